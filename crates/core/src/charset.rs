@@ -1,0 +1,120 @@
+//! Character sets.
+
+use std::borrow::Cow;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// A character set. `encoding_rs` alone will not do: it takes ISO 8859-1 for Windows-1252.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Charset {
+    Utf8,
+    Latin1,
+    Other(&'static Encoding),
+}
+
+impl Charset {
+    /// How much input, from the first byte that is not ASCII, decides an undeclared character set.
+    pub const EVIDENCE: usize = 16 << 10;
+    pub const WINDOWS_1252: Self = Self::Other(WINDOWS_1252);
+
+    /// The set with this name, in any of its usual spellings.
+    pub fn for_label(label: &str) -> Option<Self> {
+        let label = label.trim().to_ascii_lowercase();
+        let bare = label.replace(['-', '_', ' '], "");
+        if matches!(bare.as_str(), "latin1" | "l1" | "iso88591") {
+            return Some(Self::Latin1);
+        }
+        let known = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
+        let alias = match bare.as_str() {
+            "utf8sig" | "utf8bom" => "utf-8",
+            "utf16" | "utf16le" => "utf-16le",
+            "utf16be" => "utf-16be",
+            "latin9" => "iso-8859-15",
+            "cp932" => "shift_jis",
+            other => other,
+        };
+        known(&label).or_else(|| known(alias)).map(Self::from)
+    }
+
+    /// The likeliest set of `sample`, which may end inside a character.
+    pub fn guess(sample: &[u8]) -> Self {
+        // One damaged character must not turn all the sound ones into two wrong ones each.
+        let (sound, damaged) = utf8_evidence(sample);
+        if sound >= damaged {
+            return Self::Utf8;
+        }
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(sample, false);
+        detector.guess(None, Utf8Detection::Deny).into()
+    }
+
+    /// Whether `sample` is UTF-8 and more than ASCII. It may end inside a character.
+    pub fn proves_utf8(sample: &[u8]) -> bool {
+        let whole = match std::str::from_utf8(sample) {
+            Ok(_) => sample,
+            Err(error) if error.error_len().is_none() => &sample[..error.valid_up_to()],
+            Err(_) => return false,
+        };
+        !whole.is_ascii()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Utf8 => "UTF-8",
+            Self::Latin1 => "ISO-8859-1",
+            Self::Other(encoding) => encoding.name(),
+        }
+    }
+
+    pub fn is_single_byte(self) -> bool {
+        match self {
+            Self::Utf8 => false,
+            Self::Latin1 => true,
+            Self::Other(encoding) => encoding.is_single_byte(),
+        }
+    }
+
+    pub fn is_utf16(self) -> bool {
+        self == Self::Other(UTF_16LE) || self == Self::Other(UTF_16BE)
+    }
+
+    /// The text, with U+FFFD for what is malformed, and whether anything was.
+    pub fn decode(self, bytes: &[u8]) -> (Cow<'_, str>, bool) {
+        match self {
+            Self::Utf8 => UTF_8.decode_without_bom_handling(bytes),
+            Self::Latin1 => (encoding_rs::mem::decode_latin1(bytes), false),
+            Self::Other(encoding) => encoding.decode_without_bom_handling(bytes),
+        }
+    }
+
+    /// How many bytes of this set became the UTF-8 `text`.
+    pub fn encoded_len(self, text: &[u8]) -> usize {
+        let characters = || text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
+        match self {
+            Self::Utf8 => text.len(),
+            _ if self.is_utf16() => {
+                2 * (characters() + text.iter().filter(|&&byte| byte & 0xF8 == 0xF0).count())
+            }
+            Self::Other(encoding) if !encoding.is_single_byte() => text
+                .utf8_chunks()
+                .map(|chunk| encoding.encode(chunk.valid()).0.len() + chunk.invalid().len())
+                .sum(),
+            _ => characters(),
+        }
+    }
+}
+
+impl From<&'static Encoding> for Charset {
+    fn from(encoding: &'static Encoding) -> Self {
+        if encoding == UTF_8 { Self::Utf8 } else { Self::Other(encoding) }
+    }
+}
+
+/// The numbers of sound and of malformed UTF-8 sequences beyond ASCII.
+fn utf8_evidence(sample: &[u8]) -> (usize, usize) {
+    sample.utf8_chunks().fold((0, 0), |(sound, damaged), chunk| {
+        let leads = chunk.valid().bytes().filter(|&byte| byte >= 0xC0).count();
+        (sound + leads, damaged + usize::from(!chunk.invalid().is_empty()))
+    })
+}

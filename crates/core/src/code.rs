@@ -1,0 +1,183 @@
+//! The diagnostic codes. Their names are stable: add, but never rename.
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Off,
+    Warning,
+    Error,
+}
+
+/// What a fault costs when it is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The record that it stands in. Outside a record it is an error in the input.
+    Record,
+    /// No record: whole ones are written, but the run has failed.
+    Input,
+    /// As `Record`, but at any level, since nothing is left that could be written.
+    Unreadable,
+}
+
+macro_rules! codes {
+    ($($variant:ident $name:literal $level:ident $scope:ident $help:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code { $($variant),* }
+
+        impl Code {
+            pub const ALL: &[Code] = &[$(Code::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Code::$variant => $name),* }
+            }
+
+            pub fn default_level(self) -> Level {
+                match self { $(Code::$variant => Level::$level),* }
+            }
+
+            pub fn scope(self) -> Scope {
+                match self { $(Code::$variant => Scope::$scope),* }
+            }
+
+            /// What the user can do about it.
+            pub fn help(self) -> &'static str {
+                match self { $(Code::$variant => $help),* }
+            }
+        }
+    };
+}
+
+const RESEND: &str = "part of the file is missing; ask the sender to send it again";
+const COUNT: &str = "tell the sender; if their counts are always off, set this code to \"off\" in the profile";
+const REFERENCE: &str = "check that nothing is missing between the header and this trailer, and tell the sender";
+const ENVELOPE: &str = "ask the sender for complete envelopes, or set this code to \"off\" in the profile";
+const STRAY: &str = "a header is missing or damaged before this point; ask the sender for a sound file";
+const SKIPPED: &str = "check that the text is no data, then set this code to \"off\" in the profile";
+const TAG: &str = "look for a terminator inside the value before it, and ask the sender to correct it";
+const HARMLESS: &str = "no data is lost; tell the sender, or set this code to \"off\" in the profile";
+const LENGTH: &str = "the stated length is wrong, or a transfer changed the payload; have it sent again in binary mode";
+const ENCODING: &str = "name the file's character set with --encoding";
+const CORRECT: &str = "correct the file at this place, or ask the sender to";
+
+codes! {
+    InputUnreadable "input.unreadable" Error Unreadable "check the path and its permissions, and that the file came whole";
+    InputUnknownType "input.unknown-type" Error Unreadable "if it is of a known type, name that with --from or a profile";
+    EncodingInvalid "encoding.invalid" Error Record ENCODING;
+    EncodingGuessed "encoding.guessed" Warning Input ENCODING;
+    EncodingMismatch "encoding.mismatch" Warning Record "ask the sender to declare the right character set, or name it with --encoding";
+
+    LimitValueSize "limit.value-size" Error Unreadable "look for a quote or terminator that is missing here; if the input is sound, raise limits.value_size in the profile";
+    LimitDepth "limit.depth" Error Unreadable "if the input is sound, raise limits.depth in the profile";
+    LimitColumns "limit.columns" Error Unreadable "if the input is sound, raise limits.columns in the profile";
+    LimitEntityExpansion "limit.entity-expansion" Error Unreadable "if the input is sound, raise limits.entity_expansion in the profile";
+    LimitDecompressionRatio "limit.decompression-ratio" Error Unreadable "if the input is sound, raise limits.decompression_ratio in the profile";
+
+    ForceSingleIgnored "records.force-single-ignored" Warning Input "leave out one of the two";
+    FirstOnly "records.first-only" Warning Input "remove records.first_only from the profile to read it all";
+    EachUnmatched "records.each-unmatched" Warning Input "check the spelling; `recordmill inspect` suggests an --each";
+    FieldUnseen "records.field-unseen" Warning Input "name the field as it stands in the records";
+
+    CsvTitle "csv.title" Warning Input "pass over titles with --skip-rows, or use --no-header if this row is data";
+    CsvAmbiguousDelimiter "csv.ambiguous-delimiter" Warning Input "name the delimiter with --delimiter";
+    CsvMissingColumn "csv.missing-column" Error Unreadable "correct the name, or use --skip-rows if the header stands lower";
+    CsvShortRow "csv.short-row" Warning Record "check that no cell is missing in the middle of the row";
+    CsvLongRow "csv.long-row" Error Record "put quotes round a cell that holds the delimiter; use --skip-rows if the header stands lower, or --no-header if there is none";
+    CsvUnclosedQuote "csv.unclosed-quote" Error Record "close the quote, or set input.quote = \"\" in the profile if quotes are plain text in this file";
+    CsvStrayQuote "csv.stray-quote" Warning Record "double each quote inside a quoted cell, or set input.quote = \"\" in the profile";
+    FixedCutShort "fixed.cut-short" Error Record "check input.record_length and input.widths, and that the file came whole";
+
+    LayoutUnmatched "layout.unmatched" Error Record "add a node for such lines, or set input.unmatched = \"skip\" in the profile";
+    LayoutExtraText "layout.extra-text" Warning Record "add a field for it, or check the fields before it";
+    FieldNumber "field.number" Error Record "correct the value, or the field's type, sign or decimal_mark in the layout";
+    FieldAmbiguousNumber "field.ambiguous-number" Warning Record "set input.decimal_mark to \".\" or \",\" in the profile";
+    FieldDate "field.date" Error Record "correct the value, or add its spelling to the field's format in the layout";
+    FieldCutShort "field.cut-short" Error Record "check the widths in the layout, and that the line came whole";
+
+    UntCount "edifact.unt-count" Warning Record COUNT;
+    UntReference "edifact.unt-reference" Warning Record REFERENCE;
+    UneCount "edifact.une-count" Warning Record COUNT;
+    UneReference "edifact.une-reference" Warning Record REFERENCE;
+    UnzCount "edifact.unz-count" Warning Record COUNT;
+    UnzReference "edifact.unz-reference" Warning Record REFERENCE;
+    EdifactMissingContent "edifact.missing-content" Error Input RESEND;
+    EdifactUnclosedMessage "edifact.unclosed-message" Error Record RESEND;
+    EdifactUnclosedEnvelope "edifact.unclosed-envelope" Error Input RESEND;
+    EdifactNoEnvelope "edifact.no-envelope" Warning Record ENVELOPE;
+    EdifactMixedGrouping "edifact.mixed-grouping" Warning Record HARMLESS;
+    EdifactStraySegment "edifact.stray-segment" Error Record STRAY;
+    EdifactSkippedText "edifact.skipped-text" Warning Input SKIPPED;
+    EdifactBadHeader "edifact.bad-header" Error Unreadable "ask the sender for a sound UNA, or name the delimiters under [input.delimiters] in the profile";
+    EdifactBadTag "edifact.bad-tag" Error Record TAG;
+    EdifactOddTag "edifact.odd-tag" Warning Record TAG;
+    EdifactTerminator "edifact.terminator" Warning Record HARMLESS;
+    EdifactNeedlessRelease "edifact.needless-release" Warning Record "if the character was meant as text, ask the sender to double it";
+    EdifactPackage "edifact.package" Error Record LENGTH;
+
+    SeCount "x12.se-count" Warning Record COUNT;
+    SeReference "x12.se-reference" Warning Record REFERENCE;
+    GeCount "x12.ge-count" Warning Record COUNT;
+    GeReference "x12.ge-reference" Warning Record REFERENCE;
+    IeaCount "x12.iea-count" Warning Record COUNT;
+    IeaReference "x12.iea-reference" Warning Record REFERENCE;
+    X12MissingContent "x12.missing-content" Error Input RESEND;
+    X12UnclosedMessage "x12.unclosed-message" Error Record RESEND;
+    X12UnclosedEnvelope "x12.unclosed-envelope" Error Input RESEND;
+    X12NoEnvelope "x12.no-envelope" Warning Record ENVELOPE;
+    X12StraySegment "x12.stray-segment" Error Record STRAY;
+    X12SkippedText "x12.skipped-text" Warning Input SKIPPED;
+    X12BadHeader "x12.bad-header" Error Unreadable "an ISA has 16 elements and a terminator; ask the sender for a sound one";
+    X12BadTag "x12.bad-tag" Error Record TAG;
+    X12OddTag "x12.odd-tag" Warning Record TAG;
+    X12Terminator "x12.terminator" Warning Record HARMLESS;
+    X12IsaPadding "x12.isa-padding" Warning Record HARMLESS;
+    X12BinLength "x12.bin-length" Error Record LENGTH;
+
+    IdocNoControl "idoc.no-control" Error Record "an IDoc begins with an EDI_DC40 control record; ask the sender for a whole one";
+    IdocOldRelease "idoc.old-release" Error Unreadable "set the port to the record types of SAP release 4.x, or read the file as fixed-length with a layout";
+    IdocBadSegment "idoc.bad-segment" Error Record "look for a line break or shifted text in this record or the one before it";
+    IdocCutShort "idoc.cut-short" Error Record RESEND;
+    IdocLongRecord "idoc.long-record" Warning Record "look for a missing line break, or name the character set with --encoding";
+    IdocParentMissing "idoc.parent-missing" Warning Record "check where the segment belongs, and tell the sender";
+    IdocParentDistant "idoc.parent-distant" Error Record "ask the sender to write each segment directly under its parent";
+    IdocDocnum "idoc.docnum" Warning Record "check that no control record is missing before this segment";
+
+    JsonSyntax "json.syntax" Error Unreadable CORRECT;
+    JsonUnclosed "json.unclosed" Error Input RESEND;
+    JsonComma "json.comma" Warning Input HARMLESS;
+    JsonSeveralArrays "json.several-arrays" Warning Input "if each line is one record, give the file the extension .jsonl";
+
+    XmlSyntax "xml.syntax" Error Unreadable CORRECT;
+    XmlUnclosed "xml.unclosed" Error Input RESEND;
+    XmlEntity "xml.entity" Error Record "write & as &amp;, and other characters as themselves or by number; external entities are never loaded";
+    XmlSeveralRoots "xml.several-roots" Warning Input HARMLESS;
+    XmlDtdIgnored "xml.dtd-ignored" Warning Input "ask the sender to write the values out";
+}
+
+/// The level of each code in one run.
+#[derive(Clone, Copy)]
+pub struct Levels([Level; Code::ALL.len()]);
+
+impl Levels {
+    pub fn new(chosen: impl IntoIterator<Item = (Code, Level)>, strict: bool) -> Self {
+        let mut levels = std::array::from_fn(|index| Code::ALL[index].default_level());
+        for (code, level) in chosen {
+            levels[code as usize] = level;
+        }
+        Self(levels.map(|level| if strict && level == Level::Warning { Level::Error } else { level }))
+    }
+
+    pub fn of(&self, code: Code) -> Level {
+        self.0[code as usize]
+    }
+
+    /// Whether the fault rejects a record that it stands in.
+    pub fn rejects(&self, code: Code) -> bool {
+        match code.scope() {
+            Scope::Record => self.of(code) == Level::Error,
+            Scope::Input => false,
+            Scope::Unreadable => true,
+        }
+    }
+}

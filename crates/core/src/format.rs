@@ -1,0 +1,71 @@
+//! The names of the document types.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::did_you_mean;
+
+/// A document type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "&'static str")]
+#[non_exhaustive]
+pub enum Format {
+    /// Delimited text, with any delimiter.
+    Csv,
+    /// Fixed-length text.
+    Fixed,
+    /// UN/EDIFACT.
+    Edifact,
+    /// ASC X12.
+    X12,
+    /// SAP IDoc, flat or XML.
+    Idoc,
+    /// JSON and JSON Lines.
+    Json,
+    /// XML.
+    Xml,
+}
+
+const NAMES: [(Format, &str); 7] = [
+    (Format::Csv, "csv"),
+    (Format::Fixed, "fixed"),
+    (Format::Edifact, "edifact"),
+    (Format::X12, "x12"),
+    (Format::Idoc, "idoc"),
+    (Format::Json, "json"),
+    (Format::Xml, "xml"),
+];
+
+impl From<Format> for &'static str {
+    fn from(format: Format) -> Self {
+        NAMES[format as usize].1
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad((*self).into())
+    }
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(name.trim()));
+        known.map(|&(format, _)| format).ok_or_else(|| {
+            let names = NAMES.map(|(_, name)| name);
+            format!("`{name}` is not one of {}{}", names.join(", "), did_you_mean(name, names))
+        })
+    }
+}
+
+impl TryFrom<String> for Format {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}

@@ -1,0 +1,220 @@
+//! The record model: a record is compact JSON text.
+//!
+//! The same bytes stand in memory, in the swap file and in JSON output. Numbers keep their digits,
+//! members keep their order, and a record can be cut at any byte and joined again.
+
+use base64::Engine;
+
+use crate::Span;
+
+/// Values up to this length are copied with one fixed-size move, and the excess is cut off again.
+/// A call to `memcpy` for each costs more than all the rest of a short value's work.
+const WIDE: usize = 32;
+
+/// Record text under construction.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Json(Vec<u8>);
+
+/// Record text that is encoded once and written many times, such as a key.
+#[derive(Clone)]
+pub struct Literal {
+    padded: Box<[u8]>,
+    len: usize,
+}
+
+impl Literal {
+    pub fn new(text: &[u8]) -> Self {
+        Self { padded: [text, &[0; WIDE]].concat().into(), len: text.len() }
+    }
+
+    /// `name` as a key, between `before` and `after`.
+    pub fn key(before: &str, name: &str, after: &str) -> Self {
+        let mut text = Json::default();
+        text.raw(before.as_bytes());
+        text.key(name.as_bytes());
+        text.raw(after.as_bytes());
+        Self::new(text.as_bytes())
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.padded[..self.len]
+    }
+}
+
+impl Json {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    #[inline(always)]
+    pub fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Empties the text, and gives back what an oversized value made it allocate beyond `kept`.
+    pub fn reset(&mut self, kept: usize) {
+        self.0.clear();
+        self.0.shrink_to(kept);
+    }
+
+    #[inline(always)]
+    pub fn byte(&mut self, byte: u8) {
+        self.0.push(byte);
+    }
+
+    /// Adds what is JSON already.
+    #[inline(always)]
+    pub fn raw(&mut self, text: &[u8]) {
+        self.0.extend_from_slice(text);
+    }
+
+    /// Adds the first `len` bytes of `padded`.
+    #[inline(always)]
+    pub fn prefix<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
+        let end = self.0.len() + len;
+        self.0.extend_from_slice(padded);
+        self.0.truncate(end);
+    }
+
+    /// Adds `source[span]`, which needs no escaping.
+    #[inline(always)]
+    pub fn copy(&mut self, source: &[u8], span: Span) {
+        let len = span.end - span.start;
+        match source[span.start..].first_chunk::<WIDE>() {
+            Some(wide) if len <= WIDE => self.prefix(wide, len),
+            _ => self.raw(&source[span]),
+        }
+    }
+
+    #[inline(always)]
+    pub fn literal(&mut self, literal: &Literal) {
+        self.copy(&literal.padded, 0..literal.len);
+    }
+
+    /// Adds UTF-8 text as part of a string.
+    #[inline]
+    pub fn escaped(&mut self, mut text: &[u8]) {
+        while let Some(at) = first_to_escape(text) {
+            self.raw(&text[..at]);
+            self.escape(text[at]);
+            text = &text[at + 1..];
+        }
+        self.raw(text);
+    }
+
+    /// Adds UTF-8 text as a string.
+    #[inline]
+    pub fn string(&mut self, text: &[u8]) {
+        self.byte(b'"');
+        self.escaped(text);
+        self.byte(b'"');
+    }
+
+    pub fn key(&mut self, name: &[u8]) {
+        self.string(name);
+        self.byte(b':');
+    }
+
+    /// Adds a string member to an object that has one already.
+    pub fn member(&mut self, name: &[u8], text: &[u8]) {
+        self.byte(b',');
+        self.key(name);
+        self.string(text);
+    }
+
+    /// Adds a binary payload as the member `name` if it is UTF-8, else as `name_base64`.
+    pub fn binary_member(&mut self, name: &str, payload: &[u8]) {
+        if simdutf8::basic::from_utf8(payload).is_ok() {
+            return self.member(name.as_bytes(), payload);
+        }
+        self.raw(format!(",\"{name}_base64\":\"").as_bytes());
+        // Pieces of a multiple of three bytes need no padding.
+        for piece in payload.chunks(3 << 12) {
+            self.raw(base64::engine::general_purpose::STANDARD.encode(piece).as_bytes());
+        }
+        self.byte(b'"');
+    }
+
+    pub fn integer(&mut self, value: usize) {
+        self.raw(itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    /// Replaces what is not UTF-8, from `start` on, with U+FFFD. Says whether there was any.
+    pub fn mend(&mut self, start: usize) -> bool {
+        let std::borrow::Cow::Owned(mended) = String::from_utf8_lossy(&self.0[start..]) else {
+            return false;
+        };
+        self.truncate(start);
+        self.raw(mended.as_bytes());
+        true
+    }
+
+    fn escape(&mut self, byte: u8) {
+        const HEX: &[u8; 16] = b"0123456789abcdef";
+        match byte {
+            b'"' | b'\\' => self.raw(&[b'\\', byte]),
+            b'\n' => self.raw(b"\\n"),
+            b'\r' => self.raw(b"\\r"),
+            b'\t' => self.raw(b"\\t"),
+            0x08 => self.raw(b"\\b"),
+            0x0C => self.raw(b"\\f"),
+            _ => {
+                self.raw(b"\\u00");
+                self.raw(&[HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]);
+            }
+        }
+    }
+}
+
+/// Looks at eight bytes at a time. A borrow can mark a wrong byte only above a right one.
+#[inline(always)]
+fn first_to_escape(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
+    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+    let (words, tail) = text.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let hits = (below(word, 0x20) | equal(word, b'"') | equal(word, b'\\')) & (ONES << 7);
+        if hits != 0 {
+            return Some(index * 8 + hits.trailing_zeros() as usize / 8);
+        }
+    }
+    let at = tail.iter().position(|&byte| byte < 0x20 || byte == b'"' || byte == b'\\')?;
+    Some(words.len() * 8 + at)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn strings_are_escaped_as_serde_json_does(text in "[\\x00-\\x7fé€😀]{0,70}") {
+            let mut json = Json::default();
+            json.string(text.as_bytes());
+            prop_assert_eq!(json.as_bytes(), serde_json::to_vec(&text).unwrap());
+        }
+    }
+}

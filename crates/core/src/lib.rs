@@ -1,0 +1,33 @@
+//! What all document types share: the record model, diagnostics, settings and scanning.
+//!
+//! Internal to `recordmill`, with no stable API.
+//!
+//! A document type is a [`Framer`] and a [`Decoder`]. The framer reads the input in series and
+//! writes a [`Plan`]; worker threads follow the plan with the decoder and fill a [`Tape`].
+
+mod charset;
+mod code;
+mod facts;
+mod fault;
+mod format;
+mod json;
+mod plan;
+pub mod scan;
+pub mod settings;
+mod tape;
+mod tree;
+mod words;
+
+pub use charset::Charset;
+pub use code::{Code, Level, Levels, Scope};
+pub use facts::{Counts, Facts, Partners, Tally};
+pub use fault::{Detail, Fault, Faults, Place, SHOWN_PER_CODE};
+pub use format::Format;
+pub use json::{Json, Literal};
+pub use plan::{Decoder, Framer, Plan, Steps, Unit, Window};
+pub use tape::{Event, Happening, Mark, Tape};
+pub use tree::Tree;
+pub use words::{did_you_mean, quoted, same_name};
+
+/// A stretch of a batch's input.
+pub type Span = std::ops::Range<usize>;

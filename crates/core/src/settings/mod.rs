@@ -1,0 +1,145 @@
+//! A profile's keys, as they are written.
+
+mod load;
+mod node;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub use load::Invalid;
+pub use node::{Field, FieldType, Match, Node, Sign};
+pub use values::{Character, DecimalMark, Label, List, Size};
+
+use crate::{Code, Format, Level, Levels};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub input: Input,
+    pub records: Records,
+    pub limits: Limits,
+    pub diagnostics: BTreeMap<values::CodeName, Level>,
+    #[serde(rename = "node")]
+    pub nodes: Vec<Node>,
+    /// Whether to keep what precedes each JSON or XML record. No profile key sets it.
+    #[serde(skip)]
+    pub keep_envelopes: bool,
+}
+
+impl Settings {
+    pub fn levels(&self) -> Levels {
+        let chosen = self.diagnostics.iter().map(|(name, &level)| (Code::ALL[name.0], level));
+        Levels::new(chosen, self.input.strict)
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Input {
+    pub format: Option<Format>,
+    pub encoding: Option<Label>,
+    pub strict: bool,
+    pub delimiter: Option<Character>,
+    pub quote: Option<Character>,
+    pub header: Option<bool>,
+    pub skip_rows: u64,
+    pub widths: Widths,
+    pub record_length: Option<std::num::NonZeroU32>,
+    pub unmatched: Unmatched,
+    pub decimal_mark: Option<DecimalMark>,
+    pub arrays: List<String>,
+    pub delimiters: Delimiters,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Widths {
+    #[default]
+    Characters,
+    Bytes,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unmatched {
+    #[default]
+    Error,
+    Skip,
+}
+
+/// For EDI that declares none.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Delimiters {
+    pub element: Option<Character>,
+    pub component: Option<Character>,
+    pub repetition: Option<Character>,
+    pub release: Option<Character>,
+    pub terminator: Option<Character>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Records {
+    pub each: Option<String>,
+    pub force_single: bool,
+    pub new_record_on: List<String>,
+    pub same_matchcodes: bool,
+    pub every: Option<std::num::NonZeroU64>,
+    pub until: Option<String>,
+    pub root: Option<String>,
+    pub at_least_one: Option<bool>,
+    pub first_only: bool,
+}
+
+impl Records {
+    /// The fields of "new record if value changes", each with the value that it must change to.
+    pub fn watched(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.new_record_on.iter().map(|rule| match rule.split_once('=') {
+            Some((field, value)) => (field.trim(), Some(value)),
+            None => (rule.trim(), None),
+        })
+    }
+
+    /// The size of token splitting or of XML chunks, unless a stronger option replaces them.
+    pub fn chunk_size(&self) -> Option<u64> {
+        let replaced = self.force_single || !self.new_record_on.is_empty();
+        self.every.filter(|_| !replaced).map(u64::from)
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub memory: Size,
+    pub swap_dir: Option<PathBuf>,
+    pub threads: Option<std::num::NonZeroUsize>,
+    pub value_size: Size,
+    pub depth: usize,
+    pub columns: usize,
+    pub entity_expansion: Size,
+    pub decompression_ratio: u64,
+}
+
+impl Limits {
+    /// Plans count in 32 bits, and escaping can make a value six times as long.
+    pub const MOST_VALUE_SIZE: usize = 512 << 20;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: Size(32 << 20),
+            swap_dir: None,
+            threads: None,
+            value_size: Size(64 << 20),
+            depth: 512,
+            columns: 50_000,
+            entity_expansion: Size(16 << 20),
+            decompression_ratio: 500,
+        }
+    }
+}

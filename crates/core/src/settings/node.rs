@@ -1,0 +1,97 @@
+//! A layout's nodes, as they are written.
+
+use std::fmt;
+use std::num::NonZeroU32;
+
+use serde::de::{self, value::MapAccessDeserializer};
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use super::{DecimalMark, List};
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Node {
+    pub name: Spanned<String>,
+    pub parent: Option<Spanned<String>>,
+    #[serde(default, rename = "match")]
+    pub matches: List<Match>,
+    #[serde(default)]
+    pub fields: Vec<Spanned<Field>>,
+    #[serde(default)]
+    pub new_record: bool,
+    pub active: Option<bool>,
+}
+
+/// Tests that must all hold.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Match {
+    pub at: Option<NonZeroU32>,
+    pub equals: Option<String>,
+    pub starts: Option<String>,
+    pub ends: Option<String>,
+    pub contains: Option<String>,
+    pub not_equals: Option<String>,
+    pub not_starts: Option<String>,
+    pub regex: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(remote = "Self", deny_unknown_fields)]
+pub struct Field {
+    pub name: String,
+    pub width: Option<NonZeroU32>,
+    #[serde(default, rename = "type")]
+    pub kind: FieldType,
+    pub scale: Option<u8>,
+    pub sign: Option<Sign>,
+    pub decimal_mark: Option<DecimalMark>,
+    #[serde(default)]
+    pub format: List<String>,
+    #[serde(default)]
+    pub new_record: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldType {
+    #[default]
+    Text,
+    Integer,
+    Decimal,
+    Date,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sign {
+    Leading,
+    Trailing,
+    Overpunch,
+}
+
+/// By hand, since an untagged enum would hide which key of the table is wrong.
+impl<'de> Deserialize<'de> for Field {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct NameOrTable;
+
+        impl<'de> de::Visitor<'de> for NameOrTable {
+            type Value = Field;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a name, or a table such as { name = \"sku\", width = 8 }")
+            }
+
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<Field, E> {
+                Ok(Field { name: name.into(), ..Field::default() })
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Field, A::Error> {
+                Field::deserialize(MapAccessDeserializer::new(table))
+            }
+        }
+
+        deserializer.deserialize_any(NameOrTable)
+    }
+}

@@ -1,0 +1,154 @@
+//! Values that a profile and the command line spell alike.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::{Charset, Code, did_you_mean};
+
+macro_rules! deserialize_from_str {
+    ($($kind:ty),*) => {$(
+        impl<'de> Deserialize<'de> for $kind {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            }
+        }
+    )*};
+}
+
+deserialize_from_str!(Character, Label, CodeName);
+
+/// A delimiter, or none.
+#[derive(Clone, Copy)]
+pub struct Character(pub Option<char>);
+
+impl FromStr for Character {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut characters = match text {
+            "\\t" | "tab" | "TAB" => "\t",
+            "\\n" | "\r\n" => "\n",
+            other => other,
+        }
+        .chars();
+        match (characters.next(), characters.next()) {
+            (only, None) if !only.is_some_and(|c| c.is_ascii_alphanumeric()) => Ok(Self(only)),
+            _ => Err(format!("`{text}` is no delimiter: give one sign, such as `;`, or `tab`")),
+        }
+    }
+}
+
+/// The name of a character set.
+#[derive(Clone, Copy)]
+pub struct Label(pub Charset);
+
+impl FromStr for Label {
+    type Err = String;
+
+    fn from_str(label: &str) -> Result<Self, String> {
+        Charset::for_label(label).map(Self).ok_or_else(|| {
+            format!("`{label}` is no known encoding: try utf-8, utf-16, windows-1252 or iso-8859-1")
+        })
+    }
+}
+
+/// An index into [`Code::ALL`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CodeName(pub(super) usize);
+
+impl FromStr for CodeName {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let names = || Code::ALL.iter().map(|code| code.name());
+        names().position(|known| known == name).map(Self).ok_or_else(|| {
+            if names().any(|known| known.split('.').next() == Some(name)) {
+                format!("put the whole code in quotes, as in diagnostics.\"{name}.…\"")
+            } else {
+                format!("unknown diagnostic code `{name}`{}", did_you_mean(name, names()))
+            }
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum DecimalMark {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+/// A number of bytes, written as a number or as in `64MiB`.
+#[derive(Clone, Copy)]
+pub struct Size(pub usize);
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let size: bytesize::ByteSize =
+            text.parse().map_err(|_| format!("`{text}` is no size: write it as in 64MiB"))?;
+        Ok(Self(size.0.try_into().unwrap_or(usize::MAX)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        text.parse().map_err(de::Error::custom)
+    }
+}
+
+/// A list, whose only item may stand without brackets.
+#[derive(Clone)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> std::ops::Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct OneOrMany<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMany<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a list, or its only item")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(StrDeserializer::new(text))?])
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Vec<T>, A::Error> {
+                Ok(vec![T::deserialize(MapAccessDeserializer::new(table))?])
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(items))
+            }
+        }
+
+        deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+    }
+}

@@ -1,0 +1,127 @@
+//! The decoded form of one batch.
+
+use std::mem;
+use std::sync::Arc;
+
+use recordmill_store::Spool;
+
+use crate::{Fault, Faults, Json, Levels};
+
+/// The records of a batch, back to back, each ended by a line feed. The first may lack its
+/// beginning and the last its end: the neighbouring tapes have those.
+pub struct Tape {
+    pub text: Json,
+    pub faults: Faults,
+    /// One for each record that ends on this tape.
+    pub marks: Vec<Mark>,
+    /// In the order of the input.
+    pub events: Vec<Event>,
+    /// Whether the first record began on an earlier tape.
+    pub continues: bool,
+    /// Where in the batch the record that is still open began.
+    pub open: Option<u32>,
+    /// Whether the input has malformed text, which must not reach a record as it is.
+    pub(crate) mending: bool,
+    /// The text up to here is final.
+    settled: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub text_end: usize,
+    /// The record's place in the batch's input.
+    pub start: u32,
+    pub end: u32,
+}
+
+pub struct Event {
+    /// How many records of this tape had ended.
+    pub record: usize,
+    /// Whether the next one had begun.
+    pub inside: bool,
+    /// How long the text was.
+    pub text_at: usize,
+    pub what: Happening,
+}
+
+pub enum Happening {
+    Fault(Fault),
+    Reject,
+    Splice(Box<Spool>),
+    Envelope(Arc<str>),
+}
+
+impl Tape {
+    const KEPT: usize = 4 << 20;
+
+    pub fn new(levels: Levels) -> Self {
+        Self {
+            text: Json::default(),
+            faults: Faults::new(levels),
+            marks: Vec::new(),
+            events: Vec::new(),
+            continues: false,
+            open: None,
+            mending: false,
+            settled: 0,
+        }
+    }
+
+    /// Where the text of record `index` begins.
+    pub fn text_start(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.marks[before].text_end)
+    }
+
+    pub fn reset(&mut self, continues: bool) {
+        self.text.reset(Self::KEPT);
+        self.faults.reset();
+        self.marks.clear();
+        self.events.clear();
+        self.continues = continues;
+        self.open = continues.then_some(0);
+        self.settled = 0;
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(&mut self, at: usize) {
+        self.finish();
+        self.open = Some(at as u32);
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(&mut self, at: usize) {
+        self.finish();
+        self.text.byte(b'\n');
+        let start = self.open.take().unwrap_or(0);
+        self.marks.push(Mark { text_end: self.text.len(), start, end: at as u32 });
+    }
+
+    pub(crate) fn note(&mut self, what: Happening) {
+        self.finish();
+        self.push_event(what);
+    }
+
+    /// Settles the text and the faults so far.
+    #[inline(always)]
+    pub(crate) fn finish(&mut self) {
+        if self.mending || !self.faults.pending.is_empty() {
+            self.settle();
+        }
+    }
+
+    #[cold]
+    fn settle(&mut self) {
+        if self.mending {
+            self.text.mend(self.settled);
+            self.settled = self.text.len();
+        }
+        let mut pending = mem::take(&mut self.faults.pending);
+        pending.drain(..).for_each(|fault| self.push_event(Happening::Fault(fault)));
+        self.faults.pending = pending;
+    }
+
+    fn push_event(&mut self, what: Happening) {
+        let (record, inside) = (self.marks.len(), self.open.is_some());
+        self.events.push(Event { record, inside, text_at: self.text.len(), what });
+    }
+}

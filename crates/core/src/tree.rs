@@ -1,0 +1,74 @@
+//! The shape that EDI, IDoc and layout records share: segments inside segments.
+
+use crate::Json;
+
+/// Writes the brackets between segments. Whoever writes a segment leaves its object open, so that
+/// children can follow.
+#[derive(Default)]
+pub struct Tree {
+    depth: usize,
+}
+
+impl Tree {
+    /// Starts a record. Each member of `envelope` has a comma before it.
+    #[inline]
+    pub fn open(&mut self, out: &mut Json, kind: Option<&[u8]>, envelope: Option<&[&Json]>) {
+        out.byte(b'{');
+        if let Some(kind) = kind {
+            out.raw(b"\"type\":");
+            out.string(kind);
+            out.byte(b',');
+        }
+        if let Some(parts) = envelope {
+            out.raw(b"\"envelope\":{");
+            for (index, part) in parts.iter().filter(|part| !part.is_empty()).enumerate() {
+                out.raw(&part.as_bytes()[usize::from(index == 0)..]);
+            }
+            out.raw(b"},");
+        }
+        out.raw(b"\"segments\":[");
+        self.depth = 0;
+    }
+
+    /// How many segments are open.
+    #[inline]
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// Makes room for a segment that has `ancestors` open segments above it.
+    #[inline]
+    pub fn enter(&mut self, out: &mut Json, ancestors: usize) {
+        if ancestors < self.depth {
+            self.leave(out, ancestors);
+            out.byte(b',');
+        } else if self.depth > 0 {
+            out.raw(b",\"segments\":[");
+        }
+        self.depth += 1;
+    }
+
+    /// Ends the list of segments, and leaves the record open for further members.
+    #[inline]
+    pub fn close_segments(&mut self, out: &mut Json) {
+        if self.depth > 0 {
+            self.leave(out, 0);
+        }
+        out.byte(b']');
+    }
+
+    #[inline]
+    pub fn close(&mut self, out: &mut Json) {
+        self.close_segments(out);
+        out.byte(b'}');
+    }
+
+    #[inline]
+    fn leave(&mut self, out: &mut Json, depth: usize) {
+        out.byte(b'}');
+        for _ in depth + 1..self.depth {
+            out.raw(b"]}");
+        }
+        self.depth = depth;
+    }
+}
