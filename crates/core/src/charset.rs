@@ -5,6 +5,11 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+use crate::Json;
+
+/// Bytes that are no text in their character set.
+pub struct Malformed;
+
 /// A character set. `encoding_rs` alone will not do: it takes ISO 8859-1 for Windows-1252.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Charset {
@@ -86,6 +91,33 @@ impl Charset {
             Self::Latin1 => (encoding_rs::mem::decode_latin1(bytes), false),
             Self::Other(encoding) => encoding.decode_without_bom_handling(bytes),
         }
+    }
+
+    /// Adds `bytes` as part of a string. What is malformed becomes U+FFFD, and the result an error.
+    pub fn write(self, bytes: &[u8], out: &mut Json) -> Result<(), Malformed> {
+        let mut buffer = [0; 512];
+        let len = match self {
+            Self::Latin1 if bytes.len() <= buffer.len() / 2 => {
+                encoding_rs::mem::convert_latin1_to_utf8(bytes, &mut buffer)
+            }
+            _ => {
+                let (text, malformed) = self.decode(bytes);
+                out.escaped(text.as_bytes());
+                return if malformed { Err(Malformed) } else { Ok(()) };
+            }
+        };
+        out.escaped(&buffer[..len]);
+        Ok(())
+    }
+
+    /// Whether undeclared text is so often in this set that a guess of it needs no warning.
+    pub fn is_expected(self) -> bool {
+        self == Self::Utf8 || self == Self::WINDOWS_1252
+    }
+
+    /// The warning for a guess of this set.
+    pub fn guessed(self) -> String {
+        format!("the text is not UTF-8, and is read as {}, which is a guess", self.name())
     }
 
     /// How many bytes of this set became the UTF-8 `text`.

@@ -50,13 +50,20 @@ macro_rules! codes {
 }
 
 const RESEND: &str = "part of the file is missing; ask the sender to send it again";
-const COUNT: &str = "tell the sender; if their counts are always off, set this code to \"off\" in the profile";
-const REFERENCE: &str = "check that nothing is missing between the header and this trailer, and tell the sender";
-const ENVELOPE: &str = "ask the sender for complete envelopes, or set this code to \"off\" in the profile";
-const STRAY: &str = "a header is missing or damaged before this point; ask the sender for a sound file";
-const SKIPPED: &str = "check that the text is no data, then set this code to \"off\" in the profile";
-const TAG: &str = "look for a terminator inside the value before it, and ask the sender to correct it";
-const HARMLESS: &str = "no data is lost; tell the sender, or set this code to \"off\" in the profile";
+const COUNT: &str =
+    "tell the sender; if their counts are always off, set this code to \"off\" in the profile";
+const REFERENCE: &str =
+    "check that nothing is missing between the header and this trailer, and tell the sender";
+const ENVELOPE: &str =
+    "ask the sender for complete envelopes, or set this code to \"off\" in the profile";
+const STRAY: &str =
+    "a header is missing or damaged before this point; ask the sender for a sound file";
+const SKIPPED: &str =
+    "check that the text is no data, then set this code to \"off\" in the profile";
+const TAG: &str =
+    "look for a terminator inside the value before it, and ask the sender to correct it";
+const HARMLESS: &str =
+    "no data is lost; tell the sender, or set this code to \"off\" in the profile";
 const LENGTH: &str = "the stated length is wrong, or a transfer changed the payload; have it sent again in binary mode";
 const ENCODING: &str = "name the file's character set with --encoding";
 const CORRECT: &str = "correct the file at this place, or ask the sender to";
@@ -144,6 +151,7 @@ codes! {
     IdocDocnum "idoc.docnum" Warning Record "check that no control record is missing before this segment";
 
     JsonSyntax "json.syntax" Error Unreadable CORRECT;
+    JsonAbandoned "json.abandoned" Error Unreadable "the rest of the input is not read; correct the fault above, and read it again";
     JsonUnclosed "json.unclosed" Error Input RESEND;
     JsonComma "json.comma" Warning Input HARMLESS;
     JsonSeveralArrays "json.several-arrays" Warning Input "if each line is one record, give the file the extension .jsonl";
@@ -165,7 +173,10 @@ impl Levels {
         for (code, level) in chosen {
             levels[code as usize] = level;
         }
-        Self(levels.map(|level| if strict && level == Level::Warning { Level::Error } else { level }))
+        Self(
+            levels
+                .map(|level| if strict && level == Level::Warning { Level::Error } else { level }),
+        )
     }
 
     pub fn of(&self, code: Code) -> Level {

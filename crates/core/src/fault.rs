@@ -24,6 +24,12 @@ impl From<&Span> for Place {
     }
 }
 
+impl From<Span> for Place {
+    fn from(around: Span) -> Self {
+        Self::from(&around)
+    }
+}
+
 impl From<usize> for Place {
     fn from(at: usize) -> Self {
         Self { at, around: at..at }
@@ -40,8 +46,6 @@ pub struct Detail {
     pub position: Option<u64>,
     /// The element's, field's or column's name.
     pub element: Option<String>,
-    /// What to show where the input at the place tells nothing, as at its end.
-    pub excerpt: Option<Vec<u8>>,
 }
 
 impl Detail {
@@ -52,10 +56,6 @@ impl Detail {
 
     pub fn element(self, name: impl Into<String>) -> Self {
         Self { element: Some(name.into()), ..self }
-    }
-
-    pub fn excerpt(self, text: &[u8]) -> Self {
-        Self { excerpt: Some(text.into()), ..self }
     }
 }
 

@@ -107,6 +107,13 @@ impl Json {
         self.copy(&literal.padded, 0..literal.len);
     }
 
+    /// Moves all of `other` to the end.
+    #[inline(always)]
+    pub fn take_from(&mut self, other: &mut Json) {
+        self.raw(&other.0);
+        other.clear();
+    }
+
     /// Adds UTF-8 text as part of a string.
     #[inline]
     pub fn escaped(&mut self, mut text: &[u8]) {
@@ -155,6 +162,12 @@ impl Json {
         self.raw(itoa::Buffer::new().format(value).as_bytes());
     }
 
+    /// Adds a value whose text needs no escaping.
+    pub fn display(&mut self, value: impl std::fmt::Display) {
+        // Writing to a vector cannot fail.
+        let _ = std::io::Write::write_fmt(&mut self.0, format_args!("{value}"));
+    }
+
     /// Replaces what is not UTF-8, from `start` on, with U+FFFD. Says whether there was any.
     pub fn mend(&mut self, start: usize) -> bool {
         let std::borrow::Cow::Owned(mended) = String::from_utf8_lossy(&self.0[start..]) else {
@@ -180,6 +193,23 @@ impl Json {
             }
         }
     }
+}
+
+/// The methods of a serde visitor that looks only at objects and arrays.
+#[macro_export]
+macro_rules! ignore_scalars {
+    () => {
+        $crate::ignore_scalars!(visit_bool bool, visit_i64 i64, visit_u64 u64, visit_f64 f64, visit_str &str);
+
+        fn visit_unit<E>(self) -> Result<(), E> {
+            Ok(())
+        }
+    };
+    ($($method:ident $kind:ty),+) => {$(
+        fn $method<E>(self, _: $kind) -> Result<(), E> {
+            Ok(())
+        }
+    )+};
 }
 
 /// Looks at eight bytes at a time. A borrow can mark a wrong byte only above a right one.

@@ -21,6 +21,11 @@ pub trait Framer: Send {
 
     /// Called once, after the last window.
     fn facts(&mut self) -> Facts;
+
+    /// What a user should know besides the fault when a record is rejected.
+    fn rejection_note(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// The parallel half of a document type: it turns units of input into record text.
@@ -214,6 +219,10 @@ impl Plan {
             self.stop();
         }
         too_long
+    }
+
+    pub fn value_size(&self) -> usize {
+        self.value_size
     }
 
     #[inline(always)]

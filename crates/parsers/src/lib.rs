@@ -1,0 +1,52 @@
+//! One parser for each document type, and the detection that chooses among them.
+//!
+//! Internal to `recordmill`, with no stable API.
+
+mod detect;
+mod edi;
+mod idoc;
+mod json;
+mod layout;
+mod rules;
+mod table;
+mod xml;
+
+use std::sync::Arc;
+
+pub use detect::{Sample, detect, suggest_each};
+use recordmill_core::settings::Invalid;
+use recordmill_core::{Charset, Format, Framer};
+use recordmill_store::Space;
+pub use rules::Rules;
+pub use xml::declared_encoding;
+
+/// A record up to this size goes to a worker in one piece. A larger one is read as it comes.
+const SMALL_RECORD: usize = 1 << 20;
+
+/// Whether the type's framer takes the input's own bytes, and decodes text itself.
+pub fn decodes_text(format: Format) -> bool {
+    matches!(format, Format::Edifact | Format::X12)
+}
+
+/// The framer for one input. `charset` overrules what a type that [`decodes_text`] declares.
+pub fn framer(
+    format: Format,
+    rules: &Rules,
+    sample: &Sample<'_>,
+    charset: Option<Charset>,
+    space: &Arc<Space>,
+) -> Result<Box<dyn Framer>, Invalid> {
+    rules.check(format)?;
+    let settings = &rules.settings;
+    Ok(match format {
+        Format::Edifact => Box::new(edi::EdiFramer::new(&edi::EDIFACT, settings, charset)?),
+        Format::X12 => Box::new(edi::EdiFramer::new(&edi::X12, settings, charset)?),
+        Format::Json => Box::new(json::JsonFramer::new(settings, sample)),
+        Format::Xml => Box::new(xml::XmlFramer::new(xml::Elements::new(settings), settings, space)),
+        Format::Idoc if sample.starts_with(b"<") => {
+            Box::new(xml::XmlFramer::new(idoc::XmlSegments::default(), settings, space))
+        }
+        Format::Idoc => Box::new(idoc::FlatFramer::new(settings)),
+        _ => Box::new(table::TableFramer::new(format, rules, sample)?),
+    })
+}

@@ -1,0 +1,41 @@
+//! Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON and XML as records, in constant memory.
+//!
+//! A [`Reader`] takes [`Input`]s and a [`Profile`], and gives [`Record`]s. Faults in the input are
+//! no [`Error`]s: a faulty record is rejected, reading goes on, and the [`Report`] tells of it.
+//!
+//! ```
+//! use recordmill::{Input, Profile, Reader};
+//!
+//! let input = Input::bytes("stock.csv", "sku;count\nK-1;40\nK-2;7\n");
+//! let mut reader = Reader::new([input], &Profile::new())?;
+//! let mut lines = Vec::new();
+//! while let Some(record) = reader.next_record()? {
+//!     lines.push(record.json()?.into_owned());
+//! }
+//! assert_eq!(lines, [r#"{"sku":"K-1","count":"40"}"#, r#"{"sku":"K-2","count":"7"}"#]);
+//! assert!(reader.report().succeeded());
+//! # Ok::<(), recordmill::Error>(())
+//! ```
+//!
+//! The features `gzip` and `zip` open compressed input, and `cli` builds the command. All are on
+//! by default.
+
+#![warn(missing_docs)]
+
+mod diagnostic;
+mod engine;
+mod error;
+mod input;
+mod profile;
+mod reader;
+mod record;
+mod report;
+
+pub use diagnostic::{Diagnostic, Severity};
+pub use error::{Error, ErrorKind};
+pub use input::Input;
+pub use profile::Profile;
+pub use reader::{Output, Reader};
+pub use record::Record;
+pub use recordmill_core::{Counts, Format, Partners};
+pub use report::{InputReport, Report};

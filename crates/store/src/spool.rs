@@ -32,6 +32,10 @@ impl Spool {
         Self { space: space.clone(), chain: None, chunks: Vec::new(), reserved: 0, broken: false }
     }
 
+    pub fn space(&self) -> &Arc<Space> {
+        &self.space
+    }
+
     pub fn len(&self) -> u64 {
         self.chain.map_or(0, |chain| chain.len) + self.reserved as u64
     }

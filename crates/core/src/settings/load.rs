@@ -54,6 +54,8 @@ fn with_nearest(message: &str) -> Option<String> {
 fn table_of(key: &str) -> Option<&'static str> {
     ["input", "records", "limits"].into_iter().find(|table| {
         let attempt = toml::from_str::<Settings>(&format!("{table}.{key:?} = 1979-05-27"));
-        attempt.err().is_none_or(|error| !error.message().starts_with(&format!("unknown field `{key}`")))
+        attempt
+            .err()
+            .is_none_or(|error| !error.message().starts_with(&format!("unknown field `{key}`")))
     })
 }

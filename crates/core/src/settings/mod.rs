@@ -27,6 +27,9 @@ pub struct Settings {
     /// Whether to keep what precedes each JSON or XML record. No profile key sets it.
     #[serde(skip)]
     pub keep_envelopes: bool,
+    /// How much input a batch takes, if not the engine's own choice. No profile key sets it.
+    #[serde(skip)]
+    pub window_size: Option<usize>,
 }
 
 impl Settings {

@@ -1,0 +1,96 @@
+//! Tells an input's type from its first bytes.
+
+use recordmill_core::Format;
+use recordmill_core::settings::Settings;
+
+use crate::{edi, idoc, json, table, xml};
+
+/// The start of an input, as UTF-8 without a byte order mark.
+pub struct Sample<'a> {
+    pub text: &'a [u8],
+    /// Whether that is all of it.
+    pub whole: bool,
+    /// The file's name. It decides only what the content leaves open.
+    pub name: &'a str,
+}
+
+impl Sample<'_> {
+    pub const SIZE: usize = 64 << 10;
+
+    pub fn is_blank(&self) -> bool {
+        self.whole && self.text.iter().all(|&byte| byte.is_ascii_whitespace() || byte == 0x1A)
+    }
+
+    /// The text without a last line that may be cut off.
+    pub(crate) fn whole_lines(&self) -> &[u8] {
+        let end = memchr::memrchr2(b'\n', b'\r', self.text).filter(|_| !self.whole);
+        end.map_or(self.text, |end| &self.text[..end])
+    }
+
+    pub(crate) fn starts_with(&self, start: &[u8]) -> bool {
+        self.text.trim_ascii_start().starts_with(start)
+    }
+
+    pub(crate) fn has_extension(&self, extensions: &[&str]) -> bool {
+        let name = self.name.strip_suffix(".gz").unwrap_or(self.name);
+        name.rsplit_once('.')
+            .is_some_and(|(_, own)| extensions.iter().any(|one| one.eq_ignore_ascii_case(own)))
+    }
+}
+
+/// The type, or else what the input seems to be.
+pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'static str> {
+    let text = sample.text.trim_ascii_start();
+    let dialects = [&edi::EDIFACT, &edi::X12];
+    if let Some(dialect) = dialects.iter().find(|dialect| edi::starts_with_header(dialect, text)) {
+        return Ok(dialect.format);
+    }
+    if idoc::starts_flat(text) {
+        return Ok(Format::Idoc);
+    }
+    if xml::starts_document(text) {
+        return Ok(if idoc::is_xml(text) { Format::Idoc } else { Format::Xml });
+    }
+    if json::starts_document(sample) {
+        return Ok(Format::Json);
+    }
+    // A mail header or a mailbox's own record may stand before the interchange.
+    let embedded = dialects
+        .iter()
+        .filter_map(|dialect| Some((edi::find_header(dialect, text)?, dialect.format)));
+    if let Some((at, format)) = embedded.min_by_key(|&(at, _)| at)
+        && !is_cell(sample, &text[..at])
+    {
+        return Ok(format);
+    }
+    if idoc::has_control_record(text) {
+        return Ok(Format::Idoc);
+    }
+    let controls =
+        text.iter().filter(|&&byte| byte < 0x1A && !b"\t\n\r\x0C".contains(&byte)).count();
+    if controls * 50 > text.len() || text.starts_with(b"%PDF-") {
+        return Err("it is binary data");
+    }
+    let input = &settings.input;
+    if input.delimiter.is_some() || input.header.is_some() || input.skip_rows > 0 {
+        return Ok(table::looks_like(sample)
+            .filter(|_| input.delimiter.is_none())
+            .unwrap_or(Format::Csv));
+    }
+    table::looks_like(sample).ok_or("it is text with no headers, delimiters or columns")
+}
+
+/// Whether the EDI that follows `before` is a value in a table.
+fn is_cell(sample: &Sample<'_>, before: &[u8]) -> bool {
+    matches!(before.last(), Some(b',' | b';' | b'\t' | b'|' | b'"'))
+        && table::looks_like(sample) == Some(Format::Csv)
+}
+
+/// The values of `--each` that the sample seems to call for, likeliest first.
+pub fn suggest_each(format: Format, sample: &Sample<'_>) -> Vec<String> {
+    match format {
+        Format::Json => json::suggest_each(sample),
+        Format::Xml => xml::suggest_each(sample.text),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,154 @@
+//! The service segments and diagnostic codes of each standard.
+
+use recordmill_core::{Code, Format};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    Interchange,
+    Group,
+    Message,
+}
+
+impl Tier {
+    pub const ALL: [Tier; 3] = [Tier::Interchange, Tier::Group, Tier::Message];
+
+    pub fn name(self) -> &'static str {
+        ["interchange", "group", "message"][self as usize]
+    }
+}
+
+/// What a segment does to the envelopes. Numbers are element positions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Body,
+    /// UNA.
+    Advice,
+    Header(Header),
+    Trailer {
+        tier: Tier,
+        count: usize,
+        reference: usize,
+    },
+    /// Its payload stands in this element, and the length in the one before.
+    Binary(usize),
+    Package,
+    /// A record of its own between groups.
+    Acknowledgement,
+    /// May stand between messages, and belongs to none.
+    Service,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Header {
+    pub tier: Tier,
+    pub trailer: &'static str,
+    pub reference: usize,
+    /// A message's type, or an interchange's sender.
+    pub subject: usize,
+    pub recipient: usize,
+}
+
+pub struct Dialect {
+    pub format: Format,
+    pub role: fn(&[u8]) -> Role,
+    /// The first letters of the tags that have a role inside a message.
+    pub initials: &'static [u8],
+    /// How the headers begin that are looked for inside a segment.
+    pub header_start: &'static [u8],
+    pub message_trailer: &'static [u8],
+    pub count: [Code; 3],
+    pub reference: [Code; 3],
+    pub missing_content: Code,
+    pub unclosed_message: Code,
+    pub unclosed_envelope: Code,
+    pub no_envelope: Code,
+    pub stray_segment: Code,
+    pub skipped_text: Code,
+    pub bad_header: Code,
+    pub bad_tag: Code,
+    pub odd_tag: Code,
+    pub terminator: Code,
+}
+
+impl Dialect {
+    pub fn is_x12(&self) -> bool {
+        self.format == Format::X12
+    }
+}
+
+const fn header(tier: Tier, trailer: &'static str, elements: [usize; 3]) -> Role {
+    let [reference, subject, recipient] = elements;
+    Role::Header(Header { tier, trailer, reference, subject, recipient })
+}
+
+const fn trailer(tier: Tier, count: usize, reference: usize) -> Role {
+    Role::Trailer { tier, count, reference }
+}
+
+pub static EDIFACT: Dialect = Dialect {
+    format: Format::Edifact,
+    role: |tag| match tag {
+        b"UNA" => Role::Advice,
+        b"UNB" => header(Tier::Interchange, "UNZ", [5, 2, 3]),
+        b"UIB" => header(Tier::Interchange, "UIZ", [2, 6, 7]),
+        b"UNG" => header(Tier::Group, "UNE", [5, 0, 0]),
+        b"UNH" => header(Tier::Message, "UNT", [1, 2, 0]),
+        b"UIH" => header(Tier::Message, "UIT", [2, 1, 0]),
+        b"UNT" => trailer(Tier::Message, 1, 2),
+        b"UIT" => trailer(Tier::Message, 2, 1),
+        b"UNE" => trailer(Tier::Group, 1, 2),
+        b"UNZ" => trailer(Tier::Interchange, 1, 2),
+        b"UIZ" => trailer(Tier::Interchange, 2, 1),
+        b"UNO" => Role::Package,
+        [b'U', b'S', b'A'..=b'Z'] | b"UIR" | b"TXT" => Role::Service,
+        _ => Role::Body,
+    },
+    initials: b"U",
+    header_start: b"UN",
+    message_trailer: b"UNT",
+    count: [Code::UnzCount, Code::UneCount, Code::UntCount],
+    reference: [Code::UnzReference, Code::UneReference, Code::UntReference],
+    missing_content: Code::EdifactMissingContent,
+    unclosed_message: Code::EdifactUnclosedMessage,
+    unclosed_envelope: Code::EdifactUnclosedEnvelope,
+    no_envelope: Code::EdifactNoEnvelope,
+    stray_segment: Code::EdifactStraySegment,
+    skipped_text: Code::EdifactSkippedText,
+    bad_header: Code::EdifactBadHeader,
+    bad_tag: Code::EdifactBadTag,
+    odd_tag: Code::EdifactOddTag,
+    terminator: Code::EdifactTerminator,
+};
+
+pub static X12: Dialect = Dialect {
+    format: Format::X12,
+    role: |tag| match tag {
+        b"ISA" => header(Tier::Interchange, "IEA", [13, 6, 8]),
+        b"GS" => header(Tier::Group, "GE", [6, 0, 0]),
+        b"ST" => header(Tier::Message, "SE", [2, 1, 0]),
+        b"SE" => trailer(Tier::Message, 1, 2),
+        b"GE" => trailer(Tier::Group, 1, 2),
+        b"IEA" => trailer(Tier::Interchange, 1, 2),
+        b"BIN" => Role::Binary(2),
+        b"BDS" => Role::Binary(3),
+        b"TA1" => Role::Acknowledgement,
+        b"ISB" | b"ISE" | b"ISX" | b"TA3" | b"SVA" => Role::Service,
+        [b'S', b'1' | b'3', b'A' | b'E' | b'S'] => Role::Service,
+        _ => Role::Body,
+    },
+    initials: b"BGIS",
+    header_start: b"ISA",
+    message_trailer: b"SE",
+    count: [Code::IeaCount, Code::GeCount, Code::SeCount],
+    reference: [Code::IeaReference, Code::GeReference, Code::SeReference],
+    missing_content: Code::X12MissingContent,
+    unclosed_message: Code::X12UnclosedMessage,
+    unclosed_envelope: Code::X12UnclosedEnvelope,
+    no_envelope: Code::X12NoEnvelope,
+    stray_segment: Code::X12StraySegment,
+    skipped_text: Code::X12SkippedText,
+    bad_header: Code::X12BadHeader,
+    bad_tag: Code::X12BadTag,
+    odd_tag: Code::X12OddTag,
+    terminator: Code::X12Terminator,
+};

@@ -1,0 +1,457 @@
+//! Finds the segments of EDIFACT and X12, and the delimiters that hold for them.
+
+mod header;
+
+use std::sync::Arc;
+
+use memchr::memmem;
+use recordmill_core::scan::{Also, Scanner};
+use recordmill_core::settings::{self, Invalid, Settings};
+use recordmill_core::{Charset, Code, Facts, Framer, Plan, Span, Window, did_you_mean};
+
+use super::binary;
+use super::charset::Declared;
+use super::decoder::EdiDecoder;
+use super::dialect::{Dialect, Role, Tier};
+use super::envelope::{Envelopes, Segment};
+use super::recognise::{LOOKAHEAD, Unwrapped};
+use super::syntax::{Delimiters, is_break};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// Where a header belongs.
+    Between,
+    /// In text that is no EDI. It is searched for message trailers unless it has its error already.
+    Skipping {
+        reported: bool,
+    },
+    Segments,
+    /// After the one interchange that is wanted, with the bytes left so far.
+    Rest(u64),
+}
+
+/// How far a step came, and whether it needs more input to go on.
+enum Step {
+    To(usize),
+    Wait(usize),
+}
+
+pub struct EdiFramer {
+    dialect: &'static Dialect,
+    envelopes: Envelopes,
+    mode: Mode,
+    profile: settings::Delimiters,
+    first_only: bool,
+    /// From the UNA, until its interchange ends.
+    advised: Option<Delimiters>,
+    /// Whether no header has followed that UNA yet.
+    fresh: bool,
+    forced: Option<Charset>,
+    /// Set until the interchange's character set is settled.
+    undecided: Option<Declared>,
+    /// The bytes that a segment of no interest cannot begin with.
+    notable: [bool; 256],
+    header_start: memmem::Finder<'static>,
+    tag: Vec<u8>,
+}
+
+impl EdiFramer {
+    /// With a `forced` character set, what the input declares is ignored.
+    pub fn new(
+        dialect: &'static Dialect,
+        settings: &Settings,
+        forced: Option<Charset>,
+    ) -> Result<Self, Invalid> {
+        let each = match settings.records.each.as_deref() {
+            None if dialect.is_x12() => Tier::Interchange,
+            None => Tier::Message,
+            Some(each) => *Tier::ALL.iter().find(|tier| tier.name().eq_ignore_ascii_case(each)).ok_or_else(|| {
+                let (format, nearest) = (dialect.format, did_you_mean(each, Tier::ALL.map(Tier::name)));
+                format!("for {format}, --each takes message, group or interchange, not `{each}`{nearest}")
+            })?,
+        };
+        let decoder = EdiDecoder::new(dialect, Delimiters::EDIFACT, Charset::Utf8);
+        Ok(Self {
+            dialect,
+            envelopes: Envelopes::new(decoder, each),
+            mode: Mode::Between,
+            profile: settings.input.delimiters,
+            first_only: settings.records.first_only,
+            advised: None,
+            fresh: false,
+            forced,
+            undecided: None,
+            notable: [true; 256],
+            header_start: memmem::Finder::new(dialect.header_start),
+            tag: Vec::new(),
+        })
+    }
+
+    fn set_syntax(&mut self, delimiters: Delimiters, declared: Declared, plan: &mut Plan) {
+        let settled = self.forced.or(declared.settled(&delimiters));
+        self.undecided = settled.is_none().then_some(declared);
+        self.set_decoder(delimiters, settled.unwrap_or(declared.presumed()), plan);
+        self.notable = [true; 256];
+        for byte in (b'A'..=b'Z').filter(|byte| !self.dialect.initials.contains(byte)) {
+            self.notable[usize::from(byte)] = false;
+        }
+        let facts = &mut self.envelopes.facts;
+        if facts.delimiters.is_empty() {
+            facts.delimiters = delimiters.by_role();
+            facts.encoding = Some(self.envelopes.decoder.charset.name());
+        }
+    }
+
+    fn set_decoder(&mut self, delimiters: Delimiters, charset: Charset, plan: &mut Plan) {
+        let old = &self.envelopes.decoder;
+        if old.syntax.delimiters != delimiters || old.charset != charset {
+            self.envelopes.flush(plan);
+            self.envelopes.decoder = Arc::new(EdiDecoder::new(self.dialect, delimiters, charset));
+        }
+    }
+
+    /// Settles the character set if `span` calls for it. False if that takes more input.
+    fn settle_charset(&mut self, window: Window<'_>, span: &Span, plan: &mut Plan) -> bool {
+        let Some(declared) = self.undecided else { return true };
+        let beyond = window.bytes[span.clone()].iter().position(|byte| !byte.is_ascii());
+        let Some(first) = beyond.map(|offset| span.start + offset) else { return true };
+        let Some(charset) = declared.decide(self.dialect, window, first, span, &mut plan.faults)
+        else {
+            return false;
+        };
+        self.undecided = None;
+        self.set_decoder(self.envelopes.decoder.syntax.delimiters, charset, plan);
+        if self.envelopes.counts.interchanges <= 1 {
+            self.envelopes.facts.encoding = Some(charset.name());
+        }
+        true
+    }
+
+    /// Takes segments until the delimiters or the character set may change.
+    fn segments(
+        &mut self,
+        window: Window<'_>,
+        mut at: usize,
+        suspect: &mut Suspect,
+        plan: &mut Plan,
+    ) -> Step {
+        let (input, decoder) = (window.bytes, self.envelopes.decoder.clone());
+        let (syntax, undecided) = (&decoder.syntax, self.undecided.is_some());
+        let terminator = syntax.delimiters.terminator;
+        let also = if undecided { Also::NON_ASCII } else { Also::NOTHING };
+        let mut scanner = Scanner::new(input, [terminator.lead()], also);
+        while self.mode == Mode::Segments
+            && self.undecided.is_some() == undecided
+            && !plan.is_full()
+        {
+            at += input[at..].iter().take_while(|&&byte| syntax.is_blank(byte)).count();
+            if at == input.len() {
+                return Step::To(at);
+            }
+            let mut cursor = scanner.seek(at);
+            if self.envelopes.is_open(Tier::Message) && terminator.len() == 1 {
+                // The hot loop: segments that only need counting.
+                let bound = suspect.next(self, window, at).min(at + plan.value_size());
+                let (start, mut count) = (at, 0);
+                while input.get(at).is_some_and(|&byte| !self.notable[usize::from(byte)]) {
+                    let end = scanner.next(&mut cursor);
+                    if end >= bound
+                        || input[end] != terminator.lead()
+                        || syntax.releases_next(&input[at..end])
+                    {
+                        break;
+                    }
+                    (at, count) = (end + 1, count + 1);
+                    while input.get(at).is_some_and(|&byte| syntax.is_blank(byte)) {
+                        at += 1;
+                        cursor = scanner.seek(at);
+                    }
+                }
+                if count > 0 {
+                    self.envelopes.extend(start..at, count);
+                    if at == input.len() {
+                        return Step::To(at);
+                    }
+                }
+                cursor = scanner.seek(at);
+            }
+            let end = loop {
+                let hit = scanner.next(&mut cursor);
+                if hit == input.len()
+                    || terminator.starts(&input[hit..]) && !syntax.releases_next(&input[at..hit])
+                {
+                    break hit;
+                }
+            };
+            let header = suspect.next(self, window, at);
+            let (end, next) = match header {
+                _ if header < end && !suspect.certain => return Step::Wait(at),
+                _ if header < end => {
+                    suspect.found = false;
+                    (header, header)
+                }
+                _ if end < input.len() => (end, end + terminator.len()),
+                _ if window.last => (at + trim_blank_end(&input[at..]).len(), end),
+                _ => {
+                    plan.refuses("a segment is", at..end);
+                    return Step::Wait(at);
+                }
+            };
+            if plan.refuses("a segment is", at..end) {
+                return Step::Wait(at);
+            }
+            match self.segment(window, at..end, next, plan) {
+                Some(next) => at = next,
+                None => return Step::Wait(at),
+            }
+        }
+        Step::To(at)
+    }
+
+    /// Takes one segment. Returns where the next begins, or nothing if that takes more input.
+    fn segment(
+        &mut self,
+        window: Window<'_>,
+        span: Span,
+        next: usize,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        if span.is_empty() {
+            if next == span.start {
+                self.mode = Mode::Between;
+            } else {
+                self.envelopes.flush(plan);
+                plan.faults.raise(
+                    self.dialect.terminator,
+                    span.start,
+                    || "a terminator is doubled",
+                );
+            }
+            return Some(next);
+        }
+        let mut tag = std::mem::take(&mut self.tag);
+        self.envelopes.decoder.syntax.read_value(&window.bytes[..span.end], span.start, &mut tag);
+        let segment =
+            Segment { input: window.bytes, span, next, tag: tag.trim_ascii(), elements: None };
+        let next = self.take(window, &segment, plan);
+        self.tag = tag;
+        next
+    }
+
+    fn take(
+        &mut self,
+        window: Window<'_>,
+        segment: &Segment<'_>,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        let (span, in_message) = (&segment.span, self.envelopes.is_open(Tier::Message));
+        let role = (self.dialect.role)(segment.tag);
+        let declares = match role {
+            Role::Header(header) => header.tier == Tier::Interchange,
+            _ => segment.tag.starts_with(b"UNA") && !self.dialect.is_x12(),
+        };
+        if declares
+            && super::starts_with_header(self.dialect, &window.bytes[span.start..segment.next])
+        {
+            self.mode = Mode::Between;
+            return Some(span.start);
+        }
+        if let Role::Header(header) = role {
+            self.envelopes.close_unclosed(header.tier as usize, Some(segment), span.start, plan);
+        }
+        let rejections = plan.faults.rejections();
+        if !matches!(role, Role::Binary(_)) && !self.settle_charset(window, span, plan) {
+            return None;
+        }
+        match role {
+            Role::Header(header) => {
+                self.envelopes.header(segment, header, plan);
+                self.envelopes.spoil(header.tier, rejections, plan);
+                self.check_isa16(segment, plan);
+            }
+            Role::Trailer { tier, count, reference } => {
+                self.trailer(segment, tier, [count, reference], plan)
+            }
+            Role::Binary(element) if in_message => {
+                return binary::segment(&mut self.envelopes, window, segment, element, plan);
+            }
+            Role::Package => return binary::package(&mut self.envelopes, window, segment, plan),
+            Role::Acknowledgement if !in_message => {
+                let own_record = self.envelopes.begin_whole(segment, plan);
+                self.envelopes.extend(span.start..segment.next, 1);
+                if own_record {
+                    self.envelopes.end(segment.next, plan);
+                }
+            }
+            Role::Service if !in_message => self.envelopes.service(segment, plan),
+            _ => {
+                if !in_message {
+                    self.envelopes.stray(segment, plan);
+                }
+                self.envelopes.extend(span.start..segment.next, 1);
+            }
+        }
+        if segment.next == span.end {
+            // Without its terminator it would run into the next unit.
+            self.envelopes.flush(plan);
+        }
+        Some(segment.next)
+    }
+
+    fn trailer(
+        &mut self,
+        segment: &Segment<'_>,
+        tier: Tier,
+        elements: [usize; 2],
+        plan: &mut Plan,
+    ) {
+        let terminator = self.envelopes.decoder.syntax.delimiters.terminator;
+        let terminated = terminator.starts(&segment.input[segment.span.end..]);
+        if !terminated && !is_break(terminator.lead()) {
+            plan.faults.raise(self.dialect.terminator, &segment.span, || {
+                self.envelopes.detail(segment, "the last segment has no terminator".into())
+            });
+        }
+        let next = if terminated { segment.next } else { segment.span.end };
+        let segment = Segment { span: segment.span.clone(), next, ..*segment };
+        self.envelopes.trailer(&segment, tier, elements, plan);
+        if tier == Tier::Interchange {
+            self.advised = None;
+        }
+        if tier == Tier::Interchange && self.first_only {
+            self.mode = Mode::Rest(0);
+        } else if !self.envelopes.any_open() {
+            self.mode = Mode::Between;
+        }
+    }
+
+    /// An ISA without ISA16 is read by position, so its terminator passes for that separator.
+    fn check_isa16(&self, segment: &Segment<'_>, plan: &mut Plan) {
+        let delimiters = self.envelopes.decoder.syntax.delimiters;
+        let tilde = delimiters.component.is_some_and(|component| component.lead() == b'~');
+        if segment.tag == b"GS"
+            && tilde
+            && segment.input[segment.span.clone()].trim_ascii_end().ends_with(b"~")
+        {
+            plan.faults.raise(Code::X12Terminator, &segment.span, || {
+                "the ISA seems to lack ISA16: \"~\" is read as the component separator, and each line as a segment"
+            });
+        }
+    }
+
+    fn finish(&mut self, end: usize, plan: &mut Plan) {
+        self.envelopes.close_unclosed(0, None, end, plan);
+        match self.mode {
+            Mode::Rest(left @ 1..) => plan.faults.raise(Code::FirstOnly, end, || {
+                format!("{left} bytes after the first interchange are left unread")
+            }),
+            Mode::Skipping { reported: false } if self.envelopes.counts.segments == 0 => {
+                plan.faults.raise(Code::InputUnknownType, end, || {
+                    format!("the input holds no {} header", self.dialect.format)
+                });
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Framer for EdiFramer {
+    fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
+        let (input, mut at) = (window.bytes, 0);
+        let mut suspect = Suspect::default();
+        while at < input.len() && !plan.is_full() {
+            let step = match self.mode {
+                Mode::Segments => self.segments(window, at, &mut suspect, plan),
+                Mode::Between => self.between(window, at, plan),
+                Mode::Skipping { reported } => self.skip(window, at, reported),
+                Mode::Rest(left) => {
+                    let rest =
+                        if left == 0 { input[at..].trim_ascii_start() } else { &input[at..] };
+                    self.mode = Mode::Rest(left + rest.len() as u64);
+                    Step::To(input.len())
+                }
+            };
+            match step {
+                Step::To(next) => at = next,
+                Step::Wait(next) => {
+                    at = next;
+                    break;
+                }
+            }
+        }
+        if window.last && at == input.len() {
+            self.finish(at, plan);
+        }
+        self.envelopes.flush(plan);
+        at
+    }
+
+    fn facts(&mut self) -> Facts {
+        Facts { counts: Some(self.envelopes.counts), ..std::mem::take(&mut self.envelopes.facts) }
+    }
+
+    fn rejection_note(&self) -> Option<&'static str> {
+        match self.envelopes.each() {
+            Tier::Interchange => {
+                Some("the whole interchange is rejected; --each message keeps its sound messages")
+            }
+            Tier::Group => {
+                Some("the whole group is rejected; --each message keeps its sound messages")
+            }
+            Tier::Message => None,
+        }
+    }
+}
+
+/// The next header that may stand inside a segment, as it does where a file that was cut off has
+/// another joined to it.
+#[derive(Default)]
+struct Suspect {
+    /// Where it is, or how far there is none.
+    at: usize,
+    found: bool,
+    /// False if the window ends too soon to tell.
+    certain: bool,
+}
+
+impl Suspect {
+    /// Its place from `from` on, or else a place past the segment at `from` and some after it.
+    #[inline]
+    fn next(&mut self, framer: &EdiFramer, window: Window<'_>, from: usize) -> usize {
+        if !self.found || self.at < from {
+            self.search(framer, window, from);
+        }
+        self.at
+    }
+
+    fn search(&mut self, framer: &EdiFramer, window: Window<'_>, from: usize) {
+        let input = window.bytes;
+        (self.at, self.found, self.certain) = (input.len(), true, true);
+        for at in framer.header_start.find_iter(&input[from..]).map(|offset| from + offset) {
+            let rest = &input[at..];
+            if !matches!(rest, [_, _, b'A' | b'B' | b'H', ..]) {
+                continue;
+            }
+            // A UNH where a segment begins is read as any other segment.
+            let syntax = &framer.envelopes.decoder.syntax;
+            let before = trim_blank_end(&input[from..at]);
+            let terminator = syntax.delimiters.terminator;
+            let after_break =
+                is_break(terminator.lead()) && input[..at].last().is_some_and(|&b| is_break(b));
+            if rest[2] == b'H'
+                && (before.is_empty() || after_break || before.ends_with(terminator.as_bytes()))
+            {
+                continue;
+            }
+            self.certain = rest.len() >= LOOKAHEAD || window.last;
+            if !self.certain || Unwrapped::new(rest).is_certain_header(framer.dialect) {
+                return self.at = at;
+            }
+        }
+    }
+}
+
+fn trim_blank_end(text: &[u8]) -> &[u8] {
+    let blank = |byte: &&u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | 0 | 0x1A);
+    &text[..text.len() - text.iter().rev().take_while(blank).count()]
+}

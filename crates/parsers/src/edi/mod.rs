@@ -1,0 +1,15 @@
+//! EDIFACT and X12. They differ in their service segments and in how delimiters are declared.
+
+mod binary;
+mod charset;
+mod declaration;
+mod decoder;
+mod dialect;
+mod envelope;
+mod framer;
+mod recognise;
+mod syntax;
+
+pub use dialect::{EDIFACT, X12};
+pub use framer::EdiFramer;
+pub use recognise::{find_header, starts_with_header};

@@ -1,0 +1,212 @@
+//! Cuts a flat file into IDocs.
+
+use std::sync::Arc;
+
+use memchr::memmem;
+use recordmill_core::settings::Settings;
+use recordmill_core::{Code, Facts, Framer, Json, Plan, Tree, Unit, Window};
+
+use super::CONTROL;
+use super::decoder::{self, FlatDecoder};
+use super::record::{BYTE_ORDER_MARK, Checker, Control, Framing};
+
+/// An IDoc up to this size is held whole, so that its segments may come in any order.
+const HELD: usize = 4 << 20;
+const SEGMENT_NUMBERS: usize = 1_000_000;
+
+pub struct FlatFramer {
+    decoder: Arc<FlatDecoder>,
+    control: memmem::Finder<'static>,
+    large: Option<Large>,
+    facts: Facts,
+}
+
+/// An IDoc that is read as it comes.
+struct Large {
+    framing: Framing,
+    checker: Checker,
+    tree: Tree,
+    /// For each segment number: 0 if unseen, 1 if its latest segment is closed, else its depth + 2.
+    states: Vec<u32>,
+    /// The numbers of the open segments, outermost first.
+    open: Vec<usize>,
+}
+
+impl FlatFramer {
+    pub fn new(settings: &Settings) -> Self {
+        let decoder = Arc::new(FlatDecoder { most_depth: settings.limits.depth });
+        Self {
+            decoder,
+            control: memmem::Finder::new(CONTROL),
+            large: None,
+            facts: Facts::default(),
+        }
+    }
+
+    /// Where the next control record begins in `text`, which starts with an IDoc.
+    fn next_control(&self, text: &[u8], framing: Framing) -> Option<usize> {
+        if framing == Framing::Lines {
+            let starts_line = |&at: &usize| {
+                let before = text[..at].strip_suffix(BYTE_ORDER_MARK).unwrap_or(&text[..at]);
+                matches!(before.last(), Some(b'\n' | b'\r' | 0x1A))
+            };
+            return self.control.find_iter(text).find(starts_line);
+        }
+        let records =
+            std::iter::successors(framing.next(text, 0), |(span, _)| framing.next(text, span.end));
+        records.skip(1).map(|(span, _)| span.start).find(|&at| text[at..].starts_with(CONTROL))
+    }
+
+    fn count(&mut self, text: &[u8]) {
+        if text.starts_with(CONTROL) {
+            let line = Framing::Unbroken.next(text, 0).map_or(text, |(span, _)| &text[span]);
+            let control = Control::new(line);
+            let field = |name| String::from_utf8_lossy(control.get(name));
+            self.facts.types.add(&field("IDOCTYP"), 1);
+            self.facts.add_partners(&field("SNDPRN"), &field("RCVPRN"));
+        }
+    }
+}
+
+impl Framer for FlatFramer {
+    fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
+        let (input, mut at) = (window.bytes, 0);
+        plan.use_decoder(&self.decoder);
+        while !plan.is_full() {
+            if let Some(large) = &mut self.large {
+                if !large.advance(window, &mut at, self.decoder.most_depth, plan) {
+                    break;
+                }
+                self.large = None;
+            }
+            at += input[at..]
+                .iter()
+                .take_while(|&&byte| byte.is_ascii_whitespace() || byte == 0x1A)
+                .count();
+            if input[at..].starts_with(BYTE_ORDER_MARK) {
+                at += BYTE_ORDER_MARK.len();
+                continue;
+            }
+            let rest = &input[at..];
+            let has_line = || memchr::memchr2(b'\n', b'\r', rest).is_some();
+            if rest.is_empty() || rest.len() < Framing::EVIDENCE && !window.last && !has_line() {
+                break;
+            }
+            let framing = Framing::of(rest);
+            let next = self.next_control(&rest[..rest.len().min(HELD + CONTROL.len())], framing);
+            match next.or((window.last && rest.len() < HELD + CONTROL.len()).then_some(rest.len()))
+            {
+                Some(len) => {
+                    let kind = if framing == Framing::Lines {
+                        decoder::IN_LINES
+                    } else {
+                        decoder::UNBROKEN
+                    };
+                    plan.record(Unit::new(at..at + len, kind));
+                    at += len;
+                }
+                None if rest.len() < HELD + CONTROL.len() => break,
+                None => {
+                    plan.begin(at);
+                    let (mut tree, out) = (Tree::default(), &mut plan.text);
+                    let head = &input[..at + HELD];
+                    let checker;
+                    (checker, at) = decoder::open(
+                        head,
+                        at,
+                        framing,
+                        &mut tree,
+                        &mut Json::default(),
+                        out,
+                        &mut plan.faults,
+                    );
+                    self.large = Some(Large {
+                        framing,
+                        checker,
+                        tree,
+                        states: vec![0; SEGMENT_NUMBERS],
+                        open: Vec::new(),
+                    });
+                }
+            }
+            self.count(rest);
+        }
+        if let Some(large) =
+            self.large.as_mut().filter(|_| window.last && at == input.len() && plan.in_record())
+        {
+            large.end(at, plan);
+        }
+        at
+    }
+
+    fn facts(&mut self) -> Facts {
+        std::mem::take(&mut self.facts)
+    }
+}
+
+impl Large {
+    /// Plans data records, and says whether the next IDoc has begun.
+    fn advance(
+        &mut self,
+        window: Window<'_>,
+        at: &mut usize,
+        most_depth: usize,
+        plan: &mut Plan,
+    ) -> bool {
+        let input = window.bytes;
+        while !plan.is_full() {
+            let Some((span, whole)) = self.framing.next(input, *at) else {
+                *at = input.len();
+                break;
+            };
+            if input[span.start..].starts_with(CONTROL) {
+                *at = span.start;
+                self.end(span.start, plan);
+                return true;
+            }
+            if plan.refuses("a line is", span.clone()) || span.end == input.len() && !window.last {
+                break;
+            }
+            *at = span.end;
+            let Some(segment) = self.checker.read(input, span, whole, &mut plan.faults) else {
+                continue;
+            };
+            let mut depth = 0;
+            match self.states[segment.parent as usize] as usize {
+                _ if segment.parent == 0 => {}
+                0 => segment.raise_orphan(input, &mut plan.faults),
+                1 => {
+                    let what = "was closed by other segments, and an IDoc of more than 4 MiB is not reordered";
+                    segment.raise(Code::IdocParentDistant, input, what, &mut plan.faults);
+                }
+                state if state > most_depth => {
+                    plan.faults.exceed(
+                        Code::LimitDepth,
+                        &segment.span,
+                        "segments are nested",
+                        most_depth,
+                    );
+                }
+                state => depth = state - 1,
+            }
+            for (level, number) in self.open.drain(depth..).enumerate() {
+                if self.states[number] as usize == depth + level + 2 {
+                    self.states[number] = 1;
+                }
+            }
+            self.open.push(segment.number as usize);
+            self.states[segment.number as usize] = depth as u32 + 2;
+            self.tree.enter(&mut plan.text, depth);
+            plan.unit(
+                Unit::new(segment.span.clone(), decoder::SEGMENT)
+                    .numbered(segment.name_len() as u64),
+            );
+        }
+        false
+    }
+
+    fn end(&mut self, at: usize, plan: &mut Plan) {
+        self.tree.close(&mut plan.text);
+        plan.end(at);
+    }
+}

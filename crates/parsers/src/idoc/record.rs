@@ -1,0 +1,276 @@
+//! The control record and the data records of a flat IDoc.
+
+use recordmill_core::{Code, Detail, Faults, Json, Place, Span, Tree, quoted};
+
+use super::CONTROL;
+use crate::table::Measure;
+
+pub const CONTROL_LEN: usize = 524;
+pub const DATA_LEN: usize = 1063;
+const PREFIX_LEN: usize = 63;
+pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+#[rustfmt::skip]
+const CONTROL_FIELDS: [(&str, usize); 36] = [
+    ("TABNAM", 10), ("MANDT", 3), ("DOCNUM", 16), ("DOCREL", 4), ("STATUS", 2), ("DIRECT", 1),
+    ("OUTMOD", 1), ("EXPRSS", 1), ("TEST", 1), ("IDOCTYP", 30), ("CIMTYP", 30), ("MESTYP", 30),
+    ("MESCOD", 3), ("MESFCT", 3), ("STD", 1), ("STDVRS", 6), ("STDMES", 6),
+    ("SNDPOR", 10), ("SNDPRT", 2), ("SNDPFC", 2), ("SNDPRN", 10), ("SNDSAD", 21), ("SNDLAD", 70),
+    ("RCVPOR", 10), ("RCVPRT", 2), ("RCVPFC", 2), ("RCVPRN", 10), ("RCVSAD", 21), ("RCVLAD", 70),
+    ("CREDAT", 8), ("CRETIM", 6), ("REFINT", 14), ("REFGRP", 14), ("REFMES", 14), ("ARCKEY", 70),
+    ("SERIAL", 20),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Framing {
+    Lines,
+    Unbroken,
+}
+
+impl Framing {
+    /// Enough bytes for [`Framing::of`].
+    pub const EVIDENCE: usize = 4 * (DATA_LEN + 1);
+
+    /// The framing of the IDoc that `text` starts with.
+    pub fn of(text: &[u8]) -> Self {
+        let head = &text[..text.len().min(Self::EVIDENCE)];
+        let line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
+        let (len, ..) = Measure::Characters.take(line, DATA_LEN);
+        if len < line.len() { Self::Unbroken } else { Self::Lines }
+    }
+
+    /// The record from `at` on, past any blank lines, and whether it is whole. One that reaches
+    /// the end of `text` may go on beyond it.
+    #[inline]
+    pub fn next(self, text: &[u8], mut at: usize) -> Option<(Span, bool)> {
+        loop {
+            match text.get(at)? {
+                b'\n' | b'\r' | 0x1A => at += 1,
+                b' ' if self == Self::Unbroken => at += 1,
+                0xEF if text[at..].starts_with(BYTE_ORDER_MARK) => at += BYTE_ORDER_MARK.len(),
+                _ => break,
+            }
+        }
+        let rest = &text[at..];
+        let (len, lacking) = match self {
+            Self::Lines => (rest.len(), 0),
+            Self::Unbroken => {
+                let width = if rest.starts_with(CONTROL) { CONTROL_LEN } else { DATA_LEN };
+                let (len, lacking, _) = Measure::Characters.take(rest, width);
+                (len, lacking)
+            }
+        };
+        Some(match memchr::memchr2(b'\n', b'\r', &rest[..len]) {
+            Some(len) => (at..at + len, self == Self::Lines),
+            None => (at..at + len, lacking == 0),
+        })
+    }
+}
+
+pub struct Control<'a> {
+    values: [&'a [u8]; CONTROL_FIELDS.len()],
+    beyond: &'a [u8],
+}
+
+impl<'a> Control<'a> {
+    pub fn new(mut line: &'a [u8]) -> Self {
+        let ascii = line.is_ascii();
+        let values = CONTROL_FIELDS.map(|(_, width)| {
+            let len =
+                if ascii { width.min(line.len()) } else { Measure::Characters.take(line, width).0 };
+            let value;
+            (value, line) = line.split_at(len);
+            trim_end(value).trim_ascii_start()
+        });
+        Self { values, beyond: line.trim_ascii() }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, name: &str) -> &'a [u8] {
+        CONTROL_FIELDS
+            .iter()
+            .position(|field| field.0 == name)
+            .map_or(b"", |index| self.values[index])
+    }
+
+    /// Starts the record. `envelope` is scratch space.
+    pub fn open(
+        &self,
+        span: &Span,
+        tree: &mut Tree,
+        envelope: &mut Json,
+        out: &mut Json,
+        faults: &mut Faults,
+    ) {
+        envelope.clear();
+        for ((name, _), value) in
+            CONTROL_FIELDS.iter().zip(self.values).filter(|(_, value)| !value.is_empty())
+        {
+            envelope.member(name.as_bytes(), value);
+        }
+        tree.open(
+            out,
+            Some(self.get("IDOCTYP")).filter(|kind| !kind.is_empty()),
+            Some(&[envelope]),
+        );
+        if !self.beyond.is_empty() {
+            faults.raise(Code::IdocLongRecord, span, || {
+                format!(
+                    "{} stands beyond the control record's 524 characters, and is left out",
+                    quoted(self.beyond)
+                )
+            });
+        }
+    }
+}
+
+/// A data record.
+#[derive(Clone)]
+pub struct Segment {
+    pub span: Span,
+    name_len: usize,
+    /// SEGNUM and PSGNUM. Blank counts as 0.
+    pub number: u32,
+    pub parent: u32,
+}
+
+/// What the data records of one IDoc are checked against.
+#[derive(Default)]
+pub struct Checker {
+    /// The control record's, until a segment with another has been reported.
+    docnum: Option<[u8; 16]>,
+}
+
+impl Checker {
+    pub fn new(control: &[u8]) -> Self {
+        let docnum = control.get(13..29).filter(|docnum| !significant(docnum).is_empty());
+        Self { docnum: docnum.and_then(|docnum| docnum.try_into().ok()) }
+    }
+
+    /// Gives nothing for a blank line.
+    #[inline]
+    pub fn read(
+        &mut self,
+        input: &[u8],
+        span: Span,
+        whole: bool,
+        faults: &mut Faults,
+    ) -> Option<Segment> {
+        let line = trim_end(&input[span.clone()]);
+        let span = span.start..span.start + line.len();
+        let padded;
+        let prefix = match line.first_chunk::<PREFIX_LEN>() {
+            Some(prefix) => prefix,
+            None if line.is_empty() => return None,
+            None => {
+                padded = std::array::from_fn(|at| *line.get(at).unwrap_or(&b' '));
+                &padded
+            }
+        };
+        let name = trim_end(&prefix[..30]);
+        let (number, parent) = (number(&prefix[49..55]), number(&prefix[55..61]));
+        let detail = |message: String| Detail::from(message).segment(name, None);
+        let is_name = |all: bool, byte: &u8| {
+            all & (byte.is_ascii_alphanumeric() | (*byte == b'_') | (*byte == b'/'))
+        };
+        let sound = !name.is_empty() && name.iter().fold(true, is_name) && prefix.is_ascii();
+        if line.starts_with(b"EDI_DC  ") {
+            faults.raise(
+                Code::IdocOldRelease,
+                &span,
+                || "this is a control record from before SAP release 4.0",
+            );
+        } else if !sound || number.is_none() || parent.is_none() {
+            faults.raise(Code::IdocBadSegment, &span, || {
+                format!(
+                    "{} is no data record: it lacks a segment name or its numbers",
+                    quoted(line)
+                )
+            });
+        } else if !whole || matches!(line.len(), 50..=54 | 56..=60) {
+            faults
+                .raise(Code::IdocCutShort, &span, || detail("the data record is cut short".into()));
+        } else if let Some(docnum) = self.docnum.filter(|docnum| *docnum != prefix[33..49]) {
+            let (own, expected) = (significant(&prefix[33..49]), significant(&docnum));
+            if !own.is_empty() && own != expected {
+                self.docnum = None;
+                faults.raise(Code::IdocDocnum, Place::within(&span, span.start + 33), || {
+                    let (own, expected) = (quoted(own), quoted(expected));
+                    detail(format!("the segment has DOCNUM {own}, its control record {expected}"))
+                        .element("DOCNUM")
+                });
+            }
+        }
+        if line.len() > DATA_LEN && Measure::Characters.take(line, DATA_LEN).0 < line.len() {
+            faults.raise(Code::IdocLongRecord, &span, || {
+                detail("the data record has more than 1063 characters".into())
+            });
+        }
+        let name_len = if sound { name.len() } else { 0 };
+        Some(Segment { span, name_len, number: number.unwrap_or(0), parent: parent.unwrap_or(0) })
+    }
+}
+
+impl Segment {
+    pub fn name_len(&self) -> usize {
+        self.name_len
+    }
+
+    /// Raises the fault for a PSGNUM that the segment cannot be put under.
+    pub fn raise(&self, code: Code, input: &[u8], what: &str, faults: &mut Faults) {
+        faults.raise(code, Place::within(&self.span, self.span.start + 55), || {
+            let message =
+                format!("the parent {:06} of segment {:06} {what}", self.parent, self.number);
+            Detail::from(message)
+                .segment(&input[self.span.start..][..self.name_len], None)
+                .element("PSGNUM")
+        });
+    }
+
+    pub fn raise_orphan(&self, input: &[u8], faults: &mut Faults) {
+        self.raise(
+            Code::IdocParentMissing,
+            input,
+            "is no earlier segment, so it is put at the top",
+            faults,
+        );
+    }
+}
+
+/// Writes a data record without trailing blanks, and leaves its object open. One without a name
+/// is damaged, and all of it is data.
+#[inline]
+pub fn write_segment(input: &[u8], span: Span, name_len: usize, out: &mut Json) {
+    out.raw(b"{\"tag\":\"");
+    out.copy(input, span.start..span.start + name_len);
+    let data = span.start + if name_len > 0 { PREFIX_LEN } else { 0 };
+    if data < span.end {
+        out.raw(b"\",\"data\":\"");
+        out.escaped(&input[data..span.end]);
+    }
+    out.byte(b'"');
+}
+
+#[inline(always)]
+fn trim_end(mut text: &[u8]) -> &[u8] {
+    while let Some((rest, b"        ")) = text.split_last_chunk() {
+        text = rest;
+    }
+    text.trim_ascii_end()
+}
+
+fn significant(number: &[u8]) -> &[u8] {
+    let number = number.trim_ascii();
+    &number[number.iter().take_while(|&&digit| digit == b'0').count()..]
+}
+
+#[inline(always)]
+fn number(text: &[u8]) -> Option<u32> {
+    let value =
+        |digits: &[u8]| digits.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
+    let all_digits = |text: &[u8]| text.iter().fold(true, |all, byte| all & byte.is_ascii_digit());
+    if all_digits(text) {
+        return Some(value(text));
+    }
+    Some(text.trim_ascii()).filter(|digits| all_digits(digits)).map(value)
+}

@@ -1,0 +1,210 @@
+//! The rules that say which line of a layout starts a record.
+
+use recordmill_core::settings::Invalid;
+use recordmill_core::{Json, Literal, did_you_mean, same_name};
+use regex::bytes::Regex;
+
+use super::Layout;
+use super::decoder::{LayoutDecoder, LineReader, Shape};
+use crate::Rules;
+
+/// Token splitting: a boundary once a record has enough lines.
+pub struct Splitting {
+    every: u64,
+    until: Option<Regex>,
+    lines: u64,
+}
+
+impl Splitting {
+    pub fn new(rules: &Rules) -> Option<Self> {
+        let every = rules.settings.records.chunk_size()?;
+        Some(Self { every, until: rules.until.clone(), lines: 0 })
+    }
+
+    /// Counts the line, in the record that it starts or goes on with.
+    pub fn starts_record(&mut self, line: &[u8]) -> bool {
+        let starts = self.lines >= self.every
+            && self.until.as_ref().is_none_or(|until| until.is_match(line));
+        self.lines = if starts { 1 } else { self.lines + 1 };
+        starts
+    }
+}
+
+pub struct Watched {
+    node: usize,
+    field: usize,
+    wanted: Option<String>,
+    previous: Option<Json>,
+}
+
+pub enum Rule {
+    ValueChange(Vec<Watched>),
+    Single,
+    /// Each occurrence of this node, with its ancestors as the envelope.
+    Each(usize),
+    EachRow,
+    Entering {
+        /// By node: whether entering it starts a record.
+        starters: Vec<bool>,
+        splitting: Option<Splitting>,
+        /// Lines before the first boundary belong to the first record.
+        passed_first: bool,
+    },
+}
+
+impl Rule {
+    pub fn new(layout: &Layout, shape: Shape, rules: &Rules) -> Result<Self, Invalid> {
+        let records = &rules.settings.records;
+        if !records.new_record_on.is_empty() {
+            let watch = |(name, wanted): (&str, Option<&str>)| {
+                let (node, field) = find_field(layout, name)?;
+                Ok(Watched { node, field, wanted: wanted.map(Into::into), previous: None })
+            };
+            return records
+                .watched()
+                .map(watch)
+                .collect::<Result<_, Invalid>>()
+                .map(Self::ValueChange);
+        }
+        if records.force_single {
+            return Ok(Self::Single);
+        }
+        if let Some(each) = &records.each {
+            let names = || layout.nodes.iter().map(|node| node.name.as_str());
+            return match names()
+                .position(|name| name == each)
+                .or(names().position(|name| same_name(name, each)))
+            {
+                Some(node) => Ok(Self::Each(node)),
+                None if each.eq_ignore_ascii_case("row") => Ok(Self::EachRow),
+                None => Err(format!(
+                    "--each: the layout has no node `{each}`{}",
+                    did_you_mean(each, names())
+                )
+                .into()),
+            };
+        }
+        let splitting = Splitting::new(rules);
+        let mut starters: Vec<_> = layout.nodes.iter().map(|node| node.new_record).collect();
+        let tops: Vec<_> =
+            (0..starters.len()).filter(|&node| layout.nodes[node].depth == 0).collect();
+        let enough = tops.len() > 1 || matches!(shape, Shape::Widths(_));
+        starters[tops[0]] |= enough && !records.same_matchcodes && splitting.is_none();
+        Ok(Self::Entering { starters, splitting, passed_first: false })
+    }
+
+    /// The fields that the rule reads, as node and field.
+    pub fn fields(&self, layout: &Layout) -> Vec<(usize, usize)> {
+        let all = layout
+            .nodes
+            .iter()
+            .enumerate()
+            .flat_map(|(index, node)| (0..node.fields.len()).map(move |field| (index, field)));
+        match self {
+            Self::ValueChange(watched) => watched.iter().map(|one| (one.node, one.field)).collect(),
+            Self::Entering { .. } => {
+                all.filter(|&(node, field)| layout.nodes[node].fields[field].new_record).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether no line could ever join a record that is open.
+    pub fn records_are_lines(&self, layout: &Layout) -> bool {
+        match self {
+            Self::EachRow => true,
+            Self::Each(node) => layout.children(Some(*node)).next().is_none(),
+            Self::Entering { starters, .. } => {
+                layout.nodes.iter().zip(starters).all(|(node, starts)| *starts || !node.active)
+            }
+            _ => false,
+        }
+    }
+
+    /// `triggers` are the fields of [`Rule::fields`].
+    #[inline]
+    pub fn starts_record(
+        &mut self,
+        decoder: &LayoutDecoder,
+        reader: &mut LineReader<'_>,
+        node: usize,
+        line: &[u8],
+        triggers: &[(usize, usize)],
+    ) -> bool {
+        match self {
+            Self::Single => false,
+            Self::EachRow => true,
+            Self::Each(each) => node == *each,
+            Self::ValueChange(watched) => {
+                let of_node = watched.iter_mut().filter(|one| one.node == node);
+                of_node.map(|one| one.changes(decoder, reader)).reduce(|all, one| all & one)
+                    == Some(true)
+            }
+            Self::Entering { starters, splitting, passed_first } => {
+                let mut filled = |&(of, field): &(usize, usize)| {
+                    of == node && !reader.text(decoder, node, field).is_empty()
+                };
+                let entered = (starters[node] || triggers.iter().any(&mut filled))
+                    && std::mem::replace(passed_first, true);
+                let Some(splitting) = splitting else { return entered };
+                if entered {
+                    splitting.lines = 0;
+                }
+                let split = splitting.starts_record(line);
+                *passed_first |= split;
+                entered || split
+            }
+        }
+    }
+}
+
+impl Watched {
+    /// Compares values, not spellings, so that `007` and `7` are the same integer.
+    fn changes(&mut self, decoder: &LayoutDecoder, reader: &mut LineReader<'_>) -> bool {
+        let text = reader.text(decoder, self.node, self.field);
+        let mut value = Json::default();
+        if !text.is_empty() {
+            decoder.layout.nodes[self.node].fields[self.field].write(
+                &Literal::new(b""),
+                text,
+                0,
+                &mut value,
+            );
+        }
+        let wanted = self
+            .wanted
+            .as_ref()
+            .is_none_or(|wanted| [text, value.as_bytes()].contains(&wanted.trim().as_bytes()));
+        let changed = self.previous.as_ref().is_some_and(|previous| *previous != value);
+        self.previous = Some(value);
+        changed && wanted
+    }
+}
+
+fn find_field(layout: &Layout, name: &str) -> Result<(usize, usize), Invalid> {
+    let all: Vec<_> = (layout.nodes.iter().enumerate())
+        .flat_map(|(index, node)| {
+            let full = |field: &super::Field| format!("{}.{}", node.name, field.name);
+            node.fields
+                .iter()
+                .enumerate()
+                .map(move |(at, field)| ((index, at), field.name.as_str(), full(field)))
+        })
+        .collect();
+    let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
+        all.iter().filter(|(_, short, full)| same(short, name) || same(full, name)).collect()
+    };
+    let exact = named(|a, b| a == b);
+    match (if exact.is_empty() { named(same_name) } else { exact }).as_slice() {
+        [(found, ..)] => Ok(*found),
+        [] => {
+            let nearest =
+                did_you_mean(name, all.iter().flat_map(|(_, short, full)| [short, full.as_str()]));
+            Err(format!("--new-record-on: the layout has no field `{name}`{nearest}").into())
+        }
+        [(.., one), (.., other), ..] => Err(format!(
+            "--new-record-on: `{name}` is in several nodes; write `{one}` or `{other}`"
+        )
+        .into()),
+    }
+}

@@ -1,0 +1,157 @@
+//! Numbers as people and mainframes write them, turned into JSON numbers with the same digits.
+
+use recordmill_core::Json;
+
+const LONGEST: usize = 256;
+
+pub struct NumberFormat {
+    pub integer: bool,
+    /// Decimal places that are implied where no mark is written.
+    pub scale: usize,
+    pub overpunch: bool,
+    pub mark: Option<u8>,
+}
+
+pub enum Reading {
+    Certain,
+    /// The one separator could be of either kind.
+    Doubtful,
+    /// Nothing was written.
+    None,
+}
+
+impl NumberFormat {
+    pub fn write(&self, text: &[u8], delimiter: u8, out: &mut Json) -> Reading {
+        if text.iter().all(u8::is_ascii_digit) {
+            write_scaled(text, self.scale, out);
+            return Reading::Certain;
+        }
+        self.write_general(text, delimiter, out).unwrap_or(Reading::None)
+    }
+
+    fn write_general(&self, text: &[u8], delimiter: u8, out: &mut Json) -> Option<Reading> {
+        let mut buffer = [0; LONGEST];
+        let (mut negative, text) = without_sign(text);
+        let text = normalise(text, &mut buffer)?;
+        if self.overpunch {
+            let at = if text.last()?.is_ascii_digit() { 0 } else { text.len() - 1 };
+            if let Some((digit, minus)) = overpunched(text[at]) {
+                (text[at], negative) = (digit, negative | minus);
+            }
+        }
+        let (mark, doubtful) = self.find_mark(text, delimiter);
+        let (whole, fraction) = text.split_at_mut(mark.unwrap_or(text.len()));
+        let grouped = !whole.iter().all(u8::is_ascii_digit);
+        let whole = if grouped { ungroup(whole, self.mark)? } else { whole };
+        let fraction = fraction.get(1..).unwrap_or_default();
+        let allowed =
+            |digit: &u8| if self.integer { *digit == b'0' } else { digit.is_ascii_digit() };
+        if whole.len() + fraction.len() == 0 || !fraction.iter().all(allowed) {
+            return None;
+        }
+        if negative {
+            out.byte(b'-');
+        }
+        write_scaled(whole, if mark.is_some() || grouped { 0 } else { self.scale }, out);
+        if !fraction.is_empty() && !self.integer {
+            out.byte(b'.');
+            out.raw(fraction);
+        }
+        Some(if doubtful { Reading::Doubtful } else { Reading::Certain })
+    }
+
+    /// The place of the decimal mark, and whether that is a guess.
+    fn find_mark(&self, text: &[u8], delimiter: u8) -> (Option<usize>, bool) {
+        if let Some(mark) = self.mark {
+            return (text.iter().position(|&byte| byte == mark), false);
+        }
+        let Some(at) = text.iter().rposition(|byte| b".,".contains(byte)) else {
+            return (None, false);
+        };
+        let (before, sign, after) = (&text[..at], text[at], &text[at + 1..]);
+        if before.contains(&sign) {
+            return (None, false);
+        }
+        let could_group =
+            matches!(before, [b'1'..=b'9', rest @ ..] if rest.len() < 3) && after.len() == 3;
+        match (could_group, sign, delimiter) {
+            (false, ..) => (Some(at), false),
+            _ if self.integer => (None, after == b"000"),
+            // A spreadsheet separates by semicolons where the comma is the decimal mark.
+            (_, b'.', _) => (Some(at), delimiter == b';'),
+            (_, _, b',') => (None, true),
+            _ => (Some(at), true),
+        }
+    }
+}
+
+fn write_scaled(digits: &[u8], scale: usize, out: &mut Json) {
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    let first = whole.iter().position(|&digit| digit != b'0');
+    out.raw(first.map_or(b"0", |first| &whole[first..]));
+    if scale > 0 {
+        out.byte(b'.');
+        (fraction.len()..scale).for_each(|_| out.byte(b'0'));
+        out.raw(fraction);
+    }
+}
+
+fn without_sign(text: &[u8]) -> (bool, &[u8]) {
+    let (negative, rest) = match text {
+        [b'-', rest @ ..] | [rest @ .., b'-'] | [b'(', rest @ .., b')'] => (true, rest),
+        // U+2212, the minus sign.
+        [0xE2, 0x88, 0x92, rest @ ..] => (true, rest),
+        [b'+', rest @ ..] | [rest @ .., b'+'] | rest => (false, rest),
+    };
+    (negative, rest.trim_ascii())
+}
+
+/// Copies the text with a plain blank for each of the other signs that only ever group digits.
+fn normalise<'a>(text: &[u8], buffer: &'a mut [u8; LONGEST]) -> Option<&'a mut [u8]> {
+    let mut len = 0;
+    for character in str::from_utf8(text).ok()?.chars() {
+        *buffer.get_mut(len)? = match character {
+            '\'' | '’' | '\u{A0}' | '\u{202F}' => b' ',
+            other => u8::try_from(other).ok()?,
+        };
+        len += 1;
+    }
+    Some(&mut buffer[..len])
+}
+
+/// The digits of a number that is grouped in threes by one sign other than `mark`.
+fn ungroup(text: &mut [u8], mark: Option<u8>) -> Option<&mut [u8]> {
+    let sign = *text.iter().find(|byte| !byte.is_ascii_digit())?;
+    let fits = |(index, group): (usize, &[u8])| {
+        let sized = if index == 0 {
+            matches!(group, [b'1'..=b'9', ..] if group.len() <= 3)
+        } else {
+            group.len() == 3
+        };
+        sized && group.iter().all(u8::is_ascii_digit)
+    };
+    if !b"., ".contains(&sign)
+        || Some(sign) == mark
+        || !text.split(|&byte| byte == sign).enumerate().all(fits)
+    {
+        return None;
+    }
+    let mut len = 0;
+    for at in 0..text.len() {
+        text[len] = text[at];
+        len += usize::from(text[at] != sign);
+    }
+    Some(&mut text[..len])
+}
+
+/// The digit and whether it is negative, in IBM's and in Micro Focus's spelling.
+fn overpunched(byte: u8) -> Option<(u8, bool)> {
+    match byte {
+        b'{' => Some((b'0', false)),
+        b'}' => Some((b'0', true)),
+        b'A'..=b'I' => Some((byte - b'A' + b'1', false)),
+        b'J'..=b'R' => Some((byte - b'J' + b'1', true)),
+        b'p'..=b'y' => Some((byte - b'p' + b'0', true)),
+        _ => None,
+    }
+}

@@ -1,0 +1,293 @@
+//! Gives each line to its node, and builds the records' trees.
+
+use std::sync::Arc;
+
+use recordmill_core::settings::{Invalid, Unmatched};
+use recordmill_core::{
+    Code, Facts, Json, Literal, Plan, Span, Tree, Unit, did_you_mean, quoted, same_name,
+};
+
+use super::Layout;
+use super::boundary::Rule;
+use super::decoder::{Binding, LayoutDecoder, LineReader, Shape};
+use crate::Rules;
+
+/// A node above the one that `--each` names.
+struct Ancestor {
+    node: usize,
+    keys: Vec<Literal>,
+    members: Json,
+    /// Whether its line has an error, which is one of each record under it.
+    spoiled: bool,
+    /// Whether its line is in no record's envelope yet.
+    unused: bool,
+}
+
+pub struct Router {
+    decoder: Arc<LayoutDecoder>,
+    rule: Rule,
+    triggers: Vec<(usize, usize)>,
+    /// How many cells of a row the match codes and the rule look at.
+    cells_needed: usize,
+    records_are_lines: bool,
+    skips_unmatched: bool,
+    current: Option<usize>,
+    tree: Tree,
+    /// The depths in the layout of the record's open segments.
+    open: Vec<usize>,
+    ancestors: Vec<Ancestor>,
+    /// By node.
+    weights: Vec<usize>,
+    lines: Vec<u64>,
+    left_out: Vec<u64>,
+    unmatched: u64,
+}
+
+impl Router {
+    pub fn new(layout: &Arc<Layout>, shape: Shape, rules: &Rules) -> Result<Self, Invalid> {
+        let mut fields = layout.nodes.iter().flat_map(|node| &node.fields);
+        if let (Shape::Widths(_), Some(field)) = (shape, fields.find(|field| field.width.is_none()))
+        {
+            let message =
+                format!("field `{}`: in fixed-length text it needs a `width`", field.name);
+            return Err(Invalid::at(field.span.clone(), message));
+        }
+        let rule = Rule::new(layout, shape, rules)?;
+        let most_columns = rules.settings.limits.columns;
+        let weight = |node: &super::Node| {
+            node.opening.as_bytes().len()
+                + node.fields.iter().map(|field| field.name.len()).sum::<usize>()
+        };
+        let mut router = Self {
+            decoder: Arc::new(LayoutDecoder {
+                layout: layout.clone(),
+                shape,
+                binding: None,
+                most_columns,
+            }),
+            triggers: rule.fields(layout),
+            cells_needed: 0,
+            records_are_lines: rule.records_are_lines(layout),
+            skips_unmatched: rules.settings.input.unmatched == Unmatched::Skip,
+            current: None,
+            tree: Tree::default(),
+            open: Vec::new(),
+            ancestors: if let Rule::Each(node) = rule {
+                ancestors_of(layout, node)
+            } else {
+                Vec::new()
+            },
+            weights: layout.nodes.iter().map(weight).collect(),
+            lines: vec![0; layout.nodes.len()],
+            left_out: vec![0; layout.nodes.len()],
+            unmatched: 0,
+            rule,
+        };
+        router.count_cells_needed();
+        Ok(router)
+    }
+
+    pub fn decoder(&self) -> &Arc<LayoutDecoder> {
+        &self.decoder
+    }
+
+    /// Finds each field's column by its name.
+    pub fn bind(&mut self, header: &[String], row: &Span, plan: &mut Plan) {
+        let layout = self.decoder.layout.clone();
+        let mut columns = Vec::new();
+        let mut used = vec![false; header.len()];
+        for node in &layout.nodes {
+            let mut of_node = Vec::new();
+            for field in node.fields.iter().filter(|_| node.active) {
+                let exact = header.iter().position(|name| *name == field.name);
+                let Some(column) =
+                    exact.or_else(|| header.iter().position(|name| same_name(name, &field.name)))
+                else {
+                    plan.faults.raise(Code::CsvMissingColumn, row, || {
+                        let nearest = did_you_mean(&field.name, header.iter().map(String::as_str));
+                        format!(
+                            "the header has no column `{}`{}",
+                            field.name,
+                            nearest.escape_debug()
+                        )
+                    });
+                    return plan.stop();
+                };
+                used[column] = true;
+                of_node.push(column);
+            }
+            of_node.resize(node.fields.len(), 0);
+            columns.push(of_node);
+        }
+        for (name, _) in header.iter().zip(used).filter(|(name, used)| !used && !name.is_empty()) {
+            plan.faults.raise(Code::LayoutExtraText, row, || {
+                format!("the column {} is in no node of the layout, and is left out", quoted(name))
+            });
+        }
+        let binding = Some(Binding { width: header.len(), columns });
+        self.decoder = Arc::new(LayoutDecoder { layout, binding, ..*self.decoder });
+        self.count_cells_needed();
+    }
+
+    #[inline]
+    pub fn take(&mut self, reader: &mut LineReader<'_>, line: Span, plan: &mut Plan) {
+        let decoder = &*self.decoder;
+        let layout = &*decoder.layout;
+        if self.cells_needed > 0 || matches!(decoder.shape, Shape::Widths(_)) {
+            reader.load_up_to(self.cells_needed, line.clone());
+        }
+        let candidates = self.current.map_or(&layout.first, |node| &layout.nodes[node].followers);
+        let Some(&node) =
+            candidates.iter().find(|&&node| reader.fits(decoder.shape, &layout.nodes[node]))
+        else {
+            return self.refuse(reader, line, plan);
+        };
+        let depth = layout.nodes[node].depth;
+        self.current = Some(node);
+        self.lines[node] += 1;
+        let text = &reader.input[line.clone()];
+        let starts = self.rule.starts_record(decoder, reader, node, text, &self.triggers);
+        let each = matches!(self.rule, Rule::Each(_));
+        let outside = each && (depth <= self.ancestors.len() || !plan.in_record());
+        if starts || outside {
+            self.finish(line.start, plan);
+        }
+        if outside && !starts {
+            return self.take_outside(reader, node, line, plan);
+        }
+        if !plan.in_record() {
+            self.begin(each, line.start, plan);
+        }
+        while self.open.last().is_some_and(|&open| open >= depth) {
+            self.open.pop();
+        }
+        self.tree.enter(&mut plan.text, self.open.len());
+        self.open.push(depth);
+        plan.weigh(self.weights[node]);
+        plan.unit(Unit::new(line, node as u32));
+    }
+
+    /// Ends the open record, if there is one.
+    #[inline]
+    pub fn finish(&mut self, at: usize, plan: &mut Plan) {
+        if plan.in_record() {
+            self.tree.close(&mut plan.text);
+            plan.end(at);
+        }
+    }
+
+    pub fn count_into(&self, facts: &mut Facts) {
+        for (index, node) in self.decoder.layout.nodes.iter().enumerate() {
+            let unused =
+                self.ancestors.iter().any(|ancestor| ancestor.node == index && ancestor.unused);
+            facts.types.add(&node.name, self.lines[index]);
+            facts.left_out.add(&node.name, self.left_out[index] + u64::from(unused));
+        }
+        facts.skipped.add("unmatched lines", self.unmatched);
+    }
+
+    #[inline]
+    fn begin(&mut self, with_envelope: bool, at: usize, plan: &mut Plan) {
+        plan.begin(at);
+        self.open.clear();
+        if !with_envelope || self.ancestors.is_empty() {
+            return self.tree.open(&mut plan.text, None, None);
+        }
+        let parts: Vec<_> = self.ancestors.iter().map(|ancestor| &ancestor.members).collect();
+        self.tree.open(&mut plan.text, None, Some(&parts));
+        self.ancestors.iter_mut().for_each(|ancestor| ancestor.unused = false);
+        if self.ancestors.iter().any(|ancestor| ancestor.spoiled) {
+            plan.reject();
+        }
+    }
+
+    /// Takes a line that `--each` puts in no record.
+    fn take_outside(
+        &mut self,
+        reader: &mut LineReader<'_>,
+        node: usize,
+        line: Span,
+        plan: &mut Plan,
+    ) {
+        let Some(ancestor) = self.ancestors.iter_mut().find(|ancestor| ancestor.node == node)
+        else {
+            return self.left_out[node] += 1;
+        };
+        self.left_out[node] += u64::from(std::mem::replace(&mut ancestor.unused, true));
+        let rejections = plan.faults.rejections();
+        ancestor.members.clear();
+        reader.load(&self.decoder, line);
+        reader.write_fields(
+            &self.decoder,
+            node,
+            Some(&ancestor.keys),
+            &mut ancestor.members,
+            &mut plan.faults,
+        );
+        let malformed =
+            ancestor.members.mend(0) && plan.faults.levels().rejects(Code::EncodingInvalid);
+        ancestor.spoiled = malformed || plan.faults.rejections() > rejections;
+    }
+
+    /// A line that fits no node may be a damaged part of the open record, so it costs that record.
+    #[cold]
+    fn refuse(&mut self, reader: &mut LineReader<'_>, line: Span, plan: &mut Plan) {
+        let rejects = plan.faults.levels().rejects(Code::LayoutUnmatched);
+        if self.skips_unmatched || !rejects {
+            self.unmatched += 1;
+        }
+        if self.skips_unmatched {
+            return;
+        }
+        let own_record = rejects && (self.records_are_lines || !plan.in_record());
+        if own_record {
+            self.finish(line.start, plan);
+            plan.begin(line.start);
+        }
+        plan.faults.raise(Code::LayoutUnmatched, &line, || {
+            let (layout, text) = (&self.decoder.layout, quoted(&reader.input[line.clone()]));
+            let fits = |node: &&super::Node| node.active && reader.fits(self.decoder.shape, node);
+            match layout
+                .nodes
+                .iter()
+                .find(fits)
+                .and_then(|node| Some((node, &layout.nodes[node.parent?])))
+            {
+                Some((node, parent)) => {
+                    format!("{text} is a `{}`, but no `{}` stands above it", node.name, parent.name)
+                }
+                None => format!("{text} fits no node of the layout"),
+            }
+        });
+        if own_record {
+            plan.end(line.end);
+        }
+    }
+
+    fn count_cells_needed(&mut self) {
+        let matched = self
+            .decoder
+            .layout
+            .nodes
+            .iter()
+            .flat_map(|node| &node.matchers)
+            .map(|matcher| matcher.at);
+        let read = self.triggers.iter().map(|&(node, field)| self.decoder.column(node, field));
+        self.cells_needed = matched.chain(read).max().map_or(0, |last| last + 1);
+    }
+}
+
+/// Outermost first. A field whose name an inner ancestor has too is keyed `node.field`.
+fn ancestors_of(layout: &Layout, node: usize) -> Vec<Ancestor> {
+    let lineage: Vec<_> = layout.lineage(node).skip(1).collect();
+    let ancestor = |(level, &node): (usize, &usize)| {
+        let inner = || lineage[..level].iter().flat_map(|&inner| &layout.nodes[inner].fields);
+        let key = |field: &super::Field| match inner().any(|other| other.name == field.name) {
+            true => Literal::key(",", &format!("{}.{}", layout.nodes[node].name, field.name), ""),
+            false => field.key.clone(),
+        };
+        let keys = layout.nodes[node].fields.iter().map(key).collect();
+        Ancestor { node, keys, members: Json::default(), spoiled: false, unused: false }
+    };
+    lineage.iter().enumerate().rev().map(ancestor).collect()
+}

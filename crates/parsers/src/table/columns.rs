@@ -1,0 +1,136 @@
+//! Rows and lines without a layout.
+
+use std::collections::{HashMap, HashSet};
+
+use recordmill_core::{
+    Code, Decoder, Detail, Faults, Json, Literal, Place, Span, Steps, Tape, quoted,
+};
+
+use super::cells::{Cell, Cells, Dialect, Form};
+
+/// Writes a row as an object, keyed by the header or by position.
+pub struct Columns {
+    dialect: Dialect,
+    pub names: Vec<String>,
+    /// Each closes the value before it, and opens its own.
+    keys: Vec<Literal>,
+    has_header: bool,
+    most: usize,
+}
+
+impl Columns {
+    const KEYS_WITHOUT_HEADER: usize = 64;
+
+    pub fn new(dialect: Dialect, header: Option<&[String]>, most: usize) -> Self {
+        let blank = vec![String::new(); Self::KEYS_WITHOUT_HEADER.min(most)];
+        let names = unique_names(header.unwrap_or(&blank));
+        let key = |(index, name): (usize, &String)| {
+            Literal::key(if index == 0 { "{" } else { "\"," }, name, "\"")
+        };
+        let keys = names.iter().enumerate().map(key).collect();
+        Self { dialect, names, keys, has_header: header.is_some(), most }
+    }
+
+    /// How many bytes of keys each row gets.
+    pub fn weight(&self) -> usize {
+        if self.has_header { self.keys.iter().map(|key| key.as_bytes().len()).sum() } else { 0 }
+    }
+
+    #[cold]
+    fn fill_up(&self, count: usize, out: &mut Json) {
+        for name in &self.names[count..] {
+            out.byte(b',');
+            out.key(name.as_bytes());
+            out.raw(b"null");
+        }
+    }
+}
+
+impl Decoder for Columns {
+    fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
+        let (input, mut cells) = (steps.input, Cells::new(steps.input, self.dialect));
+        while let Some(unit) = steps.next_unit(tape) {
+            let (row, out, faults) = (unit.span(), &mut tape.text, &mut tape.faults);
+            let mut count = 0;
+            cells.split(row.clone(), |cell| {
+                match self.keys.get(count) {
+                    Some(key) => out.literal(key),
+                    None if count < self.most => {
+                        out.raw(b"\",\"c");
+                        out.integer(count + 1);
+                        out.raw(b"\":\"");
+                    }
+                    None => {
+                        faults.exceed(
+                            Code::LimitColumns,
+                            &row,
+                            "the number of cells is",
+                            self.most,
+                        );
+                        return false;
+                    }
+                }
+                if cell.form == Form::Stray {
+                    raise_stray(input, &row, &cell, faults);
+                }
+                cell.write(input, self.dialect.quote, out);
+                count += 1;
+                true
+            });
+            out.byte(b'"');
+            if self.has_header && count != self.keys.len() {
+                check_width(count, self.keys.len(), &row, faults);
+                self.fill_up(count.min(self.keys.len()), out);
+            }
+            out.byte(b'}');
+        }
+    }
+}
+
+/// Writes a line of fixed-length text whose fields are not known.
+pub struct WholeLines;
+
+impl Decoder for WholeLines {
+    fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
+        while let Some(unit) = steps.next_unit(tape) {
+            tape.text.raw(b"{\"data\":");
+            tape.text.string(steps.input[unit.span()].trim_ascii_end());
+            tape.text.byte(b'}');
+        }
+    }
+}
+
+pub fn check_width(cells: usize, columns: usize, row: &Span, faults: &mut Faults) {
+    if cells != columns {
+        let code = if cells < columns { Code::CsvShortRow } else { Code::CsvLongRow };
+        let noun = if cells == 1 { "cell" } else { "cells" };
+        faults.raise(code, row, || format!("the row has {cells} {noun}, the header has {columns}"));
+    }
+}
+
+pub fn raise_stray(input: &[u8], row: &Span, cell: &Cell, faults: &mut Faults) {
+    faults.raise(Code::CsvStrayQuote, Place::within(row, cell.span.start), || {
+        let text = quoted(&input[cell.span.clone()]);
+        Detail::from(format!(
+            "the cell {text} goes on after its closing quote, and is kept as written"
+        ))
+    });
+}
+
+/// Keys for the header's cells. A name that the header holds is never given to another column.
+fn unique_names(header: &[String]) -> Vec<String> {
+    let written: HashSet<&str> = header.iter().map(String::as_str).collect();
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
+    let unique = |(index, cell): (usize, &String)| {
+        let base = if cell.is_empty() { format!("c{}", index + 1) } else { cell.clone() };
+        let mut name = base.clone();
+        while taken.contains(&name) || name != *cell && written.contains(name.as_str()) {
+            let repeat = repeats.entry(base.clone()).or_insert(1);
+            *repeat += 1;
+            name = format!("{base}_{repeat}");
+        }
+        taken.insert(name.clone());
+        name
+    };
+    header.iter().enumerate().map(unique).collect()
+}

@@ -1,0 +1,312 @@
+//! Cuts delimited and fixed-length text into lines, and hands each to its record.
+
+use std::sync::Arc;
+
+use recordmill_core::settings::{Invalid, Widths};
+use recordmill_core::{Code, Facts, Format, Framer, Place, Plan, Span, Unit, Window, quoted};
+
+use super::cells::{Cells, Dialect};
+use super::columns::{Columns, WholeLines};
+use super::measure::Measure;
+use super::rows::{RowEnd, Rows};
+use super::sniff::{named_delimiter, sniff};
+use crate::layout::{LineReader, Router, Shape, Splitting};
+use crate::{Rules, Sample};
+
+const END_OF_FILE: u8 = 0x1A;
+
+enum Target {
+    Columns(Arc<Columns>),
+    WholeLines(Arc<WholeLines>),
+    Layout(Box<Router>),
+}
+
+pub struct TableFramer {
+    /// Absent for fixed-length text.
+    dialect: Option<Dialect>,
+    record_length: Option<usize>,
+    widths: Widths,
+    most_columns: usize,
+    lines_to_skip: u64,
+    titles: usize,
+    header_comes: bool,
+    /// A delimiter that fits as well as the one chosen, until that has been said.
+    rival: Option<char>,
+    /// Whether a record of `record_length` has been cut from the present line.
+    inside_line: bool,
+    target: Target,
+    /// Token splitting without a layout.
+    splitting: Option<Splitting>,
+    facts: Facts,
+}
+
+impl TableFramer {
+    pub fn new(format: Format, rules: &Rules, sample: &Sample<'_>) -> Result<Self, Invalid> {
+        let (input, records) = (&rules.settings.input, &rules.settings.records);
+        let most_columns = rules.settings.limits.columns;
+        let (mut lines_to_skip, mut facts) = (input.skip_rows, Facts::default());
+        let header = format == Format::Csv && input.header.unwrap_or(rules.layout.is_none());
+        let (mut dialect, mut titles, mut rival) = (None, 0, None);
+        if format == Format::Csv {
+            let text = sample.whole_lines();
+            let named = named_delimiter(text).map(|(delimiter, _)| delimiter);
+            lines_to_skip += u64::from(named.is_some());
+            let start = (0..lines_to_skip).try_fold(0, |at, _| line_after(text, at, true));
+            let quote = input.quote.map_or(Some(b'"'), |quote| quote.0.map(|sign| sign as u8));
+            let chosen = input.delimiter.and_then(|delimiter| delimiter.0).or(named);
+            let sniffed = sniff(&text[start.unwrap_or(text.len())..], chosen, quote);
+            facts.delimiters.insert("cell".into(), sniffed.delimiter.into());
+            dialect = Some(Dialect::new(sniffed.delimiter, quote));
+            (titles, rival) = (if header { sniffed.titles } else { 0 }, sniffed.rival);
+        }
+        let splitting = Splitting::new(rules);
+        let target = match (&rules.layout, dialect) {
+            (Some(layout), _) => {
+                let shape = dialect.map_or(Shape::Widths(input.widths), Shape::Cells);
+                Target::Layout(Box::new(Router::new(layout, shape, rules)?))
+            }
+            _ if records.each.as_ref().is_some_and(|each| !each.eq_ignore_ascii_case("row")) => {
+                return Err(
+                    format!("for {format} without a layout, --each takes only `row`").into()
+                );
+            }
+            (None, Some(dialect)) => {
+                Target::Columns(Arc::new(Columns::new(dialect, None, most_columns)))
+            }
+            (None, None) => Target::WholeLines(Arc::new(WholeLines)),
+        };
+        Ok(Self {
+            dialect,
+            record_length: input
+                .record_length
+                .filter(|_| dialect.is_none())
+                .map(|length| length.get() as usize),
+            widths: input.widths,
+            most_columns,
+            lines_to_skip,
+            titles,
+            header_comes: header,
+            rival,
+            inside_line: false,
+            splitting: splitting.filter(|_| rules.layout.is_none()),
+            target,
+            facts,
+        })
+    }
+
+    /// The end of a record of `length` units, which a line break may bring forward.
+    fn cut(&self, window: Window<'_>, start: usize, length: usize) -> Option<(usize, bool)> {
+        let rest = &window.bytes[start..];
+        let (len, lacking, _) = Measure::new(self.widths, window.charset).take(rest, length);
+        match memchr::memchr2(b'\n', b'\r', &rest[..len]) {
+            Some(len) => Some((start + len, self.inside_line)),
+            // The last character may go on in the next window.
+            None if len == rest.len() && !window.last => None,
+            None => Some((start + len, lacking > 0)),
+        }
+    }
+
+    /// Takes a row above the data.
+    fn take_head(&mut self, cells: &mut Cells<'_>, row: Span, plan: &mut Plan) {
+        if self.titles > 0 {
+            self.titles -= 1;
+            self.facts.skipped.add("title rows", 1);
+            let text = quoted(&cells.input[row.clone()]);
+            return plan.faults.raise(Code::CsvTitle, &row, || {
+                format!("{text} is taken for a title above the header, and skipped")
+            });
+        }
+        self.header_comes = false;
+        let mut found = Vec::new();
+        cells.split(row.clone(), |cell| {
+            found.push(cell);
+            found.len() <= self.most_columns
+        });
+        if found.len() > self.most_columns {
+            plan.faults.exceed(
+                Code::LimitColumns,
+                &row,
+                "the number of columns is",
+                self.most_columns,
+            );
+            return plan.stop();
+        }
+        let name =
+            |cell| String::from_utf8_lossy(cells.text(cell, &mut Vec::new())).trim().to_owned();
+        let header: Vec<_> = found.iter().map(name).collect();
+        match (&mut self.target, self.dialect) {
+            (Target::Layout(router), _) => router.bind(&header, &row, plan),
+            (target, Some(dialect)) => {
+                *target = Target::Columns(Arc::new(Columns::new(
+                    dialect,
+                    Some(&header),
+                    self.most_columns,
+                )));
+            }
+            _ => {}
+        }
+        self.facts.columns = header;
+    }
+
+    /// Chooses the decoder. Returns the bytes of keys that a row gets.
+    fn prepare(&self, plan: &mut Plan) -> usize {
+        match &self.target {
+            Target::Columns(columns) => {
+                plan.use_decoder(columns);
+                return columns.weight();
+            }
+            Target::WholeLines(lines) => plan.use_decoder(lines),
+            Target::Layout(router) => plan.use_decoder(router.decoder()),
+        }
+        0
+    }
+
+    /// Puts a row without a layout into a record, which it leaves open.
+    fn gather(&mut self, input: &[u8], row: Span, plan: &mut Plan) {
+        let Some(splitting) = &mut self.splitting else {
+            plan.begin(row.start);
+            return plan.unit(Unit::new(row, 0));
+        };
+        if splitting.starts_record(&input[row.clone()]) {
+            self.end_record(row.start, plan);
+        }
+        if plan.in_record() {
+            plan.text.byte(b',');
+        } else {
+            plan.begin(row.start);
+            plan.text.raw(b"{\"items\":[");
+        }
+        plan.unit(Unit::new(row, 0));
+    }
+
+    fn end_record(&mut self, at: usize, plan: &mut Plan) {
+        if let Target::Layout(router) = &mut self.target {
+            router.finish(at, plan);
+        } else if plan.in_record() {
+            plan.text.raw(if self.splitting.is_some() { b"]}" } else { b"" });
+            plan.end(at);
+        }
+    }
+
+    /// Passes over the lines that the user or a `sep=` line asks to. False if more input is needed.
+    fn skip_lines(&mut self, window: Window<'_>, at: &mut usize, plan: &mut Plan) -> bool {
+        while self.lines_to_skip > 0 && *at < window.bytes.len() {
+            let next = match self.record_length {
+                Some(length) => self.cut(window, *at, length).map(|(end, _)| end.max(*at + 1)),
+                None => line_after(window.bytes, *at, window.last),
+            };
+            if plan.refuses("a line is", *at..next.unwrap_or(window.bytes.len())) {
+                return false;
+            }
+            let Some(next) = next else { return false };
+            self.facts.skipped.add("leading rows", 1);
+            (*at, self.lines_to_skip) = (next, self.lines_to_skip - 1);
+        }
+        true
+    }
+}
+
+impl Framer for TableFramer {
+    fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
+        let (input, mut at) = (window.bytes, 0);
+        if let Some(rival) = self.rival.take() {
+            plan.faults.raise(Code::CsvAmbiguousDelimiter, 0, || {
+                let (chosen, rival) =
+                    (quoted(&self.facts.delimiters["cell"]), quoted(rival.to_string()));
+                format!("both {chosen} and {rival} could be the delimiter; {chosen} is taken")
+            });
+        }
+        if !self.skip_lines(window, &mut at, plan) {
+            return at;
+        }
+        let mut rows = Rows::new(window, self.dialect, plan.value_size());
+        let mut cells = self.dialect.map(|dialect| Cells::new(input, dialect));
+        let mut reader = LineReader::new(input, window.charset, self.dialect);
+        let lead = self
+            .dialect
+            .map_or([0; 2], |dialect| [dialect.delimiter()[0], dialect.quote.unwrap_or(0)]);
+        let mut weight = self.prepare(plan);
+        while !plan.is_full() && !plan.is_stopped() {
+            let Some(&first) = input.get(at) else { break };
+            if first == b'\n' || first == b'\r' {
+                (at, self.inside_line) = (at + 1, false);
+                continue;
+            }
+            let (end, fault) = match self.record_length {
+                Some(length) => match self.cut(window, at, length) {
+                    Some((end, short)) => (Some(end), short.then_some((Code::FixedCutShort, at))),
+                    None => (None, None),
+                },
+                None => match rows.end(at) {
+                    RowEnd::At(end) => (Some(end), None),
+                    RowEnd::Unclosed { quote, end } => {
+                        (Some(end), Some((Code::CsvUnclosedQuote, quote)))
+                    }
+                    RowEnd::BeyondWindow => (None, None),
+                },
+            };
+            if plan.refuses("a row is", at..end.unwrap_or(input.len())) {
+                break;
+            }
+            let Some(end) = end else { break };
+            let row = at..end;
+            (at, self.inside_line) = (end, true);
+            if first <= b' ' || lead.contains(&first) {
+                let blank = input[row.clone()]
+                    .iter()
+                    .all(|&byte| byte.is_ascii_whitespace() || byte == END_OF_FILE);
+                if blank
+                    || fault.is_none()
+                        && cells.as_mut().is_some_and(|cells| cells.is_empty(row.clone()))
+                {
+                    self.facts.skipped.add("empty rows", 1);
+                    continue;
+                }
+            }
+            match (&mut self.target, &mut cells) {
+                (_, Some(cells)) if self.header_comes => {
+                    self.take_head(cells, row.clone(), plan);
+                    weight = self.prepare(plan);
+                }
+                (Target::Layout(router), _) => router.take(&mut reader, row.clone(), plan),
+                _ if fault.is_none() && self.splitting.is_none() => {
+                    plan.record(Unit::new(row.clone(), 0))
+                }
+                _ => self.gather(input, row.clone(), plan),
+            }
+            plan.weigh(weight);
+            if let Some((code, at)) = fault {
+                plan.faults.raise(code, Place::within(&row, at), || match code {
+                    Code::FixedCutShort => "the record is shorter than input.record_length",
+                    _ => "this quote is never closed",
+                });
+                if self.splitting.is_none() && !matches!(self.target, Target::Layout(_)) {
+                    self.end_record(end, plan);
+                }
+            }
+        }
+        if window.last && at == input.len() && !plan.is_stopped() {
+            self.end_record(at, plan);
+        }
+        at
+    }
+
+    fn facts(&mut self) -> Facts {
+        if let Target::Layout(router) = &self.target {
+            router.count_into(&mut self.facts);
+        }
+        std::mem::take(&mut self.facts)
+    }
+}
+
+/// Where the line after the one at `at` begins, if the text shows that.
+fn line_after(text: &[u8], at: usize, last: bool) -> Option<usize> {
+    let Some(end) = memchr::memchr2(b'\n', b'\r', &text[at..]).map(|len| at + len) else {
+        return (last && at < text.len()).then_some(text.len());
+    };
+    match &text[end..] {
+        [b'\r', b'\n', ..] => Some(end + 2),
+        [b'\r'] if !last => None,
+        _ => Some(end + 1),
+    }
+}

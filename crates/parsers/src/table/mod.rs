@@ -1,0 +1,14 @@
+//! Delimited and fixed-length text: one line, or one row of cells, after the other.
+
+mod cells;
+mod columns;
+mod framer;
+mod measure;
+mod rows;
+mod sniff;
+
+pub use cells::{Cell, Cells, Dialect, Form};
+pub use columns::{check_width, raise_stray};
+pub use framer::TableFramer;
+pub use measure::Measure;
+pub use sniff::looks_like;

@@ -1,0 +1,166 @@
+//! Tells from the start of a text whether it is a table, and how that is written.
+
+use std::collections::BTreeMap;
+
+use recordmill_core::Format;
+
+use crate::Sample;
+
+/// In the order in which they win a tie: a comma is the likeliest to be text.
+const DELIMITERS: [u8; 4] = *b"\t;|,";
+const ROWS: usize = 200;
+const MOST_TITLES: usize = 20;
+
+pub struct Sniffed {
+    pub delimiter: char,
+    /// Another that fits as well.
+    pub rival: Option<char>,
+    /// Rows above the header.
+    pub titles: usize,
+}
+
+/// How the sample reads with one delimiter.
+struct Reading {
+    delimiter: u8,
+    /// For each row that is not empty: its number of cells, and which of them are filled.
+    rows: Vec<(usize, Vec<usize>)>,
+    divided: usize,
+    /// The commonest width above 1, and its number of rows.
+    width: usize,
+    regular: usize,
+}
+
+impl Reading {
+    fn new(text: &[u8], delimiter: u8, quote: Option<u8>) -> Self {
+        let mut reader = csv::ReaderBuilder::new();
+        reader.delimiter(delimiter).quoting(quote.is_some()).quote(quote.unwrap_or(b'"'));
+        let reader = reader.has_headers(false).flexible(true).from_reader(text);
+        let shape = |row: csv::ByteRecord| {
+            let filled = row.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
+            (row.len(), filled.map(|(index, _)| index).take(2).collect::<Vec<_>>())
+        };
+        let rows = reader.into_byte_records().flatten().map(shape);
+        let rows: Vec<_> = rows.filter(|(_, filled)| !filled.is_empty()).take(ROWS).collect();
+        let mut widths = BTreeMap::<usize, usize>::new();
+        rows.iter().filter(|row| row.0 > 1).for_each(|row| *widths.entry(row.0).or_default() += 1);
+        let divided = widths.values().sum();
+        let (width, regular) = widths.into_iter().max_by_key(|&(_, rows)| rows).unwrap_or((1, 0));
+        Self { delimiter, rows, divided, width, regular }
+    }
+
+    fn fit(&self) -> usize {
+        self.divided + self.regular
+    }
+
+    fn titles(&self) -> usize {
+        // The lone name in `,value` is that of a column beside an index.
+        let is_title = |(width, filled): &&(usize, Vec<usize>)| {
+            filled.len() == 1 && (*width, filled[0]) != (2, 1)
+        };
+        let titles = self.rows.iter().take_while(is_title).count();
+        let below = self.rows.len() - titles;
+        let table_follows = 2 * self.rows[titles..].iter().filter(|row| row.0 > 1).count() > below;
+        if table_follows && titles <= MOST_TITLES.min(below + 2) { titles } else { 0 }
+    }
+}
+
+/// The delimiter that a first line such as `sep=;` names, and the line's length.
+pub fn named_delimiter(text: &[u8]) -> Option<(char, usize)> {
+    let line = text.split(|&byte| byte == b'\n' || byte == b'\r').next()?;
+    let unquoted = str::from_utf8(line).ok()?.trim_start_matches('"');
+    let mut rest = unquoted
+        .get(..4)
+        .filter(|key| key.eq_ignore_ascii_case("sep="))
+        .and(unquoted.get(4..))?
+        .chars();
+    let delimiter = rest.next().filter(|sign| !sign.is_alphanumeric() && *sign != '"')?;
+    rest.all(|padding| padding == delimiter || padding == '"' || padding == ' ')
+        .then_some((delimiter, line.len()))
+}
+
+pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>) -> Sniffed {
+    if let Some(delimiter) = chosen {
+        // The reference reader takes one byte, so a longer delimiter gets a stand-in.
+        let titles = match u8::try_from(delimiter).ok().filter(u8::is_ascii) {
+            Some(byte) => Reading::new(text, byte, quote).titles(),
+            None => {
+                let text = String::from_utf8_lossy(text).replace(delimiter, "\x1F");
+                Reading::new(text.as_bytes(), 0x1F, quote).titles()
+            }
+        };
+        return Sniffed { delimiter, rival: None, titles };
+    }
+    let (best, rival) = best_reading(text, quote);
+    Sniffed {
+        delimiter: best.delimiter.into(),
+        rival: rival.map(char::from),
+        titles: best.titles(),
+    }
+}
+
+fn best_reading(text: &[u8], quote: Option<u8>) -> (Reading, Option<u8>) {
+    let present = DELIMITERS.into_iter().filter(|delimiter| text.contains(delimiter));
+    let mut readings: Vec<_> =
+        present.map(|delimiter| Reading::new(text, delimiter, quote)).collect();
+    // A sign that divides few rows, and not the first, is text in a table of one column.
+    readings.retain(|one| 2 * one.divided >= one.rows.len() || one.rows[0].0 > 1);
+    let best_fit = readings.iter().map(Reading::fit).max();
+    readings.retain(|reading| Some(reading.fit()) == best_fit && reading.divided > 0);
+    if readings.len() > 1 && only_decimal_commas(text) {
+        readings.retain(|reading| reading.delimiter != b',');
+    }
+    readings.sort_by_key(|reading| std::cmp::Reverse(reading.width));
+    let rival = readings.get(1).map(|rival| rival.delimiter);
+    (readings.into_iter().next().unwrap_or_else(|| Reading::new(text, b',', quote)), rival)
+}
+
+fn only_decimal_commas(text: &[u8]) -> bool {
+    let is_digit = |at: usize| text.get(at).is_some_and(u8::is_ascii_digit);
+    memchr::memchr_iter(b',', text).all(|at| is_digit(at.wrapping_sub(1)) && is_digit(at + 1))
+}
+
+/// Whether the sample is delimited, of fixed length, or neither.
+pub fn looks_like(sample: &Sample<'_>) -> Option<Format> {
+    let text = sample.whole_lines();
+    if named_delimiter(text).is_some() || sample.has_extension(&["csv", "tsv", "tab", "psv"]) {
+        return Some(Format::Csv);
+    }
+    let lines = text.split(|&byte| byte == b'\n' || byte == b'\r');
+    let lines: Vec<_> =
+        lines.filter(|line| line.iter().any(|&byte| byte > b' ')).take(ROWS).collect();
+    let share = |test: &dyn Fn(&[u8]) -> bool| {
+        lines.iter().filter(|line| test(line)).count() * 100 / lines.len().max(1)
+    };
+    let characters = |line: &[u8]| line.iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
+    let even = lines.len() > 1 && share(&|line| characters(line) == characters(lines[0])) >= 90;
+    let padded = share(&|line| line.trim_ascii_start().windows(2).any(|pair| pair == b"  "));
+    let zero_filled = share(&|line| line.windows(8).any(|run| run.iter().all(u8::is_ascii_digit)));
+
+    let (best, _) = best_reading(text, Some(b'"'));
+    let body = best.rows.len() - best.titles();
+    let delimiters = || memchr::memchr_iter(best.delimiter, text);
+    let ends_phrase = |&at: &usize| text.get(at + 1).is_none_or(u8::is_ascii_whitespace);
+    let as_in_prose = best.delimiter != b'\t'
+        && 10 * delimiters().filter(ends_phrase).count() >= 9 * delimiters().count();
+    let sentences =
+        share(&|line| line.ends_with(b".") || line.ends_with(b"!") || line.ends_with(b"?"));
+    let delimited = match as_in_prose {
+        true => body > 1 && 10 * best.regular >= 9 * body && sentences < 50,
+        false => 2 * best.regular > body || 10 * best.divided >= 7 * body.max(1),
+    };
+    let amounts = even
+        && padded >= 90
+        && best.delimiter == b','
+        && (as_in_prose || only_decimal_commas(text));
+    if delimited && !amounts {
+        Some(Format::Csv)
+    } else if even && sentences < 50
+        || padded >= 60 && sentences < 20
+        || zero_filled >= 90 && best.divided == 0
+    {
+        Some(Format::Fixed)
+    } else {
+        let one_column = lines.len() > 1 && share(&|line| !line.trim_ascii().contains(&b' ')) >= 90;
+        one_column.then_some(Format::Csv)
+    }
+}

@@ -1,0 +1,285 @@
+//! Builds an element's content as JSON, with repeated children gathered into arrays.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use recordmill_core::settings::Settings;
+use recordmill_core::{Code, Json};
+use recordmill_store::Space;
+
+use super::held::Held;
+use super::is_named;
+use super::walker::{Builder, Problem};
+
+/// Up to this many names of children are searched one by one.
+const FEW: usize = 16;
+
+/// The children of one name.
+#[derive(Default)]
+struct Group {
+    name: Json,
+    values: Held,
+    is_array: bool,
+}
+
+/// An open element. Its buffers serve the next one at the same depth.
+#[derive(Default)]
+struct Frame {
+    /// Members, each with a comma before it.
+    attributes: Json,
+    text: Held,
+    /// Where in `text.json` the text since the last child begins, while that is all blank.
+    blank_from: Option<usize>,
+    /// Only the first `used` are this element's.
+    groups: Vec<Group>,
+    used: usize,
+    /// The group of the latest child.
+    current: usize,
+    by_name: HashMap<Vec<u8>, usize>,
+}
+
+pub struct Elements {
+    frames: Vec<Frame>,
+    depth: usize,
+    arrays: Arc<[String]>,
+    most_names: usize,
+}
+
+impl Clone for Elements {
+    /// A builder with the same settings, and nothing open.
+    fn clone(&self) -> Self {
+        Self {
+            frames: Vec::new(),
+            depth: 0,
+            arrays: self.arrays.clone(),
+            most_names: self.most_names,
+        }
+    }
+}
+
+impl Elements {
+    pub fn new(settings: &Settings) -> Self {
+        let arrays = settings.input.arrays.as_ref().into();
+        Self { frames: Vec::new(), depth: 0, arrays, most_names: settings.limits.columns }
+    }
+
+    /// Closes the innermost element, which its parent is not to keep.
+    pub fn discard(&mut self) {
+        self.depth -= 1;
+    }
+
+    /// The attributes and whole children of the open elements, as one object. A key that an inner
+    /// element has too gets its own element's name before it.
+    pub fn flatten<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> Json {
+        let mut members: Vec<(usize, &[u8], Vec<u8>, Vec<u8>)> = Vec::new();
+        for (depth, (frame, element)) in self.frames[..self.depth].iter().zip(names).enumerate() {
+            let attributes =
+                [b"{", frame.attributes.as_bytes().get(1..).unwrap_or_default(), b"}"].concat();
+            let attributes: std::collections::BTreeMap<String, String> =
+                serde_json::from_slice(&attributes).unwrap_or_default();
+            for (key, text) in attributes {
+                let mut value = Json::default();
+                value.string(text.as_bytes());
+                members.push((depth, element, key.into(), value.as_bytes().into()));
+            }
+            for group in frame.groups[..frame.used].iter().filter(|group| !group.values.is_empty())
+            {
+                let (open, close): (&[u8], &[u8]) =
+                    if group.is_array { (b"[", b"]") } else { (b"", b"") };
+                members.push((
+                    depth,
+                    element,
+                    group.name.as_bytes().into(),
+                    [open, group.values.json.as_bytes(), close].concat(),
+                ));
+            }
+        }
+        let deepest: HashMap<_, _> =
+            members.iter().map(|(depth, _, key, _)| (key, depth)).collect();
+        let mut out = Json::default();
+        for (depth, element, key, value) in &members {
+            out.byte(if out.is_empty() { b'{' } else { b',' });
+            out.key(&if deepest[key] > depth {
+                [element, &b"."[..], key].concat()
+            } else {
+                key.clone()
+            });
+            out.raw(value);
+        }
+        out.raw(if out.is_empty() { b"{}" } else { b"}" });
+        out
+    }
+}
+
+impl Builder for Elements {
+    fn reset(&mut self) {
+        // What an abandoned element left in the store must not wait for its frame's next use.
+        if std::mem::take(&mut self.depth) > 0 {
+            self.frames.clear();
+        }
+    }
+
+    #[inline(always)]
+    fn open(&mut self, name: &[u8], _: &mut Held) -> Result<(), Problem> {
+        if let Some(parent) = self.frames.get_mut(self.depth.wrapping_sub(1)) {
+            parent.drop_blank_text();
+            if !parent.select(name) {
+                if parent.used >= self.most_names {
+                    return Err(Problem::limit(
+                        Code::LimitColumns,
+                        "the number of different children is",
+                        self.most_names,
+                    ));
+                }
+                parent.add_group(name, self.arrays.iter().any(|array| is_named(name, array)));
+            }
+        }
+        if self.depth == self.frames.len() {
+            self.frames.push(Frame::default());
+        }
+        let frame = &mut self.frames[self.depth];
+        frame.attributes.clear();
+        frame.text.clear();
+        (frame.blank_from, frame.used, frame.current) = (Some(0), 0, 0);
+        self.depth += 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn attribute(&mut self, name: &[u8], _: &mut Held) -> Result<&mut Json, Problem> {
+        let out = &mut self.frames[self.depth - 1].attributes;
+        out.raw(b",\"@");
+        out.raw(name);
+        out.raw(b"\":\"");
+        Ok(out)
+    }
+
+    #[inline(always)]
+    fn end_attribute(&mut self) {
+        self.frames[self.depth - 1].attributes.byte(b'"');
+    }
+
+    #[inline(always)]
+    fn text(&mut self, blank: bool) -> &mut Json {
+        let frame = &mut self.frames[self.depth - 1];
+        if !blank {
+            frame.blank_from = None;
+        }
+        &mut frame.text.json
+    }
+
+    #[inline(always)]
+    fn ignores_blanks(&self, before_child: bool) -> bool {
+        let frame = &self.frames[self.depth - 1];
+        frame.blank_from.is_some() && (before_child || frame.used > 0)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, out: &mut Held) -> Result<(), Problem> {
+        match &mut self.frames[..self.depth] {
+            [.., parent, child] => {
+                let group = &mut parent.groups[parent.current];
+                if !group.values.is_empty() {
+                    group.values.json.byte(b',');
+                    group.is_array = true;
+                }
+                child.write(&mut group.values);
+            }
+            [root] => root.write(out),
+            [] => {}
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn spill(&mut self, space: &Arc<Space>) {
+        self.frames.truncate(self.depth);
+        for frame in &mut self.frames {
+            frame.groups.truncate(frame.used);
+            frame.groups.iter_mut().for_each(|group| group.values.spill(space));
+            if frame.blank_from.is_none_or(|from| from == frame.text.json.len()) {
+                frame.text.spill(space);
+                frame.blank_from = frame.blank_from.and(Some(0));
+            }
+        }
+    }
+}
+
+impl Frame {
+    #[inline(always)]
+    fn drop_blank_text(&mut self) {
+        let end = self.blank_from.unwrap_or(self.text.json.len());
+        self.text.json.truncate(end);
+        self.blank_from = Some(end);
+    }
+
+    /// Makes the group of this name the current one, if there is one.
+    #[inline(always)]
+    fn select(&mut self, name: &[u8]) -> bool {
+        let is_it = |group: &Group| group.name.as_bytes() == name;
+        let found = match &self.groups[..self.used] {
+            few if few.len() <= FEW => few.iter().rposition(is_it),
+            _ => self.by_name.get(name).copied(),
+        };
+        self.current = found.unwrap_or(self.used);
+        found.is_some()
+    }
+
+    #[inline(always)]
+    fn add_group(&mut self, name: &[u8], is_array: bool) {
+        if self.used == self.groups.len() {
+            self.groups.push(Group::default());
+        }
+        let group = &mut self.groups[self.used];
+        group.name.clear();
+        group.name.raw(name);
+        group.values.clear();
+        group.is_array = is_array;
+        self.used += 1;
+        if self.used > FEW {
+            self.index_names();
+        }
+    }
+
+    #[cold]
+    fn index_names(&mut self) {
+        let first = if self.used == FEW + 1 { 0 } else { self.used - 1 };
+        if first == 0 {
+            self.by_name = HashMap::new();
+        }
+        self.by_name.extend(
+            (first..self.used).map(|index| (self.groups[index].name.as_bytes().into(), index)),
+        );
+    }
+
+    #[inline(always)]
+    fn write(&mut self, out: &mut Held) {
+        if self.used > 0 {
+            self.drop_blank_text();
+        } else if self.attributes.is_empty() {
+            if self.text.is_empty() {
+                return out.json.raw(b"null");
+            }
+            out.json.byte(b'"');
+            out.take_from(&mut self.text);
+            return out.json.byte(b'"');
+        }
+        out.json.byte(b'{');
+        out.json.raw(self.attributes.as_bytes().get(1..).unwrap_or_default());
+        let mut first = self.attributes.is_empty();
+        for group in &mut self.groups[..self.used] {
+            out.json.prefix(if first { b"\" " } else { b",\"" }, 2 - usize::from(first));
+            first = false;
+            out.json.raw(group.name.as_bytes());
+            out.json.prefix(b"\":[", 2 + usize::from(group.is_array));
+            out.take_from(&mut group.values);
+            out.json.prefix(b"]", usize::from(group.is_array));
+        }
+        if !self.text.is_empty() {
+            out.json.raw(b",\"#text\":\"");
+            out.take_from(&mut self.text);
+            out.json.byte(b'"');
+        }
+        out.json.byte(b'}');
+    }
+}

@@ -1,0 +1,444 @@
+//! Finds the records of an XML document.
+
+use std::sync::Arc;
+
+use recordmill_core::settings::{Limits, Settings};
+use recordmill_core::{
+    Code, Decoder, Facts, Framer, Plan, Span, Steps, Tape, Unit, Window, did_you_mean, quoted,
+};
+use recordmill_store::Space;
+
+use super::extent::{Extent, Extents};
+use super::outside::Outside;
+use super::token::{Stop, Token, Tokenizer, in_name};
+use super::walker::{Builder, Problem, Walker};
+use super::{doctype, is_blank, is_named, local_name};
+use crate::SMALL_RECORD;
+
+/// A large record's builder hands its text to the store after this much input.
+const SPILL_EVERY: usize = 1 << 20;
+/// Enough of a record for [`Builder::count`].
+const RECORD_START: usize = 4096;
+
+/// A unit is one element.
+struct XmlDecoder<B> {
+    builder: B,
+    limits: Limits,
+}
+
+impl<B: Builder> Decoder for XmlDecoder<B> {
+    fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
+        let mut walker = Walker::new(self.builder.clone(), &self.limits);
+        let mut tokenizer = Tokenizer::new(steps.input);
+        while let Some(unit) = steps.next_unit(tape) {
+            let (text, mut at) = (&steps.input[..unit.span().end], unit.span().start);
+            walker.reset();
+            std::mem::swap(&mut walker.out.json, &mut tape.text);
+            loop {
+                let taken = match tokenizer.next(text, at, true) {
+                    Ok((token, next)) => {
+                        walker.take(token, &tokenizer, text, next, &mut tape.faults).map(|()| next)
+                    }
+                    Err(stop) => {
+                        at = stop.place(at);
+                        Err(Problem::syntax(&stop, text))
+                    }
+                };
+                match taken {
+                    Ok(next) if walker.names.len() > 0 => at = next,
+                    Ok(_) => break,
+                    Err(problem) => break problem.raise(at, &mut tape.faults),
+                }
+            }
+            std::mem::swap(&mut walker.out.json, &mut tape.text);
+        }
+    }
+}
+
+enum State {
+    Outside,
+    /// In a record that is read as it comes.
+    Record,
+    /// In a damaged one, with this many elements of its name open.
+    Damaged(usize),
+}
+
+pub struct XmlFramer<B> {
+    decoder: Arc<XmlDecoder<B>>,
+    /// The end of the path to a record. Empty if the root is the record.
+    path: Vec<String>,
+    anchored: bool,
+    /// How many occurrences make a record, if they are gathered, and how many the open one has.
+    every: Option<u64>,
+    gathered: u64,
+    state: State,
+    outside: Outside,
+    walker: Walker<B>,
+    record_name: Vec<u8>,
+    unspilled: usize,
+    space: Arc<Space>,
+    roots: u64,
+    found: bool,
+    facts: Facts,
+}
+
+struct Scanners<'a> {
+    window: Window<'a>,
+    tokenizer: Tokenizer<'a>,
+    extents: Extents<'a>,
+}
+
+impl<B: Builder> XmlFramer<B> {
+    pub fn new(builder: B, settings: &Settings, space: &Arc<Space>) -> Self {
+        let each = B::RECORD.or(settings.records.each.as_deref()).unwrap_or_default();
+        Self {
+            decoder: Arc::new(XmlDecoder {
+                builder: builder.clone(),
+                limits: settings.limits.clone(),
+            }),
+            path: each.split('/').filter(|step| !step.is_empty()).map(Into::into).collect(),
+            anchored: each.starts_with('/') && !each.starts_with("//"),
+            every: settings.records.chunk_size(),
+            gathered: 0,
+            state: State::Outside,
+            outside: Outside::new(settings),
+            walker: Walker::new(builder, &settings.limits),
+            record_name: Vec::new(),
+            unspilled: 0,
+            space: space.clone(),
+            roots: 0,
+            found: false,
+            facts: Facts::default(),
+        }
+    }
+
+    fn is_record(&self, name: &[u8]) -> bool {
+        let above = &self.outside.names;
+        let Some((own, ancestors)) = self.path.split_last() else { return above.len() == 0 };
+        let deep_enough = if self.anchored {
+            above.len() == ancestors.len()
+        } else {
+            above.len() >= ancestors.len()
+        };
+        let mut pairs = above.iter().rev().zip(ancestors.iter().rev());
+        is_named(name, own) && deep_enough && pairs.all(|(name, step)| is_named(name, step))
+    }
+
+    /// Takes the token at `at`. Returns where the next begins, or nothing to wait for more.
+    fn step(&mut self, scanners: &mut Scanners<'_>, at: usize, plan: &mut Plan) -> Option<usize> {
+        let Window { bytes: input, last, .. } = scanners.window;
+        let (token, next) = match scanners.tokenizer.next(input, at, last) {
+            Ok((Token::Doctype, next)) if matches!(self.state, State::Outside) => {
+                match self.doctype(input, next, plan) {
+                    Ok(end) => (Token::Ignored, end),
+                    Err(stop) => return self.malformed(stop, scanners.window, at, plan),
+                }
+            }
+            Ok(found) => found,
+            Err(stop) => return self.malformed(stop, scanners.window, at, plan),
+        };
+        if plan.refuses("a tag or text is", at..next) {
+            return None;
+        }
+        if let (State::Outside, Token::Start { name, empty }) = (&self.state, &token)
+            && self.is_record(&input[name.clone()])
+        {
+            return self.record(scanners, name.clone(), *empty, at..next, plan);
+        }
+        match (&mut self.state, &token) {
+            (State::Outside, _) => {
+                self.check_top(&token, input, at..next, plan);
+                if let Err(problem) =
+                    self.outside.take(token, &scanners.tokenizer, input, at..next, plan)
+                {
+                    self.raise(problem, at, true, plan);
+                }
+                Some(next)
+            }
+            (State::Record, _) => {
+                let (depth, expanded) = (self.walker.names.len(), self.walker.expanded);
+                let is_start = matches!(token, Token::Start { empty: false, .. });
+                let is_end = matches!(token, Token::End(_));
+                match self.walker.take(token, &scanners.tokenizer, input, next, &mut plan.faults) {
+                    Ok(()) => {
+                        self.after_token(next, next - at + self.walker.expanded - expanded, plan)
+                    }
+                    Err(problem) => {
+                        self.raise(problem, at, false, plan);
+                        // A tag that the walker has not counted may be the record's own, or its parent's.
+                        let again = (is_start || is_end) && self.walker.names.len() == depth;
+                        self.abandon(self.open_of_own_name());
+                        if !again && matches!(self.state, State::Damaged(0)) {
+                            self.end_occurrence(next, plan);
+                        }
+                        return Some(if again { at } else { next });
+                    }
+                }
+                Some(next)
+            }
+            (State::Damaged(open), Token::Start { name, empty: false })
+                if input[name.clone()] == self.record_name =>
+            {
+                *open += 1;
+                Some(next)
+            }
+            (State::Damaged(open), Token::End(name)) if input[name.clone()] == self.record_name => {
+                *open -= 1;
+                if *open == 0 {
+                    self.end_occurrence(next, plan);
+                }
+                Some(next)
+            }
+            (State::Damaged(_), Token::End(name))
+                if self.outside.names.last() == Some(&input[name.clone()]) =>
+            {
+                self.end_occurrence(at, plan);
+                Some(at)
+            }
+            (State::Damaged(_), _) => Some(next),
+        }
+    }
+
+    fn doctype(&mut self, input: &[u8], at: usize, plan: &mut Plan) -> Result<usize, Stop> {
+        let (doctype, end) = doctype::parse(input, at)?;
+        if doctype.has_defaults {
+            plan.faults.raise(
+                Code::XmlDtdIgnored,
+                at,
+                || "the DOCTYPE gives attributes default values, which are not filled in",
+            );
+        }
+        self.walker.doctype = Arc::new(doctype);
+        self.outside.walker.doctype = self.walker.doctype.clone();
+        Ok(end)
+    }
+
+    /// Begins the occurrence whose start tag is at `tag`.
+    fn record(
+        &mut self,
+        scanners: &mut Scanners<'_>,
+        name: Span,
+        empty: bool,
+        tag: Span,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        let Window { bytes: input, last, .. } = scanners.window;
+        let reach = tag.end + SMALL_RECORD.min(plan.value_size());
+        // Entities draw on one budget, so records that may use them are read in series.
+        let end = match self.walker.doctype.entities.is_empty() {
+            false => None,
+            true if empty => Some(tag.end),
+            true => match scanners.extents.of(
+                &mut scanners.tokenizer,
+                &input[name.clone()],
+                tag.end,
+                reach.min(input.len()),
+            ) {
+                Extent::Ends(end) => Some(end),
+                Extent::Open if input.len() < reach && !last => return None,
+                Extent::Open => None,
+            },
+        };
+        self.begin_occurrence(&input[name], tag.start, plan);
+        B::count(
+            &input[tag.start..end.unwrap_or(input.len()).min(tag.start + RECORD_START)],
+            &mut self.facts,
+        );
+        match end {
+            Some(end) => {
+                plan.unit(Unit::new(tag.start..end, 0));
+                self.end_occurrence(end, plan);
+            }
+            None => self.state = State::Record,
+        }
+        Some(end.unwrap_or(tag.start))
+    }
+
+    fn begin_occurrence(&mut self, name: &[u8], at: usize, plan: &mut Plan) {
+        self.count_root(at, plan);
+        self.found = true;
+        name.clone_into(&mut self.record_name);
+        if plan.in_record() {
+            self.outside.note_record();
+            return plan.text.byte(b',');
+        }
+        self.outside.begin_record(plan);
+        plan.begin(at);
+        if self.every.is_some() {
+            plan.text.byte(b'{');
+            self.outside.write_namespaces(&mut plan.text);
+            plan.text.key(name);
+            plan.text.byte(b'[');
+        }
+    }
+
+    fn end_occurrence(&mut self, at: usize, plan: &mut Plan) {
+        (self.state, self.gathered) = (State::Outside, self.gathered + 1);
+        if self.every.is_none_or(|every| self.gathered >= every) {
+            self.end_record(at, plan);
+        }
+    }
+
+    fn end_record(&mut self, at: usize, plan: &mut Plan) {
+        if self.every.is_some() {
+            plan.text.raw(b"]}");
+        }
+        plan.end(at);
+        self.gathered = 0;
+    }
+
+    /// Passes on what the builder has finished, and keeps the rest within bounds.
+    fn after_token(&mut self, next: usize, len: usize, plan: &mut Plan) {
+        let (out, done) = (&mut self.walker.out, self.walker.names.len() == 0);
+        if let Some(spool) = out.spool.take() {
+            plan.splice(*spool);
+        }
+        if !out.json.is_empty() {
+            out.json.mend(0);
+            plan.text.take_from(&mut out.json);
+        }
+        self.unspilled += len;
+        if done {
+            self.walker.reset();
+            self.unspilled = 0;
+            self.end_occurrence(next, plan);
+        } else if self.unspilled >= SPILL_EVERY {
+            self.walker.builder.spill(&self.space);
+            self.unspilled = 0;
+        }
+    }
+
+    fn malformed(
+        &mut self,
+        stop: Stop,
+        window: Window<'_>,
+        at: usize,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        let input = window.bytes;
+        let next = match stop {
+            Stop::Unfinished
+                if plan.refuses("a tag or text is", at..input.len()) || !window.last =>
+            {
+                return None;
+            }
+            Stop::Unfinished => input.len(),
+            Stop::Malformed(wrong, _) => wrong.max(at + 1),
+        };
+        let name =
+            &input[at + 1..][..input[at + 1..].iter().take_while(|&&byte| in_name(byte)).count()];
+        let begins_record =
+            matches!(self.state, State::Outside) && !name.is_empty() && self.is_record(name);
+        if begins_record {
+            self.begin_occurrence(name, at, plan);
+        }
+        if !matches!(self.state, State::Damaged(_)) {
+            self.raise(Problem::syntax(&stop, input), stop.place(at), !begins_record, plan);
+        }
+        if begins_record || matches!(self.state, State::Record) {
+            self.abandon(self.open_of_own_name().max(1));
+        }
+        Some(next)
+    }
+
+    /// Raises the problem. Some leave no way to go on.
+    fn raise(&mut self, problem: Problem, at: usize, maybe_outside: bool, plan: &mut Plan) {
+        let outside = maybe_outside && matches!(self.state, State::Outside);
+        if problem.code() == Code::LimitEntityExpansion
+            || outside && problem.code() == Code::LimitDepth
+        {
+            plan.stop();
+        }
+        problem.raise(at, &mut plan.faults);
+    }
+
+    /// Gives up the record being read, in which `open` elements of its own name are open.
+    fn abandon(&mut self, open: usize) {
+        self.walker.reset();
+        self.walker.out.clear();
+        self.state = State::Damaged(open);
+    }
+
+    fn open_of_own_name(&self) -> usize {
+        self.walker.names.iter().filter(|&name| name == self.record_name).count()
+    }
+
+    fn check_top(&mut self, token: &Token, input: &[u8], span: Span, plan: &mut Plan) {
+        match token {
+            Token::Start { .. } => self.count_root(span.start, plan),
+            Token::Text(_) | Token::CData(_) if self.outside.names.len() == 0 => {
+                let text = String::from_utf8_lossy(&input[span.clone()]);
+                let text = text.trim_matches(['\u{FEFF}', '\u{1A}', '\0', ' ', '\t', '\r', '\n']);
+                let at =
+                    span.start + input[span].iter().take_while(|&&byte| is_blank(byte)).count();
+                if !text.is_empty() {
+                    plan.faults.raise(Code::XmlSyntax, at, || {
+                        format!("the text {} stands outside the root element", quoted(text))
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn count_root(&mut self, at: usize, plan: &mut Plan) {
+        self.roots += u64::from(self.outside.names.len() == 0);
+        if self.roots == 2 && self.outside.names.len() == 0 {
+            plan.faults.raise(
+                Code::XmlSeveralRoots,
+                at,
+                || "a second root element follows, and is read too",
+            );
+        }
+    }
+
+    fn finish(&mut self, end: usize, plan: &mut Plan) {
+        let unclosed = |name: Option<&[u8]>| {
+            format!("the input ends inside the element {}", quoted(name.unwrap_or_default()))
+        };
+        if matches!(self.state, State::Record) {
+            plan.faults.raise(Code::XmlSyntax, end, || unclosed(self.walker.names.last()));
+        }
+        if plan.in_record() {
+            self.end_record(end, plan);
+        }
+        if self.outside.names.len() > 0 && matches!(self.state, State::Outside) {
+            plan.faults.raise(Code::XmlUnclosed, end, || unclosed(self.outside.names.last()));
+        }
+        self.outside.finish();
+        if !self.found && self.roots > 0 {
+            plan.faults.raise(Code::EachUnmatched, end, || {
+                let (each, names) = (self.path.join("/"), self.outside.left_out.0.keys());
+                let names: Vec<_> = names
+                    .map(|name| String::from_utf8_lossy(local_name(name.as_bytes())))
+                    .collect();
+                let nearest = did_you_mean(&each, names.iter().map(AsRef::as_ref));
+                format!("no element is named `{each}`{nearest}")
+            });
+        }
+    }
+}
+
+impl<B: Builder> Framer for XmlFramer<B> {
+    fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
+        let (input, mut at) = (window.bytes, 0);
+        let mut scanners =
+            Scanners { window, tokenizer: Tokenizer::new(input), extents: Extents::new(input) };
+        plan.use_decoder(&self.decoder);
+        while at < input.len() && !plan.is_full() && !plan.is_stopped() {
+            let Some(next) = self.step(&mut scanners, at, plan) else { break };
+            at = next;
+        }
+        if window.last && at == input.len() && !plan.is_stopped() {
+            self.finish(at, plan);
+        }
+        at
+    }
+
+    fn facts(&mut self) -> Facts {
+        Facts {
+            left_out: std::mem::take(&mut self.outside.left_out),
+            ..std::mem::take(&mut self.facts)
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What every command that reads has in common.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use recordmill::{Error, ErrorKind, Input, Reader, Report};
+
+use crate::arguments::Reading;
+use crate::destination::Destination;
+use crate::terminal::Terminal;
+
+pub enum Failure {
+    Usage(String),
+    Run(String),
+    /// Whoever read the output has seen enough.
+    ClosedPipe,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match (error.kind(), error.io_kind()) {
+            (ErrorKind::Profile, _) => Self::Usage(error.to_string()),
+            (ErrorKind::Output, Some(io::ErrorKind::BrokenPipe)) => Self::ClosedPipe,
+            _ => Self::Run(error.to_string()),
+        }
+    }
+}
+
+impl Failure {
+    pub fn writing(path: &Path, error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Run(format!("cannot write {}: {error}", path.display())),
+        }
+    }
+}
+
+pub struct Run {
+    pub reader: Reader,
+    pub terminal: Terminal,
+    report: Option<Destination>,
+}
+
+impl Run {
+    /// `quiet` keeps the progress bar away from a terminal that records go to.
+    pub fn new(reading: &Reading, quiet: bool) -> Result<Self, Failure> {
+        let input = |path: &std::path::PathBuf| {
+            if path.as_os_str() == "-" { Input::stdin() } else { Input::file(path) }
+        };
+        let mut reader = Reader::new(reading.files.iter().map(input), &reading.profile()?)?;
+        let report = reading
+            .report
+            .as_ref()
+            .map(|path| Destination::create(path, &reading.files))
+            .transpose()?;
+        let terminal = Terminal::new(&reading.files, quiet);
+        let progress = terminal.clone();
+        reader.on_progress(move |bytes| progress.advance(bytes));
+        Ok(Self { reader, terminal, report })
+    }
+
+    /// Ends the progress bar, and writes the report where it was asked for.
+    pub fn finish(self, broke_off: bool) -> Result<Report, Failure> {
+        self.terminal.finish();
+        let mut report = self.reader.report();
+        report.incomplete |= broke_off;
+        if let Some(mut destination) = self.report {
+            destination.write_with(|out| write_report(&report, out))?;
+            destination.commit()?;
+        }
+        Ok(report)
+    }
+}
+
+pub fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(&serde_json::to_vec_pretty(report)?)?;
+    out.write_all(b"\n")
+}

@@ -1,0 +1,84 @@
+//! A stretch of one input, on its way through the pipeline.
+
+use std::ops::Range;
+
+use recordmill_core::settings::{Invalid, Settings};
+use recordmill_core::{Charset, Facts, Format, Plan, Tape};
+
+/// What is known of an input before its first record.
+#[derive(Default)]
+pub struct Opened {
+    pub name: String,
+    pub format: Option<Format>,
+    /// The length of its byte order mark.
+    pub skipped: u64,
+    pub rejection_note: Option<&'static str>,
+    pub suggested_each: Vec<String>,
+}
+
+pub struct Batch {
+    /// Longer than what it holds, so that it need not be zeroed for each read.
+    pub buffer: Vec<u8>,
+    /// What the framer saw, and how much of that it planned.
+    pub filled: usize,
+    pub consumed: usize,
+    /// What the bytes were decoded from, unless they are the input's own.
+    pub charset: Option<Charset>,
+    pub line_break: u8,
+    pub plan: Plan,
+    pub tape: Tape,
+    /// Set on an input's first batch, and on its last.
+    pub opened: Option<Opened>,
+    pub closed: Option<Facts>,
+    pub invalid: Option<Invalid>,
+    /// Bytes of all inputs read so far.
+    pub progress: u64,
+    /// The line breaks and the input's own bytes in what was planned.
+    pub breaks: u64,
+    pub encoded_len: u64,
+}
+
+impl Batch {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            buffer: Vec::new(),
+            filled: 0,
+            consumed: 0,
+            charset: None,
+            line_break: b'\n',
+            plan: Plan::new(settings.levels(), settings.limits.value_size.0),
+            tape: Tape::new(settings.levels()),
+            opened: None,
+            closed: None,
+            invalid: None,
+            progress: 0,
+            breaks: 0,
+            encoded_len: 0,
+        }
+    }
+
+    /// The parallel part of the work.
+    pub fn decode(&mut self) {
+        self.breaks = self.breaks_before(self.consumed);
+        self.encoded_len = self.encoded_len_of(0..self.consumed);
+        self.plan.follow(&self.buffer[..self.consumed], self.charset, &mut self.tape);
+    }
+
+    pub fn breaks_before(&self, at: usize) -> u64 {
+        memchr::memchr_iter(self.line_break, &self.buffer[..at]).count() as u64
+    }
+
+    pub fn encoded_len_of(&self, span: Range<usize>) -> u64 {
+        self.charset.unwrap_or(Charset::Utf8).encoded_len(&self.buffer[span]) as u64
+    }
+
+    /// Whole records, each with its line feed.
+    pub fn lines(&self, records: Range<usize>) -> &[u8] {
+        &self.tape.text.as_bytes()
+            [self.tape.text_start(records.start)..self.tape.text_start(records.end)]
+    }
+
+    pub fn record(&self, index: usize) -> &[u8] {
+        &self.tape.text.as_bytes()[self.tape.text_start(index)..self.tape.marks[index].text_end - 1]
+    }
+}

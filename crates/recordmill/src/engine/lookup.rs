@@ -1,0 +1,94 @@
+//! Finds a field's first value in a record, reading no further than that.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use recordmill_core::same_name;
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::record::Text;
+
+/// What a field's name means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Search {
+    /// A key, in any case and padding.
+    Column,
+    /// A key in the envelope or in any segment, or a path.
+    Segments,
+    /// Keys between dots or slashes. It passes through arrays.
+    Path,
+}
+
+/// The value's text. Null is empty.
+pub fn look_up(text: Text<'_>, field: &str, search: Search) -> Option<String> {
+    let mut found = None;
+    let seeker = Seeker { path: field, search, found: &mut found };
+    // Finding the value ends the reading with an error, as does a record that is damaged.
+    let _ = match text {
+        Text::Slice(text) => seeker.deserialize(&mut serde_json::Deserializer::from_slice(text)),
+        Text::Spooled(spool) => {
+            seeker.deserialize(&mut serde_json::Deserializer::from_reader(spool.pieces()))
+        }
+    };
+    let raw = found?;
+    Some(
+        serde_json::from_str::<Option<String>>(raw.get())
+            .map_or_else(|_| raw.get().into(), Option::unwrap_or_default),
+    )
+}
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct Seeker<'a> {
+    path: &'a str,
+    search: Search,
+    found: &'a mut Option<Box<RawValue>>,
+}
+
+impl<'de> DeserializeSeed<'de> for Seeker<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Seeker<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    recordmill_core::ignore_scalars!();
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut values: A) -> Result<(), A::Error> {
+        while values.next_element_seed(Seeker { found: self.found, ..self })?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        while let Some(Key(key)) = members.next_key()? {
+            if key == self.path || self.search == Search::Column && same_name(&key, self.path) {
+                *self.found = Some(members.next_value()?);
+                return Err(de::Error::custom(""));
+            }
+            let below =
+                self.path.strip_prefix(&*key).and_then(|rest| rest.strip_prefix(['.', '/']));
+            let holds_fields =
+                self.search == Search::Segments && matches!(&*key, "envelope" | "segments");
+            match below.or(holds_fields.then_some(self.path)) {
+                Some(path) => members.next_value_seed(Seeker {
+                    path,
+                    search: self.search,
+                    found: self.found,
+                })?,
+                None => _ = members.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+}

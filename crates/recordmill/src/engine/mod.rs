@@ -1,0 +1,22 @@
+//! From bytes to whole records, the same for every document type.
+//!
+//! The cutter reads and frames one batch after the other, the pipeline decodes batches side by
+//! side, and the assembler takes them in order, joins records that span them, and keeps the books.
+
+#[cfg(feature = "zip")]
+mod archive;
+mod assembler;
+mod batch;
+mod container;
+mod cutter;
+mod gather;
+mod ledger;
+mod locator;
+mod lookup;
+mod opening;
+mod pipeline;
+mod text;
+
+pub use assembler::{Assembler, Content, Ready};
+pub use batch::Batch;
+pub use pipeline::Pipeline;

@@ -1,0 +1,130 @@
+//! Works out a document's character set and type from its first bytes.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use recordmill_core::settings::Invalid;
+use recordmill_core::{Charset, Code, Faults, Format, Framer, quoted};
+use recordmill_parsers::{self as parsers, Rules, Sample};
+use recordmill_store::Space;
+
+use super::batch::Opened;
+use super::container::Document;
+use super::text::Text;
+
+/// A document that is ready to be framed.
+pub struct Readable {
+    pub text: Text,
+    pub framer: Box<dyn Framer>,
+    /// Whether the framer gets the input's own bytes.
+    pub raw: bool,
+    pub line_break: u8,
+}
+
+pub enum Opening {
+    Readable(Readable),
+    Blank,
+    /// What it seems to be, and its first bytes.
+    Unknown(&'static str, Vec<u8>),
+    Failed(std::io::Error),
+}
+
+pub fn open(
+    mut document: Document,
+    opened: &mut Opened,
+    rules: &Rules,
+    space: &Arc<Space>,
+    faults: &mut Faults,
+) -> Result<Opening, Invalid> {
+    let settings = &rules.settings;
+    let chosen = settings.input.encoding.map(|label| label.0);
+    let (marked, skipped) =
+        Encoding::for_bom(&document.head).map_or((None, 0), |(set, len)| (Some(set.into()), len));
+    let head = &document.head[skipped..];
+    let known = marked.or(chosen).or_else(|| unmarked_utf16(head));
+    let text = match known {
+        Some(charset) if charset != Charset::Utf8 => charset.decode(head).0,
+        // Detection looks at ASCII, and counts characters.
+        _ => str::from_utf8(head).map_or_else(|_| sample_text(head), Cow::Borrowed),
+    };
+    let sample =
+        Sample { text: text.as_bytes(), whole: document.rest.is_none(), name: &opened.name };
+    opened.skipped = skipped as u64;
+    opened.format = rules.format();
+    if sample.is_blank() {
+        return Ok(Opening::Blank);
+    }
+    let format = match opened.format.map_or_else(|| parsers::detect(&sample, settings), Ok) {
+        Ok(format) => format,
+        Err(seeming) => {
+            let start = text.as_bytes()[..text.len().min(200)].into();
+            // Too little to tell may be all that came before a failure.
+            let failure = document.rest.as_mut().filter(|_| document.head.len() < Sample::SIZE);
+            let failure = failure.and_then(|rest| rest.read(&mut [0]).err());
+            return Ok(failure.map_or(Opening::Unknown(seeming, start), Opening::Failed));
+        }
+    };
+    opened.format = Some(format);
+
+    // In the other sets a byte of a character can look like a delimiter.
+    let keeps_ascii = |charset: Charset| charset == Charset::Utf8 || charset.is_single_byte();
+    let raw = parsers::decodes_text(format) && known.is_none_or(keeps_ascii);
+    let forced = if raw { chosen.and(known) } else { Some(Charset::Utf8) };
+    let framer = parsers::framer(format, rules, &sample, forced, space)?;
+    opened.rejection_note = framer.rejection_note();
+    if settings.records.each.is_none() {
+        opened.suggested_each = parsers::suggest_each(format, &sample);
+    }
+    let only_returns = sample.text.contains(&b'\r') && !sample.text.contains(&b'\n');
+    let is_xml = matches!(format, Format::Xml | Format::Idoc) && known.is_none();
+    let declared = is_xml.then(|| declared_charset(sample.text, faults)).flatten();
+    drop(text);
+
+    let stream = document.into_stream(skipped);
+    let text = match known.or(declared.filter(|declared| !declared.is_single_byte())) {
+        _ if raw => Text::known(stream, Charset::Utf8),
+        Some(charset) => Text::known(stream, charset),
+        None => Text::undecided(stream, declared),
+    };
+    Ok(Opening::Readable(Readable {
+        text,
+        framer,
+        raw,
+        line_break: if only_returns { b'\r' } else { b'\n' },
+    }))
+}
+
+fn sample_text(head: &[u8]) -> Cow<'_, str> {
+    let first = Encoding::ascii_valid_up_to(head);
+    let is_utf8 = Charset::proves_utf8(&head[first..]);
+    if is_utf8 { String::from_utf8_lossy(head) } else { Charset::Latin1.decode(head).0 }
+}
+
+/// Text that is mostly ASCII has a zero in every other byte.
+fn unmarked_utf16(head: &[u8]) -> Option<Charset> {
+    let units = &head.as_chunks::<2>().0[..(head.len() / 2).min(100)];
+    let zeros = |side: usize| units.iter().filter(|unit| unit[side] == 0).count();
+    let fits = |side: usize| {
+        units.len() >= 2 && 4 * zeros(side) >= 3 * units.len() && 10 * zeros(1 - side) < units.len()
+    };
+    [(1, UTF_16LE), (0, UTF_16BE)]
+        .into_iter()
+        .find(|&(side, _)| fits(side))
+        .map(|(_, set)| set.into())
+}
+
+fn declared_charset(text: &[u8], faults: &mut Faults) -> Option<Charset> {
+    let label = parsers::declared_encoding(text)?;
+    let charset = Charset::for_label(&label);
+    let why = match charset {
+        Some(charset) if !charset.is_utf16() => return Some(charset),
+        Some(_) => "is not in it",
+        None => "that is unknown",
+    };
+    faults.raise(Code::EncodingMismatch, 0, || {
+        format!("the file declares the encoding {}, but {why}", quoted(&label))
+    });
+    None
+}

@@ -1,0 +1,55 @@
+//! Where bytes come from.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+/// A file or stream to read. It may be compressed with gzip, or be a zip of several files.
+pub struct Input {
+    pub(crate) name: String,
+    pub(crate) source: Source,
+}
+
+pub(crate) enum Source {
+    File(PathBuf),
+    Bytes(Vec<u8>),
+    Stream(Box<dyn Read + Send>),
+}
+
+impl Input {
+    /// A file, which is opened when its turn comes.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self { name: path.display().to_string(), source: Source::File(path) }
+    }
+
+    /// The process's standard input.
+    pub fn stdin() -> Self {
+        Self::stream("-", io::stdin())
+    }
+
+    /// Any stream. `name` stands in diagnostics.
+    pub fn stream(name: impl Into<String>, stream: impl Read + Send + 'static) -> Self {
+        Self { name: name.into(), source: Source::Stream(Box::new(stream)) }
+    }
+
+    /// Bytes in memory. `name` stands in diagnostics.
+    pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.into(), source: Source::Bytes(bytes.into()) }
+    }
+
+    /// Whether a read may wait for a writer.
+    pub(crate) fn may_block(&self) -> bool {
+        match &self.source {
+            Source::File(path) => path.metadata().is_ok_and(|about| !about.is_file()),
+            Source::Bytes(_) => false,
+            Source::Stream(_) => true,
+        }
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Input").field(&self.name).finish()
+    }
+}

@@ -1,0 +1,177 @@
+//! How to read: the settings of a profile file, and those that flags can override.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use recordmill_core::Format;
+use recordmill_core::settings::{Character, Invalid, List, Settings, Size};
+use recordmill_parsers::Rules;
+
+use crate::{Error, ErrorKind};
+
+/// How inputs are read and cut into records. The default detects everything.
+///
+/// Each setter stands for the profile key of the same name. Layouts, limits and the levels of
+/// diagnostics are set in TOML.
+///
+/// ```
+/// use recordmill::Profile;
+///
+/// let profile = Profile::parse("diagnostics.'x12.se-count' = 'error'")?.each("message");
+/// # Ok::<(), recordmill::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Profile {
+    settings: Settings,
+    /// The name and text that the settings came from.
+    source: Option<(String, String)>,
+}
+
+impl Profile {
+    /// The default profile.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a profile file. A relative path in it counts from the file's folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        let text = std::fs::read_to_string(path).map_err(|cause| {
+            Error::new(ErrorKind::Profile, format!("cannot read the profile {name}: {cause}"))
+        })?;
+        let mut profile = Self::from_source(name, text)?;
+        if let (Some(folder), Some(swap_dir)) =
+            (path.parent(), &mut profile.settings.limits.swap_dir)
+        {
+            *swap_dir = folder.join(&*swap_dir);
+        }
+        Ok(profile)
+    }
+
+    /// Reads a profile's text.
+    pub fn parse(toml: &str) -> Result<Self, Error> {
+        Self::from_source("profile".into(), toml.into())
+    }
+
+    /// The document type, in place of detection.
+    pub fn format(mut self, format: Format) -> Self {
+        self.settings.input.format = Some(format);
+        self
+    }
+
+    /// The character set, such as `utf-8` or `windows-1252`, whatever the input declares.
+    pub fn encoding(mut self, label: &str) -> Result<Self, Error> {
+        let label = label.parse().map_err(|why: String| Error::new(ErrorKind::Profile, why))?;
+        self.settings.input.encoding = Some(label);
+        Ok(self)
+    }
+
+    /// A table's delimiter, in place of detection.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.settings.input.delimiter = Some(Character(Some(delimiter)));
+        self
+    }
+
+    /// Whether a table's first row names its columns.
+    pub fn header(mut self, header: bool) -> Self {
+        self.settings.input.header = Some(header);
+        self
+    }
+
+    /// How many lines above a table to pass over.
+    pub fn skip_rows(mut self, rows: u64) -> Self {
+        self.settings.input.skip_rows = rows;
+        self
+    }
+
+    /// Whether every warning is an error.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.settings.input.strict = strict;
+        self
+    }
+
+    /// What one record is: an envelope, a node, a JSON path or an XML element.
+    pub fn each(mut self, what: impl Into<String>) -> Self {
+        self.settings.records.each = Some(what.into());
+        self
+    }
+
+    /// Whether each input is one record.
+    pub fn force_single(mut self, single: bool) -> Self {
+        self.settings.records.force_single = single;
+        self
+    }
+
+    /// Starts a record when all these fields change. `FIELD=V` also needs the new value to be `V`.
+    pub fn new_record_on(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.records.new_record_on = List(fields.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// How many bytes of records may wait in memory. The rest is swapped.
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.settings.limits.memory = Size(bytes);
+        self
+    }
+
+    /// Where to swap. The default is the system's folder for temporary files.
+    pub fn swap_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.limits.swap_dir = Some(folder.into());
+        self
+    }
+
+    /// How many threads read, the caller's included. 0 means one for each core, up to 8.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.settings.limits.threads = NonZeroUsize::new(threads);
+        self
+    }
+
+    /// Whether to keep what precedes JSON and XML records, for [`Record::envelope`](crate::Record::envelope).
+    pub fn keep_envelopes(mut self, keep: bool) -> Self {
+        self.settings.keep_envelopes = keep;
+        self
+    }
+
+    /// Lets the project's tests cut the input at any byte. Not part of the stable API.
+    #[doc(hidden)]
+    pub fn window_size(mut self, bytes: usize) -> Self {
+        self.settings.window_size = Some(bytes.max(1));
+        self
+    }
+
+    pub(crate) fn rules(&self) -> Result<Rules, Error> {
+        Rules::new(self.settings.clone()).map_err(|invalid| self.explain(invalid))
+    }
+
+    /// Shows the line of the profile that is at fault, if there is one.
+    pub(crate) fn explain(&self, invalid: Invalid) -> Error {
+        let place = self.source.as_ref().zip(invalid.span).and_then(|((name, text), span)| {
+            let before = text.get(..span.start)?;
+            let number = before.matches('\n').count() + 1;
+            let line = text[before.rfind('\n').map_or(0, |at| at + 1)..]
+                .lines()
+                .next()
+                .unwrap_or_default();
+            Some((
+                format!("{name}, line {number}: "),
+                format!("\n  {number} | {}", line.trim_end()),
+            ))
+        });
+        let (place, line) = place.unwrap_or_default();
+        Error::new(ErrorKind::Profile, format!("{place}{}{line}", invalid.message))
+    }
+
+    fn from_source(name: String, text: String) -> Result<Self, Error> {
+        let settings = Settings::from_toml(&text);
+        let mut profile = Self { settings: Settings::default(), source: Some((name, text)) };
+        profile.settings = settings.map_err(|invalid| profile.explain(invalid))?;
+        Ok(profile)
+    }
+}
+
+impl fmt::Debug for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Profile").field("source", &self.source).finish_non_exhaustive()
+    }
+}

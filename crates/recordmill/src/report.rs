@@ -1,0 +1,80 @@
+//! What a run has read.
+
+use std::collections::BTreeMap;
+
+use recordmill_core::{Counts, Format, Partners};
+use serde::Serialize;
+
+use crate::Diagnostic;
+
+/// The figures and faults of a run. It serialises to the JSON that `--report` writes.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The inputs' type, if they have one and it is the same.
+    pub format: Option<Format>,
+    /// Records that were delivered.
+    pub records: u64,
+    /// Records that were not, because of an error.
+    pub rejected: u64,
+    /// For EDIFACT and X12.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<Counts>,
+    /// Whether some input was not read to its end.
+    pub incomplete: bool,
+    /// All errors, kept in `diagnostics` or not.
+    pub errors: u64,
+    /// All warnings, kept in `diagnostics` or not.
+    pub warnings: u64,
+    /// The number of faults of each code.
+    pub codes: BTreeMap<&'static str, u64>,
+    /// The first 100 faults of each code, in the order of the input.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Messages or IDocs by type, or lines by node.
+    pub types: BTreeMap<String, u64>,
+    /// What the record rule put in no record, by name.
+    pub left_out: BTreeMap<String, u64>,
+    /// Lines that were passed over, by reason.
+    pub skipped: BTreeMap<String, u64>,
+    /// Bytes of records that went to disk, before compression.
+    pub swapped_bytes: u64,
+    /// The first 10,000 inputs. Each file in a zip is one.
+    pub inputs: Vec<InputReport>,
+}
+
+impl Report {
+    /// Whether every record was delivered. Warnings are allowed.
+    pub fn succeeded(&self) -> bool {
+        self.errors == 0 && self.rejected == 0 && !self.incomplete
+    }
+}
+
+/// What one input is.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct InputReport {
+    /// Its name, as in diagnostics.
+    pub file: String,
+    /// Absent if it is empty or of no known type.
+    pub format: Option<Format>,
+    /// The character set that it was read in; for EDI, that of the first interchange.
+    pub encoding: Option<&'static str>,
+    /// Bytes read, after any decompression.
+    pub bytes: u64,
+    /// Records made of it, without the rejected ones.
+    pub records: u64,
+    /// Records of it that were rejected.
+    pub rejected: u64,
+    /// The first delimiters that it uses, by role.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub delimiters: BTreeMap<String, String>,
+    /// A table's header.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// The first 20 pairs of sender and recipient.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partners: Vec<Partners>,
+    /// For JSON and XML read without `each`: the values that its start calls for, likeliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suggested_each: Vec<String>,
+}
