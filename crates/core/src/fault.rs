@@ -71,6 +71,12 @@ pub struct Fault {
     pub told: Option<Box<(Place, Detail)>>,
 }
 
+impl Fault {
+    pub fn new(code: Code, at: usize, message: String) -> Self {
+        Self { code, told: Some(Box::new((at.into(), message.into()))) }
+    }
+}
+
 /// Collects faults until the plan or tape that owns it gives them their place among the records.
 pub struct Faults {
     pub(crate) pending: Vec<Fault>,

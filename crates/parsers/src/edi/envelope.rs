@@ -18,6 +18,12 @@ pub struct Segment<'a> {
     pub elements: Option<&'a [String]>,
 }
 
+impl Segment<'_> {
+    pub fn is_terminated(&self, decoder: &EdiDecoder) -> bool {
+        decoder.syntax.delimiters.terminator.starts(&self.input[self.span.end..])
+    }
+}
+
 #[derive(Default)]
 struct Open {
     /// Set between the header and the trailer.
@@ -195,6 +201,18 @@ impl Envelopes {
         }
     }
 
+    /// Whether a trailer has lost its terminator and the end of its reference.
+    pub fn is_cut_short(&mut self, segment: &Segment<'_>, tier: Tier, reference: usize) -> bool {
+        if segment.is_terminated(&self.decoder) || !self.is_open(tier) {
+            return false;
+        }
+        self.read(segment, reference);
+        self.open[tier as usize]
+            .reference
+            .strip_prefix(&self.value[..])
+            .is_some_and(|lost| !lost.is_empty())
+    }
+
     /// Takes a segment that may stand between messages.
     pub fn service(&mut self, segment: &Segment<'_>, plan: &mut Plan) {
         self.end_strays(segment.span.start, plan);
@@ -298,7 +316,7 @@ impl Envelopes {
     }
 
     /// Counts a segment, which is kept if it stands in a record.
-    fn pass(&mut self, segment: &Segment<'_>) {
+    pub fn pass(&mut self, segment: &Segment<'_>) {
         match self.record {
             Some(_) => self.extend(segment.span.start..segment.next, 1),
             None => self.counts.segments += 1,

@@ -269,6 +269,11 @@ impl EdiFramer {
                 self.envelopes.spoil(header.tier, rejections, plan);
                 self.check_isa16(segment, plan);
             }
+            Role::Trailer { tier, reference, .. }
+                if self.envelopes.is_cut_short(segment, tier, reference) =>
+            {
+                self.envelopes.pass(segment);
+            }
             Role::Trailer { tier, count, reference } => {
                 self.trailer(segment, tier, [count, reference], plan)
             }
@@ -278,6 +283,9 @@ impl EdiFramer {
             Role::Package => return binary::package(&mut self.envelopes, window, segment, plan),
             Role::Acknowledgement if !in_message => {
                 let own_record = self.envelopes.begin_whole(segment, plan);
+                if !segment.is_terminated(&self.envelopes.decoder) {
+                    plan.faults.raise(self.dialect.unclosed_message, span, || "the TA1 breaks off");
+                }
                 self.envelopes.extend(span.start..segment.next, 1);
                 if own_record {
                     self.envelopes.end(segment.next, plan);
@@ -306,7 +314,7 @@ impl EdiFramer {
         plan: &mut Plan,
     ) {
         let terminator = self.envelopes.decoder.syntax.delimiters.terminator;
-        let terminated = terminator.starts(&segment.input[segment.span.end..]);
+        let terminated = segment.is_terminated(&self.envelopes.decoder);
         if !terminated && !is_break(terminator.lead()) {
             plan.faults.raise(self.dialect.terminator, &segment.span, || {
                 self.envelopes.detail(segment, "the last segment has no terminator".into())
@@ -341,6 +349,13 @@ impl EdiFramer {
 
     fn finish(&mut self, end: usize, plan: &mut Plan) {
         self.envelopes.close_unclosed(0, None, end, plan);
+        if self.fresh {
+            plan.faults.raise(
+                self.dialect.unclosed_envelope,
+                end,
+                || "no interchange follows the UNA",
+            );
+        }
         match self.mode {
             Mode::Rest(left @ 1..) => plan.faults.raise(Code::FirstOnly, end, || {
                 format!("{left} bytes after the first interchange are left unread")

@@ -36,7 +36,8 @@ impl Framing {
         let head = &text[..text.len().min(Self::EVIDENCE)];
         let line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
         let (len, ..) = Measure::Characters.take(line, DATA_LEN);
-        if len < line.len() { Self::Unbroken } else { Self::Lines }
+        let second = &line[Measure::Characters.take(line, CONTROL_LEN).0..];
+        if len < line.len() || second.starts_with(CONTROL) { Self::Unbroken } else { Self::Lines }
     }
 
     /// The record from `at` on, past any blank lines, and whether it is whole. One that reaches

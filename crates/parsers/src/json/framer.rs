@@ -164,7 +164,7 @@ impl JsonFramer {
         } else if self.lines {
             let rest = &window.bytes[at..];
             match memchr::memchr(b'\n', &rest[..rest.len().min(self.small(plan))]) {
-                None if rest.len() >= self.small(plan) => self.begin_large(window.bytes, at, plan),
+                None if rest.len() >= self.small(plan) => self.begin_large(scanners, at, plan),
                 None if !window.last => None,
                 len => {
                     let end = at + len.unwrap_or(rest.len());
@@ -248,7 +248,7 @@ impl JsonFramer {
         let end = match is_container.then(|| scanners.extents.of(at, self.small(plan))) {
             Some(Extent::Ends(end)) => end,
             Some(Extent::Open) if !scanners.window.last => return None,
-            _ => return self.begin_large(input, at, plan),
+            _ => return self.begin_large(scanners, at, plan),
         };
         if self.first_key.is_none() {
             self.first_key = Some(Marker::by_first_key(&input[at..end]));
@@ -259,13 +259,20 @@ impl JsonFramer {
         Some(end)
     }
 
-    fn begin_large(&mut self, input: &[u8], at: usize, plan: &mut Plan) -> Option<usize> {
-        if self.first_key.is_none() && input[at] == b'{' {
-            // Its end is unknown, so what looks like the next record is taken for that.
-            let head = &input[at..input.len().min(at + self.small(plan))];
-            self.first_key = Some(Marker::by_first_key(
-                head.split_inclusive(|&byte| byte == b':').next().unwrap_or(head),
-            ));
+    fn begin_large(
+        &mut self,
+        scanners: &mut Scanners<'_>,
+        at: usize,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        let input = scanners.window.bytes;
+        if self.first_key.is_none() && input[at] == b'{' && !self.lines {
+            // Its end is not known, so the part that is sound has to show how records begin.
+            let head = input.get(..at + Sample::SIZE).or(scanners.window.last.then_some(input))?;
+            self.compactor.reset();
+            let (Outcome::Done(end) | Outcome::More(end) | Outcome::Broken(Flaw { at: end, .. })) =
+                self.compactor.run(&mut scanners.strings, head, at, false, &mut Json::default());
+            self.first_key = Some(Marker::by_first_key(&head[at..end]));
         }
         self.begin(input, at, plan);
         self.compactor.reset();
@@ -486,7 +493,11 @@ impl Framer for JsonFramer {
                 State::Recovering(marker) => {
                     let Some(found) = memmem::find(&input[at..], &marker.text) else {
                         let undecided = if window.last { 0 } else { marker.text.len() };
-                        at = input.len().saturating_sub(undecided).max(at);
+                        let starts_character =
+                            |&at: &usize| input.get(at).is_none_or(|byte| byte & 0xC0 != 0x80);
+                        at = (at..=input.len().saturating_sub(undecided))
+                            .rfind(starts_character)
+                            .unwrap_or(at);
                         break;
                     };
                     let lead = at + found..at + found + marker.lead;

@@ -144,7 +144,8 @@ impl Outside {
             if key == b"xmlns" || key.starts_with(b"xmlns:") {
                 let mut address = Json::default();
                 self.walker.value(text, value.span.clone(), &mut address, faults)?;
-                frame.namespaces.push((key.into(), address));
+                address.mend(0);
+                frame.namespaces.push((lossy(key).as_bytes().into(), address));
             } else {
                 frame.contents.add(&format!("@{}", lossy(key)), 1);
             }

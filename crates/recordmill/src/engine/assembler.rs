@@ -77,6 +77,9 @@ impl Assembler {
         }
         self.locator.enter(batch);
         self.settled = (0, 0);
+        if let Some(fault) = batch.remark.take() {
+            self.ledger.note(fault, None, batch, &mut self.locator);
+        }
         let mut events = std::mem::take(&mut batch.tape.events);
         for event in events.drain(..) {
             self.settle(batch, event.record);
@@ -184,11 +187,11 @@ impl Assembler {
         let mut group = None;
         if let Some(mut gatherer) = self.gatherer.take() {
             for field in gatherer.unseen() {
-                let detail = format!("no record has the field `{field}`").into();
-                let fault = Fault {
-                    code: Code::FieldUnseen,
-                    told: Some(Box::new((batch.consumed.into(), detail))),
-                };
+                let fault = Fault::new(
+                    Code::FieldUnseen,
+                    batch.consumed,
+                    format!("no record has the field `{field}`"),
+                );
                 self.ledger.note(fault, None, batch, &mut self.locator);
             }
             group = gatherer.finish();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use recordmill_core::settings::{Invalid, Settings};
-use recordmill_core::{Charset, Facts, Format, Plan, Tape};
+use recordmill_core::{Charset, Facts, Fault, Format, Plan, Tape};
 
 /// What is known of an input before its first record.
 #[derive(Default)]
@@ -31,6 +31,8 @@ pub struct Batch {
     pub opened: Option<Opened>,
     pub closed: Option<Facts>,
     pub invalid: Option<Invalid>,
+    /// A fault of the input as a whole, which belongs to no record.
+    pub remark: Option<Fault>,
     /// Bytes of all inputs read so far.
     pub progress: u64,
     /// The line breaks and the input's own bytes in what was planned.
@@ -51,6 +53,7 @@ impl Batch {
             opened: None,
             closed: None,
             invalid: None,
+            remark: None,
             progress: 0,
             breaks: 0,
             encoded_len: 0,

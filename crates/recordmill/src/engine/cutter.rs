@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use encoding_rs::Encoding;
-use recordmill_core::{Code, Facts, Faults, Window};
+use recordmill_core::{Code, Facts, Fault, Faults, Window};
 use recordmill_parsers::Rules;
 use recordmill_store::Space;
 
@@ -125,9 +125,6 @@ impl Active {
             let last = exhausted && self.failure.is_none();
             let bytes = &batch.buffer[..batch.filled];
             let bytes = if *raw || last { bytes } else { whole_characters(bytes) };
-            if let Some((code, message)) = text.warning.take() {
-                batch.plan.faults.raise(code, Encoding::ascii_valid_up_to(bytes), || message);
-            }
             batch.consumed =
                 framer.frame(Window { bytes, last, charset: text.charset }, &mut batch.plan);
             if batch.consumed > 0 || exhausted || batch.plan.is_stopped() || batch.plan.is_full() {
@@ -138,8 +135,13 @@ impl Active {
             wanted = wanted.max(doubled);
             least = if eager && batch.filled < RESCANNED { batch.filled + 1 } else { doubled };
         };
-        let Readable { text, raw, line_break, .. } = &self.readable;
-        (batch.charset, batch.line_break) = ((!raw).then_some(text.charset), *line_break);
+        let Readable { text, raw, line_break, .. } = &mut self.readable;
+        if text.warning.is_some() {
+            let first = Encoding::ascii_valid_up_to(&batch.buffer[..batch.consumed]);
+            let due = text.warning.take_if(|_| first < batch.consumed);
+            batch.remark = due.map(|(code, message)| Fault::new(code, first, message));
+        }
+        (batch.charset, batch.line_break) = ((!*raw).then_some(text.charset), *line_break);
         self.in_record = batch.plan.in_record();
         if batch.plan.is_stopped() || last && batch.consumed == batch.filled {
             return false;

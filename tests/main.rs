@@ -1,0 +1,11 @@
+//! Tests of the library and the command as users meet them. One binary, since each takes a link.
+
+mod cases;
+mod command;
+mod containers;
+mod damage;
+mod library;
+mod properties;
+mod reference;
+mod second_opinion;
+mod support;

@@ -1,0 +1,110 @@
+//! Shared by the tests of the command.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use proptest::test_runner::{Config, RngSeed, contextualize_config};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` override it, for a longer search.
+pub fn seeded(cases: u32) -> Config {
+    let config = Config { cases, rng_seed: RngSeed::Fixed(1), ..Config::default() };
+    contextualize_config(Config { failure_persistence: None, ..config })
+}
+
+/// A folder in which the command runs.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        std::fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.text(name)).unwrap()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// `arguments` are separated by blanks.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_recordmill"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.pipe(arguments, b"")
+    }
+
+    pub fn pipe(&self, arguments: &str, input: &[u8]) -> Ran {
+        let mut child = self.command(arguments).spawn().unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        std::thread::scope(|scope| {
+            // The command may refuse the input before it has all of it.
+            scope.spawn(move || _ = stdin.write_all(input));
+            child.wait_with_output().unwrap().into()
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ends(&self, status: i32, words: &[&str]) -> &Self {
+        assert_eq!(self.status, status, "{}", self.stderr);
+        for word in words {
+            assert!(self.stderr.contains(word), "{word:?} is not in {}", self.stderr);
+        }
+        self
+    }
+}
+
+/// A table of `rows` rows that do not compress to nothing.
+pub fn table(rows: usize) -> String {
+    let row = |row: usize| format!("{row},{:x}\n", row.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    std::iter::once("number,hash\n".into()).chain((0..rows).map(row)).collect()
+}
