@@ -138,7 +138,7 @@ proptest! {
 
     #[test]
     fn fixed_fields_are_cut_by_characters(
-        lines in vec("[a-c \"é😀]{0,30}|[a  ]{0,150}", 0..8),
+        lines in vec("[a-c \"é😀\u{A0}\0]{0,30}|[a  ]{0,150}", 0..8),
         widths in vec(prop_oneof![1..8usize, 60..70usize], 1..5),
         windows in windows(),
     ) {

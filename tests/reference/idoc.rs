@@ -3,10 +3,11 @@
 use recordmill::{Format, Profile};
 use serde_json::{Value, json};
 
+use super::table::{is_padding, unpadded};
 use super::{Outcome, read_every_way};
 
 fn cut(line: &str, at: usize, width: usize) -> String {
-    line.chars().skip(at).take(width).collect::<String>().trim_ascii_end().into()
+    line.chars().skip(at).take(width).collect::<String>().trim_end_matches(is_padding).into()
 }
 
 fn number(line: &str, at: usize) -> u32 {
@@ -37,7 +38,7 @@ pub fn check(text: &str, windows: &[usize]) -> Outcome {
     let profile = Profile::new().format(Format::Idoc).encoding("utf-8").unwrap();
     let outcome = read_every_way(text.as_bytes(), &profile, windows).unwrap();
     let lines: Vec<_> =
-        text.split(['\r', '\n']).filter(|line| !line.trim_ascii().is_empty()).collect();
+        text.split(['\r', '\n']).filter(|line| !unpadded(line).is_empty()).collect();
     let in_lines = lines.iter().all(|line| line.len() <= 1063) && text.starts_with("EDI_DC40");
     if outcome.report.succeeded()
         && in_lines
@@ -47,7 +48,7 @@ pub fn check(text: &str, windows: &[usize]) -> Outcome {
         let idocs = lines.chunk_by(|_, line| !line.starts_with("EDI_DC40"));
         let expected: Vec<_> = idocs
             .map(|idoc| {
-                (cut(idoc[0], 39, 30).trim_ascii().to_owned(), children(&idoc[1..], None).into())
+                (unpadded(&cut(idoc[0], 39, 30)).to_owned(), children(&idoc[1..], None).into())
             })
             .collect();
         let parts = |record: Value| {

@@ -9,6 +9,14 @@ fn is_blank(line: &str) -> bool {
     line.bytes().all(|byte| byte.is_ascii_whitespace() || byte == 0x1A)
 }
 
+pub fn is_padding(character: char) -> bool {
+    character.is_ascii_whitespace() || "\0\u{A0}\u{3000}".contains(character)
+}
+
+pub fn unpadded(text: &str) -> &str {
+    text.trim_matches(is_padding)
+}
+
 /// Rows without faults are those of the `csv` crate.
 pub fn check_csv(text: &str, delimiter: u8, windows: &[usize]) -> Outcome {
     let profile = Profile::new().format(Format::Csv).delimiter(delimiter.into()).header(false);
@@ -55,11 +63,11 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
             (line.chars(), Map::from_iter([("tag".into(), "n".into())]));
         for (index, &width) in widths.iter().enumerate() {
             let value: String = characters.by_ref().take(width).collect();
-            if !value.trim_ascii().is_empty() {
-                node.insert(format!("f{index}"), value.trim_ascii().into());
+            if !unpadded(&value).is_empty() {
+                node.insert(format!("f{index}"), unpadded(&value).into());
             }
         }
-        overlong += u64::from(!characters.as_str().trim_ascii().is_empty());
+        overlong += u64::from(!unpadded(characters.as_str()).is_empty());
         expected.push(json!({ "segments": [node] }));
     }
     assert_eq!(outcome.records(), expected);

@@ -21,6 +21,11 @@ impl Sample<'_> {
         self.whole && self.text.iter().all(|&byte| byte.is_ascii_whitespace() || byte == 0x1A)
     }
 
+    /// A carriage return ends lines only in a text that has no line feed.
+    pub fn line_break(&self) -> u8 {
+        if self.text.contains(&b'\r') && !self.text.contains(&b'\n') { b'\r' } else { b'\n' }
+    }
+
     /// The text without a last line that may be cut off.
     pub(crate) fn whole_lines(&self) -> &[u8] {
         let end = memchr::memrchr2(b'\n', b'\r', self.text).filter(|_| !self.whole);

@@ -3,7 +3,7 @@
 use recordmill_core::{Code, Detail, Faults, Json, Place, Span, Tree, quoted};
 
 use super::CONTROL;
-use crate::table::Measure;
+use crate::table::{Measure, trim_padding, trim_padding_end};
 
 pub const CONTROL_LEN: usize = 524;
 pub const DATA_LEN: usize = 1063;
@@ -81,9 +81,9 @@ impl<'a> Control<'a> {
                 if ascii { width.min(line.len()) } else { Measure::Characters.take(line, width).0 };
             let value;
             (value, line) = line.split_at(len);
-            trim_end(value).trim_ascii_start()
+            trim_padding(value)
         });
-        Self { values, beyond: line.trim_ascii() }
+        Self { values, beyond: trim_padding(line) }
     }
 
     #[inline(always)]
@@ -157,7 +157,7 @@ impl Checker {
         whole: bool,
         faults: &mut Faults,
     ) -> Option<Segment> {
-        let line = trim_end(&input[span.clone()]);
+        let line = trim_padding_end(&input[span.clone()]);
         let span = span.start..span.start + line.len();
         let padded;
         let prefix = match line.first_chunk::<PREFIX_LEN>() {
@@ -168,7 +168,7 @@ impl Checker {
                 &padded
             }
         };
-        let name = trim_end(&prefix[..30]);
+        let name = trim_padding_end(&prefix[..30]);
         let (number, parent) = (number(&prefix[49..55]), number(&prefix[55..61]));
         let detail = |message: String| Detail::from(message).segment(name, None);
         let is_name = |all: bool, byte: &u8| {
@@ -250,14 +250,6 @@ pub fn write_segment(input: &[u8], span: Span, name_len: usize, out: &mut Json) 
         out.escaped(&input[data..span.end]);
     }
     out.byte(b'"');
-}
-
-#[inline(always)]
-fn trim_end(mut text: &[u8]) -> &[u8] {
-    while let Some((rest, b"        ")) = text.split_last_chunk() {
-        text = rest;
-    }
-    text.trim_ascii_end()
 }
 
 fn significant(number: &[u8]) -> &[u8] {

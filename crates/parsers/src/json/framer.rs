@@ -49,6 +49,7 @@ pub struct JsonFramer {
     decoder: Arc<JsonDecoder>,
     path: Path,
     lines: bool,
+    line_break: u8,
     open: Vec<Container>,
     state: State,
     compactor: Compactor,
@@ -75,6 +76,7 @@ impl JsonFramer {
             decoder: Arc::new(JsonDecoder { most_depth }),
             path: Path::new(settings.records.each.as_deref()),
             lines: is_json_lines(sample),
+            line_break: sample.line_break(),
             open: Vec::new(),
             state: State::Item(false),
             compactor: Compactor::new(most_depth),
@@ -163,7 +165,7 @@ impl JsonFramer {
             self.value(scanners, 0, at, plan)
         } else if self.lines {
             let rest = &window.bytes[at..];
-            match memchr::memchr(b'\n', &rest[..rest.len().min(self.small(plan))]) {
+            match memchr::memchr(self.line_break, &rest[..rest.len().min(self.small(plan))]) {
                 None if rest.len() >= self.small(plan) => self.begin_large(scanners, at, plan),
                 None if !window.last => None,
                 len => {
@@ -400,7 +402,7 @@ impl JsonFramer {
         let among_records =
             matches!(self.open.last(), Some(Container::Records)) || self.open.is_empty();
         let marker = match (&self.marker, &self.first_key) {
-            _ if self.lines => Some(Marker::new(b"\n", 1)),
+            _ if self.lines => Some(Marker::new(&[self.line_break], 1)),
             _ if !among_records || flaw.is_too_deep() && self.open.is_empty() => None,
             (Some(marker), _) | (None, Some(Some(marker))) => Some(marker.clone()),
             // No record so far is an object.

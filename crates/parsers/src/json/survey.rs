@@ -9,7 +9,8 @@ use crate::Sample;
 const LINES: usize = 50;
 
 fn lines<'a>(sample: &'a Sample<'_>) -> impl Iterator<Item = &'a [u8]> {
-    let lines = sample.whole_lines().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let line_break = sample.line_break();
+    let lines = sample.whole_lines().split(move |&byte| byte == line_break).map(<[u8]>::trim_ascii);
     lines.filter(|line| !line.is_empty()).take(LINES)
 }
 

@@ -4,9 +4,19 @@ use jiff::civil::date;
 use jiff::fmt::strtime;
 use recordmill_core::Json;
 
-/// Spellings that can be read in only one way. The first is taken whatever the format says.
-const UNAMBIGUOUS: [&str; 6] =
-    ["%Y-%m-%d", "%Y%m%d", "%d.%m.%Y", "%Y/%m/%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"];
+/// Spellings that can be read in only one way, and so are taken whatever the format says.
+const UNAMBIGUOUS: [&str; 8] = [
+    "%Y-%m-%d",
+    "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %H:%M:%S",
+    "%d-%b-%Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+];
+/// Taken too where no format is given.
+const USUAL: [&str; 2] = ["%Y%m%d", "%d.%m.%Y"];
 const SEPARATORS: &[u8] = b"./-";
 
 struct Pattern {
@@ -26,7 +36,7 @@ impl DateFormat {
     pub fn new(written: &[String]) -> Result<Self, String> {
         let mut patterns =
             written.iter().map(|text| Pattern::new(text)).collect::<Result<Vec<_>, _>>()?;
-        for text in &UNAMBIGUOUS[..if written.is_empty() { UNAMBIGUOUS.len() } else { 1 }] {
+        for text in USUAL.iter().filter(|_| written.is_empty()).chain(&UNAMBIGUOUS) {
             patterns.push(Pattern::new(text)?);
         }
         let shown = if written.is_empty() {
@@ -75,7 +85,14 @@ impl Pattern {
         for (to, from) in spelled.iter_mut().zip(text) {
             *to = self.separator.filter(|_| SEPARATORS.contains(from)).unwrap_or(*from);
         }
-        let parsed = strtime::parse(&self.text, spelled).ok()?;
+        let parsed = strtime::parse(&self.text, &*spelled).ok()?;
+        // Another separator may come with another order, as in 03/04/2025 for the 4th of March.
+        let swappable =
+            parsed.day().zip(parsed.month()).is_some_and(|(day, month)| day <= 12 && day != month);
+        if spelled != text && swappable && !self.text.starts_with("%Y") && !self.text.contains("%b")
+        {
+            return None;
+        }
         // `%Y` takes a year of two digits for one of the first century.
         if parsed
             .year()

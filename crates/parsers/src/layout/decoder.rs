@@ -10,7 +10,7 @@ use recordmill_core::{
 
 use super::field::{Field, Kind};
 use super::{Layout, Node};
-use crate::table::{Cell, Cells, Dialect, Form, Measure, check_width, raise_stray};
+use crate::table::{Cell, Cells, Dialect, Form, Measure, check_width, raise_stray, trim_padding};
 
 #[derive(Clone, Copy)]
 pub enum Shape {
@@ -116,7 +116,7 @@ impl<'a> LineReader<'a> {
         let line = &self.input[self.line.clone()];
         let rest = &line
             [measure.take(line, fields[..field].iter().flat_map(|field| field.width).sum()).0..];
-        rest[..measure.take(rest, fields[field].width.unwrap_or(0)).0].trim_ascii()
+        trim_padding(&rest[..measure.take(rest, fields[field].width.unwrap_or(0)).0])
     }
 
     /// Adds the fields as members, each with a comma before it, under `keys` or their own.
@@ -160,7 +160,7 @@ impl<'a> LineReader<'a> {
                 continue;
             }
             let (len, lacking, straddles) = measure.take(&input[at..end], width);
-            let text = input[at..at + len].trim_ascii();
+            let text = trim_padding(&input[at..at + len]);
             if straddles {
                 writer.raise(Code::EncodingInvalid, field, at, text, "ends inside a character");
             }
@@ -268,7 +268,7 @@ impl Writer<'_> {
     #[inline(always)]
     fn refuse_extra(&mut self, rest: Span) {
         let text = self.input[rest.clone()].trim_ascii_start();
-        if !text.is_empty() {
+        if !text.is_empty() && !trim_padding(text).is_empty() {
             self.faults.raise(
                 Code::LayoutExtraText,
                 Place::within(&self.line, rest.end - text.len()),

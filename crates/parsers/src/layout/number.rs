@@ -26,7 +26,18 @@ impl NumberFormat {
             write_scaled(text, self.scale, out);
             return Reading::Certain;
         }
-        self.write_general(text, delimiter, out).unwrap_or(Reading::None)
+        let (digits, exponent) = if self.integer || self.overpunch || self.scale > 0 {
+            (text, &[][..])
+        } else {
+            split_exponent(text)
+        };
+        match self.write_general(digits, delimiter, out) {
+            Some(reading) => {
+                out.raw(exponent);
+                reading
+            }
+            None => Reading::None,
+        }
     }
 
     fn write_general(&self, text: &[u8], delimiter: u8, out: &mut Json) -> Option<Reading> {
@@ -94,6 +105,17 @@ fn write_scaled(digits: &[u8], scale: usize, out: &mut Json) {
         (fraction.len()..scale).for_each(|_| out.byte(b'0'));
         out.raw(fraction);
     }
+}
+
+fn split_exponent(text: &[u8]) -> (&[u8], &[u8]) {
+    let is_exponent = |&at: &usize| match &text[at + 1..] {
+        [b'+' | b'-', digits @ ..] | digits => {
+            !digits.is_empty() && digits.iter().all(u8::is_ascii_digit)
+        }
+    };
+    text.split_at(
+        text.iter().position(|byte| b"eE".contains(byte)).filter(is_exponent).unwrap_or(text.len()),
+    )
 }
 
 fn without_sign(text: &[u8]) -> (bool, &[u8]) {

@@ -8,13 +8,19 @@ pub struct Dialect {
     delimiter: [u8; 4],
     delimiter_len: usize,
     pub quote: Option<u8>,
+    /// Whether blanks after a delimiter belong to it.
+    pub spaced: bool,
 }
 
 impl Dialect {
     pub fn new(delimiter: char, quote: Option<u8>) -> Self {
         let mut bytes = [0; 4];
         let delimiter_len = delimiter.encode_utf8(&mut bytes).len();
-        Self { delimiter: bytes, delimiter_len, quote }
+        Self { delimiter: bytes, delimiter_len, quote, spaced: false }
+    }
+
+    pub fn spaced(self, spaced: bool) -> Self {
+        Self { spaced, ..self }
     }
 
     #[inline(always)]
@@ -113,6 +119,9 @@ impl<'a> Cells<'a> {
                 return;
             }
             at = end + dialect.delimiter_len;
+            while dialect.spaced && text.get(at) == Some(&b' ') {
+                at += 1;
+            }
         }
     }
 

@@ -56,7 +56,7 @@ impl TableFramer {
             let chosen = input.delimiter.and_then(|delimiter| delimiter.0).or(named);
             let sniffed = sniff(&text[start.unwrap_or(text.len())..], chosen, quote);
             facts.delimiters.insert("cell".into(), sniffed.delimiter.into());
-            dialect = Some(Dialect::new(sniffed.delimiter, quote));
+            dialect = Some(Dialect::new(sniffed.delimiter, quote).spaced(sniffed.spaced));
             (titles, rival) = (if header { sniffed.titles } else { 0 }, sniffed.rival);
         }
         let splitting = Splitting::new(rules);

@@ -1,7 +1,34 @@
-//! The unit of fixed widths.
+//! Fixed widths: their unit and their padding.
 
 use recordmill_core::Charset;
 use recordmill_core::settings::Widths;
+
+/// Besides blanks, exports pad with NUL, no-break spaces and ideographic spaces.
+const PADDING: [&[u8]; 3] = [b"\0", "\u{A0}".as_bytes(), "\u{3000}".as_bytes()];
+
+#[inline]
+pub fn trim_padding_end(mut text: &[u8]) -> &[u8] {
+    while let Some((rest, b"        ")) = text.split_last_chunk() {
+        text = rest;
+    }
+    loop {
+        text = text.trim_ascii_end();
+        let rare = text.last().is_some_and(|&last| last == 0 || last >= 0x80);
+        match rare.then(|| PADDING.iter().find_map(|padding| text.strip_suffix(*padding))) {
+            Some(Some(rest)) => text = rest,
+            _ => return text,
+        }
+    }
+}
+
+#[inline]
+pub fn trim_padding(text: &[u8]) -> &[u8] {
+    let mut text = trim_padding_end(text).trim_ascii_start();
+    while let Some(rest) = PADDING.iter().find_map(|padding| text.strip_prefix(*padding)) {
+        text = rest.trim_ascii_start();
+    }
+    text
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Measure {

@@ -10,5 +10,5 @@ mod sniff;
 pub use cells::{Cell, Cells, Dialect, Form};
 pub use columns::{check_width, raise_stray};
 pub use framer::TableFramer;
-pub use measure::Measure;
+pub use measure::{Measure, trim_padding, trim_padding_end};
 pub use sniff::looks_like;

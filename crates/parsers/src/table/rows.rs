@@ -46,6 +46,10 @@ impl<'a> Rows<'a> {
             };
             let opens_cell = match dialect.delimiter() {
                 _ if hit == start => true,
+                delimiter if dialect.spaced => {
+                    let blanks = input[start..hit].iter().rev().take_while(|&&byte| byte == b' ');
+                    input[start..hit - blanks.count()].ends_with(delimiter)
+                }
                 [delimiter] => input[hit - 1] == *delimiter,
                 delimiter => input[start..hit].ends_with(delimiter),
             };

@@ -15,6 +15,8 @@ pub struct Sniffed {
     pub delimiter: char,
     /// Another that fits as well.
     pub rival: Option<char>,
+    /// Whether a blank follows it as a rule, as where people type a table.
+    pub spaced: bool,
     /// Rows above the header.
     pub titles: usize,
 }
@@ -25,17 +27,38 @@ struct Reading {
     /// For each row that is not empty: its number of cells, and which of them are filled.
     rows: Vec<(usize, Vec<usize>)>,
     divided: usize,
+    spaced: bool,
     /// The commonest width above 1, and its number of rows.
     width: usize,
     regular: usize,
 }
 
 impl Reading {
+    /// A quote after the blank that follows a delimiter opens a cell too.
+    fn allowing_blanks(text: &[u8], delimiter: u8, quote: Option<u8>) -> Self {
+        let strict = Self::new(text, delimiter, quote);
+        if !strict.spaced {
+            return strict;
+        }
+        let delimiter_text = char::from(delimiter).to_string();
+        let text =
+            String::from_utf8_lossy(text).replace(&format!("{delimiter_text} "), &delimiter_text);
+        Self { spaced: true, ..Self::new(text.as_bytes(), delimiter, quote) }
+    }
+
     fn new(text: &[u8], delimiter: u8, quote: Option<u8>) -> Self {
         let mut reader = csv::ReaderBuilder::new();
         reader.delimiter(delimiter).quoting(quote.is_some()).quote(quote.unwrap_or(b'"'));
         let reader = reader.has_headers(false).flexible(true).from_reader(text);
+        let (mut after_delimiter, mut unspaced, mut first_spaced) = (0, 0, None);
         let shape = |row: csv::ByteRecord| {
+            for cell in row.iter().skip(1).filter(|cell| !cell.is_empty()) {
+                after_delimiter += 1;
+                unspaced += usize::from(cell[0] != b' ');
+            }
+            if after_delimiter > 0 {
+                first_spaced.get_or_insert(unspaced == 0);
+            }
             let filled = row.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
             (row.len(), filled.map(|(index, _)| index).take(2).collect::<Vec<_>>())
         };
@@ -45,7 +68,14 @@ impl Reading {
         rows.iter().filter(|row| row.0 > 1).for_each(|row| *widths.entry(row.0).or_default() += 1);
         let divided = widths.values().sum();
         let (width, regular) = widths.into_iter().max_by_key(|&(_, rows)| rows).unwrap_or((1, 0));
-        Self { delimiter, rows, divided, width, regular }
+        Self {
+            delimiter,
+            rows,
+            spaced: first_spaced == Some(true) && after_delimiter > 20 * unspaced,
+            divided,
+            width,
+            regular,
+        }
     }
 
     fn fit(&self) -> usize {
@@ -88,12 +118,13 @@ pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>) -> Sniffed {
                 Reading::new(text.as_bytes(), 0x1F, quote).titles()
             }
         };
-        return Sniffed { delimiter, rival: None, titles };
+        return Sniffed { delimiter, rival: None, spaced: false, titles };
     }
     let (best, rival) = best_reading(text, quote);
     Sniffed {
         delimiter: best.delimiter.into(),
         rival: rival.map(char::from),
+        spaced: best.spaced,
         titles: best.titles(),
     }
 }
@@ -101,7 +132,7 @@ pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>) -> Sniffed {
 fn best_reading(text: &[u8], quote: Option<u8>) -> (Reading, Option<u8>) {
     let present = DELIMITERS.into_iter().filter(|delimiter| text.contains(delimiter));
     let mut readings: Vec<_> =
-        present.map(|delimiter| Reading::new(text, delimiter, quote)).collect();
+        present.map(|delimiter| Reading::allowing_blanks(text, delimiter, quote)).collect();
     // A sign that divides few rows, and not the first, is text in a table of one column.
     readings.retain(|one| 2 * one.divided >= one.rows.len() || one.rows[0].0 > 1);
     let best_fit = readings.iter().map(Reading::fit).max();

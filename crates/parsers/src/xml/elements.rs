@@ -71,7 +71,7 @@ impl Elements {
     /// The attributes and whole children of the open elements, as one object. A key that an inner
     /// element has too gets its own element's name before it.
     pub fn flatten<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> Json {
-        let mut members: Vec<(usize, &[u8], Vec<u8>, Vec<u8>)> = Vec::new();
+        let mut members = Vec::new();
         for (depth, (frame, element)) in self.frames[..self.depth].iter().zip(names).enumerate() {
             let attributes =
                 [b"{", frame.attributes.as_bytes().get(1..).unwrap_or_default(), b"}"].concat();
@@ -80,7 +80,7 @@ impl Elements {
             for (key, text) in attributes {
                 let mut value = Json::default();
                 value.string(text.as_bytes());
-                members.push((depth, element, key.into(), value.as_bytes().into()));
+                members.push((depth, element, key.into_bytes(), value.as_bytes().to_vec()));
             }
             for group in frame.groups[..frame.used].iter().filter(|group| !group.values.is_empty())
             {

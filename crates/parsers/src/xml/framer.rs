@@ -406,7 +406,9 @@ impl<B: Builder> XmlFramer<B> {
             plan.faults.raise(Code::XmlUnclosed, end, || unclosed(self.outside.names.last()));
         }
         self.outside.finish();
-        if !self.found && self.roots > 0 {
+        if self.roots == 0 {
+            plan.faults.raise(Code::XmlUnclosed, end, || "the input ends before any element");
+        } else if !self.found {
             plan.faults.raise(Code::EachUnmatched, end, || {
                 let (each, names) = (self.path.join("/"), self.outside.left_out.0.keys());
                 let names: Vec<_> = names

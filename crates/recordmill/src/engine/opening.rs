@@ -77,7 +77,7 @@ pub fn open(
     if settings.records.each.is_none() {
         opened.suggested_each = parsers::suggest_each(format, &sample);
     }
-    let only_returns = sample.text.contains(&b'\r') && !sample.text.contains(&b'\n');
+    let line_break = sample.line_break();
     let is_xml = matches!(format, Format::Xml | Format::Idoc) && known.is_none();
     let declared = is_xml.then(|| declared_charset(sample.text, faults)).flatten();
     drop(text);
@@ -88,12 +88,7 @@ pub fn open(
         Some(charset) => Text::known(stream, charset),
         None => Text::undecided(stream, declared),
     };
-    Ok(Opening::Readable(Readable {
-        text,
-        framer,
-        raw,
-        line_break: if only_returns { b'\r' } else { b'\n' },
-    }))
+    Ok(Opening::Readable(Readable { text, framer, raw, line_break }))
 }
 
 fn sample_text(head: &[u8]) -> Cow<'_, str> {
