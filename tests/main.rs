@@ -4,6 +4,7 @@ mod cases;
 mod command;
 mod containers;
 mod damage;
+mod docs;
 mod library;
 mod properties;
 mod reference;
