@@ -21,7 +21,8 @@ fn every_code_is_listed_with_its_level() {
 #[test]
 fn the_layout_example_gives_what_its_page_shows() {
     let arguments = "convert examples/stock.txt --profile examples/stock.toml";
-    let ran = Ran::from(Scratch::new().command(arguments).current_dir(project("")).output().unwrap());
+    let ran =
+        Ran::from(Scratch::new().command(arguments).current_dir(project("")).output().unwrap());
     let shown = format!("{arguments} | tail -1\n{}\n", ran.stdout.lines().last().unwrap());
     assert!(page("docs/layouts.md").contains(&shown));
 }

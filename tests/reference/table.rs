@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{Outcome, read_every_way};
 
 fn is_blank(line: &str) -> bool {
-    line.bytes().all(|byte| byte.is_ascii_whitespace() || byte == 0x1A)
+    line.bytes().all(|byte| byte.is_ascii_whitespace() || byte == 0x1A || byte == 0)
 }
 
 pub fn is_padding(character: char) -> bool {
@@ -23,8 +23,9 @@ pub fn check_csv(text: &str, delimiter: u8, windows: &[usize]) -> Outcome {
     let outcome =
         read_every_way(text.as_bytes(), &profile.encoding("utf-8").unwrap(), windows).unwrap();
     // Blanks after a closing quote, `sep=` and DOS's end mark mean nothing to that crate.
-    let comparable =
-        !text.contains("\" ") && !text.to_lowercase().contains("sep=") && !text.contains('\x1A');
+    let comparable = !text.contains("\" ")
+        && !text.to_lowercase().contains("sep=")
+        && !text.contains(['\x1A', '\0', '\u{FEFF}']);
     if outcome.is_clean() && comparable {
         let mut reader = csv::ReaderBuilder::new();
         let reader = reader
@@ -54,9 +55,8 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
         read_every_way(text.as_bytes(), &Profile::parse(&profile).unwrap(), windows).unwrap();
     let (mut expected, mut overlong) = (Vec::new(), 0);
     for line in text
-        .strip_prefix('\u{FEFF}')
-        .unwrap_or(text)
         .split(['\r', '\n'])
+        .map(|line| line.trim_start_matches('\u{FEFF}'))
         .filter(|line| !is_blank(line))
     {
         let (mut characters, mut node) =

@@ -42,16 +42,33 @@ impl Charset {
         known(&label).or_else(|| known(alias)).map(Self::from)
     }
 
-    /// The likeliest set of `sample`, which may end inside a character.
-    pub fn guess(sample: &[u8]) -> Self {
+    /// The likeliest set of `sample`, which may end inside a character, and a warning if it is in doubt.
+    pub fn guess(sample: &[u8]) -> (Self, Option<String>) {
         // One damaged character must not turn all the sound ones into two wrong ones each.
         let (sound, damaged) = utf8_evidence(sample);
         if sound >= damaged {
-            return Self::Utf8;
+            return (Self::Utf8, None);
         }
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(sample, false);
-        detector.guess(None, Utf8Detection::Deny).into()
+        let likeliest = Self::from(detector.guess(None, Utf8Detection::Deny));
+        // A few signs such as £ or µ are letters in other sets, so only whole words can show one.
+        let is_word = |run: &[u8]| run.iter().all(|byte| !byte.is_ascii());
+        let in_word = |run: &&[u8]| {
+            !run[1].is_ascii() && run[0].is_ascii_lowercase() && run[2].is_ascii_lowercase()
+        };
+        let shown =
+            sample.windows(4).any(is_word) || sample.windows(3).filter(in_word).count() >= 4;
+        let (chosen, rival) =
+            if shown { (likeliest, Self::WINDOWS_1252) } else { (Self::WINDOWS_1252, likeliest) };
+        let doubt = (chosen != rival).then(|| {
+            format!(
+                "the text is not UTF-8, and is read as {}; it could be {}",
+                chosen.name(),
+                rival.name()
+            )
+        });
+        (chosen, doubt)
     }
 
     /// Whether `sample` is UTF-8 and more than ASCII. It may end inside a character.
@@ -108,16 +125,6 @@ impl Charset {
         };
         out.escaped(&buffer[..len]);
         Ok(())
-    }
-
-    /// Whether undeclared text is so often in this set that a guess of it needs no warning.
-    pub fn is_expected(self) -> bool {
-        self == Self::Utf8 || self == Self::WINDOWS_1252
-    }
-
-    /// The warning for a guess of this set.
-    pub fn guessed(self) -> String {
-        format!("the text is not UTF-8, and is read as {}, which is a guess", self.name())
     }
 
     /// How many bytes of this set became the UTF-8 `text`.

@@ -88,6 +88,8 @@ codes! {
 
     CsvTitle "csv.title" Warning Input "pass over titles with --skip-rows, or use --no-header if this row is data";
     CsvAmbiguousDelimiter "csv.ambiguous-delimiter" Warning Input "name the delimiter with --delimiter";
+    CsvSpaced "csv.spaced" Warning Input "name the delimiter with --delimiter to keep them";
+    CsvRepeatedHeader "csv.repeated-header" Warning Record "read joined files one by one, or set this code to \"error\" in the profile to reject such rows";
     CsvMissingColumn "csv.missing-column" Error Unreadable "correct the name, or use --skip-rows if the header stands lower";
     CsvShortRow "csv.short-row" Warning Record "check that no cell is missing in the middle of the row";
     CsvLongRow "csv.long-row" Error Record "put quotes round a cell that holds the delimiter; use --skip-rows if the header stands lower, or --no-header if there is none";
@@ -96,6 +98,7 @@ codes! {
     FixedCutShort "fixed.cut-short" Error Record "check input.record_length and input.widths, and that the file came whole";
 
     LayoutUnmatched "layout.unmatched" Error Record "add a node for such lines, or set input.unmatched = \"skip\" in the profile";
+    LayoutDoubtfulEnvelope "layout.doubtful-envelope" Warning Record "check whether that line was a damaged header; set this code to \"error\" in the profile to reject such records";
     LayoutExtraText "layout.extra-text" Warning Record "add a field for it, or check the fields before it";
     FieldNumber "field.number" Error Record "correct the value, or the field's type, sign or decimal_mark in the layout";
     FieldAmbiguousNumber "field.ambiguous-number" Warning Record "set input.decimal_mark to \".\" or \",\" in the profile";
@@ -145,6 +148,7 @@ codes! {
     IdocOldRelease "idoc.old-release" Error Unreadable "set the port to the record types of SAP release 4.x, or read the file as fixed-length with a layout";
     IdocBadSegment "idoc.bad-segment" Error Record "look for a line break or shifted text in this record or the one before it";
     IdocCutShort "idoc.cut-short" Error Record RESEND;
+    IdocJoined "idoc.joined" Warning Input HARMLESS;
     IdocLongRecord "idoc.long-record" Warning Record "look for a missing line break, or name the character set with --encoding";
     IdocParentMissing "idoc.parent-missing" Warning Record "check where the segment belongs, and tell the sender";
     IdocParentDistant "idoc.parent-distant" Error Record "ask the sender to write each segment directly under its parent";

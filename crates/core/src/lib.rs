@@ -27,7 +27,7 @@ pub use json::{Json, Literal};
 pub use plan::{Decoder, Framer, Plan, Steps, Unit, Window};
 pub use tape::{Event, Happening, Mark, Tape};
 pub use tree::Tree;
-pub use words::{did_you_mean, quoted, same_name};
+pub use words::{counted, did_you_mean, quoted, same_name};
 
 /// A stretch of a batch's input.
 pub type Span = std::ops::Range<usize>;

@@ -16,14 +16,21 @@ pub fn did_you_mean<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -
     nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
+/// The count with its noun, in the singular or the plural.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Input text as it stands in a message: in quotes, shortened, and harmless to a terminal.
 pub fn quoted(text: impl AsRef<[u8]>) -> String {
     const LONGEST: usize = 60;
     let text = text.as_ref();
     let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST)]);
-    let mut out = String::from('"');
+    let quote = if shown.contains('"') { '`' } else { '"' };
+    let mut out = String::from(quote);
     for c in shown.chars() {
         if c.is_control() { out.extend(c.escape_default()) } else { out.push(c) }
     }
-    out + if text.len() > LONGEST { "…\"" } else { "\"" }
+    out.extend((text.len() > LONGEST).then_some('…').into_iter().chain([quote]));
+    out
 }

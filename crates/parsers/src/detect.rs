@@ -47,7 +47,7 @@ impl Sample<'_> {
 pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'static str> {
     let text = sample.text.trim_ascii_start();
     let dialects = [&edi::EDIFACT, &edi::X12];
-    if let Some(dialect) = dialects.iter().find(|dialect| edi::starts_with_header(dialect, text)) {
+    if let Some(dialect) = dialects.iter().find(|dialect| edi::starts_document(dialect, text)) {
         return Ok(dialect.format);
     }
     if idoc::starts_flat(text) {
@@ -71,10 +71,18 @@ pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'stat
     if idoc::has_control_record(text) {
         return Ok(Format::Idoc);
     }
-    let controls =
-        text.iter().filter(|&&byte| byte < 0x1A && !b"\t\n\r\x0C".contains(&byte)).count();
-    if controls * 50 > text.len() || text.starts_with(b"%PDF-") {
+    let text =
+        &text[..text.iter().rposition(|&byte| byte != 0).map_or(text.len(), |last| last + 1)];
+    let count = |test: fn(&u8) -> bool| text.iter().filter(|byte| test(byte)).count();
+    let controls = count(|&byte| byte < 0x1A && !b"\t\n\r\x0C".contains(&byte));
+    if controls > 1.max(text.len() / 50) || text.starts_with(b"%PDF-") || text == [0] {
         return Err("it is binary data");
+    }
+    // EBCDIC's blank is ASCII's at sign, and its letters and digits lie beyond ASCII.
+    if 10 * count(|&byte| byte == b'@') > text.len()
+        && 10 * count(u8::is_ascii_alphanumeric) < text.len()
+    {
+        return Err("it seems to be in EBCDIC");
     }
     let input = &settings.input;
     if input.delimiter.is_some() || input.header.is_some() || input.skip_rows > 0 {
@@ -87,7 +95,8 @@ pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'stat
 
 /// Whether the EDI that follows `before` is a value in a table.
 fn is_cell(sample: &Sample<'_>, before: &[u8]) -> bool {
-    matches!(before.last(), Some(b',' | b';' | b'\t' | b'|' | b'"'))
+    let in_quotes = memchr::memchr_iter(b'"', before).count() % 2 == 1;
+    (in_quotes || matches!(before.last(), Some(b',' | b';' | b'\t' | b'|')))
         && table::looks_like(sample) == Some(Format::Csv)
 }
 

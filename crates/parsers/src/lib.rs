@@ -20,6 +20,8 @@ use recordmill_store::Space;
 pub use rules::Rules;
 pub use xml::declared_encoding;
 
+/// It stands inside an input too, where files have been joined.
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// A record up to this size goes to a worker in one piece. A larger one is read as it comes.
 const SMALL_RECORD: usize = 1 << 20;
 

@@ -2,6 +2,7 @@
 //!
 //! A [`Reader`] takes [`Input`]s and a [`Profile`], and gives [`Record`]s. Faults in the input are
 //! no [`Error`]s: a faulty record is rejected, reading goes on, and the [`Report`] tells of it.
+//! A [`Store`] keeps records, to be read again or by number.
 //!
 //! ```
 //! use recordmill::{Input, Profile, Reader};
@@ -30,6 +31,7 @@ mod profile;
 mod reader;
 mod record;
 mod report;
+mod store;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use error::{Error, ErrorKind};
@@ -39,3 +41,4 @@ pub use reader::{Output, Reader};
 pub use record::Record;
 pub use recordmill_core::{Counts, Format, Partners};
 pub use report::{InputReport, Report};
+pub use store::Store;

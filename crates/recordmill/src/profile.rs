@@ -3,10 +3,12 @@
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use recordmill_core::Format;
 use recordmill_core::settings::{Character, Invalid, List, Settings, Size};
 use recordmill_parsers::Rules;
+use recordmill_store::Space;
 
 use crate::{Error, ErrorKind};
 
@@ -142,6 +144,12 @@ impl Profile {
 
     pub(crate) fn rules(&self) -> Result<Rules, Error> {
         Rules::new(self.settings.clone()).map_err(|invalid| self.explain(invalid))
+    }
+
+    pub(crate) fn space(&self) -> Arc<Space> {
+        let limits = &self.settings.limits;
+        let folder = limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir);
+        Arc::new(Space::new(limits.memory.0, folder, limits.threads()))
     }
 
     /// Shows the line of the profile that is at fault, if there is one.

@@ -38,9 +38,7 @@ impl Reader {
     /// Checks the profile. No input is opened before the first record is asked for.
     pub fn new(inputs: impl IntoIterator<Item = Input>, profile: &Profile) -> Result<Self, Error> {
         let rules = Arc::new(profile.rules()?);
-        let limits = &rules.settings.limits;
-        let space =
-            Space::new(limits.memory.0, limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir));
+        let space = profile.space();
         Ok(Self {
             profile: profile.clone(),
             pipeline: Pipeline::new(inputs.into_iter().collect(), &rules, &space),
@@ -90,9 +88,9 @@ impl Reader {
         self.delivered += 1;
         Ok(Some(Record {
             text,
-            file: self.assembler.locator.file(),
+            file: self.assembler.locator.file().into(),
             byte,
-            envelope: ready.envelope.as_deref(),
+            envelope: ready.envelope.as_deref().map(Into::into),
         }))
     }
 
@@ -154,6 +152,9 @@ impl Reader {
         loop {
             self.space.check().map_err(|cause| Error::swap(cause, &self.space))?;
             if let Some(ready) = self.assembler.ready.pop_front() {
+                if let Content::Held { text, .. } = &ready.content {
+                    text.verify().map_err(|cause| Error::swap(cause, &self.space))?;
+                }
                 return Ok(Some(ready));
             }
             before_waiting()?;

@@ -1,18 +1,22 @@
-//! One record, as a reader lends it.
+//! One record, as a reader or a store lends it.
 
 use std::borrow::Cow;
-use std::io::{BufRead, Write};
+use std::io::{self, BufRead, BufReader, Write};
 
-use recordmill_store::Spool;
+use recordmill_store::{Space, Spool, Stretch};
 use serde::de::DeserializeOwned;
 
 use crate::{Error, ErrorKind};
+
+/// A record up to this size is parsed from memory, which is several times as fast.
+const PARSED_WHOLE: u64 = 1 << 20;
 
 /// A record's JSON text, without a line feed.
 #[derive(Clone, Copy)]
 pub(crate) enum Text<'a> {
     Slice(&'a [u8]),
     Spooled(&'a Spool),
+    Stored(Stretch<'a>),
 }
 
 impl<'a> Text<'a> {
@@ -20,54 +24,84 @@ impl<'a> Text<'a> {
         spool.as_slice().map_or(Self::Spooled(spool), Self::Slice)
     }
 
-    pub fn write_to(self, out: &mut impl Write) -> Result<(), Error> {
-        let spool = match self {
-            Self::Slice(text) => return out.write_all(text).map_err(Error::output),
-            Self::Spooled(spool) => spool,
-        };
-        let mut pieces = spool.pieces();
+    pub fn reader(self) -> Box<dyn BufRead + 'a> {
+        match self {
+            Self::Slice(text) => Box::new(text),
+            Self::Spooled(spool) => Box::new(spool.pieces()),
+            Self::Stored(text) => {
+                Box::new(BufReader::with_capacity(text.left().clamp(1, 1 << 16) as usize, text))
+            }
+        }
+    }
+
+    /// Hands the text to `take`, a piece at a time.
+    pub fn pour(self, mut take: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
+        if let Self::Slice(text) = self {
+            return take(text);
+        }
+        let mut reader = self.reader();
         loop {
-            let piece = pieces.fill_buf().map_err(|cause| Error::swap(cause, spool.space()))?;
+            let piece = reader.fill_buf().map_err(|cause| self.unreadable(cause))?;
             if piece.is_empty() {
                 return Ok(());
             }
-            out.write_all(piece).map_err(Error::output)?;
+            take(piece)?;
             let len = piece.len();
-            pieces.consume(len);
+            reader.consume(len);
         }
+    }
+
+    pub fn write_to(self, out: &mut impl Write) -> Result<(), Error> {
+        self.pour(|piece| out.write_all(piece).map_err(Error::output))
+    }
+
+    pub fn to_str(self) -> Result<Cow<'a, str>, Error> {
+        if let Self::Slice(text) = self {
+            return Ok(String::from_utf8_lossy(text));
+        }
+        let mut text = Vec::new();
+        self.write_to(&mut text)?;
+        Ok(String::from_utf8(text)
+            .map_err(|cause| self.unreadable(io::Error::other(cause)))?
+            .into())
+    }
+
+    fn unreadable(self, cause: io::Error) -> Error {
+        let space: &Space = match self {
+            Self::Slice(_) => return Error::new(ErrorKind::Parse, cause.to_string()),
+            Self::Spooled(spool) => spool.space(),
+            Self::Stored(text) => text.log.space(),
+        };
+        Error::swap(cause, space)
     }
 }
 
 /// A whole record that has passed all checks. It is JSON, and may be larger than memory.
 pub struct Record<'a> {
     pub(crate) text: Text<'a>,
-    pub(crate) file: &'a str,
+    pub(crate) file: Cow<'a, str>,
     pub(crate) byte: u64,
-    pub(crate) envelope: Option<&'a str>,
+    pub(crate) envelope: Option<Cow<'a, str>>,
 }
 
 impl<'a> Record<'a> {
     /// Its JSON text, in one line. This takes all of it into memory.
     pub fn json(&self) -> Result<Cow<'a, str>, Error> {
-        if let Text::Slice(text) = self.text {
-            return Ok(String::from_utf8_lossy(text));
-        }
-        let mut text = Vec::new();
-        self.text.write_to(&mut text)?;
-        let whole = String::from_utf8(text)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
-        Ok(whole.into())
+        self.text.to_str()
     }
 
     /// Deserialises it, for instance into a `serde_json::Value` or a struct of your own.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let parsed = match self.text {
             Text::Slice(text) => serde_json::from_slice(text),
-            Text::Spooled(spool) => serde_json::from_reader(spool.pieces()),
+            Text::Stored(text) if text.left() <= PARSED_WHOLE => {
+                serde_json::from_str(&self.json()?)
+            }
+            text => serde_json::from_reader(BufReader::new(text.reader())),
         };
-        parsed.map_err(|error| match self.text {
-            Text::Spooled(spool) if error.is_io() => Error::swap(error.into(), spool.space()),
-            _ => Error::new(
+        parsed.map_err(|error| match error.is_io() {
+            true => self.text.unreadable(error.into()),
+            false => Error::new(
                 ErrorKind::Parse,
                 format!("the record at byte {} of {}: {error}", self.byte, self.file),
             ),
@@ -80,8 +114,8 @@ impl<'a> Record<'a> {
     }
 
     /// The name of its input.
-    pub fn file(&self) -> &'a str {
-        self.file
+    pub fn file(&self) -> &str {
+        &self.file
     }
 
     /// Where in the input it begins, from 0, after any decompression.
@@ -91,8 +125,8 @@ impl<'a> Record<'a> {
 
     /// What precedes a JSON or XML record under its ancestors, as a JSON object, if the profile
     /// [keeps that](crate::Profile::keep_envelopes). Other types hold their envelope themselves.
-    pub fn envelope(&self) -> Option<&'a str> {
-        self.envelope
+    pub fn envelope(&self) -> Option<&str> {
+        self.envelope.as_deref()
     }
 }
 
@@ -100,7 +134,7 @@ impl std::fmt::Debug for Record<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Record")
             .field("file", &self.file)
-            .field("byte", &self.byte())
+            .field("byte", &self.byte)
             .finish_non_exhaustive()
     }
 }

@@ -13,6 +13,8 @@
 
 use std::io;
 
+use crate::compress::{bound, compress};
+
 /// The most text that one block holds.
 pub(crate) const CAPACITY: usize = 256 << 10;
 pub(crate) const LINK_LEN: usize = 12;
@@ -21,16 +23,16 @@ pub(crate) const HEADER_LEN: usize = LINK_LEN + 12;
 pub(crate) const NO_BLOCK: u64 = u64::MAX;
 
 /// Compresses `text` into `buffer` and returns the block, whose link is still to be filled in.
-pub(crate) fn pack<'a>(text: &[u8], buffer: &'a mut Vec<u8>) -> io::Result<&'a mut [u8]> {
-    let room = HEADER_LEN + lz4_flex::block::get_maximum_output_size(text.len());
+pub(crate) fn pack<'a>(text: &[u8], buffer: &'a mut Vec<u8>) -> &'a mut [u8] {
+    let room = HEADER_LEN + bound(text.len());
     buffer.resize(room.max(buffer.len()), 0);
     let (header, payload) = buffer.split_at_mut(HEADER_LEN);
-    let packed = lz4_flex::block::compress_into(text, payload).map_err(io::Error::other)?;
+    let packed = compress(text, payload);
     header[12..16].copy_from_slice(&(text.len() as u32).to_le_bytes());
     header[16..20].copy_from_slice(&(packed as u32).to_le_bytes());
     let sum = checksum(&header[12..20], &payload[..packed]);
     header[20..].copy_from_slice(&sum.to_le_bytes());
-    Ok(&mut buffer[..HEADER_LEN + packed])
+    &mut buffer[..HEADER_LEN + packed]
 }
 
 /// The bytes that make the block at `offset` point to `next`.
@@ -53,7 +55,7 @@ impl Header {
         let header = Self { bytes, offset };
         let sound = bytes[..LINK_LEN] == link(offset, header.next())
             && (1..=CAPACITY).contains(&header.text_len())
-            && header.payload_len() <= lz4_flex::block::get_maximum_output_size(CAPACITY);
+            && header.payload_len() <= bound(CAPACITY);
         if sound { Ok(header) } else { Err(damaged(offset)) }
     }
 
@@ -69,12 +71,19 @@ impl Header {
         self.word(16) as usize
     }
 
+    pub(crate) fn verify(&self, payload: &[u8]) -> io::Result<()> {
+        let sound = checksum(&self.bytes[12..20], payload) == self.word(20);
+        if sound { Ok(()) } else { Err(damaged(self.offset)) }
+    }
+
     /// Replaces `text` with the block's.
     pub(crate) fn unpack(&self, payload: &[u8], text: &mut Vec<u8>) -> io::Result<()> {
+        self.verify(payload)?;
         text.resize(self.text_len(), 0);
-        let sound = checksum(&self.bytes[12..20], payload) == self.word(20)
-            && lz4_flex::block::decompress_into(payload, text).is_ok_and(|n| n == self.text_len());
-        if sound { Ok(()) } else { Err(damaged(self.offset)) }
+        match lz4_flex::block::decompress_into(payload, text) {
+            Ok(len) if len == text.len() => Ok(()),
+            _ => Err(damaged(self.offset)),
+        }
     }
 
     fn word(&self, at: usize) -> u32 {

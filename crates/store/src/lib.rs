@@ -4,15 +4,28 @@
 //!
 //! # Invariants
 //!
-//! - A [`Spool`] gives back exactly the bytes that were put in, or an error. Never fewer.
-//! - All spools of a [`Space`] together keep no more than its budget in memory.
+//! - A [`Spool`] or [`Log`] gives back exactly the bytes that were put in, or an error. Never fewer.
+//! - All of a [`Space`] together keep no more than its budget in memory, and a few blocks in transit.
 //! - The disk is not touched until the budget is spent.
 //! - The swap file has no name, so it is gone with the process, however that ends.
 //! - The first failure of a space is final: all that would need the disk fails with it.
 
 mod block;
+mod compress;
+mod disk;
+mod helpers;
+mod log;
+mod pieces;
 mod space;
 mod spool;
 
+pub use disk::Medium;
+pub use log::{Log, Stretch};
+pub use pieces::Pieces;
 pub use space::Space;
-pub use spool::{Pieces, Spool};
+pub use spool::Spool;
+
+/// A thread that panics takes the run with it, so what it left behind is never used.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

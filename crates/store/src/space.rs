@@ -1,59 +1,66 @@
-//! The budget and the swap file that the spools of one run share.
+//! The budget and the swap file that all text of one run shares.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use crate::block::{self, HEADER_LEN, Header, LINK_LEN, NO_BLOCK};
+use crate::block::CAPACITY;
+use crate::disk::{Chain, Disk, Medium};
+use crate::helpers::Helpers;
+use crate::lock;
+
+type Opener = Box<dyn Fn() -> io::Result<Box<dyn Medium>> + Send + Sync>;
 
 /// A memory budget, with a swap file behind it.
 pub struct Space {
+    pub(crate) helpers: Helpers,
     budget: usize,
     used: AtomicUsize,
     swapped: AtomicU64,
     folder: PathBuf,
-    disk: Mutex<Disk>,
+    opener: Option<Opener>,
+    disk: Mutex<Weak<Disk>>,
+    /// Blocks that have been written, for their memory.
+    spare: Mutex<Vec<Vec<u8>>>,
     failure: OnceLock<(io::ErrorKind, String)>,
 }
 
-#[derive(Default)]
-struct Disk {
-    file: Option<File>,
-    end: u64,
-    /// Chains that a spool still owns. With none left, the file starts afresh.
-    chains: usize,
-}
-
-/// Blocks that are linked on disk, so that memory does not grow with their number.
-#[derive(Clone, Copy)]
-pub(crate) struct Chain {
-    pub first: u64,
-    last: u64,
-    /// Bytes of text.
-    pub len: u64,
-}
-
 impl Space {
-    /// A space of `budget` bytes that swaps to `folder`.
-    pub fn new(budget: usize, folder: PathBuf) -> Arc<Self> {
-        Arc::new(Self {
+    /// What text that swaps anyway may take beyond the budget, so that it still fills its blocks.
+    pub const OVERDRAFT: usize = 2 * CAPACITY;
+
+    /// A space of `budget` bytes that swaps to `folder`, for a run of `threads` threads.
+    pub fn new(budget: usize, folder: PathBuf, threads: usize) -> Self {
+        Self {
+            helpers: Helpers::new(threads),
             budget,
             used: AtomicUsize::new(0),
             swapped: AtomicU64::new(0),
             folder,
+            opener: None,
             disk: Mutex::default(),
+            spare: Mutex::default(),
             failure: OnceLock::new(),
-        })
+        }
     }
 
-    pub fn budget(&self) -> usize {
-        self.budget
+    /// Swaps to what `opener` gives, which lets tests inject faults.
+    pub fn with_medium(
+        self,
+        opener: impl Fn() -> io::Result<Box<dyn Medium>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { opener: Some(Box::new(opener)), ..self }
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// Bytes of text that are held in memory.
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
     }
 
     /// Bytes of text that have gone to disk, before compression.
@@ -61,13 +68,23 @@ impl Space {
         self.swapped.load(Relaxed)
     }
 
-    /// The first failure to write, if there was one.
+    /// The first failure, if there was one.
     pub fn check(&self) -> io::Result<()> {
         self.failure.get().map_or(Ok(()), |(kind, text)| Err(io::Error::new(*kind, text.clone())))
     }
 
-    pub(crate) fn reserve(&self, bytes: usize) -> bool {
-        let fit = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= self.budget);
+    /// A file in the swap folder that has no name, and that only its owner could open.
+    pub fn private_file(&self) -> io::Result<File> {
+        let file = tempfile::tempfile_in(&self.folder)?;
+        // Some file systems have no modes; the lack of a name protects the file there.
+        #[cfg(unix)]
+        let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+        Ok(file)
+    }
+
+    pub(crate) fn reserve(&self, bytes: usize, overdraft: bool) -> bool {
+        let most = self.budget.saturating_add(if overdraft { Self::OVERDRAFT } else { 0 });
+        let fit = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= most);
         self.used.fetch_update(Relaxed, Relaxed, fit).is_ok()
     }
 
@@ -75,78 +92,43 @@ impl Space {
         self.used.fetch_sub(bytes, Relaxed);
     }
 
-    /// Adds a packed block that holds `len` bytes of text to `chain`.
-    pub(crate) fn write(
-        &self,
-        chain: &mut Option<Chain>,
-        block: &mut [u8],
-        len: usize,
-    ) -> io::Result<()> {
+    /// Writes `text` as a chain of one block.
+    pub(crate) fn write(&self, text: &[u8]) -> io::Result<Chain> {
         self.check()?;
-        let mut disk = self.disk();
-        if disk.file.is_none() {
-            disk.file = Some(tempfile::tempfile_in(&self.folder)?);
-        }
-        let offset = disk.end;
-        block[..LINK_LEN].copy_from_slice(&block::link(offset, NO_BLOCK));
-        disk.at(offset)?.write_all(block)?;
-        disk.end += block.len() as u64;
-        disk.chains += 1;
-        self.swapped.fetch_add(len as u64, Relaxed);
-        disk.join(chain, Chain { first: offset, last: offset, len: len as u64 })
+        let chain = self.noting(self.disk().and_then(|disk| disk.write(text)))?;
+        self.swapped.fetch_add(chain.len, Relaxed);
+        Ok(chain)
     }
 
-    /// Adds all blocks of `rest` to `chain`.
-    pub(crate) fn join(&self, chain: &mut Option<Chain>, rest: Chain) -> io::Result<()> {
-        self.disk().join(chain, rest)
+    /// Makes a failure final.
+    pub(crate) fn noting<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
+        outcome
+            .inspect_err(|error| _ = self.failure.get_or_init(|| (error.kind(), error.to_string())))
     }
 
-    /// Reads the block at `offset`, leaving it packed.
-    pub(crate) fn read(&self, offset: u64, payload: &mut Vec<u8>) -> io::Result<Header> {
-        let mut disk = self.disk();
-        let file = disk.at(offset)?;
-        let mut bytes = [0; HEADER_LEN];
-        file.read_exact(&mut bytes)?;
-        let header = Header::check(offset, bytes)?;
-        payload.resize(header.payload_len(), 0);
-        file.read_exact(payload)?;
-        Ok(header)
+    /// An empty buffer with room for a block.
+    pub(crate) fn buffer(&self) -> Vec<u8> {
+        lock(&self.spare).pop().unwrap_or_else(|| Vec::with_capacity(CAPACITY))
     }
 
-    /// Gives up a chain.
-    pub(crate) fn forget(&self) {
-        let mut disk = self.disk();
-        disk.chains -= 1;
-        if disk.chains == 0 {
-            *disk = Disk::default();
+    pub(crate) fn recycle(&self, mut buffer: Vec<u8>) {
+        let mut spare = lock(&self.spare);
+        if buffer.capacity() == CAPACITY && spare.len() < self.helpers.depth() {
+            buffer.clear();
+            spare.push(buffer);
         }
     }
 
-    pub(crate) fn fail(&self, error: &io::Error) {
-        self.failure.get_or_init(|| (error.kind(), error.to_string()));
-    }
-
-    fn disk(&self) -> MutexGuard<'_, Disk> {
-        self.disk.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Disk {
-    fn at(&mut self, offset: u64) -> io::Result<&mut File> {
-        let file = self.file.as_mut().ok_or_else(|| block::damaged(offset))?;
-        file.seek(SeekFrom::Start(offset))?;
-        Ok(file)
-    }
-
-    fn join(&mut self, chain: &mut Option<Chain>, rest: Chain) -> io::Result<()> {
-        let Some(chain) = chain else {
-            *chain = Some(rest);
-            return Ok(());
-        };
-        self.chains -= 1;
-        self.at(chain.last)?.write_all(&block::link(chain.last, rest.first))?;
-        chain.last = rest.last;
-        chain.len += rest.len;
-        Ok(())
+    fn disk(&self) -> io::Result<Arc<Disk>> {
+        let mut current = lock(&self.disk);
+        if let Some(disk) = current.upgrade() {
+            return Ok(disk);
+        }
+        let disk = Disk::new(match &self.opener {
+            Some(opener) => opener()?,
+            None => Box::new(self.private_file()?),
+        });
+        *current = Arc::downgrade(&disk);
+        Ok(disk)
     }
 }

@@ -1,17 +1,16 @@
-//! Text of any length.
+//! Text of any length, which is read from its start.
 
-use std::cell::RefCell;
-use std::io::{self, BufRead, Read};
-use std::mem;
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::{io, mem};
 
-use crate::Space;
-use crate::block::{self, CAPACITY};
-use crate::space::Chain;
+use crate::block::CAPACITY;
+use crate::disk::Chain;
+use crate::helpers::Pending;
+use crate::{Pieces, Space, lock};
 
-thread_local! {
-    static PACKING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-}
+/// Shorter text is cheaper to copy, or to pack, than to hand on.
+const SMALL: usize = CAPACITY / 8;
 
 /// Text that grows at its end: first the part on disk, then the part in memory.
 ///
@@ -19,186 +18,164 @@ thread_local! {
 /// be read, and [`Space::check`] tells of it at once.
 pub struct Spool {
     space: Arc<Space>,
-    chain: Option<Chain>,
-    /// Each holds at most one block.
+    swapped: Option<Box<Mutex<Swapped>>>,
+    /// Each holds at most one block, and none is empty.
     chunks: Vec<Vec<u8>>,
     /// Bytes in `chunks`, all reserved in the space.
     reserved: usize,
+}
+
+#[derive(Default)]
+struct Swapped {
+    chain: Option<Chain>,
+    /// Blocks that follow the chain once they are written.
+    pending: VecDeque<Pending<Chain>>,
     broken: bool,
 }
 
 impl Spool {
     pub fn new(space: &Arc<Space>) -> Self {
-        Self { space: space.clone(), chain: None, chunks: Vec::new(), reserved: 0, broken: false }
+        Self { space: space.clone(), swapped: None, chunks: Vec::new(), reserved: 0 }
     }
 
     pub fn space(&self) -> &Arc<Space> {
         &self.space
     }
 
-    pub fn len(&self) -> u64 {
-        self.chain.map_or(0, |chain| chain.len) + self.reserved as u64
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     /// The whole text, if it lies in one piece of memory.
     pub fn as_slice(&self) -> Option<&[u8]> {
         match self.chunks.as_slice() {
-            [only] if self.chain.is_none() && !self.broken => Some(only),
+            [only] if self.swapped.is_none() => Some(only),
             _ => None,
         }
     }
 
-    pub fn push(&mut self, text: &[u8]) {
-        // Once swapping has begun, holding more than a block would only starve other spools.
-        let worth_holding = self.chain.is_none() || self.reserved + text.len() < CAPACITY;
-        if worth_holding && self.space.reserve(text.len()) {
-            self.hold(text);
-        } else {
-            self.swap_out();
-            text.chunks(CAPACITY).for_each(|piece| self.write(piece));
+    pub fn push(&mut self, mut text: &[u8]) {
+        while !text.is_empty() {
+            let room = self.chunks.last().map_or(0, |last| CAPACITY - last.len());
+            let piece;
+            (piece, text) = text.split_at(text.len().min(if room > 0 { room } else { CAPACITY }));
+            if !self.space.reserve(piece.len(), self.swapped.is_some()) {
+                self.swap_out();
+                let written = self.space.write(piece);
+                self.with_swapped(|swapped, space| swapped.add(written, space));
+                continue;
+            }
+            self.reserved += piece.len();
+            if room == 0 {
+                let is_long =
+                    self.reserved >= CAPACITY || self.swapped.is_some() && piece.len() >= SMALL;
+                self.chunks.push(if is_long { self.space.buffer() } else { Vec::new() });
+            }
+            if let Some(last) = self.chunks.last_mut() {
+                let wanted = (last.len() + piece.len()).next_power_of_two();
+                last.reserve_exact(if wanted > last.capacity() { wanted - last.len() } else { 0 });
+                last.extend_from_slice(piece);
+            }
+            // Once swapping has begun, holding more than a block would only starve other spools.
+            if self.swapped.is_some() && self.reserved >= CAPACITY {
+                self.swap_out();
+            }
         }
     }
 
     /// Moves all of `other` to the end. What it has on disk stays where it is.
     pub fn append(&mut self, mut other: Spool) {
         debug_assert!(Arc::ptr_eq(&self.space, &other.space));
-        self.broken |= other.broken;
-        if let Some(rest) = other.chain.take() {
+        if let Some(rest) = other.chain().transpose() {
             self.swap_out();
-            let joined = self.space.join(&mut self.chain, rest);
-            self.note(joined);
+            self.with_swapped(|swapped, space| swapped.add(rest, space));
         }
         for chunk in mem::take(&mut other.chunks) {
             other.reserved -= chunk.len();
-            self.space.release(chunk.len());
-            self.push(&chunk);
+            if chunk.len() < SMALL || self.swapped.is_some() {
+                self.space.release(chunk.len());
+                self.push(&chunk);
+            } else {
+                self.reserved += chunk.len();
+                self.chunks.push(chunk);
+            }
         }
+    }
+
+    /// Checks all that is on disk against its checksums.
+    pub fn verify(&self) -> io::Result<()> {
+        let (Some(mut chain), mut payload) = (self.chain()?, Vec::new()) else { return Ok(()) };
+        while chain.len > 0 {
+            self.space
+                .noting(chain.pop(&mut payload).and_then(|header| header.verify(&payload)))?;
+        }
+        Ok(())
     }
 
     /// Reads the text from its start.
     pub fn pieces(&self) -> Pieces<'_> {
-        Pieces {
-            spool: self,
-            next_block: self.chain.map_or(0, |chain| chain.first),
-            left_on_disk: self.chain.map_or(0, |chain| chain.len),
-            chunks: self.chunks.iter(),
-            payload: Vec::new(),
-            unpacked: Vec::new(),
-            taken: 0,
-            held: &[],
+        Pieces::new(&self.space, self.chain(), &self.chunks)
+    }
+
+    /// The part on disk, once it is all there.
+    fn chain(&self) -> io::Result<Option<Chain>> {
+        let Some(mut swapped) = self.swapped.as_deref().map(lock) else { return Ok(None) };
+        swapped.settle(0, &self.space);
+        if swapped.broken {
+            self.space.check()?;
         }
+        Ok(swapped.chain.clone())
     }
 
     /// Moves what is in memory to disk.
     fn swap_out(&mut self) {
         for chunk in mem::take(&mut self.chunks) {
-            self.write(&chunk);
+            self.with_swapped(|swapped, space| {
+                if chunk.len() < SMALL {
+                    return swapped.add(space.write(&chunk), space);
+                }
+                let own = space.clone();
+                swapped.pending.push_back(space.helpers.run(move || {
+                    let written = own.write(&chunk);
+                    own.recycle(chunk);
+                    written
+                }));
+                swapped.settle(space.helpers.depth(), space);
+            });
         }
         self.space.release(mem::take(&mut self.reserved));
     }
 
-    fn hold(&mut self, mut text: &[u8]) {
-        self.reserved += text.len();
-        while !text.is_empty() {
-            match self.chunks.last_mut() {
-                Some(last) if last.len() < CAPACITY => {
-                    let (now, later) = text.split_at(text.len().min(CAPACITY - last.len()));
-                    last.extend_from_slice(now);
-                    text = later;
-                }
-                Some(_) => self.chunks.push(Vec::with_capacity(CAPACITY)),
-                None => self.chunks.push(Vec::new()),
-            }
-        }
-    }
-
-    fn write(&mut self, text: &[u8]) {
-        let written = PACKING.with_borrow_mut(|buffer| {
-            self.space.write(&mut self.chain, block::pack(text, buffer)?, text.len())
-        });
-        self.note(written);
-    }
-
-    fn note(&mut self, outcome: io::Result<()>) {
-        if let Err(error) = outcome {
-            self.space.fail(&error);
-            self.broken = true;
-        }
+    fn with_swapped(&mut self, change: impl FnOnce(&mut Swapped, &Arc<Space>)) {
+        change(&mut lock(self.swapped.get_or_insert_default()), &self.space);
     }
 }
 
 impl Drop for Spool {
     fn drop(&mut self) {
         self.space.release(self.reserved);
-        if self.chain.is_some() {
-            self.space.forget();
-        }
     }
 }
 
-/// A reader of a [`Spool`]. Each block is verified before any of it is handed out.
-pub struct Pieces<'a> {
-    spool: &'a Spool,
-    next_block: u64,
-    left_on_disk: u64,
-    chunks: std::slice::Iter<'a, Vec<u8>>,
-    payload: Vec<u8>,
-    unpacked: Vec<u8>,
-    /// How much of `unpacked` has been consumed.
-    taken: usize,
-    /// The rest of the current chunk.
-    held: &'a [u8],
-}
-
-impl Pieces<'_> {
-    fn load_block(&mut self) -> io::Result<()> {
-        let offset = self.next_block;
-        // Nothing of a block that fails may be handed out, even to a caller who asks again.
-        self.taken = usize::MAX;
-        let header = self.spool.space.read(offset, &mut self.payload)?;
-        header.unpack(&self.payload, &mut self.unpacked)?;
-        let left = self.left_on_disk.checked_sub(header.text_len() as u64);
-        self.left_on_disk = left.ok_or_else(|| block::damaged(offset))?;
-        self.next_block = header.next();
-        self.taken = 0;
-        Ok(())
-    }
-}
-
-impl BufRead for Pieces<'_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.spool.broken {
-            self.spool.space.check()?;
-        }
-        if self.taken >= self.unpacked.len() && self.left_on_disk > 0 {
-            self.load_block()?;
-        }
-        if self.taken < self.unpacked.len() {
-            return Ok(&self.unpacked[self.taken..]);
-        }
-        if self.held.is_empty() {
-            self.held = self.chunks.next().map_or(&[], Vec::as_slice);
-        }
-        Ok(self.held)
+impl Swapped {
+    fn add(&mut self, rest: io::Result<Chain>, space: &Space) {
+        self.settle(0, space);
+        self.join(rest, space);
     }
 
-    fn consume(&mut self, amount: usize) {
-        if self.taken < self.unpacked.len() {
-            self.taken += amount;
-        } else {
-            self.held = &self.held[amount..];
+    /// Waits until no more than `left` blocks are pending.
+    fn settle(&mut self, left: usize, space: &Space) {
+        for _ in left..self.pending.len() {
+            if let Some(pending) = self.pending.pop_front() {
+                self.join(pending.wait(), space);
+            }
         }
     }
-}
 
-impl Read for Pieces<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let amount = self.fill_buf()?.read(buffer)?;
-        self.consume(amount);
-        Ok(amount)
+    fn join(&mut self, rest: io::Result<Chain>, space: &Space) {
+        let joined = rest.and_then(|rest| match &mut self.chain {
+            Some(chain) => chain.join(rest),
+            None => {
+                self.chain = Some(rest);
+                Ok(())
+            }
+        });
+        self.broken |= space.noting(joined).is_err();
     }
 }

@@ -130,6 +130,12 @@ pub struct Limits {
 impl Limits {
     /// Plans count in 32 bits, and escaping can make a value six times as long.
     pub const MOST_VALUE_SIZE: usize = 512 << 20;
+    const MOST_DEFAULT_THREADS: usize = 8;
+
+    pub fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or_else(|| cores().min(Self::MOST_DEFAULT_THREADS), usize::from)
+    }
 }
 
 impl Default for Limits {

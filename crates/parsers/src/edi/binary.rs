@@ -82,8 +82,10 @@ pub fn package(
     };
     let (length, before) = (number(&value(&uno.span, 4, 1)), number(&value(&uno.span, 4, 2)));
     let parts = match length {
-        Some(length) => package_parts(syntax, window, uno, before.unwrap_or(0), length, plan)?,
-        None => None,
+        Some(length) if before < Some(1000) => {
+            package_parts(syntax, window, uno, before.unwrap_or(0), length, plan)?
+        }
+        _ => None,
     };
 
     let own_record = envelopes.begin_whole(uno, plan);

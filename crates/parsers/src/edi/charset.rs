@@ -80,18 +80,20 @@ impl Declared {
             };
             at > 0 && is_sign(at - 1) && is_sign(at + 3)
         };
-        let end = ends.iter().filter_map(|tag| memmem::find_iter(evidence, tag).find(is_tag)).min();
+        let nearer = |end: Option<usize>, tag: &&[u8]| {
+            memmem::find_iter(&evidence[..end.unwrap_or(evidence.len())], tag).find(is_tag).or(end)
+        };
+        let end = ends.iter().fold(None, nearer);
         if end.is_none() && evidence.len() < Charset::EVIDENCE && !window.last {
             return None;
         }
         let evidence = &evidence[..end.unwrap_or(evidence.len())];
-        let found =
-            match self {
-                Self::Set(charset) if charset.is_single_byte() => {
-                    if Charset::proves_utf8(evidence) { Charset::Utf8 } else { charset }
-                }
-                _ => Charset::guess(evidence),
-            };
+        let (found, doubt) = match self {
+            Self::Set(charset) if charset.is_single_byte() => {
+                (if Charset::proves_utf8(evidence) { Charset::Utf8 } else { charset }, None)
+            }
+            _ => Charset::guess(evidence),
+        };
         let place = recordmill_core::Place::within(segment, first);
         let mismatch = |declared: &str| {
             format!("the UNB declares {declared}, but the text is read as {}", found.name())
@@ -102,8 +104,11 @@ impl Declared {
                 faults.raise(Code::EncodingMismatch, place, || mismatch(charset.name()))
             }
             Self::Ascii => faults.raise(Code::EncodingMismatch, place, || mismatch("ASCII")),
-            Self::Nothing if found.is_expected() => {}
-            Self::Nothing => faults.raise(Code::EncodingGuessed, place, || found.guessed()),
+            Self::Nothing => {
+                if let Some(message) = doubt {
+                    faults.raise(Code::EncodingGuessed, place, || message);
+                }
+            }
         }
         Some(found)
     }

@@ -47,6 +47,7 @@ pub struct EdiDecoder {
     pub dialect: &'static Dialect,
     pub syntax: Syntax,
     pub charset: Charset,
+    pub most_values: usize,
 }
 
 impl Decoder for EdiDecoder {
@@ -65,8 +66,8 @@ impl Decoder for EdiDecoder {
 }
 
 impl EdiDecoder {
-    pub fn new(dialect: &'static Dialect, delimiters: Delimiters, charset: Charset) -> Self {
-        Self { dialect, syntax: Syntax::new(delimiters), charset }
+    pub fn with(&self, delimiters: Delimiters, charset: Charset) -> Self {
+        Self { syntax: Syntax::new(delimiters), charset, ..*self }
     }
 
     /// Adds the values of the header at `span` as members, each with a comma before it.
@@ -112,6 +113,8 @@ struct SegmentReader<'a> {
     /// Where the present segment begins, and its place in the message.
     start: usize,
     number: u64,
+    /// The latest segment that had rare values, and how many.
+    rare_values: (usize, usize),
 }
 
 impl<'a> SegmentReader<'a> {
@@ -122,7 +125,15 @@ impl<'a> SegmentReader<'a> {
             *byte = delimiter.lead();
         }
         let scanner = Scanner::new(input, bytes, Also::CONTROLS_AND_NON_ASCII);
-        Self { decoder, input, scanner, value: Vec::new(), start: 0, number: 0 }
+        Self {
+            decoder,
+            input,
+            scanner,
+            value: Vec::new(),
+            start: 0,
+            number: 0,
+            rare_values: (0, 0),
+        }
     }
 
     /// Each string is left open, and closed by what follows it.
@@ -239,7 +250,28 @@ impl<'a> SegmentReader<'a> {
         out: &mut Json,
         faults: &mut Faults,
     ) -> (Class, usize) {
-        let charset = self.decoder.charset;
+        // Keys make a segment of countless short values many times its size.
+        let most = self.decoder.most_values;
+        self.rare_values = if self.rare_values.0 == self.start {
+            (self.start, self.rare_values.1 + 1)
+        } else {
+            (self.start, 1)
+        };
+        if self.rare_values.1 > most {
+            faults.exceed(
+                Code::LimitColumns,
+                self.place(input, at),
+                "the segment's number of values is",
+                most,
+            );
+            let (syntax, terminator) =
+                (&self.decoder.syntax, self.decoder.syntax.delimiters.terminator);
+            return (
+                Class::Terminator,
+                syntax.segment_end(input, at).map_or(input.len(), |end| end + terminator.len()),
+            );
+        }
+        let mut charset = self.decoder.charset;
         let stop = self.decoder.syntax.read_value(input, at, &mut self.value);
         let detail = |message: String| {
             let name = format!("{}{}", String::from_utf8_lossy(key.tag()), position.suffix());
@@ -248,6 +280,14 @@ impl<'a> SegmentReader<'a> {
         if let Some(release) = stop.needless_release {
             faults.raise(Code::EdifactNeedlessRelease, self.place(input, release), || {
                 detail("a release character stands before plain text, and is dropped".into())
+            });
+        }
+        if charset == Charset::Latin1 && self.value.iter().any(|byte| (0x80..0xA0).contains(byte)) {
+            charset = Charset::WINDOWS_1252;
+            faults.raise(Code::EncodingMismatch, self.place(input, at), || {
+                detail(
+                    "the value has signs that ISO 8859-1 lacks, and is read as Windows-1252".into(),
+                )
             });
         }
         if !self.value.is_empty() {

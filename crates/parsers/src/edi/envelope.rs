@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use recordmill_core::{Code, Counts, Detail, Facts, Json, Plan, Span, Tree, Unit, quoted};
+use recordmill_core::{Code, Counts, Detail, Facts, Json, Plan, Span, Tree, Unit, counted, quoted};
 
 use super::decoder::{EdiDecoder, kind};
 use super::dialect::{Header, Tier};
@@ -372,13 +372,13 @@ impl Envelopes {
         self.read(segment, element);
         let (dialect, open) = (self.decoder.dialect, &self.open[tier as usize]);
         let (found, things) = match tier {
-            Tier::Message => (self.position, "segments"),
-            Tier::Interchange if open.groups > 0 || dialect.is_x12() => (open.groups, "groups"),
-            _ => (open.messages, "messages"),
+            Tier::Message => (self.position, "segment"),
+            Tier::Interchange if open.groups > 0 || dialect.is_x12() => (open.groups, "group"),
+            _ => (open.messages, "message"),
         };
         let said =
             str::from_utf8(&self.value).ok().and_then(|text| text.trim().parse::<u64>().ok());
-        let with_packages = things == "messages" && said == Some(found + open.packages);
+        let with_packages = things == "message" && said == Some(found + open.packages);
         if said == Some(found) || with_packages || self.may_be_blank(segment) {
             return;
         }
@@ -388,8 +388,8 @@ impl Envelopes {
         let code = if lost { dialect.missing_content } else { dialect.count[tier as usize] };
         plan.faults.raise(code, &segment.span, || {
             let tag = String::from_utf8_lossy(segment.tag);
-            let said = said.map_or_else(|| quoted(&self.value), |said| said.to_string());
-            let message = format!("{tag} says {said} {things}, the {} has {found}", tier.name());
+            let said = said.map_or_else(|| quoted(&self.value), |said| counted(said, things));
+            let message = format!("{tag} says {said}, the {} has {found}", tier.name());
             self.detail(segment, message).element(format!("{tag}{element:02}"))
         });
     }

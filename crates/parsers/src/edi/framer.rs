@@ -7,15 +7,15 @@ use std::sync::Arc;
 use memchr::memmem;
 use recordmill_core::scan::{Also, Scanner};
 use recordmill_core::settings::{self, Invalid, Settings};
-use recordmill_core::{Charset, Code, Facts, Framer, Plan, Span, Window, did_you_mean};
+use recordmill_core::{Charset, Code, Facts, Framer, Plan, Span, Window, counted, did_you_mean};
 
 use super::binary;
 use super::charset::Declared;
 use super::decoder::EdiDecoder;
 use super::dialect::{Dialect, Role, Tier};
 use super::envelope::{Envelopes, Segment};
-use super::recognise::{LOOKAHEAD, Unwrapped};
-use super::syntax::{Delimiters, is_break};
+use super::recognise::{LOOKAHEAD, Unwrapped, starts_with_header};
+use super::syntax::{Delimiters, Syntax, is_break};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -70,7 +70,12 @@ impl EdiFramer {
                 format!("for {format}, --each takes message, group or interchange, not `{each}`{nearest}")
             })?,
         };
-        let decoder = EdiDecoder::new(dialect, Delimiters::EDIFACT, Charset::Utf8);
+        let decoder = EdiDecoder {
+            dialect,
+            syntax: Syntax::new(Delimiters::EDIFACT),
+            charset: Charset::Utf8,
+            most_values: settings.limits.columns,
+        };
         Ok(Self {
             dialect,
             envelopes: Envelopes::new(decoder, each),
@@ -105,8 +110,9 @@ impl EdiFramer {
     fn set_decoder(&mut self, delimiters: Delimiters, charset: Charset, plan: &mut Plan) {
         let old = &self.envelopes.decoder;
         if old.syntax.delimiters != delimiters || old.charset != charset {
+            let decoder = Arc::new(old.with(delimiters, charset));
             self.envelopes.flush(plan);
-            self.envelopes.decoder = Arc::new(EdiDecoder::new(self.dialect, delimiters, charset));
+            self.envelopes.decoder = decoder;
         }
     }
 
@@ -250,9 +256,7 @@ impl EdiFramer {
             Role::Header(header) => header.tier == Tier::Interchange,
             _ => segment.tag.starts_with(b"UNA") && !self.dialect.is_x12(),
         };
-        if declares
-            && super::starts_with_header(self.dialect, &window.bytes[span.start..segment.next])
-        {
+        if declares && starts_with_header(self.dialect, &window.bytes[span.start..segment.next]) {
             self.mode = Mode::Between;
             return Some(span.start);
         }
@@ -358,7 +362,10 @@ impl EdiFramer {
         }
         match self.mode {
             Mode::Rest(left @ 1..) => plan.faults.raise(Code::FirstOnly, end, || {
-                format!("{left} bytes after the first interchange are left unread")
+                format!(
+                    "reading stops after the first interchange, which leaves {}",
+                    counted(left, "byte")
+                )
             }),
             Mode::Skipping { reported: false } if self.envelopes.counts.segments == 0 => {
                 plan.faults.raise(Code::InputUnknownType, end, || {
@@ -378,7 +385,7 @@ impl Framer for EdiFramer {
             let step = match self.mode {
                 Mode::Segments => self.segments(window, at, &mut suspect, plan),
                 Mode::Between => self.between(window, at, plan),
-                Mode::Skipping { reported } => self.skip(window, at, reported),
+                Mode::Skipping { reported } => self.skip(window, at, reported, plan),
                 Mode::Rest(left) => {
                     let rest =
                         if left == 0 { input[at..].trim_ascii_start() } else { &input[at..] };

@@ -12,4 +12,4 @@ mod syntax;
 
 pub use dialect::{EDIFACT, X12};
 pub use framer::EdiFramer;
-pub use recognise::{find_header, starts_with_header};
+pub use recognise::{find_header, starts_document};

@@ -82,6 +82,24 @@ pub fn starts_with_header(dialect: &Dialect, text: &[u8]) -> bool {
     }
 }
 
+/// Whether a text of unknown type begins with a header. A column may be named `UNB-Nr`.
+pub fn starts_document(dialect: &Dialect, text: &[u8]) -> bool {
+    let unwrapped = Unwrapped::new(text);
+    let usual =
+        dialect.is_x12() || text.starts_with(b"UNA") || matches!(unwrapped.0[3], b'+' | 0x1D);
+    starts_with_header(dialect, text) && (usual || unwrapped.is_certain_header(dialect))
+}
+
+/// Whether `text` begins with a message's trailer of either standard, in its usual delimiters.
+pub fn starts_with_trailer(text: &[u8]) -> bool {
+    let count = match text {
+        [b'U', b'N', b'T', b'+' | 0x1D, rest @ ..] | [b'S', b'E', b'*' | b'|', rest @ ..] => rest,
+        _ => return false,
+    };
+    let digits = count.iter().take(10).take_while(|byte| byte.is_ascii_digit()).count();
+    digits > 0 && count.get(digits) == Some(&text[text.len() - count.len() - 1])
+}
+
 /// Where the first certain header in `text` begins.
 pub fn find_header(dialect: &Dialect, text: &[u8]) -> Option<usize> {
     memmem::find_iter(text, dialect.header_start)

@@ -6,9 +6,10 @@ use memchr::memmem;
 use recordmill_core::settings::Settings;
 use recordmill_core::{Code, Facts, Framer, Json, Plan, Tree, Unit, Window};
 
-use super::CONTROL;
 use super::decoder::{self, FlatDecoder};
-use super::record::{BYTE_ORDER_MARK, Checker, Control, Framing};
+use super::record::{Checker, Control, Framing};
+use super::{CONTROL, is_certain_control};
+use crate::BYTE_ORDER_MARK;
 
 /// An IDoc up to this size is held whole, so that its segments may come in any order.
 const HELD: usize = 4 << 20;
@@ -46,11 +47,9 @@ impl FlatFramer {
     /// Where the next control record begins in `text`, which starts with an IDoc.
     fn next_control(&self, text: &[u8], framing: Framing) -> Option<usize> {
         if framing == Framing::Lines {
-            let starts_line = |&at: &usize| {
-                let before = text[..at].strip_suffix(BYTE_ORDER_MARK).unwrap_or(&text[..at]);
-                matches!(before.last(), Some(b'\n' | b'\r' | 0x1A))
-            };
-            return self.control.find_iter(text).find(starts_line);
+            let begins_one =
+                |&at: &usize| at > 0 && (ends_line(&text[..at]) || is_certain_control(&text[at..]));
+            return self.control.find_iter(text).find(begins_one);
         }
         let records =
             std::iter::successors(framing.next(text, 0), |(span, _)| framing.next(text, span.end));
@@ -74,7 +73,7 @@ impl Framer for FlatFramer {
         plan.use_decoder(&self.decoder);
         while !plan.is_full() {
             if let Some(large) = &mut self.large {
-                if !large.advance(window, &mut at, self.decoder.most_depth, plan) {
+                if !large.advance(window, &mut at, &self.control, self.decoder.most_depth, plan) {
                     break;
                 }
                 self.large = None;
@@ -104,6 +103,9 @@ impl Framer for FlatFramer {
                     };
                     plan.record(Unit::new(at..at + len, kind));
                     at += len;
+                    if next.is_some() && framing == Framing::Lines {
+                        check_joined(&input[..at], plan);
+                    }
                 }
                 None if rest.len() < HELD + CONTROL.len() => break,
                 None => {
@@ -144,18 +146,38 @@ impl Framer for FlatFramer {
     }
 }
 
+fn ends_line(text: &[u8]) -> bool {
+    matches!(text.strip_suffix(BYTE_ORDER_MARK).unwrap_or(text).last(), Some(b'\n' | b'\r' | 0x1A))
+}
+
+/// `before` ends where a control record begins.
+fn check_joined(before: &[u8], plan: &mut Plan) {
+    if !ends_line(before) {
+        plan.faults.raise(
+            Code::IdocJoined,
+            before.len(),
+            || "a control record begins inside a line, and starts the next IDoc",
+        );
+    }
+}
+
 impl Large {
     /// Plans data records, and says whether the next IDoc has begun.
     fn advance(
         &mut self,
         window: Window<'_>,
         at: &mut usize,
+        control: &memmem::Finder<'_>,
         most_depth: usize,
         plan: &mut Plan,
     ) -> bool {
-        let input = window.bytes;
+        let (input, from) = (window.bytes, *at);
+        let is_control =
+            |&at: &usize| self.framing == Framing::Lines && is_certain_control(&input[at..]);
+        let next_control =
+            control.find_iter(&input[from..]).map(|offset| from + offset).find(is_control);
         while !plan.is_full() {
-            let Some((span, whole)) = self.framing.next(input, *at) else {
+            let Some((mut span, whole)) = self.framing.next(input, *at) else {
                 *at = input.len();
                 break;
             };
@@ -163,6 +185,10 @@ impl Large {
                 *at = span.start;
                 self.end(span.start, plan);
                 return true;
+            }
+            if let Some(joined) = next_control.filter(|&joined| joined < span.end) {
+                span.end = joined;
+                check_joined(&input[..joined], plan);
             }
             if plan.refuses("a line is", span.clone()) || span.end == input.len() && !window.last {
                 break;

@@ -16,6 +16,13 @@ pub fn starts_flat(text: &[u8]) -> bool {
     [&b"EDI_DC40 "[..], b"EDI_DC40_U", b"EDI_DC  "].iter().any(|start| text.starts_with(start))
 }
 
+/// Whether the text begins with a control record beyond doubt, so that it counts even inside a line.
+fn is_certain_control(text: &[u8]) -> bool {
+    let Some(head) = text.first_chunk::<40>().filter(|_| starts_flat(text)) else { return false };
+    let is_number = head[10..29].iter().all(|&byte| byte == b' ' || byte.is_ascii_digit());
+    is_number && b"12 ".contains(&head[35]) && head[39] > b' '
+}
+
 pub fn has_control_record(text: &[u8]) -> bool {
     memmem::find_iter(text, b"\nEDI_DC40").any(|at| starts_flat(&text[at + 1..]))
 }

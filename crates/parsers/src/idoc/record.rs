@@ -3,12 +3,12 @@
 use recordmill_core::{Code, Detail, Faults, Json, Place, Span, Tree, quoted};
 
 use super::CONTROL;
+use crate::BYTE_ORDER_MARK;
 use crate::table::{Measure, trim_padding, trim_padding_end};
 
 pub const CONTROL_LEN: usize = 524;
 pub const DATA_LEN: usize = 1063;
 const PREFIX_LEN: usize = 63;
-pub const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 #[rustfmt::skip]
 const CONTROL_FIELDS: [(&str, usize); 36] = [

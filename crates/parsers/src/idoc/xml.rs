@@ -1,34 +1,36 @@
 //! Builds the same tree from an `IDOC` element as from a flat IDoc.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::{Code, Facts, Json, quoted};
+use recordmill_store::Space;
 
 use crate::xml::{Builder, Held, Problem, local_name};
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Open {
     has_children: bool,
     /// Fields that came after a child, and so are written after all of them.
-    late: Json,
+    late: Held,
     /// Hashes of its fields' names.
     fields: Vec<u64>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct XmlSegments {
     /// Open elements, `IDOC` included.
     depth: usize,
     /// The innermost element's name, while it may be a field or a segment.
     name: Vec<u8>,
     undecided: bool,
-    text: Json,
+    text: Held,
     filled: bool,
     /// The record itself, then its open segments.
     open: Vec<Open>,
     in_control: bool,
-    envelope: Json,
+    envelope: Held,
     kind: Json,
     ignored: Json,
 }
@@ -36,7 +38,8 @@ pub struct XmlSegments {
 impl XmlSegments {
     const MOST_FIELDS: usize = 2000;
 
-    fn begin_record(&mut self, out: &mut Json) {
+    fn begin_record(&mut self, held: &mut Held) {
+        let out = &mut held.json;
         out.byte(b'{');
         if !self.kind.is_empty() {
             out.raw(b"\"type\":\"");
@@ -44,8 +47,8 @@ impl XmlSegments {
             out.raw(b"\",");
         }
         out.raw(b"\"envelope\":{");
-        out.raw(self.envelope.as_bytes().get(1..).unwrap_or_default());
-        out.raw(b"},\"segments\":[");
+        held.take_from(&mut self.envelope);
+        held.json.raw(b"},\"segments\":[");
         self.open = vec![Open::default()];
     }
 
@@ -66,7 +69,7 @@ impl XmlSegments {
         Ok(())
     }
 
-    fn write_field(&mut self, out: &mut Json) -> Result<(), Problem> {
+    fn write_field(&mut self, out: &mut Held) -> Result<(), Problem> {
         let Some(open) = self.open.last_mut().filter(|_| self.filled) else { return Ok(()) };
         let mut hasher = DefaultHasher::new();
         self.name.hash(&mut hasher);
@@ -85,21 +88,22 @@ impl XmlSegments {
             _ if open.has_children => &mut open.late,
             _ => out,
         };
-        out.byte(b',');
-        out.key(&self.name);
-        out.byte(b'"');
-        out.raw(self.text.as_bytes());
-        out.byte(b'"');
         if self.in_control && self.name == b"IDOCTYP" {
-            self.kind.raw(self.text.as_bytes().trim_ascii());
+            self.kind.raw(self.text.json.as_bytes().trim_ascii());
         }
+        out.json.prefix(b",", usize::from(!self.in_control || open.fields.len() > 1));
+        out.json.key(&self.name);
+        out.json.byte(b'"');
+        out.take_from(&mut self.text);
+        out.json.byte(b'"');
         Ok(())
     }
 
     /// Text can stand only in a field.
     fn take_text(&mut self) -> Result<(), Problem> {
         if std::mem::take(&mut self.filled) {
-            let message = format!("the text {} stands in no field", quoted(self.text.as_bytes()));
+            let message =
+                format!("the text {} stands in no field", quoted(self.text.json.as_bytes()));
             return Err(Problem::new(Code::IdocBadSegment, message));
         }
         self.text.clear();
@@ -109,6 +113,10 @@ impl XmlSegments {
 
 impl Builder for XmlSegments {
     const RECORD: Option<&'static str> = Some("IDOC");
+
+    fn fresh(&self) -> Self {
+        Self::default()
+    }
 
     fn reset(&mut self) {
         *self = Self::default();
@@ -152,11 +160,10 @@ impl Builder for XmlSegments {
 
     fn text(&mut self, blank: bool) -> &mut Json {
         self.filled |= !blank;
-        &mut self.text
+        &mut self.text.json
     }
 
     fn close(&mut self, out: &mut Held) -> Result<(), Problem> {
-        let out = &mut out.json;
         self.depth -= 1;
         if std::mem::take(&mut self.undecided) {
             self.write_field(out)?;
@@ -168,16 +175,21 @@ impl Builder for XmlSegments {
             self.begin_record(out);
             return Ok(());
         }
-        let open = self
+        let mut open = self
             .open
             .pop()
             .ok_or_else(|| Problem::new(Code::IdocNoControl, "the IDOC is empty"))?;
         if open.has_children || self.depth == 0 {
-            out.byte(b']');
+            out.json.byte(b']');
         }
-        out.raw(open.late.as_bytes());
-        out.byte(b'}');
+        out.take_from(&mut open.late);
+        out.json.byte(b'}');
         Ok(())
+    }
+
+    fn spill(&mut self, space: &Arc<Space>) {
+        let late = self.open.iter_mut().map(|open| &mut open.late);
+        late.chain([&mut self.text, &mut self.envelope]).for_each(|held| held.spill(space));
     }
 
     fn count(start: &[u8], facts: &mut Facts) {

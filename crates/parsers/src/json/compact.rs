@@ -28,22 +28,38 @@ pub enum Outcome {
 
 pub struct Flaw {
     pub at: usize,
-    /// What belongs there. Nothing does if the nesting is too deep.
-    expected: Option<&'static str>,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy)]
+enum Cause {
+    Expected(&'static str),
+    TooDeep(usize),
+    TooLong(usize),
 }
 
 impl Flaw {
     pub fn new(at: usize, expected: &'static str) -> Self {
-        Self { at, expected: Some(expected) }
+        Self { at, cause: Cause::Expected(expected) }
     }
 
     pub fn is_too_deep(&self) -> bool {
-        self.expected.is_none()
+        matches!(self.cause, Cause::TooDeep(_))
     }
 
-    pub fn raise(&self, text: &[u8], most_depth: usize, faults: &mut Faults) {
-        let Some(expected) = self.expected else {
-            return faults.exceed(Code::LimitDepth, self.at, "values are nested", most_depth);
+    pub fn is_too_long(&self) -> bool {
+        matches!(self.cause, Cause::TooLong(_))
+    }
+
+    pub fn raise(&self, text: &[u8], faults: &mut Faults) {
+        let expected = match self.cause {
+            Cause::Expected(expected) => expected,
+            Cause::TooDeep(most) => {
+                return faults.exceed(Code::LimitDepth, self.at, "values are nested", most);
+            }
+            Cause::TooLong(most) => {
+                return faults.exceed(Code::LimitValueSize, self.at, "a value is", most);
+            }
         };
         faults.raise(Code::JsonSyntax, self.at, || {
             let rest = &text[self.at..];
@@ -136,11 +152,12 @@ pub struct Compactor {
     open: Vec<u8>,
     expect: Expect,
     most_depth: usize,
+    longest: usize,
 }
 
 impl Compactor {
-    pub fn new(most_depth: usize) -> Self {
-        Self { open: Vec::new(), expect: Expect::Value, most_depth }
+    pub fn new(most_depth: usize, longest: usize) -> Self {
+        Self { open: Vec::new(), expect: Expect::Value, most_depth, longest }
     }
 
     pub fn reset(&mut self) {
@@ -151,6 +168,22 @@ impl Compactor {
     /// Whether no container is open.
     pub fn is_at_top(&self) -> bool {
         self.open.is_empty()
+    }
+
+    /// What is wrong with the token at `at`, unless it only needs more input.
+    #[cold]
+    fn unusual(
+        &self,
+        end: Result<Option<usize>, Flaw>,
+        text: &[u8],
+        at: usize,
+        last: bool,
+    ) -> Option<Flaw> {
+        let reached = end.as_ref().map_or_else(|flaw| flaw.at, |end| end.unwrap_or(text.len()));
+        if reached - at > self.longest {
+            return Some(Flaw { at, cause: Cause::TooLong(self.longest) });
+        }
+        end.err().or(last.then(|| Flaw::new(text.len(), "the string's closing quote")))
     }
 
     /// Goes on with the value at `at`. `strings` scans `text`, or a longer text that starts with it.
@@ -167,12 +200,11 @@ impl Compactor {
         macro_rules! token {
             ($end:expr) => {
                 match $end {
-                    Ok(Some(end)) => at = end,
-                    Ok(None) if last => {
-                        return Outcome::Broken(Flaw::new(text.len(), "the string's closing quote"))
-                    }
-                    Ok(None) => break,
-                    Err(flaw) => return Outcome::Broken(flaw),
+                    Ok(Some(end)) if end - at <= self.longest => at = end,
+                    other => match self.unusual(other, text, at, last) {
+                        Some(flaw) => return Outcome::Broken(flaw),
+                        None => break,
+                    },
                 }
             };
         }
@@ -207,7 +239,10 @@ impl Compactor {
                 (Expect::Value | Expect::ValueOrEnd, b'"') => token!(strings.end(text, at)),
                 (Expect::Value | Expect::ValueOrEnd, b'{' | b'[') => {
                     if self.open.len() >= self.most_depth {
-                        return Outcome::Broken(Flaw { at, expected: None });
+                        return Outcome::Broken(Flaw {
+                            at,
+                            cause: Cause::TooDeep(self.most_depth),
+                        });
                     }
                     (closer, expect) = if byte == b'{' {
                         (b'}', Expect::KeyOrEnd)
@@ -266,7 +301,7 @@ pub struct JsonDecoder {
 impl Decoder for JsonDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let (mut compactor, mut strings) =
-            (Compactor::new(self.most_depth), Strings::new(steps.input));
+            (Compactor::new(self.most_depth, usize::MAX), Strings::new(steps.input));
         while let Some(unit) = steps.next_unit(tape) {
             let text = &steps.input[..unit.span().end];
             compactor.reset();
@@ -278,7 +313,7 @@ impl Decoder for JsonDecoder {
                         end => Flaw::new(end, "the line's end after its value"),
                     },
                 };
-            flaw.raise(text, self.most_depth, &mut tape.faults);
+            flaw.raise(text, &mut tape.faults);
         }
     }
 }

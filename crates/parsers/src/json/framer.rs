@@ -79,7 +79,7 @@ impl JsonFramer {
             line_break: sample.line_break(),
             open: Vec::new(),
             state: State::Item(false),
-            compactor: Compactor::new(most_depth),
+            compactor: Compactor::new(most_depth, settings.limits.value_size.0),
             key: String::new(),
             beside: Json::default(),
             preceding: settings.keep_envelopes.then(Vec::new),
@@ -123,9 +123,13 @@ impl JsonFramer {
                 return Some(at);
             }
             (State::AfterItem, _) => {
-                return self.fail(Flaw::new(at, "a comma or the closing bracket"), input, plan);
+                return self.fail(
+                    Flaw::new(at, "a comma, or the end of the array or object"),
+                    input,
+                    plan,
+                );
             }
-            (State::Item(_), None) if input[at..].starts_with(b"\xEF\xBB\xBF") => {
+            (State::Item(_), None) if input[at..].starts_with(crate::BYTE_ORDER_MARK) => {
                 return Some(at + 3);
             }
             (State::Item(_), None) if byte == 0x1A || byte == 0x1E => {}
@@ -199,6 +203,7 @@ impl JsonFramer {
     ) -> Option<usize> {
         let Window { bytes: input, last, .. } = scanners.window;
         let end = match (input[at] == b'"').then(|| scanners.strings.end(input, at)) {
+            Some(Ok(Some(end))) if plan.refuses("a key is", at..end) => return None,
             Some(Ok(Some(end))) => end,
             Some(Ok(None)) if !last => {
                 plan.refuses("a key is", at..input.len());
@@ -329,10 +334,7 @@ impl JsonFramer {
             return Err(at);
         }
         match outcome {
-            Outcome::More(next) => {
-                plan.refuses("a value is", skip_blanks(input, next)..input.len());
-                Err(next.max(at))
-            }
+            Outcome::More(next) => Err(next.max(at)),
             Outcome::Broken(flaw) => self.fail(flaw, input, plan).ok_or(at),
             // A number at the very end may have lost digits.
             Outcome::Done(end)
@@ -340,7 +342,8 @@ impl JsonFramer {
                     && input[end - 1].is_ascii_digit()
                     && !self.open.is_empty() =>
             {
-                self.fail(Flaw::new(end, "a comma or the closing bracket"), input, plan).ok_or(at)
+                self.fail(Flaw::new(end, "a comma, or the end of the array or object"), input, plan)
+                    .ok_or(at)
             }
             Outcome::Done(end) => {
                 if !in_record {
@@ -398,7 +401,11 @@ impl JsonFramer {
 
     /// Raises the flaw, and looks for the next record if there is a way to tell one.
     fn fail(&mut self, flaw: Flaw, input: &[u8], plan: &mut Plan) -> Option<usize> {
-        flaw.raise(input, self.decoder.most_depth, &mut plan.faults);
+        flaw.raise(input, &mut plan.faults);
+        if flaw.is_too_long() {
+            plan.stop();
+            return None;
+        }
         let among_records =
             matches!(self.open.last(), Some(Container::Records)) || self.open.is_empty();
         let marker = match (&self.marker, &self.first_key) {
@@ -454,11 +461,7 @@ impl JsonFramer {
                     self.path.as_str(),
                     self.facts.left_out.0.keys().map(String::as_str),
                 );
-                format!(
-                    "nothing stands at the path `{}`{}",
-                    self.path.as_str(),
-                    nearest.escape_debug()
-                )
+                format!("nothing stands at the path `{}`{}", self.path.as_str(), nearest)
             });
         }
     }

@@ -56,7 +56,10 @@ pub fn is_json_lines(sample: &Sample<'_>) -> bool {
     }
     let (all, values) =
         (lines(sample).count(), lines(sample).filter(|line| is_value(line)).count());
-    let named = sample.has_extension(&["jsonl", "ndjson"]);
+    let next_is_cut = all == 1
+        && is_value(first)
+        && !sample.text[sample.whole_lines().len()..].trim_ascii().is_empty();
+    let named = sample.has_extension(&["jsonl", "ndjson"]) || next_is_cut;
     named
         || all > 1
             && 2 * values >= all

@@ -32,6 +32,8 @@ pub struct Router {
     records_are_lines: bool,
     skips_unmatched: bool,
     current: Option<usize>,
+    /// Whether a line that fits no node has come since the last ancestor's.
+    after_unmatched: bool,
     tree: Tree,
     /// The depths in the layout of the record's open segments.
     open: Vec<usize>,
@@ -70,6 +72,7 @@ impl Router {
             records_are_lines: rule.records_are_lines(layout),
             skips_unmatched: rules.settings.input.unmatched == Unmatched::Skip,
             current: None,
+            after_unmatched: false,
             tree: Tree::default(),
             open: Vec::new(),
             ancestors: if let Rule::Each(node) = rule {
@@ -104,12 +107,14 @@ impl Router {
                     exact.or_else(|| header.iter().position(|name| same_name(name, &field.name)))
                 else {
                     plan.faults.raise(Code::CsvMissingColumn, row, || {
-                        let nearest = did_you_mean(&field.name, header.iter().map(String::as_str));
-                        format!(
-                            "the header has no column `{}`{}",
-                            field.name,
-                            nearest.escape_debug()
-                        )
+                        let is_free = |name: &&String| {
+                            !node.fields.iter().any(|field| same_name(name, &field.name))
+                        };
+                        let nearest = did_you_mean(
+                            &field.name,
+                            header.iter().filter(is_free).map(String::as_str),
+                        );
+                        format!("the header has no column `{}`{nearest}", field.name)
                     });
                     return plan.stop();
                 };
@@ -198,6 +203,12 @@ impl Router {
         self.ancestors.iter_mut().for_each(|ancestor| ancestor.unused = false);
         if self.ancestors.iter().any(|ancestor| ancestor.spoiled) {
             plan.reject();
+        } else if self.after_unmatched {
+            plan.faults.raise(
+                Code::LayoutDoubtfulEnvelope,
+                at,
+                || "a line that fits no node stands between this record and its parent",
+            );
         }
     }
 
@@ -214,6 +225,7 @@ impl Router {
             return self.left_out[node] += 1;
         };
         self.left_out[node] += u64::from(std::mem::replace(&mut ancestor.unused, true));
+        self.after_unmatched = false;
         let rejections = plan.faults.rejections();
         ancestor.members.clear();
         reader.load(&self.decoder, line);
@@ -239,6 +251,7 @@ impl Router {
         if self.skips_unmatched {
             return;
         }
+        self.after_unmatched = true;
         let own_record = rejects && (self.records_are_lines || !plan.in_record());
         if own_record {
             self.finish(line.start, plan);

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use recordmill_core::{
-    Code, Decoder, Detail, Faults, Json, Literal, Place, Span, Steps, Tape, quoted,
+    Code, Decoder, Detail, Faults, Json, Literal, Place, Span, Steps, Tape, counted, quoted,
 };
 
 use super::cells::{Cell, Cells, Dialect, Form};
@@ -103,8 +103,10 @@ impl Decoder for WholeLines {
 pub fn check_width(cells: usize, columns: usize, row: &Span, faults: &mut Faults) {
     if cells != columns {
         let code = if cells < columns { Code::CsvShortRow } else { Code::CsvLongRow };
-        let noun = if cells == 1 { "cell" } else { "cells" };
-        faults.raise(code, row, || format!("the row has {cells} {noun}, the header has {columns}"));
+
+        faults.raise(code, row, || {
+            format!("the row has {}, the header has {columns}", counted(cells as u64, "cell"))
+        });
     }
 }
 

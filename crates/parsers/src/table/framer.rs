@@ -11,7 +11,7 @@ use super::measure::Measure;
 use super::rows::{RowEnd, Rows};
 use super::sniff::{named_delimiter, sniff};
 use crate::layout::{LineReader, Router, Shape, Splitting};
-use crate::{Rules, Sample};
+use crate::{BYTE_ORDER_MARK, Rules, Sample};
 
 const END_OF_FILE: u8 = 0x1A;
 
@@ -30,8 +30,10 @@ pub struct TableFramer {
     lines_to_skip: u64,
     titles: usize,
     header_comes: bool,
-    /// A delimiter that fits as well as the one chosen, until that has been said.
-    rival: Option<char>,
+    /// The header's line, once it has come.
+    header: Vec<u8>,
+    /// What there is to say about the delimiter, until that has been said.
+    remarks: Vec<(Code, String)>,
     /// Whether a record of `record_length` has been cut from the present line.
     inside_line: bool,
     target: Target,
@@ -46,7 +48,7 @@ impl TableFramer {
         let most_columns = rules.settings.limits.columns;
         let (mut lines_to_skip, mut facts) = (input.skip_rows, Facts::default());
         let header = format == Format::Csv && input.header.unwrap_or(rules.layout.is_none());
-        let (mut dialect, mut titles, mut rival) = (None, 0, None);
+        let (mut dialect, mut titles, mut remarks) = (None, 0, Vec::new());
         if format == Format::Csv {
             let text = sample.whole_lines();
             let named = named_delimiter(text).map(|(delimiter, _)| delimiter);
@@ -54,10 +56,10 @@ impl TableFramer {
             let start = (0..lines_to_skip).try_fold(0, |at, _| line_after(text, at, true));
             let quote = input.quote.map_or(Some(b'"'), |quote| quote.0.map(|sign| sign as u8));
             let chosen = input.delimiter.and_then(|delimiter| delimiter.0).or(named);
-            let sniffed = sniff(&text[start.unwrap_or(text.len())..], chosen, quote);
+            let sniffed = sniff(&text[start.unwrap_or(text.len())..], chosen, quote, header);
             facts.delimiters.insert("cell".into(), sniffed.delimiter.into());
             dialect = Some(Dialect::new(sniffed.delimiter, quote).spaced(sniffed.spaced));
-            (titles, rival) = (if header { sniffed.titles } else { 0 }, sniffed.rival);
+            (titles, remarks) = (if header { sniffed.titles } else { 0 }, sniffed.remarks());
         }
         let splitting = Splitting::new(rules);
         let target = match (&rules.layout, dialect) {
@@ -86,7 +88,8 @@ impl TableFramer {
             lines_to_skip,
             titles,
             header_comes: header,
-            rival,
+            header: Vec::new(),
+            remarks,
             inside_line: false,
             splitting: splitting.filter(|_| rules.layout.is_none()),
             target,
@@ -116,7 +119,7 @@ impl TableFramer {
                 format!("{text} is taken for a title above the header, and skipped")
             });
         }
-        self.header_comes = false;
+        (self.header_comes, self.header) = (false, cells.input[row.clone()].into());
         let mut found = Vec::new();
         cells.split(row.clone(), |cell| {
             found.push(cell);
@@ -209,12 +212,8 @@ impl TableFramer {
 impl Framer for TableFramer {
     fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
         let (input, mut at) = (window.bytes, 0);
-        if let Some(rival) = self.rival.take() {
-            plan.faults.raise(Code::CsvAmbiguousDelimiter, 0, || {
-                let (chosen, rival) =
-                    (quoted(&self.facts.delimiters["cell"]), quoted(rival.to_string()));
-                format!("both {chosen} and {rival} could be the delimiter; {chosen} is taken")
-            });
+        for (code, message) in self.remarks.drain(..) {
+            plan.faults.raise(code, 0, || message);
         }
         if !self.skip_lines(window, &mut at, plan) {
             return at;
@@ -232,7 +231,11 @@ impl Framer for TableFramer {
                 (at, self.inside_line) = (at + 1, false);
                 continue;
             }
-            let (end, fault) = match self.record_length {
+            if first == 0xEF && input[at..].starts_with(BYTE_ORDER_MARK) {
+                at += BYTE_ORDER_MARK.len();
+                continue;
+            }
+            let (end, mut fault) = match self.record_length {
                 Some(length) => match self.cut(window, at, length) {
                     Some((end, short)) => (Some(end), short.then_some((Code::FixedCutShort, at))),
                     None => (None, None),
@@ -254,7 +257,7 @@ impl Framer for TableFramer {
             if first <= b' ' || lead.contains(&first) {
                 let blank = input[row.clone()]
                     .iter()
-                    .all(|&byte| byte.is_ascii_whitespace() || byte == END_OF_FILE);
+                    .all(|&byte| byte.is_ascii_whitespace() || byte == END_OF_FILE || byte == 0);
                 if blank
                     || fault.is_none()
                         && cells.as_mut().is_some_and(|cells| cells.is_empty(row.clone()))
@@ -262,6 +265,9 @@ impl Framer for TableFramer {
                     self.facts.skipped.add("empty rows", 1);
                     continue;
                 }
+            }
+            if row.len() == self.header.len() && input[row.clone()] == self.header {
+                fault = fault.or(Some((Code::CsvRepeatedHeader, row.start)));
             }
             match (&mut self.target, &mut cells) {
                 (_, Some(cells)) if self.header_comes => {
@@ -277,8 +283,9 @@ impl Framer for TableFramer {
             plan.weigh(weight);
             if let Some((code, at)) = fault {
                 plan.faults.raise(code, Place::within(&row, at), || match code {
+                    Code::CsvRepeatedHeader => "this row is the same as the header",
                     Code::FixedCutShort => "the record is shorter than input.record_length",
-                    _ => "this quote is never closed",
+                    _ => "no quote closes this one at the end of a cell, so the row ends with this line",
                 });
                 if self.splitting.is_none() && !matches!(self.target, Target::Layout(_)) {
                     self.end_record(end, plan);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use recordmill_core::Format;
+use recordmill_core::{Code, Format, quoted};
 
 use crate::Sample;
 
@@ -14,11 +14,31 @@ const MOST_TITLES: usize = 20;
 pub struct Sniffed {
     pub delimiter: char,
     /// Another that fits as well.
-    pub rival: Option<char>,
+    rival: Option<char>,
     /// Whether a blank follows it as a rule, as where people type a table.
     pub spaced: bool,
     /// Rows above the header.
     pub titles: usize,
+}
+
+impl Sniffed {
+    pub fn remarks(&self) -> Vec<(Code, String)> {
+        let chosen = quoted(self.delimiter.to_string());
+        let tie = self.rival.map(|rival| {
+            let message = format!(
+                "both {chosen} and {} could be the delimiter; {chosen} is taken",
+                quoted(rival.to_string())
+            );
+            (Code::CsvAmbiguousDelimiter, message)
+        });
+        let spaced = self.spaced.then(|| {
+            (
+                Code::CsvSpaced,
+                format!("blanks follow each {chosen}, and are taken as part of the delimiter"),
+            )
+        });
+        tie.into_iter().chain(spaced).collect()
+    }
 }
 
 /// How the sample reads with one delimiter.
@@ -108,7 +128,7 @@ pub fn named_delimiter(text: &[u8]) -> Option<(char, usize)> {
         .then_some((delimiter, line.len()))
 }
 
-pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>) -> Sniffed {
+pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>, header: bool) -> Sniffed {
     if let Some(delimiter) = chosen {
         // The reference reader takes one byte, so a longer delimiter gets a stand-in.
         let titles = match u8::try_from(delimiter).ok().filter(u8::is_ascii) {
@@ -120,7 +140,7 @@ pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>) -> Sniffed {
         };
         return Sniffed { delimiter, rival: None, spaced: false, titles };
     }
-    let (best, rival) = best_reading(text, quote);
+    let (best, rival) = best_reading(text, quote, header);
     Sniffed {
         delimiter: best.delimiter.into(),
         rival: rival.map(char::from),
@@ -129,7 +149,7 @@ pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>) -> Sniffed {
     }
 }
 
-fn best_reading(text: &[u8], quote: Option<u8>) -> (Reading, Option<u8>) {
+fn best_reading(text: &[u8], quote: Option<u8>, header: bool) -> (Reading, Option<u8>) {
     let present = DELIMITERS.into_iter().filter(|delimiter| text.contains(delimiter));
     let mut readings: Vec<_> =
         present.map(|delimiter| Reading::allowing_blanks(text, delimiter, quote)).collect();
@@ -140,9 +160,20 @@ fn best_reading(text: &[u8], quote: Option<u8>) -> (Reading, Option<u8>) {
     if readings.len() > 1 && only_decimal_commas(text) {
         readings.retain(|reading| reading.delimiter != b',');
     }
+    // One name over numbers such as 1,50 heads one column.
+    let amounts = |one: &Reading| one.delimiter == b',' && one.rows[0].0 == 1 && one.width == 2;
+    if header && readings.iter().any(amounts) && only_amounts_below(text) {
+        return (Reading::new(text, b';', quote), None);
+    }
     readings.sort_by_key(|reading| std::cmp::Reverse(reading.width));
     let rival = readings.get(1).map(|rival| rival.delimiter);
     (readings.into_iter().next().unwrap_or_else(|| Reading::new(text, b',', quote)), rival)
+}
+
+fn only_amounts_below(text: &[u8]) -> bool {
+    let mut below = text.trim_ascii_start().iter().skip_while(|byte| !b"\r\n".contains(byte));
+    below.all(|byte| byte.is_ascii_digit() || b",.-+ \r\n".contains(byte))
+        && only_decimal_commas(text)
 }
 
 fn only_decimal_commas(text: &[u8]) -> bool {
@@ -167,7 +198,7 @@ pub fn looks_like(sample: &Sample<'_>) -> Option<Format> {
     let padded = share(&|line| line.trim_ascii_start().windows(2).any(|pair| pair == b"  "));
     let zero_filled = share(&|line| line.windows(8).any(|run| run.iter().all(u8::is_ascii_digit)));
 
-    let (best, _) = best_reading(text, Some(b'"'));
+    let (best, _) = best_reading(text, Some(b'"'), true);
     let body = best.rows.len() - best.titles();
     let delimiters = || memchr::memchr_iter(best.delimiter, text);
     let ends_phrase = |&at: &usize| text.get(at + 1).is_none_or(u8::is_ascii_whitespace);
@@ -179,19 +210,24 @@ pub fn looks_like(sample: &Sample<'_>) -> Option<Format> {
         true => body > 1 && 10 * best.regular >= 9 * body && sentences < 50,
         false => 2 * best.regular > body || 10 * best.divided >= 7 * body.max(1),
     };
-    let amounts = even
-        && padded >= 90
-        && best.delimiter == b','
-        && (as_in_prose || only_decimal_commas(text));
-    if delimited && !amounts {
+    let worded = share(&|line| line.trim_ascii().contains(&b' ') && !line.starts_with(b"\""));
+    let commas_are_text =
+        if as_in_prose { padded >= 90 } else { worded >= 90 && only_decimal_commas(text) };
+    let has_digit = |line: &[u8]| line.iter().any(u8::is_ascii_digit);
+    let short = share(&|line| line.len() < 10 || line.starts_with(b"\"")) >= 90;
+    let headed = lines.first().is_some_and(|first| !has_digit(first)) && share(&has_digit) >= 50;
+    let one_column =
+        lines.len() > 1 && worded * lines.len() <= 100.max(10 * lines.len()) && sentences < 50;
+    if delimited && !(even && best.delimiter == b',' && commas_are_text)
+        || one_column && (short || headed)
+    {
         Some(Format::Csv)
     } else if even && sentences < 50
-        || padded >= 60 && sentences < 20
-        || zero_filled >= 90 && best.divided == 0
+        || padded >= 50 && sentences < 20
+        || zero_filled >= 50 && best.divided == 0
     {
         Some(Format::Fixed)
     } else {
-        let one_column = lines.len() > 1 && share(&|line| !line.trim_ascii().contains(&b' ')) >= 90;
         one_column.then_some(Format::Csv)
     }
 }

@@ -27,10 +27,12 @@ enum Declaration<'a> {
     Other,
 }
 
-/// Reads on from `at`, just after `<!DOCTYPE`. Returns where the declaration ends.
-pub fn parse(text: &[u8], at: usize) -> Result<(Doctype, usize), Stop> {
+/// Reads on from `at`, just after `<!DOCTYPE`. Returns where the declaration ends. It keeps one
+/// entity more than the `most`.
+pub fn parse(text: &[u8], at: usize, most: usize) -> Result<(Doctype, usize), Stop> {
     let subset = fold_many0(declaration, Doctype::default, |mut doctype, declaration| {
         match declaration {
+            Declaration::Entity(..) if doctype.entities.len() > most => {}
             Declaration::Entity(name, text) => {
                 _ = doctype.entities.entry(name.into()).or_insert_with(|| replacement(text))
             }

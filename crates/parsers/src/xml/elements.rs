@@ -25,11 +25,14 @@ struct Group {
 /// An open element. Its buffers serve the next one at the same depth.
 #[derive(Default)]
 struct Frame {
-    /// Members, each with a comma before it.
-    attributes: Json,
+    /// Members, with commas between them.
+    attributes: Held,
     text: Held,
-    /// Where in `text.json` the text since the last child begins, while that is all blank.
-    blank_from: Option<usize>,
+    /// The text since the last child while that is all blank, and whether it no longer is.
+    blanks: Held,
+    in_text: bool,
+    /// How many groups the elements round it have.
+    groups_above: usize,
     /// Only the first `used` are this element's.
     groups: Vec<Group>,
     used: usize,
@@ -43,18 +46,6 @@ pub struct Elements {
     depth: usize,
     arrays: Arc<[String]>,
     most_names: usize,
-}
-
-impl Clone for Elements {
-    /// A builder with the same settings, and nothing open.
-    fn clone(&self) -> Self {
-        Self {
-            frames: Vec::new(),
-            depth: 0,
-            arrays: self.arrays.clone(),
-            most_names: self.most_names,
-        }
-    }
 }
 
 impl Elements {
@@ -73,8 +64,7 @@ impl Elements {
     pub fn flatten<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> Json {
         let mut members = Vec::new();
         for (depth, (frame, element)) in self.frames[..self.depth].iter().zip(names).enumerate() {
-            let attributes =
-                [b"{", frame.attributes.as_bytes().get(1..).unwrap_or_default(), b"}"].concat();
+            let attributes = [b"{", frame.attributes.json.as_bytes(), b"}"].concat();
             let attributes: std::collections::BTreeMap<String, String> =
                 serde_json::from_slice(&attributes).unwrap_or_default();
             for (key, text) in attributes {
@@ -112,6 +102,10 @@ impl Elements {
 }
 
 impl Builder for Elements {
+    fn fresh(&self) -> Self {
+        Self { frames: Vec::new(), depth: 0, arrays: self.arrays.clone(), ..*self }
+    }
+
     fn reset(&mut self) {
         // What an abandoned element left in the store must not wait for its frame's next use.
         if std::mem::take(&mut self.depth) > 0 {
@@ -121,10 +115,12 @@ impl Builder for Elements {
 
     #[inline(always)]
     fn open(&mut self, name: &[u8], _: &mut Held) -> Result<(), Problem> {
+        let mut groups_above = 0;
         if let Some(parent) = self.frames.get_mut(self.depth.wrapping_sub(1)) {
-            parent.drop_blank_text();
+            parent.blanks.clear();
+            parent.in_text = false;
             if !parent.select(name) {
-                if parent.used >= self.most_names {
+                if parent.groups_above + parent.used >= self.most_names {
                     return Err(Problem::limit(
                         Code::LimitColumns,
                         "the number of different children is",
@@ -133,6 +129,7 @@ impl Builder for Elements {
                 }
                 parent.add_group(name, self.arrays.iter().any(|array| is_named(name, array)));
             }
+            groups_above = parent.groups_above + parent.used;
         }
         if self.depth == self.frames.len() {
             self.frames.push(Frame::default());
@@ -140,15 +137,18 @@ impl Builder for Elements {
         let frame = &mut self.frames[self.depth];
         frame.attributes.clear();
         frame.text.clear();
-        (frame.blank_from, frame.used, frame.current) = (Some(0), 0, 0);
+        frame.blanks.clear();
+        (frame.in_text, frame.used, frame.current, frame.groups_above) =
+            (false, 0, 0, groups_above);
         self.depth += 1;
         Ok(())
     }
 
     #[inline(always)]
     fn attribute(&mut self, name: &[u8], _: &mut Held) -> Result<&mut Json, Problem> {
-        let out = &mut self.frames[self.depth - 1].attributes;
-        out.raw(b",\"@");
+        let attributes = &mut self.frames[self.depth - 1].attributes;
+        let (first, out) = (attributes.is_empty(), &mut attributes.json);
+        out.prefix(if first { b"\"@ " } else { b",\"@" }, 3 - usize::from(first));
         out.raw(name);
         out.raw(b"\":\"");
         Ok(out)
@@ -156,22 +156,24 @@ impl Builder for Elements {
 
     #[inline(always)]
     fn end_attribute(&mut self) {
-        self.frames[self.depth - 1].attributes.byte(b'"');
+        self.frames[self.depth - 1].attributes.json.byte(b'"');
     }
 
     #[inline(always)]
     fn text(&mut self, blank: bool) -> &mut Json {
         let frame = &mut self.frames[self.depth - 1];
-        if !blank {
-            frame.blank_from = None;
+        if blank && !frame.in_text {
+            return &mut frame.blanks.json;
         }
+        frame.keep_blanks();
+        frame.in_text = true;
         &mut frame.text.json
     }
 
     #[inline(always)]
     fn ignores_blanks(&self, before_child: bool) -> bool {
         let frame = &self.frames[self.depth - 1];
-        frame.blank_from.is_some() && (before_child || frame.used > 0)
+        !frame.in_text && (before_child || frame.used > 0)
     }
 
     #[inline(always)]
@@ -197,20 +199,19 @@ impl Builder for Elements {
         for frame in &mut self.frames {
             frame.groups.truncate(frame.used);
             frame.groups.iter_mut().for_each(|group| group.values.spill(space));
-            if frame.blank_from.is_none_or(|from| from == frame.text.json.len()) {
-                frame.text.spill(space);
-                frame.blank_from = frame.blank_from.and(Some(0));
-            }
+            [&mut frame.attributes, &mut frame.text, &mut frame.blanks]
+                .into_iter()
+                .for_each(|held| held.spill(space));
         }
     }
 }
 
 impl Frame {
     #[inline(always)]
-    fn drop_blank_text(&mut self) {
-        let end = self.blank_from.unwrap_or(self.text.json.len());
-        self.text.json.truncate(end);
-        self.blank_from = Some(end);
+    fn keep_blanks(&mut self) {
+        if !self.blanks.is_empty() {
+            self.text.take_from(&mut self.blanks);
+        }
     }
 
     /// Makes the group of this name the current one, if there is one.
@@ -254,9 +255,11 @@ impl Frame {
 
     #[inline(always)]
     fn write(&mut self, out: &mut Held) {
-        if self.used > 0 {
-            self.drop_blank_text();
-        } else if self.attributes.is_empty() {
+        if self.used == 0 {
+            self.keep_blanks();
+        }
+        let mut first = self.attributes.is_empty();
+        if self.used == 0 && first {
             if self.text.is_empty() {
                 return out.json.raw(b"null");
             }
@@ -265,8 +268,7 @@ impl Frame {
             return out.json.byte(b'"');
         }
         out.json.byte(b'{');
-        out.json.raw(self.attributes.as_bytes().get(1..).unwrap_or_default());
-        let mut first = self.attributes.is_empty();
+        out.take_from(&mut self.attributes);
         for group in &mut self.groups[..self.used] {
             out.json.prefix(if first { b"\" " } else { b",\"" }, 2 - usize::from(first));
             first = false;

@@ -1,13 +1,14 @@
 //! Finds where an element ends, by looking only at the tags of its own name.
 
 use memchr::memmem::Finder;
+use recordmill_core::Span;
 
 use super::token::{Stop, Token, Tokenizer, in_name, special};
 
 pub enum Extent {
     Ends(usize),
-    /// The text ends first.
-    Open,
+    /// No end was found. With the first start tag of the same name inside it.
+    Open(Option<usize>),
 }
 
 /// The next place of a needle, searched for once however often it is asked.
@@ -39,25 +40,27 @@ impl<'a> Extents<'a> {
         Self { input, name: Finder::new(b""), specials, reached: 0 }
     }
 
-    /// Follows the element `name` from `at`, just after its start tag, up to `limit` at most.
+    /// Follows the element `name`, whose start tag ends where `within` begins. If `shallow`, it
+    /// gives up at a start tag of that name.
     pub fn of(
         &mut self,
         tokenizer: &mut Tokenizer<'_>,
         name: &[u8],
-        mut at: usize,
-        limit: usize,
+        within: Span,
+        shallow: bool,
     ) -> Extent {
         if self.name.needle() != name {
             self.name = Finder::new(name).into_owned();
         }
+        let (mut at, mut nested) = (within.start, None);
         if at < self.reached {
             self.specials.iter_mut().for_each(|next| next.found = None);
         }
-        let (text, mut depth, mut hit) = (&self.input[..limit], 1, 0);
+        let (text, mut depth, mut hit) = (&self.input[..within.end], 1, 0);
         loop {
             self.reached = at;
             if hit < at + 1 {
-                let Some(offset) = self.name.find(&text[at..]) else { return Extent::Open };
+                let Some(offset) = self.name.find(&text[at..]) else { return Extent::Open(nested) };
                 hit = at + offset;
             }
             let section =
@@ -65,7 +68,7 @@ impl<'a> Extents<'a> {
             if section < hit {
                 at = match special(text, section) {
                     Ok((_, end)) => end,
-                    Err(Stop::Unfinished) => return Extent::Open,
+                    Err(Stop::Unfinished) => return Extent::Open(nested),
                     Err(Stop::Malformed(..)) => section + 2,
                 };
                 continue;
@@ -79,10 +82,14 @@ impl<'a> Extents<'a> {
             match tokenizer.next(text, tag, false) {
                 Ok((Token::End(_), end)) if depth == 1 => return Extent::Ends(end),
                 Ok((Token::End(_), _)) => depth -= 1,
-                Ok((Token::Start { empty, .. }, _)) => depth += usize::from(!empty),
-                Err(Stop::Unfinished) => return Extent::Open,
+                Ok((Token::Start { .. }, _)) if shallow => return Extent::Open(Some(tag)),
+                Ok((Token::Start { empty, .. }, _)) => {
+                    (depth, nested) = (depth + usize::from(!empty), nested.or(Some(tag)))
+                }
+                Err(Stop::Unfinished) => return Extent::Open(nested),
                 // The damage is the decoder's to report, but the tag still counts.
-                _ if tag == hit - 1 => depth += 1,
+                _ if tag == hit - 1 && shallow => return Extent::Open(Some(tag)),
+                _ if tag == hit - 1 => (depth, nested) = (depth + 1, nested.or(Some(tag))),
                 _ if depth == 1 => return Extent::Ends(after),
                 _ => depth -= 1,
             }

@@ -2,58 +2,25 @@
 
 use std::sync::Arc;
 
-use recordmill_core::settings::{Limits, Settings};
+use recordmill_core::settings::Settings;
 use recordmill_core::{
-    Code, Decoder, Facts, Framer, Plan, Span, Steps, Tape, Unit, Window, did_you_mean, quoted,
+    Charset, Code, Facts, Framer, Plan, Span, Unit, Window, counted, did_you_mean, quoted,
 };
 use recordmill_store::Space;
 
+use super::decoder::XmlDecoder;
 use super::extent::{Extent, Extents};
 use super::outside::Outside;
 use super::token::{Stop, Token, Tokenizer, in_name};
+use super::unclosed::Unclosed;
 use super::walker::{Builder, Problem, Walker};
-use super::{doctype, is_blank, is_named, local_name};
+use super::{declared_encoding, doctype, is_blank, is_named, local_name};
 use crate::SMALL_RECORD;
 
 /// A large record's builder hands its text to the store after this much input.
 const SPILL_EVERY: usize = 1 << 20;
 /// Enough of a record for [`Builder::count`].
 const RECORD_START: usize = 4096;
-
-/// A unit is one element.
-struct XmlDecoder<B> {
-    builder: B,
-    limits: Limits,
-}
-
-impl<B: Builder> Decoder for XmlDecoder<B> {
-    fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
-        let mut walker = Walker::new(self.builder.clone(), &self.limits);
-        let mut tokenizer = Tokenizer::new(steps.input);
-        while let Some(unit) = steps.next_unit(tape) {
-            let (text, mut at) = (&steps.input[..unit.span().end], unit.span().start);
-            walker.reset();
-            std::mem::swap(&mut walker.out.json, &mut tape.text);
-            loop {
-                let taken = match tokenizer.next(text, at, true) {
-                    Ok((token, next)) => {
-                        walker.take(token, &tokenizer, text, next, &mut tape.faults).map(|()| next)
-                    }
-                    Err(stop) => {
-                        at = stop.place(at);
-                        Err(Problem::syntax(&stop, text))
-                    }
-                };
-                match taken {
-                    Ok(next) if walker.names.len() > 0 => at = next,
-                    Ok(_) => break,
-                    Err(problem) => break problem.raise(at, &mut tape.faults),
-                }
-            }
-            std::mem::swap(&mut walker.out.json, &mut tape.text);
-        }
-    }
-}
 
 enum State {
     Outside,
@@ -74,10 +41,15 @@ pub struct XmlFramer<B> {
     state: State,
     outside: Outside,
     walker: Walker<B>,
+    unclosed: Unclosed,
     record_name: Vec<u8>,
+    /// The start tags of that name in the record being read, its own included.
+    namesakes: u64,
     unspilled: usize,
     space: Arc<Space>,
     roots: u64,
+    /// What the first document declares.
+    encoding: Option<Charset>,
     found: bool,
     facts: Facts,
 }
@@ -93,7 +65,7 @@ impl<B: Builder> XmlFramer<B> {
         let each = B::RECORD.or(settings.records.each.as_deref()).unwrap_or_default();
         Self {
             decoder: Arc::new(XmlDecoder {
-                builder: builder.clone(),
+                builder: builder.fresh(),
                 limits: settings.limits.clone(),
             }),
             path: each.split('/').filter(|step| !step.is_empty()).map(Into::into).collect(),
@@ -103,10 +75,13 @@ impl<B: Builder> XmlFramer<B> {
             state: State::Outside,
             outside: Outside::new(settings),
             walker: Walker::new(builder, &settings.limits),
+            unclosed: Unclosed::default(),
             record_name: Vec::new(),
+            namesakes: 0,
             unspilled: 0,
             space: space.clone(),
             roots: 0,
+            encoding: None,
             found: false,
             facts: Facts::default(),
         }
@@ -137,7 +112,7 @@ impl<B: Builder> XmlFramer<B> {
             Ok(found) => found,
             Err(stop) => return self.malformed(stop, scanners.window, at, plan),
         };
-        if plan.refuses("a tag or text is", at..next) {
+        if plan.is_stopped() || plan.refuses("a tag or text is", at..next) {
             return None;
         }
         if let (State::Outside, Token::Start { name, empty }) = (&self.state, &token)
@@ -145,9 +120,12 @@ impl<B: Builder> XmlFramer<B> {
         {
             return self.record(scanners, name.clone(), *empty, at..next, plan);
         }
+        let is_own =
+            matches!(&token, Token::Start { name, .. } if input[name.clone()] == self.record_name);
+        self.namesakes += u64::from(is_own);
         match (&mut self.state, &token) {
             (State::Outside, _) => {
-                self.check_top(&token, input, at..next, plan);
+                self.check_top(&token, scanners.window, at..next, plan);
                 if let Err(problem) =
                     self.outside.take(token, &scanners.tokenizer, input, at..next, plan)
                 {
@@ -167,6 +145,7 @@ impl<B: Builder> XmlFramer<B> {
                         self.raise(problem, at, false, plan);
                         // A tag that the walker has not counted may be the record's own, or its parent's.
                         let again = (is_start || is_end) && self.walker.names.len() == depth;
+                        self.namesakes -= u64::from(again && is_own);
                         self.abandon(self.open_of_own_name());
                         if !again && matches!(self.state, State::Damaged(0)) {
                             self.end_occurrence(next, plan);
@@ -176,9 +155,7 @@ impl<B: Builder> XmlFramer<B> {
                 }
                 Some(next)
             }
-            (State::Damaged(open), Token::Start { name, empty: false })
-                if input[name.clone()] == self.record_name =>
-            {
+            (State::Damaged(open), Token::Start { empty: false, .. }) if is_own => {
                 *open += 1;
                 Some(next)
             }
@@ -200,7 +177,16 @@ impl<B: Builder> XmlFramer<B> {
     }
 
     fn doctype(&mut self, input: &[u8], at: usize, plan: &mut Plan) -> Result<usize, Stop> {
-        let (doctype, end) = doctype::parse(input, at)?;
+        let (doctype, end) = doctype::parse(input, at, self.decoder.limits.columns)?;
+        if doctype.entities.len() > self.decoder.limits.columns {
+            plan.faults.exceed(
+                Code::LimitColumns,
+                at,
+                "the number of entities is",
+                self.decoder.limits.columns,
+            );
+            plan.stop();
+        }
         if doctype.has_defaults {
             plan.faults.raise(
                 Code::XmlDtdIgnored,
@@ -228,16 +214,33 @@ impl<B: Builder> XmlFramer<B> {
         let end = match self.walker.doctype.entities.is_empty() {
             false => None,
             true if empty => Some(tag.end),
-            true => match scanners.extents.of(
-                &mut scanners.tokenizer,
-                &input[name.clone()],
-                tag.end,
-                reach.min(input.len()),
-            ) {
-                Extent::Ends(end) => Some(end),
-                Extent::Open if input.len() < reach && !last => return None,
-                Extent::Open => None,
-            },
+            true => {
+                let (within, in_doubt) =
+                    (tag.end..reach.min(input.len()), self.unclosed.is_in_doubt());
+                let saw_all = input.len() < reach;
+                match scanners.extents.of(
+                    &mut scanners.tokenizer,
+                    &input[name.clone()],
+                    within,
+                    in_doubt,
+                ) {
+                    Extent::Ends(end) => Some(end),
+                    Extent::Open(nested) if saw_all && !last && !(in_doubt && nested.is_some()) => {
+                        return None;
+                    }
+                    Extent::Open(nested) => {
+                        let (places, above) = ((tag.start, nested), &self.outside.names);
+                        let ends = self.unclosed.ends_before(
+                            scanners.window,
+                            places,
+                            above,
+                            self.found,
+                            saw_all,
+                        );
+                        nested.filter(|_| ends)
+                    }
+                }
+            }
         };
         self.begin_occurrence(&input[name], tag.start, plan);
         B::count(
@@ -256,7 +259,7 @@ impl<B: Builder> XmlFramer<B> {
 
     fn begin_occurrence(&mut self, name: &[u8], at: usize, plan: &mut Plan) {
         self.count_root(at, plan);
-        self.found = true;
+        (self.found, self.namesakes) = (true, 0);
         name.clone_into(&mut self.record_name);
         if plan.in_record() {
             self.outside.note_record();
@@ -273,9 +276,19 @@ impl<B: Builder> XmlFramer<B> {
     }
 
     fn end_occurrence(&mut self, at: usize, plan: &mut Plan) {
+        self.tell_of_namesakes(at, plan);
         (self.state, self.gathered) = (State::Outside, self.gathered + 1);
         if self.every.is_none_or(|every| self.gathered >= every) {
             self.end_record(at, plan);
+        }
+    }
+
+    fn tell_of_namesakes(&self, at: usize, plan: &mut Plan) {
+        if matches!(self.state, State::Damaged(_)) && self.namesakes > 1 && !self.path.is_empty() {
+            plan.faults.raise(Code::XmlSyntax, at, || {
+                let (count, name) = (counted(self.namesakes - 1, "element"), quoted(&self.record_name));
+                format!("the rejected record ends here, and takes with it {count} named {name} that stand inside it")
+            });
         }
     }
 
@@ -363,8 +376,18 @@ impl<B: Builder> XmlFramer<B> {
         self.walker.names.iter().filter(|&name| name == self.record_name).count()
     }
 
-    fn check_top(&mut self, token: &Token, input: &[u8], span: Span, plan: &mut Plan) {
+    fn check_top(&mut self, token: &Token, window: Window<'_>, span: Span, plan: &mut Plan) {
+        let input = window.bytes;
         match token {
+            Token::Ignored if self.roots == 0 => {
+                self.encoding = self.encoding.or_else(|| declared(&input[span]))
+            }
+            Token::Ignored
+                if declared(&input[span.clone()])
+                    .is_some_and(|own| Some(own) != self.encoding.or(Some(Charset::Utf8))) =>
+            {
+                plan.faults.raise(Code::EncodingMismatch, span.start, || "this document declares another encoding than the first, but is read like that one");
+            }
             Token::Start { .. } => self.count_root(span.start, plan),
             Token::Text(_) | Token::CData(_) if self.outside.names.len() == 0 => {
                 let text = String::from_utf8_lossy(&input[span.clone()]);
@@ -398,7 +421,9 @@ impl<B: Builder> XmlFramer<B> {
         };
         if matches!(self.state, State::Record) {
             plan.faults.raise(Code::XmlSyntax, end, || unclosed(self.walker.names.last()));
+            self.abandon(0);
         }
+        self.tell_of_namesakes(end, plan);
         if plan.in_record() {
             self.end_record(end, plan);
         }
@@ -424,11 +449,12 @@ impl<B: Builder> XmlFramer<B> {
 impl<B: Builder> Framer for XmlFramer<B> {
     fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
         let (input, mut at) = (window.bytes, 0);
-        let mut scanners =
-            Scanners { window, tokenizer: Tokenizer::new(input), extents: Extents::new(input) };
+        let tokenizer = Tokenizer::new(input, self.decoder.limits.columns);
+        let mut scanners = Scanners { window, tokenizer, extents: Extents::new(input) };
         plan.use_decoder(&self.decoder);
         while at < input.len() && !plan.is_full() && !plan.is_stopped() {
             let Some(next) = self.step(&mut scanners, at, plan) else { break };
+            self.unclosed.pass(&input[at..next]);
             at = next;
         }
         if window.last && at == input.len() && !plan.is_stopped() {
@@ -443,4 +469,8 @@ impl<B: Builder> Framer for XmlFramer<B> {
             ..std::mem::take(&mut self.facts)
         }
     }
+}
+
+fn declared(instruction: &[u8]) -> Option<Charset> {
+    Charset::for_label(&declared_encoding(instruction)?)
 }

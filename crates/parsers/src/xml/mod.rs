@@ -1,5 +1,6 @@
 //! XML, of any vocabulary.
 
+mod decoder;
 mod doctype;
 mod elements;
 mod extent;
@@ -9,6 +10,7 @@ mod outside;
 mod references;
 mod survey;
 mod token;
+mod unclosed;
 mod walker;
 
 pub use elements::Elements;

@@ -28,6 +28,7 @@ pub struct Outside {
     /// Also builds what precedes the records, if envelopes are wanted.
     pub walker: Walker<Elements>,
     keeps: bool,
+    keeps_namespaces: bool,
     changed: bool,
     size: usize,
     most_depth: usize,
@@ -41,6 +42,7 @@ impl Outside {
             left_out: Tally::default(),
             walker: Walker::new(Elements::new(settings), &settings.limits),
             keeps: settings.keep_envelopes,
+            keeps_namespaces: settings.records.chunk_size().is_some(),
             changed: false,
             size: 0,
             most_depth: settings.limits.depth,
@@ -141,13 +143,13 @@ impl Outside {
         let mut frame = Frame::default();
         for (key, value) in attributes {
             let key = &text[key.clone()];
-            if key == b"xmlns" || key.starts_with(b"xmlns:") {
+            if key != b"xmlns" && !key.starts_with(b"xmlns:") {
+                frame.contents.add(&format!("@{}", lossy(key)), 1);
+            } else if self.keeps_namespaces {
                 let mut address = Json::default();
                 self.walker.value(text, value.span.clone(), &mut address, faults)?;
                 address.mend(0);
                 frame.namespaces.push((lossy(key).as_bytes().into(), address));
-            } else {
-                frame.contents.add(&format!("@{}", lossy(key)), 1);
             }
         }
         self.frames.push(frame);

@@ -6,6 +6,9 @@ use recordmill_core::scan::{Also, Scanner};
 
 use super::is_blank;
 
+/// The names of all open elements and their children stay in memory.
+const LONGEST_NAME: usize = 1024;
+
 static IN_NAME: [bool; 256] = {
     let (mut table, mut byte) = ([true; 256], 0u8);
     while byte < 0x80 {
@@ -53,12 +56,18 @@ impl Stop {
 
 pub struct Tokenizer<'a> {
     pub attributes: Vec<(Span, Value)>,
+    /// It keeps one more than this.
+    most_attributes: usize,
     scanner: Scanner<'a, 4>,
 }
 
 impl<'a> Tokenizer<'a> {
-    pub fn new(input: &'a [u8]) -> Self {
-        Self { attributes: Vec::new(), scanner: Scanner::new(input, *b"<&\"\\", Also::CONTROLS) }
+    pub fn new(input: &'a [u8], most_attributes: usize) -> Self {
+        Self {
+            attributes: Vec::new(),
+            most_attributes,
+            scanner: Scanner::new(input, *b"<&\"\\", Also::CONTROLS),
+        }
     }
 
     /// The token at `at` and its end. `text` is the tokenizer's input, or the start of that; if it
@@ -114,7 +123,9 @@ impl<'a> Tokenizer<'a> {
             }
             let value = self.quoted(text, skip_blanks(text, equals + 1)?)?;
             at = value.span.end + 1;
-            self.attributes.push((key, value));
+            if self.attributes.len() <= self.most_attributes {
+                self.attributes.push((key, value));
+            }
         }
     }
 
@@ -165,7 +176,14 @@ pub fn in_name(byte: u8) -> bool {
 
 #[inline(always)]
 fn name(text: &[u8], start: usize) -> Result<Span, Stop> {
-    let len = text[start..].iter().position(|&byte| !in_name(byte)).ok_or(Stop::Unfinished)?;
+    let rest = &text[start..text.len().min(start + LONGEST_NAME + 1)];
+    let Some(len) = rest.iter().position(|&byte| !in_name(byte)) else {
+        return Err(if rest.len() > LONGEST_NAME {
+            Stop::Malformed(start, "a name of at most 1024 bytes")
+        } else {
+            Stop::Unfinished
+        });
+    };
     // Digits, `-` and `.` come before `:` and the letters.
     if len == 0 || text[start] < b':' {
         return Err(Stop::Malformed(start, "a name"));

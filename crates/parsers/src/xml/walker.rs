@@ -17,10 +17,12 @@ const MOST_ENTITY_DEPTH: usize = 32;
 const ENTITY_ALLOWANCE: usize = 256;
 
 /// What an element's content becomes.
-pub trait Builder: Clone + Send + Sync + 'static {
+pub trait Builder: Send + Sync + 'static {
     /// The record's element, if the vocabulary fixes it.
     const RECORD: Option<&'static str> = None;
 
+    /// A builder with the same settings, and nothing open.
+    fn fresh(&self) -> Self;
     /// Forgets what is open.
     fn reset(&mut self);
     fn open(&mut self, name: &[u8], out: &mut Held) -> Result<(), Problem>;
@@ -358,7 +360,7 @@ impl<B: Builder> Walker<B> {
             return self.content(source, 0..text.len(), faults);
         }
         let unbalanced = || Problem::new(Code::XmlSyntax, "the entity holds a part of an element");
-        let mut tokenizer = Tokenizer::new(text);
+        let mut tokenizer = Tokenizer::new(text, self.limits.columns);
         while at < text.len() {
             let (token, next) =
                 tokenizer.next(text, at, true).map_err(|stop| Problem::syntax(&stop, text))?;

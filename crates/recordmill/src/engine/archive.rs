@@ -25,7 +25,8 @@ impl Entries {
             .or(archive.index_for_name("mimetype"))
             .is_some()
         {
-            return Err(io::Error::other(
+            return Err(io::Error::new(
+                io::ErrorKind::Unsupported,
                 "it is a workbook or another office document; save it as CSV",
             ));
         }

@@ -8,6 +8,7 @@ use std::{fmt, vec};
 
 use recordmill_core::settings::Limits;
 use recordmill_parsers::Sample;
+use recordmill_store::Space;
 
 use crate::Input;
 use crate::input::Source;
@@ -64,12 +65,12 @@ pub struct Documents {
     pub progress: Arc<AtomicU64>,
     #[cfg_attr(not(any(feature = "gzip", feature = "zip")), allow(dead_code))]
     allowance: Allowance,
-    #[cfg(feature = "zip")]
-    swap_dir: std::path::PathBuf,
+    #[cfg_attr(not(feature = "zip"), allow(dead_code))]
+    space: Arc<Space>,
 }
 
 impl Documents {
-    pub fn new(inputs: Vec<Input>, limits: &Limits) -> Self {
+    pub fn new(inputs: Vec<Input>, limits: &Limits, space: &Arc<Space>) -> Self {
         let progress = Arc::<AtomicU64>::default();
         let ratio = limits.decompression_ratio;
         Self {
@@ -83,8 +84,7 @@ impl Documents {
                 expanded: Arc::default(),
             },
             progress,
-            #[cfg(feature = "zip")]
-            swap_dir: limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir),
+            space: space.clone(),
         }
     }
 
@@ -167,7 +167,12 @@ impl Documents {
                 let entries = match file {
                     Some(file) => super::archive::Entries::new(name, self.counted(file))?,
                     None => {
-                        let mut copy = tempfile::tempfile_in(&self.swap_dir)?;
+                        let mut copy = self.space.private_file().map_err(|cause| {
+                            let folder = self.space.folder().display();
+                            io::Error::other(format!(
+                                "a zip from a pipe needs the swap folder {folder}: {cause}"
+                            ))
+                        })?;
                         io::copy(&mut document.into_stream(0), &mut copy)?;
                         super::archive::Entries::new(name, copy)?
                     }

@@ -20,6 +20,9 @@ const WINDOW: usize = 256 << 10;
 /// comes in small reads would be scanned over and over.
 const RESCANNED: usize = 16 << 10;
 
+/// No framer looks further ahead than this for anything but the end of a value.
+const LOOKAHEAD: usize = 4 << 20;
+
 pub struct Cutter {
     documents: Documents,
     rules: Arc<Rules>,
@@ -43,7 +46,7 @@ struct Active {
 impl Cutter {
     pub fn new(inputs: Vec<Input>, rules: Arc<Rules>, space: Arc<Space>, eager: bool) -> Self {
         let window = rules.settings.window_size.unwrap_or(WINDOW);
-        let documents = Documents::new(inputs, &rules.settings.limits);
+        let documents = Documents::new(inputs, &rules.settings.limits, &space);
         Self { documents, rules, space, window, eager, active: None, started: false }
     }
 
@@ -58,7 +61,7 @@ impl Cutter {
         if self.active.is_none() && !self.open(batch) {
             return false;
         }
-        let most = self.rules.settings.limits.value_size.0 + WINDOW;
+        let most = self.rules.settings.limits.value_size.0.max(LOOKAHEAD) + 4 * WINDOW;
         match self.active.as_mut().map(|active| active.cut(batch, self.window, most, self.eager)) {
             Some(true) => {}
             _ => batch.closed = Some(self.active.take().map(Active::close).unwrap_or_default()),
@@ -130,8 +133,13 @@ impl Active {
             if batch.consumed > 0 || exhausted || batch.plan.is_stopped() || batch.plan.is_full() {
                 break (last, exhausted);
             }
-            let doubled =
-                if batch.filled < most { most.min(2 * batch.filled) } else { 2 * batch.filled };
+            if batch.filled >= most {
+                let limit = batch.plan.value_size();
+                batch.plan.faults.exceed(Code::LimitValueSize, 0, "what begins here is", limit);
+                batch.plan.stop();
+                break (last, exhausted);
+            }
+            let doubled = most.min(2 * batch.filled);
             wanted = wanted.max(doubled);
             least = if eager && batch.filled < RESCANNED { batch.filled + 1 } else { doubled };
         };
@@ -213,6 +221,8 @@ fn raise_failure(error: &io::Error, at: usize, faults: &mut Faults) {
     if error.get_ref().is_some_and(|cause| cause.is::<RatioExceeded>()) {
         faults.raise(Code::LimitDecompressionRatio, at, || error.to_string());
     } else {
-        faults.raise(Code::InputUnreadable, at, || format!("cannot read the input: {error}"));
+        let is_foreign = error.kind() == io::ErrorKind::Unsupported;
+        let code = if is_foreign { Code::InputUnknownType } else { Code::InputUnreadable };
+        faults.raise(code, at, || format!("cannot read the input: {error}"));
     }
 }

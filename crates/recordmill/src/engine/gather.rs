@@ -10,6 +10,9 @@ use super::assembler::Open;
 use super::lookup::{Search, look_up};
 use crate::record::Text;
 
+/// A field that names a whole list must not pull that into memory.
+const LONGEST_VALUE: usize = 1 << 20;
+
 /// A record to be gathered. Its text is in the batch, or else in the record.
 pub struct Member<'a> {
     pub slice: Option<&'a [u8]>,
@@ -102,8 +105,11 @@ impl Gatherer {
     }
 
     fn changes(&mut self, text: Text<'_>, rejected: bool) -> bool {
-        let values: Vec<_> =
-            self.watched.iter().map(|watched| look_up(text, &watched.field, self.search)).collect();
+        let values: Vec<_> = self
+            .watched
+            .iter()
+            .map(|watched| look_up(text, &watched.field, self.search, LONGEST_VALUE))
+            .collect();
         // A damaged record that does not show its fields is taken for part of the open group.
         if values.is_empty() || rejected && values.iter().any(Option::is_none) {
             return false;

@@ -1,7 +1,9 @@
 //! Finds a field's first value in a record, reading no further than that.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
+use std::io::{self, BufReader, Read};
 
 use recordmill_core::same_name;
 use serde::Deserialize;
@@ -21,22 +23,42 @@ pub enum Search {
     Path,
 }
 
-/// The value's text. Null is empty.
-pub fn look_up(text: Text<'_>, field: &str, search: Search) -> Option<String> {
-    let mut found = None;
-    let seeker = Seeker { path: field, search, found: &mut found };
+/// The value's text. Null is empty. One of more than `longest` bytes counts as absent.
+pub fn look_up(text: Text<'_>, field: &str, search: Search, longest: usize) -> Option<String> {
+    let (mut found, capturing) = (None, Cell::new(false));
+    let seeker = Seeker { path: field, search, found: &mut found, capturing: &capturing };
     // Finding the value ends the reading with an error, as does a record that is damaged.
     let _ = match text {
         Text::Slice(text) => seeker.deserialize(&mut serde_json::Deserializer::from_slice(text)),
-        Text::Spooled(spool) => {
-            seeker.deserialize(&mut serde_json::Deserializer::from_reader(spool.pieces()))
+        text => {
+            let bounded = Bounded { reader: text.reader(), capturing: &capturing, left: longest };
+            seeker.deserialize(&mut serde_json::Deserializer::from_reader(
+                BufReader::with_capacity(512, bounded),
+            ))
         }
     };
-    let raw = found?;
+    let raw = found.filter(|raw| raw.get().len() < longest)?;
     Some(
         serde_json::from_str::<Option<String>>(raw.get())
             .map_or_else(|_| raw.get().into(), Option::unwrap_or_default),
     )
+}
+
+/// Ends once too much has gone into one value.
+struct Bounded<'a, R> {
+    reader: R,
+    capturing: &'a Cell<bool>,
+    left: usize,
+}
+
+impl<R: Read> Read for Bounded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = if self.left > 0 { self.reader.read(buffer)? } else { 0 };
+        if self.capturing.get() {
+            self.left = self.left.saturating_sub(len);
+        }
+        Ok(len)
+    }
 }
 
 #[derive(Deserialize)]
@@ -46,6 +68,7 @@ struct Seeker<'a> {
     path: &'a str,
     search: Search,
     found: &'a mut Option<Box<RawValue>>,
+    capturing: &'a Cell<bool>,
 }
 
 impl<'de> DeserializeSeed<'de> for Seeker<'_> {
@@ -73,6 +96,7 @@ impl<'de> Visitor<'de> for Seeker<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         while let Some(Key(key)) = members.next_key()? {
             if key == self.path || self.search == Search::Column && same_name(&key, self.path) {
+                self.capturing.set(true);
                 *self.found = Some(members.next_value()?);
                 return Err(de::Error::custom(""));
             }
@@ -81,11 +105,9 @@ impl<'de> Visitor<'de> for Seeker<'_> {
             let holds_fields =
                 self.search == Search::Segments && matches!(&*key, "envelope" | "segments");
             match below.or(holds_fields.then_some(self.path)) {
-                Some(path) => members.next_value_seed(Seeker {
-                    path,
-                    search: self.search,
-                    found: self.found,
-                })?,
+                Some(path) => {
+                    members.next_value_seed(Seeker { path, found: self.found, ..self })?
+                }
                 None => _ = members.next_value::<IgnoredAny>()?,
             }
         }

@@ -5,7 +5,6 @@
 //! block, which would hold back records that are ready.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -17,7 +16,6 @@ use super::batch::Batch;
 use super::cutter::Cutter;
 use crate::Input;
 
-const MOST_DEFAULT_THREADS: usize = 8;
 /// What a batch takes at most, unless it holds an oversized value.
 const BATCH_MEMORY: usize = 4 << 20;
 
@@ -57,11 +55,9 @@ struct State {
 impl Pipeline {
     pub fn new(inputs: Vec<Input>, rules: &Arc<Rules>, space: &Arc<Space>) -> Self {
         let limits = &rules.settings.limits;
-        let cores = || {
-            thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_DEFAULT_THREADS)
-        };
+
         let most_batches = (limits.memory.0 / BATCH_MEMORY).max(3);
-        let threads = limits.threads.map_or_else(cores, NonZeroUsize::get).min(most_batches);
+        let threads = limits.threads().min(most_batches);
         let may_block = inputs.iter().any(Input::may_block);
         let shared = Shared {
             cutter: Mutex::new((Cutter::new(inputs, rules.clone(), space.clone(), may_block), 0)),

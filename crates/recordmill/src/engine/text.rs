@@ -73,11 +73,12 @@ impl Text {
                 Charset::Utf8
             }
             Some(declared) => declared,
-            None => Charset::guess(&evidence.head),
+            None => {
+                let (charset, doubt) = Charset::guess(&evidence.head);
+                self.warning = doubt.map(|message| (Code::EncodingGuessed, message));
+                charset
+            }
         };
-        if declared.is_none() && !charset.is_expected() {
-            self.warning = Some((Code::EncodingGuessed, charset.guessed()));
-        }
         self.stream = evidence.into_stream(0);
         self.decide(charset);
     }

@@ -1,17 +1,17 @@
 //! The framer's work outside the segments: it finds the next header and takes its delimiters.
 
-use memchr::memmem;
 use recordmill_core::{Code, Detail, Plan, Window, quoted};
 
 use super::super::charset::Declared;
 use super::super::declaration::{self, Flaw, ISA_WIDTHS, LONGEST};
 use super::super::dialect::{Header, Role, Tier};
 use super::super::envelope::Segment;
-use super::super::recognise::{LOOKAHEAD, Unwrapped, starts_with_header};
+use super::super::recognise::{
+    LOOKAHEAD, Unwrapped, find_header, starts_with_header, starts_with_trailer,
+};
 use super::super::syntax::{Delimiter, Delimiters, Syntax, is_break};
 use super::{EdiFramer, Mode, Step};
-
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+use crate::BYTE_ORDER_MARK;
 
 impl EdiFramer {
     pub(super) fn between(&mut self, window: Window<'_>, at: usize, plan: &mut Plan) -> Step {
@@ -89,27 +89,40 @@ impl EdiFramer {
     }
 
     /// Passes over text up to a header, or up to a message trailer, which shows that data is lost.
-    pub(super) fn skip(&mut self, window: Window<'_>, from: usize, reported: bool) -> Step {
+    pub(super) fn skip(
+        &mut self,
+        window: Window<'_>,
+        from: usize,
+        mut reported: bool,
+        plan: &mut Plan,
+    ) -> Step {
         let input = window.bytes;
         let limit =
             if window.last { input.len() } else { input.len().saturating_sub(LOOKAHEAD + 8) };
         let delimiters = self.envelopes.decoder.syntax.delimiters;
         let known = !self.dialect.is_x12() || self.envelopes.counts.segments > 0;
         let trailer = [self.dialect.message_trailer, delimiters.element.as_bytes()].concat();
-        let initials = (self.dialect.header_start[0], delimiters.terminator.lead());
-        for at in memchr::memchr2_iter(initials.0, initials.1, &input[from..limit.max(from)]) {
-            let rest = &input[from + at..];
-            if rest[0] == initials.0 && Unwrapped::new(rest).is_certain_header(self.dialect) {
-                let after_bad_header = reported && rest.starts_with(b"UNH");
-                if !after_bad_header {
+        for at in from..limit {
+            let rest = &input[at..];
+            if rest.starts_with(self.dialect.header_start)
+                && Unwrapped::new(rest).is_certain_header(self.dialect)
+            {
+                // After an error, a message's envelope is not known.
+                if !(reported && rest.starts_with(b"UNH")) {
                     self.mode = Mode::Between;
-                    return Step::To(from + at);
+                    return Step::To(at);
                 }
-            } else if known && !reported && delimiters.terminator.starts(rest) {
-                let after = &rest[delimiters.terminator.len()..rest.len().min(LOOKAHEAD)];
-                if memmem::find(after.trim_ascii_start(), &trailer) == Some(0) {
+            } else if !reported && !rest[0].is_ascii_alphanumeric() {
+                let lead = Delimiter::first_of(rest).map_or(1, Delimiter::len);
+                let after = rest[lead..rest.len().min(LOOKAHEAD)].trim_ascii_start();
+                if known && delimiters.terminator.starts(rest) && after.starts_with(&trailer) {
                     self.mode = Mode::Segments;
-                    return Step::To(from + at + delimiters.terminator.len());
+                    return Step::To(at + lead);
+                } else if starts_with_trailer(&rest[lead..]) {
+                    plan.faults.raise(self.dialect.stray_segment, at + lead, || {
+                        "the text passed over holds the end of a message: of one without its start, or of another standard"
+                    });
+                    (reported, self.mode) = (true, Mode::Skipping { reported: true });
                 }
             }
         }
@@ -149,6 +162,10 @@ impl EdiFramer {
         let end = end.ok_or_else(|| {
             format!("no terminator {} ends it", quoted(delimiters.terminator.text()))
         })?;
+
+        if find_header(self.dialect, &text[1..]).is_some_and(|next| next + 1 < end) {
+            return Err("it breaks off, and another header follows".into());
+        }
 
         let (mut identifier, mut version) = (Vec::new(), Vec::new());
         syntax.value(&text[..end], 1, 1, &mut identifier);

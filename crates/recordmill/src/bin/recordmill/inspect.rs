@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use recordmill::{Format, InputReport, Output, Report};
+use recordmill_core::counted;
 
 use crate::arguments::Inspect;
 use crate::run::{Failure, Run, write_report};
-use crate::terminal::{self, PRINTED_PER_CODE, counted, harmless, list, tally};
+use crate::terminal::{self, PRINTED_PER_CODE, harmless, list, tally};
 
 /// Says whether every record is sound.
 pub fn run(inspect: &Inspect) -> Result<bool, Failure> {

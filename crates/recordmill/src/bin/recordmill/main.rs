@@ -14,6 +14,13 @@ use clap::Parser;
 use run::Failure;
 
 fn main() -> ExitCode {
+    // A file past the size that the system allows is then a full disk, not a silent death.
+    #[cfg(unix)]
+    let _ = signal_hook::flag::register(
+        signal_hook::consts::SIGXFSZ,
+        std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
+    );
+
     let outcome = match Arguments::parse().command {
         Command::Convert(convert) => convert::run(&convert),
         Command::Inspect(inspect) => inspect::run(&inspect),

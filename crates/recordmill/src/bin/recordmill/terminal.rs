@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use recordmill::{Diagnostic, Report, Severity};
+use recordmill_core::counted;
 
 /// How many diagnostics of one code are printed.
 pub const PRINTED_PER_CODE: u64 = 5;
@@ -109,10 +110,6 @@ pub fn unprinted(report: &Report) -> impl Iterator<Item = String> {
 pub fn faults(report: &Report) -> String {
     let unread = if report.incomplete { "; not all input was read" } else { "" };
     format!("{}, {}{unread}", counted(report.errors, "error"), counted(report.warnings, "warning"))
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The commonest names, with their counts.
