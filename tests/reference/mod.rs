@@ -3,6 +3,7 @@
 pub mod edi;
 pub mod idoc;
 pub mod json;
+pub mod store;
 pub mod table;
 pub mod xml;
 

@@ -170,9 +170,10 @@ impl Json {
 
     /// Replaces what is not UTF-8, from `start` on, with U+FFFD. Says whether there was any.
     pub fn mend(&mut self, start: usize) -> bool {
-        let std::borrow::Cow::Owned(mended) = String::from_utf8_lossy(&self.0[start..]) else {
+        if simdutf8::basic::from_utf8(&self.0[start..]).is_ok() {
             return false;
-        };
+        }
+        let mended = String::from_utf8_lossy(&self.0[start..]).into_owned();
         self.truncate(start);
         self.raw(mended.as_bytes());
         true

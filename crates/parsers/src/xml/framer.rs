@@ -19,6 +19,8 @@ use crate::SMALL_RECORD;
 
 /// A large record's builder hands its text to the store after this much input.
 const SPILL_EVERY: usize = 1 << 20;
+/// How much of a large record is walked between two looks at the plan.
+const RUN: usize = 16 << 10;
 /// Enough of a record for [`Builder::count`].
 const RECORD_START: usize = 4096;
 
@@ -102,6 +104,11 @@ impl<B: Builder> XmlFramer<B> {
     /// Takes the token at `at`. Returns where the next begins, or nothing to wait for more.
     fn step(&mut self, scanners: &mut Scanners<'_>, at: usize, plan: &mut Plan) -> Option<usize> {
         let Window { bytes: input, last, .. } = scanners.window;
+        if matches!(self.state, State::Record)
+            && let Some(next) = self.run(scanners, at, plan)
+        {
+            return Some(next);
+        }
         let (token, next) = match scanners.tokenizer.next(input, at, last) {
             Ok((Token::Doctype, next)) if matches!(self.state, State::Outside) => {
                 match self.doctype(input, next, plan) {
@@ -120,9 +127,7 @@ impl<B: Builder> XmlFramer<B> {
         {
             return self.record(scanners, name.clone(), *empty, at..next, plan);
         }
-        let is_own =
-            matches!(&token, Token::Start { name, .. } if input[name.clone()] == self.record_name);
-        self.namesakes += u64::from(is_own);
+        let is_own = self.count_namesake(&token, input);
         match (&mut self.state, &token) {
             (State::Outside, _) => {
                 self.check_top(&token, scanners.window, at..next, plan);
@@ -130,28 +135,6 @@ impl<B: Builder> XmlFramer<B> {
                     self.outside.take(token, &scanners.tokenizer, input, at..next, plan)
                 {
                     self.raise(problem, at, true, plan);
-                }
-                Some(next)
-            }
-            (State::Record, _) => {
-                let (depth, expanded) = (self.walker.names.len(), self.walker.expanded);
-                let is_start = matches!(token, Token::Start { empty: false, .. });
-                let is_end = matches!(token, Token::End(_));
-                match self.walker.take(token, &scanners.tokenizer, input, next, &mut plan.faults) {
-                    Ok(()) => {
-                        self.after_token(next, next - at + self.walker.expanded - expanded, plan)
-                    }
-                    Err(problem) => {
-                        self.raise(problem, at, false, plan);
-                        // A tag that the walker has not counted may be the record's own, or its parent's.
-                        let again = (is_start || is_end) && self.walker.names.len() == depth;
-                        self.namesakes -= u64::from(again && is_own);
-                        self.abandon(self.open_of_own_name());
-                        if !again && matches!(self.state, State::Damaged(0)) {
-                            self.end_occurrence(next, plan);
-                        }
-                        return Some(if again { at } else { next });
-                    }
                 }
                 Some(next)
             }
@@ -172,8 +155,51 @@ impl<B: Builder> XmlFramer<B> {
                 self.end_occurrence(at, plan);
                 Some(at)
             }
-            (State::Damaged(_), _) => Some(next),
+            _ => Some(next),
         }
+    }
+
+    /// Walks a stretch of the open record. Gives nothing if its first token is not whole and sound.
+    #[inline(never)]
+    fn run(&mut self, scanners: &mut Scanners<'_>, start: usize, plan: &mut Plan) -> Option<usize> {
+        let Window { bytes: input, last, .. } = scanners.window;
+        let (mut at, expanded, longest) = (start, self.walker.expanded, plan.value_size());
+        while at + self.walker.expanded - expanded < start + RUN
+            && let Ok((token, next)) = scanners.tokenizer.next(input, at, last)
+            && next - at <= longest
+        {
+            let (depth, is_own) = (self.walker.names.len(), self.count_namesake(&token, input));
+            let nests = matches!(token, Token::Start { empty: false, .. } | Token::End(_));
+            if let Err(problem) =
+                self.walker.take(token, &scanners.tokenizer, input, next, &mut plan.faults)
+            {
+                self.raise(problem, at, false, plan);
+                // A tag that the walker has not counted may be the record's own, or its parent's.
+                let again = nests && self.walker.names.len() == depth;
+                self.namesakes -= u64::from(again && is_own);
+                self.abandon(self.open_of_own_name());
+                if !again && matches!(self.state, State::Damaged(0)) {
+                    self.end_occurrence(next, plan);
+                }
+                return Some(if again { at } else { next });
+            }
+            at = next;
+            if self.walker.names.len() == 0 {
+                break;
+            }
+        }
+        (at > start).then(|| {
+            self.after_run(at, at - start + self.walker.expanded - expanded, plan);
+            at
+        })
+    }
+
+    #[inline(always)]
+    fn count_namesake(&mut self, token: &Token, input: &[u8]) -> bool {
+        let is_own =
+            matches!(token, Token::Start { name, .. } if input[name.clone()] == self.record_name);
+        self.namesakes += u64::from(is_own);
+        is_own
     }
 
     fn doctype(&mut self, input: &[u8], at: usize, plan: &mut Plan) -> Result<usize, Stop> {
@@ -301,7 +327,7 @@ impl<B: Builder> XmlFramer<B> {
     }
 
     /// Passes on what the builder has finished, and keeps the rest within bounds.
-    fn after_token(&mut self, next: usize, len: usize, plan: &mut Plan) {
+    fn after_run(&mut self, next: usize, len: usize, plan: &mut Plan) {
         let (out, done) = (&mut self.walker.out, self.walker.names.len() == 0);
         if let Some(spool) = out.spool.take() {
             plan.splice(*spool);
@@ -356,7 +382,8 @@ impl<B: Builder> XmlFramer<B> {
 
     /// Raises the problem. Some leave no way to go on.
     fn raise(&mut self, problem: Problem, at: usize, maybe_outside: bool, plan: &mut Plan) {
-        let outside = maybe_outside && matches!(self.state, State::Outside);
+        // Where the root is the record, none can follow that would pay for reading on.
+        let outside = maybe_outside && matches!(self.state, State::Outside) || self.path.is_empty();
         if problem.code() == Code::LimitEntityExpansion
             || outside && problem.code() == Code::LimitDepth
         {

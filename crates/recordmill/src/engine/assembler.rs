@@ -140,6 +140,15 @@ impl Assembler {
                 });
                 return self.settled = (end, batch.tape.text_start(end));
             }
+            if let Some(gatherer) =
+                self.gatherer.as_mut().filter(|_| is_plain && !self.open.rejected)
+            {
+                let taken = gatherer.extend((index..end).map(|index| batch.record(index)));
+                if taken > 0 {
+                    self.settled = (index + taken, batch.tape.text_start(index + taken));
+                    continue;
+                }
+            }
             let mark = batch.tape.marks[index];
             if !is_plain {
                 self.hold(batch, mark.text_end - 1);

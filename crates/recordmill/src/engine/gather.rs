@@ -33,6 +33,7 @@ pub struct Gatherer {
     group: Option<Open>,
     /// Whether some member's fields have been read.
     has_previous: bool,
+    run: Vec<u8>,
 }
 
 impl Gatherer {
@@ -54,6 +55,7 @@ impl Gatherer {
             space: space.clone(),
             group: None,
             has_previous: false,
+            run: Vec::new(),
         }
     }
 
@@ -88,6 +90,27 @@ impl Gatherer {
             None => joined.push(slice.unwrap_or_default()),
         }
         ended
+    }
+
+    /// Adds sound members for as long as they go on with the open group. Returns how many did.
+    pub fn extend<'a>(&mut self, members: impl Iterator<Item = &'a [u8]>) -> usize {
+        let Some(joined) = self.group.as_mut().and_then(|group| group.text.as_mut()) else {
+            return 0;
+        };
+        let is_same = |watched: &Watched, member| {
+            look_up(Text::Slice(member), &watched.field, self.search, LONGEST_VALUE)
+                == watched.previous
+        };
+        let goes_on = |member: &&'a [u8]| {
+            member.len() < LONGEST_VALUE && self.watched.iter().all(|one| is_same(one, member))
+        };
+        self.run.clear();
+        let add = |member| {
+            [&b","[..], member].iter().for_each(|piece: &&[u8]| self.run.extend_from_slice(piece))
+        };
+        let count = members.take_while(goes_on).map(add).count();
+        joined.push(&self.run);
+        count
     }
 
     pub fn finish(&mut self) -> Option<Open> {

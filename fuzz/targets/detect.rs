@@ -1,0 +1,8 @@
+#![no_main]
+
+use recordmill::Profile;
+use recordmill_fuzz::{reference::read_every_way, windows};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    read_every_way(data, &Profile::new(), &windows(data));
+});

@@ -1,0 +1,11 @@
+#![no_main]
+
+use recordmill::Format;
+use recordmill_fuzz::{reference::json, windows, with_one_of};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    with_one_of(data, Format::Json, &["records.each = 'orders'", "records.each = 'orders.lines'"]);
+    if let Ok(text) = str::from_utf8(data) {
+        json::check(text, &windows(data));
+    }
+});
