@@ -27,3 +27,8 @@ pub fn edi(data: &[u8], format: Format) {
         reference::edi::check(signs, &format!("FTX{}{body}", signs.element), &windows(data));
     }
 }
+
+/// The data as text that the references can read, which know nothing of zip.
+pub fn text(data: &[u8]) -> Option<&str> {
+    str::from_utf8(data).ok().filter(|text| !text.starts_with("PK"))
+}

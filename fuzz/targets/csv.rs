@@ -15,7 +15,7 @@ const PROFILES: &[&str] = &[
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     with_one_of(data, Format::Csv, PROFILES);
-    if let Ok(text) = str::from_utf8(data) {
+    if let Some(text) = recordmill_fuzz::text(data) {
         table::check_csv(text, b";,"[data.len() % 2], &windows(data));
     }
 });

@@ -11,7 +11,7 @@ const PROFILES: &[&str] = &[
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     with_one_of(data, Format::Fixed, PROFILES);
-    if let Ok(text) = str::from_utf8(data) {
+    if let Some(text) = recordmill_fuzz::text(data) {
         table::check_fixed(text, &[1, 6, 64, 3], &windows(data));
     }
 });

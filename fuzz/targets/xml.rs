@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         Format::Xml,
         &["records.each = 'order'", "records = { each = 'order', every = 2 }"],
     );
-    if let Ok(text) = str::from_utf8(data) {
+    if let Some(text) = recordmill_fuzz::text(data) {
         xml::check(text, [None, Some("order")][data.len() % 2], &windows(data));
     }
 });

@@ -39,7 +39,9 @@ pub fn check(text: &str, windows: &[usize]) -> Outcome {
     let outcome = read_every_way(text.as_bytes(), &profile, windows).unwrap();
     let lines: Vec<_> =
         text.split(['\r', '\n']).filter(|line| !unpadded(line).is_empty()).collect();
-    let in_lines = lines.iter().all(|line| line.len() <= 1063) && text.starts_with("EDI_DC40");
+    let in_lines = lines.iter().all(|line| line.len() <= 1063)
+        && text.starts_with("EDI_DC40")
+        && !outcome.report.codes.contains_key("idoc.joined");
     if outcome.report.succeeded()
         && in_lines
         && lines.len() < 60

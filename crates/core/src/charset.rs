@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::Json;
+use crate::{CodePage, Json};
 
 /// Bytes that are no text in their character set.
 pub struct Malformed;
@@ -16,6 +16,7 @@ pub enum Charset {
     Utf8,
     Latin1,
     Other(&'static Encoding),
+    Page(&'static CodePage),
 }
 
 impl Charset {
@@ -29,6 +30,9 @@ impl Charset {
         let bare = label.replace(['-', '_', ' '], "");
         if matches!(bare.as_str(), "latin1" | "l1" | "iso88591") {
             return Some(Self::Latin1);
+        }
+        if let Some(page) = CodePage::for_label(&bare) {
+            return Some(Self::Page(page));
         }
         let known = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
         let alias = match bare.as_str() {
@@ -86,15 +90,38 @@ impl Charset {
             Self::Utf8 => "UTF-8",
             Self::Latin1 => "ISO-8859-1",
             Self::Other(encoding) => encoding.name(),
+            Self::Page(page) => page.name,
         }
     }
 
     pub fn is_single_byte(self) -> bool {
         match self {
             Self::Utf8 => false,
-            Self::Latin1 => true,
+            Self::Latin1 | Self::Page(_) => true,
             Self::Other(encoding) => encoding.is_single_byte(),
         }
+    }
+
+    pub fn is_ebcdic(self) -> bool {
+        matches!(self, Self::Page(page) if page.is_ebcdic)
+    }
+
+    /// Whether the sample is EBCDIC, whose blank is ASCII's at sign and whose letters and digits
+    /// lie beyond ASCII.
+    pub fn seems_ebcdic(sample: &[u8]) -> bool {
+        let sample = &sample[..sample.len().min(4096)];
+        if simdutf8::basic::from_utf8(sample).is_ok() {
+            return false;
+        }
+        let is_word = |run: &[char; 3]| run.iter().all(|c| c.is_ascii_alphanumeric() || *c == ' ');
+        let words = |character: &dyn Fn(u8) -> char| {
+            sample
+                .windows(3)
+                .filter(|run| is_word(&[run[0], run[1], run[2]].map(character)))
+                .count()
+        };
+        words(&|byte| CodePage::us().table()[usize::from(byte)])
+            > words(&char::from).max(sample.len() / 50)
     }
 
     pub fn is_utf16(self) -> bool {
@@ -107,6 +134,39 @@ impl Charset {
             Self::Utf8 => UTF_8.decode_without_bom_handling(bytes),
             Self::Latin1 => (encoding_rs::mem::decode_latin1(bytes), false),
             Self::Other(encoding) => encoding.decode_without_bom_handling(bytes),
+            Self::Page(page) => {
+                let table = page.table();
+                (bytes.iter().map(|&byte| table[usize::from(byte)]).collect(), false)
+            }
+        }
+    }
+
+    /// The text of a schema or table that a user has saved. Its names are ASCII.
+    pub fn decode_file(bytes: &[u8]) -> Cow<'_, str> {
+        UTF_8.decode(bytes).0
+    }
+
+    /// The text in this set, or else the first character that the set lacks.
+    pub fn encode(self, text: &str) -> Result<Cow<'_, [u8]>, char> {
+        let bytes = |byte_of: &dyn Fn(char) -> Option<u8>| {
+            text.chars().map(|character| byte_of(character).ok_or(character)).collect()
+        };
+        match self {
+            Self::Utf8 => Ok(text.as_bytes().into()),
+            Self::Other(set) if self.is_utf16() => {
+                let order = if set == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+                Ok(text.encode_utf16().flat_map(order).collect())
+            }
+            _ if text.is_ascii() && !self.is_ebcdic() => Ok(text.as_bytes().into()),
+            Self::Latin1 => bytes(&|character| character.try_into().ok()),
+            Self::Page(page) => bytes(&|character| page.byte_of(character)),
+            Self::Other(set) => match set.encode(text) {
+                (bytes, _, false) => Ok(bytes),
+                _ => {
+                    let lacks = |character: &char| set.encode(character.encode_utf8(&mut [0; 4])).2;
+                    Err(text.chars().find(lacks).unwrap_or_default())
+                }
+            },
         }
     }
 

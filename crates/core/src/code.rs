@@ -95,11 +95,22 @@ codes! {
     CsvLongRow "csv.long-row" Error Record "put quotes round a cell that holds the delimiter; use --skip-rows if the header stands lower, or --no-header if there is none";
     CsvUnclosedQuote "csv.unclosed-quote" Error Record "close the quote, or set input.quote = \"\" in the profile if quotes are plain text in this file";
     CsvStrayQuote "csv.stray-quote" Warning Record "double each quote inside a quoted cell, or set input.quote = \"\" in the profile";
+    ExcelOtherSheets "excel.other-sheets" Warning Input "choose the sheet with --sheet";
+    ExcelErrorCell "excel.error-cell" Warning Record "mend the formula, or set this code to \"error\" in the profile to reject such rows";
+    ExcelNoResult "excel.no-result" Warning Record "open the workbook in a spreadsheet program and save it, so that it holds its results";
+    FixedBadPrefix "fixed.bad-prefix" Error Unreadable "check input.framing and input.rdw, and that the file was transferred in binary mode";
+    FixedGuessed "fixed.guessed" Warning Input "state it in the profile";
     FixedCutShort "fixed.cut-short" Error Record "check input.record_length and input.widths, and that the file came whole";
 
     LayoutUnmatched "layout.unmatched" Error Record "add a node for such lines, or set input.unmatched = \"skip\" in the profile";
     LayoutDoubtfulEnvelope "layout.doubtful-envelope" Warning Record "check whether that line was a damaged header; set this code to \"error\" in the profile to reject such records";
     LayoutExtraText "layout.extra-text" Warning Record "add a field for it, or check the fields before it";
+    LayoutTotal "layout.total" Error Record "a line is missing, doubled or changed; ask the sender for a sound file";
+    LayoutReference "layout.reference" Warning Record REFERENCE;
+    LayoutMissingNode "layout.missing-node" Error Record "ask the sender for a whole file, or lower the node's `min`";
+    LayoutTooMany "layout.too-many" Error Record "look for a line that is missing before this one, or raise the node's `max`";
+    FieldCheckDigit "field.check-digit" Warning Record "check the number with the sender";
+    FieldOccurs "field.occurs" Error Record "check that the copybook and input.occurs fit the file";
     FieldNumber "field.number" Error Record "correct the value, or the field's type, sign or decimal_mark in the layout";
     FieldAmbiguousNumber "field.ambiguous-number" Warning Record "set input.decimal_mark to \".\" or \",\" in the profile";
     FieldDate "field.date" Error Record "correct the value, or add its spelling to the field's format in the layout";
@@ -153,6 +164,16 @@ codes! {
     IdocParentMissing "idoc.parent-missing" Warning Record "check where the segment belongs, and tell the sender";
     IdocParentDistant "idoc.parent-distant" Error Record "ask the sender to write each segment directly under its parent";
     IdocDocnum "idoc.docnum" Warning Record "check that no control record is missing before this segment";
+
+    IdocBeyondDefinition "idoc.beyond-definition" Warning Record "export the definitions again from the sender's release";
+
+    CargoImpNoMessage "cargo-imp.no-message" Error Record "a message begins with a line such as FWB/17; ask the sender for a whole one";
+    CargoImpUnclosed "cargo-imp.unclosed" Error Record RESEND;
+    CargoImpUnknownLine "cargo-imp.unknown-line" Warning Record HARMLESS;
+    CargoImpCheckDigit "cargo-imp.check-digit" Warning Record "check the waybill's number with the sender";
+    BwaBadId "bwa.bad-id" Error Record "look for a line break inside the line before it";
+    CustomWarning "custom.warning" Warning Input CORRECT;
+    CustomRejected "custom.rejected" Error Unreadable CORRECT;
 
     JsonSyntax "json.syntax" Error Unreadable CORRECT;
     JsonAbandoned "json.abandoned" Error Unreadable "the rest of the input is not read; correct the fault above, and read it again";

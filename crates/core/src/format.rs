@@ -26,9 +26,19 @@ pub enum Format {
     Json,
     /// XML.
     Xml,
+    /// A workbook: xlsx, xlsb, xls or ods.
+    Excel,
+    /// IATA Cargo-IMP.
+    CargoImp,
+    /// The German book trade's BWA.
+    Bwa,
+    /// The rows of a query.
+    Database,
+    /// What a user's own parser or command reads.
+    Custom,
 }
 
-const NAMES: [(Format, &str); 7] = [
+const NAMES: [(Format, &str); 12] = [
     (Format::Csv, "csv"),
     (Format::Fixed, "fixed"),
     (Format::Edifact, "edifact"),
@@ -36,7 +46,26 @@ const NAMES: [(Format, &str); 7] = [
     (Format::Idoc, "idoc"),
     (Format::Json, "json"),
     (Format::Xml, "xml"),
+    (Format::Excel, "excel"),
+    (Format::CargoImp, "cargo-imp"),
+    (Format::Bwa, "bwa"),
+    (Format::Database, "database"),
+    (Format::Custom, "custom"),
 ];
+
+impl Format {
+    /// Whether its own records, without a layout, are rows.
+    #[doc(hidden)]
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Csv | Self::Fixed | Self::Excel | Self::Database)
+    }
+
+    /// Whether its records hold `segments`.
+    #[doc(hidden)]
+    pub fn is_tree(self) -> bool {
+        matches!(self, Self::Edifact | Self::X12 | Self::Idoc | Self::CargoImp | Self::Bwa)
+    }
+}
 
 impl From<Format> for &'static str {
     fn from(format: Format) -> Self {

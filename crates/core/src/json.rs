@@ -22,6 +22,12 @@ pub struct Literal {
     len: usize,
 }
 
+impl Default for Literal {
+    fn default() -> Self {
+        Self::new(b"")
+    }
+}
+
 impl Literal {
     pub fn new(text: &[u8]) -> Self {
         Self { padded: [text, &[0; WIDE]].concat().into(), len: text.len() }
@@ -156,6 +162,14 @@ impl Json {
             self.raw(base64::engine::general_purpose::STANDARD.encode(piece).as_bytes());
         }
         self.byte(b'"');
+    }
+
+    /// Makes an object of the members from `start` on, each with a comma before it, if there are any.
+    pub fn enclose(&mut self, start: usize) {
+        if let Some(comma) = self.0.get_mut(start) {
+            *comma = b'{';
+            self.byte(b'}');
+        }
     }
 
     pub fn integer(&mut self, value: usize) {

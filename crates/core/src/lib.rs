@@ -7,6 +7,8 @@
 
 mod charset;
 mod code;
+mod code_page;
+pub mod decimal;
 mod facts;
 mod fault;
 mod format;
@@ -17,9 +19,11 @@ pub mod settings;
 mod tape;
 mod tree;
 mod words;
+mod wrapping;
 
 pub use charset::Charset;
 pub use code::{Code, Level, Levels, Scope};
+pub use code_page::CodePage;
 pub use facts::{Counts, Facts, Partners, Tally};
 pub use fault::{Detail, Fault, Faults, Place, SHOWN_PER_CODE};
 pub use format::Format;
@@ -28,6 +32,7 @@ pub use plan::{Decoder, Framer, Plan, Steps, Unit, Window};
 pub use tape::{Event, Happening, Mark, Tape};
 pub use tree::Tree;
 pub use words::{counted, did_you_mean, quoted, same_name};
+pub use wrapping::{Count, Layer, Wrapping};
 
 /// A stretch of a batch's input.
 pub type Span = std::ops::Range<usize>;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use recordmill_store::Spool;
 
 use crate::tape::Happening;
-use crate::{Charset, Code, Facts, Faults, Json, Levels, Span, Tape};
+use crate::{Charset, Code, Facts, Faults, Json, Levels, Span, Tape, Wrapping};
 
 /// The serial half of a document type. It holds all state that passes from one part of the input
 /// to the next, and does no I/O.
@@ -190,6 +190,12 @@ impl Plan {
         self.weight += envelope.len();
         let text = String::from_utf8_lossy(envelope.as_bytes());
         self.push_rare(Rare::Happening(Happening::Envelope(text.into())));
+    }
+
+    /// Sets what the records from here on stand in. Only wanted if their source is kept.
+    pub fn wrap(&mut self, wrapping: Wrapping) {
+        self.weigh(wrapping.last().map_or(0, |layer| layer.opening.len()));
+        self.push_rare(Rare::Happening(Happening::Wrapping(wrapping)));
     }
 
     /// Notes that a decoder will write `bytes` of keys.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use recordmill_store::Spool;
 
-use crate::{Fault, Faults, Json, Levels};
+use crate::{Fault, Faults, Json, Levels, Wrapping};
 
 /// The records of a batch, back to back, each ended by a line feed. The first may lack its
 /// beginning and the last its end: the neighbouring tapes have those.
@@ -49,6 +49,7 @@ pub enum Happening {
     Reject,
     Splice(Box<Spool>),
     Envelope(Arc<str>),
+    Wrapping(Wrapping),
 }
 
 impl Tape {

@@ -3,7 +3,7 @@
 use recordmill_core::Format;
 use recordmill_core::settings::Settings;
 
-use crate::{edi, idoc, json, table, xml};
+use crate::{cargo_imp, edi, idoc, json, table, xml};
 
 /// The start of an input, as UTF-8 without a byte order mark.
 pub struct Sample<'a> {
@@ -24,6 +24,22 @@ impl Sample<'_> {
     /// A carriage return ends lines only in a text that has no line feed.
     pub fn line_break(&self) -> u8 {
         if self.text.contains(&b'\r') && !self.text.contains(&b'\n') { b'\r' } else { b'\n' }
+    }
+
+    /// How its first line ends, if it does.
+    pub(crate) fn line_end(&self) -> &'static [u8] {
+        match memchr::memchr2(b'\n', b'\r', self.text).map(|at| &self.text[at..]) {
+            Some([b'\r', b'\n', ..]) => b"\r\n",
+            Some([b'\r', ..]) => b"\r",
+            Some(_) => b"\n",
+            None => b"",
+        }
+    }
+
+    /// Its lines that are not blank.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        let lines = self.whole_lines().split(|&byte| byte == b'\n' || byte == b'\r');
+        lines.filter(|line| line.iter().any(|&byte| byte > b' '))
     }
 
     /// The text without a last line that may be cut off.
@@ -59,6 +75,9 @@ pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'stat
     if json::starts_document(sample) {
         return Ok(Format::Json);
     }
+    if cargo_imp::starts_document(sample) {
+        return Ok(Format::CargoImp);
+    }
     // A mail header or a mailbox's own record may stand before the interchange.
     let embedded = dialects
         .iter()
@@ -78,11 +97,15 @@ pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'stat
     if controls > 1.max(text.len() / 50) || text.starts_with(b"%PDF-") || text == [0] {
         return Err("it is binary data");
     }
-    // EBCDIC's blank is ASCII's at sign, and its letters and digits lie beyond ASCII.
-    if 10 * count(|&byte| byte == b'@') > text.len()
-        && 10 * count(u8::is_ascii_alphanumeric) < text.len()
+    let has_bwa_id =
+        |line: &[u8]| matches!(line, [b'B' | b'L' | b'M', b'1', b'0', b'0'..=b'9', ..]);
+    let first_id = sample.lines().next().and_then(|line| line.get(..4));
+    let ids_repeat = sample.lines().skip(1).any(|line| line.get(..4) == first_id);
+    if ids_repeat
+        && sample.lines().all(has_bwa_id)
+        && table::looks_like(sample) != Some(Format::Csv)
     {
-        return Err("it seems to be in EBCDIC");
+        return Ok(Format::Bwa);
     }
     let input = &settings.input;
     if input.delimiter.is_some() || input.header.is_some() || input.skip_rows > 0 {

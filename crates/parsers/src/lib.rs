@@ -2,12 +2,17 @@
 //!
 //! Internal to `recordmill`, with no stable API.
 
+mod cargo_imp;
 mod detect;
 mod edi;
+#[cfg(feature = "excel")]
+pub mod excel;
 mod idoc;
 mod json;
 mod layout;
+mod mainframe;
 mod rules;
+mod schemas;
 mod table;
 mod xml;
 
@@ -18,6 +23,7 @@ use recordmill_core::settings::Invalid;
 use recordmill_core::{Charset, Format, Framer};
 use recordmill_store::Space;
 pub use rules::Rules;
+pub use table::typed::TypedRow;
 pub use xml::declared_encoding;
 
 /// It stands inside an input too, where files have been joined.
@@ -40,15 +46,20 @@ pub fn framer(
 ) -> Result<Box<dyn Framer>, Invalid> {
     rules.check(format)?;
     let settings = &rules.settings;
+    if let Some(layout) = rules.binary_layout().filter(|_| format == Format::Fixed) {
+        return Ok(Box::new(mainframe::MainframeFramer::new(layout, rules, sample)?));
+    }
     Ok(match format {
         Format::Edifact => Box::new(edi::EdiFramer::new(&edi::EDIFACT, settings, charset)?),
         Format::X12 => Box::new(edi::EdiFramer::new(&edi::X12, settings, charset)?),
-        Format::Json => Box::new(json::JsonFramer::new(settings, sample)),
+        Format::Json | Format::Custom => Box::new(json::JsonFramer::new(format, settings, sample)),
+        Format::CargoImp => Box::new(cargo_imp::CargoImpFramer::new(settings, sample)),
+
         Format::Xml => Box::new(xml::XmlFramer::new(xml::Elements::new(settings), settings, space)),
         Format::Idoc if sample.starts_with(b"<") => {
             Box::new(xml::XmlFramer::new(idoc::XmlSegments::default(), settings, space))
         }
-        Format::Idoc => Box::new(idoc::FlatFramer::new(settings)),
+        Format::Idoc => Box::new(idoc::FlatFramer::new(rules)),
         _ => Box::new(table::TableFramer::new(format, rules, sample)?),
     })
 }

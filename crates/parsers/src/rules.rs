@@ -1,17 +1,23 @@
 //! A profile's settings, checked and compiled.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use recordmill_core::Format;
-use recordmill_core::settings::{Character, Invalid, Limits, Settings};
+use recordmill_core::settings::{Character, Framing, Invalid, Limits, Settings};
 use regex::bytes::Regex;
 
+use crate::Sample;
 use crate::layout::Layout;
+use crate::schemas::Schemas;
 
 pub struct Rules {
     pub settings: Settings,
     pub(crate) layout: Option<Arc<Layout>>,
     pub(crate) until: Option<Regex>,
+    pub(crate) schemas: Schemas,
+    /// The bundled profile that gave the layout, if detection chose one.
+    pub detected: Option<&'static str>,
+    nacha: OnceLock<Result<Arc<Rules>, String>>,
 }
 
 impl Rules {
@@ -32,7 +38,15 @@ impl Rules {
                 records.until.is_some() && records.every.is_none(),
                 "records.until needs records.every",
             ),
-            (records.root.is_some() && records.every.is_none(), "records.root needs records.every"),
+            (
+                records.root.is_some() && records.every.is_none() && !settings.keep_source,
+                "records.root needs records.every",
+            ),
+            (input.url.is_some() && input.query.is_none(), "input.url needs input.query"),
+            (
+                input.terminator.is_some_and(|sign| sign.0.is_some_and(|sign| !sign.is_ascii())),
+                "input.terminator must be an ASCII sign",
+            ),
             (
                 records.watched().any(|(field, _)| field.is_empty()),
                 "--new-record-on has an empty field name",
@@ -50,13 +64,21 @@ impl Rules {
             return Err(flaw.into());
         }
         let until = records.until.as_deref().map(Regex::new).transpose();
+        let schemas = input.schema.as_deref().map(Schemas::load).transpose()?.unwrap_or_default();
+        let layout = match (&schemas.copybook, settings.nodes.is_empty()) {
+            (Some(_), false) => return Err("give a copybook or a [[node]] layout, not both".into()),
+            (Some(copybook), _) => {
+                Some(copybook.layout(input).map_err(|why| format!("the copybook: {why}"))?)
+            }
+            (None, true) => None,
+            (None, false) => Some(Layout::new(&settings)?),
+        };
         let rules = Self {
-            layout: if settings.nodes.is_empty() {
-                None
-            } else {
-                Some(Arc::new(Layout::new(&settings)?))
-            },
+            layout: layout.map(Arc::new),
             until: until.map_err(|error| format!("records.until: {error}"))?,
+            schemas,
+            detected: None,
+            nacha: OnceLock::new(),
             settings,
         };
         rules.format().map_or(Ok(()), |format| rules.check(format))?;
@@ -67,8 +89,49 @@ impl Rules {
     pub fn format(&self) -> Option<Format> {
         let input = &self.settings.input;
         let has_widths = self.layout.as_ref().map(|layout| layout.has_widths);
-        let fixed = has_widths == Some(true) || input.record_length.is_some();
-        input.format.or(fixed.then_some(Format::Fixed)).or(has_widths.map(|_| Format::Csv))
+        let fixed =
+            has_widths == Some(true) || input.record_length.is_some() || input.framing.is_some();
+        input
+            .format
+            .or((!input.command.is_empty()).then_some(Format::Custom))
+            .or(fixed.then_some(Format::Fixed))
+            .or(has_widths.map(|_| Format::Csv))
+    }
+
+    /// The rules with the bundled layout that the sample calls for, if they name no type.
+    pub fn with_detected_layout(&self, sample: &Sample<'_>) -> Result<Option<Arc<Self>>, Invalid> {
+        let header = sample.text.trim_ascii_start();
+        let is_nacha = header.starts_with(b"1") && header.get(34..39) == Some(b"09410");
+        if !is_nacha || self.format().is_some() {
+            return Ok(None);
+        }
+        let with_nacha = || {
+            let bundled =
+                Settings::from_toml(recordmill_formats::profile("nacha").unwrap_or_default())?;
+            let mut settings = self.settings.clone();
+            settings.nodes = bundled.nodes;
+            settings.input.record_length = bundled.input.record_length;
+            settings.records.each = settings.records.each.or(bundled.records.each);
+            settings.records.at_least_one =
+                settings.records.at_least_one.or(Some(settings.records.force_single));
+            Self::new(settings).map(|rules| Arc::new(Self { detected: Some("nacha"), ..rules }))
+        };
+        Ok(Some(
+            self.nacha.get_or_init(|| with_nacha().map_err(|invalid| invalid.message)).clone()?,
+        ))
+    }
+
+    pub fn has_layout(&self) -> bool {
+        self.layout.is_some()
+    }
+
+    /// The layout, if records must be cut as bytes before any text is decoded.
+    pub fn binary_layout(&self) -> Option<&Arc<Layout>> {
+        let input = &self.settings.input;
+        let is_ebcdic = input.encoding.is_some_and(|label| label.0.is_ebcdic());
+        let is_framed = input.framing.is_some_and(|framing| framing != Framing::Lines);
+        let is_binary = is_framed || is_ebcdic && input.record_length.is_some();
+        self.layout.as_ref().filter(|layout| is_binary || layout.is_binary())
     }
 
     /// Whether an input without records gives an empty one, and that record's text.
@@ -78,8 +141,8 @@ impl Rules {
         wanted.then_some(match format {
             _ if self.layout.is_some() => r#"{"segments":[]}"#,
             _ if self.gathers() => r#"{"items":[]}"#,
-            Some(Format::Csv | Format::Fixed) if records.every.is_some() => r#"{"items":[]}"#,
-            Some(Format::Edifact | Format::X12 | Format::Idoc) => r#"{"segments":[]}"#,
+            Some(format) if format.is_table() && records.every.is_some() => r#"{"items":[]}"#,
+            Some(format) if format.is_tree() => r#"{"segments":[]}"#,
             _ => "{}",
         })
     }
@@ -94,11 +157,23 @@ impl Rules {
     pub(crate) fn check(&self, format: Format) -> Result<(), Invalid> {
         use Format::*;
         let records = &self.settings.records;
-        let keys: [(bool, &str, &[Format]); 6] = [
-            (self.layout.is_some(), "a layout", &[Csv, Fixed]),
-            (records.each.is_some(), "--each", &[Csv, Fixed, Edifact, X12, Json, Xml]),
-            (records.every.is_some(), "records.every", &[Csv, Fixed, Xml]),
-            (records.until.is_some(), "records.until", &[Csv, Fixed]),
+        let schemas = &self.schemas;
+        let by_schema = [(schemas.idoc.is_some(), Idoc), (schemas.copybook.is_some(), Fixed)];
+        let by_schema: Vec<_> =
+            by_schema.into_iter().filter_map(|(has, format)| has.then_some(format)).collect();
+        if self.settings.input.schema.is_some() && by_schema.is_empty() {
+            return Err("the schema's folder holds no definitions".into());
+        }
+        let keys: [(bool, &str, &[Format]); 7] = [
+            (self.settings.input.schema.is_some(), "the schema", &by_schema),
+            (self.layout.is_some(), "a layout", &[Csv, Fixed, Excel, Database, Bwa]),
+            (
+                records.each.is_some(),
+                "--each",
+                &[Csv, Fixed, Excel, Database, Bwa, Edifact, X12, Json, Xml, Custom],
+            ),
+            (records.every.is_some(), "records.every", &[Csv, Fixed, Excel, Database, Xml]),
+            (records.until.is_some(), "records.until", &[Csv, Fixed, Excel, Database]),
             (records.root.is_some(), "records.root", &[Xml]),
             (records.first_only, "records.first_only", &[Edifact, X12]),
         ];
@@ -109,6 +184,9 @@ impl Rules {
             return Err(
                 format!("{key} is for {}, but the input is {format}", formats.join(", ")).into()
             );
+        }
+        if self.settings.input.framing.is_some() && self.layout.is_none() {
+            return Err("input.framing needs a layout or a copybook".into());
         }
         if format == Xml && records.every.is_some() && records.each.is_none() {
             return Err("for xml, records.every needs records.each".into());

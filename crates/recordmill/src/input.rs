@@ -14,6 +14,8 @@ pub(crate) enum Source {
     File(PathBuf),
     Bytes(Vec<u8>),
     Stream(Box<dyn Read + Send>),
+    #[cfg(feature = "database")]
+    Database(recordmill_sql::Address),
 }
 
 impl Input {
@@ -38,12 +40,24 @@ impl Input {
         Self { name: name.into(), source: Source::Bytes(bytes.into()) }
     }
 
+    /// The rows of the profile's `input.query`, from the database at its `input.url`.
+    #[cfg(feature = "database")]
+    pub fn database(profile: &crate::Profile) -> Result<Self, crate::Error> {
+        let settings = &profile.settings;
+        let url =
+            settings.input.url.as_ref().ok_or("give a file, or a database as input.url".into());
+        let address =
+            url.and_then(|url| recordmill_sql::Address::parse(&url.text, &settings.folder));
+        let address = address.map_err(|why| crate::Error::new(crate::ErrorKind::Profile, why))?;
+        Ok(Self { name: address.name(), source: Source::Database(address) })
+    }
+
     /// Whether a read may wait for a writer.
     pub(crate) fn may_block(&self) -> bool {
         match &self.source {
             Source::File(path) => path.metadata().is_ok_and(|about| !about.is_file()),
-            Source::Bytes(_) => false,
             Source::Stream(_) => true,
+            _ => false,
         }
     }
 }

@@ -23,10 +23,14 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod diagnostic;
 mod engine;
 mod error;
 mod input;
+mod parser;
 mod profile;
 mod reader;
 mod record;
@@ -36,6 +40,7 @@ mod store;
 pub use diagnostic::{Diagnostic, Severity};
 pub use error::{Error, ErrorKind};
 pub use input::Input;
+pub use parser::{Parser, Records};
 pub use profile::Profile;
 pub use reader::{Output, Reader};
 pub use record::Record;

@@ -5,12 +5,12 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use recordmill_core::Format;
-use recordmill_core::settings::{Character, Invalid, List, Settings, Size};
+use recordmill_core::settings::{Character, Invalid, List, Scalar, Settings, Size};
+use recordmill_core::{Format, did_you_mean};
 use recordmill_parsers::Rules;
 use recordmill_store::Space;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Parser};
 
 /// How inputs are read and cut into records. The default detects everything.
 ///
@@ -25,7 +25,8 @@ use crate::{Error, ErrorKind};
 /// ```
 #[derive(Clone, Default)]
 pub struct Profile {
-    settings: Settings,
+    pub(crate) settings: Settings,
+    pub(crate) parser: Option<Arc<dyn Parser>>,
     /// The name and text that the settings came from.
     source: Option<(String, String)>,
 }
@@ -43,12 +44,22 @@ impl Profile {
             Error::new(ErrorKind::Profile, format!("cannot read the profile {name}: {cause}"))
         })?;
         let mut profile = Self::from_source(name, text)?;
-        if let (Some(folder), Some(swap_dir)) =
-            (path.parent(), &mut profile.settings.limits.swap_dir)
-        {
-            *swap_dir = folder.join(&*swap_dir);
+        let Settings { folder, input, limits, .. } = &mut profile.settings;
+        *folder = path.parent().unwrap_or(path).into();
+        for relative in [&mut limits.swap_dir, &mut input.schema].into_iter().flatten() {
+            *relative = folder.join(&*relative);
         }
         Ok(profile)
+    }
+
+    /// A bundled profile, such as `nacha`.
+    pub fn bundled(name: &str) -> Result<Self, Error> {
+        let text = recordmill_formats::profile(name).ok_or_else(|| {
+            let nearest =
+                did_you_mean(name, recordmill_formats::PROFILES.iter().map(|(name, _)| *name));
+            Error::new(ErrorKind::Profile, format!("no profile is named `{name}`{nearest}"))
+        })?;
+        Self::from_source(name.into(), text.into())
     }
 
     /// Reads a profile's text.
@@ -84,6 +95,24 @@ impl Profile {
     /// How many lines above a table to pass over.
     pub fn skip_rows(mut self, rows: u64) -> Self {
         self.settings.input.skip_rows = rows;
+        self
+    }
+
+    /// A workbook's sheet, by its name or else its number from 1.
+    pub fn sheet(mut self, sheet: impl Into<String>) -> Self {
+        self.settings.input.sheet = Some(Scalar { text: sheet.into(), is_text: true });
+        self
+    }
+
+    /// A file or folder of definitions, such as a copybook or a WE60 export.
+    pub fn schema(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.input.schema = Some(path.into());
+        self
+    }
+
+    /// Reads every input with a parser of your own.
+    pub fn parser(mut self, parser: impl Parser + 'static) -> Self {
+        self.parser = Some(Arc::new(parser));
         self
     }
 
@@ -172,7 +201,7 @@ impl Profile {
 
     fn from_source(name: String, text: String) -> Result<Self, Error> {
         let settings = Settings::from_toml(&text);
-        let mut profile = Self { settings: Settings::default(), source: Some((name, text)) };
+        let mut profile = Self { source: Some((name, text)), ..Self::default() };
         profile.settings = settings.map_err(|invalid| profile.explain(invalid))?;
         Ok(profile)
     }

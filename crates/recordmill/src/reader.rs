@@ -4,9 +4,10 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use recordmill_core::Charset;
 use recordmill_store::Space;
 
-use crate::engine::{Assembler, Batch, Content, Pipeline, Ready};
+use crate::engine::{Assembler, Batch, Content, Context, Opened, Pipeline, Place, Ready, Reason};
 use crate::record::Text;
 use crate::{Diagnostic, Error, Input, Profile, Record, Report};
 
@@ -19,6 +20,17 @@ pub enum Output {
     JsonLines,
     /// One array, with one record a line.
     Json,
+}
+
+/// A record as the engine knows it.
+pub(crate) struct Entry<'a> {
+    pub text: Result<Text<'a>, &'a Reason>,
+    /// The input's text of it, if the settings keep that: UTF-8 made from `charset`, or else as it is.
+    pub source: Text<'a>,
+    pub charset: Option<Charset>,
+    pub place: Place,
+    pub context: &'a Context,
+    pub input: &'a Arc<Opened>,
 }
 
 /// Reads inputs one after the other, on worker threads, and gives their records in order.
@@ -41,8 +53,13 @@ impl Reader {
         let space = profile.space();
         Ok(Self {
             profile: profile.clone(),
-            pipeline: Pipeline::new(inputs.into_iter().collect(), &rules, &space),
-            assembler: Assembler::new(rules.clone(), space.clone()),
+            pipeline: Pipeline::new(
+                inputs.into_iter().collect(),
+                &rules,
+                profile.parser.clone(),
+                &space,
+            ),
+            assembler: Assembler::new(&rules, space.clone()),
             space,
             batch: None,
             current: None,
@@ -68,30 +85,70 @@ impl Reader {
 
     /// The next sound record. Rejected ones are passed over, and stand in the report.
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
-        let goes_on = matches!(&self.current, Some(Ready { content: Content::Run(rest), .. }) if !rest.is_empty());
-        if !goes_on {
+        while self.advance()? && self.is_at_rejected() {}
+        Ok(self.entry().and_then(|entry| {
+            Some(Record {
+                text: entry.text.ok()?,
+                file: entry.input.name.as_str().into(),
+                byte: entry.place.start,
+                envelope: entry.context.envelope.as_deref().map(Into::into),
+            })
+        }))
+    }
+
+    /// The next record, sound or rejected, with all that is known of it.
+    pub(crate) fn next_entry(&mut self) -> Result<Option<Entry<'_>>, Error> {
+        self.advance()?;
+        Ok(self.entry())
+    }
+
+    /// Moves on to the next record, if there is one.
+    fn advance(&mut self) -> Result<bool, Error> {
+        if !matches!(&self.current, Some(Ready { content: Content::Run(rest, _), .. }) if !rest.is_empty())
+        {
             self.current = None;
             self.current = self.next_ready(|| Ok(()))?;
         }
-        let (Some(ready), Some(batch)) = (&mut self.current, &self.batch) else { return Ok(None) };
-        let (text, byte) = match &mut ready.content {
-            Content::Run(records) => {
-                let index = records.start;
-                records.start += 1;
+        Ok(self.current.is_some())
+    }
+
+    fn is_at_rejected(&self) -> bool {
+        matches!(&self.current, Some(Ready { content: Content::Held(held), .. }) if held.text.is_none())
+    }
+
+    fn entry(&mut self) -> Option<Entry<'_>> {
+        let (Ready { content, context }, batch) = (self.current.as_mut()?, self.batch.as_ref()?);
+        let locator = &mut self.assembler.locator;
+        let (text, source, place) = match content {
+            Content::Run(records, number) => {
+                let (index, number) = (records.next()?, std::mem::replace(number, *number + 1));
+                let (start, end) =
+                    (batch.tape.marks[index].start as usize, batch.tape.marks[index].end as usize);
+                let line = locator.line(batch, start);
+                let place = Place {
+                    start: locator.byte(batch, start),
+                    end: locator.byte(batch, end),
+                    line,
+                    number,
+                };
                 (
-                    Text::Slice(batch.record(index)),
-                    self.assembler.locator.byte(batch, batch.tape.marks[index].start as usize),
+                    Ok(Text::Slice(batch.record(index))),
+                    Text::Slice(&batch.buffer[start..end]),
+                    place,
                 )
             }
-            Content::Held { text, byte } => (Text::of(text), *byte),
+            Content::Held(held) => {
+                let text =
+                    held.rejected.as_ref().map(Err).or(held.text.as_ref().map(Text::of).map(Ok))?;
+                (
+                    text,
+                    held.source.as_ref().map_or(Text::Slice(b""), Text::of),
+                    held.place.unwrap_or_default(),
+                )
+            }
         };
-        self.delivered += 1;
-        Ok(Some(Record {
-            text,
-            file: self.assembler.locator.file().into(),
-            byte,
-            envelope: ready.envelope.as_deref().map(Into::into),
-        }))
+        self.delivered += u64::from(text.is_ok());
+        Some(Entry { text, source, charset: batch.charset, place, context, input: &locator.input })
     }
 
     /// Writes all remaining records. This is much faster than taking them one by one.
@@ -108,23 +165,25 @@ impl Reader {
         };
         // A run that `next_record` has begun goes on; a held record that it lent is done with.
         let mut begun =
-            self.current.take().filter(|ready| matches!(ready.content, Content::Run(_)));
+            self.current.take().filter(|ready| matches!(ready.content, Content::Run(..)));
         loop {
             let flush = || if streaming { out.flush().map_err(Error::output) } else { Ok(()) };
             let ready = if begun.is_some() { begun.take() } else { self.next_ready(flush)? };
             let (Some(ready), Some(batch)) = (ready, &self.batch) else { break };
             let count = match ready.content {
-                Content::Run(records) if output == Output::JsonLines => {
+                Content::Run(records, _) if output == Output::JsonLines => {
                     out.write_all(batch.lines(records.clone())).map_err(Error::output)?;
                     records.len()
                 }
-                Content::Run(records) => {
+                Content::Run(records, _) => {
                     records
                         .clone()
                         .try_for_each(|index| put(&mut out, Text::Slice(batch.record(index))))?;
                     records.len()
                 }
-                Content::Held { text, .. } => put(&mut out, Text::of(&text)).map(|()| 1)?,
+                Content::Held(held) => {
+                    held.text.map_or(Ok(0), |text| put(&mut out, Text::of(&text)).map(|()| 1))?
+                }
             };
             self.delivered += count as u64;
         }
@@ -152,8 +211,11 @@ impl Reader {
         loop {
             self.space.check().map_err(|cause| Error::swap(cause, &self.space))?;
             if let Some(ready) = self.assembler.ready.pop_front() {
-                if let Content::Held { text, .. } = &ready.content {
-                    text.verify().map_err(|cause| Error::swap(cause, &self.space))?;
+                if let Content::Held(held) = &ready.content {
+                    let mut spools = held.text.iter().chain(&held.source);
+                    spools
+                        .try_for_each(|spool| spool.verify())
+                        .map_err(|cause| Error::swap(cause, &self.space))?;
                 }
                 return Ok(Some(ready));
             }

@@ -57,6 +57,9 @@ pub struct InputReport {
     pub file: String,
     /// Absent if it is empty or of no known type.
     pub format: Option<Format>,
+    /// The bundled profile whose layout was detected, such as `nacha`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<&'static str>,
     /// The character set that it was read in; for EDI, that of the first interchange.
     pub encoding: Option<&'static str>,
     /// Bytes read, after any decompression.

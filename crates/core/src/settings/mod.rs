@@ -1,6 +1,7 @@
 //! A profile's keys, as they are written.
 
 mod load;
+mod mainframe;
 mod node;
 mod values;
 
@@ -10,14 +11,20 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 pub use load::Invalid;
-pub use node::{Field, FieldType, Match, Node, Sign};
-pub use values::{Character, DecimalMark, Label, List, Size};
+pub use mainframe::{Floats, Framing, Occurs, Rdw};
+pub use node::{Align, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage};
+pub use values::{Character, DecimalMark, Expanded, Label, List, Scalar, Size};
 
 use crate::{Code, Format, Level, Levels};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// What the profile is for.
+    pub description: String,
+    /// The folder that relative paths count from. No profile key sets it.
+    #[serde(skip)]
+    pub folder: PathBuf,
     pub input: Input,
     pub records: Records,
     pub limits: Limits,
@@ -27,6 +34,9 @@ pub struct Settings {
     /// Whether to keep what precedes each JSON or XML record. No profile key sets it.
     #[serde(skip)]
     pub keep_envelopes: bool,
+    /// Whether to keep each record's own text, and what it stands in. No profile key sets it.
+    #[serde(skip)]
+    pub keep_source: bool,
     /// How much input a batch takes, if not the engine's own choice. No profile key sets it.
     #[serde(skip)]
     pub window_size: Option<usize>,
@@ -55,6 +65,18 @@ pub struct Input {
     pub decimal_mark: Option<DecimalMark>,
     pub arrays: List<String>,
     pub delimiters: Delimiters,
+    pub terminator: Option<Character>,
+    pub sheet: Option<Scalar>,
+    pub schema: Option<PathBuf>,
+    pub framing: Option<Framing>,
+    pub rdw: Rdw,
+    pub occurs: Option<Occurs>,
+    pub floats: Option<Floats>,
+    pub when: BTreeMap<String, List<String>>,
+    pub url: Option<Expanded>,
+    pub query: Option<String>,
+    pub parameters: Vec<Scalar>,
+    pub command: Vec<Expanded>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

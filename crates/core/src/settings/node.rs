@@ -21,6 +21,11 @@ pub struct Node {
     #[serde(default)]
     pub new_record: bool,
     pub active: Option<bool>,
+    pub tag: Option<String>,
+    #[serde(default)]
+    pub min: u64,
+    pub max: Option<u64>,
+    pub fill_to: Option<NonZeroU32>,
 }
 
 /// Tests that must all hold.
@@ -35,6 +40,7 @@ pub struct Match {
     pub not_equals: Option<String>,
     pub not_starts: Option<String>,
     pub regex: Option<String>,
+    pub and: Option<Box<Match>>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -51,6 +57,58 @@ pub struct Field {
     pub format: List<String>,
     #[serde(default)]
     pub new_record: bool,
+    #[serde(default)]
+    pub usage: Usage,
+    #[serde(default)]
+    pub rest: bool,
+    #[serde(default)]
+    pub count: List<String>,
+    pub per: Option<NonZeroU32>,
+    #[serde(default)]
+    pub sum: List<String>,
+    #[serde(default)]
+    pub hash: List<String>,
+    #[serde(rename = "where")]
+    pub condition: Option<Condition>,
+    pub same_as: Option<String>,
+    pub check_digit: Option<CheckDigit>,
+    pub default: Option<String>,
+    pub align: Option<Align>,
+    pub pad: Option<char>,
+}
+
+/// Which lines a total takes.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    pub field: String,
+    pub regex: String,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CheckDigit {
+    pub of: String,
+    pub weights: Vec<u8>,
+}
+
+/// How a number is stored.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Usage {
+    #[default]
+    Display,
+    Packed,
+    Binary,
+    Unsigned,
+    Float,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Align {
+    Left,
+    Right,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

@@ -19,7 +19,7 @@ macro_rules! deserialize_from_str {
     )*};
 }
 
-deserialize_from_str!(Character, Label, CodeName);
+deserialize_from_str!(Character, Label, CodeName, Expanded);
 
 /// A delimiter, or none.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ impl FromStr for Label {
 
     fn from_str(label: &str) -> Result<Self, String> {
         Charset::for_label(label).map(Self).ok_or_else(|| {
-            format!("`{label}` is no known encoding: try utf-8, utf-16, windows-1252 or iso-8859-1")
+            format!("`{label}` is no known encoding: try utf-8, utf-16, windows-1252, iso-8859-1 or cp037")
         })
     }
 }
@@ -150,5 +150,64 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
         }
 
         deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+    }
+}
+
+/// Text in which `${NAME}` has been read from the environment. `$${` stands for `${`.
+#[derive(Clone, Default)]
+pub struct Expanded {
+    pub text: String,
+    /// For messages and logs, which must not hold what the environment gave.
+    pub written: String,
+}
+
+impl Expanded {
+    pub fn literal(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { written: text.clone(), text }
+    }
+}
+
+impl FromStr for Expanded {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let (mut text, mut rest) = (String::new(), written);
+        while let Some((before, after)) = rest.split_once("${") {
+            text += before;
+            if before.ends_with('$') {
+                text.push('{');
+                rest = after;
+                continue;
+            }
+            let name;
+            (name, rest) = after.split_once('}').ok_or("a `${` is never closed")?;
+            text += &std::env::var(name)
+                .map_err(|_| format!("the environment has no variable `{name}`"))?;
+        }
+        Ok(Self { text: text + rest, written: written.into() })
+    }
+}
+
+/// Text, a number, a date or a truth value.
+#[derive(Clone)]
+pub struct Scalar {
+    pub text: String,
+    /// Whether it was written in quotes.
+    pub is_text: bool,
+}
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => {
+                let text = text.parse::<Expanded>().map_err(de::Error::custom)?.text;
+                Ok(Self { text, is_text: true })
+            }
+            toml::Value::Array(_) | toml::Value::Table(_) => {
+                Err(de::Error::custom("expected text or a number"))
+            }
+            other => Ok(Self { text: other.to_string(), is_text: other.is_datetime() }),
+        }
     }
 }

@@ -6,6 +6,7 @@ use recordmill_core::{Code, Counts, Detail, Facts, Json, Plan, Span, Tree, Unit,
 
 use super::decoder::{EdiDecoder, kind};
 use super::dialect::{Header, Tier};
+use super::layers::Layers;
 
 /// A segment in a window.
 pub struct Segment<'a> {
@@ -53,6 +54,8 @@ pub struct Envelopes {
     pub decoder: Arc<EdiDecoder>,
     pub facts: Facts,
     pub counts: Counts,
+    /// Only if sources are kept.
+    pub layers: Option<Layers>,
     each: Tier,
     open: [Open; 3],
     record: Option<Opener>,
@@ -73,6 +76,7 @@ impl Envelopes {
             decoder: Arc::new(decoder),
             facts: Facts::default(),
             counts: Counts::default(),
+            layers: None,
             each,
             open: Default::default(),
             record: None,
@@ -152,6 +156,10 @@ impl Envelopes {
         (open.trailer, self.position) = (Some(header.trailer), 0);
 
         let in_record = self.record.is_some();
+        if let Some(layers) = self.layers.as_mut().filter(|_| !in_record) {
+            let text = &segment.input[segment.span.start..segment.next];
+            layers.open(&self.decoder, header, text, &open.reference, plan);
+        }
         if in_record && segment.elements.is_none() {
             open.spoiled = false;
             return self.extend(segment.span.start..segment.next, 1);
@@ -196,6 +204,7 @@ impl Envelopes {
             });
         }
         self.open[tier as usize].trailer = None;
+        self.layers.iter_mut().for_each(|layers| layers.close(tier, plan));
         if self.record == Some(Opener::Header(tier)) {
             self.end(segment.next, plan);
         }
@@ -270,6 +279,7 @@ impl Envelopes {
         for &tier in Tier::ALL[outermost..].iter().rev() {
             let open = &mut self.open[tier as usize];
             let Some(trailer) = open.trailer.take() else { continue };
+            self.layers.iter_mut().for_each(|layers| layers.close(tier, plan));
             let dialect = self.decoder.dialect;
             let code = if tier == Tier::Message {
                 dialect.unclosed_message

@@ -76,9 +76,11 @@ impl EdiFramer {
             charset: Charset::Utf8,
             most_values: settings.limits.columns,
         };
+        let mut envelopes = Envelopes::new(decoder, each);
+        envelopes.layers = settings.keep_source.then(Default::default);
         Ok(Self {
             dialect,
-            envelopes: Envelopes::new(decoder, each),
+            envelopes,
             mode: Mode::Between,
             profile: settings.input.delimiters,
             first_only: settings.records.first_only,
@@ -92,7 +94,18 @@ impl EdiFramer {
         })
     }
 
-    fn set_syntax(&mut self, delimiters: Delimiters, declared: Declared, plan: &mut Plan) {
+    /// `text` begins with the header that the delimiters are for.
+    fn set_syntax(
+        &mut self,
+        text: &[u8],
+        delimiters: Delimiters,
+        declared: Declared,
+        plan: &mut Plan,
+    ) {
+        if let Some(layers) = &mut self.envelopes.layers {
+            layers.advice.truncate(if self.advised.is_some() { usize::MAX } else { 0 });
+            layers.begin(text, delimiters.terminator, plan);
+        }
         let settled = self.forced.or(declared.settled(&delimiters));
         self.undecided = settled.is_none().then_some(declared);
         self.set_decoder(delimiters, settled.unwrap_or(declared.presumed()), plan);

@@ -7,6 +7,7 @@ mod decoder;
 mod dialect;
 mod envelope;
 mod framer;
+mod layers;
 mod recognise;
 mod syntax;
 

@@ -107,6 +107,18 @@ impl Delimiters {
         })
     }
 
+    /// Adds `value`, with the release character before each delimiter in it.
+    pub fn release_into(&self, value: &[u8], out: &mut Vec<u8>) {
+        for at in 0..value.len() {
+            if let Some(release) =
+                self.release.filter(|_| self.all().any(|(_, one)| one.starts(&value[at..])))
+            {
+                out.extend(release.as_bytes());
+            }
+            out.push(value[at]);
+        }
+    }
+
     pub fn by_role(&self) -> BTreeMap<String, String> {
         self.all().map(|(class, delimiter)| (class.name().into(), delimiter.text())).collect()
     }

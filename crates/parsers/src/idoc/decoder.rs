@@ -1,11 +1,12 @@
 //! Turns a whole flat IDoc into its tree of segments.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use recordmill_core::{Code, Decoder, Faults, Json, Span, Steps, Tape, Tree};
 
-use super::CONTROL;
 use super::record::{Checker, Control, Framing, Segment, write_segment};
+use super::{CONTROL, Definitions};
 
 /// Unit kinds.
 pub const IN_LINES: u32 = 0;
@@ -15,16 +16,18 @@ pub const SEGMENT: u32 = 2;
 
 pub struct FlatDecoder {
     pub most_depth: usize,
+    pub definitions: Option<Arc<Definitions>>,
 }
 
 impl Decoder for FlatDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
+        let definitions = self.definitions.as_deref();
         let (mut document, mut envelope) = (Document::default(), Json::default());
         while let Some(unit) = steps.next_unit(tape) {
             let (input, out, faults) =
                 (&steps.input[..unit.span().end], &mut tape.text, &mut tape.faults);
             if unit.kind == SEGMENT {
-                write_segment(input, unit.span(), unit.number as usize, out);
+                write_segment(input, unit.span(), unit.number as usize, definitions, out, faults);
                 continue;
             }
             let framing = if unit.kind == UNBROKEN { Framing::Unbroken } else { Framing::Lines };
@@ -35,12 +38,19 @@ impl Decoder for FlatDecoder {
             while let Some((span, whole)) = framing.next(input, at) {
                 at = span.end;
                 if let Some(segment) = checker.read(input, span, whole, faults) {
-                    document.add(segment, input, self.most_depth, faults);
+                    document.add(segment, input, self, &checker.kind, faults);
                 }
             }
             document.visit(|entry| {
                 tree.enter(out, entry.depth);
-                write_segment(input, entry.segment.span.clone(), entry.segment.name_len(), out);
+                write_segment(
+                    input,
+                    entry.segment.span.clone(),
+                    entry.segment.name_len(),
+                    definitions,
+                    out,
+                    faults,
+                );
             });
             tree.close(out);
         }
@@ -60,8 +70,10 @@ pub fn open(
     let span: Span = framing.next(input, at).map_or(at..at, |(span, _)| span);
     let line = &input[span.clone()];
     if line.starts_with(CONTROL) {
-        Control::new(line).open(&span, tree, envelope, out, faults);
-        return (Checker::new(line), span.end);
+        let (control, mut checker) = (Control::new(line), Checker::new(line));
+        control.open(&span, tree, envelope, out, faults);
+        checker.kind = control.get("IDOCTYP").into();
+        return (checker, span.end);
     }
     if !line.starts_with(b"EDI_DC  ") {
         faults.raise(Code::IdocNoControl, &span, || "this line comes before any control record");
@@ -98,15 +110,30 @@ impl Document {
     }
 
     #[inline]
-    fn add(&mut self, segment: Segment, input: &[u8], most_depth: usize, faults: &mut Faults) {
-        let index = self.entries.len();
+    fn add(
+        &mut self,
+        segment: Segment,
+        input: &[u8],
+        decoder: &FlatDecoder,
+        kind: &[u8],
+        faults: &mut Faults,
+    ) {
+        let (index, most_depth) = (self.entries.len(), decoder.most_depth);
         let mut parent = match segment.parent as usize {
             0 => None,
             number if self.latest.is_empty() => Some(number - 1).filter(|&parent| parent < index),
             _ => self.latest.get(&segment.parent).copied(),
         };
-        if parent.is_none() && segment.parent > 0 {
-            segment.raise_orphan(input, faults);
+        if parent.is_none() && (segment.parent > 0 || segment.is_unplaced) {
+            let depth = decoder.definitions.as_ref().map_or(0, |all| {
+                let open =
+                    self.path.iter().map(|&open| self.entries[open].segment.definition(input, all));
+                Segment::depth_by(segment.definition(input, all), all.positions(kind), open)
+            });
+            parent = depth.checked_sub(1).map(|above| self.path[above]);
+            if segment.parent > 0 {
+                segment.raise_orphan(input, depth, faults);
+            }
         }
         if parent.is_some_and(|parent| self.entries[parent].depth + 1 >= most_depth) {
             faults.exceed(Code::LimitDepth, &segment.span, "segments are nested", most_depth);

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use memchr::memmem;
-use recordmill_core::settings::Settings;
+
 use recordmill_core::{Code, Facts, Framer, Json, Plan, Tree, Unit, Window};
 
 use super::decoder::{self, FlatDecoder};
-use super::record::{Checker, Control, Framing};
+use super::record::{Checker, Control, Framing, Segment};
 use super::{CONTROL, is_certain_control};
-use crate::BYTE_ORDER_MARK;
+use crate::{BYTE_ORDER_MARK, Rules};
 
 /// An IDoc up to this size is held whole, so that its segments may come in any order.
 const HELD: usize = 4 << 20;
@@ -29,13 +29,14 @@ struct Large {
     tree: Tree,
     /// For each segment number: 0 if unseen, 1 if its latest segment is closed, else its depth + 2.
     states: Vec<u32>,
-    /// The numbers of the open segments, outermost first.
-    open: Vec<usize>,
+    /// The numbers and definitions of the open segments, outermost first.
+    open: Vec<(usize, Option<usize>)>,
 }
 
 impl FlatFramer {
-    pub fn new(settings: &Settings) -> Self {
-        let decoder = Arc::new(FlatDecoder { most_depth: settings.limits.depth });
+    pub fn new(rules: &Rules) -> Self {
+        let (most_depth, definitions) = (rules.settings.limits.depth, rules.schemas.idoc.clone());
+        let decoder = Arc::new(FlatDecoder { most_depth, definitions });
         Self {
             decoder,
             control: memmem::Finder::new(CONTROL),
@@ -73,7 +74,7 @@ impl Framer for FlatFramer {
         plan.use_decoder(&self.decoder);
         while !plan.is_full() {
             if let Some(large) = &mut self.large {
-                if !large.advance(window, &mut at, &self.control, self.decoder.most_depth, plan) {
+                if !large.advance(window, &mut at, &self.control, &self.decoder, plan) {
                     break;
                 }
                 self.large = None;
@@ -168,10 +169,10 @@ impl Large {
         window: Window<'_>,
         at: &mut usize,
         control: &memmem::Finder<'_>,
-        most_depth: usize,
+        decoder: &FlatDecoder,
         plan: &mut Plan,
     ) -> bool {
-        let (input, from) = (window.bytes, *at);
+        let (input, from, most_depth) = (window.bytes, *at, decoder.most_depth);
         let is_control =
             |&at: &usize| self.framing == Framing::Lines && is_certain_control(&input[at..]);
         let next_control =
@@ -197,10 +198,22 @@ impl Large {
             let Some(segment) = self.checker.read(input, span, whole, &mut plan.faults) else {
                 continue;
             };
-            let mut depth = 0;
+            let definitions = decoder.definitions.as_deref();
+            let (mut depth, definition) =
+                (0, definitions.and_then(|all| segment.definition(input, all)));
+            let by_definition = || {
+                let positions =
+                    definitions.map_or(&[][..], |all| all.positions(&self.checker.kind));
+                Segment::depth_by(definition, positions, self.open.iter().map(|open| open.1))
+                    .min(most_depth - 1)
+            };
             match self.states[segment.parent as usize] as usize {
+                _ if segment.is_unplaced => depth = by_definition(),
                 _ if segment.parent == 0 => {}
-                0 => segment.raise_orphan(input, &mut plan.faults),
+                0 => {
+                    depth = by_definition();
+                    segment.raise_orphan(input, depth, &mut plan.faults);
+                }
                 1 => {
                     let what = "was closed by other segments, and an IDoc of more than 4 MiB is not reordered";
                     segment.raise(Code::IdocParentDistant, input, what, &mut plan.faults);
@@ -215,12 +228,12 @@ impl Large {
                 }
                 state => depth = state - 1,
             }
-            for (level, number) in self.open.drain(depth..).enumerate() {
+            for (level, (number, _)) in self.open.drain(depth..).enumerate() {
                 if self.states[number] as usize == depth + level + 2 {
                     self.states[number] = 1;
                 }
             }
-            self.open.push(segment.number as usize);
+            self.open.push((segment.number as usize, definition));
             self.states[segment.number as usize] = depth as u32 + 2;
             self.tree.enter(&mut plan.text, depth);
             plan.unit(

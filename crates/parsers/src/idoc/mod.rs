@@ -1,10 +1,12 @@
 //! SAP IDocs, flat and as XML.
 
 mod decoder;
+mod definitions;
 mod framer;
 mod record;
 mod xml;
 
+pub use definitions::Definitions;
 pub use framer::FlatFramer;
 use memchr::memmem;
 pub use xml::XmlSegments;

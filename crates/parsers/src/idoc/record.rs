@@ -3,12 +3,13 @@
 use recordmill_core::{Code, Detail, Faults, Json, Place, Span, Tree, quoted};
 
 use super::CONTROL;
+use super::definitions::{Definition, Definitions, Position};
 use crate::BYTE_ORDER_MARK;
 use crate::table::{Measure, trim_padding, trim_padding_end};
 
 pub const CONTROL_LEN: usize = 524;
 pub const DATA_LEN: usize = 1063;
-const PREFIX_LEN: usize = 63;
+pub const PREFIX_LEN: usize = 63;
 
 #[rustfmt::skip]
 const CONTROL_FIELDS: [(&str, usize); 36] = [
@@ -133,6 +134,8 @@ pub struct Segment {
     /// SEGNUM and PSGNUM. Blank counts as 0.
     pub number: u32,
     pub parent: u32,
+    /// Whether PSGNUM is blank.
+    pub is_unplaced: bool,
 }
 
 /// What the data records of one IDoc are checked against.
@@ -140,12 +143,14 @@ pub struct Segment {
 pub struct Checker {
     /// The control record's, until a segment with another has been reported.
     docnum: Option<[u8; 16]>,
+    /// The control record's IDOCTYP.
+    pub kind: Vec<u8>,
 }
 
 impl Checker {
     pub fn new(control: &[u8]) -> Self {
         let docnum = control.get(13..29).filter(|docnum| !significant(docnum).is_empty());
-        Self { docnum: docnum.and_then(|docnum| docnum.try_into().ok()) }
+        Self { docnum: docnum.and_then(|docnum| docnum.try_into().ok()), kind: Vec::new() }
     }
 
     /// Gives nothing for a blank line.
@@ -208,13 +213,36 @@ impl Checker {
             });
         }
         let name_len = if sound { name.len() } else { 0 };
-        Some(Segment { span, name_len, number: number.unwrap_or(0), parent: parent.unwrap_or(0) })
+        Some(Segment {
+            span,
+            name_len,
+            is_unplaced: prefix[55..61] == *b"      ",
+            number: number.unwrap_or(0),
+            parent: parent.unwrap_or(0),
+        })
     }
 }
 
 impl Segment {
     pub fn name_len(&self) -> usize {
         self.name_len
+    }
+
+    pub fn definition(&self, input: &[u8], definitions: &Definitions) -> Option<usize> {
+        definitions.find(&input[self.span.start..][..self.name_len])
+    }
+
+    /// How many of the `open` segments, given by their definitions, stand above it by its own.
+    pub fn depth_by(
+        definition: Option<usize>,
+        positions: &[Position],
+        mut open: impl DoubleEndedIterator<Item = Option<usize>> + ExactSizeIterator,
+    ) -> usize {
+        let is_parent = |open: Option<usize>| {
+            open.is_some()
+                && positions.iter().any(|one| Some(one.segment) == definition && one.parent == open)
+        };
+        open.rposition(is_parent).map_or(0, |at| at + 1)
     }
 
     /// Raises the fault for a PSGNUM that the segment cannot be put under.
@@ -228,28 +256,70 @@ impl Segment {
         });
     }
 
-    pub fn raise_orphan(&self, input: &[u8], faults: &mut Faults) {
-        self.raise(
-            Code::IdocParentMissing,
-            input,
-            "is no earlier segment, so it is put at the top",
-            faults,
-        );
+    pub fn raise_orphan(&self, input: &[u8], depth: usize, faults: &mut Faults) {
+        let place = if depth > 0 { "where its definition says" } else { "at the top" };
+        let what = format!("is no earlier segment, so it is put {place}");
+        self.raise(Code::IdocParentMissing, input, &what, faults);
     }
 }
 
 /// Writes a data record without trailing blanks, and leaves its object open. One without a name
 /// is damaged, and all of it is data.
 #[inline]
-pub fn write_segment(input: &[u8], span: Span, name_len: usize, out: &mut Json) {
+pub fn write_segment(
+    input: &[u8],
+    span: Span,
+    name_len: usize,
+    definitions: Option<&Definitions>,
+    out: &mut Json,
+    faults: &mut Faults,
+) {
     out.raw(b"{\"tag\":\"");
     out.copy(input, span.start..span.start + name_len);
     let data = span.start + if name_len > 0 { PREFIX_LEN } else { 0 };
+    let name = &input[span.start..span.start + name_len];
+    if let Some(definition) = definitions.and_then(|all| Some(&all.segments[all.find(name)?])) {
+        out.byte(b'"');
+        let rest = write_fields(definition, input.get(data..span.end).unwrap_or_default(), out);
+        if !rest.is_empty() {
+            out.member(b"data", rest);
+            faults.raise(
+                Code::IdocBeyondDefinition,
+                Place::within(&span, span.end - rest.len()),
+                || {
+                    let message = format!(
+                        "{} stands beyond the last field, and is kept in `data`",
+                        quoted(rest)
+                    );
+                    Detail::from(message).segment(name, None)
+                },
+            );
+        }
+        return;
+    }
     if data < span.end {
         out.raw(b"\",\"data\":\"");
         out.escaped(&input[data..span.end]);
     }
     out.byte(b'"');
+}
+
+/// Returns what is left of the payload. Text in a gap goes to the field after it.
+fn write_fields<'a>(definition: &Definition, mut payload: &'a [u8], out: &mut Json) -> &'a [u8] {
+    let mut taken = 0;
+    for field in &definition.fields {
+        if payload.is_empty() {
+            break;
+        }
+        let value;
+        (value, payload) = payload.split_at(Measure::Characters.take(payload, field.end - taken).0);
+        taken = field.end;
+        if !trim_padding(value).is_empty() {
+            out.literal(&field.key);
+            out.string(trim_padding(value));
+        }
+    }
+    payload
 }
 
 fn significant(number: &[u8]) -> &[u8] {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::settings::Settings;
-use recordmill_core::{Code, Facts, Framer, Json, Plan, Unit, Window, did_you_mean};
+use recordmill_core::{Code, Facts, Format, Framer, Json, Layer, Plan, Unit, Window, did_you_mean};
 
 use super::compact::{Compactor, Flaw, JsonDecoder, Outcome, Strings};
 use super::extent::{Extent, Extents};
 use super::path::{self, Path, Preceding};
 use super::recovery::Marker;
-use super::skip_blanks;
 use super::survey::is_json_lines;
+use super::{layer, remark, skip_blanks};
 use crate::{SMALL_RECORD, Sample};
 
 const LONGEST_INDENT: usize = 200;
@@ -49,6 +49,9 @@ pub struct JsonFramer {
     decoder: Arc<JsonDecoder>,
     path: Path,
     lines: bool,
+    /// Whether a line that begins with `!` tells of a fault.
+    has_remarks: bool,
+    layer: Option<Arc<Layer>>,
     line_break: u8,
     open: Vec<Container>,
     state: State,
@@ -70,12 +73,15 @@ pub struct JsonFramer {
 }
 
 impl JsonFramer {
-    pub fn new(settings: &Settings, sample: &Sample<'_>) -> Self {
-        let most_depth = settings.limits.depth;
+    pub fn new(format: Format, settings: &Settings, sample: &Sample<'_>) -> Self {
+        let (most_depth, lines) =
+            (settings.limits.depth, format == Format::Custom || is_json_lines(sample));
         Self {
             decoder: Arc::new(JsonDecoder { most_depth }),
             path: Path::new(settings.records.each.as_deref()),
-            lines: is_json_lines(sample),
+            lines,
+            has_remarks: format == Format::Custom,
+            layer: settings.keep_source.then(|| Arc::new(layer(lines))),
             line_break: sample.line_break(),
             open: Vec::new(),
             state: State::Item(false),
@@ -139,6 +145,9 @@ impl JsonFramer {
                     at,
                     || "a comma stands between values that are in no array",
                 );
+            }
+            (State::Item(_), None) if byte == b'!' && self.has_remarks => {
+                return remark(scanners.window, at, plan);
             }
             (State::Item(_), None) => return self.document(scanners, at, plan),
             (State::Item(_), Some(Container::Records)) => return self.record(scanners, at, plan),
@@ -335,7 +344,10 @@ impl JsonFramer {
         }
         match outcome {
             Outcome::More(next) => Err(next.max(at)),
-            Outcome::Broken(flaw) => self.fail(flaw, input, plan).ok_or(at),
+            Outcome::Broken(flaw) => {
+                let reached = flaw.at;
+                self.fail(flaw, input, plan).ok_or(reached)
+            }
             // A number at the very end may have lost digits.
             Outcome::Done(end)
                 if end == input.len()
@@ -343,7 +355,7 @@ impl JsonFramer {
                     && !self.open.is_empty() =>
             {
                 self.fail(Flaw::new(end, "a comma, or the end of the array or object"), input, plan)
-                    .ok_or(at)
+                    .ok_or(end)
             }
             Outcome::Done(end) => {
                 if !in_record {
@@ -489,6 +501,7 @@ impl Framer for JsonFramer {
         let mut scanners =
             Scanners { window, strings: Strings::new(input), extents: Extents::new(input) };
         plan.use_decoder(&self.decoder);
+        self.layer.take().into_iter().for_each(|layer| plan.wrap([layer].into()));
         while !plan.is_stopped() && (at == input.len() || !plan.is_full()) {
             match &self.state {
                 State::Record | State::Beside => match self.compact(&mut scanners, at, plan) {

@@ -8,6 +8,7 @@ mod recovery;
 mod survey;
 
 pub use framer::JsonFramer;
+use recordmill_core::{Code, Layer, Plan, Window};
 pub use survey::{starts_document, suggest_each};
 
 #[inline(always)]
@@ -21,4 +22,34 @@ fn skip_blanks(text: &[u8], mut at: usize) -> usize {
         at += 1;
     }
     at
+}
+
+fn layer(in_lines: bool) -> Layer {
+    if in_lines {
+        return Layer { line_end: b"\n", ..Layer::default() };
+    }
+    Layer { opening: "[\n".into(), separator: b",\n", closing: "\n]\n".into(), ..Layer::default() }
+}
+
+/// Takes a custom parser's line `!warning TEXT`, or `!error TEXT`, which stands for a rejected record.
+fn remark(window: Window<'_>, at: usize, plan: &mut Plan) -> Option<usize> {
+    let end = memchr::memchr(b'\n', &window.bytes[at..]).map(|len| at + len);
+    if plan.refuses("a line is", at..end.unwrap_or(window.bytes.len())) {
+        return None;
+    }
+    let end = end.or(window.last.then_some(window.bytes.len()))?;
+    let line = &window.bytes[at + 1..end];
+    let words = |text: &[u8]| {
+        String::from_utf8_lossy(text[..text.len().min(1000)].trim_ascii()).into_owned()
+    };
+    if let Some(text) = line.strip_prefix(b"warning") {
+        plan.faults.raise(Code::CustomWarning, at..end, || words(text));
+    } else {
+        plan.begin(at);
+        plan.faults.raise(Code::CustomRejected, at..end, || {
+            words(line.strip_prefix(b"error").unwrap_or(line))
+        });
+        plan.end(end);
+    }
+    Some(end)
 }

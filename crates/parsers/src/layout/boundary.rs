@@ -1,11 +1,11 @@
 //! The rules that say which line of a layout starts a record.
 
 use recordmill_core::settings::Invalid;
-use recordmill_core::{Json, Literal, did_you_mean, same_name};
+use recordmill_core::{Format, Json, Literal, did_you_mean, same_name};
 use regex::bytes::Regex;
 
 use super::Layout;
-use super::decoder::{LayoutDecoder, LineReader, Shape};
+use super::decoder::{LayoutDecoder, LineReader, id_of};
 use crate::Rules;
 
 /// Token splitting: a boundary once a record has enough lines.
@@ -40,8 +40,10 @@ pub struct Watched {
 pub enum Rule {
     ValueChange(Vec<Watched>),
     Single,
-    /// Each occurrence of this node, with its ancestors as the envelope.
-    Each(usize),
+    /// Each occurrence of these siblings, with their ancestors as the envelope.
+    Each(Vec<usize>),
+    /// A run of lines whose IDs begin alike.
+    MessageType(Vec<u8>),
     EachRow,
     Entering {
         /// By node: whether entering it starts a record.
@@ -53,8 +55,11 @@ pub enum Rule {
 }
 
 impl Rule {
-    pub fn new(layout: &Layout, shape: Shape, rules: &Rules) -> Result<Self, Invalid> {
+    pub fn new(layout: &Layout, format: Format, rules: &Rules) -> Result<Self, Invalid> {
         let records = &rules.settings.records;
+        if rules.gathers() {
+            return Ok(Self::MessageType(Vec::new()));
+        }
         if !records.new_record_on.is_empty() {
             let watch = |(name, wanted): (&str, Option<&str>)| {
                 let (node, field) = find_field(layout, name)?;
@@ -70,26 +75,42 @@ impl Rule {
             return Ok(Self::Single);
         }
         if let Some(each) = &records.each {
-            let names = || layout.nodes.iter().map(|node| node.name.as_str());
-            return match names()
-                .position(|name| name == each)
-                .or(names().position(|name| same_name(name, each)))
-            {
-                Some(node) => Ok(Self::Each(node)),
-                None if each.eq_ignore_ascii_case("row") => Ok(Self::EachRow),
-                None => Err(format!(
-                    "--each: the layout has no node `{each}`{}",
-                    did_you_mean(each, names())
-                )
-                .into()),
+            let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
+                let fits = |node: &super::Node| same(&node.name, each) || same(&node.tag, each);
+                (0..layout.nodes.len()).filter(|&node| fits(&layout.nodes[node])).collect()
             };
+            let nodes = Some(named(|a, b| a == b)).filter(|exact| !exact.is_empty());
+            let nodes = nodes.unwrap_or_else(|| named(same_name));
+            let parent = |&node: &usize| layout.nodes[node].parent;
+            return match nodes.first().map(parent) {
+                Some(first) if nodes.iter().all(|node| parent(node) == first) => {
+                    Ok(Self::Each(nodes))
+                }
+                Some(_) => {
+                    Err(format!("--each: `{each}` stands under several parents; name one node")
+                        .into())
+                }
+                None if each.eq_ignore_ascii_case("row") => Ok(Self::EachRow),
+                None => {
+                    let nearest =
+                        did_you_mean(each, layout.nodes.iter().map(|node| node.name.as_str()));
+                    Err(format!("--each: the layout has no node `{each}`{nearest}").into())
+                }
+            };
+        }
+        if format == Format::Bwa {
+            return Ok(Self::MessageType(Vec::new()));
         }
         let splitting = Splitting::new(rules);
         let mut starters: Vec<_> = layout.nodes.iter().map(|node| node.new_record).collect();
         let tops: Vec<_> =
             (0..starters.len()).filter(|&node| layout.nodes[node].depth == 0).collect();
-        let enough = tops.len() > 1 || matches!(shape, Shape::Widths(_));
-        starters[tops[0]] |= enough && !records.same_matchcodes && splitting.is_none();
+        let enough = tops.len() > 1 || !matches!(format, Format::Csv | Format::Database);
+        // The records of a copybook are alternatives, and none stands under another.
+        let first = tops.iter().take(if layout.nodes[0].items.is_some() { tops.len() } else { 1 });
+        first.for_each(|&top| {
+            starters[top] |= enough && !records.same_matchcodes && splitting.is_none()
+        });
         Ok(Self::Entering { starters, splitting, passed_first: false })
     }
 
@@ -113,7 +134,9 @@ impl Rule {
     pub fn records_are_lines(&self, layout: &Layout) -> bool {
         match self {
             Self::EachRow => true,
-            Self::Each(node) => layout.children(Some(*node)).next().is_none(),
+            Self::Each(nodes) => {
+                nodes.iter().all(|&node| layout.children(Some(node)).next().is_none())
+            }
             Self::Entering { starters, .. } => {
                 layout.nodes.iter().zip(starters).all(|(node, starts)| *starts || !node.active)
             }
@@ -134,7 +157,14 @@ impl Rule {
         match self {
             Self::Single => false,
             Self::EachRow => true,
-            Self::Each(each) => node == *each,
+            Self::Each(each) => each.contains(&node),
+            Self::MessageType(kind) => match id_of(line).get(..2).filter(|own| own != kind) {
+                Some(own) => {
+                    own.clone_into(kind);
+                    true
+                }
+                None => false,
+            },
             Self::ValueChange(watched) => {
                 let of_node = watched.iter_mut().filter(|one| one.node == node);
                 of_node.map(|one| one.changes(decoder, reader)).reduce(|all, one| all & one)

@@ -19,6 +19,7 @@ const UNAMBIGUOUS: [&str; 8] = [
 const USUAL: [&str; 2] = ["%Y%m%d", "%d.%m.%Y"];
 const SEPARATORS: &[u8] = b"./-";
 
+#[derive(Clone)]
 struct Pattern {
     text: String,
     /// Set if nothing separates its numbers, so that a lost digit would go unseen.
@@ -27,6 +28,7 @@ struct Pattern {
     separator: Option<u8>,
 }
 
+#[derive(Clone)]
 pub struct DateFormat {
     patterns: Vec<Pattern>,
     pub shown: String,

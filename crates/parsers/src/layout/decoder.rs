@@ -2,20 +2,27 @@
 
 use std::sync::Arc;
 
+use recordmill_core::decimal::BigDecimal;
 use recordmill_core::scan::{Also, Scanner};
-use recordmill_core::settings::Widths;
+use recordmill_core::settings::{Occurs, Widths};
 use recordmill_core::{
     Charset, Code, Decoder, Detail, Faults, Json, Literal, Place, Span, Steps, Tape, quoted,
 };
 
 use super::field::{Field, Kind};
-use super::{Layout, Node};
-use crate::table::{Cell, Cells, Dialect, Form, Measure, check_width, raise_stray, trim_padding};
+use super::number::TYPED;
+use super::{Layout, Node, stored};
+use crate::table::{
+    Cell, Cells, Dialect, Form, Measure, check_width, raise_stray, trim_padding, trim_padding_end,
+    typed,
+};
 
 #[derive(Clone, Copy)]
 pub enum Shape {
     Cells(Dialect),
     Widths(Widths),
+    /// The input's own bytes, whose text fields are in this set.
+    Bytes(Charset, Occurs),
 }
 
 /// Which column of a header each field has.
@@ -31,22 +38,35 @@ pub struct LayoutDecoder {
     pub shape: Shape,
     pub binding: Option<Binding>,
     pub most_columns: usize,
+    /// Whether a line's first four characters are its tag.
+    pub has_ids: bool,
 }
 
 impl Decoder for LayoutDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let dialect = match self.shape {
             Shape::Cells(dialect) => Some(dialect),
-            Shape::Widths(_) => None,
+            _ => None,
         };
         let mut reader = LineReader::new(steps.input, steps.charset, dialect);
         while let Some(unit) = steps.next_unit(tape) {
             let node = unit.kind as usize;
-            tape.text.literal(&self.layout.nodes[node].opening);
+            if self.has_ids {
+                tape.text.raw(b"{\"tag\":");
+                tape.text.string(id_of(&steps.input[unit.span()]));
+            } else {
+                tape.text.literal(&self.layout.nodes[node].opening);
+            }
             reader.load(self, unit.span());
             reader.write_fields(self, node, None, &mut tape.text, &mut tape.faults);
         }
     }
+}
+
+/// The four letters or digits that a line begins with, or nothing.
+pub fn id_of(line: &[u8]) -> &[u8] {
+    let line = line.strip_prefix(b"\"").unwrap_or(line);
+    line.get(..4).filter(|id| id.iter().all(u8::is_ascii_alphanumeric)).unwrap_or_default()
 }
 
 pub struct LineReader<'a> {
@@ -95,7 +115,11 @@ impl<'a> LineReader<'a> {
 
     #[inline]
     pub(super) fn fits(&mut self, shape: Shape, node: &Node) -> bool {
-        let fits = |matcher: &super::Matcher| match shape {
+        let mut fits = |matcher: &super::Matcher| match shape {
+            Shape::Bytes(charset, _) => {
+                let rest = self.input[self.line.clone()].get(matcher.at..).unwrap_or_default();
+                matcher.fits_line(charset.decode(rest).0.as_bytes())
+            }
             Shape::Cells(_) => matcher.fits_cell(self.cell(matcher.at)),
             Shape::Widths(widths) => {
                 let line = &self.input[self.line.clone()];
@@ -103,20 +127,41 @@ impl<'a> LineReader<'a> {
                     .fits_line(&line[Measure::new(widths, self.charset).take(line, matcher.at).0..])
             }
         };
-        node.matchers.is_empty() || node.matchers.iter().any(fits)
+        node.matchers.is_empty()
+            || node.matchers.iter().any(|matcher| matcher.parts().all(&mut fits))
     }
 
     /// A field's text without its padding.
     pub(super) fn text(&mut self, decoder: &LayoutDecoder, node: usize, field: usize) -> &[u8] {
-        let Shape::Widths(widths) = decoder.shape else {
-            return self.cell(decoder.column(node, field)).trim_ascii();
+        let (own, line) =
+            (&decoder.layout.nodes[node].fields[field], &self.input[self.line.clone()]);
+        match decoder.shape {
+            Shape::Cells(_) => self.cell(decoder.column(node, field)).trim_ascii(),
+            Shape::Widths(widths) => {
+                let measure = Measure::new(widths, self.charset);
+                let rest = &line[measure.take(line, own.start).0..];
+                trim_padding(&rest[..measure.take(rest, own.width.unwrap_or(0)).0])
+            }
+            Shape::Bytes(charset, _) => {
+                let bytes = &self.input[within(&self.line, own.start, own)];
+                let read = stored::read(own, bytes, charset, &mut self.scratch);
+                read.map_or(b"", |()| &self.scratch)
+            }
+        }
+    }
+
+    /// A field's value, if it is a number.
+    pub(super) fn number(
+        &mut self,
+        decoder: &LayoutDecoder,
+        node: usize,
+        field: usize,
+    ) -> Option<BigDecimal> {
+        let hint = match (decoder.shape, self.cells.get(decoder.column(node, field))) {
+            (Shape::Cells(dialect), Some(cell)) => hint(dialect, self.input, cell),
+            _ => 0,
         };
-        let (measure, fields) =
-            (Measure::new(widths, self.charset), &decoder.layout.nodes[node].fields);
-        let line = &self.input[self.line.clone()];
-        let rest = &line
-            [measure.take(line, fields[..field].iter().flat_map(|field| field.width).sum()).0..];
-        trim_padding(&rest[..measure.take(rest, fields[field].width.unwrap_or(0)).0])
+        decoder.layout.nodes[node].fields[field].number(self.text(decoder, node, field), hint)
     }
 
     /// Adds the fields as members, each with a comma before it, under `keys` or their own.
@@ -133,8 +178,19 @@ impl<'a> LineReader<'a> {
         let mut writer =
             Writer { input: self.input, line: self.line.clone(), node, keys, out, faults };
         match decoder.shape {
+            Shape::Bytes(charset, occurs) => self.write_bytes(charset, occurs, &mut writer),
+            Shape::Cells(dialect) if node.fields.is_empty() && dialect.typed => {
+                let texts: Vec<_> =
+                    (0..self.cells.len()).map(|at| self.cell(at).to_vec()).collect();
+                writer.out.member(b"data", texts.join(&b'\t').trim_ascii_end());
+            }
             _ if node.fields.is_empty() => {
-                writer.out.member(b"data", self.input[self.line.clone()].trim_ascii_end())
+                let line = self.input[self.line.clone()].trim_ascii_end();
+                let data =
+                    line.strip_prefix(id_of(line)).filter(|_| decoder.has_ids).unwrap_or(line);
+                if !data.is_empty() {
+                    writer.out.member(b"data", data);
+                }
             }
             Shape::Cells(dialect) => self.write_cells(decoder, index, dialect, &mut writer),
             Shape::Widths(widths) => {
@@ -179,6 +235,27 @@ impl<'a> LineReader<'a> {
         writer.refuse_extra(at..end);
     }
 
+    fn write_bytes(&mut self, charset: Charset, occurs: Occurs, writer: &mut Writer<'_>) {
+        let (node, mut len) = (writer.node, 0);
+        if let Some(items) = &node.items {
+            len = items.write(charset, occurs, &mut self.scratch, writer);
+        } else if node.fields.is_empty() {
+            let text = charset.decode(&self.input[self.line.clone()]).0;
+            return writer.out.member(b"data", trim_padding_end(text.as_bytes()));
+        }
+        for (index, field) in node.fields.iter().enumerate().filter(|_| node.items.is_none()) {
+            let span = within(&self.line, field.start, field);
+            match stored::read(field, &self.input[span.clone()], charset, &mut self.scratch) {
+                Ok(()) => writer.value(index, field, span.start, &self.scratch, 0),
+                Err((code, what)) => writer.raise_stored(code, field, span, what),
+            }
+            len += field.width.unwrap_or(0);
+        }
+        let rest = self.line.end.min(self.line.start + len)..self.line.end;
+        let text = charset.decode(&self.input[rest.clone()]).0;
+        writer.refuse_text(rest.start, trim_padding(text.as_bytes()));
+    }
+
     fn write_cells(
         &mut self,
         decoder: &LayoutDecoder,
@@ -189,11 +266,35 @@ impl<'a> LineReader<'a> {
         let Some(splitter) = &self.splitter else { return };
         for (index, field) in writer.node.fields.iter().enumerate() {
             let Some(cell) = self.cells.get(decoder.column(node, index)) else { continue };
+            if dialect.typed {
+                typed::check(
+                    self.input,
+                    &self.line,
+                    cell,
+                    decoder.column(node, index),
+                    writer.faults,
+                );
+            } else if field.rest && index + 1 < self.cells.len() {
+                let start = cell.span.start - usize::from(typed::is_text(self.input, cell));
+                return writer.value(
+                    index,
+                    field,
+                    start,
+                    self.input[start..self.line.end].trim_ascii_end(),
+                    0,
+                );
+            }
             let text = splitter.text(cell, &mut self.scratch);
             match (cell.form, &field.kind) {
                 _ if text.trim_ascii_start().is_empty() => continue,
                 (Form::Plain, Kind::Text) => writer.plain(index, field, cell.span.clone()),
-                _ => writer.value(index, field, cell.span.start, text, dialect.delimiter()[0]),
+                _ => writer.value(
+                    index,
+                    field,
+                    cell.span.start,
+                    text,
+                    hint(dialect, self.input, cell),
+                ),
             }
             if cell.form == Form::Stray {
                 raise_stray(self.input, &self.line, cell, writer.faults);
@@ -206,12 +307,21 @@ impl<'a> LineReader<'a> {
                 "the number of cells is",
                 decoder.most_columns,
             );
-        } else if let Some(binding) = &decoder.binding {
+        } else if let Some(binding) = decoder
+            .binding
+            .as_ref()
+            .filter(|binding| !dialect.typed || self.cells.len() <= binding.width)
+        {
             check_width(self.cells.len(), binding.width, &self.line, writer.faults);
         } else {
-            let mut beyond =
-                self.cells.iter().skip(writer.node.fields.len()).map(|cell| cell.span.clone());
-            let filled = beyond.find(|cell| !self.input[cell.clone()].trim_ascii().is_empty());
+            let taken =
+                decoder.binding.as_ref().map_or(writer.node.fields.len(), |binding| binding.width);
+            let is_filled = |cell: &&Cell| {
+                !(dialect.typed && typed::is_null(self.input, cell)
+                    || self.input[cell.span.clone()].trim_ascii().is_empty())
+            };
+            let filled =
+                self.cells.iter().skip(taken).find(is_filled).map(|cell| cell.span.clone());
             filled.into_iter().for_each(|cell| writer.refuse_extra(cell));
         }
     }
@@ -230,12 +340,27 @@ impl LayoutDecoder {
     }
 }
 
-struct Writer<'a> {
-    input: &'a [u8],
-    line: Span,
+/// What the cell's surroundings tell of its decimal mark.
+fn hint(dialect: Dialect, input: &[u8], cell: &Cell) -> u8 {
+    match dialect.typed {
+        true if typed::is_text(input, cell) => 0,
+        true => TYPED,
+        false => dialect.delimiter()[0],
+    }
+}
+
+/// The bytes of a field that begins `offset` into `record`, as far as the record has them.
+pub(super) fn within(record: &Span, offset: usize, field: &Field) -> Span {
+    let start = record.end.min(record.start + offset);
+    start..record.end.min(start + field.width.unwrap_or(0))
+}
+
+pub(super) struct Writer<'a> {
+    pub input: &'a [u8],
+    pub line: Span,
     node: &'a Node,
     keys: Option<&'a [Literal]>,
-    out: &'a mut Json,
+    pub out: &'a mut Json,
     faults: &'a mut Faults,
 }
 
@@ -258,27 +383,38 @@ impl Writer<'_> {
     }
 
     #[cold]
-    fn raise(&mut self, code: Code, field: &Field, at: usize, text: &[u8], what: &str) {
+    pub fn raise(&mut self, code: Code, field: &Field, at: usize, text: &[u8], what: &str) {
+        self.tell(code, &field.name, at, || format!("{} in `{}` {what}", quoted(text), field.name));
+    }
+
+    #[cold]
+    pub fn raise_stored(&mut self, code: Code, field: &Field, span: Span, what: &str) {
+        let bytes = stored::in_hexadecimal(&self.input[span.clone()]);
+        self.tell(code, &field.name, span.start, || format!("{bytes} in `{}` {what}", field.name));
+    }
+
+    pub fn tell(&mut self, code: Code, field: &str, at: usize, message: impl FnOnce() -> String) {
         self.faults.raise(code, Place::within(&self.line, at), || {
-            let message = format!("{} in `{}` {what}", quoted(text), field.name);
-            Detail::from(message).segment(self.node.name.as_bytes(), None).element(&field.name)
+            Detail::from(message()).segment(self.node.name.as_bytes(), None).element(field)
         });
     }
 
     #[inline(always)]
     fn refuse_extra(&mut self, rest: Span) {
         let text = self.input[rest.clone()].trim_ascii_start();
-        if !text.is_empty() && !trim_padding(text).is_empty() {
-            self.faults.raise(
-                Code::LayoutExtraText,
-                Place::within(&self.line, rest.end - text.len()),
-                || {
-                    let (text, name) = (quoted(text.trim_ascii_end()), &self.node.name);
-                    let message =
-                        format!("{text} stands beyond the last field of `{name}`, and is left out");
-                    Detail::from(message).segment(name.as_bytes(), None)
-                },
-            );
+        if !text.is_empty() {
+            self.refuse_text(rest.end - text.len(), text);
+        }
+    }
+
+    fn refuse_text(&mut self, at: usize, text: &[u8]) {
+        if !trim_padding(text).is_empty() {
+            self.faults.raise(Code::LayoutExtraText, Place::within(&self.line, at), || {
+                let (text, name) = (quoted(text.trim_ascii_end()), &self.node.name);
+                let message =
+                    format!("{text} stands beyond the last field of `{name}`, and is left out");
+                Detail::from(message).segment(name.as_bytes(), None)
+            });
         }
     }
 }

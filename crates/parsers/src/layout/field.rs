@@ -1,24 +1,34 @@
 //! A layout's field, and how its text becomes a value.
 
-use recordmill_core::settings::{self, DecimalMark, FieldType, Invalid, Sign};
+use recordmill_core::decimal::{self, BigDecimal};
+use recordmill_core::settings::{self, DecimalMark, FieldType, Floats, Invalid, Sign, Usage};
 use recordmill_core::{Code, Json, Literal, Span};
 use toml::Spanned;
 
 use super::date::DateFormat;
 use super::number::{NumberFormat, Reading};
 
+#[derive(Clone, Default)]
 pub enum Kind {
+    #[default]
     Text,
     Number(NumberFormat),
     Date(DateFormat),
 }
 
+#[derive(Clone, Default)]
 pub struct Field {
     pub name: String,
     /// With the comma before it.
     pub key: Literal,
     pub width: Option<usize>,
+    /// The sum of the widths before it.
+    pub start: usize,
+    /// Whether it takes all cells that are left.
+    pub rest: bool,
     pub kind: Kind,
+    pub usage: Usage,
+    pub floats: Floats,
     pub new_record: bool,
     /// Its place in the profile.
     pub span: Span,
@@ -27,7 +37,7 @@ pub struct Field {
 impl Field {
     pub fn all(
         written: &[Spanned<settings::Field>],
-        mark: Option<DecimalMark>,
+        input: &settings::Input,
     ) -> Result<Vec<Self>, Invalid> {
         let mut fields = Vec::<Self>::new();
         for field in written {
@@ -40,16 +50,42 @@ impl Field {
             if fields.iter().any(|other| other.name == field.name) {
                 return Err(invalid("the node has two fields of this name".into()));
             }
+            let sizes = match field.usage {
+                Usage::Display => None,
+                Usage::Float => Some(matches!(field.width.map(u32::from), Some(4 | 8))),
+                _ => Some(matches!(field.width.map(u32::from), Some(1..=16))),
+            };
+            if sizes == Some(false) || sizes.is_some() && field.kind == FieldType::Text {
+                let why =
+                    "`usage` needs a `type`, and a `width` of up to 16 bytes; 4 or 8 for a float";
+                return Err(invalid(why.into()));
+            }
+            if field.rest && (fields.len() + 1 < written.len() || field.width.is_some()) {
+                return Err(invalid("`rest` is for the last field of a row, with no width".into()));
+            }
             fields.push(Self {
+                start: fields.last().map_or(0, |last| last.start + last.width.unwrap_or(0)),
+                rest: field.rest,
+                usage: field.usage,
+                floats: input.floats.unwrap_or_default(),
                 name: field.name.clone(),
                 key: Literal::key(",", &field.name, ""),
                 width: field.width.map(|width| width.get() as usize),
-                kind: Kind::new(field, mark).map_err(invalid)?,
+                kind: Kind::new(field, input.decimal_mark).map_err(invalid)?,
                 new_record: field.new_record,
                 span,
             });
         }
         Ok(fields)
+    }
+
+    /// The value of `text`, if it is a number.
+    pub fn number(&self, text: &[u8], delimiter: u8) -> Option<BigDecimal> {
+        let Kind::Number(format) = &self.kind else { return decimal::parse(text) };
+        let mut value = Json::default();
+        let read =
+            !text.is_empty() && !matches!(format.write(text, delimiter, &mut value), Reading::None);
+        decimal::parse(value.as_bytes()).filter(|_| read)
     }
 
     /// Adds `text`, which is not blank, under `key`. What does not fit the type is written as
@@ -113,6 +149,7 @@ impl Kind {
             kind => Self::Number(NumberFormat {
                 integer: kind == FieldType::Integer,
                 scale: field.scale.unwrap_or(0).into(),
+                zeros: 0,
                 overpunch: field.sign == Some(Sign::Overpunch),
                 mark: field
                     .decimal_mark

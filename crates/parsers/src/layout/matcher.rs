@@ -17,6 +17,8 @@ pub struct Matcher {
     /// The column or character to look at, from 0.
     pub at: usize,
     tests: Vec<(Test, bool)>,
+    /// Tests at another place, which must hold too.
+    pub and: Option<Box<Matcher>>,
 }
 
 impl Matcher {
@@ -36,7 +38,18 @@ impl Matcher {
         if tests.is_empty() {
             return Err("`match` has no test; give equals, starts, ends, contains, not_equals, not_starts or regex".into());
         }
-        Ok(Self { at: written.at.map_or(0, |at| at.get() as usize - 1), tests })
+        let and = written.and.as_deref().map(Self::new).transpose()?.map(Box::new);
+        Ok(Self { at: written.at.map_or(0, |at| at.get() as usize - 1), tests, and })
+    }
+
+    pub fn equals(at: usize, code: String) -> Self {
+        Self { at, tests: vec![(Test::Equals(code), true)], and: None }
+    }
+
+    /// Itself, and all that must hold with it.
+    #[inline]
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |part| part.and.as_deref())
     }
 
     /// Tests a cell without its padding.

@@ -4,12 +4,18 @@ use recordmill_core::Json;
 
 const LONGEST: usize = 256;
 
+/// In place of a delimiter: the number is a typed value, so its mark is a point.
+pub const TYPED: u8 = b'.';
+
+#[derive(Clone, Default)]
 pub struct NumberFormat {
     pub integer: bool,
     /// Decimal places that are implied where no mark is written.
     pub scale: usize,
     pub overpunch: bool,
     pub mark: Option<u8>,
+    /// Zeros that are implied after the digits.
+    pub zeros: usize,
 }
 
 pub enum Reading {
@@ -22,6 +28,15 @@ pub enum Reading {
 
 impl NumberFormat {
     pub fn write(&self, text: &[u8], delimiter: u8, out: &mut Json) -> Reading {
+        if self.zeros > 0 || delimiter == TYPED {
+            let (start, mark) = (out.len(), self.mark.filter(|_| delimiter != TYPED));
+            let plain = Self { zeros: 0, mark: mark.or(Some(b'.')), ..*self };
+            let reading = plain.write(text, 0, out);
+            if out.as_bytes()[start..].iter().any(|digit| matches!(digit, b'1'..=b'9')) {
+                (0..self.zeros).for_each(|_| out.byte(b'0'));
+            }
+            return reading;
+        }
         if text.iter().all(u8::is_ascii_digit) {
             write_scaled(text, self.scale, out);
             return Reading::Certain;

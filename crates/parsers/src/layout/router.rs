@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use recordmill_core::settings::{Invalid, Unmatched};
 use recordmill_core::{
-    Code, Facts, Json, Literal, Plan, Span, Tree, Unit, did_you_mean, quoted, same_name,
+    Code, Facts, Format, Json, Layer, Literal, Plan, Span, Tree, Unit, did_you_mean, quoted,
+    same_name,
 };
 
 use super::Layout;
+use super::books::Books;
 use super::boundary::Rule;
-use super::decoder::{Binding, LayoutDecoder, LineReader, Shape};
+use super::decoder::{Binding, LayoutDecoder, LineReader, Shape, id_of};
 use crate::Rules;
 
 /// A node above the one that `--each` names.
@@ -43,21 +45,33 @@ pub struct Router {
     lines: Vec<u64>,
     left_out: Vec<u64>,
     unmatched: u64,
+    books: Option<Books>,
+    /// The head of the input, then the lines of the ancestors, if sources are kept.
+    layers: Vec<Arc<Layer>>,
+    line_end: &'static [u8],
 }
 
 impl Router {
-    pub fn new(layout: &Arc<Layout>, shape: Shape, rules: &Rules) -> Result<Self, Invalid> {
+    pub fn new(
+        layout: &Arc<Layout>,
+        shape: Shape,
+        format: Format,
+        rules: &Rules,
+        line_end: &'static [u8],
+    ) -> Result<Self, Invalid> {
         let mut fields = layout.nodes.iter().flat_map(|node| &node.fields);
-        if let (Shape::Widths(_), Some(field)) = (shape, fields.find(|field| field.width.is_none()))
+        if let (Shape::Widths(_) | Shape::Bytes(..), Some(field)) =
+            (shape, fields.find(|field| field.width.is_none()))
         {
             let message =
                 format!("field `{}`: in fixed-length text it needs a `width`", field.name);
             return Err(Invalid::at(field.span.clone(), message));
         }
-        let rule = Rule::new(layout, shape, rules)?;
+        let rule = Rule::new(layout, format, rules)?;
         let most_columns = rules.settings.limits.columns;
         let weight = |node: &super::Node| {
-            node.opening.as_bytes().len()
+            node.items.as_ref().map_or(0, |items| items.weight)
+                + node.opening.as_bytes().len()
                 + node.fields.iter().map(|field| field.name.len()).sum::<usize>()
         };
         let mut router = Self {
@@ -66,6 +80,7 @@ impl Router {
                 shape,
                 binding: None,
                 most_columns,
+                has_ids: format == Format::Bwa,
             }),
             triggers: rule.fields(layout),
             cells_needed: 0,
@@ -75,8 +90,8 @@ impl Router {
             after_unmatched: false,
             tree: Tree::default(),
             open: Vec::new(),
-            ancestors: if let Rule::Each(node) = rule {
-                ancestors_of(layout, node)
+            ancestors: if let Rule::Each(nodes) = &rule {
+                ancestors_of(layout, nodes[0])
             } else {
                 Vec::new()
             },
@@ -84,6 +99,9 @@ impl Router {
             lines: vec![0; layout.nodes.len()],
             left_out: vec![0; layout.nodes.len()],
             unmatched: 0,
+            books: Books::new(layout),
+            layers: Vec::new(),
+            line_end,
             rule,
         };
         router.count_cells_needed();
@@ -92,6 +110,10 @@ impl Router {
 
     pub fn decoder(&self) -> &Arc<LayoutDecoder> {
         &self.decoder
+    }
+
+    pub fn keep_under(&mut self, head: Arc<Layer>) {
+        self.layers = vec![head];
     }
 
     /// Finds each field's column by its name.
@@ -134,11 +156,12 @@ impl Router {
         self.count_cells_needed();
     }
 
+    /// `from` is where the line's length prefix begins, or else the line.
     #[inline]
-    pub fn take(&mut self, reader: &mut LineReader<'_>, line: Span, plan: &mut Plan) {
+    pub fn take(&mut self, reader: &mut LineReader<'_>, from: usize, line: Span, plan: &mut Plan) {
         let decoder = &*self.decoder;
         let layout = &*decoder.layout;
-        if self.cells_needed > 0 || matches!(decoder.shape, Shape::Widths(_)) {
+        if self.cells_needed > 0 || !matches!(decoder.shape, Shape::Cells(_)) {
             reader.load_up_to(self.cells_needed, line.clone());
         }
         let candidates = self.current.map_or(&layout.first, |node| &layout.nodes[node].followers);
@@ -154,14 +177,30 @@ impl Router {
         let starts = self.rule.starts_record(decoder, reader, node, text, &self.triggers);
         let each = matches!(self.rule, Rule::Each(_));
         let outside = each && (depth <= self.ancestors.len() || !plan.in_record());
+        if let Some(books) = &mut self.books {
+            books.leave(layout, depth.max(self.ancestors.len()), from, &mut plan.faults);
+        }
         if starts || outside {
-            self.finish(line.start, plan);
+            self.finish(from, plan);
         }
-        if outside && !starts {
-            return self.take_outside(reader, node, line, plan);
+        if let Some(books) = &mut self.books {
+            books.leave(&self.decoder.layout, depth, from, &mut plan.faults);
         }
-        if !plan.in_record() {
-            self.begin(each, line.start, plan);
+        let is_inside = starts || !outside;
+        if is_inside && !plan.in_record() {
+            self.begin(each, from, plan);
+        }
+        let rejections = plan.faults.rejections();
+        if let Some(books) = &mut self.books {
+            books.check(&self.decoder, reader, node, &line, &mut plan.faults);
+        }
+        if !is_inside {
+            return self.take_outside(reader, node, from, line, rejections, plan);
+        }
+        if self.decoder.has_ids && id_of(text).is_empty() {
+            plan.faults.raise(Code::BwaBadId, &line, || {
+                format!("{} does not begin with an ID of four letters or digits", quoted(text))
+            });
         }
         while self.open.last().is_some_and(|&open| open >= depth) {
             self.open.pop();
@@ -181,12 +220,34 @@ impl Router {
         }
     }
 
+    /// Ends the open record if no further line could belong to it.
+    pub fn finish_if_line(&mut self, at: usize, plan: &mut Plan) {
+        if self.records_are_lines {
+            self.finish(at, plan);
+        }
+    }
+
+    /// Takes the end of the input.
+    pub fn close(&mut self, at: usize, plan: &mut Plan) {
+        let (decoder, mut books) = (self.decoder.clone(), self.books.take());
+        if let Some(books) = &mut books {
+            books.leave(&decoder.layout, self.ancestors.len(), at, &mut plan.faults);
+        }
+        self.finish(at, plan);
+        if let Some(books) = &mut books {
+            books.leave(&decoder.layout, 0, at, &mut plan.faults);
+            books.check_children(&decoder.layout, None, at, &mut plan.faults);
+        }
+    }
+
     pub fn count_into(&self, facts: &mut Facts) {
         for (index, node) in self.decoder.layout.nodes.iter().enumerate() {
             let unused =
                 self.ancestors.iter().any(|ancestor| ancestor.node == index && ancestor.unused);
             facts.types.add(&node.name, self.lines[index]);
-            facts.left_out.add(&node.name, self.left_out[index] + u64::from(unused));
+            if !self.decoder.layout.is_trailer(index) {
+                facts.left_out.add(&node.name, self.left_out[index] + u64::from(unused));
+            }
         }
         facts.skipped.add("unmatched lines", self.unmatched);
     }
@@ -196,7 +257,9 @@ impl Router {
         plan.begin(at);
         self.open.clear();
         if !with_envelope || self.ancestors.is_empty() {
-            return self.tree.open(&mut plan.text, None, None);
+            let kind =
+                if let Rule::MessageType(kind) = &self.rule { Some(&kind[..]) } else { None };
+            return self.tree.open(&mut plan.text, kind, None);
         }
         let parts: Vec<_> = self.ancestors.iter().map(|ancestor| &ancestor.members).collect();
         self.tree.open(&mut plan.text, None, Some(&parts));
@@ -217,7 +280,9 @@ impl Router {
         &mut self,
         reader: &mut LineReader<'_>,
         node: usize,
+        from: usize,
         line: Span,
+        rejections: u64,
         plan: &mut Plan,
     ) {
         let Some(ancestor) = self.ancestors.iter_mut().find(|ancestor| ancestor.node == node)
@@ -226,7 +291,12 @@ impl Router {
         };
         self.left_out[node] += u64::from(std::mem::replace(&mut ancestor.unused, true));
         self.after_unmatched = false;
-        let rejections = plan.faults.rejections();
+        if !self.layers.is_empty() {
+            let opening = [&reader.input[from..line.end], self.line_end].concat();
+            self.layers.truncate(self.decoder.layout.nodes[node].depth + 1);
+            self.layers.push(Arc::new(Layer { opening, ..Layer::default() }));
+            plan.wrap(self.layers.as_slice().into());
+        }
         ancestor.members.clear();
         reader.load(&self.decoder, line);
         reader.write_fields(
@@ -284,9 +354,12 @@ impl Router {
             .nodes
             .iter()
             .flat_map(|node| &node.matchers)
+            .flat_map(super::Matcher::parts)
             .map(|matcher| matcher.at);
         let read = self.triggers.iter().map(|&(node, field)| self.decoder.column(node, field));
-        self.cells_needed = matched.chain(read).max().map_or(0, |last| last + 1);
+        let all = self.books.as_ref().map(|_| self.decoder.most_columns);
+        self.cells_needed =
+            matched.chain(read).chain(all).max().map_or(0, |last| last.saturating_add(1));
     }
 }
 

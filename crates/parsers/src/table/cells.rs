@@ -10,13 +10,19 @@ pub struct Dialect {
     pub quote: Option<u8>,
     /// Whether blanks after a delimiter belong to it.
     pub spaced: bool,
+    /// Whether the cells are [typed](super::typed).
+    pub typed: bool,
 }
 
 impl Dialect {
     pub fn new(delimiter: char, quote: Option<u8>) -> Self {
         let mut bytes = [0; 4];
         let delimiter_len = delimiter.encode_utf8(&mut bytes).len();
-        Self { delimiter: bytes, delimiter_len, quote, spaced: false }
+        Self { delimiter: bytes, delimiter_len, quote, spaced: false, typed: false }
+    }
+
+    pub fn typed() -> Self {
+        Self { typed: true, ..Self::new(',', Some(b'"')) }
     }
 
     pub fn spaced(self, spaced: bool) -> Self {
@@ -130,6 +136,9 @@ impl<'a> Cells<'a> {
     where
         'a: 's,
     {
+        if self.dialect.typed {
+            return super::typed::text(self.input, cell, scratch);
+        }
         let text = &self.input[cell.span.clone()];
         if cell.form != Form::Doubled {
             return text;

@@ -7,6 +7,7 @@ use recordmill_core::{
 };
 
 use super::cells::{Cell, Cells, Dialect, Form};
+use super::typed;
 
 /// Writes a row as an object, keyed by the header or by position.
 pub struct Columns {
@@ -15,6 +16,8 @@ pub struct Columns {
     /// Each closes the value before it, and opens its own.
     keys: Vec<Literal>,
     has_header: bool,
+    /// Columns without a name before the first that has one.
+    margin: usize,
     most: usize,
 }
 
@@ -28,12 +31,33 @@ impl Columns {
             Literal::key(if index == 0 { "{" } else { "\"," }, name, "\"")
         };
         let keys = names.iter().enumerate().map(key).collect();
-        Self { dialect, names, keys, has_header: header.is_some(), most }
+        let margin = header.unwrap_or_default().iter().take_while(|name| name.is_empty()).count();
+        Self { dialect, names, keys, margin, has_header: header.is_some(), most }
     }
 
     /// How many bytes of keys each row gets.
     pub fn weight(&self) -> usize {
         if self.has_header { self.keys.iter().map(|key| key.as_bytes().len()).sum() } else { 0 }
+    }
+
+    /// A sheet has no last column, so a value beside the header is kept under its column's number.
+    fn write_typed(&self, cells: &mut Cells<'_>, row: Span, tape: &mut Tape) {
+        let (input, out, mut count, mut before) = (cells.input, &mut tape.text, 0, b'{');
+        cells.split(row.clone(), |cell| {
+            typed::check(input, &row, &cell, count, &mut tape.faults);
+            let is_beside = self.has_header && !(self.margin..self.names.len()).contains(&count);
+            if !is_beside || !typed::is_null(input, &cell) {
+                out.byte(std::mem::replace(&mut before, b','));
+                match self.names.get(count) {
+                    Some(name) => out.key(name.as_bytes()),
+                    None => out.key(format!("c{}", count + 1).as_bytes()),
+                }
+                typed::write(input, &cell, out);
+            }
+            count += 1;
+            true
+        });
+        out.raw(if before == b'{' { b"{}" } else { b"}" });
     }
 
     #[cold]
@@ -50,6 +74,10 @@ impl Decoder for Columns {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let (input, mut cells) = (steps.input, Cells::new(steps.input, self.dialect));
         while let Some(unit) = steps.next_unit(tape) {
+            if self.dialect.typed {
+                self.write_typed(&mut cells, unit.span(), tape);
+                continue;
+            }
             let (row, out, faults) = (unit.span(), &mut tape.text, &mut tape.faults);
             let mut count = 0;
             cells.split(row.clone(), |cell| {

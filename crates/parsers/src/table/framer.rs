@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use recordmill_core::settings::{Invalid, Widths};
-use recordmill_core::{Code, Facts, Format, Framer, Place, Plan, Span, Unit, Window, quoted};
+use recordmill_core::{
+    Code, Facts, Format, Framer, Layer, Place, Plan, Span, Unit, Window, quoted,
+};
 
 use super::cells::{Cells, Dialect};
 use super::columns::{Columns, WholeLines};
 use super::measure::Measure;
 use super::rows::{RowEnd, Rows};
 use super::sniff::{named_delimiter, sniff};
-use crate::layout::{LineReader, Router, Shape, Splitting};
+use crate::layout::{Layout, LineReader, Router, Shape, Splitting};
 use crate::{BYTE_ORDER_MARK, Rules, Sample};
 
 const END_OF_FILE: u8 = 0x1A;
@@ -36,6 +38,13 @@ pub struct TableFramer {
     remarks: Vec<(Code, String)>,
     /// Whether a record of `record_length` has been cut from the present line.
     inside_line: bool,
+    /// A sign that ends a row before its line does.
+    terminator: Option<u8>,
+    /// Each row of a query is data, even one that is empty or like the header.
+    is_query: bool,
+    /// What stands above the data, while that is being kept.
+    head: Option<Layer>,
+    line_end: &'static [u8],
     target: Target,
     /// Token splitting without a layout.
     splitting: Option<Splitting>,
@@ -47,25 +56,39 @@ impl TableFramer {
         let (input, records) = (&rules.settings.input, &rules.settings.records);
         let most_columns = rules.settings.limits.columns;
         let (mut lines_to_skip, mut facts) = (input.skip_rows, Facts::default());
-        let header = format == Format::Csv && input.header.unwrap_or(rules.layout.is_none());
-        let (mut dialect, mut titles, mut remarks) = (None, 0, Vec::new());
-        if format == Format::Csv {
-            let text = sample.whole_lines();
-            let named = named_delimiter(text).map(|(delimiter, _)| delimiter);
-            lines_to_skip += u64::from(named.is_some());
-            let start = (0..lines_to_skip).try_fold(0, |at, _| line_after(text, at, true));
+        let layout =
+            rules.layout.clone().or_else(|| (format == Format::Bwa).then(Layout::of_whole_lines));
+        let has_cells = layout.as_ref().is_some_and(|layout| layout.has_cells());
+        let delimited = format == Format::Csv || format == Format::Bwa && has_cells;
+        let typed = matches!(format, Format::Excel | Format::Database);
+        let header = (delimited || typed) && input.header.unwrap_or(layout.is_none());
+        let (mut dialect, mut titles, mut remarks) = (typed.then(Dialect::typed), 0, Vec::new());
+        let text = sample.whole_lines();
+        let named = named_delimiter(text).map(|(delimiter, _)| delimiter).filter(|_| delimited);
+        lines_to_skip += u64::from(named.is_some());
+        let start = (0..lines_to_skip).try_fold(0, |at, _| line_after(text, at, true));
+        let table = &text[start.unwrap_or(text.len())..];
+        if delimited {
             let quote = input.quote.map_or(Some(b'"'), |quote| quote.0.map(|sign| sign as u8));
             let chosen = input.delimiter.and_then(|delimiter| delimiter.0).or(named);
-            let sniffed = sniff(&text[start.unwrap_or(text.len())..], chosen, quote, header);
+            let sniffed = sniff(table, chosen, quote, header);
             facts.delimiters.insert("cell".into(), sniffed.delimiter.into());
             dialect = Some(Dialect::new(sniffed.delimiter, quote).spaced(sniffed.spaced));
             (titles, remarks) = (if header { sniffed.titles } else { 0 }, sniffed.remarks());
+        } else if format == Format::Excel && header {
+            titles = sniff(table, Some(','), Some(b'"'), header).titles;
         }
         let splitting = Splitting::new(rules);
-        let target = match (&rules.layout, dialect) {
+        let target = match (&layout, dialect) {
             (Some(layout), _) => {
                 let shape = dialect.map_or(Shape::Widths(input.widths), Shape::Cells);
-                Target::Layout(Box::new(Router::new(layout, shape, rules)?))
+                Target::Layout(Box::new(Router::new(
+                    layout,
+                    shape,
+                    format,
+                    rules,
+                    sample.line_end(),
+                )?))
             }
             _ if records.each.as_ref().is_some_and(|each| !each.eq_ignore_ascii_case("row")) => {
                 return Err(
@@ -91,7 +114,18 @@ impl TableFramer {
             header: Vec::new(),
             remarks,
             inside_line: false,
-            splitting: splitting.filter(|_| rules.layout.is_none()),
+            terminator: input.terminator.and_then(|sign| sign.0?.try_into().ok()),
+            is_query: format == Format::Database,
+            head: rules.settings.keep_source.then(|| Layer {
+                line_end: if layout.is_none() && splitting.is_none() {
+                    sample.line_end()
+                } else {
+                    b""
+                },
+                ..Layer::default()
+            }),
+            line_end: sample.line_end(),
+            splitting: splitting.filter(|_| layout.is_none()),
             target,
             facts,
         })
@@ -111,6 +145,9 @@ impl TableFramer {
 
     /// Takes a row above the data.
     fn take_head(&mut self, cells: &mut Cells<'_>, row: Span, plan: &mut Plan) {
+        if let Some(head) = &mut self.head {
+            head.opening.extend([&cells.input[row.clone()], self.line_end].concat());
+        }
         if self.titles > 0 {
             self.titles -= 1;
             self.facts.skipped.add("title rows", 1);
@@ -149,6 +186,15 @@ impl TableFramer {
             _ => {}
         }
         self.facts.columns = header;
+    }
+
+    #[cold]
+    fn wrap(&mut self, plan: &mut Plan) {
+        let Some(head) = self.head.take().map(Arc::new) else { return };
+        if let Target::Layout(router) = &mut self.target {
+            router.keep_under(head.clone());
+        }
+        plan.wrap([head].into());
     }
 
     /// Chooses the decoder. Returns the bytes of keys that a row gets.
@@ -203,6 +249,7 @@ impl TableFramer {
             }
             let Some(next) = next else { return false };
             self.facts.skipped.add("leading rows", 1);
+            self.head.iter_mut().for_each(|head| head.opening.extend(&window.bytes[*at..next]));
             (*at, self.lines_to_skip) = (next, self.lines_to_skip - 1);
         }
         true
@@ -252,9 +299,10 @@ impl Framer for TableFramer {
                 break;
             }
             let Some(end) = end else { break };
-            let row = at..end;
+            let row =
+                at..self.terminator.map_or(end, |sign| before_terminator(input, at..end, sign));
             (at, self.inside_line) = (end, true);
-            if first <= b' ' || lead.contains(&first) {
+            if (first <= b' ' || lead.contains(&first) || row.is_empty()) && !self.is_query {
                 let blank = input[row.clone()]
                     .iter()
                     .all(|&byte| byte.is_ascii_whitespace() || byte == END_OF_FILE || byte == 0);
@@ -266,15 +314,21 @@ impl Framer for TableFramer {
                     continue;
                 }
             }
-            if row.len() == self.header.len() && input[row.clone()] == self.header {
+            if row.len() == self.header.len() && input[row.clone()] == self.header && !self.is_query
+            {
                 fault = fault.or(Some((Code::CsvRepeatedHeader, row.start)));
+            }
+            if self.head.is_some() && !self.header_comes {
+                self.wrap(plan);
             }
             match (&mut self.target, &mut cells) {
                 (_, Some(cells)) if self.header_comes => {
                     self.take_head(cells, row.clone(), plan);
                     weight = self.prepare(plan);
                 }
-                (Target::Layout(router), _) => router.take(&mut reader, row.clone(), plan),
+                (Target::Layout(router), _) => {
+                    router.take(&mut reader, row.start, row.clone(), plan)
+                }
                 _ if fault.is_none() && self.splitting.is_none() => {
                     plan.record(Unit::new(row.clone(), 0))
                 }
@@ -293,7 +347,10 @@ impl Framer for TableFramer {
             }
         }
         if window.last && at == input.len() && !plan.is_stopped() {
-            self.end_record(at, plan);
+            match &mut self.target {
+                Target::Layout(router) => router.close(at, plan),
+                _ => self.end_record(at, plan),
+            }
         }
         at
     }
@@ -316,4 +373,9 @@ fn line_after(text: &[u8], at: usize, last: bool) -> Option<usize> {
         [b'\r'] if !last => None,
         _ => Some(end + 1),
     }
+}
+
+fn before_terminator(input: &[u8], row: Span, sign: u8) -> usize {
+    let text = input[row.clone()].trim_ascii_end();
+    text.strip_suffix(&[sign]).map_or(row.end, |rest| row.start + rest.len())
 }

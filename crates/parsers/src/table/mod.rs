@@ -6,9 +6,11 @@ mod framer;
 mod measure;
 mod rows;
 mod sniff;
+pub mod typed;
 
 pub use cells::{Cell, Cells, Dialect, Form};
 pub use columns::{check_width, raise_stray};
 pub use framer::TableFramer;
 pub use measure::{Measure, trim_padding, trim_padding_end};
+pub use rows::{RowEnd, Rows};
 pub use sniff::looks_like;

@@ -187,9 +187,7 @@ pub fn looks_like(sample: &Sample<'_>) -> Option<Format> {
     if named_delimiter(text).is_some() || sample.has_extension(&["csv", "tsv", "tab", "psv"]) {
         return Some(Format::Csv);
     }
-    let lines = text.split(|&byte| byte == b'\n' || byte == b'\r');
-    let lines: Vec<_> =
-        lines.filter(|line| line.iter().any(|&byte| byte > b' ')).take(ROWS).collect();
+    let lines: Vec<_> = sample.lines().take(ROWS).collect();
     let share = |test: &dyn Fn(&[u8]) -> bool| {
         lines.iter().filter(|line| test(line)).count() * 100 / lines.len().max(1)
     };

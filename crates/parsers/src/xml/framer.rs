@@ -8,6 +8,7 @@ use recordmill_core::{
 };
 use recordmill_store::Space;
 
+use super::ancestors::Ancestors;
 use super::decoder::XmlDecoder;
 use super::extent::{Extent, Extents};
 use super::outside::Outside;
@@ -42,6 +43,8 @@ pub struct XmlFramer<B> {
     gathered: u64,
     state: State,
     outside: Outside,
+    /// Only if sources are kept.
+    ancestors: Option<Ancestors>,
     walker: Walker<B>,
     unclosed: Unclosed,
     record_name: Vec<u8>,
@@ -76,6 +79,7 @@ impl<B: Builder> XmlFramer<B> {
             gathered: 0,
             state: State::Outside,
             outside: Outside::new(settings),
+            ancestors: settings.keep_source.then(|| Ancestors::new(settings.records.root.clone())),
             walker: Walker::new(builder, &settings.limits),
             unclosed: Unclosed::default(),
             record_name: Vec::new(),
@@ -131,11 +135,19 @@ impl<B: Builder> XmlFramer<B> {
         match (&mut self.state, &token) {
             (State::Outside, _) => {
                 self.check_top(&token, scanners.window, at..next, plan);
+                if let Some(ancestors) = &mut self.ancestors {
+                    if let Token::Start { name, .. } = &token {
+                        ancestors.open(&input[name.clone()], &scanners.tokenizer.attributes, input);
+                    }
+                    let held = ancestors.add(&input[at..next]);
+                    plan.refuses("what precedes the records is", at..at + held);
+                }
                 if let Err(problem) =
                     self.outside.take(token, &scanners.tokenizer, input, at..next, plan)
                 {
                     self.raise(problem, at, true, plan);
                 }
+                self.ancestors.iter_mut().for_each(|all| all.close_to(self.outside.names.len()));
                 Some(next)
             }
             (State::Damaged(open), Token::Start { empty: false, .. }) if is_own => {
@@ -268,6 +280,9 @@ impl<B: Builder> XmlFramer<B> {
                 }
             }
         };
+        if end.is_none() && input.len() < tag.start + RECORD_START && !last && B::RECORD.is_some() {
+            return None;
+        }
         self.begin_occurrence(&input[name], tag.start, plan);
         B::count(
             &input[tag.start..end.unwrap_or(input.len()).min(tag.start + RECORD_START)],
@@ -292,6 +307,7 @@ impl<B: Builder> XmlFramer<B> {
             return plan.text.byte(b',');
         }
         self.outside.begin_record(plan);
+        self.ancestors.iter_mut().for_each(|ancestors| ancestors.wrap(plan));
         plan.begin(at);
         if self.every.is_some() {
             plan.text.byte(b'{');

@@ -1,5 +1,6 @@
 //! XML, of any vocabulary.
 
+mod ancestors;
 mod decoder;
 mod doctype;
 mod elements;
@@ -24,9 +25,11 @@ pub fn local_name(name: &[u8]) -> &[u8] {
 }
 
 /// Whether `name` is what the user wrote: the whole name if that has a prefix, else the local one.
+/// Bars part alternatives.
 fn is_named(name: &[u8], written: &str) -> bool {
-    name.strip_suffix(written.as_bytes())
-        .is_some_and(|prefix| matches!(prefix.last(), None | Some(b':')))
+    let mut prefixes =
+        written.as_bytes().split(|&byte| byte == b'|').filter_map(|one| name.strip_suffix(one));
+    prefixes.any(|prefix| matches!(prefix.last(), None | Some(b':')))
 }
 
 #[inline(always)]

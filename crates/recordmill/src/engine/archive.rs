@@ -1,20 +1,17 @@
 //! The files in a zip. A thread unpacks them, since each borrows the archive while it is read.
 
-use std::io::{self, BufReader, Cursor, Read, Seek};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::io::{self, BufReader, Read, Seek};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 use zip::ZipArchive;
 
-const PIECE: usize = 128 << 10;
-
-/// An empty piece ends the entry.
-type Piece = io::Result<Vec<u8>>;
+use super::produced::{self, Produced};
 
 pub struct Entries {
     archive: String,
     left: usize,
-    receiver: Receiver<(String, Entry)>,
+    receiver: Receiver<(String, Produced)>,
 }
 
 impl Entries {
@@ -27,7 +24,7 @@ impl Entries {
         {
             return Err(io::Error::new(
                 io::ErrorKind::Unsupported,
-                "it is a workbook or another office document; save it as CSV",
+                "it is an office document that this build cannot read",
             ));
         }
         let mut files = Vec::new();
@@ -41,63 +38,21 @@ impl Entries {
         let ((sender, receiver), left) = (sync_channel(0), files.len());
         thread::Builder::new().name("recordmill-zip".into()).spawn(move || {
             for (index, name) in files {
-                let (pieces, receiver) = sync_channel(2);
-                if sender
-                    .send((name, Entry { receiver: Some(receiver), piece: Cursor::default() }))
-                    .is_err()
-                {
+                let (producer, entry) = produced::pipe();
+                if sender.send((name, entry)).is_err() {
                     break;
                 }
-                let unpacked = archive
-                    .by_index(index)
-                    .map_err(io::Error::from)
-                    .and_then(|entry| send(entry, &pieces));
-                if let Err(error) = unpacked {
-                    // The reader may have given the entry up.
-                    let _ = pieces.send(Err(error));
-                }
+                producer.run(|out| io::copy(&mut archive.by_index(index)?, out).map(drop));
             }
         })?;
         Ok(Self { archive: name.into(), left, receiver })
     }
 
-    pub fn next(&mut self) -> Option<(String, Entry)> {
+    pub fn next(&mut self) -> Option<(String, Produced)> {
         self.left = self.left.checked_sub(1)?;
         // Should the thread have died, the entry fails when it is read.
-        let lost = |_| {
-            (String::new(), Entry { receiver: Some(sync_channel(0).1), piece: Cursor::default() })
-        };
-        let (name, entry) = self.receiver.recv().unwrap_or_else(lost);
+        let (name, entry) =
+            self.receiver.recv().unwrap_or_else(|_| (String::new(), produced::pipe().1));
         Some((format!("{}/{name}", self.archive), entry))
-    }
-}
-
-fn send(mut entry: impl Read, pieces: &SyncSender<Piece>) -> io::Result<()> {
-    loop {
-        let mut piece = Vec::new();
-        let len = entry.by_ref().take(PIECE as u64).read_to_end(&mut piece)?;
-        if pieces.send(Ok(piece)).is_err() || len == 0 {
-            return Ok(());
-        }
-    }
-}
-
-pub struct Entry {
-    /// Absent once the entry has ended.
-    receiver: Option<Receiver<Piece>>,
-    piece: Cursor<Vec<u8>>,
-}
-
-impl Read for Entry {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let used_up = self.piece.position() == self.piece.get_ref().len() as u64;
-        if let Some(receiver) = self.receiver.as_ref().filter(|_| used_up) {
-            self.piece =
-                Cursor::new(receiver.recv().map_err(|_| io::Error::other("unpacking broke off"))??);
-            if self.piece.get_ref().is_empty() {
-                self.receiver = None;
-            }
-        }
-        self.piece.read(buffer)
     }
 }

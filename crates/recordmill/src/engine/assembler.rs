@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use recordmill_core::{Code, Facts, Fault, Happening, Levels};
+use recordmill_core::{Code, Facts, Fault, Happening, Levels, Wrapping};
 use recordmill_parsers::Rules;
 use recordmill_store::{Space, Spool};
 
@@ -16,25 +16,49 @@ use crate::InputReport;
 
 pub struct Ready {
     pub content: Content,
-    pub envelope: Option<Arc<str>>,
+    pub context: Context,
 }
 
 pub enum Content {
-    /// These records of the present batch.
-    Run(Range<usize>),
-    Held {
-        text: Spool,
-        byte: u64,
-    },
+    /// These records of the present batch, and the number of the first.
+    Run(Range<usize>, u64),
+    /// One record, sound or rejected.
+    Held(Box<Open>),
+}
+
+/// What stands round a record, if the settings keep that.
+#[derive(Clone, Default)]
+pub struct Context {
+    pub envelope: Option<Arc<str>>,
+    pub wrapping: Option<Wrapping>,
+}
+
+/// Where a record stands in its input.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    pub start: u64,
+    pub end: u64,
+    pub line: u64,
+    /// How many of the type's own records came before it, rejected ones included.
+    pub number: u64,
+}
+
+/// Why a record is rejected.
+#[derive(Clone, Debug)]
+pub struct Reason {
+    pub code: Code,
+    pub message: Arc<str>,
 }
 
 /// A record that has not ended yet, or has just.
 #[derive(Default)]
 pub struct Open {
     pub text: Option<Spool>,
-    pub byte: Option<u64>,
-    pub rejected: bool,
-    pub envelope: Option<Arc<str>>,
+    /// The input's own text of it, if the settings keep that.
+    pub source: Option<Spool>,
+    pub place: Option<Place>,
+    pub rejected: Option<Reason>,
+    pub context: Context,
 }
 
 pub struct Assembler {
@@ -42,31 +66,33 @@ pub struct Assembler {
     pub ready: VecDeque<Ready>,
     pub ledger: Ledger,
     pub locator: Locator,
-    rules: Arc<Rules>,
     levels: Levels,
     space: Arc<Space>,
     open: Open,
-    envelope: Option<Arc<str>>,
-    rejection_note: Option<&'static str>,
+    context: Context,
+    /// The latest error, which is the reason if a header spoils the records under it.
+    latest: Reason,
     gatherer: Option<Gatherer>,
+    /// The records of the present input that ended in earlier batches.
+    ended: u64,
     /// How many records of the present batch, and how much of its text, have been dealt with.
     settled: (usize, usize),
 }
 
 impl Assembler {
-    pub fn new(rules: Arc<Rules>, space: Arc<Space>) -> Self {
+    pub fn new(rules: &Arc<Rules>, space: Arc<Space>) -> Self {
         let levels = rules.settings.levels();
         Self {
             ready: VecDeque::new(),
             ledger: Ledger::new(levels),
-            locator: Locator::default(),
-            rules,
+            locator: Locator::new(Arc::new(Opened::new(String::new(), 0, rules))),
             levels,
             space,
             open: Open::default(),
-            envelope: None,
-            rejection_note: None,
+            context: Context::default(),
+            latest: Reason { code: Code::InputUnreadable, message: "the input breaks off".into() },
             gatherer: None,
+            ended: 0,
             settled: (0, 0),
         }
     }
@@ -84,93 +110,120 @@ impl Assembler {
         for event in events.drain(..) {
             self.settle(batch, event.record);
             match event.what {
-                Happening::Fault(fault) => {
-                    let rejects = event.inside && self.levels.rejects(fault.code);
-                    self.open.rejected |= rejects;
-                    let note = self.rejection_note.filter(|_| rejects && !batch.plan.is_stopped());
-                    self.ledger.note(fault, note, batch, &mut self.locator);
+                Happening::Fault(fault) => self.take_fault(fault, event.inside, batch),
+                Happening::Reject if event.inside => {
+                    _ = self.open.rejected.get_or_insert_with(|| self.latest.clone())
                 }
-                Happening::Reject => self.open.rejected |= event.inside,
+                Happening::Reject => {}
                 Happening::Splice(text) => {
                     if let Some(held) = self.hold(batch, event.text_at) {
                         held.append(*text);
                     }
                 }
-                Happening::Envelope(envelope) => self.envelope = Some(envelope),
+                Happening::Envelope(envelope) => self.context.envelope = Some(envelope),
+                Happening::Wrapping(wrapping) => self.context.wrapping = Some(wrapping),
             }
         }
         batch.tape.events = events;
         self.settle(batch, batch.tape.marks.len());
         if let Some(start) = batch.tape.open {
-            self.open.byte.get_or_insert_with(|| self.locator.byte(batch, start as usize));
+            self.pass(batch, start as usize..batch.consumed);
             self.hold(batch, batch.tape.text.len());
         }
+        self.ended += batch.tape.marks.len() as u64;
         if let Some(facts) = batch.closed.take() {
             self.close_input(facts, batch);
         }
     }
 
     fn open_input(&mut self, opened: Opened) {
-        let Opened { name, format, skipped, rejection_note, suggested_each } = opened;
         self.ledger.open(InputReport {
-            file: name.clone(),
-            format,
-            suggested_each,
+            file: opened.name.clone(),
+            format: opened.format,
+            profile: opened.rules.detected,
+            suggested_each: opened.suggested_each.clone(),
             ..InputReport::default()
         });
-        self.locator = Locator::new(name, skipped);
-        self.gatherer = self
-            .rules
-            .gathers()
-            .then(|| Gatherer::new(&self.rules.settings.records, format, &self.space));
-        (self.envelope, self.rejection_note) =
-            (None, rejection_note.filter(|_| self.gatherer.is_none()));
+        let gatherer = || Gatherer::new(&opened.rules.settings.records, opened.format, &self.space);
+        self.gatherer = opened.rules.gathers().then(gatherer);
+        (self.locator, self.context, self.ended) =
+            (Locator::new(Arc::new(opened)), Context::default(), 0);
+    }
+
+    fn take_fault(&mut self, fault: Fault, inside: bool, batch: &Batch) {
+        let rejects = self.levels.rejects(fault.code);
+        if rejects {
+            let message = fault.told.as_ref().map_or(fault.code.help(), |told| &told.1.message);
+            self.latest = Reason { code: fault.code, message: message.into() };
+        }
+        if rejects && inside {
+            self.open.rejected.get_or_insert_with(|| self.latest.clone());
+        }
+        let is_noted = rejects && inside && self.gatherer.is_none() && !batch.plan.is_stopped();
+        let note = self.locator.input.rejection_note.filter(|_| is_noted);
+        self.ledger.note(fault, note, batch, &mut self.locator);
     }
 
     /// Deals with the batch's records up to `end`.
     fn settle(&mut self, batch: &Batch, end: usize) {
         while self.settled.0 < end {
             let (index, is_plain) =
-                (self.settled.0, self.open.byte.is_none() && self.open.text.is_none());
-            if is_plain && !self.open.rejected && self.gatherer.is_none() {
-                self.ledger.input.records += (end - index) as u64;
-                self.ready.push_back(Ready {
-                    content: Content::Run(index..end),
-                    envelope: self.envelope.clone(),
-                });
-                return self.settled = (end, batch.tape.text_start(end));
-            }
-            if let Some(gatherer) =
-                self.gatherer.as_mut().filter(|_| is_plain && !self.open.rejected)
-            {
-                let taken = gatherer.extend((index..end).map(|index| batch.record(index)));
-                if taken > 0 {
-                    self.settled = (index + taken, batch.tape.text_start(index + taken));
-                    continue;
+                (self.settled.0, self.open.place.is_none() && self.open.text.is_none());
+            let taken = match &mut self.gatherer {
+                _ if !is_plain || self.open.rejected.is_some() => 0,
+                Some(gatherer) => gatherer.extend((index..end).map(|index| batch.record(index))),
+                None => {
+                    self.ledger.input.records += (end - index) as u64;
+                    let content = Content::Run(index..end, self.ended + index as u64);
+                    self.ready.push_back(Ready { content, context: self.context.clone() });
+                    end - index
                 }
-            }
-            let mark = batch.tape.marks[index];
-            if !is_plain {
-                self.hold(batch, mark.text_end - 1);
-            }
-            let mut record = std::mem::take(&mut self.open);
-            record.byte.get_or_insert_with(|| self.locator.byte(batch, mark.start as usize));
-            record.envelope = self.envelope.clone();
-            match &mut self.gatherer {
-                Some(gatherer) => {
-                    let member = Member { slice: is_plain.then(|| batch.record(index)), record };
-                    gatherer.add(member).into_iter().for_each(|group| self.deliver(group));
+            };
+            let mark = batch.tape.marks[index + taken.saturating_sub(1)];
+            if let Some(gatherer) = self.gatherer.as_mut().filter(|_| taken > 0) {
+                gatherer.reach(self.locator.byte(batch, mark.end as usize));
+            } else if taken == 0 {
+                self.pass(batch, mark.start as usize..mark.end as usize);
+                if !is_plain {
+                    self.hold(batch, mark.text_end - 1);
                 }
-                None => self.deliver(record),
+                let record =
+                    Open { context: self.context.clone(), ..std::mem::take(&mut self.open) };
+                let member = Member { slice: is_plain.then(|| batch.record(index)), record };
+                let whole = match &mut self.gatherer {
+                    Some(gatherer) => gatherer.add(member),
+                    None => Some(member.record),
+                };
+                whole.into_iter().for_each(|record| self.deliver(record));
             }
-            self.settled = (index + 1, mark.text_end);
+            self.settled = (index + taken.max(1), mark.text_end);
+        }
+    }
+
+    /// Notes that this part of the batch's input belongs to the open record.
+    fn pass(&mut self, batch: &Batch, span: Range<usize>) {
+        let (locator, number) = (&mut self.locator, self.ended + self.settled.0 as u64);
+        let place = self.open.place.get_or_insert_with(|| Place {
+            start: locator.byte(batch, span.start),
+            end: 0,
+            line: locator.line(batch, span.start),
+            number,
+        });
+        place.end = locator.byte(batch, span.end);
+        if locator.input.rules.settings.keep_source && self.open.rejected.is_none() {
+            self.open
+                .source
+                .get_or_insert_with(|| Spool::new(&self.space))
+                .push(&batch.buffer[span]);
         }
     }
 
     /// Moves the batch's text up to `end` into the open record, unless nothing will read that.
     fn hold(&mut self, batch: &Batch, end: usize) -> Option<&mut Spool> {
         let text = &batch.tape.text.as_bytes()[std::mem::replace(&mut self.settled.1, end)..end];
-        if self.open.rejected && !self.gatherer.as_ref().is_some_and(Gatherer::reads_members) {
+        if self.open.rejected.is_some()
+            && !self.gatherer.as_ref().is_some_and(Gatherer::reads_members)
+        {
             self.open.text = None;
             return None;
         }
@@ -179,48 +232,46 @@ impl Assembler {
         Some(held)
     }
 
-    fn deliver(&mut self, record: Open) {
-        match record.text.filter(|_| !record.rejected) {
-            Some(text) => {
-                self.ledger.input.records += 1;
-                let content = Content::Held { text, byte: record.byte.unwrap_or(0) };
-                self.ready.push_back(Ready { content, envelope: record.envelope });
-            }
-            None => self.ledger.note_rejected(),
+    fn deliver(&mut self, mut record: Open) {
+        if record.rejected.is_some() {
+            (record.text, record.source) = (None, None);
+            self.ledger.note_rejected();
+        } else {
+            self.ledger.input.records += 1;
         }
+        let context = std::mem::take(&mut record.context);
+        self.ready.push_back(Ready { content: Content::Held(Box::new(record)), context });
     }
 
     fn close_input(&mut self, facts: Facts, batch: &Batch) {
-        let (stopped, cut_off) =
-            (batch.plan.is_stopped(), std::mem::take(&mut self.open).byte.is_some());
-        let mut group = None;
+        let (stopped, input) = (batch.plan.is_stopped(), self.locator.input.clone());
+        let mut last = Some(std::mem::take(&mut self.open)).filter(|open| open.place.is_some());
+        let is_cut_off = stopped || last.is_some();
         if let Some(mut gatherer) = self.gatherer.take() {
             for field in gatherer.unseen() {
-                let fault = Fault::new(
-                    Code::FieldUnseen,
-                    batch.consumed,
-                    format!("no record has the field `{field}`"),
+                let message = format!("no record has the field `{field}`");
+                self.ledger.note(
+                    Fault::new(Code::FieldUnseen, batch.consumed, message),
+                    None,
+                    batch,
+                    &mut self.locator,
                 );
-                self.ledger.note(fault, None, batch, &mut self.locator);
             }
-            group = gatherer.finish();
+            last = gatherer.finish().or(last);
         }
-        match group {
+        if let Some(mut record) = last {
             // What was not read might have belonged to it.
-            Some(group) => self.deliver(Open { rejected: group.rejected || stopped, ..group }),
-            None if cut_off => self.ledger.note_rejected(),
-            None => {}
+            record.rejected = record.rejected.or(is_cut_off.then(|| self.latest.clone()));
+            self.deliver(record);
         }
-        let input = &self.ledger.input;
+        let is_empty = self.ledger.input.records + self.ledger.input.rejected == 0;
         if stopped {
             self.ledger.note_incomplete();
-        } else if let Some(empty) =
-            self.rules.empty_record(input.format).filter(|_| input.records + input.rejected == 0)
-        {
+        } else if let Some(empty) = input.rules.empty_record(input.format).filter(|_| is_empty) {
             let mut text = Spool::new(&self.space);
             text.push(empty.as_bytes());
             self.deliver(Open { text: Some(text), ..Open::default() });
         }
-        self.ledger.close(facts, self.locator.bytes_read());
+        self.ledger.close(facts, &input, self.locator.bytes_read());
     }
 }

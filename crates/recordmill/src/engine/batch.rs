@@ -1,19 +1,43 @@
 //! A stretch of one input, on its way through the pipeline.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use recordmill_core::settings::{Invalid, Settings};
-use recordmill_core::{Charset, Facts, Fault, Format, Plan, Tape};
+use recordmill_core::{Charset, Facts, Fault, Format, Plan, Tally, Tape};
+use recordmill_parsers::Rules;
 
 /// What is known of an input before its first record.
-#[derive(Default)]
 pub struct Opened {
     pub name: String,
+    /// Counts the inputs of a run from 0.
+    pub number: u64,
+    /// They differ from the profile's if a layout was detected.
+    pub rules: Arc<Rules>,
+    pub left_out: Tally,
+    /// Whether it has no lines, and no text to show.
+    pub is_binary: bool,
     pub format: Option<Format>,
     /// The length of its byte order mark.
     pub skipped: u64,
     pub rejection_note: Option<&'static str>,
     pub suggested_each: Vec<String>,
+}
+
+impl Opened {
+    pub fn new(name: String, number: u64, rules: &Arc<Rules>) -> Self {
+        Self {
+            name,
+            number,
+            rules: rules.clone(),
+            left_out: Tally::default(),
+            is_binary: false,
+            format: None,
+            skipped: 0,
+            rejection_note: None,
+            suggested_each: Vec::new(),
+        }
+    }
 }
 
 pub struct Batch {
@@ -62,13 +86,13 @@ impl Batch {
 
     /// The parallel part of the work.
     pub fn decode(&mut self) {
-        self.breaks = self.breaks_before(self.consumed);
+        self.breaks = self.breaks_in(0..self.consumed);
         self.encoded_len = self.encoded_len_of(0..self.consumed);
         self.plan.follow(&self.buffer[..self.consumed], self.charset, &mut self.tape);
     }
 
-    pub fn breaks_before(&self, at: usize) -> u64 {
-        memchr::memchr_iter(self.line_break, &self.buffer[..at]).count() as u64
+    pub fn breaks_in(&self, span: Range<usize>) -> u64 {
+        memchr::memchr_iter(self.line_break, &self.buffer[span]).count() as u64
     }
 
     pub fn encoded_len_of(&self, span: Range<usize>) -> u64 {

@@ -1,4 +1,4 @@
-//! Opens inputs, and whatever gzip and zip hold.
+//! Opens inputs: what gzip and zip hold, and what is first turned into rows or JSON Lines.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
@@ -6,13 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, vec};
 
-use recordmill_core::settings::Limits;
-use recordmill_parsers::Sample;
+use recordmill_core::{Code, Format, Tally};
+use recordmill_parsers::{Rules, Sample};
 use recordmill_store::Space;
 
-use crate::Input;
+use super::produced::produce;
+use super::program;
 use crate::input::Source;
+use crate::{Input, Parser, Records};
 
+const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1";
+const SQLITE: &[u8] = b"SQLite format 3\0";
 const GZIP: &[u8] = b"\x1F\x8B\x08";
 const ZIP: [&[u8]; 2] = [b"PK\x03\x04", b"PK\x05\x06"];
 const MOST_LAYERS: usize = 3;
@@ -20,10 +24,15 @@ const MOST_LAYERS: usize = 3;
 pub type Stream = Box<dyn Read + Send>;
 
 /// A document's first bytes, and the stream of the rest.
+#[derive(Default)]
 pub struct Document {
     pub head: Vec<u8>,
     /// Absent if the head is all of it.
     pub rest: Option<Stream>,
+    /// The type that the bytes were made from, if they are not the input's own.
+    pub origin: Option<Format>,
+    pub remark: Option<(Code, String)>,
+    pub left_out: Tally,
 }
 
 impl Document {
@@ -34,7 +43,11 @@ impl Document {
             Ok(read) => (read == len).then_some(stream),
             Err(error) => Some(Box::new(Failed(Some(error)))),
         };
-        Self { head, rest }
+        Self { head, rest, ..Self::default() }
+    }
+
+    pub fn of(origin: Format, stream: impl Read + Send + 'static) -> Self {
+        Self { origin: Some(origin), ..Self::peek(Box::new(stream), Sample::SIZE) }
     }
 
     pub fn into_stream(self, skipped: usize) -> Stream {
@@ -67,12 +80,19 @@ pub struct Documents {
     allowance: Allowance,
     #[cfg_attr(not(feature = "zip"), allow(dead_code))]
     space: Arc<Space>,
+    rules: Arc<Rules>,
+    parser: Option<Arc<dyn Parser>>,
 }
 
 impl Documents {
-    pub fn new(inputs: Vec<Input>, limits: &Limits, space: &Arc<Space>) -> Self {
+    pub fn new(
+        inputs: Vec<Input>,
+        rules: &Arc<Rules>,
+        parser: Option<Arc<dyn Parser>>,
+        space: &Arc<Space>,
+    ) -> Self {
         let progress = Arc::<AtomicU64>::default();
-        let ratio = limits.decompression_ratio;
+        let ratio = rules.settings.limits.decompression_ratio;
         Self {
             inputs: inputs.into_iter(),
             #[cfg(feature = "zip")]
@@ -85,6 +105,8 @@ impl Documents {
             },
             progress,
             space: space.clone(),
+            rules: rules.clone(),
+            parser,
         }
     }
 
@@ -101,17 +123,45 @@ impl Documents {
         let Input { name, source } = self.inputs.next()?;
         (self.allowance.before, self.allowance.expanded) =
             (self.progress.load(Relaxed), Arc::default());
-        let opened = match source {
-            Source::File(path) => File::open(path).and_then(|file| {
-                let seekable = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
-                self.unwrap(&name, Box::new(self.counted(file)), seekable, 0)
-            }),
-            Source::Bytes(bytes) => {
-                self.unwrap(&name, Box::new(self.counted(Cursor::new(bytes))), None, 0)
-            }
-            Source::Stream(stream) => self.unwrap(&name, Box::new(self.counted(stream)), None, 0),
-        };
+        let opened = self.open(&name, source);
         Some((name, opened))
+    }
+
+    fn open(&mut self, name: &str, source: Source) -> io::Result<Option<Document>> {
+        let (stream, file): (Stream, _) = match source {
+            #[cfg(feature = "database")]
+            Source::Database(address) => return self.query(address).map(Some),
+            #[cfg(feature = "database")]
+            Source::File(path) if self.rules.settings.input.query.is_some() => {
+                return self.query(recordmill_sql::Address::Sqlite(path)).map(Some);
+            }
+            Source::File(path) => {
+                let file = File::open(path)?;
+                let seekable = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
+                (Box::new(self.counted(file)), seekable)
+            }
+            Source::Bytes(bytes) => (Box::new(self.counted(Cursor::new(bytes))), None),
+            Source::Stream(stream) => (Box::new(self.counted(stream)), None),
+        };
+        let settings = &self.rules.settings;
+        let lines = if let Some(parser) = self.parser.clone() {
+            produce(move |out| parser.parse(&mut io::BufReader::new(stream), &mut Records { out }))?
+        } else if !settings.input.command.is_empty() {
+            let command = program::command(&settings.input.command, &settings.folder);
+            produce(|out| program::filter(command, stream, out))?
+        } else {
+            return self.unwrap(name, stream, file, 0);
+        };
+        Ok(Some(Document::of(Format::Custom, lines)))
+    }
+
+    #[cfg(feature = "database")]
+    fn query(&self, address: recordmill_sql::Address) -> io::Result<Document> {
+        let rules = self.rules.clone();
+        Ok(Document::of(
+            Format::Database,
+            produce(move |out| write_rows(&address, &rules.settings, out))?,
+        ))
     }
 
     #[cfg(feature = "zip")]
@@ -142,12 +192,18 @@ impl Documents {
         layers: usize,
     ) -> io::Result<Option<Document>> {
         let document = Document::peek(stream, Sample::SIZE);
-        let (gzip, zip) = (
-            document.head.starts_with(GZIP),
-            ZIP.iter().any(|magic| document.head.starts_with(magic)),
-        );
+        let starts = |magic: &[u8]| document.head.starts_with(magic);
+        let (gzip, zip) = (starts(GZIP), ZIP.into_iter().any(starts));
         match () {
-            _ if !gzip && !zip => Ok(Some(document)),
+            _ if starts(SQLITE) => Err(io::Error::new(
+                io::ErrorKind::Unsupported,
+                "it is an SQLite database; give the file itself, and --query",
+            )),
+            #[cfg(feature = "excel")]
+            _ if starts(COMPOUND_FILE) => {
+                super::workbook::open(&self.seekable(document, file)?, false, &self.rules.settings)
+            }
+            _ if !gzip && !zip && !starts(COMPOUND_FILE) => Ok(Some(document)),
             _ if layers >= MOST_LAYERS => {
                 Err(io::Error::other("it is compressed more than three times over"))
             }
@@ -163,32 +219,52 @@ impl Documents {
             }
             #[cfg(feature = "zip")]
             _ if zip => {
-                // A zip's directory stands at its end, so one that cannot seek is copied first.
-                let entries = match file {
-                    Some(file) => super::archive::Entries::new(name, self.counted(file))?,
-                    None => {
-                        let mut copy = self.space.private_file().map_err(|cause| {
-                            let folder = self.space.folder().display();
-                            io::Error::other(format!(
-                                "a zip from a pipe needs the swap folder {folder}: {cause}"
-                            ))
-                        })?;
-                        io::copy(&mut document.into_stream(0), &mut copy)?;
-                        super::archive::Entries::new(name, copy)?
-                    }
+                let is_own = file.is_some();
+                let file = self.seekable(document, file)?;
+                #[cfg(feature = "excel")]
+                if let Some(document) = super::workbook::open(&file, true, &self.rules.settings)? {
+                    return Ok(Some(document));
+                }
+                let entries = match is_own {
+                    true => super::archive::Entries::new(name, self.counted(file))?,
+                    false => super::archive::Entries::new(name, file)?,
                 };
                 self.archives.push((entries, layers + 1));
                 Ok(None)
             }
-            _ => Err(io::Error::other(
-                "it is compressed, and this build has the feature for that turned off",
-            )),
+            _ => Err(io::Error::other("this build has the feature for such files turned off")),
         }
+    }
+
+    /// A zip's directory stands at its end, so one that cannot seek is copied first.
+    #[cfg(feature = "zip")]
+    fn seekable(&self, document: Document, file: Option<File>) -> io::Result<File> {
+        file.map(Ok).unwrap_or_else(|| {
+            let mut copy = self.space.private_file().map_err(|cause| {
+                let folder = self.space.folder().display();
+                io::Error::other(format!(
+                    "a zip or workbook from a pipe needs the swap folder {folder}: {cause}"
+                ))
+            })?;
+            io::copy(&mut document.into_stream(0), &mut copy).map(|_| copy)
+        })
     }
 
     fn counted<R>(&self, inner: R) -> Counted<R> {
         Counted { inner, count: self.progress.clone() }
     }
+}
+
+/// Writes the rows of `input.query`, as a document of type `database` has them.
+#[cfg(feature = "database")]
+pub fn write_rows(
+    address: &recordmill_sql::Address,
+    settings: &recordmill_core::settings::Settings,
+    out: &mut dyn io::Write,
+) -> io::Result<()> {
+    let (input, header) =
+        (&settings.input, settings.input.header.unwrap_or(settings.nodes.is_empty()));
+    address.query(input.query.as_deref().unwrap_or_default(), &input.parameters, header, out)
 }
 
 struct Counted<R> {
@@ -223,20 +299,17 @@ struct Allowance {
 
 #[cfg(any(feature = "gzip", feature = "zip"))]
 impl Allowance {
-    /// Up to here any ratio is harmless.
-    const FREE: u64 = 32 << 20;
-
     fn guard(&self, inner: impl Read + Send + 'static) -> Stream {
         struct Guarded<R>(Counted<R>, Allowance);
 
         impl<R: Read> Read for Guarded<R> {
             fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
                 let Allowance { ratio, progress, before, expanded } = &self.1;
-                let allowed =
-                    (progress.load(Relaxed) - before).saturating_mul(*ratio).max(Allowance::FREE);
-                if expanded.load(Relaxed) > allowed {
-                    return Err(io::Error::other(RatioExceeded(*ratio)));
-                }
+                RatioExceeded::check(
+                    expanded.load(Relaxed),
+                    progress.load(Relaxed) - before,
+                    *ratio,
+                )?;
                 self.0.read(buffer)
             }
         }
@@ -247,6 +320,17 @@ impl Allowance {
 
 #[derive(Debug)]
 pub struct RatioExceeded(u64);
+
+#[cfg(any(feature = "gzip", feature = "zip"))]
+impl RatioExceeded {
+    /// Up to here any ratio is harmless.
+    const FREE: u64 = 32 << 20;
+
+    pub fn check(expanded: u64, packed: u64, ratio: u64) -> io::Result<()> {
+        let is_allowed = expanded <= packed.saturating_mul(ratio).max(Self::FREE);
+        if is_allowed { Ok(()) } else { Err(io::Error::other(Self(ratio))) }
+    }
+}
 
 impl fmt::Display for RatioExceeded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

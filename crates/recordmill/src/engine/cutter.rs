@@ -12,7 +12,6 @@ use recordmill_store::Space;
 use super::batch::{Batch, Opened};
 use super::container::{Documents, RatioExceeded};
 use super::opening::{self, Opening, Readable};
-use crate::Input;
 
 /// Small enough that a batch and its records stay in one core's cache.
 const WINDOW: usize = 256 << 10;
@@ -31,7 +30,7 @@ pub struct Cutter {
     /// Whether to frame what has come, and not wait for a full window.
     eager: bool,
     active: Option<Active>,
-    started: bool,
+    opened: u64,
 }
 
 struct Active {
@@ -44,10 +43,10 @@ struct Active {
 }
 
 impl Cutter {
-    pub fn new(inputs: Vec<Input>, rules: Arc<Rules>, space: Arc<Space>, eager: bool) -> Self {
+    pub fn new(documents: Documents, rules: Arc<Rules>, space: Arc<Space>, eager: bool) -> Self {
         let window = rules.settings.window_size.unwrap_or(WINDOW);
-        let documents = Documents::new(inputs, &rules.settings.limits, &space);
-        Self { documents, rules, space, window, eager, active: None, started: false }
+
+        Self { documents, rules, space, window, eager, active: None, opened: 0 }
     }
 
     /// Fills and plans `batch`, unless all input has been read.
@@ -73,21 +72,17 @@ impl Cutter {
     fn open(&mut self, batch: &mut Batch) -> bool {
         let Some((name, document)) = self.documents.next() else { return false };
         let (records, plan) = (&self.rules.settings.records, &mut batch.plan);
-        if !std::mem::replace(&mut self.started, true)
-            && records.force_single
-            && !records.new_record_on.is_empty()
-        {
+        if self.opened == 0 && records.force_single && !records.new_record_on.is_empty() {
             plan.faults.raise(
                 Code::ForceSingleIgnored,
                 0,
                 || "--new-record-on wins over --force-single",
             );
         }
-        let opened = batch.opened.insert(Opened { name, ..Opened::default() });
+        let opened = batch.opened.insert(Opened::new(name, self.opened, &self.rules));
+        self.opened += 1;
         let opening = match document {
-            Ok(document) => {
-                opening::open(document, opened, &self.rules, &self.space, &mut plan.faults)
-            }
+            Ok(document) => opening::open(document, opened, &self.space, &mut plan.faults),
             Err(error) => Ok(Opening::Failed(error)),
         };
         match opening {
@@ -104,7 +99,7 @@ impl Cutter {
             Ok(Opening::Blank) => return true,
             Ok(Opening::Unknown(seeming, start)) => {
                 plan.faults.raise(Code::InputUnknownType, 0, || {
-                    format!("the input is not EDIFACT, X12, IDoc, CSV, fixed-length, JSON or XML: {seeming}")
+                    format!("the input is of no type that can be read: {seeming}")
                 });
                 (batch.filled, batch.buffer) = (start.len(), start);
             }

@@ -7,11 +7,11 @@ use recordmill_core::settings::Records;
 use recordmill_store::{Space, Spool};
 
 use super::assembler::Open;
-use super::lookup::{Search, look_up};
+use super::changes::Changes;
 use crate::record::Text;
 
-/// A field that names a whole list must not pull that into memory.
-const LONGEST_VALUE: usize = 1 << 20;
+/// A longer member is not copied twice.
+const SHORT: usize = 64 << 10;
 
 /// A record to be gathered. Its text is in the batch, or else in the record.
 pub struct Member<'a> {
@@ -19,76 +19,52 @@ pub struct Member<'a> {
     pub record: Open,
 }
 
-struct Watched {
-    field: String,
-    wanted: Option<String>,
-    previous: Option<String>,
-    seen: bool,
-}
-
 pub struct Gatherer {
-    watched: Vec<Watched>,
-    search: Search,
+    changes: Changes,
     space: Arc<Space>,
     group: Option<Open>,
-    /// Whether some member's fields have been read.
-    has_previous: bool,
     run: Vec<u8>,
 }
 
 impl Gatherer {
     pub fn new(records: &Records, format: Option<Format>, space: &Arc<Space>) -> Self {
-        let watch = |(field, wanted): (&str, Option<&str>)| Watched {
-            field: field.into(),
-            wanted: wanted.map(Into::into),
-            previous: None,
-            seen: false,
-        };
-        let search = match format {
-            Some(Format::Csv | Format::Fixed) => Search::Column,
-            Some(Format::Edifact | Format::X12 | Format::Idoc) => Search::Segments,
-            _ => Search::Path,
-        };
         Self {
-            watched: records.watched().map(watch).collect(),
-            search,
+            changes: Changes::new(records, format),
             space: space.clone(),
             group: None,
-            has_previous: false,
             run: Vec::new(),
         }
     }
 
     pub fn reads_members(&self) -> bool {
-        !self.watched.is_empty()
+        self.changes.watches_any()
     }
 
     /// Returns the group that the member has ended. A rejected member costs its own group.
     pub fn add(&mut self, member: Member<'_>) -> Option<Open> {
         let Member { slice, record } = member;
         let text = slice.map(Text::Slice).or(record.text.as_ref().map(Text::of));
-        let ended = if text.is_some_and(|text| self.changes(text, record.rejected)) {
-            self.finish()
-        } else {
-            None
-        };
+        let starts =
+            text.is_some_and(|text| self.changes.starts_group(text, record.rejected.is_some()));
+        let ended = if starts { self.finish() } else { None };
         let group = self.group.get_or_insert_with(|| Open {
-            byte: record.byte,
-            envelope: record.envelope,
+            place: record.place,
+            context: record.context,
             ..Open::default()
         });
-        group.rejected |= record.rejected;
-        if group.rejected {
+        group.rejected = group.rejected.take().or(record.rejected);
+        if group.rejected.is_some() {
             group.text = None;
-            return ended;
+        } else {
+            let separator: &[u8] = if group.text.is_some() { b"," } else { b"{\"items\":[" };
+            let joined = group.text.get_or_insert_with(|| Spool::new(&self.space));
+            joined.push(separator);
+            match record.text {
+                Some(text) => joined.append(text),
+                None => joined.push(slice.unwrap_or_default()),
+            }
         }
-        let separator: &[u8] = if group.text.is_some() { b"," } else { b"{\"items\":[" };
-        let joined = group.text.get_or_insert_with(|| Spool::new(&self.space));
-        joined.push(separator);
-        match record.text {
-            Some(text) => joined.append(text),
-            None => joined.push(slice.unwrap_or_default()),
-        }
+        self.reach(record.place.unwrap_or_default().end);
         ended
     }
 
@@ -97,20 +73,22 @@ impl Gatherer {
         let Some(joined) = self.group.as_mut().and_then(|group| group.text.as_mut()) else {
             return 0;
         };
-        let is_same = |watched: &Watched, member| {
-            look_up(Text::Slice(member), &watched.field, self.search, LONGEST_VALUE)
-                == watched.previous
-        };
-        let goes_on = |member: &&'a [u8]| {
-            member.len() < LONGEST_VALUE && self.watched.iter().all(|one| is_same(one, member))
-        };
+        let goes_on =
+            |member: &&[u8]| member.len() < SHORT && self.changes.is_same(Text::Slice(member));
+        let mut count = 0;
         self.run.clear();
-        let add = |member| {
-            [&b","[..], member].iter().for_each(|piece: &&[u8]| self.run.extend_from_slice(piece))
-        };
-        let count = members.take_while(goes_on).map(add).count();
+        for member in members.take_while(goes_on) {
+            self.run.push(b',');
+            self.run.extend_from_slice(member);
+            count += 1;
+        }
         joined.push(&self.run);
         count
+    }
+
+    /// Notes where in the input the open group's last member ends.
+    pub fn reach(&mut self, end: u64) {
+        self.group.iter_mut().flat_map(|group| &mut group.place).for_each(|place| place.end = end);
     }
 
     pub fn finish(&mut self) -> Option<Open> {
@@ -119,31 +97,7 @@ impl Gatherer {
         Some(group)
     }
 
-    /// The watched fields that no member has had.
     pub fn unseen(&self) -> impl Iterator<Item = &str> {
-        self.watched
-            .iter()
-            .filter(|watched| self.has_previous && !watched.seen)
-            .map(|watched| watched.field.as_str())
-    }
-
-    fn changes(&mut self, text: Text<'_>, rejected: bool) -> bool {
-        let values: Vec<_> = self
-            .watched
-            .iter()
-            .map(|watched| look_up(text, &watched.field, self.search, LONGEST_VALUE))
-            .collect();
-        // A damaged record that does not show its fields is taken for part of the open group.
-        if values.is_empty() || rejected && values.iter().any(Option::is_none) {
-            return false;
-        }
-        let mut all = std::mem::replace(&mut self.has_previous, true);
-        for (watched, value) in self.watched.iter_mut().zip(values) {
-            let is_wanted = |wanted: &str| value.as_deref().unwrap_or_default() == wanted;
-            all &= value != watched.previous && watched.wanted.as_deref().is_none_or(is_wanted);
-            watched.seen |= value.is_some();
-            watched.previous = value;
-        }
-        all
+        self.changes.unseen()
     }
 }

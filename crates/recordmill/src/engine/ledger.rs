@@ -2,7 +2,7 @@
 
 use recordmill_core::{Code, Detail, Facts, Fault, Level, Levels, SHOWN_PER_CODE, Tally};
 
-use super::batch::Batch;
+use super::batch::{Batch, Opened};
 use super::locator::Locator;
 use crate::{Diagnostic, InputReport, Report, Severity};
 
@@ -73,7 +73,7 @@ impl Ledger {
             code: fault.code.name(),
             message: note.map(|note| format!("{message} ({note})")).unwrap_or(message),
             help: fault.code.help(),
-            file: locator.file().into(),
+            file: locator.input.name.clone(),
             byte: located.byte,
             line: located.line,
             segment,
@@ -98,7 +98,8 @@ impl Ledger {
         self.report.incomplete = true;
     }
 
-    pub fn close(&mut self, facts: Facts, bytes: u64) {
+    pub fn close(&mut self, facts: Facts, opened: &Opened, bytes: u64) {
+        self.left_out.merge(&opened.left_out);
         if let Some(counts) = facts.counts {
             *self.report.counts.get_or_insert_default() += counts;
         }

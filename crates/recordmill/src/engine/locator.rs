@@ -1,21 +1,24 @@
 //! Turns a place in a batch into a place in its input.
 
+use std::sync::Arc;
+
 use recordmill_core::{Charset, Place};
 
-use super::batch::Batch;
+use super::batch::{Batch, Opened};
 use crate::diagnostic::printable;
 
 const BEFORE: usize = 60;
 const AFTER: usize = 80;
 
-#[derive(Default)]
 pub struct Locator {
-    file: String,
+    pub input: Arc<Opened>,
     /// Where the present batch begins, and where the next will.
     start: Origin,
     end: Origin,
     /// The last place asked for, and its distance from the batch's start in the input's bytes.
     cursor: (usize, u64),
+    /// The same for line breaks.
+    line_cursor: (usize, u64),
 }
 
 #[derive(Clone, Default)]
@@ -34,12 +37,9 @@ pub struct Located {
 }
 
 impl Locator {
-    pub fn new(file: String, skipped: u64) -> Self {
-        Self { file, end: Origin { byte: skipped, ..Origin::default() }, ..Self::default() }
-    }
-
-    pub fn file(&self) -> &str {
-        &self.file
+    pub fn new(input: Arc<Opened>) -> Self {
+        let end = Origin { byte: input.skipped, ..Origin::default() };
+        Self { input, start: Origin::default(), end, cursor: (0, 0), line_cursor: (0, 0) }
     }
 
     pub fn bytes_read(&self) -> u64 {
@@ -52,7 +52,7 @@ impl Locator {
         self.end.breaks += batch.breaks;
         self.end.tail.extend(&batch.buffer[batch.consumed.saturating_sub(BEFORE)..batch.consumed]);
         self.end.tail.drain(..self.end.tail.len().saturating_sub(BEFORE));
-        self.cursor = (0, 0);
+        (self.cursor, self.line_cursor) = ((0, 0), (0, 0));
     }
 
     /// Cheap for places that are asked for in order.
@@ -62,10 +62,20 @@ impl Locator {
         self.start.byte + self.cursor.1
     }
 
+    /// From 1, and as cheap.
+    pub fn line(&mut self, batch: &Batch, at: usize) -> u64 {
+        let (from, breaks) = if at >= self.line_cursor.0 { self.line_cursor } else { (0, 0) };
+        self.line_cursor = (at, breaks + batch.breaks_in(from..at));
+        if self.input.is_binary { 1 } else { self.start.breaks + self.line_cursor.1 + 1 }
+    }
+
     pub fn locate(&mut self, batch: &Batch, place: &Place) -> Located {
         let input = &batch.buffer[..batch.filled];
         let at = place.at.min(input.len());
-        let mut line = self.start.breaks + batch.breaks_before(at) + 1;
+        let mut line = self.line(batch, at);
+        if self.input.is_binary {
+            return Located { byte: self.byte(batch, at), line, excerpt: String::new(), mark: 0 };
+        }
         let (mut before, mut after) = (input[at.saturating_sub(BEFORE)..at].to_vec(), &input[at..]);
         if place.around.is_empty() {
             before.splice(..0, self.start.tail.iter().copied());

@@ -5,12 +5,15 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::{self, BufReader, Read};
 
-use recordmill_core::same_name;
+use recordmill_core::{Format, same_name};
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::record::Text;
+
+/// A longer value counts as absent: a field that names a whole list must not pull that into memory.
+const LONGEST_VALUE: usize = 1 << 20;
 
 /// What a field's name means.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,21 +26,32 @@ pub enum Search {
     Path,
 }
 
-/// The value's text. Null is empty. One of more than `longest` bytes counts as absent.
-pub fn look_up(text: Text<'_>, field: &str, search: Search, longest: usize) -> Option<String> {
+impl Search {
+    pub fn of(format: Option<Format>) -> Self {
+        match format {
+            Some(format) if format.is_table() => Self::Column,
+            Some(format) if format.is_tree() => Self::Segments,
+            _ => Self::Path,
+        }
+    }
+}
+
+/// The value's text. Null is empty.
+pub fn look_up(text: Text<'_>, field: &str, search: Search) -> Option<String> {
     let (mut found, capturing) = (None, Cell::new(false));
     let seeker = Seeker { path: field, search, found: &mut found, capturing: &capturing };
     // Finding the value ends the reading with an error, as does a record that is damaged.
     let _ = match text {
         Text::Slice(text) => seeker.deserialize(&mut serde_json::Deserializer::from_slice(text)),
         text => {
-            let bounded = Bounded { reader: text.reader(), capturing: &capturing, left: longest };
+            let bounded =
+                Bounded { reader: text.reader(), capturing: &capturing, left: LONGEST_VALUE };
             seeker.deserialize(&mut serde_json::Deserializer::from_reader(
                 BufReader::with_capacity(512, bounded),
             ))
         }
     };
-    let raw = found.filter(|raw| raw.get().len() < longest)?;
+    let raw = found.filter(|raw| raw.get().len() < LONGEST_VALUE)?;
     Some(
         serde_json::from_str::<Option<String>>(raw.get())
             .map_or_else(|_| raw.get().into(), Option::unwrap_or_default),

@@ -7,6 +7,7 @@
 mod archive;
 mod assembler;
 mod batch;
+mod changes;
 mod container;
 mod cutter;
 mod gather;
@@ -15,8 +16,13 @@ mod locator;
 mod lookup;
 mod opening;
 mod pipeline;
+mod produced;
+pub mod program;
 mod text;
+#[cfg(feature = "excel")]
+mod workbook;
 
-pub use assembler::{Assembler, Content, Ready};
-pub use batch::Batch;
+pub use assembler::{Assembler, Content, Context, Place, Ready, Reason};
+pub use batch::{Batch, Opened};
+pub use changes::Changes;
 pub use pipeline::Pipeline;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use recordmill_core::settings::Invalid;
 use recordmill_core::{Charset, Code, Faults, Format, Framer, quoted};
-use recordmill_parsers::{self as parsers, Rules, Sample};
+use recordmill_parsers::{self as parsers, Sample};
 use recordmill_store::Space;
 
 use super::batch::Opened;
@@ -34,32 +34,69 @@ pub enum Opening {
 pub fn open(
     mut document: Document,
     opened: &mut Opened,
-    rules: &Rules,
     space: &Arc<Space>,
     faults: &mut Faults,
 ) -> Result<Opening, Invalid> {
+    let rules = opened.rules.clone();
     let settings = &rules.settings;
-    let chosen = settings.input.encoding.map(|label| label.0);
-    let (marked, skipped) =
-        Encoding::for_bom(&document.head).map_or((None, 0), |(set, len)| (Some(set.into()), len));
+    opened.left_out = std::mem::take(&mut document.left_out);
+    if let Some((code, message)) = document.remark.take() {
+        faults.raise(code, 0, || message);
+    }
+    opened.format = document.origin.or(rules.format());
+    match (settings.input.format, document.origin) {
+        (Some(named), Some(Format::Excel)) if !matches!(named, Format::Excel | Format::Csv) => {
+            return Ok(Opening::Unknown("it is a workbook, but another type is named", Vec::new()));
+        }
+        (Some(Format::Excel), None) if !document.head.is_empty() => {
+            return Ok(Opening::Unknown(
+                "it is no workbook; leave the type to be detected",
+                Vec::new(),
+            ));
+        }
+        (Some(Format::Database), None) => return Err("a database needs input.query".into()),
+        (Some(Format::Custom), None) => return Err("a custom type needs input.command".into()),
+        _ => {}
+    }
+
+    opened.is_binary = document.origin.is_none() && rules.binary_layout().is_some();
+    let chosen =
+        document.origin.map(|_| Charset::Utf8).or(settings.input.encoding.map(|label| label.0));
+    let mark = Encoding::for_bom(&document.head).filter(|_| !opened.is_binary);
+    let (marked, skipped) = mark.map_or((None, 0), |(set, len)| (Some(set.into()), len));
     let head = &document.head[skipped..];
     let known = marked.or(chosen).or_else(|| unmarked_utf16(head));
-    let text = match known {
-        Some(charset) if charset != Charset::Utf8 => charset.decode(head).0,
+    let decoded = match known {
+        _ if opened.is_binary => None,
+        Some(charset) if charset != Charset::Utf8 => Some(charset.decode(head).0),
         // Detection looks at ASCII, and counts characters.
-        _ => str::from_utf8(head).map_or_else(|_| sample_text(head), Cow::Borrowed),
+        _ => Some(str::from_utf8(head).map_or_else(|_| sample_text(head), Cow::Borrowed)),
     };
-    let sample =
-        Sample { text: text.as_bytes(), whole: document.rest.is_none(), name: &opened.name };
+    let text = decoded.as_ref().map_or(head, |text| text.as_bytes());
+    let sample = Sample { text, whole: document.rest.is_none(), name: &opened.name };
     opened.skipped = skipped as u64;
-    opened.format = rules.format();
-    if sample.is_blank() {
+    if sample.is_blank() && (!opened.is_binary || text.is_empty()) {
         return Ok(Opening::Blank);
+    }
+    if let Some(detected) =
+        rules.with_detected_layout(&sample)?.filter(|_| document.origin.is_none())
+    {
+        (opened.format, opened.rules) = (detected.format(), detected);
+    }
+    if opened.format.is_none()
+        && known.is_none()
+        && (!head.contains(&b'\n') || head.contains(&0))
+        && Charset::seems_ebcdic(head)
+    {
+        return Ok(Opening::Unknown(
+            "it seems to be in EBCDIC; name its code page with --encoding, such as cp037, or its copybook with --schema",
+            Vec::new(),
+        ));
     }
     let format = match opened.format.map_or_else(|| parsers::detect(&sample, settings), Ok) {
         Ok(format) => format,
         Err(seeming) => {
-            let start = text.as_bytes()[..text.len().min(200)].into();
+            let start = text[..text.len().min(200)].into();
             // Too little to tell may be all that came before a failure.
             let failure = document.rest.as_mut().filter(|_| document.head.len() < Sample::SIZE);
             let failure = failure.and_then(|rest| rest.read(&mut [0]).err());
@@ -69,10 +106,12 @@ pub fn open(
     opened.format = Some(format);
 
     // In the other sets a byte of a character can look like a delimiter.
-    let keeps_ascii = |charset: Charset| charset == Charset::Utf8 || charset.is_single_byte();
-    let raw = parsers::decodes_text(format) && known.is_none_or(keeps_ascii);
+    let keeps_ascii = |charset: Charset| {
+        charset == Charset::Utf8 || charset.is_single_byte() && !charset.is_ebcdic()
+    };
+    let raw = opened.is_binary || parsers::decodes_text(format) && known.is_none_or(keeps_ascii);
     let forced = if raw { chosen.and(known) } else { Some(Charset::Utf8) };
-    let framer = parsers::framer(format, rules, &sample, forced, space)?;
+    let framer = parsers::framer(format, &opened.rules, &sample, forced, space)?;
     opened.rejection_note = framer.rejection_note();
     if settings.records.each.is_none() {
         opened.suggested_each = parsers::suggest_each(format, &sample);
@@ -80,7 +119,7 @@ pub fn open(
     let line_break = sample.line_break();
     let is_xml = matches!(format, Format::Xml | Format::Idoc) && known.is_none();
     let declared = is_xml.then(|| declared_charset(sample.text, faults)).flatten();
-    drop(text);
+    drop(decoded);
 
     let stream = document.into_stream(skipped);
     let text = match known.or(declared.filter(|declared| !declared.is_single_byte())) {

@@ -13,8 +13,9 @@ use recordmill_parsers::Rules;
 use recordmill_store::Space;
 
 use super::batch::Batch;
+use super::container::Documents;
 use super::cutter::Cutter;
-use crate::Input;
+use crate::{Input, Parser};
 
 /// What a batch takes at most, unless it holds an oversized value.
 const BATCH_MEMORY: usize = 4 << 20;
@@ -53,14 +54,23 @@ struct State {
 }
 
 impl Pipeline {
-    pub fn new(inputs: Vec<Input>, rules: &Arc<Rules>, space: &Arc<Space>) -> Self {
+    pub fn new(
+        inputs: Vec<Input>,
+        rules: &Arc<Rules>,
+        parser: Option<Arc<dyn Parser>>,
+        space: &Arc<Space>,
+    ) -> Self {
         let limits = &rules.settings.limits;
 
         let most_batches = (limits.memory.0 / BATCH_MEMORY).max(3);
         let threads = limits.threads().min(most_batches);
         let may_block = inputs.iter().any(Input::may_block);
+        let documents = Documents::new(inputs, rules, parser, space);
         let shared = Shared {
-            cutter: Mutex::new((Cutter::new(inputs, rules.clone(), space.clone(), may_block), 0)),
+            cutter: Mutex::new((
+                Cutter::new(documents, rules.clone(), space.clone(), may_block),
+                0,
+            )),
             state: Mutex::default(),
             done: Condvar::new(),
             freed: Condvar::new(),

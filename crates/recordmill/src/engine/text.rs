@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 
 use encoding_rs::{DecoderResult, Encoding};
-use recordmill_core::{Charset, Code};
+use recordmill_core::{Charset, Code, CodePage};
 
 use super::container::{Document, Stream};
 
@@ -16,6 +16,7 @@ enum Mode {
     /// All so far is ASCII. A set that is declared holds unless the text turns out to be UTF-8.
     Undecided(Option<Charset>),
     Latin1,
+    Page(&'static CodePage),
     Decoding(Box<encoding_rs::Decoder>),
     Ended,
 }
@@ -54,6 +55,7 @@ impl Text {
         self.mode = match charset {
             Charset::Utf8 => Mode::AsItIs,
             Charset::Latin1 => Mode::Latin1,
+            Charset::Page(page) => Mode::Page(page),
             Charset::Other(encoding) => {
                 Mode::Decoding(Box::new(encoding.new_decoder_without_bom_handling()))
             }
@@ -104,6 +106,11 @@ impl Text {
                     }
                 }
             }
+        } else if let Mode::Page(page) = self.mode {
+            let table = page.table();
+            raw.iter().for_each(|&byte| {
+                written += table[usize::from(byte)].encode_utf8(&mut out[written..]).len()
+            });
         } else {
             written = encoding_rs::mem::convert_latin1_to_utf8(raw, out);
         }

@@ -99,6 +99,8 @@ impl EdiFramer {
         let input = window.bytes;
         let limit =
             if window.last { input.len() } else { input.len().saturating_sub(LOOKAHEAD + 8) };
+        let inside_character = |at: &usize| input.get(*at).is_some_and(|byte| byte & 0xC0 == 0x80);
+        let limit = limit - (1..=limit).rev().take(3).take_while(inside_character).count();
         let delimiters = self.envelopes.decoder.syntax.delimiters;
         let known = !self.dialect.is_x12() || self.envelopes.counts.segments > 0;
         let trailer = [self.dialect.message_trailer, delimiters.element.as_bytes()].concat();
@@ -139,6 +141,10 @@ impl EdiFramer {
             );
         }
         (self.advised, self.fresh) = (Some(advice.delimiters), true);
+        self.envelopes
+            .layers
+            .iter_mut()
+            .for_each(|layers| layers.advice = text[..advice.len].into());
         Ok(Step::To(segment.span.start + advice.len))
     }
 
@@ -175,6 +181,7 @@ impl EdiFramer {
             delimiters.repetition = None;
         }
         self.set_syntax(
+            text,
             delimiters,
             Declared::by_identifier(&identifier.to_ascii_uppercase()),
             plan,
@@ -204,7 +211,7 @@ impl EdiFramer {
         plan: &mut Plan,
     ) -> Result<Step, Flaw> {
         let isa = declaration::isa(text)?;
-        self.set_syntax(isa.delimiters, Declared::Nothing, plan);
+        self.set_syntax(text, isa.delimiters, Declared::Nothing, plan);
         let (span, rejections) = (at..at + isa.ends.start, plan.faults.rejections());
         if !self.settle_charset(window, &span, plan) {
             return Ok(Step::Wait(at));
@@ -263,7 +270,7 @@ impl EdiFramer {
             Delimiters { repetition, ..self.edifact_delimiters(separator)? }
         };
         delimiters.flaw().map_or(Ok(()), Err)?;
-        self.set_syntax(delimiters, Declared::Nothing, plan);
+        self.set_syntax(text, delimiters, Declared::Nothing, plan);
         (self.mode, self.fresh) = (Mode::Segments, false);
         Ok(())
     }

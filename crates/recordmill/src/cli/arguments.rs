@@ -1,11 +1,11 @@
 //! The command line.
 
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
 
+use crate::{Error, Format, Profile};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use recordmill::{Error, Format, Profile};
-use recordmill_core::settings::{Character, Size};
+use recordmill_core::settings::{Character, Expanded, Scalar, Size};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,12 +26,18 @@ Examples:
   recordmill convert stock.txt --profile stock.toml   fixed-length, by a layout
   cat *.edi | recordmill convert - -o all.json --report report.json";
 
+const SPLIT_EXAMPLES: &str = "\
+Examples:
+  recordmill split orders.edi --out-dir parts                      a file for each message
+  recordmill split claims.x12 --each message --chunk-size 500 --out-dir parts
+  recordmill split lines.csv --new-record-on order --out-dir parts  a file for each order";
+
 const INSPECT_EXAMPLES: &str = "\
 Examples:
   recordmill inspect unknown.dat
   recordmill inspect claims.x12 --each message --json";
 
-/// Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON and XML as records.
+/// Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON, XML, Excel and more as records.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, max_term_width = 100)]
 pub struct Arguments {
@@ -47,6 +53,43 @@ pub enum Command {
     /// Say what a file is, what it holds and what is wrong with it
     #[command(after_help = INSPECT_EXAMPLES)]
     Inspect(Inspect),
+    /// Cut a file into valid smaller files of its own type
+    #[command(after_help = SPLIT_EXAMPLES)]
+    Split(Split),
+    /// Write a commented starter profile for a sample file
+    Init(Init),
+    /// List the bundled profiles, or print one as a start for your own
+    Formats(Formats),
+}
+
+#[derive(Args)]
+pub struct Split {
+    /// The folder for the parts, which are numbered after their input
+    #[arg(long, value_name = "DIR")]
+    pub out_dir: PathBuf,
+    /// Records in each part [default: 1]
+    #[arg(long, value_name = "N")]
+    pub chunk_size: Option<NonZeroU64>,
+    /// XML: put the records under a new root of this name, not under their ancestors
+    #[arg(long, value_name = "NAME")]
+    pub root: Option<String>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// Write the profile to this file [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+pub struct Formats {
+    /// The profile to print
+    pub name: Option<String>,
 }
 
 #[derive(Args)]
@@ -79,16 +122,16 @@ pub struct Inspect {
 #[derive(Args)]
 pub struct Reading {
     /// The inputs; - is standard input. gzip and zip are opened
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present_any = ["url", "profile"], value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Also write the report, as JSON, to this file
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
-    /// A profile in TOML, with layouts, limits and more. Flags override it
+    /// A profile in TOML, or the name of a bundled one. Flags override it
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
 
-    /// csv, fixed, edifact, x12, idoc, json or xml [default: detected]
+    /// csv, fixed, edifact, x12, idoc, json, xml, excel, cargo-imp, bwa or database [default: detected]
     #[arg(long, value_name = "TYPE", help_heading = "Input")]
     from: Option<Format>,
     /// Such as utf-8 or windows-1252 [default: declared, else detected]
@@ -103,6 +146,21 @@ pub struct Reading {
     /// Pass over this many lines above the table
     #[arg(long, value_name = "N", help_heading = "Input")]
     skip_rows: Option<u64>,
+    /// A workbook's sheet, by name or number [default: the first that is visible and filled]
+    #[arg(long, value_name = "SHEET", help_heading = "Input")]
+    sheet: Option<String>,
+    /// Definitions, as a file or folder: a COBOL copybook or WE60 exports
+    #[arg(long, value_name = "PATH", help_heading = "Input")]
+    schema: Option<PathBuf>,
+    /// Read a database in place of files: sqlite:PATH or postgres://…
+    #[arg(long, value_name = "URL", help_heading = "Input", conflicts_with = "files")]
+    url: Option<String>,
+    /// The query for --url, or for files that are SQLite databases
+    #[arg(long, value_name = "SQL", help_heading = "Input")]
+    query: Option<String>,
+    /// The value of $1; give it again for $2, and so on
+    #[arg(long = "param", value_name = "VALUE", help_heading = "Input")]
+    parameters: Vec<String>,
     /// Make every warning an error
     #[arg(long, help_heading = "Input")]
     strict: bool,
@@ -132,6 +190,12 @@ fn delimiter(text: &str) -> Result<char, String> {
     text.parse::<Character>()?.0.ok_or_else(|| "give one sign, such as `;`, or `tab`".into())
 }
 
+/// A file wins over a bundled profile of the same name.
+pub fn profile_named(path: &Path) -> Result<Profile, Error> {
+    let is_bare = |name: &&str| !path.is_file() && !name.contains(['/', '.', '\\']);
+    path.to_str().filter(is_bare).map_or_else(|| Profile::load(path), Profile::bundled)
+}
+
 impl Reading {
     /// The profile, with the flags laid over it.
     pub fn profile(&self) -> Result<Profile, Error> {
@@ -146,7 +210,22 @@ impl Reading {
             }
         }
         let mut profile =
-            self.profile.as_ref().map_or_else(|| Ok(Profile::new()), Profile::load)?;
+            self.profile.as_deref().map_or_else(|| Ok(Profile::new()), profile_named)?;
+        let input = &mut profile.settings.input;
+        input.query = self.query.clone().or(input.query.take());
+        if let Some(url) = &self.url {
+            input.url = Some(Expanded::literal(url));
+            profile.settings.folder = PathBuf::new();
+        }
+        if !self.parameters.is_empty() {
+            let parameter = |text: &String| Scalar {
+                is_text: text.parse::<i64>().map(|number| number.to_string()).as_ref() != Ok(text),
+                text: text.clone(),
+            };
+            profile.settings.input.parameters = self.parameters.iter().map(parameter).collect();
+        }
+        profile = set(profile, self.sheet.as_ref(), Profile::sheet);
+        profile = set(profile, self.schema.as_ref(), Profile::schema);
         if let Some(label) = &self.encoding {
             profile = profile.encoding(label)?;
         }

@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal};
 
-use recordmill::Output;
+use crate::Output;
 
-use crate::arguments::{Convert, Form};
-use crate::destination::Destination;
-use crate::run::{Failure, Run};
+use super::arguments::{Convert, Form};
+use super::destination::Destination;
+use super::run::{Failure, Run};
 
 /// Extensions that promise something other than JSON.
 const OTHER_FORMS: [&str; 12] =
@@ -18,8 +18,11 @@ pub fn run(convert: &Convert) -> Result<bool, Failure> {
     if convert.output.is_some() && convert.output == convert.reading.report {
         return Err(Failure::Usage("--output and --report name the same file".into()));
     }
-    let mut run =
-        Run::new(&convert.reading, convert.output.is_none() && io::stdout().is_terminal())?;
+    let mut run = Run::new(
+        &convert.reading,
+        &convert.reading.profile()?,
+        convert.output.is_none() && io::stdout().is_terminal(),
+    )?;
     let mut destination = match &convert.output {
         Some(path) => Destination::create(path, &convert.reading.files)?,
         None => Destination::stdout(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
-use crate::run::Failure;
+use super::run::Failure;
 
 enum Target {
     Stdout(io::Stdout),

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use recordmill::{Error, ErrorKind, Input, Reader, Report};
+use crate::{Error, ErrorKind, Input, Profile, Reader, Report};
 
-use crate::arguments::Reading;
-use crate::destination::Destination;
-use crate::terminal::Terminal;
+use super::arguments::Reading;
+use super::destination::Destination;
+use super::terminal::Terminal;
 
 pub enum Failure {
     Usage(String),
@@ -43,11 +43,15 @@ pub struct Run {
 
 impl Run {
     /// `quiet` keeps the progress bar away from a terminal that records go to.
-    pub fn new(reading: &Reading, quiet: bool) -> Result<Self, Failure> {
+    pub fn new(reading: &Reading, profile: &Profile, quiet: bool) -> Result<Self, Failure> {
         let input = |path: &std::path::PathBuf| {
             if path.as_os_str() == "-" { Input::stdin() } else { Input::file(path) }
         };
-        let mut reader = Reader::new(reading.files.iter().map(input), &reading.profile()?)?;
+        let mut inputs: Vec<_> = reading.files.iter().map(input).collect();
+        if inputs.is_empty() {
+            inputs.push(Input::database(profile)?);
+        }
+        let mut reader = Reader::new(inputs, profile)?;
         let report = reading
             .report
             .as_ref()

@@ -1,19 +1,23 @@
-//! The `recordmill` command.
+//! The `recordmill` command. Not part of the stable API.
 
 mod arguments;
 mod convert;
 mod destination;
+mod formats;
+mod init;
 mod inspect;
 mod run;
+mod split;
 mod terminal;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
 use run::Failure;
 
-fn main() -> ExitCode {
+/// Runs the command, and returns its exit status.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     // A file past the size that the system allows is then a full disk, not a silent death.
     #[cfg(unix)]
     let _ = signal_hook::flag::register(
@@ -21,13 +25,16 @@ fn main() -> ExitCode {
         std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
     );
 
-    let outcome = match Arguments::parse().command {
+    let outcome = match Arguments::parse_from(words).command {
+        Command::Formats(formats) => formats::run(&formats),
+        Command::Init(init) => init::run(&init),
+        Command::Split(split) => split::run(&split),
         Command::Convert(convert) => convert::run(&convert),
         Command::Inspect(inspect) => inspect::run(&inspect),
     };
     match outcome {
-        Ok(true) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::from(1),
+        Ok(true) | Err(Failure::ClosedPipe) => 0,
+        Ok(false) => 1,
         Err(Failure::Run(message)) => terminal::fail(&message, 1),
         Err(Failure::Usage(message)) => terminal::fail(&message, 2),
     }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
+
 use std::time::{Duration, Instant};
 
+use crate::{Diagnostic, Report, Severity};
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use recordmill::{Diagnostic, Report, Severity};
 use recordmill_core::counted;
 
 /// How many diagnostics of one code are printed.
@@ -88,10 +88,10 @@ impl Terminal {
     }
 }
 
-pub fn fail(message: &str, status: u8) -> ExitCode {
+pub fn fail(message: &str, status: u8) -> u8 {
     let style = style(Severity::Error);
     say(&format!("{style}error{style:#}: {message}"));
-    ExitCode::from(status)
+    status
 }
 
 /// The diagnostic, with a blank line after it.

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use recordmill::{Format, InputReport, Output, Report};
+use crate::{Format, InputReport, Output, Report};
 use recordmill_core::counted;
 
-use crate::arguments::Inspect;
-use crate::run::{Failure, Run, write_report};
-use crate::terminal::{self, PRINTED_PER_CODE, harmless, list, tally};
+use super::arguments::Inspect;
+use super::run::{Failure, Run, write_report};
+use super::terminal::{self, PRINTED_PER_CODE, harmless, list, tally};
 
 /// Says whether every record is sound.
 pub fn run(inspect: &Inspect) -> Result<bool, Failure> {
-    let mut run = Run::new(&inspect.reading, false)?;
+    let mut run = Run::new(&inspect.reading, &inspect.reading.profile()?, false)?;
     let read = run.reader.write_to(io::sink(), Output::JsonLines);
     let report = run.finish(read.is_err())?;
     read?;
@@ -49,7 +49,7 @@ fn describe(report: &Report, out: &mut impl Write) -> io::Result<()> {
     }
     let label = match report.format {
         Some(Format::Edifact | Format::X12) => "Messages",
-        Some(Format::Csv | Format::Fixed) => "Nodes",
+        Some(format) if format.is_table() => "Nodes",
         _ => "Types",
     };
     row(&mut text, label, tally(&report.types));
@@ -74,6 +74,7 @@ fn describe(report: &Report, out: &mut impl Write) -> io::Result<()> {
 fn describe_input(input: &InputReport, text: &mut String) {
     *text += &format!("{}\n", harmless(&input.file));
     row(text, "Type", input.format.map_or_else(|| "unknown".into(), |format| format.to_string()));
+    row(text, "Profile", input.profile.unwrap_or_default().into());
     row(text, "Encoding", input.encoding.unwrap_or_default().into());
     row(text, "Read", bytesize::ByteSize(input.bytes).to_string());
     let delimiters =

@@ -1,0 +1,107 @@
+//! What a sheet's first rows show: its width, and a header with merged cells.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::{ControlFlow, RangeInclusive};
+
+use calamine::{DataRef, Dimensions};
+
+use super::book::{Book, text_of};
+
+const ROWS: usize = 200;
+const MOST_HEADER_ROWS: u32 = 4;
+
+/// The filled cells of the first rows, each with whether it is text.
+type Cells = BTreeMap<u32, BTreeMap<u32, (String, bool)>>;
+
+#[derive(Default)]
+pub struct Header {
+    pub width: usize,
+    /// The rows of a header with merged cells, and the names that they make together.
+    merged: Option<(RangeInclusive<u32>, Vec<String>)>,
+}
+
+impl Header {
+    pub fn find(book: &mut Book, sheet: &str, skipped: u64, is_wanted: bool) -> io::Result<Self> {
+        let mut cells = Cells::new();
+        book.visit(sheet, |row, column, value| {
+            if cells.len() >= ROWS && !cells.contains_key(&row) || column >= 1 << 16 {
+                return Ok(ControlFlow::Break(()));
+            } else if u64::from(row) >= skipped {
+                let is_text = matches!(value, DataRef::String(_) | DataRef::SharedString(_));
+                let text = text_of(value).chars().take(1000).collect();
+                cells.entry(row).or_default().insert(column, (text, is_text));
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let width =
+            cells.values().flat_map(|row| row.keys().last()).max().map_or(0, |last| last + 1);
+        let left =
+            cells.values().filter(|row| row.len() > 1).flat_map(|row| row.keys().next()).min();
+        let top = cells.iter().find(|(_, row)| row.len() > 1);
+        let has_gap =
+            |(_, row): &(&u32, &BTreeMap<u32, _>)| (row.len() as u32) < width - left.unwrap_or(&0);
+        let merged = match top.filter(has_gap).filter(|_| is_wanted) {
+            Some((&top, _)) => join(&cells, top, width, &book.merged_cells(sheet)?),
+            None => None,
+        };
+        Ok(Self { width: width as usize, merged })
+    }
+
+    /// What stands in place of a row of the header.
+    pub fn names_at(&self, row: u32) -> Option<&[String]> {
+        let (rows, names) = self.merged.as_ref().filter(|(rows, _)| rows.contains(&row))?;
+        Some(if row == *rows.start() { names } else { &[] })
+    }
+}
+
+/// A merged cell names each of its columns. The header goes on below it if a cell is merged
+/// downward, or if the next row has a name for each of those columns and no others.
+fn join(
+    cells: &Cells,
+    top: u32,
+    width: u32,
+    merges: &[Dimensions],
+) -> Option<(RangeInclusive<u32>, Vec<String>)> {
+    let merges: Vec<_> = merges
+        .iter()
+        .filter(|merge| (top..top.saturating_add(MOST_HEADER_ROWS)).contains(&merge.start.0))
+        .collect();
+    let merge_at = |row, column| merges.iter().find(|merge| merge.contains(row, column));
+    let goes_on = |&row: &u32| {
+        let is_wide =
+            |&column: &u32| merge_at(row, column).is_some_and(|merge| merge.start.1 < merge.end.1);
+        let names_parts = |below: &BTreeMap<u32, (String, bool)>| {
+            below.values().all(|(_, is_text)| *is_text)
+                && below.keys().copied().eq((0..width).filter(is_wide))
+        };
+        let reaches_down =
+            (0..width).any(|column| merge_at(row, column).is_some_and(|merge| merge.end.0 > row));
+        let has_single =
+            cells.get(&row).is_some_and(|own| own.keys().any(|column| !is_wide(column)));
+        let below = cells.get(&row.saturating_add(1));
+        let is_all_text = below.is_some_and(|below| below.values().all(|(_, is_text)| *is_text));
+        let typed_follows = cells
+            .range(row.saturating_add(2)..)
+            .next()
+            .is_some_and(|(_, next)| next.values().any(|(_, is_text)| !is_text));
+        reaches_down
+            || below.is_some_and(names_parts) && has_single
+            || (0..width).any(|column| is_wide(&column)) && is_all_text && typed_follows
+    };
+    let bottom =
+        top + (top..top.saturating_add(MOST_HEADER_ROWS - 1)).take_while(goes_on).count() as u32;
+    let name = |column: u32| {
+        let mut origins: Vec<_> = (top..=bottom)
+            .map(|row| merge_at(row, column).map_or((row, column), |merge| merge.start))
+            .collect();
+        origins.dedup();
+        let parts =
+            origins.iter().filter_map(|(row, column)| Some(cells.get(row)?.get(column)?.0.trim()));
+        parts.collect::<Vec<_>>().join(" ")
+    };
+    merges
+        .iter()
+        .any(|merge| merge.start.0 == top)
+        .then(|| (top..=bottom, (0..width).map(name).collect()))
+}

@@ -1,0 +1,19 @@
+//! The bundled profiles and definitions, which are plain data.
+//!
+//! Internal to `recordmill`, with no stable API.
+
+macro_rules! files {
+    ($folder:literal: $($name:literal)*) => {
+        &[$(($name, include_str!(concat!($folder, "/", $name, ".toml")))),*]
+    };
+}
+
+/// Each with its name.
+pub const PROFILES: &[(&str, &str)] =
+    files!("profiles": "bai2" "camt" "cnab240" "cnab400" "nacha" "onix" "pain" "ubl");
+
+pub const CARGO_IMP: &str = include_str!("cargo-imp.toml");
+
+pub fn profile(name: &str) -> Option<&'static str> {
+    PROFILES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, text)| *text)
+}
