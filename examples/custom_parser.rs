@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead};
 
-use recordmill::{Input, Output, Parser, Profile, Reader, Records};
+use recordmill::{Input, Parser, Profile, Reader, Records};
 
 const READINGS: &str = "\
 meter: M-17
@@ -44,5 +44,5 @@ fn main() -> Result<(), recordmill::Error> {
     let profile = Profile::new().parser(Blocks).new_record_on(["meter"]);
     let mut reader = Reader::new([Input::bytes("readings", READINGS)], &profile)?;
     reader.on_diagnostic(|diagnostic| eprintln!("{diagnostic}"));
-    reader.write_to(io::stdout(), Output::JsonLines)
+    reader.write_to(io::stdout())
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::mpsc;
 
-use recordmill::{ErrorKind, Input, Output, Profile, Reader};
+use recordmill::{ErrorKind, Input, Profile, Reader};
 use serde_json::{Value, json};
 
 use crate::reference::read;
@@ -21,7 +21,7 @@ fn records_one_by_one_are_those_written_at_once() {
         reader.next_record().unwrap().unwrap().write_to(&mut lines).unwrap();
         lines.push(b'\n');
     }
-    reader.write_to(&mut lines, Output::JsonLines).unwrap();
+    reader.write_to(&mut lines).unwrap();
     assert_eq!(String::from_utf8(lines).unwrap(), read(text.as_bytes(), &profile).text);
     assert_eq!(reader.report().records, 3000);
     assert!(reader.next_record().unwrap().is_none());
@@ -97,7 +97,7 @@ fn the_size_of_a_read_changes_nothing() {
         let (stream, mut lines) = (Trickle(input.clone().into_iter(), false, None), Vec::new());
         let mut reader =
             Reader::new([Input::stream("input", stream)], &Profile::new().threads(1)).unwrap();
-        reader.write_to(&mut lines, Output::JsonLines).unwrap();
+        reader.write_to(&mut lines).unwrap();
         assert!(reader.report().succeeded());
         assert_eq!(String::from_utf8(lines).unwrap(), read(&input, &Profile::new()).text);
     }
@@ -113,7 +113,7 @@ fn a_failing_stream_gives_its_whole_records_and_an_error() {
     let mut reader = Reader::new([Input::stream("input", stream)], &Profile::new()).unwrap();
     let ((sender, heard), mut lines) = (mpsc::channel(), Vec::new());
     reader.on_diagnostic(move |diagnostic| sender.send(diagnostic.code).unwrap());
-    reader.write_to(&mut lines, Output::JsonLines).unwrap();
+    reader.write_to(&mut lines).unwrap();
     assert_eq!(lines, b"{\"a\":\"1\",\"b\":\"2\"}\n");
     assert_eq!(heard.try_iter().collect::<Vec<_>>(), ["input.unreadable"]);
     assert!(reader.report().incomplete);
@@ -131,5 +131,5 @@ fn a_panic_on_a_worker_reaches_the_caller() {
     let stream = io::Cursor::new(table(100_000)).chain(Panics);
     let _ = Reader::new([Input::stream("input", stream)], &Profile::new().threads(2))
         .unwrap()
-        .write_to(io::sink(), Output::Json);
+        .write_to(io::sink());
 }

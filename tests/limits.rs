@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use recordmill::{Format, Input, Output, Profile, Reader};
+use recordmill::{Format, Input, Profile, Reader};
 
 use crate::containers::{gzip, zip};
 use crate::support::Scratch;
@@ -109,7 +109,7 @@ fn a_missing_quote_or_terminator_in_endless_input_is_refused() {
     ] {
         let input = Input::stream("endless", io::Cursor::new(start).chain(io::repeat(b'x')));
         let mut reader = Reader::new([input], &profile.clone().format(format)).unwrap();
-        reader.write_to(io::sink(), Output::JsonLines).unwrap();
+        reader.write_to(io::sink()).unwrap();
         assert!(reader.report().codes.contains_key("limit.value-size"), "{format}");
     }
 }

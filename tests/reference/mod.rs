@@ -7,7 +7,7 @@ pub mod store;
 pub mod table;
 pub mod xml;
 
-use recordmill::{Error, Input, Output, Profile, Reader, Report};
+use recordmill::{Error, Input, Profile, Reader, Report};
 use serde_json::Value;
 
 pub struct Outcome {
@@ -28,7 +28,7 @@ impl Outcome {
 pub fn try_read(input: &[u8], profile: &Profile) -> Result<Outcome, Error> {
     let (mut reader, mut text) =
         (Reader::new([Input::bytes("input", input)], profile)?, Vec::new());
-    reader.write_to(&mut text, Output::JsonLines)?;
+    reader.write_to(&mut text)?;
     Ok(Outcome { text: String::from_utf8(text).unwrap(), report: reader.report() })
 }
 

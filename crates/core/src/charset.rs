@@ -170,6 +170,17 @@ impl Charset {
         }
     }
 
+    /// Writes UTF-8 text in this set.
+    #[inline]
+    pub fn put(self, text: &[u8], out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        if self == Self::Utf8 || text.is_ascii() && !self.is_utf16() && !self.is_ebcdic() {
+            return out.write_all(text);
+        }
+        let lacks =
+            |character| std::io::Error::other(format!("{} has no `{character}`", self.name()));
+        out.write_all(&self.encode(&String::from_utf8_lossy(text)).map_err(lacks)?)
+    }
+
     /// Adds `bytes` as part of a string. What is malformed becomes U+FFFD, and the result an error.
     pub fn write(self, bytes: &[u8], out: &mut Json) -> Result<(), Malformed> {
         let mut buffer = [0; 512];
@@ -216,4 +227,16 @@ fn utf8_evidence(sample: &[u8]) -> (usize, usize) {
         let leads = chunk.valid().bytes().filter(|&byte| byte >= 0xC0).count();
         (sound + leads, damaged + usize::from(!chunk.invalid().is_empty()))
     })
+}
+
+impl serde::Serialize for Charset {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Charset {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::settings::Label::deserialize(deserializer).map(|label| label.0)
+    }
 }

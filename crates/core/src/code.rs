@@ -122,6 +122,8 @@ codes! {
     UneReference "edifact.une-reference" Warning Record REFERENCE;
     UnzCount "edifact.unz-count" Warning Record COUNT;
     UnzReference "edifact.unz-reference" Warning Record REFERENCE;
+    EdifactMissingSegments "edifact.missing-segments" Error Record RESEND;
+    X12MissingSegments "x12.missing-segments" Error Record RESEND;
     EdifactMissingContent "edifact.missing-content" Error Input RESEND;
     EdifactUnclosedMessage "edifact.unclosed-message" Error Record RESEND;
     EdifactUnclosedEnvelope "edifact.unclosed-envelope" Error Input RESEND;
@@ -175,6 +177,13 @@ codes! {
     CustomWarning "custom.warning" Warning Input CORRECT;
     CustomRejected "custom.rejected" Error Unreadable CORRECT;
 
+    MapFailed "map.failed" Error Unreadable "mend the mapping, or guard the expression with `?` or `//`";
+    MapTooLarge "map.too-large" Error Unreadable "cut the input into smaller records with --each, or allow more --memory";
+    WriteShape "write.shape" Error Unreadable "a writer takes the shape that its reader gives; map the record to that";
+    WriteValue "write.value" Error Unreadable "shorten or replace the value in the mapping; nothing is ever cut";
+    WriteIncomplete "write.incomplete" Warning Input "add what is missing under [write] in the profile";
+    ChunkAmount "chunk.amount" Error Unreadable "correct the value, or chunk.amount in the profile";
+    BucketTooLarge "bucket.too-large" Error Unreadable "raise bucket.max_bytes, and replay the record";
     JsonSyntax "json.syntax" Error Unreadable CORRECT;
     JsonAbandoned "json.abandoned" Error Unreadable "the rest of the input is not read; correct the fault above, and read it again";
     JsonUnclosed "json.unclosed" Error Input RESEND;

@@ -15,3 +15,13 @@ pub fn parse(text: &[u8]) -> Option<BigDecimal> {
 pub fn is_within_bounds(number: &BigDecimal) -> bool {
     number.fractional_digit_count().unsigned_abs().max(number.digits()) <= MOST_DIGITS as u64
 }
+
+/// Reads a number as EDI writes it: with a decimal comma or point, and the sign at either end.
+pub fn parse_written(text: &[u8]) -> Option<BigDecimal> {
+    let mut text = text.trim_ascii().to_vec();
+    if text.ends_with(b"-") {
+        text.rotate_right(1);
+    }
+    text.iter_mut().filter(|byte| **byte == b',').for_each(|byte| *byte = b'.');
+    parse(&text)
+}

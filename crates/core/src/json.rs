@@ -12,7 +12,7 @@ use crate::Span;
 const WIDE: usize = 32;
 
 /// Record text under construction.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Json(Vec<u8>);
 
 /// Record text that is encoded once and written many times, such as a key.

@@ -14,6 +14,7 @@ mod fault;
 mod format;
 mod json;
 mod plan;
+mod pull;
 pub mod scan;
 pub mod settings;
 mod tape;
@@ -28,11 +29,12 @@ pub use facts::{Counts, Facts, Partners, Tally};
 pub use fault::{Detail, Fault, Faults, Place, SHOWN_PER_CODE};
 pub use format::Format;
 pub use json::{Json, Literal};
-pub use plan::{Decoder, Framer, Plan, Steps, Unit, Window};
+pub use plan::{Decoder, Framer, Plan, Saved, Steps, Unit, Window};
+pub use pull::{Kind, Pull, Token};
 pub use tape::{Event, Happening, Mark, Tape};
 pub use tree::Tree;
 pub use words::{counted, did_you_mean, quoted, same_name};
-pub use wrapping::{Count, Layer, Wrapping};
+pub use wrapping::{Count, Layer, Wrapper, Wrapping};
 
 /// A stretch of a batch's input.
 pub type Span = std::ops::Range<usize>;

@@ -22,9 +22,38 @@ pub trait Framer: Send {
     /// Called once, after the last window.
     fn facts(&mut self) -> Facts;
 
+    /// All that a new framer of the same input needs to go on from here, if that can be told.
+    fn save(&self) -> Option<Saved> {
+        None
+    }
+
+    /// Goes on from what [`Framer::save`] gave. What this adds to `plan` is thrown away.
+    fn restore(&mut self, _saved: Saved, _plan: &mut Plan) -> Option<()> {
+        None
+    }
+
+    /// What parts a table's cells.
+    fn delimiter(&self) -> Option<char> {
+        None
+    }
+
     /// What a user should know besides the fault when a record is rejected.
     fn rejection_note(&self) -> Option<&'static str> {
         None
+    }
+}
+
+/// A framer's state. Journals hold it, so one of another shape must fail to load.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Saved(String);
+
+impl Saved {
+    pub fn of(state: impl serde::Serialize) -> Option<Self> {
+        serde_json::to_string(&state).ok().map(Self)
+    }
+
+    pub fn load<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(&self.0).ok()
     }
 }
 
@@ -196,6 +225,11 @@ impl Plan {
     pub fn wrap(&mut self, wrapping: Wrapping) {
         self.weigh(wrapping.last().map_or(0, |layer| layer.opening.len()));
         self.push_rare(Rare::Happening(Happening::Wrapping(wrapping)));
+    }
+
+    /// Notes that an interchange begins.
+    pub fn begin_interchange(&mut self) {
+        self.push_rare(Rare::Happening(Happening::Interchange));
     }
 
     /// Notes that a decoder will write `bytes` of keys.

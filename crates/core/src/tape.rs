@@ -50,6 +50,7 @@ pub enum Happening {
     Splice(Box<Spool>),
     Envelope(Arc<str>),
     Wrapping(Wrapping),
+    Interchange,
 }
 
 impl Tape {

@@ -4,7 +4,7 @@ use crate::Json;
 
 /// Writes the brackets between segments. Whoever writes a segment leaves its object open, so that
 /// children can follow.
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Tree {
     depth: usize,
 }

@@ -28,3 +28,66 @@ pub struct Count {
     /// Records that begin with this do not count.
     pub except: &'static [u8],
 }
+
+/// Writes records inside their layers, and closes those with the right counts.
+#[derive(Default)]
+pub struct Wrapper {
+    open: Vec<(Arc<Layer>, u64, bool)>,
+}
+
+impl Wrapper {
+    /// Whether a record in these layers can join the same file.
+    pub fn admits(&self, layers: &[Arc<Layer>]) -> bool {
+        !self.open[self.shared(layers)..].iter().any(|(layer, ..)| layer.alone)
+    }
+
+    /// Adds what must stand before a record that begins with `start`. Returns what must follow it.
+    pub fn enter(
+        &mut self,
+        layers: &[Arc<Layer>],
+        start: &[u8],
+        out: &mut Vec<u8>,
+    ) -> &'static [u8] {
+        let shared = self.shared(layers);
+        self.close_to(shared, out);
+        for layer in &layers[shared..] {
+            self.add(&layer.opening, out);
+            out.extend_from_slice(&layer.opening);
+            self.open.push((layer.clone(), 0, false));
+        }
+        self.add(start, out);
+        layers.last().map_or(b"", |layer| layer.line_end)
+    }
+
+    pub fn close(&mut self, out: &mut Vec<u8>) {
+        self.close_to(0, out);
+    }
+
+    fn shared(&self, layers: &[Arc<Layer>]) -> usize {
+        self.open
+            .iter()
+            .zip(layers)
+            .take_while(|((open, ..), layer)| Arc::ptr_eq(open, layer))
+            .count()
+    }
+
+    fn add(&mut self, start: &[u8], out: &mut Vec<u8>) {
+        let Some((layer, count, is_filled)) = self.open.last_mut() else { return };
+        out.extend_from_slice(if std::mem::replace(is_filled, true) {
+            layer.separator
+        } else {
+            b""
+        });
+        *count +=
+            u64::from(layer.count.as_ref().is_some_and(|count| !start.starts_with(count.except)));
+    }
+
+    fn close_to(&mut self, depth: usize, out: &mut Vec<u8>) {
+        for (layer, count, _) in self.open.drain(depth..).rev() {
+            let (before, after) =
+                layer.closing.split_at(layer.count.as_ref().map_or(0, |count| count.at));
+            let count = layer.count.as_ref().map(|_| count.to_string()).unwrap_or_default();
+            out.extend([before, count.as_bytes(), after].concat());
+        }
+    }
+}

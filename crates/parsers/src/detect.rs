@@ -27,7 +27,7 @@ impl Sample<'_> {
     }
 
     /// How its first line ends, if it does.
-    pub(crate) fn line_end(&self) -> &'static [u8] {
+    pub fn line_end(&self) -> &'static [u8] {
         match memchr::memchr2(b'\n', b'\r', self.text).map(|at| &self.text[at..]) {
             Some([b'\r', b'\n', ..]) => b"\r\n",
             Some([b'\r', ..]) => b"\r",

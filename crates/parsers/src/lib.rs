@@ -19,6 +19,9 @@ mod xml;
 use std::sync::Arc;
 
 pub use detect::{Sample, detect, suggest_each};
+pub use edi::{Declared, ISA_WIDTHS, Position};
+pub use idoc::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN};
+pub use layout::{Books, Completer, DateFormat, Flaw, LineWriter};
 use recordmill_core::settings::Invalid;
 use recordmill_core::{Charset, Format, Framer};
 use recordmill_store::Space;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use recordmill_core::settings::{Framing, Input, Invalid, Occurs};
-use recordmill_core::{Charset, Code, CodePage, Facts, Format, Framer, Plan, Span, Window};
+use recordmill_core::{Charset, Code, CodePage, Facts, Format, Framer, Plan, Saved, Span, Window};
 
 use crate::layout::{Layout, LineReader, Router, Shape};
 use crate::{BYTE_ORDER_MARK, Rules, Sample};
@@ -255,6 +255,17 @@ impl Framer for MainframeFramer {
             }
         }
         at
+    }
+
+    fn save(&self) -> Option<Saved> {
+        Saved::of((self.block, self.records_to_skip, self.router.save()?))
+    }
+
+    fn restore(&mut self, saved: Saved, _: &mut Plan) -> Option<()> {
+        let router;
+        (self.block, self.records_to_skip, router) = saved.load()?;
+        self.remarks.clear();
+        self.router.restore(&router)
     }
 
     fn facts(&mut self) -> Facts {

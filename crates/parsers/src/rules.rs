@@ -81,7 +81,10 @@ impl Rules {
             nacha: OnceLock::new(),
             settings,
         };
-        rules.format().map_or(Ok(()), |format| rules.check(format))?;
+        rules
+            .format()
+            .filter(|_| !rules.settings.shares_definitions)
+            .map_or(Ok(()), |format| rules.check(format))?;
         Ok(rules)
     }
 
@@ -119,6 +122,59 @@ impl Rules {
         Ok(Some(
             self.nacha.get_or_init(|| with_nacha().map_err(|invalid| invalid.message)).clone()?,
         ))
+    }
+
+    pub fn idoc_definitions(&self) -> Option<Arc<crate::Definitions>> {
+        self.schemas.idoc.clone()
+    }
+
+    /// The rules without layout and schema, if those are the writer's and the input is of another type.
+    pub fn without_definitions(
+        &self,
+        sample: &Sample<'_>,
+        origin: Option<Format>,
+    ) -> Result<Option<Arc<Self>>, Invalid> {
+        use Format::*;
+        if !self.settings.shares_definitions {
+            return Ok(None);
+        }
+        let has_widths = self.layout.as_ref().map(|layout| layout.has_widths);
+        let named = self
+            .settings
+            .input
+            .format
+            .filter(|named| !matches!((named, has_widths), (Fixed, _) | (Csv, Some(false))));
+        let format = origin.or(named).or(crate::detect(sample, &Settings::default()).ok());
+        let is_foreign = match (format, has_widths) {
+            (None | Some(Fixed | Bwa), _)
+            | (Some(Idoc), None)
+            | (Some(Csv | Excel | Database), Some(false)) => false,
+            (Some(Csv), _) => named.is_some(),
+            _ => true,
+        };
+        if !is_foreign {
+            return Ok(None);
+        }
+        let mut settings = self.settings.clone();
+        settings.records.each.take_if(|each| {
+            settings
+                .nodes
+                .iter()
+                .any(|node| node.name.get_ref() == each || node.tag.as_ref() == Some(each))
+        });
+        settings.input.encoding.take_if(|_| matches!(format, Some(Json | Xml)));
+        (settings.nodes, settings.input.schema, settings.input.record_length) = Default::default();
+        (settings.input.format, settings.shares_definitions) = (format, false);
+        Self::new(settings).map(|rules| Some(Arc::new(rules)))
+    }
+
+    /// Whether a part of an input needs trailers of its own.
+    pub fn has_books(&self) -> bool {
+        self.layout.as_deref().and_then(crate::Books::new).is_some()
+    }
+
+    pub fn has_widths(&self) -> bool {
+        self.layout.as_ref().is_some_and(|layout| layout.has_widths)
     }
 
     pub fn has_layout(&self) -> bool {
@@ -164,7 +220,8 @@ impl Rules {
         if self.settings.input.schema.is_some() && by_schema.is_empty() {
             return Err("the schema's folder holds no definitions".into());
         }
-        let keys: [(bool, &str, &[Format]); 7] = [
+        let keys: [(bool, &str, &[Format]); 8] = [
+            (records.split.is_some(), "records.split", &[Edifact, X12]),
             (self.settings.input.schema.is_some(), "the schema", &by_schema),
             (self.layout.is_some(), "a layout", &[Csv, Fixed, Excel, Database, Bwa]),
             (

@@ -52,6 +52,32 @@ pub struct Diagnostic {
     pub(crate) input: u64,
 }
 
+impl Diagnostic {
+    pub(crate) fn new(
+        severity: Severity,
+        code: recordmill_core::Code,
+        message: String,
+        file: &str,
+        input: u64,
+    ) -> Self {
+        Self {
+            severity,
+            code: code.name(),
+            message,
+            help: code.help(),
+            file: file.into(),
+            byte: 0,
+            line: 1,
+            segment: None,
+            position: None,
+            element: None,
+            excerpt: String::new(),
+            mark: 0,
+            input,
+        }
+    }
+}
+
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(if *self == Self::Error { "error" } else { "warning" })

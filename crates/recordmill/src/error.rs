@@ -24,6 +24,8 @@ pub enum ErrorKind {
     Swap,
     /// A record is not of the type that it was to be parsed as.
     Parse,
+    /// The state folder cannot be used: it is in use, damaged, or of a newer release.
+    State,
 }
 
 impl Error {
@@ -39,6 +41,10 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), cause: None }
+    }
+
+    pub(crate) fn profile(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Profile, message)
     }
 
     pub(crate) fn output(cause: io::Error) -> Self {

@@ -16,6 +16,10 @@ pub(crate) enum Source {
     Stream(Box<dyn Read + Send>),
     #[cfg(feature = "database")]
     Database(recordmill_sql::Address),
+    /// A query's rows, which a job has kept.
+    #[cfg(feature = "database")]
+    #[cfg_attr(not(feature = "jobs"), allow(dead_code))]
+    Rows(PathBuf),
 }
 
 impl Input {

@@ -18,9 +18,11 @@
 //! # Ok::<(), recordmill::Error>(())
 //! ```
 //!
-//! The features `gzip` and `zip` open compressed input, and `cli` builds the command. All are on
-//! by default.
-
+//! [`Reader::write_to`] maps the records and writes them in any [`Form`]. The module `job` delivers
+//! them with transactions and a journal.
+//!
+//! The features `gzip`, `zip`, `excel`, `database`, `parquet`, `jq` and `jobs` add what they name,
+//! and `cli` builds the command. All are on by default.
 #![warn(missing_docs)]
 
 #[cfg(feature = "cli")]
@@ -30,11 +32,15 @@ mod diagnostic;
 mod engine;
 mod error;
 mod input;
+#[cfg(feature = "jobs")]
+pub mod job;
+mod mill;
 mod parser;
 mod profile;
 mod reader;
 mod record;
 mod report;
+mod state;
 mod store;
 
 pub use diagnostic::{Diagnostic, Severity};
@@ -42,8 +48,9 @@ pub use error::{Error, ErrorKind};
 pub use input::Input;
 pub use parser::{Parser, Records};
 pub use profile::Profile;
-pub use reader::{Output, Reader};
+pub use reader::Reader;
 pub use record::Record;
+pub use recordmill_core::settings::Form;
 pub use recordmill_core::{Counts, Format, Partners};
 pub use report::{InputReport, Report};
 pub use store::Store;

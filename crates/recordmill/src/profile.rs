@@ -1,5 +1,6 @@
 //! How to read: the settings of a profile file, and those that flags can override.
 
+use recordmill_core::settings::{Expanded, Form};
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -28,7 +29,9 @@ pub struct Profile {
     pub(crate) settings: Settings,
     pub(crate) parser: Option<Arc<dyn Parser>>,
     /// The name and text that the settings came from.
-    source: Option<(String, String)>,
+    pub(crate) source: Option<(String, String)>,
+    /// The date of headers that have none, where results must repeat.
+    pub(crate) now: Option<jiff::Timestamp>,
 }
 
 impl Profile {
@@ -44,12 +47,34 @@ impl Profile {
             Error::new(ErrorKind::Profile, format!("cannot read the profile {name}: {cause}"))
         })?;
         let mut profile = Self::from_source(name, text)?;
-        let Settings { folder, input, limits, .. } = &mut profile.settings;
+        let Settings { folder, input, limits, map, write, state, name, outputs, .. } =
+            &mut profile.settings;
         *folder = path.parent().unwrap_or(path).into();
-        for relative in [&mut limits.swap_dir, &mut input.schema].into_iter().flatten() {
+        name.get_or_insert_with(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+        let state = state.get_or_insert_with(|| Expanded::literal(".recordmill"));
+        state.text = folder.join(&state.text).to_string_lossy().into();
+        for write in outputs.iter_mut().flat_map(|output| &mut output.write).chain([write]) {
+            let layout = write.layout.as_mut().filter(|layout| !is_bare(layout));
+            layout
+                .into_iter()
+                .chain(&mut write.schema)
+                .for_each(|relative| *relative = folder.join(&*relative));
+        }
+        for relative in [&mut limits.swap_dir, &mut input.schema, &mut map.file]
+            .into_iter()
+            .flatten()
+            .chain(map.tables.values_mut())
+        {
             *relative = folder.join(&*relative);
         }
         Ok(profile)
+    }
+
+    /// A file wins over a bundled profile of the same name.
+    pub(crate) fn named(path: &Path) -> Result<Self, Error> {
+        path.to_str()
+            .filter(|_| is_bare(path) && !path.is_file())
+            .map_or_else(|| Self::load(path), Self::bundled)
     }
 
     /// A bundled profile, such as `nacha`.
@@ -140,6 +165,36 @@ impl Profile {
         self
     }
 
+    /// Maps each record with this jq program.
+    pub fn jq(mut self, program: impl Into<String>) -> Self {
+        (self.settings.map.jq, self.settings.map.file) = (Some(program.into()), None);
+        self
+    }
+
+    /// Maps each record with a `.jq` or `.xsl` file.
+    pub fn map(mut self, path: impl Into<PathBuf>) -> Self {
+        (self.settings.map.jq, self.settings.map.file) = (None, Some(path.into()));
+        self
+    }
+
+    /// The form to write. The default is JSON Lines.
+    pub fn to(mut self, form: Form) -> Self {
+        self.settings.write.to = Some(form);
+        self
+    }
+
+    /// How many records make a chunk. 0 means that there are no chunks.
+    pub fn chunk_size(mut self, records: u64) -> Self {
+        self.settings.chunk.size = records.try_into().ok();
+        self
+    }
+
+    /// The folder for the journal and the control numbers. It is made only when needed.
+    pub fn state(mut self, folder: impl AsRef<Path>) -> Self {
+        self.settings.state = Some(Expanded::literal(folder.as_ref().to_string_lossy()));
+        self
+    }
+
     /// How many bytes of records may wait in memory. The rest is swapped.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.settings.limits.memory = Size(bytes);
@@ -211,4 +266,9 @@ impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Profile").field("source", &self.source).finish_non_exhaustive()
     }
+}
+
+/// Whether it may be the name of a bundled profile.
+fn is_bare(path: &Path) -> bool {
+    path.to_str().is_some_and(|name| !name.contains(['/', '.', '\\']))
 }

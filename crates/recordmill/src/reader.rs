@@ -1,5 +1,6 @@
 //! The way from inputs to records.
 
+use crate::mill::{self, Mill};
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,17 +11,6 @@ use recordmill_store::Space;
 use crate::engine::{Assembler, Batch, Content, Context, Opened, Pipeline, Place, Ready, Reason};
 use crate::record::Text;
 use crate::{Diagnostic, Error, Input, Profile, Record, Report};
-
-/// A form in which records are written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Output {
-    /// One record a line.
-    #[default]
-    JsonLines,
-    /// One array, with one record a line.
-    Json,
-}
 
 /// A record as the engine knows it.
 pub(crate) struct Entry<'a> {
@@ -35,7 +25,7 @@ pub(crate) struct Entry<'a> {
 
 /// Reads inputs one after the other, on worker threads, and gives their records in order.
 pub struct Reader {
-    profile: Profile,
+    mill: Arc<Mill>,
     pipeline: Pipeline,
     assembler: Assembler,
     space: Arc<Space>,
@@ -49,23 +39,46 @@ pub struct Reader {
 impl Reader {
     /// Checks the profile. No input is opened before the first record is asked for.
     pub fn new(inputs: impl IntoIterator<Item = Input>, profile: &Profile) -> Result<Self, Error> {
-        let rules = Arc::new(profile.rules()?);
-        let space = profile.space();
-        Ok(Self {
-            profile: profile.clone(),
-            pipeline: Pipeline::new(
-                inputs.into_iter().collect(),
-                &rules,
-                profile.parser.clone(),
-                &space,
-            ),
-            assembler: Assembler::new(&rules, space.clone()),
-            space,
+        Ok(Self::of(inputs.into_iter().collect(), &Arc::new(Mill::for_conversion(profile)?)))
+    }
+
+    pub(crate) fn of(inputs: Vec<Input>, mill: &Arc<Mill>) -> Self {
+        Self {
+            pipeline: Pipeline::new(inputs, &mill.rules, mill.profile.parser.clone(), &mill.space),
+            assembler: Assembler::new(&mill.rules, mill.space.clone()),
+            space: mill.space.clone(),
+            mill: mill.clone(),
             batch: None,
             current: None,
             delivered: 0,
             on_progress: None,
-        })
+        }
+    }
+
+    /// Makes the one input, a plain file, begin in its middle.
+    #[cfg(feature = "jobs")]
+    pub(crate) fn resume(&mut self, resumption: crate::engine::Resumption) {
+        self.pipeline.resume(resumption);
+    }
+
+    /// The errors so far that are the input's and no record's.
+    #[cfg(feature = "jobs")]
+    pub(crate) fn input_errors(&self) -> u64 {
+        self.assembler.context.input_errors
+    }
+
+    /// Whether the next record may have to wait for whoever writes the input.
+    pub(crate) fn may_wait(&self) -> bool {
+        self.pipeline.may_block() && self.assembler.ready.is_empty() && !self.is_in_run()
+    }
+
+    pub(crate) fn note_later(&mut self, reason: &Reason, file: &str, input: u64, place: Place) {
+        self.delivered -= u64::from(reason.code.scope() == recordmill_core::Scope::Unreadable);
+        self.assembler.ledger.note_later(reason, file, input, place);
+    }
+
+    fn is_in_run(&self) -> bool {
+        matches!(&self.current, Some(Ready { content: Content::Run(rest, _), .. }) if !rest.is_empty())
     }
 
     /// A reader of one file, with everything detected.
@@ -83,7 +96,7 @@ impl Reader {
         self.on_progress = Some(Box::new(listener));
     }
 
-    /// The next sound record. Rejected ones are passed over, and stand in the report.
+    /// The next sound record, before any mapping. Rejected ones are passed over, and stand in the report.
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Error> {
         while self.advance()? && self.is_at_rejected() {}
         Ok(self.entry().and_then(|entry| {
@@ -104,8 +117,7 @@ impl Reader {
 
     /// Moves on to the next record, if there is one.
     fn advance(&mut self) -> Result<bool, Error> {
-        if !matches!(&self.current, Some(Ready { content: Content::Run(rest, _), .. }) if !rest.is_empty())
-        {
+        if !self.is_in_run() {
             self.current = None;
             self.current = self.next_ready(|| Ok(()))?;
         }
@@ -151,47 +163,42 @@ impl Reader {
         Some(Entry { text, source, charset: batch.charset, place, context, input: &locator.input })
     }
 
-    /// Writes all remaining records. This is much faster than taking them one by one.
-    pub fn write_to(&mut self, out: impl Write, output: Output) -> Result<(), Error> {
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        let (mut separator, streaming) = (&b"[\n"[..], self.pipeline.may_block());
-        let mut put = |out: &mut BufWriter<_>, text: Text<'_>| {
-            if output == Output::Json {
-                out.write_all(std::mem::replace(&mut separator, b",\n")).map_err(Error::output)?;
-                return text.write_to(out);
-            }
-            text.write_to(out)?;
-            out.write_all(b"\n").map_err(Error::output)
-        };
+    /// Maps all remaining records as the profile says, and writes them in [its form](Profile::to).
+    /// This is much faster than taking them one by one.
+    pub fn write_to(&mut self, out: impl Write) -> Result<(), Error> {
+        let (mut out, mill) = (BufWriter::with_capacity(1 << 16, out), self.mill.clone());
+        if mill.changes_nothing() {
+            self.write_lines(&mut out)
+        } else {
+            mill::convert(self, &mill, &mut out)
+        }?;
+        out.flush().map_err(Error::output)
+    }
+
+    /// Writes the records as the engine has them, which is as JSON Lines.
+    pub(crate) fn write_lines(&mut self, out: &mut impl Write) -> Result<(), Error> {
+        let streaming = self.pipeline.may_block();
         // A run that `next_record` has begun goes on; a held record that it lent is done with.
         let mut begun =
             self.current.take().filter(|ready| matches!(ready.content, Content::Run(..)));
         loop {
             let flush = || if streaming { out.flush().map_err(Error::output) } else { Ok(()) };
             let ready = if begun.is_some() { begun.take() } else { self.next_ready(flush)? };
-            let (Some(ready), Some(batch)) = (ready, &self.batch) else { break };
-            let count = match ready.content {
-                Content::Run(records, _) if output == Output::JsonLines => {
-                    out.write_all(batch.lines(records.clone())).map_err(Error::output)?;
-                    records.len()
-                }
+            let (Some(ready), Some(batch)) = (ready, &self.batch) else { return Ok(()) };
+            match ready.content {
                 Content::Run(records, _) => {
-                    records
-                        .clone()
-                        .try_for_each(|index| put(&mut out, Text::Slice(batch.record(index))))?;
-                    records.len()
+                    self.delivered += records.len() as u64;
+                    out.write_all(batch.lines(records)).map_err(Error::output)?;
                 }
                 Content::Held(held) => {
-                    held.text.map_or(Ok(0), |text| put(&mut out, Text::of(&text)).map(|()| 1))?
+                    if let Some(text) = held.text {
+                        Text::of(&text).write_to(out)?;
+                        out.write_all(b"\n").map_err(Error::output)?;
+                        self.delivered += 1;
+                    }
                 }
-            };
-            self.delivered += count as u64;
+            }
         }
-        if output == Output::Json {
-            out.write_all(if separator == b"[\n" { b"[]\n" } else { b"\n]\n" })
-                .map_err(Error::output)?;
-        }
-        out.flush().map_err(Error::output)
     }
 
     /// What has been read so far. It is complete once the last record has been taken.
@@ -227,7 +234,7 @@ impl Reader {
                 if let (Some(opened), None) = (&batch.opened, &invalid.span) {
                     invalid.message = format!("{}: {}", opened.name, invalid.message);
                 }
-                return Err(self.profile.explain(invalid));
+                return Err(self.mill.profile.explain(invalid));
             }
             self.assembler.take(batch);
             if let Some(listener) = &mut self.on_progress {

@@ -1,9 +1,11 @@
-//! SQLite and PostgreSQL, as sources of rows.
+//! SQLite and PostgreSQL, as sources of rows and as tables to load.
 //!
 //! Internal to `recordmill`, with no stable API.
 
+mod connection;
 mod postgres;
 mod sqlite;
+mod table;
 mod tls;
 
 use std::io::{self, Write};
@@ -11,8 +13,12 @@ use std::path::{Path, PathBuf};
 
 use recordmill_core::settings::Scalar;
 
+pub use connection::Connection;
+pub use table::{Row, Table};
+pub use tls::cryptography;
+
 /// Where a database is.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Address {
     Sqlite(PathBuf),
     Postgres(String),

@@ -24,7 +24,7 @@ pub fn query(
     bind(&mut statement, parameters)?;
     let (mut line, columns) = (TypedRow::default(), statement.column_count());
     if header {
-        statement.column_names().into_iter().for_each(|name| line.text(name));
+        statement.column_names().for_each(|name| line.text(name));
         line.write_to(out)?;
     }
     let mut rows = statement.raw_query();

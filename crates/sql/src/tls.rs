@@ -53,7 +53,7 @@ impl Tls {
             "allow" => "sslmode=prefer".into(),
             other => format!("sslmode={other}"),
         });
-        let algorithms = crypto::ring::default_provider().signature_verification_algorithms;
+        let algorithms = cryptography().signature_verification_algorithms;
         Ok((
             format!("{place}?{}", kept.join("&")),
             Self { trusted, checks_name: mode == "verify-full", algorithms },
@@ -61,8 +61,7 @@ impl Tls {
     }
 
     pub fn connector(self) -> io::Result<MakeRustlsConnect> {
-        let builder =
-            ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()));
+        let builder = ClientConfig::builder_with_provider(Arc::new(cryptography()));
         let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
         Ok(MakeRustlsConnect::new(
             builder
@@ -123,4 +122,10 @@ impl ServerCertVerifier for Tls {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
+}
+
+/// ring builds with any C compiler in seconds, which its successor does not.
+#[allow(deprecated)]
+pub fn cryptography() -> crypto::CryptoProvider {
+    crypto::ring::default_provider()
 }

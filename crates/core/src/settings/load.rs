@@ -52,10 +52,12 @@ fn with_nearest(message: &str) -> Option<String> {
 
 /// The table that has a key of this name.
 fn table_of(key: &str) -> Option<&'static str> {
-    ["input", "records", "limits"].into_iter().find(|table| {
-        let attempt = toml::from_str::<Settings>(&format!("{table}.{key:?} = 1979-05-27"));
-        attempt
-            .err()
-            .is_none_or(|error| !error.message().starts_with(&format!("unknown field `{key}`")))
-    })
+    ["input", "records", "limits", "map", "write", "chunk", "bucket", "retry"].into_iter().find(
+        |table| {
+            let attempt = toml::from_str::<Settings>(&format!("{table}.{key:?} = 1979-05-27"));
+            attempt
+                .err()
+                .is_none_or(|error| !error.message().starts_with(&format!("unknown field `{key}`")))
+        },
+    )
 }

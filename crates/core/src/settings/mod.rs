@@ -1,19 +1,23 @@
 //! A profile's keys, as they are written.
 
+mod job;
 mod load;
 mod mainframe;
 mod node;
 mod values;
+mod write;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub use job::{Bucket, Chunk, Commit, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql};
 pub use load::Invalid;
 pub use mainframe::{Floats, Framing, Occurs, Rdw};
 pub use node::{Align, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage};
-pub use values::{Character, DecimalMark, Expanded, Label, List, Scalar, Size};
+pub use values::{Character, DecimalMark, Expanded, Label, List, Period, Scalar, Size};
+pub use write::{Arrays, Form, Map, Write};
 
 use crate::{Code, Format, Level, Levels};
 
@@ -25,7 +29,17 @@ pub struct Settings {
     /// The folder that relative paths count from. No profile key sets it.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// The job's name in the journal.
+    pub name: Option<String>,
+    pub state: Option<Expanded>,
     pub input: Input,
+    pub map: Map,
+    pub write: Write,
+    pub chunk: Chunk,
+    #[serde(rename = "output")]
+    pub outputs: Vec<Output>,
+    pub bucket: Option<Bucket>,
+    pub retry: Retry,
     pub records: Records,
     pub limits: Limits,
     pub diagnostics: BTreeMap<values::CodeName, Level>,
@@ -40,9 +54,19 @@ pub struct Settings {
     /// How much input a batch takes, if not the engine's own choice. No profile key sets it.
     #[serde(skip)]
     pub window_size: Option<usize>,
+    /// Whether the layout or schema may be meant for a writer alone. No profile key sets it.
+    #[serde(skip)]
+    pub shares_definitions: bool,
+    /// Whether a job reads, and so may want to go on from the middle later. No profile key sets it.
+    #[serde(skip)]
+    pub in_job: bool,
 }
 
 impl Settings {
+    pub fn sets_level_of(&self, code: Code) -> bool {
+        self.diagnostics.keys().any(|name| Code::ALL[name.0] == code)
+    }
+
     pub fn levels(&self) -> Levels {
         let chosen = self.diagnostics.iter().map(|(name, &level)| (Code::ALL[name.0], level));
         Levels::new(chosen, self.input.strict)
@@ -77,6 +101,13 @@ pub struct Input {
     pub query: Option<String>,
     pub parameters: Vec<Scalar>,
     pub command: Vec<Expanded>,
+    pub inbox: Option<Expanded>,
+    pub settle: Option<Period>,
+    pub poll: Option<Period>,
+    pub after: Option<String>,
+    pub after_columns: List<String>,
+    pub commit: Commit,
+    pub on_failure: OnFailure,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -118,6 +149,7 @@ pub struct Records {
     pub root: Option<String>,
     pub at_least_one: Option<bool>,
     pub first_only: bool,
+    pub split: Option<Split>,
 }
 
 impl Records {
@@ -147,6 +179,7 @@ pub struct Limits {
     pub columns: usize,
     pub entity_expansion: Size,
     pub decompression_ratio: u64,
+    pub max_rejects: Option<u64>,
 }
 
 impl Limits {
@@ -171,6 +204,7 @@ impl Default for Limits {
             columns: 50_000,
             entity_expansion: Size(16 << 20),
             decompression_ratio: 500,
+            max_rejects: None,
         }
     }
 }

@@ -19,7 +19,7 @@ macro_rules! deserialize_from_str {
     )*};
 }
 
-deserialize_from_str!(Character, Label, CodeName, Expanded);
+deserialize_from_str!(Character, Label, CodeName, Expanded, Period);
 
 /// A delimiter, or none.
 #[derive(Clone, Copy)]
@@ -209,5 +209,27 @@ impl<'de> Deserialize<'de> for Scalar {
             }
             other => Ok(Self { text: other.to_string(), is_text: other.is_datetime() }),
         }
+    }
+}
+
+/// A length of time, as in `500ms`, `60s` or `30d`.
+#[derive(Clone, Copy)]
+pub struct Period(pub std::time::Duration);
+
+impl Period {
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(std::time::Duration::from_secs(seconds))
+    }
+}
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let days = jiff::SpanRelativeTo::days_are_24_hours();
+        let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days)?.try_into());
+        span.map(Self).map_err(|_| {
+            format!("`{text}` is no length of time: write it as in 500ms, 60s, 5m or 30d")
+        })
     }
 }

@@ -7,7 +7,7 @@ use recordmill_core::{Charset, Code, Faults, Span, Window};
 use super::dialect::Dialect;
 use super::syntax::Delimiters;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Declared {
     Nothing,
     Ascii,

@@ -2,7 +2,9 @@
 
 use recordmill_core::{Code, Format};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Tier {
     Interchange,
     Group,
@@ -59,6 +61,7 @@ pub struct Dialect {
     pub count: [Code; 3],
     pub reference: [Code; 3],
     pub missing_content: Code,
+    pub missing_segments: Code,
     pub unclosed_message: Code,
     pub unclosed_envelope: Code,
     pub no_envelope: Code,
@@ -109,6 +112,7 @@ pub static EDIFACT: Dialect = Dialect {
     count: [Code::UnzCount, Code::UneCount, Code::UntCount],
     reference: [Code::UnzReference, Code::UneReference, Code::UntReference],
     missing_content: Code::EdifactMissingContent,
+    missing_segments: Code::EdifactMissingSegments,
     unclosed_message: Code::EdifactUnclosedMessage,
     unclosed_envelope: Code::EdifactUnclosedEnvelope,
     no_envelope: Code::EdifactNoEnvelope,
@@ -142,6 +146,7 @@ pub static X12: Dialect = Dialect {
     count: [Code::IeaCount, Code::GeCount, Code::SeCount],
     reference: [Code::IeaReference, Code::GeReference, Code::SeReference],
     missing_content: Code::X12MissingContent,
+    missing_segments: Code::X12MissingSegments,
     unclosed_message: Code::X12UnclosedMessage,
     unclosed_envelope: Code::X12UnclosedEnvelope,
     no_envelope: Code::X12NoEnvelope,

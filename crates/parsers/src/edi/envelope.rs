@@ -1,8 +1,11 @@
 //! Follows interchanges, groups and messages: checks their trailers, and cuts them into records.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use recordmill_core::{Code, Counts, Detail, Facts, Json, Plan, Span, Tree, Unit, counted, quoted};
+use recordmill_core::{
+    Code, Counts, Detail, Facts, Json, Plan, Saved, Span, Tree, Unit, counted, quoted,
+};
 
 use super::decoder::{EdiDecoder, kind};
 use super::dialect::{Header, Tier};
@@ -25,10 +28,10 @@ impl Segment<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 struct Open {
     /// Set between the header and the trailer.
-    trailer: Option<&'static str>,
+    trailer: Option<Cow<'static, str>>,
     reference: Vec<u8>,
     /// The header's values, if it stands above the records.
     members: Json,
@@ -43,7 +46,7 @@ struct Open {
 }
 
 /// What the open record began with.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 enum Opener {
     Header(Tier),
     Stray,
@@ -56,6 +59,9 @@ pub struct Envelopes {
     pub counts: Counts,
     /// Only if sources are kept.
     pub layers: Option<Layers>,
+    /// Whether a message with fewer segments than its trailer says is rejected.
+    pub needs_all_segments: bool,
+    pub tells_of_interchanges: bool,
     each: Tier,
     open: [Open; 3],
     record: Option<Opener>,
@@ -77,6 +83,8 @@ impl Envelopes {
             facts: Facts::default(),
             counts: Counts::default(),
             layers: None,
+            needs_all_segments: false,
+            tells_of_interchanges: false,
             each,
             open: Default::default(),
             record: None,
@@ -86,6 +94,16 @@ impl Envelopes {
             run: None,
             value: Vec::new(),
         }
+    }
+
+    pub fn save(&self) -> Option<Saved> {
+        Saved::of((self.counts, &self.open, self.record, self.straying, self.position, self.empty))
+    }
+
+    pub fn restore(&mut self, saved: &Saved) -> Option<()> {
+        (self.counts, self.open, self.record, self.straying, self.position, self.empty) =
+            saved.load()?;
+        Some(())
     }
 
     pub fn each(&self) -> Tier {
@@ -132,6 +150,9 @@ impl Envelopes {
     pub fn header(&mut self, segment: &Segment<'_>, header: Header, plan: &mut Plan) {
         let tier = header.tier;
         self.flush(plan);
+        if tier == Tier::Interchange && self.tells_of_interchanges {
+            plan.begin_interchange();
+        }
         self.read(segment, header.subject);
         if tier == Tier::Message {
             self.facts.types.add(&self.decoder.charset.decode(&self.value).0, 1);
@@ -153,7 +174,7 @@ impl Envelopes {
         std::mem::swap(&mut open.reference, &mut self.value);
         open.members.clear();
         (open.groups, open.messages, open.packages, open.ungrouped) = (0, 0, 0, 0);
-        (open.trailer, self.position) = (Some(header.trailer), 0);
+        (open.trailer, self.position) = (Some(header.trailer.into()), 0);
 
         let in_record = self.record.is_some();
         if let Some(layers) = self.layers.as_mut().filter(|_| !in_record) {
@@ -335,7 +356,8 @@ impl Envelopes {
 
     fn begin(&mut self, opener: Opener, kind: Option<&[u8]>, at: usize, plan: &mut Plan) {
         plan.begin(at);
-        let above = [&self.open[0], &self.open[1]].map(|open| open.trailer.and(Some(open)));
+        let above =
+            [&self.open[0], &self.open[1]].map(|open| open.trailer.as_ref().and(Some(open)));
         let nothing = Json::default();
         let parts = above.map(|open| open.map_or(&nothing, |open| &open.members));
         let whole = opener == Opener::Header(Tier::Interchange);
@@ -395,7 +417,13 @@ impl Envelopes {
         // Some senders count the messages where they should count the groups.
         let miscounted = !dialect.is_x12() && said == Some(open.messages + open.packages);
         let lost = tier != Tier::Message && said > Some(found) && !miscounted;
-        let code = if lost { dialect.missing_content } else { dialect.count[tier as usize] };
+        let code = match () {
+            _ if lost => dialect.missing_content,
+            _ if tier == Tier::Message && said > Some(found) && self.needs_all_segments => {
+                dialect.missing_segments
+            }
+            _ => dialect.count[tier as usize],
+        };
         plan.faults.raise(code, &segment.span, || {
             let tag = String::from_utf8_lossy(segment.tag);
             let said = said.map_or_else(|| quoted(&self.value), |said| counted(said, things));

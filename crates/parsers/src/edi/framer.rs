@@ -7,7 +7,9 @@ use std::sync::Arc;
 use memchr::memmem;
 use recordmill_core::scan::{Also, Scanner};
 use recordmill_core::settings::{self, Invalid, Settings};
-use recordmill_core::{Charset, Code, Facts, Framer, Plan, Span, Window, counted, did_you_mean};
+use recordmill_core::{
+    Charset, Code, Facts, Framer, Plan, Saved, Span, Window, counted, did_you_mean,
+};
 
 use super::binary;
 use super::charset::Declared;
@@ -17,7 +19,7 @@ use super::envelope::{Envelopes, Segment};
 use super::recognise::{LOOKAHEAD, Unwrapped, starts_with_header};
 use super::syntax::{Delimiters, Syntax, is_break};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 enum Mode {
     /// Where a header belongs.
     Between,
@@ -78,6 +80,9 @@ impl EdiFramer {
         };
         let mut envelopes = Envelopes::new(decoder, each);
         envelopes.layers = settings.keep_source.then(Default::default);
+        envelopes.needs_all_segments =
+            settings.in_job && !settings.sets_level_of(dialect.count[Tier::Message as usize]);
+        envelopes.tells_of_interchanges = settings.records.split.is_some();
         Ok(Self {
             dialect,
             envelopes,
@@ -88,7 +93,9 @@ impl EdiFramer {
             fresh: false,
             forced,
             undecided: None,
-            notable: [true; 256],
+            notable: std::array::from_fn(|byte| {
+                !(byte as u8).is_ascii_uppercase() || dialect.initials.contains(&(byte as u8))
+            }),
             header_start: memmem::Finder::new(dialect.header_start),
             tag: Vec::new(),
         })
@@ -109,10 +116,7 @@ impl EdiFramer {
         let settled = self.forced.or(declared.settled(&delimiters));
         self.undecided = settled.is_none().then_some(declared);
         self.set_decoder(delimiters, settled.unwrap_or(declared.presumed()), plan);
-        self.notable = [true; 256];
-        for byte in (b'A'..=b'Z').filter(|byte| !self.dialect.initials.contains(byte)) {
-            self.notable[usize::from(byte)] = false;
-        }
+
         let facts = &mut self.envelopes.facts;
         if facts.delimiters.is_empty() {
             facts.delimiters = delimiters.by_role();
@@ -423,6 +427,27 @@ impl Framer for EdiFramer {
 
     fn facts(&mut self) -> Facts {
         Facts { counts: Some(self.envelopes.counts), ..std::mem::take(&mut self.envelopes.facts) }
+    }
+
+    fn save(&self) -> Option<Saved> {
+        let decoder = &self.envelopes.decoder;
+        Saved::of((
+            self.mode,
+            self.advised,
+            self.fresh,
+            self.undecided,
+            decoder.syntax.delimiters,
+            decoder.charset,
+            self.envelopes.save()?,
+        ))
+    }
+
+    fn restore(&mut self, saved: Saved, plan: &mut Plan) -> Option<()> {
+        let (delimiters, charset, envelopes);
+        (self.mode, self.advised, self.fresh, self.undecided, delimiters, charset, envelopes) =
+            saved.load()?;
+        self.set_decoder(delimiters, charset, plan);
+        self.envelopes.restore(&envelopes)
     }
 
     fn rejection_note(&self) -> Option<&'static str> {

@@ -11,6 +11,9 @@ mod layers;
 mod recognise;
 mod syntax;
 
+pub use charset::Declared;
+pub use declaration::ISA_WIDTHS;
 pub use dialect::{EDIFACT, X12};
 pub use framer::EdiFramer;
 pub use recognise::{find_header, starts_document};
+pub use syntax::Position;

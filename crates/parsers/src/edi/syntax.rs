@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use recordmill_core::Charset;
 
 /// One character of the input's own encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Delimiter {
     bytes: [u8; 4],
     len: u8,
@@ -58,7 +58,7 @@ impl From<char> for Delimiter {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Delimiters {
     pub element: Delimiter,
     pub terminator: Delimiter,
@@ -288,7 +288,7 @@ impl Syntax {
 }
 
 /// A value's place in its segment. The tag is element 0; the others count from 0 too.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub element: usize,
     pub repetition: usize,
@@ -306,6 +306,31 @@ impl Position {
             _ => return false,
         };
         true
+    }
+
+    /// The reverse of [`Position::suffix`].
+    #[inline(always)]
+    pub fn parse(suffix: &[u8]) -> Option<Self> {
+        let digit = |byte: u8| usize::from(byte - b'0');
+        if let &[tens @ b'0'..=b'9', ones @ b'0'..=b'9', ref rest @ ..] = suffix {
+            let element = 10 * digit(tens) + digit(ones);
+            match *rest {
+                [] => return Some(Self { element, ..Self::default() }),
+                [b'_', number @ b'1'..=b'9'] => {
+                    return Some(Self { element, repetition: 0, component: digit(number) - 1 });
+                }
+                _ => {}
+            }
+        }
+        let mut parts = str::from_utf8(suffix).ok()?.split('_').peekable();
+        let number = |text: &str| text.parse::<u16>().ok().map(usize::from);
+        let element = number(parts.next().filter(|digits| digits.len() >= 2)?)?;
+        let repetition = parts
+            .next_if(|part| part.starts_with('r'))
+            .map_or(Some(1), |part| number(&part[1..]))?
+            .checked_sub(1)?;
+        let component = parts.next().map_or(Some(1), number)?.checked_sub(1)?;
+        parts.next().is_none().then_some(Self { element, repetition, component })
     }
 
     /// What follows the tag in the value's name.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 
-use recordmill_core::{Code, Facts, Framer, Json, Plan, Tree, Unit, Window};
+use recordmill_core::{Code, Facts, Framer, Json, Plan, Saved, Tree, Unit, Window};
 
 use super::decoder::{self, FlatDecoder};
 use super::record::{Checker, Control, Framing, Segment};
@@ -140,6 +140,14 @@ impl Framer for FlatFramer {
             large.end(at, plan);
         }
         at
+    }
+
+    fn save(&self) -> Option<Saved> {
+        Saved::of(()).filter(|_| self.large.is_none())
+    }
+
+    fn restore(&mut self, saved: Saved, _: &mut Plan) -> Option<()> {
+        saved.load()
     }
 
     fn facts(&mut self) -> Facts {

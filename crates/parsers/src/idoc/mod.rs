@@ -9,6 +9,7 @@ mod xml;
 pub use definitions::Definitions;
 pub use framer::FlatFramer;
 use memchr::memmem;
+pub use record::{CONTROL_FIELDS, DATA_LEN, PREFIX_LEN};
 pub use xml::XmlSegments;
 
 const CONTROL: &[u8] = b"EDI_DC40";

@@ -12,7 +12,7 @@ pub const DATA_LEN: usize = 1063;
 pub const PREFIX_LEN: usize = 63;
 
 #[rustfmt::skip]
-const CONTROL_FIELDS: [(&str, usize); 36] = [
+pub const CONTROL_FIELDS: [(&str, usize); 36] = [
     ("TABNAM", 10), ("MANDT", 3), ("DOCNUM", 16), ("DOCREL", 4), ("STATUS", 2), ("DIRECT", 1),
     ("OUTMOD", 1), ("EXPRSS", 1), ("TEST", 1), ("IDOCTYP", 30), ("CIMTYP", 30), ("MESTYP", 30),
     ("MESCOD", 3), ("MESFCT", 3), ("STD", 1), ("STDVRS", 6), ("STDMES", 6),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::settings::Settings;
-use recordmill_core::{Code, Facts, Format, Framer, Json, Layer, Plan, Unit, Window, did_you_mean};
+use recordmill_core::{
+    Code, Facts, Format, Framer, Json, Layer, Plan, Saved, Unit, Window, did_you_mean,
+};
 
 use super::compact::{Compactor, Flaw, JsonDecoder, Outcome, Strings};
 use super::extent::{Extent, Extents};
@@ -17,13 +19,14 @@ use crate::{SMALL_RECORD, Sample};
 const LONGEST_INDENT: usize = 200;
 
 /// An open container above the records. Each holds its offset in the path.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 enum Container {
     Object(usize),
     Array(usize),
     Records,
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 enum State {
     /// At the top, or after `[`, `{` or a comma. True after a comma.
     Item(bool),
@@ -543,6 +546,44 @@ impl Framer for JsonFramer {
             self.finish(at, plan);
         }
         at
+    }
+
+    fn save(&self) -> Option<Saved> {
+        if !matches!(self.state, State::Item(_) | State::AfterItem)
+            || self.preceding_len > Sample::SIZE
+        {
+            return None;
+        }
+        let first_key = (self.first_key.is_some(), self.first_key.clone().flatten());
+        Saved::of((
+            &self.open,
+            &self.state,
+            &self.preceding,
+            self.preceding_len,
+            &self.indent,
+            &self.marker,
+            first_key,
+            self.documents,
+            self.reached,
+        ))
+    }
+
+    fn restore(&mut self, saved: Saved, _: &mut Plan) -> Option<()> {
+        let first_key: (bool, _);
+        (
+            self.open,
+            self.state,
+            self.preceding,
+            self.preceding_len,
+            self.indent,
+            self.marker,
+            first_key,
+            self.documents,
+            self.reached,
+        ) = saved.load()?;
+        (self.first_key, self.envelope_changed) =
+            (first_key.0.then_some(first_key.1), self.preceding_len > 0);
+        Some(())
     }
 
     fn facts(&mut self) -> Facts {

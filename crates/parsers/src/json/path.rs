@@ -35,6 +35,7 @@ impl Path {
 }
 
 /// A member that precedes the records under one of their ancestors.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Preceding {
     /// How many containers were open.
     pub depth: usize,

@@ -5,7 +5,7 @@ use memchr::memmem;
 const LONGEST_OPENING: usize = 200;
 
 /// Text that shows where a record begins.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Marker {
     pub text: Vec<u8>,
     /// How much of it stands before the record.

@@ -23,6 +23,7 @@ pub struct Books {
     pub seen: Vec<u64>,
     /// The nodes that may still get children, outermost first.
     pub open: Vec<usize>,
+    pub lines: u64,
 }
 
 pub enum Due {
@@ -39,6 +40,7 @@ impl Books {
             accounts: vec![Account::default(); layout.totals.len()],
             seen: vec![0; layout.nodes.len()],
             open: Vec::new(),
+            lines: 0,
         })
     }
 
@@ -96,6 +98,7 @@ impl Books {
         self.open.truncate(layout.nodes[node].depth);
         self.open.push(node);
         self.seen[node] += 1;
+        self.lines += 1;
         layout.children(Some(node)).for_each(|child| self.seen[child] = 0);
         for (total, account) in layout.totals.iter().zip(&mut self.accounts) {
             if layout.nodes[total.node].parent == Some(node) {

@@ -1,7 +1,7 @@
 //! The rules that say which line of a layout starts a record.
 
 use recordmill_core::settings::Invalid;
-use recordmill_core::{Format, Json, Literal, did_you_mean, same_name};
+use recordmill_core::{Format, Json, Literal, Saved, did_you_mean, same_name};
 use regex::bytes::Regex;
 
 use super::Layout;
@@ -12,7 +12,7 @@ use crate::Rules;
 pub struct Splitting {
     every: u64,
     until: Option<Regex>,
-    lines: u64,
+    pub lines: u64,
 }
 
 impl Splitting {
@@ -112,6 +112,36 @@ impl Rule {
             starters[top] |= enough && !records.same_matchcodes && splitting.is_none()
         });
         Ok(Self::Entering { starters, splitting, passed_first: false })
+    }
+
+    pub fn save(&self) -> Option<Saved> {
+        match self {
+            Self::ValueChange(watched) => {
+                Saved::of(watched.iter().map(|one| &one.previous).collect::<Vec<_>>())
+            }
+            Self::MessageType(kind) => Saved::of(kind),
+            Self::Entering { splitting, passed_first, .. } => {
+                Saved::of((splitting.as_ref().map_or(0, |splitting| splitting.lines), passed_first))
+            }
+            _ => Saved::of(()),
+        }
+    }
+
+    pub fn restore(&mut self, saved: &Saved) -> Option<()> {
+        match self {
+            Self::ValueChange(watched) => watched
+                .iter_mut()
+                .zip(saved.load::<Vec<_>>()?)
+                .for_each(|(one, previous)| one.previous = previous),
+            Self::MessageType(kind) => *kind = saved.load()?,
+            Self::Entering { splitting, passed_first, .. } => {
+                let lines;
+                (lines, *passed_first) = saved.load()?;
+                splitting.iter_mut().for_each(|splitting| splitting.lines = lines);
+            }
+            _ => {}
+        }
+        Some(())
     }
 
     /// The fields that the rule reads, as node and field.

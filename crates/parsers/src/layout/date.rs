@@ -54,6 +54,22 @@ impl DateFormat {
         self.patterns.iter().any(|pattern| pattern.write(text, out).is_some())
     }
 
+    /// The date in the first format, if that can hold it: two digits hold only the years round 2000.
+    pub fn spell(&self, text: &[u8]) -> Option<String> {
+        let read = |text: &[u8]| {
+            let mut iso = Json::default();
+            self.write(text, &mut iso)
+                .then(|| String::from_utf8_lossy(iso.as_bytes()).replace('"', ""))
+        };
+        let iso = read(text)?;
+        let moment = iso
+            .parse::<jiff::civil::DateTime>()
+            .or_else(|_| iso.parse().map(|time| date(2000, 1, 1).to_datetime(time)))
+            .ok()?;
+        let spelled = strtime::format(&self.patterns[0].text, moment).ok()?;
+        (read(spelled.as_bytes())?.get(..4) == iso.get(..4)).then_some(spelled)
+    }
+
     /// Whether the text is the zeros that stand for no date.
     pub fn is_unset(text: &[u8]) -> bool {
         text.iter().all(|byte| b"0 :./-".contains(byte))

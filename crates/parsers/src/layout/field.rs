@@ -30,6 +30,11 @@ pub struct Field {
     pub usage: Usage,
     pub floats: Floats,
     pub new_record: bool,
+    /// How a writer spells it.
+    pub sign: Option<Sign>,
+    pub default: Option<String>,
+    pub align: Option<settings::Align>,
+    pub pad: Option<char>,
     /// Its place in the profile.
     pub span: Span,
 }
@@ -73,6 +78,10 @@ impl Field {
                 width: field.width.map(|width| width.get() as usize),
                 kind: Kind::new(field, input.decimal_mark).map_err(invalid)?,
                 new_record: field.new_record,
+                sign: field.sign,
+                default: field.default.clone(),
+                align: field.align,
+                pad: field.pad,
                 span,
             });
         }

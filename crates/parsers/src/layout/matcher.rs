@@ -46,6 +46,14 @@ impl Matcher {
         Self { at, tests: vec![(Test::Equals(code), true)], and: None }
     }
 
+    /// The text that it asks for, if there is one.
+    pub fn code(&self) -> Option<&str> {
+        self.tests.iter().find_map(|test| match test {
+            (Test::Equals(code) | Test::Starts(code), true) => Some(code.as_str()),
+            _ => None,
+        })
+    }
+
     /// Itself, and all that must hold with it.
     #[inline]
     pub fn parts(&self) -> impl Iterator<Item = &Self> {

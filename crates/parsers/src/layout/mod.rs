@@ -2,12 +2,14 @@
 
 mod books;
 mod boundary;
+mod completer;
 mod copybook;
 mod date;
 mod decoder;
 mod field;
 mod matcher;
 mod number;
+mod render;
 mod router;
 mod stored;
 mod total;
@@ -17,11 +19,15 @@ use std::sync::Arc;
 use recordmill_core::settings::{self, Invalid, Settings, Usage};
 use recordmill_core::{Json, Literal, did_you_mean};
 
+pub use books::Books;
 pub use boundary::Splitting;
+pub use completer::Completer;
 pub use copybook::Copybook;
+pub use date::DateFormat;
 pub use decoder::{LineReader, Shape};
 use field::Field;
 use matcher::Matcher;
+pub use render::{Flaw, LineWriter};
 pub use router::Router;
 use total::Total;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use recordmill_core::settings::{Invalid, Unmatched};
 use recordmill_core::{
-    Code, Facts, Format, Json, Layer, Literal, Plan, Span, Tree, Unit, did_you_mean, quoted,
+    Code, Facts, Format, Json, Layer, Literal, Plan, Saved, Span, Tree, Unit, did_you_mean, quoted,
     same_name,
 };
 
@@ -110,6 +110,31 @@ impl Router {
 
     pub fn decoder(&self) -> &Arc<LayoutDecoder> {
         &self.decoder
+    }
+
+    pub fn save(&self) -> Option<Saved> {
+        let ancestors: Vec<_> =
+            self.ancestors.iter().map(|one| (&one.members, one.spoiled)).collect();
+        Saved::of((
+            self.current,
+            self.after_unmatched,
+            &self.tree,
+            &self.open,
+            &self.books,
+            ancestors,
+            self.rule.save()?,
+        ))
+    }
+
+    pub fn restore(&mut self, saved: &Saved) -> Option<()> {
+        let (ancestors, rule): (Vec<_>, _);
+        (self.current, self.after_unmatched, self.tree, self.open, self.books, ancestors, rule) =
+            saved.load()?;
+        self.ancestors
+            .iter_mut()
+            .zip(ancestors)
+            .for_each(|(one, saved)| (one.members, one.spoiled) = saved);
+        self.rule.restore(&rule)
     }
 
     pub fn keep_under(&mut self, head: Arc<Layer>) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use recordmill_core::settings::{Invalid, Widths};
 use recordmill_core::{
-    Code, Facts, Format, Framer, Layer, Place, Plan, Span, Unit, Window, quoted,
+    Code, Facts, Format, Framer, Layer, Place, Plan, Saved, Span, Unit, Window, quoted,
 };
 
 use super::cells::{Cells, Dialect};
@@ -353,6 +353,31 @@ impl Framer for TableFramer {
             }
         }
         at
+    }
+
+    fn delimiter(&self) -> Option<char> {
+        str::from_utf8(self.dialect?.delimiter()).ok()?.chars().next()
+    }
+
+    fn save(&self) -> Option<Saved> {
+        let router = if let Target::Layout(router) = &self.target { router.save() } else { None };
+        let lines = self.splitting.as_ref().map_or(0, |splitting| splitting.lines);
+        Saved::of((&self.header, self.inside_line, lines, router))
+            .filter(|_| self.lines_to_skip == 0 && !self.header_comes)
+    }
+
+    fn restore(&mut self, saved: Saved, plan: &mut Plan) -> Option<()> {
+        let (header, lines, router): (Vec<u8>, _, Option<Saved>);
+        (header, self.inside_line, lines, router) = saved.load()?;
+        (self.lines_to_skip, self.titles, self.remarks) = (0, 0, Vec::new());
+        if self.header_comes {
+            self.take_head(&mut Cells::new(&header, self.dialect?), 0..header.len(), plan);
+        }
+        self.splitting.iter_mut().for_each(|splitting| splitting.lines = lines);
+        if let Target::Layout(own) = &mut self.target {
+            own.restore(&router?)?;
+        }
+        Some(())
     }
 
     fn facts(&mut self) -> Facts {

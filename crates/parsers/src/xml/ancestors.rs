@@ -62,6 +62,10 @@ impl Ancestors {
         }
     }
 
+    pub fn tell_again(&mut self) {
+        self.told = None;
+    }
+
     /// Tells what the record that begins stands in, if that has changed.
     pub fn wrap(&mut self, plan: &mut Plan) {
         if self.open.last().is_some_and(|last| {

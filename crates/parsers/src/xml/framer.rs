@@ -1,10 +1,11 @@
 //! Finds the records of an XML document.
 
+use super::primer::{self, Primer};
 use std::sync::Arc;
 
 use recordmill_core::settings::Settings;
 use recordmill_core::{
-    Charset, Code, Facts, Framer, Plan, Span, Unit, Window, counted, did_you_mean, quoted,
+    Charset, Code, Facts, Framer, Plan, Saved, Span, Unit, Window, counted, did_you_mean, quoted,
 };
 use recordmill_store::Space;
 
@@ -45,6 +46,7 @@ pub struct XmlFramer<B> {
     outside: Outside,
     /// Only if sources are kept.
     ancestors: Option<Ancestors>,
+    primer: Primer,
     walker: Walker<B>,
     unclosed: Unclosed,
     record_name: Vec<u8>,
@@ -80,6 +82,7 @@ impl<B: Builder> XmlFramer<B> {
             state: State::Outside,
             outside: Outside::new(settings),
             ancestors: settings.keep_source.then(|| Ancestors::new(settings.records.root.clone())),
+            primer: Primer::new(settings.in_job, settings.keep_envelopes || settings.keep_source),
             walker: Walker::new(builder, &settings.limits),
             unclosed: Unclosed::default(),
             record_name: Vec::new(),
@@ -148,6 +151,7 @@ impl<B: Builder> XmlFramer<B> {
                     self.raise(problem, at, true, plan);
                 }
                 self.ancestors.iter_mut().for_each(|all| all.close_to(self.outside.names.len()));
+                self.primer.add(&input[at..next], self.outside.names.len());
                 Some(next)
             }
             (State::Damaged(open), Token::Start { empty: false, .. }) if is_own => {
@@ -301,6 +305,7 @@ impl<B: Builder> XmlFramer<B> {
     fn begin_occurrence(&mut self, name: &[u8], at: usize, plan: &mut Plan) {
         self.count_root(at, plan);
         (self.found, self.namesakes) = (true, 0);
+        self.primer.add_record();
         name.clone_into(&mut self.record_name);
         if plan.in_record() {
             self.outside.note_record();
@@ -504,6 +509,39 @@ impl<B: Builder> Framer for XmlFramer<B> {
             self.finish(at, plan);
         }
         at
+    }
+
+    fn save(&self) -> Option<Saved> {
+        if !matches!(self.state, State::Outside) || self.gathered > 0 {
+            return None;
+        }
+        Saved::of((self.primer.text()?, self.roots, self.found, &self.unclosed))
+    }
+
+    fn restore(&mut self, saved: Saved, plan: &mut Plan) -> Option<()> {
+        let (text, roots, found, unclosed): (String, _, _, _) = saved.load()?;
+        for (index, bytes) in text.as_bytes().split(|&byte| byte == primer::RECORDS).enumerate() {
+            if index > 0 {
+                self.primer.add_record();
+                self.outside.note_record();
+                self.ancestors.iter_mut().for_each(|ancestors| ancestors.wrap(plan));
+            }
+            let window = Window { bytes, last: true, charset: Charset::Utf8 };
+            let (mut scanners, mut at) = (
+                Scanners {
+                    window,
+                    tokenizer: Tokenizer::new(bytes, self.decoder.limits.columns),
+                    extents: Extents::new(bytes),
+                },
+                0,
+            );
+            while at < bytes.len() {
+                at = self.step(&mut scanners, at, plan)?;
+            }
+        }
+        self.ancestors.iter_mut().for_each(Ancestors::tell_again);
+        (self.roots, self.found, self.unclosed) = (roots, found, unclosed);
+        Some(())
     }
 
     fn facts(&mut self) -> Facts {

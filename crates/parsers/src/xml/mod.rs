@@ -8,6 +8,7 @@ mod extent;
 mod framer;
 mod held;
 mod outside;
+mod primer;
 mod references;
 mod survey;
 mod token;

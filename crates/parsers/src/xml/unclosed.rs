@@ -7,7 +7,7 @@ use recordmill_core::Window;
 use super::walker::Names;
 use crate::SMALL_RECORD;
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Unclosed {
     /// The indentation of the next tag, if it begins a line.
     indent: Option<usize>,

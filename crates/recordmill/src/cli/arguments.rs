@@ -1,10 +1,11 @@
 //! The command line.
 
+use crate::Form;
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::{Error, Format, Profile};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use recordmill_core::settings::{Character, Expanded, Scalar, Size};
 
 const EXAMPLES: &str = "\
@@ -24,6 +25,8 @@ Examples:
   recordmill convert catalog.xml.gz --each article    one for each <article>
   recordmill convert lines.csv --new-record-on order  the rows of one order together
   recordmill convert stock.txt --profile stock.toml   fixed-length, by a layout
+  recordmill convert orders.edi --map lines.jq -o lines.csv
+  recordmill convert orders.jsonl --to edifact
   cat *.edi | recordmill convert - -o all.json --report report.json";
 
 const SPLIT_EXAMPLES: &str = "\
@@ -47,7 +50,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write the records of the files as JSON
+    /// Write the records of the files, mapped or not, as JSON or in another form
     #[command(after_help = CONVERT_EXAMPLES)]
     Convert(Convert),
     /// Say what a file is, what it holds and what is wrong with it
@@ -56,6 +59,18 @@ pub enum Command {
     /// Cut a file into valid smaller files of its own type
     #[command(after_help = SPLIT_EXAMPLES)]
     Split(Split),
+    /// Run a job: read, map and deliver, with transactions and a journal
+    Run(super::jobs::Run),
+    /// Show a job's runs, their figures and the rejected records
+    Status(super::jobs::Status),
+    /// Send rejected records and dead letters again
+    Replay(super::jobs::Replay),
+    /// Find the input file and bytes behind a delivery
+    Trace(super::jobs::Trace),
+    /// Remove old runs from the journal
+    Prune(super::jobs::Prune),
+    /// Check profiles against sample inputs and expected outputs
+    Test(Test),
     /// Write a commented starter profile for a sample file
     Init(Init),
     /// List the bundled profiles, or print one as a start for your own
@@ -97,17 +112,26 @@ pub struct Convert {
     /// Write to this file, which appears only when it is complete [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
-    /// The output's form [default: by the extension of OUT, else jsonl]
-    #[arg(long, value_name = "FORM", ignore_case = true)]
+    /// jsonl, json, csv, xml, xlsx, parquet, edifact, x12, idoc, idoc-xml, fixed, isf or text [default: by the extension of OUT, else jsonl]
+    #[arg(long, value_name = "FORM")]
     pub to: Option<Form>,
+    /// The layout to write by: a profile, or the name of a bundled one
+    #[arg(long, value_name = "FILE")]
+    pub layout: Option<PathBuf>,
+    /// Write one document for each N records
+    #[arg(long, value_name = "N")]
+    pub chunk_size: Option<NonZeroU64>,
     #[command(flatten)]
     pub reading: Reading,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Form {
-    Jsonl,
-    Json,
+#[derive(Args)]
+pub struct Test {
+    /// A folder of profiles, each `profile.toml` beside its `inputs` and `expected`
+    pub dir: PathBuf,
+    /// Make the present results the expected ones
+    #[arg(long)]
+    pub update: bool,
 }
 
 #[derive(Args)]
@@ -130,7 +154,13 @@ pub struct Reading {
     /// A profile in TOML, or the name of a bundled one. Flags override it
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
 
+/// What overrides a profile.
+#[derive(Args)]
+pub struct Flags {
     /// csv, fixed, edifact, x12, idoc, json, xml, excel, cargo-imp, bwa or database [default: detected]
     #[arg(long, value_name = "TYPE", help_heading = "Input")]
     from: Option<Format>,
@@ -175,6 +205,15 @@ pub struct Reading {
     #[arg(long, value_name = "A,B=V", value_delimiter = ',', help_heading = "Records")]
     new_record_on: Vec<String>,
 
+    /// Map each record with this .jq or .xsl file
+    #[arg(long, value_name = "FILE", help_heading = "Mapping", conflicts_with = "jq")]
+    map: Option<PathBuf>,
+    /// Map each record with this jq program
+    #[arg(long, value_name = "EXPR", help_heading = "Mapping", allow_hyphen_values = true)]
+    jq: Option<String>,
+    /// The folder for the journal and control numbers [default: .recordmill beside the profile, else your data folder]
+    #[arg(long, value_name = "DIR", help_heading = "Resources")]
+    state: Option<PathBuf>,
     /// Hold this much of the records in memory, and swap the rest [default: 32MiB]
     #[arg(long, value_name = "SIZE", help_heading = "Resources")]
     memory: Option<Size>,
@@ -190,15 +229,14 @@ fn delimiter(text: &str) -> Result<char, String> {
     text.parse::<Character>()?.0.ok_or_else(|| "give one sign, such as `;`, or `tab`".into())
 }
 
-/// A file wins over a bundled profile of the same name.
-pub fn profile_named(path: &Path) -> Result<Profile, Error> {
-    let is_bare = |name: &&str| !path.is_file() && !name.contains(['/', '.', '\\']);
-    path.to_str().filter(is_bare).map_or_else(|| Profile::load(path), Profile::bundled)
+impl Reading {
+    pub fn profile(&self) -> Result<Profile, Error> {
+        self.flags.over(self.profile.as_deref().map_or_else(|| Ok(Profile::new()), Profile::named)?)
+    }
 }
 
-impl Reading {
-    /// The profile, with the flags laid over it.
-    pub fn profile(&self) -> Result<Profile, Error> {
+impl Flags {
+    pub fn over(&self, mut profile: Profile) -> Result<Profile, Error> {
         fn set<T>(
             profile: Profile,
             value: Option<T>,
@@ -209,8 +247,7 @@ impl Reading {
                 None => profile,
             }
         }
-        let mut profile =
-            self.profile.as_deref().map_or_else(|| Ok(Profile::new()), profile_named)?;
+
         let input = &mut profile.settings.input;
         input.query = self.query.clone().or(input.query.take());
         if let Some(url) = &self.url {
@@ -230,6 +267,9 @@ impl Reading {
             profile = profile.encoding(label)?;
         }
         profile = set(profile, self.from, Profile::format);
+        profile = set(profile, self.map.as_ref(), Profile::map);
+        profile = set(profile, self.jq.as_ref(), Profile::jq);
+        profile = set(profile, self.state.as_ref(), Profile::state);
         profile = set(profile, self.delimiter, Profile::delimiter);
         profile = set(profile, self.no_header.then_some(false), Profile::header);
         profile = set(profile, self.skip_rows, Profile::skip_rows);

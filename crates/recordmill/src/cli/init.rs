@@ -9,7 +9,7 @@ use super::arguments::Init;
 use super::destination::Destination;
 use super::run::{Failure, Run};
 use super::terminal::harmless;
-use crate::{InputReport, Output, Profile};
+use crate::{InputReport, Profile};
 
 /// Records that the guesses rest on.
 const SAMPLED: usize = 500;
@@ -36,7 +36,7 @@ pub fn run(init: &Init) -> Result<bool, Failure> {
             entry.text.ok().and_then(|text| serde_json::from_str(&text.to_str().ok()?).ok()),
         );
     }
-    run.reader.write_to(std::io::sink(), Output::JsonLines)?;
+    run.reader.write_to(std::io::sink())?;
     let report = run.finish(false)?;
     let Some((input, format)) = report.inputs.iter().find_map(|input| Some((input, input.format?)))
     else {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use crate::{Format, InputReport, Output, Report};
+use crate::{Format, InputReport, Report};
 use recordmill_core::counted;
 
 use super::arguments::Inspect;
@@ -12,8 +12,12 @@ use super::terminal::{self, PRINTED_PER_CODE, harmless, list, tally};
 
 /// Says whether every record is sound.
 pub fn run(inspect: &Inspect) -> Result<bool, Failure> {
-    let mut run = Run::new(&inspect.reading, &inspect.reading.profile()?, false)?;
-    let read = run.reader.write_to(io::sink(), Output::JsonLines);
+    let mut run = Run::new(
+        &inspect.reading,
+        &inspect.reading.profile()?.to(crate::Form::JsonLines).chunk_size(0),
+        false,
+    )?;
+    let read = run.reader.write_to(io::sink());
     let report = run.finish(read.is_err())?;
     read?;
     let mut out = anstream::stdout();

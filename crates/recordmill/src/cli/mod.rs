@@ -6,9 +6,11 @@ mod destination;
 mod formats;
 mod init;
 mod inspect;
+mod jobs;
 mod run;
 mod split;
 mod terminal;
+mod test;
 
 use std::ffi::OsString;
 
@@ -27,6 +29,12 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
 
     let outcome = match Arguments::parse_from(words).command {
         Command::Formats(formats) => formats::run(&formats),
+        Command::Run(run) => jobs::run(&run),
+        Command::Status(status) => jobs::status(&status),
+        Command::Replay(replay) => jobs::replay(&replay),
+        Command::Trace(trace) => jobs::trace(&trace),
+        Command::Prune(prune) => jobs::prune(&prune),
+        Command::Test(test) => test::run(&test),
         Command::Init(init) => init::run(&init),
         Command::Split(split) => split::run(&split),
         Command::Convert(convert) => convert::run(&convert),

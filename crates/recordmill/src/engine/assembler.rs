@@ -31,10 +31,15 @@ pub enum Content {
 pub struct Context {
     pub envelope: Option<Arc<str>>,
     pub wrapping: Option<Wrapping>,
+    /// The latest before the record's start.
+    pub bookmark: Option<Arc<super::Bookmark>>,
+    /// The errors so far that are the input's and no record's, and the interchanges that have begun.
+    pub input_errors: u64,
+    pub interchanges: u64,
 }
 
 /// Where a record stands in its input.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Place {
     pub start: u64,
     pub end: u64,
@@ -69,7 +74,9 @@ pub struct Assembler {
     levels: Levels,
     space: Arc<Space>,
     open: Open,
-    context: Context,
+    pub context: Context,
+    /// Records with lower numbers have been dealt with by an earlier process.
+    first: u64,
     /// The latest error, which is the reason if a header spoils the records under it.
     latest: Reason,
     gatherer: Option<Gatherer>,
@@ -92,6 +99,7 @@ impl Assembler {
             context: Context::default(),
             latest: Reason { code: Code::InputUnreadable, message: "the input breaks off".into() },
             gatherer: None,
+            first: 0,
             ended: 0,
             settled: (0, 0),
         }
@@ -101,10 +109,22 @@ impl Assembler {
         if let Some(opened) = batch.opened.take() {
             self.open_input(opened);
         }
+        if let Some(framing) = batch.framing.take() {
+            let (byte, breaks, Context { input_errors, interchanges, .. }) =
+                (self.locator.bytes_read(), self.locator.breaks_read(), &self.context);
+            self.context.bookmark = Some(Arc::new(super::Bookmark {
+                framing,
+                byte,
+                breaks,
+                ended: self.ended,
+                input_errors: *input_errors,
+                interchanges: *interchanges,
+            }));
+        }
         self.locator.enter(batch);
         self.settled = (0, 0);
         if let Some(fault) = batch.remark.take() {
-            self.ledger.note(fault, None, batch, &mut self.locator);
+            self.take_fault(fault, false, batch);
         }
         let mut events = std::mem::take(&mut batch.tape.events);
         for event in events.drain(..) {
@@ -121,6 +141,7 @@ impl Assembler {
                     }
                 }
                 Happening::Envelope(envelope) => self.context.envelope = Some(envelope),
+                Happening::Interchange => self.context.interchanges += 1,
                 Happening::Wrapping(wrapping) => self.context.wrapping = Some(wrapping),
             }
         }
@@ -146,8 +167,14 @@ impl Assembler {
         });
         let gatherer = || Gatherer::new(&opened.rules.settings.records, opened.format, &self.space);
         self.gatherer = opened.rules.gathers().then(gatherer);
-        (self.locator, self.context, self.ended) =
-            (Locator::new(Arc::new(opened)), Context::default(), 0);
+        (self.context, self.ended, self.first) =
+            (Context { input_errors: self.context.input_errors, ..Context::default() }, 0, 0);
+        if let Some(super::Resumption { bookmark, first, .. }) = &opened.resumed {
+            (self.context.input_errors, self.context.interchanges, self.ended, self.first) =
+                (bookmark.input_errors, bookmark.interchanges, bookmark.ended, *first);
+            self.context.bookmark = Some(bookmark.clone());
+        }
+        self.locator = Locator::new(Arc::new(opened));
     }
 
     fn take_fault(&mut self, fault: Fault, inside: bool, batch: &Batch) {
@@ -159,6 +186,12 @@ impl Assembler {
         if rejects && inside {
             self.open.rejected.get_or_insert_with(|| self.latest.clone());
         }
+        self.context.input_errors += u64::from(
+            !(rejects && inside) && self.levels.of(fault.code) == recordmill_core::Level::Error,
+        );
+        if rejects && inside && self.ended + (self.settled.0 as u64) < self.first {
+            return;
+        }
         let is_noted = rejects && inside && self.gatherer.is_none() && !batch.plan.is_stopped();
         let note = self.locator.input.rejection_note.filter(|_| is_noted);
         self.ledger.note(fault, note, batch, &mut self.locator);
@@ -169,6 +202,11 @@ impl Assembler {
         while self.settled.0 < end {
             let (index, is_plain) =
                 (self.settled.0, self.open.place.is_none() && self.open.text.is_none());
+            if self.ended + (index as u64) < self.first {
+                (self.open, self.settled) =
+                    (Open::default(), (index + 1, batch.tape.marks[index].text_end));
+                continue;
+            }
             let taken = match &mut self.gatherer {
                 _ if !is_plain || self.open.rejected.is_some() => 0,
                 Some(gatherer) => gatherer.extend((index..end).map(|index| batch.record(index))),
@@ -187,8 +225,9 @@ impl Assembler {
                 if !is_plain {
                     self.hold(batch, mark.text_end - 1);
                 }
-                let record =
-                    Open { context: self.context.clone(), ..std::mem::take(&mut self.open) };
+                let context =
+                    Context { bookmark: self.open.context.bookmark.take(), ..self.context.clone() };
+                let record = Open { context, ..std::mem::take(&mut self.open) };
                 let member = Member { slice: is_plain.then(|| batch.record(index)), record };
                 let whole = match &mut self.gatherer {
                     Some(gatherer) => gatherer.add(member),
@@ -203,6 +242,9 @@ impl Assembler {
     /// Notes that this part of the batch's input belongs to the open record.
     fn pass(&mut self, batch: &Batch, span: Range<usize>) {
         let (locator, number) = (&mut self.locator, self.ended + self.settled.0 as u64);
+        if self.open.place.is_none() {
+            self.open.context = self.context.clone();
+        }
         let place = self.open.place.get_or_insert_with(|| Place {
             start: locator.byte(batch, span.start),
             end: 0,
@@ -250,11 +292,10 @@ impl Assembler {
         if let Some(mut gatherer) = self.gatherer.take() {
             for field in gatherer.unseen() {
                 let message = format!("no record has the field `{field}`");
-                self.ledger.note(
+                self.take_fault(
                     Fault::new(Code::FieldUnseen, batch.consumed, message),
-                    None,
+                    false,
                     batch,
-                    &mut self.locator,
                 );
             }
             last = gatherer.finish().or(last);

@@ -22,6 +22,13 @@ pub struct Opened {
     pub skipped: u64,
     pub rejection_note: Option<&'static str>,
     pub suggested_each: Vec<String>,
+    /// Whether its bytes are those of a file, in which one can seek.
+    pub is_plain: bool,
+    /// How its first line ends, and what parts its cells.
+    pub line_end: &'static [u8],
+    pub delimiter: Option<char>,
+    /// Set if reading begins in its middle.
+    pub resumed: Option<super::Resumption>,
 }
 
 impl Opened {
@@ -36,6 +43,10 @@ impl Opened {
             skipped: 0,
             rejection_note: None,
             suggested_each: Vec::new(),
+            is_plain: false,
+            line_end: b"",
+            delimiter: None,
+            resumed: None,
         }
     }
 }
@@ -55,6 +66,8 @@ pub struct Batch {
     pub opened: Option<Opened>,
     pub closed: Option<Facts>,
     pub invalid: Option<Invalid>,
+    /// How to go on from its start, if a job may want that.
+    pub framing: Option<super::bookmark::Framing>,
     /// A fault of the input as a whole, which belongs to no record.
     pub remark: Option<Fault>,
     /// Bytes of all inputs read so far.
@@ -77,6 +90,7 @@ impl Batch {
             opened: None,
             closed: None,
             invalid: None,
+            framing: None,
             remark: None,
             progress: 0,
             breaks: 0,

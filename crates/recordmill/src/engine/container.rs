@@ -33,6 +33,8 @@ pub struct Document {
     pub origin: Option<Format>,
     pub remark: Option<(Code, String)>,
     pub left_out: Tally,
+    /// Whether the bytes are the input's own.
+    pub is_plain: bool,
 }
 
 impl Document {
@@ -132,6 +134,13 @@ impl Documents {
             #[cfg(feature = "database")]
             Source::Database(address) => return self.query(address).map(Some),
             #[cfg(feature = "database")]
+            Source::Rows(path) => {
+                return Ok(Some(Document {
+                    is_plain: true,
+                    ..Document::of(Format::Database, File::open(path)?)
+                }));
+            }
+            #[cfg(feature = "database")]
             Source::File(path) if self.rules.settings.input.query.is_some() => {
                 return self.query(recordmill_sql::Address::Sqlite(path)).map(Some);
             }
@@ -203,7 +212,9 @@ impl Documents {
             _ if starts(COMPOUND_FILE) => {
                 super::workbook::open(&self.seekable(document, file)?, false, &self.rules.settings)
             }
-            _ if !gzip && !zip && !starts(COMPOUND_FILE) => Ok(Some(document)),
+            _ if !gzip && !zip && !starts(COMPOUND_FILE) => {
+                Ok(Some(Document { is_plain: layers == 0, ..document }))
+            }
             _ if layers >= MOST_LAYERS => {
                 Err(io::Error::other("it is compressed more than three times over"))
             }

@@ -1,5 +1,6 @@
 //! The serial stage: it reads each input, and lets its framer plan one batch after the other.
 
+use super::bookmark::{Framing, Resumption};
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -31,6 +32,7 @@ pub struct Cutter {
     eager: bool,
     active: Option<Active>,
     opened: u64,
+    pub resumption: Option<Resumption>,
 }
 
 struct Active {
@@ -40,13 +42,14 @@ struct Active {
     ended: bool,
     failure: Option<io::Error>,
     in_record: bool,
+    keeps_bookmarks: bool,
 }
 
 impl Cutter {
     pub fn new(documents: Documents, rules: Arc<Rules>, space: Arc<Space>, eager: bool) -> Self {
         let window = rules.settings.window_size.unwrap_or(WINDOW);
 
-        Self { documents, rules, space, window, eager, active: None, opened: 0 }
+        Self { documents, rules, space, window, eager, active: None, opened: 0, resumption: None }
     }
 
     /// Fills and plans `batch`, unless all input has been read.
@@ -57,6 +60,7 @@ impl Cutter {
         if batch.buffer.len() > 4 * self.window.max(WINDOW) {
             batch.buffer = Vec::new();
         }
+        batch.framing = self.active.as_ref().and_then(Active::save);
         if self.active.is_none() && !self.open(batch) {
             return false;
         }
@@ -87,14 +91,27 @@ impl Cutter {
         };
         match opening {
             Ok(Opening::Readable(readable)) => {
-                self.active = Some(Active {
+                let keeps_bookmarks = opened.is_plain && self.rules.settings.in_job;
+                let mut active = Active {
                     readable,
                     rest: Cursor::default(),
                     ended: false,
                     failure: None,
                     in_record: false,
-                });
-                return true;
+                    keeps_bookmarks,
+                };
+                opened.resumed = self.resumption.take();
+                match opened
+                    .resumed
+                    .as_ref()
+                    .map_or(Ok(()), |resumed| active.restore(resumed, plan))
+                {
+                    Ok(()) => {
+                        self.active = Some(active);
+                        return true;
+                    }
+                    Err(error) => raise_failure(&error, 0, &mut plan.faults),
+                }
             }
             Ok(Opening::Blank) => return true,
             Ok(Opening::Unknown(seeming, start)) => {
@@ -112,6 +129,29 @@ impl Cutter {
 }
 
 impl Active {
+    fn save(&self) -> Option<Framing> {
+        let Readable { text, framer, .. } =
+            Some(&self.readable).filter(|_| self.keeps_bookmarks)?;
+        Some(Framing { charset: text.save()?, framer: framer.save()?, in_record: self.in_record })
+    }
+
+    fn restore(
+        &mut self,
+        resumed: &Resumption,
+        plan: &mut recordmill_core::Plan,
+    ) -> io::Result<()> {
+        let (Framing { framer, charset, in_record }, mut file) =
+            (resumed.bookmark.framing.clone(), std::fs::File::open(&resumed.path)?);
+        io::Seek::seek(&mut file, io::SeekFrom::Start(resumed.bookmark.byte))?;
+        self.readable.text.restore(Box::new(file), charset);
+        self.readable.framer.restore(framer, plan).ok_or_else(|| {
+            io::Error::other("the journal's place in it is damaged; give --restart")
+        })?;
+        self.in_record = in_record;
+        plan.reset(in_record);
+        Ok(())
+    }
+
     /// Says whether the input goes on. A window grows until the framer gets somewhere with it.
     fn cut(&mut self, batch: &mut Batch, window: usize, most: usize, eager: bool) -> bool {
         let mut wanted = window + self.rest_len().min(window);

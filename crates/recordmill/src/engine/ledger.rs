@@ -49,31 +49,13 @@ impl Ledger {
 
     /// Counts the fault, and words it if it is among the first of its code.
     pub fn note(&mut self, fault: Fault, note: Option<&str>, batch: &Batch, locator: &mut Locator) {
-        let severity = match self.levels.of(fault.code) {
-            Level::Off => return,
-            Level::Warning => Severity::Warning,
-            Level::Error => Severity::Error,
-        };
-        *if severity == Severity::Error {
-            &mut self.report.errors
-        } else {
-            &mut self.report.warnings
-        } += 1;
-        let count = &mut self.by_code[fault.code as usize];
-        *count += 1;
-        let Some((place, detail)) =
-            fault.told.filter(|_| *count <= SHOWN_PER_CODE as u64).map(|told| *told)
-        else {
-            return;
-        };
+        let (Some(severity), Some(told)) = (self.count(fault.code), fault.told) else { return };
         let (located, Detail { message, segment, position, element }) =
-            (locator.locate(batch, &place), detail);
-        let diagnostic = Diagnostic {
-            severity,
-            code: fault.code.name(),
-            message: note.map(|note| format!("{message} ({note})")).unwrap_or(message),
-            help: fault.code.help(),
-            file: locator.input.name.clone(),
+            (locator.locate(batch, &told.0), told.1);
+        let message = note.map(|note| format!("{message} ({note})")).unwrap_or(message);
+        let plain =
+            Diagnostic::new(severity, fault.code, message, &locator.input.name, self.inputs);
+        self.keep(Diagnostic {
             byte: located.byte,
             line: located.line,
             segment,
@@ -81,11 +63,52 @@ impl Ledger {
             element,
             excerpt: located.excerpt,
             mark: located.mark,
-            input: self.inputs,
-        };
-        if let Some(listener) = &mut self.listener {
-            listener(&diagnostic);
+            ..plain
+        });
+    }
+
+    /// Takes a fault that mapping or writing has found in a record.
+    pub fn note_later(
+        &mut self,
+        reason: &super::Reason,
+        file: &str,
+        input: u64,
+        place: super::Place,
+    ) {
+        if let Some(severity) = self.count(reason.code) {
+            self.keep(Diagnostic {
+                byte: place.start,
+                line: place.line.max(1),
+                ..Diagnostic::new(severity, reason.code, reason.message.to_string(), file, input)
+            });
         }
+        if reason.code.scope() == recordmill_core::Scope::Unreadable {
+            self.report.rejected += 1;
+            let own = if input == self.inputs {
+                Some(&mut self.input)
+            } else {
+                self.report.inputs.get_mut(input as usize)
+            };
+            own.into_iter().for_each(|own| {
+                (own.records, own.rejected) = (own.records.saturating_sub(1), own.rejected + 1)
+            });
+        }
+    }
+
+    /// Gives the fault's severity, if it is to be shown.
+    fn count(&mut self, code: Code) -> Option<Severity> {
+        let (severity, total) = match self.levels.of(code) {
+            Level::Off => return None,
+            Level::Warning => (Severity::Warning, &mut self.report.warnings),
+            Level::Error => (Severity::Error, &mut self.report.errors),
+        };
+        *total += 1;
+        self.by_code[code as usize] += 1;
+        (self.by_code[code as usize] <= SHOWN_PER_CODE as u64).then_some(severity)
+    }
+
+    fn keep(&mut self, diagnostic: Diagnostic) {
+        self.listener.iter_mut().for_each(|listener| listener(&diagnostic));
         self.report.diagnostics.push(diagnostic);
     }
 

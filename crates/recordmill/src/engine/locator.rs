@@ -38,12 +38,20 @@ pub struct Located {
 
 impl Locator {
     pub fn new(input: Arc<Opened>) -> Self {
-        let end = Origin { byte: input.skipped, ..Origin::default() };
+        let (byte, breaks) = input
+            .resumed
+            .as_ref()
+            .map_or((input.skipped, 0), |resumed| (resumed.bookmark.byte, resumed.bookmark.breaks));
+        let end = Origin { byte, breaks, tail: Vec::new() };
         Self { input, start: Origin::default(), end, cursor: (0, 0), line_cursor: (0, 0) }
     }
 
     pub fn bytes_read(&self) -> u64 {
         self.end.byte
+    }
+
+    pub fn breaks_read(&self) -> u64 {
+        self.end.breaks
     }
 
     pub fn enter(&mut self, batch: &Batch) {

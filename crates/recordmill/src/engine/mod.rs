@@ -7,6 +7,7 @@
 mod archive;
 mod assembler;
 mod batch;
+mod bookmark;
 mod changes;
 mod container;
 mod cutter;
@@ -24,5 +25,10 @@ mod workbook;
 
 pub use assembler::{Assembler, Content, Context, Place, Ready, Reason};
 pub use batch::{Batch, Opened};
+pub use bookmark::{Bookmark, Resumption};
 pub use changes::Changes;
+pub use container::Documents;
+#[cfg(feature = "jobs")]
+pub use container::write_rows;
+pub use lookup::{Search, look_up};
 pub use pipeline::Pipeline;

@@ -40,6 +40,7 @@ pub fn open(
     let rules = opened.rules.clone();
     let settings = &rules.settings;
     opened.left_out = std::mem::take(&mut document.left_out);
+    opened.is_plain = document.is_plain;
     if let Some((code, message)) = document.remark.take() {
         faults.raise(code, 0, || message);
     }
@@ -78,7 +79,16 @@ pub fn open(
     if sample.is_blank() && (!opened.is_binary || text.is_empty()) {
         return Ok(Opening::Blank);
     }
-    if let Some(detected) =
+    let mut known = known;
+    if let Some(plain) = rules.without_definitions(&sample, document.origin)? {
+        known = known.filter(|_| {
+            marked.is_some()
+                || chosen.is_none()
+                || document.origin.is_some()
+                || plain.settings.input.encoding.is_some()
+        });
+        (opened.format, opened.rules) = (plain.format(), plain);
+    } else if let Some(detected) =
         rules.with_detected_layout(&sample)?.filter(|_| document.origin.is_none())
     {
         (opened.format, opened.rules) = (detected.format(), detected);
@@ -112,7 +122,8 @@ pub fn open(
     let raw = opened.is_binary || parsers::decodes_text(format) && known.is_none_or(keeps_ascii);
     let forced = if raw { chosen.and(known) } else { Some(Charset::Utf8) };
     let framer = parsers::framer(format, &opened.rules, &sample, forced, space)?;
-    opened.rejection_note = framer.rejection_note();
+    (opened.rejection_note, opened.delimiter, opened.line_end) =
+        (framer.rejection_note(), framer.delimiter(), sample.line_end());
     if settings.records.each.is_none() {
         opened.suggested_each = parsers::suggest_each(format, &sample);
     }

@@ -82,6 +82,11 @@ impl Pipeline {
         Self { shared: Arc::new(shared), unspawned, caller_works: true, may_block, next: 0 }
     }
 
+    #[cfg(feature = "jobs")]
+    pub fn resume(&self, resumption: super::Resumption) {
+        lock(&self.shared.cutter).0.resumption = Some(resumption);
+    }
+
     pub fn may_block(&self) -> bool {
         self.may_block
     }

@@ -50,6 +50,20 @@ impl Text {
         }
     }
 
+    /// The set, once that is decided. Gives nothing where places cannot be found again.
+    pub fn save(&self) -> Option<Option<Charset>> {
+        let is_simple = self.charset == Charset::Utf8
+            || self.charset.is_single_byte()
+            || self.charset.is_utf16();
+        (is_simple && self.warning.is_none())
+            .then_some((!matches!(self.mode, Mode::Undecided(_))).then_some(self.charset))
+    }
+
+    pub fn restore(&mut self, stream: Stream, charset: Option<Charset>) {
+        self.stream = stream;
+        charset.into_iter().for_each(|charset| self.decide(charset));
+    }
+
     fn decide(&mut self, charset: Charset) {
         self.charset = charset;
         self.mode = match charset {

@@ -32,9 +32,11 @@ impl Entry {
 
     /// With the clauses that a group passes on to its items.
     pub fn inheriting(&self, parent: Option<&Self>) -> Self {
+        let may_have_sign = self.picture.as_ref().is_none_or(|picture| picture.starts_with('S'));
         Self {
             usage: self.usage.or(parent.and_then(|parent| parent.usage)),
-            separate_sign: self.separate_sign || parent.is_some_and(|parent| parent.separate_sign),
+            separate_sign: self.separate_sign
+                || may_have_sign && parent.is_some_and(|parent| parent.separate_sign),
             ..self.clone()
         }
     }

@@ -55,7 +55,7 @@ pub fn field(entry: &Entry) -> Result<Field, String> {
         ));
     }
     let width = match (usage, digits) {
-        (Usage::Display, _) => places + usize::from(signed && entry.separate_sign),
+        (Usage::Display, _) => places + usize::from(entry.separate_sign),
         (Usage::Packed, _) => digits / 2 + 1,
         (_, ..=4) => 2,
         (_, ..=9) => 4,

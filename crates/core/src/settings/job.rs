@@ -1,0 +1,152 @@
+//! The keys of a job.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64};
+
+use serde::Deserialize;
+
+use super::{Expanded, Form, Period, Size, Write};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Chunk {
+    pub size: Option<NonZeroU64>,
+    pub batch: Option<String>,
+    pub amount: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Interchange,
+    Message,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Output {
+    pub file: Option<Expanded>,
+    pub sql: Option<Sql>,
+    pub http: Option<Http>,
+    pub command: Vec<Expanded>,
+    pub to: Option<Form>,
+    /// In place of the profile's own.
+    pub write: Option<Write>,
+    pub per: Per,
+    pub commit: Commit,
+    pub on_failure: OnFailure,
+    pub if_exists: IfExists,
+    pub timeout: Option<Period>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sql {
+    pub url: Expanded,
+    pub table: Expanded,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    pub url: Expanded,
+    pub method: Option<String>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Expanded>,
+    pub timeout: Option<Period>,
+}
+
+/// What one delivery holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Per {
+    /// All records.
+    #[default]
+    Run,
+    /// One chunk document.
+    Chunk,
+    /// One record.
+    Record,
+}
+
+/// When the cleanup call comes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Commit {
+    /// After each delivery.
+    Write,
+    /// After the chunk's last output.
+    Chunk,
+    /// After the last output of the last chunk.
+    #[default]
+    Run,
+}
+
+/// What becomes of the open scope when a run fails.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// It is undone.
+    #[default]
+    Rollback,
+    /// It is kept.
+    Commit,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IfExists {
+    #[default]
+    Fail,
+    Append,
+    Replace,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bucket {
+    pub interval: Period,
+    pub max_count: NonZeroU32,
+    pub max_bytes: Size,
+    pub jq: Option<String>,
+    pub command: Vec<Expanded>,
+    pub timeout: Period,
+}
+
+impl Default for Bucket {
+    fn default() -> Self {
+        Self {
+            interval: Period::seconds(60),
+            max_count: const { NonZeroU32::new(1000).unwrap() },
+            max_bytes: Size(100_000_000),
+            jq: None,
+            command: Vec::new(),
+            timeout: Period::seconds(300),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    pub attempts: NonZeroU32,
+    pub delay: Period,
+    pub max_delay: Period,
+    pub requeue_after: Period,
+    pub dead_letter_every: Period,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: const { NonZeroU32::new(5).unwrap() },
+            delay: Period::seconds(1),
+            max_delay: Period::seconds(300),
+            requeue_after: Period::seconds(60),
+            dead_letter_every: Period::seconds(900),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+# jq has these, and jaq lacks them or is stricter.
+def tonumber: if isnumber then . else number_of_text end;
+def @csv: map(if isstring then "\"\(split("\"") | join("\"\""))\"" elif . == null then "" else tojson end) | join(",");
+def @tsv: map(if isstring then gsub("\\\\"; "\\\\") | gsub("\t"; "\\t") | gsub("\n"; "\\n") | gsub("\r"; "\\r") elif . == null then "" else tojson end) | join("\t");
+def IN(source): . as $value | any(source; . == $value);
+def IN(source; others): any(source | IN(others); .);
+def INDEX(rows; key): reduce rows as $row ({}; .[$row | key | tostring] = $row);
+def INDEX(key): INDEX(.[]; key);
+def leaf_paths: paths(scalars);
+
+def dec_round($places): dec_round($places; "half-up");
+def dec_sum(values): reduce (values | select(. != null and . != "")) as $value (0; dec_add($value));
+def dec_sum: dec_sum(.[]);
+def dec_text($mark): dec | tojson | split(".") | join($mark);
+def dec_text: dec_text(".");
+
+def dtm: if . == null then null else (.DTM01_3 // "102") as $code | (.DTM01_2 // .DTM02) | read_date($code) end;
+
+def lookup($table): lookup_row($table);
+def lookup($table; $column):
+  . as $key
+  | lookup_row($table) // error("the table `\($table)` has no row \($key | tojson)")
+  | if has($column) then .[$column] else error("the table `\($table)` has no column `\($column)`") end;
+
+def segs($tag; $qualifier): segs($tag) | select((.[$tag + "01"] // .QUALF // .PARVW // .IDDAT // .SUMID) == $qualifier);
+def seg($tag): first(segs($tag), null);
+def seg($tag; $qualifier): first(segs($tag; $qualifier), null);
+
+def loops($tag): loops($tag; ["UNS", "UNT", "CTT", "TDS", "SE"]);

@@ -1,0 +1,226 @@
+//! jq mappings, with functions for EDI work.
+//!
+//! Internal to `recordmill`, with no stable API.
+
+mod dates;
+mod functions;
+mod values;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use jaq_core::load::{self, Arena, File, Loader};
+use jaq_core::{Compiler, Ctx, Filter, Lut, Vars};
+use jaq_json::Val;
+use recordmill_core::{Json, did_you_mean};
+
+/// The rows of a look-up table as JSON, by the text of their first cell.
+pub type Table = HashMap<Vec<u8>, Vec<u8>>;
+
+struct Language;
+
+impl jaq_core::DataT for Language {
+    type V<'a> = Val;
+    type Data<'a> = &'a Program;
+}
+
+impl<'a> jaq_core::data::HasLut<'a, Language> for &'a Program {
+    fn lut(&self) -> &'a Lut<Language> {
+        &self.filter.lut
+    }
+}
+
+pub struct Program {
+    filter: Filter<Language>,
+    tables: BTreeMap<String, Table>,
+    parameters: Vec<String>,
+    /// Whether it uses `$records`, and whether `$envelope`.
+    pub counts_records: bool,
+    pub uses_envelope: bool,
+    most_depth: usize,
+    longest: usize,
+}
+
+/// What a mapping knows besides its record.
+#[derive(Default)]
+pub struct Setting<'a> {
+    pub index: u64,
+    pub records: u64,
+    pub input: &'a str,
+    /// If absent, it is the record's own.
+    pub envelope: Option<&'a str>,
+}
+
+const VARIABLES: [&str; 4] = ["$index", "$records", "$envelope", "$input"];
+
+impl Program {
+    /// `name` stands in messages. Each parameter is a variable.
+    pub fn compile(
+        name: &str,
+        code: &str,
+        tables: BTreeMap<String, Table>,
+        parameters: &[(String, String)],
+        most_depth: usize,
+        longest: usize,
+    ) -> Result<Self, String> {
+        let own: Vec<_> = parameters.iter().map(|(name, _)| format!("${name}")).collect();
+        let with = |hidden: &str| {
+            let variables = VARIABLES.into_iter().chain(own.iter().map(String::as_str));
+            compile(
+                code,
+                variables
+                    .map(|variable| if variable == hidden { "$ " } else { variable })
+                    .collect(),
+            )
+        };
+        let uses = |variable| code.contains(variable) && with(variable).is_err();
+        let filter = with("").map_err(|(at, message)| explain(name, code, at, &message))?;
+        Ok(Self {
+            filter,
+            tables,
+            parameters: parameters.iter().map(|(_, value)| value.clone()).collect(),
+            counts_records: uses("$records"),
+            uses_envelope: uses("$envelope"),
+            most_depth,
+            longest,
+        })
+    }
+}
+
+/// An error has its place in the code.
+fn compile<'a>(
+    code: &'a str,
+    variables: Vec<&'a str>,
+) -> Result<Filter<Language>, (usize, String)> {
+    let own =
+        load::parse(include_str!("definitions.jq"), |parser| parser.defs()).unwrap_or_default();
+    let definitions: Vec<_> =
+        jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own).collect();
+    let functions: Vec<_> = jaq_core::funs()
+        .chain(jaq_std::funs())
+        .chain(jaq_json::funs())
+        .chain(functions::all())
+        .collect();
+    let names: Vec<_> = definitions
+        .iter()
+        .map(|one| one.name)
+        .chain(functions.iter().map(|one| one.0))
+        .chain(variables.iter().copied())
+        .collect();
+    let place = |part: &str| {
+        (part.as_ptr() as usize)
+            .checked_sub(code.as_ptr() as usize)
+            .filter(|&at| at <= code.len())
+            .unwrap_or(code.len())
+    };
+    let arena = Arena::default();
+    let modules =
+        Loader::new(definitions).load(&arena, File { code, path: () }).map_err(|errors| {
+            let first = errors.iter().find_map(|(_, error)| match error {
+                load::Error::Io(all) => {
+                    all.first().map(|(part, _)| (place(part), "modules cannot be loaded".into()))
+                }
+                load::Error::Lex(all) => all.first().map(|(expected, part)| {
+                    (place(part), format!("expected {}", expected.as_str()))
+                }),
+                load::Error::Parse(all) => all.first().map(|(expected, part)| {
+                    (place(part), format!("expected {}", expected.as_str()))
+                }),
+            });
+            first.unwrap_or_default()
+        })?;
+    Compiler::default().with_funs(functions).with_global_vars(variables).compile(modules).map_err(
+        |errors| {
+            let first = errors.iter().flat_map(|(_, all)| all).next();
+            first
+                .map(|(part, kind)| {
+                    let hint = if names.contains(part) {
+                        " with this number of arguments".into()
+                    } else {
+                        did_you_mean(part, names.iter().copied())
+                    };
+                    (place(part), format!("there is no {} `{part}`{hint}", kind.as_str()))
+                })
+                .unwrap_or_default()
+        },
+    )
+}
+
+fn explain(name: &str, code: &str, at: usize, message: &str) -> String {
+    let before = &code[..at.min(code.trim_end().len())];
+    let (number, start) =
+        (before.matches('\n').count() + 1, before.rfind('\n').map_or(0, |at| at + 1));
+    let (column, margin) = (before[start..].chars().count(), " ".repeat(number.to_string().len()));
+    let line = code[start..].lines().next().unwrap_or_default();
+    format!(
+        "{name}, line {number}, column {}: {message}\n  {number} | {line}\n  {margin} | {}^",
+        column + 1,
+        " ".repeat(column)
+    )
+}
+
+/// Runs a program on one thread.
+pub struct Runner {
+    program: Arc<Program>,
+    reader: values::Reader,
+    envelope: Option<(String, Val)>,
+}
+
+impl Runner {
+    pub fn new(program: Arc<Program>) -> Self {
+        Self { program, reader: values::Reader::default(), envelope: None }
+    }
+
+    /// Adds each value that the mapping yields to `out`, and its end to `ends`.
+    pub fn run(
+        &mut self,
+        record: &[u8],
+        setting: &Setting<'_>,
+        out: &mut Json,
+        ends: &mut Vec<usize>,
+    ) -> Result<(), String> {
+        let (program, record, start) = (&*self.program, self.reader.read(record), out.len());
+        let envelope = match setting.envelope {
+            _ if !program.uses_envelope => Val::Null,
+            Some(text) => {
+                self.envelope.take_if(|(latest, _)| latest != text);
+                self.envelope
+                    .get_or_insert_with(|| (text.into(), self.reader.read(text.as_bytes())))
+                    .1
+                    .clone()
+            }
+            None => {
+                values::member(&record, "envelope").unwrap_or_else(|| Val::obj(Default::default()))
+            }
+        };
+        let variables = [
+            Val::from(setting.index as usize),
+            Val::from(setting.records as usize),
+            envelope,
+            values::text(setting.input.as_bytes()),
+        ];
+        let variables = Vars::new(
+            variables
+                .into_iter()
+                .chain(program.parameters.iter().map(|value| values::text(value.as_bytes()))),
+        );
+        for result in program.filter.id.run((Ctx::<Language>::new(program, variables), record)) {
+            match result.map_err(|exception| exception.get_err()) {
+                Ok(value) => values::write(&value, program.most_depth, out)?,
+                Err(Ok(error)) => return Err(values::words(error.into_val())),
+                Err(Err(other)) => {
+                    return if matches!(other.get_halt(), Ok(0)) {
+                        Ok(())
+                    } else {
+                        Err("it halts with an error".into())
+                    };
+                }
+            }
+            ends.push(out.len());
+            if out.len() - start > program.longest {
+                return Err("what it yields for this record is past limits.value_size".into());
+            }
+        }
+        Ok(())
+    }
+}

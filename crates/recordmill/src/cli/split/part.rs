@@ -1,0 +1,149 @@
+//! One file of a split.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use recordmill_core::{Charset, Wrapper};
+use recordmill_parsers::{Completer, LineWriter};
+use recordmill_writers::{Document, Encoder, Frames, Start, Value, each_frame};
+use tempfile::NamedTempFile;
+
+use crate::cli::run::Failure;
+use crate::mill::Mill;
+use crate::reader::Entry;
+use crate::{Error, Form, Format, Profile};
+
+enum Kind {
+    /// The input's own text, inside its envelopes or ancestors.
+    Text(Wrapper),
+    /// The same for a layout with trailers, with the start of a line that is not whole yet.
+    Lines(Wrapper, Box<Completer>, Vec<u8>),
+    Sheet(Box<dyn Encoder>, Box<dyn Document>),
+}
+
+pub struct Part {
+    path: PathBuf,
+    file: BufWriter<NamedTempFile>,
+    kind: Kind,
+    charset: Option<Charset>,
+}
+
+impl Part {
+    pub fn new(path: PathBuf, entry: &Entry<'_>, profile: &Profile) -> Result<Self, Failure> {
+        let (rules, failed) = (&entry.input.rules, |error| Failure::writing(&path, &error));
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut file = BufWriter::with_capacity(
+            1 << 16,
+            builder.tempfile_in(path.parent().unwrap_or(&path)).map_err(failed)?,
+        );
+        let (charset, head) = (
+            entry.charset.unwrap_or(Charset::Utf8),
+            entry.context.wrapping.as_ref().and_then(|layers| layers.first()),
+        );
+        let mut kind = if entry.input.format == Some(Format::Excel) {
+            if rules.has_layout() {
+                return Err(Failure::Usage("a workbook is split by its rows; leave the layout out, and use --new-record-on".into()));
+            }
+            let writer = Mill::new(profile, &[])?.writer(
+                Form::Xlsx,
+                &recordmill_core::settings::Write {
+                    header: rules.settings.input.header,
+                    ..Default::default()
+                },
+            )?;
+            Kind::Sheet(writer.encoder(), writer.document(Start::New).map_err(failed)?)
+        } else if rules.has_books() {
+            let writer = LineWriter::new(rules, charset, entry.input.delimiter.unwrap_or(','))
+                .map_err(Failure::Usage)?;
+            Kind::Lines(
+                Wrapper::default(),
+                Box::new(Completer::new(writer, entry.input.line_end)),
+                Vec::new(),
+            )
+        } else {
+            Kind::Text(Wrapper::default())
+        };
+        if entry.input.skipped > 0 {
+            charset.put("\u{FEFF}".as_bytes(), &mut file).map_err(failed)?;
+        }
+        // Titles and the header are no lines of the layout.
+        if let (Kind::Lines(wrapper, ..), Some(head)) = (&mut kind, head) {
+            let mut text = Vec::new();
+            wrapper.enter(std::slice::from_ref(head), b"", &mut text);
+            charset.put(&text, &mut file).map_err(failed)?;
+        }
+        Ok(Self { path, file, kind, charset: entry.charset })
+    }
+
+    pub fn admits(&self, entry: &Entry<'_>) -> bool {
+        let Kind::Text(wrapper) = &self.kind else { return true };
+        wrapper.admits(entry.context.wrapping.as_deref().unwrap_or_default())
+    }
+
+    pub fn add(&mut self, entry: &Entry<'_>) -> Result<(), Failure> {
+        // The set may be decided only after the part has begun, while all was ASCII.
+        self.charset = entry.charset;
+        let wrapper = match &mut self.kind {
+            Kind::Text(wrapper) | Kind::Lines(wrapper, ..) => wrapper,
+            Kind::Sheet(encoder, document) => {
+                let (json, mut frames) =
+                    (entry.text.map_or(Ok("{}".into()), |text| text.to_str())?, Frames::default());
+                encoder
+                    .encode_any(Value::of(json.as_bytes()), &mut frames)
+                    .map_err(|refusal| Failure::Run(refusal.0.1))?;
+                return each_frame(&frames.bytes[..], |kind, frame| {
+                    document.take(kind, frame, &mut self.file)
+                })
+                .map_err(|error| Failure::writing(&self.path, &error));
+            }
+        };
+        let (mut start, mut text) = (Vec::new(), Vec::new());
+        io::Read::read_to_end(&mut io::Read::take(entry.source.reader(), 8), &mut start)
+            .map_err(Error::output)?;
+        let line_end =
+            wrapper.enter(entry.context.wrapping.as_deref().unwrap_or_default(), &start, &mut text);
+        entry.source.pour(|piece| {
+            text.extend_from_slice(piece);
+            // A character is never cut in two.
+            let whole = (0..text.len())
+                .rev()
+                .take(4)
+                .find(|&at| text[at] & 0xC0 != 0x80)
+                .unwrap_or(text.len());
+            self.write(&text[..whole], false).map_err(Error::output)?;
+            text.drain(..whole);
+            Ok(())
+        })?;
+        text.extend_from_slice(line_end);
+        self.write(&text, true).map_err(|error| Failure::writing(&self.path, &error))
+    }
+
+    fn write(&mut self, text: &[u8], last: bool) -> io::Result<()> {
+        let Kind::Lines(_, completer, pending) = &mut self.kind else {
+            return self.charset.unwrap_or(Charset::Utf8).put(text, &mut self.file);
+        };
+        pending.extend_from_slice(text);
+        let taken = completer.take_text(pending, last, &mut self.file)?;
+        pending.drain(..taken);
+        Ok(())
+    }
+
+    /// The file appears whole, and never in the place of another.
+    pub fn finish(mut self) -> Result<(), Failure> {
+        let (path, mut closing) = (self.path.clone(), Vec::new());
+        let finished = match &mut self.kind {
+            Kind::Text(wrapper) => {
+                wrapper.close(&mut closing);
+                self.write(&closing, true)
+            }
+            Kind::Lines(_, completer, _) => completer.finish(&mut self.file),
+            Kind::Sheet(_, document) => document.finish(&mut self.file),
+        };
+        let persisted = finished
+            .and_then(|()| self.file.flush())
+            .and_then(|()| Ok(self.file.into_inner()?.persist_noclobber(&path)?));
+        persisted.map(drop).map_err(|error| Failure::writing(&path, &error))
+    }
+}

@@ -1,0 +1,58 @@
+//! Which of EDIFACT's character sets can carry a text. A mask has a bit for each last letter of UNO….
+
+use std::collections::HashMap;
+
+use recordmill_parsers::Declared;
+
+pub const ALL: u32 = u32::MAX;
+
+pub fn bit(letter: u8) -> u32 {
+    1 << (letter & 31)
+}
+
+/// The declared set if it fits, else the first that does.
+pub fn raised(letter: u8, mask: u32) -> u8 {
+    [letter].into_iter().chain(*b"CDEF").find(|&letter| mask & bit(letter) != 0).unwrap_or(b'W')
+}
+
+#[derive(Default)]
+pub struct Repertoires(HashMap<char, u32>);
+
+impl Repertoires {
+    /// Unless `is_exact`, UNOA and UNOB take all of ASCII, as most senders do.
+    pub fn mask(&mut self, text: &[u8], is_exact: bool) -> u32 {
+        let mut mask = ALL;
+        if is_exact {
+            let is_beyond = |byte: &u8| b"#$@[\\]^_`{|}~".contains(byte);
+            mask &= if text.iter().any(is_beyond) {
+                !(bit(b'A') | bit(b'B'))
+            } else if text.iter().any(u8::is_ascii_lowercase) {
+                !bit(b'A')
+            } else {
+                ALL
+            };
+        }
+        if !text.is_ascii() {
+            for character in
+                text.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii())
+            {
+                if self.0.len() > 10_000 {
+                    self.0.clear();
+                }
+                mask &= *self.0.entry(character).or_insert_with(|| mask_of(character));
+            }
+        }
+        mask
+    }
+}
+
+fn mask_of(character: char) -> u32 {
+    let fits = |&letter: &u8| match Declared::by_identifier(&[b'U', b'N', b'O', letter]) {
+        // Where ISO 8859 has control characters, the sets that stand in for it have letters.
+        Declared::Set(charset) => {
+            charset.encode(&character.to_string()).is_ok_and(|bytes| bytes[0] >= 0xA0)
+        }
+        _ => false,
+    };
+    (b'C'..=b'L').filter(fits).chain(*b"WY").map(bit).sum()
+}

@@ -1,0 +1,185 @@
+//! Writes a segment with an interchange's delimiters.
+
+use recordmill_core::quoted;
+use recordmill_core::settings::Character;
+use recordmill_parsers::Position;
+
+use super::Style;
+use crate::Refusal;
+
+#[inline(always)]
+pub fn position_of(tag: &[u8], name: &[u8]) -> Option<Position> {
+    let (start, suffix) = name.split_at_checked(tag.len())?;
+    start.iter().zip(tag).all(|(a, b)| a == b).then(|| Position::parse(suffix))?
+}
+
+#[derive(Clone)]
+pub struct Syntax {
+    pub element: u8,
+    pub terminator: u8,
+    pub component: Option<u8>,
+    pub repetition: Option<u8>,
+    release: Option<u8>,
+    /// The terminator, and the line end after it.
+    pub ending: Vec<u8>,
+    special: [bool; 256],
+}
+
+impl Syntax {
+    /// `component` and `repetition` are the header's choice, which the profile overrules.
+    pub fn new(
+        style: &Style,
+        component: Option<u8>,
+        repetition: Option<u8>,
+    ) -> Result<Self, Refusal> {
+        let chosen = style.delimiters;
+        let pick = |chosen: Option<Character>, usual: Option<u8>| match chosen {
+            Some(Character(Some(sign))) if sign.is_ascii() && sign != ' ' => Ok(Some(sign as u8)),
+            Some(Character(Some(sign))) => {
+                Err(Refusal::value(format!("`{sign}` is no ASCII sign")))
+            }
+            Some(_) => Ok(None),
+            None => Ok(usual),
+        };
+        let component = pick(chosen.component, component)?;
+        let repetition =
+            repetition.map(|usual| pick(chosen.repetition, Some(usual))).transpose()?.flatten();
+        let free = |usual: &[u8]| {
+            usual.iter().copied().find(|&sign| ![component, repetition].contains(&Some(sign)))
+        };
+        let element =
+            pick(chosen.element, free(if style.is_x12 { b"*|+" } else { b"+" }))?.unwrap_or(b'+');
+        let terminator = pick(chosen.terminator, free(if style.is_x12 { b"~'!" } else { b"'" }))?
+            .unwrap_or(b'\'');
+        let release = pick(chosen.release, Some(b'?'))?.filter(|_| !style.is_x12);
+        let mut special = [false; 256];
+        for sign in
+            [Some(element), Some(terminator), component, repetition, release].into_iter().flatten()
+        {
+            if std::mem::replace(&mut special[usize::from(sign)], true) {
+                return Err(Refusal::value(format!(
+                    "{} would be two delimiters at once",
+                    quoted([sign])
+                )));
+            }
+        }
+        (special[usize::from(b'\n')], special[usize::from(b'\r')]) = (true, true);
+        let line_end =
+            if terminator == b'\n' || terminator == b'\r' { &[][..] } else { &style.line_end };
+        Ok(Self {
+            element,
+            terminator,
+            component,
+            repetition,
+            release,
+            ending: [&[terminator], line_end].concat(),
+            special,
+        })
+    }
+
+    pub fn advice(&self) -> Vec<u8> {
+        let sign = |sign: Option<u8>| sign.unwrap_or(b' ');
+        [
+            b"UNA",
+            &[sign(self.component), self.element, b'.', sign(self.release), sign(self.repetition)]
+                [..],
+            &self.ending,
+        ]
+        .concat()
+    }
+
+    /// Adds a segment without its terminator. `values` are in the order of their positions.
+    #[inline(always)]
+    pub fn open_segment<'a>(
+        &self,
+        tag: &[u8],
+        values: impl Iterator<Item = (Position, &'a [u8])>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        tag.iter().for_each(|&byte| out.push(byte));
+        let mut at = Position::default();
+        for (position, value) in values.filter(|(_, value)| !value.is_empty()) {
+            if position <= at {
+                return Err(flaw(tag, position, value, "is given twice, or out of order"));
+            }
+            while at.element < position.element {
+                out.push(self.element);
+                at = Position { element: at.element + 1, repetition: 0, component: 0 };
+            }
+            while at.repetition < position.repetition {
+                out.push(self.repetition.ok_or_else(|| {
+                    flaw(
+                        tag,
+                        position,
+                        value,
+                        "is a repetition, which the interchange's version does not have",
+                    )
+                })?);
+                (at.repetition, at.component) = (at.repetition + 1, 0);
+            }
+            while at.component < position.component {
+                out.push(self.component.ok_or_else(|| {
+                    flaw(
+                        tag,
+                        position,
+                        value,
+                        "is a component, but no ISA or profile names their separator",
+                    )
+                })?);
+                at.component += 1;
+            }
+            if value.iter().fold(false, |any, &byte| any | self.special[usize::from(byte)]) {
+                self.release(tag, position, value, out)?;
+            } else {
+                out.extend_from_slice(value);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn end_segment(&self, out: &mut Vec<u8>) {
+        self.ending.iter().for_each(|&byte| out.push(byte));
+    }
+
+    pub fn release(
+        &self,
+        tag: &[u8],
+        position: Position,
+        value: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        for &byte in value {
+            match self.release {
+                _ if !self.special[usize::from(byte)] => {}
+                _ if byte == b'\n' || byte == b'\r' => {
+                    return Err(flaw(tag, position, value, "holds a line break"));
+                }
+                Some(release) => out.push(release),
+                None => {
+                    return Err(flaw(
+                        tag,
+                        position,
+                        value,
+                        &format!(
+                            "holds the delimiter {}; replace it, or choose others in write.delimiters",
+                            quoted([byte])
+                        ),
+                    ));
+                }
+            }
+            out.push(byte);
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+pub fn flaw(tag: &[u8], position: Position, value: &[u8], what: &str) -> Refusal {
+    Refusal::value(format!(
+        "{} in {}{} {what}",
+        quoted(value),
+        String::from_utf8_lossy(tag),
+        position.suffix()
+    ))
+}

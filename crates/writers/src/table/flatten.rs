@@ -1,0 +1,172 @@
+//! Turns a value into one row: a frame of names, then a frame of cells.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use recordmill_core::settings::{Arrays, Limits, Write};
+use recordmill_core::{Kind, Pull, Token, quoted};
+
+use crate::{Encoder, Frames, Refusal, Value};
+
+/// Each name ends with [`PARTING`].
+pub const NAMES: u8 = 0;
+/// The names of a row that is a list, and so wants no header.
+pub const NUMBERS: u8 = 1;
+pub const ROW: u8 = 2;
+/// No UTF-8 holds it.
+pub const PARTING: u8 = 0xFF;
+
+pub trait Cells: Clone + Send + 'static {
+    /// Adds a cell. A list or an object comes as its JSON.
+    fn add(&self, kind: Kind, text: &[u8], row: &mut Vec<u8>) -> Result<(), Refusal>;
+}
+
+#[derive(Clone)]
+pub struct Flattener<C> {
+    cells: C,
+    /// Which containers stand in one cell.
+    keeps_arrays: bool,
+    keeps_objects: bool,
+    chosen: Arc<[String]>,
+    most_columns: usize,
+    longest: usize,
+    path: Vec<u8>,
+    row: Vec<u8>,
+    count: usize,
+    /// The latest names that were all among the chosen.
+    allowed: Vec<u8>,
+}
+
+impl<C: Cells> Flattener<C> {
+    pub fn new(cells: C, write: &Write, limits: &Limits) -> Self {
+        Self {
+            cells,
+            keeps_arrays: write.arrays == Arrays::Json,
+            keeps_objects: false,
+            chosen: write.columns.to_vec().into(),
+            most_columns: limits.columns,
+            longest: limits.value_size.0,
+            path: Vec::new(),
+            row: Vec::new(),
+            count: 0,
+            allowed: Vec::new(),
+        }
+    }
+
+    /// With a column for each key at the top, and none for those below.
+    pub fn shallow(self) -> Self {
+        Self { keeps_arrays: true, keeps_objects: true, ..self }
+    }
+
+    #[inline(always)]
+    fn cell(
+        &mut self,
+        kind: Kind,
+        name: &[u8],
+        text: &[u8],
+        names: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        self.count += 1;
+        if self.count > self.most_columns || self.row.len() > self.longest {
+            return Err(Refusal::shape(
+                "the row is past limits.columns or limits.value_size; map the record to several rows, or cut it with --each",
+            ));
+        }
+        if !self.path.is_empty() {
+            names.extend_from_slice(&self.path);
+        }
+        names.extend_from_slice(name);
+        names.push(PARTING);
+        self.cells.add(kind, text, &mut self.row)
+    }
+
+    #[inline(always)]
+    fn members(&mut self, pull: &mut Pull<'_>, names: &mut Vec<u8>) -> Result<(), Refusal> {
+        while let Some((key, value)) = pull.member() {
+            if value.is_container() {
+                let name = pull.text(key).to_vec();
+                self.named(pull, &name, value, names)?;
+            } else {
+                self.cell(value.kind, pull.text(key), pull.text(value), names)?;
+            }
+            pull.release();
+        }
+        Ok(())
+    }
+
+    fn named(
+        &mut self,
+        pull: &mut Pull<'_>,
+        name: &[u8],
+        token: Token,
+        names: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        if !token.is_container() {
+            return self.cell(token.kind, name, pull.text(token), names);
+        }
+        if if token.kind == Kind::Array { self.keeps_arrays } else { self.keeps_objects } {
+            let json = pull.whole(token, self.longest).ok_or_else(|| {
+                Refusal::value(format!("{} is past limits.value_size", quoted(name)))
+            })?;
+            return self.cell(token.kind, name, json, names);
+        }
+        let above = self.path.len();
+        self.path.extend_from_slice(name);
+        self.path.push(b'.');
+        if token.kind == Kind::Object {
+            self.members(pull, names)?;
+        }
+        for index in (0u64..).take_while(|_| token.kind == Kind::Array) {
+            let Some(item) = pull.value() else { break };
+            self.named(pull, index.to_string().as_bytes(), item, names)?;
+        }
+        self.path.truncate(above);
+        Ok(())
+    }
+
+    fn check_names(&mut self, names: &[u8]) -> Result<(), Refusal> {
+        if self.chosen.is_empty() || self.allowed == names {
+            return Ok(());
+        }
+        let chosen: HashSet<_> = self.chosen.iter().map(String::as_bytes).collect();
+        if let Some(name) = each_name(names).find(|name| !chosen.contains(name)) {
+            return Err(Refusal::shape(format!("{} is not among write.columns", quoted(name))));
+        }
+        names.clone_into(&mut self.allowed);
+        Ok(())
+    }
+}
+
+pub fn each_name(names: &[u8]) -> impl Iterator<Item = &[u8]> {
+    names.split_inclusive(|&byte| byte == PARTING).map(|name| &name[..name.len() - 1])
+}
+
+impl<C: Cells> Encoder for Flattener<C> {
+    fn encode(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal> {
+        let mut pull = value.pull();
+        let Some(token) = pull.value() else { return Ok(()) };
+        self.path.clear();
+        self.row.clear();
+        self.count = 0;
+        out.open(if token.kind == Kind::Array { NUMBERS } else { NAMES });
+        match token.kind {
+            Kind::Object => self.members(&mut pull, &mut out.bytes)?,
+            Kind::Array => {
+                for index in 0.. {
+                    let Some(item) = pull.value() else { break };
+                    let name = self
+                        .chosen
+                        .get(index)
+                        .cloned()
+                        .unwrap_or_else(|| format!("c{}", index + 1));
+                    self.named(&mut pull, name.as_bytes(), item, &mut out.bytes)?;
+                }
+            }
+            _ => self.named(&mut pull, b"value", token, &mut out.bytes)?,
+        }
+        self.check_names(out.content())?;
+        out.close();
+        out.frame(ROW, &self.row);
+        Ok(())
+    }
+}
