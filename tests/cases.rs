@@ -63,7 +63,9 @@ impl Case {
             (self.file.as_deref().unwrap_or("input"), self.profile.as_deref().unwrap_or_default());
         let scratch = Scratch::new().with(file, self.bytes()).with("profile.toml", profile);
         let mut command = scratch.command("convert --report report.json --profile profile.toml");
-        let ran = Ran::from(command.arg(file).args(&self.args).output().unwrap());
+        let ran = Ran::from(
+            command.arg(file).args(["--state", "state"]).args(&self.args).output().unwrap(),
+        );
         if ran.status != self.exit {
             return vec![format!("exit {}: {}{}", ran.status, ran.stdout, ran.stderr)];
         }
@@ -73,8 +75,11 @@ impl Case {
             Value::Null
         };
         let diagnostics = report["diagnostics"].as_array().cloned().unwrap_or_default();
-        let records: Value =
-            ran.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+        let records: Value = ran
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap_or_default())
+            .collect();
 
         let mut faults = Vec::new();
         let mut check = |holds: bool, found: String| faults.extend((!holds).then_some(found));
@@ -111,7 +116,10 @@ impl Case {
                 format!("length of {path}"),
             );
         }
-        if self.exit < 2 && self.args.is_empty() && !profile.contains("diagnostics") {
+        if self.exit < 2
+            && self.args.is_empty()
+            && !["diagnostics", "map", "write", "chunk"].iter().any(|key| profile.contains(key))
+        {
             read_every_way(&self.bytes(), &Profile::parse(profile).unwrap(), &[1, 5, 64]);
         }
         faults
@@ -160,4 +168,7 @@ macro_rules! files {
     )*};
 }
 
-files!(records, field, edifact, x12, idoc, csv, layouts, json, xml, profiles);
+files!(
+    records, field, edifact, x12, idoc, csv, layouts, json, xml, profiles, bundled, mappings,
+    writers
+);

@@ -44,7 +44,7 @@ fn the_extension_or_the_flag_chooses_a_json_array() {
     scratch.run("convert a -o out.JSON").ends(0, &[]);
     assert_eq!(scratch.text("out.JSON"), "[\n1,\n{}\n]\n");
     assert_eq!(scratch.run("convert none --to json").stdout, "[]\n");
-    scratch.run("convert a -o out.xlsx").ends(2, &["cannot write .xlsx"]);
+    scratch.run("convert a -o out.xls").ends(2, &["cannot write .xls"]);
 }
 
 #[test]

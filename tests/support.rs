@@ -27,8 +27,23 @@ impl Scratch {
     }
 
     pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
-        std::fs::write(self.path(name), content).unwrap();
+        self.put(name, content);
         self
+    }
+
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// The paths of a folder's entries, hidden ones included.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<_> = entries
+            .map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+            .collect();
+        names.sort();
+        names
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -107,4 +122,36 @@ impl Ran {
 pub fn table(rows: usize) -> String {
     let row = |row: usize| format!("{row},{:x}\n", row.wrapping_mul(0x9E37_79B9_7F4A_7C15));
     std::iter::once("number,hash\n".into()).chain((0..rows).map(row)).collect()
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+/// What `.ci/run` sets once it has installed or started something. Without it, a test says that it is left out.
+pub fn provided(variable: &str) -> Option<String> {
+    let value = std::env::var(variable).ok();
+    if value.is_none() {
+        eprintln!("left out, since {variable} is not set");
+    }
+    value
+}
+
+/// An interchange of `messages` orders, each with `lines` line items.
+pub fn orders(reference: usize, messages: usize, lines: usize) -> String {
+    let line = |line| format!("LIN+{line}++A?+{line}:EN'QTY+21:{line}'");
+    let message = |number| {
+        format!(
+            "UNH+{number}+ORDERS:D:96A:UN'BGM+220+PO{reference}-{number}'{}UNT+{}+{number}'",
+            (1..=lines).map(line).collect::<String>(),
+            3 + 2 * lines
+        )
+    };
+    format!(
+        "UNA:+.? 'UNB+UNOC:3+A+B+250314:0915+{reference}'{}UNZ+{messages}+{reference}'",
+        (1..=messages).map(message).collect::<String>()
+    )
 }

@@ -21,6 +21,17 @@ impl Completer {
     }
 
     pub fn take(&mut self, node: usize, line: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        self.take_line(node, line, true, out)
+    }
+
+    /// A line that `is_new` has its blank references and check digits filled.
+    fn take_line(
+        &mut self,
+        node: usize,
+        line: &[u8],
+        is_new: bool,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         if self.books.is_none() {
             return self.write(line, out);
         }
@@ -28,7 +39,7 @@ impl Completer {
             return Ok(());
         }
         self.leave(self.writer.depth(node), out)?;
-        self.enter(node, line.into(), out)
+        self.enter(node, line.into(), is_new, out)
     }
 
     /// Takes whole lines as an input has them, and returns how much of `text` that was.
@@ -69,7 +80,9 @@ impl Completer {
             match candidates
                 .find(|&&node| reader.fits(self.writer.decoder.shape, &layout.nodes[node]))
             {
-                Some(&node) if !line.trim_ascii().is_empty() => self.take(node, line, out)?,
+                Some(&node) if !line.trim_ascii().is_empty() => {
+                    self.take_line(node, line, false, out)?
+                }
                 _ => self.write(line, out)?,
             }
         }
@@ -121,29 +134,37 @@ impl Completer {
                 self.writer
                     .line_of(child, &[], &mut line)
                     .map_err(|(_, why)| io::Error::other(why))?;
-                self.enter(child, line, out)?;
+                self.enter(child, line, true, out)?;
             }
         }
         Ok(())
     }
 
-    fn enter(&mut self, node: usize, mut line: Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
+    fn enter(
+        &mut self,
+        node: usize,
+        mut line: Vec<u8>,
+        is_new: bool,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let (Some(books), decoder) = (&mut self.books, &*self.writer.decoder) else {
             return Ok(());
         };
-        let mut reader = self.writer.reader(&line);
+        let (mut reader, before) =
+            (self.writer.reader(&line), decoder.layout.is_trailer(node).then(|| books.clone()));
         if books.enter(decoder, &mut reader, node) {
             return Err(io::Error::other(books.tell_of(&decoder.layout, node)));
         }
         let mut wrong = Vec::new();
         for (total, due) in books.settle(&decoder.layout, node) {
-            // A check digit that is given belongs to its number, and is never corrected.
-            let is_given =
-                total.is_check_digit() && !reader.text(decoder, node, total.field).is_empty();
-            if !is_given && !due.is_met(decoder, &mut reader, total) {
+            // A reference or check digit that is given is data, and is never corrected.
+            let is_due =
+                total.closes(node) || is_new && reader.text(decoder, node, total.field).is_empty();
+            if is_due && !due.is_met(decoder, &mut reader, total) {
                 wrong.push((total.field, due));
             }
         }
+        let before = before.filter(|_| !wrong.is_empty());
         for (field, due) in wrong {
             let value = match due {
                 Due::Number(number) => number.to_plain_string().into(),
@@ -152,6 +173,12 @@ impl Completer {
             self.writer
                 .replace(node, field, &value, &mut line)
                 .map_err(|(_, why)| io::Error::other(why))?;
+        }
+        // An outer trailer may sum up this one's totals, and must get the right ones.
+        if let Some(before) = before {
+            *books = before;
+            books.enter(decoder, &mut self.writer.reader(&line), node);
+            books.settle(&decoder.layout, node).for_each(drop);
         }
         self.write(&line, out)
     }

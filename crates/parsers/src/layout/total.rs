@@ -56,10 +56,6 @@ impl Total {
         self.node == node && sums
     }
 
-    pub fn is_check_digit(&self) -> bool {
-        matches!(self.formula, Formula::CheckDigit(_))
-    }
-
     fn new(
         layout: &Layout,
         node: usize,

@@ -146,7 +146,7 @@ pub struct Inspect {
 #[derive(Args)]
 pub struct Reading {
     /// The inputs; - is standard input. gzip and zip are opened
-    #[arg(required_unless_present_any = ["url", "profile"], value_name = "FILE")]
+    #[arg(required_unless_present_any = ["url", "profile"], conflicts_with = "url", value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Also write the report, as JSON, to this file
     #[arg(long, value_name = "FILE")]
@@ -183,7 +183,7 @@ pub struct Flags {
     #[arg(long, value_name = "PATH", help_heading = "Input")]
     schema: Option<PathBuf>,
     /// Read a database in place of files: sqlite:PATH or postgres://…
-    #[arg(long, value_name = "URL", help_heading = "Input", conflicts_with = "files")]
+    #[arg(long, value_name = "URL", help_heading = "Input")]
     url: Option<String>,
     /// The query for --url, or for files that are SQLite databases
     #[arg(long, value_name = "SQL", help_heading = "Input")]

@@ -185,8 +185,8 @@ impl Account {
             let (id, run, file, line, start, end, code, message) = row.try_into()?;
             Ok(Reject { id, run, file, line, start, end, code, message })
         })?;
-        let query = format!("SELECT run, delivery, input, records, attempts, letters.error FROM letters JOIN runs ON runs.id = run WHERE {OF_JOB} AND is_dead
-            UNION ALL SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error FROM runs WHERE {OF_JOB} AND kind = 'batch' AND state = 'failed' ORDER BY 1 DESC LIMIT ?2");
+        let query = format!("SELECT run, delivery, input, records, attempts, letters.error, letters.id FROM letters JOIN runs ON runs.id = run WHERE {OF_JOB} AND is_dead
+            UNION ALL SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0 FROM runs WHERE {OF_JOB} AND kind = 'batch' AND state = 'failed' ORDER BY 1 DESC, 7 DESC LIMIT ?2");
         let dead_letters = self.list(&query, params![self.job, most], |row| {
             let (run, delivery, input, records, attempts, error): (_, String, _, _, _, _) =
                 row.try_into()?;
@@ -202,6 +202,7 @@ impl Account {
         let mut status = Status { totals, runs, rejected, dead_letters };
         status.runs.reverse();
         status.rejected.reverse();
+        status.dead_letters.reverse();
         Ok(status)
     }
 

@@ -92,17 +92,14 @@ impl Envelopes {
         count: u64,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        for piece in text.split_inclusive(|&byte| byte >= blank::CHARSET) {
-            let Some((&last, before)) =
-                piece.split_last().filter(|(last, _)| **last >= blank::CHARSET)
-            else {
-                return self.text(piece, out);
-            };
-            self.text(before, out)?;
-            match last {
+        for piece in text.chunk_by(|&a, &b| a == b || a.max(b) < blank::CHARSET) {
+            match piece[0] {
                 blank::REFERENCE => self.text(reference, out)?,
-                blank::COUNT => self.text(count.to_string().as_bytes(), out)?,
-                _ => self.text(&self.state.identifier.clone(), out)?,
+                blank::COUNT => {
+                    self.text(format!("{count:0width$}", width = piece.len()).as_bytes(), out)?
+                }
+                blank::CHARSET => self.text(&self.state.identifier.clone(), out)?,
+                _ => self.text(piece, out)?,
             }
         }
         Ok(())

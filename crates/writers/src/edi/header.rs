@@ -251,9 +251,8 @@ impl Values {
         let is_interactive = header.starts_with(b"UI");
         let mut given =
             self.values.insert(at(reference, 1), vec![blank::REFERENCE]).unwrap_or_default();
-        if style.renumber && tier < MESSAGE {
-            given.clear();
-        }
+        let replaced =
+            if style.renumber && tier < MESSAGE { std::mem::take(&mut given) } else { Vec::new() };
         if header == b"ISA" && !given.is_empty() {
             given.splice(..0, b"0".repeat(9usize.saturating_sub(given.len())));
             if given.len() > 9 {
@@ -287,6 +286,9 @@ impl Values {
             trailer.fill(self.pair.count, 1, [blank::COUNT]);
             trailer.write_trailer(None, syntax, out)?;
         }
+        // Envelopes that differ only in their old numbers stay apart.
+        out.push(blank::PARTING);
+        out.extend(replaced);
         Ok(())
     }
 
@@ -297,17 +299,16 @@ impl Values {
         syntax: &Syntax,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        let count = count.map_or(vec![blank::COUNT], |count| count.to_string().into());
+        // Some partners write their counts with leading zeros.
+        let width = Some(self.get(self.pair.count, 1))
+            .filter(|given| given.starts_with(b"0"))
+            .map_or(1, |given| given.len().min(20));
+        let count =
+            count.map_or(vec![blank::COUNT; width], |count| format!("{count:0width$}").into());
         for (element, value) in
             [(self.pair.count, count), (3 - self.pair.count, vec![blank::REFERENCE])]
         {
-            let given = self.get(element, 1);
-            // Some partners write their counts with leading zeros.
-            let is_right = given.starts_with(b"0")
-                && given
-                    .strip_suffix(&value[..])
-                    .is_some_and(|zeros| zeros.iter().all(|&digit| digit == b'0'));
-            if !is_right && (!given.is_empty() || !self.pair.header.starts_with(b"UI")) {
+            if !self.get(element, 1).is_empty() || !self.pair.header.starts_with(b"UI") {
                 self.values.insert(at(element, 1), value);
             }
         }

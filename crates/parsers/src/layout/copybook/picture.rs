@@ -79,7 +79,7 @@ pub fn field(entry: &Entry) -> Result<Field, String> {
     }
     let is_number = count(&symbols, "XA0/E") == 0
         && symbols.iter().all(|&symbol| symbol.0 != 'B' || count(&symbols, "D") > 0);
-    let overpunch = usage == Usage::Display && digits == places;
+    let overpunch = usage == Usage::Display && (digits == places || signed);
     let kind = if is_number {
         Kind::Number(NumberFormat { scale, zeros, overpunch, ..plain })
     } else {

@@ -1,0 +1,201 @@
+//! What each kind of output makes of a run.
+
+use std::io::{self, Read};
+use std::sync::{Arc, Mutex};
+
+use recordmill::job::{Commit, Delivery, Job, OnFailure, Outcome, Output, Per};
+use recordmill::{Form, Profile};
+use serde_json::json;
+
+use super::{lines, rows, totals};
+use crate::database::Database;
+use crate::support::{Scratch, orders};
+
+#[test]
+fn files_by_run_chunk_and_record() {
+    let job = "chunk.size = 2\n[[output]]\nfile = 'out/{input}.csv'\n[[output]]\nfile = 'out/chunk-{index}.json'\nper = 'chunk'\n[[output]]\nfile = 'out/{x}/{index}.json'\nper = 'record'";
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", "n,x\n1,a\n2,../../up\n3,\n");
+    scratch.run("run job.toml in.csv").ends(1, &["the file's name needs `x`"]);
+    assert_eq!(
+        scratch.list("out"),
+        ["out/_._.._up", "out/a", "out/chunk-1.json", "out/chunk-2.json", "out/in.csv"]
+    );
+    assert_eq!(scratch.text("out/in.csv"), "n,x\n1,a\n2,../../up\n");
+    assert_eq!(scratch.json("out/a/1.json"), json!({"n": "1", "x": "a"}));
+    assert_eq!(
+        scratch.json("out/chunk-2.json")["batches"],
+        json!([{"items": [null], "header": {"count": 3, "more": false}}])
+    );
+}
+
+#[test]
+fn one_document_takes_all_the_inputs_of_a_command() {
+    for name in ["all.json", "all.xml", "all.csv", "all.jsonl"] {
+        let scratch = Scratch::new()
+            .with(
+                "job.toml",
+                format!("chunk.size = 2\n[[output]]\nfile = '{name}'\ncommit = 'chunk'"),
+            )
+            .with("a.csv", rows(5))
+            .with("b.csv", rows(3));
+        scratch.run("run job.toml a.csv b.csv").ends(0, &[]);
+        scratch.run(&format!("convert a.csv b.csv -o plain-{name}")).ends(0, &[]);
+        assert_eq!(scratch.text(name), scratch.text(&format!("plain-{name}")));
+    }
+}
+
+#[test]
+fn an_interchange_is_whole_after_each_commit() {
+    let scratch = Scratch::new()
+        .with("job.toml", "chunk.size = 2\n[[output]]\nfile = 'out.edi'\ncommit = 'chunk'")
+        .with("in", orders(1, 5, 1));
+    scratch.run("run job.toml in").ends(0, &[]);
+    assert_eq!(scratch.text("out.edi"), orders(1, 5, 1));
+}
+
+#[test]
+fn a_file_that_is_there_fails_grows_or_is_replaced() {
+    for (if_exists, status, expected) in
+        [("fail", 1, "x,n\nb,0"), ("append", 0, "x,n\nb,0\na,1\n"), ("replace", 0, "n,x\n1,a\n")]
+    {
+        let scratch = Scratch::new()
+            .with("job.toml", format!("[[output]]\nfile = 'out.csv'\nif_exists = '{if_exists}'"))
+            .with("in.csv", rows(1))
+            .with("out.csv", "x,n\nb,0");
+        scratch.run("run job.toml in.csv").ends(status, &[]);
+        assert_eq!(scratch.text("out.csv"), expected);
+    }
+}
+
+#[test]
+fn a_profile_that_cannot_work_is_refused_before_any_input() {
+    for (output, words) in [
+        ("file = 'a.xlsx'\ncommit = 'chunk'", "cannot grow"),
+        ("file = 'a.json'\nper = 'record'", "{index}"),
+        ("per = 'run'", "exactly one of"),
+        ("http.url = '${NO_SUCH_VARIABLE}'", "NO_SUCH_VARIABLE"),
+    ] {
+        Scratch::new()
+            .with("job.toml", format!("[[output]]\n{output}"))
+            .run("run job.toml in.csv")
+            .ends(2, &[words]);
+    }
+}
+
+#[test]
+fn names_and_values_stay_text_in_a_table() {
+    let scratch = Scratch::new().with(
+        "in.jsonl",
+        "{\"a\\\"; DROP\":\"x');--\\t\\\\N\",\"n\":0.10}\n{\"late\":{\"b\":1},\"n\":null}\n",
+    );
+    for (number, database) in Database::both(&scratch).enumerate() {
+        scratch.put(
+            "job.toml",
+            format!(
+                "name = 'job{number}'\n[[output]]\nsql = {{ url = '{}', table = 'my \"t' }}",
+                database.url()
+            ),
+        );
+        scratch.run("run job.toml in.jsonl").ends(0, &[]);
+        let query = r#"SELECT coalesce("a""; DROP" || CAST(n AS TEXT), replace(CAST(late AS TEXT), ' ', '')) FROM "my ""t""#;
+        assert_eq!(database.texts(query), ["x');--\t\\N0.10", "{\"b\":1}"]);
+    }
+}
+
+#[test]
+fn a_table_of_the_users_own_keeps_its_columns_and_defaults() {
+    let scratch = Scratch::new()
+        .with("in.jsonl", "{\"ID\":\"\"}\n{\"id\":2,\"kind\":\"b\"}\n")
+        .with("other.jsonl", "{\"idd\":3}\n");
+    for (number, database) in Database::both(&scratch).enumerate() {
+        database.execute("CREATE TABLE t (id INTEGER, kind TEXT DEFAULT 'a')");
+        scratch.put(
+            "job.toml",
+            format!(
+                "name = 'job{number}'\n[[output]]\nsql = {{ url = '{}', table = 't' }}",
+                database.url()
+            ),
+        );
+        scratch
+            .run("run job.toml in.jsonl other.jsonl")
+            .ends(1, &["has no column `idd`; did you mean `id`", "other.jsonl:1"]);
+        assert_eq!(
+            database.texts("SELECT kind || coalesce(id, 0) FROM t ORDER BY 1"),
+            ["a0", "b2"]
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_command_gets_each_document_with_its_key() {
+    let job = "[[output]]\ncommand = ['sh', '-c', 'echo $RECORDMILL_INDEX ${#RECORDMILL_KEY} $(cat) >> got']\nper = 'record'".replace("${#", "$${#");
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", rows(2));
+    scratch.run("run job.toml in.csv").ends(0, &[]);
+    assert_eq!(
+        scratch.text("got"),
+        "1 32 {\"n\":\"1\",\"x\":\"a\"}\n2 32 {\"n\":\"2\",\"x\":\"a\"}\n"
+    );
+}
+
+#[test]
+fn each_interchange_succeeds_or_fails_alone() {
+    let input = orders(1, 2, 1) + &orders(2, 2, 1).replace("UNZ+2", "UNZ+3") + &orders(3, 1, 1);
+    let scratch = Scratch::new()
+        .with("job.toml", "records.split = 'interchange'\n[[output]]\nfile = 'out/{index}.jsonl'")
+        .with("in", input);
+    for _ in 0..2 {
+        scratch.run("run job.toml in").ends(1, &["1 of 3 parts failed"]);
+        assert_eq!(scratch.list("out"), ["out/1.jsonl", "out/3.jsonl"]);
+        assert_eq!((lines(&scratch, "out/1.jsonl"), totals(&scratch)), (2, [5, 3, 0, 2, 0]));
+    }
+}
+
+#[test]
+fn in_a_job_a_message_that_has_lost_segments_is_rejected() {
+    let scratch = Scratch::new()
+        .with("job.toml", "records.split = 'message'\n[[output]]\nfile = 'out.jsonl'")
+        .with("in", orders(1, 3, 1).replace("UNT+5+2", "UNT+6+2"));
+    scratch.run("run job.toml in").ends(1, &["edifact.missing-segments"]);
+    assert_eq!((lines(&scratch, "out.jsonl"), totals(&scratch)), (2, [3, 2, 0, 0, 1]));
+}
+
+struct Calls(Arc<Mutex<Vec<String>>>);
+
+impl Output for Calls {
+    fn begin(&mut self, rollback: bool) -> io::Result<bool> {
+        self.0.lock().unwrap().push(format!("begin {rollback}"));
+        Ok(true)
+    }
+
+    fn deliver(&mut self, delivery: &Delivery, document: &mut dyn Read) -> io::Result<()> {
+        self.0.lock().unwrap().push(io::read_to_string(document)?.trim().into());
+        if delivery.index == 4 { Err(io::Error::other("full")) } else { Ok(()) }
+    }
+
+    fn cleanup(&mut self, outcome: Outcome) -> io::Result<()> {
+        self.0.lock().unwrap().push(format!("{outcome:?}"));
+        Ok(())
+    }
+}
+
+#[test]
+fn an_output_of_ones_own_is_called_in_the_order_of_the_contract() {
+    for (commit, expected) in [
+        (Commit::Write, "1 Success 2 Success 3 Success 4 Failure"),
+        (Commit::Chunk, "1 2 Success 3 4 Failure"),
+        (Commit::Run, "1 2 3 4 Failure"),
+    ] {
+        let (scratch, calls) = (Scratch::new().with("in.csv", rows(5)), Arc::default());
+        let profile = Profile::new().jq(".n").chunk_size(2).state(scratch.path("state"));
+        let mut job = Job::new(&profile).output(
+            Calls(Arc::clone(&calls)),
+            Form::Text,
+            Per::Record,
+            commit,
+            OnFailure::Rollback,
+        );
+        assert_eq!(job.run_files([scratch.path("in.csv")]).unwrap().failed, 1);
+        assert_eq!(calls.lock().unwrap().join(" "), format!("begin true {expected}"));
+    }
+}

@@ -1,0 +1,125 @@
+//! The inbox, and a query.
+
+use std::io::Write;
+
+use super::{count, lines, rows, timed, totals};
+use crate::database::Database;
+use crate::support::{Scratch, orders, project};
+
+#[test]
+fn an_inbox_takes_a_file_only_once_it_is_whole() {
+    let scratch = Scratch::new()
+        .with("job.toml", "input.inbox = 'in'\n[[output]]\nfile = 'out/{input}.jsonl'")
+        .with("in/a.csv.part", rows(1))
+        .with("in/bad.edi", orders(1, 1, 1).replace("UNZ+1+1'", ""));
+    let (growing, held, seen) = (
+        scratch.path("in/growing.csv"),
+        std::sync::Mutex::new(Some(std::fs::File::create(scratch.path("in/held.csv")).unwrap())),
+        std::sync::Mutex::new(0),
+    );
+    held.lock().unwrap().as_ref().unwrap().write_all(rows(1).as_bytes()).unwrap();
+    let (mut job, _, log) = timed(&scratch, move |seconds| {
+        if seconds > std::mem::replace(&mut *seen.lock().unwrap(), seconds) && seconds <= 9 {
+            std::fs::write(&growing, rows(seconds as usize)).unwrap();
+        }
+        // Only Linux shows who holds a file open.
+        if seconds >= if cfg!(target_os = "linux") { 20 } else { 1 }
+            && let Some(mut file) = held.lock().unwrap().take()
+        {
+            file.write_all(b"2,b\n").unwrap();
+        }
+        seconds >= 120
+    });
+    let summary = job.run().unwrap();
+    assert_eq!((summary.done, summary.failed, count(&log, "done")), (2, 1, 2));
+    assert_eq!([lines(&scratch, "out/growing.jsonl"), lines(&scratch, "out/held.jsonl")], [9, 2]);
+    assert_eq!(
+        ["in", "in/done", "in/failed"].map(|folder| scratch.list(folder).join(" ")),
+        [
+            "in/a.csv.part in/done in/failed",
+            "in/done/growing.csv in/done/held.csv",
+            "in/failed/bad.edi"
+        ]
+    );
+}
+
+#[test]
+fn a_source_has_its_own_scope_and_answer_to_failure() {
+    let scopes = [
+        ("run", "rollback", "failed"),
+        ("run", "commit", "done"),
+        ("write", "rollback", "done"),
+        ("chunk", "rollback", "done"),
+    ];
+    for (commit, on_failure, folder) in scopes {
+        let input = format!(
+            "input = {{ inbox = 'in', settle = '0s', commit = '{commit}', on_failure = '{on_failure}' }}"
+        );
+        let scratch = Scratch::new()
+            .with(
+                "job.toml",
+                format!(
+                    "{input}\nchunk.size = 2\n[[output]]\nfile = 'out/{{n}}.json'\nper = 'record'"
+                ),
+            )
+            .with("in/a.csv", rows(5))
+            .with("out/4.json", "");
+        scratch.run("run job.toml --once").ends(1, &["exists"]);
+        assert_eq!(scratch.list(&format!("in/{folder}")).len(), 1, "{input}");
+        std::fs::remove_file(scratch.path("out/4.json")).unwrap();
+        scratch.run("replay job.toml").ends(0, &[]);
+        assert_eq!(scratch.list("out").len(), if commit == "run" { 0 } else { 5 }, "{input}");
+    }
+}
+
+#[test]
+fn a_query_runs_its_after_statement_only_once_the_rows_are_committed() {
+    for is_postgres in [false, true] {
+        let scratch = Scratch::new().with("out.jsonl", "in the way");
+        let Some(database) =
+            (if is_postgres { Database::postgres() } else { Some(Database::sqlite(&scratch)) })
+        else {
+            continue;
+        };
+        database.execute("CREATE TABLE t (id INTEGER, state TEXT); INSERT INTO t VALUES (1, 'new'), (2, 'new'), (3, 'old')");
+        let source = "query = \"SELECT id FROM t WHERE state = 'new' ORDER BY id\"\nafter = \"UPDATE t SET state = 'sent' WHERE id = $1\"\nafter_columns = 'id'";
+        scratch.put(
+            "job.toml",
+            format!(
+                "[input]\nurl = '{}'\n{source}\n[[output]]\nfile = 'out.jsonl'",
+                database.url()
+            ),
+        );
+        let states = || database.texts("SELECT state FROM t ORDER BY id").join(" ");
+        scratch.run("run job.toml").ends(1, &["exists"]);
+        assert_eq!(states(), "new new old");
+        std::fs::remove_file(scratch.path("out.jsonl")).unwrap();
+        for _ in 0..2 {
+            scratch.run("run job.toml").ends(0, &[]);
+        }
+        assert_eq!(
+            (states().as_str(), scratch.text("out.jsonl").as_str(), totals(&scratch)),
+            ("sent sent old", "{\"id\":1}\n{\"id\":2}\n", [2, 2, 0, 0, 0])
+        );
+    }
+}
+
+#[test]
+fn the_walk_through_loads_its_database() {
+    let scratch = Scratch::new();
+    for path in
+        ["inbox-to-database/job.toml", "orders-to-csv/lines.jq", "orders-to-csv/customers.csv"]
+    {
+        scratch.put(path, std::fs::read(project(&format!("examples/{path}"))).unwrap());
+    }
+    scratch.put(
+        "inbox-to-database/inbox/orders.edi",
+        std::fs::read(project("examples/orders-to-csv/inputs/orders.edi")).unwrap(),
+    );
+    scratch.run("run inbox-to-database/job.toml --once").ends(0, &["2 read, 2 committed"]);
+    assert_eq!(
+        Database::Sqlite(scratch.path("inbox-to-database/erp.db"))
+            .texts("SELECT amount FROM order_lines"),
+        ["0.30", "99.88", "50.20"]
+    );
+}
