@@ -62,16 +62,16 @@ fn a_workbook_gives_typed_rows_and_tells_of_its_other_sheets() {
 
 #[test]
 fn a_workbook_takes_a_layout() {
-    let profile = "input = { header = true, sheet = 'Prices' }\n[[node]]\nname = 'item'\nfields = [{ name = 'PRICE', type = 'decimal' }, 'sku']";
+    let profile = "input = { header = true, sheet = 'Prices' }\n[[node]]\nname = 'item'\nfields = [{ name = 'PRICE', type = 'decimal' }, 'sku', { name = 'net', type = 'decimal', scale = 2 }]";
     let ran = Scratch::new()
         .with("book.xlsx", workbook())
         .with("p.toml", profile)
         .run("convert book.xlsx --profile p.toml");
     assert_eq!(
         ran.stdout.lines().next().unwrap(),
-        r#"{"segments":[{"tag":"item","PRICE":12.5,"sku":"K-1"}]}"#
+        r#"{"segments":[{"tag":"item","PRICE":12.5,"sku":"K-1","net":25}]}"#
     );
-    assert_eq!(ran.stdout.lines().count(), 2);
+    ran.ends(1, &["#DIV/0!"]);
 }
 
 const COPYBOOK: &str = "
@@ -104,6 +104,17 @@ fn a_copybook_reads_stored_numbers_in_each_framing() {
         scratch.run("split in --schema a.cob --encoding cp037 --out-dir parts").ends(0, &[]);
         assert_eq!(std::fs::read(scratch.path(&scratch.list("parts")[1])).unwrap(), record);
     }
+}
+
+#[test]
+fn a_copybook_may_describe_the_prefix_itself() {
+    let scratch = Scratch::new()
+        .with("a.cob", "01 R.\n 05 L PIC 9(4) COMP.\n 05 FILLER PIC XX.\n 05 A PIC X(4).")
+        .with("in", b"\0\x08\0\0\xC1\xC1\xC1\xC1".repeat(3));
+    assert_eq!(
+        scratch.run("convert in --schema a.cob --encoding cp037").stdout,
+        "{\"segments\":[{\"tag\":\"R\",\"L\":8,\"A\":\"AAAA\"}]}\n".repeat(3)
+    );
 }
 
 #[test]

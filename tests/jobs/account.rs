@@ -63,3 +63,47 @@ fn a_line_of_the_output_leads_to_its_bytes() {
     assert_eq!(scratch.run("prune job.toml --json").json()["runs"], 0);
     assert_eq!(scratch.run("prune job.toml --older-than 0s --json").json()["runs"], 2);
 }
+
+#[test]
+fn a_record_that_an_output_has_passed_stays_rejected_until_its_replay() {
+    let job =
+        |mapping: &str| format!("limits.max_rejects = 1\n{}\non_failure = 'commit'", job(mapping));
+    let scratch = Scratch::new()
+        .with("job.toml", job(".n | tonumber | if . % 3 == 2 then error end"))
+        .with("in.csv", rows(6));
+    scratch.run("run job.toml in.csv").ends(1, &["max_rejects"]);
+    scratch.put("job.toml", job(".n | tonumber"));
+    scratch.run("run job.toml in.csv --resume").ends(1, &["1 rejected"]);
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!(
+        (scratch.text("out.jsonl").as_str(), totals(&scratch)),
+        ("1\n3\n4\n5\n6\n2\n", [6, 6, 0, 0, 0])
+    );
+}
+
+#[test]
+fn a_replay_never_takes_the_place_of_what_its_run_has_delivered() {
+    let outputs = "chunk.size = 9\ninput = { inbox = 'in', settle = '0s' }\n[[output]]\nfile = 'out/{input}.jsonl'\nif_exists = 'replace'\n[[output]]\nfile = 'out/{index}.json'\nper = 'chunk'\n[[output]]\nfile = 'out/a.xlsx'";
+    let scratch = Scratch::new()
+        .with("job.toml", format!("map.jq = 'if $index == 2 then error end'\n{outputs}"))
+        .with("in/a.csv", rows(3));
+    scratch.run("run job.toml --once").ends(1, &["1 rejected"]);
+    scratch.put("job.toml", outputs);
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!(
+        scratch.list("out"),
+        ["out/1.json", "out/1.replay-2.json", "out/a.jsonl", "out/a.replay-2.xlsx", "out/a.xlsx"]
+    );
+    assert_eq!((super::lines(&scratch, "out/a.jsonl"), totals(&scratch)), (3, [3, 3, 0, 0, 0]));
+}
+
+#[test]
+fn a_restart_leaves_nothing_of_the_earlier_run_to_replay() {
+    let scratch = Scratch::new()
+        .with("job.toml", job("if $index == 2 then error end") + "\nif_exists = 'replace'")
+        .with("in.csv", rows(3));
+    scratch.run("run job.toml in.csv").ends(1, &[]);
+    scratch.run("run job.toml in.csv --restart --jq .").ends(0, &[]);
+    scratch.run("replay job.toml --jq .").ends(0, &[]);
+    assert_eq!((super::lines(&scratch, "out.jsonl"), totals(&scratch)), (3, [3, 3, 0, 0, 0]));
+}

@@ -242,3 +242,19 @@ fn a_journal_of_a_newer_release_is_refused_untouched() {
     }
     assert!(std::fs::read(&path).unwrap() == before);
 }
+
+#[test]
+fn a_command_that_is_given_again_keeps_what_its_finished_inputs_delivered() {
+    let scratch = Scratch::new()
+        .with(
+            "job.toml",
+            "limits.max_rejects = 0\n[[output]]\nfile = 'out.jsonl'\nif_exists = 'replace'",
+        )
+        .with("a.csv", rows(1) + "1,2,3\n")
+        .with("b.csv", rows(2))
+        .with("c.csv", rows(4));
+    scratch.run("run job.toml a.csv b.csv").ends(1, &[]);
+    scratch.put("a.csv", rows(1));
+    scratch.run("run job.toml c.csv a.csv b.csv").ends(0, &["skipped"]);
+    assert_eq!((lines(&scratch, "out.jsonl"), totals(&scratch)), (7, [7, 7, 0, 0, 0]));
+}

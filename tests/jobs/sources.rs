@@ -68,7 +68,7 @@ fn a_source_has_its_own_scope_and_answer_to_failure() {
         assert_eq!(scratch.list(&format!("in/{folder}")).len(), 1, "{input}");
         std::fs::remove_file(scratch.path("out/4.json")).unwrap();
         scratch.run("replay job.toml").ends(0, &[]);
-        assert_eq!(scratch.list("out").len(), if commit == "run" { 0 } else { 5 }, "{input}");
+        assert_eq!(scratch.list("out").len(), if folder == "failed" { 0 } else { 5 }, "{input}");
     }
 }
 
@@ -122,4 +122,16 @@ fn the_walk_through_loads_its_database() {
             .texts("SELECT amount FROM order_lines"),
         ["0.30", "99.88", "50.20"]
     );
+}
+
+#[test]
+fn rows_that_come_again_after_their_statement_are_new() {
+    let scratch = Scratch::new();
+    let database = Database::sqlite(&scratch);
+    scratch.put("job.toml", format!("input = {{ url = '{}', query = 'SELECT * FROM t', after = 'DELETE FROM t WHERE a = $1 AND b = $2', after_columns = ['a', 'b'] }}\n[[output]]\nfile = 'out.jsonl'", database.url()));
+    for _ in 0..2 {
+        database.execute("CREATE TABLE IF NOT EXISTS t (a, b); INSERT INTO t VALUES ('1', 1.5)");
+        scratch.run("run job.toml").ends(0, &[]);
+    }
+    assert_eq!((lines(&scratch, "out.jsonl"), database.texts("SELECT a FROM t").len()), (2, 0));
 }

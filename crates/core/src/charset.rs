@@ -158,6 +158,9 @@ impl Charset {
                 Ok(text.encode_utf16().flat_map(order).collect())
             }
             _ if text.is_ascii() && !self.is_ebcdic() => Ok(text.as_bytes().into()),
+            Self::Latin1 if encoding_rs::mem::is_str_latin1(text) => {
+                Ok(encoding_rs::mem::encode_latin1_lossy(text))
+            }
             Self::Latin1 => bytes(&|character| character.try_into().ok()),
             Self::Page(page) => bytes(&|character| page.byte_of(character)),
             Self::Other(set) => match set.encode(text) {
@@ -178,7 +181,8 @@ impl Charset {
         }
         let lacks =
             |character| std::io::Error::other(format!("{} has no `{character}`", self.name()));
-        out.write_all(&self.encode(&String::from_utf8_lossy(text)).map_err(lacks)?)
+        let text = simdutf8::basic::from_utf8(text).map_err(std::io::Error::other)?;
+        out.write_all(&self.encode(text).map_err(lacks)?)
     }
 
     /// Adds `bytes` as part of a string. What is malformed becomes U+FFFD, and the result an error.

@@ -69,7 +69,7 @@ const ENCODING: &str = "name the file's character set with --encoding";
 const CORRECT: &str = "correct the file at this place, or ask the sender to";
 
 codes! {
-    InputUnreadable "input.unreadable" Error Unreadable "check the path and its permissions, and that the file came whole";
+    InputUnreadable "input.unreadable" Error Unreadable "check what the message names: a path and its permissions, a sheet or a query; and that the file came whole";
     InputUnknownType "input.unknown-type" Error Unreadable "if it is of a known type, name that with --from or a profile";
     EncodingInvalid "encoding.invalid" Error Record ENCODING;
     EncodingGuessed "encoding.guessed" Warning Input ENCODING;
@@ -96,6 +96,7 @@ codes! {
     CsvUnclosedQuote "csv.unclosed-quote" Error Record "close the quote, or set input.quote = \"\" in the profile if quotes are plain text in this file";
     CsvStrayQuote "csv.stray-quote" Warning Record "double each quote inside a quoted cell, or set input.quote = \"\" in the profile";
     ExcelOtherSheets "excel.other-sheets" Warning Input "choose the sheet with --sheet";
+    ExcelJoinedHeader "excel.joined-header" Warning Input "if the lower row is data, unmerge the header, or use --skip-rows and --no-header";
     ExcelErrorCell "excel.error-cell" Warning Record "mend the formula, or set this code to \"error\" in the profile to reject such rows";
     ExcelNoResult "excel.no-result" Warning Record "open the workbook in a spreadsheet program and save it, so that it holds its results";
     FixedBadPrefix "fixed.bad-prefix" Error Unreadable "check input.framing and input.rdw, and that the file was transferred in binary mode";

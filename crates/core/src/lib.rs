@@ -19,6 +19,7 @@ pub mod scan;
 pub mod settings;
 mod tape;
 mod tree;
+mod word;
 mod words;
 mod wrapping;
 
@@ -33,6 +34,7 @@ pub use plan::{Decoder, Framer, Plan, Saved, Steps, Unit, Window};
 pub use pull::{Kind, Pull, Token};
 pub use tape::{Event, Happening, Mark, Tape};
 pub use tree::Tree;
+pub use word::Word;
 pub use words::{counted, did_you_mean, quoted, same_name};
 pub use wrapping::{Count, Layer, Wrapper, Wrapping};
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::Read;
 
+use crate::word::{Word, equal};
+
 const PIECE: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +64,7 @@ impl<'a> Pull<'a> {
             b'{' => Kind::Object,
             b'[' => Kind::Array,
             b'}' | b']' => return None,
-            first => return Some(self.word(first)),
+            first => return Some(self.bare(first)),
         };
         Some(Token { kind, unescaped: false, start: self.at, end: self.at })
     }
@@ -70,7 +72,50 @@ impl<'a> Pull<'a> {
     /// The next key with its value, or nothing at the end of the object.
     #[inline(always)]
     pub fn member(&mut self) -> Option<(Token, Token)> {
+        // Most members are two short strings, whose four quotes show in one look.
+        if let Some(window @ [b'"' | b',', ..]) = self.text[self.at..].first_chunk::<64>() {
+            let (halves, _) = window.as_chunks::<32>();
+            let hits = |byte| {
+                u64::from(equal(halves[0].into(), byte).to_bitmask())
+                    | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
+            };
+            let mut quotes = hits(b'"');
+            let mut next = || {
+                let at = quotes.trailing_zeros() as usize;
+                quotes &= quotes.wrapping_sub(1);
+                at
+            };
+            let (a, b, c, d) = (next(), next(), next(), next());
+            if c == b + 2 && d < hits(b'\\').trailing_zeros() as usize {
+                let token = |start, end| Token {
+                    kind: Kind::Text,
+                    unescaped: false,
+                    start: self.at + start + 1,
+                    end: self.at + end,
+                };
+                let member = (token(a, b), token(c, d));
+                self.at += d + 1;
+                return Some(member);
+            }
+        }
+        if self.text.get(self.at) == Some(&b'}') {
+            self.at += 1;
+            return None;
+        }
+        self.other_member()
+    }
+
+    #[inline(never)]
+    fn other_member(&mut self) -> Option<(Token, Token)> {
         Some((self.value()?, self.value()?))
+    }
+
+    #[inline(always)]
+    pub fn word(&self, token: Token) -> Word<'_> {
+        Word::new(
+            &(if token.unescaped { &self.unescaped[..] } else { &self.text[..] })[token.start..],
+            token.end - token.start,
+        )
     }
 
     /// A string without its escapes, or a number or truth value as written. Null is empty.
@@ -121,23 +166,17 @@ impl<'a> Pull<'a> {
 
     #[inline(always)]
     fn string(&mut self) -> Token {
-        const ONES: u64 = u64::MAX / 255;
-        let equal = |word: u64, byte: u8| {
-            let word = word ^ (ONES * u64::from(byte));
-            word.wrapping_sub(ONES) & !word & (ONES << 7)
-        };
         let (text, start, mut at) = (&self.text[..], self.at, self.at);
-        while let Some(&word) = text[at..].first_chunk() {
-            let word = u64::from_le_bytes(word);
-            let (quotes, escapes) = (equal(word, b'"'), equal(word, b'\\'));
-            if quotes.trailing_zeros() < escapes.trailing_zeros() {
-                let end = at + quotes.trailing_zeros() as usize / 8;
-                self.at = end + 1;
-                return Token { kind: Kind::Text, unescaped: false, start, end };
-            } else if escapes != 0 {
+        while let Some(&block) = text[at..].first_chunk::<32>() {
+            let first = |byte| equal(block.into(), byte).to_bitmask().trailing_zeros() as usize;
+            let (quote, escape) = (first(b'"'), first(b'\\'));
+            if quote < escape {
+                self.at = at + quote + 1;
+                return Token { kind: Kind::Text, unescaped: false, start, end: at + quote };
+            } else if escape < 32 {
                 break;
             }
-            at += 8;
+            at += 32;
         }
         self.at = at;
         self.rare_string(start)
@@ -171,7 +210,7 @@ impl<'a> Pull<'a> {
         })
     }
 
-    fn word(&mut self, first: u8) -> Token {
+    fn bare(&mut self, first: u8) -> Token {
         let start = self.at - 1;
         while let Some(byte) = self.byte() {
             if matches!(byte, b',' | b'}' | b']') {

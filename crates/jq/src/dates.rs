@@ -57,6 +57,9 @@ pub fn read(text: &str, format: &str) -> Result<String, String> {
                 }
             })
         }
+        ("TM", _) if text.len() >= 6 => {
+            text.get(..6).filter(|_| text.len() <= 8).and_then(|time| read(time, "402").ok())
+        }
         ("205", Some(directives)) => strtime::parse(directives, text)
             .and_then(|parsed| parsed.to_string("%FT%H:%M:00%:z"))
             .ok(),

@@ -1,5 +1,6 @@
 # jq has these, and jaq lacks them or is stricter.
 def tonumber: if isnumber then . else number_of_text end;
+def join($glue): map(if . == null then "" else tostring end) | reduce .[1:][] as $part (.[0] // ""; . + $glue + $part);
 def @csv: map(if isstring then "\"\(split("\"") | join("\"\""))\"" elif . == null then "" else tojson end) | join(",");
 def @tsv: map(if isstring then gsub("\\\\"; "\\\\") | gsub("\t"; "\\t") | gsub("\n"; "\\n") | gsub("\r"; "\\r") elif . == null then "" else tojson end) | join("\t");
 def IN(source): . as $value | any(source; . == $value);

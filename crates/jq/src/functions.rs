@@ -2,14 +2,14 @@
 
 use bigdecimal::{BigDecimal, RoundingMode, Zero};
 use jaq_core::native::{Fun, bome, run, unary, v};
-use jaq_core::{Cv, RunPtr, ValXs};
+use jaq_core::{Cv, RunPtr, ValT, ValX, ValXs};
 use jaq_json::{Error, Val, ValR};
 use recordmill_core::{decimal, did_you_mean, quoted};
 
 use crate::{Language, dates, values};
 
 pub fn all() -> impl Iterator<Item = Fun<Language>> {
-    let all: [(&str, usize, RunPtr<Language>); 14] = [
+    let all: [(&str, usize, RunPtr<Language>); 16] = [
         ("dec", 0, |cv| bome(exact(&cv.1).and_then(value_of))),
         ("number_of_text", 0, |cv| {
             bome(match cv.1 {
@@ -36,13 +36,28 @@ pub fn all() -> impl Iterator<Item = Fun<Language>> {
         ("write_date", 1, |cv| unary(cv, |text, format| date(dates::write, &text, &format))),
         ("lookup_row", 1, |mut cv| {
             let name = cv.0.pop_var();
-            bome(look_up(cv.0.data(), &name, &cv.1))
+            bome(look_up(cv.0.data().program, &name, &cv.1))
         }),
         ("segs", 1, |mut cv| {
             let tag = cv.0.pop_var();
             segments(cv.1, Some(tag))
         }),
         ("segs", 0, |cv| segments(cv.1, None)),
+        ("where_", 1, |mut cv| {
+            let test = test_of(&mut cv);
+            Box::new(test(cv.1).into_iter())
+        }),
+        ("each_where_", 1, |mut cv| {
+            let test = test_of(&mut cv);
+            match cv.1 {
+                Val::Arr(items) => {
+                    Box::new((0..items.len()).filter_map(move |at| test(items[at].clone())))
+                }
+                other => Box::new(ValT::values(other).filter_map(move |item| {
+                    item.map_or_else(|error| Some(Err(error.into())), &test)
+                })),
+            }
+        }),
         ("loops", 2, |mut cv| {
             let (ends, tag) = (cv.0.pop_var(), cv.0.pop_var());
             loops(&cv.1, &tag, &ends)
@@ -149,8 +164,9 @@ fn segments<'a>(value: Val, tag: Option<Val>) -> ValXs<'a, Val> {
                 continue;
             };
             *next += 1;
-            open.extend(values::member(&segment, "segments").and_then(list));
-            if tag.is_none() || values::member(&segment, "tag") == tag {
+            let Val::Obj(members) = &segment else { continue };
+            open.extend(values::get(members, "segments").cloned().and_then(list));
+            if tag.is_none() || values::get(members, "tag") == tag.as_ref() {
                 return Some(Ok(segment));
             }
         }
@@ -185,4 +201,22 @@ fn loops<'a>(value: &Val, tag: &Val, ends: &Val) -> ValXs<'a, Val> {
         other => Ok(other.clone()),
     };
     Box::new(loops.into_iter().map(nest).collect::<Vec<_>>().into_iter())
+}
+
+/// Does what `select(.key == "text")` does, for the test whose number is the argument.
+fn test_of<'a>(cv: &mut Cv<'a, Language>) -> impl Fn(Val) -> Option<ValX<'a, Val>> + use<'a> {
+    let number = match cv.0.pop_var() {
+        Val::Num(number) => number.as_isize(),
+        _ => None,
+    };
+    let test = number.and_then(|number| cv.0.data().program.tests.get(number as usize));
+    move |value| {
+        let (key, text) = test?;
+        match &value {
+            Val::Obj(members) => {
+                values::is_text(values::get(members, key)?, text).then_some(Ok(value))
+            }
+            _ => value.index(&values::text(key.as_bytes())).err().map(|error| Err(error.into())),
+        }
+    }
 }

@@ -4,6 +4,7 @@
 
 mod dates;
 mod functions;
+mod shortcuts;
 mod values;
 
 use std::collections::{BTreeMap, HashMap};
@@ -21,12 +22,37 @@ struct Language;
 
 impl jaq_core::DataT for Language {
     type V<'a> = Val;
-    type Data<'a> = &'a Program;
+    type Data<'a> = &'a Running<'a>;
 }
 
-impl<'a> jaq_core::data::HasLut<'a, Language> for &'a Program {
+/// A mapping that recurses deeper than this fails. The rest of the stack is for unwinding.
+const USABLE_STACK: usize = 64 << 20;
+
+/// Runs `work` on a stack that any mapping fits.
+pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::grow(4 * USABLE_STACK, work)
+}
+
+struct Running<'a> {
+    program: &'a Program,
+    /// Where the stack was when the run began.
+    base: usize,
+}
+
+#[inline(always)]
+fn stack_now() -> usize {
+    let here = 0u8;
+    (&raw const here).addr()
+}
+
+impl<'a> jaq_core::data::HasLut<'a, Language> for &'a Running<'a> {
+    /// jaq asks for this at each step, and has no other way to be interrupted.
+    #[inline(always)]
     fn lut(&self) -> &'a Lut<Language> {
-        &self.filter.lut
+        if self.base.abs_diff(stack_now()) > USABLE_STACK {
+            std::panic::resume_unwind(Box::new(()));
+        }
+        &self.program.filter.lut
     }
 }
 
@@ -34,6 +60,7 @@ pub struct Program {
     filter: Filter<Language>,
     tables: BTreeMap<String, Table>,
     parameters: Vec<String>,
+    tests: shortcuts::Tests,
     /// Whether it uses `$records`, and whether `$envelope`.
     pub counts_records: bool,
     pub uses_envelope: bool,
@@ -64,7 +91,7 @@ impl Program {
         longest: usize,
     ) -> Result<Self, String> {
         let own: Vec<_> = parameters.iter().map(|(name, _)| format!("${name}")).collect();
-        let with = |hidden: &str| {
+        let with = |code: &str, hidden: &str| {
             let variables = VARIABLES.into_iter().chain(own.iter().map(String::as_str));
             compile(
                 code,
@@ -73,11 +100,15 @@ impl Program {
                     .collect(),
             )
         };
-        let uses = |variable| code.contains(variable) && with(variable).is_err();
-        let filter = with("").map_err(|(at, message)| explain(name, code, at, &message))?;
+        let uses = |variable| code.contains(variable) && with(code, variable).is_err();
+        let (faster, tests) = shortcuts::rewritten(code);
+        let filter = with(&faster, "")
+            .or_else(|_| with(code, ""))
+            .map_err(|(at, message)| explain(name, code, at, &message))?;
         Ok(Self {
             filter,
             tables,
+            tests,
             parameters: parameters.iter().map(|(_, value)| value.clone()).collect(),
             counts_records: uses("$records"),
             uses_envelope: uses("$envelope"),
@@ -171,8 +202,28 @@ impl Runner {
         Self { program, reader: values::Reader::default(), envelope: None }
     }
 
-    /// Adds each value that the mapping yields to `out`, and its end to `ends`.
+    /// Adds each value that the mapping yields to `out`, and its end to `ends`. It needs [`with_stack`].
     pub fn run(
+        &mut self,
+        record: &[u8],
+        setting: &Setting<'_>,
+        out: &mut Json,
+        ends: &mut Vec<usize>,
+    ) -> Result<(), String> {
+        let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            self.evaluate(record, setting, out, ends)
+        }));
+        ran.unwrap_or_else(|cause| {
+            Err(if cause.is::<()>() {
+                "it recurses too deeply; use `reduce` or `foreach`"
+            } else {
+                "jaq has broken off"
+            }
+            .into())
+        })
+    }
+
+    fn evaluate(
         &mut self,
         record: &[u8],
         setting: &Setting<'_>,
@@ -204,7 +255,8 @@ impl Runner {
                 .into_iter()
                 .chain(program.parameters.iter().map(|value| values::text(value.as_bytes()))),
         );
-        for result in program.filter.id.run((Ctx::<Language>::new(program, variables), record)) {
+        let running = Running { program, base: stack_now() };
+        for result in program.filter.id.run((Ctx::<Language>::new(&running, variables), record)) {
             match result.map_err(|exception| exception.get_err()) {
                 Ok(value) => values::write(&value, program.most_depth, out)?,
                 Err(Ok(error)) => return Err(values::words(error.into_val())),

@@ -17,9 +17,19 @@ pub fn number(digits: &str) -> Val {
     Val::Num(integer.unwrap_or_else(|| Num::Dec(Rc::new(digits.into()))))
 }
 
-pub fn member(value: &Val, name: &'static str) -> Option<Val> {
-    let Val::Obj(members) = value else { return None };
-    members.get(&Val::utf8_str(Bytes::from_static(name.as_bytes()))).cloned()
+#[inline]
+pub fn is_text(value: &Val, text: &str) -> bool {
+    matches!(value, Val::TStr(own) | Val::BStr(own) if **own == *text.as_bytes())
+}
+
+/// Segments have few keys, and `tag` first, so a search is quicker than a hash.
+#[inline]
+pub fn get<'a>(members: &'a Map, name: &str) -> Option<&'a Val> {
+    members.iter().find(|(key, _)| is_text(key, name)).map(|(_, value)| value)
+}
+
+pub fn member(value: &Val, name: &str) -> Option<Val> {
+    if let Val::Obj(members) = value { get(members, name).cloned() } else { None }
 }
 
 /// Text as it is, and anything else as JSON.
@@ -43,47 +53,123 @@ pub fn words(value: Val) -> String {
     }
 }
 
+/// How much text may be read before the spare objects, which hold on to theirs, are let go.
+const SPARED: usize = 2 << 20;
+
+/// Objects with the same keys, of which the first `lent` are in the present record.
+#[derive(Default)]
+struct Spares {
+    objects: Vec<Rc<Map>>,
+    lent: usize,
+    record: u64,
+}
+
+/// Making a map costs many times as much as filling one, so flat objects are used again.
 #[derive(Default)]
 pub struct Reader {
-    members: Vec<(Val, Val)>,
+    members: Vec<(Token, Token)>,
+    keys: Vec<u8>,
+    spares: foldhash::HashMap<Vec<u8>, Spares>,
+    record: u64,
+    read: usize,
 }
 
 impl Reader {
     pub fn read(&mut self, json: &[u8]) -> Val {
+        (self.record, self.read) = (self.record + 1, self.read + json.len());
         // Strings are views of one copy, which saves an allocation for each.
         let shared = Bytes::copy_from_slice(json);
         let mut pull = Pull::new(&shared);
-        pull.value().map_or(Val::Null, |token| self.value(&shared, &mut pull, token))
+        let value = pull.value().map_or(Val::Null, |token| self.value(&shared, &mut pull, token));
+        if self.read > SPARED {
+            (self.spares, self.read) = Default::default();
+        }
+        value
     }
 
     fn value(&mut self, shared: &Bytes, pull: &mut Pull<'_>, token: Token) -> Val {
         match token.kind {
-            Kind::Text => string(shared, pull.text(token)),
-            Kind::Number => number(&String::from_utf8_lossy(pull.text(token))),
-            Kind::Bool => Val::Bool(pull.text(token) == b"true"),
-            Kind::Null => Val::Null,
             Kind::Array => {
                 std::iter::from_fn(|| pull.value().map(|item| self.value(shared, pull, item)))
                     .collect()
             }
-            Kind::Object => {
-                let start = self.members.len();
-                while let Some((key, value)) = pull.member() {
-                    let member = (string(shared, pull.text(key)), self.value(shared, pull, value));
-                    self.members.push(member);
+            Kind::Object => self.object(shared, pull),
+            _ => scalar(shared, pull, token),
+        }
+    }
+
+    fn object(&mut self, shared: &Bytes, pull: &mut Pull<'_>) -> Val {
+        self.members.clear();
+        self.keys.clear();
+        let mut next = pull.member();
+        while let Some((key, value)) = next.filter(|(_, value)| !value.is_container()) {
+            self.members.push((key, value));
+            pull.word(key).copy_to(&mut self.keys);
+            self.keys.push(0xFF);
+            next = pull.member();
+        }
+        let new = |members: &[(Token, Token)], pull: &Pull<'_>| {
+            members
+                .iter()
+                .map(|&(key, value)| (scalar(shared, pull, key), scalar(shared, pull, value)))
+                .collect::<Map>()
+        };
+        if next.is_some() {
+            let mut object = new(&self.members, pull);
+            while let Some((key, value)) = next {
+                object.insert(scalar(shared, pull, key), self.value(shared, pull, value));
+                next = pull.member();
+            }
+            return Val::obj(object);
+        }
+        let spares = match self.spares.get_mut(&self.keys) {
+            Some(spares) => spares,
+            None => self.spares.entry(self.keys.clone()).or_default(),
+        };
+        spares.lent = if std::mem::replace(&mut spares.record, self.record) == self.record {
+            spares.lent + 1
+        } else {
+            1
+        };
+        match spares
+            .objects
+            .get_mut(spares.lent - 1)
+            .and_then(Rc::get_mut)
+            .filter(|object| object.len() == self.members.len())
+        {
+            Some(object) => {
+                for (old, &(_, value)) in object.values_mut().zip(&self.members) {
+                    match (old, value.kind) {
+                        (Val::TStr(old), Kind::Text) if **old == *pull.text(value) => {}
+                        (Val::TStr(old), Kind::Text) => **old = view(shared, pull.text(value)),
+                        (old, _) => *old = scalar(shared, pull, value),
+                    }
                 }
-                Val::obj(Map::from_iter(self.members.drain(start..)))
+            }
+            None => {
+                spares.objects.truncate(spares.lent - 1);
+                spares.objects.push(Rc::new(new(&self.members, pull)));
             }
         }
+        Val::Obj(spares.objects[spares.lent - 1].clone())
+    }
+}
+
+fn scalar(shared: &Bytes, pull: &Pull<'_>, token: Token) -> Val {
+    match token.kind {
+        Kind::Text => Val::utf8_str(view(shared, pull.text(token))),
+        Kind::Number => number(&String::from_utf8_lossy(pull.text(token))),
+        Kind::Bool => Val::Bool(pull.text(token) == b"true"),
+        _ => Val::Null,
     }
 }
 
 #[inline]
-fn string(shared: &Bytes, bytes: &[u8]) -> Val {
-    if shared.as_ptr_range().contains(&bytes.as_ptr()) {
-        Val::utf8_str(shared.slice_ref(bytes))
+fn view(shared: &Bytes, text: &[u8]) -> Bytes {
+    if shared.as_ptr_range().contains(&text.as_ptr()) {
+        shared.slice_ref(text)
     } else {
-        text(bytes)
+        Bytes::copy_from_slice(text)
     }
 }
 

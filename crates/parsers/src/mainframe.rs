@@ -104,6 +104,14 @@ impl Cut {
             }
         }
         let fitting = prefixes.iter().copied().find(|cut| cut.fits(sample));
+        // Where prefix and record together have the layout's length, the layout describes the prefix too.
+        let is_described = |cut: &Self| {
+            let window = Window { bytes: sample.text, last: sample.whole, charset };
+            let has_length = |at: usize| matches!(cut.next(window, at, &mut 0), Next::Record { span, .. } if span.end - at == length);
+            length > 0
+                && (0..sample.text.len() / length).take(100).all(|index| has_length(index * length))
+                && sample.text.len() >= length
+        };
         let lines = Self::Lines(if charset.is_ebcdic() { [0x15, 0x25] } else { *b"\r\n" });
         let is_text = || {
             let text = charset.decode(sample.text).0;
@@ -119,7 +127,9 @@ impl Cut {
             Some(Framing::Rdw) => fitting.unwrap_or(Self::Prefixed(usual)),
             Some(Framing::Lines) => lines,
             None if input.record_length.is_none() && is_text() => lines,
-            None if input.record_length.is_none() => fitting.unwrap_or(Self::Fixed(length.max(1))),
+            None if input.record_length.is_none() => {
+                fitting.filter(|cut| !is_described(cut)).unwrap_or(Self::Fixed(length.max(1)))
+            }
             _ => Self::Fixed(length.max(1)),
         }
     }

@@ -104,7 +104,9 @@ impl Rules {
     /// The rules with the bundled layout that the sample calls for, if they name no type.
     pub fn with_detected_layout(&self, sample: &Sample<'_>) -> Result<Option<Arc<Self>>, Invalid> {
         let header = sample.text.trim_ascii_start();
-        let is_nacha = header.starts_with(b"1") && header.get(34..39) == Some(b"09410");
+        let is_nacha = header.starts_with(b"1")
+            && (header.get(34..39) == Some(b"09410")
+                || header.starts_with(b"101") && header.get(34..37) == Some(b"094"));
         if !is_nacha || self.format().is_some() {
             return Ok(None);
         }

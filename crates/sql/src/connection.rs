@@ -46,19 +46,18 @@ impl Connection {
         }
     }
 
-    pub fn execute(&mut self, statement: &str, parameters: &[Scalar]) -> io::Result<()> {
+    pub fn execute(&mut self, statement: &str, parameters: &[Scalar]) -> io::Result<u64> {
         match &mut self.link {
             Link::Sqlite(connection) => {
                 let mut statement =
                     connection.prepare_cached(statement).map_err(io::Error::other)?;
                 sqlite::bind(&mut statement, parameters)?;
-                statement.raw_execute().map(drop).map_err(io::Error::other)
+                statement.raw_execute().map(|rows| rows as u64).map_err(io::Error::other)
             }
             Link::Postgres(client) => {
                 let values: Vec<_> = parameters.iter().map(|one| AsText(&one.text)).collect();
                 client
                     .execute(statement, &values.iter().map(|value| value as _).collect::<Vec<_>>())
-                    .map(drop)
                     .map_err(failure)
             }
         }
@@ -142,7 +141,12 @@ impl Connection {
 
     /// Makes the table of progress if it is missing. Asking first needs no right to create.
     pub fn prepare_progress(&mut self) -> io::Result<()> {
-        self.batch("SELECT name FROM recordmill_progress WHERE 1 = 0").or_else(|_| self.batch("CREATE TABLE IF NOT EXISTS recordmill_progress (name TEXT PRIMARY KEY, reached BIGINT NOT NULL)"))
+        let ask = "SELECT name FROM recordmill_progress WHERE 1 = 0";
+        let make = "CREATE TABLE IF NOT EXISTS recordmill_progress (name TEXT PRIMARY KEY, reached BIGINT NOT NULL)";
+        // Another job may make it at the same moment.
+        self.batch(ask)
+            .or_else(|_| self.batch(make))
+            .or_else(|cause| self.batch(ask).or(Err(cause)))
     }
 
     pub fn progress(&mut self, name: &str) -> io::Result<u64> {
@@ -161,7 +165,6 @@ impl Connection {
         ];
         match reached {
             0 => self.execute("DELETE FROM recordmill_progress WHERE name = $1", &values[..1]),
-            _ => self.execute("INSERT INTO recordmill_progress VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET reached = excluded.reached", &values),
-        }
+            _ => self.execute("INSERT INTO recordmill_progress VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET reached = excluded.reached", &values), }.map(drop)
     }
 }

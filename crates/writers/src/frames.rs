@@ -53,7 +53,7 @@ impl Frames {
     }
 
     /// Goes on in a frame of `kind` if the open one is long.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pause(&mut self, kind: u8) {
         if self.content().len() >= SPILLED {
             self.close();

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use recordmill_core::{Charset, quoted};
+use recordmill_core::{Charset, Word, quoted};
 use recordmill_parsers::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN, Rules};
 
 use crate::tree::{Fields, Visitor, Walker, Walking, refuse_rest};
@@ -60,7 +60,7 @@ impl Writer for Idoc {
         match self.is_xml {
             true => Box::new(Walking(
                 Walker::default(),
-                Elements { idoc: self.clone(), open: Vec::new() },
+                Elements { idoc: Arc::new(self.clone()), names: Vec::new(), open: Vec::new() },
             )),
             false => Box::new(Walking(
                 Walker::default(),
@@ -114,18 +114,20 @@ impl Visitor for Lines {
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let fields = self.idoc.control(kind, envelope);
-        if let Some((name, _)) = fields
-            .iter()
-            .find(|(name, _)| CONTROL_FIELDS.iter().all(|known| known.0.as_bytes() != *name))
-        {
-            return Err(Refusal::shape(format!("a control record has no field {}", quoted(name))));
+        let (mut values, mut next) = ([&[][..]; CONTROL_FIELDS.len()], 0);
+        for (name, value) in fields {
+            let at = (next..values.len())
+                .chain(0..next)
+                .find(|&at| CONTROL_FIELDS[at].0.as_bytes() == name);
+            next = at.ok_or_else(|| {
+                Refusal::shape(format!("a control record has no field {}", quoted(name)))
+            })? + 1;
+            values[next - 1] = value;
         }
         out.open(TEXT);
         let start = out.bytes.len();
         self.key.clear();
-        for (name, width) in CONTROL_FIELDS {
-            let value =
-                fields.iter().find(|own| own.0 == name.as_bytes()).map_or(&[][..], |own| own.1);
+        for ((name, width), value) in CONTROL_FIELDS.into_iter().zip(values) {
             pad(name.as_bytes(), value, width, &mut out.bytes)?;
             match name {
                 "TABNAM" if !matches!(value, b"EDI_DC40" | b"EDI_DC40_U") => {
@@ -219,14 +221,15 @@ fn digits<const N: usize>(mut number: usize, out: &mut Vec<u8>) {
     out.extend_from_slice(&digits);
 }
 
-#[inline]
+#[inline(always)]
 fn pad(name: &[u8], value: &[u8], width: usize, out: &mut Vec<u8>) -> Result<(), Refusal> {
-    let len = if value.is_ascii() {
+    let is_plain = value.iter().fold(true, |all, byte| all & (b' '..0x80).contains(byte));
+    let len = if is_plain {
         value.len()
     } else {
         value.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()
     };
-    if len > width || memchr::memchr2(b'\n', b'\r', value).is_some() {
+    if len > width || !is_plain && memchr::memchr2(b'\n', b'\r', value).is_some() {
         let what = if len > width {
             format!("is too long for its width of {width}")
         } else {
@@ -244,40 +247,43 @@ fn pad(name: &[u8], value: &[u8], width: usize, out: &mut Vec<u8>) -> Result<(),
 }
 
 struct Elements {
-    idoc: Idoc,
-    open: Vec<Vec<u8>>,
+    idoc: Arc<Idoc>,
+    /// The names of the open segments, and where each begins.
+    names: Vec<u8>,
+    open: Vec<usize>,
 }
 
 impl Elements {
     fn open<'a>(
         &mut self,
         tag: &[u8],
-        fields: impl Iterator<Item = (&'a [u8], &'a [u8])>,
+        fields: impl Iterator<Item = (Word<'a>, Word<'a>)>,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        let mut name = Vec::new();
-        xml_name(tag, &mut name);
+        let start = self.names.len();
+        xml_name(tag, &mut self.names);
+        self.open.push(start);
         out.push(b'<');
-        out.extend_from_slice(&name);
+        out.extend_from_slice(&self.names[start..]);
         out.extend_from_slice(b" SEGMENT=\"1\">");
-        self.open.push(name);
-        for (name, value) in fields.filter(|(_, value)| !value.is_empty()) {
-            out.push(b'<');
-            let start = out.len();
-            xml_name(name, out);
-            out.push(b'>');
-            let tag = start..out.len();
-            xml::escape(value, false, out)?;
-            out.extend_from_slice(b"</");
-            out.extend_from_within(tag);
+        for (name, value) in fields.filter(|(_, value)| !value.bytes().is_empty()) {
+            let mut valid = Vec::new();
+            let name = if xml::is_plain(name) {
+                name
+            } else {
+                xml_name(name.bytes(), &mut valid);
+                valid[..].into()
+            };
+            xml::leaf(name, value, out)?;
         }
         Ok(())
     }
 
     fn close(&mut self, depth: usize, out: &mut Vec<u8>) {
-        for name in self.open.drain(depth..).rev() {
+        for start in self.open.drain(depth..).rev() {
             out.extend_from_slice(b"</");
-            out.extend(name);
+            out.extend_from_slice(&self.names[start..]);
+            self.names.truncate(start);
             out.push(b'>');
         }
         out.push(b'\n');
@@ -311,7 +317,12 @@ impl Visitor for Elements {
         out.open(TEXT);
         out.bytes.extend_from_slice(b"<IDOC BEGIN=\"1\">\n");
         self.open.clear();
-        self.open(b"EDI_DC40", fields.into_iter(), &mut out.bytes)
+        self.names.clear();
+        self.open(
+            b"EDI_DC40",
+            fields.into_iter().map(|(name, value)| (name.into(), value.into())),
+            &mut out.bytes,
+        )
     }
 
     fn segment(
@@ -333,7 +344,7 @@ impl Visitor for Elements {
         let kind = definitions
             .as_deref()
             .and_then(|all| Some(all.segments[all.find(tag)?].kind.as_bytes()));
-        self.open(kind.unwrap_or(tag), fields.iter(), &mut out.bytes)
+        self.open(kind.unwrap_or(tag), fields.words(), &mut out.bytes)
     }
 
     fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], out: &mut Frames) -> Result<(), Refusal> {

@@ -51,7 +51,7 @@ impl Writer for ByLayout {
         Box::new(Walking(
             Walker::default(),
             Lines {
-                writer: self.lines.clone(),
+                writer: self.lines.apart(),
                 envelope: Vec::new(),
                 open: Vec::new(),
                 line: Vec::new(),

@@ -36,6 +36,8 @@ pub enum Text<'a> {
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     pub json: Text<'a>,
+    /// The same text with whatever follows it in memory, which lets its end be read as fast as the rest.
+    pub padded: &'a [u8],
     /// What a stylesheet made, which `json` stands for.
     pub markup: Option<&'a [u8]>,
     /// What preceded its record in JSON or XML.
@@ -44,12 +46,13 @@ pub struct Value<'a> {
 
 impl<'a> Value<'a> {
     pub fn of(json: &'a [u8]) -> Self {
-        Self { json: Text::Slice(json), markup: None, envelope: None }
+        Self { json: Text::Slice(json), padded: b"", markup: None, envelope: None }
     }
 
     #[inline]
     fn pull(&self) -> Pull<'a> {
         match self.json {
+            Text::Slice([b'{', ..]) if !self.padded.is_empty() => Pull::new(self.padded),
             Text::Slice(text) => Pull::new(text),
             Text::Spooled(spool) => Pull::streaming(spool.pieces()),
         }
@@ -99,7 +102,7 @@ pub trait Encoder: Send {
         out.rewind(start);
         // Keys out of order can look like any other flaw, such as a missing envelope.
         let Some(json) = reorder::reordered(value.json) else { return Err(refusal) };
-        self.encode(Value { json: Text::Slice(&json), ..value }, out)
+        self.encode(Value { json: Text::Slice(&json), padded: b"", ..value }, out)
             .inspect_err(|_| out.rewind(start))
     }
 }

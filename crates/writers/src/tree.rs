@@ -1,6 +1,6 @@
 //! Walks the shape that EDI, IDoc and layout records share.
 
-use recordmill_core::{Kind, Pull, Token, quoted};
+use recordmill_core::{Kind, Pull, Token, Word, quoted};
 
 use crate::{Frames, Refusal, Value};
 
@@ -13,6 +13,11 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    #[inline(always)]
+    pub fn words(self) -> impl Iterator<Item = (Word<'a>, Word<'a>)> {
+        self.tokens.iter().map(move |&(key, value)| (self.pull.word(key), self.pull.word(value)))
+    }
+
     /// Names with their values. Null is empty.
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use recordmill_core::{Charset, Kind, Pull, Token, quoted};
+use recordmill_core::{Charset, Kind, Pull, Token, Word, quoted};
 use serde::{Deserialize, Serialize};
 
 use crate::{Document, Encoder, Frames, Options, Refusal, Start, Value, Writer};
@@ -142,18 +142,18 @@ impl Encoder for Elements {
         self.xml.element.as_bytes().clone_into(&mut self.names);
         let mut pull = value.pull();
         out.open(FIRST);
-        pull.value().map_or(Ok(()), |token| self.element(&mut pull, 0, token, out))?;
+        pull.value().map_or(Ok(()), |token| self.element(&mut pull, (0, false), token, out))?;
         out.close();
         Ok(())
     }
 }
 
 impl Elements {
-    /// Its key stands at `key` in `names`, up to their end.
+    /// Its key stands at `key` in `names`, up to their end, and `is_kept` if it is a valid name.
     fn element(
         &mut self,
         pull: &mut Pull<'_>,
-        key: usize,
+        (key, is_kept): (usize, bool),
         token: Token,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
@@ -175,8 +175,12 @@ impl Elements {
         }
         out.bytes.push(b'<');
         let at = out.bytes.len();
-        self.name(&self.names[key..], &mut out.bytes);
-        self.names.extend_from_slice(&out.bytes[at..]);
+        if is_kept {
+            out.bytes.extend_from_slice(&self.names[key..]);
+        } else {
+            self.name(&self.names[key..], &mut out.bytes);
+            self.names.extend_from_slice(&out.bytes[at..]);
+        }
         if !self.declarations.is_empty() {
             for (prefix, name) in self.declarations.drain(..) {
                 declare(&prefix, &name, &mut out.bytes)?;
@@ -199,10 +203,10 @@ impl Elements {
                     }
                 }
                 Kind::Array => self.list(pull, b"item", out)?,
-                _ => escape(pull.text(token), false, &mut out.bytes)?,
+                _ => escape(pull.word(token), false, &mut out.bytes)?,
             }
             out.bytes.extend_from_slice(b"</");
-            out.bytes.extend_from_slice(&self.names[end..]);
+            out.bytes.extend_from_slice(&self.names[if is_kept { key } else { end }..]);
             out.bytes.push(b'>');
         }
         self.names.truncate(end);
@@ -236,7 +240,7 @@ impl Elements {
             }
             written.push(at..out.len());
             out.extend_from_slice(b"=\"");
-            escape(pull.text(value), true, out)?;
+            escape(pull.word(value), true, out)?;
             out.push(b'"');
         }
         Ok(())
@@ -250,40 +254,46 @@ impl Elements {
         value: Token,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
+        if !matches!(value.kind, Kind::Text | Kind::Number | Kind::Bool)
+            || !is_plain(pull.word(name))
+        {
+            return self.other_member(pull, name, value, out);
+        }
+        leaf(pull.word(name), pull.word(value), &mut out.bytes)
+    }
+
+    #[inline(never)]
+    fn other_member(
+        &mut self,
+        pull: &mut Pull<'_>,
+        name: Token,
+        value: Token,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
         match (pull.text(name), value.kind) {
             (name, Kind::Array) => {
                 let name = name.to_vec();
                 self.list(pull, &name, out)
             }
-            (name, Kind::Object | Kind::Null) if name != b"#text" || value.kind == Kind::Object => {
+            (b"#text", kind) if kind != Kind::Object => {
+                escape(pull.word(value), false, &mut out.bytes)
+            }
+            ([b'@', ..], kind) if kind != Kind::Object => Err(Refusal::unordered()),
+            (name, _) => {
                 let key = self.names.len();
                 self.names.extend_from_slice(name);
-                self.element(pull, key, value, out)?;
+                self.element(pull, (key, false), value, out)?;
                 self.names.truncate(key);
-                Ok(())
-            }
-            (b"#text", _) => escape(pull.text(value), false, &mut out.bytes),
-            ([b'@', ..], _) => Err(Refusal::unordered()),
-            (name, _) => {
-                let out = &mut out.bytes;
-                out.push(b'<');
-                let start = out.len();
-                self.name(name, out);
-                out.push(b'>');
-                let tag = start..out.len();
-                escape(pull.text(value), false, out)?;
-                out.extend_from_slice(b"</");
-                out.extend_from_within(tag);
                 Ok(())
             }
         }
     }
 
     fn list(&mut self, pull: &mut Pull<'_>, name: &[u8], out: &mut Frames) -> Result<(), Refusal> {
-        let key = self.names.len();
+        let (key, is_kept) = (self.names.len(), is_plain(name.into()));
         self.names.extend_from_slice(name);
         while let Some(item) = pull.value() {
-            self.element(pull, key, item, out)?;
+            self.element(pull, (key, is_kept), item, out)?;
             pull.release();
             out.pause(MORE);
         }
@@ -294,7 +304,7 @@ impl Elements {
     /// A colon stays only after a prefix that is declared.
     #[inline(always)]
     fn name(&self, name: &[u8], out: &mut Vec<u8>) {
-        if is_plain(name) {
+        if is_plain(name.into()) {
             return out.extend_from_slice(name);
         }
         let colon = name
@@ -323,42 +333,32 @@ fn declare(prefix: &[u8], name: &[u8], out: &mut Vec<u8>) -> Result<(), Refusal>
         plain_name(prefix, out);
     }
     out.extend(b"=\"");
-    escape(name, true, out)?;
+    escape(name.into(), true, out)?;
     out.push(b'"');
     Ok(())
 }
 
-const NAME: u8 = 1;
-const PLAIN_TEXT: u8 = 2;
-
-static CLASSES: [u8; 256] = {
-    let (mut classes, mut index) = ([0; 256], 0);
-    while index < 256 {
-        let byte = index as u8;
-        if byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.') {
-            classes[index] |= NAME;
-        }
-        if byte >= b' ' && !matches!(byte, b'<' | b'>' | b'&' | b'"' | 0xEF) {
-            classes[index] |= PLAIN_TEXT;
-        }
-        index += 1;
-    }
-    classes
-};
-
 #[inline(always)]
-fn all_are(class: u8, text: &[u8]) -> bool {
-    text.iter().fold(class, |all, &byte| all & CLASSES[usize::from(byte)]) != 0
+pub(crate) fn is_plain(name: Word<'_>) -> bool {
+    name.bytes().first().is_some_and(|&first| first >= b'A') && name.is_identifier()
 }
 
+/// Adds an element of text, whose name is valid.
 #[inline(always)]
-fn is_plain(name: &[u8]) -> bool {
-    name.first().is_some_and(|&first| first >= b'A') && all_are(NAME, name)
+pub(crate) fn leaf(name: Word<'_>, text: Word<'_>, out: &mut Vec<u8>) -> Result<(), Refusal> {
+    out.push(b'<');
+    name.copy_to(out);
+    out.push(b'>');
+    escape(text, false, out)?;
+    out.extend_from_slice(b"</");
+    name.copy_to(out);
+    out.push(b'>');
+    Ok(())
 }
 
 /// Adds a valid name without a colon. What a name cannot hold becomes an underscore.
 pub(crate) fn plain_name(name: &[u8], out: &mut Vec<u8>) {
-    if is_plain(name) {
+    if is_plain(name.into()) {
         return out.extend_from_slice(name);
     }
     let is_letter = |c: char| {
@@ -377,12 +377,12 @@ pub(crate) fn plain_name(name: &[u8], out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-pub fn escape(text: &[u8], in_attribute: bool, out: &mut Vec<u8>) -> Result<(), Refusal> {
-    if all_are(PLAIN_TEXT, text) {
-        out.extend_from_slice(text);
-        return Ok(());
+pub fn escape(text: Word<'_>, in_attribute: bool, out: &mut Vec<u8>) -> Result<(), Refusal> {
+    if text.has(*b"<>&\"\xEF") {
+        return escape_each(text.bytes(), in_attribute, out);
     }
-    escape_each(text, in_attribute, out)
+    text.copy_to(out);
+    Ok(())
 }
 
 fn escape_each(text: &[u8], in_attribute: bool, out: &mut Vec<u8>) -> Result<(), Refusal> {

@@ -197,6 +197,16 @@ pub struct Scalar {
     pub is_text: bool,
 }
 
+impl Scalar {
+    /// A number if it is an integer in its plain spelling, and else text.
+    pub fn guessed(text: String) -> Self {
+        Self {
+            is_text: text.parse::<i64>().map(|number| number.to_string()).as_ref() != Ok(&text),
+            text,
+        }
+    }
+}
+
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match toml::Value::deserialize(deserializer)? {

@@ -17,6 +17,8 @@ type Cells = BTreeMap<u32, BTreeMap<u32, (String, bool)>>;
 #[derive(Default)]
 pub struct Header {
     pub width: usize,
+    /// The first and last of its rows, from 1, if it has several and no merged cell proves that.
+    pub guessed: Option<(u32, u32)>,
     /// The rows of a header with merged cells, and the names that they make together.
     merged: Option<(RangeInclusive<u32>, Vec<String>)>,
 }
@@ -41,11 +43,19 @@ impl Header {
         let top = cells.iter().find(|(_, row)| row.len() > 1);
         let has_gap =
             |(_, row): &(&u32, &BTreeMap<u32, _>)| (row.len() as u32) < width - left.unwrap_or(&0);
-        let merged = match top.filter(has_gap).filter(|_| is_wanted) {
-            Some((&top, _)) => join(&cells, top, width, &book.merged_cells(sheet)?),
-            None => None,
-        };
-        Ok(Self { width: width as usize, merged })
+        let top = top.filter(has_gap).filter(|_| is_wanted).map(|(&top, _)| top);
+        let merges = if top.is_some() { book.merged_cells(sheet)? } else { Vec::new() };
+        let merged = top.and_then(|top| join(&cells, top, width, &merges));
+        let rows = merged.as_ref().map(|(rows, _)| (*rows.start(), *rows.end()));
+        let guessed = rows.filter(|&(top, bottom)| {
+            top < bottom
+                && !merges.iter().any(|merge| merge.start.0 < bottom && merge.end.0 == bottom)
+        });
+        Ok(Self {
+            width: width as usize,
+            guessed: guessed.map(|(top, bottom)| (top.saturating_add(1), bottom.saturating_add(1))),
+            merged,
+        })
     }
 
     /// What stands in place of a row of the header.

@@ -57,6 +57,10 @@ impl Sheet {
         Ok(Self { book, name, others, header, most_columns: settings.limits.columns })
     }
 
+    pub fn guessed_header(&self) -> Option<(u32, u32)> {
+        self.header.guessed
+    }
+
     pub fn write_rows(mut self, out: &mut dyn Write) -> io::Result<()> {
         let (mut row, mut number, header) = (TypedRow::default(), 0, &self.header);
         let mut write = |row: &mut TypedRow, number: u32| {

@@ -87,8 +87,13 @@ impl Rule {
                     Ok(Self::Each(nodes))
                 }
                 Some(_) => {
-                    Err(format!("--each: `{each}` stands under several parents; name one node")
-                        .into())
+                    let names: Vec<_> =
+                        nodes.iter().map(|&node| layout.nodes[node].name.as_str()).collect();
+                    Err(format!(
+                        "--each: `{each}` stands under several parents; name one of {}",
+                        names.join(", ")
+                    )
+                    .into())
                 }
                 None if each.eq_ignore_ascii_case("row") => Ok(Self::EachRow),
                 None => {

@@ -30,7 +30,13 @@ impl NumberFormat {
     pub fn write(&self, text: &[u8], delimiter: u8, out: &mut Json) -> Reading {
         if self.zeros > 0 || delimiter == TYPED {
             let (start, mark) = (out.len(), self.mark.filter(|_| delimiter != TYPED));
-            let plain = Self { zeros: 0, mark: mark.or(Some(b'.')), ..*self };
+            // A typed number has its decimal places already.
+            let plain = Self {
+                zeros: 0,
+                mark: mark.or(Some(b'.')),
+                scale: if delimiter == TYPED { 0 } else { self.scale },
+                ..*self
+            };
             let reading = plain.write(text, 0, out);
             if out.as_bytes()[start..].iter().any(|digit| matches!(digit, b'1'..=b'9')) {
                 (0..self.zeros).for_each(|_| out.byte(b'0'));

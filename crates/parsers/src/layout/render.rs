@@ -69,6 +69,18 @@ impl LineWriter {
         })
     }
 
+    /// A copy for another thread, which shares no counter of references with this one.
+    pub fn apart(&self) -> Self {
+        Self {
+            decoder: Arc::new(LayoutDecoder {
+                layout: self.decoder.layout.clone(),
+                binding: None,
+                ..*self.decoder
+            }),
+            ..self.clone()
+        }
+    }
+
     pub fn has_widths(&self) -> bool {
         self.decoder.layout.has_widths
     }
@@ -283,7 +295,7 @@ impl LineWriter {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn spell<'a>(&self, field: &Field, value: &'a [u8]) -> Result<Cow<'a, [u8]>, Flaw> {
         let spelled = match &field.kind {
             Kind::Text => return Ok(value.into()),
@@ -297,7 +309,7 @@ impl LineWriter {
         spelled.map(Cow::Owned).map_err(|what| misfit(field, value, &what))
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(
         &self,
         field: &Field,
@@ -329,10 +341,21 @@ impl LineWriter {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pad(&self, field: &Field, text: &[u8], out: &mut Vec<u8>) -> Result<(), Flaw> {
         let width = field.width.unwrap_or(0);
-        let is_plain = text.iter().fold(true, |all, byte| all & (b' '..0x80).contains(byte));
+        let is_plain = text.iter().all(|byte| (b' '..0x80).contains(byte));
+        if is_plain
+            && text.len() <= width
+            && field.pad.is_none()
+            && field.align.is_none()
+            && matches!(field.kind, Kind::Text)
+            && !self.charset.is_utf16()
+        {
+            out.extend_from_slice(text);
+            out.resize(out.len() + width - text.len(), b' ');
+            return Ok(());
+        }
         let (len, lacking, straddles) = match is_plain && self.measure().counts_ascii_bytes() {
             true => (text.len().min(width), width.saturating_sub(text.len()), false),
             false if has_break(text) => return Err(misfit(field, text, "holds a line break")),
@@ -378,6 +401,10 @@ fn default_of(node: &Node, index: usize, has_widths: bool) -> String {
 
 fn number(field: &Field, format: &NumberFormat, value: &[u8]) -> Result<Vec<u8>, String> {
     let is_digit = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
+    if matches!(value.trim_ascii().strip_prefix(b"-").unwrap_or(value.trim_ascii()), [b'1'..=b'9', rest @ .., b',', _, _, _] if rest.len() < 3)
+    {
+        return Err("may have a decimal comma or a thousands separator; make it a number in the mapping, with `dec` for the first".into());
+    }
     let mut plain = Cow::Borrowed(value);
     if !value.iter().all(is_digit)
         || value.iter().filter(|&&byte| byte == b'.').count() > 1

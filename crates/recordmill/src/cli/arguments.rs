@@ -255,9 +255,12 @@ impl Flags {
             profile.settings.folder = PathBuf::new();
         }
         if !self.parameters.is_empty() {
-            let parameter = |text: &String| Scalar {
-                is_text: text.parse::<i64>().map(|number| number.to_string()).as_ref() != Ok(text),
-                text: text.clone(),
+            let parameter = |text: &String| match text
+                .strip_prefix('\'')
+                .and_then(|text| text.strip_suffix('\''))
+            {
+                Some(text) => Scalar { text: text.into(), is_text: true },
+                None => Scalar::guessed(text.clone()),
             };
             profile.settings.input.parameters = self.parameters.iter().map(parameter).collect();
         }

@@ -106,7 +106,12 @@ impl Batch {
     }
 
     pub fn breaks_in(&self, span: Range<usize>) -> u64 {
-        memchr::memchr_iter(self.line_break, &self.buffer[span]).count() as u64
+        let text = &self.buffer[span];
+        // For one short record, the call would cost more than the count.
+        if text.len() < 256 {
+            return text.iter().map(|&byte| u8::from(byte == self.line_break)).sum::<u8>().into();
+        }
+        memchr::memchr_iter(self.line_break, text).count() as u64
     }
 
     pub fn encoded_len_of(&self, span: Range<usize>) -> u64 {

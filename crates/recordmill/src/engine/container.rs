@@ -31,7 +31,7 @@ pub struct Document {
     pub rest: Option<Stream>,
     /// The type that the bytes were made from, if they are not the input's own.
     pub origin: Option<Format>,
-    pub remark: Option<(Code, String)>,
+    pub remarks: Vec<(Code, String)>,
     pub left_out: Tally,
     /// Whether the bytes are the input's own.
     pub is_plain: bool,

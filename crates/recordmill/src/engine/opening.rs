@@ -41,7 +41,7 @@ pub fn open(
     let settings = &rules.settings;
     opened.left_out = std::mem::take(&mut document.left_out);
     opened.is_plain = document.is_plain;
-    if let Some((code, message)) = document.remark.take() {
+    for (code, message) in document.remarks.drain(..) {
         faults.raise(code, 0, || message);
     }
     opened.format = document.origin.or(rules.format());

@@ -23,12 +23,16 @@ pub fn open(file: &File, is_zip: bool, settings: &Settings) -> io::Result<Option
         std::thread::scope(|scope| scope.spawn(|| Sheet::open(file, kind, settings)).join());
     let sheet = opened.map_err(|_| io::Error::other("the workbook is damaged"))??;
     let (name, others) = (sheet.name.clone(), sheet.others.clone());
+    let joined = sheet.guessed_header().map(|(top, bottom)| {
+        (Code::ExcelJoinedHeader, format!("rows {top} to {bottom} are taken for one header"))
+    });
     let mut document = Document::of(Format::Excel, produce(|out| sheet.write_rows(out))?);
+    document.remarks.extend(joined);
     others.iter().for_each(|other| document.left_out.add(&format!("sheet {other}"), 1));
     if settings.input.sheet.is_none() && !others.is_empty() {
         let others: Vec<_> = others.iter().take(12).map(quoted).collect();
         let message = format!("only the sheet {} is read, not {}", quoted(name), others.join(", "));
-        document.remark = Some((Code::ExcelOtherSheets, message));
+        document.remarks.push((Code::ExcelOtherSheets, message));
     }
     Ok(Some(document))
 }

@@ -171,7 +171,7 @@ impl Bucket {
         };
         for attempt in 1..=retry.attempts.get() {
             journal.lazily(|| journal.start(&mut run, Some(0), shop.now()))?;
-            let mut runner = Runner::new(&shop, &mut self.lanes, run.clone(), None);
+            let mut runner = Runner::new(&shop, &mut self.lanes, run.clone(), None)?;
             if !runner.is_over {
                 runner.take(&work, &work.slots[0])?;
             }

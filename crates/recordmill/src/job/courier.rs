@@ -41,7 +41,12 @@ impl Courier {
             .or(output.timeout)
             .map(|period| period.0);
         let Some(http) = &output.http else {
-            let name = output.command.first().map(|word| word.written.clone()).unwrap_or_default();
+            let name = output
+                .command
+                .iter()
+                .map(|word| word.written.as_str())
+                .collect::<Vec<_>>()
+                .join(" ");
             return Ok(Self {
                 name,
                 way: Way::Command(output.command.clone(), folder.into()),
@@ -95,6 +100,7 @@ impl Courier {
                 let mut command = program::command(words, folder);
                 command
                     .stdin(body)
+                    .stdout(std::io::stderr())
                     .env("RECORDMILL_KEY", &delivery.key)
                     .env("RECORDMILL_INPUT", &delivery.input)
                     .env("RECORDMILL_INDEX", delivery.index.to_string());
@@ -148,9 +154,17 @@ fn delay(text: &str, now: u64) -> Option<Duration> {
 
 /// Runs the command. One that takes too long is ended, and has no status.
 pub fn finish(mut command: Command, timeout: Duration) -> std::io::Result<Option<ExitStatus>> {
+    // In a group of its own, it ends with its children, and Ctrl-C lets it finish.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let mut child = command.spawn()?;
     let status = child.wait_timeout(timeout)?;
     if status.is_none() {
+        #[cfg(unix)]
+        rustix::process::kill_process_group(
+            rustix::process::Pid::from_child(&child),
+            rustix::process::Signal::KILL,
+        )?;
         child.kill()?;
         child.wait()?;
     }

@@ -3,6 +3,8 @@
 mod reading;
 
 use std::cell::Cell;
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +27,8 @@ pub struct Driver {
     pub profile: String,
     pub earlier: Earlier,
     pub summary: Summary,
+    /// Those of files that have been looked at ahead of their turn.
+    hashes: HashMap<PathBuf, (Option<inputs::Stamp>, String)>,
 }
 
 /// The source's cleanup call for one item.
@@ -94,6 +98,7 @@ impl Driver {
             profile: inputs::fingerprint(&profile),
             earlier: job.earlier,
             summary: Summary::default(),
+            hashes: HashMap::new(),
         })
     }
 
@@ -102,7 +107,7 @@ impl Driver {
     }
 
     pub fn summary(&self) -> Attempt<Summary> {
-        let query = "SELECT (SELECT count(*) FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ?1) + (SELECT count(*) FROM messages CROSS JOIN runs ON runs.id = run WHERE job = ?1)";
+        let query = "SELECT (SELECT count(*) FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ?1) + (SELECT count(*) FROM messages CROSS JOIN runs ON runs.id = run WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch))";
         Ok(Summary {
             unsent: self.shop.journal.count(query, [&self.shop.journal.job])?,
             stopped: self.shop.is_stopped(),
@@ -114,7 +119,9 @@ impl Driver {
         let shop = self.shop.clone();
         let wants_cleanup =
             source.begin(shop.settings().input.on_failure == OnFailure::Rollback)?;
-        shop.session.set((kind != Kind::File).then_some(0));
+        if kind != Kind::File {
+            shop.session.set(Some(0));
+        }
         post::send_due(&shop, self.outputs())?;
         let (mut revived, mut is_blocked) =
             (shop.now(), !self.recover(source, kind, wants_cleanup)?);
@@ -157,6 +164,28 @@ impl Driver {
                 && !self.recover(source, kind, wants_cleanup)?;
         }
         self.bucket.as_mut().map_or(Ok(()), |bucket| bucket.flush(&self.profile))
+    }
+
+    /// If one of the files will be skipped, the others go on with the outputs that hold its records.
+    pub fn join_session(&mut self, files: &[PathBuf]) -> Attempt<()> {
+        for path in files
+            .iter()
+            .filter(|path| files.len() > 1 && self.earlier != Earlier::Restart && path.is_file())
+        {
+            let (stamp, Ok(content)) = (inputs::stamp(path), inputs::hash_file(path)) else {
+                continue;
+            };
+            let done = self.shop.journal.run(
+                "content = ?2 AND parent IS NULL AND state = 'done' ORDER BY id DESC",
+                &[&content],
+            )?;
+            self.hashes.insert(path.clone(), (stamp, content));
+            if let Some(done) = done {
+                self.shop.session.set(Some(done.session));
+                break;
+            }
+        }
+        Ok(())
     }
 
     pub fn retry_dead(&mut self) -> Attempt<()> {
@@ -245,7 +274,7 @@ impl Driver {
                 );
             }
             if kind == Kind::Query || scope != Commit::Run {
-                path = inputs::keep(&journal.folder, &run.content, &item.path)?;
+                path = inputs::keep(journal, &run.content, &item.path)?;
                 journal.execute(
                     "UPDATE runs SET is_cleaned = ? WHERE id = ?",
                     (run.is_cleaned, run.id),
@@ -261,13 +290,17 @@ impl Driver {
                 return Ok(());
             }
             // An inbox must not lose its file before the journal knows to go on from the copy.
-            let is_early = kind == Kind::Inbox && scope != Commit::Run;
+            let is_early =
+                kind == Kind::Inbox && (scope != Commit::Run || outcome == Outcome::Failure);
             let is_final = outcome == Outcome::Success
                 || outcome == Outcome::Failure
                     && shop.settings().input.on_failure == OnFailure::Commit;
             let note =
                 || journal.execute("UPDATE runs SET is_cleaned = 1 WHERE id = ?", [id]).map(drop);
             if is_early && is_final {
+                if !is_done {
+                    inputs::keep(journal, &content, &item.path)?;
+                }
                 note()?;
             }
             cleanup(outcome)?;
@@ -303,9 +336,12 @@ impl Driver {
     }
 
     /// The input's run, new or earlier, or else why it must not run.
-    fn identify(&self, item: &Item, kind: Kind) -> Attempt<Result<Run, String>> {
+    fn identify(&mut self, item: &Item, kind: Kind) -> Attempt<Result<Run, String>> {
         let journal = &self.shop.journal;
-        let content = match inputs::hash_file(&item.path) {
+        let known =
+            self.hashes.remove(&item.path).filter(|known| known.0 == inputs::stamp(&item.path));
+        let content = match known.map_or_else(|| inputs::hash_file(&item.path), |known| Ok(known.1))
+        {
             Ok(content) => content,
             Err(cause) => return Ok(Err(format!("cannot read it: {cause}"))),
         };
@@ -318,8 +354,7 @@ impl Driver {
             "content = ?2 AND parent IS NULL AND state <> 'abandoned' ORDER BY id DESC",
             &[&content],
         )?;
-        // In an inbox, a name comes again once its file has gone to `failed`.
-        let namesake = "state <> 'done' AND path = ?2 AND path <> '' AND parent IS NULL AND state <> 'abandoned' AND (kind = 'file' OR state <> 'failed' AND NOT is_cleaned) ORDER BY id DESC";
+        let namesake = "state <> 'done' AND path = ?2 AND kind IN ('file', 'inbox', 'query') AND state <> 'abandoned' AND NOT is_cleaned ORDER BY id DESC";
         let earlier =
             same.map_or_else(|| journal.run(namesake, &[&path]), |same| Ok(Some(same)))?;
         let fresh =
@@ -334,12 +369,25 @@ impl Driver {
                 .count("SELECT count(*) FROM runs WHERE parent = ? AND has_committed", [run.id])?
                 > 0;
         match (self.earlier, changed) {
-            (Earlier::Restart, _) if run.state == "done" => return Ok(Ok(fresh)),
-            _ if run.state == "done" => return Ok(Ok(run)),
+            // The same rows again are new ones if the query's own statement has dealt with the old.
+            _ if run.state == "done"
+                && kind == Kind::Query
+                && run.is_cleaned
+                && self.shop.settings().input.after.is_some() =>
+            {
+                return Ok(Ok(fresh));
+            }
+            (Earlier::Check | Earlier::Resume, _) if run.state == "done" => return Ok(Ok(run)),
             (Earlier::Restart, _) | (_, Some(_))
                 if self.earlier == Earlier::Restart || !has_committed =>
             {
-                journal.execute("UPDATE runs SET state = 'abandoned' WHERE (id = ?1 OR parent = ?1) AND state <> 'done'", [run.id])?;
+                journal.execute(
+                    "UPDATE runs SET state = 'abandoned' WHERE id = ?1 OR parent = ?1",
+                    [run.id],
+                )?;
+                if self.earlier != Earlier::Restart && kind == Kind::File {
+                    self.shop.session.set(self.shop.session.get().or(Some(run.session)));
+                }
                 return Ok(Ok(fresh));
             }
             (Earlier::Check, Some(what)) => {
@@ -348,7 +396,7 @@ impl Driver {
                     run.id
                 )));
             }
-            (_, Some(_)) => run.point.bookmark = None,
+            (_, Some(_)) => run.point = Default::default(),
             (_, None) => {}
         }
         Ok(Ok(Run { path, content, profile: self.profile.clone(), ..run }))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::journal::sync_folder;
+use super::journal::{Journal, sync_folder};
 use crate::Profile;
 
 pub fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
@@ -74,11 +74,12 @@ pub fn copies(state: &Path) -> PathBuf {
 }
 
 /// Makes the state folder's own copy of an input, unless it has one.
-pub fn keep(state: &Path, content: &str, path: &Path) -> io::Result<PathBuf> {
+pub fn keep(journal: &Journal, content: &str, path: &Path) -> io::Result<PathBuf> {
+    let state = &journal.folder;
     let (folder, copy) = (copies(state), copies(state).join(content));
     if !copy.exists() {
         fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&journal.scratch)?;
         io::copy(&mut File::open(path)?, file.as_file_mut())?;
         file.as_file().sync_data()?;
         file.persist(&copy)?;
@@ -87,7 +88,9 @@ pub fn keep(state: &Path, content: &str, path: &Path) -> io::Result<PathBuf> {
     Ok(copy)
 }
 
+pub type Stamp = (u64, std::time::SystemTime);
+
 /// Changes when the file is written to.
-pub fn stamp(path: &Path) -> Option<(u64, std::time::SystemTime)> {
+pub fn stamp(path: &Path) -> Option<Stamp> {
     fs::metadata(path).ok().and_then(|about| Some((about.len(), about.modified().ok()?)))
 }

@@ -101,6 +101,11 @@ impl Run {
         }
     }
 
+    /// Some output has passed the records up to here, so those that were rejected stay so.
+    pub fn settled(&self) -> u64 {
+        self.progress.iter().map(|mark| mark.ordinal).fold(self.point.ordinal, u64::max)
+    }
+
     pub fn child(&self, kind: Kind, number: u64) -> Self {
         Self {
             parent: Some(self.id),
@@ -143,6 +148,8 @@ pub struct Journal {
     pub folder: PathBuf,
     pub job: String,
     pub identity: String,
+    /// For the job's temporary files. It is emptied at each start.
+    pub scratch: PathBuf,
     _lock: File,
 }
 
@@ -163,7 +170,8 @@ pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
 impl Journal {
     pub fn open(folder: PathBuf, job: String) -> Attempt<Self> {
         let connection = connect(&folder)?;
-        let lock = File::create(folder.join(format!("{:.16}.lock", hash([job.as_bytes()]))))?;
+        let scratch = folder.join(format!("job-{:.16}", hash([job.as_bytes()])));
+        let lock = File::create(scratch.with_extension("lock"))?;
         lock.try_lock().map_err(|cause| match cause {
             fs::TryLockError::WouldBlock => format!(
                 "the job `{job}` is already running in another process, which holds its lock in {}",
@@ -171,7 +179,12 @@ impl Journal {
             ),
             fs::TryLockError::Error(cause) => format!("cannot lock {}: {cause}", folder.display()),
         })?;
+        if scratch.exists() {
+            fs::remove_dir_all(&scratch)?;
+        }
+        fs::create_dir(&scratch)?;
         Ok(Self {
+            scratch,
             identity: connection.query_row("SELECT id FROM identity", [], |row| row.get(0))?,
             connection,
             folder,
@@ -279,11 +292,8 @@ impl Journal {
                 run.id
             ],
         )?;
-        self.execute(
-            "DELETE FROM rejects WHERE run = ? AND ordinal > ?",
-            [run.id, run.point.ordinal],
-        )
-        .map(drop)
+        self.execute("DELETE FROM rejects WHERE run = ? AND ordinal > ?", [run.id, run.settled()])
+            .map(drop)
     }
 
     pub fn end(&self, run: u64, state: &str, error: Option<&str>, now: u64) -> Attempt<()> {

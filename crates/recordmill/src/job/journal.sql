@@ -59,6 +59,7 @@ CREATE TABLE trails (
   places BLOB NOT NULL              -- LEB128, for each record: its start after that of the one before, and its length
 );
 CREATE INDEX trails_by_run ON trails (run);
+CREATE INDEX trails_by_target ON trails (target, position);
 
 CREATE TABLE rejects (
   id INTEGER PRIMARY KEY,
@@ -79,7 +80,8 @@ CREATE TABLE rejects (
 CREATE TABLE letters (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
-  output INTEGER NOT NULL,
+  output INTEGER NOT NULL,          -- its place in the profile, from 0
+  target TEXT NOT NULL,
   delivery TEXT NOT NULL,           -- JSON
   records INTEGER NOT NULL,
   is_dead INTEGER NOT NULL DEFAULT 0,

@@ -146,11 +146,10 @@ impl Job {
         &mut self,
         files: impl IntoIterator<Item = impl Into<PathBuf>>,
     ) -> Result<Summary, Error> {
+        let files: Vec<PathBuf> = files.into_iter().map(Into::into).collect();
         self.drive(|driver| {
-            driver.serve(
-                &mut sources::Files::new(files.into_iter().map(Into::into).collect(), &driver.shop),
-                journal::Kind::File,
-            )
+            driver.join_session(&files)?;
+            driver.serve(&mut sources::Files::new(files, &driver.shop), journal::Kind::File)
         })
     }
 

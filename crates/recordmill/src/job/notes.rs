@@ -41,6 +41,7 @@ pub enum Note {
     },
     Letter {
         output: usize,
+        target: String,
         delivery: Delivery,
         records: u64,
     },
@@ -97,15 +98,19 @@ impl Notes {
                 _ => {}
             }
             match serde_json::from_slice(frame)? {
-                Note::File(file, is_open) => journal.set_file(&file, is_open).map(|()| 1),
+                Note::File(file, is_open) => {
+ journal.set_file(&file, is_open)?;
+ // A file that is made anew has none of its namesake's records.
+ journal.execute("DELETE FROM trails WHERE target = ? AND ?", params![file.path, file.stage.is_some()]) }
                 Note::Trail { target, key, position, count, file, start, end } => {
                     journal.execute("INSERT INTO trails VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", params![run, target, key, position, count, file, start, end, bytes])
                 }
                 Note::Reject { ordinal, document, file, place, code, message } => journal.execute(
-                    "REPLACE INTO rejects (run, ordinal, document, file, start, end, line, code, message) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO rejects (run, ordinal, document, file, start, end, line, code, message) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+                     ON CONFLICT DO UPDATE SET document = ?3, start = ?5, end = ?6, line = ?7",
                     params![run, ordinal, document, file, place.start, place.end, place.line, code, message]),
-                Note::Letter { output, delivery, records } => {
-                    journal.execute("INSERT INTO letters (run, output, delivery, records) VALUES (?, ?, ?, ?)", params![run, output, serde_json::to_string(&delivery)?, records])?;
+                Note::Letter { output, target, delivery, records } => {
+                    journal.execute("INSERT INTO letters (run, output, target, delivery, records) VALUES (?, ?, ?, ?, ?)", params![run, output, target, serde_json::to_string(&delivery)?, records])?;
                     letter = journal.connection.last_insert_rowid();
                     Ok(1)
                 }
@@ -122,7 +127,7 @@ impl Notes {
 
 /// Where in the inputs the records of one delivery stand.
 pub struct Trail {
-    target: String,
+    pub target: String,
     pub key: Option<String>,
     /// The target's records so far.
     pub position: u64,

@@ -14,14 +14,18 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// Sends the letters that are not dead, in their order.
 pub fn send_due(shop: &Shop, lanes: &[Lane]) -> Attempt<()> {
-    let query = "SELECT letters.id, run, output, delivery FROM letters CROSS JOIN runs ON runs.id = run WHERE NOT is_dead AND job = ? ORDER BY letters.id LIMIT 1";
+    let query = "SELECT letters.id, run, output, target, delivery FROM letters CROSS JOIN runs ON runs.id = run WHERE NOT is_dead AND job = ? ORDER BY letters.id LIMIT 1";
     while lanes.iter().any(|lane| lane.courier.is_some()) && !shop.is_stopped() {
-        let Some((id, run, output, delivery)) =
-            shop.journal.rows::<(u64, u64, usize, String)>(query, [&shop.journal.job])?.pop()
+        let Some((id, run, output, target, delivery)) = shop
+            .journal
+            .rows::<(u64, u64, usize, String, String)>(query, [&shop.journal.job])?
+            .pop()
         else {
             break;
         };
-        send(shop, lanes.get(output), id, run, &serde_json::from_str(&delivery)?)?;
+        // Outputs may have changed places since, or one may have had its address mended.
+        let named = lanes.get(output).into_iter().chain(lanes).find(|lane| lane.name == target);
+        send(shop, named.or(lanes.get(output)), id, run, &serde_json::from_str(&delivery)?)?;
     }
     Ok(())
 }

@@ -11,20 +11,17 @@ impl Driver {
         // What this call rejects again waits for the next.
         let (last, mut after) =
             (shop.journal.count("SELECT coalesce(max(id), 0) FROM runs", [])?, 0);
-        let clause = "id > ?2 AND id <= ?3 AND (state = 'done' AND id IN (SELECT run FROM rejects WHERE NOT is_replayed) OR state = 'failed' AND is_cleaned) ORDER BY id";
+        let clause = "id > ?2 AND id <= ?3 AND (state IN ('done', 'failed') AND id IN (SELECT run FROM rejects WHERE NOT is_replayed) OR state = 'failed' AND is_cleaned) ORDER BY id";
         while let Some(run) =
             shop.journal.run(clause, &[&after, &last])?.filter(|_| !shop.is_stopped())
         {
             after = run.id;
             let copy = inputs::copies(&shop.journal.folder).join(&run.content);
-            match run.state.as_str() {
-                "done" => self.replay_rejects(&run, &copy)?,
-                _ if copy.exists() => {
-                    shop.session.set(Some(run.session));
-                    self.take(&Item::new(&run.input, copy), run.kind, &mut |_| Ok(()))?
-                }
-                _ => {}
+            if run.state == "failed" && run.is_cleaned && copy.exists() {
+                shop.session.set(Some(run.session));
+                self.take(&Item::new(&run.input, &copy), run.kind, &mut |_| Ok(()))?;
             }
+            self.replay_rejects(&shop.journal.run("id = ?2", &[&run.id])?.unwrap_or(run), &copy)?;
         }
         self.bucket.as_mut().map_or(Ok(()), |bucket| bucket.flush(&self.profile))
     }
@@ -33,7 +30,17 @@ impl Driver {
     fn replay_rejects(&mut self, parent: &Run, copy: &std::path::Path) -> Attempt<()> {
         let shop = self.shop.clone();
         let journal = &shop.journal;
-        let rejects: Vec<(u64, u64, u64, u64)> = journal.rows("SELECT document, start, end, id FROM rejects WHERE run = ? AND NOT is_replayed ORDER BY document, start", [parent.id])?;
+        // Beyond what a failed run has settled, running it again comes first.
+        let last = match parent.state.as_str() {
+            "done" => i64::MAX as u64,
+            "failed" => parent.settled(),
+            _ => 0,
+        };
+        let query = "SELECT document, start, end, id FROM rejects WHERE run = ? AND ordinal <= ? AND NOT is_replayed ORDER BY document, start";
+        let rejects: Vec<(u64, u64, u64, u64)> = journal.rows(query, [parent.id, last])?;
+        if rejects.is_empty() {
+            return Ok(());
+        }
         let earlier =
             journal.run("parent = ?2 AND kind = 'replay' AND NOT is_cleaned", &[&parent.id])?;
         let mut run = earlier.unwrap_or_else(|| Run {

@@ -30,6 +30,8 @@ pub struct Runner<'a> {
     ordinal: u64,
     rejects: Notes,
     has_rejects: bool,
+    /// The ordinals that an earlier attempt has rejected for good, highest first.
+    earlier_rejects: Vec<(u64,)>,
     /// Set once the run has failed. The open chunk still goes to the other outputs.
     failure: Option<String>,
     /// Whether to take no further record.
@@ -38,7 +40,16 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(shop: &'a Shop, lanes: &'a mut [Lane], run: Run, path: Option<&'a Path>) -> Self {
+    pub fn new(
+        shop: &'a Shop,
+        lanes: &'a mut [Lane],
+        run: Run,
+        path: Option<&'a Path>,
+    ) -> Attempt<Self> {
+        let earlier_rejects = shop.journal.rows(
+            "SELECT ordinal FROM rejects WHERE run = ? AND ordinal > ? ORDER BY ordinal DESC",
+            [run.id, run.point.ordinal],
+        )?;
         let chunker = run
             .point
             .chunker
@@ -53,6 +64,7 @@ impl<'a> Runner<'a> {
             ordinal: run.point.ordinal,
             rejects: Notes::new(&shop.mill.space),
             has_rejects: false,
+            earlier_rejects,
             failure: None,
             is_over: false,
             has_ended_chunk: false,
@@ -67,7 +79,7 @@ impl<'a> Runner<'a> {
             runner.check(at, begun);
         }
         runner.is_over = runner.failure.is_some();
-        runner
+        Ok(runner)
     }
 
     #[inline]
@@ -97,11 +109,16 @@ impl<'a> Runner<'a> {
                 }
             }
         }
-        self.count(work, slot);
+        let was_rejected =
+            self.earlier_rejects.pop_if(|earlier| earlier.0 == slot.ordinal).is_some();
+        self.count(work, slot, was_rejected);
         if slot.index == 0 || self.is_over {
             return Ok(());
         }
         self.chunker.add(slot, around.document);
+        if was_rejected && slot.rejected.is_none() {
+            return Ok(());
+        }
         let record = Record { work, slot, around, mark: self.mark() };
         for at in 0..self.lanes.len() {
             let lane = &mut self.lanes[at];
@@ -123,10 +140,19 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    fn count(&mut self, work: &Work, slot: &Slot) {
+    fn count(&mut self, work: &Work, slot: &Slot, was_rejected: bool) {
         (self.ordinal, self.figures.read) = (slot.ordinal, self.figures.read + 1);
-        let Some(reason) = &slot.rejected else {
-            return self.figures.filtered += u64::from(slot.values.is_empty() && !slot.is_merged);
+        let is_delivered = || {
+            !was_rejected && self.lanes.iter().all(|lane| lane.committed.ordinal >= slot.ordinal)
+        };
+        let (code, message) = match &slot.rejected {
+            Some(_) if is_delivered() => return,
+            Some(reason) => (reason.code.name().into(), reason.message.clone()),
+            None if was_rejected => (String::new(), "".into()),
+            None => {
+                return self.figures.filtered +=
+                    u64::from(slot.values.is_empty() && !slot.is_merged);
+            }
         };
         let around = &work.arounds[slot.around];
         let note = Note::Reject {
@@ -134,13 +160,17 @@ impl<'a> Runner<'a> {
             document: around.document,
             file: around.file.clone(),
             place: slot.place,
-            code: reason.code.name().into(),
-            message: reason.message.clone(),
+            code,
+            message,
         };
         self.rejects.add(&note, b"");
         (self.has_rejects, self.figures.rejected) = (true, self.figures.rejected + 1);
-        if let Some(most) =
-            self.shop.settings().limits.max_rejects.filter(|&most| self.figures.rejected > most)
+        if let Some(most) = self
+            .shop
+            .settings()
+            .limits
+            .max_rejects
+            .filter(|&most| self.figures.rejected > most && !was_rejected)
         {
             self.fail(format!(
                 "{} rejected, and limits.max_rejects allows {most}",
@@ -270,7 +300,7 @@ impl<'a> Runner<'a> {
     fn save(&mut self, notes: &Notes) -> Attempt<()> {
         let (journal, Figures { read, filtered, rejected }) = (&self.shop.journal, self.figures);
         if let Some(path) = self.path.filter(|_| self.has_rejects) {
-            inputs::keep(&journal.folder, &self.run.content, path)?;
+            inputs::keep(journal, &self.run.content, path)?;
         }
         let (rejects, progress): (_, Vec<_>) =
             (self.rejects.take(), self.lanes.iter().map(|lane| lane.committed).collect());

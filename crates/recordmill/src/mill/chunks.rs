@@ -226,7 +226,8 @@ impl Header {
                         |c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'),
                         "\u{FFFD}",
                     )
-                    .as_bytes(),
+                    .as_bytes()
+                    .into(),
                 false,
                 &mut text,
             )

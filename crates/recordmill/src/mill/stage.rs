@@ -11,8 +11,8 @@ use super::work::Work;
 use super::worker::Worker;
 use crate::{Error, ErrorKind};
 
-/// jq recurses as deep as its mapping does.
-const STACK: usize = 64 << 20;
+/// Writers recurse as deep as their values are nested.
+const STACK: usize = 16 << 20;
 
 type Order = (Box<Work>, Sender<Box<Work>>);
 

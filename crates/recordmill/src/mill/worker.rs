@@ -35,6 +35,14 @@ impl Worker {
     }
 
     pub fn process(&mut self, work: &mut Work) {
+        #[cfg(feature = "jq")]
+        if matches!(self.mill.mapping, Mapping::Jq(_)) {
+            return recordmill_jq::with_stack(|| self.process_here(work));
+        }
+        self.process_here(work);
+    }
+
+    fn process_here(&mut self, work: &mut Work) {
         let mill = self.mill.clone();
         work.pieces.resize_with(self.encoders.len(), Pieces::default);
         let chunk = &mill.rules.settings.chunk;
@@ -60,7 +68,12 @@ impl Worker {
             let plain = Value { envelope: around.context.envelope.as_deref(), ..Value::of(text) };
             let encoded = match &mill.mapping {
                 _ if slot.rejected.is_some() => Ok(()),
-                Mapping::None => self.encode(plain, Text::Slice(text), around, &mut out),
+                Mapping::None => self.encode(
+                    Value { padded: &texts[slot.text.start..], ..plain },
+                    Text::Slice(text),
+                    around,
+                    &mut out,
+                ),
                 Mapping::Xslt(_) => {
                     results.next_if(|result| result.slot == at).map_or(Ok(()), |result| {
                         self.encode(
@@ -141,6 +154,7 @@ impl Worker {
             work,
             Value {
                 json: writers::Text::Spooled(spool),
+                padded: b"",
                 markup: None,
                 envelope: envelope.as_deref(),
             },

@@ -132,6 +132,9 @@ impl Segments {
             self.mask &= self.repertoires.mask(text, enclosure.is_exact);
             return Ok(());
         }
+        if self.style.charset == recordmill_core::Charset::Utf8 {
+            return Ok(());
+        }
         text.utf8_chunks()
             .try_for_each(|chunk| check_charset(self.style.charset, chunk.valid().as_bytes()))
     }
@@ -300,7 +303,11 @@ impl Segments {
             ));
         }
         values.sort_by_key(|value| value.0);
-        syntax.open_segment(tag, values.into_iter(), &mut out.bytes)?;
+        syntax.open_segment(
+            tag,
+            values.into_iter().map(|(position, value)| (position, value.into())),
+            &mut out.bytes,
+        )?;
         match (&object, element) {
             (Some(object), 1..) => {
                 out.bytes.push(syntax.element);
@@ -419,8 +426,8 @@ impl Visitor for Segments {
         }
         let (Some(enclosure), start) = (&self.enclosure, out.bytes.len()) else { return Ok(()) };
         let mut is_plain = !matches!(tag, b"BIN" | b"BDS");
-        let values = fields.iter().map_while(|(name, value)| {
-            let position = position_of(tag, name);
+        let values = fields.words().map_while(|(name, value)| {
+            let position = position_of(tag, name.bytes());
             is_plain &= position.is_some();
             Some((position?, value))
         });

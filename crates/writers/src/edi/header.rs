@@ -318,7 +318,7 @@ impl Values {
     fn write(&self, tag: &[u8], syntax: &Syntax, out: &mut Vec<u8>) -> Result<(), Refusal> {
         syntax.open_segment(
             tag,
-            self.values.iter().map(|(&position, value)| (position, &value[..])),
+            self.values.iter().map(|(&position, value)| (position, value[..].into())),
             out,
         )?;
         syntax.end_segment(out);

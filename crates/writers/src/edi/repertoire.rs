@@ -1,6 +1,6 @@
 //! Which of EDIFACT's character sets can carry a text. A mask has a bit for each last letter of UNO….
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use recordmill_parsers::Declared;
 
@@ -16,7 +16,7 @@ pub fn raised(letter: u8, mask: u32) -> u8 {
 }
 
 #[derive(Default)]
-pub struct Repertoires(HashMap<char, u32>);
+pub struct Repertoires(BTreeMap<char, u32>);
 
 impl Repertoires {
     /// Unless `is_exact`, UNOA and UNOB take all of ASCII, as most senders do.
@@ -32,15 +32,21 @@ impl Repertoires {
                 ALL
             };
         }
-        if !text.is_ascii() {
-            for character in
-                text.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii())
-            {
-                if self.0.len() > 10_000 {
-                    self.0.clear();
-                }
-                mask &= *self.0.entry(character).or_insert_with(|| mask_of(character));
+        let mut rest = text;
+        while let Some(at) =
+            Some(encoding_rs::Encoding::ascii_valid_up_to(rest)).filter(|&at| at < rest.len())
+        {
+            let character = rest[at..rest.len().min(at + 4)]
+                .utf8_chunks()
+                .next()
+                .and_then(|chunk| chunk.valid().chars().next());
+            if self.0.len() > 10_000 {
+                self.0.clear();
             }
+            mask &= character.map_or(ALL, |character| {
+                *self.0.entry(character).or_insert_with(|| mask_of(character))
+            });
+            rest = &rest[at + character.map_or(1, char::len_utf8)..];
         }
         mask
     }

@@ -1,7 +1,7 @@
 //! Writes a segment with an interchange's delimiters.
 
-use recordmill_core::quoted;
 use recordmill_core::settings::Character;
+use recordmill_core::{Word, quoted};
 use recordmill_parsers::Position;
 
 use super::Style;
@@ -10,7 +10,7 @@ use crate::Refusal;
 #[inline(always)]
 pub fn position_of(tag: &[u8], name: &[u8]) -> Option<Position> {
     let (start, suffix) = name.split_at_checked(tag.len())?;
-    start.iter().zip(tag).all(|(a, b)| a == b).then(|| Position::parse(suffix))?
+    (0..tag.len()).all(|at| start[at] == tag[at]).then(|| Position::parse(suffix))?
 }
 
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub struct Syntax {
     /// The terminator, and the line end after it.
     pub ending: Vec<u8>,
     special: [bool; 256],
+    signs: [u8; 5],
 }
 
 impl Syntax {
@@ -74,6 +75,8 @@ impl Syntax {
             release,
             ending: [&[terminator], line_end].concat(),
             special,
+            signs: [Some(element), Some(terminator), component, repetition, release]
+                .map(|sign| sign.unwrap_or(element)),
         })
     }
 
@@ -93,12 +96,16 @@ impl Syntax {
     pub fn open_segment<'a>(
         &self,
         tag: &[u8],
-        values: impl Iterator<Item = (Position, &'a [u8])>,
+        values: impl Iterator<Item = (Position, Word<'a>)>,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         tag.iter().for_each(|&byte| out.push(byte));
         let mut at = Position::default();
-        for (position, value) in values.filter(|(_, value)| !value.is_empty()) {
+        for (position, word) in values {
+            let value = word.bytes();
+            if value.is_empty() {
+                continue;
+            }
             if position <= at {
                 return Err(flaw(tag, position, value, "is given twice, or out of order"));
             }
@@ -128,10 +135,10 @@ impl Syntax {
                 })?);
                 at.component += 1;
             }
-            if value.iter().fold(false, |any, &byte| any | self.special[usize::from(byte)]) {
+            if word.has(self.signs) {
                 self.release(tag, position, value, out)?;
             } else {
-                out.extend_from_slice(value);
+                word.copy_to(out);
             }
         }
         Ok(())

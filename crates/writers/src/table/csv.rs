@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Kind};
+use recordmill_core::{Charset, Kind, Word};
 use recordmill_store::{Space, Spool};
 
 use super::Columns;
@@ -16,21 +16,20 @@ const PIECE: usize = 64 << 10;
 #[derive(Clone)]
 pub struct Quoting {
     delimiter: u8,
-    needs_quotes: [bool; 256],
+    needs_quotes: [u8; 5],
     guards_formulas: bool,
     charset: Charset,
 }
 
 impl Cells for Quoting {
     #[inline(always)]
-    fn add(&self, kind: Kind, text: &[u8], row: &mut Vec<u8>) -> Result<(), Refusal> {
+    fn add(&self, kind: Kind, word: Word<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
+        let text = word.bytes();
         let is_guarded = matches!(text.first(), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
             && kind == Kind::Text
             && self.guards_formulas
             && !is_number(text);
-        if is_guarded
-            || text.iter().fold(false, |any, &byte| any | self.needs_quotes[usize::from(byte)])
-        {
+        if is_guarded || word.has(self.needs_quotes) {
             row.extend_from_slice(if is_guarded { b"\"'" } else { b"\"" });
             for piece in text.split_inclusive(|&byte| byte == b'"') {
                 row.extend_from_slice(piece);
@@ -40,7 +39,7 @@ impl Cells for Quoting {
             }
             row.push(b'"');
         } else {
-            row.extend_from_slice(text);
+            word.copy_to(row);
         }
         row.push(self.delimiter);
         if self.charset == Charset::Utf8 { Ok(()) } else { check_charset(self.charset, text) }
@@ -72,10 +71,7 @@ impl Csv {
             return Err("write.delimiter must be an ASCII sign other than the quote".into());
         }
         // Quotes round other delimiters keep a reader that detects them from a wrong choice.
-        let needs_quotes = std::array::from_fn(|byte| {
-            byte == delimiter as usize
-                || b"\"\r\n,;\t|".contains(&(byte as u8)) && (delimiter == ',' || byte != 44)
-        });
+        let needs_quotes = [delimiter as u8, b'"', b';', b'|', b'\t'];
         let quoting = Quoting {
             delimiter: delimiter as u8,
             needs_quotes,
@@ -192,7 +188,9 @@ impl Rows {
             self.columns
                 .names
                 .iter()
-                .try_for_each(|name| self.csv.quoting.add(Kind::Text, name.as_bytes(), &mut line))
+                .try_for_each(|name| {
+                    self.csv.quoting.add(Kind::Text, name.as_bytes().into(), &mut line)
+                })
                 .map_err(|refusal| io::Error::other(refusal.0.1))?;
             line.splice(line.len() - 1.., line_end.iter().copied());
             charset.put(&line, out)?;

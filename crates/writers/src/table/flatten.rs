@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use recordmill_core::settings::{Arrays, Limits, Write};
-use recordmill_core::{Kind, Pull, Token, quoted};
+use recordmill_core::{Kind, Pull, Token, Word, quoted};
 
 use crate::{Encoder, Frames, Refusal, Value};
 
@@ -18,7 +18,7 @@ pub const PARTING: u8 = 0xFF;
 
 pub trait Cells: Clone + Send + 'static {
     /// Adds a cell. A list or an object comes as its JSON.
-    fn add(&self, kind: Kind, text: &[u8], row: &mut Vec<u8>) -> Result<(), Refusal>;
+    fn add(&self, kind: Kind, text: Word<'_>, row: &mut Vec<u8>) -> Result<(), Refusal>;
 }
 
 #[derive(Clone)]
@@ -62,8 +62,8 @@ impl<C: Cells> Flattener<C> {
     fn cell(
         &mut self,
         kind: Kind,
-        name: &[u8],
-        text: &[u8],
+        name: Word<'_>,
+        text: Word<'_>,
         names: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         self.count += 1;
@@ -75,7 +75,7 @@ impl<C: Cells> Flattener<C> {
         if !self.path.is_empty() {
             names.extend_from_slice(&self.path);
         }
-        names.extend_from_slice(name);
+        name.copy_to(names);
         names.push(PARTING);
         self.cells.add(kind, text, &mut self.row)
     }
@@ -87,7 +87,7 @@ impl<C: Cells> Flattener<C> {
                 let name = pull.text(key).to_vec();
                 self.named(pull, &name, value, names)?;
             } else {
-                self.cell(value.kind, pull.text(key), pull.text(value), names)?;
+                self.cell(value.kind, pull.word(key), pull.word(value), names)?;
             }
             pull.release();
         }
@@ -102,13 +102,13 @@ impl<C: Cells> Flattener<C> {
         names: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         if !token.is_container() {
-            return self.cell(token.kind, name, pull.text(token), names);
+            return self.cell(token.kind, name.into(), pull.word(token), names);
         }
         if if token.kind == Kind::Array { self.keeps_arrays } else { self.keeps_objects } {
             let json = pull.whole(token, self.longest).ok_or_else(|| {
                 Refusal::value(format!("{} is past limits.value_size", quoted(name)))
             })?;
-            return self.cell(token.kind, name, json, names);
+            return self.cell(token.kind, name.into(), json.into(), names);
         }
         let above = self.path.len();
         self.path.extend_from_slice(name);

@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use recordmill_core::{Kind, quoted};
+use recordmill_core::{Kind, Word, quoted};
 use recordmill_store::{Space, Spool};
 
 use super::Columns;
@@ -22,7 +22,8 @@ pub struct TypedCells(pub usize);
 
 impl Cells for TypedCells {
     #[inline(always)]
-    fn add(&self, kind: Kind, text: &[u8], row: &mut Vec<u8>) -> Result<(), Refusal> {
+    fn add(&self, kind: Kind, word: Word<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
+        let text = word.bytes();
         if text.len() > self.0 && String::from_utf8_lossy(text).encode_utf16().count() > self.0 {
             return Err(Refusal::value(format!(
                 "{} is longer than the {} characters of a cell",
@@ -32,7 +33,7 @@ impl Cells for TypedCells {
         }
         let [a, b, c, d] = (text.len() as u32).to_le_bytes();
         row.extend_from_slice(&[kind as u8, a, b, c, d]);
-        row.extend_from_slice(text);
+        word.copy_to(row);
         Ok(())
     }
 }

@@ -116,8 +116,7 @@ impl Driver {
         }
 
         let (mut runner, mut has_told) =
-            (Runner::new(&shop, &mut self.lanes, run, Some(path)), false);
-        let rejected = runner.figures.rejected;
+            (Runner::new(&shop, &mut self.lanes, run, Some(path))?, false);
         while !runner.is_over
             && let Some((work, slot)) = records.peek(&shop)
         {
@@ -135,7 +134,7 @@ impl Driver {
         } else {
             records.failure.clone()
         };
-        self.summary.rejected += runner.figures.rejected - rejected;
+        self.summary.rejected += runner.figures.rejected;
         runner.finish(is_whole, flaw)
     }
 
@@ -182,7 +181,7 @@ impl Driver {
                 None
             } else {
                 journal.lazily(|| journal.start(&mut run, Some(parent.session), shop.now()))?;
-                Some(Runner::new(&shop, &mut self.lanes, run, Some(path)))
+                Some(Runner::new(&shop, &mut self.lanes, run, Some(path))?)
             };
             let mut is_whole = false;
             while let Some((work, slot)) = records.peek(&shop) {

@@ -16,7 +16,7 @@ pub struct Files {
 
 impl Files {
     pub fn new(paths: Vec<PathBuf>, shop: &Shop) -> Self {
-        Self { paths: paths.into_iter(), state: shop.journal.folder.clone(), copy: None }
+        Self { paths: paths.into_iter(), state: shop.journal.scratch.clone(), copy: None }
     }
 }
 

@@ -3,17 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{fs, io};
 
-use crate::job::inputs::stamp;
+use crate::job::inputs::{Stamp, stamp};
 use crate::job::shop::Shop;
 use crate::job::{Item, Next, Outcome, Source};
 
 /// What programs call a file while they transfer it.
 const UNFINISHED: [&str; 6] = [".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"];
-
-type Stamp = (u64, SystemTime);
 
 pub struct Inbox {
     shop: Rc<Shop>,

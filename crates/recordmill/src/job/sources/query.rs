@@ -4,10 +4,11 @@ use std::io::{self, BufWriter, Write};
 use std::rc::Rc;
 
 use recordmill_core::settings::Scalar;
+use recordmill_core::{Kind, Pull, same_name};
 use recordmill_sql::{Address, Connection};
 use tempfile::NamedTempFile;
 
-use crate::engine::{Search, look_up, write_rows};
+use crate::engine::write_rows;
 use crate::job::shop::Shop;
 use crate::job::{Item, Next, Outcome, Source};
 use crate::{Error, Input, Profile, Reader, input};
@@ -54,7 +55,7 @@ impl Source for Query {
         if std::mem::take(&mut self.has_run) {
             return Ok(pause);
         }
-        let rows = NamedTempFile::new_in(&self.shop.journal.folder)?;
+        let rows = NamedTempFile::new_in(&self.shop.journal.scratch)?;
         let mut out = BufWriter::new(rows.as_file());
         let written =
             write_rows(&self.address, self.shop.settings(), &mut out).and_then(|()| out.flush());
@@ -90,24 +91,35 @@ impl Source for Query {
         let mut reader = Reader::new([rows], &Profile::new().header(self.has_header()))
             .map_err(io::Error::other)?;
         connection.begin()?;
+        let mut untouched = 0;
         while let Some(record) = reader.next_record().map_err(io::Error::other)? {
-            let value = |column: &String| {
-                let text = look_up(record.text, column, Search::Column).ok_or_else(|| {
-                    io::Error::other(format!(
-                        "input.after_columns: the query has no column `{column}`"
-                    ))
-                })?;
-                Ok(Scalar {
-                    is_text: text.parse::<i64>().map(|number| number.to_string()).as_ref()
-                        != Ok(&text),
-                    text,
-                })
-            };
-            connection.execute(
-                statement,
-                &input.after_columns.iter().map(value).collect::<io::Result<Vec<_>>>()?,
-            )?;
+            let row = record.json().map_err(io::Error::other)?;
+            let values = input
+                .after_columns
+                .iter()
+                .map(|column| cell(row.as_bytes(), column))
+                .collect::<io::Result<Vec<_>>>()?;
+            untouched += u64::from(connection.execute(statement, &values)? == 0);
+        }
+        if untouched > 0 {
+            self.shop.log("warning", "after", None, format!("input.after has changed nothing for {untouched} of the rows, so they may come again"));
         }
         connection.commit()
     }
+}
+
+/// A row's value, with the type that the database gave it.
+fn cell(row: &[u8], column: &str) -> io::Result<Scalar> {
+    let mut pull = Pull::new(row);
+    pull.value();
+    while let Some((name, value)) = pull.member() {
+        if value.kind != Kind::Null && same_name(&String::from_utf8_lossy(pull.text(name)), column)
+        {
+            return Ok(Scalar {
+                text: String::from_utf8_lossy(pull.text(value)).into(),
+                is_text: value.kind == Kind::Text,
+            });
+        }
+    }
+    Err(io::Error::other(format!("input.after_columns: a row has no value in `{column}`")))
 }

@@ -1,6 +1,6 @@
 //! Makes documents of records: one for each run, chunk or record.
 
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -42,7 +42,9 @@ pub struct Body {
     pub most: usize,
     pub len: u64,
     pub spool: Spool,
-    pub stage: Option<std::path::PathBuf>,
+
+    /// The file that it goes to, and where in that it begins.
+    pub file: Option<(std::path::PathBuf, u64)>,
 }
 
 impl Write for Body {
@@ -58,9 +60,22 @@ impl Write for Body {
 
     /// The file is not held open, since a run may write to thousands.
     fn flush(&mut self) -> io::Result<()> {
-        match &self.stage {
-            Some(stage) => {
-                std::fs::OpenOptions::new().append(true).open(stage)?.write_all(&self.buffer)?
+        match &self.file {
+            Some((path, start)) => {
+                let (mut file, at) = (
+                    std::fs::OpenOptions::new().write(true).open(path)?,
+                    start + self.len - self.buffer.len() as u64,
+                );
+                file.seek(io::SeekFrom::Start(at))?;
+                file.write_all(&self.buffer)?;
+                // This starts the disk now, so that the commit waits less.
+                #[cfg(target_os = "linux")]
+                let _ = rustix::fs::fadvise(
+                    &file,
+                    at,
+                    (self.buffer.len() as u64).try_into().ok(),
+                    rustix::fs::Advice::DontNeed,
+                );
             }
             None => self.spool.push(&self.buffer),
         }
@@ -82,10 +97,10 @@ impl Draft {
             document,
             body: Body {
                 buffer: Vec::new(),
-                most: 256 << 10,
+                most: 512 << 10,
                 len: 0,
                 spool: Spool::new(&shape.shop.mill.space),
-                stage: None,
+                file: None,
             },
             trail,
             records: 0,
@@ -142,6 +157,7 @@ pub struct Documents<S> {
     index: u64,
     name: String,
     is_batch: bool,
+    part: Option<u64>,
     is_empty: bool,
     chunk: Option<Chunk>,
     is_broken: bool,
@@ -157,6 +173,7 @@ impl<S: Sink> Documents<S> {
             index: 0,
             name: String::new(),
             is_batch: false,
+            part: None,
             is_empty: true,
             chunk: None,
             is_broken: false,
@@ -170,7 +187,13 @@ impl<S: Sink> Documents<S> {
 
     fn rename(&mut self, index: u64, fields: &[String]) {
         if let Some((template, _)) = &self.template {
-            self.name = template.name(&self.input, index, fields);
+            // Each part counts its chunks from 1.
+            let part = self
+                .part
+                .filter(|_| self.shape.per == Per::Chunk)
+                .map(|part| format!("{part}-"))
+                .unwrap_or_default();
+            self.name = template.name(&self.input, &format!("{part}{index}"), fields);
         }
     }
 
@@ -212,6 +235,7 @@ impl<S: Sink> Target for Documents<S> {
         );
         (self.is_empty, self.chunk, self.is_broken) =
             (run.progress.iter().all(|mark| mark.kept == 0) && run.parent.is_none(), None, false);
+        self.part = Some(run.number).filter(|&number| number > 0 && !self.is_batch);
         self.rename(self.index, &[]);
         self.sink.begin(run)
     }

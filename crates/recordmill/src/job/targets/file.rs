@@ -1,14 +1,15 @@
 //! Files as an output.
 //!
 //! A new file is written in a hidden folder, noted in the journal, and then renamed. A file that
-//! grows gets a scope's text only at its commit, and is a whole document after each.
+//! grows is a whole document after each commit. It gets the text of a whole run only then, and that
+//! of a shorter scope as it comes, once the journal knows how to cut that off again.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufRead, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 
-use recordmill_core::settings::{IfExists, Per};
+use recordmill_core::settings::{self, Commit, IfExists, Per};
 use recordmill_store::Spool;
 use recordmill_writers::Start;
 
@@ -31,16 +32,19 @@ struct Open {
 pub struct Files {
     shape: Shape,
     if_exists: IfExists,
+    holds_tails: bool,
     stages: PathBuf,
     session: u64,
+    /// Set in a replay, which adds to what its run has delivered, and never takes its place.
+    replay: Option<u64>,
     /// Differs for each scope, so that the journal never names a later one's file.
     scope: String,
     open: Vec<Open>,
     by_name: HashMap<String, usize>,
     latest: usize,
-    /// Text for the ends of files, and how many of those have got it.
+    /// Text that waits for the ends of files, and the files that have got some, as they were before.
     tails: Vec<(Written, Spool)>,
-    grown: usize,
+    grown: Vec<Written>,
     /// The files that the journal would restore after a crash.
     guarded: HashSet<String>,
     has_staged: bool,
@@ -48,7 +52,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(shape: Shape, template: &Template, if_exists: IfExists) -> Attempt<Self> {
+    pub fn new(shape: Shape, template: &Template, output: &settings::Output) -> Attempt<Self> {
         let journal = &shape.shop.journal;
         let stages = template.folder.join(format!(
             ".recordmill-{:.12}",
@@ -59,15 +63,17 @@ impl Files {
         Ok(Self {
             notes: Notes::new(&shape.shop.mill.space),
             shape,
-            if_exists,
+            if_exists: output.if_exists,
+            holds_tails: output.commit == Commit::Run,
             stages,
             session: 0,
+            replay: None,
             scope: String::new(),
             open: Vec::new(),
             by_name: HashMap::new(),
             latest: 0,
             tails: Vec::new(),
-            grown: 0,
+            grown: Vec::new(),
             guarded: HashSet::new(),
             has_staged: false,
         })
@@ -91,11 +97,30 @@ impl Files {
             .file(path)?
             .filter(|known| known.document.is_some() && len.is_some());
         let is_own = self.may_grow()
-            && known.as_ref().is_some_and(|known| known.session == Some(self.session));
+            && known
+                .as_ref()
+                .is_some_and(|known| known.session == Some(self.session) || self.replay.is_some());
         let known = known.filter(|known| {
             Some(known.body + known.closing.len() as u64) == len
                 && (is_own || self.if_exists == IfExists::Append)
         });
+        let goes_on =
+            known.is_some() && shape.form.can_grow() || self.if_exists == IfExists::Append;
+        if let Some(mark) = self
+            .replay
+            .map(|run| format!("replay-{run}"))
+            .filter(|mark| len.is_some() && !goes_on && !path.contains(mark))
+        {
+            let (path, extension) = (
+                std::path::Path::new(path),
+                std::path::Path::new(path).extension().unwrap_or_default().display(),
+            );
+            return self.create(
+                path.with_extension(format!("{mark}.{extension}"))
+                    .to_string_lossy()
+                    .trim_end_matches('.'),
+            );
+        }
         let plain = Written { path: path.into(), ..Written::default() };
         let (document, before) = match (known, len, self.if_exists) {
             (Some(known), ..) => (
@@ -133,12 +158,27 @@ impl Files {
             }
         };
         let mut draft = Draft::new(document, Trail::new(path, before.count, &space), &self.shape);
-        draft.body.stage = before.stage.as_ref().map(Into::into);
+        if before.stage.is_none() && !self.holds_tails {
+            self.guard(&before)?;
+        }
+        draft.body.file = before
+            .stage
+            .as_deref()
+            .or((!self.holds_tails).then_some(path))
+            .map(|file| (file.into(), before.body));
         draft.body.most >>= if self.open.len() < 16 { 0 } else { 7 };
         if before.document.is_none() && before.body > 0 && lacks_line_end(path, self.shape.form)? {
             draft.body.write_all(b"\n")?;
         }
         Ok(Open { draft, before })
+    }
+
+    fn guard(&mut self, before: &Written) -> Attempt<()> {
+        if self.guarded.insert(before.path.clone()) {
+            self.shape.shop.journal.set_file(before, true)?;
+        }
+        self.grown.push(before.clone());
+        Ok(())
     }
 
     fn stage(&mut self, path: &str) -> Attempt<String> {
@@ -159,6 +199,10 @@ impl Files {
             )
             .into());
         }
+        // After the commit, nothing may stand in the way of its name.
+        let folder = std::path::Path::new(path).parent().unwrap_or(&self.stages);
+        fs::create_dir_all(folder)
+            .map_err(|cause| format!("cannot make {}: {cause}", folder.display()))?;
         File::create(&stage)?;
         Ok(stage.to_string_lossy().into())
     }
@@ -176,7 +220,7 @@ impl Files {
                 &mut body
             })?;
             let after = Written {
-                session: Some(self.session),
+                session: before.session.filter(|_| self.replay.is_some()).or(Some(self.session)),
                 body: before.body + body.len,
                 closing,
                 document: state,
@@ -187,13 +231,22 @@ impl Files {
             body.flush()?;
             self.notes.add(&Note::File(after, before.stage.is_none()), b"");
             self.notes.append(trail.finish());
-            match &before.stage {
-                Some(stage) => OpenOptions::new().append(true).open(stage)?.sync_data()?,
+            match &body.file {
+                Some((path, start)) => {
+                    settle(&OpenOptions::new().write(true).open(path)?, start + body.len)?
+                }
                 None => self.tails.push((before, body.spool)),
             }
         }
         Ok(())
     }
+}
+
+fn settle(file: &File, len: u64) -> io::Result<()> {
+    if file.metadata()?.len() > len {
+        file.set_len(len)?;
+    }
+    file.sync_data()
 }
 
 fn lacks_line_end(path: &str, form: crate::Form) -> io::Result<bool> {
@@ -210,6 +263,7 @@ fn remove(folder: &std::path::Path) -> io::Result<()> {
 
 impl Sink for Files {
     fn begin(&mut self, run: &Run) -> Attempt<()> {
+        self.replay = (run.kind == Kind::Replay).then_some(run.id);
         // For a job that never ends, replacing can only mean that each input replaces the one before.
         let replaces = run.session == 0 && self.if_exists == IfExists::Replace;
         self.session = if replaces {
@@ -251,24 +305,14 @@ impl Sink for Files {
     }
 
     fn commit(&mut self, _: Outcome) -> Attempt<()> {
-        for (before, tail) in &self.tails[self.grown..] {
-            if self.guarded.insert(before.path.clone()) {
-                self.shape.shop.journal.set_file(before, true)?;
-            }
-            let (mut file, mut pieces) =
-                (OpenOptions::new().write(true).open(&before.path)?, tail.pieces());
-            self.grown += 1;
+        for (before, tail) in std::mem::take(&mut self.tails) {
+            self.guard(&before)?;
+            let mut file = OpenOptions::new().write(true).open(&before.path)?;
             file.seek(io::SeekFrom::Start(before.body))?;
-            while let piece @ [_, ..] = pieces.fill_buf()? {
-                file.write_all(piece)?;
-                let len = piece.len();
-                pieces.consume(len);
-            }
-            let end = file.stream_position()?;
-            if end < before.body + before.closing.len() as u64 {
-                file.set_len(end)?;
-            }
-            file.sync_data()?;
+            let mut out = io::BufWriter::with_capacity(1 << 18, &file);
+            let len = io::copy(&mut tail.pieces(), &mut out)?;
+            out.flush()?;
+            settle(&file, before.body + len)?;
         }
         Ok(())
     }
@@ -282,12 +326,12 @@ impl Sink for Files {
         if std::mem::take(&mut self.has_staged) {
             self.guarded.clear();
         }
-        (self.tails, self.grown) = (Vec::new(), 0);
+        (self.tails, self.grown) = Default::default();
         self.notes.take()
     }
 
     fn end(&mut self, _: Outcome) -> Attempt<()> {
-        self.tails[..self.grown].iter().try_for_each(|(before, _)| before.restore())?;
+        self.grown.iter().try_for_each(Written::restore)?;
         self.accept();
         self.open.clear();
         self.by_name.clear();

@@ -52,15 +52,18 @@ impl Letters {
 impl Sink for Letters {
     fn begin(&mut self, run: &Run) -> Attempt<()> {
         let journal = &self.shape.shop.journal;
-        // An input is known by its content anywhere. A batch or a replay is known only to its journal.
-        let own = if matches!(run.kind, Kind::Batch | Kind::Replay) {
+        // An input is known by its content anywhere. A batch, a replay or a query is known only to its journal.
+        let own = if matches!(run.kind, Kind::Batch | Kind::Replay | Kind::Query) {
             format!("{} {}", journal.identity, run.id)
         } else {
             String::new()
         };
         (self.input, self.seed) = (
             run.input.clone(),
-            format!("{} {} {} {} {own}", journal.job, run.content, run.number, self.shape.at),
+            format!(
+                "{} {} {} {} {} {own}",
+                journal.job, run.profile, run.content, run.number, self.shape.at
+            ),
         );
         self.wants_cleanup =
             self.own.as_ref().map_or(Ok(false), |own| own.borrow_mut().begin(self.rollback))?;
@@ -104,7 +107,15 @@ impl Sink for Letters {
             self.is_dirty = true;
             own.borrow_mut().deliver(&delivery, &mut body.spool.pieces())?;
         } else {
-            self.notes.add(&Note::Letter { output: self.shape.at, delivery, records }, b"");
+            self.notes.add(
+                &Note::Letter {
+                    output: self.shape.at,
+                    target: self.name.clone(),
+                    delivery,
+                    records,
+                },
+                b"",
+            );
             self.notes.add_body(body.spool.pieces())?;
         }
         self.notes.append(trail.finish());

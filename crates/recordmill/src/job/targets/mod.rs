@@ -119,6 +119,12 @@ pub fn plans(settings: &Settings, own: &[Own]) -> Result<Vec<Plan>, Error> {
                 .map_err(|why| Error::profile(format!("output {}: {why}", at + 1)))
         })
         .collect::<Result<_, _>>()?;
+    let files: Vec<_> = settings.outputs.iter().flat_map(|output| &output.file).collect();
+    if let Some(at) =
+        (1..files.len()).find(|&at| files[..at].iter().any(|other| other.text == files[at].text))
+    {
+        return Err(Error::profile(format!("two outputs write to {}", files[at].written)));
+    }
     if plans.is_empty() { Err(Error::profile("a job needs an [[output]]")) } else { Ok(plans) }
 }
 
@@ -218,7 +224,7 @@ pub fn lanes(shop: &Rc<Shop>, mill: &Arc<Mill>, plans: &[Plan]) -> Attempt<Vec<L
         lanes.push(if let Some(file) = &output.file {
             let template =
                 Template::new(&file.text, &shop.settings().folder, &mut mill.fields.clone())?;
-            let sink = file::Files::new(shape.clone(), &template, output.if_exists)?;
+            let sink = file::Files::new(shape.clone(), &template, output)?;
             Lane::new(
                 Box::new(Documents::new(shape, Some((template, mill.fields.len())), sink)),
                 file.written.clone(),

@@ -59,7 +59,7 @@ impl Template {
         self.parts.iter().any(|part| matches!(part, Part::Field(_)))
     }
 
-    pub fn name(&self, input: &str, index: u64, fields: &[String]) -> String {
+    pub fn name(&self, input: &str, index: &str, fields: &[String]) -> String {
         let stem = || {
             Path::new(input.strip_suffix(".gz").unwrap_or(input))
                 .file_stem()
@@ -69,7 +69,7 @@ impl Template {
         let part = |part: &Part| match part {
             Part::Text(text) => text.clone(),
             Part::Input => harmless(&stem()),
-            Part::Index => index.to_string(),
+            Part::Index => index.into(),
             Part::Field(at) => harmless(fields.get(*at).map_or("", |value| value.trim())),
         };
         self.parts.iter().map(part).collect()

@@ -182,8 +182,9 @@ impl Target for Loader {
         self.key = format!("run {} {} {}", self.shop.journal.identity, run.id, self.at);
         (self.found, self.table, self.is_lost) =
             (connection.progress(&self.key)?, Some(Table::new(&self.name, connection)), false);
-        (self.columns, self.trail.position) =
-            (Columns::new(Vec::new(), self.shop.settings().limits.columns), 0);
+        self.columns = Columns::new(Vec::new(), self.shop.settings().limits.columns);
+        let query = "SELECT coalesce((SELECT position + count FROM trails WHERE target = ? ORDER BY position DESC LIMIT 1), 0)";
+        self.trail.position = self.shop.journal.count(query, [&self.trail.target])?;
         Ok(())
     }
 
