@@ -12,6 +12,8 @@ macro_rules! files {
 pub const PROFILES: &[(&str, &str)] =
     files!("profiles": "bai2" "camt" "cnab240" "cnab400" "nacha" "onix" "pain" "ubl");
 
+pub const SCHEMAS: &[(&str, &str)] = files!("schemas": "contrl" "desadv" "invoic" "orders" "ordrsp" "810" "835" "837" "850" "855" "856" "997" "999" "edifact" "x12" "service");
+
 pub const CARGO_IMP: &str = include_str!("cargo-imp.toml");
 
 pub fn profile(name: &str) -> Option<&'static str> {

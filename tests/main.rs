@@ -6,6 +6,7 @@ mod containers;
 mod damage;
 mod database;
 mod docs;
+mod edi;
 mod jobs;
 mod library;
 mod limits;

@@ -66,6 +66,7 @@ const HARMLESS: &str =
     "no data is lost; tell the sender, or set this code to \"off\" in the profile";
 const LENGTH: &str = "the stated length is wrong, or a transfer changed the payload; have it sent again in binary mode";
 const ENCODING: &str = "name the file's character set with --encoding";
+const GUIDE: &str = "ask the sender to follow the guide, or change the schema";
 const CORRECT: &str = "correct the file at this place, or ask the sender to";
 
 codes! {
@@ -178,6 +179,27 @@ codes! {
     CustomWarning "custom.warning" Warning Input CORRECT;
     CustomRejected "custom.rejected" Error Unreadable CORRECT;
 
+    SchemaUnknownMessage "schema.unknown-message" Warning Input "name a schema for this type and version; `recordmill schema import` makes them";
+    SchemaUnknownSegment "schema.unknown-segment" Warning Record GUIDE;
+    SchemaUnexpectedSegment "schema.unexpected-segment" Warning Record GUIDE;
+    SchemaOutOfOrder "schema.out-of-order" Warning Record GUIDE;
+    SchemaMissingSegment "schema.missing-segment" Warning Record GUIDE;
+    SchemaTooManySegments "schema.too-many-segments" Warning Record GUIDE;
+    SchemaTooManyLoops "schema.too-many-loops" Warning Record GUIDE;
+    SchemaParent "schema.parent" Warning Record GUIDE;
+    SchemaMissingElement "schema.missing-element" Warning Record GUIDE;
+    SchemaExtraElement "schema.extra-element" Warning Record GUIDE;
+    SchemaExtraComponent "schema.extra-component" Warning Record GUIDE;
+    SchemaTooManyRepetitions "schema.too-many-repetitions" Warning Record GUIDE;
+    SchemaTooShort "schema.too-short" Warning Record GUIDE;
+    SchemaTooLong "schema.too-long" Warning Record GUIDE;
+    SchemaCharacter "schema.character" Warning Record GUIDE;
+    SchemaUnknownCode "schema.code" Warning Record GUIDE;
+    SchemaDate "schema.date" Warning Record GUIDE;
+    SchemaTime "schema.time" Warning Record GUIDE;
+    SchemaCondition "schema.condition" Warning Record GUIDE;
+    SchemaExclusion "schema.exclusion" Warning Record GUIDE;
+    SchemaDuplicate "schema.duplicate" Warning Record "ask the sender whether it was sent twice";
     MapFailed "map.failed" Error Unreadable "mend the mapping, or guard the expression with `?` or `//`";
     MapTooLarge "map.too-large" Error Unreadable "cut the input into smaller records with --each, or allow more --memory";
     WriteShape "write.shape" Error Unreadable "a writer takes the shape that its reader gives; map the record to that";
@@ -200,7 +222,13 @@ codes! {
 
 /// The level of each code in one run.
 #[derive(Clone, Copy)]
-pub struct Levels([Level; Code::ALL.len()]);
+pub struct Levels {
+    levels: [Level; Code::ALL.len()],
+    /// Whether every fault is worded, and not just the first of each code.
+    pub words_all: bool,
+    /// Whether an error leaves its record standing, where that is possible.
+    pub keeps_records: bool,
+}
 
 impl Levels {
     pub fn new(chosen: impl IntoIterator<Item = (Code, Level)>, strict: bool) -> Self {
@@ -208,20 +236,22 @@ impl Levels {
         for (code, level) in chosen {
             levels[code as usize] = level;
         }
-        Self(
-            levels
+        Self {
+            levels: levels
                 .map(|level| if strict && level == Level::Warning { Level::Error } else { level }),
-        )
+            words_all: false,
+            keeps_records: false,
+        }
     }
 
     pub fn of(&self, code: Code) -> Level {
-        self.0[code as usize]
+        self.levels[code as usize]
     }
 
     /// Whether the fault rejects a record that it stands in.
     pub fn rejects(&self, code: Code) -> bool {
         match code.scope() {
-            Scope::Record => self.of(code) == Level::Error,
+            Scope::Record => self.of(code) == Level::Error && !self.keeps_records,
             Scope::Input => false,
             Scope::Unreadable => true,
         }

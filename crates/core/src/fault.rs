@@ -46,6 +46,21 @@ pub struct Detail {
     pub position: Option<u64>,
     /// The element's, field's or column's name.
     pub element: Option<String>,
+    /// Set where a schema has found the fault.
+    pub finding: Option<Box<Finding>>,
+}
+
+/// What an acknowledgement tells of a fault, and how much of the input it covers.
+#[derive(Clone, Default)]
+pub struct Finding {
+    /// Each from 1, or 0 if it does not apply.
+    pub element: usize,
+    pub component: usize,
+    pub repetition: usize,
+    /// The element's number in its standard, or the loop's name.
+    pub id: String,
+    pub value: String,
+    pub len: usize,
 }
 
 impl Detail {
@@ -102,8 +117,8 @@ impl Faults {
         }
         self.rejections += u64::from(self.levels.rejects(code));
         let count = &mut self.told[code as usize];
-        let told = (usize::from(*count) < SHOWN_PER_CODE).then(|| {
-            *count += 1;
+        let told = (usize::from(*count) < SHOWN_PER_CODE || self.levels.words_all).then(|| {
+            *count = count.saturating_add(1);
             Box::new((place.into(), detail().into()))
         });
         self.pending.push(Fault { code, told });

@@ -227,6 +227,10 @@ impl Plan {
         self.push_rare(Rare::Happening(Happening::Wrapping(wrapping)));
     }
 
+    pub fn tell(&mut self, service: crate::Service) {
+        self.push_rare(Rare::Happening(Happening::Service(Box::new(service))));
+    }
+
     /// Notes that an interchange begins.
     pub fn begin_interchange(&mut self) {
         self.push_rare(Rare::Happening(Happening::Interchange));

@@ -44,6 +44,16 @@ pub struct Event {
     pub what: Happening,
 }
 
+/// An EDI header or trailer, for whoever acknowledges it. A trailer that is missing has no values.
+pub struct Service {
+    /// 0 for an interchange, 1 for a group, 2 for a message.
+    pub tier: usize,
+    pub is_header: bool,
+    /// As a JSON object, with the keys that records have.
+    pub values: Json,
+    pub delimiters: std::collections::BTreeMap<String, String>,
+}
+
 pub enum Happening {
     Fault(Fault),
     Reject,
@@ -51,6 +61,7 @@ pub enum Happening {
     Envelope(Arc<str>),
     Wrapping(Wrapping),
     Interchange,
+    Service(Box<Service>),
 }
 
 impl Tape {

@@ -51,10 +51,15 @@ impl Tree {
     /// Ends the list of segments, and leaves the record open for further members.
     #[inline]
     pub fn close_segments(&mut self, out: &mut Json) {
+        self.close_open(out);
+        out.byte(b']');
+    }
+
+    #[inline]
+    pub fn close_open(&mut self, out: &mut Json) {
         if self.depth > 0 {
             self.leave(out, 0);
         }
-        out.byte(b']');
     }
 
     #[inline]

@@ -19,8 +19,8 @@ mod xml;
 use std::sync::Arc;
 
 pub use detect::{Sample, detect, suggest_each};
-pub use edi::{Declared, ISA_WIDTHS, Position};
-pub use idoc::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN};
+pub use edi::{Declared, ISA_WIDTHS, Position, schema};
+pub use idoc::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN, Placement};
 pub use layout::{Books, Completer, DateFormat, Flaw, LineWriter};
 use recordmill_core::settings::Invalid;
 use recordmill_core::{Charset, Format, Framer};
@@ -53,8 +53,8 @@ pub fn framer(
         return Ok(Box::new(mainframe::MainframeFramer::new(layout, rules, sample)?));
     }
     Ok(match format {
-        Format::Edifact => Box::new(edi::EdiFramer::new(&edi::EDIFACT, settings, charset)?),
-        Format::X12 => Box::new(edi::EdiFramer::new(&edi::X12, settings, charset)?),
+        Format::Edifact => Box::new(edi::EdiFramer::new(&edi::EDIFACT, rules, charset)?),
+        Format::X12 => Box::new(edi::EdiFramer::new(&edi::X12, rules, charset)?),
         Format::Json | Format::Custom => Box::new(json::JsonFramer::new(format, settings, sample)),
         Format::CargoImp => Box::new(cargo_imp::CargoImpFramer::new(settings, sample)),
 

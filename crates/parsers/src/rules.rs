@@ -175,6 +175,19 @@ impl Rules {
         self.layout.as_deref().and_then(crate::Books::new).is_some()
     }
 
+    pub fn edi_schemas(&self) -> Option<&crate::schema::Schemas> {
+        self.schemas.edi.as_deref()
+    }
+
+    /// The tag of the loops that are to be records, if `each` names one.
+    pub fn each_loop(&self, format: Format) -> Option<String> {
+        let tag = self.settings.records.each.as_ref()?.trim().to_uppercase();
+        let is_tag = (2..=3).contains(&tag.len())
+            && matches!(format, Format::Edifact | Format::X12)
+            && self.schemas.edi.is_some();
+        (is_tag || format == Format::Idoc).then_some(tag)
+    }
+
     pub fn has_widths(&self) -> bool {
         self.layout.as_ref().is_some_and(|layout| layout.has_widths)
     }
@@ -216,7 +229,12 @@ impl Rules {
         use Format::*;
         let records = &self.settings.records;
         let schemas = &self.schemas;
-        let by_schema = [(schemas.idoc.is_some(), Idoc), (schemas.copybook.is_some(), Fixed)];
+        let by_schema = [
+            (schemas.idoc.is_some(), Idoc),
+            (schemas.copybook.is_some(), Fixed),
+            (schemas.edi.is_some(), Edifact),
+            (schemas.edi.is_some(), X12),
+        ];
         let by_schema: Vec<_> =
             by_schema.into_iter().filter_map(|(has, format)| has.then_some(format)).collect();
         if self.settings.input.schema.is_some() && by_schema.is_empty() {
@@ -229,7 +247,7 @@ impl Rules {
             (
                 records.each.is_some(),
                 "--each",
-                &[Csv, Fixed, Excel, Database, Bwa, Edifact, X12, Json, Xml, Custom],
+                &[Csv, Fixed, Excel, Database, Bwa, Edifact, X12, Idoc, Json, Xml, Custom],
             ),
             (records.every.is_some(), "records.every", &[Csv, Fixed, Excel, Database, Xml]),
             (records.until.is_some(), "records.until", &[Csv, Fixed, Excel, Database]),
@@ -242,6 +260,15 @@ impl Rules {
             let formats: Vec<_> = formats.iter().map(Format::to_string).collect();
             return Err(
                 format!("{key} is for {}, but the input is {format}", formats.join(", ")).into()
+            );
+        }
+        if self.each_loop(format).is_some()
+            && (self.gathers()
+                || self.settings.keep_source && !self.settings.map.is_set()
+                || records.split.is_some())
+        {
+            return Err(
+                "loops as records cannot be split or gathered; cut by message instead".into()
             );
         }
         if self.settings.input.framing.is_some() && self.layout.is_none() {

@@ -13,6 +13,7 @@ use crate::layout::Copybook;
 pub struct Schemas {
     pub idoc: Option<Arc<Definitions>>,
     pub copybook: Option<Copybook>,
+    pub edi: Option<Arc<crate::schema::Schemas>>,
 }
 
 impl Schemas {
@@ -21,7 +22,18 @@ impl Schemas {
             format!("the schema {}: {why}", path.display())
         };
         let (mut schemas, mut idoc) = (Self::default(), None::<Definitions>);
-        for file in files(path).map_err(|cause| flaw(path, &cause))? {
+        let (mut loader, is_bundled) =
+            (crate::schema::Loader::default(), path == Path::new("bundled"));
+        if is_bundled {
+            loader.add_bundled()?;
+        }
+        for file in
+            if is_bundled { Vec::new() } else { files(path).map_err(|cause| flaw(path, &cause))? }
+        {
+            if crate::schema::is_schema(&file) {
+                loader.add(&file).map_err(|why| flaw(&file, &why))?;
+                continue;
+            }
             let bytes = fs::read(&file).map_err(|cause| flaw(&file, &cause))?;
             let text = Charset::decode_file(&bytes);
             if Definitions::is_export(&text) {
@@ -34,6 +46,7 @@ impl Schemas {
             }
         }
         schemas.idoc = idoc.map(Arc::new);
+        schemas.edi = Some(loader.schemas).filter(|edi| !edi.messages.is_empty()).map(Arc::new);
         Ok(schemas)
     }
 }

@@ -47,6 +47,9 @@ pub struct Diagnostic {
     /// How many characters of the excerpt stand before the place.
     #[serde(skip)]
     pub(crate) mark: usize,
+    /// How many are underlined.
+    #[serde(skip)]
+    pub(crate) width: usize,
     /// Which input it is in, from 0.
     #[serde(skip)]
     pub(crate) input: u64,
@@ -73,6 +76,7 @@ impl Diagnostic {
             element: None,
             excerpt: String::new(),
             mark: 0,
+            width: 1,
             input,
         }
     }
@@ -100,7 +104,15 @@ impl fmt::Display for Diagnostic {
             write!(f, ", {}", printable(element))?;
         }
         if !self.excerpt.is_empty() {
-            write!(f, "\n{line} | {}\n{margin} | {}^", self.excerpt, " ".repeat(self.mark))?;
+            let underline = "^".repeat(
+                self.width.min(self.excerpt.chars().count().saturating_sub(self.mark)).max(1),
+            );
+            write!(
+                f,
+                "\n{line} | {}\n{margin} | {}{underline}",
+                self.excerpt,
+                " ".repeat(self.mark)
+            )?;
         }
         write!(f, "\n{margin} = help: {}", self.help)
     }

@@ -25,6 +25,8 @@
 //! and `cli` builds the command. All are on by default.
 #![warn(missing_docs)]
 
+#[cfg(feature = "jobs")]
+mod ack;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

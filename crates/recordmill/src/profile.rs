@@ -60,9 +60,11 @@ impl Profile {
                 .chain(&mut write.schema)
                 .for_each(|relative| *relative = folder.join(&*relative));
         }
-        for relative in [&mut limits.swap_dir, &mut input.schema, &mut map.file]
+        let schema = input.schema.as_mut().filter(|schema| *schema != Path::new("bundled"));
+        for relative in [&mut limits.swap_dir, &mut map.file]
             .into_iter()
             .flatten()
+            .chain(schema)
             .chain(map.tables.values_mut())
         {
             *relative = folder.join(&*relative);
@@ -129,7 +131,7 @@ impl Profile {
         self
     }
 
-    /// A file or folder of definitions, such as a copybook or a WE60 export.
+    /// A file or folder of definitions: EDI schemas, a copybook or WE60 exports. `bundled` names the built-in schemas.
     pub fn schema(mut self, path: impl Into<PathBuf>) -> Self {
         self.settings.input.schema = Some(path.into());
         self

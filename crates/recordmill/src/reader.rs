@@ -1,6 +1,8 @@
 //! The way from inputs to records.
 
+use crate::engine::{Loops, Open};
 use crate::mill::{self, Mill};
+use recordmill_core::Pull;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -33,6 +35,8 @@ pub struct Reader {
     /// What the last record was lent from.
     current: Option<Ready>,
     delivered: u64,
+    /// The message whose loops are being given out, with the place of the latest.
+    loops: Option<(Loops, Place, Context)>,
     on_progress: Option<Box<dyn FnMut(u64) + Send>>,
 }
 
@@ -51,6 +55,7 @@ impl Reader {
             batch: None,
             current: None,
             delivered: 0,
+            loops: None,
             on_progress: None,
         }
     }
@@ -69,7 +74,10 @@ impl Reader {
 
     /// Whether the next record may have to wait for whoever writes the input.
     pub(crate) fn may_wait(&self) -> bool {
-        self.pipeline.may_block() && self.assembler.ready.is_empty() && !self.is_in_run()
+        self.pipeline.may_block()
+            && self.assembler.ready.is_empty()
+            && !self.is_in_run()
+            && self.loops.is_none()
     }
 
     pub(crate) fn note_later(&mut self, reason: &Reason, file: &str, input: u64, place: Place) {
@@ -136,13 +144,7 @@ impl Reader {
                 let (index, number) = (records.next()?, std::mem::replace(number, *number + 1));
                 let (start, end) =
                     (batch.tape.marks[index].start as usize, batch.tape.marks[index].end as usize);
-                let line = locator.line(batch, start);
-                let place = Place {
-                    start: locator.byte(batch, start),
-                    end: locator.byte(batch, end),
-                    line,
-                    number,
-                };
+                let place = locator.place(batch, index, number);
                 (
                     Ok(Text::Slice(batch.record(index))),
                     Text::Slice(&batch.buffer[start..end]),
@@ -210,6 +212,68 @@ impl Reader {
         }
     }
 
+    /// Where loops are records, this takes the sound messages that are ready.
+    fn next_loop(&mut self) -> std::io::Result<Option<Ready>> {
+        let (Assembler { ready, locator, ledger, .. }, Some(batch)) =
+            (&mut self.assembler, &self.batch)
+        else {
+            return Ok(None);
+        };
+        let input = locator.input.clone();
+        let Some(tag) = &input.each_loop else { return Ok(None) };
+        loop {
+            if let Some((loops, place, context)) = &mut self.loops {
+                if let Some(text) = loops.next()? {
+                    place.part += 1;
+                    // Reading can go on only at a message's start.
+                    let context = Context { bookmark: context.bookmark.take(), ..context.clone() };
+                    return Ok(Some(Ready {
+                        content: Content::Held(Box::new(Open {
+                            text: Some(text),
+                            place: Some(*place),
+                            ..Open::default()
+                        })),
+                        context,
+                    }));
+                }
+                ledger.note_loops(place.part, input.number);
+                self.loops = None;
+            }
+            let Some(Ready { content, context }) = ready.front_mut() else { return Ok(None) };
+            let (pull, place) = match content {
+                Content::Run(records, number) => match records.next() {
+                    Some(index) => (
+                        Pull::new(batch.record(index)),
+                        locator.place(batch, index, std::mem::replace(number, *number + 1)),
+                    ),
+                    None => {
+                        ready.pop_front();
+                        continue;
+                    }
+                },
+                Content::Held(held) => match &held.text {
+                    Some(text) => {
+                        text.verify()?;
+                        (Pull::streaming(text.pieces()), held.place.unwrap_or_default())
+                    }
+                    None => return Ok(None),
+                },
+            };
+            self.loops = Some((
+                Loops::cut(pull, tag, &self.space, &mut ledger.left_out)?,
+                place,
+                context.clone(),
+            ));
+            ready.pop_front_if(|ready| matches!(ready.content, Content::Held(_)));
+        }
+    }
+
+    /// Calls `auditor` with each header, trailer and fault.
+    #[cfg(feature = "jobs")]
+    pub(crate) fn audit(&mut self, auditor: impl FnMut(crate::engine::Seen<'_>) + Send + 'static) {
+        self.assembler.auditor = Some(Box::new(auditor));
+    }
+
     /// `before_waiting` is called before each further batch.
     fn next_ready(
         &mut self,
@@ -217,6 +281,11 @@ impl Reader {
     ) -> Result<Option<Ready>, Error> {
         loop {
             self.space.check().map_err(|cause| Error::swap(cause, &self.space))?;
+            if let Some(ready) =
+                self.next_loop().map_err(|cause| Error::swap(cause, &self.space))?
+            {
+                return Ok(Some(ready));
+            }
             if let Some(ready) = self.assembler.ready.pop_front() {
                 if let Content::Held(held) = &ready.content {
                     let mut spools = held.text.iter().chain(&held.source);

@@ -34,6 +34,14 @@ impl<'a> Text<'a> {
         }
     }
 
+    #[cfg(feature = "cli")]
+    pub fn pull(self) -> recordmill_core::Pull<'a> {
+        match self {
+            Self::Slice(text) => recordmill_core::Pull::new(text),
+            _ => recordmill_core::Pull::streaming(self.reader()),
+        }
+    }
+
     /// Hands the text to `take`, a piece at a time.
     pub fn pour(self, mut take: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
         if let Self::Slice(text) = self {

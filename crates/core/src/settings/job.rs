@@ -29,6 +29,8 @@ pub struct Output {
     pub sql: Option<Sql>,
     pub http: Option<Http>,
     pub command: Vec<Expanded>,
+    /// Whether it gets the input's acknowledgement, and not its records.
+    pub ack: bool,
     pub to: Option<Form>,
     /// In place of the profile's own.
     pub write: Option<Write>,
@@ -149,4 +151,21 @@ impl Default for Retry {
             dead_letter_every: Period::seconds(900),
         }
     }
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ack {
+    pub kind: Option<AckKind>,
+}
+
+/// Which acknowledgement answers X12.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum AckKind {
+    #[serde(rename = "997")]
+    Functional,
+    #[serde(rename = "999")]
+    Implementation,
+    #[serde(rename = "ta1", alias = "TA1")]
+    Interchange,
 }

@@ -12,7 +12,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-pub use job::{Bucket, Chunk, Commit, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql};
+pub use job::{
+    Ack, AckKind, Bucket, Chunk, Commit, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql,
+};
 pub use load::Invalid;
 pub use mainframe::{Floats, Framing, Occurs, Rdw};
 pub use node::{Align, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage};
@@ -34,6 +36,7 @@ pub struct Settings {
     pub state: Option<Expanded>,
     pub input: Input,
     pub map: Map,
+    pub ack: Ack,
     pub write: Write,
     pub chunk: Chunk,
     #[serde(rename = "output")]
@@ -60,6 +63,25 @@ pub struct Settings {
     /// Whether a job reads, and so may want to go on from the middle later. No profile key sets it.
     #[serde(skip)]
     pub in_job: bool,
+    /// How closely EDI is checked. No profile key sets it.
+    #[serde(skip)]
+    pub scrutiny: Scrutiny,
+    /// Whether a record with an error is given out all the same, if it has a text. No profile key sets it.
+    #[serde(skip)]
+    pub shows_rejected: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scrutiny {
+    /// Envelopes, and the order of segments.
+    #[default]
+    Structure,
+    /// Each element and control number too.
+    Elements,
+    /// Each fault is worded, and the text of EDI records is not wanted.
+    Verdict,
+    /// Headers and trailers are told as well.
+    Answer,
 }
 
 impl Settings {
@@ -69,7 +91,23 @@ impl Settings {
 
     pub fn levels(&self) -> Levels {
         let chosen = self.diagnostics.iter().map(|(name, &level)| (Code::ALL[name.0], level));
-        Levels::new(chosen, self.input.strict)
+        // What an acknowledgement rejects, its job must not deliver.
+        let is_judged = |code: &&Code| {
+            code.name().starts_with("schema.") && code.scope() == crate::Scope::Record
+                || matches!(
+                    code,
+                    Code::UntCount | Code::UntReference | Code::SeCount | Code::SeReference
+                )
+        };
+        let judged = Code::ALL
+            .iter()
+            .filter(is_judged)
+            .filter(|_| self.outputs.iter().any(|output| output.ack) && self.in_job)
+            .map(|&code| (code, Level::Error));
+        let mut levels = Levels::new(judged.chain(chosen), self.input.strict);
+        levels.keeps_records = self.shows_rejected;
+        levels.words_all = self.scrutiny >= Scrutiny::Elements && !self.in_job;
+        levels
     }
 }
 

@@ -24,7 +24,7 @@ pub fn segment(
         let stop = syntax.read_value(&input[..segment.span.end], start, &mut length);
         if stop.class == Class::Terminator {
             // It has no payload.
-            envelopes.extend(segment.span.start..segment.next, 1);
+            envelopes.add(segment, plan);
             return Some(segment.next);
         }
         separators += usize::from(stop.class == Class::Element);
@@ -47,7 +47,11 @@ pub fn segment(
         stated.map_or((segment.span.end, segment.next), |(end, at)| (end, at + terminator.len()));
 
     envelopes.flush(plan);
-    envelopes.extend(head, 1);
+    if envelopes.is_nesting() {
+        envelopes.nest(input, head, segment.tag, false, plan)
+    } else {
+        envelopes.extend(head, 1)
+    }
     if stated.is_none() {
         plan.faults.raise(Code::X12BinLength, &segment.span, || {
             let (tag, found) = (String::from_utf8_lossy(segment.tag), end - start);
@@ -62,7 +66,7 @@ pub fn segment(
     if end > start {
         plan.unit(Unit::new(start..end, kind::PAYLOAD).numbered(element as u64));
     }
-    plan.text.byte(b'}');
+    plan.text.prefix(b"}", usize::from(!envelopes.is_nesting()));
     Some(next)
 }
 

@@ -20,6 +20,8 @@ pub mod kind {
     pub const OPEN: u32 = 2;
     /// Raw bytes. The number picks the member's name from `PAYLOADS`.
     pub const PAYLOAD: u32 = 4;
+    /// The bits from here on hold the number of the one segment's definition, from 1.
+    pub const DEFINITION: u32 = 3;
     pub const PAYLOADS: [&str; 4] = ["data", "", "BIN02", "BDS03"];
 }
 
@@ -48,16 +50,40 @@ pub struct EdiDecoder {
     pub syntax: Syntax,
     pub charset: Charset,
     pub most_values: usize,
+    /// Set if elements are to be checked.
+    pub checks: Option<std::sync::Arc<super::schema::Schemas>>,
+    /// If not, segments that are checked are decoded only where that may find a fault.
+    pub writes_text: bool,
 }
 
 impl Decoder for EdiDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let mut reader = SegmentReader::new(self, steps.input);
+        let mut checker = super::schema::Checker::new(
+            &self.syntax,
+            self.charset,
+            self.dialect.is_x12(),
+            steps.input,
+        );
         while let Some(unit) = steps.next_unit(tape) {
             if unit.kind == kind::PAYLOAD {
                 let name = kind::PAYLOADS[unit.number as usize];
                 tape.text.binary_member(name, &steps.input[unit.span()]);
             } else {
+                let definition = self.checks.as_ref().and_then(|schemas| {
+                    schemas.segments.get(((unit.kind >> kind::DEFINITION) as usize).wrapping_sub(1))
+                });
+                let is_plain = definition.is_some_and(|definition| {
+                    checker.check(
+                        definition,
+                        unit.span(),
+                        Some(unit.number.into()),
+                        &mut tape.faults,
+                    )
+                });
+                if is_plain && !self.writes_text {
+                    continue;
+                }
                 reader.number = unit.number.into();
                 reader.segments(unit.span(), unit.kind, &mut tape.text, &mut tape.faults);
             }
@@ -67,7 +93,7 @@ impl Decoder for EdiDecoder {
 
 impl EdiDecoder {
     pub fn with(&self, delimiters: Delimiters, charset: Charset) -> Self {
-        Self { syntax: Syntax::new(delimiters), charset, ..*self }
+        Self { syntax: Syntax::new(delimiters), charset, ..self.clone() }
     }
 
     /// Adds the values of the header at `span` as members, each with a comma before it.

@@ -1,5 +1,8 @@
 //! Follows interchanges, groups and messages: checks their trailers, and cuts them into records.
 
+mod nesting;
+
+pub use nesting::Nesting;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -62,6 +65,7 @@ pub struct Envelopes {
     /// Whether a message with fewer segments than its trailer says is rejected.
     pub needs_all_segments: bool,
     pub tells_of_interchanges: bool,
+    pub nesting: Nesting,
     each: Tier,
     open: [Open; 3],
     record: Option<Opener>,
@@ -85,6 +89,7 @@ impl Envelopes {
             layers: None,
             needs_all_segments: false,
             tells_of_interchanges: false,
+            nesting: Nesting::default(),
             each,
             open: Default::default(),
             record: None,
@@ -97,12 +102,31 @@ impl Envelopes {
     }
 
     pub fn save(&self) -> Option<Saved> {
-        Saved::of((self.counts, &self.open, self.record, self.straying, self.position, self.empty))
+        Saved::of((
+            self.counts,
+            &self.open,
+            self.record,
+            self.straying,
+            self.position,
+            self.empty,
+            &self.nesting.walker,
+            &self.nesting.tree,
+            &self.nesting.version,
+        ))
     }
 
     pub fn restore(&mut self, saved: &Saved) -> Option<()> {
-        (self.counts, self.open, self.record, self.straying, self.position, self.empty) =
-            saved.load()?;
+        (
+            self.counts,
+            self.open,
+            self.record,
+            self.straying,
+            self.position,
+            self.empty,
+            self.nesting.walker,
+            self.nesting.tree,
+            self.nesting.version,
+        ) = saved.load()?;
         Some(())
     }
 
@@ -134,6 +158,16 @@ impl Envelopes {
         self.counts.segments += count;
     }
 
+    /// Adds one segment of the open record.
+    pub fn add(&mut self, segment: &Segment<'_>, plan: &mut Plan) {
+        let span = segment.span.start..segment.next;
+        if self.is_nesting() {
+            self.nest(segment.input, span, segment.tag, true, plan)
+        } else {
+            self.extend(span, 1)
+        }
+    }
+
     /// Plans the segments that have been added, as one unit.
     pub fn flush(&mut self, plan: &mut Plan) {
         self.flush_as(kind::SEGMENTS, plan);
@@ -148,6 +182,12 @@ impl Envelopes {
     }
 
     pub fn header(&mut self, segment: &Segment<'_>, header: Header, plan: &mut Plan) {
+        self.tell(header.tier, true, Some(segment), plan);
+        self.open_envelope(segment, header, plan);
+        self.examine_header(segment, header, plan);
+    }
+
+    fn open_envelope(&mut self, segment: &Segment<'_>, header: Header, plan: &mut Plan) {
         let tier = header.tier;
         self.flush(plan);
         if tier == Tier::Interchange && self.tells_of_interchanges {
@@ -214,10 +254,14 @@ impl Envelopes {
             return self.end_strays(segment.next, plan);
         }
         self.close_unclosed(tier as usize + 1, Some(segment), segment.span.start, plan);
+        if tier == Tier::Message {
+            self.end_nesting(Some(segment), plan);
+        }
         self.pass(segment);
         if self.is_open(tier) {
             self.check_count(segment, tier, at[0], plan);
             self.check_reference(segment, tier, at[1], plan);
+            self.tell(tier, false, Some(segment), plan);
         } else {
             plan.faults.raise(self.decoder.dialect.no_envelope, &segment.span, || {
                 let (tag, name) = (String::from_utf8_lossy(segment.tag), tier.name());
@@ -298,6 +342,9 @@ impl Envelopes {
     ) {
         self.end_strays(at, plan);
         for &tier in Tier::ALL[outermost..].iter().rev() {
+            if tier == Tier::Message {
+                self.end_nesting(None, plan);
+            }
             let open = &mut self.open[tier as usize];
             let Some(trailer) = open.trailer.take() else { continue };
             self.layers.iter_mut().for_each(|layers| layers.close(tier, plan));
@@ -314,6 +361,7 @@ impl Envelopes {
                 let (name, reference) = (tier.name(), quoted(&open.reference));
                 format!("{found} before the {trailer} of {name} {reference}")
             });
+            self.tell(tier, false, None, plan);
             if self.record == Some(Opener::Header(tier)) {
                 if plan.faults.levels().of(code) == recordmill_core::Level::Error {
                     plan.reject();

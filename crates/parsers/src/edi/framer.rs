@@ -2,11 +2,12 @@
 
 mod header;
 
+use super::syntax::Class;
 use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::scan::{Also, Scanner};
-use recordmill_core::settings::{self, Invalid, Settings};
+use recordmill_core::settings::{self, Invalid};
 use recordmill_core::{
     Charset, Code, Facts, Framer, Plan, Saved, Span, Window, counted, did_you_mean,
 };
@@ -61,15 +62,16 @@ impl EdiFramer {
     /// With a `forced` character set, what the input declares is ignored.
     pub fn new(
         dialect: &'static Dialect,
-        settings: &Settings,
+        rules: &crate::Rules,
         forced: Option<Charset>,
     ) -> Result<Self, Invalid> {
-        let each = match settings.records.each.as_deref() {
-            None if dialect.is_x12() => Tier::Interchange,
+        let (settings, schemas) = (&rules.settings, rules.schemas.edi.clone());
+        let each = match settings.records.each.as_deref() { _ if rules.each_loop(dialect.format).is_some() => Tier::Message,
+            None if dialect.is_x12() && (settings.scrutiny == settings::Scrutiny::Structure || settings.in_job) => Tier::Interchange,
             None => Tier::Message,
             Some(each) => *Tier::ALL.iter().find(|tier| tier.name().eq_ignore_ascii_case(each)).ok_or_else(|| {
                 let (format, nearest) = (dialect.format, did_you_mean(each, Tier::ALL.map(Tier::name)));
-                format!("for {format}, --each takes message, group or interchange, not `{each}`{nearest}")
+                format!("for {format}, --each takes message, group or interchange, or with --schema the tag that opens a loop; not `{each}`{nearest}")
             })?,
         };
         let decoder = EdiDecoder {
@@ -77,11 +79,14 @@ impl EdiFramer {
             syntax: Syntax::new(Delimiters::EDIFACT),
             charset: Charset::Utf8,
             most_values: settings.limits.columns,
+            checks: schemas.clone().filter(|_| settings.scrutiny >= settings::Scrutiny::Elements),
+            writes_text: settings.scrutiny < settings::Scrutiny::Verdict,
         };
         let mut envelopes = Envelopes::new(decoder, each);
         envelopes.layers = settings.keep_source.then(Default::default);
         envelopes.needs_all_segments =
             settings.in_job && !settings.sets_level_of(dialect.count[Tier::Message as usize]);
+        envelopes.nesting = super::envelope::Nesting::new(settings, schemas);
         envelopes.tells_of_interchanges = settings.records.split.is_some();
         Ok(Self {
             dialect,
@@ -175,7 +180,7 @@ impl EdiFramer {
             if self.envelopes.is_open(Tier::Message) && terminator.len() == 1 {
                 // The hot loop: segments that only need counting.
                 let bound = suspect.next(self, window, at).min(at + plan.value_size());
-                let (start, mut count) = (at, 0);
+                let (start, mut count, is_nesting) = (at, 0, self.envelopes.is_nesting());
                 while input.get(at).is_some_and(|&byte| !self.notable[usize::from(byte)]) {
                     let end = scanner.next(&mut cursor);
                     if end >= bound
@@ -184,7 +189,19 @@ impl EdiFramer {
                     {
                         break;
                     }
-                    (at, count) = (end + 1, count + 1);
+                    if is_nesting {
+                        let len = input[at..end]
+                            .iter()
+                            .take_while(|&&byte| syntax.class(byte) == Class::Text)
+                            .count();
+                        if plan.is_full()
+                            || syntax.class(input[at + len]) as u8 >= Class::Release as u8
+                        {
+                            break;
+                        }
+                        self.envelopes.nest(input, at..end + 1, &input[at..at + len], true, plan);
+                    }
+                    (at, count) = (end + 1, count + u64::from(!is_nesting));
                     while input.get(at).is_some_and(|&byte| syntax.is_blank(byte)) {
                         at += 1;
                         cursor = scanner.seek(at);
@@ -192,9 +209,9 @@ impl EdiFramer {
                 }
                 if count > 0 {
                     self.envelopes.extend(start..at, count);
-                    if at == input.len() {
-                        return Step::To(at);
-                    }
+                }
+                if at == input.len() {
+                    return Step::To(at);
                 }
                 cursor = scanner.seek(at);
             }
@@ -293,6 +310,7 @@ impl EdiFramer {
             Role::Trailer { tier, reference, .. }
                 if self.envelopes.is_cut_short(segment, tier, reference) =>
             {
+                self.envelopes.end_nesting(None, plan);
                 self.envelopes.pass(segment);
             }
             Role::Trailer { tier, count, reference } => {
@@ -317,7 +335,7 @@ impl EdiFramer {
                 if !in_message {
                     self.envelopes.stray(segment, plan);
                 }
-                self.envelopes.extend(span.start..segment.next, 1);
+                self.envelopes.add(segment, plan);
             }
         }
         if segment.next == span.end {

@@ -9,6 +9,8 @@ mod envelope;
 mod framer;
 mod layers;
 mod recognise;
+mod references;
+pub mod schema;
 mod syntax;
 
 pub use charset::Declared;

@@ -6,7 +6,7 @@ mod framer;
 mod record;
 mod xml;
 
-pub use definitions::Definitions;
+pub use definitions::{Definitions, Position as Placement};
 pub use framer::FlatFramer;
 use memchr::memmem;
 pub use record::{CONTROL_FIELDS, DATA_LEN, PREFIX_LEN};

@@ -59,6 +59,15 @@ pub enum Command {
     /// Cut a file into valid smaller files of its own type
     #[command(after_help = SPLIT_EXAMPLES)]
     Split(Split),
+    /// Check the files strictly, against --schema if given, and show every fault
+    Validate(Inspect),
+    /// Write the 997, 999, TA1 or CONTRL that answers the files
+    Ack(Ack),
+    /// Print the files for a person: a segment a line, with names and faults
+    Show(Reading),
+    /// Make schemas from the standards that you own
+    #[command(subcommand)]
+    Schema(Schema),
     /// Run a job: read, map and deliver, with transactions and a journal
     Run(super::jobs::Run),
     /// Show a job's runs, their figures and the rejected records
@@ -126,6 +135,35 @@ pub struct Convert {
 }
 
 #[derive(Args)]
+pub struct Ack {
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Which answer X12 gets [default: 999 for a guide of version 5010 or later, else 997]
+    #[arg(long, value_parser = ["997", "999", "ta1"], ignore_case = true)]
+    pub kind: Option<String>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Subcommand)]
+pub enum Schema {
+    /// Turn a UN/EDIFACT directory, or pyx12's HIPAA maps, into schemas
+    Import {
+        /// The directory's zip as it is published, or pyx12's folder `map`, or one map in it
+        source: PathBuf,
+        /// The folder for the schemas
+        #[arg(short, long, value_name = "DIR", alias = "output")]
+        out_dir: PathBuf,
+    },
+    /// Print a bundled schema as a start for your own
+    Print {
+        /// Such as ORDERS or 850
+        name: String,
+    },
+}
+
+#[derive(Args)]
 pub struct Test {
     /// A folder of profiles, each `profile.toml` beside its `inputs` and `expected`
     pub dir: PathBuf,
@@ -179,7 +217,7 @@ pub struct Flags {
     /// A workbook's sheet, by name or number [default: the first that is visible and filled]
     #[arg(long, value_name = "SHEET", help_heading = "Input")]
     sheet: Option<String>,
-    /// Definitions, as a file or folder: a COBOL copybook or WE60 exports
+    /// A file or folder of EDI schemas, WE60 exports or a COBOL copybook; or `bundled`
     #[arg(long, value_name = "PATH", help_heading = "Input")]
     schema: Option<PathBuf>,
     /// Read a database in place of files: sqlite:PATH or postgres://…
@@ -195,7 +233,7 @@ pub struct Flags {
     #[arg(long, help_heading = "Input")]
     strict: bool,
 
-    /// What one record is: message, group or interchange; a layout's node; a JSON path; an XML tag
+    /// What one record is: message, group or interchange; a loop's tag; a layout's node; a JSON path; an XML tag
     #[arg(long, value_name = "WHAT", help_heading = "Records")]
     each: Option<String>,
     /// Make one record of each input

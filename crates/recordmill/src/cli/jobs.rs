@@ -258,7 +258,7 @@ fn describe(status: &account::Status) -> String {
         "run", "started (UTC)", "state"
     );
     for run in &status.runs {
-        let kind = if ["part", "batch", "replay"].contains(&run.kind.as_str()) {
+        let kind = if ["part", "batch", "replay", "ack"].contains(&run.kind.as_str()) {
             format!(" ({})", run.kind)
         } else {
             String::new()

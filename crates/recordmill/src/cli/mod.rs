@@ -1,5 +1,6 @@
 //! The `recordmill` command. Not part of the stable API.
 
+mod ack;
 mod arguments;
 mod convert;
 mod destination;
@@ -8,9 +9,12 @@ mod init;
 mod inspect;
 mod jobs;
 mod run;
+mod schema;
+mod show;
 mod split;
 mod terminal;
 mod test;
+mod validate;
 
 use std::ffi::OsString;
 
@@ -35,6 +39,10 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Trace(trace) => jobs::trace(&trace),
         Command::Prune(prune) => jobs::prune(&prune),
         Command::Test(test) => test::run(&test),
+        Command::Validate(validate) => validate::run(&validate),
+        Command::Ack(ack) => ack::run(&ack),
+        Command::Show(show) => show::run(&show),
+        Command::Schema(schema) => schema::run(&schema),
         Command::Init(init) => init::run(&init),
         Command::Split(split) => split::run(&split),
         Command::Convert(convert) => convert::run(&convert),

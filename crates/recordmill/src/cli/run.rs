@@ -44,14 +44,7 @@ pub struct Run {
 impl Run {
     /// `quiet` keeps the progress bar away from a terminal that records go to.
     pub fn new(reading: &Reading, profile: &Profile, quiet: bool) -> Result<Self, Failure> {
-        let input = |path: &std::path::PathBuf| {
-            if path.as_os_str() == "-" { Input::stdin() } else { Input::file(path) }
-        };
-        let mut inputs: Vec<_> = reading.files.iter().map(input).collect();
-        if inputs.is_empty() {
-            inputs.push(Input::database(profile)?);
-        }
-        let mut reader = Reader::new(inputs, profile)?;
+        let mut reader = Reader::new(inputs(reading, profile)?, profile)?;
         let report = reading
             .report
             .as_ref()
@@ -79,4 +72,22 @@ impl Run {
 pub fn write_report(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(&serde_json::to_vec_pretty(report)?)?;
     out.write_all(b"\n")
+}
+
+pub fn inputs(reading: &Reading, profile: &Profile) -> Result<Vec<Input>, Error> {
+    let input = |path: &std::path::PathBuf| {
+        if path.as_os_str() == "-" { Input::stdin() } else { Input::file(path) }
+    };
+    if reading.files.is_empty() {
+        Ok(vec![Input::database(profile)?])
+    } else {
+        Ok(reading.files.iter().map(input).collect())
+    }
+}
+
+pub fn save_report(reading: &Reading, report: &Report) -> Result<(), Failure> {
+    let Some(path) = &reading.report else { return Ok(()) };
+    let mut destination = Destination::create(path, &reading.files)?;
+    destination.write_with(|out| write_report(report, out))?;
+    destination.commit()
 }

@@ -135,13 +135,13 @@ pub fn harmless(text: &str) -> String {
         .collect()
 }
 
-fn style(severity: Severity) -> Style {
+pub fn style(severity: Severity) -> Style {
     if severity == Severity::Warning { AnsiColor::Yellow } else { AnsiColor::Red }
         .on_default()
         .bold()
 }
 
 /// If standard error is closed, there is nowhere left to complain.
-fn say(text: &str) {
+pub fn say(text: &str) {
     let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
 }

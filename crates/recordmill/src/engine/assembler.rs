@@ -46,6 +46,8 @@ pub struct Place {
     pub line: u64,
     /// How many of the type's own records came before it, rejected ones included.
     pub number: u64,
+    /// Where loops are records, they have their message's place, and this counts them from 1.
+    pub part: u64,
 }
 
 /// Why a record is rejected.
@@ -66,7 +68,17 @@ pub struct Open {
     pub context: Context,
 }
 
+/// What an acknowledgement is made from, in the order of the input.
+#[cfg_attr(not(feature = "jobs"), allow(dead_code))]
+pub enum Seen<'a> {
+    Service(&'a recordmill_core::Service),
+    Fault(Code, recordmill_core::Level, &'a recordmill_core::Detail),
+}
+
+type Auditor = Box<dyn FnMut(Seen<'_>) + Send>;
+
 pub struct Assembler {
+    pub auditor: Option<Auditor>,
     /// It must be emptied before the next batch is taken.
     pub ready: VecDeque<Ready>,
     pub ledger: Ledger,
@@ -90,6 +102,7 @@ impl Assembler {
     pub fn new(rules: &Arc<Rules>, space: Arc<Space>) -> Self {
         let levels = rules.settings.levels();
         Self {
+            auditor: None,
             ready: VecDeque::new(),
             ledger: Ledger::new(levels),
             locator: Locator::new(Arc::new(Opened::new(String::new(), 0, rules))),
@@ -141,6 +154,9 @@ impl Assembler {
                     }
                 }
                 Happening::Envelope(envelope) => self.context.envelope = Some(envelope),
+                Happening::Service(service) => {
+                    self.auditor.iter_mut().for_each(|auditor| auditor(Seen::Service(&service)))
+                }
                 Happening::Interchange => self.context.interchanges += 1,
                 Happening::Wrapping(wrapping) => self.context.wrapping = Some(wrapping),
             }
@@ -178,6 +194,9 @@ impl Assembler {
     }
 
     fn take_fault(&mut self, fault: Fault, inside: bool, batch: &Batch) {
+        if let (Some(auditor), Some(told)) = (&mut self.auditor, &fault.told) {
+            auditor(Seen::Fault(fault.code, self.levels.of(fault.code), &told.1));
+        }
         let rejects = self.levels.rejects(fault.code);
         if rejects {
             let message = fault.told.as_ref().map_or(fault.code.help(), |told| &told.1.message);
@@ -193,7 +212,7 @@ impl Assembler {
             return;
         }
         let is_noted = rejects && inside && self.gatherer.is_none() && !batch.plan.is_stopped();
-        let note = self.locator.input.rejection_note.filter(|_| is_noted);
+        let note = self.locator.input.rejection_note.filter(|_| is_noted && !self.levels.words_all);
         self.ledger.note(fault, note, batch, &mut self.locator);
     }
 
@@ -250,6 +269,7 @@ impl Assembler {
             end: 0,
             line: locator.line(batch, span.start),
             number,
+            part: 0,
         });
         place.end = locator.byte(batch, span.end);
         if locator.input.rules.settings.keep_source && self.open.rejected.is_none() {

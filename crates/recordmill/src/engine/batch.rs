@@ -24,6 +24,8 @@ pub struct Opened {
     pub suggested_each: Vec<String>,
     /// Whether its bytes are those of a file, in which one can seek.
     pub is_plain: bool,
+    /// The tag of the loops that are its records.
+    pub each_loop: Option<String>,
     /// How its first line ends, and what parts its cells.
     pub line_end: &'static [u8],
     pub delimiter: Option<char>,
@@ -44,6 +46,7 @@ impl Opened {
             rejection_note: None,
             suggested_each: Vec::new(),
             is_plain: false,
+            each_loop: None,
             line_end: b"",
             delimiter: None,
             resumed: None,

@@ -6,6 +6,7 @@ use super::batch::{Batch, Opened};
 use super::locator::Locator;
 use crate::{Diagnostic, InputReport, Report, Severity};
 
+const MOST_DIAGNOSTICS: usize = 20_000;
 const MOST_INPUTS: usize = 10_000;
 
 pub type Listener = Box<dyn FnMut(&Diagnostic) + Send>;
@@ -18,7 +19,7 @@ pub struct Ledger {
     report: Report,
     by_code: [u64; Code::ALL.len()],
     types: Tally,
-    left_out: Tally,
+    pub left_out: Tally,
     skipped: Tally,
     inputs: u64,
     mixed: bool,
@@ -50,7 +51,7 @@ impl Ledger {
     /// Counts the fault, and words it if it is among the first of its code.
     pub fn note(&mut self, fault: Fault, note: Option<&str>, batch: &Batch, locator: &mut Locator) {
         let (Some(severity), Some(told)) = (self.count(fault.code), fault.told) else { return };
-        let (located, Detail { message, segment, position, element }) =
+        let (located, Detail { message, segment, position, element, finding }) =
             (locator.locate(batch, &told.0), told.1);
         let message = note.map(|note| format!("{message} ({note})")).unwrap_or(message);
         let plain =
@@ -63,6 +64,13 @@ impl Ledger {
             element,
             excerpt: located.excerpt,
             mark: located.mark,
+            width: finding.map_or(1, |finding| {
+                if finding.value.is_empty() {
+                    finding.len
+                } else {
+                    finding.len.min(finding.value.chars().count())
+                }
+            }),
             ..plain
         });
     }
@@ -104,12 +112,25 @@ impl Ledger {
         };
         *total += 1;
         self.by_code[code as usize] += 1;
-        (self.by_code[code as usize] <= SHOWN_PER_CODE as u64).then_some(severity)
+        (self.by_code[code as usize] <= SHOWN_PER_CODE as u64 || self.levels.words_all)
+            .then_some(severity)
     }
 
     fn keep(&mut self, diagnostic: Diagnostic) {
         self.listener.iter_mut().for_each(|listener| listener(&diagnostic));
-        self.report.diagnostics.push(diagnostic);
+        if self.report.diagnostics.len() < MOST_DIAGNOSTICS {
+            self.report.diagnostics.push(diagnostic);
+        }
+    }
+
+    /// Notes that one record of the latest input has become `count`.
+    pub fn note_loops(&mut self, count: u64, input: u64) {
+        let own = if input == self.inputs {
+            Some(&mut self.input)
+        } else {
+            self.report.inputs.get_mut(input as usize)
+        };
+        own.into_iter().for_each(|own| own.records = (own.records + count).saturating_sub(1));
     }
 
     pub fn note_rejected(&mut self) {

@@ -77,6 +77,20 @@ impl Locator {
         if self.input.is_binary { 1 } else { self.start.breaks + self.line_cursor.1 + 1 }
     }
 
+    /// The place of the batch's record `index`, which is the input's record `number`.
+    #[inline]
+    pub fn place(&mut self, batch: &Batch, index: usize, number: u64) -> super::Place {
+        let (start, end) =
+            (batch.tape.marks[index].start as usize, batch.tape.marks[index].end as usize);
+        super::Place {
+            line: self.line(batch, start),
+            start: self.byte(batch, start),
+            end: self.byte(batch, end),
+            number,
+            part: 0,
+        }
+    }
+
     pub fn locate(&mut self, batch: &Batch, place: &Place) -> Located {
         let input = &batch.buffer[..batch.filled];
         let at = place.at.min(input.len());

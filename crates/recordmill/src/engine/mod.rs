@@ -15,6 +15,7 @@ mod gather;
 mod ledger;
 mod locator;
 mod lookup;
+mod loops;
 mod opening;
 mod pipeline;
 mod produced;
@@ -23,7 +24,7 @@ mod text;
 #[cfg(feature = "excel")]
 mod workbook;
 
-pub use assembler::{Assembler, Content, Context, Place, Ready, Reason};
+pub use assembler::{Assembler, Content, Context, Open, Place, Ready, Reason, Seen};
 pub use batch::{Batch, Opened};
 pub use bookmark::{Bookmark, Resumption};
 pub use changes::Changes;
@@ -31,4 +32,5 @@ pub use container::Documents;
 #[cfg(feature = "jobs")]
 pub use container::write_rows;
 pub use lookup::{Search, look_up};
+pub use loops::Loops;
 pub use pipeline::Pipeline;

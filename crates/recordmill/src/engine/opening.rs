@@ -114,6 +114,7 @@ pub fn open(
         }
     };
     opened.format = Some(format);
+    opened.each_loop = opened.rules.each_loop(format);
 
     // In the other sets a byte of a character can look like a delimiter.
     let keeps_ascii = |charset: Charset| {

@@ -149,7 +149,7 @@ impl Account {
         };
         let sums =
             columns.each_ref().map(|column| format!("coalesce(sum({column}), 0)")).join(", ");
-        let counts = "kind <> 'batch' AND state <> 'abandoned'";
+        let counts = "kind NOT IN ('batch', 'ack') AND state <> 'abandoned'";
         let mut totals = self
             .list(
                 &format!("SELECT {sums} FROM runs WHERE {OF_JOB} AND {counts}"),

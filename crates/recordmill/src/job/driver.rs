@@ -1,5 +1,6 @@
 //! Takes a source's inputs one by one: finds what the journal knows of each, and runs it.
 
+mod answering;
 mod reading;
 
 use std::cell::Cell;
@@ -24,6 +25,8 @@ pub struct Driver {
     /// What the runs of inputs deliver to.
     pub lanes: Vec<Lane>,
     pub bucket: Option<Bucket>,
+    /// The outputs for acknowledgements, and what encodes for them.
+    pub answering: Option<(Arc<Mill>, Vec<Lane>)>,
     pub profile: String,
     pub earlier: Earlier,
     pub summary: Summary,
@@ -40,6 +43,11 @@ impl Driver {
         let (plans, settings) =
             (targets::plans(&profile.settings, &job.outputs)?, &mut profile.settings);
         settings.in_job = true;
+        let (answers, plans): (Vec<_>, Vec<_>) =
+            plans.into_iter().partition(|plan| plan.output.ack);
+        if !answers.is_empty() {
+            settings.scrutiny = recordmill_core::settings::Scrutiny::Elements;
+        }
         if settings.records.split == Some(Split::Message)
             && !settings
                 .records
@@ -91,10 +99,15 @@ impl Driver {
             }
             None => (outputs, None),
         };
+        let answering = (!answers.is_empty())
+            .then(|| answering::outputs(&shop, &answers))
+            .transpose()
+            .map_err(failure)?;
         Ok(Self {
             shop,
             lanes,
             bucket,
+            answering,
             profile: inputs::fingerprint(&profile),
             earlier: job.earlier,
             summary: Summary::default(),
@@ -102,8 +115,12 @@ impl Driver {
         })
     }
 
-    pub fn outputs(&self) -> &[Lane] {
-        self.bucket.as_ref().map_or(&self.lanes, |bucket| &bucket.lanes)
+    fn send_due(&self) -> Attempt<()> {
+        post::send_due(
+            &self.shop,
+            self.bucket.as_ref().map_or(&self.lanes, |bucket| &bucket.lanes),
+        )?;
+        self.answering.iter().try_for_each(|(_, lanes)| post::send_due(&self.shop, lanes))
     }
 
     pub fn summary(&self) -> Attempt<Summary> {
@@ -122,7 +139,7 @@ impl Driver {
         if kind != Kind::File {
             shop.session.set(Some(0));
         }
-        post::send_due(&shop, self.outputs())?;
+        self.send_due()?;
         let (mut revived, mut is_blocked) =
             (shop.now(), !self.recover(source, kind, wants_cleanup)?);
         while !shop.is_stopped() {
@@ -190,7 +207,7 @@ impl Driver {
 
     pub fn retry_dead(&mut self) -> Attempt<()> {
         post::revive(&self.shop)?;
-        post::send_due(&self.shop, self.outputs())?;
+        self.send_due()?;
         self.bucket.as_mut().map_or(Ok(()), |bucket| bucket.finish_batches(true))
     }
 
@@ -321,6 +338,7 @@ impl Driver {
             );
             outcome
         };
+        let outcome = if outcome == Outcome::Success { self.answer(id, &path)? } else { outcome };
         clean(outcome)?;
         self.drop_copy(&content)
     }

@@ -25,15 +25,17 @@ pub enum Kind {
     Part,
     Batch,
     Replay,
+    Ack,
 }
 
-const KINDS: [(Kind, &str); 6] = [
+const KINDS: [(Kind, &str); 7] = [
     (Kind::File, "file"),
     (Kind::Inbox, "inbox"),
     (Kind::Query, "query"),
     (Kind::Part, "part"),
     (Kind::Batch, "batch"),
     (Kind::Replay, "replay"),
+    (Kind::Ack, "ack"),
 ];
 
 /// How far an output has come: the last record's ordinal, and how many records it was given up to there.

@@ -5,7 +5,7 @@ INSERT INTO identity VALUES (lower(hex(randomblob(8))));
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   job TEXT NOT NULL,
-  kind TEXT NOT NULL,               -- file, inbox, query, part, batch or replay
+  kind TEXT NOT NULL,               -- file, inbox, query, part, batch, replay or ack
   parent INTEGER REFERENCES runs ON DELETE CASCADE,
   number INTEGER NOT NULL,          -- of a part or batch
   input TEXT NOT NULL,
@@ -70,6 +70,7 @@ CREATE TABLE rejects (
   start INTEGER NOT NULL,
   end INTEGER NOT NULL,
   line INTEGER NOT NULL,
+  part INTEGER NOT NULL,            -- which loop of its message, or 0
   code TEXT NOT NULL,
   message TEXT NOT NULL,
   is_replayed INTEGER NOT NULL DEFAULT 0,

@@ -106,9 +106,9 @@ impl Notes {
                     journal.execute("INSERT INTO trails VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", params![run, target, key, position, count, file, start, end, bytes])
                 }
                 Note::Reject { ordinal, document, file, place, code, message } => journal.execute(
-                    "INSERT INTO rejects (run, ordinal, document, file, start, end, line, code, message) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+                    "INSERT INTO rejects (run, ordinal, document, file, start, end, line, code, message, part) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
                      ON CONFLICT DO UPDATE SET document = ?3, start = ?5, end = ?6, line = ?7",
-                    params![run, ordinal, document, file, place.start, place.end, place.line, code, message]),
+                    params![run, ordinal, document, file, place.start, place.end, place.line, code, message, place.part]),
                 Note::Letter { output, target, delivery, records } => {
                     journal.execute("INSERT INTO letters (run, output, target, delivery, records) VALUES (?, ?, ?, ?, ?)", params![run, output, target, serde_json::to_string(&delivery)?, records])?;
                     letter = journal.connection.last_insert_rowid();

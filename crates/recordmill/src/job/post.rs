@@ -14,11 +14,14 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// Sends the letters that are not dead, in their order.
 pub fn send_due(shop: &Shop, lanes: &[Lane]) -> Attempt<()> {
-    let query = "SELECT letters.id, run, output, target, delivery FROM letters CROSS JOIN runs ON runs.id = run WHERE NOT is_dead AND job = ? ORDER BY letters.id LIMIT 1";
+    let query = "SELECT letters.id, run, output, target, delivery FROM letters CROSS JOIN runs ON runs.id = run WHERE NOT is_dead AND job = ? AND (kind = 'ack') = ? ORDER BY letters.id LIMIT 1";
     while lanes.iter().any(|lane| lane.courier.is_some()) && !shop.is_stopped() {
         let Some((id, run, output, target, delivery)) = shop
             .journal
-            .rows::<(u64, u64, usize, String, String)>(query, [&shop.journal.job])?
+            .rows::<(u64, u64, usize, String, String)>(
+                query,
+                params![shop.journal.job, lanes[0].is_ack],
+            )?
             .pop()
         else {
             break;

@@ -36,8 +36,8 @@ impl Driver {
             "failed" => parent.settled(),
             _ => 0,
         };
-        let query = "SELECT document, start, end, id FROM rejects WHERE run = ? AND ordinal <= ? AND NOT is_replayed ORDER BY document, start";
-        let rejects: Vec<(u64, u64, u64, u64)> = journal.rows(query, [parent.id, last])?;
+        let query = "SELECT document, start, end, id, part FROM rejects WHERE run = ? AND ordinal <= ? AND NOT is_replayed ORDER BY document, start, part";
+        let rejects: Vec<(u64, u64, u64, u64, u64)> = journal.rows(query, [parent.id, last])?;
         if rejects.is_empty() {
             return Ok(());
         }
@@ -53,10 +53,14 @@ impl Driver {
         journal.lazily(|| journal.start(&mut run, Some(parent.session), shop.now()))?;
         let select = |document, place: crate::engine::Place| {
             let at = rejects
-                .partition_point(|reject| (reject.0, reject.1) <= (document, place.start))
+                .partition_point(|reject| {
+                    (reject.0, reject.1, reject.4) <= (document, place.start, place.part)
+                })
                 .checked_sub(1);
             let at = at.filter(|&at| {
-                rejects[at].0 == document && place.start < rejects[at].2.max(rejects[at].1 + 1)
+                rejects[at].0 == document
+                    && [0, place.part].contains(&rejects[at].4)
+                    && place.start < rejects[at].2.max(rejects[at].1 + 1)
             });
             at.map(|at| is_taken[at] = true).is_some()
         };

@@ -20,8 +20,10 @@ use crate::mill::{ChunkDocument, Header, Window};
 #[derive(Clone)]
 pub struct Shape {
     pub shop: Rc<Shop>,
-    /// The output's number, which is also that of its writer in the mill.
+    /// The number of its writer in the mill, which is also that of its lane.
     pub at: usize,
+    /// Its place among all outputs.
+    pub number: usize,
     pub writer: Arc<dyn Writer>,
     pub form: Form,
     pub per: Per,

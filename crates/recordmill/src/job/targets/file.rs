@@ -56,7 +56,11 @@ impl Files {
         let journal = &shape.shop.journal;
         let stages = template.folder.join(format!(
             ".recordmill-{:.12}",
-            hash([journal.identity.as_bytes(), journal.job.as_bytes(), &shape.at.to_le_bytes()])
+            hash([
+                journal.identity.as_bytes(),
+                journal.job.as_bytes(),
+                &shape.number.to_le_bytes()
+            ])
         ));
         journal.publish_files()?;
         remove(&stages)?;

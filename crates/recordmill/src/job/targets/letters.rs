@@ -62,7 +62,7 @@ impl Sink for Letters {
             run.input.clone(),
             format!(
                 "{} {} {} {} {} {own}",
-                journal.job, run.profile, run.content, run.number, self.shape.at
+                journal.job, run.profile, run.content, run.number, self.shape.number
             ),
         );
         self.wants_cleanup =

@@ -77,6 +77,7 @@ pub struct Lane {
     pub commit: Commit,
     pub on_failure: OnFailure,
     pub courier: Option<Courier>,
+    pub is_ack: bool,
     pub taken: Mark,
     pub committed: Mark,
     pub has_failed: bool,
@@ -91,6 +92,7 @@ impl Lane {
             commit: output.commit,
             on_failure: output.on_failure,
             courier: None,
+            is_ack: output.ack,
             taken: Mark::default(),
             committed: Mark::default(),
             has_failed: false,
@@ -100,7 +102,9 @@ impl Lane {
 
 /// An output, checked, with the form that it is written in.
 pub struct Plan {
-    output: settings::Output,
+    /// Its place among all outputs.
+    number: usize,
+    pub output: settings::Output,
     own: Option<Rc<RefCell<dyn Output>>>,
     pub form: Form,
     pub write: settings::Write,
@@ -115,7 +119,7 @@ pub fn plans(settings: &Settings, own: &[Own]) -> Result<Vec<Plan>, Error> {
     let plans: Vec<_> = all
         .enumerate()
         .map(|(at, (output, own))| {
-            plan(settings, output, own)
+            plan(settings, at, output, own)
                 .map_err(|why| Error::profile(format!("output {}: {why}", at + 1)))
         })
         .collect::<Result<_, _>>()?;
@@ -125,11 +129,16 @@ pub fn plans(settings: &Settings, own: &[Own]) -> Result<Vec<Plan>, Error> {
     {
         return Err(Error::profile(format!("two outputs write to {}", files[at].written)));
     }
-    if plans.is_empty() { Err(Error::profile("a job needs an [[output]]")) } else { Ok(plans) }
+    if plans.iter().all(|plan| plan.output.ack) {
+        Err(Error::profile("a job needs an [[output]] for its records"))
+    } else {
+        Ok(plans)
+    }
 }
 
 fn plan(
     settings: &Settings,
+    number: usize,
     output: &settings::Output,
     own: Option<Rc<RefCell<dyn Output>>>,
 ) -> Result<Plan, String> {
@@ -140,7 +149,11 @@ fn plan(
     output.file.iter().try_for_each(|file| write.adapt_to(file.text.as_ref(), is_named))?;
     let is_one_value =
         output.file.is_none() && (output.per != Per::Run || settings.bucket.is_some());
-    let form = write.to.unwrap_or(if is_one_value { Form::Json } else { Form::JsonLines });
+    let form = if output.ack {
+        Form::Text
+    } else {
+        write.to.unwrap_or(if is_one_value { Form::Json } else { Form::JsonLines })
+    };
     let kinds = [
         output.file.is_some(),
         output.sql.is_some(),
@@ -165,10 +178,14 @@ fn plan(
             grows && !form.can_grow(),
             "an xlsx or Parquet file cannot grow, so it takes only commit = \"run\", and no if_exists = \"append\"",
         ),
+        (
+            output.ack && (output.sql.is_some() || output.per != Per::Run),
+            "an acknowledgement goes to a file, an address or a command, once for each run",
+        ),
         (output.sql.is_some() && output.to.is_some(), "a table takes no `to`"),
     ];
     flaws.iter().find(|flaw| flaw.0).map_or(Ok(()), |flaw| Err(flaw.1))?;
-    Ok(Plan { output: output.clone(), own, form, write })
+    Ok(Plan { number, output: output.clone(), own, form, write })
 }
 
 /// Gives the mill what it must make for these outputs.
@@ -199,7 +216,7 @@ pub fn equip(mill: &mut Mill, plans: &[Plan]) -> Result<(), Error> {
 
 pub fn lanes(shop: &Rc<Shop>, mill: &Arc<Mill>, plans: &[Plan]) -> Attempt<Vec<Lane>> {
     let (mut lanes, mut databases) = (Vec::new(), Vec::new());
-    for (at, Plan { output, own, form, .. }) in plans.iter().enumerate() {
+    for (at, Plan { number, output, own, form, .. }) in plans.iter().enumerate() {
         let has_chunk_documents = output.per == Per::Chunk
             && mill.has_chunk_documents(*form)
             && shop.settings().bucket.is_none();
@@ -215,6 +232,7 @@ pub fn lanes(shop: &Rc<Shop>, mill: &Arc<Mill>, plans: &[Plan]) -> Attempt<Vec<L
         let shape = Shape {
             shop: shop.clone(),
             at,
+            number: *number,
             writer,
             form: *form,
             per: output.per,
@@ -246,7 +264,7 @@ pub fn lanes(shop: &Rc<Shop>, mill: &Arc<Mill>, plans: &[Plan]) -> Attempt<Vec<L
                 .map_err(Error::profile)?;
             let name = courier
                 .as_ref()
-                .map_or_else(|| format!("output {}", at + 1), |courier| courier.name.clone());
+                .map_or_else(|| format!("output {}", number + 1), |courier| courier.name.clone());
             let sink = letters::Letters::new(shape.clone(), &name, own.clone(), output.on_failure);
             Lane { courier, ..Lane::new(Box::new(Documents::new(shape, None, sink)), name, output) }
         });

@@ -1,0 +1,248 @@
+//! What a schema adds to the envelopes: loops inside messages, and the checks of service segments.
+
+use std::sync::Arc;
+
+use recordmill_core::settings::{Scrutiny, Settings};
+use recordmill_core::{Code, Detail, Finding, Json, Plan, Service, Span, Tree, Unit, quoted};
+
+use super::{Envelopes, Segment};
+use crate::edi::decoder::kind;
+use crate::edi::dialect::{Header, Tier};
+use crate::edi::references::References;
+use crate::edi::schema::{Checker, Misplaced, Schemas, Walker};
+
+#[derive(Default)]
+pub struct Nesting {
+    pub schemas: Option<Arc<Schemas>>,
+    pub scrutiny: Scrutiny,
+    most_depth: usize,
+    pub walker: Walker,
+    pub tree: Tree,
+    /// GS08.
+    pub version: String,
+    faults: Vec<Misplaced>,
+    references: [References; 3],
+}
+
+impl Nesting {
+    pub fn new(settings: &Settings, schemas: Option<Arc<Schemas>>) -> Self {
+        Self {
+            schemas,
+            scrutiny: settings.scrutiny,
+            most_depth: settings.limits.depth,
+            ..Self::default()
+        }
+    }
+}
+
+impl Envelopes {
+    #[inline]
+    pub fn is_nesting(&self) -> bool {
+        self.nesting.walker.is_walking()
+    }
+
+    /// Adds a segment of a message that has a schema, and leaves its object open.
+    #[inline]
+    pub fn nest(
+        &mut self,
+        input: &[u8],
+        span: Span,
+        tag: &[u8],
+        is_checked: bool,
+        plan: &mut Plan,
+    ) {
+        self.flush(plan);
+        let (Nesting { schemas: Some(schemas), walker, tree, faults, .. }, syntax) =
+            (&mut self.nesting, &self.decoder.syntax)
+        else {
+            return;
+        };
+        let (depth, definition) = walker.step(
+            schemas,
+            tag,
+            &mut |at, value| {
+                syntax.value(&input[span.clone()], at.element, at.component + 1, value)
+            },
+            faults,
+        );
+        (self.position, self.counts.segments) = (self.position + 1, self.counts.segments + 1);
+        if !faults.is_empty() {
+            raise(faults, &span, tag.len(), self.position, plan);
+        }
+        plan.text.prefix(b",", usize::from(tree.depth() == 0));
+        tree.enter(&mut plan.text, depth);
+        let definition = definition.filter(|_| is_checked).map_or(0, |number| number as u32 + 1);
+        plan.use_decoder(&self.decoder);
+        plan.unit(
+            Unit::new(span, kind::FIRST | kind::OPEN | definition << kind::DEFINITION)
+                .numbered(self.position),
+        );
+    }
+
+    /// Ends the loops of the open message. Without its trailer, nothing is said to be missing.
+    pub fn end_nesting(&mut self, trailer: Option<&Segment<'_>>, plan: &mut Plan) {
+        let Nesting { schemas: Some(schemas), walker, tree, faults, .. } = &mut self.nesting else {
+            return;
+        };
+        walker.end(schemas, faults);
+        tree.close_open(&mut plan.text);
+        match trailer {
+            Some(trailer) => {
+                raise(faults, &trailer.span, trailer.tag.len(), self.position + 1, plan)
+            }
+            None => faults.clear(),
+        }
+    }
+
+    /// Takes a header once it has been counted.
+    pub(super) fn examine_header(
+        &mut self,
+        segment: &Segment<'_>,
+        header: Header,
+        plan: &mut Plan,
+    ) {
+        if self.nesting.scrutiny >= Scrutiny::Elements {
+            self.check_service(segment, plan);
+            let (tier, scope) = (
+                header.tier as usize,
+                if header.tier == Tier::Interchange {
+                    self.text(segment, header.subject, 1)
+                } else {
+                    String::new()
+                },
+            );
+            self.nesting.references[tier + 1..].iter_mut().for_each(References::clear);
+            let reference = &self.open[tier].reference;
+            if !reference.is_empty()
+                && !self.nesting.references[tier].insert(scope.as_bytes(), reference)
+            {
+                let element =
+                    format!("{}{:02}", String::from_utf8_lossy(segment.tag), header.reference);
+                plan.faults.raise(Code::SchemaDuplicate, &segment.span, || {
+                    self.detail(
+                        segment,
+                        format!(
+                            "an earlier {} has the control number {} too",
+                            header.tier.name(),
+                            quoted(reference)
+                        ),
+                    )
+                    .element(element)
+                });
+            }
+        }
+        let (Some(schemas), is_x12) = (self.nesting.schemas.clone(), self.decoder.dialect.is_x12())
+        else {
+            return;
+        };
+        if header.tier < Tier::Message {
+            self.nesting.version = if header.tier == Tier::Group && is_x12 {
+                self.text(segment, 8, 1)
+            } else {
+                String::new()
+            };
+            return;
+        }
+        let version = match is_x12 {
+            true => Some(self.text(segment, 3, 1))
+                .filter(|own| own.starts_with("00"))
+                .unwrap_or_else(|| self.nesting.version.clone()),
+            false => format!(
+                "{}.{}",
+                self.text(segment, header.subject, 2),
+                self.text(segment, header.subject, 3)
+            ),
+        };
+        let kind = self.text(segment, header.subject, 1);
+        match schemas.find(self.decoder.dialect.format, &kind, &version) {
+            Some(message) => self.nesting.walker.begin(&schemas, message, self.nesting.most_depth),
+            None => plan.faults.raise(Code::SchemaUnknownMessage, &segment.span, || {
+                self.detail(
+                    segment,
+                    format!("no schema is for {} of version {}", quoted(kind), quoted(version)),
+                )
+            }),
+        }
+    }
+
+    pub(super) fn check_service(&self, segment: &Segment<'_>, plan: &mut Plan) {
+        // Two of an ISA's values are delimiters.
+        let span = segment.span.start..if segment.elements.is_some() {
+            segment.span.end
+        } else {
+            segment.next
+        };
+        if let Some(definition) =
+            Schemas::service(segment.tag).filter(|_| self.nesting.scrutiny >= Scrutiny::Elements)
+        {
+            let decoder = &*self.decoder;
+            let whole = segment.elements.map(|_| {
+                crate::edi::syntax::Syntax::new(crate::edi::syntax::Delimiters {
+                    component: None,
+                    repetition: None,
+                    ..decoder.syntax.delimiters
+                })
+            });
+            Checker::new(
+                whole.as_ref().unwrap_or(&decoder.syntax),
+                decoder.charset,
+                decoder.dialect.is_x12(),
+                segment.input,
+            )
+            .check(definition, span, self.position(), &mut plan.faults);
+        }
+    }
+
+    /// Tells of a header, or of a trailer that has come or is missing.
+    pub(super) fn tell(
+        &mut self,
+        tier: Tier,
+        is_header: bool,
+        segment: Option<&Segment<'_>>,
+        plan: &mut Plan,
+    ) {
+        if self.nesting.scrutiny < Scrutiny::Answer {
+            return;
+        }
+        self.flush(plan);
+        let mut values = Json::default();
+        match segment.map(|segment| (segment, segment.elements)) {
+            Some((_, Some(elements))) => super::write_isa(elements, &mut values),
+            Some((segment, None)) => self.decoder.members(
+                segment.input,
+                segment.span.clone(),
+                &mut values,
+                &mut recordmill_core::Faults::new(*plan.faults.levels()),
+            ),
+            None => {}
+        }
+        values.enclose(0);
+        let delimiters =
+            if is_header { self.decoder.syntax.delimiters.by_role() } else { Default::default() };
+        plan.tell(Service { tier: tier as usize, is_header, values, delimiters });
+    }
+
+    fn text(&mut self, segment: &Segment<'_>, element: usize, component: usize) -> String {
+        match segment.elements {
+            Some(_) => self.read(segment, element),
+            None => self.decoder.syntax.value(
+                &segment.input[segment.span.clone()],
+                element,
+                component,
+                &mut self.value,
+            ),
+        }
+        String::from_utf8_lossy(&self.value).into()
+    }
+}
+
+#[cold]
+fn raise(faults: &mut Vec<Misplaced>, span: &Span, len: usize, position: u64, plan: &mut Plan) {
+    for Misplaced { code, tag, label, message } in faults.drain(..) {
+        let finding = Some(Box::new(Finding { id: label, len, ..Finding::default() }));
+        plan.faults.raise(code, span, || Detail {
+            finding,
+            ..Detail::from(message).segment(tag.as_bytes(), Some(position))
+        });
+    }
+}

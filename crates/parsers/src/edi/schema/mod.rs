@@ -1,0 +1,148 @@
+//! Schemas for EDIFACT and X12: the loops of a message, and the elements of its segments.
+
+mod elements;
+mod file;
+mod structure;
+mod walker;
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
+
+use recordmill_core::Format;
+
+use super::Position;
+pub use elements::Checker;
+pub use file::{Loader, is_schema};
+pub use walker::{Misplaced, Walker};
+
+/// A tag in one number.
+#[inline(always)]
+pub fn tag_of(text: &[u8]) -> u32 {
+    if text.len() > 4 { 0 } else { text.iter().fold(0, |tag, &byte| tag << 8 | u32::from(byte)) }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Any,
+    Letters,
+    Number,
+    Integer,
+    Date,
+    Time,
+}
+
+/// A simple element, or a component.
+#[derive(Clone)]
+pub struct Field {
+    pub id: String,
+    pub name: String,
+    pub required: bool,
+    pub unused: bool,
+    pub kind: Kind,
+    pub min: usize,
+    pub max: usize,
+    pub codes: Option<Arc<HashSet<Box<[u8]>, foldhash::fast::RandomState>>>,
+    /// Where the code of its date format stands.
+    pub dated_by: Option<Position>,
+}
+
+pub struct Element {
+    pub whole: Field,
+    pub repeats: usize,
+    /// Empty if it is simple.
+    pub components: Vec<Field>,
+    /// A bit for each required component.
+    pub required: u64,
+}
+
+/// A conditional rule: its letter, and its elements.
+pub struct Rule {
+    pub letter: u8,
+    pub elements: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Segment {
+    pub tag: String,
+    pub name: String,
+    pub elements: Vec<Element>,
+    /// A bit for each required element.
+    pub required: u128,
+    pub rules: Vec<Rule>,
+    /// Whether it may have further elements, of which nothing is known.
+    pub is_open: bool,
+    /// The field whose codes tell it from others with its tag.
+    pub qualifier: Option<Position>,
+}
+
+impl Segment {
+    pub fn field(&self, position: Position) -> Option<&Field> {
+        let element = self.elements.get(position.element.checked_sub(1)?)?;
+        if element.components.is_empty() {
+            Some(&element.whole).filter(|_| position.component == 0)
+        } else {
+            element.components.get(position.component)
+        }
+    }
+}
+
+/// A segment's place in a message. With children it opens a loop.
+pub struct Node {
+    pub tag: u32,
+    /// Its number among the segments of all schemas.
+    pub segment: usize,
+    pub label: String,
+    pub required: bool,
+    pub unused: bool,
+    pub max: u32,
+    pub children: Vec<usize>,
+}
+
+pub struct Message {
+    pub format: Format,
+    pub kind: String,
+    /// Empty if it is for all.
+    pub versions: Vec<String>,
+    /// The first stands for the message itself.
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Default)]
+pub struct Schemas {
+    pub messages: Vec<Message>,
+    pub segments: Vec<Segment>,
+}
+
+impl Schemas {
+    /// One for the very version wins over one for its start, and that over one for all.
+    pub fn find(&self, format: Format, kind: &str, version: &str) -> Option<usize> {
+        let fit = |message: &Message| match message
+            .versions
+            .iter()
+            .filter(|own| {
+                version.starts_with(*own)
+                    || own.len() > 6 && version.len() > 6 && own.starts_with(version)
+            })
+            .map(String::len)
+            .max()
+        {
+            None if !message.versions.is_empty() => None,
+            len => Some((message.versions.iter().any(|own| own == version), len)),
+        };
+        let own = self
+            .messages
+            .iter()
+            .enumerate()
+            .filter(|(_, message)| message.format == format && message.kind == kind);
+        own.filter_map(|(index, message)| Some((fit(message)?, index)))
+            .max()
+            .map(|(_, index)| index)
+    }
+
+    /// The headers and trailers, which every message has.
+    pub fn service(tag: &[u8]) -> Option<&'static Segment> {
+        static SERVICE: LazyLock<Vec<Segment>> =
+            LazyLock::new(|| Loader::service().unwrap_or_default());
+        SERVICE.iter().find(|segment| segment.tag.as_bytes() == tag)
+    }
+}

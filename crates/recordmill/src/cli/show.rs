@@ -1,0 +1,289 @@
+//! `recordmill show`.
+
+use std::collections::VecDeque;
+use std::io::{self, BufWriter, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use clap::builder::styling::{AnsiColor, Style};
+use recordmill_core::settings::Scrutiny;
+use recordmill_core::{Kind, Pull, Token};
+use recordmill_parsers::schema::{Schemas, Segment, Walker};
+use recordmill_parsers::{Position, Rules};
+
+use super::arguments::Reading;
+use super::run::{Failure, Run};
+use super::terminal::{self, harmless};
+use super::validate::reading_only;
+use crate::reader::Entry;
+use crate::{Diagnostic, Error, Format};
+
+const TAG: Style = AnsiColor::Cyan.on_default().bold();
+const KEY: Style = Style::new().dimmed();
+const HEADING: Style = Style::new().bold();
+
+type Fields = Vec<(String, String)>;
+
+/// Says whether the input has no error.
+pub fn run(reading: &Reading) -> Result<bool, Failure> {
+    let mut profile = reading_only(reading.profile()?, Scrutiny::Elements);
+    profile.settings.shows_rejected = true;
+    let (mut run, found) =
+        (Run::new(reading, &profile, true)?, Arc::new(Mutex::new(VecDeque::new())));
+    let shared = found.clone();
+    run.reader.on_diagnostic(move |diagnostic| {
+        shared.lock().unwrap_or_else(PoisonError::into_inner).push_back(diagnostic.clone())
+    });
+    let mut page = Page {
+        out: BufWriter::new(anstream::stdout()),
+        faults: VecDeque::new(),
+        number: 0,
+        envelope: Vec::new(),
+        position: 0,
+        walker: Walker::default(),
+    };
+    while let Some(entry) = run.reader.next_entry()? {
+        let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_due = |fault: &mut Diagnostic| {
+            (fault.input, fault.byte) < (entry.input.number, entry.place.end)
+        };
+        page.faults.extend(std::iter::from_fn(|| found.pop_front_if(is_due)));
+        drop(found);
+        page.record(&entry).map_err(Error::output)?;
+    }
+    page.faults.append(&mut found.lock().unwrap_or_else(PoisonError::into_inner));
+    page.mark(0, |_| true).and_then(|()| page.out.flush()).map_err(Error::output)?;
+    Ok(run.finish(false)?.succeeded())
+}
+
+struct Page<W> {
+    out: W,
+    faults: VecDeque<Diagnostic>,
+    number: u64,
+    envelope: Fields,
+    position: u64,
+    walker: Walker,
+}
+
+impl<W: Write> Page<W> {
+    fn record(&mut self, entry: &Entry<'_>) -> io::Result<()> {
+        self.mark(0, |fault| (fault.input, fault.byte) < (entry.input.number, entry.place.start))?;
+        (self.number, self.position, self.walker) = (self.number + 1, 0, Walker::default());
+        writeln!(
+            self.out,
+            "{HEADING}Record {}, {}:{}{HEADING:#}",
+            self.number,
+            harmless(&entry.input.name),
+            entry.place.line.max(1)
+        )?;
+        if let Ok(text) = entry.text {
+            let mut pull = text.pull();
+            pull.value().map_or(Ok(()), |token| self.value(&mut pull, token, 1, entry))?;
+        }
+        self.mark(1, |_| true)?;
+        writeln!(self.out)
+    }
+
+    /// Prints the faults that are next, for as long as they are due.
+    fn mark(&mut self, depth: usize, is_due: impl Fn(&mut Diagnostic) -> bool) -> io::Result<()> {
+        while let Some(fault) = self.faults.pop_front_if(&is_due) {
+            let style = terminal::style(fault.severity);
+            writeln!(
+                self.out,
+                "{}{style}^ {}[{}]{style:#}: {} (line {})",
+                "  ".repeat(depth),
+                fault.severity,
+                fault.code,
+                harmless(&fault.message),
+                fault.line
+            )?;
+        }
+        Ok(())
+    }
+
+    fn value(
+        &mut self,
+        pull: &mut Pull<'_>,
+        token: Token,
+        depth: usize,
+        entry: &Entry<'_>,
+    ) -> io::Result<()> {
+        let (indent, is_tree) = (
+            "  ".repeat(depth),
+            depth == 1
+                && (entry.input.format.is_some_and(Format::is_tree)
+                    || entry.input.rules.has_layout()),
+        );
+        if !token.is_container() {
+            return writeln!(self.out, "{indent}{}", text(pull, token));
+        }
+        for index in 1.. {
+            let member = if token.kind == Kind::Object {
+                pull.member().map(|(key, value)| (text(pull, key), value))
+            } else {
+                pull.value().map(|value| (format!("[{index}]"), value))
+            };
+            let Some((key, value)) = member else { break };
+            match (key.as_str(), value.kind) {
+                ("segments", Kind::Array) if is_tree => self.segments(pull, 1, entry)?,
+                ("envelope", Kind::Object) if is_tree => self.envelope(pull, entry)?,
+                _ if value.is_container() => {
+                    writeln!(self.out, "{indent}{KEY}{key}:{KEY:#}")?;
+                    self.value(pull, value, depth + 1, entry)?;
+                }
+                _ => writeln!(self.out, "{indent}{KEY}{key}:{KEY:#} {}", text(pull, value))?,
+            }
+            pull.release();
+        }
+        Ok(())
+    }
+
+    /// It is shown where it changes, with a line for each header.
+    fn envelope(&mut self, pull: &mut Pull<'_>, entry: &Entry<'_>) -> io::Result<()> {
+        let mut fields = Fields::new();
+        while let Some((key, value)) = pull.member() {
+            if value.is_container() {
+                pull.whole(value, usize::MAX);
+            } else {
+                fields.push((text(pull, key), text(pull, value)));
+            }
+        }
+        if std::mem::replace(&mut self.envelope, fields.clone()) == fields {
+            return Ok(());
+        }
+        let is_edi = matches!(entry.input.format, Some(Format::Edifact | Format::X12));
+        let tag = |key: &str| {
+            if is_edi {
+                key.split('_')
+                    .next()
+                    .and_then(|key| key.get(..key.len().saturating_sub(2)))
+                    .unwrap_or_default()
+                    .to_owned()
+            } else {
+                "envelope".into()
+            }
+        };
+        fields.chunk_by(|a, b| tag(&a.0) == tag(&b.0)).try_for_each(|own| {
+            self.line(1, &tag(&own[0].0), own, Schemas::service(tag(&own[0].0).as_bytes()), entry)
+        })
+    }
+
+    fn segments(&mut self, pull: &mut Pull<'_>, depth: usize, entry: &Entry<'_>) -> io::Result<()> {
+        while pull.value().is_some() {
+            let (mut tag, mut fields, mut has_children) = (String::new(), Fields::new(), false);
+            while !has_children && let Some((key, value)) = pull.member() {
+                match pull.text(key) {
+                    b"segments" => has_children = true,
+                    b"tag" => tag = text(pull, value),
+                    _ if value.is_container() => fields.push((
+                        text(pull, key),
+                        harmless(&String::from_utf8_lossy(
+                            pull.whole(value, usize::MAX).unwrap_or_default(),
+                        )),
+                    )),
+                    _ => fields.push((text(pull, key), text(pull, value))),
+                }
+            }
+            pull.release();
+            let definition = self.follow(&tag, &fields, &entry.input.rules, entry.input.format);
+            self.line(depth, &tag, &fields, definition, entry)?;
+            let position = self.position;
+            self.mark(depth + 1, |fault| {
+                fault.position.is_some_and(|own| own <= position) && entry.place.part == 0
+            })?;
+            if has_children {
+                self.segments(pull, depth + 1, entry)?;
+                while let Some((key, value)) = pull.member() {
+                    self.line(depth + 1, "", &[(text(pull, key), text(pull, value))], None, entry)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes through the schema as reading has, to find the segment's own definition.
+    fn follow<'a>(
+        &mut self,
+        tag: &str,
+        fields: &Fields,
+        rules: &'a Rules,
+        format: Option<Format>,
+    ) -> Option<&'a Segment> {
+        let get = |key: &str| {
+            fields
+                .iter()
+                .chain(&self.envelope)
+                .find(|field| field.0 == key)
+                .map_or("", |field| &field.1)
+        };
+        self.position = if matches!(tag, "UNH" | "ST") { 1 } else { self.position + 1 };
+        let (Some(schemas), Some(format @ (Format::Edifact | Format::X12))) =
+            (rules.edi_schemas(), format)
+        else {
+            return Schemas::service(tag.as_bytes()).filter(|_| !rules.has_layout());
+        };
+        let message = match tag {
+            "UNH" => schemas.find(
+                format,
+                get("UNH02"),
+                &format!("{}.{}", get("UNH02_2"), get("UNH02_3")),
+            ),
+            "ST" => schemas.find(
+                format,
+                get("ST01"),
+                if get("ST03").starts_with("00") { get("ST03") } else { get("GS08") },
+            ),
+            _ if self.walker.is_walking() && Schemas::service(tag.as_bytes()).is_none() => {
+                let mut read = |at: Position, value: &mut Vec<u8>| {
+                    get(&format!("{tag}{}", at.suffix())).as_bytes().clone_into(value)
+                };
+                return self
+                    .walker
+                    .step(schemas, tag.as_bytes(), &mut read, &mut Vec::new())
+                    .1
+                    .map(|number| &schemas.segments[number]);
+            }
+            _ => None,
+        };
+        self.walker = Walker::default();
+        message
+            .into_iter()
+            .for_each(|message| self.walker.begin(schemas, message, rules.settings.limits.depth));
+        Schemas::service(tag.as_bytes())
+    }
+
+    fn line(
+        &mut self,
+        depth: usize,
+        tag: &str,
+        fields: &[(String, String)],
+        definition: Option<&Segment>,
+        entry: &Entry<'_>,
+    ) -> io::Result<()> {
+        let idoc = entry.input.rules.idoc_definitions();
+        let idoc = idoc.as_deref().and_then(|all| Some(&all.segments[all.find(tag.as_bytes())?]));
+        write!(self.out, "{}{TAG}{tag}{TAG:#}", "  ".repeat(depth))?;
+        definition
+            .filter(|definition| !definition.name.is_empty())
+            .map_or(Ok(()), |definition| write!(self.out, " {}", harmless(&definition.name)))?;
+        for (key, value) in fields {
+            let field = definition
+                .and_then(|definition| {
+                    definition.field(Position::parse(key.strip_prefix(tag)?.as_bytes())?)
+                })
+                .map(|field| &field.name);
+            let name = field.or(idoc
+                .and_then(|idoc| idoc.fields.iter().find(|field| field.name == *key))
+                .map(|field| &field.text));
+            let name = name
+                .filter(|name| !name.is_empty())
+                .map(|name| format!(" {}", harmless(name)))
+                .unwrap_or_default();
+            write!(self.out, "  {KEY}{key}{name}:{KEY:#} {value}")?;
+        }
+        writeln!(self.out)
+    }
+}
+
+fn text(pull: &Pull<'_>, token: Token) -> String {
+    harmless(&String::from_utf8_lossy(pull.text(token)))
+}

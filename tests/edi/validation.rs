@@ -1,0 +1,186 @@
+//! `validate` and `show`.
+
+use super::{edifact, faults, outline, records, x12};
+use crate::support::{Scratch, project};
+
+pub const GUIDE: &str = r#"
+standard = "x12"
+type = "850"
+structure = """
+BEG required
+REF 2
+N1.ST required loop=SHIP
+  N3
+N1.BT 2 loop=BILL
+  PER
+PO1 required many
+"""
+[segments.BEG]
+01 = { element = "353", name = "Purpose", required = true, format = "an2", codes = ["00", "05"] }
+02 = { name = "Number", format = "an3..5" }
+03 = { name = "Date", format = "date8" }
+04 = { format = "time4" }
+05 = { unused = true }
+[segments.N1]
+qualifier = "01"
+rules = ["P0304", "E0205"]
+05 = {}
+[segments."N1.ST"]
+01.codes = ["ST"]
+[segments."N1.BT"]
+01.codes = ["BT"]
+[segments.PO1]
+01 = { format = "i..3", repeats = 2 }
+02_1 = { required = true }
+02_2 = { format = "n..4" }
+"#;
+
+fn checked(body: &str) -> Vec<String> {
+    faults(
+        &Scratch::new().with("guide.toml", GUIDE).with("in", x12("850", "004010", &[body])),
+        "in --schema guide.toml",
+    )
+}
+
+#[test]
+fn siblings_with_one_tag_are_told_by_their_qualifier() {
+    let body = "BEG*00*123*20240229*2359 N1*BT PER*A N1*ST**1*2 N3*A PO1*1^2*A:-12.34";
+    assert_eq!(checked(body), [""; 0]);
+    let scratch =
+        Scratch::new().with("guide.toml", GUIDE).with("in", x12("850", "004010", &[body]));
+    assert_eq!(
+        outline(&records(&scratch, "in --schema guide.toml --each message")[0]),
+        "ST BEG N1(PER) N1(N3) PO1 SE"
+    );
+}
+
+#[test]
+fn every_fault_of_structure() {
+    assert_eq!(
+        checked("REF REF REF N1*BT N3 N1*BT N1*BT"),
+        [
+            "missing-segment BEG",
+            "too-many-segments REF",
+            "unexpected-segment N3",
+            "too-many-loops N1",
+            "missing-segment N1",
+            "missing-segment PO1"
+        ]
+    );
+}
+
+#[test]
+fn every_fault_of_elements() {
+    let faults = checked("BEG*01*12*20250229*2460*X*Y N1*ST*A*1**B PO1*1.5*:12345:C PO1*1^2^3");
+    assert_eq!(
+        faults,
+        [
+            "code BEG01",
+            "too-short BEG02",
+            "date BEG03",
+            "time BEG04",
+            "extra-element BEG05",
+            "extra-element BEG06",
+            "condition N104",
+            "exclusion N105",
+            "character PO101",
+            "missing-element PO102",
+            "too-long PO102_2",
+            "extra-component PO102_3",
+            "too-many-repetitions PO101_r3"
+        ]
+    );
+}
+
+#[test]
+fn a_fault_is_shown_as_a_compiler_would() {
+    let scratch = Scratch::new()
+        .with("guide.toml", GUIDE)
+        .with("in", x12("850", "004010", &["BEG*00*123456 N1*ST PO1"]));
+    let ran = scratch.run("validate in --schema guide.toml");
+    let shown = &ran.ends(1, &[]).stdout;
+    assert!(
+        shown.contains("\"123456\" in BEG02 (Number) has 6 characters, and may have 5"),
+        "{shown}"
+    );
+    assert!(shown.contains("4 | BEG*00*123456~\n  |        ^^^^^^\n"), "{shown}");
+}
+
+#[test]
+fn no_fault_is_left_untold() {
+    let ran = Scratch::new().with("guide.toml", GUIDE).pipe(
+        "validate - --schema guide.toml",
+        x12("850", "004010", &[&format!("BEG*00 N1*ST{}", " PO1*X".repeat(500))]).as_bytes(),
+    );
+    assert_eq!(ran.stdout.matches("schema.character").count(), 500);
+}
+
+#[test]
+fn envelopes_need_no_schema() {
+    let one = edifact("ORDERS", &["BGM+220", "BGM+220"])
+        .replace("UNH+2", "UNH+1")
+        .replace("UNT+3+2", "UNT+4+1");
+    let scratch = Scratch::new().with("in", one.clone() + &one.replace("250314", "251314"));
+    assert_eq!(
+        faults(&scratch, "in"),
+        [
+            "duplicate UNH01",
+            "edifact.unt-count UNT01",
+            "duplicate UNB05",
+            "date UNB04",
+            "duplicate UNH01",
+            "edifact.unt-count UNT01"
+        ]
+    );
+}
+
+#[test]
+fn a_partner_states_only_its_differences() {
+    let partner = "extends = 'bundled'\ntype = 'ORDERS'\n[change]\n'LIN/QTY' = 'required 1'\nPAI = 'unused'\n[add]\n'LIN/QTY' = 'ZZZ'\n[segments.BGM]\n01_1.codes = ['220']";
+    let scratch = Scratch::new().with("partner.toml", partner).with(
+        "in",
+        edifact("ORDERS", &["BGM+221 DTM+137:20251301:102 PAI+1 LIN+1 QTY+21:1 ZZZ+1 LIN+2 UNS+S"]),
+    );
+    assert_eq!(
+        faults(&scratch, "in --schema partner.toml"),
+        ["code BGM01", "date DTM01_2", "unexpected-segment PAI", "missing-segment QTY"]
+    );
+}
+
+#[test]
+fn a_wrong_schema_is_refused() {
+    let cases = [
+        ("structure = 'BGM often'", "`often`"),
+        ("extends = 's.toml'", "circle"),
+        ("structure = 'BGM'\nsegments.BGM.01.format = 'x'", "no format"),
+        ("structure = 'BGM'\nchange.LIN = '1'", "no `LIN`"),
+    ];
+    for (text, words) in cases {
+        let scratch = Scratch::new()
+            .with("s.toml", format!("standard = 'edifact'\ntype = 'ORDERS'\n{text}"))
+            .with("in", edifact("ORDERS", &["BGM"]));
+        scratch.run("validate in --schema s.toml").ends(2, &["s.toml", words]);
+    }
+}
+
+#[test]
+fn layouts_are_validated_strictly() {
+    let stock = std::fs::read_to_string(project("examples/stock.txt")).unwrap();
+    let scratch = Scratch::new()
+        .with("p.toml", std::fs::read(project("examples/stock.toml")).unwrap())
+        .with("good", &stock)
+        .with("bad", stock.replacen('\n', "   surplus\n", 2));
+    assert_eq!(faults(&scratch, "good --profile p.toml"), [""; 0]);
+    assert_eq!(faults(&scratch, "bad --profile p.toml").len(), 2);
+}
+
+#[test]
+fn show_indents_names_and_marks() {
+    let scratch = Scratch::new()
+        .with("guide.toml", GUIDE)
+        .with("in", x12("850", "004010", &["BEG*07 N1*ST N3*\u{1b}[2J PO1"]));
+    let shown = scratch.run("show in --schema guide.toml").stdout;
+    assert!(shown.contains("  BEG  BEG01 Purpose: 07\n    ^ warning[schema.code]"), "{shown}");
+    assert!(shown.contains("  N1  N101: ST\n    N3  N301: \\u{1b}[2J\n"), "{shown}");
+    assert_eq!(scratch.pipe("show -", b"a,b\n1,2\n").stdout, "Record 1, -:2\n  a: 1\n  b: 2\n\n");
+}
