@@ -17,7 +17,7 @@ PO1 required many
 """
 [segments.BEG]
 01 = { element = "353", name = "Purpose", required = true, format = "an2", codes = ["00", "05"] }
-02 = { name = "Number", format = "an3..5" }
+02 = { name = "Number", format = "an3..5", pattern = "^[0-9]+$" }
 03 = { name = "Date", format = "date8" }
 04 = { format = "time4" }
 05 = { unused = true }
@@ -89,6 +89,28 @@ fn every_fault_of_elements() {
             "extra-component PO102_3",
             "too-many-repetitions PO101_r3"
         ]
+    );
+}
+
+#[test]
+fn patterns() {
+    assert_eq!(checked("BEG*00*A12 N1*ST PO1"), ["character BEG02"]);
+}
+
+#[test]
+fn idocs_are_checked_against_their_definitions() {
+    let idoc = |segments: &str| {
+        format!(
+            "<PARCEL01><IDOC><EDI_DC40><IDOCTYP>PARCEL01</IDOCTYP></EDI_DC40>{segments}</IDOC></PARCEL01>"
+        )
+    };
+    let scratch = Scratch::new().with("we60.txt", crate::types::WE60).with("good", idoc("<Z1HEAD SEGMENT='1'/>")).with("empty", idoc(""))
+        .with("bad", idoc("<Z1HEAD SEGMENT='1'><COLOUR>red</COLOUR></Z1HEAD><Z1HEAD SEGMENT='1'/><Z1ELSE SEGMENT='1'/>"));
+    assert_eq!(faults(&scratch, "good --schema we60.txt"), [""; 0]);
+    assert_eq!(faults(&scratch, "empty --schema we60.txt"), ["missing-segment"]);
+    assert_eq!(
+        faults(&scratch, "bad --schema we60.txt"),
+        ["unknown-segment", "too-many-segments", "extra-element"]
     );
 }
 

@@ -18,7 +18,6 @@ pub(crate) enum Source {
     Database(recordmill_sql::Address),
     /// A query's rows, which a job has kept.
     #[cfg(feature = "database")]
-    #[cfg_attr(not(feature = "jobs"), allow(dead_code))]
     Rows(PathBuf),
 }
 

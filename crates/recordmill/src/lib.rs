@@ -24,6 +24,8 @@
 //! The features `gzip`, `zip`, `excel`, `database`, `parquet`, `jq` and `jobs` add what they name,
 //! and `cli` builds the command. All are on by default.
 #![warn(missing_docs)]
+// The engine keeps some things for the features alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "jobs")]
 mod ack;
@@ -44,6 +46,7 @@ mod record;
 mod report;
 mod state;
 mod store;
+mod validation;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use error::{Error, ErrorKind};
@@ -56,3 +59,4 @@ pub use recordmill_core::settings::Form;
 pub use recordmill_core::{Counts, Format, Partners};
 pub use report::{InputReport, Report};
 pub use store::Store;
+pub use validation::validate;

@@ -228,6 +228,13 @@ impl Profile {
         self
     }
 
+    /// The same, without mapping, chunks and writers.
+    pub(crate) fn reading_only(mut self, scrutiny: recordmill_core::settings::Scrutiny) -> Self {
+        (self.settings.map, self.settings.chunk, self.settings.scrutiny) =
+            (Default::default(), Default::default(), scrutiny);
+        self.to(Form::JsonLines)
+    }
+
     pub(crate) fn rules(&self) -> Result<Rules, Error> {
         Rules::new(self.settings.clone()).map_err(|invalid| self.explain(invalid))
     }

@@ -28,7 +28,7 @@ pub struct Report {
     pub warnings: u64,
     /// The number of faults of each code.
     pub codes: BTreeMap<&'static str, u64>,
-    /// The first 100 faults of each code, in the order of the input.
+    /// The first 100 faults of each code, or for validation the first 20,000 of all, in the order of the input.
     pub diagnostics: Vec<Diagnostic>,
     /// Messages or IDocs by type, or lines by node.
     pub types: BTreeMap<String, u64>,

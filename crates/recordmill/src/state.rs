@@ -46,7 +46,6 @@ pub fn open(
 }
 
 /// A number is on disk before it is given out, so neither a crash nor a second process repeats it.
-#[cfg_attr(not(feature = "database"), allow(dead_code))]
 pub struct Counters {
     folder: PathBuf,
     #[cfg(feature = "database")]

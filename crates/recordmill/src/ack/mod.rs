@@ -177,11 +177,8 @@ pub fn acknowledge(
     profile: &Profile,
     out: &mut dyn Write,
 ) -> Result<Acknowledged, Error> {
-    let mut profile = profile.clone().to(Form::JsonLines);
-    let settings = &mut profile.settings;
-    (settings.scrutiny, settings.map, settings.chunk, settings.in_job) =
-        (Scrutiny::Answer, Default::default(), Default::default(), false);
-    settings.records = Default::default();
+    let mut profile = profile.clone().reading_only(Scrutiny::Answer);
+    (profile.settings.in_job, profile.settings.records) = (false, Default::default());
     let mill = Arc::new(Mill::new(&profile, &[])?);
     let auditor = Auditor {
         space: mill.space.clone(),

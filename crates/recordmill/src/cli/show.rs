@@ -13,7 +13,7 @@ use recordmill_parsers::{Position, Rules};
 use super::arguments::Reading;
 use super::run::{Failure, Run};
 use super::terminal::{self, harmless};
-use super::validate::reading_only;
+
 use crate::reader::Entry;
 use crate::{Diagnostic, Error, Format};
 
@@ -25,7 +25,7 @@ type Fields = Vec<(String, String)>;
 
 /// Says whether the input has no error.
 pub fn run(reading: &Reading) -> Result<bool, Failure> {
-    let mut profile = reading_only(reading.profile()?, Scrutiny::Elements);
+    let mut profile = reading.profile()?.reading_only(Scrutiny::Elements);
     profile.settings.shows_rejected = true;
     let (mut run, found) =
         (Run::new(reading, &profile, true)?, Arc::new(Mutex::new(VecDeque::new())));

@@ -69,7 +69,6 @@ pub struct Open {
 }
 
 /// What an acknowledgement is made from, in the order of the input.
-#[cfg_attr(not(feature = "jobs"), allow(dead_code))]
 pub enum Seen<'a> {
     Service(&'a recordmill_core::Service),
     Fault(Code, recordmill_core::Level, &'a recordmill_core::Detail),

@@ -78,9 +78,7 @@ pub struct Documents {
     archives: Vec<(super::archive::Entries, usize)>,
     /// Bytes read of all inputs.
     pub progress: Arc<AtomicU64>,
-    #[cfg_attr(not(any(feature = "gzip", feature = "zip")), allow(dead_code))]
     allowance: Allowance,
-    #[cfg_attr(not(feature = "zip"), allow(dead_code))]
     space: Arc<Space>,
     rules: Arc<Rules>,
     parser: Option<Arc<dyn Parser>>,
@@ -299,7 +297,6 @@ impl<R: Seek> Seek for Counted<R> {
 
 /// How far all layers of one input may expand together.
 #[derive(Clone)]
-#[cfg_attr(not(any(feature = "gzip", feature = "zip")), allow(dead_code))]
 struct Allowance {
     ratio: u64,
     progress: Arc<AtomicU64>,

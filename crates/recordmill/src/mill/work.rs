@@ -22,7 +22,6 @@ pub struct Around {
 
 impl Around {
     /// The file's name without its folders.
-    #[cfg_attr(not(feature = "jq"), allow(dead_code))]
     pub fn name(&self) -> &str {
         self.file.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or_default()
     }

@@ -70,6 +70,7 @@ impl<'a> Checker<'a> {
                 let flaw = match definition.field(place) {
                     Some(field)
                         if field.dated_by.is_none()
+                            && field.pattern.is_none()
                             && place.repetition == 0
                             && !definition.elements[place.element - 1].whole.unused =>
                     {
@@ -277,6 +278,9 @@ fn rare_flaw(
         Some(field) => field,
     };
     judge(field, value, false, charset, is_x12).or_else(|| {
+        if let Some(pattern) = field.pattern.as_ref().filter(|pattern| !pattern.is_match(value)) {
+            return Some((Code::SchemaCharacter, format!("does not fit the pattern {pattern}")));
+        }
         let at = field.dated_by?;
         syntax.value(segment, at.element, at.component + 1, other);
         let picture = PICTURES.iter().find(|(code, _)| code.as_bytes() == other)?.1;

@@ -45,6 +45,7 @@ struct Spec {
     repeats: Option<usize>,
     format: Option<String>,
     codes: Option<Arc<HashSet<String>>>,
+    pattern: Option<String>,
     dated_by: Option<String>,
 }
 
@@ -58,6 +59,7 @@ impl Spec {
             repeats: self.repeats.or(base.repeats),
             format: self.format.or(base.format),
             codes: self.codes.or(base.codes),
+            pattern: self.pattern.or(base.pattern),
             dated_by: self.dated_by.or(base.dated_by),
         }
     }
@@ -306,6 +308,11 @@ impl Loader {
             min,
             max,
             codes,
+            pattern: spec
+                .pattern
+                .map(|pattern| regex::bytes::Regex::new(&pattern))
+                .transpose()
+                .map_err(|error| error.to_string())?,
             dated_by: spec.dated_by.as_deref().map(position).transpose()?,
         })
     }

@@ -42,6 +42,7 @@ pub struct Field {
     pub min: usize,
     pub max: usize,
     pub codes: Option<Arc<HashSet<Box<[u8]>, foldhash::fast::RandomState>>>,
+    pub pattern: Option<regex::bytes::Regex>,
     /// Where the code of its date format stands.
     pub dated_by: Option<Position>,
 }

@@ -42,6 +42,10 @@ pub(super) fn import(path: &Path) -> io::Result<Imported> {
     );
     let (mut imported, name) = (Imported::default(), regex(r"^([A-Z]{6})_([DS])\.(\d\d[A-Z])$")?);
     for (found, text) in files.iter().filter_map(|(own, text)| Some((name.captures(own)?, text))) {
+        // Some releases keep interactive messages among the others.
+        if text.contains(" UIH ") && !text.contains(" UNH ") {
+            continue;
+        }
         let (kind, version) = (&found[1], format!("{}.{}", &found[2], &found[3]));
         if imported.files.is_empty() {
             imported.files.push((version.clone(), definitions.clone()));

@@ -246,6 +246,7 @@ impl Writer<'_> {
                                 .unwrap_or_default(),
                         ),
                         ("codes", list(codes)),
+                        ("pattern", quoted(get(*node, "regex"))),
                         ("dated_by", quoted(&dated_by.unwrap_or_default())),
                     ],
                 );
