@@ -14,6 +14,9 @@ pub const PROFILES: &[(&str, &str)] =
 
 pub const SCHEMAS: &[(&str, &str)] = files!("schemas": "contrl" "desadv" "invoic" "orders" "ordrsp" "810" "835" "837" "850" "855" "856" "997" "999" "edifact" "x12" "service");
 
+/// Made from the settings by a test, which keeps it current.
+pub const PROFILE_SCHEMA: &str = include_str!("profile.schema.json");
+
 pub const CARGO_IMP: &str = include_str!("cargo-imp.toml");
 
 pub fn profile(name: &str) -> Option<&'static str> {

@@ -11,6 +11,7 @@ mod jobs;
 mod library;
 mod limits;
 mod mappings;
+mod promises;
 mod properties;
 mod reference;
 mod second_opinion;

@@ -38,7 +38,7 @@ pub enum Format {
     Custom,
 }
 
-const NAMES: [(Format, &str); 12] = [
+pub(crate) const NAMES: [(Format, &str); 12] = [
     (Format::Csv, "csv"),
     (Format::Fixed, "fixed"),
     (Format::Edifact, "edifact"),

@@ -265,6 +265,13 @@ impl Plan {
         too_long
     }
 
+    pub fn ended_records(&self) -> u64 {
+        self.steps
+            .iter()
+            .filter(|step| matches!(step.action, Action::End(_) | Action::Record(_)))
+            .count() as u64
+    }
+
     pub fn value_size(&self) -> usize {
         self.value_size
     }

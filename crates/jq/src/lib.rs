@@ -49,7 +49,9 @@ impl<'a> jaq_core::data::HasLut<'a, Language> for &'a Running<'a> {
     /// jaq asks for this at each step, and has no other way to be interrupted.
     #[inline(always)]
     fn lut(&self) -> &'a Lut<Language> {
-        if self.base.abs_diff(stack_now()) > USABLE_STACK {
+        if self.base.abs_diff(stack_now()) > USABLE_STACK
+            || self.program.is_interrupted.load(std::sync::atomic::Ordering::Relaxed)
+        {
             std::panic::resume_unwind(Box::new(()));
         }
         &self.program.filter.lut
@@ -61,9 +63,12 @@ pub struct Program {
     tables: BTreeMap<String, Table>,
     parameters: Vec<String>,
     tests: shortcuts::Tests,
-    /// Whether it uses `$records`, and whether `$envelope`.
+    /// Whether it uses `$records`, `$envelope` and `$index`.
     pub counts_records: bool,
     pub uses_envelope: bool,
+    pub uses_index: bool,
+    /// Once it is set, every run fails at its next step.
+    pub is_interrupted: std::sync::atomic::AtomicBool,
     most_depth: usize,
     longest: usize,
 }
@@ -112,6 +117,8 @@ impl Program {
             parameters: parameters.iter().map(|(_, value)| value.clone()).collect(),
             counts_records: uses("$records"),
             uses_envelope: uses("$envelope"),
+            uses_index: uses("$index"),
+            is_interrupted: false.into(),
             most_depth,
             longest,
         })

@@ -31,6 +31,9 @@
 mod ack;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
+pub mod binding;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod cli;
 mod diagnostic;
 mod engine;

@@ -268,6 +268,11 @@ impl Reader {
         }
     }
 
+    /// The errors of the input since the last call. They are kept from the first call on.
+    pub(crate) fn take_flaws(&mut self) -> Vec<(Place, Reason)> {
+        self.assembler.flaws.replace(Vec::new()).unwrap_or_default()
+    }
+
     /// Calls `auditor` with each header, trailer and fault.
     #[cfg(feature = "jobs")]
     pub(crate) fn audit(&mut self, auditor: impl FnMut(crate::engine::Seen<'_>) + Send + 'static) {

@@ -6,8 +6,11 @@ use std::path::PathBuf;
 use recordmill_core::settings::Settings;
 
 pub fn folder(settings: &Settings) -> PathBuf {
-    let usual =
-        || dirs::data_local_dir().map_or(".recordmill".into(), |data| data.join("recordmill"));
+    let usual = || {
+        etcetera::base_strategy::choose_native_strategy().map_or(".recordmill".into(), |folders| {
+            etcetera::BaseStrategy::data_dir(&folders).join("recordmill")
+        })
+    };
     settings.state.as_ref().map_or_else(usual, |folder| folder.text.clone().into())
 }
 

@@ -8,14 +8,19 @@ use serde::Deserialize;
 use super::{Expanded, Form, Period, Size, Write};
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Chunk {
+    /// Records in each chunk.
     pub size: Option<NonZeroU64>,
+    /// The field whose change begins a batch.
     pub batch: Option<String>,
+    /// The field that a batch's header sums up.
     pub amount: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Split {
     Interchange,
@@ -23,11 +28,14 @@ pub enum Split {
 }
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Output {
+    /// A name, which may hold {input}, {index} and any {FIELD}.
     pub file: Option<Expanded>,
     pub sql: Option<Sql>,
     pub http: Option<Http>,
+    /// A program that gets each document.
     pub command: Vec<Expanded>,
     /// Whether it gets the input's acknowledgement, and not its records.
     pub ack: bool,
@@ -37,11 +45,13 @@ pub struct Output {
     pub per: Per,
     pub commit: Commit,
     pub on_failure: OnFailure,
+    /// For a file that this delivery did not begin.
     pub if_exists: IfExists,
     pub timeout: Option<Period>,
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Sql {
     pub url: Expanded,
@@ -49,6 +59,7 @@ pub struct Sql {
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Http {
     pub url: Expanded,
@@ -60,6 +71,7 @@ pub struct Http {
 
 /// What one delivery holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Per {
@@ -74,6 +86,7 @@ pub enum Per {
 
 /// When the cleanup call comes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Commit {
@@ -88,6 +101,7 @@ pub enum Commit {
 
 /// What becomes of the open scope when a run fails.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum OnFailure {
@@ -99,6 +113,7 @@ pub enum OnFailure {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum IfExists {
     #[default]
@@ -108,6 +123,7 @@ pub enum IfExists {
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Bucket {
     pub interval: Period,
@@ -132,6 +148,7 @@ impl Default for Bucket {
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Retry {
     pub attempts: NonZeroU32,
@@ -154,6 +171,7 @@ impl Default for Retry {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Ack {
     pub kind: Option<AckKind>,
@@ -161,6 +179,7 @@ pub struct Ack {
 
 /// Which acknowledgement answers X12.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub enum AckKind {
     #[serde(rename = "997")]
     Functional,

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Framing {
     Lines,
@@ -12,6 +13,7 @@ pub enum Framing {
 
 /// Each is detected where it is not stated.
 #[derive(Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Rdw {
     pub counts_itself: Option<bool>,
@@ -21,6 +23,7 @@ pub struct Rdw {
 
 /// How much room a table with DEPENDING ON takes.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Occurs {
     Full,
@@ -28,6 +31,7 @@ pub enum Occurs {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Floats {
     #[default]

@@ -1,6 +1,8 @@
 //! A profile's keys, as they are written.
 
 mod job;
+#[cfg(feature = "json-schema")]
+pub mod json_schema;
 mod load;
 mod mainframe;
 mod node;
@@ -24,6 +26,7 @@ pub use write::{Arrays, Form, Map, Write};
 use crate::{Code, Format, Level, Levels};
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// What the profile is for.
@@ -33,19 +36,32 @@ pub struct Settings {
     pub folder: PathBuf,
     /// The job's name in the journal.
     pub name: Option<String>,
+    /// The folder for the journal and the control numbers.
     pub state: Option<Expanded>,
+    /// How the input is read.
     pub input: Input,
+    /// The mapping.
     pub map: Map,
+    /// Acknowledgements.
     pub ack: Ack,
+    /// How records are written.
     pub write: Write,
+    /// Chunks of records.
     pub chunk: Chunk,
+    /// A job's outputs.
     #[serde(rename = "output")]
     pub outputs: Vec<Output>,
+    /// Gathers the records of many inputs into batches.
     pub bucket: Option<Bucket>,
+    /// How deliveries are tried again.
     pub retry: Retry,
+    /// Where records begin.
     pub records: Records,
+    /// Memory, threads and the limits of an input.
     pub limits: Limits,
+    /// The level of each code.
     pub diagnostics: BTreeMap<values::CodeName, Level>,
+    /// A layout.
     #[serde(rename = "node")]
     pub nodes: Vec<Node>,
     /// Whether to keep what precedes each JSON or XML record. No profile key sets it.
@@ -60,7 +76,10 @@ pub struct Settings {
     /// Whether the layout or schema may be meant for a writer alone. No profile key sets it.
     #[serde(skip)]
     pub shares_definitions: bool,
-    /// Whether a job reads, and so may want to go on from the middle later. No profile key sets it.
+    /// Whether reading may have to go on from the middle later. No profile key sets it.
+    #[serde(skip)]
+    pub keeps_bookmarks: bool,
+    /// Whether a job reads. No profile key sets it.
     #[serde(skip)]
     pub in_job: bool,
     /// How closely EDI is checked. No profile key sets it.
@@ -112,43 +131,69 @@ impl Settings {
 }
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Input {
+    /// The document type, in place of detection.
     pub format: Option<Format>,
+    /// The character set, whatever the input declares.
     pub encoding: Option<Label>,
+    /// Every warning is an error.
     pub strict: bool,
+    /// A table's delimiter: one sign, or `tab`.
     pub delimiter: Option<Character>,
+    /// Empty if quotes are plain text.
     pub quote: Option<Character>,
+    /// Whether the first row names the columns.
     pub header: Option<bool>,
+    /// Lines to pass over above a table.
     pub skip_rows: u64,
+    /// What the widths of fields count.
     pub widths: Widths,
+    /// For a file without line breaks.
     pub record_length: Option<std::num::NonZeroU32>,
+    /// What becomes of a line that fits no node.
     pub unmatched: Unmatched,
     pub decimal_mark: Option<DecimalMark>,
+    /// XML elements that are always arrays.
     pub arrays: List<String>,
     pub delimiters: Delimiters,
+    /// A sign that ends each row.
     pub terminator: Option<Character>,
+    /// A workbook's sheet, by name or number.
     pub sheet: Option<Scalar>,
+    /// EDI schemas, WE60 exports or a copybook, as a file or folder; or `bundled`.
     pub schema: Option<PathBuf>,
+    /// How a mainframe file's records are parted.
     pub framing: Option<Framing>,
     pub rdw: Rdw,
     pub occurs: Option<Occurs>,
     pub floats: Option<Floats>,
+    /// Which values choose each REDEFINES.
     pub when: BTreeMap<String, List<String>>,
+    /// A database: sqlite:PATH or postgres://…
     pub url: Option<Expanded>,
     pub query: Option<String>,
+    /// The values of $1, $2 and so on.
     pub parameters: Vec<Scalar>,
+    /// A program that turns the input into JSON Lines.
     pub command: Vec<Expanded>,
+    /// A folder to watch.
     pub inbox: Option<Expanded>,
+    /// How long a file must be unchanged before it is taken.
     pub settle: Option<Period>,
+    /// How often to look for input.
     pub poll: Option<Period>,
+    /// A statement that marks rows as taken.
     pub after: Option<String>,
+    /// The columns that are its parameters.
     pub after_columns: List<String>,
     pub commit: Commit,
     pub on_failure: OnFailure,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Widths {
     #[default]
@@ -157,6 +202,7 @@ pub enum Widths {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Unmatched {
     #[default]
@@ -166,6 +212,7 @@ pub enum Unmatched {
 
 /// For EDI that declares none.
 #[derive(Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Delimiters {
     pub element: Option<Character>,
@@ -176,17 +223,28 @@ pub struct Delimiters {
 }
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Records {
+    /// What one record is: an envelope, a loop, a node, a JSON path or an XML element.
     pub each: Option<String>,
+    /// One record for each input.
     pub force_single: bool,
+    /// Starts a record when all these fields change.
     pub new_record_on: List<String>,
+    /// The first top-level node starts no records.
     pub same_matchcodes: bool,
+    /// Lines or XML elements in each record.
     pub every: Option<std::num::NonZeroU64>,
+    /// Puts the boundary off until a line matches this.
     pub until: Option<String>,
+    /// The root of each chunk of XML.
     pub root: Option<String>,
+    /// Whether an empty input gives an empty record.
     pub at_least_one: Option<bool>,
+    /// Stops after the first interchange.
     pub first_only: bool,
+    /// Makes each a run of its own.
     pub split: Option<Split>,
 }
 
@@ -207,16 +265,24 @@ impl Records {
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// Record text that waits in memory. The rest is swapped.
     pub memory: Size,
     pub swap_dir: Option<PathBuf>,
     pub threads: Option<std::num::NonZeroUsize>,
+    /// The longest segment, row or value.
     pub value_size: Size,
+    /// The deepest nesting.
     pub depth: usize,
+    /// The most cells of a row, or values of a segment.
     pub columns: usize,
+    /// What XML entities may add.
     pub entity_expansion: Size,
+    /// How far gzip and zip may expand.
     pub decompression_ratio: u64,
+    /// A run fails if it rejects more records.
     pub max_rejects: Option<u64>,
 }
 

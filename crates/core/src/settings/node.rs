@@ -10,26 +10,36 @@ use toml::Spanned;
 use super::{DecimalMark, List};
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Node {
+    #[cfg_attr(feature = "json-schema", schemars(with = "String"))]
     pub name: Spanned<String>,
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub parent: Option<Spanned<String>>,
+    /// Which lines it takes.
     #[serde(default, rename = "match")]
     pub matches: List<Match>,
     #[serde(default)]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Vec<super::json_schema::NameOrField>"))]
     pub fields: Vec<Spanned<Field>>,
+    /// Entering it starts a record.
     #[serde(default)]
     pub new_record: bool,
     pub active: Option<bool>,
+    /// Its name in records, if that is another.
     pub tag: Option<String>,
+    /// How often it must stand under one parent.
     #[serde(default)]
     pub min: u64,
     pub max: Option<u64>,
+    /// A writer repeats it until the lines are a multiple of this.
     pub fill_to: Option<NonZeroU32>,
 }
 
 /// Tests that must all hold.
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Match {
     pub at: Option<NonZeroU32>,
@@ -44,28 +54,35 @@ pub struct Match {
 }
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct Field {
     pub name: String,
     pub width: Option<NonZeroU32>,
     #[serde(default, rename = "type")]
     pub kind: FieldType,
+    /// Decimal places that are implied.
     pub scale: Option<u8>,
     pub sign: Option<Sign>,
     pub decimal_mark: Option<DecimalMark>,
+    /// The pictures of a date.
     #[serde(default)]
     pub format: List<String>,
     #[serde(default)]
     pub new_record: bool,
     #[serde(default)]
     pub usage: Usage,
+    /// Takes the rest of the line.
     #[serde(default)]
     pub rest: bool,
+    /// The nodes that it counts.
     #[serde(default)]
     pub count: List<String>,
     pub per: Option<NonZeroU32>,
+    /// The fields that it sums up.
     #[serde(default)]
     pub sum: List<String>,
+    /// The fields whose hash total it is.
     #[serde(default)]
     pub hash: List<String>,
     #[serde(rename = "where")]
@@ -79,6 +96,7 @@ pub struct Field {
 
 /// Which lines a total takes.
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Condition {
     pub field: String,
@@ -86,6 +104,7 @@ pub struct Condition {
 }
 
 #[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct CheckDigit {
     pub of: String,
@@ -94,6 +113,7 @@ pub struct CheckDigit {
 
 /// How a number is stored.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Usage {
     #[default]
@@ -105,6 +125,7 @@ pub enum Usage {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Align {
     Left,
@@ -112,6 +133,7 @@ pub enum Align {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum FieldType {
     #[default]
@@ -122,6 +144,7 @@ pub enum FieldType {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Sign {
     Leading,

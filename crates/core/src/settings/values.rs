@@ -76,6 +76,7 @@ impl FromStr for CodeName {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub enum DecimalMark {
     #[serde(rename = ".")]
     Point,

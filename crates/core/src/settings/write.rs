@@ -10,12 +10,16 @@ use super::{Character, Delimiters, Label, List, Scalar};
 use crate::did_you_mean;
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Map {
+    /// A .jq or .xsl file.
     pub file: Option<PathBuf>,
+    /// A jq program.
     pub jq: Option<String>,
     /// CSV files by the names that `lookup` knows them by.
     pub tables: BTreeMap<String, PathBuf>,
+    /// Variables of the mapping.
     pub parameters: BTreeMap<String, Scalar>,
 }
 
@@ -26,6 +30,7 @@ impl Map {
 }
 
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Write {
     pub to: Option<Form>,
@@ -33,17 +38,23 @@ pub struct Write {
     pub line_end: Option<String>,
     pub delimiter: Option<Character>,
     pub header: Option<bool>,
+    /// The columns to write, in their order.
     pub columns: List<String>,
     pub arrays: Arrays,
+    /// Leaves text that a spreadsheet would run as it is.
     pub keep_formulas: bool,
     pub sheet: Option<String>,
     pub root: Option<String>,
     pub element: Option<String>,
     pub namespaces: BTreeMap<String, String>,
+    /// A profile with the layout to write by.
     pub layout: Option<PathBuf>,
+    /// WE60 exports to write IDocs by.
     pub schema: Option<PathBuf>,
     pub delimiters: Delimiters,
+    /// Values of the headers, by position.
     pub envelope: BTreeMap<String, Scalar>,
+    /// Takes control numbers from the counters.
     pub renumber: bool,
 }
 
@@ -67,6 +78,7 @@ impl Write {
 
 /// What becomes of a list in a row.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Arrays {
     #[default]
@@ -109,7 +121,7 @@ pub enum Form {
 }
 
 /// Each with its name, its media type and its extensions.
-const FORMS: [(Form, &str, &str, &[&str]); 13] = [
+pub(super) const FORMS: [(Form, &str, &str, &[&str]); 13] = [
     (Form::JsonLines, "jsonl", "application/x-ndjson", &["jsonl", "ndjson"]),
     (Form::Json, "json", "application/json", &["json"]),
     (Form::Csv, "csv", "text/csv", &["csv", "tsv"]),

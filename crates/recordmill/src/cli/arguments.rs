@@ -42,7 +42,7 @@ Examples:
 
 /// Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON, XML, Excel and more as records.
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "recordmill", version, after_help = EXAMPLES, max_term_width = 100)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -65,6 +65,8 @@ pub enum Command {
     Ack(Ack),
     /// Print the files for a person: a segment a line, with names and faults
     Show(Reading),
+    /// Open a file, or a job's account, in a local page
+    View(super::view::View),
     /// Make schemas from the standards that you own
     #[command(subcommand)]
     Schema(Schema),
@@ -84,6 +86,17 @@ pub enum Command {
     Init(Init),
     /// List the bundled profiles, or print one as a start for your own
     Formats(Formats),
+    /// Print the completions for a shell
+    Completions {
+        #[arg(value_name = "SHELL")]
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, or write one for each command
+    Man {
+        /// The folder for the pages
+        #[arg(long, value_name = "DIR")]
+        out_dir: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]
@@ -156,6 +169,8 @@ pub enum Schema {
         #[arg(short, long, value_name = "DIR", alias = "output")]
         out_dir: PathBuf,
     },
+    /// Print the JSON Schema of profiles, for an editor
+    Profile,
     /// Print a bundled schema as a start for your own
     Print {
         /// Such as ORDERS or 850

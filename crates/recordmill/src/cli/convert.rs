@@ -11,6 +11,10 @@ use super::run::{Failure, Run};
 /// Says whether every record was delivered.
 pub fn run(convert: &Convert) -> Result<bool, Failure> {
     let profile = profile_of(convert)?;
+    let form = profile.settings.write.to.unwrap_or_default();
+    if !form.can_grow() && convert.output.is_none() && io::stdout().is_terminal() {
+        return Err(Failure::Usage(format!("{form} is binary; name a file with -o")));
+    }
     if convert.output.is_some() && convert.output == convert.reading.report {
         return Err(Failure::Usage("--output and --report name the same file".into()));
     }
@@ -38,18 +42,14 @@ pub fn run(convert: &Convert) -> Result<bool, Failure> {
     Ok(report.succeeded())
 }
 
-fn profile_of(convert: &Convert) -> Result<Profile, Failure> {
+pub fn profile_of(convert: &Convert) -> Result<Profile, crate::Error> {
     let mut profile = convert.reading.profile()?;
     let (write, chunk) = (&mut profile.settings.write, &mut profile.settings.chunk);
     chunk.size = convert.chunk_size.or(chunk.size);
     write.layout = convert.layout.clone().or(write.layout.take());
     write.to = convert.to.or(write.to);
     if let Some(path) = &convert.output {
-        write.adapt_to(path, convert.to.is_some()).map_err(Failure::Usage)?;
-    }
-    let form = write.to.unwrap_or_default();
-    if !form.can_grow() && convert.output.is_none() && io::stdout().is_terminal() {
-        return Err(Failure::Usage(format!("{form} is binary; name a file with -o")));
+        write.adapt_to(path, convert.to.is_some()).map_err(crate::Error::profile)?;
     }
     Ok(profile)
 }

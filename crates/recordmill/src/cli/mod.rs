@@ -8,6 +8,8 @@ mod formats;
 mod init;
 mod inspect;
 mod jobs;
+mod manual;
+mod names;
 mod run;
 mod schema;
 mod show;
@@ -15,6 +17,7 @@ mod split;
 mod terminal;
 mod test;
 mod validate;
+mod view;
 
 use std::ffi::OsString;
 
@@ -43,6 +46,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Ack(ack) => ack::run(&ack),
         Command::Show(show) => show::run(&show),
         Command::Schema(schema) => schema::run(&schema),
+        Command::View(view) => view::run(&view),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { out_dir } => manual::man(out_dir.as_deref()),
         Command::Init(init) => init::run(&init),
         Command::Split(split) => split::run(&split),
         Command::Convert(convert) => convert::run(&convert),
@@ -54,4 +60,20 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Err(Failure::Run(message)) => terminal::fail(&message, 1),
         Err(Failure::Usage(message)) => terminal::fail(&message, 2),
     }
+}
+
+/// The profile that `convert` would use with these flags.
+pub fn profile_of_flags(flags: Vec<OsString>) -> Result<crate::Profile, crate::Error> {
+    #[derive(Parser)]
+    struct Alone {
+        #[command(flatten)]
+        convert: arguments::Convert,
+    }
+    let flags = Alone::try_parse_from(["convert".into(), "-".into()].into_iter().chain(flags));
+    let first_line = |error: clap::Error| {
+        crate::Error::profile(
+            error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "),
+        )
+    };
+    convert::profile_of(&flags.map_err(first_line)?.convert)
 }

@@ -25,6 +25,11 @@ struct Imported {
 pub fn run(schema: &Schema) -> Result<bool, Failure> {
     let (source, folder) = match schema {
         Schema::Import { source, out_dir } => (source, out_dir),
+        Schema::Profile => {
+            return Destination::stdout()
+                .write_with(|out| out.write_all(recordmill_formats::PROFILE_SCHEMA.as_bytes()))
+                .map(|()| true);
+        }
         Schema::Print { name } => {
             let found = SCHEMAS.iter().find(|known| known.0.eq_ignore_ascii_case(name));
             let (_, text) = found.ok_or_else(|| {

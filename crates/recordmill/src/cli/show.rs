@@ -7,10 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use clap::builder::styling::{AnsiColor, Style};
 use recordmill_core::settings::Scrutiny;
 use recordmill_core::{Kind, Pull, Token};
-use recordmill_parsers::schema::{Schemas, Segment, Walker};
-use recordmill_parsers::{Position, Rules};
 
 use super::arguments::Reading;
+use super::names::{Fields, Names};
 use super::run::{Failure, Run};
 use super::terminal::{self, harmless};
 
@@ -20,8 +19,6 @@ use crate::{Diagnostic, Error, Format};
 const TAG: Style = AnsiColor::Cyan.on_default().bold();
 const KEY: Style = Style::new().dimmed();
 const HEADING: Style = Style::new().bold();
-
-type Fields = Vec<(String, String)>;
 
 /// Says whether the input has no error.
 pub fn run(reading: &Reading) -> Result<bool, Failure> {
@@ -39,7 +36,6 @@ pub fn run(reading: &Reading) -> Result<bool, Failure> {
         number: 0,
         envelope: Vec::new(),
         position: 0,
-        walker: Walker::default(),
     };
     while let Some(entry) = run.reader.next_entry()? {
         let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
@@ -61,13 +57,12 @@ struct Page<W> {
     number: u64,
     envelope: Fields,
     position: u64,
-    walker: Walker,
 }
 
 impl<W: Write> Page<W> {
     fn record(&mut self, entry: &Entry<'_>) -> io::Result<()> {
         self.mark(0, |fault| (fault.input, fault.byte) < (entry.input.number, entry.place.start))?;
-        (self.number, self.position, self.walker) = (self.number + 1, 0, Walker::default());
+        (self.number, self.position) = (self.number + 1, 0);
         writeln!(
             self.out,
             "{HEADING}Record {}, {}:{}{HEADING:#}",
@@ -116,6 +111,7 @@ impl<W: Write> Page<W> {
         if !token.is_container() {
             return writeln!(self.out, "{indent}{}", text(pull, token));
         }
+        let mut names = Names::new(&entry.input.rules, entry.input.format);
         for index in 1.. {
             let member = if token.kind == Kind::Object {
                 pull.member().map(|(key, value)| (text(pull, key), value))
@@ -124,8 +120,10 @@ impl<W: Write> Page<W> {
             };
             let Some((key, value)) = member else { break };
             match (key.as_str(), value.kind) {
-                ("segments", Kind::Array) if is_tree => self.segments(pull, 1, entry)?,
-                ("envelope", Kind::Object) if is_tree => self.envelope(pull, entry)?,
+                ("segments", Kind::Array) if is_tree => {
+                    self.segments(pull, 1, entry, &mut names)?
+                }
+                ("envelope", Kind::Object) if is_tree => self.envelope(pull, entry, &mut names)?,
                 _ if value.is_container() => {
                     writeln!(self.out, "{indent}{KEY}{key}:{KEY:#}")?;
                     self.value(pull, value, depth + 1, entry)?;
@@ -138,7 +136,12 @@ impl<W: Write> Page<W> {
     }
 
     /// It is shown where it changes, with a line for each header.
-    fn envelope(&mut self, pull: &mut Pull<'_>, entry: &Entry<'_>) -> io::Result<()> {
+    fn envelope(
+        &mut self,
+        pull: &mut Pull<'_>,
+        entry: &Entry<'_>,
+        names: &mut Names<'_>,
+    ) -> io::Result<()> {
         let mut fields = Fields::new();
         while let Some((key, value)) = pull.member() {
             if value.is_container() {
@@ -147,6 +150,7 @@ impl<W: Write> Page<W> {
                 fields.push((text(pull, key), text(pull, value)));
             }
         }
+        names.envelope.clone_from(&fields);
         if std::mem::replace(&mut self.envelope, fields.clone()) == fields {
             return Ok(());
         }
@@ -162,12 +166,19 @@ impl<W: Write> Page<W> {
                 "envelope".into()
             }
         };
-        fields.chunk_by(|a, b| tag(&a.0) == tag(&b.0)).try_for_each(|own| {
-            self.line(1, &tag(&own[0].0), own, Schemas::service(tag(&own[0].0).as_bytes()), entry)
-        })
+        let mut names = Names::new(&entry.input.rules, entry.input.format);
+        fields
+            .chunk_by(|a, b| tag(&a.0) == tag(&b.0))
+            .try_for_each(|own| self.line(1, &tag(&own[0].0), own, &mut names))
     }
 
-    fn segments(&mut self, pull: &mut Pull<'_>, depth: usize, entry: &Entry<'_>) -> io::Result<()> {
+    fn segments(
+        &mut self,
+        pull: &mut Pull<'_>,
+        depth: usize,
+        entry: &Entry<'_>,
+        names: &mut Names<'_>,
+    ) -> io::Result<()> {
         while pull.value().is_some() {
             let (mut tag, mut fields, mut has_children) = (String::new(), Fields::new(), false);
             while !has_children && let Some((key, value)) = pull.member() {
@@ -184,71 +195,21 @@ impl<W: Write> Page<W> {
                 }
             }
             pull.release();
-            let definition = self.follow(&tag, &fields, &entry.input.rules, entry.input.format);
-            self.line(depth, &tag, &fields, definition, entry)?;
+            self.position =
+                if matches!(tag.as_str(), "UNH" | "ST") { 1 } else { self.position + 1 };
+            self.line(depth, &tag, &fields, names)?;
             let position = self.position;
             self.mark(depth + 1, |fault| {
                 fault.position.is_some_and(|own| own <= position) && entry.place.part == 0
             })?;
             if has_children {
-                self.segments(pull, depth + 1, entry)?;
+                self.segments(pull, depth + 1, entry, names)?;
                 while let Some((key, value)) = pull.member() {
-                    self.line(depth + 1, "", &[(text(pull, key), text(pull, value))], None, entry)?;
+                    self.line(depth + 1, "", &[(text(pull, key), text(pull, value))], names)?;
                 }
             }
         }
         Ok(())
-    }
-
-    /// Goes through the schema as reading has, to find the segment's own definition.
-    fn follow<'a>(
-        &mut self,
-        tag: &str,
-        fields: &Fields,
-        rules: &'a Rules,
-        format: Option<Format>,
-    ) -> Option<&'a Segment> {
-        let get = |key: &str| {
-            fields
-                .iter()
-                .chain(&self.envelope)
-                .find(|field| field.0 == key)
-                .map_or("", |field| &field.1)
-        };
-        self.position = if matches!(tag, "UNH" | "ST") { 1 } else { self.position + 1 };
-        let (Some(schemas), Some(format @ (Format::Edifact | Format::X12))) =
-            (rules.edi_schemas(), format)
-        else {
-            return Schemas::service(tag.as_bytes()).filter(|_| !rules.has_layout());
-        };
-        let message = match tag {
-            "UNH" => schemas.find(
-                format,
-                get("UNH02"),
-                &format!("{}.{}", get("UNH02_2"), get("UNH02_3")),
-            ),
-            "ST" => schemas.find(
-                format,
-                get("ST01"),
-                if get("ST03").starts_with("00") { get("ST03") } else { get("GS08") },
-            ),
-            _ if self.walker.is_walking() && Schemas::service(tag.as_bytes()).is_none() => {
-                let mut read = |at: Position, value: &mut Vec<u8>| {
-                    get(&format!("{tag}{}", at.suffix())).as_bytes().clone_into(value)
-                };
-                return self
-                    .walker
-                    .step(schemas, tag.as_bytes(), &mut read, &mut Vec::new())
-                    .1
-                    .map(|number| &schemas.segments[number]);
-            }
-            _ => None,
-        };
-        self.walker = Walker::default();
-        message
-            .into_iter()
-            .for_each(|message| self.walker.begin(schemas, message, rules.settings.limits.depth));
-        Schemas::service(tag.as_bytes())
     }
 
     fn line(
@@ -256,29 +217,13 @@ impl<W: Write> Page<W> {
         depth: usize,
         tag: &str,
         fields: &[(String, String)],
-        definition: Option<&Segment>,
-        entry: &Entry<'_>,
+        names: &mut Names<'_>,
     ) -> io::Result<()> {
-        let idoc = entry.input.rules.idoc_definitions();
-        let idoc = idoc.as_deref().and_then(|all| Some(&all.segments[all.find(tag.as_bytes())?]));
-        write!(self.out, "{}{TAG}{tag}{TAG:#}", "  ".repeat(depth))?;
-        definition
-            .filter(|definition| !definition.name.is_empty())
-            .map_or(Ok(()), |definition| write!(self.out, " {}", harmless(&definition.name)))?;
-        for (key, value) in fields {
-            let field = definition
-                .and_then(|definition| {
-                    definition.field(Position::parse(key.strip_prefix(tag)?.as_bytes())?)
-                })
-                .map(|field| &field.name);
-            let name = field.or(idoc
-                .and_then(|idoc| idoc.fields.iter().find(|field| field.name == *key))
-                .map(|field| &field.text));
-            let name = name
-                .filter(|name| !name.is_empty())
-                .map(|name| format!(" {}", harmless(name)))
-                .unwrap_or_default();
-            write!(self.out, "  {KEY}{key}{name}:{KEY:#} {value}")?;
+        let ((name, names), spaced) =
+            (names.of(tag, fields), |name: &str| harmless(format!(" {name}").trim_end()));
+        write!(self.out, "{}{TAG}{tag}{TAG:#}{}", "  ".repeat(depth), spaced(&name))?;
+        for ((key, value), name) in fields.iter().zip(names) {
+            write!(self.out, "  {KEY}{key}{}:{KEY:#} {value}", spaced(&name))?;
         }
         writeln!(self.out)
     }

@@ -78,6 +78,8 @@ type Auditor = Box<dyn FnMut(Seen<'_>) + Send>;
 
 pub struct Assembler {
     pub auditor: Option<Auditor>,
+    /// The errors of the input, if they are wanted. A place's number is that of the next record to end.
+    pub flaws: Option<Vec<(Place, Reason)>>,
     /// It must be emptied before the next batch is taken.
     pub ready: VecDeque<Ready>,
     pub ledger: Ledger,
@@ -102,6 +104,7 @@ impl Assembler {
         let levels = rules.settings.levels();
         Self {
             auditor: None,
+            flaws: None,
             ready: VecDeque::new(),
             ledger: Ledger::new(levels),
             locator: Locator::new(Arc::new(Opened::new(String::new(), 0, rules))),
@@ -188,6 +191,7 @@ impl Assembler {
             (self.context.input_errors, self.context.interchanges, self.ended, self.first) =
                 (bookmark.input_errors, bookmark.interchanges, bookmark.ended, *first);
             self.context.bookmark = Some(bookmark.clone());
+            self.latest.message = "a header above the record has an error".into();
         }
         self.locator = Locator::new(Arc::new(opened));
     }
@@ -204,9 +208,25 @@ impl Assembler {
         if rejects && inside {
             self.open.rejected.get_or_insert_with(|| self.latest.clone());
         }
-        self.context.input_errors += u64::from(
-            !(rejects && inside) && self.levels.of(fault.code) == recordmill_core::Level::Error,
-        );
+        if !(rejects && inside) && self.levels.of(fault.code) == recordmill_core::Level::Error {
+            self.context.input_errors += 1;
+            if let Some(flaws) = &mut self.flaws {
+                let (at, message) = fault.told.as_ref().map_or((0, fault.code.help()), |told| {
+                    (told.0.at.min(batch.filled), &told.1.message)
+                });
+                let (start, line) = (self.locator.byte(batch, at), self.locator.line(batch, at));
+                flaws.push((
+                    Place {
+                        start,
+                        end: start,
+                        line,
+                        number: self.ended + self.settled.0 as u64,
+                        part: 0,
+                    },
+                    Reason { code: fault.code, message: message.into() },
+                ));
+            }
+        }
         if rejects && inside && self.ended + (self.settled.0 as u64) < self.first {
             return;
         }

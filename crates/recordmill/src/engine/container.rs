@@ -119,6 +119,22 @@ impl Documents {
         }
     }
 
+    /// Writes these bytes of the document with this number.
+    pub fn copy(
+        &mut self,
+        number: u64,
+        range: std::ops::Range<u64>,
+        out: &mut dyn io::Write,
+    ) -> io::Result<()> {
+        let mut stream = std::iter::from_fn(|| self.next())
+            .nth(number as usize)
+            .ok_or(io::ErrorKind::NotFound)?
+            .1?
+            .into_stream(0);
+        io::copy(&mut stream.by_ref().take(range.start), &mut io::sink())?;
+        io::copy(&mut stream.take(range.end.saturating_sub(range.start)), out).map(drop)
+    }
+
     fn next_input(&mut self) -> Option<(String, io::Result<Option<Document>>)> {
         let Input { name, source } = self.inputs.next()?;
         (self.allowance.before, self.allowance.expanded) =

@@ -91,7 +91,7 @@ impl Cutter {
         };
         match opening {
             Ok(Opening::Readable(readable)) => {
-                let keeps_bookmarks = opened.is_plain && self.rules.settings.in_job;
+                let keeps_bookmarks = opened.is_plain && self.rules.settings.keeps_bookmarks;
                 let mut active = Active {
                     readable,
                     rest: Cursor::default(),

@@ -20,6 +20,7 @@ mod opening;
 mod pipeline;
 mod produced;
 pub mod program;
+mod survey;
 mod text;
 #[cfg(feature = "excel")]
 mod workbook;
@@ -34,3 +35,4 @@ pub use container::write_rows;
 pub use lookup::{Search, look_up};
 pub use loops::Loops;
 pub use pipeline::Pipeline;
+pub use survey::Survey;

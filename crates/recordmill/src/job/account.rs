@@ -1,6 +1,6 @@
 //! What the journal tells of jobs: their figures, what was rejected, and where deliveries came from.
 
-use std::io::{self, Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -99,9 +99,13 @@ pub struct Account {
 }
 
 impl Account {
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(journal::NAME).exists()
+    }
+
     /// Without `job`, it is of all jobs in the folder.
     pub fn open(folder: &Path, job: Option<String>) -> Attempt<Self> {
-        if !folder.join(journal::NAME).exists() {
+        if !Self::is_in(folder) {
             return Err(format!(
                 "{} holds no journal; name the job's profile, or its folder with --state",
                 folder.display()
@@ -220,15 +224,9 @@ impl Account {
             None,
             &profile.space(),
         );
-        let document = std::iter::from_fn(|| documents.next())
-            .nth(number as usize)
-            .ok_or("its input is no longer kept")?
-            .1;
-        let mut stream = document
-            .map_err(|cause| format!("its input is no longer kept: {cause}"))?
-            .into_stream(0);
-        io::copy(&mut stream.by_ref().take(start), &mut io::sink())?;
-        Ok(io::copy(&mut stream.take(end.saturating_sub(start)), out).map(drop)?)
+        Ok(documents
+            .copy(number, start..end, out)
+            .map_err(|cause| format!("cannot copy from the kept input: {cause}"))?)
     }
 
     /// `target` is a file, a table, an address or a key. `record` counts its records from 1.

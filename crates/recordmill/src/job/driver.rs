@@ -42,7 +42,7 @@ impl Driver {
         let mut profile = job.profile.clone();
         let (plans, settings) =
             (targets::plans(&profile.settings, &job.outputs)?, &mut profile.settings);
-        settings.in_job = true;
+        (settings.in_job, settings.keeps_bookmarks) = (true, true);
         let (answers, plans): (Vec<_>, Vec<_>) =
             plans.into_iter().partition(|plan| plan.output.ack);
         if !answers.is_empty() {

@@ -30,6 +30,9 @@ pub struct Feed<'a> {
     /// Records up to this ordinal are passed over.
     pub skipped: u64,
     pub selection: Option<Selection<'a>>,
+    /// The number of the first record that is not wanted, and whether that has come.
+    pub end: u64,
+    has_ended: bool,
     /// All work, once it has been counted, and how much of it has been handed out.
     counted: Option<(Log, u64)>,
 }
@@ -44,7 +47,16 @@ pub enum Filled {
 
 impl<'a> Feed<'a> {
     pub fn new(reader: &'a mut Reader) -> Self {
-        Self { reader, ordinal: 0, index: 0, skipped: 0, selection: None, counted: None }
+        Self {
+            reader,
+            ordinal: 0,
+            index: 0,
+            skipped: 0,
+            selection: None,
+            end: u64::MAX,
+            has_ended: false,
+            counted: None,
+        }
     }
 
     pub fn fill(
@@ -77,7 +89,13 @@ impl<'a> Feed<'a> {
     fn read(&mut self, mill: &Mill, worker: &mut Worker, work: &mut Work) -> Result<Filled, Error> {
         let chunk = mill.rules.settings.chunk.size.filter(|_| mill.maps_chunks());
         let most = if matches!(mill.mapping, Mapping::Xslt(_)) { STYLESHEET_SLOTS } else { SLOTS };
-        while let Some(entry) = self.reader.next_entry()? {
+        while !self.has_ended
+            && let Some(entry) = self.reader.next_entry()?
+        {
+            if entry.place.number >= self.end {
+                self.has_ended = true;
+                break;
+            }
             self.ordinal += 1;
             self.index += u64::from(entry.text.is_ok());
             if self.ordinal <= self.skipped

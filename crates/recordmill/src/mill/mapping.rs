@@ -79,6 +79,16 @@ impl Mapping {
         }
     }
 
+    /// Whether a record is mapped in the same way wherever it stands.
+    pub fn ignores_place(&self) -> bool {
+        match self {
+            Self::None => true,
+            #[cfg(feature = "jq")]
+            Self::Jq(program) => !program.counts_records && !program.uses_index,
+            Self::Xslt(_) => false,
+        }
+    }
+
     pub fn counts_records(&self) -> bool {
         match self {
             #[cfg(feature = "jq")]

@@ -1,0 +1,291 @@
+"""Measures recordmill against its peers, and prints the tables of docs/performance.md."""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+import inputs
+from plot import plot
+
+HERE = Path(__file__).resolve().parent
+Command = Sequence[str | Path]
+Rows = Iterator[Sequence[object]]
+PEERS = {
+    "edifact": ["edifact-parser"],
+    "x12": ["x12-stream-parser"],
+    "idoc": ["std"],
+    "csv": ["csv", "polars"],
+    "fixed": ["polars"],
+    "json": ["serde_json"],
+    "xml": ["quick-xml"],
+}
+
+
+class Bench:
+    def __init__(self, binary: Path, work: Path, megabytes: int, runs: int) -> None:
+        self.binary, self.work, self.megabytes, self.runs = binary, work, megabytes, runs
+        (work / "layout.toml").write_text(inputs.LAYOUT)
+
+    def input(self, kind: str, megabytes: int = 0) -> tuple[Path, int]:
+        made = inputs.make(self.work, kind, megabytes or self.megabytes)
+        assert made
+        return made
+
+    def flags(self, kind: str) -> list[str]:
+        own = {
+            "x12": "--each=message",
+            "xml": "--each=shipment",
+            "fixed": f"--profile={self.work}/layout.toml",
+        }
+        return [own[kind]] if kind in own else []
+
+    def convert(self, kind: str, *flags: str, path: Path | None = None) -> Command:
+        return [self.binary, "convert", path or self.input(kind)[0], *self.flags(kind), *flags]
+
+    def seconds(self, *commands: Command, before: Callable[[], object] = list) -> list[float]:
+        """The best time of each. They take turns, so that a busy moment hits them alike."""
+
+        def once(command: Command) -> float:
+            before()
+            began = time.perf_counter()
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+            return time.perf_counter() - began
+
+        return [
+            min(times)
+            for times in zip(*([once(one) for one in commands] for _ in range(self.runs)))
+        ]
+
+    def peers(self) -> Rows:
+        build = [
+            "cargo",
+            "build",
+            "--quiet",
+            "--release",
+            "--package=recordmill-peers",
+            "--example=peer",
+        ]
+        subprocess.run([*build, f"--target-dir={self.work}/target"], cwd=HERE, check=True)
+        yield "Type", "Fastest peer", "Its MB/s", "recordmill MB/s", "Ratio", "With one thread"
+        ratios = {}
+        for kind, names in PEERS.items():
+
+            def peer(name: str, path: Path, kind: str = kind) -> Command:
+                if name == "polars":
+                    return [sys.executable, HERE / "polars_peer.py", kind, path]
+                return [self.work / "target/release/examples/peer", name, path]
+
+            small, (path, size) = self.input(kind, 1)[0], self.input(kind)
+            for name in names:
+                agree(self.convert(kind, path=small), peer(name, small))
+            own, alone, *others = self.seconds(
+                self.convert(kind),
+                self.convert(kind, "--threads=1"),
+                *(peer(name, path) for name in names),
+            )
+            best, name = min(zip(others, names))
+            ratios[kind] = best / own, best / alone
+            yield (
+                kind,
+                name,
+                round(size / best / 1e6),
+                round(size / own / 1e6),
+                *(f"{one:.1f}" for one in ratios[kind]),
+            )
+        (self.work / "performance.svg").write_text(plot(ratios))
+
+    def variants(self) -> Rows:
+        yield "Type", *inputs.VARIANTS
+        for kind in PEERS:
+            made = {
+                name: one
+                for name in ["plain", *inputs.VARIANTS]
+                if (one := inputs.make(self.work, kind, self.megabytes, name))
+            }
+            times = self.seconds(*(self.convert(kind, path=path) for path, _ in made.values()))
+            cost = {name: seconds / size for (name, (_, size)), seconds in zip(made.items(), times)}
+            yield (
+                kind,
+                *(
+                    f"{cost[name] / cost['plain']:.1f}" if name in cost else ""
+                    for name in inputs.VARIANTS
+                ),
+            )
+
+    def small(self) -> Rows:
+        example = HERE.parent / "examples/orders.edi"
+        files = [shutil.copy(example, self.work / f"small-{number}") for number in range(10_000)]
+        yield "Input", "recordmill ms", "`cat` ms"
+        for name, paths in [("One small file", files[:1]), ("10,000 of them", files)]:
+            yield (
+                name,
+                *(
+                    f"{1000 * one:.1f}"
+                    for one in self.seconds([self.binary, "convert", *paths], ["cat", *paths])
+                ),
+            )
+
+    def memory(self) -> Rows:
+        yield (
+            "Type",
+            "MiB",
+            "MiB at ten times the input",
+            "Its CPU time",
+            "MiB with all that as one record",
+            "Its share of the speed",
+        )
+        for kind in PEERS:
+            large = self.input(kind, 10 * self.megabytes)[0]
+            plain, tenfold, single = map(
+                usage,
+                [
+                    self.convert(kind),
+                    self.convert(kind, path=large),
+                    self.convert(kind, "--force-single", "--memory=64MiB", path=large),
+                ],
+            )
+            large.unlink()
+            yield (
+                kind,
+                plain[0],
+                tenfold[0],
+                f"{tenfold[1] / plain[1]:.1f}",
+                single[0],
+                f"{tenfold[2] / single[2]:.2f}",
+            )
+
+    def work_beyond_reading(self) -> Rows:
+        yield "Type", "Validation", "jq mapping", "Its own form", "To XML", "To Parquet", "A job"
+        job, out = self.work / "job.toml", self.work / "out"
+
+        def clean() -> None:
+            shutil.rmtree(out, ignore_errors=True)
+            out.mkdir()
+
+        for kind in ["edifact", "x12", "idoc", "csv"]:
+            path, mapping = self.input(kind)[0], ".name" if kind == "csv" else "[.segments[].tag]"
+            job.write_text("state = 'out/state'\n[[output]]\nfile = 'out/all.jsonl'")
+            commands: list[Command] = [
+                [
+                    self.binary,
+                    "validate",
+                    path,
+                    *["--schema=bundled"] * (kind in ("edifact", "x12")),
+                ],
+                self.convert(kind, f"--jq={mapping}"),
+                self.convert(kind, f"--to={kind}"),
+                self.convert(kind, "--to=xml"),
+                self.convert(kind, "--to=parquet"),
+            ]
+            plain, *others = self.seconds(self.convert(kind), *commands)
+            to_file, in_job = self.seconds(
+                self.convert(kind, f"--output={out}/all.jsonl"),
+                [self.binary, "run", job, path, *self.flags(kind), "--log=json"],
+                before=clean,
+            )
+            yield kind, *(f"{plain / one:.2f}" for one in others), f"{to_file / in_job:.2f}"
+
+    def python(self) -> Rows:
+        yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
+        for kind, peer in [("edifact", "pydifact"), ("x12", "pyx12")]:
+            path, size = self.input(kind, max(1, self.megabytes // 10))
+            printed = [
+                [
+                    subprocess.check_output(
+                        [sys.executable, HERE / "python_peers.py", name, path]
+                    ).split()
+                    for _ in range(self.runs)
+                ]
+                for name in (peer, "recordmill")
+            ]
+            assert printed[0][0][0] == printed[1][0][0], "the numbers of messages differ"
+            other, own = (min(float(seconds) for _, seconds in runs) for runs in printed)
+            yield (
+                kind,
+                peer,
+                f"{size / other / 1e6:.1f}",
+                round(size / own / 1e6),
+                f"{other / own:.0f}",
+            )
+
+    def framing(self) -> Rows:
+        from recordmill import _native
+
+        yield "Type", "Framing MB/s", "Its share of one thread's time", "Minutes for a terabyte"
+        for kind in PEERS:
+            (path, size), times = self.input(kind), []
+            for _ in range(self.runs):
+                began = time.perf_counter()
+                assert len(_native.cut(str(path), self.flags(kind), size // 4)) > 1
+                times.append(time.perf_counter() - began)
+            (alone,) = self.seconds(self.convert(kind, "--threads=1"))
+            yield (
+                kind,
+                round(size / min(times) / 1e6),
+                f"{min(times) / alone:.0%}",
+                round(1e12 / size * min(times) / 60),
+            )
+
+
+def agree(own: Command, peer: Command) -> None:
+    outputs = [subprocess.check_output(command).splitlines() for command in (own, peer)]
+    for ours, theirs in zip_longest(*outputs, fillvalue=b"null"):
+        if json.loads(ours) != json.loads(theirs):
+            sys.exit(f"{peer} writes {theirs!r}, and recordmill {ours!r}")
+
+
+def usage(command: Command) -> tuple[int, float, float]:
+    """Resident MiB, CPU seconds and seconds, by GNU time."""
+    ran = subprocess.run(
+        ["time", "--format=%M %U %S %e", *command],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        check=True,
+    )
+    kib, user, system, wall = map(float, ran.stderr.splitlines()[-1].split())
+    return round(kib / 1024), user + system, wall
+
+
+TABLES = {
+    "peers": Bench.peers,
+    "variants": Bench.variants,
+    "small": Bench.small,
+    "memory": Bench.memory,
+    "work": Bench.work_beyond_reading,
+    "python": Bench.python,
+    "framing": Bench.framing,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(TABLES)} (default: all)")
+    parser.add_argument("--binary", type=Path, default=HERE.parent / "target/release/recordmill")
+    parser.add_argument(
+        "--work", type=Path, default=Path(tempfile.gettempdir(), "recordmill-bench")
+    )
+    parser.add_argument("--mb", type=int, default=100, help="the size of each input")
+    parser.add_argument("--runs", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"there is no table {unknown.pop()}")
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(
+        arguments.binary.resolve(), arguments.work.resolve(), arguments.mb, arguments.runs
+    )
+    for name in arguments.tables or TABLES:
+        for number, row in enumerate(TABLES[name](bench)):
+            print("|", " | ".join(map(str, row)), "|")
+            print("|---" * len(row) + "|\n" if number == 0 else "", end="", flush=True)
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+//! Cuts a file into slices that other processes can read each for itself.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use recordmill_core::Json;
+use recordmill_writers::json::FIRST;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Bookmark, Place, Reason, Resumption, Survey};
+use crate::mill::{Feed, Mill, Stage};
+use crate::{Error, Form, Input, Profile, Reader};
+
+/// The records with the numbers from `first` up to `end`.
+#[derive(Serialize, Deserialize)]
+struct Slice {
+    path: PathBuf,
+    stamp: Option<(u64, SystemTime)>,
+    start: Option<Arc<Bookmark>>,
+    first: u64,
+    end: u64,
+}
+
+/// Where a slice begins: its byte, its first record, and how to go on from there.
+type Start = (u64, u64, Option<Arc<Bookmark>>);
+
+fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
+    path.metadata().and_then(|about| Ok((about.len(), about.modified()?))).ok()
+}
+
+fn mill(profile: &Profile) -> Result<Arc<Mill>, Error> {
+    let mut profile = profile.clone().to(Form::JsonLines).chunk_size(0);
+    profile.settings.keeps_bookmarks = true;
+    Mill::for_conversion(&profile).map(Arc::new)
+}
+
+/// Slices of about `size` bytes, each with its length, as text that only [`write_rows`] reads.
+pub fn cut(path: &Path, profile: &Profile, size: u64) -> Result<Vec<(u64, String)>, Error> {
+    let (mill, stamp) = (mill(profile)?, stamp(path));
+    let (len, mut starts) = (stamp.map_or(0, |stamp| stamp.0), vec![(0, 0, None)]);
+    if len > size && mill.mapping.ignores_place() && mill.rules.settings.input.command.is_empty() {
+        let (mut survey, opened) = Survey::begin(Input::file(path), &mill.rules, &mill.space);
+        // Where gathered records begin shows only once they are decoded.
+        let can_cut = opened.is_some_and(|opened| opened.is_plain && !opened.rules.gathers());
+        for bookmark in survey.by_ref().take(if can_cut { usize::MAX } else { 0 }) {
+            let (first, latest) =
+                (bookmark.ended + u64::from(bookmark.framing.in_record), &starts[starts.len() - 1]);
+            if bookmark.byte - latest.0 >= size && first > latest.1 {
+                starts.push((bookmark.byte, first, Some(Arc::new(bookmark))));
+            }
+        }
+        starts.retain(|start| start.1 == 0 || start.1 < survey.records());
+    }
+    let ends = starts.iter().skip(1).map(|next| (next.0, next.1)).chain([(len, u64::MAX)]);
+    let slice = |((byte, first, start), (end_byte, end)): (&Start, (u64, u64))| {
+        let text = serde_json::to_string(&Slice {
+            path: path.into(),
+            stamp,
+            start: start.clone(),
+            first: *first,
+            end,
+        });
+        Ok((
+            end_byte.saturating_sub(*byte),
+            text.map_err(|cause| Error::profile(format!("{}: {cause}", path.display())))?,
+        ))
+    };
+    starts.iter().zip(ends).map(slice).collect()
+}
+
+/// Writes a line of JSON for each value, each rejected record and each error of the input.
+pub fn write_rows(slice: &str, profile: &Profile, out: &mut dyn Write) -> Result<(), Error> {
+    let Slice { path, stamp: planned, start, first, end } = serde_json::from_str(slice)
+        .map_err(|cause| Error::profile(format!("the slice is of another release: {cause}")))?;
+    let (mill, name) = (mill(profile)?, path.display().to_string());
+    let mut reader = Reader::of(vec![Input::file(&path)], &mill);
+    start
+        .into_iter()
+        .for_each(|bookmark| reader.resume(Resumption { path: path.clone(), bookmark, first }));
+    reader.take_flaws();
+    let mut feed = Feed::new(&mut reader);
+    feed.end = end;
+    let (mut stage, mut used, mut rows) = (Stage::new(feed, &mill), None, Json::default());
+    loop {
+        used = stage.next(used)?;
+        for (work, slot) in
+            used.iter().flat_map(|work| work.slots.iter().map(move |slot| (work, slot)))
+        {
+            let (file, mut is_open) = (&work.arounds[slot.around].file, false);
+            slot.rejected.iter().for_each(|reason| error_row(file, slot.place, reason, &mut rows));
+            let written = work.each_frame(0, slot.values.clone(), |kind, frame| {
+                if kind == FIRST {
+                    if std::mem::replace(&mut is_open, true) {
+                        rows.raw(b"\"}\n");
+                    }
+                    begin_row(file, slot.place, &mut rows);
+                    rows.raw(b",\"record\":\"");
+                }
+                rows.escaped(frame);
+                Ok(())
+            });
+            written.map_err(|cause| Error::swap(cause, &mill.space))?;
+            if is_open {
+                rows.raw(b"\"}\n");
+            }
+        }
+        // Two slices see what stands between them. It is the earlier one's.
+        let flaws = stage
+            .feed
+            .reader
+            .take_flaws()
+            .into_iter()
+            .filter(|(place, _)| (first == 0 || place.number > first) && place.number <= end);
+        flaws.for_each(|(place, reason)| error_row(&name, place, &reason, &mut rows));
+        out.write_all(rows.as_bytes()).map_err(Error::output)?;
+        rows.clear();
+        if used.is_none() {
+            break;
+        }
+    }
+    let changed = || {
+        Error::new(
+            crate::ErrorKind::State,
+            format!("{name} has changed since it was cut, or is another file on this machine"),
+        )
+    };
+    if stamp(&path) == planned { Ok(()) } else { Err(changed()) }
+}
+
+fn begin_row(file: &str, place: Place, out: &mut Json) {
+    out.display(format_args!(
+        "{{\"start\":{},\"end\":{},\"line\":{}",
+        place.start,
+        place.end,
+        place.line.max(1)
+    ));
+    out.member(b"file", file.as_bytes());
+}
+
+fn error_row(file: &str, place: Place, reason: &Reason, out: &mut Json) {
+    begin_row(file, place, out);
+    out.member(b"code", reason.code.name().as_bytes());
+    out.member(b"error", reason.message.as_bytes());
+    out.raw(b"}\n");
+}

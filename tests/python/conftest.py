@@ -1,0 +1,38 @@
+"""These tests use the installed wheel, and the command that came with it."""
+
+import json
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+COMMAND = Path(sys.executable).with_name("recordmill")
+PROJECT = Path(__file__).parents[2]
+ORDERS = PROJECT / "examples/orders.edi"
+
+
+def converted(*arguments):
+    ran = subprocess.run([COMMAND, "convert", *arguments], capture_output=True, check=False)
+    assert ran.returncode < 2, ran.stderr
+    return [json.loads(line, parse_float=Decimal) for line in ran.stdout.splitlines()]
+
+
+def orders(count, damaged=()):
+    """An interchange for each hundred orders. Those in `damaged` have no trailer."""
+    text = "UNA:|.? ~\n"
+    for first in range(0, count, 100):
+        numbers = range(first, min(first + 100, count))
+        text += "UNA:|.? ~\n" * (first > 0) + f"UNB|UNOC:3|A|B|250314:0915|{first}~\n"
+        for number in numbers:
+            text += f"UNH|{number}|ORDERS:D:96A:UN~BGM|220|PO-{number}~DTM|137~NAD|BY|||Müller?~s~"
+            text += f"LIN|1||A{number}~QTY|21:1~LIN|2||B{number}~UNS|S~"
+            text += "\n" if number in damaged else f"UNT|9|{number}~\n"
+        text += f"UNZ|{len(numbers)}|{first}~\n"
+    return text.encode("latin1")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

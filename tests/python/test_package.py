@@ -1,0 +1,172 @@
+import datetime
+import gzip
+import io
+import os
+import pickle
+import re
+import runpy
+import threading
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import polars
+import pytest
+import recordmill
+from conftest import ORDERS, PROJECT, converted, orders
+
+pytestmark = pytest.mark.filterwarnings("error::recordmill.DataWarning")
+
+
+@pytest.mark.parametrize("path", [ORDERS, *sorted((PROJECT / "tests/samples").iterdir())], ids=str)
+def test_records_are_those_of_the_command(path):
+    assert list(recordmill.read(path, errors="report")) == converted(path)
+
+
+def test_every_kind_of_source():
+    data = orders(3)
+    Path("in.gz").write_bytes(gzip.compress(data))
+    expected = converted("in.gz")
+    with gzip.open("in.gz") as unpacked:
+        for source in [
+            "in.gz",
+            data,
+            io.BytesIO(data),
+            io.StringIO(data.decode("latin1")),
+            unpacked,
+        ]:
+            assert list(recordmill.read(source)) == expected
+    assert list(recordmill.read([data, "in.gz"])) == expected * 2
+
+
+def test_options():
+    lines = recordmill.read(ORDERS, schema="bundled", each="LIN", jq=".segments[0].LIN01")
+    assert list(lines) == ["1", "2", "1"]
+    rows = recordmill.read(b"a|1\na|2\n", delimiter="|", header=False, new_record_on=["c1"])
+    assert list(rows) == [{"items": [{"c1": "a", "c2": "1"}, {"c1": "a", "c2": "2"}]}]
+    stock, profile = PROJECT / "examples/stock.txt", PROJECT / "examples/stock.toml"
+    assert list(recordmill.read(stock, profile=profile)) == converted(stock, "--profile", profile)
+
+
+def test_numbers_are_exact():
+    (record,) = recordmill.read(b'{"n":[7,1.10,123456789012345678901234567890,1e-30,null,true]}')
+    assert (
+        repr(record["n"])
+        == "[7, Decimal('1.10'), 123456789012345678901234567890, Decimal('1E-30'), None, True]"
+    )
+
+
+def test_reading_is_lazy_and_on_the_thread_that_asks():
+    class Endless:
+        given = 0
+
+        def read(self, size):
+            assert threading.current_thread() is threading.main_thread()
+            self.given += size
+            return b'{"a":1}\n' * (size // 8)
+
+    source = Endless()
+    with recordmill.read(source) as records:
+        assert next(records) == {"a": 1}
+    assert source.given < 20e6
+    assert list(records) == []
+
+
+def test_other_threads_run_while_it_waits():
+    os.mkfifo("pipe")
+    writer = threading.Timer(0.2, Path("pipe").write_bytes, [orders(2)])
+    writer.start()
+    assert len(list(recordmill.read("pipe"))) == 2
+
+
+def test_a_rejected_record_raises_after_the_sound_ones():
+    data, taken = orders(3, damaged=[1]), []
+    with pytest.raises(recordmill.DataError, match="unclosed-message") as raised:
+        taken.extend(recordmill.read(data))
+    assert len(taken) == 2
+    assert pickle.loads(pickle.dumps(raised.value)).report.rejected == 1
+    reader = recordmill.read(data, errors="report")
+    assert len(list(reader)) == 2
+    assert [(one.code, one.line) for one in reader.report.diagnostics] == [
+        ("edifact.unclosed-message", 5)
+    ]
+
+
+def test_a_fault_that_costs_nothing_warns():
+    with pytest.warns(recordmill.DataWarning, match="unt-count"):
+        assert len(list(recordmill.read(orders(1).replace(b"UNT|9", b"UNT|8")))) == 1
+
+
+def test_mistakes_are_exceptions():
+    class Broken:
+        def read(self, size):
+            if size:
+                raise ConnectionError
+            return b""
+
+    with pytest.raises(ConnectionError):
+        list(recordmill.read(Broken()))
+    with pytest.raises(FileNotFoundError):
+        recordmill.read("absent")
+    with pytest.raises(TypeError, match="eachh"):
+        recordmill.read(ORDERS, eachh="LIN")
+    with pytest.raises(recordmill.ProfileError, match="column 3"):
+        recordmill.read(ORDERS, jq=".[")
+    with pytest.raises(recordmill.ProfileError, match="message"):
+        list(recordmill.read(ORDERS, each="mesage"))
+
+
+def test_inspect_and_validate():
+    report = recordmill.inspect(ORDERS)
+    assert (report.format, report.records, report.types) == ("edifact", 2, {"ORDERS": 2})
+    assert recordmill.validate(ORDERS, schema="bundled").succeeded
+    report = recordmill.validate(PROJECT / "examples/faulty.edi", schema="bundled")
+    assert [one.element for one in report.diagnostics] == ["DTM01_2", "UNS01"]
+
+
+def test_writing():
+    assert recordmill.write(recordmill.read(ORDERS), "out.edi").records == 2
+    assert converted("out.edi") == converted(ORDERS)
+    out = io.BytesIO()
+    row = {"price": Decimal("1.50"), "day": datetime.date(2025, 3, 14), "tiny": Decimal("1E-7")}
+    recordmill.write([row], out, to="csv")
+    assert out.getvalue().splitlines() == [b"price,day,tiny", b"1.50,2025-03-14,0.0000001"]
+    recordmill.write(({"n": n} for n in range(100_000)), "many.jsonl")
+    assert converted("many.jsonl") == [{"n": n} for n in range(100_000)]
+
+
+def test_a_write_that_fails_leaves_the_file():
+    Path("out.edi").write_text("before")
+    for records, error in [
+        ([{"a": 1}], recordmill.DataError),
+        ([{1}], TypeError),
+        ([float("nan")], ValueError),
+    ]:
+        with pytest.raises(error):
+            recordmill.write(records, "out.edi")
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out.edi", "before")]
+
+
+def test_arrow():
+    data = b'{"sku":"A","price":1.10}\n{"sku":"B","price":0.2,"late":{"n":3}}\n'
+    assert polars.DataFrame(recordmill.read_arrow(data)).to_dict(as_series=False) == {
+        "sku": ["A", "B"],
+        "price": [Decimal("1.10"), Decimal("0.20")],
+        "late.n": [None, 3],
+    }
+    assert list(recordmill.read_arrow(data).read_pandas()["sku"]) == ["A", "B"]
+    assert duckdb.from_arrow(recordmill.read_arrow(data)).sum("price").fetchone() == (
+        Decimal("1.30"),
+    )
+    assert [len(batch) for batch in recordmill.read_arrow(data, batch_size=1)] == [1, 1]
+    assert recordmill.read_arrow(b"").read_all().num_rows == 0
+    with pytest.raises(recordmill.DataError):
+        recordmill.read_arrow(data + b"{")
+
+
+def test_the_examples_of_the_manual_run():
+    Path("examples").symlink_to(PROJECT / "examples")
+    blocks = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/python.md").read_text(), re.DOTALL)
+    Path("manual.py").write_text("\n".join(blocks))
+    runpy.run_path("manual.py")
+    assert len(converted("lines.csv")) == 3
