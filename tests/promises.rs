@@ -146,19 +146,8 @@ fn shape(value: &Value, path: &str, found: &mut BTreeSet<String>) {
 
 /// A folder with the jobs and inputs of `promises/state-1`. With `has_state`, it has what the first release stored for them too.
 fn jobs(has_state: bool) -> Scratch {
-    fn copy(from: &std::path::Path, to: &str, scratch: &Scratch) {
-        for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
-            let name = format!("{to}{}", entry.file_name().display());
-            if entry.path().is_dir() {
-                copy(&entry.path(), &format!("{name}/"), scratch)
-            } else {
-                scratch.put(&name, std::fs::read(entry.path()).unwrap())
-            }
-        }
-    }
-    let scratch = Scratch::new();
-    copy(&project("tests/promises/state-1"), "", &scratch);
-    if !has_state {
+    let scratch = Scratch::new().with_copy("tests/promises/state-1", "");
+if !has_state {
         std::fs::remove_dir_all(scratch.path("state")).unwrap();
     }
     scratch

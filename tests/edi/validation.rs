@@ -1,7 +1,10 @@
 //! `validate` and `show`.
 
+use proptest::prelude::*;
+use recordmill::{Input, Profile};
+
 use super::{edifact, faults, outline, records, x12};
-use crate::support::{Scratch, project};
+use crate::support::{Scratch, project, seeded};
 
 pub const GUIDE: &str = r#"
 standard = "x12"
@@ -110,7 +113,7 @@ fn idocs_are_checked_against_their_definitions() {
     assert_eq!(faults(&scratch, "empty --schema we60.txt"), ["missing-segment"]);
     assert_eq!(
         faults(&scratch, "bad --schema we60.txt"),
-        ["unknown-segment", "too-many-segments", "extra-element"]
+        ["extra-element", "too-many-segments", "unknown-segment"]
     );
 }
 
@@ -205,4 +208,33 @@ fn show_indents_names_and_marks() {
     assert!(shown.contains("  BEG  BEG01 Purpose: 07\n    ^ warning[schema.code]"), "{shown}");
     assert!(shown.contains("  N1  N101: ST\n    N3  N301: \\u{1b}[2J\n"), "{shown}");
     assert_eq!(scratch.pipe("show -", b"a,b\n1,2\n").stdout, "Record 1, -:2\n  a: 1\n  b: 2\n\n");
+}
+
+/// A low limit of columns turns the fast way through segments off.
+fn agree(input: &str, schema: &std::path::Path) {
+    let check = |keys: &str, window| {
+        let profile = Profile::parse(keys).unwrap().schema(schema).window_size(window);
+        let report = recordmill::validate([Input::bytes("in", input)], &profile).unwrap();
+        report
+            .diagnostics
+            .into_iter()
+            .map(|one| (one.byte, one.code, one.position, one.message))
+            .collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(check("", 1 << 18), check("limits.columns = 999", 50), "{input}");
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn the_fast_way_finds_what_the_careful_one_does(
+        orders in prop::collection::vec("(BGM|DTM|NAD|RFF|LIN|QTY|PRI|MOA|UNS|CNT|XYZ)([+:]{1,2}(1|S|102|20250314|1\\.5|é|\\?\\+|\n)?){0,5}", 1..30),
+        guided in prop::collection::vec("(BEG|REF|N1|N3|PER|PO1|HL|LIN)([*:^]{1,2}(00|ST|BT|123|1|2|é|20250314)?){0,5}", 1..30),
+    ) {
+        agree(&edifact("ORDERS", &[&orders.join(" ")]), "bundled".as_ref());
+        agree(&x12("856", "004010", &[&guided.join(" ")]), "bundled".as_ref());
+        let scratch = Scratch::new().with("guide.toml", GUIDE);
+        agree(&x12("850", "004010", &[&guided.join(" ")]), &scratch.path("guide.toml"));
+    }
 }

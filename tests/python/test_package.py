@@ -1,15 +1,18 @@
 import datetime
 import gzip
 import io
+import json
 import os
 import pickle
 import re
 import runpy
 import threading
+import tomllib
 from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import jsonschema
 import polars
 import pytest
 import recordmill
@@ -155,9 +158,9 @@ def test_arrow():
         "late.n": [None, 3],
     }
     assert list(recordmill.read_arrow(data).read_pandas()["sku"]) == ["A", "B"]
-    assert duckdb.from_arrow(recordmill.read_arrow(data)).sum("price").fetchone() == (
-        Decimal("1.30"),
-    )
+    assert duckdb.from_arrow(recordmill.read_arrow(data)).sum("price").fetchall() == [
+        (Decimal("1.30"),)
+    ]
     assert [len(batch) for batch in recordmill.read_arrow(data, batch_size=1)] == [1, 1]
     assert recordmill.read_arrow(b"").read_all().num_rows == 0
     with pytest.raises(recordmill.DataError):
@@ -170,3 +173,13 @@ def test_the_examples_of_the_manual_run():
     Path("manual.py").write_text("\n".join(blocks))
     runpy.run_path("manual.py")
     assert len(converted("lines.csv")) == 3
+
+
+def test_the_json_schema_takes_every_profile_and_no_misspelt_key():
+    schema = json.loads((PROJECT / "formats/profile.schema.json").read_text())
+    paths = [*PROJECT.glob("formats/profiles/*.toml"), *PROJECT.glob("examples/**/*.toml")]
+    for path in paths:
+        jsonschema.validate(tomllib.loads(path.read_text()), schema)
+    for wrong in [{"records": {"eachh": "x"}}, {"input": {"format": "edi"}}]:
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(wrong, schema)

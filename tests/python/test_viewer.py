@@ -116,8 +116,9 @@ LINKS = {
     "idoc": (
         (PROJECT / "tests/samples/parcels.idoc").read_bytes(),
         [],
-        ("data", 2),
-        "B8", "00000002",
+        ("data", 3),
+        "B8",
+        "00000002",
     ),
     "wrapped": (
         gzip.compress(orders(1).replace(b"ller", b"l\r\nler")),

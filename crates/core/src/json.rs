@@ -131,6 +131,34 @@ impl Json {
         self.raw(text);
     }
 
+    /// The same for `source[span]`, faster by looking past its end. `undoubles` takes two quotes for one.
+    #[inline(always)]
+    pub fn escaped_in(&mut self, source: &[u8], Span { mut start, end }: Span, undoubles: bool) {
+        while start < end {
+            let plain = match source[start..].first_chunk::<WIDE>() {
+                Some(block) => {
+                    let len = (crate::to_escape(block).trailing_zeros() as usize).min(end - start);
+                    self.prefix(block, len);
+                    len
+                }
+                None => {
+                    let len = first_to_escape(&source[start..end]).unwrap_or(end - start);
+                    self.raw(&source[start..start + len]);
+                    len
+                }
+            };
+            start += plain;
+            if plain < WIDE && start < end {
+                if source[start] == b'"' {
+                    self.raw(b"\\\"")
+                } else {
+                    self.escape(source[start])
+                }
+                start += 1 + usize::from(undoubles && source[start] == b'"');
+            }
+        }
+    }
+
     /// Adds UTF-8 text as a string.
     #[inline]
     pub fn string(&mut self, text: &[u8]) {
@@ -260,6 +288,10 @@ mod tests {
             let mut json = Json::default();
             json.string(text.as_bytes());
             prop_assert_eq!(json.as_bytes(), serde_json::to_vec(&text).unwrap());
+
+            let (mut inner, doubled) = (Json::default(), text.replace('"', "\"\""));
+            inner.escaped_in(format!("{doubled}\"rest").as_bytes(), 0..doubled.len(), true);
+            prop_assert_eq!(inner.as_bytes(), &json.as_bytes()[1..json.len() - 1]);
         }
     }
 }

@@ -34,7 +34,7 @@ pub use plan::{Decoder, Framer, Plan, Saved, Steps, Unit, Window};
 pub use pull::{Kind, Pull, Token};
 pub use tape::{Event, Happening, Mark, Service, Tape};
 pub use tree::Tree;
-pub use word::Word;
+pub use word::{Word, blanks, to_escape};
 pub use words::{counted, did_you_mean, quoted, same_name};
 pub use wrapping::{Count, Layer, Wrapper, Wrapping};
 

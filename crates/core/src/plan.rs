@@ -130,6 +130,8 @@ pub struct Plan {
     pub text: Json,
     /// They belong to the record that is open when they are raised.
     pub faults: Faults,
+    /// Further notes to the decoders, which take them in order.
+    pub notes: Vec<u32>,
     steps: Vec<Step>,
     rare: Vec<Rare>,
     decoder: Option<Arc<dyn Decoder>>,
@@ -148,6 +150,7 @@ impl Plan {
         Self {
             text: Json::default(),
             faults: Faults::new(levels),
+            notes: Vec::new(),
             steps: Vec::new(),
             rare: Vec::new(),
             decoder: None,
@@ -163,6 +166,7 @@ impl Plan {
     pub fn reset(&mut self, in_record: bool) {
         self.text.reset(2 * Self::FULL);
         self.faults.reset();
+        self.notes.clear();
         self.steps.clear();
         self.rare.clear();
         self.decoder = None;
@@ -296,6 +300,7 @@ impl Plan {
         let mut steps = Steps {
             input,
             charset: charset.unwrap_or(Charset::Utf8),
+            notes: &self.notes,
             steps: self.steps.iter(),
             rare: self.rare.drain(..),
             text: self.text.as_bytes(),
@@ -340,6 +345,8 @@ pub struct Steps<'a> {
     pub input: &'a [u8],
     /// What the input was decoded from.
     pub charset: Charset,
+    /// Those of the plan that have not been taken.
+    pub notes: &'a [u32],
     steps: std::slice::Iter<'a, Step>,
     rare: std::vec::Drain<'a, Rare>,
     text: &'a [u8],

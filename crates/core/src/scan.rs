@@ -16,6 +16,7 @@ impl Also {
     pub const NOTHING: Self = Self { first: 0, count: 0 };
     pub const CONTROLS: Self = Self { first: 0, count: 0x20 };
     pub const NON_ASCII: Self = Self { first: 0x80, count: 0x80 };
+    pub const CONTINUATIONS: Self = Self { first: 0x80, count: 0x40 };
     /// The range wraps round from 0xFF to 0.
     pub const CONTROLS_AND_NON_ASCII: Self = Self { first: 0x80, count: 0xA0 };
 }
@@ -112,6 +113,93 @@ impl<'a, const N: usize> Scanner<'a, N> {
     }
 }
 
+/// The places of a set of bytes in one stretch of an input, as a list. Going through a list has no
+/// branch that depends on where they stand, so a parser's own branches follow the input's pattern
+/// and can be foreseen.
+pub struct Hits {
+    pub start: usize,
+    pub len: usize,
+    /// From the stretch's start. After the last comes `len`.
+    places: [u16; 2 * Self::STRETCH],
+}
+
+impl Default for Hits {
+    fn default() -> Self {
+        Self { start: 0, len: 0, places: [0; 2 * Self::STRETCH] }
+    }
+}
+
+impl Hits {
+    pub const STRETCH: usize = 4096;
+
+    /// `STEP` is how many hits 64 bytes seldom exceed.
+    pub fn scan<const N: usize, const STEP: usize>(
+        &mut self,
+        input: &[u8],
+        start: usize,
+        bytes: [u8; N],
+        also: Also,
+    ) {
+        let stretch = &input[start..input.len().min(start + Self::STRETCH)];
+        (self.start, self.len) = (start, stretch.len());
+        dispatch!(Level::new(), simd => list::<_, N, STEP>(simd, stretch, bytes, also, &mut self.places));
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> usize {
+        self.places[index % (2 * Self::STRETCH)].into()
+    }
+}
+
+#[inline(always)]
+fn list<S: Simd, const N: usize, const STEP: usize>(
+    simd: S,
+    stretch: &[u8],
+    bytes: [u8; N],
+    also: Also,
+    places: &mut [u16; 2 * Hits::STRETCH],
+) {
+    let ((blocks, tail), mut padded, mut count) = (stretch.as_chunks::<64>(), [0; 64], 0);
+    padded[..tail.len()].copy_from_slice(tail);
+    for index in 0..=blocks.len() {
+        let mut bits = match blocks.get(index) {
+            Some(block) => hits(simd, block, bytes, also),
+            None => hits(simd, &padded, bytes, also) & !(u64::MAX << tail.len()),
+        };
+        let mut next = count;
+        count += bits.count_ones() as usize;
+        // It writes past the last hit, since that is cheaper than a branch for each.
+        loop {
+            for place in &mut places[next % Hits::STRETCH..][..STEP] {
+                *place = (index * 64) as u16 + bits.trailing_zeros() as u16;
+                bits &= bits.wrapping_sub(1);
+            }
+            next += STEP;
+            if next >= count {
+                break;
+            }
+        }
+        if count == Hits::STRETCH {
+            break;
+        }
+    }
+    places[count] = stretch.len() as u16;
+}
+
+pub fn count(input: &[u8], byte: u8) -> u64 {
+    #[inline(always)]
+    fn kernel<S: Simd>(simd: S, blocks: &[[u8; 64]], byte: u8) -> u64 {
+        let mut count = 0;
+        for block in blocks {
+            count += u64::from(hits(simd, block, [byte], Also::NOTHING).count_ones());
+        }
+        count
+    }
+    let (blocks, tail) = input.as_chunks();
+    dispatch!(Level::new(), simd => kernel(simd, blocks, byte))
+        + tail.iter().filter(|&&own| own == byte).count() as u64
+}
+
 fn classify<const N: usize>(
     level: Level,
     input: &[u8],
@@ -159,33 +247,47 @@ mod tests {
 
     use super::*;
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn finds_what_a_plain_loop_finds(
-            input in prop::collection::vec(any::<u8>(), 0..5000),
-            bytes: [u8; 3],
-            range in 0..4usize,
-            from in 0..5000usize,
-            len in 0..200usize,
-        ) {
-            let also = [Also::NOTHING, Also::CONTROLS, Also::NON_ASCII, Also::CONTROLS_AND_NON_ASCII][range];
-            let hit = |at: &usize| input.get(*at).is_some_and(|&b| {
-                bytes.contains(&b) || (range & 1 == 1 && b < 0x20) || (range & 2 == 2 && b >= 0x80)
-            });
-            let mut scanner = Scanner::new(&input, bytes, also);
-            let mut cursor = scanner.seek(from);
-            for expected in (from..input.len()).filter(hit).chain([input.len(); 2]) {
-                prop_assert_eq!(scanner.next(&mut cursor), expected);
-            }
-            prop_assert_eq!(scanner.any(from, from + len), (from..from + len).any(|at| hit(&at)));
-            let bits: u64 = (0..64).filter(|i| hit(&(from + i))).map(|i| 1 << i).sum();
-            prop_assert_eq!(scanner.bits(from), bits);
-
-            let mut narrow = [0; CHUNK];
-            classify(Level::baseline(), &input, bytes, also, &mut narrow);
-            prop_assert_eq!(narrow, std::array::from_fn(|index| scanner.word(index)));
-        }
+    #[test]
+    fn a_stretch_may_be_all_hits() {
+        let mut list = Hits::default();
+        list.scan::<1, 16>(&[b'+'; 5000], 0, *b"+", Also::NOTHING);
+        assert!((0..=Hits::STRETCH).all(|index| list.get(index) == index));
     }
+
+    proptest! {
+            #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+            #[test]
+            fn finds_what_a_plain_loop_finds(
+                input in prop::collection::vec(any::<u8>(), 0..5000),
+                bytes: [u8; 3],
+                range in 0..4usize,
+                from in 0..5000usize,
+                len in 0..200usize,
+            ) {
+                let also = [Also::NOTHING, Also::CONTROLS, Also::NON_ASCII, Also::CONTROLS_AND_NON_ASCII][range];
+                let hit = |at: &usize| input.get(*at).is_some_and(|&b| {
+                    bytes.contains(&b) || (range & 1 == 1 && b < 0x20) || (range & 2 == 2 && b >= 0x80)
+                });
+                let mut scanner = Scanner::new(&input, bytes, also);
+                let mut cursor = scanner.seek(from);
+                for expected in (from..input.len()).filter(hit).chain([input.len(); 2]) {
+                    prop_assert_eq!(scanner.next(&mut cursor), expected);
+                }
+                prop_assert_eq!(scanner.any(from, from + len), (from..from + len).any(|at| hit(&at)));
+                let bits: u64 = (0..64).filter(|i| hit(&(from + i))).map(|i| 1 << i).sum();
+                prop_assert_eq!(scanner.bits(from), bits);
+
+                prop_assert_eq!(count(&input, bytes[0]), input.iter().filter(|&&byte| byte == bytes[0]).count() as u64);
+    let (mut list, start) = (Hits::default(), from.min(input.len()));
+    list.scan::<3, 4>(&input, start, bytes, also);
+    for (index, expected) in (start..start + list.len).filter(hit).chain([start + list.len]).enumerate() {
+        prop_assert_eq!(start + list.get(index), expected);
+    }
+
+    let mut narrow = [0; CHUNK];
+                classify(Level::baseline(), &input, bytes, also, &mut narrow);
+                prop_assert_eq!(narrow, std::array::from_fn(|index| scanner.word(index)));
+            }
+        }
 }

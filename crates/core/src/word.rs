@@ -104,3 +104,16 @@ mod tests {
         }
     }
 }
+
+/// A bit for each byte that a JSON string cannot hold as it is.
+#[inline(always)]
+pub fn to_escape(block: &[u8; 32]) -> u32 {
+    let block = u8x32::from(*block);
+    (within(block, 0, 0x1F) | equal(block, b'"') | equal(block, b'\\')).to_bitmask()
+}
+
+/// A bit for each blank.
+#[inline(always)]
+pub fn blanks(block: &[u8; 32]) -> u32 {
+    equal((*block).into(), b' ').to_bitmask()
+}

@@ -1,4 +1,4 @@
-//! Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON and XML as records, in constant memory.
+//! Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON, XML, Excel and more as records, in constant memory.
 //!
 //! A [`Reader`] takes [`Input`]s and a [`Profile`], and gives [`Record`]s. Faults in the input are
 //! no [`Error`]s: a faulty record is rejected, reading goes on, and the [`Report`] tells of it.
@@ -18,7 +18,7 @@
 //! # Ok::<(), recordmill::Error>(())
 //! ```
 //!
-//! [`Reader::write_to`] maps the records and writes them in any [`Form`]. The module `job` delivers
+//! [`validate`] checks inputs strictly. [`Reader::write_to`] maps the records and writes them in any [`Form`]. The module `job` delivers
 //! them with transactions and a journal.
 //!
 //! The features `gzip`, `zip`, `excel`, `database`, `parquet`, `jq` and `jobs` add what they name,

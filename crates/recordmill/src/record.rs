@@ -34,7 +34,6 @@ impl<'a> Text<'a> {
         }
     }
 
-    #[cfg(feature = "cli")]
     pub fn pull(self) -> recordmill_core::Pull<'a> {
         match self {
             Self::Slice(text) => recordmill_core::Pull::new(text),

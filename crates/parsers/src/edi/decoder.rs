@@ -1,14 +1,15 @@
 //! Turns segments into record text.
 
-use std::sync::LazyLock;
+use std::cell::Cell;
 
-use recordmill_core::scan::{Also, Cursor, Scanner};
 use recordmill_core::{
     Charset, Code, Decoder, Detail, Faults, Json, Place, Span, Steps, Tape, quoted,
 };
 
 use super::dialect::Dialect;
+use super::schema::{Checker, Segment};
 use super::syntax::{Class, Delimiters, Position, Syntax};
+use super::usual::Usual;
 
 /// Unit kinds. A unit's number is its first segment's place in the message, or 0 outside one.
 pub mod kind {
@@ -20,6 +21,8 @@ pub mod kind {
     pub const OPEN: u32 = 2;
     /// Raw bytes. The number picks the member's name from `PAYLOADS`.
     pub const PAYLOAD: u32 = 4;
+    /// Whole segments that are only to be checked. A note of the plan has the definition of each.
+    pub const NOTED: u32 = 5;
     /// The bits from here on hold the number of the one segment's definition, from 1.
     pub const DEFINITION: u32 = 3;
     pub const PAYLOADS: [&str; 4] = ["data", "", "BIN02", "BDS03"];
@@ -27,22 +30,11 @@ pub mod kind {
 
 /// A longer tag is no tag, and repeating it in every key would multiply the input.
 const LONGEST_TAG: usize = 8;
-const COMPONENTS: usize = 16;
-const ELEMENTS: usize = 64;
 
-/// What follows the tag in the keys of first repetitions, up to the value's opening quote.
-static SUFFIXES: LazyLock<Vec<([u8; 8], u8)>> = LazyLock::new(|| {
-    let suffix = |index: usize| {
-        let (element, number) = ((index / COMPONENTS) as u8, (index % COMPONENTS) as u8 + 1);
-        let [tens, ones] = [b'0' + element / 10, b'0' + element % 10];
-        match number {
-            1 => ([tens, ones, b'"', b':', b'"', 0, 0, 0], 5),
-            ..10 => ([tens, ones, b'_', b'0' + number, b'"', b':', b'"', 0], 7),
-            _ => ([tens, ones, b'_', b'1', b'0' + number - 10, b'"', b':', b'"'], 8),
-        }
-    };
-    (0..ELEMENTS * COMPONENTS).map(suffix).collect()
-});
+thread_local! {
+    /// Its buffers cost more to make than a small input does to read.
+    static USUAL: Cell<Option<Box<Usual>>> = const { Cell::new(None) };
+}
 
 #[derive(Clone)]
 pub struct EdiDecoder {
@@ -52,42 +44,45 @@ pub struct EdiDecoder {
     pub most_values: usize,
     /// Set if elements are to be checked.
     pub checks: Option<std::sync::Arc<super::schema::Schemas>>,
-    /// If not, segments that are checked are decoded only where that may find a fault.
-    pub writes_text: bool,
 }
 
 impl Decoder for EdiDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let mut reader = SegmentReader::new(self, steps.input);
-        let mut checker = super::schema::Checker::new(
-            &self.syntax,
-            self.charset,
-            self.dialect.is_x12(),
-            steps.input,
-        );
+        // Only the careful way counts a segment's values.
+        reader.usual = (self.most_values >= 1000).then(|| USUAL.take().unwrap_or_else(Usual::new));
+        reader.usual.iter_mut().for_each(|usual| usual.begin(self));
+        let mut checker =
+            Checker::new(&self.syntax, self.charset, self.dialect.is_x12(), steps.input);
         while let Some(unit) = steps.next_unit(tape) {
             if unit.kind == kind::PAYLOAD {
                 let name = kind::PAYLOADS[unit.number as usize];
                 tape.text.binary_member(name, &steps.input[unit.span()]);
+            } else if let (kind::NOTED, Some(schemas)) = (unit.kind, &self.checks) {
+                let Span { start: mut at, end } = unit.span();
+                reader.number = unit.number.into();
+                while at < end
+                    && let Some(&note) = steps.notes.split_off_first()
+                {
+                    at =
+                        reader.check(at..end, &schemas.segments[note as usize], &mut checker, tape);
+                    while at < end && self.syntax.is_blank(steps.input[at]) {
+                        at += 1;
+                    }
+                    reader.number += 1;
+                }
             } else {
+                reader.number = unit.number.into();
                 let definition = self.checks.as_ref().and_then(|schemas| {
                     schemas.segments.get(((unit.kind >> kind::DEFINITION) as usize).wrapping_sub(1))
                 });
-                let is_plain = definition.is_some_and(|definition| {
-                    checker.check(
-                        definition,
-                        unit.span(),
-                        Some(unit.number.into()),
-                        &mut tape.faults,
-                    )
+                definition.into_iter().for_each(|definition| {
+                    checker.check(definition, unit.span(), reader.position(), &mut tape.faults)
                 });
-                if is_plain && !self.writes_text {
-                    continue;
-                }
-                reader.number = unit.number.into();
                 reader.segments(unit.span(), unit.kind, &mut tape.text, &mut tape.faults);
             }
         }
+        USUAL.set(reader.usual);
     }
 }
 
@@ -133,110 +128,107 @@ impl KeyStart {
 struct SegmentReader<'a> {
     decoder: &'a EdiDecoder,
     input: &'a [u8],
-    /// Finds the delimiters, and all that cannot be copied into a JSON string as it is.
-    scanner: Scanner<'a, 7>,
+    usual: Option<Box<Usual>>,
     value: Vec<u8>,
     /// Where the present segment begins, and its place in the message.
     start: usize,
     number: u64,
-    /// The latest segment that had rare values, and how many.
-    rare_values: (usize, usize),
 }
 
 impl<'a> SegmentReader<'a> {
     fn new(decoder: &'a EdiDecoder, input: &'a [u8]) -> Self {
-        let mut bytes = [b'"'; 7];
-        bytes[6] = b'\\';
-        for (byte, (_, delimiter)) in bytes.iter_mut().zip(decoder.syntax.delimiters.all()) {
-            *byte = delimiter.lead();
-        }
-        let scanner = Scanner::new(input, bytes, Also::CONTROLS_AND_NON_ASCII);
-        Self {
-            decoder,
-            input,
-            scanner,
-            value: Vec::new(),
-            start: 0,
-            number: 0,
-            rare_values: (0, 0),
-        }
+        Self { decoder, input, usual: None, value: Vec::new(), start: 0, number: 0 }
     }
 
-    /// Each string is left open, and closed by what follows it.
     fn segments(&mut self, span: Span, flags: u32, out: &mut Json, faults: &mut Faults) {
         let (syntax, input) = (&self.decoder.syntax, &self.input[..span.end]);
-        let suffixes = SUFFIXES.as_slice();
-        let mut at = span.start;
-        let mut cursor = self.scanner.seek(at);
-        out.raw(if flags & kind::FIRST == 0 { b",{\"tag\":\"" } else { b"{\"tag\":\"" });
+        let (mut at, mut is_first) = (span.start, flags & kind::FIRST != 0);
         loop {
-            self.start = at;
-            let (key, mut class);
-            (key, class, at) = self.tag(input, at, &mut cursor, out, faults);
-            let mut position = Position::default();
-            while position.advance(class) {
-                let end = self.scanner.next(&mut cursor).min(input.len());
-                class = input.get(end).map_or(Class::Terminator, |&byte| syntax.class(byte));
-                let common = position.repetition == 0 && position.component < COMPONENTS;
-                let suffix = suffixes.get(position.element * COMPONENTS + position.component);
-                match suffix {
-                    Some((suffix, len)) if common && (class as u8) < Class::Release as u8 => {
-                        if end > at {
-                            out.prefix(&key.bytes, key.len);
-                            out.prefix(suffix, usize::from(*len));
-                            out.copy(self.input, at..end);
-                        }
-                        at = end + 1;
-                    }
-                    _ => {
-                        (class, at) = self.rare_value(input, at, &key, position, out, faults);
-                        cursor = self.scanner.seek(at);
-                    }
-                }
+            if let Some(usual) = &mut self.usual {
+                let count;
+                (at, count) =
+                    usual.write(self.decoder, self.input, at..span.end, is_first.into(), out);
+                (is_first, self.number) =
+                    (is_first && count == 0, self.number + if self.number > 0 { count } else { 0 });
             }
-            while input.get(at).is_some_and(|&byte| syntax.is_blank(byte)) {
-                at += 1;
-                cursor = self.scanner.seek(at);
+            let blanks = input[at..].iter().take_while(|&&byte| syntax.is_blank(byte)).count();
+            if at + blanks >= input.len() && at > span.start {
+                break;
             }
-            if at >= input.len() {
-                return out.raw(if flags & kind::OPEN == 0 { b"\"}" } else { b"\"" });
+            if blanks > 0 && at > span.start {
+                at += blanks;
+                continue;
             }
-            out.prefix(b"\"},{\"tag\":\"\0\0\0\0\0", 11);
+            out.raw(if std::mem::take(&mut is_first) { b"{\"tag\":\"" } else { b",{\"tag\":\"" });
+            at = self.segment(input, at, out, faults);
             self.number += u64::from(self.number > 0);
+            if at >= input.len() {
+                break;
+            }
         }
+        out.truncate(out.len() - usize::from(flags & kind::OPEN != 0));
+    }
+
+    /// Checks the segment at the start of `span`, and returns its end.
+    #[inline(always)]
+    fn check(
+        &mut self,
+        span: Span,
+        definition: &Segment,
+        checker: &mut Checker<'_>,
+        tape: &mut Tape,
+    ) -> usize {
+        if let Some(end) = self
+            .usual
+            .as_mut()
+            .and_then(|usual| usual.passes(self.decoder, self.input, span.clone(), definition))
+        {
+            return end;
+        }
+        // Decoding finds faults of its own, though its text is not wanted.
+        let (input, len) = (&self.input[..span.end], tape.text.len());
+        let end = self.segment(input, span.start, &mut tape.text, &mut tape.faults);
+        tape.text.truncate(len);
+        checker.check(definition, span.start..end, self.position(), &mut tape.faults);
+        end
+    }
+
+    /// The careful way through one segment. Each string is left open, and closed by what follows it.
+    #[inline(never)]
+    fn segment(
+        &mut self,
+        input: &[u8],
+        start: usize,
+        out: &mut Json,
+        faults: &mut Faults,
+    ) -> usize {
+        self.start = start;
+        let ((key, mut class, mut at), mut position, mut values) =
+            (self.tag(input, start, out, faults), Position::default(), 0);
+        while position.advance(class) {
+            // Keys make a segment of countless short values many times its size.
+            values += 1;
+            if values > self.decoder.most_values {
+                faults.exceed(
+                    Code::LimitColumns,
+                    self.place(input, at),
+                    "the segment's number of values is",
+                    self.decoder.most_values,
+                );
+                let syntax = &self.decoder.syntax;
+                at = syntax
+                    .segment_end(input, at)
+                    .map_or(input.len(), |end| end + syntax.delimiters.terminator.len());
+                break;
+            }
+            (class, at) = self.value(input, at, &key, position, out, faults);
+        }
+        out.raw(b"\"}");
+        at
     }
 
     /// Writes the tag at `at`. Returns the delimiter after it, and where the next value begins.
-    #[inline(always)]
     fn tag(
-        &mut self,
-        input: &[u8],
-        at: usize,
-        cursor: &mut Cursor,
-        out: &mut Json,
-        faults: &mut Faults,
-    ) -> (KeyStart, Class, usize) {
-        let end = self.scanner.next(cursor);
-        if let Some(&word) = input[at..].first_chunk::<4>() {
-            let len = end - at;
-            let fits = |byte: u8| byte.is_ascii_uppercase() | byte.is_ascii_digit();
-            let short = len == 2 && self.decoder.dialect.is_x12();
-            let rest = fits(word[1]) & (short | (len == 3) & fits(word[2]));
-            let class = self.decoder.syntax.class(word[len & 3]);
-            if word[0].is_ascii_uppercase() & rest && (class as u8) < Class::Release as u8 {
-                out.prefix(&word, len);
-                let start = u128::from(u32::from_le_bytes(*b"\",\"\0"));
-                let bytes = (start | u128::from(u32::from_le_bytes(word)) << 24).to_le_bytes();
-                return (KeyStart { bytes, len: 3 + len }, class, end + 1);
-            }
-        }
-        let found = self.rare_tag(input, at, out, faults);
-        *cursor = self.scanner.seek(found.2);
-        found
-    }
-
-    #[inline(never)]
-    fn rare_tag(
         &mut self,
         input: &[u8],
         at: usize,
@@ -265,9 +257,7 @@ impl<'a> SegmentReader<'a> {
         (KeyStart::new(tag), stop.class, stop.next)
     }
 
-    /// A value with release characters, line breaks or other than plain text, or at a rare place.
-    #[inline(never)]
-    fn rare_value(
+    fn value(
         &mut self,
         input: &[u8],
         at: usize,
@@ -276,27 +266,6 @@ impl<'a> SegmentReader<'a> {
         out: &mut Json,
         faults: &mut Faults,
     ) -> (Class, usize) {
-        // Keys make a segment of countless short values many times its size.
-        let most = self.decoder.most_values;
-        self.rare_values = if self.rare_values.0 == self.start {
-            (self.start, self.rare_values.1 + 1)
-        } else {
-            (self.start, 1)
-        };
-        if self.rare_values.1 > most {
-            faults.exceed(
-                Code::LimitColumns,
-                self.place(input, at),
-                "the segment's number of values is",
-                most,
-            );
-            let (syntax, terminator) =
-                (&self.decoder.syntax, self.decoder.syntax.delimiters.terminator);
-            return (
-                Class::Terminator,
-                syntax.segment_end(input, at).map_or(input.len(), |end| end + terminator.len()),
-            );
-        }
         let mut charset = self.decoder.charset;
         let stop = self.decoder.syntax.read_value(input, at, &mut self.value);
         let detail = |message: String| {

@@ -53,8 +53,6 @@ pub struct Header {
 pub struct Dialect {
     pub format: Format,
     pub role: fn(&[u8]) -> Role,
-    /// The first letters of the tags that have a role inside a message.
-    pub initials: &'static [u8],
     /// How the headers begin that are looked for inside a segment.
     pub header_start: &'static [u8],
     pub message_trailer: &'static [u8],
@@ -106,7 +104,6 @@ pub static EDIFACT: Dialect = Dialect {
         [b'U', b'S', b'A'..=b'Z'] | b"UIR" | b"TXT" => Role::Service,
         _ => Role::Body,
     },
-    initials: b"U",
     header_start: b"UN",
     message_trailer: b"UNT",
     count: [Code::UnzCount, Code::UneCount, Code::UntCount],
@@ -140,7 +137,6 @@ pub static X12: Dialect = Dialect {
         [b'S', b'1' | b'3', b'A' | b'E' | b'S'] => Role::Service,
         _ => Role::Body,
     },
-    initials: b"BGIS",
     header_start: b"ISA",
     message_trailer: b"SE",
     count: [Code::IeaCount, Code::GeCount, Code::SeCount],

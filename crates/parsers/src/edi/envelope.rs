@@ -77,6 +77,8 @@ pub struct Envelopes {
     empty: bool,
     /// Segments that are not yet planned, with the first one's position.
     run: Option<(Span, u64)>,
+    /// Whether the plan has a note with the definition of each.
+    is_run_noted: bool,
     value: Vec<u8>,
 }
 
@@ -97,6 +99,7 @@ impl Envelopes {
             position: 0,
             empty: true,
             run: None,
+            is_run_noted: false,
             value: Vec::new(),
         }
     }
@@ -177,7 +180,9 @@ impl Envelopes {
         if let Some((span, position)) = self.run.take() {
             let first = if std::mem::take(&mut self.empty) { kind::FIRST } else { 0 };
             plan.use_decoder(&self.decoder);
-            plan.unit(Unit::new(span, flags | first).numbered(position));
+            let flags =
+                if std::mem::take(&mut self.is_run_noted) { kind::NOTED } else { flags | first };
+            plan.unit(Unit::new(span, flags).numbered(position));
         }
     }
 
@@ -199,9 +204,15 @@ impl Envelopes {
         }
         let rejections = plan.faults.rejections();
         if self.record.is_none() && tier >= self.each {
-            let kind = self.decoder.charset.decode(&self.value).0.into_owned();
-            let kind = (tier == Tier::Message).then_some(kind.as_bytes());
-            self.begin(Opener::Header(tier), kind, segment.span.start, plan);
+            let value = std::mem::take(&mut self.value);
+            let kind = (tier == Tier::Message).then(|| self.decoder.charset.decode(&value).0);
+            self.begin(
+                Opener::Header(tier),
+                kind.as_deref().map(str::as_bytes),
+                segment.span.start,
+                plan,
+            );
+            self.value = value;
         }
         self.enter(tier, segment, plan);
         if tier == Tier::Interchange {

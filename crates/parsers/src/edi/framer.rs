@@ -1,12 +1,12 @@
 //! Finds the segments of EDIFACT and X12, and the delimiters that hold for them.
 
+mod body;
 mod header;
 
-use super::syntax::Class;
 use std::sync::Arc;
 
 use memchr::memmem;
-use recordmill_core::scan::{Also, Scanner};
+use recordmill_core::scan::Hits;
 use recordmill_core::settings::{self, Invalid};
 use recordmill_core::{
     Charset, Code, Facts, Framer, Plan, Saved, Span, Window, counted, did_you_mean,
@@ -52,8 +52,9 @@ pub struct EdiFramer {
     forced: Option<Charset>,
     /// Set until the interchange's character set is settled.
     undecided: Option<Declared>,
-    /// The bytes that a segment of no interest cannot begin with.
-    notable: [bool; 256],
+    hits: Box<Hits>,
+    /// The first of them that has not been passed.
+    next_hit: usize,
     header_start: memmem::Finder<'static>,
     tag: Vec<u8>,
 }
@@ -80,7 +81,6 @@ impl EdiFramer {
             charset: Charset::Utf8,
             most_values: settings.limits.columns,
             checks: schemas.clone().filter(|_| settings.scrutiny >= settings::Scrutiny::Elements),
-            writes_text: settings.scrutiny < settings::Scrutiny::Verdict,
         };
         let mut envelopes = Envelopes::new(decoder, each);
         envelopes.layers = settings.keep_source.then(Default::default);
@@ -98,9 +98,8 @@ impl EdiFramer {
             fresh: false,
             forced,
             undecided: None,
-            notable: std::array::from_fn(|byte| {
-                !(byte as u8).is_ascii_uppercase() || dialect.initials.contains(&(byte as u8))
-            }),
+            hits: Box::default(),
+            next_hit: 0,
             header_start: memmem::Finder::new(dialect.header_start),
             tag: Vec::new(),
         })
@@ -166,8 +165,7 @@ impl EdiFramer {
         let (input, decoder) = (window.bytes, self.envelopes.decoder.clone());
         let (syntax, undecided) = (&decoder.syntax, self.undecided.is_some());
         let terminator = syntax.delimiters.terminator;
-        let also = if undecided { Also::NON_ASCII } else { Also::NOTHING };
-        let mut scanner = Scanner::new(input, [terminator.lead()], also);
+        self.hits.len = 0;
         while self.mode == Mode::Segments
             && self.undecided.is_some() == undecided
             && !plan.is_full()
@@ -176,53 +174,24 @@ impl EdiFramer {
             if at == input.len() {
                 return Step::To(at);
             }
-            let mut cursor = scanner.seek(at);
             if self.envelopes.is_open(Tier::Message) && terminator.len() == 1 {
-                // The hot loop: segments that only need counting.
                 let bound = suspect.next(self, window, at).min(at + plan.value_size());
-                let (start, mut count, is_nesting) = (at, 0, self.envelopes.is_nesting());
-                while input.get(at).is_some_and(|&byte| !self.notable[usize::from(byte)]) {
-                    let end = scanner.next(&mut cursor);
-                    if end >= bound
-                        || input[end] != terminator.lead()
-                        || syntax.releases_next(&input[at..end])
-                    {
-                        break;
-                    }
-                    if is_nesting {
-                        let len = input[at..end]
-                            .iter()
-                            .take_while(|&&byte| syntax.class(byte) == Class::Text)
-                            .count();
-                        if plan.is_full()
-                            || syntax.class(input[at + len]) as u8 >= Class::Release as u8
-                        {
-                            break;
-                        }
-                        self.envelopes.nest(input, at..end + 1, &input[at..at + len], true, plan);
-                    }
-                    (at, count) = (end + 1, count + u64::from(!is_nesting));
-                    while input.get(at).is_some_and(|&byte| syntax.is_blank(byte)) {
-                        at += 1;
-                        cursor = scanner.seek(at);
-                    }
-                }
-                if count > 0 {
-                    self.envelopes.extend(start..at, count);
-                }
+                let pass = if self.envelopes.is_nesting() {
+                    Self::pass_body::<true>
+                } else {
+                    Self::pass_body::<false>
+                };
+                at = pass(self, syntax, input, at..bound, plan);
                 if at == input.len() {
                     return Step::To(at);
                 }
-                cursor = scanner.seek(at);
             }
-            let end = loop {
-                let hit = scanner.next(&mut cursor);
-                if hit == input.len()
-                    || terminator.starts(&input[hit..]) && !syntax.releases_next(&input[at..hit])
-                {
-                    break hit;
-                }
-            };
+            let mut end = self.hit_from(input, terminator.lead(), at);
+            while end < input.len()
+                && (!terminator.starts(&input[end..]) || syntax.releases_next(&input[at..end]))
+            {
+                end = self.hit_from(input, terminator.lead(), end + 1);
+            }
             let header = suspect.next(self, window, at);
             let (end, next) = match header {
                 _ if header < end && !suspect.certain => return Step::Wait(at),

@@ -12,6 +12,7 @@ mod recognise;
 mod references;
 pub mod schema;
 mod syntax;
+mod usual;
 
 pub use charset::Declared;
 pub use declaration::ISA_WIDTHS;

@@ -261,10 +261,26 @@ impl Syntax {
 
     /// Replaces `value` with a component of an element's first repetition.
     pub fn value(&self, segment: &[u8], element: usize, component: usize, value: &mut Vec<u8>) {
-        let (mut position, mut at) = (Position::default(), 0);
-        while position.element <= element {
+        let (mut position, mut at, wanted) =
+            (Position::default(), 0, Position { element, repetition: 0, component: component - 1 });
+        while position <= wanted {
+            // What is plain need not be copied in order to be passed.
+            let end = at
+                + segment[at..].iter().take_while(|&&byte| self.class(byte) == Class::Text).count();
+            let class = segment.get(end).map_or(Class::Terminator, |&byte| self.class(byte));
+            if (class as u8) < Class::Release as u8 {
+                if position == wanted {
+                    return segment[at..end].clone_into(value);
+                }
+                at = end + 1;
+                if position.advance(class) {
+                    continue;
+                }
+                break;
+            }
+
             let stop = self.read_value(segment, at, value);
-            if position == (Position { element, repetition: 0, component: component - 1 }) {
+            if position == wanted {
                 return;
             }
             if !position.advance(stop.class) {

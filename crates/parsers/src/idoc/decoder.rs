@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use recordmill_core::scan::{Also, Scanner};
 use recordmill_core::{Code, Decoder, Faults, Json, Span, Steps, Tape, Tree};
 
 use super::record::{Checker, Control, Framing, Segment, write_segment};
@@ -22,12 +23,21 @@ pub struct FlatDecoder {
 impl Decoder for FlatDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let definitions = self.definitions.as_deref();
+        let mut specials = Scanner::new(steps.input, *b"\"\\", Also::CONTROLS);
         let (mut document, mut envelope) = (Document::default(), Json::default());
         while let Some(unit) = steps.next_unit(tape) {
             let (input, out, faults) =
                 (&steps.input[..unit.span().end], &mut tape.text, &mut tape.faults);
             if unit.kind == SEGMENT {
-                write_segment(input, unit.span(), unit.number as usize, definitions, out, faults);
+                write_segment(
+                    input,
+                    unit.span(),
+                    unit.number as usize,
+                    false,
+                    definitions,
+                    out,
+                    faults,
+                );
                 continue;
             }
             let framing = if unit.kind == UNBROKEN { Framing::Unbroken } else { Framing::Lines };
@@ -35,18 +45,31 @@ impl Decoder for FlatDecoder {
             let (mut checker, mut at) =
                 open(input, unit.span().start, framing, &mut tree, &mut envelope, out, faults);
             document.clear();
-            while let Some((span, whole)) = framing.next(input, at) {
+            loop {
+                // One search shows both where a line ends and that it needs no escapes.
+                let start = at + usize::from(input.get(at) == Some(&b'\r'));
+                let end = specials.find(start + 1);
+                let is_usual = framing == Framing::Lines
+                    && matches!(input.get(start..start + 2), Some([b'\n', b'/'..=b'Z']))
+                    && matches!(input.get(end), Some(b'\r' | b'\n'));
+                let Some((span, whole)) =
+                    (if is_usual { Some((start + 1..end, true)) } else { framing.next(input, at) })
+                else {
+                    break;
+                };
                 at = span.end;
-                if let Some(segment) = checker.read(input, span, whole, faults) {
+                if let Some(mut segment) = checker.read(input, span, whole, faults) {
+                    segment.is_plain = is_usual;
                     document.add(segment, input, self, &checker.kind, faults);
                 }
             }
             document.visit(|entry| {
                 tree.enter(out, entry.depth);
                 write_segment(
-                    input,
+                    steps.input,
                     entry.segment.span.clone(),
                     entry.segment.name_len(),
+                    entry.segment.is_plain,
                     definitions,
                     out,
                     faults,
@@ -70,9 +93,9 @@ pub fn open(
     let span: Span = framing.next(input, at).map_or(at..at, |(span, _)| span);
     let line = &input[span.clone()];
     if line.starts_with(CONTROL) {
-        let (control, mut checker) = (Control::new(line), Checker::new(line));
+        let (control, mut checker) = (Control::new(input, span.clone()), Checker::new(line));
         control.open(&span, tree, envelope, out, faults);
-        checker.kind = control.get("IDOCTYP").into();
+        checker.kind = control.get(Control::IDOCTYP).into();
         return (checker, span.end);
     }
     if !line.starts_with(b"EDI_DC  ") {

@@ -7,7 +7,7 @@ use memchr::memmem;
 use recordmill_core::{Code, Facts, Framer, Json, Plan, Saved, Tree, Unit, Window};
 
 use super::decoder::{self, FlatDecoder};
-use super::record::{Checker, Control, Framing, Segment};
+use super::record::{CONTROL_LEN, Checker, Control, Framing, Segment};
 use super::{CONTROL, is_certain_control};
 use crate::{BYTE_ORDER_MARK, Rules};
 
@@ -19,6 +19,8 @@ pub struct FlatFramer {
     decoder: Arc<FlatDecoder>,
     control: memmem::Finder<'static>,
     large: Option<Large>,
+    /// The type, sender and recipient of the latest IDoc.
+    latest: Option<[String; 3]>,
     facts: Facts,
 }
 
@@ -41,6 +43,7 @@ impl FlatFramer {
             decoder,
             control: memmem::Finder::new(CONTROL),
             large: None,
+            latest: None,
             facts: Facts::default(),
         }
     }
@@ -59,11 +62,20 @@ impl FlatFramer {
 
     fn count(&mut self, text: &[u8]) {
         if text.starts_with(CONTROL) {
-            let line = Framing::Unbroken.next(text, 0).map_or(text, |(span, _)| &text[span]);
-            let control = Control::new(line);
-            let field = |name| String::from_utf8_lossy(control.get(name));
-            self.facts.types.add(&field("IDOCTYP"), 1);
-            self.facts.add_partners(&field("SNDPRN"), &field("RCVPRN"));
+            let head = &text[..text.len().min(4 * CONTROL_LEN)];
+            let control =
+                Control::new(text, 0..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len()));
+            let fields = [Control::IDOCTYP, Control::SNDPRN, Control::RCVPRN]
+                .map(|field| control.get(field));
+            // Most IDocs are of the same type and partners as the one before.
+            if self.latest.as_ref().is_none_or(|latest| {
+                fields.iter().zip(latest).any(|(field, latest)| *field != latest.as_bytes())
+            }) {
+                let [_, sender, recipient] =
+                    self.latest.insert(fields.map(|field| String::from_utf8_lossy(field).into()));
+                self.facts.add_partners(sender, recipient);
+            }
+            self.latest.iter().for_each(|[kind, ..]| self.facts.types.add(kind, 1));
         }
     }
 }

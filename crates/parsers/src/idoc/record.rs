@@ -1,6 +1,10 @@
 //! The control record and the data records of a flat IDoc.
 
-use recordmill_core::{Code, Detail, Faults, Json, Place, Span, Tree, quoted};
+use std::sync::LazyLock;
+
+use recordmill_core::{
+    Code, Detail, Faults, Json, Literal, Place, Span, Tree, Word, blanks, quoted,
+};
 
 use super::CONTROL;
 use super::definitions::{Definition, Definitions, Position};
@@ -36,6 +40,9 @@ impl Framing {
     pub fn of(text: &[u8]) -> Self {
         let head = &text[..text.len().min(Self::EVIDENCE)];
         let line = &head[..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())];
+        if line.len() <= CONTROL_LEN {
+            return Self::Lines;
+        }
         let (len, ..) = Measure::Characters.take(line, DATA_LEN);
         let second = &line[Measure::Characters.take(line, CONTROL_LEN).0..];
         if len < line.len() || second.starts_with(CONTROL) { Self::Unbroken } else { Self::Lines }
@@ -69,30 +76,76 @@ impl Framing {
     }
 }
 
+/// Where each field begins, and after the last where the record ends.
+const STARTS: [usize; CONTROL_FIELDS.len() + 1] = {
+    let (mut starts, mut index) = ([0; CONTROL_FIELDS.len() + 1], 0);
+    while index < CONTROL_FIELDS.len() {
+        starts[index + 1] = starts[index] + CONTROL_FIELDS[index].1;
+        index += 1;
+    }
+    starts
+};
+
+static KEYS: LazyLock<[Literal; CONTROL_FIELDS.len()]> =
+    LazyLock::new(|| CONTROL_FIELDS.map(|(name, _)| Literal::key(",", name, "\"")));
+
 pub struct Control<'a> {
-    values: [&'a [u8]; CONTROL_FIELDS.len()],
-    beyond: &'a [u8],
+    /// The line, and what follows it.
+    text: &'a [u8],
+    len: usize,
+    /// In bytes, unless the line is ASCII.
+    starts: Option<Vec<usize>>,
 }
 
 impl<'a> Control<'a> {
-    pub fn new(mut line: &'a [u8]) -> Self {
-        let ascii = line.is_ascii();
-        let values = CONTROL_FIELDS.map(|(_, width)| {
-            let len =
-                if ascii { width.min(line.len()) } else { Measure::Characters.take(line, width).0 };
-            let value;
-            (value, line) = line.split_at(len);
-            trim_padding(value)
+    /// Numbers in [`CONTROL_FIELDS`].
+    pub const IDOCTYP: usize = 9;
+    pub const SNDPRN: usize = 20;
+    pub const RCVPRN: usize = 26;
+
+    #[inline]
+    pub fn new(input: &'a [u8], span: Span) -> Self {
+        let line = &input[span.clone()];
+        let ends = CONTROL_FIELDS.iter().scan(0, |at, (_, width)| {
+            *at += Measure::Characters.take(&line[*at..], *width).0;
+            Some(*at)
         });
-        Self { values, beyond: trim_padding(line) }
+        Self {
+            text: &input[span.start..],
+            len: line.len(),
+            starts: (!line.is_ascii()).then(|| std::iter::once(0).chain(ends).collect()),
+        }
     }
 
     #[inline(always)]
-    pub fn get(&self, name: &str) -> &'a [u8] {
-        CONTROL_FIELDS
-            .iter()
-            .position(|field| field.0 == name)
-            .map_or(b"", |index| self.values[index])
+    fn start(&self, field: usize) -> usize {
+        self.starts.as_ref().map_or(STARTS[field].min(self.len), |starts| starts[field])
+    }
+
+    /// Without its padding.
+    #[inline(always)]
+    fn span(&self, field: usize) -> Span {
+        let (start, end) = (self.start(field), self.start(field + 1));
+        if let Some(block) =
+            self.text[start..].first_chunk().filter(|_| end - start < 32 && self.starts.is_none())
+        {
+            let filled = !blanks(block) & !(u32::MAX << (end - start));
+            if filled == 0 {
+                return 0..0;
+            }
+            let span = start + filled.trailing_zeros() as usize
+                ..start + 32 - filled.leading_zeros() as usize;
+            if self.text[span.start] > b' ' && self.text[span.end - 1] > b' ' {
+                return span;
+            }
+        }
+        let head = trim_padding_end(&self.text[start..end]);
+        start + head.len() - trim_padding(head).len()..start + head.len()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, field: usize) -> &'a [u8] {
+        &self.text[self.span(field)]
     }
 
     /// Starts the record. `envelope` is scratch space.
@@ -105,21 +158,27 @@ impl<'a> Control<'a> {
         faults: &mut Faults,
     ) {
         envelope.clear();
-        for ((name, _), value) in
-            CONTROL_FIELDS.iter().zip(self.values).filter(|(_, value)| !value.is_empty())
+        for (field, key) in
+            KEYS.iter().enumerate().take_while(|&(field, _)| self.start(field) < self.len)
         {
-            envelope.member(name.as_bytes(), value);
+            let value = self.span(field);
+            if !value.is_empty() {
+                envelope.literal(key);
+                envelope.escaped_in(self.text, value, false);
+                envelope.byte(b'"');
+            }
         }
+        let beyond = trim_padding(&self.text[self.start(CONTROL_FIELDS.len())..self.len]);
         tree.open(
             out,
-            Some(self.get("IDOCTYP")).filter(|kind| !kind.is_empty()),
+            Some(self.get(Self::IDOCTYP)).filter(|kind| !kind.is_empty()),
             Some(&[envelope]),
         );
-        if !self.beyond.is_empty() {
+        if !beyond.is_empty() {
             faults.raise(Code::IdocLongRecord, span, || {
                 format!(
                     "{} stands beyond the control record's 524 characters, and is left out",
-                    quoted(self.beyond)
+                    quoted(beyond)
                 )
             });
         }
@@ -136,6 +195,8 @@ pub struct Segment {
     pub parent: u32,
     /// Whether PSGNUM is blank.
     pub is_unplaced: bool,
+    /// Whether it is known to need no escapes.
+    pub is_plain: bool,
 }
 
 /// What the data records of one IDoc are checked against.
@@ -153,8 +214,33 @@ impl Checker {
         Self { docnum: docnum.and_then(|docnum| docnum.try_into().ok()), kind: Vec::new() }
     }
 
+    /// A data record of which nothing is to be said, if a few wide looks can show that.
+    #[inline(always)]
+    fn read_usual(&self, line: &[u8], span: &Span) -> Option<Segment> {
+        let (prefix, head) = (line.first_chunk::<PREFIX_LEN>()?, line.first_chunk()?);
+        let filled = !blanks(head) & !(u32::MAX << 30);
+        let name_len = filled.trailing_ones() as usize;
+        let is_usual = filled != 0
+            && filled >> name_len == 0
+            && Word::new(line, name_len).is_identifier()
+            && prefix.is_ascii()
+            && line.len() <= DATA_LEN
+            && self.docnum.is_some_and(|docnum| docnum == prefix[33..49])
+            && !line.starts_with(b"EDI_DC  ");
+        let (number, parent) =
+            (six_digits(prefix[47..].first_chunk()?)?, six_digits(prefix[53..].first_chunk()?)?);
+        is_usual.then(|| Segment {
+            span: span.clone(),
+            name_len,
+            number,
+            parent,
+            is_plain: false,
+            is_unplaced: false,
+        })
+    }
+
     /// Gives nothing for a blank line.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         input: &[u8],
@@ -164,6 +250,19 @@ impl Checker {
     ) -> Option<Segment> {
         let line = trim_padding_end(&input[span.clone()]);
         let span = span.start..span.start + line.len();
+        self.read_usual(line, &span)
+            .filter(|_| whole)
+            .or_else(|| self.read_with_care(line, span, whole, faults))
+    }
+
+    #[inline(never)]
+    fn read_with_care(
+        &mut self,
+        line: &[u8],
+        span: Span,
+        whole: bool,
+        faults: &mut Faults,
+    ) -> Option<Segment> {
         let padded;
         let prefix = match line.first_chunk::<PREFIX_LEN>() {
             Some(prefix) => prefix,
@@ -216,6 +315,7 @@ impl Checker {
         Some(Segment {
             span,
             name_len,
+            is_plain: false,
             is_unplaced: prefix[55..61] == *b"      ",
             number: number.unwrap_or(0),
             parent: parent.unwrap_or(0),
@@ -265,11 +365,12 @@ impl Segment {
 
 /// Writes a data record without trailing blanks, and leaves its object open. One without a name
 /// is damaged, and all of it is data.
-#[inline]
+#[inline(always)]
 pub fn write_segment(
     input: &[u8],
     span: Span,
     name_len: usize,
+    is_plain: bool,
     definitions: Option<&Definitions>,
     out: &mut Json,
     faults: &mut Faults,
@@ -299,7 +400,11 @@ pub fn write_segment(
     }
     if data < span.end {
         out.raw(b"\",\"data\":\"");
-        out.escaped(&input[data..span.end]);
+        if is_plain {
+            out.copy(input, data..span.end)
+        } else {
+            out.escaped_in(input, data..span.end, false)
+        }
     }
     out.byte(b'"');
 }
@@ -336,4 +441,17 @@ fn number(text: &[u8]) -> Option<u32> {
         return Some(value(text));
     }
     Some(text.trim_ascii()).filter(|digits| all_digits(digits)).map(value)
+}
+
+/// The number in the last six bytes, if they are all digits. Pairs are joined, then fours.
+#[inline(always)]
+fn six_digits(bytes: &[u8; 8]) -> Option<u32> {
+    const ONES: u64 = u64::MAX / 255;
+    let digits = (u64::from_le_bytes(*bytes) ^ (ONES * 0x30)) & !0xFFFF;
+    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xF0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+    Some(fours as u32 * 10_000 + (fours >> 32) as u32)
 }

@@ -84,6 +84,26 @@ impl<'a> Strings<'a> {
         Self(Scanner::new(input, *b"\"\\", Also::CONTROLS))
     }
 
+    /// The colon, the value's start and the comma, if two short and plain strings stand at `start` as a member that has another after it.
+    #[inline(always)]
+    fn plain_member(&mut self, text: &[u8], start: usize) -> Option<(usize, usize, usize)> {
+        let window = text[start..].first_chunk::<68>().filter(|window| window[0] == b'"')?;
+        let mut hits = self.0.bits(start) & !1;
+        let [key_end, value, value_end] = [(); 3].map(|()| {
+            let at = hits.trailing_zeros() as usize;
+            hits &= hits.wrapping_sub(1);
+            at
+        });
+        let is_pair = window[key_end..][..2] == *b"\":"
+            && value == key_end + 2 + usize::from(window[key_end + 2] == b' ')
+            && window[value] == b'"';
+        (is_pair && value_end < 64 && window[value_end..][..2] == *b"\",").then_some((
+            start + key_end + 1,
+            start + value,
+            start + value_end + 1,
+        ))
+    }
+
     /// The end of the string that opens at `start`, or nothing if `text` ends first.
     #[inline(always)]
     pub fn end(&mut self, text: &[u8], start: usize) -> Result<Option<usize>, Flaw> {
@@ -219,6 +239,23 @@ impl Compactor {
                 matches!(expect, Expect::ValueOrEnd | Expect::KeyOrEnd | Expect::CommaOrEnd);
             match (expect, byte) {
                 (Expect::Key | Expect::KeyOrEnd, b'"') => {
+                    if self.longest >= 64 {
+                        while let Some((colon, value, comma)) = strings.plain_member(text, at) {
+                            if value > colon + 1 {
+                                out.copy(text, copied..colon + 1);
+                                copied = value;
+                            }
+                            at = comma + 1;
+                            if text[at] == b' ' {
+                                out.copy(text, copied..at);
+                                (at, copied) = (at + 1, at + 1);
+                            }
+                            expect = Expect::Key;
+                        }
+                        if text.get(at) != Some(&b'"') {
+                            continue;
+                        }
+                    }
                     token!(strings.end(text, at));
                     let colon = text.get(at) == Some(&b':');
                     (at, expect) =

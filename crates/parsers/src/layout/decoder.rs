@@ -78,6 +78,7 @@ pub struct LineReader<'a> {
     /// Finds what keeps a line from being cut and copied by bytes.
     special: Scanner<'a, 2>,
     blanks: Scanner<'a, 1>,
+    continuations: Scanner<'a, 0>,
     scratch: Vec<u8>,
 }
 
@@ -91,6 +92,7 @@ impl<'a> LineReader<'a> {
             cells: Vec::new(),
             special: Scanner::new(input, *b"\"\\", Also::CONTROLS_AND_NON_ASCII),
             blanks: Scanner::new(input, *b" ", Also::NOTHING),
+            continuations: Scanner::new(input, [], Also::CONTINUATIONS),
             scratch: Vec::new(),
         }
     }
@@ -215,6 +217,13 @@ impl<'a> LineReader<'a> {
                 at += width;
                 continue;
             }
+            if measure == Measure::Characters
+                && matches!(field.kind, Kind::Text)
+                && let Some(len) = self.write_characters(index, field, at, writer)
+            {
+                at += len;
+                continue;
+            }
             let (len, lacking, straddles) = measure.take(&input[at..end], width);
             let text = trim_padding(&input[at..at + len]);
             if straddles {
@@ -233,6 +242,50 @@ impl<'a> LineReader<'a> {
             at += len;
         }
         writer.refuse_extra(at..end);
+    }
+
+    /// Writes a short text that is whole and has only blanks for padding, and gives its field's length in bytes.
+    #[inline(always)]
+    fn write_characters(
+        &mut self,
+        index: usize,
+        field: &Field,
+        at: usize,
+        writer: &mut Writer<'_>,
+    ) -> Option<usize> {
+        let (input, width, continuations) = (self.input, field.width?, self.continuations.bits(at));
+        let mut len = width;
+        while len < 63 {
+            // The byte after it counts too, so that it ends with a whole character.
+            let needed = width + (continuations & !(u64::MAX << (len + 1))).count_ones() as usize;
+            if std::mem::replace(&mut len, needed) == needed {
+                break;
+            }
+        }
+        if len >= 63 || at + len > self.line.end {
+            return None;
+        }
+        let filled = !self.blanks.bits(at) & !(u64::MAX << len);
+        if filled == 0 {
+            return Some(len);
+        }
+        let text = at + filled.trailing_zeros() as usize..at + 64 - filled.leading_zeros() as usize;
+        if matches!(
+            input[text.clone()],
+            [..b' ', ..]
+                | [.., ..b' ']
+                | [0xC2, 0xA0, ..]
+                | [.., 0xC2, 0xA0]
+                | [0xE3, 0x80, 0x80, ..]
+                | [.., 0xE3, 0x80, 0x80]
+        ) {
+            return None;
+        }
+        writer.out.literal(writer.keys.map_or(&field.key, |keys| &keys[index]));
+        writer.out.byte(b'"');
+        writer.out.escaped_in(input, text, false);
+        writer.out.byte(b'"');
+        Some(len)
     }
 
     fn write_bytes(&mut self, charset: Charset, occurs: Occurs, writer: &mut Writer<'_>) {

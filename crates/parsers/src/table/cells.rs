@@ -165,8 +165,10 @@ impl Cell {
     pub fn write(self, input: &[u8], quote: Option<u8>, out: &mut Json) {
         match self.form {
             Form::Plain => out.copy(input, self.span),
-            Form::Doubled => undouble(&input[self.span], quote, |piece| out.escaped(piece)),
-            _ => out.escaped(&input[self.span]),
+            Form::Doubled if quote != Some(b'"') => {
+                undouble(&input[self.span], quote, |piece| out.escaped(piece))
+            }
+            form => out.escaped_in(input, self.span, form == Form::Doubled),
         }
     }
 }

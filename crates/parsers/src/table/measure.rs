@@ -6,8 +6,13 @@ use recordmill_core::settings::Widths;
 /// Besides blanks, exports pad with NUL, no-break spaces and ideographic spaces.
 const PADDING: [&[u8]; 3] = [b"\0", "\u{A0}".as_bytes(), "\u{3000}".as_bytes()];
 
+#[inline(always)]
+pub fn trim_padding_end(text: &[u8]) -> &[u8] {
+    if matches!(text, [.., 0x21..0x80]) { text } else { without_padding(text) }
+}
+
 #[inline]
-pub fn trim_padding_end(mut text: &[u8]) -> &[u8] {
+fn without_padding(mut text: &[u8]) -> &[u8] {
     while let Some((rest, b"        ")) = text.split_last_chunk() {
         text = rest;
     }
@@ -24,7 +29,9 @@ pub fn trim_padding_end(mut text: &[u8]) -> &[u8] {
 #[inline]
 pub fn trim_padding(text: &[u8]) -> &[u8] {
     let mut text = trim_padding_end(text).trim_ascii_start();
-    while let Some(rest) = PADDING.iter().find_map(|padding| text.strip_prefix(*padding)) {
+    while matches!(text, [0 | 0x80.., ..])
+        && let Some(rest) = PADDING.iter().find_map(|padding| text.strip_prefix(*padding))
+    {
         text = rest.trim_ascii_start();
     }
     text

@@ -114,7 +114,7 @@ impl Batch {
         if text.len() < 256 {
             return text.iter().map(|&byte| u8::from(byte == self.line_break)).sum::<u8>().into();
         }
-        memchr::memchr_iter(self.line_break, text).count() as u64
+        recordmill_core::scan::count(text, self.line_break)
     }
 
     pub fn encoded_len_of(&self, span: Range<usize>) -> u64 {

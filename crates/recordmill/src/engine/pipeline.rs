@@ -93,8 +93,11 @@ impl Pipeline {
 
     /// The next batch, in exchange for the one before it.
     pub fn next(&mut self, used: Option<Box<Batch>>) -> Option<Box<Batch>> {
-        // An input of one batch is not worth a thread.
-        if self.next > 1 || used.as_ref().is_some_and(|used| used.closed.is_none()) {
+        // An input of one batch is not worth a thread, nor are many that are tiny.
+        if used
+            .as_ref()
+            .is_some_and(|used| used.closed.is_none() || self.next > 1 && used.filled > 16 << 10)
+        {
             self.spawn();
         }
         let shared = &*self.shared;

@@ -42,7 +42,7 @@ impl Envelopes {
     }
 
     /// Adds a segment of a message that has a schema, and leaves its object open.
-    #[inline]
+    #[inline(always)]
     pub fn nest(
         &mut self,
         input: &[u8],
@@ -51,8 +51,7 @@ impl Envelopes {
         is_checked: bool,
         plan: &mut Plan,
     ) {
-        self.flush(plan);
-        let (Nesting { schemas: Some(schemas), walker, tree, faults, .. }, syntax) =
+        let (Nesting { schemas: Some(schemas), walker, faults, scrutiny, .. }, syntax) =
             (&mut self.nesting, &self.decoder.syntax)
         else {
             return;
@@ -65,13 +64,38 @@ impl Envelopes {
             },
             faults,
         );
+        match definition.filter(|_| is_checked) {
+            // Where no text is wanted, a run of segments is one unit, with a note for each.
+            Some(definition) if *scrutiny >= Scrutiny::Verdict && faults.is_empty() => {
+                if !self.is_run_noted {
+                    self.flush(plan);
+                }
+                plan.notes.push(definition as u32);
+                self.extend(span, 1);
+                self.is_run_noted = true;
+            }
+            definition => self.nest_alone(span, tag, depth, definition, plan),
+        }
+    }
+
+    #[inline(never)]
+    fn nest_alone(
+        &mut self,
+        span: Span,
+        tag: &[u8],
+        depth: usize,
+        definition: Option<usize>,
+        plan: &mut Plan,
+    ) {
+        self.flush(plan);
+        let Nesting { tree, faults, .. } = &mut self.nesting;
         (self.position, self.counts.segments) = (self.position + 1, self.counts.segments + 1);
         if !faults.is_empty() {
             raise(faults, &span, tag.len(), self.position, plan);
         }
         plan.text.prefix(b",", usize::from(tree.depth() == 0));
         tree.enter(&mut plan.text, depth);
-        let definition = definition.filter(|_| is_checked).map_or(0, |number| number as u32 + 1);
+        let definition = definition.map_or(0, |number| number as u32 + 1);
         plan.use_decoder(&self.decoder);
         plan.unit(
             Unit::new(span, kind::FIRST | kind::OPEN | definition << kind::DEFINITION)
@@ -81,6 +105,9 @@ impl Envelopes {
 
     /// Ends the loops of the open message. Without its trailer, nothing is said to be missing.
     pub fn end_nesting(&mut self, trailer: Option<&Segment<'_>>, plan: &mut Plan) {
+        if self.is_run_noted {
+            self.flush(plan);
+        }
         let Nesting { schemas: Some(schemas), walker, tree, faults, .. } = &mut self.nesting else {
             return;
         };

@@ -3,6 +3,7 @@
 use recordmill_core::{Charset, Code, Detail, Faults, Finding, Place, Span, quoted};
 
 use super::{Field, Kind, Position, Rule, Segment};
+use crate::edi::decoder::EdiDecoder;
 use crate::edi::syntax::{Class, Syntax};
 
 pub struct Checker<'a> {
@@ -27,7 +28,7 @@ impl<'a> Checker<'a> {
         Self { syntax, charset, is_x12, input, value: Vec::new(), other: Vec::new() }
     }
 
-    /// `span` has the segment with its terminator. Says whether all of it was plain ASCII.
+    /// `span` has the segment with its terminator.
     #[inline]
     pub fn check(
         &mut self,
@@ -35,9 +36,9 @@ impl<'a> Checker<'a> {
         span: Span,
         position: Option<u64>,
         faults: &mut Faults,
-    ) -> bool {
+    ) {
         let (syntax, text) = (self.syntax, &self.input[..span.end]);
-        let (mut at, mut place, mut is_plain) = (span.start, Position::default(), true);
+        let (mut at, mut place) = (span.start, Position::default());
         let mut subject = Subject { definition, span, position, faults };
         // A bit for each element that is filled, and for each component of the present one.
         let (mut elements, mut components, mut element_start) = (0u128, 0u64, at);
@@ -61,7 +62,7 @@ impl<'a> Checker<'a> {
                     0x80,
                 );
             }
-            is_plain &= high < 0x80;
+
             if !value.is_empty() && place.element > 0 {
                 (elements, components) = (
                     elements | 1 << place.element.min(127),
@@ -126,7 +127,6 @@ impl<'a> Checker<'a> {
         for rule in &definition.rules {
             subject.check_rule(rule, elements, end);
         }
-        is_plain
     }
 }
 
@@ -198,10 +198,28 @@ impl Subject<'_> {
     }
 
     #[inline]
-    fn check_rule(&mut self, Rule { letter, elements }: &Rule, filled: u128, end: usize) {
-        let has = |element: &&usize| filled >> **element & 1 == 1;
+    fn check_rule(&mut self, rule @ Rule { letter, elements }: &Rule, filled: u128, end: usize) {
+        let Some((culprit, what)) = rule.breach(filled) else { return };
+        let names: Vec<_> =
+            elements.iter().map(|element| format!("{}{element:02}", self.definition.tag)).collect();
+        let code = if *letter == b'E' { Code::SchemaExclusion } else { Code::SchemaCondition };
+        self.lacks(
+            code,
+            std::iter::once(whole(culprit)),
+            false,
+            end..end,
+            &format!("{what} {}", names.join(", ")),
+        );
+    }
+}
+
+impl Rule {
+    /// The element that breaks it, and how. `filled` has a bit for each.
+    #[inline]
+    fn breach(&self, filled: u128) -> Option<(usize, &'static str)> {
+        let (elements, has) = (&self.elements, |element: &&usize| filled >> **element & 1 == 1);
         let (count, has_first) = (elements.iter().filter(has).count(), has(&&elements[0]));
-        let (culprit, what) = match letter {
+        let (culprit, what) = match self.letter {
             b'P' if count > 0 && count < elements.len() => (
                 elements.iter().find(|element| !has(element)),
                 "is required, since all or none must stand of",
@@ -217,18 +235,103 @@ impl Subject<'_> {
             b'E' if count > 1 => {
                 (elements.iter().filter(has).nth(1), "is one too many, since only one may stand of")
             }
-            _ => return,
+            _ => return None,
         };
-        let names: Vec<_> =
-            elements.iter().map(|element| format!("{}{element:02}", self.definition.tag)).collect();
-        let code = if *letter == b'E' { Code::SchemaExclusion } else { Code::SchemaCondition };
-        self.lacks(
-            code,
-            culprit.copied().map(whole).into_iter(),
-            false,
-            end..end,
-            &format!("{what} {}", names.join(", ")),
-        );
+        Some((*culprit?, what))
+    }
+}
+
+/// What can be told of a value by its length and the delimiter after it.
+#[derive(Clone, Copy)]
+pub struct Glance {
+    /// Any value up to this length fits.
+    pub longest: u16,
+    pub is_required: bool,
+    /// Whether a later component is required.
+    pub needs_more: bool,
+}
+
+impl Glance {
+    pub const DOUBTFUL: Self = Self { longest: 0, is_required: false, needs_more: false };
+
+    pub(super) fn all(segment: &Segment) -> Vec<Self> {
+        let glance = |place: usize| {
+            let (position, element) = (
+                Position { element: place / 16, component: place % 16, repetition: 0 },
+                segment.elements.get((place / 16).wrapping_sub(1)),
+            );
+            let is_free = |field: &Field| {
+                field.kind == Kind::Any
+                    && field.min <= 1
+                    && !field.unused
+                    && field.codes.is_none()
+                    && field.pattern.is_none()
+                    && field.dated_by.is_none()
+            };
+            let longest = match segment.field(position) {
+                _ if element.is_some_and(|element| element.whole.unused) => 0,
+                Some(field) if is_free(field) => field.max,
+                None if segment.is_open => usize::MAX,
+                _ => 0,
+            };
+            let required = element.map_or(0, |element| element.required >> position.component);
+            Self {
+                longest: longest.try_into().unwrap_or(u16::MAX),
+                is_required: required & 1 == 1,
+                needs_more: required > 1,
+            }
+        };
+        (0..16 * (segment.elements.len() + if segment.is_open { 12 } else { 1 }))
+            .map(glance)
+            .collect()
+    }
+}
+
+impl Segment {
+    /// Whether the value fits its place. `text` begins with the segment.
+    #[inline(never)]
+    pub(in crate::edi) fn admits(
+        &self,
+        element: usize,
+        component: usize,
+        value: &[u8],
+        decoder: &EdiDecoder,
+        text: &[u8],
+    ) -> bool {
+        let (place, is_x12) =
+            (Position { element, component, repetition: 0 }, decoder.dialect.is_x12());
+        match self.field(place) {
+            Some(field)
+                if field.dated_by.is_none()
+                    && field.pattern.is_none()
+                    && !self.elements[element - 1].whole.unused =>
+            {
+                judge(
+                    field,
+                    value,
+                    field.kind == Kind::Any && value.is_ascii(),
+                    decoder.charset,
+                    is_x12,
+                )
+            }
+            _ => rare_flaw(
+                &decoder.syntax,
+                text,
+                self,
+                place,
+                value,
+                decoder.charset,
+                is_x12,
+                &mut Vec::new(),
+            ),
+        }
+        .is_none()
+    }
+
+    /// Whether those elements may stand together that have a bit in `filled`.
+    #[inline(always)]
+    pub(in crate::edi) fn is_content_with(&self, filled: u128) -> bool {
+        self.required & !filled == 0 && self.rules.iter().all(|rule| rule.breach(filled).is_none())
     }
 }
 
@@ -284,16 +387,17 @@ fn rare_flaw(
         let at = field.dated_by?;
         syntax.value(segment, at.element, at.component + 1, other);
         let picture = PICTURES.iter().find(|(code, _)| code.as_bytes() == other)?.1;
-        let value = if picture.contains('-') && !is_x12 && !value.contains(&b'-') {
-            [&value[..value.len() / 2], b"-", &value[value.len() / 2..]].concat()
-        } else {
-            value.into()
+        let fits = match picture.split_once('-') {
+            None => fits_picture(picture, value),
+            // EDIFACT writes a period without its hyphen.
+            Some((half, _)) => value.split_at_checked(half.len()).is_some_and(|(first, rest)| {
+                fits_picture(half, first)
+                    && rest
+                        .strip_prefix(b"-")
+                        .or((!is_x12).then_some(rest))
+                        .is_some_and(|last| fits_picture(half, last))
+            }),
         };
-        let fits = picture.split('-').count() == value.split(|&byte| byte == b'-').count()
-            && picture
-                .split('-')
-                .zip(value.split(|&byte| byte == b'-'))
-                .all(|(picture, part)| fits_picture(picture, part));
         (!fits).then(|| {
             (
                 if picture.starts_with('H') { Code::SchemaTime } else { Code::SchemaDate },

@@ -10,7 +10,10 @@ use recordmill_core::{Charset, Format};
 use serde::Deserialize;
 
 use super::structure::Line;
-use super::{Element, Field, Kind, Message, Node, Position, Rule, Schemas, Segment, tag_of};
+use super::{
+    Element, Field, Glance, Kind, MOST_CHILDREN, Message, Node, Position, Rule, Schemas, Segment,
+    tag_of,
+};
 
 const BUNDLED: &str = "bundled";
 const MOST_EXTENSIONS: usize = 16;
@@ -137,7 +140,8 @@ impl Loader {
             .find_map(|file| file.versions.as_ref())
             .map(|versions| versions.to_vec())
             .unwrap_or_default();
-        self.schemas.messages.push(Message { format, kind, versions, nodes });
+        let tags = index(&mut nodes);
+        self.schemas.messages.push(Message { format, kind, versions, nodes, tags });
         Ok(())
     }
 
@@ -180,7 +184,16 @@ impl Loader {
             unused: line.unused,
             max: line.max,
             children: Vec::new(),
+            required_children: 0,
+            children_by_tag: Vec::new(),
+            run_start: 0,
         });
+        if line.children.len() > MOST_CHILDREN {
+            return Err(format!(
+                "a loop or message may have {MOST_CHILDREN} members, and one has {}",
+                line.children.len()
+            ));
+        }
         nodes[index].children = line
             .children
             .iter()
@@ -274,6 +287,7 @@ impl Loader {
         {
             return Err("its `qualifier` has no codes".into());
         }
+        segment.glances = Glance::all(&segment);
         self.schemas.segments.push(segment);
         self.segments.insert(known, self.schemas.segments.len() - 1);
         Ok(self.schemas.segments.len() - 1)
@@ -316,6 +330,30 @@ impl Loader {
             dated_by: spec.dated_by.as_deref().map(position).transpose()?,
         })
     }
+}
+
+/// Numbers the tags, and gives each loop its masks.
+fn index(nodes: &mut [Node]) -> foldhash::HashMap<u32, usize> {
+    let mut tags = foldhash::HashMap::default();
+    for node in &*nodes {
+        let next = tags.len();
+        tags.entry(node.tag).or_insert(next);
+    }
+    for parent in 0..nodes.len() {
+        let children = nodes[parent].children.clone();
+        if !children.is_empty() {
+            nodes[parent].children_by_tag = vec![0; tags.len()];
+        }
+        for (at, &child) in children.iter().enumerate() {
+            let (tag, required) = (nodes[child].tag, nodes[child].required);
+            nodes[parent].children_by_tag[tags[&tag]] |= 1 << at;
+            nodes[parent].required_children |= u128::from(required) << at;
+            nodes[child].run_start = (at
+                - children[..at].iter().rev().take_while(|&&other| nodes[other].tag == tag).count())
+                as u8;
+        }
+    }
+    tags
 }
 
 fn format(text: &str) -> Option<(Kind, usize, usize)> {

@@ -11,14 +11,18 @@ use std::sync::{Arc, LazyLock};
 use recordmill_core::Format;
 
 use super::Position;
-pub use elements::Checker;
+pub use elements::{Checker, Glance};
 pub use file::{Loader, is_schema};
 pub use walker::{Misplaced, Walker};
 
 /// A tag in one number.
 #[inline(always)]
 pub fn tag_of(text: &[u8]) -> u32 {
-    if text.len() > 4 { 0 } else { text.iter().fold(0, |tag, &byte| tag << 8 | u32::from(byte)) }
+    match *text {
+        [a, b, c] => u32::from_be_bytes([0, a, b, c]),
+        [a, b] => u32::from_be_bytes([0, 0, a, b]),
+        _ => 0,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +78,8 @@ pub struct Segment {
     pub is_open: bool,
     /// The field whose codes tell it from others with its tag.
     pub qualifier: Option<Position>,
+    /// For each element times 16, plus its component.
+    pub glances: Vec<Glance>,
 }
 
 impl Segment {
@@ -97,7 +103,14 @@ pub struct Node {
     pub unused: bool,
     pub max: u32,
     pub children: Vec<usize>,
+    /// Each has a bit for some of its children: the required ones, and for each of the message's tags those that have it.
+    pub required_children: u128,
+    pub children_by_tag: Vec<u128>,
+    /// Neighbours with one tag may come in any order. This is the first of those round it.
+    pub run_start: u8,
 }
+
+pub const MOST_CHILDREN: usize = u128::BITS as usize;
 
 pub struct Message {
     pub format: Format,
@@ -106,6 +119,8 @@ pub struct Message {
     pub versions: Vec<String>,
     /// The first stands for the message itself.
     pub nodes: Vec<Node>,
+    /// A number for each tag.
+    pub tags: foldhash::HashMap<u32, usize>,
 }
 
 #[derive(Default)]

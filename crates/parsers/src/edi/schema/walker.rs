@@ -8,15 +8,32 @@ use super::{Node, Position, Schemas, tag_of};
 const HL: u32 = u32::from_be_bytes(*b"\0\0HL");
 
 /// An open loop, or the message itself.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Frame {
     node: usize,
-    /// Which of its children came last, and where their counts begin.
-    cursor: usize,
-    counts: usize,
-    /// HL01, if an HL has opened it.
-    id: Vec<u8>,
+    /// The first of its children that may still come.
+    cursor: u32,
+    /// A bit for each child that has come.
+    seen: u128,
+    /// A hash of HL01, if an HL has opened it.
+    id: u64,
 }
+
+/// A step that needs no search: from one node, a tag always leads to the same child, past nothing required.
+#[derive(Clone, Copy, Default)]
+struct Shortcut {
+    /// The message, the node and the tag.
+    from: (u32, u32, u32),
+    /// The loops that end, the child's place and node, and its segment. `max` is 0 if there is no such step.
+    leaves: u8,
+    at: u8,
+    child: u32,
+    segment: u32,
+    max: u32,
+    opens: bool,
+}
+
+const SHORTCUTS: usize = 512;
 
 /// A fault of structure: its code, the tag and the loop that it is about, and what was found.
 pub struct Misplaced {
@@ -30,8 +47,13 @@ pub struct Misplaced {
 pub struct Walker {
     message: usize,
     frames: Vec<Frame>,
+    /// For each node, how often it has come. It holds only if the node's frame has seen it.
     counts: Vec<u32>,
     most_depth: usize,
+    /// The node of the latest segment that had a place.
+    latest: u32,
+    #[serde(skip)]
+    shortcuts: Vec<Shortcut>,
     #[serde(skip)]
     value: Vec<u8>,
 }
@@ -41,10 +63,10 @@ pub type Read<'a> = &'a mut dyn FnMut(Position, &mut Vec<u8>);
 
 impl Walker {
     pub fn begin(&mut self, schemas: &Schemas, message: usize, most_depth: usize) {
-        (self.message, self.most_depth) = (message, most_depth);
+        (self.message, self.most_depth, self.latest) = (message, most_depth, 0);
         self.frames.clear();
-        self.counts.clear();
-        self.push(&schemas.messages[message].nodes, 0);
+        self.counts.resize(schemas.messages[message].nodes.len(), 0);
+        self.push(0);
     }
 
     pub fn is_walking(&self) -> bool {
@@ -53,12 +75,97 @@ impl Walker {
 
     /// Ends the message, or gives it up.
     pub fn end(&mut self, schemas: &Schemas, faults: &mut Vec<Misplaced>) {
-        self.leave(schemas, 0, faults);
+        if self.is_walking() {
+            self.leave(schemas, 0, faults);
+        }
     }
 
     /// Returns how many open segments stand above this one, and the number of its definition.
-    #[inline]
+    #[inline(always)]
     pub fn step(
+        &mut self,
+        schemas: &Schemas,
+        text: &[u8],
+        read: Read<'_>,
+        faults: &mut Vec<Misplaced>,
+    ) -> (usize, Option<usize>) {
+        let tag = tag_of(text);
+        let (from, slot) = (
+            (self.message as u32, self.latest, tag),
+            (tag.wrapping_add(self.latest << 24).wrapping_mul(0x9E37_79B1) >> 23) as usize,
+        );
+        let shortcut = match self.shortcuts.get(slot) {
+            Some(&known) if known.from == from => known,
+            _ => self.learn(schemas, from, slot),
+        };
+        let (level, bit) = (self.frames.len() - 1 - usize::from(shortcut.leaves), 1 << shortcut.at);
+        let before = if self.frames[level].seen & bit == 0 {
+            0
+        } else {
+            self.counts[shortcut.child as usize]
+        };
+        if before >= shortcut.max {
+            return self.search(schemas, text, read, faults);
+        }
+        debug_assert_eq!(self.ahead(schemas, tag, true, read), Some((level, shortcut.at.into())));
+        let (frame, count) = (&mut self.frames[level], &mut self.counts[shortcut.child as usize]);
+        (frame.cursor, frame.seen, *count, self.latest) =
+            (shortcut.at.into(), frame.seen | bit, before + 1, shortcut.child);
+        self.frames.truncate(level + 1);
+        if shortcut.opens {
+            self.push(shortcut.child as usize);
+        }
+        (level, Some(shortcut.segment as usize))
+    }
+
+    /// A shortcut rests only on the schema. So it takes no variants, and does not leave an HL, which may stand anywhere.
+    #[cold]
+    fn learn(
+        &mut self,
+        schemas: &Schemas,
+        from @ (.., tag): (u32, u32, u32),
+        slot: usize,
+    ) -> Shortcut {
+        let (nodes, mut shortcut) =
+            (&schemas.messages[self.message].nodes, Shortcut { from, ..Shortcut::default() });
+        let mut current = self.latest as usize;
+        'frames: for (leaves, frame) in
+            self.frames.iter().rev().enumerate().take(if tag == HL { 0 } else { 255 })
+        {
+            let children = &nodes[frame.node].children;
+            for (at, &child) in children.iter().enumerate().skip(frame.cursor as usize) {
+                let node = &nodes[child];
+                if node.tag == tag
+                    && schemas.segments[node.segment].qualifier.is_none()
+                    && usize::from(node.run_start) == at
+                    && !node.unused
+                {
+                    shortcut = Shortcut {
+                        from,
+                        leaves: leaves as u8,
+                        at: at as u8,
+                        child: child as u32,
+                        segment: node.segment as u32,
+                        max: node.max,
+                        opens: !node.children.is_empty(),
+                    };
+                }
+                if node.tag == tag || node.required && child != current {
+                    break 'frames;
+                }
+            }
+            if nodes[frame.node].tag == HL {
+                break;
+            }
+            current = frame.node;
+        }
+        self.shortcuts.resize(SHORTCUTS, Shortcut::default());
+        self.shortcuts[slot] = shortcut;
+        shortcut
+    }
+
+    #[inline(never)]
+    fn search(
         &mut self,
         schemas: &Schemas,
         text: &[u8],
@@ -77,7 +184,7 @@ impl Walker {
         let Some((level, at)) = found else { return (self.frames.len() - 1, None) };
         let node = self.enter(schemas, level, at, faults);
         if tag == HL && self.frames.len() > level + 1 {
-            read(Position { element: 1, ..Position::default() }, &mut self.frames[level + 1].id);
+            self.frames[level + 1].id = self.id(1, read);
         }
         (level, Some(nodes[node].segment))
     }
@@ -91,26 +198,42 @@ impl Walker {
         by_qualifier: bool,
         read: Read<'_>,
     ) -> Option<(usize, usize)> {
-        let (nodes, mut passed, mut fallback) =
-            (&schemas.messages[self.message].nodes, false, None);
+        let (message, mut passed, mut fallback) = (&schemas.messages[self.message], false, None);
+        let number = *message.tags.get(&tag)?;
         for (level, frame) in self.frames.iter().enumerate().rev() {
-            let (children, counts) = (&nodes[frame.node].children, &self.counts[frame.counts..]);
-            for at in run_start(nodes, children, frame.cursor)..children.len() {
-                let node = &nodes[children[at]];
-                if node.tag != tag {
-                    passed |= node.required && counts[at] == 0 && at >= frame.cursor;
-                    continue;
-                }
+            let (parent, rest) = (&message.nodes[frame.node], u128::MAX << frame.cursor);
+            let own = parent.children_by_tag.get(number).copied().unwrap_or(0);
+            let mut fitting = own & rest;
+            let lacking = parent.required_children & !frame.seen & rest & !own;
+            while fitting != 0 {
+                let at = fitting.trailing_zeros() as usize;
+                let (bit, child) = (fitting & fitting.wrapping_neg(), parent.children[at]);
+                let node = &message.nodes[child];
+                fitting ^= bit;
                 if by_qualifier && !qualifies(schemas, node, read, &mut self.value) {
                     continue;
                 }
-                if !passed && counts[at] < node.max && !node.unused {
+                if !passed
+                    && lacking & (bit - 1) == 0
+                    && (frame.seen & bit == 0 || self.counts[child] < node.max)
+                    && !node.unused
+                {
                     return Some((level, at));
                 }
                 fallback.get_or_insert((level, at));
             }
+            passed |= lacking != 0;
         }
         fallback
+    }
+
+    /// An HL's number or its parent's, or 0 if it has none.
+    fn id(&mut self, element: usize, read: Read<'_>) -> u64 {
+        read(Position { element, ..Position::default() }, &mut self.value);
+        self.value
+            .iter()
+            .skip_while(|&&digit| digit == b'0')
+            .fold(0, |id: u64, &byte| id.wrapping_mul(257).wrapping_add(byte.into()))
     }
 
     /// Finds a place for a segment that has none ahead, if it can.
@@ -134,8 +257,8 @@ impl Walker {
         if behind.is_none()
             && let Some((level, at)) = self.ahead(schemas, tag, false, read)
         {
-            let count = &mut self.counts[self.frames[level].counts + at];
-            *count = (*count).min(nodes[nodes[self.frames[level].node].children[at]].max - 1);
+            let child = nodes[self.frames[level].node].children[at];
+            self.counts[child] = self.counts[child].min(nodes[child].max - 1);
             return Some((level, at));
         }
         let (code, what) = match behind {
@@ -158,30 +281,26 @@ impl Walker {
     }
 
     /// An HL stands under the one that HL02 names, wherever the schema has it.
-    #[cold]
     fn step_by_parent(
         &mut self,
         schemas: &Schemas,
         read: Read<'_>,
         faults: &mut Vec<Misplaced>,
     ) -> Option<(usize, Option<usize>)> {
-        let (nodes, mut parent) = (&schemas.messages[self.message].nodes, Vec::new());
-        read(Position { element: 2, ..Position::default() }, &mut parent);
-        let number =
-            |id: &[u8]| id.iter().copied().skip_while(|&digit| digit == b'0').collect::<Vec<_>>();
+        let (nodes, parent) = (&schemas.messages[self.message].nodes, self.id(2, read));
         let open = self
             .frames
             .iter()
-            .rposition(|frame| !frame.id.is_empty() && number(&frame.id) == number(&parent))
+            .rposition(|frame| frame.id != 0 && frame.id == parent)
             .filter(|level| level + 2 < self.most_depth);
-        if open.is_none() && !number(&parent).is_empty() {
+        if open.is_none() && parent != 0 {
             faults.push(Misplaced {
                 code: Code::SchemaParent,
                 tag: "HL".into(),
                 label: self.label(nodes),
                 message: format!(
                     "HL02 is {}, but no HL above it that is still open has that number",
-                    quoted(&parent)
+                    quoted(&self.value)
                 ),
             });
             return None;
@@ -204,17 +323,18 @@ impl Walker {
                     });
                 }
                 if let Some(at) = nodes[0].children.iter().position(|&child| child == node) {
-                    self.counts[at] = self.counts[at].max(1);
+                    self.frames[0].seen |= 1 << at;
                 }
                 self.leave(schemas, level + 1, faults);
-                self.push(nodes, node);
+                self.push(node);
                 node
             }
         };
+        self.latest = node as u32;
         if self.frames.len() == level + 1 {
-            self.push(nodes, node);
+            self.push(node);
         }
-        read(Position { element: 1, ..Position::default() }, &mut self.frames[level + 1].id);
+        self.frames[level + 1].id = self.id(1, read);
         Some((level, Some(nodes[node].segment)))
     }
 
@@ -228,20 +348,21 @@ impl Walker {
     ) -> usize {
         let nodes = &schemas.messages[self.message].nodes;
         self.leave(schemas, level + 1, faults);
-        let children = &nodes[self.frames[level].node].children;
-        if at > self.frames[level].cursor {
-            self.pass(schemas, run_start(nodes, children, at), faults);
-        }
-        let (frame, node) = (&mut self.frames[level], &nodes[children[at]]);
-        let count = &mut self.counts[frame.counts + at];
-        (frame.cursor, *count) = (at, count.saturating_add(1));
-        if *count - 1 == node.max || node.unused {
+        let child = nodes[self.frames[level].node].children[at];
+        let node = &nodes[child];
+        self.pass(schemas, level, !(u128::MAX << node.run_start), faults);
+        let frame = &mut self.frames[level];
+        let before = if frame.seen >> at & 1 == 1 { self.counts[child] } else { 0 };
+        (frame.cursor, frame.seen, self.counts[child]) =
+            (node.run_start.into(), frame.seen | 1 << at, before.saturating_add(1));
+        if before == node.max || node.unused {
             faults.push(self.excess(schemas, node));
         }
         if !node.children.is_empty() {
-            self.push(nodes, children[at]);
+            self.push(child);
         }
-        children[at]
+        self.latest = child as u32;
+        child
     }
 
     #[cold]
@@ -263,42 +384,45 @@ impl Walker {
         self.about(schemas, node, code, message)
     }
 
-    /// Tells of the required children of the innermost loop, from its cursor up to `end`, that have not come.
+    /// Tells of the required children of the innermost loop that are among `passed`, and can no longer come.
     #[inline(always)]
-    fn pass(&self, schemas: &Schemas, end: usize, faults: &mut Vec<Misplaced>) {
-        let (nodes, Some(frame)) = (&schemas.messages[self.message].nodes, self.frames.last())
-        else {
-            return;
-        };
-        let children = &nodes[frame.node].children;
-        for at in run_start(nodes, children, frame.cursor)..end.min(children.len()) {
-            let node = &nodes[children[at]];
-            if node.required && self.counts[frame.counts + at] == 0 {
-                faults.push(self.about(
-                    schemas,
-                    node,
-                    Code::SchemaMissingSegment,
-                    format!(
-                        "{} is required, and missing before this segment",
-                        describe(schemas, node)
-                    ),
-                ));
-            }
+    fn pass(&self, schemas: &Schemas, level: usize, passed: u128, faults: &mut Vec<Misplaced>) {
+        let (nodes, frame) = (&schemas.messages[self.message].nodes, &self.frames[level]);
+        let lacking = nodes[frame.node].required_children & !frame.seen & passed;
+        if lacking != 0 {
+            self.lack(schemas, frame, lacking, faults);
+        }
+    }
+
+    #[cold]
+    fn lack(&self, schemas: &Schemas, frame: &Frame, lacking: u128, faults: &mut Vec<Misplaced>) {
+        let nodes = &schemas.messages[self.message].nodes;
+        for (_, &child) in nodes[frame.node]
+            .children
+            .iter()
+            .enumerate()
+            .skip(frame.cursor as usize)
+            .filter(|(at, _)| lacking >> at & 1 == 1)
+        {
+            let message = format!(
+                "{} is required, and missing before this segment",
+                describe(schemas, &nodes[child])
+            );
+            faults.push(self.about(schemas, &nodes[child], Code::SchemaMissingSegment, message));
         }
     }
 
     #[inline(always)]
     fn leave(&mut self, schemas: &Schemas, depth: usize, faults: &mut Vec<Misplaced>) {
         while self.frames.len() > depth {
-            self.pass(schemas, usize::MAX, faults);
-            self.counts.truncate(self.frames.pop().map_or(0, |frame| frame.counts));
+            self.pass(schemas, self.frames.len() - 1, u128::MAX, faults);
+            self.frames.pop();
         }
     }
 
     #[inline(always)]
-    fn push(&mut self, nodes: &[Node], node: usize) {
-        self.frames.push(Frame { node, cursor: 0, counts: self.counts.len(), id: Vec::new() });
-        self.counts.resize(self.counts.len() + nodes[node].children.len(), 0);
+    fn push(&mut self, node: usize) {
+        self.frames.push(Frame { node, cursor: 0, seen: 0, id: 0 });
     }
 
     fn about(&self, schemas: &Schemas, node: &Node, code: Code, message: String) -> Misplaced {
@@ -313,15 +437,6 @@ impl Walker {
     fn label(&self, nodes: &[Node]) -> String {
         self.frames.last().map(|frame| nodes[frame.node].label.clone()).unwrap_or_default()
     }
-}
-
-/// Neighbours with one tag may come in any order. This is the first of those round `at`.
-#[inline(always)]
-fn run_start(nodes: &[Node], children: &[usize], mut at: usize) -> usize {
-    while at > 0 && nodes[children[at - 1]].tag == nodes[children[at]].tag {
-        at -= 1;
-    }
-    at
 }
 
 #[inline(always)]

@@ -56,7 +56,9 @@ pub fn preview(viewing: &Viewing, index: u64, code: &str) -> Attempt<Vec<String>
             envelope: Some(envelope.as_str()).filter(|envelope| !envelope.is_empty()),
         };
         let (mut values, mut ends) = (Json::default(), Vec::new());
-        let ran = recordmill_jq::with_stack(|| Runner::new(own).run(&text, &setting, &mut values, &mut ends));
+        let ran = recordmill_jq::with_stack(|| {
+            Runner::new(own).run(&text, &setting, &mut values, &mut ends)
+        });
         sender.send(ran.map(|()| (values, ends)))
     })?;
     let ran = result.recv_timeout(PATIENCE);
