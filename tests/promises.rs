@@ -147,7 +147,7 @@ fn shape(value: &Value, path: &str, found: &mut BTreeSet<String>) {
 /// A folder with the jobs and inputs of `promises/state-1`. With `has_state`, it has what the first release stored for them too.
 fn jobs(has_state: bool) -> Scratch {
     let scratch = Scratch::new().with_copy("tests/promises/state-1", "");
-if !has_state {
+    if !has_state {
         std::fs::remove_dir_all(scratch.path("state")).unwrap();
     }
     scratch

@@ -32,20 +32,22 @@ impl Scratch {
     }
 
     /// Copies a folder of the project. `to` is empty, or ends in a slash.
-pub fn with_copy(mut self, folder: &str, to: &str) -> Self {
-    for entry in std::fs::read_dir(project(folder)).unwrap().map(Result::unwrap) {
-        let name = entry.file_name().into_string().unwrap();
-        self = match name.as_str() {
-            // What trying an example leaves behind.
-            ".recordmill" | "inbox" | "erp.db" => self,
-            _ if entry.path().is_dir() => self.with_copy(&format!("{folder}/{name}"), &format!("{to}{name}/")),
-            _ => self.with(&format!("{to}{name}"), std::fs::read(entry.path()).unwrap()),
-        };
+    pub fn with_copy(mut self, folder: &str, to: &str) -> Self {
+        for entry in std::fs::read_dir(project(folder)).unwrap().map(Result::unwrap) {
+            let name = entry.file_name().into_string().unwrap();
+            self = match name.as_str() {
+                // What trying an example leaves behind.
+                ".recordmill" | "inbox" | "erp.db" => self,
+                _ if entry.path().is_dir() => {
+                    self.with_copy(&format!("{folder}/{name}"), &format!("{to}{name}/"))
+                }
+                _ => self.with(&format!("{to}{name}"), std::fs::read(entry.path()).unwrap()),
+            };
+        }
+        self
     }
-    self
-}
 
-pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
     }

@@ -84,6 +84,19 @@ fn within(block: u8x32, first: u8, last: u8) -> u8x32 {
     above.min(u8x32::splat(last - first)).simd_eq(above)
 }
 
+/// A bit for each byte that a JSON string cannot hold as it is.
+#[inline(always)]
+pub fn to_escape(block: &[u8; 32]) -> u32 {
+    let block = u8x32::from(*block);
+    (within(block, 0, 0x1F) | equal(block, b'"') | equal(block, b'\\')).to_bitmask()
+}
+
+/// A bit for each blank.
+#[inline(always)]
+pub fn blanks(block: &[u8; 32]) -> u32 {
+    equal((*block).into(), b' ').to_bitmask()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -103,17 +116,4 @@ mod tests {
             prop_assert_eq!(word.is_identifier(), copy.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_'));
         }
     }
-}
-
-/// A bit for each byte that a JSON string cannot hold as it is.
-#[inline(always)]
-pub fn to_escape(block: &[u8; 32]) -> u32 {
-    let block = u8x32::from(*block);
-    (within(block, 0, 0x1F) | equal(block, b'"') | equal(block, b'\\')).to_bitmask()
-}
-
-/// A bit for each blank.
-#[inline(always)]
-pub fn blanks(block: &[u8; 32]) -> u32 {
-    equal((*block).into(), b' ').to_bitmask()
 }

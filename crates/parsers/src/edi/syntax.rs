@@ -263,22 +263,17 @@ impl Syntax {
     pub fn value(&self, segment: &[u8], element: usize, component: usize, value: &mut Vec<u8>) {
         let (mut position, mut at, wanted) =
             (Position::default(), 0, Position { element, repetition: 0, component: component - 1 });
-        while position <= wanted {
-            // What is plain need not be copied in order to be passed.
-            let end = at
-                + segment[at..].iter().take_while(|&&byte| self.class(byte) == Class::Text).count();
-            let class = segment.get(end).map_or(Class::Terminator, |&byte| self.class(byte));
-            if (class as u8) < Class::Release as u8 {
-                if position == wanted {
-                    return segment[at..end].clone_into(value);
-                }
-                at = end + 1;
-                if position.advance(class) {
-                    continue;
-                }
-                break;
+        // What is plain need not be copied in order to be passed.
+        for (end, class) in segment.iter().map(|&byte| self.class(byte)).enumerate() {
+            match class {
+                Class::Text => {}
+                Class::Release | Class::Break | Class::Lead => break,
+                _ if position == wanted => return segment[at..end].clone_into(value),
+                _ if position.advance(class) => at = end + 1,
+                _ => return value.clear(),
             }
-
+        }
+        while position <= wanted {
             let stop = self.read_value(segment, at, value);
             if position == wanted {
                 return;

@@ -82,7 +82,10 @@ impl<B: Builder> XmlFramer<B> {
             state: State::Outside,
             outside: Outside::new(settings),
             ancestors: settings.keep_source.then(|| Ancestors::new(settings.records.root.clone())),
-            primer: Primer::new(settings.in_job, settings.keep_envelopes || settings.keep_source),
+            primer: Primer::new(
+                settings.keeps_bookmarks,
+                settings.keep_envelopes || settings.keep_source,
+            ),
             walker: Walker::new(builder, &settings.limits),
             unclosed: Unclosed::default(),
             record_name: Vec::new(),

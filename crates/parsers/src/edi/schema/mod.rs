@@ -2,7 +2,9 @@
 
 mod elements;
 mod file;
+mod glance;
 mod structure;
+mod values;
 mod walker;
 
 use std::collections::HashSet;
@@ -11,8 +13,9 @@ use std::sync::{Arc, LazyLock};
 use recordmill_core::Format;
 
 use super::Position;
-pub use elements::{Checker, Glance};
+pub use elements::Checker;
 pub use file::{Loader, is_schema};
+pub use glance::Glance;
 pub use walker::{Misplaced, Walker};
 
 /// A tag in one number.
