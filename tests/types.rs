@@ -74,6 +74,38 @@ fn a_workbook_takes_a_layout() {
     ran.ends(1, &["#DIV/0!"]);
 }
 
+#[test]
+fn a_price_list_is_read_and_written_by_one_layout() {
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet();
+    let rows: [&[&str]; 9] = [
+        &["Prices"],
+        &["Valid from:", "1 March"],
+        &[],
+        &["PRICE ", "Name", "Sku"],
+        &["1.200", "Lathe", "007"],
+        &["12", "Bolt", "008"],
+        &["", "Nut", "009"],
+        &["12,-", "Pin", "010"],
+        &["Total", "", ""],
+    ];
+    for (number, row) in (0..).zip(rows) {
+        sheet.write_row(number, 0, row.iter().copied()).unwrap();
+    }
+    sheet.write(6, 0, 1.2).unwrap();
+    let profile = "input = { header = true, decimal_mark = ',', unmatched = 'skip' }
+        [[node]]
+        name = 'item'
+        match = { not_starts = 'Total' }
+        fields = [{ name = 'sku', width = 4 }, { name = 'name', width = 6 }, { name = 'price', width = 7, type = 'decimal', scale = 2 }]";
+    let ran = Scratch::new()
+        .with("book.xlsx", book.save_to_buffer().unwrap())
+        .with("p.toml", profile)
+        .run("convert book.xlsx --profile p.toml --to fixed");
+    assert_eq!(ran.stdout, "007 Lathe 0120000\n008 Bolt  0001200\n009 Nut   0000120\n");
+    ran.ends(1, &["Valid from:", "\"12,-\"", "1 rejected"]);
+}
+
 const COPYBOOK: &str = "
        01  ACCOUNT.
            05  KIND        PIC X.

@@ -199,3 +199,18 @@ fn an_output_of_ones_own_is_called_in_the_order_of_the_contract() {
         assert_eq!(calls.lock().unwrap().join(" "), format!("begin true {expected}"));
     }
 }
+
+#[test]
+fn sqlite_compares_decimals_as_numbers_and_loses_no_digit() {
+    let scratch = Scratch::new()
+        .with("job.toml", "[[output]]\nsql = { url = 'sqlite:a.db', table = 'a' }")
+        .with(
+            "in.jsonl",
+            "{\"n\":100.50}\n{\"n\":9.5}\n{\"n\":0.12345678901234567891}\n{\"n\":1e999}\n",
+        );
+    scratch.run("run job.toml in.jsonl").ends(0, &["4 committed"]);
+    assert_eq!(
+        Database::Sqlite(scratch.path("a.db")).texts("SELECT quote(n) FROM a ORDER BY n"),
+        ["9.5", "100.5", "'0.12345678901234567891'", "'1e999'"]
+    );
+}

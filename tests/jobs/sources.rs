@@ -119,8 +119,8 @@ fn the_walk_through_loads_its_database() {
     scratch.run("run inbox-to-database/job.toml --once").ends(0, &["2 read, 2 committed"]);
     assert_eq!(
         Database::Sqlite(scratch.path("inbox-to-database/erp.db"))
-            .texts("SELECT amount FROM order_lines"),
-        ["0.30", "99.88", "50.20"]
+            .texts("SELECT quote(amount) FROM order_lines ORDER BY amount"),
+        ["0.3", "50.2", "99.88"]
     );
 }
 

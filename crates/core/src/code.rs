@@ -203,7 +203,7 @@ codes! {
     MapFailed "map.failed" Error Unreadable "mend the mapping, or guard the expression with `?` or `//`";
     MapTooLarge "map.too-large" Error Unreadable "cut the input into smaller records with --each, or allow more --memory";
     WriteShape "write.shape" Error Unreadable "a writer takes the shape that its reader gives; map the record to that";
-    WriteValue "write.value" Error Unreadable "shorten or replace the value in the mapping; nothing is ever cut";
+    WriteValue "write.value" Error Unreadable "mend the value in the input or the mapping; nothing is ever cut or rounded";
     WriteIncomplete "write.incomplete" Warning Input "add what is missing under [write] in the profile";
     ChunkAmount "chunk.amount" Error Unreadable "correct the value, or chunk.amount in the profile";
     BucketTooLarge "bucket.too-large" Error Unreadable "raise bucket.max_bytes, and replay the record";

@@ -19,7 +19,8 @@ pub fn is_within_bounds(number: &BigDecimal) -> bool {
 /// Reads a number as EDI writes it: with a decimal comma or point, and the sign at either end.
 pub fn parse_written(text: &[u8]) -> Option<BigDecimal> {
     let mut text = text.trim_ascii().to_vec();
-    if text.ends_with(b"-") {
+    // In a price list, `12,-` is a round amount.
+    if text.ends_with(b"-") && !matches!(text[..], [.., b',' | b'.', _]) {
         text.rotate_right(1);
     }
     text.iter_mut().filter(|byte| **byte == b',').for_each(|byte| *byte = b'.');

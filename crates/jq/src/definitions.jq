@@ -27,4 +27,4 @@ def segs($tag; $qualifier): segs($tag) | select((.[$tag + "01"] // .QUALF // .PA
 def seg($tag): first(segs($tag), null);
 def seg($tag; $qualifier): first(segs($tag; $qualifier), null);
 
-def loops($tag): loops($tag; ["UNS", "UNT", "CTT", "TDS", "SE"]);
+def loops($tag): loops($tag; ["UNS", "UNT", "HL", "CTT", "TDS", "SE"]);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use recordmill_core::Format;
-use recordmill_core::settings::{Character, Framing, Invalid, Limits, Settings};
+use recordmill_core::settings::{Character, DecimalMark, Framing, Invalid, Limits, Settings};
 use regex::bytes::Regex;
 
 use crate::Sample;
@@ -130,7 +130,7 @@ impl Rules {
         self.schemas.idoc.clone()
     }
 
-    /// The rules without layout and schema, if those are the writer's and the input is of another type.
+    /// The rules without what is the writer's alone, if the input is of another type than the layout or schema.
     pub fn without_definitions(
         &self,
         sample: &Sample<'_>,
@@ -158,6 +158,25 @@ impl Rules {
             return Ok(None);
         }
         let mut settings = self.settings.clone();
+        (settings.input.format, settings.shares_definitions) = (format, false);
+        (settings.input.schema, settings.input.record_length) = (None, None);
+        let describes_table = settings
+            .input
+            .header
+            .unwrap_or(settings.input.decimal_mark == Some(DecimalMark::Comma));
+        if describes_table
+            && matches!(format, Some(Csv | Excel))
+            && !settings.nodes.is_empty()
+            && !settings.map.is_set()
+        {
+            // The fields type the columns. Widths and implied places are those of what is written.
+            settings.input.header = Some(true);
+            for field in settings.nodes.iter_mut().flat_map(|node| &mut node.fields) {
+                let field = field.get_mut();
+                (field.width, field.scale, field.sign) = (None, None, None);
+            }
+            return Self::new(settings).map(|rules| Some(Arc::new(rules)));
+        }
         settings.records.each.take_if(|each| {
             settings
                 .nodes
@@ -165,8 +184,7 @@ impl Rules {
                 .any(|node| node.name.get_ref() == each || node.tag.as_ref() == Some(each))
         });
         settings.input.encoding.take_if(|_| matches!(format, Some(Json | Xml)));
-        (settings.nodes, settings.input.schema, settings.input.record_length) = Default::default();
-        (settings.input.format, settings.shares_definitions) = (format, false);
+        settings.nodes.clear();
         Self::new(settings).map(|rules| Some(Arc::new(rules)))
     }
 

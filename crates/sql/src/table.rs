@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use recordmill_core::{Kind, did_you_mean, same_name};
+use recordmill_core::{Kind, decimal, did_you_mean, same_name};
 use rusqlite::types::ValueRef;
 
 use crate::connection::{Connection, Link};
@@ -13,9 +13,17 @@ type Cell<'a> = (Kind, &'a [u8]);
 /// Cells, each with the number of its name.
 pub type Row<'a> = Vec<(usize, Cell<'a>)>;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Text,
+    /// Each value as it is given, as a column without a type does in SQLite.
+    Anything,
+    Other,
+}
+
 struct Column {
     name: String,
-    is_text: bool,
+    holds: Holds,
     has_default: bool,
 }
 
@@ -105,7 +113,7 @@ impl Table {
 
     fn read_columns(&mut self, connection: &mut Connection) -> io::Result<()> {
         let rows = match connection.link {
-            Link::Sqlite(_) => connection.texts("SELECT name, iif(type = '' OR type LIKE '%CHAR%' OR type LIKE '%TEXT%' OR type LIKE '%CLOB%', 'true', ''), iif(dflt_value IS NULL, '', 'true') FROM pragma_table_info(?1)", &self.name),
+            Link::Sqlite(_) => connection.texts("SELECT name, CASE WHEN type = '' THEN 'any' WHEN type LIKE '%CHAR%' OR type LIKE '%TEXT%' OR type LIKE '%CLOB%' THEN 'true' ELSE '' END, iif(dflt_value IS NULL, '', 'true') FROM pragma_table_info(?1)", &self.name),
             Link::Postgres(_) => connection.texts(
                 "SELECT attname::text, (typcategory = 'S')::text, (atthasdef OR attidentity <> '')::text FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
                  WHERE attrelid = to_regclass($1::text) AND attnum > 0 AND NOT attisdropped ORDER BY attnum", &self.quoted),
@@ -114,7 +122,11 @@ impl Table {
             .into_iter()
             .map(|[name, is_text, has_default]| Column {
                 name,
-                is_text: is_text == "true",
+                holds: match is_text.as_str() {
+                    "true" => Holds::Text,
+                    "any" => Holds::Anything,
+                    _ => Holds::Other,
+                },
                 has_default: has_default == "true",
             })
             .collect();
@@ -158,7 +170,11 @@ impl Table {
         connection.set_progress(&own, 1)?;
         self.columns.push(Column {
             name: name.into(),
-            is_text: matches!(kind, "" | "text"),
+            holds: match kind {
+                "text" => Holds::Text,
+                "" => Holds::Anything,
+                _ => Holds::Other,
+            },
             has_default: false,
         });
         Ok(self.columns.len() - 1)
@@ -177,7 +193,7 @@ impl Table {
             .join(", ");
         // A blank is no number and no date.
         let is_null = |place: usize, (kind, text): &Cell<'_>| {
-            *kind == Kind::Null || text.is_empty() && !self.columns[place].is_text
+            *kind == Kind::Null || text.is_empty() && self.columns[place].holds == Holds::Other
         };
         let cells = |row: usize| {
             places.iter().map(move |&place| rows[row][place].filter(|cell| !is_null(place, cell)))
@@ -193,8 +209,9 @@ impl Table {
                     connection.prepare_cached(&statement).map_err(io::Error::other)?;
                 (0..rows.len())
                     .try_for_each(|row| {
+                        let holds = places.iter().map(|&place| self.columns[place].holds);
                         statement
-                            .execute(rusqlite::params_from_iter(cells(row).map(bound)))
+                            .execute(rusqlite::params_from_iter(cells(row).zip(holds).map(bound)))
                             .map(drop)
                     })
                     .map_err(io::Error::other)
@@ -216,15 +233,28 @@ impl Table {
     }
 }
 
-/// A number that is no integer goes as text, so that it passes through no float unless its column is one.
-fn bound(cell: Option<Cell<'_>>) -> ValueRef<'_> {
+/// A number that is no integer goes as text, for its column to convert. A column without a type
+/// would compare that as text, so it gets a float wherever that loses no digit.
+fn bound((cell, holds): (Option<Cell<'_>>, Holds)) -> ValueRef<'_> {
     match cell {
         None => ValueRef::Null,
         Some((Kind::Bool, text)) => ValueRef::Integer((text == b"true").into()),
-        Some((Kind::Number, text)) => str::from_utf8(text)
-            .ok()
-            .and_then(|text| text.parse().ok())
-            .map_or(ValueRef::Text(text), ValueRef::Integer),
+        Some((Kind::Number, text)) => {
+            let number = str::from_utf8(text).unwrap_or_default();
+            let is_exact = |float: &f64| {
+                holds == Holds::Anything
+                    && decimal::parse(text).is_some_and(|given| {
+                        decimal::parse(format!("{float:e}").as_bytes()) == Some(given)
+                    })
+            };
+            let float = || number.parse().ok().filter(is_exact).map(ValueRef::Real);
+            number
+                .parse()
+                .ok()
+                .map(ValueRef::Integer)
+                .or_else(float)
+                .unwrap_or(ValueRef::Text(text))
+        }
         Some((_, text)) => ValueRef::Text(text),
     }
 }

@@ -40,7 +40,12 @@ impl Header {
             cells.values().flat_map(|row| row.keys().last()).max().map_or(0, |last| last + 1);
         let left =
             cells.values().filter(|row| row.len() > 1).flat_map(|row| row.keys().next()).min();
-        let top = cells.iter().find(|(_, row)| row.len() > 1);
+        let is_labelled = |row: &BTreeMap<u32, (String, bool)>| {
+            row.len() == 2
+                && width > 2
+                && row.values().next().is_some_and(|(text, _)| text.trim().ends_with(':'))
+        };
+        let top = cells.iter().find(|(_, row)| row.len() > 1 && !is_labelled(row));
         let has_gap =
             |(_, row): &(&u32, &BTreeMap<u32, _>)| (row.len() as u32) < width - left.unwrap_or(&0);
         let top = top.filter(has_gap).filter(|_| is_wanted).map(|(&top, _)| top);

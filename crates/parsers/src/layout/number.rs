@@ -141,6 +141,8 @@ fn split_exponent(text: &[u8]) -> (&[u8], &[u8]) {
 
 fn without_sign(text: &[u8]) -> (bool, &[u8]) {
     let (negative, rest) = match text {
+        // In a price list, `12,-` is a round amount.
+        [.., b',' | b'.', b'-'] => (false, text),
         [b'-', rest @ ..] | [rest @ .., b'-'] | [b'(', rest @ .., b')'] => (true, rest),
         // U+2212, the minus sign.
         [0xE2, 0x88, 0x92, rest @ ..] => (true, rest),

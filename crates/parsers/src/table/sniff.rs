@@ -44,8 +44,9 @@ impl Sniffed {
 /// How the sample reads with one delimiter.
 struct Reading {
     delimiter: u8,
-    /// For each row that is not empty: its number of cells, and which of them are filled.
-    rows: Vec<(usize, Vec<usize>)>,
+    /// For each row that is not empty: its number of cells, which of them are filled first, and
+    /// whether it is just a label and its value, such as `Date:` and a date.
+    rows: Vec<(usize, Vec<usize>, bool)>,
     divided: usize,
     spaced: bool,
     /// The commonest width above 1, and its number of rows.
@@ -80,10 +81,13 @@ impl Reading {
                 first_spaced.get_or_insert(unspaced == 0);
             }
             let filled = row.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
-            (row.len(), filled.map(|(index, _)| index).take(2).collect::<Vec<_>>())
+            let filled: Vec<_> = filled.map(|(index, _)| index).take(3).collect();
+            let is_labelled =
+                matches!(filled[..], [label, _] if row[label].trim_ascii().ends_with(b":"));
+            (row.len(), filled, is_labelled)
         };
         let rows = reader.into_byte_records().flatten().map(shape);
-        let rows: Vec<_> = rows.filter(|(_, filled)| !filled.is_empty()).take(ROWS).collect();
+        let rows: Vec<_> = rows.filter(|row| !row.1.is_empty()).take(ROWS).collect();
         let mut widths = BTreeMap::<usize, usize>::new();
         rows.iter().filter(|row| row.0 > 1).for_each(|row| *widths.entry(row.0).or_default() += 1);
         let divided = widths.values().sum();
@@ -104,8 +108,8 @@ impl Reading {
 
     fn titles(&self) -> usize {
         // The lone name in `,value` is that of a column beside an index.
-        let is_title = |(width, filled): &&(usize, Vec<usize>)| {
-            filled.len() == 1 && (*width, filled[0]) != (2, 1)
+        let is_title = |(width, filled, is_labelled): &&(usize, Vec<usize>, bool)| {
+            filled.len() == 1 && (*width, filled[0]) != (2, 1) || *is_labelled && self.width > 2
         };
         let titles = self.rows.iter().take_while(is_title).count();
         let below = self.rows.len() - titles;

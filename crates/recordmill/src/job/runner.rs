@@ -9,7 +9,7 @@ use recordmill_core::counted;
 use recordmill_core::settings::{Commit, OnFailure, Per};
 use rusqlite::params;
 
-use super::journal::{Figures, Mark, Point, Run};
+use super::journal::{Figures, Kind, Mark, Point, Run};
 use super::notes::{Note, Notes};
 use super::shop::Shop;
 use super::targets::{Lane, Record};
@@ -360,11 +360,12 @@ impl<'a> Runner<'a> {
             "{read} read, {committed} committed, {filtered} filtered out, {rejected} rejected"
         );
         let why = self.failure.map(|why| format!("{why}; ")).unwrap_or_default();
+        let answer = if self.run.kind == Kind::Ack { " (ack)" } else { "" };
         shop.log(
             if outcome == Outcome::Failure { "error" } else { "info" },
             state,
             Some(self.run.id),
-            format!("{}: {why}{figures}", self.run.input),
+            format!("{}{answer}: {why}{figures}", self.run.input),
         );
         Ok(outcome)
     }
