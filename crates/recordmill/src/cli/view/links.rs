@@ -65,7 +65,16 @@ fn start_of_loop(rows: &[Row], raw: &str, part: u64) -> Attempt<Option<usize>> {
 fn in_order(rows: &mut [Row], raw: &str, mut at: usize, format: Option<Format>) {
     let has_tags =
         matches!(format, Some(Format::Edifact | Format::X12 | Format::Idoc | Format::Bwa));
+    let (first, mut after_tag) = (at, HashMap::<String, usize>::new());
     for row in rows.iter_mut().filter(|row| !row.is_outside) {
+        // An IDoc's segment may stand far from its parent, so each tag goes on from its own last place.
+        if row.role == Role::Segment && format == Some(Format::Idoc) {
+            let from = after_tag.entry(row.key.clone()).or_insert(first);
+            let find = |tag: &str| raw[*from..].find(tag).map(|offset| *from + offset);
+            if let Some(start) = find(&format!("{} ", row.key)).or_else(|| find(&row.key)) {
+                (at, *from) = (start, start + row.key.len());
+            }
+        }
         let wanted = match row.role {
             Role::Segment if has_tags => &row.key,
             Role::Text => &row.value,
