@@ -199,21 +199,19 @@ impl Envelopes {
             plan.begin_interchange();
         }
         self.read(segment, header.subject);
-        if tier == Tier::Message {
-            self.facts.types.add(&self.decoder.charset.decode(&self.value).0, 1);
-        }
+        let value = std::mem::take(&mut self.value);
+        let kind = (tier == Tier::Message).then(|| self.decoder.charset.decode(&value).0);
+        kind.iter().for_each(|kind| self.facts.types.add(kind, 1));
         let rejections = plan.faults.rejections();
         if self.record.is_none() && tier >= self.each {
-            let value = std::mem::take(&mut self.value);
-            let kind = (tier == Tier::Message).then(|| self.decoder.charset.decode(&value).0);
             self.begin(
                 Opener::Header(tier),
                 kind.as_deref().map(str::as_bytes),
                 segment.span.start,
                 plan,
             );
-            self.value = value;
         }
+        self.value = value;
         self.enter(tier, segment, plan);
         if tier == Tier::Interchange {
             let sender = self.decoder.charset.decode(&self.value).0.into_owned();
