@@ -55,7 +55,9 @@ class Bench:
         def once(command: Command) -> float:
             before()
             began = time.perf_counter()
-            subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+            subprocess.run(
+                command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True
+            )
             return time.perf_counter() - began
 
         return [
