@@ -98,7 +98,8 @@ fn names_and_values_stay_text_in_a_table() {
         );
         scratch.run("run job.toml in.jsonl").ends(0, &[]);
         let query = r#"SELECT coalesce("a""; DROP" || CAST(n AS TEXT), replace(CAST(late AS TEXT), ' ', '')) FROM "my ""t""#;
-        assert_eq!(database.texts(query), ["x');--\t\\N0.10", "{\"b\":1}"]);
+        let decimal = if matches!(database, Database::Sqlite(_)) { "0.1" } else { "0.10" };
+        assert_eq!(database.texts(query), [&format!("x');--\t\\N{decimal}"), "{\"b\":1}"]);
     }
 }
 
