@@ -2,11 +2,10 @@
 
 import io
 import os
-import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Unpack
 
-from . import _native, _report
+from . import _files, _native, _report
 from ._options import Options, Path, flags
 from ._report import Errors, Report
 
@@ -24,6 +23,7 @@ def write(
 
     The form is `to`, or else what the path's extension says. If a record cannot be written,
     `DataError` is raised and the path is left as it was, unless `errors="report"`.
+    A file that is replaced keeps its permissions.
     """
     _report.check(errors)
     if isinstance(records, Mapping | str | bytes):
@@ -38,16 +38,9 @@ def write(
         _report.enforce(report, errors)
         return report
 
-    path = os.path.realpath(destination)
-    draft = f"{path}.{secrets.token_hex(4)}.tmp"
-    try:
-        with open(draft, "xb") as out:
-            report = convert(records, [*words, f"--output={os.fspath(destination)}"], out)
+    with _files.replacing(destination) as out:
+        report = convert(records, [*words, f"--output={os.fspath(destination)}"], out)
         _report.enforce(report, errors)
-        os.replace(draft, path)
-    finally:
-        if os.path.exists(draft):
-            os.remove(draft)
     return report
 
 
