@@ -64,6 +64,10 @@ fn bytes_stay_as_they_are() {
     );
     assert_eq!(parts_of("in.json", br#"[ {"a" : 1.10}, 2, 3]"#, "", "--chunk-size 2").len(), 2);
     assert_eq!(
+        parts_of("in.csv", b"to,po\nA,1\nA,1\nA,2\nB,2\n", "--group-by to,po", ""),
+        [&b"to,po\nA,1\nA,1\n"[..], b"to,po\nA,2\n", b"to,po\nB,2\n"]
+    );
+    assert_eq!(
         parts_of("in.csv", b"order,n\nA,1\nA,2\nB,3\n", "--new-record-on order", "")[0],
         b"order,n\nA,1\nA,2\n"
     );

@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     strict: bool | None
     each: str | None
     force_single: bool | None
+    group_by: str | Sequence[str] | None
     new_record_on: str | Sequence[str] | None
     map: Path | None
     jq: str | None

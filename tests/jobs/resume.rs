@@ -98,7 +98,7 @@ fn each_type_goes_on_from_a_bookmark() {
     let xml = many(&|n| {
         format!("<p:g n='{n}'><h>&e;{n}</h><i>{n}</i><note>{n}</note><i><p:x/></i></p:g>\n")
     });
-    let inputs: [(&str, Vec<u8>); 11] = [
+    let inputs: [(&str, Vec<u8>); 12] = [
         ("", many(&|n| orders(n, 3, 2).replace("PO", "Pé")).chars().map(|c| c as u8).collect()),
         ("records.each = 'message'", sample("tests/samples/claims.x12", 20)),
         ("", sample("tests/samples/parcels.idoc", 10)),
@@ -112,6 +112,10 @@ fn each_type_goes_on_from_a_bookmark() {
         (
             "records.new_record_on = 'n'",
             format!("n,x\n{}", many(&|n| format!("{n},a\n{n},b\n{n},c\n"))).into(),
+        ),
+        (
+            "records.group_by = ['n', 'x']",
+            format!("n,x\n{}", many(&|n| format!("{n},a\n{n},a\n{n},b\n"))).into(),
         ),
         ("records.every = 3", rows(100).into()),
         (include_str!("../../examples/stock.toml"), sample("examples/stock.txt", 20)),

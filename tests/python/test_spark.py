@@ -30,6 +30,7 @@ INPUTS = {
     ),
     "numbered": (lambda: orders(9000), ["--jq=[$index, $records]"]),
     "gathered": (lambda: orders(9000), ["--new-record-on=UNB05"]),
+    "grouped": (lambda: orders(9000), ["--group-by=UNB01,UNB05"]),
     "gzip": (lambda: gzip.compress(orders(9000)), []),
     "x12": (lambda: repeated("tests/samples/claims.x12", 3000), ["--each=message"]),
     "idoc": (lambda: repeated("tests/samples/parcels.idoc", 1000), []),

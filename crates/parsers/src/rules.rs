@@ -49,7 +49,11 @@ impl Rules {
             ),
             (
                 records.watched().any(|(field, _)| field.is_empty()),
-                "--new-record-on has an empty field name",
+                "--group-by or --new-record-on has an empty field name",
+            ),
+            (
+                !records.group_by.is_empty() && !records.new_record_on.is_empty(),
+                "give --group-by (any field changes) or --new-record-on (all change), not both",
             ),
             (
                 settings.limits.value_size.0 > Limits::MOST_VALUE_SIZE,
@@ -239,7 +243,7 @@ impl Rules {
     /// Whether the type's own records are to be joined afterwards. A layout joins its lines itself.
     pub fn gathers(&self) -> bool {
         let records = &self.settings.records;
-        self.layout.is_none() && (records.force_single || !records.new_record_on.is_empty())
+        self.layout.is_none() && (records.force_single || records.watching_flag().is_some())
     }
 
     /// Refuses what would change the records of another type, and so must not pass unheeded.

@@ -161,7 +161,14 @@ impl Profile {
         self
     }
 
+    /// Starts a record when any of these fields changes.
+    pub fn group_by(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.records.group_by = List(fields.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Starts a record when all these fields change. `FIELD=V` also needs the new value to be `V`.
+    /// For a key of several fields, use [`Profile::group_by`].
     pub fn new_record_on(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.settings.records.new_record_on = List(fields.into_iter().map(Into::into).collect());
         self

@@ -232,6 +232,8 @@ pub struct Records {
     pub force_single: bool,
     /// Starts a record when all these fields change.
     pub new_record_on: List<String>,
+    /// Starts a record when any of these fields changes.
+    pub group_by: List<String>,
     /// The first top-level node starts no records.
     pub same_matchcodes: bool,
     /// Lines or XML elements in each record.
@@ -249,17 +251,29 @@ pub struct Records {
 }
 
 impl Records {
-    /// The fields of "new record if value changes", each with the value that it must change to.
+    /// The flag of the rule that starts a record when values change, if one is set.
+    pub fn watching_flag(&self) -> Option<&'static str> {
+        if !self.group_by.is_empty() {
+            Some("--group-by")
+        } else if !self.new_record_on.is_empty() {
+            Some("--new-record-on")
+        } else {
+            None
+        }
+    }
+
+    /// The fields of `group_by` or `new_record_on`, each with the value that it must change to.
     pub fn watched(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.new_record_on.iter().map(|rule| match rule.split_once('=') {
+        let keys = self.group_by.iter().map(|field| (field.trim(), None));
+        keys.chain(self.new_record_on.iter().map(|rule| match rule.split_once('=') {
             Some((field, value)) => (field.trim(), Some(value)),
             None => (rule.trim(), None),
-        })
+        }))
     }
 
     /// The size of token splitting or of XML chunks, unless a stronger option replaces them.
     pub fn chunk_size(&self) -> Option<u64> {
-        let replaced = self.force_single || !self.new_record_on.is_empty();
+        let replaced = self.force_single || self.watching_flag().is_some();
         self.every.filter(|_| !replaced).map(u64::from)
     }
 }

@@ -38,7 +38,10 @@ pub struct Watched {
 }
 
 pub enum Rule {
+    /// All the watched fields of the line's node change.
     ValueChange(Vec<Watched>),
+    /// Any watched field of the line's node changes.
+    GroupBy(Vec<Watched>),
     Single,
     /// Each occurrence of these siblings, with their ancestors as the envelope.
     Each(Vec<usize>),
@@ -60,16 +63,16 @@ impl Rule {
         if rules.gathers() {
             return Ok(Self::MessageType(Vec::new()));
         }
-        if !records.new_record_on.is_empty() {
+        if let Some(flag) = records.watching_flag() {
             let watch = |(name, wanted): (&str, Option<&str>)| {
-                let (node, field) = find_field(layout, name)?;
+                let (node, field) = find_field(layout, name, flag)?;
                 Ok(Watched { node, field, wanted: wanted.map(Into::into), previous: None })
             };
-            return records
-                .watched()
-                .map(watch)
-                .collect::<Result<_, Invalid>>()
-                .map(Self::ValueChange);
+            let watched = records.watched().map(watch).collect::<Result<_, Invalid>>()?;
+            if records.group_by.is_empty() {
+                return Ok(Self::ValueChange(watched));
+            }
+            return Ok(Self::GroupBy(watched));
         }
         if records.force_single {
             return Ok(Self::Single);
@@ -121,7 +124,7 @@ impl Rule {
 
     pub fn save(&self) -> Option<Saved> {
         match self {
-            Self::ValueChange(watched) => {
+            Self::ValueChange(watched) | Self::GroupBy(watched) => {
                 Saved::of(watched.iter().map(|one| &one.previous).collect::<Vec<_>>())
             }
             Self::MessageType(kind) => Saved::of(kind),
@@ -134,7 +137,7 @@ impl Rule {
 
     pub fn restore(&mut self, saved: &Saved) -> Option<()> {
         match self {
-            Self::ValueChange(watched) => watched
+            Self::ValueChange(watched) | Self::GroupBy(watched) => watched
                 .iter_mut()
                 .zip(saved.load::<Vec<_>>()?)
                 .for_each(|(one, previous)| one.previous = previous),
@@ -157,7 +160,9 @@ impl Rule {
             .enumerate()
             .flat_map(|(index, node)| (0..node.fields.len()).map(move |field| (index, field)));
         match self {
-            Self::ValueChange(watched) => watched.iter().map(|one| (one.node, one.field)).collect(),
+            Self::ValueChange(watched) | Self::GroupBy(watched) => {
+                watched.iter().map(|one| (one.node, one.field)).collect()
+            }
             Self::Entering { .. } => {
                 all.filter(|&(node, field)| layout.nodes[node].fields[field].new_record).collect()
             }
@@ -205,6 +210,19 @@ impl Rule {
                 of_node.map(|one| one.changes(decoder, reader)).reduce(|all, one| all & one)
                     == Some(true)
             }
+            Self::GroupBy(watched) => {
+                let mut starts = false;
+                for one in watched.iter_mut().filter(|one| one.node == node) {
+                    starts |= one.changes(decoder, reader);
+                }
+                if starts {
+                    // The first row of a later node belongs to this record, whatever its values.
+                    for one in watched.iter_mut().filter(|one| one.node > node) {
+                        one.previous = None;
+                    }
+                }
+                starts
+            }
             Self::Entering { starters, splitting, passed_first } => {
                 let mut filled = |&(of, field): &(usize, usize)| {
                     of == node && !reader.text(decoder, node, field).is_empty()
@@ -246,7 +264,7 @@ impl Watched {
     }
 }
 
-fn find_field(layout: &Layout, name: &str) -> Result<(usize, usize), Invalid> {
+fn find_field(layout: &Layout, name: &str, flag: &str) -> Result<(usize, usize), Invalid> {
     let all: Vec<_> = (layout.nodes.iter().enumerate())
         .flat_map(|(index, node)| {
             let full = |field: &super::Field| format!("{}.{}", node.name, field.name);
@@ -265,11 +283,10 @@ fn find_field(layout: &Layout, name: &str) -> Result<(usize, usize), Invalid> {
         [] => {
             let nearest =
                 did_you_mean(name, all.iter().flat_map(|(_, short, full)| [short, full.as_str()]));
-            Err(format!("--new-record-on: the layout has no field `{name}`{nearest}").into())
+            Err(format!("{flag}: the layout has no field `{name}`{nearest}").into())
         }
-        [(.., one), (.., other), ..] => Err(format!(
-            "--new-record-on: `{name}` is in several nodes; write `{one}` or `{other}`"
-        )
-        .into()),
+        [(.., one), (.., other), ..] => {
+            Err(format!("{flag}: `{name}` is in several nodes; write `{one}` or `{other}`").into())
+        }
     }
 }

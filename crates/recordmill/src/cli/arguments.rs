@@ -23,7 +23,7 @@ Examples:
   recordmill convert orders.edi                       one line of JSON for each message
   recordmill convert claims.x12 --each message        the same for X12
   recordmill convert catalog.xml.gz --each article    one for each <article>
-  recordmill convert lines.csv --new-record-on order  the rows of one order together
+  recordmill convert lines.csv --group-by order       the rows of one order together
   recordmill convert stock.txt --profile stock.toml   fixed-length, by a layout
   recordmill convert orders.edi --map lines.jq -o lines.csv
   recordmill convert orders.jsonl --to edifact
@@ -33,7 +33,7 @@ const SPLIT_EXAMPLES: &str = "\
 Examples:
   recordmill split orders.edi --out-dir parts                      a file for each message
   recordmill split claims.x12 --each message --chunk-size 500 --out-dir parts
-  recordmill split lines.csv --new-record-on order --out-dir parts  a file for each order";
+  recordmill split lines.csv --group-by order --out-dir parts      a file for each order";
 
 const INSPECT_EXAMPLES: &str = "\
 Examples:
@@ -254,7 +254,10 @@ pub struct Flags {
     /// Make one record of each input
     #[arg(long, help_heading = "Records")]
     force_single: bool,
-    /// Start a record when all these fields change; FIELD=V also needs the new value to be V
+    /// Start a record when any of these fields changes
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Records")]
+    group_by: Vec<String>,
+    /// Start a record only when all these fields change (for any, use --group-by); FIELD=V also needs the new value to be V
     #[arg(long, value_name = "A,B=V", value_delimiter = ',', help_heading = "Records")]
     new_record_on: Vec<String>,
 
@@ -332,6 +335,9 @@ impl Flags {
         profile = set(profile, self.strict.then_some(true), Profile::strict);
         profile = set(profile, self.each.as_ref(), Profile::each);
         profile = set(profile, self.force_single.then_some(true), Profile::force_single);
+        if !self.group_by.is_empty() {
+            profile = profile.group_by(&self.group_by);
+        }
         profile = set(
             profile,
             Some(&self.new_record_on).filter(|fields| !fields.is_empty()),

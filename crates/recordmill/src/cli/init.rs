@@ -157,17 +157,18 @@ fn records_table(input: &InputReport, format: Format, profile: &Profile) -> Stri
     if let Some(each) = stated.each.as_deref().or(usual) {
         text += &format!("# {comment}\neach = {}\n", string(each));
     }
-    let fields = if stated.new_record_on.is_empty() {
-        &input.columns[..input.columns.len().min(1)]
-    } else {
-        &stated.new_record_on
-    };
-    let fields: Vec<_> = fields.iter().map(|field| string(field)).collect();
-    let off = if stated.new_record_on.is_empty() { "# " } else { "" };
-    text + &format!(
-        "# Gather records until all these fields change.\n{off}new_record_on = [{}]\n",
-        fields.join(", ")
-    )
+    let list =
+        |fields: &[String]| fields.iter().map(|field| string(field)).collect::<Vec<_>>().join(", ");
+    if !stated.new_record_on.is_empty() {
+        text += "# Gather records until all these fields change.\n";
+        return text + &format!("new_record_on = [{}]\n", list(&stated.new_record_on));
+    }
+    text += "# Gather records until any of these fields changes.\n";
+    if stated.group_by.is_empty() {
+        let first_column = &input.columns[..input.columns.len().min(1)];
+        return text + &format!("# group_by = [{}]\n", list(first_column));
+    }
+    text + &format!("group_by = [{}]\n", list(&stated.group_by))
 }
 
 fn cell(value: &RawValue) -> String {

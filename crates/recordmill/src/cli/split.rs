@@ -30,8 +30,9 @@ pub fn run(split: &Split) -> Result<bool, Failure> {
     let mut grouping = Records::default();
     if settings.nodes.is_empty() && !profile.rules()?.has_layout() {
         let records = &mut profile.settings.records;
-        (grouping.new_record_on, grouping.force_single) =
-            (std::mem::take(&mut records.new_record_on), std::mem::take(&mut records.force_single));
+        grouping.group_by = std::mem::take(&mut records.group_by);
+        grouping.new_record_on = std::mem::take(&mut records.new_record_on);
+        grouping.force_single = std::mem::take(&mut records.force_single);
         grouping.every = records.every.take_if(|_| records.until.is_none());
     }
     profile.settings.records.at_least_one = Some(false);

@@ -1,4 +1,4 @@
-//! "New record if value changes", for the records of an input without a layout.
+//! `--group-by` and `--new-record-on`, for the records of an input without a layout.
 
 use recordmill_core::Format;
 use recordmill_core::settings::Records;
@@ -15,6 +15,8 @@ struct Watched {
 
 pub struct Changes {
     watched: Vec<Watched>,
+    /// Whether one changed field starts a group. Otherwise all must change.
+    one_is_enough: bool,
     search: Search,
     /// Whether some record's fields have been read.
     has_previous: bool,
@@ -30,6 +32,7 @@ impl Changes {
         };
         Self {
             watched: records.watched().map(watch).collect(),
+            one_is_enough: !records.group_by.is_empty(),
             search: Search::of(format),
             has_previous: false,
         }
@@ -60,13 +63,17 @@ impl Changes {
         if values.is_empty() || rejected && values.iter().any(Option::is_none) {
             return false;
         }
-        let mut all = std::mem::replace(&mut self.has_previous, true);
+        let had_previous = std::mem::replace(&mut self.has_previous, true);
+        let mut changed = 0;
         for (watched, value) in self.watched.iter_mut().zip(values) {
             let is_wanted = |wanted: &str| value.as_deref().unwrap_or_default() == wanted;
-            all &= value != watched.previous && watched.wanted.as_deref().is_none_or(is_wanted);
+            if value != watched.previous && watched.wanted.as_deref().is_none_or(is_wanted) {
+                changed += 1;
+            }
             watched.seen |= value.is_some();
             watched.previous = value;
         }
-        all
+        let needed = if self.one_is_enough { 1 } else { self.watched.len() };
+        had_previous && changed >= needed
     }
 }

@@ -76,12 +76,12 @@ impl Cutter {
     fn open(&mut self, batch: &mut Batch) -> bool {
         let Some((name, document)) = self.documents.next() else { return false };
         let (records, plan) = (&self.rules.settings.records, &mut batch.plan);
-        if self.opened == 0 && records.force_single && !records.new_record_on.is_empty() {
-            plan.faults.raise(
-                Code::ForceSingleIgnored,
-                0,
-                || "--new-record-on wins over --force-single",
-            );
+        if self.opened == 0
+            && records.force_single
+            && let Some(flag) = records.watching_flag()
+        {
+            plan.faults
+                .raise(Code::ForceSingleIgnored, 0, || format!("{flag} wins over --force-single"));
         }
         let opened = batch.opened.insert(Opened::new(name, self.opened, &self.rules));
         self.opened += 1;

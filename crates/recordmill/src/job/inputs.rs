@@ -32,7 +32,7 @@ pub fn fingerprint(profile: &Profile) -> String {
     let (settings, text) =
         (&profile.settings, profile.source.as_ref().map_or("", |source| &source.1));
     let (input, records, map) = (&settings.input, &settings.records, &settings.map);
-    let flags = format!(
+    let mut flags = format!(
         "{:?}",
         (
             (
@@ -53,6 +53,10 @@ pub fn fingerprint(profile: &Profile) -> String {
             ),
         )
     );
+    // A job that does not group keeps the fingerprint that its journal has.
+    if !records.group_by.is_empty() {
+        flags += &format!("{:?}", records.group_by.0);
+    }
     let writes = settings
         .outputs
         .iter()

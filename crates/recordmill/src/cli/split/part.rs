@@ -44,7 +44,10 @@ impl Part {
         );
         let mut kind = if entry.input.format == Some(Format::Excel) {
             if rules.has_layout() {
-                return Err(Failure::Usage("a workbook is split by its rows; leave the layout out, and use --new-record-on".into()));
+                return Err(Failure::Usage(
+                    "a workbook is split by its rows; leave the layout out, and use --group-by"
+                        .into(),
+                ));
             }
             let writer = Mill::new(profile, &[])?.writer(
                 Form::Xlsx,

@@ -14,6 +14,7 @@ use crate::{Format, Profile};
 pub struct Choices {
     each: String,
     force_single: bool,
+    group_by: String,
     new_record_on: String,
     schema: String,
 }
@@ -33,6 +34,7 @@ impl Choices {
         Ok(Self {
             each: records.each.clone().or(suggested).unwrap_or_default(),
             force_single: records.force_single,
+            group_by: records.group_by.join(","),
             new_record_on: records.new_record_on.join(","),
             schema: input
                 .schema
@@ -49,6 +51,7 @@ impl Choices {
         let Settings { records, input, .. } = &mut profile.settings;
         (records.each, records.force_single, input.schema) =
             (filled(&self.each), self.force_single, filled(&self.schema).map(Into::into));
+        records.group_by = List(self.group_by.split(',').filter_map(filled).collect());
         records.new_record_on = List(self.new_record_on.split(',').filter_map(filled).collect());
         profile
     }
@@ -76,6 +79,11 @@ pub fn profile_text(profile: &Profile, jq: &str) -> Attempt<String> {
         ("input", "strict", flag(input.strict)),
         ("records", "each", text(records.each.clone())),
         ("records", "force_single", flag(records.force_single)),
+        (
+            "records",
+            "group_by",
+            (!records.group_by.is_empty()).then(|| records.group_by.to_vec().into()),
+        ),
         (
             "records",
             "new_record_on",

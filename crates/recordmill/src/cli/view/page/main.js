@@ -5,7 +5,7 @@ import { showJobs } from "./jobs.js";
 import * as lists from "./lists.js";
 
 const choices = byId("choices").elements;
-const TEXT_CHOICES = ["each", "new_record_on", "schema"];
+const TEXT_CHOICES = ["each", "group_by", "new_record_on", "schema"];
 const latestStatus = latest();
 let status, timer;
 
