@@ -90,19 +90,22 @@ codes! {
     CsvTitle "csv.title" Warning Input "pass over titles with --skip-rows, or use --no-header if this row is data";
     CsvAmbiguousDelimiter "csv.ambiguous-delimiter" Warning Input "name the delimiter with --delimiter";
     CsvSpaced "csv.spaced" Warning Input "name the delimiter with --delimiter to keep them";
-    CsvRepeatedHeader "csv.repeated-header" Warning Record "read joined files one by one, or set this code to \"error\" in the profile to reject such rows";
+    CsvRepeatedHeader "csv.repeated-header" Warning Input "if files were joined on purpose, set this code to \"off\" in the profile";
     CsvMissingColumn "csv.missing-column" Error Unreadable "correct the name, or use --skip-rows if the header stands lower";
     CsvShortRow "csv.short-row" Warning Record "check that no cell is missing in the middle of the row";
     CsvLongRow "csv.long-row" Error Record "put quotes round a cell that holds the delimiter; use --skip-rows if the header stands lower, or --no-header if there is none";
     CsvUnclosedQuote "csv.unclosed-quote" Error Record "close the quote, or set input.quote = \"\" in the profile if quotes are plain text in this file";
+    CsvCutShort "csv.cut-short" Error Record "ask the sender for the whole file; if this row is whole, end it with a line break";
+    CsvInnerQuote "csv.inner-quote" Error Record "double each quote inside a quoted cell; if a backslash escapes them, set input.escape = '\\' in the profile";
+    CsvEscapedQuote "csv.escaped-quote" Error Record "set input.escape in the profile: '\\' if a backslash escapes quotes in this file, or \"\" if it is text";
     CsvStrayQuote "csv.stray-quote" Warning Record "double each quote inside a quoted cell, or set input.quote = \"\" in the profile";
-    ExcelOtherSheets "excel.other-sheets" Warning Input "choose the sheet with --sheet";
+    ExcelOtherSheets "excel.other-sheets" Warning Input "choose a sheet with --sheet, or all with --sheet '*'";
     ExcelJoinedHeader "excel.joined-header" Warning Input "if the lower row is data, unmerge the header, or use --skip-rows and --no-header";
-    ExcelErrorCell "excel.error-cell" Warning Record "mend the formula, or set this code to \"error\" in the profile to reject such rows";
-    ExcelNoResult "excel.no-result" Warning Record "open the workbook in a spreadsheet program and save it, so that it holds its results";
+    ExcelErrorCell "excel.error-cell" Error Record "mend the formula, or set this code to \"warning\" in the profile to read the error as text";
+    ExcelNoResult "excel.no-result" Error Record "open the workbook in a spreadsheet program and save it, so that it holds its results";
     FixedBadPrefix "fixed.bad-prefix" Error Unreadable "check input.framing and input.rdw, and that the file was transferred in binary mode";
     FixedGuessed "fixed.guessed" Warning Input "state it in the profile";
-    FixedCutShort "fixed.cut-short" Error Record "check input.record_length and input.widths, and that the file came whole";
+    FixedCutShort "fixed.cut-short" Error Record "check that the file came whole, and input.record_length and input.widths; if a last line is whole, end it with a line break";
 
     LayoutUnmatched "layout.unmatched" Error Record "add a node for such lines, or set input.unmatched = \"skip\" in the profile";
     LayoutDoubtfulEnvelope "layout.doubtful-envelope" Warning Record "check whether that line was a damaged header; set this code to \"error\" in the profile to reject such records";
@@ -164,10 +167,10 @@ codes! {
     IdocBadSegment "idoc.bad-segment" Error Record "look for a line break or shifted text in this record or the one before it";
     IdocCutShort "idoc.cut-short" Error Record RESEND;
     IdocJoined "idoc.joined" Warning Input HARMLESS;
-    IdocLongRecord "idoc.long-record" Warning Record "look for a missing line break, or name the character set with --encoding";
+    IdocLongRecord "idoc.long-record" Error Record "look for a missing line break, or name the character set with --encoding";
     IdocParentMissing "idoc.parent-missing" Warning Record "check where the segment belongs, and tell the sender";
     IdocParentDistant "idoc.parent-distant" Error Record "ask the sender to write each segment directly under its parent";
-    IdocDocnum "idoc.docnum" Warning Record "check that no control record is missing before this segment";
+    IdocDocnum "idoc.docnum" Error Record "look for a control record that is missing before this segment; if the sender's numbers are always off, set this code to \"off\" in the profile";
 
     IdocBeyondDefinition "idoc.beyond-definition" Warning Record "export the definitions again from the sender's release";
 

@@ -31,6 +31,10 @@ impl Rules {
                 quote.is_some_and(|quote| !quote.is_ascii_punctuation()),
                 "input.quote must be an ASCII sign, or \"\" for none",
             ),
+            (
+                sign(input.escape).is_some_and(|escape| escape != '\\'),
+                "input.escape must be a backslash, or \"\" for none",
+            ),
             (delimiter.is_some() && delimiter == quote, "the delimiter and the quote must differ"),
             (matches!(delimiter, Some('\n' | '\r')), "a line break cannot be the delimiter"),
             (input.delimiter.is_some() && delimiter.is_none(), "the delimiter is empty"),

@@ -144,6 +144,8 @@ pub struct Input {
     pub delimiter: Option<Character>,
     /// Empty if quotes are plain text.
     pub quote: Option<Character>,
+    /// A backslash if that escapes quotes, or empty if it is plain text.
+    pub escape: Option<Character>,
     /// Whether the first row names the columns.
     pub header: Option<bool>,
     /// Lines to pass over above a table.
@@ -160,7 +162,7 @@ pub struct Input {
     pub delimiters: Delimiters,
     /// A sign that ends each row.
     pub terminator: Option<Character>,
-    /// A workbook's sheet, by name or number.
+    /// A workbook's sheet, by name or number, or `*` for all.
     pub sheet: Option<Scalar>,
     /// EDI schemas, WE60 exports or a copybook, as a file or folder; or `bundled`.
     pub schema: Option<PathBuf>,

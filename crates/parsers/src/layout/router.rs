@@ -236,6 +236,32 @@ impl Router {
         plan.unit(Unit::new(line, node as u32));
     }
 
+    /// The node that took the latest line.
+    pub fn current(&self) -> Option<usize> {
+        self.current
+    }
+
+    /// The node that would take `line` after one of `previous`, and the length of its lines in
+    /// cells or in widths.
+    pub fn node_after(
+        &self,
+        previous: Option<usize>,
+        reader: &mut LineReader<'_>,
+        line: Span,
+    ) -> Option<(usize, usize)> {
+        let layout = &self.decoder.layout;
+        let shape = self.decoder.shape;
+        reader.load(&self.decoder, line);
+        let candidates = previous.map_or(&layout.first, |node| &layout.nodes[node].followers);
+        let node = *candidates.iter().find(|&&node| reader.fits(shape, &layout.nodes[node]))?;
+        let fields = &layout.nodes[node].fields;
+        let length = match shape {
+            Shape::Cells(_) => fields.len(),
+            _ => fields.iter().filter_map(|field| field.width).sum(),
+        };
+        Some((node, length))
+    }
+
     /// Ends the open record, if there is one.
     #[inline]
     pub fn finish(&mut self, at: usize, plan: &mut Plan) {
