@@ -108,16 +108,16 @@ codes! {
     FixedCutShort "fixed.cut-short" Error Record "check that the file came whole, and input.record_length and input.widths; if a last line is whole, end it with a line break";
 
     LayoutUnmatched "layout.unmatched" Error Record "add a node for such lines, or set input.unmatched = \"skip\" in the profile";
-    LayoutDoubtfulEnvelope "layout.doubtful-envelope" Warning Record "check whether that line was a damaged header; set this code to \"error\" in the profile to reject such records";
+    LayoutDoubtfulEnvelope "layout.doubtful-envelope" Error Record "mend that line; if it was no header, add a node for it, or set input.unmatched = \"skip\" in the profile";
     LayoutExtraText "layout.extra-text" Warning Record "add a field for it, or check the fields before it";
     LayoutTotal "layout.total" Error Record "a line is missing, doubled or changed; ask the sender for a sound file";
     LayoutReference "layout.reference" Warning Record REFERENCE;
-    LayoutMissingNode "layout.missing-node" Error Record "ask the sender for a whole file, or lower the node's `min`";
+    LayoutMissingNode "layout.missing-node" Error Record "ask the sender for a whole file, or lower the node's `min`; `min = 0` makes a trailer optional";
     LayoutTooMany "layout.too-many" Error Record "look for a line that is missing before this one, or raise the node's `max`";
-    FieldCheckDigit "field.check-digit" Warning Record "check the number with the sender";
-    FieldOccurs "field.occurs" Error Record "check that the copybook and input.occurs fit the file";
+    FieldCheckDigit "field.check-digit" Error Record "check the number with the sender";
+    FieldOccurs "field.occurs" Error Record "check that the layout, or the copybook and input.occurs, fit the file";
     FieldNumber "field.number" Error Record "correct the value, or the field's type, sign or decimal_mark in the layout";
-    FieldAmbiguousNumber "field.ambiguous-number" Warning Record "set input.decimal_mark to \".\" or \",\" in the profile";
+    FieldAmbiguousNumber "field.ambiguous-number" Error Record "set input.decimal_mark to \".\" or \",\" in the profile";
     FieldDate "field.date" Error Record "correct the value, or add its spelling to the field's format in the layout";
     FieldCutShort "field.cut-short" Error Record "check the widths in the layout, and that the line came whole";
 

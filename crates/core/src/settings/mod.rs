@@ -19,7 +19,9 @@ pub use job::{
 };
 pub use load::Invalid;
 pub use mainframe::{Floats, Framing, Occurs, Rdw};
-pub use node::{Align, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage};
+pub use node::{
+    Align, Announces, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage,
+};
 pub use values::{Character, DecimalMark, Expanded, Label, List, Period, Scalar, Size};
 pub use write::{Arrays, Form, Map, Write};
 
@@ -162,6 +164,10 @@ pub struct Input {
     pub delimiters: Delimiters,
     /// A sign that ends each row.
     pub terminator: Option<Character>,
+    /// A regex that begins with the terminator, and says where that ends a row inside a line.
+    pub row_end: Option<String>,
+    /// The first cell of a row that holds the cells which the row before lacks.
+    pub continuation: Option<String>,
     /// A workbook's sheet, by name or number, or `*` for all.
     pub sheet: Option<Scalar>,
     /// EDI schemas, WE60 exports or a copybook, as a file or folder; or `bundled`.

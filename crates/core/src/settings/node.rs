@@ -29,12 +29,20 @@ pub struct Node {
     pub active: Option<bool>,
     /// Its name in records, if that is another.
     pub tag: Option<String>,
-    /// How often it must stand under one parent.
+    /// How often it must stand under one parent. The default is 1 for a trailer, else 0.
     #[serde(default)]
     pub min: u64,
     pub max: Option<u64>,
     /// A writer repeats it until the lines are a multiple of this.
     pub fill_to: Option<NonZeroU32>,
+    /// The node to some of whose lines it gives other fields.
+    #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
+    pub variant_of: Option<Spanned<String>>,
+    /// A field of an earlier line that must fit for a variant to apply.
+    pub when: Option<Condition>,
+    /// The fields of its node in whose place a variant's own stand.
+    #[serde(default)]
+    pub replaces: List<String>,
 }
 
 /// Tests that must all hold.
@@ -75,6 +83,12 @@ pub struct Field {
     /// Takes the rest of the line.
     #[serde(default)]
     pub rest: bool,
+    /// Takes as many cells as an earlier field says.
+    pub repeat: Option<Repeat>,
+    /// What it says of the lines under its own.
+    pub announces: Option<Announces>,
+    /// A regex that a value must fit to be written.
+    pub pattern: Option<String>,
     /// The nodes that it counts.
     #[serde(default)]
     pub count: List<String>,
@@ -94,7 +108,7 @@ pub struct Field {
     pub pad: Option<char>,
 }
 
-/// Which lines a total takes.
+/// A field, and a regex that its text must fit.
 #[derive(Clone, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -109,6 +123,26 @@ pub struct Condition {
 pub struct CheckDigit {
     pub of: String,
     pub weights: Vec<u8>,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Repeat {
+    /// The field that holds the number of repetitions.
+    pub count: String,
+    /// The cells of one repetition, if more than one.
+    pub cells: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Announces {
+    /// How many there are.
+    Count,
+    /// 1 if there is any, else 0.
+    Any,
 }
 
 /// How a number is stored.
@@ -150,6 +184,8 @@ pub enum Sign {
     Leading,
     Trailing,
     Overpunch,
+    /// The number is never negative.
+    None,
 }
 
 /// By hand, since an untagged enum would hide which key of the table is wrong.
