@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Ran, Scratch, orders, project, provided, table};
+use crate::support::{Ran, Scratch, orders, project, table};
 
 #[test]
 fn results_keep_their_order_on_any_number_of_threads() {
@@ -86,8 +86,8 @@ fn without_xsltproc_the_message_says_what_to_install() {
 }
 
 #[test]
+#[ignore = "needs xsltproc"]
 fn a_stylesheet_fails_one_record_at_a_time() {
-    let Some(_) = provided("RECORDMILL_TEST_XSLT") else { return };
     let body = r#"<xsl:template match="/p:item"><xsl:if test=". = 'bad'"><xsl:message terminate="yes">no good</xsl:message></xsl:if><out n="{.}"/></xsl:template>"#;
     let scratch = Scratch::new()
         .with("in.xml", ITEMS)
@@ -116,8 +116,8 @@ fn a_stylesheet_fails_one_record_at_a_time() {
 }
 
 #[test]
+#[ignore = "needs xsltproc"]
 fn a_stylesheet_writes_no_file() {
-    let Some(_) = provided("RECORDMILL_TEST_XSLT") else { return };
     let scratch = Scratch::new().with("in.xml", ITEMS);
     let body = format!(
         r#"<xsl:template match="/"><xsl:document href="{}">x</xsl:document></xsl:template>"#,
@@ -129,8 +129,8 @@ fn a_stylesheet_writes_no_file() {
 }
 
 #[test]
+#[ignore = "needs xsltproc"]
 fn a_windowed_stylesheet_picks_the_same_records() {
-    let Some(_) = provided("RECORDMILL_TEST_XSLT") else { return };
     let body = r#"<xsl:param name="beginIndex"/><xsl:param name="endIndex"/><xsl:param name="chunkBegin"/><xsl:template match="/list"><out at="{$chunkBegin}" of="{title}">
         <xsl:for-each select="p:item[position() > $beginIndex and position() &lt;= $endIndex]"><xsl:value-of select="."/></xsl:for-each></out></xsl:template>"#;
     let scratch = Scratch::new().with("in.xml", ITEMS).with("m.xsl", stylesheet(body));

@@ -11,6 +11,7 @@ mod frames;
 mod idoc;
 pub mod json;
 mod layout;
+mod prolog;
 mod reorder;
 pub mod table;
 mod tree;

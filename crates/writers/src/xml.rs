@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use recordmill_core::{Charset, Kind, Pull, Token, Word, quoted};
 use serde::{Deserialize, Serialize};
 
+use crate::prolog;
 use crate::{Document, Encoder, Frames, Options, Refusal, Start, Value, Writer};
 
 const FIRST: u8 = 0;
@@ -106,10 +107,15 @@ impl Encoder for Elements {
         if let Some(markup) =
             value.markup.map(<[u8]>::trim_ascii).filter(|markup| markup.starts_with(b"<"))
         {
+            let markup = prolog::without_declaration(markup);
+            if !self.xml.is_isf {
+                out.frame(MARKUP, markup);
+                return Ok(());
+            }
+            let markup = &prolog::without_doctype(markup)[..];
             let (opening, closing) = (format!("<{ISF_MESSAGE}>"), format!("</{ISF_MESSAGE}>"));
-            let name =
-                markup[1..].split(|byte| b" \t\r\n/>".contains(byte)).next().unwrap_or_default();
-            let is_bare = !self.xml.is_isf || name.ends_with(b"ISFMessage");
+            let name = markup.split(|byte| b" \t\r\n/>".contains(byte)).next().unwrap_or_default();
+            let is_bare = name.ends_with(b"ISFMessage");
             out.frame(
                 MARKUP,
                 &if is_bare {
@@ -446,7 +452,19 @@ impl Root {
         }
         put(self.charset, declaration(self.charset).as_bytes(), out)?;
         put(self.charset, if self.name.is_empty() { b"" } else { &self.opening }, out)?;
-        self.held.take().map_or(Ok(()), |held| put(self.charset, &[&held[..], b"\n"].concat(), out))
+        if let Some(held) = self.held.take() {
+            self.put_markup(&held, out)?;
+            put(self.charset, b"\n", out)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a stylesheet's result. A DOCTYPE cannot stand inside the root element.
+    fn put_markup(&self, markup: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        if self.name.is_empty() {
+            return put(self.charset, markup, out);
+        }
+        put(self.charset, &prolog::without_doctype(markup), out)
     }
 }
 
@@ -458,6 +476,9 @@ impl Document for Root {
         }
         if kind != MORE {
             self.begin(out)?;
+        }
+        if kind == MARKUP {
+            return self.put_markup(frame, out);
         }
         put(self.charset, frame, out)
     }

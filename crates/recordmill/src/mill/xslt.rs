@@ -1,16 +1,16 @@
-//! XSLT mappings, through `xsltproc`.
-//!
-//! One process takes many records, each a file. A stylesheet of ours imports the user's, and
-//! answers a file that stands between the records with a mark on both of its outputs.
+//! XSLT mappings, through `xsltproc`. One process takes many records, each a file.
 
+mod check;
+mod process;
+
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{fs, io};
 
 use recordmill_core::settings::{Form, Settings, Write};
 use recordmill_core::{Code, Json, Wrapper};
 use recordmill_writers::{Frames, Value, each_frame};
 
+use self::process::Outcome;
 use super::Mill;
 use super::work::{Slot, Work};
 use crate::{Format, Input, Profile, Reader};
@@ -30,7 +30,7 @@ pub struct Transformed {
 }
 
 impl Stylesheet {
-    /// Compiles it once, so that a flaw shows before any input is read.
+    /// Checks and compiles it once, so that a flaw shows before any input is read.
     pub fn new(path: &Path, settings: &Settings) -> Result<Self, String> {
         let parameters = settings
             .map
@@ -44,7 +44,7 @@ impl Stylesheet {
             parameters,
             swap_dir,
         };
-        stylesheet.run(&[], &[]).map_err(|cause| format!("{}: {cause}", path.display()))?;
+        stylesheet.check().map_err(|cause| format!("{}: {cause}", path.display()))?;
         Ok(stylesheet)
     }
 
@@ -104,83 +104,28 @@ impl Stylesheet {
         results
     }
 
-    fn run(
-        &self,
-        documents: &[Vec<u8>],
-        parameters: &[(&str, String)],
-    ) -> io::Result<Vec<Result<Vec<u8>, String>>> {
-        let folder = tempfile::tempdir_in(&self.swap_dir)?;
-        // The folder's name is random, so no input can hold the mark.
-        let mark = format!("end{}", folder.path().file_name().unwrap_or_default().display());
-        let address: String = self
-            .path
-            .as_os_str()
-            .as_encoded_bytes()
-            .iter()
-            .map(|&byte| if byte == b'/' { "/".into() } else { format!("%{byte:02X}") })
-            .collect();
-        fs::write(folder.path().join("mark.xml"), format!("<{mark}/>"))?;
-        fs::write(
-            folder.path().join("outer.xsl"),
-            format!(
-                r#"<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform"><import href="{address}"/><output encoding="UTF-8" omit-xml-declaration="yes"/><template match="/"><choose><when test="{mark}"><message>{mark}</message>{mark}</when><otherwise><apply-imports/></otherwise></choose></template></stylesheet>"#
-            ),
-        )?;
-        let mut command = Command::new("xsltproc");
-        command
-            .args(["--nonet", "--nowrite", "--nomkdir", "--novalid"])
-            .current_dir(folder.path())
-            .stdin(Stdio::null());
-        for (name, value) in parameters
-            .iter()
-            .map(|(name, value)| (*name, value))
-            .chain(self.parameters.iter().map(|(name, value)| (name.as_str(), value)))
-        {
+    fn run(&self, documents: &[Vec<u8>], own: &[(&str, String)]) -> io::Result<Vec<Outcome>> {
+        let stated = self.parameters.iter().map(|(name, value)| (name.as_str(), value));
+        let mut parameters = Vec::new();
+        for (name, value) in own.iter().map(|(name, value)| (*name, value)).chain(stated) {
             let is_number = WINDOW.contains(&name) && value.parse::<u64>().is_ok();
-            let literal = if is_number {
+            let expression = if is_number {
                 value.clone()
             } else {
                 format!("concat('{}', '')", value.replace('\'', "', \"'\", '"))
             };
-            command.args(["--param", name, &literal]);
+            parameters.push((name, expression));
         }
-        command.args(["outer.xsl", "mark.xml"]);
-        for (index, document) in documents.iter().enumerate() {
-            fs::write(folder.path().join(format!("{index}.xml")), document)?;
-            command.args([&format!("{index}.xml"), "mark.xml"]);
+        process::transform(&self.path, documents, &parameters, &self.swap_dir)
+    }
+
+    fn check(&self) -> io::Result<()> {
+        let outline = process::outline(&self.path, &self.swap_dir)?;
+        if let Some(flaw) = check::first_flaw(&outline) {
+            return Err(io::Error::other(flaw));
         }
-        let output = command.output().map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => io::Error::other("XSLT needs the program xsltproc: install the package xsltproc (Debian, Ubuntu) or libxslt (Fedora, Homebrew, conda)"),
-            _ => cause,
-        })?;
-        let [results, remarks] =
-            [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-        let (results, remarks): (Vec<_>, Vec<_>) =
-            (results.split(&mark).collect(), remarks.split(&mark).collect());
-        let words = |text: &str| text.split_whitespace().take(80).collect::<Vec<_>>().join(" ");
-        if results.len() != documents.len() + 2
-            || remarks.len() != results.len()
-            || documents.is_empty() && !output.status.success()
-        {
-            return Err(io::Error::other(format!(
-                "xsltproc ends with {}: {}",
-                output.status,
-                words(&remarks.concat())
-            )));
-        }
-        let outcome = |(result, remark): (&&str, &&str)| {
-            let has_failed = remark.lines().any(|line| {
-                ["no result for ", "unable to parse ", "error: file ", "runtime error"]
-                    .iter()
-                    .any(|start| line.starts_with(start))
-            });
-            if has_failed {
-                Err(words(remark))
-            } else {
-                Ok(result.strip_prefix('\n').unwrap_or(result).as_bytes().to_vec())
-            }
-        };
-        Ok(results[1..].iter().zip(&remarks[1..]).take(documents.len()).map(outcome).collect())
+        self.run(&[], &[])?;
+        Ok(())
     }
 }
 

@@ -1,0 +1,133 @@
+//! Stylesheets lose no content in silence.
+
+use serde_json::json;
+
+use crate::support::{Ran, Scratch};
+
+const ORDERS: &str = r#"<list><o id="1">a</o><o id="2">b</o><o id="3">c</o></list>"#;
+
+fn stylesheet(version: &str, body: &str) -> String {
+    format!(
+        r#"<xsl:stylesheet version="{version}" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">{body}</xsl:stylesheet>"#
+    )
+}
+
+fn template(content: &str) -> String {
+    format!(r#"<xsl:template match="o"><out>{content}</out></xsl:template>"#)
+}
+
+fn scratch(body: &str) -> Scratch {
+    Scratch::new().with("in.xml", ORDERS).with("m.xsl", stylesheet("2.0", body))
+}
+
+fn convert(scratch: &Scratch, form: &str) -> Ran {
+    scratch.run(&format!("convert in.xml --each o --map m.xsl --to {form}"))
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn later_features_are_refused() {
+    for (body, named) in [
+        (template(r#"<xsl:for-each-group select="*" group-by="."/>"#), "xsl:for-each-group"),
+        (template(r#"<xsl:if test="0"><xsl:sequence select="."/></xsl:if>"#), "xsl:sequence"),
+        (template(r#"<xsl:attribute name="k" select="@id"/>"#), "`select` of xsl:attribute"),
+        (template(r#"<xsl:value-of select="*" separator=","/>"#), "`separator` of xsl:value-of"),
+        (template(r#"<a xsl:expand-text="yes">{.}</a>"#), "xsl:expand-text"),
+        (template("<xsl:document><a/></xsl:document>"), "xsl:document"),
+        (r#"<xsl:mode on-no-match="shallow-copy"/>"#.into(), "xsl:mode"),
+        (r##"<xsl:template match="o" mode="#all"/>"##.into(), "#all"),
+        (r#"<xsl:output method="json"/>"#.into(), "method=\"json\""),
+    ] {
+        convert(&scratch(&body), "xml").ends(2, &["m.xsl", "line 1", named, "XSLT 1.0"]);
+    }
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn imports_and_includes_are_checked_too() {
+    let scratch = scratch(r#"<xsl:import href="a.xsl"/>"#)
+        .with("a.xsl", stylesheet("1.0", r#"<xsl:include href="b.xsl"/>"#))
+        .with("b.xsl", stylesheet("3.0", &template("\n<xsl:sequence select='.'/>")));
+    convert(&scratch, "xml").ends(2, &["b.xsl, line 2", "xsl:sequence"]);
+    scratch.put("b.xsl", stylesheet("1.0", r#"<xsl:include href="a.xsl"/>"#));
+    convert(&scratch, "xml").ends(2, &["recursion"]);
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn a_later_version_number_alone_is_no_flaw() {
+    let guarded = r#"<xsl:sequence select="."><xsl:fallback><xsl:value-of select="."/></xsl:fallback></xsl:sequence>"#;
+    for content in [r#"<xsl:value-of select="."/>"#, guarded] {
+        let ran = convert(&scratch(&template(content)), "text");
+        assert_eq!(ran.ends(0, &[]).stdout, "<out>a</out>\n<out>b</out>\n<out>c</out>\n");
+    }
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn a_document_that_cannot_be_loaded_rejects_its_record() {
+    let look_up = r#"<xsl:value-of select="document(concat('codes', @id, '.xml'))"/>"#;
+    let scratch =
+        scratch(&template(look_up)).with("codes2.xml", "<c>two</c>").with("codes3.xml", "<c>");
+    let ran = convert(&scratch, "text");
+    assert_eq!(ran.ends(1, &["map.failed", "codes1.xml", "codes3.xml"]).stdout, "<out>two</out>\n");
+
+    let global = r#"<xsl:variable name="codes" select="document('codes.xml')"/>"#;
+    scratch.put("m.xsl", stylesheet("1.0", &(global.to_owned() + &template("x"))));
+    assert_eq!(convert(&scratch, "text").ends(1, &["codes.xml"]).stdout, "");
+
+    scratch.put("m.xsl", stylesheet("1.0", &global.replace("codes.xml", "my codes.xml")));
+    convert(&scratch, "text").ends(2, &["my codes.xml", "%20"]);
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn a_message_that_does_not_terminate_rejects_nothing() {
+    let messages =
+        ["runtime error", "no result for 0.xml", "unable to parse it", "warning: failed to load"];
+    let content = messages.map(|text| format!("<xsl:message>{text}</xsl:message>")).concat();
+    let ran = convert(&scratch(&template(&content)), "text");
+    assert_eq!(ran.ends(0, &[]).stdout, "<out/>\n".repeat(3));
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn global_variables_see_only_records() {
+    let guard = r#"<xsl:variable name="id"><xsl:if test="not(/o/@id != 2)"><xsl:message terminate="yes">no id</xsl:message></xsl:if><xsl:value-of select="/o/@id"/></xsl:variable>"#;
+    let ran = convert(
+        &scratch(&(guard.to_owned() + &template(r#"<xsl:value-of select="$id"/>"#))),
+        "text",
+    );
+    assert_eq!(ran.ends(1, &["no id"]).stdout, "<out>1</out>\n<out>3</out>\n");
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn a_doctype_stands_only_before_a_whole_document() {
+    let body = r#"<xsl:output doctype-system="c>.dtd"/><xsl:template match="o"><out n="{@id}"/></xsl:template>"#;
+    let scratch = scratch(body);
+    let several = convert(&scratch, "xml");
+    let document = roxmltree::Document::parse(&several.ends(0, &[]).stdout).unwrap();
+    assert_eq!(document.descendants().filter(|node| node.has_tag_name("out")).count(), 3);
+    assert_eq!(convert(&scratch, "json").json()[2], json!({"@n": "3"}));
+    roxmltree::Document::parse(&convert(&scratch, "isf").ends(0, &[]).stdout).unwrap();
+
+    scratch.put("in.xml", r#"<list><o id="1"/></list>"#);
+    let one = convert(&scratch, "xml").stdout;
+    assert!(one.ends_with("?>\n<!DOCTYPE out SYSTEM \"c>.dtd\">\n<out n=\"1\"/>\n"), "{one}");
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn text_keeps_its_leading_line_break() {
+    let body = r#"<xsl:output method="text"/><xsl:template match="o"><xsl:value-of select="concat('&#10;', .)"/></xsl:template>"#;
+    assert_eq!(convert(&scratch(body), "json").json(), json!(["\na", "\nb", "\nc"]));
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn a_text_may_be_longer_than_ten_megabytes() {
+    let scratch = scratch(&template(r#"<xsl:value-of select="string-length()"/>"#));
+    scratch.put("in.xml", format!("<list><o>{}</o></list>", "x".repeat(11_000_000)));
+    assert_eq!(convert(&scratch, "text").ends(0, &[]).stdout, "<out>11000000</out>\n");
+}
