@@ -21,3 +21,4 @@ mod support;
 mod swapping;
 mod types;
 mod writers;
+mod xslt;
