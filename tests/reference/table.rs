@@ -19,7 +19,11 @@ pub fn unpadded(text: &str) -> &str {
 
 /// Rows without faults are those of the `csv` crate.
 pub fn check_csv(text: &str, delimiter: u8, windows: &[usize]) -> Outcome {
+    // Windows must not change how escapes are detected. That crate is compared without them.
     let profile = Profile::new().format(Format::Csv).delimiter(delimiter.into()).header(false);
+    read_every_way(text.as_bytes(), &profile, windows);
+    let profile = Profile::parse("input.escape = ''").unwrap();
+    let profile = profile.format(Format::Csv).delimiter(delimiter.into()).header(false);
     let outcome =
         read_every_way(text.as_bytes(), &profile.encoding("utf-8").unwrap(), windows).unwrap();
     // Blanks after a closing quote, `sep=` and DOS's end mark mean nothing to that crate.
@@ -38,9 +42,23 @@ pub fn check_csv(text: &str, delimiter: u8, windows: &[usize]) -> Outcome {
         };
         let rows =
             reader.into_records().map(Result::unwrap).filter(|row| !row.iter().all(is_blank));
-        assert_eq!(outcome.records(), rows.map(object).collect::<Vec<_>>());
+        let mut expected: Vec<_> = rows.map(object).collect();
+        let mut found = outcome.records();
+        // A delimiter at the end of each row adds no column.
+        let ends_a_row = |line: &&str| line.trim_end_matches(' ').ends_with(char::from(delimiter));
+        if text.split(['\r', '\n']).filter(ends_a_row).count() > 1 {
+            found.iter_mut().chain(&mut expected).for_each(drop_blank_end);
+        }
+        assert_eq!(found, expected);
     }
     outcome
+}
+
+fn drop_blank_end(row: &mut Value) {
+    let row = row.as_object_mut().unwrap();
+    while row[&format!("c{}", row.len())].as_str().is_some_and(is_blank) {
+        row.remove(&format!("c{}", row.len()));
+    }
 }
 
 pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
@@ -54,6 +72,7 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
     let outcome =
         read_every_way(text.as_bytes(), &Profile::parse(&profile).unwrap(), windows).unwrap();
     let (mut expected, mut overlong) = (Vec::new(), 0);
+    let is_cut_off = outcome.report.codes.contains_key("fixed.cut-short");
     for line in text
         .split(['\r', '\n'])
         .map(|line| line.trim_start_matches('\u{FEFF}'))
@@ -70,6 +89,11 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
         overlong += u64::from(!unpadded(characters.as_str()).is_empty());
         expected.push(json!({ "segments": [node] }));
     }
+    if is_cut_off {
+        let last = text.rsplit(['\r', '\n']).next().unwrap().trim_start_matches('\u{FEFF}');
+        assert!(!last.is_empty() && last.chars().count() < widths.iter().sum());
+        expected.pop();
+    }
     assert_eq!(outcome.records(), expected);
-    assert_eq!((outcome.report.errors, outcome.report.warnings), (0, overlong));
+    assert_eq!((outcome.report.errors, outcome.report.warnings), (is_cut_off.into(), overlong));
 }

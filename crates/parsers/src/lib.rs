@@ -62,7 +62,7 @@ pub fn framer(
         Format::Idoc if sample.starts_with(b"<") => {
             Box::new(xml::XmlFramer::new(idoc::XmlSegments::default(), settings, space))
         }
-        Format::Idoc => Box::new(idoc::FlatFramer::new(rules)),
+        Format::Idoc => Box::new(idoc::FlatFramer::new(rules, sample)),
         _ => Box::new(table::TableFramer::new(format, rules, sample)?),
     })
 }

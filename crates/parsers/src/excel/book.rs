@@ -1,11 +1,14 @@
-//! The four kinds of workbook behind one way to read cells.
+//! The kinds of workbook behind one way to read cells.
 
 use std::fs::File;
-use std::io::{self, BufReader, Seek};
+use std::io::{self, BufReader, Seek, SeekFrom};
 use std::ops::ControlFlow;
 
 use calamine::{Data, DataRef, Dimensions, ExcelDateTime, Ods, Reader, Sheets, Xls, Xlsb, Xlsx};
 
+use super::damaged;
+use super::formats::{self, CellFormats};
+use super::xml2003::Xml2003;
 use crate::TypedRow;
 use crate::table::typed::NO_RESULT;
 
@@ -15,33 +18,63 @@ pub enum BookKind {
     Xlsb,
     Xls,
     Ods,
+    /// XML Spreadsheet 2003, in UTF-8.
+    Xml,
 }
 
-pub struct Book(Sheets<BufReader<File>>);
-
-fn damaged(cause: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!("the workbook is damaged or has a password: {cause}"))
+pub enum Book {
+    /// The file is kept for its number formats.
+    Calamine(Box<Sheets<BufReader<File>>>, File),
+    Xml(Xml2003),
 }
+
+/// Takes a cell's row, its column and its value.
+pub type Visitor<'a> = dyn FnMut(u32, u32, &DataRef<'_>) -> io::Result<ControlFlow<()>> + 'a;
 
 impl Book {
     pub fn open(mut file: File, kind: BookKind) -> io::Result<Self> {
         file.rewind()?;
-        let file = BufReader::new(file);
-        Ok(Self(match kind {
-            BookKind::Xlsx => Sheets::Xlsx(Xlsx::new(file).map_err(damaged)?),
-            BookKind::Xlsb => Sheets::Xlsb(Xlsb::new(file).map_err(damaged)?),
-            BookKind::Xls => Sheets::Xls(Xls::new(file).map_err(damaged)?),
-            BookKind::Ods => Sheets::Ods(Ods::new(file).map_err(damaged)?),
-        }))
+        let reader = BufReader::new(file.try_clone()?);
+        let sheets = match kind {
+            BookKind::Xlsx => Sheets::Xlsx(Xlsx::new(reader).map_err(damaged)?),
+            BookKind::Xlsb => Sheets::Xlsb(Xlsb::new(reader).map_err(damaged)?),
+            BookKind::Xls => Sheets::Xls(Xls::new(reader).map_err(damaged)?),
+            BookKind::Ods => Sheets::Ods(Ods::new(reader).map_err(damaged)?),
+            BookKind::Xml => return Xml2003::open(file).map(Self::Xml),
+        };
+        Ok(Self::Calamine(Box::new(sheets), file))
     }
 
     pub fn sheets(&self) -> Vec<calamine::Sheet> {
-        self.0.sheets_metadata().into()
+        match self {
+            Self::Calamine(sheets, _) => sheets.sheets_metadata().into(),
+            Self::Xml(book) => book.sheets(),
+        }
+    }
+
+    /// The number formats that are still to be applied to the values of [`Book::visit`].
+    pub fn formats(&mut self, sheet: &str) -> io::Result<CellFormats> {
+        let Self::Calamine(sheets, file) = self else { return Ok(CellFormats::default()) };
+        let index = sheets.sheets_metadata().iter().position(|one| one.name == sheet);
+        // The library's reader shares its place in the file with this one.
+        let position = file.stream_position()?;
+        let formats = match &mut **sheets {
+            Sheets::Xlsx(book) => return formats::xlsx::scan(book, sheet),
+            Sheets::Xlsb(_) => formats::xlsb::scan(file, sheet),
+            Sheets::Xls(_) => formats::xls::scan(file, index.unwrap_or(usize::MAX)),
+            Sheets::Ods(_) => formats::ods::scan(file, sheet),
+        };
+        file.seek(SeekFrom::Start(position))?;
+        formats
     }
 
     /// In xlsx this reads the whole sheet.
     pub fn merged_cells(&mut self, sheet: &str) -> io::Result<Vec<Dimensions>> {
-        match &mut self.0 {
+        let sheets = match self {
+            Self::Calamine(sheets, _) => sheets,
+            Self::Xml(book) => return book.merged_cells(sheet),
+        };
+        match &mut **sheets {
             Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
             Sheets::Xls(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
@@ -56,6 +89,10 @@ impl Book {
         sheet: &str,
         mut take: impl FnMut(u32, u32, &DataRef<'_>) -> io::Result<ControlFlow<()>>,
     ) -> io::Result<bool> {
+        let sheets = match self {
+            Self::Calamine(sheets, _) => sheets,
+            Self::Xml(book) => return book.visit(sheet, &mut take),
+        };
         let mut stops =
             |(row, column): (u32, u32), value: &DataRef<'_>, is_formula: bool| match value {
                 DataRef::Empty if !is_formula => Ok(false),
@@ -63,7 +100,7 @@ impl Book {
                 DataRef::String(text) if text.is_empty() => Ok(false),
                 _ => take(row, column, value).map(|flow| flow.is_break()),
             };
-        match &mut self.0 {
+        match &mut **sheets {
             Sheets::Xlsx(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
                 while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {

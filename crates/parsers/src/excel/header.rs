@@ -1,4 +1,5 @@
-//! What a sheet's first rows show: its width, and a header with merged cells.
+//! What a sheet's first rows show: its width, a header with merged cells, and whether any data
+//! follows.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -7,6 +8,8 @@ use std::ops::{ControlFlow, RangeInclusive};
 use calamine::{DataRef, Dimensions};
 
 use super::book::{Book, text_of};
+use crate::TypedRow;
+use crate::table::sniff;
 
 const ROWS: usize = 200;
 const MOST_HEADER_ROWS: u32 = 4;
@@ -23,8 +26,10 @@ pub struct Header {
     merged: Option<(RangeInclusive<u32>, Vec<String>)>,
 }
 
-impl Header {
-    pub fn find(book: &mut Book, sheet: &str, skipped: u64, is_wanted: bool) -> io::Result<Self> {
+pub struct FirstRows(Cells);
+
+impl FirstRows {
+    pub fn read(book: &mut Book, sheet: &str, skipped: u64) -> io::Result<Self> {
         let mut cells = Cells::new();
         book.visit(sheet, |row, column, value| {
             if cells.len() >= ROWS && !cells.contains_key(&row) || column >= 1 << 16 {
@@ -36,6 +41,48 @@ impl Header {
             }
             Ok(ControlFlow::Continue(()))
         })?;
+        Ok(Self(cells))
+    }
+
+    pub fn are_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether any row is left once titles and a header have been taken.
+    pub fn have_data_below_header(&self) -> bool {
+        let is_filled = |row: &&BTreeMap<u32, (String, bool)>| {
+            row.values().any(|(text, is_text)| !is_text || !text.trim().is_empty())
+        };
+        let rows: Vec<_> = self.0.values().filter(is_filled).collect();
+        // Notes such as `Date:` beside a date make no table, however many there are.
+        let is_labelled = |row: &&BTreeMap<u32, (String, bool)>| {
+            row.len() == 2
+                && row.values().next().is_some_and(|(text, _)| text.trim().ends_with(':'))
+        };
+        if rows.iter().any(is_labelled) && rows.iter().all(|row| row.len() == 1 || is_labelled(row))
+        {
+            return false;
+        }
+        let width =
+            rows.iter().filter_map(|row| row.keys().last()).max().map_or(0, |last| last + 1);
+        let mut text = Vec::new();
+        for cells in &rows {
+            let mut row = TypedRow::default();
+            for (&column, (value, _)) in *cells {
+                row.pad(column as usize);
+                row.text(value);
+            }
+            row.pad(width as usize);
+            // Writing to memory cannot fail.
+            let _ = row.write_to(&mut text);
+        }
+        rows.len() > sniff(&text, Some(','), Some(b'"'), true).titles + 1
+    }
+}
+
+impl Header {
+    pub fn find(book: &mut Book, sheet: &str, skipped: u64, is_wanted: bool) -> io::Result<Self> {
+        let FirstRows(cells) = FirstRows::read(book, sheet, skipped)?;
         let width =
             cells.values().flat_map(|row| row.keys().last()).max().map_or(0, |last| last + 1);
         let left =

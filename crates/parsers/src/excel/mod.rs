@@ -1,35 +1,44 @@
-//! Workbooks. One sheet becomes [typed rows](crate::table::typed), with a line for each row.
+//! Workbooks. A sheet becomes [typed rows](crate::table::typed), with a line for each row.
 
 mod book;
+mod formats;
 mod header;
+mod markup;
+mod number_format;
+mod sheet;
+mod xml2003;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use calamine::{SheetType, SheetVisible};
 use recordmill_core::settings::{Scalar, Settings};
 use recordmill_core::{quoted, same_name};
 
-use crate::TypedRow;
 use book::Book;
 pub use book::BookKind;
-use header::Header;
+use header::{FirstRows, Header};
+pub use sheet::Sheet;
+pub use xml2003::is_xml_spreadsheet;
 
-/// Beyond what any spreadsheet program makes, so that a few bytes cannot stand for countless cells.
-const MOST_ROWS: u32 = 1 << 24;
-
-pub struct Sheet {
-    book: Book,
-    pub name: String,
+pub struct Workbook {
+    /// Its sheets are read one after the other, each by a thread of its own.
+    book: Arc<Mutex<Book>>,
+    /// The sheets to read. There is at least one.
+    pub chosen: Vec<String>,
     /// The other sheets that hold anything.
     pub others: Vec<String>,
-    header: Header,
-    most_columns: usize,
 }
 
-impl Sheet {
-    /// Without `input.sheet`, it is the first visible one that holds anything.
+/// Whether `input.sheet` asks for all sheets. No sheet's name can hold an asterisk.
+pub fn wants_all_sheets(settings: &Settings) -> bool {
+    settings.input.sheet.as_ref().is_some_and(|sheet| sheet.text == "*")
+}
+
+impl Workbook {
+    /// Without `input.sheet`, it chooses the first visible sheet that yields a record.
     pub fn open(file: File, kind: BookKind, settings: &Settings) -> io::Result<Self> {
         let mut book = Book::open(file, kind)?;
         let all = book.sheets();
@@ -40,55 +49,54 @@ impl Sheet {
                 filled.push(sheet);
             }
         }
-        let chosen = match &settings.input.sheet {
-            Some(wanted) => Some(choose(&all, wanted)?),
-            None => filled
-                .iter()
-                .find(|sheet| sheet.visible == SheetVisible::Visible)
-                .or(filled.first())
-                .copied(),
+        let is_visible = |sheet: &&calamine::Sheet| sheet.visible == SheetVisible::Visible;
+        let mut yields_a_record = |sheet: &&calamine::Sheet| {
+            let rows = FirstRows::read(&mut book, &sheet.name, settings.input.skip_rows);
+            match rows {
+                Ok(rows) if has_header(settings) => rows.have_data_below_header(),
+                Ok(rows) => !rows.are_empty(),
+                Err(_) => true,
+            }
         };
-        let name =
-            chosen.or(all.first()).ok_or_else(|| io::Error::other("it has no sheet"))?.name.clone();
-        let others =
-            filled.iter().map(|sheet| sheet.name.clone()).filter(|other| *other != name).collect();
-        let wanted = settings.input.header.unwrap_or(settings.nodes.is_empty());
-        let header = Header::find(&mut book, &name, settings.input.skip_rows, wanted)?;
-        Ok(Self { book, name, others, header, most_columns: settings.limits.columns })
+        let candidates = filled.iter().copied();
+        let mut chosen: Vec<_> = match &settings.input.sheet {
+            Some(_) if wants_all_sheets(settings) => candidates.filter(yields_a_record).collect(),
+            Some(wanted) => vec![choose(&all, wanted)?],
+            None => candidates.filter(is_visible).find(&mut yields_a_record).into_iter().collect(),
+        };
+        if chosen.is_empty() {
+            let first = filled.iter().copied().find(is_visible).or(filled.first().copied());
+            chosen.push(first.or(all.first()).ok_or_else(|| io::Error::other("it has no sheet"))?);
+        }
+        let chosen: Vec<_> = chosen.iter().map(|sheet| sheet.name.clone()).collect();
+        let names = filled.iter().map(|sheet| sheet.name.clone());
+        let others = names.filter(|name| !chosen.contains(name)).collect();
+        Ok(Self { book: Arc::new(Mutex::new(book)), chosen, others })
     }
 
-    pub fn guessed_header(&self) -> Option<(u32, u32)> {
-        self.header.guessed
+    /// Waits until the sheet before it has been written or given up.
+    pub fn sheet(&self, name: &str, settings: &Settings) -> io::Result<Sheet> {
+        let mut book = lock(&self.book)?;
+        let header = Header::find(&mut book, name, settings.input.skip_rows, has_header(settings))?;
+        Ok(Sheet {
+            book: self.book.clone(),
+            name: name.into(),
+            header,
+            most_columns: settings.limits.columns,
+        })
     }
+}
 
-    pub fn write_rows(mut self, out: &mut dyn Write) -> io::Result<()> {
-        let (mut row, mut number, header) = (TypedRow::default(), 0, &self.header);
-        let mut write = |row: &mut TypedRow, number: u32| {
-            if let Some(names) = header.names_at(number) {
-                *row = TypedRow::default();
-                names.iter().for_each(|name| row.text(name));
-            }
-            row.pad(if row.width() > 0 { header.width } else { 0 });
-            row.write_to(out)
-        };
-        self.book.visit(&self.name, |line, column, value| {
-            if column as usize >= self.most_columns {
-                return Err(io::Error::other("the number of columns is past limits.columns"));
-            } else if (line, column as usize) < (number, row.width()) || line >= MOST_ROWS {
-                return Err(io::Error::other(format!(
-                    "the cells of row {} are out of order",
-                    u64::from(line) + 1
-                )));
-            }
-            for finished in std::mem::replace(&mut number, line)..line {
-                write(&mut row, finished)?;
-            }
-            row.pad(column as usize);
-            book::add(value, &mut row);
-            Ok(ControlFlow::Continue(()))
-        })?;
-        write(&mut row, number)
-    }
+fn has_header(settings: &Settings) -> bool {
+    settings.input.header.unwrap_or(settings.nodes.is_empty())
+}
+
+fn lock(book: &Mutex<Book>) -> io::Result<MutexGuard<'_, Book>> {
+    book.lock().map_err(|_| damaged("an earlier sheet could not be read"))
+}
+
+fn damaged(cause: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("the workbook is damaged or has a password: {cause}"))
 }
 
 /// A name wins over a number, since sheets are often named by years.

@@ -6,10 +6,11 @@ use memchr::memmem;
 
 use recordmill_core::{Code, Facts, Framer, Json, Plan, Saved, Tree, Unit, Window};
 
+use super::cut_off::Opening;
 use super::decoder::{self, FlatDecoder};
 use super::record::{CONTROL_LEN, Checker, Control, Framing, Segment};
 use super::{CONTROL, is_certain_control};
-use crate::{BYTE_ORDER_MARK, Rules};
+use crate::{BYTE_ORDER_MARK, Rules, Sample};
 
 /// An IDoc up to this size is held whole, so that its segments may come in any order.
 const HELD: usize = 4 << 20;
@@ -21,6 +22,7 @@ pub struct FlatFramer {
     large: Option<Large>,
     /// The type, sender and recipient of the latest IDoc.
     latest: Option<[String; 3]>,
+    opening: Opening,
     facts: Facts,
 }
 
@@ -36,7 +38,7 @@ struct Large {
 }
 
 impl FlatFramer {
-    pub fn new(rules: &Rules) -> Self {
+    pub fn new(rules: &Rules, sample: &Sample<'_>) -> Self {
         let (most_depth, definitions) = (rules.settings.limits.depth, rules.schemas.idoc.clone());
         let decoder = Arc::new(FlatDecoder { most_depth, definitions });
         Self {
@@ -44,6 +46,7 @@ impl FlatFramer {
             control: memmem::Finder::new(CONTROL),
             large: None,
             latest: None,
+            opening: Opening::new(sample),
             facts: Facts::default(),
         }
     }
@@ -86,7 +89,14 @@ impl Framer for FlatFramer {
         plan.use_decoder(&self.decoder);
         while !plan.is_full() {
             if let Some(large) = &mut self.large {
-                if !large.advance(window, &mut at, &self.control, &self.decoder, plan) {
+                if !large.advance(
+                    window,
+                    &mut at,
+                    &self.control,
+                    &self.decoder,
+                    &self.opening,
+                    plan,
+                ) {
                     break;
                 }
                 self.large = None;
@@ -114,7 +124,16 @@ impl Framer for FlatFramer {
                     } else {
                         decoder::UNBROKEN
                     };
-                    plan.record(Unit::new(at..at + len, kind));
+                    let unit = Unit::new(at..at + len, kind);
+                    if next.is_none() && framing == Framing::Lines {
+                        plan.begin(at);
+                        plan.unit(unit);
+                        let definitions = self.decoder.definitions.as_deref();
+                        self.opening.check_end(input, at, definitions, &mut plan.faults);
+                        plan.end(at + len);
+                    } else {
+                        plan.record(unit);
+                    }
                     at += len;
                     if next.is_some() && framing == Framing::Lines {
                         check_joined(&input[..at], plan);
@@ -190,6 +209,7 @@ impl Large {
         at: &mut usize,
         control: &memmem::Finder<'_>,
         decoder: &FlatDecoder,
+        opening: &Opening,
         plan: &mut Plan,
     ) -> bool {
         let (input, from, most_depth) = (window.bytes, *at, decoder.most_depth);
@@ -215,6 +235,10 @@ impl Large {
                 break;
             }
             *at = span.end;
+            if span.end == input.len() && self.framing == Framing::Lines {
+                let definitions = decoder.definitions.as_deref();
+                opening.check_end(input, span.start, definitions, &mut plan.faults);
+            }
             let Some(segment) = self.checker.read(input, span, whole, &mut plan.faults) else {
                 continue;
             };

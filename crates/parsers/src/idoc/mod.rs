@@ -1,5 +1,6 @@
 //! SAP IDocs, flat and as XML.
 
+mod cut_off;
 mod decoder;
 mod definitions;
 mod framer;

@@ -3,6 +3,8 @@
 use recordmill_core::scan::{Also, Scanner};
 use recordmill_core::{Json, Span};
 
+use super::escape::{BACKSLASH, Escapes, unescape};
+
 #[derive(Clone, Copy)]
 pub struct Dialect {
     delimiter: [u8; 4],
@@ -12,13 +14,24 @@ pub struct Dialect {
     pub spaced: bool,
     /// Whether the cells are [typed](super::typed).
     pub typed: bool,
+    pub(super) escapes: Escapes,
+    /// How many delimiters at the end of a row add no cell.
+    pub(super) trailing: usize,
 }
 
 impl Dialect {
     pub fn new(delimiter: char, quote: Option<u8>) -> Self {
         let mut bytes = [0; 4];
         let delimiter_len = delimiter.encode_utf8(&mut bytes).len();
-        Self { delimiter: bytes, delimiter_len, quote, spaced: false, typed: false }
+        Self {
+            delimiter: bytes,
+            delimiter_len,
+            quote,
+            spaced: false,
+            typed: false,
+            escapes: Escapes::None,
+            trailing: 0,
+        }
     }
 
     pub fn typed() -> Self {
@@ -27,6 +40,38 @@ impl Dialect {
 
     pub fn spaced(self, spaced: bool) -> Self {
         Self { spaced, ..self }
+    }
+
+    pub(super) fn with_escapes(self, escapes: Escapes) -> Self {
+        Self { escapes, ..self }
+    }
+
+    pub(super) fn with_trailing(self, trailing: usize) -> Self {
+        Self { trailing, ..self }
+    }
+
+    /// How many delimiters end the row, up to `most`, and the row's length without them.
+    pub(super) fn trailing_in(&self, mut row: &[u8], most: usize) -> (usize, usize) {
+        let mut count = 0;
+        while count < most {
+            let blanks = row.iter().rev().take_while(|&&byte| byte == b' ').count();
+            let unpadded = &row[..row.len() - blanks];
+            let delimiter = self.delimiter();
+            let Some(rest) = row.strip_suffix(delimiter).or(unpadded.strip_suffix(delimiter))
+            else {
+                break;
+            };
+            row = rest;
+            count += 1;
+        }
+        (count, row.len())
+    }
+
+    /// Whether the text begins with a backslash that escapes its second byte.
+    #[inline(always)]
+    fn starts_escape(&self, text: &[u8]) -> bool {
+        self.escapes == Escapes::Backslash
+            && matches!(*text, [BACKSLASH, next, ..] if next == BACKSLASH || Some(next) == self.quote)
     }
 
     #[inline(always)]
@@ -61,6 +106,8 @@ pub enum Form {
     NeedsEscapes,
     /// Holds doubled quotes.
     Doubled,
+    /// Holds quotes or backslashes that a backslash escapes.
+    Escaped,
     /// Goes on after its closing quote, and so is kept with its quotes.
     Stray,
 }
@@ -83,9 +130,27 @@ impl<'a> Cells<'a> {
         Self { input, dialect, scanner: Scanner::new(input, bytes, Also::CONTROLS) }
     }
 
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// The number of cells in the row.
+    pub fn count(&mut self, row: Span) -> usize {
+        let mut count = 0;
+        self.split(row, |_| {
+            count += 1;
+            true
+        });
+        count
+    }
+
     /// Visits the cells of `row` until `visit` returns false.
     #[inline(always)]
-    pub fn split(&mut self, row: Span, mut visit: impl FnMut(Cell) -> bool) {
+    pub fn split(&mut self, mut row: Span, mut visit: impl FnMut(Cell) -> bool) {
+        if self.dialect.trailing > 0 {
+            let text = &self.input[row.clone()];
+            row.end = row.start + self.dialect.trailing_in(text, self.dialect.trailing).1;
+        }
         let (text, dialect) = (&self.input[..row.end], self.dialect);
         let (mut at, mut cursor) = (row.start, self.scanner.seek(row.start));
         let mut next = || self.scanner.next(&mut cursor).min(text.len());
@@ -103,7 +168,10 @@ impl<'a> Cells<'a> {
                             cell.form = if closed { cell.form } else { Form::Stray };
                             break;
                         } else if byte == quote {
-                            cell.form = Form::Doubled;
+                            cell.form = cell.form.max(Form::Doubled);
+                            next();
+                        } else if dialect.starts_escape(&text[end..]) {
+                            cell.form = Form::Escaped;
                             next();
                         } else if byte < b' ' || byte == b'"' || byte == b'\\' {
                             cell.form = cell.form.max(Form::NeedsEscapes);
@@ -113,11 +181,14 @@ impl<'a> Cells<'a> {
                     cell.span = at + 1..end;
                 }
                 while end < text.len() && !dialect.delimits(&text[end..]) {
+                    if dialect.starts_escape(&text[end..]) {
+                        cell.form = cell.form.max(Form::Escaped);
+                    }
                     end = next();
                 }
                 if !closed {
                     let form =
-                        if cell.form == Form::Stray { Form::Stray } else { Form::NeedsEscapes };
+                        if cell.form >= Form::Escaped { cell.form } else { Form::NeedsEscapes };
                     cell = Cell { span: at..end, form };
                 }
             }
@@ -140,11 +211,16 @@ impl<'a> Cells<'a> {
             return super::typed::text(self.input, cell, scratch);
         }
         let text = &self.input[cell.span.clone()];
-        if cell.form != Form::Doubled {
+        if !matches!(cell.form, Form::Doubled | Form::Escaped) {
             return text;
         }
         scratch.clear();
-        undouble(text, self.dialect.quote, |piece| scratch.extend_from_slice(piece));
+        let mut add = |piece: &[u8]| scratch.extend_from_slice(piece);
+        if cell.form == Form::Escaped {
+            unescape(text, self.dialect.quote, &mut add);
+        } else {
+            undouble(text, self.dialect.quote, add);
+        }
         scratch
     }
 
@@ -168,6 +244,7 @@ impl Cell {
             Form::Doubled if quote != Some(b'"') => {
                 undouble(&input[self.span], quote, |piece| out.escaped(piece))
             }
+            Form::Escaped => unescape(&input[self.span], quote, &mut |piece| out.escaped(piece)),
             form => out.escaped_in(input, self.span, form == Form::Doubled),
         }
     }

@@ -7,6 +7,7 @@ use recordmill_core::{
 };
 
 use super::cells::{Cell, Cells, Dialect, Form};
+use super::escape::has_backslash_before_quote;
 use super::typed;
 
 /// Writes a row as an object, keyed by the header or by position.
@@ -139,8 +140,18 @@ pub fn check_width(cells: usize, columns: usize, row: &Span, faults: &mut Faults
 }
 
 pub fn raise_stray(input: &[u8], row: &Span, cell: &Cell, faults: &mut Faults) {
-    faults.raise(Code::CsvStrayQuote, Place::within(row, cell.span.start), || {
-        let text = quoted(&input[cell.span.clone()]);
+    let text = input[cell.span.clone()].trim_ascii_end();
+    let place = Place::within(row, cell.span.start);
+    // In `"5" bolt` the quotes are text. In `"a "5" bolt"` the outer ones are not.
+    let is_quoted_whole = text.first() == text.last();
+    if is_quoted_whole || text.first().is_some_and(|&quote| has_backslash_before_quote(text, quote))
+    {
+        return faults.raise(Code::CsvInnerQuote, place, || {
+            format!("a quote inside the cell {} leaves open where it ends", quoted(text))
+        });
+    }
+    faults.raise(Code::CsvStrayQuote, place, || {
+        let text = quoted(text);
         Detail::from(format!(
             "the cell {text} goes on after its closing quote, and is kept as written"
         ))

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use recordmill_core::settings::{Invalid, Widths};
 use recordmill_core::{
-    Code, Facts, Format, Framer, Layer, Place, Plan, Saved, Span, Unit, Window, quoted,
+    Charset, Code, Facts, Format, Framer, Layer, Place, Plan, Saved, Span, Unit, Window, quoted,
 };
 
 use super::cells::{Cells, Dialect};
 use super::columns::{Columns, WholeLines};
+use super::cut_off::{Line, Ruler};
+use super::header::{Header, names_in};
 use super::measure::Measure;
 use super::rows::{RowEnd, Rows};
 use super::sniff::{named_delimiter, sniff};
+use super::start::{END_OF_FILE, Start, is_blank, is_delimiter_line};
 use crate::layout::{Layout, LineReader, Router, Shape, Splitting};
 use crate::{BYTE_ORDER_MARK, Rules, Sample};
-
-const END_OF_FILE: u8 = 0x1A;
 
 enum Target {
     Columns(Arc<Columns>),
@@ -32,8 +33,13 @@ pub struct TableFramer {
     lines_to_skip: u64,
     titles: usize,
     header_comes: bool,
-    /// The header's line, once it has come.
-    header: Vec<u8>,
+    header: Header,
+    /// How many of the header's cells are columns, if not all.
+    header_columns: Option<usize>,
+    /// Whether a line such as `sep=;` leads the input, and so each file that was joined to it.
+    names_delimiter: bool,
+    /// The last line is compared with these first ones.
+    start: Start,
     /// What there is to say about the delimiter, until that has been said.
     remarks: Vec<(Code, String)>,
     /// Whether a record of `record_length` has been cut from the present line.
@@ -66,15 +72,24 @@ impl TableFramer {
         let text = sample.whole_lines();
         let named = named_delimiter(text).map(|(delimiter, _)| delimiter).filter(|_| delimited);
         lines_to_skip += u64::from(named.is_some());
-        let start = (0..lines_to_skip).try_fold(0, |at, _| line_after(text, at, true));
-        let table = &text[start.unwrap_or(text.len())..];
+        let skipped = (0..lines_to_skip).try_fold(0, |at, _| line_after(text, at, true));
+        let table = &text[skipped.unwrap_or(text.len())..];
+        let mut start = Start {
+            text: sample.text[skipped.unwrap_or(sample.text.len())..].into(),
+            is_whole: sample.whole,
+            has_header: header,
+            titles: 0,
+        };
+        let mut header_columns = None;
         if delimited {
-            let quote = input.quote.map_or(Some(b'"'), |quote| quote.0.map(|sign| sign as u8));
             let chosen = input.delimiter.and_then(|delimiter| delimiter.0).or(named);
-            let sniffed = sniff(table, chosen, quote, header);
+            let (found, sniffed) = start.dialect(input, chosen);
+            let trailing = start.trailing(found, most_columns);
             facts.delimiters.insert("cell".into(), sniffed.delimiter.into());
-            dialect = Some(Dialect::new(sniffed.delimiter, quote).spaced(sniffed.spaced));
-            (titles, remarks) = (if header { sniffed.titles } else { 0 }, sniffed.remarks());
+            dialect = Some(found.with_trailing(trailing.delimiters));
+            header_columns = trailing.columns;
+            titles = start.titles;
+            remarks = sniffed.remarks();
         } else if format == Format::Excel && header {
             titles = sniff(table, Some(','), Some(b'"'), header).titles;
         }
@@ -111,7 +126,10 @@ impl TableFramer {
             lines_to_skip,
             titles,
             header_comes: header,
-            header: Vec::new(),
+            header: Header::default(),
+            header_columns,
+            names_delimiter: named.is_some(),
+            start,
             remarks,
             inside_line: false,
             terminator: input.terminator.and_then(|sign| sign.0?.try_into().ok()),
@@ -156,13 +174,9 @@ impl TableFramer {
                 format!("{text} is taken for a title above the header, and skipped")
             });
         }
-        (self.header_comes, self.header) = (false, cells.input[row.clone()].into());
-        let mut found = Vec::new();
-        cells.split(row.clone(), |cell| {
-            found.push(cell);
-            found.len() <= self.most_columns
-        });
-        if found.len() > self.most_columns {
+        self.header_comes = false;
+        let mut header = names_in(cells, row.clone(), self.most_columns.saturating_add(1));
+        if header.len() > self.most_columns {
             plan.faults.exceed(
                 Code::LimitColumns,
                 &row,
@@ -171,9 +185,12 @@ impl TableFramer {
             );
             return plan.stop();
         }
-        let name =
-            |cell| String::from_utf8_lossy(cells.text(cell, &mut Vec::new())).trim().to_owned();
-        let header: Vec<_> = found.iter().map(name).collect();
+        self.header = Header::new(&cells.input[row.clone()], &header);
+        if let Some(columns) = self.header_columns {
+            while header.len() > columns && header.last().is_some_and(String::is_empty) {
+                header.pop();
+            }
+        }
         match (&mut self.target, self.dialect) {
             (Target::Layout(router), _) => router.bind(&header, &row, plan),
             (target, Some(dialect)) => {
@@ -186,6 +203,91 @@ impl TableFramer {
             _ => {}
         }
         self.facts.columns = header;
+    }
+
+    /// Says what is wrong with a last row that has no line end, if it is cut off.
+    #[cold]
+    fn check_last_row(&self, input: &[u8], row: Span, charset: Charset) -> Option<(Code, String)> {
+        let is_exempt = self.record_length.is_some()
+            || self.header_comes
+            || self.dialect.is_some_and(|dialect| dialect.typed)
+            || input.ends_with(&[END_OF_FILE]);
+        if is_exempt {
+            return None;
+        }
+        let ruler =
+            self.dialect.map_or(Ruler::Widths(Measure::new(self.widths, charset)), Ruler::Cells);
+        let mut current = match &self.target {
+            Target::Layout(router) => router.current(),
+            _ => None,
+        };
+        let mut reader = LineReader::new(input, charset, self.dialect);
+        let last = self.measure(ruler, &mut reader, row, &mut current)?;
+        // Lines that no layout describes are whole at any length.
+        if matches!(self.target, Target::Layout(_)) && last.full_length == 0 {
+            return None;
+        }
+
+        let text = &self.start.text;
+        let mut reader = LineReader::new(text, charset, self.dialect);
+        let mut current = None;
+        let mut others = Vec::new();
+        for row in self.start.header_and_data(self.dialect, self.most_columns).1 {
+            if row.end < text.len() {
+                others.extend(self.measure(ruler, &mut reader, row, &mut current));
+            }
+        }
+        let trailing = self.dialect.map_or(0, |dialect| dialect.trailing);
+        let expected = if others.is_empty() && self.start.has_header {
+            Some(last.full_length).filter(|&columns| last.length < columns)?
+        } else {
+            last.cut_from(&others, trailing)?
+        };
+        let (code, unit) = match (self.dialect, self.widths) {
+            (Some(_), _) => (Code::CsvCutShort, "cells"),
+            (None, Widths::Characters) => (Code::FixedCutShort, "characters"),
+            (None, Widths::Bytes) => (Code::FixedCutShort, "bytes"),
+        };
+        let length = last.length;
+        Some((code, format!("the input ends after {length} of this line's {expected} {unit}")))
+    }
+
+    /// Gives nothing for a line that fits no node. `current` is the node of the line before.
+    fn measure<'a>(
+        &self,
+        ruler: Ruler,
+        reader: &mut LineReader<'a>,
+        row: Span,
+        current: &mut Option<usize>,
+    ) -> Option<Line<'a>> {
+        let mut line = ruler.measure(reader.input, row.clone());
+        if let Target::Layout(router) = &self.target {
+            (line.node, line.full_length) = router.node_after(*current, reader, row)?;
+            *current = Some(line.node);
+        }
+        if self.start.has_header {
+            line.full_length = self.facts.columns.len();
+        }
+        Some(line)
+    }
+
+    /// Passes over a row that only shows where another file was joined on. Says whether it did.
+    #[inline(always)]
+    fn skips_seam(&mut self, cells: &mut Cells<'_>, row: &Span, plan: &mut Plan) -> bool {
+        if self.header.is_repeated_by(cells, row) {
+            self.facts.skipped.add("repeated headers", 1);
+            plan.faults.raise(
+                Code::CsvRepeatedHeader,
+                row,
+                || "this row repeats the header, and is skipped",
+            );
+            return true;
+        }
+        if self.names_delimiter && is_delimiter_line(&cells.input[row.clone()]) {
+            self.facts.skipped.add("leading rows", 1);
+            return true;
+        }
+        false
     }
 
     #[cold]
@@ -272,6 +374,8 @@ impl Framer for TableFramer {
             .dialect
             .map_or([0; 2], |dialect| [dialect.delimiter()[0], dialect.quote.unwrap_or(0)]);
         let mut weight = self.prepare(plan);
+        rows.columns = self.facts.columns.len();
+        let mut cut_off = None;
         while !plan.is_full() && !plan.is_stopped() {
             let Some(&first) = input.get(at) else { break };
             if first == b'\n' || first == b'\r' {
@@ -290,7 +394,7 @@ impl Framer for TableFramer {
                 None => match rows.end(at) {
                     RowEnd::At(end) => (Some(end), None),
                     RowEnd::Unclosed { quote, end } => {
-                        (Some(end), Some((Code::CsvUnclosedQuote, quote)))
+                        (Some(end), Some((rows.fault_of(at), quote)))
                     }
                     RowEnd::BeyondWindow => (None, None),
                 },
@@ -303,10 +407,7 @@ impl Framer for TableFramer {
                 at..self.terminator.map_or(end, |sign| before_terminator(input, at..end, sign));
             (at, self.inside_line) = (end, true);
             if (first <= b' ' || lead.contains(&first) || row.is_empty()) && !self.is_query {
-                let blank = input[row.clone()]
-                    .iter()
-                    .all(|&byte| byte.is_ascii_whitespace() || byte == END_OF_FILE || byte == 0);
-                if blank
+                if is_blank(&input[row.clone()])
                     || fault.is_none()
                         && cells.as_mut().is_some_and(|cells| cells.is_empty(row.clone()))
                 {
@@ -314,9 +415,21 @@ impl Framer for TableFramer {
                     continue;
                 }
             }
-            if row.len() == self.header.len() && input[row.clone()] == self.header && !self.is_query
+            if let Some(cells) = &mut cells
+                && !self.is_query
+                && fault.is_none()
+                && self.skips_seam(cells, &row, plan)
             {
-                fault = fault.or(Some((Code::CsvRepeatedHeader, row.start)));
+                continue;
+            }
+            // A terminator shows that the row is whole, and so does a line end.
+            if row.end == input.len()
+                && fault.is_none()
+                && let Some((code, message)) =
+                    self.check_last_row(input, row.clone(), window.charset)
+            {
+                fault = Some((code, row.end));
+                cut_off = Some(message);
             }
             if self.head.is_some() && !self.header_comes {
                 self.wrap(plan);
@@ -325,6 +438,7 @@ impl Framer for TableFramer {
                 (_, Some(cells)) if self.header_comes => {
                     self.take_head(cells, row.clone(), plan);
                     weight = self.prepare(plan);
+                    rows.columns = self.facts.columns.len();
                 }
                 (Target::Layout(router), _) => {
                     router.take(&mut reader, row.start, row.clone(), plan)
@@ -336,10 +450,8 @@ impl Framer for TableFramer {
             }
             plan.weigh(weight);
             if let Some((code, at)) = fault {
-                plan.faults.raise(code, Place::within(&row, at), || match code {
-                    Code::CsvRepeatedHeader => "this row is the same as the header",
-                    Code::FixedCutShort => "the record is shorter than input.record_length",
-                    _ => "no quote closes this one at the end of a cell, so the row ends with this line",
+                plan.faults.raise(code, Place::within(&row, at), || {
+                    cut_off.take().unwrap_or_else(|| message_of(code).into())
                 });
                 if self.splitting.is_none() && !matches!(self.target, Target::Layout(_)) {
                     self.end_record(end, plan);
@@ -362,7 +474,7 @@ impl Framer for TableFramer {
     fn save(&self) -> Option<Saved> {
         let router = if let Target::Layout(router) = &self.target { router.save() } else { None };
         let lines = self.splitting.as_ref().map_or(0, |splitting| splitting.lines);
-        Saved::of((&self.header, self.inside_line, lines, router))
+        Saved::of((&self.header.line, self.inside_line, lines, router))
             .filter(|_| self.lines_to_skip == 0 && !self.header_comes)
     }
 
@@ -385,6 +497,16 @@ impl Framer for TableFramer {
             router.count_into(&mut self.facts);
         }
         std::mem::take(&mut self.facts)
+    }
+}
+
+fn message_of(code: Code) -> &'static str {
+    match code {
+        Code::FixedCutShort => "the record is shorter than input.record_length",
+        Code::CsvEscapedQuote => {
+            "a backslash escapes this quote, but the start of the input does not show such escapes"
+        }
+        _ => "no quote closes this one at the end of a cell, so the row ends with this line",
     }
 }
 

@@ -57,6 +57,10 @@ impl Measure {
         !matches!(self, Self::Bytes(charset) if charset.is_utf16())
     }
 
+    pub fn width_of(self, text: &[u8]) -> usize {
+        usize::MAX - self.take(text, usize::MAX).1
+    }
+
     /// How many bytes of `text` are `width` wide, and how many units it lacks for that. A
     /// character that straddles the end is taken whole, and the last value tells of it.
     pub fn take(self, text: &[u8], width: usize) -> (usize, usize, bool) {

@@ -2,10 +2,15 @@
 
 mod cells;
 mod columns;
+mod cut_off;
+mod escape;
 mod framer;
+mod header;
 mod measure;
 mod rows;
 mod sniff;
+mod start;
+mod trailing;
 pub mod typed;
 
 pub use cells::{Cell, Cells, Dialect, Form};
@@ -14,3 +19,5 @@ pub use framer::TableFramer;
 pub use measure::{Measure, trim_padding, trim_padding_end};
 pub use rows::{RowEnd, Rows};
 pub use sniff::looks_like;
+#[cfg(feature = "excel")]
+pub use sniff::sniff;

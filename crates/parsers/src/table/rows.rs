@@ -1,13 +1,14 @@
 //! Finds where a line, or a row with quoted line breaks, ends.
 
-use recordmill_core::Window;
 use recordmill_core::scan::{Also, Scanner};
+use recordmill_core::{Code, Window};
 
 use super::cells::Dialect;
+use super::escape::{BACKSLASH, Escapes, Evidence, Verdict, ends_in_escape};
 
 pub enum RowEnd {
     At(usize),
-    /// The quote at `quote` is never closed, so the row ends with the line that it stands in.
+    /// The quote at `quote` closes no cell as the dialect has it. [`Rows::fault_of`] says why.
     Unclosed {
         quote: usize,
         end: usize,
@@ -20,6 +21,12 @@ pub struct Rows<'a> {
     dialect: Option<Dialect>,
     scanner: Scanner<'a, 3>,
     longest: usize,
+    /// The number of cells that a row needs, or 0 if that is not known.
+    pub columns: usize,
+    /// The start of the latest row whose backslashes were found to be text.
+    ordinary_row: Option<usize>,
+    /// The start of the latest row that has escapes, although the dialect has none.
+    escaped_row: Option<usize>,
 }
 
 impl<'a> Rows<'a> {
@@ -29,6 +36,9 @@ impl<'a> Rows<'a> {
             window,
             dialect,
             longest,
+            columns: 0,
+            ordinary_row: None,
+            escaped_row: None,
             scanner: Scanner::new(window.bytes, [b'\n', b'\r', quote], Also::NOTHING),
         }
     }
@@ -39,7 +49,7 @@ impl<'a> Rows<'a> {
         let mut cursor = self.scanner.seek(start);
         loop {
             let hit = self.scanner.next(&mut cursor);
-            let (quote, dialect) = match (input.get(hit), &self.dialect) {
+            let (quote, dialect) = match (input.get(hit), self.dialect) {
                 (None, _) if !self.window.last => return RowEnd::BeyondWindow,
                 (None | Some(b'\n' | b'\r'), _) | (_, None) => return RowEnd::At(hit),
                 (Some(&quote), Some(dialect)) => (quote, dialect),
@@ -54,11 +64,24 @@ impl<'a> Rows<'a> {
                 delimiter => input[start..hit].ends_with(delimiter),
             };
             if !opens_cell {
+                if input[hit - 1] == BACKSLASH
+                    && let Some(end) = self.end_with_escapes(start, hit)
+                {
+                    return end;
+                }
                 continue;
             }
             let mut first_break = None;
             let closes = loop {
                 let at = self.scanner.next(&mut cursor);
+                if input.get(at) == Some(&quote) && input[at - 1] == BACKSLASH {
+                    if dialect.escapes == Escapes::Backslash && ends_in_escape(&input[hit..at]) {
+                        continue;
+                    }
+                    if let Some(end) = self.end_with_escapes(start, at) {
+                        return end;
+                    }
+                }
                 match input.get(at) {
                     _ if at - start > self.longest => return RowEnd::BeyondWindow,
                     None if !self.window.last => return RowEnd::BeyondWindow,
@@ -74,6 +97,33 @@ impl<'a> Rows<'a> {
             };
             if !closes {
                 return RowEnd::Unclosed { quote: hit, end: first_break.unwrap_or(input.len()) };
+            }
+        }
+    }
+
+    /// What is wrong with the row at `start`, which has just been found unclosed.
+    pub fn fault_of(&self, start: usize) -> Code {
+        if self.escaped_row == Some(start) { Code::CsvEscapedQuote } else { Code::CsvUnclosedQuote }
+    }
+
+    /// Looks at a row in which a backslash stands before the quote at `quote`. Gives nothing if
+    /// the dialect reads it rightly.
+    #[cold]
+    fn end_with_escapes(&mut self, start: usize, quote: usize) -> Option<RowEnd> {
+        let dialect = self.dialect?;
+        if dialect.escapes != Escapes::Undecided || self.ordinary_row == Some(start) {
+            return None;
+        }
+        let Window { bytes: text, last: is_last, .. } = self.window;
+        match (Evidence { text, is_last, dialect, columns: self.columns }).judge(start) {
+            Verdict::Escaped(end) => {
+                self.escaped_row = Some(start);
+                Some(RowEnd::Unclosed { quote, end })
+            }
+            Verdict::NeedsMoreInput => Some(RowEnd::BeyondWindow),
+            Verdict::Ordinary => {
+                self.ordinary_row = Some(start);
+                None
             }
         }
     }

@@ -24,6 +24,10 @@ impl TypedRow {
         self.cells
     }
 
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.line.as_bytes() == other.line.as_bytes()
+    }
+
     /// Adds empty cells until there are `width`.
     pub fn pad(&mut self, width: usize) {
         (self.cells..width).for_each(|_| self.bare(""));
@@ -118,7 +122,7 @@ pub fn check(input: &[u8], row: &Span, cell: &Cell, index: usize, faults: &mut F
         return;
     }
     let (code, what) = match word == NO_RESULT.as_bytes() {
-        true => (Code::ExcelNoResult, "a formula without its result, and is read as empty".into()),
+        true => (Code::ExcelNoResult, "a formula without its result".into()),
         false => (Code::ExcelErrorCell, format!("the error {}", String::from_utf8_lossy(word))),
     };
     faults.raise(code, Place::within(row, cell.span.start), || {

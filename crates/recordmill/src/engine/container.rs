@@ -7,11 +7,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, vec};
 
 use recordmill_core::{Code, Format, Tally};
+#[cfg(feature = "excel")]
+use recordmill_parsers::excel::BookKind;
 use recordmill_parsers::{Rules, Sample};
 use recordmill_store::Space;
 
 use super::produced::produce;
 use super::program;
+#[cfg(feature = "excel")]
+use super::workbook;
 use crate::input::Source;
 use crate::{Input, Parser, Records};
 
@@ -76,6 +80,9 @@ pub struct Documents {
     /// The zips being read, outermost first, each with its number of layers.
     #[cfg(feature = "zip")]
     archives: Vec<(super::archive::Entries, usize)>,
+    /// The workbook being read.
+    #[cfg(feature = "excel")]
+    sheets: Option<workbook::Sheets>,
     /// Bytes read of all inputs.
     pub progress: Arc<AtomicU64>,
     allowance: Allowance,
@@ -97,6 +104,8 @@ impl Documents {
             inputs: inputs.into_iter(),
             #[cfg(feature = "zip")]
             archives: Vec::new(),
+            #[cfg(feature = "excel")]
+            sheets: None,
             allowance: Allowance {
                 ratio,
                 progress: progress.clone(),
@@ -112,6 +121,13 @@ impl Documents {
 
     pub fn next(&mut self) -> Option<(String, io::Result<Document>)> {
         loop {
+            #[cfg(feature = "excel")]
+            if let Some(sheets) = &mut self.sheets {
+                match sheets.next(&self.rules.settings) {
+                    Some(sheet) => return Some(sheet),
+                    None => self.sheets = None,
+                }
+            }
             let (name, opened) = self.next_entry().or_else(|| self.next_input())?;
             if let Some(document) = opened.transpose() {
                 return Some((name, document));
@@ -205,7 +221,7 @@ impl Documents {
         None
     }
 
-    /// Gives nothing for a zip, whose entries come next.
+    /// Gives nothing for a zip or a workbook, whose entries or sheets come next.
     #[cfg_attr(not(feature = "zip"), allow(unused_variables, clippy::only_used_in_recursion))]
     fn unwrap(
         &mut self,
@@ -224,7 +240,17 @@ impl Documents {
             )),
             #[cfg(feature = "excel")]
             _ if starts(COMPOUND_FILE) => {
-                super::workbook::open(&self.seekable(document, file)?, false, &self.rules.settings)
+                self.open_workbook(name, self.seekable(document, file)?, BookKind::Xls)
+            }
+            #[cfg(feature = "excel")]
+            _ if workbook::is_xml(&document.head, &self.rules.settings) => {
+                let settings = &self.rules.settings;
+                let file = if workbook::is_plain_utf8(&document.head, settings) {
+                    self.seekable(document, file)?
+                } else {
+                    self.seekable(workbook::decoded(document, settings), None)?
+                };
+                self.open_workbook(name, file, BookKind::Xml)
             }
             _ if !gzip && !zip && !starts(COMPOUND_FILE) => {
                 Ok(Some(Document { is_plain: layers == 0, ..document }))
@@ -247,8 +273,8 @@ impl Documents {
                 let is_own = file.is_some();
                 let file = self.seekable(document, file)?;
                 #[cfg(feature = "excel")]
-                if let Some(document) = super::workbook::open(&file, true, &self.rules.settings)? {
-                    return Ok(Some(document));
+                if let Some(kind) = workbook::kind_of_zip(&file, &self.rules.settings)? {
+                    return self.open_workbook(name, file, kind);
                 }
                 let entries = match is_own {
                     true => super::archive::Entries::new(name, self.counted(file))?,
@@ -259,6 +285,17 @@ impl Documents {
             }
             _ => Err(io::Error::other("this build has the feature for such files turned off")),
         }
+    }
+
+    #[cfg(feature = "excel")]
+    fn open_workbook(
+        &mut self,
+        name: &str,
+        file: File,
+        kind: BookKind,
+    ) -> io::Result<Option<Document>> {
+        self.sheets = Some(workbook::Sheets::open(name, file, kind, &self.rules.settings)?);
+        Ok(None)
     }
 
     /// A zip's directory stands at its end, so one that cannot seek is copied first.
