@@ -169,6 +169,6 @@ macro_rules! files {
 }
 
 files!(
-    grouping, records, field, edifact, x12, idoc, csv, layouts, json, xml, profiles, bundled,
-    mappings, writers
+    grouping, records, field, edifact, x12, idoc, csv, tables, layouts, json, xml, profiles,
+    bundled, mappings, writers
 );

@@ -3,6 +3,7 @@
 mod cases;
 mod command;
 mod containers;
+mod cut_off;
 mod damage;
 mod database;
 mod docs;
@@ -20,5 +21,6 @@ mod store;
 mod support;
 mod swapping;
 mod types;
+mod workbooks;
 mod writers;
 mod xslt;

@@ -46,7 +46,10 @@ fn workbook() -> Vec<u8> {
 fn a_workbook_gives_typed_rows_and_tells_of_its_other_sheets() {
     let scratch = Scratch::new().with("book.xlsx", workbook());
     let ran = scratch.run("convert book.xlsx");
-    ran.ends(0, &["csv.title", "excel.other-sheets", "\"Stock\"", "excel.error-cell"]);
+    ran.ends(1, &["csv.title", "excel.other-sheets", "\"Stock\"", "excel.error-cell"]);
+    assert_eq!(ran.stdout.lines().count(), 1);
+    scratch.put("p.toml", "diagnostics.'excel.error-cell' = 'warning'");
+    let ran = scratch.run("convert book.xlsx --profile p.toml");
     assert_eq!(
         ran.stdout,
         "{\"sku\":\"K-1\",\"price\":12.5,\"since\":\"2025-03-14\",\"net\":25}\n{\"sku\":\"K-2\",\"price\":null,\"since\":null,\"net\":\"#DIV/0!\"}\n"

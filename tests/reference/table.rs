@@ -91,7 +91,7 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
     }
     if is_cut_off {
         let last = text.rsplit(['\r', '\n']).next().unwrap().trim_start_matches('\u{FEFF}');
-        assert!(!last.is_empty() && last.chars().count() < widths.iter().sum());
+        assert!(!last.is_empty() && last.chars().count() < widths.iter().sum::<usize>());
         expected.pop();
     }
     assert_eq!(outcome.records(), expected);

@@ -1,0 +1,201 @@
+//! Which sheets of a workbook are read, and what number formats make of its cells.
+
+use std::io::{Cursor, Write};
+
+use rust_xlsxwriter::{Format, Workbook};
+use serde_json::{Value, json};
+
+use crate::support::{Scratch, project};
+
+fn records(book: &[u8], arguments: &str) -> Value {
+    let ran = Scratch::new().with("book", book).run(&format!("convert book {arguments}"));
+    ran.ends(0, &[]);
+    ran.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+}
+
+fn xlsx(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
+    let mut book = Workbook::new();
+    for (name, rows) in sheets {
+        let sheet = book.add_worksheet().set_name(*name).unwrap();
+        for (number, row) in (0..).zip(*rows) {
+            sheet.write_row(number, 0, row.iter().copied()).unwrap();
+        }
+    }
+    book.save_to_buffer().unwrap()
+}
+
+fn zipped(parts: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in parts {
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(content).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+#[test]
+fn number_formats_pad_codes_and_make_no_dates_of_amounts() {
+    let cases = [
+        ("000000", 123.0, json!("000123")),
+        ("000000", 1234567.0, json!("1234567")),
+        ("000000", 0.0, json!("000000")),
+        ("000000", -12.5, json!("-000012.5")),
+        ("00000-0000", 12345678.0, json!("01234-5678")),
+        (r"[<=99999]00000;00000\-0000", 501.0, json!("00501")),
+        (r"[<=99999]00000;00000\-0000", 5011234.0, json!("00501-1234")),
+        ("\"K-\"0000", 12.0, json!("K-0012")),
+        ("000.00", 1.5, json!("001.50")),
+        ("0", 7.0, json!(7)),
+        ("0.00", 7.0, json!(7)),
+        ("00%", 0.07, json!(0.07)),
+        ("0.00E+00", 7.5, json!(7.5)),
+        ("#,##0.00 EUR", 1234.5, json!(1234.5)),
+        ("0.00 kg", 2.5, json!(2.5)),
+        ("0 mm", 3.0, json!(3)),
+        ("0.0 h", 1.5, json!(1.5)),
+        ("Rs.0.00", 1.5, json!(1.5)),
+        ("General kg", 2.5, json!(2.5)),
+        ("G/標準", 2.5, json!(2.5)),
+        ("yyyy-mm-dd 00:00", 45730.0, json!("2025-03-14")),
+        ("mm:ss.00", 0.5, json!("12:00:00")),
+        ("[ss].00", 0.5, json!("PT12H")),
+    ];
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet();
+    for (row, (code, number, _)) in (0..).zip(&cases) {
+        sheet.write_with_format(row, 0, *number, &Format::new().set_num_format(*code)).unwrap();
+    }
+    let found = records(&book.save_to_buffer().unwrap(), "--no-header");
+    for (index, (code, _, expected)) in cases.iter().enumerate() {
+        assert_eq!(&found[index]["c1"], expected, "{code}");
+    }
+}
+
+#[test]
+fn xls_has_number_formats_too() {
+    let book = std::fs::read(project("tests/samples/codes.xls")).unwrap();
+    let expected = json!([
+        {"code": "000123", "zip": "01234-5678", "weight": 2.5, "day": "2025-03-14"},
+        {"code": "1234567", "zip": "00000-0007", "weight": 0.1234567, "day": "2025-03-15"},
+    ]);
+    assert_eq!(records(&book, ""), expected);
+}
+
+#[test]
+fn xlsb_has_number_formats_too() {
+    fn record(kind: u16, parts: &[&[u8]]) -> Vec<u8> {
+        let body = parts.concat();
+        let mut head = vec![kind as u8];
+        if kind >= 0x80 {
+            head = vec![kind as u8 | 0x80, (kind >> 7) as u8];
+        }
+        [&head[..], &[body.len() as u8], &body].concat()
+    }
+    fn wide(text: &str) -> Vec<u8> {
+        let units = text.encode_utf16().flat_map(u16::to_le_bytes);
+        (text.len() as u32).to_le_bytes().into_iter().chain(units).collect()
+    }
+    let styles = [
+        record(0x267, &[&[2, 0, 0, 0]]),
+        record(0x2C, &[&[164, 0], &wide("0000")]),
+        record(0x2C, &[&[165, 0], &wide("0.0 kg")]),
+        record(0x269, &[&[2, 0, 0, 0]]),
+        record(0x2F, &[&[0, 0, 164, 0], &[0; 12]]),
+        record(0x2F, &[&[0, 0, 165, 0], &[0; 12]]),
+        record(0x26A, &[]),
+    ];
+    let workbook = [
+        record(0x9C, &[&[0; 8], &wide("rId1"), &wide("Codes")]),
+        record(0x90, &[]),
+        record(0x84, &[]),
+    ];
+    let cell = |column: u8, number: f64| {
+        record(0x05, &[&[column, 0, 0, 0, column, 0, 0, 0], &number.to_le_bytes()])
+    };
+    let sheet = [
+        record(0x81, &[]),
+        record(0x94, &[&[0; 16]]),
+        record(0x91, &[]),
+        record(0x00, &[&[0; 17]]),
+        cell(0, 12.0),
+        cell(1, 2.5),
+        record(0x92, &[]),
+    ];
+    let book = zipped(&[
+        ("[Content_Types].xml", b"<Types/>"),
+        ("xl/workbook.bin", &workbook.concat()),
+        (
+            "xl/_rels/workbook.bin.rels",
+            br#"<Relationships><Relationship Id="rId1" Target="worksheets/sheet1.bin"/></Relationships>"#,
+        ),
+        ("xl/styles.bin", &styles.concat()),
+        ("xl/worksheets/sheet1.bin", &sheet.concat()),
+    ]);
+    assert_eq!(records(&book, "--no-header"), json!([{"c1": "0012", "c2": 2.5}]));
+}
+
+#[test]
+fn ods_has_number_formats_too() {
+    let content = r#"<office:document-content><office:automatic-styles>
+        <number:number-style style:name="N1"><number:number number:decimal-places="0" number:min-integer-digits="5">
+          <number:embedded-text number:position="2">-</number:embedded-text></number:number></number:number-style>
+        <style:style style:name="ce1" style:data-style-name="N1"/>
+        </office:automatic-styles><office:body><office:spreadsheet><table:table table:name="Codes">
+        <table:table-column table:default-cell-style-name="ce1"/><table:table-column/>
+        <table:table-row table:number-rows-repeated="2"><table:table-cell table:number-columns-repeated="2" office:value-type="float" office:value="123"/></table:table-row>
+        </table:table></office:spreadsheet></office:body></office:document-content>"#;
+    let book = zipped(&[
+        ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", b"<manifest:manifest/>"),
+        ("content.xml", content.as_bytes()),
+    ]);
+    let row = json!({"c1": "001-23", "c2": 123});
+    assert_eq!(records(&book, "--no-header"), json!([row, row]));
+}
+
+#[test]
+fn a_sheet_that_yields_no_record_is_passed_over() {
+    let data: &[&[&str]] = &[&["sku", "name"], &["K-1", "Hinge"]];
+    let covers: [&[&[&str]]; 2] =
+        [&[&["Exported today"]], &[&["Prices"], &["By:", "Sales"], &["On:", "Monday"]]];
+    for cover in covers {
+        let book = xlsx(&[("Cover", cover), ("Data", data)]);
+        assert_eq!(records(&book, ""), json!([{"sku": "K-1", "name": "Hinge"}]));
+    }
+    let book = xlsx(&[("List", &[&["sku"], &["K-9"]]), ("Data", data)]);
+    assert_eq!(records(&book, ""), json!([{"sku": "K-9"}]));
+}
+
+#[test]
+fn each_of_all_sheets_is_an_input_with_its_own_header() {
+    let book = xlsx(&[
+        ("Cover", &[&["Exported today"]]),
+        ("North", &[&["sku", "n"], &["K-1", "4"], &["sku", "n"], &["K-2", "5"]]),
+        ("South", &[&["item"], &["K-3"]]),
+    ]);
+    let expected = json!([
+        {"sku": "K-1", "n": "4", "sheet": "North"},
+        {"sku": "K-2", "n": "5", "sheet": "North"},
+        {"item": "K-3", "sheet": "South"},
+    ]);
+    assert_eq!(records(&book, "--sheet * --jq .sheet=$input"), expected);
+
+    let report = Scratch::new().with("book", book).run("inspect --json book --sheet *").json();
+    assert_eq!(report["inputs"][1]["file"], "book/South");
+    assert_eq!(report["left_out"], json!({"sheet Cover": 1}));
+    assert_eq!(report["skipped"], json!({"repeated headers": 1}));
+}
+
+#[test]
+fn a_repeated_header_of_merged_cells_is_skipped() {
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet();
+    for top in [0, 3] {
+        sheet.merge_range(top, 0, top + 1, 0, "sku", &Format::new()).unwrap();
+        sheet.merge_range(top, 1, top, 2, "count", &Format::new()).unwrap();
+        sheet.write_row(top + 1, 1, ["north", "south"]).unwrap();
+        sheet.write_row(top + 2, 0, [top, 4, 5]).unwrap();
+    }
+    let row = |sku| json!({"sku": sku, "count north": 4, "count south": 5});
+    assert_eq!(records(&book.save_to_buffer().unwrap(), ""), json!([row(0), row(3)]));
+}
