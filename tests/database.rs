@@ -1,10 +1,60 @@
 //! Queries as input, and what the tests of jobs need of databases.
 
+mod addresses;
+mod pooler;
+mod tables;
+mod tls;
+mod values;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use crate::support::{Scratch, provided};
+use crate::support::{Ran, Scratch};
+
+/// Makes a module of two tests from a function that takes an `Engine`.
+macro_rules! for_each_engine {
+    ($test:ident) => {
+        mod $test {
+            #[test]
+            fn sqlite() {
+                super::$test($crate::database::Engine::Sqlite);
+            }
+
+            #[test]
+            #[ignore = "needs PostgreSQL"]
+            fn postgres() {
+                super::$test($crate::database::Engine::Postgres);
+            }
+        }
+    };
+}
+pub(crate) use for_each_engine;
+
+/// A variable that `.ci/databases` sets.
+fn required(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; see .ci/databases"))
+}
+
+/// Loads JSON Lines into `table`, by a job of its own.
+fn load(url: &str, table: &str, records: &str) -> Ran {
+    Scratch::new()
+        .with("job.toml", format!("[[output]]\nsql = {{ url = '{url}', table = '{table}' }}"))
+        .with("in.jsonl", format!("{records}\n"))
+        .run("run job.toml in.jsonl")
+}
+
+fn read(url: &str, query: &str) -> Ran {
+    let scratch = Scratch::new();
+    let mut command = scratch.command("convert");
+    command.args(["--url", url, "--query", query]).output().unwrap().into()
+}
+
+#[derive(Clone, Copy)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
 
 pub enum Database {
     Sqlite(std::path::PathBuf),
@@ -12,25 +62,27 @@ pub enum Database {
 }
 
 impl Database {
+    pub fn new(engine: Engine, scratch: &Scratch) -> Self {
+        match engine {
+            Engine::Sqlite => Self::sqlite(scratch),
+            Engine::Postgres => Self::postgres(),
+        }
+    }
+
     pub fn sqlite(scratch: &Scratch) -> Self {
         Self::Sqlite(scratch.path("test.db"))
     }
 
     /// A schema of its own on the test server.
-    pub fn postgres() -> Option<Self> {
+    pub fn postgres() -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let (url, schema) = (
-            provided("RECORDMILL_TEST_POSTGRES")?,
-            format!("test_{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed)),
-        );
+        let url = required("RECORDMILL_TEST_POSTGRES");
+        let schema =
+            format!("test_{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         let database = Self::Postgres(format!("{url}?options=-csearch_path%3D{schema}"));
         database
             .execute(&format!("DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}"));
-        Some(database)
-    }
-
-    pub fn both(scratch: &Scratch) -> impl Iterator<Item = Self> + use<> {
-        [Some(Self::sqlite(scratch)), Self::postgres()].into_iter().flatten()
+        database
     }
 
     pub fn url(&self) -> String {
@@ -74,35 +126,32 @@ impl Database {
     }
 }
 
-#[test]
-fn a_join_gives_one_order_a_record() {
+for_each_engine!(a_join_gives_one_order_a_record);
+fn a_join_gives_one_order_a_record(engine: Engine) {
     let scratch = Scratch::new();
-    for database in Database::both(&scratch) {
-        database.execute("CREATE TABLE lines (id INTEGER, sku TEXT, who TEXT); INSERT INTO lines VALUES (1, 'a\"b', 'O''Hara'), (1, NULL, 'O''Hara'), (2, '', 'O''Hara'), (3, 'c', 'x')");
-        let query = "query = 'SELECT id, sku FROM lines WHERE who = $1 AND id < $2 ORDER BY id, sku IS NULL'\nparameters = [\"O'Hara\", 9]";
-        scratch.put(
-            "p.toml",
-            format!(
-                "[input]\nurl = '{}'\n{query}\n[records]\nnew_record_on = 'id'",
-                database.url()
-            ),
-        );
-        let expected = json!([{"items": [{"id": 1, "sku": "a\"b"}, {"id": 1, "sku": null}]}, {"items": [{"id": 2, "sku": ""}]}]);
-        assert_eq!(scratch.run("convert --profile p.toml --to json").ends(0, &[]).json(), expected);
-        scratch.put(
-            "p.toml",
-            format!(
-                "input = {{ url = '{}', query = 'SELECT nothing_there FROM lines' }}",
-                database.url()
-            ),
-        );
-        scratch.run("convert --profile p.toml").ends(1, &["nothing_there"]);
-    }
+    let database = Database::new(engine, &scratch);
+    database.execute("CREATE TABLE lines (id INTEGER, sku TEXT, who TEXT); INSERT INTO lines VALUES (1, 'a\"b', 'O''Hara'), (1, NULL, 'O''Hara'), (2, '', 'O''Hara'), (3, 'c', 'x')");
+    let query = "query = 'SELECT id, sku FROM lines WHERE who = $1 AND id < $2 ORDER BY id, sku IS NULL'\nparameters = [\"O'Hara\", 9]";
+    scratch.put(
+        "p.toml",
+        format!("[input]\nurl = '{}'\n{query}\n[records]\nnew_record_on = 'id'", database.url()),
+    );
+    let expected = json!([{"items": [{"id": 1, "sku": "a\"b"}, {"id": 1, "sku": null}]}, {"items": [{"id": 2, "sku": ""}]}]);
+    assert_eq!(scratch.run("convert --profile p.toml --to json").ends(0, &[]).json(), expected);
+    scratch.put(
+        "p.toml",
+        format!(
+            "input = {{ url = '{}', query = 'SELECT nothing_there FROM lines' }}",
+            database.url()
+        ),
+    );
+    scratch.run("convert --profile p.toml").ends(1, &["nothing_there"]);
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn postgres_gives_exact_numbers_through_a_cursor() {
-    let Some(database) = Database::postgres() else { return };
+    let database = Database::postgres();
     let query = "SELECT 12345678901234567890.1230 AS n, timestamptz '2025-03-14 10:00+01' AS t, true AS b FROM generate_series(1, 100000)";
     let scratch = Scratch::new()
         .with("p.toml", format!("input = {{ url = '{}', query = \"{query}\" }}", database.url()));
@@ -114,23 +163,14 @@ fn postgres_gives_exact_numbers_through_a_cursor() {
 }
 
 #[test]
-fn postgres_is_reached_by_tls_and_its_certificate_is_checked() {
-    let (Some(url), Some(root)) =
-        (provided("RECORDMILL_TEST_POSTGRES"), provided("RECORDMILL_TEST_POSTGRES_CA"))
-    else {
-        return;
-    };
-    let ask = |options: &str| {
-        let query = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
-        Scratch::new()
-            .with("p.toml", format!("input = {{ url = '{url}?{options}', query = '{query}' }}"))
-            .run("convert --profile p.toml")
-    };
-    assert_eq!(
-        ask(&format!("sslmode=verify-full&sslrootcert={root}")).ends(0, &[]).json(),
-        json!({"ssl": true})
-    );
-    assert_eq!(ask("sslmode=require").json(), json!({"ssl": true}));
-    assert_eq!(ask("sslmode=disable").json(), json!({"ssl": false}));
-    ask("sslmode=verify-full").ends(1, &["certificate"]);
+fn reading_waits_for_a_locked_sqlite_file() {
+    let scratch = Scratch::new();
+    let holder = rusqlite::Connection::open(scratch.path("test.db")).unwrap();
+    holder.execute_batch("CREATE TABLE t (n); BEGIN EXCLUSIVE; INSERT INTO t VALUES (1)").unwrap();
+    let url = Database::sqlite(&scratch).url();
+    let reader = std::thread::spawn(move || read(&url, "SELECT n FROM t"));
+    // The driver by itself gives up after five seconds.
+    std::thread::sleep(std::time::Duration::from_secs(7));
+    holder.execute_batch("COMMIT").unwrap();
+    assert_eq!(reader.join().unwrap().ends(0, &[]).json(), json!({"n": 1}));
 }

@@ -8,7 +8,7 @@ use recordmill::{Form, Profile};
 use serde_json::json;
 
 use super::{lines, rows, totals};
-use crate::database::Database;
+use crate::database::{Database, Engine, for_each_engine};
 use crate::support::{Scratch, orders};
 
 #[test]
@@ -82,49 +82,38 @@ fn a_profile_that_cannot_work_is_refused_before_any_input() {
     }
 }
 
-#[test]
-fn names_and_values_stay_text_in_a_table() {
+for_each_engine!(names_and_values_stay_text_in_a_table);
+fn names_and_values_stay_text_in_a_table(engine: Engine) {
     let scratch = Scratch::new().with(
         "in.jsonl",
         "{\"a\\\"; DROP\":\"x');--\\t\\\\N\",\"n\":0.10}\n{\"late\":{\"b\":1},\"n\":null}\n",
     );
-    for (number, database) in Database::both(&scratch).enumerate() {
-        scratch.put(
-            "job.toml",
-            format!(
-                "name = 'job{number}'\n[[output]]\nsql = {{ url = '{}', table = 'my \"t' }}",
-                database.url()
-            ),
-        );
-        scratch.run("run job.toml in.jsonl").ends(0, &[]);
-        let query = r#"SELECT coalesce("a""; DROP" || CAST(n AS TEXT), replace(CAST(late AS TEXT), ' ', '')) FROM "my ""t""#;
-        let decimal = if matches!(database, Database::Sqlite(_)) { "0.1" } else { "0.10" };
-        assert_eq!(database.texts(query), [&format!("x');--\t\\N{decimal}"), "{\"b\":1}"]);
-    }
+    let database = Database::new(engine, &scratch);
+    scratch.put(
+        "job.toml",
+        format!("[[output]]\nsql = {{ url = '{}', table = 'my \"t' }}", database.url()),
+    );
+    scratch.run("run job.toml in.jsonl").ends(0, &[]);
+    let query = r#"SELECT coalesce("a""; DROP" || CAST(n AS TEXT), replace(CAST(late AS TEXT), ' ', '')) FROM "my ""t""#;
+    let decimal = if matches!(database, Database::Sqlite(_)) { "0.1" } else { "0.10" };
+    assert_eq!(database.texts(query), [&format!("x');--\t\\N{decimal}"), "{\"b\":1}"]);
 }
 
-#[test]
-fn a_table_of_the_users_own_keeps_its_columns_and_defaults() {
+for_each_engine!(a_table_of_the_users_own_keeps_its_columns_and_defaults);
+fn a_table_of_the_users_own_keeps_its_columns_and_defaults(engine: Engine) {
     let scratch = Scratch::new()
         .with("in.jsonl", "{\"ID\":\"\"}\n{\"id\":2,\"kind\":\"b\"}\n")
         .with("other.jsonl", "{\"idd\":3}\n");
-    for (number, database) in Database::both(&scratch).enumerate() {
-        database.execute("CREATE TABLE t (id INTEGER, kind TEXT DEFAULT 'a')");
-        scratch.put(
-            "job.toml",
-            format!(
-                "name = 'job{number}'\n[[output]]\nsql = {{ url = '{}', table = 't' }}",
-                database.url()
-            ),
-        );
-        scratch
-            .run("run job.toml in.jsonl other.jsonl")
-            .ends(1, &["has no column `idd`; did you mean `id`", "other.jsonl:1"]);
-        assert_eq!(
-            database.texts("SELECT kind || coalesce(id, 0) FROM t ORDER BY 1"),
-            ["a0", "b2"]
-        );
-    }
+    let database = Database::new(engine, &scratch);
+    database.execute("CREATE TABLE t (id INTEGER, kind TEXT DEFAULT 'a')");
+    scratch.put(
+        "job.toml",
+        format!("[[output]]\nsql = {{ url = '{}', table = 't' }}", database.url()),
+    );
+    scratch
+        .run("run job.toml in.jsonl other.jsonl")
+        .ends(1, &["has no column `idd`; did you mean `id`", "other.jsonl:1"]);
+    assert_eq!(database.texts("SELECT kind || coalesce(id, 0) FROM t ORDER BY 1"), ["a0", "b2"]);
 }
 
 #[cfg(unix)]

@@ -12,7 +12,7 @@ use recordmill::job::{Commit, Delivery, Job, OnFailure, Outcome, Output, Per};
 use recordmill::{Form, Profile};
 
 use super::{lines, rows, totals};
-use crate::database::Database;
+use crate::database::{Database, Engine, for_each_engine};
 use crate::support::{Ran, Scratch, orders, project};
 
 fn job(database: &Database) -> String {
@@ -32,25 +32,22 @@ fn results(
     )
 }
 
-#[test]
-fn a_hundred_kills_leave_the_same_outputs() {
-    let fresh = |is_postgres: bool| {
+for_each_engine!(a_hundred_kills_leave_the_same_outputs);
+fn a_hundred_kills_leave_the_same_outputs(engine: Engine) {
+    let fresh = || {
         let scratch = Scratch::new()
             .with("in.csv", rows(6000).replace(",a\n", &format!(",{}\n", "a".repeat(100))));
-        let database = is_postgres
-            .then(Database::postgres)
-            .flatten()
-            .unwrap_or_else(|| Database::sqlite(&scratch));
+        let database = Database::new(engine, &scratch);
         (scratch.with("job.toml", job(&database)), database)
     };
-    let ((scratch, database), start) = (fresh(false), Instant::now());
+    let ((scratch, database), start) = (fresh(), Instant::now());
     scratch.run("run job.toml in.csv").ends(1, &["6 rejected"]);
     let (whole, expected) = (start.elapsed(), results(&scratch, &database));
     assert_eq!(expected.2, [6000, 5933, 61, 0, 6]);
     let (mut random, mut kills, mut rounds) =
         (TestRng::deterministic_rng(RngAlgorithm::ChaCha), 0, 0);
     while kills < 100 {
-        let ((scratch, database), mut longest) = (fresh(rounds % 2 == 1), whole / 6);
+        let ((scratch, database), mut longest) = (fresh(), whole / 6);
         loop {
             let mut child =
                 scratch.command("run job.toml in.csv").stderr(Stdio::null()).spawn().unwrap();

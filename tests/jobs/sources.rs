@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::{count, lines, rows, timed, totals};
-use crate::database::Database;
+use crate::database::{Database, Engine, for_each_engine};
 use crate::support::{Scratch, orders, project};
 
 #[test]
@@ -72,36 +72,27 @@ fn a_source_has_its_own_scope_and_answer_to_failure() {
     }
 }
 
-#[test]
-fn a_query_runs_its_after_statement_only_once_the_rows_are_committed() {
-    for is_postgres in [false, true] {
-        let scratch = Scratch::new().with("out.jsonl", "in the way");
-        let Some(database) =
-            (if is_postgres { Database::postgres() } else { Some(Database::sqlite(&scratch)) })
-        else {
-            continue;
-        };
-        database.execute("CREATE TABLE t (id INTEGER, state TEXT); INSERT INTO t VALUES (1, 'new'), (2, 'new'), (3, 'old')");
-        let source = "query = \"SELECT id FROM t WHERE state = 'new' ORDER BY id\"\nafter = \"UPDATE t SET state = 'sent' WHERE id = $1\"\nafter_columns = 'id'";
-        scratch.put(
-            "job.toml",
-            format!(
-                "[input]\nurl = '{}'\n{source}\n[[output]]\nfile = 'out.jsonl'",
-                database.url()
-            ),
-        );
-        let states = || database.texts("SELECT state FROM t ORDER BY id").join(" ");
-        scratch.run("run job.toml").ends(1, &["exists"]);
-        assert_eq!(states(), "new new old");
-        std::fs::remove_file(scratch.path("out.jsonl")).unwrap();
-        for _ in 0..2 {
-            scratch.run("run job.toml").ends(0, &[]);
-        }
-        assert_eq!(
-            (states().as_str(), scratch.text("out.jsonl").as_str(), totals(&scratch)),
-            ("sent sent old", "{\"id\":1}\n{\"id\":2}\n", [2, 2, 0, 0, 0])
-        );
+for_each_engine!(a_query_runs_its_after_statement_only_once_the_rows_are_committed);
+fn a_query_runs_its_after_statement_only_once_the_rows_are_committed(engine: Engine) {
+    let scratch = Scratch::new().with("out.jsonl", "in the way");
+    let database = Database::new(engine, &scratch);
+    database.execute("CREATE TABLE t (id INTEGER, state TEXT); INSERT INTO t VALUES (1, 'new'), (2, 'new'), (3, 'old')");
+    let source = "query = \"SELECT id FROM t WHERE state = 'new' ORDER BY id\"\nafter = \"UPDATE t SET state = 'sent' WHERE id = $1\"\nafter_columns = 'id'";
+    scratch.put(
+        "job.toml",
+        format!("[input]\nurl = '{}'\n{source}\n[[output]]\nfile = 'out.jsonl'", database.url()),
+    );
+    let states = || database.texts("SELECT state FROM t ORDER BY id").join(" ");
+    scratch.run("run job.toml").ends(1, &["exists"]);
+    assert_eq!(states(), "new new old");
+    std::fs::remove_file(scratch.path("out.jsonl")).unwrap();
+    for _ in 0..2 {
+        scratch.run("run job.toml").ends(0, &[]);
     }
+    assert_eq!(
+        (states().as_str(), scratch.text("out.jsonl").as_str(), totals(&scratch)),
+        ("sent sent old", "{\"id\":1}\n{\"id\":2}\n", [2, 2, 0, 0, 0])
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Each scope with each answer to a failure. Chunks have three records, and the eighth fails.
 
 use super::{lines, rows, totals};
-use crate::database::Database;
+use crate::database::{Database, Engine, for_each_engine};
 use crate::support::Scratch;
 
 const PAIRS: [(&str, &str); 6] = [
@@ -13,71 +13,55 @@ const PAIRS: [(&str, &str); 6] = [
     ("run", "commit"),
 ];
 
-#[test]
-fn a_table_that_refuses_a_record_fails_the_file_before_it_too() {
+for_each_engine!(a_table_that_refuses_a_record_fails_the_file_before_it_too);
+fn a_table_that_refuses_a_record_fails_the_file_before_it_too(engine: Engine) {
     // The file has the third chunk before the table refuses it.
     for ((commit, on_failure), (in_file, in_table)) in
         PAIRS.into_iter().zip([(9, 6), (9, 7), (6, 6), (9, 7), (0, 0), (9, 7)])
     {
-        for is_postgres in [false, true] {
-            let scratch = Scratch::new().with("in.csv", rows(12));
-            let Some(database) =
-                (if is_postgres { Database::postgres() } else { Some(Database::sqlite(&scratch)) })
-            else {
-                continue;
-            };
-            database.execute(
-                "CREATE TABLE t (n INTEGER UNIQUE, x TEXT); INSERT INTO t VALUES (8, 'in the way')",
-            );
-            let scope = format!("commit = '{commit}'\non_failure = '{on_failure}'");
-            scratch.put("job.toml", format!("chunk.size = 3\n[[output]]\nfile = 'out/all.jsonl'\n{scope}\n[[output]]\nsql = {{ url = '{}', table = 't' }}\n{scope}", database.url()));
-            scratch.run("run job.toml in.csv").ends(1, &["in.csv:9"]);
-            let found = || {
-                (
-                    lines(&scratch, "out/all.jsonl"),
-                    database.texts("SELECT x FROM t WHERE x = 'a'").len(),
-                )
-            };
-            assert_eq!(found(), (in_file, in_table), "{scope}");
-            assert_eq!(
-                totals(&scratch),
-                [9, in_table as u64, 0, 9 - in_table as u64, 0],
-                "{scope}"
-            );
-            assert_eq!(scratch.list("out").len(), in_file.min(1));
+        let scratch = Scratch::new().with("in.csv", rows(12));
+        let database = Database::new(engine, &scratch);
+        database.execute(
+            "CREATE TABLE t (n INTEGER UNIQUE, x TEXT); INSERT INTO t VALUES (8, 'in the way')",
+        );
+        let scope = format!("commit = '{commit}'\non_failure = '{on_failure}'");
+        scratch.put("job.toml", format!("chunk.size = 3\n[[output]]\nfile = 'out/all.jsonl'\n{scope}\n[[output]]\nsql = {{ url = '{}', table = 't' }}\n{scope}", database.url()));
+        scratch.run("run job.toml in.csv").ends(1, &["in.csv:9"]);
+        let found = || {
+            (
+                lines(&scratch, "out/all.jsonl"),
+                database.texts("SELECT x FROM t WHERE x = 'a'").len(),
+            )
+        };
+        assert_eq!(found(), (in_file, in_table), "{scope}");
+        assert_eq!(totals(&scratch), [9, in_table as u64, 0, 9 - in_table as u64, 0], "{scope}");
+        assert_eq!(scratch.list("out").len(), in_file.min(1));
 
-            database.execute("DELETE FROM t WHERE x <> 'a'");
-            scratch.run("run job.toml in.csv").ends(0, &[]);
-            assert_eq!((found(), totals(&scratch)), ((12, 12), [12, 12, 0, 0, 0]), "{scope}");
-            assert_eq!(scratch.text("out/all.jsonl"), scratch.run("convert in.csv").stdout);
-        }
+        database.execute("DELETE FROM t WHERE x <> 'a'");
+        scratch.run("run job.toml in.csv").ends(0, &[]);
+        assert_eq!((found(), totals(&scratch)), ((12, 12), [12, 12, 0, 0, 0]), "{scope}");
+        assert_eq!(scratch.text("out/all.jsonl"), scratch.run("convert in.csv").stdout);
     }
 }
 
-#[test]
-fn too_many_rejected_records_are_a_failure() {
+for_each_engine!(too_many_rejected_records_are_a_failure);
+fn too_many_rejected_records_are_a_failure(engine: Engine) {
     for ((commit, on_failure), kept) in PAIRS.into_iter().zip([7, 7, 6, 7, 0, 7]) {
-        for is_postgres in [false, true] {
-            let scratch = Scratch::new().with("in.csv", rows(12).replace("8,a", "8,a,b"));
-            let Some(database) =
-                (if is_postgres { Database::postgres() } else { Some(Database::sqlite(&scratch)) })
-            else {
-                continue;
-            };
-            database.execute("CREATE TABLE t (n INTEGER, x TEXT)");
-            let scope = format!("commit = '{commit}'\non_failure = '{on_failure}'\nper = 'record'");
-            let outputs = format!(
-                "[[output]]\nfile = 'out/{{n}}.json'\n{scope}\n[[output]]\nsql = {{ url = '{}', table = 't' }}\n{scope}",
-                database.url()
-            );
-            scratch.put("job.toml", format!("chunk.size = 3\nlimits.max_rejects = 0\n{outputs}"));
-            scratch.run("run job.toml in.csv").ends(1, &["max_rejects"]);
-            assert_eq!(
-                (scratch.list("out").len(), database.texts("SELECT x FROM t").len()),
-                (kept, kept),
-                "{scope}"
-            );
-        }
+        let scratch = Scratch::new().with("in.csv", rows(12).replace("8,a", "8,a,b"));
+        let database = Database::new(engine, &scratch);
+        database.execute("CREATE TABLE t (n INTEGER, x TEXT)");
+        let scope = format!("commit = '{commit}'\non_failure = '{on_failure}'\nper = 'record'");
+        let outputs = format!(
+            "[[output]]\nfile = 'out/{{n}}.json'\n{scope}\n[[output]]\nsql = {{ url = '{}', table = 't' }}\n{scope}",
+            database.url()
+        );
+        scratch.put("job.toml", format!("chunk.size = 3\nlimits.max_rejects = 0\n{outputs}"));
+        scratch.run("run job.toml in.csv").ends(1, &["max_rejects"]);
+        assert_eq!(
+            (scratch.list("out").len(), database.texts("SELECT x FROM t").len()),
+            (kept, kept),
+            "{scope}"
+        );
     }
 }
 

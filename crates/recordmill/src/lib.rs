@@ -43,6 +43,7 @@ mod input;
 pub mod job;
 mod mill;
 mod parser;
+mod passwords;
 mod profile;
 mod reader;
 mod record;

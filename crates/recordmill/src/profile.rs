@@ -11,6 +11,7 @@ use recordmill_core::{Format, did_you_mean};
 use recordmill_parsers::Rules;
 use recordmill_store::Space;
 
+use crate::passwords::hide_passwords;
 use crate::{Error, ErrorKind, Parser};
 
 /// How inputs are read and cut into records. The default detects everything.
@@ -263,11 +264,12 @@ impl Profile {
                 .unwrap_or_default();
             Some((
                 format!("{name}, line {number}: "),
-                format!("\n  {number} | {}", line.trim_end()),
+                format!("\n  {number} | {}", hide_passwords(line.trim_end())),
             ))
         });
         let (place, line) = place.unwrap_or_default();
-        Error::new(ErrorKind::Profile, format!("{place}{}{line}", invalid.message))
+        let message = hide_passwords(&invalid.message);
+        Error::new(ErrorKind::Profile, format!("{place}{message}{line}"))
     }
 
     fn from_source(name: String, text: String) -> Result<Self, Error> {

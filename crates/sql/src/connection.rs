@@ -1,12 +1,11 @@
 //! A connection that writes, and the progress that a database keeps for its loaders.
 
 use std::io;
-use std::time::Duration;
 
 use postgres::Client;
 use recordmill_core::settings::Scalar;
 
-use crate::postgres::{AsText, connect, failure};
+use crate::postgres::{AsText, connect, execute, failure, untyped};
 use crate::{Address, sqlite};
 
 pub(crate) enum Link {
@@ -26,7 +25,7 @@ impl Connection {
             Address::Sqlite(path) => {
                 path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
                 let connection = rusqlite::Connection::open(path).map_err(io::Error::other)?;
-                connection.busy_timeout(Duration::from_secs(30)).map_err(io::Error::other)?;
+                connection.busy_timeout(sqlite::LOCK_TIMEOUT).map_err(io::Error::other)?;
                 Link::Sqlite(connection)
             }
         };
@@ -56,9 +55,7 @@ impl Connection {
             }
             Link::Postgres(client) => {
                 let values: Vec<_> = parameters.iter().map(|one| AsText(&one.text)).collect();
-                client
-                    .execute(statement, &values.iter().map(|value| value as _).collect::<Vec<_>>())
-                    .map_err(failure)
+                execute(client, statement, &values)
             }
         }
     }
@@ -80,7 +77,8 @@ impl Connection {
                     .map_err(io::Error::other)
             }
             Link::Postgres(client) => {
-                let rows = client.query(query, &[&AsText(parameter)]).map_err(failure)?;
+                let values = [AsText(parameter)];
+                let rows = client.query_typed(query, &untyped(&values)).map_err(failure)?;
                 Ok(rows
                     .iter()
                     .map(|row| std::array::from_fn(|index| row.try_get(index).unwrap_or_default()))

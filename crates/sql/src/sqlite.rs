@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use base64::Engine;
 use recordmill_core::settings::Scalar;
@@ -10,6 +11,9 @@ use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, Statement};
 
 use crate::check_parameters;
+
+/// How long reading and writing wait for a file that another process has locked.
+pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn query(
     path: &Path,
@@ -20,6 +24,7 @@ pub fn query(
 ) -> io::Result<()> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
         .map_err(io::Error::other)?;
+    connection.busy_timeout(LOCK_TIMEOUT).map_err(io::Error::other)?;
     let mut statement = connection.prepare(query).map_err(io::Error::other)?;
     bind(&mut statement, parameters)?;
     let (mut line, columns) = (TypedRow::default(), statement.column_count());

@@ -80,6 +80,13 @@ impl Loader {
         output: &settings::Output,
         shared: &mut Vec<Shared>,
     ) -> Result<Self, Error> {
+        if sql.table.text.split_once('{').is_some_and(|(_, rest)| rest.contains('}')) {
+            return Err(Error::profile(format!(
+                "table = \"{}\": only a file's name takes placeholders; give each table an \
+                 [[output]] of its own",
+                sql.table.written
+            )));
+        }
         let (address, scope) = (
             Address::parse(&sql.url.text, &shop.settings().folder).map_err(Error::profile)?,
             (output.commit, output.on_failure),
@@ -181,7 +188,7 @@ impl Target for Loader {
         connection.prepare_progress()?;
         self.key = format!("run {} {} {}", self.shop.journal.identity, run.id, self.at);
         (self.found, self.table, self.is_lost) =
-            (connection.progress(&self.key)?, Some(Table::new(&self.name, connection)), false);
+            (connection.progress(&self.key)?, Some(Table::new(&self.name)), false);
         self.columns = Columns::new(Vec::new(), self.shop.settings().limits.columns);
         let query = "SELECT coalesce((SELECT position + count FROM trails WHERE target = ? ORDER BY position DESC LIMIT 1), 0)";
         self.trail.position = self.shop.journal.count(query, [&self.trail.target])?;

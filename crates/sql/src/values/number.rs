@@ -1,0 +1,78 @@
+//! Whether a number fits an integer, a decimal or a float exactly.
+
+use std::fmt::LowerExp;
+use std::str::FromStr;
+
+use recordmill_core::decimal::{self, BigDecimal};
+
+use super::Refusal;
+
+/// Whether both databases take `text` for a finite number.
+pub fn is_number(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte))
+        && text.parse::<f64>().is_ok()
+}
+
+fn exact(text: &str) -> Result<BigDecimal, Refusal> {
+    if !is_number(text) {
+        return Err(Refusal::NoNumber);
+    }
+    let number = decimal::parse(text.as_bytes()).ok_or(Refusal::OutOfRange)?;
+    Ok(number.normalized())
+}
+
+/// Also takes `2.0` and `1e3`.
+pub fn integer(text: &str) -> Result<i64, Refusal> {
+    if let Ok(integer) = text.parse() {
+        return Ok(integer);
+    }
+    let number = exact(text)?;
+    if !number.is_integer() {
+        return Err(Refusal::Fraction);
+    }
+    number.with_scale(0).to_plain_string().parse().map_err(|_| Refusal::OutOfRange)
+}
+
+/// Checks that no digit but 0 stands after `scale` decimals. A negative scale means tens and so on.
+pub fn check_scale(text: &str, scale: Option<i64>) -> Result<(), Refusal> {
+    if !is_number(text) {
+        return Err(Refusal::NoNumber);
+    }
+    let Some(scale) = scale else { return Ok(()) };
+    let decimals = text.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    if decimals as i64 <= scale && !text.contains(['e', 'E']) {
+        return Ok(());
+    }
+    let number = exact(text)?;
+    if number.fractional_digit_count() <= scale || number == BigDecimal::default() {
+        Ok(())
+    } else {
+        Err(Refusal::Scale(scale))
+    }
+}
+
+pub trait Float: FromStr + LowerExp {
+    /// Any number of so many digits survives.
+    const SAFE_DIGITS: usize;
+}
+
+impl Float for f32 {
+    const SAFE_DIGITS: usize = f32::DIGITS as usize;
+}
+
+impl Float for f64 {
+    const SAFE_DIGITS: usize = f64::DIGITS as usize;
+}
+
+/// The float whose shortest spelling is the same number as `text`.
+pub fn float<F: Float>(text: &str) -> Result<F, Refusal> {
+    let float: F = text.parse().ok().filter(|_| is_number(text)).ok_or(Refusal::NoNumber)?;
+    if text.len() <= F::SAFE_DIGITS && !text.contains(['e', 'E']) {
+        return Ok(float);
+    }
+    if decimal::parse(format!("{float:e}").as_bytes()) == Some(exact(text)?) {
+        Ok(float)
+    } else {
+        Err(Refusal::FloatPrecision)
+    }
+}

@@ -1,0 +1,107 @@
+//! Values for SQLite, whose columns convert what they get by the affinity of their type's name.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use recordmill_core::Kind;
+use rusqlite::types::ValueRef;
+
+use super::{Refusal, Value, number};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Affinity {
+    Text,
+    /// It keeps each value as it is given.
+    None,
+    Blob,
+    Real,
+    /// SQLite's affinities INTEGER and NUMERIC, which store alike.
+    Numeric,
+}
+
+pub struct Converter {
+    affinity: Affinity,
+    /// `STRING`, `UUID` and any other unknown type convert numbers too, but only by accident.
+    is_for_numbers: bool,
+    is_blank_null: bool,
+}
+
+impl Converter {
+    pub fn new(declared: &str) -> Self {
+        let declared = declared.to_ascii_uppercase();
+        let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+        // The order is that of SQLite's rules.
+        let affinity = if has(&["INT"]) {
+            Affinity::Numeric
+        } else if has(&["CHAR", "CLOB", "TEXT"]) {
+            Affinity::Text
+        } else if has(&["BLOB"]) {
+            Affinity::Blob
+        } else if declared.is_empty() {
+            Affinity::None
+        } else if has(&["REAL", "FLOA", "DOUB"]) {
+            Affinity::Real
+        } else {
+            Affinity::Numeric
+        };
+        let is_numeric = affinity == Affinity::Numeric;
+        let is_for_numbers = affinity == Affinity::Real
+            || is_numeric && has(&["INT", "NUM", "DEC", "MONEY", "CURRENCY", "SERIAL"]);
+        let is_blank_null = is_for_numbers || is_numeric && has(&["DATE", "TIME", "BOOL"]);
+        Self { affinity, is_for_numbers, is_blank_null }
+    }
+
+    /// `buffer` holds the bytes of a blob.
+    pub fn convert<'a>(
+        &self,
+        value: Value<'a>,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<ValueRef<'a>, Refusal> {
+        let as_text = ValueRef::Text(value.text.as_bytes());
+        let stored = match (self.affinity, value.kind) {
+            _ if value.text.is_empty() && self.is_blank_null => ValueRef::Null,
+            (Affinity::Text, _) => as_text,
+            (_, Kind::Bool) => ValueRef::Integer((value.text == "true").into()),
+            (Affinity::Blob, Kind::Text) => match STANDARD.decode(value.text) {
+                Ok(bytes) => {
+                    *buffer = bytes;
+                    ValueRef::Blob(buffer)
+                }
+                Err(_) => as_text,
+            },
+            // SQLite has no exact decimals, so text keeps the digits that a float would lose.
+            (Affinity::None | Affinity::Blob, Kind::Number) => match value.text.parse() {
+                Ok(integer) => ValueRef::Integer(integer),
+                Err(_) => number::float(value.text).map_or(as_text, ValueRef::Real),
+            },
+            (Affinity::Real | Affinity::Numeric, _) if number::is_number(trimmed(value.text)) => {
+                self.convert_number(value)?
+            }
+            _ => as_text,
+        };
+        Ok(stored)
+    }
+
+    fn convert_number(&self, value: Value<'_>) -> Result<ValueRef<'static>, Refusal> {
+        let text = trimmed(value.text);
+        let must_keep_spelling = value.kind == Kind::Text && !self.is_for_numbers;
+        let is_respelled = |number: &dyn ToString| number.to_string() != value.text;
+        if self.affinity == Affinity::Numeric
+            && let Ok(integer) = number::integer(text)
+        {
+            if must_keep_spelling && is_respelled(&integer) {
+                return Err(Refusal::TextBecomesNumber);
+            }
+            return Ok(ValueRef::Integer(integer));
+        }
+        match number::float::<f64>(text) {
+            Ok(float) if !must_keep_spelling || !is_respelled(&float) => Ok(ValueRef::Real(float)),
+            Err(refusal) if !must_keep_spelling => Err(refusal),
+            _ => Err(Refusal::TextBecomesNumber),
+        }
+    }
+}
+
+/// SQLite sees a number through the white space around it.
+fn trimmed(text: &str) -> &str {
+    text.trim_matches([' ', '\t', '\n', '\x0B', '\x0C', '\r'])
+}
