@@ -62,9 +62,8 @@ impl Writer for ByLayout {
     fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
         let mut completer = Completer::new(self.lines.clone(), &self.line_end);
         let header = self.header.clone().filter(|_| matches!(start, Start::New | Start::Single));
-        let ancestors;
-        (completer.books, ancestors) =
-            start.saved::<(Option<Books>, _)>()?.unwrap_or((completer.books, Vec::new()));
+        let (books, ancestors) = start.saved::<(Option<Books>, _)>()?.unwrap_or_default();
+        completer.restore(books);
         Ok(Box::new(File { completer, header, ancestors, depth: 0 }))
     }
 }
@@ -82,6 +81,7 @@ impl Visitor for Lines {
     fn begin(&mut self, _: &[u8], envelope: Fields<'_>, _: &mut Frames) -> Result<(), Refusal> {
         self.envelope = envelope.iter().map(|(name, value)| (name.into(), value.into())).collect();
         self.open.clear();
+        self.writer.begin_record();
         Ok(())
     }
 
@@ -95,26 +95,29 @@ impl Visitor for Lines {
         let is_first = self.open.is_empty();
         self.open.truncate(depth);
         self.line.clear();
-        let node = self.writer.line(
-            self.open.last().copied(),
-            tag,
-            &fields.iter().collect::<Vec<_>>(),
-            &mut self.line,
-        )?;
-        self.open.push(node);
+        let members: Vec<_> = fields.iter().collect();
+        let parent = self.open.last().copied();
+        let mut node = self.writer.line(parent, tag, &members, &mut self.line)?;
         if is_first && !self.envelope.is_empty() {
             let envelope =
                 self.envelope.iter().map(|(name, value)| (&name[..], &value[..])).collect();
-            self.writer
-                .ancestors(node, envelope)?
-                .iter()
-                .for_each(|(above, line)| frame(ANCESTOR, *above, line, out));
+            let ancestors = self.writer.ancestors(node, envelope)?;
+            for (above, line) in &ancestors {
+                frame(ANCESTOR, *above, line, out);
+            }
+            // The lines above it are known only now, and they may call for another variant.
+            if !ancestors.is_empty() && self.writer.depends_on_context() {
+                self.line.clear();
+                node = self.writer.line_of_any_variant(node, &members, &mut self.line)?;
+            }
         }
-        frame(LINE, node, &self.line, out);
-        Ok(())
+        self.open.push(node);
+        let mut emit = |node, line: &[u8]| frame(LINE, node, line, out);
+        Ok(self.writer.submit(depth, node, &self.line, &mut emit)?)
     }
 
-    fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], _: &mut Frames) -> Result<(), Refusal> {
+    fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], out: &mut Frames) -> Result<(), Refusal> {
+        self.writer.end_record(&mut |node, line| frame(LINE, node, line, out))?;
         refuse_rest(rest)
     }
 }

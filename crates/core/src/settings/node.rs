@@ -30,8 +30,7 @@ pub struct Node {
     /// Its name in records, if that is another.
     pub tag: Option<String>,
     /// How often it must stand under one parent. The default is 1 for a trailer, else 0.
-    #[serde(default)]
-    pub min: u64,
+    pub min: Option<u64>,
     pub max: Option<u64>,
     /// A writer repeats it until the lines are a multiple of this.
     pub fill_to: Option<NonZeroU32>,

@@ -5,8 +5,11 @@ use recordmill_core::{Code, Detail, Faults, Place, Span, counted, quoted};
 use serde::{Deserialize, Serialize};
 
 use super::Layout;
+use super::announcement::Announcement;
 use super::decoder::{LayoutDecoder, LineReader};
-use super::total::{Formula, Total};
+use super::field::AMBIGUOUS;
+use super::total::{Formula, Total, check_digit};
+use super::variant::Context;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Account {
@@ -24,6 +27,14 @@ pub struct Books {
     /// The nodes that may still get children, outermost first.
     pub open: Vec<usize>,
     pub lines: u64,
+    /// What the open lines say of those under them, outermost first.
+    #[serde(default)]
+    announcements: Vec<Announcement>,
+    /// The trailers at the top that have lines to check.
+    #[serde(default)]
+    awaited: Vec<usize>,
+    #[serde(default)]
+    pub context: Context,
 }
 
 pub enum Due {
@@ -34,43 +45,82 @@ pub enum Due {
 impl Books {
     /// Gives nothing if the layout asks for no checks.
     pub fn new(layout: &Layout) -> Option<Self> {
-        let is_bounded =
-            |node: &super::Node| node.min > 0 || node.max.is_some() || node.fill_to.is_some();
-        (!layout.totals.is_empty() || layout.nodes.iter().any(is_bounded)).then(|| Self {
+        let needs_books = |node: &super::Node| {
+            let is_bounded = node.min > 0 || node.max.is_some() || node.fill_to.is_some();
+            is_bounded || node.has_when || !node.announcing.is_empty()
+        };
+        (!layout.totals.is_empty() || layout.nodes.iter().any(needs_books)).then(|| Self {
             accounts: vec![Account::default(); layout.totals.len()],
             seen: vec![0; layout.nodes.len()],
             open: Vec::new(),
             lines: 0,
+            announcements: Vec::new(),
+            awaited: Vec::new(),
+            context: Context::default(),
         })
     }
 
-    /// The children that `parent` has too few of.
-    pub fn lacking(&self, layout: &Layout, parent: Option<usize>) -> Vec<usize> {
-        layout
-            .children(parent)
-            .filter(|&child| self.seen[child] < layout.nodes[child].min)
-            .collect()
+    /// Fits stored books to a bundled layout that has gained nodes at its end since.
+    pub fn extend_to(&mut self, layout: &Layout) {
+        self.accounts.resize(layout.totals.len(), Account::default());
+        self.seen.resize(layout.nodes.len(), 0);
+    }
+
+    /// Whether the node has too few lines under its present parent.
+    fn lacks(&self, layout: &Layout, node: usize) -> bool {
+        let own = &layout.nodes[node];
+        if own.alternatives.is_empty() {
+            return self.seen[node] < own.min || self.awaited.contains(&node);
+        }
+        own.alternatives.iter().all(|&one| self.seen[one] == 0) || self.awaited.contains(&node)
+    }
+
+    /// How many required trailers the open nodes from `depth` inward still lack.
+    pub fn trailers_due(&self, layout: &Layout, depth: usize) -> usize {
+        let children = self.open.iter().skip(depth).flat_map(|&open| layout.children(Some(open)));
+        children.filter(|&child| self.lacks(layout, child) && layout.is_trailer(child)).count()
     }
 
     /// Closes the open nodes from `depth` inward.
+    #[inline]
     pub fn leave(&mut self, layout: &Layout, depth: usize, at: usize, faults: &mut Faults) {
         while self.open.len() > depth {
+            while let Some((announcement, message)) = self.take_false_announcement(layout) {
+                let node = &layout.nodes[announcement.node];
+                faults.raise(Code::LayoutTotal, at, || {
+                    let detail = Detail::from(message).segment(node.name.as_bytes(), None);
+                    detail.element(&node.fields[announcement.field].name)
+                });
+            }
             let parent = self.open.pop();
-            self.check_children(layout, parent, at, faults);
+            self.check_presence(layout, layout.children(parent), at, faults);
         }
     }
 
-    pub fn check_children(
+    /// Checks what the innermost open line has announced, up to the first field that is wrong.
+    pub fn take_false_announcement(&mut self, layout: &Layout) -> Option<(Announcement, String)> {
+        let open = *self.open.last()?;
+        while let Some(last) = self.announcements.pop_if(|last| layout.base(last.node) == open) {
+            let children = layout.children(Some(open)).map(|child| self.seen[child]).sum();
+            if let Some(message) = last.mismatch(layout, children) {
+                return Some((last, message));
+            }
+        }
+        None
+    }
+
+    /// Raises a fault for each of `nodes` that has too few lines.
+    pub fn check_presence(
         &self,
         layout: &Layout,
-        parent: Option<usize>,
+        nodes: impl Iterator<Item = usize>,
         at: usize,
         faults: &mut Faults,
     ) {
-        for child in self.lacking(layout, parent) {
+        for node in nodes.filter(|&node| self.lacks(layout, node)) {
             faults.raise(Code::LayoutMissingNode, at, || {
-                Detail::from(self.tell_of(layout, child))
-                    .segment(layout.nodes[child].name.as_bytes(), None)
+                Detail::from(self.tell_of(layout, node))
+                    .segment(layout.nodes[node].name.as_bytes(), None)
             });
         }
     }
@@ -82,7 +132,13 @@ impl Books {
             own.parent.map_or("input".into(), |parent| format!("`{}`", layout.nodes[parent].name));
         let bound = match own.max.filter(|&max| seen > max) {
             Some(max) => format!("may have {max}"),
-            None => format!("needs {}", own.min),
+            None if seen < own.min => format!("needs {}", own.min),
+            None => {
+                return format!(
+                    "the {parent} ends without the `{}` that checks its lines",
+                    own.tag
+                );
+            }
         };
         format!("the {parent} has {} of `{}`, and {bound}", counted(seen, "line"), own.name)
     }
@@ -95,45 +151,61 @@ impl Books {
         node: usize,
     ) -> bool {
         let layout = &*decoder.layout;
-        self.open.truncate(layout.nodes[node].depth);
-        self.open.push(node);
-        self.seen[node] += 1;
+        let own = &layout.nodes[node];
+        let base = layout.base(node);
+        self.open.truncate(own.depth);
+        self.open.push(base);
+        self.seen[base] += 1;
         self.lines += 1;
-        layout.children(Some(node)).for_each(|child| self.seen[child] = 0);
-        for (total, account) in layout.totals.iter().zip(&mut self.accounts) {
-            if layout.nodes[total.node].parent == Some(node) {
-                (account.lines, account.sum) = Default::default();
-            }
-            for source in total.sources.iter().filter(|source| source.node == node) {
-                let fits = |(field, regex): &(usize, regex::bytes::Regex)| {
-                    regex.is_match(reader.text(decoder, node, *field))
-                };
-                match total.formula {
-                    _ if !source.condition.as_ref().is_none_or(fits) => {}
-                    Formula::Count(_) => account.lines += 1,
-                    Formula::Sum | Formula::Hash => {
-                        account.sum +=
-                            reader.number(decoder, node, source.field).unwrap_or_default();
-                    }
-                    _ => reader.text(decoder, node, source.field).clone_into(&mut account.text),
-                }
+        for child in layout.children(Some(base)) {
+            self.seen[child] = 0;
+        }
+        self.context.note(decoder, reader, node);
+        for &field in &own.announcing {
+            self.announcements.push(Announcement::read(decoder, reader, node, field));
+        }
+        if own.depth == 0 {
+            self.awaited.retain(|&trailer| layout.nodes[trailer].tag != own.tag);
+        }
+        for trailer in &own.duties.awaits {
+            if !self.awaited.contains(trailer) {
+                self.awaited.push(*trailer);
             }
         }
-        layout.nodes[node].max == Some(self.seen[node] - 1)
+        for &total in &own.duties.opens {
+            self.accounts[total].restart();
+        }
+        for &(index, place) in &own.duties.feeds {
+            let total = &layout.totals[index];
+            let source = &total.sources[place];
+            let account = &mut self.accounts[index];
+            let fits = |(field, regex): &(usize, regex::bytes::Regex)| {
+                regex.is_match(reader.text(decoder, node, *field))
+            };
+            match total.formula {
+                _ if !source.condition.as_ref().is_none_or(fits) => {}
+                Formula::Count(_) if total.counts_all => {
+                    account.lines += 1 + u64::from(reader.joins)
+                }
+                Formula::Count(_) => account.lines += 1,
+                Formula::Sum | Formula::Hash => {
+                    account.sum += reader.number(decoder, node, source.field).unwrap_or_default();
+                }
+                _ => reader.text(decoder, node, source.field).clone_into(&mut account.text),
+            }
+        }
+        layout.nodes[base].max == Some(self.seen[base] - 1)
     }
 
     /// What the computed fields of the line just entered must hold.
-    pub fn settle<'a>(
-        &'a mut self,
+    pub fn dues<'a>(
+        &'a self,
         layout: &'a Layout,
         node: usize,
     ) -> impl Iterator<Item = (&'a Total, Due)> {
-        let own = layout
-            .totals
-            .iter()
-            .zip(&mut self.accounts)
-            .filter(move |(total, _)| total.node == node);
-        own.map(move |(total, account)| {
+        layout.nodes[node].duties.holds.iter().map(move |&index| {
+            let total = &layout.totals[index];
+            let account = &self.accounts[index];
             let width = layout.nodes[node].fields[total.field].width;
             let due = match (&total.formula, width) {
                 (Formula::Count(per), _) => Due::Number(account.lines.div_ceil(*per).into()),
@@ -143,19 +215,18 @@ impl Books {
                 (Formula::Sum | Formula::Hash, _) => Due::Number(account.sum.clone()),
                 (Formula::SameAs, _) => Due::Text(account.text.clone()),
                 (Formula::CheckDigit(weights), _) => {
-                    let digits = account.text.iter().map(|digit| u64::from(digit & 15));
-                    let weighted = digits
-                        .zip(weights.iter().cycle())
-                        .map(|(digit, &weight)| digit * u64::from(weight));
-                    Due::Number(((10 - weighted.sum::<u64>() % 10) % 10).into())
+                    Due::Number(check_digit(&account.text, weights).into())
                 }
             };
-            // At the top, a trailer closes what came since the one before it.
-            if layout.nodes[node].parent.is_none() {
-                (account.lines, account.sum) = Default::default();
-            }
             (total, due)
         })
+    }
+
+    /// Finishes the line just entered. At the top, a trailer closes what came since the one before.
+    pub fn settle(&mut self, layout: &Layout, node: usize) {
+        for &total in &layout.nodes[node].duties.ends {
+            self.accounts[total].restart();
+        }
     }
 
     /// Takes a line, and raises what is wrong with it.
@@ -170,13 +241,14 @@ impl Books {
         let (layout, own) = (&*decoder.layout, &decoder.layout.nodes[node]);
         let detail = |message: String| Detail::from(message).segment(own.name.as_bytes(), None);
         if self.enter(decoder, reader, node) {
-            faults.raise(Code::LayoutTooMany, line, || detail(self.tell_of(layout, node)));
+            faults.raise(Code::LayoutTooMany, line, || {
+                detail(self.tell_of(layout, layout.base(node)))
+            });
         }
-        for (total, due) in self
-            .settle(layout, node)
-            .filter(|(total, due)| !due.is_met(decoder, reader, total))
-            .collect::<Vec<_>>()
-        {
+        for (total, due) in self.dues(layout, node) {
+            if due.is_met(decoder, reader, total) {
+                continue;
+            }
             let (code, source) = match total.formula {
                 Formula::Count(_) => (Code::LayoutTotal, "the count is"),
                 Formula::Sum => (Code::LayoutTotal, "the sum is"),
@@ -185,6 +257,12 @@ impl Books {
                 Formula::CheckDigit(_) => (Code::FieldCheckDigit, "the check digit is"),
             };
             let name = &own.fields[total.field].name;
+            if reader.is_ambiguous(decoder, node, total.field) {
+                faults.raise(Code::FieldAmbiguousNumber, line, || {
+                    let text = quoted(reader.text(decoder, node, total.field));
+                    detail(format!("{text} in `{name}` {AMBIGUOUS}")).element(name)
+                });
+            }
             faults.raise(code, Place::from(line), || {
                 let number = reader.number(decoder, node, total.field);
                 let text = quoted(reader.text(decoder, node, total.field));
@@ -197,6 +275,14 @@ impl Books {
                 detail(format!("`{name}` says {said}, {source} {due}")).element(name)
             });
         }
+        self.settle(layout, node);
+    }
+}
+
+impl Account {
+    fn restart(&mut self) {
+        self.lines = 0;
+        self.sum = BigDecimal::default();
     }
 }
 

@@ -32,7 +32,8 @@ impl Splitting {
 
 pub struct Watched {
     node: usize,
-    field: usize,
+    /// The field's name, since its place differs among the node's variants.
+    name: String,
     wanted: Option<String>,
     previous: Option<Json>,
 }
@@ -66,7 +67,13 @@ impl Rule {
         if let Some(flag) = records.watching_flag() {
             let watch = |(name, wanted): (&str, Option<&str>)| {
                 let (node, field) = find_field(layout, name, flag)?;
-                Ok(Watched { node, field, wanted: wanted.map(Into::into), previous: None })
+                let name = layout.nodes[node].fields[field].name.clone();
+                Ok(Watched {
+                    node: layout.base(node),
+                    name,
+                    wanted: wanted.map(Into::into),
+                    previous: None,
+                })
             };
             let watched = records.watched().map(watch).collect::<Result<_, Invalid>>()?;
             if records.group_by.is_empty() {
@@ -79,7 +86,9 @@ impl Rule {
         }
         if let Some(each) = &records.each {
             let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
-                let fits = |node: &super::Node| same(&node.name, each) || same(&node.tag, each);
+                let fits = |node: &super::Node| {
+                    node.variant_of.is_none() && (same(&node.name, each) || same(&node.tag, each))
+                };
                 (0..layout.nodes.len()).filter(|&node| fits(&layout.nodes[node])).collect()
             };
             let nodes = Some(named(|a, b| a == b)).filter(|exact| !exact.is_empty());
@@ -100,8 +109,14 @@ impl Rule {
                 }
                 None if each.eq_ignore_ascii_case("row") => Ok(Self::EachRow),
                 None => {
-                    let nearest =
-                        did_you_mean(each, layout.nodes.iter().map(|node| node.name.as_str()));
+                    let nearest = did_you_mean(
+                        each,
+                        layout
+                            .nodes
+                            .iter()
+                            .filter(|node| node.variant_of.is_none())
+                            .map(|node| node.name.as_str()),
+                    );
                     Err(format!("--each: the layout has no node `{each}`{nearest}").into())
                 }
             };
@@ -111,8 +126,9 @@ impl Rule {
         }
         let splitting = Splitting::new(rules);
         let mut starters: Vec<_> = layout.nodes.iter().map(|node| node.new_record).collect();
-        let tops: Vec<_> =
-            (0..starters.len()).filter(|&node| layout.nodes[node].depth == 0).collect();
+        let tops: Vec<_> = (0..starters.len())
+            .filter(|&node| layout.nodes[node].depth == 0 && layout.base(node) == node)
+            .collect();
         let enough = tops.len() > 1 || !matches!(format, Format::Csv | Format::Database);
         // The records of a copybook are alternatives, and none stands under another.
         let first = tops.iter().take(if layout.nodes[0].items.is_some() { tops.len() } else { 1 });
@@ -161,7 +177,11 @@ impl Rule {
             .flat_map(|(index, node)| (0..node.fields.len()).map(move |field| (index, field)));
         match self {
             Self::ValueChange(watched) | Self::GroupBy(watched) => {
-                watched.iter().map(|one| (one.node, one.field)).collect()
+                let is_watched = |&(node, field): &(usize, usize)| {
+                    let name = &layout.nodes[node].fields[field].name;
+                    watched.iter().any(|one| one.node == layout.base(node) && one.name == *name)
+                };
+                all.filter(is_watched).collect()
             }
             Self::Entering { .. } => {
                 all.filter(|&(node, field)| layout.nodes[node].fields[field].new_record).collect()
@@ -177,9 +197,11 @@ impl Rule {
             Self::Each(nodes) => {
                 nodes.iter().all(|&node| layout.children(Some(node)).next().is_none())
             }
-            Self::Entering { starters, .. } => {
-                layout.nodes.iter().zip(starters).all(|(node, starts)| *starts || !node.active)
-            }
+            Self::Entering { starters, .. } => layout
+                .nodes
+                .iter()
+                .zip(starters)
+                .all(|(node, starts)| *starts || !node.active || node.variant_of.is_some()),
             _ => false,
         }
     }
@@ -190,10 +212,11 @@ impl Rule {
         &mut self,
         decoder: &LayoutDecoder,
         reader: &mut LineReader<'_>,
-        node: usize,
+        variant: usize,
         line: &[u8],
         triggers: &[(usize, usize)],
     ) -> bool {
+        let node = decoder.layout.base(variant);
         match self {
             Self::Single => false,
             Self::EachRow => true,
@@ -207,13 +230,15 @@ impl Rule {
             },
             Self::ValueChange(watched) => {
                 let of_node = watched.iter_mut().filter(|one| one.node == node);
-                of_node.map(|one| one.changes(decoder, reader)).reduce(|all, one| all & one)
+                of_node
+                    .map(|one| one.changes(decoder, reader, variant))
+                    .reduce(|all, one| all & one)
                     == Some(true)
             }
             Self::GroupBy(watched) => {
                 let mut starts = false;
                 for one in watched.iter_mut().filter(|one| one.node == node) {
-                    starts |= one.changes(decoder, reader);
+                    starts |= one.changes(decoder, reader, variant);
                 }
                 if starts {
                     // The first row of a later node belongs to this record, whatever its values.
@@ -225,7 +250,7 @@ impl Rule {
             }
             Self::Entering { starters, splitting, passed_first } => {
                 let mut filled = |&(of, field): &(usize, usize)| {
-                    of == node && !reader.text(decoder, node, field).is_empty()
+                    of == variant && !reader.text(decoder, variant, field).is_empty()
                 };
                 let entered = (starters[node] || triggers.iter().any(&mut filled))
                     && std::mem::replace(passed_first, true);
@@ -243,16 +268,21 @@ impl Rule {
 
 impl Watched {
     /// Compares values, not spellings, so that `007` and `7` are the same integer.
-    fn changes(&mut self, decoder: &LayoutDecoder, reader: &mut LineReader<'_>) -> bool {
-        let text = reader.text(decoder, self.node, self.field);
+    fn changes(
+        &mut self,
+        decoder: &LayoutDecoder,
+        reader: &mut LineReader<'_>,
+        variant: usize,
+    ) -> bool {
+        let fields = &decoder.layout.nodes[variant].fields;
+        let mut text = &b""[..];
         let mut value = Json::default();
-        if !text.is_empty() {
-            decoder.layout.nodes[self.node].fields[self.field].write(
-                &Literal::new(b""),
-                text,
-                0,
-                &mut value,
-            );
+        if let Some(field) = fields.iter().position(|field| field.name == self.name) {
+            let mark = reader.mark(decoder, variant, field);
+            text = reader.text(decoder, variant, field);
+            if !text.is_empty() {
+                fields[field].write(&Literal::new(b""), text, mark, &mut value);
+            }
         }
         let wanted = self
             .wanted
@@ -265,15 +295,18 @@ impl Watched {
 }
 
 fn find_field(layout: &Layout, name: &str, flag: &str) -> Result<(usize, usize), Invalid> {
-    let all: Vec<_> = (layout.nodes.iter().enumerate())
-        .flat_map(|(index, node)| {
-            let full = |field: &super::Field| format!("{}.{}", node.name, field.name);
-            node.fields
-                .iter()
-                .enumerate()
-                .map(move |(at, field)| ((index, at), field.name.as_str(), full(field)))
-        })
-        .collect();
+    // A variant's fields go by the name of its node.
+    let mut all: Vec<((usize, usize), &str, String)> = Vec::new();
+    for (index, node) in layout.nodes.iter().enumerate() {
+        for (at, field) in node.fields.iter().enumerate() {
+            let full = format!("{}.{}", layout.nodes[layout.base(index)].name, field.name);
+            if node.variant_of.is_none() && node.variants.is_empty()
+                || all.iter().all(|known| known.2 != full)
+            {
+                all.push(((index, at), &field.name, full));
+            }
+        }
+    }
     let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
         all.iter().filter(|(_, short, full)| same(short, name) || same(full, name)).collect()
     };

@@ -2,11 +2,23 @@
 
 use std::io::{self, Write};
 
-use recordmill_core::{Charset, Window};
+use recordmill_core::{Charset, Window, quoted};
 
 use super::LineWriter;
 use super::books::{Books, Due};
+use super::field::AMBIGUOUS;
+use super::number::Mark;
+use super::total::Formula;
 use crate::table::{RowEnd, Rows};
+
+/// Where a line comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    /// It was made from fields. Its blank references and check digits are filled.
+    Made,
+    /// It is an input's own text.
+    Copied,
+}
 
 pub struct Completer {
     writer: LineWriter,
@@ -20,16 +32,23 @@ impl Completer {
         Self { books: Books::new(writer.layout()), writer, line_end: line_end.into() }
     }
 
-    pub fn take(&mut self, node: usize, line: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        self.take_line(node, line, true, out)
+    /// Goes on from the books of a document that was saved.
+    pub fn restore(&mut self, books: Option<Books>) {
+        if let Some(mut books) = books {
+            books.extend_to(self.writer.layout());
+            self.books = Some(books);
+        }
     }
 
-    /// A line that `is_new` has its blank references and check digits filled.
+    pub fn take(&mut self, node: usize, line: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        self.take_line(node, line, Origin::Made, out)
+    }
+
     fn take_line(
         &mut self,
         node: usize,
         line: &[u8],
-        is_new: bool,
+        origin: Origin,
         out: &mut dyn Write,
     ) -> io::Result<()> {
         if self.books.is_none() {
@@ -39,7 +58,49 @@ impl Completer {
             return Ok(());
         }
         self.leave(self.writer.depth(node), out)?;
-        self.enter(node, line.into(), is_new, out)
+        let layout = self.writer.layout();
+        let variant = self.variant_of(layout.base(node), line);
+        if origin == Origin::Made && variant != node {
+            return Err(io::Error::other(format!(
+                "a line that was made as `{}` is a `{}` where it stands; keep it in one record with the lines above it",
+                layout.nodes[node].name, layout.nodes[variant].name
+            )));
+        }
+        self.enter(variant, line.into(), origin, out)
+    }
+
+    /// The variant that a reader would give this line of `node` to.
+    fn variant_of(&self, node: usize, line: &[u8]) -> usize {
+        match &self.books {
+            Some(books) if !self.writer.layout().nodes[node].variants.is_empty() => {
+                books.context.choose(&self.writer.decoder, &mut self.writer.reader(line), node)
+            }
+            _ => node,
+        }
+    }
+
+    /// Refuses a copied line with a number that a total needs, and that could be read in two ways.
+    /// What the rest of its column has shown to the reader is not known here.
+    fn check_summed_numbers(&self, node: usize, line: &[u8]) -> io::Result<()> {
+        let decoder = &*self.writer.decoder;
+        let own = &decoder.layout.nodes[node];
+        if decoder.shape.is_comma_separated() || memchr::memchr2(b'.', b',', line).is_none() {
+            return Ok(());
+        }
+        let mut reader = self.writer.reader(line);
+        for &(index, place) in &own.duties.feeds {
+            let total = &decoder.layout.totals[index];
+            if !matches!(total.formula, Formula::Sum | Formula::Hash) {
+                continue;
+            }
+            let field = total.sources[place].field;
+            let text = reader.text(decoder, node, field);
+            if own.fields[field].is_ambiguous(text, Mark::Unknown) {
+                let name = &own.fields[field].name;
+                return Err(io::Error::other(format!("{} in `{name}` {AMBIGUOUS}", quoted(text))));
+            }
+        }
+        Ok(())
     }
 
     /// Takes whole lines as an input has them, and returns how much of `text` that was.
@@ -58,8 +119,15 @@ impl Completer {
                 .writer
                 .record_length
                 .map(|length| at + self.writer.measure().take(&text[at..], length).0);
+            let terminated = self.writer.layout().terminated.as_ref();
+            let window = Window { bytes: text, last, charset: Charset::Utf8 };
             let end = match by_length {
                 _ if at == text.len() => return Ok(at),
+                _ if terminated.is_some() => match terminated.and_then(|rows| rows.row(window, at))
+                {
+                    Some(row) => row.end,
+                    None => return Ok(at),
+                },
                 Some(end) if end == text.len() && !last => return Ok(at),
                 Some(end) => {
                     memchr::memchr2(b'\n', b'\r', &text[at..end]).map_or(end, |len| at + len)
@@ -81,7 +149,7 @@ impl Completer {
                 .find(|&&node| reader.fits(self.writer.decoder.shape, &layout.nodes[node]))
             {
                 Some(&node) if !line.trim_ascii().is_empty() => {
-                    self.take_line(node, line, false, out)?
+                    self.take_line(node, line, Origin::Copied, out)?
                 }
                 _ => self.write(line, out)?,
             }
@@ -103,7 +171,13 @@ impl Completer {
         {
             let (parent, level) = (open.last().copied(), open.len() - 1);
             self.complete(parent, None, out)?;
-            self.books.iter_mut().for_each(|books| books.open.truncate(level));
+            if let Some(books) = &mut self.books {
+                books.open.truncate(level + 1);
+                if let Some((_, message)) = books.take_false_announcement(self.writer.layout()) {
+                    return Err(io::Error::other(message));
+                }
+                books.open.truncate(level);
+            }
         }
         Ok(())
     }
@@ -123,18 +197,32 @@ impl Completer {
                 layout.is_trailer(child) && layout.children(Some(child)).next().is_none();
             let count = match own.fill_to {
                 Some(block) => books.lines.next_multiple_of(block) - books.lines,
-                None if is_trailer => u64::from(last.map_or(seen == 0, |last| last < child)),
+                None if is_trailer => {
+                    // Of the trailers that share a tag, one is enough.
+                    let alike = layout.siblings_of_same_tag(child);
+                    let is_missing = match last {
+                        Some(last) => last < child && !alike.contains(&last),
+                        None => alike.iter().all(|&one| books.seen[one] == 0),
+                    };
+                    u64::from(is_missing && alike.first() == Some(&child))
+                }
                 None if seen < own.min => {
                     return Err(io::Error::other(books.tell_of(&layout, child)));
                 }
                 None => 0,
             };
+            // A line that is made from nothing has no text for a variant's `match`.
+            let applies = |&variant: &usize| {
+                layout.nodes[variant].matchers.is_empty()
+                    && books.context.allows(&layout, variant) == Some(true)
+            };
+            let child = own.variants.iter().copied().find(applies).unwrap_or(child);
             for _ in 0..count {
                 let mut line = Vec::new();
                 self.writer
                     .line_of(child, &[], &mut line)
                     .map_err(|(_, why)| io::Error::other(why))?;
-                self.enter(child, line, true, out)?;
+                self.enter(child, line, Origin::Made, out)?;
             }
         }
         Ok(())
@@ -144,22 +232,30 @@ impl Completer {
         &mut self,
         node: usize,
         mut line: Vec<u8>,
-        is_new: bool,
+        origin: Origin,
         out: &mut dyn Write,
     ) -> io::Result<()> {
+        if origin == Origin::Copied {
+            self.check_summed_numbers(node, &line)?;
+        }
         let (Some(books), decoder) = (&mut self.books, &*self.writer.decoder) else {
             return Ok(());
         };
-        let (mut reader, before) =
-            (self.writer.reader(&line), decoder.layout.is_trailer(node).then(|| books.clone()));
+        let mut reader = self.writer.reader(&line);
+        reader.gather_repeats(decoder, node);
+        let totals = &decoder.layout.totals;
+        let holds = &decoder.layout.nodes[node].duties.holds;
+        let before = holds.iter().any(|&total| totals[total].closes(node)).then(|| books.clone());
         if books.enter(decoder, &mut reader, node) {
-            return Err(io::Error::other(books.tell_of(&decoder.layout, node)));
+            return Err(io::Error::other(
+                books.tell_of(&decoder.layout, decoder.layout.base(node)),
+            ));
         }
         let mut wrong = Vec::new();
-        for (total, due) in books.settle(&decoder.layout, node) {
+        for (total, due) in books.dues(&decoder.layout, node) {
             // A reference or check digit that is given is data, and is never corrected.
-            let is_due =
-                total.closes(node) || is_new && reader.text(decoder, node, total.field).is_empty();
+            let is_due = total.closes(node)
+                || origin == Origin::Made && reader.text(decoder, node, total.field).is_empty();
             if is_due && !due.is_met(decoder, &mut reader, total) {
                 wrong.push((total.field, due));
             }
@@ -178,8 +274,8 @@ impl Completer {
         if let Some(before) = before {
             *books = before;
             books.enter(decoder, &mut self.writer.reader(&line), node);
-            books.settle(&decoder.layout, node).for_each(drop);
         }
+        books.settle(&decoder.layout, node);
         self.write(&line, out)
     }
 

@@ -10,7 +10,8 @@ use recordmill_core::{
 };
 
 use super::field::{Field, Kind};
-use super::number::TYPED;
+use super::number::Mark;
+use super::survey::Survey;
 use super::{Layout, Node, stored};
 use crate::table::{
     Cell, Cells, Dialect, Form, Measure, check_width, raise_stray, trim_padding, trim_padding_end,
@@ -25,6 +26,12 @@ pub enum Shape {
     Bytes(Charset, Occurs),
 }
 
+impl Shape {
+    pub fn is_comma_separated(self) -> bool {
+        matches!(self, Self::Cells(dialect) if !dialect.typed && dialect.delimiter() == b",")
+    }
+}
+
 /// Which column of a header each field has.
 pub struct Binding {
     pub width: usize,
@@ -32,7 +39,7 @@ pub struct Binding {
     pub columns: Vec<Vec<usize>>,
 }
 
-/// A unit is one line, and its kind the node that takes it.
+/// A unit is one line, its kind the node that takes it, and its number the rows joined to it.
 pub struct LayoutDecoder {
     pub layout: Arc<Layout>,
     pub shape: Shape,
@@ -40,6 +47,7 @@ pub struct LayoutDecoder {
     pub most_columns: usize,
     /// Whether a line's first four characters are its tag.
     pub has_ids: bool,
+    pub survey: Arc<Survey>,
 }
 
 impl Decoder for LayoutDecoder {
@@ -57,7 +65,9 @@ impl Decoder for LayoutDecoder {
             } else {
                 tape.text.literal(&self.layout.nodes[node].opening);
             }
+            reader.joins = unit.number;
             reader.load(self, unit.span());
+            reader.gather_repeats(self, node);
             reader.write_fields(self, node, None, &mut tape.text, &mut tape.faults);
         }
     }
@@ -75,6 +85,10 @@ pub struct LineReader<'a> {
     line: Span,
     splitter: Option<Cells<'a>>,
     cells: Vec<Cell>,
+    /// How many continuation rows the line includes. It is set before the line is loaded.
+    pub joins: u32,
+    /// The cells of the field with `repeat`, as one text. It is absent if their count does not fit.
+    repeated: Option<Vec<u8>>,
     /// Finds what keeps a line from being cut and copied by bytes.
     special: Scanner<'a, 2>,
     blanks: Scanner<'a, 1>,
@@ -90,6 +104,8 @@ impl<'a> LineReader<'a> {
             line: 0..0,
             splitter: dialect.map(|dialect| Cells::new(input, dialect)),
             cells: Vec::new(),
+            joins: 0,
+            repeated: None,
             special: Scanner::new(input, *b"\"\\", Also::CONTROLS_AND_NON_ASCII),
             blanks: Scanner::new(input, *b" ", Also::NOTHING),
             continuations: Scanner::new(input, [], Also::CONTINUATIONS),
@@ -100,6 +116,64 @@ impl<'a> LineReader<'a> {
     #[inline]
     pub(super) fn load(&mut self, decoder: &LayoutDecoder, line: Span) {
         self.load_up_to(decoder.most_columns.saturating_add(1), line);
+        if self.joins > 0 {
+            self.remove_joins(decoder);
+        }
+    }
+
+    /// Takes the terminators and codes between the parts of a joined row out of its cells.
+    #[cold]
+    fn remove_joins(&mut self, decoder: &LayoutDecoder) {
+        let Some(terminated) = &decoder.layout.terminated else { return };
+        let mut left = self.joins;
+        for cell in &mut self.cells {
+            if left > 0
+                && let Some(own) = terminated.before_join(self.input, &cell.span)
+            {
+                cell.span = own;
+                left -= 1;
+            }
+        }
+    }
+
+    pub(super) fn cell_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// How many cells the node's field with `repeat` must take, if its count can be read.
+    pub(super) fn repeated_cells(&mut self, decoder: &LayoutDecoder, node: usize) -> Option<usize> {
+        let own = &decoder.layout.nodes[node];
+        let repeat = own.fields[own.repeating?].repeat?;
+        match self.text(decoder, node, repeat.count) {
+            b"" => Some(0),
+            text => str::from_utf8(text).ok()?.parse::<usize>().ok()?.checked_mul(repeat.cells),
+        }
+    }
+
+    /// Whether the row ends before some field of the node that is no `rest`.
+    pub(super) fn lacks_cells(&mut self, decoder: &LayoutDecoder, node: usize) -> bool {
+        let fields = &decoder.layout.nodes[node].fields;
+        let single = fields.iter().filter(|field| !field.rest && field.repeat.is_none()).count();
+        self.cells.len() < single.saturating_add(self.repeated_cells(decoder, node).unwrap_or(0))
+    }
+
+    /// Makes one cell of those that the node's field with `repeat` takes, so that each later field
+    /// finds its own. It is called once after the line is loaded.
+    #[inline]
+    pub(super) fn gather_repeats(&mut self, decoder: &LayoutDecoder, node: usize) {
+        let (Some(first), Shape::Cells(dialect)) =
+            (decoder.layout.nodes[node].repeating, decoder.shape)
+        else {
+            return;
+        };
+        let first = first.min(self.cells.len());
+        let left = self.cells.len() - first;
+        let count = self.repeated_cells(decoder, node).filter(|&count| count <= left);
+        let columns = first..first + count.unwrap_or(0);
+        let texts: Vec<_> = columns.clone().map(|column| self.cell(column).to_vec()).collect();
+        self.repeated = count.map(|_| texts.join(dialect.delimiter()));
+        let start = self.cells.get(first).map_or(self.line.end, |cell| cell.span.start);
+        self.cells.splice(columns, [Cell { span: start..start, form: Form::Plain }]);
     }
 
     /// Takes a line, and splits off no more than its first `cells`.
@@ -159,11 +233,30 @@ impl<'a> LineReader<'a> {
         node: usize,
         field: usize,
     ) -> Option<BigDecimal> {
-        let hint = match (decoder.shape, self.cells.get(decoder.column(node, field))) {
-            (Shape::Cells(dialect), Some(cell)) => hint(dialect, self.input, cell),
-            _ => 0,
-        };
-        decoder.layout.nodes[node].fields[field].number(self.text(decoder, node, field), hint)
+        let mark = self.mark(decoder, node, field);
+        decoder.layout.nodes[node].fields[field].number(self.text(decoder, node, field), mark)
+    }
+
+    pub(super) fn is_ambiguous(
+        &mut self,
+        decoder: &LayoutDecoder,
+        node: usize,
+        field: usize,
+    ) -> bool {
+        let mark = self.mark(decoder, node, field);
+        decoder.layout.nodes[node].fields[field].is_ambiguous(self.text(decoder, node, field), mark)
+    }
+
+    /// What a field's surroundings say of its decimal mark.
+    #[inline]
+    pub(super) fn mark(&self, decoder: &LayoutDecoder, node: usize, field: usize) -> Mark {
+        if let Shape::Cells(Dialect { typed: true, .. }) = decoder.shape
+            && let Some(cell) = self.cells.get(decoder.column(node, field))
+            && !typed::is_text(self.input, cell)
+        {
+            return Mark::Typed;
+        }
+        decoder.survey.mark(node, field)
     }
 
     /// Adds the fields as members, each with a comma before it, under `keys` or their own.
@@ -177,8 +270,9 @@ impl<'a> LineReader<'a> {
         faults: &mut Faults,
     ) {
         let node = &decoder.layout.nodes[index];
+        let marks = decoder.survey.marks(index);
         let mut writer =
-            Writer { input: self.input, line: self.line.clone(), node, keys, out, faults };
+            Writer { input: self.input, line: self.line.clone(), node, keys, marks, out, faults };
         match decoder.shape {
             Shape::Bytes(charset, occurs) => self.write_bytes(charset, occurs, &mut writer),
             Shape::Cells(dialect) if node.fields.is_empty() && dialect.typed => {
@@ -238,7 +332,7 @@ impl<'a> LineReader<'a> {
                     "is cut short by the line's end",
                 );
             }
-            writer.value(index, field, at, text, 0);
+            writer.value(index, field, at, text);
             at += len;
         }
         writer.refuse_extra(at..end);
@@ -299,7 +393,7 @@ impl<'a> LineReader<'a> {
         for (index, field) in node.fields.iter().enumerate().filter(|_| node.items.is_none()) {
             let span = within(&self.line, field.start, field);
             match stored::read(field, &self.input[span.clone()], charset, &mut self.scratch) {
-                Ok(()) => writer.value(index, field, span.start, &self.scratch, 0),
+                Ok(()) => writer.value(index, field, span.start, &self.scratch),
                 Err((code, what)) => writer.raise_stored(code, field, span, what),
             }
             len += field.width.unwrap_or(0);
@@ -319,6 +413,10 @@ impl<'a> LineReader<'a> {
         let Some(splitter) = &self.splitter else { return };
         for (index, field) in writer.node.fields.iter().enumerate() {
             let Some(cell) = self.cells.get(decoder.column(node, index)) else { continue };
+            if field.repeat.is_some() {
+                writer.repeats(index, field, cell.span.start, self.repeated.as_deref());
+                continue;
+            }
             if dialect.typed {
                 typed::check(
                     self.input,
@@ -334,20 +432,16 @@ impl<'a> LineReader<'a> {
                     field,
                     start,
                     self.input[start..self.line.end].trim_ascii_end(),
-                    0,
                 );
             }
             let text = splitter.text(cell, &mut self.scratch);
             match (cell.form, &field.kind) {
                 _ if text.trim_ascii_start().is_empty() => continue,
                 (Form::Plain, Kind::Text) => writer.plain(index, field, cell.span.clone()),
-                _ => writer.value(
-                    index,
-                    field,
-                    cell.span.start,
-                    text,
-                    hint(dialect, self.input, cell),
-                ),
+                _ if dialect.typed && !typed::is_text(self.input, cell) => {
+                    writer.value_with(Mark::Typed, index, field, cell.span.start, text)
+                }
+                _ => writer.value(index, field, cell.span.start, text),
             }
             if cell.form == Form::Stray {
                 raise_stray(self.input, &self.line, cell, writer.faults);
@@ -375,7 +469,14 @@ impl<'a> LineReader<'a> {
             };
             let filled =
                 self.cells.iter().skip(taken).find(is_filled).map(|cell| cell.span.clone());
-            filled.into_iter().for_each(|cell| writer.refuse_extra(cell));
+            let Some(extra) = filled else { return };
+            // A row that is longer than its like has most likely lost the quotes round a cell.
+            match decoder.survey.usual_cells(node).filter(|_| !dialect.typed) {
+                Some(usual) if self.cells.len() > usual.max(taken) => {
+                    writer.refuse_long_row(extra.start, self.cells.len(), usual.max(taken))
+                }
+                _ => writer.refuse_extra(extra),
+            }
         }
     }
 
@@ -393,15 +494,6 @@ impl LayoutDecoder {
     }
 }
 
-/// What the cell's surroundings tell of its decimal mark.
-fn hint(dialect: Dialect, input: &[u8], cell: &Cell) -> u8 {
-    match dialect.typed {
-        true if typed::is_text(input, cell) => 0,
-        true => TYPED,
-        false => dialect.delimiter()[0],
-    }
-}
-
 /// The bytes of a field that begins `offset` into `record`, as far as the record has them.
 pub(super) fn within(record: &Span, offset: usize, field: &Field) -> Span {
     let start = record.end.min(record.start + offset);
@@ -413,6 +505,8 @@ pub(super) struct Writer<'a> {
     pub line: Span,
     node: &'a Node,
     keys: Option<&'a [Literal]>,
+    /// By field. It is empty if nothing is known.
+    marks: &'a [Mark],
     pub out: &'a mut Json,
     faults: &'a mut Faults,
 }
@@ -426,10 +520,37 @@ impl Writer<'_> {
         self.out.byte(b'"');
     }
 
-    fn value(&mut self, index: usize, field: &Field, at: usize, text: &[u8], delimiter: u8) {
+    #[inline]
+    fn value(&mut self, index: usize, field: &Field, at: usize, text: &[u8]) {
+        let mark = self.marks.get(index).copied().unwrap_or_default();
+        self.value_with(mark, index, field, at, text);
+    }
+
+    fn repeats(&mut self, index: usize, field: &Field, at: usize, text: Option<&[u8]>) {
+        match text {
+            Some(text) => self.value(index, field, at, text),
+            None => self.tell(Code::FieldOccurs, &field.name, at, || {
+                format!(
+                    "the row does not have the cells that the count of `{}` calls for",
+                    field.name
+                )
+            }),
+        }
+    }
+
+    #[cold]
+    fn refuse_long_row(&mut self, at: usize, cells: usize, usual: usize) {
+        self.faults.raise(Code::CsvLongRow, Place::within(&self.line, at), || {
+            let name = &self.node.name;
+            let message = format!("the row has {cells} cells, and others of `{name}` have {usual}");
+            Detail::from(message).segment(name.as_bytes(), None)
+        });
+    }
+
+    fn value_with(&mut self, mark: Mark, index: usize, field: &Field, at: usize, text: &[u8]) {
         let key = self.keys.map_or(&field.key, |keys| &keys[index]);
         if !text.is_empty()
-            && let Some((code, what)) = field.write(key, text, delimiter, self.out)
+            && let Some((code, what)) = field.write(key, text, mark, self.out)
         {
             self.raise(code, field, at, text, &what);
         }

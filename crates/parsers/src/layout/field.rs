@@ -1,12 +1,19 @@
 //! A layout's field, and how its text becomes a value.
 
 use recordmill_core::decimal::{self, BigDecimal};
-use recordmill_core::settings::{self, DecimalMark, FieldType, Floats, Invalid, Sign, Usage};
+use recordmill_core::settings::{
+    self, Announces, DecimalMark, FieldType, Floats, Invalid, Sign, Usage,
+};
 use recordmill_core::{Code, Json, Literal, Span};
+use regex::bytes::Regex;
 use toml::Spanned;
 
 use super::date::DateFormat;
-use super::number::{NumberFormat, Reading};
+use super::number::{Mark, NumberFormat, Reading};
+
+/// What is said of a number with a lone separator before three digits.
+pub const AMBIGUOUS: &str =
+    "may have a decimal mark or a thousands separator; `decimal_mark` must say which";
 
 #[derive(Clone, Default)]
 pub enum Kind {
@@ -14,6 +21,15 @@ pub enum Kind {
     Text,
     Number(NumberFormat),
     Date(DateFormat),
+}
+
+/// Says how many cells a field takes.
+#[derive(Clone, Copy)]
+pub struct Repeat {
+    /// The earlier field that holds the number of repetitions.
+    pub count: usize,
+    /// The cells of one repetition.
+    pub cells: usize,
 }
 
 #[derive(Clone, Default)]
@@ -26,6 +42,10 @@ pub struct Field {
     pub start: usize,
     /// Whether it takes all cells that are left.
     pub rest: bool,
+    pub repeat: Option<Repeat>,
+    pub announces: Option<Announces>,
+    /// What a value must fit to be written.
+    pub pattern: Option<Regex>,
     pub kind: Kind,
     pub usage: Usage,
     pub floats: Floats,
@@ -68,7 +88,11 @@ impl Field {
             if field.rest && (fields.len() + 1 < written.len() || field.width.is_some()) {
                 return Err(invalid("`rest` is for the last field of a row, with no width".into()));
             }
+            let pattern = field.pattern.as_deref().map(Regex::new).transpose();
             fields.push(Self {
+                repeat: Repeat::new(field, &fields, input).map_err(invalid)?,
+                announces: field.announces,
+                pattern: pattern.map_err(|error| invalid(error.to_string()))?,
                 start: fields.last().map_or(0, |last| last.start + last.width.unwrap_or(0)),
                 rest: field.rest,
                 usage: field.usage,
@@ -88,22 +112,27 @@ impl Field {
         Ok(fields)
     }
 
-    /// The value of `text`, if it is a number.
-    pub fn number(&self, text: &[u8], delimiter: u8) -> Option<BigDecimal> {
+    /// The value of `text`, if it is a number beyond doubt.
+    pub fn number(&self, text: &[u8], mark: Mark) -> Option<BigDecimal> {
         let Kind::Number(format) = &self.kind else { return decimal::parse(text) };
         let mut value = Json::default();
         let read =
-            !text.is_empty() && !matches!(format.write(text, delimiter, &mut value), Reading::None);
+            !text.is_empty() && matches!(format.write(text, mark, &mut value), Reading::Certain);
         decimal::parse(value.as_bytes()).filter(|_| read)
     }
 
+    pub fn is_ambiguous(&self, text: &[u8], mark: Mark) -> bool {
+        let Kind::Number(format) = &self.kind else { return false };
+        matches!(format.write(text, mark, &mut Json::default()), Reading::Ambiguous)
+    }
+
     /// Adds `text`, which is not blank, under `key`. What does not fit the type is written as
-    /// text, and the result says what is wrong. `delimiter` hints at the writer's decimal mark.
+    /// text, and the result says what is wrong.
     pub fn write(
         &self,
         key: &Literal,
         text: &[u8],
-        delimiter: u8,
+        mark: Mark,
         out: &mut Json,
     ) -> Option<(Code, String)> {
         let start = out.len();
@@ -113,19 +142,21 @@ impl Field {
                 out.string(text);
                 return None;
             }
-            Kind::Number(format) => match format.write(text.trim_ascii(), delimiter, out) {
-                Reading::Certain => return None,
-                Reading::Doubtful => {
-                    let value =
-                        String::from_utf8_lossy(&out.as_bytes()[start + key.as_bytes().len()..]);
-                    let what = format!(
-                        "may have a decimal mark or a thousands separator, and is read as {value}"
-                    );
-                    return Some((Code::FieldAmbiguousNumber, what));
-                }
-                Reading::None if format.integer => (Code::FieldNumber, "is no integer".into()),
-                Reading::None => (Code::FieldNumber, "is no decimal number".into()),
-            },
+            Kind::Number(format) => {
+                let value = out.len();
+                let is_unsigned = self.sign == Some(Sign::None);
+                let fault = match format.write(text.trim_ascii(), mark, out) {
+                    Reading::Certain if is_unsigned && out.as_bytes()[value] == b'-' => {
+                        (Code::FieldNumber, "is negative, and the field has no sign")
+                    }
+                    Reading::Certain => return None,
+                    Reading::Ambiguous => (Code::FieldAmbiguousNumber, AMBIGUOUS),
+                    Reading::None if format.integer => (Code::FieldNumber, "is no integer"),
+                    Reading::None => (Code::FieldNumber, "is no decimal number"),
+                };
+                out.truncate(value);
+                (fault.0, fault.1.into())
+            }
             Kind::Date(format) if format.write(text.trim_ascii(), out) => return None,
             Kind::Date(_) if DateFormat::is_unset(text) => {
                 out.truncate(start);
@@ -137,6 +168,27 @@ impl Field {
         };
         out.string(text);
         Some((code, what))
+    }
+}
+
+impl Repeat {
+    fn new(
+        field: &settings::Field,
+        earlier: &[Field],
+        input: &settings::Input,
+    ) -> Result<Option<Self>, String> {
+        let Some(repeat) = &field.repeat else { return Ok(None) };
+        let is_plain = field.kind == FieldType::Text && field.width.is_none() && !field.rest;
+        let is_first = earlier.iter().all(|other| other.repeat.is_none());
+        if !is_plain || !is_first || input.header == Some(true) {
+            return Err(
+                "`repeat` is for one text field of a row, in a table without a header".into()
+            );
+        }
+        let Some(count) = earlier.iter().position(|other| other.name == repeat.count) else {
+            return Err(format!("no field before it is named `{}`", repeat.count));
+        };
+        Ok(Some(Self { count, cells: repeat.cells.map_or(1, |cells| cells.get() as usize) }))
     }
 }
 

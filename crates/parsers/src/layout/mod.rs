@@ -1,18 +1,23 @@
 //! Layouts: named nodes with typed fields, for delimited and fixed-length text.
 
+mod announcement;
 mod books;
 mod boundary;
 mod completer;
 mod copybook;
 mod date;
 mod decoder;
+mod doubt;
 mod field;
 mod matcher;
 mod number;
 mod render;
 mod router;
 mod stored;
+mod survey;
+mod terminated;
 mod total;
+mod variant;
 
 use std::sync::Arc;
 
@@ -29,7 +34,10 @@ use field::Field;
 use matcher::Matcher;
 pub use render::{Flaw, LineWriter};
 pub use router::Router;
-use total::Total;
+pub use survey::frame_sample;
+use terminated::Terminated;
+use toml::Spanned;
+use total::{Duties, Total};
 
 pub struct Layout {
     nodes: Vec<Node>,
@@ -38,6 +46,8 @@ pub struct Layout {
     /// Whether any field has a width.
     pub has_widths: bool,
     totals: Vec<Total>,
+    /// Set where rows share a line, or go on in the next.
+    terminated: Option<Terminated>,
 }
 
 #[derive(Default)]
@@ -56,9 +66,25 @@ struct Node {
     fields: Vec<Field>,
     /// The nodes that may take the line after one of this node, nearest first.
     followers: Vec<usize>,
+    /// The active nodes that stand directly under it.
+    children: Vec<usize>,
     /// How often it may stand under one parent.
     min: u64,
     max: Option<u64>,
+    /// For a trailer that is required by default: the nodes of its tag, of which one must come.
+    alternatives: Vec<usize>,
+    duties: Duties,
+    /// The node that it is a variant of.
+    variant_of: Option<usize>,
+    /// Its active variants, in the order in which they are tried.
+    variants: Vec<usize>,
+    has_when: bool,
+    /// The conditions of variants that its lines decide.
+    tests: Vec<variant::Test>,
+    /// The fields that announce the lines under its own.
+    announcing: Vec<usize>,
+    /// The field that takes as many cells as an earlier one says.
+    repeating: Option<usize>,
     /// A writer repeats it until the number of lines is a multiple of this.
     fill_to: Option<u64>,
     /// A copybook's record. `fields` then holds only those at a fixed place, for the rules.
@@ -77,7 +103,7 @@ impl Node {
 
 impl Layout {
     pub fn new(settings: &Settings) -> Result<Self, Invalid> {
-        let written = &settings.nodes;
+        let written = &variant::with_inherited_keys(&settings.nodes)?;
         let mut nodes = Vec::new();
         for (index, node) in written.iter().enumerate() {
             let name = node.name.get_ref();
@@ -87,17 +113,24 @@ impl Layout {
             let at_node = |message: String| {
                 Invalid::at(node.name.span(), format!("node `{name}`: {message}"))
             };
-            if node.max.is_some_and(|max| max < node.min) {
+            if node.max.is_some_and(|max| max < node.min.unwrap_or(0)) {
                 return Err(at_node("`max` is below `min`".into()));
             }
             let matchers = node.matches.iter().map(Matcher::new).collect::<Result<_, _>>();
+            let fields = Field::all(&node.fields, &settings.input)?;
+            let announces = |&field: &usize| fields[field].announces.is_some();
+            let find = |name| node_named(name, written);
             nodes.push(Node {
-                parent: parent_of(node, written)?,
+                parent: node.parent.as_ref().map(find).transpose()?,
+                variant_of: node.variant_of.as_ref().map(find).transpose()?,
+                has_when: node.when.is_some(),
+                announcing: (0..fields.len()).filter(announces).collect(),
+                repeating: fields.iter().position(|field| field.repeat.is_some()),
                 active: node.active.unwrap_or(true),
                 new_record: node.new_record,
                 matchers: matchers.map_err(at_node)?,
-                fields: Field::all(&node.fields, &settings.input)?,
-                min: node.min,
+                fields,
+                min: node.min.unwrap_or(0),
                 max: node.max,
                 fill_to: node.fill_to.map(|lines| lines.get().into()),
                 ..Node::named(name, node.tag.as_ref().unwrap_or(name))
@@ -113,6 +146,12 @@ impl Layout {
         }
         let mut layout = Self::of(nodes);
         layout.totals = Total::all(&layout, written)?;
+        layout.terminated = Terminated::new(&settings.input)?;
+        layout.require_trailers(written);
+        variant::add_tests(&mut layout, written)?;
+        for node in 0..layout.nodes.len() {
+            layout.nodes[node].duties = Duties::of(&layout, node);
+        }
         Ok(layout)
     }
 
@@ -150,20 +189,64 @@ impl Layout {
             node.items.is_some() || node.fields.iter().any(|field| field.width.is_some())
         };
         let has_widths = nodes.iter().any(has_widths);
-        let mut layout = Self { nodes, first: Vec::new(), has_widths, totals: Vec::new() };
+        let mut layout =
+            Self { nodes, first: Vec::new(), has_widths, totals: Vec::new(), terminated: None };
         for index in 0..layout.nodes.len() {
-            let parents = layout.lineage(index).map(Some).chain([None]);
-            let followers = parents.flat_map(|parent| layout.children(parent)).collect();
-            let depth = layout.lineage(index).count() - 1;
-            (layout.nodes[index].depth, layout.nodes[index].followers) = (depth, followers);
+            let node = &layout.nodes[index];
+            match (node.variant_of, node.parent) {
+                _ if !node.active => {}
+                (Some(base), _) => layout.nodes[base].variants.push(index),
+                (None, Some(parent)) => layout.nodes[parent].children.push(index),
+                (None, None) => layout.first.push(index),
+            }
         }
-        layout.first = layout.children(None).collect();
+        for index in 0..layout.nodes.len() {
+            let parents = layout.lineage(layout.base(index)).map(Some).chain([None]);
+            let followers = parents.flat_map(|parent| layout.children(parent)).collect();
+            layout.nodes[index].followers = followers;
+            layout.nodes[index].depth = layout.lineage(index).count() - 1;
+        }
         layout
+    }
+
+    /// Makes each trailer with a count or total required, unless a `min` is written for its tag.
+    fn require_trailers(&mut self, written: &[settings::Node]) {
+        for node in 0..self.nodes.len() {
+            let alike = self.siblings_of_same_tag(node);
+            let has_totals = alike.iter().any(|&one| self.has_totals(one));
+            let has_bounds =
+                |&one: &usize| written[one].min.is_some() || written[one].max == Some(0);
+            if alike.first() == Some(&node) && has_totals && !alike.iter().any(has_bounds) {
+                self.nodes[node].alternatives = alike;
+            }
+        }
+    }
+
+    /// The active nodes that have this node's parent and tag, itself included.
+    fn siblings_of_same_tag(&self, node: usize) -> Vec<usize> {
+        let own = &self.nodes[node];
+        self.children(own.parent).filter(|&other| self.nodes[other].tag == own.tag).collect()
+    }
+
+    /// The node itself, or the one that it is a variant of.
+    #[inline]
+    fn base(&self, node: usize) -> usize {
+        self.nodes[node].variant_of.unwrap_or(node)
+    }
+
+    /// The node, then its variants.
+    fn with_variants(&self, node: usize) -> impl Iterator<Item = usize> {
+        std::iter::once(node).chain(self.nodes[node].variants.iter().copied())
+    }
+
+    /// Whether the node, or a variant of it, counts or sums up other lines.
+    fn has_totals(&self, node: usize) -> bool {
+        self.with_variants(node).any(|one| self.totals.iter().any(|total| total.closes(one)))
     }
 
     /// Whether a line of the node only sums up others, or fills a block.
     fn is_trailer(&self, node: usize) -> bool {
-        self.nodes[node].fill_to.is_some() || self.totals.iter().any(|total| total.closes(node))
+        self.nodes[node].fill_to.is_some() || self.has_totals(node)
     }
 
     /// The node, then its parent, and so on.
@@ -172,16 +255,19 @@ impl Layout {
     }
 
     fn children(&self, parent: Option<usize>) -> impl Iterator<Item = usize> {
-        (0..self.nodes.len())
-            .filter(move |&node| self.nodes[node].parent == parent && self.nodes[node].active)
+        parent.map_or(&self.first, |parent| &self.nodes[parent].children).iter().copied()
     }
 }
 
-fn parent_of(node: &settings::Node, all: &[settings::Node]) -> Result<Option<usize>, Invalid> {
-    let Some(parent) = &node.parent else { return Ok(None) };
-    all.iter().position(|other| other.name == *parent).map(Some).ok_or_else(|| {
-        let nearest =
-            did_you_mean(parent.get_ref(), all.iter().map(|other| other.name.get_ref().as_str()));
-        Invalid::at(parent.span(), format!("no node is named `{}`{nearest}", parent.get_ref()))
-    })
+/// Finds the node that `parent` or `variant_of` names.
+fn node_named(name: &Spanned<String>, all: &[settings::Node]) -> Result<usize, Invalid> {
+    let message = match all.iter().position(|other| other.name == *name) {
+        Some(node) if all[node].variant_of.is_none() => return Ok(node),
+        Some(_) => format!("`{}` is a variant; name its node instead", name.get_ref()),
+        None => {
+            let names = all.iter().map(|other| other.name.get_ref().as_str());
+            format!("no node is named `{}`{}", name.get_ref(), did_you_mean(name.get_ref(), names))
+        }
+    };
+    Err(Invalid::at(name.span(), message))
 }

@@ -4,8 +4,29 @@ use recordmill_core::Json;
 
 const LONGEST: usize = 256;
 
-/// In place of a delimiter: the number is a typed value, so its mark is a point.
-pub const TYPED: u8 = b'.';
+/// What a value's surroundings say of its decimal mark.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mark {
+    #[default]
+    Unknown,
+    Point,
+    Comma,
+    /// The column has values of both kinds.
+    Mixed,
+    /// The value is a workbook's or database's number, so it has a point and no implied places.
+    Typed,
+}
+
+impl Mark {
+    /// What two pieces of evidence say together.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Unknown, known) | (known, Self::Unknown) => known,
+            _ if self == other => self,
+            _ => Self::Mixed,
+        }
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct NumberFormat {
@@ -20,24 +41,24 @@ pub struct NumberFormat {
 
 pub enum Reading {
     Certain,
-    /// The one separator could be of either kind.
-    Doubtful,
+    /// The one separator could be of either kind, so what was written must not be used.
+    Ambiguous,
     /// Nothing was written.
     None,
 }
 
 impl NumberFormat {
-    pub fn write(&self, text: &[u8], delimiter: u8, out: &mut Json) -> Reading {
-        if self.zeros > 0 || delimiter == TYPED {
-            let (start, mark) = (out.len(), self.mark.filter(|_| delimiter != TYPED));
+    pub fn write(&self, text: &[u8], hint: Mark, out: &mut Json) -> Reading {
+        if self.zeros > 0 || hint == Mark::Typed {
+            let (start, mark) = (out.len(), self.mark.filter(|_| hint != Mark::Typed));
             // A typed number has its decimal places already.
             let plain = Self {
                 zeros: 0,
                 mark: mark.or(Some(b'.')),
-                scale: if delimiter == TYPED { 0 } else { self.scale },
+                scale: if hint == Mark::Typed { 0 } else { self.scale },
                 ..*self
             };
-            let reading = plain.write(text, 0, out);
+            let reading = plain.write(text, Mark::Unknown, out);
             if out.as_bytes()[start..].iter().any(|digit| matches!(digit, b'1'..=b'9')) {
                 (0..self.zeros).for_each(|_| out.byte(b'0'));
             }
@@ -52,7 +73,13 @@ impl NumberFormat {
         } else {
             split_exponent(text)
         };
-        match self.write_general(digits, delimiter, out) {
+        // Digits before an exponent are never grouped, so a separator among them is the mark.
+        let hint = match exponent {
+            [] => hint,
+            _ if digits.contains(&b',') => Mark::Comma,
+            _ => Mark::Point,
+        };
+        match self.write_general(digits, hint, out) {
             Some(reading) => {
                 out.raw(exponent);
                 reading
@@ -61,7 +88,23 @@ impl NumberFormat {
         }
     }
 
-    fn write_general(&self, text: &[u8], delimiter: u8, out: &mut Json) -> Option<Reading> {
+    /// The decimal mark that `text` shows, if it is a number under only one of the two.
+    pub fn mark_shown_by(&self, text: &[u8]) -> Mark {
+        if memchr::memchr2(b'.', b',', text).is_none() {
+            return Mark::Unknown;
+        }
+        let is_number_with = |mark| {
+            let format = Self { mark: Some(mark), ..*self };
+            !matches!(format.write(text, Mark::Unknown, &mut Json::default()), Reading::None)
+        };
+        match (is_number_with(b'.'), is_number_with(b',')) {
+            (true, false) => Mark::Point,
+            (false, true) => Mark::Comma,
+            _ => Mark::Unknown,
+        }
+    }
+
+    fn write_general(&self, text: &[u8], hint: Mark, out: &mut Json) -> Option<Reading> {
         let mut buffer = [0; LONGEST];
         let (mut negative, text) = without_sign(text);
         let text = normalise(text, &mut buffer)?;
@@ -71,7 +114,7 @@ impl NumberFormat {
                 (text[at], negative) = (digit, negative | minus);
             }
         }
-        let (mark, doubtful) = self.find_mark(text, delimiter);
+        let (mark, doubtful) = self.find_mark(text, hint);
         let (whole, fraction) = text.split_at_mut(mark.unwrap_or(text.len()));
         let grouped = !whole.iter().all(u8::is_ascii_digit);
         let whole = if grouped { ungroup(whole, self.mark)? } else { whole };
@@ -89,11 +132,11 @@ impl NumberFormat {
             out.byte(b'.');
             out.raw(fraction);
         }
-        Some(if doubtful { Reading::Doubtful } else { Reading::Certain })
+        Some(if doubtful { Reading::Ambiguous } else { Reading::Certain })
     }
 
-    /// The place of the decimal mark, and whether that is a guess.
-    fn find_mark(&self, text: &[u8], delimiter: u8) -> (Option<usize>, bool) {
+    /// The place of the decimal mark, and whether it might group thousands instead.
+    fn find_mark(&self, text: &[u8], hint: Mark) -> (Option<usize>, bool) {
         if let Some(mark) = self.mark {
             return (text.iter().position(|&byte| byte == mark), false);
         }
@@ -106,13 +149,13 @@ impl NumberFormat {
         }
         let could_group =
             matches!(before, [b'1'..=b'9', rest @ ..] if rest.len() < 3) && after.len() == 3;
-        match (could_group, sign, delimiter) {
-            (false, ..) => (Some(at), false),
-            _ if self.integer => (None, after == b"000"),
-            // A spreadsheet separates by semicolons where the comma is the decimal mark.
-            (_, b'.', _) => (Some(at), delimiter == b';'),
-            (_, _, b',') => (None, true),
-            _ => (Some(at), true),
+        match hint {
+            _ if !could_group => (Some(at), false),
+            Mark::Point | Mark::Typed => (Some(at).filter(|_| sign == b'.'), false),
+            Mark::Comma => (Some(at).filter(|_| sign == b','), false),
+            // Only as grouped thousands is `1.234` an integer.
+            Mark::Unknown if self.integer && after != b"000" => (None, false),
+            Mark::Unknown | Mark::Mixed => (Some(at), true),
         }
     }
 }

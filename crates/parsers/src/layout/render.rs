@@ -4,12 +4,16 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use recordmill_core::settings::{Align, Sign, Widths};
-use recordmill_core::{Charset, Code, decimal, did_you_mean, quoted, same_name};
+use recordmill_core::{Charset, Code, counted, decimal, did_you_mean, quoted, same_name};
 
+use super::announcement::Announcer;
 use super::decoder::LayoutDecoder;
 use super::field::{Field, Kind};
 use super::number::NumberFormat;
-use super::{Layout, LineReader, Node, Shape};
+use super::survey::Survey;
+use super::total::{Formula, check_digit};
+use super::variant::Context;
+use super::{Layout, LineReader, Matcher, Node, Shape};
 use crate::Rules;
 use crate::table::{Cells, Dialect, Measure};
 
@@ -29,6 +33,11 @@ pub struct LineWriter {
     pub(super) record_length: Option<usize>,
     /// For each field of the present line, which member it takes.
     taken: Vec<Option<usize>>,
+    /// How many cells the present line's field with `repeat` was given.
+    taken_cells: usize,
+    /// Which variants the lines of the present record call for.
+    context: Context,
+    pub(super) announcer: Announcer,
 }
 
 impl LineWriter {
@@ -51,11 +60,12 @@ impl LineWriter {
             Shape::Cells(Dialect::new(delimiter, quote))
         };
         let defaults = |node: &Node| {
-            (0..node.fields.len()).map(|field| default_of(node, field, layout.has_widths)).collect()
+            (0..node.fields.len()).map(|field| default_of(&layout, node, field)).collect()
         };
         Ok(Self {
             defaults: layout.nodes.iter().map(defaults).collect(),
             decoder: Arc::new(LayoutDecoder {
+                survey: Arc::new(Survey::of_own_lines(&layout)),
                 layout,
                 shape,
                 binding: None,
@@ -66,6 +76,9 @@ impl LineWriter {
             terminator: input.terminator.and_then(|sign| sign.0),
             record_length: input.record_length.map(|length| length.get() as usize),
             taken: Vec::new(),
+            taken_cells: 0,
+            context: Context::default(),
+            announcer: Announcer::default(),
         })
     }
 
@@ -75,6 +88,7 @@ impl LineWriter {
             decoder: Arc::new(LayoutDecoder {
                 layout: self.decoder.layout.clone(),
                 binding: None,
+                survey: self.decoder.survey.clone(),
                 ..*self.decoder
             }),
             ..self.clone()
@@ -94,6 +108,12 @@ impl LineWriter {
         Ok(line)
     }
 
+    /// Forgets the lines of the record before.
+    pub fn begin_record(&mut self) {
+        self.context.clear();
+        self.announcer.clear();
+    }
+
     /// Adds a line of the node that has this tag, and returns that node. Without a parent, any will do.
     pub fn line(
         &mut self,
@@ -102,7 +122,9 @@ impl LineWriter {
         members: &[Member<'_>],
         out: &mut Vec<u8>,
     ) -> Result<usize, Flaw> {
-        let (decoder, start, mut flaw) = (self.decoder.clone(), out.len(), None);
+        let decoder = self.decoder.clone();
+        let parent = parent.map(|parent| decoder.layout.base(parent));
+        let mut flaw = None;
         let nodes = &decoder.layout.nodes;
         let is_named = |&node: &usize| {
             tag.is_empty()
@@ -110,18 +132,13 @@ impl LineWriter {
                 || nodes[node].name.as_bytes() == tag
         };
         let children = decoder.layout.children(parent);
-        let others =
-            (0..nodes.len()).filter(|&node| parent.is_none() && nodes[node].parent.is_some());
+        let is_nested = |node: &Node| node.parent.is_some() && node.variant_of.is_none();
+        let others = (0..nodes.len()).filter(|&node| parent.is_none() && is_nested(&nodes[node]));
         for node in children.chain(others).filter(is_named) {
-            match self.line_of(node, members, out) {
-                Ok(()) => return Ok(node),
-                // A value that does not fit tells more than a field that another node of the tag lacks.
-                Err(why) if flaw.as_ref().is_none_or(|(code, _)| *code == Code::WriteShape) => {
-                    flaw = Some(why)
-                }
-                Err(_) => {}
+            match self.line_of_any_variant(node, members, out) {
+                Ok(variant) => return Ok(variant),
+                Err(why) => keep_most_telling(&mut flaw, why),
             }
-            out.truncate(start);
         }
         Err(flaw.unwrap_or_else(|| {
             let (tag, under) = (
@@ -139,27 +156,120 @@ impl LineWriter {
         }))
     }
 
+    /// Adds a line of `node`, by the variant that a reader would give it to, and returns that.
+    pub fn line_of_any_variant(
+        &mut self,
+        node: usize,
+        members: &[Member<'_>],
+        out: &mut Vec<u8>,
+    ) -> Result<usize, Flaw> {
+        let decoder = self.decoder.clone();
+        let layout = &*decoder.layout;
+        let node = layout.base(node);
+        let variants = || layout.nodes[node].variants.iter().copied();
+        let start = out.len();
+        let mut flaw = None;
+        // A variant whose `when` depends on an earlier record is the last resort.
+        let allowed = variants().chain([node]).map(|one| (one, Some(true)));
+        for (candidate, wanted) in allowed.chain(variants().map(|one| (one, None))) {
+            if self.context.allows(layout, candidate) != wanted {
+                continue;
+            }
+            let made = self.line_of(candidate, members, out);
+            match made.and_then(|()| self.check_line(candidate, &out[start..])) {
+                Ok(()) => return Ok(candidate),
+                Err(why) => keep_most_telling(&mut flaw, why),
+            }
+            out.truncate(start);
+            if wanted.is_some() && layout.nodes[candidate].matchers.is_empty() && candidate != node
+            {
+                // This variant takes every line here, so no other could be read back.
+                break;
+            }
+        }
+        Err(flaw.unwrap_or((Code::WriteShape, "no variant fits".into())))
+    }
+
+    /// Checks that a reader would take the line as it is meant, and notes it in the context.
+    fn check_line(&mut self, index: usize, line: &[u8]) -> Result<(), Flaw> {
+        let decoder = &*self.decoder;
+        let layout = &*decoder.layout;
+        let node = &layout.nodes[index];
+        let base = layout.base(index);
+        let mut reader = self.reader(line);
+        if !reader.fits(decoder.shape, node) || !reader.fits(decoder.shape, &layout.nodes[base]) {
+            let message = format!("{} does not fit the `match` of `{}`", quoted(line), node.name);
+            return Err((Code::WriteShape, message));
+        }
+        let mut earlier = layout.children(node.parent).take_while(|&other| other < base);
+        let rival = earlier.find(|&other| {
+            let other = &layout.nodes[other];
+            other.tag == node.tag && !other.matchers.is_empty() && reader.fits(decoder.shape, other)
+        });
+        let taker = rival.unwrap_or_else(|| self.context.choose(decoder, &mut reader, base));
+        let is_undecided = rival.is_none() && self.context.allows(layout, index).is_none();
+        if taker != index && !is_undecided {
+            let taker = &layout.nodes[taker].name;
+            let message = format!("{} is a `{taker}`, but lacks the fields of one", quoted(line));
+            return Err((Code::WriteShape, message));
+        }
+        if let Some(field) = node.repeating {
+            let given = self.taken_cells;
+            let due = reader.repeated_cells(decoder, index);
+            if due != Some(given) {
+                let (name, cells) = (&node.fields[field].name, counted(given as u64, "cell"));
+                return Err((
+                    Code::WriteValue,
+                    format!("`{name}` has {cells}, which does not fit its count"),
+                ));
+            }
+        }
+        for &total in &node.duties.holds {
+            let total = &layout.totals[total];
+            let Formula::CheckDigit(weights) = &total.formula else { continue };
+            let of = total.sources[0].field;
+            let due = check_digit(reader.text(decoder, index, of), weights);
+            let given = reader.text(decoder, index, total.field);
+            if !given.is_empty() && given != [b'0' + due] {
+                let what =
+                    format!("does not fit `{}`, whose check digit is {due}", node.fields[of].name);
+                return Err(misfit(&node.fields[total.field], given, &what));
+            }
+        }
+        self.context.note(decoder, &mut reader, index);
+        Ok(())
+    }
+
     /// The lines above `node`, outermost first, from an envelope's fields.
     pub fn ancestors(
         &mut self,
         node: usize,
         mut envelope: Vec<Member<'_>>,
     ) -> Result<Vec<(usize, Vec<u8>)>, Flaw> {
-        let (layout, mut lines) = (self.decoder.layout.clone(), Vec::new());
+        let layout = self.decoder.layout.clone();
+        // Inner nodes take their fields first, since a bare name means the innermost.
+        let mut shares = Vec::new();
         for above in layout.lineage(node).skip(1) {
-            let (own, mut line) = (&layout.nodes[above], Vec::new());
-            let take = |field: &'_ Field| {
-                let full = format!("{}.{}", own.name, field.name);
+            let mut members: Vec<Member<'_>> = Vec::new();
+            for field in layout.with_variants(above).flat_map(|one| &layout.nodes[one].fields) {
+                if members.iter().any(|member| member.0 == field.name.as_bytes()) {
+                    continue;
+                }
+                let full = format!("{}.{}", layout.nodes[above].name, field.name);
                 let at = [&full, &field.name].iter().find_map(|name| {
                     envelope.iter().position(|member| member.0 == name.as_bytes())
                 });
-                at.map(|at| envelope.remove(at).1).unwrap_or_default()
-            };
-            let values = own.fields.iter().map(take);
-            let members: Vec<_> =
-                own.fields.iter().map(|field| field.name.as_bytes()).zip(values).collect();
-            self.line_of(above, &members, &mut line)?;
-            lines.insert(0, (above, line));
+                if let Some(at) = at {
+                    members.push((field.name.as_bytes(), envelope.remove(at).1));
+                }
+            }
+            shares.push((above, members));
+        }
+        let mut lines = Vec::new();
+        for (above, members) in shares.iter().rev() {
+            let mut line = Vec::new();
+            let variant = self.line_of_any_variant(*above, members, &mut line)?;
+            lines.push((variant, line));
         }
         match envelope.iter().find(|member| !member.1.is_empty()) {
             Some((name, _)) => Err((
@@ -172,6 +282,11 @@ impl LineWriter {
             )),
             None => Ok(lines),
         }
+    }
+
+    /// Whether earlier lines can decide which fields a line has.
+    pub fn depends_on_context(&self) -> bool {
+        self.layout().nodes.iter().any(|node| node.has_when)
     }
 
     pub fn depth(&self, node: usize) -> usize {
@@ -236,6 +351,17 @@ impl LineWriter {
             let given =
                 self.taken[at].map(|member| members[member].1).filter(|value| !value.is_empty());
             let text = self.spell(field, given.unwrap_or(self.defaults[index][at].as_bytes()))?;
+            if let Some(pattern) = field.pattern.as_ref().filter(|regex| !regex.is_match(&text)) {
+                return Err(misfit(field, &text, &format!("does not fit the pattern `{pattern}`")));
+            }
+            if let (Some(_), Some(dialect)) = (field.repeat, self.dialect()) {
+                if text.is_empty() {
+                    self.taken_cells = 0;
+                    continue;
+                }
+                self.taken_cells =
+                    1 + memchr::memmem::find_iter(&text, dialect.delimiter()).count();
+            }
             self.place(field, at, &text, out)?;
         }
         let line = &out[start..];
@@ -243,12 +369,6 @@ impl LineWriter {
             && let Err(lacking) = self.charset.encode(&String::from_utf8_lossy(line))
         {
             return Err((Code::WriteValue, format!("{} has no `{lacking}`", self.charset.name())));
-        }
-        if !node.matchers.is_empty() && !self.reader(line).fits(self.decoder.shape, node) {
-            return Err((
-                Code::WriteShape,
-                format!("{} does not fit the `match` of `{}`", quoted(line), node.name),
-            ));
         }
         Ok(())
     }
@@ -319,7 +439,8 @@ impl LineWriter {
     ) -> Result<(), Flaw> {
         let Some(dialect) = self.dialect() else { return self.pad(field, text, out) };
         out.extend_from_slice(if index > 0 { dialect.delimiter() } else { b"" });
-        let delimits = !field.rest && (0..text.len()).any(|at| dialect.delimits(&text[at..]));
+        let spans_cells = field.rest || field.repeat.is_some();
+        let delimits = !spans_cells && (0..text.len()).any(|at| dialect.delimits(&text[at..]));
         let has_quote = !field.rest && dialect.quote.is_some_and(|quote| text.contains(&quote));
         match dialect.quote {
             _ if !delimits && !has_quote && !has_break(text) => out.extend_from_slice(text),
@@ -377,6 +498,14 @@ impl LineWriter {
     }
 }
 
+/// A value that does not fit tells more than a field that another node of the tag lacks. Of two
+/// alike the later is kept, since the most general node comes last.
+fn keep_most_telling(kept: &mut Option<Flaw>, flaw: Flaw) {
+    if flaw.0 != Code::WriteShape || kept.as_ref().is_none_or(|kept| kept.0 == Code::WriteShape) {
+        *kept = Some(flaw);
+    }
+}
+
 fn has_break(text: &[u8]) -> bool {
     memchr::memchr2(b'\n', b'\r', text).is_some()
 }
@@ -386,10 +515,11 @@ fn misfit(field: &Field, value: &[u8], what: &str) -> Flaw {
 }
 
 /// The layout's default, or else the match code that stands in the field.
-fn default_of(node: &Node, index: usize, has_widths: bool) -> String {
+fn default_of(layout: &Layout, node: &Node, index: usize) -> String {
     let field = &node.fields[index];
-    let mut parts = node.matchers.first().into_iter().flat_map(|matcher| matcher.parts());
-    let code = parts.find_map(|part| match (part.code()?, has_widths) {
+    let inherited = node.variant_of.and_then(|base| layout.nodes[base].matchers.first());
+    let mut parts = node.matchers.first().into_iter().chain(inherited).flat_map(Matcher::parts);
+    let code = parts.find_map(|part| match (part.code()?, layout.has_widths) {
         (code, true) => {
             Some(code.chars().skip(field.start.checked_sub(part.at)?).take(field.width?).collect())
                 .filter(|own: &String| !own.is_empty())
@@ -401,8 +531,10 @@ fn default_of(node: &Node, index: usize, has_widths: bool) -> String {
 
 fn number(field: &Field, format: &NumberFormat, value: &[u8]) -> Result<Vec<u8>, String> {
     let is_digit = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
-    if matches!(value.trim_ascii().strip_prefix(b"-").unwrap_or(value.trim_ascii()), [b'1'..=b'9', rest @ .., b',', _, _, _] if rest.len() < 3)
-    {
+    let unsigned = match value.trim_ascii() {
+        [b'+' | b'-', rest @ ..] | [rest @ .., b'-'] | rest => rest,
+    };
+    if matches!(unsigned, [b'1'..=b'9', rest @ .., b',', _, _, _] if rest.len() < 3) {
         return Err("may have a decimal comma or a thousands separator; make it a number in the mapping, with `dec` for the first".into());
     }
     let mut plain = Cow::Borrowed(value);
@@ -433,7 +565,8 @@ fn number(field: &Field, format: &NumberFormat, value: &[u8]) -> Result<Vec<u8>,
         digits.extend_from_slice(fraction);
     }
     let sign: &[u8] = match field.sign {
-        Some(Sign::Overpunch) => b"",
+        Some(Sign::None) if negative => return Err("is negative, and the field has no sign".into()),
+        Some(Sign::Overpunch | Sign::None) => b"",
         _ if negative => b"-",
         Some(_) => b"+",
         None => b"",

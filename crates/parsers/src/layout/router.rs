@@ -4,25 +4,47 @@ use std::sync::Arc;
 
 use recordmill_core::settings::{Invalid, Unmatched};
 use recordmill_core::{
-    Code, Facts, Format, Json, Layer, Literal, Plan, Saved, Span, Tree, Unit, did_you_mean, quoted,
-    same_name,
+    Code, Facts, Format, Json, Layer, Literal, Plan, Saved, Span, Tree, Unit, Window, did_you_mean,
+    quoted, same_name,
 };
+use serde::Deserialize;
 
 use super::Layout;
 use super::books::Books;
 use super::boundary::Rule;
 use super::decoder::{Binding, LayoutDecoder, LineReader, Shape, id_of};
+use super::doubt::Doubt;
+use super::field::Kind;
+use super::survey::Evidence;
+use super::terminated::Row;
+use super::variant::Context;
 use crate::Rules;
 
 /// A node above the one that `--each` names.
 struct Ancestor {
     node: usize,
-    keys: Vec<Literal>,
+    /// The keys of the fields of the node, and of each of its variants.
+    keys: Vec<(usize, Vec<Literal>)>,
     members: Json,
     /// Whether its line has an error, which is one of each record under it.
     spoiled: bool,
     /// Whether its line is in no record's envelope yet.
     unused: bool,
+}
+
+/// What [`Router::save`] gives, as a list in this order.
+#[derive(Deserialize)]
+struct State {
+    current: Option<usize>,
+    after_unmatched: bool,
+    tree: Tree,
+    open: Vec<usize>,
+    books: Option<Books>,
+    ancestors: Vec<(Json, bool)>,
+    rule: Saved,
+    /// It is absent in older journals, which have only `after_unmatched`.
+    #[serde(default)]
+    doubt: Option<Doubt>,
 }
 
 pub struct Router {
@@ -34,8 +56,9 @@ pub struct Router {
     records_are_lines: bool,
     skips_unmatched: bool,
     current: Option<usize>,
-    /// Whether a line that fits no node has come since the last ancestor's.
-    after_unmatched: bool,
+    doubt: Doubt,
+    /// Set while the router goes through the start of the input for another's sake.
+    evidence: Option<Box<Evidence>>,
     tree: Tree,
     /// The depths in the layout of the record's open segments.
     open: Vec<usize>,
@@ -81,13 +104,15 @@ impl Router {
                 binding: None,
                 most_columns,
                 has_ids: format == Format::Bwa,
+                survey: Arc::default(),
             }),
             triggers: rule.fields(layout),
             cells_needed: 0,
             records_are_lines: rule.records_are_lines(layout),
             skips_unmatched: rules.settings.input.unmatched == Unmatched::Skip,
             current: None,
-            after_unmatched: false,
+            doubt: Doubt::default(),
+            evidence: None,
             tree: Tree::default(),
             open: Vec::new(),
             ancestors: if let Rule::Each(nodes) = &rule {
@@ -112,29 +137,108 @@ impl Router {
         &self.decoder
     }
 
+    /// Whether a survey of this start of the input could change how it is read.
+    pub fn needs_survey(&self, start: &[u8]) -> bool {
+        let has_decimals = |pair: &[u8]| matches!(pair, [b'.' | b',', b'0'..=b'9']);
+        let mut fields = self.decoder.layout.nodes.iter().flat_map(|node| &node.fields);
+        matches!(self.decoder.shape, Shape::Cells(_))
+            || fields
+                .any(|field| matches!(&field.kind, Kind::Number(format) if format.mark.is_none()))
+                && start.windows(2).any(has_decimals)
+    }
+
+    /// Makes this router collect evidence from the lines that it takes.
+    pub fn begin_survey(&mut self) {
+        self.evidence = Some(Box::default());
+        self.count_cells_needed();
+    }
+
+    /// Takes over what `scout` has found in the start of the same input.
+    pub fn adopt_survey(&mut self, scout: &Self) {
+        let Some(evidence) = &scout.evidence else { return };
+        let layout = self.decoder.layout.clone();
+        let survey = Arc::new(evidence.conclude(&layout, self.decoder.shape));
+        self.decoder = Arc::new(LayoutDecoder { layout, survey, binding: None, ..*self.decoder });
+    }
+
+    /// Whether rows must be found with [`Router::terminated_row`].
+    pub fn has_terminated_rows(&self) -> bool {
+        self.decoder.layout.terminated.is_some()
+            && matches!(self.decoder.shape, Shape::Cells(dialect) if !dialect.typed)
+    }
+
+    /// Finds the row at `start`, with the continuations that it needs, and readies `reader` for it.
+    /// Gives nothing if the window ends too early to tell.
+    pub fn terminated_row(
+        &self,
+        reader: &mut LineReader<'_>,
+        window: Window<'_>,
+        start: usize,
+    ) -> Option<Row> {
+        let (Some(terminated), Shape::Cells(dialect)) =
+            (&self.decoder.layout.terminated, self.decoder.shape)
+        else {
+            return None;
+        };
+        let row = terminated.joined_row(window, start, dialect.delimiter(), |row| {
+            reader.joins = row.joins;
+            reader.load(&self.decoder, start..row.text_end);
+            self.find_node(reader).is_some_and(|node| reader.lacks_cells(&self.decoder, node))
+        })?;
+        reader.joins = row.joins;
+        Some(row)
+    }
+
+    /// The node, or the variant, that takes the line which `reader` holds.
+    #[inline(always)]
+    fn find_node(&self, reader: &mut LineReader<'_>) -> Option<usize> {
+        let decoder = &*self.decoder;
+        let layout = &*decoder.layout;
+        let candidates = self.current.map_or(&layout.first, |node| &layout.nodes[node].followers);
+        let node =
+            *candidates.iter().find(|&&node| reader.fits(decoder.shape, &layout.nodes[node]))?;
+        if layout.nodes[node].variants.is_empty() {
+            return Some(node);
+        }
+        Some(match &self.books {
+            Some(books) => books.context.choose(decoder, reader, node),
+            None => Context::default().choose(decoder, reader, node),
+        })
+    }
+
     pub fn save(&self) -> Option<Saved> {
         let ancestors: Vec<_> =
             self.ancestors.iter().map(|one| (&one.members, one.spoiled)).collect();
         Saved::of((
             self.current,
-            self.after_unmatched,
+            self.doubt.affects_records(),
             &self.tree,
             &self.open,
             &self.books,
             ancestors,
             self.rule.save()?,
+            &self.doubt,
         ))
     }
 
     pub fn restore(&mut self, saved: &Saved) -> Option<()> {
-        let (ancestors, rule): (Vec<_>, _);
-        (self.current, self.after_unmatched, self.tree, self.open, self.books, ancestors, rule) =
-            saved.load()?;
-        self.ancestors
-            .iter_mut()
-            .zip(ancestors)
-            .for_each(|(one, saved)| (one.members, one.spoiled) = saved);
-        self.rule.restore(&rule)
+        let state: State = saved.load()?;
+        self.current = state.current;
+        self.tree = state.tree;
+        self.open = state.open;
+        self.doubt = state.doubt.unwrap_or_default();
+        if state.after_unmatched && !self.doubt.affects_records() {
+            self.doubt.doubt_ancestor(self.ancestors.len().saturating_sub(1));
+        }
+        self.books = state.books;
+        if let Some(books) = &mut self.books {
+            books.extend_to(&self.decoder.layout);
+        }
+        for (ancestor, (members, spoiled)) in self.ancestors.iter_mut().zip(state.ancestors) {
+            ancestor.members = members;
+            ancestor.spoiled = spoiled;
+        }
+        self.rule.restore(&state.rule)
     }
 
     pub fn keep_under(&mut self, head: Arc<Layer>) {
@@ -177,7 +281,12 @@ impl Router {
             });
         }
         let binding = Some(Binding { width: header.len(), columns });
-        self.decoder = Arc::new(LayoutDecoder { layout, binding, ..*self.decoder });
+        self.decoder = Arc::new(LayoutDecoder {
+            layout,
+            binding,
+            survey: self.decoder.survey.clone(),
+            ..*self.decoder
+        });
         self.count_cells_needed();
     }
 
@@ -186,18 +295,25 @@ impl Router {
     pub fn take(&mut self, reader: &mut LineReader<'_>, from: usize, line: Span, plan: &mut Plan) {
         let decoder = &*self.decoder;
         let layout = &*decoder.layout;
-        if self.cells_needed > 0 || !matches!(decoder.shape, Shape::Cells(_)) {
+        if reader.joins > 0 {
+            reader.load(decoder, line.clone());
+        } else if self.cells_needed > 0 || !matches!(decoder.shape, Shape::Cells(_)) {
             reader.load_up_to(self.cells_needed, line.clone());
         }
-        let candidates = self.current.map_or(&layout.first, |node| &layout.nodes[node].followers);
-        let Some(&node) =
-            candidates.iter().find(|&&node| reader.fits(decoder.shape, &layout.nodes[node]))
-        else {
+        let Some(node) = self.find_node(reader) else {
             return self.refuse(reader, line, plan);
         };
+        reader.gather_repeats(decoder, node);
+        if let Some(evidence) = &mut self.evidence {
+            evidence.note(decoder, reader, node);
+        }
         let depth = layout.nodes[node].depth;
+        if self.doubt.unmatched > 0 {
+            let ancestors: Vec<_> = self.ancestors.iter().map(|ancestor| ancestor.node).collect();
+            self.doubt.weigh(layout, &ancestors, depth, self.books.as_ref());
+        }
         self.current = Some(node);
-        self.lines[node] += 1;
+        self.lines[layout.base(node)] += 1;
         let text = &reader.input[line.clone()];
         let starts = self.rule.starts_record(decoder, reader, node, text, &self.triggers);
         let each = matches!(self.rule, Rule::Each(_));
@@ -233,7 +349,7 @@ impl Router {
         self.tree.enter(&mut plan.text, self.open.len());
         self.open.push(depth);
         plan.weigh(self.weights[node]);
-        plan.unit(Unit::new(line, node as u32));
+        plan.unit(Unit::new(line, node as u32).numbered(reader.joins.into()));
     }
 
     /// The node that took the latest line.
@@ -280,15 +396,22 @@ impl Router {
 
     /// Takes the end of the input.
     pub fn close(&mut self, at: usize, plan: &mut Plan) {
-        let (decoder, mut books) = (self.decoder.clone(), self.books.take());
-        if let Some(books) = &mut books {
-            books.leave(&decoder.layout, self.ancestors.len(), at, &mut plan.faults);
-        }
+        let layout = self.decoder.layout.clone();
+        let Some(mut books) = self.books.take() else { return self.finish(at, plan) };
+        // A missing trailer costs the open record if it would have stood in that record.
+        let trailers_join = !matches!(self.rule, Rule::Each(_) | Rule::EachRow);
+        let is_inside = |&node: &usize| trailers_join && layout.has_totals(node);
+        books.leave(&layout, self.ancestors.len(), at, &mut plan.faults);
+        books.check_presence(
+            &layout,
+            layout.children(None).filter(is_inside),
+            at,
+            &mut plan.faults,
+        );
         self.finish(at, plan);
-        if let Some(books) = &mut books {
-            books.leave(&decoder.layout, 0, at, &mut plan.faults);
-            books.check_children(&decoder.layout, None, at, &mut plan.faults);
-        }
+        books.leave(&layout, 0, at, &mut plan.faults);
+        let others = layout.children(None).filter(|node| !is_inside(node));
+        books.check_presence(&layout, others, at, &mut plan.faults);
     }
 
     pub fn count_into(&self, facts: &mut Facts) {
@@ -317,11 +440,11 @@ impl Router {
         self.ancestors.iter_mut().for_each(|ancestor| ancestor.unused = false);
         if self.ancestors.iter().any(|ancestor| ancestor.spoiled) {
             plan.reject();
-        } else if self.after_unmatched {
+        } else if self.doubt.affects_records() {
             plan.faults.raise(
                 Code::LayoutDoubtfulEnvelope,
                 at,
-                || "a line that fits no node stands between this record and its parent",
+                || "a line that fits no node stands between this record and its parent, and may have been another parent",
             );
         }
     }
@@ -336,24 +459,30 @@ impl Router {
         rejections: u64,
         plan: &mut Plan,
     ) {
-        let Some(ancestor) = self.ancestors.iter_mut().find(|ancestor| ancestor.node == node)
+        let base = self.decoder.layout.base(node);
+        let Some(ancestor) = self.ancestors.iter_mut().find(|ancestor| ancestor.node == base)
         else {
-            return self.left_out[node] += 1;
+            return self.left_out[base] += 1;
         };
-        self.left_out[node] += u64::from(std::mem::replace(&mut ancestor.unused, true));
-        self.after_unmatched = false;
+        self.left_out[base] += u64::from(std::mem::replace(&mut ancestor.unused, true));
+        self.doubt.enter_ancestor(self.decoder.layout.nodes[node].depth);
         if !self.layers.is_empty() {
-            let opening = [&reader.input[from..line.end], self.line_end].concat();
+            // Without its terminator, only a line end parts this row from the next.
+            let needs_break = self.line_end.is_empty() && self.decoder.layout.terminated.is_some();
+            let line_end = if needs_break { b"\n" } else { self.line_end };
+            let opening = [&reader.input[from..line.end], line_end].concat();
             self.layers.truncate(self.decoder.layout.nodes[node].depth + 1);
             self.layers.push(Arc::new(Layer { opening, ..Layer::default() }));
             plan.wrap(self.layers.as_slice().into());
         }
         ancestor.members.clear();
         reader.load(&self.decoder, line);
+        reader.gather_repeats(&self.decoder, node);
+        let keys = ancestor.keys.iter().find(|(variant, _)| *variant == node);
         reader.write_fields(
             &self.decoder,
             node,
-            Some(&ancestor.keys),
+            keys.map(|(_, keys)| &keys[..]),
             &mut ancestor.members,
             &mut plan.faults,
         );
@@ -372,7 +501,7 @@ impl Router {
         if self.skips_unmatched {
             return;
         }
-        self.after_unmatched = true;
+        self.doubt.unmatched += 1;
         let own_record = rejects && (self.records_are_lines || !plan.in_record());
         if own_record {
             self.finish(line.start, plan);
@@ -380,7 +509,9 @@ impl Router {
         }
         plan.faults.raise(Code::LayoutUnmatched, &line, || {
             let (layout, text) = (&self.decoder.layout, quoted(&reader.input[line.clone()]));
-            let fits = |node: &&super::Node| node.active && reader.fits(self.decoder.shape, node);
+            let fits = |node: &&super::Node| {
+                node.active && node.variant_of.is_none() && reader.fits(self.decoder.shape, node)
+            };
             match layout
                 .nodes
                 .iter()
@@ -408,7 +539,9 @@ impl Router {
             .flat_map(super::Matcher::parts)
             .map(|matcher| matcher.at);
         let read = self.triggers.iter().map(|&(node, field)| self.decoder.column(node, field));
-        let all = self.books.as_ref().map(|_| self.decoder.most_columns);
+        let has_repeats = self.decoder.layout.nodes.iter().any(|node| node.repeating.is_some());
+        let needs_all = self.books.is_some() || self.evidence.is_some() || has_repeats;
+        let all = needs_all.then_some(self.decoder.most_columns);
         self.cells_needed =
             matched.chain(read).chain(all).max().map_or(0, |last| last.saturating_add(1));
     }
@@ -418,12 +551,14 @@ impl Router {
 fn ancestors_of(layout: &Layout, node: usize) -> Vec<Ancestor> {
     let lineage: Vec<_> = layout.lineage(node).skip(1).collect();
     let ancestor = |(level, &node): (usize, &usize)| {
-        let inner = || lineage[..level].iter().flat_map(|&inner| &layout.nodes[inner].fields);
+        let inner_nodes = || lineage[..level].iter().flat_map(|&inner| layout.with_variants(inner));
+        let inner = || inner_nodes().flat_map(|inner| &layout.nodes[inner].fields);
         let key = |field: &super::Field| match inner().any(|other| other.name == field.name) {
             true => Literal::key(",", &format!("{}.{}", layout.nodes[node].name, field.name), ""),
             false => field.key.clone(),
         };
-        let keys = layout.nodes[node].fields.iter().map(key).collect();
+        let keys_of = |one: usize| (one, layout.nodes[one].fields.iter().map(key).collect());
+        let keys = layout.with_variants(node).map(keys_of).collect();
         Ancestor { node, keys, members: Json::default(), spoiled: false, unused: false }
     };
     lineage.iter().enumerate().rev().map(ancestor).collect()

@@ -30,6 +30,72 @@ pub struct Total {
     pub field: usize,
     pub formula: Formula,
     pub sources: Vec<Source>,
+    /// Whether it counts every line, and so continuation rows too.
+    pub counts_all: bool,
+}
+
+/// What a line of one node does to the totals, worked out once so that no line searches them.
+#[derive(Default)]
+pub struct Duties {
+    /// The totals that start anew with it.
+    pub opens: Vec<usize>,
+    /// The totals that take it in, each with the place of its source.
+    pub feeds: Vec<(usize, usize)>,
+    /// The totals that stand in it.
+    pub holds: Vec<usize>,
+    /// The totals that start anew after it, since it is a trailer at the top.
+    pub ends: Vec<usize>,
+    /// The required trailers at the top that must come after it.
+    pub awaits: Vec<usize>,
+}
+
+impl Duties {
+    pub fn of(layout: &Layout, node: usize) -> Self {
+        let own = &layout.nodes[node];
+        let base = layout.base(node);
+        let mut duties = Self::default();
+        for (index, total) in layout.totals.iter().enumerate() {
+            let trailer = &layout.nodes[total.node];
+            if trailer.parent == Some(base) {
+                duties.opens.push(index);
+            }
+            let is_covered =
+                trailer.parent.is_none_or(|parent| layout.lineage(base).any(|one| one == parent));
+            for (place, source) in total.sources.iter().enumerate() {
+                if source.node == node && (is_covered || !total.closes(total.node)) {
+                    duties.feeds.push((index, place));
+                }
+            }
+            if total.node == node {
+                duties.holds.push(index);
+            }
+            let is_alike =
+                trailer.parent.is_none() && own.parent.is_none() && trailer.tag == own.tag;
+            if is_alike && layout.has_totals(base) {
+                duties.ends.push(index);
+            }
+        }
+        duties.awaits =
+            layout.children(None).filter(|&top| must_follow(layout, top, base)).collect();
+        duties
+    }
+}
+
+/// Whether `trailer`, a node at the top, is required and has yet to check a line of `node`.
+fn must_follow(layout: &Layout, trailer: usize, node: usize) -> bool {
+    let own = &layout.nodes[trailer];
+    let top = layout.lineage(node).last().unwrap_or(node);
+    let is_required = !own.alternatives.is_empty() || own.min > 0 && layout.has_totals(trailer);
+    if !is_required || layout.nodes[top].tag == own.tag {
+        return false;
+    }
+    let is_source = |total: &Total| total.sources.iter().any(|source| source.node == node);
+    let sums = || layout.totals.iter().filter(|total| total.closes(total.node));
+    let comes_before = top < trailer && !layout.is_trailer(top);
+    let is_header = layout.first.first() == Some(&node) && !sums().any(is_source);
+    let mut its_sums = sums().filter(|total| layout.nodes[total.node].tag == own.tag);
+    is_header && comes_before
+        || its_sums.any(|total| is_source(total) && (comes_before || !total.counts_all))
 }
 
 impl Total {
@@ -97,7 +163,11 @@ impl Total {
                         .ok_or("name its source as node.field")?
                 }
             };
-            for node in nodes_named(layout, of)? {
+            let nodes = match formula {
+                Formula::CheckDigit(_) => vec![node],
+                _ => nodes_named(layout, of)?,
+            };
+            for node in nodes {
                 let condition = written.condition.as_ref().map(|condition| {
                     let regex = Regex::new(&condition.regex).map_err(|error| error.to_string())?;
                     Ok::<_, String>((field_named(layout, node, &condition.field)?, regex))
@@ -106,13 +176,26 @@ impl Total {
                 sources.push(Source { node, field, condition: condition.transpose()? });
             }
         }
-        Ok(Some(Self { node, field, formula, sources }))
+        let counts_all = written.count.iter().any(|name| name == "*");
+        Ok(Some(Self { node, field, formula, sources, counts_all }))
     }
 }
 
-fn nodes_named(layout: &Layout, name: &str) -> Result<Vec<usize>, String> {
-    let fits =
-        |&node: &usize| ["*", &layout.nodes[node].name, &layout.nodes[node].tag].contains(&name);
+/// What makes the weighted digits a multiple of ten.
+pub fn check_digit(digits: &[u8], weights: &[u8]) -> u8 {
+    let mut sum = 0;
+    for (digit, &weight) in digits.iter().zip(weights.iter().cycle()) {
+        sum += u64::from(digit & 15) * u64::from(weight);
+    }
+    ((10 - sum % 10) % 10) as u8
+}
+
+/// The nodes of this name or tag, with their variants.
+pub fn nodes_named(layout: &Layout, name: &str) -> Result<Vec<usize>, String> {
+    let fits = |&node: &usize| {
+        let own = &layout.nodes[node];
+        ["*", &own.name, &own.tag, &layout.nodes[layout.base(node)].name].contains(&name)
+    };
     Some((0..layout.nodes.len()).filter(fits).collect())
         .filter(|found: &Vec<_>| !found.is_empty())
         .ok_or_else(|| {
@@ -121,7 +204,7 @@ fn nodes_named(layout: &Layout, name: &str) -> Result<Vec<usize>, String> {
         })
 }
 
-fn field_named(layout: &Layout, node: usize, name: &str) -> Result<usize, String> {
+pub fn field_named(layout: &Layout, node: usize, name: &str) -> Result<usize, String> {
     let names = || layout.nodes[node].fields.iter().map(|field| field.name.as_str());
     names().position(|known| known == name).ok_or_else(|| {
         format!(

@@ -15,7 +15,7 @@ use super::measure::Measure;
 use super::rows::{RowEnd, Rows};
 use super::sniff::{named_delimiter, sniff};
 use super::start::{END_OF_FILE, Start, is_blank, is_delimiter_line};
-use crate::layout::{Layout, LineReader, Router, Shape, Splitting};
+use crate::layout::{Layout, LineReader, Router, Shape, Splitting, frame_sample};
 use crate::{BYTE_ORDER_MARK, Rules, Sample};
 
 enum Target {
@@ -59,6 +59,24 @@ pub struct TableFramer {
 
 impl TableFramer {
     pub fn new(format: Format, rules: &Rules, sample: &Sample<'_>) -> Result<Self, Invalid> {
+        let mut framer = Self::without_survey(format, rules, sample)?;
+        if let Target::Layout(router) = &mut framer.target
+            && router.needs_survey(sample.text)
+        {
+            // A second framer reads the sample, so that each value is seen in its own column.
+            let mut scout = Self::without_survey(format, rules, sample)?;
+            if let Target::Layout(own) = &mut scout.target {
+                own.begin_survey();
+            }
+            frame_sample(&mut scout, &rules.settings, sample);
+            if let Target::Layout(own) = &scout.target {
+                router.adopt_survey(own);
+            }
+        }
+        Ok(framer)
+    }
+
+    fn without_survey(format: Format, rules: &Rules, sample: &Sample<'_>) -> Result<Self, Invalid> {
         let (input, records) = (&rules.settings.input, &rules.settings.records);
         let most_columns = rules.settings.limits.columns;
         let (mut lines_to_skip, mut facts) = (input.skip_rows, Facts::default());
@@ -374,6 +392,8 @@ impl Framer for TableFramer {
             .dialect
             .map_or([0; 2], |dialect| [dialect.delimiter()[0], dialect.quote.unwrap_or(0)]);
         let mut weight = self.prepare(plan);
+        let is_terminated =
+            matches!(&self.target, Target::Layout(router) if router.has_terminated_rows());
         rows.columns = self.facts.columns.len();
         let mut cut_off = None;
         while !plan.is_full() && !plan.is_stopped() {
@@ -386,11 +406,20 @@ impl Framer for TableFramer {
                 at += BYTE_ORDER_MARK.len();
                 continue;
             }
+            let mut text_end = None;
             let (end, mut fault) = match self.record_length {
                 Some(length) => match self.cut(window, at, length) {
                     Some((end, short)) => (Some(end), short.then_some((Code::FixedCutShort, at))),
                     None => (None, None),
                 },
+                None if is_terminated => {
+                    let row = match &self.target {
+                        Target::Layout(router) => router.terminated_row(&mut reader, window, at),
+                        _ => None,
+                    };
+                    text_end = row.map(|row| row.text_end);
+                    (row.map(|row| row.end), None)
+                }
                 None => match rows.end(at) {
                     RowEnd::At(end) => (Some(end), None),
                     RowEnd::Unclosed { quote, end } => {
@@ -403,8 +432,12 @@ impl Framer for TableFramer {
                 break;
             }
             let Some(end) = end else { break };
-            let row =
-                at..self.terminator.map_or(end, |sign| before_terminator(input, at..end, sign));
+            let row = match self.terminator {
+                None => at..end,
+                Some(sign) => {
+                    at..text_end.unwrap_or_else(|| before_terminator(input, at..end, sign))
+                }
+            };
             (at, self.inside_line) = (end, true);
             if (first <= b' ' || lead.contains(&first) || row.is_empty()) && !self.is_query {
                 if is_blank(&input[row.clone()])

@@ -12,6 +12,7 @@ use recordmill_store::Space;
 use super::ancestors::Ancestors;
 use super::decoder::XmlDecoder;
 use super::extent::{Extent, Extents};
+use super::fallback::Fallbacks;
 use super::outside::Outside;
 use super::token::{Stop, Token, Tokenizer, in_name};
 use super::unclosed::Unclosed;
@@ -39,6 +40,7 @@ pub struct XmlFramer<B> {
     /// The end of the path to a record. Empty if the root is the record.
     path: Vec<String>,
     anchored: bool,
+    fallbacks: Fallbacks,
     /// How many occurrences make a record, if they are gathered, and how many the open one has.
     every: Option<u64>,
     gathered: u64,
@@ -77,6 +79,7 @@ impl<B: Builder> XmlFramer<B> {
             }),
             path: each.split('/').filter(|step| !step.is_empty()).map(Into::into).collect(),
             anchored: each.starts_with('/') && !each.starts_with("//"),
+            fallbacks: Fallbacks::new(each, settings.limits.columns),
             every: settings.records.chunk_size(),
             gathered: 0,
             state: State::Outside,
@@ -100,15 +103,20 @@ impl<B: Builder> XmlFramer<B> {
     }
 
     fn is_record(&self, name: &[u8]) -> bool {
+        self.path.last().is_none_or(|own| is_named(name, own)) && self.is_in_place()
+    }
+
+    /// Whether the open elements are those that a record stands in.
+    fn is_in_place(&self) -> bool {
         let above = &self.outside.names;
-        let Some((own, ancestors)) = self.path.split_last() else { return above.len() == 0 };
+        let Some((_, ancestors)) = self.path.split_last() else { return above.len() == 0 };
         let deep_enough = if self.anchored {
             above.len() == ancestors.len()
         } else {
             above.len() >= ancestors.len()
         };
         let mut pairs = above.iter().rev().zip(ancestors.iter().rev());
-        is_named(name, own) && deep_enough && pairs.all(|(name, step)| is_named(name, step))
+        deep_enough && pairs.all(|(name, step)| is_named(name, step))
     }
 
     /// Takes the token at `at`. Returns where the next begins, or nothing to wait for more.
@@ -132,10 +140,14 @@ impl<B: Builder> XmlFramer<B> {
         if plan.is_stopped() || plan.refuses("a tag or text is", at..next) {
             return None;
         }
-        if let (State::Outside, Token::Start { name, empty }) = (&self.state, &token)
-            && self.is_record(&input[name.clone()])
-        {
-            return self.record(scanners, name.clone(), *empty, at..next, plan);
+        if let (State::Outside, Token::Start { name, empty }) = (&self.state, &token) {
+            let text = &input[name.clone()];
+            let may_stand_in = self.fallbacks.includes(text) && self.is_in_place();
+            if self.is_record(text)
+                || may_stand_in && self.fallbacks.is_record(scanners.window, at)?
+            {
+                return self.record(scanners, name.clone(), *empty, at..next, plan);
+            }
         }
         let is_own = self.count_namesake(&token, input);
         match (&mut self.state, &token) {

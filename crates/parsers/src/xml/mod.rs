@@ -5,6 +5,7 @@ mod decoder;
 mod doctype;
 mod elements;
 mod extent;
+mod fallback;
 mod framer;
 mod held;
 mod outside;

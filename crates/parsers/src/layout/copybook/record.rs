@@ -5,6 +5,7 @@ use recordmill_core::{Charset, Code, Literal};
 
 use super::super::decoder::{Writer, within};
 use super::super::field::{Field, Kind};
+use super::super::number::Mark;
 use super::super::stored;
 
 pub struct Record {
@@ -190,7 +191,8 @@ impl<'a> Walk<'a, '_> {
         } else if lenient && is_foreign(self.text) {
             self.misfits += 1;
         } else if !self.text.is_empty()
-            && let Some((code, what)) = field.write(&field.key, self.text, 0, self.writer.out)
+            && let Some((code, what)) =
+                field.write(&field.key, self.text, Mark::Unknown, self.writer.out)
         {
             self.writer.out.truncate(before);
             self.misfit(lenient, |walk| {
@@ -219,7 +221,7 @@ impl<'a> Walk<'a, '_> {
         let (field, at) = self.latest[slot]?;
         let bytes = &self.writer.input[within(&self.writer.line, at, field)];
         stored::read(field, bytes, self.charset, self.text).ok()?;
-        field.number(self.text, 0)
+        field.number(self.text, Mark::Unknown)
     }
 }
 
