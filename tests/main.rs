@@ -3,6 +3,7 @@
 mod cases;
 mod command;
 mod containers;
+mod copybooks;
 mod cut_off;
 mod damage;
 mod database;
