@@ -142,6 +142,8 @@ pub enum Announces {
     Count,
     /// 1 if there is any, else 0.
     Any,
+    /// A number that there are at least.
+    Least,
 }
 
 /// How a number is stored.

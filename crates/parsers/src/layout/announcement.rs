@@ -37,6 +37,7 @@ impl Announcement {
     fn due(&self, layout: &Layout, children: u64) -> u64 {
         match layout.nodes[self.node].fields[self.field].announces {
             Some(Announces::Any) => children.min(1),
+            Some(Announces::Least) => self.said.map_or(children, |said| said.min(children)),
             _ => children,
         }
     }
@@ -146,9 +147,12 @@ impl Announcer {
             let is_known = open.depth > 0 || open.children > 0;
             for &field in &writer.layout().nodes[*node].announcing {
                 let mut reader = writer.reader(line);
-                let given = Announcement::read(&writer.decoder, &mut reader, *node, field);
-                let due = given.due(writer.layout(), open.children);
+                let mut given = Announcement::read(&writer.decoder, &mut reader, *node, field);
                 let is_blank = reader.text(&writer.decoder, *node, field).is_empty();
+                if is_blank {
+                    given.said = None;
+                }
+                let due = given.due(writer.layout(), open.children);
                 if is_blank || is_known && given.said != Some(due) {
                     writer.replace(*node, field, due.to_string().as_bytes(), line)?;
                 }

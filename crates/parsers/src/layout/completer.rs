@@ -60,7 +60,8 @@ impl Completer {
         self.leave(self.writer.depth(node), out)?;
         let layout = self.writer.layout();
         let variant = self.variant_of(layout.base(node), line);
-        if origin == Origin::Made && variant != node {
+        let depends_on_place = layout.nodes[variant].has_when || layout.nodes[node].has_when;
+        if origin == Origin::Made && variant != node && depends_on_place {
             return Err(io::Error::other(format!(
                 "a line that was made as `{}` is a `{}` where it stands; keep it in one record with the lines above it",
                 layout.nodes[node].name, layout.nodes[variant].name
