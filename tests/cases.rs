@@ -169,6 +169,21 @@ macro_rules! files {
 }
 
 files!(
-    grouping, records, field, edifact, x12, idoc, csv, tables, layouts, json, xml, profiles,
-    bundled, mappings, writers
+    banks,
+    layout_checks,
+    grouping,
+    records,
+    field,
+    edifact,
+    x12,
+    idoc,
+    csv,
+    tables,
+    layouts,
+    json,
+    xml,
+    profiles,
+    bundled,
+    mappings,
+    writers
 );

@@ -13,6 +13,7 @@ mod jobs;
 mod library;
 mod limits;
 mod mappings;
+mod nacha;
 mod promises;
 mod properties;
 mod reference;
