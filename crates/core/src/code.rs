@@ -72,12 +72,14 @@ const CORRECT: &str = "correct the file at this place, or ask the sender to";
 codes! {
     InputUnreadable "input.unreadable" Error Unreadable "check what the message names: a path and its permissions, a sheet or a query; and that the file came whole";
     InputUnknownType "input.unknown-type" Error Unreadable "if it is of a known type, name that with --from or a profile";
+    InputEmpty "input.empty" Warning Input "if an upload has failed, ask the sender for the file again; if empty files are normal here, set this code to \"off\" in the profile";
     EncodingInvalid "encoding.invalid" Error Record ENCODING;
     EncodingGuessed "encoding.guessed" Warning Input ENCODING;
     EncodingMismatch "encoding.mismatch" Warning Record "ask the sender to declare the right character set, or name it with --encoding";
 
     LimitValueSize "limit.value-size" Error Unreadable "look for a quote or terminator that is missing here; if the input is sound, raise limits.value_size in the profile";
     LimitDepth "limit.depth" Error Unreadable "if the input is sound, raise limits.depth in the profile";
+    LimitLevels "limit.levels" Error Unreadable "use --each message, or ask the sender to write each level directly under its parent";
     LimitColumns "limit.columns" Error Unreadable "if the input is sound, raise limits.columns in the profile";
     LimitEntityExpansion "limit.entity-expansion" Error Unreadable "if the input is sound, raise limits.entity_expansion in the profile";
     LimitDecompressionRatio "limit.decompression-ratio" Error Unreadable "if the input is sound, raise limits.decompression_ratio in the profile";
@@ -85,6 +87,7 @@ codes! {
     ForceSingleIgnored "records.force-single-ignored" Warning Input "leave out one of the two";
     FirstOnly "records.first-only" Warning Input "remove records.first_only from the profile to read it all";
     EachUnmatched "records.each-unmatched" Warning Input "check the spelling; `recordmill inspect` suggests an --each";
+    EachNoSchema "records.no-schema" Error Record "name a schema for this type and version; to pass over such messages, set this code to \"off\" in the profile";
     FieldUnseen "records.field-unseen" Warning Input "name the field as it stands in the records";
 
     CsvTitle "csv.title" Warning Input "pass over titles with --skip-rows, or use --no-header if this row is data";
@@ -189,7 +192,7 @@ codes! {
     SchemaMissingSegment "schema.missing-segment" Warning Record GUIDE;
     SchemaTooManySegments "schema.too-many-segments" Warning Record GUIDE;
     SchemaTooManyLoops "schema.too-many-loops" Warning Record GUIDE;
-    SchemaParent "schema.parent" Warning Record GUIDE;
+    SchemaParent "schema.parent" Warning Record "a level is missing or wrongly numbered; ask the sender for a sound message";
     SchemaMissingElement "schema.missing-element" Warning Record GUIDE;
     SchemaExtraElement "schema.extra-element" Warning Record GUIDE;
     SchemaExtraComponent "schema.extra-component" Warning Record GUIDE;

@@ -213,6 +213,11 @@ impl Plan {
         self.push_rare(Rare::Happening(Happening::Reject));
     }
 
+    /// Asks for each level of the open record to be moved under its parent, once it has ended.
+    pub fn relink(&mut self) {
+        self.push_rare(Rare::Happening(Happening::Relink));
+    }
+
     /// Adds record text that is too long for the plan's own.
     pub fn splice(&mut self, text: Spool) {
         self.push_rare(Rare::Happening(Happening::Splice(Box::new(text))));

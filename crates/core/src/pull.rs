@@ -37,6 +37,8 @@ impl Token {
 pub struct Pull<'a> {
     text: Cow<'a, [u8]>,
     at: usize,
+    /// How much text before `text` has been given up.
+    released: u64,
     /// A failure ends the text. The store that it came from remembers that.
     more: Option<Box<dyn Read + 'a>>,
     unescaped: Vec<u8>,
@@ -45,7 +47,7 @@ pub struct Pull<'a> {
 impl<'a> Pull<'a> {
     #[inline]
     pub fn new(text: &'a [u8]) -> Self {
-        Self { text: text.into(), at: 0, more: None, unescaped: Vec::new() }
+        Self { text: text.into(), at: 0, released: 0, more: None, unescaped: Vec::new() }
     }
 
     pub fn streaming(more: impl Read + 'a) -> Self {
@@ -137,6 +139,11 @@ impl<'a> Pull<'a> {
         (depth == 0).then(|| &self.text[token.start - 1..self.at])
     }
 
+    /// How many bytes have been read.
+    pub fn position(&self) -> u64 {
+        self.released + self.at as u64
+    }
+
     /// Gives up all tokens so far, which keeps a long text out of memory.
     #[inline(always)]
     pub fn release(&mut self) {
@@ -144,6 +151,7 @@ impl<'a> Pull<'a> {
         if self.at >= PIECE
             && let Cow::Owned(text) = &mut self.text
         {
+            self.released += self.at as u64;
             text.drain(..std::mem::take(&mut self.at));
         }
     }

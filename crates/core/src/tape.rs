@@ -57,6 +57,8 @@ pub struct Service {
 pub enum Happening {
     Fault(Fault),
     Reject,
+    /// A level of the open record stands apart from its parent.
+    Relink,
     Splice(Box<Spool>),
     Envelope(Arc<str>),
     Wrapping(Wrapping),

@@ -12,7 +12,7 @@ def leaf_paths: paths(scalars);
 def dec_round($places): dec_round($places; "half-up");
 def dec_sum(values): reduce (values | select(. != null and . != "")) as $value (0; dec_add($value));
 def dec_sum: dec_sum(.[]);
-def dec_text($mark): dec | tojson | split(".") | join($mark);
+def dec_text($mark): dec | if . == null then null else tojson | split(".") | join($mark) end;
 def dec_text: dec_text(".");
 
 def dtm: if . == null then null else (.DTM01_3 // "102") as $code | (.DTM01_2 // .DTM02) | read_date($code) end;
@@ -23,8 +23,11 @@ def lookup($table; $column):
   | lookup_row($table) // error("the table `\($table)` has no row \($key | tojson)")
   | if has($column) then .[$column] else error("the table `\($table)` has no column `\($column)`") end;
 
-def segs($tag; $qualifier): segs($tag) | select((.[$tag + "01"] // .QUALF // .PARVW // .IDDAT // .SUMID) == $qualifier);
+# An IDoc's segment without a definition has its qualifier in the first three characters of its data.
+def qualifier_($tag): .[$tag + "01"] // .QUALF // .PARVW // .IDDAT // .SUMID // (.data | strings | .[:3] | rtrim) // null;
+def segs($tag; $qualifier): segs($tag) | select(qualifier_($tag) == $qualifier);
 def seg($tag): first(segs($tag), null);
 def seg($tag; $qualifier): first(segs($tag; $qualifier), null);
-
-def loops($tag): loops($tag; ["UNS", "UNT", "HL", "CTT", "TDS", "SE"]);
+def own_segs($tag; $qualifier): own_segs($tag) | select(qualifier_($tag) == $qualifier);
+def own_seg($tag): first(own_segs($tag), null);
+def own_seg($tag; $qualifier): first(own_segs($tag; $qualifier), null);

@@ -4,13 +4,21 @@ use bigdecimal::{BigDecimal, RoundingMode, Zero};
 use jaq_core::native::{Fun, bome, run, unary, v};
 use jaq_core::{Cv, RunPtr, ValT, ValX, ValXs};
 use jaq_json::{Error, Val, ValR};
-use recordmill_core::{decimal, did_you_mean, quoted};
+use recordmill_core::{decimal, did_you_mean};
 
+use crate::loops::Loops;
+use crate::numbers::{no_number, product, round, rounding, value_of};
+use crate::segments::{List, Wanted, descendants, list_of};
 use crate::{Language, dates, values};
 
 pub fn all() -> impl Iterator<Item = Fun<Language>> {
-    let all: [(&str, usize, RunPtr<Language>); 16] = [
-        ("dec", 0, |cv| bome(exact(&cv.1).and_then(value_of))),
+    let all: [(&str, usize, RunPtr<Language>); 19] = [
+        ("dec", 0, |cv| {
+            if is_missing(&cv.1) {
+                return bome(Ok(Val::Null));
+            }
+            bome(cv.0.data().exact(&cv.1).and_then(value_of))
+        }),
         ("number_of_text", 0, |cv| {
             bome(match cv.1 {
                 Val::TStr(text) => decimal::parse(text.trim_ascii())
@@ -19,19 +27,31 @@ pub fn all() -> impl Iterator<Item = Fun<Language>> {
                 other => Err(no_number(&values::plain(&other))),
             })
         }),
-        ("dec_add", 1, |cv| unary(cv, |a, b| value_of(exact(&a)? + exact(&b)?))),
-        ("dec_sub", 1, |cv| unary(cv, |a, b| value_of(exact(&a)? - exact(&b)?))),
-        ("dec_mul", 1, |cv| unary(cv, |a, b| value_of(product(&exact(&a)?, &exact(&b)?)))),
-        ("dec_div", 2, |cv| {
-            binary(cv, |a, b, places| match exact(&b)? {
-                divisor if divisor.is_zero() => Err(Error::str("division by zero")),
-                divisor => round(exact(&a)? / divisor, &places, RoundingMode::HalfUp),
+        ("dec_add", 1, |cv| arithmetic(cv, |a, b| value_of(a + b))),
+        ("dec_sub", 1, |cv| arithmetic(cv, |a, b| value_of(a - b))),
+        ("dec_mul", 1, |cv| arithmetic(cv, |a, b| value_of(product(&a, &b)))),
+        ("dec_div", 2, |mut cv| {
+            let places = cv.0.pop_var();
+            arithmetic(cv, |dividend, divisor| {
+                if divisor.is_zero() {
+                    return Err(Error::str("division by zero"));
+                }
+                round(dividend / divisor, &places, RoundingMode::HalfUp)
             })
         }),
-        ("dec_round", 2, |cv| {
-            binary(cv, |a, places, mode| round(exact(&a)?, &places, rounding(&mode)?))
+        ("dec_round", 2, |mut cv| {
+            let mode = cv.0.pop_var();
+            let places = cv.0.pop_var();
+            if is_missing(&cv.1) {
+                return bome(Ok(Val::Null));
+            }
+            bome(
+                cv.0.data()
+                    .exact(&cv.1)
+                    .and_then(|number| round(number, &places, rounding(&mode)?)),
+            )
         }),
-        ("dec_cmp", 1, |cv| unary(cv, |a, b| Ok(Val::from(exact(&a)?.cmp(&exact(&b)?) as isize)))),
+        ("dec_cmp", 1, |cv| arithmetic(cv, |a, b| Ok(Val::from(a.cmp(&b) as isize)))),
         ("read_date", 1, |cv| unary(cv, |text, format| date(dates::read, &text, &format))),
         ("write_date", 1, |cv| unary(cv, |text, format| date(dates::write, &text, &format))),
         ("lookup_row", 1, |mut cv| {
@@ -39,10 +59,19 @@ pub fn all() -> impl Iterator<Item = Fun<Language>> {
             bome(look_up(cv.0.data().program, &name, &cv.1))
         }),
         ("segs", 1, |mut cv| {
-            let tag = cv.0.pop_var();
-            segments(cv.1, Some(tag))
+            let wanted = wanted(&mut cv);
+            Box::new(descendants(list_of(&cv.1)).filter(move |one| wanted.fits(one)).map(Ok))
         }),
-        ("segs", 0, |cv| segments(cv.1, None)),
+        ("segs", 0, |cv| Box::new(descendants(list_of(&cv.1)).map(Ok))),
+        ("own_segs", 1, |mut cv| {
+            let wanted = wanted(&mut cv);
+            with_loops(&cv, |loops, record, list| {
+                let mut own = loops.own_level(record, list);
+                own.retain(|one| wanted.fits(one));
+                own
+            })
+        }),
+        ("own_segs", 0, |cv| with_loops(&cv, Loops::own_level)),
         ("where_", 1, |mut cv| {
             let test = test_of(&mut cv);
             Box::new(test(cv.1).into_iter())
@@ -58,71 +87,52 @@ pub fn all() -> impl Iterator<Item = Fun<Language>> {
                 })),
             }
         }),
+        ("loops", 1, |mut cv| {
+            let wanted = wanted(&mut cv);
+            with_loops(&cv, |loops, record, list| loops.find(record, list, &wanted))
+        }),
         ("loops", 2, |mut cv| {
-            let (ends, tag) = (cv.0.pop_var(), cv.0.pop_var());
-            loops(&cv.1, &tag, &ends)
+            let ends = match cv.0.pop_var() {
+                Val::Arr(tags) => tags.to_vec(),
+                tag => vec![tag],
+            };
+            let wanted = wanted(&mut cv);
+            let ends: Vec<_> = ends.into_iter().map(|tag| Wanted { tag, ..wanted }).collect();
+            with_loops(&cv, |loops, record, list| loops.find_until(record, list, &wanted, &ends))
         }),
     ];
     all.into_iter().map(|(name, arity, function)| run::<Language>((name, v(arity), function)))
 }
 
-fn binary<'a>(mut cv: Cv<'a, Language>, function: fn(Val, Val, Val) -> ValR) -> ValXs<'a, Val> {
-    let (second, first) = (cv.0.pop_var(), cv.0.pop_var());
-    bome(function(cv.1, first, second))
+/// Applies `function` to the input and the argument, both as exact numbers.
+fn arithmetic<'a>(
+    mut cv: Cv<'a, Language>,
+    function: impl FnOnce(BigDecimal, BigDecimal) -> ValR,
+) -> ValXs<'a, Val> {
+    let argument = cv.0.pop_var();
+    let running = *cv.0.data();
+    bome(running.exact(&cv.1).and_then(|input| function(input, running.exact(&argument)?)))
 }
 
-fn no_number(text: &[u8]) -> Error {
-    Error::str(format!("{} is no number", quoted(text)))
+fn is_missing(value: &Val) -> bool {
+    matches!(value, Val::Null)
+        || values::as_text(value).is_some_and(|text| text.trim_ascii().is_empty())
 }
 
-fn exact(value: &Val) -> Result<BigDecimal, Error> {
-    let text = values::plain(value);
-    decimal::parse_written(&text).ok_or_else(|| no_number(&text))
+/// Takes the argument that names a tag.
+fn wanted<'a>(cv: &mut Cv<'a, Language>) -> Wanted<'a> {
+    Wanted { tag: cv.0.pop_var(), definitions: cv.0.data().program.idoc.as_deref() }
 }
 
-/// With the places of both, even where one of them is 1.
-fn product(a: &BigDecimal, b: &BigDecimal) -> BigDecimal {
-    (a * b).with_scale(a.fractional_digit_count() + b.fractional_digit_count())
-}
-
-fn value_of(number: BigDecimal) -> ValR {
-    if decimal::is_within_bounds(&number) {
-        Ok(values::number(&number.to_plain_string()))
-    } else {
-        Err(Error::str(format!("a number has more than {} digits", decimal::MOST_DIGITS)))
-    }
-}
-
-fn round(number: BigDecimal, places: &Val, mode: RoundingMode) -> ValR {
-    let places = String::from_utf8_lossy(&values::plain(places))
-        .parse::<i8>()
-        .ok()
-        .filter(|places| places.unsigned_abs() <= 50);
-    value_of(
-        number.with_scale_round(
-            places
-                .ok_or_else(|| Error::str("the number of places must be an integer up to 50"))?
-                .into(),
-            mode,
-        ),
-    )
-}
-
-fn rounding(mode: &Val) -> Result<RoundingMode, Error> {
-    Ok(match &values::plain(mode)[..] {
-        b"half-up" => RoundingMode::HalfUp,
-        b"half-even" => RoundingMode::HalfEven,
-        b"up" => RoundingMode::Up,
-        b"down" => RoundingMode::Down,
-        b"floor" => RoundingMode::Floor,
-        b"ceiling" => RoundingMode::Ceiling,
-        other => {
-            return Err(Error::str(format!(
-                "{} is not one of half-up, half-even, up, down, floor, ceiling",
-                quoted(other)
-            )));
-        }
-    })
+/// Yields what `find` makes of the input's segments, if it has any.
+fn with_loops<'a>(
+    cv: &Cv<'a, Language>,
+    find: impl FnOnce(&mut Loops, &Val, &List) -> Vec<Val>,
+) -> ValXs<'a, Val> {
+    let running = *cv.0.data();
+    let found =
+        list_of(&cv.1).map(|list| find(&mut running.loops.borrow_mut(), &running.record, list));
+    Box::new(found.into_iter().flatten().map(Ok))
 }
 
 /// What is missing stays so.
@@ -143,64 +153,8 @@ fn look_up(program: &crate::Program, name: &Val, key: &Val) -> ValR {
             did_you_mean(&name, program.tables.keys().map(String::as_str))
         ))
     })?;
-    Ok(table
-        .get(values::plain(key).trim_ascii())
-        .map_or(Val::Null, |row| values::Reader::default().read(row)))
-}
-
-/// The segments below a record or segment, or in a list, at any depth and in their order.
-fn segments<'a>(value: Val, tag: Option<Val>) -> ValXs<'a, Val> {
-    let list = |value: Val| match value {
-        Val::Arr(items) => Some((items, 0)),
-        _ => None,
-    };
-    let mut open: Vec<_> =
-        list(values::member(&value, "segments").unwrap_or(value)).into_iter().collect();
-    Box::new(std::iter::from_fn(move || {
-        loop {
-            let (items, next) = open.last_mut()?;
-            let Some(segment) = items.get(*next).cloned() else {
-                open.pop();
-                continue;
-            };
-            *next += 1;
-            let Val::Obj(members) = &segment else { continue };
-            open.extend(values::get(members, "segments").cloned().and_then(list));
-            if tag.is_none() || values::get(members, "tag") == tag.as_ref() {
-                return Some(Ok(segment));
-            }
-        }
-    }))
-}
-
-/// Each segment with this tag, holding those after it, up to the next or up to one of `ends`.
-fn loops<'a>(value: &Val, tag: &Val, ends: &Val) -> ValXs<'a, Val> {
-    let Val::Arr(segments) = values::member(value, "segments").unwrap_or_else(|| value.clone())
-    else {
-        return Box::new(std::iter::empty());
-    };
-    let is_end = |own: &Val| matches!(ends, Val::Arr(ends) if ends.contains(own));
-    let (mut loops, mut is_open) = (Vec::<(&Val, Vec<Val>)>::new(), false);
-    for segment in segments.iter() {
-        let own = values::member(segment, "tag").unwrap_or_default();
-        if own == *tag {
-            loops.push((segment, Vec::new()));
-            is_open = true;
-        } else if is_end(&own) {
-            is_open = false;
-        } else if let Some((_, members)) = loops.last_mut().filter(|_| is_open) {
-            members.push(segment.clone());
-        }
-    }
-    let nest = |(first, members): (&Val, Vec<Val>)| match first {
-        Val::Obj(fields) if !members.is_empty() && values::member(first, "segments").is_none() => {
-            let mut fields = (**fields).clone();
-            fields.insert(values::text(b"segments"), Val::Arr(members.into()));
-            Ok(Val::obj(fields))
-        }
-        other => Ok(other.clone()),
-    };
-    Box::new(loops.into_iter().map(nest).collect::<Vec<_>>().into_iter())
+    let row = table.row(values::plain(key).trim_ascii());
+    Ok(row.map_or(Val::Null, |row| values::Reader::default().read(&row)))
 }
 
 /// Does what `select(.key == "text")` does, for the test whose number is the argument.

@@ -4,19 +4,28 @@
 
 mod dates;
 mod functions;
+mod loops;
+mod numbers;
+mod segments;
 mod shortcuts;
+mod table;
 mod values;
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Filter, Lut, Vars};
 use jaq_json::Val;
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Json, did_you_mean};
+use recordmill_parsers::Definitions;
+use recordmill_parsers::schema::{LoopFinder, Schemas};
 
-/// The rows of a look-up table as JSON, by the text of their first cell.
-pub type Table = HashMap<Vec<u8>, Vec<u8>>;
+use loops::Loops;
+pub use table::Table;
 
 struct Language;
 
@@ -37,6 +46,12 @@ struct Running<'a> {
     program: &'a Program,
     /// Where the stack was when the run began.
     base: usize,
+    record: Val,
+    /// The JSON of the record, and of its envelope if that stands apart from it.
+    text: Bytes,
+    envelope: &'a str,
+    marks: DecimalMarks,
+    loops: &'a RefCell<Loops>,
 }
 
 #[inline(always)]
@@ -62,6 +77,10 @@ pub struct Program {
     filter: Filter<Language>,
     tables: BTreeMap<String, Table>,
     parameters: Vec<String>,
+    code: String,
+    /// What `--schema` has given to reading.
+    edi: Option<Arc<Schemas>>,
+    idoc: Option<Arc<Definitions>>,
     tests: shortcuts::Tests,
     /// Whether it uses `$records`, `$envelope` and `$index`.
     pub counts_records: bool,
@@ -81,6 +100,8 @@ pub struct Setting<'a> {
     pub input: &'a str,
     /// If absent, it is the record's own.
     pub envelope: Option<&'a str>,
+    /// How `dec` reads a lone separator before three digits in the input's text.
+    pub marks: DecimalMarks,
 }
 
 const VARIABLES: [&str; 4] = ["$index", "$records", "$envelope", "$input"];
@@ -114,6 +135,9 @@ impl Program {
             filter,
             tables,
             tests,
+            code: code.into(),
+            edi: None,
+            idoc: None,
             parameters: parameters.iter().map(|(_, value)| value.clone()).collect(),
             counts_records: uses("$records"),
             uses_envelope: uses("$envelope"),
@@ -122,6 +146,18 @@ impl Program {
             most_depth,
             longest,
         })
+    }
+
+    /// Lets the mapping find loops and segments by the definitions that its input is read with.
+    pub fn read_by(&mut self, edi: Option<Arc<Schemas>>, idoc: Option<Arc<Definitions>>) {
+        self.edi = edi;
+        self.idoc = idoc;
+    }
+
+    /// Whether the text stands as a string in the mapping, or is one of its parameters.
+    fn has_literal(&self, text: &[u8]) -> bool {
+        self.parameters.iter().any(|value| value.as_bytes() == text)
+            || self.code.contains(&format!("\"{}\"", String::from_utf8_lossy(text)))
     }
 }
 
@@ -202,11 +238,14 @@ pub struct Runner {
     program: Arc<Program>,
     reader: values::Reader,
     envelope: Option<(String, Val)>,
+    loops: RefCell<Loops>,
 }
 
 impl Runner {
     pub fn new(program: Arc<Program>) -> Self {
-        Self { program, reader: values::Reader::default(), envelope: None }
+        let finder = program.edi.clone().map(|edi| LoopFinder::new(edi, program.most_depth));
+        let loops = RefCell::new(Loops::new(finder, program.most_depth));
+        Self { program, reader: values::Reader::default(), envelope: None, loops }
     }
 
     /// Adds each value that the mapping yields to `out`, and its end to `ends`. It needs [`with_stack`].
@@ -237,13 +276,19 @@ impl Runner {
         out: &mut Json,
         ends: &mut Vec<usize>,
     ) -> Result<(), String> {
-        let (program, record, start) = (&*self.program, self.reader.read(record), out.len());
+        self.loops.get_mut().forget_record();
+        let program = &*self.program;
+        let text = Bytes::copy_from_slice(record);
+        let record = self.reader.read(&text);
+        let start = out.len();
         let envelope = match setting.envelope {
             _ if !program.uses_envelope => Val::Null,
             Some(text) => {
                 self.envelope.take_if(|(latest, _)| latest != text);
                 self.envelope
-                    .get_or_insert_with(|| (text.into(), self.reader.read(text.as_bytes())))
+                    .get_or_insert_with(|| {
+                        (text.into(), self.reader.read(&Bytes::copy_from_slice(text.as_bytes())))
+                    })
                     .1
                     .clone()
             }
@@ -262,7 +307,15 @@ impl Runner {
                 .into_iter()
                 .chain(program.parameters.iter().map(|value| values::text(value.as_bytes()))),
         );
-        let running = Running { program, base: stack_now() };
+        let running = Running {
+            program,
+            base: stack_now(),
+            record: record.clone(),
+            text,
+            envelope: setting.envelope.unwrap_or_default(),
+            marks: setting.marks,
+            loops: &self.loops,
+        };
         for result in program.filter.id.run((Ctx::<Language>::new(&running, variables), record)) {
             match result.map_err(|exception| exception.get_err()) {
                 Ok(value) => values::write(&value, program.most_depth, out)?,

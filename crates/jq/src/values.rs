@@ -22,6 +22,20 @@ pub fn is_text(value: &Val, text: &str) -> bool {
     matches!(value, Val::TStr(own) | Val::BStr(own) if **own == *text.as_bytes())
 }
 
+#[inline]
+pub fn as_text(value: &Val) -> Option<&[u8]> {
+    match value {
+        Val::TStr(text) | Val::BStr(text) => Some(text),
+        _ => None,
+    }
+}
+
+/// Whether `text` lies in `source`, as a string does that was read from it.
+#[inline]
+pub fn is_view_of(text: &[u8], source: &[u8]) -> bool {
+    source.as_ptr_range().contains(&text.as_ptr())
+}
+
 /// Segments have few keys, and `tag` first, so a search is quicker than a hash.
 #[inline]
 pub fn get<'a>(members: &'a Map, name: &str) -> Option<&'a Val> {
@@ -75,12 +89,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn read(&mut self, json: &[u8]) -> Val {
+    /// Strings are views of `json`, which saves an allocation for each and tells where they come from.
+    pub fn read(&mut self, json: &Bytes) -> Val {
         (self.record, self.read) = (self.record + 1, self.read + json.len());
-        // Strings are views of one copy, which saves an allocation for each.
-        let shared = Bytes::copy_from_slice(json);
-        let mut pull = Pull::new(&shared);
-        let value = pull.value().map_or(Val::Null, |token| self.value(&shared, &mut pull, token));
+        let mut pull = Pull::new(json);
+        let value = pull.value().map_or(Val::Null, |token| self.value(json, &mut pull, token));
         if self.read > SPARED {
             (self.spares, self.read) = Default::default();
         }
@@ -140,7 +153,6 @@ impl Reader {
             Some(object) => {
                 for (old, &(_, value)) in object.values_mut().zip(&self.members) {
                     match (old, value.kind) {
-                        (Val::TStr(old), Kind::Text) if **old == *pull.text(value) => {}
                         (Val::TStr(old), Kind::Text) => **old = view(shared, pull.text(value)),
                         (old, _) => *old = scalar(shared, pull, value),
                     }
@@ -166,11 +178,7 @@ fn scalar(shared: &Bytes, pull: &Pull<'_>, token: Token) -> Val {
 
 #[inline]
 fn view(shared: &Bytes, text: &[u8]) -> Bytes {
-    if shared.as_ptr_range().contains(&text.as_ptr()) {
-        shared.slice_ref(text)
-    } else {
-        Bytes::copy_from_slice(text)
-    }
+    if is_view_of(text, shared) { shared.slice_ref(text) } else { Bytes::copy_from_slice(text) }
 }
 
 pub fn write(value: &Val, depth: usize, out: &mut Json) -> Result<(), String> {

@@ -201,17 +201,23 @@ impl Rules {
         self.layout.as_deref().and_then(crate::Books::new).is_some()
     }
 
-    pub fn edi_schemas(&self) -> Option<&crate::schema::Schemas> {
-        self.schemas.edi.as_deref()
+    pub fn edi_schemas(&self) -> Option<&Arc<crate::schema::Schemas>> {
+        self.schemas.edi.as_ref()
     }
 
-    /// The tag of the loops that are to be records, if `each` names one.
+    /// The tag or name of the loops that are to be records, if `each` gives one.
     pub fn each_loop(&self, format: Format) -> Option<String> {
-        let tag = self.settings.records.each.as_ref()?.trim().to_uppercase();
-        let is_tag = (2..=3).contains(&tag.len())
-            && matches!(format, Format::Edifact | Format::X12)
-            && self.schemas.edi.is_some();
-        (is_tag || format == Format::Idoc).then_some(tag)
+        let name = self.settings.records.each.as_ref()?.trim().to_uppercase();
+        let is_loop = match (format, &self.schemas.edi) {
+            (Format::Idoc, _) => true,
+            (Format::Edifact | Format::X12, Some(schemas)) => {
+                (2..=3).contains(&name.len())
+                    || self.settings.records.may_cut_loops()
+                        && schemas.loop_names(format).any(|own| own.eq_ignore_ascii_case(&name))
+            }
+            _ => false,
+        };
+        is_loop.then_some(name)
     }
 
     pub fn has_widths(&self) -> bool {

@@ -220,7 +220,7 @@ impl Reader {
             return Ok(None);
         };
         let input = locator.input.clone();
-        let Some(tag) = &input.each_loop else { return Ok(None) };
+        let Some(each) = &input.each_loop else { return Ok(None) };
         loop {
             if let Some((loops, place, context)) = &mut self.loops {
                 if let Some(text) = loops.next()? {
@@ -260,7 +260,7 @@ impl Reader {
                 },
             };
             self.loops = Some((
-                Loops::cut(pull, tag, &self.space, &mut ledger.left_out)?,
+                Loops::cut(pull, each, &self.space, &mut ledger.left_out)?,
                 place,
                 context.clone(),
             ));

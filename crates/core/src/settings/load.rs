@@ -38,15 +38,36 @@ fn with_nearest(message: &str) -> Option<String> {
     let (wrong, expected) = rest.rsplit_once("`, expected ")?;
     let known = || expected.split('`').skip(1).step_by(2);
     match kind {
-        "field" => Some(match table_of(wrong).filter(|_| known().any(|key| key == "input")) {
-            Some(table) => format!("the key `{wrong}` belongs under [{table}]"),
-            None => format!("unknown key `{wrong}`{}", did_you_mean(wrong, known())),
-        }),
+        "field" => Some(unknown_key(wrong, &known().collect::<Vec<_>>())),
         "variant" => {
             let nearest = did_you_mean(wrong, known());
             Some(format!("unknown value `{wrong}`, expected {expected}{nearest}"))
         }
         _ => None,
+    }
+}
+
+/// Offers a known key only where the wrong one looks like a slip, since a far guess misleads.
+fn unknown_key(wrong: &str, known: &[&str]) -> String {
+    let is_slip_of = |key: &&str| {
+        let distance = strsim::damerau_levenshtein(&wrong.to_lowercase(), key);
+        distance <= (wrong.len().max(key.len()) / 3).max(1)
+    };
+    let slips: Vec<_> = known.iter().copied().filter(is_slip_of).collect();
+    let is_top = known.contains(&"input");
+    match table_of(wrong) {
+        Some(table) if is_top => format!("the key `{wrong}` belongs under [{table}]"),
+        _ if !slips.is_empty() => format!("unknown key `{wrong}`{}", did_you_mean(wrong, slips)),
+        Some(table) => format!("unknown key `{wrong}` here; there is one under [{table}]"),
+        None if known.contains(&"width")
+            && ["start", "offset", "position", "from"].contains(&wrong) =>
+        {
+            format!(
+                "unknown key `{wrong}`: each field begins where the one before it ends, so give \
+                 each its `width`, and a gap a field of its own"
+            )
+        }
+        None => format!("unknown key `{wrong}`; the keys here are {}", known.join(", ")),
     }
 }
 

@@ -125,7 +125,17 @@ impl Settings {
             .filter(is_judged)
             .filter(|_| self.outputs.iter().any(|output| output.ack) && self.in_job)
             .map(|&code| (code, Level::Error));
-        let mut levels = Levels::new(judged.chain(chosen), self.input.strict);
+        let mut errors: Vec<_> = judged.collect();
+        if self.records.may_cut_loops() {
+            // A loop must not be delivered under the wrong parent.
+            errors.extend(
+                [Code::SchemaParent, Code::IdocParentMissing].map(|code| (code, Level::Error)),
+            );
+        }
+        if self.in_job {
+            errors.push((Code::InputEmpty, Level::Error));
+        }
+        let mut levels = Levels::new(errors.into_iter().chain(chosen), self.input.strict);
         levels.keeps_records = self.shows_rejected;
         levels.words_all = self.scrutiny >= Scrutiny::Elements && !self.in_job;
         levels
@@ -259,6 +269,16 @@ pub struct Records {
 }
 
 impl Records {
+    /// Whether `each` names something smaller than a message.
+    pub fn may_cut_loops(&self) -> bool {
+        let is_envelope = |each: &str| {
+            ["message", "group", "interchange"]
+                .iter()
+                .any(|name| each.trim().eq_ignore_ascii_case(name))
+        };
+        self.each.as_deref().is_some_and(|each| !is_envelope(each))
+    }
+
     /// The flag of the rule that starts a record when values change, if one is set.
     pub fn watching_flag(&self) -> Option<&'static str> {
         if !self.group_by.is_empty() {

@@ -67,14 +67,8 @@ impl EdiFramer {
         forced: Option<Charset>,
     ) -> Result<Self, Invalid> {
         let (settings, schemas) = (&rules.settings, rules.schemas.edi.clone());
-        let each = match settings.records.each.as_deref() { _ if rules.each_loop(dialect.format).is_some() => Tier::Message,
-            None if dialect.is_x12() && (settings.scrutiny == settings::Scrutiny::Structure || settings.in_job) => Tier::Interchange,
-            None => Tier::Message,
-            Some(each) => *Tier::ALL.iter().find(|tier| tier.name().eq_ignore_ascii_case(each)).ok_or_else(|| {
-                let (format, nearest) = (dialect.format, did_you_mean(each, Tier::ALL.map(Tier::name)));
-                format!("for {format}, --each takes message, group or interchange, or with --schema the tag that opens a loop; not `{each}`{nearest}")
-            })?,
-        };
+        let each_loop = rules.each_loop(dialect.format);
+        let each = if each_loop.is_some() { Tier::Message } else { record_tier(dialect, rules)? };
         let decoder = EdiDecoder {
             dialect,
             syntax: Syntax::new(Delimiters::EDIFACT),
@@ -86,7 +80,7 @@ impl EdiFramer {
         envelopes.layers = settings.keep_source.then(Default::default);
         envelopes.needs_all_segments =
             settings.in_job && !settings.sets_level_of(dialect.count[Tier::Message as usize]);
-        envelopes.nesting = super::envelope::Nesting::new(settings, schemas);
+        envelopes.nesting = super::envelope::Nesting::new(settings, schemas, each_loop);
         envelopes.tells_of_interchanges = settings.records.split.is_some();
         Ok(Self {
             dialect,
@@ -379,6 +373,30 @@ impl EdiFramer {
             _ => {}
         }
     }
+}
+
+/// The envelope that makes one record, where that is no loop.
+fn record_tier(dialect: &Dialect, rules: &crate::Rules) -> Result<Tier, Invalid> {
+    let settings = &rules.settings;
+    let Some(each) = settings.records.each.as_deref() else {
+        let only_converts = settings.scrutiny == settings::Scrutiny::Structure || settings.in_job;
+        let is_whole = dialect.is_x12() && only_converts;
+        return Ok(if is_whole { Tier::Interchange } else { Tier::Message });
+    };
+    if let Some(tier) = Tier::ALL.into_iter().find(|tier| tier.name().eq_ignore_ascii_case(each)) {
+        return Ok(tier);
+    }
+    let format = dialect.format;
+    let mut known = Vec::from(Tier::ALL.map(Tier::name));
+    if let Some(schemas) = rules.edi_schemas() {
+        known.extend(schemas.loop_names(format));
+    }
+    Err(format!(
+        "for {format}, --each takes message, group or interchange, or with --schema a loop's name \
+         or the tag that opens it; not `{each}`{}",
+        did_you_mean(each, known)
+    )
+    .into())
 }
 
 impl Framer for EdiFramer {

@@ -1,5 +1,7 @@
 //! Segment definitions, from the "parser" export of SAP's transaction WE60.
 
+mod names;
+
 use std::collections::HashMap;
 
 use nom::bytes::complete::take_while1;

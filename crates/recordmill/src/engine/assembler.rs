@@ -12,6 +12,7 @@ use super::batch::{Batch, Opened};
 use super::gather::{Gatherer, Member};
 use super::ledger::Ledger;
 use super::locator::Locator;
+use super::relink::relink;
 use crate::InputReport;
 
 pub struct Ready {
@@ -66,6 +67,8 @@ pub struct Open {
     pub place: Option<Place>,
     pub rejected: Option<Reason>,
     pub context: Context,
+    /// Whether some level in it has yet to be moved under its parent.
+    pub needs_relink: bool,
 }
 
 /// What an acknowledgement is made from, in the order of the input.
@@ -150,6 +153,7 @@ impl Assembler {
                     _ = self.open.rejected.get_or_insert_with(|| self.latest.clone())
                 }
                 Happening::Reject => {}
+                Happening::Relink => self.open.needs_relink = true,
                 Happening::Splice(text) => {
                     if let Some(held) = self.hold(batch, event.text_at) {
                         held.append(*text);
@@ -238,8 +242,9 @@ impl Assembler {
     /// Deals with the batch's records up to `end`.
     fn settle(&mut self, batch: &Batch, end: usize) {
         while self.settled.0 < end {
-            let (index, is_plain) =
-                (self.settled.0, self.open.place.is_none() && self.open.text.is_none());
+            let index = self.settled.0;
+            let is_plain =
+                self.open.place.is_none() && self.open.text.is_none() && !self.open.needs_relink;
             if self.ended + (index as u64) < self.first {
                 (self.open, self.settled) =
                     (Open::default(), (index + 1, batch.tape.marks[index].text_end));
@@ -263,6 +268,9 @@ impl Assembler {
                 if !is_plain {
                     self.hold(batch, mark.text_end - 1);
                 }
+                if self.open.needs_relink {
+                    self.relink_open_record(batch, mark.end as usize);
+                }
                 let context =
                     Context { bookmark: self.open.context.bookmark.take(), ..self.context.clone() };
                 let record = Open { context, ..std::mem::take(&mut self.open) };
@@ -274,6 +282,19 @@ impl Assembler {
                 whole.into_iter().for_each(|record| self.deliver(record));
             }
             self.settled = (index + taken.max(1), mark.text_end);
+        }
+    }
+
+    /// `end` is where in the batch the record ends.
+    fn relink_open_record(&mut self, batch: &Batch, end: usize) {
+        let Some(text) = self.open.text.as_ref().filter(|_| self.open.rejected.is_none()) else {
+            return;
+        };
+        match relink(text, self.locator.input.rules.settings.limits.depth) {
+            Ok(text) => self.open.text = Some(text),
+            Err(error) => {
+                self.take_fault(Fault::new(error.code(), end, error.to_string()), true, batch)
+            }
         }
     }
 

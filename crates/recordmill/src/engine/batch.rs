@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::settings::{Invalid, Settings};
 use recordmill_core::{Charset, Facts, Fault, Format, Plan, Tally, Tape};
 use recordmill_parsers::Rules;
@@ -24,8 +25,8 @@ pub struct Opened {
     pub suggested_each: Vec<String>,
     /// Whether its bytes are those of a file, in which one can seek.
     pub is_plain: bool,
-    /// The tag of the loops that are its records.
-    pub each_loop: Option<String>,
+    /// The loops that are its records.
+    pub each_loop: Option<super::loops::EachLoop>,
     /// How its first line ends, and what parts its cells.
     pub line_end: &'static [u8],
     pub delimiter: Option<char>,
@@ -51,6 +52,11 @@ impl Opened {
             delimiter: None,
             resumed: None,
         }
+    }
+
+    /// How a lone separator before three digits is read in its text.
+    pub fn decimal_marks(&self) -> DecimalMarks {
+        DecimalMarks::of(self.format, self.delimiter, self.rules.settings.input.decimal_mark)
     }
 }
 

@@ -36,8 +36,18 @@ impl Search {
     }
 }
 
+pub struct Found {
+    /// Null is empty.
+    pub text: String,
+    pub is_string: bool,
+}
+
 /// The value's text. Null is empty.
 pub fn look_up(text: Text<'_>, field: &str, search: Search) -> Option<String> {
+    Some(find_value(text, field, search)?.text)
+}
+
+pub fn find_value(text: Text<'_>, field: &str, search: Search) -> Option<Found> {
     let (mut found, capturing) = (None, Cell::new(false));
     let seeker = Seeker { path: field, search, found: &mut found, capturing: &capturing };
     // Finding the value ends the reading with an error, as does a record that is damaged.
@@ -52,10 +62,9 @@ pub fn look_up(text: Text<'_>, field: &str, search: Search) -> Option<String> {
         }
     };
     let raw = found.filter(|raw| raw.get().len() < LONGEST_VALUE)?;
-    Some(
-        serde_json::from_str::<Option<String>>(raw.get())
-            .map_or_else(|_| raw.get().into(), Option::unwrap_or_default),
-    )
+    let text = serde_json::from_str::<Option<String>>(raw.get())
+        .map_or_else(|_| raw.get().into(), Option::unwrap_or_default);
+    Some(Found { text, is_string: raw.get().starts_with('"') })
 }
 
 /// Ends once too much has gone into one value.

@@ -1,15 +1,22 @@
 //! Cuts a message or IDoc into its loops, each with what stands above it as its envelope.
 
-use std::collections::HashSet;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use recordmill_core::{Json, Kind, Pull, Tally};
+use recordmill_core::{Format, Json, Kind, Pull, Tally};
+use recordmill_parsers::Definitions;
+use recordmill_parsers::schema::{NAMED_LOOP_KEY, is_detail};
 use recordmill_store::{Log, Space, Spool};
 
-/// Segments before the loops that go beyond this are left out, since each record repeats them.
-const LONGEST_ENVELOPE: usize = 256 << 10;
-const PIECE: usize = 64 << 10;
+use super::ancestors::{Ancestors, Header, LONGEST_ENVELOPE, Segment};
+
+/// Which loops are to be records.
+pub struct EachLoop {
+    /// The tag that opens them, or their name in the schema, in upper case.
+    pub name: String,
+    pub format: Format,
+    pub definitions: Option<Arc<Definitions>>,
+}
 
 /// The loops of one message, in pieces that each begin with their length. An empty one ends a loop.
 pub struct Loops {
@@ -20,34 +27,34 @@ pub struct Loops {
 impl Loops {
     pub fn cut(
         mut pull: Pull<'_>,
-        tag: &str,
+        each: &EachLoop,
         space: &Arc<Space>,
         left_out: &mut Tally,
     ) -> io::Result<Self> {
         let mut cutter = Cutter {
-            tag: tag.as_bytes(),
+            each,
             log: Log::new(space),
             out: Json::default(),
-            kind: Json::default(),
-            headers: Json::default(),
-            levels: Vec::new(),
-            envelope: None,
-            size: 0,
-            left_out,
+            message_type: Json::default(),
+            outer_fields: Json::default(),
+            ancestors: Ancestors::new(left_out),
+            record_start: None,
         };
         pull.value();
         while let Some((key, value)) = pull.member() {
             match (pull.text(key), value.kind) {
-                (b"segments", Kind::Array) => _ = cutter.level(&mut pull, Segment::default())?,
+                (b"segments", Kind::Array) => cutter.read_list(&mut pull)?,
                 (b"envelope", Kind::Object) => {
                     while let Some((key, value)) = pull.member() {
-                        cutter.headers.member(pull.text(key), pull.text(value));
+                        cutter.outer_fields.member(pull.text(key), pull.text(value));
                     }
                 }
-                (b"type", _) => cutter.kind.string(pull.text(value)),
+                (b"type", _) => cutter.message_type.string(pull.text(value)),
                 _ => {}
             }
         }
+        let message = cutter.ancestors.leave();
+        cutter.ancestors.discard(message);
         Ok(Self { log: cutter.log, at: 0 })
     }
 
@@ -72,177 +79,220 @@ impl Loops {
     }
 }
 
-/// A segment above or before the loops.
+/// A segment that has been read up to its children.
 #[derive(Default)]
-struct Segment {
-    tag: Vec<u8>,
-    /// Each with a comma before it.
-    fields: Json,
-    children: Vec<Segment>,
+struct Opener {
+    segment: Segment,
+    has_children: bool,
+    /// Whether the framer has marked it as opening a loop with the wanted name.
+    has_wanted_name: bool,
 }
 
-impl Segment {
-    fn size(&self) -> usize {
-        self.fields.len() + 16 + self.children.iter().map(Self::size).sum::<usize>()
-    }
-
-    /// `inner` is the chain of open segments below it.
-    fn write(&self, inner: &[Segment], out: &mut Json) {
-        out.raw(b"{\"tag\":");
-        out.string(&self.tag);
-        out.raw(self.fields.as_bytes());
-        if !self.children.is_empty() || !inner.is_empty() {
-            self.write_children(inner, out);
+impl Opener {
+    /// Reads the next segment of a list.
+    fn read(pull: &mut Pull<'_>) -> Option<Self> {
+        pull.value()?;
+        let mut opener = Self::default();
+        while let Some((key, value)) = pull.member() {
+            if value.is_container() {
+                opener.has_children = true;
+                break;
+            }
+            match pull.text(key) {
+                b"tag" => opener.segment.tag = pull.text(value).into(),
+                NAMED_LOOP_KEY => opener.has_wanted_name = true,
+                key => opener.segment.fields.member(key, pull.text(value)),
+            }
         }
-        out.byte(b'}');
-    }
-
-    fn write_children(&self, inner: &[Segment], out: &mut Json) {
-        out.raw(b",\"segments\":[");
-        let open = inner.split_first();
-        for (index, (child, inner)) in
-            self.children.iter().map(|child| (child, &[][..])).chain(open).enumerate()
-        {
-            out.prefix(b",", index.min(1));
-            child.write(inner, out);
-        }
-        out.byte(b']');
+        pull.release();
+        Some(opener)
     }
 }
 
 struct Cutter<'a> {
-    tag: &'a [u8],
+    each: &'a EachLoop,
     log: Log,
+    /// Record text that is not yet in the log.
     out: Json,
-    kind: Json,
-    headers: Json,
-    /// The message, then its open segments.
-    levels: Vec<Segment>,
-    /// Absent when those have changed.
-    envelope: Option<Json>,
-    size: usize,
-    left_out: &'a mut Tally,
+    message_type: Json,
+    /// The fields of the interchange or the control record.
+    outer_fields: Json,
+    ancestors: Ancestors<'a>,
+    /// A record's text up to its loop. It is absent when the ancestors have changed.
+    record_start: Option<Json>,
 }
 
 impl Cutter<'_> {
-    /// Reads the children of `parent`. Gives it back unless it has held a record.
-    fn level(&mut self, pull: &mut Pull<'_>, parent: Segment) -> io::Result<Option<Segment>> {
-        let mut has_records = false;
-        self.levels.push(parent);
+    fn read_list(&mut self, pull: &mut Pull<'_>) -> io::Result<()> {
+        while let Some(opener) = Opener::read(pull) {
+            self.read_segment(pull, opener)?;
+        }
+        Ok(())
+    }
+
+    fn read_segment(&mut self, pull: &mut Pull<'_>, opener: Opener) -> io::Result<()> {
+        if self.is_wanted(&opener) {
+            return self.write_record(pull, opener);
+        }
+        self.record_start = None;
+        if !opener.has_children {
+            self.keep(Header::new(opener.segment));
+            return Ok(());
+        }
+        self.ancestors.enter(opener.segment);
+        self.read_list(pull)?;
+        // IDoc XML may have fields after a segment's children.
+        while let Some((key, _)) = pull.member() {
+            self.ancestors.leave_out(pull.text(key));
+        }
+        let header = self.ancestors.leave();
+        self.keep(header);
+        Ok(())
+    }
+
+    fn is_wanted(&self, opener: &Opener) -> bool {
+        let tag = &opener.segment.tag;
+        let name = self.each.name.as_bytes();
+        opener.has_wanted_name
+            || tag.eq_ignore_ascii_case(name)
+            || Definitions::is_same_segment(tag, name, self.each.definitions.as_deref())
+    }
+
+    /// Keeps a header for later envelopes. A line item or a claim is a header of nothing.
+    fn keep(&mut self, header: Header) {
+        self.record_start = None;
+        if is_detail(self.each.format, header.tag()) {
+            self.ancestors.discard(header);
+        } else {
+            self.ancestors.keep(header);
+        }
+    }
+
+    fn write_record(&mut self, pull: &mut Pull<'_>, opener: Opener) -> io::Result<()> {
+        self.begin_record();
+        opener.segment.write(&mut self.out);
+        if opener.has_children && opener.segment.tag == b"CPS" {
+            return self.write_package(pull, opener.segment);
+        }
+        if opener.has_children {
+            self.out.raw(b",\"segments\":[");
+            self.copy_list(pull)?;
+            self.out.byte(b']');
+            self.copy_rest(pull);
+        }
+        self.end_record()
+    }
+
+    /// Ends a package's record before the packages in it, since each of those is a record too.
+    fn write_package(&mut self, pull: &mut Pull<'_>, package: Segment) -> io::Result<()> {
+        self.ancestors.enter(package);
+        self.ancestors.note_written();
+        let mut is_empty = true;
+        let mut next = Opener::read(pull);
+        while let Some(child) = next.take_if(|child| child.segment.tag != b"CPS") {
+            self.out.raw(if is_empty { b",\"segments\":[" } else { b"," });
+            is_empty = false;
+            if let Some(header) = self.copy_header(pull, child)? {
+                self.keep(header);
+            }
+            next = Opener::read(pull);
+        }
+        if !is_empty {
+            self.out.byte(b']');
+        }
+        self.end_record()?;
+
+        self.record_start = None;
+        if let Some(first_package) = next {
+            self.read_segment(pull, first_package)?;
+            self.read_list(pull)?;
+        }
+        pull.member();
+        self.ancestors.leave();
+        self.record_start = None;
+        Ok(())
+    }
+
+    /// Copies a segment into the record. Returns it too, unless it is too long for an envelope.
+    fn copy_header(&mut self, pull: &mut Pull<'_>, opener: Opener) -> io::Result<Option<Header>> {
+        opener.segment.write(&mut self.out);
+        let mut children = Some(Json::default());
+        if opener.has_children {
+            self.out.raw(b",\"segments\":[");
+            self.flush()?;
+            let logged = self.log.end();
+            self.copy_list(pull)?;
+            children = (self.log.end() == logged).then(|| self.out.clone());
+            self.out.byte(b']');
+            self.copy_rest(pull);
+        }
+        self.out.byte(b'}');
+        self.flush()?;
+        Ok(children.map(|children| Header::written(opener.segment, children)))
+    }
+
+    /// Copies the items of a list of segments.
+    fn copy_list(&mut self, pull: &mut Pull<'_>) -> io::Result<()> {
+        let mut is_first = true;
         while pull.value().is_some() {
-            let (mut segment, mut has_children) = (Segment::default(), false);
-            while !has_children && let Some((key, value)) = pull.member() {
-                match pull.text(key) {
-                    _ if value.is_container() => has_children = true,
-                    b"tag" => segment.tag = pull.text(value).into(),
-                    key => segment.fields.member(key, pull.text(value)),
+            if !is_first {
+                self.out.byte(b',');
+            }
+            is_first = false;
+            let mut separator = b'{';
+            while let Some((key, value)) = pull.member() {
+                if pull.text(key) == NAMED_LOOP_KEY {
+                    continue;
+                }
+                self.out.byte(separator);
+                separator = b',';
+                self.out.key(pull.text(key));
+                if value.is_container() {
+                    self.out.byte(b'[');
+                    self.copy_list(pull)?;
+                    self.out.byte(b']');
+                } else {
+                    self.out.string(pull.text(value));
                 }
             }
+            self.out.byte(b'}');
             pull.release();
-            if is_named(&segment.tag, self.tag) {
-                self.record(pull, &segment, has_children)?;
-                has_records = true;
-                continue;
-            }
-            let segment = if has_children {
-                self.envelope = None;
-                let below = self.level(pull, segment)?;
-                self.rest(pull, false);
-                below
-            } else {
-                Some(segment)
-            };
-            has_records |= segment.is_none();
-            segment.into_iter().for_each(|segment| self.keep(segment, has_records));
-        }
-        self.envelope = None;
-        let parent = self.levels.pop().unwrap_or_default();
-        self.size -= parent.children.iter().map(Segment::size).sum::<usize>();
-        if self.levels.is_empty() && !has_records {
-            parent.children.iter().for_each(|child| self.leave_out(child));
-        }
-        Ok((!has_records).then_some(parent))
-    }
-
-    /// An HL without records is no part of the next one's envelope.
-    fn keep(&mut self, segment: Segment, is_after_records: bool) {
-        if is_after_records || segment.tag == b"HL" || self.size + segment.size() > LONGEST_ENVELOPE
-        {
-            return self.leave_out(&segment);
-        }
-        (self.size, self.envelope) = (self.size + segment.size(), None);
-        self.levels
-            .last_mut()
-            .into_iter()
-            .zip([segment])
-            .for_each(|(level, segment)| level.children.push(segment));
-    }
-
-    fn leave_out(&mut self, segment: &Segment) {
-        if !matches!(&segment.tag[..], b"UNT" | b"UNS" | b"SE") {
-            self.left_out.add(&String::from_utf8_lossy(&segment.tag), 1);
-        }
-        segment.children.iter().for_each(|child| self.leave_out(child));
-    }
-
-    fn record(
-        &mut self,
-        pull: &mut Pull<'_>,
-        segment: &Segment,
-        has_children: bool,
-    ) -> io::Result<()> {
-        let envelope = self.envelope.take().unwrap_or_else(|| self.head());
-        self.out.raw(envelope.as_bytes());
-        self.envelope = Some(envelope);
-        self.out.raw(b"{\"tag\":");
-        self.out.string(&segment.tag);
-        self.out.raw(segment.fields.as_bytes());
-        if has_children {
-            self.out.raw(b",\"segments\":");
-            self.copy(pull, Kind::Array)?;
-            self.rest(pull, true);
-        }
-        self.out.raw(b"}]}");
-        self.flush()?;
-        self.flush()
-    }
-
-    /// Takes the fields that IDoc XML may have after a segment's children.
-    fn rest(&mut self, pull: &mut Pull<'_>, is_kept: bool) {
-        while let Some((key, value)) = pull.member() {
-            if is_kept {
-                self.out.member(pull.text(key), pull.text(value))
-            } else {
-                self.left_out.add(&String::from_utf8_lossy(pull.text(key)), 1)
-            }
-        }
-    }
-
-    /// Copies the container that has just been opened. All its other values are strings.
-    fn copy(&mut self, pull: &mut Pull<'_>, kind: Kind) -> io::Result<()> {
-        self.out.byte(if kind == Kind::Array { b'[' } else { b'{' });
-        for index in 0.. {
-            let Some((key, value)) = (if kind == Kind::Array {
-                pull.value().map(|value| (None, value))
-            } else {
-                pull.member().map(|(key, value)| (Some(key), value))
-            }) else {
-                break;
-            };
-            self.out.prefix(b",", usize::min(index, 1));
-            key.into_iter().for_each(|key| self.out.key(pull.text(key)));
-            if value.is_container() {
-                self.copy(pull, value.kind)?;
-            } else {
-                self.out.string(pull.text(value));
-            }
-            pull.release();
-            if self.out.len() >= PIECE {
+            if self.out.len() >= LONGEST_ENVELOPE {
                 self.flush()?;
             }
         }
-        self.out.byte(if kind == Kind::Array { b']' } else { b'}' });
         Ok(())
+    }
+
+    /// Copies the fields that IDoc XML may have after a segment's children.
+    fn copy_rest(&mut self, pull: &mut Pull<'_>) {
+        while let Some((key, value)) = pull.member() {
+            self.out.member(pull.text(key), pull.text(value));
+        }
+    }
+
+    fn begin_record(&mut self) {
+        let start = self.record_start.get_or_insert_with(|| {
+            let mut start = Json::default();
+            start.byte(b'{');
+            if !self.message_type.is_empty() {
+                start.raw(b"\"type\":");
+                start.raw(self.message_type.as_bytes());
+                start.byte(b',');
+            }
+            start.raw(b"\"envelope\":");
+            start.raw(self.ancestors.envelope(&self.outer_fields).as_bytes());
+            start.raw(b",\"segments\":[");
+            start
+        });
+        self.out.raw(start.as_bytes());
+    }
+
+    fn end_record(&mut self) -> io::Result<()> {
+        self.out.raw(b"}]}");
+        self.flush()?;
+        // An empty piece ends the record.
+        self.flush()
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -250,50 +300,5 @@ impl Cutter<'_> {
         self.log.push(self.out.as_bytes())?;
         self.out.clear();
         Ok(())
-    }
-
-    /// The record up to its loop. Of the segments with one tag, the envelope's own fields are those of the innermost level's first.
-    fn head(&self) -> Json {
-        let (mut members, mut tags, mut keys) = (Json::default(), HashSet::new(), HashSet::new());
-        let segments = self
-            .levels
-            .iter()
-            .rev()
-            .flat_map(|level| std::iter::once(level).chain(&level.children));
-        for fields in std::iter::once(&self.headers).chain(
-            segments.filter(|segment| tags.insert(&segment.tag)).map(|segment| &segment.fields),
-        ) {
-            let text = [fields.as_bytes(), b"}"].concat();
-            let mut pull = Pull::new(&text);
-            while let Some((key, value)) = pull.member() {
-                if keys.insert(pull.text(key).to_vec()) {
-                    members.member(pull.text(key), pull.text(value));
-                }
-            }
-        }
-        self.levels
-            .split_first()
-            .into_iter()
-            .for_each(|(message, inner)| message.write_children(inner, &mut members));
-        members.enclose(0);
-        let mut head = Json::default();
-        head.byte(b'{');
-        if !self.kind.is_empty() {
-            head.raw(&[b"\"type\":", self.kind.as_bytes(), b","].concat());
-        }
-        head.raw(&[b"\"envelope\":", members.as_bytes(), b",\"segments\":["].concat());
-        head
-    }
-}
-
-/// A flat IDoc calls the segment type E1EDP01 by a definition, such as E2EDP01008.
-fn is_named(tag: &[u8], wanted: &[u8]) -> bool {
-    let is_version =
-        |rest: &[u8]| rest.is_empty() || rest.len() == 3 && rest.iter().all(u8::is_ascii_digit);
-    match (tag, wanted) {
-        ([a, b'2', tag @ ..], [b, b'1' | b'2', wanted @ ..]) if wanted.len() > 2 => {
-            a == b && tag.strip_prefix(wanted).is_some_and(is_version)
-        }
-        _ => tag.eq_ignore_ascii_case(wanted),
     }
 }

@@ -3,6 +3,7 @@
 //! The cutter reads and frames one batch after the other, the pipeline decodes batches side by
 //! side, and the assembler takes them in order, joins records that span them, and keeps the books.
 
+mod ancestors;
 #[cfg(feature = "zip")]
 mod archive;
 mod assembler;
@@ -20,6 +21,7 @@ mod opening;
 mod pipeline;
 mod produced;
 pub mod program;
+mod relink;
 mod survey;
 mod text;
 #[cfg(feature = "excel")]
@@ -32,7 +34,7 @@ pub use changes::Changes;
 pub use container::Documents;
 #[cfg(feature = "jobs")]
 pub use container::write_rows;
-pub use lookup::{Search, look_up};
+pub use lookup::{Found, Search, find_value, look_up};
 pub use loops::Loops;
 pub use pipeline::Pipeline;
 pub use survey::Survey;

@@ -12,6 +12,7 @@ use recordmill_store::Space;
 
 use super::batch::Opened;
 use super::container::Document;
+use super::loops::EachLoop;
 use super::text::Text;
 
 /// A document that is ready to be framed.
@@ -77,6 +78,14 @@ pub fn open(
     let sample = Sample { text, whole: document.rest.is_none(), name: &opened.name };
     opened.skipped = skipped as u64;
     if sample.is_blank() && (!opened.is_binary || text.is_empty()) {
+        // A query or a user's parser may rightly answer with nothing.
+        if !matches!(document.origin, Some(Format::Database | Format::Custom)) {
+            faults.raise(Code::InputEmpty, 0, || match document.origin {
+                Some(_) => "the workbook is empty",
+                None if text.is_empty() => "the input is empty",
+                None => "the input is empty but for blanks and line breaks",
+            });
+        }
         return Ok(Opening::Blank);
     }
     let mut known = known;
@@ -114,7 +123,11 @@ pub fn open(
         }
     };
     opened.format = Some(format);
-    opened.each_loop = opened.rules.each_loop(format);
+    opened.each_loop = opened.rules.each_loop(format).map(|name| EachLoop {
+        name,
+        format,
+        definitions: opened.rules.idoc_definitions(),
+    });
 
     // In the other sets a byte of a character can look like a delimiter.
     let keeps_ascii = |charset: Charset| {

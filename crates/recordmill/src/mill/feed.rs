@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Code, Format};
 use recordmill_store::Log;
 
@@ -142,6 +143,7 @@ fn around(entry: &Entry<'_>) -> Around {
         file: entry.input.name.as_str().into(),
         document: entry.input.number,
         format: entry.input.format,
+        marks: entry.input.decimal_marks(),
         context: entry.context.clone(),
     }
 }
@@ -210,7 +212,7 @@ fn add(mill: &Mill, entry: &Entry<'_>, mut slot: Slot, work: &mut Work) -> Resul
 }
 
 type SavedSlot = (u64, u64, Place, usize, std::ops::Range<usize>, Option<(usize, Arc<str>)>);
-type SavedAround = (Arc<str>, u64, Option<Format>, Option<Arc<str>>, u64, u64);
+type SavedAround = (Arc<str>, u64, Option<Format>, DecimalMarks, Option<Arc<str>>, u64, u64);
 
 /// Bookmarks are dropped: a count of all records needs all of the input.
 fn save(work: &Work, log: &mut Log) -> io::Result<()> {
@@ -224,11 +226,12 @@ fn save(work: &Work, log: &mut Log) -> io::Result<()> {
             slot.rejected.clone().map(|reason| (reason.code as usize, reason.message)),
         )
     };
-    let around = |Around { file, document, format, context }: &Around| {
+    let around = |Around { file, document, format, marks, context }: &Around| {
         (
             file.clone(),
             *document,
             *format,
+            *marks,
             context.envelope.clone(),
             context.input_errors,
             context.interchanges,
@@ -255,11 +258,12 @@ fn load(log: &mut impl Read, work: &mut Work) -> io::Result<()> {
         rejected.into_iter().for_each(|(code, message)| slot.reject(Code::ALL[code], message));
         work.slots.push(slot);
     }
-    for (file, document, format, envelope, input_errors, interchanges) in arounds {
+    for (file, document, format, marks, envelope, input_errors, interchanges) in arounds {
         work.arounds.push(Around {
             file,
             document,
             format,
+            marks,
             context: Context { envelope, input_errors, interchanges, ..Context::default() },
         });
     }

@@ -71,6 +71,18 @@ impl Mapping {
         Err(Error::profile("this build has the feature `jq` turned off"))
     }
 
+    /// Lets a jq mapping find loops and segments by the definitions that its input is read with.
+    pub fn read_by(&mut self, rules: &recordmill_parsers::Rules) {
+        #[cfg(feature = "jq")]
+        if let Self::Jq(program) = self
+            && let Some(program) = Arc::get_mut(program)
+        {
+            program.read_by(rules.edi_schemas().cloned(), rules.idoc_definitions());
+        }
+        #[cfg(not(feature = "jq"))]
+        let _ = rules;
+    }
+
     pub fn uses_envelope(&self) -> bool {
         match self {
             #[cfg(feature = "jq")]
@@ -101,21 +113,20 @@ impl Mapping {
 /// Reads a table as any input, so that it may be saved in any of the ways that those are.
 #[cfg(feature = "jq")]
 fn table(path: &Path) -> Result<recordmill_jq::Table, String> {
-    let (mut reader, mut table) = (
-        crate::Reader::open(path).map_err(|error| error.to_string())?,
-        recordmill_jq::Table::new(),
-    );
-    while let Some(record) = reader.next_record().map_err(|error| error.to_string())? {
-        let row = record.json().map_err(|error| error.to_string())?;
-        let mut pull = recordmill_core::Pull::new(row.as_bytes());
+    let mut reader = crate::Reader::open(path).map_err(|error| error.to_string())?;
+    let mut rows = std::collections::HashMap::<Vec<u8>, Vec<u8>>::new();
+    let mut marks = Default::default();
+    while let Some(entry) = reader.next_entry().map_err(|error| error.to_string())? {
+        let Ok(text) = entry.text else { continue };
+        marks = entry.input.decimal_marks();
+        let mut row = Vec::new();
+        text.write_to(&mut row).map_err(|error| error.to_string())?;
+        let mut pull = recordmill_core::Pull::new(&row);
         let key = pull
             .value()
             .and_then(|_| pull.member())
             .map_or(&[][..], |(_, key)| pull.text(key).trim_ascii());
-        if table
-            .insert(key.into(), row.as_bytes().into())
-            .is_some_and(|other| other != row.as_bytes())
-        {
+        if rows.insert(key.into(), row.clone()).is_some_and(|other| other != row) {
             return Err(format!(
                 "two rows of {} have the key {}",
                 path.display(),
@@ -124,9 +135,12 @@ fn table(path: &Path) -> Result<recordmill_jq::Table, String> {
         }
     }
     let report = reader.report();
-    report
-        .diagnostics
-        .iter()
-        .find(|one| one.severity == crate::Severity::Error)
-        .map_or(Ok(table), |error| Err(error.to_string()))
+    let is_fatal = |one: &&crate::Diagnostic| {
+        one.severity == crate::Severity::Error
+            || one.code == recordmill_core::Code::InputEmpty.name()
+    };
+    match report.diagnostics.iter().find(is_fatal) {
+        Some(error) => Err(error.to_string()),
+        None => Ok(recordmill_jq::Table::new(rows, marks)),
+    }
 }

@@ -57,7 +57,8 @@ impl Mill {
 
     /// `forms` are those that will be written, since they decide what reading must keep.
     pub fn new(profile: &Profile, forms: &[(Form, &Write)]) -> Result<Self, Error> {
-        let (mut profile, mapping) = (profile.clone(), Mapping::new(&profile.settings)?);
+        let mut mapping = Mapping::new(&profile.settings)?;
+        let mut profile = profile.clone();
         let settings = &mut profile.settings;
         let shares = |&(form, write): &(Form, &Write)| match form {
             Form::Csv | Form::Fixed => write.layout.is_none() && !settings.nodes.is_empty(),
@@ -69,8 +70,10 @@ impl Mill {
             || settings.chunk.batch.is_some()
             || forms.iter().any(|(form, _)| matches!(form, Form::Xml | Form::Isf));
         settings.keep_source |= matches!(mapping, Mapping::Xslt(_));
+        let rules = profile.rules()?;
+        mapping.read_by(&rules);
         Ok(Self {
-            rules: Arc::new(profile.rules()?),
+            rules: Arc::new(rules),
             space: profile.space(),
             profile,
             mapping,

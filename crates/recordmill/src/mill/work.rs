@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use recordmill_core::decimal::BigDecimal;
+use recordmill_core::decimal::{BigDecimal, DecimalMarks};
 use recordmill_core::{Code, Format};
 use recordmill_writers::{Frames, each_frame};
 
@@ -17,6 +17,7 @@ pub struct Around {
     /// Counts the documents of a reader from 0.
     pub document: u64,
     pub format: Option<Format>,
+    pub marks: DecimalMarks,
     pub context: Context,
 }
 

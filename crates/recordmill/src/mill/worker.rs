@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use recordmill_core::{Code, decimal, quoted};
+use recordmill_core::decimal::DecimalMarks;
+use recordmill_core::{Code, quoted};
 use recordmill_store::Spool;
 use recordmill_writers::{self as writers, Encoder, Refusal, Value};
 
 use super::work::{Around, Keys, Pieces, Slot, Work};
 use super::{Mapping, Mill};
-use crate::engine::{Reason, Search, look_up};
+use crate::engine::{Found, Reason, Search, find_value, look_up};
 use crate::record::Text;
 
 pub struct Worker {
@@ -98,14 +99,16 @@ impl Worker {
                         records: *records,
                         input: around.name(),
                         envelope: plain.envelope,
+                        marks: around.marks,
                     };
                     values.reset(1 << 20);
                     ends.clear();
                     let mapped =
                         runner.run(text, &setting, &mut values, &mut ends).map_err(|why| {
+                            let record = describe_record(slot.index, text, around);
                             Refusal::new(
                                 Code::MapFailed,
-                                format!("the mapping fails on record {}: {why}", slot.index),
+                                format!("the mapping fails on {record}: {why}"),
                             )
                         });
                     let mut spans = std::iter::once(&0).chain(&ends).zip(&ends);
@@ -189,25 +192,25 @@ impl Worker {
             return;
         }
         let [batch, written] = [&chunk.batch, &chunk.amount].map(|field| {
-            let value = find(text, field.as_ref()?, around);
-            let message = || {
-                format!(
-                    "the record has no field `{}`, which the chunks need",
-                    field.as_deref().unwrap_or_default()
-                )
-                .into()
-            };
-            if value.is_none() {
-                remark.get_or_insert_with(|| {
-                    (at, Reason { code: Code::FieldUnseen, message: message() })
-                });
+            let field = field.as_ref()?;
+            let value = find(text, field, around);
+            if value.is_none() && remark.is_none() {
+                let message = format!("the record has no field `{field}`, which the chunks need");
+                *remark = Some((at, Reason { code: Code::FieldUnseen, message: message.into() }));
             }
             value
         });
-        let written = written.filter(|amount| !amount.trim().is_empty());
-        let amount = written.as_ref().and_then(|amount| decimal::parse_written(amount.as_bytes()));
-        if let (Some(written), None) = (written, &amount) {
-            slot.reject(Code::ChunkAmount, format!("the amount {} is no number", quoted(written)));
+        let batch = batch.map(|batch| batch.text);
+        let mut amount = None;
+        if let Some(written) = written.filter(|amount| !amount.text.trim().is_empty()) {
+            let marks = if written.is_string { around.marks } else { DecimalMarks::default() };
+            match marks.parse(written.text.as_bytes()) {
+                Ok(number) => amount = Some(number),
+                Err(error) => slot.reject(
+                    Code::ChunkAmount,
+                    format!("the amount {} {error}", quoted(written.text)),
+                ),
+            }
         }
         slot.keys = Some(Box::new(Keys { batch, amount }));
     }
@@ -233,7 +236,7 @@ impl Worker {
                 None
             };
             let found = own
-                .or_else(|| find(record, field, around))
+                .or_else(|| Some(find(record, field, around)?.text))
                 .filter(|text| !text.trim().is_empty() && text.len() <= 200);
             out.fields.push(found.ok_or_else(|| Refusal::new(Code::WriteValue, format!("the file's name needs `{field}`, which is missing, blank or longer than 200 bytes")))?);
         }
@@ -270,11 +273,35 @@ impl Worker {
 }
 
 /// Looks in the record, and then in what precedes it.
-fn find(text: Text<'_>, field: &str, around: &Around) -> Option<String> {
+fn find(text: Text<'_>, field: &str, around: &Around) -> Option<Found> {
     let search = Search::of(around.format);
-    look_up(text, field, search)
-        .or_else(|| look_up(text, field, Search::Segments).filter(|_| search != Search::Segments))
+    find_value(text, field, search)
         .or_else(|| {
-            look_up(Text::Slice(around.context.envelope.as_ref()?.as_bytes()), field, Search::Path)
+            find_value(text, field, Search::Segments).filter(|_| search != Search::Segments)
         })
+        .or_else(|| {
+            find_value(
+                Text::Slice(around.context.envelope.as_ref()?.as_bytes()),
+                field,
+                Search::Path,
+            )
+        })
+}
+
+/// Names a record for a message, with its document's number where the standard gives that a place.
+#[cfg(feature = "jq")]
+fn describe_record(index: u64, text: &[u8], around: &Around) -> String {
+    use recordmill_core::Format;
+    let keys: &[&str] = match around.format {
+        Some(Format::Edifact) => &["BGM02"],
+        Some(Format::X12) => &["BEG03", "BAK03", "BIG02", "BSN02", "BHT03", "ST02"],
+        Some(Format::Idoc) => &["DOCNUM"],
+        _ => &[],
+    };
+    for key in keys {
+        if let Some(number) = look_up(Text::Slice(text), key, Search::Segments) {
+            return format!("record {index} ({key} {})", quoted(number));
+        }
+    }
+    format!("record {index}")
 }

@@ -9,13 +9,17 @@ use super::{Envelopes, Segment};
 use crate::edi::decoder::kind;
 use crate::edi::dialect::{Header, Tier};
 use crate::edi::references::References;
-use crate::edi::schema::{Checker, Misplaced, Schemas, Walker};
+use crate::edi::schema::{Checker, DETACHED_KEY, Misplaced, NAMED_LOOP_KEY, Schemas, Walker};
 
 #[derive(Default)]
 pub struct Nesting {
     pub schemas: Option<Arc<Schemas>>,
     pub scrutiny: Scrutiny,
     most_depth: usize,
+    /// The tag or name of the loops that are to be records.
+    each_loop: Option<String>,
+    /// Whether a level that stands apart from its parent is moved under it.
+    relinks: bool,
     pub walker: Walker,
     pub tree: Tree,
     /// GS08.
@@ -25,8 +29,16 @@ pub struct Nesting {
 }
 
 impl Nesting {
-    pub fn new(settings: &Settings, schemas: Option<Arc<Schemas>>) -> Self {
+    pub fn new(
+        settings: &Settings,
+        schemas: Option<Arc<Schemas>>,
+        each_loop: Option<String>,
+    ) -> Self {
+        // A message that is shown beside its faults keeps the order of its file.
+        let keeps_order = settings.shows_rejected && each_loop.is_none();
         Self {
+            relinks: settings.scrutiny < Scrutiny::Verdict && !keeps_order,
+            each_loop,
             schemas,
             scrutiny: settings.scrutiny,
             most_depth: settings.limits.depth,
@@ -101,6 +113,20 @@ impl Envelopes {
             Unit::new(span, kind::FIRST | kind::OPEN | definition << kind::DEFINITION)
                 .numbered(self.position),
         );
+        let Nesting { schemas: Some(schemas), walker, each_loop, relinks, .. } = &mut self.nesting
+        else {
+            return;
+        };
+        if walker.take_detached() && *relinks {
+            plan.text.member(DETACHED_KEY, b"");
+            plan.relink();
+        }
+        if let Some(name) = each_loop
+            && definition > 0
+            && walker.has_opened(schemas, name)
+        {
+            plan.text.member(NAMED_LOOP_KEY, b"");
+        }
     }
 
     /// Ends the loops of the open message. Without its trailer, nothing is said to be missing.
@@ -181,15 +207,25 @@ impl Envelopes {
             ),
         };
         let kind = self.text(segment, header.subject, 1);
-        match schemas.find(self.decoder.dialect.format, &kind, &version) {
-            Some(message) => self.nesting.walker.begin(&schemas, message, self.nesting.most_depth),
-            None => plan.faults.raise(Code::SchemaUnknownMessage, &segment.span, || {
-                self.detail(
-                    segment,
-                    format!("no schema is for {} of version {}", quoted(kind), quoted(version)),
-                )
-            }),
+        let each_loop = self.nesting.each_loop.as_deref();
+        let Some(message) = schemas.find(self.decoder.dialect.format, &kind, &version) else {
+            let mut found =
+                format!("no schema is for {} of version {}", quoted(kind), quoted(version));
+            let mut code = Code::SchemaUnknownMessage;
+            if let Some(name) = each_loop {
+                found += &format!(", so its {name} loops cannot be found");
+                code = Code::EachNoSchema;
+            }
+            return plan.faults.raise(code, &segment.span, || self.detail(segment, found));
+        };
+        if let Some(name) = each_loop
+            && !schemas.messages[message].has_tag_or_loop(name)
+        {
+            plan.faults.raise(Code::EachUnmatched, &segment.span, || {
+                self.detail(segment, format!("the schema of {} has no loop {name}", quoted(kind)))
+            });
         }
+        self.nesting.walker.begin(&schemas, message, self.nesting.most_depth);
     }
 
     pub(super) fn check_service(&self, segment: &Segment<'_>, plan: &mut Plan) {

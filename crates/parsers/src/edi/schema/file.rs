@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::structure::Line;
 use super::{
     Element, Field, Glance, Kind, MOST_CHILDREN, Message, Node, Position, Rule, Schemas, Segment,
-    tag_of,
+    is_detail, tag_of,
 };
 
 const BUNDLED: &str = "bundled";
@@ -141,7 +141,11 @@ impl Loader {
             .map(|versions| versions.to_vec())
             .unwrap_or_default();
         let tags = index(&mut nodes);
-        self.schemas.messages.push(Message { format, kind, versions, nodes, tags });
+        for node in nodes.iter_mut().filter(|node| !node.children.is_empty()) {
+            node.is_detail = is_detail(format, self.schemas.segments[node.segment].tag.as_bytes());
+        }
+        let level_tag = level_tag(format, &nodes);
+        self.schemas.messages.push(Message { format, kind, versions, nodes, tags, level_tag });
         Ok(())
     }
 
@@ -187,6 +191,7 @@ impl Loader {
             required_children: 0,
             children_by_tag: Vec::new(),
             run_start: 0,
+            is_detail: false,
         });
         if line.children.len() > MOST_CHILDREN {
             return Err(format!(
@@ -330,6 +335,17 @@ impl Loader {
             dated_by: spec.dated_by.as_deref().map(position).transpose()?,
         })
     }
+}
+
+/// A CPS is a level only where packages stand at the top of the message, and not inside its lines.
+fn level_tag(format: Format, nodes: &[Node]) -> Option<u32> {
+    if format == Format::X12 {
+        return Some(tag_of(b"HL"));
+    }
+    let package = tag_of(b"CPS");
+    let is_at_top = nodes[0].children.iter().any(|&child| nodes[child].tag == package);
+    let is_only_one = nodes.iter().filter(|node| node.tag == package).count() == 1;
+    (is_at_top && is_only_one).then_some(package)
 }
 
 /// Numbers the tags, and gives each loop its masks.

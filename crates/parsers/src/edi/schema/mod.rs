@@ -3,6 +3,8 @@
 mod elements;
 mod file;
 mod glance;
+mod levels;
+mod replay;
 mod structure;
 mod values;
 mod walker;
@@ -16,7 +18,16 @@ use super::Position;
 pub use elements::Checker;
 pub use file::{Loader, is_schema};
 pub use glance::Glance;
+pub use levels::{MOST_LEVELS, is_detail, is_level, level_id};
+pub use replay::{LoopFinder, SegmentFields};
 pub use walker::{Misplaced, Walker};
+
+/// Where `--each` names a loop, the framer gives each segment that opens one this key. Cutting the
+/// message into its loops takes the key out again.
+pub const NAMED_LOOP_KEY: &[u8] = b"#";
+/// The framer gives this key to a level that has yet to be moved under its parent. Moving it takes
+/// the key out again.
+pub const DETACHED_KEY: &[u8] = b"^";
 
 /// A tag in one number.
 #[inline(always)]
@@ -111,6 +122,8 @@ pub struct Node {
     pub children_by_tag: Vec<u128>,
     /// Neighbours with one tag may come in any order. This is the first of those round it.
     pub run_start: u8,
+    /// Whether it opens a line item, a claim or a level.
+    pub is_detail: bool,
 }
 
 pub const MOST_CHILDREN: usize = u128::BITS as usize;
@@ -124,6 +137,33 @@ pub struct Message {
     pub nodes: Vec<Node>,
     /// A number for each tag.
     pub tags: foldhash::HashMap<u32, usize>,
+    /// The tag of its levels, which name their own parent.
+    pub level_tag: Option<u32>,
+}
+
+impl Message {
+    /// Whether a segment has this tag, or a loop this name, in any case.
+    pub fn has_tag_or_loop(&self, name: &str) -> bool {
+        let tag = tag_of(name.as_bytes());
+        tag != 0 && self.tags.contains_key(&tag)
+            || self.loop_names().any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    pub fn loop_names(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(|node| node.label.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// The tags that can stand, at any depth, in a loop that `tag` opens. It is empty if it opens none.
+    pub fn tags_inside(&self, tag: u32) -> Vec<u32> {
+        let openers = self.nodes[1..].iter().filter(|node| node.tag == tag);
+        let mut pending: Vec<usize> = openers.flat_map(|node| node.children.clone()).collect();
+        let mut tags = Vec::new();
+        while let Some(node) = pending.pop() {
+            tags.push(self.nodes[node].tag);
+            pending.extend(&self.nodes[node].children);
+        }
+        tags
+    }
 }
 
 #[derive(Default)]
@@ -133,6 +173,12 @@ pub struct Schemas {
 }
 
 impl Schemas {
+    /// The names of the loops in all messages of one standard.
+    pub fn loop_names(&self, format: Format) -> impl Iterator<Item = &str> {
+        let own = self.messages.iter().filter(move |message| message.format == format);
+        own.flat_map(Message::loop_names)
+    }
+
     /// One for the very version wins over one for its start, and that over one for all.
     pub fn find(&self, format: Format, kind: &str, version: &str) -> Option<usize> {
         let fit = |message: &Message| match message

@@ -3,9 +3,8 @@
 use recordmill_core::{Code, counted, quoted};
 use serde::{Deserialize, Serialize};
 
-use super::{Node, Position, Schemas, tag_of};
-
-const HL: u32 = u32::from_be_bytes(*b"\0\0HL");
+use super::levels::{LevelNumbers, level_id};
+use super::{MOST_CHILDREN, Node, Position, Schemas, tag_of};
 
 /// An open loop, or the message itself.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -15,7 +14,7 @@ struct Frame {
     cursor: u32,
     /// A bit for each child that has come.
     seen: u128,
-    /// A hash of HL01, if an HL has opened it.
+    /// The level's number as a key, if an HL or CPS has opened it.
     id: u64,
 }
 
@@ -52,6 +51,14 @@ pub struct Walker {
     most_depth: usize,
     /// The node of the latest segment that had a place.
     latest: u32,
+    #[serde(default)]
+    levels: LevelNumbers,
+    /// Set once a loop of the message has come without the loop round it. Shortcuts then no longer hold.
+    #[serde(default)]
+    skips_loops: bool,
+    /// Set when a level has been put at the top, because its parent is no longer open.
+    #[serde(skip)]
+    is_detached: bool,
     #[serde(skip)]
     shortcuts: Vec<Shortcut>,
     #[serde(skip)]
@@ -65,12 +72,26 @@ impl Walker {
     pub fn begin(&mut self, schemas: &Schemas, message: usize, most_depth: usize) {
         (self.message, self.most_depth, self.latest) = (message, most_depth, 0);
         self.frames.clear();
+        self.levels.clear();
+        self.skips_loops = false;
+        self.is_detached = false;
         self.counts.resize(schemas.messages[message].nodes.len(), 0);
         self.push(0);
     }
 
     pub fn is_walking(&self) -> bool {
         !self.frames.is_empty()
+    }
+
+    /// Whether the latest segment is a level that has yet to be moved under its parent.
+    #[inline(always)]
+    pub fn take_detached(&mut self) -> bool {
+        std::mem::take(&mut self.is_detached)
+    }
+
+    /// Whether the schema gives the latest segment that had a place this loop name, in any case.
+    pub fn has_opened(&self, schemas: &Schemas, name: &str) -> bool {
+        schemas.messages[self.message].nodes[self.latest as usize].label.eq_ignore_ascii_case(name)
     }
 
     /// Ends the message, or gives it up.
@@ -89,6 +110,9 @@ impl Walker {
         read: Read<'_>,
         faults: &mut Vec<Misplaced>,
     ) -> (usize, Option<usize>) {
+        if self.skips_loops {
+            return self.search(schemas, text, read, faults);
+        }
         let tag = tag_of(text);
         let (from, slot) = (
             (self.message as u32, self.latest, tag),
@@ -118,7 +142,7 @@ impl Walker {
         (level, Some(shortcut.segment as usize))
     }
 
-    /// A shortcut rests only on the schema. So it takes no variants, and does not leave an HL, which may stand anywhere.
+    /// A shortcut rests only on the schema. So it takes no variants, and does not leave a level, which may stand anywhere.
     #[cold]
     fn learn(
         &mut self,
@@ -129,8 +153,9 @@ impl Walker {
         let (nodes, mut shortcut) =
             (&schemas.messages[self.message].nodes, Shortcut { from, ..Shortcut::default() });
         let mut current = self.latest as usize;
+        let level_tag = schemas.messages[self.message].level_tag;
         'frames: for (leaves, frame) in
-            self.frames.iter().rev().enumerate().take(if tag == HL { 0 } else { 255 })
+            self.frames.iter().rev().enumerate().take(if Some(tag) == level_tag { 0 } else { 255 })
         {
             let children = &nodes[frame.node].children;
             for (at, &child) in children.iter().enumerate().skip(frame.cursor as usize) {
@@ -154,7 +179,7 @@ impl Walker {
                     break 'frames;
                 }
             }
-            if nodes[frame.node].tag == HL {
+            if Some(nodes[frame.node].tag) == level_tag {
                 break;
             }
             current = frame.node;
@@ -173,20 +198,57 @@ impl Walker {
         faults: &mut Vec<Misplaced>,
     ) -> (usize, Option<usize>) {
         let (nodes, tag) = (&schemas.messages[self.message].nodes, tag_of(text));
-        if tag == HL
-            && let Some(placed) = self.step_by_parent(schemas, read, faults)
-        {
+        let is_level = Some(tag) == schemas.messages[self.message].level_tag;
+        if is_level && let Some(placed) = self.step_by_parent(schemas, text, read, faults) {
             return placed;
         }
         let found = self
             .ahead(schemas, tag, true, read)
+            .filter(|&(level, at)| !self.is_late_in_detail(nodes, tag, level, at))
             .or_else(|| self.astray(schemas, text, read, faults));
-        let Some((level, at)) = found else { return (self.frames.len() - 1, None) };
+        let Some((level, at)) = found else {
+            let placed = self.step_without_parent(schemas, tag, faults);
+            return placed.unwrap_or((self.frames.len() - 1, None));
+        };
         let node = self.enter(schemas, level, at, faults);
-        if tag == HL && self.frames.len() > level + 1 {
-            self.frames[level + 1].id = self.id(1, read);
+        if is_level && self.frames.len() > level + 1 {
+            self.number_level(level + 1, read);
         }
         (level, Some(nodes[node].segment))
+    }
+
+    /// Whether a place lies past something required, while the open line item has the tag too. A MOA
+    /// after a line's PRI is that line's, out of order, and not the summary's with its UNS missing.
+    fn is_late_in_detail(&self, nodes: &[Node], tag: u32, level: usize, at: usize) -> bool {
+        let frame = &self.frames[level];
+        let passed = (u128::MAX << frame.cursor) & !(u128::MAX << at);
+        if nodes[frame.node].required_children & !frame.seen & passed == 0 {
+            return false;
+        }
+        let inner = self.frames[level + 1..].iter().map(|frame| &nodes[frame.node]);
+        inner
+            .skip_while(|node| !node.is_detail)
+            .any(|node| node.children.iter().any(|&child| nodes[child].tag == tag))
+    }
+
+    /// Opens a detail loop although the loop round it is missing, as for a CLP with no LX. Left
+    /// without a place, each claim would run into the next.
+    #[cold]
+    fn step_without_parent(
+        &mut self,
+        schemas: &Schemas,
+        tag: u32,
+        faults: &mut Vec<Misplaced>,
+    ) -> Option<(usize, Option<usize>)> {
+        let nodes = &schemas.messages[self.message].nodes;
+        let (level, node) = (0..self.frames.len())
+            .rev()
+            .find_map(|level| Some((level, detail_below(nodes, self.frames[level].node, tag)?)))?;
+        self.leave(schemas, level + 1, faults);
+        self.push(node);
+        self.latest = node as u32;
+        self.skips_loops = true;
+        Some((level, Some(nodes[node].segment)))
     }
 
     /// The nearest place from here on. One that passes over nothing required, and is not full, comes first.
@@ -227,13 +289,15 @@ impl Walker {
         fallback
     }
 
-    /// An HL's number or its parent's, or 0 if it has none.
+    /// A level's number or its parent's as a key, or 0 if it has none. The text stays in `self.value`.
     fn id(&mut self, element: usize, read: Read<'_>) -> u64 {
         read(Position { element, ..Position::default() }, &mut self.value);
-        self.value
-            .iter()
-            .skip_while(|&&digit| digit == b'0')
-            .fold(0, |id: u64, &byte| id.wrapping_mul(257).wrapping_add(byte.into()))
+        level_id(&self.value)
+    }
+
+    fn number_level(&mut self, frame: usize, read: Read<'_>) {
+        self.frames[frame].id = self.id(1, read);
+        self.levels.insert(&self.value);
     }
 
     /// Finds a place for a segment that has none ahead, if it can.
@@ -280,53 +344,41 @@ impl Walker {
         })
     }
 
-    /// An HL stands under the one that HL02 names, wherever the schema has it.
+    /// A level stands under the one that its second element names, wherever the schema has it.
     fn step_by_parent(
         &mut self,
         schemas: &Schemas,
+        text: &[u8],
         read: Read<'_>,
         faults: &mut Vec<Misplaced>,
     ) -> Option<(usize, Option<usize>)> {
-        let (nodes, parent) = (&schemas.messages[self.message].nodes, self.id(2, read));
-        let open = self
-            .frames
-            .iter()
-            .rposition(|frame| frame.id != 0 && frame.id == parent)
-            .filter(|level| level + 2 < self.most_depth);
-        if open.is_none() && parent != 0 {
-            faults.push(Misplaced {
-                code: Code::SchemaParent,
-                tag: "HL".into(),
-                label: self.label(nodes),
-                message: format!(
-                    "HL02 is {}, but no HL above it that is still open has that number",
-                    quoted(&self.value)
-                ),
-            });
-            return None;
-        }
-        let level = open.unwrap_or(0);
+        let nodes = &schemas.messages[self.message].nodes;
+        let level = match self.find_parent(read) {
+            Ok(level) => level,
+            Err(why) => {
+                let tag = String::from_utf8_lossy(text).into_owned();
+                let message = format!("{tag}02 is {}, but {why}", quoted(&self.value));
+                faults.push(Misplaced {
+                    code: Code::SchemaParent,
+                    tag,
+                    label: self.label(nodes),
+                    message,
+                });
+                return None;
+            }
+        };
+        let tag = tag_of(text);
         let mut fits = |&node: &usize| {
-            nodes[node].tag == HL && qualifies(schemas, &nodes[node], read, &mut self.value)
+            nodes[node].tag == tag && qualifies(schemas, &nodes[node], read, &mut self.value)
         };
         let node = match nodes[self.frames[level].node].children.iter().position(&mut fits) {
             Some(at) => self.enter(schemas, level, at, faults),
             None => {
-                let node = (0..nodes.len()).find(&mut fits)?;
-                // Only a schema that nests its HLs itself can tell that this one is under the wrong parent.
-                if !nodes[0].children.contains(&node) {
-                    faults.push(Misplaced {
-                        code: Code::SchemaUnexpectedSegment,
-                        tag: "HL".into(),
-                        label: self.label(nodes),
-                        message: "an HL of this level cannot stand under this parent".into(),
-                    });
-                }
-                if let Some(at) = nodes[0].children.iter().position(|&child| child == node) {
-                    self.frames[0].seen |= 1 << at;
-                }
-                self.leave(schemas, level + 1, faults);
-                self.push(node);
+                let Some(node) = (0..nodes.len()).find(&mut fits) else {
+                    self.is_detached = false;
+                    return None;
+                };
+                self.enter_level(schemas, level, node, faults);
                 node
             }
         };
@@ -334,8 +386,55 @@ impl Walker {
         if self.frames.len() == level + 1 {
             self.push(node);
         }
-        self.frames[level + 1].id = self.id(1, read);
+        self.number_level(level + 1, read);
         Some((level, Some(nodes[node].segment)))
+    }
+
+    /// The frame that a level goes into, or why there is none.
+    fn find_parent(&mut self, read: Read<'_>) -> Result<usize, &'static str> {
+        let parent = self.id(2, read);
+        if parent == 0 {
+            return Ok(0);
+        }
+        match self.frames.iter().rposition(|frame| frame.id == parent) {
+            Some(level) if level + 2 < self.most_depth => Ok(level),
+            Some(_) => Err("that level is nested as deeply as limits.depth allows"),
+            None if self.levels.contains(&self.value) => {
+                self.is_detached = true;
+                Ok(0)
+            }
+            None => Err("no earlier level has that number"),
+        }
+    }
+
+    /// Opens a level under a parent whose loop in the schema does not list it.
+    fn enter_level(
+        &mut self,
+        schemas: &Schemas,
+        level: usize,
+        node: usize,
+        faults: &mut Vec<Misplaced>,
+    ) {
+        let nodes = &schemas.messages[self.message].nodes;
+        let place_at_top = nodes[0].children.iter().position(|&child| child == node);
+        // Only a schema that nests its HLs itself can tell that this one is under the wrong parent.
+        if place_at_top.is_none() && !self.is_detached {
+            faults.push(Misplaced {
+                code: Code::SchemaUnexpectedSegment,
+                tag: "HL".into(),
+                label: self.label(nodes),
+                message: "an HL of this level cannot stand under this parent".into(),
+            });
+        }
+        self.leave(schemas, level + 1, faults);
+        if let Some(at) = place_at_top {
+            self.frames[0].seen |= 1 << at;
+            // The parent's own segments have ended, so it must not take one that is late in the child.
+            self.pass(schemas, level, u128::MAX, faults);
+            let parent = &mut self.frames[level];
+            parent.cursor = nodes[parent.node].children.len().min(MOST_CHILDREN - 1) as u32;
+        }
+        self.push(node);
     }
 
     #[inline(always)]
@@ -437,6 +536,17 @@ impl Walker {
     fn label(&self, nodes: &[Node]) -> String {
         self.frames.last().map(|frame| nodes[frame.node].label.clone()).unwrap_or_default()
     }
+}
+
+/// The first detail loop with this tag, at any depth below a node.
+fn detail_below(nodes: &[Node], parent: usize, tag: u32) -> Option<usize> {
+    nodes[parent].children.iter().find_map(|&child| {
+        if nodes[child].tag == tag && nodes[child].is_detail {
+            Some(child)
+        } else {
+            detail_below(nodes, child, tag)
+        }
+    })
 }
 
 #[inline(always)]

@@ -22,11 +22,7 @@ const INTERRUPTIBLE: &str = "def _range(a; b; c): range(a; b; c); def range(a; b
 /// The JSON of each value that the mapping yields.
 pub fn preview(viewing: &Viewing, index: u64, code: &str) -> Attempt<Vec<String>> {
     let compile = |code: &str| Mapping::jq("the mapping", code, &viewing.profile.settings);
-    let Mapping::Jq(program) =
-        compile(code).and_then(|_| compile(&format!("{INTERRUPTIBLE}{code}")))?
-    else {
-        return Ok(Vec::new());
-    };
+    let mut mapping = compile(code).and_then(|_| compile(&format!("{INTERRUPTIBLE}{code}")))?;
     let shelf = lock(&viewing.shelf);
     let (card, records) = (shelf.card(index)?, shelf.records - shelf.rejected);
     if card.number == 0 {
@@ -39,7 +35,14 @@ pub fn preview(viewing: &Viewing, index: u64, code: &str) -> Attempt<Vec<String>
         shelf.text(&card.text, LONGEST)?,
         String::from_utf8(shelf.text(&card.envelope, u64::MAX)?)?,
     );
+    let document = shelf.documents.get(&card.document).map(|(opened, _)| opened.clone());
     drop(shelf);
+    let mut marks = Default::default();
+    if let Some(opened) = document {
+        mapping.read_by(&opened.rules);
+        marks = opened.decimal_marks();
+    }
+    let Mapping::Jq(program) = mapping else { return Ok(Vec::new()) };
     let input = viewing
         .source
         .name
@@ -53,6 +56,7 @@ pub fn preview(viewing: &Viewing, index: u64, code: &str) -> Attempt<Vec<String>
             index: card.number,
             records,
             input: &input,
+            marks,
             envelope: Some(envelope.as_str()).filter(|envelope| !envelope.is_empty()),
         };
         let (mut values, mut ends) = (Json::default(), Vec::new());
