@@ -62,7 +62,10 @@ impl Case {
         let (file, profile) =
             (self.file.as_deref().unwrap_or("input"), self.profile.as_deref().unwrap_or_default());
         let scratch = Scratch::new().with(file, self.bytes()).with("profile.toml", profile);
-        let mut command = scratch.command("convert --report report.json --profile profile.toml");
+        let mut command = scratch.command("convert --report report.json");
+        if !self.args.iter().any(|argument| argument == "--profile") {
+            command.args(["--profile", "profile.toml"]);
+        }
         let ran = Ran::from(
             command.arg(file).args(["--state", "state"]).args(&self.args).output().unwrap(),
         );
@@ -121,6 +124,11 @@ impl Case {
             && !["diagnostics", "map", "write", "chunk"].iter().any(|key| profile.contains(key))
         {
             read_every_way(&self.bytes(), &Profile::parse(profile).unwrap(), &[1, 5, 64]);
+        }
+        if let [flag, name] = &self.args[..]
+            && flag == "--profile"
+        {
+            read_every_way(&self.bytes(), &Profile::bundled(name).unwrap(), &[1, 5, 64]);
         }
         faults
     }
