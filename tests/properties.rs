@@ -185,7 +185,8 @@ proptest! {
             let next = lines.iter().rev().take_while(|line| **line != control).count() + 1;
             lines.push(if kind == 0 { control.clone() } else { format!("{:49}{:06}{parent:06}02{data}", "Z1BOX", number.unwrap_or(next)) });
         }
-        let outcome = idoc::check(&lines.join("\n"), &windows);
+        // Without a line end, a last line that is short by chance could look cut off.
+        let outcome = idoc::check(&(lines.join("\n") + "\n"), &windows);
         prop_assert!(outcome.report.succeeded());
 
         let padded: Vec<_> = lines.iter().map(|line| format!("{line:0$}", if *line == control { 524 } else { 1063 })).collect();

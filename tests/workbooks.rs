@@ -54,6 +54,7 @@ fn number_formats_pad_codes_and_make_no_dates_of_amounts() {
         ("0 mm", 3.0, json!(3)),
         ("0.0 h", 1.5, json!(1.5)),
         ("Rs.0.00", 1.5, json!(1.5)),
+        ("0.00 Fr.", 1.5, json!(1.5)),
         ("General kg", 2.5, json!(2.5)),
         ("G/標準", 2.5, json!(2.5)),
         ("yyyy-mm-dd 00:00", 45730.0, json!("2025-03-14")),

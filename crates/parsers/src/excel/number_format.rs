@@ -156,14 +156,24 @@ impl Section {
         if has(Token::Bare('%')) || has(Token::Bare(',')) || has_exponent || is_fraction {
             return None;
         }
-        let parts: Vec<_> = self.tokens.split(|&token| token == Token::Bare('.')).collect();
+        // A point may be part of a unit, as in `Rs.0.00` or `0.00 Fr.`.
+        let mut tokens = self.tokens.clone();
+        for at in 1..tokens.len() {
+            let follows_letter = matches!(tokens[at - 1], Token::Bare(sign) | Token::Literal(sign) if sign.is_alphabetic());
+            let is_inside_number = tokens[..at].iter().any(Token::is_placeholder)
+                && tokens[at..].iter().any(Token::is_placeholder);
+            if tokens[at] == Token::Bare('.') && follows_letter && !is_inside_number {
+                tokens[at] = Token::Literal('.');
+            }
+        }
+        let parts: Vec<_> = tokens.split(|&token| token == Token::Bare('.')).collect();
         let (whole, decimals) = match parts[..] {
             // With decimals it is an amount, and its unit is no part of the value.
             [whole, fraction] => (
                 whole.iter().copied().filter(Token::is_placeholder).collect(),
                 fraction.iter().filter(|&&token| token == Token::Zero).count(),
             ),
-            _ => (self.tokens.clone(), 0),
+            _ => (tokens.clone(), 0),
         };
         let pattern = Pattern { whole, decimals, condition: self.condition.clone() };
         pattern.whole.iter().any(Token::is_placeholder).then_some(pattern)

@@ -132,7 +132,7 @@ fn is_cut_segment(
         let expected = alike.first().map(|other| other.length).or(defined);
         return expected.is_some_and(|expected| last.length < expected);
     }
-    if lengths_vary && !keeps_blanks && last.is_padded {
+    if last.is_padded && !keeps_blanks && others.len() >= ENOUGH_AMONG_STRIPPED_LINES {
         // No whole line of this file ends in a blank.
         return true;
     }

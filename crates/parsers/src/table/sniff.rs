@@ -164,6 +164,13 @@ fn best_reading(text: &[u8], quote: Option<u8>, header: bool) -> (Reading, Optio
     if readings.len() > 1 && only_decimal_commas(text) {
         readings.retain(|reading| reading.delimiter != b',');
     }
+    // A sign that stands only inside the quoted cells of another is text.
+    let opens_quote = |reading: &Reading| {
+        quote.is_some_and(|quote| memchr::memmem::find(text, &[reading.delimiter, quote]).is_some())
+    };
+    if readings.iter().any(opens_quote) {
+        readings.retain(opens_quote);
+    }
     // One name over numbers such as 1,50 heads one column.
     let amounts = |one: &Reading| one.delimiter == b',' && one.rows[0].0 == 1 && one.width == 2;
     if header && readings.iter().any(amounts) && only_amounts_below(text) {
