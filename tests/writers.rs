@@ -81,7 +81,7 @@ proptest! {
     #[test]
     fn edifact(messages in vec(segments("FTX", "[ a-z+:'?*\"éł中]{1,6}"), 1..4), set in "UNO[ACDW]") {
         let envelope = json!({"UNB01": set, "UNB01_2": "4", "UNB02": "A?", "UNB03": "B", "UNB05": "1'"});
-        let records: Vec<_> = messages.iter().map(|body| json!({"type": "X", "envelope": envelope, "segments": [{"tag": "UNH", "UNH02": "X"}, body]})).collect();
+        let records: Vec<_> = messages.iter().map(|body| json!({"type": "X", "envelope": envelope, "segments": [{"tag": "UNH", "UNH02": "X", "UNH02_2": "D", "UNH02_3": "96A"}, body]})).collect();
         prop_assert_eq!(bodies(&trip(&records, Form::Edifact, "", "")), messages);
     }
 

@@ -181,3 +181,51 @@ fn a_job_does_not_answer_before_its_records_are_committed() {
     scratch.run("run job.toml in.edi").ends(0, &[]);
     assert_eq!(scratch.list("acks"), ["acks/in.edi"]);
 }
+
+#[test]
+fn an_x12_answer_keeps_to_its_version_and_gives_only_codes_that_fit() {
+    let scratch = Scratch::new();
+    let order = |version| x12("850", version, &[SOUND]);
+    let group = answer(&scratch, &order("003040").replace("*20250314", "*250314"), "")[1].clone();
+    assert_eq!(group.split('*').nth(4).unwrap().len(), 6, "{group}");
+    assert!(answer(&scratch, &order("004010").replace("*0*P*", "*0*I*"), "")[0].ends_with("*T*:"));
+
+    let twice = |version| {
+        let order = order(version);
+        let group = &order[order.find("GS*").unwrap()..order.find("IEA").unwrap()];
+        order.replace("IEA*1", &format!("{group}IEA*2"))
+    };
+    for (input, expected) in [
+        (twice("005010"), "AK9*R*1*1*0*19"),
+        (twice("004010"), "AK9*R*1*1*0*6"),
+        (order("004010").replace("*20250314", "*20251399"), "AK9*R*1*1*0"),
+        (order("004010").replace("*9*X", "*A*X").replace("GE*1*9", "GE*1*A"), "AK9*R*1*1*0*6"),
+        (order("004010").replace("*00501*", "*0050X*"), "TA1*000000077*250314*0930*R*017"),
+        (order("004010").replace("IEA", "REF*1~IEA"), "TA1*000000077*250314*0930*R*022"),
+    ] {
+        let segments = answer(&scratch, &input, "");
+        assert!(segments.iter().any(|segment| segment == expected), "{expected}: {segments:?}");
+    }
+}
+
+#[test]
+fn contrl_tells_what_is_wrong_with_an_interchange() {
+    let scratch = Scratch::new();
+    let orders = edifact("ORDERS", &["BGM+220"]);
+    let four = orders.replace("UNOC:3+SHOP:14", "UNOC:4+SHOP:14:I1:I2");
+    for (input, header, response) in [
+        (orders.replace("UNZ", "FTX+AAI'UNZ"), "UNB+UNOC:3+", "UCI+77+SHOP:14+MILL:ZZ+4+33"),
+        (orders.replace("UNOC:3", "UNOC:9"), "UNB+UNOC:4+", "UCI+77+SHOP:14+MILL:ZZ+4+2+UNB+2:2"),
+        (edifact("ORDERS", &[]), "UNB+UNOC:3+", "UCI+77+SHOP:14+MILL:ZZ+4+32"),
+        (four, "UNB+UNOC:4+MILL:ZZ+SHOP:14:I1:I2+", "UCI+77+SHOP:14:I1:I2+MILL:ZZ+7"),
+        (
+            orders.replace("+77'", "+123456789012345678'"),
+            "UNB+UNOC:3+",
+            "UCI+12345678901234+SHOP:14+MILL:ZZ+4+39+UNB+6",
+        ),
+    ] {
+        let segments = answer(&scratch, &input, "");
+        assert!(segments[0].starts_with(header), "{segments:?}");
+        assert_eq!(segments[2], response);
+    }
+}

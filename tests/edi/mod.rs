@@ -1,6 +1,7 @@
 //! Schemas, validation and acknowledgements.
 
 mod acknowledgements;
+mod envelopes;
 mod import;
 mod loops;
 mod validation;

@@ -16,6 +16,15 @@ pub struct Frames {
     /// What the written value lacks.
     pub remark: Option<String>,
     open: usize,
+    /// How often `bytes` has moved to the spool.
+    spills: u64,
+}
+
+/// Where a frame of the present value has its content.
+#[derive(Clone, Copy)]
+pub(crate) struct Amendable {
+    start: usize,
+    spills: u64,
 }
 
 impl Frames {
@@ -61,11 +70,28 @@ impl Frames {
         }
     }
 
+    /// Adds a frame, and returns what lets [`Frames::amend`] change its content.
+    pub(crate) fn amendable_frame(&mut self, kind: u8, bytes: &[u8]) -> Amendable {
+        let frame = Amendable { start: self.bytes.len() + HEAD, spills: self.spills };
+        self.frame(kind, bytes);
+        frame
+    }
+
+    /// Replaces a frame's content by as many bytes, unless it has moved to the spool. Says whether it did.
+    pub(crate) fn amend(&mut self, frame: Amendable, bytes: &[u8]) -> bool {
+        let is_at_hand = frame.spills == self.spills;
+        if is_at_hand {
+            self.bytes[frame.start..][..bytes.len()].copy_from_slice(bytes);
+        }
+        is_at_hand
+    }
+
     /// Moves all frames to the spool, if there is one.
     pub fn spill(&mut self) {
         if let Some(spool) = &mut self.spool {
             spool.push(&self.bytes);
             self.bytes.clear();
+            self.spills += 1;
         }
     }
 

@@ -42,10 +42,11 @@ impl Idoc {
     /// The record's own fields, then those of the profile, then those that follow from its type.
     fn control<'a>(&'a self, kind: &'a [u8], envelope: Fields<'a>) -> Vec<(&'a [u8], &'a [u8])> {
         let mut fields: Vec<_> = envelope.iter().filter(|(_, value)| !value.is_empty()).collect();
-        let table: &[u8] = if self.is_xml { b"" } else { b"EDI_DC40" };
         let defaults = self.defaults.iter().map(|(name, value)| (&name[..], &value[..]));
-        for (name, value) in
-            [(&b"IDOCTYP"[..], kind)].into_iter().chain(defaults).chain([(&b"TABNAM"[..], table)])
+        for (name, value) in [(&b"IDOCTYP"[..], kind)]
+            .into_iter()
+            .chain(defaults)
+            .chain([(&b"TABNAM"[..], &b"EDI_DC40"[..])])
         {
             if !value.is_empty() && fields.iter().all(|own| own.0 != name) {
                 fields.push((name, value));
@@ -119,9 +120,7 @@ impl Visitor for Lines {
             let at = (next..values.len())
                 .chain(0..next)
                 .find(|&at| CONTROL_FIELDS[at].0.as_bytes() == name);
-            next = at.ok_or_else(|| {
-                Refusal::shape(format!("a control record has no field {}", quoted(name)))
-            })? + 1;
+            next = at.ok_or_else(|| no_control_field(name))? + 1;
             values[next - 1] = value;
         }
         out.open(TEXT);
@@ -290,6 +289,15 @@ impl Elements {
     }
 }
 
+fn no_control_field(name: &[u8]) -> Refusal {
+    Refusal::shape(format!("a control record has no field {}", quoted(name)))
+}
+
+/// The number of the field `name`. One that is not defined comes after all others.
+fn place_among<'a>(mut defined: impl Iterator<Item = &'a str>, name: &[u8]) -> usize {
+    defined.position(|field| field.as_bytes() == name).unwrap_or(usize::MAX)
+}
+
 /// SAP spells the slashes of a namespace so.
 fn xml_name(name: &[u8], out: &mut Vec<u8>) {
     if name.contains(&b'/') {
@@ -307,7 +315,16 @@ impl Visitor for Elements {
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let idoc = self.idoc.clone();
-        let fields = idoc.control(kind, envelope);
+        let mut fields = idoc.control(kind, envelope);
+        // SAP's schemas make each segment a sequence, so the order of its fields matters.
+        fields.sort_by_cached_key(|(name, _)| {
+            place_among(CONTROL_FIELDS.iter().map(|field| field.0), name)
+        });
+        if let Some((name, _)) = fields.last()
+            && CONTROL_FIELDS.iter().all(|field| field.0.as_bytes() != *name)
+        {
+            return Err(no_control_field(name));
+        }
         let root = [&b"CIMTYP"[..], b"IDOCTYP"]
             .into_iter()
             .find_map(|name| fields.iter().find(|own| own.0 == name));
@@ -341,10 +358,16 @@ impl Visitor for Elements {
             ));
         }
         let definitions = self.idoc.definitions.clone();
-        let kind = definitions
-            .as_deref()
-            .and_then(|all| Some(all.segments[all.find(tag)?].kind.as_bytes()));
-        self.open(kind.unwrap_or(tag), fields.words(), &mut out.bytes)
+        let Some(definition) =
+            definitions.as_deref().and_then(|all| Some(&all.segments[all.find(tag)?]))
+        else {
+            return self.open(tag, fields.words(), &mut out.bytes);
+        };
+        let mut fields: Vec<_> = fields.words().collect();
+        fields.sort_by_cached_key(|(name, _)| {
+            place_among(definition.fields.iter().map(|field| &field.name[..]), name.bytes())
+        });
+        self.open(definition.kind.as_bytes(), fields.into_iter(), &mut out.bytes)
     }
 
     fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], out: &mut Frames) -> Result<(), Refusal> {

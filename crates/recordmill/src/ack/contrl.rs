@@ -3,87 +3,96 @@
 use recordmill_core::Code;
 use recordmill_store::Spool;
 
-use super::{ACKNOWLEDGEMENTS, Envelope, Fault, segment};
+use super::{ACKNOWLEDGEMENTS, Envelope, Fault, codes, cut, or_stand_in, segment};
 
 const REJECTED: &str = "4";
 const ACCEPTED: &str = "7";
+/// The tags that a UCI, UCF or UCM may name as the place of a fault.
+const SERVICE_TAGS: [&str; 7] = ["UNA", "UNB", "UNE", "UNG", "UNH", "UNT", "UNZ"];
 
-fn error_code(code: Code) -> &'static str {
-    match code {
-        Code::SchemaUnknownCode | Code::SchemaDate | Code::SchemaTime => "12",
-        Code::SchemaMissingSegment
-        | Code::SchemaMissingElement
-        | Code::SchemaCondition
-        | Code::EdifactUnclosedMessage
-        | Code::EdifactUnclosedEnvelope => "13",
-        Code::SchemaUnknownSegment
-        | Code::SchemaUnexpectedSegment
-        | Code::SchemaOutOfOrder
-        | Code::SchemaExclusion
-        | Code::EdifactStraySegment
-        | Code::EdifactBadTag => "15",
-        Code::SchemaExtraElement | Code::SchemaExtraComponent => "16",
-        Code::EncodingInvalid | Code::EncodingMismatch => "21",
-        Code::SchemaDuplicate => "26",
-        Code::UntReference | Code::UneReference | Code::UnzReference => "28",
-        Code::UntCount
-        | Code::UneCount
-        | Code::UnzCount
-        | Code::EdifactMissingContent
-        | Code::EdifactMissingSegments => "29",
-        Code::EdifactMixedGrouping => "30",
-        Code::SchemaTooManySegments | Code::SchemaTooManyRepetitions => "35",
-        Code::SchemaTooManyLoops => "36",
-        Code::SchemaCharacter => "37",
-        Code::SchemaTooLong => "39",
-        Code::SchemaTooShort => "40",
-        _ => "18",
+/// The syntax version of the answer to an interchange: its own, or else the nearest that exists.
+#[derive(Clone, Copy)]
+pub struct Version(&'static str);
+
+impl Version {
+    pub fn of(interchange: &Envelope) -> Self {
+        Self(match interchange.get("UNB01_2").parse::<u32>() {
+            Ok(1) => "1",
+            Ok(2) => "2",
+            Ok(4..) => "4",
+            _ => "3",
+        })
+    }
+
+    fn is_four(self) -> bool {
+        self.0 == "4"
+    }
+
+    /// The widths of the components of an interchange's sender or recipient.
+    fn party_widths(self) -> &'static [usize] {
+        if self.is_four() { &[35, 4, 35, 35] } else { &[35, 4, 14] }
+    }
+
+    /// The widths of the components of a message identifier.
+    fn identifier_widths(self) -> &'static [usize] {
+        if self.is_four() { &[6, 3, 3, 3, 6, 6, 6] } else { &[6, 3, 3, 2, 6] }
     }
 }
 
-/// The element and the component. Here the tag is the first element.
-fn position(fault: &Fault) -> [String; 2] {
-    [fault.finding.element + usize::from(fault.finding.element > 0), fault.finding.component]
-        .map(|number| if number > 0 { number.to_string() } else { String::new() })
+/// A segment of the answer that is being put together.
+#[derive(Default)]
+struct Draft(Vec<(String, String)>);
+
+impl Draft {
+    fn set(&mut self, element: usize, component: usize, value: &str) {
+        self.0.push((format!("{element:02}_{component}"), value.into()));
+    }
+
+    /// Copies the components of the received element `key`, each cut to its width.
+    fn copy(&mut self, element: usize, envelope: &Envelope, key: &str, widths: &[usize]) {
+        for (component, &width) in (1..).zip(widths) {
+            self.set(element, component, cut(envelope.component(key, component), width));
+        }
+    }
+
+    /// Sets the place of a fault. The tag counts as the first element.
+    fn set_position(&mut self, element: usize, fault: &Fault, version: Version) {
+        let finding = &fault.finding;
+        if finding.element == 0 {
+            return;
+        }
+        self.set(element, 1, &(finding.element + 1).to_string());
+        if finding.component > 0 {
+            self.set(element, 2, &finding.component.to_string());
+        }
+        if finding.repetition > 1 && version.is_four() {
+            self.set(element, 3, &finding.repetition.to_string());
+        }
+    }
+
+    /// Sets the action in `element`, and after it the code and place of `fault`.
+    fn reject(&mut self, element: usize, fault: &Fault, trailer: &str, version: Version) {
+        self.set(element, 1, REJECTED);
+        self.set(element + 1, 1, codes::contrl(fault));
+        match fault.code {
+            Code::EdifactUnclosedMessage | Code::EdifactUnclosedEnvelope => {
+                self.set(element + 2, 1, trailer)
+            }
+            _ if SERVICE_TAGS.contains(&fault.tag.as_str()) => {
+                self.set(element + 2, 1, &fault.tag);
+                self.set_position(element + 3, fault, version);
+            }
+            _ => {}
+        }
+    }
+
+    fn write(self, tag: &str, out: &mut Spool) {
+        let values: Vec<_> = self.0.iter().map(|(key, value)| (&key[..], &value[..])).collect();
+        segment(tag, &values, out);
+    }
 }
 
-/// Adds a UCI, UCF or UCM: `values`, and from `first` on the action and the first fault of the envelope's own segments.
-fn response(
-    tag: &str,
-    values: &[(&str, &str)],
-    first: usize,
-    is_rejected: bool,
-    (fault, trailer): (Option<&Fault>, &str),
-    out: &mut Spool,
-) {
-    let keys = [
-        format!("{first:02}"),
-        format!("{:02}", first + 1),
-        format!("{:02}", first + 2),
-        format!("{:02}", first + 3),
-        format!("{:02}_2", first + 3),
-    ];
-    let [element, component] = fault.map(position).unwrap_or_default();
-    let culprit = fault.map_or("", |fault| match fault.code {
-        Code::EdifactUnclosedMessage | Code::EdifactUnclosedEnvelope => trailer,
-        _ if fault.tag.len() == 3 && fault.tag.starts_with("UN") => &fault.tag,
-        _ => "",
-    });
-    let verdict = [
-        if is_rejected { REJECTED } else { ACCEPTED },
-        fault.map_or("", |fault| error_code(fault.code)),
-        culprit,
-        &element,
-        &component,
-    ];
-    segment(
-        tag,
-        &[values, &keys.iter().map(String::as_str).zip(verdict).collect::<Vec<_>>()].concat(),
-        out,
-    );
-}
-
-pub fn message(message: &Envelope, parent: &mut Envelope) {
+pub fn message(message: &Envelope, parent: &mut Envelope, version: Version) {
     parent.received += 1;
     if ACKNOWLEDGEMENTS.contains(&message.get("UNH02")) {
         return;
@@ -91,71 +100,68 @@ pub fn message(message: &Envelope, parent: &mut Envelope) {
     parent.answered += 1;
     let is_inner =
         |fault: &&Fault| fault.position > 0 && !matches!(fault.tag.as_str(), "UNH" | "UNT");
-    let names = ["01", "02", "02_2", "02_3", "02_4", "02_5"]
-        .map(|position| (position, message.get(&format!("UNH{position}"))));
-    response(
-        "UCM",
-        &names,
-        3,
-        !message.faults.is_empty(),
-        (message.faults.iter().find(|fault| !is_inner(fault)), "UNT"),
-        &mut parent.answers,
-    );
+
+    let mut ucm = Draft::default();
+    ucm.set(1, 1, or_stand_in(cut(message.get("UNH01"), 14)));
+    for (component, &width) in (1..).zip(version.identifier_widths()) {
+        let value = cut(message.component("UNH02", component), width);
+        let is_mandatory = component <= 4;
+        ucm.set(2, component, if is_mandatory { or_stand_in(value) } else { value });
+    }
+    match message.faults.iter().find(|fault| !is_inner(fault)) {
+        Some(fault) => ucm.reject(3, fault, "UNT", version),
+        None => ucm.set(3, 1, if message.faults.is_empty() { ACCEPTED } else { REJECTED }),
+    }
+    ucm.write("UCM", &mut parent.answers);
+
     let inner: Vec<_> = message.faults.iter().filter(is_inner).collect();
     for faults in inner
         .chunk_by(|a, b| a.position == b.position && a.finding.element > 0 && b.finding.element > 0)
     {
-        let Fault { code, position: at, finding, .. } = faults[0];
+        let first = faults[0];
         // What is missing is told by the segment before its place.
-        let at = at - u64::from(*code == Code::SchemaMissingSegment);
-        segment(
-            "UCS",
-            &[
-                ("01", &at.to_string()),
-                ("02", if finding.element > 0 { "" } else { error_code(*code) }),
-            ],
-            &mut parent.answers,
-        );
+        let position = first.position - u64::from(first.code == Code::SchemaMissingSegment);
+        let code = if first.finding.element > 0 { "" } else { codes::contrl(first) };
+        segment("UCS", &[("01", &position.to_string()), ("02", code)], &mut parent.answers);
         for fault in faults.iter().filter(|fault| fault.finding.element > 0).take(99) {
-            let [element, component] = position(fault);
-            segment(
-                "UCD",
-                &[("01", error_code(fault.code)), ("02", &element), ("02_2", &component)],
-                &mut parent.answers,
-            );
+            let mut ucd = Draft::default();
+            ucd.set(1, 1, codes::contrl(fault));
+            ucd.set_position(2, fault, version);
+            ucd.write("UCD", &mut parent.answers);
         }
     }
 }
 
-/// The header's reference, sender and recipient.
-fn names<'a>(envelope: &'a Envelope, tag: &str) -> Vec<(&'static str, &'a str)> {
-    let pairs = [
-        ("01", "05"),
-        ("02", "02"),
-        ("02_2", "02_2"),
-        ("02_3", "02_3"),
-        ("03", "03"),
-        ("03_2", "03_2"),
-        ("03_3", "03_3"),
-    ];
-    pairs.map(|(position, own)| (position, envelope.get(&format!("{tag}{own}")))).into()
+/// Adds the verdict on a group or interchange to its UCF or UCI. Says whether it is accepted.
+fn judge(envelope: &Envelope, trailer: &str, version: Version, response: &mut Draft) -> bool {
+    if let Some(fault) = envelope.faults.first() {
+        response.reject(4, fault, trailer, version);
+        return false;
+    }
+    // Groups and packages are not among what is `received`, but the trailer counts them.
+    let stated = envelope.get(&format!("{trailer}01")).trim().parse();
+    if envelope.received == 0 && stated == Ok(0u64) {
+        response.set(4, 1, REJECTED);
+        response.set(5, 1, codes::LOWER_LEVEL_EMPTY);
+        return false;
+    }
+    response.set(4, 1, ACCEPTED);
+    true
 }
 
 pub fn group(group: Envelope, interchange: &mut Envelope) {
-    (interchange.received, interchange.answered) =
-        (interchange.received + group.received, interchange.answered + group.answered);
+    interchange.received += group.received;
+    interchange.answered += group.answered;
     if group.received > 0 && group.answered == 0 {
         return;
     }
-    response(
-        "UCF",
-        &names(&group, "UNG"),
-        4,
-        !group.faults.is_empty(),
-        (group.faults.first(), "UNE"),
-        &mut interchange.answers,
-    );
-    if group.faults.is_empty() {
+    let mut ucf = Draft::default();
+    ucf.set(1, 1, or_stand_in(cut(group.get("UNG05"), 14)));
+    ucf.copy(2, &group, "UNG02", &[35, 4]);
+    ucf.copy(3, &group, "UNG03", &[35, 4]);
+    let is_accepted = judge(&group, "UNE", Version::of(interchange), &mut ucf);
+    ucf.write("UCF", &mut interchange.answers);
+    if is_accepted {
         interchange.answers.append(group.answers);
     }
 }
@@ -164,37 +170,36 @@ pub fn interchange(interchange: Envelope) -> Option<Spool> {
     if interchange.received > 0 && interchange.answered == 0 {
         return None;
     }
-    let (mut out, get) = (Spool::new(interchange.answers.space()), |key| interchange.get(key));
-    let [version, release] = if get("UNB01_2") >= "4" { ["4", "1"] } else { ["D", "3"] };
-    segment(
-        "UNB",
-        &[
-            ("01", get("UNB01")),
-            ("01_2", get("UNB01_2")),
-            ("02", get("UNB03")),
-            ("02_2", get("UNB03_2")),
-            ("02_3", get("UNB03_3")),
-            ("03", get("UNB02")),
-            ("03_2", get("UNB02_2")),
-            ("03_3", get("UNB02_3")),
-            ("11", get("UNB11")),
-        ],
-        &mut out,
-    );
+    let mut out = Spool::new(interchange.answers.space());
+    let version = Version::of(&interchange);
+
+    let mut unb = Draft::default();
+    let charset = interchange.get("UNB01").to_ascii_uppercase();
+    let is_charset = charset.len() == 4 && charset.bytes().all(|byte| byte.is_ascii_alphabetic());
+    unb.set(1, 1, if is_charset { &charset } else { "UNOC" });
+    unb.set(1, 2, version.0);
+    unb.copy(2, &interchange, "UNB03", version.party_widths());
+    unb.copy(3, &interchange, "UNB02", version.party_widths());
+    match interchange.get("UNB11") {
+        indicator @ ("" | "0" | "1" | "2" | "3" | "4") => unb.set(11, 1, indicator),
+        _ => unb.set(11, 1, "1"),
+    }
+    unb.write("UNB", &mut out);
+
+    let [number, release] = if version.is_four() { ["4", "1"] } else { ["D", "3"] };
     segment(
         "UNH",
-        &[("02", "CONTRL"), ("02_2", version), ("02_3", release), ("02_4", "UN")],
+        &[("02", "CONTRL"), ("02_2", number), ("02_3", release), ("02_4", "UN")],
         &mut out,
     );
-    response(
-        "UCI",
-        &names(&interchange, "UNB"),
-        4,
-        !interchange.faults.is_empty(),
-        (interchange.faults.first(), "UNZ"),
-        &mut out,
-    );
-    if interchange.faults.is_empty() {
+
+    let mut uci = Draft::default();
+    uci.set(1, 1, cut(interchange.get("UNB05"), 14));
+    uci.copy(2, &interchange, "UNB02", version.party_widths());
+    uci.copy(3, &interchange, "UNB03", version.party_widths());
+    let is_accepted = judge(&interchange, "UNZ", version, &mut uci);
+    uci.write("UCI", &mut out);
+    if is_accepted {
         out.append(interchange.answers);
     }
     Some(out)

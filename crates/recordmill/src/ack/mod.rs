@@ -1,5 +1,6 @@
 //! Acknowledgements, made from the very faults that validation finds.
 
+mod codes;
 mod contrl;
 mod x12;
 
@@ -46,6 +47,21 @@ impl Envelope {
     fn get(&self, key: &str) -> &str {
         self.header.get(key).or(self.trailer.get(key)).map_or("", String::as_str)
     }
+
+    /// A component of the element `key`, counted from 1.
+    fn component(&self, key: &str, component: usize) -> &str {
+        if component == 1 { self.get(key) } else { self.get(&format!("{key}_{component}")) }
+    }
+}
+
+/// The first characters of a received value, since an answer must keep to its own lengths.
+fn cut(value: &str, most: usize) -> &str {
+    value.char_indices().nth(most).map_or(value, |(end, _)| &value[..end])
+}
+
+/// A received value, or something in its place where the answer must have one.
+fn or_stand_in(value: &str) -> &str {
+    if value.is_empty() { "0" } else { value }
 }
 
 /// Adds a segment, with a comma before it. A value's position is as in its key.
@@ -97,7 +113,11 @@ impl Auditor {
                 else {
                     return;
                 };
-                let finding = detail.finding.as_deref().cloned().unwrap_or_default();
+                let mut finding = detail.finding.as_deref().cloned().unwrap_or_default();
+                if let Some(number) = detail.element.as_ref().and_then(|it| it.strip_prefix("ISA"))
+                {
+                    finding.element = number.parse().unwrap_or(0);
+                }
                 open.faults.push(Fault {
                     code,
                     tag: detail.segment.clone().unwrap_or_default(),
@@ -156,7 +176,8 @@ impl Auditor {
             (1, Some(interchange), _) => contrl::group(own, interchange),
             (2, Some(_), Some(group)) if is_x12 => x12::message(&own, group, self.kind),
             (2, Some(interchange), group) if !is_x12 => {
-                contrl::message(&own, group.unwrap_or(interchange))
+                let version = contrl::Version::of(interchange);
+                contrl::message(&own, group.unwrap_or(interchange), version)
             }
             (2, ..) => self.unanswerable += 1,
             _ => {}

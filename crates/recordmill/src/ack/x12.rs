@@ -1,62 +1,41 @@
 //! 997, 999 and TA1.
 
-use recordmill_core::Code;
 use recordmill_core::settings::AckKind;
 use recordmill_store::Spool;
 
-use super::{ACKNOWLEDGEMENTS, Envelope, Fault, segment};
+use super::codes::{self, Edition, HAS_ELEMENT_ERRORS, HAS_SEGMENT_ERRORS};
+use super::{ACKNOWLEDGEMENTS, Envelope, Fault, cut, or_stand_in, segment};
 
 const IMPLEMENTATION: &str = "005010X231A1";
 
-/// A guide from version 5010 on is answered by a 999.
-fn is_999(group: &Envelope, kind: Option<AckKind>) -> bool {
-    kind.map_or(group.get("GS08") >= "005010" && group.get("GS08").contains('X'), |kind| {
-        kind == AckKind::Implementation
-    })
+fn is_digits(text: &str, lengths: std::ops::RangeInclusive<usize>) -> bool {
+    lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn segment_code(code: Code) -> &'static str {
-    match code {
-        Code::SchemaUnexpectedSegment | Code::SchemaParent => "2",
-        Code::SchemaMissingSegment => "3",
-        Code::SchemaTooManyLoops => "4",
-        Code::SchemaTooManySegments => "5",
-        Code::SchemaUnknownSegment => "6",
-        Code::SchemaOutOfOrder => "7",
-        Code::X12BadTag | Code::X12OddTag => "1",
-        _ => "8",
+/// The version of the standard that GS08 begins with.
+fn version_of(group: &Envelope) -> &str {
+    let version = cut(group.get("GS08"), 6);
+    if is_digits(version, 6..=6) { version } else { "004010" }
+}
+
+/// A guide from version 5010 on is answered by a 999, and all else by a 997 of the group's version.
+fn edition_for(group: &Envelope, kind: Option<AckKind>) -> Edition {
+    let version = version_of(group);
+    let is_guide = version >= "005010" && group.get("GS08").contains('X');
+    if kind.map_or(is_guide, |kind| kind == AckKind::Implementation) {
+        Edition::Implementation
+    } else if version >= "005010" {
+        Edition::Version5010
+    } else if version >= "004010" {
+        Edition::Version4010
+    } else {
+        Edition::Early
     }
 }
 
-fn element_code(code: Code, is_999: bool) -> &'static str {
-    match code {
-        Code::SchemaMissingElement => "1",
-        Code::SchemaCondition => "2",
-        Code::SchemaTooShort => "4",
-        Code::SchemaTooLong => "5",
-        Code::SchemaUnknownCode => "7",
-        Code::SchemaDate => "8",
-        Code::SchemaTime => "9",
-        Code::SchemaExclusion => "10",
-        Code::SchemaTooManyRepetitions if is_999 => "12",
-        Code::SchemaExtraComponent if is_999 => "13",
-        Code::SchemaExtraElement | Code::SchemaExtraComponent | Code::SchemaTooManyRepetitions => {
-            "3"
-        }
-        _ => "6",
-    }
-}
-
-fn message_code(fault: &Fault) -> &'static str {
-    match (fault.code, fault.tag.as_str(), fault.finding.element) {
-        (Code::X12UnclosedMessage, ..) => "2",
-        (Code::SeReference, ..) => "3",
-        (Code::SeCount | Code::X12MissingSegments, ..) => "4",
-        (Code::SchemaDuplicate, ..) => "23",
-        (_, "ST", 1) => "6",
-        (_, "ST", 2) => "7",
-        _ => "5",
-    }
+/// A received code in exactly `width` characters.
+fn fitted(code: &str, width: usize) -> String {
+    format!("{:Z<width$}", cut(code, width))
 }
 
 /// Adds each reason once, in `positions`.
@@ -76,79 +55,76 @@ pub fn message(message: &Envelope, group: &mut Envelope, kind: Option<AckKind>) 
     if ACKNOWLEDGEMENTS.contains(&message.get("ST01")) {
         return;
     }
-    let is_999 = is_999(group, kind);
-    let ([of_segment, of_element, verdict], out) =
-        (if is_999 { ["IK3", "IK4", "IK5"] } else { ["AK3", "AK4", "AK5"] }, &mut group.answers);
+    let edition = edition_for(group, kind);
+    let is_999 = edition == Edition::Implementation;
+    let out = &mut group.answers;
     segment(
         "AK2",
         &[
-            ("01", message.get("ST01")),
-            ("02", message.get("ST02")),
-            ("03", if is_999 { message.get("ST03") } else { "" }),
+            ("01", &fitted(message.get("ST01"), 3)),
+            ("02", &format!("{:0>4}", cut(message.get("ST02"), 9))),
+            ("03", if is_999 { cut(message.get("ST03"), 35) } else { "" }),
         ],
         out,
     );
-    let inner: Vec<_> = message
-        .faults
-        .iter()
-        .filter(|fault| message_code(fault) == "5" && fault.position > 0)
-        .collect();
-    for faults in inner.chunk_by(|a, b| {
-        a.position == b.position && segment_code(a.code) == "8" && segment_code(b.code) == "8"
-    }) {
-        let Fault { code, tag, position, finding } = faults[0];
-        let tag: String = tag.chars().filter(char::is_ascii_alphanumeric).take(3).collect();
-        let label: String =
-            finding.id.chars().take(if finding.element == 0 { 4 } else { 0 }).collect();
-        segment(
-            of_segment,
-            &[
-                ("01", &format!("{tag:Z<2}")),
-                ("02", &position.to_string()),
-                ("03", &label),
-                ("04", segment_code(*code)),
-            ],
-            out,
-        );
-        for Fault { code, finding, .. } in
-            faults.iter().filter(|fault| (1..100).contains(&fault.finding.element)).take(99)
-        {
-            let number = |number: usize, least| {
-                if number >= least { number.to_string() } else { String::new() }
-            };
-            // A copy of the value could hold a delimiter, which the answer cannot carry.
-            let value = Some(finding.value.trim()).filter(|value| {
-                value.chars().all(|c| c.is_ascii_alphanumeric() || " .-".contains(c))
-            });
-            let id =
-                Some(finding.id.as_str()).filter(|id| id.bytes().all(|byte| byte.is_ascii_digit()));
-            let repetition = number(finding.repetition, if is_999 { 2 } else { usize::MAX });
-            segment(
-                of_element,
-                &[
-                    ("01", &number(finding.element, 1)),
-                    ("01_2", &number(finding.component, 1)),
-                    ("01_3", &repetition),
-                    ("02", id.unwrap_or_default()),
-                    ("03", element_code(*code, is_999)),
-                    ("04", value.unwrap_or_default()),
-                ],
-                out,
-            );
+    let reason = |fault: &Fault| codes::transaction_set(fault, edition);
+    let is_in_segment = |fault: &&Fault| reason(fault) == HAS_SEGMENT_ERRORS && fault.position > 0;
+    let is_in_element = |fault: &Fault| codes::segment(fault) == HAS_ELEMENT_ERRORS;
+    let inner: Vec<_> = message.faults.iter().filter(is_in_segment).collect();
+    for faults in
+        inner.chunk_by(|a, b| a.position == b.position && is_in_element(a) && is_in_element(b))
+    {
+        segment_note(faults[0], edition, out);
+        for fault in faults.iter().filter(|it| (1..100).contains(&it.finding.element)).take(99) {
+            element_note(fault, edition, out);
         }
     }
     let action = vec![("01", if message.faults.is_empty() { "A" } else { "R" })];
+    let verdict =
+        with_reasons(action, &["02", "03", "04", "05", "06"], message.faults.iter().map(reason));
+    segment(if is_999 { "IK5" } else { "AK5" }, &verdict, out);
+    group.received += 1;
+    group.accepted += u64::from(message.faults.is_empty());
+}
+
+/// Adds an AK3 or IK3.
+fn segment_note(fault: &Fault, edition: Edition, out: &mut Spool) {
+    let tag: String = fault.tag.chars().filter(char::is_ascii_alphanumeric).take(3).collect();
+    let loop_name = if fault.finding.element == 0 { &fault.finding.id[..] } else { "" };
     segment(
-        verdict,
-        &with_reasons(
-            action,
-            &["02", "03", "04", "05", "06"],
-            message.faults.iter().map(message_code),
-        ),
+        if edition == Edition::Implementation { "IK3" } else { "AK3" },
+        &[
+            ("01", &format!("{tag:Z<2}")),
+            ("02", &fault.position.to_string()),
+            ("03", cut(loop_name, 4)),
+            ("04", codes::segment(fault)),
+        ],
         out,
     );
-    (group.received, group.accepted) =
-        (group.received + 1, group.accepted + u64::from(message.faults.is_empty()));
+}
+
+/// Adds an AK4 or IK4.
+fn element_note(fault: &Fault, edition: Edition, out: &mut Spool) {
+    let finding = &fault.finding;
+    let has_component = (1..100).contains(&finding.component) && edition > Edition::Early;
+    let has_repetition =
+        (2..10_000).contains(&finding.repetition) && edition >= Edition::Version5010;
+    let number_if =
+        |holds: bool, number: usize| if holds { number.to_string() } else { String::new() };
+    // A copy of the value could hold a delimiter, which the answer cannot carry.
+    let is_plain = finding.value.chars().all(|c| c.is_ascii_alphanumeric() || " .-".contains(c));
+    segment(
+        if edition == Edition::Implementation { "IK4" } else { "AK4" },
+        &[
+            ("01", &finding.element.to_string()),
+            ("01_2", &number_if(has_component, finding.component)),
+            ("01_3", &number_if(has_repetition, finding.repetition)),
+            ("02", if is_digits(&finding.id, 1..=4) { &finding.id } else { "" }),
+            ("03", codes::element(fault, edition)),
+            ("04", if is_plain { finding.value.trim() } else { "" }),
+        ],
+        out,
+    );
 }
 
 pub fn group(group: Envelope, interchange: &mut Envelope, kind: Option<AckKind>) {
@@ -160,29 +136,28 @@ pub fn group(group: Envelope, interchange: &mut Envelope, kind: Option<AckKind>)
         interchange.accepted += 1;
         return;
     }
-    let (is_999, out) = (is_999(&group, kind), &mut interchange.answers);
-    let version =
-        if is_999 { IMPLEMENTATION } else { group.get("GS08").get(..6).unwrap_or("004010") };
-    let reason = |fault: &Fault| match (fault.code, fault.finding.element) {
-        (Code::X12UnclosedEnvelope, _) => "3",
-        (Code::GeReference, _) => "4",
-        (Code::GeCount | Code::X12MissingContent | Code::X12StraySegment, _) => "5",
-        (Code::SchemaDuplicate, _) | (_, 6) => "6",
-        (_, 8) => "2",
-        _ => "1",
-    };
+    let edition = edition_for(&group, kind);
+    let is_999 = edition == Edition::Implementation;
+    let version = if is_999 { IMPLEMENTATION } else { version_of(&group) };
+    let out = &mut interchange.answers;
     let accepted = if group.faults.is_empty() { group.accepted } else { 0 };
     let action = match accepted {
         _ if group.faults.is_empty() && accepted == group.received => "A",
         0 => "R",
         _ => "P",
     };
+    let stated = group.get("GE01").trim().parse().ok().filter(|&count| count < 1_000_000);
     let [stated, received, accepted] =
-        [group.get("GE01").trim().parse().unwrap_or(group.received), group.received, accepted]
-            .map(|count| count.to_string());
+        [stated.unwrap_or(group.received), group.received, accepted].map(|count| count.to_string());
+    let number = group.get("GS06").trim();
     segment(
         "GS",
-        &[("01", "FA"), ("02", group.get("GS03")), ("03", group.get("GS02")), ("08", version)],
+        &[
+            ("01", "FA"),
+            ("02", cut(group.get("GS03"), 15)),
+            ("03", cut(group.get("GS02"), 15)),
+            ("08", version),
+        ],
         out,
     );
     segment(
@@ -196,16 +171,16 @@ pub fn group(group: Envelope, interchange: &mut Envelope, kind: Option<AckKind>)
     segment(
         "AK1",
         &[
-            ("01", group.get("GS01")),
-            ("02", group.get("GS06")),
-            ("03", if is_999 { group.get("GS08") } else { "" }),
+            ("01", &fitted(group.get("GS01"), 2)),
+            ("02", if is_digits(number, 1..=9) { number } else { "0" }),
+            ("03", if is_999 { or_stand_in(cut(group.get("GS08"), 12)) } else { "" }),
         ],
         out,
     );
     let verdict = with_reasons(
         vec![("01", action), ("02", &stated), ("03", &received), ("04", &accepted)],
         &["05", "06", "07", "08", "09"],
-        group.faults.iter().map(reason),
+        group.faults.iter().filter_map(|fault| codes::group(fault, edition)),
     );
     out.append(group.answers);
     segment("AK9", &verdict, out);
@@ -214,19 +189,7 @@ pub fn group(group: Envelope, interchange: &mut Envelope, kind: Option<AckKind>)
 
 /// A TA1 goes out if it was asked for, or if the envelope has a fault. Then that rejects all that it holds.
 pub fn interchange(interchange: Envelope, kind: Option<AckKind>) -> Option<Spool> {
-    let reason =
-        interchange.faults.first().map(|fault| match (fault.code, fault.finding.element) {
-            (Code::IeaReference, _) => "001",
-            (Code::IeaCount | Code::X12MissingContent, _) => "021",
-            (Code::X12UnclosedEnvelope, _) => "023",
-            (Code::SchemaDuplicate, _) => "025",
-            (_, 9) => "014",
-            (_, 10) => "015",
-            (_, 13) => "018",
-            (_, 14) => "019",
-            (_, 15) => "020",
-            _ => "024",
-        });
+    let reason = interchange.faults.first().map(codes::interchange);
     // One that holds only acknowledgements gets none, or two partners could go on for ever.
     let is_answered = interchange.answered + interchange.accepted > 0
         || interchange.received == 0 && interchange.trailer.is_empty();
@@ -237,31 +200,17 @@ pub fn interchange(interchange: Envelope, kind: Option<AckKind>) -> Option<Spool
     if interchange.answered == 0 && !has_ta1 {
         return None;
     }
-    let (mut out, get) = (Spool::new(interchange.answers.space()), |key| interchange.get(key));
-    let id = |key| get(key).char_indices().nth(15).map_or(get(key), |(at, _)| &get(key)[..at]);
-    let test = if get("ISA15") == "T" { "T" } else { "P" };
-    segment(
-        "ISA",
-        &[
-            ("05", get("ISA07")),
-            ("06", id("ISA08")),
-            ("07", get("ISA05")),
-            ("08", id("ISA06")),
-            ("11", get("ISA11")),
-            ("12", get("ISA12")),
-            ("15", test),
-            ("16", get("ISA16")),
-        ],
-        &mut out,
-    );
+    let mut out = Spool::new(interchange.answers.space());
+    let get = |key| interchange.get(key);
+    isa(&interchange, &mut out);
     if has_ta1 {
         let action = if reason.is_some() { "R" } else { "A" };
         segment(
             "TA1",
             &[
-                ("01", &format!("{:0>9}", get("ISA13"))),
-                ("02", get("ISA09")),
-                ("03", get("ISA10")),
+                ("01", &format!("{:0>9}", cut(get("ISA13"), 9))),
+                ("02", &format!("{:0>6}", cut(get("ISA09"), 6))),
+                ("03", &format!("{:0>4}", cut(get("ISA10"), 4))),
                 ("04", action),
                 ("05", reason.unwrap_or("000")),
             ],
@@ -272,4 +221,29 @@ pub fn interchange(interchange: Envelope, kind: Option<AckKind>) -> Option<Spool
         out.append(interchange.answers);
     }
     Some(out)
+}
+
+/// Adds the ISA that answers `interchange`. The writer supplies what is left empty here.
+fn isa(interchange: &Envelope, out: &mut Spool) {
+    let get = |key| interchange.get(key);
+    let qualifier = |key| if get(key).chars().count() == 2 { get(key) } else { "" };
+    let version = if is_digits(get("ISA12"), 5..=5) { get("ISA12") } else { "" };
+    let is_separator = matches!(get("ISA11").as_bytes(), [sign] if !sign.is_ascii_alphanumeric());
+    let keeps_isa11 = version >= "00402" && is_separator && get("ISA11") != get("ISA16");
+    // Information (I) is no production data, and the HIPAA guides allow only P and T.
+    let usage = if matches!(get("ISA15"), "T" | "I" | "t" | "i") { "T" } else { "P" };
+    segment(
+        "ISA",
+        &[
+            ("05", qualifier("ISA07")),
+            ("06", cut(get("ISA08"), 15)),
+            ("07", qualifier("ISA05")),
+            ("08", cut(get("ISA06"), 15)),
+            ("11", if keeps_isa11 { get("ISA11") } else { "" }),
+            ("12", version),
+            ("15", usage),
+            ("16", get("ISA16")),
+        ],
+        out,
+    );
 }

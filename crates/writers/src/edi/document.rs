@@ -1,13 +1,17 @@
-//! Keeps the envelopes: numbers them, counts what they hold, and settles the character set.
+//! Keeps the envelopes: numbers them, counts what they hold, and settles the character set and
+//! the decimal mark.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use recordmill_core::Charset;
+use recordmill_core::{Charset, quoted};
 use recordmill_parsers::Declared;
 use recordmill_store::Spool;
 use serde::{Deserialize, Serialize};
 
+use super::decimal::{self, Demand, PLACE_IN_UNA, Usage};
 use super::header::Head;
 use super::{GROUP, INTERCHANGE, MESSAGE, Style, blank, kind, repertoire};
 use crate::{Document, each_frame, push_frame};
@@ -18,6 +22,9 @@ struct Open {
     reference: Vec<u8>,
     groups: u64,
     messages: u64,
+    /// For each counter, the numbers that it has given to groups of this interchange.
+    #[serde(default)]
+    group_numbers: BTreeMap<String, RangeInclusive<u64>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -26,17 +33,22 @@ pub struct State {
     /// UNB01 of the open interchange, as it is written.
     identifier: Vec<u8>,
     bare_messages: u64,
+    /// The decimal mark of the open interchange, once a number has shown it.
+    #[serde(default)]
+    decimal_mark: Option<u8>,
 }
 
 pub struct Envelopes {
     style: Arc<Style>,
     state: State,
     message_reference: Vec<u8>,
-    /// The open interchange, for as long as its character set may have to be raised.
+    /// The open interchange, for as long as its character set or decimal mark may have to change.
     held: Option<Spool>,
     /// What is still to go to `held`, as one frame.
     pending: Vec<u8>,
     mask: u32,
+    /// Whether the held interchange has a number that needs its decimal mark.
+    is_mark_bound: bool,
 }
 
 impl Envelopes {
@@ -48,6 +60,7 @@ impl Envelopes {
             held: None,
             pending: Vec::new(),
             mask: repertoire::ALL,
+            is_mark_bound: false,
         }
     }
 
@@ -108,18 +121,59 @@ impl Envelopes {
     /// Writes the open interchange so far, in a set that fits it.
     fn release(&mut self, out: &mut dyn Write) -> io::Result<()> {
         self.hold();
-        let (Some(held), Some(letter), Some(open)) =
-            (self.held.take(), self.narrow_set(), &self.state.open[INTERCHANGE])
-        else {
+        let (Some(held), Some(open)) = (self.held.take(), &self.state.open[INTERCHANGE]) else {
             return Ok(());
         };
-        let (head, reference) = (open.head.clone(), open.reference.clone());
-        self.state.identifier[3] = repertoire::raised(letter, self.mask);
-        self.fill(Head::of(&head).text, &reference, 0, out)?;
+        let mut header = Head::of(&open.head).text.to_vec();
+        let reference = open.reference.clone();
+        if let Some(letter) = self.narrow_set() {
+            self.state.identifier[3] = repertoire::raised(letter, self.mask);
+        }
+        if let (Some(mark), Some(place)) = (self.state.decimal_mark, header.get_mut(PLACE_IN_UNA)) {
+            *place = mark;
+        }
+        self.fill(&header, &reference, 0, out)?;
         let charset = self.charset();
         each_frame(held.pieces(), |kind, bytes| {
             if kind == kind::RAW { out.write_all(bytes) } else { charset.put(bytes, out) }
         })
+    }
+
+    /// Lets the UNA follow a record's numbers. If it no longer can, the record gets an interchange
+    /// of its own, provided that it has not begun and that a counter numbers the interchanges.
+    fn take_decimal_mark(&mut self, kind: u8, usage: Usage, out: &mut dyn Write) -> io::Result<()> {
+        let Some(open) = &self.state.open[INTERCHANGE] else { return Ok(()) };
+        let is_settled = self.held.is_none() || self.is_mark_bound;
+        if is_settled {
+            let Some(mark) = usage.mark.filter(|_| usage.demand == Demand::Binding) else {
+                return Ok(());
+            };
+            if self.state.decimal_mark == Some(mark) {
+                return Ok(());
+            }
+            let head = Head::of(&open.head);
+            if self.state.decimal_mark.is_none() && head.text.get(PLACE_IN_UNA) == Some(&mark) {
+                return Ok(());
+            }
+            if kind != kind::MARK_AHEAD || !head.reference.is_empty() {
+                return Err(io::Error::other(format!(
+                    "a message has a decimal {}, but the UNA of its interchange {} is settled on the \
+                     other mark; write all numbers alike, or set write.renumber = true to let the \
+                     message begin a new interchange",
+                    decimal::name_of(mark),
+                    quoted(&open.reference)
+                )));
+            }
+            self.open(INTERCHANGE, &open.head.clone(), out)?;
+        }
+        self.is_mark_bound = usage.demand == Demand::Binding;
+        if self.is_mark_bound || self.state.decimal_mark.is_none() {
+            self.state.decimal_mark = usage.mark;
+        }
+        if usage.demand != Demand::Hint && self.narrow_set().is_none() {
+            self.release(out)?;
+        }
+        Ok(())
     }
 
     fn count(&mut self, tier: usize) -> u64 {
@@ -136,6 +190,20 @@ impl Envelopes {
         *count
     }
 
+    /// Draws a control number. The groups of one interchange may have different counters, and must
+    /// not share a number, so those that another counter has given there are passed over.
+    fn next_number(&mut self, counter: &str) -> io::Result<u64> {
+        let mut number = self.style.counters.next(counter)?;
+        let Some(interchange) = &mut self.state.open[INTERCHANGE] else { return Ok(number) };
+        let given = &mut interchange.group_numbers;
+        while given.values().any(|numbers| numbers.contains(&number)) {
+            number = self.style.counters.next(counter)?;
+        }
+        let first = given.get(counter).map_or(number, |numbers| *numbers.start());
+        given.insert(counter.into(), first..=number);
+        Ok(number)
+    }
+
     fn open(&mut self, tier: usize, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
         self.close(tier, b"", out)?;
         let (head, count) =
@@ -146,7 +214,7 @@ impl Envelopes {
             let number = if tier == MESSAGE {
                 count
             } else {
-                self.style.counters.next(&String::from_utf8_lossy(head.partners))?
+                self.next_number(&String::from_utf8_lossy(head.partners))?
             };
             let width = if self.style.is_x12 { [9, 1, 4][tier] } else { 1 };
             if self.style.is_x12 && number > 999_999_999 {
@@ -156,7 +224,9 @@ impl Envelopes {
         }
         if tier == INTERCHANGE {
             (self.state.identifier, self.mask) = (head.charset.into(), repertoire::ALL);
-            self.held = self.narrow_set().map(|_| Spool::new(&self.style.space));
+            self.state.decimal_mark = None;
+            self.is_mark_bound = false;
+            self.held = (!self.style.is_x12).then(|| Spool::new(&self.style.space));
         }
         if tier > INTERCHANGE || self.held.is_none() {
             self.fill(head.text, &reference, 0, out)?;
@@ -219,6 +289,9 @@ impl Document for Envelopes {
                         "the interchange's header is committed, and its character set cannot carry a later message; set write.envelope.UNB01 = \"UNOW\"",
                     ));
                 }
+            }
+            kind::MARK_AHEAD | kind::MARK => {
+                self.take_decimal_mark(kind, Usage::from_frame(frame), out)?
             }
             kind::PACKAGE => _ = self.count(MESSAGE),
             kind::SHARE..kind::CLOSE

@@ -6,10 +6,13 @@ use base64::Engine;
 use recordmill_core::quoted;
 use recordmill_parsers::Position;
 
+use super::decimal::{Demand, Usage};
 use super::header::{self, Pair, Values};
 use super::repertoire::{self, Repertoires};
 use super::syntax::{Syntax, position_of};
+use super::usual::{MessageKind, SyntaxVersion};
 use super::{GROUP, INTERCHANGE, MESSAGE, Style, kind};
+use crate::frames::Amendable;
 use crate::tree::{Fields, Visitor, refuse_rest};
 use crate::{Frames, Refusal, check_charset};
 
@@ -18,6 +21,8 @@ use crate::{Frames, Refusal, check_charset};
 struct Enclosure {
     syntax: Syntax,
     heads: [Option<Vec<u8>>; 2],
+    /// The interchange's header, which the headers in it are completed from.
+    interchange: Option<Values>,
     is_exact: bool,
 }
 
@@ -25,11 +30,18 @@ pub struct Segments {
     style: Arc<Style>,
     pairs: &'static [Pair],
     /// The present record's type and envelope, and what they were for the last enclosure.
-    kind: Vec<u8>,
+    kind: MessageKind,
     envelope: Vec<u8>,
-    latest: Option<(Vec<u8>, Vec<u8>, Arc<Enclosure>)>,
+    latest: Option<(MessageKind, Vec<u8>, Arc<Enclosure>)>,
+    /// What the record's envelope has for the message's header.
+    message_fields: Vec<u8>,
+    /// The decimal mark of the record's numbers so far. Absent if no UNA is written.
+    numbers: Option<Usage>,
+    /// The frame before the record that announces `numbers`.
+    numbers_frame: Option<Amendable>,
     /// Set once the record's first segment has come.
     enclosure: Option<Arc<Enclosure>>,
+    has_segments: bool,
     /// Which envelopes the record itself has opened.
     own: [bool; 2],
     /// The open message's header, and its segments so far.
@@ -46,10 +58,14 @@ impl Segments {
         Self {
             pairs: if style.is_x12 { &header::X12 } else { &header::EDIFACT },
             style,
-            kind: Vec::new(),
+            kind: MessageKind::default(),
             envelope: Vec::new(),
             latest: None,
+            message_fields: Vec::new(),
+            numbers: None,
+            numbers_frame: None,
             enclosure: None,
+            has_segments: false,
             own: [false; 2],
             message: None,
             package_trailer: Vec::new(),
@@ -57,11 +73,6 @@ impl Segments {
             mask: repertoire::ALL,
             scratch: Vec::new(),
         }
-    }
-
-    fn envelope(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let mut parts = self.envelope.split(|&byte| byte == super::blank::PARTING);
-        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
     }
 
     fn enclose(&mut self) -> Result<Arc<Enclosure>, Refusal> {
@@ -72,8 +83,7 @@ impl Segments {
         }
         let (style, outer) =
             (&*self.style, || self.pairs.iter().filter(|pair| pair.tier < MESSAGE));
-        if let Some((name, _)) = self
-            .envelope()
+        if let Some((name, _)) = fields_of(&self.envelope)
             .find(|(name, _)| outer().all(|pair| position_of(pair.header, name).is_none()))
         {
             return Err(Refusal::shape(format!(
@@ -83,14 +93,14 @@ impl Segments {
         }
         let mut headers = [None, None];
         for pair in outer() {
-            let mut values = Values::new(pair, pair.header, self.envelope());
+            let mut values = Values::new(pair, pair.header, fields_of(&self.envelope));
             values.fill_from_profile(style);
             // A group is needed round an X12 message, unless the record shows that it had none.
             let is_needed = style.is_x12
                 && pair.tier == GROUP
                 && headers[0].is_some()
-                && !self.kind.is_empty()
-                && self.kind != b"TA1";
+                && !self.kind.name.is_empty()
+                && self.kind.name != b"TA1";
             if !values.is_empty() || is_needed {
                 values.complete(style, headers[0].as_ref(), &self.kind)?;
                 headers[pair.tier] = Some(values);
@@ -115,13 +125,14 @@ impl Segments {
             && headers[0]
                 .as_ref()
                 .is_some_and(|header| matches!(header.get(1, 1), b"UNOA" | b"UNOB"));
+        let interchange = headers[INTERCHANGE].clone();
         let mut heads = [None, None];
         for (head, header) in heads.iter_mut().zip(&mut headers) {
             if let Some(header) = header {
                 header.write_head(style, &syntax, head.insert(Vec::new()))?;
             }
         }
-        Ok(Enclosure { syntax, heads, is_exact })
+        Ok(Enclosure { syntax, heads, interchange, is_exact })
     }
 
     /// Notes what characters `text` needs.
@@ -174,11 +185,74 @@ impl Segments {
         for (above, head) in enclosure.heads.iter().enumerate().take(tier) {
             let kind = if head.is_some() { kind::SHARE } else { kind::CLOSE };
             self.insert(kind + above as u8, head.as_deref().unwrap_or_default(), out)?;
+            if above == INTERCHANGE {
+                self.begin_numbers(&enclosure, out)?;
+            }
         }
         if enclosure.heads[INTERCHANGE].is_none() {
             out.remark = Some("neither the record nor write.envelope has an interchange header, so it is written without one".into());
         }
         Ok(enclosure)
+    }
+
+    /// Puts a frame before the record for its decimal mark, which is filled in once it is known.
+    fn begin_numbers(&mut self, enclosure: &Enclosure, out: &mut Frames) -> Result<(), Refusal> {
+        if self.style.is_x12 || enclosure.interchange.is_none() {
+            return Ok(());
+        }
+        let demand = match SyntaxVersion::of(enclosure.interchange.as_ref()) {
+            SyntaxVersion::Four => Demand::Free,
+            _ => Demand::Hint,
+        };
+        let numbers = Usage { mark: None, demand };
+        self.end_text(out)?;
+        self.numbers = Some(numbers);
+        self.numbers_frame = Some(out.amendable_frame(kind::MARK_AHEAD, &numbers.to_frame()));
+        out.open(kind::TEXT);
+        Ok(())
+    }
+
+    /// Tells the document if this segment is the first to show the record's decimal mark.
+    #[inline]
+    fn survey_numbers(
+        &mut self,
+        tag: &[u8],
+        fields: Fields<'_>,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        let (Some(numbers), Some(enclosure)) = (&mut self.numbers, &self.enclosure) else {
+            return Ok(());
+        };
+        let before = *numbers;
+        numbers.add(tag, fields, &enclosure.syntax)?;
+        if *numbers == before {
+            return Ok(());
+        }
+        let content = numbers.to_frame();
+        if self.numbers_frame.is_some_and(|frame| out.amend(frame, &content)) {
+            return Ok(());
+        }
+        self.insert(kind::MARK, &content, out)
+    }
+
+    /// Lets the groups that are still to be opened follow this message's header.
+    fn learn_kind(&mut self, header: &Values) {
+        if self.kind.name.is_empty() && self.enclosure.is_none() {
+            let element = if header.tag() == b"UNH" { 2 } else { 1 };
+            self.kind.name = header.get(element, 1).into();
+        }
+        if header.tag() == b"UNH" {
+            header.get(2, 2).clone_into(&mut self.kind.version);
+            header.get(2, 3).clone_into(&mut self.kind.release);
+            header.get(2, 4).clone_into(&mut self.kind.agency);
+        }
+    }
+
+    /// Adds what the record's envelope and the profile have for a message's header.
+    fn fill_message_header(&mut self, header: &mut Values) {
+        header.fill_from(fields_of(&self.message_fields));
+        header.fill_from_profile(&self.style);
+        self.learn_kind(header);
     }
 
     fn header(
@@ -188,22 +262,25 @@ impl Segments {
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         self.end_message(None, out)?;
-        values.fill_from_profile(&self.style);
-        values.complete(&self.style, None, &self.kind)?;
+        if pair.tier == MESSAGE {
+            self.fill_message_header(&mut values);
+        } else {
+            values.fill_from_profile(&self.style);
+        }
         if pair.tier == INTERCHANGE {
+            values.complete(&self.style, None, &self.kind)?;
             let enclosure = Arc::new(self.enclosure_of([Some(values), None])?);
             (self.own, self.enclosure) = ([true, false], Some(enclosure.clone()));
-            return self.insert(kind::OPEN, enclosure.heads[0].as_deref().unwrap_or_default(), out);
+            self.insert(kind::OPEN, enclosure.heads[0].as_deref().unwrap_or_default(), out)?;
+            return self.begin_numbers(&enclosure, out);
         }
-        if self.kind.is_empty()
-            && self.enclosure.is_none()
-            && self.style.is_x12
-            && pair.tier == MESSAGE
-        {
-            self.kind = values.get(1, 1).into();
+        if pair.header == b"UNG" {
+            // The group's first UNH is still to come, so only what is given for all of them counts.
+            self.fill_message_header(&mut self.empty_message_header());
         }
         let enclosure =
             self.enclosure.clone().map_or_else(|| self.begin_envelopes(pair.tier, out), Ok)?;
+        values.complete(&self.style, enclosure.interchange.as_ref(), &self.kind)?;
         if pair.tier == MESSAGE {
             self.message = Some((pair, 1));
         } else {
@@ -217,19 +294,16 @@ impl Segments {
         Ok(())
     }
 
+    fn empty_message_header(&self) -> Values {
+        Values::new(&self.pairs[MESSAGE], b"", std::iter::empty())
+    }
+
     /// Makes the header of a message that has none.
     fn begin_message(&mut self, out: &mut Frames) -> Result<(), Refusal> {
-        let pair = &self.pairs[MESSAGE];
-        let mut values = Values::new(pair, b"", std::iter::empty());
-        if !self.kind.is_empty() {
-            values.fill(if self.style.is_x12 { 1 } else { 2 }, 1, &self.kind[..]);
-        }
-        values.fill_from_profile(&self.style);
-        if !self.style.is_x12 {
-            values.fill(2, 4, "UN");
-        }
-        values.require(if self.style.is_x12 { &[(1, 1)] } else { &[(2, 1), (2, 2), (2, 3)] })?;
-        self.header(pair, values, out)
+        let mut values = self.empty_message_header();
+        values.fill_from(fields_of(&self.message_fields));
+        values.fill(if self.style.is_x12 { 1 } else { 2 }, 1, &self.kind.name[..]);
+        self.header(&self.pairs[MESSAGE], values, out)
     }
 
     fn end_message(&mut self, trailer: Option<Values>, out: &mut Frames) -> Result<(), Refusal> {
@@ -340,7 +414,7 @@ impl Segments {
                 | [b'U', b'S', _]
                 | [b'S', b'1' | b'3', b'A' | b'E' | b'S']
         );
-        if !stands_alone || self.kind.len() > 3 && self.enclosure.is_none() {
+        if !stands_alone || self.kind.name.len() > 3 && self.enclosure.is_none() {
             return self.begin_message(out);
         }
         if self.enclosure.is_none() {
@@ -351,6 +425,12 @@ impl Segments {
         }
         Ok(())
     }
+}
+
+/// The names and values that [`Segments::begin`] has put in one buffer.
+fn fields_of(buffer: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut parts = buffer.split(|&byte| byte == super::blank::PARTING);
+    std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
 }
 
 fn position(tag: &[u8], name: &[u8]) -> Result<Position, Refusal> {
@@ -383,12 +463,24 @@ impl Visitor for Segments {
         envelope: Fields<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
-        kind.clone_into(&mut self.kind);
+        kind.clone_into(&mut self.kind.name);
+        self.kind.version.clear();
+        self.kind.release.clear();
+        self.kind.agency.clear();
         self.envelope.clear();
-        for text in envelope.iter().flat_map(|(name, value)| [name, value]) {
-            self.envelope.extend_from_slice(text);
-            self.envelope.push(super::blank::PARTING);
+        self.message_fields.clear();
+        for (name, value) in envelope.iter() {
+            let buffer = match position_of(self.pairs[MESSAGE].header, name) {
+                Some(_) => &mut self.message_fields,
+                None => &mut self.envelope,
+            };
+            for text in [name, value] {
+                buffer.extend_from_slice(text);
+                buffer.push(super::blank::PARTING);
+            }
         }
+        self.numbers = None;
+        self.has_segments = false;
         self.package_trailer.clear();
         (self.enclosure, self.message, self.own, self.mask) =
             (None, None, [false; 2], repertoire::ALL);
@@ -410,6 +502,7 @@ impl Visitor for Segments {
         if !is_tag || tag == b"UNA" {
             return Err(Refusal::shape(format!("{} is no tag of a segment", quoted(tag))));
         }
+        self.has_segments = true;
         if matches!(tag[0], b'U' | b'I' | b'G' | b'S')
             && let Some(pair) =
                 self.pairs.iter().find(|pair| pair.header == tag || pair.trailer == tag)
@@ -424,6 +517,7 @@ impl Visitor for Segments {
             self.end_text(out)?;
             out.open(kind::TEXT);
         }
+        self.survey_numbers(tag, fields, out)?;
         let (Some(enclosure), start) = (&self.enclosure, out.bytes.len()) else { return Ok(()) };
         let mut is_plain = !matches!(tag, b"BIN" | b"BDS");
         let values = fields.words().map_while(|(name, value)| {
@@ -437,13 +531,17 @@ impl Visitor for Segments {
             out.bytes.truncate(start);
             self.rare(&enclosure.clone().syntax, tag, fields, out)?;
         }
-        if tag == b"UNP" && self.kind == b"UNO" {
+        if tag == b"UNP" && self.kind.name == b"UNO" {
             self.package_trailer = out.bytes.split_off(start.min(out.bytes.len()));
         }
         Ok(())
     }
 
     fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], out: &mut Frames) -> Result<(), Refusal> {
+        if !self.has_segments {
+            let cause = if self.style.is_mapped { "the mapping yields" } else { "this is" };
+            return Err(Refusal::shape(format!("{cause} a message with no segments")));
+        }
         match rest {
             [(name, value)] if !self.package_trailer.is_empty() => {
                 let object = payload(b"data", name, value)

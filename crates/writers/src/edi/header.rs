@@ -1,12 +1,14 @@
-//! Headers and trailers, completed from the profile and from what follows of the message.
+//! The values of headers and trailers, and how they are written.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use recordmill_core::quoted;
 use recordmill_parsers::{ISA_WIDTHS, Position};
 
 use super::syntax::{Syntax, flaw, position_of};
-use super::{GROUP, INTERCHANGE, MESSAGE, Style, blank};
+use super::usual::{self, MessageKind};
+use super::{GROUP, INTERCHANGE, MESSAGE, Style, blank, limits};
 use crate::Refusal;
 
 /// An envelope's two service segments. Numbers are elements.
@@ -41,41 +43,6 @@ pub static X12: [Pair; 3] = [
     pair(b"ST", b"SE", MESSAGE, [2, 0, 0, 1]),
 ];
 
-/// GS01 by transaction set.
-const GROUPS: [(&str, &str); 31] = [
-    ("204", "SM"),
-    ("210", "IM"),
-    ("214", "QM"),
-    ("270", "HS"),
-    ("271", "HB"),
-    ("276", "HR"),
-    ("277", "HN"),
-    ("278", "HI"),
-    ("810", "IN"),
-    ("812", "CD"),
-    ("820", "RA"),
-    ("824", "AG"),
-    ("830", "PS"),
-    ("832", "SC"),
-    ("834", "BE"),
-    ("835", "HP"),
-    ("837", "HC"),
-    ("846", "IB"),
-    ("850", "PO"),
-    ("852", "PD"),
-    ("855", "PR"),
-    ("856", "SH"),
-    ("860", "PC"),
-    ("862", "SS"),
-    ("864", "TX"),
-    ("865", "CA"),
-    ("940", "OW"),
-    ("945", "SW"),
-    ("990", "GF"),
-    ("997", "FA"),
-    ("999", "FA"),
-];
-
 /// A header, as a frame holds it.
 pub struct Head<'a> {
     /// Empty if the document is to number it.
@@ -98,12 +65,16 @@ impl<'a> Head<'a> {
 }
 
 /// A service segment's values.
+#[derive(Clone)]
 pub struct Values {
     pair: &'static Pair,
     values: BTreeMap<Position, Vec<u8>>,
+    /// Whether this header passes through as it was sent: unmapped, and with its own control number.
+    pub is_from_sender: bool,
 }
 
-fn at(element: usize, component: usize) -> Position {
+/// Both numbers count from 1.
+pub fn at(element: usize, component: usize) -> Position {
     Position { element, repetition: 0, component: component - 1 }
 }
 
@@ -117,7 +88,20 @@ impl Values {
         let own = fields
             .filter(|(_, value)| !value.is_empty())
             .filter_map(|(name, value)| Some((position_of(tag, name)?, value.into())));
-        Self { pair, values: own.collect() }
+        Self { pair, values: own.collect(), is_from_sender: false }
+    }
+
+    pub fn tag(&self) -> &'static [u8] {
+        self.pair.header
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Position, &[u8])> {
+        self.values.iter().map(|(&position, value)| (position, &value[..]))
+    }
+
+    /// Whether a counter replaces this header's control number.
+    pub fn is_renumbered(&self, style: &Style) -> bool {
+        style.renumber && self.pair.tier < MESSAGE
     }
 
     pub fn is_empty(&self) -> bool {
@@ -130,97 +114,36 @@ impl Values {
 
     /// Sets a value that is not given.
     pub fn fill(&mut self, element: usize, component: usize, value: impl Into<Vec<u8>>) {
-        self.values.entry(at(element, component)).or_insert_with(|| value.into());
+        if let Entry::Vacant(entry) = self.values.entry(at(element, component)) {
+            let value = value.into();
+            if !value.is_empty() {
+                entry.insert(value);
+            }
+        }
     }
 
+    /// Takes those of `fields` that belong to this header and are not given.
+    pub fn fill_from<'a>(&mut self, fields: impl Iterator<Item = (&'a [u8], &'a [u8])>) {
+        for (position, value) in Self::new(self.pair, self.pair.header, fields).values {
+            self.values.entry(position).or_insert(value);
+        }
+    }
+
+    /// Adds the profile's values. Call it once, when the record's own are all there.
     pub fn fill_from_profile(&mut self, style: &Style) {
-        let defaults = Self::new(
-            self.pair,
-            self.pair.header,
-            style.defaults.iter().map(|(name, value)| (&name[..], &value[..])),
-        );
-        defaults
-            .values
-            .into_iter()
-            .for_each(|(position, value)| _ = self.values.entry(position).or_insert(value));
+        self.is_from_sender = !style.is_mapped && !self.get(self.pair.reference, 1).is_empty();
+        self.fill_from(style.defaults.iter().map(|(name, value)| (&name[..], &value[..])));
     }
 
-    /// Fills what has a usual value. `above` is the interchange's header, and `kind` the message's type.
+    /// Fills what has a usual value, and refuses a header that is then unfit to be sent.
     pub fn complete(
         &mut self,
         style: &Style,
-        above: Option<&Values>,
-        kind: &[u8],
+        interchange: Option<&Values>,
+        kind: &MessageKind,
     ) -> Result<(), Refusal> {
-        let moment = std::cell::LazyCell::new(|| style.now.unwrap_or_else(jiff::Timestamp::now));
-        let now = |format: &str| moment.strftime(format).to_string();
-        let above =
-            |element, component| above.map_or(&[][..], |above| above.get(element, component));
-        let needed: &[(usize, usize)] = match self.pair.header {
-            b"UNB" if self.get(4, 1).is_empty() || self.get(1, 1).is_empty() => {
-                self.fill(1, 1, "UNOC");
-                self.fill(1, 2, "3");
-                self.fill(4, 1, now(if self.get(1, 2) >= &b"4"[..] { "%Y%m%d" } else { "%y%m%d" }));
-                self.fill(4, 2, now("%H%M"));
-                &[(2, 1), (3, 1)]
-            }
-            b"UNG" if self.get(4, 1).is_empty() => {
-                for (element, component) in [(2, 1), (3, 1), (4, 1), (4, 2)] {
-                    self.fill(element, component, above(element, component));
-                }
-                self.fill(1, 1, kind);
-                &[]
-            }
-            b"ISA" => {
-                self.fill(12, 1, "00401");
-                let repetition = if self.get(12, 1) >= &b"00402"[..] { "^" } else { "U" };
-                for (element, value) in [
-                    (1, "00"),
-                    (3, "00"),
-                    (5, "ZZ"),
-                    (7, "ZZ"),
-                    (9, &now("%y%m%d")),
-                    (10, &now("%H%M")),
-                    (11, repetition),
-                    (14, "0"),
-                    (15, "P"),
-                    (16, ">"),
-                ] {
-                    self.fill(element, 1, value);
-                }
-                &[(6, 1), (8, 1)]
-            }
-            b"GS" if [1, 4, 8].iter().any(|&element| self.get(element, 1).is_empty()) => {
-                self.fill(
-                    1,
-                    1,
-                    GROUPS
-                        .iter()
-                        .find(|(set, _)| set.as_bytes() == kind)
-                        .map_or("", |(_, group)| group),
-                );
-                for (element, value) in [
-                    (2, above(6, 1)),
-                    (3, above(8, 1)),
-                    (4, now("%Y%m%d").as_bytes()),
-                    (5, now("%H%M").as_bytes()),
-                    (7, b"X"),
-                    (8, &[above(12, 1), b"0"].concat()),
-                ] {
-                    self.fill(element, 1, value);
-                }
-                &[(1, 1), (2, 1), (3, 1)]
-            }
-            _ => &[],
-        };
-        self.require(needed)
-    }
-
-    pub fn require(&self, needed: &[(usize, usize)]) -> Result<(), Refusal> {
-        needed.iter().find(|&&(element, component)| self.get(element, component).is_empty()).map_or(Ok(()), |&(element, component)| {
-            let name = format!("{}{}", String::from_utf8_lossy(self.pair.header), at(element, component).suffix());
-            Err(Refusal::shape(format!("{name} is missing; give it in the record, or under [write.envelope] in the profile")))
-        })
+        usual::fill(self, style, interchange, kind);
+        limits::check(self, style, interchange)
     }
 
     /// The delimiters of the interchange that this header opens.
@@ -236,7 +159,7 @@ impl Values {
         Syntax::new(
             style,
             Some(component),
-            sign(11).filter(|&sign| sign != component && self.get(12, 1) >= &b"00402"[..]),
+            sign(11).filter(|&sign| sign != component && usual::has_repetitions(self)),
         )
     }
 
@@ -252,12 +175,9 @@ impl Values {
         let mut given =
             self.values.insert(at(reference, 1), vec![blank::REFERENCE]).unwrap_or_default();
         let replaced =
-            if style.renumber && tier < MESSAGE { std::mem::take(&mut given) } else { Vec::new() };
+            if self.is_renumbered(style) { std::mem::take(&mut given) } else { Vec::new() };
         if header == b"ISA" && !given.is_empty() {
             given.splice(..0, b"0".repeat(9usize.saturating_sub(given.len())));
-            if given.len() > 9 {
-                return Err(flaw(header, at(13, 1), &given, "is longer than 9"));
-            }
         }
         if is_interactive && given.is_empty() {
             self.values.remove(&at(reference, 1));
@@ -281,7 +201,7 @@ impl Values {
             self.write(header, syntax, out)?;
         }
         out.push(blank::PARTING);
-        let mut trailer = Self { pair: self.pair, values: BTreeMap::new() };
+        let mut trailer = Self::new(self.pair, b"", std::iter::empty());
         if tier < MESSAGE {
             trailer.fill(self.pair.count, 1, [blank::COUNT]);
             trailer.write_trailer(None, syntax, out)?;
@@ -326,9 +246,8 @@ impl Values {
     }
 
     fn write_isa(&self, syntax: &Syntax, out: &mut Vec<u8>) -> Result<(), Refusal> {
-        if let Some(position) = self.values.keys().find(|position| {
-            !(1..=16).contains(&position.element) || **position != at(position.element, 1)
-        }) {
+        let is_element = |it: &Position| (1..=16).contains(&it.element) && *it == at(it.element, 1);
+        if let Some(position) = self.values.keys().find(|position| !is_element(position)) {
             return Err(Refusal::shape(format!("an ISA has no ISA{}", position.suffix())));
         }
         out.extend(b"ISA");

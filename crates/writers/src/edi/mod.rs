@@ -1,16 +1,20 @@
 //! EDIFACT and X12.
 
+mod decimal;
 mod document;
 mod encoder;
 mod header;
+mod limits;
 mod repertoire;
 mod syntax;
+mod usual;
 
 use std::io;
 use std::sync::Arc;
 
 use recordmill_core::Charset;
 use recordmill_core::settings::Delimiters;
+use recordmill_parsers::Position;
 use recordmill_store::Space;
 
 use crate::tree::{Walker, Walking};
@@ -36,6 +40,10 @@ mod kind {
     pub const SHARE: u8 = 8;
     /// It ends the envelope, with this trailer if there is one.
     pub const CLOSE: u8 = 12;
+    /// The [`Usage`](super::decimal::Usage) of the record that follows.
+    pub const MARK_AHEAD: u8 = 16;
+    /// The same, for a record that has begun already.
+    pub const MARK: u8 = 17;
 }
 
 /// Bytes that no UTF-8 holds, for what only the document knows.
@@ -56,6 +64,7 @@ pub struct Style {
     /// Values for headers that lack them.
     defaults: Vec<(Vec<u8>, Vec<u8>)>,
     renumber: bool,
+    is_mapped: bool,
     /// Whether UNOA and UNOB are held to their repertoires, and not just to ASCII.
     is_exact: bool,
     /// For text whose header names no set.
@@ -64,6 +73,13 @@ pub struct Style {
     now: Option<jiff::Timestamp>,
     space: Arc<Space>,
     counters: Arc<dyn Counters>,
+}
+
+impl Style {
+    /// Whether the profile has a value for this place in the header `tag`.
+    fn gives(&self, tag: &[u8], position: Position) -> bool {
+        self.defaults.iter().any(|(name, _)| syntax::position_of(tag, name) == Some(position))
+    }
 }
 
 impl Edi {
@@ -78,6 +94,7 @@ impl Edi {
                 .map(|(name, value)| (name.clone().into(), value.text.clone().into()))
                 .collect(),
             renumber: write.renumber,
+            is_mapped: options.is_mapped,
             is_exact: options.is_mapped || write.envelope.contains_key("UNB01"),
             charset: options.charset(),
             line_end: options.line_end(""),

@@ -80,15 +80,17 @@ impl Syntax {
         })
     }
 
+    pub fn is_delimiter(&self, sign: u8) -> bool {
+        self.special[usize::from(sign)]
+    }
+
+    /// The UNA. The document changes its decimal mark if the numbers have the other one.
     pub fn advice(&self) -> Vec<u8> {
         let sign = |sign: Option<u8>| sign.unwrap_or(b' ');
-        [
-            b"UNA",
-            &[sign(self.component), self.element, b'.', sign(self.release), sign(self.repetition)]
-                [..],
-            &self.ending,
-        ]
-        .concat()
+        let mark = if self.is_delimiter(b'.') { b',' } else { b'.' };
+        let signs =
+            [sign(self.component), self.element, mark, sign(self.release), sign(self.repetition)];
+        [b"UNA", &signs[..], &self.ending].concat()
     }
 
     /// Adds a segment without its terminator. `values` are in the order of their positions.
