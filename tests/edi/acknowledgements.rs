@@ -65,9 +65,13 @@ fn a_guide_of_version_5010_gets_a_999() {
 #[test]
 fn pyx12_passes_our_999s() {
     let Some(python) = provided("RECORDMILL_TEST_PYTHON") else { return };
-    let scratch = Scratch::new().with("guide.toml", GUIDE.replace("850", "837"));
-    let claims = x12("837", "005010X222A1", &[SOUND, FAULTY, "BEG*00"]).replace("GS*PO", "GS*HC");
-    answer(&scratch, &claims, "--schema guide.toml");
+    let guide = GUIDE
+        .replace("850", "837")
+        .replace("PO1 required many", "PO1 required many\nCLM loop=2300\n  DTP");
+    let scratch = Scratch::new().with("guide.toml", guide);
+    let bodies = [SOUND, FAULTY, "BEG*00", &format!("{SOUND} CLM*A7 XYZ")];
+    let claims = x12("837", "005010X222A1", &bodies).replace("GS*PO", "GS*HC");
+    assert!(answer(&scratch, &claims, "--schema guide.toml").contains(&"CTX*CLM01:A7".into()));
     Ran::from(
         std::process::Command::new(python)
             .arg(project("tests/outside_judge.py"))
@@ -227,5 +231,53 @@ fn contrl_tells_what_is_wrong_with_an_interchange() {
         let segments = answer(&scratch, &input, "");
         assert!(segments[0].starts_with(header), "{segments:?}");
         assert_eq!(segments[2], response);
+    }
+}
+
+/// The IK3 and CTX segments that answer one transaction set, whose REF03 must be a number.
+fn contexts(kind: &str, structure: &str, body: &str) -> String {
+    let guide = format!(
+        "standard = 'x12'\ntype = '{kind}'\nstructure = '''\n{structure}\n'''\n\
+         segments.REF.03.format = 'i..3'"
+    );
+    let scratch = Scratch::new().with("guide.toml", guide);
+    let mut segments = answer(&scratch, &x12(kind, "005010X1", &[body]), "--schema guide.toml");
+    segments.retain(|segment| segment.starts_with("IK3") || segment.starts_with("CTX"));
+    segments.join(" ")
+}
+
+#[test]
+fn a_999_names_the_loop_and_the_claim_of_each_fault() {
+    let structure = "HL many loop=2000A\n REF\n CLM many loop=2300\n  REF\n  LX required many loop=2400\n   REF";
+    let long = "9".repeat(35);
+    for (body, expected) in [
+        ("HL*1 REF***x CLM*A LX", "IK3*REF*3*2000*8".to_owned()),
+        ("HL*1 CLM*A LX CLM*B LX REF***x", "IK3*REF*7*2400*8 CTX*CLM01:B".into()),
+        (
+            "HL*1 CLM*A CLM*B REF***x LX",
+            "IK3*LX*4*2400*3 CTX*CLM01:A IK3*REF*5*2300*8 CTX*CLM01:B".into(),
+        ),
+        ("HL*1 CLM*A LX HL*2 REF***x", "IK3*REF*6*2000*8".into()),
+        ("HL*1 CLM*A LX CLM REF***x LX", "IK3*REF*6*2300*8".into()),
+        ("HL*1 CLM*A XYZ LX CLM*B LX CLM*C LX CLM*D LX", "IK3*XYZ*4*2300*6 CTX*CLM01:A".into()),
+        (&format!("HL*1 CLM*{long}1"), format!("IK3*LX*4*2400*3 CTX*CLM01:{long}")),
+    ] {
+        assert_eq!(contexts("837", structure, body), expected, "{body}");
+    }
+}
+
+#[test]
+fn each_guide_has_its_own_business_unit() {
+    let levels = "HL many\n REF\n TRN\n NM1";
+    for (kind, structure, body, expected) in [
+        ("270", levels, "HL*1**22 TRN*1*S HL*2*1*23 REF***x TRN*1*D", "TRN02:D"),
+        ("276", "TRN many\n REF", "TRN*1*A TRN*1*B REF***x", "TRN02:B"),
+        ("278", levels, "HL*1**22 NM1*IL********M HL*2*1*EV REF***x", "SUBSCRIBER NAME NM109:M"),
+        ("820", "ENT many\n REF", "ENT*1 ENT*2 REF***x", "ENT01:2"),
+        ("834", "INS many\n REF many", "INS REF*1L*G*x REF*0F*M", "SUBSCRIBER NUMBER REF02:M"),
+        ("835", "TRN\nCLP many\n REF", "TRN*1*CHECK CLP*A REF***x", "TRN02:CHECK"),
+    ] {
+        let told = contexts(kind, structure, body);
+        assert!(told.ends_with(&format!("*8 CTX*{expected}")), "{kind}: {told}");
     }
 }

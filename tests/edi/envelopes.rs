@@ -47,7 +47,7 @@ fn both_marks_share_an_interchange_only_in_version_4() {
     assert_eq!(marks(&ran.stdout), ",");
 
     let in_two = edifact("INVOIC", &["MOA+9:1,5", "MOA+9:2", "MOA+9:3.5"]);
-    write("edifact", &in_two, "").ends(2, &["write.renumber"]);
+    write("edifact", &in_two, "").ends(1, &["write.renumber"]);
     let ran = write("edifact", &in_two, "write.renumber = true");
     assert_eq!(marks(&ran.ends(0, &[]).stdout), ",.");
     assert!(ran.stdout.contains("UNZ+2+1'") && ran.stdout.ends_with("UNZ+1+2'"), "{ran:?}");

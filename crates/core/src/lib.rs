@@ -32,7 +32,7 @@ pub use format::Format;
 pub use json::{Json, Literal};
 pub use plan::{Decoder, Framer, Plan, Saved, Steps, Unit, Window};
 pub use pull::{Kind, Pull, Token};
-pub use tape::{Event, Happening, Mark, Service, Tape};
+pub use tape::{Event, Happening, Landmark, Mark, Service, Tape, UnitChange};
 pub use tree::Tree;
 pub use word::{Word, blanks, to_escape};
 pub use words::{counted, did_you_mean, quoted, same_name};

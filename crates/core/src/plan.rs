@@ -240,6 +240,10 @@ impl Plan {
         self.push_rare(Rare::Happening(Happening::Service(Box::new(service))));
     }
 
+    pub fn add_landmark(&mut self, landmark: crate::Landmark) {
+        self.push_rare(Rare::Happening(Happening::Landmark(Box::new(landmark))));
+    }
+
     /// Notes that an interchange begins.
     pub fn begin_interchange(&mut self) {
         self.push_rare(Rare::Happening(Happening::Interchange));

@@ -54,6 +54,22 @@ pub struct Service {
     pub delimiters: std::collections::BTreeMap<String, String>,
 }
 
+/// A segment of an X12 message at which the loop or the business unit changes, or the unit is identified.
+pub struct Landmark {
+    /// The segment's place in its message, from 1.
+    pub position: u64,
+    pub loop_name: String,
+    pub unit: Option<UnitChange>,
+    /// The name and the value of the open unit's identifier.
+    pub identifier: Option<(&'static str, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum UnitChange {
+    Begins,
+    Ends,
+}
+
 pub enum Happening {
     Fault(Fault),
     Reject,
@@ -64,6 +80,7 @@ pub enum Happening {
     Wrapping(Wrapping),
     Interchange,
     Service(Box<Service>),
+    Landmark(Box<Landmark>),
 }
 
 impl Tape {

@@ -1,5 +1,6 @@
 //! Follows interchanges, groups and messages: checks their trailers, and cuts them into records.
 
+mod landmarks;
 mod nesting;
 
 pub use nesting::Nesting;

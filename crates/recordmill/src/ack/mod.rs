@@ -2,6 +2,7 @@
 
 mod codes;
 mod contrl;
+mod whereabouts;
 mod x12;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use recordmill_core::{Code, Finding, Json, Level, Service};
 use recordmill_store::{Space, Spool};
 use recordmill_writers::{Frames, Start, Text, Value, each_frame};
 
+use self::whereabouts::Whereabouts;
 use crate::engine::Seen;
 use crate::mill::Mill;
 use crate::{Error, ErrorKind, Form, Input, Profile, Reader, Report};
@@ -27,6 +29,9 @@ pub struct Fault {
     tag: String,
     position: u64,
     finding: Finding,
+    /// In X12, the loop that it stands in, and the position at which its business unit begins.
+    loop_name: String,
+    unit: Option<u64>,
 }
 
 /// An envelope that is being read.
@@ -35,6 +40,7 @@ struct Envelope {
     /// Empty if it is missing.
     trailer: BTreeMap<String, String>,
     faults: Vec<Fault>,
+    whereabouts: Whereabouts,
     /// The segments that answer what it holds, each with a comma before it.
     answers: Spool,
     received: u64,
@@ -97,6 +103,11 @@ impl Auditor {
         match seen {
             Seen::Service(service) if service.is_header => self.open(service),
             Seen::Service(service) => self.close(service),
+            Seen::Landmark(landmark) => {
+                if let [.., Some(message)] = &mut self.open {
+                    message.whereabouts.pass(landmark, &message.faults);
+                }
+            }
             Seen::Fault(code, level, detail) => {
                 let name = code.name();
                 let counts = level == Level::Error
@@ -118,12 +129,16 @@ impl Auditor {
                 {
                     finding.element = number.parse().unwrap_or(0);
                 }
-                open.faults.push(Fault {
+                let mut fault = Fault {
                     code,
                     tag: detail.segment.clone().unwrap_or_default(),
                     position: detail.position.unwrap_or(0),
                     finding,
-                });
+                    loop_name: String::new(),
+                    unit: None,
+                };
+                open.whereabouts.locate(&mut fault);
+                open.faults.push(fault);
             }
         }
     }
@@ -137,6 +152,7 @@ impl Auditor {
             header,
             trailer: BTreeMap::new(),
             faults: Vec::new(),
+            whereabouts: Whereabouts::default(),
             answers: Spool::new(&self.space),
             received: 0,
             accepted: 0,

@@ -75,6 +75,9 @@ pub fn message(message: &Envelope, group: &mut Envelope, kind: Option<AckKind>) 
         inner.chunk_by(|a, b| a.position == b.position && is_in_element(a) && is_in_element(b))
     {
         segment_note(faults[0], edition, out);
+        if is_999 && let Some((name, value)) = message.whereabouts.identifier_of(faults[0]) {
+            segment("CTX", &[("01", name), ("01_2", value)], out);
+        }
         for fault in faults.iter().filter(|it| (1..100).contains(&it.finding.element)).take(99) {
             element_note(fault, edition, out);
         }
@@ -90,13 +93,12 @@ pub fn message(message: &Envelope, group: &mut Envelope, kind: Option<AckKind>) 
 /// Adds an AK3 or IK3.
 fn segment_note(fault: &Fault, edition: Edition, out: &mut Spool) {
     let tag: String = fault.tag.chars().filter(char::is_ascii_alphanumeric).take(3).collect();
-    let loop_name = if fault.finding.element == 0 { &fault.finding.id[..] } else { "" };
     segment(
         if edition == Edition::Implementation { "IK3" } else { "AK3" },
         &[
             ("01", &format!("{tag:Z<2}")),
             ("02", &fault.position.to_string()),
-            ("03", cut(loop_name, 4)),
+            ("03", cut(&fault.loop_name, 4)),
             ("04", codes::segment(fault)),
         ],
         out,

@@ -74,6 +74,7 @@ pub struct Open {
 /// What an acknowledgement is made from, in the order of the input.
 pub enum Seen<'a> {
     Service(&'a recordmill_core::Service),
+    Landmark(&'a recordmill_core::Landmark),
     Fault(Code, recordmill_core::Level, &'a recordmill_core::Detail),
 }
 
@@ -162,6 +163,11 @@ impl Assembler {
                 Happening::Envelope(envelope) => self.context.envelope = Some(envelope),
                 Happening::Service(service) => {
                     self.auditor.iter_mut().for_each(|auditor| auditor(Seen::Service(&service)))
+                }
+                Happening::Landmark(landmark) => {
+                    if let Some(auditor) = &mut self.auditor {
+                        auditor(Seen::Landmark(&landmark));
+                    }
                 }
                 Happening::Interchange => self.context.interchanges += 1,
                 Happening::Wrapping(wrapping) => self.context.wrapping = Some(wrapping),

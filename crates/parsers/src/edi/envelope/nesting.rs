@@ -5,6 +5,7 @@ use std::sync::Arc;
 use recordmill_core::settings::{Scrutiny, Settings};
 use recordmill_core::{Code, Detail, Finding, Json, Plan, Service, Span, Tree, Unit, quoted};
 
+use super::landmarks::Landmarks;
 use super::{Envelopes, Segment};
 use crate::edi::decoder::kind;
 use crate::edi::dialect::{Header, Tier};
@@ -22,6 +23,8 @@ pub struct Nesting {
     relinks: bool,
     pub walker: Walker,
     pub tree: Tree,
+    /// Set for an X12 message that is to be acknowledged.
+    pub(super) landmarks: Option<Landmarks>,
     /// GS08.
     pub version: String,
     faults: Vec<Misplaced>,
@@ -76,9 +79,13 @@ impl Envelopes {
             },
             faults,
         );
+        let is_only_judged = *scrutiny >= Scrutiny::Verdict && faults.is_empty();
+        if *scrutiny >= Scrutiny::Answer {
+            self.tell_landmark(input, span.clone(), tag, depth, plan);
+        }
         match definition.filter(|_| is_checked) {
             // Where no text is wanted, a run of segments is one unit, with a note for each.
-            Some(definition) if *scrutiny >= Scrutiny::Verdict && faults.is_empty() => {
+            Some(definition) if is_only_judged => {
                 if !self.is_run_noted {
                     self.flush(plan);
                 }
@@ -207,6 +214,9 @@ impl Envelopes {
             ),
         };
         let kind = self.text(segment, header.subject, 1);
+        if is_x12 && self.nesting.scrutiny >= Scrutiny::Answer {
+            self.nesting.landmarks = Some(Landmarks::new(&kind));
+        }
         let each_loop = self.nesting.each_loop.as_deref();
         let Some(message) = schemas.find(self.decoder.dialect.format, &kind, &version) else {
             let mut found =

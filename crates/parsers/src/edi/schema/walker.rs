@@ -94,6 +94,15 @@ impl Walker {
         schemas.messages[self.message].nodes[self.latest as usize].label.eq_ignore_ascii_case(name)
     }
 
+    /// The name of the loop that the latest segment with a place opens or stands in.
+    pub fn loop_name<'a>(&self, schemas: &'a Schemas) -> &'a str {
+        let nodes = &schemas.messages[self.message].nodes;
+        match (&nodes[self.latest as usize].label[..], self.frames.last()) {
+            ("", Some(frame)) => &nodes[frame.node].label,
+            (own, _) => own,
+        }
+    }
+
     /// Ends the message, or gives it up.
     pub fn end(&mut self, schemas: &Schemas, faults: &mut Vec<Misplaced>) {
         if self.is_walking() {
