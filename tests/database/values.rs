@@ -25,9 +25,13 @@ numeric | "NaN" | "NaN"
 price | 1.005 | !rounded
 price[] | [1.005] | !rounded
 real | 0.1 | 0.1
-real | 16777217 | !float
+real | 0.123456789 | !float
+real | 16777217 | !come back as
 float8 | 0.30000000000000004 | 0.30000000000000004
-float8 | 9007199254740993 | !float
+float8 | 0.12345678901234567891 | !float
+float8 | 1e20 | 1e+20
+float8 | 1e23 | !come back as
+float8 | 9007199254740993 | !come back as
 money | 12.5 | "$12.50"
 money | "$1,000.00" | "$1,000.00"
 money | 1.005 | !come back as
@@ -60,6 +64,7 @@ time | "0915" | "09:15:00"
 time | "2025-03-14T09:15:00" | !spelled
 time | "09:15Z" | !zone
 interval | "P1DT2H" | "P1DT2H"
+interval | "P1.55Y" | !whole years
 interval | 5 | !spelled
 interval day | "1 day 2 hours" | !come back as
 bytea | "AP8=" | "AP8="

@@ -165,6 +165,7 @@ impl Converter {
                 "CASE WHEN given ~ '^-?[0-9.]+$' THEN {stored}::numeric = given::numeric
                  ELSE {stored}::text = given END"
             ),
+            Type::Real | Type::Double => format!("{stored}::text::numeric = given::numeric"),
             Type::Interval => format!("{stored} = given::interval"),
             // The hour that summer time skips does not exist.
             Type::Timestamp { .. } => format!("{stored}::timestamp = given::timestamp"),
@@ -227,6 +228,9 @@ impl Converter {
             Type::Bytes => return bytes(value).map(Some),
             Type::Numeric { .. } | Type::Real | Type::Double if is_special_number(text) => {}
             Type::Numeric { scale } => number::check_scale(text, scale)?,
+            // Beyond these sizes, the server's shortest spelling is not always the same as ours.
+            Type::Real if is_beyond(text, 1e7) => self.ask_about(text),
+            Type::Double if is_beyond(text, 1e15) => self.ask_about(text),
             Type::Real => _ = number::float::<f32>(text)?,
             Type::Double => _ = number::float::<f64>(text)?,
             Type::Boolean => check_boolean(text)?,
@@ -328,6 +332,10 @@ fn integer(text: &str, max: i64) -> Result<Cow<'_, str>, Refusal> {
     if (-max - 1..=max).contains(&integer) { Ok(spelling) } else { Err(Refusal::OutOfRange) }
 }
 
+fn is_beyond(text: &str, size: f64) -> bool {
+    text.parse::<f64>().is_ok_and(|float| float.is_finite() && float.abs() > size)
+}
+
 fn is_special_number(text: &str) -> bool {
     matches!(text, "NaN" | "Infinity" | "-Infinity" | "inf" | "-inf")
 }
@@ -362,8 +370,13 @@ fn check_interval(text: &str) -> Result<(), Refusal> {
         return Err(Refusal::Spelling("P1DT2H or as `1 day 2 hours`"));
     }
     for fraction in text.split('.').skip(1) {
-        let digits = fraction.split(|digit: char| !digit.is_ascii_digit()).next();
-        if digits.unwrap_or_default().trim_end_matches('0').len() > MAX_DECIMALS_OF_SECONDS {
+        let unit = fraction.trim_start_matches(|digit: char| digit.is_ascii_digit());
+        let decimals = fraction[..fraction.len() - unit.len()].trim_end_matches('0').len();
+        // The server would round a part of a year to whole months.
+        if decimals > 0 && unit.trim_start().starts_with(['y', 'Y']) {
+            return Err(Refusal::Spelling("whole years and months"));
+        }
+        if decimals > MAX_DECIMALS_OF_SECONDS {
             return Err(Refusal::Seconds(MAX_DECIMALS_OF_SECONDS));
         }
     }
