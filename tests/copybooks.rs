@@ -95,11 +95,11 @@ fn unsound_national_text_is_rejected() {
 #[test]
 fn slack_bytes_align_fields_and_occurrences() {
     let copybook = "01 R.\n 05 A PIC X.\n 05 T OCCURS 2.\n  10 B PIC X.\n  10 C PIC S9(6) COMP SYNC.\n  \
-                    10 D PIC S9(3) COMP SYNCHRONIZED RIGHT.\n  10 E PIC X(3).\n 05 Z PIC X.";
-    let data = b"ab??\0\0\0\x01\0\x02eee?b??\0\0\0\x03\0\x04fff?z";
+                    10 D PIC S9(3) COMP SYNCHRONIZED RIGHT.\n  10 E PIC X(4).\n 05 Z PIC X.";
+    let data = b"ab??\0\0\0\x01\0\x02eeee???b??\0\0\0\x03\0\x04ffff???z";
     assert_members(
         convert(copybook, data, ""),
-        r#""A":"a","T":[{"B":"b","C":1,"D":2,"E":"eee"},{"B":"b","C":3,"D":4,"E":"fff"}],"Z":"z""#,
+        r#""A":"a","T":[{"B":"b","C":1,"D":2,"E":"eeee"},{"B":"b","C":3,"D":4,"E":"ffff"}],"Z":"z""#,
     );
 }
 

@@ -129,5 +129,6 @@ fn text_keeps_its_leading_line_break() {
 fn a_text_may_be_longer_than_ten_megabytes() {
     let scratch = scratch(&template(r#"<xsl:value-of select="string-length()"/>"#));
     scratch.put("in.xml", format!("<list><o>{}</o></list>", "x".repeat(11_000_000)));
-    assert_eq!(convert(&scratch, "text").ends(0, &[]).stdout, "<out>11000000</out>\n");
+    let ran = scratch.run("convert in.xml --each o --map m.xsl --to text --memory 2GiB");
+    assert_eq!(ran.ends(0, &[]).stdout, "<out>11000000</out>\n");
 }

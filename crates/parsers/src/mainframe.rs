@@ -53,20 +53,23 @@ impl MainframeFramer {
         let (input, mut remarks) = (&rules.settings.input, Vec::new());
         let charset = match input.encoding {
             Some(label) => label.0,
-            None if Charset::seems_ebcdic(sample.text) => {
+            None if is_ebcdic(layout, input, sample) => {
                 remarks.push((Code::EncodingGuessed, "the text is EBCDIC, and is read as IBM037; other pages differ in signs and accents"));
                 Charset::Page(CodePage::us())
             }
             None if str::from_utf8(sample.whole_lines()).is_ok() => Charset::Utf8,
             None => Charset::WINDOWS_1252,
         };
+        let cut = Cut::choose(layout, input, charset, sample);
         if layout.has_floats() && input.floats.is_none() {
+            if charset.is_ebcdic() && !layout.has_ieee_floats(&cut.first_records(sample)) {
+                return Err("the file does not show the form of its floats; set input.floats to \"ibm\" for z/OS, or to \"ieee\"".into());
+            }
             remarks.push((
                 Code::FixedGuessed,
                 "floats are read as IEEE 754; for those of z/OS, input.floats is \"ibm\"",
             ));
         }
-        let cut = Cut::choose(layout, input, charset, sample);
         if rules.settings.keep_source && matches!(cut, Cut::Prefixed(Rdw { blocks: true, .. })) {
             return Err("a file with block prefixes cannot be split".into());
         }
@@ -86,6 +89,16 @@ impl MainframeFramer {
         facts.delimiters.insert("framing".into(), cut.name());
         Ok(Self { cut, block: 0, records_to_skip: input.skip_rows, router, remarks, facts })
     }
+}
+
+fn is_ebcdic(layout: &Layout, input: &Input, sample: &Sample<'_>) -> bool {
+    if Charset::seems_ebcdic(sample.text) {
+        return true;
+    }
+    let cut = Cut::choose(layout, input, Charset::Page(CodePage::us()), sample);
+    !Charset::proves_utf8(sample.text)
+        && !sample.text.is_ascii()
+        && layout.has_ebcdic_text(&cut.first_records(sample))
 }
 
 impl Cut {
@@ -132,6 +145,25 @@ impl Cut {
             }
             _ => Self::Fixed(length.max(1)),
         }
+    }
+
+    /// The whole records in the sample.
+    fn first_records<'a>(self, sample: &Sample<'a>) -> Vec<&'a [u8]> {
+        let window = Window { bytes: sample.text, last: sample.whole, charset: Charset::Utf8 };
+        let mut records = Vec::new();
+        let mut block = 0;
+        let mut at = 0;
+        while at < sample.text.len() {
+            at = match self.next(window, at, &mut block) {
+                Next::Record { span, is_whole: true, .. } => {
+                    records.push(&sample.text[span.clone()]);
+                    span.end
+                }
+                Next::Gap(end) => end,
+                _ => break,
+            };
+        }
+        records
     }
 
     /// Whether prefixes lead from the sample's start to its end.

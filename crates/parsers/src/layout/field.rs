@@ -49,6 +49,8 @@ pub struct Field {
     pub kind: Kind,
     pub usage: Usage,
     pub floats: Floats,
+    /// Whether its text is UTF-16, whatever the encoding of the others.
+    pub is_national: bool,
     pub new_record: bool,
     /// How a writer spells it.
     pub sign: Option<Sign>,
@@ -97,6 +99,7 @@ impl Field {
                 rest: field.rest,
                 usage: field.usage,
                 floats: input.floats.unwrap_or_default(),
+                is_national: false,
                 name: field.name.clone(),
                 key: Literal::key(",", &field.name, ""),
                 width: field.width.map(|width| width.get() as usize),

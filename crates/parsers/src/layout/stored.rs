@@ -26,6 +26,11 @@ pub fn read(
     }
     // Writing to a vector cannot fail.
     let _ = match field.usage {
+        // A program that clears a whole group leaves blanks of one byte.
+        Usage::Display if field.is_national && is_unset(blank) => Ok(()),
+        Usage::Display if field.is_national => {
+            text.write_all(trim_padding(national(bytes, charset)?.as_bytes()))
+        }
         Usage::Display => {
             // The letters of a zoned sign are other ones in each national page.
             let is_zoned = is_number && charset.is_ebcdic();
@@ -58,6 +63,26 @@ pub fn read(
 pub fn in_hexadecimal(bytes: &[u8]) -> String {
     let digits: String = bytes.iter().take(20).map(|byte| format!("{byte:02X}")).collect();
     format!("X'{digits}{}'", if bytes.len() > 20 { "…" } else { "" })
+}
+
+/// Decodes big-endian UTF-16. `charset` is that of the other fields.
+fn national(bytes: &[u8], charset: Charset) -> Result<String, (Code, &'static str)> {
+    let (pairs, rest) = bytes.as_chunks::<2>();
+    if !rest.is_empty() {
+        return Err((Code::FieldCutShort, "is cut short by the record's end"));
+    }
+    // ASCII in the other byte order would pass for Chinese. U+3000 is the blank of real Chinese.
+    let is_swapped = |pair: &[u8; 2]| matches!(pair, [b' '..=b'~', 0]);
+    let is_all_swapped =
+        pairs.len() > 2 && pairs.iter().all(is_swapped) && !bytes.ends_with(b"\x30\0");
+    if !charset.is_ebcdic() && (bytes.ends_with(b" \0") || is_all_swapped) {
+        return Err((
+            Code::EncodingInvalid,
+            "is little-endian, and national text must be big-endian",
+        ));
+    }
+    let text = char::decode_utf16(pairs.iter().map(|pair| u16::from_be_bytes(*pair)));
+    text.collect::<Result<_, _>>().map_err(|_| (Code::EncodingInvalid, "is no UTF-16 text"))
 }
 
 fn packed(bytes: &[u8], text: &mut Vec<u8>) -> Option<()> {

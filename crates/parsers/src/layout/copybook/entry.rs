@@ -10,6 +10,7 @@ use nom::{IResult, Parser};
 use recordmill_core::settings::Usage;
 
 use super::key_of;
+use super::program::Program;
 
 #[derive(Clone, Default)]
 pub struct Entry {
@@ -19,10 +20,14 @@ pub struct Entry {
     pub picture: Option<String>,
     /// With the size of a float.
     pub usage: Option<(Usage, usize)>,
+    /// Whether its usage is NATIONAL.
+    pub is_national: bool,
+    pub is_synchronized: bool,
     pub separate_sign: bool,
     pub redefines: bool,
     pub occurs: Option<usize>,
-    pub depending: Option<String>,
+    /// The name of the table's counter, and then those of the groups that it is in.
+    pub depending: Vec<String>,
 }
 
 impl Entry {
@@ -35,6 +40,10 @@ impl Entry {
         let may_have_sign = self.picture.as_ref().is_none_or(|picture| picture.starts_with('S'));
         Self {
             usage: self.usage.or(parent.and_then(|parent| parent.usage)),
+            is_national: self.is_national
+                || self.usage.is_none() && parent.is_some_and(|parent| parent.is_national),
+            is_synchronized: self.is_synchronized
+                || parent.is_some_and(|parent| parent.is_synchronized),
             separate_sign: self.separate_sign
                 || may_have_sign && parent.is_some_and(|parent| parent.separate_sign),
             ..self.clone()
@@ -42,8 +51,17 @@ impl Entry {
     }
 }
 
-pub fn parse(text: &str) -> Result<Vec<Entry>, String> {
-    let (mut entries, mut sentence, mut first_line) = (Vec::new(), Vec::new(), 0);
+/// `program` learns what the text says beyond its entries.
+pub fn parse(text: &str, program: &mut Program) -> Result<Vec<Entry>, String> {
+    let mut entries = Vec::new();
+    let mut take = |line: usize, sentence: &[String]| -> Result<(), String> {
+        if let Some(words) = program.entry_in(sentence) {
+            entries.extend(entry(line, words)?);
+        }
+        Ok(())
+    };
+    let mut sentence = Vec::new();
+    let mut first_line = 0;
     for (index, line) in code_lines(text).enumerate() {
         for word in words(line).map(|(_, words)| words).unwrap_or_default() {
             if sentence.is_empty() {
@@ -53,15 +71,16 @@ pub fn parse(text: &str) -> Result<Vec<Entry>, String> {
             let is_listing = matches!(bare.as_str(), "" | "EJECT" | "SKIP1" | "SKIP2" | "SKIP3");
             sentence.extend((!is_listing).then_some(bare));
             if word.ends_with('.') && !sentence.is_empty() {
-                entries.extend(entry(first_line, &std::mem::take(&mut sentence))?);
+                take(first_line, &std::mem::take(&mut sentence))?;
             }
         }
     }
-    if !sentence.is_empty() {
-        entries.extend(entry(first_line, &sentence)?);
-    }
+    take(first_line, &sentence)?;
     if entries.is_empty() { Err("it describes no record".into()) } else { Ok(entries) }
 }
+
+/// Like a level number, these words cannot stand in the left margin of fixed columns.
+const HEADINGS: [&str; 3] = ["IDENTIFICATION", "SPECIAL-NAMES", "DECIMAL-POINT"];
 
 /// Each line without its comment, and without the margins if the text is in fixed columns.
 fn code_lines(text: &str) -> impl Iterator<Item = &str> {
@@ -69,7 +88,12 @@ fn code_lines(text: &str) -> impl Iterator<Item = &str> {
     let begins_with_level = |line: &str| {
         let level = line.split_whitespace().next().unwrap_or_default();
         let is_level = matches!(level.len(), 1 | 2) && level.parse::<u8>().is_ok();
-        is_level && !line.starts_with('\t') && line.len() - line.trim_start().len() < 6
+        let is_heading = HEADINGS
+            .iter()
+            .any(|heading| level.trim_end_matches('.').eq_ignore_ascii_case(heading));
+        (is_level || is_heading)
+            && !line.starts_with('\t')
+            && line.len() - line.trim_start().len() < 6
     };
     let is_fixed = !lines().any(begins_with_level);
     lines().map(move |mut line| {
@@ -100,7 +124,8 @@ fn entry(line: usize, words: &[String]) -> Result<Option<Entry>, String> {
             return Err(format!("line {line}: `{}` stands where a level number belongs", words[0]));
         }
     };
-    let is_noise = |word: &&str| ["IS", "ARE", "USAGE", "ON", "TIMES", "SIGN"].contains(word);
+    let is_noise =
+        |word: &&str| ["IS", "ARE", "USAGE", "GROUP-USAGE", "ON", "TIMES", "SIGN"].contains(word);
     let mut words = words[1..].iter().map(String::as_str).filter(|word| !is_noise(word)).peekable();
     let name = words.next_if(|word| !begins_clause(word)).map_or("FILLER".into(), key_of);
     let mut entry = Entry { line, level, name, ..Entry::default() };
@@ -113,12 +138,18 @@ fn entry(line: usize, words: &[String]) -> Result<Option<Entry>, String> {
                 entry.occurs = Some(count.ok_or_else(|| entry.flaw("has no number after OCCURS"))?);
             }
             "DEPENDING" => {
-                entry.depending = words.next().map(key_of);
-                while words
-                    .next_if(|word| ["OF", "IN"].contains(word))
-                    .and_then(|_| words.next())
-                    .is_some()
-                {}
+                entry.depending.extend(words.next().map(key_of));
+                while words.next_if(|word| ["OF", "IN"].contains(word)).is_some() {
+                    entry.depending.extend(words.next().map(key_of));
+                }
+            }
+            "SYNC" | "SYNCHRONIZED" | "SYNCHRONISED" => {
+                entry.is_synchronized = true;
+                words.next_if(|word| ["LEFT", "RIGHT"].contains(word));
+            }
+            "NATIONAL" => {
+                entry.is_national = true;
+                entry.usage = Some((Usage::Display, 0));
             }
             "SEPARATE" => entry.separate_sign = true,
             "LEADING" | "TRAILING" | "CHARACTER" | "GLOBAL" | "EXTERNAL" => {}
@@ -133,11 +164,7 @@ fn entry(line: usize, words: &[String]) -> Result<Option<Entry>, String> {
                         "has `{word}`, which cannot be read; is a period missing before it?"
                     ))
                 };
-                let is_aligned = word.starts_with("SYNC");
-                let aligned = || entry.flaw("is SYNCHRONIZED; write the slack bytes out as FILLER");
-                entry.usage = Some(
-                    usage(word).ok_or_else(|| if is_aligned { aligned() } else { unknown() })?,
-                );
+                entry.usage = Some(usage(word).ok_or_else(unknown)?);
             }
         }
     }
@@ -158,6 +185,8 @@ fn begins_clause(word: &str) -> bool {
         "TRAILING",
         "SYNC",
         "SYNCHRONIZED",
+        "SYNCHRONISED",
+        "NATIONAL",
     ];
     others.contains(&word) || WITHOUT_EFFECT.contains(&word) || usage(word).is_some()
 }

@@ -4,12 +4,13 @@ use recordmill_core::settings::Usage;
 
 use super::super::field::{Field, Kind};
 use super::super::number::NumberFormat;
+use super::edited::Editing;
 use super::entry::Entry;
 
 const MOST_DIGITS: usize = 38;
 
 /// The picture's symbols, each with its number of repetitions.
-fn symbols(entry: &Entry) -> Option<Vec<(char, usize)>> {
+pub fn symbols(entry: &Entry) -> Option<Vec<(char, usize)>> {
     let (mut symbols, mut rest) = (Vec::new(), entry.picture.as_deref()?);
     while let Some(symbol) = rest.chars().next() {
         rest = &rest[symbol.len_utf8()..];
@@ -32,7 +33,18 @@ pub fn digits(entry: &Entry) -> usize {
     symbols(entry).map_or(0, |symbols| count(&symbols, "9"))
 }
 
-pub fn field(entry: &Entry) -> Result<Field, String> {
+/// An item's offset in its record is a multiple of this. The boundaries are IBM's.
+pub fn alignment(entry: &Entry) -> usize {
+    match entry.usage {
+        _ if !entry.is_synchronized => 1,
+        Some((Usage::Float, size)) => size,
+        Some((Usage::Binary, _)) if digits(entry) <= 4 => 2,
+        Some((Usage::Binary, _)) => 4,
+        _ => 1,
+    }
+}
+
+pub fn field(entry: &Entry, editing: Editing) -> Result<Field, String> {
     let (mut usage, float_size) = entry.usage.unwrap_or_default();
     let plain = NumberFormat { mark: Some(b'.'), ..NumberFormat::default() };
     if usage == Usage::Float {
@@ -45,8 +57,8 @@ pub fn field(entry: &Entry) -> Result<Field, String> {
     }
     let symbols = symbols(entry).ok_or("has no sound PICTURE")?;
     let (digits, signed) = (count(&symbols, "9"), count(&symbols, "S") > 0);
-    let places = count(&symbols, "9XAZB0/,.+-*$CRDE");
-    if places == 0 || symbols.iter().any(|(symbol, _)| !"9XAZB0/,.+-*$CRDESVP".contains(*symbol)) {
+    let places = count(&symbols, "9XANZB0/,.+-*$CRDE");
+    if places == 0 || symbols.iter().any(|(symbol, _)| !"9XANZB0/,.+-*$CRDESVP".contains(*symbol)) {
         return Err("has a PICTURE that cannot be read".into());
     }
     if usage != Usage::Display && (digits != places || digits > MOST_DIGITS) {
@@ -54,7 +66,12 @@ pub fn field(entry: &Entry) -> Result<Field, String> {
             "is packed or binary, and so needs a PICTURE of up to {MOST_DIGITS} nines"
         ));
     }
+    let is_national = usage == Usage::Display && (entry.is_national || count(&symbols, "N") > 0);
+    if is_national && count(&symbols, "XA") > 0 {
+        return Err("is national, and so cannot have X or A in its PICTURE".into());
+    }
     let width = match (usage, digits) {
+        _ if is_national => 2 * (places + usize::from(entry.separate_sign)),
         (Usage::Display, _) => places + usize::from(entry.separate_sign),
         (Usage::Packed, _) => digits / 2 + 1,
         (_, ..=4) => 2,
@@ -73,17 +90,20 @@ pub fn field(entry: &Entry) -> Result<Field, String> {
     let point = symbols.iter().position(|(symbol, _)| *symbol == 'V');
     let point = if count(&symbols[..first_digit], "P") > 0 { Some(0) } else { point };
     let scale = point.map_or(0, |point| count(&symbols[point..], "9Z*P"));
+    // Floating signs after a V are digits too.
+    let scale = scale.max(editing.implied);
     let zeros = count(&symbols[first_digit..], "P");
     if scale + zeros > 2 * MOST_DIGITS {
         return Err("has too many decimal places".into());
     }
-    let is_number = count(&symbols, "XA0/E") == 0
+    let is_number = count(&symbols, "XAN0/E") == 0
+        && !editing.is_label
         && symbols.iter().all(|&symbol| symbol.0 != 'B' || count(&symbols, "D") > 0);
     let overpunch = usage == Usage::Display && (digits == places || signed);
     let kind = if is_number {
-        Kind::Number(NumberFormat { scale, zeros, overpunch, ..plain })
+        Kind::Number(NumberFormat { scale, zeros, overpunch, mark: Some(editing.mark), ..plain })
     } else {
         Kind::Text
     };
-    Ok(Field { width: Some(width), kind, usage, ..Field::default() })
+    Ok(Field { width: Some(width), kind, usage, is_national, ..Field::default() })
 }

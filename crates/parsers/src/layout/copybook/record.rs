@@ -7,6 +7,8 @@ use super::super::decoder::{Writer, within};
 use super::super::field::{Field, Kind};
 use super::super::number::Mark;
 use super::super::stored;
+use super::edited::Editing;
+use crate::table::trim_padding;
 
 pub struct Record {
     pub(super) items: Vec<Item>,
@@ -16,6 +18,8 @@ pub struct Record {
     /// The most that its keys take.
     pub weight: usize,
     pub has_floats: bool,
+    /// Whether the profile leaves open how much room a table with DEPENDING ON takes.
+    pub(super) doubts_occurs: bool,
 }
 
 pub(super) struct Item {
@@ -24,6 +28,8 @@ pub(super) struct Item {
     pub key: Literal,
     /// Of one occurrence.
     pub size: usize,
+    /// The widest boundary that a field in it is SYNCHRONIZED to.
+    pub alignment: usize,
     pub repeat: Option<Repeat>,
     pub redefines: bool,
     /// Whether another item describes the same bytes.
@@ -41,7 +47,30 @@ pub(super) struct Repeat {
 
 pub(super) enum Body {
     Group(Vec<Item>),
-    Field { field: Field, slot: usize, digits: usize },
+    Field {
+        field: Field,
+        slot: usize,
+        digits: usize,
+        editing: Editing,
+    },
+    /// Bytes that the compiler adds to align a field.
+    Slack,
+}
+
+impl Item {
+    pub fn slack(size: usize) -> Self {
+        Self {
+            name: String::new(),
+            key: Literal::default(),
+            size,
+            alignment: 1,
+            repeat: None,
+            redefines: false,
+            is_shared: false,
+            when: Vec::new(),
+            body: Body::Slack,
+        }
+    }
 }
 
 impl Record {
@@ -54,7 +83,12 @@ impl Record {
         writer: &mut Writer<'_>,
     ) -> usize {
         let latest = vec![None; self.slots];
-        Walk { charset, occurs, text, writer, latest, misfits: 0 }.members(&self.items, 0, false)
+        let mut walk = Walk { charset, occurs, text, writer, latest, misfits: 0, spare: None };
+        let end = walk.members(&self.items, 0, false);
+        if self.doubts_occurs {
+            walk.check_occurs(end, self.size);
+        }
+        end
     }
 }
 
@@ -67,6 +101,16 @@ struct Walk<'a, 'w> {
     latest: Vec<Option<(&'a Field, usize)>>,
     /// Values that were left out as belonging to another view of their bytes.
     misfits: usize,
+    spare: Option<Spare<'a>>,
+}
+
+/// The room that the first table with unused occurrences leaves.
+struct Spare<'a> {
+    table: &'a str,
+    start: usize,
+    len: usize,
+    /// Where the last field after it ends. The places of those fields depend on `input.occurs`.
+    fields_end: Option<usize>,
 }
 
 impl<'a> Walk<'a, '_> {
@@ -111,6 +155,7 @@ impl<'a> Walk<'a, '_> {
             (Body::Field { .. }, repeat) if item.name == "FILLER" => {
                 return start + item.size * repeat.as_ref().map_or(1, |repeat| repeat.max);
             }
+            (Body::Slack, _) => return start + item.size,
             _ => {}
         }
         let before = self.writer.out.len();
@@ -124,7 +169,8 @@ impl<'a> Walk<'a, '_> {
         };
         let mut at = start;
         self.writer.out.byte(b'[');
-        for index in 0..self.count(item, repeat, start, lenient) {
+        let count = self.count(item, repeat, start, lenient);
+        for index in 0..count {
             self.writer.out.prefix(b",", index.min(1));
             let after_comma = self.writer.out.len();
             at = self.value(item, at, lenient);
@@ -133,7 +179,35 @@ impl<'a> Walk<'a, '_> {
             }
         }
         self.writer.out.byte(b']');
+        if count < repeat.max && self.spare.is_none() && !lenient {
+            let len = (repeat.max - count) * item.size;
+            self.spare = Some(Spare { table: &item.name, start: at, len, fields_end: None });
+        }
         if self.occurs == Occurs::Full { start + item.size * repeat.max } else { at }
+    }
+
+    /// Rejects a record whose fields after a table seem to stand where the other `occurs` has them.
+    fn check_occurs(&mut self, end: usize, full_size: usize) {
+        let Some(spare @ Spare { fields_end: Some(fields_end), .. }) = &self.spare else { return };
+        let record = &self.writer.input[self.writer.line.clone()];
+        let is_blank = |start: usize, end: usize| {
+            let bytes = record.get(start..end.min(record.len())).unwrap_or_default();
+            trim_padding(self.charset.decode(bytes).0.as_bytes()).is_empty()
+        };
+        let spare_is_blank = is_blank(spare.start, spare.start + spare.len);
+        let fits_other = if self.occurs == Occurs::Full {
+            !spare_is_blank && is_blank(fields_end.saturating_sub(spare.len), full_size)
+        } else {
+            record.len() == full_size && spare_is_blank && !is_blank(spare.start, full_size)
+                || !is_blank(end, full_size)
+        };
+        if fits_other {
+            let table = spare.table;
+            let at = self.writer.line.end.min(self.writer.line.start + spare.start);
+            self.writer.tell(Code::FieldOccurs, table, at, || {
+                format!("it is in doubt where the fields after `{table}` stand; set input.occurs to \"full\" or \"compact\"")
+            });
+        }
     }
 
     fn count(&mut self, item: &Item, repeat: &Repeat, start: usize, lenient: bool) -> usize {
@@ -165,8 +239,9 @@ impl<'a> Walk<'a, '_> {
 
     /// Adds one occurrence, or nothing if it is blank.
     fn value(&mut self, item: &'a Item, at: usize, lenient: bool) -> usize {
-        let (field, slot, digits) = match &item.body {
-            Body::Field { field, slot, digits } => (field, *slot, *digits),
+        let (field, slot, digits, editing) = match &item.body {
+            Body::Field { field, slot, digits, editing } => (field, *slot, *digits, editing),
+            Body::Slack => return at + item.size,
             Body::Group(items) => {
                 let before = self.writer.out.len();
                 let end = self.members(items, at, lenient);
@@ -175,11 +250,15 @@ impl<'a> Walk<'a, '_> {
             }
         };
         self.latest[slot] = Some((field, at));
+        if let Some(spare) = &mut self.spare
+            && at >= spare.start
+        {
+            spare.fields_end = Some(at + item.size);
+        }
         let (span, before) = (within(&self.writer.line, at, field), self.writer.out.len());
         let read = stored::read(field, &self.writer.input[span.clone()], self.charset, self.text);
-        if matches!(field.kind, Kind::Number(_)) {
-            without_editing(self.text);
-        }
+        let is_printed = field.usage == Usage::Display && matches!(field.kind, Kind::Number(_));
+        let unedited = if is_printed { editing.undo(self.text) } else { Ok(()) };
         let is_foreign = |text: &[u8]| match field.usage {
             Usage::Binary | Usage::Unsigned => {
                 text.iter().filter(|byte| byte.is_ascii_digit()).count() > digits
@@ -188,6 +267,10 @@ impl<'a> Walk<'a, '_> {
         };
         if let Err((code, what)) = read {
             self.misfit(lenient, |walk| walk.writer.raise_stored(code, field, span, what));
+        } else if let Err(what) = unedited {
+            self.misfit(lenient, |walk| {
+                walk.writer.raise(Code::FieldNumber, field, span.start, walk.text, what)
+            });
         } else if lenient && is_foreign(self.text) {
             self.misfits += 1;
         } else if !self.text.is_empty()
@@ -222,15 +305,5 @@ impl<'a> Walk<'a, '_> {
         let bytes = &self.writer.input[within(&self.writer.line, at, field)];
         stored::read(field, bytes, self.charset, self.text).ok()?;
         field.number(self.text, Mark::Unknown)
-    }
-}
-
-/// Takes the currency and filling signs off a number that is edited for print.
-fn without_editing(text: &mut Vec<u8>) {
-    if text.ends_with(b"CR") || text.ends_with(b"DB") {
-        text.splice(text.len() - 2.., *b"-");
-    }
-    if text.iter().any(u8::is_ascii_digit) {
-        text.retain(|byte| !b"$*".contains(byte));
     }
 }

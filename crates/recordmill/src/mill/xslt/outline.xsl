@@ -28,6 +28,9 @@
   <!-- Other elements at the top level are the user's data. -->
   <xsl:template match="/xsl:*/*[not(self::xsl:*)]" priority="1"/>
 
+  <!-- This is libxslt's way to write a file, not the instruction of XSLT 2.0. It fails when it runs. -->
+  <xsl:template match="xsl:document[@href]"/>
+
   <xsl:template match="*">
     <xsl:param name="file"/>
     <xsl:variable name="start">
