@@ -180,6 +180,8 @@ files!(
     banks,
     layout_checks,
     grouping,
+    loops,
+    numbers,
     records,
     field,
     edifact,

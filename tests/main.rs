@@ -9,6 +9,7 @@ mod damage;
 mod database;
 mod docs;
 mod edi;
+mod empty;
 mod jobs;
 mod library;
 mod limits;

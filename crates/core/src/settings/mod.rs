@@ -132,6 +132,10 @@ impl Settings {
                 [Code::SchemaParent, Code::IdocParentMissing].map(|code| (code, Level::Error)),
             );
         }
+        // A misspelled key would join all records into one. Chunks use this code for a single record.
+        if self.chunk.batch.is_none() && self.chunk.amount.is_none() {
+            errors.push((Code::FieldUnseen, Level::Error));
+        }
         if self.in_job {
             errors.push((Code::InputEmpty, Level::Error));
         }

@@ -60,10 +60,12 @@ impl Elements {
     }
 
     /// The attributes and whole children of the open elements, as one object. A key that an inner
-    /// element has too gets its own element's name before it.
+    /// element has too gets its own element's name before it. Earlier repetitions of an open
+    /// element are left out, since they say nothing of what it holds.
     pub fn flatten<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> Json {
         let mut members = Vec::new();
-        for (depth, (frame, element)) in self.frames[..self.depth].iter().zip(names).enumerate() {
+        let names: Vec<_> = names.collect();
+        for (depth, (frame, &element)) in self.frames[..self.depth].iter().zip(&names).enumerate() {
             let attributes = [b"{", frame.attributes.json.as_bytes(), b"}"].concat();
             let attributes: std::collections::BTreeMap<String, String> =
                 serde_json::from_slice(&attributes).unwrap_or_default();
@@ -74,6 +76,9 @@ impl Elements {
             }
             for group in frame.groups[..frame.used].iter().filter(|group| !group.values.is_empty())
             {
+                if names.get(depth + 1) == Some(&group.name.as_bytes()) {
+                    continue;
+                }
                 let (open, close): (&[u8], &[u8]) =
                     if group.is_array { (b"[", b"]") } else { (b"", b"") };
                 members.push((
