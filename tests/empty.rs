@@ -32,8 +32,8 @@ fn an_empty_file_fails_its_run() {
     scratch.put("inbox/empty.csv", "");
     scratch.put("inbox/header.csv", "sku,count\n");
     scratch.run("run job.toml --once").ends(1, &["input.empty"]);
-    assert_eq!(scratch.list("inbox/failed"), ["empty.csv"]);
-    assert_eq!(scratch.list("inbox/done"), ["header.csv"]);
+    assert_eq!(scratch.list("inbox/failed"), ["inbox/failed/empty.csv"]);
+    assert_eq!(scratch.list("inbox/done"), ["inbox/done/header.csv"]);
 
     scratch.put("job.toml", format!("{job}diagnostics.'input.empty' = 'off'"));
     scratch.put("inbox/blank.csv", "\n");

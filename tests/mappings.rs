@@ -50,7 +50,7 @@ fn a_table_is_read_as_any_input() {
 #[test]
 fn the_worked_examples_hold() {
     let ran = Ran::from(Scratch::new().command("test").arg(project("examples")).output().unwrap());
-    assert!(ran.ends(0, &[]).stdout.contains("3 samples, 0 failed"), "{}", ran.stdout);
+    assert!(ran.ends(0, &[]).stdout.contains("4 samples, 0 failed"), "{}", ran.stdout);
 }
 
 #[test]

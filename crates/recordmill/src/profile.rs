@@ -282,7 +282,9 @@ impl Profile {
 
 impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Profile").field("source", &self.source).finish_non_exhaustive()
+        // The text is left out, since it may hold a password.
+        let name = self.source.as_ref().map(|(name, _)| name);
+        f.debug_struct("Profile").field("name", &name).finish_non_exhaustive()
     }
 }
 
