@@ -281,3 +281,17 @@ fn each_guide_has_its_own_business_unit() {
         assert!(told.ends_with(&format!("*8 CTX*{expected}")), "{kind}: {told}");
     }
 }
+
+#[test]
+fn what_is_missing_outside_a_claim_is_not_laid_to_it() {
+    let structure = "CLM many loop=2300\n REF\nCTT required";
+    assert_eq!(contexts("837", structure, "CLM*A REF"), "IK3*CTT*4**3");
+}
+
+#[test]
+fn a_999_has_codes_for_what_the_guide_does_not_use() {
+    let scratch = Scratch::new().with("guide.toml", GUIDE.replace("REF 2", "REF unused"));
+    let order = x12("850", "005010X1", &["BEG*00****X REF N1*ST PO1"]);
+    let told = inner(&answer(&scratch, &order, "--schema guide.toml"), 5);
+    assert_eq!(told, "IK3*BEG*2**8 IK4*5**I10*X IK3*REF*3**I4");
+}

@@ -61,6 +61,10 @@ pub struct Finding {
     pub id: String,
     pub value: String,
     pub len: usize,
+    /// For a fault of structure, how many loops stand round the place that it is about.
+    pub depth: Option<usize>,
+    /// Whether the guide marks the segment or element as not used.
+    pub is_unused: bool,
 }
 
 impl Detail {

@@ -66,7 +66,10 @@ pub struct Landmark {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum UnitChange {
-    Begins,
+    /// The unit holds the segments that follow with at least `depth` loops round them.
+    Begins {
+        depth: usize,
+    },
     Ends,
 }
 

@@ -81,8 +81,10 @@ pub fn transaction_set(fault: &Fault, edition: Edition) -> &'static str {
 }
 
 /// AK304 and IK304, X12's elements 720 and 620.
-pub fn segment(fault: &Fault) -> &'static str {
+pub fn segment(fault: &Fault, edition: Edition) -> &'static str {
+    let is_unused = fault.finding.is_unused && edition == Edition::Implementation;
     match fault.code {
+        Code::SchemaUnexpectedSegment if is_unused => "I4",
         Code::X12BadTag | Code::X12OddTag => "1",
         Code::SchemaUnexpectedSegment | Code::SchemaParent => "2",
         Code::SchemaMissingSegment => "3",
@@ -96,7 +98,9 @@ pub fn segment(fault: &Fault) -> &'static str {
 
 /// AK403 and IK403, X12's elements 723 and 621.
 pub fn element(fault: &Fault, edition: Edition) -> &'static str {
+    let is_unused = fault.finding.is_unused && edition == Edition::Implementation;
     match fault.code {
+        Code::SchemaExtraElement if is_unused => "I10",
         Code::SchemaMissingElement => "1",
         Code::SchemaCondition => "2",
         Code::SchemaTooShort => "4",
@@ -131,6 +135,7 @@ pub fn contrl(fault: &Fault) -> &'static str {
         | Code::SchemaExclusion
         | Code::EdifactBadTag
         | Code::EdifactOddTag => "15",
+        Code::SchemaExtraElement if fault.finding.is_unused => "15",
         Code::SchemaExtraElement | Code::SchemaExtraComponent => "16",
         Code::EncodingInvalid | Code::EncodingMismatch => "21",
         Code::EdifactTerminator | Code::EdifactNeedlessRelease => "22",

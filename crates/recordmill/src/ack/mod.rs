@@ -14,7 +14,7 @@ use recordmill_core::{Code, Finding, Json, Level, Service};
 use recordmill_store::{Space, Spool};
 use recordmill_writers::{Frames, Start, Text, Value, each_frame};
 
-use self::whereabouts::Whereabouts;
+use self::whereabouts::{Unit, Whereabouts};
 use crate::engine::Seen;
 use crate::mill::Mill;
 use crate::{Error, ErrorKind, Form, Input, Profile, Reader, Report};
@@ -29,9 +29,9 @@ pub struct Fault {
     tag: String,
     position: u64,
     finding: Finding,
-    /// In X12, the loop that it stands in, and the position at which its business unit begins.
+    /// In X12, the loop that it stands in, and its business unit.
     loop_name: String,
-    unit: Option<u64>,
+    unit: Option<Unit>,
 }
 
 /// An envelope that is being read.

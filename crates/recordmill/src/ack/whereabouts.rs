@@ -9,8 +9,14 @@ use super::{Fault, cut};
 /// The most characters of CTX01-2. X12 advises cutting a longer identifier.
 const LONGEST_IDENTIFIER: usize = 35;
 
-/// A business unit is known by the position of its first segment.
-type Unit = u64;
+/// A business unit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unit {
+    /// The position of its first segment.
+    start: u64,
+    /// How many loops stand round its later segments, at the least.
+    depth: usize,
+}
 
 #[derive(Default)]
 pub struct Whereabouts {
@@ -33,7 +39,10 @@ impl Whereabouts {
                 self.identifiers.remove(&unit);
             }
             self.previous = (landmark.position, self.unit);
-            self.unit = (change == UnitChange::Begins).then_some(landmark.position);
+            self.unit = match change {
+                UnitChange::Begins { depth } => Some(Unit { start: landmark.position, depth }),
+                UnitChange::Ends => None,
+            };
         }
         if let (Some(unit), Some((name, value))) = (self.unit, &landmark.identifier) {
             let value = cut(value, LONGEST_IDENTIFIER).trim_end();
@@ -47,17 +56,19 @@ impl Whereabouts {
 
     /// Notes the loop and the unit of a fault that has just been found.
     pub fn locate(&self, fault: &mut Fault) {
-        // A missing segment is found at the segment after its place, which may be of the next unit.
-        let (changed_at, before) = self.previous;
-        let is_before = fault.code == Code::SchemaMissingSegment && fault.position == changed_at;
-        fault.unit = if is_before { before } else { self.unit };
-        // A fault of structure names its loop itself.
-        let is_of_structure = fault.finding.element == 0 && !fault.finding.id.is_empty();
-        fault.loop_name.clone_from(if is_of_structure {
-            &fault.finding.id
-        } else {
-            &self.loop_name
-        });
+        fault.unit = self.unit;
+        let Some(depth) = fault.finding.depth else {
+            fault.loop_name.clone_from(&self.loop_name);
+            return;
+        };
+        fault.loop_name.clone_from(&fault.finding.id);
+        if fault.code == Code::SchemaMissingSegment {
+            // It is found at the segment after its place, which may be of the next unit. It may
+            // also be missing from a loop round the unit.
+            let (changed_at, before) = self.previous;
+            let unit = if fault.position == changed_at { before } else { self.unit };
+            fault.unit = unit.filter(|unit| depth >= unit.depth);
+        }
     }
 
     /// The name and value that identify the fault's business unit, if they are known.

@@ -69,7 +69,7 @@ pub fn message(message: &Envelope, group: &mut Envelope, kind: Option<AckKind>) 
     );
     let reason = |fault: &Fault| codes::transaction_set(fault, edition);
     let is_in_segment = |fault: &&Fault| reason(fault) == HAS_SEGMENT_ERRORS && fault.position > 0;
-    let is_in_element = |fault: &Fault| codes::segment(fault) == HAS_ELEMENT_ERRORS;
+    let is_in_element = |fault: &Fault| codes::segment(fault, edition) == HAS_ELEMENT_ERRORS;
     let inner: Vec<_> = message.faults.iter().filter(is_in_segment).collect();
     for faults in
         inner.chunk_by(|a, b| a.position == b.position && is_in_element(a) && is_in_element(b))
@@ -99,7 +99,7 @@ fn segment_note(fault: &Fault, edition: Edition, out: &mut Spool) {
             ("01", &format!("{tag:Z<2}")),
             ("02", &fault.position.to_string()),
             ("03", cut(&fault.loop_name, 4)),
-            ("04", codes::segment(fault)),
+            ("04", codes::segment(fault, edition)),
         ],
         out,
     );

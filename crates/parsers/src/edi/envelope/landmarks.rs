@@ -66,7 +66,9 @@ impl Landmarks {
         if begins {
             self.unit_depth = Some(depth);
             self.is_identified = false;
-            return Some(UnitChange::Begins);
+            return Some(UnitChange::Begins {
+                depth: if rule.opener.is_some() { depth + 1 } else { 0 },
+            });
         }
         if rule.opener.is_some() && self.unit_depth.is_some_and(|own| depth <= own) {
             self.unit_depth = None;

@@ -311,8 +311,14 @@ impl Envelopes {
 
 #[cold]
 fn raise(faults: &mut Vec<Misplaced>, span: &Span, len: usize, position: u64, plan: &mut Plan) {
-    for Misplaced { code, tag, label, message } in faults.drain(..) {
-        let finding = Some(Box::new(Finding { id: label, len, ..Finding::default() }));
+    for Misplaced { code, tag, label, message, depth, is_unused } in faults.drain(..) {
+        let finding = Some(Box::new(Finding {
+            id: label,
+            len,
+            depth: Some(depth),
+            is_unused,
+            ..Finding::default()
+        }));
         plan.faults.raise(code, span, || Detail {
             finding,
             ..Detail::from(message).segment(tag.as_bytes(), Some(position))

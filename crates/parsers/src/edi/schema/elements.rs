@@ -155,10 +155,11 @@ impl Subject<'_> {
         what: &str,
     ) {
         let Subject { definition, position, .. } = *self;
+        let element = definition.elements.get(place.element.wrapping_sub(1));
         let field = if is_component {
             definition.field(place)
         } else {
-            definition.elements.get(place.element.wrapping_sub(1)).map(|element| &element.whole)
+            element.map(|element| &element.whole)
         };
         self.faults.raise(code, Place::within(&self.span, span.start), || {
             let key = format!("{}{}", definition.tag, place.suffix());
@@ -175,6 +176,9 @@ impl Subject<'_> {
                 id: field.map(|field| field.id.clone()).unwrap_or_default(),
                 value: value.chars().take(99).collect(),
                 len: span.len(),
+                depth: None,
+                is_unused: field.is_some_and(|field| field.unused)
+                    || element.is_some_and(|element| element.whole.unused),
             };
             Detail {
                 finding: Some(Box::new(finding)),

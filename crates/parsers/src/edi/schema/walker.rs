@@ -40,6 +40,10 @@ pub struct Misplaced {
     pub tag: String,
     pub label: String,
     pub message: String,
+    /// How many loops were open when it was found.
+    pub depth: usize,
+    /// Whether the guide marks the segment as not used.
+    pub is_unused: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -341,12 +345,8 @@ impl Walker {
             }
             None => (Code::SchemaUnknownSegment, "is no segment of this message"),
         };
-        faults.push(Misplaced {
-            code,
-            message: format!("{name} {what}"),
-            tag: name,
-            label: self.label(nodes),
-        });
+        let message = format!("{name} {what}");
+        faults.push(self.misplaced(nodes, code, name, message));
         // A loop is followed even so, or all of its segments would be astray too.
         behind.filter(|&(level, at)| {
             !nodes[nodes[self.frames[level].node].children[at]].children.is_empty()
@@ -367,12 +367,7 @@ impl Walker {
             Err(why) => {
                 let tag = String::from_utf8_lossy(text).into_owned();
                 let message = format!("{tag}02 is {}, but {why}", quoted(&self.value));
-                faults.push(Misplaced {
-                    code: Code::SchemaParent,
-                    tag,
-                    label: self.label(nodes),
-                    message,
-                });
+                faults.push(self.misplaced(nodes, Code::SchemaParent, tag, message));
                 return None;
             }
         };
@@ -428,12 +423,8 @@ impl Walker {
         let place_at_top = nodes[0].children.iter().position(|&child| child == node);
         // Only a schema that nests its HLs itself can tell that this one is under the wrong parent.
         if place_at_top.is_none() && !self.is_detached {
-            faults.push(Misplaced {
-                code: Code::SchemaUnexpectedSegment,
-                tag: "HL".into(),
-                label: self.label(nodes),
-                message: "an HL of this level cannot stand under this parent".into(),
-            });
+            let message = "an HL of this level cannot stand under this parent".into();
+            faults.push(self.misplaced(nodes, Code::SchemaUnexpectedSegment, "HL".into(), message));
         }
         self.leave(schemas, level + 1, faults);
         if let Some(at) = place_at_top {
@@ -534,12 +525,19 @@ impl Walker {
     }
 
     fn about(&self, schemas: &Schemas, node: &Node, code: Code, message: String) -> Misplaced {
-        let label = if node.label.is_empty() {
-            self.label(&schemas.messages[self.message].nodes)
-        } else {
-            node.label.clone()
-        };
-        Misplaced { code, tag: schemas.segments[node.segment].tag.clone(), label, message }
+        let tag = schemas.segments[node.segment].tag.clone();
+        let mut fault = self.misplaced(&schemas.messages[self.message].nodes, code, tag, message);
+        if !node.label.is_empty() {
+            fault.label.clone_from(&node.label);
+        }
+        fault.is_unused = node.unused;
+        fault
+    }
+
+    /// A fault in the innermost open loop.
+    fn misplaced(&self, nodes: &[Node], code: Code, tag: String, message: String) -> Misplaced {
+        let depth = self.frames.len().saturating_sub(1);
+        Misplaced { code, tag, label: self.label(nodes), message, depth, is_unused: false }
     }
 
     fn label(&self, nodes: &[Node]) -> String {
