@@ -439,14 +439,15 @@ impl Framer for TableFramer {
                 }
             };
             (at, self.inside_line) = (end, true);
-            if (first <= b' ' || lead.contains(&first) || row.is_empty()) && !self.is_query {
-                if is_blank(&input[row.clone()])
+            let may_be_empty = first <= b' ' || lead.contains(&first) || row.is_empty();
+            if may_be_empty
+                && !self.is_query
+                && (is_blank(&input[row.clone()])
                     || fault.is_none()
-                        && cells.as_mut().is_some_and(|cells| cells.is_empty(row.clone()))
-                {
-                    self.facts.skipped.add("empty rows", 1);
-                    continue;
-                }
+                        && cells.as_mut().is_some_and(|cells| cells.is_empty(row.clone())))
+            {
+                self.facts.skipped.add("empty rows", 1);
+                continue;
             }
             if let Some(cells) = &mut cells
                 && !self.is_query

@@ -228,7 +228,12 @@ impl Builder<'_> {
             let digits = picture::digits(entry);
             (
                 field.width.unwrap_or(0),
-                Body::Field { field, slot: self.fields.len() - 1, digits, editing },
+                Body::Field {
+                    field: Box::new(field),
+                    slot: self.fields.len() - 1,
+                    digits,
+                    editing,
+                },
             )
         } else {
             self.open_groups.push(entry.name.clone());

@@ -48,7 +48,7 @@ pub(super) struct Repeat {
 pub(super) enum Body {
     Group(Vec<Item>),
     Field {
-        field: Field,
+        field: Box<Field>,
         slot: usize,
         digits: usize,
         editing: Editing,
