@@ -22,7 +22,7 @@ pub fn check_csv(text: &str, delimiter: u8, windows: &[usize]) -> Outcome {
     // Windows must not change how escapes are detected. That crate is compared without them.
     let profile = Profile::new().format(Format::Csv).delimiter(delimiter.into()).header(false);
     read_every_way(text.as_bytes(), &profile, windows);
-    let profile = Profile::parse("input.escape = ''").unwrap();
+    let profile = Profile::parse("input.escape = ''\ndiagnostics.'input.empty' = 'off'").unwrap();
     let profile = profile.format(Format::Csv).delimiter(delimiter.into()).header(false);
     let outcome =
         read_every_way(text.as_bytes(), &profile.encoding("utf-8").unwrap(), windows).unwrap();
@@ -66,7 +66,7 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
         |(index, width): (usize, &usize)| format!("{{ name = 'f{index}', width = {width} }}");
     let fields: Vec<_> = widths.iter().enumerate().map(field).collect();
     let profile = format!(
-        "input.encoding = 'utf-8'\nrecords.at_least_one = false\n[[node]]\nname = 'n'\nfields = [{}]",
+        "input.encoding = 'utf-8'\nrecords.at_least_one = false\ndiagnostics.'input.empty' = 'off'\n[[node]]\nname = 'n'\nfields = [{}]",
         fields.join(",")
     );
     let outcome =
