@@ -16,11 +16,15 @@ pub type Outcome = Result<Vec<u8>, String>;
 /// How much of `xsltproc`'s complaints a message quotes.
 const MOST_WORDS: usize = 80;
 
+/// The longest text that libxml2 reads without `--huge`.
+const LONGEST_USUAL: usize = 10_000_000;
+
 /// The outline of a stylesheet, for [`check::first_flaw`]. It is empty if the file is no XML.
 pub fn outline(stylesheet: &Path, swap_dir: &Path) -> io::Result<String> {
     let folder = tempfile::tempdir_in(swap_dir)?;
     fs::write(folder.path().join("outline.xsl"), check::OUTLINE)?;
-    let output = xsltproc(folder.path(), &["outline.xsl".into(), uri(stylesheet)])?;
+    let output =
+        xsltproc(folder.path(), &["--novalid".into(), "outline.xsl".into(), uri(stylesheet)])?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
@@ -31,6 +35,15 @@ pub fn transform(
     parameters: &[(&str, String)],
     swap_dir: &Path,
 ) -> io::Result<Vec<Outcome>> {
+    let is_huge = |document: &Vec<u8>| document.len() > LONGEST_USUAL;
+    if documents.len() > 1 && documents.iter().any(is_huge) {
+        // A huge document gets other flags, which must not change the results of its neighbours.
+        let mut outcomes = Vec::new();
+        for run in documents.chunk_by(|one, next| !is_huge(one) && !is_huge(next)) {
+            outcomes.extend(transform(stylesheet, run, parameters, swap_dir)?);
+        }
+        return Ok(outcomes);
+    }
     let folder = tempfile::Builder::new().rand_bytes(16).tempdir_in(swap_dir)?;
     // The folder's name is random, so no input can hold the mark.
     let mark = format!("end{}", folder.path().file_name().unwrap_or_default().display());
@@ -41,7 +54,9 @@ pub fn transform(
             r#"<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform"><import href="{address}"/><output encoding="UTF-8" omit-xml-declaration="yes"/><template match="/"><apply-imports/>{mark}</template></stylesheet>"#
         ),
     )?;
-    let mut arguments = Vec::new();
+    // In xsltproc, `--novalid` cancels `--huge`.
+    let flag = if documents.iter().any(is_huge) { "--huge" } else { "--novalid" };
+    let mut arguments = vec![flag.to_owned()];
     for (name, expression) in parameters {
         arguments.extend(["--param".into(), name.to_string(), expression.clone()]);
     }
@@ -57,7 +72,7 @@ pub fn transform(
 
 fn xsltproc(folder: &Path, arguments: &[String]) -> io::Result<Output> {
     let mut command = Command::new("xsltproc");
-    command.args(["--nonet", "--nowrite", "--nomkdir", "--novalid", "--huge"]).args(arguments);
+    command.args(["--nonet", "--nowrite", "--nomkdir"]).args(arguments);
     command.current_dir(folder).stdin(Stdio::null());
     command.output().map_err(|cause| match cause.kind() {
         io::ErrorKind::NotFound => io::Error::other("XSLT needs the program xsltproc: install the package xsltproc (Debian, Ubuntu) or libxslt (Fedora, Homebrew, conda)"),
