@@ -107,7 +107,7 @@ fn keys(root: &Value, schema: &Value, path: &str, found: &mut BTreeSet<String>) 
 #[test]
 fn profile_keys_and_their_json_schema() {
     let (schema, mut found) =
-        (recordmill_core::settings::json_schema::of_profiles().to_value(), BTreeSet::new());
+        (recordmill_settings::json_schema::of_profiles().to_value(), BTreeSet::new());
     keys(&schema, &schema, "", &mut found);
     pin("profile-keys", found);
     if is_updating() {

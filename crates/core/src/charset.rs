@@ -241,6 +241,8 @@ impl serde::Serialize for Charset {
 
 impl<'de> serde::Deserialize<'de> for Charset {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::settings::Label::deserialize(deserializer).map(|label| label.0)
+        let label = String::deserialize(deserializer)?;
+        Self::for_label(&label)
+            .ok_or_else(|| serde::de::Error::custom(format!("`{label}` is no known encoding")))
     }
 }

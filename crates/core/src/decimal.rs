@@ -4,7 +4,6 @@ pub use bigdecimal::{BigDecimal, RoundingMode};
 use serde::{Deserialize, Serialize};
 
 use crate::Format;
-use crate::settings::DecimalMark;
 
 /// Digits, and powers of ten. Beyond that a few bytes of input could cost any time and memory.
 pub const MOST_DIGITS: usize = 1000;
@@ -18,6 +17,15 @@ pub fn parse(text: &[u8]) -> Option<BigDecimal> {
 
 pub fn is_within_bounds(number: &BigDecimal) -> bool {
     number.fractional_digit_count().unsigned_abs().max(number.digits()) <= MOST_DIGITS as u64
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+pub enum DecimalMark {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
 }
 
 /// What a lone separator before three digits, as in `1.234`, stands for.

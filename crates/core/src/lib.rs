@@ -1,4 +1,4 @@
-//! What all document types share: the record model, diagnostics, settings and scanning.
+//! What all document types share: the record model, diagnostics, dates, numbers and scanning.
 //!
 //! Internal to `recordmill`, with no stable API.
 //!
@@ -8,15 +8,18 @@
 mod charset;
 mod code;
 mod code_page;
+pub mod date;
 pub mod decimal;
 mod facts;
 mod fault;
 mod format;
 mod json;
+#[cfg(feature = "json-schema")]
+mod json_schema;
+pub mod number;
 mod plan;
 mod pull;
 pub mod scan;
-pub mod settings;
 mod tape;
 mod tree;
 mod word;

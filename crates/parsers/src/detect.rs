@@ -1,7 +1,9 @@
 //! Tells an input's type from its first bytes.
 
 use recordmill_core::Format;
-use recordmill_core::settings::Settings;
+use recordmill_settings::Settings;
+
+use recordmill_definitions::edi::{EDIFACT, X12};
 
 use crate::{cargo_imp, edi, idoc, json, table, xml};
 
@@ -62,7 +64,7 @@ impl Sample<'_> {
 /// The type, or else what the input seems to be.
 pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'static str> {
     let text = sample.text.trim_ascii_start();
-    let dialects = [&edi::EDIFACT, &edi::X12];
+    let dialects = [&EDIFACT, &X12];
     if let Some(dialect) = dialects.iter().find(|dialect| edi::starts_document(dialect, text)) {
         return Ok(dialect.format);
     }

@@ -11,22 +11,20 @@ mod idoc;
 mod json;
 mod layout;
 mod mainframe;
+mod options;
 mod rules;
-mod schemas;
 mod table;
 mod xml;
 
 use std::sync::Arc;
 
 pub use detect::{Sample, detect, suggest_each};
-pub use edi::{Declared, ISA_WIDTHS, Position, schema};
-pub use idoc::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN, Placement};
-pub use layout::{Books, Completer, DateFormat, Flaw, LineWriter};
-use recordmill_core::settings::Invalid;
+pub use options::{Purpose, ReadOptions, Scrutiny};
 use recordmill_core::{Charset, Format, Framer};
+use recordmill_definitions::edi::{EDIFACT, X12};
+use recordmill_settings::Invalid;
 use recordmill_store::Space;
 pub use rules::Rules;
-pub use table::typed::TypedRow;
 pub use xml::declared_encoding;
 
 /// It stands inside an input too, where files have been joined.
@@ -48,19 +46,23 @@ pub fn framer(
     space: &Arc<Space>,
 ) -> Result<Box<dyn Framer>, Invalid> {
     rules.check(format)?;
-    let settings = &rules.settings;
+    let Rules { settings, options, .. } = rules;
     if let Some(layout) = rules.binary_layout().filter(|_| format == Format::Fixed) {
         return Ok(Box::new(mainframe::MainframeFramer::new(layout, rules, sample)?));
     }
     Ok(match format {
-        Format::Edifact => Box::new(edi::EdiFramer::new(&edi::EDIFACT, rules, charset)?),
-        Format::X12 => Box::new(edi::EdiFramer::new(&edi::X12, rules, charset)?),
-        Format::Json | Format::Custom => Box::new(json::JsonFramer::new(format, settings, sample)),
-        Format::CargoImp => Box::new(cargo_imp::CargoImpFramer::new(settings, sample)),
+        Format::Edifact => Box::new(edi::EdiFramer::new(&EDIFACT, rules, charset)?),
+        Format::X12 => Box::new(edi::EdiFramer::new(&X12, rules, charset)?),
+        Format::Json | Format::Custom => {
+            Box::new(json::JsonFramer::new(format, settings, options, sample))
+        }
+        Format::CargoImp => Box::new(cargo_imp::CargoImpFramer::new(options, sample)),
 
-        Format::Xml => Box::new(xml::XmlFramer::new(xml::Elements::new(settings), settings, space)),
+        Format::Xml => {
+            Box::new(xml::XmlFramer::new(xml::Elements::new(settings), settings, options, space))
+        }
         Format::Idoc if sample.starts_with(b"<") => {
-            Box::new(xml::XmlFramer::new(idoc::XmlSegments::default(), settings, space))
+            Box::new(xml::XmlFramer::new(idoc::XmlSegments::default(), settings, options, space))
         }
         Format::Idoc => Box::new(idoc::FlatFramer::new(rules, sample)),
         _ => Box::new(table::TableFramer::new(format, rules, sample)?),

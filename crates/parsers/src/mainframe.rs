@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use recordmill_core::settings::{Framing, Input, Invalid, Occurs};
 use recordmill_core::{Charset, Code, CodePage, Facts, Format, Framer, Plan, Saved, Span, Window};
+use recordmill_settings::{Framing, Input, Invalid, Occurs};
 
-use crate::layout::{Layout, LineReader, Router, Shape};
+use crate::layout::Router;
 use crate::{BYTE_ORDER_MARK, Rules, Sample};
+use recordmill_definitions::layout::{Layout, LineReader, Shape};
 
 const PREFIX: usize = 4;
 
@@ -70,7 +71,7 @@ impl MainframeFramer {
                 "floats are read as IEEE 754; for those of z/OS, input.floats is \"ibm\"",
             ));
         }
-        if rules.settings.keep_source && matches!(cut, Cut::Prefixed(Rdw { blocks: true, .. })) {
+        if rules.options.keep_source && matches!(cut, Cut::Prefixed(Rdw { blocks: true, .. })) {
             return Err("a file with block prefixes cannot be split".into());
         }
         let is_fixed = matches!(cut, Cut::Fixed(_));
@@ -82,7 +83,7 @@ impl MainframeFramer {
         };
         let mut router =
             Router::new(layout, Shape::Bytes(charset, occurs), Format::Fixed, rules, line_end)?;
-        if rules.settings.keep_source {
+        if rules.options.keep_source {
             router.keep_under(Arc::default());
         }
         let mut facts = Facts { encoding: Some(charset.name()), ..Facts::default() };

@@ -3,25 +3,27 @@
 use std::sync::{Arc, OnceLock};
 
 use recordmill_core::Format;
-use recordmill_core::settings::{Character, DecimalMark, Framing, Invalid, Limits, Settings};
+use recordmill_core::decimal::DecimalMark;
+use recordmill_settings::{Character, Framing, Invalid, Limits, Settings};
 use regex::bytes::Regex;
 
-use crate::Sample;
-use crate::layout::Layout;
-use crate::schemas::Schemas;
+use crate::{ReadOptions, Sample};
+use recordmill_definitions::layout::Layout;
+use recordmill_definitions::load::Schemas;
 
 pub struct Rules {
     pub settings: Settings,
-    pub(crate) layout: Option<Arc<Layout>>,
+    pub options: ReadOptions,
+    pub layout: Option<Arc<Layout>>,
     pub(crate) until: Option<Regex>,
-    pub(crate) schemas: Schemas,
+    pub schemas: Schemas,
     /// The bundled profile that gave the layout, if detection chose one.
     pub detected: Option<&'static str>,
     nacha: OnceLock<Result<Arc<Rules>, String>>,
 }
 
 impl Rules {
-    pub fn new(settings: Settings) -> Result<Self, Invalid> {
+    pub fn new(settings: Settings, options: ReadOptions) -> Result<Self, Invalid> {
         let (input, records) = (&settings.input, &settings.records);
         let sign = |character: Option<Character>| character.and_then(|character| character.0);
         let (delimiter, quote) =
@@ -43,7 +45,7 @@ impl Rules {
                 "records.until needs records.every",
             ),
             (
-                records.root.is_some() && records.every.is_none() && !settings.keep_source,
+                records.root.is_some() && records.every.is_none() && !options.keep_source,
                 "records.root needs records.every",
             ),
             (input.url.is_some() && input.query.is_none(), "input.url needs input.query"),
@@ -88,12 +90,17 @@ impl Rules {
             detected: None,
             nacha: OnceLock::new(),
             settings,
+            options,
         };
         rules
             .format()
-            .filter(|_| !rules.settings.shares_definitions)
+            .filter(|_| !rules.options.shares_definitions)
             .map_or(Ok(()), |format| rules.check(format))?;
         Ok(rules)
+    }
+
+    pub fn levels(&self) -> recordmill_core::Levels {
+        self.options.levels(&self.settings)
     }
 
     /// The type, if the settings name it or fit only one.
@@ -127,14 +134,15 @@ impl Rules {
             settings.records.each = settings.records.each.or(bundled.records.each);
             settings.records.at_least_one =
                 settings.records.at_least_one.or(Some(settings.records.force_single));
-            Self::new(settings).map(|rules| Arc::new(Self { detected: Some("nacha"), ..rules }))
+            Self::new(settings, self.options.clone())
+                .map(|rules| Arc::new(Self { detected: Some("nacha"), ..rules }))
         };
         Ok(Some(
             self.nacha.get_or_init(|| with_nacha().map_err(|invalid| invalid.message)).clone()?,
         ))
     }
 
-    pub fn idoc_definitions(&self) -> Option<Arc<crate::Definitions>> {
+    pub fn idoc_definitions(&self) -> Option<Arc<recordmill_definitions::idoc::Definitions>> {
         self.schemas.idoc.clone()
     }
 
@@ -145,7 +153,7 @@ impl Rules {
         origin: Option<Format>,
     ) -> Result<Option<Arc<Self>>, Invalid> {
         use Format::*;
-        if !self.settings.shares_definitions {
+        if !self.options.shares_definitions {
             return Ok(None);
         }
         let has_widths = self.layout.as_ref().map(|layout| layout.has_widths);
@@ -166,7 +174,8 @@ impl Rules {
             return Ok(None);
         }
         let mut settings = self.settings.clone();
-        (settings.input.format, settings.shares_definitions) = (format, false);
+        let options = ReadOptions { shares_definitions: false, ..self.options.clone() };
+        settings.input.format = format;
         (settings.input.schema, settings.input.record_length) = (None, None);
         let describes_table = settings
             .input
@@ -183,7 +192,7 @@ impl Rules {
                 let field = field.get_mut();
                 (field.width, field.scale, field.sign) = (None, None, None);
             }
-            return Self::new(settings).map(|rules| Some(Arc::new(rules)));
+            return Self::new(settings, options).map(|rules| Some(Arc::new(rules)));
         }
         settings.records.each.take_if(|each| {
             settings
@@ -193,15 +202,15 @@ impl Rules {
         });
         settings.input.encoding.take_if(|_| matches!(format, Some(Json | Xml)));
         settings.nodes.clear();
-        Self::new(settings).map(|rules| Some(Arc::new(rules)))
+        Self::new(settings, options).map(|rules| Some(Arc::new(rules)))
     }
 
     /// Whether a part of an input needs trailers of its own.
     pub fn has_books(&self) -> bool {
-        self.layout.as_deref().and_then(crate::Books::new).is_some()
+        self.layout.as_deref().and_then(recordmill_definitions::layout::Books::new).is_some()
     }
 
-    pub fn edi_schemas(&self) -> Option<&Arc<crate::schema::Schemas>> {
+    pub fn edi_schemas(&self) -> Option<&Arc<recordmill_definitions::schema::Schemas>> {
         self.schemas.edi.as_ref()
     }
 
@@ -296,7 +305,7 @@ impl Rules {
         }
         if self.each_loop(format).is_some()
             && (self.gathers()
-                || self.settings.keep_source && !self.settings.map.is_set()
+                || self.options.keep_source && !self.settings.map.is_set()
                 || records.split.is_some())
         {
             return Err(

@@ -24,43 +24,19 @@
 //! The features `gzip`, `zip`, `excel`, `database`, `parquet`, `jq` and `jobs` add what they name,
 //! and `cli` builds the command. All are on by default.
 #![warn(missing_docs)]
-// The engine keeps some things for the features alone.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-#[cfg(feature = "jobs")]
-mod ack;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod binding;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod diagnostic;
-mod engine;
-mod error;
-mod input;
 #[cfg(feature = "jobs")]
 pub mod job;
-mod mill;
-mod parser;
-mod passwords;
-mod profile;
-mod reader;
-mod record;
-mod report;
-mod state;
-mod store;
-mod validation;
 
-pub use diagnostic::{Diagnostic, Severity};
-pub use error::{Error, ErrorKind};
-pub use input::Input;
-pub use parser::{Parser, Records};
-pub use profile::Profile;
-pub use reader::Reader;
-pub use record::Record;
-pub use recordmill_core::settings::Form;
 pub use recordmill_core::{Counts, Format, Partners};
-pub use report::{InputReport, Report};
-pub use store::Store;
-pub use validation::validate;
+pub use recordmill_engine::{
+    Diagnostic, Error, ErrorKind, Input, InputReport, Parser, Profile, Reader, Record, Records,
+    Report, Severity, Store, validate,
+};
+pub use recordmill_settings::Form;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use recordmill_core::{Charset, Word, quoted};
-use recordmill_parsers::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN, Rules};
+use recordmill_definitions::idoc::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN};
 
 use crate::tree::{Fields, Visitor, Walker, Walking, refuse_rest};
 use crate::{Document, Encoder, Frames, Options, Refusal, Start, Writer, check_charset, xml};
@@ -32,7 +32,7 @@ impl Idoc {
             .collect();
         Self {
             is_xml,
-            definitions: options.definitions.and_then(Rules::idoc_definitions),
+            definitions: options.definitions.and_then(|template| template.idoc.cloned()),
             defaults,
             charset: options.charset(),
             line_end: options.line_end("\n"),

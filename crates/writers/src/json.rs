@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Write};
 
 use recordmill_core::Kind;
-use recordmill_core::settings::Form;
+use recordmill_settings::Form;
 
 use crate::{Document, Encoder, Frames, Refusal, Start, Text, Value, Writer};
 

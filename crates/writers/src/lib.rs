@@ -10,7 +10,7 @@ mod edi;
 mod frames;
 mod idoc;
 pub mod json;
-mod layout;
+pub mod layout;
 mod prolog;
 mod reorder;
 pub mod table;
@@ -20,9 +20,11 @@ pub mod xml;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use recordmill_core::settings::{self, Form, Limits};
 use recordmill_core::{Charset, Code, Pull};
-use recordmill_parsers::Rules;
+use recordmill_definitions::idoc::Definitions;
+use recordmill_definitions::layout::Layout;
+use recordmill_settings as settings;
+use recordmill_settings::{Form, Limits};
 use recordmill_store::{Space, Spool};
 
 pub use frames::{Frames, each_frame, push_frame};
@@ -158,11 +160,19 @@ pub trait Writer: Send + Sync {
     fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>>;
 }
 
+/// The layout or IDoc definitions that a writer goes by, with the settings of the profile that has them.
+#[derive(Clone, Copy)]
+pub struct Template<'a> {
+    pub settings: &'a settings::Settings,
+    pub layout: Option<&'a Arc<Layout>>,
+    pub idoc: Option<&'a Arc<Definitions>>,
+}
+
 pub struct Options<'a> {
     pub write: &'a settings::Write,
     pub limits: &'a Limits,
     /// Whose layout or schema is written by.
-    pub definitions: Option<&'a Rules>,
+    pub definitions: Option<Template<'a>>,
     /// Whether a mapping made the values, so that no sender has vouched for their envelopes.
     pub is_mapped: bool,
     pub space: Arc<Space>,
@@ -185,7 +195,7 @@ pub fn writer(form: Form, options: &Options<'_>) -> Result<Arc<dyn Writer>, Stri
     if !matches!(options.write.line_end.as_deref(), None | Some("" | "\n" | "\r\n" | "\r")) {
         return Err(r#"write.line_end must be "\n", "\r\n", "\r" or """#.into());
     }
-    let by_layout = options.definitions.is_some_and(Rules::has_layout);
+    let by_layout = options.definitions.is_some_and(|template| template.layout.is_some());
     Ok(match form {
         Form::Csv if !by_layout => Arc::new(table::Csv::new(options)?),
         Form::Csv | Form::Fixed => Arc::new(layout::ByLayout::new(form, options)?),

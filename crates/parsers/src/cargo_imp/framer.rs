@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use recordmill_core::settings::Settings;
 use recordmill_core::{Code, Detail, Facts, Framer, Json, Layer, Plan, Span, Tree, Window, quoted};
 use regex::Regex;
 
@@ -46,12 +45,12 @@ pub struct CargoImpFramer {
 }
 
 impl CargoImpFramer {
-    pub fn new(settings: &Settings, sample: &Sample<'_>) -> Self {
+    pub fn new(options: &crate::ReadOptions, sample: &Sample<'_>) -> Self {
         // A blank line parts messages that have no version.
         let layer = || Arc::new(Layer { line_end: sample.line_end(), ..Layer::default() });
         Self {
             breaks_by_return: sample.line_break() == b'\r',
-            layer: settings.keep_source.then(layer),
+            layer: options.keep_source.then(layer),
             ..Self::default()
         }
     }

@@ -6,7 +6,7 @@ use recordmill_core::{Code, Plan, Span, Tree, Unit, Window, quoted};
 
 use super::decoder::kind;
 use super::envelope::{Envelopes, Segment};
-use super::syntax::{Class, Syntax};
+use recordmill_definitions::edi::syntax::{Class, Syntax};
 
 /// Takes the BIN or BDS whose payload is element `element`. `segment` ends at the first
 /// terminator, which may lie inside the payload.

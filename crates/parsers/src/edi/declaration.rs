@@ -1,13 +1,13 @@
 //! Where delimiters come from: UNA, ISA, the standard's defaults, or the profile.
 
 use recordmill_core::Span;
-use recordmill_core::settings::{self, Character};
+use recordmill_settings as settings;
+use recordmill_settings::Character;
 
-use super::syntax::{Delimiter, Delimiters, Syntax, is_break};
+use recordmill_definitions::edi::syntax::{Delimiter, Delimiters, ISA_WIDTHS, Syntax, is_break};
 
 /// No sound UNA, UNB or ISA is longer, however it is wrapped.
 pub const LONGEST: usize = 600;
-pub const ISA_WIDTHS: [usize; 16] = [2, 10, 2, 10, 2, 15, 2, 15, 6, 4, 1, 5, 9, 1, 1, 1];
 
 const LINE_FEED: Delimiter = Delimiter::byte(b'\n');
 

@@ -6,10 +6,10 @@ use recordmill_core::{
     Charset, Code, Decoder, Detail, Faults, Json, Place, Span, Steps, Tape, quoted,
 };
 
-use super::dialect::Dialect;
-use super::schema::{Checker, Segment};
-use super::syntax::{Class, Delimiters, Position, Syntax};
-use super::usual::Usual;
+use super::fast_path::Usual;
+use recordmill_definitions::edi::dialect::Dialect;
+use recordmill_definitions::edi::syntax::{Class, Delimiters, Position, Syntax};
+use recordmill_definitions::schema::{Checker, Segment};
 
 /// Unit kinds. A unit's number is its first segment's place in the message, or 0 outside one.
 pub mod kind {
@@ -43,7 +43,7 @@ pub struct EdiDecoder {
     pub charset: Charset,
     pub most_values: usize,
     /// Set if elements are to be checked.
-    pub checks: Option<std::sync::Arc<super::schema::Schemas>>,
+    pub checks: Option<std::sync::Arc<recordmill_definitions::schema::Schemas>>,
 }
 
 impl Decoder for EdiDecoder {

@@ -12,8 +12,8 @@ use recordmill_core::{
 };
 
 use super::decoder::{EdiDecoder, kind};
-use super::dialect::{Header, Tier};
 use super::layers::Layers;
+use recordmill_definitions::edi::dialect::{Header, Tier};
 
 /// A segment in a window.
 pub struct Segment<'a> {

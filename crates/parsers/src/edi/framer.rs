@@ -7,18 +7,19 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::scan::Hits;
-use recordmill_core::settings::{self, Invalid};
 use recordmill_core::{
     Charset, Code, Facts, Framer, Plan, Saved, Span, Window, counted, did_you_mean,
 };
+use recordmill_settings as settings;
+use recordmill_settings::Invalid;
 
 use super::binary;
-use super::charset::Declared;
 use super::decoder::EdiDecoder;
-use super::dialect::{Dialect, Role, Tier};
 use super::envelope::{Envelopes, Segment};
 use super::recognise::{LOOKAHEAD, Unwrapped, starts_with_header};
-use super::syntax::{Delimiters, Syntax, is_break};
+use recordmill_definitions::edi::charset::Declared;
+use recordmill_definitions::edi::dialect::{Dialect, Role, Tier};
+use recordmill_definitions::edi::syntax::{Delimiters, Syntax, is_break};
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 enum Mode {
@@ -66,7 +67,8 @@ impl EdiFramer {
         rules: &crate::Rules,
         forced: Option<Charset>,
     ) -> Result<Self, Invalid> {
-        let (settings, schemas) = (&rules.settings, rules.schemas.edi.clone());
+        let crate::Rules { settings, options, .. } = rules;
+        let schemas = rules.schemas.edi.clone();
         let each_loop = rules.each_loop(dialect.format);
         let each = if each_loop.is_some() { Tier::Message } else { record_tier(dialect, rules)? };
         let decoder = EdiDecoder {
@@ -74,13 +76,13 @@ impl EdiFramer {
             syntax: Syntax::new(Delimiters::EDIFACT),
             charset: Charset::Utf8,
             most_values: settings.limits.columns,
-            checks: schemas.clone().filter(|_| settings.scrutiny >= settings::Scrutiny::Elements),
+            checks: schemas.clone().filter(|_| options.scrutiny >= crate::Scrutiny::Elements),
         };
         let mut envelopes = Envelopes::new(decoder, each);
-        envelopes.layers = settings.keep_source.then(Default::default);
-        envelopes.needs_all_segments =
-            settings.in_job && !settings.sets_level_of(dialect.count[Tier::Message as usize]);
-        envelopes.nesting = super::envelope::Nesting::new(settings, schemas, each_loop);
+        envelopes.layers = options.keep_source.then(Default::default);
+        envelopes.needs_all_segments = options.purpose == crate::Purpose::Deliver
+            && !settings.sets_level_of(dialect.count[Tier::Message as usize]);
+        envelopes.nesting = super::envelope::Nesting::new(settings, options, schemas, each_loop);
         envelopes.tells_of_interchanges = settings.records.split.is_some();
         Ok(Self {
             dialect,
@@ -377,9 +379,10 @@ impl EdiFramer {
 
 /// The envelope that makes one record, where that is no loop.
 fn record_tier(dialect: &Dialect, rules: &crate::Rules) -> Result<Tier, Invalid> {
-    let settings = &rules.settings;
+    let crate::Rules { settings, options, .. } = rules;
     let Some(each) = settings.records.each.as_deref() else {
-        let only_converts = settings.scrutiny == settings::Scrutiny::Structure || settings.in_job;
+        let only_converts = options.scrutiny == crate::Scrutiny::Structure
+            || options.purpose == crate::Purpose::Deliver;
         let is_whole = dialect.is_x12() && only_converts;
         return Ok(if is_whole { Tier::Interchange } else { Tier::Message });
     };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use recordmill_core::{Count, Layer, Plan};
 
 use super::decoder::EdiDecoder;
-use super::dialect::{Header, Role, Tier};
-use super::syntax::Delimiter;
+use recordmill_definitions::edi::dialect::{Header, Role, Tier};
+use recordmill_definitions::edi::syntax::Delimiter;
 
 #[derive(Default)]
 pub struct Layers {

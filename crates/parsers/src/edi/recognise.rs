@@ -2,8 +2,8 @@
 
 use memchr::memmem;
 
-use super::dialect::{Dialect, Role, Tier};
-use super::syntax::{Delimiter, is_break};
+use recordmill_definitions::edi::dialect::{Dialect, Role, Tier};
+use recordmill_definitions::edi::syntax::{Delimiter, is_break};
 
 /// How much input is looked at to tell a header. Line breaks count, so it is twice what is needed.
 pub const LOOKAHEAD: usize = 96;

@@ -9,8 +9,8 @@ use calamine::{Data, DataRef, Dimensions, ExcelDateTime, Ods, Reader, Sheets, Xl
 use super::damaged;
 use super::formats::{self, CellFormats};
 use super::xml2003::Xml2003;
-use crate::TypedRow;
-use crate::table::typed::NO_RESULT;
+use recordmill_definitions::table::typed::NO_RESULT;
+use recordmill_definitions::table::typed::TypedRow;
 
 #[derive(Clone, Copy)]
 pub enum BookKind {

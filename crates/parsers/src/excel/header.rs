@@ -8,8 +8,8 @@ use std::ops::{ControlFlow, RangeInclusive};
 use calamine::{DataRef, Dimensions};
 
 use super::book::{Book, text_of};
-use crate::TypedRow;
 use crate::table::sniff;
+use recordmill_definitions::table::typed::TypedRow;
 
 const ROWS: usize = 200;
 const MOST_HEADER_ROWS: u32 = 4;

@@ -1,4 +1,4 @@
-//! Workbooks. A sheet becomes [typed rows](crate::table::typed), with a line for each row.
+//! Workbooks. A sheet becomes [typed rows](recordmill_definitions::table::typed), with a line for each row.
 
 mod book;
 mod formats;
@@ -14,8 +14,8 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use calamine::{SheetType, SheetVisible};
-use recordmill_core::settings::{Scalar, Settings};
 use recordmill_core::{quoted, same_name};
+use recordmill_settings::{Scalar, Settings};
 
 use book::Book;
 pub use book::BookKind;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::book::{self, Book};
 use super::header::Header;
 use super::lock;
-use crate::TypedRow;
+use recordmill_definitions::table::typed::TypedRow;
 
 /// Beyond what any spreadsheet program makes, so that a few bytes cannot stand for countless cells.
 const MOST_ROWS: u32 = 1 << 24;

@@ -7,10 +7,11 @@ use std::collections::HashMap;
 
 use recordmill_core::{Code, Detail, Faults, Span};
 
-use super::record::{CONTROL_LEN, DATA_LEN, PREFIX_LEN};
-use super::{CONTROL, Definitions};
-use crate::table::{Measure, trim_padding_end};
+use super::CONTROL;
 use crate::{BYTE_ORDER_MARK, Sample};
+use recordmill_definitions::idoc::Definitions;
+use recordmill_definitions::idoc::{CONTROL_LEN, DATA_LEN, PREFIX_LEN};
+use recordmill_definitions::table::{Measure, trim_padding_end};
 
 /// In a file without padding, this many lines of one length show their segment's length.
 const ENOUGH_LINES: usize = 3;

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use recordmill_core::scan::{Also, Scanner};
 use recordmill_core::{Code, Decoder, Faults, Json, Span, Steps, Tape, Tree};
 
+use super::CONTROL;
 use super::record::{Checker, Control, Framing, Segment, write_segment};
-use super::{CONTROL, Definitions};
+use recordmill_definitions::idoc::Definitions;
 
 /// Unit kinds.
 pub const IN_LINES: u32 = 0;

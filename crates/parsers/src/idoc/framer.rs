@@ -8,9 +8,10 @@ use recordmill_core::{Code, Facts, Framer, Json, Plan, Saved, Tree, Unit, Window
 
 use super::cut_off::Opening;
 use super::decoder::{self, FlatDecoder};
-use super::record::{CONTROL_LEN, Checker, Control, Framing, Segment};
+use super::record::{Checker, Control, Framing, Segment};
 use super::{CONTROL, is_certain_control};
 use crate::{BYTE_ORDER_MARK, Rules, Sample};
+use recordmill_definitions::idoc::CONTROL_LEN;
 
 /// An IDoc up to this size is held whole, so that its segments may come in any order.
 const HELD: usize = 4 << 20;

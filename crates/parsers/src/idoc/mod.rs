@@ -2,15 +2,12 @@
 
 mod cut_off;
 mod decoder;
-mod definitions;
 mod framer;
 mod record;
 mod xml;
 
-pub use definitions::{Definitions, Position as Placement};
 pub use framer::FlatFramer;
 use memchr::memmem;
-pub use record::{CONTROL_FIELDS, DATA_LEN, PREFIX_LEN};
 pub use xml::XmlSegments;
 
 const CONTROL: &[u8] = b"EDI_DC40";

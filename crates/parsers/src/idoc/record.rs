@@ -7,24 +7,10 @@ use recordmill_core::{
 };
 
 use super::CONTROL;
-use super::definitions::{Definition, Definitions, Position};
 use crate::BYTE_ORDER_MARK;
-use crate::table::{Measure, trim_padding, trim_padding_end};
-
-pub const CONTROL_LEN: usize = 524;
-pub const DATA_LEN: usize = 1063;
-pub const PREFIX_LEN: usize = 63;
-
-#[rustfmt::skip]
-pub const CONTROL_FIELDS: [(&str, usize); 36] = [
-    ("TABNAM", 10), ("MANDT", 3), ("DOCNUM", 16), ("DOCREL", 4), ("STATUS", 2), ("DIRECT", 1),
-    ("OUTMOD", 1), ("EXPRSS", 1), ("TEST", 1), ("IDOCTYP", 30), ("CIMTYP", 30), ("MESTYP", 30),
-    ("MESCOD", 3), ("MESFCT", 3), ("STD", 1), ("STDVRS", 6), ("STDMES", 6),
-    ("SNDPOR", 10), ("SNDPRT", 2), ("SNDPFC", 2), ("SNDPRN", 10), ("SNDSAD", 21), ("SNDLAD", 70),
-    ("RCVPOR", 10), ("RCVPRT", 2), ("RCVPFC", 2), ("RCVPRN", 10), ("RCVSAD", 21), ("RCVLAD", 70),
-    ("CREDAT", 8), ("CRETIM", 6), ("REFINT", 14), ("REFGRP", 14), ("REFMES", 14), ("ARCKEY", 70),
-    ("SERIAL", 20),
-];
+use recordmill_definitions::idoc::segments::{Definition, Definitions, Position};
+use recordmill_definitions::idoc::widths::{CONTROL_FIELDS, CONTROL_LEN, DATA_LEN, PREFIX_LEN};
+use recordmill_definitions::table::{Measure, trim_padding, trim_padding_end};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Framing {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use memchr::memmem;
-use recordmill_core::settings::Settings;
 use recordmill_core::{
     Code, Facts, Format, Framer, Json, Layer, Plan, Saved, Unit, Window, did_you_mean,
 };
+use recordmill_settings::Settings;
 
 use super::compact::{Compactor, Flaw, JsonDecoder, Outcome, Strings};
 use super::extent::{Extent, Extents};
@@ -76,7 +76,12 @@ pub struct JsonFramer {
 }
 
 impl JsonFramer {
-    pub fn new(format: Format, settings: &Settings, sample: &Sample<'_>) -> Self {
+    pub fn new(
+        format: Format,
+        settings: &Settings,
+        options: &crate::ReadOptions,
+        sample: &Sample<'_>,
+    ) -> Self {
         let (most_depth, lines) =
             (settings.limits.depth, format == Format::Custom || is_json_lines(sample));
         Self {
@@ -84,14 +89,14 @@ impl JsonFramer {
             path: Path::new(settings.records.each.as_deref()),
             lines,
             has_remarks: format == Format::Custom,
-            layer: settings.keep_source.then(|| Arc::new(layer(lines))),
+            layer: options.keep_source.then(|| Arc::new(layer(lines))),
             line_break: sample.line_break(),
             open: Vec::new(),
             state: State::Item(false),
             compactor: Compactor::new(most_depth, settings.limits.value_size.0),
             key: String::new(),
             beside: Json::default(),
-            preceding: settings.keep_envelopes.then(Vec::new),
+            preceding: options.keep_envelopes.then(Vec::new),
             preceding_len: 0,
             envelope_changed: false,
             indent: Some(Vec::new()),

@@ -1,12 +1,12 @@
 //! The rules that say which line of a layout starts a record.
 
-use recordmill_core::settings::Invalid;
 use recordmill_core::{Format, Json, Literal, Saved, did_you_mean, same_name};
+use recordmill_settings::Invalid;
 use regex::bytes::Regex;
 
-use super::Layout;
-use super::decoder::{LayoutDecoder, LineReader, id_of};
 use crate::Rules;
+use recordmill_definitions::layout::Layout;
+use recordmill_definitions::layout::decoder::{LayoutDecoder, LineReader, id_of};
 
 /// Token splitting: a boundary once a record has enough lines.
 pub struct Splitting {
@@ -86,7 +86,7 @@ impl Rule {
         }
         if let Some(each) = &records.each {
             let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
-                let fits = |node: &super::Node| {
+                let fits = |node: &recordmill_definitions::layout::Node| {
                     node.variant_of.is_none() && (same(&node.name, each) || same(&node.tag, each))
                 };
                 (0..layout.nodes.len()).filter(|&node| fits(&layout.nodes[node])).collect()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Books, Layout};
+use recordmill_definitions::layout::{Books, Layout};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Doubt {

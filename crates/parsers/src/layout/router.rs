@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use recordmill_core::settings::{Invalid, Unmatched};
 use recordmill_core::{
     Code, Facts, Format, Json, Layer, Literal, Plan, Saved, Span, Tree, Unit, Window, did_you_mean,
     quoted, same_name,
 };
+use recordmill_settings::{Invalid, Unmatched};
 use serde::Deserialize;
 
-use super::Layout;
-use super::books::Books;
 use super::boundary::Rule;
-use super::decoder::{Binding, LayoutDecoder, LineReader, Shape, id_of};
 use super::doubt::Doubt;
-use super::field::Kind;
-use super::survey::Evidence;
-use super::terminated::Row;
-use super::variant::Context;
 use crate::Rules;
+use recordmill_definitions::layout::Layout;
+use recordmill_definitions::layout::control_totals::Books;
+use recordmill_definitions::layout::decoder::{Binding, LayoutDecoder, LineReader, Shape, id_of};
+use recordmill_definitions::layout::field::Kind;
+use recordmill_definitions::layout::survey::Evidence;
+use recordmill_definitions::layout::terminated::Row;
+use recordmill_definitions::layout::variant::Context;
 
 /// A node above the one that `--each` names.
 struct Ancestor {
@@ -92,7 +92,7 @@ impl Router {
         }
         let rule = Rule::new(layout, format, rules)?;
         let most_columns = rules.settings.limits.columns;
-        let weight = |node: &super::Node| {
+        let weight = |node: &recordmill_definitions::layout::Node| {
             node.items.as_ref().map_or(0, |items| items.weight)
                 + node.opening.as_bytes().len()
                 + node.fields.iter().map(|field| field.name.len()).sum::<usize>()
@@ -509,7 +509,7 @@ impl Router {
         }
         plan.faults.raise(Code::LayoutUnmatched, &line, || {
             let (layout, text) = (&self.decoder.layout, quoted(&reader.input[line.clone()]));
-            let fits = |node: &&super::Node| {
+            let fits = |node: &&recordmill_definitions::layout::Node| {
                 node.active && node.variant_of.is_none() && reader.fits(self.decoder.shape, node)
             };
             match layout
@@ -536,7 +536,7 @@ impl Router {
             .nodes
             .iter()
             .flat_map(|node| &node.matchers)
-            .flat_map(super::Matcher::parts)
+            .flat_map(recordmill_definitions::layout::Matcher::parts)
             .map(|matcher| matcher.at);
         let read = self.triggers.iter().map(|&(node, field)| self.decoder.column(node, field));
         let has_repeats = self.decoder.layout.nodes.iter().any(|node| node.repeating.is_some());
@@ -553,7 +553,9 @@ fn ancestors_of(layout: &Layout, node: usize) -> Vec<Ancestor> {
     let ancestor = |(level, &node): (usize, &usize)| {
         let inner_nodes = || lineage[..level].iter().flat_map(|&inner| layout.with_variants(inner));
         let inner = || inner_nodes().flat_map(|inner| &layout.nodes[inner].fields);
-        let key = |field: &super::Field| match inner().any(|other| other.name == field.name) {
+        let key = |field: &recordmill_definitions::layout::Field| match inner()
+            .any(|other| other.name == field.name)
+        {
             true => Literal::key(",", &format!("{}.{}", layout.nodes[node].name, field.name), ""),
             false => field.key.clone(),
         };

@@ -2,13 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use recordmill_core::{
-    Code, Decoder, Detail, Faults, Json, Literal, Place, Span, Steps, Tape, counted, quoted,
-};
+use recordmill_core::{Code, Decoder, Json, Literal, Span, Steps, Tape};
 
-use super::cells::{Cell, Cells, Dialect, Form};
-use super::escape::has_backslash_before_quote;
-use super::typed;
+use recordmill_definitions::table::cells::{Cells, Dialect, Form};
+use recordmill_definitions::table::checks::{check_width, raise_stray};
+use recordmill_definitions::table::typed;
 
 /// Writes a row as an object, keyed by the header or by position.
 pub struct Columns {
@@ -127,35 +125,6 @@ impl Decoder for WholeLines {
             tape.text.byte(b'}');
         }
     }
-}
-
-pub fn check_width(cells: usize, columns: usize, row: &Span, faults: &mut Faults) {
-    if cells != columns {
-        let code = if cells < columns { Code::CsvShortRow } else { Code::CsvLongRow };
-
-        faults.raise(code, row, || {
-            format!("the row has {}, the header has {columns}", counted(cells as u64, "cell"))
-        });
-    }
-}
-
-pub fn raise_stray(input: &[u8], row: &Span, cell: &Cell, faults: &mut Faults) {
-    let text = input[cell.span.clone()].trim_ascii_end();
-    let place = Place::within(row, cell.span.start);
-    // In `"5" bolt` the quotes are text. In `"a "5" bolt"` the outer ones are not.
-    let is_quoted_whole = text.first() == text.last();
-    if is_quoted_whole || text.first().is_some_and(|&quote| has_backslash_before_quote(text, quote))
-    {
-        return faults.raise(Code::CsvInnerQuote, place, || {
-            format!("a quote inside the cell {} leaves open where it ends", quoted(text))
-        });
-    }
-    faults.raise(Code::CsvStrayQuote, place, || {
-        let text = quoted(text);
-        Detail::from(format!(
-            "the cell {text} goes on after its closing quote, and is kept as written"
-        ))
-    });
 }
 
 /// Keys for the header's cells. A name that the header holds is never given to another column.

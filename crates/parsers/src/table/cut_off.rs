@@ -5,8 +5,8 @@
 
 use recordmill_core::Span;
 
-use super::cells::{Cells, Dialect};
-use super::measure::Measure;
+use recordmill_definitions::table::cells::{Cells, Dialect};
+use recordmill_definitions::table::measure::Measure;
 
 /// What a line's length is counted in.
 #[derive(Clone, Copy)]

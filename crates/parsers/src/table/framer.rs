@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
-use recordmill_core::settings::{Invalid, Widths};
 use recordmill_core::{
     Charset, Code, Facts, Format, Framer, Layer, Place, Plan, Saved, Span, Unit, Window, quoted,
 };
+use recordmill_settings::{Invalid, Widths};
 
-use super::cells::{Cells, Dialect};
 use super::columns::{Columns, WholeLines};
 use super::cut_off::{Line, Ruler};
 use super::header::{Header, names_in};
-use super::measure::Measure;
-use super::rows::{RowEnd, Rows};
 use super::sniff::{named_delimiter, sniff};
 use super::start::{END_OF_FILE, Start, is_blank, is_delimiter_line};
-use crate::layout::{Layout, LineReader, Router, Shape, Splitting, frame_sample};
+use crate::layout::{Router, Splitting, frame_sample};
 use crate::{BYTE_ORDER_MARK, Rules, Sample};
+use recordmill_definitions::layout::{Layout, LineReader, Shape};
+use recordmill_definitions::table::cells::{Cells, Dialect};
+use recordmill_definitions::table::measure::Measure;
+use recordmill_definitions::table::rows::{RowEnd, Rows};
 
 enum Target {
     Columns(Arc<Columns>),
@@ -68,7 +69,7 @@ impl TableFramer {
             if let Target::Layout(own) = &mut scout.target {
                 own.begin_survey();
             }
-            frame_sample(&mut scout, &rules.settings, sample);
+            frame_sample(&mut scout, rules, sample);
             if let Target::Layout(own) = &scout.target {
                 router.adopt_survey(own);
             }
@@ -152,7 +153,7 @@ impl TableFramer {
             inside_line: false,
             terminator: input.terminator.and_then(|sign| sign.0?.try_into().ok()),
             is_query: format == Format::Database,
-            head: rules.settings.keep_source.then(|| Layer {
+            head: rules.options.keep_source.then(|| Layer {
                 line_end: if layout.is_none() && splitting.is_none() {
                     sample.line_end()
                 } else {

@@ -2,7 +2,7 @@
 
 use recordmill_core::Span;
 
-use super::cells::Cells;
+use recordmill_definitions::table::cells::Cells;
 
 #[derive(Default)]
 pub struct Header {

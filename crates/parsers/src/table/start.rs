@@ -1,14 +1,15 @@
 //! What the start of a delimited text shows about how all of it is written.
 
-use recordmill_core::settings::Input;
 use recordmill_core::{Charset, Span, Window};
+use recordmill_settings::Input;
 
-use super::cells::{Cells, Dialect};
-use super::escape::{self, BACKSLASH, Escapes, Evidence};
 use super::header::{Header, names_in};
-use super::rows::{RowEnd, Rows};
 use super::sniff::{Sniffed, sniff};
 use super::trailing::{RowShape, Trailing};
+use recordmill_definitions::table::cells::{Cells, Dialect};
+use recordmill_definitions::table::escape;
+use recordmill_definitions::table::escape::{BACKSLASH, Escapes, Evidence};
+use recordmill_definitions::table::rows::{RowEnd, Rows};
 
 /// The first lines of a table, from below the lines that are skipped.
 pub struct Start {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use recordmill_core::Span;
 
-use super::cells::Cells;
+use recordmill_definitions::table::cells::Cells;
 
 #[derive(Clone, Copy)]
 pub struct RowShape {

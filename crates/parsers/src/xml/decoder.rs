@@ -1,7 +1,7 @@
 //! Turns a whole element into record text.
 
-use recordmill_core::settings::Limits;
 use recordmill_core::{Code, Decoder, Faults, Steps, Tape, quoted};
+use recordmill_settings::Limits;
 
 use super::token::Tokenizer;
 use super::walker::{Builder, Problem, Walker};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use recordmill_core::settings::Settings;
 use recordmill_core::{Code, Json};
+use recordmill_settings::Settings;
 use recordmill_store::Space;
 
 use super::held::Held;

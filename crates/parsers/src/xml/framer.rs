@@ -1,12 +1,13 @@
 //! Finds the records of an XML document.
 
-use super::primer::{self, Primer};
+use super::resume_prefix as primer;
+use super::resume_prefix::Primer;
 use std::sync::Arc;
 
-use recordmill_core::settings::Settings;
 use recordmill_core::{
     Charset, Code, Facts, Framer, Plan, Saved, Span, Unit, Window, counted, did_you_mean, quoted,
 };
+use recordmill_settings::Settings;
 use recordmill_store::Space;
 
 use super::ancestors::Ancestors;
@@ -70,7 +71,12 @@ struct Scanners<'a> {
 }
 
 impl<B: Builder> XmlFramer<B> {
-    pub fn new(builder: B, settings: &Settings, space: &Arc<Space>) -> Self {
+    pub fn new(
+        builder: B,
+        settings: &Settings,
+        options: &crate::ReadOptions,
+        space: &Arc<Space>,
+    ) -> Self {
         let each = B::RECORD.or(settings.records.each.as_deref()).unwrap_or_default();
         Self {
             decoder: Arc::new(XmlDecoder {
@@ -83,11 +89,11 @@ impl<B: Builder> XmlFramer<B> {
             every: settings.records.chunk_size(),
             gathered: 0,
             state: State::Outside,
-            outside: Outside::new(settings),
-            ancestors: settings.keep_source.then(|| Ancestors::new(settings.records.root.clone())),
+            outside: Outside::new(settings, options),
+            ancestors: options.keep_source.then(|| Ancestors::new(settings.records.root.clone())),
             primer: Primer::new(
-                settings.keeps_bookmarks,
-                settings.keep_envelopes || settings.keep_source,
+                options.keeps_bookmarks,
+                options.keep_envelopes || options.keep_source,
             ),
             walker: Walker::new(builder, &settings.limits),
             unclosed: Unclosed::default(),

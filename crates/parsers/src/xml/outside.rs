@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use recordmill_core::settings::Settings;
 use recordmill_core::{Code, Faults, Json, Plan, Span, Tally};
+use recordmill_settings::Settings;
 
 use super::elements::Elements;
 use super::token::{Token, Tokenizer, Value};
@@ -35,13 +35,13 @@ pub struct Outside {
 }
 
 impl Outside {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, options: &crate::ReadOptions) -> Self {
         Self {
             names: Names::default(),
             frames: Vec::new(),
             left_out: Tally::default(),
             walker: Walker::new(Elements::new(settings), &settings.limits),
-            keeps: settings.keep_envelopes,
+            keeps: options.keep_envelopes,
             keeps_namespaces: settings.records.chunk_size().is_some(),
             changed: false,
             size: 0,

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use recordmill_core::settings::Limits;
 use recordmill_core::{Code, Facts, Faults, Json, Span, quoted};
+use recordmill_settings::Limits;
 use recordmill_store::Space;
 
 use super::doctype::Doctype;

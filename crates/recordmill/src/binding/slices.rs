@@ -9,9 +9,10 @@ use recordmill_core::Json;
 use recordmill_writers::json::FIRST;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Bookmark, Place, Reason, Resumption, Survey};
-use crate::mill::{Feed, Mill, Stage};
-use crate::{Error, Form, Input, Profile, Reader};
+use recordmill_engine::read::{Bookmark, Place, Reason, Resumption, Survey};
+use recordmill_engine::transform::{Feed, Mill, Stage};
+use recordmill_engine::{Error, Input, Profile, Reader};
+use recordmill_settings::Form;
 
 /// The records with the numbers from `first` up to `end`.
 #[derive(Serialize, Deserialize)]
@@ -32,7 +33,7 @@ fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
 
 fn mill(profile: &Profile) -> Result<Arc<Mill>, Error> {
     let mut profile = profile.clone().to(Form::JsonLines).chunk_size(0);
-    profile.settings.keeps_bookmarks = true;
+    profile.options.keeps_bookmarks = true;
     Mill::for_conversion(&profile).map(Arc::new)
 }
 
@@ -122,7 +123,7 @@ pub fn write_rows(slice: &str, profile: &Profile, out: &mut dyn Write) -> Result
     }
     let changed = || {
         Error::new(
-            crate::ErrorKind::State,
+            recordmill_engine::ErrorKind::State,
             format!("{name} has changed since it was cut, or is another file on this machine"),
         )
     };

@@ -2,13 +2,15 @@
 
 use std::io::{BufWriter, Write};
 
-use recordmill_core::settings::AckKind;
+use recordmill_settings::AckKind;
 
 use super::arguments::Ack;
 use super::destination::Destination;
 use super::run::{self, Failure};
 use super::terminal;
-use crate::{Error, Format, ack};
+use recordmill_core::Format;
+use recordmill_engine::Error;
+use recordmill_partners::ack;
 
 /// Says whether all that wants an answer has one. What that says is no matter.
 pub fn run(ack: &Ack) -> Result<bool, Failure> {

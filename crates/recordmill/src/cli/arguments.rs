@@ -1,12 +1,13 @@
 //! The command line.
 
-use crate::Form;
+use recordmill_settings::Form;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use crate::{Error, Format, Profile};
 use clap::{Args, Parser, Subcommand};
-use recordmill_core::settings::{Character, Expanded, Scalar, Size};
+use recordmill_core::Format;
+use recordmill_engine::{Error, Profile};
+use recordmill_settings::{Character, Expanded, Scalar, Size};
 
 const EXAMPLES: &str = "\
 Examples:

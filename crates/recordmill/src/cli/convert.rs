@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use crate::Profile;
+use recordmill_engine::Profile;
 
 use super::arguments::Convert;
 use super::destination::Destination;
@@ -42,14 +42,14 @@ pub fn run(convert: &Convert) -> Result<bool, Failure> {
     Ok(report.succeeded())
 }
 
-pub fn profile_of(convert: &Convert) -> Result<Profile, crate::Error> {
+pub fn profile_of(convert: &Convert) -> Result<Profile, recordmill_engine::Error> {
     let mut profile = convert.reading.profile()?;
     let (write, chunk) = (&mut profile.settings.write, &mut profile.settings.chunk);
     chunk.size = convert.chunk_size.or(chunk.size);
     write.layout = convert.layout.clone().or(write.layout.take());
     write.to = convert.to.or(write.to);
     if let Some(path) = &convert.output {
-        write.adapt_to(path, convert.to.is_some()).map_err(crate::Error::profile)?;
+        write.adapt_to(path, convert.to.is_some()).map_err(recordmill_engine::Error::profile)?;
     }
     Ok(profile)
 }

@@ -5,7 +5,7 @@ use recordmill_formats::PROFILES;
 use super::arguments::Formats;
 use super::destination::Destination;
 use super::run::Failure;
-use crate::Profile;
+use recordmill_engine::Profile;
 
 pub fn run(formats: &Formats) -> Result<bool, Failure> {
     let mut text = String::new();

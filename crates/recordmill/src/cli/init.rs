@@ -9,7 +9,7 @@ use super::arguments::Init;
 use super::destination::Destination;
 use super::run::{Failure, Run};
 use super::terminal::harmless;
-use crate::{InputReport, Profile};
+use recordmill_engine::{InputReport, Profile};
 
 /// Records that the guesses rest on.
 const SAMPLED: usize = 500;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use crate::{Format, InputReport, Report};
+use recordmill_core::Format;
 use recordmill_core::counted;
+use recordmill_engine::{InputReport, Report};
 
 use super::arguments::Inspect;
 use super::run::{Failure, Run, write_report};
@@ -14,7 +15,7 @@ use super::terminal::{self, PRINTED_PER_CODE, harmless, list, tally};
 pub fn run(inspect: &Inspect) -> Result<bool, Failure> {
     let mut run = Run::new(
         &inspect.reading,
-        &inspect.reading.profile()?.to(crate::Form::JsonLines).chunk_size(0),
+        &inspect.reading.profile()?.to(recordmill_settings::Form::JsonLines).chunk_size(0),
         false,
     )?;
     let read = run.reader.write_to(io::sink());

@@ -9,16 +9,17 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{Args, ValueEnum};
 use recordmill_core::counted;
-use recordmill_core::settings::Period;
+use recordmill_settings::Period;
 use serde::Serialize;
 
 use super::arguments::Flags;
 use super::destination::Destination;
 use super::run::Failure;
 use super::terminal::harmless;
-use crate::job::account::{self, Account, Figures};
-use crate::job::{Earlier, Event, Job, Summary, failure};
-use crate::{Error, Profile, state};
+use recordmill_engine::{Error, Profile, state};
+use recordmill_jobs::account;
+use recordmill_jobs::account::{Account, Figures};
+use recordmill_jobs::{Earlier, Event, Job, Summary, failure};
 
 #[derive(Args)]
 pub struct Run {
@@ -156,21 +157,13 @@ impl Running {
         summary: Result<Summary, Error>,
         is_good: impl FnOnce(&Summary) -> bool,
     ) -> Result<bool, Failure> {
-        let tell = |level, event, message| {
-            write_event(
-                &Event {
-                    time: jiff::Timestamp::now().to_string(),
-                    level,
-                    event,
-                    message,
-                    run: None,
-                    diagnostic: None,
-                },
-                self.log,
-            )
-        };
+        let tell =
+            |level, event, message| write_event(&Event::now(level, event, message), self.log);
         let summary = match summary {
-            Err(error) if self.log == Log::Json && error.kind() != crate::ErrorKind::Profile => {
+            Err(error)
+                if self.log == Log::Json
+                    && error.kind() != recordmill_engine::ErrorKind::Profile =>
+            {
                 tell("error", "ended", error.to_string());
                 return Ok(false);
             }

@@ -9,7 +9,6 @@ mod init;
 mod inspect;
 mod jobs;
 mod manual;
-mod names;
 mod run;
 mod schema;
 mod show;
@@ -63,7 +62,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 /// The profile that `convert` would use with these flags.
-pub fn profile_of_flags(flags: Vec<OsString>) -> Result<crate::Profile, crate::Error> {
+pub fn profile_of_flags(
+    flags: Vec<OsString>,
+) -> Result<recordmill_engine::Profile, recordmill_engine::Error> {
     #[derive(Parser)]
     struct Alone {
         #[command(flatten)]
@@ -71,7 +72,7 @@ pub fn profile_of_flags(flags: Vec<OsString>) -> Result<crate::Profile, crate::E
     }
     let flags = Alone::try_parse_from(["convert".into(), "-".into()].into_iter().chain(flags));
     let first_line = |error: clap::Error| {
-        crate::Error::profile(
+        recordmill_engine::Error::profile(
             error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "),
         )
     };

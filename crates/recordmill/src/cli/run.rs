@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::{Error, ErrorKind, Input, Profile, Reader, Report};
+use recordmill_engine::{Error, ErrorKind, Input, Profile, Reader, Report};
 
 use super::arguments::Reading;
 use super::destination::Destination;

@@ -1,25 +1,16 @@
 //! `recordmill schema`.
 
-mod directory;
-mod maps;
-
 use std::fs;
 
 use recordmill_core::{counted, did_you_mean};
+use recordmill_definitions::import::{Imported, import};
+use recordmill_definitions::schema::Loader;
 use recordmill_formats::SCHEMAS;
-use recordmill_parsers::schema::Loader;
 
 use super::arguments::Schema;
 use super::destination::Destination;
 use super::run::Failure;
 use super::terminal;
-
-/// What an import has made, and what it has had to leave.
-#[derive(Default)]
-struct Imported {
-    files: Vec<(String, String)>,
-    flaws: Vec<String>,
-}
 
 /// Says whether every message was imported.
 pub fn run(schema: &Schema) -> Result<bool, Failure> {
@@ -43,10 +34,7 @@ pub fn run(schema: &Schema) -> Result<bool, Failure> {
                 .map(|()| true);
         }
     };
-    let is_maps = source.is_dir()
-        || source.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
-    let imported = if is_maps { maps::import(source) } else { directory::import(source) };
-    let Imported { files, mut flaws } = imported
+    let Imported { files, mut flaws } = import(source)
         .map_err(|cause| Failure::Run(format!("cannot import {}: {cause}", source.display())))?;
     fs::create_dir_all(folder).map_err(|error| Failure::writing(folder, &error))?;
     let mut loader = Loader::default();
@@ -66,22 +54,4 @@ pub fn run(schema: &Schema) -> Result<bool, Failure> {
         folder.display()
     ));
     Ok(flaws.is_empty())
-}
-
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text.replace(char::is_control, " ")).to_string()
-}
-
-/// A line `key = { … }`, without the members that are empty.
-fn table(key: &str, members: &[(&str, String)]) -> String {
-    let members: Vec<_> = members
-        .iter()
-        .filter(|(_, value)| !["", "\"\"", "false", "[]"].contains(&value.as_str()))
-        .map(|(name, value)| format!("{name} = {value}"))
-        .collect();
-    format!("{key} = {{ {} }}\n", members.join(", "))
-}
-
-fn list<'a>(items: impl IntoIterator<Item = &'a str>) -> String {
-    format!("[{}]", items.into_iter().map(quoted).collect::<Vec<_>>().join(", "))
 }

@@ -5,16 +5,17 @@ use std::io::{self, BufWriter, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::builder::styling::{AnsiColor, Style};
-use recordmill_core::settings::Scrutiny;
 use recordmill_core::{Kind, Pull, Token};
+use recordmill_parsers::Scrutiny;
 
 use super::arguments::Reading;
-use super::names::{Fields, Names};
 use super::run::{Failure, Run};
 use super::terminal::{self, harmless};
+use recordmill_engine::labels::{Fields, Names};
 
-use crate::reader::Entry;
-use crate::{Diagnostic, Error, Format};
+use recordmill_core::Format;
+use recordmill_engine::reader::Entry;
+use recordmill_engine::{Diagnostic, Error};
 
 const TAG: Style = AnsiColor::Cyan.on_default().bold();
 const KEY: Style = Style::new().dimmed();
@@ -23,7 +24,7 @@ const HEADING: Style = Style::new().bold();
 /// Says whether the input has no error.
 pub fn run(reading: &Reading) -> Result<bool, Failure> {
     let mut profile = reading.profile()?.reading_only(Scrutiny::Elements);
-    profile.settings.shows_rejected = true;
+    profile.options.purpose = recordmill_parsers::Purpose::Show;
     let (mut run, found) =
         (Run::new(reading, &profile, true)?, Arc::new(Mutex::new(VecDeque::new())));
     let shared = found.clone();

@@ -6,14 +6,16 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use recordmill_core::settings::Records;
+use recordmill_settings::Records;
 
 use super::arguments::Split;
 use super::run::{Failure, Run};
-use crate::engine::Changes;
-use crate::reader::Entry;
-use crate::{Form, Format, Profile};
 use part::Part;
+use recordmill_core::Format;
+use recordmill_engine::Profile;
+use recordmill_engine::read::Changes;
+use recordmill_engine::reader::Entry;
+use recordmill_settings::Form;
 
 /// Says whether every record is in a part.
 pub fn run(split: &Split) -> Result<bool, Failure> {
@@ -24,7 +26,7 @@ pub fn run(split: &Split) -> Result<bool, Failure> {
             "split leaves the bytes as they are, so it takes no mapping".into(),
         ));
     }
-    settings.keep_source = true;
+    profile.options.keep_source = true;
     settings.records.root = split.root.clone().or(settings.records.root.take());
     // Without a layout, records are gathered as they are written, so that each keeps its own wrapping.
     let mut grouping = Records::default();

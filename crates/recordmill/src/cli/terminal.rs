@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use std::time::{Duration, Instant};
 
-use crate::{Diagnostic, Report, Severity};
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use recordmill_core::counted;
+use recordmill_engine::{Diagnostic, Report, Severity};
 
 /// How many diagnostics of one code are printed.
 pub const PRINTED_PER_CODE: u64 = 5;

@@ -12,7 +12,8 @@ use super::arguments::Test;
 use super::destination::Destination;
 use super::run::Failure;
 use super::terminal::harmless;
-use crate::{Form, Input, Profile, Reader};
+use recordmill_engine::{Input, Profile, Reader};
+use recordmill_settings::Form;
 
 /// How many differences of one file are shown.
 const SHOWN: usize = 20;

@@ -7,7 +7,7 @@ use recordmill_core::counted;
 use super::arguments::Inspect;
 use super::run::{Failure, Run, write_report};
 use super::terminal;
-use crate::validation;
+use recordmill_engine::validation;
 
 /// Says whether nothing at all is wrong.
 pub fn run(validate: &Inspect) -> Result<bool, Failure> {

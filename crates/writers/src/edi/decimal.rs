@@ -3,7 +3,7 @@
 //! Values are never rewritten. Up to syntax version 3 an interchange has one mark for all its
 //! numbers. Version 4 allows both, whatever the UNA says.
 
-use recordmill_parsers::Position;
+use recordmill_definitions::edi::Position;
 
 use super::syntax::{Syntax, flaw, position_of};
 use crate::Refusal;

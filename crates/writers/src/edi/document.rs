@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use recordmill_core::{Charset, quoted};
-use recordmill_parsers::Declared;
+use recordmill_definitions::edi::Declared;
 use recordmill_store::Spool;
 use serde::{Deserialize, Serialize};
 

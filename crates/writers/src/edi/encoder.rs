@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use recordmill_core::quoted;
-use recordmill_parsers::Position;
+use recordmill_definitions::edi::Position;
 
 use super::decimal::{Demand, Usage};
 use super::header::{self, Pair, Values};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use recordmill_core::quoted;
-use recordmill_parsers::{ISA_WIDTHS, Position};
+use recordmill_definitions::edi::{ISA_WIDTHS, Position};
 
 use super::syntax::{Syntax, flaw, position_of};
 use super::usual::{self, MessageKind};

@@ -3,7 +3,7 @@
 //! Many senders stray from the standard in small ways, and their partners live with it. So a header
 //! that passes through as it was sent is held only to what identifies it: its mandatory elements.
 
-use recordmill_parsers::Position;
+use recordmill_definitions::edi::Position;
 
 use super::Style;
 use super::header::{Values, at};

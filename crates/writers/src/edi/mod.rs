@@ -13,8 +13,8 @@ use std::io;
 use std::sync::Arc;
 
 use recordmill_core::Charset;
-use recordmill_core::settings::Delimiters;
-use recordmill_parsers::Position;
+use recordmill_definitions::edi::Position;
+use recordmill_settings::Delimiters;
 use recordmill_store::Space;
 
 use crate::tree::{Walker, Walking};

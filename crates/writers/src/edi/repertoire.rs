@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use recordmill_parsers::Declared;
+use recordmill_definitions::edi::Declared;
 
 pub const ALL: u32 = u32::MAX;
 

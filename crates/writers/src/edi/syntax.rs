@@ -1,8 +1,8 @@
 //! Writes a segment with an interchange's delimiters.
 
-use recordmill_core::settings::Character;
 use recordmill_core::{Word, quoted};
-use recordmill_parsers::Position;
+use recordmill_definitions::edi::Position;
+use recordmill_settings::Character;
 
 use super::Style;
 use crate::Refusal;

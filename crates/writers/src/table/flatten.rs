@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use recordmill_core::settings::{Arrays, Limits, Write};
 use recordmill_core::{Kind, Pull, Token, Word, quoted};
+use recordmill_settings::{Arrays, Limits, Write};
 
 use crate::{Encoder, Frames, Refusal, Value};
 

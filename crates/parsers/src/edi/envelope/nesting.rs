@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use recordmill_core::settings::{Scrutiny, Settings};
+use crate::Scrutiny;
 use recordmill_core::{Code, Detail, Finding, Json, Plan, Service, Span, Tree, Unit, quoted};
+use recordmill_settings::Settings;
 
 use super::landmarks::Landmarks;
 use super::{Envelopes, Segment};
 use crate::edi::decoder::kind;
-use crate::edi::dialect::{Header, Tier};
 use crate::edi::references::References;
-use crate::edi::schema::{Checker, DETACHED_KEY, Misplaced, NAMED_LOOP_KEY, Schemas, Walker};
+use recordmill_definitions::edi::dialect::{Header, Tier};
+use recordmill_definitions::schema::{
+    Checker, DETACHED_KEY, Misplaced, NAMED_LOOP_KEY, Schemas, Walker,
+};
 
 #[derive(Default)]
 pub struct Nesting {
@@ -34,16 +37,17 @@ pub struct Nesting {
 impl Nesting {
     pub fn new(
         settings: &Settings,
+        options: &crate::ReadOptions,
         schemas: Option<Arc<Schemas>>,
         each_loop: Option<String>,
     ) -> Self {
         // A message that is shown beside its faults keeps the order of its file.
-        let keeps_order = settings.shows_rejected && each_loop.is_none();
+        let keeps_order = options.purpose == crate::Purpose::Show && each_loop.is_none();
         Self {
-            relinks: settings.scrutiny < Scrutiny::Verdict && !keeps_order,
+            relinks: options.scrutiny < Scrutiny::Verdict && !keeps_order,
             each_loop,
             schemas,
-            scrutiny: settings.scrutiny,
+            scrutiny: options.scrutiny,
             most_depth: settings.limits.depth,
             ..Self::default()
         }
@@ -250,11 +254,13 @@ impl Envelopes {
         {
             let decoder = &*self.decoder;
             let whole = segment.elements.map(|_| {
-                crate::edi::syntax::Syntax::new(crate::edi::syntax::Delimiters {
-                    component: None,
-                    repetition: None,
-                    ..decoder.syntax.delimiters
-                })
+                recordmill_definitions::edi::syntax::Syntax::new(
+                    recordmill_definitions::edi::syntax::Delimiters {
+                        component: None,
+                        repetition: None,
+                        ..decoder.syntax.delimiters
+                    },
+                )
             });
             Checker::new(
                 whole.as_ref().unwrap_or(&decoder.syntax),

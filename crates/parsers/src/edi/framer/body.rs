@@ -4,7 +4,7 @@ use recordmill_core::scan::Also;
 use recordmill_core::{Plan, Span};
 
 use super::EdiFramer;
-use crate::edi::syntax::{Class, Syntax};
+use recordmill_definitions::edi::syntax::{Class, Syntax};
 
 impl EdiFramer {
     /// The next terminator, or while the character set is open the next byte beyond ASCII, or else the input's end.

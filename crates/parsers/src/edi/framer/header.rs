@@ -2,16 +2,18 @@
 
 use recordmill_core::{Code, Detail, Plan, Window, quoted};
 
-use super::super::charset::Declared;
-use super::super::declaration::{self, Flaw, ISA_WIDTHS, LONGEST};
-use super::super::dialect::{Header, Role, Tier};
+use super::super::declaration;
+use super::super::declaration::{Flaw, LONGEST};
 use super::super::envelope::Segment;
 use super::super::recognise::{
     LOOKAHEAD, Unwrapped, find_header, starts_with_header, starts_with_trailer,
 };
-use super::super::syntax::{Delimiter, Delimiters, Syntax, is_break};
 use super::{EdiFramer, Mode, Step};
 use crate::BYTE_ORDER_MARK;
+use recordmill_definitions::edi::ISA_WIDTHS;
+use recordmill_definitions::edi::charset::Declared;
+use recordmill_definitions::edi::dialect::{Header, Role, Tier};
+use recordmill_definitions::edi::syntax::{Delimiter, Delimiters, Syntax, is_break};
 
 impl EdiFramer {
     pub(super) fn between(&mut self, window: Window<'_>, at: usize, plan: &mut Plan) -> Step {

@@ -4,14 +4,16 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use recordmill_core::{Charset, Wrapper};
-use recordmill_parsers::{Completer, LineWriter};
+use recordmill_writers::layout::{Completer, LineWriter};
 use recordmill_writers::{Document, Encoder, Frames, Start, Value, each_frame};
 use tempfile::NamedTempFile;
 
 use crate::cli::run::Failure;
-use crate::mill::Mill;
-use crate::reader::Entry;
-use crate::{Error, Form, Format, Profile};
+use recordmill_core::Format;
+use recordmill_engine::reader::Entry;
+use recordmill_engine::transform::Mill;
+use recordmill_engine::{Error, Profile};
+use recordmill_settings::Form;
 
 enum Kind {
     /// The input's own text, inside its envelopes or ancestors.
@@ -51,15 +53,19 @@ impl Part {
             }
             let writer = Mill::new(profile, &[])?.writer(
                 Form::Xlsx,
-                &recordmill_core::settings::Write {
+                &recordmill_settings::Write {
                     header: rules.settings.input.header,
                     ..Default::default()
                 },
             )?;
             Kind::Sheet(writer.encoder(), writer.document(Start::New).map_err(failed)?)
         } else if rules.has_books() {
-            let writer = LineWriter::new(rules, charset, entry.input.delimiter.unwrap_or(','))
-                .map_err(Failure::Usage)?;
+            let writer = LineWriter::new(
+                recordmill_engine::transform::template(rules),
+                charset,
+                entry.input.delimiter.unwrap_or(','),
+            )
+            .map_err(Failure::Usage)?;
             Kind::Lines(
                 Wrapper::default(),
                 Box::new(Completer::new(writer, entry.input.line_end)),

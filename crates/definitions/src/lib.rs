@@ -1,0 +1,13 @@
+//! What describes a document, for parsers and writers alike: layouts and copybooks, the syntax and
+//! schemas of EDI, and the definitions of IDocs.
+//!
+//! Internal to `recordmill`, with no stable API.
+
+pub mod edi;
+pub mod idoc;
+#[cfg(feature = "import")]
+pub mod import;
+pub mod layout;
+pub mod load;
+pub mod schema;
+pub mod table;

@@ -1,0 +1,85 @@
+//! Writes all of a reader's records as one document, or as one document for each chunk.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use recordmill_settings::Form;
+use recordmill_writers::{Document, Start, json};
+
+use super::Mill;
+use super::batch::Work;
+use super::chunks::{ChunkDocument, Chunker, Header, Window};
+use super::feed::Feed;
+use super::stage::Stage;
+use crate::{Error, Reader};
+
+pub fn convert(reader: &mut Reader, mill: &Arc<Mill>, out: &mut dyn Write) -> Result<(), Error> {
+    let settings = &mill.rules.settings;
+    let form = settings.write.to.unwrap_or_default();
+    let is_chunked =
+        mill.has_chunk_documents(form) && (form == Form::Isf || settings.chunk.size.is_some());
+    let mut chunks = is_chunked.then(|| {
+        (
+            Chunker::new(&settings.chunk, u64::MAX),
+            ChunkDocument::new(form == Form::Isf, &mill.space),
+        )
+    });
+    // ISF documents, and a stylesheet's for each chunk, stand one after the other.
+    let outer = if form == Form::Isf {
+        mill.writer(Form::JsonLines, &settings.write)?
+    } else {
+        mill.writers[0].clone()
+    };
+    let mut document = outer.document(Start::New).map_err(Error::output)?;
+    let (mut stage, mut used) = (Stage::new(Feed::new(reader), mill), None);
+    while let Some(work) = stage.next(used)? {
+        match &mut chunks {
+            Some(chunks) => add(&work, chunks, &mut *document, out),
+            None => work.each_frame(0, 0..work.pieces[0].ends.len(), |kind, frame| {
+                document.take(if form == Form::Isf { json::FIRST } else { kind }, frame, out)
+            }),
+        }
+        .map_err(Error::output)?;
+        if stage.may_wait() {
+            if matches!(form, Form::JsonLines | Form::Text | Form::Isf) {
+                document.save(out).map_err(Error::output)?;
+            }
+            out.flush().map_err(Error::output)?;
+        }
+        used = Some(work);
+    }
+    if let Some((chunker, chunk)) = &mut chunks {
+        end(chunker.finish(), chunk, &mut *document, out).map_err(Error::output)?;
+    }
+    let finished = document.finish(out);
+    mill.space.check().map_err(|cause| Error::swap(cause, &mill.space))?;
+    finished.map_err(Error::output)
+}
+
+fn add(
+    work: &Work,
+    (chunker, chunk): &mut (Chunker, ChunkDocument),
+    document: &mut dyn Document,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    for slot in work.slots.iter().filter(|slot| slot.index > 0) {
+        let input = work.arounds[slot.around].document;
+        end(chunker.before(slot, input), chunk, document, out)?;
+        chunker.add(slot, input);
+        chunk.add(work, slot, 0)?;
+    }
+    Ok(())
+}
+
+fn end(
+    (header, window): (Option<Header>, Option<Window>),
+    chunk: &mut ChunkDocument,
+    document: &mut dyn Document,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    header.iter().for_each(|header| chunk.end_batch(Some(header)));
+    window.map_or(Ok(()), |window| {
+        document.take(json::FIRST, b"", out)?;
+        chunk.finish(window, out)
+    })
+}

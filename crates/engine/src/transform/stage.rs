@@ -1,0 +1,142 @@
+//! Has work processed on several threads, and hands it back in order.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use super::Mill;
+use super::batch::Work;
+use super::feed::{Feed, Filled};
+use super::worker::Worker;
+use crate::{Error, ErrorKind};
+
+/// Writers recurse as deep as their values are nested.
+const STACK: usize = 16 << 20;
+
+type Order = (Box<Work>, Sender<Box<Work>>);
+
+enum Pending {
+    Done(Box<Work>),
+    Away(Receiver<Box<Work>>),
+}
+
+pub struct Stage<'a> {
+    pub feed: Feed<'a>,
+    mill: Arc<Mill>,
+    worker: Worker,
+    /// Set once the threads have been started.
+    orders: Option<Sender<Order>>,
+    threads: usize,
+    pending: VecDeque<Pending>,
+    #[expect(clippy::vec_box, reason = "work moves between threads as boxes")]
+    free: Vec<Box<Work>>,
+    has_begun: bool,
+    has_ended: bool,
+    has_warned: bool,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(feed: Feed<'a>, mill: &Arc<Mill>) -> Self {
+        let limits = &mill.rules.settings.limits;
+        let threads = limits.threads().min(limits.memory.0 / (4 << 20));
+        Self {
+            feed,
+            mill: mill.clone(),
+            worker: Worker::new(mill),
+            orders: None,
+            threads,
+            pending: VecDeque::new(),
+            free: Vec::new(),
+            has_begun: false,
+            has_ended: false,
+            has_warned: false,
+        }
+    }
+
+    /// Whether the next work may have to wait for whoever writes the input.
+    pub fn may_wait(&self) -> bool {
+        self.pending.is_empty() && self.feed.reader.may_wait()
+    }
+
+    /// The next work, in exchange for the one before it. Its faults are in the reader's report by then.
+    pub fn next(&mut self, used: Option<Box<Work>>) -> Result<Option<Box<Work>>, Error> {
+        self.free.extend(used.filter(|_| self.free.len() <= 2 * self.threads).map(|mut work| {
+            work.clear();
+            work
+        }));
+        while !self.has_ended
+            && (self.pending.is_empty()
+                || self.pending.len() < 2 * self.threads
+                    && !self.feed.reader.may_wait()
+                    && matches!(self.pending.back(), Some(Pending::Away(_))))
+        {
+            let mut work = self.free.pop().unwrap_or_default();
+            match self.feed.fill(&self.mill, &mut self.worker, &mut work)? {
+                Filled::Records(is_large) => self.order(work, is_large),
+                Filled::Giant(giant) => {
+                    self.order(work, false);
+                    self.pending.push_back(Pending::Done(giant));
+                }
+                Filled::End => self.has_ended = true,
+            }
+        }
+        let work = match self.pending.pop_front() {
+            None => return Ok(None),
+            Some(Pending::Done(work)) => work,
+            Some(Pending::Away(receiver)) => receiver.recv().map_err(|_| {
+                Error::new(ErrorKind::Output, "a thread that maps and writes has broken off")
+            })?,
+        };
+        self.mill.space.check().map_err(|cause| Error::swap(cause, &self.mill.space))?;
+        let failed = work
+            .slots
+            .iter()
+            .filter(|slot| slot.index > 0)
+            .filter_map(|slot| Some((slot, slot.rejected.as_ref()?)));
+        let remark =
+            work.remark.as_ref().filter(|_| !std::mem::replace(&mut self.has_warned, true));
+        for (slot, reason) in
+            failed.chain(remark.map(|(slot, reason)| (&work.slots[*slot], reason)))
+        {
+            let around = &work.arounds[slot.around];
+            self.feed.reader.note_later(reason, &around.file, around.document, slot.place);
+        }
+        Ok(Some(work))
+    }
+
+    fn order(&mut self, mut work: Box<Work>, is_large: bool) {
+        // An input of one stretch is not worth a thread.
+        if std::mem::replace(&mut self.has_begun, true) && !is_large && self.threads > 1 {
+            let (sender, receiver) = channel();
+            let orders = self.orders.get_or_insert_with(|| start(&self.mill, self.threads));
+            match orders.send((work, sender)) {
+                Ok(()) => return self.pending.push_back(Pending::Away(receiver)),
+                Err(unsent) => work = unsent.0.0,
+            }
+        }
+        self.worker.process(&mut work);
+        self.pending.push_back(Pending::Done(work));
+    }
+}
+
+/// If no thread starts, orders come back unsent.
+fn start(mill: &Arc<Mill>, threads: usize) -> Sender<Order> {
+    let (sender, receiver) = channel::<Order>();
+    let receiver = Arc::new(Mutex::new(receiver));
+    for _ in 0..threads {
+        let (mill, receiver) = (mill.clone(), receiver.clone());
+        let _ = thread::Builder::new().name("recordmill-map".into()).stack_size(STACK).spawn(
+            move || {
+                let mut worker = Worker::new(&mill);
+                while let Some((mut work, back)) =
+                    receiver.lock().ok().and_then(|orders| orders.recv().ok())
+                {
+                    worker.process(&mut work);
+                    let _ = back.send(work);
+                }
+            },
+        );
+    }
+    sender
+}

@@ -1,0 +1,4 @@
+//! Checks stylesheets, and runs them through `xsltproc`.
+
+pub mod check;
+pub mod process;

@@ -1,0 +1,21 @@
+//! Runs a layout's framer over the start of an input, to survey its columns.
+
+use recordmill_core::{Charset, Framer, Plan, Window};
+
+use crate::{Rules, Sample};
+
+/// Gives the sample to a framer that collects evidence. What it plans is thrown away.
+pub fn frame_sample(scout: &mut dyn Framer, rules: &Rules, sample: &Sample<'_>) {
+    let settings = &rules.settings;
+    let charset = settings.input.encoding.map_or(Charset::Utf8, |label| label.0);
+    let mut plan = Plan::new(rules.levels(), settings.limits.value_size.0);
+    let mut bytes = sample.text;
+    while !bytes.is_empty() {
+        let taken = scout.frame(Window { bytes, last: sample.whole, charset }, &mut plan);
+        if taken == 0 || plan.is_stopped() {
+            break;
+        }
+        bytes = &bytes[taken..];
+        plan.reset(plan.in_record());
+    }
+}

@@ -1,0 +1,71 @@
+//! What the caller wants of reading, beyond what a profile can say.
+
+use recordmill_core::{Code, Level, Levels};
+use recordmill_settings::Settings;
+
+#[derive(Clone, Default)]
+pub struct ReadOptions {
+    pub purpose: Purpose,
+    pub scrutiny: Scrutiny,
+    /// Codes that are errors, unless the profile sets their level.
+    pub errors: Vec<Code>,
+    /// Whether to keep what precedes each JSON or XML record.
+    pub keep_envelopes: bool,
+    /// Whether to keep each record's own text, and what it stands in.
+    pub keep_source: bool,
+    /// Whether reading may have to go on from the middle later.
+    pub keeps_bookmarks: bool,
+    /// Whether the layout or schema may be meant for a writer alone.
+    pub shares_definitions: bool,
+    /// How much input a batch takes, if not the engine's own choice.
+    pub window_size: Option<usize>,
+}
+
+/// What becomes of the records.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    /// The caller takes them, and sees the report.
+    #[default]
+    Convert,
+    /// They are delivered with nobody watching, so an input that may be incomplete is an error.
+    Deliver,
+    /// They are shown beside their faults, so a record with an error is given out all the same.
+    Show,
+}
+
+/// How closely EDI is checked. Each level includes those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scrutiny {
+    /// Envelopes and the order of segments are checked.
+    #[default]
+    Structure,
+    /// Each element and control number is checked too.
+    Elements,
+    /// Every fault gets its message, and the text of the records is not built.
+    Verdict,
+    /// Headers and trailers are reported too, for an acknowledgement.
+    Answer,
+}
+
+impl ReadOptions {
+    /// The level of each code: its default, then what the situation calls for, then the profile's choice.
+    pub fn levels(&self, settings: &Settings) -> Levels {
+        let mut errors = self.errors.clone();
+        if settings.records.may_cut_loops() {
+            // A loop must not be delivered under the wrong parent.
+            errors.extend([Code::SchemaParent, Code::IdocParentMissing]);
+        }
+        // A misspelled key would join all records into one. Chunks use this code for a single record.
+        if settings.chunk.batch.is_none() && settings.chunk.amount.is_none() {
+            errors.push(Code::FieldUnseen);
+        }
+        if self.purpose == Purpose::Deliver {
+            errors.push(Code::InputEmpty);
+        }
+        let errors = errors.into_iter().map(|code| (code, Level::Error));
+        let mut levels = Levels::new(errors.chain(settings.chosen_levels()), settings.input.strict);
+        levels.keeps_records = self.purpose == Purpose::Show;
+        levels.words_all = self.scrutiny >= Scrutiny::Elements && self.purpose != Purpose::Deliver;
+        levels
+    }
+}

@@ -1,0 +1,190 @@
+//! The keys of a job.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64};
+
+use serde::Deserialize;
+
+use crate::{Expanded, Form, Period, Size, Write};
+
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Chunk {
+    /// Records in each chunk.
+    pub size: Option<NonZeroU64>,
+    /// The field whose change begins a batch.
+    pub batch: Option<String>,
+    /// The field that a batch's header sums up.
+    pub amount: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Interchange,
+    Message,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Output {
+    /// A name, which may hold {input}, {index} and any {FIELD}.
+    pub file: Option<Expanded>,
+    pub sql: Option<Sql>,
+    pub http: Option<Http>,
+    /// A program that gets each document.
+    pub command: Vec<Expanded>,
+    /// Whether it gets the input's acknowledgement, and not its records.
+    pub ack: bool,
+    pub to: Option<Form>,
+    /// In place of the profile's own.
+    pub write: Option<Write>,
+    pub per: Per,
+    pub commit: Commit,
+    pub on_failure: OnFailure,
+    /// For a file that this delivery did not begin.
+    pub if_exists: IfExists,
+    pub timeout: Option<Period>,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Sql {
+    pub url: Expanded,
+    pub table: Expanded,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    pub url: Expanded,
+    pub method: Option<String>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Expanded>,
+    pub timeout: Option<Period>,
+}
+
+/// What one delivery holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Per {
+    /// All records.
+    #[default]
+    Run,
+    /// One chunk document.
+    Chunk,
+    /// One record.
+    Record,
+}
+
+/// When the cleanup call comes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Commit {
+    /// After each delivery.
+    Write,
+    /// After the chunk's last output.
+    Chunk,
+    /// After the last output of the last chunk.
+    #[default]
+    Run,
+}
+
+/// What becomes of the open scope when a run fails.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// It is undone.
+    #[default]
+    Rollback,
+    /// It is kept.
+    Commit,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum IfExists {
+    #[default]
+    Fail,
+    Append,
+    Replace,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Bucket {
+    pub interval: Period,
+    pub max_count: NonZeroU32,
+    pub max_bytes: Size,
+    pub jq: Option<String>,
+    pub command: Vec<Expanded>,
+    pub timeout: Period,
+}
+
+impl Default for Bucket {
+    fn default() -> Self {
+        Self {
+            interval: Period::seconds(60),
+            max_count: const { NonZeroU32::new(1000).unwrap() },
+            max_bytes: Size(100_000_000),
+            jq: None,
+            command: Vec::new(),
+            timeout: Period::seconds(300),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    pub attempts: NonZeroU32,
+    pub delay: Period,
+    pub max_delay: Period,
+    pub requeue_after: Period,
+    pub dead_letter_every: Period,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: const { NonZeroU32::new(5).unwrap() },
+            delay: Period::seconds(1),
+            max_delay: Period::seconds(300),
+            requeue_after: Period::seconds(60),
+            dead_letter_every: Period::seconds(900),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Ack {
+    pub kind: Option<AckKind>,
+}
+
+/// Which acknowledgement answers X12.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+pub enum AckKind {
+    #[serde(rename = "997")]
+    Functional,
+    #[serde(rename = "999")]
+    Implementation,
+    #[serde(rename = "ta1", alias = "TA1")]
+    Interchange,
+}

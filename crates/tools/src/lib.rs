@@ -1,0 +1,3 @@
+//! The work behind the command's smaller tasks.
+//!
+//! Internal to `recordmill`, with no stable API.

@@ -1,0 +1,83 @@
+//! SQLite and PostgreSQL, as sources of rows and as tables to load.
+
+mod connection;
+mod postgres;
+mod sqlite;
+mod table;
+mod tls;
+mod url;
+mod values;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use recordmill_settings::Scalar;
+
+pub use connection::Connection;
+pub use table::{Row, Table};
+pub use tls::cryptography;
+pub use url::{Url, UrlError};
+
+/// Where a database is.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Address {
+    Sqlite(PathBuf),
+    Postgres(Url),
+}
+
+impl Address {
+    /// A relative path counts from `folder`.
+    pub fn parse(url: &str, folder: &Path) -> Result<Self, String> {
+        let address = match url.split_once("://") {
+            Some(("postgres" | "postgresql", rest)) => Url::parse(rest).map(Self::Postgres),
+            Some(("sqlite", path)) => Ok(Self::Sqlite(folder.join(path))),
+            Some(_) => Err(UrlError::Scheme),
+            None if is_meant_for_postgres(url) => Err(UrlError::Scheme),
+            None => Ok(Self::Sqlite(folder.join(url.strip_prefix("sqlite:").unwrap_or(url)))),
+        };
+        address.map_err(|error| error.to_string())
+    }
+
+    /// Without the user and the password.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Sqlite(path) => path.display().to_string(),
+            Self::Postgres(url) => format!("postgres://{}", url.place()),
+        }
+    }
+
+    /// Writes the query's rows as typed rows, after the names of its columns if `header`.
+    pub fn query(
+        &self,
+        query: &str,
+        parameters: &[Scalar],
+        header: bool,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let query = query.trim_end().trim_end_matches(';');
+        match self {
+            Self::Sqlite(path) => sqlite::query(path, query, parameters, header, out),
+            Self::Postgres(url) => postgres::query(url, query, parameters, header, out),
+        }
+    }
+}
+
+/// Taken for the path of an SQLite file, such an address would show its password in messages.
+fn is_meant_for_postgres(address: &str) -> bool {
+    let starts = ["postgres:", "postgresql:", "host=", "dbname=", "user="];
+    let has_user_part = address.split_once(':').is_some_and(|(user, rest)| {
+        let is_windows_drive = user.len() == 1 && rest.starts_with(['/', '\\']);
+        let is_folder = user.trim_start_matches("//").contains(['/', '\\']);
+        rest.contains('@') && !is_windows_drive && !is_folder
+    });
+    !address.starts_with("sqlite:")
+        && (starts.iter().any(|start| address.starts_with(start))
+            || has_user_part
+            || url::mentions_password(address))
+}
+
+fn check_parameters(wanted: usize, given: usize) -> io::Result<()> {
+    let wrong =
+        || io::Error::other(format!("the query takes {wanted} parameters, and {given} are given"));
+    (wanted == given).then_some(()).ok_or_else(wrong)
+}

@@ -1,0 +1,69 @@
+//! SQLite, which is built in.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use base64::Engine;
+use recordmill_definitions::table::typed::TypedRow;
+use recordmill_settings::Scalar;
+use rusqlite::types::{Value, ValueRef};
+use rusqlite::{Connection, OpenFlags, Statement};
+
+use crate::sql::check_parameters;
+
+/// How long reading and writing wait for a file that another process has locked.
+pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn query(
+    path: &Path,
+    query: &str,
+    parameters: &[Scalar],
+    header: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        .map_err(io::Error::other)?;
+    connection.busy_timeout(LOCK_TIMEOUT).map_err(io::Error::other)?;
+    let mut statement = connection.prepare(query).map_err(io::Error::other)?;
+    bind(&mut statement, parameters)?;
+    let (mut line, columns) = (TypedRow::default(), statement.column_count());
+    if header {
+        statement.column_names().for_each(|name| line.text(name));
+        line.write_to(out)?;
+    }
+    let mut rows = statement.raw_query();
+    while let Some(row) = rows.next().map_err(io::Error::other)? {
+        for index in 0..columns {
+            match row.get_ref(index).map_err(io::Error::other)? {
+                ValueRef::Null => line.bare("null"),
+                ValueRef::Integer(number) => line.bare(&number.to_string()),
+                ValueRef::Real(number) => line.float(number),
+                ValueRef::Text(text) => line.text(text),
+                ValueRef::Blob(bytes) => {
+                    line.text(base64::engine::general_purpose::STANDARD.encode(bytes))
+                }
+            }
+        }
+        line.write_to(out)?;
+    }
+    Ok(())
+}
+
+pub fn bind(statement: &mut Statement<'_>, parameters: &[Scalar]) -> io::Result<()> {
+    check_parameters(statement.parameter_count(), parameters.len())?;
+    for index in 1..=parameters.len() {
+        // To SQLite, `$2` is a name, and gets the next free number.
+        let number =
+            statement.parameter_name(index).and_then(|name| name[1..].parse::<usize>().ok());
+        let parameter = number.and_then(|number| parameters.get(number.checked_sub(1)?));
+        let value = match parameter.unwrap_or(&parameters[index - 1]) {
+            Scalar { text, is_text: true } => Value::Text(text.clone()),
+            Scalar { text, .. } => (text.parse().map(Value::Integer))
+                .or(text.parse().map(Value::Real))
+                .unwrap_or(Value::Integer((text == "true").into())),
+        };
+        statement.raw_bind_parameter(index, value).map_err(io::Error::other)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,299 @@
+//! Loads rows into a table: finds each key's column, and makes what is missing.
+
+mod postgres;
+mod sqlite;
+
+use std::io;
+
+use recordmill_core::{Kind, did_you_mean, quoted, same_name};
+
+use crate::sql::connection::{Connection, Link};
+use crate::sql::values::{Refusal, Value};
+
+/// Cells, each with the number of its key.
+pub type Row<'a> = Vec<(usize, (Kind, &'a [u8]))>;
+
+/// A row with a place for each column. A place is empty if the record lacks the key.
+type Cells<'a> = [Option<Value<'a>>];
+
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error("the table `{table}` has no column `{key}`{suggestion}")]
+    NoColumn { table: String, key: String, suggestion: String },
+    #[error("a record has two keys for the column `{0}`")]
+    TwoKeys(String),
+    #[error(
+        "the keys `{0}` and `{1}` are both cut to one column's name; rename one in the mapping"
+    )]
+    CutAlike(String, String),
+    #[error(
+        "a record without keys cannot make the table `{0}`; create it first, or filter the record out"
+    )]
+    NoKeys(String),
+    #[error("`{name}` could mean {candidates}; write the one that is meant in double quotes")]
+    AmbiguousName { name: String, candidates: String },
+    #[error("the column `{column}` ({declared}) cannot take {value}: {refusal}")]
+    Refused { column: String, declared: String, value: String, refusal: Refusal },
+}
+
+impl From<LoadError> for io::Error {
+    fn from(error: LoadError) -> Self {
+        Self::other(error)
+    }
+}
+
+#[derive(Default)]
+struct Column {
+    name: String,
+    /// The key that a job made the column for, if that could not be its name.
+    key: Option<String>,
+    /// The type. For a domain, it is the type underneath.
+    declared: String,
+    /// PostgreSQL's letter for the type's family.
+    category: String,
+    has_default: bool,
+}
+
+impl Column {
+    fn refuse(&self, value: &str, refusal: Refusal) -> io::Error {
+        let column = self.name.clone();
+        let declared = self.declared.clone();
+        LoadError::Refused { column, declared, value: quoted(value), refusal }.into()
+    }
+}
+
+/// What the database says of a table. One that is still to be made has no columns.
+#[derive(Default)]
+struct Definition {
+    /// As the database spells it.
+    name: String,
+    /// As a statement must spell it.
+    identifier: String,
+    exists: bool,
+    /// Whether a job has made it. Only such a table gets further columns.
+    is_own: bool,
+    columns: Vec<Column>,
+    postgres: postgres::Details,
+}
+
+pub struct Table {
+    name: String,
+    definition: Option<Definition>,
+}
+
+fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// The entry in the table of progress which says that a job has made `table`.
+fn owner_mark(table: &str) -> String {
+    format!("table {table}")
+}
+
+impl Table {
+    /// In PostgreSQL, a dot parts the schema from the table.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), definition: None }
+    }
+
+    /// After an error, the caller must roll back. The columns are then read anew.
+    pub fn load(
+        &mut self,
+        connection: &mut Connection,
+        keys: &[String],
+        rows: &[Row<'_>],
+    ) -> io::Result<()> {
+        let mut definition = match self.definition.take() {
+            Some(definition) => definition,
+            None => Definition::read(connection, &self.name)?,
+        };
+        definition.load(connection, keys, rows)?;
+        self.definition = Some(definition);
+        Ok(())
+    }
+
+    /// Reads the columns anew before the next load.
+    pub fn forget(&mut self) {
+        self.definition = None;
+    }
+}
+
+impl Definition {
+    fn read(connection: &mut Connection, name: &str) -> io::Result<Self> {
+        let mut definition = match connection.link {
+            Link::Sqlite(_) => sqlite::describe(connection, name)?,
+            Link::Postgres(_) => postgres::describe(connection, name)?,
+        };
+        definition.is_own =
+            !definition.exists || connection.progress(&owner_mark(&definition.name))? > 0;
+        Ok(definition)
+    }
+
+    fn load(
+        &mut self,
+        connection: &mut Connection,
+        keys: &[String],
+        rows: &[Row<'_>],
+    ) -> io::Result<()> {
+        let places = self.place_keys(connection, keys, rows)?;
+        if !self.exists && !rows.is_empty() {
+            return Err(LoadError::NoKeys(self.name.clone()).into());
+        }
+        let width = self.columns.len().max(1);
+        let mut cells = vec![None; width * rows.len()];
+        for (row, cells) in rows.iter().zip(cells.chunks_mut(width)) {
+            for &(key, (kind, text)) in row {
+                let text = str::from_utf8(text).map_err(io::Error::other)?;
+                if cells[places[key]].replace(Value { kind, text }).is_some() {
+                    return Err(LoadError::TwoKeys(keys[key].clone()).into());
+                }
+            }
+        }
+
+        // A column that has a default is named only for the rows that fill it.
+        let is_named = |row: &Cells<'_>, place: usize| {
+            row[place].is_some() || !self.columns[place].has_default
+        };
+        let all = 0..self.columns.len();
+        let rows: Vec<&Cells<'_>> = cells.chunks(width).collect();
+        for rows in rows.chunk_by(|a, b| all.clone().all(|at| is_named(a, at) == is_named(b, at))) {
+            let named: Vec<_> = all.clone().filter(|&place| is_named(rows[0], place)).collect();
+            self.insert(connection, &named, rows)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the column of each key that the rows use.
+    fn place_keys(
+        &mut self,
+        connection: &mut Connection,
+        keys: &[String],
+        rows: &[Row<'_>],
+    ) -> io::Result<Vec<usize>> {
+        let mut places = vec![None; keys.len()];
+        for &(key, _) in rows.iter().flatten() {
+            if places[key].is_some() {
+                continue;
+            }
+            let place = match self.find_column(connection, &keys[key])? {
+                Some(place) => place,
+                None => {
+                    let cells = rows.iter().flatten().filter(|(other, _)| *other == key);
+                    self.add_column(connection, &keys[key], cells.map(|(_, (kind, _))| *kind))?
+                }
+            };
+            places[key] = Some(place);
+        }
+        Ok(places.into_iter().map(Option::unwrap_or_default).collect())
+    }
+
+    fn find_column(&mut self, connection: &mut Connection, key: &str) -> io::Result<Option<usize>> {
+        let known_as = |column: &Column| column.key.clone().unwrap_or_else(|| column.name.clone());
+        if let Some(place) = find_name(self.columns.iter().map(known_as), key) {
+            return Ok(Some(place));
+        }
+        let name = column_name(connection, key)?;
+        let Some(place) = find_name(self.columns.iter().map(|column| &column.name), &name) else {
+            return Ok(None);
+        };
+        match &self.columns[place].key {
+            None => {
+                self.columns[place].key = Some(key.into());
+                Ok(Some(place))
+            }
+            Some(_) if self.is_own => Ok(None),
+            Some(_) if name == key => Ok(Some(place)),
+            Some(other) => Err(LoadError::CutAlike(other.clone(), key.into()).into()),
+        }
+    }
+
+    fn add_column(
+        &mut self,
+        connection: &mut Connection,
+        key: &str,
+        kinds: impl Iterator<Item = Kind>,
+    ) -> io::Result<usize> {
+        if !self.is_own {
+            let table = self.name.clone();
+            let suggestion = did_you_mean(key, self.columns.iter().map(|one| one.name.as_str()));
+            return Err(LoadError::NoColumn { table, key: key.into(), suggestion }.into());
+        }
+        let name = self.free_name(column_name(connection, key)?);
+        let column = match connection.link {
+            // Without a type, SQLite keeps each value as it is given.
+            Link::Sqlite(_) => Column { name, ..Column::default() },
+            Link::Postgres(_) => postgres::new_column(name, key, kinds),
+        };
+        let table = &self.identifier;
+        let definition = format!("{} {}", identifier(&column.name), column.declared);
+        if self.exists {
+            connection.batch(&format!("ALTER TABLE {table} ADD {definition}"))?;
+        } else {
+            connection.batch(&format!("CREATE TABLE {table} ({definition})"))?;
+            connection.set_progress(&owner_mark(&self.name), 1)?;
+            self.exists = true;
+        }
+        if let Some(key) = &column.key {
+            connection.batch(&postgres::note_key(table, &column.name, key))?;
+        }
+        self.columns.push(column);
+        Ok(self.columns.len() - 1)
+    }
+
+    /// Numbers a name that another key has been cut to.
+    fn free_name(&self, wanted: String) -> String {
+        let mut name = wanted.clone();
+        let mut number = 1;
+        while self.columns.iter().any(|column| column.name == name) {
+            number += 1;
+            let suffix = format!("_{number}");
+            let kept = wanted.floor_char_boundary(postgres::MAX_NAME_BYTES - suffix.len());
+            name = format!("{}{suffix}", &wanted[..kept]);
+        }
+        name
+    }
+
+    fn insert(
+        &self,
+        connection: &mut Connection,
+        places: &[usize],
+        rows: &[&Cells<'_>],
+    ) -> io::Result<()> {
+        if places.is_empty() {
+            let statement = format!("INSERT INTO {} DEFAULT VALUES", self.identifier);
+            return rows.iter().try_for_each(|_| connection.batch(&statement));
+        }
+        match &mut connection.link {
+            Link::Sqlite(connection) => sqlite::insert(connection, self, places, rows),
+            Link::Postgres(client) => postgres::insert(client, self, places, rows),
+        }
+    }
+
+    /// The table and some of its columns, as INSERT and COPY name them.
+    fn target(&self, places: &[usize]) -> String {
+        let names: Vec<_> = places.iter().map(|&at| identifier(&self.columns[at].name)).collect();
+        format!("{} ({})", self.identifier, names.join(", "))
+    }
+}
+
+/// The name that the database allows for the column of `key`.
+fn column_name(connection: &mut Connection, key: &str) -> io::Result<String> {
+    match connection.link {
+        Link::Sqlite(_) => Ok(key.into()),
+        Link::Postgres(_) => postgres::column_name(connection, key),
+    }
+}
+
+/// Prefers the same spelling to one in another case.
+fn find_name(
+    mut names: impl Iterator<Item = impl AsRef<str>> + Clone,
+    wanted: &str,
+) -> Option<usize> {
+    let exact = names.clone().position(|name| name.as_ref() == wanted);
+    exact.or_else(|| names.position(|name| same_name(name.as_ref(), wanted)))
+}
+
+/// The value at a place, unless it is missing or null.
+fn value_at<'a>(row: &Cells<'a>, place: usize) -> Option<Value<'a>> {
+    row[place].filter(|value| value.kind != Kind::Null)
+}
