@@ -7,7 +7,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{
     PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple, PyType,
 };
-use recordmill_core::{Json, Kind, Pull, Token};
+use recordmill_core::{JsonBuffer, JsonCursor, JsonKind, JsonToken};
 
 const MOST_SHARED: usize = 20_000;
 /// Longer values seldom come again.
@@ -30,7 +30,7 @@ pub struct Builder {
 
 impl Builder {
     pub fn build<'py>(&mut self, py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-        let mut pull = Pull::new(text);
+        let mut pull = JsonCursor::new(text);
         let token = pull.value().ok_or_else(|| PyValueError::new_err("a record is empty"))?;
         self.value(py, &mut pull, token, 0)
     }
@@ -38,19 +38,19 @@ impl Builder {
     fn value<'py>(
         &mut self,
         py: Python<'py>,
-        pull: &mut Pull<'_>,
-        token: Token,
+        pull: &mut JsonCursor<'_>,
+        token: JsonToken,
         depth: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
         Ok(match token.kind {
-            Kind::Text => self.string(py, pull.text(token), LONGEST_CODE)?.into_any(),
-            Kind::Null => py.None().into_bound(py),
-            Kind::Bool => PyBool::new(py, pull.text(token) == b"true").to_owned().into_any(),
-            Kind::Number => number(py, &String::from_utf8_lossy(pull.text(token)))?,
+            JsonKind::Text => self.string(py, pull.text(token), LONGEST_CODE)?.into_any(),
+            JsonKind::Null => py.None().into_bound(py),
+            JsonKind::Bool => PyBool::new(py, pull.text(token) == b"true").to_owned().into_any(),
+            JsonKind::Number => number(py, &String::from_utf8_lossy(pull.text(token)))?,
             _ if depth > MOST_DEPTH => {
                 return Err(PyValueError::new_err("a record is nested too deeply for Python"));
             }
-            Kind::Object => {
+            JsonKind::Object => {
                 let members = PyDict::new(py);
                 while let Some((key, value)) = pull.member() {
                     members.set_item(
@@ -60,7 +60,7 @@ impl Builder {
                 }
                 members.into_any()
             }
-            Kind::Array => {
+            JsonKind::Array => {
                 let items = PyList::empty(py);
                 while let Some(item) = pull.value() {
                     items.append(self.value(py, pull, item, depth + 1)?)?;
@@ -104,11 +104,11 @@ fn number<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
 /// The value as JSON. A `Decimal` keeps its digits, which `json` cannot do.
 #[pyfunction]
 pub fn dump<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-    let mut out = Json::default();
+    let mut out = JsonBuffer::default();
     write(value, 0, &mut out).map(|()| PyBytes::new(value.py(), out.as_bytes()))
 }
 
-fn write(value: &Bound<'_, PyAny>, depth: usize, out: &mut Json) -> PyResult<()> {
+fn write(value: &Bound<'_, PyAny>, depth: usize, out: &mut JsonBuffer) -> PyResult<()> {
     if let Ok(text) = value.cast::<PyString>() {
         out.string(text.to_str()?.as_bytes());
     } else if value.is_none() {

@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex};
 
-use recordmill_store::{Log, Space, Spool};
+use recordmill_store::{Spool, SwapSpace, TextLog};
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -56,7 +56,7 @@ impl Write for FaultyDisk {
 pub fn check(budget: usize, threads: usize, steps: &[Step]) -> usize {
     let platter = Arc::<Mutex<Platter>>::default();
     let latest = Arc::new(Mutex::new(platter.clone()));
-    let space = Space::new(budget, "nowhere".into(), threads).with_medium({
+    let space = SwapSpace::new(budget, "nowhere".into(), threads).with_medium({
         let latest = latest.clone();
         move || {
             let mut latest = latest.lock().unwrap();
@@ -67,7 +67,7 @@ pub fn check(budget: usize, threads: usize, steps: &[Step]) -> usize {
     });
     let space = Arc::new(space);
     let mut spools = [(); 3].map(|()| (Spool::new(&space), Vec::new()));
-    let (mut log, mut logged) = (Log::with_sizes(&space, 500, 4), Vec::new());
+    let (mut log, mut logged) = (TextLog::with_sizes(&space, 500, 4), Vec::new());
     let (mut faulty, mut failures, mut total) = (false, 0, 0);
     let on_disk = |change: &mut dyn FnMut(&mut Platter)| {
         change(&mut latest.lock().unwrap().lock().unwrap());
@@ -115,7 +115,7 @@ pub fn check(budget: usize, threads: usize, steps: &[Step]) -> usize {
                 bytes.truncate(at % bytes.len().max(1));
             }),
         }
-        assert!(space.used() <= budget + Space::OVERDRAFT);
+        assert!(space.used() <= budget + SwapSpace::OVERDRAFT);
         assert!(total > budget || space.swapped() == 0, "text that fits went to disk");
     }
     drop((spools, log));

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::{CodePage, Json};
+use crate::{CodePage, JsonBuffer};
 
 /// Bytes that are no text in their character set.
 pub struct Malformed;
@@ -186,7 +186,7 @@ impl Charset {
     }
 
     /// Adds `bytes` as part of a string. What is malformed becomes U+FFFD, and the result an error.
-    pub fn write(self, bytes: &[u8], out: &mut Json) -> Result<(), Malformed> {
+    pub fn write(self, bytes: &[u8], out: &mut JsonBuffer) -> Result<(), Malformed> {
         let mut buffer = [0; 512];
         let len = match self {
             Self::Latin1 if bytes.len() <= buffer.len() / 2 => {

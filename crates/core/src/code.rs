@@ -12,7 +12,7 @@ pub enum Level {
 
 /// What a fault costs when it is an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum FaultScope {
     /// The record that it stands in. Outside a record it is an error in the input.
     Record,
     /// No record: whole ones are written, but the run has failed.
@@ -37,8 +37,8 @@ macro_rules! codes {
                 match self { $(Code::$variant => Level::$level),* }
             }
 
-            pub fn scope(self) -> Scope {
-                match self { $(Code::$variant => Scope::$scope),* }
+            pub fn scope(self) -> FaultScope {
+                match self { $(Code::$variant => FaultScope::$scope),* }
             }
 
             /// What the user can do about it.
@@ -231,7 +231,7 @@ codes! {
 pub struct Levels {
     levels: [Level; Code::ALL.len()],
     /// Whether every fault is worded, and not just the first of each code.
-    pub words_all: bool,
+    pub reports_all: bool,
     /// Whether an error leaves its record standing, where that is possible.
     pub keeps_records: bool,
 }
@@ -245,7 +245,7 @@ impl Levels {
         Self {
             levels: levels
                 .map(|level| if strict && level == Level::Warning { Level::Error } else { level }),
-            words_all: false,
+            reports_all: false,
             keeps_records: false,
         }
     }
@@ -257,9 +257,9 @@ impl Levels {
     /// Whether the fault rejects a record that it stands in.
     pub fn rejects(&self, code: Code) -> bool {
         match code.scope() {
-            Scope::Record => self.of(code) == Level::Error && !self.keeps_records,
-            Scope::Input => false,
-            Scope::Unreadable => true,
+            FaultScope::Record => self.of(code) == Level::Error && !self.keeps_records,
+            FaultScope::Input => false,
+            FaultScope::Unreadable => true,
         }
     }
 }

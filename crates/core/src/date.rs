@@ -1,6 +1,6 @@
 //! Dates and times by a stated format, written as ISO 8601.
 
-use crate::Json;
+use crate::JsonBuffer;
 use jiff::civil::date;
 use jiff::fmt::strtime;
 
@@ -50,14 +50,14 @@ impl DateFormat {
     }
 
     /// Writes the value, and says whether there was one.
-    pub fn write(&self, text: &[u8], out: &mut Json) -> bool {
+    pub fn write(&self, text: &[u8], out: &mut JsonBuffer) -> bool {
         self.patterns.iter().any(|pattern| pattern.write(text, out).is_some())
     }
 
     /// The date in the first format, if that can hold it: two digits hold only the years round 2000.
     pub fn spell(&self, text: &[u8]) -> Option<String> {
         let read = |text: &[u8]| {
-            let mut iso = Json::default();
+            let mut iso = JsonBuffer::default();
             self.write(text, &mut iso)
                 .then(|| String::from_utf8_lossy(iso.as_bytes()).replace('"', ""))
         };
@@ -81,9 +81,9 @@ impl Pattern {
         let text = if written.contains('%') { written.into() } else { directives(written) };
         let example = strtime::format(&text, date(2001, 12, 28).at(23, 59, 58, 0));
         let mut pattern = Self { text, len: None, separator: None };
-        let example = example
-            .ok()
-            .filter(|example| pattern.write(example.as_bytes(), &mut Json::default()).is_some());
+        let example = example.ok().filter(|example| {
+            pattern.write(example.as_bytes(), &mut JsonBuffer::default()).is_some()
+        });
         let example = example.ok_or_else(|| {
             format!("`{written}` is no format for a whole date or time; write it as in DD.MM.YYYY or %d.%m.%Y")
         })?;
@@ -95,7 +95,7 @@ impl Pattern {
         Ok(pattern)
     }
 
-    fn write(&self, text: &[u8], out: &mut Json) -> Option<()> {
+    fn write(&self, text: &[u8], out: &mut JsonBuffer) -> Option<()> {
         let mut buffer = [0; 64];
         let spelled = buffer
             .get_mut(..text.len())

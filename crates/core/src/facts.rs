@@ -39,9 +39,9 @@ pub struct Partners {
 
 /// Counts by name, in bounded memory whatever names the input holds.
 #[derive(Clone, Debug, Default)]
-pub struct Tally(pub BTreeMap<String, u64>);
+pub struct NameCounts(pub BTreeMap<String, u64>);
 
-impl Tally {
+impl NameCounts {
     const MOST_NAMES: usize = 500;
     const LONGEST_NAME: usize = 200;
 
@@ -54,13 +54,13 @@ impl Tally {
         }
     }
 
-    pub fn merge(&mut self, other: &Tally) {
+    pub fn merge(&mut self, other: &NameCounts) {
         other.0.iter().for_each(|(name, &count)| self.add(name, count));
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
+pub struct InputFacts {
     /// Set by a type that decodes text itself.
     pub encoding: Option<&'static str>,
     /// The first ones that the input uses, by role.
@@ -69,14 +69,14 @@ pub struct Facts {
     pub partners: Vec<Partners>,
     pub counts: Option<Counts>,
     /// Messages or IDocs by type, or lines by node.
-    pub types: Tally,
+    pub types: NameCounts,
     /// What stands in no record because of the record rule.
-    pub left_out: Tally,
+    pub left_out: NameCounts,
     /// Lines that were passed over, by reason.
-    pub skipped: Tally,
+    pub skipped: NameCounts,
 }
 
-impl Facts {
+impl InputFacts {
     const MOST_PARTNERS: usize = 20;
 
     pub fn add_partners(&mut self, sender: &str, recipient: &str) {

@@ -1,43 +1,43 @@
 //! Faults as parsers raise them. The engine adds file, line and excerpt, and makes diagnostics.
 
-use crate::{Code, Level, Levels, Scope, Span};
+use crate::{Code, FaultScope, Level, Levels, Span};
 
 /// How many faults of one code are worded and kept in a run. The rest are only counted.
 pub const SHOWN_PER_CODE: usize = 100;
 
 /// Where a fault is: a byte, and the line or segment round it that an excerpt may show.
 #[derive(Clone)]
-pub struct Place {
+pub struct FaultPlace {
     pub at: usize,
     pub around: Span,
 }
 
-impl Place {
+impl FaultPlace {
     pub fn within(around: &Span, at: usize) -> Self {
         Self { at, around: around.clone() }
     }
 }
 
-impl From<&Span> for Place {
+impl From<&Span> for FaultPlace {
     fn from(around: &Span) -> Self {
         Self::within(around, around.start)
     }
 }
 
-impl From<Span> for Place {
+impl From<Span> for FaultPlace {
     fn from(around: Span) -> Self {
         Self::from(&around)
     }
 }
 
-impl From<usize> for Place {
+impl From<usize> for FaultPlace {
     fn from(at: usize) -> Self {
         Self { at, around: at..at }
     }
 }
 
 #[derive(Default)]
-pub struct Detail {
+pub struct FaultDetail {
     /// What was found.
     pub message: String,
     /// The segment's tag, or the node's name.
@@ -47,12 +47,12 @@ pub struct Detail {
     /// The element's, field's or column's name.
     pub element: Option<String>,
     /// Set where a schema has found the fault.
-    pub finding: Option<Box<Finding>>,
+    pub finding: Option<Box<SchemaFinding>>,
 }
 
 /// What an acknowledgement tells of a fault, and how much of the input it covers.
 #[derive(Clone, Default)]
-pub struct Finding {
+pub struct SchemaFinding {
     /// Each from 1, or 0 if it does not apply.
     pub element: usize,
     pub component: usize,
@@ -67,7 +67,7 @@ pub struct Finding {
     pub is_unused: bool,
 }
 
-impl Detail {
+impl FaultDetail {
     pub fn segment(self, tag: &[u8], position: Option<u64>) -> Self {
         let tag = String::from_utf8_lossy(&tag[..tag.len().min(30)]);
         Self { segment: Some(tag.into()), position, ..self }
@@ -78,7 +78,7 @@ impl Detail {
     }
 }
 
-impl<T: Into<String>> From<T> for Detail {
+impl<T: Into<String>> From<T> for FaultDetail {
     fn from(message: T) -> Self {
         Self { message: message.into(), ..Self::default() }
     }
@@ -87,7 +87,7 @@ impl<T: Into<String>> From<T> for Detail {
 pub struct Fault {
     pub code: Code,
     /// Absent once the batch has more of this code than a run shows.
-    pub told: Option<Box<(Place, Detail)>>,
+    pub told: Option<Box<(FaultPlace, FaultDetail)>>,
 }
 
 impl Fault {
@@ -110,18 +110,18 @@ impl Faults {
     }
 
     #[cold]
-    pub fn raise<D: Into<Detail>>(
+    pub fn raise<D: Into<FaultDetail>>(
         &mut self,
         code: Code,
-        place: impl Into<Place>,
+        place: impl Into<FaultPlace>,
         detail: impl FnOnce() -> D,
     ) {
-        if self.levels.of(code) == Level::Off && code.scope() != Scope::Unreadable {
+        if self.levels.of(code) == Level::Off && code.scope() != FaultScope::Unreadable {
             return;
         }
         self.rejections += u64::from(self.levels.rejects(code));
         let count = &mut self.told[code as usize];
-        let told = (usize::from(*count) < SHOWN_PER_CODE || self.levels.words_all).then(|| {
+        let told = (usize::from(*count) < SHOWN_PER_CODE || self.levels.reports_all).then(|| {
             *count = count.saturating_add(1);
             Box::new((place.into(), detail().into()))
         });
@@ -129,7 +129,7 @@ impl Faults {
     }
 
     /// Raises the fault for something that is `what` more than `limit` times over.
-    pub fn exceed(&mut self, code: Code, place: impl Into<Place>, what: &str, limit: usize) {
+    pub fn exceed(&mut self, code: Code, place: impl Into<FaultPlace>, what: &str, limit: usize) {
         let (key, amount) = match code {
             Code::LimitDepth => ("depth", format!("{limit} levels")),
             Code::LimitColumns => ("columns", limit.to_string()),

@@ -13,29 +13,29 @@ const WIDE: usize = 32;
 
 /// Record text under construction.
 #[derive(Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Json(Vec<u8>);
+pub struct JsonBuffer(Vec<u8>);
 
 /// Record text that is encoded once and written many times, such as a key.
 #[derive(Clone)]
-pub struct Literal {
+pub struct JsonLiteral {
     padded: Box<[u8]>,
     len: usize,
 }
 
-impl Default for Literal {
+impl Default for JsonLiteral {
     fn default() -> Self {
         Self::new(b"")
     }
 }
 
-impl Literal {
+impl JsonLiteral {
     pub fn new(text: &[u8]) -> Self {
         Self { padded: [text, &[0; WIDE]].concat().into(), len: text.len() }
     }
 
     /// `name` as a key, between `before` and `after`.
     pub fn key(before: &str, name: &str, after: &str) -> Self {
-        let mut text = Json::default();
+        let mut text = JsonBuffer::default();
         text.raw(before.as_bytes());
         text.key(name.as_bytes());
         text.raw(after.as_bytes());
@@ -47,7 +47,7 @@ impl Literal {
     }
 }
 
-impl Json {
+impl JsonBuffer {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len()
@@ -109,13 +109,13 @@ impl Json {
     }
 
     #[inline(always)]
-    pub fn literal(&mut self, literal: &Literal) {
+    pub fn literal(&mut self, literal: &JsonLiteral) {
         self.copy(&literal.padded, 0..literal.len);
     }
 
     /// Moves all of `other` to the end.
     #[inline(always)]
-    pub fn take_from(&mut self, other: &mut Json) {
+    pub fn take_from(&mut self, other: &mut JsonBuffer) {
         self.raw(&other.0);
         other.clear();
     }
@@ -285,11 +285,11 @@ mod tests {
 
         #[test]
         fn strings_are_escaped_as_serde_json_does(text in "[\\x00-\\x7fé€😀]{0,70}") {
-            let mut json = Json::default();
+            let mut json = JsonBuffer::default();
             json.string(text.as_bytes());
             prop_assert_eq!(json.as_bytes(), serde_json::to_vec(&text).unwrap());
 
-            let (mut inner, doubled) = (Json::default(), text.replace('"', "\"\""));
+            let (mut inner, doubled) = (JsonBuffer::default(), text.replace('"', "\"\""));
             inner.escaped_in(format!("{doubled}\"rest").as_bytes(), 0..doubled.len(), true);
             prop_assert_eq!(inner.as_bytes(), &json.as_bytes()[1..json.len() - 1]);
         }

@@ -14,32 +14,32 @@ mod facts;
 mod fault;
 mod format;
 mod json;
+mod json_cursor;
 #[cfg(feature = "json-schema")]
 mod json_schema;
 pub mod number;
+mod padded_slice;
 mod plan;
-mod pull;
 pub mod scan;
+mod source_envelope;
 mod tape;
-mod tree;
-mod word;
-mod words;
-mod wrapping;
+mod tree_writer;
+mod wording;
 
 pub use charset::Charset;
-pub use code::{Code, Level, Levels, Scope};
+pub use code::{Code, FaultScope, Level, Levels};
 pub use code_page::CodePage;
-pub use facts::{Counts, Facts, Partners, Tally};
-pub use fault::{Detail, Fault, Faults, Finding, Place, SHOWN_PER_CODE};
+pub use facts::{Counts, InputFacts, NameCounts, Partners};
+pub use fault::{Fault, FaultDetail, FaultPlace, Faults, SHOWN_PER_CODE, SchemaFinding};
 pub use format::Format;
-pub use json::{Json, Literal};
-pub use plan::{Decoder, Framer, Plan, Saved, Steps, Unit, Window};
-pub use pull::{Kind, Pull, Token};
-pub use tape::{Event, Happening, Landmark, Mark, Service, Tape, UnitChange};
-pub use tree::Tree;
-pub use word::{Word, blanks, to_escape};
-pub use words::{counted, did_you_mean, quoted, same_name};
-pub use wrapping::{Count, Layer, Wrapper, Wrapping};
+pub use json::{JsonBuffer, JsonLiteral};
+pub use json_cursor::{JsonCursor, JsonKind, JsonToken};
+pub use padded_slice::{PaddedSlice, blanks, to_escape};
+pub use plan::{Decoder, Framer, FramerState, Plan, Steps, Unit, Window};
+pub use source_envelope::{EnvelopeLayer, EnvelopeWriter, SourceEnvelope, TrailerCount};
+pub use tape::{EventKind, Landmark, RecordEnd, ServiceSegment, Tape, TapeEvent, UnitChange};
+pub use tree_writer::TreeWriter;
+pub use wording::{counted, did_you_mean, quoted, same_name};
 
 /// A stretch of a batch's input.
 pub type Span = std::ops::Range<usize>;

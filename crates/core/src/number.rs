@@ -1,12 +1,12 @@
 //! Numbers as people and mainframes write them, turned into JSON numbers with the same digits.
 
-use crate::Json;
+use crate::JsonBuffer;
 
 const LONGEST: usize = 256;
 
 /// What a value's surroundings say of its decimal mark.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Mark {
+pub enum MarkHint {
     #[default]
     Unknown,
     Point,
@@ -17,7 +17,7 @@ pub enum Mark {
     Typed,
 }
 
-impl Mark {
+impl MarkHint {
     /// What two pieces of evidence say together.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
@@ -39,7 +39,7 @@ pub struct NumberFormat {
     pub zeros: usize,
 }
 
-pub enum Reading {
+pub enum NumberOutcome {
     Certain,
     /// The one separator could be of either kind, so what was written must not be used.
     Ambiguous,
@@ -48,17 +48,17 @@ pub enum Reading {
 }
 
 impl NumberFormat {
-    pub fn write(&self, text: &[u8], hint: Mark, out: &mut Json) -> Reading {
-        if self.zeros > 0 || hint == Mark::Typed {
-            let (start, mark) = (out.len(), self.mark.filter(|_| hint != Mark::Typed));
+    pub fn write(&self, text: &[u8], hint: MarkHint, out: &mut JsonBuffer) -> NumberOutcome {
+        if self.zeros > 0 || hint == MarkHint::Typed {
+            let (start, mark) = (out.len(), self.mark.filter(|_| hint != MarkHint::Typed));
             // A typed number has its decimal places already.
             let plain = Self {
                 zeros: 0,
                 mark: mark.or(Some(b'.')),
-                scale: if hint == Mark::Typed { 0 } else { self.scale },
+                scale: if hint == MarkHint::Typed { 0 } else { self.scale },
                 ..*self
             };
-            let reading = plain.write(text, Mark::Unknown, out);
+            let reading = plain.write(text, MarkHint::Unknown, out);
             if out.as_bytes()[start..].iter().any(|digit| matches!(digit, b'1'..=b'9')) {
                 (0..self.zeros).for_each(|_| out.byte(b'0'));
             }
@@ -66,7 +66,7 @@ impl NumberFormat {
         }
         if text.iter().all(u8::is_ascii_digit) {
             write_scaled(text, self.scale, out);
-            return Reading::Certain;
+            return NumberOutcome::Certain;
         }
         let (digits, exponent) = if self.integer || self.overpunch || self.scale > 0 {
             (text, &[][..])
@@ -76,35 +76,43 @@ impl NumberFormat {
         // Digits before an exponent are never grouped, so a separator among them is the mark.
         let hint = match exponent {
             [] => hint,
-            _ if digits.contains(&b',') => Mark::Comma,
-            _ => Mark::Point,
+            _ if digits.contains(&b',') => MarkHint::Comma,
+            _ => MarkHint::Point,
         };
         match self.write_general(digits, hint, out) {
             Some(reading) => {
                 out.raw(exponent);
                 reading
             }
-            None => Reading::None,
+            None => NumberOutcome::None,
         }
     }
 
     /// The decimal mark that `text` shows, if it is a number under only one of the two.
-    pub fn mark_shown_by(&self, text: &[u8]) -> Mark {
+    pub fn mark_shown_by(&self, text: &[u8]) -> MarkHint {
         if memchr::memchr2(b'.', b',', text).is_none() {
-            return Mark::Unknown;
+            return MarkHint::Unknown;
         }
         let is_number_with = |mark| {
             let format = Self { mark: Some(mark), ..*self };
-            !matches!(format.write(text, Mark::Unknown, &mut Json::default()), Reading::None)
+            !matches!(
+                format.write(text, MarkHint::Unknown, &mut JsonBuffer::default()),
+                NumberOutcome::None
+            )
         };
         match (is_number_with(b'.'), is_number_with(b',')) {
-            (true, false) => Mark::Point,
-            (false, true) => Mark::Comma,
-            _ => Mark::Unknown,
+            (true, false) => MarkHint::Point,
+            (false, true) => MarkHint::Comma,
+            _ => MarkHint::Unknown,
         }
     }
 
-    fn write_general(&self, text: &[u8], hint: Mark, out: &mut Json) -> Option<Reading> {
+    fn write_general(
+        &self,
+        text: &[u8],
+        hint: MarkHint,
+        out: &mut JsonBuffer,
+    ) -> Option<NumberOutcome> {
         let mut buffer = [0; LONGEST];
         let (mut negative, text) = without_sign(text);
         let text = normalise(text, &mut buffer)?;
@@ -132,11 +140,11 @@ impl NumberFormat {
             out.byte(b'.');
             out.raw(fraction);
         }
-        Some(if doubtful { Reading::Ambiguous } else { Reading::Certain })
+        Some(if doubtful { NumberOutcome::Ambiguous } else { NumberOutcome::Certain })
     }
 
     /// The place of the decimal mark, and whether it might group thousands instead.
-    fn find_mark(&self, text: &[u8], hint: Mark) -> (Option<usize>, bool) {
+    fn find_mark(&self, text: &[u8], hint: MarkHint) -> (Option<usize>, bool) {
         if let Some(mark) = self.mark {
             return (text.iter().position(|&byte| byte == mark), false);
         }
@@ -151,16 +159,16 @@ impl NumberFormat {
             matches!(before, [b'1'..=b'9', rest @ ..] if rest.len() < 3) && after.len() == 3;
         match hint {
             _ if !could_group => (Some(at), false),
-            Mark::Point | Mark::Typed => (Some(at).filter(|_| sign == b'.'), false),
-            Mark::Comma => (Some(at).filter(|_| sign == b','), false),
+            MarkHint::Point | MarkHint::Typed => (Some(at).filter(|_| sign == b'.'), false),
+            MarkHint::Comma => (Some(at).filter(|_| sign == b','), false),
             // Only as grouped thousands is `1.234` an integer.
-            Mark::Unknown if self.integer && after != b"000" => (None, false),
-            Mark::Unknown | Mark::Mixed => (Some(at), true),
+            MarkHint::Unknown if self.integer && after != b"000" => (None, false),
+            MarkHint::Unknown | MarkHint::Mixed => (Some(at), true),
         }
     }
 }
 
-fn write_scaled(digits: &[u8], scale: usize, out: &mut Json) {
+fn write_scaled(digits: &[u8], scale: usize, out: &mut JsonBuffer) {
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
     let first = whole.iter().position(|&digit| digit != b'0');
     out.raw(first.map_or(b"0", |first| &whole[first..]));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use recordmill_store::Spool;
 
-use crate::tape::Happening;
-use crate::{Charset, Code, Facts, Faults, Json, Levels, Span, Tape, Wrapping};
+use crate::tape::EventKind;
+use crate::{Charset, Code, Faults, InputFacts, JsonBuffer, Levels, SourceEnvelope, Span, Tape};
 
 /// The serial half of a document type. It holds all state that passes from one part of the input
 /// to the next, and does no I/O.
@@ -20,15 +20,15 @@ pub trait Framer: Send {
     fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize;
 
     /// Called once, after the last window.
-    fn facts(&mut self) -> Facts;
+    fn facts(&mut self) -> InputFacts;
 
     /// All that a new framer of the same input needs to go on from here, if that can be told.
-    fn save(&self) -> Option<Saved> {
+    fn save(&self) -> Option<FramerState> {
         None
     }
 
     /// Goes on from what [`Framer::save`] gave. What this adds to `plan` is thrown away.
-    fn restore(&mut self, _saved: Saved, _plan: &mut Plan) -> Option<()> {
+    fn restore(&mut self, _saved: FramerState, _plan: &mut Plan) -> Option<()> {
         None
     }
 
@@ -45,9 +45,9 @@ pub trait Framer: Send {
 
 /// A framer's state. Journals hold it, so one of another shape must fail to load.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Saved(String);
+pub struct FramerState(String);
 
-impl Saved {
+impl FramerState {
     pub fn of(state: impl serde::Serialize) -> Option<Self> {
         serde_json::to_string(&state).ok().map(Self)
     }
@@ -120,14 +120,14 @@ enum Action {
 
 enum Rare {
     Decoder(Arc<dyn Decoder>),
-    Happening(Happening),
+    Happening(EventKind),
 }
 
 /// What to make of one batch of input: where records begin and end, which units stand in them,
 /// and the text between the units. A record may begin in one plan and end in a later one.
 pub struct Plan {
     /// Record text that the framer writes itself. It stands before the next step.
-    pub text: Json,
+    pub text: JsonBuffer,
     /// They belong to the record that is open when they are raised.
     pub faults: Faults,
     /// Further notes to the decoders, which take them in order.
@@ -148,7 +148,7 @@ impl Plan {
 
     pub fn new(levels: Levels, value_size: usize) -> Self {
         Self {
-            text: Json::default(),
+            text: JsonBuffer::default(),
             faults: Faults::new(levels),
             notes: Vec::new(),
             steps: Vec::new(),
@@ -210,43 +210,43 @@ impl Plan {
 
     /// Rejects the open record for a fault that was raised outside it.
     pub fn reject(&mut self) {
-        self.push_rare(Rare::Happening(Happening::Reject));
+        self.push_rare(Rare::Happening(EventKind::Reject));
     }
 
     /// Asks for each level of the open record to be moved under its parent, once it has ended.
     pub fn relink(&mut self) {
-        self.push_rare(Rare::Happening(Happening::Relink));
+        self.push_rare(Rare::Happening(EventKind::Relink));
     }
 
     /// Adds record text that is too long for the plan's own.
     pub fn splice(&mut self, text: Spool) {
-        self.push_rare(Rare::Happening(Happening::Splice(Box::new(text))));
+        self.push_rare(Rare::Happening(EventKind::Splice(Box::new(text))));
     }
 
     /// Sets what precedes the records from here on, as a JSON object.
-    pub fn envelope(&mut self, envelope: &Json) {
+    pub fn envelope(&mut self, envelope: &JsonBuffer) {
         self.weight += envelope.len();
         let text = String::from_utf8_lossy(envelope.as_bytes());
-        self.push_rare(Rare::Happening(Happening::Envelope(text.into())));
+        self.push_rare(Rare::Happening(EventKind::Envelope(text.into())));
     }
 
     /// Sets what the records from here on stand in. Only wanted if their source is kept.
-    pub fn wrap(&mut self, wrapping: Wrapping) {
-        self.weigh(wrapping.last().map_or(0, |layer| layer.opening.len()));
-        self.push_rare(Rare::Happening(Happening::Wrapping(wrapping)));
+    pub fn wrap(&mut self, source_envelope: SourceEnvelope) {
+        self.weigh(source_envelope.last().map_or(0, |layer| layer.opening.len()));
+        self.push_rare(Rare::Happening(EventKind::Wrapping(source_envelope)));
     }
 
-    pub fn tell(&mut self, service: crate::Service) {
-        self.push_rare(Rare::Happening(Happening::Service(Box::new(service))));
+    pub fn tell(&mut self, service: crate::ServiceSegment) {
+        self.push_rare(Rare::Happening(EventKind::Service(Box::new(service))));
     }
 
     pub fn add_landmark(&mut self, landmark: crate::Landmark) {
-        self.push_rare(Rare::Happening(Happening::Landmark(Box::new(landmark))));
+        self.push_rare(Rare::Happening(EventKind::Landmark(Box::new(landmark))));
     }
 
     /// Notes that an interchange begins.
     pub fn begin_interchange(&mut self) {
-        self.push_rare(Rare::Happening(Happening::Interchange));
+        self.push_rare(Rare::Happening(EventKind::Interchange));
     }
 
     /// Notes that a decoder will write `bytes` of keys.
@@ -344,7 +344,7 @@ impl Plan {
     #[cold]
     fn place_faults(&mut self) {
         for fault in mem::take(&mut self.faults.pending) {
-            self.push_rare(Rare::Happening(Happening::Fault(fault)));
+            self.push_rare(Rare::Happening(EventKind::Fault(fault)));
         }
     }
 }
@@ -421,7 +421,7 @@ impl Steps<'_> {
     #[cold]
     fn raise_malformed(&mut self, tape: &mut Tape) {
         let at = self.malformed;
-        let place = crate::Place::within(&(0..self.input.len()), at);
+        let place = crate::FaultPlace::within(&(0..self.input.len()), at);
         tape.faults.raise(Code::EncodingInvalid, place, || match self.charset {
             Charset::Utf8 => format!("the byte 0x{:02X} is not UTF-8", self.input[at]),
             other => format!("the text here is not {}", other.name()),

@@ -7,12 +7,12 @@ const CHUNK: usize = 32;
 
 /// A range of bytes that is found besides those named one by one.
 #[derive(Clone, Copy, Debug)]
-pub struct Also {
+pub struct ExtraBytes {
     first: u8,
     count: u8,
 }
 
-impl Also {
+impl ExtraBytes {
     pub const NOTHING: Self = Self { first: 0, count: 0 };
     pub const CONTROLS: Self = Self { first: 0, count: 0x20 };
     pub const NON_ASCII: Self = Self { first: 0x80, count: 0x80 };
@@ -25,7 +25,7 @@ impl Also {
 pub struct Scanner<'a, const N: usize> {
     input: &'a [u8],
     bytes: [u8; N],
-    also: Also,
+    also: ExtraBytes,
     /// One bit a byte, for the input from word `base` on.
     words: [u64; CHUNK],
     base: usize,
@@ -39,7 +39,7 @@ pub struct Cursor {
 }
 
 impl<'a, const N: usize> Scanner<'a, N> {
-    pub fn new(input: &'a [u8], bytes: [u8; N], also: Also) -> Self {
+    pub fn new(input: &'a [u8], bytes: [u8; N], also: ExtraBytes) -> Self {
         Self { input, bytes, also, words: [0; CHUNK], base: usize::MAX / 2 }
     }
 
@@ -116,20 +116,20 @@ impl<'a, const N: usize> Scanner<'a, N> {
 /// The places of a set of bytes in one stretch of an input, as a list. Going through a list has no
 /// branch that depends on where they stand, so a parser's own branches follow the input's pattern
 /// and can be foreseen.
-pub struct Hits {
+pub struct MatchList {
     pub start: usize,
     pub len: usize,
     /// From the stretch's start. After the last comes `len`.
     places: [u16; 2 * Self::STRETCH],
 }
 
-impl Default for Hits {
+impl Default for MatchList {
     fn default() -> Self {
         Self { start: 0, len: 0, places: [0; 2 * Self::STRETCH] }
     }
 }
 
-impl Hits {
+impl MatchList {
     pub const STRETCH: usize = 4096;
 
     /// `STEP` is how many hits 64 bytes seldom exceed.
@@ -138,7 +138,7 @@ impl Hits {
         input: &[u8],
         start: usize,
         bytes: [u8; N],
-        also: Also,
+        also: ExtraBytes,
     ) {
         let stretch = &input[start..input.len().min(start + Self::STRETCH)];
         (self.start, self.len) = (start, stretch.len());
@@ -156,8 +156,8 @@ fn list<S: Simd, const N: usize, const STEP: usize>(
     simd: S,
     stretch: &[u8],
     bytes: [u8; N],
-    also: Also,
-    places: &mut [u16; 2 * Hits::STRETCH],
+    also: ExtraBytes,
+    places: &mut [u16; 2 * MatchList::STRETCH],
 ) {
     let ((blocks, tail), mut padded, mut count) = (stretch.as_chunks::<64>(), [0; 64], 0);
     padded[..tail.len()].copy_from_slice(tail);
@@ -170,7 +170,7 @@ fn list<S: Simd, const N: usize, const STEP: usize>(
         count += bits.count_ones() as usize;
         // It writes past the last hit, since that is cheaper than a branch for each.
         loop {
-            for place in &mut places[next % Hits::STRETCH..][..STEP] {
+            for place in &mut places[next % MatchList::STRETCH..][..STEP] {
                 *place = (index * 64) as u16 + bits.trailing_zeros() as u16;
                 bits &= bits.wrapping_sub(1);
             }
@@ -179,7 +179,7 @@ fn list<S: Simd, const N: usize, const STEP: usize>(
                 break;
             }
         }
-        if count == Hits::STRETCH {
+        if count == MatchList::STRETCH {
             break;
         }
     }
@@ -191,7 +191,7 @@ pub fn count(input: &[u8], byte: u8) -> u64 {
     fn kernel<S: Simd>(simd: S, blocks: &[[u8; 64]], byte: u8) -> u64 {
         let mut count = 0;
         for block in blocks {
-            count += u64::from(hits(simd, block, [byte], Also::NOTHING).count_ones());
+            count += u64::from(hits(simd, block, [byte], ExtraBytes::NOTHING).count_ones());
         }
         count
     }
@@ -204,7 +204,7 @@ fn classify<const N: usize>(
     level: Level,
     input: &[u8],
     bytes: [u8; N],
-    also: Also,
+    also: ExtraBytes,
     words: &mut [u64; CHUNK],
 ) {
     dispatch!(level, simd => kernel(simd, input, bytes, also, words));
@@ -215,7 +215,7 @@ fn kernel<S: Simd, const N: usize>(
     simd: S,
     input: &[u8],
     bytes: [u8; N],
-    also: Also,
+    also: ExtraBytes,
     words: &mut [u64; CHUNK],
 ) {
     let (blocks, tail) = input.as_chunks::<64>();
@@ -231,7 +231,12 @@ fn kernel<S: Simd, const N: usize>(
 }
 
 #[inline(always)]
-fn hits<S: Simd, const N: usize>(simd: S, block: &[u8; 64], bytes: [u8; N], also: Also) -> u64 {
+fn hits<S: Simd, const N: usize>(
+    simd: S,
+    block: &[u8; 64],
+    bytes: [u8; N],
+    also: ExtraBytes,
+) -> u64 {
     let block = u8x64::from_slice(simd, block);
     let mut mask = (block - also.first).simd_lt(u8x64::splat(simd, also.count));
     for byte in bytes {
@@ -249,9 +254,9 @@ mod tests {
 
     #[test]
     fn a_stretch_may_be_all_hits() {
-        let mut list = Hits::default();
-        list.scan::<1, 16>(&[b'+'; 5000], 0, *b"+", Also::NOTHING);
-        assert!((0..=Hits::STRETCH).all(|index| list.get(index) == index));
+        let mut list = MatchList::default();
+        list.scan::<1, 16>(&[b'+'; 5000], 0, *b"+", ExtraBytes::NOTHING);
+        assert!((0..=MatchList::STRETCH).all(|index| list.get(index) == index));
     }
 
     proptest! {
@@ -265,7 +270,7 @@ mod tests {
                 from in 0..5000usize,
                 len in 0..200usize,
             ) {
-                let also = [Also::NOTHING, Also::CONTROLS, Also::NON_ASCII, Also::CONTROLS_AND_NON_ASCII][range];
+                let also = [ExtraBytes::NOTHING, ExtraBytes::CONTROLS, ExtraBytes::NON_ASCII, ExtraBytes::CONTROLS_AND_NON_ASCII][range];
                 let hit = |at: &usize| input.get(*at).is_some_and(|&b| {
                     bytes.contains(&b) || (range & 1 == 1 && b < 0x20) || (range & 2 == 2 && b >= 0x80)
                 });
@@ -279,7 +284,7 @@ mod tests {
                 prop_assert_eq!(scanner.bits(from), bits);
 
                 prop_assert_eq!(count(&input, bytes[0]), input.iter().filter(|&&byte| byte == bytes[0]).count() as u64);
-    let (mut list, start) = (Hits::default(), from.min(input.len()));
+    let (mut list, start) = (MatchList::default(), from.min(input.len()));
     list.scan::<3, 4>(&input, start, bytes, also);
     for (index, expected) in (start..start + list.len).filter(hit).chain([start + list.len]).enumerate() {
         prop_assert_eq!(start + list.get(index), expected);

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use recordmill_store::Spool;
 
-use crate::{Fault, Faults, Json, Levels, Wrapping};
+use crate::{Fault, Faults, JsonBuffer, Levels, SourceEnvelope};
 
 /// The records of a batch, back to back, each ended by a line feed. The first may lack its
 /// beginning and the last its end: the neighbouring tapes have those.
 pub struct Tape {
-    pub text: Json,
+    pub text: JsonBuffer,
     pub faults: Faults,
     /// One for each record that ends on this tape.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<RecordEnd>,
     /// In the order of the input.
-    pub events: Vec<Event>,
+    pub events: Vec<TapeEvent>,
     /// Whether the first record began on an earlier tape.
     pub continues: bool,
     /// Where in the batch the record that is still open began.
@@ -27,30 +27,30 @@ pub struct Tape {
 }
 
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub struct RecordEnd {
     pub text_end: usize,
     /// The record's place in the batch's input.
     pub start: u32,
     pub end: u32,
 }
 
-pub struct Event {
+pub struct TapeEvent {
     /// How many records of this tape had ended.
     pub record: usize,
     /// Whether the next one had begun.
     pub inside: bool,
     /// How long the text was.
     pub text_at: usize,
-    pub what: Happening,
+    pub what: EventKind,
 }
 
 /// An EDI header or trailer, for whoever acknowledges it. A trailer that is missing has no values.
-pub struct Service {
+pub struct ServiceSegment {
     /// 0 for an interchange, 1 for a group, 2 for a message.
     pub tier: usize,
     pub is_header: bool,
     /// As a JSON object, with the keys that records have.
-    pub values: Json,
+    pub values: JsonBuffer,
     pub delimiters: std::collections::BTreeMap<String, String>,
 }
 
@@ -73,16 +73,16 @@ pub enum UnitChange {
     Ends,
 }
 
-pub enum Happening {
+pub enum EventKind {
     Fault(Fault),
     Reject,
     /// A level of the open record stands apart from its parent.
     Relink,
     Splice(Box<Spool>),
     Envelope(Arc<str>),
-    Wrapping(Wrapping),
+    Wrapping(SourceEnvelope),
     Interchange,
-    Service(Box<Service>),
+    Service(Box<ServiceSegment>),
     Landmark(Box<Landmark>),
 }
 
@@ -91,7 +91,7 @@ impl Tape {
 
     pub fn new(levels: Levels) -> Self {
         Self {
-            text: Json::default(),
+            text: JsonBuffer::default(),
             faults: Faults::new(levels),
             marks: Vec::new(),
             events: Vec::new(),
@@ -128,10 +128,10 @@ impl Tape {
         self.finish();
         self.text.byte(b'\n');
         let start = self.open.take().unwrap_or(0);
-        self.marks.push(Mark { text_end: self.text.len(), start, end: at as u32 });
+        self.marks.push(RecordEnd { text_end: self.text.len(), start, end: at as u32 });
     }
 
-    pub(crate) fn note(&mut self, what: Happening) {
+    pub(crate) fn note(&mut self, what: EventKind) {
         self.finish();
         self.push_event(what);
     }
@@ -151,12 +151,12 @@ impl Tape {
             self.settled = self.text.len();
         }
         let mut pending = mem::take(&mut self.faults.pending);
-        pending.drain(..).for_each(|fault| self.push_event(Happening::Fault(fault)));
+        pending.drain(..).for_each(|fault| self.push_event(EventKind::Fault(fault)));
         self.faults.pending = pending;
     }
 
-    fn push_event(&mut self, what: Happening) {
+    fn push_event(&mut self, what: EventKind) {
         let (record, inside) = (self.marks.len(), self.open.is_some());
-        self.events.push(Event { record, inside, text_at: self.text.len(), what });
+        self.events.push(TapeEvent { record, inside, text_at: self.text.len(), what });
     }
 }

@@ -6,24 +6,24 @@ use std::{fs, io};
 
 use recordmill_core::Charset;
 
-use crate::idoc::Definitions;
+use crate::idoc::IdocDefinitions;
 use crate::layout::Copybook;
 
 #[derive(Default)]
-pub struct Schemas {
-    pub idoc: Option<Arc<Definitions>>,
+pub struct LoadedSchemas {
+    pub idoc: Option<Arc<IdocDefinitions>>,
     pub copybook: Option<Copybook>,
     pub edi: Option<Arc<crate::schema::Schemas>>,
 }
 
-impl Schemas {
+impl LoadedSchemas {
     pub fn load(path: &Path) -> Result<Self, String> {
         let flaw = |path: &Path, why: &dyn std::fmt::Display| {
             format!("the schema {}: {why}", path.display())
         };
-        let (mut schemas, mut idoc) = (Self::default(), None::<Definitions>);
+        let (mut schemas, mut idoc) = (Self::default(), None::<IdocDefinitions>);
         let (mut loader, is_bundled) =
-            (crate::schema::Loader::default(), path == Path::new("bundled"));
+            (crate::schema::SchemaLoader::default(), path == Path::new("bundled"));
         if is_bundled {
             loader.add_bundled()?;
         }
@@ -36,7 +36,7 @@ impl Schemas {
             }
             let bytes = fs::read(&file).map_err(|cause| flaw(&file, &cause))?;
             let text = Charset::decode_file(&bytes);
-            if Definitions::is_export(&text) {
+            if IdocDefinitions::is_export(&text) {
                 idoc.get_or_insert_default().add(&text).map_err(|why| flaw(&file, &why))?;
             } else if file == path {
                 schemas.copybook = Some(

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use recordmill_store::Space;
+use recordmill_store::SwapSpace;
 
 /// Why reading or writing cannot go on.
 #[derive(Debug)]
@@ -59,7 +59,7 @@ impl Error {
     }
 
     #[doc(hidden)]
-    pub fn swap(cause: io::Error, space: &Space) -> Self {
+    pub fn swap(cause: io::Error, space: &SwapSpace) -> Self {
         let folder = space.folder().display();
         let message = format!(
             "cannot swap to {folder}: {cause}; choose another folder with --swap-dir, or allow more --memory"

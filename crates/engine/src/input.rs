@@ -9,10 +9,10 @@ pub struct Input {
     #[doc(hidden)]
     pub name: String,
     #[doc(hidden)]
-    pub source: Source,
+    pub source: InputSource,
 }
 
-pub enum Source {
+pub enum InputSource {
     File(PathBuf),
     Bytes(Vec<u8>),
     Stream(Box<dyn Read + Send>),
@@ -27,7 +27,7 @@ impl Input {
     /// A file, which is opened when its turn comes.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self { name: path.display().to_string(), source: Source::File(path) }
+        Self { name: path.display().to_string(), source: InputSource::File(path) }
     }
 
     /// The process's standard input.
@@ -37,12 +37,12 @@ impl Input {
 
     /// Any stream. `name` stands in diagnostics.
     pub fn stream(name: impl Into<String>, stream: impl Read + Send + 'static) -> Self {
-        Self { name: name.into(), source: Source::Stream(Box::new(stream)) }
+        Self { name: name.into(), source: InputSource::Stream(Box::new(stream)) }
     }
 
     /// Bytes in memory. `name` stands in diagnostics.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), source: Source::Bytes(bytes.into()) }
+        Self { name: name.into(), source: InputSource::Bytes(bytes.into()) }
     }
 
     /// The rows of the profile's `input.query`, from the database at its `input.url`.
@@ -55,15 +55,15 @@ impl Input {
             recordmill_transports::sql::Address::parse(&url.text, &settings.folder)
         });
         let address = address.map_err(|why| crate::Error::new(crate::ErrorKind::Profile, why))?;
-        Ok(Self { name: address.name(), source: Source::Database(address) })
+        Ok(Self { name: address.name(), source: InputSource::Database(address) })
     }
 
     /// Whether a read may wait for a writer.
     #[doc(hidden)]
     pub fn may_block(&self) -> bool {
         match &self.source {
-            Source::File(path) => path.metadata().is_ok_and(|about| !about.is_file()),
-            Source::Stream(_) => true,
+            InputSource::File(path) => path.metadata().is_ok_and(|about| !about.is_file()),
+            InputSource::Stream(_) => true,
             _ => false,
         }
     }

@@ -1,23 +1,23 @@
 //! The names that definitions give to the segments and fields of one record.
 
-use recordmill_definitions::edi::Position;
-use recordmill_definitions::schema::{Schemas, Segment, Walker, tag_of};
-use recordmill_parsers::Rules;
+use recordmill_definitions::edi::ElementPosition;
+use recordmill_definitions::schema::{LoopWalker, Schemas, SegmentSchema, tag_of};
+use recordmill_parsers::ReadRules;
 
 use recordmill_core::Format;
 
 pub type Fields = Vec<(String, String)>;
 
-pub struct Names<'a> {
-    rules: &'a Rules,
+pub struct Labels<'a> {
+    rules: &'a ReadRules,
     format: Option<Format>,
-    walker: Walker,
+    walker: LoopWalker,
     pub envelope: Fields,
 }
 
-impl<'a> Names<'a> {
-    pub fn new(rules: &'a Rules, format: Option<Format>) -> Self {
-        Self { rules, format, walker: Walker::default(), envelope: Fields::new() }
+impl<'a> Labels<'a> {
+    pub fn new(rules: &'a ReadRules, format: Option<Format>) -> Self {
+        Self { rules, format, walker: LoopWalker::default(), envelope: Fields::new() }
     }
 
     /// Takes the record's next segment. Gives its name, and one for each field. Those that are not known are empty.
@@ -26,7 +26,7 @@ impl<'a> Names<'a> {
         let idoc = idoc.as_deref().and_then(|all| Some(&all.segments[all.find(tag.as_bytes())?]));
         let name = |(key, _): &(String, String)| {
             let edi = definition.and_then(|definition| {
-                definition.field(Position::parse(key.strip_prefix(tag)?.as_bytes())?)
+                definition.field(ElementPosition::parse(key.strip_prefix(tag)?.as_bytes())?)
             });
             let idoc = idoc.and_then(|idoc| idoc.fields.iter().find(|field| field.name == *key));
             edi.map(|field| field.name.clone())
@@ -40,7 +40,7 @@ impl<'a> Names<'a> {
     }
 
     /// Goes through the schema as reading has, to find the segment's own definition.
-    fn follow(&mut self, tag: &str, fields: &[(String, String)]) -> Option<&'a Segment> {
+    fn follow(&mut self, tag: &str, fields: &[(String, String)]) -> Option<&'a SegmentSchema> {
         let format =
             self.format.filter(|format| matches!(format, Format::Edifact | Format::X12))?;
         let (service, Some(schemas)) = (Schemas::service(tag.as_bytes()), self.rules.edi_schemas())
@@ -58,7 +58,7 @@ impl<'a> Names<'a> {
                 .map_or("", |field| &field.1)
         };
         if service.is_none() && self.walker.is_walking() {
-            let mut read = |at: Position, value: &mut Vec<u8>| {
+            let mut read = |at: ElementPosition, value: &mut Vec<u8>| {
                 get(&format!("{tag}{}", at.suffix())).as_bytes().clone_into(value)
             };
             return self
@@ -79,7 +79,7 @@ impl<'a> Names<'a> {
                 &format!("{}.{}", get("UNH02_2"), get("UNH02_3")),
             ),
         };
-        self.walker = Walker::default();
+        self.walker = LoopWalker::default();
         message.filter(|_| matches!(tag, "UNH" | "ST")).into_iter().for_each(|message| {
             self.walker.begin(schemas, message, self.rules.settings.limits.depth)
         });

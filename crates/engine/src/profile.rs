@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use recordmill_core::{Format, did_you_mean};
-use recordmill_parsers::{ReadOptions, Rules};
-use recordmill_settings::{Character, Invalid, List, Scalar, Settings, Size};
-use recordmill_store::Space;
+use recordmill_parsers::{ReadOptions, ReadRules};
+use recordmill_settings::{Character, InvalidSettings, List, Scalar, Settings, Size};
+use recordmill_store::SwapSpace;
 
 use crate::passwords::hide_passwords;
 use crate::{Error, ErrorKind, Parser};
@@ -245,28 +245,28 @@ impl Profile {
 
     /// The same, without mapping, chunks and writers.
     #[doc(hidden)]
-    pub fn reading_only(mut self, scrutiny: recordmill_parsers::Scrutiny) -> Self {
-        (self.settings.map, self.settings.chunk, self.options.scrutiny) =
-            (Default::default(), Default::default(), scrutiny);
+    pub fn reading_only(mut self, validation: recordmill_parsers::ValidationLevel) -> Self {
+        (self.settings.map, self.settings.chunk, self.options.validation) =
+            (Default::default(), Default::default(), validation);
         self.to(Form::JsonLines)
     }
 
     #[doc(hidden)]
-    pub fn rules(&self) -> Result<Rules, Error> {
-        Rules::new(self.settings.clone(), self.options.clone())
+    pub fn rules(&self) -> Result<ReadRules, Error> {
+        ReadRules::new(self.settings.clone(), self.options.clone())
             .map_err(|invalid| self.explain(invalid))
     }
 
     #[doc(hidden)]
-    pub fn space(&self) -> Arc<Space> {
+    pub fn space(&self) -> Arc<SwapSpace> {
         let limits = &self.settings.limits;
         let folder = limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir);
-        Arc::new(Space::new(limits.memory.0, folder, limits.threads()))
+        Arc::new(SwapSpace::new(limits.memory.0, folder, limits.threads()))
     }
 
     /// Shows the line of the profile that is at fault, if there is one.
     #[doc(hidden)]
-    pub fn explain(&self, invalid: Invalid) -> Error {
+    pub fn explain(&self, invalid: InvalidSettings) -> Error {
         let place = self.source.as_ref().zip(invalid.span).and_then(|((name, text), span)| {
             let before = text.get(..span.start)?;
             let number = before.matches('\n').count() + 1;

@@ -1,59 +1,70 @@
 //! The way from inputs to records.
 
-use crate::read::{Loops, Open};
-use crate::transform as mill;
-use crate::transform::Mill;
-use recordmill_core::Pull;
+use crate::read::{HeldRecord, Loops};
+use crate::transform as compiled;
+use crate::transform::CompiledProfile;
+use recordmill_core::JsonCursor;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use recordmill_core::Charset;
-use recordmill_store::Space;
+use recordmill_store::SwapSpace;
 
-use crate::read::{Assembler, Batch, Content, Context, Opened, Pipeline, Place, Ready, Reason};
-use crate::record::Text;
+use crate::read::{
+    Assembler, Content, InputBatch, OpenedInput, Pipeline, Ready, RecordContext, RecordPlace,
+    Rejection,
+};
+use crate::record::RecordText;
 use crate::{Diagnostic, Error, Input, Profile, Record, Report};
 
 /// A record as the engine knows it.
-pub struct Entry<'a> {
-    pub text: Result<Text<'a>, &'a Reason>,
+pub struct RecordEntry<'a> {
+    pub text: Result<RecordText<'a>, &'a Rejection>,
     /// The input's text of it, if the settings keep that: UTF-8 made from `charset`, or else as it is.
-    pub source: Text<'a>,
+    pub source: RecordText<'a>,
     pub charset: Option<Charset>,
-    pub place: Place,
-    pub context: &'a Context,
-    pub input: &'a Arc<Opened>,
+    pub place: RecordPlace,
+    pub context: &'a RecordContext,
+    pub input: &'a Arc<OpenedInput>,
 }
 
 /// Reads inputs one after the other, on worker threads, and gives their records in order.
 pub struct Reader {
-    mill: Arc<Mill>,
+    compiled: Arc<CompiledProfile>,
     pipeline: Pipeline,
     assembler: Assembler,
-    space: Arc<Space>,
-    batch: Option<Box<Batch>>,
+    space: Arc<SwapSpace>,
+    batch: Option<Box<InputBatch>>,
     /// What the last record was lent from.
     current: Option<Ready>,
     delivered: u64,
     /// The message whose loops are being given out, with the place of the latest.
-    loops: Option<(Loops, Place, Context)>,
+    loops: Option<(Loops, RecordPlace, RecordContext)>,
     on_progress: Option<Box<dyn FnMut(u64) + Send>>,
 }
 
 impl Reader {
     /// Checks the profile. No input is opened before the first record is asked for.
     pub fn new(inputs: impl IntoIterator<Item = Input>, profile: &Profile) -> Result<Self, Error> {
-        Ok(Self::of(inputs.into_iter().collect(), &Arc::new(Mill::for_conversion(profile)?)))
+        Ok(Self::of(
+            inputs.into_iter().collect(),
+            &Arc::new(CompiledProfile::for_conversion(profile)?),
+        ))
     }
 
     #[doc(hidden)]
-    pub fn of(inputs: Vec<Input>, mill: &Arc<Mill>) -> Self {
+    pub fn of(inputs: Vec<Input>, compiled: &Arc<CompiledProfile>) -> Self {
         Self {
-            pipeline: Pipeline::new(inputs, &mill.rules, mill.profile.parser.clone(), &mill.space),
-            assembler: Assembler::new(&mill.rules, mill.space.clone()),
-            space: mill.space.clone(),
-            mill: mill.clone(),
+            pipeline: Pipeline::new(
+                inputs,
+                &compiled.rules,
+                compiled.profile.parser.clone(),
+                &compiled.space,
+            ),
+            assembler: Assembler::new(&compiled.rules, compiled.space.clone()),
+            space: compiled.space.clone(),
+            compiled: compiled.clone(),
             batch: None,
             current: None,
             delivered: 0,
@@ -84,9 +95,9 @@ impl Reader {
     }
 
     #[doc(hidden)]
-    pub fn note_later(&mut self, reason: &Reason, file: &str, input: u64, place: Place) {
-        self.delivered -= u64::from(reason.code.scope() == recordmill_core::Scope::Unreadable);
-        self.assembler.ledger.note_later(reason, file, input, place);
+    pub fn note_later(&mut self, reason: &Rejection, file: &str, input: u64, place: RecordPlace) {
+        self.delivered -= u64::from(reason.code.scope() == recordmill_core::FaultScope::Unreadable);
+        self.assembler.report_builder.note_later(reason, file, input, place);
     }
 
     fn is_in_run(&self) -> bool {
@@ -100,7 +111,7 @@ impl Reader {
 
     /// Calls `listener` for each diagnostic that the report keeps, as soon as it is found.
     pub fn on_diagnostic(&mut self, listener: impl FnMut(&Diagnostic) + Send + 'static) {
-        self.assembler.ledger.listener = Some(Box::new(listener));
+        self.assembler.report_builder.listener = Some(Box::new(listener));
     }
 
     /// Calls `listener` now and then with the number of bytes read, before any decompression.
@@ -123,7 +134,7 @@ impl Reader {
 
     /// The next record, sound or rejected, with all that is known of it.
     #[doc(hidden)]
-    pub fn next_entry(&mut self) -> Result<Option<Entry<'_>>, Error> {
+    pub fn next_entry(&mut self) -> Result<Option<RecordEntry<'_>>, Error> {
         self.advance()?;
         Ok(self.entry())
     }
@@ -141,7 +152,7 @@ impl Reader {
         matches!(&self.current, Some(Ready { content: Content::Held(held), .. }) if held.text.is_none())
     }
 
-    fn entry(&mut self) -> Option<Entry<'_>> {
+    fn entry(&mut self) -> Option<RecordEntry<'_>> {
         let (Ready { content, context }, batch) = (self.current.as_mut()?, self.batch.as_ref()?);
         let locator = &mut self.assembler.locator;
         let (text, source, place) = match content {
@@ -151,33 +162,43 @@ impl Reader {
                     (batch.tape.marks[index].start as usize, batch.tape.marks[index].end as usize);
                 let place = locator.place(batch, index, number);
                 (
-                    Ok(Text::Slice(batch.record(index))),
-                    Text::Slice(&batch.buffer[start..end]),
+                    Ok(RecordText::Slice(batch.record(index))),
+                    RecordText::Slice(&batch.buffer[start..end]),
                     place,
                 )
             }
             Content::Held(held) => {
-                let text =
-                    held.rejected.as_ref().map(Err).or(held.text.as_ref().map(Text::of).map(Ok))?;
+                let text = held.rejected.as_ref().map(Err).or(held
+                    .text
+                    .as_ref()
+                    .map(RecordText::of)
+                    .map(Ok))?;
                 (
                     text,
-                    held.source.as_ref().map_or(Text::Slice(b""), Text::of),
+                    held.source.as_ref().map_or(RecordText::Slice(b""), RecordText::of),
                     held.place.unwrap_or_default(),
                 )
             }
         };
         self.delivered += u64::from(text.is_ok());
-        Some(Entry { text, source, charset: batch.charset, place, context, input: &locator.input })
+        Some(RecordEntry {
+            text,
+            source,
+            charset: batch.charset,
+            place,
+            context,
+            input: &locator.input,
+        })
     }
 
     /// Maps all remaining records as the profile says, and writes them in [its form](Profile::to).
     /// This is much faster than taking them one by one.
     pub fn write_to(&mut self, out: impl Write) -> Result<(), Error> {
-        let (mut out, mill) = (BufWriter::with_capacity(1 << 16, out), self.mill.clone());
-        if mill.changes_nothing() {
+        let (mut out, compiled) = (BufWriter::with_capacity(1 << 16, out), self.compiled.clone());
+        if compiled.changes_nothing() {
             self.write_lines(&mut out)
         } else {
-            mill::convert(self, &mill, &mut out)
+            compiled::convert(self, &compiled, &mut out)
         }?;
         out.flush().map_err(Error::output)
     }
@@ -200,7 +221,7 @@ impl Reader {
                 }
                 Content::Held(held) => {
                     if let Some(text) = held.text {
-                        Text::of(&text).write_to(out)?;
+                        RecordText::of(&text).write_to(out)?;
                         out.write_all(b"\n").map_err(Error::output)?;
                         self.delivered += 1;
                     }
@@ -214,13 +235,13 @@ impl Reader {
         Report {
             records: self.delivered,
             swapped_bytes: self.space.swapped(),
-            ..self.assembler.ledger.report()
+            ..self.assembler.report_builder.report()
         }
     }
 
     /// Where loops are records, this takes the sound messages that are ready.
     fn next_loop(&mut self) -> std::io::Result<Option<Ready>> {
-        let (Assembler { ready, locator, ledger, .. }, Some(batch)) =
+        let (Assembler { ready, locator, report_builder, .. }, Some(batch)) =
             (&mut self.assembler, &self.batch)
         else {
             return Ok(None);
@@ -232,24 +253,25 @@ impl Reader {
                 if let Some(text) = loops.next()? {
                     place.part += 1;
                     // Reading can go on only at a message's start.
-                    let context = Context { bookmark: context.bookmark.take(), ..context.clone() };
+                    let context =
+                        RecordContext { bookmark: context.bookmark.take(), ..context.clone() };
                     return Ok(Some(Ready {
-                        content: Content::Held(Box::new(Open {
+                        content: Content::Held(Box::new(HeldRecord {
                             text: Some(text),
                             place: Some(*place),
-                            ..Open::default()
+                            ..HeldRecord::default()
                         })),
                         context,
                     }));
                 }
-                ledger.note_loops(place.part, input.number);
+                report_builder.note_loops(place.part, input.number);
                 self.loops = None;
             }
             let Some(Ready { content, context }) = ready.front_mut() else { return Ok(None) };
             let (pull, place) = match content {
                 Content::Run(records, number) => match records.next() {
                     Some(index) => (
-                        Pull::new(batch.record(index)),
+                        JsonCursor::new(batch.record(index)),
                         locator.place(batch, index, std::mem::replace(number, *number + 1)),
                     ),
                     None => {
@@ -260,13 +282,13 @@ impl Reader {
                 Content::Held(held) => match &held.text {
                     Some(text) => {
                         text.verify()?;
-                        (Pull::streaming(text.pieces()), held.place.unwrap_or_default())
+                        (JsonCursor::streaming(text.pieces()), held.place.unwrap_or_default())
                     }
                     None => return Ok(None),
                 },
             };
             self.loops = Some((
-                Loops::cut(pull, each, &self.space, &mut ledger.left_out)?,
+                Loops::cut(pull, each, &self.space, &mut report_builder.left_out)?,
                 place,
                 context.clone(),
             ));
@@ -276,13 +298,13 @@ impl Reader {
 
     /// The errors of the input since the last call. They are kept from the first call on.
     #[doc(hidden)]
-    pub fn take_flaws(&mut self) -> Vec<(Place, Reason)> {
+    pub fn take_flaws(&mut self) -> Vec<(RecordPlace, Rejection)> {
         self.assembler.flaws.replace(Vec::new()).unwrap_or_default()
     }
 
     /// Calls `auditor` with each header, trailer and fault.
     #[doc(hidden)]
-    pub fn audit(&mut self, auditor: impl FnMut(crate::read::Seen<'_>) + Send + 'static) {
+    pub fn audit(&mut self, auditor: impl FnMut(crate::read::AuditEvent<'_>) + Send + 'static) {
         self.assembler.auditor = Some(Box::new(auditor));
     }
 
@@ -311,11 +333,11 @@ impl Reader {
             self.batch = self.pipeline.next(self.batch.take());
             let Some(batch) = &mut self.batch else { return Ok(None) };
             if let Some(mut invalid) = batch.invalid.take() {
-                self.assembler.ledger.note_incomplete();
+                self.assembler.report_builder.note_incomplete();
                 if let (Some(opened), None) = (&batch.opened, &invalid.span) {
                     invalid.message = format!("{}: {}", opened.name, invalid.message);
                 }
-                return Err(self.mill.profile.explain(invalid));
+                return Err(self.compiled.profile.explain(invalid));
             }
             self.assembler.take(batch);
             if let Some(listener) = &mut self.on_progress {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Write};
 
-use recordmill_store::{Space, Spool, Stretch};
+use recordmill_store::{LogReader, Spool, SwapSpace};
 use serde::de::DeserializeOwned;
 
 use crate::{Error, ErrorKind};
@@ -13,13 +13,13 @@ const PARSED_WHOLE: u64 = 1 << 20;
 
 /// A record's JSON text, without a line feed.
 #[derive(Clone, Copy)]
-pub enum Text<'a> {
+pub enum RecordText<'a> {
     Slice(&'a [u8]),
     Spooled(&'a Spool),
-    Stored(Stretch<'a>),
+    Stored(LogReader<'a>),
 }
 
-impl<'a> Text<'a> {
+impl<'a> RecordText<'a> {
     pub fn of(spool: &'a Spool) -> Self {
         spool.as_slice().map_or(Self::Spooled(spool), Self::Slice)
     }
@@ -34,10 +34,10 @@ impl<'a> Text<'a> {
         }
     }
 
-    pub fn pull(self) -> recordmill_core::Pull<'a> {
+    pub fn pull(self) -> recordmill_core::JsonCursor<'a> {
         match self {
-            Self::Slice(text) => recordmill_core::Pull::new(text),
-            _ => recordmill_core::Pull::streaming(self.reader()),
+            Self::Slice(text) => recordmill_core::JsonCursor::new(text),
+            _ => recordmill_core::JsonCursor::streaming(self.reader()),
         }
     }
 
@@ -74,7 +74,7 @@ impl<'a> Text<'a> {
     }
 
     fn unreadable(self, cause: io::Error) -> Error {
-        let space: &Space = match self {
+        let space: &SwapSpace = match self {
             Self::Slice(_) => return Error::new(ErrorKind::Parse, cause.to_string()),
             Self::Spooled(spool) => spool.space(),
             Self::Stored(text) => text.log.space(),
@@ -86,7 +86,7 @@ impl<'a> Text<'a> {
 /// A whole record that has passed all checks. It is JSON, and may be larger than memory.
 pub struct Record<'a> {
     #[doc(hidden)]
-    pub text: Text<'a>,
+    pub text: RecordText<'a>,
     #[doc(hidden)]
     pub file: Cow<'a, str>,
     #[doc(hidden)]
@@ -104,8 +104,8 @@ impl<'a> Record<'a> {
     /// Deserialises it, for instance into a `serde_json::Value` or a struct of your own.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let parsed = match self.text {
-            Text::Slice(text) => serde_json::from_slice(text),
-            Text::Stored(text) if text.left() <= PARSED_WHOLE => {
+            RecordText::Slice(text) => serde_json::from_slice(text),
+            RecordText::Stored(text) if text.left() <= PARSED_WHOLE => {
                 serde_json::from_str(&self.json()?)
             }
             text => serde_json::from_reader(BufReader::new(text.reader())),

@@ -4,9 +4,9 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use recordmill_store::{Log, Space};
+use recordmill_store::{SwapSpace, TextLog};
 
-use crate::record::Text;
+use crate::record::RecordText;
 use crate::{Error, Profile, Reader, Record};
 
 /// A record's entry: where its text, its file's name and its envelope begin and end, and its byte.
@@ -31,11 +31,11 @@ const ENTRY_LEN: u64 = size_of::<Entry>() as u64;
 /// # Ok::<(), recordmill::Error>(())
 /// ```
 pub struct Store {
-    space: Arc<Space>,
-    texts: Log,
-    entries: Log,
+    space: Arc<SwapSpace>,
+    texts: TextLog,
+    entries: TextLog,
     /// File names and envelopes, each written once for a run of records.
-    shared: Log,
+    shared: TextLog,
     latest: [(String, Range<u64>); 2],
     len: u64,
 }
@@ -45,7 +45,7 @@ impl Store {
     /// budget of its own.
     pub fn new(profile: &Profile) -> Self {
         let space = profile.space();
-        let log = || Log::new(&space);
+        let log = || TextLog::new(&space);
         Self {
             texts: log(),
             entries: log(),
@@ -129,10 +129,10 @@ impl Store {
             words.map(u64::from_le_bytes);
         let shared = |range: Range<u64>| match self.latest.iter().find(|latest| latest.1 == range) {
             Some((text, _)) => Ok(text.into()),
-            None => Text::Stored(self.shared.read(range)).to_str(),
+            None => RecordText::Stored(self.shared.read(range)).to_str(),
         };
         Ok(Record {
-            text: Text::Stored(self.texts.read(start..end)),
+            text: RecordText::Stored(self.texts.read(start..end)),
             file: shared(file_start..file_end)?,
             byte,
             envelope: Some(shared(envelope_start..envelope_end)?)

@@ -8,7 +8,7 @@ use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 
 use crate::context::spelled;
-use crate::{Attempt, Delivery, inputs, journal, notes};
+use crate::{Delivery, JobResult, inputs, journal, pending_entries as notes};
 use recordmill_engine::read::Documents;
 use recordmill_engine::{Input, Profile};
 
@@ -20,7 +20,7 @@ const OF_JOB: &str = "(?1 IS NULL OR job = ?1)";
 
 /// `read` is the sum of the others.
 #[derive(Default, Serialize)]
-pub struct Figures {
+pub struct RecordCounts {
     pub read: u64,
     pub delivered: u64,
     pub filtered: u64,
@@ -41,7 +41,7 @@ pub struct Run {
     pub ended: Option<String>,
     pub error: Option<String>,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: RecordCounts,
 }
 
 #[derive(Serialize)]
@@ -68,7 +68,7 @@ pub struct DeadLetter {
 
 #[derive(Default, Serialize)]
 pub struct Status {
-    pub totals: Figures,
+    pub totals: RecordCounts,
     pub runs: Vec<Run>,
     pub rejected: Vec<Reject>,
     pub dead_letters: Vec<DeadLetter>,
@@ -104,7 +104,7 @@ impl Account {
     }
 
     /// Without `job`, it is of all jobs in the folder.
-    pub fn open(folder: &Path, job: Option<String>) -> Attempt<Self> {
+    pub fn open(folder: &Path, job: Option<String>) -> JobResult<Self> {
         if !Self::is_in(folder) {
             return Err(format!(
                 "{} holds no journal; name the job's profile, or its folder with --state",
@@ -120,7 +120,7 @@ impl Account {
         query: &str,
         parameters: impl rusqlite::Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Attempt<Vec<T>> {
+    ) -> JobResult<Vec<T>> {
         Ok(self
             .connection
             .prepare(query)?
@@ -129,7 +129,7 @@ impl Account {
     }
 
     /// Each list has its latest `most`.
-    pub fn status(&self, most: u64) -> Attempt<Status> {
+    pub fn status(&self, most: u64) -> JobResult<Status> {
         let _snapshot = self.connection.unchecked_transaction()?;
         let columns = [
             "read",
@@ -142,7 +142,7 @@ impl Account {
         let figures = |row: &Row<'_>| {
             let (read, delivered, filtered, rejected, replayed): (u64, u64, u64, u64, u64) =
                 row.try_into()?;
-            Ok(Figures {
+            Ok(RecordCounts {
                 read,
                 delivered,
                 filtered,
@@ -211,7 +211,7 @@ impl Account {
     }
 
     /// Writes a rejected record as its input had it, after any decompression.
-    pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> Attempt<()> {
+    pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> JobResult<()> {
         let query = "SELECT content, document, start, end FROM rejects JOIN runs ON runs.id = run WHERE rejects.id = ?";
         let found =
             self.list(query, [reject], |row| <(String, u64, u64, u64)>::try_from(row))?.pop();
@@ -230,7 +230,7 @@ impl Account {
     }
 
     /// `target` is a file, a table, an address or a key. `record` counts its records from 1.
-    pub fn trace(&self, target: &str, record: Option<u64>) -> Attempt<Vec<Origin>> {
+    pub fn trace(&self, target: &str, record: Option<u64>) -> JobResult<Vec<Origin>> {
         let path = std::path::absolute(target)?.to_string_lossy().into_owned();
         let query = format!("SELECT target, key, run, position, count, file, start, end, iif(?4 IS NULL, x'', places), kind FROM trails JOIN runs ON runs.id = run WHERE {OF_JOB}
             AND (?2 IN (target, key) OR target = ?3 OR substr(target, -length(?2) - 1) = '/' || ?2) AND (?4 IS NULL OR ?4 > position AND ?4 <= position + count) ORDER BY trails.rowid");
@@ -285,7 +285,7 @@ impl Account {
     }
 
     /// Removes the runs that ended before `before`, in milliseconds since 1970, unless something of them is open.
-    pub fn prune(&self, before: u64, with_rejected: bool) -> Attempt<Pruned> {
+    pub fn prune(&self, before: u64, with_rejected: bool) -> JobResult<Pruned> {
         // The latest batch stays, since the next is numbered after it.
         let open = "WITH RECURSIVE open (id) AS (
             SELECT id FROM runs WHERE coalesce(ended, started) > ?2 OR state IN ('running', 'stopped') OR state = 'failed' AND (kind = 'batch' OR NOT ?3) OR kind = 'query' AND state = 'done' AND NOT is_cleaned

@@ -4,19 +4,21 @@ use std::io::{Read, Seek, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use recordmill_core::{Json, counted};
+use recordmill_core::{JsonBuffer, counted};
 use recordmill_settings as settings;
-use recordmill_writers::Value;
+use recordmill_writers::OutputValue;
 use rusqlite::params;
 
-use crate::context::Shop;
-use crate::journal::{Kind, Run};
+use crate::context::JobContext;
+use crate::journal::{Run, RunKind};
 use crate::runner::Runner;
-use crate::targets::Lane;
-use crate::{Attempt, Outcome, sender as courier};
+use crate::targets::OutputState;
+use crate::{JobResult, Outcome, sender as courier};
 use recordmill_engine::read::program;
-use recordmill_engine::record::Text;
-use recordmill_engine::transform::{Around, Mill, Slot, Work, Worker};
+use recordmill_engine::record::RecordText;
+use recordmill_engine::transform::{
+    CompiledProfile, RecordBatch, RecordMeta, RecordOrigin, Worker,
+};
 
 /// The exit status by which a command asks to be tried later.
 const TEMPORARY_FAILURE: i32 = 75;
@@ -24,10 +26,10 @@ const WAITING: &str =
     "FROM messages CROSS JOIN runs ON runs.id = run WHERE batch IS NULL AND job = ?1";
 
 pub struct Bucket {
-    shop: Rc<Shop>,
+    shop: Rc<JobContext>,
     settings: settings::Bucket,
-    joiner: Arc<Mill>,
-    pub lanes: Vec<Lane>,
+    joiner: Arc<CompiledProfile>,
+    pub lanes: Vec<OutputState>,
     fired: u64,
     has_recovered: bool,
 }
@@ -38,7 +40,11 @@ enum Unjoined {
 }
 
 impl Bucket {
-    pub fn new(shop: &Rc<Shop>, joiner: Arc<Mill>, lanes: Vec<Lane>) -> Self {
+    pub fn new(
+        shop: &Rc<JobContext>,
+        joiner: Arc<CompiledProfile>,
+        lanes: Vec<OutputState>,
+    ) -> Self {
         Self {
             shop: shop.clone(),
             settings: shop.settings().bucket.clone().unwrap_or_default(),
@@ -49,7 +55,7 @@ impl Bucket {
         }
     }
 
-    pub fn tend(&mut self, profile: &str) -> Attempt<()> {
+    pub fn tend(&mut self, profile: &str) -> JobResult<()> {
         if self.shop.now().saturating_sub(self.fired) >= self.settings.interval.0.as_millis() as u64
         {
             self.flush(profile)
@@ -59,7 +65,7 @@ impl Bucket {
     }
 
     /// Sends all messages that are due.
-    pub fn flush(&mut self, profile: &str) -> Attempt<()> {
+    pub fn flush(&mut self, profile: &str) -> JobResult<()> {
         let shop = self.shop.clone();
         let (journal, now) = (&shop.journal, shop.now());
         self.fired = now;
@@ -100,7 +106,7 @@ impl Bucket {
                     ),
                 );
             }
-            let mut run = Run::new(Kind::Batch, input, "", profile);
+            let mut run = Run::new(RunKind::Batch, input, "", profile);
             journal.atomically(|| {
                 run.number = journal.count("SELECT coalesce(max(number), 0) + 1 FROM runs WHERE job = ? AND content = '' AND kind = 'batch'", [&journal.job])?;
                 journal.start(&mut run, Some(0), now)?;
@@ -112,7 +118,7 @@ impl Bucket {
     }
 
     /// Goes on with the batches that a process has left, and with the dead ones if asked to.
-    pub fn finish_batches(&mut self, with_dead: bool) -> Attempt<()> {
+    pub fn finish_batches(&mut self, with_dead: bool) -> JobResult<()> {
         let (shop, mut after) = (self.shop.clone(), 0);
         while let Some(run) = shop.journal.run("state <> 'done' AND kind = 'batch' AND id > ?2 AND (state <> 'failed' OR ?3) ORDER BY id", &[&after, &with_dead])?.filter(|_| !shop.is_stopped()) {
             after = run.id;
@@ -122,7 +128,7 @@ impl Bucket {
     }
 
     /// Lets go of the messages that have arrived, and keeps where they came from.
-    fn release(&self) -> Attempt<()> {
+    fn release(&self) -> JobResult<()> {
         const ARRIVED: &str = "batch IS NOT NULL AND EXISTS (SELECT 1 FROM runs WHERE id = batch AND job = ?1 AND state = 'done') AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch)";
         let journal = &self.shop.journal;
         journal.lazily(|| {
@@ -132,7 +138,7 @@ impl Bucket {
         })
     }
 
-    fn send(&mut self, mut run: Run) -> Attempt<()> {
+    fn send(&mut self, mut run: Run) -> JobResult<()> {
         let shop = self.shop.clone();
         let (journal, retry) = (&shop.journal, &shop.settings().retry);
         let work = match self.join(&run)? {
@@ -174,7 +180,7 @@ impl Bucket {
             journal.lazily(|| journal.start(&mut run, Some(0), shop.now()))?;
             let mut runner = Runner::new(&shop, &mut self.lanes, run.clone(), None)?;
             if !runner.is_over {
-                runner.take(&work, &work.slots[0])?;
+                runner.take(&work, &work.metas[0])?;
             }
             if runner.finish(true, None)? == Outcome::Success || shop.is_stopped() {
                 break;
@@ -206,8 +212,8 @@ impl Bucket {
     }
 
     /// Makes one record of the batch's messages, with the name and fields of the first.
-    fn join(&self, run: &Run) -> Attempt<Result<Work, Unjoined>> {
-        let (mut work, mut first) = (Work::default(), 0..0);
+    fn join(&self, run: &Run) -> JobResult<Result<RecordBatch, Unjoined>> {
+        let (mut work, mut first) = (RecordBatch::default(), 0..0);
         let mut messages = self
             .shop
             .journal
@@ -221,12 +227,13 @@ impl Bucket {
             }
         }
         work.texts.extend(if first.is_empty() { &b"[]"[..] } else { b"]" });
-        work.arounds.push(Around { file: run.input.as_str().into(), ..Around::default() });
-        work.slots.push(Slot {
+        work.origins
+            .push(RecordOrigin { file: run.input.as_str().into(), ..RecordOrigin::default() });
+        work.metas.push(RecordMeta {
             ordinal: 1,
             index: run.number,
             text: 0..work.texts.len(),
-            ..Slot::default()
+            ..RecordMeta::default()
         });
         let mut worker = Worker::new(&self.joiner);
         if self.settings.command.is_empty() {
@@ -236,30 +243,30 @@ impl Bucket {
                 Ok(text) => text,
                 Err(unjoined) => return Ok(Err(unjoined)),
             };
-            let (mut json, first) = (Json::default(), work.texts[first].to_vec());
+            let (mut json, first) = (JsonBuffer::default(), work.texts[first].to_vec());
             let compact = recordmill_engine::transform::read_one(&text, &self.joiner);
             if compact.is_none() {
                 json.string(String::from_utf8_lossy(&text).as_bytes());
             }
             worker.process_one(
                 &mut work,
-                Value {
+                OutputValue {
                     markup: Some(&text),
-                    ..Value::of(compact.as_deref().unwrap_or(json.as_bytes()))
+                    ..OutputValue::of(compact.as_deref().unwrap_or(json.as_bytes()))
                 },
-                Text::Slice(&first),
+                RecordText::Slice(&first),
             );
         }
-        Ok(work.slots[0]
+        Ok(work.metas[0]
             .rejected
             .clone()
             .map_or(Ok(work), |reason| Err(Unjoined::Final(reason.message.to_string()))))
     }
 
-    fn run_command(&self, messages: &[u8]) -> Attempt<Result<Vec<u8>, Unjoined>> {
+    fn run_command(&self, messages: &[u8]) -> JobResult<Result<Vec<u8>, Unjoined>> {
         let (mut input, mut output, mut text) = (
-            self.shop.mill.space.private_file()?,
-            self.shop.mill.space.private_file()?,
+            self.shop.compiled.space.private_file()?,
+            self.shop.compiled.space.private_file()?,
             Vec::new(),
         );
         input.write_all(messages)?;

@@ -9,10 +9,10 @@ use recordmill_settings::Settings;
 
 use crate::event::{Clock, Event, Listener};
 use crate::journal::Journal;
-use recordmill_engine::transform::Mill;
+use recordmill_engine::transform::CompiledProfile;
 
-pub struct Shop {
-    pub mill: Arc<Mill>,
+pub struct JobContext {
+    pub compiled: Arc<CompiledProfile>,
     pub journal: Journal,
     pub once: bool,
     pub stop: Arc<AtomicBool>,
@@ -22,9 +22,9 @@ pub struct Shop {
     pub session: Cell<Option<u64>>,
 }
 
-impl Shop {
+impl JobContext {
     pub fn settings(&self) -> &Settings {
-        &self.mill.rules.settings
+        &self.compiled.rules.settings
     }
 
     pub fn is_stopped(&self) -> bool {

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use rusqlite::params;
 
-use crate::context::Shop;
-use crate::targets::Lane;
-use crate::{Attempt, Delivery};
+use crate::context::JobContext;
+use crate::targets::OutputState;
+use crate::{Delivery, JobResult};
 
 /// A server that asks for a longer wait gets the letter again from the dead-letter queue.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// Sends the letters that are not dead, in their order.
-pub fn send_due(shop: &Shop, lanes: &[Lane]) -> Attempt<()> {
+pub fn send_due(shop: &JobContext, lanes: &[OutputState]) -> JobResult<()> {
     let query = "SELECT letters.id, run, output, target, delivery FROM letters CROSS JOIN runs ON runs.id = run WHERE NOT is_dead AND job = ? AND (kind = 'ack') = ? ORDER BY letters.id LIMIT 1";
     while lanes.iter().any(|lane| lane.courier.is_some()) && !shop.is_stopped() {
         let Some((id, run, output, target, delivery)) = shop
@@ -34,11 +34,17 @@ pub fn send_due(shop: &Shop, lanes: &[Lane]) -> Attempt<()> {
 }
 
 /// Makes the dead letters due again.
-pub fn revive(shop: &Shop) -> Attempt<()> {
+pub fn revive(shop: &JobContext) -> JobResult<()> {
     shop.journal.execute("UPDATE letters SET is_dead = 0 WHERE is_dead AND run IN (SELECT id FROM runs WHERE job = ?)", [&shop.journal.job]).map(drop)
 }
 
-fn send(shop: &Shop, lane: Option<&Lane>, id: u64, run: u64, delivery: &Delivery) -> Attempt<()> {
+fn send(
+    shop: &JobContext,
+    lane: Option<&OutputState>,
+    id: u64,
+    run: u64,
+    delivery: &Delivery,
+) -> JobResult<()> {
     let (journal, most) = (&shop.journal, shop.settings().retry.attempts.get());
     let bury = |why: &str, attempts: u32| {
         shop.log(
@@ -60,13 +66,13 @@ fn send(shop: &Shop, lane: Option<&Lane>, id: u64, run: u64, delivery: &Delivery
     let Some(courier) = lane.and_then(|lane| lane.courier.as_ref()) else {
         return bury("the profile no longer has its output in that place", 0);
     };
-    let mut body = shop.mill.space.private_file()?;
+    let mut body = shop.compiled.space.private_file()?;
     let mut pieces = journal
         .connection
         .prepare_cached("SELECT bytes FROM bodies WHERE letter = ? ORDER BY rowid")?;
     pieces
         .query_map([id], |row| row.get::<_, Vec<u8>>(0))?
-        .try_for_each(|piece| -> Attempt<()> { Ok(body.write_all(&piece?)?) })?;
+        .try_for_each(|piece| -> JobResult<()> { Ok(body.write_all(&piece?)?) })?;
     for attempt in 1..=most {
         body.rewind()?;
         let Err(refused) = courier.send(delivery, body.try_clone()?, shop.now()) else {

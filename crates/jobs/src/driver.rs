@@ -13,23 +13,24 @@ use std::time::Duration;
 use recordmill_settings::{Commit, Form, OnFailure, Split};
 
 use crate::bucket::Bucket;
-use crate::context::Shop;
-use crate::journal::{Journal, Kind, Run};
+use crate::context::JobContext;
+use crate::journal::{Journal, Run, RunKind};
 use crate::targets;
-use crate::targets::{Bounded, Lane};
+use crate::targets::{Bounded, OutputState};
 use crate::{
-    Attempt, Earlier, Item, Job, Next, Outcome, Source, Summary, dispatch as post, failure, inputs,
+    Earlier, Item, Job, JobResult, Next, Outcome, Source, Summary, dispatch as post, failure,
+    inputs,
 };
-use recordmill_engine::transform::Mill;
+use recordmill_engine::transform::CompiledProfile;
 use recordmill_engine::{Error, state};
 
 pub struct Driver {
-    pub shop: Rc<Shop>,
+    pub shop: Rc<JobContext>,
     /// What the runs of inputs deliver to.
-    pub lanes: Vec<Lane>,
+    pub lanes: Vec<OutputState>,
     pub bucket: Option<Bucket>,
     /// The outputs for acknowledgements, and what encodes for them.
-    pub answering: Option<(Arc<Mill>, Vec<Lane>)>,
+    pub answering: Option<(Arc<CompiledProfile>, Vec<OutputState>)>,
     pub profile: String,
     pub earlier: Earlier,
     pub summary: Summary,
@@ -38,7 +39,7 @@ pub struct Driver {
 }
 
 /// The source's cleanup call for one item.
-pub type Cleanup<'a> = &'a mut dyn FnMut(Outcome) -> Attempt<()>;
+pub type Cleanup<'a> = &'a mut dyn FnMut(Outcome) -> JobResult<()>;
 
 impl Driver {
     pub fn new(job: &Job) -> Result<Self, Error> {
@@ -46,12 +47,12 @@ impl Driver {
         let (plans, settings) =
             (targets::plans(&profile.settings, &job.outputs)?, &mut profile.settings);
         profile.options.purpose = recordmill_parsers::Purpose::Deliver;
-        profile.options.keeps_bookmarks = true;
+        profile.options.keep_bookmarks = true;
         let (answers, plans): (Vec<_>, Vec<_>) =
             plans.into_iter().partition(|plan| plan.output.ack);
         if !answers.is_empty() {
             profile.options.errors = recordmill_partners::ack::rejecting_warnings();
-            profile.options.scrutiny = recordmill_parsers::Scrutiny::Elements;
+            profile.options.validation = recordmill_parsers::ValidationLevel::Elements;
         }
         if settings.records.split == Some(Split::Message)
             && !settings
@@ -63,11 +64,11 @@ impl Driver {
             return Err(Error::profile("records.split = \"message\" needs messages as records"));
         }
         let forms: Vec<_> = plans.iter().map(|plan| (plan.form, &plan.write)).collect();
-        let mut mill = Mill::new(&profile, &forms)?;
+        let mut compiled = CompiledProfile::new(&profile, &forms)?;
         let joiner = match &profile.settings.bucket {
             Some(bucket) => {
-                mill.writers.push(Arc::new(Bounded(
-                    mill.writer(Form::JsonLines, &Default::default())?,
+                compiled.writers.push(Arc::new(Bounded(
+                    compiled.writer(Form::JsonLines, &Default::default())?,
                     bucket.max_bytes.0 as u64,
                 )));
                 let mut joining = profile.clone();
@@ -76,19 +77,19 @@ impl Driver {
                 if bucket.jq.is_some() && !bucket.command.is_empty() {
                     return Err(Error::profile("give bucket.jq or bucket.command, not both"));
                 }
-                let mut joiner = Mill::new(&joining, &forms)?;
+                let mut joiner = CompiledProfile::new(&joining, &forms)?;
                 targets::equip(&mut joiner, &plans)?;
                 Some(Arc::new(joiner))
             }
-            None => targets::equip(&mut mill, &plans).map(|()| None)?,
+            None => targets::equip(&mut compiled, &plans).map(|()| None)?,
         };
         let journal = Journal::open(
             state::folder(&profile.settings),
             profile.settings.name.clone().unwrap_or_else(|| "job".into()),
         )
         .map_err(failure)?;
-        let shop = Rc::new(Shop {
-            mill: Arc::new(mill),
+        let shop = Rc::new(JobContext {
+            compiled: Arc::new(compiled),
             journal,
             once: job.once,
             stop: job.stop.clone(),
@@ -96,7 +97,7 @@ impl Driver {
             listener: job.listener.clone(),
             session: Cell::new(None),
         });
-        let outputs = targets::lanes(&shop, joiner.as_ref().unwrap_or(&shop.mill), &plans)
+        let outputs = targets::lanes(&shop, joiner.as_ref().unwrap_or(&shop.compiled), &plans)
             .map_err(failure)?;
         let (lanes, bucket) = match joiner {
             Some(joiner) => {
@@ -120,7 +121,7 @@ impl Driver {
         })
     }
 
-    fn send_due(&self) -> Attempt<()> {
+    fn send_due(&self) -> JobResult<()> {
         post::send_due(
             &self.shop,
             self.bucket.as_ref().map_or(&self.lanes, |bucket| &bucket.lanes),
@@ -128,7 +129,7 @@ impl Driver {
         self.answering.iter().try_for_each(|(_, lanes)| post::send_due(&self.shop, lanes))
     }
 
-    pub fn summary(&self) -> Attempt<Summary> {
+    pub fn summary(&self) -> JobResult<Summary> {
         let query = "SELECT (SELECT count(*) FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ?1) + (SELECT count(*) FROM messages CROSS JOIN runs ON runs.id = run WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch))";
         Ok(Summary {
             unsent: self.shop.journal.count(query, [&self.shop.journal.job])?,
@@ -137,11 +138,11 @@ impl Driver {
         })
     }
 
-    pub fn serve(&mut self, source: &mut dyn Source, kind: Kind) -> Attempt<()> {
+    pub fn serve(&mut self, source: &mut dyn Source, kind: RunKind) -> JobResult<()> {
         let shop = self.shop.clone();
         let wants_cleanup =
             source.begin(shop.settings().input.on_failure == OnFailure::Rollback)?;
-        if kind != Kind::File {
+        if kind != RunKind::File {
             shop.session.set(Some(0));
         }
         self.send_due()?;
@@ -168,7 +169,7 @@ impl Driver {
                 Next::Wait(_) => {}
             }
             while !shop.is_stopped() {
-                if kind != Kind::File
+                if kind != RunKind::File
                     && shop.now() - revived.min(shop.now())
                         >= shop.settings().retry.dead_letter_every.0.as_millis() as u64
                 {
@@ -181,7 +182,7 @@ impl Driver {
                     left => shop.sleep(Duration::from_millis(left.min(200))),
                 }
             }
-            is_blocked = kind == Kind::Query
+            is_blocked = kind == RunKind::Query
                 && matches!(again(), Next::Wait(_))
                 && !self.recover(source, kind, wants_cleanup)?;
         }
@@ -189,7 +190,7 @@ impl Driver {
     }
 
     /// If one of the files will be skipped, the others go on with the outputs that hold its records.
-    pub fn join_session(&mut self, files: &[PathBuf]) -> Attempt<()> {
+    pub fn join_session(&mut self, files: &[PathBuf]) -> JobResult<()> {
         for path in files
             .iter()
             .filter(|path| files.len() > 1 && self.earlier != Earlier::Restart && path.is_file())
@@ -210,7 +211,7 @@ impl Driver {
         Ok(())
     }
 
-    pub fn retry_dead(&mut self) -> Attempt<()> {
+    pub fn retry_dead(&mut self) -> JobResult<()> {
         post::revive(&self.shop)?;
         self.send_due()?;
         self.bucket.as_mut().map_or(Ok(()), |bucket| bucket.finish_batches(true))
@@ -220,19 +221,19 @@ impl Driver {
     fn recover(
         &mut self,
         source: &mut dyn Source,
-        kind: Kind,
+        kind: RunKind,
         wants_cleanup: bool,
-    ) -> Attempt<bool> {
+    ) -> JobResult<bool> {
         let (shop, mut after, mut is_clear) = (self.shop.clone(), 0, true);
         let clause = match kind {
-            Kind::Query => "id > ?2 AND id IN (SELECT id FROM runs WHERE job = ?1 AND state <> 'done' AND state <> 'abandoned' AND kind = 'query' AND (state <> 'failed' OR NOT is_cleaned AND has_committed)
+            RunKind::Query => "id > ?2 AND id IN (SELECT id FROM runs WHERE job = ?1 AND state <> 'done' AND state <> 'abandoned' AND kind = 'query' AND (state <> 'failed' OR NOT is_cleaned AND has_committed)
                 UNION SELECT id FROM runs WHERE job = ?1 AND kind = 'query' AND NOT is_cleaned AND state = 'done') ORDER BY id",
             _ => "id > ?2 AND state <> 'done' AND state IN ('running', 'stopped') AND kind = 'inbox' AND is_cleaned ORDER BY id",
         };
         while let Some(run) = shop
             .journal
             .run(clause, &[&after])?
-            .filter(|_| kind != Kind::File && !shop.is_stopped())
+            .filter(|_| kind != RunKind::File && !shop.is_stopped())
         {
             let (item, is_due) = (
                 Item::new(&run.input, inputs::copies(&shop.journal.folder).join(&run.content)),
@@ -253,18 +254,18 @@ impl Driver {
     }
 
     /// Runs one input, unless it is done, and gives its source the outcome.
-    pub fn take(&mut self, item: &Item, kind: Kind, cleanup: Cleanup<'_>) -> Attempt<()> {
+    pub fn take(&mut self, item: &Item, kind: RunKind, cleanup: Cleanup<'_>) -> JobResult<()> {
         let shop = self.shop.clone();
         let (journal, scope) = (
             &shop.journal,
-            if kind == Kind::File { Commit::Run } else { shop.settings().input.commit },
+            if kind == RunKind::File { Commit::Run } else { shop.settings().input.commit },
         );
         let mut run = match self.identify(item, kind)? {
             Ok(run) => run,
             Err(why) => {
                 shop.log("error", "refused", None, format!("{}: {why}", item.name));
                 self.summary.failed += 1;
-                return cleanup(if kind == Kind::Query {
+                return cleanup(if kind == RunKind::Query {
                     Outcome::Stopped
                 } else {
                     Outcome::Failure
@@ -295,7 +296,7 @@ impl Driver {
                     format!("{}: goes on after record {}", item.name, run.point.ordinal),
                 );
             }
-            if kind == Kind::Query || scope != Commit::Run {
+            if kind == RunKind::Query || scope != Commit::Run {
                 path = inputs::keep(journal, &run.content, &item.path)?;
                 journal.execute(
                     "UPDATE runs SET is_cleaned = ? WHERE id = ?",
@@ -303,7 +304,7 @@ impl Driver {
                 )?;
             }
         }
-        if kind == Kind::File {
+        if kind == RunKind::File {
             shop.session.set(Some(run.session));
         }
         let (id, content, mut is_cleaned) = (run.id, run.content.clone(), false);
@@ -313,7 +314,7 @@ impl Driver {
             }
             // An inbox must not lose its file before the journal knows to go on from the copy.
             let is_early =
-                kind == Kind::Inbox && (scope != Commit::Run || outcome == Outcome::Failure);
+                kind == RunKind::Inbox && (scope != Commit::Run || outcome == Outcome::Failure);
             let is_final = outcome == Outcome::Success
                 || outcome == Outcome::Failure
                     && shop.settings().input.on_failure == OnFailure::Commit;
@@ -326,7 +327,7 @@ impl Driver {
                 note()?;
             }
             cleanup(outcome)?;
-            if kind == Kind::Query && is_final { note() } else { Ok(()) }
+            if kind == RunKind::Query && is_final { note() } else { Ok(()) }
         };
         if scope == Commit::Write {
             clean(Outcome::Success)?;
@@ -339,7 +340,7 @@ impl Driver {
             })?;
             self.summary.done += u64::from(outcome == Outcome::Success);
             self.summary.failed += u64::from(
-                outcome == Outcome::Failure || outcome == Outcome::Stopped && kind == Kind::File,
+                outcome == Outcome::Failure || outcome == Outcome::Stopped && kind == RunKind::File,
             );
             outcome
         };
@@ -348,7 +349,7 @@ impl Driver {
         self.drop_copy(&content)
     }
 
-    pub fn drop_copy(&self, content: &str) -> Attempt<()> {
+    pub fn drop_copy(&self, content: &str) -> JobResult<()> {
         let (journal, copy) =
             (&self.shop.journal, inputs::copies(&self.shop.journal.folder).join(content));
         let query = "SELECT count(*) FROM runs WHERE content = ? AND (state NOT IN ('done', 'abandoned') OR EXISTS (SELECT 1 FROM rejects WHERE run = runs.id AND NOT is_replayed))";
@@ -359,7 +360,7 @@ impl Driver {
     }
 
     /// The input's run, new or earlier, or else why it must not run.
-    fn identify(&mut self, item: &Item, kind: Kind) -> Attempt<Result<Run, String>> {
+    fn identify(&mut self, item: &Item, kind: RunKind) -> JobResult<Result<Run, String>> {
         let journal = &self.shop.journal;
         let known =
             self.hashes.remove(&item.path).filter(|known| known.0 == inputs::stamp(&item.path));
@@ -368,7 +369,7 @@ impl Driver {
             Ok(content) => content,
             Err(cause) => return Ok(Err(format!("cannot read it: {cause}"))),
         };
-        let path = if kind == Kind::Query {
+        let path = if kind == RunKind::Query {
             String::new()
         } else {
             std::path::absolute(&item.path)?.to_string_lossy().into()
@@ -394,7 +395,7 @@ impl Driver {
         match (self.earlier, changed) {
             // The same rows again are new ones if the query's own statement has dealt with the old.
             _ if run.state == "done"
-                && kind == Kind::Query
+                && kind == RunKind::Query
                 && run.is_cleaned
                 && self.shop.settings().input.after.is_some() =>
             {
@@ -408,7 +409,7 @@ impl Driver {
                     "UPDATE runs SET state = 'abandoned' WHERE id = ?1 OR parent = ?1",
                     [run.id],
                 )?;
-                if self.earlier != Earlier::Restart && kind == Kind::File {
+                if self.earlier != Earlier::Restart && kind == RunKind::File {
                     self.shop.session.set(self.shop.session.get().or(Some(run.session)));
                 }
                 return Ok(Ok(fresh));

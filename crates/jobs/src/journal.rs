@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::{Deserialize, Serialize};
 
-use crate::Attempt;
+use crate::JobResult;
 use crate::inputs::hash;
 use recordmill_engine::read::Bookmark;
 use recordmill_engine::transform::Chunker;
@@ -18,7 +18,7 @@ const STEPS: [&str; 1] = [include_str!("journal.sql")];
 pub const NAME: &str = "journal.db";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum RunKind {
     File,
     Inbox,
     Query,
@@ -28,14 +28,14 @@ pub enum Kind {
     Ack,
 }
 
-const KINDS: [(Kind, &str); 7] = [
-    (Kind::File, "file"),
-    (Kind::Inbox, "inbox"),
-    (Kind::Query, "query"),
-    (Kind::Part, "part"),
-    (Kind::Batch, "batch"),
-    (Kind::Replay, "replay"),
-    (Kind::Ack, "ack"),
+const KINDS: [(RunKind, &str); 7] = [
+    (RunKind::File, "file"),
+    (RunKind::Inbox, "inbox"),
+    (RunKind::Query, "query"),
+    (RunKind::Part, "part"),
+    (RunKind::Batch, "batch"),
+    (RunKind::Replay, "replay"),
+    (RunKind::Ack, "ack"),
 ];
 
 /// How far an output has come: the last record's ordinal, and how many records it was given up to there.
@@ -68,7 +68,7 @@ pub struct Point {
 #[derive(Clone)]
 pub struct Run {
     pub id: u64,
-    pub kind: Kind,
+    pub kind: RunKind,
     pub parent: Option<u64>,
     pub number: u64,
     pub input: String,
@@ -84,7 +84,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(kind: Kind, input: &str, content: &str, profile: &str) -> Self {
+    pub fn new(kind: RunKind, input: &str, content: &str, profile: &str) -> Self {
         Self {
             id: 0,
             kind,
@@ -108,7 +108,7 @@ impl Run {
         self.progress.iter().map(|mark| mark.ordinal).fold(self.point.ordinal, u64::max)
     }
 
-    pub fn child(&self, kind: Kind, number: u64) -> Self {
+    pub fn child(&self, kind: RunKind, number: u64) -> Self {
         Self {
             parent: Some(self.id),
             number,
@@ -155,7 +155,7 @@ pub struct Journal {
     _lock: File,
 }
 
-pub fn connect(folder: &Path) -> Attempt<Connection> {
+pub fn connect(folder: &Path) -> JobResult<Connection> {
     let connection = recordmill_engine::state::open(folder, NAME, &STEPS)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
@@ -170,7 +170,7 @@ pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
 }
 
 impl Journal {
-    pub fn open(folder: PathBuf, job: String) -> Attempt<Self> {
+    pub fn open(folder: PathBuf, job: String) -> JobResult<Self> {
         let connection = connect(&folder)?;
         let scratch = folder.join(format!("job-{:.16}", hash([job.as_bytes()])));
         let lock = File::create(scratch.with_extension("lock"))?;
@@ -195,11 +195,11 @@ impl Journal {
         })
     }
 
-    pub fn execute(&self, statement: &str, parameters: impl Params) -> Attempt<usize> {
+    pub fn execute(&self, statement: &str, parameters: impl Params) -> JobResult<usize> {
         Ok(self.connection.prepare_cached(statement)?.execute(parameters)?)
     }
 
-    pub fn rows<T>(&self, query: &str, parameters: impl Params) -> Attempt<Vec<T>>
+    pub fn rows<T>(&self, query: &str, parameters: impl Params) -> JobResult<Vec<T>>
     where
         T: for<'a> TryFrom<&'a rusqlite::Row<'a>, Error = rusqlite::Error>,
     {
@@ -210,11 +210,11 @@ impl Journal {
             .collect::<Result<_, _>>()?)
     }
 
-    pub fn count(&self, query: &str, parameters: impl Params) -> Attempt<u64> {
+    pub fn count(&self, query: &str, parameters: impl Params) -> JobResult<u64> {
         Ok(self.connection.prepare_cached(query)?.query_row(parameters, |row| row.get(0))?)
     }
 
-    pub fn atomically<T>(&self, work: impl FnOnce() -> Attempt<T>) -> Attempt<T> {
+    pub fn atomically<T>(&self, work: impl FnOnce() -> JobResult<T>) -> JobResult<T> {
         let transaction = rusqlite::Transaction::new_unchecked(
             &self.connection,
             rusqlite::TransactionBehavior::Immediate,
@@ -225,7 +225,7 @@ impl Journal {
     }
 
     /// For changes that may be lost with the power, if all later ones are too.
-    pub fn lazily<T>(&self, work: impl FnOnce() -> Attempt<T>) -> Attempt<T> {
+    pub fn lazily<T>(&self, work: impl FnOnce() -> JobResult<T>) -> JobResult<T> {
         self.connection.execute_batch("PRAGMA synchronous = NORMAL")?;
         let result = self.atomically(work);
         self.connection.execute_batch("PRAGMA synchronous = FULL")?;
@@ -233,7 +233,7 @@ impl Journal {
     }
 
     /// The first of this job's runs that `clause` finds. Its parameters count from 2.
-    pub fn run(&self, clause: &str, parameters: &[&dyn rusqlite::ToSql]) -> Attempt<Option<Run>> {
+    pub fn run(&self, clause: &str, parameters: &[&dyn rusqlite::ToSql]) -> JobResult<Option<Run>> {
         let query = format!(
             "SELECT id, kind, parent, number, input, path, content, profile, session, state, has_committed, is_cleaned, progress, point FROM runs WHERE job = ?1 AND {clause} LIMIT 1"
         );
@@ -265,7 +265,7 @@ impl Journal {
     }
 
     /// Enters a run, or marks it as running again. Without a session, it begins one.
-    pub fn start(&self, run: &mut Run, session: Option<u64>, now: u64) -> Attempt<()> {
+    pub fn start(&self, run: &mut Run, session: Option<u64>, now: u64) -> JobResult<()> {
         if run.id == 0 {
             let statement = "INSERT INTO runs (job, kind, parent, number, input, path, content, profile, session, started) VALUES (?, ?, ?, ?, ?, '', '', '', 0, ?)";
             self.execute(
@@ -298,11 +298,11 @@ impl Journal {
             .map(drop)
     }
 
-    pub fn end(&self, run: u64, state: &str, error: Option<&str>, now: u64) -> Attempt<()> {
+    pub fn end(&self, run: u64, state: &str, error: Option<&str>, now: u64) -> JobResult<()> {
         self.execute("UPDATE runs SET state = ?1, error = ?2, ended = ?3, point = iif(?1 = 'done', NULL, point) WHERE id = ?4", params![state, error, now, run]).map(drop)
     }
 
-    pub fn file(&self, path: &str) -> Attempt<Option<Written>> {
+    pub fn file(&self, path: &str) -> JobResult<Option<Written>> {
         let mut query = self.connection.prepare_cached(
             "SELECT session, body, closing, document, count FROM files WHERE job = ? AND path = ?",
         )?;
@@ -320,7 +320,7 @@ impl Journal {
         Ok(query.query_row([&self.job, path], written).optional()?)
     }
 
-    pub fn set_file(&self, file: &Written, is_open: bool) -> Attempt<()> {
+    pub fn set_file(&self, file: &Written, is_open: bool) -> JobResult<()> {
         let Written { path, session, stage, body, closing, document, count } = file;
         self.execute(
             "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -330,7 +330,7 @@ impl Journal {
     }
 
     /// Gives the committed files their names.
-    pub fn publish_files(&self) -> Attempt<()> {
+    pub fn publish_files(&self) -> JobResult<()> {
         const UNSETTLED: &str = "job = ? AND (stage IS NOT NULL OR is_open) AND stage IS NOT NULL";
         loop {
             let staged: Vec<(String, String)> = self.rows(
@@ -365,7 +365,7 @@ impl Journal {
         }
     }
 
-    pub fn close_files(&self) -> Attempt<()> {
+    pub fn close_files(&self) -> JobResult<()> {
         self.execute(
             "UPDATE files SET is_open = 0 WHERE job = ? AND (stage IS NOT NULL OR is_open)",
             [&self.job],
@@ -374,7 +374,7 @@ impl Journal {
     }
 
     /// Finishes what a process that died had committed, and undoes what it had not.
-    pub fn recover_files(&self) -> Attempt<()> {
+    pub fn recover_files(&self) -> JobResult<()> {
         self.publish_files()?;
         for (path,) in self.rows::<(String,)>(
             "SELECT path FROM files WHERE job = ? AND (stage IS NOT NULL OR is_open)",

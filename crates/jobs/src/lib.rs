@@ -11,7 +11,7 @@ mod driver;
 mod event;
 mod inputs;
 mod journal;
-mod notes;
+mod pending_entries;
 mod replay;
 mod runner;
 mod sender;
@@ -31,7 +31,7 @@ use recordmill_engine::{Error, ErrorKind, Profile};
 use recordmill_settings::Form;
 use targets::Own;
 
-type Attempt<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type JobResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// What to do with an input that an earlier run has begun or finished.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -124,8 +124,10 @@ impl Job {
             return Err(Error::profile("give files, or input.inbox or input.url in the profile"));
         }
         self.drive(|driver| match driver.shop.settings().input.inbox {
-            Some(_) => driver.serve(&mut sources::Inbox::new(&driver.shop)?, journal::Kind::Inbox),
-            None => driver.serve(&mut sources::Query::new(&driver.shop)?, journal::Kind::Query),
+            Some(_) => {
+                driver.serve(&mut sources::Inbox::new(&driver.shop)?, journal::RunKind::Inbox)
+            }
+            None => driver.serve(&mut sources::Query::new(&driver.shop)?, journal::RunKind::Query),
         })
     }
 
@@ -137,13 +139,13 @@ impl Job {
         let files: Vec<PathBuf> = files.into_iter().map(Into::into).collect();
         self.drive(|driver| {
             driver.join_session(&files)?;
-            driver.serve(&mut sources::Files::new(files, &driver.shop), journal::Kind::File)
+            driver.serve(&mut sources::Files::new(files, &driver.shop), journal::RunKind::File)
         })
     }
 
     /// Runs on a source of your own.
     pub fn run_source(&mut self, source: &mut dyn Source) -> Result<Summary, Error> {
-        self.drive(|driver| driver.serve(source, journal::Kind::Inbox))
+        self.drive(|driver| driver.serve(source, journal::RunKind::Inbox))
     }
 
     /// Sends the rejected records and the dead letters again.
@@ -151,7 +153,7 @@ impl Job {
         self.drive(Driver::replay)
     }
 
-    fn drive(&mut self, work: impl FnOnce(&mut Driver) -> Attempt<()>) -> Result<Summary, Error> {
+    fn drive(&mut self, work: impl FnOnce(&mut Driver) -> JobResult<()>) -> Result<Summary, Error> {
         let mut driver = Driver::new(self)?;
         driver
             .shop

@@ -1,11 +1,11 @@
 //! Sends rejected records through the profile as it is now, from the kept copies of their inputs.
 
 use crate::driver::Driver;
-use crate::journal::{Kind, Run};
-use crate::{Attempt, Item, Outcome, inputs};
+use crate::journal::{Run, RunKind};
+use crate::{Item, JobResult, Outcome, inputs};
 
 impl Driver {
-    pub fn replay(&mut self) -> Attempt<()> {
+    pub fn replay(&mut self) -> JobResult<()> {
         let shop = self.shop.clone();
         self.retry_dead()?;
         // What this call rejects again waits for the next.
@@ -27,7 +27,7 @@ impl Driver {
     }
 
     /// A record is taken if it begins inside a rejected one, so the rule for records may have changed since.
-    fn replay_rejects(&mut self, parent: &Run, copy: &std::path::Path) -> Attempt<()> {
+    fn replay_rejects(&mut self, parent: &Run, copy: &std::path::Path) -> JobResult<()> {
         let shop = self.shop.clone();
         let journal = &shop.journal;
         // Beyond what a failed run has settled, running it again comes first.
@@ -45,13 +45,13 @@ impl Driver {
             journal.run("parent = ?2 AND kind = 'replay' AND NOT is_cleaned", &[&parent.id])?;
         let mut run = earlier.unwrap_or_else(|| Run {
             profile: self.profile.clone(),
-            ..parent.child(Kind::Replay, parent.number)
+            ..parent.child(RunKind::Replay, parent.number)
         });
         let (mut is_taken, is_done) = (vec![false; rejects.len()], run.state == "done");
         // All records are looked at again, to learn which rejects they stand for. The outputs' marks keep them from coming twice.
         run.point = Default::default();
         journal.lazily(|| journal.start(&mut run, Some(parent.session), shop.now()))?;
-        let select = |document, place: recordmill_engine::read::Place| {
+        let select = |document, place: recordmill_engine::read::RecordPlace| {
             let at = rejects
                 .partition_point(|reject| {
                     (reject.0, reject.1, reject.4) <= (document, place.start, place.part)

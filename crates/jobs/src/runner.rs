@@ -9,26 +9,26 @@ use recordmill_core::counted;
 use recordmill_settings::{Commit, OnFailure, Per};
 use rusqlite::params;
 
-use crate::context::Shop;
-use crate::journal::{Figures, Kind, Mark, Point, Run};
-use crate::notes::{Note, Notes};
-use crate::targets::{Lane, Record};
-use crate::{Attempt, Outcome, dispatch as post, inputs};
-use recordmill_engine::transform::{Chunker, Header, Slot, Window, Work};
+use crate::context::JobContext;
+use crate::journal::{Figures, Mark, Point, Run, RunKind};
+use crate::pending_entries::{Note, PendingEntries};
+use crate::targets::{OutputState, Record};
+use crate::{JobResult, Outcome, dispatch as post, inputs};
+use recordmill_engine::transform::{BatchHeader, ChunkRange, Chunker, RecordBatch, RecordMeta};
 
 /// Where a profile names no size, scopes of `chunk` and `write` end after this many records.
 const USUAL_CHUNK: u64 = 1000;
 
 pub struct Runner<'a> {
-    shop: &'a Shop,
-    lanes: &'a mut [Lane],
+    shop: &'a JobContext,
+    lanes: &'a mut [OutputState],
     pub run: Run,
     /// The input, of which a copy is kept once a record is rejected.
     path: Option<&'a Path>,
     chunker: Chunker,
     pub figures: Figures,
     ordinal: u64,
-    rejects: Notes,
+    rejects: PendingEntries,
     has_rejects: bool,
     /// The ordinals that an earlier attempt has rejected for good, highest first.
     earlier_rejects: Vec<(u64,)>,
@@ -41,11 +41,11 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(
-        shop: &'a Shop,
-        lanes: &'a mut [Lane],
+        shop: &'a JobContext,
+        lanes: &'a mut [OutputState],
         run: Run,
         path: Option<&'a Path>,
-    ) -> Attempt<Self> {
+    ) -> JobResult<Self> {
         let earlier_rejects = shop.journal.rows(
             "SELECT ordinal FROM rejects WHERE run = ? AND ordinal > ? ORDER BY ordinal DESC",
             [run.id, run.point.ordinal],
@@ -62,7 +62,7 @@ impl<'a> Runner<'a> {
             chunker,
             figures: run.point.figures,
             ordinal: run.point.ordinal,
-            rejects: Notes::new(&shop.mill.space),
+            rejects: PendingEntries::new(&shop.compiled.space),
             has_rejects: false,
             earlier_rejects,
             failure: None,
@@ -83,21 +83,21 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    pub fn take(&mut self, work: &Work, slot: &Slot) -> Attempt<()> {
-        let around = &work.arounds[slot.around];
-        if slot.index > 0
-            && let (header, window) = self.chunker.before(slot, around.document)
+    pub fn take(&mut self, work: &RecordBatch, meta: &RecordMeta) -> JobResult<()> {
+        let origin = &work.origins[meta.origin];
+        if meta.index > 0
+            && let (header, window) = self.chunker.before(meta, origin.document)
             && (header.is_some() || window.is_some())
         {
             self.end_batch(header.as_ref());
             if let Some(window) = window {
                 let bookmark =
-                    around.context.bookmark.clone().map(|bookmark| (bookmark, slot.place.number));
+                    origin.context.bookmark.clone().map(|bookmark| (bookmark, meta.place.number));
                 self.end_chunk(
                     window,
                     Point {
-                        ordinal: slot.ordinal - 1,
-                        index: slot.index - 1,
+                        ordinal: meta.ordinal - 1,
+                        index: meta.index - 1,
                         figures: self.figures,
                         chunker: Some(self.chunker.clone()),
                         bookmark,
@@ -110,19 +110,19 @@ impl<'a> Runner<'a> {
             }
         }
         let was_rejected =
-            self.earlier_rejects.pop_if(|earlier| earlier.0 == slot.ordinal).is_some();
-        self.count(work, slot, was_rejected);
-        if slot.index == 0 || self.is_over {
+            self.earlier_rejects.pop_if(|earlier| earlier.0 == meta.ordinal).is_some();
+        self.count(work, meta, was_rejected);
+        if meta.index == 0 || self.is_over {
             return Ok(());
         }
-        self.chunker.add(slot, around.document);
-        if was_rejected && slot.rejected.is_none() {
+        self.chunker.add(meta, origin.document);
+        if was_rejected && meta.rejected.is_none() {
             return Ok(());
         }
-        let record = Record { work, slot, around, mark: self.mark() };
+        let record = Record { work, meta, origin, mark: self.mark() };
         for at in 0..self.lanes.len() {
             let lane = &mut self.lanes[at];
-            if lane.has_failed || slot.ordinal <= lane.committed.ordinal {
+            if lane.has_failed || meta.ordinal <= lane.committed.ordinal {
                 continue;
             }
             let (taken, per, commit) = (lane.target.take(&record), lane.per, lane.commit);
@@ -131,7 +131,7 @@ impl<'a> Runner<'a> {
             }
             if (per, commit) == (Per::Record, Commit::Write)
                 && self.failure.is_none()
-                && !slot.values.is_empty()
+                && !meta.values.is_empty()
             {
                 self.commit(&[at], Outcome::Success, None, false)?;
             }
@@ -140,26 +140,26 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    fn count(&mut self, work: &Work, slot: &Slot, was_rejected: bool) {
-        (self.ordinal, self.figures.read) = (slot.ordinal, self.figures.read + 1);
+    fn count(&mut self, work: &RecordBatch, meta: &RecordMeta, was_rejected: bool) {
+        (self.ordinal, self.figures.read) = (meta.ordinal, self.figures.read + 1);
         let is_delivered = || {
-            !was_rejected && self.lanes.iter().all(|lane| lane.committed.ordinal >= slot.ordinal)
+            !was_rejected && self.lanes.iter().all(|lane| lane.committed.ordinal >= meta.ordinal)
         };
-        let (code, message) = match &slot.rejected {
+        let (code, message) = match &meta.rejected {
             Some(_) if is_delivered() => return,
             Some(reason) => (reason.code.name().into(), reason.message.clone()),
             None if was_rejected => (String::new(), "".into()),
             None => {
                 return self.figures.filtered +=
-                    u64::from(slot.values.is_empty() && !slot.is_merged);
+                    u64::from(meta.values.is_empty() && !meta.is_merged);
             }
         };
-        let around = &work.arounds[slot.around];
+        let origin = &work.origins[meta.origin];
         let note = Note::Reject {
-            ordinal: slot.ordinal,
-            document: around.document,
-            file: around.file.clone(),
-            place: slot.place,
+            ordinal: meta.ordinal,
+            document: origin.document,
+            file: origin.file.clone(),
+            place: meta.place,
             code,
             message,
         };
@@ -193,7 +193,7 @@ impl<'a> Runner<'a> {
 
     /// Says whether the output has done as it was told.
     #[inline]
-    fn check(&mut self, at: usize, done: Attempt<()>) -> bool {
+    fn check(&mut self, at: usize, done: JobResult<()>) -> bool {
         let Err(cause) = done else { return true };
         self.lanes[at].has_failed = true;
         self.failure.get_or_insert(format!("{}: {cause}", self.lanes[at].name));
@@ -204,14 +204,14 @@ impl<'a> Runner<'a> {
         false
     }
 
-    fn end_batch(&mut self, header: Option<&Header>) {
+    fn end_batch(&mut self, header: Option<&BatchHeader>) {
         header.into_iter().for_each(|header| {
             self.lanes.iter_mut().for_each(|lane| lane.target.end_batch(header))
         });
     }
 
     /// Ends each output's delivery, in their order, up to the first that has failed.
-    fn deliver(&mut self, window: Option<Window>, is_last: bool) -> Attempt<()> {
+    fn deliver(&mut self, window: Option<ChunkRange>, is_last: bool) -> JobResult<()> {
         let mark = self.mark();
         for at in 0..self.lanes.len() {
             let lane = &mut self.lanes[at];
@@ -233,7 +233,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    fn end_chunk(&mut self, window: Window, point: Point) -> Attempt<()> {
+    fn end_chunk(&mut self, window: ChunkRange, point: Point) -> JobResult<()> {
         self.deliver(Some(window), false)?;
         let due: Vec<_> =
             (0..self.lanes.len()).filter(|&at| self.lanes[at].commit == Commit::Chunk).collect();
@@ -254,7 +254,7 @@ impl<'a> Runner<'a> {
         outcome: Outcome,
         point: Option<Point>,
         is_last: bool,
-    ) -> Attempt<()> {
+    ) -> JobResult<()> {
         let journal = &self.shop.journal;
         for &at in due {
             let prepared = self.lanes[at].target.prepare(is_last);
@@ -277,7 +277,7 @@ impl<'a> Runner<'a> {
             done.push(at);
             finals.extend(self.lanes[at].target.is_final().then_some(at));
         }
-        let mut notes = Notes::new(&self.shop.mill.space);
+        let mut notes = PendingEntries::new(&self.shop.compiled.space);
         for &at in &done {
             let lane = &mut self.lanes[at];
             lane.committed = std::cmp::max_by_key(
@@ -297,7 +297,7 @@ impl<'a> Runner<'a> {
         post::send_due(self.shop, self.lanes)
     }
 
-    fn save(&mut self, notes: &Notes) -> Attempt<()> {
+    fn save(&mut self, notes: &PendingEntries) -> JobResult<()> {
         let (journal, Figures { read, filtered, rejected }) = (&self.shop.journal, self.figures);
         if let Some(path) = self.path.filter(|_| self.has_rejects) {
             inputs::keep(journal, &self.run.content, path)?;
@@ -316,7 +316,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Ends the run. `flaw` is what is wrong with the input as a whole, and `is_whole` says that all of it was taken.
-    pub fn finish(mut self, is_whole: bool, flaw: Option<String>) -> Attempt<Outcome> {
+    pub fn finish(mut self, is_whole: bool, flaw: Option<String>) -> JobResult<Outcome> {
         let is_whole = is_whole && !(self.is_over && self.failure.is_some());
         if is_whole {
             let (header, window) = self.chunker.finish();
@@ -348,7 +348,7 @@ impl<'a> Runner<'a> {
         }
         self.lanes.iter_mut().try_for_each(|lane| lane.target.end(outcome))?;
         if outcome != Outcome::Success {
-            self.save(&Notes::new(&self.shop.mill.space))?;
+            self.save(&PendingEntries::new(&self.shop.compiled.space))?;
         }
         let (shop, Figures { read, filtered, rejected }) = (self.shop, self.figures);
         shop.journal.atomically(|| {
@@ -360,7 +360,7 @@ impl<'a> Runner<'a> {
             "{read} read, {committed} committed, {filtered} filtered out, {rejected} rejected"
         );
         let why = self.failure.map(|why| format!("{why}; ")).unwrap_or_default();
-        let answer = if self.run.kind == Kind::Ack { " (ack)" } else { "" };
+        let answer = if self.run.kind == RunKind::Ack { " (ack)" } else { "" };
         shop.log(
             if outcome == Outcome::Failure { "error" } else { "info" },
             state,

@@ -27,13 +27,13 @@ enum Way {
     Command(Vec<Expanded>, PathBuf),
 }
 
-pub struct Courier {
+pub struct Sender {
     pub name: String,
     way: Way,
     timeout: Duration,
 }
 
-impl Courier {
+impl Sender {
     pub fn new(output: &settings::Output, folder: &Path) -> Result<Self, String> {
         let timeout = output
             .http

@@ -19,12 +19,12 @@ mod xml;
 use std::sync::Arc;
 
 pub use detect::{Sample, detect, suggest_each};
-pub use options::{Purpose, ReadOptions, Scrutiny};
+pub use options::{Purpose, ReadOptions, ValidationLevel};
 use recordmill_core::{Charset, Format, Framer};
 use recordmill_definitions::edi::{EDIFACT, X12};
-use recordmill_settings::Invalid;
-use recordmill_store::Space;
-pub use rules::Rules;
+use recordmill_settings::InvalidSettings;
+use recordmill_store::SwapSpace;
+pub use rules::ReadRules;
 pub use xml::declared_encoding;
 
 /// It stands inside an input too, where files have been joined.
@@ -40,13 +40,13 @@ pub fn decodes_text(format: Format) -> bool {
 /// The framer for one input. `charset` overrules what a type that [`decodes_text`] declares.
 pub fn framer(
     format: Format,
-    rules: &Rules,
+    rules: &ReadRules,
     sample: &Sample<'_>,
     charset: Option<Charset>,
-    space: &Arc<Space>,
-) -> Result<Box<dyn Framer>, Invalid> {
+    space: &Arc<SwapSpace>,
+) -> Result<Box<dyn Framer>, InvalidSettings> {
     rules.check(format)?;
-    let Rules { settings, options, .. } = rules;
+    let ReadRules { settings, options, .. } = rules;
     if let Some(layout) = rules.binary_layout().filter(|_| format == Format::Fixed) {
         return Ok(Box::new(mainframe::MainframeFramer::new(layout, rules, sample)?));
     }

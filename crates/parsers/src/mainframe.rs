@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Code, CodePage, Facts, Format, Framer, Plan, Saved, Span, Window};
-use recordmill_settings::{Framing, Input, Invalid, Occurs};
+use recordmill_core::{
+    Charset, Code, CodePage, Format, Framer, FramerState, InputFacts, Plan, Span, Window,
+};
+use recordmill_settings::{Framing, Input, InvalidSettings, Occurs};
 
 use crate::layout::Router;
-use crate::{BYTE_ORDER_MARK, Rules, Sample};
-use recordmill_definitions::layout::{Layout, LineReader, Shape};
+use crate::{BYTE_ORDER_MARK, ReadRules, Sample};
+use recordmill_definitions::layout::{Layout, LineReader, LineShape};
 
 const PREFIX: usize = 4;
 
@@ -34,7 +36,7 @@ pub struct MainframeFramer {
     records_to_skip: u64,
     router: Router,
     remarks: Vec<(Code, &'static str)>,
-    facts: Facts,
+    facts: InputFacts,
 }
 
 enum Next {
@@ -50,7 +52,11 @@ enum Next {
 }
 
 impl MainframeFramer {
-    pub fn new(layout: &Arc<Layout>, rules: &Rules, sample: &Sample<'_>) -> Result<Self, Invalid> {
+    pub fn new(
+        layout: &Arc<Layout>,
+        rules: &ReadRules,
+        sample: &Sample<'_>,
+    ) -> Result<Self, InvalidSettings> {
         let (input, mut remarks) = (&rules.settings.input, Vec::new());
         let charset = match input.encoding {
             Some(label) => label.0,
@@ -82,11 +88,11 @@ impl MainframeFramer {
             _ => &[],
         };
         let mut router =
-            Router::new(layout, Shape::Bytes(charset, occurs), Format::Fixed, rules, line_end)?;
+            Router::new(layout, LineShape::Bytes(charset, occurs), Format::Fixed, rules, line_end)?;
         if rules.options.keep_source {
             router.keep_under(Arc::default());
         }
-        let mut facts = Facts { encoding: Some(charset.name()), ..Facts::default() };
+        let mut facts = InputFacts { encoding: Some(charset.name()), ..InputFacts::default() };
         facts.delimiters.insert("framing".into(), cut.name());
         Ok(Self { cut, block: 0, records_to_skip: input.skip_rows, router, remarks, facts })
     }
@@ -300,18 +306,18 @@ impl Framer for MainframeFramer {
         at
     }
 
-    fn save(&self) -> Option<Saved> {
-        Saved::of((self.block, self.records_to_skip, self.router.save()?))
+    fn save(&self) -> Option<FramerState> {
+        FramerState::of((self.block, self.records_to_skip, self.router.save()?))
     }
 
-    fn restore(&mut self, saved: Saved, _: &mut Plan) -> Option<()> {
+    fn restore(&mut self, saved: FramerState, _: &mut Plan) -> Option<()> {
         let router;
         (self.block, self.records_to_skip, router) = saved.load()?;
         self.remarks.clear();
         self.router.restore(&router)
     }
 
-    fn facts(&mut self) -> Facts {
+    fn facts(&mut self) -> InputFacts {
         self.router.count_into(&mut self.facts);
         std::mem::take(&mut self.facts)
     }

@@ -6,7 +6,7 @@ use recordmill_settings::Settings;
 #[derive(Clone, Default)]
 pub struct ReadOptions {
     pub purpose: Purpose,
-    pub scrutiny: Scrutiny,
+    pub validation: ValidationLevel,
     /// Codes that are errors, unless the profile sets their level.
     pub errors: Vec<Code>,
     /// Whether to keep what precedes each JSON or XML record.
@@ -14,7 +14,7 @@ pub struct ReadOptions {
     /// Whether to keep each record's own text, and what it stands in.
     pub keep_source: bool,
     /// Whether reading may have to go on from the middle later.
-    pub keeps_bookmarks: bool,
+    pub keep_bookmarks: bool,
     /// Whether the layout or schema may be meant for a writer alone.
     pub shares_definitions: bool,
     /// How much input a batch takes, if not the engine's own choice.
@@ -35,16 +35,16 @@ pub enum Purpose {
 
 /// How closely EDI is checked. Each level includes those before it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scrutiny {
+pub enum ValidationLevel {
     /// Envelopes and the order of segments are checked.
     #[default]
     Structure,
     /// Each element and control number is checked too.
     Elements,
     /// Every fault gets its message, and the text of the records is not built.
-    Verdict,
+    FaultsOnly,
     /// Headers and trailers are reported too, for an acknowledgement.
-    Answer,
+    Acknowledgement,
 }
 
 impl ReadOptions {
@@ -65,7 +65,8 @@ impl ReadOptions {
         let errors = errors.into_iter().map(|code| (code, Level::Error));
         let mut levels = Levels::new(errors.chain(settings.chosen_levels()), settings.input.strict);
         levels.keeps_records = self.purpose == Purpose::Show;
-        levels.words_all = self.scrutiny >= Scrutiny::Elements && self.purpose != Purpose::Deliver;
+        levels.reports_all =
+            self.validation >= ValidationLevel::Elements && self.purpose != Purpose::Deliver;
         levels
     }
 }

@@ -4,26 +4,26 @@ use std::sync::{Arc, OnceLock};
 
 use recordmill_core::Format;
 use recordmill_core::decimal::DecimalMark;
-use recordmill_settings::{Character, Framing, Invalid, Limits, Settings};
+use recordmill_settings::{Character, Framing, InvalidSettings, Limits, Settings};
 use regex::bytes::Regex;
 
 use crate::{ReadOptions, Sample};
 use recordmill_definitions::layout::Layout;
-use recordmill_definitions::load::Schemas;
+use recordmill_definitions::load::LoadedSchemas;
 
-pub struct Rules {
+pub struct ReadRules {
     pub settings: Settings,
     pub options: ReadOptions,
     pub layout: Option<Arc<Layout>>,
     pub(crate) until: Option<Regex>,
-    pub schemas: Schemas,
+    pub schemas: LoadedSchemas,
     /// The bundled profile that gave the layout, if detection chose one.
     pub detected: Option<&'static str>,
-    nacha: OnceLock<Result<Arc<Rules>, String>>,
+    nacha: OnceLock<Result<Arc<ReadRules>, String>>,
 }
 
-impl Rules {
-    pub fn new(settings: Settings, options: ReadOptions) -> Result<Self, Invalid> {
+impl ReadRules {
+    pub fn new(settings: Settings, options: ReadOptions) -> Result<Self, InvalidSettings> {
         let (input, records) = (&settings.input, &settings.records);
         let sign = |character: Option<Character>| character.and_then(|character| character.0);
         let (delimiter, quote) =
@@ -74,7 +74,8 @@ impl Rules {
             return Err(flaw.into());
         }
         let until = records.until.as_deref().map(Regex::new).transpose();
-        let schemas = input.schema.as_deref().map(Schemas::load).transpose()?.unwrap_or_default();
+        let schemas =
+            input.schema.as_deref().map(LoadedSchemas::load).transpose()?.unwrap_or_default();
         let layout = match (&schemas.copybook, settings.nodes.is_empty()) {
             (Some(_), false) => return Err("give a copybook or a [[node]] layout, not both".into()),
             (Some(copybook), _) => {
@@ -117,7 +118,10 @@ impl Rules {
     }
 
     /// The rules with the bundled layout that the sample calls for, if they name no type.
-    pub fn with_detected_layout(&self, sample: &Sample<'_>) -> Result<Option<Arc<Self>>, Invalid> {
+    pub fn with_detected_layout(
+        &self,
+        sample: &Sample<'_>,
+    ) -> Result<Option<Arc<Self>>, InvalidSettings> {
         let header = sample.text.trim_ascii_start();
         let is_nacha = header.starts_with(b"1")
             && (header.get(34..39) == Some(b"09410")
@@ -142,7 +146,7 @@ impl Rules {
         ))
     }
 
-    pub fn idoc_definitions(&self) -> Option<Arc<recordmill_definitions::idoc::Definitions>> {
+    pub fn idoc_definitions(&self) -> Option<Arc<recordmill_definitions::idoc::IdocDefinitions>> {
         self.schemas.idoc.clone()
     }
 
@@ -151,7 +155,7 @@ impl Rules {
         &self,
         sample: &Sample<'_>,
         origin: Option<Format>,
-    ) -> Result<Option<Arc<Self>>, Invalid> {
+    ) -> Result<Option<Arc<Self>>, InvalidSettings> {
         use Format::*;
         if !self.options.shares_definitions {
             return Ok(None);
@@ -207,7 +211,10 @@ impl Rules {
 
     /// Whether a part of an input needs trailers of its own.
     pub fn has_books(&self) -> bool {
-        self.layout.as_deref().and_then(recordmill_definitions::layout::Books::new).is_some()
+        self.layout
+            .as_deref()
+            .and_then(recordmill_definitions::layout::ControlTotals::new)
+            .is_some()
     }
 
     pub fn edi_schemas(&self) -> Option<&Arc<recordmill_definitions::schema::Schemas>> {
@@ -266,7 +273,7 @@ impl Rules {
     }
 
     /// Refuses what would change the records of another type, and so must not pass unheeded.
-    pub(crate) fn check(&self, format: Format) -> Result<(), Invalid> {
+    pub(crate) fn check(&self, format: Format) -> Result<(), InvalidSettings> {
         use Format::*;
         let records = &self.settings.records;
         let schemas = &self.schemas;

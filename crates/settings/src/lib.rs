@@ -19,7 +19,7 @@ use serde::Deserialize;
 pub use job::{
     Ack, AckKind, Bucket, Chunk, Commit, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql,
 };
-pub use load::Invalid;
+pub use load::InvalidSettings;
 pub use mainframe::{Floats, Framing, Occurs, Rdw};
 pub use node::{
     Align, Announces, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage,

@@ -5,27 +5,27 @@ use recordmill_core::{Span, did_you_mean};
 
 /// Why settings cannot be used.
 #[derive(Debug)]
-pub struct Invalid {
+pub struct InvalidSettings {
     pub message: String,
     /// The place in the profile's text, if they came from there.
     pub span: Option<Span>,
 }
 
-impl Invalid {
+impl InvalidSettings {
     pub fn at(span: Span, message: impl Into<String>) -> Self {
         Self { message: message.into(), span: Some(span) }
     }
 }
 
-impl<T: Into<String>> From<T> for Invalid {
+impl<T: Into<String>> From<T> for InvalidSettings {
     fn from(message: T) -> Self {
         Self { message: message.into(), span: None }
     }
 }
 
 impl Settings {
-    pub fn from_toml(text: &str) -> Result<Self, Invalid> {
-        toml::from_str(text).map_err(|error| Invalid {
+    pub fn from_toml(text: &str) -> Result<Self, InvalidSettings> {
+        toml::from_str(text).map_err(|error| InvalidSettings {
             message: with_nearest(error.message()).unwrap_or_else(|| error.message().into()),
             span: error.span(),
         })

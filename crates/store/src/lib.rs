@@ -4,8 +4,8 @@
 //!
 //! # Invariants
 //!
-//! - A [`Spool`] or [`Log`] gives back exactly the bytes that were put in, or an error. Never fewer.
-//! - All of a [`Space`] together keep no more than its budget in memory, and a few blocks in transit.
+//! - A [`Spool`] or [`TextLog`] gives back exactly the bytes that were put in, or an error. Never fewer.
+//! - All of a [`SwapSpace`] together keep no more than its budget in memory, and a few blocks in transit.
 //! - The disk is not touched until the budget is spent.
 //! - The swap file has no name, so it is gone with the process, however that ends.
 //! - The first failure of a space is final: all that would need the disk fails with it.
@@ -15,15 +15,15 @@ mod compress;
 mod disk;
 mod helpers;
 mod log;
-mod pieces;
 mod space;
 mod spool;
+mod spool_reader;
 
 pub use disk::Medium;
-pub use log::{Log, Stretch};
-pub use pieces::Pieces;
-pub use space::Space;
+pub use log::{LogReader, TextLog};
+pub use space::SwapSpace;
 pub use spool::Spool;
+pub use spool_reader::SpoolReader;
 
 /// A thread that panics takes the run with it, so what it left behind is never used.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -8,13 +8,13 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use crate::disk::Disk;
-use crate::{Space, lock};
+use crate::{SwapSpace, lock};
 
 const BLOCK: usize = 64 << 10;
 const PAGE: usize = 4096;
 
-pub struct Log {
-    space: Arc<Space>,
+pub struct TextLog {
+    space: Arc<SwapSpace>,
     /// Bytes of text in a block, and blocks in a page.
     sizes: (usize, usize),
     /// The first blocks, for as long as the budget lasts.
@@ -35,13 +35,13 @@ struct Cached {
     text: Vec<u8>,
 }
 
-impl Log {
-    pub fn new(space: &Arc<Space>) -> Self {
+impl TextLog {
+    pub fn new(space: &Arc<SwapSpace>) -> Self {
         Self::with_sizes(space, BLOCK, PAGE)
     }
 
     /// Small sizes let a test reach all levels.
-    pub fn with_sizes(space: &Arc<Space>, block: usize, page: usize) -> Self {
+    pub fn with_sizes(space: &Arc<SwapSpace>, block: usize, page: usize) -> Self {
         Self {
             space: space.clone(),
             sizes: (block.clamp(1, BLOCK), page.clamp(1, PAGE)),
@@ -55,7 +55,7 @@ impl Log {
         }
     }
 
-    pub fn space(&self) -> &Arc<Space> {
+    pub fn space(&self) -> &Arc<SwapSpace> {
         &self.space
     }
 
@@ -79,8 +79,8 @@ impl Log {
         Ok(())
     }
 
-    pub fn read(&self, range: Range<u64>) -> Stretch<'_> {
-        Stretch { log: self, start: range.start, end: range.end }
+    pub fn read(&self, range: Range<u64>) -> LogReader<'_> {
+        LogReader { log: self, start: range.start, end: range.end }
     }
 
     fn seal(&mut self) -> io::Result<()> {
@@ -126,7 +126,7 @@ impl Log {
     }
 }
 
-impl Drop for Log {
+impl Drop for TextLog {
     fn drop(&mut self) {
         self.space.release(self.held.len() * self.sizes.0);
     }
@@ -144,22 +144,22 @@ impl Cached {
     }
 }
 
-/// A reader of a part of a [`Log`].
+/// A reader of a part of a [`TextLog`].
 #[derive(Clone, Copy)]
-pub struct Stretch<'a> {
-    pub log: &'a Log,
+pub struct LogReader<'a> {
+    pub log: &'a TextLog,
     start: u64,
     end: u64,
 }
 
-impl Stretch<'_> {
+impl LogReader<'_> {
     /// How many bytes are still to be read.
     pub fn left(&self) -> u64 {
         self.end.saturating_sub(self.start)
     }
 }
 
-impl Read for Stretch<'_> {
+impl Read for LogReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = self.left().min(buffer.len() as u64) as usize;
         if wanted == 0 {

@@ -14,7 +14,7 @@ use crate::lock;
 type Opener = Box<dyn Fn() -> io::Result<Box<dyn Medium>> + Send + Sync>;
 
 /// A memory budget, with a swap file behind it.
-pub struct Space {
+pub struct SwapSpace {
     pub(crate) helpers: Helpers,
     budget: usize,
     used: AtomicUsize,
@@ -27,7 +27,7 @@ pub struct Space {
     failure: OnceLock<(io::ErrorKind, String)>,
 }
 
-impl Space {
+impl SwapSpace {
     /// What text that swaps anyway may take beyond the budget, so that it still fills its blocks.
     pub const OVERDRAFT: usize = 2 * CAPACITY;
 

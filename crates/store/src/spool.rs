@@ -7,7 +7,7 @@ use std::{io, mem};
 use crate::block::CAPACITY;
 use crate::disk::Chain;
 use crate::helpers::Pending;
-use crate::{Pieces, Space, lock};
+use crate::{SpoolReader, SwapSpace, lock};
 
 /// Shorter text is cheaper to copy, or to pack, than to hand on.
 const SMALL: usize = CAPACITY / 8;
@@ -15,9 +15,9 @@ const SMALL: usize = CAPACITY / 8;
 /// Text that grows at its end: first the part on disk, then the part in memory.
 ///
 /// Adding cannot fail, which keeps parsers free of I/O errors. A spool that lost text refuses to
-/// be read, and [`Space::check`] tells of it at once.
+/// be read, and [`SwapSpace::check`] tells of it at once.
 pub struct Spool {
-    space: Arc<Space>,
+    space: Arc<SwapSpace>,
     swapped: Option<Box<Mutex<Swapped>>>,
     /// Each holds at most one block, and none is empty.
     chunks: Vec<Vec<u8>>,
@@ -34,11 +34,11 @@ struct Swapped {
 }
 
 impl Spool {
-    pub fn new(space: &Arc<Space>) -> Self {
+    pub fn new(space: &Arc<SwapSpace>) -> Self {
         Self { space: space.clone(), swapped: None, chunks: Vec::new(), reserved: 0 }
     }
 
-    pub fn space(&self) -> &Arc<Space> {
+    pub fn space(&self) -> &Arc<SwapSpace> {
         &self.space
     }
 
@@ -109,8 +109,8 @@ impl Spool {
     }
 
     /// Reads the text from its start.
-    pub fn pieces(&self) -> Pieces<'_> {
-        Pieces::new(&self.space, self.chain(), &self.chunks)
+    pub fn pieces(&self) -> SpoolReader<'_> {
+        SpoolReader::new(&self.space, self.chain(), &self.chunks)
     }
 
     /// The part on disk, once it is all there.
@@ -142,7 +142,7 @@ impl Spool {
         self.space.release(mem::take(&mut self.reserved));
     }
 
-    fn with_swapped(&mut self, change: impl FnOnce(&mut Swapped, &Arc<Space>)) {
+    fn with_swapped(&mut self, change: impl FnOnce(&mut Swapped, &Arc<SwapSpace>)) {
         change(&mut lock(self.swapped.get_or_insert_default()), &self.space);
     }
 }
@@ -154,13 +154,13 @@ impl Drop for Spool {
 }
 
 impl Swapped {
-    fn add(&mut self, rest: io::Result<Chain>, space: &Space) {
+    fn add(&mut self, rest: io::Result<Chain>, space: &SwapSpace) {
         self.settle(0, space);
         self.join(rest, space);
     }
 
     /// Waits until no more than `left` blocks are pending.
-    fn settle(&mut self, left: usize, space: &Space) {
+    fn settle(&mut self, left: usize, space: &SwapSpace) {
         for _ in left..self.pending.len() {
             if let Some(pending) = self.pending.pop_front() {
                 self.join(pending.wait(), space);
@@ -168,7 +168,7 @@ impl Swapped {
         }
     }
 
-    fn join(&mut self, rest: io::Result<Chain>, space: &Space) {
+    fn join(&mut self, rest: io::Result<Chain>, space: &SwapSpace) {
         let joined = rest.and_then(|rest| match &mut self.chain {
             Some(chain) => chain.join(rest),
             None => {

@@ -8,7 +8,7 @@ use crate::Attempt;
 use crate::source::Source;
 use recordmill_core::Format;
 use recordmill_engine::Profile;
-use recordmill_engine::read::Survey;
+use recordmill_engine::read::FrameScan;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,7 +24,8 @@ impl Choices {
     /// The profile's own. If it names no rule, a file that would be one record is cut as its start suggests.
     pub fn suggested(profile: &Profile, source: &Source) -> Attempt<Self> {
         let Settings { records, input, .. } = &profile.settings;
-        let (_, opened) = Survey::begin(source.input(), &profile.rules()?.into(), &profile.space());
+        let (_, opened) =
+            FrameScan::begin(source.input(), &profile.rules()?.into(), &profile.space());
         let suggested = opened.filter(|_| !records.force_single).and_then(|opened| {
             if opened.format == Some(Format::X12) {
                 Some("message".into())

@@ -9,8 +9,8 @@ use crate::record_cache::{Card, Shelf, Viewing};
 use crate::tree::{Row, Tree};
 use crate::{Attempt, links, lock};
 use recordmill_core::Format;
-use recordmill_engine::labels::Names;
-use recordmill_engine::read::Opened;
+use recordmill_engine::labels::Labels;
+use recordmill_engine::read::OpenedInput;
 use recordmill_engine::{Diagnostic, Severity};
 
 /// So much of a record is shown: bytes of its raw text and of its JSON, and rows.
@@ -29,7 +29,7 @@ pub struct Line {
     severity: Option<Severity>,
 }
 
-fn has_segments(input: &Opened) -> bool {
+fn has_segments(input: &OpenedInput) -> bool {
     input.format.is_some_and(Format::is_tree) || input.rules.has_layout()
 }
 
@@ -140,7 +140,7 @@ pub fn detail(viewing: &Viewing, index: Option<u64>, at: Option<(u64, u64)>) -> 
     }
 
     let mut tree = Tree::of(&text, has_segments(&input), MOST_ROWS);
-    tree.name(Names::new(&input.rules, input.format));
+    tree.name(Labels::new(&input.rules, input.format));
     links::link(&mut tree.rows, &raw, &input, card.part)?;
     let mut unit_at = vec![detail.own.end; raw.len() + 1];
     raw.char_indices().fold(before_len, |unit, (byte, character)| {

@@ -10,14 +10,14 @@ use regex::Regex;
 use crate::Attempt;
 use crate::tree::{Role, Row, fields};
 use recordmill_core::Format;
-use recordmill_engine::read::Opened;
+use recordmill_engine::read::OpenedInput;
 
 /// How far a value, or a layout's line, may stand from the one before it.
 const FARTHEST: usize = 4096;
 const MOST_SKIPPED_LINES: usize = 100;
 
 /// `part` says which loop of the message in `raw` the rows are, if they are one.
-pub fn link(rows: &mut [Row], raw: &str, input: &Opened, part: u64) -> Attempt<()> {
+pub fn link(rows: &mut [Row], raw: &str, input: &OpenedInput, part: u64) -> Attempt<()> {
     let (settings, is_xml) = (&input.rules.settings, raw.trim_start().starts_with('<'));
     if input.format == Some(Format::Idoc) && part == 0 {
         rows.iter_mut().filter(|row| row.key != "type").for_each(|row| row.is_outside = false);

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use recordmill_core::Json;
-use recordmill_map::jq::{Runner, Setting};
+use recordmill_core::JsonBuffer;
+use recordmill_map::jq::{RecordVariables, Runner};
 
 use crate::record_cache::Viewing;
 use crate::{Attempt, lock};
@@ -52,14 +52,14 @@ pub fn preview(viewing: &Viewing, index: u64, code: &str) -> Attempt<Vec<String>
         .to_owned();
     let (own, (sender, result)) = (program.clone(), mpsc::channel());
     std::thread::Builder::new().spawn(move || {
-        let setting = Setting {
+        let setting = RecordVariables {
             index: card.number,
             records,
             input: &input,
             marks,
             envelope: Some(envelope.as_str()).filter(|envelope| !envelope.is_empty()),
         };
-        let (mut values, mut ends) = (Json::default(), Vec::new());
+        let (mut values, mut ends) = (JsonBuffer::default(), Vec::new());
         let ran = recordmill_map::jq::with_stack(|| {
             Runner::new(own).run(&text, &setting, &mut values, &mut ends)
         });

@@ -6,15 +6,15 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
 use recordmill_core::Charset;
-use recordmill_parsers::Scrutiny;
-use recordmill_store::Log;
+use recordmill_parsers::ValidationLevel;
+use recordmill_store::TextLog;
 
 use crate::choices::Choices;
 use crate::source::Source;
 use crate::{Attempt, lock};
 use recordmill_core::Format;
-use recordmill_engine::read::{Opened, Survey};
-use recordmill_engine::reader::Entry;
+use recordmill_engine::read::{FrameScan, OpenedInput};
+use recordmill_engine::reader::RecordEntry;
 use recordmill_engine::{Diagnostic, Error, Profile, Reader, Report};
 
 const FAULTS_PER_CODE: u64 = 1000;
@@ -29,10 +29,10 @@ pub struct Viewing {
 }
 
 pub struct Shelf {
-    pub texts: Log,
-    cards: Log,
+    pub texts: TextLog,
+    cards: TextLog,
     latest_envelope: (Option<Arc<str>>, Range<u64>),
-    pub documents: BTreeMap<u64, (Arc<Opened>, Option<Charset>)>,
+    pub documents: BTreeMap<u64, (Arc<OpenedInput>, Option<Charset>)>,
     pub faults: Vec<Diagnostic>,
     codes: BTreeMap<&'static str, u64>,
     pub records: u64,
@@ -59,17 +59,18 @@ pub struct Card {
 impl Viewing {
     pub fn begin(source: Source, choices: Choices, profile: &Profile) -> Attempt<Arc<Self>> {
         let profile = choices.over(profile);
-        let mut reading = profile.clone().reading_only(Scrutiny::Elements).keep_envelopes(true);
+        let mut reading =
+            profile.clone().reading_only(ValidationLevel::Elements).keep_envelopes(true);
         let (space, rules) = (profile.space(), Arc::new(reading.rules()?));
-        let (survey, opened) = Survey::begin(source.input(), &rules, &space);
+        let (survey, opened) = FrameScan::begin(source.input(), &rules, &space);
         survey.refusal().map_or(Ok(()), |invalid| Err(profile.explain(invalid)))?;
         if opened.as_ref().is_some_and(|opened| opened.format == Some(Format::X12)) {
             reading.settings.records.each.get_or_insert("interchange".into());
         }
         let mut reader = Reader::new([source.input()], &reading)?;
         let shelf = Shelf {
-            texts: Log::new(&space),
-            cards: Log::new(&space),
+            texts: TextLog::new(&space),
+            cards: TextLog::new(&space),
             latest_envelope: Default::default(),
             documents: opened.map(|opened| (0, (Arc::new(opened), None))).into_iter().collect(),
             faults: Vec::new(),
@@ -127,7 +128,7 @@ impl Shelf {
     }
 
     /// Its text stands from `start` to the end.
-    fn add(&mut self, entry: &Entry<'_>, start: u64) -> io::Result<()> {
+    fn add(&mut self, entry: &RecordEntry<'_>, start: u64) -> io::Result<()> {
         let (end, place) = (self.texts.end(), entry.place);
         if self.latest_envelope.0 != entry.context.envelope {
             self.texts.push(entry.context.envelope.as_deref().unwrap_or_default().as_bytes())?;

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use recordmill_core::{Json, Kind, Pull};
+use recordmill_core::{JsonBuffer, JsonCursor, JsonKind};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
 
@@ -28,7 +28,7 @@ pub struct Found {
 pub fn search(viewing: &Viewing, wanted: &str, from: u64) -> Attempt<Found> {
     let pattern =
         |text: &str| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
-    let mut escaped = Json::default();
+    let mut escaped = JsonBuffer::default();
     escaped.escaped(wanted.as_bytes());
     // JSON input keeps its own escapes.
     let in_text = RegexBuilder::new(&format!(
@@ -48,9 +48,9 @@ pub fn search(viewing: &Viewing, wanted: &str, from: u64) -> Attempt<Found> {
             _ if card.number == 0 => in_value.is_match(&raw(viewing, &card)?),
             ..=WHOLE => {
                 let text = lock(&viewing.shelf).text(&card.text, WHOLE)?;
-                in_text.is_match(&text) && has_value(Pull::new(&text), &in_value)
+                in_text.is_match(&text) && has_value(JsonCursor::new(&text), &in_value)
             }
-            _ => has_value(Pull::streaming(Shelved(viewing, card.text)), &in_value),
+            _ => has_value(JsonCursor::streaming(Shelved(viewing, card.text)), &in_value),
         };
         if is_hit {
             found.hits.push(detail::line(&lock(&viewing.shelf), found.next)?);
@@ -80,7 +80,7 @@ fn raw(viewing: &Viewing, card: &Card) -> Attempt<Vec<u8>> {
 }
 
 /// Keys are no values.
-fn has_value(mut pull: Pull<'_>, wanted: &Regex) -> bool {
+fn has_value(mut pull: JsonCursor<'_>, wanted: &Regex) -> bool {
     let (mut open, mut next) = (Vec::new(), pull.value());
     loop {
         match next {
@@ -91,7 +91,7 @@ fn has_value(mut pull: Pull<'_>, wanted: &Regex) -> bool {
         }
         pull.release();
         next = match open.last() {
-            Some(Kind::Object) => pull.member().map(|member| member.1),
+            Some(JsonKind::Object) => pull.member().map(|member| member.1),
             Some(_) => pull.value(),
             None => return false,
         };

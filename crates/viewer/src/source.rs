@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use crate::{Attempt, lock};
-use recordmill_engine::read::{Documents, Opened};
+use recordmill_engine::read::{Documents, OpenedInput};
 use recordmill_engine::{Input, Profile};
 
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl Source {
     /// Bytes of one of its documents. What is compressed is read again from its start.
     pub fn excerpt(
         &self,
-        document: &Opened,
+        document: &OpenedInput,
         range: Range<u64>,
         profile: &Profile,
     ) -> Attempt<Vec<u8>> {

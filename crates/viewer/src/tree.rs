@@ -1,9 +1,9 @@
 //! A record as the rows of a tree.
 
-use recordmill_core::{Kind, Pull, Span, Token};
+use recordmill_core::{JsonCursor, JsonKind, JsonToken, Span};
 use serde::Serialize;
 
-use recordmill_engine::labels::Names;
+use recordmill_engine::labels::Labels;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,7 +46,8 @@ pub struct Tree {
 impl Tree {
     /// `text` may be cut off.
     pub fn of(text: &[u8], has_segments: bool, most: usize) -> Self {
-        let (mut tree, mut pull) = (Self { rows: Vec::new(), most, has_segments }, Pull::new(text));
+        let (mut tree, mut pull) =
+            (Self { rows: Vec::new(), most, has_segments }, JsonCursor::new(text));
         match pull.value() {
             Some(root) if root.is_container() => tree.members(&mut pull, root.kind, 0, false),
             Some(root) => tree.add(&mut pull, String::new(), root, 0, false),
@@ -59,16 +60,22 @@ impl Tree {
         self.rows.len() >= self.most
     }
 
-    fn members(&mut self, pull: &mut Pull<'_>, kind: Kind, depth: usize, is_outside: bool) {
+    fn members(
+        &mut self,
+        pull: &mut JsonCursor<'_>,
+        kind: JsonKind,
+        depth: usize,
+        is_outside: bool,
+    ) {
         for number in 1.. {
-            let member = if kind == Kind::Object {
+            let member = if kind == JsonKind::Object {
                 pull.member().map(|(key, value)| (text(pull, key), value))
             } else {
                 pull.value().map(|value| (format!("[{number}]"), value))
             };
             let Some((key, value)) = member.filter(|_| !self.is_cut_off()) else { return };
             match (key.as_str(), value.kind) {
-                ("segments", Kind::Array) if self.has_segments => {
+                ("segments", JsonKind::Array) if self.has_segments => {
                     self.segments(pull, depth, is_outside)
                 }
                 ("envelope" | "type", _) if self.has_segments && !self.is_in_segment(depth) => {
@@ -88,25 +95,25 @@ impl Tree {
 
     fn add(
         &mut self,
-        pull: &mut Pull<'_>,
+        pull: &mut JsonCursor<'_>,
         key: String,
-        token: Token,
+        token: JsonToken,
         depth: usize,
         is_outside: bool,
     ) {
         let role = match token.kind {
-            Kind::Text => Role::Text,
-            Kind::Object | Kind::Array => Role::Group,
+            JsonKind::Text => Role::Text,
+            JsonKind::Object | JsonKind::Array => Role::Group,
             _ => Role::Literal,
         };
-        let value = if token.kind == Kind::Null { "null".into() } else { text(pull, token) };
+        let value = if token.kind == JsonKind::Null { "null".into() } else { text(pull, token) };
         self.rows.push(Row { depth, key, value, role, is_outside, ..Row::default() });
         if token.is_container() {
             self.members(pull, token.kind, depth + 1, is_outside);
         }
     }
 
-    fn segments(&mut self, pull: &mut Pull<'_>, depth: usize, is_outside: bool) {
+    fn segments(&mut self, pull: &mut JsonCursor<'_>, depth: usize, is_outside: bool) {
         while !self.is_cut_off()
             && let Some((_, tag)) = pull.value().and_then(|_| pull.member())
         {
@@ -117,11 +124,11 @@ impl Tree {
                 is_outside,
                 ..Row::default()
             });
-            self.members(pull, Kind::Object, depth + 1, is_outside);
+            self.members(pull, JsonKind::Object, depth + 1, is_outside);
         }
     }
 
-    pub fn name(&mut self, mut names: Names<'_>) {
+    pub fn name(&mut self, mut names: Labels<'_>) {
         for at in 0..self.rows.len() {
             let (row, own) = (&self.rows[at], fields(&self.rows, at));
             let values: Vec<_> = self.rows[own.clone()]
@@ -171,6 +178,6 @@ pub fn fields(rows: &[Row], at: usize) -> Span {
                 .count()
 }
 
-fn text(pull: &Pull<'_>, token: Token) -> String {
+fn text(pull: &JsonCursor<'_>, token: JsonToken) -> String {
     String::from_utf8_lossy(pull.text(token)).into()
 }

@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Word, quoted};
-use recordmill_definitions::idoc::{CONTROL_FIELDS, DATA_LEN, Definitions, PREFIX_LEN};
+use recordmill_core::{Charset, PaddedSlice, quoted};
+use recordmill_definitions::idoc::{CONTROL_FIELDS, DATA_LEN, IdocDefinitions, PREFIX_LEN};
 
 use crate::tree::{Fields, Visitor, Walker, Walking, refuse_rest};
-use crate::{Document, Encoder, Frames, Options, Refusal, Start, Writer, check_charset, xml};
+use crate::{
+    Document, DocumentStart, Encoder, Frames, Refusal, Writer, WriterOptions, check_charset, xml,
+};
 
 const TEXT: u8 = 0;
 /// The name of the root that the next IDoc needs.
@@ -16,14 +18,14 @@ const ROOT: u8 = 1;
 #[derive(Clone)]
 pub struct Idoc {
     is_xml: bool,
-    definitions: Option<Arc<Definitions>>,
+    definitions: Option<Arc<IdocDefinitions>>,
     defaults: Vec<(Vec<u8>, Vec<u8>)>,
     charset: Charset,
     line_end: Vec<u8>,
 }
 
 impl Idoc {
-    pub fn new(is_xml: bool, options: &Options<'_>) -> Self {
+    pub fn new(is_xml: bool, options: &WriterOptions<'_>) -> Self {
         let defaults = options
             .write
             .envelope
@@ -76,7 +78,7 @@ impl Writer for Idoc {
         }
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         if self.is_xml {
             start.refuse_after()?;
         }
@@ -256,7 +258,7 @@ impl Elements {
     fn open<'a>(
         &mut self,
         tag: &[u8],
-        fields: impl Iterator<Item = (Word<'a>, Word<'a>)>,
+        fields: impl Iterator<Item = (PaddedSlice<'a>, PaddedSlice<'a>)>,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         let start = self.names.len();

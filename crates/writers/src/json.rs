@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, Write};
 
-use recordmill_core::Kind;
+use recordmill_core::JsonKind;
 use recordmill_settings::Form;
 
-use crate::{Document, Encoder, Frames, Refusal, Start, Text, Value, Writer};
+use crate::{Document, DocumentStart, Encoder, Frames, OutputValue, Refusal, ValueText, Writer};
 
 /// It begins a value.
 pub const FIRST: u8 = 0;
@@ -19,8 +19,8 @@ impl Writer for Lines {
         Box::new(self.clone())
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
-        let is_array = self.0 == Form::Json && !matches!(start, Start::Single);
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
+        let is_array = self.0 == Form::Json && !matches!(start, DocumentStart::Single);
         if is_array {
             start.refuse_after()?;
         }
@@ -30,19 +30,21 @@ impl Writer for Lines {
 }
 
 impl Encoder for Lines {
-    fn encode(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal> {
+    fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         if self.0 == Form::Text {
             let mut pull = value.pull();
-            let string =
-                pull.value().filter(|token| token.kind == Kind::Text).map(|token| pull.text(token));
+            let string = pull
+                .value()
+                .filter(|token| token.kind == JsonKind::Text)
+                .map(|token| pull.text(token));
             if let Some(text) = value.markup.or(string) {
                 out.frame(FIRST, text.strip_suffix(b"\n").unwrap_or(text));
                 return Ok(());
             }
         }
         match value.json {
-            Text::Slice(text) => out.frame(FIRST, text),
-            Text::Spooled(spool) => {
+            ValueText::Slice(text) => out.frame(FIRST, text),
+            ValueText::Spooled(spool) => {
                 let (mut pieces, mut kind) = (spool.pieces(), FIRST);
                 while let Ok(piece @ [_, ..]) = pieces.fill_buf() {
                     out.frame(std::mem::replace(&mut kind, MORE), piece);

@@ -20,25 +20,25 @@ pub mod xml;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Code, Pull};
-use recordmill_definitions::idoc::Definitions;
+use recordmill_core::{Charset, Code, JsonCursor};
+use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::layout::Layout;
 use recordmill_settings as settings;
 use recordmill_settings::{Form, Limits};
-use recordmill_store::{Space, Spool};
+use recordmill_store::{Spool, SwapSpace};
 
 pub use frames::{Frames, each_frame, push_frame};
 
 #[derive(Clone, Copy)]
-pub enum Text<'a> {
+pub enum ValueText<'a> {
     Slice(&'a [u8]),
     Spooled(&'a Spool),
 }
 
 /// What is to be written.
 #[derive(Clone, Copy)]
-pub struct Value<'a> {
-    pub json: Text<'a>,
+pub struct OutputValue<'a> {
+    pub json: ValueText<'a>,
     /// The same text with whatever follows it in memory, which lets its end be read as fast as the rest.
     pub padded: &'a [u8],
     /// What a stylesheet made, which `json` stands for.
@@ -47,17 +47,17 @@ pub struct Value<'a> {
     pub envelope: Option<&'a str>,
 }
 
-impl<'a> Value<'a> {
+impl<'a> OutputValue<'a> {
     pub fn of(json: &'a [u8]) -> Self {
-        Self { json: Text::Slice(json), padded: b"", markup: None, envelope: None }
+        Self { json: ValueText::Slice(json), padded: b"", markup: None, envelope: None }
     }
 
     #[inline]
-    fn pull(&self) -> Pull<'a> {
+    fn pull(&self) -> JsonCursor<'a> {
         match self.json {
-            Text::Slice([b'{', ..]) if !self.padded.is_empty() => Pull::new(self.padded),
-            Text::Slice(text) => Pull::new(text),
-            Text::Spooled(spool) => Pull::streaming(spool.pieces()),
+            ValueText::Slice([b'{', ..]) if !self.padded.is_empty() => JsonCursor::new(self.padded),
+            ValueText::Slice(text) => JsonCursor::new(text),
+            ValueText::Spooled(spool) => JsonCursor::streaming(spool.pieces()),
         }
     }
 }
@@ -95,17 +95,17 @@ impl From<(Code, String)> for Refusal {
 
 pub trait Encoder: Send {
     /// The frames must not depend on earlier values. After a refusal they are thrown away.
-    fn encode(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal>;
+    fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal>;
 
     /// As `encode`, for keys in any order.
     #[inline]
-    fn encode_any(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal> {
+    fn encode_any(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         let start = out.len();
         let Err(refusal) = self.encode(value, out) else { return Ok(()) };
         out.rewind(start);
         // Keys out of order can look like any other flaw, such as a missing envelope.
         let Some(json) = reorder::reordered(value.json) else { return Err(refusal) };
-        self.encode(Value { json: Text::Slice(&json), padded: b"", ..value }, out)
+        self.encode(OutputValue { json: ValueText::Slice(&json), padded: b"", ..value }, out)
             .inspect_err(|_| out.rewind(start))
     }
 }
@@ -125,7 +125,7 @@ pub trait Counters: Send + Sync {
 }
 
 /// How a document begins.
-pub enum Start<'a> {
+pub enum DocumentStart<'a> {
     New,
     /// It holds one record, with nothing round it.
     Single,
@@ -135,7 +135,7 @@ pub enum Start<'a> {
     After(&'a mut dyn Read),
 }
 
-impl Start<'_> {
+impl DocumentStart<'_> {
     fn saved<T: serde::de::DeserializeOwned>(&self) -> io::Result<Option<T>> {
         match self {
             Self::Saved(state) => Ok(Some(serde_json::from_str(state)?)),
@@ -157,7 +157,7 @@ impl Start<'_> {
 pub trait Writer: Send + Sync {
     fn encoder(&self) -> Box<dyn Encoder>;
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>>;
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>>;
 }
 
 /// The layout or IDoc definitions that a writer goes by, with the settings of the profile that has them.
@@ -165,23 +165,23 @@ pub trait Writer: Send + Sync {
 pub struct Template<'a> {
     pub settings: &'a settings::Settings,
     pub layout: Option<&'a Arc<Layout>>,
-    pub idoc: Option<&'a Arc<Definitions>>,
+    pub idoc: Option<&'a Arc<IdocDefinitions>>,
 }
 
-pub struct Options<'a> {
+pub struct WriterOptions<'a> {
     pub write: &'a settings::Write,
     pub limits: &'a Limits,
     /// Whose layout or schema is written by.
     pub definitions: Option<Template<'a>>,
     /// Whether a mapping made the values, so that no sender has vouched for their envelopes.
     pub is_mapped: bool,
-    pub space: Arc<Space>,
+    pub space: Arc<SwapSpace>,
     pub counters: Arc<dyn Counters>,
     /// For headers that have no date. If absent, it is the time of writing.
     pub now: Option<jiff::Timestamp>,
 }
 
-impl Options<'_> {
+impl WriterOptions<'_> {
     fn charset(&self) -> Charset {
         self.write.encoding.map_or(Charset::Utf8, |label| label.0)
     }
@@ -191,7 +191,7 @@ impl Options<'_> {
     }
 }
 
-pub fn writer(form: Form, options: &Options<'_>) -> Result<Arc<dyn Writer>, String> {
+pub fn writer(form: Form, options: &WriterOptions<'_>) -> Result<Arc<dyn Writer>, String> {
     if !matches!(options.write.line_end.as_deref(), None | Some("" | "\n" | "\r\n" | "\r")) {
         return Err(r#"write.line_end must be "\n", "\r\n", "\r" or """#.into());
     }

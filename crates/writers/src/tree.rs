@@ -1,20 +1,20 @@
 //! Walks the shape that EDI, IDoc and layout records share.
 
-use recordmill_core::{Kind, Pull, Token, Word, quoted};
+use recordmill_core::{JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
 
-use crate::{Frames, Refusal, Value};
+use crate::{Frames, OutputValue, Refusal};
 
 const MOST_FIELDS: usize = 100_000;
 
 #[derive(Clone, Copy)]
 pub struct Fields<'a> {
-    pull: &'a Pull<'a>,
-    tokens: &'a [(Token, Token)],
+    pull: &'a JsonCursor<'a>,
+    tokens: &'a [(JsonToken, JsonToken)],
 }
 
 impl<'a> Fields<'a> {
     #[inline(always)]
-    pub fn words(self) -> impl Iterator<Item = (Word<'a>, Word<'a>)> {
+    pub fn words(self) -> impl Iterator<Item = (PaddedSlice<'a>, PaddedSlice<'a>)> {
         self.tokens.iter().map(move |&(key, value)| (self.pull.word(key), self.pull.word(value)))
     }
 
@@ -53,13 +53,13 @@ pub fn refuse_rest(rest: &[(Vec<u8>, Vec<u8>)]) -> Result<(), Refusal> {
 /// Holds its scratch space from one value to the next.
 #[derive(Default)]
 pub struct Walker {
-    fields: Vec<(Token, Token)>,
+    fields: Vec<(JsonToken, JsonToken)>,
 }
 
 impl Walker {
     pub fn walk<V: Visitor>(
         &mut self,
-        value: Value<'_>,
+        value: OutputValue<'_>,
         visitor: &mut V,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
@@ -69,36 +69,36 @@ impl Walker {
 
     fn record<V: Visitor>(
         &mut self,
-        pull: &mut Pull<'_>,
-        token: Token,
+        pull: &mut JsonCursor<'_>,
+        token: JsonToken,
         visitor: &mut V,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
-        if token.kind == Kind::Array {
+        if token.kind == JsonKind::Array {
             while let Some(item) = pull.value() {
                 self.record(pull, item, visitor, out)?;
             }
             return Ok(());
-        } else if token.kind != Kind::Object {
+        } else if token.kind != JsonKind::Object {
             return Err(Refusal::shape(format!(
                 "{} is no object with `segments`",
                 quoted(pull.text(token))
             )));
         }
         let (mut own, mut rest, mut is_walked) = (Vec::with_capacity(16), Vec::new(), false);
-        let owned = |pull: &Pull<'_>, (key, value): (Token, Token)| {
+        let owned = |pull: &JsonCursor<'_>, (key, value): (JsonToken, JsonToken)| {
             (pull.text(key).to_vec(), pull.text(value).to_vec())
         };
         self.fields.clear();
         while let Some((key, value)) = pull.member() {
             match (pull.text(key), value.kind) {
                 (b"type" | b"envelope", _) if is_walked => return Err(Refusal::unordered()),
-                (b"envelope", Kind::Object) => {
+                (b"envelope", JsonKind::Object) => {
                     if let Some((key, _)) = self.scalars(pull, &mut None)? {
                         return Err(nested(pull.text(key)));
                     }
                 }
-                (b"items", Kind::Array) if own.is_empty() && !is_walked => {
+                (b"items", JsonKind::Array) if own.is_empty() && !is_walked => {
                     self.record(pull, value, visitor, out)?;
                     return pull.member().map_or(Ok(()), |(key, _)| {
                         Err(Refusal::shape(format!(
@@ -107,7 +107,7 @@ impl Walker {
                         )))
                     });
                 }
-                (b"segments", Kind::Array) if !is_walked => {
+                (b"segments", JsonKind::Array) if !is_walked => {
                     is_walked = true;
                     if V::TAKES_FLAT && own.iter().any(|&(key, _)| pull.text(key) != b"type") {
                         self.flat(pull, &mut own, visitor, out)?;
@@ -126,7 +126,7 @@ impl Walker {
                     )?;
                     self.segments(pull, 0, visitor, out)?;
                 }
-                (_, Kind::Null) => {}
+                (_, JsonKind::Null) => {}
                 (key, _) if value.is_container() || own.len() + rest.len() > MOST_FIELDS => {
                     return Err(nested(key));
                 }
@@ -145,8 +145,8 @@ impl Walker {
     /// Takes a record that is a segment itself.
     fn flat<V: Visitor>(
         &self,
-        pull: &Pull<'_>,
-        own: &mut Vec<(Token, Token)>,
+        pull: &JsonCursor<'_>,
+        own: &mut Vec<(JsonToken, JsonToken)>,
         visitor: &mut V,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
@@ -159,7 +159,7 @@ impl Walker {
     /// Null is passed over and a list is opened, which spares mappings both.
     fn segments<V: Visitor>(
         &mut self,
-        pull: &mut Pull<'_>,
+        pull: &mut JsonCursor<'_>,
         depth: usize,
         visitor: &mut V,
         out: &mut Frames,
@@ -168,9 +168,9 @@ impl Walker {
             pull.release();
             let Some(token) = pull.value() else { return Ok(()) };
             match token.kind {
-                Kind::Object => {}
-                Kind::Null => continue,
-                Kind::Array => {
+                JsonKind::Object => {}
+                JsonKind::Null => continue,
+                JsonKind::Array => {
                     self.segments(pull, depth, visitor, out)?;
                     continue;
                 }
@@ -184,9 +184,9 @@ impl Walker {
             let mut tag = None;
             self.fields.clear();
             let container = self.scalars(pull, &mut tag)?;
-            if let Some((key, _)) = container
-                .filter(|&(key, value)| pull.text(key) != b"segments" || value.kind != Kind::Array)
-            {
+            if let Some((key, _)) = container.filter(|&(key, value)| {
+                pull.text(key) != b"segments" || value.kind != JsonKind::Array
+            }) {
                 return Err(nested(pull.text(key)));
             }
             let tag = tag.ok_or_else(|| Refusal::shape("a segment has no `tag`"))?;
@@ -204,9 +204,9 @@ impl Walker {
     #[inline(always)]
     fn scalars(
         &mut self,
-        pull: &mut Pull<'_>,
-        tag: &mut Option<Token>,
-    ) -> Result<Option<(Token, Token)>, Refusal> {
+        pull: &mut JsonCursor<'_>,
+        tag: &mut Option<JsonToken>,
+    ) -> Result<Option<(JsonToken, JsonToken)>, Refusal> {
         while let Some((key, value)) = pull.member() {
             if value.is_container() {
                 return Ok(Some((key, value)));
@@ -217,7 +217,7 @@ impl Walker {
                 return Err(Refusal::shape(format!(
                     "a segment has more than {MOST_FIELDS} fields"
                 )));
-            } else if value.kind != Kind::Null {
+            } else if value.kind != JsonKind::Null {
                 self.fields.push((key, value));
             }
         }
@@ -236,7 +236,7 @@ fn nested(key: &[u8]) -> Refusal {
 pub struct Walking<V>(pub Walker, pub V);
 
 impl<V: Visitor + Send> crate::Encoder for Walking<V> {
-    fn encode(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal> {
+    fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         self.0.walk(value, &mut self.1, out)
     }
 }

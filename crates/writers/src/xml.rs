@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
-use recordmill_core::{Charset, Kind, Pull, Token, Word, quoted};
+use recordmill_core::{Charset, JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
 use serde::{Deserialize, Serialize};
 
 use crate::prolog;
-use crate::{Document, Encoder, Frames, Options, Refusal, Start, Value, Writer};
+use crate::{
+    Document, DocumentStart, Encoder, Frames, OutputValue, Refusal, Writer, WriterOptions,
+};
 
 const FIRST: u8 = 0;
 const MORE: u8 = 1;
@@ -26,7 +28,7 @@ pub struct Xml {
 }
 
 impl Xml {
-    pub(crate) fn new(is_isf: bool, options: &Options<'_>) -> Self {
+    pub(crate) fn new(is_isf: bool, options: &WriterOptions<'_>) -> Self {
         let write = options.write;
         let namespaces = write
             .namespaces
@@ -62,10 +64,10 @@ impl Writer for Xml {
         Box::new(self.elements())
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         start.refuse_after()?;
         let (mut root, mut elements) = (Vec::new(), self.elements());
-        let name = self.root.as_deref().unwrap_or(if matches!(start, Start::Single) {
+        let name = self.root.as_deref().unwrap_or(if matches!(start, DocumentStart::Single) {
             ""
         } else {
             "records"
@@ -103,7 +105,7 @@ struct Elements {
 }
 
 impl Encoder for Elements {
-    fn encode(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal> {
+    fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         if let Some(markup) =
             value.markup.map(<[u8]>::trim_ascii).filter(|markup| markup.starts_with(b"<"))
         {
@@ -130,7 +132,7 @@ impl Encoder for Elements {
         if let Some(mut envelope) = value
             .envelope
             .filter(|envelope| envelope.contains("@xmlns"))
-            .map(|envelope| Pull::new(envelope.as_bytes()))
+            .map(|envelope| JsonCursor::new(envelope.as_bytes()))
         {
             envelope.value();
             while let Some((key, name)) = envelope.member() {
@@ -158,15 +160,15 @@ impl Elements {
     /// Its key stands at `key` in `names`, up to their end, and `is_kept` if it is a valid name.
     fn element(
         &mut self,
-        pull: &mut Pull<'_>,
+        pull: &mut JsonCursor<'_>,
         (key, is_kept): (usize, bool),
-        token: Token,
+        token: JsonToken,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let (scope, end, mut attributes, mut child) =
             (self.prefixes.len(), self.names.len(), Vec::new(), None);
         // Attributes come first, since they may declare the prefix of the element's own name.
-        while token.kind == Kind::Object
+        while token.kind == JsonKind::Object
             && let Some((name, value)) = pull.member()
         {
             if !pull.text(name).starts_with(b"@") || value.is_container() {
@@ -177,7 +179,7 @@ impl Elements {
                 self.declarations.retain(|own| own.0 != prefix);
                 self.prefixes.push(prefix.into());
             }
-            attributes.extend((value.kind != Kind::Null).then_some((name, value)));
+            attributes.extend((value.kind != JsonKind::Null).then_some((name, value)));
         }
         out.bytes.push(b'<');
         let at = out.bytes.len();
@@ -195,12 +197,12 @@ impl Elements {
         if !attributes.is_empty() {
             self.attributes(pull, &attributes, &mut out.bytes)?;
         }
-        if token.kind == Kind::Null || token.kind == Kind::Object && child.is_none() {
+        if token.kind == JsonKind::Null || token.kind == JsonKind::Object && child.is_none() {
             out.bytes.extend_from_slice(b"/>");
         } else {
             out.bytes.push(b'>');
             match token.kind {
-                Kind::Object => {
+                JsonKind::Object => {
                     while let Some((name, value)) = child {
                         self.member(pull, name, value, out)?;
                         pull.release();
@@ -208,7 +210,7 @@ impl Elements {
                         child = pull.member();
                     }
                 }
-                Kind::Array => self.list(pull, b"item", out)?,
+                JsonKind::Array => self.list(pull, b"item", out)?,
                 _ => escape(pull.word(token), false, &mut out.bytes)?,
             }
             out.bytes.extend_from_slice(b"</");
@@ -222,8 +224,8 @@ impl Elements {
 
     fn attributes(
         &self,
-        pull: &Pull<'_>,
-        attributes: &[(Token, Token)],
+        pull: &JsonCursor<'_>,
+        attributes: &[(JsonToken, JsonToken)],
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         let mut written = Vec::new();
@@ -255,12 +257,12 @@ impl Elements {
     #[inline(always)]
     fn member(
         &mut self,
-        pull: &mut Pull<'_>,
-        name: Token,
-        value: Token,
+        pull: &mut JsonCursor<'_>,
+        name: JsonToken,
+        value: JsonToken,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
-        if !matches!(value.kind, Kind::Text | Kind::Number | Kind::Bool)
+        if !matches!(value.kind, JsonKind::Text | JsonKind::Number | JsonKind::Bool)
             || !is_plain(pull.word(name))
         {
             return self.other_member(pull, name, value, out);
@@ -271,20 +273,20 @@ impl Elements {
     #[inline(never)]
     fn other_member(
         &mut self,
-        pull: &mut Pull<'_>,
-        name: Token,
-        value: Token,
+        pull: &mut JsonCursor<'_>,
+        name: JsonToken,
+        value: JsonToken,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         match (pull.text(name), value.kind) {
-            (name, Kind::Array) => {
+            (name, JsonKind::Array) => {
                 let name = name.to_vec();
                 self.list(pull, &name, out)
             }
-            (b"#text", kind) if kind != Kind::Object => {
+            (b"#text", kind) if kind != JsonKind::Object => {
                 escape(pull.word(value), false, &mut out.bytes)
             }
-            ([b'@', ..], kind) if kind != Kind::Object => Err(Refusal::unordered()),
+            ([b'@', ..], kind) if kind != JsonKind::Object => Err(Refusal::unordered()),
             (name, _) => {
                 let key = self.names.len();
                 self.names.extend_from_slice(name);
@@ -295,7 +297,12 @@ impl Elements {
         }
     }
 
-    fn list(&mut self, pull: &mut Pull<'_>, name: &[u8], out: &mut Frames) -> Result<(), Refusal> {
+    fn list(
+        &mut self,
+        pull: &mut JsonCursor<'_>,
+        name: &[u8],
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
         let (key, is_kept) = (self.names.len(), is_plain(name.into()));
         self.names.extend_from_slice(name);
         while let Some(item) = pull.value() {
@@ -345,13 +352,17 @@ fn declare(prefix: &[u8], name: &[u8], out: &mut Vec<u8>) -> Result<(), Refusal>
 }
 
 #[inline(always)]
-pub(crate) fn is_plain(name: Word<'_>) -> bool {
+pub(crate) fn is_plain(name: PaddedSlice<'_>) -> bool {
     name.bytes().first().is_some_and(|&first| first >= b'A') && name.is_identifier()
 }
 
 /// Adds an element of text, whose name is valid.
 #[inline(always)]
-pub(crate) fn leaf(name: Word<'_>, text: Word<'_>, out: &mut Vec<u8>) -> Result<(), Refusal> {
+pub(crate) fn leaf(
+    name: PaddedSlice<'_>,
+    text: PaddedSlice<'_>,
+    out: &mut Vec<u8>,
+) -> Result<(), Refusal> {
     out.push(b'<');
     name.copy_to(out);
     out.push(b'>');
@@ -383,7 +394,7 @@ pub(crate) fn plain_name(name: &[u8], out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-pub fn escape(text: Word<'_>, in_attribute: bool, out: &mut Vec<u8>) -> Result<(), Refusal> {
+pub fn escape(text: PaddedSlice<'_>, in_attribute: bool, out: &mut Vec<u8>) -> Result<(), Refusal> {
     if text.has(*b"<>&\"\xEF") {
         return escape_each(text.bytes(), in_attribute, out);
     }

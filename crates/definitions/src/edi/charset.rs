@@ -4,17 +4,17 @@ use encoding_rs::*;
 use memchr::memmem;
 use recordmill_core::{Charset, Code, Faults, Span, Window};
 
-use super::dialect::Dialect;
+use super::standard::Standard;
 use super::syntax::Delimiters;
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Declared {
+pub enum DeclaredCharset {
     Nothing,
     Ascii,
     Set(Charset),
 }
 
-impl Declared {
+impl DeclaredCharset {
     /// What UNB01 names.
     pub fn by_identifier(identifier: &[u8]) -> Self {
         let encoding = match identifier.strip_prefix(b"UNO") {
@@ -61,7 +61,7 @@ impl Declared {
     /// Gives nothing if that takes more input than the window has.
     pub fn decide(
         self,
-        dialect: &Dialect,
+        dialect: &Standard,
         window: Window<'_>,
         first: usize,
         segment: &Span,
@@ -94,7 +94,7 @@ impl Declared {
             }
             _ => Charset::guess(evidence),
         };
-        let place = recordmill_core::Place::within(segment, first);
+        let place = recordmill_core::FaultPlace::within(segment, first);
         let mismatch = |declared: &str| {
             format!("the UNB declares {declared}, but the text is read as {}", found.name())
         };

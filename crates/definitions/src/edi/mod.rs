@@ -1,9 +1,9 @@
 //! The syntax of EDIFACT and X12: delimiters, service segments and character sets.
 
 pub mod charset;
-pub mod dialect;
+pub mod standard;
 pub mod syntax;
 
-pub use charset::Declared;
-pub use dialect::{EDIFACT, X12};
-pub use syntax::{ISA_WIDTHS, Position};
+pub use charset::DeclaredCharset;
+pub use standard::{EDIFACT, X12};
+pub use syntax::{ElementPosition, ISA_WIDTHS};

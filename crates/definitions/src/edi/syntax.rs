@@ -83,13 +83,13 @@ impl Delimiters {
         release: None,
     };
 
-    pub fn all(&self) -> impl Iterator<Item = (Class, Delimiter)> + use<> {
+    pub fn all(&self) -> impl Iterator<Item = (ByteClass, Delimiter)> + use<> {
         [
-            (Class::Element, Some(self.element)),
-            (Class::Terminator, Some(self.terminator)),
-            (Class::Component, self.component),
-            (Class::Repetition, self.repetition),
-            (Class::Release, self.release),
+            (ByteClass::Element, Some(self.element)),
+            (ByteClass::Terminator, Some(self.terminator)),
+            (ByteClass::Component, self.component),
+            (ByteClass::Repetition, self.repetition),
+            (ByteClass::Release, self.release),
         ]
         .into_iter()
         .filter_map(|(class, delimiter)| Some((class, delimiter?)))
@@ -125,7 +125,7 @@ impl Delimiters {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
+pub enum ByteClass {
     Element,
     Component,
     Repetition,
@@ -138,7 +138,7 @@ pub enum Class {
     Text,
 }
 
-impl Class {
+impl ByteClass {
     fn name(self) -> &'static str {
         match self {
             Self::Element => "element",
@@ -153,13 +153,13 @@ impl Class {
 #[derive(Clone)]
 pub struct Syntax {
     pub delimiters: Delimiters,
-    classes: [Class; 256],
+    classes: [ByteClass; 256],
 }
 
 /// The end of a value.
 pub struct Stop {
     /// The end of the text counts as a terminator.
-    pub class: Class,
+    pub class: ByteClass,
     /// Where the next value begins.
     pub next: usize,
     /// A release character that stood before plain text.
@@ -168,30 +168,30 @@ pub struct Stop {
 
 impl Syntax {
     pub fn new(delimiters: Delimiters) -> Self {
-        let mut classes = [Class::Text; 256];
-        classes[usize::from(b'\r')] = Class::Break;
-        classes[usize::from(b'\n')] = Class::Break;
+        let mut classes = [ByteClass::Text; 256];
+        classes[usize::from(b'\r')] = ByteClass::Break;
+        classes[usize::from(b'\n')] = ByteClass::Break;
         for (class, delimiter) in delimiters.all() {
-            let class = if delimiter.len() == 1 { class } else { Class::Lead };
+            let class = if delimiter.len() == 1 { class } else { ByteClass::Lead };
             classes[usize::from(delimiter.lead())] = class;
         }
         Self { delimiters, classes }
     }
 
     #[inline(always)]
-    pub fn class(&self, byte: u8) -> Class {
+    pub fn class(&self, byte: u8) -> ByteClass {
         self.classes[usize::from(byte)]
     }
 
     /// Whether the byte means nothing before a segment.
     #[inline(always)]
     pub fn is_blank(&self, byte: u8) -> bool {
-        byte <= b' ' && (is_break(byte) || self.class(byte) == Class::Text)
+        byte <= b' ' && (is_break(byte) || self.class(byte) == ByteClass::Text)
     }
 
     /// Where the line breaks end that stand at `at` and are no terminator.
     pub fn skip_breaks(&self, text: &[u8], at: usize) -> usize {
-        at + text[at..].iter().take_while(|&&byte| self.class(byte) == Class::Break).count()
+        at + text[at..].iter().take_while(|&&byte| self.class(byte) == ByteClass::Break).count()
     }
 
     /// Whether an odd run of release characters ends `text`.
@@ -201,8 +201,8 @@ impl Syntax {
         let mut released = false;
         while let [before @ .., last] = text {
             text = match self.class(*last) {
-                Class::Break => before,
-                Class::Release => {
+                ByteClass::Break => before,
+                ByteClass::Release => {
                     released = !released;
                     before
                 }
@@ -229,25 +229,25 @@ impl Syntax {
         value.clear();
         let mut needless_release = None;
         loop {
-            let plain = text[at..].iter().take_while(|&&byte| self.class(byte) == Class::Text);
+            let plain = text[at..].iter().take_while(|&&byte| self.class(byte) == ByteClass::Text);
             let plain_end = at + plain.count();
             value.extend_from_slice(&text[at..plain_end]);
             at = plain_end;
             if at == text.len() {
-                return Stop { class: Class::Terminator, next: at, needless_release };
+                return Stop { class: ByteClass::Terminator, next: at, needless_release };
             }
             let (class, len) = self.classify(&text[at..]);
             match class {
-                Class::Break => at += 1,
-                Class::Text => {
+                ByteClass::Break => at += 1,
+                ByteClass::Text => {
                     value.push(text[at]);
                     at += 1;
                 }
-                Class::Release => {
+                ByteClass::Release => {
                     let release = at;
                     at = self.skip_breaks(text, at + len);
                     match (at < text.len()).then(|| self.classify(&text[at..])) {
-                        None | Some((Class::Text, _)) => needless_release = Some(release),
+                        None | Some((ByteClass::Text, _)) => needless_release = Some(release),
                         Some((_, len)) => {
                             value.extend_from_slice(&text[at..at + len]);
                             at += len;
@@ -261,13 +261,16 @@ impl Syntax {
 
     /// Replaces `value` with a component of an element's first repetition.
     pub fn value(&self, segment: &[u8], element: usize, component: usize, value: &mut Vec<u8>) {
-        let (mut position, mut at, wanted) =
-            (Position::default(), 0, Position { element, repetition: 0, component: component - 1 });
+        let (mut position, mut at, wanted) = (
+            ElementPosition::default(),
+            0,
+            ElementPosition { element, repetition: 0, component: component - 1 },
+        );
         // What is plain need not be copied in order to be passed.
         for (end, class) in segment.iter().map(|&byte| self.class(byte)).enumerate() {
             match class {
-                Class::Text => {}
-                Class::Release | Class::Break | Class::Lead => break,
+                ByteClass::Text => {}
+                ByteClass::Release | ByteClass::Break | ByteClass::Lead => break,
                 _ if position == wanted => return segment[at..end].clone_into(value),
                 _ if position.advance(class) => at = end + 1,
                 _ => return value.clear(),
@@ -288,11 +291,11 @@ impl Syntax {
 
     /// The class and length of what `text` starts with.
     #[inline]
-    fn classify(&self, text: &[u8]) -> (Class, usize) {
+    fn classify(&self, text: &[u8]) -> (ByteClass, usize) {
         match self.class(text[0]) {
-            Class::Lead => (self.delimiters.all())
+            ByteClass::Lead => (self.delimiters.all())
                 .find(|(_, delimiter)| delimiter.starts(text))
-                .map_or((Class::Text, 1), |(class, delimiter)| (class, delimiter.len())),
+                .map_or((ByteClass::Text, 1), |(class, delimiter)| (class, delimiter.len())),
             class => (class, 1),
         }
     }
@@ -303,26 +306,28 @@ pub const ISA_WIDTHS: [usize; 16] = [2, 10, 2, 10, 2, 15, 2, 15, 6, 4, 1, 5, 9, 
 
 /// A value's place in its segment. The tag is element 0; the others count from 0 too.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
+pub struct ElementPosition {
     pub element: usize,
     pub repetition: usize,
     pub component: usize,
 }
 
-impl Position {
+impl ElementPosition {
     /// Moves past a delimiter, and says whether the segment goes on.
     #[inline(always)]
-    pub fn advance(&mut self, class: Class) -> bool {
+    pub fn advance(&mut self, class: ByteClass) -> bool {
         *self = match class {
-            Class::Element => Self { element: self.element + 1, repetition: 0, component: 0 },
-            Class::Component => Self { component: self.component + 1, ..*self },
-            Class::Repetition => Self { repetition: self.repetition + 1, component: 0, ..*self },
+            ByteClass::Element => Self { element: self.element + 1, repetition: 0, component: 0 },
+            ByteClass::Component => Self { component: self.component + 1, ..*self },
+            ByteClass::Repetition => {
+                Self { repetition: self.repetition + 1, component: 0, ..*self }
+            }
             _ => return false,
         };
         true
     }
 
-    /// The reverse of [`Position::suffix`].
+    /// The reverse of [`ElementPosition::suffix`].
     #[inline(always)]
     pub fn parse(suffix: &[u8]) -> Option<Self> {
         let digit = |byte: u8| usize::from(byte - b'0');

@@ -4,5 +4,5 @@ mod names;
 pub mod segments;
 pub mod widths;
 
-pub use segments::{Definitions, Position as Placement};
+pub use segments::{IdocDefinitions, Placement};
 pub use widths::{CONTROL_FIELDS, CONTROL_LEN, DATA_LEN, PREFIX_LEN};

@@ -1,14 +1,14 @@
 //! The names of an IDoc's segments. XML calls a segment by its type, such as `E1EDP01`. A flat file
 //! calls it by a definition of that type, such as `E2EDP01011`, whose last digits are a version.
 
-use super::segments::Definitions;
+use super::segments::IdocDefinitions;
 
 /// A shorter name is an EDI tag, or too short to hold a type and a version.
 const SHORTEST_TYPE: usize = 4;
 /// Types such as `E1P0001` end in digits themselves, so a definition must leave this much.
 const SHORTEST_VERSIONED_TYPE: usize = 5;
 
-impl Definitions {
+impl IdocDefinitions {
     /// Whether a segment with this tag is of the type that `wanted` names, in any of its spellings.
     /// Without definitions, it goes by SAP's rule for naming them.
     #[inline]
@@ -19,7 +19,7 @@ impl Definitions {
     }
 }
 
-fn is_same_type(tag: &[u8], wanted: &[u8], definitions: Option<&Definitions>) -> bool {
+fn is_same_type(tag: &[u8], wanted: &[u8], definitions: Option<&IdocDefinitions>) -> bool {
     if let Some(definitions) = definitions
         && let Some(own) = definitions.find(tag)
         && let Some(other) = definitions.find(wanted)

@@ -7,30 +7,30 @@ use nom::character::complete::space0;
 use nom::combinator::rest;
 use nom::sequence::terminated;
 use nom::{IResult, Parser};
-use recordmill_core::Literal;
+use recordmill_core::JsonLiteral;
 
 use super::PREFIX_LEN;
 
-pub struct Field {
+pub struct FieldDefinition {
     pub name: String,
     pub text: String,
     /// With the comma before it.
-    pub key: Literal,
+    pub key: JsonLiteral,
     /// In characters of the payload.
     pub start: usize,
     pub end: usize,
 }
 
 #[derive(Default)]
-pub struct Definition {
+pub struct SegmentDefinition {
     /// As in flat files, and as in XML.
     pub name: String,
     pub kind: String,
-    pub fields: Vec<Field>,
+    pub fields: Vec<FieldDefinition>,
 }
 
 /// A segment's place in one basic type.
-pub struct Position {
+pub struct Placement {
     pub segment: usize,
     pub parent: Option<usize>,
     pub level: usize,
@@ -39,14 +39,14 @@ pub struct Position {
 }
 
 #[derive(Default)]
-pub struct Definitions {
-    pub segments: Vec<Definition>,
+pub struct IdocDefinitions {
+    pub segments: Vec<SegmentDefinition>,
     by_name: HashMap<Vec<u8>, usize>,
     /// The basic types, each with its segments in their order.
-    types: Vec<(String, Vec<Position>)>,
+    types: Vec<(String, Vec<Placement>)>,
 }
 
-impl Definitions {
+impl IdocDefinitions {
     pub fn is_export(text: &str) -> bool {
         text.contains("BEGIN_SEGMENT")
     }
@@ -67,7 +67,7 @@ impl Definitions {
     }
 
     /// The positions of the basic type or extension, or else those of the only one.
-    pub fn positions(&self, kind: &[u8]) -> &[Position] {
+    pub fn positions(&self, kind: &[u8]) -> &[Placement] {
         let only = self.types.first().filter(|_| self.types.len() == 1);
         let named = self.types.iter().rfind(|(name, _)| name.as_bytes() == kind);
         named.or(only).map_or(&[], |(_, positions)| positions)
@@ -108,7 +108,7 @@ impl Definitions {
                         .map_or(Ok(groups.len() as u64 + 1), Line::count)?
                         as usize;
                     if let Some((_, positions)) = self.types.last_mut() {
-                        positions.push(Position { segment, parent, level, min, max });
+                        positions.push(Placement { segment, parent, level, min, max });
                     }
                     groups
                         .last_mut()
@@ -127,7 +127,7 @@ impl Definitions {
 
     /// Of two versions of one segment, the longer reads both.
     fn define(&mut self, name: &str, lines: &[Line<'_>]) -> Result<usize, String> {
-        let mut fields = Vec::<Field>::new();
+        let mut fields = Vec::<FieldDefinition>::new();
         for own in
             lines.chunk_by(|_, line| line.keyword != "NAME").filter(|own| own[0].keyword == "NAME")
         {
@@ -153,19 +153,20 @@ impl Definitions {
                 ));
             }
             let text = value_of(own, "TEXT").map_or("", |line| line.value).into();
-            fields.push(Field {
+            fields.push(FieldDefinition {
                 name: name.into(),
                 text,
-                key: Literal::key(",", name, ""),
+                key: JsonLiteral::key(",", name, ""),
                 start,
                 end,
             });
         }
         let kind = value_of(lines, "SEGMENTTYPE").map_or(name, |line| line.value);
         let index = self.by_name.get(kind.as_bytes()).copied().unwrap_or(self.segments.len());
-        self.segments.resize_with(self.segments.len().max(index + 1), Definition::default);
+        self.segments.resize_with(self.segments.len().max(index + 1), SegmentDefinition::default);
         if fields.len() >= self.segments[index].fields.len() {
-            self.segments[index] = Definition { name: name.into(), kind: kind.into(), fields };
+            self.segments[index] =
+                SegmentDefinition { name: name.into(), kind: kind.into(), fields };
         }
         self.by_name.extend([name, kind].map(|name| (name.into(), index)));
         Ok(index)

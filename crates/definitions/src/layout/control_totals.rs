@@ -1,7 +1,7 @@
 //! Counts and sums the lines of a layout, for a reader to check its trailers or a writer to make them.
 
 use recordmill_core::decimal::BigDecimal;
-use recordmill_core::{Code, Detail, Faults, Place, Span, counted, quoted};
+use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, Span, counted, quoted};
 use serde::{Deserialize, Serialize};
 
 use super::Layout;
@@ -9,7 +9,7 @@ use super::announcement::Announcement;
 use super::decoder::{LayoutDecoder, LineReader};
 use super::field::AMBIGUOUS;
 use super::total::{Formula, Total, check_digit};
-use super::variant::Context;
+use super::variant::VariantContext;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Account {
@@ -19,7 +19,7 @@ struct Account {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Books {
+pub struct ControlTotals {
     /// By total.
     accounts: Vec<Account>,
     /// By node: its lines under its present parent.
@@ -34,18 +34,18 @@ pub struct Books {
     #[serde(default)]
     awaited: Vec<usize>,
     #[serde(default)]
-    pub context: Context,
+    pub context: VariantContext,
 }
 
-pub enum Due {
+pub enum ExpectedValue {
     Number(BigDecimal),
     Text(Vec<u8>),
 }
 
-impl Books {
+impl ControlTotals {
     /// Gives nothing if the layout asks for no checks.
     pub fn new(layout: &Layout) -> Option<Self> {
-        let needs_books = |node: &super::Node| {
+        let needs_books = |node: &super::LayoutNode| {
             let is_bounded = node.min > 0 || node.max.is_some() || node.fill_to.is_some();
             is_bounded || node.has_when || !node.announcing.is_empty()
         };
@@ -56,7 +56,7 @@ impl Books {
             lines: 0,
             announcements: Vec::new(),
             awaited: Vec::new(),
-            context: Context::default(),
+            context: VariantContext::default(),
         })
     }
 
@@ -88,7 +88,7 @@ impl Books {
             while let Some((announcement, message)) = self.take_false_announcement(layout) {
                 let node = &layout.nodes[announcement.node];
                 faults.raise(Code::LayoutTotal, at, || {
-                    let detail = Detail::from(message).segment(node.name.as_bytes(), None);
+                    let detail = FaultDetail::from(message).segment(node.name.as_bytes(), None);
                     detail.element(&node.fields[announcement.field].name)
                 });
             }
@@ -119,7 +119,7 @@ impl Books {
     ) {
         for node in nodes.filter(|&node| self.lacks(layout, node)) {
             faults.raise(Code::LayoutMissingNode, at, || {
-                Detail::from(self.tell_of(layout, node))
+                FaultDetail::from(self.tell_of(layout, node))
                     .segment(layout.nodes[node].name.as_bytes(), None)
             });
         }
@@ -202,20 +202,22 @@ impl Books {
         &'a self,
         layout: &'a Layout,
         node: usize,
-    ) -> impl Iterator<Item = (&'a Total, Due)> {
+    ) -> impl Iterator<Item = (&'a Total, ExpectedValue)> {
         layout.nodes[node].duties.holds.iter().map(move |&index| {
             let total = &layout.totals[index];
             let account = &self.accounts[index];
             let width = layout.nodes[node].fields[total.field].width;
             let due = match (&total.formula, width) {
-                (Formula::Count(per), _) => Due::Number(account.lines.div_ceil(*per).into()),
-                (Formula::Hash, Some(width @ ..1000)) => {
-                    Due::Number(account.sum.abs() % BigDecimal::new(1.into(), -(width as i64)))
+                (Formula::Count(per), _) => {
+                    ExpectedValue::Number(account.lines.div_ceil(*per).into())
                 }
-                (Formula::Sum | Formula::Hash, _) => Due::Number(account.sum.clone()),
-                (Formula::SameAs, _) => Due::Text(account.text.clone()),
+                (Formula::Hash, Some(width @ ..1000)) => ExpectedValue::Number(
+                    account.sum.abs() % BigDecimal::new(1.into(), -(width as i64)),
+                ),
+                (Formula::Sum | Formula::Hash, _) => ExpectedValue::Number(account.sum.clone()),
+                (Formula::SameAs, _) => ExpectedValue::Text(account.text.clone()),
                 (Formula::CheckDigit(weights), _) => {
-                    Due::Number(check_digit(&account.text, weights).into())
+                    ExpectedValue::Number(check_digit(&account.text, weights).into())
                 }
             };
             (total, due)
@@ -239,7 +241,8 @@ impl Books {
         faults: &mut Faults,
     ) {
         let (layout, own) = (&*decoder.layout, &decoder.layout.nodes[node]);
-        let detail = |message: String| Detail::from(message).segment(own.name.as_bytes(), None);
+        let detail =
+            |message: String| FaultDetail::from(message).segment(own.name.as_bytes(), None);
         if self.enter(decoder, reader, node) {
             faults.raise(Code::LayoutTooMany, line, || {
                 detail(self.tell_of(layout, layout.base(node)))
@@ -263,14 +266,14 @@ impl Books {
                     detail(format!("{text} in `{name}` {AMBIGUOUS}")).element(name)
                 });
             }
-            faults.raise(code, Place::from(line), || {
+            faults.raise(code, FaultPlace::from(line), || {
                 let number = reader.number(decoder, node, total.field);
                 let text = quoted(reader.text(decoder, node, total.field));
                 let (said, due) = match due {
-                    Due::Number(due) => {
+                    ExpectedValue::Number(due) => {
                         (number.map_or(text, |said| said.to_plain_string()), due.to_plain_string())
                     }
-                    Due::Text(due) => (text, quoted(due)),
+                    ExpectedValue::Text(due) => (text, quoted(due)),
                 };
                 detail(format!("`{name}` says {said}, {source} {due}")).element(name)
             });
@@ -286,7 +289,7 @@ impl Account {
     }
 }
 
-impl Due {
+impl ExpectedValue {
     pub fn is_met(
         &self,
         decoder: &LayoutDecoder,

@@ -3,37 +3,38 @@
 use std::sync::Arc;
 
 use recordmill_core::decimal::BigDecimal;
-use recordmill_core::scan::{Also, Scanner};
+use recordmill_core::scan::{ExtraBytes, Scanner};
 use recordmill_core::{
-    Charset, Code, Decoder, Detail, Faults, Json, Literal, Place, Span, Steps, Tape, quoted,
+    Charset, Code, Decoder, FaultDetail, FaultPlace, Faults, JsonBuffer, JsonLiteral, Span, Steps,
+    Tape, quoted,
 };
 use recordmill_settings::{Occurs, Widths};
 
-use super::field::{Field, Kind};
-use super::survey::Survey;
-use super::{Layout, Node, stored};
+use super::field::{LayoutField, ValueType};
+use super::survey::ColumnSurvey;
+use super::{Layout, LayoutNode, stored};
 use crate::table::{
-    Cell, Cells, Dialect, Form, Measure, check_width, raise_stray, trim_padding, trim_padding_end,
-    typed,
+    Cell, CellEncoding, Cells, CsvDialect, WidthUnit, check_width, raise_stray, trim_padding,
+    trim_padding_end, typed,
 };
-use recordmill_core::number::Mark;
+use recordmill_core::number::MarkHint;
 
 #[derive(Clone, Copy)]
-pub enum Shape {
-    Cells(Dialect),
+pub enum LineShape {
+    Cells(CsvDialect),
     Widths(Widths),
     /// The input's own bytes, whose text fields are in this set.
     Bytes(Charset, Occurs),
 }
 
-impl Shape {
+impl LineShape {
     pub fn is_comma_separated(self) -> bool {
         matches!(self, Self::Cells(dialect) if !dialect.typed && dialect.delimiter() == b",")
     }
 }
 
 /// Which column of a header each field has.
-pub struct Binding {
+pub struct ColumnBinding {
     pub width: usize,
     /// By node, then by field.
     pub columns: Vec<Vec<usize>>,
@@ -42,18 +43,18 @@ pub struct Binding {
 /// A unit is one line, its kind the node that takes it, and its number the rows joined to it.
 pub struct LayoutDecoder {
     pub layout: Arc<Layout>,
-    pub shape: Shape,
-    pub binding: Option<Binding>,
+    pub shape: LineShape,
+    pub binding: Option<ColumnBinding>,
     pub most_columns: usize,
     /// Whether a line's first four characters are its tag.
     pub has_ids: bool,
-    pub survey: Arc<Survey>,
+    pub survey: Arc<ColumnSurvey>,
 }
 
 impl Decoder for LayoutDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let dialect = match self.shape {
-            Shape::Cells(dialect) => Some(dialect),
+            LineShape::Cells(dialect) => Some(dialect),
             _ => None,
         };
         let mut reader = LineReader::new(steps.input, steps.charset, dialect);
@@ -97,7 +98,7 @@ pub struct LineReader<'a> {
 }
 
 impl<'a> LineReader<'a> {
-    pub fn new(input: &'a [u8], charset: Charset, dialect: Option<Dialect>) -> Self {
+    pub fn new(input: &'a [u8], charset: Charset, dialect: Option<CsvDialect>) -> Self {
         Self {
             input,
             charset,
@@ -106,9 +107,9 @@ impl<'a> LineReader<'a> {
             cells: Vec::new(),
             joins: 0,
             repeated: None,
-            special: Scanner::new(input, *b"\"\\", Also::CONTROLS_AND_NON_ASCII),
-            blanks: Scanner::new(input, *b" ", Also::NOTHING),
-            continuations: Scanner::new(input, [], Also::CONTINUATIONS),
+            special: Scanner::new(input, *b"\"\\", ExtraBytes::CONTROLS_AND_NON_ASCII),
+            blanks: Scanner::new(input, *b" ", ExtraBytes::NOTHING),
+            continuations: Scanner::new(input, [], ExtraBytes::CONTINUATIONS),
             scratch: Vec::new(),
         }
     }
@@ -161,7 +162,7 @@ impl<'a> LineReader<'a> {
     /// finds its own. It is called once after the line is loaded.
     #[inline]
     pub fn gather_repeats(&mut self, decoder: &LayoutDecoder, node: usize) {
-        let (Some(first), Shape::Cells(dialect)) =
+        let (Some(first), LineShape::Cells(dialect)) =
             (decoder.layout.nodes[node].repeating, decoder.shape)
         else {
             return;
@@ -173,7 +174,7 @@ impl<'a> LineReader<'a> {
         let texts: Vec<_> = columns.clone().map(|column| self.cell(column).to_vec()).collect();
         self.repeated = count.map(|_| texts.join(dialect.delimiter()));
         let start = self.cells.get(first).map_or(self.line.end, |cell| cell.span.start);
-        self.cells.splice(columns, [Cell { span: start..start, form: Form::Plain }]);
+        self.cells.splice(columns, [Cell { span: start..start, form: CellEncoding::Plain }]);
     }
 
     /// Takes a line, and splits off no more than its first `cells`.
@@ -190,17 +191,18 @@ impl<'a> LineReader<'a> {
     }
 
     #[inline]
-    pub fn fits(&mut self, shape: Shape, node: &Node) -> bool {
+    pub fn fits(&mut self, shape: LineShape, node: &LayoutNode) -> bool {
         let mut fits = |matcher: &super::Matcher| match shape {
-            Shape::Bytes(charset, _) => {
+            LineShape::Bytes(charset, _) => {
                 let rest = self.input[self.line.clone()].get(matcher.at..).unwrap_or_default();
                 matcher.fits_line(charset.decode(rest).0.as_bytes())
             }
-            Shape::Cells(_) => matcher.fits_cell(self.cell(matcher.at)),
-            Shape::Widths(widths) => {
+            LineShape::Cells(_) => matcher.fits_cell(self.cell(matcher.at)),
+            LineShape::Widths(widths) => {
                 let line = &self.input[self.line.clone()];
-                matcher
-                    .fits_line(&line[Measure::new(widths, self.charset).take(line, matcher.at).0..])
+                matcher.fits_line(
+                    &line[WidthUnit::new(widths, self.charset).take(line, matcher.at).0..],
+                )
             }
         };
         node.matchers.is_empty()
@@ -212,13 +214,13 @@ impl<'a> LineReader<'a> {
         let (own, line) =
             (&decoder.layout.nodes[node].fields[field], &self.input[self.line.clone()]);
         match decoder.shape {
-            Shape::Cells(_) => self.cell(decoder.column(node, field)).trim_ascii(),
-            Shape::Widths(widths) => {
-                let measure = Measure::new(widths, self.charset);
+            LineShape::Cells(_) => self.cell(decoder.column(node, field)).trim_ascii(),
+            LineShape::Widths(widths) => {
+                let measure = WidthUnit::new(widths, self.charset);
                 let rest = &line[measure.take(line, own.start).0..];
                 trim_padding(&rest[..measure.take(rest, own.width.unwrap_or(0)).0])
             }
-            Shape::Bytes(charset, _) => {
+            LineShape::Bytes(charset, _) => {
                 let bytes = &self.input[within(&self.line, own.start, own)];
                 let read = stored::read(own, bytes, charset, &mut self.scratch);
                 read.map_or(b"", |()| &self.scratch)
@@ -249,12 +251,12 @@ impl<'a> LineReader<'a> {
 
     /// What a field's surroundings say of its decimal mark.
     #[inline]
-    pub fn mark(&self, decoder: &LayoutDecoder, node: usize, field: usize) -> Mark {
-        if let Shape::Cells(Dialect { typed: true, .. }) = decoder.shape
+    pub fn mark(&self, decoder: &LayoutDecoder, node: usize, field: usize) -> MarkHint {
+        if let LineShape::Cells(CsvDialect { typed: true, .. }) = decoder.shape
             && let Some(cell) = self.cells.get(decoder.column(node, field))
             && !typed::is_text(self.input, cell)
         {
-            return Mark::Typed;
+            return MarkHint::Typed;
         }
         decoder.survey.mark(node, field)
     }
@@ -265,8 +267,8 @@ impl<'a> LineReader<'a> {
         &mut self,
         decoder: &LayoutDecoder,
         index: usize,
-        keys: Option<&[Literal]>,
-        out: &mut Json,
+        keys: Option<&[JsonLiteral]>,
+        out: &mut JsonBuffer,
         faults: &mut Faults,
     ) {
         let node = &decoder.layout.nodes[index];
@@ -274,8 +276,8 @@ impl<'a> LineReader<'a> {
         let mut writer =
             Writer { input: self.input, line: self.line.clone(), node, keys, marks, out, faults };
         match decoder.shape {
-            Shape::Bytes(charset, occurs) => self.write_bytes(charset, occurs, &mut writer),
-            Shape::Cells(dialect) if node.fields.is_empty() && dialect.typed => {
+            LineShape::Bytes(charset, occurs) => self.write_bytes(charset, occurs, &mut writer),
+            LineShape::Cells(dialect) if node.fields.is_empty() && dialect.typed => {
                 let texts: Vec<_> =
                     (0..self.cells.len()).map(|at| self.cell(at).to_vec()).collect();
                 writer.out.member(b"data", texts.join(&b'\t').trim_ascii_end());
@@ -288,20 +290,20 @@ impl<'a> LineReader<'a> {
                     writer.out.member(b"data", data);
                 }
             }
-            Shape::Cells(dialect) => self.write_cells(decoder, index, dialect, &mut writer),
-            Shape::Widths(widths) => {
-                self.write_widths(Measure::new(widths, self.charset), &mut writer)
+            LineShape::Cells(dialect) => self.write_cells(decoder, index, dialect, &mut writer),
+            LineShape::Widths(widths) => {
+                self.write_widths(WidthUnit::new(widths, self.charset), &mut writer)
             }
         }
     }
 
     #[inline(always)]
-    fn write_widths(&mut self, measure: Measure, writer: &mut Writer<'_>) {
+    fn write_widths(&mut self, measure: WidthUnit, writer: &mut Writer<'_>) {
         let (input, end, mut at) = (self.input, self.line.end, self.line.start);
         let plain = measure.counts_ascii_bytes() && !self.special.any(at, end);
         for (index, field) in writer.node.fields.iter().enumerate() {
             let width = field.width.unwrap_or(0);
-            if plain && width <= 64 && at + width <= end && matches!(field.kind, Kind::Text) {
+            if plain && width <= 64 && at + width <= end && matches!(field.kind, ValueType::Text) {
                 let filled = !self.blanks.bits(at) & (u64::MAX >> (64 - width));
                 if filled != 0 {
                     let text = at + filled.trailing_zeros() as usize
@@ -311,8 +313,8 @@ impl<'a> LineReader<'a> {
                 at += width;
                 continue;
             }
-            if measure == Measure::Characters
-                && matches!(field.kind, Kind::Text)
+            if measure == WidthUnit::Characters
+                && matches!(field.kind, ValueType::Text)
                 && let Some(len) = self.write_characters(index, field, at, writer)
             {
                 at += len;
@@ -323,7 +325,7 @@ impl<'a> LineReader<'a> {
             if straddles {
                 writer.raise(Code::EncodingInvalid, field, at, text, "ends inside a character");
             }
-            if lacking > 0 && !text.is_empty() && matches!(field.kind, Kind::Number(_)) {
+            if lacking > 0 && !text.is_empty() && matches!(field.kind, ValueType::Number(_)) {
                 writer.raise(
                     Code::FieldCutShort,
                     field,
@@ -343,7 +345,7 @@ impl<'a> LineReader<'a> {
     fn write_characters(
         &mut self,
         index: usize,
-        field: &Field,
+        field: &LayoutField,
         at: usize,
         writer: &mut Writer<'_>,
     ) -> Option<usize> {
@@ -407,7 +409,7 @@ impl<'a> LineReader<'a> {
         &mut self,
         decoder: &LayoutDecoder,
         node: usize,
-        dialect: Dialect,
+        dialect: CsvDialect,
         writer: &mut Writer<'_>,
     ) {
         let Some(splitter) = &self.splitter else { return };
@@ -437,13 +439,15 @@ impl<'a> LineReader<'a> {
             let text = splitter.text(cell, &mut self.scratch);
             match (cell.form, &field.kind) {
                 _ if text.trim_ascii_start().is_empty() => continue,
-                (Form::Plain, Kind::Text) => writer.plain(index, field, cell.span.clone()),
+                (CellEncoding::Plain, ValueType::Text) => {
+                    writer.plain(index, field, cell.span.clone())
+                }
                 _ if dialect.typed && !typed::is_text(self.input, cell) => {
-                    writer.value_with(Mark::Typed, index, field, cell.span.start, text)
+                    writer.value_with(MarkHint::Typed, index, field, cell.span.start, text)
                 }
                 _ => writer.value(index, field, cell.span.start, text),
             }
-            if cell.form == Form::Stray {
+            if cell.form == CellEncoding::Stray {
                 raise_stray(self.input, &self.line, cell, writer.faults);
             }
         }
@@ -495,7 +499,7 @@ impl LayoutDecoder {
 }
 
 /// The bytes of a field that begins `offset` into `record`, as far as the record has them.
-pub(super) fn within(record: &Span, offset: usize, field: &Field) -> Span {
+pub(super) fn within(record: &Span, offset: usize, field: &LayoutField) -> Span {
     let start = record.end.min(record.start + offset);
     start..record.end.min(start + field.width.unwrap_or(0))
 }
@@ -503,17 +507,17 @@ pub(super) fn within(record: &Span, offset: usize, field: &Field) -> Span {
 pub(super) struct Writer<'a> {
     pub input: &'a [u8],
     pub line: Span,
-    node: &'a Node,
-    keys: Option<&'a [Literal]>,
+    node: &'a LayoutNode,
+    keys: Option<&'a [JsonLiteral]>,
     /// By field. It is empty if nothing is known.
-    marks: &'a [Mark],
-    pub out: &'a mut Json,
+    marks: &'a [MarkHint],
+    pub out: &'a mut JsonBuffer,
     faults: &'a mut Faults,
 }
 
 impl Writer<'_> {
     #[inline(always)]
-    fn plain(&mut self, index: usize, field: &Field, text: Span) {
+    fn plain(&mut self, index: usize, field: &LayoutField, text: Span) {
         self.out.literal(self.keys.map_or(&field.key, |keys| &keys[index]));
         self.out.byte(b'"');
         self.out.copy(self.input, text);
@@ -521,12 +525,12 @@ impl Writer<'_> {
     }
 
     #[inline]
-    fn value(&mut self, index: usize, field: &Field, at: usize, text: &[u8]) {
+    fn value(&mut self, index: usize, field: &LayoutField, at: usize, text: &[u8]) {
         let mark = self.marks.get(index).copied().unwrap_or_default();
         self.value_with(mark, index, field, at, text);
     }
 
-    fn repeats(&mut self, index: usize, field: &Field, at: usize, text: Option<&[u8]>) {
+    fn repeats(&mut self, index: usize, field: &LayoutField, at: usize, text: Option<&[u8]>) {
         match text {
             Some(text) => self.value(index, field, at, text),
             None => self.tell(Code::FieldOccurs, &field.name, at, || {
@@ -540,14 +544,21 @@ impl Writer<'_> {
 
     #[cold]
     fn refuse_long_row(&mut self, at: usize, cells: usize, usual: usize) {
-        self.faults.raise(Code::CsvLongRow, Place::within(&self.line, at), || {
+        self.faults.raise(Code::CsvLongRow, FaultPlace::within(&self.line, at), || {
             let name = &self.node.name;
             let message = format!("the row has {cells} cells, and others of `{name}` have {usual}");
-            Detail::from(message).segment(name.as_bytes(), None)
+            FaultDetail::from(message).segment(name.as_bytes(), None)
         });
     }
 
-    fn value_with(&mut self, mark: Mark, index: usize, field: &Field, at: usize, text: &[u8]) {
+    fn value_with(
+        &mut self,
+        mark: MarkHint,
+        index: usize,
+        field: &LayoutField,
+        at: usize,
+        text: &[u8],
+    ) {
         let key = self.keys.map_or(&field.key, |keys| &keys[index]);
         if !text.is_empty()
             && let Some((code, what)) = field.write(key, text, mark, self.out)
@@ -557,19 +568,19 @@ impl Writer<'_> {
     }
 
     #[cold]
-    pub fn raise(&mut self, code: Code, field: &Field, at: usize, text: &[u8], what: &str) {
+    pub fn raise(&mut self, code: Code, field: &LayoutField, at: usize, text: &[u8], what: &str) {
         self.tell(code, &field.name, at, || format!("{} in `{}` {what}", quoted(text), field.name));
     }
 
     #[cold]
-    pub fn raise_stored(&mut self, code: Code, field: &Field, span: Span, what: &str) {
+    pub fn raise_stored(&mut self, code: Code, field: &LayoutField, span: Span, what: &str) {
         let bytes = stored::in_hexadecimal(&self.input[span.clone()]);
         self.tell(code, &field.name, span.start, || format!("{bytes} in `{}` {what}", field.name));
     }
 
     pub fn tell(&mut self, code: Code, field: &str, at: usize, message: impl FnOnce() -> String) {
-        self.faults.raise(code, Place::within(&self.line, at), || {
-            Detail::from(message()).segment(self.node.name.as_bytes(), None).element(field)
+        self.faults.raise(code, FaultPlace::within(&self.line, at), || {
+            FaultDetail::from(message()).segment(self.node.name.as_bytes(), None).element(field)
         });
     }
 
@@ -583,11 +594,11 @@ impl Writer<'_> {
 
     fn refuse_text(&mut self, at: usize, text: &[u8]) {
         if !trim_padding(text).is_empty() {
-            self.faults.raise(Code::LayoutExtraText, Place::within(&self.line, at), || {
+            self.faults.raise(Code::LayoutExtraText, FaultPlace::within(&self.line, at), || {
                 let (text, name) = (quoted(text.trim_ascii_end()), &self.node.name);
                 let message =
                     format!("{text} stands beyond the last field of `{name}`, and is left out");
-                Detail::from(message).segment(name.as_bytes(), None)
+                FaultDetail::from(message).segment(name.as_bytes(), None)
             });
         }
     }

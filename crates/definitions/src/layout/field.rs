@@ -2,21 +2,21 @@
 
 use recordmill_core::decimal::DecimalMark;
 use recordmill_core::decimal::{self, BigDecimal};
-use recordmill_core::{Code, Json, Literal, Span};
+use recordmill_core::{Code, JsonBuffer, JsonLiteral, Span};
 use recordmill_settings as settings;
-use recordmill_settings::{Announces, FieldType, Floats, Invalid, Sign, Usage};
+use recordmill_settings::{Announces, FieldType, Floats, InvalidSettings, Sign, Usage};
 use regex::bytes::Regex;
 use toml::Spanned;
 
 use recordmill_core::date::DateFormat;
-use recordmill_core::number::{Mark, NumberFormat, Reading};
+use recordmill_core::number::{MarkHint, NumberFormat, NumberOutcome};
 
 /// What is said of a number with a lone separator before three digits.
 pub const AMBIGUOUS: &str =
     "may have a decimal mark or a thousands separator; `decimal_mark` must say which";
 
 #[derive(Clone, Default)]
-pub enum Kind {
+pub enum ValueType {
     #[default]
     Text,
     Number(NumberFormat),
@@ -33,10 +33,10 @@ pub struct Repeat {
 }
 
 #[derive(Clone, Default)]
-pub struct Field {
+pub struct LayoutField {
     pub name: String,
     /// With the comma before it.
-    pub key: Literal,
+    pub key: JsonLiteral,
     pub width: Option<usize>,
     /// The sum of the widths before it.
     pub start: usize,
@@ -46,7 +46,7 @@ pub struct Field {
     pub announces: Option<Announces>,
     /// What a value must fit to be written.
     pub pattern: Option<Regex>,
-    pub kind: Kind,
+    pub kind: ValueType,
     pub usage: Usage,
     pub floats: Floats,
     /// Whether its text is UTF-16, whatever the encoding of the others.
@@ -61,16 +61,17 @@ pub struct Field {
     pub span: Span,
 }
 
-impl Field {
+impl LayoutField {
     pub fn all(
         written: &[Spanned<settings::Field>],
         input: &settings::Input,
-    ) -> Result<Vec<Self>, Invalid> {
+    ) -> Result<Vec<Self>, InvalidSettings> {
         let mut fields = Vec::<Self>::new();
         for field in written {
             let (span, field) = (field.span(), field.get_ref());
-            let invalid =
-                |why: String| Invalid::at(span.clone(), format!("field `{}`: {why}", field.name));
+            let invalid = |why: String| {
+                InvalidSettings::at(span.clone(), format!("field `{}`: {why}", field.name))
+            };
             if matches!(field.name.as_str(), "tag" | "segments") {
                 return Err(invalid("records use this name themselves; choose another".into()));
             }
@@ -101,9 +102,9 @@ impl Field {
                 floats: input.floats.unwrap_or_default(),
                 is_national: false,
                 name: field.name.clone(),
-                key: Literal::key(",", &field.name, ""),
+                key: JsonLiteral::key(",", &field.name, ""),
                 width: field.width.map(|width| width.get() as usize),
-                kind: Kind::new(field, input.decimal_mark).map_err(invalid)?,
+                kind: ValueType::new(field, input.decimal_mark).map_err(invalid)?,
                 new_record: field.new_record,
                 sign: field.sign,
                 default: field.default.clone(),
@@ -116,56 +117,56 @@ impl Field {
     }
 
     /// The value of `text`, if it is a number beyond doubt.
-    pub fn number(&self, text: &[u8], mark: Mark) -> Option<BigDecimal> {
-        let Kind::Number(format) = &self.kind else { return decimal::parse(text) };
-        let mut value = Json::default();
-        let read =
-            !text.is_empty() && matches!(format.write(text, mark, &mut value), Reading::Certain);
+    pub fn number(&self, text: &[u8], mark: MarkHint) -> Option<BigDecimal> {
+        let ValueType::Number(format) = &self.kind else { return decimal::parse(text) };
+        let mut value = JsonBuffer::default();
+        let read = !text.is_empty()
+            && matches!(format.write(text, mark, &mut value), NumberOutcome::Certain);
         decimal::parse(value.as_bytes()).filter(|_| read)
     }
 
-    pub fn is_ambiguous(&self, text: &[u8], mark: Mark) -> bool {
-        let Kind::Number(format) = &self.kind else { return false };
-        matches!(format.write(text, mark, &mut Json::default()), Reading::Ambiguous)
+    pub fn is_ambiguous(&self, text: &[u8], mark: MarkHint) -> bool {
+        let ValueType::Number(format) = &self.kind else { return false };
+        matches!(format.write(text, mark, &mut JsonBuffer::default()), NumberOutcome::Ambiguous)
     }
 
     /// Adds `text`, which is not blank, under `key`. What does not fit the type is written as
     /// text, and the result says what is wrong.
     pub fn write(
         &self,
-        key: &Literal,
+        key: &JsonLiteral,
         text: &[u8],
-        mark: Mark,
-        out: &mut Json,
+        mark: MarkHint,
+        out: &mut JsonBuffer,
     ) -> Option<(Code, String)> {
         let start = out.len();
         out.literal(key);
         let (code, what) = match &self.kind {
-            Kind::Text => {
+            ValueType::Text => {
                 out.string(text);
                 return None;
             }
-            Kind::Number(format) => {
+            ValueType::Number(format) => {
                 let value = out.len();
                 let is_unsigned = self.sign == Some(Sign::None);
                 let fault = match format.write(text.trim_ascii(), mark, out) {
-                    Reading::Certain if is_unsigned && out.as_bytes()[value] == b'-' => {
+                    NumberOutcome::Certain if is_unsigned && out.as_bytes()[value] == b'-' => {
                         (Code::FieldNumber, "is negative, and the field has no sign")
                     }
-                    Reading::Certain => return None,
-                    Reading::Ambiguous => (Code::FieldAmbiguousNumber, AMBIGUOUS),
-                    Reading::None if format.integer => (Code::FieldNumber, "is no integer"),
-                    Reading::None => (Code::FieldNumber, "is no decimal number"),
+                    NumberOutcome::Certain => return None,
+                    NumberOutcome::Ambiguous => (Code::FieldAmbiguousNumber, AMBIGUOUS),
+                    NumberOutcome::None if format.integer => (Code::FieldNumber, "is no integer"),
+                    NumberOutcome::None => (Code::FieldNumber, "is no decimal number"),
                 };
                 out.truncate(value);
                 (fault.0, fault.1.into())
             }
-            Kind::Date(format) if format.write(text.trim_ascii(), out) => return None,
-            Kind::Date(_) if DateFormat::is_unset(text) => {
+            ValueType::Date(format) if format.write(text.trim_ascii(), out) => return None,
+            ValueType::Date(_) if DateFormat::is_unset(text) => {
                 out.truncate(start);
                 return None;
             }
-            Kind::Date(format) => {
+            ValueType::Date(format) => {
                 (Code::FieldDate, format!("is no date of the form {}", format.shown))
             }
         };
@@ -177,7 +178,7 @@ impl Field {
 impl Repeat {
     fn new(
         field: &settings::Field,
-        earlier: &[Field],
+        earlier: &[LayoutField],
         input: &settings::Input,
     ) -> Result<Option<Self>, String> {
         let Some(repeat) = &field.repeat else { return Ok(None) };
@@ -195,7 +196,7 @@ impl Repeat {
     }
 }
 
-impl Kind {
+impl ValueType {
     fn new(field: &settings::Field, mark: Option<DecimalMark>) -> Result<Self, String> {
         let numeric = matches!(field.kind, FieldType::Integer | FieldType::Decimal);
         if field.scale.is_some() && field.kind != FieldType::Decimal {

@@ -14,21 +14,21 @@ pub mod variant;
 
 use std::sync::Arc;
 
-use recordmill_core::{Json, Literal, did_you_mean};
+use recordmill_core::{JsonBuffer, JsonLiteral, did_you_mean};
 use recordmill_settings as settings;
-use recordmill_settings::{Invalid, Settings, Usage};
+use recordmill_settings::{InvalidSettings, Settings, Usage};
 
-pub use control_totals::Books;
+pub use control_totals::ControlTotals;
 pub use copybook::Copybook;
-pub use decoder::{LineReader, Shape};
-pub use field::Field;
+pub use decoder::{LineReader, LineShape};
+pub use field::LayoutField;
 pub use matcher::Matcher;
 use terminated::Terminated;
 use toml::Spanned;
 use total::{Duties, Total};
 
 pub struct Layout {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<LayoutNode>,
     /// The nodes that may take the first line, in the order in which they are tried.
     pub first: Vec<usize>,
     /// Whether any field has a width.
@@ -39,19 +39,19 @@ pub struct Layout {
 }
 
 #[derive(Default)]
-pub struct Node {
+pub struct LayoutNode {
     pub name: String,
     /// Several nodes may share one.
     pub tag: String,
     /// The start of its object, up to the tag's closing quote.
-    pub opening: Literal,
+    pub opening: JsonLiteral,
     pub parent: Option<usize>,
     pub depth: usize,
     pub active: bool,
     pub new_record: bool,
     /// Any of them may fit. Without one, every line does.
     pub matchers: Vec<Matcher>,
-    pub fields: Vec<Field>,
+    pub fields: Vec<LayoutField>,
     /// The nodes that may take the line after one of this node, nearest first.
     pub followers: Vec<usize>,
     /// The active nodes that stand directly under it.
@@ -79,36 +79,39 @@ pub struct Node {
     pub items: Option<copybook::Record>,
 }
 
-impl Node {
+impl LayoutNode {
     fn named(name: &str, tag: &str) -> Self {
-        let mut opening = Json::default();
+        let mut opening = JsonBuffer::default();
         opening.raw(b"{\"tag\":");
         opening.string(tag.as_bytes());
-        let opening = Literal::new(opening.as_bytes());
+        let opening = JsonLiteral::new(opening.as_bytes());
         Self { name: name.into(), tag: tag.into(), opening, active: true, ..Self::default() }
     }
 }
 
 impl Layout {
-    pub fn new(settings: &Settings) -> Result<Self, Invalid> {
+    pub fn new(settings: &Settings) -> Result<Self, InvalidSettings> {
         let written = &variant::with_inherited_keys(&settings.nodes)?;
         let mut nodes = Vec::new();
         for (index, node) in written.iter().enumerate() {
             let name = node.name.get_ref();
             if written[..index].iter().any(|other| other.name == node.name) {
-                return Err(Invalid::at(node.name.span(), format!("two nodes are named `{name}`")));
+                return Err(InvalidSettings::at(
+                    node.name.span(),
+                    format!("two nodes are named `{name}`"),
+                ));
             }
             let at_node = |message: String| {
-                Invalid::at(node.name.span(), format!("node `{name}`: {message}"))
+                InvalidSettings::at(node.name.span(), format!("node `{name}`: {message}"))
             };
             if node.max.is_some_and(|max| max < node.min.unwrap_or(0)) {
                 return Err(at_node("`max` is below `min`".into()));
             }
             let matchers = node.matches.iter().map(Matcher::new).collect::<Result<_, _>>();
-            let fields = Field::all(&node.fields, &settings.input)?;
+            let fields = LayoutField::all(&node.fields, &settings.input)?;
             let announces = |&field: &usize| fields[field].announces.is_some();
             let find = |name| node_named(name, written);
-            nodes.push(Node {
+            nodes.push(LayoutNode {
                 parent: node.parent.as_ref().map(find).transpose()?,
                 variant_of: node.variant_of.as_ref().map(find).transpose()?,
                 has_when: node.when.is_some(),
@@ -121,7 +124,7 @@ impl Layout {
                 min: node.min.unwrap_or(0),
                 max: node.max,
                 fill_to: node.fill_to.map(|lines| lines.get().into()),
-                ..Node::named(name, node.tag.as_ref().unwrap_or(name))
+                ..LayoutNode::named(name, node.tag.as_ref().unwrap_or(name))
             });
         }
         for (index, node) in written.iter().enumerate() {
@@ -129,7 +132,7 @@ impl Layout {
             if lineage.nth(written.len()).is_some() {
                 let message =
                     format!("the parents of `{}` go round in a circle", node.name.get_ref());
-                return Err(Invalid::at(node.name.span(), message));
+                return Err(InvalidSettings::at(node.name.span(), message));
             }
         }
         let mut layout = Self::of(nodes);
@@ -145,7 +148,7 @@ impl Layout {
 
     /// One node that takes any line, and keeps it as it is.
     pub fn of_whole_lines() -> Arc<Self> {
-        Arc::new(Self::of(vec![Node::named("line", "line")]))
+        Arc::new(Self::of(vec![LayoutNode::named("line", "line")]))
     }
 
     pub fn has_cells(&self) -> bool {
@@ -154,26 +157,27 @@ impl Layout {
 
     /// Whether some of its fields are no text, so that records must be cut before they are decoded.
     pub fn is_binary(&self) -> bool {
-        let is_binary = |field: &Field| field.usage != Usage::Display;
+        let is_binary = |field: &LayoutField| field.usage != Usage::Display;
         self.nodes.iter().any(|node| node.items.is_some() || node.fields.iter().any(is_binary))
     }
 
     /// The length of its longest record.
     pub fn record_length(&self) -> usize {
-        let widths = |node: &Node| node.fields.iter().flat_map(|field| field.width).sum();
-        let length =
-            |node: &Node| node.items.as_ref().map_or_else(|| widths(node), |items| items.size);
+        let widths = |node: &LayoutNode| node.fields.iter().flat_map(|field| field.width).sum();
+        let length = |node: &LayoutNode| {
+            node.items.as_ref().map_or_else(|| widths(node), |items| items.size)
+        };
         self.nodes.iter().map(length).max().unwrap_or(0)
     }
 
     pub fn has_floats(&self) -> bool {
-        let is_float = |field: &Field| field.usage == Usage::Float;
-        let has = |node: &Node| node.items.as_ref().is_some_and(|items| items.has_floats);
+        let is_float = |field: &LayoutField| field.usage == Usage::Float;
+        let has = |node: &LayoutNode| node.items.as_ref().is_some_and(|items| items.has_floats);
         self.nodes.iter().any(|node| has(node) || node.fields.iter().any(is_float))
     }
 
-    fn of(nodes: Vec<Node>) -> Self {
-        let has_widths = |node: &Node| {
+    fn of(nodes: Vec<LayoutNode>) -> Self {
+        let has_widths = |node: &LayoutNode| {
             node.items.is_some() || node.fields.iter().any(|field| field.width.is_some())
         };
         let has_widths = nodes.iter().any(has_widths);
@@ -248,7 +252,7 @@ impl Layout {
 }
 
 /// Finds the node that `parent` or `variant_of` names.
-fn node_named(name: &Spanned<String>, all: &[settings::Node]) -> Result<usize, Invalid> {
+fn node_named(name: &Spanned<String>, all: &[settings::Node]) -> Result<usize, InvalidSettings> {
     let message = match all.iter().position(|other| other.name == *name) {
         Some(node) if all[node].variant_of.is_none() => return Ok(node),
         Some(_) => format!("`{}` is a variant; name its node instead", name.get_ref()),
@@ -257,5 +261,5 @@ fn node_named(name: &Spanned<String>, all: &[settings::Node]) -> Result<usize, I
             format!("no node is named `{}`{}", name.get_ref(), did_you_mean(name.get_ref(), names))
         }
     };
-    Err(Invalid::at(name.span(), message))
+    Err(InvalidSettings::at(name.span(), message))
 }

@@ -5,13 +5,13 @@ use std::io::Write;
 use recordmill_core::{Charset, Code, CodePage};
 use recordmill_settings::{Floats, Usage};
 
-use super::field::{Field, Kind};
+use super::field::{LayoutField, ValueType};
 use crate::table::trim_padding;
 
 /// Replaces `text` with the value as a person would write it, which is empty for a blank field.
 /// `bytes` may be fewer than the field's width.
 pub fn read(
-    field: &Field,
+    field: &LayoutField,
     bytes: &[u8],
     charset: Charset,
     text: &mut Vec<u8>,
@@ -19,7 +19,7 @@ pub fn read(
     text.clear();
     let blank = if charset.is_ebcdic() { 0x40 } else { b' ' };
     let is_unset = |filler: u8| bytes.iter().all(|&byte| byte == filler);
-    let is_number = matches!(field.kind, Kind::Number(_));
+    let is_number = matches!(field.kind, ValueType::Number(_));
     if Some(bytes.len()) < field.width && (is_number || field.usage != Usage::Display) {
         let cut = (Code::FieldCutShort, "is cut short by the record's end");
         return if is_unset(blank) { Ok(()) } else { Err(cut) };

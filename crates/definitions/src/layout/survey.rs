@@ -6,33 +6,34 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Layout;
-use super::decoder::{LayoutDecoder, LineReader, Shape};
-use super::field::Kind;
+use super::decoder::{LayoutDecoder, LineReader, LineShape};
+use super::field::ValueType;
 use super::total::Formula;
-use recordmill_core::number::Mark;
+use recordmill_core::number::MarkHint;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct ColumnSurvey {
     /// By node, then by field.
-    marks: Vec<Vec<Mark>>,
+    marks: Vec<Vec<MarkHint>>,
     /// By node: the number of cells that most of its rows have.
     usual_cells: Vec<Option<usize>>,
 }
 
-impl Survey {
+impl ColumnSurvey {
     /// The survey of lines that the layout's writer has made.
     pub fn of_own_lines(layout: &Layout) -> Self {
-        let marks = layout.nodes.iter().map(|node| vec![Mark::Point; node.fields.len()]).collect();
+        let marks =
+            layout.nodes.iter().map(|node| vec![MarkHint::Point; node.fields.len()]).collect();
         Self { marks, usual_cells: Vec::new() }
     }
 
     /// By field. It is empty if nothing is known.
     #[inline]
-    pub fn marks(&self, node: usize) -> &[Mark] {
+    pub fn marks(&self, node: usize) -> &[MarkHint] {
         self.marks.get(node).map_or(&[], Vec::as_slice)
     }
 
-    pub fn mark(&self, node: usize, field: usize) -> Mark {
+    pub fn mark(&self, node: usize, field: usize) -> MarkHint {
         self.marks(node).get(field).copied().unwrap_or_default()
     }
 
@@ -43,21 +44,21 @@ impl Survey {
 
 /// Collects what a survey is made from.
 #[derive(Default)]
-pub struct Evidence {
+pub struct ColumnEvidence {
     /// By node and field.
-    marks: HashMap<(usize, usize), Mark>,
+    marks: HashMap<(usize, usize), MarkHint>,
     /// How many rows there are of each node and number of cells.
     rows: BTreeMap<(usize, usize), u64>,
 }
 
-impl Evidence {
+impl ColumnEvidence {
     /// Takes the line of `node` that `reader` holds.
     #[cold]
     pub fn note(&mut self, decoder: &LayoutDecoder, reader: &mut LineReader<'_>, node: usize) {
         *self.rows.entry((node, reader.cell_count())).or_default() += 1;
         for (index, field) in decoder.layout.nodes[node].fields.iter().enumerate() {
-            let Kind::Number(format) = &field.kind else { continue };
-            if reader.mark(decoder, node, index) == Mark::Typed {
+            let ValueType::Number(format) = &field.kind else { continue };
+            if reader.mark(decoder, node, index) == MarkHint::Typed {
                 continue;
             }
             let text = reader.text(decoder, node, index);
@@ -70,9 +71,10 @@ impl Evidence {
         }
     }
 
-    pub fn conclude(&self, layout: &Layout, shape: Shape) -> Survey {
-        let default_mark = if shape.is_comma_separated() { Mark::Point } else { Mark::Unknown };
-        let mut survey = Survey::default();
+    pub fn conclude(&self, layout: &Layout, shape: LineShape) -> ColumnSurvey {
+        let default_mark =
+            if shape.is_comma_separated() { MarkHint::Point } else { MarkHint::Unknown };
+        let mut survey = ColumnSurvey::default();
         for (index, node) in layout.nodes.iter().enumerate() {
             let mark = |field| self.mark_of_column(layout, index, field).and(default_mark);
             survey.marks.push((0..node.fields.len()).map(mark).collect());
@@ -86,9 +88,9 @@ impl Evidence {
     }
 
     /// A sum and the fields that it adds up count as one column, unless they speak for themselves.
-    fn mark_of_column(&self, layout: &Layout, node: usize, field: usize) -> Mark {
+    fn mark_of_column(&self, layout: &Layout, node: usize, field: usize) -> MarkHint {
         let mut mark = self.mark_of_field(layout, node, field);
-        if mark != Mark::Unknown {
+        if mark != MarkHint::Unknown {
             return mark;
         }
         for total in layout.totals.iter().filter(|total| matches!(total.formula, Formula::Sum)) {
@@ -104,11 +106,11 @@ impl Evidence {
     }
 
     /// Fields of one name under one tag count as one.
-    fn mark_of_field(&self, layout: &Layout, node: usize, field: usize) -> Mark {
+    fn mark_of_field(&self, layout: &Layout, node: usize, field: usize) -> MarkHint {
         let name_of = |node: usize, field: usize| {
             (&layout.nodes[node].tag, &layout.nodes[node].fields[field].name)
         };
-        let mut mark = Mark::Unknown;
+        let mut mark = MarkHint::Unknown;
         for (&(other_node, other_field), &shown) in &self.marks {
             if name_of(other_node, other_field) == name_of(node, field) {
                 mark = mark.and(shown);

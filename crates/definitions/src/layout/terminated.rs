@@ -18,7 +18,7 @@ pub struct Terminated {
 }
 
 #[derive(Clone, Copy)]
-pub struct Row {
+pub struct TerminatedRow {
     /// Where its text ends, before the terminator.
     pub text_end: usize,
     /// Where the search for the next row begins.
@@ -56,8 +56,8 @@ impl Terminated {
         window: Window<'_>,
         start: usize,
         delimiter: &[u8],
-        mut lacks_cells: impl FnMut(Row) -> bool,
-    ) -> Option<Row> {
+        mut lacks_cells: impl FnMut(TerminatedRow) -> bool,
+    ) -> Option<TerminatedRow> {
         let mut row = self.row(window, start)?;
         let Some(code) = &self.continuation else { return Some(row) };
         while row.joins < MOST_JOINS {
@@ -70,19 +70,19 @@ impl Terminated {
                 break;
             }
             let joins = row.joins + 1;
-            row = Row { joins, ..self.row(window, window.bytes.len() - next.len())? };
+            row = TerminatedRow { joins, ..self.row(window, window.bytes.len() - next.len())? };
         }
         Some(row)
     }
 
     /// Finds the one row at `start`. Gives nothing if the window ends too early to tell.
-    pub fn row(&self, window: Window<'_>, start: usize) -> Option<Row> {
+    pub fn row(&self, window: Window<'_>, start: usize) -> Option<TerminatedRow> {
         let input = window.bytes;
         let mut at = start;
         while let Some(offset) = memchr3(b'\n', b'\r', self.sign, &input[at..]) {
             let hit = at + offset;
             if input[hit] != self.sign {
-                return Some(Row { text_end: hit, end: hit, joins: 0 });
+                return Some(TerminatedRow { text_end: hit, end: hit, joins: 0 });
             }
             at = hit + 1;
             let ahead = &input[at..input.len().min(at + REACH)];
@@ -94,10 +94,10 @@ impl Terminated {
             let padding = ahead.iter().take_while(|&&byte| byte <= b' ').count();
             if padding == ahead.len() || self.ends_row(&input[start..at + ahead.len()], hit - start)
             {
-                return Some(Row { text_end: hit, end: at + padding, joins: 0 });
+                return Some(TerminatedRow { text_end: hit, end: at + padding, joins: 0 });
             }
         }
-        window.last.then_some(Row { text_end: input.len(), end: input.len(), joins: 0 })
+        window.last.then_some(TerminatedRow { text_end: input.len(), end: input.len(), joins: 0 })
     }
 
     /// Whether the terminator at this place in the row is the first one in a match of `row_end`.

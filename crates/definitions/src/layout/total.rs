@@ -2,7 +2,7 @@
 
 use recordmill_core::did_you_mean;
 use recordmill_settings as settings;
-use recordmill_settings::Invalid;
+use recordmill_settings::InvalidSettings;
 use regex::bytes::Regex;
 
 use super::Layout;
@@ -19,7 +19,7 @@ pub enum Formula {
     CheckDigit(Vec<u8>),
 }
 
-pub struct Source {
+pub struct TotalSource {
     pub node: usize,
     pub field: usize,
     /// A field of the line that must fit.
@@ -30,7 +30,7 @@ pub struct Total {
     pub node: usize,
     pub field: usize,
     pub formula: Formula,
-    pub sources: Vec<Source>,
+    pub sources: Vec<TotalSource>,
     /// Whether it counts every line, and so continuation rows too.
     pub counts_all: bool,
 }
@@ -100,13 +100,13 @@ fn must_follow(layout: &Layout, trailer: usize, node: usize) -> bool {
 }
 
 impl Total {
-    pub fn all(layout: &Layout, written: &[settings::Node]) -> Result<Vec<Self>, Invalid> {
+    pub fn all(layout: &Layout, written: &[settings::Node]) -> Result<Vec<Self>, InvalidSettings> {
         let mut totals = Vec::new();
         for (node, of_node) in written.iter().enumerate() {
             for (field, of_field) in of_node.fields.iter().enumerate() {
                 totals.extend(Self::new(layout, node, field, of_field.get_ref()).map_err(
                     |why| {
-                        Invalid::at(
+                        InvalidSettings::at(
                             of_field.span(),
                             format!("field `{}`: {why}", of_field.get_ref().name),
                         )
@@ -174,7 +174,7 @@ impl Total {
                     Ok::<_, String>((field_named(layout, node, &condition.field)?, regex))
                 });
                 let field = field.map_or(Ok(0), |field| field_named(layout, node, field))?;
-                sources.push(Source { node, field, condition: condition.transpose()? });
+                sources.push(TotalSource { node, field, condition: condition.transpose()? });
             }
         }
         let counts_all = written.count.iter().any(|name| name == "*");

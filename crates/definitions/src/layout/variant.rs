@@ -4,7 +4,7 @@
 //! variant gives it its fields. Its parent, children and bounds stay those of the node.
 
 use recordmill_settings as settings;
-use recordmill_settings::Invalid;
+use recordmill_settings::InvalidSettings;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -21,9 +21,9 @@ pub struct Test {
 
 /// Holds, by variant, whether its `when` is met. That is unknown until a line has decided it.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Context(Vec<Option<bool>>);
+pub struct VariantContext(Vec<Option<bool>>);
 
-impl Context {
+impl VariantContext {
     pub fn clear(&mut self) {
         self.0.clear();
     }
@@ -70,7 +70,9 @@ impl Context {
 }
 
 /// Copies the nodes, and fills in what each variant takes over from its node.
-pub fn with_inherited_keys(written: &[settings::Node]) -> Result<Vec<settings::Node>, Invalid> {
+pub fn with_inherited_keys(
+    written: &[settings::Node],
+) -> Result<Vec<settings::Node>, InvalidSettings> {
     let mut nodes = written.to_vec();
     for node in &mut nodes {
         let result = match node.variant_of.as_ref().map(|name| node_named(name, written)) {
@@ -119,7 +121,7 @@ fn inherit(variant: &mut settings::Node, base: &settings::Node) -> Result<(), St
 }
 
 /// Gives each variant's `when` to the nodes whose lines decide it.
-pub fn add_tests(layout: &mut Layout, written: &[settings::Node]) -> Result<(), Invalid> {
+pub fn add_tests(layout: &mut Layout, written: &[settings::Node]) -> Result<(), InvalidSettings> {
     for (variant, node) in written.iter().enumerate() {
         if let Some(when) = &node.when {
             add_test(layout, variant, when).map_err(|why| invalid(node, &why))?;
@@ -147,6 +149,6 @@ fn add_test(layout: &mut Layout, variant: usize, when: &settings::Condition) -> 
     Ok(())
 }
 
-fn invalid(node: &settings::Node, why: &str) -> Invalid {
-    Invalid::at(node.name.span(), format!("node `{}`: {why}", node.name.get_ref()))
+fn invalid(node: &settings::Node, why: &str) -> InvalidSettings {
+    InvalidSettings::at(node.name.span(), format!("node `{}`: {why}", node.name.get_ref()))
 }

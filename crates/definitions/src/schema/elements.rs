@@ -1,12 +1,14 @@
 //! Checks a segment's elements against its definition.
 
-use recordmill_core::{Charset, Code, Detail, Faults, Finding, Place, Span, quoted};
+use recordmill_core::{
+    Charset, Code, FaultDetail, FaultPlace, Faults, SchemaFinding, Span, quoted,
+};
 
 use super::values::{judge, rare_flaw};
-use super::{Position, Rule, Segment};
-use crate::edi::syntax::{Class, Syntax};
+use super::{ElementPosition, Rule, SegmentSchema};
+use crate::edi::syntax::{ByteClass, Syntax};
 
-pub struct Checker<'a> {
+pub struct ElementChecker<'a> {
     pub syntax: &'a Syntax,
     pub charset: Charset,
     pub is_x12: bool,
@@ -17,13 +19,13 @@ pub struct Checker<'a> {
 
 /// The segment that is being checked.
 struct Subject<'a> {
-    definition: &'a Segment,
+    definition: &'a SegmentSchema,
     span: Span,
     position: Option<u64>,
     faults: &'a mut Faults,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> ElementChecker<'a> {
     pub fn new(syntax: &'a Syntax, charset: Charset, is_x12: bool, input: &'a [u8]) -> Self {
         Self { syntax, charset, is_x12, input, value: Vec::new(), other: Vec::new() }
     }
@@ -32,27 +34,28 @@ impl<'a> Checker<'a> {
     #[inline]
     pub fn check(
         &mut self,
-        definition: &Segment,
+        definition: &SegmentSchema,
         span: Span,
         position: Option<u64>,
         faults: &mut Faults,
     ) {
         let (syntax, text) = (self.syntax, &self.input[..span.end]);
-        let (mut at, mut place) = (span.start, Position::default());
+        let (mut at, mut place) = (span.start, ElementPosition::default());
         let mut subject = Subject { definition, span, position, faults };
         // A bit for each element that is filled, and for each component of the present one.
         let (mut elements, mut components, mut element_start) = (0u128, 0u64, at);
         loop {
             let (start, mut high) = (at, 0);
-            while let Some(&byte) = text.get(at).filter(|&&byte| syntax.class(byte) == Class::Text)
+            while let Some(&byte) =
+                text.get(at).filter(|&&byte| syntax.class(byte) == ByteClass::Text)
             {
                 (high, at) = (high | byte, at + 1);
             }
             let (mut class, mut end) =
-                (text.get(at).map_or(Class::Terminator, |&byte| syntax.class(byte)), at);
+                (text.get(at).map_or(ByteClass::Terminator, |&byte| syntax.class(byte)), at);
             let mut value = &text[start..end];
             at += 1;
-            if class as u8 >= Class::Release as u8 {
+            if class as u8 >= ByteClass::Release as u8 {
                 let stop = syntax.read_value(text, start, &mut self.value);
                 (class, at, end, value, high) = (
                     stop.class,
@@ -92,7 +95,7 @@ impl<'a> Checker<'a> {
                     subject.raise(code, place, start..end, &self.charset.decode(value).0, &what);
                 }
             }
-            if class != Class::Component {
+            if class != ByteClass::Component {
                 let lacking = definition
                     .elements
                     .get(place.element.wrapping_sub(1))
@@ -102,7 +105,7 @@ impl<'a> Checker<'a> {
                         Code::SchemaMissingElement,
                         (0..64)
                             .filter(|bit| lacking >> bit & 1 == 1)
-                            .map(|component| Position { component, ..place }),
+                            .map(|component| ElementPosition { component, ..place }),
                         true,
                         element_start..end,
                         "is required",
@@ -130,13 +133,13 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn whole(element: usize) -> Position {
-    Position { element, ..Position::default() }
+fn whole(element: usize) -> ElementPosition {
+    ElementPosition { element, ..ElementPosition::default() }
 }
 
 impl Subject<'_> {
     #[cold]
-    fn raise(&mut self, code: Code, place: Position, span: Span, value: &str, what: &str) {
+    fn raise(&mut self, code: Code, place: ElementPosition, span: Span, value: &str, what: &str) {
         let is_composite = self
             .definition
             .elements
@@ -148,7 +151,7 @@ impl Subject<'_> {
     fn tell(
         &mut self,
         code: Code,
-        place: Position,
+        place: ElementPosition,
         is_component: bool,
         span: Span,
         value: &str,
@@ -161,7 +164,7 @@ impl Subject<'_> {
         } else {
             element.map(|element| &element.whole)
         };
-        self.faults.raise(code, Place::within(&self.span, span.start), || {
+        self.faults.raise(code, FaultPlace::within(&self.span, span.start), || {
             let key = format!("{}{}", definition.tag, place.suffix());
             let name = field
                 .filter(|field| !field.name.is_empty())
@@ -169,7 +172,7 @@ impl Subject<'_> {
                 .unwrap_or_default();
             let found =
                 if value.is_empty() { String::new() } else { format!("{} in ", quoted(value)) };
-            let finding = Finding {
+            let finding = SchemaFinding {
                 element: place.element,
                 component: if is_component { place.component + 1 } else { 0 },
                 repetition: place.repetition + 1,
@@ -180,9 +183,9 @@ impl Subject<'_> {
                 is_unused: field.is_some_and(|field| field.unused)
                     || element.is_some_and(|element| element.whole.unused),
             };
-            Detail {
+            FaultDetail {
                 finding: Some(Box::new(finding)),
-                ..Detail::from(format!("{found}{key}{name} {what}"))
+                ..FaultDetail::from(format!("{found}{key}{name} {what}"))
                     .segment(definition.tag.as_bytes(), position)
                     .element(key)
             }
@@ -193,7 +196,7 @@ impl Subject<'_> {
     fn lacks(
         &mut self,
         code: Code,
-        places: impl Iterator<Item = Position>,
+        places: impl Iterator<Item = ElementPosition>,
         is_component: bool,
         span: Span,
         what: &str,

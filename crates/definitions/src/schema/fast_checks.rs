@@ -1,14 +1,14 @@
 //! What the fast way through a segment needs of its definition.
 
 use super::values::{judge, rare_flaw};
-use super::{Field, Kind, Position, Segment};
-use crate::edi::dialect::Dialect;
+use super::{DataType, ElementPosition, FieldSchema, SegmentSchema};
+use crate::edi::standard::Standard;
 use crate::edi::syntax::Syntax;
 use recordmill_core::Charset;
 
 /// What can be told of a value by its length and the delimiter after it.
 #[derive(Clone, Copy)]
-pub struct Glance {
+pub struct FastCheck {
     /// Any value up to this length fits.
     pub longest: u16,
     pub is_required: bool,
@@ -16,17 +16,17 @@ pub struct Glance {
     pub needs_more: bool,
 }
 
-impl Glance {
+impl FastCheck {
     pub const DOUBTFUL: Self = Self { longest: 0, is_required: false, needs_more: false };
 
-    pub(super) fn all(segment: &Segment) -> Vec<Self> {
+    pub(super) fn all(segment: &SegmentSchema) -> Vec<Self> {
         let glance = |place: usize| {
             let (position, element) = (
-                Position { element: place / 16, component: place % 16, repetition: 0 },
+                ElementPosition { element: place / 16, component: place % 16, repetition: 0 },
                 segment.elements.get((place / 16).wrapping_sub(1)),
             );
-            let is_free = |field: &Field| {
-                field.kind == Kind::Any
+            let is_free = |field: &FieldSchema| {
+                field.kind == DataType::Any
                     && field.min <= 1
                     && !field.unused
                     && field.codes.is_none()
@@ -52,7 +52,7 @@ impl Glance {
     }
 }
 
-impl Segment {
+impl SegmentSchema {
     /// Whether the value fits its place. `text` begins with the segment.
     #[inline(never)]
     pub fn admits(
@@ -60,17 +60,24 @@ impl Segment {
         element: usize,
         component: usize,
         value: &[u8],
-        (dialect, syntax, charset): (&Dialect, &Syntax, Charset),
+        (dialect, syntax, charset): (&Standard, &Syntax, Charset),
         text: &[u8],
     ) -> bool {
-        let (place, is_x12) = (Position { element, component, repetition: 0 }, dialect.is_x12());
+        let (place, is_x12) =
+            (ElementPosition { element, component, repetition: 0 }, dialect.is_x12());
         match self.field(place) {
             Some(field)
                 if field.dated_by.is_none()
                     && field.pattern.is_none()
                     && !self.elements[element - 1].whole.unused =>
             {
-                judge(field, value, field.kind == Kind::Any && value.is_ascii(), charset, is_x12)
+                judge(
+                    field,
+                    value,
+                    field.kind == DataType::Any && value.is_ascii(),
+                    charset,
+                    is_x12,
+                )
             }
             _ => rare_flaw(syntax, text, self, place, value, charset, is_x12, &mut Vec::new()),
         }

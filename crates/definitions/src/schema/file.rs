@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::structure::Line;
 use super::{
-    Element, Field, Glance, Kind, MOST_CHILDREN, Message, Node, Position, Rule, Schemas, Segment,
-    is_detail, tag_of,
+    DataType, ElementPosition, ElementSchema, FastCheck, FieldSchema, MOST_CHILDREN, MessageSchema,
+    Rule, Schemas, SegmentSchema, StructureNode, is_detail, tag_of,
 };
 
 const BUNDLED: &str = "bundled";
@@ -71,7 +71,7 @@ impl Spec {
 type Codes = Arc<HashSet<Box<[u8]>, foldhash::fast::RandomState>>;
 
 #[derive(Default)]
-pub struct Loader {
+pub struct SchemaLoader {
     pub schemas: Schemas,
     files: HashMap<PathBuf, Rc<File>>,
     /// A directory's messages share their segments and code lists.
@@ -79,14 +79,14 @@ pub struct Loader {
     codes: HashMap<usize, (Arc<HashSet<String>>, Codes)>,
 }
 
-impl Loader {
+impl SchemaLoader {
     pub fn add_bundled(&mut self) -> Result<(), String> {
         recordmill_formats::SCHEMAS
             .iter()
             .try_for_each(|(name, _)| self.add(&Path::new(BUNDLED).join(name)))
     }
 
-    pub(super) fn service() -> Result<Vec<Segment>, String> {
+    pub(super) fn service() -> Result<Vec<SegmentSchema>, String> {
         let mut loader = Self::default();
         let file = loader.read(&Path::new(BUNDLED).join("service"))?;
         file.segments
@@ -145,7 +145,14 @@ impl Loader {
             node.is_detail = is_detail(format, self.schemas.segments[node.segment].tag.as_bytes());
         }
         let level_tag = level_tag(format, &nodes);
-        self.schemas.messages.push(Message { format, kind, versions, nodes, tags, level_tag });
+        self.schemas.messages.push(MessageSchema {
+            format,
+            kind,
+            versions,
+            nodes,
+            tags,
+            level_tag,
+        });
         Ok(())
     }
 
@@ -173,14 +180,14 @@ impl Loader {
         &mut self,
         chain: &[Rc<File>],
         line: &Line,
-        nodes: &mut Vec<Node>,
+        nodes: &mut Vec<StructureNode>,
     ) -> Result<usize, String> {
         let (index, segment) = (
             nodes.len(),
             self.segment(chain, &line.key)
                 .map_err(|why| format!("the segment {}: {why}", line.key))?,
         );
-        nodes.push(Node {
+        nodes.push(StructureNode {
             tag: tag_of(line.tag().as_bytes()),
             segment,
             label: line.label.clone(),
@@ -221,11 +228,15 @@ impl Loader {
             .flat_map(|key| chain.iter().filter_map(move |file| file.segments.get(key)))
             .collect();
         let (mut segment, mut specs) = (
-            Segment { tag: tag.into(), is_open: tables.is_empty(), ..Segment::default() },
+            SegmentSchema {
+                tag: tag.into(),
+                is_open: tables.is_empty(),
+                ..SegmentSchema::default()
+            },
             BTreeMap::<_, Spec>::new(),
         );
         let position = |text: &str| {
-            Position::parse(text.as_bytes())
+            ElementPosition::parse(text.as_bytes())
                 .filter(|at| (1..100).contains(&at.element) && at.component < 64)
                 .ok_or_else(|| format!("`{text}` is no position such as 01 or 02_3"))
         };
@@ -279,7 +290,7 @@ impl Loader {
                 .enumerate()
                 .map(|(at, field)| u64::from(field.required && !field.unused) << at)
                 .sum();
-            segment.elements.push(Element {
+            segment.elements.push(ElementSchema {
                 whole,
                 repeats: specs.get(&(number, 0)).and_then(|spec| spec.repeats).unwrap_or(1),
                 components,
@@ -292,7 +303,7 @@ impl Loader {
         {
             return Err("its `qualifier` has no codes".into());
         }
-        segment.glances = Glance::all(&segment);
+        segment.glances = FastCheck::all(&segment);
         self.schemas.segments.push(segment);
         self.segments.insert(known, self.schemas.segments.len() - 1);
         Ok(self.schemas.segments.len() - 1)
@@ -302,13 +313,13 @@ impl Loader {
         &mut self,
         chain: &[Rc<File>],
         own: Spec,
-        position: impl Fn(&str) -> Result<Position, String>,
-    ) -> Result<Field, String> {
+        position: impl Fn(&str) -> Result<ElementPosition, String>,
+    ) -> Result<FieldSchema, String> {
         let id = own.element.clone().unwrap_or_default();
         let spec =
             chain.iter().filter_map(|file| file.elements.get(&id).cloned()).fold(own, Spec::over);
         let (kind, min, max) =
-            spec.format.as_deref().map_or(Ok((Kind::Any, 0, usize::MAX)), |text| {
+            spec.format.as_deref().map_or(Ok((DataType::Any, 0, usize::MAX)), |text| {
                 format(text)
                     .ok_or_else(|| format!("`{text}` is no format such as an..35, n3 or date8"))
             })?;
@@ -318,7 +329,7 @@ impl Loader {
             });
             shared.1.clone()
         });
-        Ok(Field {
+        Ok(FieldSchema {
             id,
             name: spec.name.unwrap_or_default(),
             required: spec.required == Some(true),
@@ -338,7 +349,7 @@ impl Loader {
 }
 
 /// A CPS is a level only where packages stand at the top of the message, and not inside its lines.
-fn level_tag(format: Format, nodes: &[Node]) -> Option<u32> {
+fn level_tag(format: Format, nodes: &[StructureNode]) -> Option<u32> {
     if format == Format::X12 {
         return Some(tag_of(b"HL"));
     }
@@ -349,7 +360,7 @@ fn level_tag(format: Format, nodes: &[Node]) -> Option<u32> {
 }
 
 /// Numbers the tags, and gives each loop its masks.
-fn index(nodes: &mut [Node]) -> foldhash::HashMap<u32, usize> {
+fn index(nodes: &mut [StructureNode]) -> foldhash::HashMap<u32, usize> {
     let mut tags = foldhash::HashMap::default();
     for node in &*nodes {
         let next = tags.len();
@@ -372,15 +383,15 @@ fn index(nodes: &mut [Node]) -> foldhash::HashMap<u32, usize> {
     tags
 }
 
-fn format(text: &str) -> Option<(Kind, usize, usize)> {
+fn format(text: &str) -> Option<(DataType, usize, usize)> {
     let (kind, lengths) = text.split_at(text.find(|c: char| !c.is_ascii_alphabetic())?);
     let kind = match kind {
-        "an" => Kind::Any,
-        "a" => Kind::Letters,
-        "n" => Kind::Number,
-        "i" => Kind::Integer,
-        "date" => Kind::Date,
-        "time" => Kind::Time,
+        "an" => DataType::Any,
+        "a" => DataType::Letters,
+        "n" => DataType::Number,
+        "i" => DataType::Integer,
+        "date" => DataType::Date,
+        "time" => DataType::Time,
         _ => return None,
     };
     let (min, max) = lengths.split_once("..").unwrap_or((lengths, lengths));

@@ -14,13 +14,13 @@ use std::sync::{Arc, LazyLock};
 
 use recordmill_core::Format;
 
-use crate::edi::Position;
-pub use elements::Checker;
-pub use fast_checks::Glance;
-pub use file::{Loader, is_schema};
+use crate::edi::ElementPosition;
+pub use elements::ElementChecker;
+pub use fast_checks::FastCheck;
+pub use file::{SchemaLoader, is_schema};
 pub use levels::{MOST_LEVELS, is_detail, is_level, level_id};
 pub use replay::{LoopFinder, SegmentFields};
-pub use walker::{Misplaced, Walker};
+pub use walker::{LoopWalker, StructureFault};
 
 /// Where `--each` names a loop, the framer gives each segment that opens one this key. Cutting the
 /// message into its loops takes the key out again.
@@ -40,7 +40,7 @@ pub fn tag_of(text: &[u8]) -> u32 {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum DataType {
     Any,
     Letters,
     Number,
@@ -51,25 +51,25 @@ pub enum Kind {
 
 /// A simple element, or a component.
 #[derive(Clone)]
-pub struct Field {
+pub struct FieldSchema {
     pub id: String,
     pub name: String,
     pub required: bool,
     pub unused: bool,
-    pub kind: Kind,
+    pub kind: DataType,
     pub min: usize,
     pub max: usize,
     pub codes: Option<Arc<HashSet<Box<[u8]>, foldhash::fast::RandomState>>>,
     pub pattern: Option<regex::bytes::Regex>,
     /// Where the code of its date format stands.
-    pub dated_by: Option<Position>,
+    pub dated_by: Option<ElementPosition>,
 }
 
-pub struct Element {
-    pub whole: Field,
+pub struct ElementSchema {
+    pub whole: FieldSchema,
     pub repeats: usize,
     /// Empty if it is simple.
-    pub components: Vec<Field>,
+    pub components: Vec<FieldSchema>,
     /// A bit for each required component.
     pub required: u64,
 }
@@ -81,23 +81,23 @@ pub struct Rule {
 }
 
 #[derive(Default)]
-pub struct Segment {
+pub struct SegmentSchema {
     pub tag: String,
     pub name: String,
-    pub elements: Vec<Element>,
+    pub elements: Vec<ElementSchema>,
     /// A bit for each required element.
     pub required: u128,
     pub rules: Vec<Rule>,
     /// Whether it may have further elements, of which nothing is known.
     pub is_open: bool,
     /// The field whose codes tell it from others with its tag.
-    pub qualifier: Option<Position>,
+    pub qualifier: Option<ElementPosition>,
     /// For each element times 16, plus its component.
-    pub glances: Vec<Glance>,
+    pub glances: Vec<FastCheck>,
 }
 
-impl Segment {
-    pub fn field(&self, position: Position) -> Option<&Field> {
+impl SegmentSchema {
+    pub fn field(&self, position: ElementPosition) -> Option<&FieldSchema> {
         let element = self.elements.get(position.element.checked_sub(1)?)?;
         if element.components.is_empty() {
             Some(&element.whole).filter(|_| position.component == 0)
@@ -108,7 +108,7 @@ impl Segment {
 }
 
 /// A segment's place in a message. With children it opens a loop.
-pub struct Node {
+pub struct StructureNode {
     pub tag: u32,
     /// Its number among the segments of all schemas.
     pub segment: usize,
@@ -128,20 +128,20 @@ pub struct Node {
 
 pub const MOST_CHILDREN: usize = u128::BITS as usize;
 
-pub struct Message {
+pub struct MessageSchema {
     pub format: Format,
     pub kind: String,
     /// Empty if it is for all.
     pub versions: Vec<String>,
     /// The first stands for the message itself.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<StructureNode>,
     /// A number for each tag.
     pub tags: foldhash::HashMap<u32, usize>,
     /// The tag of its levels, which name their own parent.
     pub level_tag: Option<u32>,
 }
 
-impl Message {
+impl MessageSchema {
     /// Whether a segment has this tag, or a loop this name, in any case.
     pub fn has_tag_or_loop(&self, name: &str) -> bool {
         let tag = tag_of(name.as_bytes());
@@ -168,20 +168,20 @@ impl Message {
 
 #[derive(Default)]
 pub struct Schemas {
-    pub messages: Vec<Message>,
-    pub segments: Vec<Segment>,
+    pub messages: Vec<MessageSchema>,
+    pub segments: Vec<SegmentSchema>,
 }
 
 impl Schemas {
     /// The names of the loops in all messages of one standard.
     pub fn loop_names(&self, format: Format) -> impl Iterator<Item = &str> {
         let own = self.messages.iter().filter(move |message| message.format == format);
-        own.flat_map(Message::loop_names)
+        own.flat_map(MessageSchema::loop_names)
     }
 
     /// One for the very version wins over one for its start, and that over one for all.
     pub fn find(&self, format: Format, kind: &str, version: &str) -> Option<usize> {
-        let fit = |message: &Message| match message
+        let fit = |message: &MessageSchema| match message
             .versions
             .iter()
             .filter(|own| {
@@ -205,9 +205,9 @@ impl Schemas {
     }
 
     /// The headers and trailers, which every message has.
-    pub fn service(tag: &[u8]) -> Option<&'static Segment> {
-        static SERVICE: LazyLock<Vec<Segment>> =
-            LazyLock::new(|| Loader::service().unwrap_or_default());
+    pub fn service(tag: &[u8]) -> Option<&'static SegmentSchema> {
+        static SERVICE: LazyLock<Vec<SegmentSchema>> =
+            LazyLock::new(|| SchemaLoader::service().unwrap_or_default());
         SERVICE.iter().find(|segment| segment.tag.as_bytes() == tag)
     }
 }

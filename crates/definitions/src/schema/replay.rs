@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use recordmill_core::Format;
 
 use super::levels::{is_level, level_id};
-use super::{Loader, Position, Schemas, Walker};
+use super::{ElementPosition, LoopWalker, SchemaLoader, Schemas};
 
 /// A segment of a record, however the caller holds it.
 pub trait SegmentFields {
@@ -19,18 +19,18 @@ pub trait SegmentFields {
 /// Follows messages through one set of schemas. It is kept between messages, since it learns.
 pub struct LoopFinder {
     pub schemas: Arc<Schemas>,
-    walker: Walker,
+    walker: LoopWalker,
     most_depth: usize,
 }
 
 impl LoopFinder {
     pub fn new(schemas: Arc<Schemas>, most_depth: usize) -> Self {
-        Self { schemas, walker: Walker::default(), most_depth }
+        Self { schemas, walker: LoopWalker::default(), most_depth }
     }
 
     pub fn bundled(most_depth: usize) -> Self {
         static BUNDLED: LazyLock<Arc<Schemas>> = LazyLock::new(|| {
-            let mut loader = Loader::default();
+            let mut loader = SchemaLoader::default();
             loader.add_bundled().expect("the tests load every bundled schema");
             Arc::new(loader.schemas)
         });
@@ -62,7 +62,7 @@ impl LoopFinder {
             let field =
                 |suffix: &str| segment.field(&format!("{}{suffix}", String::from_utf8_lossy(tag)));
             let mut read =
-                |at: Position, value: &mut Vec<u8>| field(&at.suffix()).clone_into(value);
+                |at: ElementPosition, value: &mut Vec<u8>| field(&at.suffix()).clone_into(value);
             let (ancestors, _) = self.walker.step(&self.schemas, tag, &mut read, &mut faults);
             faults.clear();
             open.truncate(ancestors);

@@ -2,7 +2,7 @@
 
 use recordmill_core::{Charset, Code};
 
-use super::{Field, Kind, Position, Segment};
+use super::{DataType, ElementPosition, FieldSchema, SegmentSchema};
 use crate::edi::syntax::Syntax;
 
 type Flaw = Option<(Code, String)>;
@@ -12,8 +12,8 @@ type Flaw = Option<(Code, String)>;
 pub fn rare_flaw(
     syntax: &Syntax,
     segment: &[u8],
-    definition: &Segment,
-    place: Position,
+    definition: &SegmentSchema,
+    place: ElementPosition,
     value: &[u8],
     charset: Charset,
     is_x12: bool,
@@ -130,26 +130,32 @@ fn is_time(value: &[u8]) -> bool {
 }
 
 #[inline(always)]
-pub fn judge(field: &Field, value: &[u8], is_ascii: bool, charset: Charset, is_x12: bool) -> Flaw {
+pub fn judge(
+    field: &FieldSchema,
+    value: &[u8],
+    is_ascii: bool,
+    charset: Charset,
+    is_x12: bool,
+) -> Flaw {
     let (len, misfit) = match field.kind {
         _ if field.unused => {
             return Some((Code::SchemaExtraElement, "is not used in this guide".into()));
         }
-        Kind::Any if is_ascii || charset.is_single_byte() => (value.len(), None),
-        Kind::Any => (charset.decode(value).0.chars().count(), None),
-        Kind::Letters => (
+        DataType::Any if is_ascii || charset.is_single_byte() => (value.len(), None),
+        DataType::Any => (charset.decode(value).0.chars().count(), None),
+        DataType::Letters => (
             charset.decode(value).0.chars().count(),
             value
                 .iter()
                 .any(u8::is_ascii_digit)
                 .then_some((Code::SchemaCharacter, "may have no digit")),
         ),
-        Kind::Number | Kind::Integer => {
+        DataType::Number | DataType::Integer => {
             // Neither the sign nor the mark counts toward the length.
             let unsigned = value.strip_prefix(b"-").unwrap_or(value);
             let digits = unsigned.iter().filter(|byte| byte.is_ascii_digit()).count();
             let has_mark = || {
-                field.kind == Kind::Number
+                field.kind == DataType::Number
                     && unsigned.iter().any(|&byte| byte == b'.' || byte == b',' && !is_x12)
             };
             let is_sound = digits > 0
@@ -158,16 +164,16 @@ pub fn judge(field: &Field, value: &[u8], is_ascii: bool, charset: Charset, is_x
                 digits,
                 (!is_sound).then_some((
                     Code::SchemaCharacter,
-                    if field.kind == Kind::Number { "is no number" } else { "is no integer" },
+                    if field.kind == DataType::Number { "is no number" } else { "is no integer" },
                 )),
             )
         }
-        Kind::Date => (
+        DataType::Date => (
             value.len(),
             (!is_date(value))
                 .then_some((Code::SchemaDate, "is no date of the form CCYYMMDD or YYMMDD")),
         ),
-        Kind::Time => (
+        DataType::Time => (
             value.len(),
             (!is_time(value))
                 .then_some((Code::SchemaTime, "is no time of the form HHMM or HHMMSS")),
@@ -180,7 +186,7 @@ pub fn judge(field: &Field, value: &[u8], is_ascii: bool, charset: Charset, is_x
 }
 
 #[cold]
-fn explain(field: &Field, len: usize, misfit: Option<(Code, &str)>) -> (Code, String) {
+fn explain(field: &FieldSchema, len: usize, misfit: Option<(Code, &str)>) -> (Code, String) {
     match (misfit, &field.codes) {
         (Some((code, what)), _) => (code, what.into()),
         _ if len > field.max => {

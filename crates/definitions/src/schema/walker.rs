@@ -4,7 +4,7 @@ use recordmill_core::{Code, counted, quoted};
 use serde::{Deserialize, Serialize};
 
 use super::levels::{LevelNumbers, level_id};
-use super::{MOST_CHILDREN, Node, Position, Schemas, tag_of};
+use super::{ElementPosition, MOST_CHILDREN, Schemas, StructureNode, tag_of};
 
 /// An open loop, or the message itself.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ struct Shortcut {
 const SHORTCUTS: usize = 512;
 
 /// A fault of structure: its code, the tag and the loop that it is about, and what was found.
-pub struct Misplaced {
+pub struct StructureFault {
     pub code: Code,
     pub tag: String,
     pub label: String,
@@ -47,7 +47,7 @@ pub struct Misplaced {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Walker {
+pub struct LoopWalker {
     message: usize,
     frames: Vec<Frame>,
     /// For each node, how often it has come. It holds only if the node's frame has seen it.
@@ -70,9 +70,9 @@ pub struct Walker {
 }
 
 /// Leaves the value at a position of the present segment in the buffer.
-pub type Read<'a> = &'a mut dyn FnMut(Position, &mut Vec<u8>);
+pub type Read<'a> = &'a mut dyn FnMut(ElementPosition, &mut Vec<u8>);
 
-impl Walker {
+impl LoopWalker {
     pub fn begin(&mut self, schemas: &Schemas, message: usize, most_depth: usize) {
         (self.message, self.most_depth, self.latest) = (message, most_depth, 0);
         self.frames.clear();
@@ -108,7 +108,7 @@ impl Walker {
     }
 
     /// Ends the message, or gives it up.
-    pub fn end(&mut self, schemas: &Schemas, faults: &mut Vec<Misplaced>) {
+    pub fn end(&mut self, schemas: &Schemas, faults: &mut Vec<StructureFault>) {
         if self.is_walking() {
             self.leave(schemas, 0, faults);
         }
@@ -121,7 +121,7 @@ impl Walker {
         schemas: &Schemas,
         text: &[u8],
         read: Read<'_>,
-        faults: &mut Vec<Misplaced>,
+        faults: &mut Vec<StructureFault>,
     ) -> (usize, Option<usize>) {
         if self.skips_loops {
             return self.search(schemas, text, read, faults);
@@ -208,7 +208,7 @@ impl Walker {
         schemas: &Schemas,
         text: &[u8],
         read: Read<'_>,
-        faults: &mut Vec<Misplaced>,
+        faults: &mut Vec<StructureFault>,
     ) -> (usize, Option<usize>) {
         let (nodes, tag) = (&schemas.messages[self.message].nodes, tag_of(text));
         let is_level = Some(tag) == schemas.messages[self.message].level_tag;
@@ -232,7 +232,13 @@ impl Walker {
 
     /// Whether a place lies past something required, while the open line item has the tag too. A MOA
     /// after a line's PRI is that line's, out of order, and not the summary's with its UNS missing.
-    fn is_late_in_detail(&self, nodes: &[Node], tag: u32, level: usize, at: usize) -> bool {
+    fn is_late_in_detail(
+        &self,
+        nodes: &[StructureNode],
+        tag: u32,
+        level: usize,
+        at: usize,
+    ) -> bool {
         let frame = &self.frames[level];
         let passed = (u128::MAX << frame.cursor) & !(u128::MAX << at);
         if nodes[frame.node].required_children & !frame.seen & passed == 0 {
@@ -251,7 +257,7 @@ impl Walker {
         &mut self,
         schemas: &Schemas,
         tag: u32,
-        faults: &mut Vec<Misplaced>,
+        faults: &mut Vec<StructureFault>,
     ) -> Option<(usize, Option<usize>)> {
         let nodes = &schemas.messages[self.message].nodes;
         let (level, node) = (0..self.frames.len())
@@ -304,7 +310,7 @@ impl Walker {
 
     /// A level's number or its parent's as a key, or 0 if it has none. The text stays in `self.value`.
     fn id(&mut self, element: usize, read: Read<'_>) -> u64 {
-        read(Position { element, ..Position::default() }, &mut self.value);
+        read(ElementPosition { element, ..ElementPosition::default() }, &mut self.value);
         level_id(&self.value)
     }
 
@@ -320,7 +326,7 @@ impl Walker {
         schemas: &Schemas,
         text: &[u8],
         read: Read<'_>,
-        faults: &mut Vec<Misplaced>,
+        faults: &mut Vec<StructureFault>,
     ) -> Option<(usize, usize)> {
         let (nodes, tag) = (&schemas.messages[self.message].nodes, tag_of(text));
         let behind = self.frames.iter().enumerate().rev().find_map(|(level, frame)| {
@@ -359,7 +365,7 @@ impl Walker {
         schemas: &Schemas,
         text: &[u8],
         read: Read<'_>,
-        faults: &mut Vec<Misplaced>,
+        faults: &mut Vec<StructureFault>,
     ) -> Option<(usize, Option<usize>)> {
         let nodes = &schemas.messages[self.message].nodes;
         let level = match self.find_parent(read) {
@@ -417,7 +423,7 @@ impl Walker {
         schemas: &Schemas,
         level: usize,
         node: usize,
-        faults: &mut Vec<Misplaced>,
+        faults: &mut Vec<StructureFault>,
     ) {
         let nodes = &schemas.messages[self.message].nodes;
         let place_at_top = nodes[0].children.iter().position(|&child| child == node);
@@ -443,7 +449,7 @@ impl Walker {
         schemas: &Schemas,
         level: usize,
         at: usize,
-        faults: &mut Vec<Misplaced>,
+        faults: &mut Vec<StructureFault>,
     ) -> usize {
         let nodes = &schemas.messages[self.message].nodes;
         self.leave(schemas, level + 1, faults);
@@ -465,7 +471,7 @@ impl Walker {
     }
 
     #[cold]
-    fn excess(&self, schemas: &Schemas, node: &Node) -> Misplaced {
+    fn excess(&self, schemas: &Schemas, node: &StructureNode) -> StructureFault {
         let (name, times) = (describe(schemas, node), counted(node.max.into(), "time"));
         let (code, message) = match () {
             _ if node.unused => {
@@ -485,7 +491,13 @@ impl Walker {
 
     /// Tells of the required children of the innermost loop that are among `passed`, and can no longer come.
     #[inline(always)]
-    fn pass(&self, schemas: &Schemas, level: usize, passed: u128, faults: &mut Vec<Misplaced>) {
+    fn pass(
+        &self,
+        schemas: &Schemas,
+        level: usize,
+        passed: u128,
+        faults: &mut Vec<StructureFault>,
+    ) {
         let (nodes, frame) = (&schemas.messages[self.message].nodes, &self.frames[level]);
         let lacking = nodes[frame.node].required_children & !frame.seen & passed;
         if lacking != 0 {
@@ -494,7 +506,13 @@ impl Walker {
     }
 
     #[cold]
-    fn lack(&self, schemas: &Schemas, frame: &Frame, lacking: u128, faults: &mut Vec<Misplaced>) {
+    fn lack(
+        &self,
+        schemas: &Schemas,
+        frame: &Frame,
+        lacking: u128,
+        faults: &mut Vec<StructureFault>,
+    ) {
         let nodes = &schemas.messages[self.message].nodes;
         for (_, &child) in nodes[frame.node]
             .children
@@ -512,7 +530,7 @@ impl Walker {
     }
 
     #[inline(always)]
-    fn leave(&mut self, schemas: &Schemas, depth: usize, faults: &mut Vec<Misplaced>) {
+    fn leave(&mut self, schemas: &Schemas, depth: usize, faults: &mut Vec<StructureFault>) {
         while self.frames.len() > depth {
             self.pass(schemas, self.frames.len() - 1, u128::MAX, faults);
             self.frames.pop();
@@ -524,7 +542,13 @@ impl Walker {
         self.frames.push(Frame { node, cursor: 0, seen: 0, id: 0 });
     }
 
-    fn about(&self, schemas: &Schemas, node: &Node, code: Code, message: String) -> Misplaced {
+    fn about(
+        &self,
+        schemas: &Schemas,
+        node: &StructureNode,
+        code: Code,
+        message: String,
+    ) -> StructureFault {
         let tag = schemas.segments[node.segment].tag.clone();
         let mut fault = self.misplaced(&schemas.messages[self.message].nodes, code, tag, message);
         if !node.label.is_empty() {
@@ -535,18 +559,24 @@ impl Walker {
     }
 
     /// A fault in the innermost open loop.
-    fn misplaced(&self, nodes: &[Node], code: Code, tag: String, message: String) -> Misplaced {
+    fn misplaced(
+        &self,
+        nodes: &[StructureNode],
+        code: Code,
+        tag: String,
+        message: String,
+    ) -> StructureFault {
         let depth = self.frames.len().saturating_sub(1);
-        Misplaced { code, tag, label: self.label(nodes), message, depth, is_unused: false }
+        StructureFault { code, tag, label: self.label(nodes), message, depth, is_unused: false }
     }
 
-    fn label(&self, nodes: &[Node]) -> String {
+    fn label(&self, nodes: &[StructureNode]) -> String {
         self.frames.last().map(|frame| nodes[frame.node].label.clone()).unwrap_or_default()
     }
 }
 
 /// The first detail loop with this tag, at any depth below a node.
-fn detail_below(nodes: &[Node], parent: usize, tag: u32) -> Option<usize> {
+fn detail_below(nodes: &[StructureNode], parent: usize, tag: u32) -> Option<usize> {
     nodes[parent].children.iter().find_map(|&child| {
         if nodes[child].tag == tag && nodes[child].is_detail {
             Some(child)
@@ -557,7 +587,7 @@ fn detail_below(nodes: &[Node], parent: usize, tag: u32) -> Option<usize> {
 }
 
 #[inline(always)]
-fn qualifies(schemas: &Schemas, node: &Node, read: Read<'_>, value: &mut Vec<u8>) -> bool {
+fn qualifies(schemas: &Schemas, node: &StructureNode, read: Read<'_>, value: &mut Vec<u8>) -> bool {
     let segment = &schemas.segments[node.segment];
     segment.qualifier.is_none_or(|at| {
         read(at, value);
@@ -568,7 +598,7 @@ fn qualifies(schemas: &Schemas, node: &Node, read: Read<'_>, value: &mut Vec<u8>
     })
 }
 
-fn describe(schemas: &Schemas, node: &Node) -> String {
+fn describe(schemas: &Schemas, node: &StructureNode) -> String {
     let segment = &schemas.segments[node.segment];
     let name = if segment.name.is_empty() { String::new() } else { format!(" ({})", segment.name) };
     match (node.children.is_empty(), node.label.as_str()) {

@@ -1,12 +1,12 @@
 //! Splits a row into its cells.
 
-use recordmill_core::scan::{Also, Scanner};
-use recordmill_core::{Json, Span};
+use recordmill_core::scan::{ExtraBytes, Scanner};
+use recordmill_core::{JsonBuffer, Span};
 
 use super::escape::{BACKSLASH, Escapes, unescape};
 
 #[derive(Clone, Copy)]
-pub struct Dialect {
+pub struct CsvDialect {
     delimiter: [u8; 4],
     delimiter_len: usize,
     pub quote: Option<u8>,
@@ -19,7 +19,7 @@ pub struct Dialect {
     pub trailing: usize,
 }
 
-impl Dialect {
+impl CsvDialect {
     pub fn new(delimiter: char, quote: Option<u8>) -> Self {
         let mut bytes = [0; 4];
         let delimiter_len = delimiter.encode_utf8(&mut bytes).len();
@@ -100,7 +100,7 @@ impl Dialect {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Form {
+pub enum CellEncoding {
     /// Can stand in a JSON string as it is.
     Plain,
     NeedsEscapes,
@@ -115,22 +115,22 @@ pub enum Form {
 #[derive(Clone)]
 pub struct Cell {
     pub span: Span,
-    pub form: Form,
+    pub form: CellEncoding,
 }
 
 pub struct Cells<'a> {
     pub input: &'a [u8],
-    dialect: Dialect,
+    dialect: CsvDialect,
     scanner: Scanner<'a, 4>,
 }
 
 impl<'a> Cells<'a> {
-    pub fn new(input: &'a [u8], dialect: Dialect) -> Self {
+    pub fn new(input: &'a [u8], dialect: CsvDialect) -> Self {
         let bytes = [dialect.delimiter[0], dialect.quote.unwrap_or(b'"'), b'"', b'\\'];
-        Self { input, dialect, scanner: Scanner::new(input, bytes, Also::CONTROLS) }
+        Self { input, dialect, scanner: Scanner::new(input, bytes, ExtraBytes::CONTROLS) }
     }
 
-    pub fn dialect(&self) -> Dialect {
+    pub fn dialect(&self) -> CsvDialect {
         self.dialect
     }
 
@@ -156,7 +156,7 @@ impl<'a> Cells<'a> {
         let mut next = || self.scanner.next(&mut cursor).min(text.len());
         loop {
             let mut end = next();
-            let mut cell = Cell { span: at..end, form: Form::Plain };
+            let mut cell = Cell { span: at..end, form: CellEncoding::Plain };
             if end < text.len() && !dialect.delimits(&text[end..]) {
                 let mut closed = false;
                 if end == at && Some(text[at]) == dialect.quote {
@@ -165,16 +165,16 @@ impl<'a> Cells<'a> {
                     while let Some(&byte) = text.get(end) {
                         if byte == quote && text.get(end + 1) != Some(&quote) {
                             closed = dialect.end_after_quote(text, end + 1).is_some();
-                            cell.form = if closed { cell.form } else { Form::Stray };
+                            cell.form = if closed { cell.form } else { CellEncoding::Stray };
                             break;
                         } else if byte == quote {
-                            cell.form = cell.form.max(Form::Doubled);
+                            cell.form = cell.form.max(CellEncoding::Doubled);
                             next();
                         } else if dialect.starts_escape(&text[end..]) {
-                            cell.form = Form::Escaped;
+                            cell.form = CellEncoding::Escaped;
                             next();
                         } else if byte < b' ' || byte == b'"' || byte == b'\\' {
-                            cell.form = cell.form.max(Form::NeedsEscapes);
+                            cell.form = cell.form.max(CellEncoding::NeedsEscapes);
                         }
                         end = next();
                     }
@@ -182,13 +182,16 @@ impl<'a> Cells<'a> {
                 }
                 while end < text.len() && !dialect.delimits(&text[end..]) {
                     if dialect.starts_escape(&text[end..]) {
-                        cell.form = cell.form.max(Form::Escaped);
+                        cell.form = cell.form.max(CellEncoding::Escaped);
                     }
                     end = next();
                 }
                 if !closed {
-                    let form =
-                        if cell.form >= Form::Escaped { cell.form } else { Form::NeedsEscapes };
+                    let form = if cell.form >= CellEncoding::Escaped {
+                        cell.form
+                    } else {
+                        CellEncoding::NeedsEscapes
+                    };
                     cell = Cell { span: at..end, form };
                 }
             }
@@ -211,12 +214,12 @@ impl<'a> Cells<'a> {
             return super::typed::text(self.input, cell, scratch);
         }
         let text = &self.input[cell.span.clone()];
-        if !matches!(cell.form, Form::Doubled | Form::Escaped) {
+        if !matches!(cell.form, CellEncoding::Doubled | CellEncoding::Escaped) {
             return text;
         }
         scratch.clear();
         let mut add = |piece: &[u8]| scratch.extend_from_slice(piece);
-        if cell.form == Form::Escaped {
+        if cell.form == CellEncoding::Escaped {
             unescape(text, self.dialect.quote, &mut add);
         } else {
             undouble(text, self.dialect.quote, add);
@@ -238,14 +241,16 @@ impl<'a> Cells<'a> {
 impl Cell {
     /// Adds the cell's text as part of a string.
     #[inline(always)]
-    pub fn write(self, input: &[u8], quote: Option<u8>, out: &mut Json) {
+    pub fn write(self, input: &[u8], quote: Option<u8>, out: &mut JsonBuffer) {
         match self.form {
-            Form::Plain => out.copy(input, self.span),
-            Form::Doubled if quote != Some(b'"') => {
+            CellEncoding::Plain => out.copy(input, self.span),
+            CellEncoding::Doubled if quote != Some(b'"') => {
                 undouble(&input[self.span], quote, |piece| out.escaped(piece))
             }
-            Form::Escaped => unescape(&input[self.span], quote, &mut |piece| out.escaped(piece)),
-            form => out.escaped_in(input, self.span, form == Form::Doubled),
+            CellEncoding::Escaped => {
+                unescape(&input[self.span], quote, &mut |piece| out.escaped(piece))
+            }
+            form => out.escaped_in(input, self.span, form == CellEncoding::Doubled),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Reports what is wrong with a row's cells.
 
-use recordmill_core::{Code, Detail, Faults, Place, Span, counted, quoted};
+use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, Span, counted, quoted};
 
 use super::cells::Cell;
 use super::escape::has_backslash_before_quote;
@@ -17,7 +17,7 @@ pub fn check_width(cells: usize, columns: usize, row: &Span, faults: &mut Faults
 
 pub fn raise_stray(input: &[u8], row: &Span, cell: &Cell, faults: &mut Faults) {
     let text = input[cell.span.clone()].trim_ascii_end();
-    let place = Place::within(row, cell.span.start);
+    let place = FaultPlace::within(row, cell.span.start);
     // In `"5" bolt` the quotes are text. In `"a "5" bolt"` the outer ones are not.
     let is_quoted_whole = text.first() == text.last();
     if is_quoted_whole || text.first().is_some_and(|&quote| has_backslash_before_quote(text, quote))
@@ -28,7 +28,7 @@ pub fn raise_stray(input: &[u8], row: &Span, cell: &Cell, faults: &mut Faults) {
     }
     faults.raise(Code::CsvStrayQuote, place, || {
         let text = quoted(text);
-        Detail::from(format!(
+        FaultDetail::from(format!(
             "the cell {text} goes on after its closing quote, and is kept as written"
         ))
     });

@@ -5,7 +5,7 @@
 
 use memchr::memmem;
 
-use super::cells::Dialect;
+use super::cells::CsvDialect;
 
 pub const BACKSLASH: u8 = b'\\';
 /// How far from its start a row is followed.
@@ -44,16 +44,16 @@ enum State {
 
 /// Text in which rows are judged.
 #[derive(Clone, Copy)]
-pub struct Evidence<'a> {
+pub struct EscapeEvidence<'a> {
     pub text: &'a [u8],
     /// Whether the input ends with the text.
     pub is_last: bool,
-    pub dialect: Dialect,
+    pub dialect: CsvDialect,
     /// The number of cells that a row needs, or 0 if that is not known.
     pub columns: usize,
 }
 
-impl Evidence<'_> {
+impl EscapeEvidence<'_> {
     /// Whether the rows call for backslashes, and none of them rules backslashes out.
     pub fn shows_escapes(&self) -> bool {
         let mut found = false;
@@ -81,7 +81,7 @@ impl Evidence<'_> {
     pub fn judge(&self, start: usize) -> Verdict {
         let limit = self.text.len().min(start + LOOKAHEAD);
         let is_last = self.is_last && limit == self.text.len() && limit < start + LOOKAHEAD;
-        let near = Evidence { text: &self.text[..limit], is_last, ..*self };
+        let near = EscapeEvidence { text: &self.text[..limit], is_last, ..*self };
         let incomplete =
             if limit < start + LOOKAHEAD { Verdict::NeedsMoreInput } else { Verdict::Ordinary };
         let end = match near.read(start, Escapes::Backslash) {
@@ -92,7 +92,7 @@ impl Evidence<'_> {
             _ => return Verdict::Ordinary,
         };
         // Without escapes, the same text may be several rows.
-        let row = Evidence { text: &self.text[..end], is_last: true, ..*self };
+        let row = EscapeEvidence { text: &self.text[..end], is_last: true, ..*self };
         let mut at = start;
         while at < end {
             match row.read(at, Escapes::None) {

@@ -3,11 +3,11 @@
 pub mod cells;
 pub mod checks;
 pub mod escape;
-pub mod measure;
 pub mod rows;
 pub mod typed;
+pub mod width;
 
-pub use cells::{Cell, Cells, Dialect, Form};
+pub use cells::{Cell, CellEncoding, Cells, CsvDialect};
 pub use checks::{check_width, raise_stray};
-pub use measure::{Measure, trim_padding, trim_padding_end};
 pub use rows::{RowEnd, Rows};
+pub use width::{WidthUnit, trim_padding, trim_padding_end};

@@ -1,10 +1,10 @@
 //! Finds where a line, or a row with quoted line breaks, ends.
 
-use recordmill_core::scan::{Also, Scanner};
+use recordmill_core::scan::{ExtraBytes, Scanner};
 use recordmill_core::{Code, Window};
 
-use super::cells::Dialect;
-use super::escape::{BACKSLASH, Escapes, Evidence, Verdict, ends_in_escape};
+use super::cells::CsvDialect;
+use super::escape::{BACKSLASH, EscapeEvidence, Escapes, Verdict, ends_in_escape};
 
 pub enum RowEnd {
     At(usize),
@@ -18,7 +18,7 @@ pub enum RowEnd {
 
 pub struct Rows<'a> {
     window: Window<'a>,
-    dialect: Option<Dialect>,
+    dialect: Option<CsvDialect>,
     scanner: Scanner<'a, 3>,
     longest: usize,
     /// The number of cells that a row needs, or 0 if that is not known.
@@ -30,7 +30,7 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(window: Window<'a>, dialect: Option<Dialect>, longest: usize) -> Self {
+    pub fn new(window: Window<'a>, dialect: Option<CsvDialect>, longest: usize) -> Self {
         let quote = dialect.and_then(|dialect| dialect.quote).unwrap_or(b'\n');
         Self {
             window,
@@ -39,7 +39,7 @@ impl<'a> Rows<'a> {
             columns: 0,
             ordinary_row: None,
             escaped_row: None,
-            scanner: Scanner::new(window.bytes, [b'\n', b'\r', quote], Also::NOTHING),
+            scanner: Scanner::new(window.bytes, [b'\n', b'\r', quote], ExtraBytes::NOTHING),
         }
     }
 
@@ -115,7 +115,7 @@ impl<'a> Rows<'a> {
             return None;
         }
         let Window { bytes: text, last: is_last, .. } = self.window;
-        match (Evidence { text, is_last, dialect, columns: self.columns }).judge(start) {
+        match (EscapeEvidence { text, is_last, dialect, columns: self.columns }).judge(start) {
             Verdict::Escaped(end) => {
                 self.escaped_row = Some(start);
                 Some(RowEnd::Unclosed { quote, end })

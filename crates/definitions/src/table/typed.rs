@@ -6,16 +6,16 @@
 
 use std::io::{self, Write};
 
-use recordmill_core::{Code, Faults, Json, Place, Span};
+use recordmill_core::{Code, FaultPlace, Faults, JsonBuffer, Span};
 
-use super::cells::{Cell, Form};
+use super::cells::{Cell, CellEncoding};
 
 /// Stands for a formula whose result the workbook does not hold.
 pub const NO_RESULT: &str = "#=";
 
 #[derive(Clone, Default)]
 pub struct TypedRow {
-    line: Json,
+    line: JsonBuffer,
     cells: usize,
 }
 
@@ -83,7 +83,7 @@ pub fn is_null(input: &[u8], cell: &Cell) -> bool {
 
 /// The cell as a user would type it.
 pub fn text<'a>(input: &'a [u8], cell: &Cell, scratch: &'a mut Vec<u8>) -> &'a [u8] {
-    if cell.form == Form::Plain || !is_text(input, cell) {
+    if cell.form == CellEncoding::Plain || !is_text(input, cell) {
         return if is_null(input, cell) { b"" } else { &input[cell.span.clone()] };
     }
     let string = input.get(cell.span.start - 1..=cell.span.end).unwrap_or_default();
@@ -92,7 +92,7 @@ pub fn text<'a>(input: &'a [u8], cell: &Cell, scratch: &'a mut Vec<u8>) -> &'a [
     scratch
 }
 
-pub fn write(input: &[u8], cell: &Cell, out: &mut Json) {
+pub fn write(input: &[u8], cell: &Cell, out: &mut JsonBuffer) {
     let word = &input[cell.span.clone()];
     if is_null(input, cell) {
         out.raw(b"null");
@@ -125,7 +125,7 @@ pub fn check(input: &[u8], row: &Span, cell: &Cell, index: usize, faults: &mut F
         true => (Code::ExcelNoResult, "a formula without its result".into()),
         false => (Code::ExcelErrorCell, format!("the error {}", String::from_utf8_lossy(word))),
     };
-    faults.raise(code, Place::within(row, cell.span.start), || {
+    faults.raise(code, FaultPlace::within(row, cell.span.start), || {
         format!("the cell in column {} holds {what}", letters(index))
     });
 }

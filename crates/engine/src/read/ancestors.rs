@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use recordmill_core::{Json, Pull, Tally};
+use recordmill_core::{JsonBuffer, JsonCursor, NameCounts};
 
 /// The most text of header segments that an envelope holds, since each record repeats it.
 pub const LONGEST_ENVELOPE: usize = 256 << 10;
@@ -15,12 +15,12 @@ pub const LONGEST_ENVELOPE: usize = 256 << 10;
 pub struct Segment {
     pub tag: Vec<u8>,
     /// Each has a comma before it.
-    pub fields: Json,
+    pub fields: JsonBuffer,
 }
 
 impl Segment {
     /// Writes the segment, and leaves its object open.
-    pub fn write(&self, out: &mut Json) {
+    pub fn write(&self, out: &mut JsonBuffer) {
         out.raw(b"{\"tag\":");
         out.string(&self.tag);
         out.raw(self.fields.as_bytes());
@@ -31,7 +31,7 @@ impl Segment {
 pub struct Header {
     segment: Segment,
     /// The items of its list of `segments`, if it has any.
-    children: Json,
+    children: JsonBuffer,
     /// The tags in it that no record holds yet. They are counted as left out if that stays so.
     unwritten: Vec<Vec<u8>>,
 }
@@ -39,11 +39,11 @@ pub struct Header {
 impl Header {
     /// A header that stands in no record yet.
     pub fn new(segment: Segment) -> Self {
-        Self { unwritten: vec![segment.tag.clone()], segment, children: Json::default() }
+        Self { unwritten: vec![segment.tag.clone()], segment, children: JsonBuffer::default() }
     }
 
     /// A header that a record holds already.
-    pub fn written(segment: Segment, children: Json) -> Self {
+    pub fn written(segment: Segment, children: JsonBuffer) -> Self {
         Self { segment, children, unwritten: Vec::new() }
     }
 
@@ -56,7 +56,7 @@ impl Header {
         self.segment.fields.len() + self.children.len() + BRACKETS
     }
 
-    fn write(&self, out: &mut Json) {
+    fn write(&self, out: &mut JsonBuffer) {
         self.segment.write(out);
         if !self.children.is_empty() {
             out.raw(b",\"segments\":[");
@@ -82,11 +82,11 @@ pub struct Ancestors<'a> {
     open: Vec<Ancestor>,
     /// The size of all headers.
     size: usize,
-    left_out: &'a mut Tally,
+    left_out: &'a mut NameCounts,
 }
 
 impl<'a> Ancestors<'a> {
-    pub fn new(left_out: &'a mut Tally) -> Self {
+    pub fn new(left_out: &'a mut NameCounts) -> Self {
         Self { open: vec![Ancestor::default()], size: 0, left_out }
     }
 
@@ -106,7 +106,7 @@ impl<'a> Ancestors<'a> {
     pub fn leave(&mut self) -> Header {
         let Ancestor { segment, is_written, headers, .. } = self.open.pop().unwrap_or_default();
         let mut whole = if is_written {
-            Header::written(segment, Json::default())
+            Header::written(segment, JsonBuffer::default())
         } else {
             Header::new(segment)
         };
@@ -178,8 +178,8 @@ impl<'a> Ancestors<'a> {
 
     /// The envelope of a record that begins here, as an object. `outer` has the fields of the
     /// interchange or the control record.
-    pub fn envelope(&mut self, outer: &Json) -> Json {
-        let mut members = Json::default();
+    pub fn envelope(&mut self, outer: &JsonBuffer) -> JsonBuffer {
+        let mut members = JsonBuffer::default();
         self.write_fields(outer, &mut members);
         self.write_segments(0, &mut members);
         members.enclose(0);
@@ -202,7 +202,7 @@ impl<'a> Ancestors<'a> {
     }
 
     /// Of the segments with one tag, the envelope's own fields are those of the innermost loop's first.
-    fn write_fields(&self, outer: &Json, out: &mut Json) {
+    fn write_fields(&self, outer: &JsonBuffer, out: &mut JsonBuffer) {
         let mut tags = HashSet::new();
         let mut sources = vec![outer];
         for (depth, ancestor) in self.open.iter().enumerate().rev() {
@@ -216,7 +216,7 @@ impl<'a> Ancestors<'a> {
         let mut keys = HashSet::new();
         for fields in sources {
             let text = [fields.as_bytes(), b"}"].concat();
-            let mut pull = Pull::new(&text);
+            let mut pull = JsonCursor::new(&text);
             while let Some((key, value)) = pull.member() {
                 if keys.insert(pull.text(key).to_vec()) {
                     out.member(pull.text(key), pull.text(value));
@@ -226,7 +226,7 @@ impl<'a> Ancestors<'a> {
     }
 
     /// Writes an ancestor's member `segments`. The message always has one, and a loop unless it is empty.
-    fn write_segments(&self, depth: usize, out: &mut Json) {
+    fn write_segments(&self, depth: usize, out: &mut JsonBuffer) {
         let inner = self.open.get(depth + 1);
         if depth > 0 && inner.is_none() && self.open[depth].headers.is_empty() {
             return;

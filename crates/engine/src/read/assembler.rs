@@ -4,34 +4,34 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use recordmill_core::{Code, Facts, Fault, Happening, Levels, Wrapping};
-use recordmill_parsers::Rules;
-use recordmill_store::{Space, Spool};
+use recordmill_core::{Code, EventKind, Fault, InputFacts, Levels, SourceEnvelope};
+use recordmill_parsers::ReadRules;
+use recordmill_store::{Spool, SwapSpace};
 
-use super::batch::{Batch, Opened};
+use super::batch::{InputBatch, OpenedInput};
 use super::gather::{Gatherer, Member};
 use super::locator::Locator;
 use super::relink::relink;
-use super::report_builder::Ledger;
+use super::report_builder::ReportBuilder;
 use crate::InputReport;
 
 pub struct Ready {
     pub content: Content,
-    pub context: Context,
+    pub context: RecordContext,
 }
 
 pub enum Content {
     /// These records of the present batch, and the number of the first.
     Run(Range<usize>, u64),
     /// One record, sound or rejected.
-    Held(Box<Open>),
+    Held(Box<HeldRecord>),
 }
 
 /// What stands round a record, if the settings keep that.
 #[derive(Clone, Default)]
-pub struct Context {
+pub struct RecordContext {
     pub envelope: Option<Arc<str>>,
-    pub wrapping: Option<Wrapping>,
+    pub source_envelope: Option<SourceEnvelope>,
     /// The latest before the record's start.
     pub bookmark: Option<Arc<super::Bookmark>>,
     /// The errors so far that are the input's and no record's, and the interchanges that have begun.
@@ -41,7 +41,7 @@ pub struct Context {
 
 /// Where a record stands in its input.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Place {
+pub struct RecordPlace {
     pub start: u64,
     pub end: u64,
     pub line: u64,
@@ -53,49 +53,49 @@ pub struct Place {
 
 /// Why a record is rejected.
 #[derive(Clone, Debug)]
-pub struct Reason {
+pub struct Rejection {
     pub code: Code,
     pub message: Arc<str>,
 }
 
 /// A record that has not ended yet, or has just.
 #[derive(Default)]
-pub struct Open {
+pub struct HeldRecord {
     pub text: Option<Spool>,
     /// The input's own text of it, if the settings keep that.
     pub source: Option<Spool>,
-    pub place: Option<Place>,
-    pub rejected: Option<Reason>,
-    pub context: Context,
+    pub place: Option<RecordPlace>,
+    pub rejected: Option<Rejection>,
+    pub context: RecordContext,
     /// Whether some level in it has yet to be moved under its parent.
     pub needs_relink: bool,
 }
 
 /// What an acknowledgement is made from, in the order of the input.
-pub enum Seen<'a> {
-    Service(&'a recordmill_core::Service),
+pub enum AuditEvent<'a> {
+    Service(&'a recordmill_core::ServiceSegment),
     Landmark(&'a recordmill_core::Landmark),
-    Fault(Code, recordmill_core::Level, &'a recordmill_core::Detail),
+    Fault(Code, recordmill_core::Level, &'a recordmill_core::FaultDetail),
 }
 
-type Auditor = Box<dyn FnMut(Seen<'_>) + Send>;
+type Auditor = Box<dyn FnMut(AuditEvent<'_>) + Send>;
 
 pub struct Assembler {
     pub auditor: Option<Auditor>,
     /// The errors of the input, if they are wanted. A place's number is that of the next record to end.
-    pub flaws: Option<Vec<(Place, Reason)>>,
+    pub flaws: Option<Vec<(RecordPlace, Rejection)>>,
     /// It must be emptied before the next batch is taken.
     pub ready: VecDeque<Ready>,
-    pub ledger: Ledger,
+    pub report_builder: ReportBuilder,
     pub locator: Locator,
     levels: Levels,
-    space: Arc<Space>,
-    open: Open,
-    pub context: Context,
+    space: Arc<SwapSpace>,
+    open: HeldRecord,
+    pub context: RecordContext,
     /// Records with lower numbers have been dealt with by an earlier process.
     first: u64,
     /// The latest error, which is the reason if a header spoils the records under it.
-    latest: Reason,
+    latest: Rejection,
     gatherer: Option<Gatherer>,
     /// The records of the present input that ended in earlier batches.
     ended: u64,
@@ -104,19 +104,22 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(rules: &Arc<Rules>, space: Arc<Space>) -> Self {
+    pub fn new(rules: &Arc<ReadRules>, space: Arc<SwapSpace>) -> Self {
         let levels = rules.levels();
         Self {
             auditor: None,
             flaws: None,
             ready: VecDeque::new(),
-            ledger: Ledger::new(levels),
-            locator: Locator::new(Arc::new(Opened::new(String::new(), 0, rules))),
+            report_builder: ReportBuilder::new(levels),
+            locator: Locator::new(Arc::new(OpenedInput::new(String::new(), 0, rules))),
             levels,
             space,
-            open: Open::default(),
-            context: Context::default(),
-            latest: Reason { code: Code::InputUnreadable, message: "the input breaks off".into() },
+            open: HeldRecord::default(),
+            context: RecordContext::default(),
+            latest: Rejection {
+                code: Code::InputUnreadable,
+                message: "the input breaks off".into(),
+            },
             gatherer: None,
             first: 0,
             ended: 0,
@@ -124,12 +127,12 @@ impl Assembler {
         }
     }
 
-    pub fn take(&mut self, batch: &mut Batch) {
+    pub fn take(&mut self, batch: &mut InputBatch) {
         if let Some(opened) = batch.opened.take() {
             self.open_input(opened);
         }
         if let Some(framing) = batch.framing.take() {
-            let (byte, breaks, Context { input_errors, interchanges, .. }) =
+            let (byte, breaks, RecordContext { input_errors, interchanges, .. }) =
                 (self.locator.bytes_read(), self.locator.breaks_read(), &self.context);
             self.context.bookmark = Some(Arc::new(super::Bookmark {
                 framing,
@@ -149,28 +152,31 @@ impl Assembler {
         for event in events.drain(..) {
             self.settle(batch, event.record);
             match event.what {
-                Happening::Fault(fault) => self.take_fault(fault, event.inside, batch),
-                Happening::Reject if event.inside => {
+                EventKind::Fault(fault) => self.take_fault(fault, event.inside, batch),
+                EventKind::Reject if event.inside => {
                     _ = self.open.rejected.get_or_insert_with(|| self.latest.clone())
                 }
-                Happening::Reject => {}
-                Happening::Relink => self.open.needs_relink = true,
-                Happening::Splice(text) => {
+                EventKind::Reject => {}
+                EventKind::Relink => self.open.needs_relink = true,
+                EventKind::Splice(text) => {
                     if let Some(held) = self.hold(batch, event.text_at) {
                         held.append(*text);
                     }
                 }
-                Happening::Envelope(envelope) => self.context.envelope = Some(envelope),
-                Happening::Service(service) => {
-                    self.auditor.iter_mut().for_each(|auditor| auditor(Seen::Service(&service)))
-                }
-                Happening::Landmark(landmark) => {
+                EventKind::Envelope(envelope) => self.context.envelope = Some(envelope),
+                EventKind::Service(service) => self
+                    .auditor
+                    .iter_mut()
+                    .for_each(|auditor| auditor(AuditEvent::Service(&service))),
+                EventKind::Landmark(landmark) => {
                     if let Some(auditor) = &mut self.auditor {
-                        auditor(Seen::Landmark(&landmark));
+                        auditor(AuditEvent::Landmark(&landmark));
                     }
                 }
-                Happening::Interchange => self.context.interchanges += 1,
-                Happening::Wrapping(wrapping) => self.context.wrapping = Some(wrapping),
+                EventKind::Interchange => self.context.interchanges += 1,
+                EventKind::Wrapping(source_envelope) => {
+                    self.context.source_envelope = Some(source_envelope)
+                }
             }
         }
         batch.tape.events = events;
@@ -185,8 +191,8 @@ impl Assembler {
         }
     }
 
-    fn open_input(&mut self, opened: Opened) {
-        self.ledger.open(InputReport {
+    fn open_input(&mut self, opened: OpenedInput) {
+        self.report_builder.open(InputReport {
             file: opened.name.clone(),
             format: opened.format,
             profile: opened.rules.detected,
@@ -195,8 +201,11 @@ impl Assembler {
         });
         let gatherer = || Gatherer::new(&opened.rules.settings.records, opened.format, &self.space);
         self.gatherer = opened.rules.gathers().then(gatherer);
-        (self.context, self.ended, self.first) =
-            (Context { input_errors: self.context.input_errors, ..Context::default() }, 0, 0);
+        (self.context, self.ended, self.first) = (
+            RecordContext { input_errors: self.context.input_errors, ..RecordContext::default() },
+            0,
+            0,
+        );
         if let Some(super::Resumption { bookmark, first, .. }) = &opened.resumed {
             (self.context.input_errors, self.context.interchanges, self.ended, self.first) =
                 (bookmark.input_errors, bookmark.interchanges, bookmark.ended, *first);
@@ -206,14 +215,14 @@ impl Assembler {
         self.locator = Locator::new(Arc::new(opened));
     }
 
-    fn take_fault(&mut self, fault: Fault, inside: bool, batch: &Batch) {
+    fn take_fault(&mut self, fault: Fault, inside: bool, batch: &InputBatch) {
         if let (Some(auditor), Some(told)) = (&mut self.auditor, &fault.told) {
-            auditor(Seen::Fault(fault.code, self.levels.of(fault.code), &told.1));
+            auditor(AuditEvent::Fault(fault.code, self.levels.of(fault.code), &told.1));
         }
         let rejects = self.levels.rejects(fault.code);
         if rejects {
             let message = fault.told.as_ref().map_or(fault.code.help(), |told| &told.1.message);
-            self.latest = Reason { code: fault.code, message: message.into() };
+            self.latest = Rejection { code: fault.code, message: message.into() };
         }
         if rejects && inside {
             self.open.rejected.get_or_insert_with(|| self.latest.clone());
@@ -226,14 +235,14 @@ impl Assembler {
                 });
                 let (start, line) = (self.locator.byte(batch, at), self.locator.line(batch, at));
                 flaws.push((
-                    Place {
+                    RecordPlace {
                         start,
                         end: start,
                         line,
                         number: self.ended + self.settled.0 as u64,
                         part: 0,
                     },
-                    Reason { code: fault.code, message: message.into() },
+                    Rejection { code: fault.code, message: message.into() },
                 ));
             }
         }
@@ -241,26 +250,27 @@ impl Assembler {
             return;
         }
         let is_noted = rejects && inside && self.gatherer.is_none() && !batch.plan.is_stopped();
-        let note = self.locator.input.rejection_note.filter(|_| is_noted && !self.levels.words_all);
-        self.ledger.note(fault, note, batch, &mut self.locator);
+        let note =
+            self.locator.input.rejection_note.filter(|_| is_noted && !self.levels.reports_all);
+        self.report_builder.note(fault, note, batch, &mut self.locator);
     }
 
     /// Deals with the batch's records up to `end`.
-    fn settle(&mut self, batch: &Batch, end: usize) {
+    fn settle(&mut self, batch: &InputBatch, end: usize) {
         while self.settled.0 < end {
             let index = self.settled.0;
             let is_plain =
                 self.open.place.is_none() && self.open.text.is_none() && !self.open.needs_relink;
             if self.ended + (index as u64) < self.first {
                 (self.open, self.settled) =
-                    (Open::default(), (index + 1, batch.tape.marks[index].text_end));
+                    (HeldRecord::default(), (index + 1, batch.tape.marks[index].text_end));
                 continue;
             }
             let taken = match &mut self.gatherer {
                 _ if !is_plain || self.open.rejected.is_some() => 0,
                 Some(gatherer) => gatherer.extend((index..end).map(|index| batch.record(index))),
                 None => {
-                    self.ledger.input.records += (end - index) as u64;
+                    self.report_builder.input.records += (end - index) as u64;
                     let content = Content::Run(index..end, self.ended + index as u64);
                     self.ready.push_back(Ready { content, context: self.context.clone() });
                     end - index
@@ -277,9 +287,11 @@ impl Assembler {
                 if self.open.needs_relink {
                     self.relink_open_record(batch, mark.end as usize);
                 }
-                let context =
-                    Context { bookmark: self.open.context.bookmark.take(), ..self.context.clone() };
-                let record = Open { context, ..std::mem::take(&mut self.open) };
+                let context = RecordContext {
+                    bookmark: self.open.context.bookmark.take(),
+                    ..self.context.clone()
+                };
+                let record = HeldRecord { context, ..std::mem::take(&mut self.open) };
                 let member = Member { slice: is_plain.then(|| batch.record(index)), record };
                 let whole = match &mut self.gatherer {
                     Some(gatherer) => gatherer.add(member),
@@ -292,7 +304,7 @@ impl Assembler {
     }
 
     /// `end` is where in the batch the record ends.
-    fn relink_open_record(&mut self, batch: &Batch, end: usize) {
+    fn relink_open_record(&mut self, batch: &InputBatch, end: usize) {
         let Some(text) = self.open.text.as_ref().filter(|_| self.open.rejected.is_none()) else {
             return;
         };
@@ -305,12 +317,12 @@ impl Assembler {
     }
 
     /// Notes that this part of the batch's input belongs to the open record.
-    fn pass(&mut self, batch: &Batch, span: Range<usize>) {
+    fn pass(&mut self, batch: &InputBatch, span: Range<usize>) {
         let (locator, number) = (&mut self.locator, self.ended + self.settled.0 as u64);
         if self.open.place.is_none() {
             self.open.context = self.context.clone();
         }
-        let place = self.open.place.get_or_insert_with(|| Place {
+        let place = self.open.place.get_or_insert_with(|| RecordPlace {
             start: locator.byte(batch, span.start),
             end: 0,
             line: locator.line(batch, span.start),
@@ -327,7 +339,7 @@ impl Assembler {
     }
 
     /// Moves the batch's text up to `end` into the open record, unless nothing will read that.
-    fn hold(&mut self, batch: &Batch, end: usize) -> Option<&mut Spool> {
+    fn hold(&mut self, batch: &InputBatch, end: usize) -> Option<&mut Spool> {
         let text = &batch.tape.text.as_bytes()[std::mem::replace(&mut self.settled.1, end)..end];
         if self.open.rejected.is_some()
             && !self.gatherer.as_ref().is_some_and(Gatherer::reads_members)
@@ -340,18 +352,18 @@ impl Assembler {
         Some(held)
     }
 
-    fn deliver(&mut self, mut record: Open) {
+    fn deliver(&mut self, mut record: HeldRecord) {
         if record.rejected.is_some() {
             (record.text, record.source) = (None, None);
-            self.ledger.note_rejected();
+            self.report_builder.note_rejected();
         } else {
-            self.ledger.input.records += 1;
+            self.report_builder.input.records += 1;
         }
         let context = std::mem::take(&mut record.context);
         self.ready.push_back(Ready { content: Content::Held(Box::new(record)), context });
     }
 
-    fn close_input(&mut self, facts: Facts, batch: &Batch) {
+    fn close_input(&mut self, facts: InputFacts, batch: &InputBatch) {
         let (stopped, input) = (batch.plan.is_stopped(), self.locator.input.clone());
         let mut last = Some(std::mem::take(&mut self.open)).filter(|open| open.place.is_some());
         let is_cut_off = stopped || last.is_some();
@@ -371,14 +383,14 @@ impl Assembler {
             record.rejected = record.rejected.or(is_cut_off.then(|| self.latest.clone()));
             self.deliver(record);
         }
-        let is_empty = self.ledger.input.records + self.ledger.input.rejected == 0;
+        let is_empty = self.report_builder.input.records + self.report_builder.input.rejected == 0;
         if stopped {
-            self.ledger.note_incomplete();
+            self.report_builder.note_incomplete();
         } else if let Some(empty) = input.rules.empty_record(input.format).filter(|_| is_empty) {
             let mut text = Spool::new(&self.space);
             text.push(empty.as_bytes());
-            self.deliver(Open { text: Some(text), ..Open::default() });
+            self.deliver(HeldRecord { text: Some(text), ..HeldRecord::default() });
         }
-        self.ledger.close(facts, &input, self.locator.bytes_read());
+        self.report_builder.close(facts, &input, self.locator.bytes_read());
     }
 }

@@ -4,18 +4,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use recordmill_core::decimal::DecimalMarks;
-use recordmill_core::{Charset, Facts, Fault, Format, Plan, Tally, Tape};
-use recordmill_parsers::Rules;
-use recordmill_settings::Invalid;
+use recordmill_core::{Charset, Fault, Format, InputFacts, NameCounts, Plan, Tape};
+use recordmill_parsers::ReadRules;
+use recordmill_settings::InvalidSettings;
 
 /// What is known of an input before its first record.
-pub struct Opened {
+pub struct OpenedInput {
     pub name: String,
     /// Counts the inputs of a run from 0.
     pub number: u64,
     /// They differ from the profile's if a layout was detected.
-    pub rules: Arc<Rules>,
-    pub left_out: Tally,
+    pub rules: Arc<ReadRules>,
+    pub left_out: NameCounts,
     /// Whether it has no lines, and no text to show.
     pub is_binary: bool,
     pub format: Option<Format>,
@@ -34,13 +34,13 @@ pub struct Opened {
     pub resumed: Option<super::Resumption>,
 }
 
-impl Opened {
-    pub fn new(name: String, number: u64, rules: &Arc<Rules>) -> Self {
+impl OpenedInput {
+    pub fn new(name: String, number: u64, rules: &Arc<ReadRules>) -> Self {
         Self {
             name,
             number,
             rules: rules.clone(),
-            left_out: Tally::default(),
+            left_out: NameCounts::default(),
             is_binary: false,
             format: None,
             skipped: 0,
@@ -60,7 +60,7 @@ impl Opened {
     }
 }
 
-pub struct Batch {
+pub struct InputBatch {
     /// Longer than what it holds, so that it need not be zeroed for each read.
     pub buffer: Vec<u8>,
     /// What the framer saw, and how much of that it planned.
@@ -72,9 +72,9 @@ pub struct Batch {
     pub plan: Plan,
     pub tape: Tape,
     /// Set on an input's first batch, and on its last.
-    pub opened: Option<Opened>,
-    pub closed: Option<Facts>,
-    pub invalid: Option<Invalid>,
+    pub opened: Option<OpenedInput>,
+    pub closed: Option<InputFacts>,
+    pub invalid: Option<InvalidSettings>,
     /// How to go on from its start, if a job may want that.
     pub framing: Option<super::bookmark::Framing>,
     /// A fault of the input as a whole, which belongs to no record.
@@ -86,8 +86,8 @@ pub struct Batch {
     pub encoded_len: u64,
 }
 
-impl Batch {
-    pub fn new(rules: &Rules) -> Self {
+impl InputBatch {
+    pub fn new(rules: &ReadRules) -> Self {
         Self {
             buffer: Vec::new(),
             filled: 0,

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Saved};
+use recordmill_core::{Charset, FramerState};
 use serde::{Deserialize, Serialize};
 
 /// What the cutter knew at the start of a batch.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Framing {
-    pub framer: Saved,
+    pub framer: FramerState,
     /// Absent while all text has been ASCII.
     pub charset: Option<Charset>,
     pub in_record: bool,

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, vec};
 
-use recordmill_core::{Code, Format, Tally};
+use recordmill_core::{Code, Format, NameCounts};
 #[cfg(feature = "excel")]
 use recordmill_parsers::excel::BookKind;
-use recordmill_parsers::{Rules, Sample};
-use recordmill_store::Space;
+use recordmill_parsers::{ReadRules, Sample};
+use recordmill_store::SwapSpace;
 
 use super::produced::produce;
 use super::program;
 #[cfg(feature = "excel")]
 use super::workbook;
-use crate::input::Source;
+use crate::input::InputSource;
 use crate::{Input, Parser, Records};
 
 const COMPOUND_FILE: &[u8] = b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1";
@@ -36,7 +36,7 @@ pub struct Document {
     /// The type that the bytes were made from, if they are not the input's own.
     pub origin: Option<Format>,
     pub remarks: Vec<(Code, String)>,
-    pub left_out: Tally,
+    pub left_out: NameCounts,
     /// Whether the bytes are the input's own.
     pub is_plain: bool,
 }
@@ -86,17 +86,17 @@ pub struct Documents {
     /// Bytes read of all inputs.
     pub progress: Arc<AtomicU64>,
     allowance: Allowance,
-    space: Arc<Space>,
-    rules: Arc<Rules>,
+    space: Arc<SwapSpace>,
+    rules: Arc<ReadRules>,
     parser: Option<Arc<dyn Parser>>,
 }
 
 impl Documents {
     pub fn new(
         inputs: Vec<Input>,
-        rules: &Arc<Rules>,
+        rules: &Arc<ReadRules>,
         parser: Option<Arc<dyn Parser>>,
-        space: &Arc<Space>,
+        space: &Arc<SwapSpace>,
     ) -> Self {
         let progress = Arc::<AtomicU64>::default();
         let ratio = rules.settings.limits.decompression_ratio;
@@ -159,28 +159,28 @@ impl Documents {
         Some((name, opened))
     }
 
-    fn open(&mut self, name: &str, source: Source) -> io::Result<Option<Document>> {
+    fn open(&mut self, name: &str, source: InputSource) -> io::Result<Option<Document>> {
         let (stream, file): (Stream, _) = match source {
             #[cfg(feature = "database")]
-            Source::Database(address) => return self.query(address).map(Some),
+            InputSource::Database(address) => return self.query(address).map(Some),
             #[cfg(feature = "database")]
-            Source::Rows(path) => {
+            InputSource::Rows(path) => {
                 return Ok(Some(Document {
                     is_plain: true,
                     ..Document::of(Format::Database, File::open(path)?)
                 }));
             }
             #[cfg(feature = "database")]
-            Source::File(path) if self.rules.settings.input.query.is_some() => {
+            InputSource::File(path) if self.rules.settings.input.query.is_some() => {
                 return self.query(recordmill_transports::sql::Address::Sqlite(path)).map(Some);
             }
-            Source::File(path) => {
+            InputSource::File(path) => {
                 let file = File::open(path)?;
                 let seekable = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
                 (Box::new(self.counted(file)), seekable)
             }
-            Source::Bytes(bytes) => (Box::new(self.counted(Cursor::new(bytes))), None),
-            Source::Stream(stream) => (Box::new(self.counted(stream)), None),
+            InputSource::Bytes(bytes) => (Box::new(self.counted(Cursor::new(bytes))), None),
+            InputSource::Stream(stream) => (Box::new(self.counted(stream)), None),
         };
         let settings = &self.rules.settings;
         let lines = if let Some(parser) = self.parser.clone() {

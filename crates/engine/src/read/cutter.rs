@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use encoding_rs::Encoding;
-use recordmill_core::{Code, Facts, Fault, Faults, Window};
-use recordmill_parsers::Rules;
-use recordmill_store::Space;
+use recordmill_core::{Code, Fault, Faults, InputFacts, Window};
+use recordmill_parsers::ReadRules;
+use recordmill_store::SwapSpace;
 
-use super::batch::{Batch, Opened};
+use super::batch::{InputBatch, OpenedInput};
 use super::container::{Documents, RatioExceeded};
 use super::opening::{self, Opening, Readable};
 
@@ -25,8 +25,8 @@ const LOOKAHEAD: usize = 4 << 20;
 
 pub struct Cutter {
     documents: Documents,
-    rules: Arc<Rules>,
-    space: Arc<Space>,
+    rules: Arc<ReadRules>,
+    space: Arc<SwapSpace>,
     window: usize,
     /// Whether to frame what has come, and not wait for a full window.
     eager: bool,
@@ -42,18 +42,23 @@ struct Active {
     ended: bool,
     failure: Option<io::Error>,
     in_record: bool,
-    keeps_bookmarks: bool,
+    keep_bookmarks: bool,
 }
 
 impl Cutter {
-    pub fn new(documents: Documents, rules: Arc<Rules>, space: Arc<Space>, eager: bool) -> Self {
+    pub fn new(
+        documents: Documents,
+        rules: Arc<ReadRules>,
+        space: Arc<SwapSpace>,
+        eager: bool,
+    ) -> Self {
         let window = rules.options.window_size.unwrap_or(WINDOW);
 
         Self { documents, rules, space, window, eager, active: None, opened: 0, resumption: None }
     }
 
     /// Fills and plans `batch`, unless all input has been read.
-    pub fn cut(&mut self, batch: &mut Batch) -> bool {
+    pub fn cut(&mut self, batch: &mut InputBatch) -> bool {
         batch.plan.reset(self.active.as_ref().is_some_and(|active| active.in_record));
         (batch.filled, batch.consumed, batch.charset, batch.opened, batch.closed) =
             (0, 0, None, None, None);
@@ -73,7 +78,7 @@ impl Cutter {
         true
     }
 
-    fn open(&mut self, batch: &mut Batch) -> bool {
+    fn open(&mut self, batch: &mut InputBatch) -> bool {
         let Some((name, document)) = self.documents.next() else { return false };
         let (records, plan) = (&self.rules.settings.records, &mut batch.plan);
         if self.opened == 0
@@ -83,7 +88,7 @@ impl Cutter {
             plan.faults
                 .raise(Code::ForceSingleIgnored, 0, || format!("{flag} wins over --force-single"));
         }
-        let opened = batch.opened.insert(Opened::new(name, self.opened, &self.rules));
+        let opened = batch.opened.insert(OpenedInput::new(name, self.opened, &self.rules));
         self.opened += 1;
         let opening = match document {
             Ok(document) => opening::open(document, opened, &self.space, &mut plan.faults),
@@ -91,14 +96,14 @@ impl Cutter {
         };
         match opening {
             Ok(Opening::Readable(readable)) => {
-                let keeps_bookmarks = opened.is_plain && self.rules.options.keeps_bookmarks;
+                let keep_bookmarks = opened.is_plain && self.rules.options.keep_bookmarks;
                 let mut active = Active {
                     readable,
                     rest: Cursor::default(),
                     ended: false,
                     failure: None,
                     in_record: false,
-                    keeps_bookmarks,
+                    keep_bookmarks,
                 };
                 opened.resumed = self.resumption.take();
                 match opened
@@ -130,8 +135,7 @@ impl Cutter {
 
 impl Active {
     fn save(&self) -> Option<Framing> {
-        let Readable { text, framer, .. } =
-            Some(&self.readable).filter(|_| self.keeps_bookmarks)?;
+        let Readable { text, framer, .. } = Some(&self.readable).filter(|_| self.keep_bookmarks)?;
         Some(Framing { charset: text.save()?, framer: framer.save()?, in_record: self.in_record })
     }
 
@@ -153,7 +157,7 @@ impl Active {
     }
 
     /// Says whether the input goes on. A window grows until the framer gets somewhere with it.
-    fn cut(&mut self, batch: &mut Batch, window: usize, most: usize, eager: bool) -> bool {
+    fn cut(&mut self, batch: &mut InputBatch, window: usize, most: usize, eager: bool) -> bool {
         let mut wanted = window + self.rest_len().min(window);
         let mut least = if eager { self.rest_len() + 1 } else { wanted };
         let (last, exhausted) = loop {
@@ -201,7 +205,7 @@ impl Active {
     }
 
     /// Reads until the batch holds `least` bytes, taking up to `wanted` if they are at hand.
-    fn fill(&mut self, batch: &mut Batch, least: usize, wanted: usize) {
+    fn fill(&mut self, batch: &mut InputBatch, least: usize, wanted: usize) {
         if batch.buffer.len() < wanted {
             batch.buffer.reserve_exact(wanted - batch.buffer.len());
             batch.buffer.resize(wanted, 0);
@@ -235,7 +239,7 @@ impl Active {
         self.rest.get_ref().len() - self.rest.position() as usize
     }
 
-    fn close(mut self) -> Facts {
+    fn close(mut self) -> InputFacts {
         let mut facts = self.readable.framer.facts();
         if !self.readable.raw {
             facts.encoding = Some(self.readable.text.charset.name());

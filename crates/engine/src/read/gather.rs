@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use recordmill_core::Format;
 use recordmill_settings::Records;
-use recordmill_store::{Space, Spool};
+use recordmill_store::{Spool, SwapSpace};
 
-use super::assembler::Open;
-use super::changes::Changes;
-use crate::record::Text;
+use super::assembler::HeldRecord;
+use super::group_key::GroupKey;
+use crate::record::RecordText;
 
 /// A longer member is not copied twice.
 const SHORT: usize = 64 << 10;
@@ -16,20 +16,20 @@ const SHORT: usize = 64 << 10;
 /// A record to be gathered. Its text is in the batch, or else in the record.
 pub struct Member<'a> {
     pub slice: Option<&'a [u8]>,
-    pub record: Open,
+    pub record: HeldRecord,
 }
 
 pub struct Gatherer {
-    changes: Changes,
-    space: Arc<Space>,
-    group: Option<Open>,
+    changes: GroupKey,
+    space: Arc<SwapSpace>,
+    group: Option<HeldRecord>,
     run: Vec<u8>,
 }
 
 impl Gatherer {
-    pub fn new(records: &Records, format: Option<Format>, space: &Arc<Space>) -> Self {
+    pub fn new(records: &Records, format: Option<Format>, space: &Arc<SwapSpace>) -> Self {
         Self {
-            changes: Changes::new(records, format),
+            changes: GroupKey::new(records, format),
             space: space.clone(),
             group: None,
             run: Vec::new(),
@@ -41,16 +41,16 @@ impl Gatherer {
     }
 
     /// Returns the group that the member has ended. A rejected member costs its own group.
-    pub fn add(&mut self, member: Member<'_>) -> Option<Open> {
+    pub fn add(&mut self, member: Member<'_>) -> Option<HeldRecord> {
         let Member { slice, record } = member;
-        let text = slice.map(Text::Slice).or(record.text.as_ref().map(Text::of));
+        let text = slice.map(RecordText::Slice).or(record.text.as_ref().map(RecordText::of));
         let starts =
             text.is_some_and(|text| self.changes.starts_group(text, record.rejected.is_some()));
         let ended = if starts { self.finish() } else { None };
-        let group = self.group.get_or_insert_with(|| Open {
+        let group = self.group.get_or_insert_with(|| HeldRecord {
             place: record.place,
             context: record.context,
-            ..Open::default()
+            ..HeldRecord::default()
         });
         group.rejected = group.rejected.take().or(record.rejected);
         if group.rejected.is_some() {
@@ -73,8 +73,9 @@ impl Gatherer {
         let Some(joined) = self.group.as_mut().and_then(|group| group.text.as_mut()) else {
             return 0;
         };
-        let goes_on =
-            |member: &&[u8]| member.len() < SHORT && self.changes.is_same(Text::Slice(member));
+        let goes_on = |member: &&[u8]| {
+            member.len() < SHORT && self.changes.is_same(RecordText::Slice(member))
+        };
         let mut count = 0;
         self.run.clear();
         for member in members.take_while(goes_on) {
@@ -91,7 +92,7 @@ impl Gatherer {
         self.group.iter_mut().flat_map(|group| &mut group.place).for_each(|place| place.end = end);
     }
 
-    pub fn finish(&mut self) -> Option<Open> {
+    pub fn finish(&mut self) -> Option<HeldRecord> {
         let mut group = self.group.take()?;
         group.text.iter_mut().for_each(|text| text.push(b"]}"));
         Some(group)

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Place};
+use recordmill_core::{Charset, FaultPlace};
 
-use super::batch::{Batch, Opened};
+use super::batch::{InputBatch, OpenedInput};
 use crate::diagnostic::printable;
 
 const BEFORE: usize = 60;
 const AFTER: usize = 80;
 
 pub struct Locator {
-    pub input: Arc<Opened>,
+    pub input: Arc<OpenedInput>,
     /// Where the present batch begins, and where the next will.
     start: Origin,
     end: Origin,
@@ -37,7 +37,7 @@ pub struct Located {
 }
 
 impl Locator {
-    pub fn new(input: Arc<Opened>) -> Self {
+    pub fn new(input: Arc<OpenedInput>) -> Self {
         let (byte, breaks) = input
             .resumed
             .as_ref()
@@ -54,7 +54,7 @@ impl Locator {
         self.end.breaks
     }
 
-    pub fn enter(&mut self, batch: &Batch) {
+    pub fn enter(&mut self, batch: &InputBatch) {
         self.start.clone_from(&self.end);
         self.end.byte += batch.encoded_len;
         self.end.breaks += batch.breaks;
@@ -64,14 +64,14 @@ impl Locator {
     }
 
     /// Cheap for places that are asked for in order.
-    pub fn byte(&mut self, batch: &Batch, at: usize) -> u64 {
+    pub fn byte(&mut self, batch: &InputBatch, at: usize) -> u64 {
         let (from, distance) = if at >= self.cursor.0 { self.cursor } else { (0, 0) };
         self.cursor = (at, distance + batch.encoded_len_of(from..at));
         self.start.byte + self.cursor.1
     }
 
     /// From 1, and as cheap.
-    pub fn line(&mut self, batch: &Batch, at: usize) -> u64 {
+    pub fn line(&mut self, batch: &InputBatch, at: usize) -> u64 {
         let (from, breaks) = if at >= self.line_cursor.0 { self.line_cursor } else { (0, 0) };
         self.line_cursor = (at, breaks + batch.breaks_in(from..at));
         if self.input.is_binary { 1 } else { self.start.breaks + self.line_cursor.1 + 1 }
@@ -79,10 +79,10 @@ impl Locator {
 
     /// The place of the batch's record `index`, which is the input's record `number`.
     #[inline]
-    pub fn place(&mut self, batch: &Batch, index: usize, number: u64) -> super::Place {
+    pub fn place(&mut self, batch: &InputBatch, index: usize, number: u64) -> super::RecordPlace {
         let (start, end) =
             (batch.tape.marks[index].start as usize, batch.tape.marks[index].end as usize);
-        super::Place {
+        super::RecordPlace {
             line: self.line(batch, start),
             start: self.byte(batch, start),
             end: self.byte(batch, end),
@@ -91,7 +91,7 @@ impl Locator {
         }
     }
 
-    pub fn locate(&mut self, batch: &Batch, place: &Place) -> Located {
+    pub fn locate(&mut self, batch: &InputBatch, place: &FaultPlace) -> Located {
         let input = &batch.buffer[..batch.filled];
         let at = place.at.min(input.len());
         let mut line = self.line(batch, at);

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::record::Text;
+use crate::record::RecordText;
 
 /// A longer value counts as absent: a field that names a whole list must not pull that into memory.
 const LONGEST_VALUE: usize = 1 << 20;
@@ -43,16 +43,18 @@ pub struct Found {
 }
 
 /// The value's text. Null is empty.
-pub fn look_up(text: Text<'_>, field: &str, search: Search) -> Option<String> {
+pub fn look_up(text: RecordText<'_>, field: &str, search: Search) -> Option<String> {
     Some(find_value(text, field, search)?.text)
 }
 
-pub fn find_value(text: Text<'_>, field: &str, search: Search) -> Option<Found> {
+pub fn find_value(text: RecordText<'_>, field: &str, search: Search) -> Option<Found> {
     let (mut found, capturing) = (None, Cell::new(false));
     let seeker = Seeker { path: field, search, found: &mut found, capturing: &capturing };
     // Finding the value ends the reading with an error, as does a record that is damaged.
     let _ = match text {
-        Text::Slice(text) => seeker.deserialize(&mut serde_json::Deserializer::from_slice(text)),
+        RecordText::Slice(text) => {
+            seeker.deserialize(&mut serde_json::Deserializer::from_slice(text))
+        }
         text => {
             let bounded =
                 Bounded { reader: text.reader(), capturing: &capturing, left: LONGEST_VALUE };

@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use recordmill_core::{Format, Json, Kind, Pull, Tally};
-use recordmill_definitions::idoc::Definitions;
+use recordmill_core::{Format, JsonBuffer, JsonCursor, JsonKind, NameCounts};
+use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::{NAMED_LOOP_KEY, is_detail};
-use recordmill_store::{Log, Space, Spool};
+use recordmill_store::{Spool, SwapSpace, TextLog};
 
 use super::ancestors::{Ancestors, Header, LONGEST_ENVELOPE, Segment};
 
@@ -15,36 +15,36 @@ pub struct EachLoop {
     /// The tag that opens them, or their name in the schema, in upper case.
     pub name: String,
     pub format: Format,
-    pub definitions: Option<Arc<Definitions>>,
+    pub definitions: Option<Arc<IdocDefinitions>>,
 }
 
 /// The loops of one message, in pieces that each begin with their length. An empty one ends a loop.
 pub struct Loops {
-    log: Log,
+    log: TextLog,
     at: u64,
 }
 
 impl Loops {
     pub fn cut(
-        mut pull: Pull<'_>,
+        mut pull: JsonCursor<'_>,
         each: &EachLoop,
-        space: &Arc<Space>,
-        left_out: &mut Tally,
+        space: &Arc<SwapSpace>,
+        left_out: &mut NameCounts,
     ) -> io::Result<Self> {
         let mut cutter = Cutter {
             each,
-            log: Log::new(space),
-            out: Json::default(),
-            message_type: Json::default(),
-            outer_fields: Json::default(),
+            log: TextLog::new(space),
+            out: JsonBuffer::default(),
+            message_type: JsonBuffer::default(),
+            outer_fields: JsonBuffer::default(),
             ancestors: Ancestors::new(left_out),
             record_start: None,
         };
         pull.value();
         while let Some((key, value)) = pull.member() {
             match (pull.text(key), value.kind) {
-                (b"segments", Kind::Array) => cutter.read_list(&mut pull)?,
-                (b"envelope", Kind::Object) => {
+                (b"segments", JsonKind::Array) => cutter.read_list(&mut pull)?,
+                (b"envelope", JsonKind::Object) => {
                     while let Some((key, value)) = pull.member() {
                         cutter.outer_fields.member(pull.text(key), pull.text(value));
                     }
@@ -90,7 +90,7 @@ struct Opener {
 
 impl Opener {
     /// Reads the next segment of a list.
-    fn read(pull: &mut Pull<'_>) -> Option<Self> {
+    fn read(pull: &mut JsonCursor<'_>) -> Option<Self> {
         pull.value()?;
         let mut opener = Self::default();
         while let Some((key, value)) = pull.member() {
@@ -111,26 +111,26 @@ impl Opener {
 
 struct Cutter<'a> {
     each: &'a EachLoop,
-    log: Log,
+    log: TextLog,
     /// Record text that is not yet in the log.
-    out: Json,
-    message_type: Json,
+    out: JsonBuffer,
+    message_type: JsonBuffer,
     /// The fields of the interchange or the control record.
-    outer_fields: Json,
+    outer_fields: JsonBuffer,
     ancestors: Ancestors<'a>,
     /// A record's text up to its loop. It is absent when the ancestors have changed.
-    record_start: Option<Json>,
+    record_start: Option<JsonBuffer>,
 }
 
 impl Cutter<'_> {
-    fn read_list(&mut self, pull: &mut Pull<'_>) -> io::Result<()> {
+    fn read_list(&mut self, pull: &mut JsonCursor<'_>) -> io::Result<()> {
         while let Some(opener) = Opener::read(pull) {
             self.read_segment(pull, opener)?;
         }
         Ok(())
     }
 
-    fn read_segment(&mut self, pull: &mut Pull<'_>, opener: Opener) -> io::Result<()> {
+    fn read_segment(&mut self, pull: &mut JsonCursor<'_>, opener: Opener) -> io::Result<()> {
         if self.is_wanted(&opener) {
             return self.write_record(pull, opener);
         }
@@ -155,7 +155,7 @@ impl Cutter<'_> {
         let name = self.each.name.as_bytes();
         opener.has_wanted_name
             || tag.eq_ignore_ascii_case(name)
-            || Definitions::is_same_segment(tag, name, self.each.definitions.as_deref())
+            || IdocDefinitions::is_same_segment(tag, name, self.each.definitions.as_deref())
     }
 
     /// Keeps a header for later envelopes. A line item or a claim is a header of nothing.
@@ -168,7 +168,7 @@ impl Cutter<'_> {
         }
     }
 
-    fn write_record(&mut self, pull: &mut Pull<'_>, opener: Opener) -> io::Result<()> {
+    fn write_record(&mut self, pull: &mut JsonCursor<'_>, opener: Opener) -> io::Result<()> {
         self.begin_record();
         opener.segment.write(&mut self.out);
         if opener.has_children && opener.segment.tag == b"CPS" {
@@ -184,7 +184,7 @@ impl Cutter<'_> {
     }
 
     /// Ends a package's record before the packages in it, since each of those is a record too.
-    fn write_package(&mut self, pull: &mut Pull<'_>, package: Segment) -> io::Result<()> {
+    fn write_package(&mut self, pull: &mut JsonCursor<'_>, package: Segment) -> io::Result<()> {
         self.ancestors.enter(package);
         self.ancestors.note_written();
         let mut is_empty = true;
@@ -214,9 +214,13 @@ impl Cutter<'_> {
     }
 
     /// Copies a segment into the record. Returns it too, unless it is too long for an envelope.
-    fn copy_header(&mut self, pull: &mut Pull<'_>, opener: Opener) -> io::Result<Option<Header>> {
+    fn copy_header(
+        &mut self,
+        pull: &mut JsonCursor<'_>,
+        opener: Opener,
+    ) -> io::Result<Option<Header>> {
         opener.segment.write(&mut self.out);
-        let mut children = Some(Json::default());
+        let mut children = Some(JsonBuffer::default());
         if opener.has_children {
             self.out.raw(b",\"segments\":[");
             self.flush()?;
@@ -232,7 +236,7 @@ impl Cutter<'_> {
     }
 
     /// Copies the items of a list of segments.
-    fn copy_list(&mut self, pull: &mut Pull<'_>) -> io::Result<()> {
+    fn copy_list(&mut self, pull: &mut JsonCursor<'_>) -> io::Result<()> {
         let mut is_first = true;
         while pull.value().is_some() {
             if !is_first {
@@ -265,7 +269,7 @@ impl Cutter<'_> {
     }
 
     /// Copies the fields that IDoc XML may have after a segment's children.
-    fn copy_rest(&mut self, pull: &mut Pull<'_>) {
+    fn copy_rest(&mut self, pull: &mut JsonCursor<'_>) {
         while let Some((key, value)) = pull.member() {
             self.out.member(pull.text(key), pull.text(value));
         }
@@ -273,7 +277,7 @@ impl Cutter<'_> {
 
     fn begin_record(&mut self) {
         let start = self.record_start.get_or_insert_with(|| {
-            let mut start = Json::default();
+            let mut start = JsonBuffer::default();
             start.byte(b'{');
             if !self.message_type.is_empty() {
                 start.raw(b"\"type\":");

@@ -9,10 +9,11 @@ mod archive;
 mod assembler;
 mod batch;
 mod bookmark;
-mod changes;
 mod container;
 mod cutter;
+mod frame_scan;
 mod gather;
+mod group_key;
 mod locator;
 mod lookup;
 mod loops;
@@ -22,19 +23,20 @@ mod produced;
 pub mod program;
 mod relink;
 mod report_builder;
-mod survey;
 mod text;
 #[cfg(feature = "excel")]
 mod workbook;
 
-pub use assembler::{Assembler, Content, Context, Open, Place, Ready, Reason, Seen};
-pub use batch::{Batch, Opened};
+pub use assembler::{
+    Assembler, AuditEvent, Content, HeldRecord, Ready, RecordContext, RecordPlace, Rejection,
+};
+pub use batch::{InputBatch, OpenedInput};
 pub use bookmark::{Bookmark, Resumption};
-pub use changes::Changes;
 pub use container::Documents;
 #[cfg(feature = "database")]
 pub use container::write_rows;
+pub use frame_scan::FrameScan;
+pub use group_key::GroupKey;
 pub use lookup::{Found, Search, find_value, look_up};
 pub use loops::Loops;
 pub use pipeline::Pipeline;
-pub use survey::Survey;

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use recordmill_core::{Charset, Code, Faults, Format, Framer, quoted};
 use recordmill_parsers::{self as parsers, Sample};
-use recordmill_settings::Invalid;
-use recordmill_store::Space;
+use recordmill_settings::InvalidSettings;
+use recordmill_store::SwapSpace;
 
-use super::batch::Opened;
+use super::batch::OpenedInput;
 use super::container::Document;
 use super::loops::EachLoop;
 use super::text::Text;
@@ -34,10 +34,10 @@ pub enum Opening {
 
 pub fn open(
     mut document: Document,
-    opened: &mut Opened,
-    space: &Arc<Space>,
+    opened: &mut OpenedInput,
+    space: &Arc<SwapSpace>,
     faults: &mut Faults,
-) -> Result<Opening, Invalid> {
+) -> Result<Opening, InvalidSettings> {
     let rules = opened.rules.clone();
     let settings = &rules.settings;
     opened.left_out = std::mem::take(&mut document.left_out);

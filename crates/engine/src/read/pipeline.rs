@@ -9,10 +9,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use recordmill_parsers::Rules;
-use recordmill_store::Space;
+use recordmill_parsers::ReadRules;
+use recordmill_store::SwapSpace;
 
-use super::batch::Batch;
+use super::batch::InputBatch;
 use super::container::Documents;
 use super::cutter::Cutter;
 use crate::{Input, Parser};
@@ -34,16 +34,16 @@ struct Shared {
     state: Mutex<State>,
     done: Condvar,
     freed: Condvar,
-    rules: Arc<Rules>,
+    rules: Arc<ReadRules>,
     most_batches: usize,
     most_bytes: usize,
 }
 
 #[derive(Default)]
 struct State {
-    decoded: BTreeMap<u64, Box<Batch>>,
+    decoded: BTreeMap<u64, Box<InputBatch>>,
     #[expect(clippy::vec_box, reason = "batches move between threads as boxes")]
-    free: Vec<Box<Batch>>,
+    free: Vec<Box<InputBatch>>,
     /// Batches that are not free, and the input in those that have been cut.
     busy: usize,
     busy_bytes: usize,
@@ -56,9 +56,9 @@ struct State {
 impl Pipeline {
     pub fn new(
         inputs: Vec<Input>,
-        rules: &Arc<Rules>,
+        rules: &Arc<ReadRules>,
         parser: Option<Arc<dyn Parser>>,
-        space: &Arc<Space>,
+        space: &Arc<SwapSpace>,
     ) -> Self {
         let limits = &rules.settings.limits;
 
@@ -91,7 +91,7 @@ impl Pipeline {
     }
 
     /// The next batch, in exchange for the one before it.
-    pub fn next(&mut self, used: Option<Box<Batch>>) -> Option<Box<Batch>> {
+    pub fn next(&mut self, used: Option<Box<InputBatch>>) -> Option<Box<InputBatch>> {
         // An input of one batch is not worth a thread, nor are many that are tiny.
         if used
             .as_ref()
@@ -176,7 +176,7 @@ impl Shared {
         state.busy += 1;
         let free = state.free.pop();
         drop(state);
-        let mut batch = free.unwrap_or_else(|| Box::new(Batch::new(&self.rules)));
+        let mut batch = free.unwrap_or_else(|| Box::new(InputBatch::new(&self.rules)));
 
         let mut cutter = lock(&self.cutter);
         // The batch cut just before may be so large that no other should stand beside it.

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 use std::ops::Range;
 
-use recordmill_core::{Code, Kind, Pull};
+use recordmill_core::{Code, JsonCursor, JsonKind};
 use recordmill_definitions::schema::{DETACHED_KEY, MOST_LEVELS, is_level, level_id};
-use recordmill_store::{Log, Spool};
+use recordmill_store::{Spool, TextLog};
 
 #[derive(Debug)]
 pub enum RelinkError {
@@ -52,11 +52,11 @@ impl From<io::Error> for RelinkError {
 /// The record with each level under its parent. Only the places of the levels are held in memory.
 pub fn relink(record: &Spool, most_depth: usize) -> Result<Spool, RelinkError> {
     record.verify()?;
-    let mut text = Log::new(record.space());
+    let mut text = TextLog::new(record.space());
     copy(record.pieces(), |piece| text.push(piece))?;
 
     let mut survey = Survey { most_depth, ..Survey::default() };
-    survey.read_record(&mut Pull::streaming(text.read(0..text.end())))?;
+    survey.read_record(&mut JsonCursor::streaming(text.read(0..text.end())))?;
 
     let mut writer = Writer { text: &text, out: Spool::new(record.space()), survey: &survey };
     let mut at = 0;
@@ -110,12 +110,12 @@ struct Survey {
 }
 
 impl Survey {
-    fn read_record(&mut self, pull: &mut Pull<'_>) -> Result<(), RelinkError> {
+    fn read_record(&mut self, pull: &mut JsonCursor<'_>) -> Result<(), RelinkError> {
         pull.value();
         while let Some((_, value)) = pull.member() {
             match value.kind {
-                Kind::Array => while self.read_segment(pull, 0)? {},
-                Kind::Object => while pull.member().is_some() {},
+                JsonKind::Array => while self.read_segment(pull, 0)? {},
+                JsonKind::Object => while pull.member().is_some() {},
                 _ => {}
             }
         }
@@ -123,7 +123,11 @@ impl Survey {
     }
 
     /// Reads the next segment of a list. Returns false at the list's end.
-    fn read_segment(&mut self, pull: &mut Pull<'_>, mut depth: usize) -> Result<bool, RelinkError> {
+    fn read_segment(
+        &mut self,
+        pull: &mut JsonCursor<'_>,
+        mut depth: usize,
+    ) -> Result<bool, RelinkError> {
         let start = pull.position();
         if pull.value().is_none() {
             return Ok(false);
@@ -181,7 +185,7 @@ struct Head {
 }
 
 impl Head {
-    fn read(pull: &mut Pull<'_>) -> Self {
+    fn read(pull: &mut JsonCursor<'_>) -> Self {
         let mut head = Self::default();
         loop {
             let start = pull.position();
@@ -209,7 +213,7 @@ impl Head {
 }
 
 struct Writer<'a> {
-    text: &'a Log,
+    text: &'a TextLog,
     survey: &'a Survey,
     out: Spool,
 }

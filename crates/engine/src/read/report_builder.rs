@@ -1,8 +1,10 @@
 //! Keeps the books of a run, in bounded memory.
 
-use recordmill_core::{Code, Detail, Facts, Fault, Level, Levels, SHOWN_PER_CODE, Tally};
+use recordmill_core::{
+    Code, Fault, FaultDetail, InputFacts, Level, Levels, NameCounts, SHOWN_PER_CODE,
+};
 
-use super::batch::{Batch, Opened};
+use super::batch::{InputBatch, OpenedInput};
 use super::locator::Locator;
 use crate::{Diagnostic, InputReport, Report, Severity};
 
@@ -11,21 +13,21 @@ const MOST_INPUTS: usize = 10_000;
 
 pub type Listener = Box<dyn FnMut(&Diagnostic) + Send>;
 
-pub struct Ledger {
+pub struct ReportBuilder {
     pub listener: Option<Listener>,
     /// The input being read.
     pub input: InputReport,
     levels: Levels,
     report: Report,
     by_code: [u64; Code::ALL.len()],
-    types: Tally,
-    pub left_out: Tally,
-    skipped: Tally,
+    types: NameCounts,
+    pub left_out: NameCounts,
+    skipped: NameCounts,
     inputs: u64,
     mixed: bool,
 }
 
-impl Ledger {
+impl ReportBuilder {
     pub fn new(levels: Levels) -> Self {
         Self {
             listener: None,
@@ -33,9 +35,9 @@ impl Ledger {
             levels,
             report: Report::default(),
             by_code: [0; Code::ALL.len()],
-            types: Tally::default(),
-            left_out: Tally::default(),
-            skipped: Tally::default(),
+            types: NameCounts::default(),
+            left_out: NameCounts::default(),
+            skipped: NameCounts::default(),
             inputs: 0,
             mixed: false,
         }
@@ -49,9 +51,15 @@ impl Ledger {
     }
 
     /// Counts the fault, and words it if it is among the first of its code.
-    pub fn note(&mut self, fault: Fault, note: Option<&str>, batch: &Batch, locator: &mut Locator) {
+    pub fn note(
+        &mut self,
+        fault: Fault,
+        note: Option<&str>,
+        batch: &InputBatch,
+        locator: &mut Locator,
+    ) {
         let (Some(severity), Some(told)) = (self.count(fault.code), fault.told) else { return };
-        let (located, Detail { message, segment, position, element, finding }) =
+        let (located, FaultDetail { message, segment, position, element, finding }) =
             (locator.locate(batch, &told.0), told.1);
         let message = note.map(|note| format!("{message} ({note})")).unwrap_or(message);
         let plain =
@@ -78,10 +86,10 @@ impl Ledger {
     /// Takes a fault that mapping or writing has found in a record.
     pub fn note_later(
         &mut self,
-        reason: &super::Reason,
+        reason: &super::Rejection,
         file: &str,
         input: u64,
-        place: super::Place,
+        place: super::RecordPlace,
     ) {
         if let Some(severity) = self.count(reason.code) {
             self.keep(Diagnostic {
@@ -90,7 +98,7 @@ impl Ledger {
                 ..Diagnostic::new(severity, reason.code, reason.message.to_string(), file, input)
             });
         }
-        if reason.code.scope() == recordmill_core::Scope::Unreadable {
+        if reason.code.scope() == recordmill_core::FaultScope::Unreadable {
             self.report.rejected += 1;
             let own = if input == self.inputs {
                 Some(&mut self.input)
@@ -112,7 +120,7 @@ impl Ledger {
         };
         *total += 1;
         self.by_code[code as usize] += 1;
-        (self.by_code[code as usize] <= SHOWN_PER_CODE as u64 || self.levels.words_all)
+        (self.by_code[code as usize] <= SHOWN_PER_CODE as u64 || self.levels.reports_all)
             .then_some(severity)
     }
 
@@ -142,7 +150,7 @@ impl Ledger {
         self.report.incomplete = true;
     }
 
-    pub fn close(&mut self, facts: Facts, opened: &Opened, bytes: u64) {
+    pub fn close(&mut self, facts: InputFacts, opened: &OpenedInput, bytes: u64) {
         self.left_out.merge(&opened.left_out);
         if let Some(counts) = facts.counts {
             *self.report.counts.get_or_insert_default() += counts;
@@ -151,7 +159,7 @@ impl Ledger {
         self.left_out.merge(&facts.left_out);
         self.skipped.merge(&facts.skipped);
         self.inputs += 1;
-        let Facts { encoding, delimiters, columns, partners, .. } = facts;
+        let InputFacts { encoding, delimiters, columns, partners, .. } = facts;
         let input = InputReport {
             encoding,
             bytes,

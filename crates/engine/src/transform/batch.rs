@@ -8,20 +8,20 @@ use recordmill_core::decimal::{BigDecimal, DecimalMarks};
 use recordmill_core::{Code, Format};
 use recordmill_writers::{Frames, each_frame};
 
-use crate::read::{Context, Place, Reason};
+use crate::read::{RecordContext, RecordPlace, Rejection};
 
 /// What a run of records shares.
 #[derive(Clone, Default)]
-pub struct Around {
+pub struct RecordOrigin {
     pub file: Arc<str>,
     /// Counts the documents of a reader from 0.
     pub document: u64,
     pub format: Option<Format>,
     pub marks: DecimalMarks,
-    pub context: Context,
+    pub context: RecordContext,
 }
 
-impl Around {
+impl RecordOrigin {
     /// The file's name without its folders.
     pub fn name(&self) -> &str {
         self.file.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or_default()
@@ -29,13 +29,13 @@ impl Around {
 }
 
 #[derive(Default)]
-pub struct Slot {
+pub struct RecordMeta {
     /// Counts all records from 1.
     pub ordinal: u64,
     /// Counts those that were read as sound. It is 0 for the others.
     pub index: u64,
-    pub place: Place,
-    pub around: usize,
+    pub place: RecordPlace,
+    pub origin: usize,
     /// In the work's `texts`. Where a stylesheet takes the input's own XML, that stands there too.
     pub text: Range<usize>,
     pub source: Range<usize>,
@@ -43,13 +43,13 @@ pub struct Slot {
     pub values: Range<usize>,
     /// Whether a value of another record stands for it too.
     pub is_merged: bool,
-    pub rejected: Option<Reason>,
+    pub rejected: Option<Rejection>,
     pub keys: Option<Box<Keys>>,
 }
 
-impl Slot {
+impl RecordMeta {
     pub fn reject(&mut self, code: Code, message: impl Into<Arc<str>>) {
-        self.rejected = Some(Reason { code, message: message.into() });
+        self.rejected = Some(Rejection { code, message: message.into() });
     }
 }
 
@@ -67,9 +67,9 @@ pub struct Pieces {
 }
 
 #[derive(Default)]
-pub struct Work {
-    pub slots: Vec<Slot>,
-    pub arounds: Vec<Around>,
+pub struct RecordBatch {
+    pub metas: Vec<RecordMeta>,
+    pub origins: Vec<RecordOrigin>,
     pub texts: Vec<u8>,
     /// The number of all records, if the mapping wants it.
     pub records: u64,
@@ -77,14 +77,14 @@ pub struct Work {
     /// For each value, those of the mill's fields.
     pub fields: Vec<String>,
     /// The first warning, with its slot.
-    pub remark: Option<(usize, Reason)>,
+    pub remark: Option<(usize, Rejection)>,
 }
 
-impl Work {
+impl RecordBatch {
     pub fn clear(&mut self) {
         const KEPT: usize = 4 << 20;
-        self.slots.clear();
-        self.arounds.clear();
+        self.metas.clear();
+        self.origins.clear();
         self.fields.clear();
         self.remark = None;
         for Pieces { frames, ends } in &mut self.pieces {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use recordmill_core::decimal::BigDecimal;
 use recordmill_settings::Chunk;
-use recordmill_store::{Space, Spool};
+use recordmill_store::{Spool, SwapSpace};
 use recordmill_writers::{json, xml};
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Slot, Work};
+use super::batch::{RecordBatch, RecordMeta};
 
 /// A batch's totals.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Header {
+pub struct BatchHeader {
     document: u64,
     id: Option<String>,
     count: u64,
@@ -22,7 +22,7 @@ pub struct Header {
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Window {
+pub struct ChunkRange {
     pub index: u64,
     pub begin: u64,
     pub end: u64,
@@ -33,8 +33,8 @@ pub struct Chunker {
     size: u64,
     has_amount: bool,
     /// The open chunk.
-    pub window: Window,
-    batch: Option<Header>,
+    pub window: ChunkRange,
+    batch: Option<BatchHeader>,
 }
 
 impl Chunker {
@@ -42,17 +42,21 @@ impl Chunker {
         Self {
             size: chunk.size.map_or(usual_size, u64::from),
             has_amount: chunk.amount.is_some(),
-            window: Window { index: 1, begin: 0, end: 0 },
+            window: ChunkRange { index: 1, begin: 0, end: 0 },
             batch: None,
         }
     }
 
     /// Ends the batch and the chunk that end before this record.
     #[inline]
-    pub fn before(&mut self, slot: &Slot, document: u64) -> (Option<Header>, Option<Window>) {
-        let differs = |batch: &mut Header| {
+    pub fn before(
+        &mut self,
+        meta: &RecordMeta,
+        document: u64,
+    ) -> (Option<BatchHeader>, Option<ChunkRange>) {
+        let differs = |batch: &mut BatchHeader| {
             batch.document != document
-                || slot.keys.as_ref().is_some_and(|keys| keys.batch != batch.id)
+                || meta.keys.as_ref().is_some_and(|keys| keys.batch != batch.id)
         };
         (
             self.batch.take_if(differs),
@@ -61,9 +65,9 @@ impl Chunker {
     }
 
     #[inline]
-    pub fn add(&mut self, slot: &Slot, document: u64) {
-        let keys = slot.keys.as_deref();
-        let batch = self.batch.get_or_insert_with(|| Header {
+    pub fn add(&mut self, meta: &RecordMeta, document: u64) {
+        let keys = meta.keys.as_deref();
+        let batch = self.batch.get_or_insert_with(|| BatchHeader {
             document,
             id: keys.and_then(|keys| keys.batch.clone()),
             count: 0,
@@ -80,22 +84,22 @@ impl Chunker {
         self.window.end += 1;
     }
 
-    pub fn finish(&mut self) -> (Option<Header>, Option<Window>) {
+    pub fn finish(&mut self) -> (Option<BatchHeader>, Option<ChunkRange>) {
         (
-            self.batch.take().map(|batch| Header { more: false, ..batch }),
+            self.batch.take().map(|batch| BatchHeader { more: false, ..batch }),
             (self.window.end > self.window.begin).then(|| self.next_window()),
         )
     }
 
-    fn next_window(&mut self) -> Window {
-        let Window { index, end, .. } = self.window;
-        std::mem::replace(&mut self.window, Window { index: index + 1, begin: end, end })
+    fn next_window(&mut self) -> ChunkRange {
+        let ChunkRange { index, end, .. } = self.window;
+        std::mem::replace(&mut self.window, ChunkRange { index: index + 1, begin: end, end })
     }
 }
 
 pub struct ChunkDocument {
     is_isf: bool,
-    space: Arc<Space>,
+    space: Arc<SwapSpace>,
     /// The batches that have ended, the items of the open one, and the failed records.
     batches: Option<Spool>,
     items: Option<Spool>,
@@ -104,19 +108,23 @@ pub struct ChunkDocument {
 }
 
 /// Returns the list, ready for its next item.
-fn extend<'a>(list: &'a mut Option<Spool>, space: &Arc<Space>, separator: &[u8]) -> &'a mut Spool {
+fn extend<'a>(
+    list: &'a mut Option<Spool>,
+    space: &Arc<SwapSpace>,
+    separator: &[u8],
+) -> &'a mut Spool {
     list.iter_mut().for_each(|list| list.push(separator));
     list.get_or_insert_with(|| Spool::new(space))
 }
 
 impl ChunkDocument {
-    pub fn new(is_isf: bool, space: &Arc<Space>) -> Self {
+    pub fn new(is_isf: bool, space: &Arc<SwapSpace>) -> Self {
         Self { is_isf, space: space.clone(), batches: None, items: None, failed: None, len: 0 }
     }
 
-    pub fn add(&mut self, work: &Work, slot: &Slot, writer: usize) -> io::Result<()> {
+    pub fn add(&mut self, work: &RecordBatch, meta: &RecordMeta, writer: usize) -> io::Result<()> {
         self.len += 1;
-        if let Some(reason) = &slot.rejected {
+        if let Some(reason) = &meta.rejected {
             extend(&mut self.failed, &self.space, b",").push(
                 format!("{{\"index\":{},\"code\":\"{}\"}}", self.len, reason.code.name())
                     .as_bytes(),
@@ -124,14 +132,14 @@ impl ChunkDocument {
         }
         let (items, mut count) =
             (extend(&mut self.items, &self.space, if self.is_isf { b"" } else { b"," }), 0);
-        let [opening, closing]: [&[u8]; 2] = match (self.is_isf, slot.values.len()) {
+        let [opening, closing]: [&[u8]; 2] = match (self.is_isf, meta.values.len()) {
             (true, 0) => [b"<isf:ISFMessage/>", b""],
             (false, 0) => [b"null", b""],
             (false, 2..) => [b"[", b"]"],
             _ => [b"", b""],
         };
         items.push(opening);
-        work.each_frame(writer, slot.values.clone(), |kind, frame| {
+        work.each_frame(writer, meta.values.clone(), |kind, frame| {
             if self.is_isf && kind != xml::MARKUP {
                 // The document stays on one line.
                 frame.split(|&byte| byte == b'\n').enumerate().for_each(|(index, line)| {
@@ -150,17 +158,17 @@ impl ChunkDocument {
     }
 
     /// Without a header, the batch goes on in the next chunk.
-    pub fn end_batch(&mut self, header: Option<&Header>) {
+    pub fn end_batch(&mut self, header: Option<&BatchHeader>) {
         let Some(items) = self.items.take() else { return };
         let batches = extend(&mut self.batches, &self.space, if self.is_isf { b"" } else { b"," });
         let [opening, closing] = match self.is_isf {
             true => [
-                format!("<Batch>{}", header.map(Header::xml).unwrap_or_default()),
+                format!("<Batch>{}", header.map(BatchHeader::xml).unwrap_or_default()),
                 "</Batch>".into(),
             ],
             false => [
                 "{\"items\":[".into(),
-                format!("]{}}}", header.map(Header::json).unwrap_or_default()),
+                format!("]{}}}", header.map(BatchHeader::json).unwrap_or_default()),
             ],
         };
         batches.push(opening.as_bytes());
@@ -171,7 +179,7 @@ impl ChunkDocument {
     /// Writes the document without a line feed, and begins the next.
     pub fn finish(
         &mut self,
-        Window { index, begin, end }: Window,
+        ChunkRange { index, begin, end }: ChunkRange,
         out: &mut dyn Write,
     ) -> io::Result<()> {
         self.end_batch(None);
@@ -196,7 +204,7 @@ impl ChunkDocument {
     }
 }
 
-impl Header {
+impl BatchHeader {
     fn json(&self) -> String {
         let id = self
             .id

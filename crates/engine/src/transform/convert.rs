@@ -4,34 +4,38 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use recordmill_settings::Form;
-use recordmill_writers::{Document, Start, json};
+use recordmill_writers::{Document, DocumentStart, json};
 
-use super::Mill;
-use super::batch::Work;
-use super::chunks::{ChunkDocument, Chunker, Header, Window};
+use super::CompiledProfile;
+use super::batch::RecordBatch;
+use super::chunks::{BatchHeader, ChunkDocument, ChunkRange, Chunker};
 use super::feed::Feed;
-use super::stage::Stage;
+use super::stage::TransformStage;
 use crate::{Error, Reader};
 
-pub fn convert(reader: &mut Reader, mill: &Arc<Mill>, out: &mut dyn Write) -> Result<(), Error> {
-    let settings = &mill.rules.settings;
+pub fn convert(
+    reader: &mut Reader,
+    compiled: &Arc<CompiledProfile>,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    let settings = &compiled.rules.settings;
     let form = settings.write.to.unwrap_or_default();
     let is_chunked =
-        mill.has_chunk_documents(form) && (form == Form::Isf || settings.chunk.size.is_some());
+        compiled.has_chunk_documents(form) && (form == Form::Isf || settings.chunk.size.is_some());
     let mut chunks = is_chunked.then(|| {
         (
             Chunker::new(&settings.chunk, u64::MAX),
-            ChunkDocument::new(form == Form::Isf, &mill.space),
+            ChunkDocument::new(form == Form::Isf, &compiled.space),
         )
     });
     // ISF documents, and a stylesheet's for each chunk, stand one after the other.
     let outer = if form == Form::Isf {
-        mill.writer(Form::JsonLines, &settings.write)?
+        compiled.writer(Form::JsonLines, &settings.write)?
     } else {
-        mill.writers[0].clone()
+        compiled.writers[0].clone()
     };
-    let mut document = outer.document(Start::New).map_err(Error::output)?;
-    let (mut stage, mut used) = (Stage::new(Feed::new(reader), mill), None);
+    let mut document = outer.document(DocumentStart::New).map_err(Error::output)?;
+    let (mut stage, mut used) = (TransformStage::new(Feed::new(reader), compiled), None);
     while let Some(work) = stage.next(used)? {
         match &mut chunks {
             Some(chunks) => add(&work, chunks, &mut *document, out),
@@ -52,27 +56,27 @@ pub fn convert(reader: &mut Reader, mill: &Arc<Mill>, out: &mut dyn Write) -> Re
         end(chunker.finish(), chunk, &mut *document, out).map_err(Error::output)?;
     }
     let finished = document.finish(out);
-    mill.space.check().map_err(|cause| Error::swap(cause, &mill.space))?;
+    compiled.space.check().map_err(|cause| Error::swap(cause, &compiled.space))?;
     finished.map_err(Error::output)
 }
 
 fn add(
-    work: &Work,
+    work: &RecordBatch,
     (chunker, chunk): &mut (Chunker, ChunkDocument),
     document: &mut dyn Document,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    for slot in work.slots.iter().filter(|slot| slot.index > 0) {
-        let input = work.arounds[slot.around].document;
-        end(chunker.before(slot, input), chunk, document, out)?;
-        chunker.add(slot, input);
-        chunk.add(work, slot, 0)?;
+    for meta in work.metas.iter().filter(|meta| meta.index > 0) {
+        let input = work.origins[meta.origin].document;
+        end(chunker.before(meta, input), chunk, document, out)?;
+        chunker.add(meta, input);
+        chunk.add(work, meta, 0)?;
     }
     Ok(())
 }
 
 fn end(
-    (header, window): (Option<Header>, Option<Window>),
+    (header, window): (Option<BatchHeader>, Option<ChunkRange>),
     chunk: &mut ChunkDocument,
     document: &mut dyn Document,
     out: &mut dyn Write,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Code, Format};
-use recordmill_store::Log;
+use recordmill_store::TextLog;
 
-use super::batch::{Around, Slot, Work};
+use super::batch::{RecordBatch, RecordMeta, RecordOrigin};
 use super::worker::Worker;
-use super::{Mapping, Mill};
-use crate::read::{Context, Place};
-use crate::reader::Entry;
-use crate::record::Text;
+use super::{CompiledProfile, Mapping};
+use crate::read::{RecordContext, RecordPlace};
+use crate::reader::RecordEntry;
+use crate::record::RecordText;
 use crate::{Error, Reader};
 
 const TEXT: usize = 256 << 10;
@@ -21,7 +21,7 @@ const SLOTS: usize = 4096;
 const STYLESHEET_SLOTS: usize = 500;
 
 /// Says of a document's number and a place in it whether the record there is wanted.
-pub type Selection<'a> = Box<dyn FnMut(u64, Place) -> bool + 'a>;
+pub type Selection<'a> = Box<dyn FnMut(u64, RecordPlace) -> bool + 'a>;
 
 pub struct Feed<'a> {
     pub reader: &'a mut Reader,
@@ -35,14 +35,14 @@ pub struct Feed<'a> {
     pub end: u64,
     has_ended: bool,
     /// All work, once it has been counted, and how much of it has been handed out.
-    counted: Option<(Log, u64)>,
+    counted: Option<(TextLog, u64)>,
 }
 
 pub enum Filled {
     /// It is to be processed. If `true`, alone, since it takes much memory.
     Records(bool),
     /// It has a record too large to hold, and is processed already. The other work comes before it.
-    Giant(Box<Work>),
+    Giant(Box<RecordBatch>),
     End,
 }
 
@@ -62,17 +62,17 @@ impl<'a> Feed<'a> {
 
     pub fn fill(
         &mut self,
-        mill: &Mill,
+        compiled: &CompiledProfile,
         worker: &mut Worker,
-        work: &mut Work,
+        work: &mut RecordBatch,
     ) -> Result<Filled, Error> {
-        if !mill.mapping.counts_records() {
-            return self.read(mill, worker, work);
+        if !compiled.mapping.counts_records() {
+            return self.read(compiled, worker, work);
         }
-        let failed = |cause| Error::swap(cause, &mill.space);
+        let failed = |cause| Error::swap(cause, &compiled.space);
         if self.counted.is_none() {
-            let mut log = Log::new(&mill.space);
-            while !matches!(self.read(mill, worker, work)?, Filled::End) {
+            let mut log = TextLog::new(&compiled.space);
+            while !matches!(self.read(compiled, worker, work)?, Filled::End) {
                 save(work, &mut log).map_err(failed)?;
                 work.clear();
             }
@@ -84,12 +84,18 @@ impl<'a> Feed<'a> {
         let mut rest = log.read(*at..log.end());
         load(&mut rest, work).map_err(failed)?;
         (*at, work.records) = (log.end() - rest.left(), self.index);
-        Ok(Filled::Records(is_large(mill, work)))
+        Ok(Filled::Records(is_large(compiled, work)))
     }
 
-    fn read(&mut self, mill: &Mill, worker: &mut Worker, work: &mut Work) -> Result<Filled, Error> {
-        let chunk = mill.rules.settings.chunk.size.filter(|_| mill.maps_chunks());
-        let most = if matches!(mill.mapping, Mapping::Xslt(_)) { STYLESHEET_SLOTS } else { SLOTS };
+    fn read(
+        &mut self,
+        compiled: &CompiledProfile,
+        worker: &mut Worker,
+        work: &mut RecordBatch,
+    ) -> Result<Filled, Error> {
+        let chunk = compiled.rules.settings.chunk.size.filter(|_| compiled.maps_chunks());
+        let most =
+            if matches!(compiled.mapping, Mapping::Xslt(_)) { STYLESHEET_SLOTS } else { SLOTS };
         while !self.has_ended
             && let Some(entry) = self.reader.next_entry()?
         {
@@ -107,39 +113,44 @@ impl<'a> Feed<'a> {
             {
                 continue;
             }
-            let slot = Slot {
+            let meta = RecordMeta {
                 ordinal: self.ordinal,
                 index: if entry.text.is_ok() { self.index } else { 0 },
                 place: entry.place,
-                ..Slot::default()
+                ..RecordMeta::default()
             };
-            if let (Ok(Text::Spooled(spool)), Mapping::None) = (entry.text, &mill.mapping) {
-                let mut giant = Box::new(Work {
-                    slots: vec![slot],
-                    arounds: vec![around(&entry)],
-                    ..Work::default()
+            if let (Ok(RecordText::Spooled(spool)), Mapping::None) = (entry.text, &compiled.mapping)
+            {
+                let mut giant = Box::new(RecordBatch {
+                    metas: vec![meta],
+                    origins: vec![origin(&entry)],
+                    ..RecordBatch::default()
                 });
                 worker.process_giant(&mut giant, spool);
                 return Ok(Filled::Giant(giant));
             }
-            let ends_chunk = chunk.map(|size| slot.index > 0 && slot.index % size == 0);
-            add(mill, &entry, slot, work)?;
+            let ends_chunk = chunk.map(|size| meta.index > 0 && meta.index % size == 0);
+            add(compiled, &entry, meta, work)?;
             if ends_chunk.unwrap_or(
-                work.texts.len() >= TEXT || work.slots.len() >= most || self.reader.may_wait(),
+                work.texts.len() >= TEXT || work.metas.len() >= most || self.reader.may_wait(),
             ) {
                 break;
             }
         }
-        Ok(if work.slots.is_empty() { Filled::End } else { Filled::Records(is_large(mill, work)) })
+        Ok(if work.metas.is_empty() {
+            Filled::End
+        } else {
+            Filled::Records(is_large(compiled, work))
+        })
     }
 }
 
-fn is_large(mill: &Mill, work: &Work) -> bool {
-    work.texts.len() > mill.longest_mapped() / 2
+fn is_large(compiled: &CompiledProfile, work: &RecordBatch) -> bool {
+    work.texts.len() > compiled.longest_mapped() / 2
 }
 
-fn around(entry: &Entry<'_>) -> Around {
-    Around {
+fn origin(entry: &RecordEntry<'_>) -> RecordOrigin {
+    RecordOrigin {
         file: entry.input.name.as_str().into(),
         document: entry.input.number,
         format: entry.input.format,
@@ -148,58 +159,66 @@ fn around(entry: &Entry<'_>) -> Around {
     }
 }
 
-fn is_same(a: &Context, b: &Context) -> bool {
+fn is_same(a: &RecordContext, b: &RecordContext) -> bool {
     fn same<T: ?Sized>(a: &Option<Arc<T>>, b: &Option<Arc<T>>) -> bool {
         a.as_ref().map(|a| Arc::as_ptr(a).cast::<()>())
             == b.as_ref().map(|b| Arc::as_ptr(b).cast::<()>())
     }
     same(&a.envelope, &b.envelope)
-        && same(&a.wrapping, &b.wrapping)
+        && same(&a.source_envelope, &b.source_envelope)
         && same(&a.bookmark, &b.bookmark)
         && (a.input_errors, a.interchanges) == (b.input_errors, b.interchanges)
 }
 
 #[inline]
-fn add(mill: &Mill, entry: &Entry<'_>, mut slot: Slot, work: &mut Work) -> Result<(), Error> {
-    if !work.arounds.last().is_some_and(|last| {
+fn add(
+    compiled: &CompiledProfile,
+    entry: &RecordEntry<'_>,
+    mut meta: RecordMeta,
+    work: &mut RecordBatch,
+) -> Result<(), Error> {
+    if !work.origins.last().is_some_and(|last| {
         last.document == entry.input.number && is_same(&last.context, entry.context)
     }) {
-        work.arounds.push(around(entry));
+        work.origins.push(origin(entry));
     }
-    slot.around = work.arounds.len() - 1;
-    let longest =
-        if matches!(mill.mapping, Mapping::None) { usize::MAX - 1 } else { mill.longest_mapped() };
-    let mut copy = |text: Text<'_>| {
+    meta.origin = work.origins.len() - 1;
+    let longest = if matches!(compiled.mapping, Mapping::None) {
+        usize::MAX - 1
+    } else {
+        compiled.longest_mapped()
+    };
+    let mut copy = |text: RecordText<'_>| {
         let start = work.texts.len();
         match text {
-            Text::Slice(text) => work.texts.extend_from_slice(text),
+            RecordText::Slice(text) => work.texts.extend_from_slice(text),
             text => {
                 _ = text
                     .reader()
                     .take(longest as u64 + 1)
                     .read_to_end(&mut work.texts)
-                    .map_err(|cause| Error::swap(cause, &mill.space))?
+                    .map_err(|cause| Error::swap(cause, &compiled.space))?
             }
         }
         Ok::<_, Error>(start..work.texts.len())
     };
     match entry.text {
-        Err(reason) => slot.rejected = Some(reason.clone()),
+        Err(reason) => meta.rejected = Some(reason.clone()),
         Ok(text) => {
-            slot.text = copy(text)?;
-            let records = &mill.rules.settings.records;
-            if matches!(mill.mapping, Mapping::Xslt(_))
+            meta.text = copy(text)?;
+            let records = &compiled.rules.settings.records;
+            if matches!(compiled.mapping, Mapping::Xslt(_))
                 && entry.input.format == Some(Format::Xml)
                 && records.every.is_none()
             {
-                slot.source = copy(entry.source)?;
+                meta.source = copy(entry.source)?;
             }
         }
     }
-    if slot.text.len().max(slot.source.len()) > longest {
-        work.texts.truncate(slot.text.start);
-        (slot.text, slot.source) = (0..0, 0..0);
-        slot.reject(
+    if meta.text.len().max(meta.source.len()) > longest {
+        work.texts.truncate(meta.text.start);
+        (meta.text, meta.source) = (0..0, 0..0);
+        meta.reject(
             Code::MapTooLarge,
             format!(
                 "the record is larger than {}, the most that a mapping takes with this --memory",
@@ -207,26 +226,26 @@ fn add(mill: &Mill, entry: &Entry<'_>, mut slot: Slot, work: &mut Work) -> Resul
             ),
         );
     }
-    work.slots.push(slot);
+    work.metas.push(meta);
     Ok(())
 }
 
-type SavedSlot = (u64, u64, Place, usize, std::ops::Range<usize>, Option<(usize, Arc<str>)>);
+type SavedSlot = (u64, u64, RecordPlace, usize, std::ops::Range<usize>, Option<(usize, Arc<str>)>);
 type SavedAround = (Arc<str>, u64, Option<Format>, DecimalMarks, Option<Arc<str>>, u64, u64);
 
 /// Bookmarks are dropped: a count of all records needs all of the input.
-fn save(work: &Work, log: &mut Log) -> io::Result<()> {
-    let slot = |slot: &Slot| {
+fn save(work: &RecordBatch, log: &mut TextLog) -> io::Result<()> {
+    let meta = |meta: &RecordMeta| {
         (
-            slot.ordinal,
-            slot.index,
-            slot.place,
-            slot.around,
-            slot.text.clone(),
-            slot.rejected.clone().map(|reason| (reason.code as usize, reason.message)),
+            meta.ordinal,
+            meta.index,
+            meta.place,
+            meta.origin,
+            meta.text.clone(),
+            meta.rejected.clone().map(|reason| (reason.code as usize, reason.message)),
         )
     };
-    let around = |Around { file, document, format, marks, context }: &Around| {
+    let origin = |RecordOrigin { file, document, format, marks, context }: &RecordOrigin| {
         (
             file.clone(),
             *document,
@@ -237,34 +256,39 @@ fn save(work: &Work, log: &mut Log) -> io::Result<()> {
             context.interchanges,
         )
     };
-    let (slots, arounds): (Vec<SavedSlot>, Vec<SavedAround>) =
-        (work.slots.iter().map(slot).collect(), work.arounds.iter().map(around).collect());
-    [&serde_json::to_vec(&(slots, arounds))?, &work.texts].into_iter().try_for_each(|part| {
+    let (metas, origins): (Vec<SavedSlot>, Vec<SavedAround>) =
+        (work.metas.iter().map(meta).collect(), work.origins.iter().map(origin).collect());
+    [&serde_json::to_vec(&(metas, origins))?, &work.texts].into_iter().try_for_each(|part| {
         log.push(&(part.len() as u64).to_le_bytes())?;
         log.push(part)
     })
 }
 
-fn load(log: &mut impl Read, work: &mut Work) -> io::Result<()> {
+fn load(log: &mut impl Read, work: &mut RecordBatch) -> io::Result<()> {
     let mut head = Vec::new();
     for part in [&mut head, &mut work.texts] {
         let mut len = [0; 8];
         log.read_exact(&mut len)?;
         log.take(u64::from_le_bytes(len)).read_to_end(part)?;
     }
-    let (slots, arounds): (Vec<SavedSlot>, Vec<SavedAround>) = serde_json::from_slice(&head)?;
-    for (ordinal, index, place, around, text, rejected) in slots {
-        let mut slot = Slot { ordinal, index, place, around, text, ..Slot::default() };
-        rejected.into_iter().for_each(|(code, message)| slot.reject(Code::ALL[code], message));
-        work.slots.push(slot);
+    let (metas, origins): (Vec<SavedSlot>, Vec<SavedAround>) = serde_json::from_slice(&head)?;
+    for (ordinal, index, place, origin, text, rejected) in metas {
+        let mut meta = RecordMeta { ordinal, index, place, origin, text, ..RecordMeta::default() };
+        rejected.into_iter().for_each(|(code, message)| meta.reject(Code::ALL[code], message));
+        work.metas.push(meta);
     }
-    for (file, document, format, marks, envelope, input_errors, interchanges) in arounds {
-        work.arounds.push(Around {
+    for (file, document, format, marks, envelope, input_errors, interchanges) in origins {
+        work.origins.push(RecordOrigin {
             file,
             document,
             format,
             marks,
-            context: Context { envelope, input_errors, interchanges, ..Context::default() },
+            context: RecordContext {
+                envelope,
+                input_errors,
+                interchanges,
+                ..RecordContext::default()
+            },
         });
     }
     Ok(())

@@ -72,7 +72,7 @@ impl Mapping {
     }
 
     /// Lets a jq mapping find loops and segments by the definitions that its input is read with.
-    pub fn read_by(&mut self, rules: &recordmill_parsers::Rules) {
+    pub fn read_by(&mut self, rules: &recordmill_parsers::ReadRules) {
         #[cfg(feature = "jq")]
         if let Self::Jq(program) = self
             && let Some(program) = Arc::get_mut(program)
@@ -112,7 +112,7 @@ impl Mapping {
 
 /// Reads a table as any input, so that it may be saved in any of the ways that those are.
 #[cfg(feature = "jq")]
-fn table(path: &Path) -> Result<recordmill_map::jq::Table, String> {
+fn table(path: &Path) -> Result<recordmill_map::jq::LookupTable, String> {
     let mut reader = crate::Reader::open(path).map_err(|error| error.to_string())?;
     let mut rows = std::collections::HashMap::<Vec<u8>, Vec<u8>>::new();
     let mut marks = Default::default();
@@ -121,7 +121,7 @@ fn table(path: &Path) -> Result<recordmill_map::jq::Table, String> {
         marks = entry.input.decimal_marks();
         let mut row = Vec::new();
         text.write_to(&mut row).map_err(|error| error.to_string())?;
-        let mut pull = recordmill_core::Pull::new(&row);
+        let mut pull = recordmill_core::JsonCursor::new(&row);
         let key = pull
             .value()
             .and_then(|_| pull.member())
@@ -141,6 +141,6 @@ fn table(path: &Path) -> Result<recordmill_map::jq::Table, String> {
     };
     match report.diagnostics.iter().find(is_fatal) {
         Some(error) => Err(error.to_string()),
-        None => Ok(recordmill_map::jq::Table::new(rows, marks)),
+        None => Ok(recordmill_map::jq::LookupTable::new(rows, marks)),
     }
 }

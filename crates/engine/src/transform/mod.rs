@@ -1,6 +1,6 @@
 //! From records to what is written: mapping and encoding, side by side and in order.
 //!
-//! The feed packs records into [`Work`]. The stage has that mapped and encoded on its threads, and
+//! The feed packs records into [`RecordBatch`]. The stage has that mapped and encoded on its threads, and
 //! hands it back in order, for documents, chunks or a job's outputs to take.
 
 mod batch;
@@ -14,17 +14,17 @@ mod xslt;
 
 use std::sync::Arc;
 
-use recordmill_parsers::Rules;
+use recordmill_parsers::ReadRules;
 use recordmill_settings::{Form, Write};
-use recordmill_store::Space;
-use recordmill_writers::{Options, Writer};
+use recordmill_store::SwapSpace;
+use recordmill_writers::{Writer, WriterOptions};
 
-pub use batch::{Around, Slot, Work};
-pub use chunks::{ChunkDocument, Chunker, Header, Window};
+pub use batch::{RecordBatch, RecordMeta, RecordOrigin};
+pub use chunks::{BatchHeader, ChunkDocument, ChunkRange, Chunker};
 pub use convert::convert;
 pub use feed::{Feed, Selection};
 pub use mapping::Mapping;
-pub use stage::Stage;
+pub use stage::TransformStage;
 pub use worker::Worker;
 pub use xslt::read_one;
 
@@ -32,10 +32,10 @@ use crate::state::Counters;
 use crate::{Error, Profile};
 
 /// A profile, checked and compiled.
-pub struct Mill {
+pub struct CompiledProfile {
     pub profile: Profile,
-    pub rules: Arc<Rules>,
-    pub space: Arc<Space>,
+    pub rules: Arc<ReadRules>,
+    pub space: Arc<SwapSpace>,
     pub mapping: Mapping,
     /// Each value is encoded for each of them.
     pub writers: Vec<Arc<dyn Writer>>,
@@ -43,13 +43,13 @@ pub struct Mill {
     pub fields: Vec<String>,
 }
 
-impl Mill {
+impl CompiledProfile {
     pub fn for_conversion(profile: &Profile) -> Result<Self, Error> {
         let write = &profile.settings.write;
         let form = write.to.unwrap_or_default();
-        let mut mill = Self::new(profile, &[(form, write)])?;
-        mill.writers.push(mill.writer(form, write)?);
-        Ok(mill)
+        let mut compiled = Self::new(profile, &[(form, write)])?;
+        compiled.writers.push(compiled.writer(form, write)?);
+        Ok(compiled)
     }
 
     /// `forms` are those that will be written, since they decide what reading must keep.
@@ -90,7 +90,7 @@ impl Mill {
         };
         // A layout that reads is the writer's too only if it fits, and if no mapping may have changed the shape.
         let is_shared = form != Form::Csv || !settings.map.is_set() && !self.rules.has_widths();
-        let options = Options {
+        let options = WriterOptions {
             write,
             limits: &settings.limits,
             definitions: own.as_ref().or(is_shared.then_some(&*self.rules)).map(template),
@@ -128,7 +128,7 @@ impl Mill {
 }
 
 /// What a writer needs of the rules that have its layout or definitions.
-pub fn template(rules: &Rules) -> recordmill_writers::Template<'_> {
+pub fn template(rules: &ReadRules) -> recordmill_writers::Template<'_> {
     recordmill_writers::Template {
         settings: &rules.settings,
         layout: rules.layout.as_ref(),

@@ -5,8 +5,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use super::Mill;
-use super::batch::Work;
+use super::CompiledProfile;
+use super::batch::RecordBatch;
 use super::feed::{Feed, Filled};
 use super::worker::Worker;
 use crate::{Error, ErrorKind};
@@ -14,36 +14,36 @@ use crate::{Error, ErrorKind};
 /// Writers recurse as deep as their values are nested.
 const STACK: usize = 16 << 20;
 
-type Order = (Box<Work>, Sender<Box<Work>>);
+type Order = (Box<RecordBatch>, Sender<Box<RecordBatch>>);
 
 enum Pending {
-    Done(Box<Work>),
-    Away(Receiver<Box<Work>>),
+    Done(Box<RecordBatch>),
+    Away(Receiver<Box<RecordBatch>>),
 }
 
-pub struct Stage<'a> {
+pub struct TransformStage<'a> {
     pub feed: Feed<'a>,
-    mill: Arc<Mill>,
+    compiled: Arc<CompiledProfile>,
     worker: Worker,
     /// Set once the threads have been started.
     orders: Option<Sender<Order>>,
     threads: usize,
     pending: VecDeque<Pending>,
     #[expect(clippy::vec_box, reason = "work moves between threads as boxes")]
-    free: Vec<Box<Work>>,
+    free: Vec<Box<RecordBatch>>,
     has_begun: bool,
     has_ended: bool,
     has_warned: bool,
 }
 
-impl<'a> Stage<'a> {
-    pub fn new(feed: Feed<'a>, mill: &Arc<Mill>) -> Self {
-        let limits = &mill.rules.settings.limits;
+impl<'a> TransformStage<'a> {
+    pub fn new(feed: Feed<'a>, compiled: &Arc<CompiledProfile>) -> Self {
+        let limits = &compiled.rules.settings.limits;
         let threads = limits.threads().min(limits.memory.0 / (4 << 20));
         Self {
             feed,
-            mill: mill.clone(),
-            worker: Worker::new(mill),
+            compiled: compiled.clone(),
+            worker: Worker::new(compiled),
             orders: None,
             threads,
             pending: VecDeque::new(),
@@ -60,7 +60,10 @@ impl<'a> Stage<'a> {
     }
 
     /// The next work, in exchange for the one before it. Its faults are in the reader's report by then.
-    pub fn next(&mut self, used: Option<Box<Work>>) -> Result<Option<Box<Work>>, Error> {
+    pub fn next(
+        &mut self,
+        used: Option<Box<RecordBatch>>,
+    ) -> Result<Option<Box<RecordBatch>>, Error> {
         self.free.extend(used.filter(|_| self.free.len() <= 2 * self.threads).map(|mut work| {
             work.clear();
             work
@@ -72,7 +75,7 @@ impl<'a> Stage<'a> {
                     && matches!(self.pending.back(), Some(Pending::Away(_))))
         {
             let mut work = self.free.pop().unwrap_or_default();
-            match self.feed.fill(&self.mill, &mut self.worker, &mut work)? {
+            match self.feed.fill(&self.compiled, &mut self.worker, &mut work)? {
                 Filled::Records(is_large) => self.order(work, is_large),
                 Filled::Giant(giant) => {
                     self.order(work, false);
@@ -88,28 +91,28 @@ impl<'a> Stage<'a> {
                 Error::new(ErrorKind::Output, "a thread that maps and writes has broken off")
             })?,
         };
-        self.mill.space.check().map_err(|cause| Error::swap(cause, &self.mill.space))?;
+        self.compiled.space.check().map_err(|cause| Error::swap(cause, &self.compiled.space))?;
         let failed = work
-            .slots
+            .metas
             .iter()
-            .filter(|slot| slot.index > 0)
-            .filter_map(|slot| Some((slot, slot.rejected.as_ref()?)));
+            .filter(|meta| meta.index > 0)
+            .filter_map(|meta| Some((meta, meta.rejected.as_ref()?)));
         let remark =
             work.remark.as_ref().filter(|_| !std::mem::replace(&mut self.has_warned, true));
-        for (slot, reason) in
-            failed.chain(remark.map(|(slot, reason)| (&work.slots[*slot], reason)))
+        for (meta, reason) in
+            failed.chain(remark.map(|(meta, reason)| (&work.metas[*meta], reason)))
         {
-            let around = &work.arounds[slot.around];
-            self.feed.reader.note_later(reason, &around.file, around.document, slot.place);
+            let origin = &work.origins[meta.origin];
+            self.feed.reader.note_later(reason, &origin.file, origin.document, meta.place);
         }
         Ok(Some(work))
     }
 
-    fn order(&mut self, mut work: Box<Work>, is_large: bool) {
+    fn order(&mut self, mut work: Box<RecordBatch>, is_large: bool) {
         // An input of one stretch is not worth a thread.
         if std::mem::replace(&mut self.has_begun, true) && !is_large && self.threads > 1 {
             let (sender, receiver) = channel();
-            let orders = self.orders.get_or_insert_with(|| start(&self.mill, self.threads));
+            let orders = self.orders.get_or_insert_with(|| start(&self.compiled, self.threads));
             match orders.send((work, sender)) {
                 Ok(()) => return self.pending.push_back(Pending::Away(receiver)),
                 Err(unsent) => work = unsent.0.0,
@@ -121,14 +124,14 @@ impl<'a> Stage<'a> {
 }
 
 /// If no thread starts, orders come back unsent.
-fn start(mill: &Arc<Mill>, threads: usize) -> Sender<Order> {
+fn start(compiled: &Arc<CompiledProfile>, threads: usize) -> Sender<Order> {
     let (sender, receiver) = channel::<Order>();
     let receiver = Arc::new(Mutex::new(receiver));
     for _ in 0..threads {
-        let (mill, receiver) = (mill.clone(), receiver.clone());
+        let (compiled, receiver) = (compiled.clone(), receiver.clone());
         let _ = thread::Builder::new().name("recordmill-map".into()).stack_size(STACK).spawn(
             move || {
-                let mut worker = Worker::new(&mill);
+                let mut worker = Worker::new(&compiled);
                 while let Some((mut work, back)) =
                     receiver.lock().ok().and_then(|orders| orders.recv().ok())
                 {

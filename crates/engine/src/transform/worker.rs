@@ -5,18 +5,18 @@ use std::sync::Arc;
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Code, quoted};
 use recordmill_store::Spool;
-use recordmill_writers::{self as writers, Encoder, Refusal, Value};
+use recordmill_writers::{self as writers, Encoder, OutputValue, Refusal};
 
-use super::batch::{Around, Keys, Pieces, Slot, Work};
-use super::{Mapping, Mill};
-use crate::read::{Found, Reason, Search, find_value, look_up};
-use crate::record::Text;
+use super::batch::{Keys, Pieces, RecordBatch, RecordMeta, RecordOrigin};
+use super::{CompiledProfile, Mapping};
+use crate::read::{Found, Rejection, Search, find_value, look_up};
+use crate::record::RecordText;
 
 pub struct Worker {
-    mill: Arc<Mill>,
+    compiled: Arc<CompiledProfile>,
     encoders: Vec<Box<dyn Encoder>>,
     #[cfg(feature = "jq")]
-    jq: Option<(recordmill_map::jq::Runner, recordmill_core::Json, Vec<usize>)>,
+    jq: Option<(recordmill_map::jq::Runner, recordmill_core::JsonBuffer, Vec<usize>)>,
 }
 
 /// Where the values of one record go.
@@ -26,61 +26,67 @@ struct Out<'a> {
 }
 
 impl Worker {
-    pub fn new(mill: &Arc<Mill>) -> Self {
+    pub fn new(compiled: &Arc<CompiledProfile>) -> Self {
         Self {
-            mill: mill.clone(),
-            encoders: mill.writers.iter().map(|writer| writer.encoder()).collect(),
+            compiled: compiled.clone(),
+            encoders: compiled.writers.iter().map(|writer| writer.encoder()).collect(),
             #[cfg(feature = "jq")]
             jq: None,
         }
     }
 
-    pub fn process(&mut self, work: &mut Work) {
+    pub fn process(&mut self, work: &mut RecordBatch) {
         #[cfg(feature = "jq")]
-        if matches!(self.mill.mapping, Mapping::Jq(_)) {
+        if matches!(self.compiled.mapping, Mapping::Jq(_)) {
             return recordmill_map::jq::with_stack(|| self.process_here(work));
         }
         self.process_here(work);
     }
 
-    fn process_here(&mut self, work: &mut Work) {
-        let mill = self.mill.clone();
+    fn process_here(&mut self, work: &mut RecordBatch) {
+        let compiled = self.compiled.clone();
         work.pieces.resize_with(self.encoders.len(), Pieces::default);
-        let chunk = &mill.rules.settings.chunk;
+        let chunk = &compiled.rules.settings.chunk;
         for at in
-            (0..work.slots.len()).take_while(|_| chunk.batch.is_some() || chunk.amount.is_some())
+            (0..work.metas.len()).take_while(|_| chunk.batch.is_some() || chunk.amount.is_some())
         {
-            let Work { slots, arounds, texts, remark, .. } = work;
-            let (text, around) =
-                (Text::Slice(&texts[slots[at].text.clone()]), &arounds[slots[at].around]);
-            self.read_keys(text, around, (at, &mut slots[at]), remark);
+            let RecordBatch { metas, origins, texts, remark, .. } = work;
+            let (text, origin) =
+                (RecordText::Slice(&texts[metas[at].text.clone()]), &origins[metas[at].origin]);
+            self.read_keys(text, origin, (at, &mut metas[at]), remark);
         }
-        let results = if let Mapping::Xslt(stylesheet) = &mill.mapping {
-            stylesheet.apply(&mill, work)
+        let results = if let Mapping::Xslt(stylesheet) = &compiled.mapping {
+            stylesheet.apply(&compiled, work)
         } else {
             Vec::new()
         };
-        let (Work { slots, arounds, texts, pieces, fields, remark, records }, mut results) =
+        let (RecordBatch { metas, origins, texts, pieces, fields, remark, records }, mut results) =
             (work, results.iter().peekable());
-        for (at, slot) in slots.iter_mut().enumerate() {
-            let (text, around, mut out) =
-                (&texts[slot.text.clone()], &arounds[slot.around], Out { pieces, fields });
+        for (at, meta) in metas.iter_mut().enumerate() {
+            let (text, origin, mut out) =
+                (&texts[meta.text.clone()], &origins[meta.origin], Out { pieces, fields });
             let first = out.pieces.first().map_or(0, |pieces| pieces.ends.len());
-            let plain = Value { envelope: around.context.envelope.as_deref(), ..Value::of(text) };
-            let encoded = match &mill.mapping {
-                _ if slot.rejected.is_some() => Ok(()),
+            let plain = OutputValue {
+                envelope: origin.context.envelope.as_deref(),
+                ..OutputValue::of(text)
+            };
+            let encoded = match &compiled.mapping {
+                _ if meta.rejected.is_some() => Ok(()),
                 Mapping::None => self.encode(
-                    Value { padded: &texts[slot.text.start..], ..plain },
-                    Text::Slice(text),
-                    around,
+                    OutputValue { padded: &texts[meta.text.start..], ..plain },
+                    RecordText::Slice(text),
+                    origin,
                     &mut out,
                 ),
                 Mapping::Xslt(_) => {
-                    results.next_if(|result| result.slot == at).map_or(Ok(()), |result| {
+                    results.next_if(|result| result.meta == at).map_or(Ok(()), |result| {
                         self.encode(
-                            Value { markup: Some(&result.markup), ..Value::of(&result.json) },
-                            Text::Slice(text),
-                            around,
+                            OutputValue {
+                                markup: Some(&result.markup),
+                                ..OutputValue::of(&result.json)
+                            },
+                            RecordText::Slice(text),
+                            origin,
                             &mut out,
                         )
                     })
@@ -94,18 +100,18 @@ impl Worker {
                             Vec::new(),
                         )
                     });
-                    let setting = recordmill_map::jq::Setting {
-                        index: slot.index,
+                    let setting = recordmill_map::jq::RecordVariables {
+                        index: meta.index,
                         records: *records,
-                        input: around.name(),
+                        input: origin.name(),
                         envelope: plain.envelope,
-                        marks: around.marks,
+                        marks: origin.marks,
                     };
                     values.reset(1 << 20);
                     ends.clear();
                     let mapped =
                         runner.run(text, &setting, &mut values, &mut ends).map_err(|why| {
-                            let record = describe_record(slot.index, text, around);
+                            let record = describe_record(meta.index, text, origin);
                             Refusal::new(
                                 Code::MapFailed,
                                 format!("the mapping fails on {record}: {why}"),
@@ -115,12 +121,12 @@ impl Worker {
                     let encoded = mapped.and_then(|()| {
                         spans.try_for_each(|(&start, &end)| {
                             self.encode(
-                                Value {
-                                    json: writers::Text::Slice(&values.as_bytes()[start..end]),
+                                OutputValue {
+                                    json: writers::ValueText::Slice(&values.as_bytes()[start..end]),
                                     ..plain
                                 },
-                                Text::Slice(text),
-                                around,
+                                RecordText::Slice(text),
+                                origin,
                                 &mut out,
                             )
                         })
@@ -129,98 +135,104 @@ impl Worker {
                     encoded
                 }
             };
-            self.settle(encoded, first, (at, slot), &mut out, remark);
+            self.settle(encoded, first, (at, meta), &mut out, remark);
         }
         #[cfg(not(feature = "jq"))]
         let _ = records;
         // What stands for a whole chunk takes all its records with it.
-        if let Some(reason) = slots
+        if let Some(reason) = metas
             .iter()
-            .find(|slot| slot.is_merged && slot.rejected.is_some())
-            .and_then(|slot| slot.rejected.clone())
+            .find(|meta| meta.is_merged && meta.rejected.is_some())
+            .and_then(|meta| meta.rejected.clone())
         {
-            slots
+            metas
                 .iter_mut()
-                .filter(|slot| slot.is_merged)
-                .for_each(|slot| slot.rejected = Some(reason.clone()));
+                .filter(|meta| meta.is_merged)
+                .for_each(|meta| meta.rejected = Some(reason.clone()));
         }
     }
 
     /// Takes a work of one record, which is not mapped.
-    pub fn process_giant(&mut self, work: &mut Work, spool: &Spool) {
-        let envelope = work.arounds[0].context.envelope.clone();
+    pub fn process_giant(&mut self, work: &mut RecordBatch, spool: &Spool) {
+        let envelope = work.origins[0].context.envelope.clone();
         work.pieces.resize_with(self.encoders.len(), Pieces::default);
         work.pieces
             .iter_mut()
-            .for_each(|pieces| pieces.frames.spool = Some(Spool::new(&self.mill.space)));
+            .for_each(|pieces| pieces.frames.spool = Some(Spool::new(&self.compiled.space)));
         self.process_one(
             work,
-            Value {
-                json: writers::Text::Spooled(spool),
+            OutputValue {
+                json: writers::ValueText::Spooled(spool),
                 padded: b"",
                 markup: None,
                 envelope: envelope.as_deref(),
             },
-            Text::Spooled(spool),
+            RecordText::Spooled(spool),
         );
         work.pieces.iter_mut().for_each(|pieces| pieces.frames.spill());
     }
 
     /// Takes a work of one record, for which `value` stands.
-    pub fn process_one(&mut self, work: &mut Work, value: Value<'_>, record: Text<'_>) {
+    pub fn process_one(
+        &mut self,
+        work: &mut RecordBatch,
+        value: OutputValue<'_>,
+        record: RecordText<'_>,
+    ) {
         work.pieces.resize_with(self.encoders.len(), Pieces::default);
-        let Work { slots, arounds, pieces, fields, remark, .. } = work;
-        let (slot, mut out) = (&mut slots[0], Out { pieces, fields });
-        self.read_keys(record, &arounds[0], (0, slot), remark);
-        let encoded = if slot.rejected.is_some() {
+        let RecordBatch { metas, origins, pieces, fields, remark, .. } = work;
+        let (meta, mut out) = (&mut metas[0], Out { pieces, fields });
+        self.read_keys(record, &origins[0], (0, meta), remark);
+        let encoded = if meta.rejected.is_some() {
             Ok(())
         } else {
-            self.encode(value, record, &arounds[0], &mut out)
+            self.encode(value, record, &origins[0], &mut out)
         };
-        self.settle(encoded, 0, (0, slot), &mut out, remark);
+        self.settle(encoded, 0, (0, meta), &mut out, remark);
     }
 
     fn read_keys(
         &self,
-        text: Text<'_>,
-        around: &Around,
-        (at, slot): (usize, &mut Slot),
-        remark: &mut Option<(usize, Reason)>,
+        text: RecordText<'_>,
+        origin: &RecordOrigin,
+        (at, meta): (usize, &mut RecordMeta),
+        remark: &mut Option<(usize, Rejection)>,
     ) {
-        let chunk = &self.mill.rules.settings.chunk;
-        if slot.rejected.is_some() || chunk.batch.is_none() && chunk.amount.is_none() {
+        let chunk = &self.compiled.rules.settings.chunk;
+        if meta.rejected.is_some() || chunk.batch.is_none() && chunk.amount.is_none() {
             return;
         }
         let [batch, written] = [&chunk.batch, &chunk.amount].map(|field| {
             let field = field.as_ref()?;
-            let value = find(text, field, around);
+            let value = find(text, field, origin);
             if value.is_none() && remark.is_none() {
                 let message = format!("the record has no field `{field}`, which the chunks need");
-                *remark = Some((at, Reason { code: Code::FieldUnseen, message: message.into() }));
+                *remark =
+                    Some((at, Rejection { code: Code::FieldUnseen, message: message.into() }));
             }
             value
         });
         let batch = batch.map(|batch| batch.text);
         let mut amount = None;
         if let Some(written) = written.filter(|amount| !amount.text.trim().is_empty()) {
-            let marks = if written.is_string { around.marks } else { DecimalMarks::default() };
+            let marks = if written.is_string { origin.marks } else { DecimalMarks::default() };
             match marks.parse(written.text.as_bytes()) {
                 Ok(number) => amount = Some(number),
-                Err(error) => slot.reject(
+                Err(error) => meta.reject(
                     Code::ChunkAmount,
                     format!("the amount {} {error}", quoted(written.text)),
                 ),
             }
         }
-        slot.keys = Some(Box::new(Keys { batch, amount }));
+        meta.keys = Some(Box::new(Keys { batch, amount }));
     }
 
     #[inline]
     fn encode(
         &mut self,
-        value: Value<'_>,
-        record: Text<'_>,
-        around: &Around,
+        value: OutputValue<'_>,
+        record: RecordText<'_>,
+        origin: &RecordOrigin,
         out: &mut Out<'_>,
     ) -> Result<(), Refusal> {
         for (encoder, Pieces { frames, ends }) in
@@ -229,14 +241,14 @@ impl Worker {
             encoder.encode_any(value, frames)?;
             ends.push(if frames.spool.is_some() { 0 } else { frames.bytes.len() });
         }
-        for field in &self.mill.fields {
-            let own = if let writers::Text::Slice(json) = value.json {
-                look_up(Text::Slice(json), field, Search::Segments)
+        for field in &self.compiled.fields {
+            let own = if let writers::ValueText::Slice(json) = value.json {
+                look_up(RecordText::Slice(json), field, Search::Segments)
             } else {
                 None
             };
             let found = own
-                .or_else(|| Some(find(record, field, around)?.text))
+                .or_else(|| Some(find(record, field, origin)?.text))
                 .filter(|text| !text.trim().is_empty() && text.len() <= 200);
             out.fields.push(found.ok_or_else(|| Refusal::new(Code::WriteValue, format!("the file's name needs `{field}`, which is missing, blank or longer than 200 bytes")))?);
         }
@@ -249,39 +261,39 @@ impl Worker {
         &self,
         encoded: Result<(), Refusal>,
         first: usize,
-        (at, slot): (usize, &mut Slot),
+        (at, meta): (usize, &mut RecordMeta),
         out: &mut Out<'_>,
-        remark: &mut Option<(usize, Reason)>,
+        remark: &mut Option<(usize, Rejection)>,
     ) {
         if let Err(Refusal(refusal)) = encoded {
-            slot.reject(refusal.0, refusal.1);
-            out.fields.truncate(first * self.mill.fields.len());
+            meta.reject(refusal.0, refusal.1);
+            out.fields.truncate(first * self.compiled.fields.len());
             for Pieces { frames, ends } in out.pieces.iter_mut() {
                 ends.truncate(first);
                 frames.rewind(ends.last().copied().unwrap_or(0));
             }
         }
-        slot.values = first..out.pieces.first().map_or(0, |pieces| pieces.ends.len());
+        meta.values = first..out.pieces.first().map_or(0, |pieces| pieces.ends.len());
         if let Some(message) = out.pieces.iter_mut().find_map(|pieces| pieces.frames.remark.take())
         {
             remark.get_or_insert((
                 at,
-                Reason { code: Code::WriteIncomplete, message: message.into() },
+                Rejection { code: Code::WriteIncomplete, message: message.into() },
             ));
         }
     }
 }
 
 /// Looks in the record, and then in what precedes it.
-fn find(text: Text<'_>, field: &str, around: &Around) -> Option<Found> {
-    let search = Search::of(around.format);
+fn find(text: RecordText<'_>, field: &str, origin: &RecordOrigin) -> Option<Found> {
+    let search = Search::of(origin.format);
     find_value(text, field, search)
         .or_else(|| {
             find_value(text, field, Search::Segments).filter(|_| search != Search::Segments)
         })
         .or_else(|| {
             find_value(
-                Text::Slice(around.context.envelope.as_ref()?.as_bytes()),
+                RecordText::Slice(origin.context.envelope.as_ref()?.as_bytes()),
                 field,
                 Search::Path,
             )
@@ -290,16 +302,16 @@ fn find(text: Text<'_>, field: &str, around: &Around) -> Option<Found> {
 
 /// Names a record for a message, with its document's number where the standard gives that a place.
 #[cfg(feature = "jq")]
-fn describe_record(index: u64, text: &[u8], around: &Around) -> String {
+fn describe_record(index: u64, text: &[u8], origin: &RecordOrigin) -> String {
     use recordmill_core::Format;
-    let keys: &[&str] = match around.format {
+    let keys: &[&str] = match origin.format {
         Some(Format::Edifact) => &["BGM02"],
         Some(Format::X12) => &["BEG03", "BAK03", "BIG02", "BSN02", "BHT03", "ST02"],
         Some(Format::Idoc) => &["DOCNUM"],
         _ => &[],
     };
     for key in keys {
-        if let Some(number) = look_up(Text::Slice(text), key, Search::Segments) {
+        if let Some(number) = look_up(RecordText::Slice(text), key, Search::Segments) {
             return format!("record {index} ({key} {})", quoted(number));
         }
     }

@@ -3,16 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use recordmill_core::{Code, Json, Wrapper};
+use recordmill_core::{Code, EnvelopeWriter, JsonBuffer};
 use recordmill_settings::{Form, Settings, Write};
-use recordmill_writers::{Frames, Value, each_frame};
+use recordmill_writers::{Frames, OutputValue, each_frame};
 
-use super::Mill;
-use super::batch::{Slot, Work};
+use super::CompiledProfile;
+use super::batch::{RecordBatch, RecordMeta};
 use crate::{Input, Profile, Reader};
 use recordmill_core::Format;
 use recordmill_map::xslt::check;
-use recordmill_map::xslt::process::{self, Outcome};
+use recordmill_map::xslt::process::{self, XsltOutcome};
 
 const WINDOW: [&str; 4] = ["beginIndex", "endIndex", "chunkBegin", "chunkEnd"];
 
@@ -23,7 +23,7 @@ pub struct Stylesheet {
 }
 
 pub struct Transformed {
-    pub slot: usize,
+    pub meta: usize,
     pub markup: Vec<u8>,
     pub json: Vec<u8>,
 }
@@ -48,26 +48,26 @@ impl Stylesheet {
     }
 
     /// Gives the results in the order of their slots, and rejects the records that fail.
-    pub fn apply(&self, mill: &Mill, work: &mut Work) -> Vec<Transformed> {
+    pub fn apply(&self, compiled: &CompiledProfile, work: &mut RecordBatch) -> Vec<Transformed> {
         let mut elements = Vec::new();
-        for at in (0..work.slots.len())
-            .filter(|&at| work.slots[at].rejected.is_none())
+        for at in (0..work.metas.len())
+            .filter(|&at| work.metas[at].rejected.is_none())
             .collect::<Vec<_>>()
         {
-            match element(mill, work, &work.slots[at]) {
+            match element(compiled, work, &work.metas[at]) {
                 Ok(element) => elements.push((at, element)),
-                Err((code, why)) => work.slots[at].reject(code, why),
+                Err((code, why)) => work.metas[at].reject(code, why),
             }
         }
         let same_input = |a: &(usize, _), b: &(usize, _)| {
-            work.arounds[work.slots[a.0].around].document
-                == work.arounds[work.slots[b.0].around].document
+            work.origins[work.metas[a.0].origin].document
+                == work.origins[work.metas[b.0].origin].document
         };
         let mut outcomes = Vec::new();
         for run in elements.chunk_by(same_input) {
-            let first = &work.slots[run[0].0];
-            let mut parameters = vec![("input", work.arounds[first.around].name().to_owned())];
-            let (units, documents): (Vec<_>, Vec<_>) = if mill.maps_chunks() {
+            let first = &work.metas[run[0].0];
+            let mut parameters = vec![("input", work.origins[first.origin].name().to_owned())];
+            let (units, documents): (Vec<_>, Vec<_>) = if compiled.maps_chunks() {
                 let (begin, len) = (first.index - 1, run.len() as u64);
                 parameters.extend(
                     WINDOW
@@ -88,22 +88,22 @@ impl Stylesheet {
             match outcome {
                 Ok(markup) if markup.trim_ascii().is_empty() => {}
                 Ok(markup) => {
-                    unit.iter().for_each(|(at, _)| work.slots[*at].is_merged = unit.len() > 1);
+                    unit.iter().for_each(|(at, _)| work.metas[*at].is_merged = unit.len() > 1);
                     results.push(Transformed {
-                        slot: unit[0].0,
-                        json: json_of(&markup, mill),
+                        meta: unit[0].0,
+                        json: json_of(&markup, compiled),
                         markup,
                     });
                 }
                 Err(why) => unit.iter().for_each(|(at, _)| {
-                    work.slots[*at].reject(Code::MapFailed, format!("the stylesheet fails: {why}"))
+                    work.metas[*at].reject(Code::MapFailed, format!("the stylesheet fails: {why}"))
                 }),
             }
         }
         results
     }
 
-    fn run(&self, documents: &[Vec<u8>], own: &[(&str, String)]) -> io::Result<Vec<Outcome>> {
+    fn run(&self, documents: &[Vec<u8>], own: &[(&str, String)]) -> io::Result<Vec<XsltOutcome>> {
         let stated = self.parameters.iter().map(|(name, value)| (name.as_str(), value));
         let mut parameters = Vec::new();
         for (name, value) in own.iter().map(|(name, value)| (*name, value)).chain(stated) {
@@ -129,17 +129,21 @@ impl Stylesheet {
 }
 
 /// The record's own XML, or else what the XML writer makes of it.
-fn element(mill: &Mill, work: &Work, slot: &Slot) -> Result<Vec<u8>, (Code, String)> {
-    if !slot.source.is_empty() {
-        return Ok(work.texts[slot.source.clone()].into());
+fn element(
+    compiled: &CompiledProfile,
+    work: &RecordBatch,
+    meta: &RecordMeta,
+) -> Result<Vec<u8>, (Code, String)> {
+    if !meta.source.is_empty() {
+        return Ok(work.texts[meta.source.clone()].into());
     }
     let (mut frames, mut element) = (Frames::default(), Vec::new());
-    let writer = mill
+    let writer = compiled
         .writer(Form::Xml, &Write::default())
         .map_err(|error| (Code::MapFailed, error.to_string()))?;
     writer
         .encoder()
-        .encode_any(Value::of(&work.texts[slot.text.clone()]), &mut frames)
+        .encode_any(OutputValue::of(&work.texts[meta.text.clone()]), &mut frames)
         .map_err(|refusal| *refusal.0)?;
     each_frame(&frames.bytes[..], |_, frame| {
         element.extend(frame);
@@ -150,13 +154,19 @@ fn element(mill: &Mill, work: &Work, slot: &Slot) -> Result<Vec<u8>, (Code, Stri
 }
 
 /// The record's ancestors. The prolog is left out, so that no DOCTYPE makes xsltproc open a file.
-fn ancestors<'a>(work: &'a Work, slot: &Slot) -> &'a [std::sync::Arc<recordmill_core::Layer>] {
-    let layers =
-        work.arounds[slot.around].context.wrapping.as_deref().filter(|_| !slot.source.is_empty());
+fn ancestors<'a>(
+    work: &'a RecordBatch,
+    meta: &RecordMeta,
+) -> &'a [std::sync::Arc<recordmill_core::EnvelopeLayer>] {
+    let layers = work.origins[meta.origin]
+        .context
+        .source_envelope
+        .as_deref()
+        .filter(|_| !meta.source.is_empty());
     layers.and_then(|layers| layers.get(1..)).unwrap_or_default()
 }
 
-fn with_namespaces(work: &Work, (at, element): &(usize, Vec<u8>)) -> Vec<u8> {
+fn with_namespaces(work: &RecordBatch, (at, element): &(usize, Vec<u8>)) -> Vec<u8> {
     let tag = element.split(|&byte| byte == b'>').next().unwrap_or_default();
     let tag: Vec<_> = tag.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
     let is_own = |declaration: &[u8]| {
@@ -165,7 +175,7 @@ fn with_namespaces(work: &Work, (at, element): &(usize, Vec<u8>)) -> Vec<u8> {
             .next()
             .is_some_and(|start| memchr::memmem::find(&tag, start).is_some())
     };
-    let inherited = ancestors(work, &work.slots[*at])
+    let inherited = ancestors(work, &work.metas[*at])
         .last()
         .into_iter()
         .flat_map(|parent| &parent.namespaces)
@@ -175,14 +185,14 @@ fn with_namespaces(work: &Work, (at, element): &(usize, Vec<u8>)) -> Vec<u8> {
     [name, &inherited.flat_map(|one| [b" ", &one[..]].concat()).collect::<Vec<_>>(), rest].concat()
 }
 
-fn under_ancestors(work: &Work, run: &[(usize, Vec<u8>)]) -> Vec<u8> {
-    let (mut wrapper, mut document) = (Wrapper::default(), Vec::new());
+fn under_ancestors(work: &RecordBatch, run: &[(usize, Vec<u8>)]) -> Vec<u8> {
+    let (mut wrapper, mut document) = (EnvelopeWriter::default(), Vec::new());
     for (at, element) in run {
-        wrapper.enter(ancestors(work, &work.slots[*at]), element, &mut document);
+        wrapper.enter(ancestors(work, &work.metas[*at]), element, &mut document);
         document.extend(element);
     }
     wrapper.close(&mut document);
-    if work.slots[run[0].0].source.is_empty() {
+    if work.metas[run[0].0].source.is_empty() {
         [b"<records>", &document[..], b"</records>"].concat()
     } else {
         document
@@ -190,27 +200,27 @@ fn under_ancestors(work: &Work, run: &[(usize, Vec<u8>)]) -> Vec<u8> {
 }
 
 /// XML is read as any other. Other text is a string.
-fn json_of(markup: &[u8], mill: &Mill) -> Vec<u8> {
+fn json_of(markup: &[u8], compiled: &CompiledProfile) -> Vec<u8> {
     markup
         .trim_ascii_start()
         .starts_with(b"<")
-        .then(|| read_one(markup, mill))
+        .then(|| read_one(markup, compiled))
         .flatten()
         .unwrap_or_else(|| {
-            let mut json = Json::default();
+            let mut json = JsonBuffer::default();
             json.string(markup);
             json.as_bytes().into()
         })
 }
 
 /// The record text of what a program has made, if that is one XML document or one JSON value.
-pub fn read_one(text: &[u8], mill: &Mill) -> Option<Vec<u8>> {
+pub fn read_one(text: &[u8], compiled: &CompiledProfile) -> Option<Vec<u8>> {
     let is_xml = text.trim_ascii_start().starts_with(b"<");
     let mut profile = Profile::new()
         .format(if is_xml { Format::Xml } else { Format::Json })
         .threads(1)
         .window_size(text.len() + 3);
-    profile.settings.input.arrays = mill.rules.settings.input.arrays.clone();
+    profile.settings.input.arrays = compiled.rules.settings.input.arrays.clone();
     // In a list, an array stays one record.
     let text = if is_xml { text.into() } else { [b"[", text, b"]"].concat() };
     let (mut reader, mut json) =

@@ -1,13 +1,13 @@
 //! Checks an IDoc's tree against its definitions, whether it came flat or as XML.
 
-use recordmill_core::{Code, Pull, counted, quoted};
-use recordmill_definitions::idoc::{Definitions, Placement};
+use recordmill_core::{Code, JsonCursor, counted, quoted};
+use recordmill_definitions::idoc::{IdocDefinitions, Placement};
 
-use crate::read::Reason;
+use crate::read::Rejection;
 
 const MOST_FAULTS: usize = 1000;
 
-pub fn check(mut pull: Pull<'_>, definitions: &Definitions) -> Vec<Reason> {
+pub fn check(mut pull: JsonCursor<'_>, definitions: &IdocDefinitions) -> Vec<Rejection> {
     let mut checker = Checker {
         definitions,
         positions: definitions.positions(b""),
@@ -34,21 +34,21 @@ pub fn check(mut pull: Pull<'_>, definitions: &Definitions) -> Vec<Reason> {
 }
 
 struct Checker<'a> {
-    definitions: &'a Definitions,
+    definitions: &'a IdocDefinitions,
     positions: &'a [Placement],
     number: u64,
-    faults: Vec<Reason>,
+    faults: Vec<Rejection>,
 }
 
 impl Checker<'_> {
     fn tell(&mut self, code: Code, message: String) {
         if self.faults.len() < MOST_FAULTS {
-            self.faults.push(Reason { code, message: message.into() });
+            self.faults.push(Rejection { code, message: message.into() });
         }
     }
 
     /// `parent` is absent under a segment that is not known, and holds nothing at the top.
-    fn children(&mut self, pull: &mut Pull<'_>, parent: Option<Option<usize>>) {
+    fn children(&mut self, pull: &mut JsonCursor<'_>, parent: Option<Option<usize>>) {
         let (definitions, positions) = (self.definitions, self.positions);
         let own: Vec<_> =
             positions.iter().filter(|position| Some(position.parent) == parent).collect();
@@ -101,7 +101,7 @@ impl Checker<'_> {
         }
     }
 
-    fn segment(&mut self, pull: &mut Pull<'_>, known: Option<usize>, name: &str) {
+    fn segment(&mut self, pull: &mut JsonCursor<'_>, known: Option<usize>, name: &str) {
         let (definition, mut has_children) =
             (known.map(|known| &self.definitions.segments[known]), false);
         while let Some((key, value)) = pull.member() {
@@ -135,7 +135,7 @@ impl Checker<'_> {
             }
         }
         if !has_children {
-            self.children(&mut Pull::new(b"]"), known.map(Some));
+            self.children(&mut JsonCursor::new(b"]"), known.map(Some));
         }
     }
 }

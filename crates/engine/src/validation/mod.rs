@@ -2,7 +2,7 @@
 
 mod idoc;
 
-use recordmill_parsers::Scrutiny;
+use recordmill_parsers::ValidationLevel;
 use recordmill_settings::Records;
 
 use crate::{Error, Input, Profile, Reader, Report};
@@ -28,7 +28,7 @@ pub fn validate(
 }
 
 pub fn strict(profile: &Profile) -> Profile {
-    let mut profile = profile.clone().reading_only(Scrutiny::Verdict).strict(true);
+    let mut profile = profile.clone().reading_only(ValidationLevel::FaultsOnly).strict(true);
     // The text of messages is not kept, so nothing can be cut from it or gathered by it.
     if profile.settings.nodes.is_empty() {
         let (records, has_schema) =

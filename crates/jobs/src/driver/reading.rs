@@ -6,14 +6,14 @@ use recordmill_core::counted;
 use recordmill_settings::Split;
 
 use super::Driver;
-use crate::context::{Shop, spelled};
+use crate::context::{JobContext, spelled};
 use crate::event::Event;
-use crate::journal::{Kind, Point, Run};
+use crate::journal::{Point, Run, RunKind};
 use crate::runner::Runner;
-use crate::{Attempt, Outcome, inputs};
-use recordmill_engine::input::Source;
+use crate::{JobResult, Outcome, inputs};
+use recordmill_engine::input::InputSource;
 use recordmill_engine::read::Resumption;
-use recordmill_engine::transform::{Feed, Selection, Slot, Stage, Work};
+use recordmill_engine::transform::{Feed, RecordBatch, RecordMeta, Selection, TransformStage};
 use recordmill_engine::{Input, Reader, Severity};
 
 /// How many diagnostics of one code and input are logged. The journal has every rejected record.
@@ -21,16 +21,16 @@ const LOGGED_PER_CODE: u64 = 5;
 
 /// The records of a run, one by one.
 struct Records<'a> {
-    stage: Stage<'a>,
-    work: Option<Box<Work>>,
+    stage: TransformStage<'a>,
+    work: Option<Box<RecordBatch>>,
     next: usize,
     failure: Option<String>,
 }
 
 impl Records<'_> {
     #[inline]
-    fn peek(&mut self, shop: &Shop) -> Option<(&Work, &Slot)> {
-        while self.work.as_ref().is_none_or(|work| self.next == work.slots.len()) {
+    fn peek(&mut self, shop: &JobContext) -> Option<(&RecordBatch, &RecordMeta)> {
+        while self.work.as_ref().is_none_or(|work| self.next == work.metas.len()) {
             if self.failure.is_some() {
                 return None;
             }
@@ -43,7 +43,7 @@ impl Records<'_> {
         self.work
             .as_deref()
             .filter(|_| !shop.is_stopped())
-            .map(|work| (work, &work.slots[self.next]))
+            .map(|work| (work, &work.metas[self.next]))
     }
 
     fn has_ended(&self) -> bool {
@@ -53,7 +53,7 @@ impl Records<'_> {
     /// The errors of the input before the next record.
     fn input_errors(&self) -> u64 {
         match &self.work {
-            Some(work) => work.arounds[work.slots[self.next].around].context.input_errors,
+            Some(work) => work.origins[work.metas[self.next].origin].context.input_errors,
             None => self.stage.feed.reader.input_errors(),
         }
     }
@@ -86,19 +86,20 @@ impl Driver {
         run: Run,
         path: &Path,
         selection: Option<Selection<'_>>,
-        on_chunk: &mut dyn FnMut() -> Attempt<()>,
-    ) -> Attempt<Outcome> {
+        on_chunk: &mut dyn FnMut() -> JobResult<()>,
+    ) -> JobResult<Outcome> {
         let (shop, stamp, is_replay) =
             (self.shop.clone(), inputs::stamp(path), selection.is_some());
         let source = if shop.settings().input.query.is_some()
             && shop.settings().input.url.is_some()
-            && run.kind != Kind::File
+            && run.kind != RunKind::File
         {
-            Source::Rows(path.into())
+            InputSource::Rows(path.into())
         } else {
-            Source::File(path.into())
+            InputSource::File(path.into())
         };
-        let mut reader = Reader::of(vec![Input { name: run.input.clone(), source }], &shop.mill);
+        let mut reader =
+            Reader::of(vec![Input { name: run.input.clone(), source }], &shop.compiled);
         log_diagnostics(&mut reader, &shop, run.id, is_replay);
         let Point { ordinal, index, bookmark, .. } = run.point.clone();
         let bookmark = bookmark.filter(|_| !is_replay).map(|(bookmark, first)| {
@@ -109,8 +110,12 @@ impl Driver {
         if bookmark.is_some() {
             (feed.ordinal, feed.index) = (ordinal, index);
         }
-        let mut records =
-            Records { stage: Stage::new(feed, &shop.mill), work: None, next: 0, failure: None };
+        let mut records = Records {
+            stage: TransformStage::new(feed, &shop.compiled),
+            work: None,
+            next: 0,
+            failure: None,
+        };
         if let Some(split) = shop.settings().records.split.filter(|_| !is_replay) {
             return self.read_parts(run, path, &mut records, split);
         }
@@ -118,9 +123,9 @@ impl Driver {
         let (mut runner, mut has_told) =
             (Runner::new(&shop, &mut self.lanes, run, Some(path))?, false);
         while !runner.is_over
-            && let Some((work, slot)) = records.peek(&shop)
+            && let Some((work, meta)) = records.peek(&shop)
         {
-            runner.take(work, slot)?;
+            runner.take(work, meta)?;
             records.next += 1;
             if runner.has_ended_chunk && !std::mem::replace(&mut has_told, true) {
                 on_chunk()?;
@@ -144,23 +149,23 @@ impl Driver {
         path: &Path,
         records: &mut Records<'_>,
         split: Split,
-    ) -> Attempt<Outcome> {
+    ) -> JobResult<Outcome> {
         let (shop, mut failed, mut number, mut errors) =
             (self.shop.clone(), 0, parent.point.parts, 0);
         let journal = &shop.journal;
-        while let Some((work, slot)) = records.peek(&shop) {
-            let context = &work.arounds[slot.around].context;
+        while let Some((work, meta)) = records.peek(&shop) {
+            let context = &work.origins[meta.origin].context;
             let (unit, first) =
-                ((work.arounds[slot.around].document, context.interchanges), slot.ordinal);
+                ((work.origins[meta.origin].document, context.interchanges), meta.ordinal);
             if failed == 0 && number > parent.point.parts {
                 let bookmark = context
                     .bookmark
                     .clone()
-                    .filter(|_| slot.index > 0)
-                    .map(|bookmark| (bookmark, slot.place.number));
+                    .filter(|_| meta.index > 0)
+                    .map(|bookmark| (bookmark, meta.place.number));
                 parent.point = Point {
                     ordinal: first - 1,
-                    index: slot.index.saturating_sub(1),
+                    index: meta.index.saturating_sub(1),
                     bookmark,
                     parts: number,
                     ..Point::default()
@@ -175,7 +180,7 @@ impl Driver {
             number += 1;
             let mut run = journal
                 .run("parent = ?2 AND number = ?3 AND kind = 'part'", &[&parent.id, &number])?
-                .unwrap_or_else(|| parent.child(Kind::Part, number));
+                .unwrap_or_else(|| parent.child(RunKind::Part, number));
             let done = run.point.ordinal;
             let mut runner = if run.state == "done" {
                 None
@@ -184,18 +189,18 @@ impl Driver {
                 Some(Runner::new(&shop, &mut self.lanes, run, Some(path))?)
             };
             let mut is_whole = false;
-            while let Some((work, slot)) = records.peek(&shop) {
-                let around = &work.arounds[slot.around];
-                is_whole = slot.ordinal > first
+            while let Some((work, meta)) = records.peek(&shop) {
+                let origin = &work.origins[meta.origin];
+                is_whole = meta.ordinal > first
                     && (split == Split::Message
-                        || (around.document, around.context.interchanges) != unit);
+                        || (origin.document, origin.context.interchanges) != unit);
                 if is_whole {
                     break;
                 }
                 if let Some(runner) =
-                    runner.as_mut().filter(|runner| !runner.is_over && slot.ordinal > done)
+                    runner.as_mut().filter(|runner| !runner.is_over && meta.ordinal > done)
                 {
-                    runner.take(work, slot)?;
+                    runner.take(work, meta)?;
                 }
                 records.next += 1;
             }
@@ -235,7 +240,7 @@ impl Driver {
 }
 
 /// A replay reads all of its input, and the faults of the records that it does not take have been told.
-fn log_diagnostics(reader: &mut Reader, shop: &Shop, run: u64, is_replay: bool) {
+fn log_diagnostics(reader: &mut Reader, shop: &JobContext, run: u64, is_replay: bool) {
     let (listener, mut counts) =
         (shop.listener.clone(), std::collections::HashMap::<_, u64>::new());
     reader.on_diagnostic(move |diagnostic| {

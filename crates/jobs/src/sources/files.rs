@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tempfile::NamedTempFile;
 
-use crate::context::Shop;
+use crate::context::JobContext;
 use crate::{Item, Next, Outcome, Source};
 
 pub struct Files {
@@ -15,7 +15,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(paths: Vec<PathBuf>, shop: &Shop) -> Self {
+    pub fn new(paths: Vec<PathBuf>, shop: &JobContext) -> Self {
         Self { paths: paths.into_iter(), state: shop.journal.scratch.clone(), copy: None }
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fs, io};
 
-use crate::context::Shop;
+use crate::context::JobContext;
 use crate::inputs::{Stamp, stamp};
 use crate::{Item, Next, Outcome, Source};
 
@@ -14,7 +14,7 @@ use crate::{Item, Next, Outcome, Source};
 const UNFINISHED: [&str; 6] = [".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"];
 
 pub struct Inbox {
-    shop: Rc<Shop>,
+    shop: Rc<JobContext>,
     folder: PathBuf,
     rollback: bool,
     /// Each file as it was last seen, and since when it has been so.
@@ -24,7 +24,7 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(shop: &Rc<Shop>) -> io::Result<Self> {
+    pub fn new(shop: &Rc<JobContext>) -> io::Result<Self> {
         let folder = shop
             .settings()
             .folder

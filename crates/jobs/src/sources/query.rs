@@ -3,18 +3,18 @@
 use std::io::{self, BufWriter, Write};
 use std::rc::Rc;
 
-use recordmill_core::{Kind, Pull, same_name};
+use recordmill_core::{JsonCursor, JsonKind, same_name};
 use recordmill_settings::Scalar;
 use recordmill_transports::sql::{Address, Connection};
 use tempfile::NamedTempFile;
 
-use crate::context::Shop;
+use crate::context::JobContext;
 use crate::{Item, Next, Outcome, Source};
 use recordmill_engine::read::write_rows;
 use recordmill_engine::{Error, Input, Profile, Reader, input};
 
 pub struct Query {
-    shop: Rc<Shop>,
+    shop: Rc<JobContext>,
     address: Address,
     rollback: bool,
     rows: Option<NamedTempFile>,
@@ -22,7 +22,7 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn new(shop: &Rc<Shop>) -> Result<Self, Error> {
+    pub fn new(shop: &Rc<JobContext>) -> Result<Self, Error> {
         let url = shop.settings().input.url.as_ref().map_or("", |url| &url.text);
         Ok(Self {
             shop: shop.clone(),
@@ -87,7 +87,7 @@ impl Source for Query {
             return connection.batch(statement);
         }
         let rows =
-            Input { name: item.name.clone(), source: input::Source::Rows(item.path.clone()) };
+            Input { name: item.name.clone(), source: input::InputSource::Rows(item.path.clone()) };
         let mut reader = Reader::new([rows], &Profile::new().header(self.has_header()))
             .map_err(io::Error::other)?;
         connection.begin()?;
@@ -110,14 +110,15 @@ impl Source for Query {
 
 /// A row's value, with the type that the database gave it.
 fn cell(row: &[u8], column: &str) -> io::Result<Scalar> {
-    let mut pull = Pull::new(row);
+    let mut pull = JsonCursor::new(row);
     pull.value();
     while let Some((name, value)) = pull.member() {
-        if value.kind != Kind::Null && same_name(&String::from_utf8_lossy(pull.text(name)), column)
+        if value.kind != JsonKind::Null
+            && same_name(&String::from_utf8_lossy(pull.text(name)), column)
         {
             return Ok(Scalar {
                 text: String::from_utf8_lossy(pull.text(value)).into(),
-                is_text: value.kind == Kind::Text,
+                is_text: value.kind == JsonKind::Text,
             });
         }
     }

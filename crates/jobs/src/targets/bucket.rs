@@ -6,16 +6,18 @@ use std::sync::Arc;
 use recordmill_core::Code;
 use recordmill_settings as settings;
 use recordmill_settings::Commit;
-use recordmill_writers::{Document, Encoder, Frames, Refusal, Start, Text, Value, Writer};
+use recordmill_writers::{
+    Document, DocumentStart, Encoder, Frames, OutputValue, Refusal, ValueText, Writer,
+};
 
-use super::{Lane, Record, Target};
-use crate::context::Shop;
+use super::{OutputState, Record, Target};
+use crate::context::JobContext;
 use crate::journal::Run;
-use crate::notes::{Note, Notes};
-use crate::{Attempt, Outcome};
+use crate::pending_entries::{Note, PendingEntries};
+use crate::{JobResult, Outcome};
 
 /// Its scope is the widest of the outputs behind it, and it undoes if any of them does.
-pub fn lane(shop: &Shop) -> Lane {
+pub fn lane(shop: &JobContext) -> OutputState {
     let outputs = &shop.settings().outputs;
     let commit = outputs
         .iter()
@@ -27,22 +29,22 @@ pub fn lane(shop: &Shop) -> Lane {
         .map(|output| output.on_failure)
         .min_by_key(|&on_failure| on_failure as u8)
         .unwrap_or_default();
-    Lane::new(
-        Box::new(Messages(Notes::new(&shop.mill.space))),
+    OutputState::new(
+        Box::new(Messages(PendingEntries::new(&shop.compiled.space))),
         "the bucket".into(),
         &settings::Output { commit, on_failure, ..Default::default() },
     )
 }
 
-struct Messages(Notes);
+struct Messages(PendingEntries);
 
 impl Target for Messages {
-    fn begin(&mut self, _: &Run) -> Attempt<()> {
+    fn begin(&mut self, _: &Run) -> JobResult<()> {
         Ok(())
     }
 
-    fn take(&mut self, Record { work, slot, around, .. }: &Record<'_>) -> Attempt<()> {
-        for value in slot.values.clone() {
+    fn take(&mut self, Record { work, meta, origin, .. }: &Record<'_>) -> JobResult<()> {
+        for value in meta.values.clone() {
             let mut json = Vec::new();
             work.each_frame(0, value..value + 1, |_, frame| {
                 json.extend_from_slice(frame);
@@ -50,9 +52,9 @@ impl Target for Messages {
             })?;
             self.0.add(
                 &Note::Message {
-                    ordinal: slot.ordinal,
-                    file: around.file.clone(),
-                    place: slot.place,
+                    ordinal: meta.ordinal,
+                    file: origin.file.clone(),
+                    place: meta.place,
                 },
                 &json,
             );
@@ -60,19 +62,19 @@ impl Target for Messages {
         Ok(())
     }
 
-    fn prepare(&mut self, _: bool) -> Attempt<()> {
+    fn prepare(&mut self, _: bool) -> JobResult<()> {
         Ok(())
     }
 
-    fn commit(&mut self, _: Outcome) -> Attempt<()> {
+    fn commit(&mut self, _: Outcome) -> JobResult<()> {
         Ok(())
     }
 
-    fn accept(&mut self) -> Notes {
+    fn accept(&mut self) -> PendingEntries {
         self.0.take()
     }
 
-    fn end(&mut self, _: Outcome) -> Attempt<()> {
+    fn end(&mut self, _: Outcome) -> JobResult<()> {
         self.accept();
         Ok(())
     }
@@ -86,16 +88,18 @@ impl Writer for Bounded<Arc<dyn Writer>> {
         Box::new(Bounded(self.0.encoder(), self.1))
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         self.0.document(start)
     }
 }
 
 impl Encoder for Bounded<Box<dyn Encoder>> {
-    fn encode(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal> {
+    fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         let len = match value.json {
-            Text::Slice(text) => text.len() as u64,
-            Text::Spooled(spool) => io::copy(&mut spool.pieces(), &mut io::sink()).unwrap_or(0),
+            ValueText::Slice(text) => text.len() as u64,
+            ValueText::Spooled(spool) => {
+                io::copy(&mut spool.pieces(), &mut io::sink()).unwrap_or(0)
+            }
         };
         if len > self.1 {
             return Err(Refusal::new(

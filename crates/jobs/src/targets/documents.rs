@@ -6,20 +6,20 @@ use std::sync::Arc;
 
 use recordmill_settings::{Form, Per};
 use recordmill_store::Spool;
-use recordmill_writers::{Document, Start, Writer, each_frame, json, push_frame};
+use recordmill_writers::{Document, DocumentStart, Writer, each_frame, json, push_frame};
 
 use super::name::Template;
 use super::{Record, Target};
-use crate::context::Shop;
-use crate::journal::{Kind, Run};
-use crate::notes::{Notes, Trail};
-use crate::{Attempt, Outcome};
-use recordmill_engine::read::Place;
-use recordmill_engine::transform::{ChunkDocument, Header, Window};
+use crate::context::JobContext;
+use crate::journal::{Run, RunKind};
+use crate::pending_entries::{PendingEntries, Trail};
+use crate::{JobResult, Outcome};
+use recordmill_engine::read::RecordPlace;
+use recordmill_engine::transform::{BatchHeader, ChunkDocument, ChunkRange};
 
 #[derive(Clone)]
 pub struct Shape {
-    pub shop: Rc<Shop>,
+    pub shop: Rc<JobContext>,
     /// The number of its writer in the mill, which is also that of its lane.
     pub at: usize,
     /// Its place among all outputs.
@@ -33,8 +33,8 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn start(&self) -> Start<'static> {
-        if self.is_single { Start::Single } else { Start::New }
+    pub fn start(&self) -> DocumentStart<'static> {
+        if self.is_single { DocumentStart::Single } else { DocumentStart::New }
     }
 }
 
@@ -101,7 +101,7 @@ impl Draft {
                 buffer: Vec::new(),
                 most: 512 << 10,
                 len: 0,
-                spool: Spool::new(&shape.shop.mill.space),
+                spool: Spool::new(&shape.shop.compiled.space),
                 file: None,
             },
             trail,
@@ -120,23 +120,23 @@ pub struct Label<'a> {
 
 /// Where documents go. The calls are those of a [`Target`].
 pub trait Sink {
-    fn begin(&mut self, run: &Run) -> Attempt<()>;
+    fn begin(&mut self, run: &Run) -> JobResult<()>;
 
     /// The open document of this name, or a new one. An error leaves all else as it was.
-    fn draft(&mut self, label: &Label<'_>) -> Attempt<&mut Draft>;
+    fn draft(&mut self, label: &Label<'_>) -> JobResult<&mut Draft>;
 
     /// Ends the delivery of a record or chunk.
-    fn seal(&mut self) -> Attempt<()>;
+    fn seal(&mut self) -> JobResult<()>;
 
-    fn prepare(&mut self) -> Attempt<()>;
+    fn prepare(&mut self) -> JobResult<()>;
 
-    fn commit(&mut self, outcome: Outcome) -> Attempt<()>;
+    fn commit(&mut self, outcome: Outcome) -> JobResult<()>;
 
     fn is_final(&self) -> bool;
 
-    fn accept(&mut self) -> Notes;
+    fn accept(&mut self) -> PendingEntries;
 
-    fn end(&mut self, outcome: Outcome) -> Attempt<()>;
+    fn end(&mut self, outcome: Outcome) -> JobResult<()>;
 }
 
 /// The open chunk, which is delivered only once it is whole.
@@ -145,7 +145,7 @@ struct Chunk {
     frames: Spool,
     first: u64,
     fields: Option<Vec<String>>,
-    origins: Vec<(Arc<str>, Place)>,
+    origins: Vec<(Arc<str>, RecordPlace)>,
     records: u64,
 }
 
@@ -200,12 +200,12 @@ impl<S: Sink> Documents<S> {
     }
 
     fn hold(&mut self, record: &Record<'_>) -> io::Result<()> {
-        let (Record { work, slot, around, .. }, space) = (record, &self.shape.shop.mill.space);
-        let fields = (!slot.values.is_empty()).then(|| self.fields(record, slot.values.start));
+        let (Record { work, meta, origin, .. }, space) = (record, &self.shape.shop.compiled.space);
+        let fields = (!meta.values.is_empty()).then(|| self.fields(record, meta.values.start));
         let new = || Chunk {
             document: ChunkDocument::new(self.shape.form == Form::Isf, space),
             frames: Spool::new(space),
-            first: slot.ordinal,
+            first: meta.ordinal,
             fields: None,
             origins: Vec::new(),
             records: 0,
@@ -214,14 +214,14 @@ impl<S: Sink> Documents<S> {
         if chunk.fields.is_none() {
             chunk.fields = fields.map(Into::into);
         }
-        chunk.records += u64::from(!slot.values.is_empty() || slot.is_merged);
+        chunk.records += u64::from(!meta.values.is_empty() || meta.is_merged);
         let places =
-            if self.shape.has_chunk_documents || slot.is_merged { 1 } else { slot.values.len() };
-        chunk.origins.extend(std::iter::repeat_n((around.file.clone(), slot.place), places));
+            if self.shape.has_chunk_documents || meta.is_merged { 1 } else { meta.values.len() };
+        chunk.origins.extend(std::iter::repeat_n((origin.file.clone(), meta.place), places));
         if self.shape.has_chunk_documents {
-            return chunk.document.add(work, slot, self.shape.at);
+            return chunk.document.add(work, meta, self.shape.at);
         }
-        work.each_frame(self.shape.at, slot.values.clone(), |kind, frame| {
+        work.each_frame(self.shape.at, meta.values.clone(), |kind, frame| {
             push_frame(&mut chunk.frames, kind, frame);
             Ok(())
         })
@@ -229,11 +229,11 @@ impl<S: Sink> Documents<S> {
 }
 
 impl<S: Sink> Target for Documents<S> {
-    fn begin(&mut self, run: &Run) -> Attempt<()> {
+    fn begin(&mut self, run: &Run) -> JobResult<()> {
         (self.input, self.index, self.is_batch) = (
             run.input.clone(),
             if run.number > 0 { run.number } else { run.id },
-            run.kind == Kind::Batch,
+            run.kind == RunKind::Batch,
         );
         (self.is_empty, self.chunk, self.is_broken) =
             (run.progress.iter().all(|mark| mark.kept == 0) && run.parent.is_none(), None, false);
@@ -243,13 +243,13 @@ impl<S: Sink> Target for Documents<S> {
     }
 
     #[inline]
-    fn take(&mut self, record: &Record<'_>) -> Attempt<()> {
-        let (Record { work, slot, around, .. }, per) = (record, self.shape.per);
+    fn take(&mut self, record: &Record<'_>) -> JobResult<()> {
+        let (Record { work, meta, origin, .. }, per) = (record, self.shape.per);
         if per == Per::Chunk {
             return Ok(self.hold(record)?);
         }
-        let index = if per == Per::Record { slot.index } else { self.index };
-        for (number, value) in slot.values.clone().enumerate() {
+        let index = if per == Per::Record { meta.index } else { self.index };
+        for (number, value) in meta.values.clone().enumerate() {
             if self.template.as_ref().is_some_and(|template| {
                 per == Per::Record || template.1 > 0 && template.0.has_fields()
             }) {
@@ -258,16 +258,16 @@ impl<S: Sink> Target for Documents<S> {
             let draft = self.sink.draft(&Label {
                 name: &self.name,
                 index,
-                first: (slot.ordinal, number),
+                first: (meta.ordinal, number),
             })?;
             (self.is_empty, self.is_broken) = (false, true);
-            draft.trail.add(&around.file, slot.place);
+            draft.trail.add(&origin.file, meta.place);
             draft.records += u64::from(number == 0);
             work.each_frame(self.shape.at, value..value + 1, |kind, frame| {
                 draft.document.take(kind, frame, &mut draft.body)
             })?;
             // A request or a command takes one value, and a file all that have its name.
-            if per == Per::Record && (self.template.is_none() || value + 1 == slot.values.end) {
+            if per == Per::Record && (self.template.is_none() || value + 1 == meta.values.end) {
                 self.sink.seal()?;
             }
         }
@@ -275,11 +275,11 @@ impl<S: Sink> Target for Documents<S> {
         Ok(())
     }
 
-    fn end_batch(&mut self, header: &Header) {
+    fn end_batch(&mut self, header: &BatchHeader) {
         self.chunk.iter_mut().for_each(|chunk| chunk.document.end_batch(Some(header)));
     }
 
-    fn end_chunk(&mut self, window: Window) -> Attempt<()> {
+    fn end_chunk(&mut self, window: ChunkRange) -> JobResult<()> {
         let Some(mut chunk) = self.chunk.take().filter(|chunk| !chunk.origins.is_empty()) else {
             return Ok(());
         };
@@ -307,7 +307,7 @@ impl<S: Sink> Target for Documents<S> {
         Ok(())
     }
 
-    fn prepare(&mut self, is_last: bool) -> Attempt<()> {
+    fn prepare(&mut self, is_last: bool) -> JobResult<()> {
         if std::mem::replace(&mut self.is_broken, true) {
             return Err("it has broken off inside a record".into());
         }
@@ -322,10 +322,10 @@ impl<S: Sink> Target for Documents<S> {
         }
         self.sink.prepare()?;
         self.is_broken = false;
-        Ok(self.shape.shop.mill.space.check()?)
+        Ok(self.shape.shop.compiled.space.check()?)
     }
 
-    fn commit(&mut self, outcome: Outcome) -> Attempt<()> {
+    fn commit(&mut self, outcome: Outcome) -> JobResult<()> {
         self.sink.commit(outcome).inspect_err(|_| self.is_broken = true)
     }
 
@@ -333,11 +333,11 @@ impl<S: Sink> Target for Documents<S> {
         self.sink.is_final()
     }
 
-    fn accept(&mut self) -> Notes {
+    fn accept(&mut self) -> PendingEntries {
         self.sink.accept()
     }
 
-    fn end(&mut self, outcome: Outcome) -> Attempt<()> {
+    fn end(&mut self, outcome: Outcome) -> JobResult<()> {
         self.chunk = None;
         self.sink.end(outcome)
     }

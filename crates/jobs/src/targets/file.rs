@@ -12,14 +12,14 @@ use std::path::PathBuf;
 use recordmill_settings as settings;
 use recordmill_settings::{Commit, IfExists, Per};
 use recordmill_store::Spool;
-use recordmill_writers::Start;
+use recordmill_writers::DocumentStart;
 
 use super::documents::{Draft, Label, Shape, Sink};
 use super::name::Template;
 use crate::inputs::hash;
-use crate::journal::{Kind, Run, Written, sync_folder};
-use crate::notes::{Note, Notes, Trail};
-use crate::{Attempt, Outcome};
+use crate::journal::{Run, RunKind, Written, sync_folder};
+use crate::pending_entries::{Note, PendingEntries, Trail};
+use crate::{JobResult, Outcome};
 
 /// How many files one scope may add to in turn.
 const MOST_OPEN: usize = 10_000;
@@ -49,11 +49,11 @@ pub struct Files {
     /// The files that the journal would restore after a crash.
     guarded: HashSet<String>,
     has_staged: bool,
-    notes: Notes,
+    notes: PendingEntries,
 }
 
 impl Files {
-    pub fn new(shape: Shape, template: &Template, output: &settings::Output) -> Attempt<Self> {
+    pub fn new(shape: Shape, template: &Template, output: &settings::Output) -> JobResult<Self> {
         let journal = &shape.shop.journal;
         let stages = template.folder.join(format!(
             ".recordmill-{:.12}",
@@ -66,7 +66,7 @@ impl Files {
         journal.publish_files()?;
         remove(&stages)?;
         Ok(Self {
-            notes: Notes::new(&shape.shop.mill.space),
+            notes: PendingEntries::new(&shape.shop.compiled.space),
             shape,
             if_exists: output.if_exists,
             holds_tails: output.commit == Commit::Run,
@@ -88,8 +88,8 @@ impl Files {
         self.shape.per == Per::Run || self.if_exists == IfExists::Append
     }
 
-    fn create(&mut self, path: &str) -> Attempt<Open> {
-        let (shape, space) = (&self.shape, self.shape.shop.mill.space.clone());
+    fn create(&mut self, path: &str) -> JobResult<Open> {
+        let (shape, space) = (&self.shape, self.shape.shop.compiled.space.clone());
         let len = match fs::metadata(path) {
             Ok(about) if about.is_file() => Some(about.len()),
             Ok(_) => return Err(format!("{path} exists, and is no file").into()),
@@ -129,13 +129,13 @@ impl Files {
         let plain = Written { path: path.into(), ..Written::default() };
         let (document, before) = match (known, len, self.if_exists) {
             (Some(known), ..) => (
-                shape
-                    .writer
-                    .document(Start::Saved(known.document.as_deref().unwrap_or_default()))?,
+                shape.writer.document(DocumentStart::Saved(
+                    known.document.as_deref().unwrap_or_default(),
+                ))?,
                 known,
             ),
             (None, Some(body @ 1..), IfExists::Append) => (
-                shape.writer.document(Start::After(&mut File::open(path)?))?,
+                shape.writer.document(DocumentStart::After(&mut File::open(path)?))?,
                 Written { body, ..plain },
             ),
             (None, Some(_), _) if is_own => {
@@ -154,7 +154,7 @@ impl Files {
                 let stage = self.stage(path)?;
                 (
                     self.shape.writer.document(if self.may_grow() {
-                        Start::New
+                        DocumentStart::New
                     } else {
                         self.shape.start()
                     })?,
@@ -178,7 +178,7 @@ impl Files {
         Ok(Open { draft, before })
     }
 
-    fn guard(&mut self, before: &Written) -> Attempt<()> {
+    fn guard(&mut self, before: &Written) -> JobResult<()> {
         if self.guarded.insert(before.path.clone()) {
             self.shape.shop.journal.set_file(before, true)?;
         }
@@ -186,7 +186,7 @@ impl Files {
         Ok(())
     }
 
-    fn stage(&mut self, path: &str) -> Attempt<String> {
+    fn stage(&mut self, path: &str) -> JobResult<String> {
         if !std::mem::replace(&mut self.has_staged, true) {
             fs::create_dir_all(&self.stages)
                 .map_err(|cause| format!("cannot make {}: {cause}", self.stages.display()))
@@ -212,7 +212,7 @@ impl Files {
         Ok(stage.to_string_lossy().into())
     }
 
-    fn close_all(&mut self) -> Attempt<()> {
+    fn close_all(&mut self) -> JobResult<()> {
         self.by_name.clear();
         for Open { draft: Draft { mut document, mut body, mut trail, .. }, before } in
             std::mem::take(&mut self.open)
@@ -271,12 +271,12 @@ fn remove(folder: &std::path::Path) -> io::Result<()> {
 }
 
 impl Sink for Files {
-    fn begin(&mut self, run: &Run) -> Attempt<()> {
-        self.replay = (run.kind == Kind::Replay).then_some(run.id);
+    fn begin(&mut self, run: &Run) -> JobResult<()> {
+        self.replay = (run.kind == RunKind::Replay).then_some(run.id);
         // For a job that never ends, replacing can only mean that each input replaces the one before.
         let replaces = run.session == 0 && self.if_exists == IfExists::Replace;
         self.session = if replaces {
-            run.parent.filter(|_| run.kind == Kind::Part).unwrap_or(run.id)
+            run.parent.filter(|_| run.kind == RunKind::Part).unwrap_or(run.id)
         } else {
             run.session
         };
@@ -284,7 +284,7 @@ impl Sink for Files {
     }
 
     #[inline]
-    fn draft(&mut self, label: &Label<'_>) -> Attempt<&mut Draft> {
+    fn draft(&mut self, label: &Label<'_>) -> JobResult<&mut Draft> {
         if self.open.get(self.latest).is_none_or(|open| open.before.path != label.name) {
             self.latest =
                 match self.by_name.get(label.name) {
@@ -304,16 +304,16 @@ impl Sink for Files {
         Ok(&mut self.open[self.latest].draft)
     }
 
-    fn seal(&mut self) -> Attempt<()> {
+    fn seal(&mut self) -> JobResult<()> {
         if self.may_grow() { Ok(()) } else { self.close_all() }
     }
 
-    fn prepare(&mut self) -> Attempt<()> {
+    fn prepare(&mut self) -> JobResult<()> {
         self.close_all()?;
         Ok(if self.has_staged { sync_folder(&self.stages) } else { Ok(()) }?)
     }
 
-    fn commit(&mut self, _: Outcome) -> Attempt<()> {
+    fn commit(&mut self, _: Outcome) -> JobResult<()> {
         for (before, tail) in std::mem::take(&mut self.tails) {
             self.guard(&before)?;
             let mut file = OpenOptions::new().write(true).open(&before.path)?;
@@ -330,7 +330,7 @@ impl Sink for Files {
         false
     }
 
-    fn accept(&mut self) -> Notes {
+    fn accept(&mut self) -> PendingEntries {
         // A file that is made anew loses its guard.
         if std::mem::take(&mut self.has_staged) {
             self.guarded.clear();
@@ -339,7 +339,7 @@ impl Sink for Files {
         self.notes.take()
     }
 
-    fn end(&mut self, _: Outcome) -> Attempt<()> {
+    fn end(&mut self, _: Outcome) -> JobResult<()> {
         self.grown.iter().try_for_each(Written::restore)?;
         self.accept();
         self.open.clear();

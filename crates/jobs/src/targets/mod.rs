@@ -14,15 +14,17 @@ use std::sync::Arc;
 use recordmill_settings as settings;
 use recordmill_settings::{Commit, Form, IfExists, OnFailure, Per, Settings};
 
-use crate::context::Shop;
+use crate::context::JobContext;
 use crate::journal::{Mark, Run};
-use crate::notes::Notes;
-use crate::sender::Courier;
-use crate::{Attempt, Outcome, Output};
+use crate::pending_entries::PendingEntries;
+use crate::sender::Sender;
+use crate::{JobResult, Outcome, Output};
 use documents::{Documents, Shape};
 use name::Template;
 use recordmill_engine::Error;
-use recordmill_engine::transform::{Around, Header, Mill, Slot, Window, Work};
+use recordmill_engine::transform::{
+    BatchHeader, ChunkRange, CompiledProfile, RecordBatch, RecordMeta, RecordOrigin,
+};
 
 pub use bucket::{Bounded, lane as bucket_lane};
 
@@ -30,29 +32,29 @@ pub use bucket::{Bounded, lane as bucket_lane};
 pub type Own = (settings::Output, Rc<RefCell<dyn Output>>);
 
 pub struct Record<'a> {
-    pub work: &'a Work,
-    pub slot: &'a Slot,
-    pub around: &'a Around,
+    pub work: &'a RecordBatch,
+    pub meta: &'a RecordMeta,
+    pub origin: &'a RecordOrigin,
     pub mark: Mark,
 }
 
 /// A scope is `take`s, then `prepare`, `commit` and `accept`. `end` undoes whatever has not come that far.
 pub trait Target {
-    fn begin(&mut self, run: &Run) -> Attempt<()>;
+    fn begin(&mut self, run: &Run) -> JobResult<()>;
 
     /// After an error it either is as it was before the record, or fails to prepare.
-    fn take(&mut self, record: &Record<'_>) -> Attempt<()>;
+    fn take(&mut self, record: &Record<'_>) -> JobResult<()>;
 
-    fn end_batch(&mut self, _: &Header) {}
+    fn end_batch(&mut self, _: &BatchHeader) {}
 
-    fn end_chunk(&mut self, _: Window) -> Attempt<()> {
+    fn end_chunk(&mut self, _: ChunkRange) -> JobResult<()> {
         Ok(())
     }
 
     /// Does all that can fail and can still be undone. It may be called again for the same scope.
-    fn prepare(&mut self, is_last: bool) -> Attempt<()>;
+    fn prepare(&mut self, is_last: bool) -> JobResult<()>;
 
-    fn commit(&mut self, outcome: Outcome) -> Attempt<()>;
+    fn commit(&mut self, outcome: Outcome) -> JobResult<()>;
 
     /// Whether its commit cannot be undone, and so should come after those that can.
     fn is_final(&self) -> bool {
@@ -65,26 +67,26 @@ pub trait Target {
     }
 
     /// Ends the scope, and gives what the journal must note of it.
-    fn accept(&mut self) -> Notes;
+    fn accept(&mut self) -> PendingEntries;
 
-    fn end(&mut self, outcome: Outcome) -> Attempt<()>;
+    fn end(&mut self, outcome: Outcome) -> JobResult<()>;
 }
 
-pub struct Lane {
+pub struct OutputState {
     pub target: Box<dyn Target>,
     /// As the profile writes it, without what the environment gave.
     pub name: String,
     pub per: Per,
     pub commit: Commit,
     pub on_failure: OnFailure,
-    pub courier: Option<Courier>,
+    pub courier: Option<Sender>,
     pub is_ack: bool,
     pub taken: Mark,
     pub committed: Mark,
     pub has_failed: bool,
 }
 
-impl Lane {
+impl OutputState {
     fn new(target: Box<dyn Target>, name: String, output: &settings::Output) -> Self {
         Self {
             target,
@@ -190,20 +192,21 @@ fn plan(
 }
 
 /// Gives the mill what it must make for these outputs.
-pub fn equip(mill: &mut Mill, plans: &[Plan]) -> Result<(), Error> {
+pub fn equip(compiled: &mut CompiledProfile, plans: &[Plan]) -> Result<(), Error> {
     for plan in plans {
         let writer = if plan.output.sql.is_some() {
-            Arc::new(sql::Rows::new(&mill.rules.settings.limits))
+            Arc::new(sql::Rows::new(&compiled.rules.settings.limits))
         } else {
-            mill.writer(plan.form, &plan.write)?
+            compiled.writer(plan.form, &plan.write)?
         };
-        mill.writers.push(writer);
+        compiled.writers.push(writer);
         if let Some(file) = &plan.output.file {
-            let template = Template::new(&file.text, &mill.rules.settings.folder, &mut mill.fields)
-                .map_err(Error::profile)?;
+            let template =
+                Template::new(&file.text, &compiled.rules.settings.folder, &mut compiled.fields)
+                    .map_err(Error::profile)?;
             let is_one_file = plan.output.per != Per::Run
                 && !template.varies()
-                && mill.rules.settings.bucket.is_none();
+                && compiled.rules.settings.bucket.is_none();
             if is_one_file && plan.output.if_exists == IfExists::Fail {
                 return Err(Error::profile(format!(
                     "each delivery would have the name {}; put {{index}} in it, or set if_exists = \"append\"",
@@ -215,17 +218,21 @@ pub fn equip(mill: &mut Mill, plans: &[Plan]) -> Result<(), Error> {
     Ok(())
 }
 
-pub fn lanes(shop: &Rc<Shop>, mill: &Arc<Mill>, plans: &[Plan]) -> Attempt<Vec<Lane>> {
+pub fn lanes(
+    shop: &Rc<JobContext>,
+    compiled: &Arc<CompiledProfile>,
+    plans: &[Plan],
+) -> JobResult<Vec<OutputState>> {
     let (mut lanes, mut databases) = (Vec::new(), Vec::new());
     for (at, Plan { number, output, own, form, .. }) in plans.iter().enumerate() {
         let has_chunk_documents = output.per == Per::Chunk
-            && mill.has_chunk_documents(*form)
+            && compiled.has_chunk_documents(*form)
             && shop.settings().bucket.is_none();
         let is_isf = *form == Form::Isf;
         let writer = if is_isf {
-            mill.writer(Form::JsonLines, &Default::default())?
+            compiled.writer(Form::JsonLines, &Default::default())?
         } else {
-            mill.writers[at].clone()
+            compiled.writers[at].clone()
         };
         let is_single = output.per == Per::Record
             || has_chunk_documents
@@ -242,10 +249,10 @@ pub fn lanes(shop: &Rc<Shop>, mill: &Arc<Mill>, plans: &[Plan]) -> Attempt<Vec<L
         };
         lanes.push(if let Some(file) = &output.file {
             let template =
-                Template::new(&file.text, &shop.settings().folder, &mut mill.fields.clone())?;
+                Template::new(&file.text, &shop.settings().folder, &mut compiled.fields.clone())?;
             let sink = file::Files::new(shape.clone(), &template, output)?;
-            Lane::new(
-                Box::new(Documents::new(shape, Some((template, mill.fields.len())), sink)),
+            OutputState::new(
+                Box::new(Documents::new(shape, Some((template, compiled.fields.len())), sink)),
                 file.written.clone(),
                 output,
             )
@@ -253,21 +260,28 @@ pub fn lanes(shop: &Rc<Shop>, mill: &Arc<Mill>, plans: &[Plan]) -> Attempt<Vec<L
             let target = sql::Loader::new(shop, at, table, output, &mut databases)?;
             // Rows are no documents, so a chunk that is not whole can still be kept.
             let per = if output.per == Per::Chunk { Per::Run } else { output.per };
-            Lane {
+            OutputState {
                 per,
-                ..Lane::new(Box::new(target), format!("table {}", table.table.written), output)
+                ..OutputState::new(
+                    Box::new(target),
+                    format!("table {}", table.table.written),
+                    output,
+                )
             }
         } else {
             let courier = own
                 .is_none()
-                .then(|| Courier::new(output, &shop.settings().folder))
+                .then(|| Sender::new(output, &shop.settings().folder))
                 .transpose()
                 .map_err(Error::profile)?;
             let name = courier
                 .as_ref()
                 .map_or_else(|| format!("output {}", number + 1), |courier| courier.name.clone());
-            let sink = outbox::Letters::new(shape.clone(), &name, own.clone(), output.on_failure);
-            Lane { courier, ..Lane::new(Box::new(Documents::new(shape, None, sink)), name, output) }
+            let sink = outbox::Outbox::new(shape.clone(), &name, own.clone(), output.on_failure);
+            OutputState {
+                courier,
+                ..OutputState::new(Box::new(Documents::new(shape, None, sink)), name, output)
+            }
         });
     }
     Ok(lanes)

@@ -8,11 +8,11 @@ use recordmill_settings::OnFailure;
 
 use super::documents::{Draft, Label, Shape, Sink};
 use crate::inputs::hash;
-use crate::journal::{Kind, Run};
-use crate::notes::{Note, Notes, Trail};
-use crate::{Attempt, Delivery, Outcome, Output};
+use crate::journal::{Run, RunKind};
+use crate::pending_entries::{Note, PendingEntries, Trail};
+use crate::{Delivery, JobResult, Outcome, Output};
 
-pub struct Letters {
+pub struct Outbox {
     shape: Shape,
     name: String,
     own: Option<Rc<RefCell<dyn Output>>>,
@@ -24,10 +24,10 @@ pub struct Letters {
     /// What all keys of the run are made from.
     seed: String,
     open: Option<(Delivery, Draft)>,
-    notes: Notes,
+    notes: PendingEntries,
 }
 
-impl Letters {
+impl Outbox {
     pub fn new(
         shape: Shape,
         name: &str,
@@ -35,7 +35,7 @@ impl Letters {
         on_failure: OnFailure,
     ) -> Self {
         Self {
-            notes: Notes::new(&shape.shop.mill.space),
+            notes: PendingEntries::new(&shape.shop.compiled.space),
             shape,
             name: name.into(),
             own,
@@ -49,11 +49,11 @@ impl Letters {
     }
 }
 
-impl Sink for Letters {
-    fn begin(&mut self, run: &Run) -> Attempt<()> {
+impl Sink for Outbox {
+    fn begin(&mut self, run: &Run) -> JobResult<()> {
         let journal = &self.shape.shop.journal;
         // An input is known by its content anywhere. A batch, a replay or a query is known only to its journal.
-        let own = if matches!(run.kind, Kind::Batch | Kind::Replay | Kind::Query) {
+        let own = if matches!(run.kind, RunKind::Batch | RunKind::Replay | RunKind::Query) {
             format!("{} {}", journal.identity, run.id)
         } else {
             String::new()
@@ -70,14 +70,14 @@ impl Sink for Letters {
         Ok(())
     }
 
-    fn draft(&mut self, label: &Label<'_>) -> Attempt<&mut Draft> {
+    fn draft(&mut self, label: &Label<'_>) -> JobResult<&mut Draft> {
         let open = match &mut self.open {
             Some(open) => open,
             none => {
                 let key = hash([self.seed.as_bytes(), format!("{:?}", label.first).as_bytes()]);
                 let mut draft = Draft::new(
                     self.shape.writer.document(self.shape.start())?,
-                    Trail::new(&self.name, 0, &self.shape.shop.mill.space),
+                    Trail::new(&self.name, 0, &self.shape.shop.compiled.space),
                     &self.shape,
                 );
                 draft.trail.key = Some(key.clone());
@@ -95,7 +95,7 @@ impl Sink for Letters {
         Ok(&mut open.1)
     }
 
-    fn seal(&mut self) -> Attempt<()> {
+    fn seal(&mut self) -> JobResult<()> {
         let Some((delivery, Draft { mut document, mut body, mut trail, records })) =
             self.open.take()
         else {
@@ -122,11 +122,11 @@ impl Sink for Letters {
         Ok(())
     }
 
-    fn prepare(&mut self) -> Attempt<()> {
+    fn prepare(&mut self) -> JobResult<()> {
         self.seal()
     }
 
-    fn commit(&mut self, outcome: Outcome) -> Attempt<()> {
+    fn commit(&mut self, outcome: Outcome) -> JobResult<()> {
         let own =
             self.own.as_ref().filter(|_| std::mem::take(&mut self.is_dirty) && self.wants_cleanup);
         Ok(own.map_or(Ok(()), |own| own.borrow_mut().cleanup(outcome))?)
@@ -136,11 +136,11 @@ impl Sink for Letters {
         self.own.is_some()
     }
 
-    fn accept(&mut self) -> Notes {
+    fn accept(&mut self) -> PendingEntries {
         self.notes.take()
     }
 
-    fn end(&mut self, outcome: Outcome) -> Attempt<()> {
+    fn end(&mut self, outcome: Outcome) -> JobResult<()> {
         self.open = None;
         self.accept();
         self.commit(outcome)

@@ -7,18 +7,18 @@ use std::sync::Arc;
 
 use recordmill_settings as settings;
 use recordmill_settings::{Commit, Limits, OnFailure};
-use recordmill_transports::sql::{Address, Connection, Row, Table};
+use recordmill_transports::sql::{Address, Connection, SqlRow, TableLoader};
 use recordmill_writers::table::{Columns, Flattener, ROW, TypedCells, cells};
-use recordmill_writers::{Document, Encoder, Start, Writer};
+use recordmill_writers::{Document, DocumentStart, Encoder, Writer};
 
 use super::{Record, Target};
-use crate::context::Shop;
+use crate::context::JobContext;
 use crate::journal::{Mark, Run};
-use crate::notes::{Notes, Trail};
-use crate::{Attempt, Outcome};
+use crate::pending_entries::{PendingEntries, Trail};
+use crate::{JobResult, Outcome};
 use recordmill_engine::Error;
-use recordmill_engine::read::Place;
-use recordmill_engine::transform::Window;
+use recordmill_engine::read::RecordPlace;
+use recordmill_engine::transform::ChunkRange;
 
 const BUFFERED: usize = 1 << 20;
 
@@ -35,7 +35,7 @@ impl Writer for Rows {
         Box::new(self.0.clone())
     }
 
-    fn document(&self, _: Start<'_>) -> io::Result<Box<dyn Document>> {
+    fn document(&self, _: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         Err(io::Error::other("rows for a table make no document"))
     }
 }
@@ -49,17 +49,17 @@ pub type Shared = (Address, (Commit, OnFailure), Link);
 struct Pending {
     mark: Mark,
     file: Arc<str>,
-    place: Place,
+    place: RecordPlace,
     rows: Vec<(Vec<usize>, Vec<u8>)>,
 }
 
 pub struct Loader {
-    shop: Rc<Shop>,
+    shop: Rc<JobContext>,
     at: usize,
     address: Address,
     name: String,
     link: Link,
-    table: Option<Table>,
+    table: Option<TableLoader>,
     key: String,
     /// What the database had when the run began, and what it has been given since.
     found: u64,
@@ -75,7 +75,7 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(
-        shop: &Rc<Shop>,
+        shop: &Rc<JobContext>,
         at: usize,
         sql: &settings::Sql,
         output: &settings::Output,
@@ -118,7 +118,7 @@ impl Loader {
             columns: Columns::default(),
             pending: Vec::new(),
             size: 0,
-            trail: Trail::new(&sql.table.written, 0, &shop.mill.space),
+            trail: Trail::new(&sql.table.written, 0, &shop.compiled.space),
             has_failed: false,
             is_lost: false,
         })
@@ -136,7 +136,7 @@ impl Loader {
             .iter()
             .filter(|record| record.mark.ordinal > self.found)
             .flat_map(|record| &record.rows);
-        let rows: Vec<Row<'_>> =
+        let rows: Vec<SqlRow<'_>> =
             new.map(|(places, row)| places.iter().copied().zip(cells(row)).collect()).collect();
         let loaded = connection.atomically(|connection| {
             table.load(connection, &self.columns.names, &rows)?;
@@ -155,7 +155,7 @@ impl Loader {
     }
 
     /// If the table refuses, halves are tried, to name the record and to keep all before it.
-    fn flush(&mut self) -> Attempt<()> {
+    fn flush(&mut self) -> JobResult<()> {
         let pending = std::mem::take(&mut self.pending);
         let (mut rest, mut len) = (&pending[..], pending.len());
         self.size = 0;
@@ -178,7 +178,7 @@ impl Loader {
 }
 
 impl Target for Loader {
-    fn begin(&mut self, run: &Run) -> Attempt<()> {
+    fn begin(&mut self, run: &Run) -> JobResult<()> {
         (self.has_failed, self.is_lost, self.loaded) = (false, true, Mark::default());
         let mut link = self.link.borrow_mut();
         link.take_if(|connection| !connection.is_sound());
@@ -189,16 +189,16 @@ impl Target for Loader {
         connection.prepare_progress()?;
         self.key = format!("run {} {} {}", self.shop.journal.identity, run.id, self.at);
         (self.found, self.table, self.is_lost) =
-            (connection.progress(&self.key)?, Some(Table::new(&self.name)), false);
+            (connection.progress(&self.key)?, Some(TableLoader::new(&self.name)), false);
         self.columns = Columns::new(Vec::new(), self.shop.settings().limits.columns);
         let query = "SELECT coalesce((SELECT position + count FROM trails WHERE target = ? ORDER BY position DESC LIMIT 1), 0)";
         self.trail.position = self.shop.journal.count(query, [&self.trail.target])?;
         Ok(())
     }
 
-    fn take(&mut self, Record { work, slot, around, mark }: &Record<'_>) -> Attempt<()> {
+    fn take(&mut self, Record { work, meta, origin, mark }: &Record<'_>) -> JobResult<()> {
         let mut rows = Vec::new();
-        work.each_frame(self.at, slot.values.clone(), |kind, frame| {
+        work.each_frame(self.at, meta.values.clone(), |kind, frame| {
             if kind != ROW {
                 return self.columns.take(frame);
             }
@@ -209,22 +209,22 @@ impl Target for Loader {
         self.size += size_of::<Pending>();
         self.pending.push(Pending {
             mark: *mark,
-            file: around.file.clone(),
-            place: slot.place,
+            file: origin.file.clone(),
+            place: meta.place,
             rows,
         });
         if self.size >= BUFFERED { self.flush() } else { Ok(()) }
     }
 
-    fn end_chunk(&mut self, _: Window) -> Attempt<()> {
+    fn end_chunk(&mut self, _: ChunkRange) -> JobResult<()> {
         self.flush()
     }
 
-    fn prepare(&mut self, _: bool) -> Attempt<()> {
+    fn prepare(&mut self, _: bool) -> JobResult<()> {
         if self.is_lost { Err("its transaction is lost".into()) } else { self.flush() }
     }
 
-    fn commit(&mut self, _: Outcome) -> Attempt<()> {
+    fn commit(&mut self, _: Outcome) -> JobResult<()> {
         Ok(self
             .link
             .borrow_mut()
@@ -241,11 +241,11 @@ impl Target for Loader {
         self.has_failed.then_some(self.loaded)
     }
 
-    fn accept(&mut self) -> Notes {
+    fn accept(&mut self) -> PendingEntries {
         self.trail.finish()
     }
 
-    fn end(&mut self, outcome: Outcome) -> Attempt<()> {
+    fn end(&mut self, outcome: Outcome) -> JobResult<()> {
         (self.pending, self.size) = (Vec::new(), 0);
         self.accept();
         if let Some(connection) = self.link.borrow_mut().as_mut() {

@@ -2,7 +2,7 @@
 
 use jiff::fmt::strtime;
 use recordmill_core::date::DateFormat;
-use recordmill_core::{Json, quoted};
+use recordmill_core::{JsonBuffer, quoted};
 
 /// The codes of EDIFACT's element 2379 and X12's 1250. A hyphen parts the ends of a period.
 const CODES: [(&str, &str); 24] = [
@@ -81,7 +81,7 @@ pub fn read(text: &str, format: &str) -> Result<String, String> {
                 .then(|| format!("{year}{between}{rest}"))
             }),
         (_, directives) => {
-            let mut iso = Json::default();
+            let mut iso = JsonBuffer::default();
             with_format(directives.unwrap_or(format), |format| {
                 format.write(text.as_bytes(), &mut iso)
             })?

@@ -6,7 +6,7 @@
 use jaq_json::{Rc, Val};
 use recordmill_core::Format;
 use recordmill_definitions::schema;
-use recordmill_definitions::schema::{LoopFinder, Message, is_detail};
+use recordmill_definitions::schema::{LoopFinder, MessageSchema, is_detail};
 
 use crate::jq::segments::with_children;
 use crate::jq::segments::{List, Segment, Wanted, children_of, descendants, tag_of, text_of};
@@ -186,7 +186,7 @@ impl Loops {
         self.record_schemas.insert(ids).clone()
     }
 
-    fn message(&self, id: SchemaId) -> &Message {
+    fn message(&self, id: SchemaId) -> &MessageSchema {
         &self.finders[id.finder].schemas.messages[id.message]
     }
 }
@@ -232,7 +232,7 @@ fn build_tree(segments: &[Val], parents: &[Option<usize>]) -> Vec<Val> {
 /// Which of the segments after it a wanted segment holds, if it has no children of its own.
 enum Extent<'a> {
     /// It opens a loop in a schema, so it holds those that the schema has `inside` that loop.
-    Schema { messages: &'a [&'a Message], inside: &'a [u32] },
+    Schema { messages: &'a [&'a MessageSchema], inside: &'a [u32] },
     /// No schema has it open a loop.
     Usual,
     /// The mapping names the tags that end it.

@@ -18,12 +18,12 @@ use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Filter, Lut, Vars};
 use jaq_json::Val;
 use recordmill_core::decimal::DecimalMarks;
-use recordmill_core::{Json, did_you_mean};
-use recordmill_definitions::idoc::Definitions;
+use recordmill_core::{JsonBuffer, did_you_mean};
+use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::{LoopFinder, Schemas};
 
 use loops::Loops;
-pub use table::Table;
+pub use table::LookupTable;
 
 struct Language;
 
@@ -73,12 +73,12 @@ impl<'a> jaq_core::data::HasLut<'a, Language> for &'a Running<'a> {
 
 pub struct Program {
     filter: Filter<Language>,
-    tables: BTreeMap<String, Table>,
+    tables: BTreeMap<String, LookupTable>,
     parameters: Vec<String>,
     code: String,
     /// What `--schema` has given to reading.
     edi: Option<Arc<Schemas>>,
-    idoc: Option<Arc<Definitions>>,
+    idoc: Option<Arc<IdocDefinitions>>,
     tests: shortcuts::Tests,
     /// Whether it uses `$records`, `$envelope` and `$index`.
     pub counts_records: bool,
@@ -92,7 +92,7 @@ pub struct Program {
 
 /// What a mapping knows besides its record.
 #[derive(Default)]
-pub struct Setting<'a> {
+pub struct RecordVariables<'a> {
     pub index: u64,
     pub records: u64,
     pub input: &'a str,
@@ -109,7 +109,7 @@ impl Program {
     pub fn compile(
         name: &str,
         code: &str,
-        tables: BTreeMap<String, Table>,
+        tables: BTreeMap<String, LookupTable>,
         parameters: &[(String, String)],
         most_depth: usize,
         longest: usize,
@@ -147,7 +147,7 @@ impl Program {
     }
 
     /// Lets the mapping find loops and segments by the definitions that its input is read with.
-    pub fn read_by(&mut self, edi: Option<Arc<Schemas>>, idoc: Option<Arc<Definitions>>) {
+    pub fn read_by(&mut self, edi: Option<Arc<Schemas>>, idoc: Option<Arc<IdocDefinitions>>) {
         self.edi = edi;
         self.idoc = idoc;
     }
@@ -250,8 +250,8 @@ impl Runner {
     pub fn run(
         &mut self,
         record: &[u8],
-        setting: &Setting<'_>,
-        out: &mut Json,
+        setting: &RecordVariables<'_>,
+        out: &mut JsonBuffer,
         ends: &mut Vec<usize>,
     ) -> Result<(), String> {
         let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
@@ -270,8 +270,8 @@ impl Runner {
     fn evaluate(
         &mut self,
         record: &[u8],
-        setting: &Setting<'_>,
-        out: &mut Json,
+        setting: &RecordVariables<'_>,
+        out: &mut JsonBuffer,
         ends: &mut Vec<usize>,
     ) -> Result<(), String> {
         self.loops.get_mut().forget_record();

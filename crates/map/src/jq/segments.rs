@@ -1,7 +1,7 @@
 //! Finds segments by their tag, at any depth or at one level.
 
 use jaq_json::{Rc, Val};
-use recordmill_definitions::idoc::Definitions;
+use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::SegmentFields;
 
 use crate::jq::values;
@@ -70,7 +70,7 @@ pub fn with_children(segment: &Val, children: Vec<Val>) -> Val {
 /// The tag that a function looks for. For an IDoc, it stands for every name of the segment's type.
 pub struct Wanted<'a> {
     pub tag: Val,
-    pub definitions: Option<&'a Definitions>,
+    pub definitions: Option<&'a IdocDefinitions>,
 }
 
 impl Wanted<'_> {
@@ -80,7 +80,7 @@ impl Wanted<'_> {
         let Some(own) = values::get(members, "tag") else { return false };
         match (values::as_text(own), values::as_text(&self.tag)) {
             (Some(own), Some(wanted)) => {
-                Definitions::is_same_segment(own, wanted, self.definitions)
+                IdocDefinitions::is_same_segment(own, wanted, self.definitions)
             }
             _ => *own == self.tag,
         }

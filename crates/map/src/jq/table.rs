@@ -7,13 +7,13 @@ use recordmill_core::Span;
 use recordmill_core::decimal::DecimalMarks;
 
 /// The rows stand in one buffer, so that a value can be told to come from this table.
-pub struct Table {
+pub struct LookupTable {
     pub(crate) text: Bytes,
     rows: HashMap<Vec<u8>, Span>,
     pub(crate) marks: DecimalMarks,
 }
 
-impl Table {
+impl LookupTable {
     /// `rows` are JSON, by the text of their first cell. `marks` are those of the table's own file.
     pub fn new(rows: HashMap<Vec<u8>, Vec<u8>>, marks: DecimalMarks) -> Self {
         let mut text = Vec::new();

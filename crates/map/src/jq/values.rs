@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use jaq_json::{Map, Num, Rc, Val};
-use recordmill_core::{Json, Kind, Pull, Token};
+use recordmill_core::{JsonBuffer, JsonCursor, JsonKind, JsonToken};
 
 pub fn text(text: &[u8]) -> Val {
     Val::utf8_str(Bytes::copy_from_slice(text))
@@ -48,7 +48,7 @@ pub fn member(value: &Val, name: &str) -> Option<Val> {
 
 /// Text as it is, and anything else as JSON.
 pub fn plain(value: &Val) -> Vec<u8> {
-    let mut json = Json::default();
+    let mut json = JsonBuffer::default();
     match value {
         Val::TStr(text) | Val::BStr(text) => text.to_vec(),
         other => {
@@ -81,7 +81,7 @@ struct Spares {
 /// Making a map costs many times as much as filling one, so flat objects are used again.
 #[derive(Default)]
 pub struct Reader {
-    members: Vec<(Token, Token)>,
+    members: Vec<(JsonToken, JsonToken)>,
     keys: Vec<u8>,
     spares: foldhash::HashMap<Vec<u8>, Spares>,
     record: u64,
@@ -92,7 +92,7 @@ impl Reader {
     /// Strings are views of `json`, which saves an allocation for each and tells where they come from.
     pub fn read(&mut self, json: &Bytes) -> Val {
         (self.record, self.read) = (self.record + 1, self.read + json.len());
-        let mut pull = Pull::new(json);
+        let mut pull = JsonCursor::new(json);
         let value = pull.value().map_or(Val::Null, |token| self.value(json, &mut pull, token));
         if self.read > SPARED {
             (self.spares, self.read) = Default::default();
@@ -100,18 +100,18 @@ impl Reader {
         value
     }
 
-    fn value(&mut self, shared: &Bytes, pull: &mut Pull<'_>, token: Token) -> Val {
+    fn value(&mut self, shared: &Bytes, pull: &mut JsonCursor<'_>, token: JsonToken) -> Val {
         match token.kind {
-            Kind::Array => {
+            JsonKind::Array => {
                 std::iter::from_fn(|| pull.value().map(|item| self.value(shared, pull, item)))
                     .collect()
             }
-            Kind::Object => self.object(shared, pull),
+            JsonKind::Object => self.object(shared, pull),
             _ => scalar(shared, pull, token),
         }
     }
 
-    fn object(&mut self, shared: &Bytes, pull: &mut Pull<'_>) -> Val {
+    fn object(&mut self, shared: &Bytes, pull: &mut JsonCursor<'_>) -> Val {
         self.members.clear();
         self.keys.clear();
         let mut next = pull.member();
@@ -121,7 +121,7 @@ impl Reader {
             self.keys.push(0xFF);
             next = pull.member();
         }
-        let new = |members: &[(Token, Token)], pull: &Pull<'_>| {
+        let new = |members: &[(JsonToken, JsonToken)], pull: &JsonCursor<'_>| {
             members
                 .iter()
                 .map(|&(key, value)| (scalar(shared, pull, key), scalar(shared, pull, value)))
@@ -153,7 +153,7 @@ impl Reader {
             Some(object) => {
                 for (old, &(_, value)) in object.values_mut().zip(&self.members) {
                     match (old, value.kind) {
-                        (Val::TStr(old), Kind::Text) => **old = view(shared, pull.text(value)),
+                        (Val::TStr(old), JsonKind::Text) => **old = view(shared, pull.text(value)),
                         (old, _) => *old = scalar(shared, pull, value),
                     }
                 }
@@ -167,11 +167,11 @@ impl Reader {
     }
 }
 
-fn scalar(shared: &Bytes, pull: &Pull<'_>, token: Token) -> Val {
+fn scalar(shared: &Bytes, pull: &JsonCursor<'_>, token: JsonToken) -> Val {
     match token.kind {
-        Kind::Text => Val::utf8_str(view(shared, pull.text(token))),
-        Kind::Number => number(&String::from_utf8_lossy(pull.text(token))),
-        Kind::Bool => Val::Bool(pull.text(token) == b"true"),
+        JsonKind::Text => Val::utf8_str(view(shared, pull.text(token))),
+        JsonKind::Number => number(&String::from_utf8_lossy(pull.text(token))),
+        JsonKind::Bool => Val::Bool(pull.text(token) == b"true"),
         _ => Val::Null,
     }
 }
@@ -181,7 +181,7 @@ fn view(shared: &Bytes, text: &[u8]) -> Bytes {
     if is_view_of(text, shared) { shared.slice_ref(text) } else { Bytes::copy_from_slice(text) }
 }
 
-pub fn write(value: &Val, depth: usize, out: &mut Json) -> Result<(), String> {
+pub fn write(value: &Val, depth: usize, out: &mut JsonBuffer) -> Result<(), String> {
     let below = || depth.checked_sub(1).ok_or("what it yields is nested past limits.depth");
     match value {
         Val::Null => out.raw(b"null"),
@@ -227,7 +227,7 @@ pub fn write(value: &Val, depth: usize, out: &mut Json) -> Result<(), String> {
 }
 
 /// jaq keeps a number as it was spelled, even where JSON does not allow that, as in `007.5`.
-fn write_decimal(digits: &str, out: &mut Json) -> Result<(), String> {
+fn write_decimal(digits: &str, out: &mut JsonBuffer) -> Result<(), String> {
     let unsigned = digits.strip_prefix('-').unwrap_or(digits).as_bytes();
     let is_json = matches!(unsigned, [b'1'..=b'9', ..] | [b'0'] | [b'0', b'.' | b'e' | b'E', ..])
         && !digits.ends_with('.')

@@ -11,7 +11,7 @@ use std::{fs, io};
 use super::check;
 
 /// The result for one document, or why it has none.
-pub type Outcome = Result<Vec<u8>, String>;
+pub type XsltOutcome = Result<Vec<u8>, String>;
 
 /// How much of `xsltproc`'s complaints a message quotes.
 const MOST_WORDS: usize = 80;
@@ -34,7 +34,7 @@ pub fn transform(
     documents: &[Vec<u8>],
     parameters: &[(&str, String)],
     swap_dir: &Path,
-) -> io::Result<Vec<Outcome>> {
+) -> io::Result<Vec<XsltOutcome>> {
     let is_huge = |document: &Vec<u8>| document.len() > LONGEST_USUAL;
     if documents.len() > 1 && documents.iter().any(is_huge) {
         // A huge document gets other flags, which must not change the results of its neighbours.
@@ -92,7 +92,7 @@ fn uri(path: &Path) -> String {
     uri
 }
 
-fn outcomes(output: &Output, mark: &str, count: usize) -> io::Result<Vec<Outcome>> {
+fn outcomes(output: &Output, mark: &str, count: usize) -> io::Result<Vec<XsltOutcome>> {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let sections = sections(&stderr, mark);
     let failure = |lines: &[&str]| {

@@ -1,6 +1,6 @@
 //! The lines that a Type B network puts round a message.
 
-use recordmill_core::Json;
+use recordmill_core::JsonBuffer;
 
 #[derive(Default)]
 pub struct Envelope {
@@ -50,9 +50,9 @@ impl Envelope {
     }
 
     /// Its fields, each with a comma before it.
-    pub fn members(&self) -> Json {
+    pub fn members(&self) -> JsonBuffer {
         let [sender, time, reference] = self.origin.clone().unwrap_or_default();
-        let mut out = Json::default();
+        let mut out = JsonBuffer::default();
         let fields = [
             ("priority", &self.priority),
             ("recipients", &self.addresses.join(" ")),

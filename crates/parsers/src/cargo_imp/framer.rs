@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use recordmill_core::{Code, Detail, Facts, Framer, Json, Layer, Plan, Span, Tree, Window, quoted};
+use recordmill_core::{
+    Code, EnvelopeLayer, FaultDetail, Framer, InputFacts, JsonBuffer, Plan, Span, TreeWriter,
+    Window, quoted,
+};
 use regex::Regex;
 
 use super::definitions::{DEFINITIONS, Line};
@@ -21,12 +24,12 @@ struct Segment {
     fields: Vec<(&'static str, String)>,
     /// The patterns of which each may take the next line, with those after it.
     sequels: Vec<&'static [Regex]>,
-    continuations: Json,
+    continuations: JsonBuffer,
 }
 
 struct Message {
     kind: String,
-    tree: Tree,
+    tree: TreeWriter,
     /// The tags of the segments that may get children, outermost first.
     open: Vec<String>,
     segment: Segment,
@@ -40,14 +43,15 @@ pub struct CargoImpFramer {
     after_blank: bool,
     after_return: bool,
     breaks_by_return: bool,
-    layer: Option<Arc<Layer>>,
-    facts: Facts,
+    layer: Option<Arc<EnvelopeLayer>>,
+    facts: InputFacts,
 }
 
 impl CargoImpFramer {
     pub fn new(options: &crate::ReadOptions, sample: &Sample<'_>) -> Self {
         // A blank line parts messages that have no version.
-        let layer = || Arc::new(Layer { line_end: sample.line_end(), ..Layer::default() });
+        let layer =
+            || Arc::new(EnvelopeLayer { line_end: sample.line_end(), ..EnvelopeLayer::default() });
         Self {
             breaks_by_return: sample.line_break() == b'\r',
             layer: options.keep_source.then(layer),
@@ -104,7 +108,7 @@ impl CargoImpFramer {
         let envelope = std::mem::take(&mut self.envelope);
         envelope.partners().into_iter().for_each(|(from, to)| self.facts.add_partners(from, to));
         self.facts.types.add(kind, u64::from(!kind.is_empty()));
-        let (mut tree, members) = (Tree::default(), envelope.members());
+        let (mut tree, members) = (TreeWriter::default(), envelope.members());
         let kind_if_any = Some(kind.as_bytes()).filter(|kind| !kind.is_empty());
         tree.open(&mut plan.text, kind_if_any, (!envelope.is_empty()).then_some(&[&members]));
         let fields = version.map(|version| ("version", version.into())).into_iter().collect();
@@ -191,12 +195,12 @@ impl Message {
                 .map_or(0, |at| at + 1),
             fields,
             sequels: known.sequels.iter().map(Vec::as_slice).collect(),
-            continuations: Json::default(),
+            continuations: JsonBuffer::default(),
         })
     }
 
     /// Writes the present segment, and makes `next` that.
-    fn write(&mut self, next: Segment, out: &mut Json) {
+    fn write(&mut self, next: Segment, out: &mut JsonBuffer) {
         self.open.truncate(next.depth);
         self.open.push(next.tag.clone());
         let segment = std::mem::replace(&mut self.segment, next);
@@ -256,7 +260,7 @@ fn check_digit(segment: &Segment, span: &Span, plan: &mut Plan) {
         plan.faults.raise(Code::CargoImpCheckDigit, span, || {
             let message =
                 format!("the waybill {serial:08} ends in {said}, its check digit is {due}");
-            Detail::from(message).segment(segment.tag.as_bytes(), None).element("serial")
+            FaultDetail::from(message).segment(segment.tag.as_bytes(), None).element("serial")
         });
     }
 }
@@ -285,7 +289,7 @@ impl Framer for CargoImpFramer {
         at
     }
 
-    fn facts(&mut self) -> Facts {
+    fn facts(&mut self) -> InputFacts {
         std::mem::take(&mut self.facts)
     }
 }

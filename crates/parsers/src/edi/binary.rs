@@ -2,11 +2,11 @@
 //!
 //! Each function returns where the next segment begins, or nothing if the window is too short.
 
-use recordmill_core::{Code, Plan, Span, Tree, Unit, Window, quoted};
+use recordmill_core::{Code, Plan, Span, TreeWriter, Unit, Window, quoted};
 
 use super::decoder::kind;
 use super::envelope::{Envelopes, Segment};
-use recordmill_definitions::edi::syntax::{Class, Syntax};
+use recordmill_definitions::edi::syntax::{ByteClass, Syntax};
 
 /// Takes the BIN or BDS whose payload is element `element`. `segment` ends at the first
 /// terminator, which may lie inside the payload.
@@ -22,12 +22,12 @@ pub fn segment(
     let (mut length, mut start, mut separators) = (Vec::new(), segment.span.start, 0);
     while separators < element {
         let stop = syntax.read_value(&input[..segment.span.end], start, &mut length);
-        if stop.class == Class::Terminator {
+        if stop.class == ByteClass::Terminator {
             // It has no payload.
             envelopes.add(segment, plan);
             return Some(segment.next);
         }
-        separators += usize::from(stop.class == Class::Element);
+        separators += usize::from(stop.class == ByteClass::Element);
         start = stop.next;
     }
     let head = segment.span.start..start;
@@ -120,7 +120,7 @@ pub fn package(
         envelopes.flush(plan);
         envelopes.extend(trailer, 1);
         envelopes.flush(plan);
-        Tree::default().close_segments(&mut plan.text);
+        TreeWriter::default().close_segments(&mut plan.text);
         plan.unit(object);
         plan.text.byte(b'}');
         envelopes.end_closed(next, plan);

@@ -3,13 +3,13 @@
 use std::cell::Cell;
 
 use recordmill_core::{
-    Charset, Code, Decoder, Detail, Faults, Json, Place, Span, Steps, Tape, quoted,
+    Charset, Code, Decoder, FaultDetail, FaultPlace, Faults, JsonBuffer, Span, Steps, Tape, quoted,
 };
 
 use super::fast_path::Usual;
-use recordmill_definitions::edi::dialect::Dialect;
-use recordmill_definitions::edi::syntax::{Class, Delimiters, Position, Syntax};
-use recordmill_definitions::schema::{Checker, Segment};
+use recordmill_definitions::edi::standard::Standard;
+use recordmill_definitions::edi::syntax::{ByteClass, Delimiters, ElementPosition, Syntax};
+use recordmill_definitions::schema::{ElementChecker, SegmentSchema};
 
 /// Unit kinds. A unit's number is its first segment's place in the message, or 0 outside one.
 pub mod kind {
@@ -38,7 +38,7 @@ thread_local! {
 
 #[derive(Clone)]
 pub struct EdiDecoder {
-    pub dialect: &'static Dialect,
+    pub dialect: &'static Standard,
     pub syntax: Syntax,
     pub charset: Charset,
     pub most_values: usize,
@@ -53,7 +53,7 @@ impl Decoder for EdiDecoder {
         reader.usual = (self.most_values >= 1000).then(|| USUAL.take().unwrap_or_else(Usual::new));
         reader.usual.iter_mut().for_each(|usual| usual.begin(self));
         let mut checker =
-            Checker::new(&self.syntax, self.charset, self.dialect.is_x12(), steps.input);
+            ElementChecker::new(&self.syntax, self.charset, self.dialect.is_x12(), steps.input);
         while let Some(unit) = steps.next_unit(tape) {
             if unit.kind == kind::PAYLOAD {
                 let name = kind::PAYLOADS[unit.number as usize];
@@ -92,8 +92,8 @@ impl EdiDecoder {
     }
 
     /// Adds the values of the header at `span` as members, each with a comma before it.
-    pub fn members(&self, input: &[u8], span: Span, out: &mut Json, faults: &mut Faults) {
-        let mut segment = Json::default();
+    pub fn members(&self, input: &[u8], span: Span, out: &mut JsonBuffer, faults: &mut Faults) {
+        let mut segment = JsonBuffer::default();
         SegmentReader::new(self, &input[..span.end]).segments(
             span,
             kind::OPEN,
@@ -140,7 +140,7 @@ impl<'a> SegmentReader<'a> {
         Self { decoder, input, usual: None, value: Vec::new(), start: 0, number: 0 }
     }
 
-    fn segments(&mut self, span: Span, flags: u32, out: &mut Json, faults: &mut Faults) {
+    fn segments(&mut self, span: Span, flags: u32, out: &mut JsonBuffer, faults: &mut Faults) {
         let (syntax, input) = (&self.decoder.syntax, &self.input[..span.end]);
         let (mut at, mut is_first) = (span.start, flags & kind::FIRST != 0);
         loop {
@@ -174,8 +174,8 @@ impl<'a> SegmentReader<'a> {
     fn check(
         &mut self,
         span: Span,
-        definition: &Segment,
-        checker: &mut Checker<'_>,
+        definition: &SegmentSchema,
+        checker: &mut ElementChecker<'_>,
         tape: &mut Tape,
     ) -> usize {
         if let Some(end) = self
@@ -199,12 +199,12 @@ impl<'a> SegmentReader<'a> {
         &mut self,
         input: &[u8],
         start: usize,
-        out: &mut Json,
+        out: &mut JsonBuffer,
         faults: &mut Faults,
     ) -> usize {
         self.start = start;
         let ((key, mut class, mut at), mut position, mut values) =
-            (self.tag(input, start, out, faults), Position::default(), 0);
+            (self.tag(input, start, out, faults), ElementPosition::default(), 0);
         while position.advance(class) {
             // Keys make a segment of countless short values many times its size.
             values += 1;
@@ -232,9 +232,9 @@ impl<'a> SegmentReader<'a> {
         &mut self,
         input: &[u8],
         at: usize,
-        out: &mut Json,
+        out: &mut JsonBuffer,
         faults: &mut Faults,
-    ) -> (KeyStart, Class, usize) {
+    ) -> (KeyStart, ByteClass, usize) {
         let dialect = self.decoder.dialect;
         let stop = self.decoder.syntax.read_value(input, at, &mut self.value);
         let tag = self.value.trim_ascii();
@@ -250,7 +250,7 @@ impl<'a> SegmentReader<'a> {
         };
         if let Some((code, what)) = fault {
             faults.raise(code, self.place(input, at), || {
-                Detail::from(format!("{} {what}", quoted(tag))).segment(tag, self.position())
+                FaultDetail::from(format!("{} {what}", quoted(tag))).segment(tag, self.position())
             });
         }
         out.escaped(self.decoder.charset.decode(tag).0.as_bytes());
@@ -262,15 +262,15 @@ impl<'a> SegmentReader<'a> {
         input: &[u8],
         at: usize,
         key: &KeyStart,
-        position: Position,
-        out: &mut Json,
+        position: ElementPosition,
+        out: &mut JsonBuffer,
         faults: &mut Faults,
-    ) -> (Class, usize) {
+    ) -> (ByteClass, usize) {
         let mut charset = self.decoder.charset;
         let stop = self.decoder.syntax.read_value(input, at, &mut self.value);
         let detail = |message: String| {
             let name = format!("{}{}", String::from_utf8_lossy(key.tag()), position.suffix());
-            Detail::from(message).segment(key.tag(), self.position()).element(name)
+            FaultDetail::from(message).segment(key.tag(), self.position()).element(name)
         };
         if let Some(release) = stop.needless_release {
             faults.raise(Code::EdifactNeedlessRelease, self.place(input, release), || {
@@ -302,14 +302,14 @@ impl<'a> SegmentReader<'a> {
     }
 
     /// Looks no further than an excerpt shows, since one segment may hold a million faults.
-    fn place(&self, input: &[u8], at: usize) -> Place {
+    fn place(&self, input: &[u8], at: usize) -> FaultPlace {
         let near = &input[..input.len().min(at + 200)];
         let end = self.decoder.syntax.segment_end(near, at).unwrap_or(near.len());
-        Place::within(&(self.start..end), at)
+        FaultPlace::within(&(self.start..end), at)
     }
 }
 
-fn write_suffix(out: &mut Json, position: Position) {
+fn write_suffix(out: &mut JsonBuffer, position: ElementPosition) {
     if position.element < 10 {
         out.byte(b'0');
     }

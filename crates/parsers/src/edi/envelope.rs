@@ -8,12 +8,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use recordmill_core::{
-    Code, Counts, Detail, Facts, Json, Plan, Saved, Span, Tree, Unit, counted, quoted,
+    Code, Counts, FaultDetail, FramerState, InputFacts, JsonBuffer, Plan, Span, TreeWriter, Unit,
+    counted, quoted,
 };
 
 use super::decoder::{EdiDecoder, kind};
 use super::layers::Layers;
-use recordmill_definitions::edi::dialect::{Header, Tier};
+use recordmill_definitions::edi::standard::{EnvelopeLevel, HeaderSpec};
 
 /// A segment in a window.
 pub struct Segment<'a> {
@@ -38,7 +39,7 @@ struct Open {
     trailer: Option<Cow<'static, str>>,
     reference: Vec<u8>,
     /// The header's values, if it stands above the records.
-    members: Json,
+    members: JsonBuffer,
     /// Whether the header has an error, which is one of each record under it.
     spoiled: bool,
     groups: u64,
@@ -52,14 +53,14 @@ struct Open {
 /// What the open record began with.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 enum Opener {
-    Header(Tier),
+    Header(EnvelopeLevel),
     Stray,
     Whole,
 }
 
 pub struct Envelopes {
     pub decoder: Arc<EdiDecoder>,
-    pub facts: Facts,
+    pub facts: InputFacts,
     pub counts: Counts,
     /// Only if sources are kept.
     pub layers: Option<Layers>,
@@ -67,7 +68,7 @@ pub struct Envelopes {
     pub needs_all_segments: bool,
     pub tells_of_interchanges: bool,
     pub nesting: Nesting,
-    each: Tier,
+    each: EnvelopeLevel,
     open: [Open; 3],
     record: Option<Opener>,
     /// Whether the last segment stood outside any message.
@@ -84,10 +85,10 @@ pub struct Envelopes {
 }
 
 impl Envelopes {
-    pub fn new(decoder: EdiDecoder, each: Tier) -> Self {
+    pub fn new(decoder: EdiDecoder, each: EnvelopeLevel) -> Self {
         Self {
             decoder: Arc::new(decoder),
-            facts: Facts::default(),
+            facts: InputFacts::default(),
             counts: Counts::default(),
             layers: None,
             needs_all_segments: false,
@@ -105,8 +106,8 @@ impl Envelopes {
         }
     }
 
-    pub fn save(&self) -> Option<Saved> {
-        Saved::of((
+    pub fn save(&self) -> Option<FramerState> {
+        FramerState::of((
             self.counts,
             &self.open,
             self.record,
@@ -119,7 +120,7 @@ impl Envelopes {
         ))
     }
 
-    pub fn restore(&mut self, saved: &Saved) -> Option<()> {
+    pub fn restore(&mut self, saved: &FramerState) -> Option<()> {
         (
             self.counts,
             self.open,
@@ -134,26 +135,26 @@ impl Envelopes {
         Some(())
     }
 
-    pub fn each(&self) -> Tier {
+    pub fn each(&self) -> EnvelopeLevel {
         self.each
     }
 
-    pub fn is_open(&self, tier: Tier) -> bool {
+    pub fn is_open(&self, tier: EnvelopeLevel) -> bool {
         self.open[tier as usize].trailer.is_some()
     }
 
     pub fn any_open(&self) -> bool {
-        self.straying || Tier::ALL.into_iter().any(|tier| self.is_open(tier))
+        self.straying || EnvelopeLevel::ALL.into_iter().any(|tier| self.is_open(tier))
     }
 
     pub fn position(&self) -> Option<u64> {
-        self.is_open(Tier::Message).then_some(self.position)
+        self.is_open(EnvelopeLevel::Message).then_some(self.position)
     }
 
     /// Adds `count` whole segments of the open record.
     #[inline]
     pub fn extend(&mut self, span: Span, count: u64) {
-        let first = if self.is_open(Tier::Message) { self.position + 1 } else { 0 };
+        let first = if self.is_open(EnvelopeLevel::Message) { self.position + 1 } else { 0 };
         match &mut self.run {
             Some((run, _)) => run.end = span.end,
             None => self.run = Some((span, first)),
@@ -187,21 +188,21 @@ impl Envelopes {
         }
     }
 
-    pub fn header(&mut self, segment: &Segment<'_>, header: Header, plan: &mut Plan) {
+    pub fn header(&mut self, segment: &Segment<'_>, header: HeaderSpec, plan: &mut Plan) {
         self.tell(header.tier, true, Some(segment), plan);
         self.open_envelope(segment, header, plan);
         self.examine_header(segment, header, plan);
     }
 
-    fn open_envelope(&mut self, segment: &Segment<'_>, header: Header, plan: &mut Plan) {
+    fn open_envelope(&mut self, segment: &Segment<'_>, header: HeaderSpec, plan: &mut Plan) {
         let tier = header.tier;
         self.flush(plan);
-        if tier == Tier::Interchange && self.tells_of_interchanges {
+        if tier == EnvelopeLevel::Interchange && self.tells_of_interchanges {
             plan.begin_interchange();
         }
         self.read(segment, header.subject);
         let value = std::mem::take(&mut self.value);
-        let kind = (tier == Tier::Message).then(|| self.decoder.charset.decode(&value).0);
+        let kind = (tier == EnvelopeLevel::Message).then(|| self.decoder.charset.decode(&value).0);
         kind.iter().for_each(|kind| self.facts.types.add(kind, 1));
         let rejections = plan.faults.rejections();
         if self.record.is_none() && tier >= self.each {
@@ -214,7 +215,7 @@ impl Envelopes {
         }
         self.value = value;
         self.enter(tier, segment, plan);
-        if tier == Tier::Interchange {
+        if tier == EnvelopeLevel::Interchange {
             let sender = self.decoder.charset.decode(&self.value).0.into_owned();
             self.read(segment, header.recipient);
             self.facts.add_partners(&sender, &self.decoder.charset.decode(&self.value).0);
@@ -253,18 +254,24 @@ impl Envelopes {
     }
 
     /// Rejects the records under the header just read, if a fault since `rejections` is an error.
-    pub fn spoil(&mut self, tier: Tier, rejections: u64, plan: &Plan) {
+    pub fn spoil(&mut self, tier: EnvelopeLevel, rejections: u64, plan: &Plan) {
         self.open[tier as usize].spoiled |= plan.faults.rejections() > rejections;
     }
 
-    pub fn trailer(&mut self, segment: &Segment<'_>, tier: Tier, at: [usize; 2], plan: &mut Plan) {
-        if tier == Tier::Message && !self.is_open(tier) {
+    pub fn trailer(
+        &mut self,
+        segment: &Segment<'_>,
+        tier: EnvelopeLevel,
+        at: [usize; 2],
+        plan: &mut Plan,
+    ) {
+        if tier == EnvelopeLevel::Message && !self.is_open(tier) {
             self.stray(segment, plan);
             self.extend(segment.span.start..segment.next, 1);
             return self.end_strays(segment.next, plan);
         }
         self.close_unclosed(tier as usize + 1, Some(segment), segment.span.start, plan);
-        if tier == Tier::Message {
+        if tier == EnvelopeLevel::Message {
             self.end_nesting(Some(segment), plan);
         }
         self.pass(segment);
@@ -286,7 +293,12 @@ impl Envelopes {
     }
 
     /// Whether a trailer has lost its terminator and the end of its reference.
-    pub fn is_cut_short(&mut self, segment: &Segment<'_>, tier: Tier, reference: usize) -> bool {
+    pub fn is_cut_short(
+        &mut self,
+        segment: &Segment<'_>,
+        tier: EnvelopeLevel,
+        reference: usize,
+    ) -> bool {
         if segment.is_terminated(&self.decoder) || !self.is_open(tier) {
             return false;
         }
@@ -308,7 +320,12 @@ impl Envelopes {
 
     /// Begins a record for a TA1 or a package, unless it stands in one. Says whether it did.
     pub fn begin_whole(&mut self, segment: &Segment<'_>, plan: &mut Plan) -> bool {
-        self.close_unclosed(Tier::Message as usize, Some(segment), segment.span.start, plan);
+        self.close_unclosed(
+            EnvelopeLevel::Message as usize,
+            Some(segment),
+            segment.span.start,
+            plan,
+        );
         self.flush(plan);
         let own = self.record.is_none();
         if own {
@@ -318,7 +335,7 @@ impl Envelopes {
     }
 
     pub fn count_package(&mut self) {
-        let grouped = self.is_open(Tier::Group);
+        let grouped = self.is_open(EnvelopeLevel::Group);
         for open in &mut self.open[..2] {
             open.packages += 1;
             open.ungrouped += u64::from(!grouped);
@@ -351,15 +368,15 @@ impl Envelopes {
         plan: &mut Plan,
     ) {
         self.end_strays(at, plan);
-        for &tier in Tier::ALL[outermost..].iter().rev() {
-            if tier == Tier::Message {
+        for &tier in EnvelopeLevel::ALL[outermost..].iter().rev() {
+            if tier == EnvelopeLevel::Message {
                 self.end_nesting(None, plan);
             }
             let open = &mut self.open[tier as usize];
             let Some(trailer) = open.trailer.take() else { continue };
             self.layers.iter_mut().for_each(|layers| layers.close(tier, plan));
             let dialect = self.decoder.dialect;
-            let code = if tier == Tier::Message {
+            let code = if tier == EnvelopeLevel::Message {
                 dialect.unclosed_message
             } else {
                 dialect.unclosed_envelope
@@ -383,7 +400,7 @@ impl Envelopes {
 
     pub fn end(&mut self, at: usize, plan: &mut Plan) {
         self.flush(plan);
-        Tree::default().close(&mut plan.text);
+        TreeWriter::default().close(&mut plan.text);
         self.end_closed(at, plan);
     }
 
@@ -393,8 +410,8 @@ impl Envelopes {
         self.record = None;
     }
 
-    pub fn detail(&self, segment: &Segment<'_>, message: String) -> Detail {
-        Detail::from(message).segment(segment.tag, self.position())
+    pub fn detail(&self, segment: &Segment<'_>, message: String) -> FaultDetail {
+        FaultDetail::from(message).segment(segment.tag, self.position())
     }
 
     fn end_strays(&mut self, at: usize, plan: &mut Plan) {
@@ -416,10 +433,10 @@ impl Envelopes {
         plan.begin(at);
         let above =
             [&self.open[0], &self.open[1]].map(|open| open.trailer.as_ref().and(Some(open)));
-        let nothing = Json::default();
+        let nothing = JsonBuffer::default();
         let parts = above.map(|open| open.map_or(&nothing, |open| &open.members));
-        let whole = opener == Opener::Header(Tier::Interchange);
-        Tree::default().open(&mut plan.text, kind, (!whole).then_some(&parts));
+        let whole = opener == Opener::Header(EnvelopeLevel::Interchange);
+        TreeWriter::default().open(&mut plan.text, kind, (!whole).then_some(&parts));
         if above.iter().flatten().any(|open| open.spoiled) {
             plan.reject();
         }
@@ -427,17 +444,17 @@ impl Envelopes {
     }
 
     /// Counts a header, and checks what it stands in.
-    fn enter(&mut self, tier: Tier, segment: &Segment<'_>, plan: &mut Plan) {
+    fn enter(&mut self, tier: EnvelopeLevel, segment: &Segment<'_>, plan: &mut Plan) {
         let dialect = self.decoder.dialect;
-        let grouped = tier == Tier::Group || self.is_open(Tier::Group);
+        let grouped = tier == EnvelopeLevel::Group || self.is_open(EnvelopeLevel::Group);
         let missing = match tier {
-            Tier::Interchange => return self.counts.interchanges += 1,
-            _ if !self.is_open(Tier::Interchange) => Some(Tier::Interchange),
-            _ => (dialect.is_x12() && !grouped).then_some(Tier::Group),
+            EnvelopeLevel::Interchange => return self.counts.interchanges += 1,
+            _ if !self.is_open(EnvelopeLevel::Interchange) => Some(EnvelopeLevel::Interchange),
+            _ => (dialect.is_x12() && !grouped).then_some(EnvelopeLevel::Group),
         };
         let [interchange, group, _] = &mut self.open;
         let others = if grouped { interchange.ungrouped } else { interchange.groups };
-        if tier == Tier::Group {
+        if tier == EnvelopeLevel::Group {
             self.counts.groups += 1;
             interchange.groups += 1;
         } else {
@@ -446,24 +463,32 @@ impl Envelopes {
             interchange.ungrouped += u64::from(!grouped);
             group.messages += 1;
         }
-        let detail = |message: String| Detail::from(message).segment(segment.tag, None);
+        let detail = |message: String| FaultDetail::from(message).segment(segment.tag, None);
         if let Some(missing) = missing {
             plan.faults.raise(dialect.no_envelope, &segment.span, || {
                 detail(format!("this {} stands in no {}", tier.name(), missing.name()))
             });
-        } else if others > 0 && !dialect.is_x12() && (tier == Tier::Group || !grouped) {
+        } else if others > 0 && !dialect.is_x12() && (tier == EnvelopeLevel::Group || !grouped) {
             plan.faults.raise(Code::EdifactMixedGrouping, &segment.span, || {
                 detail("the interchange has both groups and messages outside them".into())
             });
         }
     }
 
-    fn check_count(&mut self, segment: &Segment<'_>, tier: Tier, element: usize, plan: &mut Plan) {
+    fn check_count(
+        &mut self,
+        segment: &Segment<'_>,
+        tier: EnvelopeLevel,
+        element: usize,
+        plan: &mut Plan,
+    ) {
         self.read(segment, element);
         let (dialect, open) = (self.decoder.dialect, &self.open[tier as usize]);
         let (found, things) = match tier {
-            Tier::Message => (self.position, "segment"),
-            Tier::Interchange if open.groups > 0 || dialect.is_x12() => (open.groups, "group"),
+            EnvelopeLevel::Message => (self.position, "segment"),
+            EnvelopeLevel::Interchange if open.groups > 0 || dialect.is_x12() => {
+                (open.groups, "group")
+            }
             _ => (open.messages, "message"),
         };
         let said =
@@ -474,10 +499,13 @@ impl Envelopes {
         }
         // Some senders count the messages where they should count the groups.
         let miscounted = !dialect.is_x12() && said == Some(open.messages + open.packages);
-        let lost = tier != Tier::Message && said > Some(found) && !miscounted;
+        let lost = tier != EnvelopeLevel::Message && said > Some(found) && !miscounted;
         let code = match () {
             _ if lost => dialect.missing_content,
-            _ if tier == Tier::Message && said > Some(found) && self.needs_all_segments => {
+            _ if tier == EnvelopeLevel::Message
+                && said > Some(found)
+                && self.needs_all_segments =>
+            {
                 dialect.missing_segments
             }
             _ => dialect.count[tier as usize],
@@ -493,7 +521,7 @@ impl Envelopes {
     fn check_reference(
         &mut self,
         segment: &Segment<'_>,
-        tier: Tier,
+        tier: EnvelopeLevel,
         element: usize,
         plan: &mut Plan,
     ) {
@@ -528,7 +556,7 @@ impl Envelopes {
     }
 }
 
-fn write_isa(elements: &[String], out: &mut Json) {
+fn write_isa(elements: &[String], out: &mut JsonBuffer) {
     for (index, value) in elements.iter().enumerate().filter(|(_, value)| !value.is_empty()) {
         out.member(format!("ISA{:02}", index + 1).as_bytes(), value.as_bytes());
     }

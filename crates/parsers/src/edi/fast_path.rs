@@ -1,11 +1,11 @@
 //! The fast way through segments of which nothing is to be said. It gives up at any other.
 
-use recordmill_core::scan::{Also, Hits};
-use recordmill_core::{Charset, Json, Span};
+use recordmill_core::scan::{ExtraBytes, MatchList};
+use recordmill_core::{Charset, JsonBuffer, Span};
 
 use super::decoder::EdiDecoder;
-use recordmill_definitions::edi::syntax::Class;
-use recordmill_definitions::schema::{Glance, Segment};
+use recordmill_definitions::edi::syntax::ByteClass;
+use recordmill_definitions::schema::{FastCheck, SegmentSchema};
 
 /// A value's place is its element times 16, plus its component. Those with a bit of this are left to the careful way.
 const FAR: usize = 0x408;
@@ -36,7 +36,7 @@ const SUFFIXES: [[u8; 8]; PLACES] = {
 
 /// All stands in one allocation, so that one register reaches it. Indexes of 16 bits need no checks.
 pub struct Usual {
-    hits: Hits,
+    hits: MatchList,
     /// The first hit that has not been passed.
     next: usize,
     steps: [u8; 256],
@@ -49,7 +49,7 @@ pub struct Usual {
 impl Usual {
     pub fn new() -> Box<Self> {
         Box::new(Self {
-            hits: Hits::default(),
+            hits: MatchList::default(),
             next: 0,
             steps: [OTHER; 256],
             suffixes: SUFFIXES,
@@ -65,9 +65,9 @@ impl Usual {
             decoder.syntax.delimiters.all().filter(|(_, delimiter)| delimiter.len() == 1)
         {
             self.steps[usize::from(delimiter.lead())] = match class {
-                Class::Component => COMPONENT,
-                Class::Element => ELEMENT,
-                Class::Terminator => TERMINATOR,
+                ByteClass::Component => COMPONENT,
+                ByteClass::Element => ELEMENT,
+                ByteClass::Terminator => TERMINATOR,
                 _ => OTHER,
             };
         }
@@ -82,7 +82,7 @@ impl Usual {
         input: &[u8],
         Span { mut start, end }: Span,
         mut skipped: usize,
-        out: &mut Json,
+        out: &mut JsonBuffer,
     ) -> (usize, u64) {
         let mut count = 0;
         loop {
@@ -102,7 +102,7 @@ impl Usual {
     #[inline(always)]
     fn reach(&mut self, decoder: &EdiDecoder, input: &[u8], span: Span) -> Span {
         if span.start < self.hits.start
-            || span.end.min(span.start + Hits::STRETCH / 16) > self.hits.start + self.hits.len
+            || span.end.min(span.start + MatchList::STRETCH / 16) > self.hits.start + self.hits.len
         {
             self.load(decoder, input, span.start);
         }
@@ -115,7 +115,7 @@ impl Usual {
     #[inline(never)]
     fn load(&mut self, decoder: &EdiDecoder, input: &[u8], start: usize) {
         let (mut bytes, stretch) =
-            (*b"\"\"\"\"\"\"\\", &input[start..input.len().min(start + Hits::STRETCH)]);
+            (*b"\"\"\"\"\"\"\\", &input[start..input.len().min(start + MatchList::STRETCH)]);
         bytes
             .iter_mut()
             .zip(decoder.syntax.delimiters.all())
@@ -129,7 +129,7 @@ impl Usual {
             input,
             start,
             bytes,
-            if is_utf8 { Also::CONTROLS } else { Also::CONTROLS_AND_NON_ASCII },
+            if is_utf8 { ExtraBytes::CONTROLS } else { ExtraBytes::CONTROLS_AND_NON_ASCII },
         );
         self.text[..stretch.len()].copy_from_slice(stretch);
         (self.text[stretch.len()], self.next) = (b'A', 0);
@@ -221,7 +221,7 @@ impl Usual {
         decoder: &EdiDecoder,
         input: &[u8],
         span: Span,
-        definition: &Segment,
+        definition: &SegmentSchema,
     ) -> Option<usize> {
         let (Span { start, end: limit }, is_x12) =
             (self.reach(decoder, input, span), decoder.dialect.is_x12());
@@ -239,7 +239,7 @@ impl Usual {
                 .glances
                 .get(place)
                 .filter(|_| place & FAR == 0)
-                .unwrap_or(&Glance::DOUBTFUL);
+                .unwrap_or(&FastCheck::DOUBTFUL);
             if step == OTHER {
                 // Its text as JSON is no shorter than the value.
                 let (last, _) = self
@@ -294,15 +294,15 @@ impl Usual {
             let end = hits.get(hit);
             let (byte, plain) = (*text.get(end)?, &text[at..end]);
             let class = decoder.syntax.class(byte);
-            if class == Class::Lead || is_released && (class == Class::Text || end > at) {
+            if class == ByteClass::Lead || is_released && (class == ByteClass::Text || end > at) {
                 return None;
             }
             draft.get_mut(to..to + plain.len())?.copy_from_slice(plain);
             to += plain.len();
             let (bytes, len) = match (class, byte) {
-                (Class::Break, _) => ([0; 2], 0),
-                (Class::Release, _) if !is_released => ([0; 2], 0),
-                _ if class != Class::Text && !is_released => return Some((hit, to)),
+                (ByteClass::Break, _) => ([0; 2], 0),
+                (ByteClass::Release, _) if !is_released => ([0; 2], 0),
+                _ if class != ByteClass::Text && !is_released => return Some((hit, to)),
                 (_, b'"' | b'\\') => ([b'\\', byte], 2),
                 (_, b' '..0x80) => ([byte, 0], 1),
                 (_, 0xA0..) if decoder.charset == Charset::Latin1 => {
@@ -310,7 +310,7 @@ impl Usual {
                 }
                 _ => return None,
             };
-            is_released = if class == Class::Break { is_released } else { len == 0 };
+            is_released = if class == ByteClass::Break { is_released } else { len == 0 };
             draft.get_mut(to..to + 2)?.copy_from_slice(&bytes);
             (to, at, hit) = (to + len, end + 1, hit + 1);
         }

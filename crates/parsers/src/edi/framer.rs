@@ -6,19 +6,19 @@ mod header;
 use std::sync::Arc;
 
 use memchr::memmem;
-use recordmill_core::scan::Hits;
+use recordmill_core::scan::MatchList;
 use recordmill_core::{
-    Charset, Code, Facts, Framer, Plan, Saved, Span, Window, counted, did_you_mean,
+    Charset, Code, Framer, FramerState, InputFacts, Plan, Span, Window, counted, did_you_mean,
 };
 use recordmill_settings as settings;
-use recordmill_settings::Invalid;
+use recordmill_settings::InvalidSettings;
 
 use super::binary;
 use super::decoder::EdiDecoder;
 use super::envelope::{Envelopes, Segment};
 use super::recognise::{LOOKAHEAD, Unwrapped, starts_with_header};
-use recordmill_definitions::edi::charset::Declared;
-use recordmill_definitions::edi::dialect::{Dialect, Role, Tier};
+use recordmill_definitions::edi::charset::DeclaredCharset;
+use recordmill_definitions::edi::standard::{EnvelopeLevel, SegmentRole, Standard};
 use recordmill_definitions::edi::syntax::{Delimiters, Syntax, is_break};
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -41,7 +41,7 @@ enum Step {
 }
 
 pub struct EdiFramer {
-    dialect: &'static Dialect,
+    dialect: &'static Standard,
     envelopes: Envelopes,
     mode: Mode,
     profile: settings::Delimiters,
@@ -52,8 +52,8 @@ pub struct EdiFramer {
     fresh: bool,
     forced: Option<Charset>,
     /// Set until the interchange's character set is settled.
-    undecided: Option<Declared>,
-    hits: Box<Hits>,
+    undecided: Option<DeclaredCharset>,
+    hits: Box<MatchList>,
     /// The first of them that has not been passed.
     next_hit: usize,
     header_start: memmem::Finder<'static>,
@@ -63,25 +63,28 @@ pub struct EdiFramer {
 impl EdiFramer {
     /// With a `forced` character set, what the input declares is ignored.
     pub fn new(
-        dialect: &'static Dialect,
-        rules: &crate::Rules,
+        dialect: &'static Standard,
+        rules: &crate::ReadRules,
         forced: Option<Charset>,
-    ) -> Result<Self, Invalid> {
-        let crate::Rules { settings, options, .. } = rules;
+    ) -> Result<Self, InvalidSettings> {
+        let crate::ReadRules { settings, options, .. } = rules;
         let schemas = rules.schemas.edi.clone();
         let each_loop = rules.each_loop(dialect.format);
-        let each = if each_loop.is_some() { Tier::Message } else { record_tier(dialect, rules)? };
+        let each =
+            if each_loop.is_some() { EnvelopeLevel::Message } else { record_tier(dialect, rules)? };
         let decoder = EdiDecoder {
             dialect,
             syntax: Syntax::new(Delimiters::EDIFACT),
             charset: Charset::Utf8,
             most_values: settings.limits.columns,
-            checks: schemas.clone().filter(|_| options.scrutiny >= crate::Scrutiny::Elements),
+            checks: schemas
+                .clone()
+                .filter(|_| options.validation >= crate::ValidationLevel::Elements),
         };
         let mut envelopes = Envelopes::new(decoder, each);
         envelopes.layers = options.keep_source.then(Default::default);
         envelopes.needs_all_segments = options.purpose == crate::Purpose::Deliver
-            && !settings.sets_level_of(dialect.count[Tier::Message as usize]);
+            && !settings.sets_level_of(dialect.count[EnvelopeLevel::Message as usize]);
         envelopes.nesting = super::envelope::Nesting::new(settings, options, schemas, each_loop);
         envelopes.tells_of_interchanges = settings.records.split.is_some();
         Ok(Self {
@@ -106,7 +109,7 @@ impl EdiFramer {
         &mut self,
         text: &[u8],
         delimiters: Delimiters,
-        declared: Declared,
+        declared: DeclaredCharset,
         plan: &mut Plan,
     ) {
         if let Some(layers) = &mut self.envelopes.layers {
@@ -170,7 +173,7 @@ impl EdiFramer {
             if at == input.len() {
                 return Step::To(at);
             }
-            if self.envelopes.is_open(Tier::Message) && terminator.len() == 1 {
+            if self.envelopes.is_open(EnvelopeLevel::Message) && terminator.len() == 1 {
                 let bound = suspect.next(self, window, at).min(at + plan.value_size());
                 let pass = if self.envelopes.is_nesting() {
                     Self::pass_body::<true>
@@ -249,43 +252,45 @@ impl EdiFramer {
         segment: &Segment<'_>,
         plan: &mut Plan,
     ) -> Option<usize> {
-        let (span, in_message) = (&segment.span, self.envelopes.is_open(Tier::Message));
+        let (span, in_message) = (&segment.span, self.envelopes.is_open(EnvelopeLevel::Message));
         let role = (self.dialect.role)(segment.tag);
         let declares = match role {
-            Role::Header(header) => header.tier == Tier::Interchange,
+            SegmentRole::Header(header) => header.tier == EnvelopeLevel::Interchange,
             _ => segment.tag.starts_with(b"UNA") && !self.dialect.is_x12(),
         };
         if declares && starts_with_header(self.dialect, &window.bytes[span.start..segment.next]) {
             self.mode = Mode::Between;
             return Some(span.start);
         }
-        if let Role::Header(header) = role {
+        if let SegmentRole::Header(header) = role {
             self.envelopes.close_unclosed(header.tier as usize, Some(segment), span.start, plan);
         }
         let rejections = plan.faults.rejections();
-        if !matches!(role, Role::Binary(_)) && !self.settle_charset(window, span, plan) {
+        if !matches!(role, SegmentRole::Binary(_)) && !self.settle_charset(window, span, plan) {
             return None;
         }
         match role {
-            Role::Header(header) => {
+            SegmentRole::Header(header) => {
                 self.envelopes.header(segment, header, plan);
                 self.envelopes.spoil(header.tier, rejections, plan);
                 self.check_isa16(segment, plan);
             }
-            Role::Trailer { tier, reference, .. }
+            SegmentRole::Trailer { tier, reference, .. }
                 if self.envelopes.is_cut_short(segment, tier, reference) =>
             {
                 self.envelopes.end_nesting(None, plan);
                 self.envelopes.pass(segment);
             }
-            Role::Trailer { tier, count, reference } => {
+            SegmentRole::Trailer { tier, count, reference } => {
                 self.trailer(segment, tier, [count, reference], plan)
             }
-            Role::Binary(element) if in_message => {
+            SegmentRole::Binary(element) if in_message => {
                 return binary::segment(&mut self.envelopes, window, segment, element, plan);
             }
-            Role::Package => return binary::package(&mut self.envelopes, window, segment, plan),
-            Role::Acknowledgement if !in_message => {
+            SegmentRole::Package => {
+                return binary::package(&mut self.envelopes, window, segment, plan);
+            }
+            SegmentRole::Acknowledgement if !in_message => {
                 let own_record = self.envelopes.begin_whole(segment, plan);
                 if !segment.is_terminated(&self.envelopes.decoder) {
                     plan.faults.raise(self.dialect.unclosed_message, span, || "the TA1 breaks off");
@@ -295,7 +300,7 @@ impl EdiFramer {
                     self.envelopes.end(segment.next, plan);
                 }
             }
-            Role::Service if !in_message => self.envelopes.service(segment, plan),
+            SegmentRole::Service if !in_message => self.envelopes.service(segment, plan),
             _ => {
                 if !in_message {
                     self.envelopes.stray(segment, plan);
@@ -313,7 +318,7 @@ impl EdiFramer {
     fn trailer(
         &mut self,
         segment: &Segment<'_>,
-        tier: Tier,
+        tier: EnvelopeLevel,
         elements: [usize; 2],
         plan: &mut Plan,
     ) {
@@ -327,10 +332,10 @@ impl EdiFramer {
         let next = if terminated { segment.next } else { segment.span.end };
         let segment = Segment { span: segment.span.clone(), next, ..*segment };
         self.envelopes.trailer(&segment, tier, elements, plan);
-        if tier == Tier::Interchange {
+        if tier == EnvelopeLevel::Interchange {
             self.advised = None;
         }
-        if tier == Tier::Interchange && self.first_only {
+        if tier == EnvelopeLevel::Interchange && self.first_only {
             self.mode = Mode::Rest(0);
         } else if !self.envelopes.any_open() {
             self.mode = Mode::Between;
@@ -378,19 +383,24 @@ impl EdiFramer {
 }
 
 /// The envelope that makes one record, where that is no loop.
-fn record_tier(dialect: &Dialect, rules: &crate::Rules) -> Result<Tier, Invalid> {
-    let crate::Rules { settings, options, .. } = rules;
+fn record_tier(
+    dialect: &Standard,
+    rules: &crate::ReadRules,
+) -> Result<EnvelopeLevel, InvalidSettings> {
+    let crate::ReadRules { settings, options, .. } = rules;
     let Some(each) = settings.records.each.as_deref() else {
-        let only_converts = options.scrutiny == crate::Scrutiny::Structure
+        let only_converts = options.validation == crate::ValidationLevel::Structure
             || options.purpose == crate::Purpose::Deliver;
         let is_whole = dialect.is_x12() && only_converts;
-        return Ok(if is_whole { Tier::Interchange } else { Tier::Message });
+        return Ok(if is_whole { EnvelopeLevel::Interchange } else { EnvelopeLevel::Message });
     };
-    if let Some(tier) = Tier::ALL.into_iter().find(|tier| tier.name().eq_ignore_ascii_case(each)) {
+    if let Some(tier) =
+        EnvelopeLevel::ALL.into_iter().find(|tier| tier.name().eq_ignore_ascii_case(each))
+    {
         return Ok(tier);
     }
     let format = dialect.format;
-    let mut known = Vec::from(Tier::ALL.map(Tier::name));
+    let mut known = Vec::from(EnvelopeLevel::ALL.map(EnvelopeLevel::name));
     if let Some(schemas) = rules.edi_schemas() {
         known.extend(schemas.loop_names(format));
     }
@@ -433,13 +443,16 @@ impl Framer for EdiFramer {
         at
     }
 
-    fn facts(&mut self) -> Facts {
-        Facts { counts: Some(self.envelopes.counts), ..std::mem::take(&mut self.envelopes.facts) }
+    fn facts(&mut self) -> InputFacts {
+        InputFacts {
+            counts: Some(self.envelopes.counts),
+            ..std::mem::take(&mut self.envelopes.facts)
+        }
     }
 
-    fn save(&self) -> Option<Saved> {
+    fn save(&self) -> Option<FramerState> {
         let decoder = &self.envelopes.decoder;
-        Saved::of((
+        FramerState::of((
             self.mode,
             self.advised,
             self.fresh,
@@ -450,7 +463,7 @@ impl Framer for EdiFramer {
         ))
     }
 
-    fn restore(&mut self, saved: Saved, plan: &mut Plan) -> Option<()> {
+    fn restore(&mut self, saved: FramerState, plan: &mut Plan) -> Option<()> {
         let (delimiters, charset, envelopes);
         (self.mode, self.advised, self.fresh, self.undecided, delimiters, charset, envelopes) =
             saved.load()?;
@@ -460,13 +473,13 @@ impl Framer for EdiFramer {
 
     fn rejection_note(&self) -> Option<&'static str> {
         match self.envelopes.each() {
-            Tier::Interchange => {
+            EnvelopeLevel::Interchange => {
                 Some("the whole interchange is rejected; --each message keeps its sound messages")
             }
-            Tier::Group => {
+            EnvelopeLevel::Group => {
                 Some("the whole group is rejected; --each message keeps its sound messages")
             }
-            Tier::Message => None,
+            EnvelopeLevel::Message => None,
         }
     }
 }

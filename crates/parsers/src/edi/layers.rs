@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use recordmill_core::{Count, Layer, Plan};
+use recordmill_core::{EnvelopeLayer, Plan, TrailerCount};
 
 use super::decoder::EdiDecoder;
-use recordmill_definitions::edi::dialect::{Header, Role, Tier};
+use recordmill_definitions::edi::standard::{EnvelopeLevel, HeaderSpec, SegmentRole};
 use recordmill_definitions::edi::syntax::Delimiter;
 
 #[derive(Default)]
 pub struct Layers {
     /// The UNA, or an empty layer; the interchange; the group.
-    open: [Option<Arc<Layer>>; 3],
+    open: [Option<Arc<EnvelopeLayer>>; 3],
     /// The UNA that holds.
     pub advice: Vec<u8>,
     line_end: &'static [u8],
@@ -30,7 +30,11 @@ impl Layers {
             [&self.advice, self.line_end].concat()
         };
         self.open = [
-            Some(Arc::new(Layer { opening, line_end: self.line_end, ..Layer::default() })),
+            Some(Arc::new(EnvelopeLayer {
+                opening,
+                line_end: self.line_end,
+                ..EnvelopeLayer::default()
+            })),
             None,
             None,
         ];
@@ -41,7 +45,7 @@ impl Layers {
     pub fn open(
         &mut self,
         decoder: &EdiDecoder,
-        header: Header,
+        header: HeaderSpec,
         text: &[u8],
         reference: &[u8],
         plan: &mut Plan,
@@ -51,19 +55,26 @@ impl Layers {
         for element in 1..=2 {
             closing.extend(delimiters.element.as_bytes());
             match (decoder.dialect.role)(header.trailer.as_bytes()) {
-                Role::Trailer { count, .. } if count == element => at = closing.len(),
+                SegmentRole::Trailer { count, .. } if count == element => at = closing.len(),
                 _ if decoder.dialect.is_x12() => closing.extend(reference),
                 _ => delimiters.release_into(reference, &mut closing),
             }
         }
         closing.extend([delimiters.terminator.as_bytes(), self.line_end].concat());
-        let (opening, count) = ([text, self.line_end].concat(), Some(Count { at, except: b"TA1" }));
-        let layer = Layer { opening, closing, count, line_end: self.line_end, ..Layer::default() };
+        let (opening, count) =
+            ([text, self.line_end].concat(), Some(TrailerCount { at, except: b"TA1" }));
+        let layer = EnvelopeLayer {
+            opening,
+            closing,
+            count,
+            line_end: self.line_end,
+            ..EnvelopeLayer::default()
+        };
         self.open[header.tier as usize + 1] = Some(Arc::new(layer));
         self.tell(plan);
     }
 
-    pub fn close(&mut self, tier: Tier, plan: &mut Plan) {
+    pub fn close(&mut self, tier: EnvelopeLevel, plan: &mut Plan) {
         if self.open.get_mut(tier as usize + 1).and_then(Option::take).is_some() {
             self.tell(plan);
         }

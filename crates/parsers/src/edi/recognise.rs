@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use recordmill_definitions::edi::dialect::{Dialect, Role, Tier};
+use recordmill_definitions::edi::standard::{EnvelopeLevel, SegmentRole, Standard};
 use recordmill_definitions::edi::syntax::{Delimiter, is_break};
 
 /// How much input is looked at to tell a header. Line breaks count, so it is twice what is needed.
@@ -47,7 +47,7 @@ impl Unwrapped {
     }
 
     /// Whether this is a header beyond doubt, so that it counts even inside other text.
-    pub fn is_certain_header(&self, dialect: &Dialect) -> bool {
+    pub fn is_certain_header(&self, dialect: &Standard) -> bool {
         if dialect.is_x12() {
             return self.fits(b"isa+99+~+99+~+");
         }
@@ -62,28 +62,28 @@ impl Unwrapped {
 }
 
 /// Whether `text` begins with a header, or with one that may be damaged.
-pub fn starts_with_header(dialect: &Dialect, text: &[u8]) -> bool {
+pub fn starts_with_header(dialect: &Standard, text: &[u8]) -> bool {
     let text = Unwrapped::new(text);
     match text.tag().map(|(tag, _)| (dialect.role)(tag)) {
         // The short tags of X12 may well be a table's first cell.
-        Some(Role::Header(header)) if dialect.is_x12() => match header.tier {
-            Tier::Interchange => {
+        Some(SegmentRole::Header(header)) if dialect.is_x12() => match header.tier {
+            EnvelopeLevel::Interchange => {
                 text.fits(b"isa+99") || text.fits(b"isa+~+~+~+") && !text.fits(b"isa+A")
             }
-            Tier::Group => text.fits(b"gs+AA+~+~+999999"),
-            Tier::Message => text.fits(b"st+999+999"),
+            EnvelopeLevel::Group => text.fits(b"gs+AA+~+~+999999"),
+            EnvelopeLevel::Message => text.fits(b"st+999+999"),
         },
-        Some(Role::Header(header)) => {
+        Some(SegmentRole::Header(header)) => {
             let in_table = matches!(text.0[3], b',' | b';' | b'\t' | b'|');
-            !in_table || text.is_certain_header(dialect) && header.tier != Tier::Group
+            !in_table || text.is_certain_header(dialect) && header.tier != EnvelopeLevel::Group
         }
-        Some(Role::Advice) => text.fits(b"una+__") && text.0[3] != text.0[4],
+        Some(SegmentRole::Advice) => text.fits(b"una+__") && text.0[3] != text.0[4],
         _ => false,
     }
 }
 
 /// Whether a text of unknown type begins with a header. A column may be named `UNB-Nr`.
-pub fn starts_document(dialect: &Dialect, text: &[u8]) -> bool {
+pub fn starts_document(dialect: &Standard, text: &[u8]) -> bool {
     let unwrapped = Unwrapped::new(text);
     let usual =
         dialect.is_x12() || text.starts_with(b"UNA") || matches!(unwrapped.0[3], b'+' | 0x1D);
@@ -101,7 +101,7 @@ pub fn starts_with_trailer(text: &[u8]) -> bool {
 }
 
 /// Where the first certain header in `text` begins.
-pub fn find_header(dialect: &Dialect, text: &[u8]) -> Option<usize> {
+pub fn find_header(dialect: &Standard, text: &[u8]) -> Option<usize> {
     memmem::find_iter(text, dialect.header_start)
         .find(|&at| Unwrapped::new(&text[at..]).is_certain_header(dialect))
 }

@@ -5,13 +5,13 @@
 
 use std::collections::HashMap;
 
-use recordmill_core::{Code, Detail, Faults, Span};
+use recordmill_core::{Code, FaultDetail, Faults, Span};
 
 use super::CONTROL;
 use crate::{BYTE_ORDER_MARK, Sample};
-use recordmill_definitions::idoc::Definitions;
+use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::idoc::{CONTROL_LEN, DATA_LEN, PREFIX_LEN};
-use recordmill_definitions::table::{Measure, trim_padding_end};
+use recordmill_definitions::table::{WidthUnit, trim_padding_end};
 
 /// In a file without padding, this many lines of one length show their segment's length.
 const ENOUGH_LINES: usize = 3;
@@ -33,7 +33,7 @@ impl<'a> Line<'a> {
         let name = text.split(|&byte| byte == b' ').next()?;
         let line = Self {
             name: &name[..name.len().min(30)],
-            length: Measure::Characters.width_of(text),
+            length: WidthUnit::Characters.width_of(text),
             is_padded: filled.len() < text.len(),
         };
         (!filled.is_empty()).then_some(line)
@@ -62,7 +62,7 @@ impl Opening {
         &self,
         input: &[u8],
         from: usize,
-        definitions: Option<&Definitions>,
+        definitions: Option<&IdocDefinitions>,
         faults: &mut Faults,
     ) {
         let last_break = memchr::memrchr2(b'\n', b'\r', &input[from..]);
@@ -88,7 +88,7 @@ impl Opening {
                     "the input ends after {} characters of this record, but the others are written in full",
                     last.length
                 );
-                Detail::from(message).segment(last.name, None)
+                FaultDetail::from(message).segment(last.name, None)
             });
         }
     }
@@ -110,7 +110,7 @@ fn is_cut_segment(
     last: &Line<'_>,
     controls: &[Line<'_>],
     others: &[Line<'_>],
-    definitions: Option<&Definitions>,
+    definitions: Option<&IdocDefinitions>,
 ) -> bool {
     let defined = definitions.and_then(|all| defined_length(all, last.name));
     if others.is_empty() {
@@ -144,7 +144,7 @@ fn is_cut_segment(
 }
 
 /// Another version of the segment may have another length, so only its own definition counts.
-fn defined_length(definitions: &Definitions, name: &[u8]) -> Option<usize> {
+fn defined_length(definitions: &IdocDefinitions, name: &[u8]) -> Option<usize> {
     let definition = &definitions.segments[definitions.find(name)?];
     let length = PREFIX_LEN + definition.fields.last()?.end;
     (definition.name.as_bytes() == name).then_some(length)

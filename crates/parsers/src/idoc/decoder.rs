@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use recordmill_core::scan::{Also, Scanner};
-use recordmill_core::{Code, Decoder, Faults, Json, Span, Steps, Tape, Tree};
+use recordmill_core::scan::{ExtraBytes, Scanner};
+use recordmill_core::{Code, Decoder, Faults, JsonBuffer, Span, Steps, Tape, TreeWriter};
 
 use super::CONTROL;
 use super::record::{Checker, Control, Framing, Segment, write_segment};
-use recordmill_definitions::idoc::Definitions;
+use recordmill_definitions::idoc::IdocDefinitions;
 
 /// Unit kinds.
 pub const IN_LINES: u32 = 0;
@@ -18,14 +18,14 @@ pub const SEGMENT: u32 = 2;
 
 pub struct FlatDecoder {
     pub most_depth: usize,
-    pub definitions: Option<Arc<Definitions>>,
+    pub definitions: Option<Arc<IdocDefinitions>>,
 }
 
 impl Decoder for FlatDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let definitions = self.definitions.as_deref();
-        let mut specials = Scanner::new(steps.input, *b"\"\\", Also::CONTROLS);
-        let (mut document, mut envelope) = (Document::default(), Json::default());
+        let mut specials = Scanner::new(steps.input, *b"\"\\", ExtraBytes::CONTROLS);
+        let (mut document, mut envelope) = (Document::default(), JsonBuffer::default());
         while let Some(unit) = steps.next_unit(tape) {
             let (input, out, faults) =
                 (&steps.input[..unit.span().end], &mut tape.text, &mut tape.faults);
@@ -42,7 +42,7 @@ impl Decoder for FlatDecoder {
                 continue;
             }
             let framing = if unit.kind == UNBROKEN { Framing::Unbroken } else { Framing::Lines };
-            let mut tree = Tree::default();
+            let mut tree = TreeWriter::default();
             let (mut checker, mut at) =
                 open(input, unit.span().start, framing, &mut tree, &mut envelope, out, faults);
             document.clear();
@@ -86,9 +86,9 @@ pub fn open(
     input: &[u8],
     at: usize,
     framing: Framing,
-    tree: &mut Tree,
-    envelope: &mut Json,
-    out: &mut Json,
+    tree: &mut TreeWriter,
+    envelope: &mut JsonBuffer,
+    out: &mut JsonBuffer,
     faults: &mut Faults,
 ) -> (Checker, usize) {
     let span: Span = framing.next(input, at).map_or(at..at, |(span, _)| span);

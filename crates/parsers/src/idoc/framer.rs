@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use memchr::memmem;
 
-use recordmill_core::{Code, Facts, Framer, Json, Plan, Saved, Tree, Unit, Window};
+use recordmill_core::{
+    Code, Framer, FramerState, InputFacts, JsonBuffer, Plan, TreeWriter, Unit, Window,
+};
 
 use super::cut_off::Opening;
 use super::decoder::{self, FlatDecoder};
 use super::record::{Checker, Control, Framing, Segment};
 use super::{CONTROL, is_certain_control};
-use crate::{BYTE_ORDER_MARK, Rules, Sample};
+use crate::{BYTE_ORDER_MARK, ReadRules, Sample};
 use recordmill_definitions::idoc::CONTROL_LEN;
 
 /// An IDoc up to this size is held whole, so that its segments may come in any order.
@@ -24,14 +26,14 @@ pub struct FlatFramer {
     /// The type, sender and recipient of the latest IDoc.
     latest: Option<[String; 3]>,
     opening: Opening,
-    facts: Facts,
+    facts: InputFacts,
 }
 
 /// An IDoc that is read as it comes.
 struct Large {
     framing: Framing,
     checker: Checker,
-    tree: Tree,
+    tree: TreeWriter,
     /// For each segment number: 0 if unseen, 1 if its latest segment is closed, else its depth + 2.
     states: Vec<u32>,
     /// The numbers and definitions of the open segments, outermost first.
@@ -39,7 +41,7 @@ struct Large {
 }
 
 impl FlatFramer {
-    pub fn new(rules: &Rules, sample: &Sample<'_>) -> Self {
+    pub fn new(rules: &ReadRules, sample: &Sample<'_>) -> Self {
         let (most_depth, definitions) = (rules.settings.limits.depth, rules.schemas.idoc.clone());
         let decoder = Arc::new(FlatDecoder { most_depth, definitions });
         Self {
@@ -48,7 +50,7 @@ impl FlatFramer {
             large: None,
             latest: None,
             opening: Opening::new(sample),
-            facts: Facts::default(),
+            facts: InputFacts::default(),
         }
     }
 
@@ -143,7 +145,7 @@ impl Framer for FlatFramer {
                 None if rest.len() < HELD + CONTROL.len() => break,
                 None => {
                     plan.begin(at);
-                    let (mut tree, out) = (Tree::default(), &mut plan.text);
+                    let (mut tree, out) = (TreeWriter::default(), &mut plan.text);
                     let head = &input[..at + HELD];
                     let checker;
                     (checker, at) = decoder::open(
@@ -151,7 +153,7 @@ impl Framer for FlatFramer {
                         at,
                         framing,
                         &mut tree,
-                        &mut Json::default(),
+                        &mut JsonBuffer::default(),
                         out,
                         &mut plan.faults,
                     );
@@ -174,15 +176,15 @@ impl Framer for FlatFramer {
         at
     }
 
-    fn save(&self) -> Option<Saved> {
-        Saved::of(()).filter(|_| self.large.is_none())
+    fn save(&self) -> Option<FramerState> {
+        FramerState::of(()).filter(|_| self.large.is_none())
     }
 
-    fn restore(&mut self, saved: Saved, _: &mut Plan) -> Option<()> {
+    fn restore(&mut self, saved: FramerState, _: &mut Plan) -> Option<()> {
         saved.load()
     }
 
-    fn facts(&mut self) -> Facts {
+    fn facts(&mut self) -> InputFacts {
         std::mem::take(&mut self.facts)
     }
 }

@@ -3,14 +3,15 @@
 use std::sync::LazyLock;
 
 use recordmill_core::{
-    Code, Detail, Faults, Json, Literal, Place, Span, Tree, Word, blanks, quoted,
+    Code, FaultDetail, FaultPlace, Faults, JsonBuffer, JsonLiteral, PaddedSlice, Span, TreeWriter,
+    blanks, quoted,
 };
 
 use super::CONTROL;
 use crate::BYTE_ORDER_MARK;
-use recordmill_definitions::idoc::segments::{Definition, Definitions, Position};
+use recordmill_definitions::idoc::segments::{IdocDefinitions, Placement, SegmentDefinition};
 use recordmill_definitions::idoc::widths::{CONTROL_FIELDS, CONTROL_LEN, DATA_LEN, PREFIX_LEN};
-use recordmill_definitions::table::{Measure, trim_padding, trim_padding_end};
+use recordmill_definitions::table::{WidthUnit, trim_padding, trim_padding_end};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Framing {
@@ -29,8 +30,8 @@ impl Framing {
         if line.len() <= CONTROL_LEN {
             return Self::Lines;
         }
-        let (len, ..) = Measure::Characters.take(line, DATA_LEN);
-        let second = &line[Measure::Characters.take(line, CONTROL_LEN).0..];
+        let (len, ..) = WidthUnit::Characters.take(line, DATA_LEN);
+        let second = &line[WidthUnit::Characters.take(line, CONTROL_LEN).0..];
         if len < line.len() || second.starts_with(CONTROL) { Self::Unbroken } else { Self::Lines }
     }
 
@@ -51,7 +52,7 @@ impl Framing {
             Self::Lines => (rest.len(), 0),
             Self::Unbroken => {
                 let width = if rest.starts_with(CONTROL) { CONTROL_LEN } else { DATA_LEN };
-                let (len, lacking, _) = Measure::Characters.take(rest, width);
+                let (len, lacking, _) = WidthUnit::Characters.take(rest, width);
                 (len, lacking)
             }
         };
@@ -72,8 +73,8 @@ const STARTS: [usize; CONTROL_FIELDS.len() + 1] = {
     starts
 };
 
-static KEYS: LazyLock<[Literal; CONTROL_FIELDS.len()]> =
-    LazyLock::new(|| CONTROL_FIELDS.map(|(name, _)| Literal::key(",", name, "\"")));
+static KEYS: LazyLock<[JsonLiteral; CONTROL_FIELDS.len()]> =
+    LazyLock::new(|| CONTROL_FIELDS.map(|(name, _)| JsonLiteral::key(",", name, "\"")));
 
 pub struct Control<'a> {
     /// The line, and what follows it.
@@ -93,7 +94,7 @@ impl<'a> Control<'a> {
     pub fn new(input: &'a [u8], span: Span) -> Self {
         let line = &input[span.clone()];
         let ends = CONTROL_FIELDS.iter().scan(0, |at, (_, width)| {
-            *at += Measure::Characters.take(&line[*at..], *width).0;
+            *at += WidthUnit::Characters.take(&line[*at..], *width).0;
             Some(*at)
         });
         Self {
@@ -138,9 +139,9 @@ impl<'a> Control<'a> {
     pub fn open(
         &self,
         span: &Span,
-        tree: &mut Tree,
-        envelope: &mut Json,
-        out: &mut Json,
+        tree: &mut TreeWriter,
+        envelope: &mut JsonBuffer,
+        out: &mut JsonBuffer,
         faults: &mut Faults,
     ) {
         envelope.clear();
@@ -208,7 +209,7 @@ impl Checker {
         let name_len = filled.trailing_ones() as usize;
         let is_usual = filled != 0
             && filled >> name_len == 0
-            && Word::new(line, name_len).is_identifier()
+            && PaddedSlice::new(line, name_len).is_identifier()
             && prefix.is_ascii()
             && line.len() <= DATA_LEN
             && self.docnum.is_some_and(|docnum| docnum == prefix[33..49])
@@ -260,7 +261,7 @@ impl Checker {
         };
         let name = trim_padding_end(&prefix[..30]);
         let (number, parent) = (number(&prefix[49..55]), number(&prefix[55..61]));
-        let detail = |message: String| Detail::from(message).segment(name, None);
+        let detail = |message: String| FaultDetail::from(message).segment(name, None);
         let is_name = |all: bool, byte: &u8| {
             all & (byte.is_ascii_alphanumeric() | (*byte == b'_') | (*byte == b'/'))
         };
@@ -285,14 +286,14 @@ impl Checker {
             let (own, expected) = (significant(&prefix[33..49]), significant(&docnum));
             if !own.is_empty() && own != expected {
                 self.docnum = None;
-                faults.raise(Code::IdocDocnum, Place::within(&span, span.start + 33), || {
+                faults.raise(Code::IdocDocnum, FaultPlace::within(&span, span.start + 33), || {
                     let (own, expected) = (quoted(own), quoted(expected));
                     detail(format!("the segment has DOCNUM {own}, its control record {expected}"))
                         .element("DOCNUM")
                 });
             }
         }
-        if line.len() > DATA_LEN && Measure::Characters.take(line, DATA_LEN).0 < line.len() {
+        if line.len() > DATA_LEN && WidthUnit::Characters.take(line, DATA_LEN).0 < line.len() {
             faults.raise(Code::IdocLongRecord, &span, || {
                 detail("the data record has more than 1063 characters".into())
             });
@@ -314,14 +315,14 @@ impl Segment {
         self.name_len
     }
 
-    pub fn definition(&self, input: &[u8], definitions: &Definitions) -> Option<usize> {
+    pub fn definition(&self, input: &[u8], definitions: &IdocDefinitions) -> Option<usize> {
         definitions.find(&input[self.span.start..][..self.name_len])
     }
 
     /// How many of the `open` segments, given by their definitions, stand above it by its own.
     pub fn depth_by(
         definition: Option<usize>,
-        positions: &[Position],
+        positions: &[Placement],
         mut open: impl DoubleEndedIterator<Item = Option<usize>> + ExactSizeIterator,
     ) -> usize {
         let is_parent = |open: Option<usize>| {
@@ -333,10 +334,10 @@ impl Segment {
 
     /// Raises the fault for a PSGNUM that the segment cannot be put under.
     pub fn raise(&self, code: Code, input: &[u8], what: &str, faults: &mut Faults) {
-        faults.raise(code, Place::within(&self.span, self.span.start + 55), || {
+        faults.raise(code, FaultPlace::within(&self.span, self.span.start + 55), || {
             let message =
                 format!("the parent {:06} of segment {:06} {what}", self.parent, self.number);
-            Detail::from(message)
+            FaultDetail::from(message)
                 .segment(&input[self.span.start..][..self.name_len], None)
                 .element("PSGNUM")
         });
@@ -357,8 +358,8 @@ pub fn write_segment(
     span: Span,
     name_len: usize,
     is_plain: bool,
-    definitions: Option<&Definitions>,
-    out: &mut Json,
+    definitions: Option<&IdocDefinitions>,
+    out: &mut JsonBuffer,
     faults: &mut Faults,
 ) {
     out.raw(b"{\"tag\":\"");
@@ -372,13 +373,13 @@ pub fn write_segment(
             out.member(b"data", rest);
             faults.raise(
                 Code::IdocBeyondDefinition,
-                Place::within(&span, span.end - rest.len()),
+                FaultPlace::within(&span, span.end - rest.len()),
                 || {
                     let message = format!(
                         "{} stands beyond the last field, and is kept in `data`",
                         quoted(rest)
                     );
-                    Detail::from(message).segment(name, None)
+                    FaultDetail::from(message).segment(name, None)
                 },
             );
         }
@@ -396,14 +397,19 @@ pub fn write_segment(
 }
 
 /// Returns what is left of the payload. Text in a gap goes to the field after it.
-fn write_fields<'a>(definition: &Definition, mut payload: &'a [u8], out: &mut Json) -> &'a [u8] {
+fn write_fields<'a>(
+    definition: &SegmentDefinition,
+    mut payload: &'a [u8],
+    out: &mut JsonBuffer,
+) -> &'a [u8] {
     let mut taken = 0;
     for field in &definition.fields {
         if payload.is_empty() {
             break;
         }
         let value;
-        (value, payload) = payload.split_at(Measure::Characters.take(payload, field.end - taken).0);
+        (value, payload) =
+            payload.split_at(WidthUnit::Characters.take(payload, field.end - taken).0);
         taken = field.end;
         if !trim_padding(value).is_empty() {
             out.literal(&field.key);

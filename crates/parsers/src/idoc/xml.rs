@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use memchr::memmem;
-use recordmill_core::{Code, Facts, Json, quoted};
-use recordmill_store::Space;
+use recordmill_core::{Code, InputFacts, JsonBuffer, quoted};
+use recordmill_store::SwapSpace;
 
 use crate::xml::{Builder, Held, Problem, local_name};
 
@@ -31,8 +31,8 @@ pub struct XmlSegments {
     open: Vec<Open>,
     in_control: bool,
     envelope: Held,
-    kind: Json,
-    ignored: Json,
+    kind: JsonBuffer,
+    ignored: JsonBuffer,
 }
 
 impl XmlSegments {
@@ -52,7 +52,7 @@ impl XmlSegments {
         self.open = vec![Open::default()];
     }
 
-    fn begin_segment(&mut self, out: &mut Json) -> Result<(), Problem> {
+    fn begin_segment(&mut self, out: &mut JsonBuffer) -> Result<(), Problem> {
         let is_top = self.open.len() == 1;
         let Some(parent) = self.open.last_mut().filter(|_| !self.in_control) else {
             return Err(Problem::new(Code::IdocBadSegment, "the control record holds a segment"));
@@ -148,7 +148,7 @@ impl Builder for XmlSegments {
         }
     }
 
-    fn attribute(&mut self, name: &[u8], out: &mut Held) -> Result<&mut Json, Problem> {
+    fn attribute(&mut self, name: &[u8], out: &mut Held) -> Result<&mut JsonBuffer, Problem> {
         if name == b"SEGMENT" && self.undecided {
             self.begin_segment(&mut out.json)?;
         }
@@ -158,7 +158,7 @@ impl Builder for XmlSegments {
 
     fn end_attribute(&mut self) {}
 
-    fn text(&mut self, blank: bool) -> &mut Json {
+    fn text(&mut self, blank: bool) -> &mut JsonBuffer {
         self.filled |= !blank;
         &mut self.text.json
     }
@@ -187,12 +187,12 @@ impl Builder for XmlSegments {
         Ok(())
     }
 
-    fn spill(&mut self, space: &Arc<Space>) {
+    fn spill(&mut self, space: &Arc<SwapSpace>) {
         let late = self.open.iter_mut().map(|open| &mut open.late);
         late.chain([&mut self.text, &mut self.envelope]).for_each(|held| held.spill(space));
     }
 
-    fn count(start: &[u8], facts: &mut Facts) {
+    fn count(start: &[u8], facts: &mut InputFacts) {
         let field = |name: &str| {
             let rest = memmem::find(start, name.as_bytes())
                 .map_or(&[][..], |at| &start[at + name.len()..]);

@@ -1,7 +1,7 @@
 //! Checks a JSON value and copies it without its blanks. It can stop between any two tokens.
 
-use recordmill_core::scan::{Also, Scanner};
-use recordmill_core::{Code, Decoder, Faults, Json, Steps, Tape, quoted};
+use recordmill_core::scan::{ExtraBytes, Scanner};
+use recordmill_core::{Code, Decoder, Faults, JsonBuffer, Steps, Tape, quoted};
 
 use super::{is_blank, skip_blanks};
 
@@ -81,7 +81,7 @@ pub struct Strings<'a>(Scanner<'a, 2>);
 
 impl<'a> Strings<'a> {
     pub fn new(input: &'a [u8]) -> Self {
-        Self(Scanner::new(input, *b"\"\\", Also::CONTROLS))
+        Self(Scanner::new(input, *b"\"\\", ExtraBytes::CONTROLS))
     }
 
     /// The colon, the value's start and the comma, if two short and plain strings stand at `start` as a member that has another after it.
@@ -213,7 +213,7 @@ impl Compactor {
         text: &[u8],
         at: usize,
         last: bool,
-        out: &mut Json,
+        out: &mut JsonBuffer,
     ) -> Outcome {
         let (mut at, mut copied, mut expect) = (at, at, self.expect);
         let mut closer = self.open.last().copied().unwrap_or(0);

@@ -1,6 +1,6 @@
 //! Finds where an object or array ends, by its brackets alone, 64 bytes at a time.
 
-use recordmill_core::scan::{Also, Scanner};
+use recordmill_core::scan::{ExtraBytes, Scanner};
 
 pub enum Extent {
     Ends(usize),
@@ -22,9 +22,9 @@ impl<'a> Extents<'a> {
     pub fn new(input: &'a [u8]) -> Self {
         Self {
             input,
-            quotes: Scanner::new(input, *b"\"", Also::NOTHING),
-            backslashes: Scanner::new(input, *b"\\", Also::NOTHING),
-            marks: Scanner::new(input, *b"{}[]\n", Also::NOTHING),
+            quotes: Scanner::new(input, *b"\"", ExtraBytes::NOTHING),
+            backslashes: Scanner::new(input, *b"\\", ExtraBytes::NOTHING),
+            marks: Scanner::new(input, *b"{}[]\n", ExtraBytes::NOTHING),
         }
     }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::{
-    Code, Facts, Format, Framer, Json, Layer, Plan, Saved, Unit, Window, did_you_mean,
+    Code, EnvelopeLayer, Format, Framer, FramerState, InputFacts, JsonBuffer, Plan, Unit, Window,
+    did_you_mean,
 };
 use recordmill_settings::Settings;
 
@@ -54,13 +55,13 @@ pub struct JsonFramer {
     lines: bool,
     /// Whether a line that begins with `!` tells of a fault.
     has_remarks: bool,
-    layer: Option<Arc<Layer>>,
+    layer: Option<Arc<EnvelopeLayer>>,
     line_break: u8,
     open: Vec<Container>,
     state: State,
     compactor: Compactor,
     key: String,
-    beside: Json,
+    beside: JsonBuffer,
     /// Kept only if envelopes are wanted.
     preceding: Option<Vec<Preceding>>,
     preceding_len: usize,
@@ -72,7 +73,7 @@ pub struct JsonFramer {
     first_key: Option<Option<Marker>>,
     documents: u64,
     reached: bool,
-    facts: Facts,
+    facts: InputFacts,
 }
 
 impl JsonFramer {
@@ -95,7 +96,7 @@ impl JsonFramer {
             state: State::Item(false),
             compactor: Compactor::new(most_depth, settings.limits.value_size.0),
             key: String::new(),
-            beside: Json::default(),
+            beside: JsonBuffer::default(),
             preceding: options.keep_envelopes.then(Vec::new),
             preceding_len: 0,
             envelope_changed: false,
@@ -104,7 +105,7 @@ impl JsonFramer {
             first_key: None,
             documents: 0,
             reached: false,
-            facts: Facts::default(),
+            facts: InputFacts::default(),
         }
     }
 
@@ -295,7 +296,13 @@ impl JsonFramer {
             let head = input.get(..at + Sample::SIZE).or(scanners.window.last.then_some(input))?;
             self.compactor.reset();
             let (Outcome::Done(end) | Outcome::More(end) | Outcome::Broken(Flaw { at: end, .. })) =
-                self.compactor.run(&mut scanners.strings, head, at, false, &mut Json::default());
+                self.compactor.run(
+                    &mut scanners.strings,
+                    head,
+                    at,
+                    false,
+                    &mut JsonBuffer::default(),
+                );
             self.first_key = Some(Marker::by_first_key(&head[at..end]));
         }
         self.begin(input, at, plan);
@@ -553,14 +560,14 @@ impl Framer for JsonFramer {
         at
     }
 
-    fn save(&self) -> Option<Saved> {
+    fn save(&self) -> Option<FramerState> {
         if !matches!(self.state, State::Item(_) | State::AfterItem)
             || self.preceding_len > Sample::SIZE
         {
             return None;
         }
         let first_key = (self.first_key.is_some(), self.first_key.clone().flatten());
-        Saved::of((
+        FramerState::of((
             &self.open,
             &self.state,
             &self.preceding,
@@ -573,7 +580,7 @@ impl Framer for JsonFramer {
         ))
     }
 
-    fn restore(&mut self, saved: Saved, _: &mut Plan) -> Option<()> {
+    fn restore(&mut self, saved: FramerState, _: &mut Plan) -> Option<()> {
         let first_key: (bool, _);
         (
             self.open,
@@ -591,7 +598,7 @@ impl Framer for JsonFramer {
         Some(())
     }
 
-    fn facts(&mut self) -> Facts {
+    fn facts(&mut self) -> InputFacts {
         std::mem::take(&mut self.facts)
     }
 }

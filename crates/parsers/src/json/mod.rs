@@ -8,7 +8,7 @@ mod recovery;
 mod survey;
 
 pub use framer::JsonFramer;
-use recordmill_core::{Code, Layer, Plan, Window};
+use recordmill_core::{Code, EnvelopeLayer, Plan, Window};
 pub use survey::{starts_document, suggest_each};
 
 #[inline(always)]
@@ -24,11 +24,16 @@ fn skip_blanks(text: &[u8], mut at: usize) -> usize {
     at
 }
 
-fn layer(in_lines: bool) -> Layer {
+fn layer(in_lines: bool) -> EnvelopeLayer {
     if in_lines {
-        return Layer { line_end: b"\n", ..Layer::default() };
+        return EnvelopeLayer { line_end: b"\n", ..EnvelopeLayer::default() };
     }
-    Layer { opening: "[\n".into(), separator: b",\n", closing: "\n]\n".into(), ..Layer::default() }
+    EnvelopeLayer {
+        opening: "[\n".into(),
+        separator: b",\n",
+        closing: "\n]\n".into(),
+        ..EnvelopeLayer::default()
+    }
 }
 
 /// Takes a custom parser's line `!warning TEXT`, or `!error TEXT`, which stands for a rejected record.

@@ -1,6 +1,6 @@
 //! The path that `--each` names, and what stands on the way to it.
 
-use recordmill_core::Json;
+use recordmill_core::JsonBuffer;
 
 /// Keys between dots or slashes. A key may hold either itself.
 pub struct Path(String);
@@ -42,13 +42,13 @@ pub struct Preceding {
     pub key: String,
     /// With its ancestors' keys, for when an inner member has the same key.
     pub name: String,
-    pub value: Json,
+    pub value: JsonBuffer,
 }
 
-pub fn envelope(members: &[Preceding]) -> Json {
+pub fn envelope(members: &[Preceding]) -> JsonBuffer {
     let deepest: std::collections::HashMap<_, _> =
         members.iter().map(|one| (&one.key, one.depth)).collect();
-    let mut out = Json::default();
+    let mut out = JsonBuffer::default();
     out.byte(b'{');
     for member in members {
         if out.len() > 1 {

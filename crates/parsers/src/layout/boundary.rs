@@ -1,10 +1,10 @@
 //! The rules that say which line of a layout starts a record.
 
-use recordmill_core::{Format, Json, Literal, Saved, did_you_mean, same_name};
-use recordmill_settings::Invalid;
+use recordmill_core::{Format, FramerState, JsonBuffer, JsonLiteral, did_you_mean, same_name};
+use recordmill_settings::InvalidSettings;
 use regex::bytes::Regex;
 
-use crate::Rules;
+use crate::ReadRules;
 use recordmill_definitions::layout::Layout;
 use recordmill_definitions::layout::decoder::{LayoutDecoder, LineReader, id_of};
 
@@ -16,7 +16,7 @@ pub struct Splitting {
 }
 
 impl Splitting {
-    pub fn new(rules: &Rules) -> Option<Self> {
+    pub fn new(rules: &ReadRules) -> Option<Self> {
         let every = rules.settings.records.chunk_size()?;
         Some(Self { every, until: rules.until.clone(), lines: 0 })
     }
@@ -35,7 +35,7 @@ pub struct Watched {
     /// The field's name, since its place differs among the node's variants.
     name: String,
     wanted: Option<String>,
-    previous: Option<Json>,
+    previous: Option<JsonBuffer>,
 }
 
 pub enum Rule {
@@ -59,7 +59,11 @@ pub enum Rule {
 }
 
 impl Rule {
-    pub fn new(layout: &Layout, format: Format, rules: &Rules) -> Result<Self, Invalid> {
+    pub fn new(
+        layout: &Layout,
+        format: Format,
+        rules: &ReadRules,
+    ) -> Result<Self, InvalidSettings> {
         let records = &rules.settings.records;
         if rules.gathers() {
             return Ok(Self::MessageType(Vec::new()));
@@ -75,7 +79,7 @@ impl Rule {
                     previous: None,
                 })
             };
-            let watched = records.watched().map(watch).collect::<Result<_, Invalid>>()?;
+            let watched = records.watched().map(watch).collect::<Result<_, InvalidSettings>>()?;
             if records.group_by.is_empty() {
                 return Ok(Self::ValueChange(watched));
             }
@@ -86,7 +90,7 @@ impl Rule {
         }
         if let Some(each) = &records.each {
             let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
-                let fits = |node: &recordmill_definitions::layout::Node| {
+                let fits = |node: &recordmill_definitions::layout::LayoutNode| {
                     node.variant_of.is_none() && (same(&node.name, each) || same(&node.tag, each))
                 };
                 (0..layout.nodes.len()).filter(|&node| fits(&layout.nodes[node])).collect()
@@ -138,20 +142,21 @@ impl Rule {
         Ok(Self::Entering { starters, splitting, passed_first: false })
     }
 
-    pub fn save(&self) -> Option<Saved> {
+    pub fn save(&self) -> Option<FramerState> {
         match self {
             Self::ValueChange(watched) | Self::GroupBy(watched) => {
-                Saved::of(watched.iter().map(|one| &one.previous).collect::<Vec<_>>())
+                FramerState::of(watched.iter().map(|one| &one.previous).collect::<Vec<_>>())
             }
-            Self::MessageType(kind) => Saved::of(kind),
-            Self::Entering { splitting, passed_first, .. } => {
-                Saved::of((splitting.as_ref().map_or(0, |splitting| splitting.lines), passed_first))
-            }
-            _ => Saved::of(()),
+            Self::MessageType(kind) => FramerState::of(kind),
+            Self::Entering { splitting, passed_first, .. } => FramerState::of((
+                splitting.as_ref().map_or(0, |splitting| splitting.lines),
+                passed_first,
+            )),
+            _ => FramerState::of(()),
         }
     }
 
-    pub fn restore(&mut self, saved: &Saved) -> Option<()> {
+    pub fn restore(&mut self, saved: &FramerState) -> Option<()> {
         match self {
             Self::ValueChange(watched) | Self::GroupBy(watched) => watched
                 .iter_mut()
@@ -276,12 +281,12 @@ impl Watched {
     ) -> bool {
         let fields = &decoder.layout.nodes[variant].fields;
         let mut text = &b""[..];
-        let mut value = Json::default();
+        let mut value = JsonBuffer::default();
         if let Some(field) = fields.iter().position(|field| field.name == self.name) {
             let mark = reader.mark(decoder, variant, field);
             text = reader.text(decoder, variant, field);
             if !text.is_empty() {
-                fields[field].write(&Literal::new(b""), text, mark, &mut value);
+                fields[field].write(&JsonLiteral::new(b""), text, mark, &mut value);
             }
         }
         let wanted = self
@@ -294,7 +299,7 @@ impl Watched {
     }
 }
 
-fn find_field(layout: &Layout, name: &str, flag: &str) -> Result<(usize, usize), Invalid> {
+fn find_field(layout: &Layout, name: &str, flag: &str) -> Result<(usize, usize), InvalidSettings> {
     // A variant's fields go by the name of its node.
     let mut all: Vec<((usize, usize), &str, String)> = Vec::new();
     for (index, node) in layout.nodes.iter().enumerate() {

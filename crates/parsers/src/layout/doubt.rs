@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use recordmill_definitions::layout::{Books, Layout};
+use recordmill_definitions::layout::{ControlTotals, Layout};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Doubt {
@@ -27,7 +27,7 @@ impl Doubt {
         layout: &Layout,
         ancestors: &[usize],
         depth: usize,
-        books: Option<&Books>,
+        books: Option<&ControlTotals>,
     ) {
         let unmatched = std::mem::take(&mut self.unmatched);
         let depth = depth.min(ancestors.len());

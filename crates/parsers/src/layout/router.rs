@@ -3,29 +3,31 @@
 use std::sync::Arc;
 
 use recordmill_core::{
-    Code, Facts, Format, Json, Layer, Literal, Plan, Saved, Span, Tree, Unit, Window, did_you_mean,
-    quoted, same_name,
+    Code, EnvelopeLayer, Format, FramerState, InputFacts, JsonBuffer, JsonLiteral, Plan, Span,
+    TreeWriter, Unit, Window, did_you_mean, quoted, same_name,
 };
-use recordmill_settings::{Invalid, Unmatched};
+use recordmill_settings::{InvalidSettings, Unmatched};
 use serde::Deserialize;
 
 use super::boundary::Rule;
 use super::doubt::Doubt;
-use crate::Rules;
+use crate::ReadRules;
 use recordmill_definitions::layout::Layout;
-use recordmill_definitions::layout::control_totals::Books;
-use recordmill_definitions::layout::decoder::{Binding, LayoutDecoder, LineReader, Shape, id_of};
-use recordmill_definitions::layout::field::Kind;
-use recordmill_definitions::layout::survey::Evidence;
-use recordmill_definitions::layout::terminated::Row;
-use recordmill_definitions::layout::variant::Context;
+use recordmill_definitions::layout::control_totals::ControlTotals;
+use recordmill_definitions::layout::decoder::{
+    ColumnBinding, LayoutDecoder, LineReader, LineShape, id_of,
+};
+use recordmill_definitions::layout::field::ValueType;
+use recordmill_definitions::layout::survey::ColumnEvidence;
+use recordmill_definitions::layout::terminated::TerminatedRow;
+use recordmill_definitions::layout::variant::VariantContext;
 
 /// A node above the one that `--each` names.
 struct Ancestor {
     node: usize,
     /// The keys of the fields of the node, and of each of its variants.
-    keys: Vec<(usize, Vec<Literal>)>,
-    members: Json,
+    keys: Vec<(usize, Vec<JsonLiteral>)>,
+    members: JsonBuffer,
     /// Whether its line has an error, which is one of each record under it.
     spoiled: bool,
     /// Whether its line is in no record's envelope yet.
@@ -37,11 +39,11 @@ struct Ancestor {
 struct State {
     current: Option<usize>,
     after_unmatched: bool,
-    tree: Tree,
+    tree: TreeWriter,
     open: Vec<usize>,
-    books: Option<Books>,
-    ancestors: Vec<(Json, bool)>,
-    rule: Saved,
+    books: Option<ControlTotals>,
+    ancestors: Vec<(JsonBuffer, bool)>,
+    rule: FramerState,
     /// It is absent in older journals, which have only `after_unmatched`.
     #[serde(default)]
     doubt: Option<Doubt>,
@@ -58,8 +60,8 @@ pub struct Router {
     current: Option<usize>,
     doubt: Doubt,
     /// Set while the router goes through the start of the input for another's sake.
-    evidence: Option<Box<Evidence>>,
-    tree: Tree,
+    evidence: Option<Box<ColumnEvidence>>,
+    tree: TreeWriter,
     /// The depths in the layout of the record's open segments.
     open: Vec<usize>,
     ancestors: Vec<Ancestor>,
@@ -68,31 +70,31 @@ pub struct Router {
     lines: Vec<u64>,
     left_out: Vec<u64>,
     unmatched: u64,
-    books: Option<Books>,
+    books: Option<ControlTotals>,
     /// The head of the input, then the lines of the ancestors, if sources are kept.
-    layers: Vec<Arc<Layer>>,
+    layers: Vec<Arc<EnvelopeLayer>>,
     line_end: &'static [u8],
 }
 
 impl Router {
     pub fn new(
         layout: &Arc<Layout>,
-        shape: Shape,
+        shape: LineShape,
         format: Format,
-        rules: &Rules,
+        rules: &ReadRules,
         line_end: &'static [u8],
-    ) -> Result<Self, Invalid> {
+    ) -> Result<Self, InvalidSettings> {
         let mut fields = layout.nodes.iter().flat_map(|node| &node.fields);
-        if let (Shape::Widths(_) | Shape::Bytes(..), Some(field)) =
+        if let (LineShape::Widths(_) | LineShape::Bytes(..), Some(field)) =
             (shape, fields.find(|field| field.width.is_none()))
         {
             let message =
                 format!("field `{}`: in fixed-length text it needs a `width`", field.name);
-            return Err(Invalid::at(field.span.clone(), message));
+            return Err(InvalidSettings::at(field.span.clone(), message));
         }
         let rule = Rule::new(layout, format, rules)?;
         let most_columns = rules.settings.limits.columns;
-        let weight = |node: &recordmill_definitions::layout::Node| {
+        let weight = |node: &recordmill_definitions::layout::LayoutNode| {
             node.items.as_ref().map_or(0, |items| items.weight)
                 + node.opening.as_bytes().len()
                 + node.fields.iter().map(|field| field.name.len()).sum::<usize>()
@@ -113,7 +115,7 @@ impl Router {
             current: None,
             doubt: Doubt::default(),
             evidence: None,
-            tree: Tree::default(),
+            tree: TreeWriter::default(),
             open: Vec::new(),
             ancestors: if let Rule::Each(nodes) = &rule {
                 ancestors_of(layout, nodes[0])
@@ -124,7 +126,7 @@ impl Router {
             lines: vec![0; layout.nodes.len()],
             left_out: vec![0; layout.nodes.len()],
             unmatched: 0,
-            books: Books::new(layout),
+            books: ControlTotals::new(layout),
             layers: Vec::new(),
             line_end,
             rule,
@@ -141,10 +143,10 @@ impl Router {
     pub fn needs_survey(&self, start: &[u8]) -> bool {
         let has_decimals = |pair: &[u8]| matches!(pair, [b'.' | b',', b'0'..=b'9']);
         let mut fields = self.decoder.layout.nodes.iter().flat_map(|node| &node.fields);
-        matches!(self.decoder.shape, Shape::Cells(_))
-            || fields
-                .any(|field| matches!(&field.kind, Kind::Number(format) if format.mark.is_none()))
-                && start.windows(2).any(has_decimals)
+        matches!(self.decoder.shape, LineShape::Cells(_))
+            || fields.any(
+                |field| matches!(&field.kind, ValueType::Number(format) if format.mark.is_none()),
+            ) && start.windows(2).any(has_decimals)
     }
 
     /// Makes this router collect evidence from the lines that it takes.
@@ -164,7 +166,7 @@ impl Router {
     /// Whether rows must be found with [`Router::terminated_row`].
     pub fn has_terminated_rows(&self) -> bool {
         self.decoder.layout.terminated.is_some()
-            && matches!(self.decoder.shape, Shape::Cells(dialect) if !dialect.typed)
+            && matches!(self.decoder.shape, LineShape::Cells(dialect) if !dialect.typed)
     }
 
     /// Finds the row at `start`, with the continuations that it needs, and readies `reader` for it.
@@ -174,8 +176,8 @@ impl Router {
         reader: &mut LineReader<'_>,
         window: Window<'_>,
         start: usize,
-    ) -> Option<Row> {
-        let (Some(terminated), Shape::Cells(dialect)) =
+    ) -> Option<TerminatedRow> {
+        let (Some(terminated), LineShape::Cells(dialect)) =
             (&self.decoder.layout.terminated, self.decoder.shape)
         else {
             return None;
@@ -202,14 +204,14 @@ impl Router {
         }
         Some(match &self.books {
             Some(books) => books.context.choose(decoder, reader, node),
-            None => Context::default().choose(decoder, reader, node),
+            None => VariantContext::default().choose(decoder, reader, node),
         })
     }
 
-    pub fn save(&self) -> Option<Saved> {
+    pub fn save(&self) -> Option<FramerState> {
         let ancestors: Vec<_> =
             self.ancestors.iter().map(|one| (&one.members, one.spoiled)).collect();
-        Saved::of((
+        FramerState::of((
             self.current,
             self.doubt.affects_records(),
             &self.tree,
@@ -221,7 +223,7 @@ impl Router {
         ))
     }
 
-    pub fn restore(&mut self, saved: &Saved) -> Option<()> {
+    pub fn restore(&mut self, saved: &FramerState) -> Option<()> {
         let state: State = saved.load()?;
         self.current = state.current;
         self.tree = state.tree;
@@ -241,7 +243,7 @@ impl Router {
         self.rule.restore(&state.rule)
     }
 
-    pub fn keep_under(&mut self, head: Arc<Layer>) {
+    pub fn keep_under(&mut self, head: Arc<EnvelopeLayer>) {
         self.layers = vec![head];
     }
 
@@ -280,7 +282,7 @@ impl Router {
                 format!("the column {} is in no node of the layout, and is left out", quoted(name))
             });
         }
-        let binding = Some(Binding { width: header.len(), columns });
+        let binding = Some(ColumnBinding { width: header.len(), columns });
         self.decoder = Arc::new(LayoutDecoder {
             layout,
             binding,
@@ -297,7 +299,7 @@ impl Router {
         let layout = &*decoder.layout;
         if reader.joins > 0 {
             reader.load(decoder, line.clone());
-        } else if self.cells_needed > 0 || !matches!(decoder.shape, Shape::Cells(_)) {
+        } else if self.cells_needed > 0 || !matches!(decoder.shape, LineShape::Cells(_)) {
             reader.load_up_to(self.cells_needed, line.clone());
         }
         let Some(node) = self.find_node(reader) else {
@@ -372,7 +374,7 @@ impl Router {
         let node = *candidates.iter().find(|&&node| reader.fits(shape, &layout.nodes[node]))?;
         let fields = &layout.nodes[node].fields;
         let length = match shape {
-            Shape::Cells(_) => fields.len(),
+            LineShape::Cells(_) => fields.len(),
             _ => fields.iter().filter_map(|field| field.width).sum(),
         };
         Some((node, length))
@@ -414,7 +416,7 @@ impl Router {
         books.check_presence(&layout, others, at, &mut plan.faults);
     }
 
-    pub fn count_into(&self, facts: &mut Facts) {
+    pub fn count_into(&self, facts: &mut InputFacts) {
         for (index, node) in self.decoder.layout.nodes.iter().enumerate() {
             let unused =
                 self.ancestors.iter().any(|ancestor| ancestor.node == index && ancestor.unused);
@@ -472,7 +474,7 @@ impl Router {
             let line_end = if needs_break { b"\n" } else { self.line_end };
             let opening = [&reader.input[from..line.end], line_end].concat();
             self.layers.truncate(self.decoder.layout.nodes[node].depth + 1);
-            self.layers.push(Arc::new(Layer { opening, ..Layer::default() }));
+            self.layers.push(Arc::new(EnvelopeLayer { opening, ..EnvelopeLayer::default() }));
             plan.wrap(self.layers.as_slice().into());
         }
         ancestor.members.clear();
@@ -509,7 +511,7 @@ impl Router {
         }
         plan.faults.raise(Code::LayoutUnmatched, &line, || {
             let (layout, text) = (&self.decoder.layout, quoted(&reader.input[line.clone()]));
-            let fits = |node: &&recordmill_definitions::layout::Node| {
+            let fits = |node: &&recordmill_definitions::layout::LayoutNode| {
                 node.active && node.variant_of.is_none() && reader.fits(self.decoder.shape, node)
             };
             match layout
@@ -553,15 +555,17 @@ fn ancestors_of(layout: &Layout, node: usize) -> Vec<Ancestor> {
     let ancestor = |(level, &node): (usize, &usize)| {
         let inner_nodes = || lineage[..level].iter().flat_map(|&inner| layout.with_variants(inner));
         let inner = || inner_nodes().flat_map(|inner| &layout.nodes[inner].fields);
-        let key = |field: &recordmill_definitions::layout::Field| match inner()
+        let key = |field: &recordmill_definitions::layout::LayoutField| match inner()
             .any(|other| other.name == field.name)
         {
-            true => Literal::key(",", &format!("{}.{}", layout.nodes[node].name, field.name), ""),
+            true => {
+                JsonLiteral::key(",", &format!("{}.{}", layout.nodes[node].name, field.name), "")
+            }
             false => field.key.clone(),
         };
         let keys_of = |one: usize| (one, layout.nodes[one].fields.iter().map(key).collect());
         let keys = layout.with_variants(node).map(keys_of).collect();
-        Ancestor { node, keys, members: Json::default(), spoiled: false, unused: false }
+        Ancestor { node, keys, members: JsonBuffer::default(), spoiled: false, unused: false }
     };
     lineage.iter().enumerate().rev().map(ancestor).collect()
 }

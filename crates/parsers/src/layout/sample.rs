@@ -2,10 +2,10 @@
 
 use recordmill_core::{Charset, Framer, Plan, Window};
 
-use crate::{Rules, Sample};
+use crate::{ReadRules, Sample};
 
 /// Gives the sample to a framer that collects evidence. What it plans is thrown away.
-pub fn frame_sample(scout: &mut dyn Framer, rules: &Rules, sample: &Sample<'_>) {
+pub fn frame_sample(scout: &mut dyn Framer, rules: &ReadRules, sample: &Sample<'_>) {
     let settings = &rules.settings;
     let charset = settings.input.encoding.map_or(Charset::Utf8, |label| label.0);
     let mut plan = Plan::new(rules.levels(), settings.limits.value_size.0);

@@ -2,18 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use recordmill_core::{Code, Decoder, Json, Literal, Span, Steps, Tape};
+use recordmill_core::{Code, Decoder, JsonBuffer, JsonLiteral, Span, Steps, Tape};
 
-use recordmill_definitions::table::cells::{Cells, Dialect, Form};
+use recordmill_definitions::table::cells::{CellEncoding, Cells, CsvDialect};
 use recordmill_definitions::table::checks::{check_width, raise_stray};
 use recordmill_definitions::table::typed;
 
 /// Writes a row as an object, keyed by the header or by position.
 pub struct Columns {
-    dialect: Dialect,
+    dialect: CsvDialect,
     pub names: Vec<String>,
     /// Each closes the value before it, and opens its own.
-    keys: Vec<Literal>,
+    keys: Vec<JsonLiteral>,
     has_header: bool,
     /// Columns without a name before the first that has one.
     margin: usize,
@@ -23,11 +23,11 @@ pub struct Columns {
 impl Columns {
     const KEYS_WITHOUT_HEADER: usize = 64;
 
-    pub fn new(dialect: Dialect, header: Option<&[String]>, most: usize) -> Self {
+    pub fn new(dialect: CsvDialect, header: Option<&[String]>, most: usize) -> Self {
         let blank = vec![String::new(); Self::KEYS_WITHOUT_HEADER.min(most)];
         let names = unique_names(header.unwrap_or(&blank));
         let key = |(index, name): (usize, &String)| {
-            Literal::key(if index == 0 { "{" } else { "\"," }, name, "\"")
+            JsonLiteral::key(if index == 0 { "{" } else { "\"," }, name, "\"")
         };
         let keys = names.iter().enumerate().map(key).collect();
         let margin = header.unwrap_or_default().iter().take_while(|name| name.is_empty()).count();
@@ -60,7 +60,7 @@ impl Columns {
     }
 
     #[cold]
-    fn fill_up(&self, count: usize, out: &mut Json) {
+    fn fill_up(&self, count: usize, out: &mut JsonBuffer) {
         for name in &self.names[count..] {
             out.byte(b',');
             out.key(name.as_bytes());
@@ -97,7 +97,7 @@ impl Decoder for Columns {
                         return false;
                     }
                 }
-                if cell.form == Form::Stray {
+                if cell.form == CellEncoding::Stray {
                     raise_stray(input, &row, &cell, faults);
                 }
                 cell.write(input, self.dialect.quote, out);

@@ -5,14 +5,14 @@
 
 use recordmill_core::Span;
 
-use recordmill_definitions::table::cells::{Cells, Dialect};
-use recordmill_definitions::table::measure::Measure;
+use recordmill_definitions::table::cells::{Cells, CsvDialect};
+use recordmill_definitions::table::width::WidthUnit;
 
 /// What a line's length is counted in.
 #[derive(Clone, Copy)]
 pub enum Ruler {
-    Cells(Dialect),
-    Widths(Measure),
+    Cells(CsvDialect),
+    Widths(WidthUnit),
 }
 
 pub struct Line<'a> {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use recordmill_core::{
-    Charset, Code, Facts, Format, Framer, Layer, Place, Plan, Saved, Span, Unit, Window, quoted,
+    Charset, Code, EnvelopeLayer, FaultPlace, Format, Framer, FramerState, InputFacts, Plan, Span,
+    Unit, Window, quoted,
 };
-use recordmill_settings::{Invalid, Widths};
+use recordmill_settings::{InvalidSettings, Widths};
 
 use super::columns::{Columns, WholeLines};
 use super::cut_off::{Line, Ruler};
@@ -13,11 +14,11 @@ use super::header::{Header, names_in};
 use super::sniff::{named_delimiter, sniff};
 use super::start::{END_OF_FILE, Start, is_blank, is_delimiter_line};
 use crate::layout::{Router, Splitting, frame_sample};
-use crate::{BYTE_ORDER_MARK, Rules, Sample};
-use recordmill_definitions::layout::{Layout, LineReader, Shape};
-use recordmill_definitions::table::cells::{Cells, Dialect};
-use recordmill_definitions::table::measure::Measure;
+use crate::{BYTE_ORDER_MARK, ReadRules, Sample};
+use recordmill_definitions::layout::{Layout, LineReader, LineShape};
+use recordmill_definitions::table::cells::{Cells, CsvDialect};
 use recordmill_definitions::table::rows::{RowEnd, Rows};
+use recordmill_definitions::table::width::WidthUnit;
 
 enum Target {
     Columns(Arc<Columns>),
@@ -27,7 +28,7 @@ enum Target {
 
 pub struct TableFramer {
     /// Absent for fixed-length text.
-    dialect: Option<Dialect>,
+    dialect: Option<CsvDialect>,
     record_length: Option<usize>,
     widths: Widths,
     most_columns: usize,
@@ -50,16 +51,20 @@ pub struct TableFramer {
     /// Each row of a query is data, even one that is empty or like the header.
     is_query: bool,
     /// What stands above the data, while that is being kept.
-    head: Option<Layer>,
+    head: Option<EnvelopeLayer>,
     line_end: &'static [u8],
     target: Target,
     /// Token splitting without a layout.
     splitting: Option<Splitting>,
-    facts: Facts,
+    facts: InputFacts,
 }
 
 impl TableFramer {
-    pub fn new(format: Format, rules: &Rules, sample: &Sample<'_>) -> Result<Self, Invalid> {
+    pub fn new(
+        format: Format,
+        rules: &ReadRules,
+        sample: &Sample<'_>,
+    ) -> Result<Self, InvalidSettings> {
         let mut framer = Self::without_survey(format, rules, sample)?;
         if let Target::Layout(router) = &mut framer.target
             && router.needs_survey(sample.text)
@@ -77,17 +82,21 @@ impl TableFramer {
         Ok(framer)
     }
 
-    fn without_survey(format: Format, rules: &Rules, sample: &Sample<'_>) -> Result<Self, Invalid> {
+    fn without_survey(
+        format: Format,
+        rules: &ReadRules,
+        sample: &Sample<'_>,
+    ) -> Result<Self, InvalidSettings> {
         let (input, records) = (&rules.settings.input, &rules.settings.records);
         let most_columns = rules.settings.limits.columns;
-        let (mut lines_to_skip, mut facts) = (input.skip_rows, Facts::default());
+        let (mut lines_to_skip, mut facts) = (input.skip_rows, InputFacts::default());
         let layout =
             rules.layout.clone().or_else(|| (format == Format::Bwa).then(Layout::of_whole_lines));
         let has_cells = layout.as_ref().is_some_and(|layout| layout.has_cells());
         let delimited = format == Format::Csv || format == Format::Bwa && has_cells;
         let typed = matches!(format, Format::Excel | Format::Database);
         let header = (delimited || typed) && input.header.unwrap_or(layout.is_none());
-        let (mut dialect, mut titles, mut remarks) = (typed.then(Dialect::typed), 0, Vec::new());
+        let (mut dialect, mut titles, mut remarks) = (typed.then(CsvDialect::typed), 0, Vec::new());
         let text = sample.whole_lines();
         let named = named_delimiter(text).map(|(delimiter, _)| delimiter).filter(|_| delimited);
         lines_to_skip += u64::from(named.is_some());
@@ -115,7 +124,7 @@ impl TableFramer {
         let splitting = Splitting::new(rules);
         let target = match (&layout, dialect) {
             (Some(layout), _) => {
-                let shape = dialect.map_or(Shape::Widths(input.widths), Shape::Cells);
+                let shape = dialect.map_or(LineShape::Widths(input.widths), LineShape::Cells);
                 Target::Layout(Box::new(Router::new(
                     layout,
                     shape,
@@ -153,13 +162,13 @@ impl TableFramer {
             inside_line: false,
             terminator: input.terminator.and_then(|sign| sign.0?.try_into().ok()),
             is_query: format == Format::Database,
-            head: rules.options.keep_source.then(|| Layer {
+            head: rules.options.keep_source.then(|| EnvelopeLayer {
                 line_end: if layout.is_none() && splitting.is_none() {
                     sample.line_end()
                 } else {
                     b""
                 },
-                ..Layer::default()
+                ..EnvelopeLayer::default()
             }),
             line_end: sample.line_end(),
             splitting: splitting.filter(|_| layout.is_none()),
@@ -171,7 +180,7 @@ impl TableFramer {
     /// The end of a record of `length` units, which a line break may bring forward.
     fn cut(&self, window: Window<'_>, start: usize, length: usize) -> Option<(usize, bool)> {
         let rest = &window.bytes[start..];
-        let (len, lacking, _) = Measure::new(self.widths, window.charset).take(rest, length);
+        let (len, lacking, _) = WidthUnit::new(self.widths, window.charset).take(rest, length);
         match memchr::memchr2(b'\n', b'\r', &rest[..len]) {
             Some(len) => Some((start + len, self.inside_line)),
             // The last character may go on in the next window.
@@ -235,7 +244,7 @@ impl TableFramer {
             return None;
         }
         let ruler =
-            self.dialect.map_or(Ruler::Widths(Measure::new(self.widths, charset)), Ruler::Cells);
+            self.dialect.map_or(Ruler::Widths(WidthUnit::new(self.widths, charset)), Ruler::Cells);
         let mut current = match &self.target {
             Target::Layout(router) => router.current(),
             _ => None,
@@ -485,7 +494,7 @@ impl Framer for TableFramer {
             }
             plan.weigh(weight);
             if let Some((code, at)) = fault {
-                plan.faults.raise(code, Place::within(&row, at), || {
+                plan.faults.raise(code, FaultPlace::within(&row, at), || {
                     cut_off.take().unwrap_or_else(|| message_of(code).into())
                 });
                 if self.splitting.is_none() && !matches!(self.target, Target::Layout(_)) {
@@ -506,15 +515,15 @@ impl Framer for TableFramer {
         str::from_utf8(self.dialect?.delimiter()).ok()?.chars().next()
     }
 
-    fn save(&self) -> Option<Saved> {
+    fn save(&self) -> Option<FramerState> {
         let router = if let Target::Layout(router) = &self.target { router.save() } else { None };
         let lines = self.splitting.as_ref().map_or(0, |splitting| splitting.lines);
-        Saved::of((&self.header.line, self.inside_line, lines, router))
+        FramerState::of((&self.header.line, self.inside_line, lines, router))
             .filter(|_| self.lines_to_skip == 0 && !self.header_comes)
     }
 
-    fn restore(&mut self, saved: Saved, plan: &mut Plan) -> Option<()> {
-        let (header, lines, router): (Vec<u8>, _, Option<Saved>);
+    fn restore(&mut self, saved: FramerState, plan: &mut Plan) -> Option<()> {
+        let (header, lines, router): (Vec<u8>, _, Option<FramerState>);
         (header, self.inside_line, lines, router) = saved.load()?;
         (self.lines_to_skip, self.titles, self.remarks) = (0, 0, Vec::new());
         if self.header_comes {
@@ -527,7 +536,7 @@ impl Framer for TableFramer {
         Some(())
     }
 
-    fn facts(&mut self) -> Facts {
+    fn facts(&mut self) -> InputFacts {
         if let Target::Layout(router) = &self.target {
             router.count_into(&mut self.facts);
         }

@@ -6,9 +6,9 @@ use recordmill_settings::Input;
 use super::header::{Header, names_in};
 use super::sniff::{Sniffed, sniff};
 use super::trailing::{RowShape, Trailing};
-use recordmill_definitions::table::cells::{Cells, Dialect};
+use recordmill_definitions::table::cells::{Cells, CsvDialect};
 use recordmill_definitions::table::escape;
-use recordmill_definitions::table::escape::{BACKSLASH, Escapes, Evidence};
+use recordmill_definitions::table::escape::{BACKSLASH, EscapeEvidence, Escapes};
 use recordmill_definitions::table::rows::{RowEnd, Rows};
 
 /// The first lines of a table, from below the lines that are skipped.
@@ -23,7 +23,7 @@ pub struct Start {
 
 impl Start {
     /// Finds the delimiter, unless that is `chosen`, and how quotes are escaped.
-    pub fn dialect(&mut self, input: &Input, chosen: Option<char>) -> (Dialect, Sniffed) {
+    pub fn dialect(&mut self, input: &Input, chosen: Option<char>) -> (CsvDialect, Sniffed) {
         let quote = input.quote.map_or(Some(b'"'), |quote| quote.0.map(|sign| sign as u8));
         let stated = input.escape.map(|escape| escape.0.is_some());
         let Some(sign) = quote.filter(|&quote| quote != BACKSLASH && stated != Some(false)) else {
@@ -45,25 +45,26 @@ impl Start {
         chosen: Option<char>,
         quote: Option<u8>,
         escapes: Escapes,
-    ) -> (Dialect, Sniffed) {
+    ) -> (CsvDialect, Sniffed) {
         let last_break = memchr::memrchr2(b'\n', b'\r', text).filter(|_| !self.is_whole);
         let text = &text[..last_break.unwrap_or(text.len())];
         let sniffed = sniff(text, chosen, quote, self.has_header);
         self.titles = if self.has_header { sniffed.titles } else { 0 };
-        let dialect = Dialect::new(sniffed.delimiter, quote).spaced(sniffed.spaced);
+        let dialect = CsvDialect::new(sniffed.delimiter, quote).spaced(sniffed.spaced);
         (dialect.with_escapes(escapes), sniffed)
     }
 
-    fn shows_escapes(&self, dialect: Dialect) -> bool {
+    fn shows_escapes(&self, dialect: CsvDialect) -> bool {
         let header = self.rows(Some(dialect)).into_iter().nth(self.titles);
         let columns = match header {
             Some(row) if self.has_header => Cells::new(&self.text, dialect).count(row),
             _ => 0,
         };
-        Evidence { text: &self.text, is_last: self.is_whole, dialect, columns }.shows_escapes()
+        EscapeEvidence { text: &self.text, is_last: self.is_whole, dialect, columns }
+            .shows_escapes()
     }
 
-    pub fn trailing(&self, dialect: Dialect, most_columns: usize) -> Trailing {
+    pub fn trailing(&self, dialect: CsvDialect, most_columns: usize) -> Trailing {
         let mut cells = Cells::new(&self.text, dialect);
         let (names, rows) = self.header_and_data(Some(dialect), most_columns);
         let mut shapes: Vec<_> =
@@ -85,7 +86,7 @@ impl Start {
     /// The header's names, and the rows of data.
     pub fn header_and_data(
         &self,
-        dialect: Option<Dialect>,
+        dialect: Option<CsvDialect>,
         most_columns: usize,
     ) -> (Vec<String>, Vec<Span>) {
         let rows = self.rows(dialect);
@@ -102,7 +103,7 @@ impl Start {
     }
 
     /// The rows that are well-formed and not empty.
-    fn rows(&self, dialect: Option<Dialect>) -> Vec<Span> {
+    fn rows(&self, dialect: Option<CsvDialect>) -> Vec<Span> {
         let text = &self.text[..];
         let window = Window { bytes: text, last: self.is_whole, charset: Charset::Utf8 };
         let mut ends = Rows::new(window, dialect, usize::MAX);

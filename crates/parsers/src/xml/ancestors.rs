@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use recordmill_core::{Layer, Plan, Span};
+use recordmill_core::{EnvelopeLayer, Plan, Span};
 
 use super::token::Value;
 
@@ -13,7 +13,7 @@ struct Element {
     name: Vec<u8>,
     namespaces: Vec<Vec<u8>>,
     /// Set once it holds a record.
-    layer: Option<Arc<Layer>>,
+    layer: Option<Arc<EnvelopeLayer>>,
 }
 
 pub struct Ancestors {
@@ -21,8 +21,8 @@ pub struct Ancestors {
     open: Vec<Element>,
     /// The name of a root that stands in for them all.
     root: Option<String>,
-    told: Option<Arc<Layer>>,
-    new_root: Option<Arc<Layer>>,
+    told: Option<Arc<EnvelopeLayer>>,
+    new_root: Option<Arc<EnvelopeLayer>>,
 }
 
 impl Ancestors {
@@ -79,13 +79,13 @@ impl Ancestors {
         {
             let closing =
                 if depth == 0 { b"\n".into() } else { [b"\n</", &element.name[..], b">"].concat() };
-            element.layer = Some(Arc::new(Layer {
+            element.layer = Some(Arc::new(EnvelopeLayer {
                 opening: std::mem::take(&mut element.text),
                 separator: b"\n",
                 closing,
                 alone: depth == 1,
                 namespaces: element.namespaces.clone(),
-                ..Layer::default()
+                ..EnvelopeLayer::default()
             }));
         }
         let mut layers: Vec<_> =
@@ -96,13 +96,13 @@ impl Ancestors {
             let opening = format!("<{root}").bytes().chain(declarations).chain(*b">\n").collect();
             let (closing, namespaces) = (format!("\n</{root}>").into(), parent.namespaces.clone());
             layers.truncate(1);
-            let layer = Layer {
+            let layer = EnvelopeLayer {
                 opening,
                 separator: b"\n",
                 closing,
                 alone: true,
                 namespaces,
-                ..Layer::default()
+                ..EnvelopeLayer::default()
             };
             self.new_root.take_if(|old| old.opening != layer.opening);
             layers.push(self.new_root.get_or_insert_with(|| Arc::new(layer)).clone());

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use recordmill_core::{Code, Json};
+use recordmill_core::{Code, JsonBuffer};
 use recordmill_settings::Settings;
-use recordmill_store::Space;
+use recordmill_store::SwapSpace;
 
 use super::held::Held;
 use super::is_named;
@@ -17,7 +17,7 @@ const FEW: usize = 16;
 /// The children of one name.
 #[derive(Default)]
 struct Group {
-    name: Json,
+    name: JsonBuffer,
     values: Held,
     is_array: bool,
 }
@@ -62,7 +62,7 @@ impl Elements {
     /// The attributes and whole children of the open elements, as one object. A key that an inner
     /// element has too gets its own element's name before it. Earlier repetitions of an open
     /// element are left out, since they say nothing of what it holds.
-    pub fn flatten<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> Json {
+    pub fn flatten<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> JsonBuffer {
         let mut members = Vec::new();
         let names: Vec<_> = names.collect();
         for (depth, (frame, &element)) in self.frames[..self.depth].iter().zip(&names).enumerate() {
@@ -70,7 +70,7 @@ impl Elements {
             let attributes: std::collections::BTreeMap<String, String> =
                 serde_json::from_slice(&attributes).unwrap_or_default();
             for (key, text) in attributes {
-                let mut value = Json::default();
+                let mut value = JsonBuffer::default();
                 value.string(text.as_bytes());
                 members.push((depth, element, key.into_bytes(), value.as_bytes().to_vec()));
             }
@@ -91,7 +91,7 @@ impl Elements {
         }
         let deepest: HashMap<_, _> =
             members.iter().map(|(depth, _, key, _)| (key, depth)).collect();
-        let mut out = Json::default();
+        let mut out = JsonBuffer::default();
         for (depth, element, key, value) in &members {
             out.byte(if out.is_empty() { b'{' } else { b',' });
             out.key(&if deepest[key] > depth {
@@ -150,7 +150,7 @@ impl Builder for Elements {
     }
 
     #[inline(always)]
-    fn attribute(&mut self, name: &[u8], _: &mut Held) -> Result<&mut Json, Problem> {
+    fn attribute(&mut self, name: &[u8], _: &mut Held) -> Result<&mut JsonBuffer, Problem> {
         let attributes = &mut self.frames[self.depth - 1].attributes;
         let (first, out) = (attributes.is_empty(), &mut attributes.json);
         out.prefix(if first { b"\"@ " } else { b",\"@" }, 3 - usize::from(first));
@@ -165,7 +165,7 @@ impl Builder for Elements {
     }
 
     #[inline(always)]
-    fn text(&mut self, blank: bool) -> &mut Json {
+    fn text(&mut self, blank: bool) -> &mut JsonBuffer {
         let frame = &mut self.frames[self.depth - 1];
         if blank && !frame.in_text {
             return &mut frame.blanks.json;
@@ -199,7 +199,7 @@ impl Builder for Elements {
         Ok(())
     }
 
-    fn spill(&mut self, space: &Arc<Space>) {
+    fn spill(&mut self, space: &Arc<SwapSpace>) {
         self.frames.truncate(self.depth);
         for frame in &mut self.frames {
             frame.groups.truncate(frame.used);

@@ -5,10 +5,11 @@ use super::resume_prefix::Primer;
 use std::sync::Arc;
 
 use recordmill_core::{
-    Charset, Code, Facts, Framer, Plan, Saved, Span, Unit, Window, counted, did_you_mean, quoted,
+    Charset, Code, Framer, FramerState, InputFacts, Plan, Span, Unit, Window, counted,
+    did_you_mean, quoted,
 };
 use recordmill_settings::Settings;
-use recordmill_store::Space;
+use recordmill_store::SwapSpace;
 
 use super::ancestors::Ancestors;
 use super::decoder::XmlDecoder;
@@ -56,12 +57,12 @@ pub struct XmlFramer<B> {
     /// The start tags of that name in the record being read, its own included.
     namesakes: u64,
     unspilled: usize,
-    space: Arc<Space>,
+    space: Arc<SwapSpace>,
     roots: u64,
     /// What the first document declares.
     encoding: Option<Charset>,
     found: bool,
-    facts: Facts,
+    facts: InputFacts,
 }
 
 struct Scanners<'a> {
@@ -75,7 +76,7 @@ impl<B: Builder> XmlFramer<B> {
         builder: B,
         settings: &Settings,
         options: &crate::ReadOptions,
-        space: &Arc<Space>,
+        space: &Arc<SwapSpace>,
     ) -> Self {
         let each = B::RECORD.or(settings.records.each.as_deref()).unwrap_or_default();
         Self {
@@ -92,7 +93,7 @@ impl<B: Builder> XmlFramer<B> {
             outside: Outside::new(settings, options),
             ancestors: options.keep_source.then(|| Ancestors::new(settings.records.root.clone())),
             primer: Primer::new(
-                options.keeps_bookmarks,
+                options.keep_bookmarks,
                 options.keep_envelopes || options.keep_source,
             ),
             walker: Walker::new(builder, &settings.limits),
@@ -104,7 +105,7 @@ impl<B: Builder> XmlFramer<B> {
             roots: 0,
             encoding: None,
             found: false,
-            facts: Facts::default(),
+            facts: InputFacts::default(),
         }
     }
 
@@ -532,14 +533,14 @@ impl<B: Builder> Framer for XmlFramer<B> {
         at
     }
 
-    fn save(&self) -> Option<Saved> {
+    fn save(&self) -> Option<FramerState> {
         if !matches!(self.state, State::Outside) || self.gathered > 0 {
             return None;
         }
-        Saved::of((self.primer.text()?, self.roots, self.found, &self.unclosed))
+        FramerState::of((self.primer.text()?, self.roots, self.found, &self.unclosed))
     }
 
-    fn restore(&mut self, saved: Saved, plan: &mut Plan) -> Option<()> {
+    fn restore(&mut self, saved: FramerState, plan: &mut Plan) -> Option<()> {
         let (text, roots, found, unclosed): (String, _, _, _) = saved.load()?;
         for (index, bytes) in text.as_bytes().split(|&byte| byte == primer::RECORDS).enumerate() {
             if index > 0 {
@@ -565,8 +566,8 @@ impl<B: Builder> Framer for XmlFramer<B> {
         Some(())
     }
 
-    fn facts(&mut self) -> Facts {
-        Facts {
+    fn facts(&mut self) -> InputFacts {
+        InputFacts {
             left_out: std::mem::take(&mut self.outside.left_out),
             ..std::mem::take(&mut self.facts)
         }

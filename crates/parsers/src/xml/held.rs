@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use recordmill_core::Json;
-use recordmill_store::{Space, Spool};
+use recordmill_core::JsonBuffer;
+use recordmill_store::{Spool, SwapSpace};
 
 #[derive(Default)]
 pub struct Held {
     /// The text's start.
     pub spool: Option<Box<Spool>>,
     /// Its end.
-    pub json: Json,
+    pub json: JsonBuffer,
 }
 
 impl Held {
@@ -26,7 +26,7 @@ impl Held {
     }
 
     /// Hands what is in memory to the store.
-    pub fn spill(&mut self, space: &Arc<Space>) {
+    pub fn spill(&mut self, space: &Arc<SwapSpace>) {
         if !self.json.is_empty() {
             self.json.mend(0);
             self.spool

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use recordmill_core::{Code, Faults, Json, Plan, Span, Tally};
+use recordmill_core::{Code, Faults, JsonBuffer, NameCounts, Plan, Span};
 use recordmill_settings::Settings;
 
 use super::elements::Elements;
@@ -15,8 +15,8 @@ struct Frame {
     holds_records: bool,
     /// Its attributes and children. They count as left out only if it holds records; otherwise it
     /// is left out as a whole.
-    contents: Tally,
-    namespaces: Vec<(Vec<u8>, Json)>,
+    contents: NameCounts,
+    namespaces: Vec<(Vec<u8>, JsonBuffer)>,
     /// What it and its children have added to the envelope.
     size: usize,
 }
@@ -24,7 +24,7 @@ struct Frame {
 pub struct Outside {
     pub names: Names,
     frames: Vec<Frame>,
-    pub left_out: Tally,
+    pub left_out: NameCounts,
     /// Also builds what precedes the records, if envelopes are wanted.
     pub walker: Walker<Elements>,
     keeps: bool,
@@ -39,7 +39,7 @@ impl Outside {
         Self {
             names: Names::default(),
             frames: Vec::new(),
-            left_out: Tally::default(),
+            left_out: NameCounts::default(),
             walker: Walker::new(Elements::new(settings), &settings.limits),
             keeps: options.keep_envelopes,
             keeps_namespaces: settings.records.chunk_size().is_some(),
@@ -111,7 +111,7 @@ impl Outside {
     }
 
     /// Adds the namespace declarations in scope as members, each with a comma after it.
-    pub fn write_namespaces(&self, out: &mut Json) {
+    pub fn write_namespaces(&self, out: &mut JsonBuffer) {
         let all = self.frames.iter().flat_map(|frame| &frame.namespaces);
         let innermost: std::collections::BTreeMap<_, _> =
             all.map(|(name, value)| (name, value)).collect();
@@ -146,7 +146,7 @@ impl Outside {
             if key != b"xmlns" && !key.starts_with(b"xmlns:") {
                 frame.contents.add(&format!("@{}", lossy(key)), 1);
             } else if self.keeps_namespaces {
-                let mut address = Json::default();
+                let mut address = JsonBuffer::default();
                 self.walker.value(text, value.span.clone(), &mut address, faults)?;
                 address.mend(0);
                 frame.namespaces.push((lossy(key).as_bytes().into(), address));

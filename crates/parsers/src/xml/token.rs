@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 use recordmill_core::Span;
-use recordmill_core::scan::{Also, Scanner};
+use recordmill_core::scan::{ExtraBytes, Scanner};
 
 use super::is_blank;
 
@@ -66,7 +66,7 @@ impl<'a> Tokenizer<'a> {
         Self {
             attributes: Vec::new(),
             most_attributes,
-            scanner: Scanner::new(input, *b"<&\"\\", Also::CONTROLS),
+            scanner: Scanner::new(input, *b"<&\"\\", ExtraBytes::CONTROLS),
         }
     }
 

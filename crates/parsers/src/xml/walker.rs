@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use recordmill_core::{Code, Facts, Faults, Json, Span, quoted};
+use recordmill_core::{Code, Faults, InputFacts, JsonBuffer, Span, quoted};
 use recordmill_settings::Limits;
-use recordmill_store::Space;
+use recordmill_store::SwapSpace;
 
 use super::doctype::Doctype;
 use super::held::Held;
@@ -27,10 +27,10 @@ pub trait Builder: Send + Sync + 'static {
     fn reset(&mut self);
     fn open(&mut self, name: &[u8], out: &mut Held) -> Result<(), Problem>;
     /// Where the attribute's value goes, as part of a string.
-    fn attribute(&mut self, name: &[u8], out: &mut Held) -> Result<&mut Json, Problem>;
+    fn attribute(&mut self, name: &[u8], out: &mut Held) -> Result<&mut JsonBuffer, Problem>;
     fn end_attribute(&mut self);
     /// Where the next text goes, as part of a string.
-    fn text(&mut self, blank: bool) -> &mut Json;
+    fn text(&mut self, blank: bool) -> &mut JsonBuffer;
     fn close(&mut self, out: &mut Held) -> Result<(), Problem>;
 
     /// Whether blanks before a child, or else before the end tag, would be dropped anyway.
@@ -39,10 +39,10 @@ pub trait Builder: Send + Sync + 'static {
     }
 
     /// Hands what it holds to the store.
-    fn spill(&mut self, _space: &Arc<Space>) {}
+    fn spill(&mut self, _space: &Arc<SwapSpace>) {}
 
     /// Notes what the start of a record tells.
-    fn count(_start: &[u8], _facts: &mut Facts) {}
+    fn count(_start: &[u8], _facts: &mut InputFacts) {}
 }
 
 /// A fault after which the element cannot be read on.
@@ -283,7 +283,7 @@ impl<B: Builder> Walker<B> {
                     .attribute(name(index), &mut self.out)?
                     .copy(source.text, value.span.clone());
             } else {
-                let mut text = Json::default();
+                let mut text = JsonBuffer::default();
                 self.attribute_value(source, value.span.clone(), &mut text, faults)?;
                 self.builder.attribute(name(index), &mut self.out)?.raw(text.as_bytes());
             }
@@ -297,7 +297,7 @@ impl<B: Builder> Walker<B> {
         &mut self,
         text: &[u8],
         span: Span,
-        out: &mut Json,
+        out: &mut JsonBuffer,
         faults: &mut Faults,
     ) -> Result<(), Problem> {
         self.attribute_value(Source { text, entity: None }, span, out, faults)
@@ -307,7 +307,7 @@ impl<B: Builder> Walker<B> {
         &mut self,
         source: Source<'_>,
         mut span: Span,
-        out: &mut Json,
+        out: &mut JsonBuffer,
         faults: &mut Faults,
     ) -> Result<(), Problem> {
         while !span.is_empty() {
@@ -435,7 +435,7 @@ fn next_piece<'a>(
 }
 
 /// Line ends become line feeds, and in an attribute all white space becomes blanks.
-fn write_text(mut text: &[u8], in_attribute: bool, source: Source<'_>, out: &mut Json) {
+fn write_text(mut text: &[u8], in_attribute: bool, source: Source<'_>, out: &mut JsonBuffer) {
     let changes = |byte: &u8| {
         *byte == b'\r' && source.entity.is_none() || in_attribute && b"\t\n\r".contains(byte)
     };

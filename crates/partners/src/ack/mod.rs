@@ -9,16 +9,16 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use recordmill_core::{Code, Finding, Json, Level, Service};
-use recordmill_parsers::Scrutiny;
+use recordmill_core::{Code, JsonBuffer, Level, SchemaFinding, ServiceSegment};
+use recordmill_parsers::ValidationLevel;
 use recordmill_settings as settings;
 use recordmill_settings::{AckKind, Character};
-use recordmill_store::{Space, Spool};
-use recordmill_writers::{Frames, Start, Text, Value, each_frame};
+use recordmill_store::{Spool, SwapSpace};
+use recordmill_writers::{DocumentStart, Frames, OutputValue, ValueText, each_frame};
 
 use self::whereabouts::{Unit, Whereabouts};
-use recordmill_engine::read::Seen;
-use recordmill_engine::transform::Mill;
+use recordmill_engine::read::AuditEvent;
+use recordmill_engine::transform::CompiledProfile;
 use recordmill_engine::{Error, ErrorKind, Input, Profile, Reader, Report};
 use recordmill_settings::Form;
 
@@ -31,7 +31,7 @@ pub struct Fault {
     code: Code,
     tag: String,
     position: u64,
-    finding: Finding,
+    finding: SchemaFinding,
     /// In X12, the loop that it stands in, and its business unit.
     loop_name: String,
     unit: Option<Unit>,
@@ -75,7 +75,7 @@ fn or_stand_in(value: &str) -> &str {
 
 /// Adds a segment, with a comma before it. A value's position is as in its key.
 fn segment(tag: &str, values: &[(&str, &str)], out: &mut Spool) {
-    let mut json = Json::default();
+    let mut json = JsonBuffer::default();
     json.raw(b",{\"tag\":");
     json.string(tag.as_bytes());
     values.iter().for_each(|(position, value)| {
@@ -93,7 +93,7 @@ struct Answer {
 }
 
 struct Auditor {
-    space: Arc<Space>,
+    space: Arc<SwapSpace>,
     kind: Option<AckKind>,
     open: [Option<Envelope>; 3],
     delimiters: BTreeMap<String, String>,
@@ -102,16 +102,16 @@ struct Auditor {
 }
 
 impl Auditor {
-    fn take(&mut self, seen: Seen<'_>) {
+    fn take(&mut self, seen: AuditEvent<'_>) {
         match seen {
-            Seen::Service(service) if service.is_header => self.open(service),
-            Seen::Service(service) => self.close(service),
-            Seen::Landmark(landmark) => {
+            AuditEvent::Service(service) if service.is_header => self.open(service),
+            AuditEvent::Service(service) => self.close(service),
+            AuditEvent::Landmark(landmark) => {
                 if let [.., Some(message)] = &mut self.open {
                     message.whereabouts.pass(landmark, &message.faults);
                 }
             }
-            Seen::Fault(code, level, detail) => {
+            AuditEvent::Fault(code, level, detail) => {
                 let name = code.name();
                 let counts = level == Level::Error
                     || ["count", "reference"].iter().any(|end| name.ends_with(end))
@@ -146,7 +146,7 @@ impl Auditor {
         }
     }
 
-    fn open(&mut self, service: &Service) {
+    fn open(&mut self, service: &ServiceSegment) {
         if service.tier == 0 {
             self.delimiters.clone_from(&service.delimiters);
         }
@@ -163,7 +163,7 @@ impl Auditor {
         });
     }
 
-    fn close(&mut self, service: &Service) {
+    fn close(&mut self, service: &ServiceSegment) {
         let Some(mut own) = self.open[service.tier].take() else { return };
         own.trailer = serde_json::from_slice(service.values.as_bytes()).unwrap_or_default();
         let (tier, is_x12) = (
@@ -217,13 +217,13 @@ pub fn acknowledge(
     profile: &Profile,
     out: &mut dyn Write,
 ) -> Result<Acknowledged, Error> {
-    let mut profile = profile.clone().reading_only(Scrutiny::Answer);
+    let mut profile = profile.clone().reading_only(ValidationLevel::Acknowledgement);
     profile.options.purpose = recordmill_parsers::Purpose::Convert;
     profile.options.errors.clear();
     profile.settings.records = Default::default();
-    let mill = Arc::new(Mill::new(&profile, &[])?);
+    let compiled = Arc::new(CompiledProfile::new(&profile, &[])?);
     let auditor = Auditor {
-        space: mill.space.clone(),
+        space: compiled.space.clone(),
         kind: profile.settings.ack.kind,
         open: Default::default(),
         delimiters: BTreeMap::new(),
@@ -231,14 +231,14 @@ pub fn acknowledge(
         unanswerable: 0,
     };
     let (auditor, mut reader, mut interchanges) =
-        (Arc::new(Mutex::new(auditor)), Reader::of(inputs, &mill), 0);
+        (Arc::new(Mutex::new(auditor)), Reader::of(inputs, &compiled), 0);
     let shared = auditor.clone();
     reader.audit(move |seen| shared.lock().unwrap_or_else(PoisonError::into_inner).take(seen));
     loop {
         let goes_on = reader.next_entry()?.is_some();
         let mut auditor = auditor.lock().unwrap_or_else(PoisonError::into_inner);
         for answer in auditor.answers.drain(..) {
-            write(answer, &mill, out)?;
+            write(answer, &compiled, out)?;
             interchanges += 1;
         }
         if !goes_on {
@@ -253,7 +253,7 @@ pub fn acknowledge(
 
 fn write(
     Answer { form, delimiters, segments }: Answer,
-    mill: &Mill,
+    compiled: &CompiledProfile,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
     let sign = |role: &str| {
@@ -267,22 +267,23 @@ fn write(
         release: sign("release"),
         terminator: sign("terminator"),
     };
-    let writer = mill.writer(
+    let writer = compiled.writer(
         form,
         &settings::Write {
             delimiters,
-            line_end: mill.rules.settings.write.line_end.clone(),
+            line_end: compiled.rules.settings.write.line_end.clone(),
             ..Default::default()
         },
     )?;
-    let (mut record, mut frames) = (Spool::new(&mill.space), Frames::default());
+    let (mut record, mut frames) = (Spool::new(&compiled.space), Frames::default());
     record.push(b"{\"segments\":[null");
     record.append(segments);
     record.push(b"]}");
-    frames.spool = Some(Spool::new(&mill.space));
-    let encoded = writer
-        .encoder()
-        .encode_any(Value { json: Text::Spooled(&record), ..Value::of(b"") }, &mut frames);
+    frames.spool = Some(Spool::new(&compiled.space));
+    let encoded = writer.encoder().encode_any(
+        OutputValue { json: ValueText::Spooled(&record), ..OutputValue::of(b"") },
+        &mut frames,
+    );
     encoded.map_err(|refusal| {
         Error::new(
             ErrorKind::Output,
@@ -291,7 +292,7 @@ fn write(
     })?;
     frames.spill();
     let mut write = || -> io::Result<()> {
-        let mut document = writer.document(Start::New)?;
+        let mut document = writer.document(DocumentStart::New)?;
         frames.spool.iter().try_for_each(|frames| {
             each_frame(frames.pieces(), |kind, frame| document.take(kind, frame, out))
         })?;
@@ -303,7 +304,7 @@ fn write(
 /// The warnings for which an acknowledgement rejects a message. A job that sends one must not deliver such a message.
 pub fn rejecting_warnings() -> Vec<Code> {
     let is_of_schema = |code: &Code| {
-        code.name().starts_with("schema.") && code.scope() == recordmill_core::Scope::Record
+        code.name().starts_with("schema.") && code.scope() == recordmill_core::FaultScope::Record
     };
     let mut codes: Vec<_> = Code::ALL.iter().copied().filter(is_of_schema).collect();
     codes.extend([Code::UntCount, Code::UntReference, Code::SeCount, Code::SeReference]);

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use recordmill_core::Json;
+use recordmill_core::JsonBuffer;
 use recordmill_writers::json::FIRST;
 use serde::{Deserialize, Serialize};
 
-use recordmill_engine::read::{Bookmark, Place, Reason, Resumption, Survey};
-use recordmill_engine::transform::{Feed, Mill, Stage};
+use recordmill_engine::read::{Bookmark, FrameScan, RecordPlace, Rejection, Resumption};
+use recordmill_engine::transform::{CompiledProfile, Feed, TransformStage};
 use recordmill_engine::{Error, Input, Profile, Reader};
 use recordmill_settings::Form;
 
@@ -31,18 +31,22 @@ fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
     path.metadata().and_then(|about| Ok((about.len(), about.modified()?))).ok()
 }
 
-fn mill(profile: &Profile) -> Result<Arc<Mill>, Error> {
+fn compiled(profile: &Profile) -> Result<Arc<CompiledProfile>, Error> {
     let mut profile = profile.clone().to(Form::JsonLines).chunk_size(0);
-    profile.options.keeps_bookmarks = true;
-    Mill::for_conversion(&profile).map(Arc::new)
+    profile.options.keep_bookmarks = true;
+    CompiledProfile::for_conversion(&profile).map(Arc::new)
 }
 
 /// Slices of about `size` bytes, each with its length, as text that only [`write_rows`] reads.
 pub fn cut(path: &Path, profile: &Profile, size: u64) -> Result<Vec<(u64, String)>, Error> {
-    let (mill, stamp) = (mill(profile)?, stamp(path));
+    let (compiled, stamp) = (compiled(profile)?, stamp(path));
     let (len, mut starts) = (stamp.map_or(0, |stamp| stamp.0), vec![(0, 0, None)]);
-    if len > size && mill.mapping.ignores_place() && mill.rules.settings.input.command.is_empty() {
-        let (mut survey, opened) = Survey::begin(Input::file(path), &mill.rules, &mill.space);
+    if len > size
+        && compiled.mapping.ignores_place()
+        && compiled.rules.settings.input.command.is_empty()
+    {
+        let (mut survey, opened) =
+            FrameScan::begin(Input::file(path), &compiled.rules, &compiled.space);
         // Where gathered records begin shows only once they are decoded.
         let can_cut = opened.is_some_and(|opened| opened.is_plain && !opened.rules.gathers());
         for bookmark in survey.by_ref().take(if can_cut { usize::MAX } else { 0 }) {
@@ -75,34 +79,35 @@ pub fn cut(path: &Path, profile: &Profile, size: u64) -> Result<Vec<(u64, String
 pub fn write_rows(slice: &str, profile: &Profile, out: &mut dyn Write) -> Result<(), Error> {
     let Slice { path, stamp: planned, start, first, end } = serde_json::from_str(slice)
         .map_err(|cause| Error::profile(format!("the slice is of another release: {cause}")))?;
-    let (mill, name) = (mill(profile)?, path.display().to_string());
-    let mut reader = Reader::of(vec![Input::file(&path)], &mill);
+    let (compiled, name) = (compiled(profile)?, path.display().to_string());
+    let mut reader = Reader::of(vec![Input::file(&path)], &compiled);
     start
         .into_iter()
         .for_each(|bookmark| reader.resume(Resumption { path: path.clone(), bookmark, first }));
     reader.take_flaws();
     let mut feed = Feed::new(&mut reader);
     feed.end = end;
-    let (mut stage, mut used, mut rows) = (Stage::new(feed, &mill), None, Json::default());
+    let (mut stage, mut used, mut rows) =
+        (TransformStage::new(feed, &compiled), None, JsonBuffer::default());
     loop {
         used = stage.next(used)?;
-        for (work, slot) in
-            used.iter().flat_map(|work| work.slots.iter().map(move |slot| (work, slot)))
+        for (work, meta) in
+            used.iter().flat_map(|work| work.metas.iter().map(move |meta| (work, meta)))
         {
-            let (file, mut is_open) = (&work.arounds[slot.around].file, false);
-            slot.rejected.iter().for_each(|reason| error_row(file, slot.place, reason, &mut rows));
-            let written = work.each_frame(0, slot.values.clone(), |kind, frame| {
+            let (file, mut is_open) = (&work.origins[meta.origin].file, false);
+            meta.rejected.iter().for_each(|reason| error_row(file, meta.place, reason, &mut rows));
+            let written = work.each_frame(0, meta.values.clone(), |kind, frame| {
                 if kind == FIRST {
                     if std::mem::replace(&mut is_open, true) {
                         rows.raw(b"\"}\n");
                     }
-                    begin_row(file, slot.place, &mut rows);
+                    begin_row(file, meta.place, &mut rows);
                     rows.raw(b",\"record\":\"");
                 }
                 rows.escaped(frame);
                 Ok(())
             });
-            written.map_err(|cause| Error::swap(cause, &mill.space))?;
+            written.map_err(|cause| Error::swap(cause, &compiled.space))?;
             if is_open {
                 rows.raw(b"\"}\n");
             }
@@ -130,7 +135,7 @@ pub fn write_rows(slice: &str, profile: &Profile, out: &mut dyn Write) -> Result
     if stamp(&path) == planned { Ok(()) } else { Err(changed()) }
 }
 
-fn begin_row(file: &str, place: Place, out: &mut Json) {
+fn begin_row(file: &str, place: RecordPlace, out: &mut JsonBuffer) {
     out.display(format_args!(
         "{{\"start\":{},\"end\":{},\"line\":{}",
         place.start,
@@ -140,7 +145,7 @@ fn begin_row(file: &str, place: Place, out: &mut Json) {
     out.member(b"file", file.as_bytes());
 }
 
-fn error_row(file: &str, place: Place, reason: &Reason, out: &mut Json) {
+fn error_row(file: &str, place: RecordPlace, reason: &Rejection, out: &mut JsonBuffer) {
     begin_row(file, place, out);
     out.member(b"code", reason.code.name().as_bytes());
     out.member(b"error", reason.message.as_bytes());

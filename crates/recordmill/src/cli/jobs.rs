@@ -18,7 +18,7 @@ use super::run::Failure;
 use super::terminal::harmless;
 use recordmill_engine::{Error, Profile, state};
 use recordmill_jobs::account;
-use recordmill_jobs::account::{Account, Figures};
+use recordmill_jobs::account::{Account, RecordCounts};
 use recordmill_jobs::{Earlier, Event, Job, Summary, failure};
 
 #[derive(Args)]
@@ -243,9 +243,10 @@ pub fn status(status: &Status) -> Result<bool, Failure> {
 }
 
 fn describe(status: &account::Status) -> String {
-    let figures = |Figures { read, delivered, filtered, waiting, rejected, replayed }: &Figures| {
-        format!("{read:>10}{delivered:>10}{filtered:>9}{waiting:>9}{rejected:>9}{replayed:>9}")
-    };
+    let figures =
+        |RecordCounts { read, delivered, filtered, waiting, rejected, replayed }: &RecordCounts| {
+            format!("{read:>10}{delivered:>10}{filtered:>9}{waiting:>9}{rejected:>9}{replayed:>9}")
+        };
     let mut text = format!(
         "{:>5}  {:<19}  {:<9}      read delivered filtered  waiting rejected replayed  input\n",
         "run", "started (UTC)", "state"

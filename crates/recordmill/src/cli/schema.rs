@@ -4,7 +4,7 @@ use std::fs;
 
 use recordmill_core::{counted, did_you_mean};
 use recordmill_definitions::import::{Imported, import};
-use recordmill_definitions::schema::Loader;
+use recordmill_definitions::schema::SchemaLoader;
 use recordmill_formats::SCHEMAS;
 
 use super::arguments::Schema;
@@ -37,7 +37,7 @@ pub fn run(schema: &Schema) -> Result<bool, Failure> {
     let Imported { files, mut flaws } = import(source)
         .map_err(|cause| Failure::Run(format!("cannot import {}: {cause}", source.display())))?;
     fs::create_dir_all(folder).map_err(|error| Failure::writing(folder, &error))?;
-    let mut loader = Loader::default();
+    let mut loader = SchemaLoader::default();
     for (name, text) in files {
         let path = folder.join(format!("{name}.toml"));
         fs::write(&path, text).map_err(|error| Failure::writing(&path, &error))?;

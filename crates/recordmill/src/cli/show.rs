@@ -5,16 +5,16 @@ use std::io::{self, BufWriter, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::builder::styling::{AnsiColor, Style};
-use recordmill_core::{Kind, Pull, Token};
-use recordmill_parsers::Scrutiny;
+use recordmill_core::{JsonCursor, JsonKind, JsonToken};
+use recordmill_parsers::ValidationLevel;
 
 use super::arguments::Reading;
 use super::run::{Failure, Run};
 use super::terminal::{self, harmless};
-use recordmill_engine::labels::{Fields, Names};
+use recordmill_engine::labels::{Fields, Labels};
 
 use recordmill_core::Format;
-use recordmill_engine::reader::Entry;
+use recordmill_engine::reader::RecordEntry;
 use recordmill_engine::{Diagnostic, Error};
 
 const TAG: Style = AnsiColor::Cyan.on_default().bold();
@@ -23,7 +23,7 @@ const HEADING: Style = Style::new().bold();
 
 /// Says whether the input has no error.
 pub fn run(reading: &Reading) -> Result<bool, Failure> {
-    let mut profile = reading.profile()?.reading_only(Scrutiny::Elements);
+    let mut profile = reading.profile()?.reading_only(ValidationLevel::Elements);
     profile.options.purpose = recordmill_parsers::Purpose::Show;
     let (mut run, found) =
         (Run::new(reading, &profile, true)?, Arc::new(Mutex::new(VecDeque::new())));
@@ -61,7 +61,7 @@ struct Page<W> {
 }
 
 impl<W: Write> Page<W> {
-    fn record(&mut self, entry: &Entry<'_>) -> io::Result<()> {
+    fn record(&mut self, entry: &RecordEntry<'_>) -> io::Result<()> {
         self.mark(0, |fault| (fault.input, fault.byte) < (entry.input.number, entry.place.start))?;
         (self.number, self.position) = (self.number + 1, 0);
         writeln!(
@@ -98,10 +98,10 @@ impl<W: Write> Page<W> {
 
     fn value(
         &mut self,
-        pull: &mut Pull<'_>,
-        token: Token,
+        pull: &mut JsonCursor<'_>,
+        token: JsonToken,
         depth: usize,
-        entry: &Entry<'_>,
+        entry: &RecordEntry<'_>,
     ) -> io::Result<()> {
         let (indent, is_tree) = (
             "  ".repeat(depth),
@@ -112,19 +112,21 @@ impl<W: Write> Page<W> {
         if !token.is_container() {
             return writeln!(self.out, "{indent}{}", text(pull, token));
         }
-        let mut names = Names::new(&entry.input.rules, entry.input.format);
+        let mut names = Labels::new(&entry.input.rules, entry.input.format);
         for index in 1.. {
-            let member = if token.kind == Kind::Object {
+            let member = if token.kind == JsonKind::Object {
                 pull.member().map(|(key, value)| (text(pull, key), value))
             } else {
                 pull.value().map(|value| (format!("[{index}]"), value))
             };
             let Some((key, value)) = member else { break };
             match (key.as_str(), value.kind) {
-                ("segments", Kind::Array) if is_tree => {
+                ("segments", JsonKind::Array) if is_tree => {
                     self.segments(pull, 1, entry, &mut names)?
                 }
-                ("envelope", Kind::Object) if is_tree => self.envelope(pull, entry, &mut names)?,
+                ("envelope", JsonKind::Object) if is_tree => {
+                    self.envelope(pull, entry, &mut names)?
+                }
                 _ if value.is_container() => {
                     writeln!(self.out, "{indent}{KEY}{key}:{KEY:#}")?;
                     self.value(pull, value, depth + 1, entry)?;
@@ -139,9 +141,9 @@ impl<W: Write> Page<W> {
     /// It is shown where it changes, with a line for each header.
     fn envelope(
         &mut self,
-        pull: &mut Pull<'_>,
-        entry: &Entry<'_>,
-        names: &mut Names<'_>,
+        pull: &mut JsonCursor<'_>,
+        entry: &RecordEntry<'_>,
+        names: &mut Labels<'_>,
     ) -> io::Result<()> {
         let mut fields = Fields::new();
         while let Some((key, value)) = pull.member() {
@@ -167,7 +169,7 @@ impl<W: Write> Page<W> {
                 "envelope".into()
             }
         };
-        let mut names = Names::new(&entry.input.rules, entry.input.format);
+        let mut names = Labels::new(&entry.input.rules, entry.input.format);
         fields
             .chunk_by(|a, b| tag(&a.0) == tag(&b.0))
             .try_for_each(|own| self.line(1, &tag(&own[0].0), own, &mut names))
@@ -175,10 +177,10 @@ impl<W: Write> Page<W> {
 
     fn segments(
         &mut self,
-        pull: &mut Pull<'_>,
+        pull: &mut JsonCursor<'_>,
         depth: usize,
-        entry: &Entry<'_>,
-        names: &mut Names<'_>,
+        entry: &RecordEntry<'_>,
+        names: &mut Labels<'_>,
     ) -> io::Result<()> {
         while pull.value().is_some() {
             let (mut tag, mut fields, mut has_children) = (String::new(), Fields::new(), false);
@@ -218,7 +220,7 @@ impl<W: Write> Page<W> {
         depth: usize,
         tag: &str,
         fields: &[(String, String)],
-        names: &mut Names<'_>,
+        names: &mut Labels<'_>,
     ) -> io::Result<()> {
         let ((name, names), spaced) =
             (names.of(tag, fields), |name: &str| harmless(format!(" {name}").trim_end()));
@@ -230,6 +232,6 @@ impl<W: Write> Page<W> {
     }
 }
 
-fn text(pull: &Pull<'_>, token: Token) -> String {
+fn text(pull: &JsonCursor<'_>, token: JsonToken) -> String {
     harmless(&String::from_utf8_lossy(pull.text(token)))
 }

@@ -13,8 +13,8 @@ use super::run::{Failure, Run};
 use part::Part;
 use recordmill_core::Format;
 use recordmill_engine::Profile;
-use recordmill_engine::read::Changes;
-use recordmill_engine::reader::Entry;
+use recordmill_engine::read::GroupKey;
+use recordmill_engine::reader::RecordEntry;
 use recordmill_settings::Form;
 
 /// Says whether every record is in a part.
@@ -72,19 +72,19 @@ struct Parts<'a> {
     size: u64,
     /// With how many records or groups it has.
     open: Option<(Part, u64)>,
-    input: Option<(u64, Changes)>,
+    input: Option<(u64, GroupKey)>,
     /// The latest number for each stem.
     numbers: HashMap<String, u64>,
 }
 
 impl Parts<'_> {
-    fn take(&mut self, entry: &Entry<'_>) -> Result<(), Failure> {
+    fn take(&mut self, entry: &RecordEntry<'_>) -> Result<(), Failure> {
         let Ok(text) = entry.text else { return Ok(()) };
         if self.input.take_if(|(number, _)| *number != entry.input.number).is_some() {
             self.close()?;
         }
         let (_, changes) = self.input.get_or_insert_with(|| {
-            (entry.input.number, Changes::new(&self.grouping, entry.input.format))
+            (entry.input.number, GroupKey::new(&self.grouping, entry.input.format))
         });
         let starts = if changes.watches_any() {
             changes.starts_group(text, false)
@@ -115,7 +115,7 @@ impl Parts<'_> {
         self.open.take().map_or(Ok(()), |(part, _)| part.finish())
     }
 
-    fn next_path(&mut self, entry: &Entry<'_>) -> Result<PathBuf, Failure> {
+    fn next_path(&mut self, entry: &RecordEntry<'_>) -> Result<PathBuf, Failure> {
         let name = entry.input.name.rsplit(['/', '\\', ':']).next().unwrap_or_default();
         let name =
             Path::new(name.strip_suffix(".gz").unwrap_or(name).trim_start_matches(['.', '-']));

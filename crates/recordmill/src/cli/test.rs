@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use recordmill_core::{Kind, Pull, Token, counted};
+use recordmill_core::{JsonCursor, JsonKind, JsonToken, counted};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::arguments::Test;
@@ -196,7 +196,7 @@ fn records(text: &[u8], form: Form, written: &Profile) -> Option<Vec<String>> {
 fn by_field(wanted: &str, found: &str) -> impl Iterator<Item = String> {
     let mut fields = BTreeMap::<_, [Option<String>; 2]>::new();
     for (side, json) in [wanted, found].into_iter().enumerate() {
-        let mut pull = Pull::new(json.as_bytes());
+        let mut pull = JsonCursor::new(json.as_bytes());
         if let Some(token) = pull.value() {
             flatten(&mut pull, token, String::new(), &mut |path, value| {
                 fields.entry(path).or_default()[side] = Some(value)
@@ -209,19 +209,24 @@ fn by_field(wanted: &str, found: &str) -> impl Iterator<Item = String> {
     })
 }
 
-fn flatten(pull: &mut Pull<'_>, token: Token, path: String, take: &mut impl FnMut(String, String)) {
+fn flatten(
+    pull: &mut JsonCursor<'_>,
+    token: JsonToken,
+    path: String,
+    take: &mut impl FnMut(String, String),
+) {
     let text = String::from_utf8_lossy(pull.text(token)).into_owned();
     match token.kind {
-        Kind::Text => take(path, format!("{text:?}")),
-        Kind::Null => take(path, "null".into()),
-        Kind::Number | Kind::Bool => take(path, text),
-        Kind::Object => {
+        JsonKind::Text => take(path, format!("{text:?}")),
+        JsonKind::Null => take(path, "null".into()),
+        JsonKind::Number | JsonKind::Bool => take(path, text),
+        JsonKind::Object => {
             while let Some((key, value)) = pull.member() {
                 let path = format!("{path}.{}", String::from_utf8_lossy(pull.text(key)));
                 flatten(pull, value, path, take);
             }
         }
-        Kind::Array => {
+        JsonKind::Array => {
             for index in 0.. {
                 let Some(item) = pull.value() else { break };
                 flatten(pull, item, format!("{path}[{index}]"), take);

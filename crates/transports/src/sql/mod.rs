@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use recordmill_settings::Scalar;
 
 pub use connection::Connection;
-pub use table::{Row, Table};
+pub use table::{SqlRow, TableLoader};
 pub use tls::cryptography;
 pub use url::{Url, UrlError};
 

@@ -3,7 +3,7 @@
 //! Values are never rewritten. Up to syntax version 3 an interchange has one mark for all its
 //! numbers. Version 4 allows both, whatever the UNA says.
 
-use recordmill_definitions::edi::Position;
+use recordmill_definitions::edi::ElementPosition;
 
 use super::syntax::{Syntax, flaw, position_of};
 use crate::Refusal;
@@ -52,7 +52,7 @@ impl Usage {
         for (name, value) in fields.iter() {
             let Some(mark) = mark_of(value) else { continue };
             let Some(position) = position_of(tag, name) else { continue };
-            let Position { element, component, .. } = position;
+            let ElementPosition { element, component, .. } = position;
             if !places.contains(&(element, component + 1)) {
                 continue;
             }

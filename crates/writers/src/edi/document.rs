@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use recordmill_core::{Charset, quoted};
-use recordmill_definitions::edi::Declared;
+use recordmill_definitions::edi::DeclaredCharset;
 use recordmill_store::Spool;
 use serde::{Deserialize, Serialize};
 
@@ -65,10 +65,10 @@ impl Envelopes {
     }
 
     fn charset(&self) -> Charset {
-        match Declared::by_identifier(&self.state.identifier) {
-            Declared::Set(charset) => charset,
-            Declared::Ascii => Charset::Utf8,
-            Declared::Nothing => self.style.charset,
+        match DeclaredCharset::by_identifier(&self.state.identifier) {
+            DeclaredCharset::Set(charset) => charset,
+            DeclaredCharset::Ascii => Charset::Utf8,
+            DeclaredCharset::Nothing => self.style.charset,
         }
     }
 

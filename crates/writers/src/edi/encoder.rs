@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use recordmill_core::quoted;
-use recordmill_definitions::edi::Position;
+use recordmill_definitions::edi::ElementPosition;
 
 use super::decimal::{Demand, Usage};
 use super::header::{self, Pair, Values};
@@ -372,7 +372,7 @@ impl Segments {
         if element > 0 {
             values.retain(|(position, _)| position.element < element - 1);
             values.push((
-                Position { element: element - 1, ..Position::default() },
+                ElementPosition { element: element - 1, ..ElementPosition::default() },
                 length.as_bytes(),
             ));
         }
@@ -433,7 +433,7 @@ fn fields_of(buffer: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
 }
 
-fn position(tag: &[u8], name: &[u8]) -> Result<Position, Refusal> {
+fn position(tag: &[u8], name: &[u8]) -> Result<ElementPosition, Refusal> {
     position_of(tag, name).ok_or_else(|| {
         let tag = String::from_utf8_lossy(tag);
         Refusal::shape(format!(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use recordmill_core::quoted;
-use recordmill_definitions::edi::{ISA_WIDTHS, Position};
+use recordmill_definitions::edi::{ElementPosition, ISA_WIDTHS};
 
 use super::syntax::{Syntax, flaw, position_of};
 use super::usual::{self, MessageKind};
@@ -68,14 +68,14 @@ impl<'a> Head<'a> {
 #[derive(Clone)]
 pub struct Values {
     pair: &'static Pair,
-    values: BTreeMap<Position, Vec<u8>>,
+    values: BTreeMap<ElementPosition, Vec<u8>>,
     /// Whether this header passes through as it was sent: unmapped, and with its own control number.
     pub is_from_sender: bool,
 }
 
 /// Both numbers count from 1.
-pub fn at(element: usize, component: usize) -> Position {
-    Position { element, repetition: 0, component: component - 1 }
+pub fn at(element: usize, component: usize) -> ElementPosition {
+    ElementPosition { element, repetition: 0, component: component - 1 }
 }
 
 impl Values {
@@ -95,7 +95,7 @@ impl Values {
         self.pair.header
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Position, &[u8])> {
+    pub fn iter(&self) -> impl Iterator<Item = (ElementPosition, &[u8])> {
         self.values.iter().map(|(&position, value)| (position, &value[..]))
     }
 
@@ -246,7 +246,8 @@ impl Values {
     }
 
     fn write_isa(&self, syntax: &Syntax, out: &mut Vec<u8>) -> Result<(), Refusal> {
-        let is_element = |it: &Position| (1..=16).contains(&it.element) && *it == at(it.element, 1);
+        let is_element =
+            |it: &ElementPosition| (1..=16).contains(&it.element) && *it == at(it.element, 1);
         if let Some(position) = self.values.keys().find(|position| !is_element(position)) {
             return Err(Refusal::shape(format!("an ISA has no ISA{}", position.suffix())));
         }

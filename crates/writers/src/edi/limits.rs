@@ -3,7 +3,7 @@
 //! Many senders stray from the standard in small ways, and their partners live with it. So a header
 //! that passes through as it was sent is held only to what identifies it: its mandatory elements.
 
-use recordmill_definitions::edi::Position;
+use recordmill_definitions::edi::ElementPosition;
 
 use super::Style;
 use super::header::{Values, at};
@@ -164,7 +164,8 @@ pub fn check(header: &Values, style: &Style, interchange: Option<&Values>) -> Re
         _ => return Ok(()),
     };
     let limits = || common.iter().chain(of_version);
-    let is_as_sent = |position: Position| header.is_from_sender && !style.gives(tag, position);
+    let is_as_sent =
+        |position: ElementPosition| header.is_from_sender && !style.gives(tag, position);
 
     for (position, value) in header.iter() {
         let Some(&(.., need, form)) = limits().find(|limit| at(limit.0, limit.1) == position)
@@ -218,7 +219,7 @@ fn check_isa11(isa: &Values) -> Result<(), Refusal> {
     Err(flaw(b"ISA", at(11, 1), value, what))
 }
 
-fn missing(tag: &[u8], position: Position, style: &Style) -> Refusal {
+fn missing(tag: &[u8], position: ElementPosition, style: &Style) -> Refusal {
     let name = format!("{}{}", String::from_utf8_lossy(tag), position.suffix());
     let mut message = format!(
         "{name} is missing; give it in the record's `envelope`, or under [write.envelope] in the profile"

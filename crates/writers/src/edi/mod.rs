@@ -13,12 +13,12 @@ use std::io;
 use std::sync::Arc;
 
 use recordmill_core::Charset;
-use recordmill_definitions::edi::Position;
+use recordmill_definitions::edi::ElementPosition;
 use recordmill_settings::Delimiters;
-use recordmill_store::Space;
+use recordmill_store::SwapSpace;
 
 use crate::tree::{Walker, Walking};
-use crate::{Counters, Document, Encoder, Options, Start, Writer};
+use crate::{Counters, Document, DocumentStart, Encoder, Writer, WriterOptions};
 
 const INTERCHANGE: usize = 0;
 const GROUP: usize = 1;
@@ -71,19 +71,19 @@ pub struct Style {
     charset: Charset,
     line_end: Vec<u8>,
     now: Option<jiff::Timestamp>,
-    space: Arc<Space>,
+    space: Arc<SwapSpace>,
     counters: Arc<dyn Counters>,
 }
 
 impl Style {
     /// Whether the profile has a value for this place in the header `tag`.
-    fn gives(&self, tag: &[u8], position: Position) -> bool {
+    fn gives(&self, tag: &[u8], position: ElementPosition) -> bool {
         self.defaults.iter().any(|(name, _)| syntax::position_of(tag, name) == Some(position))
     }
 }
 
 impl Edi {
-    pub fn new(is_x12: bool, options: &Options<'_>) -> Result<Self, String> {
+    pub fn new(is_x12: bool, options: &WriterOptions<'_>) -> Result<Self, String> {
         let write = options.write;
         let style = Style {
             is_x12,
@@ -123,7 +123,7 @@ impl Writer for Edi {
         Box::new(Walking(Walker::default(), encoder::Segments::new(self.0.clone())))
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         Ok(Box::new(document::Envelopes::new(self.0.clone(), start.saved()?.unwrap_or_default())))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use recordmill_definitions::edi::Declared;
+use recordmill_definitions::edi::DeclaredCharset;
 
 pub const ALL: u32 = u32::MAX;
 
@@ -53,9 +53,9 @@ impl Repertoires {
 }
 
 fn mask_of(character: char) -> u32 {
-    let fits = |&letter: &u8| match Declared::by_identifier(&[b'U', b'N', b'O', letter]) {
+    let fits = |&letter: &u8| match DeclaredCharset::by_identifier(&[b'U', b'N', b'O', letter]) {
         // Where ISO 8859 has control characters, the sets that stand in for it have letters.
-        Declared::Set(charset) => {
+        DeclaredCharset::Set(charset) => {
             charset.encode(&character.to_string()).is_ok_and(|bytes| bytes[0] >= 0xA0)
         }
         _ => false,

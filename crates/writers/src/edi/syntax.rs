@@ -1,16 +1,16 @@
 //! Writes a segment with an interchange's delimiters.
 
-use recordmill_core::{Word, quoted};
-use recordmill_definitions::edi::Position;
+use recordmill_core::{PaddedSlice, quoted};
+use recordmill_definitions::edi::ElementPosition;
 use recordmill_settings::Character;
 
 use super::Style;
 use crate::Refusal;
 
 #[inline(always)]
-pub fn position_of(tag: &[u8], name: &[u8]) -> Option<Position> {
+pub fn position_of(tag: &[u8], name: &[u8]) -> Option<ElementPosition> {
     let (start, suffix) = name.split_at_checked(tag.len())?;
-    (0..tag.len()).all(|at| start[at] == tag[at]).then(|| Position::parse(suffix))?
+    (0..tag.len()).all(|at| start[at] == tag[at]).then(|| ElementPosition::parse(suffix))?
 }
 
 #[derive(Clone)]
@@ -98,11 +98,11 @@ impl Syntax {
     pub fn open_segment<'a>(
         &self,
         tag: &[u8],
-        values: impl Iterator<Item = (Position, Word<'a>)>,
+        values: impl Iterator<Item = (ElementPosition, PaddedSlice<'a>)>,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         tag.iter().for_each(|&byte| out.push(byte));
-        let mut at = Position::default();
+        let mut at = ElementPosition::default();
         for (position, word) in values {
             let value = word.bytes();
             if value.is_empty() {
@@ -113,7 +113,7 @@ impl Syntax {
             }
             while at.element < position.element {
                 out.push(self.element);
-                at = Position { element: at.element + 1, repetition: 0, component: 0 };
+                at = ElementPosition { element: at.element + 1, repetition: 0, component: 0 };
             }
             while at.repetition < position.repetition {
                 out.push(self.repetition.ok_or_else(|| {
@@ -154,7 +154,7 @@ impl Syntax {
     pub fn release(
         &self,
         tag: &[u8],
-        position: Position,
+        position: ElementPosition,
         value: &[u8],
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
@@ -184,7 +184,7 @@ impl Syntax {
 }
 
 #[cold]
-pub fn flaw(tag: &[u8], position: Position, value: &[u8], what: &str) -> Refusal {
+pub fn flaw(tag: &[u8], position: ElementPosition, value: &[u8], what: &str) -> Refusal {
     Refusal::value(format!(
         "{} in {}{} {what}",
         quoted(value),

@@ -2,7 +2,7 @@
 
 use recordmill_core::Code;
 
-use super::line::{Flaw, LineWriter};
+use super::line::{LineError, LineWriter};
 use recordmill_definitions::layout::announcement::Announcement;
 
 /// A writer holds no more than this while it waits to learn what a line must announce.
@@ -35,7 +35,7 @@ impl LineWriter {
         node: usize,
         line: &[u8],
         emit: &mut impl FnMut(usize, &[u8]),
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), LineError> {
         let mut announcer = std::mem::take(&mut self.announcer);
         let result = announcer.add(self, depth, node, line, emit);
         self.announcer = announcer;
@@ -43,7 +43,7 @@ impl LineWriter {
     }
 
     /// Gives the record's last lines to `emit`.
-    pub fn end_record(&mut self, emit: &mut impl FnMut(usize, &[u8])) -> Result<(), Flaw> {
+    pub fn end_record(&mut self, emit: &mut impl FnMut(usize, &[u8])) -> Result<(), LineError> {
         std::mem::take(&mut self.announcer).close(self, 0, emit)
     }
 }
@@ -62,7 +62,7 @@ impl Announcer {
         node: usize,
         line: &[u8],
         emit: &mut impl FnMut(usize, &[u8]),
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), LineError> {
         self.close(writer, depth, emit)?;
         if let Some(parent) = self.open.last_mut().filter(|open| open.depth + 1 == depth) {
             parent.children += 1;
@@ -90,7 +90,7 @@ impl Announcer {
         writer: &LineWriter,
         depth: usize,
         emit: &mut impl FnMut(usize, &[u8]),
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), LineError> {
         while let Some(open) = self.open.pop_if(|open| open.depth >= depth) {
             let (node, line) = &mut self.held[open.index];
             // The children of a record's own line may come as records of their own.

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use recordmill_core::{Charset, Window, quoted};
 
 use super::LineWriter;
-use recordmill_core::number::Mark;
-use recordmill_definitions::layout::control_totals::{Books, Due};
+use recordmill_core::number::MarkHint;
+use recordmill_definitions::layout::control_totals::{ControlTotals, ExpectedValue};
 use recordmill_definitions::layout::field::AMBIGUOUS;
 use recordmill_definitions::layout::total::Formula;
 use recordmill_definitions::table::{RowEnd, Rows};
@@ -24,16 +24,16 @@ pub struct Completer {
     writer: LineWriter,
     line_end: Vec<u8>,
     /// All that passes from one line to the next. Absent if the layout has no totals or bounds.
-    pub books: Option<Books>,
+    pub books: Option<ControlTotals>,
 }
 
 impl Completer {
     pub fn new(writer: LineWriter, line_end: &[u8]) -> Self {
-        Self { books: Books::new(writer.layout()), writer, line_end: line_end.into() }
+        Self { books: ControlTotals::new(writer.layout()), writer, line_end: line_end.into() }
     }
 
     /// Goes on from the books of a document that was saved.
-    pub fn restore(&mut self, books: Option<Books>) {
+    pub fn restore(&mut self, books: Option<ControlTotals>) {
         if let Some(mut books) = books {
             books.extend_to(self.writer.layout());
             self.books = Some(books);
@@ -96,7 +96,7 @@ impl Completer {
             }
             let field = total.sources[place].field;
             let text = reader.text(decoder, node, field);
-            if own.fields[field].is_ambiguous(text, Mark::Unknown) {
+            if own.fields[field].is_ambiguous(text, MarkHint::Unknown) {
                 let name = &own.fields[field].name;
                 return Err(io::Error::other(format!("{} in `{name}` {AMBIGUOUS}", quoted(text))));
             }
@@ -264,8 +264,8 @@ impl Completer {
         let before = before.filter(|_| !wrong.is_empty());
         for (field, due) in wrong {
             let value = match due {
-                Due::Number(number) => number.to_plain_string().into(),
-                Due::Text(text) => text,
+                ExpectedValue::Number(number) => number.to_plain_string().into(),
+                ExpectedValue::Text(text) => text,
             };
             self.writer
                 .replace(node, field, &value, &mut line)

@@ -10,15 +10,15 @@ use super::announcer::Announcer;
 use crate::Template;
 use recordmill_core::number::NumberFormat;
 use recordmill_definitions::layout::decoder::LayoutDecoder;
-use recordmill_definitions::layout::field::{Field, Kind};
-use recordmill_definitions::layout::survey::Survey;
+use recordmill_definitions::layout::field::{LayoutField, ValueType};
+use recordmill_definitions::layout::survey::ColumnSurvey;
 use recordmill_definitions::layout::total::{Formula, check_digit};
-use recordmill_definitions::layout::variant::Context;
-use recordmill_definitions::layout::{Layout, LineReader, Matcher, Node, Shape};
-use recordmill_definitions::table::{Cells, Dialect, Measure};
+use recordmill_definitions::layout::variant::VariantContext;
+use recordmill_definitions::layout::{Layout, LayoutNode, LineReader, LineShape, Matcher};
+use recordmill_definitions::table::{Cells, CsvDialect, WidthUnit};
 
 /// Why a line cannot be written.
-pub type Flaw = (Code, String);
+pub type LineError = (Code, String);
 
 /// A field's name, and its value.
 type Member<'a> = (&'a [u8], &'a [u8]);
@@ -36,7 +36,7 @@ pub struct LineWriter {
     /// How many cells the present line's field with `repeat` was given.
     taken_cells: usize,
     /// Which variants the lines of the present record call for.
-    context: Context,
+    context: VariantContext,
     pub(super) announcer: Announcer,
 }
 
@@ -55,17 +55,17 @@ impl LineWriter {
         let input = &rules.settings.input;
         let quote = input.quote.map_or(Some(b'"'), |quote| quote.0.map(|sign| sign as u8));
         let shape = if layout.has_widths {
-            Shape::Widths(input.widths)
+            LineShape::Widths(input.widths)
         } else {
-            Shape::Cells(Dialect::new(delimiter, quote))
+            LineShape::Cells(CsvDialect::new(delimiter, quote))
         };
-        let defaults = |node: &Node| {
+        let defaults = |node: &LayoutNode| {
             (0..node.fields.len()).map(|field| default_of(&layout, node, field)).collect()
         };
         Ok(Self {
             defaults: layout.nodes.iter().map(defaults).collect(),
             decoder: Arc::new(LayoutDecoder {
-                survey: Arc::new(Survey::of_own_lines(&layout)),
+                survey: Arc::new(ColumnSurvey::of_own_lines(&layout)),
                 layout,
                 shape,
                 binding: None,
@@ -77,7 +77,7 @@ impl LineWriter {
             record_length: input.record_length.map(|length| length.get() as usize),
             taken: Vec::new(),
             taken_cells: 0,
-            context: Context::default(),
+            context: VariantContext::default(),
             announcer: Announcer::default(),
         })
     }
@@ -100,7 +100,7 @@ impl LineWriter {
     }
 
     /// The names of the first node's fields, as a line.
-    pub fn header(&self) -> Result<Vec<u8>, Flaw> {
+    pub fn header(&self) -> Result<Vec<u8>, LineError> {
         let (mut line, node) = (Vec::new(), &self.decoder.layout.nodes[0]);
         for (index, field) in node.fields.iter().enumerate() {
             self.place(field, index, field.name.as_bytes(), &mut line)?;
@@ -121,7 +121,7 @@ impl LineWriter {
         tag: &[u8],
         members: &[Member<'_>],
         out: &mut Vec<u8>,
-    ) -> Result<usize, Flaw> {
+    ) -> Result<usize, LineError> {
         let decoder = self.decoder.clone();
         let parent = parent.map(|parent| decoder.layout.base(parent));
         let mut flaw = None;
@@ -132,7 +132,7 @@ impl LineWriter {
                 || nodes[node].name.as_bytes() == tag
         };
         let children = decoder.layout.children(parent);
-        let is_nested = |node: &Node| node.parent.is_some() && node.variant_of.is_none();
+        let is_nested = |node: &LayoutNode| node.parent.is_some() && node.variant_of.is_none();
         let others = (0..nodes.len()).filter(|&node| parent.is_none() && is_nested(&nodes[node]));
         for node in children.chain(others).filter(is_named) {
             match self.line_of_any_variant(node, members, out) {
@@ -162,7 +162,7 @@ impl LineWriter {
         node: usize,
         members: &[Member<'_>],
         out: &mut Vec<u8>,
-    ) -> Result<usize, Flaw> {
+    ) -> Result<usize, LineError> {
         let decoder = self.decoder.clone();
         let layout = &*decoder.layout;
         let node = layout.base(node);
@@ -191,7 +191,7 @@ impl LineWriter {
     }
 
     /// Checks that a reader would take the line as it is meant, and notes it in the context.
-    fn check_line(&mut self, index: usize, line: &[u8]) -> Result<(), Flaw> {
+    fn check_line(&mut self, index: usize, line: &[u8]) -> Result<(), LineError> {
         let decoder = &*self.decoder;
         let layout = &*decoder.layout;
         let node = &layout.nodes[index];
@@ -245,7 +245,7 @@ impl LineWriter {
         &mut self,
         node: usize,
         mut envelope: Vec<Member<'_>>,
-    ) -> Result<Vec<(usize, Vec<u8>)>, Flaw> {
+    ) -> Result<Vec<(usize, Vec<u8>)>, LineError> {
         let layout = self.decoder.layout.clone();
         // Inner nodes take their fields first, since a bare name means the innermost.
         let mut shares = Vec::new();
@@ -303,9 +303,9 @@ impl LineWriter {
         reader
     }
 
-    pub(super) fn dialect(&self) -> Option<Dialect> {
+    pub(super) fn dialect(&self) -> Option<CsvDialect> {
         match self.decoder.shape {
-            Shape::Cells(dialect) => Some(dialect),
+            LineShape::Cells(dialect) => Some(dialect),
             _ => None,
         }
     }
@@ -315,7 +315,7 @@ impl LineWriter {
         index: usize,
         members: &[Member<'_>],
         out: &mut Vec<u8>,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), LineError> {
         let (node, start) = (&self.decoder.layout.nodes[index], out.len());
         self.taken.clear();
         self.taken.resize(node.fields.len(), None);
@@ -380,7 +380,7 @@ impl LineWriter {
         at: usize,
         value: &[u8],
         line: &mut Vec<u8>,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), LineError> {
         let (field, mut text) = (&self.layout().nodes[node].fields[at], Vec::new());
         self.place(field, 0, &self.spell(field, value)?, &mut text)?;
         let span = if let Some(dialect) = self.dialect() {
@@ -405,10 +405,10 @@ impl LineWriter {
         Ok(())
     }
 
-    pub(super) fn measure(&self) -> Measure {
-        Measure::new(
+    pub(super) fn measure(&self) -> WidthUnit {
+        WidthUnit::new(
             match self.decoder.shape {
-                Shape::Widths(widths) => widths,
+                LineShape::Widths(widths) => widths,
                 _ => Widths::Characters,
             },
             self.charset,
@@ -416,12 +416,12 @@ impl LineWriter {
     }
 
     #[inline(always)]
-    fn spell<'a>(&self, field: &Field, value: &'a [u8]) -> Result<Cow<'a, [u8]>, Flaw> {
+    fn spell<'a>(&self, field: &LayoutField, value: &'a [u8]) -> Result<Cow<'a, [u8]>, LineError> {
         let spelled = match &field.kind {
-            Kind::Text => return Ok(value.into()),
+            ValueType::Text => return Ok(value.into()),
             _ if value.trim_ascii().is_empty() => return Ok(Cow::default()),
-            Kind::Number(format) => number(field, format, value),
-            Kind::Date(format) => format
+            ValueType::Number(format) => number(field, format, value),
+            ValueType::Date(format) => format
                 .spell(value.trim_ascii())
                 .map(Vec::from)
                 .ok_or_else(|| format!("is no date that {} can hold", format.shown)),
@@ -432,11 +432,11 @@ impl LineWriter {
     #[inline(always)]
     fn place(
         &self,
-        field: &Field,
+        field: &LayoutField,
         index: usize,
         text: &[u8],
         out: &mut Vec<u8>,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), LineError> {
         let Some(dialect) = self.dialect() else { return self.pad(field, text, out) };
         out.extend_from_slice(if index > 0 { dialect.delimiter() } else { b"" });
         let spans_cells = field.rest || field.repeat.is_some();
@@ -463,14 +463,14 @@ impl LineWriter {
     }
 
     #[inline(always)]
-    fn pad(&self, field: &Field, text: &[u8], out: &mut Vec<u8>) -> Result<(), Flaw> {
+    fn pad(&self, field: &LayoutField, text: &[u8], out: &mut Vec<u8>) -> Result<(), LineError> {
         let width = field.width.unwrap_or(0);
         let is_plain = text.iter().all(|byte| (b' '..0x80).contains(byte));
         if is_plain
             && text.len() <= width
             && field.pad.is_none()
             && field.align.is_none()
-            && matches!(field.kind, Kind::Text)
+            && matches!(field.kind, ValueType::Text)
             && !self.charset.is_utf16()
         {
             out.extend_from_slice(text);
@@ -487,7 +487,7 @@ impl LineWriter {
         }
         let is_right = field
             .align
-            .map_or(matches!(field.kind, Kind::Number(_)), |align| align == Align::Right);
+            .map_or(matches!(field.kind, ValueType::Number(_)), |align| align == Align::Right);
         out.extend_from_slice(if is_right { b"" } else { &text[..len] });
         match field.pad.filter(|_| !text.is_empty()) {
             None => out.resize(out.len() + lacking, b' '),
@@ -500,7 +500,7 @@ impl LineWriter {
 
 /// A value that does not fit tells more than a field that another node of the tag lacks. Of two
 /// alike the later is kept, since the most general node comes last.
-fn keep_most_telling(kept: &mut Option<Flaw>, flaw: Flaw) {
+fn keep_most_telling(kept: &mut Option<LineError>, flaw: LineError) {
     if flaw.0 != Code::WriteShape || kept.as_ref().is_none_or(|kept| kept.0 == Code::WriteShape) {
         *kept = Some(flaw);
     }
@@ -510,12 +510,12 @@ fn has_break(text: &[u8]) -> bool {
     memchr::memchr2(b'\n', b'\r', text).is_some()
 }
 
-fn misfit(field: &Field, value: &[u8], what: &str) -> Flaw {
+fn misfit(field: &LayoutField, value: &[u8], what: &str) -> LineError {
     (Code::WriteValue, format!("{} in `{}` {what}", quoted(value), field.name))
 }
 
 /// The layout's default, or else the match code that stands in the field.
-fn default_of(layout: &Layout, node: &Node, index: usize) -> String {
+fn default_of(layout: &Layout, node: &LayoutNode, index: usize) -> String {
     let field = &node.fields[index];
     let inherited = node.variant_of.and_then(|base| layout.nodes[base].matchers.first());
     let mut parts = node.matchers.first().into_iter().chain(inherited).flat_map(Matcher::parts);
@@ -529,7 +529,7 @@ fn default_of(layout: &Layout, node: &Node, index: usize) -> String {
     field.default.clone().or(code).unwrap_or_default()
 }
 
-fn number(field: &Field, format: &NumberFormat, value: &[u8]) -> Result<Vec<u8>, String> {
+fn number(field: &LayoutField, format: &NumberFormat, value: &[u8]) -> Result<Vec<u8>, String> {
     let is_digit = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
     let unsigned = match value.trim_ascii() {
         [b'+' | b'-', rest @ ..] | [rest @ .., b'-'] | rest => rest,

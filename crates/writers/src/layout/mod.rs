@@ -5,14 +5,14 @@ mod completer;
 mod line;
 
 pub use completer::Completer;
-pub use line::{Flaw, LineWriter};
+pub use line::{LineError, LineWriter};
 use std::io::{self, Write};
 
-use recordmill_definitions::layout::Books;
+use recordmill_definitions::layout::ControlTotals;
 use recordmill_settings::Form;
 
 use crate::tree::{Fields, Visitor, Walker, Walking, refuse_rest};
-use crate::{Document, Encoder, Frames, Options, Refusal, Start, Writer};
+use crate::{Document, DocumentStart, Encoder, Frames, Refusal, Writer, WriterOptions};
 
 /// Each frame is a node's number in four bytes, and a line.
 const LINE: u8 = 0;
@@ -26,7 +26,7 @@ pub struct ByLayout {
 }
 
 impl ByLayout {
-    pub fn new(form: Form, options: &Options<'_>) -> Result<Self, String> {
+    pub fn new(form: Form, options: &WriterOptions<'_>) -> Result<Self, String> {
         let rules = options
             .definitions
             .ok_or("it needs a layout: give --layout, or [[node]] in the profile")?;
@@ -65,10 +65,13 @@ impl Writer for ByLayout {
         ))
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         let mut completer = Completer::new(self.lines.clone(), &self.line_end);
-        let header = self.header.clone().filter(|_| matches!(start, Start::New | Start::Single));
-        let (books, ancestors) = start.saved::<(Option<Books>, _)>()?.unwrap_or_default();
+        let header = self
+            .header
+            .clone()
+            .filter(|_| matches!(start, DocumentStart::New | DocumentStart::Single));
+        let (books, ancestors) = start.saved::<(Option<ControlTotals>, _)>()?.unwrap_or_default();
         completer.restore(books);
         Ok(Box::new(File { completer, header, ancestors, depth: 0 }))
     }

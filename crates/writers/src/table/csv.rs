@@ -3,12 +3,12 @@
 use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Kind, Word};
-use recordmill_store::{Space, Spool};
+use recordmill_core::{Charset, JsonKind, PaddedSlice};
+use recordmill_store::{Spool, SwapSpace};
 
 use super::Columns;
 use super::flatten::{Cells, Flattener, NUMBERS, ROW};
-use crate::{Document, Encoder, Options, Refusal, Start, Writer, check_charset};
+use crate::{Document, DocumentStart, Encoder, Refusal, Writer, WriterOptions, check_charset};
 
 const PIECE: usize = 64 << 10;
 
@@ -23,10 +23,10 @@ pub struct Quoting {
 
 impl Cells for Quoting {
     #[inline(always)]
-    fn add(&self, kind: Kind, word: Word<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
+    fn add(&self, kind: JsonKind, word: PaddedSlice<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
         let text = word.bytes();
         let is_guarded = matches!(text.first(), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
-            && kind == Kind::Text
+            && kind == JsonKind::Text
             && self.guards_formulas
             && !is_number(text);
         if is_guarded || word.has(self.needs_quotes) {
@@ -60,11 +60,11 @@ pub struct Csv {
     header: Option<bool>,
     chosen: Vec<String>,
     most_columns: usize,
-    space: Arc<Space>,
+    space: Arc<SwapSpace>,
 }
 
 impl Csv {
-    pub fn new(options: &Options<'_>) -> Result<Self, String> {
+    pub fn new(options: &WriterOptions<'_>) -> Result<Self, String> {
         let write = options.write;
         let delimiter = write.delimiter.and_then(|sign| sign.0).unwrap_or(',');
         if !delimiter.is_ascii() || "\"\r\n".contains(delimiter) {
@@ -105,9 +105,9 @@ impl Writer for Csv {
         Box::new(self.flattener.clone())
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         let written = match start {
-            Start::After(file) if self.header != Some(false) => self.header_of(file)?,
+            DocumentStart::After(file) if self.header != Some(false) => self.header_of(file)?,
             start => start.saved()?.unwrap_or_default(),
         };
         let (is_fixed, header) = (
@@ -189,7 +189,7 @@ impl Rows {
                 .names
                 .iter()
                 .try_for_each(|name| {
-                    self.csv.quoting.add(Kind::Text, name.as_bytes().into(), &mut line)
+                    self.csv.quoting.add(JsonKind::Text, name.as_bytes().into(), &mut line)
                 })
                 .map_err(|refusal| io::Error::other(refusal.0.1))?;
             line.splice(line.len() - 1.., line_end.iter().copied());

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use recordmill_core::{Kind, Pull, Token, Word, quoted};
+use recordmill_core::{JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
 use recordmill_settings::{Arrays, Limits, Write};
 
-use crate::{Encoder, Frames, Refusal, Value};
+use crate::{Encoder, Frames, OutputValue, Refusal};
 
 /// Each name ends with [`PARTING`].
 pub const NAMES: u8 = 0;
@@ -18,7 +18,7 @@ pub const PARTING: u8 = 0xFF;
 
 pub trait Cells: Clone + Send + 'static {
     /// Adds a cell. A list or an object comes as its JSON.
-    fn add(&self, kind: Kind, text: Word<'_>, row: &mut Vec<u8>) -> Result<(), Refusal>;
+    fn add(&self, kind: JsonKind, text: PaddedSlice<'_>, row: &mut Vec<u8>) -> Result<(), Refusal>;
 }
 
 #[derive(Clone)]
@@ -61,9 +61,9 @@ impl<C: Cells> Flattener<C> {
     #[inline(always)]
     fn cell(
         &mut self,
-        kind: Kind,
-        name: Word<'_>,
-        text: Word<'_>,
+        kind: JsonKind,
+        name: PaddedSlice<'_>,
+        text: PaddedSlice<'_>,
         names: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         self.count += 1;
@@ -81,7 +81,7 @@ impl<C: Cells> Flattener<C> {
     }
 
     #[inline(always)]
-    fn members(&mut self, pull: &mut Pull<'_>, names: &mut Vec<u8>) -> Result<(), Refusal> {
+    fn members(&mut self, pull: &mut JsonCursor<'_>, names: &mut Vec<u8>) -> Result<(), Refusal> {
         while let Some((key, value)) = pull.member() {
             if value.is_container() {
                 let name = pull.text(key).to_vec();
@@ -96,15 +96,15 @@ impl<C: Cells> Flattener<C> {
 
     fn named(
         &mut self,
-        pull: &mut Pull<'_>,
+        pull: &mut JsonCursor<'_>,
         name: &[u8],
-        token: Token,
+        token: JsonToken,
         names: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         if !token.is_container() {
             return self.cell(token.kind, name.into(), pull.word(token), names);
         }
-        if if token.kind == Kind::Array { self.keeps_arrays } else { self.keeps_objects } {
+        if if token.kind == JsonKind::Array { self.keeps_arrays } else { self.keeps_objects } {
             let json = pull.whole(token, self.longest).ok_or_else(|| {
                 Refusal::value(format!("{} is past limits.value_size", quoted(name)))
             })?;
@@ -113,10 +113,10 @@ impl<C: Cells> Flattener<C> {
         let above = self.path.len();
         self.path.extend_from_slice(name);
         self.path.push(b'.');
-        if token.kind == Kind::Object {
+        if token.kind == JsonKind::Object {
             self.members(pull, names)?;
         }
-        for index in (0u64..).take_while(|_| token.kind == Kind::Array) {
+        for index in (0u64..).take_while(|_| token.kind == JsonKind::Array) {
             let Some(item) = pull.value() else { break };
             self.named(pull, index.to_string().as_bytes(), item, names)?;
         }
@@ -142,16 +142,16 @@ pub fn each_name(names: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl<C: Cells> Encoder for Flattener<C> {
-    fn encode(&mut self, value: Value<'_>, out: &mut Frames) -> Result<(), Refusal> {
+    fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         let mut pull = value.pull();
         let Some(token) = pull.value() else { return Ok(()) };
         self.path.clear();
         self.row.clear();
         self.count = 0;
-        out.open(if token.kind == Kind::Array { NUMBERS } else { NAMES });
+        out.open(if token.kind == JsonKind::Array { NUMBERS } else { NAMES });
         match token.kind {
-            Kind::Object => self.members(&mut pull, &mut out.bytes)?,
-            Kind::Array => {
+            JsonKind::Object => self.members(&mut pull, &mut out.bytes)?,
+            JsonKind::Array => {
                 for index in 0.. {
                     let Some(item) = pull.value() else { break };
                     let name = self

@@ -10,7 +10,7 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
-use recordmill_core::{Kind, decimal};
+use recordmill_core::{JsonKind, decimal};
 
 use super::typed::Table;
 use super::{Cell, cells};
@@ -34,12 +34,12 @@ enum Shape {
 impl Shape {
     fn widened(self, (kind, text): Cell<'_>) -> Self {
         match (self, kind) {
-            (_, Kind::Null) => self,
-            (Self::Empty | Self::Bool, Kind::Bool) => Self::Bool,
-            (Self::Empty, Kind::Number) => {
+            (_, JsonKind::Null) => self,
+            (Self::Empty | Self::Bool, JsonKind::Bool) => Self::Bool,
+            (Self::Empty, JsonKind::Number) => {
                 Self::Number { whole: 1, scale: 0 }.widened((kind, text))
             }
-            (Self::Number { whole, scale }, Kind::Number) => digits_of(text)
+            (Self::Number { whole, scale }, JsonKind::Number) => digits_of(text)
                 .map(|(unscaled, own)| {
                     (
                         whole.max(
@@ -128,7 +128,7 @@ pub fn write(table: &Table, out: &mut dyn Write) -> io::Result<()> {
     let (mut rows, mut size) = (0, 0);
     table.each_row(|places, row| {
         for (&place, (_, text)) in
-            places.iter().zip(cells(row)).filter(|(_, cell)| cell.0 != Kind::Null)
+            places.iter().zip(cells(row)).filter(|(_, cell)| cell.0 != JsonKind::Null)
         {
             let column = &mut columns[place];
             column.levels.resize(rows, 0);

@@ -4,17 +4,25 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use recordmill_core::{Kind, Word, quoted};
-use recordmill_store::{Space, Spool};
+use recordmill_core::{JsonKind, PaddedSlice, quoted};
+use recordmill_store::{Spool, SwapSpace};
 
 use super::Columns;
 use super::flatten::{Cells, Flattener, NAMES, ROW};
-use crate::{Document, Encoder, Options, Refusal, Start, Writer, each_frame, push_frame};
+use crate::{
+    Document, DocumentStart, Encoder, Refusal, Writer, WriterOptions, each_frame, push_frame,
+};
 
-const KINDS: [Kind; 6] =
-    [Kind::Text, Kind::Number, Kind::Bool, Kind::Null, Kind::Object, Kind::Array];
+const KINDS: [JsonKind; 6] = [
+    JsonKind::Text,
+    JsonKind::Number,
+    JsonKind::Bool,
+    JsonKind::Null,
+    JsonKind::Object,
+    JsonKind::Array,
+];
 
-pub type Cell<'a> = (Kind, &'a [u8]);
+pub type Cell<'a> = (JsonKind, &'a [u8]);
 
 /// With the most characters that a cell may have.
 #[derive(Clone)]
@@ -22,7 +30,7 @@ pub struct TypedCells(pub usize);
 
 impl Cells for TypedCells {
     #[inline(always)]
-    fn add(&self, kind: Kind, word: Word<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
+    fn add(&self, kind: JsonKind, word: PaddedSlice<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
         let text = word.bytes();
         if text.len() > self.0 && String::from_utf8_lossy(text).encode_utf16().count() > self.0 {
             return Err(Refusal::value(format!(
@@ -59,14 +67,14 @@ pub struct Typed {
     most_columns: usize,
     header: Option<bool>,
     pub sheet: Option<String>,
-    pub space: Arc<Space>,
+    pub space: Arc<SwapSpace>,
 }
 
 impl Typed {
     pub fn new(
         finisher: Finisher,
         [most_rows, most_columns, longest]: [usize; 3],
-        options: &Options<'_>,
+        options: &WriterOptions<'_>,
     ) -> Self {
         let write = options.write;
         Self {
@@ -87,8 +95,8 @@ impl Writer for Typed {
         Box::new(self.flattener.clone())
     }
 
-    fn document(&self, start: Start<'_>) -> io::Result<Box<dyn Document>> {
-        if matches!(start, Start::Saved(_) | Start::After(_)) {
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
+        if matches!(start, DocumentStart::Saved(_) | DocumentStart::After(_)) {
             return Err(io::Error::other(
                 "an xlsx or Parquet file cannot grow; put {input} in its name",
             ));

@@ -2,7 +2,7 @@
 
 use std::io::{self, Seek, Write};
 
-use recordmill_core::Kind;
+use recordmill_core::JsonKind;
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
 use super::cells;
@@ -20,9 +20,9 @@ pub fn write(table: &Table, out: &mut dyn Write) -> io::Result<()> {
         for (&place, (kind, text)) in places.iter().zip(cells(frame)) {
             let (column, text) = (place as u16, String::from_utf8_lossy(text));
             let written = match (kind, exact_float(&text)) {
-                (Kind::Null, _) => continue,
-                (Kind::Bool, _) => sheet.write_boolean(row, column, text == "true"),
-                (Kind::Number, Some(number)) => sheet.write_number(row, column, number),
+                (JsonKind::Null, _) => continue,
+                (JsonKind::Bool, _) => sheet.write_boolean(row, column, text == "true"),
+                (JsonKind::Number, Some(number)) => sheet.write_number(row, column, number),
                 _ => sheet.write_string(row, column, text),
             };
             written.map_err(io::Error::other)?;

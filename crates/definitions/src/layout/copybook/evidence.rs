@@ -4,13 +4,13 @@ use recordmill_core::{Charset, CodePage};
 use recordmill_settings::Usage;
 
 use crate::layout::Layout;
-use crate::layout::field::Field;
+use crate::layout::field::LayoutField;
 
-fn bytes_of<'a>(field: &Field, record: &'a [u8]) -> &'a [u8] {
+fn bytes_of<'a>(field: &LayoutField, record: &'a [u8]) -> &'a [u8] {
     record.get(field.start..end_of(field)).unwrap_or_default()
 }
 
-fn end_of(field: &Field) -> usize {
+fn end_of(field: &LayoutField) -> usize {
     field.start + field.width.unwrap_or(0)
 }
 
@@ -43,9 +43,9 @@ impl Layout {
     /// Whether some float is not a hexadecimal one, whose fraction never begins with a zero digit.
     pub fn has_ieee_floats(&self, records: &[&[u8]]) -> bool {
         let [node] = &self.nodes[..] else { return false };
-        let is_redefined = |field: &Field| {
+        let is_redefined = |field: &LayoutField| {
             let overlaps =
-                |other: &&Field| other.start < end_of(field) && field.start < end_of(other);
+                |other: &&LayoutField| other.start < end_of(field) && field.start < end_of(other);
             node.fields.iter().filter(overlaps).count() > 1
         };
         let is_ieee = |bytes: &[u8]| match bytes {

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use recordmill_core::Literal;
+use recordmill_core::JsonLiteral;
 
 use super::record::{Body, Item};
 
@@ -24,7 +24,7 @@ pub fn assign(items: &mut [Item]) {
                 key = format!("{}_{number}", item.name);
             }
         }
-        item.key = Literal::key(",", &key, "");
+        item.key = JsonLiteral::key(",", &key, "");
         used.insert(key);
         if let Body::Group(below) = &mut item.body {
             assign(below);

@@ -9,7 +9,7 @@ mod program;
 mod record;
 
 use recordmill_core::decimal::DecimalMark;
-use recordmill_core::{Literal, did_you_mean};
+use recordmill_core::{JsonLiteral, did_you_mean};
 use recordmill_settings::{Input, Usage};
 
 use edited::Editing;
@@ -18,8 +18,8 @@ use program::Program;
 pub use record::Record;
 use record::{Body, Item, Repeat};
 
-use super::field::{Field, Kind};
-use super::{Layout, Matcher, Node};
+use super::field::{LayoutField, ValueType};
+use super::{Layout, LayoutNode, Matcher};
 
 const LONGEST_RECORD: usize = 16 << 20;
 
@@ -95,7 +95,7 @@ struct Builder<'a> {
     mark: DecimalMark,
     when: &'a [(String, &'a [String])],
     /// All so far, each with whether it stands once and at a fixed place.
-    fields: Vec<(Field, bool)>,
+    fields: Vec<(LayoutField, bool)>,
     /// For each of `fields`, the names of the groups that it is in.
     groups: Vec<Vec<String>>,
     open_groups: Vec<String>,
@@ -104,7 +104,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn node(&mut self, entries: &[Entry]) -> Result<Node, String> {
+    fn node(&mut self, entries: &[Entry]) -> Result<LayoutNode, String> {
         let top = &entries[0];
         let name = if top.level == 1 { top.name.as_str() } else { "RECORD" };
         let is_group = top.level == 1 && entries.len() > 1 && top.occurs.is_none();
@@ -123,7 +123,7 @@ impl Builder<'_> {
                         field.name
                     ));
                 }
-                Kind::Text => format!("{value:width$}"),
+                ValueType::Text => format!("{value:width$}"),
                 _ if field.usage == Usage::Display => format!("{value:0>width$}"),
                 _ => {
                     return Err(format!(
@@ -145,11 +145,11 @@ impl Builder<'_> {
         };
         let fields =
             self.fields.drain(..).filter_map(|(field, is_fixed)| is_fixed.then_some(field));
-        Ok(Node {
+        Ok(LayoutNode {
             matchers,
             fields: fields.collect(),
             items: Some(record),
-            ..Node::named(name, name)
+            ..LayoutNode::named(name, name)
         })
     }
 
@@ -218,7 +218,7 @@ impl Builder<'_> {
         let (size, body) = if below.is_empty() {
             let editing = Editing::new(entry, self.mark);
             alignment = picture::alignment(entry);
-            let field = Field {
+            let field = LayoutField {
                 name: entry.name.clone(),
                 start,
                 floats: self.input.floats.unwrap_or_default(),
@@ -251,7 +251,7 @@ impl Builder<'_> {
         self.is_fixed &= counter.is_none();
         Ok(Item {
             name: entry.name.clone(),
-            key: Literal::default(),
+            key: JsonLiteral::default(),
             size,
             alignment,
             repeat,

@@ -4,7 +4,7 @@ use recordmill_settings::Usage;
 
 use super::edited::Editing;
 use super::entry::Entry;
-use crate::layout::field::{Field, Kind};
+use crate::layout::field::{LayoutField, ValueType};
 use recordmill_core::number::NumberFormat;
 
 const MOST_DIGITS: usize = 38;
@@ -44,15 +44,15 @@ pub fn alignment(entry: &Entry) -> usize {
     }
 }
 
-pub fn field(entry: &Entry, editing: Editing) -> Result<Field, String> {
+pub fn field(entry: &Entry, editing: Editing) -> Result<LayoutField, String> {
     let (mut usage, float_size) = entry.usage.unwrap_or_default();
     let plain = NumberFormat { mark: Some(b'.'), ..NumberFormat::default() };
     if usage == Usage::Float {
-        return Ok(Field {
+        return Ok(LayoutField {
             width: Some(float_size),
-            kind: Kind::Number(plain),
+            kind: ValueType::Number(plain),
             usage,
-            ..Field::default()
+            ..LayoutField::default()
         });
     }
     let symbols = symbols(entry).ok_or("has no sound PICTURE")?;
@@ -101,9 +101,15 @@ pub fn field(entry: &Entry, editing: Editing) -> Result<Field, String> {
         && symbols.iter().all(|&symbol| symbol.0 != 'B' || count(&symbols, "D") > 0);
     let overpunch = usage == Usage::Display && (digits == places || signed);
     let kind = if is_number {
-        Kind::Number(NumberFormat { scale, zeros, overpunch, mark: Some(editing.mark), ..plain })
+        ValueType::Number(NumberFormat {
+            scale,
+            zeros,
+            overpunch,
+            mark: Some(editing.mark),
+            ..plain
+        })
     } else {
-        Kind::Text
+        ValueType::Text
     };
-    Ok(Field { width: Some(width), kind, usage, is_national, ..Field::default() })
+    Ok(LayoutField { width: Some(width), kind, usage, is_national, ..LayoutField::default() })
 }

@@ -1,14 +1,14 @@
 //! Reads one record by its copybook: groups become objects, and tables arrays.
 
-use recordmill_core::{Charset, Code, Literal};
+use recordmill_core::{Charset, Code, JsonLiteral};
 use recordmill_settings::{Occurs, Usage};
 
 use super::edited::Editing;
 use crate::layout::decoder::{Writer, within};
-use crate::layout::field::{Field, Kind};
+use crate::layout::field::{LayoutField, ValueType};
 use crate::layout::stored;
 use crate::table::trim_padding;
-use recordmill_core::number::Mark;
+use recordmill_core::number::MarkHint;
 
 pub struct Record {
     pub(super) items: Vec<Item>,
@@ -25,7 +25,7 @@ pub struct Record {
 pub(super) struct Item {
     pub name: String,
     /// With the comma before it.
-    pub key: Literal,
+    pub key: JsonLiteral,
     /// Of one occurrence.
     pub size: usize,
     /// The widest boundary that a field in it is SYNCHRONIZED to.
@@ -48,7 +48,7 @@ pub(super) struct Repeat {
 pub(super) enum Body {
     Group(Vec<Item>),
     Field {
-        field: Box<Field>,
+        field: Box<LayoutField>,
         slot: usize,
         digits: usize,
         editing: Editing,
@@ -61,7 +61,7 @@ impl Item {
     pub fn slack(size: usize) -> Self {
         Self {
             name: String::new(),
-            key: Literal::default(),
+            key: JsonLiteral::default(),
             size,
             alignment: 1,
             repeat: None,
@@ -98,7 +98,7 @@ struct Walk<'a, 'w> {
     text: &'a mut Vec<u8>,
     writer: &'a mut Writer<'w>,
     /// By slot: the field, and where it stood last.
-    latest: Vec<Option<(&'a Field, usize)>>,
+    latest: Vec<Option<(&'a LayoutField, usize)>>,
     /// Values that were left out as belonging to another view of their bytes.
     misfits: usize,
     spare: Option<Spare<'a>>,
@@ -257,7 +257,8 @@ impl<'a> Walk<'a, '_> {
         }
         let (span, before) = (within(&self.writer.line, at, field), self.writer.out.len());
         let read = stored::read(field, &self.writer.input[span.clone()], self.charset, self.text);
-        let is_printed = field.usage == Usage::Display && matches!(field.kind, Kind::Number(_));
+        let is_printed =
+            field.usage == Usage::Display && matches!(field.kind, ValueType::Number(_));
         let unedited = if is_printed { editing.undo(self.text) } else { Ok(()) };
         let is_foreign = |text: &[u8]| match field.usage {
             Usage::Binary | Usage::Unsigned => {
@@ -275,7 +276,7 @@ impl<'a> Walk<'a, '_> {
             self.misfits += 1;
         } else if !self.text.is_empty()
             && let Some((code, what)) =
-                field.write(&field.key, self.text, Mark::Unknown, self.writer.out)
+                field.write(&field.key, self.text, MarkHint::Unknown, self.writer.out)
         {
             self.writer.out.truncate(before);
             self.misfit(lenient, |walk| {
@@ -292,7 +293,8 @@ impl<'a> Walk<'a, '_> {
     fn holds(&mut self, conditions: &[(usize, String)]) -> bool {
         conditions.iter().any(|(slot, value)| {
             let number = self.number(*slot).filter(|_| {
-                self.latest[*slot].is_some_and(|(field, _)| matches!(field.kind, Kind::Number(_)))
+                self.latest[*slot]
+                    .is_some_and(|(field, _)| matches!(field.kind, ValueType::Number(_)))
             });
             number.map_or(self.text == value.as_bytes(), |number| Ok(number) == value.parse())
         })
@@ -304,6 +306,6 @@ impl<'a> Walk<'a, '_> {
         let (field, at) = self.latest[slot]?;
         let bytes = &self.writer.input[within(&self.writer.line, at, field)];
         stored::read(field, bytes, self.charset, self.text).ok()?;
-        field.number(self.text, Mark::Unknown)
+        field.number(self.text, MarkHint::Unknown)
     }
 }

@@ -2,35 +2,38 @@
 
 use std::sync::Arc;
 
-use crate::Scrutiny;
-use recordmill_core::{Code, Detail, Finding, Json, Plan, Service, Span, Tree, Unit, quoted};
+use crate::ValidationLevel;
+use recordmill_core::{
+    Code, FaultDetail, JsonBuffer, Plan, SchemaFinding, ServiceSegment, Span, TreeWriter, Unit,
+    quoted,
+};
 use recordmill_settings::Settings;
 
 use super::landmarks::Landmarks;
 use super::{Envelopes, Segment};
 use crate::edi::decoder::kind;
 use crate::edi::references::References;
-use recordmill_definitions::edi::dialect::{Header, Tier};
+use recordmill_definitions::edi::standard::{EnvelopeLevel, HeaderSpec};
 use recordmill_definitions::schema::{
-    Checker, DETACHED_KEY, Misplaced, NAMED_LOOP_KEY, Schemas, Walker,
+    DETACHED_KEY, ElementChecker, LoopWalker, NAMED_LOOP_KEY, Schemas, StructureFault,
 };
 
 #[derive(Default)]
 pub struct Nesting {
     pub schemas: Option<Arc<Schemas>>,
-    pub scrutiny: Scrutiny,
+    pub validation: ValidationLevel,
     most_depth: usize,
     /// The tag or name of the loops that are to be records.
     each_loop: Option<String>,
     /// Whether a level that stands apart from its parent is moved under it.
     relinks: bool,
-    pub walker: Walker,
-    pub tree: Tree,
+    pub walker: LoopWalker,
+    pub tree: TreeWriter,
     /// Set for an X12 message that is to be acknowledged.
     pub(super) landmarks: Option<Landmarks>,
     /// GS08.
     pub version: String,
-    faults: Vec<Misplaced>,
+    faults: Vec<StructureFault>,
     references: [References; 3],
 }
 
@@ -44,10 +47,10 @@ impl Nesting {
         // A message that is shown beside its faults keeps the order of its file.
         let keeps_order = options.purpose == crate::Purpose::Show && each_loop.is_none();
         Self {
-            relinks: options.scrutiny < Scrutiny::Verdict && !keeps_order,
+            relinks: options.validation < ValidationLevel::FaultsOnly && !keeps_order,
             each_loop,
             schemas,
-            scrutiny: options.scrutiny,
+            validation: options.validation,
             most_depth: settings.limits.depth,
             ..Self::default()
         }
@@ -70,7 +73,7 @@ impl Envelopes {
         is_checked: bool,
         plan: &mut Plan,
     ) {
-        let (Nesting { schemas: Some(schemas), walker, faults, scrutiny, .. }, syntax) =
+        let (Nesting { schemas: Some(schemas), walker, faults, validation, .. }, syntax) =
             (&mut self.nesting, &self.decoder.syntax)
         else {
             return;
@@ -83,8 +86,8 @@ impl Envelopes {
             },
             faults,
         );
-        let is_only_judged = *scrutiny >= Scrutiny::Verdict && faults.is_empty();
-        if *scrutiny >= Scrutiny::Answer {
+        let is_only_judged = *validation >= ValidationLevel::FaultsOnly && faults.is_empty();
+        if *validation >= ValidationLevel::Acknowledgement {
             self.tell_landmark(input, span.clone(), tag, depth, plan);
         }
         match definition.filter(|_| is_checked) {
@@ -162,14 +165,14 @@ impl Envelopes {
     pub(super) fn examine_header(
         &mut self,
         segment: &Segment<'_>,
-        header: Header,
+        header: HeaderSpec,
         plan: &mut Plan,
     ) {
-        if self.nesting.scrutiny >= Scrutiny::Elements {
+        if self.nesting.validation >= ValidationLevel::Elements {
             self.check_service(segment, plan);
             let (tier, scope) = (
                 header.tier as usize,
-                if header.tier == Tier::Interchange {
+                if header.tier == EnvelopeLevel::Interchange {
                     self.text(segment, header.subject, 1)
                 } else {
                     String::new()
@@ -199,8 +202,8 @@ impl Envelopes {
         else {
             return;
         };
-        if header.tier < Tier::Message {
-            self.nesting.version = if header.tier == Tier::Group && is_x12 {
+        if header.tier < EnvelopeLevel::Message {
+            self.nesting.version = if header.tier == EnvelopeLevel::Group && is_x12 {
                 self.text(segment, 8, 1)
             } else {
                 String::new()
@@ -218,7 +221,7 @@ impl Envelopes {
             ),
         };
         let kind = self.text(segment, header.subject, 1);
-        if is_x12 && self.nesting.scrutiny >= Scrutiny::Answer {
+        if is_x12 && self.nesting.validation >= ValidationLevel::Acknowledgement {
             self.nesting.landmarks = Some(Landmarks::new(&kind));
         }
         let each_loop = self.nesting.each_loop.as_deref();
@@ -249,8 +252,8 @@ impl Envelopes {
         } else {
             segment.next
         };
-        if let Some(definition) =
-            Schemas::service(segment.tag).filter(|_| self.nesting.scrutiny >= Scrutiny::Elements)
+        if let Some(definition) = Schemas::service(segment.tag)
+            .filter(|_| self.nesting.validation >= ValidationLevel::Elements)
         {
             let decoder = &*self.decoder;
             let whole = segment.elements.map(|_| {
@@ -262,7 +265,7 @@ impl Envelopes {
                     },
                 )
             });
-            Checker::new(
+            ElementChecker::new(
                 whole.as_ref().unwrap_or(&decoder.syntax),
                 decoder.charset,
                 decoder.dialect.is_x12(),
@@ -275,16 +278,16 @@ impl Envelopes {
     /// Tells of a header, or of a trailer that has come or is missing.
     pub(super) fn tell(
         &mut self,
-        tier: Tier,
+        tier: EnvelopeLevel,
         is_header: bool,
         segment: Option<&Segment<'_>>,
         plan: &mut Plan,
     ) {
-        if self.nesting.scrutiny < Scrutiny::Answer {
+        if self.nesting.validation < ValidationLevel::Acknowledgement {
             return;
         }
         self.flush(plan);
-        let mut values = Json::default();
+        let mut values = JsonBuffer::default();
         match segment.map(|segment| (segment, segment.elements)) {
             Some((_, Some(elements))) => super::write_isa(elements, &mut values),
             Some((segment, None)) => self.decoder.members(
@@ -298,7 +301,7 @@ impl Envelopes {
         values.enclose(0);
         let delimiters =
             if is_header { self.decoder.syntax.delimiters.by_role() } else { Default::default() };
-        plan.tell(Service { tier: tier as usize, is_header, values, delimiters });
+        plan.tell(ServiceSegment { tier: tier as usize, is_header, values, delimiters });
     }
 
     fn text(&mut self, segment: &Segment<'_>, element: usize, component: usize) -> String {
@@ -316,18 +319,24 @@ impl Envelopes {
 }
 
 #[cold]
-fn raise(faults: &mut Vec<Misplaced>, span: &Span, len: usize, position: u64, plan: &mut Plan) {
-    for Misplaced { code, tag, label, message, depth, is_unused } in faults.drain(..) {
-        let finding = Some(Box::new(Finding {
+fn raise(
+    faults: &mut Vec<StructureFault>,
+    span: &Span,
+    len: usize,
+    position: u64,
+    plan: &mut Plan,
+) {
+    for StructureFault { code, tag, label, message, depth, is_unused } in faults.drain(..) {
+        let finding = Some(Box::new(SchemaFinding {
             id: label,
             len,
             depth: Some(depth),
             is_unused,
-            ..Finding::default()
+            ..SchemaFinding::default()
         }));
-        plan.faults.raise(code, span, || Detail {
+        plan.faults.raise(code, span, || FaultDetail {
             finding,
-            ..Detail::from(message).segment(tag.as_bytes(), Some(position))
+            ..FaultDetail::from(message).segment(tag.as_bytes(), Some(position))
         });
     }
 }

@@ -1,10 +1,10 @@
 //! The way through the segments inside a message.
 
-use recordmill_core::scan::Also;
+use recordmill_core::scan::ExtraBytes;
 use recordmill_core::{Plan, Span};
 
 use super::EdiFramer;
-use recordmill_definitions::edi::syntax::{Class, Syntax};
+use recordmill_definitions::edi::syntax::{ByteClass, Syntax};
 
 impl EdiFramer {
     /// The next terminator, or while the character set is open the next byte beyond ASCII, or else the input's end.
@@ -29,7 +29,7 @@ impl EdiFramer {
                 input,
                 from,
                 [terminator],
-                if self.undecided.is_some() { Also::NON_ASCII } else { Also::NOTHING },
+                if self.undecided.is_some() { ExtraBytes::NON_ASCII } else { ExtraBytes::NOTHING },
             );
             self.next_hit = 0;
         }
@@ -78,12 +78,16 @@ impl EdiFramer {
                 if IS_NESTING {
                     let classes = head.map(|byte| syntax.class(byte));
                     let len = match classes {
-                        [_, Class::Text, Class::Text, next]
-                            if (next as u8) < Class::Release as u8 =>
+                        [_, ByteClass::Text, ByteClass::Text, next]
+                            if (next as u8) < ByteClass::Release as u8 =>
                         {
                             3
                         }
-                        [_, Class::Text, next, _] if (next as u8) < Class::Release as u8 => 2,
+                        [_, ByteClass::Text, next, _]
+                            if (next as u8) < ByteClass::Release as u8 =>
+                        {
+                            2
+                        }
                         _ => break true,
                     };
                     self.envelopes.nest(input, at..end + 1, &head[..len], true, plan);

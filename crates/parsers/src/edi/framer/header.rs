@@ -1,6 +1,6 @@
 //! The framer's work outside the segments: it finds the next header and takes its delimiters.
 
-use recordmill_core::{Code, Detail, Plan, Window, quoted};
+use recordmill_core::{Code, FaultDetail, Plan, Window, quoted};
 
 use super::super::declaration;
 use super::super::declaration::{Flaw, LONGEST};
@@ -11,8 +11,8 @@ use super::super::recognise::{
 use super::{EdiFramer, Mode, Step};
 use crate::BYTE_ORDER_MARK;
 use recordmill_definitions::edi::ISA_WIDTHS;
-use recordmill_definitions::edi::charset::Declared;
-use recordmill_definitions::edi::dialect::{Header, Role, Tier};
+use recordmill_definitions::edi::charset::DeclaredCharset;
+use recordmill_definitions::edi::standard::{EnvelopeLevel, HeaderSpec, SegmentRole};
 use recordmill_definitions::edi::syntax::{Delimiter, Delimiters, Syntax, is_break};
 
 impl EdiFramer {
@@ -35,8 +35,11 @@ impl EdiFramer {
         let same_separator = known && separator == self.envelopes.decoder.syntax.delimiters.element;
         if !starts_with_header(self.dialect, text) {
             // Bare messages may differ from the patterns, and a trailer may have lost its header.
-            let inner = !matches!(role, Role::Header(Header { tier: Tier::Interchange, .. }));
-            if same_separator && inner && !matches!(role, Role::Body | Role::Advice) {
+            let inner = !matches!(
+                role,
+                SegmentRole::Header(HeaderSpec { tier: EnvelopeLevel::Interchange, .. })
+            );
+            if same_separator && inner && !matches!(role, SegmentRole::Body | SegmentRole::Advice) {
                 self.mode = Mode::Segments;
                 return Step::To(at);
             }
@@ -52,7 +55,7 @@ impl EdiFramer {
 
         let segment = Segment { input: window.bytes, span: line, next: at, tag, elements: None };
         let taken = match role {
-            Role::Header(header) if header.tier > Tier::Interchange => {
+            SegmentRole::Header(header) if header.tier > EnvelopeLevel::Interchange => {
                 if same_separator {
                     self.mode = Mode::Segments;
                     return Step::To(at);
@@ -66,10 +69,10 @@ impl EdiFramer {
                     return Step::To(at);
                 }
                 match role {
-                    Role::Header(header) if self.dialect.is_x12() => {
+                    SegmentRole::Header(header) if self.dialect.is_x12() => {
                         self.isa(window, text, at, header, plan)
                     }
-                    Role::Header(header) => {
+                    SegmentRole::Header(header) => {
                         self.unb(window, text, &segment, separator, header, plan)
                     }
                     _ => self.una(text, &segment, plan),
@@ -82,7 +85,7 @@ impl EdiFramer {
             plan.faults.raise(self.dialect.bad_header, &segment.span, || {
                 let message =
                     format!("this {} cannot be read: {flaw}", String::from_utf8_lossy(tag));
-                Detail::from(message).segment(tag, None)
+                FaultDetail::from(message).segment(tag, None)
             });
             plan.end(at + 1);
             (self.mode, self.advised) = (Mode::Skipping { reported: true }, None);
@@ -157,7 +160,7 @@ impl EdiFramer {
         text: &[u8],
         start: &Segment<'_>,
         separator: Delimiter,
-        header: Header,
+        header: HeaderSpec,
         plan: &mut Plan,
     ) -> Result<Step, Flaw> {
         let at = start.span.start;
@@ -185,7 +188,7 @@ impl EdiFramer {
         self.set_syntax(
             text,
             delimiters,
-            Declared::by_identifier(&identifier.to_ascii_uppercase()),
+            DeclaredCharset::by_identifier(&identifier.to_ascii_uppercase()),
             plan,
         );
         let (span, rejections) = (at..at + end, plan.faults.rejections());
@@ -209,11 +212,11 @@ impl EdiFramer {
         window: Window<'_>,
         text: &[u8],
         at: usize,
-        header: Header,
+        header: HeaderSpec,
         plan: &mut Plan,
     ) -> Result<Step, Flaw> {
         let isa = declaration::isa(text)?;
-        self.set_syntax(text, isa.delimiters, Declared::Nothing, plan);
+        self.set_syntax(text, isa.delimiters, DeclaredCharset::Nothing, plan);
         let (span, rejections) = (at..at + isa.ends.start, plan.faults.rejections());
         if !self.settle_charset(window, &span, plan) {
             return Ok(Step::Wait(at));
@@ -235,7 +238,7 @@ impl EdiFramer {
             elements.push(value.trim_matches([' ', '\u{A0}']).to_owned());
         }
         if let Some((message, name)) = misfit {
-            let detail = || Detail::from(message).segment(b"ISA", None).element(name);
+            let detail = || FaultDetail::from(message).segment(b"ISA", None).element(name);
             plan.faults.raise(Code::X12IsaPadding, &span, detail);
         }
         let next = at + isa.ends.end;
@@ -248,7 +251,7 @@ impl EdiFramer {
     fn begin_interchange(
         &mut self,
         segment: &Segment<'_>,
-        header: Header,
+        header: HeaderSpec,
         rejections: u64,
         plan: &mut Plan,
     ) {
@@ -272,7 +275,7 @@ impl EdiFramer {
             Delimiters { repetition, ..self.edifact_delimiters(separator)? }
         };
         delimiters.flaw().map_or(Ok(()), Err)?;
-        self.set_syntax(text, delimiters, Declared::Nothing, plan);
+        self.set_syntax(text, delimiters, DeclaredCharset::Nothing, plan);
         (self.mode, self.fresh) = (Mode::Segments, false);
         Ok(())
     }

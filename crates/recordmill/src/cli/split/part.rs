@@ -3,23 +3,23 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use recordmill_core::{Charset, Wrapper};
+use recordmill_core::{Charset, EnvelopeWriter};
 use recordmill_writers::layout::{Completer, LineWriter};
-use recordmill_writers::{Document, Encoder, Frames, Start, Value, each_frame};
+use recordmill_writers::{Document, DocumentStart, Encoder, Frames, OutputValue, each_frame};
 use tempfile::NamedTempFile;
 
 use crate::cli::run::Failure;
 use recordmill_core::Format;
-use recordmill_engine::reader::Entry;
-use recordmill_engine::transform::Mill;
+use recordmill_engine::reader::RecordEntry;
+use recordmill_engine::transform::CompiledProfile;
 use recordmill_engine::{Error, Profile};
 use recordmill_settings::Form;
 
 enum Kind {
     /// The input's own text, inside its envelopes or ancestors.
-    Text(Wrapper),
+    Text(EnvelopeWriter),
     /// The same for a layout with trailers, with the start of a line that is not whole yet.
-    Lines(Wrapper, Box<Completer>, Vec<u8>),
+    Lines(EnvelopeWriter, Box<Completer>, Vec<u8>),
     Sheet(Box<dyn Encoder>, Box<dyn Document>),
 }
 
@@ -31,7 +31,7 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn new(path: PathBuf, entry: &Entry<'_>, profile: &Profile) -> Result<Self, Failure> {
+    pub fn new(path: PathBuf, entry: &RecordEntry<'_>, profile: &Profile) -> Result<Self, Failure> {
         let (rules, failed) = (&entry.input.rules, |error| Failure::writing(&path, &error));
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
@@ -42,7 +42,7 @@ impl Part {
         );
         let (charset, head) = (
             entry.charset.unwrap_or(Charset::Utf8),
-            entry.context.wrapping.as_ref().and_then(|layers| layers.first()),
+            entry.context.source_envelope.as_ref().and_then(|layers| layers.first()),
         );
         let mut kind = if entry.input.format == Some(Format::Excel) {
             if rules.has_layout() {
@@ -51,14 +51,14 @@ impl Part {
                         .into(),
                 ));
             }
-            let writer = Mill::new(profile, &[])?.writer(
+            let writer = CompiledProfile::new(profile, &[])?.writer(
                 Form::Xlsx,
                 &recordmill_settings::Write {
                     header: rules.settings.input.header,
                     ..Default::default()
                 },
             )?;
-            Kind::Sheet(writer.encoder(), writer.document(Start::New).map_err(failed)?)
+            Kind::Sheet(writer.encoder(), writer.document(DocumentStart::New).map_err(failed)?)
         } else if rules.has_books() {
             let writer = LineWriter::new(
                 recordmill_engine::transform::template(rules),
@@ -67,12 +67,12 @@ impl Part {
             )
             .map_err(Failure::Usage)?;
             Kind::Lines(
-                Wrapper::default(),
+                EnvelopeWriter::default(),
                 Box::new(Completer::new(writer, entry.input.line_end)),
                 Vec::new(),
             )
         } else {
-            Kind::Text(Wrapper::default())
+            Kind::Text(EnvelopeWriter::default())
         };
         if entry.input.skipped > 0 {
             charset.put("\u{FEFF}".as_bytes(), &mut file).map_err(failed)?;
@@ -86,12 +86,12 @@ impl Part {
         Ok(Self { path, file, kind, charset: entry.charset })
     }
 
-    pub fn admits(&self, entry: &Entry<'_>) -> bool {
+    pub fn admits(&self, entry: &RecordEntry<'_>) -> bool {
         let Kind::Text(wrapper) = &self.kind else { return true };
-        wrapper.admits(entry.context.wrapping.as_deref().unwrap_or_default())
+        wrapper.admits(entry.context.source_envelope.as_deref().unwrap_or_default())
     }
 
-    pub fn add(&mut self, entry: &Entry<'_>) -> Result<(), Failure> {
+    pub fn add(&mut self, entry: &RecordEntry<'_>) -> Result<(), Failure> {
         // The set may be decided only after the part has begun, while all was ASCII.
         self.charset = entry.charset;
         let wrapper = match &mut self.kind {
@@ -100,7 +100,7 @@ impl Part {
                 let (json, mut frames) =
                     (entry.text.map_or(Ok("{}".into()), |text| text.to_str())?, Frames::default());
                 encoder
-                    .encode_any(Value::of(json.as_bytes()), &mut frames)
+                    .encode_any(OutputValue::of(json.as_bytes()), &mut frames)
                     .map_err(|refusal| Failure::Run(refusal.0.1))?;
                 return each_frame(&frames.bytes[..], |kind, frame| {
                     document.take(kind, frame, &mut self.file)
@@ -111,8 +111,11 @@ impl Part {
         let (mut start, mut text) = (Vec::new(), Vec::new());
         io::Read::read_to_end(&mut io::Read::take(entry.source.reader(), 8), &mut start)
             .map_err(Error::output)?;
-        let line_end =
-            wrapper.enter(entry.context.wrapping.as_deref().unwrap_or_default(), &start, &mut text);
+        let line_end = wrapper.enter(
+            entry.context.source_envelope.as_deref().unwrap_or_default(),
+            &start,
+            &mut text,
+        );
         entry.source.pour(|piece| {
             text.extend_from_slice(piece);
             // A character is never cut in two.

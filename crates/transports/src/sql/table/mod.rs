@@ -5,13 +5,13 @@ mod sqlite;
 
 use std::io;
 
-use recordmill_core::{Kind, did_you_mean, quoted, same_name};
+use recordmill_core::{JsonKind, did_you_mean, quoted, same_name};
 
 use crate::sql::connection::{Connection, Link};
 use crate::sql::values::{Refusal, Value};
 
 /// Cells, each with the number of its key.
-pub type Row<'a> = Vec<(usize, (Kind, &'a [u8]))>;
+pub type SqlRow<'a> = Vec<(usize, (JsonKind, &'a [u8]))>;
 
 /// A row with a place for each column. A place is empty if the record lacks the key.
 type Cells<'a> = [Option<Value<'a>>];
@@ -76,7 +76,7 @@ struct Definition {
     postgres: postgres::Details,
 }
 
-pub struct Table {
+pub struct TableLoader {
     name: String,
     definition: Option<Definition>,
 }
@@ -90,7 +90,7 @@ fn owner_mark(table: &str) -> String {
     format!("table {table}")
 }
 
-impl Table {
+impl TableLoader {
     /// In PostgreSQL, a dot parts the schema from the table.
     pub fn new(name: &str) -> Self {
         Self { name: name.into(), definition: None }
@@ -101,7 +101,7 @@ impl Table {
         &mut self,
         connection: &mut Connection,
         keys: &[String],
-        rows: &[Row<'_>],
+        rows: &[SqlRow<'_>],
     ) -> io::Result<()> {
         let mut definition = match self.definition.take() {
             Some(definition) => definition,
@@ -133,7 +133,7 @@ impl Definition {
         &mut self,
         connection: &mut Connection,
         keys: &[String],
-        rows: &[Row<'_>],
+        rows: &[SqlRow<'_>],
     ) -> io::Result<()> {
         let places = self.place_keys(connection, keys, rows)?;
         if !self.exists && !rows.is_empty() {
@@ -168,7 +168,7 @@ impl Definition {
         &mut self,
         connection: &mut Connection,
         keys: &[String],
-        rows: &[Row<'_>],
+        rows: &[SqlRow<'_>],
     ) -> io::Result<Vec<usize>> {
         let mut places = vec![None; keys.len()];
         for &(key, _) in rows.iter().flatten() {
@@ -211,7 +211,7 @@ impl Definition {
         &mut self,
         connection: &mut Connection,
         key: &str,
-        kinds: impl Iterator<Item = Kind>,
+        kinds: impl Iterator<Item = JsonKind>,
     ) -> io::Result<usize> {
         if !self.is_own {
             let table = self.name.clone();
@@ -295,5 +295,5 @@ fn find_name(
 
 /// The value at a place, unless it is missing or null.
 fn value_at<'a>(row: &Cells<'a>, place: usize) -> Option<Value<'a>> {
-    row[place].filter(|value| value.kind != Kind::Null)
+    row[place].filter(|value| value.kind != JsonKind::Null)
 }

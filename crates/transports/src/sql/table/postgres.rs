@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use postgres::Client;
 use postgres::types::{ToSql, Type};
-use recordmill_core::{Kind, quoted};
+use recordmill_core::{JsonKind, quoted};
 
 use super::{Cells, Column, Definition, LoadError, identifier, owner_mark, value_at};
 use crate::sql::connection::Connection;
@@ -209,13 +209,13 @@ pub(super) fn column_name(connection: &mut Connection, key: &str) -> io::Result<
 }
 
 /// A column for a key whose first values are of these kinds.
-pub(super) fn new_column(name: String, key: &str, kinds: impl Iterator<Item = Kind>) -> Column {
+pub(super) fn new_column(name: String, key: &str, kinds: impl Iterator<Item = JsonKind>) -> Column {
     let types = kinds.filter_map(|kind| match kind {
-        Kind::Null => None,
-        Kind::Text => Some("text"),
-        Kind::Number => Some("numeric"),
-        Kind::Bool => Some("boolean"),
-        Kind::Object | Kind::Array => Some("jsonb"),
+        JsonKind::Null => None,
+        JsonKind::Text => Some("text"),
+        JsonKind::Number => Some("numeric"),
+        JsonKind::Bool => Some("boolean"),
+        JsonKind::Object | JsonKind::Array => Some("jsonb"),
     });
     let declared = types.reduce(|a, b| if a == b { a } else { "text" }).unwrap_or("text");
     Column {

@@ -1,13 +1,13 @@
 //! Reads the items of a list, from JSON or from PostgreSQL's own spelling, which a query gives.
 
-use recordmill_core::Kind;
+use recordmill_core::JsonKind;
 use serde_json::value::RawValue;
 
 use super::Value;
 
 pub struct Item {
     /// A nested list is of the kind `Array`, in the spelling of the list around it.
-    pub kind: Kind,
+    pub kind: JsonKind,
     pub text: String,
 }
 
@@ -23,7 +23,7 @@ pub fn items(list: Value<'_>) -> Option<Vec<Item>> {
         let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
         return items.into_iter().map(|item| json_item(item.get())).collect();
     }
-    if list.kind == Kind::Object {
+    if list.kind == JsonKind::Object {
         return None;
     }
     let inner = text.strip_prefix('{')?.strip_suffix('}')?;
@@ -35,12 +35,12 @@ pub fn items(list: Value<'_>) -> Option<Vec<Item>> {
 
 fn json_item(json: &str) -> Option<Item> {
     let kind = match json.as_bytes().first()? {
-        b'"' => return Some(Item { kind: Kind::Text, text: serde_json::from_str(json).ok()? }),
-        b'[' => Kind::Array,
-        b'{' => Kind::Object,
-        b'n' => Kind::Null,
-        b't' | b'f' => Kind::Bool,
-        _ => Kind::Number,
+        b'"' => return Some(Item { kind: JsonKind::Text, text: serde_json::from_str(json).ok()? }),
+        b'[' => JsonKind::Array,
+        b'{' => JsonKind::Object,
+        b'n' => JsonKind::Null,
+        b't' | b'f' => JsonKind::Bool,
+        _ => JsonKind::Number,
     };
     Some(Item { kind, text: json.into() })
 }
@@ -73,10 +73,10 @@ fn split_literal(text: &str) -> Vec<&str> {
 fn literal_item(part: &str) -> Option<Item> {
     let part = part.trim_ascii();
     if part.starts_with('{') {
-        return Some(Item { kind: Kind::Array, text: part.into() });
+        return Some(Item { kind: JsonKind::Array, text: part.into() });
     }
     if part.eq_ignore_ascii_case("null") {
-        return Some(Item { kind: Kind::Null, text: String::new() });
+        return Some(Item { kind: JsonKind::Null, text: String::new() });
     }
     let content = match part.strip_prefix('"') {
         Some(quoted) => quoted.strip_suffix('"')?,
@@ -92,7 +92,7 @@ fn literal_item(part: &str) -> Option<Item> {
             _ => text.push(character),
         }
     }
-    Some(Item { kind: Kind::Text, text })
+    Some(Item { kind: JsonKind::Text, text })
 }
 
 /// Adds `item` to an array in PostgreSQL's spelling.

@@ -10,12 +10,12 @@ pub mod postgres;
 pub mod sqlite;
 mod time;
 
-use recordmill_core::Kind;
+use recordmill_core::JsonKind;
 
 /// A value that is not null. A list or an object is its JSON text.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
-    pub kind: Kind,
+    pub kind: JsonKind,
     pub text: &'a str,
 }
 

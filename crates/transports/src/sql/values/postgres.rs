@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use recordmill_core::Kind;
+use recordmill_core::JsonKind;
 
 use super::{Refusal, Value, array, json, number, time};
 
@@ -196,8 +196,8 @@ impl Converter {
                 literal.push(if self.declared == "box" { ';' } else { ',' });
             }
             match item.kind {
-                Kind::Null => literal.push_str("NULL"),
-                Kind::Array if !holds_json || item.text.starts_with('{') => {
+                JsonKind::Null => literal.push_str("NULL"),
+                JsonKind::Array if !holds_json || item.text.starts_with('{') => {
                     self.write_array(item.value(), dimension + 1, literal)?;
                 }
                 _ => match self.convert_item(item.value())? {
@@ -219,7 +219,7 @@ impl Converter {
         if value.text.is_empty() && !keeps_blanks {
             return Ok(None);
         }
-        if self.is_guessed && value.kind == Kind::Text {
+        if self.is_guessed && value.kind == JsonKind::Text {
             self.check_guessed_type(value.text)?;
         }
         let text = value.text.trim_ascii();
@@ -284,7 +284,7 @@ impl Converter {
     }
 
     fn check_json(&self, value: Value<'_>) -> Result<(), Refusal> {
-        if value.kind == Kind::Text && !json::is_document(value.text) {
+        if value.kind == JsonKind::Text && !json::is_document(value.text) {
             return Err(Refusal::NoJson);
         }
         if self.kind == Type::Jsonb
@@ -391,7 +391,7 @@ fn range_bounds(text: &str) -> impl Iterator<Item = &str> {
 
 /// Takes Base64, which a query gives, or PostgreSQL's own `\x` and hexadecimal digits.
 fn bytes(value: Value<'_>) -> Result<Cow<'_, str>, Refusal> {
-    if value.kind != Kind::Text {
+    if value.kind != JsonKind::Text {
         return Err(Refusal::NoBase64);
     }
     if value.text.starts_with("\\x") {

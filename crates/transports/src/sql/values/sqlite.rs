@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use recordmill_core::Kind;
+use recordmill_core::JsonKind;
 use rusqlite::types::ValueRef;
 
 use super::{Refusal, Value, number};
@@ -60,8 +60,8 @@ impl Converter {
         let stored = match (self.affinity, value.kind) {
             _ if value.text.is_empty() && self.is_blank_null => ValueRef::Null,
             (Affinity::Text, _) => as_text,
-            (_, Kind::Bool) => ValueRef::Integer((value.text == "true").into()),
-            (Affinity::Blob, Kind::Text) => match STANDARD.decode(value.text) {
+            (_, JsonKind::Bool) => ValueRef::Integer((value.text == "true").into()),
+            (Affinity::Blob, JsonKind::Text) => match STANDARD.decode(value.text) {
                 Ok(bytes) => {
                     *buffer = bytes;
                     ValueRef::Blob(buffer)
@@ -69,7 +69,7 @@ impl Converter {
                 Err(_) => as_text,
             },
             // SQLite has no exact decimals, so text keeps the digits that a float would lose.
-            (Affinity::None | Affinity::Blob, Kind::Number) => match value.text.parse() {
+            (Affinity::None | Affinity::Blob, JsonKind::Number) => match value.text.parse() {
                 Ok(integer) => ValueRef::Integer(integer),
                 Err(_) => number::float(value.text).map_or(as_text, ValueRef::Real),
             },
@@ -83,7 +83,7 @@ impl Converter {
 
     fn convert_number(&self, value: Value<'_>) -> Result<ValueRef<'static>, Refusal> {
         let text = trimmed(value.text);
-        let must_keep_spelling = value.kind == Kind::Text && !self.is_for_numbers;
+        let must_keep_spelling = value.kind == JsonKind::Text && !self.is_for_numbers;
         let is_respelled = |number: &dyn ToString| number.to_string() != value.text;
         if self.affinity == Affinity::Numeric
             && let Ok(integer) = number::integer(text)

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
 use std::mem;
 
-use crate::Space;
+use crate::SwapSpace;
 use crate::disk::Chain;
 use crate::helpers::Pending;
 
@@ -15,8 +15,8 @@ struct Buffers {
 }
 
 /// A reader of a [`Spool`](crate::Spool). Each block is verified before any of it is handed out.
-pub struct Pieces<'a> {
-    space: &'a Space,
+pub struct SpoolReader<'a> {
+    space: &'a SwapSpace,
     /// Once set, the space has the reason.
     failed: bool,
     unread: Option<Chain>,
@@ -31,9 +31,9 @@ pub struct Pieces<'a> {
     held: &'a [u8],
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> SpoolReader<'a> {
     pub(crate) fn new(
-        space: &'a Space,
+        space: &'a SwapSpace,
         chain: io::Result<Option<Chain>>,
         chunks: &'a [Vec<u8>],
     ) -> Self {
@@ -73,7 +73,7 @@ impl<'a> Pieces<'a> {
     }
 }
 
-impl BufRead for Pieces<'_> {
+impl BufRead for SpoolReader<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.taken == self.current.text.len() && !self.failed {
             let advanced = self.advance();
@@ -100,7 +100,7 @@ impl BufRead for Pieces<'_> {
     }
 }
 
-impl Read for Pieces<'_> {
+impl Read for SpoolReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let amount = self.fill_buf()?.read(buffer)?;
         self.consume(amount);

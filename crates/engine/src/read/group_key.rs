@@ -4,7 +4,7 @@ use recordmill_core::Format;
 use recordmill_settings::Records;
 
 use super::lookup::{Search, look_up};
-use crate::record::Text;
+use crate::record::RecordText;
 
 struct Watched {
     field: String,
@@ -13,7 +13,7 @@ struct Watched {
     seen: bool,
 }
 
-pub struct Changes {
+pub struct GroupKey {
     watched: Vec<Watched>,
     /// Whether one changed field starts a group. Otherwise all must change.
     one_is_enough: bool,
@@ -22,7 +22,7 @@ pub struct Changes {
     has_previous: bool,
 }
 
-impl Changes {
+impl GroupKey {
     pub fn new(records: &Records, format: Option<Format>) -> Self {
         let watch = |(field, wanted): (&str, Option<&str>)| Watched {
             field: field.into(),
@@ -49,14 +49,14 @@ impl Changes {
     }
 
     /// Whether the record has all the values of the one before it.
-    pub fn is_same(&self, text: Text<'_>) -> bool {
+    pub fn is_same(&self, text: RecordText<'_>) -> bool {
         self.watched
             .iter()
             .all(|watched| look_up(text, &watched.field, self.search) == watched.previous)
     }
 
     /// Takes the next record, and says whether it begins a group.
-    pub fn starts_group(&mut self, text: Text<'_>, rejected: bool) -> bool {
+    pub fn starts_group(&mut self, text: RecordText<'_>, rejected: bool) -> bool {
         let values: Vec<_> =
             self.watched.iter().map(|watched| look_up(text, &watched.field, self.search)).collect();
         // A damaged record that does not show its fields is taken for part of the open group.

@@ -3,14 +3,14 @@
 use std::io::{self, BufRead};
 use std::sync::Arc;
 
-use recordmill_store::{Space, Spool};
+use recordmill_store::{Spool, SwapSpace};
 use recordmill_writers::{each_frame, push_frame};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Journal, Written};
-use crate::{Attempt, Delivery};
-use recordmill_engine::read::Place;
+use crate::{Delivery, JobResult};
+use recordmill_engine::read::RecordPlace;
 
 const NOTE: u8 = 0;
 /// Belongs to the note after it.
@@ -35,7 +35,7 @@ pub enum Note {
         ordinal: u64,
         document: u64,
         file: Arc<str>,
-        place: Place,
+        place: RecordPlace,
         code: String,
         message: Arc<str>,
     },
@@ -48,14 +48,14 @@ pub enum Note {
     Message {
         ordinal: u64,
         file: Arc<str>,
-        place: Place,
+        place: RecordPlace,
     },
 }
 
-pub struct Notes(Spool);
+pub struct PendingEntries(Spool);
 
-impl Notes {
-    pub fn new(space: &Arc<Space>) -> Self {
+impl PendingEntries {
+    pub fn new(space: &Arc<SwapSpace>) -> Self {
         Self(Spool::new(space))
     }
 
@@ -83,9 +83,9 @@ impl Notes {
         self.0.append(other.0);
     }
 
-    pub fn enter(&self, journal: &Journal, run: u64) -> Attempt<()> {
+    pub fn enter(&self, journal: &Journal, run: u64) -> JobResult<()> {
         let (mut bytes, mut letter) = (Vec::new(), 0);
-        let mut enter = |kind, frame: &[u8]| -> Attempt<usize> {
+        let mut enter = |kind, frame: &[u8]| -> JobResult<usize> {
             match kind {
                 BYTES => {
                     frame.clone_into(&mut bytes);
@@ -134,13 +134,13 @@ pub struct Trail {
     file: Arc<str>,
     count: u64,
     start: u64,
-    latest: Place,
+    latest: RecordPlace,
     places: Vec<u8>,
-    notes: Notes,
+    notes: PendingEntries,
 }
 
 impl Trail {
-    pub fn new(target: &str, position: u64, space: &Arc<Space>) -> Self {
+    pub fn new(target: &str, position: u64, space: &Arc<SwapSpace>) -> Self {
         Self {
             target: target.into(),
             key: None,
@@ -148,14 +148,14 @@ impl Trail {
             file: "".into(),
             count: 0,
             start: 0,
-            latest: Place::default(),
+            latest: RecordPlace::default(),
             places: Vec::new(),
-            notes: Notes::new(space),
+            notes: PendingEntries::new(space),
         }
     }
 
     #[inline]
-    pub fn add(&mut self, file: &Arc<str>, place: Place) {
+    pub fn add(&mut self, file: &Arc<str>, place: RecordPlace) {
         if self.count == 0
             || self.places.len() >= 32 << 10
             || place.start < self.latest.start
@@ -174,7 +174,7 @@ impl Trail {
         (self.latest, self.count, self.position) = (place, self.count + 1, self.position + 1);
     }
 
-    pub fn finish(&mut self) -> Notes {
+    pub fn finish(&mut self) -> PendingEntries {
         self.close();
         self.notes.take()
     }

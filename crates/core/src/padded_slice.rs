@@ -4,12 +4,12 @@ use wide::u8x32;
 
 /// What follows its `len` bytes is there only to be read and ignored.
 #[derive(Clone, Copy)]
-pub struct Word<'a> {
+pub struct PaddedSlice<'a> {
     rest: &'a [u8],
     len: usize,
 }
 
-impl<'a> Word<'a> {
+impl<'a> PaddedSlice<'a> {
     #[inline(always)]
     pub fn new(rest: &'a [u8], len: usize) -> Self {
         Self { rest, len }
@@ -66,7 +66,7 @@ impl<'a> Word<'a> {
     }
 }
 
-impl<'a> From<&'a [u8]> for Word<'a> {
+impl<'a> From<&'a [u8]> for PaddedSlice<'a> {
     #[inline(always)]
     fn from(text: &'a [u8]) -> Self {
         Self::new(text, text.len())
@@ -109,7 +109,7 @@ mod tests {
 
         #[test]
         fn agrees_with_plain_loops(text in "[a-z_A-Z0-9]{0,40}[\\x00-\\x7fé]{0,40}", len in 0..80usize) {
-            let (word, mut copy) = (Word::new(text.as_bytes(), len.min(text.len())), Vec::new());
+            let (word, mut copy) = (PaddedSlice::new(text.as_bytes(), len.min(text.len())), Vec::new());
             word.copy_to(&mut copy);
             prop_assert_eq!(&copy, word.bytes());
             prop_assert_eq!(word.has(*b"<q"), copy.iter().any(|&byte| byte < b' ' || b"<q".contains(&byte)));

@@ -1,18 +1,23 @@
 //! The shape that EDI, IDoc and layout records share: segments inside segments.
 
-use crate::Json;
+use crate::JsonBuffer;
 
 /// Writes the brackets between segments. Whoever writes a segment leaves its object open, so that
 /// children can follow.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
-pub struct Tree {
+pub struct TreeWriter {
     depth: usize,
 }
 
-impl Tree {
+impl TreeWriter {
     /// Starts a record. Each member of `envelope` has a comma before it.
     #[inline]
-    pub fn open(&mut self, out: &mut Json, kind: Option<&[u8]>, envelope: Option<&[&Json]>) {
+    pub fn open(
+        &mut self,
+        out: &mut JsonBuffer,
+        kind: Option<&[u8]>,
+        envelope: Option<&[&JsonBuffer]>,
+    ) {
         out.byte(b'{');
         if let Some(kind) = kind {
             out.raw(b"\"type\":");
@@ -38,7 +43,7 @@ impl Tree {
 
     /// Makes room for a segment that has `ancestors` open segments above it.
     #[inline]
-    pub fn enter(&mut self, out: &mut Json, ancestors: usize) {
+    pub fn enter(&mut self, out: &mut JsonBuffer, ancestors: usize) {
         if ancestors < self.depth {
             self.leave(out, ancestors);
             out.byte(b',');
@@ -50,26 +55,26 @@ impl Tree {
 
     /// Ends the list of segments, and leaves the record open for further members.
     #[inline]
-    pub fn close_segments(&mut self, out: &mut Json) {
+    pub fn close_segments(&mut self, out: &mut JsonBuffer) {
         self.close_open(out);
         out.byte(b']');
     }
 
     #[inline]
-    pub fn close_open(&mut self, out: &mut Json) {
+    pub fn close_open(&mut self, out: &mut JsonBuffer) {
         if self.depth > 0 {
             self.leave(out, 0);
         }
     }
 
     #[inline]
-    pub fn close(&mut self, out: &mut Json) {
+    pub fn close(&mut self, out: &mut JsonBuffer) {
         self.close_segments(out);
         out.byte(b'}');
     }
 
     #[inline]
-    fn leave(&mut self, out: &mut Json, depth: usize) {
+    fn leave(&mut self, out: &mut JsonBuffer, depth: usize) {
         out.byte(b'}');
         for _ in depth + 1..self.depth {
             out.raw(b"]}");

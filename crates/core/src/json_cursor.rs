@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use crate::word::{Word, equal};
+use crate::padded_slice::{PaddedSlice, equal};
 
 const PIECE: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum JsonKind {
     Text,
     Number,
     Bool,
@@ -18,23 +18,23 @@ pub enum Kind {
     Array,
 }
 
-/// Its text is at hand until [`Pull::release`].
+/// Its text is at hand until [`JsonCursor::release`].
 #[derive(Clone, Copy)]
-pub struct Token {
-    pub kind: Kind,
+pub struct JsonToken {
+    pub kind: JsonKind,
     unescaped: bool,
     start: usize,
     end: usize,
 }
 
-impl Token {
+impl JsonToken {
     #[inline(always)]
     pub fn is_container(self) -> bool {
-        matches!(self.kind, Kind::Object | Kind::Array)
+        matches!(self.kind, JsonKind::Object | JsonKind::Array)
     }
 }
 
-pub struct Pull<'a> {
+pub struct JsonCursor<'a> {
     text: Cow<'a, [u8]>,
     at: usize,
     /// How much text before `text` has been given up.
@@ -44,7 +44,7 @@ pub struct Pull<'a> {
     unescaped: Vec<u8>,
 }
 
-impl<'a> Pull<'a> {
+impl<'a> JsonCursor<'a> {
     #[inline]
     pub fn new(text: &'a [u8]) -> Self {
         Self { text: text.into(), at: 0, released: 0, more: None, unescaped: Vec::new() }
@@ -56,24 +56,24 @@ impl<'a> Pull<'a> {
 
     /// The next value, or nothing at the end of its container.
     #[inline(always)]
-    pub fn value(&mut self) -> Option<Token> {
+    pub fn value(&mut self) -> Option<JsonToken> {
         let mut byte = self.byte()?;
         if byte == b',' || byte == b':' {
             byte = self.byte()?;
         }
         let kind = match byte {
             b'"' => return Some(self.string()),
-            b'{' => Kind::Object,
-            b'[' => Kind::Array,
+            b'{' => JsonKind::Object,
+            b'[' => JsonKind::Array,
             b'}' | b']' => return None,
             first => return Some(self.bare(first)),
         };
-        Some(Token { kind, unescaped: false, start: self.at, end: self.at })
+        Some(JsonToken { kind, unescaped: false, start: self.at, end: self.at })
     }
 
     /// The next key with its value, or nothing at the end of the object.
     #[inline(always)]
-    pub fn member(&mut self) -> Option<(Token, Token)> {
+    pub fn member(&mut self) -> Option<(JsonToken, JsonToken)> {
         // Most members are two short strings, whose four quotes show in one look.
         if let Some(window @ [b'"' | b',', ..]) = self.text[self.at..].first_chunk::<64>() {
             let (halves, _) = window.as_chunks::<32>();
@@ -89,8 +89,8 @@ impl<'a> Pull<'a> {
             };
             let (a, b, c, d) = (next(), next(), next(), next());
             if c == b + 2 && d < hits(b'\\').trailing_zeros() as usize {
-                let token = |start, end| Token {
-                    kind: Kind::Text,
+                let token = |start, end| JsonToken {
+                    kind: JsonKind::Text,
                     unescaped: false,
                     start: self.at + start + 1,
                     end: self.at + end,
@@ -108,13 +108,13 @@ impl<'a> Pull<'a> {
     }
 
     #[inline(never)]
-    fn other_member(&mut self) -> Option<(Token, Token)> {
+    fn other_member(&mut self) -> Option<(JsonToken, JsonToken)> {
         Some((self.value()?, self.value()?))
     }
 
     #[inline(always)]
-    pub fn word(&self, token: Token) -> Word<'_> {
-        Word::new(
+    pub fn word(&self, token: JsonToken) -> PaddedSlice<'_> {
+        PaddedSlice::new(
             &(if token.unescaped { &self.unescaped[..] } else { &self.text[..] })[token.start..],
             token.end - token.start,
         )
@@ -122,13 +122,13 @@ impl<'a> Pull<'a> {
 
     /// A string without its escapes, or a number or truth value as written. Null is empty.
     #[inline(always)]
-    pub fn text(&self, token: Token) -> &[u8] {
+    pub fn text(&self, token: JsonToken) -> &[u8] {
         &(if token.unescaped { &self.unescaped[..] } else { &self.text[..] })
             [token.start..token.end]
     }
 
     /// Reads the container that `token` has just opened, unless it is longer than `most`.
-    pub fn whole(&mut self, token: Token, most: usize) -> Option<&[u8]> {
+    pub fn whole(&mut self, token: JsonToken, most: usize) -> Option<&[u8]> {
         let mut depth = 1;
         while depth > 0 && self.at - token.start <= most {
             match self.value() {
@@ -173,14 +173,19 @@ impl<'a> Pull<'a> {
     }
 
     #[inline(always)]
-    fn string(&mut self) -> Token {
+    fn string(&mut self) -> JsonToken {
         let (text, start, mut at) = (&self.text[..], self.at, self.at);
         while let Some(&block) = text[at..].first_chunk::<32>() {
             let first = |byte| equal(block.into(), byte).to_bitmask().trailing_zeros() as usize;
             let (quote, escape) = (first(b'"'), first(b'\\'));
             if quote < escape {
                 self.at = at + quote + 1;
-                return Token { kind: Kind::Text, unescaped: false, start, end: at + quote };
+                return JsonToken {
+                    kind: JsonKind::Text,
+                    unescaped: false,
+                    start,
+                    end: at + quote,
+                };
             } else if escape < 32 {
                 break;
             }
@@ -191,7 +196,7 @@ impl<'a> Pull<'a> {
     }
 
     #[inline(never)]
-    fn rare_string(&mut self, start: usize) -> Token {
+    fn rare_string(&mut self, start: usize) -> JsonToken {
         let mut has_escapes = false;
         while let Some(byte) = self.byte().filter(|&byte| byte != b'"') {
             if byte == b'\\' {
@@ -199,8 +204,12 @@ impl<'a> Pull<'a> {
                 self.byte();
             }
         }
-        let plain =
-            Token { kind: Kind::Text, unescaped: false, start, end: start.max(self.at - 1) };
+        let plain = JsonToken {
+            kind: JsonKind::Text,
+            unescaped: false,
+            start,
+            end: start.max(self.at - 1),
+        };
         if !has_escapes {
             return plain;
         }
@@ -210,7 +219,7 @@ impl<'a> Pull<'a> {
             &mut serde_json::Deserializer::from_slice(string),
             Append(&mut self.unescaped),
         );
-        read.map_or(plain, |()| Token {
+        read.map_or(plain, |()| JsonToken {
             unescaped: true,
             start: from,
             end: self.unescaped.len(),
@@ -218,7 +227,7 @@ impl<'a> Pull<'a> {
         })
     }
 
-    fn bare(&mut self, first: u8) -> Token {
+    fn bare(&mut self, first: u8) -> JsonToken {
         let start = self.at - 1;
         while let Some(byte) = self.byte() {
             if matches!(byte, b',' | b'}' | b']') {
@@ -227,11 +236,11 @@ impl<'a> Pull<'a> {
             }
         }
         let (kind, end) = match first {
-            b'n' => (Kind::Null, start),
-            b't' | b'f' => (Kind::Bool, self.at),
-            _ => (Kind::Number, self.at),
+            b'n' => (JsonKind::Null, start),
+            b't' | b'f' => (JsonKind::Bool, self.at),
+            _ => (JsonKind::Number, self.at),
         };
-        Token { kind, unescaped: false, start, end }
+        JsonToken { kind, unescaped: false, start, end }
     }
 }
 

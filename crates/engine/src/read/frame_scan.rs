@@ -2,25 +2,29 @@
 
 use std::sync::Arc;
 
-use recordmill_parsers::Rules;
-use recordmill_store::Space;
+use recordmill_parsers::ReadRules;
+use recordmill_store::SwapSpace;
 
 use super::cutter::Cutter;
-use super::{Batch, Bookmark, Documents, Opened};
+use super::{Bookmark, Documents, InputBatch, OpenedInput};
 use crate::Input;
 
-pub struct Survey {
+pub struct FrameScan {
     cutter: Cutter,
-    batch: Batch,
+    batch: InputBatch,
     byte: u64,
     breaks: u64,
     ended: u64,
     is_over: bool,
 }
 
-impl Survey {
+impl FrameScan {
     /// Also gives what is known of the input's first document.
-    pub fn begin(input: Input, rules: &Arc<Rules>, space: &Arc<Space>) -> (Self, Option<Opened>) {
+    pub fn begin(
+        input: Input,
+        rules: &Arc<ReadRules>,
+        space: &Arc<SwapSpace>,
+    ) -> (Self, Option<OpenedInput>) {
         let cutter = Cutter::new(
             Documents::new(vec![input], rules, None, space),
             rules.clone(),
@@ -29,7 +33,7 @@ impl Survey {
         );
         let mut survey = Self {
             cutter,
-            batch: Batch::new(&rules),
+            batch: InputBatch::new(&rules),
             byte: 0,
             breaks: 0,
             ended: 0,
@@ -42,7 +46,7 @@ impl Survey {
     }
 
     /// Why the settings do not fit the input, if they do not.
-    pub fn refusal(self) -> Option<recordmill_settings::Invalid> {
+    pub fn refusal(self) -> Option<recordmill_settings::InvalidSettings> {
         self.batch.invalid
     }
 
@@ -70,7 +74,7 @@ impl Survey {
     }
 }
 
-impl Iterator for Survey {
+impl Iterator for FrameScan {
     type Item = Bookmark;
 
     fn next(&mut self) -> Option<Bookmark> {

@@ -5,14 +5,15 @@ use recordmill_core::{Code, Format};
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
 )]
-pub enum Tier {
+pub enum EnvelopeLevel {
     Interchange,
     Group,
     Message,
 }
 
-impl Tier {
-    pub const ALL: [Tier; 3] = [Tier::Interchange, Tier::Group, Tier::Message];
+impl EnvelopeLevel {
+    pub const ALL: [EnvelopeLevel; 3] =
+        [EnvelopeLevel::Interchange, EnvelopeLevel::Group, EnvelopeLevel::Message];
 
     pub fn name(self) -> &'static str {
         ["interchange", "group", "message"][self as usize]
@@ -21,13 +22,13 @@ impl Tier {
 
 /// What a segment does to the envelopes. Numbers are element positions.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum SegmentRole {
     Body,
     /// UNA.
     Advice,
-    Header(Header),
+    Header(HeaderSpec),
     Trailer {
-        tier: Tier,
+        tier: EnvelopeLevel,
         count: usize,
         reference: usize,
     },
@@ -41,8 +42,8 @@ pub enum Role {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Header {
-    pub tier: Tier,
+pub struct HeaderSpec {
+    pub tier: EnvelopeLevel,
     pub trailer: &'static str,
     pub reference: usize,
     /// A message's type, or an interchange's sender.
@@ -50,9 +51,9 @@ pub struct Header {
     pub recipient: usize,
 }
 
-pub struct Dialect {
+pub struct Standard {
     pub format: Format,
-    pub role: fn(&[u8]) -> Role,
+    pub role: fn(&[u8]) -> SegmentRole,
     /// How the headers begin that are looked for inside a segment.
     pub header_start: &'static [u8],
     pub message_trailer: &'static [u8],
@@ -71,38 +72,38 @@ pub struct Dialect {
     pub terminator: Code,
 }
 
-impl Dialect {
+impl Standard {
     pub fn is_x12(&self) -> bool {
         self.format == Format::X12
     }
 }
 
-const fn header(tier: Tier, trailer: &'static str, elements: [usize; 3]) -> Role {
+const fn header(tier: EnvelopeLevel, trailer: &'static str, elements: [usize; 3]) -> SegmentRole {
     let [reference, subject, recipient] = elements;
-    Role::Header(Header { tier, trailer, reference, subject, recipient })
+    SegmentRole::Header(HeaderSpec { tier, trailer, reference, subject, recipient })
 }
 
-const fn trailer(tier: Tier, count: usize, reference: usize) -> Role {
-    Role::Trailer { tier, count, reference }
+const fn trailer(tier: EnvelopeLevel, count: usize, reference: usize) -> SegmentRole {
+    SegmentRole::Trailer { tier, count, reference }
 }
 
-pub static EDIFACT: Dialect = Dialect {
+pub static EDIFACT: Standard = Standard {
     format: Format::Edifact,
     role: |tag| match tag {
-        b"UNA" => Role::Advice,
-        b"UNB" => header(Tier::Interchange, "UNZ", [5, 2, 3]),
-        b"UIB" => header(Tier::Interchange, "UIZ", [2, 6, 7]),
-        b"UNG" => header(Tier::Group, "UNE", [5, 0, 0]),
-        b"UNH" => header(Tier::Message, "UNT", [1, 2, 0]),
-        b"UIH" => header(Tier::Message, "UIT", [2, 1, 0]),
-        b"UNT" => trailer(Tier::Message, 1, 2),
-        b"UIT" => trailer(Tier::Message, 2, 1),
-        b"UNE" => trailer(Tier::Group, 1, 2),
-        b"UNZ" => trailer(Tier::Interchange, 1, 2),
-        b"UIZ" => trailer(Tier::Interchange, 2, 1),
-        b"UNO" => Role::Package,
-        [b'U', b'S', b'A'..=b'Z'] | b"UIR" | b"TXT" => Role::Service,
-        _ => Role::Body,
+        b"UNA" => SegmentRole::Advice,
+        b"UNB" => header(EnvelopeLevel::Interchange, "UNZ", [5, 2, 3]),
+        b"UIB" => header(EnvelopeLevel::Interchange, "UIZ", [2, 6, 7]),
+        b"UNG" => header(EnvelopeLevel::Group, "UNE", [5, 0, 0]),
+        b"UNH" => header(EnvelopeLevel::Message, "UNT", [1, 2, 0]),
+        b"UIH" => header(EnvelopeLevel::Message, "UIT", [2, 1, 0]),
+        b"UNT" => trailer(EnvelopeLevel::Message, 1, 2),
+        b"UIT" => trailer(EnvelopeLevel::Message, 2, 1),
+        b"UNE" => trailer(EnvelopeLevel::Group, 1, 2),
+        b"UNZ" => trailer(EnvelopeLevel::Interchange, 1, 2),
+        b"UIZ" => trailer(EnvelopeLevel::Interchange, 2, 1),
+        b"UNO" => SegmentRole::Package,
+        [b'U', b'S', b'A'..=b'Z'] | b"UIR" | b"TXT" => SegmentRole::Service,
+        _ => SegmentRole::Body,
     },
     header_start: b"UN",
     message_trailer: b"UNT",
@@ -121,21 +122,21 @@ pub static EDIFACT: Dialect = Dialect {
     terminator: Code::EdifactTerminator,
 };
 
-pub static X12: Dialect = Dialect {
+pub static X12: Standard = Standard {
     format: Format::X12,
     role: |tag| match tag {
-        b"ISA" => header(Tier::Interchange, "IEA", [13, 6, 8]),
-        b"GS" => header(Tier::Group, "GE", [6, 0, 0]),
-        b"ST" => header(Tier::Message, "SE", [2, 1, 0]),
-        b"SE" => trailer(Tier::Message, 1, 2),
-        b"GE" => trailer(Tier::Group, 1, 2),
-        b"IEA" => trailer(Tier::Interchange, 1, 2),
-        b"BIN" => Role::Binary(2),
-        b"BDS" => Role::Binary(3),
-        b"TA1" => Role::Acknowledgement,
-        b"ISB" | b"ISE" | b"ISX" | b"TA3" | b"SVA" => Role::Service,
-        [b'S', b'1' | b'3', b'A' | b'E' | b'S'] => Role::Service,
-        _ => Role::Body,
+        b"ISA" => header(EnvelopeLevel::Interchange, "IEA", [13, 6, 8]),
+        b"GS" => header(EnvelopeLevel::Group, "GE", [6, 0, 0]),
+        b"ST" => header(EnvelopeLevel::Message, "SE", [2, 1, 0]),
+        b"SE" => trailer(EnvelopeLevel::Message, 1, 2),
+        b"GE" => trailer(EnvelopeLevel::Group, 1, 2),
+        b"IEA" => trailer(EnvelopeLevel::Interchange, 1, 2),
+        b"BIN" => SegmentRole::Binary(2),
+        b"BDS" => SegmentRole::Binary(3),
+        b"TA1" => SegmentRole::Acknowledgement,
+        b"ISB" | b"ISE" | b"ISX" | b"TA3" | b"SVA" => SegmentRole::Service,
+        [b'S', b'1' | b'3', b'A' | b'E' | b'S'] => SegmentRole::Service,
+        _ => SegmentRole::Body,
     },
     header_start: b"ISA",
     message_trailer: b"SE",

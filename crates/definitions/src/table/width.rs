@@ -38,13 +38,13 @@ pub fn trim_padding(text: &[u8]) -> &[u8] {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Measure {
+pub enum WidthUnit {
     Characters,
     /// Bytes of this set, in text that has since become UTF-8.
     Bytes(Charset),
 }
 
-impl Measure {
+impl WidthUnit {
     pub fn new(widths: Widths, charset: Charset) -> Self {
         match widths {
             Widths::Bytes if !charset.is_single_byte() => Self::Bytes(charset),

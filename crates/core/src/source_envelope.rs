@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 /// Outermost first. Records that share a layer, as the same allocation, may share it in a file.
-pub type Wrapping = Arc<[Arc<Layer>]>;
+pub type SourceEnvelope = Arc<[Arc<EnvelopeLayer>]>;
 
 /// An envelope, an ancestor or a header, in the encoding that the framer sees.
 #[derive(Default)]
-pub struct Layer {
+pub struct EnvelopeLayer {
     pub opening: Vec<u8>,
     /// Between two things that it holds.
     pub separator: &'static [u8],
     /// After each record that it holds directly.
     pub line_end: &'static [u8],
     pub closing: Vec<u8>,
-    pub count: Option<Count>,
+    pub count: Option<TrailerCount>,
     /// Whether a file can hold no second one.
     pub alone: bool,
     /// XML: the namespace declarations in scope inside it, each as written.
@@ -22,7 +22,7 @@ pub struct Layer {
 }
 
 /// The number of things in a layer, which its closing tells.
-pub struct Count {
+pub struct TrailerCount {
     /// Where in the closing.
     pub at: usize,
     /// Records that begin with this do not count.
@@ -31,20 +31,20 @@ pub struct Count {
 
 /// Writes records inside their layers, and closes those with the right counts.
 #[derive(Default)]
-pub struct Wrapper {
-    open: Vec<(Arc<Layer>, u64, bool)>,
+pub struct EnvelopeWriter {
+    open: Vec<(Arc<EnvelopeLayer>, u64, bool)>,
 }
 
-impl Wrapper {
+impl EnvelopeWriter {
     /// Whether a record in these layers can join the same file.
-    pub fn admits(&self, layers: &[Arc<Layer>]) -> bool {
+    pub fn admits(&self, layers: &[Arc<EnvelopeLayer>]) -> bool {
         !self.open[self.shared(layers)..].iter().any(|(layer, ..)| layer.alone)
     }
 
     /// Adds what must stand before a record that begins with `start`. Returns what must follow it.
     pub fn enter(
         &mut self,
-        layers: &[Arc<Layer>],
+        layers: &[Arc<EnvelopeLayer>],
         start: &[u8],
         out: &mut Vec<u8>,
     ) -> &'static [u8] {
@@ -63,7 +63,7 @@ impl Wrapper {
         self.close_to(0, out);
     }
 
-    fn shared(&self, layers: &[Arc<Layer>]) -> usize {
+    fn shared(&self, layers: &[Arc<EnvelopeLayer>]) -> usize {
         self.open
             .iter()
             .zip(layers)
