@@ -38,6 +38,26 @@ pub enum Format {
     Custom,
 }
 
+/// [`Format`] for dispatch inside the workspace.
+///
+/// `Format` is `#[non_exhaustive]`, so a `match` on it in another crate needs a `_` arm. A `match`
+/// on this enum does not, and the compiler then lists each place that a new type must be added to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DocumentType {
+    Csv,
+    Fixed,
+    Edifact,
+    X12,
+    Idoc,
+    Json,
+    Xml,
+    Excel,
+    CargoImp,
+    Bwa,
+    Database,
+    Custom,
+}
+
 pub(crate) const NAMES: [(Format, &str); 12] = [
     (Format::Csv, "csv"),
     (Format::Fixed, "fixed"),
@@ -54,6 +74,25 @@ pub(crate) const NAMES: [(Format, &str); 12] = [
 ];
 
 impl Format {
+    /// The same type, as an enum that other crates can match exhaustively.
+    #[doc(hidden)]
+    pub fn document_type(self) -> DocumentType {
+        match self {
+            Self::Csv => DocumentType::Csv,
+            Self::Fixed => DocumentType::Fixed,
+            Self::Edifact => DocumentType::Edifact,
+            Self::X12 => DocumentType::X12,
+            Self::Idoc => DocumentType::Idoc,
+            Self::Json => DocumentType::Json,
+            Self::Xml => DocumentType::Xml,
+            Self::Excel => DocumentType::Excel,
+            Self::CargoImp => DocumentType::CargoImp,
+            Self::Bwa => DocumentType::Bwa,
+            Self::Database => DocumentType::Database,
+            Self::Custom => DocumentType::Custom,
+        }
+    }
+
     /// Whether its own records, without a layout, are rows.
     #[doc(hidden)]
     pub fn is_table(self) -> bool {
