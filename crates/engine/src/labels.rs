@@ -1,7 +1,7 @@
 //! The names that definitions give to the segments and fields of one record.
 
 use recordmill_definitions::edi::ElementPosition;
-use recordmill_definitions::schema::{LoopWalker, Schemas, SegmentSchema, tag_of};
+use recordmill_definitions::schema::{LoopWalker, Schemas, SegmentSchema, pack_tag};
 use recordmill_parsers::ReadRules;
 
 use recordmill_core::Format;
@@ -64,7 +64,7 @@ impl<'a> Labels<'a> {
             return self
                 .walker
                 .step(schemas, tag.as_bytes(), &mut read, &mut Vec::new())
-                .1
+                .definition
                 .map(|number| &schemas.segments[number]);
         }
         let message = match format {
@@ -88,7 +88,7 @@ impl<'a> Labels<'a> {
             let mut fitting = schemas.messages[message?]
                 .nodes
                 .iter()
-                .filter(|node| node.tag == tag_of(tag.as_bytes()))
+                .filter(|node| node.tag == pack_tag(tag.as_bytes()))
                 .map(|node| node.segment);
             fitting
                 .next()

@@ -7,7 +7,7 @@ use recordmill_core::{
 };
 use recordmill_settings::{Framing, Input, InvalidSettings, Occurs};
 
-use crate::layout::Router;
+use crate::layout::LayoutRouter;
 use crate::{BYTE_ORDER_MARK, ReadRules, Sample};
 use recordmill_definitions::layout::{Layout, LineReader, LineShape};
 
@@ -34,7 +34,7 @@ pub struct MainframeFramer {
     /// What is left of the present block.
     block: usize,
     records_to_skip: u64,
-    router: Router,
+    router: LayoutRouter,
     remarks: Vec<(Code, &'static str)>,
     facts: InputFacts,
 }
@@ -87,10 +87,15 @@ impl MainframeFramer {
             Cut::Lines(_) => sample.line_end(),
             _ => &[],
         };
-        let mut router =
-            Router::new(layout, LineShape::Bytes(charset, occurs), Format::Fixed, rules, line_end)?;
+        let mut router = LayoutRouter::new(
+            layout,
+            LineShape::Bytes(charset, occurs),
+            Format::Fixed,
+            rules,
+            line_end,
+        )?;
         if rules.options.keep_source {
-            router.keep_under(Arc::default());
+            router.keep_source_under(Arc::default());
         }
         let mut facts = InputFacts { encoding: Some(charset.name()), ..InputFacts::default() };
         facts.delimiters.insert("framing".into(), cut.name());
@@ -287,7 +292,7 @@ impl Framer for MainframeFramer {
                 }
                 Next::Record { from, span, is_whole } => {
                     at = span.end;
-                    self.router.take(&mut reader, from, span, plan);
+                    self.router.take_line(&mut reader, from, span, plan);
                     if !is_whole {
                         let cut = self.cut.name();
                         plan.faults.raise(Code::FixedCutShort, from, || {
@@ -298,7 +303,7 @@ impl Framer for MainframeFramer {
             }
         }
         if window.last && at == input.len() && !plan.is_stopped() {
-            self.router.close(at, plan);
+            self.router.end_input(at, plan);
             if self.block > 0 {
                 plan.faults.raise(Code::FixedCutShort, at, || "the input ends inside a block");
             }
@@ -318,7 +323,7 @@ impl Framer for MainframeFramer {
     }
 
     fn facts(&mut self) -> InputFacts {
-        self.router.count_into(&mut self.facts);
+        self.router.add_counts_to(&mut self.facts);
         std::mem::take(&mut self.facts)
     }
 }

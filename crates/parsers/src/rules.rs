@@ -74,8 +74,8 @@ impl ReadRules {
             return Err(flaw.into());
         }
         let until = records.until.as_deref().map(Regex::new).transpose();
-        let schemas =
-            input.schema.as_deref().map(LoadedSchemas::load).transpose()?.unwrap_or_default();
+        let schemas = input.schema.as_deref().map(LoadedSchemas::load).transpose();
+        let schemas = schemas.map_err(|error| error.to_string())?.unwrap_or_default();
         let layout = match (&schemas.copybook, settings.nodes.is_empty()) {
             (Some(_), false) => return Err("give a copybook or a [[node]] layout, not both".into()),
             (Some(copybook), _) => {

@@ -164,7 +164,7 @@ impl Visitor for Lines {
         let line = out.bytes.len();
         let known = self.idoc.definitions.as_deref().and_then(|all| Some((all, all.find(tag)?)));
         let position = known.and_then(|(all, index)| {
-            all.positions(&self.kind).iter().find(|position| position.segment == index)
+            all.placements(&self.kind).iter().find(|position| position.segment == index)
         });
         self.open.truncate(depth);
         pad(b"tag", tag, 30, &mut out.bytes)?;
@@ -369,7 +369,7 @@ impl Visitor for Elements {
         fields.sort_by_cached_key(|(name, _)| {
             place_among(definition.fields.iter().map(|field| &field.name[..]), name.bytes())
         });
-        self.open(definition.kind.as_bytes(), fields.into_iter(), &mut out.bytes)
+        self.open(definition.segment_type.as_bytes(), fields.into_iter(), &mut out.bytes)
     }
 
     fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], out: &mut Frames) -> Result<(), Refusal> {

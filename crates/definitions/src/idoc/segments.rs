@@ -25,7 +25,7 @@ pub struct FieldDefinition {
 pub struct SegmentDefinition {
     /// As in flat files, and as in XML.
     pub name: String,
-    pub kind: String,
+    pub segment_type: String,
     pub fields: Vec<FieldDefinition>,
 }
 
@@ -67,7 +67,7 @@ impl IdocDefinitions {
     }
 
     /// The positions of the basic type or extension, or else those of the only one.
-    pub fn positions(&self, kind: &[u8]) -> &[Placement] {
+    pub fn placements(&self, kind: &[u8]) -> &[Placement] {
         let only = self.types.first().filter(|_| self.types.len() == 1);
         let named = self.types.iter().rfind(|(name, _)| name.as_bytes() == kind);
         named.or(only).map_or(&[], |(_, positions)| positions)
@@ -166,7 +166,7 @@ impl IdocDefinitions {
         self.segments.resize_with(self.segments.len().max(index + 1), SegmentDefinition::default);
         if fields.len() >= self.segments[index].fields.len() {
             self.segments[index] =
-                SegmentDefinition { name: name.into(), kind: kind.into(), fields };
+                SegmentDefinition { name: name.into(), segment_type: kind.into(), fields };
         }
         self.by_name.extend([name, kind].map(|name| (name.into(), index)));
         Ok(index)

@@ -8,7 +8,7 @@ use std::path::Path;
 use recordmill_core::Charset;
 use regex::Regex;
 
-use super::{Imported, list, quoted, table};
+use super::{Imported, ImportedSchema, list, quoted, table};
 
 /// Several times any published directory.
 const LARGEST: u64 = 200 << 20;
@@ -48,18 +48,20 @@ pub(super) fn import(path: &Path) -> io::Result<Imported> {
         }
         let (kind, version) = (&found[1], format!("{}.{}", &found[2], &found[3]));
         if imported.files.is_empty() {
-            imported.files.push((version.clone(), definitions.clone()));
+            imported
+                .files
+                .push(ImportedSchema { name: version.clone(), text: definitions.clone() });
         }
         let head = format!(
             "extends = \"{}.toml\"\ntype = \"{kind}\"\nversions = [\"{version}\"]\n",
-            imported.files[0].0
+            imported.files[0].name
         );
         match structure(text)? {
-            Ok(lines) => imported.files.push((
-                format!("{kind}-{version}"),
-                format!("{head}\nstructure = '''\n{lines}'''\n"),
-            )),
-            Err(why) => imported.flaws.push(format!("{kind}: {why}")),
+            Ok(lines) => imported.files.push(ImportedSchema {
+                name: format!("{kind}-{version}"),
+                text: format!("{head}\nstructure = '''\n{lines}'''\n"),
+            }),
+            Err(why) => imported.left_out.push(format!("{kind}: {why}")),
         }
     }
     Ok(imported)

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use roxmltree::{Document, Node, ParsingOptions};
 
-use super::{Imported, list, quoted, table};
+use super::{Imported, ImportedSchema, list, quoted, table};
 
 fn read(path: &Path) -> io::Result<String> {
     std::fs::read(path)
@@ -94,7 +94,7 @@ pub(super) fn import(source: &Path) -> io::Result<Imported> {
         let map = match parse(&text) {
             Ok(map) => map,
             Err(cause) => {
-                imported.flaws.push(format!("{name}: {cause}"));
+                imported.left_out.push(format!("{name}: {cause}"));
                 continue;
             }
         };
@@ -121,10 +121,10 @@ pub(super) fn import(source: &Path) -> io::Result<Imported> {
             quoted(kind),
             list(versions.iter().copied())
         );
-        imported.files.push((
-            name.trim_end_matches(".xml").into(),
-            format!("{head}\nstructure = '''\n{}'''\n{}", writer.structure, writer.segments),
-        ));
+        imported.files.push(ImportedSchema {
+            name: name.trim_end_matches(".xml").into(),
+            text: format!("{head}\nstructure = '''\n{}'''\n{}", writer.structure, writer.segments),
+        });
     }
     Ok(imported)
 }

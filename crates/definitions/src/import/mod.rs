@@ -9,8 +9,13 @@ use std::path::Path;
 /// What an import has made, and what it has had to leave.
 #[derive(Default)]
 pub struct Imported {
-    pub files: Vec<(String, String)>,
-    pub flaws: Vec<String>,
+    pub files: Vec<ImportedSchema>,
+    pub left_out: Vec<String>,
+}
+
+pub struct ImportedSchema {
+    pub name: String,
+    pub text: String,
 }
 
 /// A folder or an XML file holds maps. Anything else is taken for a directory.

@@ -12,7 +12,8 @@ pub struct Announcement {
     pub node: usize,
     pub field: usize,
     /// Blank counts as 0. It is absent if the field holds no number.
-    pub said: Option<u64>,
+    #[serde(rename = "said")]
+    pub announced: Option<u64>,
 }
 
 impl Announcement {
@@ -26,25 +27,25 @@ impl Announcement {
             b"" => Some(0),
             text => str::from_utf8(text).ok().and_then(|text| text.parse().ok()),
         };
-        Self { node, field, said }
+        Self { node, field, announced: said }
     }
 
     /// What the field must say of so many lines.
-    pub fn due(&self, layout: &Layout, children: u64) -> u64 {
+    pub fn expected(&self, layout: &Layout, children: u64) -> u64 {
         match layout.nodes[self.node].fields[self.field].announces {
             Some(Announces::Any) => children.min(1),
-            Some(Announces::Least) => self.said.map_or(children, |said| said.min(children)),
+            Some(Announces::Least) => self.announced.map_or(children, |said| said.min(children)),
             _ => children,
         }
     }
 
     /// Words what is wrong, if the field does not fit so many lines.
     pub fn mismatch(&self, layout: &Layout, children: u64) -> Option<String> {
-        if self.said == Some(self.due(layout, children)) {
+        if self.announced == Some(self.expected(layout, children)) {
             return None;
         }
         let node = &layout.nodes[self.node];
-        let said = self.said.map_or("holds no number".into(), |said| format!("says {said}"));
+        let said = self.announced.map_or("holds no number".into(), |said| format!("says {said}"));
         Some(format!(
             "`{}` of the last `{}` {said}, but it has {} under it",
             node.fields[self.field].name,

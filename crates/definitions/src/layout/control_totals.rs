@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Layout;
 use super::announcement::Announcement;
 use super::decoder::{LayoutDecoder, LineReader};
-use super::field::AMBIGUOUS;
-use super::total::{Formula, Total, check_digit};
+use super::field::AMBIGUOUS_NUMBER;
+use super::total::{Formula, Total, TotalFeed, check_digit};
 use super::variant::VariantContext;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,6 +35,11 @@ pub struct ControlTotals {
     awaited: Vec<usize>,
     #[serde(default)]
     pub context: VariantContext,
+}
+
+pub struct WrongAnnouncement {
+    pub announcement: Announcement,
+    pub message: String,
 }
 
 pub enum ExpectedValue {
@@ -85,7 +90,9 @@ impl ControlTotals {
     #[inline]
     pub fn leave(&mut self, layout: &Layout, depth: usize, at: usize, faults: &mut Faults) {
         while self.open.len() > depth {
-            while let Some((announcement, message)) = self.take_false_announcement(layout) {
+            while let Some(WrongAnnouncement { announcement, message }) =
+                self.take_wrong_announcement(layout)
+            {
                 let node = &layout.nodes[announcement.node];
                 faults.raise(Code::LayoutTotal, at, || {
                     let detail = FaultDetail::from(message).segment(node.name.as_bytes(), None);
@@ -98,12 +105,12 @@ impl ControlTotals {
     }
 
     /// Checks what the innermost open line has announced, up to the first field that is wrong.
-    pub fn take_false_announcement(&mut self, layout: &Layout) -> Option<(Announcement, String)> {
+    pub fn take_wrong_announcement(&mut self, layout: &Layout) -> Option<WrongAnnouncement> {
         let open = *self.open.last()?;
         while let Some(last) = self.announcements.pop_if(|last| layout.base(last.node) == open) {
             let children = layout.children(Some(open)).map(|child| self.seen[child]).sum();
             if let Some(message) = last.mismatch(layout, children) {
-                return Some((last, message));
+                return Some(WrongAnnouncement { announcement: last, message });
             }
         }
         None
@@ -119,14 +126,14 @@ impl ControlTotals {
     ) {
         for node in nodes.filter(|&node| self.lacks(layout, node)) {
             faults.raise(Code::LayoutMissingNode, at, || {
-                FaultDetail::from(self.tell_of(layout, node))
+                FaultDetail::from(self.describe_bounds(layout, node))
                     .segment(layout.nodes[node].name.as_bytes(), None)
             });
         }
     }
 
     /// Words how the number of a node's lines is out of its bounds.
-    pub fn tell_of(&self, layout: &Layout, node: usize) -> String {
+    pub fn describe_bounds(&self, layout: &Layout, node: usize) -> String {
         let (own, seen) = (&layout.nodes[node], self.seen[node]);
         let parent =
             own.parent.map_or("input".into(), |parent| format!("`{}`", layout.nodes[parent].name));
@@ -167,15 +174,15 @@ impl ControlTotals {
         if own.depth == 0 {
             self.awaited.retain(|&trailer| layout.nodes[trailer].tag != own.tag);
         }
-        for trailer in &own.duties.awaits {
+        for trailer in &own.total_roles.awaits {
             if !self.awaited.contains(trailer) {
                 self.awaited.push(*trailer);
             }
         }
-        for &total in &own.duties.opens {
+        for &total in &own.total_roles.opens {
             self.accounts[total].restart();
         }
-        for &(index, place) in &own.duties.feeds {
+        for &TotalFeed { total: index, source: place } in &own.total_roles.feeds {
             let total = &layout.totals[index];
             let source = &total.sources[place];
             let account = &mut self.accounts[index];
@@ -198,12 +205,12 @@ impl ControlTotals {
     }
 
     /// What the computed fields of the line just entered must hold.
-    pub fn dues<'a>(
+    pub fn expected_values<'a>(
         &'a self,
         layout: &'a Layout,
         node: usize,
     ) -> impl Iterator<Item = (&'a Total, ExpectedValue)> {
-        layout.nodes[node].duties.holds.iter().map(move |&index| {
+        layout.nodes[node].total_roles.holds.iter().map(move |&index| {
             let total = &layout.totals[index];
             let account = &self.accounts[index];
             let width = layout.nodes[node].fields[total.field].width;
@@ -225,8 +232,8 @@ impl ControlTotals {
     }
 
     /// Finishes the line just entered. At the top, a trailer closes what came since the one before.
-    pub fn settle(&mut self, layout: &Layout, node: usize) {
-        for &total in &layout.nodes[node].duties.ends {
+    pub fn finish_line(&mut self, layout: &Layout, node: usize) {
+        for &total in &layout.nodes[node].total_roles.ends {
             self.accounts[total].restart();
         }
     }
@@ -245,10 +252,10 @@ impl ControlTotals {
             |message: String| FaultDetail::from(message).segment(own.name.as_bytes(), None);
         if self.enter(decoder, reader, node) {
             faults.raise(Code::LayoutTooMany, line, || {
-                detail(self.tell_of(layout, layout.base(node)))
+                detail(self.describe_bounds(layout, layout.base(node)))
             });
         }
-        for (total, due) in self.dues(layout, node) {
+        for (total, due) in self.expected_values(layout, node) {
             if due.is_met(decoder, reader, total) {
                 continue;
             }
@@ -263,7 +270,7 @@ impl ControlTotals {
             if reader.is_ambiguous(decoder, node, total.field) {
                 faults.raise(Code::FieldAmbiguousNumber, line, || {
                     let text = quoted(reader.text(decoder, node, total.field));
-                    detail(format!("{text} in `{name}` {AMBIGUOUS}")).element(name)
+                    detail(format!("{text} in `{name}` {AMBIGUOUS_NUMBER}")).element(name)
                 });
             }
             faults.raise(code, FaultPlace::from(line), || {
@@ -278,7 +285,7 @@ impl ControlTotals {
                 detail(format!("`{name}` says {said}, {source} {due}")).element(name)
             });
         }
-        self.settle(layout, node);
+        self.finish_line(layout, node);
     }
 }
 

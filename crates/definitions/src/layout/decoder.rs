@@ -45,7 +45,7 @@ pub struct LayoutDecoder {
     pub layout: Arc<Layout>,
     pub shape: LineShape,
     pub binding: Option<ColumnBinding>,
-    pub most_columns: usize,
+    pub max_columns: usize,
     /// Whether a line's first four characters are its tag.
     pub has_ids: bool,
     pub survey: Arc<ColumnSurvey>,
@@ -62,7 +62,7 @@ impl Decoder for LayoutDecoder {
             let node = unit.kind as usize;
             if self.has_ids {
                 tape.text.raw(b"{\"tag\":");
-                tape.text.string(id_of(&steps.input[unit.span()]));
+                tape.text.string(bwa_id(&steps.input[unit.span()]));
             } else {
                 tape.text.literal(&self.layout.nodes[node].opening);
             }
@@ -75,7 +75,7 @@ impl Decoder for LayoutDecoder {
 }
 
 /// The four letters or digits that a line begins with, or nothing.
-pub fn id_of(line: &[u8]) -> &[u8] {
+pub fn bwa_id(line: &[u8]) -> &[u8] {
     let line = line.strip_prefix(b"\"").unwrap_or(line);
     line.get(..4).filter(|id| id.iter().all(u8::is_ascii_alphanumeric)).unwrap_or_default()
 }
@@ -116,7 +116,7 @@ impl<'a> LineReader<'a> {
 
     #[inline]
     pub fn load(&mut self, decoder: &LayoutDecoder, line: Span) {
-        self.load_up_to(decoder.most_columns.saturating_add(1), line);
+        self.load_up_to(decoder.max_columns.saturating_add(1), line);
         if self.joins > 0 {
             self.remove_joins(decoder);
         }
@@ -285,7 +285,7 @@ impl<'a> LineReader<'a> {
             _ if node.fields.is_empty() => {
                 let line = self.input[self.line.clone()].trim_ascii_end();
                 let data =
-                    line.strip_prefix(id_of(line)).filter(|_| decoder.has_ids).unwrap_or(line);
+                    line.strip_prefix(bwa_id(line)).filter(|_| decoder.has_ids).unwrap_or(line);
                 if !data.is_empty() {
                     writer.out.member(b"data", data);
                 }
@@ -303,7 +303,11 @@ impl<'a> LineReader<'a> {
         let plain = measure.counts_ascii_bytes() && !self.special.any(at, end);
         for (index, field) in writer.node.fields.iter().enumerate() {
             let width = field.width.unwrap_or(0);
-            if plain && width <= 64 && at + width <= end && matches!(field.kind, ValueType::Text) {
+            if plain
+                && width <= 64
+                && at + width <= end
+                && matches!(field.value_type, ValueType::Text)
+            {
                 let filled = !self.blanks.bits(at) & (u64::MAX >> (64 - width));
                 if filled != 0 {
                     let text = at + filled.trailing_zeros() as usize
@@ -314,7 +318,7 @@ impl<'a> LineReader<'a> {
                 continue;
             }
             if measure == WidthUnit::Characters
-                && matches!(field.kind, ValueType::Text)
+                && matches!(field.value_type, ValueType::Text)
                 && let Some(len) = self.write_characters(index, field, at, writer)
             {
                 at += len;
@@ -325,7 +329,7 @@ impl<'a> LineReader<'a> {
             if straddles {
                 writer.raise(Code::EncodingInvalid, field, at, text, "ends inside a character");
             }
-            if lacking > 0 && !text.is_empty() && matches!(field.kind, ValueType::Number(_)) {
+            if lacking > 0 && !text.is_empty() && matches!(field.value_type, ValueType::Number(_)) {
                 writer.raise(
                     Code::FieldCutShort,
                     field,
@@ -437,7 +441,7 @@ impl<'a> LineReader<'a> {
                 );
             }
             let text = splitter.text(cell, &mut self.scratch);
-            match (cell.form, &field.kind) {
+            match (cell.form, &field.value_type) {
                 _ if text.trim_ascii_start().is_empty() => continue,
                 (CellEncoding::Plain, ValueType::Text) => {
                     writer.plain(index, field, cell.span.clone())
@@ -451,12 +455,12 @@ impl<'a> LineReader<'a> {
                 raise_stray(self.input, &self.line, cell, writer.faults);
             }
         }
-        if self.cells.len() > decoder.most_columns {
+        if self.cells.len() > decoder.max_columns {
             writer.faults.exceed(
                 Code::LimitColumns,
                 &self.line,
                 "the number of cells is",
-                decoder.most_columns,
+                decoder.max_columns,
             );
         } else if let Some(binding) = decoder
             .binding

@@ -12,7 +12,7 @@ use recordmill_core::date::DateFormat;
 use recordmill_core::number::{MarkHint, NumberFormat, NumberOutcome};
 
 /// What is said of a number with a lone separator before three digits.
-pub const AMBIGUOUS: &str =
+pub const AMBIGUOUS_NUMBER: &str =
     "may have a decimal mark or a thousands separator; `decimal_mark` must say which";
 
 #[derive(Clone, Default)]
@@ -46,7 +46,7 @@ pub struct LayoutField {
     pub announces: Option<Announces>,
     /// What a value must fit to be written.
     pub pattern: Option<Regex>,
-    pub kind: ValueType,
+    pub value_type: ValueType,
     pub usage: Usage,
     pub floats: Floats,
     /// Whether its text is UTF-16, whatever the encoding of the others.
@@ -104,7 +104,7 @@ impl LayoutField {
                 name: field.name.clone(),
                 key: JsonLiteral::key(",", &field.name, ""),
                 width: field.width.map(|width| width.get() as usize),
-                kind: ValueType::new(field, input.decimal_mark).map_err(invalid)?,
+                value_type: ValueType::new(field, input.decimal_mark).map_err(invalid)?,
                 new_record: field.new_record,
                 sign: field.sign,
                 default: field.default.clone(),
@@ -118,7 +118,7 @@ impl LayoutField {
 
     /// The value of `text`, if it is a number beyond doubt.
     pub fn number(&self, text: &[u8], mark: MarkHint) -> Option<BigDecimal> {
-        let ValueType::Number(format) = &self.kind else { return decimal::parse(text) };
+        let ValueType::Number(format) = &self.value_type else { return decimal::parse(text) };
         let mut value = JsonBuffer::default();
         let read = !text.is_empty()
             && matches!(format.write(text, mark, &mut value), NumberOutcome::Certain);
@@ -126,7 +126,7 @@ impl LayoutField {
     }
 
     pub fn is_ambiguous(&self, text: &[u8], mark: MarkHint) -> bool {
-        let ValueType::Number(format) = &self.kind else { return false };
+        let ValueType::Number(format) = &self.value_type else { return false };
         matches!(format.write(text, mark, &mut JsonBuffer::default()), NumberOutcome::Ambiguous)
     }
 
@@ -141,7 +141,7 @@ impl LayoutField {
     ) -> Option<(Code, String)> {
         let start = out.len();
         out.literal(key);
-        let (code, what) = match &self.kind {
+        let (code, what) = match &self.value_type {
             ValueType::Text => {
                 out.string(text);
                 return None;
@@ -154,7 +154,7 @@ impl LayoutField {
                         (Code::FieldNumber, "is negative, and the field has no sign")
                     }
                     NumberOutcome::Certain => return None,
-                    NumberOutcome::Ambiguous => (Code::FieldAmbiguousNumber, AMBIGUOUS),
+                    NumberOutcome::Ambiguous => (Code::FieldAmbiguousNumber, AMBIGUOUS_NUMBER),
                     NumberOutcome::None if format.integer => (Code::FieldNumber, "is no integer"),
                     NumberOutcome::None => (Code::FieldNumber, "is no decimal number"),
                 };

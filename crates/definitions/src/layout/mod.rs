@@ -1,16 +1,16 @@
 //! Layouts: named nodes with typed fields, for delimited and fixed-length text.
 
-pub mod announcement;
-pub mod control_totals;
+mod announcement;
+mod control_totals;
 mod copybook;
-pub mod decoder;
-pub mod field;
-pub mod matcher;
-pub mod stored;
-pub mod survey;
-pub mod terminated;
-pub mod total;
-pub mod variant;
+mod decoder;
+mod field;
+mod matcher;
+mod stored;
+mod survey;
+mod terminated;
+mod total;
+mod variant;
 
 use std::sync::Arc;
 
@@ -18,24 +18,27 @@ use recordmill_core::{JsonBuffer, JsonLiteral, did_you_mean};
 use recordmill_settings as settings;
 use recordmill_settings::{InvalidSettings, Settings, Usage};
 
-pub use control_totals::ControlTotals;
+pub use announcement::Announcement;
+pub use control_totals::{ControlTotals, ExpectedValue, WrongAnnouncement};
 pub use copybook::Copybook;
-pub use decoder::{LineReader, LineShape};
-pub use field::LayoutField;
+pub use decoder::{ColumnBinding, LayoutDecoder, LineReader, LineShape, bwa_id};
+pub use field::{AMBIGUOUS_NUMBER, LayoutField, ValueType};
 pub use matcher::Matcher;
-use terminated::Terminated;
+pub use survey::{ColumnEvidence, ColumnSurvey};
+pub use terminated::{RowTerminator, TerminatedRow};
 use toml::Spanned;
-use total::{Duties, Total};
+pub use total::{Formula, Total, TotalFeed, TotalRoles, check_digit};
+pub use variant::VariantContext;
 
 pub struct Layout {
     pub nodes: Vec<LayoutNode>,
     /// The nodes that may take the first line, in the order in which they are tried.
-    pub first: Vec<usize>,
+    pub roots: Vec<usize>,
     /// Whether any field has a width.
     pub has_widths: bool,
     pub totals: Vec<Total>,
     /// Set where rows share a line, or go on in the next.
-    pub terminated: Option<Terminated>,
+    pub terminated: Option<RowTerminator>,
 }
 
 #[derive(Default)]
@@ -61,7 +64,7 @@ pub struct LayoutNode {
     pub max: Option<u64>,
     /// For a trailer that is required by default: the nodes of its tag, of which one must come.
     alternatives: Vec<usize>,
-    pub duties: Duties,
+    pub total_roles: TotalRoles,
     /// The node that it is a variant of.
     pub variant_of: Option<usize>,
     /// Its active variants, in the order in which they are tried.
@@ -137,11 +140,11 @@ impl Layout {
         }
         let mut layout = Self::of(nodes);
         layout.totals = Total::all(&layout, written)?;
-        layout.terminated = Terminated::new(&settings.input)?;
+        layout.terminated = RowTerminator::new(&settings.input)?;
         layout.require_trailers(written);
         variant::add_tests(&mut layout, written)?;
         for node in 0..layout.nodes.len() {
-            layout.nodes[node].duties = Duties::of(&layout, node);
+            layout.nodes[node].total_roles = TotalRoles::of(&layout, node);
         }
         Ok(layout)
     }
@@ -182,14 +185,14 @@ impl Layout {
         };
         let has_widths = nodes.iter().any(has_widths);
         let mut layout =
-            Self { nodes, first: Vec::new(), has_widths, totals: Vec::new(), terminated: None };
+            Self { nodes, roots: Vec::new(), has_widths, totals: Vec::new(), terminated: None };
         for index in 0..layout.nodes.len() {
             let node = &layout.nodes[index];
             match (node.variant_of, node.parent) {
                 _ if !node.active => {}
                 (Some(base), _) => layout.nodes[base].variants.push(index),
                 (None, Some(parent)) => layout.nodes[parent].children.push(index),
-                (None, None) => layout.first.push(index),
+                (None, None) => layout.roots.push(index),
             }
         }
         for index in 0..layout.nodes.len() {
@@ -247,7 +250,7 @@ impl Layout {
     }
 
     pub fn children(&self, parent: Option<usize>) -> impl Iterator<Item = usize> {
-        parent.map_or(&self.first, |parent| &self.nodes[parent].children).iter().copied()
+        parent.map_or(&self.roots, |parent| &self.nodes[parent].children).iter().copied()
     }
 }
 

@@ -19,7 +19,7 @@ pub fn read(
     text.clear();
     let blank = if charset.is_ebcdic() { 0x40 } else { b' ' };
     let is_unset = |filler: u8| bytes.iter().all(|&byte| byte == filler);
-    let is_number = matches!(field.kind, ValueType::Number(_));
+    let is_number = matches!(field.value_type, ValueType::Number(_));
     if Some(bytes.len()) < field.width && (is_number || field.usage != Usage::Display) {
         let cut = (Code::FieldCutShort, "is cut short by the record's end");
         return if is_unset(blank) { Ok(()) } else { Err(cut) };

@@ -21,7 +21,7 @@ pub struct ColumnSurvey {
 
 impl ColumnSurvey {
     /// The survey of lines that the layout's writer has made.
-    pub fn of_own_lines(layout: &Layout) -> Self {
+    pub fn for_written_lines(layout: &Layout) -> Self {
         let marks =
             layout.nodes.iter().map(|node| vec![MarkHint::Point; node.fields.len()]).collect();
         Self { marks, usual_cells: Vec::new() }
@@ -57,7 +57,7 @@ impl ColumnEvidence {
     pub fn note(&mut self, decoder: &LayoutDecoder, reader: &mut LineReader<'_>, node: usize) {
         *self.rows.entry((node, reader.cell_count())).or_default() += 1;
         for (index, field) in decoder.layout.nodes[node].fields.iter().enumerate() {
-            let ValueType::Number(format) = &field.kind else { continue };
+            let ValueType::Number(format) = &field.value_type else { continue };
             if reader.mark(decoder, node, index) == MarkHint::Typed {
                 continue;
             }

@@ -11,7 +11,7 @@ const REACH: usize = 1024;
 const MOST_JOINS: u32 = 200;
 
 /// The rules of `input.row_end` and `input.continuation`.
-pub struct Terminated {
+pub struct RowTerminator {
     sign: u8,
     row_end: Option<Regex>,
     continuation: Option<String>,
@@ -27,7 +27,7 @@ pub struct TerminatedRow {
     pub joins: u32,
 }
 
-impl Terminated {
+impl RowTerminator {
     /// Gives nothing if neither key is set.
     pub fn new(input: &Input) -> Result<Option<Self>, String> {
         if input.row_end.is_none() && input.continuation.is_none() {

@@ -26,6 +26,11 @@ pub struct TotalSource {
     pub condition: Option<(usize, Regex)>,
 }
 
+pub struct TotalFeed {
+    pub total: usize,
+    pub source: usize,
+}
+
 pub struct Total {
     pub node: usize,
     pub field: usize,
@@ -37,11 +42,11 @@ pub struct Total {
 
 /// What a line of one node does to the totals, worked out once so that no line searches them.
 #[derive(Default)]
-pub struct Duties {
+pub struct TotalRoles {
     /// The totals that start anew with it.
     pub opens: Vec<usize>,
     /// The totals that take it in, each with the place of its source.
-    pub feeds: Vec<(usize, usize)>,
+    pub feeds: Vec<TotalFeed>,
     /// The totals that stand in it.
     pub holds: Vec<usize>,
     /// The totals that start anew after it, since it is a trailer at the top.
@@ -50,35 +55,35 @@ pub struct Duties {
     pub awaits: Vec<usize>,
 }
 
-impl Duties {
+impl TotalRoles {
     pub fn of(layout: &Layout, node: usize) -> Self {
         let own = &layout.nodes[node];
         let base = layout.base(node);
-        let mut duties = Self::default();
+        let mut total_roles = Self::default();
         for (index, total) in layout.totals.iter().enumerate() {
             let trailer = &layout.nodes[total.node];
             if trailer.parent == Some(base) {
-                duties.opens.push(index);
+                total_roles.opens.push(index);
             }
             let is_covered =
                 trailer.parent.is_none_or(|parent| layout.lineage(base).any(|one| one == parent));
             for (place, source) in total.sources.iter().enumerate() {
                 if source.node == node && (is_covered || !total.closes(total.node)) {
-                    duties.feeds.push((index, place));
+                    total_roles.feeds.push(TotalFeed { total: index, source: place });
                 }
             }
             if total.node == node {
-                duties.holds.push(index);
+                total_roles.holds.push(index);
             }
             let is_alike =
                 trailer.parent.is_none() && own.parent.is_none() && trailer.tag == own.tag;
             if is_alike && layout.has_totals(base) {
-                duties.ends.push(index);
+                total_roles.ends.push(index);
             }
         }
-        duties.awaits =
+        total_roles.awaits =
             layout.children(None).filter(|&top| must_follow(layout, top, base)).collect();
-        duties
+        total_roles
     }
 }
 
@@ -93,7 +98,7 @@ fn must_follow(layout: &Layout, trailer: usize, node: usize) -> bool {
     let is_source = |total: &Total| total.sources.iter().any(|source| source.node == node);
     let sums = || layout.totals.iter().filter(|total| total.closes(total.node));
     let comes_before = top < trailer && !layout.is_trailer(top);
-    let is_header = layout.first.first() == Some(&node) && !sums().any(is_source);
+    let is_header = layout.roots.first() == Some(&node) && !sums().any(is_source);
     let mut its_sums = sums().filter(|total| layout.nodes[total.node].tag == own.tag);
     is_header && comes_before
         || its_sums.any(|total| is_source(total) && (comes_before || !total.counts_all))

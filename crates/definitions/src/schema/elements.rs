@@ -4,7 +4,7 @@ use recordmill_core::{
     Charset, Code, FaultDetail, FaultPlace, Faults, SchemaFinding, Span, quoted,
 };
 
-use super::values::{judge, rare_flaw};
+use super::values::{ValueSyntax, judge, rare_flaw};
 use super::{ElementPosition, Rule, SegmentSchema};
 use crate::edi::syntax::{ByteClass, Syntax};
 
@@ -26,7 +26,8 @@ struct Subject<'a> {
 }
 
 impl<'a> ElementChecker<'a> {
-    pub fn new(syntax: &'a Syntax, charset: Charset, is_x12: bool, input: &'a [u8]) -> Self {
+    pub fn new(value_syntax: ValueSyntax<'a>, input: &'a [u8]) -> Self {
+        let ValueSyntax { syntax, charset, is_x12 } = value_syntax;
         Self { syntax, charset, is_x12, input, value: Vec::new(), other: Vec::new() }
     }
 

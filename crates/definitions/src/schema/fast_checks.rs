@@ -1,23 +1,21 @@
 //! What the fast way through a segment needs of its definition.
 
-use super::values::{judge, rare_flaw};
+use super::values::{ValueSyntax, judge, rare_flaw};
 use super::{DataType, ElementPosition, FieldSchema, SegmentSchema};
-use crate::edi::standard::Standard;
-use crate::edi::syntax::Syntax;
-use recordmill_core::Charset;
 
 /// What can be told of a value by its length and the delimiter after it.
 #[derive(Clone, Copy)]
 pub struct FastCheck {
     /// Any value up to this length fits.
-    pub longest: u16,
+    pub max_len: u16,
     pub is_required: bool,
     /// Whether a later component is required.
-    pub needs_more: bool,
+    pub needs_later_component: bool,
 }
 
 impl FastCheck {
-    pub const DOUBTFUL: Self = Self { longest: 0, is_required: false, needs_more: false };
+    pub const ACCEPTS_NOTHING: Self =
+        Self { max_len: 0, is_required: false, needs_later_component: false };
 
     pub(super) fn all(segment: &SegmentSchema) -> Vec<Self> {
         let glance = |place: usize| {
@@ -33,7 +31,7 @@ impl FastCheck {
                     && field.pattern.is_none()
                     && field.dated_by.is_none()
             };
-            let longest = match segment.field(position) {
+            let max_len = match segment.field(position) {
                 _ if element.is_some_and(|element| element.whole.unused) => 0,
                 Some(field) if is_free(field) => field.max,
                 None if segment.is_open => usize::MAX,
@@ -41,9 +39,9 @@ impl FastCheck {
             };
             let required = element.map_or(0, |element| element.required >> position.component);
             Self {
-                longest: longest.try_into().unwrap_or(u16::MAX),
+                max_len: max_len.try_into().unwrap_or(u16::MAX),
                 is_required: required & 1 == 1,
-                needs_more: required > 1,
+                needs_later_component: required > 1,
             }
         };
         (0..16 * (segment.elements.len() + if segment.is_open { 12 } else { 1 }))
@@ -55,16 +53,15 @@ impl FastCheck {
 impl SegmentSchema {
     /// Whether the value fits its place. `text` begins with the segment.
     #[inline(never)]
-    pub fn admits(
+    pub fn accepts_value(
         &self,
         element: usize,
         component: usize,
         value: &[u8],
-        (dialect, syntax, charset): (&Standard, &Syntax, Charset),
+        &ValueSyntax { syntax, charset, is_x12 }: &ValueSyntax<'_>,
         text: &[u8],
     ) -> bool {
-        let (place, is_x12) =
-            (ElementPosition { element, component, repetition: 0 }, dialect.is_x12());
+        let place = ElementPosition { element, component, repetition: 0 };
         match self.field(place) {
             Some(field)
                 if field.dated_by.is_none()
@@ -86,7 +83,7 @@ impl SegmentSchema {
 
     /// Whether those elements may stand together that have a bit in `filled`.
     #[inline(always)]
-    pub fn is_content_with(&self, filled: u128) -> bool {
+    pub fn accepts_elements(&self, filled: u128) -> bool {
         self.required & !filled == 0 && self.rules.iter().all(|rule| rule.breach(filled).is_none())
     }
 }

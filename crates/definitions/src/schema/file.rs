@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::structure::Line;
 use super::{
     DataType, ElementPosition, ElementSchema, FastCheck, FieldSchema, MOST_CHILDREN, MessageSchema,
-    Rule, Schemas, SegmentSchema, StructureNode, is_detail, tag_of,
+    Rule, Schemas, SegmentSchema, StructureNode, is_detail, pack_tag,
 };
 
 const BUNDLED: &str = "bundled";
@@ -188,9 +188,9 @@ impl SchemaLoader {
                 .map_err(|why| format!("the segment {}: {why}", line.key))?,
         );
         nodes.push(StructureNode {
-            tag: tag_of(line.tag().as_bytes()),
+            tag: pack_tag(line.tag().as_bytes()),
             segment,
-            label: line.label.clone(),
+            loop_name: line.loop_name.clone(),
             required: line.required,
             unused: line.unused,
             max: line.max,
@@ -303,7 +303,7 @@ impl SchemaLoader {
         {
             return Err("its `qualifier` has no codes".into());
         }
-        segment.glances = FastCheck::all(&segment);
+        segment.fast_checks = FastCheck::all(&segment);
         self.schemas.segments.push(segment);
         self.segments.insert(known, self.schemas.segments.len() - 1);
         Ok(self.schemas.segments.len() - 1)
@@ -351,9 +351,9 @@ impl SchemaLoader {
 /// A CPS is a level only where packages stand at the top of the message, and not inside its lines.
 fn level_tag(format: Format, nodes: &[StructureNode]) -> Option<u32> {
     if format == Format::X12 {
-        return Some(tag_of(b"HL"));
+        return Some(pack_tag(b"HL"));
     }
-    let package = tag_of(b"CPS");
+    let package = pack_tag(b"CPS");
     let is_at_top = nodes[0].children.iter().any(|&child| nodes[child].tag == package);
     let is_only_one = nodes.iter().filter(|node| node.tag == package).count() == 1;
     (is_at_top && is_only_one).then_some(package)

@@ -5,7 +5,7 @@ use recordmill_core::Format;
 use serde::{Deserialize, Serialize};
 
 /// How many levels of one message are remembered where their numbers or their order call for it.
-pub const MOST_LEVELS: usize = 500_000;
+pub const MAX_LEVELS: usize = 500_000;
 
 /// Whether the tag opens a level. Its first element is its number, and its second its parent's.
 pub fn is_level(tag: &[u8]) -> bool {
@@ -53,7 +53,7 @@ impl LevelNumbers {
     pub fn insert(&mut self, number: &[u8]) {
         if as_integer(number) == Some(self.counted + 1) {
             self.counted += 1;
-        } else if self.others.len() < MOST_LEVELS {
+        } else if self.others.len() < MAX_LEVELS {
             self.others.insert(level_id(number));
         }
     }

@@ -18,9 +18,10 @@ use crate::edi::ElementPosition;
 pub use elements::ElementChecker;
 pub use fast_checks::FastCheck;
 pub use file::{SchemaLoader, is_schema};
-pub use levels::{MOST_LEVELS, is_detail, is_level, level_id};
+pub use levels::{MAX_LEVELS, is_detail, is_level, level_id};
 pub use replay::{LoopFinder, SegmentFields};
-pub use walker::{LoopWalker, StructureFault};
+pub use values::ValueSyntax;
+pub use walker::{LoopWalker, SegmentPlace, StructureFault};
 
 /// Where `--each` names a loop, the framer gives each segment that opens one this key. Cutting the
 /// message into its loops takes the key out again.
@@ -31,7 +32,7 @@ pub const DETACHED_KEY: &[u8] = b"^";
 
 /// A tag in one number.
 #[inline(always)]
-pub fn tag_of(text: &[u8]) -> u32 {
+pub fn pack_tag(text: &[u8]) -> u32 {
     match *text {
         [a, b, c] => u32::from_be_bytes([0, a, b, c]),
         [a, b] => u32::from_be_bytes([0, 0, a, b]),
@@ -93,7 +94,7 @@ pub struct SegmentSchema {
     /// The field whose codes tell it from others with its tag.
     pub qualifier: Option<ElementPosition>,
     /// For each element times 16, plus its component.
-    pub glances: Vec<FastCheck>,
+    pub fast_checks: Vec<FastCheck>,
 }
 
 impl SegmentSchema {
@@ -112,7 +113,7 @@ pub struct StructureNode {
     pub tag: u32,
     /// Its number among the segments of all schemas.
     pub segment: usize,
-    pub label: String,
+    pub loop_name: String,
     pub required: bool,
     pub unused: bool,
     pub max: u32,
@@ -144,13 +145,13 @@ pub struct MessageSchema {
 impl MessageSchema {
     /// Whether a segment has this tag, or a loop this name, in any case.
     pub fn has_tag_or_loop(&self, name: &str) -> bool {
-        let tag = tag_of(name.as_bytes());
+        let tag = pack_tag(name.as_bytes());
         tag != 0 && self.tags.contains_key(&tag)
             || self.loop_names().any(|own| own.eq_ignore_ascii_case(name))
     }
 
     pub fn loop_names(&self) -> impl Iterator<Item = &str> {
-        self.nodes.iter().map(|node| node.label.as_str()).filter(|name| !name.is_empty())
+        self.nodes.iter().map(|node| node.loop_name.as_str()).filter(|name| !name.is_empty())
     }
 
     /// The tags that can stand, at any depth, in a loop that `tag` opens. It is empty if it opens none.

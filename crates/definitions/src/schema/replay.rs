@@ -63,7 +63,7 @@ impl LoopFinder {
                 |suffix: &str| segment.field(&format!("{}{suffix}", String::from_utf8_lossy(tag)));
             let mut read =
                 |at: ElementPosition, value: &mut Vec<u8>| field(&at.suffix()).clone_into(value);
-            let (ancestors, _) = self.walker.step(&self.schemas, tag, &mut read, &mut faults);
+            let ancestors = self.walker.step(&self.schemas, tag, &mut read, &mut faults).depth;
             faults.clear();
             open.truncate(ancestors);
 

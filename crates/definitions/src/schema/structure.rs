@@ -6,7 +6,7 @@ const MOST_DEPTH: usize = 64;
 pub struct Line {
     /// The tag, and after a dot which variant of it.
     pub key: String,
-    pub label: String,
+    pub loop_name: String,
     pub required: bool,
     pub unused: bool,
     pub max: u32,
@@ -73,7 +73,7 @@ impl Line {
     /// Each step is a key or a loop's name. The first that fits counts.
     fn find<'a>(lines: &'a mut Vec<Self>, path: &str) -> Option<(&'a mut Vec<Self>, usize)> {
         let (step, rest) = path.split_once('/').unwrap_or((path, ""));
-        let at = lines.iter().position(|line| line.key == step || line.label == step)?;
+        let at = lines.iter().position(|line| line.key == step || line.loop_name == step)?;
         if rest.is_empty() { Some((lines, at)) } else { Self::find(&mut lines[at].children, rest) }
     }
 
@@ -82,7 +82,7 @@ impl Line {
             match (word, word.strip_prefix("loop=")) {
                 ("required" | "optional" | "unused", _) => (self.required, self.unused) = (word == "required", word == "unused"),
                 ("many", _) => self.max = u32::MAX,
-                (_, Some(label)) => self.label = label.into(),
+                (_, Some(loop_name)) => self.loop_name = loop_name.into(),
                 _ => self.max = word.parse().ok().filter(|&max| max > 0).ok_or_else(|| format!("{}: `{word}` is not required, optional, unused, many, a number or loop=NAME", self.key))?,
             }
         }

@@ -3,7 +3,23 @@
 use recordmill_core::{Charset, Code};
 
 use super::{DataType, ElementPosition, FieldSchema, SegmentSchema};
+use crate::edi::standard::Standard;
 use crate::edi::syntax::Syntax;
+
+/// How an interchange writes its values.
+#[derive(Clone, Copy)]
+pub struct ValueSyntax<'a> {
+    pub(super) syntax: &'a Syntax,
+    pub(super) charset: Charset,
+    pub(super) is_x12: bool,
+}
+
+impl<'a> ValueSyntax<'a> {
+    #[inline]
+    pub fn new(standard: &Standard, syntax: &'a Syntax, charset: Charset) -> Self {
+        Self { syntax, charset, is_x12: standard.is_x12() }
+    }
+}
 
 type Flaw = Option<(Code, String)>;
 

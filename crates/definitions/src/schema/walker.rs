@@ -4,7 +4,7 @@ use recordmill_core::{Code, counted, quoted};
 use serde::{Deserialize, Serialize};
 
 use super::levels::{LevelNumbers, level_id};
-use super::{ElementPosition, MOST_CHILDREN, Schemas, StructureNode, tag_of};
+use super::{ElementPosition, MOST_CHILDREN, Schemas, StructureNode, pack_tag};
 
 /// An open loop, or the message itself.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -34,11 +34,20 @@ struct Shortcut {
 
 const SHORTCUTS: usize = 512;
 
+/// Where a segment stands in its message.
+#[derive(Clone, Copy)]
+pub struct SegmentPlace {
+    /// How many loops are open around it.
+    pub depth: usize,
+    /// Its index in [`Schemas::segments`], if the schema has a place for it.
+    pub definition: Option<usize>,
+}
+
 /// A fault of structure: its code, the tag and the loop that it is about, and what was found.
 pub struct StructureFault {
     pub code: Code,
     pub tag: String,
-    pub label: String,
+    pub loop_name: String,
     pub message: String,
     /// How many loops were open when it was found.
     pub depth: usize,
@@ -95,14 +104,16 @@ impl LoopWalker {
 
     /// Whether the schema gives the latest segment that had a place this loop name, in any case.
     pub fn has_opened(&self, schemas: &Schemas, name: &str) -> bool {
-        schemas.messages[self.message].nodes[self.latest as usize].label.eq_ignore_ascii_case(name)
+        schemas.messages[self.message].nodes[self.latest as usize]
+            .loop_name
+            .eq_ignore_ascii_case(name)
     }
 
     /// The name of the loop that the latest segment with a place opens or stands in.
     pub fn loop_name<'a>(&self, schemas: &'a Schemas) -> &'a str {
         let nodes = &schemas.messages[self.message].nodes;
-        match (&nodes[self.latest as usize].label[..], self.frames.last()) {
-            ("", Some(frame)) => &nodes[frame.node].label,
+        match (&nodes[self.latest as usize].loop_name[..], self.frames.last()) {
+            ("", Some(frame)) => &nodes[frame.node].loop_name,
             (own, _) => own,
         }
     }
@@ -122,11 +133,11 @@ impl LoopWalker {
         text: &[u8],
         read: Read<'_>,
         faults: &mut Vec<StructureFault>,
-    ) -> (usize, Option<usize>) {
+    ) -> SegmentPlace {
         if self.skips_loops {
             return self.search(schemas, text, read, faults);
         }
-        let tag = tag_of(text);
+        let tag = pack_tag(text);
         let (from, slot) = (
             (self.message as u32, self.latest, tag),
             (tag.wrapping_add(self.latest << 24).wrapping_mul(0x9E37_79B1) >> 23) as usize,
@@ -152,7 +163,7 @@ impl LoopWalker {
         if shortcut.opens {
             self.push(shortcut.child as usize);
         }
-        (level, Some(shortcut.segment as usize))
+        SegmentPlace { depth: level, definition: Some(shortcut.segment as usize) }
     }
 
     /// A shortcut rests only on the schema. So it takes no variants, and does not leave a level, which may stand anywhere.
@@ -209,8 +220,8 @@ impl LoopWalker {
         text: &[u8],
         read: Read<'_>,
         faults: &mut Vec<StructureFault>,
-    ) -> (usize, Option<usize>) {
-        let (nodes, tag) = (&schemas.messages[self.message].nodes, tag_of(text));
+    ) -> SegmentPlace {
+        let (nodes, tag) = (&schemas.messages[self.message].nodes, pack_tag(text));
         let is_level = Some(tag) == schemas.messages[self.message].level_tag;
         if is_level && let Some(placed) = self.step_by_parent(schemas, text, read, faults) {
             return placed;
@@ -221,13 +232,14 @@ impl LoopWalker {
             .or_else(|| self.astray(schemas, text, read, faults));
         let Some((level, at)) = found else {
             let placed = self.step_without_parent(schemas, tag, faults);
-            return placed.unwrap_or((self.frames.len() - 1, None));
+            return placed
+                .unwrap_or(SegmentPlace { depth: self.frames.len() - 1, definition: None });
         };
         let node = self.enter(schemas, level, at, faults);
         if is_level && self.frames.len() > level + 1 {
             self.number_level(level + 1, read);
         }
-        (level, Some(nodes[node].segment))
+        SegmentPlace { depth: level, definition: Some(nodes[node].segment) }
     }
 
     /// Whether a place lies past something required, while the open line item has the tag too. A MOA
@@ -258,7 +270,7 @@ impl LoopWalker {
         schemas: &Schemas,
         tag: u32,
         faults: &mut Vec<StructureFault>,
-    ) -> Option<(usize, Option<usize>)> {
+    ) -> Option<SegmentPlace> {
         let nodes = &schemas.messages[self.message].nodes;
         let (level, node) = (0..self.frames.len())
             .rev()
@@ -267,7 +279,7 @@ impl LoopWalker {
         self.push(node);
         self.latest = node as u32;
         self.skips_loops = true;
-        Some((level, Some(nodes[node].segment)))
+        Some(SegmentPlace { depth: level, definition: Some(nodes[node].segment) })
     }
 
     /// The nearest place from here on. One that passes over nothing required, and is not full, comes first.
@@ -328,7 +340,7 @@ impl LoopWalker {
         read: Read<'_>,
         faults: &mut Vec<StructureFault>,
     ) -> Option<(usize, usize)> {
-        let (nodes, tag) = (&schemas.messages[self.message].nodes, tag_of(text));
+        let (nodes, tag) = (&schemas.messages[self.message].nodes, pack_tag(text));
         let behind = self.frames.iter().enumerate().rev().find_map(|(level, frame)| {
             let fits = |&child: &usize| {
                 nodes[child].tag == tag && qualifies(schemas, &nodes[child], read, &mut self.value)
@@ -366,7 +378,7 @@ impl LoopWalker {
         text: &[u8],
         read: Read<'_>,
         faults: &mut Vec<StructureFault>,
-    ) -> Option<(usize, Option<usize>)> {
+    ) -> Option<SegmentPlace> {
         let nodes = &schemas.messages[self.message].nodes;
         let level = match self.find_parent(read) {
             Ok(level) => level,
@@ -377,7 +389,7 @@ impl LoopWalker {
                 return None;
             }
         };
-        let tag = tag_of(text);
+        let tag = pack_tag(text);
         let mut fits = |&node: &usize| {
             nodes[node].tag == tag && qualifies(schemas, &nodes[node], read, &mut self.value)
         };
@@ -397,7 +409,7 @@ impl LoopWalker {
             self.push(node);
         }
         self.number_level(level + 1, read);
-        Some((level, Some(nodes[node].segment)))
+        Some(SegmentPlace { depth: level, definition: Some(nodes[node].segment) })
     }
 
     /// The frame that a level goes into, or why there is none.
@@ -551,8 +563,8 @@ impl LoopWalker {
     ) -> StructureFault {
         let tag = schemas.segments[node.segment].tag.clone();
         let mut fault = self.misplaced(&schemas.messages[self.message].nodes, code, tag, message);
-        if !node.label.is_empty() {
-            fault.label.clone_from(&node.label);
+        if !node.loop_name.is_empty() {
+            fault.loop_name.clone_from(&node.loop_name);
         }
         fault.is_unused = node.unused;
         fault
@@ -567,11 +579,18 @@ impl LoopWalker {
         message: String,
     ) -> StructureFault {
         let depth = self.frames.len().saturating_sub(1);
-        StructureFault { code, tag, label: self.label(nodes), message, depth, is_unused: false }
+        StructureFault {
+            code,
+            tag,
+            loop_name: self.innermost_loop_name(nodes),
+            message,
+            depth,
+            is_unused: false,
+        }
     }
 
-    fn label(&self, nodes: &[StructureNode]) -> String {
-        self.frames.last().map(|frame| nodes[frame.node].label.clone()).unwrap_or_default()
+    fn innermost_loop_name(&self, nodes: &[StructureNode]) -> String {
+        self.frames.last().map(|frame| nodes[frame.node].loop_name.clone()).unwrap_or_default()
     }
 }
 
@@ -601,9 +620,9 @@ fn qualifies(schemas: &Schemas, node: &StructureNode, read: Read<'_>, value: &mu
 fn describe(schemas: &Schemas, node: &StructureNode) -> String {
     let segment = &schemas.segments[node.segment];
     let name = if segment.name.is_empty() { String::new() } else { format!(" ({})", segment.name) };
-    match (node.children.is_empty(), node.label.as_str()) {
+    match (node.children.is_empty(), node.loop_name.as_str()) {
         (true, _) => format!("{}{name}", segment.tag),
         (false, "") => format!("the loop of {}{name}", segment.tag),
-        (false, label) => format!("the loop {label} of {}{name}", segment.tag),
+        (false, loop_name) => format!("the loop {loop_name} of {}{name}", segment.tag),
     }
 }

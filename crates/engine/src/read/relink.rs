@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use recordmill_core::{Code, JsonCursor, JsonKind};
-use recordmill_definitions::schema::{DETACHED_KEY, MOST_LEVELS, is_level, level_id};
+use recordmill_definitions::schema::{DETACHED_KEY, MAX_LEVELS, is_level, level_id};
 use recordmill_store::{Spool, TextLog};
 
 #[derive(Debug)]
@@ -33,10 +33,7 @@ impl std::fmt::Display for RelinkError {
         match self {
             Self::TooDeep => f.write_str("the levels are nested past the limit (limits.depth)"),
             Self::TooManyLevels => {
-                write!(
-                    f,
-                    "the record has more than {MOST_LEVELS} levels, and they are not in order"
-                )
+                write!(f, "the record has more than {MAX_LEVELS} levels, and they are not in order")
             }
             Self::Swap(cause) => write!(f, "cannot swap the record: {cause}"),
         }
@@ -147,7 +144,7 @@ impl Survey {
         if depth >= self.most_depth {
             return Err(RelinkError::TooDeep);
         }
-        if self.levels.len().max(self.moved.len()) > MOST_LEVELS {
+        if self.levels.len().max(self.moved.len()) > MAX_LEVELS {
             return Err(RelinkError::TooManyLevels);
         }
 

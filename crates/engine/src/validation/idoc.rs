@@ -10,14 +10,14 @@ const MOST_FAULTS: usize = 1000;
 pub fn check(mut pull: JsonCursor<'_>, definitions: &IdocDefinitions) -> Vec<Rejection> {
     let mut checker = Checker {
         definitions,
-        positions: definitions.positions(b""),
+        positions: definitions.placements(b""),
         number: 0,
         faults: Vec::new(),
     };
     pull.value();
     while let Some((key, value)) = pull.member() {
         match pull.text(key) {
-            b"type" => checker.positions = definitions.positions(pull.text(value)),
+            b"type" => checker.positions = definitions.placements(pull.text(value)),
             b"segments" if checker.positions.is_empty() => {
                 checker.tell(
                     Code::SchemaUnknownMessage,
@@ -95,7 +95,7 @@ impl Checker<'_> {
                 Code::SchemaMissingSegment,
                 format!(
                     "{} is required, and missing up to segment {}",
-                    definitions.segments[position.segment].kind, self.number
+                    definitions.segments[position.segment].segment_type, self.number
                 ),
             );
         }

@@ -52,7 +52,7 @@ impl Loops {
     /// Each loop that the wanted segment opens, at any depth.
     pub fn find(&mut self, record: &Val, list: &List, wanted: &Wanted<'_>) -> Vec<Val> {
         let list = self.nest(record, list);
-        let tag = schema::tag_of(crate::jq::values::as_text(&wanted.tag).unwrap_or_default());
+        let tag = schema::pack_tag(crate::jq::values::as_text(&wanted.tag).unwrap_or_default());
         let ids = self.schemas_of(record);
         let messages: Vec<_> = ids.iter().map(|&id| self.message(id)).collect();
         let inside: Vec<_> = messages.iter().flat_map(|message| message.tags_inside(tag)).collect();
@@ -205,7 +205,7 @@ fn has_header(list: &[Val]) -> bool {
 }
 
 fn is_edi(segment: &Val) -> bool {
-    schema::tag_of(tag_of(segment)) != 0
+    schema::pack_tag(tag_of(segment)) != 0
 }
 
 fn is_flat(list: &[Val]) -> bool {
@@ -252,7 +252,7 @@ impl Extent<'_> {
         let tag = tag_of(segment);
         match self {
             Self::Schema { messages, inside } => {
-                let tag = schema::tag_of(tag);
+                let tag = schema::pack_tag(tag);
                 let is_known = messages.iter().any(|message| message.tags.contains_key(&tag));
                 is_known && !inside.contains(&tag) || matches!(tag_of(segment), b"UNT" | b"SE")
             }

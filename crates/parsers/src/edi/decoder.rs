@@ -9,7 +9,7 @@ use recordmill_core::{
 use super::fast_path::Usual;
 use recordmill_definitions::edi::standard::Standard;
 use recordmill_definitions::edi::syntax::{ByteClass, Delimiters, ElementPosition, Syntax};
-use recordmill_definitions::schema::{ElementChecker, SegmentSchema};
+use recordmill_definitions::schema::{ElementChecker, SegmentSchema, ValueSyntax};
 
 /// Unit kinds. A unit's number is its first segment's place in the message, or 0 outside one.
 pub mod kind {
@@ -52,8 +52,10 @@ impl Decoder for EdiDecoder {
         // Only the careful way counts a segment's values.
         reader.usual = (self.most_values >= 1000).then(|| USUAL.take().unwrap_or_else(Usual::new));
         reader.usual.iter_mut().for_each(|usual| usual.begin(self));
-        let mut checker =
-            ElementChecker::new(&self.syntax, self.charset, self.dialect.is_x12(), steps.input);
+        let mut checker = ElementChecker::new(
+            ValueSyntax::new(self.dialect, &self.syntax, self.charset),
+            steps.input,
+        );
         while let Some(unit) = steps.next_unit(tape) {
             if unit.kind == kind::PAYLOAD {
                 let name = kind::PAYLOADS[unit.number as usize];

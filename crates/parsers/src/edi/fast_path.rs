@@ -5,7 +5,7 @@ use recordmill_core::{Charset, JsonBuffer, Span};
 
 use super::decoder::EdiDecoder;
 use recordmill_definitions::edi::syntax::ByteClass;
-use recordmill_definitions::schema::{FastCheck, SegmentSchema};
+use recordmill_definitions::schema::{FastCheck, SegmentSchema, ValueSyntax};
 
 /// A value's place is its element times 16, plus its component. Those with a bit of this are left to the careful way.
 const FAR: usize = 0x408;
@@ -236,15 +236,15 @@ impl Usual {
             let at = end + 1;
             (end, step) = self.hit(hit);
             let glance = definition
-                .glances
+                .fast_checks
                 .get(place)
                 .filter(|_| place & FAR == 0)
-                .unwrap_or(&FastCheck::DOUBTFUL);
+                .unwrap_or(&FastCheck::ACCEPTS_NOTHING);
             if step == OTHER {
                 // Its text as JSON is no shorter than the value.
                 let (last, _) = self
                     .rest_of_value(decoder, limit, hit, at, 0)
-                    .filter(|&(_, len)| (1..=glance.longest.into()).contains(&len))?;
+                    .filter(|&(_, len)| (1..=glance.max_len.into()).contains(&len))?;
                 (hit, (end, step)) = (last, self.hit(last));
             } else if end == at {
                 if place & FAR != 0
@@ -253,24 +253,24 @@ impl Usual {
                     return None;
                 }
                 continue;
-            } else if end - at > glance.longest.into()
+            } else if end - at > glance.max_len.into()
                 && (place & FAR != 0
-                    || !definition.admits(
+                    || !definition.accepts_value(
                         place / 16,
                         place % 16,
                         &self.text[at..end],
-                        (decoder.dialect, &decoder.syntax, decoder.charset),
+                        &ValueSyntax::new(decoder.dialect, &decoder.syntax, decoder.charset),
                         &self.text[start..limit],
                     ))
             {
                 return None;
             }
             filled |= 1 << (place / 16);
-            if glance.needs_more && step != COMPONENT {
+            if glance.needs_later_component && step != COMPONENT {
                 return None;
             }
         }
-        (step == TERMINATOR && end < limit && definition.is_content_with(filled.into())).then(
+        (step == TERMINATOR && end < limit && definition.accepts_elements(filled.into())).then(
             || {
                 self.next = hit + 1;
                 self.hits.start + end + 1

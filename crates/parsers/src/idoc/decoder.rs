@@ -152,7 +152,7 @@ impl Document {
             let depth = decoder.definitions.as_ref().map_or(0, |all| {
                 let open =
                     self.path.iter().map(|&open| self.entries[open].segment.definition(input, all));
-                Segment::depth_by(segment.definition(input, all), all.positions(kind), open)
+                Segment::depth_by(segment.definition(input, all), all.placements(kind), open)
             });
             parent = depth.checked_sub(1).map(|above| self.path[above]);
             if segment.parent > 0 {

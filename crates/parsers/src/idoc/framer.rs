@@ -250,7 +250,7 @@ impl Large {
                 (0, definitions.and_then(|all| segment.definition(input, all)));
             let by_definition = || {
                 let positions =
-                    definitions.map_or(&[][..], |all| all.positions(&self.checker.kind));
+                    definitions.map_or(&[][..], |all| all.placements(&self.checker.kind));
                 Segment::depth_by(definition, positions, self.open.iter().map(|open| open.1))
                     .min(most_depth - 1)
             };

@@ -9,8 +9,8 @@ use recordmill_core::{
 
 use super::CONTROL;
 use crate::BYTE_ORDER_MARK;
-use recordmill_definitions::idoc::segments::{IdocDefinitions, Placement, SegmentDefinition};
-use recordmill_definitions::idoc::widths::{CONTROL_FIELDS, CONTROL_LEN, DATA_LEN, PREFIX_LEN};
+use recordmill_definitions::idoc::{CONTROL_FIELDS, CONTROL_LEN, DATA_LEN, PREFIX_LEN};
+use recordmill_definitions::idoc::{IdocDefinitions, Placement, SegmentDefinition};
 use recordmill_definitions::table::{WidthUnit, trim_padding, trim_padding_end};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

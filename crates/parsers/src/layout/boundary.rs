@@ -6,16 +6,16 @@ use regex::bytes::Regex;
 
 use crate::ReadRules;
 use recordmill_definitions::layout::Layout;
-use recordmill_definitions::layout::decoder::{LayoutDecoder, LineReader, id_of};
+use recordmill_definitions::layout::{LayoutDecoder, LineReader, bwa_id};
 
 /// Token splitting: a boundary once a record has enough lines.
-pub struct Splitting {
+pub struct TokenSplitting {
     every: u64,
     until: Option<Regex>,
     pub lines: u64,
 }
 
-impl Splitting {
+impl TokenSplitting {
     pub fn new(rules: &ReadRules) -> Option<Self> {
         let every = rules.settings.records.chunk_size()?;
         Some(Self { every, until: rules.until.clone(), lines: 0 })
@@ -52,7 +52,7 @@ pub enum Rule {
     Entering {
         /// By node: whether entering it starts a record.
         starters: Vec<bool>,
-        splitting: Option<Splitting>,
+        splitting: Option<TokenSplitting>,
         /// Lines before the first boundary belong to the first record.
         passed_first: bool,
     },
@@ -128,7 +128,7 @@ impl Rule {
         if format == Format::Bwa {
             return Ok(Self::MessageType(Vec::new()));
         }
-        let splitting = Splitting::new(rules);
+        let splitting = TokenSplitting::new(rules);
         let mut starters: Vec<_> = layout.nodes.iter().map(|node| node.new_record).collect();
         let tops: Vec<_> = (0..starters.len())
             .filter(|&node| layout.nodes[node].depth == 0 && layout.base(node) == node)
@@ -226,7 +226,7 @@ impl Rule {
             Self::Single => false,
             Self::EachRow => true,
             Self::Each(each) => each.contains(&node),
-            Self::MessageType(kind) => match id_of(line).get(..2).filter(|own| own != kind) {
+            Self::MessageType(kind) => match bwa_id(line).get(..2).filter(|own| own != kind) {
                 Some(own) => {
                     own.clone_into(kind);
                     true

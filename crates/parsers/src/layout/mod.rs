@@ -5,6 +5,6 @@ mod doubt;
 mod router;
 mod sample;
 
-pub use boundary::Splitting;
-pub use router::Router;
+pub use boundary::TokenSplitting;
+pub use router::LayoutRouter;
 pub use sample::frame_sample;

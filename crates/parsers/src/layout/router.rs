@@ -12,15 +12,13 @@ use serde::Deserialize;
 use super::boundary::Rule;
 use super::doubt::Doubt;
 use crate::ReadRules;
+use recordmill_definitions::layout::ColumnEvidence;
+use recordmill_definitions::layout::ControlTotals;
 use recordmill_definitions::layout::Layout;
-use recordmill_definitions::layout::control_totals::ControlTotals;
-use recordmill_definitions::layout::decoder::{
-    ColumnBinding, LayoutDecoder, LineReader, LineShape, id_of,
-};
-use recordmill_definitions::layout::field::ValueType;
-use recordmill_definitions::layout::survey::ColumnEvidence;
-use recordmill_definitions::layout::terminated::TerminatedRow;
-use recordmill_definitions::layout::variant::VariantContext;
+use recordmill_definitions::layout::TerminatedRow;
+use recordmill_definitions::layout::ValueType;
+use recordmill_definitions::layout::VariantContext;
+use recordmill_definitions::layout::{ColumnBinding, LayoutDecoder, LineReader, LineShape, bwa_id};
 
 /// A node above the one that `--each` names.
 struct Ancestor {
@@ -34,7 +32,7 @@ struct Ancestor {
     unused: bool,
 }
 
-/// What [`Router::save`] gives, as a list in this order.
+/// What [`LayoutRouter::save`] gives, as a list in this order.
 #[derive(Deserialize)]
 struct State {
     current: Option<usize>,
@@ -49,7 +47,12 @@ struct State {
     doubt: Option<Doubt>,
 }
 
-pub struct Router {
+pub struct NodeMatch {
+    pub node: usize,
+    pub full_length: usize,
+}
+
+pub struct LayoutRouter {
     decoder: Arc<LayoutDecoder>,
     rule: Rule,
     triggers: Vec<(usize, usize)>,
@@ -76,7 +79,7 @@ pub struct Router {
     line_end: &'static [u8],
 }
 
-impl Router {
+impl LayoutRouter {
     pub fn new(
         layout: &Arc<Layout>,
         shape: LineShape,
@@ -93,7 +96,7 @@ impl Router {
             return Err(InvalidSettings::at(field.span.clone(), message));
         }
         let rule = Rule::new(layout, format, rules)?;
-        let most_columns = rules.settings.limits.columns;
+        let max_columns = rules.settings.limits.columns;
         let weight = |node: &recordmill_definitions::layout::LayoutNode| {
             node.items.as_ref().map_or(0, |items| items.weight)
                 + node.opening.as_bytes().len()
@@ -104,7 +107,7 @@ impl Router {
                 layout: layout.clone(),
                 shape,
                 binding: None,
-                most_columns,
+                max_columns,
                 has_ids: format == Format::Bwa,
                 survey: Arc::default(),
             }),
@@ -145,7 +148,7 @@ impl Router {
         let mut fields = self.decoder.layout.nodes.iter().flat_map(|node| &node.fields);
         matches!(self.decoder.shape, LineShape::Cells(_))
             || fields.any(
-                |field| matches!(&field.kind, ValueType::Number(format) if format.mark.is_none()),
+                |field| matches!(&field.value_type, ValueType::Number(format) if format.mark.is_none()),
             ) && start.windows(2).any(has_decimals)
     }
 
@@ -163,7 +166,7 @@ impl Router {
         self.decoder = Arc::new(LayoutDecoder { layout, survey, binding: None, ..*self.decoder });
     }
 
-    /// Whether rows must be found with [`Router::terminated_row`].
+    /// Whether rows must be found with [`LayoutRouter::terminated_row`].
     pub fn has_terminated_rows(&self) -> bool {
         self.decoder.layout.terminated.is_some()
             && matches!(self.decoder.shape, LineShape::Cells(dialect) if !dialect.typed)
@@ -196,7 +199,7 @@ impl Router {
     fn find_node(&self, reader: &mut LineReader<'_>) -> Option<usize> {
         let decoder = &*self.decoder;
         let layout = &*decoder.layout;
-        let candidates = self.current.map_or(&layout.first, |node| &layout.nodes[node].followers);
+        let candidates = self.current.map_or(&layout.roots, |node| &layout.nodes[node].followers);
         let node =
             *candidates.iter().find(|&&node| reader.fits(decoder.shape, &layout.nodes[node]))?;
         if layout.nodes[node].variants.is_empty() {
@@ -243,12 +246,12 @@ impl Router {
         self.rule.restore(&state.rule)
     }
 
-    pub fn keep_under(&mut self, head: Arc<EnvelopeLayer>) {
+    pub fn keep_source_under(&mut self, head: Arc<EnvelopeLayer>) {
         self.layers = vec![head];
     }
 
     /// Finds each field's column by its name.
-    pub fn bind(&mut self, header: &[String], row: &Span, plan: &mut Plan) {
+    pub fn bind_header(&mut self, header: &[String], row: &Span, plan: &mut Plan) {
         let layout = self.decoder.layout.clone();
         let mut columns = Vec::new();
         let mut used = vec![false; header.len()];
@@ -294,7 +297,13 @@ impl Router {
 
     /// `from` is where the line's length prefix begins, or else the line.
     #[inline]
-    pub fn take(&mut self, reader: &mut LineReader<'_>, from: usize, line: Span, plan: &mut Plan) {
+    pub fn take_line(
+        &mut self,
+        reader: &mut LineReader<'_>,
+        from: usize,
+        line: Span,
+        plan: &mut Plan,
+    ) {
         let decoder = &*self.decoder;
         let layout = &*decoder.layout;
         if reader.joins > 0 {
@@ -324,7 +333,7 @@ impl Router {
             books.leave(layout, depth.max(self.ancestors.len()), from, &mut plan.faults);
         }
         if starts || outside {
-            self.finish(from, plan);
+            self.end_record(from, plan);
         }
         if let Some(books) = &mut self.books {
             books.leave(&self.decoder.layout, depth, from, &mut plan.faults);
@@ -340,7 +349,7 @@ impl Router {
         if !is_inside {
             return self.take_outside(reader, node, from, line, rejections, plan);
         }
-        if self.decoder.has_ids && id_of(text).is_empty() {
+        if self.decoder.has_ids && bwa_id(text).is_empty() {
             plan.faults.raise(Code::BwaBadId, &line, || {
                 format!("{} does not begin with an ID of four letters or digits", quoted(text))
             });
@@ -366,23 +375,23 @@ impl Router {
         previous: Option<usize>,
         reader: &mut LineReader<'_>,
         line: Span,
-    ) -> Option<(usize, usize)> {
+    ) -> Option<NodeMatch> {
         let layout = &self.decoder.layout;
         let shape = self.decoder.shape;
         reader.load(&self.decoder, line);
-        let candidates = previous.map_or(&layout.first, |node| &layout.nodes[node].followers);
+        let candidates = previous.map_or(&layout.roots, |node| &layout.nodes[node].followers);
         let node = *candidates.iter().find(|&&node| reader.fits(shape, &layout.nodes[node]))?;
         let fields = &layout.nodes[node].fields;
         let length = match shape {
             LineShape::Cells(_) => fields.len(),
             _ => fields.iter().filter_map(|field| field.width).sum(),
         };
-        Some((node, length))
+        Some(NodeMatch { node, full_length: length })
     }
 
     /// Ends the open record, if there is one.
     #[inline]
-    pub fn finish(&mut self, at: usize, plan: &mut Plan) {
+    pub fn end_record(&mut self, at: usize, plan: &mut Plan) {
         if plan.in_record() {
             self.tree.close(&mut plan.text);
             plan.end(at);
@@ -392,14 +401,14 @@ impl Router {
     /// Ends the open record if no further line could belong to it.
     pub fn finish_if_line(&mut self, at: usize, plan: &mut Plan) {
         if self.records_are_lines {
-            self.finish(at, plan);
+            self.end_record(at, plan);
         }
     }
 
     /// Takes the end of the input.
-    pub fn close(&mut self, at: usize, plan: &mut Plan) {
+    pub fn end_input(&mut self, at: usize, plan: &mut Plan) {
         let layout = self.decoder.layout.clone();
-        let Some(mut books) = self.books.take() else { return self.finish(at, plan) };
+        let Some(mut books) = self.books.take() else { return self.end_record(at, plan) };
         // A missing trailer costs the open record if it would have stood in that record.
         let trailers_join = !matches!(self.rule, Rule::Each(_) | Rule::EachRow);
         let is_inside = |&node: &usize| trailers_join && layout.has_totals(node);
@@ -410,13 +419,13 @@ impl Router {
             at,
             &mut plan.faults,
         );
-        self.finish(at, plan);
+        self.end_record(at, plan);
         books.leave(&layout, 0, at, &mut plan.faults);
         let others = layout.children(None).filter(|node| !is_inside(node));
         books.check_presence(&layout, others, at, &mut plan.faults);
     }
 
-    pub fn count_into(&self, facts: &mut InputFacts) {
+    pub fn add_counts_to(&self, facts: &mut InputFacts) {
         for (index, node) in self.decoder.layout.nodes.iter().enumerate() {
             let unused =
                 self.ancestors.iter().any(|ancestor| ancestor.node == index && ancestor.unused);
@@ -506,7 +515,7 @@ impl Router {
         self.doubt.unmatched += 1;
         let own_record = rejects && (self.records_are_lines || !plan.in_record());
         if own_record {
-            self.finish(line.start, plan);
+            self.end_record(line.start, plan);
             plan.begin(line.start);
         }
         plan.faults.raise(Code::LayoutUnmatched, &line, || {
@@ -543,7 +552,7 @@ impl Router {
         let read = self.triggers.iter().map(|&(node, field)| self.decoder.column(node, field));
         let has_repeats = self.decoder.layout.nodes.iter().any(|node| node.repeating.is_some());
         let needs_all = self.books.is_some() || self.evidence.is_some() || has_repeats;
-        let all = needs_all.then_some(self.decoder.most_columns);
+        let all = needs_all.then_some(self.decoder.max_columns);
         self.cells_needed =
             matched.chain(read).chain(all).max().map_or(0, |last| last.saturating_add(1));
     }

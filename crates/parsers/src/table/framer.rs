@@ -13,7 +13,7 @@ use super::cut_off::{Line, Ruler};
 use super::header::{Header, names_in};
 use super::sniff::{named_delimiter, sniff};
 use super::start::{END_OF_FILE, Start, is_blank, is_delimiter_line};
-use crate::layout::{Router, Splitting, frame_sample};
+use crate::layout::{LayoutRouter, TokenSplitting, frame_sample};
 use crate::{BYTE_ORDER_MARK, ReadRules, Sample};
 use recordmill_definitions::layout::{Layout, LineReader, LineShape};
 use recordmill_definitions::table::cells::{Cells, CsvDialect};
@@ -23,7 +23,7 @@ use recordmill_definitions::table::width::WidthUnit;
 enum Target {
     Columns(Arc<Columns>),
     WholeLines(Arc<WholeLines>),
-    Layout(Box<Router>),
+    Layout(Box<LayoutRouter>),
 }
 
 pub struct TableFramer {
@@ -55,7 +55,7 @@ pub struct TableFramer {
     line_end: &'static [u8],
     target: Target,
     /// Token splitting without a layout.
-    splitting: Option<Splitting>,
+    splitting: Option<TokenSplitting>,
     facts: InputFacts,
 }
 
@@ -121,11 +121,11 @@ impl TableFramer {
         } else if format == Format::Excel && header {
             titles = sniff(table, Some(','), Some(b'"'), header).titles;
         }
-        let splitting = Splitting::new(rules);
+        let splitting = TokenSplitting::new(rules);
         let target = match (&layout, dialect) {
             (Some(layout), _) => {
                 let shape = dialect.map_or(LineShape::Widths(input.widths), LineShape::Cells);
-                Target::Layout(Box::new(Router::new(
+                Target::Layout(Box::new(LayoutRouter::new(
                     layout,
                     shape,
                     format,
@@ -220,7 +220,7 @@ impl TableFramer {
             }
         }
         match (&mut self.target, self.dialect) {
-            (Target::Layout(router), _) => router.bind(&header, &row, plan),
+            (Target::Layout(router), _) => router.bind_header(&header, &row, plan),
             (target, Some(dialect)) => {
                 *target = Target::Columns(Arc::new(Columns::new(
                     dialect,
@@ -290,7 +290,9 @@ impl TableFramer {
     ) -> Option<Line<'a>> {
         let mut line = ruler.measure(reader.input, row.clone());
         if let Target::Layout(router) = &self.target {
-            (line.node, line.full_length) = router.node_after(*current, reader, row)?;
+            let found = router.node_after(*current, reader, row)?;
+            line.node = found.node;
+            line.full_length = found.full_length;
             *current = Some(line.node);
         }
         if self.start.has_header {
@@ -322,7 +324,7 @@ impl TableFramer {
     fn wrap(&mut self, plan: &mut Plan) {
         let Some(head) = self.head.take().map(Arc::new) else { return };
         if let Target::Layout(router) = &mut self.target {
-            router.keep_under(head.clone());
+            router.keep_source_under(head.clone());
         }
         plan.wrap([head].into());
     }
@@ -360,7 +362,7 @@ impl TableFramer {
 
     fn end_record(&mut self, at: usize, plan: &mut Plan) {
         if let Target::Layout(router) = &mut self.target {
-            router.finish(at, plan);
+            router.end_record(at, plan);
         } else if plan.in_record() {
             plan.text.raw(if self.splitting.is_some() { b"]}" } else { b"" });
             plan.end(at);
@@ -485,7 +487,7 @@ impl Framer for TableFramer {
                     rows.columns = self.facts.columns.len();
                 }
                 (Target::Layout(router), _) => {
-                    router.take(&mut reader, row.start, row.clone(), plan)
+                    router.take_line(&mut reader, row.start, row.clone(), plan)
                 }
                 _ if fault.is_none() && self.splitting.is_none() => {
                     plan.record(Unit::new(row.clone(), 0))
@@ -504,7 +506,7 @@ impl Framer for TableFramer {
         }
         if window.last && at == input.len() && !plan.is_stopped() {
             match &mut self.target {
-                Target::Layout(router) => router.close(at, plan),
+                Target::Layout(router) => router.end_input(at, plan),
                 _ => self.end_record(at, plan),
             }
         }
@@ -538,7 +540,7 @@ impl Framer for TableFramer {
 
     fn facts(&mut self) -> InputFacts {
         if let Target::Layout(router) = &self.target {
-            router.count_into(&mut self.facts);
+            router.add_counts_to(&mut self.facts);
         }
         std::mem::take(&mut self.facts)
     }

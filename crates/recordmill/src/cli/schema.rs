@@ -3,7 +3,7 @@
 use std::fs;
 
 use recordmill_core::{counted, did_you_mean};
-use recordmill_definitions::import::{Imported, import};
+use recordmill_definitions::import::{Imported, ImportedSchema, import};
 use recordmill_definitions::schema::SchemaLoader;
 use recordmill_formats::SCHEMAS;
 
@@ -34,11 +34,11 @@ pub fn run(schema: &Schema) -> Result<bool, Failure> {
                 .map(|()| true);
         }
     };
-    let Imported { files, mut flaws } = import(source)
+    let Imported { files, left_out: mut flaws } = import(source)
         .map_err(|cause| Failure::Run(format!("cannot import {}: {cause}", source.display())))?;
     fs::create_dir_all(folder).map_err(|error| Failure::writing(folder, &error))?;
     let mut loader = SchemaLoader::default();
-    for (name, text) in files {
+    for ImportedSchema { name, text } in files {
         let path = folder.join(format!("{name}.toml"));
         fs::write(&path, text).map_err(|error| Failure::writing(&path, &error))?;
         // One that does not load would make the whole folder useless.

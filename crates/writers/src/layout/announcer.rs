@@ -3,7 +3,7 @@
 use recordmill_core::Code;
 
 use super::line::{LineError, LineWriter};
-use recordmill_definitions::layout::announcement::Announcement;
+use recordmill_definitions::layout::Announcement;
 
 /// A writer holds no more than this while it waits to learn what a line must announce.
 const MOST_HELD: usize = 16 << 20;
@@ -100,10 +100,10 @@ impl Announcer {
                 let mut given = Announcement::read(&writer.decoder, &mut reader, *node, field);
                 let is_blank = reader.text(&writer.decoder, *node, field).is_empty();
                 if is_blank {
-                    given.said = None;
+                    given.announced = None;
                 }
-                let due = given.due(writer.layout(), open.children);
-                if is_blank || is_known && given.said != Some(due) {
+                let due = given.expected(writer.layout(), open.children);
+                if is_blank || is_known && given.announced != Some(due) {
                     writer.replace(*node, field, due.to_string().as_bytes(), line)?;
                 }
             }

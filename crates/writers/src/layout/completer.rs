@@ -6,9 +6,9 @@ use recordmill_core::{Charset, Window, quoted};
 
 use super::LineWriter;
 use recordmill_core::number::MarkHint;
-use recordmill_definitions::layout::control_totals::{ControlTotals, ExpectedValue};
-use recordmill_definitions::layout::field::AMBIGUOUS;
-use recordmill_definitions::layout::total::Formula;
+use recordmill_definitions::layout::AMBIGUOUS_NUMBER;
+use recordmill_definitions::layout::{ControlTotals, ExpectedValue};
+use recordmill_definitions::layout::{Formula, TotalFeed};
 use recordmill_definitions::table::{RowEnd, Rows};
 
 /// Where a line comes from.
@@ -89,7 +89,7 @@ impl Completer {
             return Ok(());
         }
         let mut reader = self.writer.reader(line);
-        for &(index, place) in &own.duties.feeds {
+        for &TotalFeed { total: index, source: place } in &own.total_roles.feeds {
             let total = &decoder.layout.totals[index];
             if !matches!(total.formula, Formula::Sum | Formula::Hash) {
                 continue;
@@ -98,7 +98,10 @@ impl Completer {
             let text = reader.text(decoder, node, field);
             if own.fields[field].is_ambiguous(text, MarkHint::Unknown) {
                 let name = &own.fields[field].name;
-                return Err(io::Error::other(format!("{} in `{name}` {AMBIGUOUS}", quoted(text))));
+                return Err(io::Error::other(format!(
+                    "{} in `{name}` {AMBIGUOUS_NUMBER}",
+                    quoted(text)
+                )));
             }
         }
         Ok(())
@@ -145,7 +148,7 @@ impl Completer {
             let (layout, mut reader) = (self.writer.layout(), self.writer.reader(line));
             let current = self.books.as_ref().and_then(|books| books.open.last());
             let mut candidates =
-                current.map_or(&layout.first, |&node| &layout.nodes[node].followers).iter();
+                current.map_or(&layout.roots, |&node| &layout.nodes[node].followers).iter();
             match candidates
                 .find(|&&node| reader.fits(self.writer.decoder.shape, &layout.nodes[node]))
             {
@@ -174,8 +177,8 @@ impl Completer {
             self.complete(parent, None, out)?;
             if let Some(books) = &mut self.books {
                 books.open.truncate(level + 1);
-                if let Some((_, message)) = books.take_false_announcement(self.writer.layout()) {
-                    return Err(io::Error::other(message));
+                if let Some(wrong) = books.take_wrong_announcement(self.writer.layout()) {
+                    return Err(io::Error::other(wrong.message));
                 }
                 books.open.truncate(level);
             }
@@ -208,7 +211,7 @@ impl Completer {
                     u64::from(is_missing && alike.first() == Some(&child))
                 }
                 None if seen < own.min => {
-                    return Err(io::Error::other(books.tell_of(&layout, child)));
+                    return Err(io::Error::other(books.describe_bounds(&layout, child)));
                 }
                 None => 0,
             };
@@ -245,15 +248,15 @@ impl Completer {
         let mut reader = self.writer.reader(&line);
         reader.gather_repeats(decoder, node);
         let totals = &decoder.layout.totals;
-        let holds = &decoder.layout.nodes[node].duties.holds;
+        let holds = &decoder.layout.nodes[node].total_roles.holds;
         let before = holds.iter().any(|&total| totals[total].closes(node)).then(|| books.clone());
         if books.enter(decoder, &mut reader, node) {
             return Err(io::Error::other(
-                books.tell_of(&decoder.layout, decoder.layout.base(node)),
+                books.describe_bounds(&decoder.layout, decoder.layout.base(node)),
             ));
         }
         let mut wrong = Vec::new();
-        for (total, due) in books.dues(&decoder.layout, node) {
+        for (total, due) in books.expected_values(&decoder.layout, node) {
             // A reference or check digit that is given is data, and is never corrected.
             let is_due = total.closes(node)
                 || origin == Origin::Made && reader.text(decoder, node, total.field).is_empty();
@@ -276,7 +279,7 @@ impl Completer {
             *books = before;
             books.enter(decoder, &mut self.writer.reader(&line), node);
         }
-        books.settle(&decoder.layout, node);
+        books.finish_line(&decoder.layout, node);
         self.write(&line, out)
     }
 

@@ -9,12 +9,12 @@ use recordmill_settings::{Align, Sign, Widths};
 use super::announcer::Announcer;
 use crate::Template;
 use recordmill_core::number::NumberFormat;
-use recordmill_definitions::layout::decoder::LayoutDecoder;
-use recordmill_definitions::layout::field::{LayoutField, ValueType};
-use recordmill_definitions::layout::survey::ColumnSurvey;
-use recordmill_definitions::layout::total::{Formula, check_digit};
-use recordmill_definitions::layout::variant::VariantContext;
+use recordmill_definitions::layout::ColumnSurvey;
+use recordmill_definitions::layout::LayoutDecoder;
+use recordmill_definitions::layout::VariantContext;
+use recordmill_definitions::layout::{Formula, check_digit};
 use recordmill_definitions::layout::{Layout, LayoutNode, LineReader, LineShape, Matcher};
+use recordmill_definitions::layout::{LayoutField, ValueType};
 use recordmill_definitions::table::{Cells, CsvDialect, WidthUnit};
 
 /// Why a line cannot be written.
@@ -65,11 +65,11 @@ impl LineWriter {
         Ok(Self {
             defaults: layout.nodes.iter().map(defaults).collect(),
             decoder: Arc::new(LayoutDecoder {
-                survey: Arc::new(ColumnSurvey::of_own_lines(&layout)),
+                survey: Arc::new(ColumnSurvey::for_written_lines(&layout)),
                 layout,
                 shape,
                 binding: None,
-                most_columns: rules.settings.limits.columns,
+                max_columns: rules.settings.limits.columns,
                 has_ids: false,
             }),
             charset,
@@ -224,7 +224,7 @@ impl LineWriter {
                 ));
             }
         }
-        for &total in &node.duties.holds {
+        for &total in &node.total_roles.holds {
             let total = &layout.totals[total];
             let Formula::CheckDigit(weights) = &total.formula else { continue };
             let of = total.sources[0].field;
@@ -417,7 +417,7 @@ impl LineWriter {
 
     #[inline(always)]
     fn spell<'a>(&self, field: &LayoutField, value: &'a [u8]) -> Result<Cow<'a, [u8]>, LineError> {
-        let spelled = match &field.kind {
+        let spelled = match &field.value_type {
             ValueType::Text => return Ok(value.into()),
             _ if value.trim_ascii().is_empty() => return Ok(Cow::default()),
             ValueType::Number(format) => number(field, format, value),
@@ -470,7 +470,7 @@ impl LineWriter {
             && text.len() <= width
             && field.pad.is_none()
             && field.align.is_none()
-            && matches!(field.kind, ValueType::Text)
+            && matches!(field.value_type, ValueType::Text)
             && !self.charset.is_utf16()
         {
             out.extend_from_slice(text);
@@ -485,9 +485,10 @@ impl LineWriter {
         if straddles || text[len..].iter().any(|&byte| byte != b' ') {
             return Err(misfit(field, text, &format!("is too long for its width of {width}")));
         }
-        let is_right = field
-            .align
-            .map_or(matches!(field.kind, ValueType::Number(_)), |align| align == Align::Right);
+        let is_right =
+            field.align.map_or(matches!(field.value_type, ValueType::Number(_)), |align| {
+                align == Align::Right
+            });
         out.extend_from_slice(if is_right { b"" } else { &text[..len] });
         match field.pad.filter(|_| !text.is_empty()) {
             None => out.resize(out.len() + lacking, b' '),

@@ -116,7 +116,7 @@ impl Builder<'_> {
         for (slot, value) in self.conditions(name)? {
             let field = &self.fields[slot].0;
             let width = field.width.unwrap_or(0);
-            let code = match field.kind {
+            let code = match field.value_type {
                 _ if field.is_national => {
                     return Err(format!(
                         "input.when: `{}` is national, and cannot choose a record",

@@ -50,7 +50,7 @@ pub fn field(entry: &Entry, editing: Editing) -> Result<LayoutField, String> {
     if usage == Usage::Float {
         return Ok(LayoutField {
             width: Some(float_size),
-            kind: ValueType::Number(plain),
+            value_type: ValueType::Number(plain),
             usage,
             ..LayoutField::default()
         });
@@ -111,5 +111,11 @@ pub fn field(entry: &Entry, editing: Editing) -> Result<LayoutField, String> {
     } else {
         ValueType::Text
     };
-    Ok(LayoutField { width: Some(width), kind, usage, is_national, ..LayoutField::default() })
+    Ok(LayoutField {
+        width: Some(width),
+        value_type: kind,
+        usage,
+        is_national,
+        ..LayoutField::default()
+    })
 }

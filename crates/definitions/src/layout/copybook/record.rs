@@ -258,7 +258,7 @@ impl<'a> Walk<'a, '_> {
         let (span, before) = (within(&self.writer.line, at, field), self.writer.out.len());
         let read = stored::read(field, &self.writer.input[span.clone()], self.charset, self.text);
         let is_printed =
-            field.usage == Usage::Display && matches!(field.kind, ValueType::Number(_));
+            field.usage == Usage::Display && matches!(field.value_type, ValueType::Number(_));
         let unedited = if is_printed { editing.undo(self.text) } else { Ok(()) };
         let is_foreign = |text: &[u8]| match field.usage {
             Usage::Binary | Usage::Unsigned => {
@@ -294,7 +294,7 @@ impl<'a> Walk<'a, '_> {
         conditions.iter().any(|(slot, value)| {
             let number = self.number(*slot).filter(|_| {
                 self.latest[*slot]
-                    .is_some_and(|(field, _)| matches!(field.kind, ValueType::Number(_)))
+                    .is_some_and(|(field, _)| matches!(field.value_type, ValueType::Number(_)))
             });
             number.map_or(self.text == value.as_bytes(), |number| Ok(number) == value.parse())
         })

@@ -15,7 +15,8 @@ use crate::edi::decoder::kind;
 use crate::edi::references::References;
 use recordmill_definitions::edi::standard::{EnvelopeLevel, HeaderSpec};
 use recordmill_definitions::schema::{
-    DETACHED_KEY, ElementChecker, LoopWalker, NAMED_LOOP_KEY, Schemas, StructureFault,
+    DETACHED_KEY, ElementChecker, LoopWalker, NAMED_LOOP_KEY, Schemas, SegmentPlace,
+    StructureFault, ValueSyntax,
 };
 
 #[derive(Default)]
@@ -78,7 +79,7 @@ impl Envelopes {
         else {
             return;
         };
-        let (depth, definition) = walker.step(
+        let SegmentPlace { depth, definition } = walker.step(
             schemas,
             tag,
             &mut |at, value| {
@@ -266,9 +267,11 @@ impl Envelopes {
                 )
             });
             ElementChecker::new(
-                whole.as_ref().unwrap_or(&decoder.syntax),
-                decoder.charset,
-                decoder.dialect.is_x12(),
+                ValueSyntax::new(
+                    decoder.dialect,
+                    whole.as_ref().unwrap_or(&decoder.syntax),
+                    decoder.charset,
+                ),
                 segment.input,
             )
             .check(definition, span, self.position(), &mut plan.faults);
@@ -326,9 +329,9 @@ fn raise(
     position: u64,
     plan: &mut Plan,
 ) {
-    for StructureFault { code, tag, label, message, depth, is_unused } in faults.drain(..) {
+    for StructureFault { code, tag, loop_name, message, depth, is_unused } in faults.drain(..) {
         let finding = Some(Box::new(SchemaFinding {
-            id: label,
+            id: loop_name,
             len,
             depth: Some(depth),
             is_unused,
