@@ -2,17 +2,18 @@
 //!
 //! Internal to `recordmill`, with no stable API.
 
-pub mod account;
 mod adapters;
 mod bucket;
 mod context;
 mod dispatch;
 mod driver;
 mod event;
+pub mod history;
 mod inputs;
 mod journal;
 mod pending_entries;
 mod replay;
+mod run_state;
 mod runner;
 mod sender;
 mod sources;
@@ -23,8 +24,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use adapters::{Delivery, Item, Next, Outcome, Output, Source};
-pub use event::{Clock, Event, Summary};
+pub use event::{Clock, Event, EventName, Summary};
 use recordmill_settings::{Commit, OnFailure, Per};
+pub use run_state::{RunKind, RunState};
 
 use driver::Driver;
 use recordmill_engine::{Error, ErrorKind, Profile};
@@ -171,7 +173,7 @@ impl std::fmt::Debug for Job {
     }
 }
 
-pub fn failure(cause: Box<dyn std::error::Error + Send + Sync>) -> Error {
+fn failure(cause: Box<dyn std::error::Error + Send + Sync>) -> Error {
     cause
         .downcast()
         .map_or_else(|cause| Error::new(ErrorKind::State, cause.to_string()), |error| *error)

@@ -65,7 +65,7 @@ impl Viewer {
             .state
             .as_ref()
             .map(|state| PathBuf::from(&state.text))
-            .filter(|folder| recordmill_jobs::account::Account::is_in(folder))
+            .filter(|folder| recordmill_jobs::history::JobHistory::exists_in(folder))
     }
 }
 

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use crate::choices::{Choices, profile_text};
 use crate::source::Source;
 use crate::{Attempt, Viewer, detail, lock, preview, search};
-use recordmill_jobs::account::Account;
+use recordmill_jobs::history::JobHistory;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const FILES: [(&str, &str, &str); 8] = [
@@ -94,7 +94,7 @@ pub fn serve(listener: std::net::TcpListener, secret: &str, viewer: Viewer) -> A
             "profile",
             call(|viewer, asked: Asked| profile_text(&viewer.viewing()?.profile, &asked.text)),
         ),
-        ("jobs", call(|viewer, _: Asked| account(viewer)?.status(200))),
+        ("jobs", call(|viewer, _: Asked| Ok(job_history(viewer)?.status(200)?))),
         ("original", call(original)),
     ];
     let files = FILES.map(|(name, kind, text)| {
@@ -230,17 +230,17 @@ fn faults(viewer: &Viewer, asked: Asked) -> Attempt<Vec<Value>> {
     shelf.faults.iter().skip(asked.from as usize).take(PAGE as usize).map(located).collect()
 }
 
-fn account(viewer: &Viewer) -> Attempt<Account> {
-    Account::open(
+fn job_history(viewer: &Viewer) -> Attempt<JobHistory> {
+    Ok(JobHistory::open(
         &viewer.journal().ok_or("give the job's folder with --state")?,
         viewer.profile.settings.name.clone(),
-    )
+    )?)
 }
 
 /// The start of a job's rejected record.
 fn original(viewer: &Viewer, asked: Asked) -> Attempt<String> {
     let mut start = std::io::Cursor::new(vec![0; 64 << 10].into_boxed_slice());
-    let written = account(viewer)?.write_original(asked.index.unwrap_or(0), &mut start);
+    let written = job_history(viewer)?.write_original(asked.index.unwrap_or(0), &mut start);
     let bytes = &start.get_ref()[..start.position() as usize];
     if bytes.is_empty() {
         written?;

@@ -17,9 +17,8 @@ use super::destination::Destination;
 use super::run::Failure;
 use super::terminal::harmless;
 use recordmill_engine::{Error, Profile, state};
-use recordmill_jobs::account;
-use recordmill_jobs::account::{Account, RecordCounts};
-use recordmill_jobs::{Earlier, Event, Job, Summary, failure};
+use recordmill_jobs::history::{DeliveryOrigin, JobHistory, JobStatus, PruneScope, RecordCounts};
+use recordmill_jobs::{Earlier, Event, EventName, Job, Summary};
 
 #[derive(Args)]
 pub struct Run {
@@ -157,22 +156,20 @@ impl Running {
         summary: Result<Summary, Error>,
         is_good: impl FnOnce(&Summary) -> bool,
     ) -> Result<bool, Failure> {
-        let tell =
-            |level, event, message| write_event(&Event::now(level, event, message), self.log);
+        let tell = |name, message| write_event(&Event::now(name, message), self.log);
         let summary = match summary {
             Err(error)
                 if self.log == Log::Json
                     && error.kind() != recordmill_engine::ErrorKind::Profile =>
             {
-                tell("error", "ended", error.to_string());
+                tell(EventName::Ended, error.to_string());
                 return Ok(false);
             }
             other => other?,
         };
         if summary.unsent > 0 {
             tell(
-                "warning",
-                "unsent",
+                EventName::Unsent,
                 format!(
                     "{} not sent yet; `recordmill status` tells more, and `recordmill replay` tries again",
                     summary.unsent
@@ -214,35 +211,28 @@ fn print<T: Serialize>(
 }
 
 impl Which {
-    fn open(&self) -> Result<Account, Error> {
+    fn open(&self) -> Result<JobHistory, Error> {
         let settings =
             self.profile.as_ref().map(Profile::load).transpose()?.unwrap_or_default().settings;
         let here = Some(PathBuf::from(".recordmill"))
             .filter(|here| self.profile.is_none() && here.is_dir());
-        Account::open(
+        JobHistory::open(
             &self.state.clone().or(here).unwrap_or_else(|| state::folder(&settings)),
             settings.name,
         )
-        .map_err(failure)
     }
 }
 
 pub fn status(status: &Status) -> Result<bool, Failure> {
-    let account = status.which.open()?;
+    let history = status.which.open()?;
     match status.original {
-        Some(reject) => {
-            account.write_original(reject.into(), &mut std::io::stdout()).map_err(failure)?
-        }
-        None => print(
-            &account.status(status.limit.into()).map_err(failure)?,
-            status.which.json,
-            describe,
-        )?,
+        Some(reject) => history.write_original(reject.into(), &mut std::io::stdout())?,
+        None => print(&history.status(status.limit.into())?, status.which.json, describe)?,
     }
     Ok(true)
 }
 
-fn describe(status: &account::Status) -> String {
+fn describe(status: &JobStatus) -> String {
     let figures =
         |RecordCounts { read, delivered, filtered, waiting, rejected, replayed }: &RecordCounts| {
             format!("{read:>10}{delivered:>10}{filtered:>9}{waiting:>9}{rejected:>9}{replayed:>9}")
@@ -252,18 +242,15 @@ fn describe(status: &account::Status) -> String {
         "run", "started (UTC)", "state"
     );
     for run in &status.runs {
-        let kind = if ["part", "batch", "replay", "ack"].contains(&run.kind.as_str()) {
-            format!(" ({})", run.kind)
-        } else {
-            String::new()
-        };
+        let kind =
+            if !run.kind.is_from_source() { format!(" ({})", run.kind) } else { String::new() };
         let _ = writeln!(
             text,
             "{:>5}  {:.19}  {:<9}{}  {}{kind}",
             run.id,
             run.started,
             run.state,
-            figures(&run.figures),
+            figures(&run.counts),
             harmless(&run.input)
         );
         text.extend(run.error.as_ref().map(|error| format!("       {}\n", harmless(error))));
@@ -302,15 +289,14 @@ fn describe(status: &account::Status) -> String {
 }
 
 pub fn trace(trace: &Trace) -> Result<bool, Failure> {
-    let origins =
-        trace.which.open()?.trace(&trace.delivery, trace.record.map(u64::from)).map_err(failure)?;
+    let origins = trace.which.open()?.trace(&trace.delivery, trace.record.map(u64::from))?;
     if origins.is_empty() {
         return Err(Failure::Run(format!(
             "the journal knows no such delivery or record of `{}`",
             harmless(&trace.delivery)
         )));
     }
-    let line = |one: &account::Origin| {
+    let line = |one: &DeliveryOrigin| {
         format!(
             "{}, {} from {}: {}, bytes {}..{} (run {})\n",
             harmless(&one.target),
@@ -328,7 +314,8 @@ pub fn trace(trace: &Trace) -> Result<bool, Failure> {
 pub fn prune(prune: &Prune) -> Result<bool, Failure> {
     let before = (jiff::Timestamp::now().as_millisecond() as u64)
         .saturating_sub(prune.older_than.0.as_millis() as u64);
-    let pruned = prune.which.open()?.prune(before, prune.rejected).map_err(failure)?;
+    let scope = if prune.rejected { PruneScope::AlsoRejected } else { PruneScope::Finished };
+    let pruned = prune.which.open()?.prune(before, scope)?;
     print(&pruned, prune.which.json, |pruned| {
         format!(
             "removed {} and {}\n",

@@ -8,7 +8,10 @@ use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 
 use crate::context::spelled;
-use crate::{Delivery, JobResult, inputs, journal, pending_entries as notes};
+use crate::{
+    Delivery, JobResult, RunKind, RunState, failure, inputs, journal, pending_entries as notes,
+};
+use recordmill_engine::Error;
 use recordmill_engine::read::Documents;
 use recordmill_engine::{Input, Profile};
 
@@ -30,22 +33,22 @@ pub struct RecordCounts {
 }
 
 #[derive(Serialize)]
-pub struct Run {
+pub struct RunStatus {
     pub id: u64,
     pub job: String,
-    pub kind: String,
+    pub kind: RunKind,
     pub parent: Option<u64>,
     pub input: String,
-    pub state: String,
+    pub state: RunState,
     pub started: String,
     pub ended: Option<String>,
     pub error: Option<String>,
     #[serde(flatten)]
-    pub figures: RecordCounts,
+    pub counts: RecordCounts,
 }
 
 #[derive(Serialize)]
-pub struct Reject {
+pub struct RejectedRecord {
     pub id: u64,
     pub run: u64,
     pub file: String,
@@ -67,15 +70,15 @@ pub struct DeadLetter {
 }
 
 #[derive(Default, Serialize)]
-pub struct Status {
+pub struct JobStatus {
     pub totals: RecordCounts,
-    pub runs: Vec<Run>,
-    pub rejected: Vec<Reject>,
+    pub runs: Vec<RunStatus>,
+    pub rejected: Vec<RejectedRecord>,
     pub dead_letters: Vec<DeadLetter>,
 }
 
 #[derive(Serialize)]
-pub struct Origin {
+pub struct DeliveryOrigin {
     pub target: String,
     pub key: Option<String>,
     pub run: u64,
@@ -87,25 +90,25 @@ pub struct Origin {
 }
 
 #[derive(Default, Serialize)]
-pub struct Pruned {
+pub struct PruneCounts {
     pub runs: u64,
     pub inputs: u64,
 }
 
-pub struct Account {
+pub struct JobHistory {
     connection: Connection,
     folder: PathBuf,
     job: Option<String>,
 }
 
-impl Account {
-    pub fn is_in(folder: &Path) -> bool {
+impl JobHistory {
+    pub fn exists_in(folder: &Path) -> bool {
         folder.join(journal::NAME).exists()
     }
 
     /// Without `job`, it is of all jobs in the folder.
-    pub fn open(folder: &Path, job: Option<String>) -> JobResult<Self> {
-        if !Self::is_in(folder) {
+    fn try_open(folder: &Path, job: Option<String>) -> JobResult<Self> {
+        if !Self::exists_in(folder) {
             return Err(format!(
                 "{} holds no journal; name the job's profile, or its folder with --state",
                 folder.display()
@@ -129,7 +132,7 @@ impl Account {
     }
 
     /// Each list has its latest `most`.
-    pub fn status(&self, most: u64) -> JobResult<Status> {
+    fn try_status(&self, most: u64) -> JobResult<JobStatus> {
         let _snapshot = self.connection.unchecked_transaction()?;
         let columns = [
             "read",
@@ -169,14 +172,14 @@ impl Account {
             columns.join(", ")
         );
         let runs = self.list(&query, params![self.job, most], |row| {
-            Ok(Run {
-                figures: figures(row)?,
+            Ok(RunStatus {
+                counts: figures(row)?,
                 id: row.get(5)?,
                 job: row.get(6)?,
-                kind: row.get(7)?,
+                kind: stored(RunKind::ALL, row.get(7)?)?,
                 parent: row.get(8)?,
                 input: row.get(9)?,
-                state: row.get(10)?,
+                state: stored(RunState::ALL, row.get(10)?)?,
                 started: spelled(row.get(11)?),
                 ended: row.get::<_, Option<u64>>(12)?.map(spelled),
                 error: row.get(13)?,
@@ -187,7 +190,7 @@ impl Account {
         );
         let rejected = self.list(&query, params![self.job, most], |row| {
             let (id, run, file, line, start, end, code, message) = row.try_into()?;
-            Ok(Reject { id, run, file, line, start, end, code, message })
+            Ok(RejectedRecord { id, run, file, line, start, end, code, message })
         })?;
         let query = format!("SELECT run, delivery, input, records, attempts, letters.error, letters.id FROM letters JOIN runs ON runs.id = run WHERE {OF_JOB} AND is_dead
             UNION ALL SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0 FROM runs WHERE {OF_JOB} AND kind = 'batch' AND state = 'failed' ORDER BY 1 DESC, 7 DESC LIMIT ?2");
@@ -203,7 +206,7 @@ impl Account {
                 error,
             })
         })?;
-        let mut status = Status { totals, runs, rejected, dead_letters };
+        let mut status = JobStatus { totals, runs, rejected, dead_letters };
         status.runs.reverse();
         status.rejected.reverse();
         status.dead_letters.reverse();
@@ -211,7 +214,7 @@ impl Account {
     }
 
     /// Writes a rejected record as its input had it, after any decompression.
-    pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> JobResult<()> {
+    fn try_write_original(&self, reject: u64, out: &mut dyn Write) -> JobResult<()> {
         let query = "SELECT content, document, start, end FROM rejects JOIN runs ON runs.id = run WHERE rejects.id = ?";
         let found =
             self.list(query, [reject], |row| <(String, u64, u64, u64)>::try_from(row))?.pop();
@@ -230,7 +233,7 @@ impl Account {
     }
 
     /// `target` is a file, a table, an address or a key. `record` counts its records from 1.
-    pub fn trace(&self, target: &str, record: Option<u64>) -> JobResult<Vec<Origin>> {
+    fn try_trace(&self, target: &str, record: Option<u64>) -> JobResult<Vec<DeliveryOrigin>> {
         let path = std::path::absolute(target)?.to_string_lossy().into_owned();
         let query = format!("SELECT target, key, run, position, count, file, start, end, iif(?4 IS NULL, x'', places), kind FROM trails JOIN runs ON runs.id = run WHERE {OF_JOB}
             AND (?2 IN (target, key) OR target = ?3 OR substr(target, -length(?2) - 1) = '/' || ?2) AND (?4 IS NULL OR ?4 > position AND ?4 <= position + count) ORDER BY trails.rowid");
@@ -247,14 +250,17 @@ impl Account {
                 Vec<u8>,
                 String,
             ) = row.try_into()?;
-            let origin = Origin { target, key, run, first: position + 1, count, file, start, end };
+            let origin =
+                DeliveryOrigin { target, key, run, first: position + 1, count, file, start, end };
             let place = record.and_then(|record| {
                 Some((record, notes::places(start, &places).nth((record - origin.first) as usize)?))
             });
             Ok((
                 kind == "batch",
                 match place {
-                    Some((first, (start, end))) => Origin { first, count: 1, start, end, ..origin },
+                    Some((first, (start, end))) => {
+                        DeliveryOrigin { first, count: 1, start, end, ..origin }
+                    }
                     None => origin,
                 },
             ))
@@ -269,7 +275,7 @@ impl Account {
                 UNION ALL SELECT run, count(*), file, min(start), max(end) FROM messages WHERE batch = ?1 GROUP BY run, file";
             origins.extend(self.list(query, [origin.run], |row| {
                 let (run, count, file, start, end) = row.try_into()?;
-                Ok(Origin {
+                Ok(DeliveryOrigin {
                     target: origin.target.clone(),
                     key: origin.key.clone(),
                     run,
@@ -285,7 +291,7 @@ impl Account {
     }
 
     /// Removes the runs that ended before `before`, in milliseconds since 1970, unless something of them is open.
-    pub fn prune(&self, before: u64, with_rejected: bool) -> JobResult<Pruned> {
+    fn try_prune(&self, before: u64, with_rejected: bool) -> JobResult<PruneCounts> {
         // The latest batch stays, since the next is numbered after it.
         let open = "WITH RECURSIVE open (id) AS (
             SELECT id FROM runs WHERE coalesce(ended, started) > ?2 OR state IN ('running', 'stopped') OR state = 'failed' AND (kind = 'batch' OR NOT ?3) OR kind = 'query' AND state = 'done' AND NOT is_cleaned
@@ -295,7 +301,7 @@ impl Account {
         let count = || {
             self.connection.query_row("SELECT count(*) FROM runs", [], |row| row.get::<_, u64>(0))
         };
-        let mut pruned = Pruned { runs: count()?, inputs: 0 };
+        let mut pruned = PruneCounts { runs: count()?, inputs: 0 };
         self.connection.execute(
             &format!(
                 "{open} DELETE FROM runs WHERE {OF_JOB} AND parent IS NULL AND id NOT IN open"
@@ -333,4 +339,39 @@ impl Account {
         self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?;
         Ok(pruned)
     }
+}
+
+/// Which old runs `prune` removes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PruneScope {
+    /// Only the runs of which nothing is open.
+    Finished,
+    /// Also failed runs, and those with rejected records.
+    AlsoRejected,
+}
+
+impl JobHistory {
+    pub fn open(folder: &Path, job: Option<String>) -> Result<Self, Error> {
+        Self::try_open(folder, job).map_err(failure)
+    }
+
+    pub fn status(&self, limit: u64) -> Result<JobStatus, Error> {
+        self.try_status(limit).map_err(failure)
+    }
+
+    pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> Result<(), Error> {
+        self.try_write_original(reject, out).map_err(failure)
+    }
+
+    pub fn trace(&self, target: &str, record: Option<u64>) -> Result<Vec<DeliveryOrigin>, Error> {
+        self.try_trace(target, record).map_err(failure)
+    }
+
+    pub fn prune(&self, before: u64, scope: PruneScope) -> Result<PruneCounts, Error> {
+        self.try_prune(before, scope == PruneScope::AlsoRejected).map_err(failure)
+    }
+}
+
+fn stored<T: ToString, const N: usize>(all: [T; N], word: String) -> rusqlite::Result<T> {
+    all.into_iter().find(|known| known.to_string() == word).ok_or(rusqlite::Error::InvalidQuery)
 }

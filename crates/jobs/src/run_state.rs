@@ -1,0 +1,107 @@
+//! The kinds and states of runs, with the words that the journal stores for them.
+//!
+//! The words also stand in the journal's queries and in the output of `status`. They never change.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// What a run reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunKind {
+    /// A file that was given by name.
+    File,
+    /// A file from the inbox, or an item from a custom source.
+    Inbox,
+    /// The rows of a query.
+    Query,
+    /// One message or interchange of an input that `records.split` divides.
+    Part,
+    /// A batch of the bucket's messages.
+    Batch,
+    /// The rejected records of an earlier run.
+    Replay,
+    /// The acknowledgement of an earlier run's input.
+    Ack,
+}
+
+impl RunKind {
+    pub(crate) const ALL: [Self; 7] =
+        [Self::File, Self::Inbox, Self::Query, Self::Part, Self::Batch, Self::Replay, Self::Ack];
+
+    /// The word that is stored and shown.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Inbox => "inbox",
+            Self::Query => "query",
+            Self::Part => "part",
+            Self::Batch => "batch",
+            Self::Replay => "replay",
+            Self::Ack => "ack",
+        }
+    }
+
+    /// Whether the run reads a whole input that a source gave, and is not derived from other runs.
+    pub fn is_from_source(self) -> bool {
+        match self {
+            Self::File | Self::Inbox | Self::Query => true,
+            Self::Part | Self::Batch | Self::Replay | Self::Ack => false,
+        }
+    }
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunState {
+    /// The run is going on, or its process has died.
+    Running,
+    /// The job was asked to stop before the run ended.
+    Stopped,
+    /// Every output has committed all records that were not rejected.
+    Done,
+    /// The input or an output has failed.
+    Failed,
+    /// A new run of the same input has taken this run's place.
+    Abandoned,
+}
+
+impl RunState {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Running, Self::Stopped, Self::Done, Self::Failed, Self::Abandoned];
+
+    /// The word that is stored and shown.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Stopped => "stopped",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Abandoned => "abandoned",
+        }
+    }
+}
+
+impl fmt::Display for RunKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for RunState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Serialize for RunKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl Serialize for RunState {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
