@@ -384,12 +384,12 @@ impl Segments {
         )?;
         match (&object, element) {
             (Some(object), 1..) => {
-                out.bytes.push(syntax.element);
+                out.bytes.push(syntax.element());
                 self.insert(kind::RAW, object, out)?;
                 syntax.end_segment(&mut out.bytes);
             }
             (Some(object), 0) => {
-                out.bytes.push(syntax.terminator);
+                out.bytes.push(syntax.terminator());
                 self.insert(kind::RAW, object, out)?;
             }
             (None, _) => syntax.end_segment(&mut out.bytes),

@@ -253,9 +253,9 @@ impl Values {
         }
         out.extend(b"ISA");
         for (element, width) in (1..).zip(ISA_WIDTHS) {
-            out.push(syntax.element);
+            out.push(syntax.element());
             let value = self.get(element, 1);
-            match (element, syntax.repetition, syntax.component) {
+            match (element, syntax.repetition(), syntax.component()) {
                 (13, ..) => out.push(blank::REFERENCE),
                 (11, Some(sign), _) | (16, _, Some(sign)) => out.push(sign),
                 _ => {
@@ -264,7 +264,7 @@ impl Values {
                         flaw(b"ISA", at(element, 1), value, &format!("is longer than {width}"))
                     })?;
                     if let Some(sign) = value.iter().find(|sign| {
-                        [syntax.element, syntax.terminator, b'\n', b'\r'].contains(sign)
+                        [syntax.element(), syntax.terminator(), b'\n', b'\r'].contains(sign)
                     }) {
                         return Err(flaw(
                             b"ISA",

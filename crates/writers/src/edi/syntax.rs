@@ -1,5 +1,6 @@
 //! Writes a segment with an interchange's delimiters.
 
+use recordmill_core::edi::{Delimiter, EdiDelimiters};
 use recordmill_core::{PaddedSlice, quoted};
 use recordmill_definitions::edi::ElementPosition;
 use recordmill_settings::Character;
@@ -15,11 +16,8 @@ pub fn position_of(tag: &[u8], name: &[u8]) -> Option<ElementPosition> {
 
 #[derive(Clone)]
 pub struct Syntax {
-    pub element: u8,
-    pub terminator: u8,
-    pub component: Option<u8>,
-    pub repetition: Option<u8>,
-    release: Option<u8>,
+    /// Each is one ASCII character.
+    pub delimiters: EdiDelimiters,
     /// The terminator, and the line end after it.
     pub ending: Vec<u8>,
     special: [bool; 256],
@@ -68,16 +66,43 @@ impl Syntax {
         let line_end =
             if terminator == b'\n' || terminator == b'\r' { &[][..] } else { &style.line_end };
         Ok(Self {
-            element,
-            terminator,
-            component,
-            repetition,
-            release,
+            delimiters: EdiDelimiters {
+                element: Delimiter::byte(element),
+                terminator: Delimiter::byte(terminator),
+                component: component.map(Delimiter::byte),
+                repetition: repetition.map(Delimiter::byte),
+                release: release.map(Delimiter::byte),
+            },
             ending: [&[terminator], line_end].concat(),
             special,
             signs: [Some(element), Some(terminator), component, repetition, release]
                 .map(|sign| sign.unwrap_or(element)),
         })
+    }
+
+    #[inline(always)]
+    pub fn element(&self) -> u8 {
+        self.delimiters.element.first_byte()
+    }
+
+    #[inline(always)]
+    pub fn terminator(&self) -> u8 {
+        self.delimiters.terminator.first_byte()
+    }
+
+    #[inline(always)]
+    pub fn component(&self) -> Option<u8> {
+        self.delimiters.component.map(Delimiter::first_byte)
+    }
+
+    #[inline(always)]
+    pub fn repetition(&self) -> Option<u8> {
+        self.delimiters.repetition.map(Delimiter::first_byte)
+    }
+
+    #[inline(always)]
+    fn release_character(&self) -> Option<u8> {
+        self.delimiters.release.map(Delimiter::first_byte)
     }
 
     pub fn is_delimiter(&self, sign: u8) -> bool {
@@ -88,8 +113,13 @@ impl Syntax {
     pub fn advice(&self) -> Vec<u8> {
         let sign = |sign: Option<u8>| sign.unwrap_or(b' ');
         let mark = if self.is_delimiter(b'.') { b',' } else { b'.' };
-        let signs =
-            [sign(self.component), self.element, mark, sign(self.release), sign(self.repetition)];
+        let signs = [
+            sign(self.component()),
+            self.element(),
+            mark,
+            sign(self.release_character()),
+            sign(self.repetition()),
+        ];
         [b"UNA", &signs[..], &self.ending].concat()
     }
 
@@ -112,11 +142,11 @@ impl Syntax {
                 return Err(flaw(tag, position, value, "is given twice, or out of order"));
             }
             while at.element < position.element {
-                out.push(self.element);
+                out.push(self.element());
                 at = ElementPosition { element: at.element + 1, repetition: 0, component: 0 };
             }
             while at.repetition < position.repetition {
-                out.push(self.repetition.ok_or_else(|| {
+                out.push(self.repetition().ok_or_else(|| {
                     flaw(
                         tag,
                         position,
@@ -127,7 +157,7 @@ impl Syntax {
                 (at.repetition, at.component) = (at.repetition + 1, 0);
             }
             while at.component < position.component {
-                out.push(self.component.ok_or_else(|| {
+                out.push(self.component().ok_or_else(|| {
                     flaw(
                         tag,
                         position,
@@ -159,7 +189,7 @@ impl Syntax {
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         for &byte in value {
-            match self.release {
+            match self.release_character() {
                 _ if !self.special[usize::from(byte)] => {}
                 _ if byte == b'\n' || byte == b'\r' => {
                     return Err(flaw(tag, position, value, "holds a line break"));
