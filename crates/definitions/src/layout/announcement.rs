@@ -4,7 +4,8 @@ use recordmill_settings::Announces;
 use serde::{Deserialize, Serialize};
 
 use super::Layout;
-use super::decoder::{LayoutDecoder, LineReader};
+use super::decoder::LayoutDecoder;
+use super::reader::LineReader;
 
 /// What a field of an open line says.
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Layout;
 use super::announcement::Announcement;
-use super::decoder::{LayoutDecoder, LineReader};
+use super::decoder::LayoutDecoder;
 use super::field::AMBIGUOUS_NUMBER;
+use super::reader::LineReader;
 use super::total::{Formula, Total, TotalFeed, check_digit};
 use super::variant::VariantContext;
 

@@ -116,6 +116,11 @@ impl LayoutField {
         Ok(fields)
     }
 
+    pub(super) fn span_in(&self, record: &Span, offset: usize) -> Span {
+        let start = record.end.min(record.start + offset);
+        start..record.end.min(start + self.width.unwrap_or(0))
+    }
+
     /// The value of `text`, if it is a number beyond doubt.
     pub fn number(&self, text: &[u8], mark: MarkHint) -> Option<BigDecimal> {
         let ValueType::Number(format) = &self.value_type else { return decimal::parse(text) };
@@ -138,7 +143,7 @@ impl LayoutField {
         text: &[u8],
         mark: MarkHint,
         out: &mut JsonBuffer,
-    ) -> Option<(Code, String)> {
+    ) -> Option<FieldFault> {
         let start = out.len();
         out.literal(key);
         let (code, what) = match &self.value_type {
@@ -171,8 +176,13 @@ impl LayoutField {
             }
         };
         out.string(text);
-        Some((code, what))
+        Some(FieldFault { code, problem: what })
     }
+}
+
+pub struct FieldFault {
+    pub code: Code,
+    pub problem: String,
 }
 
 impl Repeat {

@@ -1,113 +1,156 @@
-//! Values as mainframes store them: in a code page, packed, or binary.
+//! Reads values as mainframes store them: in a code page, packed, binary or floating.
 
 use std::io::Write;
 
 use recordmill_core::{Charset, Code, CodePage};
 use recordmill_settings::{Floats, Usage};
+use thiserror::Error;
 
 use super::field::{LayoutField, ValueType};
 use crate::table::trim_padding;
 
+const EBCDIC_BLANK: u8 = 0x40;
+
+/// How many bytes of a field a message shows.
+const MAX_SHOWN_BYTES: usize = 20;
+
+/// Why a field's bytes are no value. The text goes on a sentence that names the field.
+#[derive(Clone, Copy, Debug, Error)]
+pub(super) enum StoredValueError {
+    #[error("is cut short by the record's end")]
+    CutShort,
+    #[error("is no text")]
+    NotText,
+    #[error("is no UTF-16 text")]
+    NotUtf16,
+    #[error("is little-endian, and national text must be big-endian")]
+    LittleEndian,
+    #[error("is no packed number")]
+    NotPacked,
+}
+
+impl StoredValueError {
+    pub fn code(self) -> Code {
+        match self {
+            Self::CutShort => Code::FieldCutShort,
+            Self::NotText | Self::NotUtf16 | Self::LittleEndian => Code::EncodingInvalid,
+            Self::NotPacked => Code::FieldNumber,
+        }
+    }
+}
+
 /// Replaces `text` with the value as a person would write it, which is empty for a blank field.
 /// `bytes` may be fewer than the field's width.
-pub fn read(
+pub(super) fn read(
     field: &LayoutField,
     bytes: &[u8],
     charset: Charset,
     text: &mut Vec<u8>,
-) -> Result<(), (Code, &'static str)> {
+) -> Result<(), StoredValueError> {
     text.clear();
-    let blank = if charset.is_ebcdic() { 0x40 } else { b' ' };
-    let is_unset = |filler: u8| bytes.iter().all(|&byte| byte == filler);
+    let blank = if charset.is_ebcdic() { EBCDIC_BLANK } else { b' ' };
+    let is_all = |filler: u8| bytes.iter().all(|&byte| byte == filler);
     let is_number = matches!(field.value_type, ValueType::Number(_));
-    if Some(bytes.len()) < field.width && (is_number || field.usage != Usage::Display) {
-        let cut = (Code::FieldCutShort, "is cut short by the record's end");
-        return if is_unset(blank) { Ok(()) } else { Err(cut) };
+    let is_cut_short = field.width.is_some_and(|width| bytes.len() < width);
+    if is_cut_short && (is_number || field.usage != Usage::Display) {
+        return if is_all(blank) { Ok(()) } else { Err(StoredValueError::CutShort) };
     }
-    // Writing to a vector cannot fail.
-    let _ = match field.usage {
+    // The results of `write!` are dropped, since writing to a vector cannot fail.
+    match field.usage {
         // A program that clears a whole group leaves blanks of one byte.
-        Usage::Display if field.is_national && is_unset(blank) => Ok(()),
+        Usage::Display if field.is_national && is_all(blank) => {}
         Usage::Display if field.is_national => {
-            text.write_all(trim_padding(national(bytes, charset)?.as_bytes()))
+            text.extend_from_slice(trim_padding(decode_national(bytes, charset)?.as_bytes()));
         }
         Usage::Display => {
-            // The letters of a zoned sign are other ones in each national page.
+            // A zoned sign is read in the US page, since each national page has other letters there.
             let is_zoned = is_number && charset.is_ebcdic();
             let charset = if is_zoned { Charset::Page(CodePage::us()) } else { charset };
-            let (decoded, malformed) = charset.decode(bytes);
-            if malformed {
-                return Err((Code::EncodingInvalid, "is no text"));
+            let (decoded, is_malformed) = charset.decode(bytes);
+            if is_malformed {
+                return Err(StoredValueError::NotText);
             }
-            text.write_all(trim_padding(decoded.as_bytes()))
+            text.extend_from_slice(trim_padding(decoded.as_bytes()));
         }
-        Usage::Packed if is_unset(blank) || is_unset(0) => Ok(()),
-        Usage::Packed => {
-            return packed(bytes, text).ok_or((Code::FieldNumber, "is no packed number"));
-        }
-        Usage::Unsigned => write!(text, "{}", big_endian(bytes, 0)),
+        Usage::Packed if is_all(blank) || is_all(0) => {}
+        Usage::Packed => write_packed(bytes, text)?,
+        Usage::Unsigned => _ = write!(text, "{}", big_endian(bytes, 0)),
         Usage::Binary => {
-            let negative = bytes.first().is_some_and(|&first| first >= 0x80);
-            write!(text, "{}", big_endian(bytes, if negative { u128::MAX } else { 0 }) as i128)
+            let is_negative = bytes.first().is_some_and(|&first| first >= 0x80);
+            let sign_extension = if is_negative { u128::MAX } else { 0 };
+            _ = write!(text, "{}", big_endian(bytes, sign_extension) as i128);
         }
-        Usage::Float => match (field.floats, bytes.len(), big_endian(bytes, 0) as u64) {
-            (Floats::Ieee, 4, bits) => write!(text, "{:?}", f32::from_bits(bits as u32)),
-            (Floats::Ieee, _, bits) => write!(text, "{:?}", f64::from_bits(bits)),
-            (Floats::Ibm, 4, bits) => write!(text, "{:?}", hexadecimal(bits << 32)),
-            (Floats::Ibm, _, bits) => write!(text, "{:?}", hexadecimal(bits)),
-        },
-    };
+        Usage::Float => write_float(bytes, field.floats, text),
+    }
     Ok(())
 }
 
-pub fn in_hexadecimal(bytes: &[u8]) -> String {
-    let digits: String = bytes.iter().take(20).map(|byte| format!("{byte:02X}")).collect();
-    format!("X'{digits}{}'", if bytes.len() > 20 { "…" } else { "" })
+/// The bytes as COBOL writes them, such as `X'12C4'`.
+pub(super) fn hex_literal(bytes: &[u8]) -> String {
+    let shown = bytes.iter().take(MAX_SHOWN_BYTES);
+    let digits: String = shown.map(|byte| format!("{byte:02X}")).collect();
+    let ellipsis = if bytes.len() > MAX_SHOWN_BYTES { "…" } else { "" };
+    format!("X'{digits}{ellipsis}'")
 }
 
 /// Decodes big-endian UTF-16. `charset` is that of the other fields.
-fn national(bytes: &[u8], charset: Charset) -> Result<String, (Code, &'static str)> {
+fn decode_national(bytes: &[u8], charset: Charset) -> Result<String, StoredValueError> {
     let (pairs, rest) = bytes.as_chunks::<2>();
     if !rest.is_empty() {
-        return Err((Code::FieldCutShort, "is cut short by the record's end"));
+        return Err(StoredValueError::CutShort);
     }
     // ASCII in the other byte order would pass for Chinese. U+3000 is the blank of real Chinese.
-    let is_swapped = |pair: &[u8; 2]| matches!(pair, [b' '..=b'~', 0]);
+    let is_swapped_ascii = |pair: &[u8; 2]| matches!(pair, [b' '..=b'~', 0]);
     let is_all_swapped =
-        pairs.len() > 2 && pairs.iter().all(is_swapped) && !bytes.ends_with(b"\x30\0");
+        pairs.len() > 2 && pairs.iter().all(is_swapped_ascii) && !bytes.ends_with(b"\x30\0");
     if !charset.is_ebcdic() && (bytes.ends_with(b" \0") || is_all_swapped) {
-        return Err((
-            Code::EncodingInvalid,
-            "is little-endian, and national text must be big-endian",
-        ));
+        return Err(StoredValueError::LittleEndian);
     }
-    let text = char::decode_utf16(pairs.iter().map(|pair| u16::from_be_bytes(*pair)));
-    text.collect::<Result<_, _>>().map_err(|_| (Code::EncodingInvalid, "is no UTF-16 text"))
+    let characters = char::decode_utf16(pairs.iter().map(|pair| u16::from_be_bytes(*pair)));
+    characters.collect::<Result<_, _>>().map_err(|_| StoredValueError::NotUtf16)
 }
 
-fn packed(bytes: &[u8], text: &mut Vec<u8>) -> Option<()> {
-    let mut halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    match halves.next_back()? {
-        0xB | 0xD => text.push(b'-'),
-        0xA.. => {}
-        _ => return None,
+/// A packed number has a digit in each half of a byte, and its sign in the last half.
+fn write_packed(bytes: &[u8], text: &mut Vec<u8>) -> Result<(), StoredValueError> {
+    let mut nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    match nibbles.next_back() {
+        Some(0xB | 0xD) => text.push(b'-'),
+        Some(0xA..) => {}
+        _ => return Err(StoredValueError::NotPacked),
     }
-    for half in halves.skip_while(|&half| half == 0) {
-        text.push((half < 10).then_some(b'0' + half)?);
+    for digit in nibbles.skip_while(|&digit| digit == 0) {
+        if digit > 9 {
+            return Err(StoredValueError::NotPacked);
+        }
+        text.push(b'0' + digit);
     }
+    // Zero has no digit so far, and must not keep a minus.
     if !text.last().is_some_and(u8::is_ascii_digit) {
-        *text = b"0".into();
+        text.clear();
+        text.push(b'0');
     }
-    Some(())
+    Ok(())
 }
 
-fn big_endian(bytes: &[u8], extension: u128) -> u128 {
-    bytes.iter().fold(extension, |value, &byte| value << 8 | u128::from(byte))
+fn write_float(bytes: &[u8], form: Floats, text: &mut Vec<u8>) {
+    let bits = big_endian(bytes, 0) as u64;
+    _ = match (form, bytes.len()) {
+        (Floats::Ieee, 4) => write!(text, "{:?}", f32::from_bits(bits as u32)),
+        (Floats::Ieee, _) => write!(text, "{:?}", f64::from_bits(bits)),
+        (Floats::Ibm, 4) => write!(text, "{:?}", ibm_float(bits << 32)),
+        (Floats::Ibm, _) => write!(text, "{:?}", ibm_float(bits)),
+    };
 }
 
-/// A sign, a power of 16 in excess 64, and a fraction of 56 bits.
-fn hexadecimal(bits: u64) -> f64 {
-    let (power, fraction) = ((bits >> 56 & 0x7F) as i32 - 64, bits & (u64::MAX >> 8));
+/// `sign_extension` fills the bits above those of `bytes`.
+fn big_endian(bytes: &[u8], sign_extension: u128) -> u128 {
+    bytes.iter().fold(sign_extension, |value, &byte| value << 8 | u128::from(byte))
+}
+
+/// IBM's hexadecimal float has a sign, a power of 16 in excess 64, and a fraction of 56 bits.
+fn ibm_float(bits: u64) -> f64 {
+    let power = (bits >> 56 & 0x7F) as i32 - 64;
+    let fraction = bits & (u64::MAX >> 8);
     let magnitude = fraction as f64 * 2f64.powi(4 * power - 56);
     if bits >> 63 == 1 { -magnitude } else { magnitude }
 }

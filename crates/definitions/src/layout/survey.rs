@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Layout;
-use super::decoder::{LayoutDecoder, LineReader, LineShape};
+use super::decoder::{LayoutDecoder, LineShape};
 use super::field::ValueType;
+use super::reader::LineReader;
 use super::total::Formula;
 use recordmill_core::number::MarkHint;
 
@@ -37,7 +38,7 @@ impl ColumnSurvey {
         self.marks(node).get(field).copied().unwrap_or_default()
     }
 
-    pub fn usual_cells(&self, node: usize) -> Option<usize> {
+    pub fn typical_cell_count(&self, node: usize) -> Option<usize> {
         self.usual_cells.get(node).copied().flatten()
     }
 }

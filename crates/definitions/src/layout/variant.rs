@@ -8,7 +8,8 @@ use recordmill_settings::InvalidSettings;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::decoder::{LayoutDecoder, LineReader};
+use super::decoder::LayoutDecoder;
+use super::reader::LineReader;
 use super::total::{field_named, nodes_named};
 use super::{Layout, node_named};
 

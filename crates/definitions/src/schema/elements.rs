@@ -1,250 +1,243 @@
-//! Checks a segment's elements against its definition.
+//! Checks a segment's elements against its definition, and raises the faults that it finds.
 
-use recordmill_core::{
-    Charset, Code, FaultDetail, FaultPlace, Faults, SchemaFinding, Span, quoted,
-};
+use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, SchemaFinding, Span, quoted};
 
-use super::values::{ValueSyntax, judge, rare_flaw};
-use super::{ElementPosition, Rule, SegmentSchema};
-use crate::edi::syntax::{ByteClass, Syntax};
+use super::SegmentSchema;
+use super::rules::{RuleKind, RuleViolation, SyntaxRule};
+use super::values::{KnownBytes, ValueFault, ValueSyntax};
+use crate::edi::ElementPosition;
+use crate::edi::syntax::ByteClass;
 
+/// An acknowledgement repeats no more of a bad value than this.
+const MAX_FINDING_CHARACTERS: usize = 99;
+
+/// Checks the segments of one stretch of input.
 pub struct ElementChecker<'a> {
-    pub syntax: &'a Syntax,
-    pub charset: Charset,
-    pub is_x12: bool,
-    pub input: &'a [u8],
+    value_syntax: ValueSyntax<'a>,
+    input: &'a [u8],
+    /// The value at hand, if it could not be borrowed from the input.
     value: Vec<u8>,
-    other: Vec<u8>,
-}
-
-/// The segment that is being checked.
-struct Subject<'a> {
-    definition: &'a SegmentSchema,
-    span: Span,
-    position: Option<u64>,
-    faults: &'a mut Faults,
+    scratch: Vec<u8>,
 }
 
 impl<'a> ElementChecker<'a> {
     pub fn new(value_syntax: ValueSyntax<'a>, input: &'a [u8]) -> Self {
-        let ValueSyntax { syntax, charset, is_x12 } = value_syntax;
-        Self { syntax, charset, is_x12, input, value: Vec::new(), other: Vec::new() }
+        Self { value_syntax, input, value: Vec::new(), scratch: Vec::new() }
     }
 
-    /// `span` has the segment with its terminator.
+    /// Checks the segment in `span`, which includes its terminator. `number` is its place in its
+    /// message.
+    ///
+    /// This is a hot loop, with one turn for each value. It notes in bit sets which elements and
+    /// components are filled, so that a comparison shows whether a required one is missing.
     #[inline]
     pub fn check(
         &mut self,
         definition: &SegmentSchema,
         span: Span,
-        position: Option<u64>,
+        number: Option<u64>,
         faults: &mut Faults,
     ) {
-        let (syntax, text) = (self.syntax, &self.input[..span.end]);
-        let (mut at, mut place) = (span.start, ElementPosition::default());
-        let mut subject = Subject { definition, span, position, faults };
-        // A bit for each element that is filled, and for each component of the present one.
-        let (mut elements, mut components, mut element_start) = (0u128, 0u64, at);
+        let text = &self.input[..span.end];
+        let mut start = span.start;
+        let mut element_start = start;
+        let mut position = ElementPosition::default();
+        let mut filled_elements = 0u128;
+        let mut filled_components = 0u64;
+        let mut reporter = SegmentReporter { definition, span, number, faults };
         loop {
-            let (start, mut high) = (at, 0);
-            while let Some(&byte) =
-                text.get(at).filter(|&&byte| syntax.class(byte) == ByteClass::Text)
-            {
-                (high, at) = (high | byte, at + 1);
-            }
-            let (mut class, mut end) =
-                (text.get(at).map_or(ByteClass::Terminator, |&byte| syntax.class(byte)), at);
-            let mut value = &text[start..end];
-            at += 1;
-            if class as u8 >= ByteClass::Release as u8 {
-                let stop = syntax.read_value(text, start, &mut self.value);
-                (class, at, end, value, high) = (
-                    stop.class,
-                    stop.next,
-                    stop.next.saturating_sub(1).max(start),
-                    &self.value[..],
-                    0x80,
-                );
-            }
-
-            if !value.is_empty() && place.element > 0 {
-                (elements, components) = (
-                    elements | 1 << place.element.min(127),
-                    components | 1 << place.component.min(63),
-                );
-                let flaw = match definition.field(place) {
-                    Some(field)
-                        if field.dated_by.is_none()
-                            && field.pattern.is_none()
-                            && place.repetition == 0
-                            && !definition.elements[place.element - 1].whole.unused =>
-                    {
-                        judge(field, value, high < 0x80, self.charset, self.is_x12)
+            let ScannedValue { value, known, end, delimiter, next } =
+                scan_value(&self.value_syntax, text, start, &mut self.value);
+            if !value.is_empty() && position.element > 0 {
+                filled_elements |= 1 << position.element.min(127);
+                filled_components |= 1 << position.component.min(63);
+                let fault = match definition.simple_field(position) {
+                    Some(field) => self.value_syntax.check_simple(field, value, known),
+                    None => {
+                        let segment = &text[reporter.span.start..];
+                        let scratch = &mut self.scratch;
+                        self.value_syntax.check_fully(segment, definition, position, value, scratch)
                     }
-                    _ => rare_flaw(
-                        self.syntax,
-                        &text[subject.span.start..],
-                        definition,
-                        place,
-                        value,
-                        self.charset,
-                        self.is_x12,
-                        &mut self.other,
-                    ),
                 };
-                if let Some((code, what)) = flaw {
-                    subject.raise(code, place, start..end, &self.charset.decode(value).0, &what);
+                if let Some(fault) = fault {
+                    let value = self.value_syntax.charset.decode(value).0;
+                    reporter.bad_value(&fault, position, start..end, &value);
                 }
             }
-            if class != ByteClass::Component {
-                let lacking = definition
-                    .elements
-                    .get(place.element.wrapping_sub(1))
-                    .map_or(0, |element| element.required & !components);
-                if components != 0 && lacking != 0 {
-                    subject.lacks(
-                        Code::SchemaMissingElement,
-                        (0..64)
-                            .filter(|bit| lacking >> bit & 1 == 1)
-                            .map(|component| ElementPosition { component, ..place }),
-                        true,
-                        element_start..end,
-                        "is required",
-                    );
+            if delimiter != ByteClass::Component {
+                let element = definition.element(position.element);
+                let missing = element.map_or(0, |element| element.required & !filled_components);
+                if filled_components != 0 && missing != 0 {
+                    reporter.missing_components(missing, position, element_start..end);
                 }
-                (components, element_start) = (0, at);
+                filled_components = 0;
+                element_start = next;
             }
-            if !place.advance(class) {
+            start = next;
+            if !position.advance(delimiter) {
                 break;
             }
         }
-        let (lacking, end) = (definition.required & !elements, (at - 1).min(text.len()));
-        if lacking != 0 {
-            subject.lacks(
-                Code::SchemaMissingElement,
-                (1..128).filter(|bit| lacking >> bit & 1 == 1).map(whole),
-                false,
-                end..end,
-                "is required",
-            );
-        }
-        for rule in &definition.rules {
-            subject.check_rule(rule, elements, end);
-        }
+        reporter.check_presence(filled_elements, (start - 1).min(text.len()));
     }
 }
 
-fn whole(element: usize) -> ElementPosition {
-    ElementPosition { element, ..ElementPosition::default() }
+struct ScannedValue<'a> {
+    /// The value without release characters.
+    value: &'a [u8],
+    known: KnownBytes,
+    /// Where its text ends.
+    end: usize,
+    delimiter: ByteClass,
+    /// Where the next value begins.
+    next: usize,
 }
 
-impl Subject<'_> {
+/// Reads the value at `start`. Most values are borrowed from `text`; the others go to `buffer`.
+#[inline(always)]
+fn scan_value<'a>(
+    value_syntax: &ValueSyntax<'_>,
+    text: &'a [u8],
+    start: usize,
+    buffer: &'a mut Vec<u8>,
+) -> ScannedValue<'a> {
+    let syntax = value_syntax.syntax;
+    let mut end = start;
+    let mut all_bits = 0;
+    while let Some(&byte) = text.get(end)
+        && syntax.class(byte) == ByteClass::Text
+    {
+        all_bits |= byte;
+        end += 1;
+    }
+    let delimiter = text.get(end).map_or(ByteClass::Terminator, |&byte| syntax.class(byte));
+    // The classes before `Release` are the delimiters that simply end a value.
+    if (delimiter as u8) < ByteClass::Release as u8 {
+        let known = if all_bits.is_ascii() { KnownBytes::Ascii } else { KnownBytes::Unknown };
+        return ScannedValue { value: &text[start..end], known, end, delimiter, next: end + 1 };
+    }
+    let stop = syntax.read_value(text, start, buffer);
+    ScannedValue {
+        value: buffer,
+        known: KnownBytes::Unknown,
+        end: stop.next.saturating_sub(1).max(start),
+        delimiter: stop.class,
+        next: stop.next,
+    }
+}
+
+/// What a fault is about.
+#[derive(Clone, Copy)]
+enum FaultSubject {
+    Element(ElementPosition),
+    Component(ElementPosition),
+}
+
+impl FaultSubject {
+    fn element(element: usize) -> Self {
+        Self::Element(ElementPosition { element, ..ElementPosition::default() })
+    }
+}
+
+/// Raises the faults of one segment.
+struct SegmentReporter<'a> {
+    definition: &'a SegmentSchema,
+    span: Span,
+    number: Option<u64>,
+    faults: &'a mut Faults,
+}
+
+impl SegmentReporter<'_> {
+    /// Checks required elements and syntax rules. `end` is where the segment's last value ends.
+    #[inline(always)]
+    fn check_presence(&mut self, filled: u128, end: usize) {
+        let missing = self.definition.required & !filled;
+        if missing != 0 {
+            self.missing_elements(missing, end);
+        }
+        for rule in &self.definition.rules {
+            if let Some(violation) = rule.violation(filled) {
+                self.broken_rule(rule, violation, end);
+            }
+        }
+    }
+
     #[cold]
-    fn raise(&mut self, code: Code, place: ElementPosition, span: Span, value: &str, what: &str) {
-        let is_composite = self
-            .definition
-            .elements
-            .get(place.element - 1)
-            .is_some_and(|element| !element.components.is_empty());
-        self.tell(code, place, is_composite || place.component > 0, span, value, what);
-    }
-
-    fn tell(
+    fn bad_value(
         &mut self,
-        code: Code,
-        place: ElementPosition,
-        is_component: bool,
+        fault: &ValueFault,
+        position: ElementPosition,
         span: Span,
         value: &str,
-        what: &str,
     ) {
-        let Subject { definition, position, .. } = *self;
-        let element = definition.elements.get(place.element.wrapping_sub(1));
-        let field = if is_component {
-            definition.field(place)
+        let element = self.definition.element(position.element);
+        let is_composite = element.is_some_and(|element| !element.components.is_empty());
+        let subject = if is_composite || position.component > 0 {
+            FaultSubject::Component(position)
         } else {
-            element.map(|element| &element.whole)
+            FaultSubject::Element(position)
+        };
+        self.raise(fault.code, subject, span, value, &fault.problem);
+    }
+
+    #[cold]
+    fn missing_components(&mut self, missing: u64, position: ElementPosition, span: Span) {
+        for component in (0..64).filter(|bit| missing >> bit & 1 == 1) {
+            let subject = FaultSubject::Component(ElementPosition { component, ..position });
+            self.raise(Code::SchemaMissingElement, subject, span.clone(), "", "is required");
+        }
+    }
+
+    #[cold]
+    fn missing_elements(&mut self, missing: u128, end: usize) {
+        for element in (1..128).filter(|bit| missing >> bit & 1 == 1) {
+            let subject = FaultSubject::element(element);
+            self.raise(Code::SchemaMissingElement, subject, end..end, "", "is required");
+        }
+    }
+
+    #[cold]
+    fn broken_rule(&mut self, rule: &SyntaxRule, violation: RuleViolation, end: usize) {
+        let tag = &self.definition.tag;
+        let names: Vec<_> =
+            rule.elements.iter().map(|number| format!("{tag}{number:02}")).collect();
+        let is_exclusion = rule.kind == RuleKind::Exclusion;
+        let code = if is_exclusion { Code::SchemaExclusion } else { Code::SchemaCondition };
+        let problem = format!("{} {}", violation.problem, names.join(", "));
+        self.raise(code, FaultSubject::element(violation.element), end..end, "", &problem);
+    }
+
+    fn raise(&mut self, code: Code, subject: FaultSubject, span: Span, value: &str, problem: &str) {
+        let definition = self.definition;
+        let (FaultSubject::Element(position) | FaultSubject::Component(position)) = subject;
+        let whole = definition.element(position.element).map(|element| &element.whole);
+        let (field, component) = match subject {
+            FaultSubject::Element(_) => (whole, 0),
+            FaultSubject::Component(_) => (definition.field(position), position.component + 1),
         };
         self.faults.raise(code, FaultPlace::within(&self.span, span.start), || {
-            let key = format!("{}{}", definition.tag, place.suffix());
-            let name = field
-                .filter(|field| !field.name.is_empty())
-                .map(|field| format!(" ({})", field.name))
-                .unwrap_or_default();
+            let key = format!("{}{}", definition.tag, position.suffix());
+            let name = match field {
+                Some(field) if !field.name.is_empty() => format!(" ({})", field.name),
+                _ => String::new(),
+            };
             let found =
                 if value.is_empty() { String::new() } else { format!("{} in ", quoted(value)) };
             let finding = SchemaFinding {
-                element: place.element,
-                component: if is_component { place.component + 1 } else { 0 },
-                repetition: place.repetition + 1,
+                element: position.element,
+                component,
+                repetition: position.repetition + 1,
                 id: field.map(|field| field.id.clone()).unwrap_or_default(),
-                value: value.chars().take(99).collect(),
+                value: value.chars().take(MAX_FINDING_CHARACTERS).collect(),
                 len: span.len(),
                 depth: None,
                 is_unused: field.is_some_and(|field| field.unused)
-                    || element.is_some_and(|element| element.whole.unused),
+                    || whole.is_some_and(|whole| whole.unused),
             };
-            FaultDetail {
-                finding: Some(Box::new(finding)),
-                ..FaultDetail::from(format!("{found}{key}{name} {what}"))
-                    .segment(definition.tag.as_bytes(), position)
-                    .element(key)
-            }
+            let detail = FaultDetail::from(format!("{found}{key}{name} {problem}"))
+                .segment(definition.tag.as_bytes(), self.number)
+                .element(key);
+            FaultDetail { finding: Some(Box::new(finding)), ..detail }
         });
-    }
-
-    #[cold]
-    fn lacks(
-        &mut self,
-        code: Code,
-        places: impl Iterator<Item = ElementPosition>,
-        is_component: bool,
-        span: Span,
-        what: &str,
-    ) {
-        places.for_each(|place| self.tell(code, place, is_component, span.clone(), "", what));
-    }
-
-    #[inline]
-    fn check_rule(&mut self, rule @ Rule { letter, elements }: &Rule, filled: u128, end: usize) {
-        let Some((culprit, what)) = rule.breach(filled) else { return };
-        let names: Vec<_> =
-            elements.iter().map(|element| format!("{}{element:02}", self.definition.tag)).collect();
-        let code = if *letter == b'E' { Code::SchemaExclusion } else { Code::SchemaCondition };
-        self.lacks(
-            code,
-            std::iter::once(whole(culprit)),
-            false,
-            end..end,
-            &format!("{what} {}", names.join(", ")),
-        );
-    }
-}
-
-impl Rule {
-    /// The element that breaks it, and how. `filled` has a bit for each.
-    #[inline]
-    pub(super) fn breach(&self, filled: u128) -> Option<(usize, &'static str)> {
-        let (elements, has) = (&self.elements, |element: &&usize| filled >> **element & 1 == 1);
-        let (count, has_first) = (elements.iter().filter(has).count(), has(&&elements[0]));
-        let (culprit, what) = match self.letter {
-            b'P' if count > 0 && count < elements.len() => (
-                elements.iter().find(|element| !has(element)),
-                "is required, since all or none must stand of",
-            ),
-            b'C' if has_first && count < elements.len() => (
-                elements.iter().find(|element| !has(element)),
-                "is required, since the first needs the others of",
-            ),
-            b'R' if count == 0 => (elements.first(), "or another is required, of"),
-            b'L' if has_first && count == 1 => {
-                (elements.get(1), "or another is required, since the first needs one more of")
-            }
-            b'E' if count > 1 => {
-                (elements.iter().filter(has).nth(1), "is one too many, since only one may stand of")
-            }
-            _ => return None,
-        };
-        Some((*culprit?, what))
     }
 }

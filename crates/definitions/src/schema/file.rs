@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::structure::Line;
 use super::{
     DataType, ElementPosition, ElementSchema, FastCheck, FieldSchema, MOST_CHILDREN, MessageSchema,
-    Rule, Schemas, SegmentSchema, StructureNode, is_detail, pack_tag,
+    Schemas, SegmentSchema, StructureNode, SyntaxRule, is_detail, pack_tag,
 };
 
 const BUNDLED: &str = "bundled";
@@ -334,7 +334,7 @@ impl SchemaLoader {
             name: spec.name.unwrap_or_default(),
             required: spec.required == Some(true),
             unused: spec.unused == Some(true),
-            kind,
+            data_type: kind,
             min,
             max,
             codes,
@@ -398,19 +398,6 @@ fn format(text: &str) -> Option<(DataType, usize, usize)> {
     Some((kind, if min.is_empty() { 0 } else { min.parse().ok()? }, max.parse().ok()?))
 }
 
-fn rule(text: &str) -> Result<Rule, String> {
-    let parsed = text.as_bytes().split_first().filter(|(letter, rest)| {
-        b"PRECL".contains(letter)
-            && rest.len() >= 4
-            && rest.len() % 2 == 0
-            && rest.iter().all(u8::is_ascii_digit)
-    });
-    let (&letter, numbers) = parsed.ok_or_else(|| format!("`{text}` is no rule such as P0304"))?;
-    Ok(Rule {
-        letter,
-        elements: numbers
-            .chunks(2)
-            .map(|pair| usize::from((pair[0] - b'0') * 10 + pair[1] - b'0'))
-            .collect(),
-    })
+fn rule(text: &str) -> Result<SyntaxRule, String> {
+    SyntaxRule::parse(text).ok_or_else(|| format!("`{text}` is no rule such as P0304"))
 }

@@ -1,10 +1,12 @@
 //! Schemas for EDIFACT and X12: the loops of a message, and the elements of its segments.
 
+mod dates;
 mod elements;
 mod fast_checks;
 mod file;
 mod levels;
 mod replay;
+mod rules;
 mod structure;
 mod values;
 mod walker;
@@ -20,6 +22,7 @@ pub use fast_checks::FastCheck;
 pub use file::{SchemaLoader, is_schema};
 pub use levels::{MAX_LEVELS, is_detail, is_level, level_id};
 pub use replay::{LoopFinder, SegmentFields};
+use rules::SyntaxRule;
 pub use values::ValueSyntax;
 pub use walker::{LoopWalker, SegmentPlace, StructureFault};
 
@@ -57,7 +60,7 @@ pub struct FieldSchema {
     pub name: String,
     pub required: bool,
     pub unused: bool,
-    pub kind: DataType,
+    pub data_type: DataType,
     pub min: usize,
     pub max: usize,
     pub codes: Option<Arc<HashSet<Box<[u8]>, foldhash::fast::RandomState>>>,
@@ -75,12 +78,6 @@ pub struct ElementSchema {
     pub required: u64,
 }
 
-/// A conditional rule: its letter, and its elements.
-pub struct Rule {
-    pub letter: u8,
-    pub elements: Vec<usize>,
-}
-
 #[derive(Default)]
 pub struct SegmentSchema {
     pub tag: String,
@@ -88,7 +85,7 @@ pub struct SegmentSchema {
     pub elements: Vec<ElementSchema>,
     /// A bit for each required element.
     pub required: u128,
-    pub rules: Vec<Rule>,
+    rules: Vec<SyntaxRule>,
     /// Whether it may have further elements, of which nothing is known.
     pub is_open: bool,
     /// The field whose codes tell it from others with its tag.
@@ -98,6 +95,18 @@ pub struct SegmentSchema {
 }
 
 impl SegmentSchema {
+    #[inline(always)]
+    fn element(&self, number: usize) -> Option<&ElementSchema> {
+        self.elements.get(number.wrapping_sub(1))
+    }
+
+    /// Whether those elements may stand together that have a bit in `filled`.
+    #[inline(always)]
+    pub fn accepts_elements(&self, filled: u128) -> bool {
+        self.required & !filled == 0
+            && self.rules.iter().all(|rule| rule.violation(filled).is_none())
+    }
+
     pub fn field(&self, position: ElementPosition) -> Option<&FieldSchema> {
         let element = self.elements.get(position.element.checked_sub(1)?)?;
         if element.components.is_empty() {

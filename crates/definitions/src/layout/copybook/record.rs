@@ -4,8 +4,8 @@ use recordmill_core::{Charset, Code, JsonLiteral};
 use recordmill_settings::{Occurs, Usage};
 
 use super::edited::Editing;
-use crate::layout::decoder::{Writer, within};
-use crate::layout::field::{LayoutField, ValueType};
+use crate::layout::field::{FieldFault, LayoutField, ValueType};
+use crate::layout::field_writer::FieldWriter;
 use crate::layout::stored;
 use crate::table::trim_padding;
 use recordmill_core::number::MarkHint;
@@ -80,7 +80,7 @@ impl Record {
         charset: Charset,
         occurs: Occurs,
         text: &mut Vec<u8>,
-        writer: &mut Writer<'_>,
+        writer: &mut FieldWriter<'_>,
     ) -> usize {
         let latest = vec![None; self.slots];
         let mut walk = Walk { charset, occurs, text, writer, latest, misfits: 0, spare: None };
@@ -96,7 +96,7 @@ struct Walk<'a, 'w> {
     charset: Charset,
     occurs: Occurs,
     text: &'a mut Vec<u8>,
-    writer: &'a mut Writer<'w>,
+    writer: &'a mut FieldWriter<'w>,
     /// By slot: the field, and where it stood last.
     latest: Vec<Option<(&'a LayoutField, usize)>>,
     /// Values that were left out as belonging to another view of their bytes.
@@ -204,7 +204,7 @@ impl<'a> Walk<'a, '_> {
         if fits_other {
             let table = spare.table;
             let at = self.writer.line.end.min(self.writer.line.start + spare.start);
-            self.writer.tell(Code::FieldOccurs, table, at, || {
+            self.writer.raise(Code::FieldOccurs, table, at, || {
                 format!("it is in doubt where the fields after `{table}` stand; set input.occurs to \"full\" or \"compact\"")
             });
         }
@@ -226,7 +226,7 @@ impl<'a> Walk<'a, '_> {
         self.misfit(lenient, |walk| {
             let (at, name, most) =
                 (walk.writer.line.end.min(walk.writer.line.start + start), &item.name, repeat.max);
-            walk.writer.tell(Code::FieldOccurs, name, at, || match said {
+            walk.writer.raise(Code::FieldOccurs, name, at, || match said {
                 Some(said) if said <= most => {
                     format!("`{name}` should occur {said} times, but the record ends")
                 }
@@ -255,7 +255,7 @@ impl<'a> Walk<'a, '_> {
         {
             spare.fields_end = Some(at + item.size);
         }
-        let (span, before) = (within(&self.writer.line, at, field), self.writer.out.len());
+        let (span, before) = (field.span_in(&self.writer.line, at), self.writer.out.len());
         let read = stored::read(field, &self.writer.input[span.clone()], self.charset, self.text);
         let is_printed =
             field.usage == Usage::Display && matches!(field.value_type, ValueType::Number(_));
@@ -266,21 +266,21 @@ impl<'a> Walk<'a, '_> {
             }
             _ => String::from_utf8_lossy(text).contains(char::is_control),
         };
-        if let Err((code, what)) = read {
-            self.misfit(lenient, |walk| walk.writer.raise_stored(code, field, span, what));
+        if let Err(error) = read {
+            self.misfit(lenient, |walk| walk.writer.raise_for_bytes(field, span, error));
         } else if let Err(what) = unedited {
             self.misfit(lenient, |walk| {
-                walk.writer.raise(Code::FieldNumber, field, span.start, walk.text, what)
+                walk.writer.raise_for_text(Code::FieldNumber, field, span.start, walk.text, what)
             });
         } else if lenient && is_foreign(self.text) {
             self.misfits += 1;
         } else if !self.text.is_empty()
-            && let Some((code, what)) =
+            && let Some(FieldFault { code, problem: what }) =
                 field.write(&field.key, self.text, MarkHint::Unknown, self.writer.out)
         {
             self.writer.out.truncate(before);
             self.misfit(lenient, |walk| {
-                walk.writer.raise(code, field, span.start, walk.text, &what)
+                walk.writer.raise_for_text(code, field, span.start, walk.text, &what)
             });
         }
         at + item.size
@@ -304,7 +304,7 @@ impl<'a> Walk<'a, '_> {
     fn number(&mut self, slot: usize) -> Option<recordmill_core::decimal::BigDecimal> {
         self.text.clear();
         let (field, at) = self.latest[slot]?;
-        let bytes = &self.writer.input[within(&self.writer.line, at, field)];
+        let bytes = &self.writer.input[field.span_in(&self.writer.line, at)];
         stored::read(field, bytes, self.charset, self.text).ok()?;
         field.number(self.text, MarkHint::Unknown)
     }

@@ -1,0 +1,137 @@
+//! Writes the fields of one line as JSON members, and raises the faults that are found in them.
+
+use recordmill_core::number::MarkHint;
+use recordmill_core::{
+    Code, FaultDetail, FaultPlace, Faults, JsonBuffer, JsonLiteral, Span, quoted,
+};
+
+use super::field::LayoutField;
+use super::stored::{self, StoredValueError};
+use crate::table::trim_padding;
+
+/// Where the fields of one line go. In its methods, `index` is a field's place in `fields`, and
+/// `at` is an offset in `input`.
+pub(super) struct FieldWriter<'a> {
+    pub input: &'a [u8],
+    pub line: Span,
+    pub node_name: &'a str,
+    pub fields: &'a [LayoutField],
+    /// Keys to use in place of the fields' own.
+    pub keys: Option<&'a [JsonLiteral]>,
+    /// What is known of each field's decimal mark. It is empty if nothing is.
+    pub marks: &'a [MarkHint],
+    pub out: &'a mut JsonBuffer,
+    pub faults: &'a mut Faults,
+}
+
+impl FieldWriter<'_> {
+    /// Writes a text that is known to need no escaping.
+    #[inline(always)]
+    pub fn plain_text(&mut self, index: usize, field: &LayoutField, text: Span) {
+        self.out.literal(self.keys.map_or(&field.key, |keys| &keys[index]));
+        self.out.byte(b'"');
+        self.out.copy(self.input, text);
+        self.out.byte(b'"');
+    }
+
+    /// Writes a text that may need escaping.
+    #[inline(always)]
+    pub fn escaped_text(&mut self, index: usize, field: &LayoutField, text: Span) {
+        self.out.literal(self.keys.map_or(&field.key, |keys| &keys[index]));
+        self.out.byte(b'"');
+        self.out.escaped_in(self.input, text, false);
+        self.out.byte(b'"');
+    }
+
+    /// Writes `text` as a value of the field's type. An empty text is left out.
+    #[inline]
+    pub fn value(&mut self, index: usize, field: &LayoutField, at: usize, text: &[u8]) {
+        let mark = self.marks.get(index).copied().unwrap_or_default();
+        self.value_with_mark(mark, index, field, at, text);
+    }
+
+    pub fn value_with_mark(
+        &mut self,
+        mark: MarkHint,
+        index: usize,
+        field: &LayoutField,
+        at: usize,
+        text: &[u8],
+    ) {
+        if text.is_empty() {
+            return;
+        }
+        let key = self.keys.map_or(&field.key, |keys| &keys[index]);
+        if let Some(fault) = field.write(key, text, mark, self.out) {
+            self.raise_for_text(fault.code, field, at, text, &fault.problem);
+        }
+    }
+
+    /// Raises a fault that quotes the field's text. `problem` is the rest of the sentence.
+    #[cold]
+    pub fn raise_for_text(
+        &mut self,
+        code: Code,
+        field: &LayoutField,
+        at: usize,
+        text: &[u8],
+        problem: &str,
+    ) {
+        let name = &field.name;
+        self.raise(code, name, at, || format!("{} in `{name}` {problem}", quoted(text)));
+    }
+
+    /// Raises a fault that shows the field's bytes, which are no text, in hexadecimal.
+    #[cold]
+    pub fn raise_for_bytes(&mut self, field: &LayoutField, span: Span, error: StoredValueError) {
+        let bytes = stored::hex_literal(&self.input[span.clone()]);
+        let name = &field.name;
+        self.raise(error.code(), name, span.start, || format!("{bytes} in `{name}` {error}"));
+    }
+
+    pub fn raise(
+        &mut self,
+        code: Code,
+        field_name: &str,
+        at: usize,
+        message: impl FnOnce() -> String,
+    ) {
+        self.faults.raise(code, FaultPlace::within(&self.line, at), || {
+            let detail = FaultDetail::from(message()).segment(self.node_name.as_bytes(), None);
+            detail.element(field_name)
+        });
+    }
+
+    #[cold]
+    pub fn raise_long_row(&mut self, at: usize, cells: usize, expected: usize) {
+        self.faults.raise(Code::CsvLongRow, FaultPlace::within(&self.line, at), || {
+            let name = self.node_name;
+            let message =
+                format!("the row has {cells} cells, and others of `{name}` have {expected}");
+            FaultDetail::from(message).segment(name.as_bytes(), None)
+        });
+    }
+
+    /// Raises a fault unless `rest`, which lies beyond the last field, is blank.
+    #[inline(always)]
+    pub fn check_rest(&mut self, rest: Span) {
+        let text = self.input[rest.clone()].trim_ascii_start();
+        if !text.is_empty() {
+            self.check_extra_text(rest.end - text.len(), text);
+        }
+    }
+
+    /// Raises a fault unless `text`, which lies beyond the last field, is padding.
+    pub fn check_extra_text(&mut self, at: usize, text: &[u8]) {
+        if trim_padding(text).is_empty() {
+            return;
+        }
+        self.faults.raise(Code::LayoutExtraText, FaultPlace::within(&self.line, at), || {
+            let text = quoted(text.trim_ascii_end());
+            let name = self.node_name;
+            let message =
+                format!("{text} stands beyond the last field of `{name}`, and is left out");
+            FaultDetail::from(message).segment(name.as_bytes(), None)
+        });
+    }
+}
