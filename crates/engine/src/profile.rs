@@ -257,8 +257,14 @@ impl Profile {
             .map_err(|invalid| self.explain(invalid))
     }
 
+    /// The TOML text that the profile was read from, if any.
     #[doc(hidden)]
-    pub fn space(&self) -> Arc<SwapSpace> {
+    pub fn text(&self) -> &str {
+        self.source.as_ref().map_or("", |source| &source.1)
+    }
+
+    #[doc(hidden)]
+    pub fn swap_space(&self) -> Arc<SwapSpace> {
         let limits = &self.settings.limits;
         let folder = limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir);
         Arc::new(SwapSpace::new(limits.memory.0, folder, limits.threads()))

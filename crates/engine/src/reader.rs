@@ -47,14 +47,14 @@ pub struct Reader {
 impl Reader {
     /// Checks the profile. No input is opened before the first record is asked for.
     pub fn new(inputs: impl IntoIterator<Item = Input>, profile: &Profile) -> Result<Self, Error> {
-        Ok(Self::of(
+        Ok(Self::from_compiled(
             inputs.into_iter().collect(),
             &Arc::new(CompiledProfile::for_conversion(profile)?),
         ))
     }
 
     #[doc(hidden)]
-    pub fn of(inputs: Vec<Input>, compiled: &Arc<CompiledProfile>) -> Self {
+    pub fn from_compiled(inputs: Vec<Input>, compiled: &Arc<CompiledProfile>) -> Self {
         Self {
             pipeline: Pipeline::new(
                 inputs,
@@ -71,6 +71,12 @@ impl Reader {
             loops: None,
             on_progress: None,
         }
+    }
+
+    /// The records below any mapping, with all that is known of them.
+    #[doc(hidden)]
+    pub fn stream(&mut self) -> &mut Self {
+        self
     }
 
     /// Makes the one input, a plain file, begin in its middle.
@@ -298,13 +304,16 @@ impl Reader {
 
     /// The errors of the input since the last call. They are kept from the first call on.
     #[doc(hidden)]
-    pub fn take_flaws(&mut self) -> Vec<(RecordPlace, Rejection)> {
+    pub fn take_input_errors(&mut self) -> Vec<(RecordPlace, Rejection)> {
         self.assembler.flaws.replace(Vec::new()).unwrap_or_default()
     }
 
     /// Calls `auditor` with each header, trailer and fault.
     #[doc(hidden)]
-    pub fn audit(&mut self, auditor: impl FnMut(crate::read::AuditEvent<'_>) + Send + 'static) {
+    pub fn on_audit_event(
+        &mut self,
+        auditor: impl FnMut(crate::read::AuditEvent<'_>) + Send + 'static,
+    ) {
         self.assembler.auditor = Some(Box::new(auditor));
     }
 

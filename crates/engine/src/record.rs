@@ -34,7 +34,7 @@ impl<'a> RecordText<'a> {
         }
     }
 
-    pub fn pull(self) -> recordmill_core::JsonCursor<'a> {
+    pub fn cursor(self) -> recordmill_core::JsonCursor<'a> {
         match self {
             Self::Slice(text) => recordmill_core::JsonCursor::new(text),
             _ => recordmill_core::JsonCursor::streaming(self.reader()),
@@ -42,7 +42,10 @@ impl<'a> RecordText<'a> {
     }
 
     /// Hands the text to `take`, a piece at a time.
-    pub fn pour(self, mut take: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
+    pub fn for_each_piece(
+        self,
+        mut take: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         if let Self::Slice(text) = self {
             return take(text);
         }
@@ -59,7 +62,7 @@ impl<'a> RecordText<'a> {
     }
 
     pub fn write_to(self, out: &mut impl Write) -> Result<(), Error> {
-        self.pour(|piece| out.write_all(piece).map_err(Error::output))
+        self.for_each_piece(|piece| out.write_all(piece).map_err(Error::output))
     }
 
     pub fn to_str(self) -> Result<Cow<'a, str>, Error> {

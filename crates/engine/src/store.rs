@@ -44,7 +44,7 @@ impl Store {
     /// An empty store, with the profile's `memory` and `swap_dir`. A reader that fills it has a
     /// budget of its own.
     pub fn new(profile: &Profile) -> Self {
-        let space = profile.space();
+        let space = profile.swap_space();
         let log = || TextLog::new(&space);
         Self {
             texts: log(),
@@ -78,7 +78,7 @@ impl Store {
             }
         }
         let start = self.texts.end();
-        record.text.pour(|piece| self.texts.push(piece).map_err(failed))?;
+        record.text.for_each_piece(|piece| self.texts.push(piece).map_err(failed))?;
         let [(_, file), (_, envelope)] = &self.latest;
         let entry: Entry = [
             start,

@@ -17,7 +17,7 @@ use crate::{JobResult, Outcome, sender as courier};
 use recordmill_engine::read::program;
 use recordmill_engine::record::RecordText;
 use recordmill_engine::transform::{
-    CompiledProfile, RecordBatch, RecordMeta, RecordOrigin, Worker,
+    CompiledProfile, RecordBatch, RecordMeta, RecordOrigin, TransformWorker,
 };
 
 /// The exit status by which a command asks to be tried later.
@@ -235,7 +235,7 @@ impl Bucket {
             text: 0..work.texts.len(),
             ..RecordMeta::default()
         });
-        let mut worker = Worker::new(&self.joiner);
+        let mut worker = TransformWorker::new(&self.joiner);
         if self.settings.command.is_empty() {
             worker.process(&mut work);
         } else {
@@ -244,11 +244,11 @@ impl Bucket {
                 Err(unjoined) => return Ok(Err(unjoined)),
             };
             let (mut json, first) = (JsonBuffer::default(), work.texts[first].to_vec());
-            let compact = recordmill_engine::transform::read_one(&text, &self.joiner);
+            let compact = recordmill_engine::transform::parse_program_output(&text, &self.joiner);
             if compact.is_none() {
                 json.string(String::from_utf8_lossy(&text).as_bytes());
             }
-            worker.process_one(
+            worker.encode_single(
                 &mut work,
                 OutputValue {
                     markup: Some(&text),

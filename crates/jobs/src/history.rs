@@ -12,7 +12,7 @@ use crate::{
     Delivery, JobResult, RunKind, RunState, failure, inputs, journal, pending_entries as notes,
 };
 use recordmill_engine::Error;
-use recordmill_engine::read::Documents;
+use recordmill_engine::read::InputDocuments;
 use recordmill_engine::{Input, Profile};
 
 /// Those of a run's records that are committed, but that wait in the bucket or as letters.
@@ -221,11 +221,11 @@ impl JobHistory {
         let (content, number, start, end) =
             found.ok_or_else(|| format!("no rejected record has the number {reject}"))?;
         let profile = Profile::new();
-        let mut documents = Documents::new(
+        let mut documents = InputDocuments::new(
             vec![Input::file(inputs::copies(&self.folder).join(content))],
             &Arc::new(profile.rules()?),
             None,
-            &profile.space(),
+            &profile.swap_space(),
         );
         Ok(documents
             .copy(number, start..end, out)

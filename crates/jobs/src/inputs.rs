@@ -29,8 +29,7 @@ pub fn hash_file(path: &Path) -> io::Result<String> {
 
 /// Changes with all that decides what is delivered: the text, the files that it names, and the flags.
 pub fn fingerprint(profile: &Profile) -> String {
-    let (settings, text) =
-        (&profile.settings, profile.source.as_ref().map_or("", |source| &source.1));
+    let (settings, text) = (&profile.settings, profile.text());
     let (input, records, map) = (&settings.input, &settings.records, &settings.map);
     let mut flags = format!(
         "{:?}",

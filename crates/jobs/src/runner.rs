@@ -14,7 +14,9 @@ use crate::journal::{Figures, Mark, Point, Run, RunKind};
 use crate::pending_entries::{Note, PendingEntries};
 use crate::targets::{OutputState, Record};
 use crate::{JobResult, Outcome, dispatch as post, inputs};
-use recordmill_engine::transform::{BatchHeader, ChunkRange, Chunker, RecordBatch, RecordMeta};
+use recordmill_engine::transform::{
+    BatchHeader, ChunkBoundary, ChunkRange, Chunker, RecordBatch, RecordMeta,
+};
 
 /// Where a profile names no size, scopes of `chunk` and `write` end after this many records.
 const USUAL_CHUNK: u64 = 1000;
@@ -86,7 +88,8 @@ impl<'a> Runner<'a> {
     pub fn take(&mut self, work: &RecordBatch, meta: &RecordMeta) -> JobResult<()> {
         let origin = &work.origins[meta.origin];
         if meta.index > 0
-            && let (header, window) = self.chunker.before(meta, origin.document)
+            && let ChunkBoundary { batch_header: header, chunk: window } =
+                self.chunker.before(meta, origin.document)
             && (header.is_some() || window.is_some())
         {
             self.end_batch(header.as_ref());
@@ -319,7 +322,7 @@ impl<'a> Runner<'a> {
     pub fn finish(mut self, is_whole: bool, flaw: Option<String>) -> JobResult<Outcome> {
         let is_whole = is_whole && !(self.is_over && self.failure.is_some());
         if is_whole {
-            let (header, window) = self.chunker.finish();
+            let ChunkBoundary { batch_header: header, chunk: window } = self.chunker.finish();
             self.end_batch(header.as_ref());
             self.deliver(window, flaw.is_none())?;
         }

@@ -25,7 +25,7 @@ impl Choices {
     pub fn suggested(profile: &Profile, source: &Source) -> Attempt<Self> {
         let Settings { records, input, .. } = &profile.settings;
         let (_, opened) =
-            FrameScan::begin(source.input(), &profile.rules()?.into(), &profile.space());
+            FrameScan::begin(source.input(), &profile.rules()?.into(), &profile.swap_space());
         let suggested = opened.filter(|_| !records.force_single).and_then(|opened| {
             if opened.format == Some(Format::X12) {
                 Some("message".into())
@@ -61,7 +61,7 @@ impl Choices {
 
 /// The text of the profile that the viewer began with, with what flags and the page have changed.
 pub fn profile_text(profile: &Profile, jq: &str) -> Attempt<String> {
-    let mut all: Table = profile.source.as_ref().map_or("", |source| &source.1).parse()?;
+    let mut all: Table = profile.text().parse()?;
     let Settings { input, records, folder, map, .. } = &profile.settings;
     let (text, flag) = (
         |text: Option<String>| text.map(Value::from),

@@ -93,7 +93,7 @@ pub fn detail(viewing: &Viewing, index: Option<u64>, at: Option<(u64, u64)>) -> 
         return Ok(Detail::default());
     };
     let around = if near.is_some() { AROUND } else { 8 * AROUND };
-    let window = own.start.saturating_sub(around).max(input.skipped.min(own.start))
+    let window = own.start.saturating_sub(around).max(input.bom_len.min(own.start))
         ..own.end.saturating_add(around);
     let faults: Vec<_> = faults_in(&shelf, document, window.clone()).cloned().collect();
     let text = card

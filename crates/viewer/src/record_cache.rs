@@ -13,8 +13,8 @@ use crate::choices::Choices;
 use crate::source::Source;
 use crate::{Attempt, lock};
 use recordmill_core::Format;
+use recordmill_engine::read::RecordEntry;
 use recordmill_engine::read::{FrameScan, OpenedInput};
-use recordmill_engine::reader::RecordEntry;
 use recordmill_engine::{Diagnostic, Error, Profile, Reader, Report};
 
 const FAULTS_PER_CODE: u64 = 1000;
@@ -61,9 +61,9 @@ impl Viewing {
         let profile = choices.over(profile);
         let mut reading =
             profile.clone().reading_only(ValidationLevel::Elements).keep_envelopes(true);
-        let (space, rules) = (profile.space(), Arc::new(reading.rules()?));
+        let (space, rules) = (profile.swap_space(), Arc::new(reading.rules()?));
         let (survey, opened) = FrameScan::begin(source.input(), &rules, &space);
-        survey.refusal().map_or(Ok(()), |invalid| Err(profile.explain(invalid)))?;
+        survey.into_invalid_settings().map_or(Ok(()), |invalid| Err(profile.explain(invalid)))?;
         if opened.as_ref().is_some_and(|opened| opened.format == Some(Format::X12)) {
             reading.settings.records.each.get_or_insert("interchange".into());
         }
@@ -98,7 +98,7 @@ fn with<T>(viewing: &Weak<Viewing>, change: impl FnOnce(&mut Shelf) -> T) -> Opt
 }
 
 fn fill(reader: &mut Reader, viewing: &Weak<Viewing>) -> Result<(), Error> {
-    while let (Some(entry), Some(viewing)) = (reader.next_entry()?, viewing.upgrade()) {
+    while let (Some(entry), Some(viewing)) = (reader.stream().next_entry()?, viewing.upgrade()) {
         // The lock is taken for each piece, so that a giant record does not hold up the page.
         let change = |change: &dyn Fn(&mut Shelf) -> io::Result<()>| {
             let mut shelf = lock(&viewing.shelf);
@@ -106,7 +106,7 @@ fn fill(reader: &mut Reader, viewing: &Weak<Viewing>) -> Result<(), Error> {
         };
         let start = lock(&viewing.shelf).texts.end();
         match entry.text {
-            Ok(text) => text.pour(|piece| change(&|shelf| shelf.texts.push(piece)))?,
+            Ok(text) => text.for_each_piece(|piece| change(&|shelf| shelf.texts.push(piece)))?,
             Err(reason) => change(&|shelf| shelf.texts.push(reason.message.as_bytes()))?,
         }
         change(&|shelf| shelf.add(&entry, start))?;

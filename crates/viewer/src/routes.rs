@@ -164,7 +164,7 @@ async fn upload(
     mut body: Body,
 ) -> Response {
     let copy = async {
-        let mut file = viewer.profile.space().private_file()?;
+        let mut file = viewer.profile.swap_space().private_file()?;
         while let Some(frame) = body.frame().await {
             file.write_all(&frame?.into_data().unwrap_or_default())?;
         }

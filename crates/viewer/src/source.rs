@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use crate::{Attempt, lock};
-use recordmill_engine::read::{Documents, OpenedInput};
+use recordmill_engine::read::{InputDocuments, OpenedInput};
 use recordmill_engine::{Input, Profile};
 
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl Source {
 
     /// The copy has no name, so it is gone with the process.
     pub fn copy(name: &str, stream: &mut dyn Read, profile: &Profile) -> Attempt<Self> {
-        let mut copy = profile.space().private_file()?;
+        let mut copy = profile.swap_space().private_file()?;
         io::copy(stream, &mut copy)?;
         Self::of(name, copy)
     }
@@ -63,8 +63,12 @@ impl Source {
         if document.is_plain {
             Self { at: range.start, ..self.clone() }.take(len).read_to_end(&mut bytes)?;
         } else {
-            let mut documents =
-                Documents::new(vec![self.input()], &document.rules, None, &profile.space());
+            let mut documents = InputDocuments::new(
+                vec![self.input()],
+                &document.rules,
+                None,
+                &profile.swap_space(),
+            );
             documents
                 .copy(document.number, range, &mut bytes)
                 .or_else(|cause| if bytes.is_empty() { Err(cause) } else { Ok(()) })?;

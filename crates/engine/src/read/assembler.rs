@@ -138,7 +138,7 @@ impl Assembler {
                 framing,
                 byte,
                 breaks,
-                ended: self.ended,
+                ended_records: self.ended,
                 input_errors: *input_errors,
                 interchanges: *interchanges,
             }));
@@ -208,7 +208,7 @@ impl Assembler {
         );
         if let Some(super::Resumption { bookmark, first, .. }) = &opened.resumed {
             (self.context.input_errors, self.context.interchanges, self.ended, self.first) =
-                (bookmark.input_errors, bookmark.interchanges, bookmark.ended, *first);
+                (bookmark.input_errors, bookmark.interchanges, bookmark.ended_records, *first);
             self.context.bookmark = Some(bookmark.clone());
             self.latest.message = "a header above the record has an error".into();
         }

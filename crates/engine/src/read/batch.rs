@@ -20,7 +20,7 @@ pub struct OpenedInput {
     pub is_binary: bool,
     pub format: Option<Format>,
     /// The length of its byte order mark.
-    pub skipped: u64,
+    pub bom_len: u64,
     pub rejection_note: Option<&'static str>,
     pub suggested_each: Vec<String>,
     /// Whether its bytes are those of a file, in which one can seek.
@@ -43,7 +43,7 @@ impl OpenedInput {
             left_out: NameCounts::default(),
             is_binary: false,
             format: None,
-            skipped: 0,
+            bom_len: 0,
             rejection_note: None,
             suggested_each: Vec::new(),
             is_plain: false,

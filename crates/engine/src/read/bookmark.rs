@@ -21,7 +21,8 @@ pub struct Bookmark {
     pub byte: u64,
     pub breaks: u64,
     /// The type's own records that had ended, the errors of the input, and the interchanges.
-    pub ended: u64,
+    #[serde(rename = "ended")]
+    pub ended_records: u64,
     pub input_errors: u64,
     pub interchanges: u64,
 }

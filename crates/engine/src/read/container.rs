@@ -75,7 +75,7 @@ impl Read for Failed {
 }
 
 /// The documents of all inputs, with their names.
-pub struct Documents {
+pub struct InputDocuments {
     inputs: vec::IntoIter<Input>,
     /// The zips being read, outermost first, each with its number of layers.
     #[cfg(feature = "zip")]
@@ -91,7 +91,7 @@ pub struct Documents {
     parser: Option<Arc<dyn Parser>>,
 }
 
-impl Documents {
+impl InputDocuments {
     pub fn new(
         inputs: Vec<Input>,
         rules: &Arc<ReadRules>,

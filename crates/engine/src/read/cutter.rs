@@ -11,7 +11,7 @@ use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
 use super::batch::{InputBatch, OpenedInput};
-use super::container::{Documents, RatioExceeded};
+use super::container::{InputDocuments, RatioExceeded};
 use super::opening::{self, Opening, Readable};
 
 /// Small enough that a batch and its records stay in one core's cache.
@@ -24,7 +24,7 @@ const RESCANNED: usize = 16 << 10;
 const LOOKAHEAD: usize = 4 << 20;
 
 pub struct Cutter {
-    documents: Documents,
+    documents: InputDocuments,
     rules: Arc<ReadRules>,
     space: Arc<SwapSpace>,
     window: usize,
@@ -47,7 +47,7 @@ struct Active {
 
 impl Cutter {
     pub fn new(
-        documents: Documents,
+        documents: InputDocuments,
         rules: Arc<ReadRules>,
         space: Arc<SwapSpace>,
         eager: bool,

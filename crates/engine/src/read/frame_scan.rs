@@ -6,7 +6,7 @@ use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
 use super::cutter::Cutter;
-use super::{Bookmark, Documents, InputBatch, OpenedInput};
+use super::{Bookmark, InputBatch, InputDocuments, OpenedInput};
 use crate::Input;
 
 pub struct FrameScan {
@@ -26,7 +26,7 @@ impl FrameScan {
         space: &Arc<SwapSpace>,
     ) -> (Self, Option<OpenedInput>) {
         let cutter = Cutter::new(
-            Documents::new(vec![input], rules, None, space),
+            InputDocuments::new(vec![input], rules, None, space),
             rules.clone(),
             space.clone(),
             false,
@@ -41,12 +41,12 @@ impl FrameScan {
         };
         survey.step();
         let opened = survey.batch.opened.take();
-        survey.byte += opened.as_ref().map_or(0, |opened| opened.skipped);
+        survey.byte += opened.as_ref().map_or(0, |opened| opened.bom_len);
         (survey, opened)
     }
 
     /// Why the settings do not fit the input, if they do not.
-    pub fn refusal(self) -> Option<recordmill_settings::InvalidSettings> {
+    pub fn into_invalid_settings(self) -> Option<recordmill_settings::InvalidSettings> {
         self.batch.invalid
     }
 
@@ -63,7 +63,7 @@ impl FrameScan {
             framing,
             byte: *byte,
             breaks: *breaks,
-            ended: *ended,
+            ended_records: *ended,
             input_errors: 0,
             interchanges: 0,
         });

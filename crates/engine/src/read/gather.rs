@@ -44,8 +44,7 @@ impl Gatherer {
     pub fn add(&mut self, member: Member<'_>) -> Option<HeldRecord> {
         let Member { slice, record } = member;
         let text = slice.map(RecordText::Slice).or(record.text.as_ref().map(RecordText::of));
-        let starts =
-            text.is_some_and(|text| self.changes.starts_group(text, record.rejected.is_some()));
+        let starts = text.is_some_and(|text| self.changes.take(text, record.rejected.is_some()));
         let ended = if starts { self.finish() } else { None };
         let group = self.group.get_or_insert_with(|| HeldRecord {
             place: record.place,

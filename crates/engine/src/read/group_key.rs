@@ -56,7 +56,11 @@ impl GroupKey {
     }
 
     /// Takes the next record, and says whether it begins a group.
-    pub fn starts_group(&mut self, text: RecordText<'_>, rejected: bool) -> bool {
+    pub fn starts_group(&mut self, text: RecordText<'_>) -> bool {
+        self.take(text, false)
+    }
+
+    pub(super) fn take(&mut self, text: RecordText<'_>, rejected: bool) -> bool {
         let values: Vec<_> =
             self.watched.iter().map(|watched| look_up(text, &watched.field, self.search)).collect();
         // A damaged record that does not show its fields is taken for part of the open group.

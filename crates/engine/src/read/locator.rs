@@ -41,7 +41,7 @@ impl Locator {
         let (byte, breaks) = input
             .resumed
             .as_ref()
-            .map_or((input.skipped, 0), |resumed| (resumed.bookmark.byte, resumed.bookmark.breaks));
+            .map_or((input.bom_len, 0), |resumed| (resumed.bookmark.byte, resumed.bookmark.breaks));
         let end = Origin { byte, breaks, tail: Vec::new() };
         Self { input, start: Origin::default(), end, cursor: (0, 0), line_cursor: (0, 0) }
     }

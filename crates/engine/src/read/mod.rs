@@ -32,7 +32,7 @@ pub use assembler::{
 };
 pub use batch::{InputBatch, OpenedInput};
 pub use bookmark::{Bookmark, Resumption};
-pub use container::Documents;
+pub use container::InputDocuments;
 #[cfg(feature = "database")]
 pub use container::write_rows;
 pub use frame_scan::FrameScan;
@@ -40,3 +40,5 @@ pub use group_key::GroupKey;
 pub use lookup::{Found, Search, find_value, look_up};
 pub use loops::Loops;
 pub use pipeline::Pipeline;
+
+pub use crate::reader::RecordEntry;

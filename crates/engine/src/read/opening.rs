@@ -76,7 +76,7 @@ pub fn open(
     };
     let text = decoded.as_ref().map_or(head, |text| text.as_bytes());
     let sample = Sample { text, whole: document.rest.is_none(), name: &opened.name };
-    opened.skipped = skipped as u64;
+    opened.bom_len = skipped as u64;
     if sample.is_blank() && (!opened.is_binary || text.is_empty()) {
         // A query or a user's parser may rightly answer with nothing.
         if !matches!(document.origin, Some(Format::Database | Format::Custom)) {

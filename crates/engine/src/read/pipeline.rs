@@ -13,7 +13,7 @@ use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
 use super::batch::InputBatch;
-use super::container::Documents;
+use super::container::InputDocuments;
 use super::cutter::Cutter;
 use crate::{Input, Parser};
 
@@ -65,7 +65,7 @@ impl Pipeline {
         let most_batches = (limits.memory.0 / BATCH_MEMORY).max(3);
         let threads = limits.threads().min(most_batches);
         let may_block = inputs.iter().any(Input::may_block);
-        let documents = Documents::new(inputs, rules, parser, space);
+        let documents = InputDocuments::new(inputs, rules, parser, space);
         let shared = Shared {
             cutter: Mutex::new((
                 Cutter::new(documents, rules.clone(), space.clone(), may_block),

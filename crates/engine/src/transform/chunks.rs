@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use recordmill_core::decimal::BigDecimal;
-use recordmill_settings::Chunk;
+use recordmill_settings::{Chunk, Form};
 use recordmill_store::{Spool, SwapSpace};
 use recordmill_writers::{json, xml};
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,12 @@ pub struct Chunker {
     batch: Option<BatchHeader>,
 }
 
+/// What ends between two records.
+pub struct ChunkBoundary {
+    pub batch_header: Option<BatchHeader>,
+    pub chunk: Option<ChunkRange>,
+}
+
 impl Chunker {
     pub fn new(chunk: &Chunk, usual_size: u64) -> Self {
         Self {
@@ -49,19 +55,15 @@ impl Chunker {
 
     /// Ends the batch and the chunk that end before this record.
     #[inline]
-    pub fn before(
-        &mut self,
-        meta: &RecordMeta,
-        document: u64,
-    ) -> (Option<BatchHeader>, Option<ChunkRange>) {
+    pub fn before(&mut self, meta: &RecordMeta, document: u64) -> ChunkBoundary {
         let differs = |batch: &mut BatchHeader| {
             batch.document != document
                 || meta.keys.as_ref().is_some_and(|keys| keys.batch != batch.id)
         };
-        (
-            self.batch.take_if(differs),
-            (self.window.end - self.window.begin >= self.size).then(|| self.next_window()),
-        )
+        ChunkBoundary {
+            batch_header: self.batch.take_if(differs),
+            chunk: (self.window.end - self.window.begin >= self.size).then(|| self.next_window()),
+        }
     }
 
     #[inline]
@@ -84,11 +86,11 @@ impl Chunker {
         self.window.end += 1;
     }
 
-    pub fn finish(&mut self) -> (Option<BatchHeader>, Option<ChunkRange>) {
-        (
-            self.batch.take().map(|batch| BatchHeader { more: false, ..batch }),
-            (self.window.end > self.window.begin).then(|| self.next_window()),
-        )
+    pub fn finish(&mut self) -> ChunkBoundary {
+        ChunkBoundary {
+            batch_header: self.batch.take().map(|batch| BatchHeader { more: false, ..batch }),
+            chunk: (self.window.end > self.window.begin).then(|| self.next_window()),
+        }
     }
 
     fn next_window(&mut self) -> ChunkRange {
@@ -118,8 +120,15 @@ fn extend<'a>(
 }
 
 impl ChunkDocument {
-    pub fn new(is_isf: bool, space: &Arc<SwapSpace>) -> Self {
-        Self { is_isf, space: space.clone(), batches: None, items: None, failed: None, len: 0 }
+    pub fn new(form: Form, space: &Arc<SwapSpace>) -> Self {
+        Self {
+            is_isf: form == Form::Isf,
+            space: space.clone(),
+            batches: None,
+            items: None,
+            failed: None,
+            len: 0,
+        }
     }
 
     pub fn add(&mut self, work: &RecordBatch, meta: &RecordMeta, writer: usize) -> io::Result<()> {

@@ -8,8 +8,8 @@ use recordmill_writers::{Document, DocumentStart, json};
 
 use super::CompiledProfile;
 use super::batch::RecordBatch;
-use super::chunks::{BatchHeader, ChunkDocument, ChunkRange, Chunker};
-use super::feed::Feed;
+use super::chunks::{ChunkBoundary, ChunkDocument, Chunker};
+use super::feed::RecordFeed;
 use super::stage::TransformStage;
 use crate::{Error, Reader};
 
@@ -23,10 +23,7 @@ pub fn convert(
     let is_chunked =
         compiled.has_chunk_documents(form) && (form == Form::Isf || settings.chunk.size.is_some());
     let mut chunks = is_chunked.then(|| {
-        (
-            Chunker::new(&settings.chunk, u64::MAX),
-            ChunkDocument::new(form == Form::Isf, &compiled.space),
-        )
+        (Chunker::new(&settings.chunk, u64::MAX), ChunkDocument::new(form, &compiled.space))
     });
     // ISF documents, and a stylesheet's for each chunk, stand one after the other.
     let outer = if form == Form::Isf {
@@ -35,7 +32,7 @@ pub fn convert(
         compiled.writers[0].clone()
     };
     let mut document = outer.document(DocumentStart::New).map_err(Error::output)?;
-    let (mut stage, mut used) = (TransformStage::new(Feed::new(reader), compiled), None);
+    let (mut stage, mut used) = (TransformStage::new(RecordFeed::new(reader), compiled), None);
     while let Some(work) = stage.next(used)? {
         match &mut chunks {
             Some(chunks) => add(&work, chunks, &mut *document, out),
@@ -76,7 +73,7 @@ fn add(
 }
 
 fn end(
-    (header, window): (Option<BatchHeader>, Option<ChunkRange>),
+    ChunkBoundary { batch_header: header, chunk: window }: ChunkBoundary,
     chunk: &mut ChunkDocument,
     document: &mut dyn Document,
     out: &mut dyn Write,

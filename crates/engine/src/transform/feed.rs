@@ -8,7 +8,7 @@ use recordmill_core::{Code, Format};
 use recordmill_store::TextLog;
 
 use super::batch::{RecordBatch, RecordMeta, RecordOrigin};
-use super::worker::Worker;
+use super::worker::TransformWorker;
 use super::{CompiledProfile, Mapping};
 use crate::read::{RecordContext, RecordPlace};
 use crate::reader::RecordEntry;
@@ -21,16 +21,16 @@ const SLOTS: usize = 4096;
 const STYLESHEET_SLOTS: usize = 500;
 
 /// Says of a document's number and a place in it whether the record there is wanted.
-pub type Selection<'a> = Box<dyn FnMut(u64, RecordPlace) -> bool + 'a>;
+pub type RecordFilter<'a> = Box<dyn FnMut(u64, RecordPlace) -> bool + 'a>;
 
-pub struct Feed<'a> {
-    pub reader: &'a mut Reader,
+pub struct RecordFeed<'a> {
+    pub stream: &'a mut Reader,
     /// Those of the latest record.
     pub ordinal: u64,
     pub index: u64,
     /// Records up to this ordinal are passed over.
-    pub skipped: u64,
-    pub selection: Option<Selection<'a>>,
+    pub skip_through: u64,
+    pub filter: Option<RecordFilter<'a>>,
     /// The number of the first record that is not wanted, and whether that has come.
     pub end: u64,
     has_ended: bool,
@@ -46,14 +46,14 @@ pub enum Filled {
     End,
 }
 
-impl<'a> Feed<'a> {
+impl<'a> RecordFeed<'a> {
     pub fn new(reader: &'a mut Reader) -> Self {
         Self {
-            reader,
+            stream: reader,
             ordinal: 0,
             index: 0,
-            skipped: 0,
-            selection: None,
+            skip_through: 0,
+            filter: None,
             end: u64::MAX,
             has_ended: false,
             counted: None,
@@ -63,7 +63,7 @@ impl<'a> Feed<'a> {
     pub fn fill(
         &mut self,
         compiled: &CompiledProfile,
-        worker: &mut Worker,
+        worker: &mut TransformWorker,
         work: &mut RecordBatch,
     ) -> Result<Filled, Error> {
         if !compiled.mapping.counts_records() {
@@ -90,14 +90,14 @@ impl<'a> Feed<'a> {
     fn read(
         &mut self,
         compiled: &CompiledProfile,
-        worker: &mut Worker,
+        worker: &mut TransformWorker,
         work: &mut RecordBatch,
     ) -> Result<Filled, Error> {
         let chunk = compiled.rules.settings.chunk.size.filter(|_| compiled.maps_chunks());
         let most =
             if matches!(compiled.mapping, Mapping::Xslt(_)) { STYLESHEET_SLOTS } else { SLOTS };
         while !self.has_ended
-            && let Some(entry) = self.reader.next_entry()?
+            && let Some(entry) = self.stream.next_entry()?
         {
             if entry.place.number >= self.end {
                 self.has_ended = true;
@@ -105,9 +105,9 @@ impl<'a> Feed<'a> {
             }
             self.ordinal += 1;
             self.index += u64::from(entry.text.is_ok());
-            if self.ordinal <= self.skipped
+            if self.ordinal <= self.skip_through
                 || self
-                    .selection
+                    .filter
                     .as_mut()
                     .is_some_and(|is_wanted| !is_wanted(entry.input.number, entry.place))
             {
@@ -132,7 +132,7 @@ impl<'a> Feed<'a> {
             let ends_chunk = chunk.map(|size| meta.index > 0 && meta.index % size == 0);
             add(compiled, &entry, meta, work)?;
             if ends_chunk.unwrap_or(
-                work.texts.len() >= TEXT || work.metas.len() >= most || self.reader.may_wait(),
+                work.texts.len() >= TEXT || work.metas.len() >= most || self.stream.may_wait(),
             ) {
                 break;
             }

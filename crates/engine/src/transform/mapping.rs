@@ -92,7 +92,7 @@ impl Mapping {
     }
 
     /// Whether a record is mapped in the same way wherever it stands.
-    pub fn ignores_place(&self) -> bool {
+    pub fn is_position_independent(&self) -> bool {
         match self {
             Self::None => true,
             #[cfg(feature = "jq")]

@@ -20,13 +20,13 @@ use recordmill_store::SwapSpace;
 use recordmill_writers::{Writer, WriterOptions};
 
 pub use batch::{RecordBatch, RecordMeta, RecordOrigin};
-pub use chunks::{BatchHeader, ChunkDocument, ChunkRange, Chunker};
+pub use chunks::{BatchHeader, ChunkBoundary, ChunkDocument, ChunkRange, Chunker};
 pub use convert::convert;
-pub use feed::{Feed, Selection};
+pub use feed::{RecordFeed, RecordFilter};
 pub use mapping::Mapping;
 pub use stage::TransformStage;
-pub use worker::Worker;
-pub use xslt::read_one;
+pub use worker::TransformWorker;
+pub use xslt::parse_program_output;
 
 use crate::state::Counters;
 use crate::{Error, Profile};
@@ -71,7 +71,7 @@ impl CompiledProfile {
         mapping.read_by(&rules);
         Ok(Self {
             rules: Arc::new(rules),
-            space: profile.space(),
+            space: profile.swap_space(),
             profile,
             mapping,
             writers: Vec::new(),
@@ -93,7 +93,7 @@ impl CompiledProfile {
         let options = WriterOptions {
             write,
             limits: &settings.limits,
-            definitions: own.as_ref().or(is_shared.then_some(&*self.rules)).map(template),
+            definitions: own.as_ref().or(is_shared.then_some(&*self.rules)).map(writer_template),
             is_mapped: settings.map.is_set(),
             space: self.space.clone(),
             counters: Arc::new(Counters::new(settings)),
@@ -128,7 +128,7 @@ impl CompiledProfile {
 }
 
 /// What a writer needs of the rules that have its layout or definitions.
-pub fn template(rules: &ReadRules) -> recordmill_writers::Template<'_> {
+pub fn writer_template(rules: &ReadRules) -> recordmill_writers::Template<'_> {
     recordmill_writers::Template {
         settings: &rules.settings,
         layout: rules.layout.as_ref(),

@@ -7,8 +7,8 @@ use std::thread;
 
 use super::CompiledProfile;
 use super::batch::RecordBatch;
-use super::feed::{Feed, Filled};
-use super::worker::Worker;
+use super::feed::{Filled, RecordFeed};
+use super::worker::TransformWorker;
 use crate::{Error, ErrorKind};
 
 /// Writers recurse as deep as their values are nested.
@@ -22,9 +22,9 @@ enum Pending {
 }
 
 pub struct TransformStage<'a> {
-    pub feed: Feed<'a>,
+    pub feed: RecordFeed<'a>,
     compiled: Arc<CompiledProfile>,
-    worker: Worker,
+    worker: TransformWorker,
     /// Set once the threads have been started.
     orders: Option<Sender<Order>>,
     threads: usize,
@@ -37,13 +37,13 @@ pub struct TransformStage<'a> {
 }
 
 impl<'a> TransformStage<'a> {
-    pub fn new(feed: Feed<'a>, compiled: &Arc<CompiledProfile>) -> Self {
+    pub fn new(feed: RecordFeed<'a>, compiled: &Arc<CompiledProfile>) -> Self {
         let limits = &compiled.rules.settings.limits;
         let threads = limits.threads().min(limits.memory.0 / (4 << 20));
         Self {
             feed,
             compiled: compiled.clone(),
-            worker: Worker::new(compiled),
+            worker: TransformWorker::new(compiled),
             orders: None,
             threads,
             pending: VecDeque::new(),
@@ -56,7 +56,7 @@ impl<'a> TransformStage<'a> {
 
     /// Whether the next work may have to wait for whoever writes the input.
     pub fn may_wait(&self) -> bool {
-        self.pending.is_empty() && self.feed.reader.may_wait()
+        self.pending.is_empty() && self.feed.stream.may_wait()
     }
 
     /// The next work, in exchange for the one before it. Its faults are in the reader's report by then.
@@ -71,7 +71,7 @@ impl<'a> TransformStage<'a> {
         while !self.has_ended
             && (self.pending.is_empty()
                 || self.pending.len() < 2 * self.threads
-                    && !self.feed.reader.may_wait()
+                    && !self.feed.stream.may_wait()
                     && matches!(self.pending.back(), Some(Pending::Away(_))))
         {
             let mut work = self.free.pop().unwrap_or_default();
@@ -103,7 +103,7 @@ impl<'a> TransformStage<'a> {
             failed.chain(remark.map(|(meta, reason)| (&work.metas[*meta], reason)))
         {
             let origin = &work.origins[meta.origin];
-            self.feed.reader.note_later(reason, &origin.file, origin.document, meta.place);
+            self.feed.stream.note_later(reason, &origin.file, origin.document, meta.place);
         }
         Ok(Some(work))
     }
@@ -131,7 +131,7 @@ fn start(compiled: &Arc<CompiledProfile>, threads: usize) -> Sender<Order> {
         let (compiled, receiver) = (compiled.clone(), receiver.clone());
         let _ = thread::Builder::new().name("recordmill-map".into()).stack_size(STACK).spawn(
             move || {
-                let mut worker = Worker::new(&compiled);
+                let mut worker = TransformWorker::new(&compiled);
                 while let Some((mut work, back)) =
                     receiver.lock().ok().and_then(|orders| orders.recv().ok())
                 {

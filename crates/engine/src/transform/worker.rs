@@ -12,7 +12,7 @@ use super::{CompiledProfile, Mapping};
 use crate::read::{Found, Rejection, Search, find_value, look_up};
 use crate::record::RecordText;
 
-pub struct Worker {
+pub struct TransformWorker {
     compiled: Arc<CompiledProfile>,
     encoders: Vec<Box<dyn Encoder>>,
     #[cfg(feature = "jq")]
@@ -25,7 +25,7 @@ struct Out<'a> {
     fields: &'a mut Vec<String>,
 }
 
-impl Worker {
+impl TransformWorker {
     pub fn new(compiled: &Arc<CompiledProfile>) -> Self {
         Self {
             compiled: compiled.clone(),
@@ -159,7 +159,7 @@ impl Worker {
         work.pieces
             .iter_mut()
             .for_each(|pieces| pieces.frames.spool = Some(Spool::new(&self.compiled.space)));
-        self.process_one(
+        self.encode_single(
             work,
             OutputValue {
                 json: writers::ValueText::Spooled(spool),
@@ -173,7 +173,7 @@ impl Worker {
     }
 
     /// Takes a work of one record, for which `value` stands.
-    pub fn process_one(
+    pub fn encode_single(
         &mut self,
         work: &mut RecordBatch,
         value: OutputValue<'_>,

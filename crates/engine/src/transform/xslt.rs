@@ -204,7 +204,7 @@ fn json_of(markup: &[u8], compiled: &CompiledProfile) -> Vec<u8> {
     markup
         .trim_ascii_start()
         .starts_with(b"<")
-        .then(|| read_one(markup, compiled))
+        .then(|| parse_program_output(markup, compiled))
         .flatten()
         .unwrap_or_else(|| {
             let mut json = JsonBuffer::default();
@@ -214,7 +214,7 @@ fn json_of(markup: &[u8], compiled: &CompiledProfile) -> Vec<u8> {
 }
 
 /// The record text of what a program has made, if that is one XML document or one JSON value.
-pub fn read_one(text: &[u8], compiled: &CompiledProfile) -> Option<Vec<u8>> {
+pub fn parse_program_output(text: &[u8], compiled: &CompiledProfile) -> Option<Vec<u8>> {
     let is_xml = text.trim_ascii_start().starts_with(b"<");
     let mut profile = Profile::new()
         .format(if is_xml { Format::Xml } else { Format::Json })

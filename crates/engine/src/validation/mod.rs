@@ -48,7 +48,7 @@ pub fn check(reader: &mut Reader) -> Result<(), Error> {
             .filter(|_| entry.input.format == Some(Format::Idoc));
         let (Some(definitions), Ok(text)) = (definitions, entry.text) else { continue };
         let (faults, input, place) =
-            (idoc::check(text.pull(), &definitions), entry.input.clone(), entry.place);
+            (idoc::check(text.cursor(), &definitions), entry.input.clone(), entry.place);
         faults.iter().for_each(|fault| reader.note_later(fault, &input.name, input.number, place));
     }
     Ok(())

@@ -16,7 +16,7 @@ use crate::{JobResult, Outcome};
 use recordmill_engine::input::InputSource;
 use recordmill_engine::record::RecordText;
 use recordmill_engine::transform::{
-    CompiledProfile, RecordBatch, RecordMeta, RecordOrigin, Worker,
+    CompiledProfile, RecordBatch, RecordMeta, RecordOrigin, TransformWorker,
 };
 use recordmill_engine::{Input, Profile};
 use recordmill_partners::ack;
@@ -67,7 +67,7 @@ impl Driver {
             };
             work.metas.push(RecordMeta { ordinal: 1, index: 1, ..RecordMeta::default() });
             work.metas[0].place.end = path.metadata()?.len();
-            Worker::new(compiled).process_one(
+            TransformWorker::new(compiled).encode_single(
                 &mut work,
                 OutputValue { markup: Some(&text), ..OutputValue::of(b"null") },
                 RecordText::Slice(b"null"),

@@ -13,7 +13,9 @@ use crate::runner::Runner;
 use crate::{JobResult, Outcome, inputs};
 use recordmill_engine::input::InputSource;
 use recordmill_engine::read::Resumption;
-use recordmill_engine::transform::{Feed, RecordBatch, RecordMeta, Selection, TransformStage};
+use recordmill_engine::transform::{
+    RecordBatch, RecordFeed, RecordFilter, RecordMeta, TransformStage,
+};
 use recordmill_engine::{Input, Reader, Severity};
 
 /// How many diagnostics of one code and input are logged. The journal has every rejected record.
@@ -54,13 +56,13 @@ impl Records<'_> {
     fn input_errors(&self) -> u64 {
         match &self.work {
             Some(work) => work.origins[work.metas[self.next].origin].context.input_errors,
-            None => self.stage.feed.reader.input_errors(),
+            None => self.stage.feed.stream.input_errors(),
         }
     }
 
     /// What is wrong with the input as a whole, if it has had more than `before` errors.
     fn flaw(&self, before: u64) -> Option<String> {
-        let report = self.stage.feed.reader.report();
+        let report = self.stage.feed.stream.report();
         let errors = self
             .input_errors()
             .saturating_sub(before)
@@ -85,7 +87,7 @@ impl Driver {
         &mut self,
         run: Run,
         path: &Path,
-        selection: Option<Selection<'_>>,
+        selection: Option<RecordFilter<'_>>,
         on_chunk: &mut dyn FnMut() -> JobResult<()>,
     ) -> JobResult<Outcome> {
         let (shop, stamp, is_replay) =
@@ -99,14 +101,14 @@ impl Driver {
             InputSource::File(path.into())
         };
         let mut reader =
-            Reader::of(vec![Input { name: run.input.clone(), source }], &shop.compiled);
+            Reader::from_compiled(vec![Input { name: run.input.clone(), source }], &shop.compiled);
         log_diagnostics(&mut reader, &shop, run.id, is_replay);
         let Point { ordinal, index, bookmark, .. } = run.point.clone();
         let bookmark = bookmark.filter(|_| !is_replay).map(|(bookmark, first)| {
-            reader.resume(Resumption { path: path.into(), bookmark, first })
+            reader.stream().resume(Resumption { path: path.into(), bookmark, first })
         });
-        let mut feed = Feed::new(&mut reader);
-        (feed.skipped, feed.selection) = (ordinal, selection);
+        let mut feed = RecordFeed::new(reader.stream());
+        (feed.skip_through, feed.filter) = (ordinal, selection);
         if bookmark.is_some() {
             (feed.ordinal, feed.index) = (ordinal, index);
         }

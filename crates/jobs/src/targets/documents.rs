@@ -203,7 +203,7 @@ impl<S: Sink> Documents<S> {
         let (Record { work, meta, origin, .. }, space) = (record, &self.shape.shop.compiled.space);
         let fields = (!meta.values.is_empty()).then(|| self.fields(record, meta.values.start));
         let new = || Chunk {
-            document: ChunkDocument::new(self.shape.form == Form::Isf, space),
+            document: ChunkDocument::new(self.shape.form, space),
             frames: Spool::new(space),
             first: meta.ordinal,
             fields: None,

@@ -231,11 +231,13 @@ pub fn acknowledge(
         unanswerable: 0,
     };
     let (auditor, mut reader, mut interchanges) =
-        (Arc::new(Mutex::new(auditor)), Reader::of(inputs, &compiled), 0);
+        (Arc::new(Mutex::new(auditor)), Reader::from_compiled(inputs, &compiled), 0);
     let shared = auditor.clone();
-    reader.audit(move |seen| shared.lock().unwrap_or_else(PoisonError::into_inner).take(seen));
+    reader.stream().on_audit_event(move |seen| {
+        shared.lock().unwrap_or_else(PoisonError::into_inner).take(seen)
+    });
     loop {
-        let goes_on = reader.next_entry()?.is_some();
+        let goes_on = reader.stream().next_entry()?.is_some();
         let mut auditor = auditor.lock().unwrap_or_else(PoisonError::into_inner);
         for answer in auditor.answers.drain(..) {
             write(answer, &compiled, out)?;

@@ -10,7 +10,7 @@ use recordmill_writers::json::FIRST;
 use serde::{Deserialize, Serialize};
 
 use recordmill_engine::read::{Bookmark, FrameScan, RecordPlace, Rejection, Resumption};
-use recordmill_engine::transform::{CompiledProfile, Feed, TransformStage};
+use recordmill_engine::transform::{CompiledProfile, RecordFeed, TransformStage};
 use recordmill_engine::{Error, Input, Profile, Reader};
 use recordmill_settings::Form;
 
@@ -42,7 +42,7 @@ pub fn cut(path: &Path, profile: &Profile, size: u64) -> Result<Vec<(u64, String
     let (compiled, stamp) = (compiled(profile)?, stamp(path));
     let (len, mut starts) = (stamp.map_or(0, |stamp| stamp.0), vec![(0, 0, None)]);
     if len > size
-        && compiled.mapping.ignores_place()
+        && compiled.mapping.is_position_independent()
         && compiled.rules.settings.input.command.is_empty()
     {
         let (mut survey, opened) =
@@ -50,8 +50,10 @@ pub fn cut(path: &Path, profile: &Profile, size: u64) -> Result<Vec<(u64, String
         // Where gathered records begin shows only once they are decoded.
         let can_cut = opened.is_some_and(|opened| opened.is_plain && !opened.rules.gathers());
         for bookmark in survey.by_ref().take(if can_cut { usize::MAX } else { 0 }) {
-            let (first, latest) =
-                (bookmark.ended + u64::from(bookmark.framing.in_record), &starts[starts.len() - 1]);
+            let (first, latest) = (
+                bookmark.ended_records + u64::from(bookmark.framing.in_record),
+                &starts[starts.len() - 1],
+            );
             if bookmark.byte - latest.0 >= size && first > latest.1 {
                 starts.push((bookmark.byte, first, Some(Arc::new(bookmark))));
             }
@@ -80,12 +82,12 @@ pub fn write_rows(slice: &str, profile: &Profile, out: &mut dyn Write) -> Result
     let Slice { path, stamp: planned, start, first, end } = serde_json::from_str(slice)
         .map_err(|cause| Error::profile(format!("the slice is of another release: {cause}")))?;
     let (compiled, name) = (compiled(profile)?, path.display().to_string());
-    let mut reader = Reader::of(vec![Input::file(&path)], &compiled);
-    start
-        .into_iter()
-        .for_each(|bookmark| reader.resume(Resumption { path: path.clone(), bookmark, first }));
-    reader.take_flaws();
-    let mut feed = Feed::new(&mut reader);
+    let mut reader = Reader::from_compiled(vec![Input::file(&path)], &compiled);
+    start.into_iter().for_each(|bookmark| {
+        reader.stream().resume(Resumption { path: path.clone(), bookmark, first })
+    });
+    reader.stream().take_input_errors();
+    let mut feed = RecordFeed::new(reader.stream());
     feed.end = end;
     let (mut stage, mut used, mut rows) =
         (TransformStage::new(feed, &compiled), None, JsonBuffer::default());
@@ -115,8 +117,8 @@ pub fn write_rows(slice: &str, profile: &Profile, out: &mut dyn Write) -> Result
         // Two slices see what stands between them. It is the earlier one's.
         let flaws = stage
             .feed
-            .reader
-            .take_flaws()
+            .stream
+            .take_input_errors()
             .into_iter()
             .filter(|(place, _)| (first == 0 || place.number > first) && place.number <= end);
         flaws.for_each(|(place, reason)| error_row(&name, place, &reason, &mut rows));

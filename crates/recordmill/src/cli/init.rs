@@ -27,7 +27,7 @@ pub fn run(init: &Init) -> Result<bool, Failure> {
     let profile = init.reading.profile()?;
     let (mut run, mut rows) = (Run::new(&init.reading, &profile, false)?, Vec::<Row>::new());
     while rows.len() < SAMPLED
-        && let Some(entry) = run.reader.next_entry()?
+        && let Some(entry) = run.reader.stream().next_entry()?
     {
         if !entry.input.format.is_some_and(Format::is_table) || entry.input.rules.has_layout() {
             break;

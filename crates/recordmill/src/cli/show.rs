@@ -14,7 +14,7 @@ use super::terminal::{self, harmless};
 use recordmill_engine::labels::{Fields, Labels};
 
 use recordmill_core::Format;
-use recordmill_engine::reader::RecordEntry;
+use recordmill_engine::read::RecordEntry;
 use recordmill_engine::{Diagnostic, Error};
 
 const TAG: Style = AnsiColor::Cyan.on_default().bold();
@@ -38,7 +38,7 @@ pub fn run(reading: &Reading) -> Result<bool, Failure> {
         envelope: Vec::new(),
         position: 0,
     };
-    while let Some(entry) = run.reader.next_entry()? {
+    while let Some(entry) = run.reader.stream().next_entry()? {
         let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
         let is_due = |fault: &mut Diagnostic| {
             (fault.input, fault.byte) < (entry.input.number, entry.place.end)
@@ -72,7 +72,7 @@ impl<W: Write> Page<W> {
             entry.place.line.max(1)
         )?;
         if let Ok(text) = entry.text {
-            let mut pull = text.pull();
+            let mut pull = text.cursor();
             pull.value().map_or(Ok(()), |token| self.value(&mut pull, token, 1, entry))?;
         }
         self.mark(1, |_| true)?;

@@ -14,7 +14,7 @@ use part::Part;
 use recordmill_core::Format;
 use recordmill_engine::Profile;
 use recordmill_engine::read::GroupKey;
-use recordmill_engine::reader::RecordEntry;
+use recordmill_engine::read::RecordEntry;
 use recordmill_settings::Form;
 
 /// Says whether every record is in a part.
@@ -53,7 +53,7 @@ pub fn run(split: &Split) -> Result<bool, Failure> {
         numbers: HashMap::new(),
     };
     let mut cut = || {
-        while let Some(entry) = run.reader.next_entry()? {
+        while let Some(entry) = run.reader.stream().next_entry()? {
             parts.take(&entry)?;
         }
         parts.close()
@@ -87,7 +87,7 @@ impl Parts<'_> {
             (entry.input.number, GroupKey::new(&self.grouping, entry.input.format))
         });
         let starts = if changes.watches_any() {
-            changes.starts_group(text, false)
+            changes.starts_group(text)
         } else {
             !self.grouping.force_single
         };

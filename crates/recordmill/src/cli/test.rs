@@ -186,7 +186,7 @@ fn records(text: &[u8], form: Form, written: &Profile) -> Option<Vec<String>> {
     };
     let (mut reader, mut lines) =
         (Reader::new([Input::bytes(format!("result.{form}"), text)], &profile).ok()?, Vec::new());
-    reader.write_lines(&mut lines).ok()?;
+    reader.stream().write_lines(&mut lines).ok()?;
     reader
         .report()
         .succeeded()

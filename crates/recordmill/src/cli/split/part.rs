@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use crate::cli::run::Failure;
 use recordmill_core::Format;
-use recordmill_engine::reader::RecordEntry;
+use recordmill_engine::read::RecordEntry;
 use recordmill_engine::transform::CompiledProfile;
 use recordmill_engine::{Error, Profile};
 use recordmill_settings::Form;
@@ -61,7 +61,7 @@ impl Part {
             Kind::Sheet(writer.encoder(), writer.document(DocumentStart::New).map_err(failed)?)
         } else if rules.has_books() {
             let writer = LineWriter::new(
-                recordmill_engine::transform::template(rules),
+                recordmill_engine::transform::writer_template(rules),
                 charset,
                 entry.input.delimiter.unwrap_or(','),
             )
@@ -74,7 +74,7 @@ impl Part {
         } else {
             Kind::Text(EnvelopeWriter::default())
         };
-        if entry.input.skipped > 0 {
+        if entry.input.bom_len > 0 {
             charset.put("\u{FEFF}".as_bytes(), &mut file).map_err(failed)?;
         }
         // Titles and the header are no lines of the layout.
@@ -116,7 +116,7 @@ impl Part {
             &start,
             &mut text,
         );
-        entry.source.pour(|piece| {
+        entry.source.for_each_piece(|piece| {
             text.extend_from_slice(piece);
             // A character is never cut in two.
             let whole = (0..text.len())
