@@ -1,6 +1,10 @@
 //! The docs against the product.
 
+use std::path::Path;
+use std::process::Command;
+
 use recordmill_core::Code;
+use regex::Regex;
 
 use crate::support::{Ran, Scratch, project};
 
@@ -22,62 +26,79 @@ fn pages() -> Vec<String> {
         .collect()
 }
 
-/// Each block of code, with its language.
-fn blocks() -> Vec<(String, String)> {
-    let block =
-        |text: &str| text.split_once('\n').map(|(language, code)| (language.into(), code.into()));
-    pages()
-        .iter()
-        .flat_map(|name| {
-            page(name).split("```").skip(1).step_by(2).filter_map(block).collect::<Vec<_>>()
-        })
-        .collect()
+/// The page's blocks of code in one language.
+fn blocks(name: &str, language: &str) -> Vec<String> {
+    let text = page(name);
+    let fenced = text.split("```").skip(1).step_by(2);
+    let code = fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    code.map(String::from).collect()
+}
+
+/// Runs `script` with the command under test on the `PATH`.
+fn shell(script: &str, folder: &Path, home: &Path) -> Ran {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_recordmill")).parent().unwrap();
+    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script]).current_dir(folder);
+    shell.env("PATH", path).env("HOME", home).env_remove("XDG_DATA_HOME");
+    shell.output().unwrap().into()
+}
+
+/// A `…` in what a page shows stands for text that varies, such as the time.
+fn matches_shown(shown: &str, printed: &str) -> bool {
+    let trimmed = |text: &str| text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    let pattern = regex::escape(&trimmed(shown)).replace('…', ".*");
+    Regex::new(&format!("^{pattern}$")).unwrap().is_match(&trimmed(printed))
 }
 
 #[test]
-fn the_commands_on_the_examples_run() {
-    let scratch = Scratch::new().with_copy("examples", "examples/");
-    let path = format!(
-        "{}:{}",
-        std::path::Path::new(env!("CARGO_BIN_EXE_recordmill")).parent().unwrap().display(),
-        std::env::var("PATH").unwrap()
-    );
-    let mut scripts = Vec::new();
-    for (_, code) in
-        blocks().iter().filter(|(language, _)| ["sh", "console"].contains(&language.as_str()))
-    {
-        // The viewer and a watching job never end.
-        let is_example = |line: &&str| {
-            line.starts_with("$ ")
-                || line.starts_with("recordmill")
-                    && line.contains("examples/")
-                    && !line.contains(" view ")
-                    && !line.contains(" run ")
-        };
-        scripts.extend(code.starts_with("cd examples").then(|| code.clone()).into_iter().chain(
-            code.lines().filter(is_example).map(|line| line.trim_start_matches("$ ").into()),
-        ));
+fn each_command_prints_what_its_page_shows() {
+    let mut checked = 0;
+    for name in pages() {
+        let scratch = Scratch::new().with_copy("examples", "examples/");
+        let mut folder = scratch.path("");
+        for code in blocks(&name, "console") {
+            for step in format!("\n{code}").split("\n$ ").skip(1) {
+                let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+                if let Some(target) = command.strip_prefix("cd ") {
+                    folder.push(target);
+                    continue;
+                }
+                let printed = shell(&format!("exec 2>&1; {command}"), &folder, &scratch.path(""));
+                let printed = printed.stdout;
+                assert!(matches_shown(shown, &printed), "{name}: `{command}` prints\n{printed}");
+                checked += 1;
+            }
+        }
     }
-    assert!(scripts.len() >= 10);
+    assert!(checked >= 60);
+}
+
+#[test]
+fn the_commands_without_a_shown_output_succeed() {
+    let scratch = Scratch::new().with_copy("examples", "examples/");
+    let home = scratch.path("");
+    let mut scripts = Vec::new();
+    for code in pages().iter().flat_map(|name| blocks(name, "sh")) {
+        if code.starts_with("cd examples") {
+            scripts.push(code.clone());
+        }
+        for line in code.lines() {
+            let never_ends = line.contains(" view ") || line.contains(" run ");
+            if line.starts_with("recordmill") && line.contains("examples/") && !never_ends {
+                scripts.push(line.into());
+            }
+        }
+    }
+    assert!(scripts.len() >= 4);
     for script in scripts {
-        let mut shell = std::process::Command::new("sh");
-        shell
-            .args(["-ec", &script])
-            .current_dir(scratch.path(""))
-            .env("PATH", &path)
-            .env("HOME", scratch.path(""))
-            .env_remove("XDG_DATA_HOME");
-        assert_eq!(
-            Ran::from(shell.output().unwrap()).status,
-            i32::from(script.contains("validate examples/faulty")),
-            "{script}"
-        );
+        assert_eq!(shell(&script, &home, &home).status, 0, "{script}");
     }
 }
 
 #[test]
 fn the_profiles_and_schemas_load() {
-    for (_, code) in blocks().into_iter().filter(|(language, _)| language == "toml") {
+    for code in pages().iter().flat_map(|name| blocks(name, "toml")) {
         if code.contains("\ntype = ") && !code.contains("[[node]]") {
             Scratch::new()
                 .with("schema.toml", &code)
@@ -130,15 +151,6 @@ fn every_code_is_listed_with_its_level() {
         let name = format!("`{}`", code.name());
         assert!(page.lines().any(|row| row.contains(&name) && row.contains(&level)), "{name}");
     }
-}
-
-#[test]
-fn the_layout_example_gives_what_its_page_shows() {
-    let arguments = "convert examples/stock.txt --profile examples/stock.toml";
-    let ran =
-        Ran::from(Scratch::new().command(arguments).current_dir(project("")).output().unwrap());
-    let shown = format!("{arguments} | tail -1\n{}\n", ran.stdout.lines().last().unwrap());
-    assert!(page("docs/layouts.md").contains(&shown));
 }
 
 #[test]
