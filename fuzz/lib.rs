@@ -15,7 +15,8 @@ pub fn windows(data: &[u8]) -> [usize; 1] {
 pub fn with_one_of(data: &[u8], format: Format, profiles: &[&str]) {
     let profile = Profile::parse(profiles[data.len() / 7 % profiles.len()]).unwrap();
     let profile = profile.format(format).keep_envelopes(data.len() % 3 == 1);
-    reference::read_every_way(data, &profile, &windows(data));
+    // A profile that does not fit the data is refused, which is no fault.
+    _ = reference::read_every_way(data, &profile, &windows(data));
 }
 
 /// Reads `data` as a file, and then as the body of a sound message.

@@ -123,12 +123,12 @@ impl Case {
             && self.args.is_empty()
             && !["diagnostics", "map", "write", "chunk"].iter().any(|key| profile.contains(key))
         {
-            read_every_way(&self.bytes(), &Profile::parse(profile).unwrap(), &[1, 5, 64]);
+            read_every_way(&self.bytes(), &Profile::parse(profile).unwrap(), &[1, 5, 64]).unwrap();
         }
         if let [flag, name] = &self.args[..]
             && flag == "--profile"
         {
-            read_every_way(&self.bytes(), &Profile::bundled(name).unwrap(), &[1, 5, 64]);
+            read_every_way(&self.bytes(), &Profile::bundled(name).unwrap(), &[1, 5, 64]).unwrap();
         }
         faults
     }

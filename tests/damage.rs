@@ -86,9 +86,18 @@ proptest! {
         damages in vec(Damage::any(), 0..4),
         (keep, window) in (any::<bool>(), 1..200usize),
     ) {
-        let mut bytes = std::fs::read(project(path)).unwrap();
-        damages.iter().for_each(|damage| damage.apply(&mut bytes));
-        read_every_way(&bytes, &Profile::parse(profile).unwrap().keep_envelopes(keep), &[window % 7 + 1, window]);
+        let profile = Profile::parse(profile).unwrap().keep_envelopes(keep);
+        let windows = [window % 7 + 1, window];
+        let sound = std::fs::read(project(path)).unwrap();
+        let mut damaged = sound.clone();
+        for damage in &damages {
+            damage.apply(&mut damaged);
+        }
+        // Damage can make a file look like a type that the profile does not fit.
+        if read_every_way(&damaged, &profile, &windows).is_err() {
+            let format = read(&sound, &profile).report.format.unwrap();
+            read_every_way(&damaged, &profile.format(format), &windows).unwrap();
+        }
     }
 }
 

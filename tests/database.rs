@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use crate::support::{Ran, Scratch};
+use crate::support::{Ran, Scratch, required};
 
 /// Makes a module of two tests from a function that takes an `Engine`.
 macro_rules! for_each_engine {
@@ -32,10 +32,6 @@ macro_rules! for_each_engine {
 pub(crate) use for_each_engine;
 
 /// A variable that `.ci/databases` sets.
-fn required(variable: &str) -> String {
-    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; see .ci/databases"))
-}
-
 /// Loads JSON Lines into `table`, by a job of its own.
 fn load(url: &str, table: &str, records: &str) -> Ran {
     Scratch::new()

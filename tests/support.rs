@@ -37,7 +37,7 @@ impl Scratch {
             let name = entry.file_name().into_string().unwrap();
             self = match name.as_str() {
                 // What trying an example leaves behind.
-                ".recordmill" | "inbox" | "erp.db" => self,
+                ".recordmill" | "inbox" | "erp.db" | "order.contrl" => self,
                 _ if entry.path().is_dir() => {
                     self.with_copy(&format!("{folder}/{name}"), &format!("{to}{name}/"))
                 }
@@ -147,13 +147,9 @@ impl Ran {
     }
 }
 
-/// What `.ci/run` sets once it has installed or started something. Without it, a test says that it is left out.
-pub fn provided(variable: &str) -> Option<String> {
-    let value = std::env::var(variable).ok();
-    if value.is_none() {
-        eprintln!("left out, since {variable} is not set");
-    }
-    value
+/// What `.ci/run` sets once it has installed or started something. Only ignored tests ask for it.
+pub fn required(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; see .ci/services"))
 }
 
 /// An interchange of `messages` orders, each with `lines` line items.

@@ -8,20 +8,19 @@ use recordmill::{Form, Profile};
 use serde_json::{Map, Value, json};
 
 use crate::reference::read;
-use crate::support::{Ran, Scratch, orders, project, provided, seeded, table};
+use crate::support::{Ran, Scratch, orders, project, required, seeded, table};
 
 fn write(records: &[Value], profile: &Profile) -> Vec<u8> {
     let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
-    let (mut reader, mut out) = (
-        recordmill::Reader::new([recordmill::Input::bytes("in.jsonl", lines)], profile).unwrap(),
-        Vec::new(),
-    );
+    let input = recordmill::Input::bytes("in.jsonl", lines);
+    let mut reader = recordmill::Reader::new([input], profile).unwrap();
+    let mut out = Vec::new();
     reader.write_to(&mut out).unwrap();
     assert!(reader.report().succeeded(), "{:?}", reader.report().diagnostics);
     out
 }
 
-fn trip(records: &[Value], form: Form, writing: &str, reading: &str) -> Vec<Value> {
+fn round_trip(records: &[Value], form: Form, writing: &str, reading: &str) -> Vec<Value> {
     let written = write(records, &Profile::parse(writing).unwrap().to(form));
     let outcome = read(&written, &Profile::parse(reading).unwrap());
     assert!(outcome.is_clean(), "{:?}", outcome.report.diagnostics);
@@ -75,53 +74,106 @@ fn idoc_segment() -> impl Strategy<Value = Value> {
         })
 }
 
+/// One record for each body, which follows `header`.
+fn messages(bodies: &[Vec<Value>], name: &str, envelope: &Value, header: &Value) -> Vec<Value> {
+    let message = |body| json!({"type": name, "envelope": envelope, "segments": [header, body]});
+    bodies.iter().map(message).collect()
+}
+
+/// A layout of a text, an amount and a date.
+fn layout(form: Form, sign: &str) -> String {
+    let width = if form == Form::Fixed { ", width = 6" } else { "" };
+    format!(
+        "input.delimiter = ','
+        records.each = 'line'
+        [[node]]
+        name = 'line'
+        fields = [
+            {{ name = 'text'{width} }},
+            {{ name = 'amount'{width}, type = 'decimal', scale = 2, sign = '{sign}' }},
+            {{ name = 'day'{width}, type = 'date', format = 'DDMMYY' }},
+        ]"
+    )
+}
+
+fn layout_record() -> impl Strategy<Value = Value> {
+    ("[a-zé,\"]{1,5}", -99_999i32..99_999, 1u8..29).prop_map(|(text, cents, day)| {
+        let sign = if cents < 0 { "-" } else { "" };
+        let amount = format!("{sign}{}.{:02}", cents.abs() / 100, cents.abs() % 100);
+        let amount: Value = amount.parse().unwrap();
+        let day = format!("2025-02-{day:02}");
+        json!({"segments": [{"tag": "line", "text": text, "amount": amount, "day": day}]})
+    })
+}
+
 proptest! {
     #![proptest_config(seeded(100))]
 
     #[test]
-    fn edifact(messages in vec(segments("FTX", "[ a-z+:'?*\"éł中]{1,6}"), 1..4), set in "UNO[ACDW]") {
-        let envelope = json!({"UNB01": set, "UNB01_2": "4", "UNB02": "A?", "UNB03": "B", "UNB05": "1'"});
-        let records: Vec<_> = messages.iter().map(|body| json!({"type": "X", "envelope": envelope, "segments": [{"tag": "UNH", "UNH02": "X", "UNH02_2": "D", "UNH02_3": "96A"}, body]})).collect();
-        prop_assert_eq!(bodies(&trip(&records, Form::Edifact, "", "")), messages);
+    fn edifact(
+        written in vec(segments("FTX", "[ a-z+:'?*\"éł中]{1,6}"), 1..4),
+        set in "UNO[ACDW]",
+    ) {
+        let envelope =
+            json!({"UNB01": set, "UNB01_2": "4", "UNB02": "A?", "UNB03": "B", "UNB05": "1'"});
+        let header = json!({"tag": "UNH", "UNH02": "X", "UNH02_2": "D", "UNH02_3": "96A"});
+        let records = messages(&written, "X", &envelope, &header);
+        let read_back = round_trip(&records, Form::Edifact, "", "");
+        prop_assert_eq!(bodies(&read_back), written);
     }
 
     #[test]
-    fn x12(messages in vec(segments("N1", "[a-z+:'?\"é]{1,6}"), 1..4)) {
-        let envelope = json!({"ISA06": "A", "ISA08": "B", "ISA12": "00501", "ISA13": "5", "GS06": "5"});
-        let records: Vec<_> = messages.iter().map(|body| json!({"type": "850", "envelope": envelope, "segments": [{"tag": "ST", "ST01": "850"}, body]})).collect();
-        prop_assert_eq!(bodies(&trip(&records, Form::X12, "", "records.each = 'message'")), messages);
+    fn x12(written in vec(segments("N1", "[a-z+:'?\"é]{1,6}"), 1..4)) {
+        let envelope =
+            json!({"ISA06": "A", "ISA08": "B", "ISA12": "00501", "ISA13": "5", "GS06": "5"});
+        let header = json!({"tag": "ST", "ST01": "850"});
+        let records = messages(&written, "850", &envelope, &header);
+        let read_back = round_trip(&records, Form::X12, "", "records.each = 'message'");
+        prop_assert_eq!(bodies(&read_back), written);
     }
 
     #[test]
     fn idoc(idocs in vec(vec(idoc_segment(), 0..3), 1..3)) {
-        let envelope = json!({"TABNAM": "EDI_DC40", "DOCNUM": "0000000000000007", "IDOCTYP": "ZTREE01"});
-        let records: Vec<_> = idocs.iter().map(|segments| json!({"type": "ZTREE01", "envelope": envelope, "segments": segments})).collect();
-        prop_assert_eq!(&trip(&records, Form::Idoc, "", ""), &records);
-        prop_assert_eq!(&trip(&records, Form::IdocXml, "", ""), &records);
+        let envelope =
+            json!({"TABNAM": "EDI_DC40", "DOCNUM": "0000000000000007", "IDOCTYP": "ZTREE01"});
+        let records: Vec<_> = idocs
+            .iter()
+            .map(|segments| json!({"type": "ZTREE01", "envelope": envelope, "segments": segments}))
+            .collect();
+        prop_assert_eq!(&round_trip(&records, Form::Idoc, "", ""), &records);
+        prop_assert_eq!(&round_trip(&records, Form::IdocXml, "", ""), &records);
     }
 
     #[test]
-    fn tables(rows in vec(("[a-z=][ ,;\"\n\ra-zé]{0,5}", "[-+ ,\"a-z]{1,4}", -99_999i64..99_999), 1..6)) {
-        let records: Vec<_> = rows.iter().map(|(a, b, _)| json!({"a": a, "b,\"": b})).collect();
-        prop_assert_eq!(trip(&records, Form::Csv, "write.keep_formulas = true", ""), records);
-        let records: Vec<_> = rows.iter().map(|(a, _, n)| json!({"a": a.replace('\r', ""), "n": n, "t": n % 2 == 0})).collect();
-        prop_assert_eq!(trip(&records, Form::Xlsx, "", ""), records);
+    fn csv(rows in vec(("[a-z=][ ,;\"\n\ra-zé]{0,5}", "[-+ ,\"a-z]{1,4}"), 1..6)) {
+        let records: Vec<_> = rows.iter().map(|(a, b)| json!({"a": a, "b,\"": b})).collect();
+        let read_back = round_trip(&records, Form::Csv, "write.keep_formulas = true", "");
+        prop_assert_eq!(read_back, records);
     }
 
     #[test]
-    fn xml(records in vec(element(), 1..4)) { prop_assert_eq!(trip(&records, Form::Xml, "", "records.each = '/records/record'"), records); }
+    fn xlsx(rows in vec(("[a-z=][ ,;\"\na-zé]{0,5}", -99_999i64..99_999, any::<bool>()), 1..6)) {
+        let records: Vec<_> = rows
+            .iter()
+            .map(|(text, number, flag)| json!({"text": text, "number": number, "flag": flag}))
+            .collect();
+        prop_assert_eq!(round_trip(&records, Form::Xlsx, "", ""), records);
+    }
 
     #[test]
-    fn layouts(lines in vec(("[a-zé,\"]{1,5}", -99_999i32..99_999, 1u8..29), 1..5), sign in "leading|trailing|overpunch", is_fixed: bool) {
-        let width = |width: usize| if is_fixed { format!(", width = {width}") } else { String::new() };
-        let fields = format!("{{ name = 'a'{} }}, {{ name = 'n'{}, type = 'decimal', scale = 2, sign = '{sign}' }}, {{ name = 'd'{}, type = 'date', format = 'DDMMYY' }}", width(5), width(6), width(6));
-        let layout = format!("input.delimiter = ','\nrecords.each = 'line'\n[[node]]\nname = 'line'\nfields = [{fields}]");
-        let line = |(a, n, day): &(String, i32, u8)| {
-            let amount: Value = format!("{}{}.{:02}", if *n < 0 { "-" } else { "" }, n.abs() / 100, n.abs() % 100).parse().unwrap();
-            json!({"segments": [{"tag": "line", "a": a, "n": amount, "d": format!("2025-02-{day:02}")}]})
-        };
-        let records: Vec<_> = lines.iter().map(line).collect();
-        prop_assert_eq!(trip(&records, if is_fixed { Form::Fixed } else { Form::Csv }, &layout, &layout), records);
+    fn xml(records in vec(element(), 1..4)) {
+        let read_back = round_trip(&records, Form::Xml, "", "records.each = '/records/record'");
+        prop_assert_eq!(read_back, records);
+    }
+
+    #[test]
+    fn layouts(
+        records in vec(layout_record(), 1..5),
+        sign in "leading|trailing|overpunch",
+        form in prop_oneof![Just(Form::Fixed), Just(Form::Csv)],
+    ) {
+        let layout = layout(form, &sign);
+        prop_assert_eq!(round_trip(&records, form, &layout, &layout), records);
     }
 }
 
@@ -189,8 +241,9 @@ fn control_numbers_are_never_given_twice() {
 }
 
 #[test]
+#[ignore = "needs Python with .ci/requirements.txt"]
 fn outside_readers_agree() {
-    let Some(python) = provided("RECORDMILL_TEST_PYTHON") else { return };
+    let python = required("RECORDMILL_TEST_PYTHON");
     let rows = "{\"n\":1,\"d\":1.5,\"t\":\"=é\",\"b\":true,\"big\":123456789012345678901234.5}\n{\"n\":null,\"d\":-0.25,\"late\":{\"x\":1},\"t\":7}\n";
     let scratch = Scratch::new().with("in.jsonl", rows).with("in.edi", orders(1, 2, 2));
     for arguments in ["in.jsonl -o out.parquet", "in.jsonl -o out.xlsx", "in.edi -o out.edifact"] {

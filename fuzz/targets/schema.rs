@@ -9,7 +9,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         data.split_at(data.iter().position(|&byte| byte == 0).unwrap_or(data.len()));
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, schema).unwrap();
-    reference::read_every_way(
+    // Most such schemas are refused, which is no fault.
+    _ = reference::read_every_way(
         input.get(1..).unwrap_or(schema),
         &Profile::new().schema(file.path()),
         &windows(data),

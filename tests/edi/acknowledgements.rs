@@ -2,7 +2,7 @@
 
 use super::validation::GUIDE;
 use super::{edifact, faults, x12};
-use crate::support::{Ran, Scratch, project, provided};
+use crate::support::{Ran, Scratch, project, required};
 
 const SOUND: &str = "BEG*00 N1*ST PO1";
 const FAULTY: &str = "BEG*07*12 XYZ N1*ST PO1*1*:1";
@@ -63,8 +63,9 @@ fn a_guide_of_version_5010_gets_a_999() {
 }
 
 #[test]
+#[ignore = "needs Python with .ci/requirements.txt"]
 fn pyx12_passes_our_999s() {
-    let Some(python) = provided("RECORDMILL_TEST_PYTHON") else { return };
+    let python = required("RECORDMILL_TEST_PYTHON");
     let guide = GUIDE
         .replace("850", "837")
         .replace("PO1 required many", "PO1 required many\nCLM loop=2300\n  DTP");

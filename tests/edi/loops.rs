@@ -11,7 +11,7 @@ const ORDER: &str = "BGM+220+PO-1 DTM+137:20250314:102 NAD+BY+B1 RFF+VA:9 DTM+17
 const NOTICE: &str = "BSN*00*1*20250314*0930 HL*1**S N1*ST*DOCK N3*QUAY HL*2*1*O PRF*P1 HL*3*2*I LIN**UP*A HL*4*2*I LIN**UP*B HL*5*1*O PRF*P2 HL*6*5*I LIN**UP*C CTT*6";
 
 fn nested(input: &str) -> String {
-    read_every_way(input.as_bytes(), &Profile::new().schema("bundled"), &[1, 5, 64]);
+    read_every_way(input.as_bytes(), &Profile::new().schema("bundled"), &[1, 5, 64]).unwrap();
     outline(&records(&Scratch::new().with("in", input), "in --schema bundled --each message")[0])
 }
 

@@ -3,6 +3,9 @@
 mod account;
 mod buckets;
 mod http;
+// Only on Linux does `SSL_CERT_FILE` replace the system's roots.
+#[cfg(target_os = "linux")]
+mod https;
 mod outputs;
 mod resume;
 mod sources;

@@ -37,9 +37,13 @@ pub fn read(input: &[u8], profile: &Profile) -> Outcome {
 }
 
 /// Checks that the records are JSON, that each loss is told, and that neither the size of a read,
-/// nor threads, nor swapping changes anything. Gives nothing if the profile does not fit the type.
-pub fn read_every_way(input: &[u8], profile: &Profile, windows: &[usize]) -> Option<Outcome> {
-    let plain = try_read(input, &profile.clone().threads(1)).ok()?;
+/// nor threads, nor swapping changes anything. It fails if the profile does not fit the type.
+pub fn read_every_way(
+    input: &[u8],
+    profile: &Profile,
+    windows: &[usize],
+) -> Result<Outcome, Error> {
+    let plain = try_read(input, &profile.clone().threads(1))?;
     for line in plain.text.lines() {
         let parsed = serde_json::from_str::<serde::de::IgnoredAny>(line);
         assert!(parsed.is_ok(), "not JSON: {line}");
@@ -55,7 +59,7 @@ pub fn read_every_way(input: &[u8], profile: &Profile, windows: &[usize]) -> Opt
         assert_eq!(other.text, plain.text, "windows of {window}");
         assert_eq!(essence(&other.report), essence(&plain.report), "windows of {window}");
     }
-    Some(plain)
+    Ok(plain)
 }
 
 /// The wording of a fault may show more or less of the text after it.

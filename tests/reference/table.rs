@@ -21,7 +21,7 @@ pub fn unpadded(text: &str) -> &str {
 pub fn check_csv(text: &str, delimiter: u8, windows: &[usize]) -> Outcome {
     // Windows must not change how escapes are detected. That crate is compared without them.
     let profile = Profile::new().format(Format::Csv).delimiter(delimiter.into()).header(false);
-    read_every_way(text.as_bytes(), &profile, windows);
+    read_every_way(text.as_bytes(), &profile, windows).unwrap();
     let profile = Profile::parse("input.escape = ''\ndiagnostics.'input.empty' = 'off'").unwrap();
     let profile = profile.format(Format::Csv).delimiter(delimiter.into()).header(false);
     let outcome =
