@@ -1,7 +1,11 @@
-//! The diagnostic codes. Their names are stable: add, but never rename.
+//! The diagnostic codes, and the level that each has in a run.
+//!
+//! Users name codes in profiles and scripts, so their names are stable: add codes, but never
+//! rename one.
 
 use serde::Deserialize;
 
+/// How seriously a code's faults are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -10,23 +14,27 @@ pub enum Level {
     Error,
 }
 
-/// What a fault costs when it is an error.
+/// What a fault rejects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultScope {
-    /// The record that it stands in. Outside a record it is an error in the input.
+    /// As an error, it rejects the record that it stands in. Outside a record it is an error of
+    /// the input.
     Record,
-    /// No record: whole ones are written, but the run has failed.
+    /// It rejects no record. As an error it fails the run, but complete records are still written.
     Input,
-    /// As `Record`, but at any level, since nothing is left that could be written.
+    /// It rejects its record at any level, since nothing is left that could be written.
     Unreadable,
 }
 
+/// Defines [`Code`] from rows of a variant, a name, a default level, a scope and a help text.
 macro_rules! codes {
     ($($variant:ident $name:literal $level:ident $scope:ident $help:expr;)*) => {
+        /// A kind of fault.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Code { $($variant),* }
 
         impl Code {
+            /// Every code, each at the index `code as usize`.
             pub const ALL: &[Code] = &[$(Code::$variant),*];
 
             pub fn name(self) -> &'static str {
@@ -49,6 +57,7 @@ macro_rules! codes {
     };
 }
 
+// Help texts that several codes share.
 const RESEND: &str = "part of the file is missing; ask the sender to send it again";
 const COUNT: &str =
     "tell the sender; if their counts are always off, set this code to \"off\" in the profile";
@@ -230,23 +239,32 @@ codes! {
 #[derive(Clone, Copy)]
 pub struct Levels {
     levels: [Level; Code::ALL.len()],
-    /// Whether every fault is worded, and not just the first of each code.
+    /// Whether every fault gets a message, and not just the first ones of each code.
     pub reports_all: bool,
-    /// Whether an error leaves its record standing, where that is possible.
+    /// Whether records are kept despite their errors, unless they are unreadable.
     pub keeps_records: bool,
 }
 
 impl Levels {
+    /// The default levels, except for those that are `chosen`. A later choice overrides an earlier.
     pub fn new(chosen: impl IntoIterator<Item = (Code, Level)>, strict: bool) -> Self {
         let mut levels = std::array::from_fn(|index| Code::ALL[index].default_level());
         for (code, level) in chosen {
             levels[code as usize] = level;
         }
-        Self {
-            levels: levels
-                .map(|level| if strict && level == Level::Warning { Level::Error } else { level }),
-            reports_all: false,
-            keeps_records: false,
+        let mut levels = Self { levels, reports_all: false, keeps_records: false };
+        if strict {
+            levels.make_warnings_errors();
+        }
+        levels
+    }
+
+    /// Applies `--strict`.
+    pub fn make_warnings_errors(&mut self) {
+        for level in &mut self.levels {
+            if *level == Level::Warning {
+                *level = Level::Error;
+            }
         }
     }
 
@@ -254,7 +272,7 @@ impl Levels {
         self.levels[code as usize]
     }
 
-    /// Whether the fault rejects a record that it stands in.
+    /// Whether a fault of this code rejects the record that it stands in.
     pub fn rejects(&self, code: Code) -> bool {
         match code.scope() {
             FaultScope::Record => self.of(code) == Level::Error && !self.keeps_records,

@@ -8,7 +8,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Charset, quoted};
+use crate::charset::Charset;
+use crate::wording::quoted;
 
 /// One of the three envelopes, ordered from the outermost to the innermost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,11 +1,12 @@
 //! What a parser learns about its input, for the report.
 
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// EDIFACT and X12 headers and segments that were read, rejected or not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counts {
     /// UNB, UIB or ISA headers.
@@ -14,11 +15,11 @@ pub struct Counts {
     pub groups: u64,
     /// UNH, UIH or ST headers.
     pub messages: u64,
-    /// All segments, those of the envelopes included. UNA is none.
+    /// All segments, those of the envelopes included. UNA does not count.
     pub segments: u64,
 }
 
-impl std::ops::AddAssign for Counts {
+impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.interchanges += other.interchanges;
         self.groups += other.groups;
@@ -37,51 +38,57 @@ pub struct Partners {
     pub recipient: String,
 }
 
-/// Counts by name, in bounded memory whatever names the input holds.
+/// Counts by name. The input chooses the names, so their number and length are bounded: those
+/// past a bound are counted together as `(others)`.
 #[derive(Clone, Debug, Default)]
 pub struct NameCounts(pub BTreeMap<String, u64>);
 
 impl NameCounts {
-    const MOST_NAMES: usize = 500;
-    const LONGEST_NAME: usize = 200;
+    const MAX_NAMES: usize = 500;
+    const MAX_NAME_LEN: usize = 200;
 
     pub fn add(&mut self, name: &str, count: u64) {
         if let Some(sum) = self.0.get_mut(name) {
             *sum += count;
         } else if count > 0 {
-            let fits = self.0.len() < Self::MOST_NAMES && name.len() <= Self::LONGEST_NAME;
-            *self.0.entry(if fits { name } else { "(others)" }.into()).or_default() += count;
+            let fits = self.0.len() < Self::MAX_NAMES && name.len() <= Self::MAX_NAME_LEN;
+            let key = if fits { name } else { "(others)" };
+            *self.0.entry(key.into()).or_default() += count;
         }
     }
 
     pub fn merge(&mut self, other: &NameCounts) {
-        other.0.iter().for_each(|(name, &count)| self.add(name, count));
+        for (name, &count) in &other.0 {
+            self.add(name, count);
+        }
     }
 }
 
+/// What a framer reports once it has read the whole input.
 #[derive(Clone, Debug, Default)]
 pub struct InputFacts {
-    /// Set by a type that decodes text itself.
+    /// The character set, if the document type decodes text itself.
     pub encoding: Option<&'static str>,
-    /// The first ones that the input uses, by role.
+    /// The first delimiters that the input uses, by role.
     pub delimiters: BTreeMap<String, String>,
     pub columns: Vec<String>,
     pub partners: Vec<Partners>,
     pub counts: Option<Counts>,
     /// Messages or IDocs by type, or lines by node.
     pub types: NameCounts,
-    /// What stands in no record because of the record rule.
+    /// The parts of the input that the record rule puts in no record.
     pub left_out: NameCounts,
-    /// Lines that were passed over, by reason.
+    /// Lines that were skipped, by reason.
     pub skipped: NameCounts,
 }
 
 impl InputFacts {
-    const MOST_PARTNERS: usize = 20;
+    const MAX_PARTNERS: usize = 20;
 
+    /// Adds a pair of partners, unless it is known or the list is full.
     pub fn add_partners(&mut self, sender: &str, recipient: &str) {
-        let same = |pair: &Partners| pair.sender == sender && pair.recipient == recipient;
-        if self.partners.len() < Self::MOST_PARTNERS && !self.partners.iter().any(same) {
+        let is_same = |pair: &Partners| pair.sender == sender && pair.recipient == recipient;
+        if self.partners.len() < Self::MAX_PARTNERS && !self.partners.iter().any(is_same) {
             self.partners.push(Partners { sender: sender.into(), recipient: recipient.into() });
         }
     }

@@ -1,14 +1,19 @@
-//! Faults as parsers raise them. The engine adds file, line and excerpt, and makes diagnostics.
+//! Faults as parsers raise them. The engine adds the file, the line and an excerpt, and so turns
+//! them into diagnostics.
 
-use crate::{Code, FaultScope, Level, Levels, Span};
+use bytesize::ByteSize;
 
-/// How many faults of one code are worded and kept in a run. The rest are only counted.
+use crate::Span;
+use crate::code::{Code, FaultScope, Level, Levels};
+
+/// How many faults of one code get a message in a run. The rest are only counted.
 pub const SHOWN_PER_CODE: usize = 100;
 
-/// Where a fault is: a byte, and the line or segment round it that an excerpt may show.
+/// Where a fault is, in offsets into its batch's input.
 #[derive(Clone)]
 pub struct FaultPlace {
     pub at: usize,
+    /// The line or segment around that byte, which an excerpt may show.
     pub around: Span,
 }
 
@@ -36,6 +41,7 @@ impl From<usize> for FaultPlace {
     }
 }
 
+/// A fault's message, and the part of the document that it is about.
 #[derive(Default)]
 pub struct FaultDetail {
     /// What was found.
@@ -50,10 +56,10 @@ pub struct FaultDetail {
     pub finding: Option<Box<SchemaFinding>>,
 }
 
-/// What an acknowledgement tells of a fault, and how much of the input it covers.
+/// What an acknowledgement reports about a fault, and how much of the input the fault covers.
 #[derive(Clone, Default)]
 pub struct SchemaFinding {
-    /// Each from 1, or 0 if it does not apply.
+    /// The element, component and repetition each count from 1. They are 0 where they do not apply.
     pub element: usize,
     pub component: usize,
     pub repetition: usize,
@@ -61,7 +67,7 @@ pub struct SchemaFinding {
     pub id: String,
     pub value: String,
     pub len: usize,
-    /// For a fault of structure, how many loops stand round the place that it is about.
+    /// For a fault of structure, how many loops stand around the place that it is about.
     pub depth: Option<usize>,
     /// Whether the guide marks the segment or element as not used.
     pub is_unused: bool,
@@ -69,7 +75,9 @@ pub struct SchemaFinding {
 
 impl FaultDetail {
     pub fn segment(self, tag: &[u8], position: Option<u64>) -> Self {
-        let tag = String::from_utf8_lossy(&tag[..tag.len().min(30)]);
+        // In a damaged input, a whole line may stand in place of a tag.
+        const MAX_TAG_LEN: usize = 30;
+        let tag = String::from_utf8_lossy(&tag[..tag.len().min(MAX_TAG_LEN)]);
         Self { segment: Some(tag.into()), position, ..self }
     }
 
@@ -84,9 +92,10 @@ impl<T: Into<String>> From<T> for FaultDetail {
     }
 }
 
+/// Something that is wrong with the input.
 pub struct Fault {
     pub code: Code,
-    /// Absent once the batch has more of this code than a run shows.
+    /// Absent once the batch has more faults of this code than a run shows.
     pub told: Option<Box<(FaultPlace, FaultDetail)>>,
 }
 
@@ -100,15 +109,18 @@ impl Fault {
 pub struct Faults {
     pub(crate) pending: Vec<Fault>,
     levels: Levels,
-    told: [u8; Code::ALL.len()],
+    /// How many faults of each code have been described in this batch.
+    described: [u8; Code::ALL.len()],
     rejections: u64,
 }
 
 impl Faults {
     pub fn new(levels: Levels) -> Self {
-        Self { pending: Vec::new(), levels, told: [0; Code::ALL.len()], rejections: 0 }
+        Self { pending: Vec::new(), levels, described: [0; Code::ALL.len()], rejections: 0 }
     }
 
+    /// Records a fault, unless its code is off. `detail` is called only if the message may be
+    /// shown, so that an input with millions of faults stays fast.
     #[cold]
     pub fn raise<D: Into<FaultDetail>>(
         &mut self,
@@ -119,28 +131,38 @@ impl Faults {
         if self.levels.of(code) == Level::Off && code.scope() != FaultScope::Unreadable {
             return;
         }
-        self.rejections += u64::from(self.levels.rejects(code));
-        let count = &mut self.told[code as usize];
-        let told = (usize::from(*count) < SHOWN_PER_CODE || self.levels.reports_all).then(|| {
-            *count = count.saturating_add(1);
-            Box::new((place.into(), detail().into()))
-        });
-        self.pending.push(Fault { code, told });
+        if self.levels.rejects(code) {
+            self.rejections += 1;
+        }
+        let mut fault = Fault { code, told: None };
+        let described = &mut self.described[code as usize];
+        if usize::from(*described) < SHOWN_PER_CODE || self.levels.reports_all {
+            *described = described.saturating_add(1);
+            fault.told = Some(Box::new((place.into(), detail().into())));
+        }
+        self.pending.push(fault);
     }
 
-    /// Raises the fault for something that is `what` more than `limit` times over.
-    pub fn exceed(&mut self, code: Code, place: impl Into<FaultPlace>, what: &str, limit: usize) {
+    /// Raises the fault for an exceeded limit. `subject` begins the message, as in "a line is".
+    pub fn raise_limit(
+        &mut self,
+        code: Code,
+        place: impl Into<FaultPlace>,
+        subject: &str,
+        limit: usize,
+    ) {
+        let as_size = || ByteSize(limit as u64).to_string();
         let (key, amount) = match code {
             Code::LimitDepth => ("depth", format!("{limit} levels")),
             Code::LimitColumns => ("columns", limit.to_string()),
-            Code::LimitEntityExpansion => ("entity_expansion", size(limit)),
-            _ => ("value_size", size(limit)),
+            Code::LimitEntityExpansion => ("entity_expansion", as_size()),
+            _ => ("value_size", as_size()),
         };
-        self.raise(code, place, || format!("{what} past the limit of {amount} (limits.{key})"));
+        self.raise(code, place, || format!("{subject} past the limit of {amount} (limits.{key})"));
     }
 
-    /// Grows with each fault that would reject a record, so that a caller can tell whether a
-    /// header spoils the records under it.
+    /// How many faults so far would reject a record. A framer compares this before and after a
+    /// header, to learn whether the records under that header must be rejected.
     pub fn rejections(&self) -> u64 {
         self.rejections
     }
@@ -149,12 +171,9 @@ impl Faults {
         &self.levels
     }
 
+    /// Prepares for the next batch.
     pub(crate) fn reset(&mut self) {
         self.pending.clear();
-        self.told.fill(0);
+        self.described.fill(0);
     }
-}
-
-fn size(bytes: usize) -> String {
-    bytesize::ByteSize(bytes as u64).to_string()
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::did_you_mean;
+use crate::wording::did_you_mean;
 
 /// A document type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,6 +58,7 @@ pub enum DocumentType {
     Custom,
 }
 
+/// Each type's name, in the order of the variants.
 pub(crate) const NAMES: [(Format, &str); 12] = [
     (Format::Csv, "csv"),
     (Format::Fixed, "fixed"),
@@ -93,7 +94,7 @@ impl Format {
         }
     }
 
-    /// Whether its own records, without a layout, are rows.
+    /// Whether its records are rows, unless a layout shapes them.
     #[doc(hidden)]
     pub fn is_table(self) -> bool {
         matches!(self, Self::Csv | Self::Fixed | Self::Excel | Self::Database)
@@ -119,14 +120,21 @@ impl fmt::Display for Format {
 }
 
 impl FromStr for Format {
+    // The error type is part of the public API.
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let known = NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(name.trim()));
-        known.map(|&(format, _)| format).ok_or_else(|| {
-            let names = NAMES.map(|(_, name)| name);
-            format!("`{name}` is not one of {}{}", names.join(", "), did_you_mean(name, names))
-        })
+        match NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(name.trim())) {
+            Some(&(format, _)) => Ok(format),
+            None => {
+                let names = NAMES.map(|(_, name)| name);
+                Err(format!(
+                    "`{name}` is not one of {}{}",
+                    names.join(", "),
+                    did_you_mean(name, names)
+                ))
+            }
+        }
     }
 }
 

@@ -3,21 +3,37 @@
 //! The same bytes stand in memory, in the swap file and in JSON output. Numbers keep their digits,
 //! members keep their order, and a record can be cut at any byte and joined again.
 
+use std::fmt::Display;
+use std::io::Write;
+
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use serde::{Deserialize, Serialize};
 
 use crate::Span;
+use crate::padded_slice::to_escape;
 
 /// Values up to this length are copied with one fixed-size move, and the excess is cut off again.
-/// A call to `memcpy` for each costs more than all the rest of a short value's work.
-const WIDE: usize = 32;
+/// A call to `memcpy` for each would cost more than all other work on a short value.
+const BLOCK_LEN: usize = 32;
 
-/// Record text under construction.
-#[derive(Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// How the input writes a quote inside a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quotes {
+    Single,
+    /// Two quotes stand for one, as in a quoted CSV cell.
+    Doubled,
+}
+
+/// Record text under construction. It does not check that the result is JSON: the caller writes
+/// the brackets and commas.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JsonBuffer(Vec<u8>);
 
 /// Record text that is encoded once and written many times, such as a key.
 #[derive(Clone)]
 pub struct JsonLiteral {
+    /// The text and a block of zeros, so that a short literal is always copied in one move.
     padded: Box<[u8]>,
     len: usize,
 }
@@ -30,7 +46,7 @@ impl Default for JsonLiteral {
 
 impl JsonLiteral {
     pub fn new(text: &[u8]) -> Self {
-        Self { padded: [text, &[0; WIDE]].concat().into(), len: text.len() }
+        Self { padded: [text, &[0; BLOCK_LEN]].concat().into(), len: text.len() }
     }
 
     /// `name` as a key, between `before` and `after`.
@@ -73,10 +89,10 @@ impl JsonBuffer {
         self.0.clear();
     }
 
-    /// Empties the text, and gives back what an oversized value made it allocate beyond `kept`.
-    pub fn reset(&mut self, kept: usize) {
+    /// Empties the buffer, and frees what an oversized value made it allocate past `max_capacity`.
+    pub fn reset(&mut self, max_capacity: usize) {
         self.0.clear();
-        self.0.shrink_to(kept);
+        self.0.shrink_to(max_capacity);
     }
 
     #[inline(always)]
@@ -84,7 +100,7 @@ impl JsonBuffer {
         self.0.push(byte);
     }
 
-    /// Adds what is JSON already.
+    /// Adds text that is JSON already.
     #[inline(always)]
     pub fn raw(&mut self, text: &[u8]) {
         self.0.extend_from_slice(text);
@@ -102,8 +118,8 @@ impl JsonBuffer {
     #[inline(always)]
     pub fn copy(&mut self, source: &[u8], span: Span) {
         let len = span.end - span.start;
-        match source[span.start..].first_chunk::<WIDE>() {
-            Some(wide) if len <= WIDE => self.prefix(wide, len),
+        match source[span.start..].first_chunk::<BLOCK_LEN>() {
+            Some(block) if len <= BLOCK_LEN => self.prefix(block, len),
             _ => self.raw(&source[span]),
         }
     }
@@ -131,13 +147,22 @@ impl JsonBuffer {
         self.raw(text);
     }
 
-    /// The same for `source[span]`, faster by looking past its end. `undoubles` takes two quotes for one.
+    /// Adds `source[span]` as part of a string. This is faster than [`Self::escaped`], because it
+    /// may read past the span's end.
     #[inline(always)]
-    pub fn escaped_in(&mut self, source: &[u8], Span { mut start, end }: Span, undoubles: bool) {
+    pub fn escaped_span(&mut self, source: &[u8], span: Span) {
+        self.escaped_cell(source, span, Quotes::Single);
+    }
+
+    /// Like [`Self::escaped_span`], for a table's cell whose quotes may be doubled.
+    #[inline(always)]
+    pub fn escaped_cell(&mut self, source: &[u8], span: Span, quotes: Quotes) {
+        let Span { mut start, end } = span;
         while start < end {
-            let plain = match source[start..].first_chunk::<WIDE>() {
+            // Copy up to the next byte that needs escaping.
+            let copied = match source[start..].first_chunk::<BLOCK_LEN>() {
                 Some(block) => {
-                    let len = (crate::to_escape(block).trailing_zeros() as usize).min(end - start);
+                    let len = (to_escape(block).trailing_zeros() as usize).min(end - start);
                     self.prefix(block, len);
                     len
                 }
@@ -147,14 +172,15 @@ impl JsonBuffer {
                     len
                 }
             };
-            start += plain;
-            if plain < WIDE && start < end {
+            start += copied;
+            if copied < BLOCK_LEN && start < end {
                 if source[start] == b'"' {
-                    self.raw(b"\\\"")
+                    self.raw(b"\\\"");
+                    start += if quotes == Quotes::Doubled { 2 } else { 1 };
                 } else {
-                    self.escape(source[start])
+                    self.escape(source[start]);
+                    start += 1;
                 }
-                start += 1 + usize::from(undoubles && source[start] == b'"');
             }
         }
     }
@@ -167,12 +193,13 @@ impl JsonBuffer {
         self.byte(b'"');
     }
 
+    /// Adds a key and its colon.
     pub fn key(&mut self, name: &[u8]) {
         self.string(name);
         self.byte(b':');
     }
 
-    /// Adds a string member to an object that has one already.
+    /// Adds a string member to an object that already has a member.
     pub fn member(&mut self, name: &[u8], text: &[u8]) {
         self.byte(b',');
         self.key(name);
@@ -187,12 +214,13 @@ impl JsonBuffer {
         self.raw(format!(",\"{name}_base64\":\"").as_bytes());
         // Pieces of a multiple of three bytes need no padding.
         for piece in payload.chunks(3 << 12) {
-            self.raw(base64::engine::general_purpose::STANDARD.encode(piece).as_bytes());
+            self.raw(BASE64.encode(piece).as_bytes());
         }
         self.byte(b'"');
     }
 
-    /// Makes an object of the members from `start` on, each with a comma before it, if there are any.
+    /// Makes an object of the members from `start` on, each of which has a comma before it. If there
+    /// are none, it does nothing.
     pub fn enclose(&mut self, start: usize) {
         if let Some(comma) = self.0.get_mut(start) {
             *comma = b'{';
@@ -205,19 +233,19 @@ impl JsonBuffer {
     }
 
     /// Adds a value whose text needs no escaping.
-    pub fn display(&mut self, value: impl std::fmt::Display) {
+    pub fn display(&mut self, value: impl Display) {
         // Writing to a vector cannot fail.
-        let _ = std::io::Write::write_fmt(&mut self.0, format_args!("{value}"));
+        let _ = write!(self.0, "{value}");
     }
 
-    /// Replaces what is not UTF-8, from `start` on, with U+FFFD. Says whether there was any.
-    pub fn mend(&mut self, start: usize) -> bool {
+    /// Replaces what is not UTF-8, from `start` on, with U+FFFD. Returns whether there was any.
+    pub fn repair_utf8(&mut self, start: usize) -> bool {
         if simdutf8::basic::from_utf8(&self.0[start..]).is_ok() {
             return false;
         }
-        let mended = String::from_utf8_lossy(&self.0[start..]).into_owned();
+        let repaired = String::from_utf8_lossy(&self.0[start..]).into_owned();
         self.truncate(start);
-        self.raw(mended.as_bytes());
+        self.raw(repaired.as_bytes());
         true
     }
 
@@ -238,7 +266,7 @@ impl JsonBuffer {
     }
 }
 
-/// The methods of a serde visitor that looks only at objects and arrays.
+/// Implements the scalar methods of a serde visitor that looks only at objects and arrays.
 #[macro_export]
 macro_rules! ignore_scalars {
     () => {
@@ -255,7 +283,10 @@ macro_rules! ignore_scalars {
     )+};
 }
 
-/// Looks at eight bytes at a time. A borrow can mark a wrong byte only above a right one.
+/// The position of the first byte that a JSON string must escape.
+///
+/// It tests eight bytes at a time: subtracting sets the top bit of each byte that is too low. The
+/// borrow can mark further bytes, but only after a true hit, so the first mark is always right.
 #[inline(always)]
 fn first_to_escape(text: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
@@ -289,8 +320,10 @@ mod tests {
             json.string(text.as_bytes());
             prop_assert_eq!(json.as_bytes(), serde_json::to_vec(&text).unwrap());
 
-            let (mut inner, doubled) = (JsonBuffer::default(), text.replace('"', "\"\""));
-            inner.escaped_in(format!("{doubled}\"rest").as_bytes(), 0..doubled.len(), true);
+            let doubled = text.replace('"', "\"\"");
+            let source = format!("{doubled}\"rest");
+            let mut inner = JsonBuffer::default();
+            inner.escaped_cell(source.as_bytes(), 0..doubled.len(), Quotes::Doubled);
             prop_assert_eq!(inner.as_bytes(), &json.as_bytes()[1..json.len() - 1]);
         }
     }

@@ -1,102 +1,122 @@
-//! Reads record text token by token. That text is sound and compact, so nothing is checked.
+//! Reads record text token by token.
+//!
+//! Record text is always valid, compact JSON, because our own decoders wrote it. So the cursor
+//! checks nothing, and expects no white space between tokens.
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::{fmt, mem};
+
+use serde::de::{Deserializer, Visitor};
 
 use crate::padded_slice::{PaddedSlice, equal};
 
-const PIECE: usize = 64 << 10;
+/// How much a streaming cursor reads at a time.
+const READ_LEN: usize = 64 << 10;
 
+/// The type of a JSON value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JsonKind {
     Text,
     Number,
     Bool,
     Null,
-    /// Its members follow.
     Object,
     Array,
 }
 
-/// Its text is at hand until [`JsonCursor::release`].
+/// A key, a scalar, or the opening of an object or array, whose contents come next.
+///
+/// Its text is available from its cursor until [`JsonCursor::release`].
 #[derive(Clone, Copy)]
 pub struct JsonToken {
     pub kind: JsonKind,
-    unescaped: bool,
+    /// Whether the offsets point into the cursor's `unescaped` buffer, and not into its text.
+    is_unescaped: bool,
     start: usize,
     end: usize,
 }
 
 impl JsonToken {
     #[inline(always)]
+    fn new(kind: JsonKind, start: usize, end: usize) -> Self {
+        Self { kind, is_unescaped: false, start, end }
+    }
+
+    #[inline(always)]
     pub fn is_container(self) -> bool {
         matches!(self.kind, JsonKind::Object | JsonKind::Array)
     }
 }
 
+/// A pull parser over a slice or a stream of record text.
 pub struct JsonCursor<'a> {
+    /// The whole slice, or the part of the stream that has been read and not released.
     text: Cow<'a, [u8]>,
     at: usize,
-    /// How much text before `text` has been given up.
+    /// How much of the stream has been dropped from the front of `text`.
     released: u64,
-    /// A failure ends the text. The store that it came from remembers that.
-    more: Option<Box<dyn Read + 'a>>,
+    /// A read error just ends the text. The store behind the stream remembers the error.
+    stream: Option<Box<dyn Read + 'a>>,
+    /// The decoded text of the strings that have escapes.
     unescaped: Vec<u8>,
 }
 
 impl<'a> JsonCursor<'a> {
     #[inline]
     pub fn new(text: &'a [u8]) -> Self {
-        Self { text: text.into(), at: 0, released: 0, more: None, unescaped: Vec::new() }
+        Self { text: text.into(), at: 0, released: 0, stream: None, unescaped: Vec::new() }
     }
 
-    pub fn streaming(more: impl Read + 'a) -> Self {
-        Self { more: Some(Box::new(more)), ..Self::new(b"") }
+    pub fn streaming(stream: impl Read + 'a) -> Self {
+        Self { stream: Some(Box::new(stream)), ..Self::new(b"") }
     }
 
-    /// The next value, or nothing at the end of its container.
+    /// The next value, or `None` at the end of its container.
     #[inline(always)]
     pub fn value(&mut self) -> Option<JsonToken> {
-        let mut byte = self.byte()?;
+        let mut byte = self.next_byte()?;
         if byte == b',' || byte == b':' {
-            byte = self.byte()?;
+            byte = self.next_byte()?;
         }
         let kind = match byte {
             b'"' => return Some(self.string()),
             b'{' => JsonKind::Object,
             b'[' => JsonKind::Array,
             b'}' | b']' => return None,
-            first => return Some(self.bare(first)),
+            first => return Some(self.number_or_keyword(first)),
         };
-        Some(JsonToken { kind, unescaped: false, start: self.at, end: self.at })
+        Some(JsonToken::new(kind, self.at, self.at))
     }
 
-    /// The next key with its value, or nothing at the end of the object.
+    /// The next key with its value, or `None` at the end of the object.
     #[inline(always)]
     pub fn member(&mut self) -> Option<(JsonToken, JsonToken)> {
-        // Most members are two short strings, whose four quotes show in one look.
+        // Most members are two short strings, whose four quotes all lie in the next 64 bytes.
         if let Some(window @ [b'"' | b',', ..]) = self.text[self.at..].first_chunk::<64>() {
             let (halves, _) = window.as_chunks::<32>();
-            let hits = |byte| {
+            let find = |byte| {
                 u64::from(equal(halves[0].into(), byte).to_bitmask())
                     | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
             };
-            let mut quotes = hits(b'"');
-            let mut next = || {
+            let mut quotes = find(b'"');
+            let mut next_quote = || {
                 let at = quotes.trailing_zeros() as usize;
                 quotes &= quotes.wrapping_sub(1);
                 at
             };
-            let (a, b, c, d) = (next(), next(), next(), next());
-            if c == b + 2 && d < hits(b'\\').trailing_zeros() as usize {
-                let token = |start, end| JsonToken {
-                    kind: JsonKind::Text,
-                    unescaped: false,
-                    start: self.at + start + 1,
-                    end: self.at + end,
+            let key_open = next_quote();
+            let key_close = next_quote();
+            let value_open = next_quote();
+            let value_close = next_quote();
+            // Only a colon may stand between the strings, and neither may have an escape. A missing
+            // quote is at 64, and so fails the second test too.
+            if value_open == key_close + 2 && value_close < find(b'\\').trailing_zeros() as usize {
+                let between = |open, close| {
+                    JsonToken::new(JsonKind::Text, self.at + open + 1, self.at + close)
                 };
-                let member = (token(a, b), token(c, d));
-                self.at += d + 1;
+                let member = (between(key_open, key_close), between(value_open, value_close));
+                self.at += value_close + 1;
                 return Some(member);
             }
         }
@@ -104,39 +124,42 @@ impl<'a> JsonCursor<'a> {
             self.at += 1;
             return None;
         }
-        self.other_member()
+        self.slow_member()
     }
 
     #[inline(never)]
-    fn other_member(&mut self) -> Option<(JsonToken, JsonToken)> {
-        Some((self.value()?, self.value()?))
+    fn slow_member(&mut self) -> Option<(JsonToken, JsonToken)> {
+        let key = self.value()?;
+        let value = self.value()?;
+        Some((key, value))
     }
 
-    #[inline(always)]
-    pub fn word(&self, token: JsonToken) -> PaddedSlice<'_> {
-        PaddedSlice::new(
-            &(if token.unescaped { &self.unescaped[..] } else { &self.text[..] })[token.start..],
-            token.end - token.start,
-        )
-    }
-
-    /// A string without its escapes, or a number or truth value as written. Null is empty.
+    /// A string without its escapes, or a number or Boolean as written. Null is empty.
     #[inline(always)]
     pub fn text(&self, token: JsonToken) -> &[u8] {
-        &(if token.unescaped { &self.unescaped[..] } else { &self.text[..] })
-            [token.start..token.end]
+        &self.buffer_of(token)[token.start..token.end]
     }
 
-    /// Reads the container that `token` has just opened, unless it is longer than `most`.
-    pub fn whole(&mut self, token: JsonToken, most: usize) -> Option<&[u8]> {
+    /// The same as [`Self::text`], for fast tests and copies.
+    #[inline(always)]
+    pub fn padded_text(&self, token: JsonToken) -> PaddedSlice<'_> {
+        PaddedSlice::new(&self.buffer_of(token)[token.start..], token.end - token.start)
+    }
+
+    /// Reads to the end of the container that `token` has just opened, and returns its JSON. If
+    /// it is longer than `max_len`, the cursor may stop inside it and return `None`.
+    pub fn read_container(&mut self, token: JsonToken, max_len: usize) -> Option<&[u8]> {
         let mut depth = 1;
-        while depth > 0 && self.at - token.start <= most {
+        while depth > 0 {
+            if self.at - token.start > max_len {
+                return None;
+            }
             match self.value() {
                 Some(inner) => depth += usize::from(inner.is_container()),
                 None => depth -= 1,
             }
         }
-        (depth == 0).then(|| &self.text[token.start - 1..self.at])
+        Some(&self.text[token.start - 1..self.at])
     }
 
     /// How many bytes have been read.
@@ -144,20 +167,26 @@ impl<'a> JsonCursor<'a> {
         self.released + self.at as u64
     }
 
-    /// Gives up all tokens so far, which keeps a long text out of memory.
+    /// Invalidates all tokens so far, which keeps a long stream out of memory.
     #[inline(always)]
     pub fn release(&mut self) {
         self.unescaped.clear();
-        if self.at >= PIECE
+        if self.at >= READ_LEN
             && let Cow::Owned(text) = &mut self.text
         {
-            self.released += self.at as u64;
-            text.drain(..std::mem::take(&mut self.at));
+            let consumed = mem::take(&mut self.at);
+            text.drain(..consumed);
+            self.released += consumed as u64;
         }
     }
 
     #[inline(always)]
-    fn byte(&mut self) -> Option<u8> {
+    fn buffer_of(&self, token: JsonToken) -> &[u8] {
+        if token.is_unescaped { &self.unescaped } else { &self.text }
+    }
+
+    #[inline(always)]
+    fn next_byte(&mut self) -> Option<u8> {
         let byte = match self.text.get(self.at) {
             Some(&byte) => byte,
             None => self.refill()?,
@@ -166,90 +195,92 @@ impl<'a> JsonCursor<'a> {
         Some(byte)
     }
 
+    /// Reads more of the stream, and returns the next byte.
     #[cold]
     fn refill(&mut self) -> Option<u8> {
-        self.more.as_mut()?.take(PIECE as u64).read_to_end(self.text.to_mut()).ok()?;
+        let stream = self.stream.as_mut()?;
+        stream.take(READ_LEN as u64).read_to_end(self.text.to_mut()).ok()?;
         self.text.get(self.at).copied()
     }
 
+    /// Reads a string whose opening quote has been read.
     #[inline(always)]
     fn string(&mut self) -> JsonToken {
-        let (text, start, mut at) = (&self.text[..], self.at, self.at);
+        let text = &self.text[..];
+        let start = self.at;
+        let mut at = start;
         while let Some(&block) = text[at..].first_chunk::<32>() {
             let first = |byte| equal(block.into(), byte).to_bitmask().trailing_zeros() as usize;
-            let (quote, escape) = (first(b'"'), first(b'\\'));
-            if quote < escape {
+            let quote = first(b'"');
+            let backslash = first(b'\\');
+            if quote < backslash {
                 self.at = at + quote + 1;
-                return JsonToken {
-                    kind: JsonKind::Text,
-                    unescaped: false,
-                    start,
-                    end: at + quote,
-                };
-            } else if escape < 32 {
+                return JsonToken::new(JsonKind::Text, start, at + quote);
+            }
+            if backslash < 32 {
                 break;
             }
             at += 32;
         }
         self.at = at;
-        self.rare_string(start)
+        self.slow_string(start)
     }
 
+    /// Finishes a string that has escapes, or that is near the end of the buffer.
     #[inline(never)]
-    fn rare_string(&mut self, start: usize) -> JsonToken {
+    fn slow_string(&mut self, start: usize) -> JsonToken {
         let mut has_escapes = false;
-        while let Some(byte) = self.byte().filter(|&byte| byte != b'"') {
+        while let Some(byte) = self.next_byte()
+            && byte != b'"'
+        {
             if byte == b'\\' {
                 has_escapes = true;
-                self.byte();
+                self.next_byte();
             }
         }
-        let plain = JsonToken {
-            kind: JsonKind::Text,
-            unescaped: false,
-            start,
-            end: start.max(self.at - 1),
-        };
+        let as_written = JsonToken::new(JsonKind::Text, start, start.max(self.at - 1));
         if !has_escapes {
-            return plain;
+            return as_written;
         }
-        // As bytes, since JSON allows half a surrogate pair.
-        let (from, string) = (self.unescaped.len(), &self.text[start - 1..self.at]);
-        let read = serde::Deserializer::deserialize_bytes(
-            &mut serde_json::Deserializer::from_slice(string),
-            Append(&mut self.unescaped),
-        );
-        read.map_or(plain, |()| JsonToken {
-            unescaped: true,
-            start: from,
+
+        let unescaped_start = self.unescaped.len();
+        let mut deserializer = serde_json::Deserializer::from_slice(&self.text[start - 1..self.at]);
+        // JSON allows half a surrogate pair, which serde_json accepts only when asked for bytes.
+        if deserializer.deserialize_bytes(AppendTo(&mut self.unescaped)).is_err() {
+            return as_written;
+        }
+        JsonToken {
+            kind: JsonKind::Text,
+            is_unescaped: true,
+            start: unescaped_start,
             end: self.unescaped.len(),
-            ..plain
-        })
+        }
     }
 
-    fn bare(&mut self, first: u8) -> JsonToken {
+    /// Reads a number, `true`, `false` or `null`, whose first byte has been read.
+    fn number_or_keyword(&mut self, first: u8) -> JsonToken {
         let start = self.at - 1;
-        while let Some(byte) = self.byte() {
+        while let Some(byte) = self.next_byte() {
             if matches!(byte, b',' | b'}' | b']') {
                 self.at -= 1;
                 break;
             }
         }
-        let (kind, end) = match first {
-            b'n' => (JsonKind::Null, start),
-            b't' | b'f' => (JsonKind::Bool, self.at),
-            _ => (JsonKind::Number, self.at),
-        };
-        JsonToken { kind, unescaped: false, start, end }
+        match first {
+            b'n' => JsonToken::new(JsonKind::Null, start, start),
+            b't' | b'f' => JsonToken::new(JsonKind::Bool, start, self.at),
+            _ => JsonToken::new(JsonKind::Number, start, self.at),
+        }
     }
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
+/// Appends a decoded string to a buffer, with U+FFFD for what is not UTF-8.
+struct AppendTo<'a>(&'a mut Vec<u8>);
 
-impl serde::de::Visitor<'_> for Append<'_> {
+impl Visitor<'_> for AppendTo<'_> {
     type Value = ();
 
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a string")
     }
 

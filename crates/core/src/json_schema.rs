@@ -1,10 +1,11 @@
-//! The JSON Schema of the types here that a profile names.
+//! The JSON Schema of this crate's types that appear in profiles.
 
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::{Format, Level};
+use crate::code::Level;
+use crate::format::{Format, NAMES};
 
 impl JsonSchema for Format {
     fn schema_name() -> Cow<'static, str> {
@@ -12,7 +13,7 @@ impl JsonSchema for Format {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"enum": crate::format::NAMES.map(|(_, name)| name)})
+        json_schema!({"enum": NAMES.map(|(_, name)| name)})
     }
 }
 

@@ -1,66 +1,77 @@
-//! A short text inside a longer one, which is looked at and copied 32 bytes at a time.
+//! Tests and copies short text 32 bytes at a time.
+//!
+//! Most keys and values are shorter than that. Reading a whole block and ignoring the excess is
+//! much cheaper than a loop over their bytes, or a call to `memcpy`.
 
 use wide::u8x32;
 
-/// What follows its `len` bytes is there only to be read and ignored.
+/// A text together with whatever follows it in its buffer. That padding is read, but never affects
+/// a result.
 #[derive(Clone, Copy)]
 pub struct PaddedSlice<'a> {
-    rest: &'a [u8],
+    padded: &'a [u8],
     len: usize,
 }
 
 impl<'a> PaddedSlice<'a> {
+    /// The first `len` bytes of `padded`.
     #[inline(always)]
-    pub fn new(rest: &'a [u8], len: usize) -> Self {
-        Self { rest, len }
+    pub fn new(padded: &'a [u8], len: usize) -> Self {
+        Self { padded, len }
     }
 
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
-        &self.rest[..self.len]
+        &self.padded[..self.len]
     }
 
+    /// Appends the text to `out`.
     #[inline(always)]
     pub fn copy_to(self, out: &mut Vec<u8>) {
-        match self.rest.first_chunk::<32>() {
-            Some(wide) if self.len <= 32 => {
+        match self.padded.first_chunk::<32>() {
+            Some(block) if self.len <= 32 => {
                 let end = out.len() + self.len;
-                out.extend_from_slice(wide);
+                out.extend_from_slice(block);
                 out.truncate(end);
             }
             _ => out.extend_from_slice(self.bytes()),
         }
     }
 
-    /// Whether it has a control character, or one of `signs`.
+    /// Whether the text has a control character, or one of `bytes`.
     #[inline(always)]
-    pub fn has<const N: usize>(self, signs: [u8; N]) -> bool {
+    pub fn has<const N: usize>(self, bytes: [u8; N]) -> bool {
         self.any(|block| {
-            signs.iter().fold(within(block, 0, 0x1F), |hits, &sign| hits | equal(block, sign))
+            let mut hits = in_range(block, 0, 0x1F);
+            for byte in bytes {
+                hits |= equal(block, byte);
+            }
+            hits
         })
     }
 
-    /// Whether it has only ASCII letters, digits and underscores.
+    /// Whether the text has only ASCII letters, digits and underscores.
     #[inline(always)]
     pub fn is_identifier(self) -> bool {
         !self.any(|block| {
-            !(within(block | u8x32::splat(0x20), b'a', b'z')
-                | within(block, b'0', b'9')
-                | equal(block, b'_'))
+            let lower_case = block | u8x32::splat(0x20);
+            !(in_range(lower_case, b'a', b'z') | in_range(block, b'0', b'9') | equal(block, b'_'))
         })
     }
 
+    /// Whether `find_hits` marks any byte of the text.
     #[inline(always)]
-    fn any(self, hits: impl Fn(u8x32) -> u8x32) -> bool {
-        let first = |block: [u8; 32], len: usize| {
-            u64::from(hits(block.into()).to_bitmask()) & ((1 << len) - 1) != 0
+    fn any(self, find_hits: impl Fn(u8x32) -> u8x32) -> bool {
+        let has_hit = |block: [u8; 32], len: usize| {
+            let hits = u64::from(find_hits(block.into()).to_bitmask());
+            hits & ((1 << len) - 1) != 0
         };
-        match self.rest.first_chunk() {
-            Some(&block) if self.len <= 32 => first(block, self.len),
+        match self.padded.first_chunk() {
+            Some(&block) if self.len <= 32 => has_hit(block, self.len),
             _ => self.bytes().chunks(32).any(|piece| {
                 let mut block = [0; 32];
                 block[..piece.len()].copy_from_slice(piece);
-                first(block, piece.len())
+                has_hit(block, piece.len())
             }),
         }
     }
@@ -73,22 +84,24 @@ impl<'a> From<&'a [u8]> for PaddedSlice<'a> {
     }
 }
 
+/// Marks each byte of `block` that is `byte`.
 #[inline(always)]
 pub(crate) fn equal(block: u8x32, byte: u8) -> u8x32 {
     block.simd_eq(u8x32::splat(byte))
 }
 
+/// Marks each byte from `first` to `last`. Lower bytes wrap around, so one comparison is enough.
 #[inline(always)]
-fn within(block: u8x32, first: u8, last: u8) -> u8x32 {
-    let above = block - u8x32::splat(first);
-    above.min(u8x32::splat(last - first)).simd_eq(above)
+fn in_range(block: u8x32, first: u8, last: u8) -> u8x32 {
+    let distance = block - u8x32::splat(first);
+    distance.min(u8x32::splat(last - first)).simd_eq(distance)
 }
 
-/// A bit for each byte that a JSON string cannot hold as it is.
+/// A bit for each byte that a JSON string must escape.
 #[inline(always)]
 pub fn to_escape(block: &[u8; 32]) -> u32 {
     let block = u8x32::from(*block);
-    (within(block, 0, 0x1F) | equal(block, b'"') | equal(block, b'\\')).to_bitmask()
+    (in_range(block, 0, 0x1F) | equal(block, b'"') | equal(block, b'\\')).to_bitmask()
 }
 
 /// A bit for each blank.
@@ -109,11 +122,16 @@ mod tests {
 
         #[test]
         fn agrees_with_plain_loops(text in "[a-z_A-Z0-9]{0,40}[\\x00-\\x7fé]{0,40}", len in 0..80usize) {
-            let (word, mut copy) = (PaddedSlice::new(text.as_bytes(), len.min(text.len())), Vec::new());
-            word.copy_to(&mut copy);
-            prop_assert_eq!(&copy, word.bytes());
-            prop_assert_eq!(word.has(*b"<q"), copy.iter().any(|&byte| byte < b' ' || b"<q".contains(&byte)));
-            prop_assert_eq!(word.is_identifier(), copy.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_'));
+            let slice = PaddedSlice::new(text.as_bytes(), len.min(text.len()));
+            let mut copy = Vec::new();
+            slice.copy_to(&mut copy);
+            prop_assert_eq!(&copy, slice.bytes());
+
+            let has_hit = copy.iter().any(|&byte| byte < b' ' || b"<q".contains(&byte));
+            prop_assert_eq!(slice.has(*b"<q"), has_hit);
+
+            let is_identifier = copy.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            prop_assert_eq!(slice.is_identifier(), is_identifier);
         }
     }
 }

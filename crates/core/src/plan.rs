@@ -1,85 +1,38 @@
-//! The contract between a document type and the engine.
+//! The instructions that a framer leaves for decoders, and the parallel half of a document type.
+//!
+//! A framer adds steps to a [`Plan`]: a record begins, a [`Unit`] of input stands here, the record
+//! ends. Later, on any thread, [`Plan::execute`] replays those steps onto a [`Tape`], and has a
+//! [`Decoder`] turn each unit into record text.
+//!
+//! Offsets are into the batch's input. They are stored in 32 bits to keep a step small.
 
-use std::mem;
 use std::sync::Arc;
+use std::{mem, ptr, slice, vec};
 
 use recordmill_store::Spool;
 
-use crate::tape::EventKind;
-use crate::{Charset, Code, Faults, InputFacts, JsonBuffer, Levels, SourceEnvelope, Span, Tape};
+use crate::Span;
+use crate::charset::Charset;
+use crate::code::{Code, Levels};
+use crate::fault::{FaultPlace, Faults};
+use crate::json::JsonBuffer;
+use crate::source_envelope::SourceEnvelope;
+use crate::tape::{EventKind, Landmark, ServiceSegment, Tape};
 
-/// The serial half of a document type. It holds all state that passes from one part of the input
-/// to the next, and does no I/O.
-pub trait Framer: Send {
-    /// Plans as much of `window` as it can, and returns how many bytes that was. The rest comes
-    /// again at the start of the next window, with more behind it.
-    ///
-    /// The records and faults must not depend on where windows end. A framer should return once
-    /// the plan [is full](Plan::is_full). When it returns the whole of the last window, it must
-    /// have ended its last record; it is not called again after that, or after [`Plan::stop`].
-    fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize;
-
-    /// Called once, after the last window.
-    fn facts(&mut self) -> InputFacts;
-
-    /// All that a new framer of the same input needs to go on from here, if that can be told.
-    fn save(&self) -> Option<FramerState> {
-        None
-    }
-
-    /// Goes on from what [`Framer::save`] gave. What this adds to `plan` is thrown away.
-    fn restore(&mut self, _saved: FramerState, _plan: &mut Plan) -> Option<()> {
-        None
-    }
-
-    /// What parts a table's cells.
-    fn delimiter(&self) -> Option<char> {
-        None
-    }
-
-    /// What a user should know besides the fault when a record is rejected.
-    fn rejection_note(&self) -> Option<&'static str> {
-        None
-    }
-}
-
-/// A framer's state. Journals hold it, so one of another shape must fail to load.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct FramerState(String);
-
-impl FramerState {
-    pub fn of(state: impl serde::Serialize) -> Option<Self> {
-        serde_json::to_string(&state).ok().map(Self)
-    }
-
-    pub fn load<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_str(&self.0).ok()
-    }
-}
-
-/// The parallel half of a document type: it turns units of input into record text.
+/// Turns units of input into record text. Several threads call one decoder at once, each for a
+/// batch of its own.
 pub trait Decoder: Send + Sync {
-    /// Adds the text of each unit that [`Steps::next_unit`] gives, until that gives none.
+    /// Adds the text of each unit that [`Steps::next_unit`] gives, until that gives none. Faults
+    /// go to `tape.faults`, and belong to the record that the unit stands in.
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape);
 }
 
-/// The input that a framer has not yet consumed.
-#[derive(Clone, Copy)]
-pub struct Window<'a> {
-    /// UTF-8 that has not been verified, or the input's own bytes for a type that asked for them.
-    pub bytes: &'a [u8],
-    /// Whether the input ends here.
-    pub last: bool,
-    /// What the bytes were decoded from.
-    pub charset: Charset,
-}
-
-/// A piece of input that can be decoded without any other.
+/// A piece of input that can be decoded without any other, such as a row or a segment.
 #[derive(Clone, Copy)]
 pub struct Unit {
     start: u32,
     end: u32,
-    /// Two notes from the framer to its decoder.
+    /// `kind` and `number` pass from a framer to its decoder, and mean what those two agree on.
     pub kind: u32,
     pub number: u32,
 }
@@ -101,26 +54,27 @@ impl Unit {
 }
 
 #[derive(Clone, Copy)]
-struct Step {
-    /// The plan's own text up to here comes before the action.
+struct PlanStep {
+    /// The plan's own text up to here is copied before the action.
     text_end: u32,
-    action: Action,
+    action: StepAction,
 }
 
 #[derive(Clone, Copy)]
-enum Action {
-    Begin(u32),
-    End(u32),
+enum StepAction {
+    BeginRecord(u32),
+    EndRecord(u32),
     Unit(Unit),
-    /// A record of one unit.
+    /// A whole record of one unit.
     Record(Unit),
-    /// Take the next of `Plan::rare`.
+    /// The next of `Plan::rare_actions`.
     Rare,
 }
 
-enum Rare {
-    Decoder(Arc<dyn Decoder>),
-    Happening(EventKind),
+/// Actions that own data. They are kept apart so that the common steps stay small and `Copy`.
+enum RareAction {
+    SwitchDecoder(Arc<dyn Decoder>),
+    Event(EventKind),
 }
 
 /// What to make of one batch of input: where records begin and end, which units stand in them,
@@ -128,23 +82,28 @@ enum Rare {
 pub struct Plan {
     /// Record text that the framer writes itself. It stands before the next step.
     pub text: JsonBuffer,
-    /// They belong to the record that is open when they are raised.
+    /// Each fault belongs to the record that is open when it is raised.
     pub faults: Faults,
-    /// Further notes to the decoders, which take them in order.
+    /// Further numbers for the decoders, which take them in order.
     pub notes: Vec<u32>,
-    steps: Vec<Step>,
-    rare: Vec<Rare>,
+    steps: Vec<PlanStep>,
+    rare_actions: Vec<RareAction>,
     decoder: Option<Arc<dyn Decoder>>,
-    /// Text that decoders will add beyond a small multiple of their input.
-    weight: usize,
+    /// Bytes that decoders will write beyond a small multiple of their input.
+    expected_output: usize,
+    /// The profile's `limits.value_size`.
     value_size: usize,
-    continues: bool,
+    starts_in_record: bool,
     in_record: bool,
-    stopped: bool,
+    is_stopped: bool,
 }
 
 impl Plan {
-    const FULL: usize = 1 << 20;
+    /// The estimated memory at which a plan is full.
+    const MAX_SIZE: usize = 1 << 20;
+    /// The memory that a step is estimated to cost, and that a fault or other event is.
+    const STEP_SIZE: usize = 32;
+    const EVENT_SIZE: usize = 128;
 
     pub fn new(levels: Levels, value_size: usize) -> Self {
         Self {
@@ -152,137 +111,153 @@ impl Plan {
             faults: Faults::new(levels),
             notes: Vec::new(),
             steps: Vec::new(),
-            rare: Vec::new(),
+            rare_actions: Vec::new(),
             decoder: None,
-            weight: 0,
+            expected_output: 0,
             value_size,
-            continues: false,
+            starts_in_record: false,
             in_record: false,
-            stopped: false,
+            is_stopped: false,
         }
     }
 
-    /// Empties the plan for a batch that begins inside a record, or not.
+    /// Empties the plan for the next batch. `in_record` is [`Self::in_record`] of the plan before.
     pub fn reset(&mut self, in_record: bool) {
-        self.text.reset(2 * Self::FULL);
+        self.text.reset(2 * Self::MAX_SIZE);
         self.faults.reset();
         self.notes.clear();
         self.steps.clear();
-        self.rare.clear();
+        self.rare_actions.clear();
         self.decoder = None;
-        self.weight = 0;
-        (self.continues, self.in_record, self.stopped) = (in_record, in_record, false);
+        self.expected_output = 0;
+        self.starts_in_record = in_record;
+        self.in_record = in_record;
+        self.is_stopped = false;
     }
 
     /// Chooses the decoder of the units that follow. Each plan starts without one.
     pub fn use_decoder<D: Decoder + 'static>(&mut self, decoder: &Arc<D>) {
-        let same = |old: &Arc<dyn Decoder>| std::ptr::addr_eq(&**old, &**decoder);
-        if !self.decoder.as_ref().is_some_and(same) {
+        let is_current =
+            self.decoder.as_ref().is_some_and(|current| ptr::addr_eq(&**current, &**decoder));
+        if !is_current {
             self.decoder = Some(decoder.clone());
-            self.push_rare(Rare::Decoder(decoder.clone()));
+            self.push_rare(RareAction::SwitchDecoder(decoder.clone()));
         }
     }
 
+    /// Begins a record at this offset.
     #[inline(always)]
     pub fn begin(&mut self, at: usize) {
         debug_assert!(!self.in_record);
-        self.push(Action::Begin(at as u32));
+        self.push(StepAction::BeginRecord(at as u32));
         self.in_record = true;
     }
 
+    /// Ends the open record at this offset.
     #[inline(always)]
     pub fn end(&mut self, at: usize) {
         debug_assert!(self.in_record);
-        self.push(Action::End(at as u32));
+        self.push(StepAction::EndRecord(at as u32));
         self.in_record = false;
     }
 
     #[inline(always)]
     pub fn unit(&mut self, unit: Unit) {
-        self.push(Action::Unit(unit));
+        self.push(StepAction::Unit(unit));
     }
 
-    /// Adds a record that is one unit.
+    /// Adds a whole record that is one unit.
     #[inline(always)]
     pub fn record(&mut self, unit: Unit) {
-        self.push(Action::Record(unit));
+        self.push(StepAction::Record(unit));
     }
 
     /// Rejects the open record for a fault that was raised outside it.
     pub fn reject(&mut self) {
-        self.push_rare(Rare::Happening(EventKind::Reject));
+        self.push_event(EventKind::Reject);
     }
 
     /// Asks for each level of the open record to be moved under its parent, once it has ended.
     pub fn relink(&mut self) {
-        self.push_rare(Rare::Happening(EventKind::Relink));
+        self.push_event(EventKind::Relink);
     }
 
-    /// Adds record text that is too long for the plan's own.
+    /// Adds record text that is too long for [`Self::text`].
     pub fn splice(&mut self, text: Spool) {
-        self.push_rare(Rare::Happening(EventKind::Splice(Box::new(text))));
+        self.push_event(EventKind::Splice(Box::new(text)));
     }
 
-    /// Sets what precedes the records from here on, as a JSON object.
-    pub fn envelope(&mut self, envelope: &JsonBuffer) {
-        self.weight += envelope.len();
+    /// Sets the envelope of the records from here on: what precedes them, as a JSON object.
+    pub fn set_envelope(&mut self, envelope: &JsonBuffer) {
+        self.expect_output(envelope.len());
         let text = String::from_utf8_lossy(envelope.as_bytes());
-        self.push_rare(Rare::Happening(EventKind::Envelope(text.into())));
+        self.push_event(EventKind::Envelope(text.into()));
     }
 
-    /// Sets what the records from here on stand in. Only wanted if their source is kept.
-    pub fn wrap(&mut self, source_envelope: SourceEnvelope) {
-        self.weigh(source_envelope.last().map_or(0, |layer| layer.opening.len()));
-        self.push_rare(Rare::Happening(EventKind::Wrapping(source_envelope)));
+    /// Sets the source text around the records from here on. Only runs that keep each record's
+    /// source need it.
+    pub fn set_source_envelope(&mut self, source_envelope: SourceEnvelope) {
+        if let Some(innermost) = source_envelope.last() {
+            self.expect_output(innermost.opening.len());
+        }
+        self.push_event(EventKind::Wrapping(source_envelope));
     }
 
-    pub fn tell(&mut self, service: crate::ServiceSegment) {
-        self.push_rare(Rare::Happening(EventKind::Service(Box::new(service))));
+    /// Passes an EDI header or trailer on, for the acknowledgement.
+    pub fn add_service_segment(&mut self, segment: ServiceSegment) {
+        self.push_event(EventKind::Service(Box::new(segment)));
     }
 
-    pub fn add_landmark(&mut self, landmark: crate::Landmark) {
-        self.push_rare(Rare::Happening(EventKind::Landmark(Box::new(landmark))));
+    pub fn add_landmark(&mut self, landmark: Landmark) {
+        self.push_event(EventKind::Landmark(Box::new(landmark)));
     }
 
     /// Notes that an interchange begins.
     pub fn begin_interchange(&mut self) {
-        self.push_rare(Rare::Happening(EventKind::Interchange));
+        self.push_event(EventKind::Interchange);
     }
 
-    /// Notes that a decoder will write `bytes` of keys.
+    /// Notes that a decoder will write `bytes` that are not in its input, such as keys.
     #[inline(always)]
-    pub fn weigh(&mut self, bytes: usize) {
-        self.weight += bytes;
+    pub fn expect_output(&mut self, bytes: usize) {
+        self.expected_output += bytes;
     }
 
     /// Whether the batch would take more than its share of memory if it grew further.
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        let faults = self.rare.len() + self.faults.pending.len();
-        self.text.len() + self.weight + 32 * self.steps.len() + 128 * faults >= Self::FULL
+        let events = self.rare_actions.len() + self.faults.pending.len();
+        let size = self.text.len()
+            + self.expected_output
+            + Self::STEP_SIZE * self.steps.len()
+            + Self::EVENT_SIZE * events;
+        size >= Self::MAX_SIZE
     }
 
     /// Gives up the input, after a fault that says why. An open record is rejected.
     pub fn stop(&mut self) {
-        self.stopped = true;
+        self.is_stopped = true;
     }
 
-    /// Stops if `span`, a line, segment or token or as much of one as has come, is too long.
+    /// Raises a fault and stops if `span` is longer than `limits.value_size`, and returns whether
+    /// it did. The span is a line, segment or token, or as much of one as has been read. `subject`
+    /// begins the message, as in "a line is".
     #[inline(always)]
-    pub fn refuses(&mut self, what: &str, span: Span) -> bool {
-        let too_long = span.end - span.start > self.value_size;
-        if too_long {
-            self.faults.exceed(Code::LimitValueSize, &span, what, self.value_size);
+    pub fn stop_if_too_long(&mut self, subject: &str, span: Span) -> bool {
+        let is_too_long = span.end - span.start > self.value_size;
+        if is_too_long {
+            self.faults.raise_limit(Code::LimitValueSize, &span, subject, self.value_size);
             self.stop();
         }
-        too_long
+        is_too_long
     }
 
+    /// How many records end in this plan.
     pub fn ended_records(&self) -> u64 {
-        self.steps
-            .iter()
-            .filter(|step| matches!(step.action, Action::End(_) | Action::Record(_)))
-            .count() as u64
+        let ends_record = |step: &&PlanStep| {
+            matches!(step.action, StepAction::EndRecord(_) | StepAction::Record(_))
+        };
+        self.steps.iter().filter(ends_record).count() as u64
     }
 
     pub fn value_size(&self) -> usize {
@@ -296,113 +271,124 @@ impl Plan {
 
     #[inline(always)]
     pub fn is_stopped(&self) -> bool {
-        self.stopped
+        self.is_stopped
     }
 
-    /// Fills `tape` from `input`, the bytes that were framed. If those should be UTF-8 made from
-    /// `charset`, whatever is not becomes a fault of the record that it stands in.
-    pub fn follow(&mut self, input: &[u8], charset: Option<Charset>, tape: &mut Tape) {
-        self.place_faults();
-        tape.reset(self.continues);
-        let malformed = charset.and_then(|_| first_malformed(input, 0));
-        tape.mending = malformed.is_some();
+    /// Fills `tape` from `input`, the bytes that were framed.
+    ///
+    /// With a `charset`, the input should be UTF-8 that was decoded from that set. Each byte that
+    /// is not then becomes a fault of the record that it stands in.
+    pub fn execute(&mut self, input: &[u8], charset: Option<Charset>, tape: &mut Tape) {
+        self.flush_faults();
+        tape.reset(self.starts_in_record);
+        let first_malformed = if charset.is_some() { find_malformed(input, 0) } else { None };
+        tape.has_malformed_input = first_malformed.is_some();
         let mut steps = Steps {
             input,
             charset: charset.unwrap_or(Charset::Utf8),
             notes: &self.notes,
             steps: self.steps.iter(),
-            rare: self.rare.drain(..),
+            rare_actions: self.rare_actions.drain(..),
             text: self.text.as_bytes(),
-            copied: 0,
-            malformed: malformed.unwrap_or(usize::MAX),
-            record_end: None,
+            text_copied: 0,
+            next_malformed: first_malformed.unwrap_or(usize::MAX),
+            pending_record_end: None,
             next_decoder: None,
         };
-        let unclaimed = steps.next_unit(tape);
-        debug_assert!(unclaimed.is_none(), "a unit was planned before any decoder");
+        // This takes the steps up to the choice of the first decoder.
+        let early_unit = steps.next_unit(tape);
+        debug_assert!(early_unit.is_none(), "a unit was planned before any decoder");
         while let Some(decoder) = steps.next_decoder.take() {
             decoder.decode(&mut steps, tape);
         }
-        tape.text.raw(&steps.text[steps.copied..]);
-        steps.verify_up_to(input.len(), tape);
-        tape.finish();
+        tape.text.raw(&steps.text[steps.text_copied..]);
+        steps.check_utf8_up_to(input.len(), tape);
+        tape.flush();
     }
 
     #[inline(always)]
-    fn push(&mut self, action: Action) {
+    fn push(&mut self, action: StepAction) {
         if !self.faults.pending.is_empty() {
-            self.place_faults();
+            self.flush_faults();
         }
-        self.steps.push(Step { text_end: self.text.len() as u32, action });
+        self.steps.push(PlanStep { text_end: self.text.len() as u32, action });
     }
 
-    fn push_rare(&mut self, rare: Rare) {
-        self.push(Action::Rare);
-        self.rare.push(rare);
+    fn push_rare(&mut self, action: RareAction) {
+        self.push(StepAction::Rare);
+        self.rare_actions.push(action);
     }
 
+    fn push_event(&mut self, event: EventKind) {
+        self.push_rare(RareAction::Event(event));
+    }
+
+    /// Makes steps of the faults raised since the last step, which ties them to the open record.
     #[cold]
-    fn place_faults(&mut self) {
+    fn flush_faults(&mut self) {
         for fault in mem::take(&mut self.faults.pending) {
-            self.push_rare(Rare::Happening(EventKind::Fault(fault)));
+            self.push_event(EventKind::Fault(fault));
         }
     }
 }
 
-/// A decoder's way through a plan.
+/// A decoder's view of a plan that is being executed.
 pub struct Steps<'a> {
     pub input: &'a [u8],
-    /// What the input was decoded from.
+    /// The character set that the input was decoded from.
     pub charset: Charset,
-    /// Those of the plan that have not been taken.
+    /// The [notes](Plan::notes) that no decoder has taken yet.
     pub notes: &'a [u32],
-    steps: std::slice::Iter<'a, Step>,
-    rare: std::vec::Drain<'a, Rare>,
+    steps: slice::Iter<'a, PlanStep>,
+    rare_actions: vec::Drain<'a, RareAction>,
+    /// The plan's own text, and how much of it is on the tape.
     text: &'a [u8],
-    copied: usize,
-    /// The next byte that is not UTF-8.
-    malformed: usize,
-    /// Set while the last unit given out is a whole record.
-    record_end: Option<usize>,
+    text_copied: usize,
+    /// The offset of the next byte that is not UTF-8, or `usize::MAX`.
+    next_malformed: usize,
+    /// Set while the decoder works on a unit that is a whole record.
+    pending_record_end: Option<usize>,
     next_decoder: Option<Arc<dyn Decoder>>,
 }
 
 impl Steps<'_> {
-    /// Takes the steps up to the next unit of the present decoder.
+    /// Takes the steps up to the next unit. It gives `None` at the plan's end, and where another
+    /// decoder takes over.
     #[inline(always)]
     pub fn next_unit(&mut self, tape: &mut Tape) -> Option<Unit> {
-        if let Some(end) = self.record_end.take() {
-            tape.end(end);
+        if let Some(end) = self.pending_record_end.take() {
+            tape.end_record(end);
         }
         loop {
-            let Step { text_end, action } = *self.steps.next()?;
-            if text_end as usize > self.copied {
-                tape.text.copy(self.text, self.copied..text_end as usize);
-                self.copied = text_end as usize;
+            let PlanStep { text_end, action } = *self.steps.next()?;
+            let text_end = text_end as usize;
+            if text_end > self.text_copied {
+                tape.text.copy(self.text, self.text_copied..text_end);
+                self.text_copied = text_end;
             }
             match action {
-                Action::Begin(at) => {
-                    self.verify_up_to(at as usize, tape);
-                    tape.begin(at as usize);
+                StepAction::BeginRecord(at) => {
+                    self.check_utf8_up_to(at as usize, tape);
+                    tape.begin_record(at as usize);
                 }
-                Action::End(at) => {
-                    self.verify_up_to(at as usize, tape);
-                    tape.end(at as usize);
+                StepAction::EndRecord(at) => {
+                    self.check_utf8_up_to(at as usize, tape);
+                    tape.end_record(at as usize);
                 }
-                Action::Unit(unit) => {
-                    self.verify_up_to(unit.end as usize, tape);
+                StepAction::Unit(unit) => {
+                    self.check_utf8_up_to(unit.end as usize, tape);
                     return Some(unit);
                 }
-                Action::Record(unit) => {
-                    self.verify_up_to(unit.start as usize, tape);
-                    tape.begin(unit.start as usize);
-                    self.verify_up_to(unit.end as usize, tape);
-                    self.record_end = Some(unit.end as usize);
+                StepAction::Record(unit) => {
+                    self.check_utf8_up_to(unit.start as usize, tape);
+                    tape.begin_record(unit.start as usize);
+                    self.check_utf8_up_to(unit.end as usize, tape);
+                    self.pending_record_end = Some(unit.end as usize);
                     return Some(unit);
                 }
-                Action::Rare => match self.rare.next()? {
-                    Rare::Happening(happening) => tape.note(happening),
-                    Rare::Decoder(decoder) => {
+                StepAction::Rare => match self.rare_actions.next()? {
+                    RareAction::Event(event) => tape.add_event(event),
+                    RareAction::SwitchDecoder(decoder) => {
                         self.next_decoder = Some(decoder);
                         return None;
                     }
@@ -411,25 +397,28 @@ impl Steps<'_> {
         }
     }
 
+    /// Raises a fault for each malformed byte before `end` that has none yet.
     #[inline(always)]
-    fn verify_up_to(&mut self, end: usize, tape: &mut Tape) {
-        while self.malformed < end {
+    fn check_utf8_up_to(&mut self, end: usize, tape: &mut Tape) {
+        while self.next_malformed < end {
             self.raise_malformed(tape);
         }
     }
 
     #[cold]
     fn raise_malformed(&mut self, tape: &mut Tape) {
-        let at = self.malformed;
-        let place = crate::FaultPlace::within(&(0..self.input.len()), at);
+        let at = self.next_malformed;
+        let place = FaultPlace::within(&(0..self.input.len()), at);
         tape.faults.raise(Code::EncodingInvalid, place, || match self.charset {
             Charset::Utf8 => format!("the byte 0x{:02X} is not UTF-8", self.input[at]),
             other => format!("the text here is not {}", other.name()),
         });
-        self.malformed = first_malformed(self.input, at + 1).unwrap_or(usize::MAX);
+        self.next_malformed = find_malformed(self.input, at + 1).unwrap_or(usize::MAX);
     }
 }
 
-fn first_malformed(input: &[u8], from: usize) -> Option<usize> {
-    simdutf8::compat::from_utf8(&input[from..]).err().map(|error| from + error.valid_up_to())
+/// The offset of the first byte from `from` on that is not UTF-8.
+fn find_malformed(input: &[u8], from: usize) -> Option<usize> {
+    let error = simdutf8::compat::from_utf8(&input[from..]).err()?;
+    Some(from + error.valid_up_to())
 }

@@ -1,11 +1,14 @@
-//! The decoded form of one batch.
+//! The decoded form of one batch: its records as JSON text, and the events between them.
 
 use std::mem;
 use std::sync::Arc;
 
 use recordmill_store::Spool;
 
-use crate::{Fault, Faults, JsonBuffer, Levels, SourceEnvelope};
+use crate::code::Levels;
+use crate::fault::{Fault, Faults};
+use crate::json::JsonBuffer;
+use crate::source_envelope::SourceEnvelope;
 
 /// The records of a batch, back to back, each ended by a line feed. The first may lack its
 /// beginning and the last its end: the neighbouring tapes have those.
@@ -18,26 +21,29 @@ pub struct Tape {
     pub events: Vec<TapeEvent>,
     /// Whether the first record began on an earlier tape.
     pub continues: bool,
-    /// Where in the batch the record that is still open began.
+    /// The offset in the batch's input at which the record that is still open began.
     pub open: Option<u32>,
     /// Whether the input has malformed text, which must not reach a record as it is.
-    pub(crate) mending: bool,
-    /// The text up to here is final.
-    settled: usize,
+    pub(crate) has_malformed_input: bool,
+    /// The text up to here has been repaired.
+    repaired_len: usize,
 }
 
+/// Where a record ends on its tape, and where it stands in the input.
 #[derive(Clone, Copy)]
 pub struct RecordEnd {
+    /// The offset in the tape's text after the record's line feed.
     pub text_end: usize,
     /// The record's place in the batch's input.
     pub start: u32,
     pub end: u32,
 }
 
+/// An event, and how far the tape had got when it happened.
 pub struct TapeEvent {
     /// How many records of this tape had ended.
     pub record: usize,
-    /// Whether the next one had begun.
+    /// Whether the next record had begun.
     pub inside: bool,
     /// How long the text was.
     pub text_at: usize,
@@ -54,7 +60,8 @@ pub struct ServiceSegment {
     pub delimiters: std::collections::BTreeMap<String, String>,
 }
 
-/// A segment of an X12 message at which the loop or the business unit changes, or the unit is identified.
+/// A segment of an X12 message at which the loop or the business unit changes, or which identifies
+/// the unit. A 999 acknowledgement names the loop and the unit of each fault.
 pub struct Landmark {
     /// The segment's place in its message, from 1.
     pub position: u64,
@@ -64,30 +71,38 @@ pub struct Landmark {
     pub identifier: Option<(&'static str, String)>,
 }
 
+/// The start or end of a business unit, such as a claim.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum UnitChange {
-    /// The unit holds the segments that follow with at least `depth` loops round them.
+    /// The unit holds the segments that follow with at least `depth` loops around them.
     Begins {
         depth: usize,
     },
     Ends,
 }
 
+/// What a framer or decoder passes on besides record text.
 pub enum EventKind {
     Fault(Fault),
+    /// The open record is rejected, for a fault that was raised outside it.
     Reject,
-    /// A level of the open record stands apart from its parent.
+    /// A level of the open record stands apart from its parent, and must be moved under it.
     Relink,
+    /// Record text that belongs at this place, but was too long for the tape.
     Splice(Box<Spool>),
+    /// The envelope of the records from here on, as a JSON object.
     Envelope(Arc<str>),
+    /// The source text around the records from here on.
     Wrapping(SourceEnvelope),
+    /// An interchange begins.
     Interchange,
     Service(Box<ServiceSegment>),
     Landmark(Box<Landmark>),
 }
 
 impl Tape {
-    const KEPT: usize = 4 << 20;
+    /// How much memory the text keeps from one batch to the next.
+    const MAX_KEPT_CAPACITY: usize = 4 << 20;
 
     pub fn new(levels: Levels) -> Self {
         Self {
@@ -97,8 +112,8 @@ impl Tape {
             events: Vec::new(),
             continues: false,
             open: None,
-            mending: false,
-            settled: 0,
+            has_malformed_input: false,
+            repaired_len: 0,
         }
     }
 
@@ -107,56 +122,65 @@ impl Tape {
         index.checked_sub(1).map_or(0, |before| self.marks[before].text_end)
     }
 
+    /// Empties the tape for the next batch. `continues` becomes [`Self::continues`].
     pub fn reset(&mut self, continues: bool) {
-        self.text.reset(Self::KEPT);
+        self.text.reset(Self::MAX_KEPT_CAPACITY);
         self.faults.reset();
         self.marks.clear();
         self.events.clear();
         self.continues = continues;
         self.open = continues.then_some(0);
-        self.settled = 0;
+        self.repaired_len = 0;
     }
 
     #[inline(always)]
-    pub(crate) fn begin(&mut self, at: usize) {
-        self.finish();
+    pub(crate) fn begin_record(&mut self, at: usize) {
+        self.flush();
         self.open = Some(at as u32);
     }
 
     #[inline(always)]
-    pub(crate) fn end(&mut self, at: usize) {
-        self.finish();
+    pub(crate) fn end_record(&mut self, at: usize) {
+        self.flush();
         self.text.byte(b'\n');
         let start = self.open.take().unwrap_or(0);
         self.marks.push(RecordEnd { text_end: self.text.len(), start, end: at as u32 });
     }
 
-    pub(crate) fn note(&mut self, what: EventKind) {
-        self.finish();
-        self.push_event(what);
+    pub(crate) fn add_event(&mut self, kind: EventKind) {
+        self.flush();
+        self.push_event(kind);
     }
 
-    /// Settles the text and the faults so far.
+    /// Repairs the text so far, and turns pending faults into events. Repairs change the text's
+    /// length, so this must come before any offset into the text is stored.
     #[inline(always)]
-    pub(crate) fn finish(&mut self) {
-        if self.mending || !self.faults.pending.is_empty() {
-            self.settle();
+    pub(crate) fn flush(&mut self) {
+        if self.has_malformed_input || !self.faults.pending.is_empty() {
+            self.flush_slowly();
         }
     }
 
     #[cold]
-    fn settle(&mut self) {
-        if self.mending {
-            self.text.mend(self.settled);
-            self.settled = self.text.len();
+    fn flush_slowly(&mut self) {
+        if self.has_malformed_input {
+            self.text.repair_utf8(self.repaired_len);
+            self.repaired_len = self.text.len();
         }
+        // The vector goes back afterwards, to keep its capacity.
         let mut pending = mem::take(&mut self.faults.pending);
-        pending.drain(..).for_each(|fault| self.push_event(EventKind::Fault(fault)));
+        for fault in pending.drain(..) {
+            self.push_event(EventKind::Fault(fault));
+        }
         self.faults.pending = pending;
     }
 
-    fn push_event(&mut self, what: EventKind) {
-        let (record, inside) = (self.marks.len(), self.open.is_some());
-        self.events.push(TapeEvent { record, inside, text_at: self.text.len(), what });
+    fn push_event(&mut self, kind: EventKind) {
+        self.events.push(TapeEvent {
+            record: self.marks.len(),
+            inside: self.open.is_some(),
+            text_at: self.text.len(),
+            what: kind,
+        });
     }
 }

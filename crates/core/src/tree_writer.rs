@@ -1,33 +1,41 @@
-//! The shape that EDI, IDoc and layout records share: segments inside segments.
+//! Writes the shape that EDI, IDoc and layout records share: segments inside segments.
+//!
+//! ```json
+//! {"type":"ORDERS","envelope":{…},"segments":[{"tag":"LIN","segments":[{"tag":"QTY"}]}]}
+//! ```
 
-use crate::JsonBuffer;
+use serde::{Deserialize, Serialize};
+
+use crate::json::JsonBuffer;
 
 /// Writes the brackets between segments. Whoever writes a segment leaves its object open, so that
 /// children can follow.
-#[derive(Default, serde::Serialize, serde::Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct TreeWriter {
     depth: usize,
 }
 
 impl TreeWriter {
-    /// Starts a record. Each member of `envelope` has a comma before it.
+    /// Starts a record. The parts of `envelope` are JSON members, each with a comma before it.
     #[inline]
     pub fn open(
         &mut self,
         out: &mut JsonBuffer,
-        kind: Option<&[u8]>,
+        record_type: Option<&[u8]>,
         envelope: Option<&[&JsonBuffer]>,
     ) {
         out.byte(b'{');
-        if let Some(kind) = kind {
+        if let Some(record_type) = record_type {
             out.raw(b"\"type\":");
-            out.string(kind);
+            out.string(record_type);
             out.byte(b',');
         }
         if let Some(parts) = envelope {
             out.raw(b"\"envelope\":{");
             for (index, part) in parts.iter().filter(|part| !part.is_empty()).enumerate() {
-                out.raw(&part.as_bytes()[usize::from(index == 0)..]);
+                let members = part.as_bytes();
+                // The very first member must lose its comma.
+                out.raw(if index == 0 { &members[1..] } else { members });
             }
             out.raw(b"},");
         }
@@ -41,7 +49,7 @@ impl TreeWriter {
         self.depth
     }
 
-    /// Makes room for a segment that has `ancestors` open segments above it.
+    /// Writes what must precede a segment that has `ancestors` open segments above it.
     #[inline]
     pub fn enter(&mut self, out: &mut JsonBuffer, ancestors: usize) {
         if ancestors < self.depth {
@@ -60,6 +68,7 @@ impl TreeWriter {
         out.byte(b']');
     }
 
+    /// Closes every open segment, and leaves the list of segments open.
     #[inline]
     pub fn close_open(&mut self, out: &mut JsonBuffer) {
         if self.depth > 0 {
@@ -67,12 +76,14 @@ impl TreeWriter {
         }
     }
 
+    /// Ends the record.
     #[inline]
     pub fn close(&mut self, out: &mut JsonBuffer) {
         self.close_segments(out);
         out.byte(b'}');
     }
 
+    /// Closes segments until `depth` are open.
     #[inline]
     fn leave(&mut self, out: &mut JsonBuffer, depth: usize) {
         out.byte(b'}');

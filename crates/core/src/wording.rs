@@ -8,7 +8,7 @@ pub fn same_name(a: &str, b: &str) -> bool {
     folded(a).eq(folded(b))
 }
 
-/// A sentence ending that offers the nearest of `known`, or nothing if there is none.
+/// The end of a sentence that suggests the nearest of `known`. It is empty if `known` is.
 pub fn did_you_mean<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let wrong = wrong.to_lowercase();
     let likeness = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());
@@ -18,19 +18,27 @@ pub fn did_you_mean<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -
 
 /// The count with its noun, in the singular or the plural.
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
 }
 
 /// Input text as it stands in a message: in quotes, shortened, and harmless to a terminal.
 pub fn quoted(text: impl AsRef<[u8]>) -> String {
-    const LONGEST: usize = 60;
+    const MAX_LEN: usize = 60;
     let text = text.as_ref();
-    let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST)]);
+    let shown = String::from_utf8_lossy(&text[..text.len().min(MAX_LEN)]);
     let quote = if shown.contains('"') { '`' } else { '"' };
     let mut out = String::from(quote);
-    for c in shown.chars() {
-        if c.is_control() { out.extend(c.escape_default()) } else { out.push(c) }
+    for character in shown.chars() {
+        if character.is_control() {
+            out.extend(character.escape_default());
+        } else {
+            out.push(character);
+        }
     }
-    out.extend((text.len() > LONGEST).then_some('…').into_iter().chain([quote]));
+    if text.len() > MAX_LEN {
+        out.push('…');
+    }
+    out.push(quote);
     out
 }

@@ -1,61 +1,76 @@
-//! The single-byte sets that `encoding_rs` lacks: EBCDIC and DOS.
+//! The single-byte character sets that `encoding_rs` lacks: EBCDIC and DOS.
 
 use std::sync::OnceLock;
 
+/// EBCDIC's own line break.
 const NEXT_LINE: char = '\u{85}';
 
+/// An EBCDIC or DOS code page.
 #[derive(Debug, PartialEq, Eq)]
 pub struct CodePage {
+    /// `IBM` and the page's number.
     pub name: &'static str,
     pub is_ebcdic: bool,
-    /// The characters of its last bytes. The first are controls, or ASCII.
-    upper: &'static str,
+    /// The characters of the bytes up to 0xFF: from 0x40 in EBCDIC, and from 0x80 in DOS. The
+    /// lower bytes are [`EBCDIC_CONTROLS`] or ASCII.
+    upper_characters: &'static str,
     table: OnceLock<[char; 256]>,
 }
 
 impl CodePage {
-    /// The page for a label such as `cp037` or `ibm1047`, in lower case and without signs.
+    /// The page for a label such as `cp037` or `ibm1047`, in lower case and without punctuation.
     pub fn for_label(label: &str) -> Option<&'static Self> {
-        let number = ["ebcdic", "ibm", "cp"]
-            .iter()
-            .fold(label, |rest, prefix| rest.strip_prefix(prefix).unwrap_or(rest));
-        let number: u32 = number.parse().ok()?;
-        PAGES.iter().find(|page| page.name[3..].parse() == Ok(number))
+        let mut digits = label;
+        for prefix in ["ebcdic", "ibm", "cp"] {
+            digits = digits.strip_prefix(prefix).unwrap_or(digits);
+        }
+        let number: u32 = digits.parse().ok()?;
+        PAGES.iter().find(|page| page.name["IBM".len()..].parse() == Ok(number))
     }
 
-    /// The page in which zoned numbers have their usual letters.
+    /// IBM037, the page in which the signed digits of zoned numbers read as `{`, `}` and `A` to `R`.
     pub fn us() -> &'static Self {
         &PAGES[0]
     }
 
     /// Each byte's character. EBCDIC's own line break becomes a line feed.
     pub fn table(&self) -> &[char; 256] {
-        self.table.get_or_init(|| {
-            let lower = |byte: usize| if self.is_ebcdic { CONTROLS[byte % 64] } else { byte as u8 };
-            let mut table = std::array::from_fn(|byte| match char::from(lower(byte)) {
-                NEXT_LINE => '\n',
-                other => other,
-            });
-            table.iter_mut().rev().zip(self.upper.chars().rev()).for_each(|(to, from)| *to = from);
-            table
-        })
+        self.table.get_or_init(|| self.build_table())
     }
 
+    /// The byte for `character`, if the page has one. Of two, the higher is chosen.
     pub fn byte_of(&self, character: char) -> Option<u8> {
-        self.table().iter().rposition(|&own| own == character).map(|byte| byte as u8)
+        self.table().iter().rposition(|&entry| entry == character).map(|byte| byte as u8)
+    }
+
+    fn build_table(&self) -> [char; 256] {
+        let mut table = std::array::from_fn(|byte| char::from(byte as u8));
+        if self.is_ebcdic {
+            for (entry, control) in table.iter_mut().zip(EBCDIC_CONTROLS) {
+                *entry = match char::from(control) {
+                    NEXT_LINE => '\n',
+                    other => other,
+                };
+            }
+        }
+        for (entry, character) in table.iter_mut().rev().zip(self.upper_characters.chars().rev()) {
+            *entry = character;
+        }
+        table
     }
 }
 
-const fn ebcdic(name: &'static str, upper: &'static str) -> CodePage {
-    CodePage { name, is_ebcdic: true, upper, table: OnceLock::new() }
+const fn ebcdic(name: &'static str, upper_characters: &'static str) -> CodePage {
+    CodePage { name, is_ebcdic: true, upper_characters, table: OnceLock::new() }
 }
 
-const fn dos(name: &'static str, upper: &'static str) -> CodePage {
-    CodePage { name, is_ebcdic: false, upper, table: OnceLock::new() }
+const fn dos(name: &'static str, upper_characters: &'static str) -> CodePage {
+    CodePage { name, is_ebcdic: false, upper_characters, table: OnceLock::new() }
 }
 
+/// The code points of the bytes below 0x40, which all EBCDIC pages share.
 #[rustfmt::skip]
-const CONTROLS: [u8; 64] = [
+const EBCDIC_CONTROLS: [u8; 64] = [
     0x00, 0x01, 0x02, 0x03, 0x9C, 0x09, 0x86, 0x7F, 0x97, 0x8D, 0x8E, 0x0B, 0x0C, 0x0D, 0x0E, 0x0F,
     0x10, 0x11, 0x12, 0x13, 0x9D, 0x85, 0x08, 0x87, 0x18, 0x19, 0x92, 0x8F, 0x1C, 0x1D, 0x1E, 0x1F,
     0x80, 0x81, 0x82, 0x83, 0x84, 0x0A, 0x17, 0x1B, 0x88, 0x89, 0x8A, 0x8B, 0x8C, 0x05, 0x06, 0x07,
