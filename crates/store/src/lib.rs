@@ -2,30 +2,30 @@
 //!
 //! Internal to `recordmill`, with no stable API.
 //!
+//! One [`SwapSpace`] holds the budget and the swap file of a run. Text lives in a [`Spool`], which
+//! is read from its start, or in a [`TextLog`], which is read at any offset.
+//!
 //! # Invariants
 //!
-//! - A [`Spool`] or [`TextLog`] gives back exactly the bytes that were put in, or an error. Never fewer.
-//! - All of a [`SwapSpace`] together keep no more than its budget in memory, and a few blocks in transit.
+//! - A spool or log gives back exactly the bytes that were put in, or an error. It never gives fewer.
+//! - All spools and logs of a space together keep no more than its budget in memory, besides a few
+//!   blocks in transit.
 //! - The disk is not touched until the budget is spent.
 //! - The swap file has no name, so it is gone with the process, however that ends.
-//! - The first failure of a space is final: all that would need the disk fails with it.
+//! - The first failure of a space is final: whatever needs the disk afterwards fails in the same way.
 
 mod block;
 mod compress;
-mod disk;
-mod helpers;
 mod log;
 mod space;
 mod spool;
 mod spool_reader;
+mod swap_file;
+mod sync;
+mod workers;
 
-pub use disk::Medium;
 pub use log::{LogReader, TextLog};
 pub use space::SwapSpace;
 pub use spool::Spool;
 pub use spool_reader::SpoolReader;
-
-/// A thread that panics takes the run with it, so what it left behind is never used.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use swap_file::Medium;

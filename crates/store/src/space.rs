@@ -1,47 +1,67 @@
-//! The budget and the swap file that all text of one run shares.
+//! The memory budget and the swap file that all text of one run shares.
 
 use std::fs::File;
 use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use crate::block::CAPACITY;
-use crate::disk::{Chain, Disk, Medium};
-use crate::helpers::Helpers;
-use crate::lock;
+use crate::block::BLOCK_CAPACITY;
+use crate::swap_file::{Chain, Medium, SwapFile};
+use crate::sync::lock;
+use crate::workers::SwapWorkers;
 
-type Opener = Box<dyn Fn() -> io::Result<Box<dyn Medium>> + Send + Sync>;
+type MediumOpener = Box<dyn Fn() -> io::Result<Box<dyn Medium>> + Send + Sync>;
+
+/// How much memory a reservation may draw on.
+#[derive(Clone, Copy)]
+pub(crate) enum Allowance {
+    Budget,
+    BudgetAndOverdraft,
+}
+
+/// A copy of the first I/O error. An `io::Error` cannot be cloned, and every later caller needs one.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+struct SwapFailure {
+    kind: io::ErrorKind,
+    message: String,
+}
 
 /// A memory budget, with a swap file behind it.
 pub struct SwapSpace {
-    pub(crate) helpers: Helpers,
+    pub(crate) workers: SwapWorkers,
     budget: usize,
     used: AtomicUsize,
     swapped: AtomicU64,
     folder: PathBuf,
-    opener: Option<Opener>,
-    disk: Mutex<Weak<Disk>>,
-    /// Blocks that have been written, for their memory.
-    spare: Mutex<Vec<Vec<u8>>>,
-    failure: OnceLock<(io::ErrorKind, String)>,
+    opener: Option<MediumOpener>,
+    /// The chains own the file. When the last is dropped, the next write opens a new one.
+    file: Mutex<Weak<SwapFile>>,
+    /// The buffers of blocks that have been written, kept to save allocations.
+    spare_buffers: Mutex<Vec<Vec<u8>>>,
+    failure: OnceLock<SwapFailure>,
 }
 
 impl SwapSpace {
-    /// What text that swaps anyway may take beyond the budget, so that it still fills its blocks.
-    pub const OVERDRAFT: usize = 2 * CAPACITY;
+    /// How far text that is already swapping may exceed the budget, so that it can still gather
+    /// full blocks.
+    pub const OVERDRAFT: usize = 2 * BLOCK_CAPACITY;
 
     /// A space of `budget` bytes that swaps to `folder`, for a run of `threads` threads.
     pub fn new(budget: usize, folder: PathBuf, threads: usize) -> Self {
         Self {
-            helpers: Helpers::new(threads),
+            workers: SwapWorkers::new(threads),
             budget,
             used: AtomicUsize::new(0),
             swapped: AtomicU64::new(0),
             folder,
             opener: None,
-            disk: Mutex::default(),
-            spare: Mutex::default(),
+            file: Mutex::default(),
+            spare_buffers: Mutex::default(),
             failure: OnceLock::new(),
         }
     }
@@ -68,67 +88,80 @@ impl SwapSpace {
         self.swapped.load(Relaxed)
     }
 
-    /// The first failure, if there was one.
+    /// Returns the first failure, if there was one.
     pub fn check(&self) -> io::Result<()> {
-        self.failure.get().map_or(Ok(()), |(kind, text)| Err(io::Error::new(*kind, text.clone())))
+        match self.failure.get() {
+            Some(failure) => Err(io::Error::new(failure.kind, failure.clone())),
+            None => Ok(()),
+        }
     }
 
-    /// A file in the swap folder that has no name, and that only its owner could open.
+    /// Creates a file in the swap folder that has no name, and that only its owner could open.
     pub fn private_file(&self) -> io::Result<File> {
         let file = tempfile::tempfile_in(&self.folder)?;
-        // Some file systems have no modes; the lack of a name protects the file there.
+        // Some file systems have no modes. The lack of a name protects the file there.
         #[cfg(unix)]
-        let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+        let _ = file.set_permissions(PermissionsExt::from_mode(0o600));
         Ok(file)
     }
 
-    pub(crate) fn reserve(&self, bytes: usize, overdraft: bool) -> bool {
-        let most = self.budget.saturating_add(if overdraft { Self::OVERDRAFT } else { 0 });
-        let fit = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= most);
-        self.used.fetch_update(Relaxed, Relaxed, fit).is_ok()
+    /// Takes `bytes` of memory if that many are free, and returns whether it did.
+    pub(crate) fn reserve(&self, bytes: usize, allowance: Allowance) -> bool {
+        let limit = match allowance {
+            Allowance::Budget => self.budget,
+            Allowance::BudgetAndOverdraft => self.budget.saturating_add(Self::OVERDRAFT),
+        };
+        let add = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= limit);
+        self.used.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
     pub(crate) fn release(&self, bytes: usize) {
         self.used.fetch_sub(bytes, Relaxed);
     }
 
-    /// Writes `text` as a chain of one block.
+    /// Writes `text` to the swap file as a chain of one block.
     pub(crate) fn write(&self, text: &[u8]) -> io::Result<Chain> {
         self.check()?;
-        let chain = self.noting(self.disk().and_then(|disk| disk.write(text)))?;
-        self.swapped.fetch_add(chain.len, Relaxed);
+        let written = self.open_file().and_then(|file| file.write(text));
+        let chain = self.record_failure(written)?;
+        self.swapped.fetch_add(chain.text_len, Relaxed);
         Ok(chain)
     }
 
-    /// Makes a failure final.
-    pub(crate) fn noting<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
-        outcome
-            .inspect_err(|error| _ = self.failure.get_or_init(|| (error.kind(), error.to_string())))
+    /// Passes `result` on. If it is the first error, it becomes the failure of the whole space.
+    pub(crate) fn record_failure<T>(&self, result: io::Result<T>) -> io::Result<T> {
+        if let Err(error) = &result {
+            self.failure
+                .get_or_init(|| SwapFailure { kind: error.kind(), message: error.to_string() });
+        }
+        result
     }
 
     /// An empty buffer with room for a block.
-    pub(crate) fn buffer(&self) -> Vec<u8> {
-        lock(&self.spare).pop().unwrap_or_else(|| Vec::with_capacity(CAPACITY))
+    pub(crate) fn take_buffer(&self) -> Vec<u8> {
+        lock(&self.spare_buffers).pop().unwrap_or_else(|| Vec::with_capacity(BLOCK_CAPACITY))
     }
 
-    pub(crate) fn recycle(&self, mut buffer: Vec<u8>) {
-        let mut spare = lock(&self.spare);
-        if buffer.capacity() == CAPACITY && spare.len() < self.helpers.depth() {
+    /// Keeps a buffer for [`Self::take_buffer`], if it has the right size and few are kept.
+    pub(crate) fn recycle_buffer(&self, mut buffer: Vec<u8>) {
+        let mut spares = lock(&self.spare_buffers);
+        if buffer.capacity() == BLOCK_CAPACITY && spares.len() < self.workers.max_pending() {
             buffer.clear();
-            spare.push(buffer);
+            spares.push(buffer);
         }
     }
 
-    fn disk(&self) -> io::Result<Arc<Disk>> {
-        let mut current = lock(&self.disk);
-        if let Some(disk) = current.upgrade() {
-            return Ok(disk);
+    fn open_file(&self) -> io::Result<Arc<SwapFile>> {
+        let mut current = lock(&self.file);
+        if let Some(file) = current.upgrade() {
+            return Ok(file);
         }
-        let disk = Disk::new(match &self.opener {
+        let medium = match &self.opener {
             Some(opener) => opener()?,
             None => Box::new(self.private_file()?),
-        });
-        *current = Arc::downgrade(&disk);
-        Ok(disk)
+        };
+        let file = SwapFile::new(medium);
+        *current = Arc::downgrade(&file);
+        Ok(file)
     }
 }

@@ -1,36 +1,34 @@
 //! Text of any length, which is read from its start.
+//!
+//! The text lies in three parts, in this order: a chain of blocks in the swap file, blocks that
+//! workers are still writing, and chunks in memory.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::{io, mem};
 
-use crate::block::CAPACITY;
-use crate::disk::Chain;
-use crate::helpers::Pending;
-use crate::{SpoolReader, SwapSpace, lock};
+use crate::block::BLOCK_CAPACITY;
+use crate::space::{Allowance, SwapSpace};
+use crate::spool_reader::SpoolReader;
+use crate::swap_file::Chain;
+use crate::sync::lock;
+use crate::workers::PendingResult;
 
-/// Shorter text is cheaper to copy, or to pack, than to hand on.
-const SMALL: usize = CAPACITY / 8;
+/// Shorter text is cheaper to copy or compress on the spot than to hand to another spool or thread.
+const SMALL_CHUNK: usize = BLOCK_CAPACITY / 8;
 
-/// Text that grows at its end: first the part on disk, then the part in memory.
+/// Text that grows at its end.
 ///
-/// Adding cannot fail, which keeps parsers free of I/O errors. A spool that lost text refuses to
-/// be read, and [`SwapSpace::check`] tells of it at once.
+/// Adding text cannot fail, which keeps parsers free of I/O errors. A spool that has lost text
+/// refuses to be read, and [`SwapSpace::check`] reports the loss at once.
 pub struct Spool {
     space: Arc<SwapSpace>,
-    swapped: Option<Box<Mutex<Swapped>>>,
-    /// Each holds at most one block, and none is empty.
+    /// Readers share the spool, but must finish its pending writes, hence the mutex.
+    swapped: Option<Box<Mutex<SwappedPart>>>,
+    /// Each chunk holds at most one block of text, and none is empty.
     chunks: Vec<Vec<u8>>,
-    /// Bytes in `chunks`, all reserved in the space.
+    /// Bytes in `chunks`, all of which are reserved in the space.
     reserved: usize,
-}
-
-#[derive(Default)]
-struct Swapped {
-    chain: Option<Chain>,
-    /// Blocks that follow the chain once they are written.
-    pending: VecDeque<Pending<Chain>>,
-    broken: bool,
 }
 
 impl Spool {
@@ -45,50 +43,49 @@ impl Spool {
     /// The whole text, if it lies in one piece of memory.
     pub fn as_slice(&self) -> Option<&[u8]> {
         match self.chunks.as_slice() {
-            [only] if self.swapped.is_none() => Some(only),
+            [only] if !self.is_swapping() => Some(only),
             _ => None,
         }
     }
 
+    /// Adds `text` at the end.
     pub fn push(&mut self, mut text: &[u8]) {
         while !text.is_empty() {
-            let room = self.chunks.last().map_or(0, |last| CAPACITY - last.len());
-            let piece;
-            (piece, text) = text.split_at(text.len().min(if room > 0 { room } else { CAPACITY }));
-            if !self.space.reserve(piece.len(), self.swapped.is_some()) {
+            let room = self.chunks.last().map_or(0, |last| BLOCK_CAPACITY - last.len());
+            let max_len = if room > 0 { room } else { BLOCK_CAPACITY };
+            let (piece, rest) = text.split_at(text.len().min(max_len));
+            text = rest;
+
+            let allowance =
+                if self.is_swapping() { Allowance::BudgetAndOverdraft } else { Allowance::Budget };
+            if !self.space.reserve(piece.len(), allowance) {
                 self.swap_out();
                 let written = self.space.write(piece);
-                self.with_swapped(|swapped, space| swapped.add(written, space));
+                self.append_chain(written);
                 continue;
             }
             self.reserved += piece.len();
             if room == 0 {
-                let is_long =
-                    self.reserved >= CAPACITY || self.swapped.is_some() && piece.len() >= SMALL;
-                self.chunks.push(if is_long { self.space.buffer() } else { Vec::new() });
+                self.start_chunk(piece.len());
             }
-            if let Some(last) = self.chunks.last_mut() {
-                let wanted = (last.len() + piece.len()).next_power_of_two();
-                last.reserve_exact(if wanted > last.capacity() { wanted - last.len() } else { 0 });
-                last.extend_from_slice(piece);
-            }
+            self.extend_last_chunk(piece);
             // Once swapping has begun, holding more than a block would only starve other spools.
-            if self.swapped.is_some() && self.reserved >= CAPACITY {
+            if self.is_swapping() && self.reserved >= BLOCK_CAPACITY {
                 self.swap_out();
             }
         }
     }
 
-    /// Moves all of `other` to the end. What it has on disk stays where it is.
+    /// Moves all of `other` to the end. Its blocks on disk are linked, not copied.
     pub fn append(&mut self, mut other: Spool) {
         debug_assert!(Arc::ptr_eq(&self.space, &other.space));
-        if let Some(rest) = other.chain().transpose() {
+        if let Some(chain) = other.finished_chain().transpose() {
             self.swap_out();
-            self.with_swapped(|swapped, space| swapped.add(rest, space));
+            self.append_chain(chain);
         }
         for chunk in mem::take(&mut other.chunks) {
             other.reserved -= chunk.len();
-            if chunk.len() < SMALL || self.swapped.is_some() {
+            if chunk.len() < SMALL_CHUNK || self.is_swapping() {
                 self.space.release(chunk.len());
                 self.push(&chunk);
             } else {
@@ -98,52 +95,73 @@ impl Spool {
         }
     }
 
-    /// Checks all that is on disk against its checksums.
+    /// Checks every block on disk against its checksums.
     pub fn verify(&self) -> io::Result<()> {
-        let (Some(mut chain), mut payload) = (self.chain()?, Vec::new()) else { return Ok(()) };
-        while chain.len > 0 {
-            self.space
-                .noting(chain.pop(&mut payload).and_then(|header| header.verify(&payload)))?;
+        let Some(mut chain) = self.finished_chain()? else { return Ok(()) };
+        let mut payload = Vec::new();
+        while chain.text_len > 0 {
+            let verified = chain.pop_front(&mut payload).and_then(|header| header.verify(&payload));
+            self.space.record_failure(verified)?;
         }
         Ok(())
     }
 
     /// Reads the text from its start.
     pub fn pieces(&self) -> SpoolReader<'_> {
-        SpoolReader::new(&self.space, self.chain(), &self.chunks)
+        SpoolReader::new(&self.space, self.finished_chain(), &self.chunks)
     }
 
-    /// The part on disk, once it is all there.
-    fn chain(&self) -> io::Result<Option<Chain>> {
-        let Some(mut swapped) = self.swapped.as_deref().map(lock) else { return Ok(None) };
-        swapped.settle(0, &self.space);
-        if swapped.broken {
+    fn is_swapping(&self) -> bool {
+        self.swapped.is_some()
+    }
+
+    /// Most spools stay short, so only one that is likely to fill a block gets a whole buffer.
+    fn start_chunk(&mut self, first_piece_len: usize) {
+        let is_long = self.reserved >= BLOCK_CAPACITY
+            || (self.is_swapping() && first_piece_len >= SMALL_CHUNK);
+        let chunk = if is_long { self.space.take_buffer() } else { Vec::new() };
+        self.chunks.push(chunk);
+    }
+
+    /// Grows the chunk by powers of two, so that its capacity never exceeds a block.
+    fn extend_last_chunk(&mut self, piece: &[u8]) {
+        let Some(last) = self.chunks.last_mut() else { return };
+        let capacity = (last.len() + piece.len()).next_power_of_two();
+        if capacity > last.capacity() {
+            last.reserve_exact(capacity - last.len());
+        }
+        last.extend_from_slice(piece);
+    }
+
+    /// Waits for all pending writes, and returns the part on disk.
+    fn finished_chain(&self) -> io::Result<Option<Chain>> {
+        let Some(swapped) = &self.swapped else { return Ok(None) };
+        let mut swapped = lock(swapped);
+        swapped.wait_for_writes(0, &self.space);
+        if swapped.has_lost_text {
             self.space.check()?;
         }
         Ok(swapped.chain.clone())
     }
 
-    /// Moves what is in memory to disk.
+    /// Moves the chunks in memory to disk.
     fn swap_out(&mut self) {
         for chunk in mem::take(&mut self.chunks) {
-            self.with_swapped(|swapped, space| {
-                if chunk.len() < SMALL {
-                    return swapped.add(space.write(&chunk), space);
-                }
-                let own = space.clone();
-                swapped.pending.push_back(space.helpers.run(move || {
-                    let written = own.write(&chunk);
-                    own.recycle(chunk);
-                    written
-                }));
-                swapped.settle(space.helpers.depth(), space);
-            });
+            if chunk.len() < SMALL_CHUNK {
+                let written = self.space.write(&chunk);
+                self.append_chain(written);
+            } else {
+                lock(self.swapped.get_or_insert_default()).write_on_worker(chunk, &self.space);
+            }
         }
         self.space.release(mem::take(&mut self.reserved));
     }
 
-    fn with_swapped(&mut self, change: impl FnOnce(&mut Swapped, &Arc<SwapSpace>)) {
-        change(&mut lock(self.swapped.get_or_insert_default()), &self.space);
+    /// Adds blocks that are on disk already, after those that are still being written.
+    fn append_chain(&mut self, written: io::Result<Chain>) {
+        let mut swapped = lock(self.swapped.get_or_insert_default());
+        swapped.wait_for_writes(0, &self.space);
+        swapped.link(written, &self.space);
     }
 }
 
@@ -153,29 +171,46 @@ impl Drop for Spool {
     }
 }
 
-impl Swapped {
-    fn add(&mut self, rest: io::Result<Chain>, space: &SwapSpace) {
-        self.settle(0, space);
-        self.join(rest, space);
+/// The part of a spool that has left memory.
+#[derive(Default)]
+struct SwappedPart {
+    chain: Option<Chain>,
+    /// Blocks that will follow the chain once they are written, oldest first.
+    pending: VecDeque<PendingResult<Chain>>,
+    /// Once this is set, the space has the reason.
+    has_lost_text: bool,
+}
+
+impl SwappedPart {
+    fn write_on_worker(&mut self, chunk: Vec<u8>, space: &Arc<SwapSpace>) {
+        let worker_space = space.clone();
+        self.pending.push_back(space.workers.run(move || {
+            let written = worker_space.write(&chunk);
+            worker_space.recycle_buffer(chunk);
+            written
+        }));
+        self.wait_for_writes(space.workers.max_pending(), space);
     }
 
-    /// Waits until no more than `left` blocks are pending.
-    fn settle(&mut self, left: usize, space: &SwapSpace) {
-        for _ in left..self.pending.len() {
-            if let Some(pending) = self.pending.pop_front() {
-                self.join(pending.wait(), space);
-            }
+    /// Links finished blocks to the chain until at most `max_pending` are left.
+    fn wait_for_writes(&mut self, max_pending: usize, space: &SwapSpace) {
+        while self.pending.len() > max_pending
+            && let Some(oldest) = self.pending.pop_front()
+        {
+            self.link(oldest.wait(), space);
         }
     }
 
-    fn join(&mut self, rest: io::Result<Chain>, space: &SwapSpace) {
-        let joined = rest.and_then(|rest| match &mut self.chain {
-            Some(chain) => chain.join(rest),
+    fn link(&mut self, written: io::Result<Chain>, space: &SwapSpace) {
+        let linked = written.and_then(|rest| match &mut self.chain {
+            Some(chain) => chain.append(rest),
             None => {
                 self.chain = Some(rest);
                 Ok(())
             }
         });
-        self.broken |= space.noting(joined).is_err();
+        if space.record_failure(linked).is_err() {
+            self.has_lost_text = true;
+        }
     }
 }

@@ -1,15 +1,16 @@
-//! Reads a spool, unpacking a few blocks ahead.
+//! Reads a spool: first its blocks on disk, which workers decompress ahead, then its chunks in memory.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
-use std::mem;
+use std::{mem, slice};
 
-use crate::SwapSpace;
-use crate::disk::Chain;
-use crate::helpers::Pending;
+use crate::space::SwapSpace;
+use crate::swap_file::Chain;
+use crate::workers::PendingResult;
 
+/// One block, before and after decompression.
 #[derive(Default)]
-struct Buffers {
+struct BlockBuffers {
     payload: Vec<u8>,
     text: Vec<u8>,
 }
@@ -17,18 +18,20 @@ struct Buffers {
 /// A reader of a [`Spool`](crate::Spool). Each block is verified before any of it is handed out.
 pub struct SpoolReader<'a> {
     space: &'a SwapSpace,
-    /// Once set, the space has the reason.
-    failed: bool,
-    unread: Option<Chain>,
-    pending: VecDeque<Pending<Buffers>>,
-    /// Grows with each block, so that reading only the start costs little.
-    ahead: usize,
-    current: Buffers,
-    /// How much of the current block has been consumed.
-    taken: usize,
-    chunks: std::slice::Iter<'a, Vec<u8>>,
+    /// Once this is set, the space has the reason.
+    has_failed: bool,
+    unread_blocks: Option<Chain>,
+    /// Blocks that have been read and are being decompressed, oldest first.
+    pending: VecDeque<PendingResult<BlockBuffers>>,
+    /// How many blocks may be pending. It grows with each block, so that reading only the start
+    /// of a spool costs little.
+    read_ahead: usize,
+    block: BlockBuffers,
+    /// How much of the block's text has been consumed.
+    consumed: usize,
+    unread_chunks: slice::Iter<'a, Vec<u8>>,
     /// The rest of the current chunk.
-    held: &'a [u8],
+    chunk: &'a [u8],
 }
 
 impl<'a> SpoolReader<'a> {
@@ -39,63 +42,71 @@ impl<'a> SpoolReader<'a> {
     ) -> Self {
         Self {
             space,
-            failed: chain.is_err(),
-            unread: chain.unwrap_or(None),
+            has_failed: chain.is_err(),
+            unread_blocks: chain.unwrap_or(None),
             pending: VecDeque::new(),
-            ahead: 0,
-            current: Buffers::default(),
-            taken: 0,
-            chunks: chunks.iter(),
-            held: &[],
+            read_ahead: 0,
+            block: BlockBuffers::default(),
+            consumed: 0,
+            unread_chunks: chunks.iter(),
+            chunk: &[],
         }
     }
 
-    /// Makes the next block the current one, if there is one.
-    fn advance(&mut self) -> io::Result<()> {
-        let mut spare = Some(mem::take(&mut self.current));
-        (self.taken, self.ahead) = (0, self.space.helpers.depth().min(self.ahead + 1));
-        while let Some(chain) =
-            self.unread.as_mut().filter(|chain| chain.len > 0 && self.pending.len() < self.ahead)
+    /// Moves on to the next block. After the last, the current block is empty.
+    fn next_block(&mut self) -> io::Result<()> {
+        let mut spare_buffers = Some(mem::take(&mut self.block));
+        self.consumed = 0;
+        self.read_ahead = self.space.workers.max_pending().min(self.read_ahead + 1);
+        while let Some(chain) = &mut self.unread_blocks
+            && chain.text_len > 0
+            && self.pending.len() < self.read_ahead
         {
-            let mut buffers = spare.take().unwrap_or_default();
-            let header = chain.pop(&mut buffers.payload)?;
-            let unpack =
-                move || header.unpack(&buffers.payload, &mut buffers.text).map(|()| buffers);
-            if chain.len == 0 && self.pending.is_empty() {
-                self.current = unpack()?;
+            let mut buffers = spare_buffers.take().unwrap_or_default();
+            let header = chain.pop_front(&mut buffers.payload)?;
+            let unpack = move || {
+                header.unpack(&buffers.payload, &mut buffers.text)?;
+                Ok(buffers)
+            };
+            // With only this block left, a worker would have nothing to overlap it with.
+            if chain.text_len == 0 && self.pending.is_empty() {
+                self.block = unpack()?;
                 return Ok(());
             }
-            self.pending.push_back(self.space.helpers.run(unpack));
+            self.pending.push_back(self.space.workers.run(unpack));
         }
-        self.current =
-            self.pending.pop_front().map_or_else(|| Ok(Buffers::default()), Pending::wait)?;
+        if let Some(oldest) = self.pending.pop_front() {
+            self.block = oldest.wait()?;
+        }
         Ok(())
     }
 }
 
 impl BufRead for SpoolReader<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.taken == self.current.text.len() && !self.failed {
-            let advanced = self.advance();
-            self.failed = self.space.noting(advanced).is_err();
+        if self.consumed == self.block.text.len() && !self.has_failed {
+            let advanced = self.next_block();
+            self.has_failed = self.space.record_failure(advanced).is_err();
         }
-        if self.failed {
+        if self.has_failed {
             self.space.check()?;
         }
-        if self.taken < self.current.text.len() {
-            return Ok(&self.current.text[self.taken..]);
+        if self.consumed < self.block.text.len() {
+            return Ok(&self.block.text[self.consumed..]);
         }
-        if self.held.is_empty() {
-            self.held = self.chunks.next().map_or(&[], Vec::as_slice);
+        if self.chunk.is_empty()
+            && let Some(next) = self.unread_chunks.next()
+        {
+            self.chunk = next;
         }
-        Ok(self.held)
+        Ok(self.chunk)
     }
 
     fn consume(&mut self, amount: usize) {
-        if self.taken < self.current.text.len() {
-            self.taken += amount;
+        if self.consumed < self.block.text.len() {
+            self.consumed += amount;
         } else {
-            self.held = &self.held[amount..];
+            self.chunk = &self.chunk[amount..];
         }
     }
 }

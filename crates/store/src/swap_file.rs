@@ -37,7 +37,8 @@ impl SwapFile {
 
     /// Writes `text` as a chain of one block.
     pub fn write(self: Arc<Self>, text: &[u8]) -> io::Result<Chain> {
-        let offset = PACK_BUFFER.with_borrow_mut(|buffer| self.append(block::pack(text, buffer)))?;
+        let offset =
+            PACK_BUFFER.with_borrow_mut(|buffer| self.append(block::pack(text, buffer)))?;
         Ok(Chain { file: self, first: offset, last: offset, text_len: text.len() as u64 })
     }
 
