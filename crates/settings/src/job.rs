@@ -1,11 +1,13 @@
-//! The keys of a job.
+//! The keys of a job: its outputs, chunks, buckets, retries and acknowledgements.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
 
 use serde::Deserialize;
 
-use crate::{Expanded, Form, Period, Size, Write};
+use crate::form::Form;
+use crate::values::{Expanded, Period, Size};
+use crate::write::Write;
 
 #[derive(Clone, Default, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
@@ -31,21 +33,24 @@ pub enum Split {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Output {
-    /// A name, which may hold {input}, {index} and any {FIELD}.
+    /// A file name, which may hold {input}, {index} and any {FIELD}.
     pub file: Option<Expanded>,
+    /// A database table that gets the records as rows.
     pub sql: Option<Sql>,
+    /// An address that gets each document.
     pub http: Option<Http>,
     /// A program that gets each document.
     pub command: Vec<Expanded>,
-    /// Whether it gets the input's acknowledgement, and not its records.
+    /// Whether the output gets the input's acknowledgement, and not its records.
     pub ack: bool,
+    /// The form to write.
     pub to: Option<Form>,
-    /// In place of the profile's own.
+    /// Replaces the profile's [write] for this output.
     pub write: Option<Write>,
     pub per: Per,
     pub commit: Commit,
     pub on_failure: OnFailure,
-    /// For a file that this delivery did not begin.
+    /// What becomes of a file that this delivery did not begin.
     pub if_exists: IfExists,
     pub timeout: Option<Period>,
 }
@@ -126,8 +131,11 @@ pub enum IfExists {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Bucket {
+    /// How often batches are made.
     pub interval: Period,
+    /// The most records in one batch.
     pub max_count: NonZeroU32,
+    /// The largest size of one batch.
     pub max_bytes: Size,
     pub jq: Option<String>,
     pub command: Vec<Expanded>,
@@ -151,8 +159,11 @@ impl Default for Bucket {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Retry {
+    /// How often a delivery is tried.
     pub attempts: NonZeroU32,
+    /// The first wait between two tries.
     pub delay: Period,
+    /// The longest wait between two tries.
     pub max_delay: Period,
     pub requeue_after: Period,
     pub dead_letter_every: Period,

@@ -1,13 +1,15 @@
-//! The JSON Schema of profiles, with the types that read themselves from text.
+//! The JSON Schema of profiles. Types with a hand-written `Deserialize` get their schema here.
 
 use std::borrow::Cow;
 
+use recordmill_core::Code;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::values::CodeName;
-use crate::{Character, Expanded, Field, Form, Label, List, Period, Scalar, Settings, Size};
-use recordmill_core::Code;
+use crate::form::Form;
+use crate::node::{Field, NameOrField};
+use crate::profile::Settings;
+use crate::values::{Character, CodeName, Expanded, Label, List, Period, Scalar, Size};
 
 pub fn of_profiles() -> Schema {
     let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<Settings>();
@@ -15,8 +17,7 @@ pub fn of_profiles() -> Schema {
     schema
 }
 
-pub enum NameOrField {}
-
+/// Implements `JsonSchema` from pairs of a type and its schema.
 macro_rules! schemas {
     ($generator:ident; $($kind:ident $schema:tt)*) => {$(
         impl JsonSchema for $kind {
@@ -34,10 +35,10 @@ macro_rules! schemas {
 
 schemas! {
     generator;
-    Character {"type": "string", "description": "One sign, or `tab`."}
+    Character {"type": "string", "description": "One character, or `tab`."}
     CodeName {"type": "string", "enum": Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>()}
     Expanded {"type": "string", "description": "${NAME} reads the environment."}
-    Form {"enum": crate::write::FORMS.map(|form| form.1)}
+    Form {"enum": Form::ALL.map(Form::name)}
     Label {"type": "string", "examples": ["utf-8", "windows-1252", "cp037"]}
     NameOrField {"anyOf": [{"type": "string"}, generator.subschema_for::<Field>()]}
     Period {"type": "string", "examples": ["500ms", "60s", "30d"]}

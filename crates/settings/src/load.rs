@@ -1,13 +1,22 @@
-//! Reads a profile's text, and words what is wrong with it.
+//! Parses a profile's text, and turns serde's errors into helpful messages.
 
-use crate::Settings;
 use recordmill_core::{Span, did_you_mean};
 
+use crate::profile::Settings;
+
+/// The tables in which a misplaced key is looked for.
+const TABLES: [&str; 8] =
+    ["input", "records", "limits", "map", "write", "chunk", "bucket", "retry"];
+
+/// What users of other tools write to place a field.
+const POSITION_KEYS: [&str; 4] = ["start", "offset", "position", "from"];
+
 /// Why settings cannot be used.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct InvalidSettings {
     pub message: String,
-    /// The place in the profile's text, if they came from there.
+    /// The place in the profile's text, if the settings came from there.
     pub span: Option<Span>,
 }
 
@@ -26,59 +35,68 @@ impl<T: Into<String>> From<T> for InvalidSettings {
 impl Settings {
     pub fn from_toml(text: &str) -> Result<Self, InvalidSettings> {
         toml::from_str(text).map_err(|error| InvalidSettings {
-            message: with_nearest(error.message()).unwrap_or_else(|| error.message().into()),
+            message: with_suggestion(error.message()).unwrap_or_else(|| error.message().into()),
             span: error.span(),
         })
     }
 }
 
-/// Rewords serde's "unknown field `a`, expected one of `b`, `c`".
-fn with_nearest(message: &str) -> Option<String> {
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`", and the same for a variant.
+fn with_suggestion(message: &str) -> Option<String> {
     let (kind, rest) = message.strip_prefix("unknown ")?.split_once(" `")?;
     let (wrong, expected) = rest.rsplit_once("`, expected ")?;
-    let known = || expected.split('`').skip(1).step_by(2);
+    let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
     match kind {
-        "field" => Some(unknown_key(wrong, &known().collect::<Vec<_>>())),
+        "field" => Some(unknown_key_message(wrong, &known)),
         "variant" => {
-            let nearest = did_you_mean(wrong, known());
-            Some(format!("unknown value `{wrong}`, expected {expected}{nearest}"))
+            let suggestion = did_you_mean(wrong, known);
+            Some(format!("unknown value `{wrong}`, expected {expected}{suggestion}"))
         }
         _ => None,
     }
 }
 
-/// Offers a known key only where the wrong one looks like a slip, since a far guess misleads.
-fn unknown_key(wrong: &str, known: &[&str]) -> String {
-    let is_slip_of = |key: &&str| {
-        let distance = strsim::damerau_levenshtein(&wrong.to_lowercase(), key);
-        distance <= (wrong.len().max(key.len()) / 3).max(1)
-    };
-    let slips: Vec<_> = known.iter().copied().filter(is_slip_of).collect();
-    let is_top = known.contains(&"input");
-    match table_of(wrong) {
-        Some(table) if is_top => format!("the key `{wrong}` belongs under [{table}]"),
-        _ if !slips.is_empty() => format!("unknown key `{wrong}`{}", did_you_mean(wrong, slips)),
-        Some(table) => format!("unknown key `{wrong}` here; there is one under [{table}]"),
-        None if known.contains(&"width")
-            && ["start", "offset", "position", "from"].contains(&wrong) =>
-        {
-            format!(
-                "unknown key `{wrong}`: each field begins where the one before it ends, so give \
-                 each its `width`, and a gap a field of its own"
-            )
-        }
-        None => format!("unknown key `{wrong}`; the keys here are {}", known.join(", ")),
+/// `known` lists the keys of the table in which `wrong` stands.
+fn unknown_key_message(wrong: &str, known: &[&str]) -> String {
+    let right_table = table_with_key(wrong);
+    let is_top_level = known.contains(&"input");
+    if is_top_level && let Some(table) = right_table {
+        return format!("the key `{wrong}` belongs under [{table}]");
     }
+    // A distant guess would mislead, so only a likely typo gets a suggestion.
+    let near_keys: Vec<&str> = known.iter().copied().filter(|key| is_typo_of(wrong, key)).collect();
+    if !near_keys.is_empty() {
+        return format!("unknown key `{wrong}`{}", did_you_mean(wrong, near_keys));
+    }
+    if let Some(table) = right_table {
+        return format!("unknown key `{wrong}` here; there is one under [{table}]");
+    }
+    let is_in_field = known.contains(&"width");
+    if is_in_field && POSITION_KEYS.contains(&wrong) {
+        return format!(
+            "unknown key `{wrong}`: each field begins where the one before it ends, so give \
+             each its `width`, and a gap a field of its own"
+        );
+    }
+    format!("unknown key `{wrong}`; the keys here are {}", known.join(", "))
+}
+
+/// Allows one edit for every three characters.
+fn is_typo_of(wrong: &str, key: &str) -> bool {
+    let max_edits = (wrong.len().max(key.len()) / 3).max(1);
+    strsim::damerau_levenshtein(&wrong.to_lowercase(), key) <= max_edits
 }
 
 /// The table that has a key of this name.
-fn table_of(key: &str) -> Option<&'static str> {
-    ["input", "records", "limits", "map", "write", "chunk", "bucket", "retry"].into_iter().find(
-        |table| {
-            let attempt = toml::from_str::<Settings>(&format!("{table}.{key:?} = 1979-05-27"));
-            attempt
-                .err()
-                .is_none_or(|error| !error.message().starts_with(&format!("unknown field `{key}`")))
-        },
-    )
+///
+/// Serde cannot list a struct's keys, so this sets the key in each table in turn. Any outcome but
+/// "unknown field" shows that the key exists.
+fn table_with_key(key: &str) -> Option<&'static str> {
+    let unknown_field = format!("unknown field `{key}`");
+    TABLES.into_iter().find(|table| {
+        match toml::from_str::<Settings>(&format!("{table}.{key:?} = 1979-05-27")) {
+            Ok(_) => true,
+            Err(error) => !error.message().starts_with(&unknown_field),
+        }
+    })
 }

@@ -1,4 +1,4 @@
-//! What a copybook leaves open about its file.
+//! The keys for what a copybook does not say about its file.
 
 use serde::Deserialize;
 
@@ -11,13 +11,15 @@ pub enum Framing {
     Rdw,
 }
 
-/// Each is detected where it is not stated.
+/// How record descriptor words are written. Whatever is not stated is detected.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Rdw {
+    /// Whether a record's length includes the four bytes of its descriptor.
     pub counts_itself: Option<bool>,
     pub little_endian: Option<bool>,
+    /// Whether the records stand in blocks, each with a descriptor of its own.
     pub blocks: Option<bool>,
 }
 

@@ -1,14 +1,15 @@
-//! A layout's nodes, as they are written.
+//! The keys of a layout. Each `[[node]]` describes one kind of line, and its fields.
 
 use std::fmt;
 use std::num::NonZeroU32;
 
-use serde::de::{self, value::MapAccessDeserializer};
+use recordmill_core::decimal::DecimalMark;
+use serde::de;
+use serde::de::value::MapAccessDeserializer;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use crate::List;
-use recordmill_core::decimal::DecimalMark;
+use crate::values::List;
 
 #[derive(Clone, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
@@ -18,29 +19,29 @@ pub struct Node {
     pub name: Spanned<String>,
     #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub parent: Option<Spanned<String>>,
-    /// Which lines it takes.
+    /// Which lines belong to this node.
     #[serde(default, rename = "match")]
     pub matches: List<Match>,
     #[serde(default)]
-    #[cfg_attr(feature = "json-schema", schemars(with = "Vec<crate::json_schema::NameOrField>"))]
+    #[cfg_attr(feature = "json-schema", schemars(with = "Vec<NameOrField>"))]
     pub fields: Vec<Spanned<Field>>,
-    /// Entering it starts a record.
+    /// Whether each of its lines starts a record.
     #[serde(default)]
     pub new_record: bool,
     pub active: Option<bool>,
-    /// Its name in records, if that is another.
+    /// Its name in records, if that differs from `name`.
     pub tag: Option<String>,
     /// How often it must stand under one parent. The default is 1 for a trailer, else 0.
     pub min: Option<u64>,
     pub max: Option<u64>,
-    /// A writer repeats it until the lines are a multiple of this.
+    /// A writer repeats this line until the number of lines is a multiple of this.
     pub fill_to: Option<NonZeroU32>,
-    /// The node to some of whose lines it gives other fields.
+    /// The node of which this is a variant. A variant gives some lines of that node other fields.
     #[cfg_attr(feature = "json-schema", schemars(with = "Option<String>"))]
     pub variant_of: Option<Spanned<String>>,
-    /// A field of an earlier line that must fit for a variant to apply.
+    /// A field of an earlier line that must match for this variant to apply.
     pub when: Option<Condition>,
-    /// The fields of its node in whose place a variant's own stand.
+    /// The fields of the original node that this variant's fields replace.
     #[serde(default)]
     pub replaces: List<String>,
 }
@@ -73,7 +74,7 @@ pub struct Field {
     pub scale: Option<u8>,
     pub sign: Option<Sign>,
     pub decimal_mark: Option<DecimalMark>,
-    /// The pictures of a date.
+    /// The formats of a date, such as DD.MM.YYYY.
     #[serde(default)]
     pub format: List<String>,
     #[serde(default)]
@@ -85,18 +86,18 @@ pub struct Field {
     pub rest: bool,
     /// Takes as many cells as an earlier field says.
     pub repeat: Option<Repeat>,
-    /// What it says of the lines under its own.
+    /// What its value says about the number of lines under its own.
     pub announces: Option<Announces>,
-    /// A regex that a value must fit to be written.
+    /// A regex that a value must match to be written.
     pub pattern: Option<String>,
-    /// The nodes that it counts.
+    /// The nodes whose lines this field counts.
     #[serde(default)]
     pub count: List<String>,
     pub per: Option<NonZeroU32>,
-    /// The fields that it sums up.
+    /// The fields whose sum this field holds.
     #[serde(default)]
     pub sum: List<String>,
-    /// The fields whose hash total it is.
+    /// The fields whose hash total this field holds.
     #[serde(default)]
     pub hash: List<String>,
     #[serde(rename = "where")]
@@ -139,11 +140,11 @@ pub struct Repeat {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Announces {
-    /// How many there are.
+    /// How many lines there are.
     Count,
-    /// 1 if there is any, else 0.
+    /// 1 if there is any line, else 0.
     Any,
-    /// A number that there are at least.
+    /// A lower bound for the number of lines.
     Least,
 }
 
@@ -190,7 +191,11 @@ pub enum Sign {
     None,
 }
 
-/// By hand, since an untagged enum would hide which key of the table is wrong.
+/// Stands for a [`Field`] in the JSON Schema, where a bare name is allowed too.
+#[cfg(feature = "json-schema")]
+pub(crate) enum NameOrField {}
+
+/// A field is a name or a table. An untagged enum would hide which key of the table is wrong.
 impl<'de> Deserialize<'de> for Field {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct NameOrTable;
@@ -207,6 +212,7 @@ impl<'de> Deserialize<'de> for Field {
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Field, A::Error> {
+                // This is the derived function, which `remote = "Self"` makes an inherent one.
                 Field::deserialize(MapAccessDeserializer::new(table))
             }
         }

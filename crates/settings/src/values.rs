@@ -1,13 +1,38 @@
-//! Values that a profile and the command line spell alike.
+//! The kinds of value that keys take. The command line spells them as a profile does.
 
-use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::str::FromStr;
+use std::time::Duration;
+use std::{env, fmt};
 
+use bytesize::ByteSize;
+use recordmill_core::{Charset, Code, did_you_mean};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
 use serde::{Deserialize, Deserializer, de};
 
-use recordmill_core::{Charset, Code, did_you_mean};
+/// Why text is no value of the kind that its key or flag takes.
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("`{0}` is no delimiter: give one sign, such as `;`, or `tab`")]
+    Delimiter(String),
+    #[error("`{0}` is no known encoding: try utf-8, utf-16, windows-1252, iso-8859-1 or cp037")]
+    Encoding(String),
+    /// Without quotes, TOML splits a code at its dot.
+    #[error("put the whole code in quotes, as in diagnostics.\"{prefix}.…\"")]
+    UnquotedCode { prefix: String },
+    #[error("unknown diagnostic code `{0}`{suggestion}", suggestion = did_you_mean(.0, code_names()))]
+    UnknownCode(String),
+    #[error("`{0}` is no size: write it as in 64MiB")]
+    Size(String),
+    #[error("a `${{` is never closed")]
+    UnclosedVariable,
+    /// It has no source, because `VarError` can hold the variable's value, which may be a secret.
+    #[error("the environment has no variable `{0}`")]
+    MissingVariable(String),
+    #[error("`{text}` is no length of time: write it as in 500ms, 60s, 5m or 30d")]
+    Period { text: String, source: jiff::Error },
+}
 
 macro_rules! deserialize_from_str {
     ($($kind:ty),*) => {$(
@@ -21,25 +46,36 @@ macro_rules! deserialize_from_str {
 
 deserialize_from_str!(Character, Label, CodeName, Expanded, Period);
 
-/// A delimiter, or none.
+/// A delimiter. The empty string gives `None`, which turns that delimiter off.
 #[derive(Clone, Copy)]
 pub struct Character(pub Option<char>);
 
 impl FromStr for Character {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut characters = match text {
-            "\\t" | "tab" | "TAB" => "\t",
-            "\\n" | "\r\n" => "\n",
-            other => other,
-        }
-        .chars();
-        match (characters.next(), characters.next()) {
-            (only, None) if !only.is_some_and(|c| c.is_ascii_alphanumeric()) => Ok(Self(only)),
-            _ => Err(format!("`{text}` is no delimiter: give one sign, such as `;`, or `tab`")),
+    fn from_str(text: &str) -> Result<Self, ValueError> {
+        match text {
+            "" => Ok(Self(None)),
+            "\\t" | "tab" | "TAB" => Ok(Self(Some('\t'))),
+            "\\n" | "\r\n" => Ok(Self(Some('\n'))),
+            _ => match text.parse::<char>() {
+                Ok(character) if !character.is_ascii_alphanumeric() => Ok(Self(Some(character))),
+                _ => Err(ValueError::Delimiter(text.into())),
+            },
         }
     }
+}
+
+/// EDI delimiters: those of an input that declares none, or those to write.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Delimiters {
+    pub element: Option<Character>,
+    pub component: Option<Character>,
+    pub repetition: Option<Character>,
+    pub release: Option<Character>,
+    pub terminator: Option<Character>,
 }
 
 /// The name of a character set.
@@ -47,32 +83,39 @@ impl FromStr for Character {
 pub struct Label(pub Charset);
 
 impl FromStr for Label {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(label: &str) -> Result<Self, String> {
-        Charset::for_label(label).map(Self).ok_or_else(|| {
-            format!("`{label}` is no known encoding: try utf-8, utf-16, windows-1252, iso-8859-1 or cp037")
-        })
+    fn from_str(label: &str) -> Result<Self, ValueError> {
+        Charset::for_label(label).map(Self).ok_or_else(|| ValueError::Encoding(label.into()))
     }
 }
 
-/// An index into [`Code::ALL`].
+/// A diagnostic code as a key of `[diagnostics]`. It holds the code's index in [`Code::ALL`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CodeName(pub(super) usize);
+pub struct CodeName(usize);
+
+impl CodeName {
+    pub(crate) fn code(self) -> Code {
+        Code::ALL[self.0]
+    }
+}
 
 impl FromStr for CodeName {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        let names = || Code::ALL.iter().map(|code| code.name());
-        names().position(|known| known == name).map(Self).ok_or_else(|| {
-            if names().any(|known| known.split('.').next() == Some(name)) {
-                format!("put the whole code in quotes, as in diagnostics.\"{name}.…\"")
-            } else {
-                format!("unknown diagnostic code `{name}`{}", did_you_mean(name, names()))
-            }
-        })
+    fn from_str(name: &str) -> Result<Self, ValueError> {
+        if let Some(index) = code_names().position(|known| known == name) {
+            return Ok(Self(index));
+        }
+        if code_names().any(|known| known.split('.').next() == Some(name)) {
+            return Err(ValueError::UnquotedCode { prefix: name.into() });
+        }
+        Err(ValueError::UnknownCode(name.into()))
     }
+}
+
+fn code_names() -> impl Iterator<Item = &'static str> {
+    Code::ALL.iter().map(|code| code.name())
 }
 
 /// A number of bytes, written as a number or as in `64MiB`.
@@ -80,12 +123,11 @@ impl FromStr for CodeName {
 pub struct Size(pub usize);
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let size: bytesize::ByteSize =
-            text.parse().map_err(|_| format!("`{text}` is no size: write it as in 64MiB"))?;
-        Ok(Self(size.0.try_into().unwrap_or(usize::MAX)))
+    fn from_str(text: &str) -> Result<Self, ValueError> {
+        let ByteSize(bytes) = text.parse().map_err(|_| ValueError::Size(text.into()))?;
+        Ok(Self(bytes.try_into().unwrap_or(usize::MAX)))
     }
 }
 
@@ -99,7 +141,7 @@ impl<'de> Deserialize<'de> for Size {
     }
 }
 
-/// A list, whose only item may stand without brackets.
+/// A list. If it has only one item, that may be written without brackets.
 #[derive(Clone)]
 pub struct List<T>(pub Vec<T>);
 
@@ -109,7 +151,7 @@ impl<T> Default for List<T> {
     }
 }
 
-impl<T> std::ops::Deref for List<T> {
+impl<T> Deref for List<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
@@ -149,11 +191,12 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
 #[derive(Clone, Default)]
 pub struct Expanded {
     pub text: String,
-    /// For messages and logs, which must not hold what the environment gave.
+    /// The text as the profile has it. Messages and logs use this, since a variable may hold a secret.
     pub written: String,
 }
 
 impl Expanded {
+    /// Text that is taken as it is, with no variables.
     pub fn literal(text: impl Into<String>) -> Self {
         let text = text.into();
         Self { written: text.clone(), text }
@@ -161,41 +204,42 @@ impl Expanded {
 }
 
 impl FromStr for Expanded {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(written: &str) -> Result<Self, String> {
-        let (mut text, mut rest) = (String::new(), written);
+    fn from_str(written: &str) -> Result<Self, ValueError> {
+        let mut text = String::new();
+        let mut rest = written;
         while let Some((before, after)) = rest.split_once("${") {
             text += before;
+            // Of an escaped `$${`, the first `$` has just been copied.
             if before.ends_with('$') {
                 text.push('{');
                 rest = after;
                 continue;
             }
-            let name;
-            (name, rest) = after.split_once('}').ok_or("a `${` is never closed")?;
-            text += &std::env::var(name)
-                .map_err(|_| format!("the environment has no variable `{name}`"))?;
+            let (name, after_name) = after.split_once('}').ok_or(ValueError::UnclosedVariable)?;
+            text += &env::var(name).map_err(|_| ValueError::MissingVariable(name.into()))?;
+            rest = after_name;
         }
-        Ok(Self { text: text + rest, written: written.into() })
+        text += rest;
+        Ok(Self { text, written: written.into() })
     }
 }
 
-/// Text, a number, a date or a truth value.
+/// Text, a number, a date or a Boolean.
 #[derive(Clone)]
 pub struct Scalar {
     pub text: String,
-    /// Whether it was written in quotes.
+    /// Whether it is text or a date, and not a number or a Boolean.
     pub is_text: bool,
 }
 
 impl Scalar {
-    /// A number if it is an integer in its plain spelling, and else text.
+    /// A value from the command line, which has no quotes to show its type. Only an integer in its
+    /// plain spelling is a number, so `007` stays text.
     pub fn guessed(text: String) -> Self {
-        Self {
-            is_text: text.parse::<i64>().map(|number| number.to_string()).as_ref() != Ok(&text),
-            text,
-        }
+        let is_integer = text.parse::<i64>().is_ok_and(|number| number.to_string() == text);
+        Self { text, is_text: !is_integer }
     }
 }
 
@@ -216,22 +260,25 @@ impl<'de> Deserialize<'de> for Scalar {
 
 /// A length of time, as in `500ms`, `60s` or `30d`.
 #[derive(Clone, Copy)]
-pub struct Period(pub std::time::Duration);
+pub struct Period(pub Duration);
 
 impl Period {
     pub const fn seconds(seconds: u64) -> Self {
-        Self(std::time::Duration::from_secs(seconds))
+        Self(Duration::from_secs(seconds))
     }
 }
 
 impl FromStr for Period {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let days = jiff::SpanRelativeTo::days_are_24_hours();
-        let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days)?.try_into());
-        span.map(Self).map_err(|_| {
-            format!("`{text}` is no length of time: write it as in 500ms, 60s, 5m or 30d")
-        })
+    fn from_str(text: &str) -> Result<Self, ValueError> {
+        parse_duration(text)
+            .map(Self)
+            .map_err(|source| ValueError::Period { text: text.into(), source })
     }
+}
+
+fn parse_duration(text: &str) -> Result<Duration, jiff::Error> {
+    let span: jiff::Span = text.parse()?;
+    span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())?.try_into()
 }

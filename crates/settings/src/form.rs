@@ -1,0 +1,174 @@
+//! The forms in which records are written, with their names, media types and file extensions.
+
+use std::fmt;
+use std::str::FromStr;
+
+use recordmill_core::did_you_mean;
+use serde::Deserialize;
+
+/// Extensions of files that can be read, but not written.
+const READ_ONLY_EXTENSIONS: [&str; 5] = ["xls", "xlsb", "ods", "gz", "zip"];
+
+/// A file extension that promises a form for which there is no writer.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write .{0}; choose another extension, or name the form")]
+pub struct UnwritableExtension(String);
+
+/// A form in which records are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+#[non_exhaustive]
+pub enum Form {
+    /// One record a line.
+    #[default]
+    JsonLines,
+    /// One array, with one record a line.
+    Json,
+    /// A row for each record, or lines by a layout.
+    Csv,
+    /// An element for each record.
+    Xml,
+    /// A workbook with a row for each record.
+    Xlsx,
+    /// Apache Parquet, with a row for each record.
+    Parquet,
+    /// UN/EDIFACT.
+    Edifact,
+    /// ASC X12.
+    X12,
+    /// Flat SAP IDocs.
+    Idoc,
+    /// SAP IDocs as XML.
+    IdocXml,
+    /// Fixed-length text by a layout.
+    Fixed,
+    /// Chunks as IBM FTM takes them.
+    Isf,
+    /// A line for each value, with strings as they are.
+    Text,
+}
+
+impl Form {
+    pub(crate) const ALL: [Self; 13] = [
+        Self::JsonLines,
+        Self::Json,
+        Self::Csv,
+        Self::Xml,
+        Self::Xlsx,
+        Self::Parquet,
+        Self::Edifact,
+        Self::X12,
+        Self::Idoc,
+        Self::IdocXml,
+        Self::Fixed,
+        Self::Isf,
+        Self::Text,
+    ];
+
+    /// The form's name in profiles and on the command line.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::JsonLines => "jsonl",
+            Self::Json => "json",
+            Self::Csv => "csv",
+            Self::Xml => "xml",
+            Self::Xlsx => "xlsx",
+            Self::Parquet => "parquet",
+            Self::Edifact => "edifact",
+            Self::X12 => "x12",
+            Self::Idoc => "idoc",
+            Self::IdocXml => "idoc-xml",
+            Self::Fixed => "fixed",
+            Self::Isf => "isf",
+            Self::Text => "text",
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::JsonLines => "application/x-ndjson",
+            Self::Json => "application/json",
+            Self::Csv => "text/csv",
+            Self::Xml | Self::IdocXml | Self::Isf => "application/xml",
+            Self::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+            Self::Parquet => "application/vnd.apache.parquet",
+            Self::Edifact => "application/EDIFACT",
+            Self::X12 => "application/EDI-X12",
+            Self::Idoc | Self::Fixed | Self::Text => "text/plain",
+        }
+    }
+
+    /// The file extensions that choose this form.
+    fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::JsonLines => &["jsonl", "ndjson"],
+            Self::Json => &["json"],
+            Self::Csv => &["csv", "tsv"],
+            Self::Xml => &["xml"],
+            Self::Xlsx => &["xlsx"],
+            Self::Parquet => &["parquet"],
+            Self::Edifact => &["edifact", "edi"],
+            Self::X12 => &["x12"],
+            Self::Idoc => &["idoc"],
+            Self::Fixed => &["ach"],
+            Self::Isf => &["isf"],
+            Self::IdocXml | Self::Text => &[],
+        }
+    }
+
+    /// The form that a lower-case file extension promises, if it promises one.
+    pub(crate) fn for_extension(extension: &str) -> Result<Option<Self>, UnwritableExtension> {
+        if READ_ONLY_EXTENSIONS.contains(&extension) {
+            return Err(UnwritableExtension(extension.into()));
+        }
+        Ok(Self::ALL.into_iter().find(|form| form.extensions().contains(&extension)))
+    }
+
+    /// Whether a complete file of this form can take more records.
+    #[doc(hidden)]
+    pub fn can_grow(self) -> bool {
+        match self {
+            Self::Xlsx | Self::Parquet => false,
+            Self::JsonLines
+            | Self::Json
+            | Self::Csv
+            | Self::Xml
+            | Self::Edifact
+            | Self::X12
+            | Self::Idoc
+            | Self::IdocXml
+            | Self::Fixed
+            | Self::Isf
+            | Self::Text => true,
+        }
+    }
+}
+
+impl fmt::Display for Form {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Form {
+    // The error type is part of the public API.
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found =
+            Self::ALL.into_iter().find(|form| form.name().eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| {
+            let names = Self::ALL.map(Self::name);
+            format!("`{name}` is not one of {}{}", names.join(", "), did_you_mean(name, names))
+        })
+    }
+}
+
+impl TryFrom<String> for Form {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}

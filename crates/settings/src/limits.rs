@@ -1,0 +1,63 @@
+//! The keys under `[limits]`, which bound what one input can cost.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::thread;
+
+use serde::Deserialize;
+
+use crate::values::Size;
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// How much record text may wait in memory. The rest is swapped to disk.
+    pub memory: Size,
+    /// The folder for the swap file.
+    pub swap_dir: Option<PathBuf>,
+    /// The default is the number of cores, up to 8.
+    pub threads: Option<NonZeroUsize>,
+    /// The longest segment, row or value.
+    pub value_size: Size,
+    /// The deepest nesting.
+    pub depth: usize,
+    /// The most cells of a row, or values of a segment.
+    pub columns: usize,
+    /// How much text XML entities may add.
+    pub entity_expansion: Size,
+    /// How far gzip and zip may expand.
+    pub decompression_ratio: u64,
+    /// A run fails if it rejects more records.
+    pub max_rejects: Option<u64>,
+}
+
+impl Limits {
+    /// The highest `value_size`. Plans count in 32 bits, and escaping can make a value six times as long.
+    pub const MAX_VALUE_SIZE: usize = 512 << 20;
+    const MAX_DEFAULT_THREADS: usize = 8;
+
+    pub fn threads(&self) -> usize {
+        if let Some(threads) = self.threads {
+            return threads.get();
+        }
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        cores.min(Self::MAX_DEFAULT_THREADS)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: Size(32 << 20),
+            swap_dir: None,
+            threads: None,
+            value_size: Size(64 << 20),
+            depth: 512,
+            columns: 50_000,
+            entity_expansion: Size(16 << 20),
+            decompression_ratio: 500,
+            max_rejects: None,
+        }
+    }
+}

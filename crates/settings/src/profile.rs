@@ -1,0 +1,68 @@
+//! The top level of a profile.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use recordmill_core::{Code, Level};
+use serde::Deserialize;
+
+use crate::input::Input;
+use crate::job::{Ack, Bucket, Chunk, Output, Retry};
+use crate::limits::Limits;
+use crate::node::Node;
+use crate::records::Records;
+use crate::values::{CodeName, Expanded};
+use crate::write::{Map, Write};
+
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// What the profile is for.
+    pub description: String,
+    /// The folder that relative paths count from. No profile key sets it.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// The job's name in the journal.
+    pub name: Option<String>,
+    /// The folder for the journal and the control numbers.
+    pub state: Option<Expanded>,
+    /// How the input is read.
+    pub input: Input,
+    /// The mapping.
+    pub map: Map,
+    /// Acknowledgements.
+    pub ack: Ack,
+    /// How records are written.
+    pub write: Write,
+    /// How records are grouped into chunks, and chunks into batches.
+    pub chunk: Chunk,
+    /// A job's outputs.
+    #[serde(rename = "output")]
+    pub outputs: Vec<Output>,
+    /// Gathers the records of many inputs into batches.
+    pub bucket: Option<Bucket>,
+    /// How failed deliveries are tried again.
+    pub retry: Retry,
+    /// Where records begin.
+    pub records: Records,
+    /// Memory, threads and the limits of an input.
+    pub limits: Limits,
+    /// The level of each diagnostic code.
+    pub diagnostics: BTreeMap<CodeName, Level>,
+    /// The kinds of line in a layout.
+    #[serde(rename = "node")]
+    pub nodes: Vec<Node>,
+}
+
+impl Settings {
+    /// Whether `[diagnostics]` names this code.
+    pub fn sets_level_of(&self, code: Code) -> bool {
+        self.diagnostics.keys().any(|name| name.code() == code)
+    }
+
+    /// The levels that `[diagnostics]` sets.
+    pub fn chosen_levels(&self) -> impl Iterator<Item = (Code, Level)> {
+        self.diagnostics.iter().map(|(name, &level)| (name.code(), level))
+    }
+}
