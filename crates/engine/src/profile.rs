@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use recordmill_core::{Format, did_you_mean};
 use recordmill_parsers::{ReadOptions, ReadRules};
-use recordmill_settings::{Character, InvalidSettings, List, Scalar, Settings, Size};
+use recordmill_settings::{Character, InvalidSettings, Label, List, Scalar, Settings, Size};
 use recordmill_store::SwapSpace;
 
 use crate::passwords::hide_passwords;
@@ -110,7 +110,7 @@ impl Profile {
 
     /// The character set, such as `utf-8` or `windows-1252`, whatever the input declares.
     pub fn encoding(mut self, label: &str) -> Result<Self, Error> {
-        let label = label.parse().map_err(|why: String| Error::new(ErrorKind::Profile, why))?;
+        let label = label.parse::<Label>().map_err(|error| Error::profile(error.to_string()))?;
         self.settings.input.encoding = Some(label);
         Ok(self)
     }
