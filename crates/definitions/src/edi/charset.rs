@@ -1,13 +1,21 @@
-//! Settles an interchange's character set, from its UNB and from the bytes that it holds.
+//! Decides an interchange's character set, from its UNB and from the bytes that it holds.
+//!
+//! Senders often declare one set and write another. So the decision waits for the interchange's
+//! first byte beyond ASCII, and the text from there on may overrule the declaration.
 
-use encoding_rs::*;
+use encoding_rs::{
+    ISO_2022_JP, ISO_8859_2, ISO_8859_3, ISO_8859_4, ISO_8859_5, ISO_8859_6, ISO_8859_7,
+    ISO_8859_8, ISO_8859_15, UTF_8, WINDOWS_1254,
+};
 use memchr::memmem;
-use recordmill_core::{Charset, Code, Faults, Span, Window};
+use recordmill_core::edi::EdiDelimiters;
+use recordmill_core::{Charset, Code, FaultPlace, Faults, Span, Window};
+use serde::{Deserialize, Serialize};
 
 use super::standard::Standard;
-use super::syntax::Delimiters;
 
-#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// What an interchange says of its character set. Journals hold it.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DeclaredCharset {
     Nothing,
     Ascii,
@@ -15,7 +23,7 @@ pub enum DeclaredCharset {
 }
 
 impl DeclaredCharset {
-    /// What UNB01 names.
+    /// The set that a syntax identifier, such as `UNOC` in UNB01, names.
     pub fn by_identifier(identifier: &[u8]) -> Self {
         let encoding = match identifier.strip_prefix(b"UNO") {
             Some(b"A" | b"B") => return Self::Ascii,
@@ -41,15 +49,18 @@ impl DeclaredCharset {
     pub fn presumed(self) -> Charset {
         match self {
             Self::Set(charset) => charset,
-            _ => Charset::Utf8,
+            Self::Nothing | Self::Ascii => Charset::Utf8,
         }
     }
 
-    /// The set, if it is clear without a look at the text.
-    pub fn settled(self, delimiters: &Delimiters) -> Option<Charset> {
-        let widest =
-            delimiters.all().filter(|(_, one)| !one.lead().is_ascii()).map(|(_, one)| one.len());
-        match (widest.max(), self) {
+    /// The set, if it is clear without a look at the text. A delimiter beyond ASCII shows whether
+    /// a character takes one byte or several.
+    pub fn certain(self, delimiters: &EdiDelimiters) -> Option<Charset> {
+        let widest = (delimiters.all())
+            .filter(|(_, delimiter)| !delimiter.first_byte().is_ascii())
+            .map(|(_, delimiter)| delimiter.byte_len())
+            .max();
+        match (widest, self) {
             (Some(1), Self::Set(charset)) if charset.is_single_byte() => Some(charset),
             (Some(1), _) => Some(Charset::WINDOWS_1252),
             (Some(_), _) | (None, Self::Set(Charset::Utf8)) => Some(Charset::Utf8),
@@ -58,43 +69,23 @@ impl DeclaredCharset {
     }
 
     /// Decides at `first`, the interchange's first byte beyond ASCII, which stands in `segment`.
-    /// Gives nothing if that takes more input than the window has.
+    /// Returns `None` if that takes more input than the window has.
     pub fn decide(
         self,
-        dialect: &Standard,
+        standard: &Standard,
         window: Window<'_>,
         first: usize,
         segment: &Span,
         faults: &mut Faults,
     ) -> Option<Charset> {
-        let rest = &window.bytes[first..];
-        let evidence = &rest[..rest.len().min(Charset::EVIDENCE)];
-        // The next interchange and a binary payload say nothing about this one's text.
-        let ends: [&[u8]; 3] =
-            if dialect.is_x12() { [b"IEA", b"BIN", b"BDS"] } else { [b"UNZ", b"UIZ", b"UNO"] };
-        let is_tag = |&at: &usize| {
-            let is_sign = |at: usize| {
-                evidence
-                    .get(at)
-                    .is_some_and(|&b| b < 0x80 && b != b' ' && !b.is_ascii_alphanumeric())
-            };
-            at > 0 && is_sign(at - 1) && is_sign(at + 3)
-        };
-        let nearer = |end: Option<usize>, tag: &&[u8]| {
-            memmem::find_iter(&evidence[..end.unwrap_or(evidence.len())], tag).find(is_tag).or(end)
-        };
-        let end = ends.iter().fold(None, nearer);
-        if end.is_none() && evidence.len() < Charset::EVIDENCE && !window.last {
-            return None;
-        }
-        let evidence = &evidence[..end.unwrap_or(evidence.len())];
+        let evidence = evidence(standard, window, first)?;
         let (found, doubt) = match self {
             Self::Set(charset) if charset.is_single_byte() => {
                 (if Charset::proves_utf8(evidence) { Charset::Utf8 } else { charset }, None)
             }
             _ => Charset::guess(evidence),
         };
-        let place = recordmill_core::FaultPlace::within(segment, first);
+        let place = FaultPlace::within(segment, first);
         let mismatch = |declared: &str| {
             format!("the UNB declares {declared}, but the text is read as {}", found.name())
         };
@@ -112,4 +103,30 @@ impl DeclaredCharset {
         }
         Some(found)
     }
+}
+
+/// The text from `start` on that shows the character set, or `None` if the window ends too soon.
+fn evidence<'a>(standard: &Standard, window: Window<'a>, start: usize) -> Option<&'a [u8]> {
+    let rest = &window.bytes[start..];
+    let text = &rest[..rest.len().min(Charset::EVIDENCE)];
+    // The next interchange and a binary payload say nothing about this one's text.
+    let ending_tags =
+        if standard.is_x12() { [b"IEA", b"BIN", b"BDS"] } else { [b"UNZ", b"UIZ", b"UNO"] };
+    let mut end = text.len();
+    for tag in ending_tags {
+        if let Some(at) = memmem::find_iter(&text[..end], tag).find(|&at| is_tag_at(text, at)) {
+            end = at;
+        }
+    }
+    let is_complete = end < text.len() || text.len() == Charset::EVIDENCE || window.last;
+    is_complete.then_some(&text[..end])
+}
+
+/// Whether the three letters at `at` stand between ASCII symbols, as a tag does.
+fn is_tag_at(text: &[u8], at: usize) -> bool {
+    let is_symbol = |at: usize| {
+        text.get(at)
+            .is_some_and(|&byte| byte.is_ascii() && byte != b' ' && !byte.is_ascii_alphanumeric())
+    };
+    at > 0 && is_symbol(at - 1) && is_symbol(at + 3)
 }

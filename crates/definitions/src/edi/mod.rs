@@ -1,9 +1,14 @@
-//! The syntax of EDIFACT and X12: delimiters, service segments and character sets.
+//! The syntax of EDIFACT and X12: how values are read by their delimiters, which segments form the
+//! envelopes, and which character set an interchange is in.
 
-pub mod charset;
+mod byte_class;
+mod charset;
+mod position;
 pub mod standard;
 pub mod syntax;
 
+pub use byte_class::ByteClass;
 pub use charset::DeclaredCharset;
-pub use standard::{EDIFACT, X12};
-pub use syntax::{ElementPosition, ISA_WIDTHS};
+pub use position::ElementPosition;
+pub use standard::{EDIFACT, HeaderSpec, ISA_WIDTHS, SegmentRole, Standard, TrailerSpec, X12};
+pub use syntax::{Syntax, ValueEnd, is_line_break};

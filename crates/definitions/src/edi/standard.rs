@@ -1,63 +1,64 @@
-//! The service segments and diagnostic codes of each standard.
+//! What differs between EDIFACT and X12: the service segments, and the codes of the faults.
 
+use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{Code, Format};
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-pub enum EnvelopeLevel {
-    Interchange,
-    Group,
-    Message,
-}
+/// The widths of an ISA's elements.
+pub const ISA_WIDTHS: [usize; 16] = [2, 10, 2, 10, 2, 15, 2, 15, 6, 4, 1, 5, 9, 1, 1, 1];
 
-impl EnvelopeLevel {
-    pub const ALL: [EnvelopeLevel; 3] =
-        [EnvelopeLevel::Interchange, EnvelopeLevel::Group, EnvelopeLevel::Message];
-
-    pub fn name(self) -> &'static str {
-        ["interchange", "group", "message"][self as usize]
-    }
-}
-
-/// What a segment does to the envelopes. Numbers are element positions.
+/// What a segment does to the envelopes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SegmentRole {
+    /// An ordinary segment of a message.
     Body,
-    /// UNA.
+    /// UNA, the service string advice, which declares the delimiters.
     Advice,
     Header(HeaderSpec),
-    Trailer {
-        tier: EnvelopeLevel,
-        count: usize,
-        reference: usize,
-    },
-    /// Its payload stands in this element, and the length in the one before.
+    Trailer(TrailerSpec),
+    /// BIN or BDS. Its payload stands in this element, and the length in the one before.
     Binary(usize),
+    /// UNO, which begins a package of raw bytes.
     Package,
-    /// A record of its own between groups.
+    /// TA1, which is a record of its own between groups.
     Acknowledgement,
-    /// May stand between messages, and belongs to none.
+    /// A segment that may stand between messages, and belongs to none.
     Service,
 }
 
+/// The elements of a header, by their numbers. An element that it lacks is 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct HeaderSpec {
-    pub tier: EnvelopeLevel,
+    pub level: EnvelopeLevel,
+    /// The tag of the trailer that closes it.
     pub trailer: &'static str,
+    /// The control reference.
     pub reference: usize,
     /// A message's type, or an interchange's sender.
     pub subject: usize,
     pub recipient: usize,
 }
 
+/// The elements of a trailer, by their numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct TrailerSpec {
+    pub level: EnvelopeLevel,
+    /// The count of what the envelope holds.
+    pub count: usize,
+    /// The header's control reference, repeated.
+    pub reference: usize,
+}
+
+/// One EDI standard. Each [`Code`] is the standard's own for the fault that its field names.
 pub struct Standard {
     pub format: Format,
+    /// The role of the segment with a given tag.
     pub role: fn(&[u8]) -> SegmentRole,
-    /// How the headers begin that are looked for inside a segment.
+    /// The first letters of the headers that are searched for inside other text.
     pub header_start: &'static [u8],
     pub message_trailer: &'static [u8],
+    /// For a trailer's wrong count, by [`EnvelopeLevel`].
     pub count: [Code; 3],
+    /// For a trailer's wrong reference, by [`EnvelopeLevel`].
     pub reference: [Code; 3],
     pub missing_content: Code,
     pub missing_segments: Code,
@@ -78,24 +79,29 @@ impl Standard {
     }
 }
 
-const fn header(tier: EnvelopeLevel, trailer: &'static str, elements: [usize; 3]) -> SegmentRole {
-    let [reference, subject, recipient] = elements;
-    SegmentRole::Header(HeaderSpec { tier, trailer, reference, subject, recipient })
+const fn header(
+    level: EnvelopeLevel,
+    trailer: &'static str,
+    reference: usize,
+    subject: usize,
+    recipient: usize,
+) -> SegmentRole {
+    SegmentRole::Header(HeaderSpec { level, trailer, reference, subject, recipient })
 }
 
-const fn trailer(tier: EnvelopeLevel, count: usize, reference: usize) -> SegmentRole {
-    SegmentRole::Trailer { tier, count, reference }
+const fn trailer(level: EnvelopeLevel, count: usize, reference: usize) -> SegmentRole {
+    SegmentRole::Trailer(TrailerSpec { level, count, reference })
 }
 
 pub static EDIFACT: Standard = Standard {
     format: Format::Edifact,
     role: |tag| match tag {
         b"UNA" => SegmentRole::Advice,
-        b"UNB" => header(EnvelopeLevel::Interchange, "UNZ", [5, 2, 3]),
-        b"UIB" => header(EnvelopeLevel::Interchange, "UIZ", [2, 6, 7]),
-        b"UNG" => header(EnvelopeLevel::Group, "UNE", [5, 0, 0]),
-        b"UNH" => header(EnvelopeLevel::Message, "UNT", [1, 2, 0]),
-        b"UIH" => header(EnvelopeLevel::Message, "UIT", [2, 1, 0]),
+        b"UNB" => header(EnvelopeLevel::Interchange, "UNZ", 5, 2, 3),
+        b"UIB" => header(EnvelopeLevel::Interchange, "UIZ", 2, 6, 7),
+        b"UNG" => header(EnvelopeLevel::Group, "UNE", 5, 0, 0),
+        b"UNH" => header(EnvelopeLevel::Message, "UNT", 1, 2, 0),
+        b"UIH" => header(EnvelopeLevel::Message, "UIT", 2, 1, 0),
         b"UNT" => trailer(EnvelopeLevel::Message, 1, 2),
         b"UIT" => trailer(EnvelopeLevel::Message, 2, 1),
         b"UNE" => trailer(EnvelopeLevel::Group, 1, 2),
@@ -125,9 +131,9 @@ pub static EDIFACT: Standard = Standard {
 pub static X12: Standard = Standard {
     format: Format::X12,
     role: |tag| match tag {
-        b"ISA" => header(EnvelopeLevel::Interchange, "IEA", [13, 6, 8]),
-        b"GS" => header(EnvelopeLevel::Group, "GE", [6, 0, 0]),
-        b"ST" => header(EnvelopeLevel::Message, "SE", [2, 1, 0]),
+        b"ISA" => header(EnvelopeLevel::Interchange, "IEA", 13, 6, 8),
+        b"GS" => header(EnvelopeLevel::Group, "GE", 6, 0, 0),
+        b"ST" => header(EnvelopeLevel::Message, "SE", 2, 1, 0),
         b"SE" => trailer(EnvelopeLevel::Message, 1, 2),
         b"GE" => trailer(EnvelopeLevel::Group, 1, 2),
         b"IEA" => trailer(EnvelopeLevel::Interchange, 1, 2),

@@ -1,201 +1,255 @@
-//! Raw bytes of a stated length: X12's BIN and BDS, and EDIFACT's packages.
+//! Raw bytes of a stated length: X12's BIN and BDS segments, and EDIFACT's packages.
 //!
-//! Each function returns where the next segment begins, or nothing if the window is too short.
+//! A payload may hold any delimiter, so only its length shows where it ends. It must lie wholly in
+//! one window, and nothing is planned until it does.
 
 use recordmill_core::{Code, Plan, Span, TreeWriter, Unit, Window, quoted};
+use recordmill_definitions::edi::{ByteClass, Syntax};
 
-use super::decoder::kind;
-use super::envelope::{Envelopes, Segment};
-use recordmill_definitions::edi::syntax::{ByteClass, Syntax};
+use super::envelope::{ElementChecks, EnvelopeTracker};
+use super::segment::RawSegment;
+use super::unit_kind;
 
-/// Takes the BIN or BDS whose payload is element `element`. `segment` ends at the first
-/// terminator, which may lie inside the payload.
-pub fn segment(
-    envelopes: &mut Envelopes,
+/// A package that claims this many segments before its object is taken to be damaged.
+const TOO_MANY_PACKAGE_SEGMENTS: usize = 1000;
+
+/// The window ends too soon, or the plan has stopped at a limit.
+pub struct NeedsInput;
+
+/// Plans the BIN or BDS whose payload is element `element`, and returns where the next segment
+/// begins. `segment` ends at the first terminator, which may lie inside the payload.
+pub fn plan_binary_segment(
+    envelopes: &mut EnvelopeTracker,
     window: Window<'_>,
-    segment: &Segment<'_>,
+    segment: &RawSegment<'_>,
     element: usize,
     plan: &mut Plan,
-) -> Option<usize> {
+) -> Result<usize, NeedsInput> {
     let decoder = envelopes.decoder.clone();
-    let (syntax, input) = (&decoder.syntax, window.bytes);
-    let (mut length, mut start, mut separators) = (Vec::new(), segment.span.start, 0);
-    while separators < element {
-        let stop = syntax.read_value(&input[..segment.span.end], start, &mut length);
-        if stop.class == ByteClass::Terminator {
-            // It has no payload.
-            envelopes.add(segment, plan);
-            return Some(segment.next);
-        }
-        separators += usize::from(stop.class == ByteClass::Element);
-        start = stop.next;
-    }
+    let syntax = &decoder.syntax;
+    let mut length = Vec::new();
+    let Some(start) = payload_start(syntax, segment, element, &mut length) else {
+        envelopes.add_segment(segment, plan);
+        return Ok(segment.next);
+    };
     let head = segment.span.start..start;
-    let terminator = syntax.delimiters.terminator;
-    let stated = match number(&length) {
-        Some(length) => {
-            let end = payload_end(window, &head, length, plan)?;
-            let after = end.map(|end| (end, syntax.skip_breaks(input, end)));
-            if !window.last && after.is_some_and(|(_, at)| at + terminator.len() > input.len()) {
-                return None;
-            }
-            after.filter(|&(_, at)| terminator.starts(&input[at..]))
-        }
+    let stated = match parse_number(&length) {
+        Some(length) => stated_end(syntax, window, &head, length, plan)?,
         None => None,
     };
-    let (end, next) =
-        stated.map_or((segment.span.end, segment.next), |(end, at)| (end, at + terminator.len()));
+    let PayloadEnd { end, next } =
+        stated.unwrap_or(PayloadEnd { end: segment.span.end, next: segment.next });
 
     envelopes.flush(plan);
     if envelopes.is_nesting() {
-        envelopes.nest(input, head, segment.tag, false, plan)
+        envelopes.nest(window.bytes, head, segment.tag, ElementChecks::Skipped, plan);
     } else {
-        envelopes.extend(head, 1)
+        envelopes.extend_run(head, 1);
     }
     if stated.is_none() {
         plan.faults.raise(Code::X12BinLength, &segment.span, || {
-            let (tag, found) = (String::from_utf8_lossy(segment.tag), end - start);
+            let tag = String::from_utf8_lossy(segment.tag);
+            let found = end - start;
             let message = format!(
                 "{tag} gives the length {}, but no terminator stands there; the first comes after {found} bytes",
                 quoted(&length)
             );
-            envelopes.detail(segment, message).element(format!("{tag}{:02}", element - 1))
+            envelopes.fault_detail(segment, message).element(segment.element_name(element - 1))
         });
     }
-    envelopes.flush_as(kind::OPEN, plan);
+    envelopes.flush_as(unit_kind::OPEN, plan);
     if end > start {
-        plan.unit(Unit::new(start..end, kind::PAYLOAD).numbered(element as u64));
+        plan.unit(Unit::new(start..end, unit_kind::PAYLOAD).numbered(element as u64));
     }
-    plan.text.prefix(b"}", usize::from(!envelopes.is_nesting()));
-    Some(next)
-}
-
-/// Takes a package from its UNO to its UNP.
-pub fn package(
-    envelopes: &mut Envelopes,
-    window: Window<'_>,
-    uno: &Segment<'_>,
-    plan: &mut Plan,
-) -> Option<usize> {
-    let decoder = envelopes.decoder.clone();
-    let (syntax, input) = (&decoder.syntax, window.bytes);
-    let value = |span: &Span, element, component| {
-        let mut value = Vec::new();
-        syntax.value(&input[span.clone()], element, component, &mut value);
-        value
-    };
-    let (length, before) = (number(&value(&uno.span, 4, 1)), number(&value(&uno.span, 4, 2)));
-    let parts = match length {
-        Some(length) if before < Some(1000) => {
-            package_parts(syntax, window, uno, before.unwrap_or(0), length, plan)?
-        }
-        _ => None,
-    };
-
-    let own_record = envelopes.begin_whole(uno, plan);
-    envelopes.count_package();
-    let Some(Parts { segments, payload, trailer }) = parts else {
-        plan.faults.raise(Code::EdifactPackage, &uno.span, || {
-            let length = quoted(value(&uno.span, 4, 1));
-            let message = format!("UNO gives the length {length}, but no UNP stands there");
-            envelopes.detail(uno, message).element("UNO04")
-        });
-        envelopes.extend(uno.span.start..uno.next, 1);
-        if own_record {
-            envelopes.end(uno.next, plan);
-        }
-        return Some(uno.next);
-    };
-    if number(&value(&trailer, 1, 1)) != length || value(&trailer, 2, 1) != value(&uno.span, 1, 1) {
-        plan.faults.raise(
-            Code::UntReference,
-            &trailer,
-            || "UNP does not repeat the length and the reference of its UNO",
-        );
-    }
-    let next = trailer.end + syntax.delimiters.terminator.len();
-    let object = Unit::new(payload.clone(), kind::PAYLOAD);
-    envelopes.extend(uno.span.start..payload.start, segments);
-    if own_record {
-        envelopes.flush(plan);
-        envelopes.extend(trailer, 1);
-        envelopes.flush(plan);
-        TreeWriter::default().close_segments(&mut plan.text);
-        plan.unit(object);
+    // Inside a schema's loops, the next segment closes this one's object.
+    if !envelopes.is_nesting() {
         plan.text.byte(b'}');
-        envelopes.end_closed(next, plan);
-    } else {
-        envelopes.flush_as(kind::OPEN, plan);
-        plan.unit(object);
-        plan.text.byte(b'}');
-        envelopes.extend(trailer.start..next, 1);
     }
-    Some(next)
+    Ok(next)
 }
 
-struct Parts {
-    /// Those before the object, UNO included.
-    segments: u64,
-    payload: Span,
-    trailer: Span,
-}
-
-/// The inner option is empty if the package does not end as it says.
-fn package_parts(
+/// Where element `element` begins, if the segment has it. Leaves the value before it in `length`.
+fn payload_start(
     syntax: &Syntax,
-    window: Window<'_>,
-    uno: &Segment<'_>,
-    before: usize,
-    length: usize,
-    plan: &mut Plan,
-) -> Option<Option<Parts>> {
-    let input = window.bytes;
-    let too_short = || window.last.then_some(None);
-    let skip_blanks =
-        |at: usize| at + input[at..].iter().take_while(|&&b| syntax.is_blank(b)).count();
-    let mut start = uno.next;
-    for _ in 0..before {
-        let Some(end) = syntax.segment_end(input, start) else { return too_short() };
-        start = end + syntax.delimiters.terminator.len();
-    }
-    // The object follows the terminator at once, or on the next line.
-    let mut starts = vec![start];
-    let line_break =
-        [&b"\r\n"[..], b"\n"].into_iter().find(|ending| input[start..].starts_with(ending));
-    starts.extend(line_break.map(|ending| start + ending.len()));
-    let mut fitting = None;
-    for start in starts {
-        let Some(end) = payload_end(window, &(uno.span.start..start), length, plan)? else {
-            continue;
-        };
-        let trailer = skip_blanks(end);
-        if input.len() < trailer + 3 && !window.last {
-            return None;
+    segment: &RawSegment<'_>,
+    element: usize,
+    length: &mut Vec<u8>,
+) -> Option<usize> {
+    let mut at = segment.span.start;
+    let mut separators = 0;
+    while separators < element {
+        let value_end = syntax.read_value(&segment.input[..segment.span.end], at, length);
+        match value_end.class {
+            ByteClass::Terminator => return None,
+            ByteClass::Element => separators += 1,
+            _ => {}
         }
-        // Of two that fit, the later takes no line break for the object's start.
-        if input[trailer..].starts_with(b"UNP") {
-            fitting = Some((start..end, trailer));
-        }
+        at = value_end.next;
     }
-    let Some((payload, trailer)) = fitting else { return Some(None) };
-    let Some(end) = syntax.segment_end(input, trailer) else { return too_short() };
-    Some(Some(Parts { segments: before as u64 + 1, payload, trailer: trailer..end }))
+    Some(at)
 }
 
-/// Where `length` bytes after `head` end. The inner option is empty if the input ends first.
-fn payload_end(
+#[derive(Clone, Copy)]
+struct PayloadEnd {
+    end: usize,
+    /// The offset after the terminator.
+    next: usize,
+}
+
+/// The end of a payload of `length` bytes after `head`, if a terminator stands there.
+fn stated_end(
+    syntax: &Syntax,
     window: Window<'_>,
     head: &Span,
     length: usize,
     plan: &mut Plan,
-) -> Option<Option<usize>> {
-    let end = head.end.saturating_add(length);
-    if plan.refuses("a binary payload is", head.start..end.min(window.bytes.len())) {
-        return None;
+) -> Result<Option<PayloadEnd>, NeedsInput> {
+    let Some(end) = offset_after_payload(window, head, length, plan)? else { return Ok(None) };
+    let terminator = syntax.delimiters.terminator;
+    let terminator_start = syntax.skip_breaks(window.bytes, end);
+    let next = terminator_start + terminator.byte_len();
+    if next > window.bytes.len() && !window.last {
+        return Err(NeedsInput);
     }
-    if end <= window.bytes.len() { Some(Some(end)) } else { window.last.then_some(None) }
+    Ok(terminator
+        .is_prefix_of(&window.bytes[terminator_start..])
+        .then_some(PayloadEnd { end, next }))
 }
 
-fn number(text: &[u8]) -> Option<usize> {
+/// Plans a package from its UNO to its UNP, and returns where the next segment begins.
+pub fn plan_package(
+    envelopes: &mut EnvelopeTracker,
+    window: Window<'_>,
+    uno: &RawSegment<'_>,
+    plan: &mut Plan,
+) -> Result<usize, NeedsInput> {
+    let decoder = envelopes.decoder.clone();
+    let syntax = &decoder.syntax;
+    let value = |span: &Span, element, component| {
+        let mut value = Vec::new();
+        syntax.value(&window.bytes[span.clone()], element, component, &mut value);
+        value
+    };
+    let length = parse_number(&value(&uno.span, 4, 1));
+    let leading_segments = parse_number(&value(&uno.span, 4, 2)).unwrap_or(0);
+    let package = match length {
+        Some(length) if leading_segments < TOO_MANY_PACKAGE_SEGMENTS => {
+            find_package(syntax, window, uno, leading_segments, length, plan)?
+        }
+        _ => None,
+    };
+
+    let is_own_record = envelopes.begin_standalone(uno, plan);
+    envelopes.count_package();
+    let Some(PackageSpans { object, trailer }) = package else {
+        plan.faults.raise(Code::EdifactPackage, &uno.span, || {
+            let length = quoted(value(&uno.span, 4, 1));
+            let message = format!("UNO gives the length {length}, but no UNP stands there");
+            envelopes.fault_detail(uno, message).element("UNO04")
+        });
+        envelopes.extend_run(uno.span_with_terminator(), 1);
+        if is_own_record {
+            envelopes.end_record(uno.next, plan);
+        }
+        return Ok(uno.next);
+    };
+    if parse_number(&value(&trailer, 1, 1)) != length
+        || value(&trailer, 2, 1) != value(&uno.span, 1, 1)
+    {
+        let message = "UNP does not repeat the length and the reference of its UNO";
+        plan.faults.raise(Code::UntReference, &trailer, || message);
+    }
+
+    let next = trailer.end + syntax.delimiters.terminator.byte_len();
+    envelopes.extend_run(uno.span.start..object.start, leading_segments as u64 + 1);
+    let object = Unit::new(object, unit_kind::PAYLOAD);
+    if is_own_record {
+        // The object becomes a member of the record, after its segments.
+        envelopes.flush(plan);
+        envelopes.extend_run(trailer, 1);
+        envelopes.flush(plan);
+        TreeWriter::default().close_segments(&mut plan.text);
+        plan.unit(object);
+        plan.text.byte(b'}');
+        envelopes.end_closed_record(next, plan);
+    } else {
+        // The object becomes a member of the segment before it.
+        envelopes.flush_as(unit_kind::OPEN, plan);
+        plan.unit(object);
+        plan.text.byte(b'}');
+        envelopes.extend_run(trailer.start..next, 1);
+    }
+    Ok(next)
+}
+
+struct PackageSpans {
+    object: Span,
+    /// The UNP, without its terminator.
+    trailer: Span,
+}
+
+/// Finds the object of `length` bytes, which has `leading_segments` between the UNO and itself.
+/// Returns `None` if the package does not end as it says.
+fn find_package(
+    syntax: &Syntax,
+    window: Window<'_>,
+    uno: &RawSegment<'_>,
+    leading_segments: usize,
+    length: usize,
+    plan: &mut Plan,
+) -> Result<Option<PackageSpans>, NeedsInput> {
+    let input = window.bytes;
+    let mut after_segments = uno.next;
+    for _ in 0..leading_segments {
+        let Some(end) = syntax.segment_end(input, after_segments) else { return beyond(window) };
+        after_segments = end + syntax.delimiters.terminator.byte_len();
+    }
+    // The object follows the terminator at once, or on the next line.
+    let next_line = match input[after_segments..] {
+        [b'\r', b'\n', ..] => Some(after_segments + 2),
+        [b'\n', ..] => Some(after_segments + 1),
+        _ => None,
+    };
+    let mut found = None;
+    for start in [Some(after_segments), next_line].into_iter().flatten() {
+        let Some(end) = offset_after_payload(window, &(uno.span.start..start), length, plan)?
+        else {
+            continue;
+        };
+        let trailer_start =
+            end + input[end..].iter().take_while(|&&byte| syntax.is_blank(byte)).count();
+        if input.len() < trailer_start + 3 && !window.last {
+            return Err(NeedsInput);
+        }
+        // If both fit, the later wins, since it takes no line break for the object's start.
+        if input[trailer_start..].starts_with(b"UNP") {
+            found = Some((start..end, trailer_start));
+        }
+    }
+    let Some((object, trailer_start)) = found else { return Ok(None) };
+    let Some(trailer_end) = syntax.segment_end(input, trailer_start) else { return beyond(window) };
+    Ok(Some(PackageSpans { object, trailer: trailer_start..trailer_end }))
+}
+
+/// The offset `length` bytes after `head`, or `None` if the input ends first.
+fn offset_after_payload(
+    window: Window<'_>,
+    head: &Span,
+    length: usize,
+    plan: &mut Plan,
+) -> Result<Option<usize>, NeedsInput> {
+    let end = head.end.saturating_add(length);
+    if plan.refuses("a binary payload is", head.start..end.min(window.bytes.len())) {
+        return Err(NeedsInput);
+    }
+    if end <= window.bytes.len() { Ok(Some(end)) } else { beyond(window) }
+}
+
+/// The result of a search that has run off the window's end.
+fn beyond<T>(window: Window<'_>) -> Result<Option<T>, NeedsInput> {
+    if window.last { Ok(None) } else { Err(NeedsInput) }
+}
+
+fn parse_number(text: &[u8]) -> Option<usize> {
     str::from_utf8(text).ok()?.trim().parse().ok()
 }

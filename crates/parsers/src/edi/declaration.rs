@@ -1,172 +1,225 @@
-//! Where delimiters come from: UNA, ISA, the standard's defaults, or the profile.
+//! Where delimiters come from: the UNA, the ISA, the standard's defaults, or the profile.
+//!
+//! A header may be wrapped at any byte, so line breaks inside one are skipped.
 
-use recordmill_core::Span;
-use recordmill_settings as settings;
-use recordmill_settings::Character;
+use recordmill_core::edi::{Delimiter, DelimiterError, EdiDelimiters};
+use recordmill_core::quoted;
+use recordmill_definitions::edi::{ISA_WIDTHS, Syntax, is_line_break};
+use recordmill_settings::{Character, Delimiters as DelimiterSettings};
 
-use recordmill_definitions::edi::syntax::{Delimiter, Delimiters, ISA_WIDTHS, Syntax, is_break};
+/// No valid UNA, UNB or ISA is longer, however it is wrapped.
+pub const MAX_HEADER_LEN: usize = 600;
 
-/// No sound UNA, UNB or ISA is longer, however it is wrapped.
-pub const LONGEST: usize = 600;
+/// The indexes of ISA11, ISA12 and ISA16.
+const ISA_REPETITION: usize = 10;
+const ISA_VERSION: usize = 11;
+const ISA_COMPONENT: usize = 15;
+/// From this version on, ISA11 is the repetition separator.
+const FIRST_REPEATING_VERSION: u32 = 402;
 
-const LINE_FEED: Delimiter = Delimiter::byte(b'\n');
+/// Why a header cannot be read. Each text follows "this ISA cannot be read:" or the like.
+#[derive(Debug, thiserror::Error)]
+pub enum HeaderError {
+    #[error("it breaks off")]
+    CutOff,
+    #[error("it breaks off, and another header follows")]
+    Interrupted,
+    #[error("it has fewer than 16 elements")]
+    TooFewElements,
+    #[error("no terminator {} ends it", quoted(terminator.text()))]
+    Unterminated { terminator: Delimiter },
+    #[error("{} follows the tag, but the element separator is {}", quoted(found.text()), quoted(expected.text()))]
+    WrongSeparator { found: Delimiter, expected: Delimiter },
+    #[error(transparent)]
+    Delimiters(#[from] DelimiterError),
+}
 
-/// Why a declaration cannot be used.
-pub type Flaw = String;
-
-/// Reads the characters of a header that may be wrapped anywhere.
-struct Characters<'a> {
+/// Reads the characters of a header, without the line breaks between them.
+struct HeaderCursor<'a> {
     text: &'a [u8],
     at: usize,
 }
 
-impl Characters<'_> {
-    fn next(&mut self) -> Result<Delimiter, Flaw> {
-        self.at += self.text[self.at..].iter().take_while(|&&byte| is_break(byte)).count();
-        let next = Delimiter::first_of(&self.text[self.at..]).ok_or("it breaks off")?;
-        self.at += next.len();
+impl<'a> HeaderCursor<'a> {
+    /// A cursor after the three letters that `text` starts with.
+    fn after_tag(text: &'a [u8]) -> Result<Self, HeaderError> {
+        let mut cursor = Self { text, at: 0 };
+        for _ in 0..3 {
+            cursor.next()?;
+        }
+        Ok(cursor)
+    }
+
+    fn next(&mut self) -> Result<Delimiter, HeaderError> {
+        self.at += self.text[self.at..].iter().take_while(|&&byte| is_line_break(byte)).count();
+        let next = Delimiter::first_of(&self.text[self.at..]).ok_or(HeaderError::CutOff)?;
+        self.at += next.byte_len();
         Ok(next)
     }
 
-    fn skip_tag(&mut self) -> Result<(), Flaw> {
-        (0..3).try_for_each(|_| self.next().map(drop))
-    }
-
-    /// A line break is the terminator, unless it only wraps the line before the real one.
-    fn terminator(&mut self) -> Result<Delimiter, Flaw> {
+    /// Reads the terminator. A line break is that, unless it only wraps the line before a symbol.
+    fn terminator(&mut self) -> Result<Delimiter, HeaderError> {
         let rest = &self.text[self.at..];
-        let gap = &rest[..rest.iter().take_while(|byte| b" \r\n".contains(byte)).count()];
-        let sign_follows = Delimiter::first_of(&rest[gap.len()..]).is_some_and(Delimiter::is_sign);
-        if !gap.iter().copied().any(is_break) || sign_follows && !gap.contains(&b' ') {
+        let gap_len = rest.iter().take_while(|byte| b" \r\n".contains(byte)).count();
+        let (gap, after_gap) = rest.split_at(gap_len);
+        let symbol_follows = Delimiter::first_of(after_gap).is_some_and(Delimiter::is_symbol);
+        let only_wraps = symbol_follows && !gap.contains(&b' ');
+        if !gap.iter().copied().any(is_line_break) || only_wraps {
             return self.next();
         }
-        self.at += gap.len();
-        Ok(if gap.contains(&b'\n') { LINE_FEED } else { Delimiter::byte(b'\r') })
+        self.at += gap_len;
+        Ok(Delimiter::byte(if gap.contains(&b'\n') { b'\n' } else { b'\r' }))
     }
 }
 
-pub struct Advice {
-    pub delimiters: Delimiters,
+/// A UNA.
+pub struct ServiceStringAdvice {
+    pub delimiters: EdiDelimiters,
+    /// Its length in bytes.
     pub len: usize,
-    /// Whether the blank before the terminator has been lost.
-    pub short: bool,
+    /// Whether it has only five characters, because the blank before the terminator was lost.
+    pub is_short: bool,
 }
 
-pub fn una(text: &[u8]) -> Result<Advice, Flaw> {
-    let mut characters = Characters { text, at: 0 };
-    characters.skip_tag()?;
-    let (component, element) = (characters.next()?, characters.next()?);
-    let (_decimal_mark, release) = (characters.next()?, characters.next()?);
-    let repetition = characters.next()?;
-    let after_five = characters.at;
-    let tag_follows = text[after_five..].trim_ascii_start().starts_with(b"U");
-    let wrapped = text.get(after_five).is_some_and(|&byte| is_break(byte));
-    let short = tag_follows && repetition.is_sign() && (!wrapped || repetition.lead() == b'\'');
-    let terminator = if short { repetition } else { characters.terminator()? };
-    let named = |delimiter: Delimiter| Some(delimiter).filter(|named| named.lead() != b' ');
-    let mut delimiters = Delimiters {
+pub fn parse_una(text: &[u8]) -> Result<ServiceStringAdvice, HeaderError> {
+    let mut cursor = HeaderCursor::after_tag(text)?;
+    let component = cursor.next()?;
+    let element = cursor.next()?;
+    let _decimal_mark = cursor.next()?;
+    let release = cursor.next()?;
+    let fifth = cursor.next()?;
+
+    let rest = &text[cursor.at..];
+    let tag_follows = rest.trim_ascii_start().starts_with(b"U");
+    // A line break here may be the terminator itself.
+    let line_ends = rest.first().is_some_and(|&byte| is_line_break(byte));
+    let is_short = tag_follows && fifth.is_symbol() && (!line_ends || fifth.first_byte() == b'\'');
+    let terminator = if is_short { fifth } else { cursor.terminator()? };
+
+    let unless_blank = |delimiter: Delimiter| (delimiter.first_byte() != b' ').then_some(delimiter);
+    let delimiters = EdiDelimiters {
         element,
         terminator,
         component: Some(component),
         repetition: None,
-        release: named(release),
+        release: unless_blank(release),
     };
-    delimiters.flaw().map_or(Ok(()), Err)?;
-    // Before version 4 the place is reserved, and senders fill it with anything.
-    let repeating = Delimiters { repetition: named(repetition), ..delimiters };
-    if repeating.flaw().is_none() {
-        delimiters = repeating;
-    }
-    Ok(Advice { delimiters, len: characters.at, short })
+    delimiters.validate()?;
+    // Before version 4 the fifth place is reserved, and senders fill it with anything.
+    let delimiters = with_repetition_if_valid(delimiters, unless_blank(fifth));
+    Ok(ServiceStringAdvice { delimiters, len: cursor.at, is_short })
 }
 
-pub struct Isa {
-    pub delimiters: Delimiters,
+pub struct IsaHeader {
+    pub delimiters: EdiDelimiters,
     pub elements: Vec<Vec<u8>>,
-    /// Without and with the terminator.
-    pub ends: Span,
+    pub len: usize,
+    pub len_with_terminator: usize,
 }
 
-pub fn isa(text: &[u8]) -> Result<Isa, Flaw> {
-    let mut characters = Characters { text, at: 0 };
-    characters.skip_tag()?;
-    let element = characters.next()?;
+/// Reads an ISA by its element separators, and not by its fixed widths, which senders get wrong.
+pub fn parse_isa(text: &[u8]) -> Result<IsaHeader, HeaderError> {
+    let mut cursor = HeaderCursor::after_tag(text)?;
+    let element = cursor.next()?;
     let mut elements = vec![Vec::new(); ISA_WIDTHS.len()];
-    for value in &mut elements[..15] {
+    for value in &mut elements[..ISA_COMPONENT] {
         loop {
-            match characters.next().map_err(|_| "it has fewer than 16 elements")? {
-                next if next == element => break,
-                next => value.extend_from_slice(next.as_bytes()),
+            let next = cursor.next().map_err(|_| HeaderError::TooFewElements)?;
+            if next == element {
+                break;
             }
+            value.extend_from_slice(next.as_bytes());
         }
     }
-    let component = characters.next()?;
-    elements[15] = component.as_bytes().into();
-    let end = characters.at;
-    let terminator = characters.terminator()?;
-    let mut delimiters = Delimiters {
+    let component = cursor.next()?;
+    elements[ISA_COMPONENT] = component.as_bytes().into();
+    let len = cursor.at;
+    let terminator = cursor.terminator()?;
+    let mut delimiters = EdiDelimiters {
         element,
         terminator,
         component: Some(component),
         repetition: None,
         release: None,
     };
-    delimiters.flaw().map_or(Ok(()), Err)?;
+    delimiters.validate()?;
 
-    let version = str::from_utf8(&elements[11]).ok().and_then(|text| text.trim().parse().ok());
-    let repetition =
-        Delimiter::first_of(&elements[10]).filter(|one| one.len() == elements[10].len());
-    let repeating = Delimiters { repetition, ..delimiters };
-    if version.is_some_and(|version: u32| version >= 402) && repeating.flaw().is_none() {
-        delimiters = repeating;
+    let version =
+        str::from_utf8(&elements[ISA_VERSION]).ok().and_then(|text| text.trim().parse().ok());
+    if version.is_some_and(|version: u32| version >= FIRST_REPEATING_VERSION) {
+        let value = &elements[ISA_REPETITION];
+        let repetition = Delimiter::first_of(value).filter(|first| first.byte_len() == value.len());
+        delimiters = with_repetition_if_valid(delimiters, repetition);
     }
-    Ok(Isa { delimiters, elements, ends: end..characters.at })
+    Ok(IsaHeader { delimiters, elements, len, len_with_terminator: cursor.at })
 }
 
 /// The delimiters of an EDIFACT header that has no UNA. `separator` follows its tag.
-pub fn edifact_defaults(separator: Delimiter, profile: &settings::Delimiters) -> Delimiters {
-    let control = Delimiters::INFORMATION_SEPARATORS;
-    with_profile(if separator == control.element { control } else { Delimiters::EDIFACT }, profile)
+pub fn edifact_defaults(separator: Delimiter, profile: &DelimiterSettings) -> EdiDelimiters {
+    let defaults = if separator == EdiDelimiters::INFORMATION_SEPARATORS.element {
+        EdiDelimiters::INFORMATION_SEPARATORS
+    } else {
+        EdiDelimiters::EDIFACT
+    };
+    with_profile(defaults, profile)
 }
 
 /// The delimiters of an X12 group or message that has no ISA. Nothing shows a component
 /// separator, so values stay whole unless the profile names one.
-pub fn x12_inferred(text: &[u8], element: Delimiter, profile: &settings::Delimiters) -> Delimiters {
-    let in_header = |byte: &u8| {
+pub fn infer_x12(text: &[u8], element: Delimiter, profile: &DelimiterSettings) -> EdiDelimiters {
+    let is_in_header = |byte: &u8| {
         byte.is_ascii_alphanumeric()
             || b" -_./@".contains(byte)
             || element.as_bytes().contains(byte)
     };
-    let mut characters = Characters { text, at: text.iter().take_while(|b| in_header(b)).count() };
-    let terminator = characters.terminator().unwrap_or(Delimiter::byte(b'~'));
-    let seen = Delimiters { element, terminator, component: None, repetition: None, release: None };
+    let header_end = text.iter().take_while(|byte| is_in_header(byte)).count();
+    let terminator =
+        HeaderCursor { text, at: header_end }.terminator().unwrap_or(Delimiter::byte(b'~'));
+    let seen =
+        EdiDelimiters { element, terminator, component: None, repetition: None, release: None };
     with_profile(seen, profile)
 }
 
-/// Whether the UNB that `text` starts with ends at its line's end, with no terminator.
-pub fn ends_with_its_line(text: &[u8], delimiters: Delimiters) -> Option<Delimiter> {
-    let line_end = text.iter().position(|&byte| is_break(byte))?;
-    let next = text[line_end..].trim_ascii_start();
-    let after_tag = next.strip_prefix(b"UNH").or(next.strip_prefix(b"UNG"))?;
-    let unterminated = Syntax::new(delimiters).segment_end(&text[..line_end], 0).is_none();
-    let line_break = Characters { text, at: line_end }.terminator().ok()?;
-    (unterminated && delimiters.element.starts(after_tag)).then_some(line_break)
+/// The line break that ends the UNB at the start of `text`, if that has no terminator.
+pub fn line_break_terminator(text: &[u8], delimiters: EdiDelimiters) -> Option<Delimiter> {
+    let line_end = text.iter().position(|&byte| is_line_break(byte))?;
+    let next_line = text[line_end..].trim_ascii_start();
+    let after_tag = next_line.strip_prefix(b"UNH").or(next_line.strip_prefix(b"UNG"))?;
+    let is_unterminated = Syntax::new(delimiters).segment_end(&text[..line_end], 0).is_none();
+    let line_break = HeaderCursor { text, at: line_end }.terminator().ok()?;
+    (is_unterminated && delimiters.element.is_prefix_of(after_tag)).then_some(line_break)
 }
 
-fn with_profile(defaults: Delimiters, profile: &settings::Delimiters) -> Delimiters {
-    let pick = |chosen: Option<Character>, default: Option<Delimiter>| {
-        chosen.map_or(default, |chosen| chosen.0.map(Delimiter::from))
+/// The delimiter that a profile's key names. An absent key and an empty one both give `None`.
+pub fn named_delimiter(key: Option<Character>) -> Option<Delimiter> {
+    key?.0.map(Delimiter::from)
+}
+
+/// `defaults`, with those that the profile names in their place.
+fn with_profile(defaults: EdiDelimiters, profile: &DelimiterSettings) -> EdiDelimiters {
+    // An empty key turns an optional delimiter off.
+    let optional = |key: Option<Character>, default| {
+        if key.is_some() { named_delimiter(key) } else { default }
     };
-    let mut delimiters = Delimiters {
-        element: pick(profile.element, None).unwrap_or(defaults.element),
-        terminator: pick(profile.terminator, None).unwrap_or(defaults.terminator),
-        component: pick(profile.component, defaults.component),
-        repetition: pick(profile.repetition, None),
-        release: pick(profile.release, defaults.release),
+    let delimiters = EdiDelimiters {
+        element: named_delimiter(profile.element).unwrap_or(defaults.element),
+        terminator: named_delimiter(profile.terminator).unwrap_or(defaults.terminator),
+        component: optional(profile.component, defaults.component),
+        repetition: named_delimiter(profile.repetition),
+        release: optional(profile.release, defaults.release),
     };
-    let repeating = Delimiters { repetition: defaults.repetition, ..delimiters };
-    if profile.repetition.is_none() && repeating.flaw().is_none() {
-        delimiters = repeating;
+    if profile.repetition.is_some() {
+        delimiters
+    } else {
+        with_repetition_if_valid(delimiters, defaults.repetition)
     }
-    delimiters
+}
+
+/// Adds a repetition separator, unless the delimiters would be invalid with it.
+fn with_repetition_if_valid(
+    delimiters: EdiDelimiters,
+    repetition: Option<Delimiter>,
+) -> EdiDelimiters {
+    let repeating = EdiDelimiters { repetition, ..delimiters };
+    if repeating.validate().is_ok() { repeating } else { delimiters }
 }

@@ -1,67 +1,142 @@
-//! What a schema adds to the envelopes: loops inside messages, and the checks of service segments.
+//! Nests the segments of a message in the loops that its schema defines.
+//!
+//! Each nested segment is a unit of its own, and the framer writes the brackets between them.
 
 use std::sync::Arc;
 
-use crate::ValidationLevel;
+use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{
-    Code, FaultDetail, JsonBuffer, Plan, SchemaFinding, ServiceSegment, Span, TreeWriter, Unit,
-    quoted,
+    Code, FaultDetail, Format, Landmark, Plan, SchemaFinding, Span, TreeWriter, Unit, quoted,
 };
-use recordmill_settings::Settings;
-
-use super::landmarks::Landmarks;
-use super::{Envelopes, Segment};
-use crate::edi::decoder::kind;
-use crate::edi::references::References;
-use recordmill_definitions::edi::standard::{EnvelopeLevel, HeaderSpec};
+use recordmill_definitions::edi::HeaderSpec;
 use recordmill_definitions::schema::{
-    DETACHED_KEY, ElementChecker, LoopWalker, NAMED_LOOP_KEY, Schemas, SegmentPlace,
-    StructureFault, ValueSyntax,
+    DETACHED_KEY, LoopWalker, NAMED_LOOP_KEY, Schemas, SegmentPlace, StructureFault,
 };
+
+use super::EnvelopeTracker;
+use super::landmarks::LandmarkFinder;
+use crate::edi::segment::RawSegment;
+use crate::edi::unit_kind;
+use crate::options::{Purpose, ValidationLevel};
+use crate::rules::ReadRules;
+
+/// The elements that hold an X12 version: GS08 and ST03.
+const GS_VERSION: usize = 8;
+const ST_VERSION: usize = 3;
+
+/// Whether a decoder gets a segment's definition, to check its elements by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ElementChecks {
+    Wanted,
+    /// For the part of a binary segment that precedes its payload.
+    Skipped,
+}
 
 #[derive(Default)]
 pub struct Nesting {
-    pub schemas: Option<Arc<Schemas>>,
-    pub validation: ValidationLevel,
-    most_depth: usize,
+    schemas: Option<Arc<Schemas>>,
+    max_depth: usize,
     /// The tag or name of the loops that are to be records.
     each_loop: Option<String>,
     /// Whether a level that stands apart from its parent is moved under it.
     relinks: bool,
     pub walker: LoopWalker,
     pub tree: TreeWriter,
-    /// Set for an X12 message that is to be acknowledged.
-    pub(super) landmarks: Option<Landmarks>,
-    /// GS08.
-    pub version: String,
+    /// GS08 of the open X12 group.
+    pub group_version: String,
+    /// Present for an X12 message that is to be acknowledged.
+    landmarks: Option<LandmarkFinder>,
+    /// The walker's faults that have not been raised yet.
     faults: Vec<StructureFault>,
-    references: [References; 3],
 }
 
 impl Nesting {
-    pub fn new(
-        settings: &Settings,
-        options: &crate::ReadOptions,
-        schemas: Option<Arc<Schemas>>,
-        each_loop: Option<String>,
-    ) -> Self {
+    pub fn new(rules: &ReadRules, format: Format) -> Self {
+        let each_loop = rules.each_loop(format);
         // A message that is shown beside its faults keeps the order of its file.
-        let keeps_order = options.purpose == crate::Purpose::Show && each_loop.is_none();
+        let keeps_order = rules.options.purpose == Purpose::Show && each_loop.is_none();
         Self {
-            relinks: options.validation < ValidationLevel::FaultsOnly && !keeps_order,
+            schemas: rules.edi_schemas().cloned(),
+            max_depth: rules.settings.limits.depth,
             each_loop,
-            schemas,
-            validation: options.validation,
-            most_depth: settings.limits.depth,
+            relinks: rules.options.validation < ValidationLevel::FaultsOnly && !keeps_order,
             ..Self::default()
         }
     }
 }
 
-impl Envelopes {
+impl EnvelopeTracker {
+    /// Whether the open message has a schema.
     #[inline]
     pub fn is_nesting(&self) -> bool {
         self.nesting.walker.is_walking()
+    }
+
+    /// Notes a group's version, or finds a message's schema and starts to walk it.
+    pub(super) fn select_schema(
+        &mut self,
+        segment: &RawSegment<'_>,
+        header: HeaderSpec,
+        plan: &mut Plan,
+    ) {
+        let Some(schemas) = self.nesting.schemas.clone() else { return };
+        match header.level {
+            EnvelopeLevel::Group if self.decoder.standard.is_x12() => {
+                self.nesting.group_version = self.component_text(segment, GS_VERSION, 1);
+            }
+            EnvelopeLevel::Interchange | EnvelopeLevel::Group => self.nesting.group_version.clear(),
+            EnvelopeLevel::Message => self.begin_walk(&schemas, segment, header, plan),
+        }
+    }
+
+    fn begin_walk(
+        &mut self,
+        schemas: &Arc<Schemas>,
+        segment: &RawSegment<'_>,
+        header: HeaderSpec,
+        plan: &mut Plan,
+    ) {
+        let standard = self.decoder.standard;
+        let version = self.message_version(segment, header);
+        let message_type = self.component_text(segment, header.subject, 1);
+        if standard.is_x12() && self.validation >= ValidationLevel::Acknowledgement {
+            self.nesting.landmarks = Some(LandmarkFinder::new(&message_type));
+        }
+        let each_loop = self.nesting.each_loop.as_deref();
+        let Some(schema) = schemas.find(standard.format, &message_type, &version) else {
+            let mut code = Code::SchemaUnknownMessage;
+            let mut message =
+                format!("no schema is for {} of version {}", quoted(message_type), quoted(version));
+            if let Some(name) = each_loop {
+                code = Code::EachNoSchema;
+                message += &format!(", so its {name} loops cannot be found");
+            }
+            return plan.faults.raise(code, &segment.span, || self.fault_detail(segment, message));
+        };
+        if let Some(name) = each_loop
+            && !schemas.messages[schema].has_tag_or_loop(name)
+        {
+            plan.faults.raise(Code::EachUnmatched, &segment.span, || {
+                let message = format!("the schema of {} has no loop {name}", quoted(message_type));
+                self.fault_detail(segment, message)
+            });
+        }
+        self.nesting.walker.begin(schemas, schema, self.nesting.max_depth);
+    }
+
+    /// The version that a message's header names, such as `D.96A` or `005010X222A1`.
+    fn message_version(&mut self, segment: &RawSegment<'_>, header: HeaderSpec) -> String {
+        if self.decoder.standard.is_x12() {
+            let version = self.component_text(segment, ST_VERSION, 1);
+            return if version.starts_with("00") {
+                version
+            } else {
+                self.nesting.group_version.clone()
+            };
+        }
+        let version = self.component_text(segment, header.subject, 2);
+        let release = self.component_text(segment, header.subject, 3);
+        format!("{version}.{release}")
     }
 
     /// Adds a segment of a message that has a schema, and leaves its object open.
@@ -71,14 +146,13 @@ impl Envelopes {
         input: &[u8],
         span: Span,
         tag: &[u8],
-        is_checked: bool,
+        checks: ElementChecks,
         plan: &mut Plan,
     ) {
-        let (Nesting { schemas: Some(schemas), walker, faults, validation, .. }, syntax) =
-            (&mut self.nesting, &self.decoder.syntax)
-        else {
+        let Nesting { schemas: Some(schemas), walker, faults, .. } = &mut self.nesting else {
             return;
         };
+        let syntax = &self.decoder.syntax;
         let SegmentPlace { depth, definition } = walker.step(
             schemas,
             tag,
@@ -87,26 +161,27 @@ impl Envelopes {
             },
             faults,
         );
-        let is_only_judged = *validation >= ValidationLevel::FaultsOnly && faults.is_empty();
-        if *validation >= ValidationLevel::Acknowledgement {
-            self.tell_landmark(input, span.clone(), tag, depth, plan);
+        let needs_no_text = self.validation >= ValidationLevel::FaultsOnly && faults.is_empty();
+        if self.validation >= ValidationLevel::Acknowledgement {
+            self.report_landmark(&input[span.clone()], tag, depth, plan);
         }
-        match definition.filter(|_| is_checked) {
+        let definition = if checks == ElementChecks::Wanted { definition } else { None };
+        match definition {
             // Where no text is wanted, a run of segments is one unit, with a note for each.
-            Some(definition) if is_only_judged => {
-                if !self.is_run_noted {
+            Some(definition) if needs_no_text => {
+                if !self.is_run_check_only {
                     self.flush(plan);
                 }
                 plan.notes.push(definition as u32);
-                self.extend(span, 1);
-                self.is_run_noted = true;
+                self.extend_run(span, 1);
+                self.is_run_check_only = true;
             }
-            definition => self.nest_alone(span, tag, depth, definition, plan),
+            _ => self.plan_nested_segment(span, tag, depth, definition, plan),
         }
     }
 
     #[inline(never)]
-    fn nest_alone(
+    fn plan_nested_segment(
         &mut self,
         span: Span,
         tag: &[u8],
@@ -115,38 +190,71 @@ impl Envelopes {
         plan: &mut Plan,
     ) {
         self.flush(plan);
-        let Nesting { tree, faults, .. } = &mut self.nesting;
-        (self.position, self.counts.segments) = (self.position + 1, self.counts.segments + 1);
-        if !faults.is_empty() {
-            raise(faults, &span, tag.len(), self.position, plan);
+        self.position += 1;
+        self.counts.segments += 1;
+        let nesting = &mut self.nesting;
+        if !nesting.faults.is_empty() {
+            raise_structure_faults(&mut nesting.faults, &span, tag.len(), self.position, plan);
         }
-        plan.text.prefix(b",", usize::from(tree.depth() == 0));
-        tree.enter(&mut plan.text, depth);
-        let definition = definition.map_or(0, |number| number as u32 + 1);
+        // The message's header stands before the first segment of the tree.
+        plan.text.prefix(b",", usize::from(nesting.tree.depth() == 0));
+        nesting.tree.enter(&mut plan.text, depth);
         plan.use_decoder(&self.decoder);
-        plan.unit(
-            Unit::new(span, kind::FIRST | kind::OPEN | definition << kind::DEFINITION)
-                .numbered(self.position),
-        );
-        let Nesting { schemas: Some(schemas), walker, each_loop, relinks, .. } = &mut self.nesting
-        else {
-            return;
-        };
-        if walker.take_detached() && *relinks {
+        plan.unit(Unit::new(span, unit_kind::nested_segment(definition)).numbered(self.position));
+
+        // These keys are marks for the engine, which takes them out again.
+        if nesting.walker.take_detached() && nesting.relinks {
             plan.text.member(DETACHED_KEY, b"");
             plan.relink();
         }
-        if let Some(name) = each_loop
-            && definition > 0
-            && walker.has_opened(schemas, name)
+        if let Some(name) = &nesting.each_loop
+            && let Some(schemas) = &nesting.schemas
+            && definition.is_some()
+            && nesting.walker.has_opened(schemas, name)
         {
             plan.text.member(NAMED_LOOP_KEY, b"");
         }
     }
 
-    /// Ends the loops of the open message. Without its trailer, nothing is said to be missing.
-    pub fn end_nesting(&mut self, trailer: Option<&Segment<'_>>, plan: &mut Plan) {
-        if self.is_run_noted {
+    /// Reports the segment that the walker has just placed, if it is a landmark. This must come
+    /// before any of the segment's faults is raised.
+    #[inline(never)]
+    fn report_landmark(&mut self, segment: &[u8], tag: &[u8], depth: usize, plan: &mut Plan) {
+        let Nesting { schemas: Some(schemas), landmarks: Some(landmarks), walker, .. } =
+            &mut self.nesting
+        else {
+            return;
+        };
+        let syntax = &self.decoder.syntax;
+        // An element with components is no identifier, so it reads as empty.
+        let read = |element| {
+            let mut value = Vec::new();
+            syntax.value(segment, element, 2, &mut value);
+            if !value.is_empty() {
+                return String::new();
+            }
+            syntax.value(segment, element, 1, &mut value);
+            String::from_utf8_lossy(&value).into_owned()
+        };
+        let unit = landmarks.unit_change(tag, depth, read);
+        let identifier = landmarks.identifier(tag, read);
+        let loop_name = walker.loop_name(schemas);
+        let loop_changes = landmarks.enter_loop(loop_name);
+        if unit.is_some() || identifier.is_some() || loop_changes {
+            let landmark = Landmark {
+                position: self.position + 1,
+                loop_name: loop_name.to_owned(),
+                unit,
+                identifier,
+            };
+            self.flush(plan);
+            plan.add_landmark(landmark);
+        }
+    }
+
+    /// Ends the loops of the open message. Without its trailer, nothing is reported as missing.
+    pub fn end_nesting(&mut self, trailer: Option<&RawSegment<'_>>, plan: &mut Plan) {
+        if self.is_run_check_only {
             self.flush(plan);
         }
         let Nesting { schemas: Some(schemas), walker, tree, faults, .. } = &mut self.nesting else {
@@ -155,190 +263,37 @@ impl Envelopes {
         walker.end(schemas, faults);
         tree.close_open(&mut plan.text);
         match trailer {
-            Some(trailer) => {
-                raise(faults, &trailer.span, trailer.tag.len(), self.position + 1, plan)
-            }
+            Some(trailer) => raise_structure_faults(
+                faults,
+                &trailer.span,
+                trailer.tag.len(),
+                self.position + 1,
+                plan,
+            ),
             None => faults.clear(),
         }
     }
-
-    /// Takes a header once it has been counted.
-    pub(super) fn examine_header(
-        &mut self,
-        segment: &Segment<'_>,
-        header: HeaderSpec,
-        plan: &mut Plan,
-    ) {
-        if self.nesting.validation >= ValidationLevel::Elements {
-            self.check_service(segment, plan);
-            let (tier, scope) = (
-                header.tier as usize,
-                if header.tier == EnvelopeLevel::Interchange {
-                    self.text(segment, header.subject, 1)
-                } else {
-                    String::new()
-                },
-            );
-            self.nesting.references[tier + 1..].iter_mut().for_each(References::clear);
-            let reference = &self.open[tier].reference;
-            if !reference.is_empty()
-                && !self.nesting.references[tier].insert(scope.as_bytes(), reference)
-            {
-                let element =
-                    format!("{}{:02}", String::from_utf8_lossy(segment.tag), header.reference);
-                plan.faults.raise(Code::SchemaDuplicate, &segment.span, || {
-                    self.detail(
-                        segment,
-                        format!(
-                            "an earlier {} has the control number {} too",
-                            header.tier.name(),
-                            quoted(reference)
-                        ),
-                    )
-                    .element(element)
-                });
-            }
-        }
-        let (Some(schemas), is_x12) = (self.nesting.schemas.clone(), self.decoder.dialect.is_x12())
-        else {
-            return;
-        };
-        if header.tier < EnvelopeLevel::Message {
-            self.nesting.version = if header.tier == EnvelopeLevel::Group && is_x12 {
-                self.text(segment, 8, 1)
-            } else {
-                String::new()
-            };
-            return;
-        }
-        let version = match is_x12 {
-            true => Some(self.text(segment, 3, 1))
-                .filter(|own| own.starts_with("00"))
-                .unwrap_or_else(|| self.nesting.version.clone()),
-            false => format!(
-                "{}.{}",
-                self.text(segment, header.subject, 2),
-                self.text(segment, header.subject, 3)
-            ),
-        };
-        let kind = self.text(segment, header.subject, 1);
-        if is_x12 && self.nesting.validation >= ValidationLevel::Acknowledgement {
-            self.nesting.landmarks = Some(Landmarks::new(&kind));
-        }
-        let each_loop = self.nesting.each_loop.as_deref();
-        let Some(message) = schemas.find(self.decoder.dialect.format, &kind, &version) else {
-            let mut found =
-                format!("no schema is for {} of version {}", quoted(kind), quoted(version));
-            let mut code = Code::SchemaUnknownMessage;
-            if let Some(name) = each_loop {
-                found += &format!(", so its {name} loops cannot be found");
-                code = Code::EachNoSchema;
-            }
-            return plan.faults.raise(code, &segment.span, || self.detail(segment, found));
-        };
-        if let Some(name) = each_loop
-            && !schemas.messages[message].has_tag_or_loop(name)
-        {
-            plan.faults.raise(Code::EachUnmatched, &segment.span, || {
-                self.detail(segment, format!("the schema of {} has no loop {name}", quoted(kind)))
-            });
-        }
-        self.nesting.walker.begin(&schemas, message, self.nesting.most_depth);
-    }
-
-    pub(super) fn check_service(&self, segment: &Segment<'_>, plan: &mut Plan) {
-        // Two of an ISA's values are delimiters.
-        let span = segment.span.start..if segment.elements.is_some() {
-            segment.span.end
-        } else {
-            segment.next
-        };
-        if let Some(definition) = Schemas::service(segment.tag)
-            .filter(|_| self.nesting.validation >= ValidationLevel::Elements)
-        {
-            let decoder = &*self.decoder;
-            let whole = segment.elements.map(|_| {
-                recordmill_definitions::edi::syntax::Syntax::new(
-                    recordmill_definitions::edi::syntax::Delimiters {
-                        component: None,
-                        repetition: None,
-                        ..decoder.syntax.delimiters
-                    },
-                )
-            });
-            ElementChecker::new(
-                ValueSyntax::new(
-                    decoder.dialect,
-                    whole.as_ref().unwrap_or(&decoder.syntax),
-                    decoder.charset,
-                ),
-                segment.input,
-            )
-            .check(definition, span, self.position(), &mut plan.faults);
-        }
-    }
-
-    /// Tells of a header, or of a trailer that has come or is missing.
-    pub(super) fn tell(
-        &mut self,
-        tier: EnvelopeLevel,
-        is_header: bool,
-        segment: Option<&Segment<'_>>,
-        plan: &mut Plan,
-    ) {
-        if self.nesting.validation < ValidationLevel::Acknowledgement {
-            return;
-        }
-        self.flush(plan);
-        let mut values = JsonBuffer::default();
-        match segment.map(|segment| (segment, segment.elements)) {
-            Some((_, Some(elements))) => super::write_isa(elements, &mut values),
-            Some((segment, None)) => self.decoder.members(
-                segment.input,
-                segment.span.clone(),
-                &mut values,
-                &mut recordmill_core::Faults::new(*plan.faults.levels()),
-            ),
-            None => {}
-        }
-        values.enclose(0);
-        let delimiters =
-            if is_header { self.decoder.syntax.delimiters.by_role() } else { Default::default() };
-        plan.tell(ServiceSegment { tier: tier as usize, is_header, values, delimiters });
-    }
-
-    fn text(&mut self, segment: &Segment<'_>, element: usize, component: usize) -> String {
-        match segment.elements {
-            Some(_) => self.read(segment, element),
-            None => self.decoder.syntax.value(
-                &segment.input[segment.span.clone()],
-                element,
-                component,
-                &mut self.value,
-            ),
-        }
-        String::from_utf8_lossy(&self.value).into()
-    }
 }
 
+/// Raises the walker's faults at the segment in `span`, which has this position in its message.
 #[cold]
-fn raise(
+fn raise_structure_faults(
     faults: &mut Vec<StructureFault>,
     span: &Span,
-    len: usize,
+    tag_len: usize,
     position: u64,
     plan: &mut Plan,
 ) {
     for StructureFault { code, tag, loop_name, message, depth, is_unused } in faults.drain(..) {
-        let finding = Some(Box::new(SchemaFinding {
+        let finding = SchemaFinding {
             id: loop_name,
-            len,
+            len: tag_len,
             depth: Some(depth),
             is_unused,
             ..SchemaFinding::default()
-        }));
+        };
         plan.faults.raise(code, span, || FaultDetail {
-            finding,
+            finding: Some(Box::new(finding)),
             ..FaultDetail::from(message).segment(tag.as_bytes(), Some(position))
         });
     }

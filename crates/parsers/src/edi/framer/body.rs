@@ -1,18 +1,26 @@
-//! The way through the segments inside a message.
+//! The framer's hot loop, over the segments inside a message.
+//!
+//! It jumps between *hits*, which one SIMD scan lists for a stretch of input. A hit is the
+//! terminator's first byte or, while the character set is undecided, any byte beyond ASCII. The
+//! loop stops at each segment that may be more than an ordinary one, and leaves it to `segments`.
 
 use recordmill_core::scan::ExtraBytes;
 use recordmill_core::{Plan, Span};
+use recordmill_definitions::edi::{ByteClass, Syntax};
 
 use super::EdiFramer;
-use recordmill_definitions::edi::syntax::{ByteClass, Syntax};
+use crate::edi::envelope::ElementChecks;
+
+static EDIFACT_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(b"U");
+static X12_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(b"BGIS");
 
 impl EdiFramer {
-    /// The next terminator, or while the character set is open the next byte beyond ASCII, or else the input's end.
+    /// The offset of the next hit from `from` on, or else the input's length.
     #[inline(always)]
-    pub(super) fn hit_from(&mut self, input: &[u8], terminator: u8, mut from: usize) -> usize {
+    pub(super) fn find_hit(&mut self, input: &[u8], terminator: u8, mut from: usize) -> usize {
         loop {
-            if let Some(offset) =
-                from.checked_sub(self.hits.start).filter(|&offset| offset < self.hits.len)
+            if let Some(offset) = from.checked_sub(self.hits.start)
+                && offset < self.hits.len
             {
                 while self.hits.get(self.next_hit) < offset {
                     self.next_hit += 1;
@@ -25,93 +33,98 @@ impl EdiFramer {
             if from >= input.len() {
                 return input.len();
             }
-            self.hits.scan::<1, 6>(
-                input,
-                from,
-                [terminator],
-                if self.undecided.is_some() { ExtraBytes::NON_ASCII } else { ExtraBytes::NOTHING },
-            );
+            let extra = if self.undecided_charset.is_some() {
+                ExtraBytes::NON_ASCII
+            } else {
+                ExtraBytes::NOTHING
+            };
+            self.hits.scan::<1, 6>(input, from, [terminator], extra);
             self.next_hit = 0;
         }
     }
 
-    /// The hot loop: segments that only need counting, or their place in the loops. Returns where it has stopped.
+    /// Takes the ordinary segments that end within `span`, and returns where it has stopped. They
+    /// are only counted, or with `IS_NESTING` given their place in the schema's loops.
     #[inline(never)]
-    pub(super) fn pass_body<const IS_NESTING: bool>(
+    pub(super) fn read_body<const IS_NESTING: bool>(
         &mut self,
         syntax: &Syntax,
         input: &[u8],
-        Span { start, end: bound }: Span,
+        span: Span,
         plan: &mut Plan,
     ) -> usize {
-        let (terminator, is_x12) = (syntax.delimiters.terminator.lead(), self.dialect.is_x12());
-        let (mut at, mut count, may_be_notable) =
-            (start, 0, if is_x12 { &NOTABLE[1] } else { &NOTABLE[0] });
-        let release = syntax
-            .delimiters
-            .release
-            .and_then(|release| release.as_bytes().last().copied())
-            .unwrap_or(0);
-        while self.hit_from(input, terminator, at) < bound {
-            // The last bytes of the window are left, so that no look ahead needs a check.
-            let (hits, mut next) = (&*self.hits, self.next_hit);
-            let (stretch_end, bound) =
-                (hits.start + hits.len, bound.min(input.len().saturating_sub(4)));
+        let terminator = syntax.delimiters.terminator.first_byte();
+        let is_x12 = self.standard.is_x12();
+        let needs_look = if is_x12 { &X12_NEEDS_LOOK } else { &EDIFACT_NEEDS_LOOK };
+        let release = syntax.delimiters.release;
+        let release_end =
+            release.and_then(|release| release.as_bytes().last().copied()).unwrap_or(0);
+        let mut at = span.start;
+        let mut count = 0;
+        // The outer loop takes one stretch at a time, and the inner loop one segment.
+        while self.find_hit(input, terminator, at) < span.end {
+            let hits = &*self.hits;
+            let mut next_hit = self.next_hit;
+            let stretch_end = hits.start + hits.len;
+            // The last bytes of the window are left, so that no look ahead runs off its end.
+            let bound = span.end.min(input.len().saturating_sub(4));
             let limit = bound.min(stretch_end);
             let is_stopped = loop {
-                let end = hits.start + hits.get(next);
+                let end = hits.start + hits.get(next_hit);
                 if end >= limit {
                     break end < stretch_end || stretch_end >= bound;
                 }
-                let (Some(&head), Some(&[last, hit, after])) = (
-                    input[at..].first_chunk::<4>(),
-                    input.get(end.wrapping_sub(1)..).and_then(<[u8]>::first_chunk),
-                ) else {
-                    break true;
-                };
-                if may_be_notable[usize::from(head[0])] && !is_surely_body(head, is_x12)
+                let Some(&head) = input[at..].first_chunk::<4>() else { break true };
+                let round_hit = input.get(end.wrapping_sub(1)..).and_then(<[u8]>::first_chunk);
+                let Some(&[before, hit, after]) = round_hit else { break true };
+                // A line break may stand between a release character and the terminator.
+                if needs_look[usize::from(head[0])] && !is_surely_body(head, is_x12)
                     || hit != terminator
-                    || (last == release || last < b' ') && syntax.releases_next(&input[at..end])
+                    || (before == release_end || before < b' ')
+                        && syntax.releases_next(&input[at..end])
                 {
                     break true;
                 }
                 if IS_NESTING {
-                    let classes = head.map(|byte| syntax.class(byte));
-                    let len = match classes {
-                        [_, ByteClass::Text, ByteClass::Text, next]
-                            if (next as u8) < ByteClass::Release as u8 =>
-                        {
-                            3
-                        }
-                        [_, ByteClass::Text, next, _]
-                            if (next as u8) < ByteClass::Release as u8 =>
-                        {
-                            2
-                        }
+                    let tag_len = match head.map(|byte| syntax.class(byte)) {
+                        [_, ByteClass::Text, ByteClass::Text, next] if next.ends_value() => 3,
+                        [_, ByteClass::Text, next, _] if next.ends_value() => 2,
                         _ => break true,
                     };
-                    self.envelopes.nest(input, at..end + 1, &head[..len], true, plan);
+                    self.envelopes.nest(
+                        input,
+                        at..end + 1,
+                        &head[..tag_len],
+                        ElementChecks::Wanted,
+                        plan,
+                    );
+                } else {
+                    count += 1;
                 }
-                (at, count, next) = (end + 1, count + u64::from(!IS_NESTING), next + 1);
+                at = end + 1;
+                next_hit += 1;
+                // Where a line break is the terminator, each blank line is a hit to pass too.
                 while after <= b' ' && input.get(at).is_some_and(|&byte| syntax.is_blank(byte)) {
-                    next +=
-                        usize::from(input[at] == terminator && hits.start + hits.get(next) < limit);
+                    next_hit += usize::from(
+                        input[at] == terminator && hits.start + hits.get(next_hit) < limit,
+                    );
                     at += 1;
                 }
             };
-            self.next_hit = next;
+            self.next_hit = next_hit;
             if is_stopped || plan.is_full() {
                 break;
             }
         }
         if count > 0 {
-            self.envelopes.extend(start..at, count);
+            self.envelopes.extend_run(span.start..at, count);
         }
         at
     }
 }
 
-/// Whether a segment that begins so can have no role inside a message, even if it is wrapped or released.
+/// Whether a segment that begins with these bytes has no role inside a message, even if it is
+/// wrapped or has release characters.
 #[inline(always)]
 fn is_surely_body([first, second, third, _]: [u8; 4], is_x12: bool) -> bool {
     match first {
@@ -127,13 +140,19 @@ fn is_surely_body([first, second, third, _]: [u8; 4], is_x12: bool) -> bool {
     }
 }
 
-/// For EDIFACT and for X12, the first bytes that [`is_surely_body`] must look beyond.
-static NOTABLE: [[bool; 256]; 2] = {
-    let (mut notable, mut byte) = ([[true; 256]; 2], b'A');
-    while byte <= b'Z' {
-        (notable[0][byte as usize], notable[1][byte as usize]) =
-            (byte == b'U', matches!(byte, b'B' | b'G' | b'I' | b'S'));
-        byte += 1;
+/// The first bytes for which [`is_surely_body`] must be asked: all that are no capital, and the
+/// `initials` of the standard's service segments.
+const fn first_bytes_that_need_a_look(initials: &[u8]) -> [bool; 256] {
+    let mut table = [true; 256];
+    let mut capital = b'A';
+    while capital <= b'Z' {
+        table[capital as usize] = false;
+        capital += 1;
     }
-    notable
-};
+    let mut index = 0;
+    while index < initials.len() {
+        table[initials[index] as usize] = true;
+        index += 1;
+    }
+    table
+}

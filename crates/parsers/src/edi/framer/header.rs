@@ -1,295 +1,398 @@
 //! The framer's work outside the segments: it finds the next header and takes its delimiters.
 
-use recordmill_core::{Code, FaultDetail, Plan, Window, quoted};
-
-use super::super::declaration;
-use super::super::declaration::{Flaw, LONGEST};
-use super::super::envelope::Segment;
-use super::super::recognise::{
-    LOOKAHEAD, Unwrapped, find_header, starts_with_header, starts_with_trailer,
+use recordmill_core::edi::{Delimiter, EdiDelimiters, EnvelopeLevel};
+use recordmill_core::{Code, FaultDetail, Plan, Span, Window, quoted};
+use recordmill_definitions::edi::{
+    DeclaredCharset, HeaderSpec, ISA_WIDTHS, SegmentRole, Syntax, is_line_break,
 };
-use super::{EdiFramer, Mode, Step};
+
+use super::{EdiFramer, FramerMode, Progress};
 use crate::BYTE_ORDER_MARK;
-use recordmill_definitions::edi::ISA_WIDTHS;
-use recordmill_definitions::edi::charset::DeclaredCharset;
-use recordmill_definitions::edi::standard::{EnvelopeLevel, HeaderSpec, SegmentRole};
-use recordmill_definitions::edi::syntax::{Delimiter, Delimiters, Syntax, is_break};
+use crate::edi::declaration::{self, HeaderError, MAX_HEADER_LEN};
+use crate::edi::recognise::{
+    LOOKAHEAD, UnwrappedStart, find_header, starts_with_header, starts_with_trailer,
+};
+use crate::edi::segment::RawSegment;
+
+const NO_BREAK_SPACE: char = '\u{A0}';
+
+/// What stands where a header belongs, before its delimiters are known.
+struct HeaderCandidate<'a> {
+    window: Window<'a>,
+    start: usize,
+    /// The input from `start` on, as far as a header can reach.
+    text: &'a [u8],
+    /// The symbol after the tag.
+    separator: Delimiter,
+    /// Stands in for the segment in faults. It ends with the first line.
+    first_line: RawSegment<'a>,
+}
 
 impl EdiFramer {
-    pub(super) fn between(&mut self, window: Window<'_>, at: usize, plan: &mut Plan) -> Step {
+    /// Takes what stands at `at`, where a header belongs.
+    pub(super) fn read_header(
+        &mut self,
+        window: Window<'_>,
+        at: usize,
+        plan: &mut Plan,
+    ) -> Progress {
         let rest = &window.bytes[at..];
         let blanks = rest.iter().take_while(|&&byte| byte <= b' ').count();
-        if blanks > 0 || rest.starts_with(BYTE_ORDER_MARK) {
-            return Step::To(at + if blanks > 0 { blanks } else { BYTE_ORDER_MARK.len() });
+        if blanks > 0 {
+            return Progress::To(at + blanks);
         }
-        if rest.len() < LONGEST && !window.last {
-            return Step::Wait(at);
+        if rest.starts_with(BYTE_ORDER_MARK) {
+            return Progress::To(at + BYTE_ORDER_MARK.len());
         }
-        let text = &rest[..rest.len().min(LONGEST)];
-        let unwrapped = Unwrapped::new(text);
-        let (tag, separator) = unwrapped.tag().unwrap_or((b"", Delimiter::byte(0)));
-        let role = (self.dialect.role)(tag);
-        let line =
-            at..at + text.iter().take(LOOKAHEAD).take_while(|&&byte| !is_break(byte)).count();
-        let known = self.envelopes.counts.segments > 0 && !self.fresh;
-        let same_separator = known && separator == self.envelopes.decoder.syntax.delimiters.element;
-        if !starts_with_header(self.dialect, text) {
-            // Bare messages may differ from the patterns, and a trailer may have lost its header.
-            let inner = !matches!(
-                role,
-                SegmentRole::Header(HeaderSpec { tier: EnvelopeLevel::Interchange, .. })
-            );
-            if same_separator && inner && !matches!(role, SegmentRole::Body | SegmentRole::Advice) {
-                self.mode = Mode::Segments;
-                return Step::To(at);
-            }
-            plan.faults.raise(self.dialect.skipped_text, &line, || {
-                format!(
-                    "text outside any interchange is passed over: {}",
-                    quoted(&window.bytes[line.clone()])
-                )
-            });
-            self.mode = Mode::Skipping { reported: false };
-            return Step::To(at + 1);
+        if rest.len() < MAX_HEADER_LEN && !window.last {
+            return Progress::Wait(at);
         }
 
-        let segment = Segment { input: window.bytes, span: line, next: at, tag, elements: None };
-        let taken = match role {
-            SegmentRole::Header(header) if header.tier > EnvelopeLevel::Interchange => {
-                if same_separator {
-                    self.mode = Mode::Segments;
-                    return Step::To(at);
-                }
-                self.bare_header(text, separator, plan).map(|()| Step::To(at))
-            }
-            _ => {
-                self.envelopes.close_unclosed(0, Some(&segment), at, plan);
-                if self.first_only && self.envelopes.counts.interchanges > 0 {
-                    self.mode = Mode::Rest(0);
-                    return Step::To(at);
-                }
-                match role {
-                    SegmentRole::Header(header) if self.dialect.is_x12() => {
-                        self.isa(window, text, at, header, plan)
-                    }
-                    SegmentRole::Header(header) => {
-                        self.unb(window, text, &segment, separator, header, plan)
-                    }
-                    _ => self.una(text, &segment, plan),
-                }
-            }
-        };
-        taken.unwrap_or_else(|flaw| {
-            self.envelopes.close_unclosed(0, Some(&segment), at, plan);
-            plan.begin(at);
-            plan.faults.raise(self.dialect.bad_header, &segment.span, || {
-                let message =
-                    format!("this {} cannot be read: {flaw}", String::from_utf8_lossy(tag));
-                FaultDetail::from(message).segment(tag, None)
+        let text = &rest[..rest.len().min(MAX_HEADER_LEN)];
+        let unwrapped = UnwrappedStart::new(text);
+        let (tag, separator) = unwrapped.tag().unwrap_or((b"", Delimiter::byte(0)));
+        let role = (self.standard.role)(tag);
+        if self.keeps_delimiters(role, separator) {
+            self.mode = FramerMode::Segments;
+            return Progress::To(at);
+        }
+        let line_len =
+            text.iter().take(LOOKAHEAD).take_while(|&&byte| !is_line_break(byte)).count();
+        let line = at..at + line_len;
+        if !starts_with_header(self.standard, text) {
+            plan.faults.raise(self.standard.skipped_text, &line, || {
+                format!(
+                    "text outside any interchange is passed over: {}",
+                    quoted(&text[..line_len])
+                )
             });
-            plan.end(at + 1);
-            (self.mode, self.advised) = (Mode::Skipping { reported: true }, None);
-            Step::To(at + 1)
+            self.mode = FramerMode::Skipping { reported: false };
+            return Progress::To(at + 1);
+        }
+
+        let first_line =
+            RawSegment { input: window.bytes, span: line, next: at, tag, isa_elements: None };
+        let candidate = HeaderCandidate { window, start: at, text, separator, first_line };
+        self.take_delimiters(&candidate, role, plan).unwrap_or_else(|error| {
+            self.reject_header(&candidate, &error, plan);
+            Progress::To(at + 1)
         })
     }
 
+    /// Whether a segment outside any envelope is read with the delimiters of those before it. That
+    /// holds for a further bare message, and for a trailer that has lost its header.
+    fn keeps_delimiters(&self, role: SegmentRole, separator: Delimiter) -> bool {
+        let may_follow = match role {
+            SegmentRole::Header(header) => header.level != EnvelopeLevel::Interchange,
+            SegmentRole::Body | SegmentRole::Advice => false,
+            SegmentRole::Trailer(_)
+            | SegmentRole::Binary(_)
+            | SegmentRole::Package
+            | SegmentRole::Acknowledgement
+            | SegmentRole::Service => true,
+        };
+        let has_delimiters = self.envelopes.counts.segments > 0 && !self.is_after_una;
+        may_follow && has_delimiters && separator == self.syntax().delimiters.element
+    }
+
+    fn take_delimiters(
+        &mut self,
+        candidate: &HeaderCandidate<'_>,
+        role: SegmentRole,
+        plan: &mut Plan,
+    ) -> Result<Progress, HeaderError> {
+        if matches!(role, SegmentRole::Header(header) if header.level != EnvelopeLevel::Interchange)
+        {
+            return self.read_bare_header(candidate, plan);
+        }
+        self.close_interchange_before(candidate, plan);
+        if self.first_only && self.envelopes.counts.interchanges > 0 {
+            self.mode = FramerMode::Ignoring(0);
+            return Ok(Progress::To(candidate.start));
+        }
+        match role {
+            SegmentRole::Header(header) if self.standard.is_x12() => {
+                self.read_isa(candidate, header, plan)
+            }
+            SegmentRole::Header(header) => self.read_unb(candidate, header, plan),
+            _ => self.read_una(candidate, plan),
+        }
+    }
+
+    fn close_interchange_before(&mut self, candidate: &HeaderCandidate<'_>, plan: &mut Plan) {
+        let next = Some(&candidate.first_line);
+        self.envelopes.close_unclosed(EnvelopeLevel::Interchange, next, candidate.start, plan);
+    }
+
+    /// Makes a rejected record of a header that cannot be read, and skips what follows it.
+    fn reject_header(
+        &mut self,
+        candidate: &HeaderCandidate<'_>,
+        error: &HeaderError,
+        plan: &mut Plan,
+    ) {
+        self.close_interchange_before(candidate, plan);
+        let RawSegment { span, tag, .. } = &candidate.first_line;
+        plan.begin(candidate.start);
+        plan.faults.raise(self.standard.bad_header, span, || {
+            let message = format!("this {} cannot be read: {error}", String::from_utf8_lossy(tag));
+            FaultDetail::from(message).segment(tag, None)
+        });
+        plan.end(candidate.start + 1);
+        self.mode = FramerMode::Skipping { reported: true };
+        self.una_delimiters = None;
+    }
+
     /// Passes over text up to a header, or up to a message trailer, which shows that data is lost.
-    pub(super) fn skip(
+    pub(super) fn skip_text(
         &mut self,
         window: Window<'_>,
         from: usize,
-        mut reported: bool,
         plan: &mut Plan,
-    ) -> Step {
+    ) -> Progress {
         let input = window.bytes;
-        let limit =
-            if window.last { input.len() } else { input.len().saturating_sub(LOOKAHEAD + 8) };
-        let inside_character = |at: &usize| input.get(*at).is_some_and(|byte| byte & 0xC0 == 0x80);
-        let limit = limit - (1..=limit).rev().take(3).take_while(inside_character).count();
-        let delimiters = self.envelopes.decoder.syntax.delimiters;
-        let known = !self.dialect.is_x12() || self.envelopes.counts.segments > 0;
-        let trailer = [self.dialect.message_trailer, delimiters.element.as_bytes()].concat();
+        let limit = search_limit(window);
+        let delimiters = self.syntax().delimiters;
+        // Unlike EDIFACT, X12 has no default delimiters.
+        let knows_delimiters = !self.standard.is_x12() || self.envelopes.counts.segments > 0;
+        let trailer = [self.standard.message_trailer, delimiters.element.as_bytes()].concat();
         for at in from..limit {
             let rest = &input[at..];
-            if rest.starts_with(self.dialect.header_start)
-                && Unwrapped::new(rest).is_certain_header(self.dialect)
+            let is_reported = self.mode == FramerMode::Skipping { reported: true };
+            if rest.starts_with(self.standard.header_start)
+                && UnwrappedStart::new(rest).is_certain_header(self.standard)
             {
-                // After an error, a message's envelope is not known.
-                if !(reported && rest.starts_with(b"UNH")) {
-                    self.mode = Mode::Between;
-                    return Step::To(at);
+                // After an error, a message's envelope is not known, so only an interchange counts.
+                if !(is_reported && rest.starts_with(b"UNH")) {
+                    self.mode = FramerMode::AwaitingHeader;
+                    return Progress::To(at);
                 }
-            } else if !reported && !rest[0].is_ascii_alphanumeric() {
-                let lead = Delimiter::first_of(rest).map_or(1, Delimiter::len);
-                let after = rest[lead..rest.len().min(LOOKAHEAD)].trim_ascii_start();
-                if known && delimiters.terminator.starts(rest) && after.starts_with(&trailer) {
-                    self.mode = Mode::Segments;
-                    return Step::To(at + lead);
-                } else if starts_with_trailer(&rest[lead..]) {
-                    plan.faults.raise(self.dialect.stray_segment, at + lead, || {
+            } else if !is_reported && !rest[0].is_ascii_alphanumeric() {
+                let symbol_len = Delimiter::first_of(rest).map_or(1, Delimiter::byte_len);
+                let after = rest[symbol_len..rest.len().min(LOOKAHEAD)].trim_ascii_start();
+                if knows_delimiters
+                    && delimiters.terminator.is_prefix_of(rest)
+                    && after.starts_with(&trailer)
+                {
+                    self.mode = FramerMode::Segments;
+                    return Progress::To(at + symbol_len);
+                }
+                if starts_with_trailer(&rest[symbol_len..]) {
+                    plan.faults.raise(self.standard.stray_segment, at + symbol_len, || {
                         "the text passed over holds the end of a message: of one without its start, or of another standard"
                     });
-                    (reported, self.mode) = (true, Mode::Skipping { reported: true });
+                    self.mode = FramerMode::Skipping { reported: true };
                 }
             }
         }
-        if window.last { Step::To(limit) } else { Step::Wait(limit.max(from)) }
+        if window.last { Progress::To(limit) } else { Progress::Wait(limit.max(from)) }
     }
 
-    fn una(&mut self, text: &[u8], segment: &Segment<'_>, plan: &mut Plan) -> Result<Step, Flaw> {
-        let advice = declaration::una(text)?;
-        if advice.short {
-            plan.faults.raise(
-                Code::EdifactTerminator,
-                &segment.span,
-                || "the UNA has five characters, not six; the last is taken as the terminator",
-            );
+    fn read_una(
+        &mut self,
+        candidate: &HeaderCandidate<'_>,
+        plan: &mut Plan,
+    ) -> Result<Progress, HeaderError> {
+        let una = declaration::parse_una(candidate.text)?;
+        if una.is_short {
+            let message =
+                "the UNA has five characters, not six; the last is taken as the terminator";
+            plan.faults.raise(Code::EdifactTerminator, &candidate.first_line.span, || message);
         }
-        (self.advised, self.fresh) = (Some(advice.delimiters), true);
-        self.envelopes
-            .layers
-            .iter_mut()
-            .for_each(|layers| layers.advice = text[..advice.len].into());
-        Ok(Step::To(segment.span.start + advice.len))
+        self.una_delimiters = Some(una.delimiters);
+        self.is_after_una = true;
+        if let Some(layers) = &mut self.envelopes.source_layers {
+            layers.una = candidate.text[..una.len].into();
+        }
+        Ok(Progress::To(candidate.start + una.len))
     }
 
     /// Takes the delimiters of a UNB or UIB, and then the segment.
-    fn unb(
+    fn read_unb(
         &mut self,
-        window: Window<'_>,
-        text: &[u8],
-        start: &Segment<'_>,
-        separator: Delimiter,
+        candidate: &HeaderCandidate<'_>,
         header: HeaderSpec,
         plan: &mut Plan,
-    ) -> Result<Step, Flaw> {
-        let at = start.span.start;
+    ) -> Result<Progress, HeaderError> {
+        let &HeaderCandidate { window, start, text, separator, .. } = candidate;
         let mut delimiters = self.edifact_delimiters(separator)?;
-        let line_break = declaration::ends_with_its_line(text, delimiters)
-            .filter(|_| !is_break(delimiters.terminator.lead()));
-        delimiters.terminator = line_break.unwrap_or(delimiters.terminator);
+        let mut lacks_terminators = false;
+        if !is_line_break(delimiters.terminator.first_byte())
+            && let Some(line_break) = declaration::line_break_terminator(text, delimiters)
+        {
+            delimiters.terminator = line_break;
+            lacks_terminators = true;
+        }
         let syntax = Syntax::new(delimiters);
-        let end = syntax.segment_end(text, 0).or((text.len() < LONGEST).then_some(text.len()));
-        let end = end.ok_or_else(|| {
-            format!("no terminator {} ends it", quoted(delimiters.terminator.text()))
-        })?;
-
-        if find_header(self.dialect, &text[1..]).is_some_and(|next| next + 1 < end) {
-            return Err("it breaks off, and another header follows".into());
+        let len = match syntax.segment_end(text, 0) {
+            Some(len) => len,
+            // The input ends inside the segment.
+            None if text.len() < MAX_HEADER_LEN => text.len(),
+            None => return Err(HeaderError::Unterminated { terminator: delimiters.terminator }),
+        };
+        if find_header(self.standard, &text[1..]).is_some_and(|next| next + 1 < len) {
+            return Err(HeaderError::Interrupted);
         }
 
-        let (mut identifier, mut version) = (Vec::new(), Vec::new());
-        syntax.value(&text[..end], 1, 1, &mut identifier);
-        syntax.value(&text[..end], 1, 2, &mut version);
-        let by_profile = self.advised.is_none() && self.profile.repetition.is_some();
-        if !matches!(version.as_slice(), [b'4'..=b'9', ..]) && !by_profile {
+        let mut identifier = Vec::new();
+        syntax.value(&text[..len], 1, 1, &mut identifier);
+        let mut version = Vec::new();
+        syntax.value(&text[..len], 1, 2, &mut version);
+        // Repetitions came with version 4 of the syntax.
+        let profile_names_repetition =
+            self.una_delimiters.is_none() && self.profile_delimiters.repetition.is_some();
+        if !matches!(version.as_slice(), [b'4'..=b'9', ..]) && !profile_names_repetition {
             delimiters.repetition = None;
         }
-        self.set_syntax(
-            text,
-            delimiters,
-            DeclaredCharset::by_identifier(&identifier.to_ascii_uppercase()),
-            plan,
-        );
-        let (span, rejections) = (at..at + end, plan.faults.rejections());
-        if !self.settle_charset(window, &span, plan) {
-            return Ok(Step::Wait(at));
+        let declared = DeclaredCharset::by_identifier(&identifier.to_ascii_uppercase());
+        self.set_syntax(text, delimiters, declared, plan);
+
+        let span = start..start + len;
+        let rejections_before = plan.faults.rejections();
+        if self.decide_charset(window, &span, plan).is_err() {
+            return Ok(Progress::Wait(start));
         }
-        if line_break.is_some() {
-            plan.faults.raise(
-                Code::EdifactTerminator,
-                &span,
-                || "the segments have no terminator; each line is read as one",
-            );
+        if lacks_terminators {
+            let message = "the segments have no terminator; each line is read as one";
+            plan.faults.raise(Code::EdifactTerminator, &span, || message);
         }
-        let next = at + text.len().min(end + delimiters.terminator.len());
-        self.begin_interchange(&Segment { span, next, ..*start }, header, rejections, plan);
-        Ok(Step::To(next))
+        let next = start + text.len().min(len + delimiters.terminator.byte_len());
+        let segment = RawSegment { span, next, ..candidate.first_line };
+        self.envelopes.add_header(&segment, header, rejections_before, plan);
+        self.begin_segments();
+        Ok(Progress::To(next))
     }
 
-    fn isa(
+    /// Takes the delimiters of an ISA, and then the segment.
+    fn read_isa(
         &mut self,
-        window: Window<'_>,
-        text: &[u8],
-        at: usize,
+        candidate: &HeaderCandidate<'_>,
         header: HeaderSpec,
         plan: &mut Plan,
-    ) -> Result<Step, Flaw> {
-        let isa = declaration::isa(text)?;
+    ) -> Result<Progress, HeaderError> {
+        let &HeaderCandidate { window, start, text, .. } = candidate;
+        let isa = declaration::parse_isa(text)?;
         self.set_syntax(text, isa.delimiters, DeclaredCharset::Nothing, plan);
-        let (span, rejections) = (at..at + isa.ends.start, plan.faults.rejections());
-        if !self.settle_charset(window, &span, plan) {
-            return Ok(Step::Wait(at));
+        let span = start..start + isa.len;
+        let rejections_before = plan.faults.rejections();
+        if self.decide_charset(window, &span, plan).is_err() {
+            return Ok(Progress::Wait(start));
         }
-        let mut elements = Vec::new();
-        let mut misfit = None;
-        for (index, value) in isa.elements.iter().enumerate() {
-            let (value, malformed) = self.envelopes.decoder.charset.decode(value);
-            let name = format!("ISA{:02}", index + 1);
-            if malformed {
-                plan.faults.raise(Code::EncodingInvalid, &span, || format!("{name} is not text"));
-            }
-            let (found, width) = (value.chars().count(), ISA_WIDTHS[index]);
-            if found != width {
-                misfit.get_or_insert((format!("{name} has {found} characters, not {width}"), name));
-            } else if value.contains('\u{A0}') {
-                misfit.get_or_insert((format!("{name} is padded with no-break spaces"), name));
-            }
-            elements.push(value.trim_matches([' ', '\u{A0}']).to_owned());
-        }
-        if let Some((message, name)) = misfit {
-            let detail = || FaultDetail::from(message).segment(b"ISA", None).element(name);
-            plan.faults.raise(Code::X12IsaPadding, &span, detail);
-        }
-        let next = at + isa.ends.end;
-        let segment =
-            Segment { input: window.bytes, span, next, tag: b"ISA", elements: Some(&elements) };
-        self.begin_interchange(&segment, header, rejections, plan);
-        Ok(Step::To(next))
+        let elements = self.decode_isa_elements(&isa.elements, &span, plan);
+        let next = start + isa.len_with_terminator;
+        let segment = RawSegment {
+            input: window.bytes,
+            span,
+            next,
+            tag: b"ISA",
+            isa_elements: Some(&elements),
+        };
+        self.envelopes.add_header(&segment, header, rejections_before, plan);
+        self.begin_segments();
+        Ok(Progress::To(next))
     }
 
-    fn begin_interchange(
+    /// The ISA's values without their padding. Only the first that is badly padded is reported.
+    fn decode_isa_elements(&self, raw: &[Vec<u8>], span: &Span, plan: &mut Plan) -> Vec<String> {
+        let mut elements = Vec::new();
+        let mut padding_fault = None;
+        for (index, (value, width)) in raw.iter().zip(ISA_WIDTHS).enumerate() {
+            let (value, is_malformed) = self.envelopes.decoder.charset.decode(value);
+            let name = format!("ISA{:02}", index + 1);
+            if is_malformed {
+                plan.faults.raise(Code::EncodingInvalid, span, || format!("{name} is not text"));
+            }
+            let found = value.chars().count();
+            if found != width {
+                padding_fault
+                    .get_or_insert((format!("{name} has {found} characters, not {width}"), name));
+            } else if value.contains(NO_BREAK_SPACE) {
+                padding_fault
+                    .get_or_insert((format!("{name} is padded with no-break spaces"), name));
+            }
+            elements.push(value.trim_matches([' ', NO_BREAK_SPACE]).to_owned());
+        }
+        if let Some((message, name)) = padding_fault {
+            let detail = || FaultDetail::from(message).segment(b"ISA", None).element(name);
+            plan.faults.raise(Code::X12IsaPadding, span, detail);
+        }
+        elements
+    }
+
+    /// Takes the delimiters of a group or message that stands in no interchange. The header
+    /// itself is then read like any other segment.
+    fn read_bare_header(
         &mut self,
-        segment: &Segment<'_>,
-        header: HeaderSpec,
-        rejections: u64,
+        candidate: &HeaderCandidate<'_>,
+        plan: &mut Plan,
+    ) -> Result<Progress, HeaderError> {
+        let &HeaderCandidate { start, text, separator, .. } = candidate;
+        let delimiters = if self.standard.is_x12() {
+            declaration::infer_x12(text, separator, &self.profile_delimiters)
+        } else {
+            let repetition = declaration::named_delimiter(self.profile_delimiters.repetition);
+            EdiDelimiters { repetition, ..self.edifact_delimiters(separator)? }
+        };
+        delimiters.validate()?;
+        self.set_syntax(text, delimiters, DeclaredCharset::Nothing, plan);
+        self.begin_segments();
+        Ok(Progress::To(start))
+    }
+
+    /// The delimiters of an EDIFACT header whose tag `separator` follows.
+    fn edifact_delimiters(&self, separator: Delimiter) -> Result<EdiDelimiters, HeaderError> {
+        let delimiters = match self.una_delimiters {
+            Some(declared) if self.is_after_una || declared.element == separator => declared,
+            _ => declaration::edifact_defaults(separator, &self.profile_delimiters),
+        };
+        if delimiters.element != separator {
+            return Err(HeaderError::WrongSeparator {
+                found: separator,
+                expected: delimiters.element,
+            });
+        }
+        delimiters.validate()?;
+        Ok(delimiters)
+    }
+
+    /// Puts the delimiters in force. `text` begins with the header that they are for.
+    fn set_syntax(
+        &mut self,
+        text: &[u8],
+        delimiters: EdiDelimiters,
+        declared: DeclaredCharset,
         plan: &mut Plan,
     ) {
-        self.envelopes.header(segment, header, plan);
-        self.envelopes.spoil(header.tier, rejections, plan);
-        (self.mode, self.fresh) = (Mode::Segments, false);
-    }
-
-    /// Takes the delimiters of a group or message that stands in no interchange.
-    fn bare_header(
-        &mut self,
-        text: &[u8],
-        separator: Delimiter,
-        plan: &mut Plan,
-    ) -> Result<(), Flaw> {
-        let delimiters = if self.dialect.is_x12() {
-            declaration::x12_inferred(text, separator, &self.profile)
-        } else {
-            let repetition =
-                self.profile.repetition.and_then(|chosen| chosen.0).map(Delimiter::from);
-            Delimiters { repetition, ..self.edifact_delimiters(separator)? }
-        };
-        delimiters.flaw().map_or(Ok(()), Err)?;
-        self.set_syntax(text, delimiters, DeclaredCharset::Nothing, plan);
-        (self.mode, self.fresh) = (Mode::Segments, false);
-        Ok(())
-    }
-
-    fn edifact_delimiters(&self, separator: Delimiter) -> Result<Delimiters, Flaw> {
-        let advised = self.advised.filter(|advised| self.fresh || advised.element == separator);
-        let delimiters =
-            advised.unwrap_or_else(|| declaration::edifact_defaults(separator, &self.profile));
-        if delimiters.element != separator {
-            let (found, expected) = (quoted(separator.text()), quoted(delimiters.element.text()));
-            return Err(format!(
-                "{found} follows the tag, but the element separator is {expected}"
-            ));
+        if let Some(layers) = &mut self.envelopes.source_layers {
+            if self.una_delimiters.is_none() {
+                layers.una.clear();
+            }
+            layers.begin(text, delimiters.terminator, plan);
         }
-        delimiters.flaw().map_or(Ok(delimiters), Err)
+        let certain = self.forced_charset.or(declared.certain(&delimiters));
+        self.undecided_charset = if certain.is_some() { None } else { Some(declared) };
+        let charset = certain.unwrap_or(declared.presumed());
+        self.set_decoder(delimiters, charset, plan);
+
+        // The report shows those of the first interchange.
+        let facts = &mut self.envelopes.facts;
+        if facts.delimiters.is_empty() {
+            facts.delimiters = delimiters.to_report();
+            facts.encoding = Some(charset.name());
+        }
     }
+
+    fn begin_segments(&mut self) {
+        self.mode = FramerMode::Segments;
+        self.is_after_una = false;
+    }
+}
+
+/// How far a window can be searched for headers. Enough must remain to tell one, and no UTF-8
+/// character may be cut in two.
+fn search_limit(window: Window<'_>) -> usize {
+    let input = window.bytes;
+    let limit = if window.last { input.len() } else { input.len().saturating_sub(LOOKAHEAD + 8) };
+    let is_inside_character = |at: &usize| input.get(*at).is_some_and(|byte| byte & 0xC0 == 0x80);
+    limit - (1..=limit).rev().take(3).take_while(is_inside_character).count()
 }

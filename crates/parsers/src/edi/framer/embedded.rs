@@ -1,0 +1,77 @@
+//! Finds a header that stands inside a segment, as it does where a file that was cut off has
+//! another joined to it. Such a header ends the segment, whatever the delimiters say.
+
+use recordmill_core::Window;
+use recordmill_definitions::edi::is_line_break;
+
+use super::EdiFramer;
+use crate::edi::recognise::{LOOKAHEAD, UnwrappedStart};
+
+/// The result of the latest search in one window, which serves all segments before it.
+#[derive(Default)]
+pub struct EmbeddedHeaderSearch {
+    /// Where the next header is, or else the window's length. `None` calls for a new search.
+    found: Option<usize>,
+    /// False if the window ends too soon to tell whether that is a header.
+    pub is_certain: bool,
+}
+
+impl EmbeddedHeaderSearch {
+    /// Where the next header from `from` on is, or else the window's length.
+    #[inline]
+    pub fn next(&mut self, framer: &EdiFramer, window: Window<'_>, from: usize) -> usize {
+        match self.found {
+            Some(at) if at >= from => at,
+            _ => {
+                let at = self.search(framer, window, from);
+                self.found = Some(at);
+                at
+            }
+        }
+    }
+
+    /// Forgets the header that was found, once it has ended a segment.
+    pub fn forget(&mut self) {
+        self.found = None;
+    }
+
+    fn search(&mut self, framer: &EdiFramer, window: Window<'_>, from: usize) -> usize {
+        let input = window.bytes;
+        self.is_certain = true;
+        for offset in framer.header_finder.find_iter(&input[from..]) {
+            let at = from + offset;
+            let rest = &input[at..];
+            let is_candidate = match rest.get(2) {
+                // ISA, UNA or UNB.
+                Some(b'A' | b'B') => true,
+                // A UNH where a segment begins is read as any other segment.
+                Some(b'H') => !begins_segment(framer, input, from, at),
+                _ => false,
+            };
+            if is_candidate {
+                self.is_certain = rest.len() >= LOOKAHEAD || window.last;
+                if !self.is_certain || UnwrappedStart::new(rest).is_certain_header(framer.standard)
+                {
+                    return at;
+                }
+            }
+        }
+        input.len()
+    }
+}
+
+/// Whether a segment begins at `at`, given that one begins at `from`.
+#[inline]
+fn begins_segment(framer: &EdiFramer, input: &[u8], from: usize, at: usize) -> bool {
+    let terminator = framer.syntax().delimiters.terminator;
+    let before = trim_blank_end(&input[from..at]);
+    let follows_terminating_break = is_line_break(terminator.first_byte())
+        && input[..at].last().is_some_and(|&byte| is_line_break(byte));
+    before.is_empty() || follows_terminating_break || before.ends_with(terminator.as_bytes())
+}
+
+/// `text` without the white space, zeros and DOS end marks that pad the end of a file.
+pub fn trim_blank_end(text: &[u8]) -> &[u8] {
+    let is_blank = |byte: &&u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | 0 | 0x1A);
+    &text[..text.len() - text.iter().rev().take_while(is_blank).count()]
+}

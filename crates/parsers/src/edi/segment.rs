@@ -1,0 +1,37 @@
+//! One segment as the framer has found it, before its values are read.
+
+use recordmill_core::Span;
+use recordmill_definitions::edi::Syntax;
+
+pub struct RawSegment<'a> {
+    /// The window that the offsets count in.
+    pub input: &'a [u8],
+    /// The segment without its terminator.
+    pub span: Span,
+    /// Where the next segment may begin.
+    pub next: usize,
+    pub tag: &'a [u8],
+    /// An ISA's values. Two of them are delimiters, so they cannot be read like other values.
+    pub isa_elements: Option<&'a [String]>,
+}
+
+impl<'a> RawSegment<'a> {
+    /// The segment's bytes without its terminator.
+    pub fn text(&self) -> &'a [u8] {
+        &self.input[self.span.clone()]
+    }
+
+    pub fn span_with_terminator(&self) -> Span {
+        self.span.start..self.next
+    }
+
+    /// Whether a terminator ends it, and not the input's end or another header.
+    pub fn is_terminated(&self, syntax: &Syntax) -> bool {
+        syntax.delimiters.terminator.is_prefix_of(&self.input[self.span.end..])
+    }
+
+    /// The name of an element, such as `UNT01`.
+    pub fn element_name(&self, element: usize) -> String {
+        format!("{}{element:02}", String::from_utf8_lossy(self.tag))
+    }
+}
