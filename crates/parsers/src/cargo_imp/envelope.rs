@@ -1,68 +1,95 @@
-//! The lines that a Type B network puts round a message.
+//! The lines that a Type B network puts round a message: its addresses, and its origin.
 
 use recordmill_core::JsonBuffer;
 
+const MAX_ADDRESSES: usize = 512;
+
 #[derive(Default)]
-pub struct Envelope {
+pub struct TypeBEnvelope {
     priority: String,
     addresses: Vec<String>,
-    /// The sender, the time, and the rest of that line.
-    origin: Option<[String; 3]>,
+    origin: Option<OriginLine>,
 }
 
-impl Envelope {
-    const MOST_ADDRESSES: usize = 512;
+/// The line that begins with a dot and the sender's address.
+#[derive(Clone, Default)]
+struct OriginLine {
+    sender: String,
+    time: String,
+    /// The rest of the line.
+    reference: String,
+}
 
+impl OriginLine {
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split_ascii_whitespace().peekable();
+        let sender = words.next()?.strip_prefix('.').filter(|word| is_address(word))?;
+        let time = words.next_if(|word| word.len() == 6 && word.parse::<u32>().is_ok());
+        Some(Self {
+            sender: sender.into(),
+            time: time.unwrap_or_default().into(),
+            reference: words.collect::<Vec<_>>().join(" "),
+        })
+    }
+}
+
+impl TypeBEnvelope {
     pub fn is_empty(&self) -> bool {
         self.addresses.is_empty() && self.origin.is_none()
     }
 
-    /// Takes the line if it belongs to an envelope.
-    pub fn take(&mut self, line: &str) -> bool {
-        let is_address = |word: &str| {
-            matches!(word.len(), 7 | 8)
-                && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
-        };
-        let mut words = line.split_ascii_whitespace().peekable();
-        if let Some(sender) =
-            words.peek().and_then(|word| word.strip_prefix('.')).filter(|word| is_address(word))
-        {
-            let mut rest = words.skip(1).peekable();
-            let time = rest.next_if(|word| word.len() == 6 && word.parse::<u32>().is_ok());
-            let rest = rest.collect::<Vec<_>>().join(" ");
-            self.origin = Some([sender.into(), time.unwrap_or_default().into(), rest]);
+    /// Adds the line if it belongs to an envelope, and says whether it does.
+    pub fn add_line(&mut self, line: &str) -> bool {
+        if let Some(origin) = OriginLine::parse(line) {
+            self.origin = Some(origin);
             return true;
         }
+        let mut words = line.split_ascii_whitespace().peekable();
         let priority = words.next_if(|word| word.len() == 2 && word.starts_with('Q'));
-        let addresses: Vec<_> = words.take(Self::MOST_ADDRESSES).collect();
-        let fits =
-            self.origin.is_none() && self.addresses.len() + addresses.len() < Self::MOST_ADDRESSES;
-        if fits && !addresses.is_empty() && addresses.iter().all(|word| is_address(word)) {
-            self.priority = priority.unwrap_or(&self.priority).into();
+        let addresses: Vec<_> = words.take(MAX_ADDRESSES).collect();
+        let has_room =
+            self.origin.is_none() && self.addresses.len() + addresses.len() < MAX_ADDRESSES;
+        if has_room && !addresses.is_empty() && addresses.iter().all(|word| is_address(word)) {
+            if let Some(priority) = priority {
+                self.priority = priority.into();
+            }
             self.addresses.extend(addresses.into_iter().map(Into::into));
             return true;
         }
-        line.is_empty() || line.starts_with("ZCZC") || line == "NNNN"
+        line.is_empty() || is_teletype_mark(line)
     }
 
+    /// The sender and the first recipient.
     pub fn partners(&self) -> Option<(&str, &str)> {
-        Some((&self.origin.as_ref()?[0], self.addresses.first()?))
+        Some((&self.origin.as_ref()?.sender, self.addresses.first()?))
     }
 
-    /// Its fields, each with a comma before it.
+    /// The envelope's fields as JSON members, each with a comma before it.
     pub fn members(&self) -> JsonBuffer {
-        let [sender, time, reference] = self.origin.clone().unwrap_or_default();
-        let mut out = JsonBuffer::default();
+        let origin = self.origin.clone().unwrap_or_default();
         let fields = [
             ("priority", &self.priority),
             ("recipients", &self.addresses.join(" ")),
-            ("sender", &sender),
-            ("time", &time),
-            ("reference", &reference),
+            ("sender", &origin.sender),
+            ("time", &origin.time),
+            ("reference", &origin.reference),
         ];
-        for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_empty()) {
-            out.member(name.as_bytes(), value.as_bytes());
+        let mut out = JsonBuffer::default();
+        for (name, value) in fields {
+            if !value.is_empty() {
+                out.member(name.as_bytes(), value.as_bytes());
+            }
         }
         out
     }
+}
+
+/// Whether the line is a teletype's mark for the start or the end of a transmission.
+pub fn is_teletype_mark(line: &str) -> bool {
+    line.starts_with("ZCZC") || line == "NNNN"
+}
+
+fn is_address(word: &str) -> bool {
+    matches!(word.len(), 7 | 8)
+        && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
 }

@@ -1,78 +1,138 @@
 //! Walks down to the records of a JSON text, and finds where each ends.
+//!
+//! The containers above the records are read token by token. A value that stands beside the path to
+//! the records is called a sibling. It is left out, or kept for the envelope.
+//!
+//! Each method that takes a token returns where the next one may begin, or `None` if it needs more
+//! input or has stopped the plan.
 
+mod bookmark;
+mod damage;
+
+use std::mem;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use memchr::memmem;
 use recordmill_core::{
     Code, EnvelopeLayer, Format, Framer, FramerState, InputFacts, JsonBuffer, Plan, Unit, Window,
     did_you_mean,
 };
 use recordmill_settings::Settings;
+use serde::{Deserialize, Serialize};
 
-use super::compact::{Compactor, Flaw, JsonDecoder, Outcome, Strings};
-use super::extent::{Extent, Extents};
-use super::path::{self, Path, Preceding};
-use super::recovery::Marker;
-use super::survey::is_json_lines;
-use super::{layer, remark, skip_blanks};
-use crate::{SMALL_RECORD, Sample};
+use super::compact::{CompactOutcome, Compactor};
+use super::custom::read_fault_line;
+use super::decoder::JsonDecoder;
+use super::envelope::{PrecedingMember, envelope_object};
+use super::extent::{BracketScanner, ContainerEnd};
+use super::fault::JsonFault;
+use super::path::RecordPath;
+use super::recovery::RecordMarker;
+use super::sniff::is_json_lines;
+use super::token::{StringScanner, skip_blanks};
+use crate::options::ReadOptions;
+use crate::sample::Sample;
+use crate::{BYTE_ORDER_MARK, SMALL_RECORD};
 
-const LONGEST_INDENT: usize = 200;
+const DOS_END_MARK: u8 = 0x1A;
+/// Precedes each value of a JSON text sequence (RFC 7464).
+const RECORD_SEPARATOR: u8 = 0x1E;
+const COMMA_OR_END: &str = "a comma, or the end of the array or object";
+const MAX_INDENT: usize = 200;
 
-/// An open container above the records. Each holds its offset in the path.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-enum Container {
+/// An open container above the records, with the offset in the path that has led to it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum OpenContainer {
     Object(usize),
     Array(usize),
+    /// The array whose values are the records.
     Records,
 }
 
-#[derive(serde::Serialize, serde::Deserialize)]
-enum State {
-    /// At the top, or after `[`, `{` or a comma. True after a comma.
-    Item(bool),
+impl OpenContainer {
+    fn closing_bracket(self) -> u8 {
+        match self {
+            Self::Object(_) => b'}',
+            Self::Array(_) | Self::Records => b']',
+        }
+    }
+}
+
+/// What precedes an item. Bookmarks hold it as a `bool`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+enum After {
+    Comma,
+    Other,
+}
+
+impl From<bool> for After {
+    fn from(is_comma: bool) -> Self {
+        if is_comma { Self::Comma } else { Self::Other }
+    }
+}
+
+impl From<After> for bool {
+    fn from(after: After) -> Self {
+        matches!(after, After::Comma)
+    }
+}
+
+/// Where the framer stands. Bookmarks hold only `Item` and `AfterItem`.
+#[derive(Serialize, Deserialize)]
+enum JsonState {
+    /// Before a value at the top, or after `[`, `{` or a comma.
+    Item(After),
     /// After a key, with the path's offset if the key lies on it.
     Colon(Option<usize>),
-    /// Before a value on the path.
+    /// Before a value on the path, with the path's offset.
     Value(usize),
     AfterItem,
     /// In a record that is read as it comes.
     Record,
     /// In a value beside the path.
-    Beside,
-    Recovering(Marker),
+    Sibling,
+    /// After a fault, searching for the next record.
+    Recovering(RecordMarker),
 }
 
-struct Scanners<'a> {
+struct JsonScanners<'a> {
     window: Window<'a>,
-    strings: Strings<'a>,
-    extents: Extents<'a>,
+    strings: StringScanner<'a>,
+    brackets: BracketScanner<'a>,
 }
 
 pub struct JsonFramer {
     decoder: Arc<JsonDecoder>,
-    path: Path,
-    lines: bool,
-    /// Whether a line that begins with `!` tells of a fault.
-    has_remarks: bool,
-    layer: Option<Arc<EnvelopeLayer>>,
+    path: RecordPath,
+    is_json_lines: bool,
+    /// Whether a line that begins with `!` reports a fault, as a custom parser's does.
+    has_fault_lines: bool,
+    /// What the records' source text stands in, until the plan has been given it.
+    source_layer: Option<Arc<EnvelopeLayer>>,
     line_break: u8,
-    open: Vec<Container>,
-    state: State,
+    open: Vec<OpenContainer>,
+    state: JsonState,
     compactor: Compactor,
+    /// The latest key above the records, or a name for a value that has none.
     key: String,
-    beside: JsonBuffer,
-    /// Kept only if envelopes are wanted.
-    preceding: Option<Vec<Preceding>>,
+    /// The text of the sibling that is being read.
+    sibling: JsonBuffer,
+    /// The members for the envelope. They are kept only if envelopes are wanted.
+    preceding: Option<Vec<PrecedingMember>>,
+    /// The size of those members in bytes.
     preceding_len: usize,
     envelope_changed: bool,
     /// The blanks since the last line feed, if nothing else stands there.
     indent: Option<Vec<u8>>,
-    /// How to find the record after the one being read, and after any that shares its line.
-    marker: Option<Marker>,
-    first_key: Option<Option<Marker>>,
-    documents: u64,
-    reached: bool,
+    /// How to find the next record, if records begin lines.
+    marker: Option<RecordMarker>,
+    /// How to find the next record, if records share a line. The outer option is set once the first
+    /// record has been examined for it.
+    first_key_marker: Option<Option<RecordMarker>>,
+    top_level_values: u64,
+    /// Whether any value stood at the end of the path.
+    path_reached: bool,
     facts: InputFacts,
 }
 
@@ -80,44 +140,51 @@ impl JsonFramer {
     pub fn new(
         format: Format,
         settings: &Settings,
-        options: &crate::ReadOptions,
+        options: &ReadOptions,
         sample: &Sample<'_>,
     ) -> Self {
-        let (most_depth, lines) =
-            (settings.limits.depth, format == Format::Custom || is_json_lines(sample));
+        let max_depth = settings.limits.depth;
+        let is_json_lines = format == Format::Custom || is_json_lines(sample);
         Self {
-            decoder: Arc::new(JsonDecoder { most_depth }),
-            path: Path::new(settings.records.each.as_deref()),
-            lines,
-            has_remarks: format == Format::Custom,
-            layer: options.keep_source.then(|| Arc::new(layer(lines))),
+            decoder: Arc::new(JsonDecoder { max_depth }),
+            path: RecordPath::new(settings.records.each.as_deref()),
+            is_json_lines,
+            has_fault_lines: format == Format::Custom,
+            source_layer: options
+                .keep_source
+                .then(|| Arc::new(if is_json_lines { lines_layer() } else { array_layer() })),
             line_break: sample.line_break(),
             open: Vec::new(),
-            state: State::Item(false),
-            compactor: Compactor::new(most_depth, settings.limits.value_size.0),
+            state: JsonState::Item(After::Other),
+            compactor: Compactor::new(max_depth, settings.limits.value_size.0),
             key: String::new(),
-            beside: JsonBuffer::default(),
+            sibling: JsonBuffer::default(),
             preceding: options.keep_envelopes.then(Vec::new),
             preceding_len: 0,
             envelope_changed: false,
             indent: Some(Vec::new()),
             marker: None,
-            first_key: None,
-            documents: 0,
-            reached: false,
+            first_key_marker: None,
+            top_level_values: 0,
+            path_reached: false,
             facts: InputFacts::default(),
         }
     }
 
-    /// Takes the token at `at`. Returns where the next may begin, or nothing to wait for more.
-    fn step(&mut self, scanners: &mut Scanners<'_>, at: usize, plan: &mut Plan) -> Option<usize> {
-        let (input, container) = (scanners.window.bytes, self.open.last().copied());
+    /// Takes the token at `at`, which stands above the records.
+    fn step(
+        &mut self,
+        scanners: &mut JsonScanners<'_>,
+        at: usize,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        let input = scanners.window.bytes;
         let byte = input[at];
-        let closer =
-            container.map(|open| if matches!(open, Container::Object(_)) { b'}' } else { b']' });
+        let container = self.open.last().copied();
+        let closer = container.map(OpenContainer::closing_bracket);
         match (&self.state, container) {
-            (State::Item(_) | State::AfterItem, _) if Some(byte) == closer => {
-                if matches!(self.state, State::Item(true)) {
+            (JsonState::Item(_) | JsonState::AfterItem, _) if Some(byte) == closer => {
+                if matches!(self.state, JsonState::Item(After::Comma)) {
                     plan.faults.raise(
                         Code::JsonComma,
                         at,
@@ -125,204 +192,245 @@ impl JsonFramer {
                     );
                 }
                 self.end_record(at, plan);
-                self.close();
+                self.close_container();
             }
-            (State::AfterItem, Some(_)) if byte == b',' => {
+            (JsonState::AfterItem, Some(_)) if byte == b',' => {
                 self.end_record(at, plan);
-                self.state = State::Item(true);
+                self.state = JsonState::Item(After::Comma);
             }
-            (State::AfterItem, Some(Container::Records)) if byte == b'{' => {
+            (JsonState::AfterItem, Some(OpenContainer::Records)) if byte == b'{' => {
                 self.end_record(at, plan);
                 plan.faults.raise(Code::JsonComma, at, || "a comma is missing before this value");
-                self.state = State::Item(false);
+                self.state = JsonState::Item(After::Other);
                 return Some(at);
             }
-            (State::AfterItem, _) => {
-                return self.fail(
-                    Flaw::new(at, "a comma, or the end of the array or object"),
-                    input,
-                    plan,
-                );
+            (JsonState::AfterItem, _) => {
+                return self.recover(JsonFault::expected(at, COMMA_OR_END), input, plan);
             }
-            (State::Item(_), None) if input[at..].starts_with(crate::BYTE_ORDER_MARK) => {
-                return Some(at + 3);
+            (JsonState::Item(_), None) => return self.top_level_token(scanners, at, plan),
+            (JsonState::Item(_), Some(OpenContainer::Records)) => {
+                return self.begin_record(scanners, at, plan);
             }
-            (State::Item(_), None) if byte == 0x1A || byte == 0x1E => {}
-            (State::Item(_), None) if byte == b',' && self.documents > 0 => {
-                plan.faults.raise(
-                    Code::JsonComma,
-                    at,
-                    || "a comma stands between values that are in no array",
-                );
+            (JsonState::Item(_), Some(OpenContainer::Object(offset))) => {
+                return self.read_key(scanners, offset, at, plan);
             }
-            (State::Item(_), None) if byte == b'!' && self.has_remarks => {
-                return remark(scanners.window, at, plan);
-            }
-            (State::Item(_), None) => return self.document(scanners, at, plan),
-            (State::Item(_), Some(Container::Records)) => return self.record(scanners, at, plan),
-            (State::Item(_), Some(Container::Object(offset))) => {
-                return self.key(scanners, offset, at, plan);
-            }
-            (State::Item(_), Some(Container::Array(offset))) => {
+            (JsonState::Item(_), Some(OpenContainer::Array(offset))) => {
                 self.key = "[]".into();
-                return self.value(scanners, offset, at, plan);
+                return self.value_on_path(scanners, offset, at, plan);
             }
-            (&State::Colon(Some(offset)), _) if byte == b':' => self.state = State::Value(offset),
-            (State::Colon(None), _) if byte == b':' => self.begin_beside(),
-            (&State::Value(offset), _) => return self.value(scanners, offset, at, plan),
-            _ => return self.fail(Flaw::new(at, "\":\""), input, plan),
+            (&JsonState::Colon(Some(offset)), _) if byte == b':' => {
+                self.state = JsonState::Value(offset)
+            }
+            (JsonState::Colon(None), _) if byte == b':' => self.begin_sibling(),
+            (&JsonState::Value(offset), _) => {
+                return self.value_on_path(scanners, offset, at, plan);
+            }
+            _ => return self.recover(JsonFault::expected(at, "\":\""), input, plan),
         }
         Some(at + 1)
     }
 
-    fn document(
+    /// Takes a token that stands in no container.
+    #[inline]
+    fn top_level_token(
         &mut self,
-        scanners: &mut Scanners<'_>,
+        scanners: &mut JsonScanners<'_>,
         at: usize,
         plan: &mut Plan,
     ) -> Option<usize> {
-        let window = scanners.window;
-        let next = if !self.path.ends_at(0) {
-            self.key = "(value)".into();
-            self.value(scanners, 0, at, plan)
-        } else if self.lines {
-            let rest = &window.bytes[at..];
-            match memchr::memchr(self.line_break, &rest[..rest.len().min(self.small(plan))]) {
-                None if rest.len() >= self.small(plan) => self.begin_large(scanners, at, plan),
-                None if !window.last => None,
-                len => {
-                    let end = at + len.unwrap_or(rest.len());
-                    plan.record(Unit::new(at..end, 0));
-                    Some(end)
-                }
+        let rest = &scanners.window.bytes[at..];
+        if rest.starts_with(BYTE_ORDER_MARK) {
+            return Some(at + BYTE_ORDER_MARK.len());
+        }
+        match rest[0] {
+            DOS_END_MARK | RECORD_SEPARATOR => Some(at + 1),
+            b',' if self.top_level_values > 0 => {
+                let message = "a comma stands between values that are in no array";
+                plan.faults.raise(Code::JsonComma, at, || message);
+                Some(at + 1)
             }
-        } else if window.bytes[at] == b'[' {
-            if self.documents > 0 {
-                plan.faults.raise(
-                    Code::JsonSeveralArrays,
-                    at,
-                    || "another array follows; its values are records too",
-                );
+            b'!' if self.has_fault_lines => read_fault_line(scanners.window, at, plan),
+            _ => {
+                let next = self.top_level_value(scanners, at, plan)?;
+                self.top_level_values += 1;
+                Some(next)
             }
-            self.value(scanners, 0, at, plan)
-        } else {
-            self.record(scanners, at, plan)
-        };
-        self.documents += u64::from(next.is_some());
-        next
+        }
     }
 
-    fn key(
+    fn top_level_value(
         &mut self,
-        scanners: &mut Scanners<'_>,
+        scanners: &mut JsonScanners<'_>,
+        at: usize,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        if !self.path.ends_at(0) {
+            self.key = "(value)".into();
+            self.value_on_path(scanners, 0, at, plan)
+        } else if self.is_json_lines {
+            self.line_record(scanners, at, plan)
+        } else if scanners.window.bytes[at] == b'[' {
+            if self.top_level_values > 0 {
+                let message = "another array follows; its values are records too";
+                plan.faults.raise(Code::JsonSeveralArrays, at, || message);
+            }
+            self.value_on_path(scanners, 0, at, plan)
+        } else {
+            self.begin_record(scanners, at, plan)
+        }
+    }
+
+    /// Takes a line of JSON Lines as a record.
+    #[inline]
+    fn line_record(
+        &mut self,
+        scanners: &mut JsonScanners<'_>,
+        at: usize,
+        plan: &mut Plan,
+    ) -> Option<usize> {
+        let rest = &scanners.window.bytes[at..];
+        let max_len = max_small_record(plan);
+        let len = match memchr::memchr(self.line_break, &rest[..rest.len().min(max_len)]) {
+            Some(len) => len,
+            None if rest.len() >= max_len => return self.begin_streamed_record(scanners, at, plan),
+            None if scanners.window.last => rest.len(),
+            None => return None,
+        };
+        plan.record(Unit::new(at..at + len, 0));
+        Some(at + len)
+    }
+
+    fn read_key(
+        &mut self,
+        scanners: &mut JsonScanners<'_>,
         offset: usize,
         at: usize,
         plan: &mut Plan,
     ) -> Option<usize> {
         let Window { bytes: input, last, .. } = scanners.window;
-        let end = match (input[at] == b'"').then(|| scanners.strings.end(input, at)) {
-            Some(Ok(Some(end))) if plan.refuses("a key is", at..end) => return None,
-            Some(Ok(Some(end))) => end,
-            Some(Ok(None)) if !last => {
+        let no_key = JsonFault::expected(at, "a key in double quotes");
+        if input[at] != b'"' {
+            return self.recover(no_key, input, plan);
+        }
+        let end = match scanners.strings.end(input, at) {
+            Ok(Some(end)) => end,
+            Ok(None) if last => return self.recover(no_key, input, plan),
+            Ok(None) => {
                 plan.refuses("a key is", at..input.len());
                 return None;
             }
-            Some(Err(flaw)) => return self.fail(flaw, input, plan),
-            _ => return self.fail(Flaw::new(at, "a key in double quotes"), input, plan),
+            Err(fault) => return self.recover(fault, input, plan),
         };
+        if plan.refuses("a key is", at..end) {
+            return None;
+        }
         let as_written = |_| String::from_utf8_lossy(&input[at + 1..end - 1]).into();
         self.key = serde_json::from_slice(&input[at..end]).unwrap_or_else(as_written);
-        self.state = State::Colon(self.path.after(offset, &self.key));
+        self.state = JsonState::Colon(self.path.after(offset, &self.key));
         Some(end)
     }
 
     /// Takes a value that `offset` bytes of the path have led to.
-    fn value(
+    fn value_on_path(
         &mut self,
-        scanners: &mut Scanners<'_>,
+        scanners: &mut JsonScanners<'_>,
         offset: usize,
         at: usize,
         plan: &mut Plan,
     ) -> Option<usize> {
         let arrived = self.path.ends_at(offset);
-        self.reached |= arrived;
+        self.path_reached |= arrived;
         let container = match scanners.window.bytes[at] {
-            b'[' if arrived => Container::Records,
-            b'[' => Container::Array(offset),
-            b'{' if !arrived => Container::Object(offset),
+            b'[' if arrived => OpenContainer::Records,
+            b'[' => OpenContainer::Array(offset),
+            b'{' if !arrived => OpenContainer::Object(offset),
             // Converters from XML write a list of one as that one.
-            byte if arrived && byte != b'n' => return self.record(scanners, at, plan),
+            byte if arrived && byte != b'n' => return self.begin_record(scanners, at, plan),
             _ => {
-                self.begin_beside();
+                self.begin_sibling();
                 return Some(at);
             }
         };
-        if self.open.len() >= self.decoder.most_depth {
-            plan.faults.exceed(Code::LimitDepth, at, "values are nested", self.decoder.most_depth);
+        if self.open.len() >= self.decoder.max_depth {
+            plan.faults.exceed(Code::LimitDepth, at, "values are nested", self.decoder.max_depth);
             plan.stop();
         }
         self.open.push(container);
-        self.state = State::Item(false);
+        self.state = JsonState::Item(After::Other);
         Some(at + 1)
     }
 
-    /// Begins a record. In an array it ends only with what follows it, which may show it unsound.
-    fn record(&mut self, scanners: &mut Scanners<'_>, at: usize, plan: &mut Plan) -> Option<usize> {
+    /// Begins a record. In an array, the record ends only with the token after it, since that may
+    /// show it to be damaged.
+    fn begin_record(
+        &mut self,
+        scanners: &mut JsonScanners<'_>,
+        at: usize,
+        plan: &mut Plan,
+    ) -> Option<usize> {
         let input = scanners.window.bytes;
-        let is_container = matches!(input[at], b'{' | b'[');
-        let end = match is_container.then(|| scanners.extents.of(at, self.small(plan))) {
-            Some(Extent::Ends(end)) => end,
-            Some(Extent::Open) if !scanners.window.last => return None,
-            _ => return self.begin_large(scanners, at, plan),
-        };
-        if self.first_key.is_none() {
-            self.first_key = Some(Marker::by_first_key(&input[at..end]));
+        if !matches!(input[at], b'{' | b'[') {
+            return self.begin_streamed_record(scanners, at, plan);
         }
-        self.begin(input, at, plan);
+        let end = match scanners.brackets.find_end(at, max_small_record(plan)) {
+            ContainerEnd::At(end) => end,
+            ContainerEnd::BeyondInput if !scanners.window.last => return None,
+            ContainerEnd::BeyondInput | ContainerEnd::Doubtful => {
+                return self.begin_streamed_record(scanners, at, plan);
+            }
+        };
+        if self.first_key_marker.is_none() {
+            self.first_key_marker = Some(RecordMarker::by_first_key(&input[at..end]));
+        }
+        self.plan_record_start(input, at, plan);
         plan.unit(Unit::new(at..end, 0));
         self.after_value(end, plan);
         Some(end)
     }
 
-    fn begin_large(
+    /// Begins a record that the framer checks itself, since it is large or its end is in doubt.
+    fn begin_streamed_record(
         &mut self,
-        scanners: &mut Scanners<'_>,
+        scanners: &mut JsonScanners<'_>,
         at: usize,
         plan: &mut Plan,
     ) -> Option<usize> {
         let input = scanners.window.bytes;
-        if self.first_key.is_none() && input[at] == b'{' && !self.lines {
-            // Its end is not known, so the part that is sound has to show how records begin.
-            let head = input.get(..at + Sample::SIZE).or(scanners.window.last.then_some(input))?;
+        if self.first_key_marker.is_none() && input[at] == b'{' && !self.is_json_lines {
+            // The record's end is not known, so its valid part has to show how records begin.
+            let head = match input.get(..at + Sample::SIZE) {
+                Some(head) => head,
+                None if scanners.window.last => input,
+                None => return None,
+            };
             self.compactor.reset();
-            let (Outcome::Done(end) | Outcome::More(end) | Outcome::Broken(Flaw { at: end, .. })) =
-                self.compactor.run(
-                    &mut scanners.strings,
-                    head,
-                    at,
-                    false,
-                    &mut JsonBuffer::default(),
-                );
-            self.first_key = Some(Marker::by_first_key(&head[at..end]));
+            let mut discarded = JsonBuffer::default();
+            let end =
+                match self.compactor.run(&mut scanners.strings, head, at, false, &mut discarded) {
+                    CompactOutcome::Done(end) | CompactOutcome::More(end) => end,
+                    CompactOutcome::Broken(fault) => fault.at,
+                };
+            self.first_key_marker = Some(RecordMarker::by_first_key(&head[at..end]));
         }
-        self.begin(input, at, plan);
+        self.plan_record_start(input, at, plan);
         self.compactor.reset();
-        self.state = State::Record;
+        self.state = JsonState::Record;
         Some(at)
     }
 
-    fn begin(&mut self, input: &[u8], at: usize, plan: &mut Plan) {
-        if let Some(preceding) = self.preceding.as_ref().filter(|_| self.envelope_changed) {
-            plan.envelope(&path::envelope(preceding));
+    /// Adds the record's envelope and start to the plan, and learns from it how records begin.
+    fn plan_record_start(&mut self, input: &[u8], at: usize, plan: &mut Plan) {
+        if self.envelope_changed
+            && let Some(preceding) = &self.preceding
+        {
+            plan.envelope(&envelope_object(preceding));
             self.envelope_changed = false;
         }
         match (&self.indent, input[at]) {
             (Some(indent), bracket @ (b'{' | b'[')) => {
-                let same = |marker: &Marker| {
-                    marker.lead == indent.len() + 1 && marker.text.last() == Some(&bracket)
-                };
+                let same = |marker: &RecordMarker| marker.has_indentation(indent, bracket);
                 if !self.marker.as_ref().is_some_and(same) {
-                    self.marker = Some(Marker::by_indentation(indent, bracket));
+                    self.marker = Some(RecordMarker::by_indentation(indent, bracket));
                 }
             }
             (None, b'{') => self.marker = None,
@@ -331,78 +439,83 @@ impl JsonFramer {
         plan.begin(at);
     }
 
-    fn begin_beside(&mut self) {
+    fn begin_sibling(&mut self) {
         self.compactor.reset();
-        self.beside.clear();
-        self.state = State::Beside;
+        self.sibling.clear();
+        self.state = JsonState::Sibling;
     }
 
-    /// Goes on with a value that is read as it comes.
-    fn compact(
+    /// Goes on with a record or sibling that is read as it comes. Breaks if the window is done
+    /// with, and continues after the value. Both hold the offset that was reached.
+    fn stream_value(
         &mut self,
-        scanners: &mut Scanners<'_>,
+        scanners: &mut JsonScanners<'_>,
         at: usize,
         plan: &mut Plan,
-    ) -> Result<usize, usize> {
-        let (Window { bytes: input, last, .. }, in_record) = (scanners.window, plan.in_record());
-        let out = if in_record { &mut plan.text } else { &mut self.beside };
+    ) -> ControlFlow<usize, usize> {
+        let Window { bytes: input, last, .. } = scanners.window;
+        let in_record = plan.in_record();
+        let out = if in_record { &mut plan.text } else { &mut self.sibling };
         let start = out.len();
         let outcome = self.compactor.run(&mut scanners.strings, input, at, last, out);
         out.mend(start);
+        let envelope_len = self.preceding_len + self.sibling.len();
         if self.preceding.is_none() {
-            self.beside.clear();
-        } else if plan.refuses(
-            "what precedes the records is",
-            at..at + self.preceding_len + self.beside.len(),
-        ) {
-            return Err(at);
+            self.sibling.clear();
+        } else if plan.refuses("what precedes the records is", at..at + envelope_len) {
+            return ControlFlow::Break(at);
         }
-        match outcome {
-            Outcome::More(next) => Err(next.max(at)),
-            Outcome::Broken(flaw) => {
-                let reached = flaw.at;
-                self.fail(flaw, input, plan).ok_or(reached)
-            }
+        let fault = match outcome {
+            CompactOutcome::More(next) => return ControlFlow::Break(next.max(at)),
+            CompactOutcome::Broken(fault) => fault,
             // A number at the very end may have lost digits.
-            Outcome::Done(end)
+            CompactOutcome::Done(end)
                 if end == input.len()
                     && input[end - 1].is_ascii_digit()
                     && !self.open.is_empty() =>
             {
-                self.fail(Flaw::new(end, "a comma, or the end of the array or object"), input, plan)
-                    .ok_or(end)
+                JsonFault::expected(end, COMMA_OR_END)
             }
-            Outcome::Done(end) => {
+            CompactOutcome::Done(end) => {
                 if !in_record {
-                    self.end_beside();
+                    self.end_sibling();
                 }
                 self.after_value(end, plan);
-                Ok(end)
+                return ControlFlow::Continue(end);
             }
+        };
+        let reached = fault.at;
+        match self.recover(fault, input, plan) {
+            Some(next) => ControlFlow::Continue(next),
+            None => ControlFlow::Break(reached),
         }
     }
 
-    fn end_beside(&mut self) {
-        let (offset, is_member) = match self.open.last() {
-            Some(&Container::Object(offset)) => (offset, true),
-            Some(&Container::Array(offset)) => (offset, false),
-            _ => (0, false),
+    fn end_sibling(&mut self) {
+        let container = self.open.last().copied();
+        let offset = match container {
+            Some(OpenContainer::Object(offset) | OpenContainer::Array(offset)) => offset,
+            Some(OpenContainer::Records) | None => 0,
         };
         let name = self.path.name_of(offset, &self.key);
         self.facts.left_out.add(&name, 1);
-        if let Some(preceding) = self.preceding.as_mut().filter(|_| is_member) {
-            let (key, value) = (self.key.clone(), std::mem::take(&mut self.beside));
+        if let Some(OpenContainer::Object(_)) = container
+            && let Some(preceding) = &mut self.preceding
+        {
+            let key = self.key.clone();
+            let value = mem::take(&mut self.sibling);
             self.preceding_len += name.len() + value.len();
-            preceding.push(Preceding { depth: self.open.len(), key, name, value });
+            preceding.push(PrecedingMember { depth: self.open.len(), key, name, value });
             self.envelope_changed = true;
         }
     }
 
     fn after_value(&mut self, end: usize, plan: &mut Plan) {
-        if !matches!(self.open.last(), Some(Container::Records)) {
+        if !matches!(self.open.last(), Some(OpenContainer::Records)) {
             self.end_record(end, plan);
         }
-        self.state = if self.open.is_empty() { State::Item(false) } else { State::AfterItem };
+        self.state =
+            if self.open.is_empty() { JsonState::Item(After::Other) } else { JsonState::AfterItem };
     }
 
     fn end_record(&mut self, at: usize, plan: &mut Plan) {
@@ -411,68 +524,25 @@ impl JsonFramer {
         }
     }
 
-    fn close(&mut self) {
+    fn close_container(&mut self) {
         self.open.pop();
         self.forget_preceding(self.open.len());
-        self.state = if self.open.is_empty() { State::Item(false) } else { State::AfterItem };
+        self.state =
+            if self.open.is_empty() { JsonState::Item(After::Other) } else { JsonState::AfterItem };
     }
 
+    /// Drops the envelope's members that stand in more than `depth` containers.
     fn forget_preceding(&mut self, depth: usize) {
-        while let Some(member) =
-            self.preceding.as_mut().and_then(|all| all.pop_if(|last| last.depth > depth))
-        {
+        let Some(preceding) = &mut self.preceding else { return };
+        while let Some(member) = preceding.pop_if(|last| last.depth > depth) {
             self.preceding_len -= member.name.len() + member.value.len();
             self.envelope_changed = true;
         }
     }
 
-    /// Raises the flaw, and looks for the next record if there is a way to tell one.
-    fn fail(&mut self, flaw: Flaw, input: &[u8], plan: &mut Plan) -> Option<usize> {
-        flaw.raise(input, &mut plan.faults);
-        if flaw.is_too_long() {
-            plan.stop();
-            return None;
-        }
-        let among_records =
-            matches!(self.open.last(), Some(Container::Records)) || self.open.is_empty();
-        let marker = match (&self.marker, &self.first_key) {
-            _ if self.lines => Some(Marker::new(&[self.line_break], 1)),
-            _ if !among_records || flaw.is_too_deep() && self.open.is_empty() => None,
-            (Some(marker), _) | (None, Some(Some(marker))) => Some(marker.clone()),
-            // No record so far is an object.
-            (None, None) if !self.open.is_empty() && self.compactor.is_at_top() => {
-                Some(Marker::new(b",", 1))
-            }
-            _ => None,
-        };
-        if self.lines {
-            self.open.clear();
-        }
-        // The text passed over may end one ancestor and begin the next.
-        self.forget_preceding(0);
-        let Some(marker) = marker else {
-            if flaw.at < input.len() && !self.open.is_empty() {
-                plan.faults.raise(
-                    Code::JsonAbandoned,
-                    flaw.at,
-                    || "no later record can be told from here on",
-                );
-            }
-            plan.stop();
-            return None;
-        };
-        // Where a bracket is missing, the flaw is found at the start of the next record.
-        let lead = flaw.at.saturating_sub(marker.lead);
-        let at_marker = !self.compactor.is_at_top() && input[lead..].starts_with(&marker.text);
-        let from = if at_marker { lead } else { flaw.at };
-        self.compactor.reset();
-        self.state = State::Recovering(marker);
-        Some(from)
-    }
-
     fn finish(&mut self, end: usize, plan: &mut Plan) {
         self.end_record(end, plan);
-        if matches!(self.state, State::Recovering(_)) {
+        if matches!(self.state, JsonState::Recovering(_)) {
             return;
         }
         if !self.open.is_empty() {
@@ -482,7 +552,7 @@ impl JsonFramer {
                 || "the input ends before the closing bracket",
             );
         }
-        if !self.reached && !self.path.ends_at(0) && self.documents > 0 {
+        if !self.path_reached && !self.path.ends_at(0) && self.top_level_values > 0 {
             plan.faults.raise(Code::EachUnmatched, end, || {
                 let nearest = did_you_mean(
                     self.path.as_str(),
@@ -493,58 +563,66 @@ impl JsonFramer {
         }
     }
 
-    fn small(&self, plan: &Plan) -> usize {
-        SMALL_RECORD.min(plan.value_size())
-    }
-
-    fn note_blanks(&mut self, blanks: &[u8]) {
-        let line = blanks.iter().rposition(|&byte| byte == b'\n');
-        if line.is_some() {
+    /// Keeps track of the present line's indentation.
+    fn note_blanks(&mut self, mut blanks: &[u8]) {
+        if let Some(line_feed) = blanks.iter().rposition(|&byte| byte == b'\n') {
             self.indent.get_or_insert_default().clear();
+            blanks = &blanks[line_feed + 1..];
         }
-        if let Some(indent) = self.indent.as_mut().filter(|indent| indent.len() < LONGEST_INDENT) {
-            indent.extend(
-                blanks[line.map_or(0, |at| at + 1)..].iter().take(LONGEST_INDENT - indent.len()),
-            );
+        if let Some(indent) = &mut self.indent {
+            indent.extend(blanks.iter().take(MAX_INDENT.saturating_sub(indent.len())));
         }
     }
 }
 
 impl Framer for JsonFramer {
     fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
-        let (input, mut at) = (window.bytes, 0);
-        let mut scanners =
-            Scanners { window, strings: Strings::new(input), extents: Extents::new(input) };
+        let input = window.bytes;
+        let mut scanners = JsonScanners {
+            window,
+            strings: StringScanner::new(input),
+            brackets: BracketScanner::new(input),
+        };
         plan.use_decoder(&self.decoder);
-        self.layer.take().into_iter().for_each(|layer| plan.wrap([layer].into()));
+        if let Some(layer) = self.source_layer.take() {
+            plan.wrap([layer].into());
+        }
+        let mut at = 0;
         while !plan.is_stopped() && (at == input.len() || !plan.is_full()) {
             match &self.state {
-                State::Record | State::Beside => match self.compact(&mut scanners, at, plan) {
-                    Ok(next) => (at, self.indent) = (next, None),
-                    Err(next) => return next,
-                },
-                State::Recovering(marker) => {
-                    let Some(found) = memmem::find(&input[at..], &marker.text) else {
-                        let undecided = if window.last { 0 } else { marker.text.len() };
-                        let starts_character =
-                            |&at: &usize| input.get(at).is_none_or(|byte| byte & 0xC0 != 0x80);
-                        at = (at..=input.len().saturating_sub(undecided))
-                            .rfind(starts_character)
-                            .unwrap_or(at);
-                        break;
-                    };
-                    let lead = at + found..at + found + marker.lead;
-                    at = lead.end;
-                    self.note_blanks(&input[lead]);
-                    self.end_record(at, plan);
-                    self.state = State::Item(false);
+                JsonState::Record | JsonState::Sibling => {
+                    match self.stream_value(&mut scanners, at, plan) {
+                        ControlFlow::Continue(next) => {
+                            at = next;
+                            self.indent = None;
+                        }
+                        ControlFlow::Break(next) => return next,
+                    }
                 }
-                _ => {
+                JsonState::Recovering(marker) => {
+                    let before_record = match damage::find_marker(marker, window, at) {
+                        Ok(span) => span,
+                        Err(searched) => {
+                            at = searched;
+                            break;
+                        }
+                    };
+                    at = before_record.end;
+                    self.note_blanks(&input[before_record]);
+                    self.end_record(at, plan);
+                    self.state = JsonState::Item(After::Other);
+                }
+                JsonState::Item(_)
+                | JsonState::Colon(_)
+                | JsonState::Value(_)
+                | JsonState::AfterItem => {
                     let token = skip_blanks(input, at);
                     self.note_blanks(&input[at..token]);
                     at = token;
-                    let Some(next) = input.get(at).and_then(|_| self.step(&mut scanners, at, plan))
-                    else {
+                    if at == input.len() {
+                        break;
+                    }
+                    let Some(next) = self.step(&mut scanners, at, plan) else {
                         break;
                     };
                     if next > at {
@@ -561,44 +639,34 @@ impl Framer for JsonFramer {
     }
 
     fn save(&self) -> Option<FramerState> {
-        if !matches!(self.state, State::Item(_) | State::AfterItem)
-            || self.preceding_len > Sample::SIZE
-        {
-            return None;
-        }
-        let first_key = (self.first_key.is_some(), self.first_key.clone().flatten());
-        FramerState::of((
-            &self.open,
-            &self.state,
-            &self.preceding,
-            self.preceding_len,
-            &self.indent,
-            &self.marker,
-            first_key,
-            self.documents,
-            self.reached,
-        ))
+        self.save_bookmark()
     }
 
     fn restore(&mut self, saved: FramerState, _: &mut Plan) -> Option<()> {
-        let first_key: (bool, _);
-        (
-            self.open,
-            self.state,
-            self.preceding,
-            self.preceding_len,
-            self.indent,
-            self.marker,
-            first_key,
-            self.documents,
-            self.reached,
-        ) = saved.load()?;
-        (self.first_key, self.envelope_changed) =
-            (first_key.0.then_some(first_key.1), self.preceding_len > 0);
-        Some(())
+        self.restore_bookmark(&saved)
     }
 
     fn facts(&mut self) -> InputFacts {
-        std::mem::take(&mut self.facts)
+        mem::take(&mut self.facts)
+    }
+}
+
+/// The size up to which a record goes to a decoder in one piece.
+fn max_small_record(plan: &Plan) -> usize {
+    SMALL_RECORD.min(plan.value_size())
+}
+
+/// What records stand in when their source text is written out as JSON Lines.
+fn lines_layer() -> EnvelopeLayer {
+    EnvelopeLayer { line_end: b"\n", ..EnvelopeLayer::default() }
+}
+
+/// What records stand in when their source text is written out as an array.
+fn array_layer() -> EnvelopeLayer {
+    EnvelopeLayer {
+        opening: "[\n".into(),
+        separator: b",\n",
+        closing: "\n]\n".into(),
+        ..EnvelopeLayer::default()
     }
 }

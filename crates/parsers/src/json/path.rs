@@ -1,11 +1,13 @@
-//! The path that `--each` names, and what stands on the way to it.
+//! The path to the records, as `--each` writes it.
+//!
+//! A key may hold a dot or a slash itself, so the path is not split. Progress along it is an offset
+//! into its text.
 
-use recordmill_core::JsonBuffer;
+/// Keys between dots or slashes.
+pub struct RecordPath(String);
 
-/// Keys between dots or slashes. A key may hold either itself.
-pub struct Path(String);
-
-impl Path {
+impl RecordPath {
+    /// Drops what JSONPath adds to the keys: `$` at the start, `[*]` and `[]`.
     pub fn new(written: Option<&str>) -> Self {
         let path = written.unwrap_or_default().replace("[*]", "").replace("[]", "");
         let rootless =
@@ -17,6 +19,7 @@ impl Path {
         &self.0
     }
 
+    /// Whether all keys have been followed at `offset`.
     pub fn ends_at(&self, offset: usize) -> bool {
         offset >= self.0.len()
     }
@@ -28,39 +31,8 @@ impl Path {
             .then(|| self.0.len().min(offset + key.len() + 1))
     }
 
-    /// The whole name of a member beside the path.
+    /// The full name of the member `key`, which stands beside the path at `offset`.
     pub fn name_of(&self, offset: usize, key: &str) -> String {
         format!("{}{key}", &self.0[..offset])
     }
-}
-
-/// A member that precedes the records under one of their ancestors.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub struct Preceding {
-    /// How many containers were open.
-    pub depth: usize,
-    pub key: String,
-    /// With its ancestors' keys, for when an inner member has the same key.
-    pub name: String,
-    pub value: JsonBuffer,
-}
-
-pub fn envelope(members: &[Preceding]) -> JsonBuffer {
-    let deepest: std::collections::HashMap<_, _> =
-        members.iter().map(|one| (&one.key, one.depth)).collect();
-    let mut out = JsonBuffer::default();
-    out.byte(b'{');
-    for member in members {
-        if out.len() > 1 {
-            out.byte(b',');
-        }
-        match deepest[&member.key] > member.depth {
-            true if member.name == member.key => out.key(format!("$.{}", member.key).as_bytes()),
-            true => out.key(member.name.as_bytes()),
-            false => out.key(member.key.as_bytes()),
-        }
-        out.raw(member.value.as_bytes());
-    }
-    out.byte(b'}');
-    out
 }
