@@ -6,6 +6,7 @@ use std::sync::Arc;
 use recordmill_store::Spool;
 
 use crate::code::Levels;
+use crate::edi::{EnvelopeLevel, ServiceSegmentKind};
 use crate::fault::{Fault, Faults};
 use crate::json::JsonBuffer;
 use crate::source_envelope::SourceEnvelope;
@@ -52,12 +53,10 @@ pub struct TapeEvent {
 
 /// An EDI header or trailer, for whoever acknowledges it. A trailer that is missing has no values.
 pub struct ServiceSegment {
-    /// 0 for an interchange, 1 for a group, 2 for a message.
-    pub tier: usize,
-    pub is_header: bool,
+    pub level: EnvelopeLevel,
+    pub kind: ServiceSegmentKind,
     /// As a JSON object, with the keys that records have.
     pub values: JsonBuffer,
-    pub delimiters: std::collections::BTreeMap<String, String>,
 }
 
 /// A segment of an X12 message at which the loop or the business unit changes, or which identifies

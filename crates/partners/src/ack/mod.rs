@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use recordmill_core::edi::{Delimiter, EdiDelimiters, EnvelopeLevel, ServiceSegmentKind};
 use recordmill_core::{Code, JsonBuffer, Level, SchemaFinding, ServiceSegment};
 use recordmill_parsers::ValidationLevel;
 use recordmill_settings as settings;
@@ -88,7 +89,7 @@ fn segment(tag: &str, values: &[(&str, &str)], out: &mut Spool) {
 /// One interchange that answers another.
 struct Answer {
     form: Form,
-    delimiters: BTreeMap<String, String>,
+    delimiters: EdiDelimiters,
     segments: Spool,
 }
 
@@ -96,7 +97,7 @@ struct Auditor {
     space: Arc<SwapSpace>,
     kind: Option<AckKind>,
     open: [Option<Envelope>; 3],
-    delimiters: BTreeMap<String, String>,
+    delimiters: EdiDelimiters,
     answers: Vec<Answer>,
     unanswerable: u64,
 }
@@ -104,8 +105,10 @@ struct Auditor {
 impl Auditor {
     fn take(&mut self, seen: AuditEvent<'_>) {
         match seen {
-            AuditEvent::Service(service) if service.is_header => self.open(service),
-            AuditEvent::Service(service) => self.close(service),
+            AuditEvent::Service(service) => match service.kind {
+                ServiceSegmentKind::Header(delimiters) => self.open(service, delimiters),
+                ServiceSegmentKind::Trailer => self.close(service),
+            },
             AuditEvent::Landmark(landmark) => {
                 if let [.., Some(message)] = &mut self.open {
                     message.whereabouts.pass(landmark, &message.faults);
@@ -146,12 +149,12 @@ impl Auditor {
         }
     }
 
-    fn open(&mut self, service: &ServiceSegment) {
-        if service.tier == 0 {
-            self.delimiters.clone_from(&service.delimiters);
+    fn open(&mut self, service: &ServiceSegment, delimiters: EdiDelimiters) {
+        if service.level == EnvelopeLevel::Interchange {
+            self.delimiters = delimiters;
         }
         let header = serde_json::from_slice(service.values.as_bytes()).unwrap_or_default();
-        self.open[service.tier] = Some(Envelope {
+        self.open[service.level as usize] = Some(Envelope {
             header,
             trailer: BTreeMap::new(),
             faults: Vec::new(),
@@ -164,10 +167,10 @@ impl Auditor {
     }
 
     fn close(&mut self, service: &ServiceSegment) {
-        let Some(mut own) = self.open[service.tier].take() else { return };
+        let Some(mut own) = self.open[service.level as usize].take() else { return };
         own.trailer = serde_json::from_slice(service.values.as_bytes()).unwrap_or_default();
         let (tier, is_x12) = (
-            service.tier,
+            service.level,
             ["ISA01", "GS01", "ST01"].iter().any(|key| own.header.contains_key(*key))
                 || own.header.contains_key("ISA13"),
         );
@@ -179,7 +182,7 @@ impl Auditor {
             interchange.as_mut().filter(|interchange| is_addressed(interchange)),
             group.as_mut(),
         ) {
-            (0, ..) if is_addressed(&own) => {
+            (EnvelopeLevel::Interchange, ..) if is_addressed(&own) => {
                 let segments = if is_x12 {
                     x12::interchange(own, self.kind)
                 } else {
@@ -187,18 +190,22 @@ impl Auditor {
                 };
                 self.answers.extend(segments.map(|segments| Answer {
                     form: if is_x12 { Form::X12 } else { Form::Edifact },
-                    delimiters: self.delimiters.clone(),
+                    delimiters: self.delimiters,
                     segments,
                 }));
             }
-            (1, Some(interchange), _) if is_x12 => x12::group(own, interchange, self.kind),
-            (1, Some(interchange), _) => contrl::group(own, interchange),
-            (2, Some(_), Some(group)) if is_x12 => x12::message(&own, group, self.kind),
-            (2, Some(interchange), group) if !is_x12 => {
+            (EnvelopeLevel::Group, Some(interchange), _) if is_x12 => {
+                x12::group(own, interchange, self.kind)
+            }
+            (EnvelopeLevel::Group, Some(interchange), _) => contrl::group(own, interchange),
+            (EnvelopeLevel::Message, Some(_), Some(group)) if is_x12 => {
+                x12::message(&own, group, self.kind)
+            }
+            (EnvelopeLevel::Message, Some(interchange), group) if !is_x12 => {
                 let version = contrl::Version::of(interchange);
                 contrl::message(&own, group.unwrap_or(interchange), version)
             }
-            (2, ..) => self.unanswerable += 1,
+            (EnvelopeLevel::Message, ..) => self.unanswerable += 1,
             _ => {}
         }
     }
@@ -226,7 +233,7 @@ pub fn acknowledge(
         space: compiled.space.clone(),
         kind: profile.settings.ack.kind,
         open: Default::default(),
-        delimiters: BTreeMap::new(),
+        delimiters: EdiDelimiters::EDIFACT,
         answers: Vec::new(),
         unanswerable: 0,
     };
@@ -258,17 +265,7 @@ fn write(
     compiled: &CompiledProfile,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    let sign = |role: &str| {
-        Some(Character(delimiters.get(role).and_then(|sign| sign.chars().next())))
-            .filter(|sign| sign.0.is_none_or(|sign| sign.is_ascii()))
-    };
-    let delimiters = settings::Delimiters {
-        element: sign("element"),
-        component: sign("component"),
-        repetition: sign("repetition"),
-        release: sign("release"),
-        terminator: sign("terminator"),
-    };
+    let delimiters = delimiters_to_write(delimiters);
     let writer = compiled.writer(
         form,
         &settings::Write {
@@ -301,6 +298,23 @@ fn write(
         document.finish(out)
     };
     write().map_err(Error::output)
+}
+
+/// The settings with which an answer gets the delimiters of the interchange that it answers.
+/// The writer takes only ASCII delimiters, so it chooses its default in place of any other.
+fn delimiters_to_write(received: EdiDelimiters) -> settings::Delimiters {
+    let setting = |delimiter: Option<Delimiter>| match delimiter.map(Delimiter::first_byte) {
+        None => Some(Character(None)),
+        Some(byte) if byte.is_ascii() => Some(Character(Some(byte.into()))),
+        Some(_) => None,
+    };
+    settings::Delimiters {
+        element: setting(Some(received.element)),
+        component: setting(received.component),
+        repetition: setting(received.repetition),
+        release: setting(received.release),
+        terminator: setting(Some(received.terminator)),
+    }
 }
 
 /// The warnings for which an acknowledgement rejects a message. A job that sends one must not deliver such a message.

@@ -111,10 +111,6 @@ impl EnvelopeTracker {
             write_members(&self.decoder, segment, &mut values, &mut ignored);
         }
         values.enclose(0);
-        let (is_header, delimiters) = match kind {
-            ServiceSegmentKind::Header(delimiters) => (true, delimiters.to_report()),
-            ServiceSegmentKind::Trailer => (false, Default::default()),
-        };
-        plan.tell(ServiceSegment { tier: level as usize, is_header, values, delimiters });
+        plan.add_service_segment(ServiceSegment { level, kind, values });
     }
 }
