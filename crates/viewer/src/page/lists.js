@@ -1,143 +1,167 @@
 // The lists of records, of search hits and of faults, a page at a time.
 
-import { ask, byId, count, element, fill, latest, navigate, select, visible } from "./common.js";
+import { byId, counted, element, fillList, latestOnly, onPick, printable, request, selectItem } from "./common.js";
 import { showRecord } from "./record.js";
 
-const PAGE = 100;
-const [records, faults] = ["records", "faults"].map(byId);
-const [latestRecords, latestFaults] = [latest(), latest()];
-let status, current, from, faultsFrom, places;
-// While a search is shown: its text, its hits, where it goes on, and where its earlier pages began.
+// The server lists this many at a time.
+const PAGE_SIZE = 100;
+const records = byId("records");
+const faults = byId("faults");
+const latestRecords = latestOnly();
+const latestFaults = latestOnly();
+let status;
+// The index of the record that is shown. It is null if the file has none, and undefined until that is known.
+let currentIndex;
+// The indexes at which the visible pages of the two lists begin.
+let recordsStart;
+let faultsStart;
+// The visible faults, each with the index of its record.
+let listedFaults;
+// While a search is shown: its text, its hits, the index at which it goes on, and those at which its pages began.
 let search;
 
 export function reset() {
-  [status, current, from, faultsFrom, search] = [undefined, undefined, 0, 0, undefined];
+  status = undefined;
+  currentIndex = undefined;
+  recordsStart = 0;
+  faultsStart = 0;
+  search = undefined;
   byId("wanted").value = "";
 }
 
 // Takes the latest status, and fetches what has been read since the last.
 export async function update(next) {
-  const before = status;
+  const isFirstUpdate = !status;
   status = next;
-  if (!search && (!before || records.children.length < PAGE)) await listRecords(from);
-  else if (!search) drawPager("records-pager", from, status.records);
-  if (!before || status.is_done || faults.children.length < PAGE) await listFaults(faultsFrom);
-  else drawPager("faults-pager", faultsFrom, status.kept_faults);
-  if (current === undefined && (status.records || status.is_done)) await go(status.records ? 0 : null);
+  if (!search && (isFirstUpdate || records.children.length < PAGE_SIZE)) await listRecords(recordsStart);
+  else if (!search) drawPager("records-pager", recordsStart, status.records);
+  if (isFirstUpdate || status.is_done || faults.children.length < PAGE_SIZE) await listFaults(faultsStart);
+  else drawPager("faults-pager", faultsStart, status.kept_faults);
+  if (currentIndex === undefined && (status.records || status.is_done)) await openRecord(status.records ? 0 : null);
 }
 
 function drawPager(id, first, total) {
   const { back, forth, range } = byId(id).elements;
-  const [start, end, all] = [first + 1, Math.min(first + PAGE, total), total].map((n) => n.toLocaleString("en"));
+  const [start, end, all] = [first + 1, Math.min(first + PAGE_SIZE, total), total].map((n) => n.toLocaleString("en"));
   range.value = total ? `${start} to ${end} of ${all}` : "";
-  [back.disabled, forth.disabled] = [first === 0, first + PAGE >= total];
+  back.disabled = first === 0;
+  forth.disabled = first + PAGE_SIZE >= total;
 }
 
-function drawRecords(lines) {
-  const items = lines.map(({ index, line, title, is_rejected, severity }) => {
+function drawRecords(summaries) {
+  const items = summaries.map(({ index, line, title, is_rejected, severity }) => {
     const item = element(
       "li",
       is_rejected ? "error" : severity,
       element("span", "note", index + 1),
-      element("span", is_rejected ? "title error" : "title", (is_rejected ? "Rejected: " : "") + visible(title)),
+      element("span", is_rejected ? "title error" : "title", (is_rejected ? "Rejected: " : "") + printable(title)),
       element("span", "note", `line ${line}`),
     );
     item.dataset.index = index;
     return item;
   });
-  fill(records, "option", items);
-  select(records, itemOf(current));
+  fillList(records, "option", items);
+  selectItem(records, itemOf(currentIndex));
 }
 
 const itemOf = (index) => records.querySelector(`[data-index="${index}"]`);
 
 async function listRecords(first) {
   search = undefined;
-  const lines = await latestRecords(ask("records", { from: first }));
-  from = first;
-  drawRecords(lines);
-  drawPager("records-pager", from, status.records);
+  const summaries = await latestRecords(request("records", { from: first }));
+  recordsStart = first;
+  drawRecords(summaries);
+  drawPager("records-pager", recordsStart, status.records);
 }
 
 async function listFaults(first) {
-  places = await latestFaults(ask("faults", { from: first }));
-  faultsFrom = first;
+  listedFaults = await latestFaults(request("faults", { from: first }));
+  faultsStart = first;
   const chosen = faults.getAttribute("aria-activedescendant");
-  const items = places.map(({ fault }) =>
+  const items = listedFaults.map(({ fault }) =>
     element(
       "li",
       "",
       element("b", fault.severity, `${fault.severity} `),
       element("span", "note", `${fault.code} · line ${fault.line}`),
-      element("div", "", visible(fault.message)),
+      element("div", "", printable(fault.message)),
     ),
   );
-  fill(faults, "option", items);
-  if (status.kept_faults <= PAGE) select(faults, byId(chosen));
+  fillList(faults, "option", items);
+  if (status.kept_faults <= PAGE_SIZE) selectItem(faults, byId(chosen));
   const more = status.faults > status.kept_faults ? ", with the first 1,000 of each code listed" : "";
   byId("fault-count").textContent = status.faults ? status.faults.toLocaleString("en") + more : "";
-  byId("faults-pager").hidden = status.kept_faults <= PAGE;
-  drawPager("faults-pager", faultsFrom, status.kept_faults);
+  byId("faults-pager").hidden = status.kept_faults <= PAGE_SIZE;
+  drawPager("faults-pager", faultsStart, status.kept_faults);
 }
 
-async function go(index, place) {
-  current = index;
-  if (index !== null && !itemOf(index)) await listRecords(index - (index % PAGE));
-  select(records, itemOf(index));
-  await showRecord(index, { place, wanted: place ? undefined : search?.text });
+async function openRecord(index, listedFault) {
+  currentIndex = index;
+  if (index !== null && !itemOf(index)) await listRecords(index - (index % PAGE_SIZE));
+  selectItem(records, itemOf(index));
+  await showRecord(index, { listedFault, wanted: listedFault ? undefined : search?.text });
 }
 
+// Moves by so many records, or during a search to the next or previous hit.
 export function step(by) {
-  const sibling = itemOf(current)?.[by > 0 ? "nextElementSibling" : "previousElementSibling"];
-  if (search) return sibling && go(Number(sibling.dataset.index));
-  if (status?.records) return go(Math.max(0, Math.min(current + by, status.records - 1)));
+  const sibling = itemOf(currentIndex)?.[by > 0 ? "nextElementSibling" : "previousElementSibling"];
+  if (search) return sibling && openRecord(Number(sibling.dataset.index));
+  if (status?.records) return openRecord(Math.max(0, Math.min(currentIndex + by, status.records - 1)));
 }
 
-async function find(text, starts) {
-  const own = (search = { text, starts, hits: [], next: starts.at(-1) });
+// Fills one page with hits, from the last of `starts` on. A later search ends this one.
+async function runSearch(text, starts) {
+  const thisSearch = { text, starts, hits: [], next: starts.at(-1) };
+  search = thisSearch;
   const { back, forth, range } = byId("records-pager").elements;
-  const hasMore = () => own.next < status.records || !status.is_done;
+  const hasMore = () => thisSearch.next < status.records || !status.is_done;
   drawRecords([]);
   do {
-    const found = await latestRecords(ask("search", { text, from: own.next }));
-    if (search !== own) return;
-    if (found.next === own.next) await new Promise((resolve) => setTimeout(resolve, 100));
-    const isFirst = !own.hits.length && found.hits.length;
-    own.hits.push(...found.hits);
-    own.next = found.next;
-    drawRecords(own.hits);
-    const rest = hasMore() ? ` up to record ${own.next.toLocaleString("en")}` : "";
-    range.value = count(own.hits.length, "hit") + rest;
-    [back.disabled, forth.disabled] = [starts.length < 2, !hasMore()];
-    if (isFirst) go(own.hits[0].index);
-  } while (search === own && own.hits.length < PAGE / 2 && hasMore());
+    const found = await latestRecords(request("search", { text, from: thisSearch.next }));
+    if (search !== thisSearch) return;
+    // The search has caught up with reading, so it waits for more records.
+    if (found.next === thisSearch.next) await new Promise((resolve) => setTimeout(resolve, 100));
+    const isFirst = !thisSearch.hits.length && found.hits.length;
+    thisSearch.hits.push(...found.hits);
+    thisSearch.next = found.next;
+    drawRecords(thisSearch.hits);
+    const rest = hasMore() ? ` up to record ${thisSearch.next.toLocaleString("en")}` : "";
+    range.value = counted(thisSearch.hits.length, "hit") + rest;
+    back.disabled = starts.length < 2;
+    forth.disabled = !hasMore();
+    if (isFirst) openRecord(thisSearch.hits[0].index);
+  } while (search === thisSearch && thisSearch.hits.length < PAGE_SIZE / 2 && hasMore());
 }
 
-navigate(
+onPick(
   records,
-  (item) => go(Number(item.dataset.index)),
-  (by) => !search && (step(by), true),
+  (item) => openRecord(Number(item.dataset.index)),
+  (by) => {
+    if (search) return false;
+    step(by);
+    return true;
+  },
 );
-navigate(faults, (item) => {
-  const place = places[[...faults.children].indexOf(item)];
-  select(faults, item);
-  go(place.index, place);
+onPick(faults, (item) => {
+  const listedFault = listedFaults[[...faults.children].indexOf(item)];
+  selectItem(faults, item);
+  openRecord(listedFault.index, listedFault);
 });
 
 byId("search").addEventListener("submit", () => {
   if (!byId("wanted").value) return;
-  find(byId("wanted").value, [0]);
+  runSearch(byId("wanted").value, [0]);
   records.focus();
 });
 byId("wanted").addEventListener("input", ({ target }) => {
-  if (!target.value) listRecords(current - (current % PAGE));
+  if (!target.value) listRecords(currentIndex - (currentIndex % PAGE_SIZE));
 });
 
 const { back, forth, number } = byId("records-pager").elements;
-back.onclick = () => (search ? find(search.text, search.starts.slice(0, -1)) : listRecords(from - PAGE));
-forth.onclick = () => (search ? find(search.text, [...search.starts, search.next]) : listRecords(from + PAGE));
+back.onclick = () => (search ? runSearch(search.text, search.starts.slice(0, -1)) : listRecords(recordsStart - PAGE_SIZE));
+forth.onclick = () => (search ? runSearch(search.text, [...search.starts, search.next]) : listRecords(recordsStart + PAGE_SIZE));
 byId("records-pager").addEventListener("submit", () => {
-  if (number.value && status.records) go(Math.min(number.valueAsNumber, status.records) - 1);
+  if (number.value && status.records) openRecord(Math.min(number.valueAsNumber, status.records) - 1);
 });
-byId("faults-pager").elements.back.onclick = () => listFaults(faultsFrom - PAGE);
-byId("faults-pager").elements.forth.onclick = () => listFaults(faultsFrom + PAGE);
+byId("faults-pager").elements.back.onclick = () => listFaults(faultsStart - PAGE_SIZE);
+byId("faults-pager").elements.forth.onclick = () => listFaults(faultsStart + PAGE_SIZE);

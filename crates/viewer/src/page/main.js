@@ -1,42 +1,44 @@
-// Opens files, follows their reading, and holds the controls that are the whole page's.
+// Opens files, follows their reading, and handles the controls that belong to the whole page.
 
-import { ask, byId, count, element, latest, send, showProblem, visible } from "./common.js";
+import { byId, counted, element, latestOnly, post, printable, request, showProblem } from "./common.js";
 import { showJobs } from "./jobs.js";
 import * as lists from "./lists.js";
 
 const choices = byId("choices").elements;
 const TEXT_CHOICES = ["each", "group_by", "new_record_on", "schema"];
-const latestStatus = latest();
-let status, timer;
+const latestStatus = latestOnly();
+let status;
+let pollTimer;
 
-async function follow(isNew) {
-  clearTimeout(timer);
-  status = await latestStatus(ask("status"));
-  if (isNew) begin();
+// Shows how far reading is, and asks again until it is done.
+async function pollStatus({ isNewReading = false } = {}) {
+  clearTimeout(pollTimer);
+  status = await latestStatus(request("status"));
+  if (isNewReading) resetPage();
   if (!status.file) return;
   const leftOut = Object.entries(status.left_out ?? {}).map(([name, times]) => `${name} (${times})`);
   const facts = [
     status.format ?? "unknown type",
-    count(status.records - status.rejected, "record"),
+    counted(status.records - status.rejected, "record"),
     status.rejected && `${status.rejected.toLocaleString("en")} rejected`,
-    count(status.faults, "fault"),
+    counted(status.faults, "fault"),
     leftOut.length && `in no record: ${leftOut.slice(0, 5).join(", ")}${leftOut.length > 5 ? ", …" : ""}`,
     !status.is_done && "reading…",
   ];
-  const words = visible(facts.filter(Boolean).join(" · "));
-  byId("summary").replaceChildren(element("b", "", visible(status.file)), element("span", "", ` · ${words}`));
+  const summary = printable(facts.filter(Boolean).join(" · "));
+  byId("summary").replaceChildren(element("b", "", printable(status.file)), element("span", "", ` · ${summary}`));
   Object.assign(byId("progress"), { hidden: status.is_done, value: status.read, max: status.size || 1 });
   if (status.failure) showProblem(status.failure);
   await lists.update(status);
-  if (!status.is_done) timer = setTimeout(follow, status.records ? 300 : 50);
+  if (!status.is_done) pollTimer = setTimeout(pollStatus, status.records ? 300 : 50);
 }
 
-function begin() {
+function resetPage() {
   lists.reset();
   showProblem();
   byId("show-jobs").hidden = !status.has_jobs;
   byId("jq").value ||= status.jq ?? "";
-  show(status.has_jobs && !status.file);
+  showView(status.has_jobs && !status.file ? "jobs" : "file");
   if (!status.file) return;
   document.title = `${status.file} · recordmill`;
   for (const name of TEXT_CHOICES) choices[name].value = status.choices[name];
@@ -44,7 +46,9 @@ function begin() {
   byId("each-options").replaceChildren(...status.each.map((each) => new Option(each)));
 }
 
-function show(jobs) {
+// `view` is "jobs" or "file". Without an open file, the latter is the welcome text.
+function showView(view) {
+  const jobs = view === "jobs";
   byId("show-jobs").ariaPressed = jobs;
   byId("jobs").hidden = !jobs;
   byId("file").hidden = jobs || !status.file;
@@ -55,26 +59,26 @@ function show(jobs) {
 async function upload(file) {
   if (!file) return;
   byId("summary").textContent = `Copying ${file.name}…`;
-  await send(`upload?${new URLSearchParams({ text: file.name })}`, file);
-  await follow(true);
+  await post(`upload?${new URLSearchParams({ text: file.name })}`, file);
+  await pollStatus({ isNewReading: true });
 }
 
 byId("open").addEventListener("submit", async () => {
-  await ask("open", { text: byId("path").value.trim() });
-  await follow(true);
+  await request("open", { text: byId("path").value.trim() });
+  await pollStatus({ isNewReading: true });
 });
 byId("browse").onclick = () => byId("picker").click();
 byId("picker").onchange = ({ target }) => upload(target.files[0]).finally(() => (target.value = ""));
-byId("show-jobs").onclick = () => show(byId("jobs").hidden);
+byId("show-jobs").onclick = () => showView(byId("jobs").hidden ? "jobs" : "file");
 
 byId("choices").addEventListener("change", async () => {
   const texts = Object.fromEntries(TEXT_CHOICES.map((name) => [name, choices[name].value]));
-  await ask("choose", { ...texts, force_single: choices.force_single.checked });
-  await follow(true);
+  await request("choose", { ...texts, force_single: choices.force_single.checked });
+  await pollStatus({ isNewReading: true });
 });
 
 byId("download").onclick = async () => {
-  const href = URL.createObjectURL(new Blob([await ask("profile", { text: byId("jq").value })]));
+  const href = URL.createObjectURL(new Blob([await request("profile", { text: byId("jq").value })]));
   Object.assign(element("a"), { href, download: "profile.toml" }).click();
 };
 
@@ -86,14 +90,14 @@ for (const type of ["dragover", "dragleave", "drop"]) {
   });
 }
 
-const FOCUS = { "/": "wanted", f: "faults", t: "tree", m: "jq" };
+const FOCUS_KEYS = { "/": "wanted", f: "faults", t: "tree", m: "jq" };
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") return byId("records").focus();
   if (event.target.matches("input, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "j" || event.key === "k") lists.step(event.key === "j" ? 1 : -1);
-  if (!Object.hasOwn(FOCUS, event.key)) return;
+  if (!Object.hasOwn(FOCUS_KEYS, event.key)) return;
   event.preventDefault();
-  byId(FOCUS[event.key]).focus();
+  byId(FOCUS_KEYS[event.key]).focus();
 });
 
 document.addEventListener("submit", (event) => event.preventDefault());
@@ -102,4 +106,4 @@ addEventListener("unhandledrejection", (event) => {
   showProblem(event.reason.message);
 });
 
-follow(true);
+pollStatus({ isNewReading: true });

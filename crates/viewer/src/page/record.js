@@ -1,15 +1,19 @@
 // One record: its raw text, its tree, and what the mapping makes of it.
 
-import { ask, byId, element, fill, latest, navigate, select, visible } from "./common.js";
+import { byId, element, fillList, latestOnly, onPick, printable, request, selectItem } from "./common.js";
 
-const [raw, tree, output] = ["raw", "tree", "output"].map(byId);
-const [latestRecord, latestOutput] = [latest(), latest()];
+const raw = byId("raw");
+const tree = byId("tree");
+const output = byId("output");
+const latestRecord = latestOnly();
+const latestOutput = latestOnly();
+// The server's `RecordDetail` of the record that is shown, with its index.
 let shown = { index: null, rows: [], marks: [] };
 
-// `place` is a fault to go to, and `wanted` a text to look for.
-export async function showRecord(index, { place, wanted } = {}) {
-  const asked = { index, document: place?.document, byte: place?.fault.byte };
-  shown = { index, ...(await latestRecord(ask("record", asked))) };
+// `listedFault` is an entry of the list of faults to go to, and `wanted` a text to look for.
+export async function showRecord(index, { listedFault, wanted } = {}) {
+  const params = { index, document: listedFault?.document, byte: listedFault?.fault.byte };
+  shown = { index, ...(await latestRecord(request("record", params))) };
   const bytes = index === null ? "" : `bytes ${shown.bytes.start} to ${shown.bytes.end}`;
   byId("raw-note").textContent = shown.is_derived ? "as text, made from the file" : bytes;
   byId("tree-note").textContent = shown.is_cut_off ? "only its start; cut it into smaller records" : "";
@@ -17,132 +21,138 @@ export async function showRecord(index, { place, wanted } = {}) {
   byId("rejection").hidden = !shown.rejection;
   drawRaw();
   drawTree();
-  advise();
+  showAdvice();
   raw.scrollTop = tree.scrollTop = 0;
   raw.querySelector(":not(.outside)")?.scrollIntoView({ block: "nearest" });
-  if (place) showFault(place.fault);
-  const has = (row) => row.value.toLowerCase().includes(wanted.toLowerCase());
-  if (wanted) choose(shown.rows.findIndex(has));
+  if (listedFault) showFault(listedFault.fault);
+  const hasWanted = (row) => row.value.toLowerCase().includes(wanted.toLowerCase());
+  if (wanted) selectRow(shown.rows.findIndex(hasWanted));
   await showOutput();
 }
 
+// Cuts the raw text into pieces wherever a row, a fault or the record itself begins or ends.
 function drawRaw() {
-  const { own, rows, marks } = shown;
-  const text = visible(shown.raw);
-  const linked = rows.flatMap((row, at) => (row.span?.end > row.span?.start ? [{ ...row.span, at }] : []));
+  const { own: recordSpan, rows, marks } = shown;
+  const text = printable(shown.raw);
+  const linked = rows.flatMap((row, rowIndex) => (row.span?.end > row.span?.start ? [{ ...row.span, rowIndex }] : []));
   const starts = new Map(linked.map((link) => [link.start, link]));
-  const cuts = [0, own.start, own.end, text.length, ...linked.flatMap((link) => [link.start, link.end])];
-  for (const [at] of marks) cuts.push(at, ...(starts.has(at) ? [] : [Math.min(at + 3, text.length)]));
+  const cuts = [0, recordSpan.start, recordSpan.end, text.length, ...linked.flatMap((link) => [link.start, link.end])];
+  for (const [position] of marks) {
+    cuts.push(position);
+    // A fault at no row is marked over three characters, the length of a segment's tag.
+    if (!starts.has(position)) cuts.push(Math.min(position + 3, text.length));
+  }
   const sorted = [...new Set(cuts)].sort((a, b) => a - b);
-  const isOneLine = !text.slice(own.start, own.end).trimEnd().includes("\n");
+  // A record without line breaks is drawn with a break before each segment.
+  const isOneLine = !text.slice(recordSpan.start, recordSpan.end).trimEnd().includes("\n");
   let link;
-  const pieces = sorted.map((start, at) => {
+  const pieces = sorted.map((start, index) => {
     link = starts.get(start) ?? (start < link?.end ? link : undefined);
-    const piece = element("span", "", text.slice(start, sorted[at + 1]));
+    const piece = element("span", "", text.slice(start, sorted[index + 1]));
     piece.dataset.start = start;
-    piece.classList.toggle("outside", start < own.start || start >= own.end);
-    piece.classList.toggle("break", isOneLine && start > 0 && start === own.end && own.start < start);
-    if (link) piece.dataset.row = link.at;
-    if (link && rows[link.at].role === "segment") piece.classList.add("segment");
-    if (isOneLine && start > 0 && (start === own.start || piece.matches(".segment")) && text[start - 1] !== "\n") {
+    piece.classList.toggle("outside", start < recordSpan.start || start >= recordSpan.end);
+    piece.classList.toggle("break", isOneLine && start > 0 && start === recordSpan.end && recordSpan.start < start);
+    if (link) piece.dataset.row = link.rowIndex;
+    if (link && rows[link.rowIndex].role === "segment") piece.classList.add("segment");
+    if (isOneLine && start > 0 && (start === recordSpan.start || piece.matches(".segment")) && text[start - 1] !== "\n") {
       piece.classList.add("break");
     }
-    for (const [, fault] of marks.filter(([at]) => at === start)) piece.classList.add(fault.severity);
+    for (const [, fault] of marks.filter(([position]) => position === start)) piece.classList.add(fault.severity);
     return piece;
   });
   raw.replaceChildren(...pieces);
 }
 
 function drawTree() {
-  const items = shown.rows.map((row, at) => {
-    const parts = ["key", "value", "name"].map((part) => element("span", part, visible(row[part])));
+  const items = shown.rows.map((row, rowIndex) => {
+    const parts = ["key", "value", "name"].map((part) => element("span", part, printable(row[part])));
     const item = element("li", row.role, ...parts);
     item.style.setProperty("--depth", row.depth);
     item.ariaLevel = row.depth + 1;
-    item.dataset.row = at;
-    if (shown.rows[at + 1]?.depth > row.depth) item.ariaExpanded = !(row.key === "envelope" && !row.depth);
+    item.dataset.row = rowIndex;
+    if (shown.rows[rowIndex + 1]?.depth > row.depth) item.ariaExpanded = !(row.key === "envelope" && !row.depth);
     return item;
   });
-  fill(tree, "treeitem", items);
+  fillList(tree, "treeitem", items);
   hideFolded();
 }
 
 function hideFolded() {
-  let folded = Infinity;
-  for (const [at, { depth }] of shown.rows.entries()) {
-    const item = tree.children[at];
-    item.hidden = depth > folded;
-    if (!item.hidden) folded = item.ariaExpanded === "false" ? depth : Infinity;
+  let foldedDepth = Infinity;
+  for (const [rowIndex, { depth }] of shown.rows.entries()) {
+    const item = tree.children[rowIndex];
+    item.hidden = depth > foldedDepth;
+    if (!item.hidden) foldedDepth = item.ariaExpanded === "false" ? depth : Infinity;
   }
 }
 
-const parentOf = (at) => shown.rows.findLastIndex((row, other) => other < at && row.depth < shown.rows[at].depth);
+const parentOf = (rowIndex) => shown.rows.findLastIndex((row, other) => other < rowIndex && row.depth < shown.rows[rowIndex].depth);
 
-function light(pieces) {
+function highlight(pieces) {
   for (const piece of raw.querySelectorAll(".lit")) piece.classList.remove("lit");
   for (const piece of pieces) piece.classList.add("lit");
   pieces[0]?.scrollIntoView({ block: "nearest" });
   const starts = [...pieces].map((piece) => Number(piece.dataset.start));
-  advise(shown.marks.filter(([at]) => starts.includes(at)).map(([, fault]) => fault));
+  showAdvice(shown.marks.filter(([position]) => starts.includes(position)).map(([, fault]) => fault));
 }
 
-function advise(faults = []) {
-  const words = (fault) => element("div", "", element("b", fault.severity, visible(fault.message)), `\n${fault.help}`);
-  byId("advice").replaceChildren(...faults.map(words));
+function showAdvice(faults = []) {
+  const advice = (fault) => element("div", "", element("b", fault.severity, printable(fault.message)), `\n${fault.help}`);
+  byId("advice").replaceChildren(...faults.map(advice));
   byId("advice").hidden = !faults.length;
 }
 
-function choose(at) {
-  if (at < 0) return;
-  for (let above = parentOf(at); above >= 0; above = parentOf(above)) tree.children[above].ariaExpanded = true;
+function selectRow(rowIndex) {
+  if (rowIndex < 0) return;
+  for (let above = parentOf(rowIndex); above >= 0; above = parentOf(above)) tree.children[above].ariaExpanded = true;
   hideFolded();
-  select(tree, tree.children[at]);
-  light(raw.querySelectorAll(`[data-row="${at}"]`));
+  selectItem(tree, tree.children[rowIndex]);
+  highlight(raw.querySelectorAll(`[data-row="${rowIndex}"]`));
 }
 
-function choosePiece(piece) {
-  if (piece?.dataset.row) choose(Number(piece.dataset.row));
-  else if (piece?.dataset.start) light([piece]);
+function selectPiece(piece) {
+  if (piece?.dataset.row) selectRow(Number(piece.dataset.row));
+  else if (piece?.dataset.start) highlight([piece]);
 }
 
 function showFault(fault) {
-  const [at] = shown.marks.find(([, own]) => own.byte === fault.byte) ?? [];
-  choosePiece(raw.querySelector(`[data-start="${at}"]`));
+  const [position] = shown.marks.find(([, marked]) => marked.byte === fault.byte) ?? [];
+  selectPiece(raw.querySelector(`[data-start="${position}"]`));
 }
 
 async function showOutput() {
   const text = byId("jq").value;
-  const isDue = text.trim() && shown.index !== null;
+  const canMap = text.trim() && shown.index !== null;
   try {
-    const values = await latestOutput(isDue ? ask("map", { index: shown.index, text }) : Promise.resolve(null));
+    const values = await latestOutput(canMap ? request("map", { index: shown.index, text }) : Promise.resolve(null));
     output.className = values?.length ? "" : "note";
-    output.textContent = values?.length === 0 ? "The mapping yields nothing." : visible(values?.join("\n") ?? "");
+    output.textContent = values?.length === 0 ? "The mapping yields nothing." : printable(values?.join("\n") ?? "");
   } catch (error) {
     output.className = "error";
     output.textContent = error.message;
   }
 }
 
-function fold(item, isOpen) {
+function setExpanded(item, isOpen) {
   item.ariaExpanded = isOpen;
   hideFolded();
 }
 
-navigate(tree, (item) => choose(Number(item.dataset.row)));
+onPick(tree, (item) => selectRow(Number(item.dataset.row)));
 tree.addEventListener("click", ({ target }) => {
   const item = target.closest("li[aria-expanded]");
-  if (item) fold(item, item.ariaExpanded === "false");
+  if (item) setExpanded(item, item.ariaExpanded === "false");
 });
 tree.addEventListener("keydown", ({ key }) => {
   const item = tree.querySelector("[aria-selected=true]");
-  if (key === "ArrowRight" && item?.ariaExpanded) fold(item, true);
-  else if (key === "ArrowLeft" && item?.ariaExpanded === "true") fold(item, false);
-  else if (key === "ArrowLeft" && item) choose(parentOf(Number(item.dataset.row)));
+  if (key === "ArrowRight" && item?.ariaExpanded) setExpanded(item, true);
+  else if (key === "ArrowLeft" && item?.ariaExpanded === "true") setExpanded(item, false);
+  else if (key === "ArrowLeft" && item) selectRow(parentOf(Number(item.dataset.row)));
 });
-raw.addEventListener("click", ({ target }) => choosePiece(target));
+raw.addEventListener("click", ({ target }) => selectPiece(target));
 
-let pause;
+let typingTimer;
 byId("jq").addEventListener("input", () => {
-  clearTimeout(pause);
-  pause = setTimeout(showOutput, 250);
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(showOutput, 250);
 });
