@@ -65,7 +65,7 @@ impl Counters {
     }
 }
 
-impl recordmill_writers::Counters for Counters {
+impl recordmill_writers::ControlNumberSource for Counters {
     #[cfg(feature = "database")]
     fn next(&self, name: &str) -> io::Result<u64> {
         const STEPS: [&str; 1] =

@@ -252,7 +252,7 @@ impl Bucket {
                 &mut work,
                 OutputValue {
                     markup: Some(&text),
-                    ..OutputValue::of(compact.as_deref().unwrap_or(json.as_bytes()))
+                    ..OutputValue::from_json(compact.as_deref().unwrap_or(json.as_bytes()))
                 },
                 RecordText::Slice(&first),
             );

@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 use std::sync::Arc;
 
 use recordmill_store::{Spool, SwapSpace};
-use recordmill_writers::{each_frame, push_frame};
+use recordmill_writers::{FrameKind, each_frame, push_frame};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
@@ -12,11 +12,11 @@ use crate::journal::{Journal, Written};
 use crate::{Delivery, JobResult};
 use recordmill_engine::read::RecordPlace;
 
-const NOTE: u8 = 0;
+const NOTE: FrameKind = FrameKind::new(0);
 /// Belongs to the note after it.
-const BYTES: u8 = 1;
+const BYTES: FrameKind = FrameKind::new(1);
 /// Belongs to the letter before it.
-const BODY: u8 = 2;
+const BODY: FrameKind = FrameKind::new(2);
 
 #[derive(Serialize, Deserialize)]
 pub enum Note {

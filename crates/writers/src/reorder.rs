@@ -1,67 +1,103 @@
-//! Puts a value's keys in the order that lets a writer go through it once.
+//! Puts a value's keys in the order that lets an encoder read it in one pass.
+//!
+//! Readers give that order already. Only values that a mapping or a program has built come here.
+
+use std::io::Read;
 
 use recordmill_core::{JsonBuffer, JsonCursor, JsonKind, JsonToken};
 
-use crate::ValueText;
+use crate::value::ValueText;
 
-const LONGEST: usize = 16 << 20;
+/// The longest spooled value that is loaded to be reordered.
+const MAX_LEN: usize = 16 << 20;
 
-/// Gives nothing if that changes nothing, or the value is too long to hold.
+/// Where a key belongs in its object. Keys of one rank keep their order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum KeyRank {
+    XmlAttribute,
+    /// It says what the object is, which an encoder must know before it writes anything.
+    Identity,
+    Ordinary,
+    Segments,
+}
+
+impl KeyRank {
+    fn of(key: &[u8]) -> Self {
+        match key {
+            [b'@', ..] => Self::XmlAttribute,
+            b"type" | b"envelope" | b"tag" => Self::Identity,
+            b"segments" => Self::Segments,
+            _ => Self::Ordinary,
+        }
+    }
+}
+
+/// A copied member of an object, or item of a list.
+struct CopiedChild {
+    rank: KeyRank,
+    json: JsonBuffer,
+}
+
+/// The value with its keys in order. Returns `None` if no key moves, or the value is too long.
 #[cold]
-pub fn reordered(text: ValueText<'_>) -> Option<Vec<u8>> {
-    let mut held = Vec::new();
+pub(crate) fn reorder_keys(text: ValueText<'_>) -> Option<Vec<u8>> {
+    let mut loaded = Vec::new();
     let text = match text {
         ValueText::Slice(text) => text,
         ValueText::Spooled(spool) => {
-            std::io::copy(&mut std::io::Read::take(spool.pieces(), LONGEST as u64 + 1), &mut held)
-                .ok()?;
-            Some(&held[..]).filter(|held| held.len() <= LONGEST)?
+            spool.pieces().take(MAX_LEN as u64 + 1).read_to_end(&mut loaded).ok()?;
+            if loaded.len() > MAX_LEN {
+                return None;
+            }
+            &loaded[..]
         }
     };
-    let (mut pull, mut out) = (JsonCursor::new(text), JsonBuffer::default());
-    let token = pull.value()?;
-    copy(&mut pull, token, &mut out).then(|| out.as_bytes().into())
+    let mut cursor = JsonCursor::new(text);
+    let token = cursor.value()?;
+    let mut out = JsonBuffer::default();
+    let has_moved = copy_in_order(&mut cursor, token, &mut out);
+    has_moved.then(|| out.as_bytes().into())
 }
 
-/// Says whether any key has moved.
-fn copy(pull: &mut JsonCursor<'_>, token: JsonToken, out: &mut JsonBuffer) -> bool {
-    let (mut parts, mut moved) = (Vec::new(), false);
+/// Copies the value that begins with `token`, and returns whether any key in it has moved.
+fn copy_in_order(cursor: &mut JsonCursor<'_>, token: JsonToken, out: &mut JsonBuffer) -> bool {
+    let mut children: Vec<CopiedChild> = Vec::new();
+    let mut has_moved = false;
     match token.kind {
-        JsonKind::Text => out.string(pull.text(token)),
+        JsonKind::Text => out.string(cursor.text(token)),
         JsonKind::Null => out.raw(b"null"),
-        JsonKind::Number | JsonKind::Bool => out.raw(pull.text(token)),
+        JsonKind::Number | JsonKind::Bool => out.raw(cursor.text(token)),
         JsonKind::Array => {
-            while let Some(item) = pull.value() {
-                let mut part = JsonBuffer::default();
-                moved |= copy(pull, item, &mut part);
-                parts.push((0, part));
+            while let Some(item) = cursor.value() {
+                let mut json = JsonBuffer::default();
+                has_moved |= copy_in_order(cursor, item, &mut json);
+                children.push(CopiedChild { rank: KeyRank::Ordinary, json });
             }
+            write_container(*b"[]", &children, out);
         }
         JsonKind::Object => {
-            while let Some((key, value)) = pull.member() {
-                let rank = match pull.text(key) {
-                    [b'@', ..] => 0,
-                    b"type" | b"envelope" | b"tag" => 1,
-                    b"segments" => 3,
-                    _ => 2,
-                };
-                let mut part = JsonBuffer::default();
-                part.key(pull.text(key));
-                moved |=
-                    copy(pull, value, &mut part) || parts.last().is_some_and(|last| last.0 > rank);
-                parts.push((rank, part));
+            while let Some((key, value)) = cursor.member() {
+                let rank = KeyRank::of(cursor.text(key));
+                let mut json = JsonBuffer::default();
+                json.key(cursor.text(key));
+                has_moved |= copy_in_order(cursor, value, &mut json);
+                has_moved |= children.last().is_some_and(|previous| previous.rank > rank);
+                children.push(CopiedChild { rank, json });
             }
+            children.sort_by_key(|child| child.rank);
+            write_container(*b"{}", &children, out);
         }
     }
-    if token.is_container() {
-        parts.sort_by_key(|part| part.0);
-        let [opening, closing] = if token.kind == JsonKind::Array { *b"[]" } else { *b"{}" };
-        out.byte(opening);
-        for (index, (_, part)) in parts.iter().enumerate() {
-            out.prefix(b",", index.min(1));
-            out.raw(part.as_bytes());
+    has_moved
+}
+
+fn write_container([opening, closing]: [u8; 2], children: &[CopiedChild], out: &mut JsonBuffer) {
+    out.byte(opening);
+    for (index, child) in children.iter().enumerate() {
+        if index > 0 {
+            out.byte(b',');
         }
-        out.byte(closing);
+        out.raw(child.json.as_bytes());
     }
-    moved
+    out.byte(closing);
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use recordmill_core::decimal::{BigDecimal, DecimalMarks};
 use recordmill_core::{Code, Format};
-use recordmill_writers::{Frames, each_frame};
+use recordmill_writers::{FrameKind, Frames, each_frame};
 
 use crate::read::{RecordContext, RecordPlace, Rejection};
 
@@ -89,7 +89,7 @@ impl RecordBatch {
         self.remark = None;
         for Pieces { frames, ends } in &mut self.pieces {
             ends.clear();
-            (frames.spool, frames.remark) = (None, None);
+            (frames.spool, frames.warning) = (None, None);
         }
         for bytes in
             self.pieces.iter_mut().map(|pieces| &mut pieces.frames.bytes).chain([&mut self.texts])
@@ -105,7 +105,7 @@ impl RecordBatch {
         &self,
         writer: usize,
         values: Range<usize>,
-        take: impl FnMut(u8, &[u8]) -> io::Result<()>,
+        take: impl FnMut(FrameKind, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         let Pieces { frames, ends } = &self.pieces[writer];
         let end = |count: usize| count.checked_sub(1).map_or(0, |last| ends[last]);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use recordmill_core::decimal::BigDecimal;
 use recordmill_settings::{Chunk, Form};
 use recordmill_store::{Spool, SwapSpace};
-use recordmill_writers::{json, xml};
+use recordmill_writers::{FrameKind, xml};
 use serde::{Deserialize, Serialize};
 
 use super::batch::{RecordBatch, RecordMeta};
@@ -157,8 +157,8 @@ impl ChunkDocument {
                 });
                 return Ok(());
             }
-            count += usize::from(kind == json::FIRST);
-            items.push(if kind == json::FIRST && count > 1 { b"," } else { b"" });
+            count += usize::from(kind == FrameKind::VALUE_START);
+            items.push(if kind == FrameKind::VALUE_START && count > 1 { b"," } else { b"" });
             items.push(frame);
             Ok(())
         })?;
@@ -237,7 +237,7 @@ impl BatchHeader {
         ];
         let element = |(name, value): (&str, Option<String>)| {
             let mut text = Vec::new();
-            xml::escape(
+            xml::escape_text(
                 value?
                     .replace(
                         |c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'),
@@ -245,7 +245,6 @@ impl BatchHeader {
                     )
                     .as_bytes()
                     .into(),
-                false,
                 &mut text,
             )
             .ok()?;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use recordmill_settings::Form;
-use recordmill_writers::{Document, DocumentStart, json};
+use recordmill_writers::{Document, DocumentStart, FrameKind};
 
 use super::CompiledProfile;
 use super::batch::RecordBatch;
@@ -37,7 +37,11 @@ pub fn convert(
         match &mut chunks {
             Some(chunks) => add(&work, chunks, &mut *document, out),
             None => work.each_frame(0, 0..work.pieces[0].ends.len(), |kind, frame| {
-                document.take(if form == Form::Isf { json::FIRST } else { kind }, frame, out)
+                document.write_frame(
+                    if form == Form::Isf { FrameKind::VALUE_START } else { kind },
+                    frame,
+                    out,
+                )
             }),
         }
         .map_err(Error::output)?;
@@ -80,7 +84,7 @@ fn end(
 ) -> io::Result<()> {
     header.iter().for_each(|header| chunk.end_batch(Some(header)));
     window.map_or(Ok(()), |window| {
-        document.take(json::FIRST, b"", out)?;
+        document.write_frame(FrameKind::VALUE_START, b"", out)?;
         chunk.finish(window, out)
     })
 }

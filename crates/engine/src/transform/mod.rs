@@ -128,8 +128,8 @@ impl CompiledProfile {
 }
 
 /// What a writer needs of the rules that have its layout or definitions.
-pub fn writer_template(rules: &ReadRules) -> recordmill_writers::Template<'_> {
-    recordmill_writers::Template {
+pub fn writer_template(rules: &ReadRules) -> recordmill_writers::WriterDefinitions<'_> {
+    recordmill_writers::WriterDefinitions {
         settings: &rules.settings,
         layout: rules.layout.as_ref(),
         idoc: rules.schemas.idoc.as_ref(),

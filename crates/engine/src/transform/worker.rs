@@ -68,7 +68,7 @@ impl TransformWorker {
             let first = out.pieces.first().map_or(0, |pieces| pieces.ends.len());
             let plain = OutputValue {
                 envelope: origin.context.envelope.as_deref(),
-                ..OutputValue::of(text)
+                ..OutputValue::from_json(text)
             };
             let encoded = match &compiled.mapping {
                 _ if meta.rejected.is_some() => Ok(()),
@@ -83,7 +83,7 @@ impl TransformWorker {
                         self.encode(
                             OutputValue {
                                 markup: Some(&result.markup),
-                                ..OutputValue::of(&result.json)
+                                ..OutputValue::from_json(&result.json)
                             },
                             RecordText::Slice(text),
                             origin,
@@ -238,7 +238,7 @@ impl TransformWorker {
         for (encoder, Pieces { frames, ends }) in
             self.encoders.iter_mut().zip(out.pieces.iter_mut())
         {
-            encoder.encode_any(value, frames)?;
+            encoder.encode_in_any_key_order(value, frames)?;
             ends.push(if frames.spool.is_some() { 0 } else { frames.bytes.len() });
         }
         for field in &self.compiled.fields {
@@ -265,8 +265,8 @@ impl TransformWorker {
         out: &mut Out<'_>,
         remark: &mut Option<(usize, Rejection)>,
     ) {
-        if let Err(Refusal(refusal)) = encoded {
-            meta.reject(refusal.0, refusal.1);
+        if let Err(refusal) = encoded {
+            meta.reject(refusal.code(), refusal.to_string());
             out.fields.truncate(first * self.compiled.fields.len());
             for Pieces { frames, ends } in out.pieces.iter_mut() {
                 ends.truncate(first);
@@ -274,7 +274,7 @@ impl TransformWorker {
             }
         }
         meta.values = first..out.pieces.first().map_or(0, |pieces| pieces.ends.len());
-        if let Some(message) = out.pieces.iter_mut().find_map(|pieces| pieces.frames.remark.take())
+        if let Some(message) = out.pieces.iter_mut().find_map(|pieces| pieces.frames.warning.take())
         {
             remark.get_or_insert((
                 at,

@@ -143,8 +143,11 @@ fn element(
         .map_err(|error| (Code::MapFailed, error.to_string()))?;
     writer
         .encoder()
-        .encode_any(OutputValue::of(&work.texts[meta.text.clone()]), &mut frames)
-        .map_err(|refusal| *refusal.0)?;
+        .encode_in_any_key_order(
+            OutputValue::from_json(&work.texts[meta.text.clone()]),
+            &mut frames,
+        )
+        .map_err(|refusal| (refusal.code(), refusal.to_string()))?;
     each_frame(&frames.bytes[..], |_, frame| {
         element.extend(frame);
         Ok(())

@@ -69,7 +69,7 @@ impl Driver {
             work.metas[0].place.end = path.metadata()?.len();
             TransformWorker::new(compiled).encode_single(
                 &mut work,
-                OutputValue { markup: Some(&text), ..OutputValue::of(b"null") },
+                OutputValue { markup: Some(&text), ..OutputValue::from_json(b"null") },
                 RecordText::Slice(b"null"),
             );
             runner.take(&work, &work.metas[0])?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use recordmill_settings::{Form, Per};
 use recordmill_store::Spool;
-use recordmill_writers::{Document, DocumentStart, Writer, each_frame, json, push_frame};
+use recordmill_writers::{Document, DocumentStart, FrameKind, Writer, each_frame, push_frame};
 
 use super::name::Template;
 use super::{Record, Target};
@@ -264,7 +264,7 @@ impl<S: Sink> Target for Documents<S> {
             draft.trail.add(&origin.file, meta.place);
             draft.records += u64::from(number == 0);
             work.each_frame(self.shape.at, value..value + 1, |kind, frame| {
-                draft.document.take(kind, frame, &mut draft.body)
+                draft.document.write_frame(kind, frame, &mut draft.body)
             })?;
             // A request or a command takes one value, and a file all that have its name.
             if per == Per::Record && (self.template.is_none() || value + 1 == meta.values.end) {
@@ -291,12 +291,12 @@ impl<S: Sink> Target for Documents<S> {
         chunk.origins.iter().for_each(|(file, place)| trail.add(file, *place));
         *records += chunk.records;
         if self.shape.has_chunk_documents {
-            document.take(json::FIRST, b"", body)?;
+            document.write_frame(FrameKind::VALUE_START, b"", body)?;
             chunk.document.finish(window, body)?;
         } else {
             each_frame(chunk.frames.pieces(), |kind, frame| {
-                document.take(
-                    if self.shape.form == Form::Isf { json::FIRST } else { kind },
+                document.write_frame(
+                    if self.shape.form == Form::Isf { FrameKind::VALUE_START } else { kind },
                     frame,
                     body,
                 )

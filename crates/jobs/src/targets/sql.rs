@@ -8,7 +8,7 @@ use std::sync::Arc;
 use recordmill_settings as settings;
 use recordmill_settings::{Commit, Limits, OnFailure};
 use recordmill_transports::sql::{Address, Connection, SqlRow, TableLoader};
-use recordmill_writers::table::{Columns, Flattener, ROW, TypedCells, cells};
+use recordmill_writers::table::{Flattener, OutputColumns, ROW, TypedCells, cells};
 use recordmill_writers::{Document, DocumentStart, Encoder, Writer};
 
 use super::{Record, Target};
@@ -26,7 +26,7 @@ pub struct Rows(Flattener<TypedCells>);
 
 impl Rows {
     pub fn new(limits: &Limits) -> Self {
-        Self(Flattener::new(TypedCells(usize::MAX), &Default::default(), limits).shallow())
+        Self(Flattener::new(TypedCells::UNLIMITED, &Default::default(), limits).shallow())
     }
 }
 
@@ -64,7 +64,7 @@ pub struct Loader {
     /// What the database had when the run began, and what it has been given since.
     found: u64,
     loaded: Mark,
-    columns: Columns,
+    columns: OutputColumns,
     pending: Vec<Pending>,
     size: usize,
     trail: Trail,
@@ -115,7 +115,7 @@ impl Loader {
             key: String::new(),
             found: 0,
             loaded: Mark::default(),
-            columns: Columns::default(),
+            columns: OutputColumns::default(),
             pending: Vec::new(),
             size: 0,
             trail: Trail::new(&sql.table.written, 0, &shop.compiled.space),
@@ -190,7 +190,7 @@ impl Target for Loader {
         self.key = format!("run {} {} {}", self.shop.journal.identity, run.id, self.at);
         (self.found, self.table, self.is_lost) =
             (connection.progress(&self.key)?, Some(TableLoader::new(&self.name)), false);
-        self.columns = Columns::new(Vec::new(), self.shop.settings().limits.columns);
+        self.columns = OutputColumns::new(Vec::new(), self.shop.settings().limits.columns);
         let query = "SELECT coalesce((SELECT position + count FROM trails WHERE target = ? ORDER BY position DESC LIMIT 1), 0)";
         self.trail.position = self.shop.journal.count(query, [&self.trail.target])?;
         Ok(())
@@ -200,10 +200,10 @@ impl Target for Loader {
         let mut rows = Vec::new();
         work.each_frame(self.at, meta.values.clone(), |kind, frame| {
             if kind != ROW {
-                return self.columns.take(frame);
+                return self.columns.begin_row(frame);
             }
-            self.size += frame.len() + 64 * self.columns.places.len();
-            rows.push((self.columns.places.clone(), frame.into()));
+            self.size += frame.len() + 64 * self.columns.cell_columns.len();
+            rows.push((self.columns.cell_columns.clone(), frame.into()));
             Ok(())
         })?;
         self.size += size_of::<Pending>();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use recordmill_core::JsonBuffer;
-use recordmill_writers::json::FIRST;
+use recordmill_writers::FrameKind;
 use serde::{Deserialize, Serialize};
 
 use recordmill_engine::read::{Bookmark, FrameScan, RecordPlace, Rejection, Resumption};
@@ -99,7 +99,7 @@ pub fn write_rows(slice: &str, profile: &Profile, out: &mut dyn Write) -> Result
             let (file, mut is_open) = (&work.origins[meta.origin].file, false);
             meta.rejected.iter().for_each(|reason| error_row(file, meta.place, reason, &mut rows));
             let written = work.each_frame(0, meta.values.clone(), |kind, frame| {
-                if kind == FIRST {
+                if kind == FrameKind::VALUE_START {
                     if std::mem::replace(&mut is_open, true) {
                         rows.raw(b"\"}\n");
                     }

@@ -1,318 +1,453 @@
-//! Keeps the envelopes: numbers them, counts what they hold, and settles the character set and
-//! the decimal mark.
+//! Keeps the envelopes: numbers them, counts what they hold, and writes their trailers.
+//!
+//! An EDIFACT interchange begins by declaring its character set and decimal mark, which depend on
+//! all its messages. So it is held back until both are certain, it ends, or the document is saved.
+//! After that its header is committed, and a message that does not suit it is an error.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use recordmill_core::edi::EnvelopeLevel::{self, Group, Interchange, Message};
 use recordmill_core::{Charset, quoted};
 use recordmill_definitions::edi::DeclaredCharset;
 use recordmill_store::Spool;
 use serde::{Deserialize, Serialize};
 
-use super::decimal::{self, Demand, PLACE_IN_UNA, Usage};
-use super::header::Head;
-use super::{GROUP, INTERCHANGE, MESSAGE, Style, blank, kind, repertoire};
-use crate::{Document, each_frame, push_frame};
+use super::charsets::CharsetMask;
+use super::decimal_mark::{MARK_OFFSET_IN_UNA, MarkDemand, MarkUsage, mark_name};
+use super::frame::{EdiFrame, HeaderFrame, placeholder};
+use super::settings::{EdiStandard, EdiWriterSettings};
+use crate::error::DocumentError;
+use crate::frames::{FrameKind, each_frame, push_frame};
+use crate::traits::Document;
 
+/// How many bytes of a held interchange are gathered before they move to its spool.
+const BUFFER_LEN: usize = 64 << 10;
+const MAX_X12_CONTROL_NUMBER: u64 = 999_999_999;
+
+/// An interchange or group whose trailer is still to be written.
 #[derive(Default, Serialize, Deserialize)]
-struct Open {
-    head: Vec<u8>,
-    reference: Vec<u8>,
+struct UnclosedEnvelope {
+    /// The [`HeaderFrame`] that opened it.
+    #[serde(rename = "head")]
+    header_frame: Vec<u8>,
+    #[serde(rename = "reference")]
+    control_number: Vec<u8>,
     groups: u64,
+    /// The messages that stand directly in it.
     messages: u64,
     /// For each counter, the numbers that it has given to groups of this interchange.
     #[serde(default)]
     group_numbers: BTreeMap<String, RangeInclusive<u64>>,
 }
 
+/// What a saved document needs to go on. The serialised names must stay as they are.
 #[derive(Default, Serialize, Deserialize)]
-pub struct State {
-    open: [Option<Open>; 2],
+pub(super) struct EdiDocumentState {
+    /// The interchange and the group, indexed by their levels.
+    open: [Option<UnclosedEnvelope>; 2],
     /// UNB01 of the open interchange, as it is written.
-    identifier: Vec<u8>,
+    #[serde(rename = "identifier")]
+    syntax_identifier: Vec<u8>,
+    /// The messages that stand in no envelope.
     bare_messages: u64,
     /// The decimal mark of the open interchange, once a number has shown it.
     #[serde(default)]
     decimal_mark: Option<u8>,
 }
 
-pub struct Envelopes {
-    style: Arc<Style>,
-    state: State,
-    message_reference: Vec<u8>,
-    /// The open interchange, for as long as its character set or decimal mark may have to change.
-    held: Option<Spool>,
-    /// What is still to go to `held`, as one frame.
-    pending: Vec<u8>,
-    mask: u32,
-    /// Whether the held interchange has a number that needs its decimal mark.
-    is_mark_bound: bool,
-}
-
-impl Envelopes {
-    pub fn new(style: Arc<Style>, state: State) -> Self {
-        Self {
-            style,
-            state,
-            message_reference: Vec::new(),
-            held: None,
-            pending: Vec::new(),
-            mask: repertoire::ALL,
-            is_mark_bound: false,
-        }
+impl EdiDocumentState {
+    fn interchange(&self) -> Option<&UnclosedEnvelope> {
+        self.open[Interchange as usize].as_ref()
     }
 
-    fn charset(&self) -> Charset {
-        match DeclaredCharset::by_identifier(&self.state.identifier) {
-            DeclaredCharset::Set(charset) => charset,
-            DeclaredCharset::Ascii => Charset::Utf8,
-            DeclaredCharset::Nothing => self.style.charset,
-        }
+    fn interchange_mut(&mut self) -> Option<&mut UnclosedEnvelope> {
+        self.open[Interchange as usize].as_mut()
     }
 
-    /// The last letter of a set that not all text fits.
-    fn narrow_set(&self) -> Option<u8> {
-        match self.state.identifier[..] {
-            [b'U', b'N', b'O', letter @ (b'A'..=b'L' | b'X')] => Some(letter),
-            _ => None,
-        }
+    /// Whether the envelope that `header_frame` would open is open already.
+    fn is_open(&self, level: EnvelopeLevel, header_frame: &[u8]) -> bool {
+        matches!(self.open.get(level as usize), Some(Some(open)) if open.header_frame == header_frame)
     }
 
-    #[inline]
-    fn text(&mut self, text: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        if self.held.is_none() {
-            return self.charset().put(text, out);
-        }
-        self.pending.extend_from_slice(text);
-        if self.pending.len() >= 64 << 10 {
-            self.hold();
-        }
-        Ok(())
-    }
-
-    fn hold(&mut self) {
-        self.held.iter_mut().for_each(|held| push_frame(held, kind::TEXT, &self.pending));
-        self.pending.clear();
-    }
-
-    /// Writes a header or trailer with its blanks filled.
-    fn fill(
-        &mut self,
-        text: &[u8],
-        reference: &[u8],
-        count: u64,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        for piece in text.chunk_by(|&a, &b| a == b || a.max(b) < blank::CHARSET) {
-            match piece[0] {
-                blank::REFERENCE => self.text(reference, out)?,
-                blank::COUNT => {
-                    self.text(format!("{count:0width$}", width = piece.len()).as_bytes(), out)?
-                }
-                blank::CHARSET => self.text(&self.state.identifier.clone(), out)?,
-                _ => self.text(piece, out)?,
-            }
-        }
-        Ok(())
-    }
-
-    /// Writes the open interchange so far, in a set that fits it.
-    fn release(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.hold();
-        let (Some(held), Some(open)) = (self.held.take(), &self.state.open[INTERCHANGE]) else {
-            return Ok(());
+    /// Counts a message in the innermost open envelope, and returns its number there.
+    fn count_message(&mut self) -> u64 {
+        let count = match &mut self.open {
+            [_, Some(innermost)] | [Some(innermost), None] => &mut innermost.messages,
+            [None, None] => &mut self.bare_messages,
         };
-        let mut header = Head::of(&open.head).text.to_vec();
-        let reference = open.reference.clone();
-        if let Some(letter) = self.narrow_set() {
-            self.state.identifier[3] = repertoire::raised(letter, self.mask);
-        }
-        if let (Some(mark), Some(place)) = (self.state.decimal_mark, header.get_mut(PLACE_IN_UNA)) {
-            *place = mark;
-        }
-        self.fill(&header, &reference, 0, out)?;
-        let charset = self.charset();
-        each_frame(held.pieces(), |kind, bytes| {
-            if kind == kind::RAW { out.write_all(bytes) } else { charset.put(bytes, out) }
-        })
-    }
-
-    /// Lets the UNA follow a record's numbers. If it no longer can, the record gets an interchange
-    /// of its own, provided that it has not begun and that a counter numbers the interchanges.
-    fn take_decimal_mark(&mut self, kind: u8, usage: Usage, out: &mut dyn Write) -> io::Result<()> {
-        let Some(open) = &self.state.open[INTERCHANGE] else { return Ok(()) };
-        let is_settled = self.held.is_none() || self.is_mark_bound;
-        if is_settled {
-            let Some(mark) = usage.mark.filter(|_| usage.demand == Demand::Binding) else {
-                return Ok(());
-            };
-            if self.state.decimal_mark == Some(mark) {
-                return Ok(());
-            }
-            let head = Head::of(&open.head);
-            if self.state.decimal_mark.is_none() && head.text.get(PLACE_IN_UNA) == Some(&mark) {
-                return Ok(());
-            }
-            if kind != kind::MARK_AHEAD || !head.reference.is_empty() {
-                return Err(io::Error::other(format!(
-                    "a message has a decimal {}, but the UNA of its interchange {} is settled on the \
-                     other mark; write all numbers alike, or set write.renumber = true to let the \
-                     message begin a new interchange",
-                    decimal::name_of(mark),
-                    quoted(&open.reference)
-                )));
-            }
-            self.open(INTERCHANGE, &open.head.clone(), out)?;
-        }
-        self.is_mark_bound = usage.demand == Demand::Binding;
-        if self.is_mark_bound || self.state.decimal_mark.is_none() {
-            self.state.decimal_mark = usage.mark;
-        }
-        if usage.demand != Demand::Hint && self.narrow_set().is_none() {
-            self.release(out)?;
-        }
-        Ok(())
-    }
-
-    fn count(&mut self, tier: usize) -> u64 {
-        let [interchange, group] = &mut self.state.open;
-        if tier == GROUP {
-            interchange.iter_mut().for_each(|open| open.groups += 1);
-            return 0;
-        }
-        let count = group
-            .as_mut()
-            .or(interchange.as_mut())
-            .map_or(&mut self.state.bare_messages, |open| &mut open.messages);
         *count += 1;
         *count
     }
 
-    /// Draws a control number. The groups of one interchange may have different counters, and must
-    /// not share a number, so those that another counter has given there are passed over.
-    fn next_number(&mut self, counter: &str) -> io::Result<u64> {
-        let mut number = self.style.counters.next(counter)?;
-        let Some(interchange) = &mut self.state.open[INTERCHANGE] else { return Ok(number) };
-        let given = &mut interchange.group_numbers;
-        while given.values().any(|numbers| numbers.contains(&number)) {
-            number = self.style.counters.next(counter)?;
+    /// The last letter of UNB01, if that names a set that not all text fits.
+    fn limited_charset(&self) -> Option<u8> {
+        match self.syntax_identifier[..] {
+            [b'U', b'N', b'O', letter @ (b'A'..=b'L' | b'X')] => Some(letter),
+            _ => None,
         }
-        let first = given.get(counter).map_or(number, |numbers| *numbers.start());
-        given.insert(counter.into(), first..=number);
-        Ok(number)
-    }
-
-    fn open(&mut self, tier: usize, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        self.close(tier, b"", out)?;
-        let (head, count) =
-            (Head::of(frame), if tier > INTERCHANGE { self.count(tier) } else { 0 });
-        let mut reference = std::mem::take(&mut self.message_reference);
-        head.reference.clone_into(&mut reference);
-        if reference.is_empty() && head.text.contains(&blank::REFERENCE) {
-            let number = if tier == MESSAGE {
-                count
-            } else {
-                self.next_number(&String::from_utf8_lossy(head.partners))?
-            };
-            let width = if self.style.is_x12 { [9, 1, 4][tier] } else { 1 };
-            if self.style.is_x12 && number > 999_999_999 {
-                return Err(io::Error::other("the control numbers for this partner are used up"));
-            }
-            write!(reference, "{number:0width$}")?;
-        }
-        if tier == INTERCHANGE {
-            (self.state.identifier, self.mask) = (head.charset.into(), repertoire::ALL);
-            self.state.decimal_mark = None;
-            self.is_mark_bound = false;
-            self.held = (!self.style.is_x12).then(|| Spool::new(&self.style.space));
-        }
-        if tier > INTERCHANGE || self.held.is_none() {
-            self.fill(head.text, &reference, 0, out)?;
-        }
-        match self.state.open.get_mut(tier) {
-            Some(open) => *open = Some(Open { head: frame.into(), reference, ..Open::default() }),
-            None => self.message_reference = reference,
-        }
-        Ok(())
-    }
-
-    /// Closes the envelopes from `outermost` inward, that one with `trailer` unless it is empty.
-    fn close(&mut self, outermost: usize, trailer: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        for tier in (outermost..MESSAGE).rev() {
-            if tier == INTERCHANGE {
-                self.release(out)?;
-            }
-            let Some(open) = self.state.open[tier].take() else { continue };
-            let trailer = if tier == outermost && !trailer.is_empty() {
-                trailer
-            } else {
-                Head::of(&open.head).trailer
-            };
-            let counts_groups = tier == INTERCHANGE && (open.groups > 0 || self.style.is_x12);
-            self.fill(
-                trailer,
-                &open.reference,
-                if counts_groups { open.groups } else { open.messages },
-                out,
-            )?;
-            if tier == INTERCHANGE {
-                self.state.identifier.clear();
-            }
-        }
-        Ok(())
     }
 }
 
-impl Document for Envelopes {
-    fn take(&mut self, kind: u8, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        let tier = usize::from(kind % 4);
-        match kind {
-            kind::TEXT if frame.is_empty() => {}
-            kind::TEXT => self.text(frame, out)?,
-            kind::RAW => {
-                self.hold();
-                match &mut self.held {
-                    Some(held) => push_frame(held, kind::RAW, frame),
-                    None => out.write_all(frame)?,
-                }
+pub(super) struct EdiDocument {
+    settings: Arc<EdiWriterSettings>,
+    state: EdiDocumentState,
+    /// The control number of the latest message.
+    message_number: Vec<u8>,
+    /// What follows the open interchange's header, as frames, until that header is committed.
+    held: Option<Spool>,
+    /// Segments that are still to go to `held`, as one frame.
+    held_buffer: Vec<u8>,
+    /// The sets that can carry all of the open interchange.
+    fitting_charsets: CharsetMask,
+    /// Whether the held interchange has a number that needs its decimal mark.
+    is_mark_bound: bool,
+}
+
+impl Document for EdiDocument {
+    fn write_frame(
+        &mut self,
+        kind: FrameKind,
+        content: &[u8],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let Some(frame) = EdiFrame::from_kind(kind) else { return Ok(()) };
+        match frame {
+            EdiFrame::Segments if content.is_empty() => Ok(()),
+            EdiFrame::Segments => self.write_text(content, out),
+            EdiFrame::Payload => self.write_payload(content, out),
+            EdiFrame::FittingCharsets => self.narrow_charsets(CharsetMask::from_frame(content)),
+            EdiFrame::DecimalMarkAhead | EdiFrame::DecimalMarkLate => {
+                self.adopt_decimal_mark(frame, MarkUsage::from_frame(content), out)
             }
-            kind::FITS => {
-                self.mask &= frame.first_chunk().map_or(0, |mask| u32::from_le_bytes(*mask));
-                if self.held.is_none()
-                    && self
-                        .narrow_set()
-                        .is_some_and(|letter| self.mask & repertoire::bit(letter) == 0)
-                {
-                    return Err(io::Error::other(
-                        "the interchange's header is committed, and its character set cannot carry a later message; set write.envelope.UNB01 = \"UNOW\"",
-                    ));
-                }
+            EdiFrame::Package => {
+                self.state.count_message();
+                Ok(())
             }
-            kind::MARK_AHEAD | kind::MARK => {
-                self.take_decimal_mark(kind, Usage::from_frame(frame), out)?
-            }
-            kind::PACKAGE => _ = self.count(MESSAGE),
-            kind::SHARE..kind::CLOSE
-                if self.state.open[tier].as_ref().is_some_and(|open| open.head == frame) => {}
-            kind::OPEN..kind::CLOSE => self.open(tier, frame, out)?,
-            _ if tier < MESSAGE => self.close(tier, frame, out)?,
-            _ => {
-                let reference = std::mem::take(&mut self.message_reference);
-                self.fill(frame, &reference, 0, out)?;
-                self.message_reference = reference;
-            }
+            EdiFrame::Share(level) if self.state.is_open(level, content) => Ok(()),
+            EdiFrame::Share(level) | EdiFrame::Open(level) => self.open(level, content, out),
+            EdiFrame::Close(Interchange) => self.close_interchange(content, out),
+            EdiFrame::Close(Group) => self.close_group(content, out),
+            EdiFrame::Close(Message) => self.close_message(content, out),
         }
-        Ok(())
     }
 
     fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
-        self.release(out)?;
+        self.commit_header(out)?;
         Ok(serde_json::to_string(&self.state)?)
     }
 
     fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.close(INTERCHANGE, b"", out)
+        self.close_interchange(b"", out)
     }
+}
+
+impl EdiDocument {
+    pub fn new(settings: Arc<EdiWriterSettings>, state: EdiDocumentState) -> Self {
+        Self {
+            settings,
+            state,
+            message_number: Vec::new(),
+            held: None,
+            held_buffer: Vec::new(),
+            fitting_charsets: CharsetMask::ALL,
+            is_mark_bound: false,
+        }
+    }
+
+    /// The set that text is written in at present.
+    fn charset(&self) -> Charset {
+        match DeclaredCharset::by_identifier(&self.state.syntax_identifier) {
+            DeclaredCharset::Set(charset) => charset,
+            DeclaredCharset::Ascii => Charset::Utf8,
+            DeclaredCharset::Nothing => self.settings.charset,
+        }
+    }
+
+    /// Writes UTF-8 text, or holds it back with its interchange.
+    #[inline]
+    fn write_text(&mut self, text: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        if self.held.is_none() {
+            return self.charset().put(text, out);
+        }
+        self.held_buffer.extend_from_slice(text);
+        if self.held_buffer.len() >= BUFFER_LEN {
+            self.spool_held_buffer();
+        }
+        Ok(())
+    }
+
+    fn write_payload(&mut self, payload: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        self.spool_held_buffer();
+        let Some(held) = &mut self.held else { return out.write_all(payload) };
+        push_frame(held, EdiFrame::Payload.kind(), payload);
+        Ok(())
+    }
+
+    fn spool_held_buffer(&mut self) {
+        if let Some(held) = &mut self.held {
+            push_frame(held, EdiFrame::Segments.kind(), &self.held_buffer);
+        }
+        self.held_buffer.clear();
+    }
+
+    /// Writes a header or trailer with its placeholders filled in.
+    fn write_service_segment(
+        &mut self,
+        text: &[u8],
+        control_number: &[u8],
+        count: u64,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        // Each piece is plain text, or a run of one placeholder.
+        for piece in text.chunk_by(|&a, &b| a == b || a.max(b) < placeholder::LOWEST) {
+            match piece[0] {
+                placeholder::CONTROL_NUMBER => self.write_text(control_number, out)?,
+                placeholder::COUNT => {
+                    let digits = format!("{count:0width$}", width = piece.len());
+                    self.write_text(digits.as_bytes(), out)?;
+                }
+                placeholder::SYNTAX_IDENTIFIER => {
+                    self.write_text(&self.state.syntax_identifier.clone(), out)?;
+                }
+                _ => self.write_text(piece, out)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the held interchange so far, under a header whose set and decimal mark suit it.
+    fn commit_header(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.spool_held_buffer();
+        let Some(held) = self.held.take() else { return Ok(()) };
+        let Some(interchange) = self.state.interchange() else { return Ok(()) };
+        let mut header = HeaderFrame::parse(&interchange.header_frame).text.to_vec();
+        let control_number = interchange.control_number.clone();
+        if let Some(letter) = self.state.limited_charset() {
+            self.state.syntax_identifier[3] = self.fitting_charsets.choose(letter);
+        }
+        if let Some(mark) = self.state.decimal_mark
+            && let Some(declared_mark) = header.get_mut(MARK_OFFSET_IN_UNA)
+        {
+            *declared_mark = mark;
+        }
+        self.write_service_segment(&header, &control_number, 0, out)?;
+        let charset = self.charset();
+        each_frame(held.pieces(), |kind, content| {
+            if kind == EdiFrame::Payload.kind() {
+                out.write_all(content)
+            } else {
+                charset.put(content, out)
+            }
+        })
+    }
+
+    /// Takes in which sets can carry the latest text. Fails if the committed set is not among them.
+    fn narrow_charsets(&mut self, fitting: CharsetMask) -> io::Result<()> {
+        self.fitting_charsets.intersect(fitting);
+        if self.held.is_none()
+            && let Some(letter) = self.state.limited_charset()
+            && !self.fitting_charsets.contains(letter)
+        {
+            return Err(DocumentError::CharsetCommitted.into());
+        }
+        Ok(())
+    }
+
+    /// Lets the UNA follow a record's numbers. If it no longer can, the record gets a new
+    /// interchange, provided that it has not begun and that a counter numbers the interchanges.
+    fn adopt_decimal_mark(
+        &mut self,
+        frame: EdiFrame,
+        usage: MarkUsage,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let Some(interchange) = self.state.interchange() else { return Ok(()) };
+        let is_mark_fixed = self.held.is_none() || self.is_mark_bound;
+        if is_mark_fixed {
+            let MarkUsage { mark: Some(mark), demand: MarkDemand::Binding } = usage else {
+                return Ok(());
+            };
+            let header = HeaderFrame::parse(&interchange.header_frame);
+            let default_mark = header.text.get(MARK_OFFSET_IN_UNA).copied();
+            if self.state.decimal_mark.or(default_mark) == Some(mark) {
+                return Ok(());
+            }
+            if frame == EdiFrame::DecimalMarkLate || !header.control_number.is_empty() {
+                let error = DocumentError::DecimalMarkCommitted {
+                    mark_name: mark_name(mark),
+                    quoted_reference: quoted(&interchange.control_number),
+                };
+                return Err(error.into());
+            }
+            let header_frame = interchange.header_frame.clone();
+            self.open_interchange(&header_frame, out)?;
+        }
+        self.is_mark_bound = usage.demand == MarkDemand::Binding;
+        if self.is_mark_bound || self.state.decimal_mark.is_none() {
+            self.state.decimal_mark = usage.mark;
+        }
+        // If neither the mark nor the set can change any more, nothing need be held back.
+        if usage.demand != MarkDemand::Hint && self.state.limited_charset().is_none() {
+            self.commit_header(out)?;
+        }
+        Ok(())
+    }
+
+    fn open(
+        &mut self,
+        level: EnvelopeLevel,
+        header_frame: &[u8],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        match level {
+            Interchange => self.open_interchange(header_frame, out),
+            Group => self.open_group(header_frame, out),
+            Message => self.open_message(header_frame, out),
+        }
+    }
+
+    fn open_interchange(&mut self, header_frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        self.close_interchange(b"", out)?;
+        let header = HeaderFrame::parse(header_frame);
+        let interchange = self.number_envelope(Interchange, header_frame)?;
+        self.state.syntax_identifier = header.syntax_identifier.into();
+        self.state.decimal_mark = None;
+        self.fitting_charsets = CharsetMask::ALL;
+        self.is_mark_bound = false;
+        match self.settings.standard {
+            EdiStandard::Edifact => self.held = Some(Spool::new(&self.settings.space)),
+            EdiStandard::X12 => {
+                self.write_service_segment(header.text, &interchange.control_number, 0, out)?
+            }
+        }
+        self.state.open[Interchange as usize] = Some(interchange);
+        Ok(())
+    }
+
+    fn open_group(&mut self, header_frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        self.close_group(b"", out)?;
+        if let Some(interchange) = self.state.interchange_mut() {
+            interchange.groups += 1;
+        }
+        let group = self.number_envelope(Group, header_frame)?;
+        self.write_service_segment(
+            HeaderFrame::parse(header_frame).text,
+            &group.control_number,
+            0,
+            out,
+        )?;
+        self.state.open[Group as usize] = Some(group);
+        Ok(())
+    }
+
+    fn open_message(&mut self, header_frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        let header = HeaderFrame::parse(header_frame);
+        let number_in_envelope = self.state.count_message();
+        // The buffer is taken and put back, so that each message reuses it.
+        let mut control_number = std::mem::take(&mut self.message_number);
+        header.control_number.clone_into(&mut control_number);
+        if needs_number(&header) {
+            self.format_control_number(Message, number_in_envelope, &mut control_number)?;
+        }
+        self.write_service_segment(header.text, &control_number, 0, out)?;
+        self.message_number = control_number;
+        Ok(())
+    }
+
+    /// Makes the record of an interchange or group, with its given control number or a new one.
+    fn number_envelope(
+        &mut self,
+        level: EnvelopeLevel,
+        header_frame: &[u8],
+    ) -> io::Result<UnclosedEnvelope> {
+        let header = HeaderFrame::parse(header_frame);
+        let mut control_number = header.control_number.to_vec();
+        if needs_number(&header) {
+            let number = self.draw_number(&String::from_utf8_lossy(header.counter_name))?;
+            self.format_control_number(level, number, &mut control_number)?;
+        }
+        Ok(UnclosedEnvelope {
+            header_frame: header_frame.into(),
+            control_number,
+            ..UnclosedEnvelope::default()
+        })
+    }
+
+    /// Draws a control number. The groups of one interchange may have different counters, and must
+    /// not share a number, so those that another counter has given there are passed over.
+    fn draw_number(&mut self, counter: &str) -> io::Result<u64> {
+        let mut number = self.settings.counters.next(counter)?;
+        let Some(interchange) = self.state.interchange_mut() else { return Ok(number) };
+        let used = &mut interchange.group_numbers;
+        while used.values().any(|numbers| numbers.contains(&number)) {
+            number = self.settings.counters.next(counter)?;
+        }
+        let first = used.get(counter).map_or(number, |numbers| *numbers.start());
+        used.insert(counter.into(), first..=number);
+        Ok(number)
+    }
+
+    fn format_control_number(
+        &self,
+        level: EnvelopeLevel,
+        number: u64,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        if self.settings.is_x12() && number > MAX_X12_CONTROL_NUMBER {
+            return Err(DocumentError::ControlNumbersUsedUp.into());
+        }
+        let width = match (self.settings.standard, level) {
+            (EdiStandard::X12, Interchange) => 9,
+            (EdiStandard::X12, Message) => 4,
+            (EdiStandard::X12, Group) | (EdiStandard::Edifact, _) => 1,
+        };
+        write!(out, "{number:0width$}")
+    }
+
+    /// Closes the group and the interchange, as far as they are open.
+    fn close_interchange(&mut self, trailer: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        self.close_group(b"", out)?;
+        self.commit_header(out)?;
+        let Some(interchange) = self.state.open[Interchange as usize].take() else { return Ok(()) };
+        // UNZ counts messages if there are no groups. IEA always counts groups.
+        let counts_groups = interchange.groups > 0 || self.settings.is_x12();
+        let count = if counts_groups { interchange.groups } else { interchange.messages };
+        self.write_trailer(&interchange, trailer, count, out)?;
+        self.state.syntax_identifier.clear();
+        Ok(())
+    }
+
+    fn close_group(&mut self, trailer: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        let Some(group) = self.state.open[Group as usize].take() else { return Ok(()) };
+        self.write_trailer(&group, trailer, group.messages, out)
+    }
+
+    /// Writes `trailer`, or the envelope's default one if that is empty.
+    fn write_trailer(
+        &mut self,
+        envelope: &UnclosedEnvelope,
+        trailer: &[u8],
+        count: u64,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let default_trailer = HeaderFrame::parse(&envelope.header_frame).default_trailer;
+        let trailer = if trailer.is_empty() { default_trailer } else { trailer };
+        self.write_service_segment(trailer, &envelope.control_number, count, out)
+    }
+
+    /// Writes a message's trailer, in which the encoder has put the count already.
+    fn close_message(&mut self, trailer: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        let control_number = std::mem::take(&mut self.message_number);
+        self.write_service_segment(trailer, &control_number, 0, out)?;
+        self.message_number = control_number;
+        Ok(())
+    }
+}
+
+/// Whether a header has a place for a control number, but came without one.
+fn needs_number(header: &HeaderFrame<'_>) -> bool {
+    header.control_number.is_empty() && header.text.contains(&placeholder::CONTROL_NUMBER)
 }

@@ -1,564 +1,567 @@
 //! Turns a record's segments into frames.
+//!
+//! A record may bring its headers and trailers as segments, or leave them to its `envelope` and the
+//! profile. So envelopes are opened only when the first segment shows which are missing.
+//!
+//! From a record's beginning to its end, a frame of [`EdiFrame::Segments`] is open. Every other
+//! frame is put in by closing that one, and opening a new one afterwards.
 
 use std::sync::Arc;
 
-use base64::Engine;
-use recordmill_core::quoted;
-use recordmill_definitions::edi::ElementPosition;
+use recordmill_core::edi::EnvelopeLevel;
+use recordmill_core::{Charset, quoted};
 
-use super::decimal::{Demand, Usage};
-use super::header::{self, Pair, Values};
-use super::repertoire::{self, Repertoires};
-use super::syntax::{Syntax, position_of};
-use super::usual::{MessageKind, SyntaxVersion};
-use super::{GROUP, INTERCHANGE, MESSAGE, Style, kind};
-use crate::frames::Amendable;
-use crate::tree::{Fields, Visitor, refuse_rest};
-use crate::{Frames, Refusal, check_charset};
+use super::charsets::{CharsetFinder, CharsetMask};
+use super::decimal_mark::{MarkDemand, MarkUsage};
+use super::enclosure::{Enclosure, EnclosureCache, PackedFields, complete_header};
+use super::frame::EdiFrame;
+use super::header_defaults::MessageType;
+use super::header_text::{push_header_frame, push_trailer};
+use super::payload::{PayloadPlace, PayloadSlot};
+use super::position::{position_at, position_of, require_position};
+use super::service::{EnvelopeKind, ServiceValues, SyntaxVersion};
+use super::settings::EdiWriterSettings;
+use super::syntax::SegmentSyntax;
+use crate::charset::check_charset;
+use crate::error::Refusal;
+use crate::frames::{AmendableFrame, Frames};
+use crate::segments::{Fields, OwnedField, SegmentVisitor, refuse_extra_fields};
 
-/// What a record's envelope comes to. Most records have that of the one before them.
-#[derive(Clone)]
-struct Enclosure {
-    syntax: Syntax,
-    heads: [Option<Vec<u8>>; 2],
-    /// The interchange's header, which the headers in it are completed from.
-    interchange: Option<Values>,
-    is_exact: bool,
+const MAX_TAG_LEN: usize = 8;
+
+struct OpenMessage {
+    kind: &'static EnvelopeKind,
+    /// The segments so far, including the header.
+    segment_count: u64,
 }
 
-pub struct Segments {
-    style: Arc<Style>,
-    pairs: &'static [Pair],
-    /// The present record's type and envelope, and what they were for the last enclosure.
-    kind: MessageKind,
-    envelope: Vec<u8>,
-    latest: Option<(MessageKind, Vec<u8>, Arc<Enclosure>)>,
-    /// What the record's envelope has for the message's header.
-    message_fields: Vec<u8>,
-    /// The decimal mark of the record's numbers so far. Absent if no UNA is written.
-    numbers: Option<Usage>,
-    /// The frame before the record that announces `numbers`.
-    numbers_frame: Option<Amendable>,
-    /// Set once the record's first segment has come.
+/// The decimal mark of a record's numbers so far, and the frame that announces it.
+struct AnnouncedMark {
+    usage: MarkUsage,
+    frame: AmendableFrame,
+}
+
+pub(super) struct EdiEncoder {
+    settings: Arc<EdiWriterSettings>,
+    enclosures: EnclosureCache,
+    charset_finder: CharsetFinder,
+    /// A buffer for header frames, which is reused.
+    header_frame: Vec<u8>,
+
+    // The remaining fields describe the present record.
+    message_type: MessageType,
+    /// What its `envelope` has for the interchange and the group.
+    outer_fields: PackedFields,
+    /// What its `envelope` has for the message's header.
+    message_fields: PackedFields,
+    /// Set once its first segment has come.
     enclosure: Option<Arc<Enclosure>>,
     has_segments: bool,
-    /// Which envelopes the record itself has opened.
-    own: [bool; 2],
-    /// The open message's header, and its segments so far.
-    message: Option<(&'static Pair, u64)>,
-    /// Waits for the object that stands before it.
+    /// The outermost envelope that a segment of the record has opened, and none has closed.
+    unclosed_level: Option<EnvelopeLevel>,
+    message: Option<OpenMessage>,
+    /// Absent if no UNA is written.
+    decimal_mark: Option<AnnouncedMark>,
+    /// A package's UNP. It is held back, since the object before it comes last in the record.
     package_trailer: Vec<u8>,
-    repertoires: Repertoires,
-    mask: u32,
-    scratch: Vec<u8>,
+    /// The sets that can carry the text since the document was last told.
+    fitting_charsets: CharsetMask,
 }
 
-impl Segments {
-    pub fn new(style: Arc<Style>) -> Self {
-        Self {
-            pairs: if style.is_x12 { &header::X12 } else { &header::EDIFACT },
-            style,
-            kind: MessageKind::default(),
-            envelope: Vec::new(),
-            latest: None,
-            message_fields: Vec::new(),
-            numbers: None,
-            numbers_frame: None,
-            enclosure: None,
-            has_segments: false,
-            own: [false; 2],
-            message: None,
-            package_trailer: Vec::new(),
-            repertoires: Repertoires::default(),
-            mask: repertoire::ALL,
-            scratch: Vec::new(),
-        }
-    }
-
-    fn enclose(&mut self) -> Result<Arc<Enclosure>, Refusal> {
-        if let Some((_, _, enclosure)) =
-            self.latest.as_ref().filter(|latest| latest.0 == self.kind && latest.1 == self.envelope)
-        {
-            return Ok(enclosure.clone());
-        }
-        let (style, outer) =
-            (&*self.style, || self.pairs.iter().filter(|pair| pair.tier < MESSAGE));
-        if let Some((name, _)) = fields_of(&self.envelope)
-            .find(|(name, _)| outer().all(|pair| position_of(pair.header, name).is_none()))
-        {
-            return Err(Refusal::shape(format!(
-                "the envelope's key {} is no element of a header",
-                quoted(name)
-            )));
-        }
-        let mut headers = [None, None];
-        for pair in outer() {
-            let mut values = Values::new(pair, pair.header, fields_of(&self.envelope));
-            values.fill_from_profile(style);
-            // A group is needed round an X12 message, unless the record shows that it had none.
-            let is_needed = style.is_x12
-                && pair.tier == GROUP
-                && headers[0].is_some()
-                && !self.kind.name.is_empty()
-                && self.kind.name != b"TA1";
-            if !values.is_empty() || is_needed {
-                values.complete(style, headers[0].as_ref(), &self.kind)?;
-                headers[pair.tier] = Some(values);
-            }
-        }
-        let enclosure = Arc::new(self.enclosure_of(headers)?);
-        self.latest = Some((self.kind.clone(), self.envelope.clone(), enclosure.clone()));
-        Ok(enclosure)
-    }
-
-    fn enclosure_of(&self, mut headers: [Option<Values>; 2]) -> Result<Enclosure, Refusal> {
-        let style = &*self.style;
-        let bare = || {
-            Syntax::new(
-                style,
-                (!style.is_x12).then_some(b':'),
-                style.delimiters.repetition.map(|_| b'*'),
-            )
-        };
-        let syntax = headers[0].as_ref().map_or_else(bare, |header| header.syntax(style))?;
-        let is_exact = style.is_exact
-            && headers[0]
-                .as_ref()
-                .is_some_and(|header| matches!(header.get(1, 1), b"UNOA" | b"UNOB"));
-        let interchange = headers[INTERCHANGE].clone();
-        let mut heads = [None, None];
-        for (head, header) in heads.iter_mut().zip(&mut headers) {
-            if let Some(header) = header {
-                header.write_head(style, &syntax, head.insert(Vec::new()))?;
-            }
-        }
-        Ok(Enclosure { syntax, heads, interchange, is_exact })
-    }
-
-    /// Notes what characters `text` needs.
-    #[inline]
-    fn survey(&mut self, text: &[u8]) -> Result<(), Refusal> {
-        let Some(enclosure) = &self.enclosure else { return Ok(()) };
-        if !self.style.is_x12 && enclosure.heads[INTERCHANGE].is_some() {
-            self.mask &= self.repertoires.mask(text, enclosure.is_exact);
-            return Ok(());
-        }
-        if self.style.charset == recordmill_core::Charset::Utf8 {
-            return Ok(());
-        }
-        text.utf8_chunks()
-            .try_for_each(|chunk| check_charset(self.style.charset, chunk.valid().as_bytes()))
-    }
-
-    /// Puts a frame between the segments.
-    fn insert(&mut self, kind: u8, frame: &[u8], out: &mut Frames) -> Result<(), Refusal> {
-        self.end_text(out)?;
-        if kind >= kind::OPEN {
-            self.survey(frame)?;
-        }
-        out.frame(kind, frame);
-        out.open(kind::TEXT);
-        Ok(())
-    }
-
-    fn end_text(&mut self, out: &mut Frames) -> Result<(), Refusal> {
-        out.bytes.append(&mut self.package_trailer);
-        self.survey(out.content())?;
-        out.close();
-        if self.mask != repertoire::ALL {
-            out.frame(
-                kind::FITS,
-                &std::mem::replace(&mut self.mask, repertoire::ALL).to_le_bytes(),
-            );
-        }
-        Ok(())
-    }
-
-    /// Opens what the record stands in, above `tier`.
-    fn begin_envelopes(
+impl SegmentVisitor for EdiEncoder {
+    fn begin_record(
         &mut self,
-        tier: usize,
-        out: &mut Frames,
-    ) -> Result<Arc<Enclosure>, Refusal> {
-        let enclosure = self.enclose()?;
-        self.enclosure = Some(enclosure.clone());
-        for (above, head) in enclosure.heads.iter().enumerate().take(tier) {
-            let kind = if head.is_some() { kind::SHARE } else { kind::CLOSE };
-            self.insert(kind + above as u8, head.as_deref().unwrap_or_default(), out)?;
-            if above == INTERCHANGE {
-                self.begin_numbers(&enclosure, out)?;
-            }
-        }
-        if enclosure.heads[INTERCHANGE].is_none() {
-            out.remark = Some("neither the record nor write.envelope has an interchange header, so it is written without one".into());
-        }
-        Ok(enclosure)
-    }
-
-    /// Puts a frame before the record for its decimal mark, which is filled in once it is known.
-    fn begin_numbers(&mut self, enclosure: &Enclosure, out: &mut Frames) -> Result<(), Refusal> {
-        if self.style.is_x12 || enclosure.interchange.is_none() {
-            return Ok(());
-        }
-        let demand = match SyntaxVersion::of(enclosure.interchange.as_ref()) {
-            SyntaxVersion::Four => Demand::Free,
-            _ => Demand::Hint,
-        };
-        let numbers = Usage { mark: None, demand };
-        self.end_text(out)?;
-        self.numbers = Some(numbers);
-        self.numbers_frame = Some(out.amendable_frame(kind::MARK_AHEAD, &numbers.to_frame()));
-        out.open(kind::TEXT);
-        Ok(())
-    }
-
-    /// Tells the document if this segment is the first to show the record's decimal mark.
-    #[inline]
-    fn survey_numbers(
-        &mut self,
-        tag: &[u8],
-        fields: Fields<'_>,
-        out: &mut Frames,
-    ) -> Result<(), Refusal> {
-        let (Some(numbers), Some(enclosure)) = (&mut self.numbers, &self.enclosure) else {
-            return Ok(());
-        };
-        let before = *numbers;
-        numbers.add(tag, fields, &enclosure.syntax)?;
-        if *numbers == before {
-            return Ok(());
-        }
-        let content = numbers.to_frame();
-        if self.numbers_frame.is_some_and(|frame| out.amend(frame, &content)) {
-            return Ok(());
-        }
-        self.insert(kind::MARK, &content, out)
-    }
-
-    /// Lets the groups that are still to be opened follow this message's header.
-    fn learn_kind(&mut self, header: &Values) {
-        if self.kind.name.is_empty() && self.enclosure.is_none() {
-            let element = if header.tag() == b"UNH" { 2 } else { 1 };
-            self.kind.name = header.get(element, 1).into();
-        }
-        if header.tag() == b"UNH" {
-            header.get(2, 2).clone_into(&mut self.kind.version);
-            header.get(2, 3).clone_into(&mut self.kind.release);
-            header.get(2, 4).clone_into(&mut self.kind.agency);
-        }
-    }
-
-    /// Adds what the record's envelope and the profile have for a message's header.
-    fn fill_message_header(&mut self, header: &mut Values) {
-        header.fill_from(fields_of(&self.message_fields));
-        header.fill_from_profile(&self.style);
-        self.learn_kind(header);
-    }
-
-    fn header(
-        &mut self,
-        pair: &'static Pair,
-        mut values: Values,
-        out: &mut Frames,
-    ) -> Result<(), Refusal> {
-        self.end_message(None, out)?;
-        if pair.tier == MESSAGE {
-            self.fill_message_header(&mut values);
-        } else {
-            values.fill_from_profile(&self.style);
-        }
-        if pair.tier == INTERCHANGE {
-            values.complete(&self.style, None, &self.kind)?;
-            let enclosure = Arc::new(self.enclosure_of([Some(values), None])?);
-            (self.own, self.enclosure) = ([true, false], Some(enclosure.clone()));
-            self.insert(kind::OPEN, enclosure.heads[0].as_deref().unwrap_or_default(), out)?;
-            return self.begin_numbers(&enclosure, out);
-        }
-        if pair.header == b"UNG" {
-            // The group's first UNH is still to come, so only what is given for all of them counts.
-            self.fill_message_header(&mut self.empty_message_header());
-        }
-        let enclosure =
-            self.enclosure.clone().map_or_else(|| self.begin_envelopes(pair.tier, out), Ok)?;
-        values.complete(&self.style, enclosure.interchange.as_ref(), &self.kind)?;
-        if pair.tier == MESSAGE {
-            self.message = Some((pair, 1));
-        } else {
-            self.own[GROUP] = true;
-        }
-        let mut head = std::mem::take(&mut self.scratch);
-        head.clear();
-        values.write_head(&self.style, &enclosure.syntax, &mut head)?;
-        self.insert(kind::OPEN + pair.tier as u8, &head, out)?;
-        self.scratch = head;
-        Ok(())
-    }
-
-    fn empty_message_header(&self) -> Values {
-        Values::new(&self.pairs[MESSAGE], b"", std::iter::empty())
-    }
-
-    /// Makes the header of a message that has none.
-    fn begin_message(&mut self, out: &mut Frames) -> Result<(), Refusal> {
-        let mut values = self.empty_message_header();
-        values.fill_from(fields_of(&self.message_fields));
-        values.fill(if self.style.is_x12 { 1 } else { 2 }, 1, &self.kind.name[..]);
-        self.header(&self.pairs[MESSAGE], values, out)
-    }
-
-    fn end_message(&mut self, trailer: Option<Values>, out: &mut Frames) -> Result<(), Refusal> {
-        let (Some((pair, count)), Some(enclosure)) = (self.message.take(), &self.enclosure) else {
-            return Ok(());
-        };
-        let (mut trailer, mut text) = (
-            trailer.unwrap_or_else(|| Values::new(pair, b"", std::iter::empty())),
-            Vec::with_capacity(32),
-        );
-        trailer.write_trailer(Some(count + 1), &enclosure.syntax, &mut text)?;
-        self.insert(kind::CLOSE + MESSAGE as u8, &text, out)
-    }
-
-    #[inline(never)]
-    fn service(
-        &mut self,
-        pair: &'static Pair,
-        tag: &[u8],
-        fields: Fields<'_>,
-        out: &mut Frames,
-    ) -> Result<(), Refusal> {
-        fields.iter().try_for_each(|(name, _)| position(tag, name).map(drop))?;
-        let mut values = Values::new(pair, tag, fields.iter());
-        if tag == pair.header {
-            return self.header(pair, values, out);
-        }
-        if pair.tier == MESSAGE {
-            return self.end_message(Some(values), out);
-        }
-        self.end_message(None, out)?;
-        let (Some(enclosure), mut text) = (&self.enclosure, Vec::new()) else { return Ok(()) };
-        values.write_trailer(None, &enclosure.syntax, &mut text)?;
-        self.own[pair.tier..].fill(false);
-        self.insert(kind::CLOSE + pair.tier as u8, &text, out)
-    }
-
-    /// A segment with keys out of order, a payload or a flaw.
-    #[cold]
-    fn rare(
-        &mut self,
-        syntax: &Syntax,
-        tag: &[u8],
-        fields: Fields<'_>,
-        out: &mut Frames,
-    ) -> Result<(), Refusal> {
-        let element = match tag {
-            b"BIN" if self.style.is_x12 => 2,
-            b"BDS" if self.style.is_x12 => 3,
-            _ => 0,
-        };
-        let own = if element > 0 {
-            format!("{}0{element}", String::from_utf8_lossy(tag))
-        } else {
-            "data".into()
-        };
-        let (mut values, mut object) = (Vec::new(), None);
-        for (name, value) in fields.iter() {
-            match payload(own.as_bytes(), name, value).filter(|_| element > 0 || !self.style.is_x12)
-            {
-                Some(bytes) => object = Some(bytes?),
-                None => values.push((position(tag, name)?, value)),
-            }
-        }
-        let length = object.as_ref().map_or(0, Vec::len).to_string();
-        if element > 0 {
-            values.retain(|(position, _)| position.element < element - 1);
-            values.push((
-                ElementPosition { element: element - 1, ..ElementPosition::default() },
-                length.as_bytes(),
-            ));
-        }
-        values.sort_by_key(|value| value.0);
-        syntax.open_segment(
-            tag,
-            values.into_iter().map(|(position, value)| (position, value.into())),
-            &mut out.bytes,
-        )?;
-        match (&object, element) {
-            (Some(object), 1..) => {
-                out.bytes.push(syntax.element());
-                self.insert(kind::RAW, object, out)?;
-                syntax.end_segment(&mut out.bytes);
-            }
-            (Some(object), 0) => {
-                out.bytes.push(syntax.terminator());
-                self.insert(kind::RAW, object, out)?;
-            }
-            (None, _) => syntax.end_segment(&mut out.bytes),
-        }
-        Ok(())
-    }
-
-    /// Takes a segment that stands in no message.
-    #[cold]
-    fn outside(&mut self, tag: &[u8], out: &mut Frames) -> Result<(), Refusal> {
-        let stands_alone = matches!(
-            tag,
-            b"TA1"
-                | b"TA3"
-                | b"ISB"
-                | b"ISE"
-                | b"ISX"
-                | b"SVA"
-                | b"UNO"
-                | b"UNP"
-                | b"UIR"
-                | [b'U', b'S', _]
-                | [b'S', b'1' | b'3', b'A' | b'E' | b'S']
-        );
-        if !stands_alone || self.kind.name.len() > 3 && self.enclosure.is_none() {
-            return self.begin_message(out);
-        }
-        if self.enclosure.is_none() {
-            self.begin_envelopes(MESSAGE, out)?;
-        }
-        if tag == b"UNO" {
-            self.insert(kind::PACKAGE, b"", out)?;
-        }
-        Ok(())
-    }
-}
-
-/// The names and values that [`Segments::begin`] has put in one buffer.
-fn fields_of(buffer: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let mut parts = buffer.split(|&byte| byte == super::blank::PARTING);
-    std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
-}
-
-fn position(tag: &[u8], name: &[u8]) -> Result<ElementPosition, Refusal> {
-    position_of(tag, name).ok_or_else(|| {
-        let tag = String::from_utf8_lossy(tag);
-        Refusal::shape(format!(
-            "{} is no key of {tag}, whose keys are such as {tag}01 and {tag}01_2",
-            quoted(name)
-        ))
-    })
-}
-
-/// The bytes of the member, if it is the payload `own`.
-fn payload(own: &[u8], name: &[u8], value: &[u8]) -> Option<Result<Vec<u8>, Refusal>> {
-    match name.strip_prefix(own)? {
-        b"" => Some(Ok(value.into())),
-        b"_base64" => Some(
-            base64::engine::general_purpose::STANDARD
-                .decode(value)
-                .map_err(|_| Refusal::value(format!("{} holds no Base64", quoted(name)))),
-        ),
-        _ => None,
-    }
-}
-
-impl Visitor for Segments {
-    fn begin(
-        &mut self,
-        kind: &[u8],
+        record_type: &[u8],
         envelope: Fields<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
-        kind.clone_into(&mut self.kind.name);
-        self.kind.version.clear();
-        self.kind.release.clear();
-        self.kind.agency.clear();
-        self.envelope.clear();
+        record_type.clone_into(&mut self.message_type.name);
+        self.message_type.version.clear();
+        self.message_type.release.clear();
+        self.message_type.agency.clear();
+        self.outer_fields.clear();
         self.message_fields.clear();
-        for (name, value) in envelope.iter() {
-            let buffer = match position_of(self.pairs[MESSAGE].header, name) {
-                Some(_) => &mut self.message_fields,
-                None => &mut self.envelope,
-            };
-            for text in [name, value] {
-                buffer.extend_from_slice(text);
-                buffer.push(super::blank::PARTING);
+        let message_tag = self.message_kind().header;
+        for (key, value) in envelope.iter() {
+            if position_of(message_tag, key).is_some() {
+                self.message_fields.push(key, value);
+            } else {
+                self.outer_fields.push(key, value);
             }
         }
-        self.numbers = None;
+        self.enclosure = None;
         self.has_segments = false;
+        self.unclosed_level = None;
+        self.message = None;
+        self.decimal_mark = None;
         self.package_trailer.clear();
-        (self.enclosure, self.message, self.own, self.mask) =
-            (None, None, [false; 2], repertoire::ALL);
-        out.open(kind::TEXT);
+        self.fitting_charsets = CharsetMask::ALL;
+        out.open(EdiFrame::Segments.kind());
         Ok(())
     }
 
     #[inline]
     fn segment(
         &mut self,
-        _: usize,
+        _depth: usize,
         tag: &[u8],
         fields: Fields<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
-        let is_tag = tag.len() <= 8
-            && tag.first().is_some_and(u8::is_ascii_uppercase)
-            && tag.iter().all(|byte| byte.is_ascii_uppercase() | byte.is_ascii_digit());
-        if !is_tag || tag == b"UNA" {
+        if !is_segment_tag(tag) {
             return Err(Refusal::shape(format!("{} is no tag of a segment", quoted(tag))));
         }
         self.has_segments = true;
-        if matches!(tag[0], b'U' | b'I' | b'G' | b'S')
-            && let Some(pair) =
-                self.pairs.iter().find(|pair| pair.header == tag || pair.trailer == tag)
-        {
-            return self.service(pair, tag, fields, out);
+        if let Some(kind) = EnvelopeKind::for_tag(self.settings.standard, tag) {
+            return self.service_segment(kind, tag, fields, out);
         }
         if self.message.is_none() {
-            self.outside(tag, out)?;
+            self.prepare_outside_message(tag, out)?;
         }
-        self.message.iter_mut().for_each(|(_, count)| *count += 1);
-        if out.content().len() >= 64 << 10 || !self.package_trailer.is_empty() {
-            self.end_text(out)?;
-            out.open(kind::TEXT);
+        if let Some(message) = &mut self.message {
+            message.segment_count += 1;
         }
-        self.survey_numbers(tag, fields, out)?;
-        let (Some(enclosure), start) = (&self.enclosure, out.bytes.len()) else { return Ok(()) };
-        let mut is_plain = !matches!(tag, b"BIN" | b"BDS");
-        let values = fields.words().map_while(|(name, value)| {
-            let position = position_of(tag, name.bytes());
-            is_plain &= position.is_some();
-            Some((position?, value))
-        });
-        if enclosure.syntax.open_segment(tag, values, &mut out.bytes).is_ok() && is_plain {
-            enclosure.syntax.end_segment(&mut out.bytes);
-        } else {
-            out.bytes.truncate(start);
-            self.rare(&enclosure.clone().syntax, tag, fields, out)?;
+        if out.is_frame_long() || !self.package_trailer.is_empty() {
+            self.close_segments_frame(out)?;
+            out.open(EdiFrame::Segments.kind());
         }
-        if tag == b"UNP" && self.kind.name == b"UNO" {
-            self.package_trailer = out.bytes.split_off(start.min(out.bytes.len()));
+        self.note_decimal_mark(tag, fields, out)?;
+
+        let Some(enclosure) = &self.enclosure else { return Ok(()) };
+        let segment_start = out.bytes.len();
+        if !try_ordinary_segment(&enclosure.syntax, tag, fields, &mut out.bytes) {
+            out.bytes.truncate(segment_start);
+            let enclosure = enclosure.clone();
+            self.unusual_segment(&enclosure.syntax, tag, fields, out)?;
+        }
+        if tag == b"UNP" && self.message_type.name == b"UNO" {
+            self.package_trailer = out.bytes.split_off(segment_start.min(out.bytes.len()));
         }
         Ok(())
     }
 
-    fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], out: &mut Frames) -> Result<(), Refusal> {
+    fn end_record(&mut self, extra_fields: &[OwnedField], out: &mut Frames) -> Result<(), Refusal> {
         if !self.has_segments {
-            let cause = if self.style.is_mapped { "the mapping yields" } else { "this is" };
+            let cause = if self.settings.is_mapped { "the mapping yields" } else { "this is" };
             return Err(Refusal::shape(format!("{cause} a message with no segments")));
         }
-        match rest {
-            [(name, value)] if !self.package_trailer.is_empty() => {
-                let object = payload(b"data", name, value)
-                    .ok_or_else(|| Refusal::shape("a package has only `data` or `data_base64`"))?;
-                let trailer = std::mem::take(&mut self.package_trailer);
-                if out.content().ends_with(&self.style.line_end) {
-                    out.bytes.truncate(out.bytes.len() - self.style.line_end.len());
-                }
-                self.insert(kind::RAW, &object?, out)?;
-                out.bytes.extend(trailer);
-            }
-            _ => refuse_rest(rest)?,
+        match extra_fields {
+            [object] if !self.package_trailer.is_empty() => self.end_package(object, out)?,
+            _ => refuse_extra_fields(extra_fields)?,
         }
         self.end_message(None, out)?;
-        if let Some(tier) = self.own.iter().position(|&is_open| is_open) {
-            self.insert(kind::CLOSE + tier as u8, b"", out)?;
+        if let Some(level) = self.unclosed_level {
+            self.insert_frame(EdiFrame::Close(level), b"", out)?;
         }
-        self.end_text(out)
+        self.close_segments_frame(out)
     }
+}
+
+impl EdiEncoder {
+    pub fn new(settings: Arc<EdiWriterSettings>) -> Self {
+        Self {
+            settings,
+            enclosures: EnclosureCache::default(),
+            charset_finder: CharsetFinder::default(),
+            header_frame: Vec::new(),
+            message_type: MessageType::default(),
+            outer_fields: PackedFields::default(),
+            message_fields: PackedFields::default(),
+            enclosure: None,
+            has_segments: false,
+            unclosed_level: None,
+            message: None,
+            decimal_mark: None,
+            package_trailer: Vec::new(),
+            fitting_charsets: CharsetMask::ALL,
+        }
+    }
+
+    fn message_kind(&self) -> &'static EnvelopeKind {
+        EnvelopeKind::for_level(self.settings.standard, EnvelopeLevel::Message)
+    }
+
+    /// Puts a frame between the segments.
+    fn insert_frame(
+        &mut self,
+        frame: EdiFrame,
+        content: &[u8],
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        self.close_segments_frame(out)?;
+        if matches!(frame, EdiFrame::Open(_) | EdiFrame::Share(_) | EdiFrame::Close(_)) {
+            self.note_characters(content)?;
+        }
+        out.push(frame.kind(), content);
+        out.open(EdiFrame::Segments.kind());
+        Ok(())
+    }
+
+    fn close_segments_frame(&mut self, out: &mut Frames) -> Result<(), Refusal> {
+        out.bytes.append(&mut self.package_trailer);
+        self.note_characters(out.content())?;
+        out.close();
+        if self.fitting_charsets != CharsetMask::ALL {
+            out.push(EdiFrame::FittingCharsets.kind(), &self.fitting_charsets.to_frame());
+            self.fitting_charsets = CharsetMask::ALL;
+        }
+        Ok(())
+    }
+
+    /// Notes which sets can carry `text`, if a UNB will name one. Otherwise the output's set is
+    /// fixed, and text that it cannot carry is refused.
+    #[inline]
+    fn note_characters(&mut self, text: &[u8]) -> Result<(), Refusal> {
+        let Some(enclosure) = &self.enclosure else { return Ok(()) };
+        if !self.settings.is_x12() && enclosure.interchange.is_some() {
+            let fitting = self.charset_finder.fitting_sets(text, enclosure.repertoire);
+            self.fitting_charsets.intersect(fitting);
+        } else if self.settings.charset != Charset::Utf8 {
+            // The bytes that are no UTF-8 are placeholders.
+            for chunk in text.utf8_chunks() {
+                check_charset(self.settings.charset, chunk.valid().as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Opens the envelopes above `level` that the record's `envelope` calls for, and closes those
+    /// that it does not.
+    fn open_enclosure(
+        &mut self,
+        level: EnvelopeLevel,
+        out: &mut Frames,
+    ) -> Result<Arc<Enclosure>, Refusal> {
+        let enclosure =
+            self.enclosures.get_or_make(&self.settings, &self.outer_fields, &self.message_type)?;
+        self.enclosure = Some(enclosure.clone());
+        self.share_or_close(
+            EnvelopeLevel::Interchange,
+            enclosure.interchange_frame.as_deref(),
+            out,
+        )?;
+        self.announce_decimal_mark(&enclosure, out)?;
+        if level == EnvelopeLevel::Message {
+            self.share_or_close(EnvelopeLevel::Group, enclosure.group_frame.as_deref(), out)?;
+        }
+        if enclosure.interchange.is_none() {
+            let warning = "neither the record nor write.envelope has an interchange header, so it \
+                           is written without one";
+            out.warning = Some(warning.into());
+        }
+        Ok(enclosure)
+    }
+
+    fn share_or_close(
+        &mut self,
+        level: EnvelopeLevel,
+        header_frame: Option<&[u8]>,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        match header_frame {
+            Some(content) => self.insert_frame(EdiFrame::Share(level), content, out),
+            None => self.insert_frame(EdiFrame::Close(level), b"", out),
+        }
+    }
+
+    /// Puts a frame for the decimal mark before the record. It is amended once the mark is known.
+    fn announce_decimal_mark(
+        &mut self,
+        enclosure: &Enclosure,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        if self.settings.is_x12() || enclosure.interchange.is_none() {
+            return Ok(());
+        }
+        let demand = match SyntaxVersion::of(enclosure.interchange.as_ref()) {
+            SyntaxVersion::Four => MarkDemand::Free,
+            SyntaxVersion::One | SyntaxVersion::TwoOrThree => MarkDemand::Hint,
+        };
+        let usage = MarkUsage { mark: None, demand };
+        self.close_segments_frame(out)?;
+        let frame = out.push_amendable(EdiFrame::DecimalMarkAhead.kind(), &usage.to_frame());
+        self.decimal_mark = Some(AnnouncedMark { usage, frame });
+        out.open(EdiFrame::Segments.kind());
+        Ok(())
+    }
+
+    /// Informs the document if this segment shows something new about the record's decimal mark.
+    #[inline]
+    fn note_decimal_mark(
+        &mut self,
+        tag: &[u8],
+        fields: Fields<'_>,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        let (Some(announced), Some(enclosure)) = (&mut self.decimal_mark, &self.enclosure) else {
+            return Ok(());
+        };
+        let before = announced.usage;
+        announced.usage.add_segment(tag, fields, &enclosure.syntax)?;
+        if announced.usage == before {
+            return Ok(());
+        }
+        let content = announced.usage.to_frame();
+        if out.amend(announced.frame, &content) {
+            return Ok(());
+        }
+        self.insert_frame(EdiFrame::DecimalMarkLate, &content, out)
+    }
+
+    /// Takes a header or trailer that stands among the record's segments.
+    #[inline(never)]
+    fn service_segment(
+        &mut self,
+        kind: &'static EnvelopeKind,
+        tag: &[u8],
+        fields: Fields<'_>,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        for (key, _) in fields.iter() {
+            require_position(tag, key)?;
+        }
+        let values = ServiceValues::from_fields(kind, tag, fields.iter());
+        if tag == kind.header {
+            self.open_envelope(values, out)
+        } else if kind.level == EnvelopeLevel::Message {
+            self.end_message(Some(values), out)
+        } else {
+            self.close_outer_envelope(values, out)
+        }
+    }
+
+    fn open_envelope(
+        &mut self,
+        mut header: ServiceValues,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        self.end_message(None, out)?;
+        let kind = header.kind;
+        match kind.level {
+            EnvelopeLevel::Interchange => return self.open_interchange(header, out),
+            EnvelopeLevel::Group => {
+                header.fill_from_profile(&self.settings);
+                if kind.header == b"UNG" {
+                    // A UNG names its messages' type. The first UNH is still to come, so the type
+                    // is learnt from what the envelope and the profile give for all of them.
+                    self.fill_message_header(&mut ServiceValues::empty(self.message_kind()));
+                }
+                self.unclosed_level.get_or_insert(EnvelopeLevel::Group);
+            }
+            EnvelopeLevel::Message => {
+                self.fill_message_header(&mut header);
+                self.message = Some(OpenMessage { kind, segment_count: 1 });
+            }
+        }
+        let enclosure = match &self.enclosure {
+            Some(enclosure) => enclosure.clone(),
+            None => self.open_enclosure(kind.level, out)?,
+        };
+        complete_header(
+            &mut header,
+            &self.settings,
+            enclosure.interchange.as_ref(),
+            &self.message_type,
+        )?;
+        let mut frame = std::mem::take(&mut self.header_frame);
+        frame.clear();
+        push_header_frame(header, &self.settings, &enclosure.syntax, &mut frame)?;
+        self.insert_frame(EdiFrame::Open(kind.level), &frame, out)?;
+        self.header_frame = frame;
+        Ok(())
+    }
+
+    /// Opens an interchange of the record's own, which no other record shares.
+    fn open_interchange(
+        &mut self,
+        mut header: ServiceValues,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        header.fill_from_profile(&self.settings);
+        complete_header(&mut header, &self.settings, None, &self.message_type)?;
+        let enclosure = Arc::new(Enclosure::new(&self.settings, Some(header), None)?);
+        self.enclosure = Some(enclosure.clone());
+        self.unclosed_level = Some(EnvelopeLevel::Interchange);
+        let frame = enclosure.interchange_frame.as_deref().unwrap_or_default();
+        self.insert_frame(EdiFrame::Open(EnvelopeLevel::Interchange), frame, out)?;
+        self.announce_decimal_mark(&enclosure, out)
+    }
+
+    /// Takes the trailer of a group or an interchange.
+    fn close_outer_envelope(
+        &mut self,
+        trailer: ServiceValues,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        self.end_message(None, out)?;
+        let Some(enclosure) = &self.enclosure else { return Ok(()) };
+        let level = trailer.kind.level;
+        let mut text = Vec::new();
+        push_trailer(trailer, None, &enclosure.syntax, &mut text)?;
+        if self.unclosed_level.is_some_and(|unclosed| unclosed >= level) {
+            self.unclosed_level = None;
+        }
+        self.insert_frame(EdiFrame::Close(level), &text, out)
+    }
+
+    /// Fills a message's header from the record's envelope and the profile. Notes the message's
+    /// type too, for the groups that are still to be opened.
+    fn fill_message_header(&mut self, header: &mut ServiceValues) {
+        header.fill_from(self.message_fields.iter());
+        header.fill_from_profile(&self.settings);
+        let is_unh = header.kind.header == b"UNH";
+        if self.message_type.name.is_empty() && self.enclosure.is_none() {
+            let type_element = if is_unh { 2 } else { 1 };
+            self.message_type.name = header.get(type_element, 1).into();
+        }
+        if is_unh {
+            header.get(2, 2).clone_into(&mut self.message_type.version);
+            header.get(2, 3).clone_into(&mut self.message_type.release);
+            header.get(2, 4).clone_into(&mut self.message_type.agency);
+        }
+    }
+
+    /// Makes the header of a message that has none.
+    fn begin_message(&mut self, out: &mut Frames) -> Result<(), Refusal> {
+        let mut header = ServiceValues::empty(self.message_kind());
+        header.fill_from(self.message_fields.iter());
+        let type_element = if self.settings.is_x12() { 1 } else { 2 };
+        header.fill(type_element, 1, &self.message_type.name[..]);
+        self.open_envelope(header, out)
+    }
+
+    /// Ends the open message, if there is one, with this trailer or a new one.
+    fn end_message(
+        &mut self,
+        trailer: Option<ServiceValues>,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        let Some(message) = self.message.take() else { return Ok(()) };
+        let Some(enclosure) = &self.enclosure else { return Ok(()) };
+        let trailer = trailer.unwrap_or_else(|| ServiceValues::empty(message.kind));
+        let mut text = Vec::with_capacity(32);
+        push_trailer(trailer, Some(message.segment_count + 1), &enclosure.syntax, &mut text)?;
+        self.insert_frame(EdiFrame::Close(EnvelopeLevel::Message), &text, out)
+    }
+
+    /// Opens what a segment needs when no message is open. For most, that is a message.
+    #[cold]
+    fn prepare_outside_message(&mut self, tag: &[u8], out: &mut Frames) -> Result<(), Refusal> {
+        // A type that is longer than a tag is a message's, such as AUTACK, which begins with USH.
+        let begins_typed_message = self.message_type.name.len() > 3 && self.enclosure.is_none();
+        if begins_typed_message || !may_stand_outside_messages(tag) {
+            return self.begin_message(out);
+        }
+        if self.enclosure.is_none() {
+            self.open_enclosure(EnvelopeLevel::Message, out)?;
+        }
+        if tag == b"UNO" {
+            self.insert_frame(EdiFrame::Package, b"", out)?;
+        }
+        Ok(())
+    }
+
+    /// The slow path, for a segment with keys out of order, a payload or a fault. It alone refuses.
+    #[cold]
+    fn unusual_segment(
+        &mut self,
+        syntax: &SegmentSyntax,
+        tag: &[u8],
+        fields: Fields<'_>,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        let slot = PayloadSlot::of(self.settings.standard, tag);
+        let mut values = Vec::new();
+        let mut payload = None;
+        for (key, value) in fields.iter() {
+            if let Some(slot) = slot
+                && let Some(bytes) = slot.decode(key, value)?
+            {
+                payload = Some(bytes);
+            } else {
+                values.push((require_position(tag, key)?, value));
+            }
+        }
+        let place = slot.map(|slot| slot.place);
+        let payload_len = payload.as_ref().map_or(0, Vec::len).to_string();
+        if let Some(PayloadPlace::Element(element)) = place {
+            let length_element = element - 1;
+            values.retain(|(position, _)| position.element < length_element);
+            values.push((position_at(length_element, 1), payload_len.as_bytes()));
+        }
+        values.sort_by_key(|&(position, _)| position);
+        let values = values.into_iter().map(|(position, value)| (position, value.into()));
+        syntax.begin_segment(tag, values, &mut out.bytes)?;
+
+        match place.zip(payload) {
+            Some((PayloadPlace::Element(_), payload)) => {
+                out.bytes.push(syntax.element());
+                self.insert_frame(EdiFrame::Payload, &payload, out)?;
+                syntax.end_segment(&mut out.bytes);
+            }
+            Some((PayloadPlace::AfterSegment, payload)) => {
+                // A line end would become part of the payload.
+                out.bytes.push(syntax.terminator());
+                self.insert_frame(EdiFrame::Payload, &payload, out)?;
+            }
+            None => syntax.end_segment(&mut out.bytes),
+        }
+        Ok(())
+    }
+
+    /// Adds a package's object, and then the UNP that was held back.
+    fn end_package(&mut self, object: &OwnedField, out: &mut Frames) -> Result<(), Refusal> {
+        let trailer = std::mem::take(&mut self.package_trailer);
+        let Some(payload) = PayloadSlot::EDIFACT.decode(&object.name, &object.value)? else {
+            return Err(Refusal::shape("a package has only `data` or `data_base64`"));
+        };
+        // A line end would become part of the object.
+        let line_end = &self.settings.line_end;
+        if out.content().ends_with(line_end) {
+            out.bytes.truncate(out.bytes.len() - line_end.len());
+        }
+        self.insert_frame(EdiFrame::Payload, &payload, out)?;
+        out.bytes.extend(trailer);
+        Ok(())
+    }
+}
+
+/// The fast path, for a segment whose keys are in order and that has no payload or fault. For any
+/// other it returns `false`, and the caller drops what was added.
+#[inline(always)]
+fn try_ordinary_segment(
+    syntax: &SegmentSyntax,
+    tag: &[u8],
+    fields: Fields<'_>,
+    out: &mut Vec<u8>,
+) -> bool {
+    let mut is_ordinary = !matches!(tag, b"BIN" | b"BDS");
+    let values = fields.padded().map_while(|(key, value)| {
+        let position = position_of(tag, key.bytes());
+        is_ordinary &= position.is_some();
+        Some((position?, value))
+    });
+    if syntax.begin_segment(tag, values, out).is_err() || !is_ordinary {
+        return false;
+    }
+    syntax.end_segment(out);
+    true
+}
+
+/// Whether a record may have a segment `tag`. The writer makes the UNA itself.
+#[inline(always)]
+fn is_segment_tag(tag: &[u8]) -> bool {
+    tag.len() <= MAX_TAG_LEN
+        && tag.first().is_some_and(u8::is_ascii_uppercase)
+        && tag.iter().all(|byte| byte.is_ascii_uppercase() | byte.is_ascii_digit())
+        && tag != b"UNA"
+}
+
+/// Whether `tag` is of an interchange's control segments, of a package, or of security segments.
+fn may_stand_outside_messages(tag: &[u8]) -> bool {
+    let is_control = matches!(tag, b"TA1" | b"TA3" | b"ISB" | b"ISE" | b"ISX" | b"UIR");
+    let is_package = matches!(tag, b"UNO" | b"UNP");
+    let is_security =
+        matches!(tag, b"SVA" | [b'U', b'S', _] | [b'S', b'1' | b'3', b'A' | b'E' | b'S']);
+    is_control || is_package || is_security
 }

@@ -1,129 +1,75 @@
 //! EDIFACT and X12.
+//!
+//! The encoder (`encoder.rs`) writes a record's segments, and completes and checks the headers
+//! round them. It cannot know control numbers, the counts of groups and interchanges, or which
+//! character set all messages of an interchange fit. It leaves placeholders for those
+//! (`frame.rs`), which the document (`document.rs`) fills in.
 
-mod decimal;
+mod charsets;
+mod decimal_mark;
 mod document;
+mod enclosure;
 mod encoder;
-mod header;
-mod limits;
-mod repertoire;
+mod frame;
+mod header_checks;
+mod header_defaults;
+mod header_text;
+mod payload;
+mod position;
+mod service;
+mod settings;
 mod syntax;
-mod usual;
 
 use std::io;
 use std::sync::Arc;
 
-use recordmill_core::Charset;
-use recordmill_definitions::edi::ElementPosition;
-use recordmill_settings::Delimiters;
-use recordmill_store::SwapSpace;
+use self::document::EdiDocument;
+use self::encoder::EdiEncoder;
+use self::position::position_of;
+use self::settings::{EdiStandard, EdiWriterSettings};
+use self::syntax::SegmentSyntax;
+use crate::error::SetupError;
+use crate::options::WriterOptions;
+use crate::segments::SegmentWalker;
+use crate::traits::{Document, DocumentStart, Encoder, Writer};
 
-use crate::tree::{Walker, Walking};
-use crate::{Counters, Document, DocumentStart, Encoder, Writer, WriterOptions};
-
-const INTERCHANGE: usize = 0;
-const GROUP: usize = 1;
-const MESSAGE: usize = 2;
-
-/// The kinds of frames. Those with a tier add it.
-mod kind {
-    /// Segments, in UTF-8.
-    pub const TEXT: u8 = 0;
-    /// A payload, whose bytes stay as they are.
-    pub const RAW: u8 = 1;
-    /// The character sets that can carry the text before it.
-    pub const FITS: u8 = 2;
-    /// A package, which trailers count.
-    pub const PACKAGE: u8 = 3;
-    /// A [`Head`](super::header::Head) that opens an envelope.
-    pub const OPEN: u8 = 4;
-    /// The same, unless that very envelope is open.
-    pub const SHARE: u8 = 8;
-    /// It ends the envelope, with this trailer if there is one.
-    pub const CLOSE: u8 = 12;
-    /// The [`Usage`](super::decimal::Usage) of the record that follows.
-    pub const MARK_AHEAD: u8 = 16;
-    /// The same, for a record that has begun already.
-    pub const MARK: u8 = 17;
+pub(crate) struct EdiWriter {
+    settings: Arc<EdiWriterSettings>,
 }
 
-/// Bytes that no UTF-8 holds, for what only the document knows.
-mod blank {
-    pub const REFERENCE: u8 = 0xFF;
-    pub const COUNT: u8 = 0xFE;
-    pub const CHARSET: u8 = 0xFD;
-    /// Parts the fields of a frame.
-    pub const PARTING: u8 = 0xFC;
-}
-
-#[derive(Clone)]
-pub struct Edi(Arc<Style>);
-
-pub struct Style {
-    is_x12: bool,
-    delimiters: Delimiters,
-    /// Values for headers that lack them.
-    defaults: Vec<(Vec<u8>, Vec<u8>)>,
-    renumber: bool,
-    is_mapped: bool,
-    /// Whether UNOA and UNOB are held to their repertoires, and not just to ASCII.
-    is_exact: bool,
-    /// For text whose header names no set.
-    charset: Charset,
-    line_end: Vec<u8>,
-    now: Option<jiff::Timestamp>,
-    space: Arc<SwapSpace>,
-    counters: Arc<dyn Counters>,
-}
-
-impl Style {
-    /// Whether the profile has a value for this place in the header `tag`.
-    fn gives(&self, tag: &[u8], position: ElementPosition) -> bool {
-        self.defaults.iter().any(|(name, _)| syntax::position_of(tag, name) == Some(position))
+impl EdiWriter {
+    pub fn edifact(options: &WriterOptions<'_>) -> Result<Self, SetupError> {
+        Self::new(EdiStandard::Edifact, options)
     }
-}
 
-impl Edi {
-    pub fn new(is_x12: bool, options: &WriterOptions<'_>) -> Result<Self, String> {
-        let write = options.write;
-        let style = Style {
-            is_x12,
-            delimiters: write.delimiters,
-            defaults: write
-                .envelope
-                .iter()
-                .map(|(name, value)| (name.clone().into(), value.text.clone().into()))
-                .collect(),
-            renumber: write.renumber,
-            is_mapped: options.is_mapped,
-            is_exact: options.is_mapped || write.envelope.contains_key("UNB01"),
-            charset: options.charset(),
-            line_end: options.line_end(""),
-            now: options.now,
-            space: options.space.clone(),
-            counters: options.counters.clone(),
+    pub fn x12(options: &WriterOptions<'_>) -> Result<Self, SetupError> {
+        Self::new(EdiStandard::X12, options)
+    }
+
+    fn new(standard: EdiStandard, options: &WriterOptions<'_>) -> Result<Self, SetupError> {
+        let headers = match standard {
+            EdiStandard::Edifact => ["UNB", "UNG", "UNH"],
+            EdiStandard::X12 => ["ISA", "GS", "ST"],
         };
-        let headers = if is_x12 { ["ISA", "GS", "ST"] } else { ["UNB", "UNG", "UNH"] };
-        let is_field = |name: &str| {
-            headers.iter().any(|tag| syntax::position_of(tag.as_bytes(), name.as_bytes()).is_some())
-        };
-        if let Some(name) = write.envelope.keys().find(|name| !is_field(name)) {
-            return Err(format!(
-                "write.envelope: `{name}` is no element of {}",
-                headers.join(", ")
-            ));
+        for name in options.write.envelope.keys() {
+            if headers.iter().all(|tag| position_of(tag.as_bytes(), name.as_bytes()).is_none()) {
+                return Err(SetupError::UnknownEnvelopeElement { name: name.clone(), headers });
+            }
         }
-        syntax::Syntax::new(&style, None, None)
-            .map_err(|refusal| format!("write.delimiters: {}", refusal.0.1))?;
-        Ok(Self(Arc::new(style)))
+        let settings = EdiWriterSettings::new(standard, options);
+        // Delimiters that can never work are reported now, and not for each record.
+        SegmentSyntax::new(&settings, None, None).map_err(SetupError::EdiDelimiters)?;
+        Ok(Self { settings: Arc::new(settings) })
     }
 }
 
-impl Writer for Edi {
+impl Writer for EdiWriter {
     fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(Walking(Walker::default(), encoder::Segments::new(self.0.clone())))
+        Box::new(SegmentWalker::new(EdiEncoder::new(self.settings.clone())))
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
-        Ok(Box::new(document::Envelopes::new(self.0.clone(), start.saved()?.unwrap_or_default())))
+        let state = start.saved_state()?.unwrap_or_default();
+        Ok(Box::new(EdiDocument::new(self.settings.clone(), state)))
     }
 }

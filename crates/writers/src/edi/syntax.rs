@@ -1,70 +1,74 @@
-//! Writes a segment with an interchange's delimiters.
+//! Chooses an interchange's delimiters, and writes segments with them.
 
 use recordmill_core::edi::{Delimiter, EdiDelimiters};
 use recordmill_core::{PaddedSlice, quoted};
 use recordmill_definitions::edi::ElementPosition;
 use recordmill_settings::Character;
 
-use super::Style;
-use crate::Refusal;
+use super::position::refuse_element;
+use super::settings::{EdiStandard, EdiWriterSettings};
+use crate::error::Refusal;
 
-#[inline(always)]
-pub fn position_of(tag: &[u8], name: &[u8]) -> Option<ElementPosition> {
-    let (start, suffix) = name.split_at_checked(tag.len())?;
-    (0..tag.len()).all(|at| start[at] == tag[at]).then(|| ElementPosition::parse(suffix))?
-}
-
+/// How the segments of one interchange are written.
 #[derive(Clone)]
-pub struct Syntax {
+pub(super) struct SegmentSyntax {
     /// Each is one ASCII character.
-    pub delimiters: EdiDelimiters,
+    delimiters: EdiDelimiters,
     /// The terminator, and the line end after it.
-    pub ending: Vec<u8>,
-    special: [bool; 256],
-    signs: [u8; 5],
+    segment_end: Vec<u8>,
+    /// For each byte, whether it is a delimiter or a line break.
+    special_bytes: [bool; 256],
+    /// The delimiters, for scanning values. The element separator stands in for absent ones.
+    scanned_bytes: [u8; 5],
 }
 
-impl Syntax {
-    /// `component` and `repetition` are the header's choice, which the profile overrules.
+impl SegmentSyntax {
+    /// `component` and `repetition` are the header's separators, which the profile overrules. If
+    /// `repetition` is absent the version has no repetitions, whatever the profile says.
     pub fn new(
-        style: &Style,
+        settings: &EdiWriterSettings,
         component: Option<u8>,
         repetition: Option<u8>,
     ) -> Result<Self, Refusal> {
-        let chosen = style.delimiters;
-        let pick = |chosen: Option<Character>, usual: Option<u8>| match chosen {
-            Some(Character(Some(sign))) if sign.is_ascii() && sign != ' ' => Ok(Some(sign as u8)),
-            Some(Character(Some(sign))) => {
-                Err(Refusal::value(format!("`{sign}` is no ASCII sign")))
-            }
-            Some(_) => Ok(None),
-            None => Ok(usual),
+        let profile = settings.delimiters;
+        let component = choose_delimiter(profile.component, component)?;
+        let repetition = match repetition {
+            Some(_) => choose_delimiter(profile.repetition, repetition)?,
+            None => None,
         };
-        let component = pick(chosen.component, component)?;
-        let repetition =
-            repetition.map(|usual| pick(chosen.repetition, Some(usual))).transpose()?.flatten();
-        let free = |usual: &[u8]| {
-            usual.iter().copied().find(|&sign| ![component, repetition].contains(&Some(sign)))
+        // An ISA may have given the customary delimiters to its own two separators.
+        let first_unused = |candidates: &[u8]| {
+            candidates.iter().copied().find(|&byte| ![component, repetition].contains(&Some(byte)))
         };
-        let element =
-            pick(chosen.element, free(if style.is_x12 { b"*|+" } else { b"+" }))?.unwrap_or(b'+');
-        let terminator = pick(chosen.terminator, free(if style.is_x12 { b"~'!" } else { b"'" }))?
-            .unwrap_or(b'\'');
-        let release = pick(chosen.release, Some(b'?'))?.filter(|_| !style.is_x12);
-        let mut special = [false; 256];
-        for sign in
-            [Some(element), Some(terminator), component, repetition, release].into_iter().flatten()
-        {
-            if std::mem::replace(&mut special[usize::from(sign)], true) {
-                return Err(Refusal::value(format!(
-                    "{} would be two delimiters at once",
-                    quoted([sign])
-                )));
+        let default_element = match settings.standard {
+            EdiStandard::Edifact => first_unused(b"+"),
+            EdiStandard::X12 => first_unused(b"*|+"),
+        };
+        let default_terminator = match settings.standard {
+            EdiStandard::Edifact => first_unused(b"'"),
+            EdiStandard::X12 => first_unused(b"~'!"),
+        };
+        let element = choose_delimiter(profile.element, default_element)?.unwrap_or(b'+');
+        let terminator = choose_delimiter(profile.terminator, default_terminator)?.unwrap_or(b'\'');
+        let release = choose_delimiter(profile.release, Some(b'?'))?;
+        let release = if settings.is_x12() { None } else { release };
+
+        let all = [Some(element), Some(terminator), component, repetition, release];
+        let mut special_bytes = [false; 256];
+        for byte in all.into_iter().flatten() {
+            if special_bytes[usize::from(byte)] {
+                let byte = quoted([byte]);
+                return Err(Refusal::value(format!("{byte} would be two delimiters at once")));
             }
+            special_bytes[usize::from(byte)] = true;
         }
-        (special[usize::from(b'\n')], special[usize::from(b'\r')]) = (true, true);
-        let line_end =
-            if terminator == b'\n' || terminator == b'\r' { &[][..] } else { &style.line_end };
+        special_bytes[usize::from(b'\n')] = true;
+        special_bytes[usize::from(b'\r')] = true;
+
+        let mut segment_end = vec![terminator];
+        if !matches!(terminator, b'\n' | b'\r') {
+            segment_end.extend(&settings.line_end);
+        }
         Ok(Self {
             delimiters: EdiDelimiters {
                 element: Delimiter::byte(element),
@@ -73,10 +77,9 @@ impl Syntax {
                 repetition: repetition.map(Delimiter::byte),
                 release: release.map(Delimiter::byte),
             },
-            ending: [&[terminator], line_end].concat(),
-            special,
-            signs: [Some(element), Some(terminator), component, repetition, release]
-                .map(|sign| sign.unwrap_or(element)),
+            segment_end,
+            special_bytes,
+            scanned_bytes: all.map(|byte| byte.unwrap_or(element)),
         })
     }
 
@@ -105,72 +108,77 @@ impl Syntax {
         self.delimiters.release.map(Delimiter::first_byte)
     }
 
-    pub fn is_delimiter(&self, sign: u8) -> bool {
-        self.special[usize::from(sign)]
+    /// Whether `byte` is a delimiter or a line break, and so cannot stand in a value as it is.
+    #[inline]
+    pub fn is_special(&self, byte: u8) -> bool {
+        self.special_bytes[usize::from(byte)]
     }
 
-    /// The UNA. The document changes its decimal mark if the numbers have the other one.
-    pub fn advice(&self) -> Vec<u8> {
-        let sign = |sign: Option<u8>| sign.unwrap_or(b' ');
-        let mark = if self.is_delimiter(b'.') { b',' } else { b'.' };
-        let signs = [
-            sign(self.component()),
-            self.element(),
-            mark,
-            sign(self.release_character()),
-            sign(self.repetition()),
-        ];
-        [b"UNA", &signs[..], &self.ending].concat()
+    /// Adds the UNA. The document changes its decimal mark if the numbers have the other one.
+    pub fn push_una(&self, out: &mut Vec<u8>) {
+        out.extend(b"UNA");
+        out.push(self.component().unwrap_or(b' '));
+        out.push(self.element());
+        out.push(if self.is_special(b'.') { b',' } else { b'.' });
+        out.push(self.release_character().unwrap_or(b' '));
+        out.push(self.repetition().unwrap_or(b' '));
+        self.end_segment(out);
     }
 
-    /// Adds a segment without its terminator. `values` are in the order of their positions.
+    /// Adds a segment without its terminator. `values` must be in the order of their positions.
+    ///
+    /// This is the writer's inner loop. Tags and segment ends are pushed byte by byte, since for so
+    /// few bytes that is faster than a call to copy them.
     #[inline(always)]
-    pub fn open_segment<'a>(
+    pub fn begin_segment<'a>(
         &self,
         tag: &[u8],
         values: impl Iterator<Item = (ElementPosition, PaddedSlice<'a>)>,
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        tag.iter().for_each(|&byte| out.push(byte));
-        let mut at = ElementPosition::default();
-        for (position, word) in values {
-            let value = word.bytes();
+        for &byte in tag {
+            out.push(byte);
+        }
+        let mut reached = ElementPosition::default();
+        for (position, padded_value) in values {
+            let value = padded_value.bytes();
             if value.is_empty() {
                 continue;
             }
-            if position <= at {
-                return Err(flaw(tag, position, value, "is given twice, or out of order"));
+            if position <= reached {
+                return Err(refuse_element(
+                    tag,
+                    position,
+                    value,
+                    "is given twice, or out of order",
+                ));
             }
-            while at.element < position.element {
+            while reached.element < position.element {
                 out.push(self.element());
-                at = ElementPosition { element: at.element + 1, repetition: 0, component: 0 };
+                reached =
+                    ElementPosition { element: reached.element + 1, repetition: 0, component: 0 };
             }
-            while at.repetition < position.repetition {
-                out.push(self.repetition().ok_or_else(|| {
-                    flaw(
-                        tag,
-                        position,
-                        value,
-                        "is a repetition, which the interchange's version does not have",
-                    )
-                })?);
-                (at.repetition, at.component) = (at.repetition + 1, 0);
+            while reached.repetition < position.repetition {
+                let Some(separator) = self.repetition() else {
+                    let problem = "is a repetition, which the interchange's version does not have";
+                    return Err(refuse_element(tag, position, value, problem));
+                };
+                out.push(separator);
+                reached.repetition += 1;
+                reached.component = 0;
             }
-            while at.component < position.component {
-                out.push(self.component().ok_or_else(|| {
-                    flaw(
-                        tag,
-                        position,
-                        value,
-                        "is a component, but no ISA or profile names their separator",
-                    )
-                })?);
-                at.component += 1;
+            while reached.component < position.component {
+                let Some(separator) = self.component() else {
+                    let problem = "is a component, but no ISA or profile names their separator";
+                    return Err(refuse_element(tag, position, value, problem));
+                };
+                out.push(separator);
+                reached.component += 1;
             }
-            if word.has(self.signs) {
-                self.release(tag, position, value, out)?;
+            if padded_value.has(self.scanned_bytes) {
+                self.push_released(tag, position, value, out)?;
             } else {
-                word.copy_to(out);
+                padded_value.copy_to(out);
             }
         }
         Ok(())
@@ -178,10 +186,14 @@ impl Syntax {
 
     #[inline(always)]
     pub fn end_segment(&self, out: &mut Vec<u8>) {
-        self.ending.iter().for_each(|&byte| out.push(byte));
+        for &byte in &self.segment_end {
+            out.push(byte);
+        }
     }
 
-    pub fn release(
+    /// Adds `value` with the release character before each delimiter. Refuses a line break, and a
+    /// delimiter if there is no release character. `tag` and `position` are for the refusal.
+    pub fn push_released(
         &self,
         tag: &[u8],
         position: ElementPosition,
@@ -189,23 +201,18 @@ impl Syntax {
         out: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         for &byte in value {
-            match self.release_character() {
-                _ if !self.special[usize::from(byte)] => {}
-                _ if byte == b'\n' || byte == b'\r' => {
-                    return Err(flaw(tag, position, value, "holds a line break"));
+            if self.is_special(byte) {
+                if matches!(byte, b'\n' | b'\r') {
+                    return Err(refuse_element(tag, position, value, "holds a line break"));
                 }
-                Some(release) => out.push(release),
-                None => {
-                    return Err(flaw(
-                        tag,
-                        position,
-                        value,
-                        &format!(
-                            "holds the delimiter {}; replace it, or choose others in write.delimiters",
-                            quoted([byte])
-                        ),
-                    ));
-                }
+                let Some(release) = self.release_character() else {
+                    let problem = format!(
+                        "holds the delimiter {}; replace it, or choose others in write.delimiters",
+                        quoted([byte])
+                    );
+                    return Err(refuse_element(tag, position, value, &problem));
+                };
+                out.push(release);
             }
             out.push(byte);
         }
@@ -213,12 +220,19 @@ impl Syntax {
     }
 }
 
-#[cold]
-pub fn flaw(tag: &[u8], position: ElementPosition, value: &[u8], what: &str) -> Refusal {
-    Refusal::value(format!(
-        "{} in {}{} {what}",
-        quoted(value),
-        String::from_utf8_lossy(tag),
-        position.suffix()
-    ))
+/// The profile's choice for one delimiter, which may be to have none, or else `default`.
+fn choose_delimiter(
+    setting: Option<Character>,
+    default: Option<u8>,
+) -> Result<Option<u8>, Refusal> {
+    match setting {
+        None => Ok(default),
+        Some(Character(None)) => Ok(None),
+        Some(Character(Some(character))) if character.is_ascii() && character != ' ' => {
+            Ok(Some(character as u8))
+        }
+        Some(Character(Some(character))) => {
+            Err(Refusal::value(format!("`{character}` is no ASCII sign")))
+        }
+    }
 }

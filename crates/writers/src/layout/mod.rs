@@ -11,13 +11,13 @@ use std::io::{self, Write};
 use recordmill_definitions::layout::ControlTotals;
 use recordmill_settings::Form;
 
-use crate::tree::{Fields, Visitor, Walker, Walking, refuse_rest};
+use crate::segments::{Fields, OwnedField, SegmentVisitor, SegmentWalker, refuse_extra_fields};
 use crate::{Document, DocumentStart, Encoder, Frames, Refusal, Writer, WriterOptions};
 
 /// Each frame is a node's number in four bytes, and a line.
-const LINE: u8 = 0;
+const LINE: crate::FrameKind = crate::FrameKind::new(0);
 /// A line of the envelope, which records share for as long as it stays the same.
-const ANCESTOR: u8 = 1;
+const ANCESTOR: crate::FrameKind = crate::FrameKind::new(1);
 
 pub struct ByLayout {
     lines: LineWriter,
@@ -48,21 +48,22 @@ impl ByLayout {
         let has_header = write.header.or(input.header) == Some(true) && form == Form::Csv;
         let header = has_header.then(|| lines.header()).transpose().map_err(|(_, why)| why)?;
         let is_unbroken = input.record_length.is_some() && charset.is_ebcdic();
-        Ok(Self { lines, line_end: options.line_end(if is_unbroken { "" } else { "\n" }), header })
+        Ok(Self {
+            lines,
+            line_end: options.line_end_or(if is_unbroken { "" } else { "\n" }),
+            header,
+        })
     }
 }
 
 impl Writer for ByLayout {
     fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(Walking(
-            Walker::default(),
-            Lines {
-                writer: self.lines.apart(),
-                envelope: Vec::new(),
-                open: Vec::new(),
-                line: Vec::new(),
-            },
-        ))
+        Box::new(SegmentWalker::new(Lines {
+            writer: self.lines.apart(),
+            envelope: Vec::new(),
+            open: Vec::new(),
+            line: Vec::new(),
+        }))
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
@@ -71,7 +72,8 @@ impl Writer for ByLayout {
             .header
             .clone()
             .filter(|_| matches!(start, DocumentStart::New | DocumentStart::Single));
-        let (books, ancestors) = start.saved::<(Option<ControlTotals>, _)>()?.unwrap_or_default();
+        let (books, ancestors) =
+            start.saved_state::<(Option<ControlTotals>, _)>()?.unwrap_or_default();
         completer.restore(books);
         Ok(Box::new(File { completer, header, ancestors, depth: 0 }))
     }
@@ -84,10 +86,15 @@ struct Lines {
     line: Vec<u8>,
 }
 
-impl Visitor for Lines {
-    const TAKES_FLAT: bool = true;
+impl SegmentVisitor for Lines {
+    const TAKES_FLAT_RECORDS: bool = true;
 
-    fn begin(&mut self, _: &[u8], envelope: Fields<'_>, _: &mut Frames) -> Result<(), Refusal> {
+    fn begin_record(
+        &mut self,
+        _: &[u8],
+        envelope: Fields<'_>,
+        _: &mut Frames,
+    ) -> Result<(), Refusal> {
         self.envelope = envelope.iter().map(|(name, value)| (name.into(), value.into())).collect();
         self.open.clear();
         self.writer.begin_record();
@@ -125,13 +132,13 @@ impl Visitor for Lines {
         Ok(self.writer.submit(depth, node, &self.line, &mut emit)?)
     }
 
-    fn end(&mut self, rest: &[(Vec<u8>, Vec<u8>)], out: &mut Frames) -> Result<(), Refusal> {
+    fn end_record(&mut self, rest: &[OwnedField], out: &mut Frames) -> Result<(), Refusal> {
         self.writer.end_record(&mut |node, line| frame(LINE, node, line, out))?;
-        refuse_rest(rest)
+        refuse_extra_fields(rest)
     }
 }
 
-fn frame(kind: u8, node: usize, line: &[u8], out: &mut Frames) {
+fn frame(kind: crate::FrameKind, node: usize, line: &[u8], out: &mut Frames) {
     out.open(kind);
     out.bytes.extend_from_slice(&(node as u32).to_le_bytes());
     out.bytes.extend_from_slice(line);
@@ -153,7 +160,12 @@ impl File {
 }
 
 impl Document for File {
-    fn take(&mut self, kind: u8, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
+    fn write_frame(
+        &mut self,
+        kind: crate::FrameKind,
+        frame: &[u8],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let Some((node, line)) = frame.split_first_chunk() else { return Ok(()) };
         self.write_header(out)?;
         self.depth = if kind == ANCESTOR { self.depth + 1 } else { 0 };

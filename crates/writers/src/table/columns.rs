@@ -1,65 +1,71 @@
-//! The columns of a table, in the order in which they first appear.
+//! Gathers a table's columns from its rows, and says which column each cell belongs to.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
 
 use super::flatten::each_name;
+use crate::error::DocumentError;
 
+/// The columns of a table that is being written. They only grow, and keep their indexes.
 #[derive(Default)]
-pub struct Columns {
+pub struct OutputColumns {
+    /// In the order in which they first appeared.
     pub names: Vec<String>,
-    by_name: HashMap<Vec<u8>, usize>,
-    /// The present row's names, and the column of each.
-    latest: Vec<u8>,
-    pub places: Vec<usize>,
-    /// Whether those are the first columns, in order.
-    pub in_order: bool,
-    most: usize,
+    index_by_name: HashMap<Vec<u8>, usize>,
+    max_columns: usize,
+    /// The present row's frame of names.
+    row_names: Vec<u8>,
+    /// For each cell of the present row, the index of its column.
+    pub cell_columns: Vec<usize>,
+    /// Whether the present row's cells fill the first columns, in order.
+    pub(super) are_cells_in_order: bool,
 }
 
-impl Columns {
-    pub fn new(names: Vec<String>, most: usize) -> Self {
-        let by_name =
+impl OutputColumns {
+    /// Begins with the columns `names`.
+    pub fn new(names: Vec<String>, max_columns: usize) -> Self {
+        let index_by_name =
             names.iter().enumerate().map(|(index, name)| (name.clone().into(), index)).collect();
-        Self { names, by_name, most, in_order: true, ..Self::default() }
+        Self { names, index_by_name, max_columns, are_cells_in_order: true, ..Self::default() }
     }
 
-    /// Takes the names of the next row. A name that it has twice gets a number.
+    /// Takes the frame of names that comes before a row, and adds the columns that are new.
     #[inline]
-    pub fn take(&mut self, names: &[u8]) -> io::Result<()> {
-        if self.latest == names { Ok(()) } else { self.place(names) }
+    pub fn begin_row(&mut self, row_names: &[u8]) -> io::Result<()> {
+        if self.row_names == row_names {
+            return Ok(());
+        }
+        self.assign_columns(row_names)
     }
 
-    fn place(&mut self, names: &[u8]) -> io::Result<()> {
-        self.places.clear();
-        let mut taken = HashSet::new();
-        for name in each_name(names) {
-            let mut place = self.place_of(name);
-            for repeat in 2.. {
-                if taken.insert(place) {
-                    break;
-                }
-                place = self.place_of(&[name, format!("_{repeat}").as_bytes()].concat());
+    fn assign_columns(&mut self, row_names: &[u8]) -> io::Result<()> {
+        self.cell_columns.clear();
+        let mut used_columns = HashSet::new();
+        for name in each_name(row_names) {
+            // A name that the row has again becomes `name_2`, `name_3` and so on.
+            let mut column = self.find_or_add(name);
+            let mut occurrence = 1;
+            while !used_columns.insert(column) {
+                occurrence += 1;
+                column = self.find_or_add(&[name, format!("_{occurrence}").as_bytes()].concat());
             }
-            self.places.push(place);
+            self.cell_columns.push(column);
         }
-        self.in_order = self.places.iter().copied().eq(0..self.places.len());
-        names.clone_into(&mut self.latest);
-        if self.names.len() > self.most {
-            Err(io::Error::other(format!(
-                "the table has more than {} columns; map the records to plain rows",
-                self.most
-            )))
-        } else {
-            Ok(())
+        self.are_cells_in_order = self.cell_columns.iter().copied().eq(0..self.cell_columns.len());
+        row_names.clone_into(&mut self.row_names);
+        if self.names.len() > self.max_columns {
+            return Err(DocumentError::TooManyColumns { max: self.max_columns }.into());
         }
+        Ok(())
     }
 
-    fn place_of(&mut self, name: &[u8]) -> usize {
-        self.by_name.get(name).copied().unwrap_or_else(|| {
-            self.by_name.insert(name.into(), self.names.len());
-            self.names.push(String::from_utf8_lossy(name).into());
-            self.names.len() - 1
-        })
+    fn find_or_add(&mut self, name: &[u8]) -> usize {
+        if let Some(&index) = self.index_by_name.get(name) {
+            return index;
+        }
+        let index = self.names.len();
+        self.index_by_name.insert(name.into(), index);
+        self.names.push(String::from_utf8_lossy(name).into());
+        index
     }
 }

@@ -1,37 +1,55 @@
 //! CSV without a layout.
+//!
+//! If the columns are known at the start, rows are written as they come. Otherwise they wait in a
+//! spool, and those from before a column appeared get their missing cells on the way out.
 
 use std::io::{self, BufRead, Read, Write};
+use std::iter::repeat_n;
+use std::ops::Range;
 use std::sync::Arc;
 
+use csv::ReaderBuilder;
 use recordmill_core::{Charset, JsonKind, PaddedSlice};
 use recordmill_store::{Spool, SwapSpace};
 
-use super::Columns;
-use super::flatten::{Cells, Flattener, NUMBERS, ROW};
-use crate::{Document, DocumentStart, Encoder, Refusal, Writer, WriterOptions, check_charset};
+use super::columns::OutputColumns;
+use super::flatten::{CellFormat, Flattener, LIST_NAMES, ROW};
+use crate::charset::check_charset;
+use crate::error::{DocumentError, Refusal, SetupError};
+use crate::frames::FrameKind;
+use crate::options::WriterOptions;
+use crate::traits::{Document, DocumentStart, Encoder, Writer};
 
-const PIECE: usize = 64 << 10;
+/// How many bytes of rows are gathered before they are written or spooled.
+const BUFFER_LEN: usize = 64 << 10;
 
-/// Each cell has the delimiter after it.
+/// Cells as CSV has them. In a row's frame, the last has a delimiter after it too.
 #[derive(Clone)]
-pub struct Quoting {
+struct CsvCells {
     delimiter: u8,
-    needs_quotes: [u8; 5],
+    /// A cell is quoted if it holds one of these, or a control character.
+    quoted_bytes: [u8; 5],
+    /// Whether text that a spreadsheet would run as a formula gets an apostrophe before it.
     guards_formulas: bool,
     charset: Charset,
 }
 
-impl Cells for Quoting {
+impl CellFormat for CsvCells {
     #[inline(always)]
-    fn add(&self, kind: JsonKind, word: PaddedSlice<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
-        let text = word.bytes();
-        let is_guarded = matches!(text.first(), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
+    fn push_cell(
+        &self,
+        kind: JsonKind,
+        text: PaddedSlice<'_>,
+        row: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        let bytes = text.bytes();
+        let needs_guard = matches!(bytes.first(), Some(b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r'))
             && kind == JsonKind::Text
             && self.guards_formulas
-            && !is_number(text);
-        if is_guarded || word.has(self.needs_quotes) {
-            row.extend_from_slice(if is_guarded { b"\"'" } else { b"\"" });
-            for piece in text.split_inclusive(|&byte| byte == b'"') {
+            && !is_signed_number(bytes);
+        if needs_guard || text.has(self.quoted_bytes) {
+            row.extend_from_slice(if needs_guard { b"\"'" } else { b"\"" });
+            for piece in bytes.split_inclusive(|&byte| byte == b'"') {
                 row.extend_from_slice(piece);
                 if piece.ends_with(b"\"") {
                     row.push(b'"');
@@ -39,186 +57,250 @@ impl Cells for Quoting {
             }
             row.push(b'"');
         } else {
-            word.copy_to(row);
+            text.copy_to(row);
         }
         row.push(self.delimiter);
-        if self.charset == Charset::Utf8 { Ok(()) } else { check_charset(self.charset, text) }
+        if self.charset == Charset::Utf8 { Ok(()) } else { check_charset(self.charset, bytes) }
     }
 }
 
-/// A spreadsheet takes a signed number, or a sign alone, for no formula.
-fn is_number(text: &[u8]) -> bool {
-    b"+-".contains(&text[0])
-        && text[1..].iter().all(|byte| byte.is_ascii_digit() || b".,".contains(byte))
+/// Whether `text` is a signed number or a sign alone, which a spreadsheet takes for no formula.
+fn is_signed_number(text: &[u8]) -> bool {
+    let [b'+' | b'-', digits @ ..] = text else { return false };
+    digits.iter().all(|byte| byte.is_ascii_digit() || b".,".contains(byte))
 }
 
 #[derive(Clone)]
-pub struct Csv {
-    flattener: Flattener<Quoting>,
-    quoting: Quoting,
+pub(crate) struct CsvWriter {
+    flattener: Flattener<CsvCells>,
+    cell_format: CsvCells,
     line_end: Vec<u8>,
-    header: Option<bool>,
-    chosen: Vec<String>,
-    most_columns: usize,
+    /// The setting `write.header`.
+    wants_header: Option<bool>,
+    /// The setting `write.columns`.
+    listed_columns: Vec<String>,
+    max_columns: usize,
     space: Arc<SwapSpace>,
 }
 
-impl Csv {
-    pub fn new(options: &WriterOptions<'_>) -> Result<Self, String> {
+impl CsvWriter {
+    pub fn new(options: &WriterOptions<'_>) -> Result<Self, SetupError> {
         let write = options.write;
-        let delimiter = write.delimiter.and_then(|sign| sign.0).unwrap_or(',');
+        let delimiter = write.delimiter.and_then(|character| character.0).unwrap_or(',');
         if !delimiter.is_ascii() || "\"\r\n".contains(delimiter) {
-            return Err("write.delimiter must be an ASCII sign other than the quote".into());
+            return Err(SetupError::CsvDelimiter);
         }
-        // Quotes round other delimiters keep a reader that detects them from a wrong choice.
-        let needs_quotes = [delimiter as u8, b'"', b';', b'|', b'\t'];
-        let quoting = Quoting {
-            delimiter: delimiter as u8,
-            needs_quotes,
+        let delimiter = delimiter as u8;
+        let cell_format = CsvCells {
+            delimiter,
+            // Quotes round other common delimiters keep a reader from detecting the wrong one.
+            quoted_bytes: [delimiter, b'"', b';', b'|', b'\t'],
             guards_formulas: !write.keep_formulas,
             charset: options.charset(),
         };
         Ok(Self {
-            flattener: Flattener::new(quoting.clone(), write, options.limits),
-            quoting,
-            line_end: options.line_end("\n"),
-            header: write.header,
-            chosen: write.columns.to_vec(),
-            most_columns: options.limits.columns,
+            flattener: Flattener::new(cell_format.clone(), write, options.limits),
+            cell_format,
+            line_end: options.line_end_or("\n"),
+            wants_header: write.header,
+            listed_columns: write.columns.to_vec(),
+            max_columns: options.limits.columns,
             space: options.space.clone(),
         })
     }
 
-    fn header_of(&self, file: &mut dyn Read) -> io::Result<Vec<String>> {
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(self.quoting.delimiter).from_reader(file);
-        Ok(reader
-            .byte_headers()?
-            .iter()
-            .map(|name| self.quoting.charset.decode(name).0.into())
-            .collect())
+    /// The column names in the first line of a file that is being appended to.
+    fn read_header(&self, file: &mut dyn Read) -> io::Result<Vec<String>> {
+        let CsvCells { delimiter, charset, .. } = self.cell_format;
+        let mut reader = ReaderBuilder::new().delimiter(delimiter).from_reader(file);
+        let names = reader.byte_headers()?.iter();
+        Ok(names.map(|name| charset.decode(name).0.into()).collect())
     }
 }
 
-impl Writer for Csv {
+impl Writer for CsvWriter {
     fn encoder(&self) -> Box<dyn Encoder> {
         Box::new(self.flattener.clone())
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
-        let written = match start {
-            DocumentStart::After(file) if self.header != Some(false) => self.header_of(file)?,
-            start => start.saved()?.unwrap_or_default(),
+        let existing_columns = match start {
+            DocumentStart::After(file) if self.wants_header != Some(false) => {
+                self.read_header(file)?
+            }
+            start => start.saved_state()?.unwrap_or_default(),
         };
-        let (is_fixed, header) = (
-            !written.is_empty() || !self.chosen.is_empty(),
-            if written.is_empty() { self.header } else { Some(false) },
-        );
-        Ok(Box::new(Rows {
-            columns: Columns::new(
-                if written.is_empty() { self.chosen.clone() } else { written },
-                self.most_columns,
-            ),
-            held: (!is_fixed).then(|| Spool::new(&self.space)),
-            header: header.or(is_fixed.then_some(true)),
-            csv: self.clone(),
-            pending: Vec::new(),
+        let header = match self.wants_header {
+            _ if !existing_columns.is_empty() => CsvHeader::NotDue,
+            Some(false) => CsvHeader::NotDue,
+            None if self.listed_columns.is_empty() => CsvHeader::Undecided,
+            None | Some(true) => CsvHeader::Due,
+        };
+        let names = if existing_columns.is_empty() {
+            self.listed_columns.clone()
+        } else {
+            existing_columns
+        };
+        let held_rows = if names.is_empty() { Some(Spool::new(&self.space)) } else { None };
+        Ok(Box::new(CsvDocument {
+            writer: self.clone(),
+            columns: OutputColumns::new(names, self.max_columns),
+            header,
+            held_rows,
+            buffer: Vec::new(),
             runs: Vec::new(),
-            cells: Vec::new(),
+            cell_spans: Vec::new(),
         }))
     }
 }
 
-struct Rows {
-    csv: Csv,
-    columns: Columns,
-    /// Whether the header is still to be written, once that is known.
-    header: Option<bool>,
-    /// The rows so far, while further columns may come.
-    held: Option<Spool>,
-    pending: Vec<u8>,
-    /// The width and the bytes of each run of held rows.
-    runs: Vec<(usize, u64)>,
-    cells: Vec<std::ops::Range<usize>>,
+/// Whether a header line is still to be written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CsvHeader {
+    /// The first row decides: an object gets a header, and a list gets none.
+    Undecided,
+    Due,
+    /// It has been written, or none is wanted.
+    NotDue,
 }
 
-impl Rows {
-    fn add(&mut self, row: &[u8]) {
-        let (delimiter, width, start) =
-            (self.csv.quoting.delimiter, self.columns.names.len().max(1), self.pending.len());
-        if self.columns.in_order {
-            self.pending.extend_from_slice(row);
-            self.pending.resize(self.pending.len() + width - self.columns.places.len(), delimiter);
-        } else {
-            self.cells.clear();
-            self.cells.resize(width, 0..0);
-            let (mut in_quotes, mut from) = (false, 0);
-            let ends = (0..row.len()).filter(|&at| {
-                in_quotes ^= row[at] == b'"';
-                row[at] == delimiter && !in_quotes
-            });
-            for (&place, end) in self.columns.places.iter().zip(ends) {
-                self.cells[place] = std::mem::replace(&mut from, end + 1)..end;
-            }
-            for cell in &self.cells {
-                self.pending.extend_from_slice(&row[cell.clone()]);
-                self.pending.push(delimiter);
-            }
+/// Consecutive rows that have the same number of cells.
+struct RowRun {
+    cell_count: usize,
+    byte_len: u64,
+}
+
+struct CsvDocument {
+    writer: CsvWriter,
+    columns: OutputColumns,
+    header: CsvHeader,
+    /// The rows so far, for as long as further columns may come.
+    held_rows: Option<Spool>,
+    /// The latest rows, in UTF-8.
+    buffer: Vec<u8>,
+    /// Describes `held_rows` and `buffer`, in order.
+    runs: Vec<RowRun>,
+    /// For each column, where its cell stands in the present row. The buffer is reused.
+    cell_spans: Vec<Range<usize>>,
+}
+
+impl CsvDocument {
+    fn begin_row(&mut self, kind: FrameKind, names: &[u8]) -> io::Result<()> {
+        if self.header == CsvHeader::Undecided {
+            self.header = if kind == LIST_NAMES { CsvHeader::NotDue } else { CsvHeader::Due };
         }
-        self.pending.pop();
-        if self.pending.len() == start {
-            self.pending.extend(b"\"\"");
+        let earlier_count = self.columns.names.len();
+        self.columns.begin_row(names)?;
+        if self.held_rows.is_none()
+            && let Some(name) = self.columns.names.get(earlier_count)
+        {
+            return Err(DocumentError::LateColumn { name: name.clone() }.into());
         }
-        self.pending.extend_from_slice(&self.csv.line_end);
-        if self.runs.last().is_none_or(|run| run.0 != width) {
-            self.runs.push((width, 0));
-        }
-        self.runs
-            .last_mut()
-            .into_iter()
-            .for_each(|run| run.1 += (self.pending.len() - start) as u64);
+        Ok(())
     }
 
-    /// Writes the header, and all rows so far with as many cells as that has.
-    fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        let (Quoting { delimiter, charset, .. }, line_end) =
-            (self.csv.quoting.clone(), &self.csv.line_end);
-        if self.header.replace(false) == Some(true) && !self.columns.names.is_empty() {
-            let mut line = Vec::new();
-            self.columns
-                .names
-                .iter()
-                .try_for_each(|name| {
-                    self.csv.quoting.add(JsonKind::Text, name.as_bytes().into(), &mut line)
-                })
-                .map_err(|refusal| io::Error::other(refusal.0.1))?;
-            line.splice(line.len() - 1.., line_end.iter().copied());
-            charset.put(&line, out)?;
+    /// Adds a line to the buffer, with a cell for each column that is known so far.
+    fn buffer_row(&mut self, row: &[u8]) {
+        let cell_count = self.columns.names.len().max(1);
+        let line_start = self.buffer.len();
+        if self.columns.are_cells_in_order {
+            let missing_cells = cell_count - self.columns.cell_columns.len();
+            self.buffer.extend_from_slice(row);
+            self.buffer
+                .resize(self.buffer.len() + missing_cells, self.writer.cell_format.delimiter);
+        } else {
+            self.buffer_cells_by_column(row, cell_count);
         }
-        let pending = std::mem::take(&mut self.pending);
-        let Some(mut held) = self.held.take() else { return charset.put(&pending, out) };
-        held.push(&pending);
-        let (mut pieces, mut row) = (held.pieces(), Vec::new());
-        for &(width, len) in &self.runs {
-            let (mut run, lacking) =
-                (pieces.by_ref().take(len), self.columns.names.len().saturating_sub(width));
-            if lacking == 0 && charset == Charset::Utf8 {
-                while let piece @ [_, ..] = run.fill_buf()? {
+        // The last cell needs no delimiter.
+        self.buffer.pop();
+        if self.buffer.len() == line_start {
+            // Readers would skip an empty line.
+            self.buffer.extend(b"\"\"");
+        }
+        self.buffer.extend_from_slice(&self.writer.line_end);
+
+        let byte_len = (self.buffer.len() - line_start) as u64;
+        match self.runs.last_mut() {
+            Some(run) if run.cell_count == cell_count => run.byte_len += byte_len,
+            _ => self.runs.push(RowRun { cell_count, byte_len }),
+        }
+    }
+
+    /// Adds the cells of a row whose order is not that of the columns.
+    fn buffer_cells_by_column(&mut self, row: &[u8], cell_count: usize) {
+        let delimiter = self.writer.cell_format.delimiter;
+        self.cell_spans.clear();
+        self.cell_spans.resize(cell_count, 0..0);
+        let mut in_quotes = false;
+        let cell_ends = (0..row.len()).filter(|&offset| {
+            in_quotes ^= row[offset] == b'"';
+            row[offset] == delimiter && !in_quotes
+        });
+        let mut cell_start = 0;
+        for (&column, cell_end) in self.columns.cell_columns.iter().zip(cell_ends) {
+            self.cell_spans[column] = cell_start..cell_end;
+            cell_start = cell_end + 1;
+        }
+        for span in &self.cell_spans {
+            self.buffer.extend_from_slice(&row[span.clone()]);
+            self.buffer.push(delimiter);
+        }
+    }
+
+    /// Writes the header if it is due, and all rows so far. From then on the columns are fixed.
+    fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        let header = std::mem::replace(&mut self.header, CsvHeader::NotDue);
+        if header == CsvHeader::Due && !self.columns.names.is_empty() {
+            self.write_header(out)?;
+        }
+        let buffer = std::mem::take(&mut self.buffer);
+        let Some(mut held_rows) = self.held_rows.take() else {
+            return self.writer.cell_format.charset.put(&buffer, out);
+        };
+        held_rows.push(&buffer);
+        self.write_held_rows(&held_rows, out)
+    }
+
+    fn write_header(&self, out: &mut dyn Write) -> io::Result<()> {
+        let cell_format = &self.writer.cell_format;
+        let mut line = Vec::new();
+        for name in &self.columns.names {
+            cell_format
+                .push_cell(JsonKind::Text, name.as_bytes().into(), &mut line)
+                .map_err(DocumentError::Refused)?;
+        }
+        // The last cell needs no delimiter.
+        line.pop();
+        line.extend_from_slice(&self.writer.line_end);
+        cell_format.charset.put(&line, out)
+    }
+
+    /// Writes the spooled rows, each with an empty cell for every column that appeared after it.
+    fn write_held_rows(&self, held_rows: &Spool, out: &mut dyn Write) -> io::Result<()> {
+        let CsvCells { delimiter, charset, .. } = self.writer.cell_format;
+        let line_end = &self.writer.line_end;
+        let last_byte_of_line = line_end.last().copied().unwrap_or(b'\n');
+        let mut pieces = held_rows.pieces();
+        let mut row = Vec::new();
+        for run in &self.runs {
+            let mut rows = pieces.by_ref().take(run.byte_len);
+            let missing_cells = self.columns.names.len().saturating_sub(run.cell_count);
+            if missing_cells == 0 && charset == Charset::Utf8 {
+                while let piece @ [_, ..] = rows.fill_buf()? {
                     out.write_all(piece)?;
                     let len = piece.len();
-                    run.consume(len);
+                    rows.consume(len);
                 }
+                continue;
             }
+            // A line break inside quotes does not end the row.
             let mut in_quotes = false;
-            while let len @ 1.. =
-                run.read_until(line_end.last().copied().unwrap_or(b'\n'), &mut row)?
-            {
-                in_quotes ^= memchr::memchr_iter(b'"', &row[row.len() - len..]).count() % 2 == 1;
+            while let len @ 1.. = rows.read_until(last_byte_of_line, &mut row)? {
+                let quotes = memchr::memchr_iter(b'"', &row[row.len() - len..]).count();
+                in_quotes ^= quotes % 2 == 1;
                 if !in_quotes {
-                    row.splice(
-                        row.len() - line_end.len()..row.len() - line_end.len(),
-                        std::iter::repeat_n(delimiter, lacking),
-                    );
+                    let cells_end = row.len() - line_end.len();
+                    row.splice(cells_end..cells_end, repeat_n(delimiter, missing_cells));
                     charset.put(&row, out)?;
                     row.clear();
                 }
@@ -228,37 +310,32 @@ impl Rows {
     }
 }
 
-impl Document for Rows {
-    fn take(&mut self, kind: u8, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
+impl Document for CsvDocument {
+    fn write_frame(
+        &mut self,
+        kind: FrameKind,
+        frame: &[u8],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         if kind != ROW {
-            let width = self.columns.names.len();
-            self.header.get_or_insert(kind != NUMBERS);
-            self.columns.take(frame)?;
-            return match self.columns.names.get(width).filter(|_| self.held.is_none()) {
-                Some(late) => Err(io::Error::other(format!(
-                    "the header is written, and has no column `{late}`; list all in write.columns"
-                ))),
-                None => Ok(()),
-            };
+            return self.begin_row(kind, frame);
         }
-        self.add(frame);
-        match &mut self.held {
-            _ if self.pending.len() < PIECE => {}
-            Some(held) => {
-                held.push(&self.pending);
-                self.pending.clear();
-            }
-            None => self.write(out)?,
+        self.buffer_row(frame);
+        if self.buffer.len() < BUFFER_LEN {
+            return Ok(());
         }
+        let Some(held_rows) = &mut self.held_rows else { return self.flush(out) };
+        held_rows.push(&self.buffer);
+        self.buffer.clear();
         Ok(())
     }
 
     fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
-        self.write(out)?;
+        self.flush(out)?;
         Ok(serde_json::to_string(&self.columns.names)?)
     }
 
     fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.write(out)
+        self.flush(out)
     }
 }

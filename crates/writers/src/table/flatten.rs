@@ -1,4 +1,6 @@
-//! Turns a value into one row: a frame of names, then a frame of cells.
+//! Turns a value into one row: a frame of column names, and then a frame of cells.
+//!
+//! Nested keys are joined with dots, so `{"a": {"b": [7]}}` has the column `a.b.0`.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,167 +8,204 @@ use std::sync::Arc;
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
 use recordmill_settings::{Arrays, Limits, Write};
 
-use crate::{Encoder, Frames, OutputValue, Refusal};
+use crate::error::Refusal;
+use crate::frames::{FrameKind, Frames};
+use crate::traits::Encoder;
+use crate::value::OutputValue;
 
-/// Each name ends with [`PARTING`].
-pub const NAMES: u8 = 0;
-/// The names of a row that is a list, and so wants no header.
-pub const NUMBERS: u8 = 1;
-pub const ROW: u8 = 2;
-/// No UTF-8 holds it.
-pub const PARTING: u8 = 0xFF;
+/// A frame with the next row's column names, each followed by [`NAME_END`].
+pub(super) const OBJECT_NAMES: FrameKind = FrameKind::new(0);
+/// The same for a row that is a list. Such a table gets no header by default.
+pub(super) const LIST_NAMES: FrameKind = FrameKind::new(1);
+/// A frame with a row's cells.
+pub const ROW: FrameKind = FrameKind::new(2);
 
-pub trait Cells: Clone + Send + 'static {
-    /// Adds a cell. A list or an object comes as its JSON.
-    fn add(&self, kind: JsonKind, text: PaddedSlice<'_>, row: &mut Vec<u8>) -> Result<(), Refusal>;
+/// A byte that no UTF-8 holds.
+const NAME_END: u8 = 0xFF;
+
+/// How cells stand in a row's frame.
+pub trait CellFormat: Clone + Send + 'static {
+    /// Appends a cell to `row`. A list or an object comes as its JSON text.
+    fn push_cell(
+        &self,
+        kind: JsonKind,
+        text: PaddedSlice<'_>,
+        row: &mut Vec<u8>,
+    ) -> Result<(), Refusal>;
 }
 
+/// The encoder of all tables.
 #[derive(Clone)]
-pub struct Flattener<C> {
-    cells: C,
-    /// Which containers stand in one cell.
-    keeps_arrays: bool,
-    keeps_objects: bool,
-    chosen: Arc<[String]>,
-    most_columns: usize,
-    longest: usize,
+pub struct Flattener<F> {
+    cell_format: F,
+    /// Whether a nested list is one cell of JSON, and not a column for each item.
+    keeps_arrays_whole: bool,
+    keeps_objects_whole: bool,
+    /// The setting `write.columns`.
+    listed_columns: Arc<[String]>,
+    max_columns: usize,
+    max_row_len: usize,
+    /// The keys above the present member, each followed by a dot.
     path: Vec<u8>,
+    /// The present row's cells. Its names go straight into their frame.
     row: Vec<u8>,
-    count: usize,
-    /// The latest names that were all among the chosen.
-    allowed: Vec<u8>,
+    cell_count: usize,
+    /// The latest names that were all listed. Most rows repeat them, and so need no check.
+    checked_names: Vec<u8>,
 }
 
-impl<C: Cells> Flattener<C> {
-    pub fn new(cells: C, write: &Write, limits: &Limits) -> Self {
+impl<F: CellFormat> Flattener<F> {
+    pub fn new(cell_format: F, write: &Write, limits: &Limits) -> Self {
         Self {
-            cells,
-            keeps_arrays: write.arrays == Arrays::Json,
-            keeps_objects: false,
-            chosen: write.columns.to_vec().into(),
-            most_columns: limits.columns,
-            longest: limits.value_size.0,
+            cell_format,
+            keeps_arrays_whole: write.arrays == Arrays::Json,
+            keeps_objects_whole: false,
+            listed_columns: write.columns.to_vec().into(),
+            max_columns: limits.columns,
+            max_row_len: limits.value_size.0,
             path: Vec::new(),
             row: Vec::new(),
-            count: 0,
-            allowed: Vec::new(),
+            cell_count: 0,
+            checked_names: Vec::new(),
         }
     }
 
-    /// With a column for each key at the top, and none for those below.
+    /// Makes a column for each key at the top only. What is nested stays JSON.
     pub fn shallow(self) -> Self {
-        Self { keeps_arrays: true, keeps_objects: true, ..self }
+        Self { keeps_arrays_whole: true, keeps_objects_whole: true, ..self }
     }
 
     #[inline(always)]
-    fn cell(
+    fn add_cell(
         &mut self,
         kind: JsonKind,
         name: PaddedSlice<'_>,
         text: PaddedSlice<'_>,
         names: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        self.count += 1;
-        if self.count > self.most_columns || self.row.len() > self.longest {
+        self.cell_count += 1;
+        if self.cell_count > self.max_columns || self.row.len() > self.max_row_len {
             return Err(Refusal::shape(
-                "the row is past limits.columns or limits.value_size; map the record to several rows, or cut it with --each",
+                "the row is past limits.columns or limits.value_size; map the record to several \
+                 rows, or cut it with --each",
             ));
         }
         if !self.path.is_empty() {
             names.extend_from_slice(&self.path);
         }
         name.copy_to(names);
-        names.push(PARTING);
-        self.cells.add(kind, text, &mut self.row)
+        names.push(NAME_END);
+        self.cell_format.push_cell(kind, text, &mut self.row)
     }
 
+    /// Adds the cells of the object that the cursor has just entered.
     #[inline(always)]
-    fn members(&mut self, pull: &mut JsonCursor<'_>, names: &mut Vec<u8>) -> Result<(), Refusal> {
-        while let Some((key, value)) = pull.member() {
+    fn add_members(
+        &mut self,
+        cursor: &mut JsonCursor<'_>,
+        names: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        while let Some((key, value)) = cursor.member() {
             if value.is_container() {
-                let name = pull.text(key).to_vec();
-                self.named(pull, &name, value, names)?;
+                let name = cursor.text(key).to_vec();
+                self.add_value(cursor, &name, value, names)?;
             } else {
-                self.cell(value.kind, pull.word(key), pull.word(value), names)?;
+                self.add_cell(value.kind, cursor.word(key), cursor.word(value), names)?;
             }
-            pull.release();
+            cursor.release();
         }
         Ok(())
     }
 
-    fn named(
+    /// Adds the cells of the value that begins with `token`, under `name`.
+    fn add_value(
         &mut self,
-        pull: &mut JsonCursor<'_>,
+        cursor: &mut JsonCursor<'_>,
         name: &[u8],
         token: JsonToken,
         names: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        if !token.is_container() {
-            return self.cell(token.kind, name.into(), pull.word(token), names);
+        let is_kept_whole = match token.kind {
+            JsonKind::Array => self.keeps_arrays_whole,
+            JsonKind::Object => self.keeps_objects_whole,
+            _ => return self.add_cell(token.kind, name.into(), cursor.word(token), names),
+        };
+        if is_kept_whole {
+            let Some(json) = cursor.whole(token, self.max_row_len) else {
+                return Err(Refusal::value(format!("{} is past limits.value_size", quoted(name))));
+            };
+            return self.add_cell(token.kind, name.into(), json.into(), names);
         }
-        if if token.kind == JsonKind::Array { self.keeps_arrays } else { self.keeps_objects } {
-            let json = pull.whole(token, self.longest).ok_or_else(|| {
-                Refusal::value(format!("{} is past limits.value_size", quoted(name)))
-            })?;
-            return self.cell(token.kind, name.into(), json.into(), names);
-        }
-        let above = self.path.len();
+
+        let outer_path_len = self.path.len();
         self.path.extend_from_slice(name);
         self.path.push(b'.');
         if token.kind == JsonKind::Object {
-            self.members(pull, names)?;
+            self.add_members(cursor, names)?;
+        } else {
+            let mut index = 0u64;
+            while let Some(item) = cursor.value() {
+                self.add_value(cursor, index.to_string().as_bytes(), item, names)?;
+                index += 1;
+            }
         }
-        for index in (0u64..).take_while(|_| token.kind == JsonKind::Array) {
-            let Some(item) = pull.value() else { break };
-            self.named(pull, index.to_string().as_bytes(), item, names)?;
-        }
-        self.path.truncate(above);
+        self.path.truncate(outer_path_len);
         Ok(())
     }
 
+    /// Adds the cells of a row that is a list. They take the listed names, and then `c1`, `c2`…
+    fn add_list_row(
+        &mut self,
+        cursor: &mut JsonCursor<'_>,
+        names: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        let mut index = 0;
+        while let Some(item) = cursor.value() {
+            let name = match self.listed_columns.get(index) {
+                Some(name) => name.clone(),
+                None => format!("c{}", index + 1),
+            };
+            self.add_value(cursor, name.as_bytes(), item, names)?;
+            index += 1;
+        }
+        Ok(())
+    }
+
+    /// Refuses a row with a column that `write.columns` does not list.
     fn check_names(&mut self, names: &[u8]) -> Result<(), Refusal> {
-        if self.chosen.is_empty() || self.allowed == names {
+        if self.listed_columns.is_empty() || self.checked_names == names {
             return Ok(());
         }
-        let chosen: HashSet<_> = self.chosen.iter().map(String::as_bytes).collect();
-        if let Some(name) = each_name(names).find(|name| !chosen.contains(name)) {
+        let listed: HashSet<_> = self.listed_columns.iter().map(String::as_bytes).collect();
+        if let Some(name) = each_name(names).find(|name| !listed.contains(name)) {
             return Err(Refusal::shape(format!("{} is not among write.columns", quoted(name))));
         }
-        names.clone_into(&mut self.allowed);
+        names.clone_into(&mut self.checked_names);
         Ok(())
     }
 }
 
-pub fn each_name(names: &[u8]) -> impl Iterator<Item = &[u8]> {
-    names.split_inclusive(|&byte| byte == PARTING).map(|name| &name[..name.len() - 1])
-}
-
-impl<C: Cells> Encoder for Flattener<C> {
+impl<F: CellFormat> Encoder for Flattener<F> {
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
-        let mut pull = value.pull();
-        let Some(token) = pull.value() else { return Ok(()) };
+        let mut cursor = value.cursor();
+        let Some(token) = cursor.value() else { return Ok(()) };
         self.path.clear();
         self.row.clear();
-        self.count = 0;
-        out.open(if token.kind == JsonKind::Array { NUMBERS } else { NAMES });
+        self.cell_count = 0;
+        out.open(if token.kind == JsonKind::Array { LIST_NAMES } else { OBJECT_NAMES });
         match token.kind {
-            JsonKind::Object => self.members(&mut pull, &mut out.bytes)?,
-            JsonKind::Array => {
-                for index in 0.. {
-                    let Some(item) = pull.value() else { break };
-                    let name = self
-                        .chosen
-                        .get(index)
-                        .cloned()
-                        .unwrap_or_else(|| format!("c{}", index + 1));
-                    self.named(&mut pull, name.as_bytes(), item, &mut out.bytes)?;
-                }
-            }
-            _ => self.named(&mut pull, b"value", token, &mut out.bytes)?,
+            JsonKind::Object => self.add_members(&mut cursor, &mut out.bytes)?,
+            JsonKind::Array => self.add_list_row(&mut cursor, &mut out.bytes)?,
+            _ => self.add_value(&mut cursor, b"value", token, &mut out.bytes)?,
         }
         self.check_names(out.content())?;
         out.close();
-        out.frame(ROW, &self.row);
+        out.push(ROW, &self.row);
         Ok(())
     }
+}
+
+/// The names in a frame of names.
+pub(super) fn each_name(names: &[u8]) -> impl Iterator<Item = &[u8]> {
+    names.split_inclusive(|&byte| byte == NAME_END).map(|name| &name[..name.len() - 1])
 }

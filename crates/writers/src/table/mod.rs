@@ -1,17 +1,33 @@
-//! Tables. A value is flattened to one row, and rows are held until all columns are known.
+//! Tables: CSV without a layout, workbooks, Parquet, and rows for databases.
+//!
+//! The encoder flattens each value to one row, with a column name for each cell. A later row may
+//! bring new columns, so documents hold rows back until all columns are known.
 
 mod columns;
 mod csv;
 mod flatten;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
+#[cfg(any(feature = "xlsx", feature = "parquet"))]
+mod spooled;
 mod typed;
 #[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
 
-pub use columns::Columns;
-pub(crate) use csv::Csv;
-pub use flatten::{Flattener, NAMES, ROW};
-#[cfg(any(feature = "xlsx", feature = "parquet"))]
-pub(crate) use typed::Typed;
-pub use typed::{Cell, TypedCells, cells};
+pub use self::columns::OutputColumns;
+pub(crate) use self::csv::CsvWriter;
+pub use self::flatten::{Flattener, ROW};
+#[cfg(feature = "parquet")]
+use self::typed::TypedCell as Cell;
+pub use self::typed::{TypedCell, TypedCells, cells};
+
+#[cfg(feature = "parquet")]
+pub(crate) fn parquet_writer(options: &crate::WriterOptions<'_>) -> spooled::SpooledTableWriter {
+    let format = spooled::TableFileFormat {
+        write: parquet::write,
+        max_rows: usize::MAX,
+        max_columns: usize::MAX,
+        max_cell_characters: usize::MAX,
+    };
+    spooled::SpooledTableWriter::new(format, options)
+}

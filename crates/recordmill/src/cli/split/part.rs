@@ -65,7 +65,7 @@ impl Part {
                 charset,
                 entry.input.delimiter.unwrap_or(','),
             )
-            .map_err(Failure::Usage)?;
+            .map_err(|error| Failure::Usage(error.to_string()))?;
             Kind::Lines(
                 EnvelopeWriter::default(),
                 Box::new(Completer::new(writer, entry.input.line_end)),
@@ -100,10 +100,10 @@ impl Part {
                 let (json, mut frames) =
                     (entry.text.map_or(Ok("{}".into()), |text| text.to_str())?, Frames::default());
                 encoder
-                    .encode_any(OutputValue::of(json.as_bytes()), &mut frames)
-                    .map_err(|refusal| Failure::Run(refusal.0.1))?;
+                    .encode_in_any_key_order(OutputValue::from_json(json.as_bytes()), &mut frames)
+                    .map_err(|refusal| Failure::Run(refusal.to_string()))?;
                 return each_frame(&frames.bytes[..], |kind, frame| {
-                    document.take(kind, frame, &mut self.file)
+                    document.write_frame(kind, frame, &mut self.file)
                 })
                 .map_err(|error| Failure::writing(&self.path, &error));
             }

@@ -1,0 +1,47 @@
+//! The value that an encoder is given: a record, or one result of a mapping.
+
+use recordmill_core::JsonCursor;
+use recordmill_store::Spool;
+
+/// A value's JSON text.
+#[derive(Clone, Copy)]
+pub enum ValueText<'a> {
+    Slice(&'a [u8]),
+    /// Text that may not fit in memory.
+    Spooled(&'a Spool),
+}
+
+/// One value that is to be written.
+#[derive(Clone, Copy)]
+pub struct OutputValue<'a> {
+    pub json: ValueText<'a>,
+    /// The text of `json` with whatever follows it in memory, or nothing. The JSON cursor reads
+    /// several bytes at a time, and the extra bytes let it do so up to the value's end.
+    pub padded: &'a [u8],
+    /// A stylesheet's result, for which `json` stands in.
+    pub markup: Option<&'a [u8]>,
+    /// What preceded the value's record in a JSON or XML input, as a JSON object.
+    pub envelope: Option<&'a str>,
+}
+
+impl<'a> OutputValue<'a> {
+    /// A value that is only this JSON text.
+    pub fn from_json(json: &'a [u8]) -> Self {
+        Self { json: ValueText::Slice(json), padded: b"", markup: None, envelope: None }
+    }
+
+    pub fn of(json: &'a [u8]) -> Self {
+        Self::from_json(json)
+    }
+
+    /// A cursor at the start of the JSON text.
+    #[inline]
+    pub(crate) fn cursor(&self) -> JsonCursor<'a> {
+        match self.json {
+            // An object shows its own end, so the cursor takes nothing from the padding.
+            ValueText::Slice([b'{', ..]) if !self.padded.is_empty() => JsonCursor::new(self.padded),
+            ValueText::Slice(text) => JsonCursor::new(text),
+            ValueText::Spooled(spool) => JsonCursor::streaming(spool.pieces()),
+        }
+    }
+}
