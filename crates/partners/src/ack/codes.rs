@@ -1,12 +1,15 @@
 //! The error codes that acknowledgements give for faults.
+//!
+//! Each function serves one element of an answer. The last arm of each `match` has the code for
+//! faults that the standard has no closer one for.
 
 use recordmill_core::Code;
 
-use super::Fault;
+use super::fault::ReportedFault;
 
 /// The kind of an X12 group's answer. Each knows more codes than the one before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Edition {
+pub(super) enum X12Edition {
     /// A 997 before version 4010, which cannot name a component.
     Early,
     /// A 997 from version 4010 on.
@@ -18,14 +21,16 @@ pub enum Edition {
 }
 
 /// AK304 and IK304 for a segment whose faults are in its elements.
-pub const HAS_ELEMENT_ERRORS: &str = "8";
+pub(super) const HAS_ELEMENT_ERRORS: &str = "8";
 /// AK502 and IK502 for a transaction set whose faults are in its segments.
-pub const HAS_SEGMENT_ERRORS: &str = "5";
+pub(super) const HAS_SEGMENT_ERRORS: &str = "5";
+/// TA105 for an interchange whose envelope has no fault.
+pub(super) const NO_INTERCHANGE_ERROR: &str = "000";
 /// CONTRL's code for an interchange or group that holds nothing.
-pub const LOWER_LEVEL_EMPTY: &str = "32";
+pub(super) const LOWER_LEVEL_EMPTY: &str = "32";
 
 /// TA105, X12's element I18.
-pub fn interchange(fault: &Fault) -> &'static str {
+pub(super) fn interchange(fault: &ReportedFault) -> &'static str {
     match (fault.code, fault.tag.as_str(), fault.finding.element) {
         (Code::IeaReference, ..) => "001",
         (Code::IeaCount | Code::X12MissingContent, ..) => "021",
@@ -53,12 +58,12 @@ pub fn interchange(fault: &Fault) -> &'static str {
 }
 
 /// AK905, X12's element 716. It has no code for some faults, such as a wrong date in GS.
-pub fn group(fault: &Fault, edition: Edition) -> Option<&'static str> {
+pub(super) fn group(fault: &ReportedFault, edition: X12Edition) -> Option<&'static str> {
     Some(match (fault.code, fault.tag.as_str(), fault.finding.element) {
         (Code::X12UnclosedEnvelope, ..) => "3",
         (Code::GeReference, ..) => "4",
         (Code::GeCount | Code::X12MissingContent, ..) => "5",
-        (Code::SchemaDuplicate, ..) if edition >= Edition::Version5010 => "19",
+        (Code::SchemaDuplicate, ..) if edition >= X12Edition::Version5010 => "19",
         (Code::SchemaDuplicate, ..) | (_, "GS", 6) => "6",
         (_, "GS", 1) => "1",
         (_, "GS", 7 | 8) => "2",
@@ -67,7 +72,7 @@ pub fn group(fault: &Fault, edition: Edition) -> Option<&'static str> {
 }
 
 /// AK502 and IK502, X12's elements 718 and 618.
-pub fn transaction_set(fault: &Fault, edition: Edition) -> &'static str {
+pub(super) fn transaction_set(fault: &ReportedFault, edition: X12Edition) -> &'static str {
     match (fault.code, fault.tag.as_str(), fault.finding.element) {
         (Code::X12UnclosedMessage, ..) => "2",
         (Code::SeReference, ..) => "3",
@@ -75,14 +80,14 @@ pub fn transaction_set(fault: &Fault, edition: Edition) -> &'static str {
         (Code::SchemaDuplicate, ..) => "23",
         (_, "ST", 1) => "6",
         (_, "ST", 2) => "7",
-        (_, "ST", 3) if edition >= Edition::Version5010 => "19",
+        (_, "ST", 3) if edition >= X12Edition::Version5010 => "19",
         _ => HAS_SEGMENT_ERRORS,
     }
 }
 
 /// AK304 and IK304, X12's elements 720 and 620.
-pub fn segment(fault: &Fault, edition: Edition) -> &'static str {
-    let is_unused = fault.finding.is_unused && edition == Edition::Implementation;
+pub(super) fn segment(fault: &ReportedFault, edition: X12Edition) -> &'static str {
+    let is_unused = fault.finding.is_unused && edition == X12Edition::Implementation;
     match fault.code {
         Code::SchemaUnexpectedSegment if is_unused => "I4",
         Code::X12BadTag | Code::X12OddTag => "1",
@@ -97,8 +102,8 @@ pub fn segment(fault: &Fault, edition: Edition) -> &'static str {
 }
 
 /// AK403 and IK403, X12's elements 723 and 621.
-pub fn element(fault: &Fault, edition: Edition) -> &'static str {
-    let is_unused = fault.finding.is_unused && edition == Edition::Implementation;
+pub(super) fn element(fault: &ReportedFault, edition: X12Edition) -> &'static str {
+    let is_unused = fault.finding.is_unused && edition == X12Edition::Implementation;
     match fault.code {
         Code::SchemaExtraElement if is_unused => "I10",
         Code::SchemaMissingElement => "1",
@@ -109,8 +114,8 @@ pub fn element(fault: &Fault, edition: Edition) -> &'static str {
         Code::SchemaDate => "8",
         Code::SchemaTime => "9",
         Code::SchemaExclusion => "10",
-        Code::SchemaTooManyRepetitions if edition >= Edition::Version5010 => "12",
-        Code::SchemaExtraComponent if edition >= Edition::Version5010 => "13",
+        Code::SchemaTooManyRepetitions if edition >= X12Edition::Version5010 => "12",
+        Code::SchemaExtraComponent if edition >= X12Edition::Version5010 => "13",
         Code::SchemaExtraElement | Code::SchemaExtraComponent | Code::SchemaTooManyRepetitions => {
             "3"
         }
@@ -119,7 +124,7 @@ pub fn element(fault: &Fault, edition: Edition) -> &'static str {
 }
 
 /// CONTRL's element 0085.
-pub fn contrl(fault: &Fault) -> &'static str {
+pub(super) fn contrl(fault: &ReportedFault) -> &'static str {
     let is_in_syntax_identifier = fault.tag == "UNB" && fault.finding.element == 1;
     match fault.code {
         Code::SchemaMissingSegment

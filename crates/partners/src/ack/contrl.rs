@@ -1,206 +1,287 @@
-//! CONTRL.
+//! EDIFACT's acknowledgement, CONTRL.
+//!
+//! One CONTRL message answers a whole interchange: a UCI for the interchange, a UCF for each group
+//! and a UCM for each message. Under a UCM, a UCS names a faulty segment and a UCD a faulty element.
+//! What a rejected group or interchange holds is not answered.
 
 use recordmill_core::Code;
 use recordmill_store::Spool;
 
-use super::{ACKNOWLEDGEMENTS, Envelope, Fault, codes, cut, or_stand_in, segment};
+use super::codes;
+use super::envelope::{ReceivedEnvelope, is_acknowledgement};
+use super::fault::ReportedFault;
+use super::segment::{or_zero, push_segment, truncate};
 
+/// The action codes, element 0083.
 const REJECTED: &str = "4";
 const ACCEPTED: &str = "7";
+/// The element of a UCM that holds the action code.
+const UCM_ACTION: usize = 3;
+/// The element of a UCF or UCI that holds the action code.
+const ENVELOPE_ACTION: usize = 4;
 /// The tags that a UCI, UCF or UCM may name as the place of a fault.
 const SERVICE_TAGS: [&str; 7] = ["UNA", "UNB", "UNE", "UNG", "UNH", "UNT", "UNZ"];
+/// The most characters of a control reference.
+const MAX_REFERENCE_LEN: usize = 14;
+/// The most UCD segments under one UCS.
+const MAX_ELEMENT_NOTES: usize = 99;
 
-/// The syntax version of the answer to an interchange: its own, or else the nearest that exists.
-#[derive(Clone, Copy)]
-pub struct Version(&'static str);
+/// The syntax version of an answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ContrlVersion {
+    One,
+    Two,
+    Three,
+    Four,
+}
 
-impl Version {
-    pub fn of(interchange: &Envelope) -> Self {
-        Self(match interchange.get("UNB01_2").parse::<u32>() {
-            Ok(1) => "1",
-            Ok(2) => "2",
-            Ok(4..) => "4",
-            _ => "3",
-        })
+impl ContrlVersion {
+    /// The interchange's own version, or else the nearest that exists.
+    pub fn of(interchange: &ReceivedEnvelope) -> Self {
+        match interchange.get("UNB01_2").parse::<u32>() {
+            Ok(1) => Self::One,
+            Ok(2) => Self::Two,
+            Ok(4..) => Self::Four,
+            _ => Self::Three,
+        }
     }
 
-    fn is_four(self) -> bool {
-        self.0 == "4"
+    fn number(self) -> &'static str {
+        match self {
+            Self::One => "1",
+            Self::Two => "2",
+            Self::Three => "3",
+            Self::Four => "4",
+        }
     }
 
     /// The widths of the components of an interchange's sender or recipient.
     fn party_widths(self) -> &'static [usize] {
-        if self.is_four() { &[35, 4, 35, 35] } else { &[35, 4, 14] }
+        if self == Self::Four { &[35, 4, 35, 35] } else { &[35, 4, 14] }
     }
 
     /// The widths of the components of a message identifier.
     fn identifier_widths(self) -> &'static [usize] {
-        if self.is_four() { &[6, 3, 3, 3, 6, 6, 6] } else { &[6, 3, 3, 2, 6] }
+        if self == Self::Four { &[6, 3, 3, 3, 6, 6, 6] } else { &[6, 3, 3, 2, 6] }
     }
 }
 
-/// A segment of the answer that is being put together.
-#[derive(Default)]
-struct Draft(Vec<(String, String)>);
+/// Puts together a segment of the answer. Elements and components count from 1.
+struct SegmentBuilder {
+    tag: &'static str,
+    /// Each value with its key, as [`push_segment`] takes them.
+    values: Vec<(String, String)>,
+}
 
-impl Draft {
+impl SegmentBuilder {
+    fn new(tag: &'static str) -> Self {
+        Self { tag, values: Vec::new() }
+    }
+
     fn set(&mut self, element: usize, component: usize, value: &str) {
-        self.0.push((format!("{element:02}_{component}"), value.into()));
+        self.values.push((format!("{element:02}_{component}"), value.into()));
     }
 
     /// Copies the components of the received element `key`, each cut to its width.
-    fn copy(&mut self, element: usize, envelope: &Envelope, key: &str, widths: &[usize]) {
+    fn copy(&mut self, element: usize, envelope: &ReceivedEnvelope, key: &str, widths: &[usize]) {
         for (component, &width) in (1..).zip(widths) {
-            self.set(element, component, cut(envelope.component(key, component), width));
+            self.set(element, component, truncate(envelope.component(key, component), width));
         }
     }
 
-    /// Sets the place of a fault. The tag counts as the first element.
-    fn set_position(&mut self, element: usize, fault: &Fault, version: Version) {
-        let finding = &fault.finding;
-        if finding.element == 0 {
+    /// Sets the position of a faulty element. CONTRL counts the tag as the first element.
+    fn set_fault_position(
+        &mut self,
+        element: usize,
+        fault: &ReportedFault,
+        version: ContrlVersion,
+    ) {
+        if !fault.is_in_element() {
             return;
         }
+        let finding = &fault.finding;
         self.set(element, 1, &(finding.element + 1).to_string());
         if finding.component > 0 {
             self.set(element, 2, &finding.component.to_string());
         }
-        if finding.repetition > 1 && version.is_four() {
+        if finding.repetition > 1 && version == ContrlVersion::Four {
             self.set(element, 3, &finding.repetition.to_string());
         }
     }
 
-    /// Sets the action in `element`, and after it the code and place of `fault`.
-    fn reject(&mut self, element: usize, fault: &Fault, trailer: &str, version: Version) {
-        self.set(element, 1, REJECTED);
-        self.set(element + 1, 1, codes::contrl(fault));
-        match fault.code {
-            Code::EdifactUnclosedMessage | Code::EdifactUnclosedEnvelope => {
-                self.set(element + 2, 1, trailer)
-            }
-            _ if SERVICE_TAGS.contains(&fault.tag.as_str()) => {
-                self.set(element + 2, 1, &fault.tag);
-                self.set_position(element + 3, fault, version);
-            }
-            _ => {}
+    /// Sets the action, and in the elements after it the fault's code, segment and position.
+    fn set_rejection(
+        &mut self,
+        action_element: usize,
+        fault: &ReportedFault,
+        trailer_tag: &str,
+        version: ContrlVersion,
+    ) {
+        self.set(action_element, 1, REJECTED);
+        self.set(action_element + 1, 1, codes::contrl(fault));
+        if matches!(fault.code, Code::EdifactUnclosedMessage | Code::EdifactUnclosedEnvelope) {
+            self.set(action_element + 2, 1, trailer_tag);
+        } else if SERVICE_TAGS.contains(&fault.tag.as_str()) {
+            self.set(action_element + 2, 1, &fault.tag);
+            self.set_fault_position(action_element + 3, fault, version);
         }
     }
 
-    fn write(self, tag: &str, out: &mut Spool) {
-        let values: Vec<_> = self.0.iter().map(|(key, value)| (&key[..], &value[..])).collect();
-        segment(tag, &values, out);
+    /// Sets the verdict of a UCF or UCI on its group or interchange, and returns that.
+    fn set_verdict(
+        &mut self,
+        envelope: &ReceivedEnvelope,
+        trailer_tag: &str,
+        version: ContrlVersion,
+    ) -> EnvelopeVerdict {
+        if let Some(fault) = envelope.faults.first() {
+            self.set_rejection(ENVELOPE_ACTION, fault, trailer_tag, version);
+            return EnvelopeVerdict::Rejected;
+        }
+        // One without messages may still hold groups or packages, which its trailer counts.
+        let stated_count = envelope.get(&format!("{trailer_tag}01")).trim().parse();
+        if envelope.contents.messages == 0 && stated_count == Ok(0u64) {
+            self.set(ENVELOPE_ACTION, 1, REJECTED);
+            self.set(ENVELOPE_ACTION + 1, 1, codes::LOWER_LEVEL_EMPTY);
+            return EnvelopeVerdict::Rejected;
+        }
+        self.set(ENVELOPE_ACTION, 1, ACCEPTED);
+        EnvelopeVerdict::Accepted
+    }
+
+    fn push_to(self, out: &mut Spool) {
+        let values: Vec<_> =
+            self.values.iter().map(|(key, value)| (&key[..], &value[..])).collect();
+        push_segment(self.tag, &values, out);
     }
 }
 
-pub fn message(message: &Envelope, parent: &mut Envelope, version: Version) {
-    parent.received += 1;
-    if ACKNOWLEDGEMENTS.contains(&message.get("UNH02")) {
+#[derive(PartialEq, Eq)]
+enum EnvelopeVerdict {
+    Accepted,
+    Rejected,
+}
+
+/// Whether an interchange has the control reference by which a UCI must name it.
+pub(super) fn can_answer(interchange: &ReceivedEnvelope) -> bool {
+    interchange.header.contains_key("UNB05")
+}
+
+/// Adds a message's UCM, with the notes under it, to the answers of its group or interchange.
+pub(super) fn answer_message(
+    message: &ReceivedEnvelope,
+    parent: &mut ReceivedEnvelope,
+    version: ContrlVersion,
+) {
+    parent.contents.messages += 1;
+    if is_acknowledgement(message.get("UNH02")) {
         return;
     }
-    parent.answered += 1;
-    let is_inner =
-        |fault: &&Fault| fault.position > 0 && !matches!(fault.tag.as_str(), "UNH" | "UNT");
+    parent.contents.answered_messages += 1;
+    let (body_faults, envelope_faults): (Vec<_>, Vec<_>) = message
+        .faults
+        .iter()
+        .partition(|fault| fault.position > 0 && !matches!(fault.tag.as_str(), "UNH" | "UNT"));
 
-    let mut ucm = Draft::default();
-    ucm.set(1, 1, or_stand_in(cut(message.get("UNH01"), 14)));
+    let mut ucm = SegmentBuilder::new("UCM");
+    ucm.set(1, 1, or_zero(truncate(message.get("UNH01"), MAX_REFERENCE_LEN)));
     for (component, &width) in (1..).zip(version.identifier_widths()) {
-        let value = cut(message.component("UNH02", component), width);
+        let value = truncate(message.component("UNH02", component), width);
         let is_mandatory = component <= 4;
-        ucm.set(2, component, if is_mandatory { or_stand_in(value) } else { value });
+        ucm.set(2, component, if is_mandatory { or_zero(value) } else { value });
     }
-    match message.faults.iter().find(|fault| !is_inner(fault)) {
-        Some(fault) => ucm.reject(3, fault, "UNT", version),
-        None => ucm.set(3, 1, if message.faults.is_empty() { ACCEPTED } else { REJECTED }),
+    match envelope_faults.first() {
+        Some(fault) => ucm.set_rejection(UCM_ACTION, fault, "UNT", version),
+        None if body_faults.is_empty() => ucm.set(UCM_ACTION, 1, ACCEPTED),
+        None => ucm.set(UCM_ACTION, 1, REJECTED),
     }
-    ucm.write("UCM", &mut parent.answers);
+    ucm.push_to(&mut parent.answers);
 
-    let inner: Vec<_> = message.faults.iter().filter(is_inner).collect();
-    for faults in inner
-        .chunk_by(|a, b| a.position == b.position && a.finding.element > 0 && b.finding.element > 0)
-    {
-        let first = faults[0];
-        // What is missing is told by the segment before its place.
-        let position = first.position - u64::from(first.code == Code::SchemaMissingSegment);
-        let code = if first.finding.element > 0 { "" } else { codes::contrl(first) };
-        segment("UCS", &[("01", &position.to_string()), ("02", code)], &mut parent.answers);
-        for fault in faults.iter().filter(|fault| fault.finding.element > 0).take(99) {
-            let mut ucd = Draft::default();
-            ucd.set(1, 1, codes::contrl(fault));
-            ucd.set_position(2, fault, version);
-            ucd.write("UCD", &mut parent.answers);
-        }
+    // The faults in one segment's elements share a UCS.
+    let by_note = body_faults
+        .chunk_by(|a, b| a.position == b.position && a.is_in_element() && b.is_in_element());
+    for faults in by_note {
+        push_segment_note(faults, version, &mut parent.answers);
     }
 }
 
-/// Adds the verdict on a group or interchange to its UCF or UCI. Says whether it is accepted.
-fn judge(envelope: &Envelope, trailer: &str, version: Version, response: &mut Draft) -> bool {
-    if let Some(fault) = envelope.faults.first() {
-        response.reject(4, fault, trailer, version);
-        return false;
+/// Adds a UCS, and a UCD for each faulty element. `faults` is not empty.
+fn push_segment_note(faults: &[&ReportedFault], version: ContrlVersion, out: &mut Spool) {
+    let first = faults[0];
+    // A missing segment is found at the one after its place, and named by the one before.
+    let is_missing = first.code == Code::SchemaMissingSegment;
+    let position = if is_missing { first.position - 1 } else { first.position };
+    let code = if first.is_in_element() { "" } else { codes::contrl(first) };
+    push_segment("UCS", &[("01", &position.to_string()), ("02", code)], out);
+    for fault in faults.iter().filter(|fault| fault.is_in_element()).take(MAX_ELEMENT_NOTES) {
+        let mut ucd = SegmentBuilder::new("UCD");
+        ucd.set(1, 1, codes::contrl(fault));
+        ucd.set_fault_position(2, fault, version);
+        ucd.push_to(out);
     }
-    // Groups and packages are not among what is `received`, but the trailer counts them.
-    let stated = envelope.get(&format!("{trailer}01")).trim().parse();
-    if envelope.received == 0 && stated == Ok(0u64) {
-        response.set(4, 1, REJECTED);
-        response.set(5, 1, codes::LOWER_LEVEL_EMPTY);
-        return false;
-    }
-    response.set(4, 1, ACCEPTED);
-    true
 }
 
-pub fn group(group: Envelope, interchange: &mut Envelope) {
-    interchange.received += group.received;
-    interchange.answered += group.answered;
-    if group.received > 0 && group.answered == 0 {
+/// Adds a group's UCF, with the answers to its messages, to the answers of the interchange.
+pub(super) fn answer_group(group: ReceivedEnvelope, interchange: &mut ReceivedEnvelope) {
+    interchange.contents.messages += group.contents.messages;
+    interchange.contents.answered_messages += group.contents.answered_messages;
+    if holds_only_acknowledgements(&group) {
         return;
     }
-    let mut ucf = Draft::default();
-    ucf.set(1, 1, or_stand_in(cut(group.get("UNG05"), 14)));
+    let mut ucf = SegmentBuilder::new("UCF");
+    ucf.set(1, 1, or_zero(truncate(group.get("UNG05"), MAX_REFERENCE_LEN)));
     ucf.copy(2, &group, "UNG02", &[35, 4]);
     ucf.copy(3, &group, "UNG03", &[35, 4]);
-    let is_accepted = judge(&group, "UNE", Version::of(interchange), &mut ucf);
-    ucf.write("UCF", &mut interchange.answers);
-    if is_accepted {
+    let verdict = ucf.set_verdict(&group, "UNE", ContrlVersion::of(interchange));
+    ucf.push_to(&mut interchange.answers);
+    if verdict == EnvelopeVerdict::Accepted {
         interchange.answers.append(group.answers);
     }
 }
 
-pub fn interchange(interchange: Envelope) -> Option<Spool> {
-    if interchange.received > 0 && interchange.answered == 0 {
+/// The segments that answer an interchange, if it needs an answer and can have one.
+pub(super) fn answer_interchange(interchange: ReceivedEnvelope) -> Option<Spool> {
+    if !can_answer(&interchange) || holds_only_acknowledgements(&interchange) {
         return None;
     }
     let mut out = Spool::new(interchange.answers.space());
-    let version = Version::of(&interchange);
+    let version = ContrlVersion::of(&interchange);
+    push_unb(&interchange, version, &mut out);
 
-    let mut unb = Draft::default();
-    let charset = interchange.get("UNB01").to_ascii_uppercase();
-    let is_charset = charset.len() == 4 && charset.bytes().all(|byte| byte.is_ascii_alphabetic());
-    unb.set(1, 1, if is_charset { &charset } else { "UNOC" });
-    unb.set(1, 2, version.0);
-    unb.copy(2, &interchange, "UNB03", version.party_widths());
-    unb.copy(3, &interchange, "UNB02", version.party_widths());
-    match interchange.get("UNB11") {
-        indicator @ ("" | "0" | "1" | "2" | "3" | "4") => unb.set(11, 1, indicator),
-        _ => unb.set(11, 1, "1"),
-    }
-    unb.write("UNB", &mut out);
+    let [number, release] = if version == ContrlVersion::Four { ["4", "1"] } else { ["D", "3"] };
+    let unh = [("02", "CONTRL"), ("02_2", number), ("02_3", release), ("02_4", "UN")];
+    push_segment("UNH", &unh, &mut out);
 
-    let [number, release] = if version.is_four() { ["4", "1"] } else { ["D", "3"] };
-    segment(
-        "UNH",
-        &[("02", "CONTRL"), ("02_2", number), ("02_3", release), ("02_4", "UN")],
-        &mut out,
-    );
-
-    let mut uci = Draft::default();
-    uci.set(1, 1, cut(interchange.get("UNB05"), 14));
+    let mut uci = SegmentBuilder::new("UCI");
+    uci.set(1, 1, truncate(interchange.get("UNB05"), MAX_REFERENCE_LEN));
     uci.copy(2, &interchange, "UNB02", version.party_widths());
     uci.copy(3, &interchange, "UNB03", version.party_widths());
-    let is_accepted = judge(&interchange, "UNZ", version, &mut uci);
-    uci.write("UCI", &mut out);
-    if is_accepted {
+    let verdict = uci.set_verdict(&interchange, "UNZ", version);
+    uci.push_to(&mut out);
+    if verdict == EnvelopeVerdict::Accepted {
         out.append(interchange.answers);
     }
     Some(out)
+}
+
+/// Adds the UNB that answers `interchange`, with the sender and the recipient swapped.
+fn push_unb(interchange: &ReceivedEnvelope, version: ContrlVersion, out: &mut Spool) {
+    let mut unb = SegmentBuilder::new("UNB");
+    let identifier = interchange.get("UNB01").to_ascii_uppercase();
+    let is_valid =
+        identifier.len() == 4 && identifier.bytes().all(|byte| byte.is_ascii_alphabetic());
+    unb.set(1, 1, if is_valid { &identifier } else { "UNOC" });
+    unb.set(1, 2, version.number());
+    unb.copy(2, interchange, "UNB03", version.party_widths());
+    unb.copy(3, interchange, "UNB02", version.party_widths());
+    // The answer to a test is a test, and an indicator that is no valid code counts as one.
+    match interchange.get("UNB11") {
+        test_indicator @ ("" | "0" | "1" | "2" | "3" | "4") => unb.set(11, 1, test_indicator),
+        _ => unb.set(11, 1, "1"),
+    }
+    unb.push_to(out);
+}
+
+fn holds_only_acknowledgements(envelope: &ReceivedEnvelope) -> bool {
+    envelope.contents.messages > 0 && envelope.contents.answered_messages == 0
 }

@@ -1,223 +1,220 @@
-//! 997, 999 and TA1.
+//! X12's acknowledgements: a 997 or 999 for each group, and a TA1 for the interchange.
+//!
+//! Received values are cut and padded to the lengths that the answer allows, so that the answer is
+//! valid even when the input is not.
+
+use std::ops::RangeInclusive;
 
 use recordmill_settings::AckKind;
 use recordmill_store::Spool;
 
-use super::codes::{self, Edition, HAS_ELEMENT_ERRORS, HAS_SEGMENT_ERRORS};
-use super::{ACKNOWLEDGEMENTS, Envelope, Fault, cut, or_stand_in, segment};
+use super::codes::{self, HAS_ELEMENT_ERRORS, HAS_SEGMENT_ERRORS, X12Edition};
+use super::envelope::{ReceivedEnvelope, is_acknowledgement};
+use super::fault::ReportedFault;
+use super::segment::{or_zero, push_segment, truncate};
 
-const IMPLEMENTATION: &str = "005010X231A1";
+/// The implementation guide of the 999.
+const GUIDE_OF_999: &str = "005010X231A1";
+/// The most AK4 or IK4 segments for one received segment.
+const MAX_ELEMENT_NOTES: usize = 99;
 
-fn is_digits(text: &str, lengths: std::ops::RangeInclusive<usize>) -> bool {
-    lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
-}
+const ACCEPTED: &str = "A";
+const PARTLY_ACCEPTED: &str = "P";
+const REJECTED: &str = "R";
 
-/// The version of the standard that GS08 begins with.
-fn version_of(group: &Envelope) -> &str {
-    let version = cut(group.get("GS08"), 6);
-    if is_digits(version, 6..=6) { version } else { "004010" }
-}
-
-/// A guide from version 5010 on is answered by a 999, and all else by a 997 of the group's version.
-fn edition_for(group: &Envelope, kind: Option<AckKind>) -> Edition {
-    let version = version_of(group);
-    let is_guide = version >= "005010" && group.get("GS08").contains('X');
-    if kind.map_or(is_guide, |kind| kind == AckKind::Implementation) {
-        Edition::Implementation
-    } else if version >= "005010" {
-        Edition::Version5010
-    } else if version >= "004010" {
-        Edition::Version4010
-    } else {
-        Edition::Early
-    }
-}
-
-/// A received code in exactly `width` characters.
-fn fitted(code: &str, width: usize) -> String {
-    format!("{:Z<width$}", cut(code, width))
-}
-
-/// Adds each reason once, in `positions`.
-fn with_reasons<'a>(
-    mut values: Vec<(&'a str, &'a str)>,
-    positions: &[&'a str],
-    reasons: impl Iterator<Item = &'a str>,
-) -> Vec<(&'a str, &'a str)> {
-    let mut reasons: Vec<_> = reasons.collect();
-    reasons.sort_by_key(|reason| (reason.len(), *reason));
-    reasons.dedup();
-    values.extend(positions.iter().copied().zip(reasons));
-    values
-}
-
-pub fn message(message: &Envelope, group: &mut Envelope, kind: Option<AckKind>) {
-    if ACKNOWLEDGEMENTS.contains(&message.get("ST01")) {
+/// Adds the AK2 loop for a transaction set to the answers of its group.
+pub(super) fn answer_message(
+    message: &ReceivedEnvelope,
+    group: &mut ReceivedEnvelope,
+    kind: Option<AckKind>,
+) {
+    if is_acknowledgement(message.get("ST01")) {
         return;
     }
     let edition = edition_for(group, kind);
-    let is_999 = edition == Edition::Implementation;
+    let is_999 = edition == X12Edition::Implementation;
     let out = &mut group.answers;
-    segment(
-        "AK2",
-        &[
-            ("01", &fitted(message.get("ST01"), 3)),
-            ("02", &format!("{:0>4}", cut(message.get("ST02"), 9))),
-            ("03", if is_999 { cut(message.get("ST03"), 35) } else { "" }),
-        ],
-        out,
-    );
-    let reason = |fault: &Fault| codes::transaction_set(fault, edition);
-    let is_in_segment = |fault: &&Fault| reason(fault) == HAS_SEGMENT_ERRORS && fault.position > 0;
-    let is_in_element = |fault: &Fault| codes::segment(fault, edition) == HAS_ELEMENT_ERRORS;
-    let inner: Vec<_> = message.faults.iter().filter(is_in_segment).collect();
-    for faults in
-        inner.chunk_by(|a, b| a.position == b.position && is_in_element(a) && is_in_element(b))
-    {
-        segment_note(faults[0], edition, out);
-        if is_999 && let Some((name, value)) = message.whereabouts.identifier_of(faults[0]) {
-            segment("CTX", &[("01", name), ("01_2", value)], out);
+    let ak2 = [
+        ("01", &*fit_code(message.get("ST01"), 3)),
+        ("02", &format!("{:0>4}", truncate(message.get("ST02"), 9))),
+        ("03", if is_999 { truncate(message.get("ST03"), 35) } else { "" }),
+    ];
+    push_segment("AK2", &ak2, out);
+    push_segment_notes(message, edition, out);
+
+    let is_accepted = message.faults.is_empty();
+    let mut verdict = vec![("01", if is_accepted { ACCEPTED } else { REJECTED })];
+    let reasons = message.faults.iter().map(|fault| codes::transaction_set(fault, edition));
+    verdict.extend(["02", "03", "04", "05", "06"].into_iter().zip(distinct_in_order(reasons)));
+    push_segment(if is_999 { "IK5" } else { "AK5" }, &verdict, out);
+
+    group.contents.messages += 1;
+    if is_accepted {
+        group.contents.accepted_messages += 1;
+    }
+}
+
+/// Adds the notes on a message's faulty segments, each with those on its faulty elements.
+fn push_segment_notes(message: &ReceivedEnvelope, edition: X12Edition, out: &mut Spool) {
+    let is_in_body = |fault: &&ReportedFault| {
+        fault.position > 0 && codes::transaction_set(fault, edition) == HAS_SEGMENT_ERRORS
+    };
+    let is_of_element =
+        |fault: &ReportedFault| codes::segment(fault, edition) == HAS_ELEMENT_ERRORS;
+    let body_faults: Vec<_> = message.faults.iter().filter(is_in_body).collect();
+    // The faults in one segment's elements share a note on that segment.
+    let by_note = body_faults
+        .chunk_by(|a, b| a.position == b.position && is_of_element(a) && is_of_element(b));
+    for faults in by_note {
+        push_segment_note(faults[0], edition, out);
+        if edition == X12Edition::Implementation
+            && let Some(unit) = message.location.identifier_of(faults[0])
+        {
+            push_segment("CTX", &[("01", unit.name), ("01_2", &unit.value)], out);
         }
-        for fault in faults.iter().filter(|it| (1..100).contains(&it.finding.element)).take(99) {
-            element_note(fault, edition, out);
+        // The note has two digits for the element's position.
+        let element_faults =
+            faults.iter().filter(|fault| (1..100).contains(&fault.finding.element));
+        for fault in element_faults.take(MAX_ELEMENT_NOTES) {
+            push_element_note(fault, edition, out);
         }
     }
-    let action = vec![("01", if message.faults.is_empty() { "A" } else { "R" })];
-    let verdict =
-        with_reasons(action, &["02", "03", "04", "05", "06"], message.faults.iter().map(reason));
-    segment(if is_999 { "IK5" } else { "AK5" }, &verdict, out);
-    group.received += 1;
-    group.accepted += u64::from(message.faults.is_empty());
 }
 
 /// Adds an AK3 or IK3.
-fn segment_note(fault: &Fault, edition: Edition, out: &mut Spool) {
-    let tag: String = fault.tag.chars().filter(char::is_ascii_alphanumeric).take(3).collect();
-    segment(
-        if edition == Edition::Implementation { "IK3" } else { "AK3" },
-        &[
-            ("01", &format!("{tag:Z<2}")),
-            ("02", &fault.position.to_string()),
-            ("03", cut(&fault.loop_name, 4)),
-            ("04", codes::segment(fault, edition)),
-        ],
-        out,
-    );
+fn push_segment_note(fault: &ReportedFault, edition: X12Edition, out: &mut Spool) {
+    let faulty_tag: String =
+        fault.tag.chars().filter(char::is_ascii_alphanumeric).take(3).collect();
+    let values = [
+        ("01", &*format!("{faulty_tag:Z<2}")),
+        ("02", &fault.position.to_string()),
+        ("03", truncate(&fault.loop_name, 4)),
+        ("04", codes::segment(fault, edition)),
+    ];
+    push_segment(if edition == X12Edition::Implementation { "IK3" } else { "AK3" }, &values, out);
 }
 
 /// Adds an AK4 or IK4.
-fn element_note(fault: &Fault, edition: Edition, out: &mut Spool) {
+fn push_element_note(fault: &ReportedFault, edition: X12Edition, out: &mut Spool) {
     let finding = &fault.finding;
-    let has_component = (1..100).contains(&finding.component) && edition > Edition::Early;
-    let has_repetition =
-        (2..10_000).contains(&finding.repetition) && edition >= Edition::Version5010;
-    let number_if =
-        |holds: bool, number: usize| if holds { number.to_string() } else { String::new() };
+    let component = match finding.component {
+        1..100 if edition >= X12Edition::Version4010 => finding.component.to_string(),
+        _ => String::new(),
+    };
+    let repetition = match finding.repetition {
+        2..10_000 if edition >= X12Edition::Version5010 => finding.repetition.to_string(),
+        _ => String::new(),
+    };
     // A copy of the value could hold a delimiter, which the answer cannot carry.
-    let is_plain = finding.value.chars().all(|c| c.is_ascii_alphanumeric() || " .-".contains(c));
-    segment(
-        if edition == Edition::Implementation { "IK4" } else { "AK4" },
-        &[
-            ("01", &finding.element.to_string()),
-            ("01_2", &number_if(has_component, finding.component)),
-            ("01_3", &number_if(has_repetition, finding.repetition)),
-            ("02", if is_digits(&finding.id, 1..=4) { &finding.id } else { "" }),
-            ("03", codes::element(fault, edition)),
-            ("04", if is_plain { finding.value.trim() } else { "" }),
-        ],
-        out,
-    );
+    let is_safe = |character: char| character.is_ascii_alphanumeric() || " .-".contains(character);
+    let values = [
+        ("01", &*finding.element.to_string()),
+        ("01_2", &component),
+        ("01_3", &repetition),
+        ("02", if is_digits(&finding.id, 1..=4) { &finding.id } else { "" }),
+        ("03", codes::element(fault, edition)),
+        ("04", if finding.value.chars().all(is_safe) { finding.value.trim() } else { "" }),
+    ];
+    push_segment(if edition == X12Edition::Implementation { "IK4" } else { "AK4" }, &values, out);
 }
 
-pub fn group(group: Envelope, interchange: &mut Envelope, kind: Option<AckKind>) {
+/// Adds a group with one 997 or 999 to the answers of the interchange.
+pub(super) fn answer_group(
+    group: ReceivedEnvelope,
+    interchange: &mut ReceivedEnvelope,
+    kind: Option<AckKind>,
+) {
     if group.get("GS01") == "FA" {
-        interchange.received += 1;
+        interchange.contents.acknowledgement_groups += 1;
         return;
     }
+    interchange.contents.business_groups += 1;
     if kind == Some(AckKind::Interchange) {
-        interchange.accepted += 1;
         return;
     }
     let edition = edition_for(&group, kind);
-    let is_999 = edition == Edition::Implementation;
-    let version = if is_999 { IMPLEMENTATION } else { version_of(&group) };
     let out = &mut interchange.answers;
-    let accepted = if group.faults.is_empty() { group.accepted } else { 0 };
-    let action = match accepted {
-        _ if group.faults.is_empty() && accepted == group.received => "A",
-        0 => "R",
-        _ => "P",
+    push_group_start(&group, edition, out);
+
+    let received = group.contents.messages;
+    // A fault in the group's own envelope rejects all its messages.
+    let accepted = if group.faults.is_empty() { group.contents.accepted_messages } else { 0 };
+    let action = if group.faults.is_empty() && accepted == received {
+        ACCEPTED
+    } else if accepted == 0 {
+        REJECTED
+    } else {
+        PARTLY_ACCEPTED
     };
-    let stated = group.get("GE01").trim().parse().ok().filter(|&count| count < 1_000_000);
-    let [stated, received, accepted] =
-        [stated.unwrap_or(group.received), group.received, accepted].map(|count| count.to_string());
-    let number = group.get("GS06").trim();
-    segment(
-        "GS",
-        &[
-            ("01", "FA"),
-            ("02", cut(group.get("GS03"), 15)),
-            ("03", cut(group.get("GS02"), 15)),
-            ("08", version),
-        ],
-        out,
-    );
-    segment(
-        "ST",
-        &[
-            ("01", if is_999 { "999" } else { "997" }),
-            ("03", if is_999 { IMPLEMENTATION } else { "" }),
-        ],
-        out,
-    );
-    segment(
-        "AK1",
-        &[
-            ("01", &fitted(group.get("GS01"), 2)),
-            ("02", if is_digits(number, 1..=9) { number } else { "0" }),
-            ("03", if is_999 { or_stand_in(cut(group.get("GS08"), 12)) } else { "" }),
-        ],
-        out,
-    );
-    let verdict = with_reasons(
-        vec![("01", action), ("02", &stated), ("03", &received), ("04", &accepted)],
-        &["05", "06", "07", "08", "09"],
-        group.faults.iter().filter_map(|fault| codes::group(fault, edition)),
-    );
+    let stated = match group.get("GE01").trim().parse() {
+        Ok(count @ 0..1_000_000) => count,
+        _ => received,
+    };
+    let [stated, received, accepted] = [stated, received, accepted].map(|count| count.to_string());
+    let mut ak9 = vec![("01", action), ("02", &stated), ("03", &received), ("04", &accepted)];
+    let reasons = group.faults.iter().filter_map(|fault| codes::group(fault, edition));
+    ak9.extend(["05", "06", "07", "08", "09"].into_iter().zip(distinct_in_order(reasons)));
+
     out.append(group.answers);
-    segment("AK9", &verdict, out);
-    interchange.answered += 1;
+    push_segment("AK9", &ak9, out);
 }
 
-/// A TA1 goes out if it was asked for, or if the envelope has a fault. Then that rejects all that it holds.
-pub fn interchange(interchange: Envelope, kind: Option<AckKind>) -> Option<Spool> {
+/// Adds the GS, ST and AK1 that begin the answer to `group`.
+fn push_group_start(group: &ReceivedEnvelope, edition: X12Edition, out: &mut Spool) {
+    let is_999 = edition == X12Edition::Implementation;
+    let gs = [
+        ("01", "FA"),
+        ("02", truncate(group.get("GS03"), 15)),
+        ("03", truncate(group.get("GS02"), 15)),
+        ("08", if is_999 { GUIDE_OF_999 } else { version_of(group) }),
+    ];
+    push_segment("GS", &gs, out);
+    if is_999 {
+        push_segment("ST", &[("01", "999"), ("03", GUIDE_OF_999)], out);
+    } else {
+        push_segment("ST", &[("01", "997")], out);
+    }
+    let control_number = group.get("GS06").trim();
+    let ak1 = [
+        ("01", &*fit_code(group.get("GS01"), 2)),
+        ("02", if is_digits(control_number, 1..=9) { control_number } else { "0" }),
+        ("03", if is_999 { or_zero(truncate(group.get("GS08"), 12)) } else { "" }),
+    ];
+    push_segment("AK1", &ak1, out);
+}
+
+/// The segments that answer an interchange, if it needs an answer.
+///
+/// It gets a TA1 if one is asked for, or if its envelope has a fault. Such a fault rejects all that
+/// it holds, so its groups are not answered.
+pub(super) fn answer_interchange(
+    interchange: ReceivedEnvelope,
+    kind: Option<AckKind>,
+) -> Option<Spool> {
     let reason = interchange.faults.first().map(codes::interchange);
+    let has_business_groups = interchange.contents.business_groups > 0;
+    let is_cut_off =
+        interchange.contents.acknowledgement_groups == 0 && interchange.trailer.is_empty();
     // One that holds only acknowledgements gets none, or two partners could go on for ever.
-    let is_answered = interchange.answered + interchange.accepted > 0
-        || interchange.received == 0 && interchange.trailer.is_empty();
-    let has_ta1 = is_answered
-        && (reason.is_some()
-            || interchange.get("ISA14") == "1"
-            || kind == Some(AckKind::Interchange));
-    if interchange.answered == 0 && !has_ta1 {
+    let may_get_ta1 = has_business_groups || is_cut_off;
+    let wants_only_ta1 = kind == Some(AckKind::Interchange);
+    let has_ta1 =
+        may_get_ta1 && (reason.is_some() || interchange.get("ISA14") == "1" || wants_only_ta1);
+    if !has_business_groups && !has_ta1 {
         return None;
     }
+
     let mut out = Spool::new(interchange.answers.space());
-    let get = |key| interchange.get(key);
-    isa(&interchange, &mut out);
+    push_isa(&interchange, &mut out);
     if has_ta1 {
-        let action = if reason.is_some() { "R" } else { "A" };
-        segment(
-            "TA1",
-            &[
-                ("01", &format!("{:0>9}", cut(get("ISA13"), 9))),
-                ("02", &format!("{:0>6}", cut(get("ISA09"), 6))),
-                ("03", &format!("{:0>4}", cut(get("ISA10"), 4))),
-                ("04", action),
-                ("05", reason.unwrap_or("000")),
-            ],
-            &mut out,
-        );
+        let ta1 = [
+            ("01", &*format!("{:0>9}", truncate(interchange.get("ISA13"), 9))),
+            ("02", &format!("{:0>6}", truncate(interchange.get("ISA09"), 6))),
+            ("03", &format!("{:0>4}", truncate(interchange.get("ISA10"), 4))),
+            ("04", if reason.is_some() { REJECTED } else { ACCEPTED }),
+            ("05", reason.unwrap_or(codes::NO_INTERCHANGE_ERROR)),
+        ];
+        push_segment("TA1", &ta1, &mut out);
     }
     if reason.is_none() {
         out.append(interchange.answers);
@@ -226,26 +223,65 @@ pub fn interchange(interchange: Envelope, kind: Option<AckKind>) -> Option<Spool
 }
 
 /// Adds the ISA that answers `interchange`. The writer supplies what is left empty here.
-fn isa(interchange: &Envelope, out: &mut Spool) {
+fn push_isa(interchange: &ReceivedEnvelope, out: &mut Spool) {
     let get = |key| interchange.get(key);
     let qualifier = |key| if get(key).chars().count() == 2 { get(key) } else { "" };
     let version = if is_digits(get("ISA12"), 5..=5) { get("ISA12") } else { "" };
-    let is_separator = matches!(get("ISA11").as_bytes(), [sign] if !sign.is_ascii_alphanumeric());
+    let is_separator = matches!(get("ISA11").as_bytes(), [byte] if !byte.is_ascii_alphanumeric());
     let keeps_isa11 = version >= "00402" && is_separator && get("ISA11") != get("ISA16");
     // Information (I) is no production data, and the HIPAA guides allow only P and T.
     let usage = if matches!(get("ISA15"), "T" | "I" | "t" | "i") { "T" } else { "P" };
-    segment(
-        "ISA",
-        &[
-            ("05", qualifier("ISA07")),
-            ("06", cut(get("ISA08"), 15)),
-            ("07", qualifier("ISA05")),
-            ("08", cut(get("ISA06"), 15)),
-            ("11", if keeps_isa11 { get("ISA11") } else { "" }),
-            ("12", version),
-            ("15", usage),
-            ("16", get("ISA16")),
-        ],
-        out,
-    );
+    let isa = [
+        ("05", qualifier("ISA07")),
+        ("06", truncate(get("ISA08"), 15)),
+        ("07", qualifier("ISA05")),
+        ("08", truncate(get("ISA06"), 15)),
+        ("11", if keeps_isa11 { get("ISA11") } else { "" }),
+        ("12", version),
+        ("15", usage),
+        ("16", get("ISA16")),
+    ];
+    push_segment("ISA", &isa, out);
+}
+
+/// The version of the standard that GS08 begins with.
+fn version_of(group: &ReceivedEnvelope) -> &str {
+    let version = truncate(group.get("GS08"), 6);
+    if is_digits(version, 6..=6) { version } else { "004010" }
+}
+
+/// Unless the profile chooses, a guide from version 5010 on is answered by a 999, and all else by a
+/// 997 of the group's version.
+fn edition_for(group: &ReceivedEnvelope, kind: Option<AckKind>) -> X12Edition {
+    let version = version_of(group);
+    let is_999 = match kind {
+        Some(kind) => kind == AckKind::Implementation,
+        None => version >= "005010" && group.get("GS08").contains('X'),
+    };
+    if is_999 {
+        X12Edition::Implementation
+    } else if version >= "005010" {
+        X12Edition::Version5010
+    } else if version >= "004010" {
+        X12Edition::Version4010
+    } else {
+        X12Edition::Early
+    }
+}
+
+fn is_digits(text: &str, lengths: RangeInclusive<usize>) -> bool {
+    lengths.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// A received code in exactly `width` characters. A short one is filled with Z.
+fn fit_code(code: &str, width: usize) -> String {
+    format!("{:Z<width$}", truncate(code, width))
+}
+
+/// Each of the error codes once, in numerical order.
+fn distinct_in_order<'a>(codes: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut codes: Vec<_> = codes.collect();
+    codes.sort_by_key(|code| (code.len(), *code));
+    codes.dedup();
+    codes
 }
