@@ -48,6 +48,47 @@ pub enum Form {
     Text,
 }
 
+/// [`Form`] for dispatch inside the workspace.
+///
+/// `Form` is `#[non_exhaustive]`, so a `match` on it in another crate needs a `_` arm. A `match` on
+/// this enum does not, and the compiler then lists each place that a new form must be added to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KnownForm {
+    JsonLines,
+    Json,
+    Csv,
+    Xml,
+    Xlsx,
+    Parquet,
+    Edifact,
+    X12,
+    Idoc,
+    IdocXml,
+    Fixed,
+    Isf,
+    Text,
+}
+
+impl From<Form> for KnownForm {
+    fn from(form: Form) -> Self {
+        match form {
+            Form::JsonLines => Self::JsonLines,
+            Form::Json => Self::Json,
+            Form::Csv => Self::Csv,
+            Form::Xml => Self::Xml,
+            Form::Xlsx => Self::Xlsx,
+            Form::Parquet => Self::Parquet,
+            Form::Edifact => Self::Edifact,
+            Form::X12 => Self::X12,
+            Form::Idoc => Self::Idoc,
+            Form::IdocXml => Self::IdocXml,
+            Form::Fixed => Self::Fixed,
+            Form::Isf => Self::Isf,
+            Form::Text => Self::Text,
+        }
+    }
+}
+
 impl Form {
     pub(crate) const ALL: [Self; 13] = [
         Self::JsonLines,

@@ -21,7 +21,7 @@ mod records;
 mod values;
 mod write;
 
-pub use form::{Form, UnwritableExtension};
+pub use form::{Form, KnownForm, UnwritableExtension};
 pub use input::{Input, Unmatched, Widths};
 pub use job::{
     Ack, AckKind, Bucket, Chunk, Commit, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql,

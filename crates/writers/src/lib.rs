@@ -10,15 +10,15 @@
 //!
 //! # Adding a writer
 //!
-//! 1. In `crates/settings/src/write.rs`, add a variant to `Form` and a row to `FORMS`, which gives
-//!    the form's name, media type and file extensions. The compiler then asks for the same variant
-//!    in `KnownForm`. Settings of the new writer's own go into `Write`, in that file too.
+//! 1. In `crates/settings/src/form.rs`, add a variant to `Form` and to `Form::ALL`. The compiler then
+//!    asks for its name, media type and file extensions, and for the same variant in `KnownForm`.
+//!    Any settings that it needs go into `Write`, in `crates/settings/src/write.rs`.
 //! 2. Add a module to this crate that implements [`Writer`], [`Encoder`] and [`Document`].
 //!    `json.rs` is the shortest example. For records that consist of segments, implement
 //!    `SegmentVisitor` from `segments.rs` in place of [`Encoder`]. For rows, see `table/`.
 //! 3. Add an arm to the `match` in [`writer`]. The crate does not compile without it.
-//! 4. Name the form in the command's help for `--to`, in `formats/profile.schema.json` and in the
-//!    manual.
+//! 4. Name the form in the help for `--to` (under `crates/recordmill/src/cli/`), in
+//!    `formats/profile.schema.json` and in the manual.
 
 mod charset;
 mod edi;
@@ -37,7 +37,7 @@ pub mod xml;
 
 use std::sync::Arc;
 
-use recordmill_settings::Form;
+use recordmill_settings::{Form, KnownForm};
 
 use self::edi::EdiWriter;
 pub use self::error::{DocumentError, Refusal, SetupError};
@@ -58,29 +58,28 @@ pub fn writer(form: Form, options: &WriterOptions<'_>) -> Result<Arc<dyn Writer>
         return Err(SetupError::LineEnd);
     }
     let has_layout = options.definitions.is_some_and(|definitions| definitions.layout.is_some());
-    Ok(match form {
-        Form::JsonLines => Arc::new(JsonWriter::Lines),
-        Form::Json => Arc::new(JsonWriter::Array),
-        Form::Text => Arc::new(JsonWriter::PlainText),
-        Form::Csv if has_layout => {
+    Ok(match KnownForm::from(form) {
+        KnownForm::JsonLines => Arc::new(JsonWriter::Lines),
+        KnownForm::Json => Arc::new(JsonWriter::Array),
+        KnownForm::Text => Arc::new(JsonWriter::PlainText),
+        KnownForm::Csv if has_layout => {
             Arc::new(ByLayout::new(form, options).map_err(SetupError::Layout)?)
         }
-        Form::Csv => Arc::new(CsvWriter::new(options)?),
-        Form::Fixed => Arc::new(ByLayout::new(form, options).map_err(SetupError::Layout)?),
-        Form::Edifact => Arc::new(EdiWriter::edifact(options)?),
-        Form::X12 => Arc::new(EdiWriter::x12(options)?),
-        Form::Idoc => Arc::new(FlatIdocWriter::new(options)),
-        Form::IdocXml => Arc::new(XmlIdocWriter::new(options)),
-        Form::Xml => Arc::new(XmlWriter::plain(options)),
-        Form::Isf => Arc::new(XmlWriter::isf(options)),
+        KnownForm::Csv => Arc::new(CsvWriter::new(options)?),
+        KnownForm::Fixed => Arc::new(ByLayout::new(form, options).map_err(SetupError::Layout)?),
+        KnownForm::Edifact => Arc::new(EdiWriter::edifact(options)?),
+        KnownForm::X12 => Arc::new(EdiWriter::x12(options)?),
+        KnownForm::Idoc => Arc::new(FlatIdocWriter::new(options)),
+        KnownForm::IdocXml => Arc::new(XmlIdocWriter::new(options)),
+        KnownForm::Xml => Arc::new(XmlWriter::plain(options)),
+        KnownForm::Isf => Arc::new(XmlWriter::isf(options)),
         #[cfg(feature = "xlsx")]
-        Form::Xlsx => Arc::new(table::xlsx::writer(options)),
+        KnownForm::Xlsx => Arc::new(table::xlsx::writer(options)),
         #[cfg(not(feature = "xlsx"))]
-        Form::Xlsx => return Err(SetupError::FeatureOff),
+        KnownForm::Xlsx => return Err(SetupError::FeatureOff),
         #[cfg(feature = "parquet")]
-        Form::Parquet => Arc::new(table::parquet_writer(options)),
+        KnownForm::Parquet => Arc::new(table::parquet_writer(options)),
         #[cfg(not(feature = "parquet"))]
-        Form::Parquet => return Err(SetupError::FeatureOff),
-        _ => return Err(SetupError::FeatureOff),
+        KnownForm::Parquet => return Err(SetupError::FeatureOff),
     })
 }

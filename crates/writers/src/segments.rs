@@ -75,7 +75,9 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn padded(self) -> impl Iterator<Item = (PaddedSlice<'a>, PaddedSlice<'a>)> {
         let Self { cursor, members } = self;
-        members.iter().map(move |member| (cursor.word(member.key), cursor.word(member.value)))
+        members
+            .iter()
+            .map(move |member| (cursor.padded_text(member.key), cursor.padded_text(member.value)))
     }
 }
 

@@ -44,10 +44,6 @@ pub trait Encoder: Send {
         let reordered = OutputValue { json: ValueText::Slice(&json), padded: b"", ..value };
         self.encode(reordered, out).inspect_err(|_| out.rewind(start))
     }
-
-    fn encode_any(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
-        self.encode_in_any_key_order(value, out)
-    }
 }
 
 /// Writes frames as one document, on one thread.
@@ -66,10 +62,6 @@ pub trait Document {
 
     /// Writes what has been held back, and the document's end.
     fn finish(&mut self, out: &mut dyn Write) -> io::Result<()>;
-
-    fn take(&mut self, kind: FrameKind, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        self.write_frame(kind, frame, out)
-    }
 }
 
 /// How a document begins.

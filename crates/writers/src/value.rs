@@ -30,10 +30,6 @@ impl<'a> OutputValue<'a> {
         Self { json: ValueText::Slice(json), padded: b"", markup: None, envelope: None }
     }
 
-    pub fn of(json: &'a [u8]) -> Self {
-        Self::from_json(json)
-    }
-
     /// A cursor at the start of the JSON text.
     #[inline]
     pub(crate) fn cursor(&self) -> JsonCursor<'a> {

@@ -170,7 +170,7 @@ impl EdiDocument {
     #[inline]
     fn write_text(&mut self, text: &[u8], out: &mut dyn Write) -> io::Result<()> {
         if self.held.is_none() {
-            return self.charset().put(text, out);
+            return self.charset().write_encoded(text, out);
         }
         self.held_buffer.extend_from_slice(text);
         if self.held_buffer.len() >= BUFFER_LEN {
@@ -239,7 +239,7 @@ impl EdiDocument {
             if kind == EdiFrame::Payload.kind() {
                 out.write_all(content)
             } else {
-                charset.put(content, out)
+                charset.write_encoded(content, out)
             }
         })
     }

@@ -266,7 +266,7 @@ struct FlatIdocDocument {
 
 impl Document for FlatIdocDocument {
     fn write_frame(&mut self, _: FrameKind, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
-        self.charset.put(frame, out)
+        self.charset.write_encoded(frame, out)
     }
 
     fn save(&mut self, _: &mut dyn Write) -> io::Result<String> {

@@ -255,7 +255,7 @@ impl CsvDocument {
         }
         let buffer = std::mem::take(&mut self.buffer);
         let Some(mut held_rows) = self.held_rows.take() else {
-            return self.writer.cell_format.charset.put(&buffer, out);
+            return self.writer.cell_format.charset.write_encoded(&buffer, out);
         };
         held_rows.push(&buffer);
         self.write_held_rows(&held_rows, out)
@@ -272,7 +272,7 @@ impl CsvDocument {
         // The last cell needs no delimiter.
         line.pop();
         line.extend_from_slice(&self.writer.line_end);
-        cell_format.charset.put(&line, out)
+        cell_format.charset.write_encoded(&line, out)
     }
 
     /// Writes the spooled rows, each with an empty cell for every column that appeared after it.
@@ -301,7 +301,7 @@ impl CsvDocument {
                 if !in_quotes {
                     let cells_end = row.len() - line_end.len();
                     row.splice(cells_end..cells_end, repeat_n(delimiter, missing_cells));
-                    charset.put(&row, out)?;
+                    charset.write_encoded(&row, out)?;
                     row.clear();
                 }
             }

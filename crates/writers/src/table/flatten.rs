@@ -110,7 +110,12 @@ impl<F: CellFormat> Flattener<F> {
                 let name = cursor.text(key).to_vec();
                 self.add_value(cursor, &name, value, names)?;
             } else {
-                self.add_cell(value.kind, cursor.word(key), cursor.word(value), names)?;
+                self.add_cell(
+                    value.kind,
+                    cursor.padded_text(key),
+                    cursor.padded_text(value),
+                    names,
+                )?;
             }
             cursor.release();
         }
@@ -128,10 +133,10 @@ impl<F: CellFormat> Flattener<F> {
         let is_kept_whole = match token.kind {
             JsonKind::Array => self.keeps_arrays_whole,
             JsonKind::Object => self.keeps_objects_whole,
-            _ => return self.add_cell(token.kind, name.into(), cursor.word(token), names),
+            _ => return self.add_cell(token.kind, name.into(), cursor.padded_text(token), names),
         };
         if is_kept_whole {
-            let Some(json) = cursor.whole(token, self.max_row_len) else {
+            let Some(json) = cursor.read_container(token, self.max_row_len) else {
                 return Err(Refusal::value(format!("{} is past limits.value_size", quoted(name))));
             };
             return self.add_cell(token.kind, name.into(), json.into(), names);

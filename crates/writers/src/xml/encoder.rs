@@ -117,7 +117,7 @@ impl XmlEncoder {
         cursor.value();
         while let Some((key, value)) = cursor.member() {
             if value.is_container() {
-                cursor.whole(value, usize::MAX);
+                cursor.read_container(value, usize::MAX);
             } else if let Some(prefix) = declared_prefix(cursor.text(key))
                 && self.undeclared.iter().all(|namespace| namespace.prefix != prefix)
             {
@@ -172,7 +172,7 @@ impl XmlEncoder {
                     }
                 }
                 JsonKind::Array => self.list(cursor, b"item", out)?,
-                _ => escape_text(cursor.word(token), &mut out.bytes)?,
+                _ => escape_text(cursor.padded_text(token), &mut out.bytes)?,
             }
             out.bytes.extend_from_slice(b"</");
             out.bytes.extend_from_slice(&self.names[name_start..]);
@@ -244,7 +244,7 @@ impl XmlEncoder {
                 return Err(Refusal::shape(format!("two attributes would be named {name}")));
             }
             earlier_names.push(name_start..out.len());
-            push_attribute_value(cursor.word(value), out)?;
+            push_attribute_value(cursor.padded_text(value), out)?;
         }
         Ok(())
     }
@@ -259,10 +259,10 @@ impl XmlEncoder {
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let has_text = matches!(value.kind, JsonKind::Text | JsonKind::Number | JsonKind::Bool);
-        if !has_text || !is_simple_name(cursor.word(key)) {
+        if !has_text || !is_simple_name(cursor.padded_text(key)) {
             return self.complex_child(cursor, key, value, out);
         }
-        push_text_element(cursor.word(key), cursor.word(value), &mut out.bytes)
+        push_text_element(cursor.padded_text(key), cursor.padded_text(value), &mut out.bytes)
     }
 
     #[inline(never)]
@@ -279,7 +279,7 @@ impl XmlEncoder {
                 self.list(cursor, &name, out)
             }
             (b"#text", kind) if kind != JsonKind::Object => {
-                escape_text(cursor.word(value), &mut out.bytes)
+                escape_text(cursor.padded_text(value), &mut out.bytes)
             }
             // The start tag has been written, so this attribute comes too late.
             ([b'@', ..], kind) if kind != JsonKind::Object => Err(Refusal::unordered()),

@@ -160,7 +160,7 @@ fn escape_each_byte(text: &[u8], place: TextPlace, out: &mut Vec<u8>) -> Result<
 /// Writes UTF-8 markup in `charset`, with a character reference for each character that it lacks.
 pub(crate) fn write_markup(charset: Charset, markup: &[u8], out: &mut dyn Write) -> io::Result<()> {
     if check_charset(charset, markup).is_ok() {
-        return charset.put(markup, out);
+        return charset.write_encoded(markup, out);
     }
     let mut encodable = String::new();
     for character in String::from_utf8_lossy(markup).chars() {
@@ -170,7 +170,7 @@ pub(crate) fn write_markup(charset: Charset, markup: &[u8], out: &mut dyn Write)
             encodable.push_str(&format!("&#{};", u32::from(character)));
         }
     }
-    charset.put(encodable.as_bytes(), out)
+    charset.write_encoded(encodable.as_bytes(), out)
 }
 
 /// The XML declaration, with a line end.
