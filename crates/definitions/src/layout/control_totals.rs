@@ -1,19 +1,27 @@
 //! Counts and sums the lines of a layout, for a reader to check its trailers or a writer to make them.
+//!
+//! For each line, a reader calls [`ControlTotals::leave`] and [`ControlTotals::check`]. A writer
+//! calls [`ControlTotals::enter`], fills in the [`ControlTotals::expected_values`], and calls
+//! [`ControlTotals::finish_line`]. The whole state is saved in a job's journal.
 
 use recordmill_core::decimal::BigDecimal;
-use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, Span, counted, quoted};
+use recordmill_core::{Code, FaultDetail, Faults, Span, counted, quoted};
 use serde::{Deserialize, Serialize};
 
-use super::Layout;
 use super::announcement::Announcement;
 use super::decoder::LayoutDecoder;
 use super::field::AMBIGUOUS_NUMBER;
+use super::model::{Layout, LayoutNode};
 use super::reader::LineReader;
-use super::total::{Formula, Total, TotalFeed, check_digit};
+use super::total::{Formula, Total, check_digit};
 use super::variant::VariantContext;
 
+/// The field of a hash total keeps the whole sum if it is this wide, or wider.
+const MAX_HASH_WIDTH: usize = 1000;
+
+/// What the sources of one total have come to so far. The formula decides which field is used.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Account {
+struct RunningTotal {
     lines: u64,
     sum: BigDecimal,
     text: Vec<u8>,
@@ -21,42 +29,49 @@ struct Account {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ControlTotals {
-    /// By total.
-    accounts: Vec<Account>,
-    /// By node: its lines under its present parent.
+    /// There is one for each of the layout's totals.
+    #[serde(rename = "accounts")]
+    running: Vec<RunningTotal>,
+    /// By node, how many of its lines stand under its present parent.
     pub seen: Vec<u64>,
     /// The nodes that may still get children, outermost first.
     pub open: Vec<usize>,
+    /// How many lines have come in all.
     pub lines: u64,
     /// What the open lines say of those under them, outermost first.
     #[serde(default)]
     announcements: Vec<Announcement>,
-    /// The trailers at the top that have lines to check.
+    /// The trailers at the top that have lines to check, and have yet to come.
     #[serde(default)]
     awaited: Vec<usize>,
     #[serde(default)]
     pub context: VariantContext,
 }
 
+/// An announcement that does not fit the lines that have come.
 pub struct WrongAnnouncement {
     pub announcement: Announcement,
     pub message: String,
 }
 
+/// What a computed field must hold.
 pub enum ExpectedValue {
     Number(BigDecimal),
     Text(Vec<u8>),
 }
 
 impl ControlTotals {
-    /// Gives nothing if the layout asks for no checks.
+    /// Returns `None` if no line of the layout depends on another.
     pub fn new(layout: &Layout) -> Option<Self> {
-        let needs_books = |node: &super::LayoutNode| {
+        let needs_counting = |node: &LayoutNode| {
             let is_bounded = node.min > 0 || node.max.is_some() || node.fill_to.is_some();
             is_bounded || node.has_when || !node.announcing.is_empty()
         };
-        (!layout.totals.is_empty() || layout.nodes.iter().any(needs_books)).then(|| Self {
-            accounts: vec![Account::default(); layout.totals.len()],
+        if layout.totals.is_empty() && !layout.nodes.iter().any(needs_counting) {
+            return None;
+        }
+        Some(Self {
+            running: vec![RunningTotal::default(); layout.totals.len()],
             seen: vec![0; layout.nodes.len()],
             open: Vec::new(),
             lines: 0,
@@ -66,38 +81,38 @@ impl ControlTotals {
         })
     }
 
-    /// Fits stored books to a bundled layout that has gained nodes at its end since.
+    /// Fits saved totals to a bundled layout that has gained nodes at its end since.
     pub fn extend_to(&mut self, layout: &Layout) {
-        self.accounts.resize(layout.totals.len(), Account::default());
+        self.running.resize(layout.totals.len(), RunningTotal::default());
         self.seen.resize(layout.nodes.len(), 0);
     }
 
     /// Whether the node has too few lines under its present parent.
-    fn lacks(&self, layout: &Layout, node: usize) -> bool {
-        let own = &layout.nodes[node];
-        if own.alternatives.is_empty() {
-            return self.seen[node] < own.min || self.awaited.contains(&node);
-        }
-        own.alternatives.iter().all(|&one| self.seen[one] == 0) || self.awaited.contains(&node)
+    fn is_missing(&self, layout: &Layout, node: usize) -> bool {
+        let LayoutNode { alternatives, min, .. } = &layout.nodes[node];
+        let has_too_few = if alternatives.is_empty() {
+            self.seen[node] < *min
+        } else {
+            alternatives.iter().all(|&alternative| self.seen[alternative] == 0)
+        };
+        has_too_few || self.awaited.contains(&node)
     }
 
     /// How many required trailers the open nodes from `depth` inward still lack.
-    pub fn trailers_due(&self, layout: &Layout, depth: usize) -> usize {
+    pub fn missing_trailers(&self, layout: &Layout, depth: usize) -> usize {
         let children = self.open.iter().skip(depth).flat_map(|&open| layout.children(Some(open)));
-        children.filter(|&child| self.lacks(layout, child) && layout.is_trailer(child)).count()
+        children.filter(|&child| self.is_missing(layout, child) && layout.is_trailer(child)).count()
     }
 
-    /// Closes the open nodes from `depth` inward.
+    /// Closes the open nodes from `depth` inward, and raises at offset `at` what they lack.
     #[inline]
     pub fn leave(&mut self, layout: &Layout, depth: usize, at: usize, faults: &mut Faults) {
         while self.open.len() > depth {
-            while let Some(WrongAnnouncement { announcement, message }) =
-                self.take_wrong_announcement(layout)
-            {
-                let node = &layout.nodes[announcement.node];
+            while let Some(wrong) = self.take_wrong_announcement(layout) {
+                let node = &layout.nodes[wrong.announcement.node];
+                let field = &node.fields[wrong.announcement.field];
                 faults.raise(Code::LayoutTotal, at, || {
-                    let detail = FaultDetail::from(message).segment(node.name.as_bytes(), None);
-                    detail.element(&node.fields[announcement.field].name)
+                    detail(node, wrong.message).element(&field.name)
                 });
             }
             let parent = self.open.pop();
@@ -108,10 +123,11 @@ impl ControlTotals {
     /// Checks what the innermost open line has announced, up to the first field that is wrong.
     pub fn take_wrong_announcement(&mut self, layout: &Layout) -> Option<WrongAnnouncement> {
         let open = *self.open.last()?;
-        while let Some(last) = self.announcements.pop_if(|last| layout.base(last.node) == open) {
+        let is_of_open_line = |last: &mut Announcement| layout.base(last.node) == open;
+        while let Some(announcement) = self.announcements.pop_if(is_of_open_line) {
             let children = layout.children(Some(open)).map(|child| self.seen[child]).sum();
-            if let Some(message) = last.mismatch(layout, children) {
-                return Some(WrongAnnouncement { announcement: last, message });
+            if let Some(message) = announcement.mismatch(layout, children) {
+                return Some(WrongAnnouncement { announcement, message });
             }
         }
         None
@@ -125,33 +141,30 @@ impl ControlTotals {
         at: usize,
         faults: &mut Faults,
     ) {
-        for node in nodes.filter(|&node| self.lacks(layout, node)) {
+        for node in nodes.filter(|&node| self.is_missing(layout, node)) {
             faults.raise(Code::LayoutMissingNode, at, || {
-                FaultDetail::from(self.describe_bounds(layout, node))
-                    .segment(layout.nodes[node].name.as_bytes(), None)
+                detail(&layout.nodes[node], self.describe_bounds(layout, node))
             });
         }
     }
 
-    /// Words how the number of a node's lines is out of its bounds.
+    /// The message for a node that has too many lines, or too few.
     pub fn describe_bounds(&self, layout: &Layout, node: usize) -> String {
-        let (own, seen) = (&layout.nodes[node], self.seen[node]);
-        let parent =
-            own.parent.map_or("input".into(), |parent| format!("`{}`", layout.nodes[parent].name));
-        let bound = match own.max.filter(|&max| seen > max) {
-            Some(max) => format!("may have {max}"),
-            None if seen < own.min => format!("needs {}", own.min),
-            None => {
-                return format!(
-                    "the {parent} ends without the `{}` that checks its lines",
-                    own.tag
-                );
-            }
+        let seen = self.seen[node];
+        let LayoutNode { name, tag, parent, min, max, .. } = &layout.nodes[node];
+        let parent = match parent {
+            Some(parent) => format!("`{}`", layout.nodes[*parent].name),
+            None => "input".into(),
         };
-        format!("the {parent} has {} of `{}`, and {bound}", counted(seen, "line"), own.name)
+        let bound = match *max {
+            Some(max) if seen > max => format!("may have {max}"),
+            _ if seen < *min => format!("needs {min}"),
+            _ => return format!("the {parent} ends without the `{tag}` that checks its lines"),
+        };
+        format!("the {parent} has {} of `{name}`, and {bound}", counted(seen, "line"))
     }
 
-    /// Takes the line that `reader` holds. Says whether it is the first one too many.
+    /// Counts the line that `reader` holds. Returns whether it is the first one too many.
     pub fn enter(
         &mut self,
         decoder: &LayoutDecoder,
@@ -159,50 +172,60 @@ impl ControlTotals {
         node: usize,
     ) -> bool {
         let layout = &*decoder.layout;
-        let own = &layout.nodes[node];
+        let definition = &layout.nodes[node];
         let base = layout.base(node);
-        self.open.truncate(own.depth);
+        self.open.truncate(definition.depth);
         self.open.push(base);
         self.seen[base] += 1;
         self.lines += 1;
         for child in layout.children(Some(base)) {
             self.seen[child] = 0;
         }
+
         self.context.note(decoder, reader, node);
-        for &field in &own.announcing {
+        for &field in &definition.announcing {
             self.announcements.push(Announcement::read(decoder, reader, node, field));
         }
-        if own.depth == 0 {
-            self.awaited.retain(|&trailer| layout.nodes[trailer].tag != own.tag);
+        if definition.depth == 0 {
+            self.awaited.retain(|&trailer| layout.nodes[trailer].tag != definition.tag);
         }
-        for trailer in &own.total_roles.awaits {
+        for trailer in &definition.total_roles.awaits {
             if !self.awaited.contains(trailer) {
                 self.awaited.push(*trailer);
             }
         }
-        for &total in &own.total_roles.opens {
-            self.accounts[total].restart();
+        self.feed_totals(decoder, reader, node);
+        layout.nodes[base].max == Some(self.seen[base] - 1)
+    }
+
+    #[inline]
+    fn feed_totals(&mut self, decoder: &LayoutDecoder, reader: &mut LineReader<'_>, node: usize) {
+        let roles = &decoder.layout.nodes[node].total_roles;
+        for &total in &roles.opens {
+            self.running[total].restart();
         }
-        for &TotalFeed { total: index, source: place } in &own.total_roles.feeds {
-            let total = &layout.totals[index];
-            let source = &total.sources[place];
-            let account = &mut self.accounts[index];
-            let fits = |(field, regex): &(usize, regex::bytes::Regex)| {
-                regex.is_match(reader.text(decoder, node, *field))
-            };
+        for feed in &roles.feeds {
+            let total = &decoder.layout.totals[feed.total];
+            let source = &total.sources[feed.source];
+            if let Some(condition) = &source.condition
+                && !reader.meets(decoder, node, condition)
+            {
+                continue;
+            }
+            let running = &mut self.running[feed.total];
             match total.formula {
-                _ if !source.condition.as_ref().is_none_or(fits) => {}
                 Formula::Count(_) if total.counts_all => {
-                    account.lines += 1 + u64::from(reader.joins)
+                    running.lines += 1 + u64::from(reader.joins)
                 }
-                Formula::Count(_) => account.lines += 1,
+                Formula::Count(_) => running.lines += 1,
                 Formula::Sum | Formula::Hash => {
-                    account.sum += reader.number(decoder, node, source.field).unwrap_or_default();
+                    running.sum += reader.number(decoder, node, source.field).unwrap_or_default();
                 }
-                _ => reader.text(decoder, node, source.field).clone_into(&mut account.text),
+                Formula::SameAs | Formula::CheckDigit(_) => {
+                    reader.text(decoder, node, source.field).clone_into(&mut running.text);
+                }
             }
         }
-        layout.nodes[base].max == Some(self.seen[base] - 1)
     }
 
     /// What the computed fields of the line just entered must hold.
@@ -211,35 +234,22 @@ impl ControlTotals {
         layout: &'a Layout,
         node: usize,
     ) -> impl Iterator<Item = (&'a Total, ExpectedValue)> {
-        layout.nodes[node].total_roles.holds.iter().map(move |&index| {
+        let node = &layout.nodes[node];
+        node.total_roles.holds.iter().map(move |&index| {
             let total = &layout.totals[index];
-            let account = &self.accounts[index];
-            let width = layout.nodes[node].fields[total.field].width;
-            let due = match (&total.formula, width) {
-                (Formula::Count(per), _) => {
-                    ExpectedValue::Number(account.lines.div_ceil(*per).into())
-                }
-                (Formula::Hash, Some(width @ ..1000)) => ExpectedValue::Number(
-                    account.sum.abs() % BigDecimal::new(1.into(), -(width as i64)),
-                ),
-                (Formula::Sum | Formula::Hash, _) => ExpectedValue::Number(account.sum.clone()),
-                (Formula::SameAs, _) => ExpectedValue::Text(account.text.clone()),
-                (Formula::CheckDigit(weights), _) => {
-                    ExpectedValue::Number(check_digit(&account.text, weights).into())
-                }
-            };
-            (total, due)
+            let width = node.fields[total.field].width;
+            (total, self.running[index].value(&total.formula, width))
         })
     }
 
     /// Finishes the line just entered. At the top, a trailer closes what came since the one before.
     pub fn finish_line(&mut self, layout: &Layout, node: usize) {
         for &total in &layout.nodes[node].total_roles.ends {
-            self.accounts[total].restart();
+            self.running[total].restart();
         }
     }
 
-    /// Takes a line, and raises what is wrong with it.
+    /// Enters and finishes the line that `reader` holds, and raises what is wrong with it.
     pub fn check(
         &mut self,
         decoder: &LayoutDecoder,
@@ -248,56 +258,47 @@ impl ControlTotals {
         line: &Span,
         faults: &mut Faults,
     ) {
-        let (layout, own) = (&*decoder.layout, &decoder.layout.nodes[node]);
-        let detail =
-            |message: String| FaultDetail::from(message).segment(own.name.as_bytes(), None);
-        if self.enter(decoder, reader, node) {
+        let layout = &*decoder.layout;
+        let is_one_too_many = self.enter(decoder, reader, node);
+        if is_one_too_many {
             faults.raise(Code::LayoutTooMany, line, || {
-                detail(self.describe_bounds(layout, layout.base(node)))
+                detail(&layout.nodes[node], self.describe_bounds(layout, layout.base(node)))
             });
         }
-        for (total, due) in self.expected_values(layout, node) {
-            if due.is_met(decoder, reader, total) {
-                continue;
+        for (total, expected) in self.expected_values(layout, node) {
+            if !expected.is_met(decoder, reader, total) {
+                raise_wrong_total(decoder, reader, total, expected, line, faults);
             }
-            let (code, source) = match total.formula {
-                Formula::Count(_) => (Code::LayoutTotal, "the count is"),
-                Formula::Sum => (Code::LayoutTotal, "the sum is"),
-                Formula::Hash => (Code::LayoutTotal, "the hash total is"),
-                Formula::SameAs => (Code::LayoutReference, "the field that it repeats has"),
-                Formula::CheckDigit(_) => (Code::FieldCheckDigit, "the check digit is"),
-            };
-            let name = &own.fields[total.field].name;
-            if reader.is_ambiguous(decoder, node, total.field) {
-                faults.raise(Code::FieldAmbiguousNumber, line, || {
-                    let text = quoted(reader.text(decoder, node, total.field));
-                    detail(format!("{text} in `{name}` {AMBIGUOUS_NUMBER}")).element(name)
-                });
-            }
-            faults.raise(code, FaultPlace::from(line), || {
-                let number = reader.number(decoder, node, total.field);
-                let text = quoted(reader.text(decoder, node, total.field));
-                let (said, due) = match due {
-                    ExpectedValue::Number(due) => {
-                        (number.map_or(text, |said| said.to_plain_string()), due.to_plain_string())
-                    }
-                    ExpectedValue::Text(due) => (text, quoted(due)),
-                };
-                detail(format!("`{name}` says {said}, {source} {due}")).element(name)
-            });
         }
         self.finish_line(layout, node);
     }
 }
 
-impl Account {
+impl RunningTotal {
+    /// The text stays, since a reference repeats its latest source wherever that stood.
     fn restart(&mut self) {
         self.lines = 0;
         self.sum = BigDecimal::default();
     }
+
+    /// `width` is that of the field which holds the total.
+    fn value(&self, formula: &Formula, width: Option<usize>) -> ExpectedValue {
+        let number = match (formula, width) {
+            (Formula::Count(per), _) => self.lines.div_ceil(*per).into(),
+            (Formula::Hash, Some(width @ ..MAX_HASH_WIDTH)) => {
+                let power_of_ten = BigDecimal::new(1.into(), -(width as i64));
+                self.sum.abs() % power_of_ten
+            }
+            (Formula::Sum | Formula::Hash, _) => self.sum.clone(),
+            (Formula::CheckDigit(weights), _) => check_digit(&self.text, weights).into(),
+            (Formula::SameAs, _) => return ExpectedValue::Text(self.text.clone()),
+        };
+        ExpectedValue::Number(number)
+    }
 }
 
 impl ExpectedValue {
+    /// Whether the total's field has this value, in the line that `reader` holds.
     pub fn is_met(
         &self,
         decoder: &LayoutDecoder,
@@ -305,10 +306,51 @@ impl ExpectedValue {
         total: &Total,
     ) -> bool {
         match self {
-            Self::Text(due) => reader.text(decoder, total.node, total.field) == due,
-            Self::Number(due) => {
-                reader.number(decoder, total.node, total.field).as_ref() == Some(due)
+            Self::Text(text) => reader.text(decoder, total.node, total.field) == text,
+            Self::Number(number) => {
+                reader.number(decoder, total.node, total.field).as_ref() == Some(number)
             }
         }
     }
+}
+
+#[cold]
+fn raise_wrong_total(
+    decoder: &LayoutDecoder,
+    reader: &mut LineReader<'_>,
+    total: &Total,
+    expected: ExpectedValue,
+    line: &Span,
+    faults: &mut Faults,
+) {
+    let node = &decoder.layout.nodes[total.node];
+    let name = &node.fields[total.field].name;
+    if reader.is_ambiguous(decoder, total.node, total.field) {
+        faults.raise(Code::FieldAmbiguousNumber, line, || {
+            let text = quoted(reader.text(decoder, total.node, total.field));
+            detail(node, format!("{text} in `{name}` {AMBIGUOUS_NUMBER}")).element(name)
+        });
+    }
+    let (code, origin) = match total.formula {
+        Formula::Count(_) => (Code::LayoutTotal, "the count is"),
+        Formula::Sum => (Code::LayoutTotal, "the sum is"),
+        Formula::Hash => (Code::LayoutTotal, "the hash total is"),
+        Formula::SameAs => (Code::LayoutReference, "the field that it repeats has"),
+        Formula::CheckDigit(_) => (Code::FieldCheckDigit, "the check digit is"),
+    };
+    faults.raise(code, line, || {
+        let found = match (&expected, reader.number(decoder, total.node, total.field)) {
+            (ExpectedValue::Number(_), Some(number)) => number.to_plain_string(),
+            _ => quoted(reader.text(decoder, total.node, total.field)),
+        };
+        let expected = match expected {
+            ExpectedValue::Number(number) => number.to_plain_string(),
+            ExpectedValue::Text(text) => quoted(text),
+        };
+        detail(node, format!("`{name}` says {found}, {origin} {expected}")).element(name)
+    });
+}
+
+fn detail(node: &LayoutNode, message: String) -> FaultDetail {
+    FaultDetail::from(message).segment(node.name.as_bytes(), None)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use recordmill_core::Charset;
 use recordmill_settings::{Occurs, Widths};
 
-use super::Layout;
+use super::model::Layout;
 use super::survey::ColumnSurvey;
 use crate::table::CsvDialect;
 

@@ -1,10 +1,11 @@
-//! A node's match codes.
+//! A node's match codes, which decide whether it takes a line.
+
+use std::iter;
 
 use memchr::memmem;
-use recordmill_settings::Match;
 use regex::bytes::Regex;
 
-enum Test {
+pub(super) enum TextPattern {
     Equals(String),
     Starts(String),
     Ends(String),
@@ -12,78 +13,68 @@ enum Test {
     Regex(Regex),
 }
 
-/// Tests that must all come out as stated.
+pub(super) struct TextTest {
+    pub pattern: TextPattern,
+    /// Whether the text must fail to fit the pattern.
+    pub is_negated: bool,
+}
+
+/// Tests at one place of a line, which must all hold.
 pub struct Matcher {
     /// The column or character to look at, from 0.
     pub at: usize,
-    tests: Vec<(Test, bool)>,
+    pub(super) tests: Vec<TextTest>,
     /// Tests at another place, which must hold too.
-    pub and: Option<Box<Matcher>>,
+    pub(super) and: Option<Box<Matcher>>,
 }
 
 impl Matcher {
-    pub fn new(written: &Match) -> Result<Self, String> {
-        let regex = written.regex.as_deref().map(Regex::new).transpose();
-        let tests = [
-            (written.equals.clone().map(Test::Equals), true),
-            (written.starts.clone().map(Test::Starts), true),
-            (written.ends.clone().map(Test::Ends), true),
-            (written.contains.clone().map(Test::Contains), true),
-            (written.not_equals.clone().map(Test::Equals), false),
-            (written.not_starts.clone().map(Test::Starts), false),
-            (regex.map_err(|error| error.to_string())?.map(Test::Regex), true),
-        ];
-        let tests: Vec<_> =
-            tests.into_iter().filter_map(|(test, wanted)| Some((test?, wanted))).collect();
-        if tests.is_empty() {
-            return Err("`match` has no test; give equals, starts, ends, contains, not_equals, not_starts or regex".into());
-        }
-        let and = written.and.as_deref().map(Self::new).transpose()?.map(Box::new);
-        Ok(Self { at: written.at.map_or(0, |at| at.get() as usize - 1), tests, and })
+    pub(super) fn equals(at: usize, code: String) -> Self {
+        let test = TextTest { pattern: TextPattern::Equals(code), is_negated: false };
+        Self { at, tests: vec![test], and: None }
     }
 
-    pub fn equals(at: usize, code: String) -> Self {
-        Self { at, tests: vec![(Test::Equals(code), true)], and: None }
-    }
-
-    /// The text that it asks for, if there is one.
+    /// The text that it asks for, if there is one. A writer puts that into the line.
     pub fn code(&self) -> Option<&str> {
-        self.tests.iter().find_map(|test| match test {
-            (Test::Equals(code) | Test::Starts(code), true) => Some(code.as_str()),
+        self.tests.iter().find_map(|test| match &test.pattern {
+            TextPattern::Equals(code) | TextPattern::Starts(code) if !test.is_negated => {
+                Some(code.as_str())
+            }
             _ => None,
         })
     }
 
-    /// Itself, and all that must hold with it.
+    /// The matcher itself, and all that must hold with it.
     #[inline]
     pub fn parts(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |part| part.and.as_deref())
+        iter::successors(Some(self), |part| part.and.as_deref())
     }
 
     /// Tests a cell without its padding.
-    pub fn fits_cell(&self, cell: &[u8]) -> bool {
+    pub(super) fn fits_cell(&self, cell: &[u8]) -> bool {
         let cell = cell.trim_ascii();
-        self.tests.iter().all(|(test, wanted)| {
-            *wanted
-                == match test {
-                    Test::Equals(code) => cell == code.trim_ascii().as_bytes(),
-                    other => other.fits(cell),
-                }
+        self.tests.iter().all(|test| {
+            let fits = match &test.pattern {
+                TextPattern::Equals(code) => cell == code.trim_ascii().as_bytes(),
+                other => other.fits(cell),
+            };
+            fits != test.is_negated
         })
     }
 
-    /// Tests the rest of a fixed-length line, in which a code has no end but its own.
+    /// Tests the rest of a fixed-length line. No delimiter ends a code there, so `equals` means
+    /// the same as `starts`.
     #[inline]
-    pub fn fits_line(&self, rest: &[u8]) -> bool {
-        self.tests.iter().all(|(test, wanted)| test.fits(rest) == *wanted)
+    pub(super) fn fits_line(&self, rest: &[u8]) -> bool {
+        self.tests.iter().all(|test| test.pattern.fits(rest) != test.is_negated)
     }
 }
 
-impl Test {
+impl TextPattern {
     #[inline]
     fn fits(&self, text: &[u8]) -> bool {
         match self {
-            // What lies past the end of the line is blank.
+            // What lies past the end of the line counts as blank.
             Self::Equals(code) | Self::Starts(code) => {
                 code.bytes().enumerate().all(|(at, byte)| *text.get(at).unwrap_or(&b' ') == byte)
             }

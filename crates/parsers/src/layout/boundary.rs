@@ -1,64 +1,49 @@
 //! The rules that say which line of a layout starts a record.
 
-use recordmill_core::{Format, FramerState, JsonBuffer, JsonLiteral, did_you_mean, same_name};
+use recordmill_core::{Format, FramerState, did_you_mean, same_name};
+use recordmill_definitions::layout::{
+    Layout, LayoutDecoder, LayoutField, LayoutNode, LineReader, bwa_id,
+};
 use recordmill_settings::InvalidSettings;
-use regex::bytes::Regex;
 
+use super::splitting::TokenSplitting;
+use super::watched::WatchedField;
 use crate::ReadRules;
-use recordmill_definitions::layout::Layout;
-use recordmill_definitions::layout::{LayoutDecoder, LineReader, bwa_id};
 
-/// Token splitting: a boundary once a record has enough lines.
-pub struct TokenSplitting {
-    every: u64,
-    until: Option<Regex>,
-    pub lines: u64,
-}
-
-impl TokenSplitting {
-    pub fn new(rules: &ReadRules) -> Option<Self> {
-        let every = rules.settings.records.chunk_size()?;
-        Some(Self { every, until: rules.until.clone(), lines: 0 })
-    }
-
-    /// Counts the line, in the record that it starts or goes on with.
-    pub fn starts_record(&mut self, line: &[u8]) -> bool {
-        let starts = self.lines >= self.every
-            && self.until.as_ref().is_none_or(|until| until.is_match(line));
-        self.lines = if starts { 1 } else { self.lines + 1 };
-        starts
-    }
-}
-
-pub struct Watched {
-    node: usize,
-    /// The field's name, since its place differs among the node's variants.
-    name: String,
-    wanted: Option<String>,
-    previous: Option<JsonBuffer>,
-}
-
-pub enum Rule {
-    /// All the watched fields of the line's node change.
-    ValueChange(Vec<Watched>),
-    /// Any watched field of the line's node changes.
-    GroupBy(Vec<Watched>),
+/// One rule holds for a whole input.
+pub(super) enum BoundaryRule {
+    /// A record starts where all the watched fields of the line's node change.
+    ValueChange(Vec<WatchedField>),
+    /// A record starts where any watched field of the line's node changes.
+    GroupBy(Vec<WatchedField>),
+    /// The input is one record.
     Single,
-    /// Each occurrence of these siblings, with their ancestors as the envelope.
+    /// Each line of these siblings starts a record, with their ancestors as its envelope.
     Each(Vec<usize>),
-    /// A run of lines whose IDs begin alike.
+    /// A record is a run of lines whose IDs begin with the same two characters, which are kept here.
     MessageType(Vec<u8>),
     EachRow,
-    Entering {
-        /// By node: whether entering it starts a record.
-        starters: Vec<bool>,
-        splitting: Option<TokenSplitting>,
-        /// Lines before the first boundary belong to the first record.
-        passed_first: bool,
-    },
+    /// The layout's own marks decide.
+    ByLayout(LayoutBoundaries),
 }
 
-impl Rule {
+pub(super) struct LayoutBoundaries {
+    /// By node, whether each of its lines starts a record.
+    starters: Vec<bool>,
+    /// The fields that start a record when they are filled.
+    starting_fields: Vec<NodeField>,
+    splitting: Option<TokenSplitting>,
+    /// The first boundary starts nothing, so that the lines before it belong to the first record.
+    has_passed_first: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct NodeField {
+    pub node: usize,
+    pub field: usize,
+}
+
+impl BoundaryRule {
     pub fn new(
         layout: &Layout,
         format: Format,
@@ -69,17 +54,10 @@ impl Rule {
             return Ok(Self::MessageType(Vec::new()));
         }
         if let Some(flag) = records.watching_flag() {
-            let watch = |(name, wanted): (&str, Option<&str>)| {
-                let (node, field) = find_field(layout, name, flag)?;
-                let name = layout.nodes[node].fields[field].name.clone();
-                Ok(Watched {
-                    node: layout.base(node),
-                    name,
-                    wanted: wanted.map(Into::into),
-                    previous: None,
-                })
-            };
-            let watched = records.watched().map(watch).collect::<Result<_, InvalidSettings>>()?;
+            let mut watched = Vec::new();
+            for (name, wanted) in records.watched() {
+                watched.push(WatchedField::new(layout, flag, name, wanted)?);
+            }
             if records.group_by.is_empty() {
                 return Ok(Self::ValueChange(watched));
             }
@@ -88,110 +66,89 @@ impl Rule {
         if records.force_single {
             return Ok(Self::Single);
         }
-        if let Some(each) = &records.each {
-            let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
-                let fits = |node: &recordmill_definitions::layout::LayoutNode| {
-                    node.variant_of.is_none() && (same(&node.name, each) || same(&node.tag, each))
-                };
-                (0..layout.nodes.len()).filter(|&node| fits(&layout.nodes[node])).collect()
-            };
-            let nodes = Some(named(|a, b| a == b)).filter(|exact| !exact.is_empty());
-            let nodes = nodes.unwrap_or_else(|| named(same_name));
-            let parent = |&node: &usize| layout.nodes[node].parent;
-            return match nodes.first().map(parent) {
-                Some(first) if nodes.iter().all(|node| parent(node) == first) => {
-                    Ok(Self::Each(nodes))
-                }
-                Some(_) => {
-                    let names: Vec<_> =
-                        nodes.iter().map(|&node| layout.nodes[node].name.as_str()).collect();
-                    Err(format!(
-                        "--each: `{each}` stands under several parents; name one of {}",
-                        names.join(", ")
-                    )
-                    .into())
-                }
-                None if each.eq_ignore_ascii_case("row") => Ok(Self::EachRow),
-                None => {
-                    let nearest = did_you_mean(
-                        each,
-                        layout
-                            .nodes
-                            .iter()
-                            .filter(|node| node.variant_of.is_none())
-                            .map(|node| node.name.as_str()),
-                    );
-                    Err(format!("--each: the layout has no node `{each}`{nearest}").into())
-                }
-            };
+        if let Some(name) = &records.each {
+            return Self::each(layout, name);
         }
         if format == Format::Bwa {
             return Ok(Self::MessageType(Vec::new()));
         }
-        let splitting = TokenSplitting::new(rules);
-        let mut starters: Vec<_> = layout.nodes.iter().map(|node| node.new_record).collect();
-        let tops: Vec<_> = (0..starters.len())
-            .filter(|&node| layout.nodes[node].depth == 0 && layout.base(node) == node)
-            .collect();
-        let enough = tops.len() > 1 || !matches!(format, Format::Csv | Format::Database);
-        // The records of a copybook are alternatives, and none stands under another.
-        let first = tops.iter().take(if layout.nodes[0].items.is_some() { tops.len() } else { 1 });
-        first.for_each(|&top| {
-            starters[top] |= enough && !records.same_matchcodes && splitting.is_none()
-        });
-        Ok(Self::Entering { starters, splitting, passed_first: false })
+        Ok(Self::ByLayout(LayoutBoundaries::new(layout, format, rules)))
+    }
+
+    /// The rule for `--each NAME`.
+    fn each(layout: &Layout, name: &str) -> Result<Self, InvalidSettings> {
+        let base_nodes = || (0..layout.nodes.len()).filter(|&node| layout.base(node) == node);
+        let named = |is_same: fn(&str, &str) -> bool| -> Vec<_> {
+            let is_named =
+                |node: &LayoutNode| is_same(&node.name, name) || is_same(&node.tag, name);
+            base_nodes().filter(|&node| is_named(&layout.nodes[node])).collect()
+        };
+        let name_of = |node: usize| layout.nodes[node].name.as_str();
+        let mut nodes = named(|a, b| a == b);
+        if nodes.is_empty() {
+            nodes = named(same_name);
+        }
+        let Some(&first) = nodes.first() else {
+            if name.eq_ignore_ascii_case("row") {
+                return Ok(Self::EachRow);
+            }
+            let hint = did_you_mean(name, base_nodes().map(name_of));
+            return Err(format!("--each: the layout has no node `{name}`{hint}").into());
+        };
+        if nodes.iter().any(|&node| layout.nodes[node].parent != layout.nodes[first].parent) {
+            let names = nodes.into_iter().map(name_of).collect::<Vec<_>>().join(", ");
+            let message =
+                format!("--each: `{name}` stands under several parents; name one of {names}");
+            return Err(message.into());
+        }
+        Ok(Self::Each(nodes))
     }
 
     pub fn save(&self) -> Option<FramerState> {
         match self {
             Self::ValueChange(watched) | Self::GroupBy(watched) => {
-                FramerState::of(watched.iter().map(|one| &one.previous).collect::<Vec<_>>())
+                FramerState::of(watched.iter().map(|field| &field.previous).collect::<Vec<_>>())
             }
-            Self::MessageType(kind) => FramerState::of(kind),
-            Self::Entering { splitting, passed_first, .. } => FramerState::of((
-                splitting.as_ref().map_or(0, |splitting| splitting.lines),
-                passed_first,
-            )),
-            _ => FramerState::of(()),
+            Self::MessageType(message_type) => FramerState::of(message_type),
+            Self::ByLayout(boundaries) => {
+                let lines = boundaries.splitting.as_ref().map_or(0, |splitting| splitting.lines);
+                FramerState::of((lines, boundaries.has_passed_first))
+            }
+            Self::Single | Self::Each(_) | Self::EachRow => FramerState::of(()),
         }
     }
 
     pub fn restore(&mut self, saved: &FramerState) -> Option<()> {
         match self {
-            Self::ValueChange(watched) | Self::GroupBy(watched) => watched
-                .iter_mut()
-                .zip(saved.load::<Vec<_>>()?)
-                .for_each(|(one, previous)| one.previous = previous),
-            Self::MessageType(kind) => *kind = saved.load()?,
-            Self::Entering { splitting, passed_first, .. } => {
-                let lines;
-                (lines, *passed_first) = saved.load()?;
-                splitting.iter_mut().for_each(|splitting| splitting.lines = lines);
+            Self::ValueChange(watched) | Self::GroupBy(watched) => {
+                for (field, previous) in watched.iter_mut().zip(saved.load::<Vec<_>>()?) {
+                    field.previous = previous;
+                }
             }
-            _ => {}
+            Self::MessageType(message_type) => *message_type = saved.load()?,
+            Self::ByLayout(boundaries) => {
+                let (lines, has_passed_first) = saved.load()?;
+                boundaries.has_passed_first = has_passed_first;
+                if let Some(splitting) = &mut boundaries.splitting {
+                    splitting.lines = lines;
+                }
+            }
+            Self::Single | Self::Each(_) | Self::EachRow => {}
         }
         Some(())
     }
 
-    /// The fields that the rule reads, as node and field.
-    pub fn fields(&self, layout: &Layout) -> Vec<(usize, usize)> {
-        let all = layout
-            .nodes
-            .iter()
-            .enumerate()
-            .flat_map(|(index, node)| (0..node.fields.len()).map(move |field| (index, field)));
+    /// The fields that the rule reads.
+    pub fn fields(&self, layout: &Layout) -> Vec<NodeField> {
         match self {
             Self::ValueChange(watched) | Self::GroupBy(watched) => {
-                let is_watched = |&(node, field): &(usize, usize)| {
-                    let name = &layout.nodes[node].fields[field].name;
-                    watched.iter().any(|one| one.node == layout.base(node) && one.name == *name)
-                };
-                all.filter(is_watched).collect()
+                find_fields(layout, |node, field| {
+                    let base = layout.base(node);
+                    watched.iter().any(|watched| watched.node == base && watched.name == field.name)
+                })
             }
-            Self::Entering { .. } => {
-                all.filter(|&(node, field)| layout.nodes[node].fields[field].new_record).collect()
-            }
-            _ => Vec::new(),
+            Self::ByLayout(boundaries) => boundaries.starting_fields.clone(),
+            Self::Single | Self::Each(_) | Self::MessageType(_) | Self::EachRow => Vec::new(),
         }
     }
 
@@ -202,16 +159,16 @@ impl Rule {
             Self::Each(nodes) => {
                 nodes.iter().all(|&node| layout.children(Some(node)).next().is_none())
             }
-            Self::Entering { starters, .. } => layout
+            Self::ByLayout(boundaries) => layout
                 .nodes
                 .iter()
-                .zip(starters)
+                .zip(&boundaries.starters)
                 .all(|(node, starts)| *starts || !node.active || node.variant_of.is_some()),
-            _ => false,
+            Self::ValueChange(_) | Self::GroupBy(_) | Self::Single | Self::MessageType(_) => false,
         }
     }
 
-    /// `triggers` are the fields of [`Rule::fields`].
+    /// Takes the next line, which `reader` holds and `variant` has taken.
     #[inline]
     pub fn starts_record(
         &mut self,
@@ -219,112 +176,91 @@ impl Rule {
         reader: &mut LineReader<'_>,
         variant: usize,
         line: &[u8],
-        triggers: &[(usize, usize)],
     ) -> bool {
         let node = decoder.layout.base(variant);
         match self {
             Self::Single => false,
             Self::EachRow => true,
-            Self::Each(each) => each.contains(&node),
-            Self::MessageType(kind) => match bwa_id(line).get(..2).filter(|own| own != kind) {
-                Some(own) => {
-                    own.clone_into(kind);
+            Self::Each(nodes) => nodes.contains(&node),
+            Self::MessageType(current) => match bwa_id(line).get(..2) {
+                Some(message_type) if message_type != current => {
+                    message_type.clone_into(current);
                     true
                 }
-                None => false,
+                _ => false,
             },
             Self::ValueChange(watched) => {
-                let of_node = watched.iter_mut().filter(|one| one.node == node);
-                of_node
-                    .map(|one| one.changes(decoder, reader, variant))
-                    .reduce(|all, one| all & one)
-                    == Some(true)
+                let mut is_watched = false;
+                let mut all_change = true;
+                for field in watched.iter_mut().filter(|field| field.node == node) {
+                    is_watched = true;
+                    all_change &= field.update(decoder, reader, variant);
+                }
+                is_watched && all_change
             }
             Self::GroupBy(watched) => {
-                let mut starts = false;
-                for one in watched.iter_mut().filter(|one| one.node == node) {
-                    starts |= one.changes(decoder, reader, variant);
+                let mut any_changes = false;
+                for field in watched.iter_mut().filter(|field| field.node == node) {
+                    any_changes |= field.update(decoder, reader, variant);
                 }
-                if starts {
+                if any_changes {
                     // The first row of a later node belongs to this record, whatever its values.
-                    for one in watched.iter_mut().filter(|one| one.node > node) {
-                        one.previous = None;
+                    for field in watched.iter_mut().filter(|field| field.node > node) {
+                        field.previous = None;
                     }
                 }
-                starts
+                any_changes
             }
-            Self::Entering { starters, splitting, passed_first } => {
-                let mut filled = |&(of, field): &(usize, usize)| {
-                    of == variant && !reader.text(decoder, variant, field).is_empty()
-                };
-                let entered = (starters[node] || triggers.iter().any(&mut filled))
-                    && std::mem::replace(passed_first, true);
-                let Some(splitting) = splitting else { return entered };
-                if entered {
+            Self::ByLayout(boundaries) => {
+                let is_marked = boundaries.starters[node]
+                    || boundaries.starting_fields.iter().any(|starter| {
+                        starter.node == variant
+                            && !reader.text(decoder, variant, starter.field).is_empty()
+                    });
+                let starts_by_mark = is_marked && boundaries.has_passed_first;
+                boundaries.has_passed_first |= is_marked;
+                let Some(splitting) = &mut boundaries.splitting else { return starts_by_mark };
+                if starts_by_mark {
                     splitting.lines = 0;
                 }
-                let split = splitting.starts_record(line);
-                *passed_first |= split;
-                entered || split
+                let starts_by_count = splitting.starts_record(line);
+                boundaries.has_passed_first |= starts_by_count;
+                starts_by_mark || starts_by_count
             }
         }
     }
 }
 
-impl Watched {
-    /// Compares values, not spellings, so that `007` and `7` are the same integer.
-    fn changes(
-        &mut self,
-        decoder: &LayoutDecoder,
-        reader: &mut LineReader<'_>,
-        variant: usize,
-    ) -> bool {
-        let fields = &decoder.layout.nodes[variant].fields;
-        let mut text = &b""[..];
-        let mut value = JsonBuffer::default();
-        if let Some(field) = fields.iter().position(|field| field.name == self.name) {
-            let mark = reader.mark(decoder, variant, field);
-            text = reader.text(decoder, variant, field);
-            if !text.is_empty() {
-                fields[field].write(&JsonLiteral::new(b""), text, mark, &mut value);
+impl LayoutBoundaries {
+    fn new(layout: &Layout, format: Format, rules: &ReadRules) -> Self {
+        let splitting = TokenSplitting::new(rules);
+        let mut starters: Vec<_> = layout.nodes.iter().map(|node| node.new_record).collect();
+        let roots: Vec<_> = (0..layout.nodes.len())
+            .filter(|&node| layout.nodes[node].depth == 0 && layout.base(node) == node)
+            .collect();
+        // A table with only one kind of row at its top stays one record, unless it has marks.
+        let is_plain_table = roots.len() <= 1 && matches!(format, Format::Csv | Format::Database);
+        if !is_plain_table && !rules.settings.records.same_matchcodes && splitting.is_none() {
+            // The records of a copybook are alternatives, and none stands under another.
+            let count = if layout.nodes[0].is_from_copybook() { roots.len() } else { 1 };
+            for &root in roots.iter().take(count) {
+                starters[root] = true;
             }
         }
-        let wanted = self
-            .wanted
-            .as_ref()
-            .is_none_or(|wanted| [text, value.as_bytes()].contains(&wanted.trim().as_bytes()));
-        let changed = self.previous.as_ref().is_some_and(|previous| *previous != value);
-        self.previous = Some(value);
-        changed && wanted
+        let starting_fields = find_fields(layout, |_, field| field.new_record);
+        Self { starters, starting_fields, splitting, has_passed_first: false }
     }
 }
 
-fn find_field(layout: &Layout, name: &str, flag: &str) -> Result<(usize, usize), InvalidSettings> {
-    // A variant's fields go by the name of its node.
-    let mut all: Vec<((usize, usize), &str, String)> = Vec::new();
-    for (index, node) in layout.nodes.iter().enumerate() {
-        for (at, field) in node.fields.iter().enumerate() {
-            let full = format!("{}.{}", layout.nodes[layout.base(index)].name, field.name);
-            if node.variant_of.is_none() && node.variants.is_empty()
-                || all.iter().all(|known| known.2 != full)
-            {
-                all.push(((index, at), &field.name, full));
+/// `is_wanted` gets each field with the index of its node.
+fn find_fields(layout: &Layout, is_wanted: impl Fn(usize, &LayoutField) -> bool) -> Vec<NodeField> {
+    let mut found = Vec::new();
+    for (node, LayoutNode { fields, .. }) in layout.nodes.iter().enumerate() {
+        for (field, definition) in fields.iter().enumerate() {
+            if is_wanted(node, definition) {
+                found.push(NodeField { node, field });
             }
         }
     }
-    let named = |same: fn(&str, &str) -> bool| -> Vec<_> {
-        all.iter().filter(|(_, short, full)| same(short, name) || same(full, name)).collect()
-    };
-    let exact = named(|a, b| a == b);
-    match (if exact.is_empty() { named(same_name) } else { exact }).as_slice() {
-        [(found, ..)] => Ok(*found),
-        [] => {
-            let nearest =
-                did_you_mean(name, all.iter().flat_map(|(_, short, full)| [short, full.as_str()]));
-            Err(format!("{flag}: the layout has no field `{name}`{nearest}").into())
-        }
-        [(.., one), (.., other), ..] => {
-            Err(format!("{flag}: `{name}` is in several nodes; write `{one}` or `{other}`").into())
-        }
-    }
+    found
 }

@@ -4,18 +4,18 @@ use recordmill_core::{Charset, Framer, Plan, Window};
 
 use crate::{ReadRules, Sample};
 
-/// Gives the sample to a framer that collects evidence. What it plans is thrown away.
-pub fn frame_sample(scout: &mut dyn Framer, rules: &ReadRules, sample: &Sample<'_>) {
+/// Gives the sample to a framer whose router collects evidence. What it plans is thrown away.
+pub fn frame_sample(framer: &mut dyn Framer, rules: &ReadRules, sample: &Sample<'_>) {
     let settings = &rules.settings;
     let charset = settings.input.encoding.map_or(Charset::Utf8, |label| label.0);
     let mut plan = Plan::new(rules.levels(), settings.limits.value_size.0);
     let mut bytes = sample.text;
     while !bytes.is_empty() {
-        let taken = scout.frame(Window { bytes, last: sample.whole, charset }, &mut plan);
-        if taken == 0 || plan.is_stopped() {
+        let consumed = framer.frame(Window { bytes, last: sample.whole, charset }, &mut plan);
+        if consumed == 0 || plan.is_stopped() {
             break;
         }
-        bytes = &bytes[taken..];
+        bytes = &bytes[consumed..];
         plan.reset(plan.in_record());
     }
 }

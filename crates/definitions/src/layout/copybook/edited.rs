@@ -1,38 +1,37 @@
-//! Numbers that are edited for print: which sign is the decimal mark, and how to undo the editing.
+//! Pictures of numbers that are edited for print: which sign is their decimal mark, and where their
+//! separators stand.
 
 use recordmill_core::decimal::DecimalMark;
 
 use super::entry::Entry;
-use super::picture;
+use super::error::{CopybookError, EntryError};
+use super::picture::{self, SymbolRun};
+use crate::layout::cobol::Editing;
 
-/// An edited picture that is longer than this is read as text.
-const LONGEST: usize = 127;
+/// The editing of a longer picture is not looked at.
+const MAX_SHAPE_LEN: usize = 127;
 
-/// The symbols that stand for a digit before a sign's place.
-const DIGITS: &[u8] = b"9Z*";
+/// These stand for a digit, unless it is a leading zero.
+const SUPPRESSING_SYMBOLS: &[u8] = b"Z*";
 /// These stand for digits where they are repeated.
-const FLOATING: &[u8] = b"+-$";
+const FLOATING_SYMBOLS: &[u8] = b"+-$";
 
-/// The decimal mark and the other separator.
-fn signs(mark: DecimalMark) -> (u8, u8) {
-    if mark == DecimalMark::Point { (b'.', b',') } else { (b',', b'.') }
-}
-
-/// A picture's separators and digits. A `9` is a digit that is always printed, a `Z` any other.
+/// A numeric picture's separators and digits, one byte each. A `9` is a digit that is always
+/// printed, and a `Z` any other.
 fn shape(entry: &Entry) -> Option<Vec<u8>> {
     let mut shape = Vec::new();
     let mut floating = Vec::new();
-    for (symbol, count) in picture::symbols(entry)? {
-        let symbol = u8::try_from(symbol).ok().filter(|symbol| !b"XAN".contains(symbol))?;
-        if shape.len() + count > LONGEST {
+    for SymbolRun { symbol, count } in picture::symbols(entry)? {
+        let symbol = u8::try_from(symbol).ok()?;
+        if b"XAN".contains(&symbol) || shape.len() + count > MAX_SHAPE_LEN {
             return None;
         }
         for _ in 0..count {
             if b"9.,V".contains(&symbol) {
                 shape.push(symbol);
-            } else if DIGITS.contains(&symbol) || floating.contains(&symbol) {
+            } else if SUPPRESSING_SYMBOLS.contains(&symbol) || floating.contains(&symbol) {
                 shape.push(b'Z');
-            } else if FLOATING.contains(&symbol) {
+            } else if FLOATING_SYMBOLS.contains(&symbol) {
                 floating.push(symbol);
             }
         }
@@ -40,17 +39,23 @@ fn shape(entry: &Entry) -> Option<Vec<u8>> {
     Some(shape)
 }
 
+fn count_digits(shape: &[u8]) -> usize {
+    shape.iter().filter(|symbol| b"9Z".contains(symbol)).count()
+}
+
 /// The decimal mark that a picture shows. One like `ZZ9,999` makes sense with either.
 fn mark_shown_by(entry: &Entry) -> Option<DecimalMark> {
     let shape = shape(entry)?;
-    let last = shape.iter().rposition(|symbol| b".,".contains(symbol))?;
-    let (before, sign, after) = (&shape[..last], shape[last], &shape[last + 1..]);
+    let is_punctuation = |symbol: &u8| b".,".contains(symbol);
+    let last = shape.iter().rposition(is_punctuation)?;
+    let before = &shape[..last];
+    let after = &shape[last + 1..];
     let implied_point = after.iter().position(|&symbol| symbol == b'V');
-    let is_mark = if before.contains(&sign) {
+    let last_is_mark = if before.contains(&shape[last]) {
         false
-    } else if before.iter().any(|symbol| b".,".contains(symbol)) {
+    } else if before.iter().any(is_punctuation) {
         true
-    } else if implied_point == Some(3) || after.len() == 3 && after[0] == b'Z' && after[2] == b'9' {
+    } else if implied_point == Some(3) || matches!(after, [b'Z', _, b'9']) {
         // Zeros are not suppressed behind the mark, unless all are.
         false
     } else if after.len() == 3 {
@@ -58,29 +63,30 @@ fn mark_shown_by(entry: &Entry) -> Option<DecimalMark> {
     } else {
         true
     };
-    Some(if is_mark == (sign == b'.') { DecimalMark::Point } else { DecimalMark::Comma })
+    let last_is_point = shape[last] == b'.';
+    Some(if last_is_mark == last_is_point { DecimalMark::Point } else { DecimalMark::Comma })
 }
 
-/// The copybook's decimal mark. The clause decides, then `input.decimal_mark`, then the pictures.
-pub fn decimal_mark(
-    entries: &[Entry],
-    has_clause: bool,
-    stated: Option<DecimalMark>,
-) -> Result<DecimalMark, String> {
-    if has_clause {
-        if stated == Some(DecimalMark::Point) {
-            return Err("it says DECIMAL-POINT IS COMMA, but input.decimal_mark is a point".into());
-        }
-        return Ok(DecimalMark::Comma);
+/// The decimal mark of a copybook that says DECIMAL-POINT IS COMMA. `stated` is the profile's.
+pub(super) fn mark_by_clause(stated: Option<DecimalMark>) -> Result<DecimalMark, CopybookError> {
+    match stated {
+        Some(DecimalMark::Point) => Err(CopybookError::DecimalMarkConflict),
+        Some(DecimalMark::Comma) | None => Ok(DecimalMark::Comma),
     }
-    let showing = |mark| entries.iter().find(|entry| mark_shown_by(entry) == Some(mark));
-    match (stated, showing(DecimalMark::Point), showing(DecimalMark::Comma)) {
-        (None, Some(point), Some(comma)) => Err(comma.flaw(&format!(
-            "has a PICTURE for a decimal comma, and `{}` one for a point; say which holds in input.decimal_mark",
-            point.name
-        ))),
+}
+
+/// The decimal mark of any other copybook. The profile's mark decides, and then the pictures.
+pub(super) fn mark_by_pictures(
+    entries: &[Entry],
+    stated: Option<DecimalMark>,
+) -> Result<DecimalMark, CopybookError> {
+    let first_showing = |mark| entries.iter().find(|entry| mark_shown_by(entry) == Some(mark));
+    match (stated, first_showing(DecimalMark::Point), first_showing(DecimalMark::Comma)) {
+        (None, Some(point), Some(comma)) => {
+            Err(comma.error(EntryError::MixedDecimalMarks { other: point.name.clone() }))
+        }
         (Some(DecimalMark::Comma), Some(point), None) => {
-            Err(point.flaw("has a PICTURE for a decimal point, but input.decimal_mark is a comma"))
+            Err(point.error(EntryError::UnexpectedDecimalPoint))
         }
         (Some(mark), ..) => Ok(mark),
         (None, None, Some(_)) => Ok(DecimalMark::Comma),
@@ -88,70 +94,23 @@ pub fn decimal_mark(
     }
 }
 
-/// Where a number's picture has its separators.
-#[derive(Clone, Copy)]
-pub struct Editing {
-    pub mark: u8,
-    separator: u8,
-    /// Bit n is set if a separator stands before the last n digits of the whole number.
-    places: u128,
-    /// The digits after a V, which are printed without a mark.
-    pub implied: usize,
-    /// Whether its separators do not group an amount, as in the date `99.99.9999`.
-    pub is_label: bool,
-}
-
-impl Editing {
-    pub fn new(entry: &Entry, mark: DecimalMark) -> Self {
-        let (mark, separator) = signs(mark);
-        let shape = shape(entry).unwrap_or_default();
-        let is_digit = |symbol: &&u8| b"9Z".contains(symbol);
-        let whole = shape.split(|&symbol| symbol == mark).next().unwrap_or_default();
-        let mut places = 0u128;
-        for (at, _) in whole.iter().enumerate().filter(|(_, symbol)| **symbol == separator) {
-            places |= 1 << whole[at..].iter().filter(is_digit).count();
+pub(super) fn editing_of(entry: &Entry, mark: DecimalMark) -> Editing {
+    let (decimal_mark, separator) = match mark {
+        DecimalMark::Point => (b'.', b','),
+        DecimalMark::Comma => (b',', b'.'),
+    };
+    let shape = shape(entry).unwrap_or_default();
+    let whole = shape.split(|&symbol| symbol == decimal_mark).next().unwrap_or_default();
+    let mut separator_places = 0u128;
+    for (at, &symbol) in whole.iter().enumerate() {
+        if symbol == separator {
+            separator_places |= 1 << count_digits(&whole[at..]);
         }
-        let implied = shape.iter().skip_while(|&&symbol| symbol != b'V').filter(is_digit).count();
-        let is_uneven =
-            shape.split(|&symbol| symbol == separator).skip(1).any(|group| group.len() != 3);
-        let is_label =
-            is_uneven && shape.iter().all(|&symbol| symbol == b'9' || symbol == separator);
-        Self { mark, separator, places, implied, is_label }
     }
-
-    /// Leaves a plain number in `text`. Fails if a separator stands where the picture has none.
-    pub fn undo(&self, text: &mut Vec<u8>) -> Result<(), &'static str> {
-        if text.iter().all(u8::is_ascii_digit) {
-            return Ok(());
-        }
-        let credit = text.strip_suffix(b"CR").or(text.strip_suffix(b"DB"));
-        if let Some(len) = credit.or(text.strip_suffix(b"-")).map(<[u8]>::len) {
-            text.truncate(len);
-            text.insert(0, b'-');
-        }
-        let whole = text.iter().position(|&byte| byte == self.mark).unwrap_or(text.len());
-        let mut digits = 0u32;
-        for &byte in text[..whole].iter().rev() {
-            if byte == self.separator && self.places.checked_shr(digits).unwrap_or(0) & 1 == 0 {
-                return Err("has a separator where its PICTURE has none; check the decimal mark");
-            }
-            digits += u32::from(byte.is_ascii_digit());
-        }
-        if text[whole..].contains(&self.separator) {
-            return Err(
-                "has a separator after its decimal mark; check which of the two is the mark",
-            );
-        }
-        // Under a picture of asterisks, zero has no digit.
-        if text.contains(&b'*')
-            && text.iter().all(|byte| b"*$.,".contains(byte))
-            && whole < text.len()
-        {
-            text.iter_mut().filter(|byte| **byte == b'*').for_each(|byte| *byte = b'0');
-        }
-        if text.iter().any(u8::is_ascii_digit) {
-            text.retain(|&byte| byte != self.separator && !b"$*".contains(&byte));
-        }
-        Ok(())
-    }
+    let implied_point = shape.iter().position(|&symbol| symbol == b'V');
+    let implied_scale = implied_point.map_or(0, |point| count_digits(&shape[point..]));
+    let mut later_groups = shape.split(|&symbol| symbol == separator).skip(1);
+    let is_text = later_groups.any(|group| group.len() != 3)
+        && shape.iter().all(|&symbol| symbol == b'9' || symbol == separator);
+    Editing { decimal_mark, separator, separator_places, implied_scale, is_text }
 }

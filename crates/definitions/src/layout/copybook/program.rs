@@ -1,8 +1,11 @@
-//! Tells the record descriptions in a program's text from the rest of it.
+//! Picks the record descriptions out of a whole COBOL program.
+//!
+//! If the program has a FILE SECTION with records, only those count. Otherwise those of its other
+//! data sections do.
 
 /// The part of a program that a sentence stands in. A plain copybook is all `Records`.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Part {
+enum ProgramPart {
     Identification,
     Environment,
     #[default]
@@ -11,9 +14,10 @@ enum Part {
     End,
 }
 
+/// What the sentences so far have said.
 #[derive(Default)]
-pub struct Program {
-    part: Part,
+pub(super) struct Program {
+    part: ProgramPart,
     in_file_section: bool,
     has_file_records: bool,
     /// Whether it says DECIMAL-POINT IS COMMA.
@@ -25,11 +29,16 @@ pub struct Program {
 impl Program {
     /// Takes the next sentence. Returns those of its words that should be a data description entry.
     pub fn entry_in<'a>(&mut self, mut words: &'a [String]) -> Option<&'a [String]> {
-        if self.part == Part::End || self.enter_part(words) || self.part == Part::Identification {
+        if self.part == ProgramPart::End {
+            return None;
+        }
+        let is_heading = self.enter_part(words);
+        if is_heading || self.part == ProgramPart::Identification {
             return None;
         }
         let position = |wanted: &str| words.iter().position(|word| word == wanted);
-        self.has_currency_text |= self.part == Part::Environment && position("SYMBOL").is_some();
+        self.has_currency_text |=
+            self.part == ProgramPart::Environment && position("SYMBOL").is_some();
         if let (Some(clause), Some(comma)) = (position("DECIMAL-POINT"), position("COMMA"))
             && clause < comma
         {
@@ -38,34 +47,34 @@ impl Program {
         }
         let first = words.first()?;
         if first.parse::<u8>().is_ok() {
-            self.part = Part::Records;
+            self.part = ProgramPart::Records;
             self.has_file_records |= self.in_file_section;
         }
-        let is_entry = self.part == Part::Records && !matches!(first.as_str(), "FD" | "SD");
+        let is_entry = self.part == ProgramPart::Records && !matches!(first.as_str(), "FD" | "SD");
         is_entry.then_some(words)
     }
 
-    /// Says whether the sentence is a heading.
+    /// Enters the part that the sentence is the heading of. Returns whether it is a heading.
     fn enter_part(&mut self, words: &[String]) -> bool {
         if words == ["SPECIAL-NAMES"] {
-            self.part = Part::Environment;
+            self.part = ProgramPart::Environment;
             return true;
         }
         for pair in words.windows(2) {
             self.part = match (pair[0].as_str(), pair[1].as_str()) {
-                ("IDENTIFICATION" | "ID", "DIVISION") => Part::Identification,
-                ("ENVIRONMENT", "DIVISION") => Part::Environment,
-                ("CONFIGURATION" | "INPUT-OUTPUT", "SECTION") => Part::Environment,
-                ("DATA", "DIVISION") => Part::Records,
+                ("IDENTIFICATION" | "ID", "DIVISION") => ProgramPart::Identification,
+                ("ENVIRONMENT", "DIVISION") => ProgramPart::Environment,
+                ("CONFIGURATION" | "INPUT-OUTPUT", "SECTION") => ProgramPart::Environment,
+                ("DATA", "DIVISION") => ProgramPart::Records,
                 ("FILE", "SECTION") => {
                     self.in_file_section = true;
-                    Part::Records
+                    ProgramPart::Records
                 }
                 ("WORKING-STORAGE" | "LOCAL-STORAGE" | "LINKAGE", "SECTION") => {
                     self.in_file_section = false;
-                    if self.has_file_records { Part::End } else { Part::Records }
+                    if self.has_file_records { ProgramPart::End } else { ProgramPart::Records }
                 }
-                ("PROCEDURE", "DIVISION") | ("REPORT" | "SCREEN", "SECTION") => Part::End,
+                ("PROCEDURE", "DIVISION") | ("REPORT" | "SCREEN", "SECTION") => ProgramPart::End,
                 _ => continue,
             };
             return true;

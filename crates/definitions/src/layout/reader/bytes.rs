@@ -4,8 +4,8 @@ use recordmill_core::Charset;
 use recordmill_settings::Occurs;
 
 use super::LineReader;
-use crate::layout::LayoutNode;
 use crate::layout::field_writer::FieldWriter;
+use crate::layout::model::LayoutNode;
 use crate::layout::stored;
 use crate::table::{trim_padding, trim_padding_end};
 
@@ -17,7 +17,7 @@ impl LineReader<'_> {
         occurs: Occurs,
         writer: &mut FieldWriter<'_>,
     ) {
-        let len = match &node.items {
+        let len = match &node.cobol_record {
             Some(record) => record.write(charset, occurs, &mut self.scratch, writer),
             None if node.fields.is_empty() => {
                 let text = charset.decode(&self.input[self.line.clone()]).0;

@@ -13,10 +13,11 @@ use recordmill_core::number::MarkHint;
 use recordmill_core::scan::{ExtraBytes, Scanner};
 use recordmill_core::{Charset, Decoder, Faults, JsonBuffer, JsonLiteral, Span, Steps, Tape};
 
-use super::LayoutNode;
 use super::decoder::{LayoutDecoder, LineShape, bwa_id};
+use super::field::FieldCondition;
 use super::field_writer::FieldWriter;
 use super::matcher::Matcher;
+use super::model::LayoutNode;
 use super::stored;
 use crate::table::{Cell, Cells, CsvDialect, WidthUnit, trim_padding, typed};
 
@@ -137,6 +138,17 @@ impl<'a> LineReader<'a> {
                 }
             }
         }
+    }
+
+    /// Whether the line meets a condition on one of its fields.
+    #[inline]
+    pub(super) fn meets(
+        &mut self,
+        decoder: &LayoutDecoder,
+        node: usize,
+        condition: &FieldCondition,
+    ) -> bool {
+        condition.regex.is_match(self.text(decoder, node, condition.field))
     }
 
     /// A field's value, if it is a number.

@@ -1,0 +1,103 @@
+//! The tree of a COBOL record's items.
+//!
+//! Each elementary item has a slot, which is its number in the order of the copybook. An item
+//! names the field that it depends on by that field's slot.
+
+use recordmill_core::JsonLiteral;
+
+use super::editing::Editing;
+use crate::layout::field::LayoutField;
+
+pub struct CobolRecord {
+    pub items: Vec<Item>,
+    /// Its length with every table at its full size.
+    pub size: usize,
+    pub slot_count: usize,
+    /// How many bytes its JSON keys take at most.
+    pub key_bytes: usize,
+    pub has_floats: bool,
+    /// Whether the profile leaves open how much room a table with DEPENDING ON takes.
+    pub is_occurs_guessed: bool,
+}
+
+pub struct Item {
+    pub name: String,
+    /// Its JSON key, with the comma before it.
+    pub key: JsonLiteral,
+    /// The length of one occurrence.
+    pub size: usize,
+    /// The widest boundary that a field in it is SYNCHRONIZED to.
+    pub alignment: usize,
+    pub table: Option<Table>,
+    pub redefines: bool,
+    /// Whether another item describes the same bytes.
+    pub is_shared: bool,
+    /// If there are any, the item is read only while one of them holds.
+    pub when: Vec<SlotCondition>,
+    pub body: ItemBody,
+}
+
+/// An OCCURS clause.
+pub struct Table {
+    pub max: usize,
+    /// The slot of the field that DEPENDING ON names.
+    pub counter: Option<usize>,
+}
+
+/// A rule of `input.when`: the field in this slot has this value.
+pub struct SlotCondition {
+    pub slot: usize,
+    pub value: String,
+}
+
+pub enum ItemBody {
+    Group(Vec<Item>),
+    Elementary(Box<ElementaryItem>),
+    /// Bytes that the compiler adds to align a field.
+    Slack,
+}
+
+pub struct ElementaryItem {
+    pub field: LayoutField,
+    pub slot: usize,
+    /// How many digits its picture has. A binary field's bytes could hold more.
+    pub digits: usize,
+    pub editing: Editing,
+}
+
+impl Item {
+    /// An item that stands once, and has no key yet.
+    pub fn new(name: &str, size: usize, alignment: usize, body: ItemBody) -> Self {
+        Self {
+            name: name.into(),
+            key: JsonLiteral::default(),
+            size,
+            alignment,
+            table: None,
+            redefines: false,
+            is_shared: false,
+            when: Vec::new(),
+            body,
+        }
+    }
+
+    pub fn slack(size: usize) -> Self {
+        Self::new("", size, 1, ItemBody::Slack)
+    }
+
+    /// The length of all occurrences that it may have.
+    #[inline]
+    pub fn full_size(&self) -> usize {
+        self.size * self.table.as_ref().map_or(1, |table| table.max)
+    }
+
+    /// Whether it has no key of its own. A table of FILLER groups keeps its key, to hold the array.
+    #[inline]
+    pub fn is_anonymous(&self) -> bool {
+        match self.body {
+            ItemBody::Group(_) => self.table.is_none() && self.name == "FILLER",
+            ItemBody::Elementary(_) => self.name == "FILLER",
+            ItemBody::Slack => true,
+        }
+    }
+}
