@@ -1,169 +1,154 @@
-//! What a sheet's first rows show: its width, a header with merged cells, and whether any data
-//! follows.
+//! Joins a header with merged cells, which may span several rows, into one name a column.
+//!
+//! A merged cell names each of its columns. `Price` above `net` and `gross` gives the columns
+//! `Price net` and `Price gross`. Any other header is left to the table framer.
 
-use std::collections::BTreeMap;
-use std::io;
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::{Range, RangeInclusive};
 
-use calamine::{DataRef, Dimensions};
+use calamine::Dimensions;
 
-use super::book::{Book, text_of};
-use crate::table::sniff;
-use recordmill_definitions::table::typed::TypedRow;
+use super::book::Book;
+use super::cell::CellPosition;
+use super::error::WorkbookResult;
+use super::first_rows::{FilledRow, FirstRows};
 
-const ROWS: usize = 200;
-const MOST_HEADER_ROWS: u32 = 4;
+const MAX_HEADER_ROWS: u32 = 4;
 
-/// The filled cells of the first rows, each with whether it is text.
-type Cells = BTreeMap<u32, BTreeMap<u32, (String, bool)>>;
-
+/// The default value stands for a sheet whose header, if it has one, has no merged cells.
 #[derive(Default)]
-pub struct Header {
-    pub width: usize,
-    /// The first and last of its rows, from 1, if it has several and no merged cell proves that.
-    pub guessed: Option<(u32, u32)>,
-    /// The rows of a header with merged cells, and the names that they make together.
-    merged: Option<(RangeInclusive<u32>, Vec<String>)>,
+pub struct SheetHeader {
+    /// The rows that are joined, from 0.
+    rows: Option<RangeInclusive<u32>>,
+    names: Vec<String>,
+    /// Whether there are several rows, and no merged cell proves that the last is one of them.
+    is_guessed: bool,
 }
 
-pub struct FirstRows(Cells);
-
-impl FirstRows {
-    pub fn read(book: &mut Book, sheet: &str, skipped: u64) -> io::Result<Self> {
-        let mut cells = Cells::new();
-        book.visit(sheet, |row, column, value| {
-            if cells.len() >= ROWS && !cells.contains_key(&row) || column >= 1 << 16 {
-                return Ok(ControlFlow::Break(()));
-            } else if u64::from(row) >= skipped {
-                let is_text = matches!(value, DataRef::String(_) | DataRef::SharedString(_));
-                let text = text_of(value).chars().take(1000).collect();
-                cells.entry(row).or_default().insert(column, (text, is_text));
-            }
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(Self(cells))
-    }
-
-    pub fn are_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Whether any row is left once titles and a header have been taken.
-    pub fn have_data_below_header(&self) -> bool {
-        let is_filled = |row: &&BTreeMap<u32, (String, bool)>| {
-            row.values().any(|(text, is_text)| !is_text || !text.trim().is_empty())
-        };
-        let rows: Vec<_> = self.0.values().filter(is_filled).collect();
-        // Notes such as `Date:` beside a date make no table, however many there are.
-        let is_labelled = |row: &&BTreeMap<u32, (String, bool)>| {
-            row.len() == 2
-                && row.values().next().is_some_and(|(text, _)| text.trim().ends_with(':'))
-        };
-        if rows.iter().any(is_labelled) && rows.iter().all(|row| row.len() == 1 || is_labelled(row))
-        {
-            return false;
+impl SheetHeader {
+    pub fn find(book: &mut Book, sheet: &str, first_rows: &FirstRows) -> WorkbookResult<Self> {
+        // Finding the merged cells is costly, so it is done only where a header has gaps.
+        let Some(top) = header_row_with_gaps(first_rows) else { return Ok(Self::default()) };
+        let all_merges = book.merged_cells(sheet)?;
+        if !all_merges.iter().any(|merge| top_row(merge) == top) {
+            return Ok(Self::default());
         }
-        let width =
-            rows.iter().filter_map(|row| row.keys().last()).max().map_or(0, |last| last + 1);
-        let mut text = Vec::new();
-        for cells in &rows {
-            let mut row = TypedRow::default();
-            for (&column, (value, _)) in *cells {
-                row.pad(column as usize);
-                row.text(value);
-            }
-            row.pad(width as usize);
-            // Writing to memory cannot fail.
-            let _ = row.write_to(&mut text);
-        }
-        rows.len() > sniff(&text, Some(','), Some(b'"'), true).titles + 1
-    }
-}
+        let possible_rows = top..top.saturating_add(MAX_HEADER_ROWS);
+        let merges = all_merges.iter().filter(|merge| possible_rows.contains(&top_row(merge)));
+        let area =
+            HeaderArea { first_rows, columns: 0..first_rows.width(), merges: merges.collect() };
 
-impl Header {
-    pub fn find(book: &mut Book, sheet: &str, skipped: u64, is_wanted: bool) -> io::Result<Self> {
-        let FirstRows(cells) = FirstRows::read(book, sheet, skipped)?;
-        let width =
-            cells.values().flat_map(|row| row.keys().last()).max().map_or(0, |last| last + 1);
-        let left =
-            cells.values().filter(|row| row.len() > 1).flat_map(|row| row.keys().next()).min();
-        let is_labelled = |row: &BTreeMap<u32, (String, bool)>| {
-            row.len() == 2
-                && width > 2
-                && row.values().next().is_some_and(|(text, _)| text.trim().ends_with(':'))
-        };
-        let top = cells.iter().find(|(_, row)| row.len() > 1 && !is_labelled(row));
-        let has_gap =
-            |(_, row): &(&u32, &BTreeMap<u32, _>)| (row.len() as u32) < width - left.unwrap_or(&0);
-        let top = top.filter(has_gap).filter(|_| is_wanted).map(|(&top, _)| top);
-        let merges = if top.is_some() { book.merged_cells(sheet)? } else { Vec::new() };
-        let merged = top.and_then(|top| join(&cells, top, width, &merges));
-        let rows = merged.as_ref().map(|(rows, _)| (*rows.start(), *rows.end()));
-        let guessed = rows.filter(|&(top, bottom)| {
-            top < bottom
-                && !merges.iter().any(|merge| merge.start.0 < bottom && merge.end.0 == bottom)
-        });
+        let lowest_bottom = top.saturating_add(MAX_HEADER_ROWS - 1);
+        let mut bottom = top;
+        while bottom < lowest_bottom && area.continues_below(bottom) {
+            bottom += 1;
+        }
+        let proves_bottom =
+            |merge: &Dimensions| top_row(merge) < bottom && bottom_row(merge) == bottom;
         Ok(Self {
-            width: width as usize,
-            guessed: guessed.map(|(top, bottom)| (top.saturating_add(1), bottom.saturating_add(1))),
-            merged,
+            rows: Some(top..=bottom),
+            names: area.columns.clone().map(|column| area.name(top..=bottom, column)).collect(),
+            is_guessed: top < bottom && !all_merges.iter().any(proves_bottom),
         })
     }
 
-    /// What stands in place of a row of the header.
-    pub fn names_at(&self, row: u32) -> Option<&[String]> {
-        let (rows, names) = self.merged.as_ref().filter(|(rows, _)| rows.contains(&row))?;
-        Some(if row == *rows.start() { names } else { &[] })
+    /// The first and the last row, from 1, if joining them is a guess.
+    pub fn guessed_rows(&self) -> Option<(u32, u32)> {
+        match &self.rows {
+            Some(rows) if self.is_guessed => {
+                Some((rows.start().saturating_add(1), rows.end().saturating_add(1)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The cells that replace a row of the header: the names for its first row, and none for the
+    /// rest. Gives nothing for any other row.
+    pub fn replacement_for(&self, row: u32) -> Option<&[String]> {
+        let rows = self.rows.as_ref()?;
+        if !rows.contains(&row) {
+            return None;
+        }
+        Some(if row == *rows.start() { &self.names } else { &[] })
     }
 }
 
-/// A merged cell names each of its columns. The header goes on below it if a cell is merged
-/// downward, or if the next row has a name for each of those columns and no others.
-fn join(
-    cells: &Cells,
-    top: u32,
-    width: u32,
-    merges: &[Dimensions],
-) -> Option<(RangeInclusive<u32>, Vec<String>)> {
-    let merges: Vec<_> = merges
-        .iter()
-        .filter(|merge| (top..top.saturating_add(MOST_HEADER_ROWS)).contains(&merge.start.0))
-        .collect();
-    let merge_at = |row, column| merges.iter().find(|merge| merge.contains(row, column));
-    let goes_on = |&row: &u32| {
-        let is_wide =
-            |&column: &u32| merge_at(row, column).is_some_and(|merge| merge.start.1 < merge.end.1);
-        let names_parts = |below: &BTreeMap<u32, (String, bool)>| {
-            below.values().all(|(_, is_text)| *is_text)
-                && below.keys().copied().eq((0..width).filter(is_wide))
+/// The first row that is no title, if it has fewer cells than the table has columns.
+fn header_row_with_gaps(first_rows: &FirstRows) -> Option<u32> {
+    let width = first_rows.width();
+    let is_title = |row: &FilledRow| row.cells.len() <= 1 || (row.is_labelled_value() && width > 2);
+    let (&number, header) = first_rows.rows.iter().find(|(_, row)| !is_title(row))?;
+    let table_rows = first_rows.rows.values().filter(|row| row.cells.len() > 1);
+    let left_margin = table_rows.filter_map(|row| row.cells.keys().next()).min().unwrap_or(&0);
+    let has_gaps = (header.cells.len() as u32) < width - left_margin;
+    if has_gaps { Some(number) } else { None }
+}
+
+/// The rows at the top of a table, with the merged cells that begin in them.
+struct HeaderArea<'a> {
+    first_rows: &'a FirstRows,
+    columns: Range<u32>,
+    merges: Vec<&'a Dimensions>,
+}
+
+impl HeaderArea<'_> {
+    fn merge_at(&self, row: u32, column: u32) -> Option<&Dimensions> {
+        self.merges.iter().copied().find(|merge| merge.contains(row, column))
+    }
+
+    fn is_merged_sideways(&self, row: u32, column: u32) -> bool {
+        self.merge_at(row, column).is_some_and(|merge| {
+            CellPosition::from(merge.start).column < CellPosition::from(merge.end).column
+        })
+    }
+
+    fn is_merged_downward(&self, row: u32, column: u32) -> bool {
+        self.merge_at(row, column).is_some_and(|merge| bottom_row(merge) > row)
+    }
+
+    /// Whether the row below `row`, which belongs to the header, does so too.
+    fn continues_below(&self, row: u32) -> bool {
+        if self.columns.clone().any(|column| self.is_merged_downward(row, column)) {
+            return true;
+        }
+        let rows = &self.first_rows.rows;
+        let Some(below) = rows.get(&row.saturating_add(1)) else { return false };
+        let is_grouped = |column: &u32| self.is_merged_sideways(row, *column);
+        let grouped_columns: Vec<_> = self.columns.clone().filter(is_grouped).collect();
+        if grouped_columns.is_empty() || !below.is_all_text() {
+            return false;
+        }
+        // The row below names each grouped column, and leaves a gap under each single name.
+        let has_single_name =
+            rows.get(&row).is_some_and(|names| !names.cells.keys().all(is_grouped));
+        if has_single_name && below.cells.keys().eq(&grouped_columns) {
+            return true;
+        }
+        // Or the row below is all text, while the row after it has numbers or dates.
+        let after_below = rows.range(row.saturating_add(2)..).next();
+        after_below.is_some_and(|(_, data)| !data.is_all_text())
+    }
+
+    /// The texts of the cells that cover `column` in these rows, from the top down.
+    fn name(&self, rows: RangeInclusive<u32>, column: u32) -> String {
+        let covering_cell = |row| match self.merge_at(row, column) {
+            Some(merge) => CellPosition::from(merge.start),
+            None => CellPosition { row, column },
         };
-        let reaches_down =
-            (0..width).any(|column| merge_at(row, column).is_some_and(|merge| merge.end.0 > row));
-        let has_single =
-            cells.get(&row).is_some_and(|own| own.keys().any(|column| !is_wide(column)));
-        let below = cells.get(&row.saturating_add(1));
-        let is_all_text = below.is_some_and(|below| below.values().all(|(_, is_text)| *is_text));
-        let typed_follows = cells
-            .range(row.saturating_add(2)..)
-            .next()
-            .is_some_and(|(_, next)| next.values().any(|(_, is_text)| !is_text));
-        reaches_down
-            || below.is_some_and(names_parts) && has_single
-            || (0..width).any(|column| is_wide(&column)) && is_all_text && typed_follows
-    };
-    let bottom =
-        top + (top..top.saturating_add(MOST_HEADER_ROWS - 1)).take_while(goes_on).count() as u32;
-    let name = |column: u32| {
-        let mut origins: Vec<_> = (top..=bottom)
-            .map(|row| merge_at(row, column).map_or((row, column), |merge| merge.start))
-            .collect();
-        origins.dedup();
-        let parts =
-            origins.iter().filter_map(|(row, column)| Some(cells.get(row)?.get(column)?.0.trim()));
-        parts.collect::<Vec<_>>().join(" ")
-    };
-    merges
-        .iter()
-        .any(|merge| merge.start.0 == top)
-        .then(|| (top..=bottom, (0..width).map(name).collect()))
+        let mut positions: Vec<_> = rows.map(covering_cell).collect();
+        positions.dedup();
+        let text_at = |position: CellPosition| {
+            let row = self.first_rows.rows.get(&position.row)?;
+            Some(row.cells.get(&position.column)?.text.trim())
+        };
+        let parts: Vec<_> = positions.into_iter().filter_map(text_at).collect();
+        parts.join(" ")
+    }
+}
+
+fn top_row(merge: &Dimensions) -> u32 {
+    CellPosition::from(merge.start).row
+}
+
+fn bottom_row(merge: &Dimensions) -> u32 {
+    CellPosition::from(merge.end).row
 }

@@ -1,221 +1,278 @@
 //! What a number format, such as `00000-0000` or `0.00 kg`, means for a cell's value.
+//!
+//! Most formats only change how a number looks, and are ignored. Two kinds change what it is: a
+//! format that pads with zeros makes it a code, and one with a unit makes sure that it is no date.
+
+use std::mem;
 
 use calamine::DataRef;
 
-/// A format that changes how a number is read. Most formats do not.
-#[derive(Debug, PartialEq)]
+/// A format that changes how a number is read.
 pub enum NumberFormat {
     /// An amount whose unit has letters that could be taken for a date's.
     Amount,
     /// A code with leading zeros. The first pattern whose condition holds is used.
-    Padded(Vec<Pattern>),
+    Padded(Vec<DigitPattern>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Token {
+#[derive(Clone, Copy, PartialEq)]
+enum FormatToken {
     /// `0`, which shows a digit or a zero.
     Zero,
     /// `#` or `?`, which shows a digit if there is one.
     Digit,
-    /// A sign that is not quoted, and so may have a meaning.
+    /// A character that is not quoted, and so may have a meaning.
     Bare(char),
     Literal(char),
 }
 
-#[derive(Default)]
-struct Section {
-    tokens: Vec<Token>,
-    /// As in `[<=99999]`: the comparison, and its bound.
-    condition: Option<(String, f64)>,
+/// A condition such as `[<=99999]`.
+#[derive(Clone)]
+struct Condition {
+    holds_below: bool,
+    holds_at: bool,
+    holds_above: bool,
+    bound: f64,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Pattern {
+/// One of the parts of a format code, which semicolons separate.
+#[derive(Default)]
+struct FormatSection {
+    tokens: Vec<FormatToken>,
+    condition: Option<Condition>,
+}
+
+/// How one section lays out a number's digits.
+pub struct DigitPattern {
     /// What stands before the decimal point.
-    whole: Vec<Token>,
-    decimals: usize,
-    condition: Option<(String, f64)>,
+    whole: Vec<FormatToken>,
+    min_decimals: usize,
+    condition: Option<Condition>,
 }
 
 impl NumberFormat {
+    /// Gives nothing for a format code that leaves values as they are.
     pub fn parse(code: &str) -> Option<Self> {
-        let sections = sections_of(code);
+        let sections = split_sections(code);
         let first = sections.first()?;
         if !first.shows_a_number() {
             return None;
         }
-        if first.pattern().is_some_and(|pattern| pattern.pads()) {
-            return Some(Self::Padded(sections.iter().filter_map(Section::pattern).collect()));
+        if first.pattern().is_some_and(|pattern| pattern.pads_with_zeros()) {
+            let patterns = sections.iter().filter_map(FormatSection::pattern);
+            return Some(Self::Padded(patterns.collect()));
         }
-        let has_letters = first
-            .tokens
-            .iter()
-            .any(|token| matches!(token, Token::Bare(sign) if sign.is_alphabetic()));
-        (has_letters && !code.eq_ignore_ascii_case("general")).then_some(Self::Amount)
+        let has_unit = first.tokens.iter().any(FormatToken::is_bare_letter);
+        if has_unit && !code.eq_ignore_ascii_case("general") { Some(Self::Amount) } else { None }
     }
 
     /// The value that a cell of this format has, if it is not `value`.
     pub fn apply(&self, value: &DataRef<'_>) -> Option<DataRef<'static>> {
-        let (number, text) = match value {
-            DataRef::Int(number) => (*number as f64, number.to_string()),
-            DataRef::Float(number) => (*number, number.to_string()),
-            DataRef::DateTime(moment) => (moment.as_f64(), moment.as_f64().to_string()),
+        let number = match value {
+            DataRef::Int(number) => *number as f64,
+            DataRef::Float(number) => *number,
+            DataRef::DateTime(moment) => moment.as_f64(),
             _ => return None,
         };
-        match self {
-            Self::Padded(patterns) if number.is_finite() => {
-                let fitting = patterns.iter().find(|pattern| pattern.is_for(number));
-                Some(DataRef::String(fitting.or(patterns.first())?.show(&text)))
-            }
-            _ => matches!(value, DataRef::DateTime(_)).then_some(DataRef::Float(number)),
+        if let Self::Padded(patterns) = self
+            && number.is_finite()
+        {
+            // A long whole number has more digits than a float keeps.
+            let digits = match value {
+                DataRef::Int(exact) => exact.to_string(),
+                _ => number.to_string(),
+            };
+            let fitting = patterns.iter().find(|pattern| pattern.applies_to(number));
+            return Some(DataRef::String(fitting.or(patterns.first())?.format(&digits)));
+        }
+        // The library takes a number for a date if its unit has a letter such as `d` or `m`.
+        match value {
+            DataRef::DateTime(_) => Some(DataRef::Float(number)),
+            _ => None,
         }
     }
 }
 
-fn sections_of(code: &str) -> Vec<Section> {
+fn split_sections(code: &str) -> Vec<FormatSection> {
     let mut sections = Vec::new();
-    let mut section = Section::default();
-    let mut signs = code.chars();
-    while let Some(sign) = signs.next() {
-        match sign {
-            ';' => sections.push(std::mem::take(&mut section)),
+    let mut section = FormatSection::default();
+    let mut characters = code.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            ';' => sections.push(mem::take(&mut section)),
             '"' => {
-                let text = signs.by_ref().take_while(|&sign| sign != '"');
-                section.tokens.extend(text.map(Token::Literal));
+                let quoted = characters.by_ref().take_while(|&next| next != '"');
+                section.tokens.extend(quoted.map(FormatToken::Literal));
             }
-            '\\' => section.tokens.extend(signs.next().map(Token::Literal)),
-            // These only leave room, or fill it.
-            '_' | '*' => _ = signs.next(),
+            '\\' => section.tokens.extend(characters.next().map(FormatToken::Literal)),
+            // These only leave room for the next character, or fill the cell with it.
+            '_' | '*' => _ = characters.next(),
             '[' => {
-                let text: String = signs.by_ref().take_while(|&sign| sign != ']').collect();
-                section.take_bracket(&text);
+                let text: String = characters.by_ref().take_while(|&next| next != ']').collect();
+                section.add_bracketed(&text);
             }
-            '0' => section.tokens.push(Token::Zero),
-            '#' | '?' => section.tokens.push(Token::Digit),
-            _ => section.tokens.push(Token::Bare(sign)),
+            '0' => section.tokens.push(FormatToken::Zero),
+            '#' | '?' => section.tokens.push(FormatToken::Digit),
+            _ => section.tokens.push(FormatToken::Bare(character)),
         }
     }
     sections.push(section);
     sections
 }
 
-impl Section {
-    /// Colours, currencies and locales do not matter here.
-    fn take_bracket(&mut self, text: &str) {
+impl FormatSection {
+    /// Takes a condition or an elapsed time such as `[hh]`. Colours, currencies and locales do not
+    /// matter here.
+    fn add_bracketed(&mut self, text: &str) {
         let bound = text.trim_start_matches(['<', '>', '=']);
-        if bound.len() < text.len() {
-            let comparison = &text[..text.len() - bound.len()];
-            self.condition = bound.trim().parse().ok().map(|bound| (comparison.into(), bound));
-        } else if text.chars().all(|sign| "hmsHMS".contains(sign)) {
-            self.tokens.extend(text.chars().map(Token::Bare));
+        let operator = &text[..text.len() - bound.len()];
+        if !operator.is_empty() {
+            self.condition = bound.trim().parse().ok().map(|bound| Condition {
+                holds_below: operator.contains('<'),
+                holds_at: operator.contains('='),
+                holds_above: operator.contains('>'),
+                bound,
+            });
+        } else if text.chars().all(|letter| "hmsHMS".contains(letter)) {
+            self.tokens.extend(text.chars().map(FormatToken::Bare));
         }
     }
 
-    /// Whether it is the format of a number, and not that of a date, a time or text.
+    /// Whether this is the format of a number, and not that of a date, a time or text.
     fn shows_a_number(&self) -> bool {
-        let outline = self.tokens.iter().map(|token| match token {
-            Token::Zero => '0',
-            Token::Digit => '#',
-            Token::Bare(sign) => sign.to_ascii_lowercase(),
-            Token::Literal(':') => ':',
-            Token::Literal('.') => '.',
-            Token::Literal(_) => ' ',
-        });
-        let outline: String = outline.collect();
+        let outline: String = self.tokens.iter().map(FormatToken::outline_character).collect();
         // Asian editions spell `General` as in `G/標準`.
         let after_slash = outline.strip_prefix("g/").and_then(|rest| rest.chars().next());
-        if outline.contains("general") || after_slash.is_some_and(|sign| !sign.is_ascii()) {
+        if outline.contains("general") || after_slash.is_some_and(|next| !next.is_ascii()) {
             return true;
         }
-        // A date has zeros in fractions of a second, or in a fixed time such as `00:00`.
-        let words: Vec<_> = outline.split(|sign: char| !sign.is_alphabetic()).collect();
-        let has_word_of = |letter: char| {
-            words.iter().any(|word| !word.is_empty() && word.chars().all(|sign| sign == letter))
-        };
-        let first_digit = outline.find(['0', '#']);
-        let before_digits = &outline[..first_digit.unwrap_or(0)];
-        let last_word = before_digits.strip_suffix(['.', ',', ':']).unwrap_or_default();
-        let last_word = last_word.rsplit(|sign: char| !sign.is_alphabetic()).next();
-        let follows_a_time = last_word
-            .is_some_and(|word| !word.is_empty() && word.chars().all(|sign| "hms".contains(sign)));
-        let is_date = outline.contains("yy")
-            || outline.contains("h:m")
-            || has_word_of('d') && has_word_of('m')
-            || follows_a_time;
-        first_digit.is_some() && !is_date
+        match outline.find(['0', '#']) {
+            Some(first_digit) => {
+                !has_date_letters(&outline) && !ends_in_time(&outline[..first_digit])
+            }
+            None => false,
+        }
     }
 
     /// Gives nothing for a percentage, a fraction, an exponent or grouped thousands.
-    fn pattern(&self) -> Option<Pattern> {
+    fn pattern(&self) -> Option<DigitPattern> {
+        use FormatToken::{Bare, Digit, Zero};
+
         let has = |token| self.tokens.contains(&token);
-        let has_exponent = self
-            .tokens
-            .windows(2)
-            .any(|pair| matches!(pair, [Token::Bare('e' | 'E'), Token::Bare('+' | '-')]));
-        let is_fraction = has(Token::Bare('/')) && has(Token::Digit);
-        if has(Token::Bare('%')) || has(Token::Bare(',')) || has_exponent || is_fraction {
+        let has_exponent =
+            self.tokens.windows(2).any(|pair| matches!(pair, [Bare('e' | 'E'), Bare('+' | '-')]));
+        let is_fraction = has(Bare('/')) && has(Digit);
+        if has(Bare('%')) || has(Bare(',')) || has_exponent || is_fraction {
             return None;
         }
-        // A point may be part of a unit, as in `Rs.0.00` or `0.00 Fr.`.
+        let mut whole = self.tokens_with_literal_unit_points();
+        let mut min_decimals = 0;
+        let parts: Vec<_> = whole.split(|&token| token == Bare('.')).collect();
+        // With one decimal point it is an amount, and its unit is no part of the value.
+        if let [before_point, after_point] = parts[..] {
+            min_decimals = after_point.iter().filter(|&&token| token == Zero).count();
+            whole = before_point.iter().copied().filter(FormatToken::is_placeholder).collect();
+        }
+        if !whole.iter().any(FormatToken::is_placeholder) {
+            return None;
+        }
+        Some(DigitPattern { whole, min_decimals, condition: self.condition.clone() })
+    }
+
+    /// A point that is part of a unit, as in `Rs.0.00` or `0.00 Fr.`, is no decimal point.
+    fn tokens_with_literal_unit_points(&self) -> Vec<FormatToken> {
         let mut tokens = self.tokens.clone();
         for at in 1..tokens.len() {
-            let follows_letter = matches!(tokens[at - 1], Token::Bare(sign) | Token::Literal(sign) if sign.is_alphabetic());
-            let is_inside_number = tokens[..at].iter().any(Token::is_placeholder)
-                && tokens[at..].iter().any(Token::is_placeholder);
-            if tokens[at] == Token::Bare('.') && follows_letter && !is_inside_number {
-                tokens[at] = Token::Literal('.');
+            let is_inside_number = tokens[..at].iter().any(FormatToken::is_placeholder)
+                && tokens[at..].iter().any(FormatToken::is_placeholder);
+            if tokens[at] == FormatToken::Bare('.')
+                && tokens[at - 1].is_letter()
+                && !is_inside_number
+            {
+                tokens[at] = FormatToken::Literal('.');
             }
         }
-        let parts: Vec<_> = tokens.split(|&token| token == Token::Bare('.')).collect();
-        let (whole, decimals) = match parts[..] {
-            // With decimals it is an amount, and its unit is no part of the value.
-            [whole, fraction] => (
-                whole.iter().copied().filter(Token::is_placeholder).collect(),
-                fraction.iter().filter(|&&token| token == Token::Zero).count(),
-            ),
-            _ => (tokens.clone(), 0),
-        };
-        let pattern = Pattern { whole, decimals, condition: self.condition.clone() };
-        pattern.whole.iter().any(Token::is_placeholder).then_some(pattern)
+        tokens
     }
 }
 
-impl Token {
+/// Whether a section's outline has a year, hours with minutes, or both a day and a month.
+fn has_date_letters(outline: &str) -> bool {
+    let has_word_of = |letter: char| {
+        let mut words = outline.split(|character: char| !character.is_alphabetic());
+        words.any(|word| !word.is_empty() && word.chars().all(|other| other == letter))
+    };
+    outline.contains("yy") || outline.contains("h:m") || (has_word_of('d') && has_word_of('m'))
+}
+
+/// Whether the digits after this outline belong to a time, as in `ss.00` or `hh:00`.
+fn ends_in_time(outline: &str) -> bool {
+    let Some(before_separator) = outline.strip_suffix(['.', ',', ':']) else { return false };
+    let last_word = before_separator.rsplit(|character: char| !character.is_alphabetic()).next();
+    last_word
+        .is_some_and(|word| !word.is_empty() && word.chars().all(|letter| "hms".contains(letter)))
+}
+
+impl FormatToken {
     fn is_placeholder(&self) -> bool {
         matches!(self, Self::Zero | Self::Digit)
     }
+
+    fn is_letter(&self) -> bool {
+        matches!(self, Self::Bare(character) | Self::Literal(character) if character.is_alphabetic())
+    }
+
+    fn is_bare_letter(&self) -> bool {
+        matches!(self, Self::Bare(character) if character.is_alphabetic())
+    }
+
+    /// The token in a section's outline, which is in lower case and has blanks for literal text.
+    fn outline_character(&self) -> char {
+        match *self {
+            Self::Zero => '0',
+            Self::Digit => '#',
+            Self::Bare(character) => character.to_ascii_lowercase(),
+            Self::Literal(separator @ (':' | '.')) => separator,
+            Self::Literal(_) => ' ',
+        }
+    }
 }
 
-impl Pattern {
-    fn pads(&self) -> bool {
-        self.whole.iter().filter(|&&token| token == Token::Zero).count() > 1
+impl DigitPattern {
+    fn pads_with_zeros(&self) -> bool {
+        self.whole.iter().filter(|&&token| token == FormatToken::Zero).count() > 1
     }
 
-    fn is_for(&self, number: f64) -> bool {
-        self.condition.as_ref().is_none_or(|(comparison, bound)| {
-            comparison.contains('<') && number < *bound
-                || comparison.contains('>') && number > *bound
-                || comparison.contains('=') && number == *bound
-        })
+    fn applies_to(&self, number: f64) -> bool {
+        let Some(condition) = &self.condition else { return true };
+        (condition.holds_below && number < condition.bound)
+            || (condition.holds_above && number > condition.bound)
+            || (condition.holds_at && number == condition.bound)
     }
 
-    /// Spells a number as the format shows it, but never rounds it.
-    fn show(&self, number: &str) -> String {
+    /// Spells a number as the pattern shows it, but never rounds it.
+    fn format(&self, number: &str) -> String {
         let magnitude = number.trim_start_matches('-');
         let (whole, fraction) = magnitude.split_once('.').unwrap_or((magnitude, ""));
+        let has_fraction = self.min_decimals > 0 || !fraction.is_empty();
+        let first_placeholder = self.whole.iter().position(FormatToken::is_placeholder);
+        let last_placeholder = self.whole.iter().rposition(FormatToken::is_placeholder);
+        // Digits fill the pattern from the right, so the text is built backwards.
         let mut digits = whole.chars().rev();
-        let first_placeholder = self.whole.iter().position(Token::is_placeholder);
-        let last_placeholder = self.whole.iter().rposition(Token::is_placeholder);
         let mut reversed = Vec::new();
         for (index, token) in self.whole.iter().enumerate().rev() {
-            if Some(index) == last_placeholder && (self.decimals > 0 || !fraction.is_empty()) {
-                reversed.extend(format!(".{fraction:0<0$}", self.decimals).chars().rev());
+            if Some(index) == last_placeholder && has_fraction {
+                let padded = format!(".{fraction:0<width$}", width = self.min_decimals);
+                reversed.extend(padded.chars().rev());
             }
-            match token {
-                Token::Zero => reversed.push(digits.next().unwrap_or('0')),
-                Token::Digit => reversed.extend(digits.next()),
-                Token::Bare(sign) | Token::Literal(sign) => reversed.push(*sign),
+            match *token {
+                FormatToken::Zero => reversed.push(digits.next().unwrap_or('0')),
+                FormatToken::Digit => reversed.extend(digits.next()),
+                FormatToken::Bare(character) | FormatToken::Literal(character) => {
+                    reversed.push(character);
+                }
             }
+            // The first placeholder takes all the digits that the pattern has no room for.
             if Some(index) == first_placeholder {
                 reversed.extend(digits.by_ref());
             }

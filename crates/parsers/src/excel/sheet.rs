@@ -1,90 +1,131 @@
-//! One sheet, on its way to typed rows.
+//! Writes one sheet as typed rows: one for each row of the sheet, up to its last filled cell.
 
 use std::io::{self, Write};
+use std::mem;
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex};
 
-use super::book::{self, Book};
-use super::header::Header;
-use super::lock;
+use calamine::DataRef;
 use recordmill_definitions::table::typed::TypedRow;
 
-/// Beyond what any spreadsheet program makes, so that a few bytes cannot stand for countless cells.
-const MOST_ROWS: u32 = 1 << 24;
+use super::book::SharedBook;
+use super::cell::{CellPosition, push_value};
+use super::error::{WorkbookError, WorkbookResult};
+use super::header::SheetHeader;
+
+/// No spreadsheet program makes this many rows. The limit keeps a few bytes of a damaged file
+/// from standing for countless empty rows.
+const MAX_ROWS: u32 = 1 << 24;
 
 pub struct Sheet {
-    pub(super) book: Arc<Mutex<Book>>,
+    pub(super) book: SharedBook,
     pub(super) name: String,
-    pub(super) header: Header,
-    pub(super) most_columns: usize,
+    /// Each row that is not empty is padded to this many cells.
+    pub(super) width: usize,
+    pub(super) header: SheetHeader,
+    pub(super) max_columns: usize,
 }
 
 impl Sheet {
+    /// The first and the last row of the header, from 1, if it is only a guess that they are one
+    /// header.
     pub fn guessed_header(&self) -> Option<(u32, u32)> {
-        self.header.guessed
+        self.header.guessed_rows()
     }
 
     pub fn write_rows(self, out: &mut dyn Write) -> io::Result<()> {
-        let mut book = lock(&self.book)?;
-        let formats = book.formats(&self.name)?;
-        let mut writer =
-            RowWriter { header: &self.header, header_rows: Vec::new(), repeated: 0, out };
-        let mut row = TypedRow::default();
-        let mut number = 0;
-        book.visit(&self.name, |line, column, value| {
-            if column as usize >= self.most_columns {
-                return Err(io::Error::other("the number of columns is past limits.columns"));
-            } else if (line, column as usize) < (number, row.width()) || line >= MOST_ROWS {
-                return Err(io::Error::other(format!(
-                    "the cells of row {} are out of order",
-                    u64::from(line) + 1
-                )));
-            }
-            for finished in std::mem::replace(&mut number, line)..line {
-                writer.write(&mut row, finished)?;
-            }
-            row.pad(column as usize);
-            let formatted = formats.at(line, column).and_then(|format| format.apply(value));
-            book::add(formatted.as_ref().unwrap_or(value), &mut row);
+        let mut book = self.book.lock()?;
+        let formats = book.number_formats(&self.name)?;
+        let mut writer = SheetWriter::new(&self, out);
+        let _ = book.visit_cells(&self.name, &mut |position, value| {
+            let formatted = formats.at(position).and_then(|format| format.apply(value));
+            writer.add_cell(position, formatted.as_ref().unwrap_or(value))?;
             Ok(ControlFlow::Continue(()))
         })?;
-        writer.write(&mut row, number)
+        writer.end_row()
     }
 }
 
-struct RowWriter<'a> {
-    header: &'a Header,
-    /// The rows of a header with merged cells, each with the names that stand in its place.
-    header_rows: Vec<(TypedRow, &'a [String])>,
-    /// How many of those the latest rows have repeated.
-    repeated: usize,
-    out: &'a mut dyn Write,
+/// A row of a header with merged cells.
+struct HeaderRow<'a> {
+    original: TypedRow,
+    replacement: &'a [String],
 }
 
-impl<'a> RowWriter<'a> {
-    fn write(&mut self, row: &mut TypedRow, number: u32) -> io::Result<()> {
-        if let Some(names) = self.names_for(row, number) {
-            *row = TypedRow::default();
+struct SheetWriter<'a> {
+    sheet: &'a Sheet,
+    out: &'a mut dyn Write,
+    /// The row that is being filled, and its number from 0.
+    row: TypedRow,
+    row_number: u32,
+    header_rows: Vec<HeaderRow<'a>>,
+    /// How many of `header_rows` the latest rows have repeated.
+    repeated_header_rows: usize,
+}
+
+impl<'a> SheetWriter<'a> {
+    fn new(sheet: &'a Sheet, out: &'a mut dyn Write) -> Self {
+        Self {
+            sheet,
+            out,
+            row: TypedRow::default(),
+            row_number: 0,
+            header_rows: Vec::new(),
+            repeated_header_rows: 0,
+        }
+    }
+
+    /// Cells must come row by row, from left to right.
+    fn add_cell(&mut self, position: CellPosition, value: &DataRef<'_>) -> WorkbookResult<()> {
+        let column = position.column as usize;
+        if column >= self.sheet.max_columns {
+            return Err(WorkbookError::TooManyColumns);
+        }
+        let has_passed = position.row < self.row_number
+            || (position.row == self.row_number && column < self.row.width());
+        if has_passed || position.row >= MAX_ROWS {
+            return Err(WorkbookError::CellsOutOfOrder { row: u64::from(position.row) + 1 });
+        }
+        while self.row_number < position.row {
+            self.end_row()?;
+        }
+        self.row.pad(column);
+        push_value(value, &mut self.row);
+        Ok(())
+    }
+
+    fn end_row(&mut self) -> io::Result<()> {
+        if let Some(names) = self.header_replacement() {
+            self.row = TypedRow::default();
             for name in names {
-                row.text(name);
+                self.row.text(name);
             }
         }
-        if row.width() > 0 {
-            row.pad(self.header.width);
+        if self.row.width() > 0 {
+            self.row.pad(self.sheet.width);
         }
-        row.write_to(self.out)
+        self.row_number += 1;
+        self.row.write_to(self.out)
     }
 
-    /// A header that is repeated further down gets the same names, so that it is known again.
-    fn names_for(&mut self, row: &TypedRow, number: u32) -> Option<&'a [String]> {
-        if let Some(names) = self.header.names_at(number) {
-            self.header_rows.push((row.clone(), names));
-            return Some(names);
+    /// The cells that replace the current row, if it belongs to a header with merged cells.
+    ///
+    /// Where the header is repeated further down, it gets the same names, so that the table framer
+    /// knows it again.
+    fn header_replacement(&mut self) -> Option<&'a [String]> {
+        if let Some(replacement) = self.sheet.header.replacement_for(self.row_number) {
+            self.header_rows.push(HeaderRow { original: mem::take(&mut self.row), replacement });
+            return Some(replacement);
         }
-        let is_same =
-            |&index: &usize| self.header_rows.get(index).is_some_and(|(own, _)| own.is_same(row));
-        let index = [self.repeated, 0].into_iter().find(is_same);
-        self.repeated = index.map_or(0, |index| index + 1);
-        Some(self.header_rows[index?].1)
+        // The row may go on with a repetition, or begin a new one.
+        for index in [self.repeated_header_rows, 0] {
+            if let Some(header_row) = self.header_rows.get(index)
+                && header_row.original.is_same(&self.row)
+            {
+                self.repeated_header_rows = index + 1;
+                return Some(header_row.replacement);
+            }
+        }
+        self.repeated_header_rows = 0;
+        None
     }
 }

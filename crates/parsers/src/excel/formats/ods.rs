@@ -1,72 +1,79 @@
-//! The number formats of an ods sheet. Its cells state their types, so only padding matters.
+//! Finds the number formats of an ods sheet.
+//!
+//! Its cells state their types, so only formats that pad with zeros matter. Each number style is
+//! translated into Excel's format code, so that one set of rules serves all workbooks.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{BufRead, BufReader};
 
 use zip::ZipArchive;
 
-use super::CellFormats;
-use crate::excel::markup::{Element, Markup, Piece};
+use super::cell_formats::CellFormats;
+use crate::excel::error::WorkbookResult;
 use crate::excel::number_format::NumberFormat;
+use crate::excel::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 
-const MOST_COLUMNS: u32 = 1 << 16;
-const MOST_DIGITS: u32 = 255;
+const MAX_COLUMNS: u32 = 1 << 16;
+const MAX_DIGITS: u32 = 255;
 
-#[derive(Default)]
-struct Styles {
-    /// Each number style in Excel's spelling.
-    codes: HashMap<String, String>,
-    /// The name of each cell style's number style.
-    number_styles: HashMap<String, String>,
-}
-
-pub fn scan(file: &File, sheet: &str) -> io::Result<CellFormats> {
+pub fn scan(file: &File, sheet: &str) -> WorkbookResult<CellFormats> {
     let mut archive = ZipArchive::new(BufReader::new(file))?;
-    let mut styles = Styles::default();
+    let mut styles = OdsStyles::default();
     if let Ok(part) = archive.by_name("styles.xml") {
-        styles.read(&mut Markup::new(BufReader::new(part)))?;
+        styles.read(&mut WorkbookXml::new(BufReader::new(part)))?;
     }
-    let mut markup = Markup::new(BufReader::new(archive.by_name("content.xml")?));
-    styles.read(&mut markup)?;
+    let mut xml = WorkbookXml::new(BufReader::new(archive.by_name("content.xml")?));
+    styles.read(&mut xml)?;
 
-    let mut numbers = HashMap::new();
-    let mut formats = CellFormats::default();
+    let mut style_numbers = HashMap::new();
+    let mut style_formats = Vec::new();
     for (name, number_style) in styles.number_styles {
-        if let Some(format) =
-            styles.codes.get(&number_style).and_then(|code| NumberFormat::parse(code))
-        {
-            numbers.insert(name, formats.styles.len());
-            formats.styles.push(Some(format));
+        let code = styles.format_codes.get(&number_style);
+        if let Some(format) = code.and_then(|code| NumberFormat::parse(code)) {
+            style_numbers.insert(name, style_formats.len());
+            style_formats.push(Some(format));
         }
     }
-    while formats.has_any_style()
-        && let Some(piece) = markup.next()?
-    {
-        if let Piece::Start(table) = piece
-            && table.name() == "table"
-            && table.attribute("name").is_some_and(|name| name == sheet)
+    let mut formats = CellFormats::new(style_formats);
+    if !formats.has_any_format() {
+        return Ok(formats);
+    }
+    while let Some(event) = xml.next_event()? {
+        if let XmlEvent::Start(tag) = event
+            && tag.name() == "table"
+            && tag.attribute("name").is_some_and(|name| name == sheet)
         {
-            read_table(&mut markup, &numbers, &mut formats)?;
+            read_table(&mut xml, &style_numbers, &mut formats)?;
             break;
         }
     }
     Ok(formats)
 }
 
-impl Styles {
-    /// Reads up to the document's body.
-    fn read(&mut self, markup: &mut Markup<impl BufRead>) -> io::Result<()> {
-        while let Some(piece) = markup.next()? {
-            let Piece::Start(element) = piece else { continue };
-            let name = element.attribute("name").unwrap_or_default();
-            match element.name() {
+#[derive(Default)]
+struct OdsStyles {
+    /// The format code of each number style, by its name.
+    format_codes: HashMap<String, String>,
+    /// The name of each cell style's number style.
+    number_styles: HashMap<String, String>,
+}
+
+impl OdsStyles {
+    /// Reads the styles that stand before the document's body.
+    fn read(&mut self, xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<()> {
+        while let Some(event) = xml.next_event()? {
+            let XmlEvent::Start(tag) = event else { continue };
+            let name = tag.attribute("name").unwrap_or_default();
+            match tag.name() {
                 "body" => break,
-                "number-style" => _ = self.codes.insert(name, read_code(markup)?),
+                "number-style" => {
+                    self.format_codes.insert(name, read_format_code(xml)?);
+                }
                 "style" => {
-                    let parent = element.attribute("parent-style-name");
+                    let parent = tag.attribute("parent-style-name");
                     let inherited = parent.and_then(|name| self.number_styles.get(&name).cloned());
-                    if let Some(number_style) = element.attribute("data-style-name").or(inherited) {
+                    if let Some(number_style) = tag.attribute("data-style-name").or(inherited) {
                         self.number_styles.insert(name, number_style);
                     }
                 }
@@ -77,84 +84,96 @@ impl Styles {
     }
 }
 
-/// Spells the number style that has just begun as Excel would.
-fn read_code(markup: &mut Markup<impl BufRead>) -> io::Result<String> {
-    let escaped = |text: String| text.chars().flat_map(|sign| ['\\', sign]).collect::<String>();
+/// Translates the number style that has just begun into Excel's format code.
+fn read_format_code(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<String> {
     let mut code = String::new();
-    // The whole digits of the number, from the right, each with the text that follows it.
+    // The number's whole digits, from the right, each with the text that follows it.
     let mut digits = Vec::<String>::new();
-    let mut rest = String::new();
-    while let Some(piece) = markup.next()? {
-        match piece {
-            Piece::Start(element) if element.name() == "text" => code += &escaped(markup.text()?),
-            Piece::Start(element) if element.name() == "number" => {
-                let count =
-                    |name| element.number(name).map(|count| count.unwrap_or(0).min(MOST_DIGITS));
-                digits = vec!["0".into(); count("min-integer-digits")? as usize];
-                if element.attribute("grouping").is_some_and(|grouping| grouping == "true") {
+    let mut fraction = String::new();
+    while let Some(event) = xml.next_event()? {
+        match event {
+            XmlEvent::Start(tag) if tag.name() == "text" => code += &literal(&xml.element_text()?),
+            XmlEvent::Start(tag) if tag.name() == "number" => {
+                digits = vec!["0".into(); digit_count(&tag, "min-integer-digits")?];
+                if tag.attribute("grouping").is_some_and(|grouping| grouping == "true") {
                     code += "#,";
                 }
-                let decimals = count("decimal-places")? as usize;
-                rest =
-                    if decimals > 0 { format!(".{}", "0".repeat(decimals)) } else { String::new() };
+                fraction = match digit_count(&tag, "decimal-places")? {
+                    0 => String::new(),
+                    decimals => format!(".{}", "0".repeat(decimals)),
+                };
             }
-            Piece::Start(element) if element.name() == "embedded-text" => {
-                let position = element.attribute("position").and_then(|text| text.parse().ok());
-                let text = escaped(markup.text()?);
-                if let Some(digit) = digits.get_mut(position.unwrap_or(usize::MAX)) {
+            XmlEvent::Start(tag) if tag.name() == "embedded-text" => {
+                let text = literal(&xml.element_text()?);
+                if let Some(position) = tag.attribute("position")
+                    && let Ok(position) = position.parse::<usize>()
+                    && let Some(digit) = digits.get_mut(position)
+                {
                     *digit += &text;
                 }
             }
-            Piece::End(name) if name == "number" => {
+            XmlEvent::End(name) if name == "number" => {
                 code.extend(digits.drain(..).rev());
-                code += &rest;
+                code += &fraction;
             }
-            Piece::End(name) if name == "number-style" => break,
+            XmlEvent::End(name) if name == "number-style" => break,
             _ => {}
         }
     }
     Ok(code)
 }
 
+/// The text with a backslash before each character, so that none has a meaning in a format code.
+fn literal(text: &str) -> String {
+    text.chars().flat_map(|character| ['\\', character]).collect()
+}
+
+fn digit_count(tag: &StartTag, attribute: &'static str) -> WorkbookResult<usize> {
+    Ok(tag.number(attribute)?.unwrap_or(0).min(MAX_DIGITS) as usize)
+}
+
+/// Notes the style of each number in the table that has just begun. A cell without a style of its
+/// own has that of its row, or else that of its column.
 fn read_table(
-    markup: &mut Markup<impl BufRead>,
-    numbers: &HashMap<String, usize>,
+    xml: &mut WorkbookXml<impl BufRead>,
+    style_numbers: &HashMap<String, usize>,
     formats: &mut CellFormats,
-) -> io::Result<()> {
-    let repeats = |element: &Element, name| element.number(name).map(|count| count.unwrap_or(1));
+) -> WorkbookResult<()> {
     let mut column_styles = Vec::new();
     let mut row_style = None;
+    // One element may stand for several equal rows, or cells.
     let mut rows = 0..0u32;
-    let mut column = 0u32;
-    while let Some(piece) = markup.next()? {
-        let element = match piece {
-            Piece::Start(element) => element,
-            Piece::End(name) if name == "table" => break,
-            _ => continue,
+    let mut next_column = 0u32;
+    while let Some(event) = xml.next_event()? {
+        let tag = match event {
+            XmlEvent::Start(tag) => tag,
+            XmlEvent::End(name) if name == "table" => break,
+            XmlEvent::End(_) | XmlEvent::Text(_) => continue,
         };
-        match element.name() {
+        match tag.name() {
             "table-column" => {
-                let count = repeats(&element, "number-columns-repeated")?;
-                let end = count.saturating_add(column_styles.len() as u32).min(MOST_COLUMNS);
-                column_styles.resize(end as usize, element.attribute("default-cell-style-name"));
+                let count = tag.number("number-columns-repeated")?.unwrap_or(1);
+                let end = count.saturating_add(column_styles.len() as u32).min(MAX_COLUMNS);
+                column_styles.resize(end as usize, tag.attribute("default-cell-style-name"));
             }
             "table-row" => {
-                let count = repeats(&element, "number-rows-repeated")?.max(1);
+                let count = tag.number("number-rows-repeated")?.unwrap_or(1).max(1);
                 rows = rows.end..rows.end.saturating_add(count);
-                row_style = element.attribute("default-cell-style-name");
-                column = 0;
+                row_style = tag.attribute("default-cell-style-name");
+                next_column = 0;
             }
             "table-cell" | "covered-table-cell" => {
-                let first = column;
-                column = column.saturating_add(repeats(&element, "number-columns-repeated")?);
-                if element.attribute("value").is_none() || rows.is_empty() {
+                let count = tag.number("number-columns-repeated")?.unwrap_or(1);
+                let first_column = next_column;
+                next_column = next_column.saturating_add(count);
+                if tag.attribute("value").is_none() || rows.is_empty() {
                     continue;
                 }
-                let own = element.attribute("style-name");
-                for column in first..column.min(MOST_COLUMNS) {
-                    let of_column = column_styles.get(column as usize).and_then(Option::as_ref);
-                    let name = own.as_ref().or(row_style.as_ref()).or(of_column);
-                    if let Some(&style) = name.and_then(|name| numbers.get(name)) {
+                let cell_style = tag.attribute("style-name");
+                for column in first_column..next_column.min(MAX_COLUMNS) {
+                    let column_style = column_styles.get(column as usize).and_then(Option::as_ref);
+                    let name = cell_style.as_ref().or(row_style.as_ref()).or(column_style);
+                    if let Some(&style) = name.and_then(|name| style_numbers.get(name)) {
                         formats.add(rows.start..=rows.end - 1, column, style);
                     }
                 }
