@@ -1,5 +1,6 @@
 //! What can be wrong with the layout in a profile.
 
+use recordmill_core::date::DateFormatError;
 use recordmill_settings::{Field, InvalidSettings, Node};
 use thiserror::Error;
 use toml::Spanned;
@@ -57,7 +58,7 @@ pub(super) enum LayoutError {
     #[error("`format` needs type = \"date\"")]
     MisplacedFormat,
     #[error("{0}")]
-    DateFormat(String),
+    DateFormat(#[source] DateFormatError),
 
     #[error("`per` and `where` need a total")]
     MissingTotal,
