@@ -1,25 +1,7 @@
 //! Checks the dates and times in elements.
 
 use jiff::civil::Date;
-
-/// The commonest codes of EDIFACT's element 2379 and X12's 1250.
-const PICTURES: [(&str, &str); 15] = [
-    ("102", "CCYYMMDD"),
-    ("203", "CCYYMMDDHHMM"),
-    ("D8", "CCYYMMDD"),
-    ("101", "YYMMDD"),
-    ("201", "YYMMDDHHMM"),
-    ("202", "YYMMDDHHMMSS"),
-    ("204", "CCYYMMDDHHMMSS"),
-    ("401", "HHMM"),
-    ("402", "HHMMSS"),
-    ("717", "YYMMDD-YYMMDD"),
-    ("718", "CCYYMMDD-CCYYMMDD"),
-    ("D6", "YYMMDD"),
-    ("DT", "CCYYMMDDHHMM"),
-    ("RD8", "CCYYMMDD-CCYYMMDD"),
-    ("TM", "HHMM"),
-];
+use recordmill_core::date::DateCode;
 
 /// Whether a hyphen must stand between the two dates of a period. EDIFACT writes none.
 #[derive(Clone, Copy)]
@@ -30,8 +12,7 @@ pub(super) enum PeriodHyphen {
 
 /// The picture, such as `CCYYMMDD`, that a format code stands for.
 pub(super) fn date_picture(format_code: &[u8]) -> Option<&'static str> {
-    let (_, picture) = PICTURES.iter().find(|(code, _)| code.as_bytes() == format_code)?;
-    Some(picture)
+    DateCode::find(format_code)?.picture
 }
 
 /// Whether a value fits a picture, which may be that of a period such as `YYMMDD-YYMMDD`.

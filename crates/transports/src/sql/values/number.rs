@@ -4,13 +4,17 @@ use std::fmt::LowerExp;
 use std::str::FromStr;
 
 use recordmill_core::decimal::{self, BigDecimal};
+use recordmill_core::number::NumberLiteral;
 
 use super::Refusal;
 
 /// Whether both databases take `text` for a finite number.
 pub fn is_number(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte))
-        && text.parse::<f64>().is_ok()
+    literal(text).is_ok()
+}
+
+fn literal(text: &str) -> Result<NumberLiteral<'_>, Refusal> {
+    NumberLiteral::parse(text.as_bytes()).ok_or(Refusal::NoNumber)
 }
 
 fn exact(text: &str) -> Result<BigDecimal, Refusal> {
@@ -35,12 +39,9 @@ pub fn integer(text: &str) -> Result<i64, Refusal> {
 
 /// Checks that no digit but 0 stands after `scale` decimals. A negative scale means tens and so on.
 pub fn check_scale(text: &str, scale: Option<i64>) -> Result<(), Refusal> {
-    if !is_number(text) {
-        return Err(Refusal::NoNumber);
-    }
+    let literal = literal(text)?;
     let Some(scale) = scale else { return Ok(()) };
-    let decimals = text.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-    if decimals as i64 <= scale && !text.contains(['e', 'E']) {
+    if literal.decimal_places() as i64 <= scale && !literal.has_exponent() {
         return Ok(());
     }
     let number = exact(text)?;
@@ -66,8 +67,9 @@ impl Float for f64 {
 
 /// The float whose shortest spelling is the same number as `text`.
 pub fn float<F: Float>(text: &str) -> Result<F, Refusal> {
-    let float: F = text.parse().ok().filter(|_| is_number(text)).ok_or(Refusal::NoNumber)?;
-    if text.len() <= F::SAFE_DIGITS && !text.contains(['e', 'E']) {
+    let literal = literal(text)?;
+    let float: F = text.parse().map_err(|_| Refusal::NoNumber)?;
+    if text.len() <= F::SAFE_DIGITS && !literal.has_exponent() {
         return Ok(float);
     }
     if decimal::parse(format!("{float:e}").as_bytes()) == Some(exact(text)?) {
