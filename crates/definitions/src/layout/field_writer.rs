@@ -39,7 +39,7 @@ impl FieldWriter<'_> {
     pub fn escaped_text(&mut self, index: usize, field: &LayoutField, text: Span) {
         self.out.literal(self.keys.map_or(&field.key, |keys| &keys[index]));
         self.out.byte(b'"');
-        self.out.escaped_in(self.input, text, false);
+        self.out.escaped_span(self.input, text);
         self.out.byte(b'"');
     }
 

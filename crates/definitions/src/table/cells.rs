@@ -1,7 +1,7 @@
 //! Splits a row into its cells.
 
 use recordmill_core::scan::{ExtraBytes, Scanner};
-use recordmill_core::{JsonBuffer, Span};
+use recordmill_core::{JsonBuffer, Quotes, Span};
 
 use super::escape::{BACKSLASH, Escapes, unescape};
 
@@ -250,7 +250,11 @@ impl Cell {
             CellEncoding::Escaped => {
                 unescape(&input[self.span], quote, &mut |piece| out.escaped(piece))
             }
-            form => out.escaped_in(input, self.span, form == CellEncoding::Doubled),
+            form => {
+                let quotes =
+                    if form == CellEncoding::Doubled { Quotes::Doubled } else { Quotes::Single };
+                out.escaped_cell(input, self.span, quotes);
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use recordmill_settings as settings;
-use recordmill_settings::{Commit, Form, IfExists, OnFailure, Per, Settings};
+use recordmill_settings::{Commit, Form, FormChoice, IfExists, OnFailure, Per, Settings};
 
 use crate::context::JobContext;
 use crate::journal::{Mark, Run};
@@ -149,7 +149,10 @@ fn plan(
     let is_named =
         output.to.is_some() || output.write.as_ref().is_some_and(|write| write.to.is_some());
     write.to = output.to.or(write.to);
-    output.file.iter().try_for_each(|file| write.adapt_to(file.text.as_ref(), is_named))?;
+    if let Some(file) = &output.file {
+        let choice = if is_named { FormChoice::Named } else { FormChoice::ByExtension };
+        write.adapt_to_file(file.text.as_ref(), choice).map_err(|error| error.to_string())?;
+    }
     let is_one_value =
         output.file.is_none() && (output.per != Per::Run || settings.bucket.is_some());
     let form = if output.ack {

@@ -69,7 +69,7 @@ impl Ancestor {
         let keys = self.keys.iter().find(|keys| keys.variant == variant);
         let keys = keys.map(|keys| keys.keys.as_slice());
         reader.write_fields(decoder, variant, keys, &mut self.members, faults);
-        let had_bad_bytes = self.members.mend(0);
+        let had_bad_bytes = self.members.repair_utf8(0);
         self.has_error = had_bad_bytes && faults.levels().rejects(Code::EncodingInvalid)
             || faults.rejections() > earlier_rejections;
     }

@@ -53,9 +53,9 @@ impl BoundaryRule {
         if rules.gathers() {
             return Ok(Self::MessageType(Vec::new()));
         }
-        if let Some(flag) = records.watching_flag() {
+        if let Some(flag) = records.change_rule_flag() {
             let mut watched = Vec::new();
-            for (name, wanted) in records.watched() {
+            for (name, wanted) in records.watched_fields() {
                 watched.push(WatchedField::new(layout, flag, name, wanted)?);
             }
             if records.group_by.is_empty() {

@@ -134,7 +134,7 @@ impl Framer for MainframeFramer {
             match self.framing.piece_at(window, at, &mut self.block_left) {
                 Piece::Gap(end) => at = end,
                 Piece::BeyondWindow => {
-                    plan.refuses("a record is", at..input.len());
+                    plan.stop_if_too_long("a record is", at..input.len());
                     break;
                 }
                 Piece::BadPrefix => {
@@ -144,7 +144,8 @@ impl Framer for MainframeFramer {
                     plan.stop();
                 }
                 // A record that is too long stops the plan.
-                Piece::Record { span, .. } if plan.refuses("a record is", span.clone()) => {}
+                Piece::Record { span, .. }
+                    if plan.stop_if_too_long("a record is", span.clone()) => {}
                 Piece::Record { span, .. } if self.records_to_skip > 0 => {
                     self.facts.skipped.add("leading rows", 1);
                     self.records_to_skip -= 1;

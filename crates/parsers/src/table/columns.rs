@@ -88,7 +88,7 @@ impl Decoder for Columns {
                         out.raw(b"\":\"");
                     }
                     None => {
-                        faults.exceed(
+                        faults.raise_limit(
                             Code::LimitColumns,
                             &row,
                             "the number of cells is",

@@ -205,7 +205,7 @@ impl TableFramer {
         self.header_comes = false;
         let mut header = names_in(cells, row.clone(), self.most_columns.saturating_add(1));
         if header.len() > self.most_columns {
-            plan.faults.exceed(
+            plan.faults.raise_limit(
                 Code::LimitColumns,
                 &row,
                 "the number of columns is",
@@ -326,7 +326,7 @@ impl TableFramer {
         if let Target::Layout(router) = &mut self.target {
             router.keep_source_under(head.clone());
         }
-        plan.wrap([head].into());
+        plan.set_source_envelope([head].into());
     }
 
     /// Chooses the decoder. Returns the bytes of keys that a row gets.
@@ -376,7 +376,7 @@ impl TableFramer {
                 Some(length) => self.cut(window, *at, length).map(|(end, _)| end.max(*at + 1)),
                 None => line_after(window.bytes, *at, window.last),
             };
-            if plan.refuses("a line is", *at..next.unwrap_or(window.bytes.len())) {
+            if plan.stop_if_too_long("a line is", *at..next.unwrap_or(window.bytes.len())) {
                 return false;
             }
             let Some(next) = next else { return false };
@@ -440,7 +440,7 @@ impl Framer for TableFramer {
                     RowEnd::BeyondWindow => (None, None),
                 },
             };
-            if plan.refuses("a row is", at..end.unwrap_or(input.len())) {
+            if plan.stop_if_too_long("a row is", at..end.unwrap_or(input.len())) {
                 break;
             }
             let Some(end) = end else { break };
@@ -494,7 +494,7 @@ impl Framer for TableFramer {
                 }
                 _ => self.gather(input, row.clone(), plan),
             }
-            plan.weigh(weight);
+            plan.expect_output(weight);
             if let Some((code, at)) = fault {
                 plan.faults.raise(code, FaultPlace::within(&row, at), || {
                     cut_off.take().unwrap_or_else(|| message_of(code).into())

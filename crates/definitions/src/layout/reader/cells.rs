@@ -148,7 +148,7 @@ impl LineReader<'_> {
         let cell_count = self.cells.len();
         if cell_count > decoder.max_columns {
             let subject = "the number of cells is";
-            writer.faults.exceed(Code::LimitColumns, &self.line, subject, decoder.max_columns);
+            writer.faults.raise_limit(Code::LimitColumns, &self.line, subject, decoder.max_columns);
             return;
         }
         let used = match &decoder.binding {

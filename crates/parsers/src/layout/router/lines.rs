@@ -60,7 +60,7 @@ impl LayoutRouter {
         }
         self.tree.enter(&mut plan.text, self.open_depths.len());
         self.open_depths.push(depth);
-        plan.weigh(self.key_bytes[node]);
+        plan.expect_output(self.key_bytes[node]);
         plan.unit(Unit::new(line, node as u32).numbered(reader.joins.into()));
     }
 
@@ -189,7 +189,7 @@ impl LayoutRouter {
             self.source_layers.truncate(depth + 1);
             self.source_layers
                 .push(Arc::new(EnvelopeLayer { opening, ..EnvelopeLayer::default() }));
-            plan.wrap(self.source_layers.as_slice().into());
+            plan.set_source_envelope(self.source_layers.as_slice().into());
         }
 
         reader.load(decoder, line);
