@@ -1,7 +1,6 @@
 //! What can be wrong with the layout in a profile.
 
 use recordmill_core::date::DateFormatError;
-use recordmill_core::date::DateFormatError;
 use recordmill_settings::{Field, InvalidSettings, Node};
 use thiserror::Error;
 use toml::Spanned;
