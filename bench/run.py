@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import inputs
 from plot import plot
@@ -38,13 +39,16 @@ class Bench:
         assert made
         return made
 
-    def flags(self, kind: str) -> list[str]:
-        own = {
-            "x12": "--each=message",
-            "xml": "--each=shipment",
-            "fixed": f"--profile={self.work}/layout.toml",
+    def options(self, kind: str) -> Any:
+        by_kind = {
+            "x12": {"each": "message"},
+            "xml": {"each": "shipment"},
+            "fixed": {"profile": f"{self.work}/layout.toml"},
         }
-        return [own[kind]] if kind in own else []
+        return by_kind.get(kind, {})
+
+    def flags(self, kind: str) -> list[str]:
+        return [f"--{key}={value}" for key, value in self.options(kind).items()]
 
     def convert(self, kind: str, *flags: str, path: Path | None = None) -> Command:
         return [self.binary, "convert", path or self.input(kind)[0], *self.flags(kind), *flags]
@@ -225,7 +229,7 @@ class Bench:
             (path, size), times = self.input(kind), []
             for _ in range(self.runs):
                 began = time.perf_counter()
-                assert len(_native.cut(str(path), self.flags(kind), size // 4)) > 1
+                assert len(_native.cut(str(path), self.options(kind), size // 4)) > 1
                 times.append(time.perf_counter() - began)
             (alone,) = self.seconds(self.convert(kind, "--threads=1"))
             yield (

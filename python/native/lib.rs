@@ -1,79 +1,96 @@
-//! The module `recordmill._native`. The Python files beside it make the public API of it.
+//! The module `recordmill._native`. The Python files in `recordmill/` build the public API on it,
+//! and `recordmill/_native.pyi` repeats its signatures for type checkers.
 
+mod errors;
+mod from_json;
+mod options;
 mod run;
-mod values;
+mod to_json;
+mod value_types;
+mod worker;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use recordmill::{ErrorKind, Reader, binding};
+use recordmill::Reader;
+use recordmill_tools::slices;
 
-use run::{Feeder, Run};
+use errors::{engine_exception, slice_exception};
+use options::{ReadKeywords, WriteKeywords};
+use run::{Run, RunBuilder};
 
+/// Mappings allocate for each value, which the system's allocator makes twice as slow.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-pyo3::import_exception!(recordmill._report, Error);
-pyo3::import_exception!(recordmill._report, ProfileError);
-
-fn raised(error: recordmill::Error) -> PyErr {
-    if error.kind() == ErrorKind::Profile {
-        ProfileError::new_err(error.to_string())
-    } else {
-        Error::new_err(error.to_string())
-    }
-}
 
 #[pymodule]
 mod _native {
     use super::*;
 
     #[pymodule_export]
-    use super::{Run, values::dump};
+    use super::{Run, to_json::dump};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-    /// Begins `convert` or `validate`. A source is a path, or a name with a function that reads.
+    /// Begins a conversion. A source is a path, or a name with a function that reads.
     #[pyfunction]
-    fn start(
+    fn convert(
         py: Python<'_>,
         sources: Vec<Bound<'_, PyAny>>,
-        flags: Vec<OsString>,
-        validates: bool,
+        options: ReadKeywords,
+        write: WriteKeywords,
     ) -> PyResult<Run> {
-        let (profile, mut feeder) = (binding::profile(flags).map_err(raised)?, Feeder::new());
-        let input = |source: &Bound<'_, PyAny>| match source.extract::<(String, Py<PyAny>)>() {
-            Ok((name, read)) => Ok(feeder.input(name, read)),
-            Err(_) => source.extract::<PathBuf>().map(recordmill::Input::file),
-        };
-        let inputs = sources.iter().map(input).collect::<PyResult<Vec<_>>>()?;
-        if validates {
-            return feeder.run(move |_| recordmill::validate(inputs, &profile).map(Some));
-        }
-        let mut reader = py.detach(|| Reader::new(inputs, &profile)).map_err(raised)?;
-        feeder.run(move |out| reader.write_to(out).map(|()| Some(reader.report())))
+        let profile = options.load_profile().map_err(engine_exception)?;
+        let profile = write.0.apply(profile).map_err(engine_exception)?;
+        let mut builder = RunBuilder::new();
+        let inputs = builder.inputs(&sources)?;
+        let mut reader = py.detach(|| Reader::new(inputs, &profile)).map_err(engine_exception)?;
+        builder.start(move |out| {
+            reader.write_to(out).map_err(engine_exception)?;
+            Ok(Some(reader.report()))
+        })
     }
 
+    /// Begins a strict check, which has a report but no output.
+    #[pyfunction]
+    fn validate(sources: Vec<Bound<'_, PyAny>>, options: ReadKeywords) -> PyResult<Run> {
+        let profile = options.load_profile().map_err(engine_exception)?;
+        let mut builder = RunBuilder::new();
+        let inputs = builder.inputs(&sources)?;
+        builder.start(move |_| {
+            let report = recordmill::validate(inputs, &profile).map_err(engine_exception)?;
+            Ok(Some(report))
+        })
+    }
+
+    /// Cuts a file into slices of about `size` bytes. Each is its length, and a text for `read_slice`.
     #[pyfunction]
     fn cut(
         py: Python<'_>,
         path: PathBuf,
-        flags: Vec<OsString>,
+        options: ReadKeywords,
         size: u64,
     ) -> PyResult<Vec<(u64, String)>> {
-        py.detach(|| binding::cut(&path, &binding::profile(flags)?, size)).map_err(raised)
+        let profile = options.load_profile().map_err(engine_exception)?;
+        let slices = py.detach(|| slices::cut(&path, &profile, size)).map_err(slice_exception)?;
+        Ok(slices.into_iter().map(|slice| (slice.len, slice.text)).collect())
     }
 
+    /// Begins to read a slice. The output is Spark's rows as JSON Lines, and there is no report.
     #[pyfunction]
-    fn start_slice(slice: String, flags: Vec<OsString>) -> PyResult<Run> {
-        let profile = binding::profile(flags).map_err(raised)?;
-        Feeder::new().run(move |out| binding::write_rows(&slice, &profile, out).map(|()| None))
+    fn read_slice(slice: String, options: ReadKeywords) -> PyResult<Run> {
+        let profile = options.load_profile().map_err(engine_exception)?;
+        RunBuilder::new().start(move |out| {
+            slices::write_rows(&slice, &profile, out).map_err(slice_exception)?;
+            Ok(None)
+        })
     }
 
+    /// Runs the command, and returns its exit status.
     #[pyfunction]
-    fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
-        py.detach(|| recordmill::cli::main(words))
+    fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| recordmill::cli::main(arguments))
     }
 }

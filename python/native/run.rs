@@ -1,164 +1,114 @@
-//! A conversion on threads of its own. Python's objects are touched only by the thread that asks for its output.
+//! Python's side of a conversion that runs on other threads.
+//!
+//! Python's objects are touched only by the thread that asks for output. While it waits, that
+//! thread also reads Python's streams for the worker.
 
-use std::io::{self, Cursor, Read, Write};
+use std::io::Write;
+use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use recordmill::{Input, Report};
+use recordmill::Input;
 
-use crate::values::Builder;
+use crate::errors::Error;
+use crate::from_json::ValueBuilder;
+use crate::worker::{self, ChannelReader, WorkResult, WorkerMessage};
 
-const PIECE: usize = 256 << 10;
-/// As much as a main thread has. Writers recurse as deep as their values are nested.
-const STACK: usize = 16 << 20;
-const SIGNALS_EVERY: Duration = Duration::from_millis(100);
+/// How many bytes a stream is asked for at a time.
+const READ_SIZE: usize = 256 << 10;
+/// How far the worker may get ahead of Python.
+const MAX_QUEUED_MESSAGES: usize = 2;
+/// How soon a wait for the worker notices Ctrl-C.
+const SIGNAL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
-type Outcome = Result<Option<Report>, recordmill::Error>;
-
-enum Message {
-    Output(Vec<u8>),
-    /// The source with this number is to be read.
-    Hungry(usize, SyncSender<Vec<u8>>),
-    Ended(std::thread::Result<Box<Outcome>>),
+/// Collects the streams that Python must read, and then starts the work.
+pub struct RunBuilder {
+    sender: SyncSender<WorkerMessage>,
+    receiver: Receiver<WorkerMessage>,
+    read_functions: Vec<Py<PyAny>>,
 }
 
-/// Gathers the inputs that Python must read.
-pub struct Feeder {
-    sender: SyncSender<Message>,
-    receiver: Receiver<Message>,
-    reads: Vec<Py<PyAny>>,
-}
-
-impl Feeder {
+impl RunBuilder {
     pub fn new() -> Self {
-        let (sender, receiver) = sync_channel(2);
-        Self { sender, receiver, reads: Vec::new() }
+        let (sender, receiver) = sync_channel(MAX_QUEUED_MESSAGES);
+        Self { sender, receiver, read_functions: Vec::new() }
     }
 
-    pub fn input(&mut self, name: String, read: Py<PyAny>) -> Input {
-        self.reads.push(read);
-        Input::stream(
-            name,
-            Fed {
-                number: self.reads.len() - 1,
-                sender: self.sender.clone(),
-                piece: Cursor::default(),
-            },
-        )
+    /// An input for each source, which is a path, or a name with a function that reads.
+    pub fn inputs(&mut self, sources: &[Bound<'_, PyAny>]) -> PyResult<Vec<Input>> {
+        let mut inputs = Vec::new();
+        for source in sources {
+            if let Ok((name, read)) = source.extract::<(String, Py<PyAny>)>() {
+                let reader = ChannelReader::new(self.read_functions.len(), self.sender.clone());
+                self.read_functions.push(read);
+                inputs.push(Input::stream(name, reader));
+            } else {
+                inputs.push(Input::file(source.extract::<PathBuf>()?));
+            }
+        }
+        Ok(inputs)
     }
 
-    pub fn run(
+    pub fn start(
         self,
-        work: impl FnOnce(&mut dyn Write) -> Outcome + Send + 'static,
+        work: impl FnOnce(&mut dyn Write) -> WorkResult + Send + 'static,
     ) -> PyResult<Run> {
-        let mut out = Out(self.sender);
-        std::thread::Builder::new().name("recordmill".into()).stack_size(STACK).spawn(
-            move || {
-                let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                    Box::new(work(&mut out))
-                }));
-                // Whoever asked may have lost interest.
-                let _ = out.0.send(Message::Ended(outcome));
-            },
-        )?;
+        worker::spawn(self.sender, work)?;
         Ok(Run {
             receiver: Some(Mutex::new(self.receiver)),
-            reads: self.reads,
-            lines: Vec::new(),
-            at: 0,
-            searched: 0,
-            builder: Builder::default(),
+            read_functions: self.read_functions,
+            lines: LineBuffer::default(),
+            values: ValueBuilder::default(),
             report: None,
         })
     }
 }
 
-struct Fed {
-    number: usize,
-    sender: SyncSender<Message>,
-    piece: Cursor<Vec<u8>>,
-}
-
-impl Read for Fed {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.piece.position() == self.piece.get_ref().len() as u64 {
-            let (sender, receiver) = sync_channel(1);
-            let piece = self
-                .sender
-                .send(Message::Hungry(self.number, sender))
-                .ok()
-                .and_then(|()| receiver.recv().ok());
-            self.piece = Cursor::new(piece.ok_or(io::ErrorKind::BrokenPipe)?);
-        }
-        self.piece.read(buffer)
-    }
-}
-
-struct Out(SyncSender<Message>);
-
-impl Write for Out {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let piece = &bytes[..bytes.len().min(4 * PIECE)];
-        self.0
-            .send(Message::Output(piece.into()))
-            .map(|()| piece.len())
-            .map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// It iterates over the lines of its output, as Python's values.
+/// Gives the output either in pieces of bytes, or as an iterator over its lines of JSON as values.
 #[pyclass(module = "recordmill._native")]
 pub struct Run {
-    /// Absent once it has ended.
-    receiver: Option<Mutex<Receiver<Message>>>,
-    reads: Vec<Py<PyAny>>,
-    lines: Vec<u8>,
-    /// Where the next line begins, and how far it is known to have no end.
-    at: usize,
-    searched: usize,
-    builder: Builder,
-    /// As JSON, once it has come to its end.
+    /// `None` once the run is over. The mutex is there only because a Python class must be `Sync`.
+    receiver: Option<Mutex<Receiver<WorkerMessage>>>,
+    read_functions: Vec<Py<PyAny>>,
+    lines: LineBuffer,
+    values: ValueBuilder,
+    /// The report as JSON, once the run has come to its end.
     #[pyo3(get)]
     report: Option<String>,
 }
 
 impl Run {
-    /// After an exception, the run is over.
-    fn receive(&mut self, py: Python<'_>) -> PyResult<Option<Vec<u8>>> {
+    /// The next piece of output, or `None` at the end. An exception ends the run.
+    fn receive_output(&mut self, py: Python<'_>) -> PyResult<Option<Vec<u8>>> {
+        // The receiver is put back only after output, so that every other way out drops it.
         let Some(receiver) = self.receiver.take() else { return Ok(None) };
         loop {
-            match py.detach(|| {
-                receiver.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(SIGNALS_EVERY)
-            }) {
-                Ok(Message::Output(piece)) => {
+            let message = py.detach(|| {
+                let receiver = receiver.lock().unwrap_or_else(PoisonError::into_inner);
+                receiver.recv_timeout(SIGNAL_CHECK_INTERVAL)
+            });
+            match message {
+                Ok(WorkerMessage::Output(piece)) => {
                     self.receiver = Some(receiver);
                     return Ok(Some(piece));
                 }
-                Ok(Message::Hungry(number, reply)) => {
-                    _ = reply.send(
-                        self.reads[number]
-                            .bind(py)
-                            .call1((PIECE,))?
-                            .cast::<PyBytes>()?
-                            .as_bytes()
-                            .into(),
-                    )
+                Ok(WorkerMessage::ReadRequest { stream, reply }) => {
+                    let piece = self.read_functions[stream].bind(py).call1((READ_SIZE,))?;
+                    // If the worker is gone, the next message says why.
+                    let _ = reply.send(piece.cast::<PyBytes>()?.as_bytes().into());
                 }
-                Ok(Message::Ended(Ok(outcome))) => {
-                    self.report = outcome
-                        .map_err(crate::raised)?
-                        .and_then(|report| serde_json::to_string(&report).ok());
+                Ok(WorkerMessage::Finished(result)) => {
+                    if let Some(report) = (*result)? {
+                        self.report = serde_json::to_string(&report).ok();
+                    }
                     return Ok(None);
                 }
-                Ok(Message::Ended(Err(_))) | Err(RecvTimeoutError::Disconnected) => {
-                    return Err(crate::Error::new_err("reading has broken off"));
+                Ok(WorkerMessage::Panicked) | Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::new_err("reading has broken off"));
                 }
                 Err(RecvTimeoutError::Timeout) => {}
             }
@@ -169,29 +119,53 @@ impl Run {
 
 #[pymethods]
 impl Run {
+    /// The next piece of output, or `None` at the end.
     fn piece<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
-        Ok(self.receive(py)?.map(|piece| PyBytes::new(py, &piece)))
+        Ok(self.receive_output(py)?.map(|piece| PyBytes::new(py, &piece)))
     }
 
+    /// Stops the work, and drops the output that has not been taken.
     fn close(&mut self) {
-        (self.receiver, self.lines, self.at, self.searched) = (None, Vec::new(), 0, 0);
+        self.receiver = None;
+        self.lines = LineBuffer::default();
     }
 
-    fn __iter__(own: PyRef<'_, Self>) -> PyRef<'_, Self> {
-        own
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
     }
 
     fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         loop {
-            if let Some(len) = memchr::memchr(b'\n', &self.lines[self.searched..]) {
-                let line = self.at..self.searched + len;
-                (self.at, self.searched) = (line.end + 1, line.end + 1);
-                return self.builder.build(py, &self.lines[line]).map(Some);
+            if let Some(line) = self.lines.next_line() {
+                return self.values.build(py, &self.lines.bytes[line]).map(Some);
             }
-            self.lines.drain(..std::mem::take(&mut self.at));
-            self.searched = self.lines.len();
-            let Some(piece) = self.receive(py)? else { return Ok(None) };
-            self.lines.extend_from_slice(&piece);
+            let Some(piece) = self.receive_output(py)? else { return Ok(None) };
+            self.lines.bytes.extend_from_slice(&piece);
         }
+    }
+}
+
+/// Cuts pieces of output into lines.
+#[derive(Default)]
+struct LineBuffer {
+    bytes: Vec<u8>,
+    line_start: usize,
+    /// How far the current line has been searched, so that a long one is not searched again.
+    searched: usize,
+}
+
+impl LineBuffer {
+    /// Where the next whole line is in `bytes`. If there is none, the lines before are dropped.
+    fn next_line(&mut self) -> Option<Range<usize>> {
+        let Some(offset) = memchr::memchr(b'\n', &self.bytes[self.searched..]) else {
+            self.bytes.drain(..self.line_start);
+            self.line_start = 0;
+            self.searched = self.bytes.len();
+            return None;
+        };
+        let line = self.line_start..self.searched + offset;
+        self.line_start = line.end + 1;
+        self.searched = self.line_start;
+        Some(line)
     }
 }

@@ -1,12 +1,13 @@
-"""Records as Arrow batches."""
+"""Reads records as Arrow batches, by way of a temporary Parquet file."""
 
 import tempfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Unpack
 
 from . import _report
-from ._options import Options, Sources, start
+from ._options import Options
 from ._report import Errors
+from ._sources import Sources, start_conversion
 
 if TYPE_CHECKING:
     import pyarrow
@@ -26,17 +27,18 @@ def read_arrow(
     import pyarrow
     import pyarrow.parquet
 
-    _report.check(errors)
+    _report.check_errors_option(errors)
 
-    def batches() -> Iterator[pyarrow.RecordBatch]:
-        with tempfile.TemporaryFile(dir=options.get("swap_dir")) as rows:
-            run = start(source, options, "--to=parquet")
-            rows.writelines(iter(run.piece, None))
-            _report.enforce(_report.parse(run.report), errors)
-            table = pyarrow.parquet.ParquetFile(rows)
-            yield table.schema_arrow
-            yield from table.iter_batches(batch_size)
+    def schema_then_batches() -> Iterator[pyarrow.RecordBatch]:
+        with tempfile.TemporaryFile(dir=options.get("swap_dir")) as spool:
+            run = start_conversion(source, options, to="parquet")
+            spool.writelines(iter(run.piece, None))
+            _report.raise_for_faults(_report.parse(run.report), errors)
+            parquet = pyarrow.parquet.ParquetFile(spool)
+            yield parquet.schema_arrow
+            yield from parquet.iter_batches(batch_size)
 
-    # The generator owns the file, which so lasts as long as the reader.
-    rest = batches()
-    return pyarrow.RecordBatchReader.from_batches(next(rest), rest)
+    # The generator owns the file, so the file lasts as long as the reader does.
+    batches = schema_then_batches()
+    schema = next(batches)
+    return pyarrow.RecordBatchReader.from_batches(schema, batches)

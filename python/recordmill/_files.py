@@ -23,7 +23,7 @@ def replacing(destination: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield out
         return
 
-    # Through a link, the file that it points to is replaced.
+    # If the path is a link, the file that it points to is replaced.
     path = os.path.realpath(destination)
     draft = f"{path}.{secrets.token_hex(4)}.tmp"
     # The draft stays private until it has the old file's owner. A new file follows the umask.
@@ -42,23 +42,23 @@ def replacing(destination: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             raise
 
 
-def copy_access(path: str, old: os.stat_result, draft: int) -> None:
+def copy_access(path: str, old: os.stat_result, draft_fd: int) -> None:
     """Gives the draft the owner, group and permissions of the old file, as far as is allowed."""
     with contextlib.suppress(OSError):
-        os.fchown(draft, -1, old.st_gid)
+        os.fchown(draft_fd, -1, old.st_gid)
     with contextlib.suppress(OSError):
-        os.fchown(draft, old.st_uid, -1)
+        os.fchown(draft_fd, old.st_uid, -1)
     mode = stat.S_IMODE(old.st_mode)
-    keeps_group = os.fstat(draft).st_gid == old.st_gid
+    keeps_group = os.fstat(draft_fd).st_gid == old.st_gid
     if not keeps_group:
         # Another group gets no more than everybody had.
         mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     if hasattr(os, "setxattr"):
         # The folder may have handed down an access list that the old file does not have.
         with contextlib.suppress(OSError):
-            os.removexattr(draft, ACCESS_LIST)
+            os.removexattr(draft_fd, ACCESS_LIST)
         if keeps_group:
             with contextlib.suppress(OSError):
-                os.setxattr(draft, ACCESS_LIST, os.getxattr(path, ACCESS_LIST))
-    if stat.S_IMODE(os.fstat(draft).st_mode) != mode:
-        os.fchmod(draft, mode)
+                os.setxattr(draft_fd, ACCESS_LIST, os.getxattr(path, ACCESS_LIST))
+    if stat.S_IMODE(os.fstat(draft_fd).st_mode) != mode:
+        os.fchmod(draft_fd, mode)

@@ -1,15 +1,10 @@
-"""Turns sources and options into what the engine takes."""
+"""The keyword arguments that all functions take. `native/options.rs` reads their values."""
 
-import io
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import IO, Any, TypedDict
-
-from . import _native
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
 Path = str | os.PathLike[str]
-Source = Path | bytes | IO[bytes] | IO[str]
-Sources = Source | Sequence[Source]
 
 
 class Options(TypedDict, total=False):
@@ -37,50 +32,18 @@ class Options(TypedDict, total=False):
     threads: int | None
 
 
-SWITCHES = {
-    "header": (False, "--no-header"),
-    "strict": (True, "--strict"),
-    "force_single": (True, "--force-single"),
-}
+class WriteOptions(TypedDict, total=False):
+    """What a conversion writes."""
+
+    to: str | None
+    layout: Path | None
+    # The file that is written. Its extension chooses the form, unless `to` is given.
+    output: Path | None
 
 
-def flags(options: Mapping[str, Any]) -> list[str]:
-    words = []
-    for key, value in options.items():
-        if key not in Options.__annotations__:
-            raise TypeError(f"`{key}` is no option; there are {', '.join(Options.__annotations__)}")
-        if value is None:
-            continue
-        if key in SWITCHES:
-            when, word = SWITCHES[key]
-            words += [word] if bool(value) == when else []
-            continue
-        name = "from" if key == "format" else key.replace("_", "-")
-        for item in value if isinstance(value, list | tuple) else [value]:
-            words.append(f"--{name}={os.fspath(item) if isinstance(item, os.PathLike) else item}")
-    return words
-
-
-def start(sources: Sources, options: Options, *more: str, validates: bool = False) -> _native.Run:
-    inputs: list[str | tuple[str, Callable[[int], bytes]]] = []
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
-        if isinstance(source, str | os.PathLike):
-            os.stat(source)
-            inputs.append(os.fspath(source))
-            continue
-        stream: Any = io.BytesIO(source) if isinstance(source, bytes | bytearray) else source
-        if isinstance(stream.read(0), str):
-            options = {**options, "encoding": "utf-8"}
-        inputs.append((str(getattr(stream, "name", "-")), reading(stream)))
-    return _native.start(inputs, [*flags(options), *more], validates)
-
-
-def reading(stream: Any) -> Callable[[int], bytes]:
-    # `read` would wait for a pipe to give all that is asked for.
-    read = stream.read1 if isinstance(stream, io.BufferedReader) else stream.read
-
-    def piece(size: int) -> bytes:
-        data = read(size)
-        return data.encode() if isinstance(data, str) else bytes(data)
-
-    return piece
+def check_names(options: Mapping[str, object]) -> None:
+    """Refuses an unknown keyword, as Python does for a function without `**options`."""
+    known = Options.__annotations__
+    for name in options:
+        if name not in known:
+            raise TypeError(f"`{name}` is no option; there are {', '.join(known)}")

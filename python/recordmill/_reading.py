@@ -1,12 +1,11 @@
-"""Records as Python's values."""
+"""Reads, inspects and validates sources. Records come as Python's values."""
 
 from typing import Any, Self, Unpack
 
 from . import _native, _report
-from ._options import Options, Sources, start
+from ._options import Options
 from ._report import Errors, Report
-
-LINES = "--to=jsonl"
+from ._sources import Sources, start_conversion, start_validation
 
 
 class Reader:
@@ -23,9 +22,13 @@ class Reader:
         try:
             return next(self._run)
         except StopIteration:
-            errors, self._errors = self._errors, "report"
+            pass
+        # Faults are raised only the first time that the end is reached.
+        errors = self._errors
+        self._errors = "report"
+        # A reader that was closed early has no report.
         if self._run.report is not None:
-            _report.enforce(self.report, errors)
+            _report.raise_for_faults(self.report, errors)
         raise StopIteration
 
     @property
@@ -50,21 +53,22 @@ def read(source: Sources, *, errors: Errors = "raise", **options: Unpack[Options
     Faulty records are passed over. After the last sound one, `DataError` is raised if there
     were any. With `errors="report"` they only stand in the reader's `report`.
     """
-    _report.check(errors)
-    return Reader(start(source, options, LINES), errors)
+    _report.check_errors_option(errors)
+    return Reader(start_conversion(source, options, to="jsonl"), errors)
 
 
 def inspect(source: Sources, **options: Unpack[Options]) -> Report:
     """Says what the source is, what it holds and what is wrong with it."""
-    return drain(start(source, options, LINES))
+    return run_to_end(start_conversion(source, options, to="jsonl"))
 
 
 def validate(source: Sources, **options: Unpack[Options]) -> Report:
     """Checks strictly, against `schema` if given. The source is valid if the report `succeeded`."""
-    return drain(start(source, options, validates=True))
+    return run_to_end(start_validation(source, options))
 
 
-def drain(run: _native.Run) -> Report:
+def run_to_end(run: _native.Run) -> Report:
+    """Discards the run's output, and returns its report."""
     while run.piece() is not None:
         pass
     return _report.parse(run.report)

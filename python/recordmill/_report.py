@@ -1,4 +1,4 @@
-"""What a run has found, and the exceptions that tell of it."""
+"""The report of a run, and the exceptions and warnings that are made from it."""
 
 import dataclasses
 import json
@@ -70,7 +70,7 @@ class DataError(Error):
 
     def __str__(self) -> str:
         report = self.report
-        first = next((one for one in report.diagnostics if one.severity == "error"), "")
+        first = next((fault for fault in report.diagnostics if fault.severity == "error"), "")
         return f"{first} (errors: {report.errors}, rejected records: {report.rejected})"
 
 
@@ -79,21 +79,26 @@ class DataWarning(UserWarning):
 
 
 def parse(text: str | None) -> Report:
+    """Reads a run's report from its JSON, which is None until the run has ended."""
     if text is None:
         raise Error("there is a report only once the last record has been read")
     members = json.loads(text)
-    members["diagnostics"] = [Diagnostic(**one) for one in members["diagnostics"]]
+    members["diagnostics"] = [Diagnostic(**fault) for fault in members["diagnostics"]]
     return Report(**members)
 
 
-def check(errors: Errors) -> None:
+def check_errors_option(errors: Errors) -> None:
     if errors not in ("raise", "report"):
         raise ProfileError(f'errors is "raise" or "report", not {errors!r}')
 
 
-def enforce(report: Report, errors: Errors) -> None:
-    if errors == "raise" and not report.succeeded:
+def raise_for_faults(report: Report, errors: Errors) -> None:
+    """Raises `DataError` or warns with `DataWarning`, unless the caller reads the report itself."""
+    if errors == "report":
+        return
+    if not report.succeeded:
         raise DataError(report)
-    if errors == "raise" and report.diagnostics:
+    if report.diagnostics:
         message = f"{report.diagnostics[0]} (warnings: {report.warnings})"
+        # The warning points at the line that called the package.
         warnings.warn(message, DataWarning, stacklevel=3)

@@ -1,4 +1,4 @@
-"""Python's values in any form."""
+"""Writes Python's values in any form, by passing them to the engine as JSON."""
 
 import io
 import os
@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Unpack
 
 from . import _files, _native, _report
-from ._options import Options, Path, flags
+from ._options import Options, Path, WriteOptions, check_names
 from ._report import Errors, Report
+
+PIECE_BYTES = 256 << 10
 
 
 def write(
@@ -25,39 +27,48 @@ def write(
     `DataError` is raised and the path is left as it was, unless `errors="report"`.
     A file that is replaced keeps its permissions.
     """
-    _report.check(errors)
+    _report.check_errors_option(errors)
     if isinstance(records, Mapping | str | bytes):
         raise TypeError("give an iterable of records, such as [record]")
     if isinstance(destination, io.TextIOBase):
         raise TypeError('open the destination in binary mode, "wb"')
-    words = flags({**options, "format": "json"})
-    words += [f"--to={to}"] if to else []
-    words += [f"--layout={os.fspath(layout)}"] if layout else []
+    check_names(options)
+    # The records reach the engine as JSON, whatever the profile reads.
+    options["format"] = "json"
+    write_options: WriteOptions = {"to": to or None, "layout": layout or None}
     if not isinstance(destination, str | os.PathLike):
-        report = convert(records, words, destination)
-        _report.enforce(report, errors)
+        report = convert(records, options, write_options, destination)
+        _report.raise_for_faults(report, errors)
         return report
 
+    write_options["output"] = destination
     with _files.replacing(destination) as out:
-        report = convert(records, [*words, f"--output={os.fspath(destination)}"], out)
-        _report.enforce(report, errors)
+        report = convert(records, options, write_options, out)
+        _report.raise_for_faults(report, errors)
     return report
 
 
-def convert(records: Iterable[object], words: list[str], out: IO[bytes]) -> Report:
-    text = pieces(records)
-    run = _native.start([("records", lambda size: next(text, b""))], words, False)
+def convert(
+    records: Iterable[object], options: Options, write_options: WriteOptions, out: IO[bytes]
+) -> Report:
+    pieces = json_pieces(records)
+
+    def read(size: int) -> bytes:
+        return next(pieces, b"")
+
+    run = _native.convert([("records", read)], options, write_options)
     out.writelines(iter(run.piece, None))
     return _report.parse(run.report)
 
 
-def pieces(records: Iterable[object]) -> Iterator[bytes]:
-    """One array with a record a line, so that a fault's line is its record's number."""
+def json_pieces(records: Iterable[object]) -> Iterator[bytes]:
+    """One JSON array with a record a line, so that a fault's line is its record's number."""
     piece = bytearray(b"[")
     for index, record in enumerate(records):
-        piece += b",\n" if index else b""
+        if index > 0:
+            piece += b",\n"
         piece += _native.dump(record)
-        if len(piece) >= 1 << 18:
+        if len(piece) >= PIECE_BYTES:
             yield bytes(piece)
             piece.clear()
     yield bytes(piece + b"]")

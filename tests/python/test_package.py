@@ -119,6 +119,24 @@ def test_mistakes_are_exceptions():
         list(recordmill.read(ORDERS, each="mesage"))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "edi"},
+        {"delimiter": "ab"},
+        {"skip_rows": -1},
+        {"threads": 0},
+        {"memory": "much"},
+        {"schema": ""},
+        {"each": ["a", "b"]},
+        {"map": "a.jq", "jq": "."},
+    ],
+)
+def test_a_wrong_option_is_named(options):
+    with pytest.raises(recordmill.ProfileError, match=f"`{next(iter(options))}`"):
+        recordmill.read(ORDERS, **options)
+
+
 def test_inspect_and_validate():
     report = recordmill.inspect(ORDERS)
     assert (report.format, report.records, report.types) == ("edifact", 2, {"ORDERS": 2})

@@ -21,30 +21,30 @@ def repeated(name, times):
 
 
 INPUTS = {
-    "edifact": (lambda: orders(9000, damaged=[17, 4500, 8999]), []),
-    "cut off": (lambda: orders(9000)[:-40].replace(b"UNZ|100|4000", b"UNZ|101|4000"), []),
-    "loops": (lambda: orders(9000, damaged=[4500]), ["--schema=bundled", "--each=LIN"]),
+    "edifact": (lambda: orders(9000, damaged=[17, 4500, 8999]), {}),
+    "cut off": (lambda: orders(9000)[:-40].replace(b"UNZ|100|4000", b"UNZ|101|4000"), {}),
+    "loops": (lambda: orders(9000, damaged=[4500]), {"schema": "bundled", "each": "LIN"}),
     "mapped": (
         lambda: orders(9000),
-        ['--jq=.segments[1].BGM02 | select(test("7")) | ., tonumber?'],
+        {"jq": '.segments[1].BGM02 | select(test("7")) | ., tonumber?'},
     ),
-    "numbered": (lambda: orders(9000), ["--jq=[$index, $records]"]),
-    "gathered": (lambda: orders(9000), ["--new-record-on=UNB05"]),
-    "grouped": (lambda: orders(9000), ["--group-by=UNB01,UNB05"]),
-    "gzip": (lambda: gzip.compress(orders(9000)), []),
-    "x12": (lambda: repeated("tests/samples/claims.x12", 3000), ["--each=message"]),
-    "idoc": (lambda: repeated("tests/samples/parcels.idoc", 1000), []),
-    "layout": (lambda: repeated("examples/stock.txt", 8000), [f"--profile={STOCK}"]),
+    "numbered": (lambda: orders(9000), {"jq": "[$index, $records]"}),
+    "gathered": (lambda: orders(9000), {"new_record_on": "UNB05"}),
+    "grouped": (lambda: orders(9000), {"group_by": "UNB01,UNB05"}),
+    "gzip": (lambda: gzip.compress(orders(9000)), {}),
+    "x12": (lambda: repeated("tests/samples/claims.x12", 3000), {"each": "message"}),
+    "idoc": (lambda: repeated("tests/samples/parcels.idoc", 1000), {}),
+    "layout": (lambda: repeated("examples/stock.txt", 8000), {"profile": STOCK}),
     "csv": (
         lambda: (
             "n;text\r\n"
             + "".join(f'{n};"é\n{n};""x"" {"y" * 20}"{";!" * (n % 9999 == 5)}\r\n' for n in ROWS)
         ).encode("utf-16"),
-        [],
+        {},
     ),
     "json": (
         lambda: json.dumps({"head": 1, "rows": [{"n": n, "t": "]" * 30} for n in ROWS]}).encode(),
-        ["--each=rows", "--jq=[.n, $envelope]"],
+        {"each": "rows", "jq": "[.n, $envelope]"},
     ),
     "xml": (
         lambda: (
@@ -52,9 +52,9 @@ INPUTS = {
             + "".join(f"<p:b><n>{n}</n><t>text &amp; more</t></p:b>\n" for n in ROWS)
             + "</a>"
         ).encode(),
-        ["--each=b"],
+        {"each": "b"},
     ),
-    "giant": (lambda: json.dumps([1, list(range(300_000)), 2, list(range(200_000))]).encode(), []),
+    "giant": (lambda: json.dumps([1, list(range(300_000)), 2, list(range(200_000))]).encode(), {}),
 }
 NOT_CUT = ["numbered", "gathered", "gzip"]
 
@@ -63,31 +63,32 @@ def records(rows):
     return [json.loads(row["record"], parse_float=Decimal) for row in rows if row["record"]]
 
 
-def rows_of(slices, flags):
-    runs = (_native.start_slice(text, flags) for _, text in slices)
+def rows_of(slices, options):
+    runs = (_native.read_slice(text, options) for _, text in slices)
     return [{"record": None, **row} for run in runs for row in run]
 
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_slices_of_any_size_give_the_same_rows(name):
-    make, flags = INPUTS[name]
+    make, options = INPUTS[name]
     Path("in").write_bytes(make())
-    whole = rows_of(_native.cut("in", flags, 1 << 40), flags)
+    whole = rows_of(_native.cut("in", options, 1 << 40), options)
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     assert records(whole) == converted("in", *flags)
     for size in [1, 500_000]:
-        slices = _native.cut("in", flags, size)
+        slices = _native.cut("in", options, size)
         assert (len(slices) == 1) == (name in NOT_CUT)
-        rows = rows_of(slices, flags)
+        rows = rows_of(slices, options)
         assert records(rows) == records(whole)
         assert sorted(map(str, rows)) == sorted(map(str, whole))
 
 
 def test_a_file_that_changes_is_noticed():
     Path("in").write_bytes(orders(9000))
-    slices = _native.cut("in", [], 1)
+    slices = _native.cut("in", {}, 1)
     Path("in").write_bytes(orders(9001))
     with pytest.raises(Error, match="has changed"):
-        rows_of(slices, [])
+        rows_of(slices, {})
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 //! Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON, XML, Excel and more as records, in constant memory.
 //!
 //! A [`Reader`] takes [`Input`]s and a [`Profile`], and gives [`Record`]s. Faults in the input are
-//! no [`Error`]s: a faulty record is rejected, reading goes on, and the [`Report`] tells of it.
+//! not [`Error`]s: a faulty record is rejected, reading goes on, and the [`Report`] lists the fault.
 //! A [`Store`] keeps records, to be read again or by number.
 //!
 //! ```
@@ -18,16 +18,13 @@
 //! # Ok::<(), recordmill::Error>(())
 //! ```
 //!
-//! [`validate`] checks inputs strictly. [`Reader::write_to`] maps the records and writes them in any [`Form`]. The module `job` delivers
-//! them with transactions and a journal.
+//! [`validate`] checks inputs strictly. [`Reader::write_to`] maps the records and writes them in any
+//! [`Form`]. The module `job` delivers them with transactions and a journal.
 //!
 //! The features `gzip`, `zip`, `excel`, `database`, `parquet`, `jq` and `jobs` add what they name,
 //! and `cli` builds the command. All are on by default.
 #![warn(missing_docs)]
 
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod binding;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
