@@ -1,4 +1,4 @@
-//! The `recordmill` command.
+//! The `recordmill` command. It only calls `cli`, which the Python package's command calls too.
 
 /// Mappings allocate for each value, which the system's allocator makes twice as slow.
 #[global_allocator]

@@ -1,18 +1,20 @@
-//! The settings that the page can change, and the profile that they make.
+//! The settings that the page can change: what one record is, and which schema applies.
 
-use recordmill_settings::{List, Settings};
-use serde::{Deserialize, Serialize};
-use toml::{Table, Value};
+use std::path::PathBuf;
 
-use crate::Attempt;
-use crate::source::Source;
 use recordmill_core::Format;
 use recordmill_engine::Profile;
-use recordmill_engine::read::FrameScan;
+use recordmill_engine::read::{FrameScan, OpenedInput};
+use recordmill_settings::{List, Settings};
+use serde::{Deserialize, Serialize};
 
+use crate::error::ViewerResult;
+use crate::viewed_file::ViewedFile;
+
+/// The page's form, as the user has typed it. An empty text means that the key is not set.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Choices {
+pub struct RecordChoices {
     each: String,
     force_single: bool,
     group_by: String,
@@ -20,87 +22,53 @@ pub struct Choices {
     schema: String,
 }
 
-impl Choices {
-    /// The profile's own. If it names no rule, a file that would be one record is cut as its start suggests.
-    pub fn suggested(profile: &Profile, source: &Source) -> Attempt<Self> {
+impl RecordChoices {
+    /// The profile's settings. If they do not say what a record is, the start of the file does, so
+    /// that a large file is not shown as one record.
+    pub fn suggested(profile: &Profile, file: &ViewedFile) -> ViewerResult<Self> {
         let Settings { records, input, .. } = &profile.settings;
-        let (_, opened) =
-            FrameScan::begin(source.input(), &profile.rules()?.into(), &profile.swap_space());
-        let suggested = opened.filter(|_| !records.force_single).and_then(|opened| {
-            if opened.format == Some(Format::X12) {
-                Some("message".into())
-            } else {
-                opened.suggested_each.first().cloned()
-            }
-        });
+        let rules = profile.rules()?.into();
+        let (_, opened) = FrameScan::begin(file.input(), &rules, &profile.swap_space());
+        let mut each = records.each.clone();
+        if each.is_none() && !records.force_single {
+            each = opened.as_ref().and_then(suggested_each);
+        }
+        let schema = input.schema.as_ref().map(|path| path.display().to_string());
         Ok(Self {
-            each: records.each.clone().or(suggested).unwrap_or_default(),
+            each: each.unwrap_or_default(),
             force_single: records.force_single,
             group_by: records.group_by.join(","),
             new_record_on: records.new_record_on.join(","),
-            schema: input
-                .schema
-                .as_ref()
-                .map(|path| path.display().to_string())
-                .unwrap_or_default(),
+            schema: schema.unwrap_or_default(),
         })
     }
 
-    pub fn over(&self, profile: &Profile) -> Profile {
-        let (mut profile, filled) = (profile.clone(), |text: &str| {
-            Some(text.trim().to_owned()).filter(|text| !text.is_empty())
-        });
+    /// The profile with these choices in place of its own, also where a choice is empty.
+    pub fn apply(&self, profile: &Profile) -> Profile {
+        let mut profile = profile.clone();
         let Settings { records, input, .. } = &mut profile.settings;
-        (records.each, records.force_single, input.schema) =
-            (filled(&self.each), self.force_single, filled(&self.schema).map(Into::into));
-        records.group_by = List(self.group_by.split(',').filter_map(filled).collect());
-        records.new_record_on = List(self.new_record_on.split(',').filter_map(filled).collect());
+        records.each = non_blank(&self.each);
+        records.force_single = self.force_single;
+        records.group_by = field_list(&self.group_by);
+        records.new_record_on = field_list(&self.new_record_on);
+        input.schema = non_blank(&self.schema).map(PathBuf::from);
         profile
     }
 }
 
-/// The text of the profile that the viewer began with, with what flags and the page have changed.
-pub fn profile_text(profile: &Profile, jq: &str) -> Attempt<String> {
-    let mut all: Table = profile.text().parse()?;
-    let Settings { input, records, folder, map, .. } = &profile.settings;
-    let (text, flag) = (
-        |text: Option<String>| text.map(Value::from),
-        |is_set: bool| is_set.then_some(true.into()),
-    );
-    let path =
-        |path: &std::path::Path| path.strip_prefix(folder).unwrap_or(path).display().to_string();
-    let jq = Some(jq.trim().to_owned()).filter(|jq| !jq.is_empty());
-    let keys = [
-        ("input", "format", text(input.format.map(|format| format.to_string()))),
-        ("input", "encoding", text(input.encoding.map(|label| label.0.name().into()))),
-        ("input", "delimiter", text(input.delimiter.and_then(|sign| sign.0).map(Into::into))),
-        ("input", "header", input.header.map(Value::from)),
-        ("input", "skip_rows", (input.skip_rows > 0).then_some((input.skip_rows as i64).into())),
-        ("input", "sheet", text(input.sheet.as_ref().map(|sheet| sheet.text.clone()))),
-        ("input", "schema", text(input.schema.as_deref().map(path))),
-        ("input", "strict", flag(input.strict)),
-        ("records", "each", text(records.each.clone())),
-        ("records", "force_single", flag(records.force_single)),
-        (
-            "records",
-            "group_by",
-            (!records.group_by.is_empty()).then(|| records.group_by.to_vec().into()),
-        ),
-        (
-            "records",
-            "new_record_on",
-            (!records.new_record_on.is_empty()).then(|| records.new_record_on.to_vec().into()),
-        ),
-        ("map", "file", text(map.file.as_deref().filter(|_| jq.is_none()).map(path))),
-        ("map", "jq", text(jq)),
-    ];
-    for (table, key, value) in keys {
-        let Value::Table(table) = all.entry(table).or_insert(Table::new().into()) else { continue };
-        match value {
-            Some(value) => table.insert(key.into(), value),
-            None => table.remove(key),
-        };
+fn suggested_each(input: &OpenedInput) -> Option<String> {
+    if input.format == Some(Format::X12) {
+        return Some("message".into());
     }
-    all.retain(|_, value| value.as_table().is_none_or(|table| !table.is_empty()));
-    Ok(all.to_string())
+    input.suggested_each.first().cloned()
+}
+
+/// What the user has typed, without the blanks round it, unless nothing is left.
+pub fn non_blank(text: &str) -> Option<String> {
+    let text = text.trim();
+    if text.is_empty() { None } else { Some(text.into()) }
+}
+
+fn field_list(text: &str) -> List<String> {
+    List(text.split(',').filter_map(non_blank).collect())
 }

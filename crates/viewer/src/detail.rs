@@ -1,167 +1,219 @@
-//! What the page shows of records: a line for each, and for one its raw text beside its tree.
+//! What the page shows of one record: its raw text with the faults in it, beside its tree.
+//!
+//! Positions in the raw text are sent in UTF-16 units, which is how JavaScript counts.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use recordmill_core::{Charset, Span};
+use recordmill_core::{Charset, CodePage, Format, Span};
+use recordmill_engine::Diagnostic;
+use recordmill_engine::labels::Labels;
 use serde::Serialize;
 
-use crate::record_cache::{Card, Shelf, Viewing};
-use crate::tree::{Row, Tree};
-use crate::{Attempt, links, lock};
-use recordmill_core::Format;
-use recordmill_engine::labels::Labels;
-use recordmill_engine::read::OpenedInput;
-use recordmill_engine::{Diagnostic, Severity};
+use crate::error::ViewerResult;
+use crate::links::link_rows;
+use crate::record_cache::{CachedDocument, CachedRecord};
+use crate::session::ViewSession;
+use crate::tree::{RecordShape, RecordTree, TreeRow};
 
-/// So much of a record is shown: bytes of its raw text and of its JSON, and rows.
-const MOST_RAW: u64 = 128 << 10;
-const MOST_TEXT: u64 = 2 << 20;
-const MOST_ROWS: usize = 5000;
-/// Bytes before and after it.
-const AROUND: u64 = 240;
+/// How much of a record is shown: bytes of its raw text, bytes of its JSON, and rows of its tree.
+const MAX_RAW_LEN: u64 = 128 << 10;
+const MAX_TEXT_LEN: u64 = 2 << 20;
+const MAX_ROWS: usize = 5000;
+/// How many bytes are shown on each side of a record, and of a position that is in no record.
+const RECORD_MARGIN: u64 = 240;
+const POSITION_MARGIN: u64 = 8 * RECORD_MARGIN;
 
-#[derive(Serialize)]
-pub struct Line {
-    index: u64,
-    line: u64,
-    title: String,
-    is_rejected: bool,
-    severity: Option<Severity>,
+/// A byte of one of the file's documents.
+#[derive(Clone, Copy, Default)]
+pub struct BytePosition {
+    pub document: u64,
+    pub byte: u64,
 }
 
-fn has_segments(input: &OpenedInput) -> bool {
-    input.format.is_some_and(Format::is_tree) || input.rules.has_layout()
-}
-
-fn faults_in(shelf: &Shelf, document: u64, bytes: Range<u64>) -> impl Iterator<Item = &Diagnostic> {
-    shelf.faults.iter().filter(move |fault| fault.input == document && bytes.contains(&fault.byte))
-}
-
-pub fn line(shelf: &Shelf, index: u64) -> Attempt<Line> {
-    let card = shelf.card(index)?;
-    let (text, input) = (shelf.text(&card.text, 16 << 10)?, shelf.documents.get(&card.document));
-    let title = if card.number == 0 {
-        String::from_utf8_lossy(&text).into()
-    } else {
-        Tree::of(&text, input.is_some_and(|input| has_segments(&input.0)), 400).title()
-    };
-    Ok(Line {
-        index,
-        line: card.line,
-        title,
-        is_rejected: card.number == 0,
-        severity: faults_in(shelf, card.document, card.bytes).map(|fault| fault.severity).max(),
-    })
-}
-
-/// Its places count UTF-16 units, as the page does.
 #[derive(Default, Serialize)]
-pub struct Detail {
+pub struct RecordDetail {
     file: String,
+    /// Where the record stands in its document.
     bytes: Range<u64>,
     raw: String,
     /// The part of `raw` that is the record.
-    own: Span,
-    marks: Vec<(usize, Diagnostic)>,
-    rows: Vec<Row>,
+    #[serde(rename = "own")]
+    record_span: Span,
+    marks: Vec<FaultMark>,
+    rows: Vec<TreeRow>,
     rejection: Option<String>,
     is_cut_off: bool,
-    /// Whether `raw` is what a workbook or a program was turned into.
+    /// Whether `raw` is what a workbook or a program's output was turned into.
     is_derived: bool,
 }
 
-/// With `at`, a document and a byte in it, the raw text shows that place even if the record's start is far from it.
-pub fn detail(viewing: &Viewing, index: Option<u64>, at: Option<(u64, u64)>) -> Attempt<Detail> {
-    let shelf = lock(&viewing.shelf);
-    let card = index.map(|index| shelf.card(index)).transpose()?;
-    let start_of = |card: &Card| {
-        card.bytes.start..card.bytes.end.min(card.bytes.start + MOST_RAW).max(card.bytes.start)
-    };
-    let is_near = |card: &&Card| {
-        at.is_none_or(|(document, byte)| {
-            document == card.document
-                && byte + AROUND >= card.bytes.start
-                && byte < start_of(card).end + AROUND
-        })
-    };
-    let near = card.as_ref().filter(is_near);
-    let (document, own) = near
-        .map_or(at.map_or((0, 0..0), |(document, byte)| (document, byte..byte)), |card| {
-            (card.document, start_of(card))
-        });
-    let Some((input, charset)) = shelf.documents.get(&document).cloned() else {
-        return Ok(Detail::default());
-    };
-    let around = if near.is_some() { AROUND } else { 8 * AROUND };
-    let window = own.start.saturating_sub(around).max(input.bom_len.min(own.start))
-        ..own.end.saturating_add(around);
-    let faults: Vec<_> = faults_in(&shelf, document, window.clone()).cloned().collect();
-    let text = card
-        .as_ref()
-        .map(|card| shelf.text(&card.text, MOST_TEXT))
-        .transpose()?
-        .unwrap_or_default();
-    drop(shelf);
+/// A position in the raw text, and the fault there.
+#[derive(Serialize)]
+struct FaultMark(usize, Diagnostic);
 
-    let bytes = viewing.source.excerpt(&input, window.clone(), &viewing.profile)?;
-    let inner = &bytes[bytes.iter().take(3).take_while(|&&byte| byte & 0xC0 == 0x80).count()..];
-    let charset =
-        charset.or(input.rules.settings.input.encoding.map(|label| label.0)).unwrap_or_else(|| {
-            if input.is_binary && Charset::seems_ebcdic(&bytes) {
-                Charset::Page(recordmill_core::CodePage::us())
-            } else {
-                Charset::guess(inner).0
-            }
-        });
-    let decoded = |range: Range<u64>| {
-        let [start, end] =
-            [range.start, range.end].map(|byte| bytes.len().min((byte - window.start) as usize));
-        charset.decode(&bytes[start..end]).0
+/// Describes the record with this index, or only the raw text if there is none.
+///
+/// With `target`, the raw text shows that position, even if the record's start is far from it.
+pub fn record_detail(
+    session: &ViewSession,
+    index: Option<u64>,
+    target: Option<BytePosition>,
+) -> ViewerResult<RecordDetail> {
+    let cache = session.cache();
+    let record = index.map(|index| cache.record(index)).transpose()?;
+    let focus = Focus::choose(record.as_ref(), target);
+    let Some(document) = cache.documents.get(&focus.document).cloned() else {
+        return Ok(RecordDetail::default());
     };
-    let (before, raw, after) =
-        (decoded(window.start..own.start), decoded(own.clone()), decoded(own.end..window.end));
-    let (units, before_len) =
-        (|text: &str| text.encode_utf16().count(), before.encode_utf16().count());
-    let mut detail = Detail {
-        file: input.name.clone(),
+    let window = focus.window(&document);
+    let faults: Vec<_> = cache.faults_in(focus.document, window.clone()).cloned().collect();
+    let text = match &record {
+        Some(record) => cache.text(&record.text, MAX_TEXT_LEN)?,
+        None => Vec::new(),
+    };
+    // Reading a compressed file again is slow, and must not hold up the background thread.
+    drop(cache);
+
+    let excerpt = Excerpt::read(session, &document, window.clone())?;
+    let before = excerpt.decode(window.start..focus.bytes.start);
+    let raw = excerpt.decode(focus.bytes.clone());
+    let after = excerpt.decode(focus.bytes.end..window.end);
+    let raw_start = utf16_len(&before);
+    let mut detail = RecordDetail {
+        file: document.input.name.clone(),
         raw: format!("{before}{raw}{after}"),
-        own: before_len..before_len + units(&raw),
-        is_derived: matches!(input.format, Some(Format::Excel | Format::Custom)),
-        marks: faults
-            .into_iter()
-            .map(|fault| (units(&decoded(window.start..fault.byte)), fault))
-            .collect(),
-        ..Detail::default()
+        record_span: raw_start..raw_start + utf16_len(&raw),
+        marks: faults.into_iter().map(|fault| excerpt.mark(fault)).collect(),
+        is_derived: matches!(document.input.format, Some(Format::Excel | Format::Custom)),
+        ..RecordDetail::default()
     };
-    let Some(card) = &card else { return Ok(detail) };
-    detail.bytes = card.bytes.clone();
-    if card.number == 0 {
-        return Ok(Detail { rejection: Some(String::from_utf8_lossy(&text).into()), ..detail });
+
+    let Some(record) = record else { return Ok(detail) };
+    detail.bytes = record.bytes.clone();
+    if record.is_rejected() {
+        detail.rejection = Some(String::from_utf8_lossy(&text).into());
+        return Ok(detail);
+    }
+    let mut tree = RecordTree::parse(&text, RecordShape::of(&document), MAX_ROWS);
+    tree.add_names(Labels::new(&document.input.rules, document.input.format));
+    link_rows(&mut tree.rows, &raw, &document.input, record.loop_number)?;
+    convert_spans_to_utf16(&mut tree.rows, &raw, raw_start);
+    // A loop has the bytes of its whole message, so only its rows tell where it stands.
+    if record.loop_number > 0
+        && let Some(span) = linked_span(&tree.rows)
+    {
+        detail.record_span = span;
+    }
+    let is_raw_cut_off = focus.is_record && focus.bytes.end < record.bytes.end;
+    detail.is_cut_off = is_raw_cut_off || tree.is_cut_off() || record.text_len() > MAX_TEXT_LEN;
+    detail.rows = tree.rows;
+    Ok(detail)
+}
+
+/// The bytes in the middle of the raw text: the start of a record, or else a bare position.
+struct Focus {
+    document: u64,
+    bytes: Range<u64>,
+    is_record: bool,
+}
+
+impl Focus {
+    fn choose(record: Option<&CachedRecord>, target: Option<BytePosition>) -> Self {
+        if let Some(record) = record {
+            let start = record.bytes.start;
+            let end = record.bytes.end.clamp(start, start + MAX_RAW_LEN);
+            let focus = Self { document: record.document, bytes: start..end, is_record: true };
+            if target.is_none_or(|target| focus.is_near(target)) {
+                return focus;
+            }
+        }
+        let BytePosition { document, byte } = target.unwrap_or_default();
+        Self { document, bytes: byte..byte, is_record: false }
     }
 
-    let mut tree = Tree::of(&text, has_segments(&input), MOST_ROWS);
-    tree.name(Labels::new(&input.rules, input.format));
-    links::link(&mut tree.rows, &raw, &input, card.part)?;
-    let mut unit_at = vec![detail.own.end; raw.len() + 1];
-    raw.char_indices().fold(before_len, |unit, (byte, character)| {
-        unit_at[byte] = unit;
-        unit + character.len_utf16()
-    });
-    tree.rows
-        .iter_mut()
-        .flat_map(|row| &mut row.span)
-        .for_each(|span| *span = unit_at[span.start]..unit_at[span.end]);
-    let spans = || tree.rows.iter().flat_map(|row| &row.span);
-    if card.part > 0
-        && let (Some(first), Some(last)) = (spans().next(), spans().next_back())
-    {
-        detail.own = first.start..last.end;
+    fn is_near(&self, target: BytePosition) -> bool {
+        target.document == self.document
+            && target.byte + RECORD_MARGIN >= self.bytes.start
+            && target.byte < self.bytes.end + RECORD_MARGIN
     }
-    Ok(Detail {
-        is_cut_off: tree.is_cut_off()
-            || card.bytes.end - own.end.min(card.bytes.end) > 0 && near.is_some()
-            || card.text.end - card.text.start > MOST_TEXT,
-        rows: tree.rows,
-        ..detail
-    })
+
+    /// The focus with its margins, but without a byte order mark.
+    fn window(&self, document: &CachedDocument) -> Range<u64> {
+        let margin = if self.is_record { RECORD_MARGIN } else { POSITION_MARGIN };
+        let text_start = document.input.bom_len.min(self.bytes.start);
+        let start = self.bytes.start.saturating_sub(margin).max(text_start);
+        start..self.bytes.end.saturating_add(margin)
+    }
+}
+
+/// Some bytes of a document, with their character set.
+struct Excerpt {
+    /// Where the bytes begin in the document.
+    start: u64,
+    bytes: Vec<u8>,
+    charset: Charset,
+}
+
+impl Excerpt {
+    fn read(
+        session: &ViewSession,
+        document: &CachedDocument,
+        window: Range<u64>,
+    ) -> ViewerResult<Self> {
+        let start = window.start;
+        let bytes = session.file.excerpt(&document.input, window, &session.profile)?;
+        let charset = choose_charset(document, &bytes);
+        Ok(Self { start, bytes, charset })
+    }
+
+    /// The text of a range of the document. What lies beyond the document's end is left out.
+    fn decode(&self, range: Range<u64>) -> Cow<'_, str> {
+        let offset = |byte: u64| ((byte - self.start) as usize).min(self.bytes.len());
+        self.charset.decode(&self.bytes[offset(range.start)..offset(range.end)]).0
+    }
+
+    fn mark(&self, fault: Diagnostic) -> FaultMark {
+        FaultMark(utf16_len(&self.decode(self.start..fault.byte)), fault)
+    }
+}
+
+/// The character set that reading has found, or else the profile's, or else a guess from `bytes`.
+fn choose_charset(document: &CachedDocument, bytes: &[u8]) -> Charset {
+    if let Some(charset) = document.charset {
+        return charset;
+    }
+    if let Some(label) = document.input.rules.settings.input.encoding {
+        return label.0;
+    }
+    if document.input.is_binary && Charset::seems_ebcdic(bytes) {
+        return Charset::Page(CodePage::us());
+    }
+    // The bytes may begin inside a UTF-8 character, which would mislead the guess.
+    let continuation_len = bytes.iter().take(3).take_while(|&&byte| byte & 0xC0 == 0x80).count();
+    Charset::guess(&bytes[continuation_len..]).0
+}
+
+fn utf16_len(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// Turns spans of bytes in `raw` into spans of UTF-16 units in a text that has `raw` at `raw_start`.
+fn convert_spans_to_utf16(rows: &mut [TreeRow], raw: &str, raw_start: usize) {
+    let mut unit_of_byte = vec![raw_start + utf16_len(raw); raw.len() + 1];
+    let mut unit = raw_start;
+    for (byte, character) in raw.char_indices() {
+        unit_of_byte[byte] = unit;
+        unit += character.len_utf16();
+    }
+    for span in rows.iter_mut().filter_map(|row| row.span.as_mut()) {
+        *span = unit_of_byte[span.start]..unit_of_byte[span.end];
+    }
+}
+
+/// The span from the first row that was found in the raw text to the last.
+fn linked_span(rows: &[TreeRow]) -> Option<Span> {
+    let first = rows.iter().find_map(|row| row.span.as_ref())?;
+    let last = rows.iter().rev().find_map(|row| row.span.as_ref())?;
+    Some(first.start..last.end)
 }

@@ -1,80 +1,112 @@
-//! Maps one record with what the user is typing.
+//! Maps one record with the jq program that the user is typing.
+//!
+//! A half-typed program may never end, so it runs on a thread of its own and is interrupted.
 
+use std::path::MAIN_SEPARATOR;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use recordmill_core::JsonBuffer;
-use recordmill_map::jq::{RecordVariables, Runner};
-
-use crate::record_cache::Viewing;
-use crate::{Attempt, lock};
+use recordmill_engine::read::OpenedInput;
 use recordmill_engine::transform::Mapping;
+use recordmill_map::jq::{Program, RecordVariables, Runner, with_stack};
 
-const PATIENCE: Duration = Duration::from_secs(3);
-const LONGEST: u64 = 4 << 20;
-const MOST_VALUES: usize = 500;
+use crate::error::{ViewerError, ViewerResult};
+use crate::session::ViewSession;
 
-/// jaq counts in a loop of its own, in which nothing else would notice an interruption.
-const INTERRUPTIBLE: &str = "def _range(a; b; c): range(a; b; c); def range(a; b; c): _range(a; b; c) | . as $n | $n; \
-    def range(a; b): range(a; b; 1); def range(b): range(0; b; 1); ";
+const TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_RECORD_LEN: u64 = 4 << 20;
+const MAX_VALUES: usize = 500;
 
-/// The JSON of each value that the mapping yields.
-pub fn preview(viewing: &Viewing, index: u64, code: &str) -> Attempt<Vec<String>> {
-    let compile = |code: &str| Mapping::jq("the mapping", code, &viewing.profile.settings);
-    let mut mapping = compile(code).and_then(|_| compile(&format!("{INTERRUPTIBLE}{code}")))?;
-    let shelf = lock(&viewing.shelf);
-    let (card, records) = (shelf.card(index)?, shelf.records - shelf.rejected);
-    if card.number == 0 {
-        return Err("this record is rejected, and so is not mapped".into());
-    }
-    if card.text.end - card.text.start > LONGEST {
-        return Err("this record is too large to map; cut it smaller".into());
-    }
-    let (text, envelope) = (
-        shelf.text(&card.text, LONGEST)?,
-        String::from_utf8(shelf.text(&card.envelope, u64::MAX)?)?,
-    );
-    let document = shelf.documents.get(&card.document).map(|(opened, _)| opened.clone());
-    drop(shelf);
-    let mut marks = Default::default();
-    if let Some(opened) = document {
-        mapping.read_by(&opened.rules);
-        marks = opened.decimal_marks();
+/// Redefines `range` to bind a variable in each step, which is where an interruption is noticed.
+/// jaq's own `range` counts in a native loop that never looks.
+const INTERRUPTIBLE_RANGE: &str = "def _range(a; b; c): range(a; b; c); \
+    def range(a; b; c): _range(a; b; c) | . as $n | $n; \
+    def range(a; b): range(a; b; 1); \
+    def range(b): range(0; b; 1); ";
+
+/// The JSON of each value that the program yields for the record with this index.
+pub fn preview(session: &ViewSession, index: u64, code: &str) -> ViewerResult<Vec<String>> {
+    let compile = |code: &str| Mapping::jq("the mapping", code, &session.profile.settings);
+    // The program is first compiled alone, so that an error has the column that the user sees.
+    compile(code)?;
+    let mut mapping = compile(&format!("{INTERRUPTIBLE_RANGE}{code}"))?;
+    let record = PreviewRecord::load(session, index)?;
+    if let Some(document) = &record.document {
+        mapping.read_by(&document.rules);
     }
     let Mapping::Jq(program) = mapping else { return Ok(Vec::new()) };
-    let input = viewing
-        .source
-        .name
-        .rsplit(['/', std::path::MAIN_SEPARATOR])
-        .next()
-        .unwrap_or_default()
-        .to_owned();
-    let (own, (sender, result)) = (program.clone(), mpsc::channel());
-    std::thread::Builder::new().spawn(move || {
-        let setting = RecordVariables {
-            index: card.number,
-            records,
-            input: &input,
-            marks,
-            envelope: Some(envelope.as_str()).filter(|envelope| !envelope.is_empty()),
-        };
-        let (mut values, mut ends) = (JsonBuffer::default(), Vec::new());
-        let ran = recordmill_map::jq::with_stack(|| {
-            Runner::new(own).run(&text, &setting, &mut values, &mut ends)
-        });
-        sender.send(ran.map(|()| (values, ends)))
-    })?;
-    let ran = result.recv_timeout(PATIENCE);
+
+    let (sender, receiver) = mpsc::channel();
+    let thread_program = program.clone();
+    thread::Builder::new().spawn(move || sender.send(record.map(thread_program)))?;
+    let outcome = receiver.recv_timeout(TIMEOUT);
     program.is_interrupted.store(true, Ordering::Relaxed);
-    let (values, ends) = ran.map_err(|_| {
-        format!("the mapping has not ended within {} seconds", PATIENCE.as_secs())
-    })??;
-    let spans = std::iter::once(&0).chain(&ends).zip(&ends).take(MOST_VALUES);
-    let rest =
-        ends.len().checked_sub(MOST_VALUES + 1).map(|more| format!("… and {} more", more + 1));
-    Ok(spans
-        .map(|(&start, &end)| String::from_utf8_lossy(&values.as_bytes()[start..end]).into())
-        .chain(rest)
-        .collect())
+    outcome.unwrap_or(Err(ViewerError::MappingTimeout(TIMEOUT)))
+}
+
+/// A copy of all that a mapping can see of a record, so that it runs without the cache's lock.
+struct PreviewRecord {
+    json: Vec<u8>,
+    envelope: Option<String>,
+    number: u64,
+    record_count: u64,
+    file_name: String,
+    document: Option<Arc<OpenedInput>>,
+}
+
+impl PreviewRecord {
+    fn load(session: &ViewSession, index: u64) -> ViewerResult<Self> {
+        let cache = session.cache();
+        let record = cache.record(index)?;
+        if record.is_rejected() {
+            return Err(ViewerError::RejectedRecord);
+        }
+        if record.text_len() > MAX_RECORD_LEN {
+            return Err(ViewerError::RecordTooLarge);
+        }
+        let envelope = String::from_utf8(cache.text(&record.envelope, u64::MAX)?)?;
+        let file_name = session.file.name.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default();
+        Ok(Self {
+            json: cache.text(&record.text, MAX_RECORD_LEN)?,
+            envelope: if envelope.is_empty() { None } else { Some(envelope) },
+            number: record.number,
+            record_count: cache.sound_records(),
+            file_name: file_name.into(),
+            document: cache.documents.get(&record.document).map(|document| document.input.clone()),
+        })
+    }
+
+    fn map(&self, program: Arc<Program>) -> ViewerResult<Vec<String>> {
+        let variables = RecordVariables {
+            index: self.number,
+            records: self.record_count,
+            input: &self.file_name,
+            marks: self.document.as_ref().map(|input| input.decimal_marks()).unwrap_or_default(),
+            envelope: self.envelope.as_deref(),
+        };
+        let mut output = JsonBuffer::default();
+        let mut value_ends = Vec::new();
+        with_stack(|| {
+            Runner::new(program).run(&self.json, &variables, &mut output, &mut value_ends)
+        })
+        .map_err(ViewerError::Mapping)?;
+        Ok(first_values(output.as_bytes(), &value_ends))
+    }
+}
+
+/// Cuts the output into its values. A last line counts those beyond the limit.
+fn first_values(output: &[u8], value_ends: &[usize]) -> Vec<String> {
+    let mut values = Vec::new();
+    let mut start = 0;
+    for &end in value_ends.iter().take(MAX_VALUES) {
+        values.push(String::from_utf8_lossy(&output[start..end]).into());
+        start = end;
+    }
+    if value_ends.len() > MAX_VALUES {
+        values.push(format!("… and {} more", value_ends.len() - MAX_VALUES));
+    }
+    values
 }

@@ -1,213 +1,246 @@
-//! Reads a file in the background, and keeps its records in the store.
+//! Keeps the records that have been read, so that the page can ask for any of them by its index.
+//!
+//! Texts and the index are in logs that swap to disk, so memory does not grow with the records.
+//! Indexes count from 0, in the order of reading, and include rejected records.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
-use recordmill_core::Charset;
-use recordmill_parsers::ValidationLevel;
-use recordmill_store::TextLog;
+use recordmill_core::{Charset, Format};
+use recordmill_engine::read::{OpenedInput, RecordEntry};
+use recordmill_engine::{Diagnostic, Error, Report};
+use recordmill_store::{SwapSpace, TextLog};
 
-use crate::choices::Choices;
-use crate::source::Source;
-use crate::{Attempt, lock};
-use recordmill_core::Format;
-use recordmill_engine::read::RecordEntry;
-use recordmill_engine::read::{FrameScan, OpenedInput};
-use recordmill_engine::{Diagnostic, Error, Profile, Reader, Report};
+use crate::error::{ViewerError, ViewerResult};
 
-const FAULTS_PER_CODE: u64 = 1000;
-const WORDS: usize = 10;
+/// Further faults of a code are only counted.
+const MAX_FAULTS_PER_CODE: u64 = 1000;
+/// How many numbers one entry of the index has, and how many bytes.
+const ENTRY_FIELDS: usize = 10;
+const ENTRY_LEN: u64 = 8 * ENTRY_FIELDS as u64;
 
-/// One reading of a file. It ends when nobody looks at it any more.
-pub struct Viewing {
-    pub source: Source,
-    pub choices: Choices,
-    pub profile: Profile,
-    pub shelf: Mutex<Shelf>,
-}
-
-pub struct Shelf {
-    pub texts: TextLog,
-    cards: TextLog,
-    latest_envelope: (Option<Arc<str>>, Range<u64>),
-    pub documents: BTreeMap<u64, (Arc<OpenedInput>, Option<Charset>)>,
+pub struct RecordCache {
+    /// The JSON of records and envelopes, and the reasons for rejections.
+    texts: TextLog,
+    /// A [`CachedRecord`] for each record, each of the same length.
+    index: TextLog,
+    /// The latest record's envelope, which the next records share for as long as it is the same.
+    envelope: Option<Arc<str>>,
+    envelope_text: Range<u64>,
+    /// The file's documents by their number. An archive or a workbook may have several.
+    pub documents: BTreeMap<u64, CachedDocument>,
     pub faults: Vec<Diagnostic>,
-    codes: BTreeMap<&'static str, u64>,
+    fault_counts: BTreeMap<&'static str, u64>,
+    /// How many records there are, the rejected ones included.
     pub records: u64,
     pub rejected: u64,
     pub bytes_read: u64,
     /// Set once reading has ended.
     pub report: Option<Report>,
-    pub failure: Option<String>,
+    /// What has ended reading early.
+    pub failure: Option<Error>,
 }
 
-/// Where a record stands in its input and on the shelf.
-pub struct Card {
+#[derive(Clone)]
+pub struct CachedDocument {
+    pub input: Arc<OpenedInput>,
+    /// The character set of its latest record, if reading has decided on one.
+    pub charset: Option<Charset>,
+}
+
+impl CachedDocument {
+    /// Whether its records are trees of segments, rather than plain JSON.
+    pub fn has_segments(&self) -> bool {
+        self.input.format.is_some_and(Format::is_tree) || self.input.rules.has_layout()
+    }
+}
+
+/// Where a record stands in its document and in the cache.
+pub struct CachedRecord {
     pub document: u64,
     pub bytes: Range<u64>,
     pub line: u64,
-    /// Which loop of its message it is, or 0.
-    pub part: u64,
-    /// Counts the sound records from 1. It is 0 for a rejected one, whose text is the reason.
+    /// Which loop of its message it is, from 1. It is 0 for a record that is no loop.
+    pub loop_number: u64,
+    /// Counts the sound records from 1. It is 0 for a rejected one.
     pub number: u64,
+    /// Where the cache has the record's JSON, or the reason why it was rejected.
     pub text: Range<u64>,
+    /// Where the cache has the JSON of the record's envelope. It may be empty.
     pub envelope: Range<u64>,
 }
 
-impl Viewing {
-    pub fn begin(source: Source, choices: Choices, profile: &Profile) -> Attempt<Arc<Self>> {
-        let profile = choices.over(profile);
-        let mut reading =
-            profile.clone().reading_only(ValidationLevel::Elements).keep_envelopes(true);
-        let (space, rules) = (profile.swap_space(), Arc::new(reading.rules()?));
-        let (survey, opened) = FrameScan::begin(source.input(), &rules, &space);
-        survey.into_invalid_settings().map_or(Ok(()), |invalid| Err(profile.explain(invalid)))?;
-        if opened.as_ref().is_some_and(|opened| opened.format == Some(Format::X12)) {
-            reading.settings.records.each.get_or_insert("interchange".into());
+impl CachedRecord {
+    pub fn is_rejected(&self) -> bool {
+        self.number == 0
+    }
+
+    pub fn text_len(&self) -> u64 {
+        self.text.end - self.text.start
+    }
+
+    fn to_fields(&self) -> [u64; ENTRY_FIELDS] {
+        [
+            self.document,
+            self.bytes.start,
+            self.bytes.end,
+            self.line,
+            self.loop_number,
+            self.number,
+            self.text.start,
+            self.text.end,
+            self.envelope.start,
+            self.envelope.end,
+        ]
+    }
+
+    fn from_fields(fields: [u64; ENTRY_FIELDS]) -> Self {
+        Self {
+            document: fields[0],
+            bytes: fields[1]..fields[2],
+            line: fields[3],
+            loop_number: fields[4],
+            number: fields[5],
+            text: fields[6]..fields[7],
+            envelope: fields[8]..fields[9],
         }
-        let mut reader = Reader::new([source.input()], &reading)?;
-        let shelf = Shelf {
-            texts: TextLog::new(&space),
-            cards: TextLog::new(&space),
-            latest_envelope: Default::default(),
-            documents: opened.map(|opened| (0, (Arc::new(opened), None))).into_iter().collect(),
+    }
+}
+
+impl RecordCache {
+    /// `first_document` lets the page show the raw text of a file that gives no record.
+    pub fn new(space: &Arc<SwapSpace>, first_document: Option<OpenedInput>) -> Self {
+        let mut documents = BTreeMap::new();
+        if let Some(input) = first_document {
+            documents.insert(0, CachedDocument { input: Arc::new(input), charset: None });
+        }
+        Self {
+            texts: TextLog::new(space),
+            index: TextLog::new(space),
+            envelope: None,
+            envelope_text: 0..0,
+            documents,
             faults: Vec::new(),
-            codes: BTreeMap::new(),
+            fault_counts: BTreeMap::new(),
             records: 0,
             rejected: 0,
             bytes_read: 0,
             report: None,
             failure: None,
-        };
-        let viewing = Arc::new(Self { source, choices, profile, shelf: Mutex::new(shelf) });
-        let [own, of_faults, of_progress] = [(); 3].map(|()| Arc::downgrade(&viewing));
-        reader.on_diagnostic(move |fault| _ = with(&of_faults, |shelf| shelf.note(fault)));
-        reader.on_progress(move |bytes| _ = with(&of_progress, |shelf| shelf.bytes_read = bytes));
-        std::thread::Builder::new().name("recordmill-view".into()).spawn(move || {
-            let failure = fill(&mut reader, &own).err().map(|error| error.to_string());
-            with(&own, |shelf| (shelf.report, shelf.failure) = (Some(reader.report()), failure));
-        })?;
-        Ok(viewing)
-    }
-}
-
-fn with<T>(viewing: &Weak<Viewing>, change: impl FnOnce(&mut Shelf) -> T) -> Option<T> {
-    viewing.upgrade().map(|viewing| change(&mut lock(&viewing.shelf)))
-}
-
-fn fill(reader: &mut Reader, viewing: &Weak<Viewing>) -> Result<(), Error> {
-    while let (Some(entry), Some(viewing)) = (reader.stream().next_entry()?, viewing.upgrade()) {
-        // The lock is taken for each piece, so that a giant record does not hold up the page.
-        let change = |change: &dyn Fn(&mut Shelf) -> io::Result<()>| {
-            let mut shelf = lock(&viewing.shelf);
-            change(&mut shelf).map_err(|cause| Error::swap(cause, shelf.texts.space()))
-        };
-        let start = lock(&viewing.shelf).texts.end();
-        match entry.text {
-            Ok(text) => text.for_each_piece(|piece| change(&|shelf| shelf.texts.push(piece)))?,
-            Err(reason) => change(&|shelf| shelf.texts.push(reason.message.as_bytes()))?,
         }
-        change(&|shelf| shelf.add(&entry, start))?;
     }
-    Ok(())
-}
 
-impl Shelf {
-    fn note(&mut self, fault: &Diagnostic) {
-        let count = self.codes.entry(fault.code).or_default();
+    pub fn space(&self) -> &SwapSpace {
+        self.texts.space()
+    }
+
+    pub fn add_fault(&mut self, fault: &Diagnostic) {
+        let count = self.fault_counts.entry(fault.code).or_default();
         *count += 1;
-        if *count <= FAULTS_PER_CODE {
+        if *count <= MAX_FAULTS_PER_CODE {
             self.faults.push(fault.clone());
         }
     }
 
+    /// How many faults were found, including those that are not kept.
     pub fn fault_count(&self) -> u64 {
-        self.codes.values().sum()
+        self.fault_counts.values().sum()
     }
 
-    /// Its text stands from `start` to the end.
-    fn add(&mut self, entry: &RecordEntry<'_>, start: u64) -> io::Result<()> {
-        let (end, place) = (self.texts.end(), entry.place);
-        if self.latest_envelope.0 != entry.context.envelope {
-            self.texts.push(entry.context.envelope.as_deref().unwrap_or_default().as_bytes())?;
-            self.latest_envelope = (entry.context.envelope.clone(), end..self.texts.end());
+    pub fn faults_in(&self, document: u64, bytes: Range<u64>) -> impl Iterator<Item = &Diagnostic> {
+        self.faults
+            .iter()
+            .filter(move |fault| fault.input == document && bytes.contains(&fault.byte))
+    }
+
+    /// Where the next text will begin.
+    pub fn texts_end(&self) -> u64 {
+        self.texts.end()
+    }
+
+    pub fn push_text(&mut self, piece: &[u8]) -> io::Result<()> {
+        self.texts.push(piece)
+    }
+
+    /// Adds a record to the index. Its text is all that has been pushed since `text_start`.
+    pub fn finish_record(&mut self, entry: &RecordEntry<'_>, text_start: u64) -> io::Result<()> {
+        let text_end = self.texts.end();
+        let envelope = &entry.context.envelope;
+        if self.envelope != *envelope {
+            self.texts.push(envelope.as_deref().unwrap_or_default().as_bytes())?;
+            self.envelope = envelope.clone();
+            self.envelope_text = text_end..self.texts.end();
         }
-        self.documents.entry(entry.input.number).or_insert_with(|| (entry.input.clone(), None)).1 =
-            entry.charset;
-        let (number, envelope) = (
-            if entry.text.is_ok() { self.records - self.rejected + 1 } else { 0 },
-            &self.latest_envelope.1,
-        );
-        let words: [u64; WORDS] = [
-            entry.input.number,
-            place.start,
-            place.end,
-            place.line.max(1),
-            place.part,
-            number,
-            start,
-            end,
-            envelope.start,
-            envelope.end,
-        ];
-        self.cards.push(words.map(u64::to_le_bytes).as_flattened())?;
-        (self.records, self.rejected) = (self.records + 1, self.rejected + u64::from(number == 0));
+        let document = self
+            .documents
+            .entry(entry.input.number)
+            .or_insert_with(|| CachedDocument { input: entry.input.clone(), charset: None });
+        document.charset = entry.charset;
+
+        let record = CachedRecord {
+            document: entry.input.number,
+            bytes: entry.place.start..entry.place.end,
+            line: entry.place.line.max(1),
+            loop_number: entry.place.part,
+            number: if entry.text.is_ok() { self.sound_records() + 1 } else { 0 },
+            text: text_start..text_end,
+            envelope: self.envelope_text.clone(),
+        };
+        self.index.push(record.to_fields().map(u64::to_le_bytes).as_flattened())?;
+        self.records += 1;
+        if record.is_rejected() {
+            self.rejected += 1;
+        }
         Ok(())
     }
 
-    pub fn card(&self, index: u64) -> Attempt<Card> {
-        if index >= self.records {
-            return Err(format!("there is no record {}", index.saturating_add(1)).into());
-        }
-        let (mut words, len) = ([[0; 8]; WORDS], 8 * WORDS as u64);
-        self.cards.read(index * len..(index + 1) * len).read_exact(words.as_flattened_mut())?;
-        let [
-            document,
-            start,
-            end,
-            line,
-            part,
-            number,
-            text_start,
-            text_end,
-            envelope_start,
-            envelope_end,
-        ] = words.map(u64::from_le_bytes);
-        Ok(Card {
-            document,
-            bytes: start..end,
-            line,
-            part,
-            number,
-            text: text_start..text_end,
-            envelope: envelope_start..envelope_end,
-        })
+    pub fn sound_records(&self) -> u64 {
+        self.records - self.rejected
     }
 
-    /// The first `most` bytes of a text.
-    pub fn text(&self, range: &Range<u64>, most: u64) -> Attempt<Vec<u8>> {
+    pub fn record(&self, index: u64) -> ViewerResult<CachedRecord> {
+        if index >= self.records {
+            return Err(ViewerError::NoSuchRecord(index.saturating_add(1)));
+        }
+        let start = index * ENTRY_LEN;
+        let mut fields = [[0; 8]; ENTRY_FIELDS];
+        self.index.read(start..start + ENTRY_LEN).read_exact(fields.as_flattened_mut())?;
+        Ok(CachedRecord::from_fields(fields.map(u64::from_le_bytes)))
+    }
+
+    /// The first `max_len` bytes of a text.
+    pub fn text(&self, range: &Range<u64>, max_len: u64) -> io::Result<Vec<u8>> {
         let mut text = Vec::new();
-        self.texts.read(range.clone()).take(most).read_to_end(&mut text)?;
+        self.texts.read(range.clone()).take(max_len).read_to_end(&mut text)?;
         Ok(text)
     }
 
-    /// The record that has this byte, or else the nearest before it.
-    pub fn index_at(&self, document: u64, byte: u64) -> Attempt<Option<u64>> {
-        let mut range = 0..self.records;
-        while !range.is_empty() {
-            let middle = range.start.midpoint(range.end);
-            let card = self.card(middle)?;
-            if (card.document, card.bytes.start) <= (document, byte) {
-                range.start = middle + 1
+    /// Reads from the start of a text, as [`Read::read`] does.
+    pub fn read_text(&self, range: &Range<u64>, buffer: &mut [u8]) -> io::Result<usize> {
+        self.texts.read(range.clone()).read(buffer)
+    }
+
+    /// The index of the record that has this byte, or else of the nearest before it, or else 0.
+    pub fn index_at(&self, document: u64, byte: u64) -> ViewerResult<Option<u64>> {
+        if self.records == 0 {
+            return Ok(None);
+        }
+        // A binary search for the first record that starts after the byte.
+        let mut candidates = 0..self.records;
+        while !candidates.is_empty() {
+            let middle = candidates.start.midpoint(candidates.end);
+            let record = self.record(middle)?;
+            if (record.document, record.bytes.start) <= (document, byte) {
+                candidates.start = middle + 1;
             } else {
-                range.end = middle
+                candidates.end = middle;
             }
         }
-        let Some(last) = range.start.checked_sub(1) else {
-            return Ok((self.records > 0).then_some(0));
-        };
-        Ok(Some(last - self.card(last)?.part.saturating_sub(1)))
+        let Some(index) = candidates.start.checked_sub(1) else { return Ok(Some(0)) };
+        // All loops of a message have that message's bytes, so the first of them is chosen.
+        let earlier_loops = self.record(index)?.loop_number.saturating_sub(1);
+        Ok(Some(index - earlier_loops))
     }
 }

@@ -1,183 +1,228 @@
-//! A record as the rows of a tree.
+//! Turns a record's JSON into the rows of the tree that the page draws.
+//!
+//! The rows are in document order, so a row's descendants follow it directly, with a greater depth.
 
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, Span};
+use recordmill_engine::labels::Labels;
 use serde::Serialize;
 
-use recordmill_engine::labels::Labels;
+use crate::record_cache::CachedDocument;
+
+const TITLE_VALUES: usize = 5;
+const MAX_TITLE_VALUE_CHARS: usize = 40;
+/// How the keys of EDI's service segments begin. Their values say little about a record.
+const SERVICE_KEY_PREFIXES: [&str; 4] = ["UN", "ST0", "ISA", "GS0"];
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum RowRole {
     #[default]
     Text,
+    /// A number, a Boolean or null.
     Literal,
+    /// An object or an array.
     Group,
     Segment,
 }
 
 #[derive(Default, Serialize)]
-pub struct Row {
+pub struct TreeRow {
     pub depth: usize,
-    /// A segment's tag, a key, or an item's number.
+    /// A segment's tag, a member's key, or an item's number such as `[1]`.
     pub key: String,
     pub value: String,
     /// What a definition calls it.
     pub name: String,
-    pub role: Role,
-    /// Whether it stands in the input only outside the record.
+    pub role: RowRole,
+    /// Whether its text is outside the record's bytes, as an envelope's is.
     #[serde(skip)]
     pub is_outside: bool,
-    /// Its place in the raw text.
+    /// Its place in the raw text, once it has been found there.
     pub span: Option<Span>,
 }
 
-impl Row {
+impl TreeRow {
     pub fn is_value(&self) -> bool {
-        matches!(self.role, Role::Text | Role::Literal)
+        matches!(self.role, RowRole::Text | RowRole::Literal)
+    }
+
+    /// Whether it is a segment within the record's bytes.
+    pub fn is_record_segment(&self) -> bool {
+        self.role == RowRole::Segment && !self.is_outside
     }
 }
 
-pub struct Tree {
-    pub rows: Vec<Row>,
-    most: usize,
-    has_segments: bool,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RecordShape {
+    /// The keys `segments`, `type` and `envelope` have the meaning that the record model gives them.
+    Segments,
+    /// No key has a special meaning.
+    Json,
 }
 
-impl Tree {
-    /// `text` may be cut off.
-    pub fn of(text: &[u8], has_segments: bool, most: usize) -> Self {
-        let (mut tree, mut pull) =
-            (Self { rows: Vec::new(), most, has_segments }, JsonCursor::new(text));
-        match pull.value() {
-            Some(root) if root.is_container() => tree.members(&mut pull, root.kind, 0, false),
-            Some(root) => tree.add(&mut pull, String::new(), root, 0, false),
-            None => {}
+impl RecordShape {
+    pub fn of(document: &CachedDocument) -> Self {
+        if document.has_segments() { Self::Segments } else { Self::Json }
+    }
+}
+
+/// What a row takes over from its parent.
+#[derive(Clone, Copy, Default)]
+struct RowLevel {
+    depth: usize,
+    is_outside: bool,
+}
+
+impl RowLevel {
+    fn below(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+
+    fn row(self, role: RowRole, key: String, value: String) -> TreeRow {
+        let Self { depth, is_outside } = self;
+        TreeRow { depth, key, value, role, is_outside, ..TreeRow::default() }
+    }
+}
+
+pub struct RecordTree {
+    pub rows: Vec<TreeRow>,
+    max_rows: usize,
+    shape: RecordShape,
+}
+
+impl RecordTree {
+    /// `json` may be cut off anywhere.
+    pub fn parse(json: &[u8], shape: RecordShape, max_rows: usize) -> Self {
+        let mut tree = Self { rows: Vec::new(), max_rows, shape };
+        let mut cursor = JsonCursor::new(json);
+        let Some(root) = cursor.value() else { return tree };
+        if root.is_container() {
+            tree.add_children(&mut cursor, root.kind, RowLevel::default());
+        } else {
+            tree.add_value(&mut cursor, String::new(), root, RowLevel::default());
         }
         tree
     }
 
     pub fn is_cut_off(&self) -> bool {
-        self.rows.len() >= self.most
+        self.rows.len() >= self.max_rows
     }
 
-    fn members(
-        &mut self,
-        pull: &mut JsonCursor<'_>,
-        kind: JsonKind,
-        depth: usize,
-        is_outside: bool,
-    ) {
+    /// Adds the rest of the object or array that the cursor stands in.
+    fn add_children(&mut self, cursor: &mut JsonCursor<'_>, container: JsonKind, level: RowLevel) {
+        let has_segments = self.shape == RecordShape::Segments;
         for number in 1.. {
-            let member = if kind == JsonKind::Object {
-                pull.member().map(|(key, value)| (text(pull, key), value))
-            } else {
-                pull.value().map(|value| (format!("[{number}]"), value))
-            };
-            let Some((key, value)) = member.filter(|_| !self.is_cut_off()) else { return };
+            let Some((key, value)) = next_child(cursor, container, number) else { return };
+            if self.is_cut_off() {
+                return;
+            }
             match (key.as_str(), value.kind) {
-                ("segments", JsonKind::Array) if self.has_segments => {
-                    self.segments(pull, depth, is_outside)
+                ("segments", JsonKind::Array) if has_segments => self.add_segments(cursor, level),
+                ("envelope" | "type", _) if has_segments && !self.is_in_segment(level) => {
+                    self.add_value(cursor, key, value, RowLevel { is_outside: true, ..level })
                 }
-                ("envelope" | "type", _) if self.has_segments && !self.is_in_segment(depth) => {
-                    self.add(pull, key, value, depth, true)
-                }
-                _ => self.add(pull, key, value, depth, is_outside),
+                _ => self.add_value(cursor, key, value, level),
             }
         }
     }
 
-    fn is_in_segment(&self, depth: usize) -> bool {
-        self.rows
-            .iter()
-            .rfind(|row| row.depth < depth)
-            .is_some_and(|parent| parent.role == Role::Segment)
+    /// Whether the next row of this level would have a segment for its parent.
+    fn is_in_segment(&self, level: RowLevel) -> bool {
+        let parent = self.rows.iter().rfind(|row| row.depth < level.depth);
+        parent.is_some_and(|parent| parent.role == RowRole::Segment)
     }
 
-    fn add(
+    fn add_value(
         &mut self,
-        pull: &mut JsonCursor<'_>,
+        cursor: &mut JsonCursor<'_>,
         key: String,
         token: JsonToken,
-        depth: usize,
-        is_outside: bool,
+        level: RowLevel,
     ) {
         let role = match token.kind {
-            JsonKind::Text => Role::Text,
-            JsonKind::Object | JsonKind::Array => Role::Group,
-            _ => Role::Literal,
+            JsonKind::Text => RowRole::Text,
+            JsonKind::Object | JsonKind::Array => RowRole::Group,
+            JsonKind::Number | JsonKind::Bool | JsonKind::Null => RowRole::Literal,
         };
-        let value = if token.kind == JsonKind::Null { "null".into() } else { text(pull, token) };
-        self.rows.push(Row { depth, key, value, role, is_outside, ..Row::default() });
+        let value =
+            if token.kind == JsonKind::Null { "null".into() } else { token_text(cursor, token) };
+        self.rows.push(level.row(role, key, value));
         if token.is_container() {
-            self.members(pull, token.kind, depth + 1, is_outside);
+            self.add_children(cursor, token.kind, level.below());
         }
     }
 
-    fn segments(&mut self, pull: &mut JsonCursor<'_>, depth: usize, is_outside: bool) {
+    /// Adds the rest of an array of segments. A segment's first member is its tag.
+    fn add_segments(&mut self, cursor: &mut JsonCursor<'_>, level: RowLevel) {
         while !self.is_cut_off()
-            && let Some((_, tag)) = pull.value().and_then(|_| pull.member())
+            && cursor.value().is_some()
+            && let Some((_, tag)) = cursor.member()
         {
-            self.rows.push(Row {
-                depth,
-                key: text(pull, tag),
-                role: Role::Segment,
-                is_outside,
-                ..Row::default()
-            });
-            self.members(pull, JsonKind::Object, depth + 1, is_outside);
+            self.rows.push(level.row(RowRole::Segment, token_text(cursor, tag), String::new()));
+            self.add_children(cursor, JsonKind::Object, level.below());
         }
     }
 
-    pub fn name(&mut self, mut names: Labels<'_>) {
-        for at in 0..self.rows.len() {
-            let (row, own) = (&self.rows[at], fields(&self.rows, at));
-            let values: Vec<_> = self.rows[own.clone()]
+    /// Gives segments and their fields the names from the definitions.
+    pub fn add_names(&mut self, mut labels: Labels<'_>) {
+        for index in 0..self.rows.len() {
+            let row = &self.rows[index];
+            let field_rows = field_rows(&self.rows, index);
+            let fields: Vec<_> = self.rows[field_rows.clone()]
                 .iter()
                 .map(|field| (field.key.clone(), field.value.clone()))
                 .collect();
-            if row.role == Role::Group && row.is_outside {
-                names.envelope = values;
-            } else if row.role == Role::Segment && !row.is_outside {
-                let (name, of_fields) = names.of(&row.key, &values);
-                self.rows[at].name = name;
-                self.rows[own]
-                    .iter_mut()
-                    .zip(of_fields)
-                    .for_each(|(field, name)| field.name = name);
+            if row.role == RowRole::Group && row.is_outside {
+                labels.envelope = fields;
+            } else if row.is_record_segment() {
+                let (segment_name, field_names) = labels.of(&row.key, &fields);
+                self.rows[index].name = segment_name;
+                for (field, name) in self.rows[field_rows].iter_mut().zip(field_names) {
+                    field.name = name;
+                }
             }
         }
     }
 
-    /// A few of its first values, by which a person knows the record.
+    /// A few of the first values, by which a person can tell the record from others.
     pub fn title(&self) -> String {
-        let is_service = |row: &Row| {
-            ["UN", "ST0", "ISA", "GS0"]
-                .iter()
-                .any(|tag| self.has_segments && row.key.starts_with(tag))
-        };
-        let values = self.rows.iter().filter(|row| {
-            row.is_value()
-                && !row.value.is_empty()
-                && (row.key == "type" || !row.is_outside && !is_service(row))
-        });
-        values
-            .take(5)
-            .map(|row| row.value.chars().take(40).collect::<String>())
-            .collect::<Vec<_>>()
-            .join(" · ")
+        let rows = self.rows.iter().filter(|row| self.suits_title(row)).take(TITLE_VALUES);
+        let values: Vec<String> =
+            rows.map(|row| row.value.chars().take(MAX_TITLE_VALUE_CHARS).collect()).collect();
+        values.join(" · ")
+    }
+
+    fn suits_title(&self, row: &TreeRow) -> bool {
+        if !row.is_value() || row.value.is_empty() {
+            return false;
+        }
+        let is_service_field = self.shape == RecordShape::Segments
+            && SERVICE_KEY_PREFIXES.iter().any(|prefix| row.key.starts_with(prefix));
+        row.key == "type" || !(row.is_outside || is_service_field)
     }
 }
 
-/// The rows of the values that stand directly under the row `at`, up to its first child that is none.
-pub fn fields(rows: &[Row], at: usize) -> Span {
-    at + 1
-        ..at + 1
-            + rows[at + 1..]
-                .iter()
-                .take_while(|row| row.is_value() && row.depth > rows[at].depth)
-                .count()
+/// The indexes of the values directly under the row `parent`, up to its first child that is none.
+pub fn field_rows(rows: &[TreeRow], parent: usize) -> Span {
+    let first = parent + 1;
+    let is_field = |row: &&TreeRow| row.is_value() && row.depth > rows[parent].depth;
+    first..first + rows[first..].iter().take_while(is_field).count()
 }
 
-fn text(pull: &JsonCursor<'_>, token: JsonToken) -> String {
-    String::from_utf8_lossy(pull.text(token)).into()
+/// An object's next member with its key, or an array's next item with a key such as `[1]`.
+fn next_child(
+    cursor: &mut JsonCursor<'_>,
+    container: JsonKind,
+    number: u64,
+) -> Option<(String, JsonToken)> {
+    if container == JsonKind::Object {
+        let (key, value) = cursor.member()?;
+        Some((token_text(cursor, key), value))
+    } else {
+        Some((format!("[{number}]"), cursor.value()?))
+    }
+}
+
+fn token_text(cursor: &JsonCursor<'_>, token: JsonToken) -> String {
+    String::from_utf8_lossy(cursor.text(token)).into()
 }

@@ -1,55 +1,43 @@
-//! `recordmill convert`.
+//! `recordmill convert`: writes the records of the inputs in another form.
 
 use std::io::{self, IsTerminal};
 
-use recordmill_engine::Profile;
+use recordmill_engine::Reader;
 
-use super::arguments::Convert;
+use super::arguments::ConvertArgs;
 use super::destination::Destination;
-use super::run::{Failure, Run};
+use super::exit::{CommandError, CommandResult, ExitStatus, UsageError};
+use super::reading::ReadSession;
+use super::terminal::{ProgressDisplay, print_summary};
 
-/// Says whether every record was delivered.
-pub fn run(convert: &Convert) -> Result<bool, Failure> {
-    let profile = profile_of(convert)?;
+/// Succeeds if every record was delivered.
+pub fn run(args: &ConvertArgs) -> CommandResult {
+    let profile = args.load_profile()?;
     let form = profile.settings.write.to.unwrap_or_default();
-    if !form.can_grow() && convert.output.is_none() && io::stdout().is_terminal() {
-        return Err(Failure::Usage(format!("{form} is binary; name a file with -o")));
+    let writes_to_terminal = args.output.is_none() && io::stdout().is_terminal();
+    if writes_to_terminal && !form.can_grow() {
+        return Err(UsageError::BinaryToTerminal(form).into());
     }
-    if convert.output.is_some() && convert.output == convert.reading.report {
-        return Err(Failure::Usage("--output and --report name the same file".into()));
+    if args.output.is_some() && args.output == args.reading.report {
+        return Err(UsageError::OutputIsReport.into());
     }
-    let mut run = Run::new(
-        &convert.reading,
-        &profile,
-        convert.output.is_none() && io::stdout().is_terminal(),
-    )?;
-    let mut destination = match &convert.output {
-        Some(path) => Destination::create(path, &convert.reading.files)?,
-        None => Destination::stdout(),
-    };
-    let terminal = run.terminal.clone();
-    run.reader.on_diagnostic(terminal.diagnostic_printer());
 
-    let mut written = run.reader.write_to(destination.writer()).map_err(Failure::from);
-    // An input that could not be read at all must not replace an earlier result with nothing.
-    let so_far = run.reader.report();
-    if written.is_ok() && (so_far.records > 0 || !so_far.incomplete) {
-        written = destination.commit();
-    }
-    let report = run.finish(written.is_err())?;
-    written?;
-    terminal.summarise(&report);
-    Ok(report.succeeded())
+    let display = if writes_to_terminal { ProgressDisplay::Hidden } else { ProgressDisplay::Auto };
+    let mut session = ReadSession::start(&args.reading, &profile, display)?;
+    let destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading.files)?;
+    session.print_diagnostics();
+    let outcome = write_records(&mut session.reader, destination);
+    let report = session.finish(outcome)?;
+    print_summary(&report);
+    Ok(ExitStatus::success_if(report.succeeded()))
 }
 
-pub fn profile_of(convert: &Convert) -> Result<Profile, recordmill_engine::Error> {
-    let mut profile = convert.reading.profile()?;
-    let (write, chunk) = (&mut profile.settings.write, &mut profile.settings.chunk);
-    chunk.size = convert.chunk_size.or(chunk.size);
-    write.layout = convert.layout.clone().or(write.layout.take());
-    write.to = convert.to.or(write.to);
-    if let Some(path) = &convert.output {
-        write.adapt_to(path, convert.to.is_some()).map_err(recordmill_engine::Error::profile)?;
+fn write_records(reader: &mut Reader, mut destination: Destination) -> Result<(), CommandError> {
+    reader.write_to(destination.writer())?;
+    // An input that could not be read at all must not replace an earlier result with nothing.
+    let report = reader.report();
+    if report.records > 0 || !report.incomplete {
+        destination.commit()?;
     }
-    Ok(profile)
+    Ok(())
 }

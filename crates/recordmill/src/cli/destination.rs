@@ -1,78 +1,117 @@
-//! Where output goes. A file appears whole or not at all.
+//! Where output goes: standard output, or a file that appears whole or not at all.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
+use recordmill_tools::WriteError;
+use serde::Serialize;
 
-use super::run::Failure;
+use super::exit::{CommandError, UsageError};
 
-enum Target {
+/// What messages call standard output.
+const STDOUT_NAME: &str = "the standard output";
+
+pub struct Destination {
+    path: PathBuf,
+    stream: OutputStream,
+}
+
+enum OutputStream {
     Stdout(io::Stdout),
     /// A device or a named pipe, which cannot be replaced.
     Direct(File),
     Atomic(AtomicWriteFile),
 }
 
-pub struct Destination {
-    path: PathBuf,
-    target: Target,
-}
-
 impl Destination {
     pub fn stdout() -> Self {
-        Self { path: "the standard output".into(), target: Target::Stdout(io::stdout()) }
+        Self { path: STDOUT_NAME.into(), stream: OutputStream::Stdout(io::stdout()) }
     }
 
-    pub fn create(path: &Path, inputs: &[PathBuf]) -> Result<Self, Failure> {
+    /// Opens the file if one is named, and otherwise standard output.
+    pub fn file_or_stdout(path: Option<&Path>, inputs: &[PathBuf]) -> Result<Self, CommandError> {
+        match path {
+            Some(path) => Self::create(path, inputs),
+            None => Ok(Self::stdout()),
+        }
+    }
+
+    /// Opens `path`, unless it is one of the `inputs`. `-` is standard output.
+    pub fn create(path: &Path, inputs: &[PathBuf]) -> Result<Self, CommandError> {
         if path.as_os_str() == "-" {
             return Ok(Self::stdout());
         }
-        let existing = fs::canonicalize(path).ok();
-        let is_it = |input: &PathBuf| fs::canonicalize(input).ok() == existing;
-        let target = match fs::metadata(path) {
-            Ok(about) if !about.is_file() => {
-                OpenOptions::new().write(true).open(path).map(Target::Direct)
+        let resolved = fs::canonicalize(path).ok();
+        let is_same_file = |input: &PathBuf| fs::canonicalize(input).ok() == resolved;
+        let stream = match fs::metadata(path) {
+            Ok(metadata) if !metadata.is_file() => {
+                OpenOptions::new().write(true).open(path).map(OutputStream::Direct)
             }
-            Ok(_) if inputs.iter().any(is_it) => {
-                return Err(Failure::Usage(format!(
-                    "{} is an input; write to another file",
-                    path.display()
-                )));
+            Ok(_) if inputs.iter().any(is_same_file) => {
+                return Err(UsageError::OutputIsInput(path.into()).into());
             }
-            // Through a link, the file that it points to is replaced.
-            _ => AtomicWriteFile::open(existing.as_deref().unwrap_or(path)).map(Target::Atomic),
+            // If the path is a link, the file that it points to is replaced.
+            _ => {
+                AtomicWriteFile::open(resolved.as_deref().unwrap_or(path)).map(OutputStream::Atomic)
+            }
         };
-        Ok(Self {
-            path: path.into(),
-            target: target.map_err(|error| Failure::writing(path, &error))?,
-        })
+        let stream = stream.map_err(|source| WriteError::new(path, source))?;
+        Ok(Self { path: path.into(), stream })
     }
 
     pub fn writer(&mut self) -> &mut dyn Write {
-        match &mut self.target {
-            Target::Stdout(out) => out,
-            Target::Direct(file) => file,
-            Target::Atomic(file) => file,
+        match &mut self.stream {
+            OutputStream::Stdout(out) => out,
+            OutputStream::Direct(file) => file,
+            OutputStream::Atomic(file) => file,
         }
     }
 
+    /// Calls `write`, and puts the destination's name into its error.
     pub fn write_with(
         &mut self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> Result<(), Failure> {
-        write(self.writer()).map_err(|error| Failure::writing(&self.path, &error))
+    ) -> Result<(), WriteError> {
+        write(self.writer()).map_err(|source| WriteError::new(&self.path, source))
     }
 
-    /// Without this, a file is left as it was.
-    pub fn commit(mut self) -> Result<(), Failure> {
+    pub fn write_text(&mut self, text: &str) -> Result<(), WriteError> {
+        self.write_with(|out| out.write_all(text.as_bytes()))
+    }
+
+    /// Writes indented JSON and a line break.
+    pub fn write_json(&mut self, value: &impl Serialize) -> Result<(), WriteError> {
+        self.write_with(|out| {
+            let mut json = serde_json::to_vec_pretty(value)?;
+            json.push(b'\n');
+            out.write_all(&json)
+        })
+    }
+
+    /// Makes the file appear. A destination that is dropped instead leaves the path as it was.
+    pub fn commit(mut self) -> Result<(), WriteError> {
         self.write_with(|out| out.flush())?;
-        match self.target {
-            Target::Atomic(file) => {
-                file.commit().map_err(|error| Failure::writing(&self.path, &error))
+        match self.stream {
+            OutputStream::Atomic(file) => {
+                file.commit().map_err(|source| WriteError::new(self.path, source))
             }
-            _ => Ok(()),
+            OutputStream::Stdout(_) | OutputStream::Direct(_) => Ok(()),
         }
     }
+}
+
+pub fn print_text(text: &str) -> Result<(), WriteError> {
+    Destination::stdout().write_text(text)
+}
+
+/// Prints text with styles, which are left out if standard output is no terminal.
+pub fn print_styled(text: &str) -> Result<(), WriteError> {
+    let written = anstream::stdout().write_all(text.as_bytes());
+    written.map_err(|source| WriteError::new(STDOUT_NAME, source))
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<(), WriteError> {
+    Destination::stdout().write_json(value)
 }

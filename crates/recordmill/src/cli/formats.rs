@@ -1,21 +1,23 @@
-//! `recordmill formats`.
+//! `recordmill formats`: lists the bundled profiles, or prints one.
 
+use recordmill_engine::Profile;
 use recordmill_formats::PROFILES;
 
-use super::arguments::Formats;
-use super::destination::Destination;
-use super::run::Failure;
-use recordmill_engine::Profile;
+use super::destination::print_text;
+use super::exit::{CommandResult, ExitStatus};
 
-pub fn run(formats: &Formats) -> Result<bool, Failure> {
-    let mut text = String::new();
-    if let Some(name) = &formats.name {
+pub fn run(name: Option<&str>) -> CommandResult {
+    if let Some(name) = name {
+        // For an unknown name, loading gives the error that suggests the nearest one.
         Profile::bundled(name)?;
-        text += recordmill_formats::profile(name).unwrap_or_default();
-    } else {
-        for (name, _) in PROFILES {
-            text += &format!("{name:<9}{}\n", Profile::bundled(name)?.settings.description);
-        }
+        print_text(recordmill_formats::profile(name).unwrap_or_default())?;
+        return Ok(ExitStatus::Success);
     }
-    Destination::stdout().write_with(|out| out.write_all(text.as_bytes())).map(|()| true)
+    let mut list = String::new();
+    for (name, _) in PROFILES {
+        let description = Profile::bundled(name)?.settings.description;
+        list += &format!("{name:<9}{description}\n");
+    }
+    print_text(&list)?;
+    Ok(ExitStatus::Success)
 }

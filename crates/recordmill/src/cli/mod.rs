@@ -1,15 +1,21 @@
 //! The `recordmill` command. Not part of the stable API.
+//!
+//! This folder only reads arguments and prints. `arguments` declares the command line, and each
+//! subcommand has a module that calls the crate which does its work. Records and results go to
+//! standard output, and all else to standard error.
 
 mod ack;
 mod arguments;
 mod convert;
 mod destination;
+mod exit;
 mod formats;
 mod init;
 mod inspect;
 mod jobs;
+mod journal;
 mod manual;
-mod run;
+mod reading;
 mod schema;
 mod show;
 mod split;
@@ -20,61 +26,54 @@ mod view;
 
 use std::ffi::OsString;
 
-use arguments::{Arguments, Command};
 use clap::Parser;
-use run::Failure;
 
-/// Runs the command, and returns its exit status.
-pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
-    // A file past the size that the system allows is then a full disk, not a silent death.
+use arguments::{Arguments, Subcommands};
+use exit::{CommandResult, ExitStatus};
+
+/// Runs the command, and returns its exit status. The first argument is the program's name.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     #[cfg(unix)]
-    let _ = signal_hook::flag::register(
-        signal_hook::consts::SIGXFSZ,
-        std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
-    );
+    survive_file_size_limit();
 
-    let outcome = match Arguments::parse_from(words).command {
-        Command::Formats(formats) => formats::run(&formats),
-        Command::Run(run) => jobs::run(&run),
-        Command::Status(status) => jobs::status(&status),
-        Command::Replay(replay) => jobs::replay(&replay),
-        Command::Trace(trace) => jobs::trace(&trace),
-        Command::Prune(prune) => jobs::prune(&prune),
-        Command::Test(test) => test::run(&test),
-        Command::Validate(validate) => validate::run(&validate),
-        Command::Ack(ack) => ack::run(&ack),
-        Command::Show(show) => show::run(&show),
-        Command::Schema(schema) => schema::run(&schema),
-        Command::View(view) => view::run(&view),
-        Command::Completions { shell } => manual::completions(shell),
-        Command::Man { out_dir } => manual::man(out_dir.as_deref()),
-        Command::Init(init) => init::run(&init),
-        Command::Split(split) => split::run(&split),
-        Command::Convert(convert) => convert::run(&convert),
-        Command::Inspect(inspect) => inspect::run(&inspect),
+    let status = match run(Arguments::parse_from(arguments).command) {
+        Ok(status) => status,
+        Err(error) if error.is_closed_pipe() => ExitStatus::Success,
+        Err(error) => {
+            terminal::print_error(&error);
+            error.exit_status()
+        }
     };
-    match outcome {
-        Ok(true) | Err(Failure::ClosedPipe) => 0,
-        Ok(false) => 1,
-        Err(Failure::Run(message)) => terminal::fail(&message, 1),
-        Err(Failure::Usage(message)) => terminal::fail(&message, 2),
+    status as u8
+}
+
+fn run(command: Subcommands) -> CommandResult {
+    match command {
+        Subcommands::Convert(args) => convert::run(&args),
+        Subcommands::Inspect(args) => inspect::run(&args),
+        Subcommands::Split(args) => split::run(&args),
+        Subcommands::Validate(args) => validate::run(&args),
+        Subcommands::Ack(args) => ack::run(&args),
+        Subcommands::Show(args) => show::run(&args),
+        Subcommands::View(args) => view::run(&args),
+        Subcommands::Schema(command) => schema::run(&command),
+        Subcommands::Run(args) => jobs::run(&args),
+        Subcommands::Status(args) => journal::status(&args),
+        Subcommands::Replay(args) => jobs::replay(&args),
+        Subcommands::Trace(args) => journal::trace(&args),
+        Subcommands::Prune(args) => journal::prune(&args),
+        Subcommands::Test(args) => test::run(&args),
+        Subcommands::Init(args) => init::run(&args),
+        Subcommands::Formats { name } => formats::run(name.as_deref()),
+        Subcommands::Completions { shell } => manual::completions(shell),
+        Subcommands::Man { out_dir } => manual::man(out_dir.as_deref()),
     }
 }
 
-/// The profile that `convert` would use with these flags.
-pub fn profile_of_flags(
-    flags: Vec<OsString>,
-) -> Result<recordmill_engine::Profile, recordmill_engine::Error> {
-    #[derive(Parser)]
-    struct Alone {
-        #[command(flatten)]
-        convert: arguments::Convert,
-    }
-    let flags = Alone::try_parse_from(["convert".into(), "-".into()].into_iter().chain(flags));
-    let first_line = |error: clap::Error| {
-        recordmill_engine::Error::profile(
-            error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "),
-        )
-    };
-    convert::profile_of(&flags.map_err(first_line)?.convert)
+/// Catches SIGXFSZ, so that a file past the system's size limit gives an error that can be
+/// reported. By default the signal ends the process without a word.
+#[cfg(unix)]
+fn survive_file_size_limit() {
+    let unread_flag = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, unread_flag);
 }

@@ -1,57 +1,41 @@
-//! `recordmill schema`.
+//! `recordmill schema`: imports EDI schemas, or prints a bundled one or that of profiles.
 
-use std::fs;
+use std::path::Path;
 
 use recordmill_core::{counted, did_you_mean};
-use recordmill_definitions::import::{Imported, ImportedSchema, import};
-use recordmill_definitions::schema::SchemaLoader;
-use recordmill_formats::SCHEMAS;
+use recordmill_formats::{PROFILE_SCHEMA, SCHEMAS};
+use recordmill_tools::escape_controls;
+use recordmill_tools::schema_import::import_schemas;
 
-use super::arguments::Schema;
-use super::destination::Destination;
-use super::run::Failure;
-use super::terminal;
+use super::arguments::SchemaCommand;
+use super::destination::print_text;
+use super::exit::{CommandResult, ExitStatus, UsageError};
+use super::terminal::eprint_line;
 
-/// Says whether every message was imported.
-pub fn run(schema: &Schema) -> Result<bool, Failure> {
-    let (source, folder) = match schema {
-        Schema::Import { source, out_dir } => (source, out_dir),
-        Schema::Profile => {
-            return Destination::stdout()
-                .write_with(|out| out.write_all(recordmill_formats::PROFILE_SCHEMA.as_bytes()))
-                .map(|()| true);
-        }
-        Schema::Print { name } => {
-            let found = SCHEMAS.iter().find(|known| known.0.eq_ignore_ascii_case(name));
-            let (_, text) = found.ok_or_else(|| {
-                Failure::Usage(format!(
-                    "no schema is named `{name}`{}",
-                    did_you_mean(name, SCHEMAS.iter().map(|known| known.0))
-                ))
-            })?;
-            return Destination::stdout()
-                .write_with(|out| out.write_all(text.as_bytes()))
-                .map(|()| true);
-        }
+pub fn run(command: &SchemaCommand) -> CommandResult {
+    let text = match command {
+        SchemaCommand::Import { source, out_dir } => return import(source, out_dir),
+        SchemaCommand::Profile => PROFILE_SCHEMA,
+        SchemaCommand::Print { name } => bundled_schema(name)?,
     };
-    let Imported { files, left_out: mut flaws } = import(source)
-        .map_err(|cause| Failure::Run(format!("cannot import {}: {cause}", source.display())))?;
-    fs::create_dir_all(folder).map_err(|error| Failure::writing(folder, &error))?;
-    let mut loader = SchemaLoader::default();
-    for ImportedSchema { name, text } in files {
-        let path = folder.join(format!("{name}.toml"));
-        fs::write(&path, text).map_err(|error| Failure::writing(&path, &error))?;
-        // One that does not load would make the whole folder useless.
-        if let Err(why) = loader.add(&path) {
-            flaws.push(format!("{name}: {why}"));
-            fs::remove_file(&path).map_err(|error| Failure::writing(&path, &error))?;
-        }
+    print_text(text)?;
+    Ok(ExitStatus::Success)
+}
+
+/// Succeeds if every message was imported.
+fn import(standard: &Path, folder: &Path) -> CommandResult {
+    let summary = import_schemas(standard, folder)?;
+    for message in &summary.left_out {
+        eprint_line(&format!("left out: {}", escape_controls(message)));
     }
-    flaws.iter().for_each(|flaw| terminal::say(&format!("left out: {}", terminal::harmless(flaw))));
-    terminal::say(&format!(
-        "{} in {}",
-        counted(loader.schemas.messages.len() as u64, "schema"),
-        folder.display()
-    ));
-    Ok(flaws.is_empty())
+    eprint_line(&format!("{} in {}", counted(summary.schema_count, "schema"), folder.display()));
+    Ok(ExitStatus::success_if(summary.left_out.is_empty()))
+}
+
+fn bundled_schema(name: &str) -> Result<&'static str, UsageError> {
+    if let Some((_, text)) = SCHEMAS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+        return Ok(text);
+    }
+    let suggestion = did_you_mean(name, SCHEMAS.iter().map(|(known, _)| *known));
+    Err(UsageError::UnknownSchema { name: name.into(), suggestion })
 }

@@ -1,237 +1,301 @@
-//! `recordmill show`.
+//! `recordmill show`: prints records for a person, a segment a line, with each fault under the
+//! segment that it concerns.
 
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc;
 
 use clap::builder::styling::{AnsiColor, Style};
-use recordmill_core::{JsonCursor, JsonKind, JsonToken};
-use recordmill_parsers::ValidationLevel;
-
-use super::arguments::Reading;
-use super::run::{Failure, Run};
-use super::terminal::{self, harmless};
+use recordmill_core::{Format, JsonCursor, JsonKind, JsonToken};
 use recordmill_engine::labels::{Fields, Labels};
-
-use recordmill_core::Format;
 use recordmill_engine::read::RecordEntry;
 use recordmill_engine::{Diagnostic, Error};
+use recordmill_parsers::{Purpose, ValidationLevel};
+use recordmill_tools::escape_controls;
+
+use super::arguments::ReadArgs;
+use super::exit::{CommandResult, ExitStatus};
+use super::reading::ReadSession;
+use super::terminal::{ProgressDisplay, severity_style};
 
 const TAG: Style = AnsiColor::Cyan.on_default().bold();
 const KEY: Style = Style::new().dimmed();
 const HEADING: Style = Style::new().bold();
 
-/// Says whether the input has no error.
-pub fn run(reading: &Reading) -> Result<bool, Failure> {
-    let mut profile = reading.profile()?.reading_only(ValidationLevel::Elements);
-    profile.options.purpose = recordmill_parsers::Purpose::Show;
-    let (mut run, found) =
-        (Run::new(reading, &profile, true)?, Arc::new(Mutex::new(VecDeque::new())));
-    let shared = found.clone();
-    run.reader.on_diagnostic(move |diagnostic| {
-        shared.lock().unwrap_or_else(PoisonError::into_inner).push_back(diagnostic.clone())
+/// Succeeds if the input has no error.
+pub fn run(args: &ReadArgs) -> CommandResult {
+    let mut profile = args.load_profile()?.reading_only(ValidationLevel::Elements);
+    profile.options.purpose = Purpose::Show;
+    let mut session = ReadSession::start(args, &profile, ProgressDisplay::Hidden)?;
+    let (sender, receiver) = mpsc::channel();
+    session.reader.on_diagnostic(move |diagnostic| {
+        let _ = sender.send(diagnostic.clone());
     });
-    let mut page = Page {
-        out: BufWriter::new(anstream::stdout()),
-        faults: VecDeque::new(),
-        number: 0,
-        envelope: Vec::new(),
-        position: 0,
-    };
-    while let Some(entry) = run.reader.stream().next_entry()? {
-        let mut found = found.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_due = |fault: &mut Diagnostic| {
-            (fault.input, fault.byte) < (entry.input.number, entry.place.end)
-        };
-        page.faults.extend(std::iter::from_fn(|| found.pop_front_if(is_due)));
-        drop(found);
-        page.record(&entry).map_err(Error::output)?;
-    }
-    page.faults.append(&mut found.lock().unwrap_or_else(PoisonError::into_inner));
-    page.mark(0, |_| true).and_then(|()| page.out.flush()).map_err(Error::output)?;
-    Ok(run.finish(false)?.succeeded())
-}
 
-struct Page<W> {
-    out: W,
-    faults: VecDeque<Diagnostic>,
-    number: u64,
-    envelope: Fields,
-    position: u64,
-}
-
-impl<W: Write> Page<W> {
-    fn record(&mut self, entry: &RecordEntry<'_>) -> io::Result<()> {
-        self.mark(0, |fault| (fault.input, fault.byte) < (entry.input.number, entry.place.start))?;
-        (self.number, self.position) = (self.number + 1, 0);
-        writeln!(
-            self.out,
-            "{HEADING}Record {}, {}:{}{HEADING:#}",
-            self.number,
-            harmless(&entry.input.name),
-            entry.place.line.max(1)
-        )?;
-        if let Ok(text) = entry.text {
-            let mut pull = text.cursor();
-            pull.value().map_or(Ok(()), |token| self.value(&mut pull, token, 1, entry))?;
+    let mut printer = RecordPrinter::new(BufWriter::new(anstream::stdout()));
+    // The reader may report faults well before it gives the records that they are in.
+    let mut found = VecDeque::new();
+    while let Some(entry) = session.reader.stream().next_entry()? {
+        found.extend(receiver.try_iter());
+        let record_end = (entry.input.number, entry.place.end);
+        while let Some(fault) = found.pop_front_if(|fault| (fault.input, fault.byte) < record_end) {
+            printer.faults.push_back(fault);
         }
-        self.mark(1, |_| true)?;
+        printer.print_record(&entry).map_err(Error::output)?;
+    }
+    printer.faults.extend(found);
+    printer.faults.extend(receiver.try_iter());
+    printer.finish().map_err(Error::output)?;
+    Ok(ExitStatus::success_if(session.finish_ok()?.succeeded()))
+}
+
+struct RecordPrinter<W> {
+    out: W,
+    /// The faults up to the end of the current record that are not printed yet.
+    faults: VecDeque<Diagnostic>,
+    record_number: u64,
+    /// The latest segment's position in its message, as diagnostics count it.
+    segment_position: u64,
+    /// The envelope that was printed last.
+    envelope: Fields,
+}
+
+/// A segment's JSON, read up to its children.
+#[derive(Default)]
+struct SegmentHead {
+    tag: String,
+    fields: Fields,
+    /// Whether the cursor now stands in the segment's array of children.
+    has_children: bool,
+}
+
+impl<W: Write> RecordPrinter<W> {
+    fn new(out: W) -> Self {
+        Self {
+            out,
+            faults: VecDeque::new(),
+            record_number: 0,
+            segment_position: 0,
+            envelope: Fields::new(),
+        }
+    }
+
+    fn print_record(&mut self, entry: &RecordEntry<'_>) -> io::Result<()> {
+        let record_start = (entry.input.number, entry.place.start);
+        self.print_faults_while(0, |fault| (fault.input, fault.byte) < record_start)?;
+
+        self.record_number += 1;
+        self.segment_position = 0;
+        let file = escape_controls(&entry.input.name);
+        let line = entry.place.line.max(1);
+        writeln!(self.out, "{HEADING}Record {}, {file}:{line}{HEADING:#}", self.record_number)?;
+        if let Ok(text) = entry.text {
+            let mut cursor = text.cursor();
+            if let Some(token) = cursor.value() {
+                self.print_value(&mut cursor, token, 1, entry)?;
+            }
+        }
+        self.print_faults_while(1, |_| true)?;
         writeln!(self.out)
     }
 
-    /// Prints the faults that are next, for as long as they are due.
-    fn mark(&mut self, depth: usize, is_due: impl Fn(&mut Diagnostic) -> bool) -> io::Result<()> {
-        while let Some(fault) = self.faults.pop_front_if(&is_due) {
-            let style = terminal::style(fault.severity);
-            writeln!(
-                self.out,
-                "{}{style}^ {}[{}]{style:#}: {} (line {})",
-                "  ".repeat(depth),
-                fault.severity,
-                fault.code,
-                harmless(&fault.message),
-                fault.line
-            )?;
+    /// Prints the faults that follow the last record.
+    fn finish(mut self) -> io::Result<()> {
+        self.print_faults_while(0, |_| true)?;
+        self.out.flush()
+    }
+
+    /// Prints the waiting faults in order, up to the first that is not due.
+    fn print_faults_while(
+        &mut self,
+        depth: usize,
+        is_due: impl Fn(&Diagnostic) -> bool,
+    ) -> io::Result<()> {
+        while let Some(fault) = self.faults.pop_front_if(|fault| is_due(fault)) {
+            let style = severity_style(fault.severity);
+            let label = format!("{style}^ {}[{}]{style:#}", fault.severity, fault.code);
+            let message = escape_controls(&fault.message);
+            writeln!(self.out, "{}{label}: {message} (line {})", indent(depth), fault.line)?;
         }
         Ok(())
     }
 
-    fn value(
+    /// Prints any JSON value as an indented tree. The record itself has depth 1.
+    fn print_value(
         &mut self,
-        pull: &mut JsonCursor<'_>,
+        cursor: &mut JsonCursor<'_>,
         token: JsonToken,
         depth: usize,
         entry: &RecordEntry<'_>,
     ) -> io::Result<()> {
-        let (indent, is_tree) = (
-            "  ".repeat(depth),
-            depth == 1
-                && (entry.input.format.is_some_and(Format::is_tree)
-                    || entry.input.rules.has_layout()),
-        );
+        let indent = indent(depth);
         if !token.is_container() {
-            return writeln!(self.out, "{indent}{}", text(pull, token));
+            return writeln!(self.out, "{indent}{}", token_text(cursor, token));
         }
-        let mut names = Labels::new(&entry.input.rules, entry.input.format);
-        for index in 1.. {
-            let member = if token.kind == JsonKind::Object {
-                pull.member().map(|(key, value)| (text(pull, key), value))
+        let input = entry.input;
+        let has_segments = input.format.is_some_and(Format::is_tree) || input.rules.has_layout();
+        let is_segment_record = depth == 1 && has_segments;
+        let mut labels = Labels::new(&input.rules, input.format);
+        for number in 1.. {
+            let Some((key, value)) = next_child(cursor, token.kind, number) else { break };
+            if is_segment_record && key == "segments" && value.kind == JsonKind::Array {
+                self.print_segments(cursor, 1, entry, &mut labels)?;
+            } else if is_segment_record && key == "envelope" && value.kind == JsonKind::Object {
+                let envelope = read_envelope(cursor);
+                labels.envelope.clone_from(&envelope);
+                self.print_envelope_if_changed(envelope, entry)?;
+            } else if value.is_container() {
+                writeln!(self.out, "{indent}{KEY}{key}:{KEY:#}")?;
+                self.print_value(cursor, value, depth + 1, entry)?;
             } else {
-                pull.value().map(|value| (format!("[{index}]"), value))
-            };
-            let Some((key, value)) = member else { break };
-            match (key.as_str(), value.kind) {
-                ("segments", JsonKind::Array) if is_tree => {
-                    self.segments(pull, 1, entry, &mut names)?
-                }
-                ("envelope", JsonKind::Object) if is_tree => {
-                    self.envelope(pull, entry, &mut names)?
-                }
-                _ if value.is_container() => {
-                    writeln!(self.out, "{indent}{KEY}{key}:{KEY:#}")?;
-                    self.value(pull, value, depth + 1, entry)?;
-                }
-                _ => writeln!(self.out, "{indent}{KEY}{key}:{KEY:#} {}", text(pull, value))?,
+                writeln!(self.out, "{indent}{KEY}{key}:{KEY:#} {}", token_text(cursor, value))?;
             }
-            pull.release();
+            cursor.release();
         }
         Ok(())
     }
 
-    /// It is shown where it changes, with a line for each header.
-    fn envelope(
+    /// Prints a line for each header segment of the envelope.
+    fn print_envelope_if_changed(
         &mut self,
-        pull: &mut JsonCursor<'_>,
+        envelope: Fields,
         entry: &RecordEntry<'_>,
-        names: &mut Labels<'_>,
     ) -> io::Result<()> {
-        let mut fields = Fields::new();
-        while let Some((key, value)) = pull.member() {
-            if value.is_container() {
-                pull.whole(value, usize::MAX);
-            } else {
-                fields.push((text(pull, key), text(pull, value)));
-            }
-        }
-        names.envelope.clone_from(&fields);
-        if std::mem::replace(&mut self.envelope, fields.clone()) == fields {
+        if envelope == self.envelope {
             return Ok(());
         }
-        let is_edi = matches!(entry.input.format, Some(Format::Edifact | Format::X12));
-        let tag = |key: &str| {
-            if is_edi {
-                key.split('_')
-                    .next()
-                    .and_then(|key| key.get(..key.len().saturating_sub(2)))
-                    .unwrap_or_default()
-                    .to_owned()
-            } else {
-                "envelope".into()
-            }
-        };
-        let mut names = Labels::new(&entry.input.rules, entry.input.format);
-        fields
-            .chunk_by(|a, b| tag(&a.0) == tag(&b.0))
-            .try_for_each(|own| self.line(1, &tag(&own[0].0), own, &mut names))
+        let format = entry.input.format;
+        let mut labels = Labels::new(&entry.input.rules, format);
+        let headers = envelope
+            .chunk_by(|(key, _), (next, _)| header_tag(key, format) == header_tag(next, format));
+        for fields in headers {
+            let (first_key, _) = &fields[0];
+            self.print_segment_line(1, header_tag(first_key, format), fields, &mut labels)?;
+        }
+        self.envelope = envelope;
+        Ok(())
     }
 
-    fn segments(
+    /// Prints the rest of the array of segments that the cursor stands in.
+    fn print_segments(
         &mut self,
-        pull: &mut JsonCursor<'_>,
+        cursor: &mut JsonCursor<'_>,
         depth: usize,
         entry: &RecordEntry<'_>,
-        names: &mut Labels<'_>,
+        labels: &mut Labels<'_>,
     ) -> io::Result<()> {
-        while pull.value().is_some() {
-            let (mut tag, mut fields, mut has_children) = (String::new(), Fields::new(), false);
-            while !has_children && let Some((key, value)) = pull.member() {
-                match pull.text(key) {
-                    b"segments" => has_children = true,
-                    b"tag" => tag = text(pull, value),
-                    _ if value.is_container() => fields.push((
-                        text(pull, key),
-                        harmless(&String::from_utf8_lossy(
-                            pull.whole(value, usize::MAX).unwrap_or_default(),
-                        )),
-                    )),
-                    _ => fields.push((text(pull, key), text(pull, value))),
-                }
+        while cursor.value().is_some() {
+            let segment = read_segment_head(cursor);
+            cursor.release();
+            if matches!(segment.tag.as_str(), "UNH" | "ST") {
+                self.segment_position = 1;
+            } else {
+                self.segment_position += 1;
             }
-            pull.release();
-            self.position =
-                if matches!(tag.as_str(), "UNH" | "ST") { 1 } else { self.position + 1 };
-            self.line(depth, &tag, &fields, names)?;
-            let position = self.position;
-            self.mark(depth + 1, |fault| {
-                fault.position.is_some_and(|own| own <= position) && entry.place.part == 0
-            })?;
-            if has_children {
-                self.segments(pull, depth + 1, entry, names)?;
-                while let Some((key, value)) = pull.member() {
-                    self.line(depth + 1, "", &[(text(pull, key), text(pull, value))], names)?;
+            self.print_segment_line(depth, &segment.tag, &segment.fields, labels)?;
+
+            // A loop that was cut out of its message lacks the segments that positions count.
+            if entry.place.part == 0 {
+                let printed = self.segment_position;
+                let is_due = |fault: &Diagnostic| fault.position.is_some_and(|at| at <= printed);
+                self.print_faults_while(depth + 1, is_due)?;
+            }
+            if segment.has_children {
+                self.print_segments(cursor, depth + 1, entry, labels)?;
+                while let Some((key, value)) = cursor.member() {
+                    let field = (token_text(cursor, key), token_text(cursor, value));
+                    self.print_segment_line(depth + 1, "", &[field], labels)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn line(
+    fn print_segment_line(
         &mut self,
         depth: usize,
         tag: &str,
         fields: &[(String, String)],
-        names: &mut Labels<'_>,
+        labels: &mut Labels<'_>,
     ) -> io::Result<()> {
-        let ((name, names), spaced) =
-            (names.of(tag, fields), |name: &str| harmless(format!(" {name}").trim_end()));
-        write!(self.out, "{}{TAG}{tag}{TAG:#}{}", "  ".repeat(depth), spaced(&name))?;
-        for ((key, value), name) in fields.iter().zip(names) {
-            write!(self.out, "  {KEY}{key}{}:{KEY:#} {value}", spaced(&name))?;
+        let (segment_name, field_names) = labels.of(tag, fields);
+        write!(self.out, "{}{TAG}{tag}{TAG:#}{}", indent(depth), name_suffix(&segment_name))?;
+        for ((key, value), name) in fields.iter().zip(field_names) {
+            write!(self.out, "  {KEY}{key}{}:{KEY:#} {value}", name_suffix(&name))?;
         }
         writeln!(self.out)
     }
 }
 
-fn text(pull: &JsonCursor<'_>, token: JsonToken) -> String {
-    harmless(&String::from_utf8_lossy(pull.text(token)))
+/// An object's next member with its key, or an array's next item with a key such as `[1]`.
+fn next_child(
+    cursor: &mut JsonCursor<'_>,
+    container: JsonKind,
+    number: u64,
+) -> Option<(String, JsonToken)> {
+    if container == JsonKind::Object {
+        let (key, value) = cursor.member()?;
+        Some((token_text(cursor, key), value))
+    } else {
+        Some((format!("[{number}]"), cursor.value()?))
+    }
+}
+
+/// Reads the scalar members of the object that the cursor stands in, and skips the others.
+fn read_envelope(cursor: &mut JsonCursor<'_>) -> Fields {
+    let mut fields = Fields::new();
+    while let Some((key, value)) = cursor.member() {
+        if value.is_container() {
+            cursor.read_container(value, usize::MAX);
+        } else {
+            fields.push((token_text(cursor, key), token_text(cursor, value)));
+        }
+    }
+    fields
+}
+
+fn read_segment_head(cursor: &mut JsonCursor<'_>) -> SegmentHead {
+    let mut segment = SegmentHead::default();
+    while let Some((key, value)) = cursor.member() {
+        match cursor.text(key) {
+            b"segments" => {
+                segment.has_children = true;
+                break;
+            }
+            b"tag" => segment.tag = token_text(cursor, value),
+            _ if value.is_container() => {
+                let key = token_text(cursor, key);
+                let json = cursor.read_container(value, usize::MAX).unwrap_or_default();
+                segment.fields.push((key, printable(json)));
+            }
+            _ => segment.fields.push((token_text(cursor, key), token_text(cursor, value))),
+        }
+    }
+    segment
+}
+
+/// The tag of the header that an envelope's key belongs to: `UNB` for `UNB02_01`.
+fn header_tag(key: &str, format: Option<Format>) -> &str {
+    if !matches!(format, Some(Format::Edifact | Format::X12)) {
+        return "envelope";
+    }
+    let element = key.split('_').next().unwrap_or_default();
+    element.get(..element.len().saturating_sub(2)).unwrap_or_default()
+}
+
+/// A name from a definition with a space before it, or nothing if the name is empty.
+fn name_suffix(name: &str) -> String {
+    escape_controls(format!(" {name}").trim_end())
+}
+
+fn indent(depth: usize) -> String {
+    "  ".repeat(depth)
+}
+
+fn token_text(cursor: &JsonCursor<'_>, token: JsonToken) -> String {
+    printable(cursor.text(token))
+}
+
+fn printable(bytes: &[u8]) -> String {
+    escape_controls(&String::from_utf8_lossy(bytes))
 }

@@ -1,40 +1,42 @@
-//! `recordmill validate`.
+//! `recordmill validate`: checks the inputs strictly, and prints every fault.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use recordmill_core::counted;
+use recordmill_engine::{Report, validation};
 
-use super::arguments::Inspect;
-use super::run::{Failure, Run, write_report};
-use super::terminal;
-use recordmill_engine::validation;
+use super::arguments::InspectArgs;
+use super::destination::{print_json, print_text};
+use super::exit::{CommandResult, ExitStatus};
+use super::reading::ReadSession;
+use super::terminal::{ProgressDisplay, fault_counts, styled_diagnostic};
 
-/// Says whether nothing at all is wrong.
-pub fn run(validate: &Inspect) -> Result<bool, Failure> {
-    let profile = validation::strict(&validate.reading.profile()?);
-    let mut run = Run::new(&validate.reading, &profile, !validate.json)?;
-    if !validate.json {
-        run.reader.on_diagnostic(|diagnostic| {
-            _ = writeln!(anstream::stdout(), "{}", terminal::styled(diagnostic))
+/// Succeeds if nothing at all is wrong.
+pub fn run(args: &InspectArgs) -> CommandResult {
+    let profile = validation::strict(&args.reading.load_profile()?);
+    let display = if args.json { ProgressDisplay::Auto } else { ProgressDisplay::Hidden };
+    let mut session = ReadSession::start(&args.reading, &profile, display)?;
+    if !args.json {
+        session.reader.on_diagnostic(|diagnostic| {
+            // If standard output is broken, printing the verdict fails too, and reports it.
+            let _ = writeln!(anstream::stdout(), "{}", styled_diagnostic(diagnostic));
         });
     }
-    let read = validation::check(&mut run.reader);
-    let report = run.finish(read.is_err())?;
-    read?;
-    let verdict = if report.succeeded() {
-        "valid".into()
+    let outcome = validation::check(&mut session.reader);
+    let report = session.finish(outcome)?;
+    if args.json {
+        print_json(&report)?;
     } else {
-        format!("not valid: {}", terminal::faults(&report))
-    };
-    let written = if validate.json {
-        write_report(&report, &mut io::stdout())
+        print_text(&verdict(&report))?;
+    }
+    Ok(ExitStatus::success_if(report.succeeded()))
+}
+
+fn verdict(report: &Report) -> String {
+    let records = counted(report.records + report.rejected, "record");
+    if report.succeeded() {
+        format!("{records} checked; valid\n")
     } else {
-        writeln!(
-            io::stdout(),
-            "{} checked; {verdict}",
-            counted(report.records + report.rejected, "record")
-        )
-    };
-    written.map_err(|error| Failure::writing("the standard output".as_ref(), &error))?;
-    Ok(report.succeeded())
+        format!("{records} checked; not valid: {}\n", fault_counts(report))
+    }
 }

@@ -1,48 +1,23 @@
-//! `recordmill view`.
+//! `recordmill view`: starts the viewer's server, and opens its page in a browser.
 
-use std::path::PathBuf;
-
-use clap::Args;
-use recordmill_engine::{Error, Profile};
+use recordmill_tools::overrides::load_profile;
 use recordmill_viewer::{Server, Viewer};
 
-use super::arguments::Flags;
-use super::destination::Destination;
-use super::run::Failure;
-use super::terminal;
-
-#[derive(Args)]
-pub struct View {
-    /// The input; - is standard input [default: chosen in the page]
-    file: Option<PathBuf>,
-    /// The port on 127.0.0.1 [default: any that is free]
-    #[arg(long, value_name = "N")]
-    port: Option<u16>,
-    /// Only print the address, and open no browser
-    #[arg(long)]
-    no_open: bool,
-    /// A profile in TOML, or the name of a bundled one. Flags override it
-    #[arg(long, value_name = "FILE")]
-    profile: Option<PathBuf>,
-    #[command(flatten)]
-    flags: Flags,
-}
+use super::arguments::ViewArgs;
+use super::destination::print_text;
+use super::exit::{CommandResult, ExitStatus};
+use super::terminal::eprint_line;
 
 /// Serves until the process is ended.
-pub fn run(view: &View) -> Result<bool, Failure> {
-    let named = view.profile.as_deref().map_or_else(|| Ok(Profile::new()), Profile::named)?;
-    let profile = view.flags.over(named)?;
-    let failed = |cause: Box<dyn std::error::Error + Send + Sync>| match cause.downcast::<Error>() {
-        Ok(error) => Failure::from(*error),
-        Err(cause) => Failure::Run(cause.to_string()),
-    };
-    let viewer = Viewer::new(profile, view.file.as_deref()).map_err(failed)?;
-    let server = Server::bind(view.port.unwrap_or(0)).map_err(failed)?;
-    Destination::stdout().write_with(|out| writeln!(out, "{}", server.address))?;
-    if view.no_open || open::that_detached(&server.address).is_err() {
-        terminal::say("Open this address in a browser.");
+pub fn run(args: &ViewArgs) -> CommandResult {
+    let profile = args.flags.apply(load_profile(args.profile.as_deref())?)?;
+    let viewer = Viewer::new(profile, args.file.as_deref())?;
+    let server = Server::bind(args.port.unwrap_or(0))?;
+    print_text(&format!("{}\n", server.address))?;
+    if args.no_open || open::that_detached(&server.address).is_err() {
+        eprint_line("Open this address in a browser.");
     }
-    terminal::say("Ctrl-C ends the viewer.");
-    server.serve(viewer).map_err(failed)?;
-    Ok(true)
+    eprint_line("Ctrl-C ends the viewer.");
+    server.serve(viewer)?;
+    Ok(ExitStatus::Success)
 }

@@ -1,0 +1,257 @@
+//! The command line, as clap reads it.
+//!
+//! Here and in the submodules, the doc comment of a variant or a field is its text in `--help`, in
+//! the man pages and in the completions. A field's name is the name of its flag or its value.
+
+mod jobs;
+mod reading;
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
+use recordmill_engine::{Error, Profile};
+use recordmill_settings::{AckKind, Form};
+use recordmill_tools::overrides::WriteOverrides;
+
+pub use jobs::{
+    JobArgs, JournalArgs, LogFormat, PruneArgs, ReplayArgs, RunArgs, StatusArgs, TraceArgs,
+};
+use reading::ProfileFlags;
+pub use reading::ReadArgs;
+
+const EXAMPLES: &str = "\
+Examples:
+  recordmill inspect orders.edi
+  recordmill convert orders.edi -o orders.jsonl
+
+Exit status:
+  0  every record was delivered; warnings are allowed
+  1  a record was rejected, or the input could not be read
+  2  the flags or the profile are wrong";
+
+const CONVERT_EXAMPLES: &str = "\
+Examples:
+  recordmill convert orders.edi                       one line of JSON for each message
+  recordmill convert claims.x12 --each message        the same for X12
+  recordmill convert catalog.xml.gz --each article    one for each <article>
+  recordmill convert lines.csv --group-by order       the rows of one order together
+  recordmill convert stock.txt --profile stock.toml   fixed-length, by a layout
+  recordmill convert orders.edi --map lines.jq -o lines.csv
+  recordmill convert orders.jsonl --to edifact
+  cat *.edi | recordmill convert - -o all.json --report report.json";
+
+const SPLIT_EXAMPLES: &str = "\
+Examples:
+  recordmill split orders.edi --out-dir parts                      a file for each message
+  recordmill split claims.x12 --each message --chunk-size 500 --out-dir parts
+  recordmill split lines.csv --group-by order --out-dir parts      a file for each order";
+
+const INSPECT_EXAMPLES: &str = "\
+Examples:
+  recordmill inspect unknown.dat
+  recordmill inspect claims.x12 --each message --json";
+
+/// Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON, XML, Excel and more as records.
+#[derive(Parser)]
+#[command(name = "recordmill", version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Subcommands,
+}
+
+#[derive(Subcommand)]
+pub enum Subcommands {
+    /// Write the records of the files, mapped or not, as JSON or in another form
+    #[command(after_help = CONVERT_EXAMPLES)]
+    Convert(ConvertArgs),
+    /// Say what a file is, what it holds and what is wrong with it
+    #[command(after_help = INSPECT_EXAMPLES)]
+    Inspect(InspectArgs),
+    /// Cut a file into valid smaller files of its own type
+    #[command(after_help = SPLIT_EXAMPLES)]
+    Split(SplitArgs),
+    /// Check the files strictly, against --schema if given, and show every fault
+    Validate(InspectArgs),
+    /// Write the 997, 999, TA1 or CONTRL that answers the files
+    Ack(AckArgs),
+    /// Print the files for a person: a segment a line, with names and faults
+    Show(ReadArgs),
+    /// Open a file, or a job's account, in a local page
+    View(ViewArgs),
+    /// Make schemas from the standards that you own
+    #[command(subcommand)]
+    Schema(SchemaCommand),
+    /// Run a job: read, map and deliver, with transactions and a journal
+    Run(RunArgs),
+    /// Show a job's runs, their figures and the rejected records
+    Status(StatusArgs),
+    /// Send rejected records and dead letters again
+    Replay(ReplayArgs),
+    /// Find the input file and bytes behind a delivery
+    Trace(TraceArgs),
+    /// Remove old runs from the journal
+    Prune(PruneArgs),
+    /// Check profiles against sample inputs and expected outputs
+    Test(TestArgs),
+    /// Write a commented starter profile for a sample file
+    Init(InitArgs),
+    /// List the bundled profiles, or print one as a start for your own
+    Formats {
+        /// The profile to print
+        name: Option<String>,
+    },
+    /// Print the completions for a shell
+    Completions {
+        #[arg(value_name = "SHELL")]
+        shell: Shell,
+    },
+    /// Print the man page, or write one for each command
+    Man {
+        /// The folder for the pages
+        #[arg(long, value_name = "DIR")]
+        out_dir: Option<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub struct SplitArgs {
+    /// The folder for the parts, which are numbered after their input
+    #[arg(long, value_name = "DIR")]
+    pub out_dir: PathBuf,
+    /// Records in each part [default: 1]
+    #[arg(long, value_name = "N")]
+    pub chunk_size: Option<NonZeroU64>,
+    /// XML: put the records under a new root of this name, not under their ancestors
+    #[arg(long, value_name = "NAME")]
+    pub root: Option<String>,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+#[derive(Args)]
+pub struct InitArgs {
+    /// Write the profile to this file [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+#[derive(Args)]
+pub struct ConvertArgs {
+    /// Write to this file, which appears only when it is complete [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// jsonl, json, csv, xml, xlsx, parquet, edifact, x12, idoc, idoc-xml, fixed, isf or text [default: by the extension of OUT, else jsonl]
+    #[arg(long, value_name = "FORM")]
+    pub to: Option<Form>,
+    /// The layout to write by: a profile, or the name of a bundled one
+    #[arg(long, value_name = "FILE")]
+    pub layout: Option<PathBuf>,
+    /// Write one document for each N records
+    #[arg(long, value_name = "N")]
+    pub chunk_size: Option<NonZeroU64>,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+impl ConvertArgs {
+    /// The profile with all flags applied, those for writing included.
+    pub fn load_profile(&self) -> Result<Profile, Error> {
+        let overrides = WriteOverrides {
+            to: self.to,
+            layout: self.layout.clone(),
+            chunk_size: self.chunk_size,
+            output: self.output.clone(),
+        };
+        overrides.apply(self.reading.load_profile()?)
+    }
+}
+
+#[derive(Args)]
+pub struct AckArgs {
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Which answer X12 gets [default: 999 for a guide of version 5010 or later, else 997]
+    #[arg(long, ignore_case = true)]
+    pub kind: Option<AckKindArg>,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum AckKindArg {
+    #[value(name = "997")]
+    Functional,
+    #[value(name = "999")]
+    Implementation,
+    #[value(name = "ta1")]
+    Interchange,
+}
+
+impl From<AckKindArg> for AckKind {
+    fn from(kind: AckKindArg) -> Self {
+        match kind {
+            AckKindArg::Functional => Self::Functional,
+            AckKindArg::Implementation => Self::Implementation,
+            AckKindArg::Interchange => Self::Interchange,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum SchemaCommand {
+    /// Turn a UN/EDIFACT directory, or pyx12's HIPAA maps, into schemas
+    Import {
+        /// The directory's zip as it is published, or pyx12's folder `map`, or one map in it
+        source: PathBuf,
+        /// The folder for the schemas
+        #[arg(short, long, value_name = "DIR", alias = "output")]
+        out_dir: PathBuf,
+    },
+    /// Print the JSON Schema of profiles, for an editor
+    Profile,
+    /// Print a bundled schema as a start for your own
+    Print {
+        /// Such as ORDERS or 850
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub struct TestArgs {
+    /// A folder of profiles, each `profile.toml` beside its `inputs` and `expected`
+    pub dir: PathBuf,
+    /// Make the present results the expected ones
+    #[arg(long)]
+    pub update: bool,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+#[derive(Args)]
+pub struct ViewArgs {
+    /// The input; - is standard input [default: chosen in the page]
+    pub file: Option<PathBuf>,
+    /// The port on 127.0.0.1 [default: any that is free]
+    #[arg(long, value_name = "N")]
+    pub port: Option<u16>,
+    /// Only print the address, and open no browser
+    #[arg(long)]
+    pub no_open: bool,
+    /// A profile in TOML, or the name of a bundled one. Flags override it
+    #[arg(long, value_name = "FILE")]
+    pub profile: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: ProfileFlags,
+}

@@ -1,0 +1,138 @@
+//! `recordmill status`, `trace` and `prune`: look into a job's journal, and remove old runs from it.
+
+use std::io;
+use std::path::Path;
+
+use jiff::Timestamp;
+use recordmill_core::counted;
+use recordmill_engine::{Error, Profile, state};
+use recordmill_jobs::history::{DeliveryOrigin, JobHistory, JobStatus, PruneScope, RecordCounts};
+use recordmill_tools::escape_controls;
+
+use super::arguments::{JournalArgs, PruneArgs, StatusArgs, TraceArgs};
+use super::destination::{print_json, print_text};
+use super::exit::{CommandResult, ExitStatus, RunError};
+
+/// The state folder that is used if it exists, and neither a profile nor `--state` is given.
+const LOCAL_STATE_FOLDER: &str = ".recordmill";
+
+fn open_journal(args: &JournalArgs) -> Result<JobHistory, Error> {
+    let profile = match &args.profile {
+        Some(path) => Profile::load(path)?,
+        None => Profile::new(),
+    };
+    let folder = if let Some(folder) = &args.state {
+        folder.clone()
+    } else if args.profile.is_none() && Path::new(LOCAL_STATE_FOLDER).is_dir() {
+        LOCAL_STATE_FOLDER.into()
+    } else {
+        state::folder(&profile.settings)
+    };
+    JobHistory::open(&folder, profile.settings.name)
+}
+
+pub fn status(args: &StatusArgs) -> CommandResult {
+    let journal = open_journal(&args.journal)?;
+    if let Some(number) = args.original {
+        journal.write_original(number.into(), &mut io::stdout())?;
+        return Ok(ExitStatus::Success);
+    }
+    let status = journal.status(args.limit.into())?;
+    if args.journal.json {
+        print_json(&status)?;
+    } else {
+        let sections = [runs_table(&status), rejected_list(&status), dead_letter_list(&status)];
+        print_text(&sections.concat())?;
+    }
+    Ok(ExitStatus::Success)
+}
+
+fn runs_table(status: &JobStatus) -> String {
+    let mut text = format!(
+        "{:>5}  {:<19}  {:<9}      read delivered filtered  waiting rejected replayed  input\n",
+        "run", "started (UTC)", "state"
+    );
+    for run in &status.runs {
+        let counts = count_columns(&run.counts);
+        let input = escape_controls(&run.input);
+        text += &format!("{:>5}  {:.19}  {:<9}{counts}  {input}", run.id, run.started, run.state);
+        if !run.kind.is_from_source() {
+            text += &format!(" ({})", run.kind);
+        }
+        text.push('\n');
+        if let Some(error) = &run.error {
+            text += &format!("       {}\n", escape_controls(error));
+        }
+    }
+    text + &format!("{:>5}  {:<30}{}\n", "all", "", count_columns(&status.totals))
+}
+
+fn count_columns(counts: &RecordCounts) -> String {
+    let RecordCounts { read, delivered, filtered, waiting, rejected, replayed } = counts;
+    format!("{read:>10}{delivered:>10}{filtered:>9}{waiting:>9}{rejected:>9}{replayed:>9}")
+}
+
+fn rejected_list(status: &JobStatus) -> String {
+    if status.rejected.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from("\nRejected records (--original N prints one):\n");
+    for record in &status.rejected {
+        let file = escape_controls(&record.file);
+        let place = format!("{file}:{}, bytes {}..{}", record.line, record.start, record.end);
+        let message = escape_controls(&record.message);
+        text += &format!("{:>5}  {place}: {message} [{}]\n", record.id, record.code);
+    }
+    text
+}
+
+fn dead_letter_list(status: &JobStatus) -> String {
+    if status.dead_letters.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from("\nDead letters:\n");
+    for dead_letter in &status.dead_letters {
+        let records = counted(dead_letter.records, "record");
+        let input = escape_controls(&dead_letter.input);
+        let error = escape_controls(&dead_letter.error);
+        text += &format!("  run {}, {records} of {input}: {error}\n", dead_letter.run);
+    }
+    text
+}
+
+pub fn trace(args: &TraceArgs) -> CommandResult {
+    let journal = open_journal(&args.journal)?;
+    let origins = journal.trace(&args.delivery, args.record.map(u64::from))?;
+    if origins.is_empty() {
+        return Err(RunError::UnknownDelivery(args.delivery.clone()).into());
+    }
+    if args.journal.json {
+        print_json(&origins)?;
+    } else {
+        print_text(&origins.iter().map(origin_line).collect::<String>())?;
+    }
+    Ok(ExitStatus::Success)
+}
+
+fn origin_line(origin: &DeliveryOrigin) -> String {
+    let DeliveryOrigin { first, start, end, run, .. } = origin;
+    let target = escape_controls(&origin.target);
+    let records = counted(origin.count, "record");
+    let file = escape_controls(&origin.file);
+    format!("{target}, {records} from {first}: {file}, bytes {start}..{end} (run {run})\n")
+}
+
+pub fn prune(args: &PruneArgs) -> CommandResult {
+    let now_millis = Timestamp::now().as_millisecond() as u64;
+    let cutoff_millis = now_millis.saturating_sub(args.older_than.0.as_millis() as u64);
+    let scope = if args.rejected { PruneScope::AlsoRejected } else { PruneScope::Finished };
+    let pruned = open_journal(&args.journal)?.prune(cutoff_millis, scope)?;
+    if args.journal.json {
+        print_json(&pruned)?;
+    } else {
+        let runs = counted(pruned.runs, "run");
+        let inputs = counted(pruned.inputs, "kept input");
+        print_text(&format!("removed {runs} and {inputs}\n"))?;
+    }
+    Ok(ExitStatus::Success)
+}
