@@ -43,7 +43,7 @@ pub struct ProfileFlags {
     /// Pass over this many lines above the table
     #[arg(long, value_name = "N", help_heading = "Input")]
     skip_rows: Option<u64>,
-    /// A workbook's sheet, by name or number [default: the first that is visible and filled]
+    /// A workbook's sheet, by name or number, or `*` for all sheets [default: the first visible sheet that yields a record]
     #[arg(long, value_name = "SHEET", help_heading = "Input")]
     sheet: Option<String>,
     /// A file or folder of EDI schemas, WE60 exports or a COBOL copybook; or `bundled`
@@ -62,7 +62,7 @@ pub struct ProfileFlags {
     #[arg(long, help_heading = "Input")]
     strict: bool,
 
-    /// What one record is: message, group or interchange; a loop's tag; a layout's node; a JSON path; an XML tag
+    /// What one record is: message, group or interchange; a loop's tag or name; a layout's node; a JSON path; an XML tag
     #[arg(long, value_name = "WHAT", help_heading = "Records")]
     each: Option<String>,
     /// Make one record of each input
