@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use recordmill_core::Code;
 use serde::Serialize;
 
-/// How much a fault weighs.
+/// How serious a fault is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -19,7 +20,7 @@ pub enum Severity {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// How much it weighs, as the profile has set that.
+    /// How serious it is, as the profile's levels have it.
     pub severity: Severity,
     /// A stable name, such as `edifact.unt-count`.
     pub code: &'static str,
@@ -42,16 +43,14 @@ pub struct Diagnostic {
     /// The element's or field's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub element: Option<String>,
-    /// The input round the place, without control characters.
+    /// The input around the place, without control characters.
     pub excerpt: String,
     /// How many characters of the excerpt stand before the place.
     #[serde(skip)]
-    #[doc(hidden)]
-    pub mark: usize,
-    /// How many are underlined.
+    pub(crate) underline_start: usize,
+    /// How many characters are underlined.
     #[serde(skip)]
-    #[doc(hidden)]
-    pub width: usize,
+    pub(crate) underline_len: usize,
     /// Which input it is in, from 0.
     #[serde(skip)]
     #[doc(hidden)]
@@ -59,10 +58,10 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    #[doc(hidden)]
-    pub fn new(
+    /// A diagnostic at the start of the input with this name and number.
+    pub(crate) fn new(
         severity: Severity,
-        code: recordmill_core::Code,
+        code: Code,
         message: String,
         file: &str,
         input: u64,
@@ -79,8 +78,8 @@ impl Diagnostic {
             position: None,
             element: None,
             excerpt: String::new(),
-            mark: 0,
-            width: 1,
+            underline_start: 0,
+            underline_len: 1,
             input,
         }
     }
@@ -88,7 +87,10 @@ impl Diagnostic {
 
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Error { "error" } else { "warning" })
+        f.pad(match self {
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
     }
 }
 
@@ -108,25 +110,24 @@ impl fmt::Display for Diagnostic {
             write!(f, ", {}", printable(element))?;
         }
         if !self.excerpt.is_empty() {
-            let underline = "^".repeat(
-                self.width.min(self.excerpt.chars().count().saturating_sub(self.mark)).max(1),
-            );
-            write!(
-                f,
-                "\n{line} | {}\n{margin} | {}{underline}",
-                self.excerpt,
-                " ".repeat(self.mark)
-            )?;
+            let room = self.excerpt.chars().count().saturating_sub(self.underline_start);
+            let indent = " ".repeat(self.underline_start);
+            let underline = "^".repeat(self.underline_len.min(room).max(1));
+            write!(f, "\n{line} | {}", self.excerpt)?;
+            write!(f, "\n{margin} | {indent}{underline}")?;
         }
         write!(f, "\n{margin} = help: {}", self.help)
     }
 }
 
 /// The text with a visible sign in place of each character that a terminal would act on.
-pub fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
+    /// Unicode has a picture of each ASCII control character, in the same order, from here on.
+    const CONTROL_PICTURES: u32 = 0x2400;
     let visible = |character: char| match character {
-        '\0'..' ' => char::from_u32(0x2400 + u32::from(character)).unwrap_or('\u{FFFD}'),
-        _ if character.is_control() => '\u{FFFD}',
+        '\0'..' ' => char::from_u32(CONTROL_PICTURES + u32::from(character))
+            .unwrap_or(char::REPLACEMENT_CHARACTER),
+        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
         _ => character,
     };
     text.chars().map(visible).collect()

@@ -1,15 +1,20 @@
-//! What ends a run.
+//! What ends a run. A fault in an input does not: that is a diagnostic.
 
-use std::{fmt, io};
+use std::error::Error as StdError;
+use std::io;
 
 use recordmill_store::SwapSpace;
 
 /// Why reading or writing cannot go on.
-#[derive(Debug)]
+///
+/// Its message is complete, and includes that of its [`source`](StdError::source).
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    cause: Option<io::Error>,
+    io_kind: Option<io::ErrorKind>,
+    source: Option<Box<dyn StdError + Send + Sync>>,
 }
 
 /// The kind of an [`Error`].
@@ -34,14 +39,20 @@ impl Error {
         self.kind
     }
 
-    /// The operating system's reason, if it gave one.
+    /// The operating system's reason why the output or the swap file failed, if it gave one.
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
-        self.cause.as_ref().map(io::Error::kind)
+        self.io_kind
     }
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cause: None }
+        Self { kind, message: message.into(), io_kind: None, source: None }
+    }
+
+    /// An error with the message of its source.
+    #[doc(hidden)]
+    pub fn caused_by(kind: ErrorKind, source: impl StdError + Send + Sync + 'static) -> Self {
+        Self::new(kind, source.to_string()).with_source(source)
     }
 
     #[doc(hidden)]
@@ -51,11 +62,8 @@ impl Error {
 
     #[doc(hidden)]
     pub fn output(cause: io::Error) -> Self {
-        Self {
-            kind: ErrorKind::Output,
-            message: format!("cannot write the output: {cause}"),
-            cause: Some(cause),
-        }
+        Self::new(ErrorKind::Output, format!("cannot write the output: {cause}"))
+            .with_io_source(cause)
     }
 
     #[doc(hidden)]
@@ -64,14 +72,14 @@ impl Error {
         let message = format!(
             "cannot swap to {folder}: {cause}; choose another folder with --swap-dir, or allow more --memory"
         );
-        Self { kind: ErrorKind::Swap, message, cause: Some(cause) }
+        Self::new(ErrorKind::Swap, message).with_io_source(cause)
+    }
+
+    pub(crate) fn with_source(self, source: impl StdError + Send + Sync + 'static) -> Self {
+        Self { source: Some(Box::new(source)), ..self }
+    }
+
+    fn with_io_source(self, source: io::Error) -> Self {
+        Self { io_kind: Some(source.kind()), ..self }.with_source(source)
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}

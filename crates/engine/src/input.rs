@@ -1,8 +1,14 @@
-//! Where bytes come from.
+//! An input: a name for diagnostics, and where its bytes come from.
 
 use std::fmt;
 use std::io::{self, Read};
 use std::path::PathBuf;
+
+#[cfg(feature = "database")]
+use recordmill_transports::sql::Address;
+
+#[cfg(feature = "database")]
+use crate::{error::Error, profile::Profile};
 
 /// A file or stream to read. It may be compressed with gzip, or be a zip of several files.
 pub struct Input {
@@ -12,13 +18,15 @@ pub struct Input {
     pub source: InputSource,
 }
 
+/// Where an input's bytes come from.
 pub enum InputSource {
     File(PathBuf),
     Bytes(Vec<u8>),
     Stream(Box<dyn Read + Send>),
+    /// The rows of the profile's query, from this database.
     #[cfg(feature = "database")]
-    Database(recordmill_transports::sql::Address),
-    /// A query's rows, which a job has kept.
+    Database(Address),
+    /// A file in which a job has kept the rows of a query.
     #[cfg(feature = "database")]
     Rows(PathBuf),
 }
@@ -47,24 +55,24 @@ impl Input {
 
     /// The rows of the profile's `input.query`, from the database at its `input.url`.
     #[cfg(feature = "database")]
-    pub fn database(profile: &crate::Profile) -> Result<Self, crate::Error> {
+    pub fn database(profile: &Profile) -> Result<Self, Error> {
         let settings = &profile.settings;
-        let url =
-            settings.input.url.as_ref().ok_or("give a file, or a database as input.url".into());
-        let address = url.and_then(|url| {
-            recordmill_transports::sql::Address::parse(&url.text, &settings.folder)
-        });
-        let address = address.map_err(|why| crate::Error::new(crate::ErrorKind::Profile, why))?;
+        let Some(url) = &settings.input.url else {
+            return Err(Error::profile("give a file, or a database as input.url"));
+        };
+        let address = Address::parse(&url.text, &settings.folder).map_err(Error::profile)?;
         Ok(Self { name: address.name(), source: InputSource::Database(address) })
     }
 
-    /// Whether a read may wait for a writer.
+    /// Whether a read may wait for whoever writes the input, as with a pipe.
     #[doc(hidden)]
     pub fn may_block(&self) -> bool {
         match &self.source {
-            InputSource::File(path) => path.metadata().is_ok_and(|about| !about.is_file()),
+            InputSource::File(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
             InputSource::Stream(_) => true,
-            _ => false,
+            InputSource::Bytes(_) => false,
+            #[cfg(feature = "database")]
+            InputSource::Database(_) | InputSource::Rows(_) => false,
         }
     }
 }

@@ -1,17 +1,21 @@
-//! The names that definitions give to the segments and fields of one record.
+//! The names that definitions give to the segments and fields of one record, for showing it to people.
+//!
+//! A tag can mean different things in different loops. So the segments must be given in the
+//! record's order, and the schema is walked again as reading has walked it.
 
+use recordmill_core::Format;
 use recordmill_definitions::edi::ElementPosition;
 use recordmill_definitions::schema::{LoopWalker, Schemas, SegmentSchema, pack_tag};
 use recordmill_parsers::ReadRules;
 
-use recordmill_core::Format;
-
+/// The keys and values of a segment or an envelope.
 pub type Fields = Vec<(String, String)>;
 
 pub struct Labels<'a> {
     rules: &'a ReadRules,
     format: Option<Format>,
     walker: LoopWalker,
+    /// The fields of the record's envelope, which may say what version its message is of.
     pub envelope: Fields,
 }
 
@@ -20,80 +24,104 @@ impl<'a> Labels<'a> {
         Self { rules, format, walker: LoopWalker::default(), envelope: Fields::new() }
     }
 
-    /// Takes the record's next segment. Gives its name, and one for each field. Those that are not known are empty.
+    /// Takes the record's next segment. Returns its name, and one for each field. A name that is
+    /// not known is empty.
     pub fn of(&mut self, tag: &str, fields: &[(String, String)]) -> (String, Vec<String>) {
-        let (definition, idoc) = (self.follow(tag, fields), self.rules.idoc_definitions());
-        let idoc = idoc.as_deref().and_then(|all| Some(&all.segments[all.find(tag.as_bytes())?]));
-        let name = |(key, _): &(String, String)| {
-            let edi = definition.and_then(|definition| {
-                definition.field(ElementPosition::parse(key.strip_prefix(tag)?.as_bytes())?)
-            });
-            let idoc = idoc.and_then(|idoc| idoc.fields.iter().find(|field| field.name == *key));
-            edi.map(|field| field.name.clone())
-                .or(idoc.map(|field| field.text.clone()))
-                .unwrap_or_default()
+        let edi_segment = self.next_edi_segment(tag, fields);
+        let idoc_definitions = self.rules.idoc_definitions();
+        let idoc_segment = idoc_definitions.as_deref().and_then(|definitions| {
+            definitions.find(tag.as_bytes()).map(|index| &definitions.segments[index])
+        });
+
+        let field_name = |key: &str| {
+            if let Some(name) = edi_segment.and_then(|segment| element_name(segment, tag, key)) {
+                return Some(name);
+            }
+            let field = idoc_segment?.fields.iter().find(|field| field.name == key)?;
+            Some(field.text.clone())
         };
-        (
-            definition.map(|definition| definition.name.clone()).unwrap_or_default(),
-            fields.iter().map(name).collect(),
-        )
+        let segment_name = edi_segment.map(|segment| segment.name.clone()).unwrap_or_default();
+        let field_names =
+            fields.iter().map(|(key, _)| field_name(key).unwrap_or_default()).collect();
+        (segment_name, field_names)
     }
 
-    /// Goes through the schema as reading has, to find the segment's own definition.
-    fn follow(&mut self, tag: &str, fields: &[(String, String)]) -> Option<&'a SegmentSchema> {
+    /// Moves on in the schema, and returns the definition of an EDIFACT or X12 segment.
+    fn next_edi_segment(
+        &mut self,
+        tag: &str,
+        fields: &[(String, String)],
+    ) -> Option<&'a SegmentSchema> {
         let format =
             self.format.filter(|format| matches!(format, Format::Edifact | Format::X12))?;
-        let (service, Some(schemas)) = (Schemas::service(tag.as_bytes()), self.rules.edi_schemas())
-        else {
-            return Schemas::service(tag.as_bytes());
-        };
+        let service_segment = Schemas::service(tag.as_bytes());
+        let Some(schemas) = self.rules.edi_schemas() else { return service_segment };
         if tag == "GS" {
             self.envelope = fields.into();
         }
-        let get = |key: &str| {
-            fields
-                .iter()
-                .chain(&self.envelope)
-                .find(|field| field.0 == key)
-                .map_or("", |field| &field.1)
-        };
-        if service.is_none() && self.walker.is_walking() {
-            let mut read = |at: ElementPosition, value: &mut Vec<u8>| {
-                get(&format!("{tag}{}", at.suffix())).as_bytes().clone_into(value)
+        let values = FieldValues { segment: fields, envelope: &self.envelope };
+
+        if service_segment.is_none() && self.walker.is_walking() {
+            let mut read_element = |position: ElementPosition, value: &mut Vec<u8>| {
+                values.get(&format!("{tag}{}", position.suffix())).as_bytes().clone_into(value);
             };
-            return self
-                .walker
-                .step(schemas, tag.as_bytes(), &mut read, &mut Vec::new())
-                .definition
-                .map(|number| &schemas.segments[number]);
+            let step =
+                self.walker.step(schemas, tag.as_bytes(), &mut read_element, &mut Vec::new());
+            return step.definition.map(|index| &schemas.segments[index]);
         }
-        let message = match format {
-            Format::X12 => schemas.find(
-                format,
-                get("ST01"),
-                if get("ST03").starts_with("00") { get("ST03") } else { get("GS08") },
-            ),
-            _ => schemas.find(
-                format,
-                get("UNH02"),
-                &format!("{}.{}", get("UNH02_2"), get("UNH02_3")),
-            ),
-        };
+
+        let message = find_message(schemas, format, &values);
         self.walker = LoopWalker::default();
-        message.filter(|_| matches!(tag, "UNH" | "ST")).into_iter().for_each(|message| {
-            self.walker.begin(schemas, message, self.rules.settings.limits.depth)
-        });
-        // A loop that is a record has no header before it. Its tags name it only where they have one meaning.
-        service.or_else(|| {
-            let mut fitting = schemas.messages[message?]
-                .nodes
-                .iter()
-                .filter(|node| node.tag == pack_tag(tag.as_bytes()))
-                .map(|node| node.segment);
-            fitting
-                .next()
-                .filter(|&first| fitting.all(|other| other == first))
-                .map(|number| &schemas.segments[number])
-        })
+        if matches!(tag, "UNH" | "ST")
+            && let Some(message) = message
+        {
+            self.walker.begin(schemas, message, self.rules.settings.limits.depth);
+        }
+        // A loop that is a record has no header before it, so it cannot be walked.
+        service_segment.or_else(|| only_definition(schemas, message?, tag))
     }
+}
+
+/// Looks a key up in a segment, and then in the envelope.
+struct FieldValues<'a> {
+    segment: &'a [(String, String)],
+    envelope: &'a [(String, String)],
+}
+
+impl FieldValues<'_> {
+    /// A value that is absent is empty.
+    fn get(&self, wanted: &str) -> &str {
+        let mut fields = self.segment.iter().chain(self.envelope);
+        fields.find(|(key, _)| key == wanted).map_or("", |(_, value)| value)
+    }
+}
+
+/// The index of the schema for the message type and version that these values name.
+fn find_message(schemas: &Schemas, format: Format, values: &FieldValues<'_>) -> Option<usize> {
+    if format == Format::X12 {
+        // ST03 overrules the group's version, unless it is some other reference.
+        let own_version = values.get("ST03");
+        let version = if own_version.starts_with("00") { own_version } else { values.get("GS08") };
+        return schemas.find(format, values.get("ST01"), version);
+    }
+    let version = format!("{}.{}", values.get("UNH02_2"), values.get("UNH02_3"));
+    schemas.find(format, values.get("UNH02"), &version)
+}
+
+/// The definition of a tag that has the same one throughout the message.
+fn only_definition<'a>(
+    schemas: &'a Schemas,
+    message: usize,
+    tag: &str,
+) -> Option<&'a SegmentSchema> {
+    let tag = pack_tag(tag.as_bytes());
+    let mut nodes = schemas.messages[message].nodes.iter().filter(|node| node.tag == tag);
+    let first = nodes.next()?.segment;
+    if nodes.all(|node| node.segment == first) { Some(&schemas.segments[first]) } else { None }
+}
+
+/// `key` is the tag and a position, such as `NAD02_1`.
+fn element_name(segment: &SegmentSchema, tag: &str, key: &str) -> Option<String> {
+    let position = ElementPosition::parse(key.strip_prefix(tag)?.as_bytes())?;
+    Some(segment.field(position)?.name.clone())
 }

@@ -1,5 +1,13 @@
 //! Runs reading, mapping and encoding on threads, and validates.
 //!
+//! The modules form a stack, in which each uses only those listed before it:
+//!
+//! 1. The values that users handle: `error`, `diagnostic`, `report`, `record`, `parser`, `profile`
+//!    and `input`. Beside them stand `pool`, the ordered thread pool, and [`state`].
+//! 2. [`read`] turns inputs into a stream of records.
+//! 3. [`transform`] maps and encodes the records of such a stream.
+//! 4. [`Reader`] is the public face of both. [`Store`] and [`validation`] stand on it.
+//!
 //! `recordmill` re-exports the types at this crate's root. The rest has no stable API.
 
 mod diagnostic;
@@ -7,10 +15,11 @@ mod error;
 pub mod input;
 pub mod labels;
 mod parser;
-mod passwords;
+mod pool;
 mod profile;
+mod profile_text;
 pub mod read;
-pub mod reader;
+mod reader;
 pub mod record;
 mod report;
 pub mod state;

@@ -1,5 +1,9 @@
 //! A user's own document type.
+//!
+//! A parser speaks the protocol of `input.command`: a line of JSON for each record, and a line that
+//! begins with `!error` or `!warning` for each fault. The engine reads those lines as any input.
 
+use std::fmt;
 use std::io::{self, BufRead, Write};
 
 use serde::Serialize;
@@ -18,7 +22,7 @@ use serde::Serialize;
 ///         for line in input.lines() {
 ///             match line?.parse::<u32>() {
 ///                 Ok(number) => records.push(&number)?,
-///                 Err(why) => records.reject(&why.to_string())?,
+///                 Err(error) => records.reject(&error.to_string())?,
 ///             }
 ///         }
 ///         Ok(())
@@ -32,12 +36,13 @@ use serde::Serialize;
 /// # Ok::<(), recordmill::Error>(())
 /// ```
 pub trait Parser: Send + Sync {
-    /// Reads one input, whose bytes are untouched. It is called once for each, on a thread of its
-    /// own. An error fails the input, but the records before it are kept.
+    /// Reads one input, whose bytes are untouched. It is called once for each input, on a thread
+    /// of its own. An error fails the input, but the records before it are kept.
     fn parse(&self, input: &mut dyn BufRead, records: &mut Records<'_>) -> io::Result<()>;
 }
 
-/// Takes what a [`Parser`] makes. A call waits while the reader is behind, and fails once that is gone.
+/// Takes what a [`Parser`] makes. A call waits while the reader is behind, and fails once the
+/// reader has been dropped.
 pub struct Records<'a> {
     pub(crate) out: &'a mut dyn Write,
 }
@@ -49,19 +54,23 @@ impl Records<'_> {
         self.out.write_all(b"\n")
     }
 
-    /// Counts a record as rejected. `why` should say where it stands and what was found.
-    pub fn reject(&mut self, why: &str) -> io::Result<()> {
-        writeln!(self.out, "!error {}", why.replace(['\r', '\n'], " "))
+    /// Counts a record as rejected. `reason` should say where it stands and what was found.
+    pub fn reject(&mut self, reason: &str) -> io::Result<()> {
+        self.write_fault("!error", reason)
     }
 
     /// Adds a warning to the report.
-    pub fn warn(&mut self, what: &str) -> io::Result<()> {
-        writeln!(self.out, "!warning {}", what.replace(['\r', '\n'], " "))
+    pub fn warn(&mut self, message: &str) -> io::Result<()> {
+        self.write_fault("!warning", message)
+    }
+
+    fn write_fault(&mut self, prefix: &str, message: &str) -> io::Result<()> {
+        writeln!(self.out, "{prefix} {}", message.replace(['\r', '\n'], " "))
     }
 }
 
-impl std::fmt::Debug for Records<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Records<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Records").finish_non_exhaustive()
     }
 }

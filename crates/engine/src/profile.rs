@@ -1,18 +1,21 @@
 //! How to read: the settings of a profile file, and those that flags can override.
 
-use recordmill_settings::{Expanded, Form};
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{env, fmt, fs};
 
+use jiff::Timestamp;
 use recordmill_core::{Format, did_you_mean};
-use recordmill_parsers::{ReadOptions, ReadRules};
-use recordmill_settings::{Character, InvalidSettings, Label, List, Scalar, Settings, Size};
+use recordmill_parsers::{ReadOptions, ReadRules, ValidationLevel};
+use recordmill_settings::{
+    Character, Expanded, Form, InvalidSettings, Label, List, Scalar, Settings, Size, Write,
+};
 use recordmill_store::SwapSpace;
 
-use crate::passwords::hide_passwords;
-use crate::{Error, ErrorKind, Parser};
+use crate::error::{Error, ErrorKind};
+use crate::parser::Parser;
+use crate::profile_text::{self, ProfileText};
 
 /// How inputs are read and cut into records. The default detects everything.
 ///
@@ -29,16 +32,16 @@ use crate::{Error, ErrorKind, Parser};
 pub struct Profile {
     #[doc(hidden)]
     pub settings: Settings,
+    /// The switches that the product sets for itself, and no profile file can.
     #[doc(hidden)]
     pub options: ReadOptions,
     #[doc(hidden)]
     pub parser: Option<Arc<dyn Parser>>,
-    /// The name and text that the settings came from.
+    /// The TOML that the settings came from.
+    pub(crate) text: Option<Arc<ProfileText>>,
+    /// A fixed time for the headers that writers make, where results must be repeatable.
     #[doc(hidden)]
-    pub source: Option<(String, String)>,
-    /// The date of headers that have none, where results must repeat.
-    #[doc(hidden)]
-    pub now: Option<jiff::Timestamp>,
+    pub now: Option<Timestamp>,
 }
 
 impl Profile {
@@ -49,57 +52,45 @@ impl Profile {
 
     /// Reads a profile file. A relative path in it counts from the file's folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
-        let text = std::fs::read_to_string(path).map_err(|cause| {
-            Error::new(ErrorKind::Profile, format!("cannot read the profile {name}: {cause}"))
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let toml = fs::read_to_string(path).map_err(|cause| {
+            Error::profile(format!("cannot read the profile {name}: {cause}")).with_source(cause)
         })?;
-        let mut profile = Self::from_source(name, text)?;
-        let Settings { folder, input, limits, map, write, state, name, outputs, .. } =
-            &mut profile.settings;
-        *folder = path.parent().unwrap_or(path).into();
-        name.get_or_insert_with(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-        let state = state.get_or_insert_with(|| Expanded::literal(".recordmill"));
-        state.text = folder.join(&state.text).to_string_lossy().into();
-        for write in outputs.iter_mut().flat_map(|output| &mut output.write).chain([write]) {
-            let layout = write.layout.as_mut().filter(|layout| !is_bare(layout));
-            layout
-                .into_iter()
-                .chain(&mut write.schema)
-                .for_each(|relative| *relative = folder.join(&*relative));
-        }
-        let schema = input.schema.as_mut().filter(|schema| *schema != Path::new("bundled"));
-        for relative in [&mut limits.swap_dir, &mut map.file]
-            .into_iter()
-            .flatten()
-            .chain(schema)
-            .chain(map.tables.values_mut())
-        {
-            *relative = folder.join(&*relative);
-        }
+        let mut profile = Self::from_text(ProfileText { name, toml })?;
+
+        let settings = &mut profile.settings;
+        settings.folder = path.parent().unwrap_or(path).into();
+        settings
+            .name
+            .get_or_insert_with(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+        settings.state.get_or_insert_with(|| Expanded::literal(".recordmill"));
+        resolve_paths(settings);
         Ok(profile)
     }
 
-    /// A file wins over a bundled profile of the same name.
+    /// Loads a profile file, or else the bundled profile of that name.
     #[doc(hidden)]
     pub fn named(path: &Path) -> Result<Self, Error> {
-        path.to_str()
-            .filter(|_| is_bare(path) && !path.is_file())
-            .map_or_else(|| Self::load(path), Self::bundled)
+        match as_bare_name(path) {
+            Some(name) if !path.is_file() => Self::bundled(name),
+            Some(_) | None => Self::load(path),
+        }
     }
 
     /// A bundled profile, such as `nacha`.
     pub fn bundled(name: &str) -> Result<Self, Error> {
-        let text = recordmill_formats::profile(name).ok_or_else(|| {
-            let nearest =
-                did_you_mean(name, recordmill_formats::PROFILES.iter().map(|(name, _)| *name));
-            Error::new(ErrorKind::Profile, format!("no profile is named `{name}`{nearest}"))
-        })?;
-        Self::from_source(name.into(), text.into())
+        let Some(toml) = recordmill_formats::profile(name) else {
+            let names = recordmill_formats::PROFILES.iter().map(|(name, _)| *name);
+            let suggestion = did_you_mean(name, names);
+            return Err(Error::profile(format!("no profile is named `{name}`{suggestion}")));
+        };
+        Self::from_text(ProfileText { name: name.into(), toml: toml.into() })
     }
 
     /// Reads a profile's text.
     pub fn parse(toml: &str) -> Result<Self, Error> {
-        Self::from_source("profile".into(), toml.into())
+        Self::from_text(ProfileText { name: "profile".into(), toml: toml.into() })
     }
 
     /// The document type, in place of detection.
@@ -110,7 +101,8 @@ impl Profile {
 
     /// The character set, such as `utf-8` or `windows-1252`, whatever the input declares.
     pub fn encoding(mut self, label: &str) -> Result<Self, Error> {
-        let label = label.parse::<Label>().map_err(|error| Error::profile(error.to_string()))?;
+        let label =
+            label.parse::<Label>().map_err(|error| Error::caused_by(ErrorKind::Profile, error))?;
         self.settings.input.encoding = Some(label);
         Ok(self)
     }
@@ -127,7 +119,7 @@ impl Profile {
         self
     }
 
-    /// How many lines above a table to pass over.
+    /// How many lines above a table to skip.
     pub fn skip_rows(mut self, rows: u64) -> Self {
         self.settings.input.skip_rows = rows;
         self
@@ -184,13 +176,15 @@ impl Profile {
 
     /// Maps each record with this jq program.
     pub fn jq(mut self, program: impl Into<String>) -> Self {
-        (self.settings.map.jq, self.settings.map.file) = (Some(program.into()), None);
+        self.settings.map.jq = Some(program.into());
+        self.settings.map.file = None;
         self
     }
 
     /// Maps each record with a `.jq` or `.xsl` file.
     pub fn map(mut self, path: impl Into<PathBuf>) -> Self {
-        (self.settings.map.jq, self.settings.map.file) = (None, Some(path.into()));
+        self.settings.map.jq = None;
+        self.settings.map.file = Some(path.into());
         self
     }
 
@@ -243,14 +237,16 @@ impl Profile {
         self
     }
 
-    /// The same, without mapping, chunks and writers.
+    /// The same profile without its mapping, chunks and writers.
     #[doc(hidden)]
-    pub fn reading_only(mut self, validation: recordmill_parsers::ValidationLevel) -> Self {
-        (self.settings.map, self.settings.chunk, self.options.validation) =
-            (Default::default(), Default::default(), validation);
+    pub fn reading_only(mut self, validation: ValidationLevel) -> Self {
+        self.settings.map = Default::default();
+        self.settings.chunk = Default::default();
+        self.options.validation = validation;
         self.to(Form::JsonLines)
     }
 
+    /// Checks the settings for reading, and loads the definitions that they name.
     #[doc(hidden)]
     pub fn rules(&self) -> Result<ReadRules, Error> {
         ReadRules::new(self.settings.clone(), self.options.clone())
@@ -260,53 +256,80 @@ impl Profile {
     /// The TOML text that the profile was read from, if any.
     #[doc(hidden)]
     pub fn text(&self) -> &str {
-        self.source.as_ref().map_or("", |source| &source.1)
+        self.text.as_ref().map_or("", |text| &text.toml)
     }
 
+    /// A new memory budget, with its swap file.
     #[doc(hidden)]
     pub fn swap_space(&self) -> Arc<SwapSpace> {
         let limits = &self.settings.limits;
-        let folder = limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir);
+        let folder = limits.swap_dir.clone().unwrap_or_else(env::temp_dir);
         Arc::new(SwapSpace::new(limits.memory.0, folder, limits.threads()))
     }
 
-    /// Shows the line of the profile that is at fault, if there is one.
+    /// Makes the error for invalid settings. It shows the profile's line that is at fault, if any.
     #[doc(hidden)]
     pub fn explain(&self, invalid: InvalidSettings) -> Error {
-        let place = self.source.as_ref().zip(invalid.span).and_then(|((name, text), span)| {
-            let before = text.get(..span.start)?;
-            let number = before.matches('\n').count() + 1;
-            let line = text[before.rfind('\n').map_or(0, |at| at + 1)..]
-                .lines()
-                .next()
-                .unwrap_or_default();
-            Some((
-                format!("{name}, line {number}: "),
-                format!("\n  {number} | {}", hide_passwords(line.trim_end())),
-            ))
-        });
-        let (place, line) = place.unwrap_or_default();
-        let message = hide_passwords(&invalid.message);
-        Error::new(ErrorKind::Profile, format!("{place}{message}{line}"))
+        profile_text::explain(invalid, self.text.as_deref())
     }
 
-    fn from_source(name: String, text: String) -> Result<Self, Error> {
-        let settings = Settings::from_toml(&text);
-        let mut profile = Self { source: Some((name, text)), ..Self::default() };
-        profile.settings = settings.map_err(|invalid| profile.explain(invalid))?;
-        Ok(profile)
+    fn from_text(text: ProfileText) -> Result<Self, Error> {
+        let settings = Settings::from_toml(&text.toml)
+            .map_err(|invalid| profile_text::explain(invalid, Some(&text)))?;
+        Ok(Self { settings, text: Some(Arc::new(text)), ..Self::default() })
     }
 }
 
 impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The text is left out, since it may hold a password.
-        let name = self.source.as_ref().map(|(name, _)| name);
+        let name = self.text.as_ref().map(|text| &text.name);
         f.debug_struct("Profile").field("name", &name).finish_non_exhaustive()
     }
 }
 
-/// Whether it may be the name of a bundled profile.
-fn is_bare(path: &Path) -> bool {
-    path.to_str().is_some_and(|name| !name.contains(['/', '.', '\\']))
+/// Makes each relative path in the settings count from their folder. The names of bundled layouts
+/// and schemas stay as they are.
+fn resolve_paths(settings: &mut Settings) {
+    let folder = &settings.folder;
+    let resolve = |path: &mut PathBuf| *path = folder.join(&*path);
+    let resolve_write = |write: &mut Write| {
+        if let Some(layout) = &mut write.layout
+            && as_bare_name(layout).is_none()
+        {
+            resolve(layout);
+        }
+        if let Some(schema) = &mut write.schema {
+            resolve(schema);
+        }
+    };
+
+    resolve_write(&mut settings.write);
+    for output in &mut settings.outputs {
+        if let Some(write) = &mut output.write {
+            resolve_write(write);
+        }
+    }
+    if let Some(state) = &mut settings.state {
+        state.text = folder.join(&state.text).to_string_lossy().into();
+    }
+    if let Some(schema) = &mut settings.input.schema
+        && schema != Path::new("bundled")
+    {
+        resolve(schema);
+    }
+    if let Some(swap_dir) = &mut settings.limits.swap_dir {
+        resolve(swap_dir);
+    }
+    if let Some(file) = &mut settings.map.file {
+        resolve(file);
+    }
+    for table in settings.map.tables.values_mut() {
+        resolve(table);
+    }
+}
+
+/// The path as text, if it may be the name of a bundled profile.
+fn as_bare_name(path: &Path) -> Option<&str> {
+    path.to_str().filter(|name| !name.contains(['/', '.', '\\']))
 }

@@ -1,25 +1,34 @@
 //! One record, as a reader or a store lends it.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::io::{self, BufRead, BufReader, Write};
 
-use recordmill_store::{LogReader, Spool, SwapSpace};
+use recordmill_core::JsonCursor;
+use recordmill_store::{LogReader, Spool};
 use serde::de::DeserializeOwned;
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// A record up to this size is parsed from memory, which is several times as fast.
-const PARSED_WHOLE: u64 = 1 << 20;
+const MAX_PARSED_IN_MEMORY: u64 = 1 << 20;
 
-/// A record's JSON text, without a line feed.
+/// The most that is read at a time of a stored record.
+const MAX_BUFFER_LEN: u64 = 64 << 10;
+
+/// A record's JSON text, without a line feed. Only reading from the swap file can fail.
 #[derive(Clone, Copy)]
 pub enum RecordText<'a> {
+    /// In memory, in one piece.
     Slice(&'a [u8]),
+    /// In pieces, some of which may have been swapped.
     Spooled(&'a Spool),
+    /// In the log of a store.
     Stored(LogReader<'a>),
 }
 
 impl<'a> RecordText<'a> {
+    /// A spool's text, as a slice if it is in one piece.
     pub fn of(spool: &'a Spool) -> Self {
         spool.as_slice().map_or(Self::Spooled(spool), Self::Slice)
     }
@@ -29,15 +38,16 @@ impl<'a> RecordText<'a> {
             Self::Slice(text) => Box::new(text),
             Self::Spooled(spool) => Box::new(spool.pieces()),
             Self::Stored(text) => {
-                Box::new(BufReader::with_capacity(text.left().clamp(1, 1 << 16) as usize, text))
+                let capacity = text.left().clamp(1, MAX_BUFFER_LEN) as usize;
+                Box::new(BufReader::with_capacity(capacity, text))
             }
         }
     }
 
-    pub fn cursor(self) -> recordmill_core::JsonCursor<'a> {
+    pub fn cursor(self) -> JsonCursor<'a> {
         match self {
-            Self::Slice(text) => recordmill_core::JsonCursor::new(text),
-            _ => recordmill_core::JsonCursor::streaming(self.reader()),
+            Self::Slice(text) => JsonCursor::new(text),
+            Self::Spooled(_) | Self::Stored(_) => JsonCursor::streaming(self.reader()),
         }
     }
 
@@ -51,7 +61,7 @@ impl<'a> RecordText<'a> {
         }
         let mut reader = self.reader();
         loop {
-            let piece = reader.fill_buf().map_err(|cause| self.unreadable(cause))?;
+            let piece = reader.fill_buf().map_err(|cause| self.read_error(cause))?;
             if piece.is_empty() {
                 return Ok(());
             }
@@ -65,37 +75,34 @@ impl<'a> RecordText<'a> {
         self.for_each_piece(|piece| out.write_all(piece).map_err(Error::output))
     }
 
+    /// Takes all of the text into memory.
     pub fn to_str(self) -> Result<Cow<'a, str>, Error> {
         if let Self::Slice(text) = self {
             return Ok(String::from_utf8_lossy(text));
         }
         let mut text = Vec::new();
         self.write_to(&mut text)?;
-        Ok(String::from_utf8(text)
-            .map_err(|cause| self.unreadable(io::Error::other(cause)))?
-            .into())
+        match String::from_utf8(text) {
+            Ok(text) => Ok(text.into()),
+            Err(cause) => Err(self.read_error(io::Error::other(cause))),
+        }
     }
 
-    fn unreadable(self, cause: io::Error) -> Error {
-        let space: &SwapSpace = match self {
-            Self::Slice(_) => return Error::new(ErrorKind::Parse, cause.to_string()),
-            Self::Spooled(spool) => spool.space(),
-            Self::Stored(text) => text.log.space(),
-        };
-        Error::swap(cause, space)
+    fn read_error(self, cause: io::Error) -> Error {
+        match self {
+            Self::Slice(_) => Error::caused_by(ErrorKind::Parse, cause),
+            Self::Spooled(spool) => Error::swap(cause, spool.space()),
+            Self::Stored(text) => Error::swap(cause, text.log.space()),
+        }
     }
 }
 
 /// A whole record that has passed all checks. It is JSON, and may be larger than memory.
 pub struct Record<'a> {
-    #[doc(hidden)]
-    pub text: RecordText<'a>,
-    #[doc(hidden)]
-    pub file: Cow<'a, str>,
-    #[doc(hidden)]
-    pub byte: u64,
-    #[doc(hidden)]
-    pub envelope: Option<Cow<'a, str>>,
+    pub(crate) text: RecordText<'a>,
+    pub(crate) file: Cow<'a, str>,
+    pub(crate) byte: u64,
+    pub(crate) envelope: Option<Cow<'a, str>>,
 }
 
 impl<'a> Record<'a> {
@@ -108,17 +115,17 @@ impl<'a> Record<'a> {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let parsed = match self.text {
             RecordText::Slice(text) => serde_json::from_slice(text),
-            RecordText::Stored(text) if text.left() <= PARSED_WHOLE => {
+            RecordText::Stored(text) if text.left() <= MAX_PARSED_IN_MEMORY => {
                 serde_json::from_str(&self.json()?)
             }
             text => serde_json::from_reader(BufReader::new(text.reader())),
         };
-        parsed.map_err(|error| match error.is_io() {
-            true => self.text.unreadable(error.into()),
-            false => Error::new(
-                ErrorKind::Parse,
-                format!("the record at byte {} of {}: {error}", self.byte, self.file),
-            ),
+        parsed.map_err(|cause| {
+            if cause.is_io() {
+                return self.text.read_error(cause.into());
+            }
+            let message = format!("the record at byte {} of {}: {cause}", self.byte, self.file);
+            Error::new(ErrorKind::Parse, message).with_source(cause)
         })
     }
 
@@ -144,8 +151,8 @@ impl<'a> Record<'a> {
     }
 }
 
-impl std::fmt::Debug for Record<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Record")
             .field("file", &self.file)
             .field("byte", &self.byte)

@@ -1,11 +1,11 @@
-//! What a run has read.
+//! The report of a run: what was read, what was rejected, and why.
 
 use std::collections::BTreeMap;
 
 use recordmill_core::{Counts, Format, Partners};
 use serde::Serialize;
 
-use crate::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 /// The figures and faults of a run. It serialises to the JSON that `--report` writes.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -15,9 +15,9 @@ pub struct Report {
     pub format: Option<Format>,
     /// Records that were delivered.
     pub records: u64,
-    /// Records that were not, because of an error.
+    /// Records that were not delivered, because of an error.
     pub rejected: u64,
-    /// For EDIFACT and X12.
+    /// The numbers of envelopes and segments, for EDIFACT and X12.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
     /// Whether some input was not read to its end.
@@ -34,7 +34,7 @@ pub struct Report {
     pub types: BTreeMap<String, u64>,
     /// What the record rule put in no record, by name.
     pub left_out: BTreeMap<String, u64>,
-    /// Lines that were passed over, by reason.
+    /// Lines that were skipped, by reason.
     pub skipped: BTreeMap<String, u64>,
     /// Bytes of records that went to disk, before compression.
     pub swapped_bytes: u64,
@@ -49,13 +49,13 @@ impl Report {
     }
 }
 
-/// What one input is.
+/// What reading has found out about one input.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct InputReport {
     /// Its name, as in diagnostics.
     pub file: String,
-    /// Absent if it is empty or of no known type.
+    /// Its type. It is absent if the input is empty or of no known type.
     pub format: Option<Format>,
     /// The bundled profile whose layout was detected, such as `nacha`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,7 +77,7 @@ pub struct InputReport {
     /// The first 20 pairs of sender and recipient.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partners: Vec<Partners>,
-    /// For JSON and XML read without `each`: the values that its start calls for, likeliest first.
+    /// For JSON and XML read without `each`: the values of `each` that suit its start, likeliest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub suggested_each: Vec<String>,
 }

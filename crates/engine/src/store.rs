@@ -1,17 +1,20 @@
 //! Records that are kept, to be counted, read again or looked up by number.
+//!
+//! Three logs hold them: the records' texts, the file names and envelopes that they share, and an
+//! index. The index has entries of one size, so that any record is found with one read.
 
-use std::io::Read;
+use std::borrow::Cow;
+use std::fmt;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
 use recordmill_store::{SwapSpace, TextLog};
 
-use crate::record::RecordText;
-use crate::{Error, Profile, Reader, Record};
-
-/// A record's entry: where its text, its file's name and its envelope begin and end, and its byte.
-type Entry = [u64; 7];
-const ENTRY_LEN: u64 = size_of::<Entry>() as u64;
+use crate::error::Error;
+use crate::profile::Profile;
+use crate::reader::Reader;
+use crate::record::{Record, RecordText};
 
 /// Any number of records of any size, in fixed memory. What does not fit the profile's `memory`
 /// is swapped, to a file that is gone with the store or the process.
@@ -33,10 +36,11 @@ const ENTRY_LEN: u64 = size_of::<Entry>() as u64;
 pub struct Store {
     space: Arc<SwapSpace>,
     texts: TextLog,
-    entries: TextLog,
     /// File names and envelopes, each written once for a run of records.
-    shared: TextLog,
-    latest: [(String, Range<u64>); 2],
+    shared_texts: TextLog,
+    index: TextLog,
+    latest_file: SharedText,
+    latest_envelope: SharedText,
     len: u64,
 }
 
@@ -45,18 +49,18 @@ impl Store {
     /// budget of its own.
     pub fn new(profile: &Profile) -> Self {
         let space = profile.swap_space();
-        let log = || TextLog::new(&space);
         Self {
-            texts: log(),
-            entries: log(),
-            shared: log(),
-            latest: Default::default(),
+            texts: TextLog::new(&space),
+            index: TextLog::new(&space),
+            shared_texts: TextLog::new(&space),
+            latest_file: SharedText::default(),
+            latest_envelope: SharedText::default(),
             len: 0,
             space,
         }
     }
 
-    /// Adds all remaining records of `reader`, whose report then tells of any that were rejected.
+    /// Adds all remaining records of `reader`, whose report then lists any that were rejected.
     pub fn fill(&mut self, reader: &mut Reader) -> Result<(), Error> {
         while let Some(record) = reader.next_record()? {
             self.push(&record)?;
@@ -66,30 +70,21 @@ impl Store {
 
     /// Adds one record. If the disk fails, the store takes no more, but keeps those before it.
     pub fn push(&mut self, record: &Record<'_>) -> Result<(), Error> {
-        let failed = |cause| Error::swap(cause, &self.space);
-        self.space.check().map_err(failed)?;
-        for (latest, text) in
-            self.latest.iter_mut().zip([record.file(), record.envelope().unwrap_or_default()])
-        {
-            if latest.0 != text {
-                let start = self.shared.end();
-                self.shared.push(text.as_bytes()).map_err(failed)?;
-                *latest = (text.into(), start..self.shared.end());
-            }
-        }
+        let swap_error = |cause| Error::swap(cause, &self.space);
+        self.space.check().map_err(swap_error)?;
+        let envelope = record.envelope().unwrap_or_default();
+        self.latest_file.update(record.file(), &mut self.shared_texts).map_err(swap_error)?;
+        self.latest_envelope.update(envelope, &mut self.shared_texts).map_err(swap_error)?;
+
         let start = self.texts.end();
-        record.text.for_each_piece(|piece| self.texts.push(piece).map_err(failed))?;
-        let [(_, file), (_, envelope)] = &self.latest;
-        let entry: Entry = [
-            start,
-            self.texts.end(),
-            file.start,
-            file.end,
-            envelope.start,
-            envelope.end,
-            record.byte,
-        ];
-        self.entries.push(entry.map(u64::to_le_bytes).as_flattened()).map_err(failed)?;
+        record.text.for_each_piece(|piece| self.texts.push(piece).map_err(swap_error))?;
+        let entry = IndexEntry {
+            text: start..self.texts.end(),
+            file: self.latest_file.range.clone(),
+            envelope: self.latest_envelope.range.clone(),
+            byte: record.byte,
+        };
+        entry.write(&mut self.index).map_err(swap_error)?;
         self.len += 1;
         Ok(())
     }
@@ -106,7 +101,10 @@ impl Store {
 
     /// The record with this index, from 0. It takes the same time for any index.
     pub fn get(&self, index: u64) -> Result<Option<Record<'_>>, Error> {
-        (index < self.len).then(|| self.record(index)).transpose()
+        if index >= self.len {
+            return Ok(None);
+        }
+        self.record(index).map(Some)
     }
 
     /// All records, in order.
@@ -120,29 +118,83 @@ impl Store {
     }
 
     fn record(&self, index: u64) -> Result<Record<'_>, Error> {
-        let mut words = [[0; 8]; 7];
-        let mut entry = self.entries.read(index * ENTRY_LEN..(index + 1) * ENTRY_LEN);
-        entry
-            .read_exact(words.as_flattened_mut())
+        let entry = IndexEntry::read(&self.index, index)
             .map_err(|cause| Error::swap(cause, &self.space))?;
-        let [start, end, file_start, file_end, envelope_start, envelope_end, byte] =
-            words.map(u64::from_le_bytes);
-        let shared = |range: Range<u64>| match self.latest.iter().find(|latest| latest.1 == range) {
-            Some((text, _)) => Ok(text.into()),
-            None => RecordText::Stored(self.shared.read(range)).to_str(),
-        };
+        let file = self.shared_text(entry.file)?;
+        let envelope = self.shared_text(entry.envelope)?;
         Ok(Record {
-            text: RecordText::Stored(self.texts.read(start..end)),
-            file: shared(file_start..file_end)?,
-            byte,
-            envelope: Some(shared(envelope_start..envelope_end)?)
-                .filter(|envelope| !envelope.is_empty()),
+            text: RecordText::Stored(self.texts.read(entry.text)),
+            file,
+            byte: entry.byte,
+            envelope: if envelope.is_empty() { None } else { Some(envelope) },
         })
+    }
+
+    fn shared_text(&self, range: Range<u64>) -> Result<Cow<'_, str>, Error> {
+        for latest in [&self.latest_file, &self.latest_envelope] {
+            if latest.range == range {
+                return Ok(Cow::Borrowed(&latest.text));
+            }
+        }
+        RecordText::Stored(self.shared_texts.read(range)).to_str()
     }
 }
 
-impl std::fmt::Debug for Store {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Store").field("len", &self.len).finish_non_exhaustive()
+    }
+}
+
+/// The latest file name or envelope, and where it stands in the log of shared texts.
+#[derive(Default)]
+struct SharedText {
+    text: String,
+    range: Range<u64>,
+}
+
+impl SharedText {
+    /// Writes `text` to the log, unless it is the latest already.
+    fn update(&mut self, text: &str, log: &mut TextLog) -> io::Result<()> {
+        if self.text != text {
+            let start = log.end();
+            log.push(text.as_bytes())?;
+            *self = Self { text: text.into(), range: start..log.end() };
+        }
+        Ok(())
+    }
+}
+
+/// Where one record's parts stand in the logs.
+struct IndexEntry {
+    text: Range<u64>,
+    file: Range<u64>,
+    envelope: Range<u64>,
+    byte: u64,
+}
+
+impl IndexEntry {
+    const WORDS: usize = 7;
+    const LEN: u64 = size_of::<[u64; Self::WORDS]>() as u64;
+
+    fn write(&self, log: &mut TextLog) -> io::Result<()> {
+        let Self { text, file, envelope, byte } = self;
+        let words: [u64; Self::WORDS] =
+            [text.start, text.end, file.start, file.end, envelope.start, envelope.end, *byte];
+        log.push(words.map(u64::to_le_bytes).as_flattened())
+    }
+
+    fn read(log: &TextLog, index: u64) -> io::Result<Self> {
+        let mut words = [[0; 8]; Self::WORDS];
+        log.read(index * Self::LEN..(index + 1) * Self::LEN)
+            .read_exact(words.as_flattened_mut())?;
+        let [text_start, text_end, file_start, file_end, envelope_start, envelope_end, byte] =
+            words.map(u64::from_le_bytes);
+        Ok(Self {
+            text: text_start..text_end,
+            file: file_start..file_end,
+            envelope: envelope_start..envelope_end,
+            byte,
+        })
     }
 }

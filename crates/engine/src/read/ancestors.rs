@@ -4,21 +4,22 @@
 //! before the loop. It never holds an earlier repetition of an ancestor, such as the claim before.
 
 use std::collections::{HashMap, HashSet};
+use std::iter;
 
 use recordmill_core::{JsonBuffer, JsonCursor, NameCounts};
 
 /// The most text of header segments that an envelope holds, since each record repeats it.
-pub const LONGEST_ENVELOPE: usize = 256 << 10;
+pub(super) const MAX_ENVELOPE_LEN: usize = 256 << 10;
 
 /// A segment without its children.
 #[derive(Clone, Default)]
-pub struct Segment {
+pub(super) struct SegmentFields {
     pub tag: Vec<u8>,
-    /// Each has a comma before it.
+    /// The members of its JSON object, each with a comma before it.
     pub fields: JsonBuffer,
 }
 
-impl Segment {
+impl SegmentFields {
     /// Writes the segment, and leaves its object open.
     pub fn write(&self, out: &mut JsonBuffer) {
         out.raw(b"{\"tag\":");
@@ -28,22 +29,22 @@ impl Segment {
 }
 
 /// A segment or loop that has ended, and may stand in the envelopes of later records.
-pub struct Header {
-    segment: Segment,
+pub(super) struct HeaderSegment {
+    segment: SegmentFields,
     /// The items of its list of `segments`, if it has any.
     children: JsonBuffer,
     /// The tags in it that no record holds yet. They are counted as left out if that stays so.
     unwritten: Vec<Vec<u8>>,
 }
 
-impl Header {
+impl HeaderSegment {
     /// A header that stands in no record yet.
-    pub fn new(segment: Segment) -> Self {
+    pub fn new(segment: SegmentFields) -> Self {
         Self { unwritten: vec![segment.tag.clone()], segment, children: JsonBuffer::default() }
     }
 
     /// A header that a record holds already.
-    pub fn written(segment: Segment, children: JsonBuffer) -> Self {
+    pub fn written(segment: SegmentFields, children: JsonBuffer) -> Self {
         Self { segment, children, unwritten: Vec::new() }
     }
 
@@ -51,6 +52,7 @@ impl Header {
         &self.segment.tag
     }
 
+    /// About how much of an envelope it takes.
     fn size(&self) -> usize {
         const BRACKETS: usize = 16;
         self.segment.fields.len() + self.children.len() + BRACKETS
@@ -70,18 +72,21 @@ impl Header {
 /// The message, or a loop in it that is open.
 #[derive(Default)]
 struct Ancestor {
-    segment: Segment,
+    segment: SegmentFields,
+    /// Whether some record holds its own segment.
     is_written: bool,
-    headers: Vec<Header>,
+    headers: Vec<HeaderSegment>,
     /// Tags that came too often here to fit an envelope. None of them is kept.
     dropped_tags: Vec<Vec<u8>>,
 }
 
-pub struct Ancestors<'a> {
+/// The loops that are open at one point of a message, with their headers so far.
+pub(super) struct Ancestors<'a> {
     /// The message comes first.
     open: Vec<Ancestor>,
-    /// The size of all headers.
+    /// The size of all headers, which stays within [`MAX_ENVELOPE_LEN`].
     size: usize,
+    /// Counts the segments that end up in no record.
     left_out: &'a mut NameCounts,
 }
 
@@ -91,7 +96,7 @@ impl<'a> Ancestors<'a> {
     }
 
     /// Opens a loop.
-    pub fn enter(&mut self, segment: Segment) {
+    pub fn enter(&mut self, segment: SegmentFields) {
         self.open.push(Ancestor { segment, ..Ancestor::default() });
     }
 
@@ -103,26 +108,26 @@ impl<'a> Ancestors<'a> {
     }
 
     /// Ends the innermost loop, or the message, and returns it with its headers.
-    pub fn leave(&mut self) -> Header {
+    pub fn leave(&mut self) -> HeaderSegment {
         let Ancestor { segment, is_written, headers, .. } = self.open.pop().unwrap_or_default();
-        let mut whole = if is_written {
-            Header::written(segment, JsonBuffer::default())
+        let mut ended = if is_written {
+            HeaderSegment::written(segment, JsonBuffer::default())
         } else {
-            Header::new(segment)
+            HeaderSegment::new(segment)
         };
         for header in headers {
             self.size -= header.size();
-            if !whole.children.is_empty() {
-                whole.children.byte(b',');
+            if !ended.children.is_empty() {
+                ended.children.byte(b',');
             }
-            header.write(&mut whole.children);
-            whole.unwritten.extend(header.unwritten);
+            header.write(&mut ended.children);
+            ended.unwritten.extend(header.unwritten);
         }
-        whole
+        ended
     }
 
     /// Adds a header to the innermost loop.
-    pub fn keep(&mut self, header: Header) {
+    pub fn keep(&mut self, header: HeaderSegment) {
         match self.open.last_mut() {
             Some(innermost) if !innermost.dropped_tags.contains(&header.segment.tag) => {
                 self.size += header.size();
@@ -130,25 +135,27 @@ impl<'a> Ancestors<'a> {
             }
             _ => self.discard(header),
         }
-        while self.size > LONGEST_ENVELOPE {
+        while self.size > MAX_ENVELOPE_LEN {
             self.drop_largest_tag();
         }
     }
 
-    /// Counts what no record holds of a segment or loop that no envelope will.
-    pub fn discard(&mut self, header: Header) {
+    /// Drops a header for good. Its segments that no record holds are counted as left out.
+    pub fn discard(&mut self, header: HeaderSegment) {
         for tag in &header.unwritten {
             self.leave_out(tag);
         }
     }
 
+    /// Counts a segment or field that is in no record. Trailers and separators carry no data.
     pub fn leave_out(&mut self, name: &[u8]) {
         if !matches!(name, b"" | b"UNT" | b"UNS" | b"SE") {
             self.left_out.add(&String::from_utf8_lossy(name), 1);
         }
     }
 
-    /// Gives up the tag that takes the most room, so that a flood of notes costs no party.
+    /// Drops the headers with the tag that takes the most room. So a flood of notes does not push
+    /// out a name or an address.
     fn drop_largest_tag(&mut self) {
         let mut sizes: HashMap<(usize, &[u8]), usize> = HashMap::new();
         for (depth, ancestor) in self.open.iter().enumerate() {
@@ -164,8 +171,9 @@ impl<'a> Ancestors<'a> {
         let ancestor = &mut self.open[depth];
         let mut dropped: Vec<_> =
             ancestor.headers.extract_if(.., |header| header.tag() == tag).collect();
-        // Countless different tags must not make each further one search them all.
-        if size < LONGEST_ENVELOPE / 64 {
+        // If even the largest tag is small, there are countless different ones. Half of the headers
+        // then go at once, so that this search does not run for each further one.
+        if size < MAX_ENVELOPE_LEN / 64 {
             dropped.extend(ancestor.headers.drain(ancestor.headers.len() / 2..));
         } else {
             ancestor.dropped_tags.push(tag);
@@ -183,7 +191,12 @@ impl<'a> Ancestors<'a> {
         self.write_fields(outer, &mut members);
         self.write_segments(0, &mut members);
         members.enclose(0);
+        self.note_envelope_written();
+        members
+    }
 
+    /// Notes that a record holds all that an envelope made here has.
+    fn note_envelope_written(&mut self) {
         let mut inner_tag = Vec::new();
         for ancestor in self.open.iter_mut().rev() {
             ancestor.is_written = true;
@@ -192,22 +205,22 @@ impl<'a> Ancestors<'a> {
             }
             inner_tag.clone_from(&ancestor.segment.tag);
         }
-        members
     }
 
     /// The headers of an ancestor, without the earlier repetitions of the next one.
-    fn headers(&self, depth: usize) -> impl Iterator<Item = &Header> {
+    fn headers(&self, depth: usize) -> impl Iterator<Item = &HeaderSegment> {
         let inner_tag = self.open.get(depth + 1).map(|inner| &inner.segment.tag[..]);
         self.open[depth].headers.iter().filter(move |header| Some(header.tag()) != inner_tag)
     }
 
-    /// Of the segments with one tag, the envelope's own fields are those of the innermost loop's first.
+    /// Writes the envelope's flat fields. Where a tag stands more than once, the innermost loop
+    /// wins, and in that loop the first segment.
     fn write_fields(&self, outer: &JsonBuffer, out: &mut JsonBuffer) {
         let mut tags = HashSet::new();
         let mut sources = vec![outer];
         for (depth, ancestor) in self.open.iter().enumerate().rev() {
             let headers = self.headers(depth).map(|header| &header.segment);
-            for segment in std::iter::once(&ancestor.segment).chain(headers) {
+            for segment in iter::once(&ancestor.segment).chain(headers) {
                 if tags.insert(&segment.tag) {
                     sources.push(&segment.fields);
                 }
@@ -216,10 +229,10 @@ impl<'a> Ancestors<'a> {
         let mut keys = HashSet::new();
         for fields in sources {
             let text = [fields.as_bytes(), b"}"].concat();
-            let mut pull = JsonCursor::new(&text);
-            while let Some((key, value)) = pull.member() {
-                if keys.insert(pull.text(key).to_vec()) {
-                    out.member(pull.text(key), pull.text(value));
+            let mut cursor = JsonCursor::new(&text);
+            while let Some((key, value)) = cursor.member() {
+                if keys.insert(cursor.text(key).to_vec()) {
+                    out.member(cursor.text(key), cursor.text(value));
                 }
             }
         }

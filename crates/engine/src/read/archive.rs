@@ -1,58 +1,74 @@
-//! The files in a zip. A thread unpacks them, since each borrows the archive while it is read.
+//! The files in a zip.
+//!
+//! An entry borrows the archive while it is read, but a document must own its stream. So a thread
+//! owns the archive, and unpacks one entry after the other into a pipe.
 
 use std::io::{self, BufReader, Read, Seek};
-use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
+use crossbeam_channel::Receiver;
 use zip::ZipArchive;
 
-use super::produced::{self, Produced};
+use super::input_error::InputError;
+use super::pipe::{PipeReader, pipe};
 
-pub struct Entries {
-    archive: String,
-    left: usize,
-    receiver: Receiver<(String, Produced)>,
+pub(super) struct ZipEntry {
+    pub name: String,
+    pub content: PipeReader,
 }
 
-impl Entries {
-    pub fn new(name: &str, file: impl Read + Seek + Send + 'static) -> io::Result<Self> {
+/// The entries of one zip that are still to be read.
+pub(super) struct ZipEntries {
+    zip_name: String,
+    remaining: usize,
+    receiver: Receiver<ZipEntry>,
+}
+
+impl ZipEntries {
+    pub fn new(zip_name: &str, file: impl Read + Seek + Send + 'static) -> io::Result<Self> {
         let mut archive = ZipArchive::new(BufReader::new(file))?;
-        if archive
-            .index_for_name("[Content_Types].xml")
-            .or(archive.index_for_name("mimetype"))
-            .is_some()
-        {
-            return Err(io::Error::new(
-                io::ErrorKind::Unsupported,
-                "it is an office document that this build cannot read",
-            ));
+        if is_office_document(&archive) {
+            return Err(InputError::OfficeDocument.into());
         }
         let mut files = Vec::new();
         for index in 0..archive.len() {
             let name = archive.by_index_raw(index)?.name()?.replace('\\', "/");
-            let by_the_system = name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
-            if !name.ends_with('/') && !by_the_system {
+            let is_folder = name.ends_with('/');
+            let is_macos_metadata = name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
+            if !is_folder && !is_macos_metadata {
                 files.push((index, name));
             }
         }
-        let ((sender, receiver), left) = (sync_channel(0), files.len());
+        let remaining = files.len();
+
+        // The channel holds nothing, so an entry is unpacked only once it has been asked for.
+        let (sender, receiver) = crossbeam_channel::bounded(0);
         thread::Builder::new().name("recordmill-zip".into()).spawn(move || {
             for (index, name) in files {
-                let (producer, entry) = produced::pipe();
-                if sender.send((name, entry)).is_err() {
+                let (writer, content) = pipe();
+                if sender.send(ZipEntry { name, content }).is_err() {
                     break;
                 }
-                producer.run(|out| io::copy(&mut archive.by_index(index)?, out).map(drop));
+                writer.run(|out| io::copy(&mut archive.by_index(index)?, out).map(drop));
             }
         })?;
-        Ok(Self { archive: name.into(), left, receiver })
+        Ok(Self { zip_name: zip_name.into(), remaining, receiver })
     }
 
-    pub fn next(&mut self) -> Option<(String, Produced)> {
-        self.left = self.left.checked_sub(1)?;
-        // Should the thread have died, the entry fails when it is read.
-        let (name, entry) =
-            self.receiver.recv().unwrap_or_else(|_| (String::new(), produced::pipe().1));
-        Some((format!("{}/{name}", self.archive), entry))
+    /// The next entry, whose name begins with that of the zip.
+    pub fn next(&mut self) -> Option<ZipEntry> {
+        self.remaining = self.remaining.checked_sub(1)?;
+        let mut entry = self.receiver.recv().unwrap_or_else(|_| {
+            // The thread has died. A pipe without a writer fails when it is read.
+            let (_, content) = pipe();
+            ZipEntry { name: String::new(), content }
+        });
+        entry.name = format!("{}/{}", self.zip_name, entry.name);
+        Some(entry)
     }
+}
+
+/// Whether the zip is a file of Microsoft Office or of OpenDocument.
+pub(super) fn is_office_document(archive: &ZipArchive<impl Read + Seek>) -> bool {
+    ["[Content_Types].xml", "mimetype"].iter().any(|name| archive.index_for_name(name).is_some())
 }

@@ -1,396 +1,459 @@
-//! Takes decoded batches in order, and lets out only records that are whole and sound.
+//! Takes decoded batches in order, and lets out only records that are whole.
+//!
+//! Most records begin and end in one batch and have no fault. They leave as a run of indexes into
+//! that batch, and are never copied. Any other record is collected as a [`HeldRecord`].
+//!
+//! A batch's tape has events between its records. The records before an event are finished before
+//! the event is handled, so a fault always meets the record that it stands in as the open one.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use recordmill_core::{Code, EventKind, Fault, InputFacts, Levels, SourceEnvelope};
+use recordmill_core::{
+    Code, EventKind, Fault, FaultDetail, InputFacts, Landmark, Level, Levels, ServiceSegment,
+    TapeEvent,
+};
 use recordmill_parsers::ReadRules;
 use recordmill_store::{Spool, SwapSpace};
 
-use super::batch::{InputBatch, OpenedInput};
-use super::gather::{Gatherer, Member};
+use super::batch::InputBatch;
+use super::bookmark::{Bookmark, FramingState};
+use super::entry::{HeldRecord, RecordContext, RecordPlace, Rejection};
+use super::gather::Gatherer;
 use super::locator::Locator;
+use super::opened_input::OpenedInput;
 use super::relink::relink;
 use super::report_builder::ReportBuilder;
-use crate::InputReport;
 
-pub struct Ready {
-    pub content: Content,
+/// Records that may be handed out, with the context that they share.
+pub(super) struct ReadyRecords {
+    pub content: ReadyContent,
     pub context: RecordContext,
 }
 
-pub enum Content {
-    /// These records of the present batch, and the number of the first.
-    Run(Range<usize>, u64),
+pub(super) enum ReadyContent {
+    Run(RecordRun),
     /// One record, sound or rejected.
     Held(Box<HeldRecord>),
 }
 
-/// What stands round a record, if the settings keep that.
-#[derive(Clone, Default)]
-pub struct RecordContext {
-    pub envelope: Option<Arc<str>>,
-    pub source_envelope: Option<SourceEnvelope>,
-    /// The latest before the record's start.
-    pub bookmark: Option<Arc<super::Bookmark>>,
-    /// The errors so far that are the input's and no record's, and the interchanges that have begun.
-    pub input_errors: u64,
-    pub interchanges: u64,
+/// Sound records that follow each other in the current batch.
+pub(super) struct RecordRun {
+    /// The indexes in the batch of those that have not been taken.
+    pub indexes: Range<usize>,
+    /// The number in the input of the batch's record 0.
+    pub batch_number: u64,
 }
 
-/// Where a record stands in its input.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct RecordPlace {
-    pub start: u64,
-    pub end: u64,
-    pub line: u64,
-    /// How many of the type's own records came before it, rejected ones included.
-    pub number: u64,
-    /// Where loops are records, they have their message's place, and this counts them from 1.
-    pub part: u64,
-}
-
-/// Why a record is rejected.
-#[derive(Clone, Debug)]
-pub struct Rejection {
-    pub code: Code,
-    pub message: Arc<str>,
-}
-
-/// A record that has not ended yet, or has just.
-#[derive(Default)]
-pub struct HeldRecord {
-    pub text: Option<Spool>,
-    /// The input's own text of it, if the settings keep that.
-    pub source: Option<Spool>,
-    pub place: Option<RecordPlace>,
-    pub rejected: Option<Rejection>,
-    pub context: RecordContext,
-    /// Whether some level in it has yet to be moved under its parent.
-    pub needs_relink: bool,
+impl RecordRun {
+    /// Takes the next record, and returns its index in the batch and its place in the input.
+    #[inline]
+    pub fn next(
+        &mut self,
+        batch: &InputBatch,
+        locator: &mut Locator,
+    ) -> Option<(usize, RecordPlace)> {
+        let index = self.indexes.next()?;
+        Some((index, locator.record_place(batch, index, self.batch_number + index as u64)))
+    }
 }
 
 /// What an acknowledgement is made from, in the order of the input.
 pub enum AuditEvent<'a> {
-    Service(&'a recordmill_core::ServiceSegment),
-    Landmark(&'a recordmill_core::Landmark),
-    Fault(Code, recordmill_core::Level, &'a recordmill_core::FaultDetail),
+    /// A header or trailer of an interchange, a group or a message.
+    Service(&'a ServiceSegment),
+    Landmark(&'a Landmark),
+    Fault(Code, Level, &'a FaultDetail),
 }
 
-type Auditor = Box<dyn FnMut(AuditEvent<'_>) + Send>;
+type AuditListener = Box<dyn FnMut(AuditEvent<'_>) + Send>;
 
-pub struct Assembler {
-    pub auditor: Option<Auditor>,
-    /// The errors of the input, if they are wanted. A place's number is that of the next record to end.
-    pub flaws: Option<Vec<(RecordPlace, Rejection)>>,
-    /// It must be emptied before the next batch is taken.
-    pub ready: VecDeque<Ready>,
-    pub report_builder: ReportBuilder,
+/// Where a fault or another event stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum EventPosition {
+    InRecord,
+    BetweenRecords,
+}
+
+pub(super) struct Assembler {
+    /// It must be emptied before the next batch is taken, since runs point into the current one.
+    pub ready: VecDeque<ReadyRecords>,
+    pub report: ReportBuilder,
     pub locator: Locator,
+    /// The context of the next record.
+    pub context: RecordContext,
+    pub audit_listener: Option<AuditListener>,
+    /// The errors that belong to no record, if they are wanted. A place's number is that of the
+    /// next record to end.
+    pub kept_input_errors: Option<Vec<(RecordPlace, Rejection)>>,
     levels: Levels,
     space: Arc<SwapSpace>,
-    open: HeldRecord,
-    pub context: RecordContext,
-    /// Records with lower numbers have been dealt with by an earlier process.
-    first: u64,
-    /// The latest error, which is the reason if a header spoils the records under it.
-    latest: Rejection,
+    /// The record that has begun and not ended. It is empty while that needs no copy.
+    open_record: HeldRecord,
+    /// Set if the input's records are joined into groups.
     gatherer: Option<Gatherer>,
-    /// The records of the present input that ended in earlier batches.
-    ended: u64,
-    /// How many records of the present batch, and how much of its text, have been dealt with.
-    settled: (usize, usize),
+    /// The latest error that rejects. It is the reason for the records under a faulty header.
+    latest_error: Rejection,
+    /// Records with lower numbers have been dealt with by an earlier process.
+    first_wanted: u64,
+    /// The records of the current input that ended in earlier batches.
+    ended_before_batch: u64,
+    /// How many records of the current batch have been dealt with.
+    records_done: usize,
+    /// How much of the current batch's JSON text has been dealt with.
+    text_done: usize,
 }
 
 impl Assembler {
     pub fn new(rules: &Arc<ReadRules>, space: Arc<SwapSpace>) -> Self {
         let levels = rules.levels();
         Self {
-            auditor: None,
-            flaws: None,
             ready: VecDeque::new(),
-            report_builder: ReportBuilder::new(levels),
+            report: ReportBuilder::new(levels),
             locator: Locator::new(Arc::new(OpenedInput::new(String::new(), 0, rules))),
+            context: RecordContext::default(),
+            audit_listener: None,
+            kept_input_errors: None,
             levels,
             space,
-            open: HeldRecord::default(),
-            context: RecordContext::default(),
-            latest: Rejection {
-                code: Code::InputUnreadable,
-                message: "the input breaks off".into(),
-            },
+            open_record: HeldRecord::default(),
             gatherer: None,
-            first: 0,
-            ended: 0,
-            settled: (0, 0),
+            latest_error: Rejection::new(Code::InputUnreadable, "the input breaks off"),
+            first_wanted: 0,
+            ended_before_batch: 0,
+            records_done: 0,
+            text_done: 0,
         }
     }
 
-    pub fn take(&mut self, batch: &mut InputBatch) {
+    /// Takes the next batch, and adds the records that end in it to `ready`.
+    pub fn take_batch(&mut self, batch: &mut InputBatch) {
         if let Some(opened) = batch.opened.take() {
             self.open_input(opened);
         }
         if let Some(framing) = batch.framing.take() {
-            let (byte, breaks, RecordContext { input_errors, interchanges, .. }) =
-                (self.locator.bytes_read(), self.locator.breaks_read(), &self.context);
-            self.context.bookmark = Some(Arc::new(super::Bookmark {
-                framing,
-                byte,
-                breaks,
-                ended_records: self.ended,
-                input_errors: *input_errors,
-                interchanges: *interchanges,
-            }));
+            self.set_bookmark(framing);
         }
         self.locator.enter(batch);
-        self.settled = (0, 0);
-        if let Some(fault) = batch.remark.take() {
-            self.take_fault(fault, false, batch);
+        self.records_done = 0;
+        self.text_done = 0;
+        if let Some(warning) = batch.charset_warning.take() {
+            self.take_fault(warning, EventPosition::BetweenRecords, batch);
         }
-        let mut events = std::mem::take(&mut batch.tape.events);
+
+        // The list goes back to the tape, so that its memory is used again.
+        let mut events = mem::take(&mut batch.tape.events);
         for event in events.drain(..) {
-            self.settle(batch, event.record);
-            match event.what {
-                EventKind::Fault(fault) => self.take_fault(fault, event.inside, batch),
-                EventKind::Reject if event.inside => {
-                    _ = self.open.rejected.get_or_insert_with(|| self.latest.clone())
-                }
-                EventKind::Reject => {}
-                EventKind::Relink => self.open.needs_relink = true,
-                EventKind::Splice(text) => {
-                    if let Some(held) = self.hold(batch, event.text_at) {
-                        held.append(*text);
-                    }
-                }
-                EventKind::Envelope(envelope) => self.context.envelope = Some(envelope),
-                EventKind::Service(service) => self
-                    .auditor
-                    .iter_mut()
-                    .for_each(|auditor| auditor(AuditEvent::Service(&service))),
-                EventKind::Landmark(landmark) => {
-                    if let Some(auditor) = &mut self.auditor {
-                        auditor(AuditEvent::Landmark(&landmark));
-                    }
-                }
-                EventKind::Interchange => self.context.interchanges += 1,
-                EventKind::Wrapping(source_envelope) => {
-                    self.context.source_envelope = Some(source_envelope)
-                }
-            }
+            self.finish_records(batch, event.record);
+            self.take_event(event, batch);
         }
         batch.tape.events = events;
-        self.settle(batch, batch.tape.marks.len());
+
+        self.finish_records(batch, batch.tape.marks.len());
         if let Some(start) = batch.tape.open {
-            self.pass(batch, start as usize..batch.consumed);
-            self.hold(batch, batch.tape.text.len());
+            self.extend_open_source(batch, start as usize..batch.consumed);
+            self.extend_open_text(batch, batch.tape.text.len());
         }
-        self.ended += batch.tape.marks.len() as u64;
+        self.ended_before_batch += batch.tape.marks.len() as u64;
         if let Some(facts) = batch.closed.take() {
             self.close_input(facts, batch);
         }
     }
 
+    /// The number in the input of the next record to end.
+    fn next_number(&self) -> u64 {
+        self.ended_before_batch + self.records_done as u64
+    }
+
     fn open_input(&mut self, opened: OpenedInput) {
-        self.report_builder.open(InputReport {
-            file: opened.name.clone(),
-            format: opened.format,
-            profile: opened.rules.detected,
-            suggested_each: opened.suggested_each.clone(),
-            ..InputReport::default()
-        });
-        let gatherer = || Gatherer::new(&opened.rules.settings.records, opened.format, &self.space);
-        self.gatherer = opened.rules.gathers().then(gatherer);
-        (self.context, self.ended, self.first) = (
-            RecordContext { input_errors: self.context.input_errors, ..RecordContext::default() },
-            0,
-            0,
-        );
-        if let Some(super::Resumption { bookmark, first, .. }) = &opened.resumed {
-            (self.context.input_errors, self.context.interchanges, self.ended, self.first) =
-                (bookmark.input_errors, bookmark.interchanges, bookmark.ended_records, *first);
+        self.report.open_input(&opened);
+        self.gatherer = if opened.rules.gathers() {
+            Some(Gatherer::new(&opened.rules.settings.records, opened.format, &self.space))
+        } else {
+            None
+        };
+        // Errors are counted over all inputs, and everything else for each.
+        self.context =
+            RecordContext { input_errors: self.context.input_errors, ..RecordContext::default() };
+        self.ended_before_batch = 0;
+        self.first_wanted = 0;
+        if let Some(resumption) = &opened.resumption {
+            let bookmark = &resumption.bookmark;
+            self.context.input_errors = bookmark.input_errors;
+            self.context.interchanges = bookmark.interchanges;
             self.context.bookmark = Some(bookmark.clone());
-            self.latest.message = "a header above the record has an error".into();
+            self.ended_before_batch = bookmark.ended_records;
+            self.first_wanted = resumption.first;
+            // The error itself stands before the bookmark, and is not read again.
+            self.latest_error.message = "a header above the record has an error".into();
         }
         self.locator = Locator::new(Arc::new(opened));
     }
 
-    fn take_fault(&mut self, fault: Fault, inside: bool, batch: &InputBatch) {
-        if let (Some(auditor), Some(told)) = (&mut self.auditor, &fault.told) {
-            auditor(AuditEvent::Fault(fault.code, self.levels.of(fault.code), &told.1));
+    /// Must be called before the locator enters the batch that `framing` belongs to.
+    fn set_bookmark(&mut self, framing: FramingState) {
+        self.context.bookmark = Some(Arc::new(Bookmark {
+            framing,
+            byte: self.locator.bytes_read(),
+            line_breaks: self.locator.line_breaks_read(),
+            ended_records: self.ended_before_batch,
+            input_errors: self.context.input_errors,
+            interchanges: self.context.interchanges,
+        }));
+    }
+
+    fn take_event(&mut self, event: TapeEvent, batch: &InputBatch) {
+        let position =
+            if event.inside { EventPosition::InRecord } else { EventPosition::BetweenRecords };
+        match event.what {
+            EventKind::Fault(fault) => self.take_fault(fault, position, batch),
+            EventKind::Reject if event.inside => self.reject_open_record(),
+            EventKind::Reject => {}
+            EventKind::Relink => self.open_record.needs_relink = true,
+            EventKind::Splice(spliced) => {
+                if let Some(text) = self.extend_open_text(batch, event.text_at) {
+                    text.append(*spliced);
+                }
+            }
+            EventKind::Envelope(envelope) => self.context.envelope = Some(envelope),
+            EventKind::Wrapping(envelope) => self.context.source_envelope = Some(envelope),
+            EventKind::Interchange => self.context.interchanges += 1,
+            EventKind::Service(segment) => self.audit(AuditEvent::Service(&segment)),
+            EventKind::Landmark(landmark) => self.audit(AuditEvent::Landmark(&landmark)),
+        }
+    }
+
+    fn audit(&mut self, event: AuditEvent<'_>) {
+        if let Some(listener) = &mut self.audit_listener {
+            listener(event);
+        }
+    }
+
+    /// Rejects the open record for the latest error, unless it has a reason already.
+    fn reject_open_record(&mut self) {
+        self.open_record.rejected.get_or_insert_with(|| self.latest_error.clone());
+    }
+
+    fn take_fault(&mut self, fault: Fault, position: EventPosition, batch: &InputBatch) {
+        let level = self.levels.of(fault.code);
+        if let Some((_, detail)) = fault.told.as_deref() {
+            self.audit(AuditEvent::Fault(fault.code, level, detail));
         }
         let rejects = self.levels.rejects(fault.code);
         if rejects {
-            let message = fault.told.as_ref().map_or(fault.code.help(), |told| &told.1.message);
-            self.latest = Rejection { code: fault.code, message: message.into() };
+            self.latest_error = rejection_for(&fault);
         }
-        if rejects && inside {
-            self.open.rejected.get_or_insert_with(|| self.latest.clone());
-        }
-        if !(rejects && inside) && self.levels.of(fault.code) == recordmill_core::Level::Error {
-            self.context.input_errors += 1;
-            if let Some(flaws) = &mut self.flaws {
-                let (at, message) = fault.told.as_ref().map_or((0, fault.code.help()), |told| {
-                    (told.0.at.min(batch.filled), &told.1.message)
-                });
-                let (start, line) = (self.locator.byte(batch, at), self.locator.line(batch, at));
-                flaws.push((
-                    RecordPlace {
-                        start,
-                        end: start,
-                        line,
-                        number: self.ended + self.settled.0 as u64,
-                        part: 0,
-                    },
-                    Rejection { code: fault.code, message: message.into() },
-                ));
+
+        let mut note = None;
+        if rejects && position == EventPosition::InRecord {
+            self.reject_open_record();
+            if self.next_number() < self.first_wanted {
+                // An earlier process has reported it.
+                return;
             }
+            // The note says what the fault costs, which holds only if that is this one record.
+            if self.gatherer.is_none() && !batch.plan.is_stopped() && !self.levels.reports_all {
+                note = self.locator.input.rejection_note;
+            }
+        } else if level == Level::Error {
+            self.count_input_error(&fault, batch);
         }
-        if rejects && inside && self.ended + (self.settled.0 as u64) < self.first {
-            return;
-        }
-        let is_noted = rejects && inside && self.gatherer.is_none() && !batch.plan.is_stopped();
-        let note =
-            self.locator.input.rejection_note.filter(|_| is_noted && !self.levels.reports_all);
-        self.report_builder.note(fault, note, batch, &mut self.locator);
+        self.report.add_fault(fault, note, batch, &mut self.locator);
     }
 
-    /// Deals with the batch's records up to `end`.
-    fn settle(&mut self, batch: &InputBatch, end: usize) {
-        while self.settled.0 < end {
-            let index = self.settled.0;
-            let is_plain =
-                self.open.place.is_none() && self.open.text.is_none() && !self.open.needs_relink;
-            if self.ended + (index as u64) < self.first {
-                (self.open, self.settled) =
-                    (HeldRecord::default(), (index + 1, batch.tape.marks[index].text_end));
-                continue;
+    fn count_input_error(&mut self, fault: &Fault, batch: &InputBatch) {
+        self.context.input_errors += 1;
+        let number = self.next_number();
+        let Some(kept) = &mut self.kept_input_errors else { return };
+        let offset = fault.told.as_deref().map_or(0, |(place, _)| place.at.min(batch.filled));
+        let byte = self.locator.byte(batch, offset);
+        let line = self.locator.line(batch, offset);
+        kept.push((
+            RecordPlace { start: byte, end: byte, line, number, part: 0 },
+            rejection_for(fault),
+        ));
+    }
+
+    /// Deals with the batch's records before the index `end`.
+    fn finish_records(&mut self, batch: &InputBatch, end: usize) {
+        while self.records_done < end {
+            let index = self.records_done;
+            let mut count = 1;
+            if self.next_number() < self.first_wanted {
+                self.open_record = HeldRecord::default();
+            } else {
+                match self.take_sound_records(batch, index..end) {
+                    0 => self.finish_open_record(batch, index),
+                    taken => count = taken,
+                }
             }
-            let taken = match &mut self.gatherer {
-                _ if !is_plain || self.open.rejected.is_some() => 0,
-                Some(gatherer) => gatherer.extend((index..end).map(|index| batch.record(index))),
-                None => {
-                    self.report_builder.input.records += (end - index) as u64;
-                    let content = Content::Run(index..end, self.ended + index as u64);
-                    self.ready.push_back(Ready { content, context: self.context.clone() });
-                    end - index
-                }
-            };
-            let mark = batch.tape.marks[index + taken.saturating_sub(1)];
-            if let Some(gatherer) = self.gatherer.as_mut().filter(|_| taken > 0) {
-                gatherer.reach(self.locator.byte(batch, mark.end as usize));
-            } else if taken == 0 {
-                self.pass(batch, mark.start as usize..mark.end as usize);
-                if !is_plain {
-                    self.hold(batch, mark.text_end - 1);
-                }
-                if self.open.needs_relink {
-                    self.relink_open_record(batch, mark.end as usize);
-                }
-                let context = RecordContext {
-                    bookmark: self.open.context.bookmark.take(),
-                    ..self.context.clone()
-                };
-                let record = HeldRecord { context, ..std::mem::take(&mut self.open) };
-                let member = Member { slice: is_plain.then(|| batch.record(index)), record };
-                let whole = match &mut self.gatherer {
-                    Some(gatherer) => gatherer.add(member),
-                    None => Some(member.record),
-                };
-                whole.into_iter().for_each(|record| self.deliver(record));
-            }
-            self.settled = (index + taken.max(1), mark.text_end);
+            self.records_done = index + count;
+            self.text_done = batch.tape.marks[self.records_done - 1].text_end;
+        }
+    }
+
+    /// Whether the open record's text is all in the current batch, and can be used as it is.
+    fn is_open_record_in_batch(&self) -> bool {
+        let open = &self.open_record;
+        open.place.is_none() && open.text.is_none() && !open.needs_relink
+    }
+
+    /// The fast path. It takes as many of these records at once as it can, and returns their count.
+    /// No event stands between them, so only the first can have a fault.
+    fn take_sound_records(&mut self, batch: &InputBatch, indexes: Range<usize>) -> usize {
+        if !self.is_open_record_in_batch() || self.open_record.rejected.is_some() {
+            return 0;
+        }
+        let Some(gatherer) = &mut self.gatherer else {
+            let count = indexes.len();
+            self.report.add_records(count as u64);
+            let content =
+                ReadyContent::Run(RecordRun { indexes, batch_number: self.ended_before_batch });
+            self.ready.push_back(ReadyRecords { content, context: self.context.clone() });
+            return count;
+        };
+        let count = gatherer.extend_group(indexes.clone().map(|index| batch.record(index)));
+        if count > 0 {
+            let last = batch.source_span(indexes.start + count - 1);
+            gatherer.set_group_end(self.locator.byte(batch, last.end));
+        }
+        count
+    }
+
+    /// The slow path, for the open record, which ends as the batch's record `index`.
+    fn finish_open_record(&mut self, batch: &InputBatch, index: usize) {
+        let is_in_batch = self.is_open_record_in_batch();
+        let span = batch.source_span(index);
+        self.extend_open_source(batch, span.clone());
+        if !is_in_batch {
+            let line_feed = batch.tape.marks[index].text_end - 1;
+            self.extend_open_text(batch, line_feed);
+        }
+        if self.open_record.needs_relink {
+            self.relink_open_record(batch, span.end);
+        }
+
+        // The bookmark is the one before the record's start. The rest of the context is that at its end.
+        let mut record = mem::take(&mut self.open_record);
+        record.context =
+            RecordContext { bookmark: record.context.bookmark.take(), ..self.context.clone() };
+        let Some(gatherer) = &mut self.gatherer else {
+            return self.deliver(record);
+        };
+        let text_in_batch = if is_in_batch { Some(batch.record(index)) } else { None };
+        if let Some(group) = gatherer.add(record, text_in_batch) {
+            self.deliver(group);
         }
     }
 
     /// `end` is where in the batch the record ends.
     fn relink_open_record(&mut self, batch: &InputBatch, end: usize) {
-        let Some(text) = self.open.text.as_ref().filter(|_| self.open.rejected.is_none()) else {
+        if self.open_record.rejected.is_some() {
             return;
-        };
+        }
+        let Some(text) = &self.open_record.text else { return };
         match relink(text, self.locator.input.rules.settings.limits.depth) {
-            Ok(text) => self.open.text = Some(text),
+            Ok(text) => self.open_record.text = Some(text),
             Err(error) => {
-                self.take_fault(Fault::new(error.code(), end, error.to_string()), true, batch)
+                let fault = Fault::new(error.code(), end, error.to_string());
+                self.take_fault(fault, EventPosition::InRecord, batch);
             }
         }
     }
 
     /// Notes that this part of the batch's input belongs to the open record.
-    fn pass(&mut self, batch: &InputBatch, span: Range<usize>) {
-        let (locator, number) = (&mut self.locator, self.ended + self.settled.0 as u64);
-        if self.open.place.is_none() {
-            self.open.context = self.context.clone();
-        }
-        let place = self.open.place.get_or_insert_with(|| RecordPlace {
-            start: locator.byte(batch, span.start),
-            end: 0,
-            line: locator.line(batch, span.start),
-            number,
-            part: 0,
+    fn extend_open_source(&mut self, batch: &InputBatch, span: Range<usize>) {
+        let number = self.next_number();
+        let locator = &mut self.locator;
+        let open = &mut self.open_record;
+        let place = open.place.get_or_insert_with(|| {
+            open.context = self.context.clone();
+            let start = locator.byte(batch, span.start);
+            RecordPlace {
+                start,
+                end: start,
+                line: locator.line(batch, span.start),
+                number,
+                part: 0,
+            }
         });
         place.end = locator.byte(batch, span.end);
-        if locator.input.rules.options.keep_source && self.open.rejected.is_none() {
-            self.open
-                .source
-                .get_or_insert_with(|| Spool::new(&self.space))
-                .push(&batch.buffer[span]);
+        if locator.input.rules.options.keep_source && open.rejected.is_none() {
+            open.source.get_or_insert_with(|| Spool::new(&self.space)).push(&batch.buffer[span]);
         }
     }
 
-    /// Moves the batch's text up to `end` into the open record, unless nothing will read that.
-    fn hold(&mut self, batch: &InputBatch, end: usize) -> Option<&mut Spool> {
-        let text = &batch.tape.text.as_bytes()[std::mem::replace(&mut self.settled.1, end)..end];
-        if self.open.rejected.is_some()
-            && !self.gatherer.as_ref().is_some_and(Gatherer::reads_members)
-        {
-            self.open.text = None;
+    /// Copies the batch's JSON text up to `end` into the open record, and returns that record's
+    /// text. A rejected record keeps none, unless its fields decide which group it belongs to.
+    fn extend_open_text(&mut self, batch: &InputBatch, end: usize) -> Option<&mut Spool> {
+        let piece = &batch.tape.text.as_bytes()[self.text_done..end];
+        self.text_done = end;
+        let is_grouped_by_fields = self.gatherer.as_ref().is_some_and(Gatherer::reads_fields);
+        if self.open_record.rejected.is_some() && !is_grouped_by_fields {
+            self.open_record.text = None;
             return None;
         }
-        let held = self.open.text.get_or_insert_with(|| Spool::new(&self.space));
-        held.push(text);
-        Some(held)
+        let text = self.open_record.text.get_or_insert_with(|| Spool::new(&self.space));
+        text.push(piece);
+        Some(text)
     }
 
     fn deliver(&mut self, mut record: HeldRecord) {
         if record.rejected.is_some() {
-            (record.text, record.source) = (None, None);
-            self.report_builder.note_rejected();
+            record.text = None;
+            record.source = None;
+            self.report.add_rejected();
         } else {
-            self.report_builder.input.records += 1;
+            self.report.add_records(1);
         }
-        let context = std::mem::take(&mut record.context);
-        self.ready.push_back(Ready { content: Content::Held(Box::new(record)), context });
+        let context = mem::take(&mut record.context);
+        self.ready
+            .push_back(ReadyRecords { content: ReadyContent::Held(Box::new(record)), context });
     }
 
     fn close_input(&mut self, facts: InputFacts, batch: &InputBatch) {
-        let (stopped, input) = (batch.plan.is_stopped(), self.locator.input.clone());
-        let mut last = Some(std::mem::take(&mut self.open)).filter(|open| open.place.is_some());
-        let is_cut_off = stopped || last.is_some();
-        if let Some(mut gatherer) = self.gatherer.take() {
-            for field in gatherer.unseen() {
-                let message = format!("no record has the field `{field}`");
-                self.take_fault(
-                    Fault::new(Code::FieldUnseen, batch.consumed, message),
-                    false,
-                    batch,
-                );
-            }
-            last = gatherer.finish().or(last);
-        }
-        if let Some(mut record) = last {
-            // What was not read might have belonged to it.
-            record.rejected = record.rejected.or(is_cut_off.then(|| self.latest.clone()));
-            self.deliver(record);
-        }
-        let is_empty = self.report_builder.input.records + self.report_builder.input.rejected == 0;
-        if stopped {
-            self.report_builder.note_incomplete();
-        } else if let Some(empty) = input.rules.empty_record(input.format).filter(|_| is_empty) {
+        self.deliver_last_record(batch);
+        let input = self.locator.input.clone();
+        if batch.plan.is_stopped() {
+            self.report.set_incomplete();
+        } else if self.report.is_input_empty()
+            && let Some(empty_record) = input.rules.empty_record(input.format)
+        {
             let mut text = Spool::new(&self.space);
-            text.push(empty.as_bytes());
+            text.push(empty_record.as_bytes());
             self.deliver(HeldRecord { text: Some(text), ..HeldRecord::default() });
         }
-        self.report_builder.close(facts, &input, self.locator.bytes_read());
+        self.report.close_input(facts, &input, self.locator.bytes_read());
+    }
+
+    /// Delivers the group or the record that is still open at the input's end.
+    fn deliver_last_record(&mut self, batch: &InputBatch) {
+        let open = mem::take(&mut self.open_record);
+        let has_open_record = open.place.is_some();
+        let mut last = if has_open_record { Some(open) } else { None };
+        if let Some(mut gatherer) = self.gatherer.take() {
+            for field in gatherer.unseen_fields() {
+                let message = format!("no record has the field `{field}`");
+                let fault = Fault::new(Code::FieldUnseen, batch.consumed, message);
+                self.take_fault(fault, EventPosition::BetweenRecords, batch);
+            }
+            last = gatherer.finish_group().or(last);
+        }
+        let Some(mut record) = last else { return };
+        // If the input is cut off, what was not read might have belonged to the record.
+        if has_open_record || batch.plan.is_stopped() {
+            record.rejected.get_or_insert_with(|| self.latest_error.clone());
+        }
+        self.deliver(record);
+    }
+}
+
+/// A fault past the first ones of its code has no message. Its code's help stands in for that.
+fn rejection_for(fault: &Fault) -> Rejection {
+    match fault.told.as_deref() {
+        Some((_, detail)) => Rejection::new(fault.code, &*detail.message),
+        None => Rejection::new(fault.code, fault.code.help()),
     }
 }

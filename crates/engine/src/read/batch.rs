@@ -1,88 +1,44 @@
 //! A stretch of one input, on its way through the pipeline.
+//!
+//! The cutter fills its buffer and its plan, the same thread decodes the plan onto its tape, and
+//! the assembler takes the records from there. The batch is then used again.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use recordmill_core::decimal::DecimalMarks;
-use recordmill_core::{Charset, Fault, Format, InputFacts, NameCounts, Plan, Tape};
+use recordmill_core::{Charset, Fault, InputFacts, Plan, Tape, scan};
 use recordmill_parsers::ReadRules;
 use recordmill_settings::InvalidSettings;
 
-/// What is known of an input before its first record.
-pub struct OpenedInput {
-    pub name: String,
-    /// Counts the inputs of a run from 0.
-    pub number: u64,
-    /// They differ from the profile's if a layout was detected.
-    pub rules: Arc<ReadRules>,
-    pub left_out: NameCounts,
-    /// Whether it has no lines, and no text to show.
-    pub is_binary: bool,
-    pub format: Option<Format>,
-    /// The length of its byte order mark.
-    pub bom_len: u64,
-    pub rejection_note: Option<&'static str>,
-    pub suggested_each: Vec<String>,
-    /// Whether its bytes are those of a file, in which one can seek.
-    pub is_plain: bool,
-    /// The loops that are its records.
-    pub each_loop: Option<super::loops::EachLoop>,
-    /// How its first line ends, and what parts its cells.
-    pub line_end: &'static [u8],
-    pub delimiter: Option<char>,
-    /// Set if reading begins in its middle.
-    pub resumed: Option<super::Resumption>,
-}
+use super::bookmark::FramingState;
+use super::opened_input::OpenedInput;
 
-impl OpenedInput {
-    pub fn new(name: String, number: u64, rules: &Arc<ReadRules>) -> Self {
-        Self {
-            name,
-            number,
-            rules: rules.clone(),
-            left_out: NameCounts::default(),
-            is_binary: false,
-            format: None,
-            bom_len: 0,
-            rejection_note: None,
-            suggested_each: Vec::new(),
-            is_plain: false,
-            each_loop: None,
-            line_end: b"",
-            delimiter: None,
-            resumed: None,
-        }
-    }
-
-    /// How a lone separator before three digits is read in its text.
-    pub fn decimal_marks(&self) -> DecimalMarks {
-        DecimalMarks::of(self.format, self.delimiter, self.rules.settings.input.decimal_mark)
-    }
-}
-
-pub struct InputBatch {
+pub(super) struct InputBatch {
     /// Longer than what it holds, so that it need not be zeroed for each read.
     pub buffer: Vec<u8>,
-    /// What the framer saw, and how much of that it planned.
+    /// How much of the buffer the framer saw.
     pub filled: usize,
+    /// How much of that the framer planned. The next batch begins with the remainder.
     pub consumed: usize,
     /// What the bytes were decoded from, unless they are the input's own.
     pub charset: Option<Charset>,
     pub line_break: u8,
     pub plan: Plan,
     pub tape: Tape,
-    /// Set on an input's first batch, and on its last.
+    /// Set on an input's first batch.
     pub opened: Option<OpenedInput>,
+    /// Set on an input's last batch.
     pub closed: Option<InputFacts>,
-    pub invalid: Option<InvalidSettings>,
-    /// How to go on from its start, if a job may want that.
-    pub framing: Option<super::bookmark::Framing>,
-    /// A fault of the input as a whole, which belongs to no record.
-    pub remark: Option<Fault>,
-    /// Bytes of all inputs read so far.
+    /// Set if the settings do not fit the input.
+    pub invalid_settings: Option<InvalidSettings>,
+    /// How to go on from the batch's start, if bookmarks are kept.
+    pub framing: Option<FramingState>,
+    /// A doubt about the input's character set. It belongs to no record.
+    pub charset_warning: Option<Fault>,
+    /// The bytes read so far of all inputs.
     pub progress: u64,
-    /// The line breaks and the input's own bytes in what was planned.
-    pub breaks: u64,
+    /// The line breaks in what was planned.
+    pub line_breaks: u64,
+    /// The length that what was planned has in the input's own character set.
     pub encoded_len: u64,
 }
 
@@ -98,42 +54,54 @@ impl InputBatch {
             tape: Tape::new(rules.levels()),
             opened: None,
             closed: None,
-            invalid: None,
+            invalid_settings: None,
             framing: None,
-            remark: None,
+            charset_warning: None,
             progress: 0,
-            breaks: 0,
+            line_breaks: 0,
             encoded_len: 0,
         }
     }
 
-    /// The parallel part of the work.
+    /// Turns the plan into records. This is the part of the work that runs in parallel.
     pub fn decode(&mut self) {
-        self.breaks = self.breaks_in(0..self.consumed);
+        self.line_breaks = self.line_breaks_in(0..self.consumed);
         self.encoded_len = self.encoded_len_of(0..self.consumed);
         self.plan.follow(&self.buffer[..self.consumed], self.charset, &mut self.tape);
     }
 
-    pub fn breaks_in(&self, span: Range<usize>) -> u64 {
+    pub fn line_breaks_in(&self, span: Range<usize>) -> u64 {
         let text = &self.buffer[span];
-        // For one short record, the call would cost more than the count.
+        // For one short record, the call would cost more than the count. The sum fits a byte.
         if text.len() < 256 {
             return text.iter().map(|&byte| u8::from(byte == self.line_break)).sum::<u8>().into();
         }
-        recordmill_core::scan::count(text, self.line_break)
+        scan::count(text, self.line_break)
     }
 
+    /// The length that this part of the buffer has in the input's own character set.
     pub fn encoded_len_of(&self, span: Range<usize>) -> u64 {
         self.charset.unwrap_or(Charset::Utf8).encoded_len(&self.buffer[span]) as u64
     }
 
-    /// Whole records, each with its line feed.
+    /// The JSON text of these records, each with its line feed.
     pub fn lines(&self, records: Range<usize>) -> &[u8] {
-        &self.tape.text.as_bytes()
-            [self.tape.text_start(records.start)..self.tape.text_start(records.end)]
+        let start = self.tape.text_start(records.start);
+        let end = self.tape.text_start(records.end);
+        &self.tape.text.as_bytes()[start..end]
     }
 
+    /// The JSON text of one record, without its line feed.
     pub fn record(&self, index: usize) -> &[u8] {
-        &self.tape.text.as_bytes()[self.tape.text_start(index)..self.tape.marks[index].text_end - 1]
+        let start = self.tape.text_start(index);
+        let end = self.tape.marks[index].text_end - 1;
+        &self.tape.text.as_bytes()[start..end]
+    }
+
+    /// Where in the buffer one record stands.
+    #[inline]
+    pub fn source_span(&self, index: usize) -> Range<usize> {
+        let mark = &self.tape.marks[index];
+        mark.start as usize..mark.end as usize
     }
 }

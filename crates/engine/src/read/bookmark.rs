@@ -1,4 +1,6 @@
 //! A place in a plain file from which another process can go on reading.
+//!
+//! The journal stores bookmarks as JSON, so their serialised names must not change.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,29 +10,36 @@ use serde::{Deserialize, Serialize};
 
 /// What the cutter knew at the start of a batch.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Framing {
+pub struct FramingState {
     pub framer: FramerState,
     /// Absent while all text has been ASCII.
     pub charset: Option<Charset>,
+    /// Whether a record had begun and not ended.
     pub in_record: bool,
 }
 
+/// The start of a batch, with the counts of what came before it.
 #[derive(Serialize, Deserialize)]
 pub struct Bookmark {
-    pub framing: Framing,
+    pub framing: FramingState,
+    /// The offset in the file.
     pub byte: u64,
-    pub breaks: u64,
-    /// The type's own records that had ended, the errors of the input, and the interchanges.
+    #[serde(rename = "breaks")]
+    pub line_breaks: u64,
+    /// The records that had ended, as the type has them before any grouping.
     #[serde(rename = "ended")]
     pub ended_records: u64,
+    /// The errors that belong to the input and to no record.
     pub input_errors: u64,
+    /// The interchanges that had begun.
     pub interchanges: u64,
 }
 
+/// Where to go on reading.
 #[derive(Clone)]
 pub struct Resumption {
     pub path: PathBuf,
     pub bookmark: Arc<Bookmark>,
-    /// The number of the first record that is wanted.
+    /// The number of the first record that is wanted. Those between the bookmark and it are skipped.
     pub first: u64,
 }

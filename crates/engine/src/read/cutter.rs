@@ -1,267 +1,364 @@
-//! The serial stage: it reads each input, and lets its framer plan one batch after the other.
+//! The serial stage of reading: it reads each input, and has its framer plan one batch after the other.
+//!
+//! A batch holds bytes of one document only. What the framer leaves unplanned at the end of a batch
+//! is the start of the next.
 
-use super::bookmark::{Framing, Resumption};
-use std::io::{self, Cursor, Read};
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use encoding_rs::Encoding;
-use recordmill_core::{Code, Fault, Faults, InputFacts, Window};
+use recordmill_core::{Code, Fault, InputFacts, Plan, Window};
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
-use super::batch::{InputBatch, OpenedInput};
-use super::container::{InputDocuments, RatioExceeded};
-use super::opening::{self, Opening, Readable};
+use super::batch::InputBatch;
+use super::bookmark::{FramingState, Resumption};
+use super::container::InputDocuments;
+use super::document::NamedDocument;
+use super::input_error::{InputError, raise_read_failure};
+use super::opened_input::OpenedInput;
+use super::opening::{self, Opening, ReadableDocument};
 
-/// Small enough that a batch and its records stay in one core's cache.
-const WINDOW: usize = 256 << 10;
-/// Past this, a stream's window must double before it is framed again, or a long value that
-/// comes in small reads would be scanned over and over.
-const RESCANNED: usize = 16 << 10;
+/// The bytes of a batch: few enough that they and their records stay in one core's cache.
+const WINDOW_LEN: usize = 256 << 10;
+
+/// Past this length, a stream's window must double before it is framed again. Otherwise a long
+/// value that comes in small reads would be scanned over and over.
+const MAX_RESCAN_LEN: usize = 16 << 10;
 
 /// No framer looks further ahead than this for anything but the end of a value.
-const LOOKAHEAD: usize = 4 << 20;
+const MAX_LOOKAHEAD: usize = 4 << 20;
 
-pub struct Cutter {
+/// How much is read before a batch is framed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FillPolicy {
+    FullWindow,
+    /// For a pipe, whose records should leave as they come.
+    WhatHasArrived,
+}
+
+#[derive(Clone, Copy)]
+struct WindowRules {
+    usual_len: usize,
+    /// A window grows up to this length while the framer can plan nothing in it.
+    max_len: usize,
+    fill_policy: FillPolicy,
+}
+
+pub(super) struct BatchCutter {
     documents: InputDocuments,
     rules: Arc<ReadRules>,
     space: Arc<SwapSpace>,
-    window: usize,
-    /// Whether to frame what has come, and not wait for a full window.
-    eager: bool,
-    active: Option<Active>,
-    opened: u64,
-    pub resumption: Option<Resumption>,
+    window: WindowRules,
+    /// Absent between two documents.
+    current: Option<DocumentCutter>,
+    documents_opened: u64,
+    resumption: Option<Resumption>,
 }
 
-struct Active {
-    readable: Readable,
-    /// Read but not yet planned.
-    rest: Cursor<Vec<u8>>,
-    ended: bool,
-    failure: Option<io::Error>,
-    in_record: bool,
-    keep_bookmarks: bool,
-}
-
-impl Cutter {
+impl BatchCutter {
     pub fn new(
         documents: InputDocuments,
-        rules: Arc<ReadRules>,
-        space: Arc<SwapSpace>,
-        eager: bool,
+        rules: &Arc<ReadRules>,
+        space: &Arc<SwapSpace>,
+        fill_policy: FillPolicy,
     ) -> Self {
-        let window = rules.options.window_size.unwrap_or(WINDOW);
-
-        Self { documents, rules, space, window, eager, active: None, opened: 0, resumption: None }
+        let window = WindowRules {
+            usual_len: rules.options.window_size.unwrap_or(WINDOW_LEN),
+            max_len: rules.settings.limits.value_size.0.max(MAX_LOOKAHEAD) + 4 * WINDOW_LEN,
+            fill_policy,
+        };
+        Self {
+            documents,
+            rules: rules.clone(),
+            space: space.clone(),
+            window,
+            current: None,
+            documents_opened: 0,
+            resumption: None,
+        }
     }
 
-    /// Fills and plans `batch`, unless all input has been read.
+    /// Makes the next document, which must be a plain file, begin in its middle.
+    pub fn resume(&mut self, resumption: Resumption) {
+        self.resumption = Some(resumption);
+    }
+
+    /// Fills and plans `batch`. Returns false if all input has been read.
     pub fn cut(&mut self, batch: &mut InputBatch) -> bool {
-        batch.plan.reset(self.active.as_ref().is_some_and(|active| active.in_record));
-        (batch.filled, batch.consumed, batch.charset, batch.opened, batch.closed) =
-            (0, 0, None, None, None);
-        if batch.buffer.len() > 4 * self.window.max(WINDOW) {
-            batch.buffer = Vec::new();
+        self.reset(batch);
+        if self.current.is_none() {
+            let Some(document) = self.documents.next_document() else { return false };
+            self.current = self.open(document, batch);
         }
-        batch.framing = self.active.as_ref().and_then(Active::save);
-        if self.active.is_none() && !self.open(batch) {
-            return false;
+        match &mut self.current {
+            Some(current) => {
+                if current.cut(batch, self.window) == DocumentProgress::Ended {
+                    batch.closed = self.current.take().map(DocumentCutter::into_facts);
+                }
+            }
+            None => batch.closed = Some(InputFacts::default()),
         }
-        let most = self.rules.settings.limits.value_size.0.max(LOOKAHEAD) + 4 * WINDOW;
-        match self.active.as_mut().map(|active| active.cut(batch, self.window, most, self.eager)) {
-            Some(true) => {}
-            _ => batch.closed = Some(self.active.take().map(Active::close).unwrap_or_default()),
-        }
-        batch.progress = self.documents.progress.load(Relaxed);
+        batch.progress = self.documents.bytes_read();
         true
     }
 
-    fn open(&mut self, batch: &mut InputBatch) -> bool {
-        let Some((name, document)) = self.documents.next() else { return false };
-        let (records, plan) = (&self.rules.settings.records, &mut batch.plan);
-        if self.opened == 0
+    fn reset(&self, batch: &mut InputBatch) {
+        batch.plan.reset(self.current.as_ref().is_some_and(|current| current.in_record));
+        batch.filled = 0;
+        batch.consumed = 0;
+        batch.charset = None;
+        batch.opened = None;
+        batch.closed = None;
+        batch.framing = self.current.as_ref().and_then(DocumentCutter::framing_state);
+        // A buffer that has grown for one long value is not kept.
+        if batch.buffer.len() > 4 * self.window.usual_len.max(WINDOW_LEN) {
+            batch.buffer = Vec::new();
+        }
+    }
+
+    /// Begins a document in `batch`. Returns nothing if it is blank or cannot be read.
+    fn open(&mut self, named: NamedDocument, batch: &mut InputBatch) -> Option<DocumentCutter> {
+        let plan = &mut batch.plan;
+        let records = &self.rules.settings.records;
+        if self.documents_opened == 0
             && records.force_single
             && let Some(flag) = records.watching_flag()
         {
             plan.faults
                 .raise(Code::ForceSingleIgnored, 0, || format!("{flag} wins over --force-single"));
         }
-        let opened = batch.opened.insert(OpenedInput::new(name, self.opened, &self.rules));
-        self.opened += 1;
-        let opening = match document {
+        let opened =
+            batch.opened.insert(OpenedInput::new(named.name, self.documents_opened, &self.rules));
+        self.documents_opened += 1;
+
+        let opening = match named.document {
             Ok(document) => opening::open(document, opened, &self.space, &mut plan.faults),
             Err(error) => Ok(Opening::Failed(error)),
         };
         match opening {
-            Ok(Opening::Readable(readable)) => {
-                let keep_bookmarks = opened.is_plain && self.rules.options.keep_bookmarks;
-                let mut active = Active {
-                    readable,
-                    rest: Cursor::default(),
-                    ended: false,
-                    failure: None,
-                    in_record: false,
-                    keep_bookmarks,
-                };
-                opened.resumed = self.resumption.take();
-                match opened
-                    .resumed
-                    .as_ref()
-                    .map_or(Ok(()), |resumed| active.restore(resumed, plan))
-                {
-                    Ok(()) => {
-                        self.active = Some(active);
-                        return true;
-                    }
-                    Err(error) => raise_failure(&error, 0, &mut plan.faults),
-                }
-            }
-            Ok(Opening::Blank) => return true,
-            Ok(Opening::Unknown(seeming, start)) => {
+            Ok(Opening::Readable(document)) => match self.start(document, opened, plan) {
+                Ok(cutter) => return Some(cutter),
+                Err(error) => raise_read_failure(&error, 0, &mut plan.faults),
+            },
+            Ok(Opening::Blank) => return None,
+            Ok(Opening::UnknownType { hint, start }) => {
                 plan.faults.raise(Code::InputUnknownType, 0, || {
-                    format!("the input is of no type that can be read: {seeming}")
+                    format!("the input is of no type that can be read: {hint}")
                 });
-                (batch.filled, batch.buffer) = (start.len(), start);
+                batch.filled = start.len();
+                batch.buffer = start;
             }
-            Ok(Opening::Failed(error)) => raise_failure(&error, 0, &mut plan.faults),
-            Err(invalid) => batch.invalid = Some(invalid),
+            Ok(Opening::Failed(error)) => raise_read_failure(&error, 0, &mut plan.faults),
+            Err(invalid) => batch.invalid_settings = Some(invalid),
         }
         plan.stop();
-        true
+        None
+    }
+
+    fn start(
+        &mut self,
+        document: ReadableDocument,
+        opened: &mut OpenedInput,
+        plan: &mut Plan,
+    ) -> io::Result<DocumentCutter> {
+        let mut cutter = DocumentCutter {
+            document,
+            unplanned: Cursor::default(),
+            is_read_to_end: false,
+            failure: None,
+            in_record: false,
+            keeps_bookmarks: opened.is_plain && self.rules.options.keep_bookmarks,
+        };
+        opened.resumption = self.resumption.take();
+        if let Some(resumption) = &opened.resumption {
+            cutter.resume(resumption, plan)?;
+        }
+        Ok(cutter)
     }
 }
 
-impl Active {
-    fn save(&self) -> Option<Framing> {
-        let Readable { text, framer, .. } = Some(&self.readable).filter(|_| self.keep_bookmarks)?;
-        Some(Framing { charset: text.save()?, framer: framer.save()?, in_record: self.in_record })
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum DocumentProgress {
+    GoesOn,
+    Ended,
+}
+
+/// Cuts one document into batches.
+struct DocumentCutter {
+    document: ReadableDocument,
+    /// Bytes that have been read but not yet planned.
+    unplanned: Cursor<Vec<u8>>,
+    /// Whether the stream has ended or failed.
+    is_read_to_end: bool,
+    /// It is reported once the bytes before it have been planned.
+    failure: Option<io::Error>,
+    in_record: bool,
+    keeps_bookmarks: bool,
+}
+
+impl DocumentCutter {
+    /// What a bookmark at the start of the next batch needs, if one can be set there.
+    fn framing_state(&self) -> Option<FramingState> {
+        let ReadableDocument { text, framer, .. } = &self.document;
+        if !self.keeps_bookmarks || !text.can_resume() {
+            return None;
+        }
+        Some(FramingState {
+            framer: framer.save()?,
+            charset: text.decided_charset(),
+            in_record: self.in_record,
+        })
     }
 
-    fn restore(
-        &mut self,
-        resumed: &Resumption,
-        plan: &mut recordmill_core::Plan,
-    ) -> io::Result<()> {
-        let (Framing { framer, charset, in_record }, mut file) =
-            (resumed.bookmark.framing.clone(), std::fs::File::open(&resumed.path)?);
-        io::Seek::seek(&mut file, io::SeekFrom::Start(resumed.bookmark.byte))?;
-        self.readable.text.restore(Box::new(file), charset);
-        self.readable.framer.restore(framer, plan).ok_or_else(|| {
-            io::Error::other("the journal's place in it is damaged; give --restart")
-        })?;
+    fn resume(&mut self, resumption: &Resumption, plan: &mut Plan) -> io::Result<()> {
+        let FramingState { framer, charset, in_record } = resumption.bookmark.framing.clone();
+        let mut file = File::open(&resumption.path)?;
+        file.seek(SeekFrom::Start(resumption.bookmark.byte))?;
+        self.document.text.resume(Box::new(file), charset);
+        self.document.framer.restore(framer, plan).ok_or(InputError::DamagedBookmark)?;
         self.in_record = in_record;
         plan.reset(in_record);
         Ok(())
     }
 
-    /// Says whether the input goes on. A window grows until the framer gets somewhere with it.
-    fn cut(&mut self, batch: &mut InputBatch, window: usize, most: usize, eager: bool) -> bool {
-        let mut wanted = window + self.rest_len().min(window);
-        let mut least = if eager { self.rest_len() + 1 } else { wanted };
-        let (last, exhausted) = loop {
-            self.fill(batch, least.min(wanted), wanted);
-            let Readable { text, framer, raw, .. } = &mut self.readable;
-            let exhausted = self.ended && self.rest.position() == self.rest.get_ref().len() as u64;
-            let last = exhausted && self.failure.is_none();
-            let bytes = &batch.buffer[..batch.filled];
-            let bytes = if *raw || last { bytes } else { whole_characters(bytes) };
-            batch.consumed =
-                framer.frame(Window { bytes, last, charset: text.charset }, &mut batch.plan);
-            if batch.consumed > 0 || exhausted || batch.plan.is_stopped() || batch.plan.is_full() {
-                break (last, exhausted);
-            }
-            if batch.filled >= most {
-                let limit = batch.plan.value_size();
-                batch.plan.faults.exceed(Code::LimitValueSize, 0, "what begins here is", limit);
-                batch.plan.stop();
-                break (last, exhausted);
-            }
-            let doubled = most.min(2 * batch.filled);
-            wanted = wanted.max(doubled);
-            least = if eager && batch.filled < RESCANNED { batch.filled + 1 } else { doubled };
-        };
-        let Readable { text, raw, line_break, .. } = &mut self.readable;
-        if text.warning.is_some() {
-            let first = Encoding::ascii_valid_up_to(&batch.buffer[..batch.consumed]);
-            let due = text.warning.take_if(|_| first < batch.consumed);
-            batch.remark = due.map(|(code, message)| Fault::new(code, first, message));
-        }
-        (batch.charset, batch.line_break) = ((!*raw).then_some(text.charset), *line_break);
+    fn cut(&mut self, batch: &mut InputBatch, window: WindowRules) -> DocumentProgress {
+        self.fill_and_frame(batch, window);
+        self.hand_over_charset_warning(batch);
+        batch.charset = if self.document.is_raw { None } else { Some(self.document.text.charset) };
+        batch.line_break = self.document.line_break;
         self.in_record = batch.plan.in_record();
-        if batch.plan.is_stopped() || last && batch.consumed == batch.filled {
-            return false;
+
+        if batch.plan.is_stopped() || self.is_at_clean_end() && batch.consumed == batch.filled {
+            return DocumentProgress::Ended;
         }
-        if exhausted && batch.consumed == 0 && !batch.plan.is_full() {
+        let is_stuck = self.is_exhausted() && batch.consumed == 0 && !batch.plan.is_full();
+        if is_stuck {
             let failure =
                 self.failure.take().unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into());
-            raise_failure(&failure, batch.filled, &mut batch.plan.faults);
+            raise_read_failure(&failure, batch.filled, &mut batch.plan.faults);
             batch.plan.stop();
-            return false;
+            return DocumentProgress::Ended;
         }
         self.put_back(&batch.buffer[batch.consumed..batch.filled]);
-        true
+        DocumentProgress::GoesOn
     }
 
-    /// Reads until the batch holds `least` bytes, taking up to `wanted` if they are at hand.
-    fn fill(&mut self, batch: &mut InputBatch, least: usize, wanted: usize) {
-        if batch.buffer.len() < wanted {
-            batch.buffer.reserve_exact(wanted - batch.buffer.len());
-            batch.buffer.resize(wanted, 0);
-        }
-        while batch.filled < least {
-            let free = &mut batch.buffer[batch.filled..wanted];
-            if self.rest_len() > 0 {
-                batch.filled += self.rest.read(free).unwrap_or(0);
-                continue;
-            } else if self.ended {
+    /// Grows the window until the framer gets somewhere with it.
+    fn fill_and_frame(&mut self, batch: &mut InputBatch, window: WindowRules) {
+        let is_eager = window.fill_policy == FillPolicy::WhatHasArrived;
+        let mut wanted_len = window.usual_len + self.unplanned_len().min(window.usual_len);
+        let mut min_len = if is_eager { self.unplanned_len() + 1 } else { wanted_len };
+        loop {
+            self.fill(batch, min_len.min(wanted_len), wanted_len);
+            self.frame(batch);
+            let plan = &mut batch.plan;
+            if batch.consumed > 0 || self.is_exhausted() || plan.is_stopped() || plan.is_full() {
                 return;
             }
-            self.rest = Cursor::default();
-            match self.readable.text.read(free) {
-                Ok(len) => (batch.filled, self.ended) = (batch.filled + len, len == 0),
+            if batch.filled >= window.max_len {
+                let limit = plan.value_size();
+                plan.faults.exceed(Code::LimitValueSize, 0, "what begins here is", limit);
+                plan.stop();
+                return;
+            }
+            let doubled = window.max_len.min(2 * batch.filled);
+            wanted_len = wanted_len.max(doubled);
+            min_len =
+                if is_eager && batch.filled < MAX_RESCAN_LEN { batch.filled + 1 } else { doubled };
+        }
+    }
+
+    /// Reads until the batch holds `min_len` bytes, taking up to `wanted_len` if they are at hand.
+    fn fill(&mut self, batch: &mut InputBatch, min_len: usize, wanted_len: usize) {
+        if batch.buffer.len() < wanted_len {
+            batch.buffer.reserve_exact(wanted_len - batch.buffer.len());
+            batch.buffer.resize(wanted_len, 0);
+        }
+        while batch.filled < min_len {
+            let free = &mut batch.buffer[batch.filled..wanted_len];
+            if self.unplanned_len() > 0 {
+                batch.filled += self.unplanned.read(free).unwrap_or(0);
+                continue;
+            }
+            if self.is_read_to_end {
+                return;
+            }
+            self.unplanned = Cursor::default();
+            match self.document.text.read(free) {
+                Ok(0) => self.is_read_to_end = true,
+                Ok(len) => batch.filled += len,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => (self.failure, self.ended) = (Some(error), true),
+                Err(error) => {
+                    self.failure = Some(error);
+                    self.is_read_to_end = true;
+                }
             }
         }
     }
 
-    /// If all of it came from `rest`, that is only wound back, however long it is.
-    fn put_back(&mut self, unplanned: &[u8]) {
-        match self.rest.position().checked_sub(unplanned.len() as u64) {
-            Some(position) => self.rest.set_position(position),
-            None => self.rest = Cursor::new(unplanned.into()),
+    fn frame(&mut self, batch: &mut InputBatch) {
+        let last = self.is_at_clean_end();
+        let mut bytes = &batch.buffer[..batch.filled];
+        if !self.document.is_raw && !last {
+            bytes = whole_characters(bytes);
+        }
+        let window = Window { bytes, last, charset: self.document.text.charset };
+        batch.consumed = self.document.framer.frame(window, &mut batch.plan);
+    }
+
+    /// The warning goes with the batch that plans the first character beyond ASCII, and points at it.
+    fn hand_over_charset_warning(&mut self, batch: &mut InputBatch) {
+        let warning = &mut self.document.text.warning;
+        if warning.is_none() {
+            return;
+        }
+        let ascii_len = Encoding::ascii_valid_up_to(&batch.buffer[..batch.consumed]);
+        if ascii_len < batch.consumed {
+            batch.charset_warning =
+                warning.take().map(|(code, message)| Fault::new(code, ascii_len, message));
         }
     }
 
-    fn rest_len(&self) -> usize {
-        self.rest.get_ref().len() - self.rest.position() as usize
+    /// Keeps bytes for the next batch. If they all came from `unplanned`, that is only wound back,
+    /// so that a long remainder is not copied again and again.
+    fn put_back(&mut self, bytes: &[u8]) {
+        match self.unplanned.position().checked_sub(bytes.len() as u64) {
+            Some(position) => self.unplanned.set_position(position),
+            None => self.unplanned = Cursor::new(bytes.into()),
+        }
     }
 
-    fn close(mut self) -> InputFacts {
-        let mut facts = self.readable.framer.facts();
-        if !self.readable.raw {
-            facts.encoding = Some(self.readable.text.charset.name());
+    fn unplanned_len(&self) -> usize {
+        self.unplanned.get_ref().len() - self.unplanned.position() as usize
+    }
+
+    /// Whether no bytes are left but those in the current batch.
+    fn is_exhausted(&self) -> bool {
+        self.is_read_to_end && self.unplanned_len() == 0
+    }
+
+    /// Whether the current batch holds the true end of the document.
+    fn is_at_clean_end(&self) -> bool {
+        self.is_exhausted() && self.failure.is_none()
+    }
+
+    fn into_facts(mut self) -> InputFacts {
+        let mut facts = self.document.framer.facts();
+        if !self.document.is_raw {
+            facts.encoding = Some(self.document.text.charset.name());
         }
         facts
     }
 }
 
-/// The bytes without a last UTF-8 character that is not complete.
+/// Returns the bytes without a last UTF-8 character that is not complete.
 fn whole_characters(bytes: &[u8]) -> &[u8] {
-    let tail = bytes.iter().rev().take(3).position(|&byte| byte & 0xC0 != 0x80);
-    let cut =
-        tail.filter(|&after| bytes[bytes.len() - 1 - after].leading_ones() as usize > after + 1);
-    &bytes[..bytes.len() - cut.map_or(0, |after| after + 1)]
-}
-
-fn raise_failure(error: &io::Error, at: usize, faults: &mut Faults) {
-    if error.get_ref().is_some_and(|cause| cause.is::<RatioExceeded>()) {
-        faults.raise(Code::LimitDecompressionRatio, at, || error.to_string());
-    } else {
-        let is_foreign = error.kind() == io::ErrorKind::Unsupported;
-        let code = if is_foreign { Code::InputUnknownType } else { Code::InputUnreadable };
-        faults.raise(code, at, || format!("cannot read the input: {error}"));
-    }
+    let is_lead = |byte: &u8| byte & 0xC0 != 0x80;
+    let Some(continuations) = bytes.iter().rev().take(3).position(is_lead) else { return bytes };
+    let last_start = bytes.len() - 1 - continuations;
+    // A lead byte begins with as many ones as its character has bytes.
+    let full_len = bytes[last_start].leading_ones() as usize;
+    if full_len > continuations + 1 { &bytes[..last_start] } else { bytes }
 }

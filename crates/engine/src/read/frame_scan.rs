@@ -1,75 +1,79 @@
-//! Frames an input without decoding it.
+//! Frames an input without decoding it, which is a quick way to count records and find bookmarks.
 
 use std::sync::Arc;
 
 use recordmill_parsers::ReadRules;
+use recordmill_settings::InvalidSettings;
 use recordmill_store::SwapSpace;
 
-use super::cutter::Cutter;
-use super::{Bookmark, InputBatch, InputDocuments, OpenedInput};
-use crate::Input;
+use super::batch::InputBatch;
+use super::bookmark::Bookmark;
+use super::container::InputDocuments;
+use super::cutter::{BatchCutter, FillPolicy};
+use super::opened_input::OpenedInput;
+use crate::input::Input;
 
+/// Iterates over the bookmarks in an input's first document.
 pub struct FrameScan {
-    cutter: Cutter,
+    cutter: BatchCutter,
     batch: InputBatch,
+    /// The offset of the next batch.
     byte: u64,
-    breaks: u64,
-    ended: u64,
-    is_over: bool,
+    line_breaks: u64,
+    ended_records: u64,
+    has_ended: bool,
 }
 
 impl FrameScan {
-    /// Also gives what is known of the input's first document.
+    /// Frames the first batch. Also returns what that shows of the document.
     pub fn begin(
         input: Input,
         rules: &Arc<ReadRules>,
         space: &Arc<SwapSpace>,
     ) -> (Self, Option<OpenedInput>) {
-        let cutter = Cutter::new(
-            InputDocuments::new(vec![input], rules, None, space),
-            rules.clone(),
-            space.clone(),
-            false,
-        );
-        let mut survey = Self {
-            cutter,
-            batch: InputBatch::new(&rules),
+        let documents = InputDocuments::new(vec![input], rules, None, space);
+        let mut scan = Self {
+            cutter: BatchCutter::new(documents, rules, space, FillPolicy::FullWindow),
+            batch: InputBatch::new(rules),
             byte: 0,
-            breaks: 0,
-            ended: 0,
-            is_over: false,
+            line_breaks: 0,
+            ended_records: 0,
+            has_ended: false,
         };
-        survey.step();
-        let opened = survey.batch.opened.take();
-        survey.byte += opened.as_ref().map_or(0, |opened| opened.bom_len);
-        (survey, opened)
+        scan.frame_batch();
+        let opened = scan.batch.opened.take();
+        if let Some(opened) = &opened {
+            scan.byte += opened.bom_len;
+        }
+        (scan, opened)
     }
 
     /// Why the settings do not fit the input, if they do not.
-    pub fn into_invalid_settings(self) -> Option<recordmill_settings::InvalidSettings> {
-        self.batch.invalid
+    pub fn into_invalid_settings(self) -> Option<InvalidSettings> {
+        self.batch.invalid_settings
     }
 
-    /// The records so far, with one that has only begun.
+    /// The records so far, including one that has only begun.
     pub fn records(&self) -> u64 {
-        self.ended + u64::from(self.batch.plan.in_record())
+        if self.batch.plan.in_record() { self.ended_records + 1 } else { self.ended_records }
     }
 
-    /// Frames one batch, and gives the bookmark at its start if there is one.
-    fn step(&mut self) -> Option<Bookmark> {
-        let Self { batch, byte, breaks, ended, .. } = self;
-        self.is_over = !self.cutter.cut(batch) || batch.closed.is_some();
+    /// Frames one batch, and returns the bookmark at its start if there is one.
+    fn frame_batch(&mut self) -> Option<Bookmark> {
+        let batch = &mut self.batch;
+        let was_cut = self.cutter.cut(batch);
+        self.has_ended = !was_cut || batch.closed.is_some();
         let bookmark = batch.framing.take().map(|framing| Bookmark {
             framing,
-            byte: *byte,
-            breaks: *breaks,
-            ended_records: *ended,
+            byte: self.byte,
+            line_breaks: self.line_breaks,
+            ended_records: self.ended_records,
             input_errors: 0,
             interchanges: 0,
         });
-        *byte += batch.encoded_len_of(0..batch.consumed);
-        *breaks += batch.breaks_in(0..batch.consumed);
-        *ended += batch.plan.ended_records();
+        self.byte += batch.encoded_len_of(0..batch.consumed);
+        self.line_breaks += batch.line_breaks_in(0..batch.consumed);
+        self.ended_records += batch.plan.ended_records();
         bookmark
     }
 }
@@ -78,8 +82,8 @@ impl Iterator for FrameScan {
     type Item = Bookmark;
 
     fn next(&mut self) -> Option<Bookmark> {
-        while !self.is_over {
-            if let Some(bookmark) = self.step() {
+        while !self.has_ended {
+            if let Some(bookmark) = self.frame_batch() {
                 return Some(bookmark);
             }
         }

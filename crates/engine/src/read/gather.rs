@@ -1,4 +1,6 @@
-//! Joins a type's own records into one, or into one for each run of a value.
+//! Joins a type's own records into groups: one for the whole input, or one for each run of a key.
+//!
+//! A group is the record `{"items":[…]}`. A rejected member rejects its own group and no other.
 
 use std::sync::Arc;
 
@@ -6,98 +8,109 @@ use recordmill_core::Format;
 use recordmill_settings::Records;
 use recordmill_store::{Spool, SwapSpace};
 
-use super::assembler::HeldRecord;
+use super::entry::HeldRecord;
 use super::group_key::GroupKey;
 use crate::record::RecordText;
 
-/// A longer member is not copied twice.
-const SHORT: usize = 64 << 10;
+/// A member of this length or more does not go through the buffer, so that it is copied only once.
+const MAX_BUFFERED_MEMBER: usize = 64 << 10;
 
-/// A record to be gathered. Its text is in the batch, or else in the record.
-pub struct Member<'a> {
-    pub slice: Option<&'a [u8]>,
-    pub record: HeldRecord,
-}
-
-pub struct Gatherer {
-    changes: GroupKey,
+pub(super) struct Gatherer {
+    key: GroupKey,
     space: Arc<SwapSpace>,
+    /// The open group.
     group: Option<HeldRecord>,
-    run: Vec<u8>,
+    /// Collects short members, so that the spool takes them in one piece.
+    buffer: Vec<u8>,
 }
 
 impl Gatherer {
     pub fn new(records: &Records, format: Option<Format>, space: &Arc<SwapSpace>) -> Self {
         Self {
-            changes: GroupKey::new(records, format),
+            key: GroupKey::new(records, format),
             space: space.clone(),
             group: None,
-            run: Vec::new(),
+            buffer: Vec::new(),
         }
     }
 
-    pub fn reads_members(&self) -> bool {
-        self.changes.watches_any()
+    /// Whether a member's fields decide which group it belongs to.
+    pub fn reads_fields(&self) -> bool {
+        self.key.watches_any()
     }
 
-    /// Returns the group that the member has ended. A rejected member costs its own group.
-    pub fn add(&mut self, member: Member<'_>) -> Option<HeldRecord> {
-        let Member { slice, record } = member;
-        let text = slice.map(RecordText::Slice).or(record.text.as_ref().map(RecordText::of));
-        let starts = text.is_some_and(|text| self.changes.take(text, record.rejected.is_some()));
-        let ended = if starts { self.finish() } else { None };
+    /// The fields of the key that no member has had.
+    pub fn unseen_fields(&self) -> impl Iterator<Item = &str> {
+        self.key.unseen_fields()
+    }
+
+    /// Adds any member. Its text is `text_in_batch`, or else its own. If it begins a new group, the
+    /// one before is returned.
+    pub fn add(&mut self, member: HeldRecord, text_in_batch: Option<&[u8]>) -> Option<HeldRecord> {
+        let text =
+            text_in_batch.map(RecordText::Slice).or(member.text.as_ref().map(RecordText::of));
+        let starts_group = match text {
+            None => false,
+            Some(text) if member.rejected.is_some() => self.key.rejected_starts_group(text),
+            Some(text) => self.key.starts_group(text),
+        };
+        let ended = if starts_group { self.finish_group() } else { None };
+
         let group = self.group.get_or_insert_with(|| HeldRecord {
-            place: record.place,
-            context: record.context,
+            place: member.place,
+            context: member.context,
             ..HeldRecord::default()
         });
-        group.rejected = group.rejected.take().or(record.rejected);
+        if group.rejected.is_none() {
+            group.rejected = member.rejected;
+        }
         if group.rejected.is_some() {
             group.text = None;
         } else {
             let separator: &[u8] = if group.text.is_some() { b"," } else { b"{\"items\":[" };
-            let joined = group.text.get_or_insert_with(|| Spool::new(&self.space));
-            joined.push(separator);
-            match record.text {
-                Some(text) => joined.append(text),
-                None => joined.push(slice.unwrap_or_default()),
+            let group_text = group.text.get_or_insert_with(|| Spool::new(&self.space));
+            group_text.push(separator);
+            match member.text {
+                Some(text) => group_text.append(text),
+                None => group_text.push(text_in_batch.unwrap_or_default()),
             }
         }
-        self.reach(record.place.unwrap_or_default().end);
+        self.set_group_end(member.place.unwrap_or_default().end);
         ended
     }
 
-    /// Adds sound members for as long as they go on with the open group. Returns how many did.
-    pub fn extend<'a>(&mut self, members: impl Iterator<Item = &'a [u8]>) -> usize {
-        let Some(joined) = self.group.as_mut().and_then(|group| group.text.as_mut()) else {
-            return 0;
-        };
-        let goes_on = |member: &&[u8]| {
-            member.len() < SHORT && self.changes.is_same(RecordText::Slice(member))
-        };
+    /// The fast path: adds sound members for as long as they are short and have the open group's
+    /// key. Returns how many it has added.
+    pub fn extend_group<'a>(&mut self, members: impl Iterator<Item = &'a [u8]>) -> usize {
+        let Some(HeldRecord { text: Some(group_text), .. }) = &mut self.group else { return 0 };
         let mut count = 0;
-        self.run.clear();
-        for member in members.take_while(goes_on) {
-            self.run.push(b',');
-            self.run.extend_from_slice(member);
+        self.buffer.clear();
+        for member in members {
+            if member.len() >= MAX_BUFFERED_MEMBER
+                || !self.key.is_unchanged(RecordText::Slice(member))
+            {
+                break;
+            }
+            self.buffer.push(b',');
+            self.buffer.extend_from_slice(member);
             count += 1;
         }
-        joined.push(&self.run);
+        group_text.push(&self.buffer);
         count
     }
 
     /// Notes where in the input the open group's last member ends.
-    pub fn reach(&mut self, end: u64) {
-        self.group.iter_mut().flat_map(|group| &mut group.place).for_each(|place| place.end = end);
+    pub fn set_group_end(&mut self, end: u64) {
+        if let Some(HeldRecord { place: Some(place), .. }) = &mut self.group {
+            place.end = end;
+        }
     }
 
-    pub fn finish(&mut self) -> Option<HeldRecord> {
+    pub fn finish_group(&mut self) -> Option<HeldRecord> {
         let mut group = self.group.take()?;
-        group.text.iter_mut().for_each(|text| text.push(b"]}"));
+        if let Some(text) = &mut group.text {
+            text.push(b"]}");
+        }
         Some(group)
-    }
-
-    pub fn unseen(&self) -> impl Iterator<Item = &str> {
-        self.changes.unseen()
     }
 }

@@ -1,83 +1,106 @@
-//! `--group-by` and `--new-record-on`, for the records of an input without a layout.
+//! Finds where `--group-by` and `--new-record-on` begin a group, in an input without a layout.
 
 use recordmill_core::Format;
 use recordmill_settings::Records;
 
-use super::lookup::{Search, look_up};
+use super::lookup::{FieldSyntax, find_text};
 use crate::record::RecordText;
 
-struct Watched {
-    field: String,
-    wanted: Option<String>,
-    previous: Option<String>,
-    seen: bool,
+/// Watches some fields from one record to the next.
+pub struct GroupKey {
+    fields: Vec<WatchedField>,
+    /// How many fields must change: one for `--group-by`, and all for `--new-record-on`.
+    changes_needed: usize,
+    syntax: FieldSyntax,
+    /// Whether the fields of some record have been read.
+    has_previous: bool,
 }
 
-pub struct GroupKey {
-    watched: Vec<Watched>,
-    /// Whether one changed field starts a group. Otherwise all must change.
-    one_is_enough: bool,
-    search: Search,
-    /// Whether some record's fields have been read.
-    has_previous: bool,
+struct WatchedField {
+    name: String,
+    /// If set, only a change to this value counts.
+    trigger: Option<String>,
+    previous: Option<String>,
+    /// Whether any record has had the field.
+    was_seen: bool,
+}
+
+impl WatchedField {
+    /// Takes the field's value in the next record, and says whether that counts as a change.
+    fn update(&mut self, value: Option<String>) -> bool {
+        let text = value.as_deref().unwrap_or_default();
+        let has_changed =
+            value != self.previous && self.trigger.as_deref().is_none_or(|trigger| trigger == text);
+        self.was_seen |= value.is_some();
+        self.previous = value;
+        has_changed
+    }
 }
 
 impl GroupKey {
     pub fn new(records: &Records, format: Option<Format>) -> Self {
-        let watch = |(field, wanted): (&str, Option<&str>)| Watched {
-            field: field.into(),
-            wanted: wanted.map(Into::into),
-            previous: None,
-            seen: false,
-        };
-        Self {
-            watched: records.watched().map(watch).collect(),
-            one_is_enough: !records.group_by.is_empty(),
-            search: Search::of(format),
-            has_previous: false,
+        let mut fields = Vec::new();
+        for (name, trigger) in records.watched() {
+            fields.push(WatchedField {
+                name: name.into(),
+                trigger: trigger.map(Into::into),
+                previous: None,
+                was_seen: false,
+            });
         }
+        let changes_needed = if records.group_by.is_empty() { fields.len() } else { 1 };
+        Self { fields, changes_needed, syntax: FieldSyntax::of(format), has_previous: false }
     }
 
+    /// Whether the settings name any field. If not, no record begins a group.
     pub fn watches_any(&self) -> bool {
-        !self.watched.is_empty()
+        !self.fields.is_empty()
     }
 
-    /// The watched fields that no record has had.
-    pub fn unseen(&self) -> impl Iterator<Item = &str> {
-        let unseen = self.watched.iter().filter(|watched| self.has_previous && !watched.seen);
-        unseen.map(|watched| watched.field.as_str())
+    /// Takes the next record, and says whether it begins a group other than the first.
+    pub fn starts_group(&mut self, record: RecordText<'_>) -> bool {
+        let values = self.values_in(record);
+        self.update(values)
+    }
+
+    /// The same for a rejected record. One that does not show all the fields stays in the open group.
+    pub(super) fn rejected_starts_group(&mut self, record: RecordText<'_>) -> bool {
+        let values = self.values_in(record);
+        if values.contains(&None) {
+            return false;
+        }
+        self.update(values)
     }
 
     /// Whether the record has all the values of the one before it.
-    pub fn is_same(&self, text: RecordText<'_>) -> bool {
-        self.watched
+    pub(super) fn is_unchanged(&self, record: RecordText<'_>) -> bool {
+        self.fields
             .iter()
-            .all(|watched| look_up(text, &watched.field, self.search) == watched.previous)
+            .all(|field| find_text(record, &field.name, self.syntax) == field.previous)
     }
 
-    /// Takes the next record, and says whether it begins a group.
-    pub fn starts_group(&mut self, text: RecordText<'_>) -> bool {
-        self.take(text, false)
+    /// The fields that no record has had. There are none before the first record.
+    pub(super) fn unseen_fields(&self) -> impl Iterator<Item = &str> {
+        let unseen = self.fields.iter().filter(|field| self.has_previous && !field.was_seen);
+        unseen.map(|field| field.name.as_str())
     }
 
-    pub(super) fn take(&mut self, text: RecordText<'_>, rejected: bool) -> bool {
-        let values: Vec<_> =
-            self.watched.iter().map(|watched| look_up(text, &watched.field, self.search)).collect();
-        // A damaged record that does not show its fields is taken for part of the open group.
-        if values.is_empty() || rejected && values.iter().any(Option::is_none) {
+    fn values_in(&self, record: RecordText<'_>) -> Vec<Option<String>> {
+        self.fields.iter().map(|field| find_text(record, &field.name, self.syntax)).collect()
+    }
+
+    fn update(&mut self, values: Vec<Option<String>>) -> bool {
+        if values.is_empty() {
             return false;
         }
-        let had_previous = std::mem::replace(&mut self.has_previous, true);
-        let mut changed = 0;
-        for (watched, value) in self.watched.iter_mut().zip(values) {
-            let is_wanted = |wanted: &str| value.as_deref().unwrap_or_default() == wanted;
-            if value != watched.previous && watched.wanted.as_deref().is_none_or(is_wanted) {
-                changed += 1;
+        let mut changes = 0;
+        for (field, value) in self.fields.iter_mut().zip(values) {
+            if field.update(value) {
+                changes += 1;
             }
-            watched.seen |= value.is_some();
-            watched.previous = value;
         }
-        let needed = if self.one_is_enough { 1 } else { self.watched.len() };
-        had_previous && changed >= needed
+        let starts_group = self.has_previous && changes >= self.changes_needed;
+        self.has_previous = true;
+        starts_group
     }
 }

@@ -1,149 +1,209 @@
-//! Turns a place in a batch into a place in its input.
+//! Turns an offset in a batch into a byte, a line and an excerpt of its input.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use recordmill_core::{Charset, FaultPlace};
 
-use super::batch::{InputBatch, OpenedInput};
+use super::batch::InputBatch;
+use super::entry::RecordPlace;
+use super::opened_input::OpenedInput;
 use crate::diagnostic::printable;
 
-const BEFORE: usize = 60;
-const AFTER: usize = 80;
+/// The most bytes that an excerpt shows before a fault.
+const MAX_BEFORE: usize = 60;
+/// The most bytes that an excerpt shows from a fault on.
+const MAX_AFTER: usize = 80;
 
-pub struct Locator {
+/// Follows the batches of one input. It must [enter](Self::enter) each before it is asked about it.
+pub(super) struct Locator {
     pub input: Arc<OpenedInput>,
-    /// Where the present batch begins, and where the next will.
-    start: Origin,
-    end: Origin,
-    /// The last place asked for, and its distance from the batch's start in the input's bytes.
-    cursor: (usize, u64),
-    /// The same for line breaks.
-    line_cursor: (usize, u64),
+    current_batch: BatchStart,
+    next_batch: BatchStart,
+    /// Counts the input's own bytes from the current batch's start.
+    byte_count: RunningCount,
+    /// Counts the line breaks from the current batch's start.
+    line_break_count: RunningCount,
 }
 
+/// Where in the input a batch begins.
 #[derive(Clone, Default)]
-struct Origin {
+struct BatchStart {
     byte: u64,
-    breaks: u64,
-    /// The last bytes before it.
-    tail: Vec<u8>,
+    line_breaks: u64,
+    /// The last bytes before it, for excerpts.
+    preceding: Vec<u8>,
 }
 
-pub struct Located {
+/// A count up to the offset that was last asked for. A later offset needs only the difference counted.
+#[derive(Clone, Copy, Default)]
+struct RunningCount {
+    offset: usize,
+    count: u64,
+}
+
+impl RunningCount {
+    #[inline]
+    fn advance(&mut self, offset: usize, count_in: impl FnOnce(Range<usize>) -> u64) -> u64 {
+        if offset < self.offset {
+            *self = Self::default();
+        }
+        self.count += count_in(self.offset..offset);
+        self.offset = offset;
+        self.count
+    }
+}
+
+/// Where a fault stands in its input.
+pub(super) struct FaultLocation {
     pub byte: u64,
     pub line: u64,
     pub excerpt: String,
-    pub mark: usize,
+    /// How many characters of the excerpt stand before the fault.
+    pub column: usize,
 }
 
 impl Locator {
     pub fn new(input: Arc<OpenedInput>) -> Self {
-        let (byte, breaks) = input
-            .resumed
-            .as_ref()
-            .map_or((input.bom_len, 0), |resumed| (resumed.bookmark.byte, resumed.bookmark.breaks));
-        let end = Origin { byte, breaks, tail: Vec::new() };
-        Self { input, start: Origin::default(), end, cursor: (0, 0), line_cursor: (0, 0) }
+        let mut next_batch = BatchStart { byte: input.bom_len, ..BatchStart::default() };
+        if let Some(resumption) = &input.resumption {
+            next_batch.byte = resumption.bookmark.byte;
+            next_batch.line_breaks = resumption.bookmark.line_breaks;
+        }
+        Self {
+            input,
+            current_batch: BatchStart::default(),
+            next_batch,
+            byte_count: RunningCount::default(),
+            line_break_count: RunningCount::default(),
+        }
     }
 
+    /// The input's bytes up to the end of the current batch.
     pub fn bytes_read(&self) -> u64 {
-        self.end.byte
+        self.next_batch.byte
     }
 
-    pub fn breaks_read(&self) -> u64 {
-        self.end.breaks
+    /// The line breaks up to the end of the current batch.
+    pub fn line_breaks_read(&self) -> u64 {
+        self.next_batch.line_breaks
     }
 
+    /// Moves on to the input's next batch.
     pub fn enter(&mut self, batch: &InputBatch) {
-        self.start.clone_from(&self.end);
-        self.end.byte += batch.encoded_len;
-        self.end.breaks += batch.breaks;
-        self.end.tail.extend(&batch.buffer[batch.consumed.saturating_sub(BEFORE)..batch.consumed]);
-        self.end.tail.drain(..self.end.tail.len().saturating_sub(BEFORE));
-        (self.cursor, self.line_cursor) = ((0, 0), (0, 0));
+        self.current_batch.clone_from(&self.next_batch);
+        let next = &mut self.next_batch;
+        next.byte += batch.encoded_len;
+        next.line_breaks += batch.line_breaks;
+        next.preceding
+            .extend(&batch.buffer[batch.consumed.saturating_sub(MAX_BEFORE)..batch.consumed]);
+        keep_last(&mut next.preceding, MAX_BEFORE);
+        self.byte_count = RunningCount::default();
+        self.line_break_count = RunningCount::default();
     }
 
-    /// Cheap for places that are asked for in order.
-    pub fn byte(&mut self, batch: &InputBatch, at: usize) -> u64 {
-        let (from, distance) = if at >= self.cursor.0 { self.cursor } else { (0, 0) };
-        self.cursor = (at, distance + batch.encoded_len_of(from..at));
-        self.start.byte + self.cursor.1
+    /// The byte of the input at this offset in the batch. It is cheap for offsets in rising order.
+    pub fn byte(&mut self, batch: &InputBatch, offset: usize) -> u64 {
+        self.current_batch.byte + self.byte_count.advance(offset, |span| batch.encoded_len_of(span))
     }
 
-    /// From 1, and as cheap.
-    pub fn line(&mut self, batch: &InputBatch, at: usize) -> u64 {
-        let (from, breaks) = if at >= self.line_cursor.0 { self.line_cursor } else { (0, 0) };
-        self.line_cursor = (at, breaks + batch.breaks_in(from..at));
-        if self.input.is_binary { 1 } else { self.start.breaks + self.line_cursor.1 + 1 }
+    /// The line at this offset in the batch, from 1. It is cheap for offsets in rising order.
+    pub fn line(&mut self, batch: &InputBatch, offset: usize) -> u64 {
+        if self.input.is_binary {
+            return 1;
+        }
+        let line_breaks = self.line_break_count.advance(offset, |span| batch.line_breaks_in(span));
+        self.current_batch.line_breaks + line_breaks + 1
     }
 
     /// The place of the batch's record `index`, which is the input's record `number`.
     #[inline]
-    pub fn place(&mut self, batch: &InputBatch, index: usize, number: u64) -> super::RecordPlace {
-        let (start, end) =
-            (batch.tape.marks[index].start as usize, batch.tape.marks[index].end as usize);
-        super::RecordPlace {
-            line: self.line(batch, start),
-            start: self.byte(batch, start),
-            end: self.byte(batch, end),
+    pub fn record_place(&mut self, batch: &InputBatch, index: usize, number: u64) -> RecordPlace {
+        let span = batch.source_span(index);
+        RecordPlace {
+            line: self.line(batch, span.start),
+            start: self.byte(batch, span.start),
+            end: self.byte(batch, span.end),
             number,
             part: 0,
         }
     }
 
-    pub fn locate(&mut self, batch: &InputBatch, place: &FaultPlace) -> Located {
-        let input = &batch.buffer[..batch.filled];
-        let at = place.at.min(input.len());
-        let mut line = self.line(batch, at);
+    pub fn locate(&mut self, batch: &InputBatch, place: &FaultPlace) -> FaultLocation {
+        let offset = place.at.min(batch.filled);
+        let byte = self.byte(batch, offset);
+        let mut line = self.line(batch, offset);
         if self.input.is_binary {
-            return Located { byte: self.byte(batch, at), line, excerpt: String::new(), mark: 0 };
-        }
-        let (mut before, mut after) = (input[at.saturating_sub(BEFORE)..at].to_vec(), &input[at..]);
-        if place.around.is_empty() {
-            before.splice(..0, self.start.tail.iter().copied());
-        } else {
-            before.drain(..before.len().saturating_sub(at.saturating_sub(place.around.start)));
-            after = &after[..after.len().min(place.around.end.saturating_sub(at))];
-        }
-        before.drain(..before.len().saturating_sub(BEFORE));
-        // At the input's end, its last line is what tells.
-        while at == input.len()
-            && let Some(byte) = before.pop_if(|byte| byte.is_ascii_whitespace())
-        {
-            line -= u64::from(byte == batch.line_break);
+            return FaultLocation { byte, line, excerpt: String::new(), column: 0 };
         }
 
-        let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
-        let line_start = before.iter().rposition(is_break).map(|at| at + 1);
-        let line_end = after.iter().take(AFTER).position(is_break);
-        let (cut_left, cut_right) = (
-            line_start.is_none() && before.len() == BEFORE,
-            line_end.is_none() && after.len() > AFTER,
-        );
-        let (before, after) = (
-            &before[line_start.unwrap_or(0)..],
-            &after[..line_end.unwrap_or(after.len().min(AFTER))],
-        );
-        let show = |bytes: &[u8]| {
-            let inner = bytes.iter().take_while(|&&byte| byte & 0xC0 == 0x80).count().min(3);
-            let legacy = batch.charset.is_none() && !Charset::proves_utf8(&bytes[inner..]);
-            printable(&if legacy { Charset::Latin1 } else { Charset::Utf8 }.decode(bytes).0)
-        };
-        let before = if cut_left {
-            format!("…{}", show(before).trim_start_matches('\u{FFFD}'))
+        let text = &batch.buffer[..batch.filled];
+        let mut before = text[offset.saturating_sub(MAX_BEFORE)..offset].to_vec();
+        let mut after = &text[offset..];
+        if place.around.is_empty() {
+            before.splice(..0, self.current_batch.preceding.iter().copied());
         } else {
-            show(before)
-        };
-        let after = if cut_right {
-            format!("{}…", show(after).trim_end_matches('\u{FFFD}'))
-        } else {
-            show(after)
-        };
-        Located {
-            byte: self.byte(batch, at),
+            let around = &place.around;
+            keep_last(&mut before, offset.saturating_sub(around.start));
+            after = &after[..after.len().min(around.end.saturating_sub(offset))];
+        }
+        keep_last(&mut before, MAX_BEFORE);
+
+        // A fault at the input's end is shown on the last line that has text.
+        if offset == text.len() {
+            while let Some(blank) = before.pop_if(|byte| byte.is_ascii_whitespace()) {
+                if blank == batch.line_break {
+                    line -= 1;
+                }
+            }
+        }
+        let before = show_line_before(&before, batch);
+        let after = show_line_after(after, batch);
+        FaultLocation {
+            byte,
             line,
-            mark: before.chars().count(),
+            column: before.chars().count(),
             excerpt: before + after.trim_end(),
         }
     }
+}
+
+fn keep_last(bytes: &mut Vec<u8>, len: usize) {
+    bytes.drain(..bytes.len().saturating_sub(len));
+}
+
+fn is_line_break(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// Shows the last line of `bytes`. If its start is cut off, an ellipsis takes the place of that.
+fn show_line_before(bytes: &[u8], batch: &InputBatch) -> String {
+    match bytes.iter().rposition(is_line_break) {
+        Some(line_break) => show(&bytes[line_break + 1..], batch),
+        None if bytes.len() == MAX_BEFORE => {
+            format!("…{}", show(bytes, batch).trim_start_matches(char::REPLACEMENT_CHARACTER))
+        }
+        None => show(bytes, batch),
+    }
+}
+
+/// Shows the first line of `bytes`. If its end is cut off, an ellipsis takes the place of that.
+fn show_line_after(bytes: &[u8], batch: &InputBatch) -> String {
+    match bytes.iter().take(MAX_AFTER).position(is_line_break) {
+        Some(line_break) => show(&bytes[..line_break], batch),
+        None if bytes.len() > MAX_AFTER => {
+            let shown = show(&bytes[..MAX_AFTER], batch);
+            format!("{}…", shown.trim_end_matches(char::REPLACEMENT_CHARACTER))
+        }
+        None => show(bytes, batch),
+    }
+}
+
+/// Bytes that were not decoded are shown as Latin-1, unless they are evidently UTF-8.
+fn show(bytes: &[u8], batch: &InputBatch) -> String {
+    // The bytes may begin in the middle of a character.
+    let continuations = bytes.iter().take_while(|&&byte| byte & 0xC0 == 0x80).count().min(3);
+    let is_utf8 = batch.charset.is_some() || Charset::proves_utf8(&bytes[continuations..]);
+    let charset = if is_utf8 { Charset::Utf8 } else { Charset::Latin1 };
+    printable(&charset.decode(bytes).0)
 }

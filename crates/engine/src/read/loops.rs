@@ -1,4 +1,7 @@
 //! Cuts a message or IDoc into its loops, each with what stands above it as its envelope.
+//!
+//! This works on the JSON of a whole, sound message, so a fault anywhere in a message rejects all of
+//! its loops. The message may be larger than memory, and so may a loop.
 
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -8,62 +11,66 @@ use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::{NAMED_LOOP_KEY, is_detail};
 use recordmill_store::{Spool, SwapSpace, TextLog};
 
-use super::ancestors::{Ancestors, Header, LONGEST_ENVELOPE, Segment};
+use super::ancestors::{Ancestors, HeaderSegment, MAX_ENVELOPE_LEN, SegmentFields};
 
 /// Which loops are to be records.
-pub struct EachLoop {
+pub(super) struct LoopSelector {
     /// The tag that opens them, or their name in the schema, in upper case.
     pub name: String,
     pub format: Format,
     pub definitions: Option<Arc<IdocDefinitions>>,
 }
 
-/// The loops of one message, in pieces that each begin with their length. An empty one ends a loop.
-pub struct Loops {
+/// The records that one message has been cut into.
+pub(super) struct LoopRecords {
+    /// Their text, in pieces that each begin with their length. An empty piece ends a record.
     log: TextLog,
-    at: u64,
+    /// Where the next record begins.
+    position: u64,
 }
 
-impl Loops {
+impl LoopRecords {
+    /// Reads a message's record. The segments that end up in no loop's record are added to `left_out`.
     pub fn cut(
-        mut pull: JsonCursor<'_>,
-        each: &EachLoop,
+        mut cursor: JsonCursor<'_>,
+        selector: &LoopSelector,
         space: &Arc<SwapSpace>,
         left_out: &mut NameCounts,
     ) -> io::Result<Self> {
-        let mut cutter = Cutter {
-            each,
+        let mut cutter = LoopCutter {
+            selector,
             log: TextLog::new(space),
             out: JsonBuffer::default(),
             message_type: JsonBuffer::default(),
             outer_fields: JsonBuffer::default(),
             ancestors: Ancestors::new(left_out),
-            record_start: None,
+            record_prefix: None,
         };
-        pull.value();
-        while let Some((key, value)) = pull.member() {
-            match (pull.text(key), value.kind) {
-                (b"segments", JsonKind::Array) => cutter.read_list(&mut pull)?,
+        cursor.value();
+        while let Some((key, value)) = cursor.member() {
+            match (cursor.text(key), value.kind) {
+                (b"segments", JsonKind::Array) => cutter.read_list(&mut cursor)?,
                 (b"envelope", JsonKind::Object) => {
-                    while let Some((key, value)) = pull.member() {
-                        cutter.outer_fields.member(pull.text(key), pull.text(value));
+                    while let Some((key, value)) = cursor.member() {
+                        cutter.outer_fields.member(cursor.text(key), cursor.text(value));
                     }
                 }
-                (b"type", _) => cutter.message_type.string(pull.text(value)),
+                (b"type", _) => cutter.message_type.string(cursor.text(value)),
                 _ => {}
             }
         }
         let message = cutter.ancestors.leave();
         cutter.ancestors.discard(message);
-        Ok(Self { log: cutter.log, at: 0 })
+        Ok(Self { log: cutter.log, position: 0 })
     }
 
     pub fn next(&mut self) -> io::Result<Option<Spool>> {
-        if self.at == self.log.end() {
+        if self.position == self.log.end() {
             return Ok(None);
         }
-        let (mut rest, mut text, mut piece) =
-            (self.log.read(self.at..self.log.end()), Spool::new(self.log.space()), Vec::new());
+        let mut rest = self.log.read(self.position..self.log.end());
+        let mut text = Spool::new(self.log.space());
+        let mut piece = Vec::new();
         loop {
             let mut len = [0; 4];
             rest.read_exact(&mut len)?;
@@ -74,194 +81,204 @@ impl Loops {
             }
             text.push(&piece);
         }
-        self.at = self.log.end() - rest.left();
+        self.position = self.log.end() - rest.left();
         Ok(Some(text))
     }
 }
 
 /// A segment that has been read up to its children.
 #[derive(Default)]
-struct Opener {
-    segment: Segment,
+struct SegmentStart {
+    segment: SegmentFields,
     has_children: bool,
     /// Whether the framer has marked it as opening a loop with the wanted name.
     has_wanted_name: bool,
 }
 
-impl Opener {
+impl SegmentStart {
     /// Reads the next segment of a list.
-    fn read(pull: &mut JsonCursor<'_>) -> Option<Self> {
-        pull.value()?;
-        let mut opener = Self::default();
-        while let Some((key, value)) = pull.member() {
+    fn read(cursor: &mut JsonCursor<'_>) -> Option<Self> {
+        cursor.value()?;
+        let mut start = Self::default();
+        while let Some((key, value)) = cursor.member() {
             if value.is_container() {
-                opener.has_children = true;
+                start.has_children = true;
                 break;
             }
-            match pull.text(key) {
-                b"tag" => opener.segment.tag = pull.text(value).into(),
-                NAMED_LOOP_KEY => opener.has_wanted_name = true,
-                key => opener.segment.fields.member(key, pull.text(value)),
+            match cursor.text(key) {
+                b"tag" => start.segment.tag = cursor.text(value).into(),
+                NAMED_LOOP_KEY => start.has_wanted_name = true,
+                key => start.segment.fields.member(key, cursor.text(value)),
             }
         }
-        pull.release();
-        Some(opener)
+        cursor.release();
+        Some(start)
     }
 }
 
-struct Cutter<'a> {
-    each: &'a EachLoop,
+/// Walks a message, and writes a record for each wanted loop.
+struct LoopCutter<'a> {
+    selector: &'a LoopSelector,
     log: TextLog,
     /// Record text that is not yet in the log.
     out: JsonBuffer,
+    /// The message's `type`, as a JSON string. It is empty if there is none.
     message_type: JsonBuffer,
     /// The fields of the interchange or the control record.
     outer_fields: JsonBuffer,
     ancestors: Ancestors<'a>,
     /// A record's text up to its loop. It is absent when the ancestors have changed.
-    record_start: Option<JsonBuffer>,
+    record_prefix: Option<JsonBuffer>,
 }
 
-impl Cutter<'_> {
-    fn read_list(&mut self, pull: &mut JsonCursor<'_>) -> io::Result<()> {
-        while let Some(opener) = Opener::read(pull) {
-            self.read_segment(pull, opener)?;
+impl LoopCutter<'_> {
+    fn read_list(&mut self, cursor: &mut JsonCursor<'_>) -> io::Result<()> {
+        while let Some(start) = SegmentStart::read(cursor) {
+            self.read_segment(cursor, start)?;
         }
         Ok(())
     }
 
-    fn read_segment(&mut self, pull: &mut JsonCursor<'_>, opener: Opener) -> io::Result<()> {
-        if self.is_wanted(&opener) {
-            return self.write_record(pull, opener);
+    fn read_segment(&mut self, cursor: &mut JsonCursor<'_>, start: SegmentStart) -> io::Result<()> {
+        if self.is_wanted(&start) {
+            return self.write_record(cursor, start);
         }
-        self.record_start = None;
-        if !opener.has_children {
-            self.keep(Header::new(opener.segment));
+        self.record_prefix = None;
+        if !start.has_children {
+            self.keep(HeaderSegment::new(start.segment));
             return Ok(());
         }
-        self.ancestors.enter(opener.segment);
-        self.read_list(pull)?;
+        self.ancestors.enter(start.segment);
+        self.read_list(cursor)?;
         // IDoc XML may have fields after a segment's children.
-        while let Some((key, _)) = pull.member() {
-            self.ancestors.leave_out(pull.text(key));
+        while let Some((key, _)) = cursor.member() {
+            self.ancestors.leave_out(cursor.text(key));
         }
         let header = self.ancestors.leave();
         self.keep(header);
         Ok(())
     }
 
-    fn is_wanted(&self, opener: &Opener) -> bool {
-        let tag = &opener.segment.tag;
-        let name = self.each.name.as_bytes();
-        opener.has_wanted_name
+    fn is_wanted(&self, start: &SegmentStart) -> bool {
+        let tag = &start.segment.tag;
+        let name = self.selector.name.as_bytes();
+        start.has_wanted_name
             || tag.eq_ignore_ascii_case(name)
-            || IdocDefinitions::is_same_segment(tag, name, self.each.definitions.as_deref())
+            || IdocDefinitions::is_same_segment(tag, name, self.selector.definitions.as_deref())
     }
 
-    /// Keeps a header for later envelopes. A line item or a claim is a header of nothing.
-    fn keep(&mut self, header: Header) {
-        self.record_start = None;
-        if is_detail(self.each.format, header.tag()) {
+    /// Keeps a segment or loop for the envelopes of later records, unless it is a detail such as a
+    /// line item or a claim.
+    fn keep(&mut self, header: HeaderSegment) {
+        self.record_prefix = None;
+        if is_detail(self.selector.format, header.tag()) {
             self.ancestors.discard(header);
         } else {
             self.ancestors.keep(header);
         }
     }
 
-    fn write_record(&mut self, pull: &mut JsonCursor<'_>, opener: Opener) -> io::Result<()> {
+    fn write_record(&mut self, cursor: &mut JsonCursor<'_>, start: SegmentStart) -> io::Result<()> {
         self.begin_record();
-        opener.segment.write(&mut self.out);
-        if opener.has_children && opener.segment.tag == b"CPS" {
-            return self.write_package(pull, opener.segment);
+        start.segment.write(&mut self.out);
+        if start.has_children && start.segment.tag == b"CPS" {
+            return self.write_package(cursor, start.segment);
         }
-        if opener.has_children {
+        if start.has_children {
             self.out.raw(b",\"segments\":[");
-            self.copy_list(pull)?;
+            self.copy_list(cursor)?;
             self.out.byte(b']');
-            self.copy_rest(pull);
+            self.copy_trailing_fields(cursor);
         }
         self.end_record()
     }
 
     /// Ends a package's record before the packages in it, since each of those is a record too.
-    fn write_package(&mut self, pull: &mut JsonCursor<'_>, package: Segment) -> io::Result<()> {
+    fn write_package(
+        &mut self,
+        cursor: &mut JsonCursor<'_>,
+        package: SegmentFields,
+    ) -> io::Result<()> {
         self.ancestors.enter(package);
         self.ancestors.note_written();
+        // The package's own segments are also headers for the packages in it.
         let mut is_empty = true;
-        let mut next = Opener::read(pull);
+        let mut next = SegmentStart::read(cursor);
         while let Some(child) = next.take_if(|child| child.segment.tag != b"CPS") {
             self.out.raw(if is_empty { b",\"segments\":[" } else { b"," });
             is_empty = false;
-            if let Some(header) = self.copy_header(pull, child)? {
+            if let Some(header) = self.copy_header(cursor, child)? {
                 self.keep(header);
             }
-            next = Opener::read(pull);
+            next = SegmentStart::read(cursor);
         }
         if !is_empty {
             self.out.byte(b']');
         }
         self.end_record()?;
 
-        self.record_start = None;
+        self.record_prefix = None;
         if let Some(first_package) = next {
-            self.read_segment(pull, first_package)?;
-            self.read_list(pull)?;
+            self.read_segment(cursor, first_package)?;
+            self.read_list(cursor)?;
         }
-        pull.member();
+        cursor.member();
         self.ancestors.leave();
-        self.record_start = None;
+        self.record_prefix = None;
         Ok(())
     }
 
     /// Copies a segment into the record. Returns it too, unless it is too long for an envelope.
     fn copy_header(
         &mut self,
-        pull: &mut JsonCursor<'_>,
-        opener: Opener,
-    ) -> io::Result<Option<Header>> {
-        opener.segment.write(&mut self.out);
+        cursor: &mut JsonCursor<'_>,
+        start: SegmentStart,
+    ) -> io::Result<Option<HeaderSegment>> {
+        start.segment.write(&mut self.out);
         let mut children = Some(JsonBuffer::default());
-        if opener.has_children {
+        if start.has_children {
             self.out.raw(b",\"segments\":[");
             self.flush()?;
-            let logged = self.log.end();
-            self.copy_list(pull)?;
-            children = (self.log.end() == logged).then(|| self.out.clone());
+            let log_end = self.log.end();
+            self.copy_list(cursor)?;
+            // The list is flushed only if it outgrows an envelope. Otherwise `out` holds just the list.
+            let was_flushed = self.log.end() != log_end;
+            children = if was_flushed { None } else { Some(self.out.clone()) };
             self.out.byte(b']');
-            self.copy_rest(pull);
+            self.copy_trailing_fields(cursor);
         }
         self.out.byte(b'}');
         self.flush()?;
-        Ok(children.map(|children| Header::written(opener.segment, children)))
+        Ok(children.map(|children| HeaderSegment::written(start.segment, children)))
     }
 
-    /// Copies the items of a list of segments.
-    fn copy_list(&mut self, pull: &mut JsonCursor<'_>) -> io::Result<()> {
+    /// Copies the items of a list of segments, without the framer's marks on named loops.
+    fn copy_list(&mut self, cursor: &mut JsonCursor<'_>) -> io::Result<()> {
         let mut is_first = true;
-        while pull.value().is_some() {
+        while cursor.value().is_some() {
             if !is_first {
                 self.out.byte(b',');
             }
             is_first = false;
             let mut separator = b'{';
-            while let Some((key, value)) = pull.member() {
-                if pull.text(key) == NAMED_LOOP_KEY {
+            while let Some((key, value)) = cursor.member() {
+                if cursor.text(key) == NAMED_LOOP_KEY {
                     continue;
                 }
                 self.out.byte(separator);
                 separator = b',';
-                self.out.key(pull.text(key));
+                self.out.key(cursor.text(key));
                 if value.is_container() {
                     self.out.byte(b'[');
-                    self.copy_list(pull)?;
+                    self.copy_list(cursor)?;
                     self.out.byte(b']');
                 } else {
-                    self.out.string(pull.text(value));
+                    self.out.string(cursor.text(value));
                 }
             }
             self.out.byte(b'}');
-            pull.release();
-            if self.out.len() >= LONGEST_ENVELOPE {
+            cursor.release();
+            if self.out.len() >= MAX_ENVELOPE_LEN {
                 self.flush()?;
             }
         }
@@ -269,27 +286,27 @@ impl Cutter<'_> {
     }
 
     /// Copies the fields that IDoc XML may have after a segment's children.
-    fn copy_rest(&mut self, pull: &mut JsonCursor<'_>) {
-        while let Some((key, value)) = pull.member() {
-            self.out.member(pull.text(key), pull.text(value));
+    fn copy_trailing_fields(&mut self, cursor: &mut JsonCursor<'_>) {
+        while let Some((key, value)) = cursor.member() {
+            self.out.member(cursor.text(key), cursor.text(value));
         }
     }
 
     fn begin_record(&mut self) {
-        let start = self.record_start.get_or_insert_with(|| {
-            let mut start = JsonBuffer::default();
-            start.byte(b'{');
+        let prefix = self.record_prefix.get_or_insert_with(|| {
+            let mut prefix = JsonBuffer::default();
+            prefix.byte(b'{');
             if !self.message_type.is_empty() {
-                start.raw(b"\"type\":");
-                start.raw(self.message_type.as_bytes());
-                start.byte(b',');
+                prefix.raw(b"\"type\":");
+                prefix.raw(self.message_type.as_bytes());
+                prefix.byte(b',');
             }
-            start.raw(b"\"envelope\":");
-            start.raw(self.ancestors.envelope(&self.outer_fields).as_bytes());
-            start.raw(b",\"segments\":[");
-            start
+            prefix.raw(b"\"envelope\":");
+            prefix.raw(self.ancestors.envelope(&self.outer_fields).as_bytes());
+            prefix.raw(b",\"segments\":[");
+            prefix
         });
-        self.out.raw(start.as_bytes());
+        self.out.raw(prefix.as_bytes());
     }
 
     fn end_record(&mut self) -> io::Result<()> {
@@ -299,6 +316,7 @@ impl Cutter<'_> {
         self.flush()
     }
 
+    /// Moves `out` to the log, as one piece.
     fn flush(&mut self) -> io::Result<()> {
         self.log.push(&(self.out.len() as u32).to_le_bytes())?;
         self.log.push(self.out.as_bytes())?;

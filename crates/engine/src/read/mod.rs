@@ -1,7 +1,11 @@
-//! From bytes to whole records, the same for every document type.
+//! From bytes to whole records, in the same way for every document type.
 //!
-//! The cutter reads and frames one batch after the other, the pipeline decodes batches side by
-//! side, and the assembler takes them in order, joins records that span them, and keeps the books.
+//! 1. `container` opens each input, unpacks it, and gives the documents in it.
+//! 2. `opening` finds a document's character set and type, and makes its framer.
+//! 3. `cutter` reads one batch after the other, and has the framer plan each.
+//! 4. `pipeline` decodes the batches in parallel, and hands them out in order.
+//! 5. `assembler` joins the records that span batches, rejects the faulty ones, and fills the report.
+//! 6. [`RecordStream`] drives all this, and lends out one record at a time.
 
 mod ancestors;
 #[cfg(feature = "zip")]
@@ -11,34 +15,38 @@ mod batch;
 mod bookmark;
 mod container;
 mod cutter;
+mod document;
+mod entry;
+#[cfg(any(feature = "gzip", feature = "zip"))]
+mod expansion;
 mod frame_scan;
 mod gather;
 mod group_key;
+mod input_error;
 mod locator;
 mod lookup;
 mod loops;
+mod opened_input;
 mod opening;
+mod pipe;
 mod pipeline;
-mod produced;
 pub mod program;
+mod progress;
 mod relink;
 mod report_builder;
+mod stream;
 mod text;
 #[cfg(feature = "excel")]
 mod workbook;
 
-pub use assembler::{
-    Assembler, AuditEvent, Content, HeldRecord, Ready, RecordContext, RecordPlace, Rejection,
-};
-pub use batch::{InputBatch, OpenedInput};
+pub use assembler::AuditEvent;
 pub use bookmark::{Bookmark, Resumption};
 pub use container::InputDocuments;
 #[cfg(feature = "database")]
 pub use container::write_rows;
+pub use entry::{RecordContext, RecordEntry, RecordPlace, Rejection};
 pub use frame_scan::FrameScan;
 pub use group_key::GroupKey;
-pub use lookup::{Found, Search, find_value, look_up};
-pub use loops::Loops;
-pub use pipeline::Pipeline;
-
-pub use crate::reader::RecordEntry;
+pub(crate) use lookup::{FieldSyntax, FieldValue, find_text, find_value};
+pub use opened_input::OpenedInput;
+pub use stream::RecordStream;

@@ -1,189 +1,294 @@
-//! Works out a document's character set and type from its first bytes.
+//! Works out a document's character set and type from its first bytes, and makes its framer.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Read};
+use std::mem;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use recordmill_core::{Charset, Code, Faults, Format, Framer, quoted};
 use recordmill_parsers::{self as parsers, Sample};
-use recordmill_settings::InvalidSettings;
+use recordmill_settings::{InvalidSettings, Settings};
 use recordmill_store::SwapSpace;
 
-use super::batch::OpenedInput;
-use super::container::Document;
-use super::loops::EachLoop;
-use super::text::Text;
+use super::document::{ByteStream, InputDocument};
+use super::loops::LoopSelector;
+use super::opened_input::OpenedInput;
+use super::text::Utf8Reader;
+
+/// How many of its first bytes are kept to show a document of unknown type.
+const UNKNOWN_EXCERPT_LEN: usize = 200;
+
+const SEEMS_EBCDIC: &str = "it seems to be in EBCDIC; name its code page with --encoding, such as cp037, or its copybook with --schema";
 
 /// A document that is ready to be framed.
-pub struct Readable {
-    pub text: Text,
+pub(super) struct ReadableDocument {
+    pub text: Utf8Reader,
     pub framer: Box<dyn Framer>,
-    /// Whether the framer gets the input's own bytes.
-    pub raw: bool,
+    /// Whether the framer gets the input's own bytes, and sees to their character set itself.
+    pub is_raw: bool,
     pub line_break: u8,
 }
 
-pub enum Opening {
-    Readable(Readable),
+/// What the start of a document shows.
+pub(super) enum Opening {
+    Readable(ReadableDocument),
+    /// It has nothing but white space.
     Blank,
-    /// What it seems to be, and its first bytes.
-    Unknown(&'static str, Vec<u8>),
-    Failed(std::io::Error),
+    UnknownType {
+        /// What it seems to be.
+        hint: &'static str,
+        /// Its first bytes, for the diagnostic's excerpt.
+        start: Vec<u8>,
+    },
+    Failed(io::Error),
 }
 
-pub fn open(
-    mut document: Document,
+/// What is known of a document's character set before its text is weighed.
+struct CharsetClues {
+    /// From a byte order mark.
+    marked: Option<Charset>,
+    /// From the settings, or UTF-8 for a converted document.
+    chosen: Option<Charset>,
+    /// The one that holds: marked, or else chosen, or else evident UTF-16.
+    known: Option<Charset>,
+}
+
+/// Looks at the start of `document`, and fills in `opened` as far as that goes.
+pub(super) fn open(
+    mut document: InputDocument,
     opened: &mut OpenedInput,
     space: &Arc<SwapSpace>,
     faults: &mut Faults,
 ) -> Result<Opening, InvalidSettings> {
     let rules = opened.rules.clone();
-    let settings = &rules.settings;
-    opened.left_out = std::mem::take(&mut document.left_out);
+    let converted_from = document.converted_from;
+    opened.left_out = mem::take(&mut document.left_out);
     opened.is_plain = document.is_plain;
-    for (code, message) in document.remarks.drain(..) {
+    opened.format = converted_from.or(rules.format());
+    for (code, message) in document.warnings.drain(..) {
         faults.raise(code, 0, || message);
     }
-    opened.format = document.origin.or(rules.format());
-    match (settings.input.format, document.origin) {
-        (Some(named), Some(Format::Excel)) if !matches!(named, Format::Excel | Format::Csv) => {
-            return Ok(Opening::Unknown("it is a workbook, but another type is named", Vec::new()));
-        }
-        (Some(Format::Excel), None) if !document.head.is_empty() => {
-            return Ok(Opening::Unknown(
-                "it is no workbook; leave the type to be detected",
-                Vec::new(),
-            ));
-        }
-        (Some(Format::Database), None) => return Err("a database needs input.query".into()),
-        (Some(Format::Custom), None) => return Err("a custom type needs input.command".into()),
-        _ => {}
+    if let Some(hint) = conflict_with_named_type(&document, &rules.settings)? {
+        return Ok(Opening::UnknownType { hint, start: Vec::new() });
     }
 
-    opened.is_binary = document.origin.is_none() && rules.binary_layout().is_some();
-    let chosen =
-        document.origin.map(|_| Charset::Utf8).or(settings.input.encoding.map(|label| label.0));
-    let mark = Encoding::for_bom(&document.head).filter(|_| !opened.is_binary);
-    let (marked, skipped) = mark.map_or((None, 0), |(set, len)| (Some(set.into()), len));
-    let head = &document.head[skipped..];
-    let known = marked.or(chosen).or_else(|| unmarked_utf16(head));
-    let decoded = match known {
-        _ if opened.is_binary => None,
-        Some(charset) if charset != Charset::Utf8 => Some(charset.decode(head).0),
-        // Detection looks at ASCII, and counts characters.
-        _ => Some(str::from_utf8(head).map_or_else(|_| sample_text(head), Cow::Borrowed)),
-    };
-    let text = decoded.as_ref().map_or(head, |text| text.as_bytes());
-    let sample = Sample { text, whole: document.rest.is_none(), name: &opened.name };
-    opened.bom_len = skipped as u64;
+    opened.is_binary = converted_from.is_none() && rules.binary_layout().is_some();
+    let mut clues = find_charset_clues(&document, opened);
+    let head = &document.head[opened.bom_len as usize..];
+    let decoded = if opened.is_binary { None } else { Some(decode_head(head, clues.known)) };
+    let text = decoded.as_ref().map_or(head, |decoded| decoded.as_bytes());
+    let name = opened.name.clone();
+    let sample = Sample { text, whole: document.rest.is_none(), name: &name };
     if sample.is_blank() && (!opened.is_binary || text.is_empty()) {
-        // A query or a user's parser may rightly answer with nothing.
-        if !matches!(document.origin, Some(Format::Database | Format::Custom)) {
-            faults.raise(Code::InputEmpty, 0, || match document.origin {
-                Some(_) => "the workbook is empty",
-                None if text.is_empty() => "the input is empty",
-                None => "the input is empty but for blanks and line breaks",
-            });
-        }
+        raise_empty(converted_from, text, faults);
         return Ok(Opening::Blank);
     }
-    let mut known = known;
-    if let Some(plain) = rules.without_definitions(&sample, document.origin)? {
-        known = known.filter(|_| {
-            marked.is_some()
-                || chosen.is_none()
-                || document.origin.is_some()
-                || plain.settings.input.encoding.is_some()
-        });
-        (opened.format, opened.rules) = (plain.format(), plain);
-    } else if let Some(detected) =
-        rules.with_detected_layout(&sample)?.filter(|_| document.origin.is_none())
-    {
-        (opened.format, opened.rules) = (detected.format(), detected);
+
+    adapt_rules(opened, &sample, converted_from, &mut clues)?;
+    if opened.format.is_none() && clues.known.is_none() && seems_ebcdic(head) {
+        return Ok(Opening::UnknownType { hint: SEEMS_EBCDIC, start: Vec::new() });
     }
-    if opened.format.is_none()
-        && known.is_none()
-        && (!head.contains(&b'\n') || head.contains(&0))
-        && Charset::seems_ebcdic(head)
-    {
-        return Ok(Opening::Unknown(
-            "it seems to be in EBCDIC; name its code page with --encoding, such as cp037, or its copybook with --schema",
-            Vec::new(),
-        ));
-    }
-    let format = match opened.format.map_or_else(|| parsers::detect(&sample, settings), Ok) {
+    let format = match opened.format.map_or_else(|| parsers::detect(&sample, &rules.settings), Ok) {
         Ok(format) => format,
-        Err(seeming) => {
-            let start = text[..text.len().min(200)].into();
-            // Too little to tell may be all that came before a failure.
-            let failure = document.rest.as_mut().filter(|_| document.head.len() < Sample::SIZE);
-            let failure = failure.and_then(|rest| rest.read(&mut [0]).err());
-            return Ok(failure.map_or(Opening::Unknown(seeming, start), Opening::Failed));
+        Err(hint) => {
+            let start = text[..text.len().min(UNKNOWN_EXCERPT_LEN)].into();
+            return Ok(match failure_after_head(&mut document) {
+                Some(failure) => Opening::Failed(failure),
+                None => Opening::UnknownType { hint, start },
+            });
         }
     };
+
     opened.format = Some(format);
-    opened.each_loop = opened.rules.each_loop(format).map(|name| EachLoop {
+
+    let is_raw =
+        opened.is_binary || parsers::decodes_text(format) && clues.known.is_none_or(keeps_ascii);
+    let forced_charset = if is_raw { clues.chosen.and(clues.known) } else { Some(Charset::Utf8) };
+    let framer = parsers::framer(format, &opened.rules, &sample, forced_charset, space)?;
+    describe(opened, format, &*framer, &sample);
+    if rules.settings.records.each.is_none() {
+        opened.suggested_each = parsers::suggest_each(format, &sample);
+    }
+    let line_break = sample.line_break();
+    let may_declare = matches!(format, Format::Xml | Format::Idoc) && clues.known.is_none();
+    let declared = if may_declare { declared_charset(sample.text, faults) } else { None };
+
+    let stream = document.into_stream(opened.bom_len as usize);
+    // Read as UTF-8, the bytes pass through untouched.
+    let text =
+        text_reader(stream, if is_raw { Some(Charset::Utf8) } else { clues.known }, declared);
+    Ok(Opening::Readable(ReadableDocument { text, framer, is_raw, line_break }))
+}
+
+/// A declared set of single bytes is often wrong, so the text may still overrule it.
+fn text_reader(
+    stream: ByteStream,
+    known: Option<Charset>,
+    declared: Option<Charset>,
+) -> Utf8Reader {
+    match known.or(declared.filter(|declared| !declared.is_single_byte())) {
+        Some(charset) => Utf8Reader::with_charset(stream, charset),
+        None => Utf8Reader::detecting(stream, declared),
+    }
+}
+
+/// Returns a hint for the user if the document cannot be of the type that the settings name.
+fn conflict_with_named_type(
+    document: &InputDocument,
+    settings: &Settings,
+) -> Result<Option<&'static str>, InvalidSettings> {
+    match (settings.input.format, document.converted_from) {
+        (Some(named), Some(Format::Excel)) if !matches!(named, Format::Excel | Format::Csv) => {
+            Ok(Some("it is a workbook, but another type is named"))
+        }
+        (Some(Format::Excel), None) if !document.head.is_empty() => {
+            Ok(Some("it is no workbook; leave the type to be detected"))
+        }
+        (Some(Format::Database), None) => Err("a database needs input.query".into()),
+        (Some(Format::Custom), None) => Err("a custom type needs input.command".into()),
+        _ => Ok(None),
+    }
+}
+
+/// Also notes the length of the byte order mark in `opened`.
+fn find_charset_clues(document: &InputDocument, opened: &mut OpenedInput) -> CharsetClues {
+    let mut marked = None;
+    if !opened.is_binary
+        && let Some((encoding, bom_len)) = Encoding::for_bom(&document.head)
+    {
+        marked = Some(encoding.into());
+        opened.bom_len = bom_len as u64;
+    }
+    let chosen = match document.converted_from {
+        Some(_) => Some(Charset::Utf8),
+        None => opened.rules.settings.input.encoding.map(|label| label.0),
+    };
+    let known = marked.or(chosen).or_else(|| unmarked_utf16(&document.head));
+    CharsetClues { marked, chosen, known }
+}
+
+/// Decodes the head well enough for detection, which looks only at ASCII and counts characters.
+fn decode_head(head: &[u8], known: Option<Charset>) -> Cow<'_, str> {
+    if let Some(charset) = known
+        && charset != Charset::Utf8
+    {
+        return charset.decode(head).0;
+    }
+    if let Ok(text) = str::from_utf8(head) {
+        return Cow::Borrowed(text);
+    }
+    let ascii_len = Encoding::ascii_valid_up_to(head);
+    if Charset::proves_utf8(&head[ascii_len..]) {
+        String::from_utf8_lossy(head)
+    } else {
+        Charset::Latin1.decode(head).0
+    }
+}
+
+fn raise_empty(converted_from: Option<Format>, text: &[u8], faults: &mut Faults) {
+    let message = match converted_from {
+        // A query or a user's parser may rightly answer with nothing.
+        Some(Format::Database | Format::Custom) => return,
+        Some(_) => "the workbook is empty",
+        None if text.is_empty() => "the input is empty",
+        None => "the input is empty but for blanks and line breaks",
+    };
+    faults.raise(Code::InputEmpty, 0, || message);
+}
+
+/// Gives the document rules of its own, if the profile's definitions are not meant for it, or if
+/// it has the layout of a bundled profile.
+fn adapt_rules(
+    opened: &mut OpenedInput,
+    sample: &Sample<'_>,
+    converted_from: Option<Format>,
+    clues: &mut CharsetClues,
+) -> Result<(), InvalidSettings> {
+    let rules = if let Some(rules) = opened.rules.without_definitions(sample, converted_from)? {
+        // A character set that came with the definitions goes with them.
+        let was_set_by_definitions = clues.marked.is_none()
+            && clues.chosen.is_some()
+            && converted_from.is_none()
+            && rules.settings.input.encoding.is_none();
+        if was_set_by_definitions {
+            clues.known = None;
+        }
+        rules
+    } else if let Some(rules) = opened.rules.with_detected_layout(sample)?
+        && converted_from.is_none()
+    {
+        rules
+    } else {
+        return Ok(());
+    };
+    opened.format = rules.format();
+    opened.rules = rules;
+    Ok(())
+}
+
+/// Notes in `opened` what follows from its type.
+fn describe(opened: &mut OpenedInput, format: Format, framer: &dyn Framer, sample: &Sample<'_>) {
+    opened.rejection_note = framer.rejection_note();
+    opened.delimiter = framer.delimiter();
+    opened.line_end = sample.line_end();
+    opened.loop_selector = opened.rules.each_loop(format).map(|name| LoopSelector {
         name,
         format,
         definitions: opened.rules.idoc_definitions(),
     });
+}
 
-    // In the other sets a byte of a character can look like a delimiter.
-    let keeps_ascii = |charset: Charset| {
-        charset == Charset::Utf8 || charset.is_single_byte() && !charset.is_ebcdic()
-    };
-    let raw = opened.is_binary || parsers::decodes_text(format) && known.is_none_or(keeps_ascii);
-    let forced = if raw { chosen.and(known) } else { Some(Charset::Utf8) };
-    let framer = parsers::framer(format, &opened.rules, &sample, forced, space)?;
-    (opened.rejection_note, opened.delimiter, opened.line_end) =
-        (framer.rejection_note(), framer.delimiter(), sample.line_end());
-    if settings.records.each.is_none() {
-        opened.suggested_each = parsers::suggest_each(format, &sample);
+fn seems_ebcdic(head: &[u8]) -> bool {
+    let has_ascii_lines = head.contains(&b'\n') && !head.contains(&0);
+    !has_ascii_lines && Charset::seems_ebcdic(head)
+}
+
+/// A head that is too short to show its type may be all that came before a failure.
+fn failure_after_head(document: &mut InputDocument) -> Option<io::Error> {
+    if document.head.len() >= Sample::SIZE {
+        return None;
     }
-    let line_break = sample.line_break();
-    let is_xml = matches!(format, Format::Xml | Format::Idoc) && known.is_none();
-    let declared = is_xml.then(|| declared_charset(sample.text, faults)).flatten();
-    drop(decoded);
-
-    let stream = document.into_stream(skipped);
-    let text = match known.or(declared.filter(|declared| !declared.is_single_byte())) {
-        _ if raw => Text::known(stream, Charset::Utf8),
-        Some(charset) => Text::known(stream, charset),
-        None => Text::undecided(stream, declared),
-    };
-    Ok(Opening::Readable(Readable { text, framer, raw, line_break }))
+    document.rest.as_mut()?.read(&mut [0]).err()
 }
 
-fn sample_text(head: &[u8]) -> Cow<'_, str> {
-    let first = Encoding::ascii_valid_up_to(head);
-    let is_utf8 = Charset::proves_utf8(&head[first..]);
-    if is_utf8 { String::from_utf8_lossy(head) } else { Charset::Latin1.decode(head).0 }
+/// Whether a byte below 128 is always that ASCII character. In the other sets, a byte of a
+/// character can look like a delimiter.
+fn keeps_ascii(charset: Charset) -> bool {
+    charset == Charset::Utf8 || charset.is_single_byte() && !charset.is_ebcdic()
 }
 
-/// Text that is mostly ASCII has a zero in every other byte.
+/// Finds UTF-16 without a byte order mark: text that is mostly ASCII has a zero in every other byte.
 fn unmarked_utf16(head: &[u8]) -> Option<Charset> {
-    let units = &head.as_chunks::<2>().0[..(head.len() / 2).min(100)];
-    let zeros = |side: usize| units.iter().filter(|unit| unit[side] == 0).count();
-    let fits = |side: usize| {
-        units.len() >= 2 && 4 * zeros(side) >= 3 * units.len() && 10 * zeros(1 - side) < units.len()
-    };
-    [(1, UTF_16LE), (0, UTF_16BE)]
-        .into_iter()
-        .find(|&(side, _)| fits(side))
-        .map(|(_, set)| set.into())
+    const MAX_UNITS: usize = 100;
+    let (units, _) = head.as_chunks::<2>();
+    let units = &units[..units.len().min(MAX_UNITS)];
+    if units.len() < 2 {
+        return None;
+    }
+    let zeros_first = units.iter().filter(|unit| unit[0] == 0).count();
+    let zeros_second = units.iter().filter(|unit| unit[1] == 0).count();
+    let are_most = |zeros: usize| 4 * zeros >= 3 * units.len();
+    let are_few = |zeros: usize| 10 * zeros < units.len();
+    if are_most(zeros_second) && are_few(zeros_first) {
+        Some(UTF_16LE.into())
+    } else if are_most(zeros_first) && are_few(zeros_second) {
+        Some(UTF_16BE.into())
+    } else {
+        None
+    }
 }
 
+/// The character set that an XML declaration names. One that cannot be right is a fault.
 fn declared_charset(text: &[u8], faults: &mut Faults) -> Option<Charset> {
     let label = parsers::declared_encoding(text)?;
-    let charset = Charset::for_label(&label);
-    let why = match charset {
-        Some(charset) if !charset.is_utf16() => return Some(charset),
-        Some(_) => "is not in it",
+    let objection = match Charset::for_label(&label) {
+        Some(charset) if charset.is_utf16() => "is not in it",
+        Some(charset) => return Some(charset),
         None => "that is unknown",
     };
     faults.raise(Code::EncodingMismatch, 0, || {
-        format!("the file declares the encoding {}, but {why}", quoted(&label))
+        format!("the file declares the encoding {}, but {objection}", quoted(&label))
     });
     None
 }

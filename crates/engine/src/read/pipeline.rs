@@ -1,59 +1,63 @@
-//! Runs batches on several threads, and hands them out in order.
+//! Frames and decodes batches on several threads, and hands them out in order.
 //!
-//! Each thread takes the cutter, reads and frames a batch, lets the cutter go, and decodes that
-//! batch while it is still in its own cache. The caller's thread works too, unless reading may
-//! block, which would hold back records that are ready.
+//! A job is the permission to read one batch. The thread that takes it locks the [`BatchCutter`],
+//! reads and frames a batch, unlocks the cutter, and decodes that batch while it is still in its
+//! own cache. The caller's thread works too, unless a read may block, which would hold back
+//! records that are ready.
+//!
+//! Memory in flight has two bounds: the number of batches, and the bytes of input in them.
 
-use std::collections::BTreeMap;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{mem, panic, thread};
 
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
 use super::batch::InputBatch;
+use super::bookmark::Resumption;
 use super::container::InputDocuments;
-use super::cutter::Cutter;
-use crate::{Input, Parser};
+use super::cutter::{BatchCutter, FillPolicy};
+use crate::input::Input;
+use crate::parser::Parser;
+use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting, WorkerPanic};
 
-/// What a batch takes at most, unless it holds an oversized value.
+/// The most memory that a batch takes, unless it holds an oversized value.
 const BATCH_MEMORY: usize = 4 << 20;
 
-pub struct Pipeline {
-    shared: Arc<Shared>,
-    unspawned: usize,
-    caller_works: bool,
+/// Inputs up to this size are not worth a thread, however many there are.
+const TINY_INPUT: usize = 16 << 10;
+
+pub(super) struct ReadPipeline {
+    shared: Arc<SharedReading>,
+    pool: OrderedPool<ReadWorker>,
+    /// The threads that will be started once the input proves to be worth them.
+    unstarted_threads: usize,
+    max_batches: usize,
     may_block: bool,
-    next: u64,
+    batches_handed_out: u64,
 }
 
-struct Shared {
-    /// With the number of batches that it has cut.
-    cutter: Mutex<(Cutter, u64)>,
-    state: Mutex<State>,
-    done: Condvar,
-    freed: Condvar,
-    rules: Arc<ReadRules>,
-    most_batches: usize,
-    most_bytes: usize,
-}
-
-#[derive(Default)]
-struct State {
-    decoded: BTreeMap<u64, Box<InputBatch>>,
+/// What the threads of one pipeline share.
+struct SharedReading {
+    cutter: Mutex<CountingCutter>,
+    /// A stack, so that the batch which was used last, and may still be cached, is used next.
     #[expect(clippy::vec_box, reason = "batches move between threads as boxes")]
-    free: Vec<Box<InputBatch>>,
-    /// Batches that are not free, and the input in those that have been cut.
-    busy: usize,
-    busy_bytes: usize,
-    /// The number of batches, once that is known.
-    total: Option<u64>,
-    closed: bool,
-    panic: Option<Box<dyn std::any::Any + Send>>,
+    free_batches: Mutex<Vec<Box<InputBatch>>>,
+    /// The input in the batches that have been cut and not yet given back.
+    bytes_in_flight: AtomicUsize,
+    max_bytes_in_flight: usize,
+    /// Set when the input has ended, or nobody wants more of it.
+    is_closed: AtomicBool,
+    rules: Arc<ReadRules>,
 }
 
-impl Pipeline {
+struct CountingCutter {
+    cutter: BatchCutter,
+    batches_cut: u64,
+}
+
+impl ReadPipeline {
     pub fn new(
         inputs: Vec<Input>,
         rules: &Arc<ReadRules>,
@@ -61,149 +65,151 @@ impl Pipeline {
         space: &Arc<SwapSpace>,
     ) -> Self {
         let limits = &rules.settings.limits;
+        let affordable_batches = (limits.memory.0 / BATCH_MEMORY).max(3);
+        let threads = limits.threads().min(affordable_batches);
 
-        let most_batches = (limits.memory.0 / BATCH_MEMORY).max(3);
-        let threads = limits.threads().min(most_batches);
         let may_block = inputs.iter().any(Input::may_block);
+        let fill_policy =
+            if may_block { FillPolicy::WhatHasArrived } else { FillPolicy::FullWindow };
         let documents = InputDocuments::new(inputs, rules, parser, space);
-        let shared = Shared {
-            cutter: Mutex::new((
-                Cutter::new(documents, rules.clone(), space.clone(), may_block),
-                0,
-            )),
-            state: Mutex::default(),
-            done: Condvar::new(),
-            freed: Condvar::new(),
+        let cutter = BatchCutter::new(documents, rules, space, fill_policy);
+        let shared = Arc::new(SharedReading {
+            cutter: Mutex::new(CountingCutter { cutter, batches_cut: 0 }),
+            free_batches: Mutex::default(),
+            bytes_in_flight: AtomicUsize::new(0),
+            max_bytes_in_flight: (limits.memory.0 / 4).max(BATCH_MEMORY),
+            is_closed: AtomicBool::new(false),
             rules: rules.clone(),
-            most_batches: most_batches.min(3 * threads),
-            most_bytes: (limits.memory.0 / 4).max(BATCH_MEMORY),
-        };
-        let unspawned = if may_block && threads > 1 { threads } else { threads - 1 };
-        Self { shared: Arc::new(shared), unspawned, caller_works: true, may_block, next: 0 }
+        });
+        Self {
+            pool: OrderedPool::new(ReadWorker(shared.clone())),
+            shared,
+            // The caller's thread counts as one, unless it will only wait.
+            unstarted_threads: if may_block && threads > 1 { threads } else { threads - 1 },
+            max_batches: affordable_batches.min(3 * threads),
+            may_block,
+            batches_handed_out: 0,
+        }
     }
 
-    pub fn resume(&self, resumption: super::Resumption) {
-        lock(&self.shared.cutter).0.resumption = Some(resumption);
+    pub fn resume(&self, resumption: Resumption) {
+        lock(&self.shared.cutter).cutter.resume(resumption);
     }
 
+    /// Whether a read may wait for whoever writes an input.
     pub fn may_block(&self) -> bool {
         self.may_block
     }
 
-    /// The next batch, in exchange for the one before it.
+    /// Returns the next batch, in exchange for the one before it.
+    ///
+    /// A panic on another thread, such as one in the caller's own stream, goes on from here.
     pub fn next(&mut self, used: Option<Box<InputBatch>>) -> Option<Box<InputBatch>> {
-        // An input of one batch is not worth a thread, nor are many that are tiny.
-        if used
-            .as_ref()
-            .is_some_and(|used| used.closed.is_none() || self.next > 1 && used.filled > 16 << 10)
-        {
-            self.spawn();
-        }
-        let shared = &*self.shared;
-        let mut state = lock(&shared.state);
         if let Some(used) = used {
-            (state.busy, state.busy_bytes) = (state.busy - 1, state.busy_bytes - used.filled);
-            state.free.push(used);
-            shared.freed.notify_one();
+            if self.is_worth_threads(&used) {
+                self.start_threads();
+            }
+            self.shared.bytes_in_flight.fetch_sub(used.filled, SeqCst);
+            lock(&self.shared.free_batches).push(used);
         }
+        let while_waiting = if self.may_block { WhileWaiting::Sleep } else { WhileWaiting::Work };
+        self.pool.poll();
         loop {
-            if let Some(panic) = state.panic.take() {
-                drop(state);
-                panic::resume_unwind(panic);
+            if self.shared.is_closed.load(SeqCst) {
+                self.pool.close();
             }
-            if let Some(batch) = state.decoded.remove(&self.next) {
-                self.next += 1;
-                return Some(batch);
+            while self.has_room() {
+                self.pool.submit(());
             }
-            if state.total == Some(self.next) || state.closed {
-                return None;
+            match self.pool.next(while_waiting) {
+                Ok(Some(batch)) => {
+                    self.batches_handed_out += 1;
+                    return Some(batch);
+                }
+                // The jobs ran while there was no room, and came to nothing.
+                Ok(None) if self.has_room() => {}
+                Ok(None) => {
+                    self.pool.close();
+                    return None;
+                }
+                Err(WorkerPanic(payload)) => {
+                    self.shared.is_closed.store(true, SeqCst);
+                    panic::resume_unwind(payload);
+                }
             }
-            state = match self.caller_works && shared.has_room(&state) {
-                true => shared.work(state),
-                false => shared.done.wait(state).unwrap_or_else(PoisonError::into_inner),
-            };
         }
     }
 
-    fn spawn(&mut self) {
-        for _ in 0..std::mem::take(&mut self.unspawned) {
-            let shared = self.shared.clone();
-            // Without a worker, the caller's thread does it all.
-            let spawned =
-                thread::Builder::new().name("recordmill".into()).spawn(move || shared.serve());
-            self.caller_works &= spawned.is_err() || !self.may_block;
-        }
+    /// An input of one batch is not worth a thread, nor are many inputs that are tiny.
+    fn is_worth_threads(&self, used: &InputBatch) -> bool {
+        let input_goes_on = used.closed.is_none();
+        input_goes_on || self.batches_handed_out > 1 && used.filled > TINY_INPUT
+    }
+
+    fn start_threads(&mut self) {
+        let shared = self.shared.clone();
+        self.pool.start_threads(
+            mem::take(&mut self.unstarted_threads),
+            || thread::Builder::new().name("recordmill".into()),
+            move || ReadWorker(shared),
+        );
+    }
+
+    fn has_room(&self) -> bool {
+        self.pool.is_open() && self.pool.pending() < self.max_batches && self.shared.may_cut()
     }
 }
 
-/// Workers are not joined, since one may be waiting for a pipe. Each ends at its next step.
-impl Drop for Pipeline {
+/// Keeps the threads that wait for the cutter from reading any further.
+impl Drop for ReadPipeline {
     fn drop(&mut self) {
-        let mut state = lock(&self.shared.state);
-        state.closed = true;
-        state.decoded.clear();
-        self.shared.freed.notify_all();
+        self.shared.is_closed.store(true, SeqCst);
     }
 }
 
-impl Shared {
-    fn has_room(&self, state: &State) -> bool {
-        state.total.is_none()
-            && state.busy < self.most_batches
-            && state.busy_bytes < self.most_bytes
+impl SharedReading {
+    fn may_cut(&self) -> bool {
+        !self.is_closed.load(SeqCst) && self.bytes_in_flight.load(SeqCst) < self.max_bytes_in_flight
     }
 
-    fn serve(&self) {
-        let served = panic::catch_unwind(AssertUnwindSafe(|| {
-            let mut state = lock(&self.state);
-            while !state.closed && state.total.is_none() {
-                state = match self.has_room(&state) {
-                    true => self.work(state),
-                    false => self.freed.wait(state).unwrap_or_else(PoisonError::into_inner),
-                };
-            }
-        }));
-        if let Err(panic) = served {
-            let mut state = lock(&self.state);
-            (state.panic, state.closed) = (Some(panic), true);
-            self.done.notify_all();
+    /// The serial part of the work. Returns the batch's position, if there was one to cut.
+    fn cut(&self, batch: &mut InputBatch) -> Option<u64> {
+        let mut counting = lock(&self.cutter);
+        // This is checked under the lock, since the batch that was cut just before may be so large
+        // that no other should stand beside it.
+        if !self.may_cut() {
+            return None;
         }
-        self.freed.notify_all();
-    }
-
-    /// Cuts and decodes one batch.
-    fn work<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
-        state.busy += 1;
-        let free = state.free.pop();
-        drop(state);
-        let mut batch = free.unwrap_or_else(|| Box::new(InputBatch::new(&self.rules)));
-
-        let mut cutter = lock(&self.cutter);
-        // The batch cut just before may be so large that no other should stand beside it.
-        let mut state = lock(&self.state);
-        if !state.closed && state.busy_bytes < self.most_bytes {
-            drop(state);
-            let (number, cut) = (cutter.1, cutter.0.cut(&mut batch));
-            state = lock(&self.state);
-            if cut {
-                (cutter.1, state.busy_bytes) = (number + 1, state.busy_bytes + batch.filled);
-                drop((state, cutter));
-                batch.decode();
-                state = lock(&self.state);
-                state.decoded.insert(number, batch);
-                self.done.notify_one();
-                return state;
-            }
-            state.total = Some(number);
-            self.done.notify_one();
+        if !counting.cutter.cut(batch) {
+            self.is_closed.store(true, SeqCst);
+            return None;
         }
-        state.busy -= 1;
-        state.free.push(batch);
-        state
+        self.bytes_in_flight.fetch_add(batch.filled, SeqCst);
+        counting.batches_cut += 1;
+        Some(counting.batches_cut - 1)
     }
 }
 
-/// A panic is passed on to the caller, so what it left behind is never used for records.
+struct ReadWorker(Arc<SharedReading>);
+
+impl PoolWorker for ReadWorker {
+    type Job = ();
+    type Output = Box<InputBatch>;
+
+    fn run(&mut self, (): ()) -> Option<Positioned<Box<InputBatch>>> {
+        let shared = &*self.0;
+        let free = lock(&shared.free_batches).pop();
+        let mut batch = free.unwrap_or_else(|| Box::new(InputBatch::new(&shared.rules)));
+        let Some(position) = shared.cut(&mut batch) else {
+            lock(&shared.free_batches).push(batch);
+            return None;
+        };
+        batch.decode();
+        Some(Positioned { position, value: batch })
+    }
+}
+
+/// Ignores poisoning: the panic that caused it reaches the caller, and ends the reading.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,8 @@
 //! Moves each level (HL, CPS) under its parent, where other levels stood between the two.
 //!
 //! The framer writes a record from start to end, so it can nest a level only under one that is still
-//! open. It marks any other, leaves it at the top of its message, and asks for this second pass.
+//! open. It marks any other as detached, leaves it at the top of its message, and asks for this
+//! second pass. The pass first plans the moves, and then copies the text in its new order.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
@@ -11,11 +12,14 @@ use recordmill_core::{Code, JsonCursor, JsonKind};
 use recordmill_definitions::schema::{DETACHED_KEY, MAX_LEVELS, is_level, level_id};
 use recordmill_store::{Spool, TextLog};
 
-#[derive(Debug)]
-pub enum RelinkError {
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RelinkError {
+    #[error("the levels are nested past the limit (limits.depth)")]
     TooDeep,
+    #[error("the record has more than {MAX_LEVELS} levels, and they are not in order")]
     TooManyLevels,
-    Swap(io::Error),
+    #[error("cannot swap the record: {0}")]
+    Swap(#[from] io::Error),
 }
 
 impl RelinkError {
@@ -28,47 +32,33 @@ impl RelinkError {
     }
 }
 
-impl std::fmt::Display for RelinkError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::TooDeep => f.write_str("the levels are nested past the limit (limits.depth)"),
-            Self::TooManyLevels => {
-                write!(f, "the record has more than {MAX_LEVELS} levels, and they are not in order")
-            }
-            Self::Swap(cause) => write!(f, "cannot swap the record: {cause}"),
-        }
-    }
-}
-
-impl From<io::Error> for RelinkError {
-    fn from(cause: io::Error) -> Self {
-        Self::Swap(cause)
-    }
-}
-
-/// The record with each level under its parent. Only the places of the levels are held in memory.
-pub fn relink(record: &Spool, most_depth: usize) -> Result<Spool, RelinkError> {
+/// Returns the record with each level under its parent. Only the places of the levels are held in memory.
+pub(super) fn relink(record: &Spool, max_depth: usize) -> Result<Spool, RelinkError> {
     record.verify()?;
+    // A spool can be read only from its start, and a log at any offset.
     let mut text = TextLog::new(record.space());
-    copy(record.pieces(), |piece| text.push(piece))?;
+    for_each_piece(record.pieces(), |piece| text.push(piece))?;
 
-    let mut survey = Survey { most_depth, ..Survey::default() };
-    survey.read_record(&mut JsonCursor::streaming(text.read(0..text.end())))?;
+    let mut plan = MovePlan { max_depth, ..MovePlan::default() };
+    plan.read_record(&mut JsonCursor::streaming(text.read(0..text.end())))?;
 
-    let mut writer = Writer { text: &text, out: Spool::new(record.space()), survey: &survey };
-    let mut at = 0;
-    for moved in &survey.moved {
-        writer.write(at..moved.head.start)?;
-        at = moved.rest.end;
+    let mut writer = RelinkWriter { text: &text, plan: &plan, out: Spool::new(record.space()) };
+    let mut offset = 0;
+    for moved in &plan.moved {
+        writer.write_with_arrivals(offset..moved.before_mark.start)?;
+        offset = moved.after_mark.end;
     }
-    writer.write(at..text.end())?;
+    writer.write_with_arrivals(offset..text.end())?;
     Ok(writer.out)
 }
 
-fn copy(mut from: impl Read, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+fn for_each_piece(
+    mut reader: impl Read,
+    mut take: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     let mut piece = [0; 4096];
     loop {
-        match from.read(&mut piece)? {
+        match reader.read(&mut piece)? {
             0 => return Ok(()),
             len => take(&piece[..len])?,
         }
@@ -77,168 +67,191 @@ fn copy(mut from: impl Read, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> i
 
 /// The place in the record's text where a level takes further children.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Slot {
-    at: u64,
+struct InsertionPoint {
+    offset: u64,
     /// Whether the level has a list of `segments` already.
     has_list: bool,
 }
 
-struct Level {
+/// A level that a later one may name as its parent.
+struct KnownLevel {
+    /// Its depth once it has been moved.
     depth: usize,
-    slot: Slot,
+    insertion_point: InsertionPoint,
 }
 
-/// The text of a level that moves: before its mark, with the comma before that, and after its mark.
-struct Moved {
-    head: Range<u64>,
-    rest: Range<u64>,
+/// The text of a level that moves, without the framer's mark.
+struct MovedLevel {
+    /// It begins with the comma before the level.
+    before_mark: Range<u64>,
+    after_mark: Range<u64>,
 }
 
 /// What must move, and where to.
 #[derive(Default)]
-struct Survey {
-    most_depth: usize,
-    /// The levels of the present message, and the latest with each number.
-    levels: Vec<Level>,
-    by_id: HashMap<u64, usize>,
-    moved: Vec<Moved>,
-    /// For each slot, the indexes into `moved` of what it takes.
-    arrivals: BTreeMap<Slot, Vec<usize>>,
+struct MovePlan {
+    max_depth: usize,
+    /// The levels of the current message.
+    levels: Vec<KnownLevel>,
+    /// For each level number, the index in `levels` of the latest that has it.
+    levels_by_id: HashMap<u64, usize>,
+    /// In the order of the text.
+    moved: Vec<MovedLevel>,
+    /// For each insertion point, the indexes in `moved` of the levels that go there.
+    arrivals: BTreeMap<InsertionPoint, Vec<usize>>,
 }
 
-impl Survey {
-    fn read_record(&mut self, pull: &mut JsonCursor<'_>) -> Result<(), RelinkError> {
-        pull.value();
-        while let Some((_, value)) = pull.member() {
-            match value.kind {
-                JsonKind::Array => while self.read_segment(pull, 0)? {},
-                JsonKind::Object => while pull.member().is_some() {},
-                _ => {}
+impl MovePlan {
+    fn read_record(&mut self, cursor: &mut JsonCursor<'_>) -> Result<(), RelinkError> {
+        cursor.value();
+        while let Some((_, value)) = cursor.member() {
+            if value.kind == JsonKind::Array {
+                self.read_list(cursor, 0)?;
+            } else if value.kind == JsonKind::Object {
+                // This skips the envelope, which is flat.
+                while cursor.member().is_some() {}
             }
         }
         Ok(())
     }
 
-    /// Reads the next segment of a list. Returns false at the list's end.
+    fn read_list(&mut self, cursor: &mut JsonCursor<'_>, depth: usize) -> Result<(), RelinkError> {
+        loop {
+            let start = cursor.position();
+            if cursor.value().is_none() {
+                return Ok(());
+            }
+            self.read_segment(cursor, start, depth)?;
+        }
+    }
+
+    /// Reads the segment that `cursor` has just entered. `start` is where the item before it ended.
     fn read_segment(
         &mut self,
-        pull: &mut JsonCursor<'_>,
+        cursor: &mut JsonCursor<'_>,
+        start: u64,
         mut depth: usize,
-    ) -> Result<bool, RelinkError> {
-        let start = pull.position();
-        if pull.value().is_none() {
-            return Ok(false);
-        }
-        let head = Head::read(pull);
+    ) -> Result<(), RelinkError> {
+        let head = SegmentHead::read(cursor);
         if matches!(&head.tag[..], b"UNH" | b"ST") {
             self.levels.clear();
-            self.by_id.clear();
+            self.levels_by_id.clear();
         }
-        let mut new_slot = None;
-        if head.mark.is_some()
-            && let Some(&parent) = self.by_id.get(&head.parent_id)
+        let mut destination = None;
+        if head.detached_mark.is_some()
+            && let Some(&parent) = self.levels_by_id.get(&head.parent_id)
         {
             depth = self.levels[parent].depth + 1;
-            new_slot = Some(self.levels[parent].slot);
+            destination = Some(self.levels[parent].insertion_point);
         }
-        if depth >= self.most_depth {
+        if depth >= self.max_depth {
             return Err(RelinkError::TooDeep);
         }
         if self.levels.len().max(self.moved.len()) > MAX_LEVELS {
             return Err(RelinkError::TooManyLevels);
         }
 
+        let is_level = head.id != 0;
         let index = self.levels.len();
-        if head.id != 0 {
-            self.by_id.insert(head.id, index);
-            self.levels.push(Level { depth, slot: Slot { at: 0, has_list: head.has_list } });
+        if is_level {
+            // The offset is known only once the level has ended.
+            let insertion_point = InsertionPoint { offset: 0, has_list: head.has_list };
+            self.levels_by_id.insert(head.id, index);
+            self.levels.push(KnownLevel { depth, insertion_point });
         }
         if head.has_list {
-            while self.read_segment(pull, depth + 1)? {}
-            pull.member();
+            self.read_list(cursor, depth + 1)?;
+            cursor.member();
         }
-        let end = pull.position();
-        if let Some(level) = self.levels.get_mut(index).filter(|_| head.id != 0) {
+        let end = cursor.position();
+        if is_level && let Some(level) = self.levels.get_mut(index) {
             let closing = if head.has_list { "]}" } else { "}" };
-            level.slot.at = end - closing.len() as u64;
+            level.insertion_point.offset = end - closing.len() as u64;
         }
-        if let Some((slot, mark)) = new_slot.zip(head.mark) {
-            self.arrivals.entry(slot).or_default().push(self.moved.len());
-            self.moved.push(Moved { head: start..mark.start, rest: mark.end..end });
+        if let Some(destination) = destination
+            && let Some(mark) = head.detached_mark
+        {
+            self.arrivals.entry(destination).or_default().push(self.moved.len());
+            self.moved
+                .push(MovedLevel { before_mark: start..mark.start, after_mark: mark.end..end });
         }
-        Ok(true)
+        Ok(())
     }
 }
 
-/// A segment up to its list of `segments`. The numbers are 0 unless it is a level.
+/// A segment up to its list of `segments`.
 #[derive(Default)]
-struct Head {
+struct SegmentHead {
     tag: Vec<u8>,
+    /// The level's number, or 0 if the segment is no level.
     id: u64,
     parent_id: u64,
-    /// Where the framer's mark stands, if it is to move.
-    mark: Option<Range<u64>>,
+    /// Where the framer's mark stands, if the level is to move.
+    detached_mark: Option<Range<u64>>,
     has_list: bool,
 }
 
-impl Head {
-    fn read(pull: &mut JsonCursor<'_>) -> Self {
+impl SegmentHead {
+    fn read(cursor: &mut JsonCursor<'_>) -> Self {
         let mut head = Self::default();
         loop {
-            let start = pull.position();
-            let Some((key, value)) = pull.member() else { break };
+            let start = cursor.position();
+            let Some((key, value)) = cursor.member() else { break };
             if value.is_container() {
                 head.has_list = true;
                 break;
             }
-            let key = pull.text(key);
+            let key = cursor.text(key);
             if key == b"tag" {
-                head.tag = pull.text(value).into();
+                head.tag = cursor.text(value).into();
             } else if key == DETACHED_KEY {
-                head.mark = Some(start..pull.position());
+                head.detached_mark = Some(start..cursor.position());
             } else if is_level(&head.tag) {
                 match key.strip_prefix(&head.tag[..]) {
-                    Some(b"01") => head.id = level_id(pull.text(value)),
-                    Some(b"02") => head.parent_id = level_id(pull.text(value)),
+                    Some(b"01") => head.id = level_id(cursor.text(value)),
+                    Some(b"02") => head.parent_id = level_id(cursor.text(value)),
                     _ => {}
                 }
             }
         }
-        pull.release();
+        cursor.release();
         head
     }
 }
 
-struct Writer<'a> {
+struct RelinkWriter<'a> {
     text: &'a TextLog,
-    survey: &'a Survey,
+    plan: &'a MovePlan,
     out: Spool,
 }
 
-impl Writer<'_> {
-    /// Copies a part of the text, with the levels that arrive in it.
-    fn write(&mut self, part: Range<u64>) -> io::Result<()> {
-        let bound = |at| Slot { at, has_list: false };
-        let mut at = part.start;
-        for (slot, arrivals) in self.survey.arrivals.range(bound(part.start)..bound(part.end)) {
-            self.copy(at..slot.at)?;
-            at = slot.at;
-            self.out.push(if slot.has_list { b"," } else { b",\"segments\":[" });
+impl RelinkWriter<'_> {
+    /// Copies a part of the text, and inserts the levels that move into that part.
+    fn write_with_arrivals(&mut self, part: Range<u64>) -> io::Result<()> {
+        let first_point_at = |offset| InsertionPoint { offset, has_list: false };
+        let mut offset = part.start;
+        for (point, arrivals) in
+            self.plan.arrivals.range(first_point_at(part.start)..first_point_at(part.end))
+        {
+            self.copy(offset..point.offset)?;
+            offset = point.offset;
+            self.out.push(if point.has_list { b"," } else { b",\"segments\":[" });
             for (number, &index) in arrivals.iter().enumerate() {
-                let Moved { head, rest } = &self.survey.moved[index];
-                // The first arrival has its comma, or its bracket, from above.
-                self.copy(head.start + u64::from(number == 0)..head.end)?;
-                self.write(rest.clone())?;
+                let MovedLevel { before_mark, after_mark } = &self.plan.moved[index];
+                // The first arrival drops its own comma, since a comma or a bracket has just been written.
+                let start = if number == 0 { before_mark.start + 1 } else { before_mark.start };
+                self.copy(start..before_mark.end)?;
+                self.write_with_arrivals(after_mark.clone())?;
             }
-            if !slot.has_list {
+            if !point.has_list {
                 self.out.push(b"]");
             }
         }
-        self.copy(at..part.end)
+        self.copy(offset..part.end)
     }
 
     fn copy(&mut self, part: Range<u64>) -> io::Result<()> {
-        copy(self.text.read(part), |piece| {
+        for_each_piece(self.text.read(part), |piece| {
             self.out.push(piece);
             Ok(())
         })

@@ -1,164 +1,81 @@
-//! Keeps the books of a run, in bounded memory.
+//! Builds a run's [`Report`] while it reads, in bounded memory.
+//!
+//! Every fault is counted, but only the first ones of each code become diagnostics.
 
-use recordmill_core::{
-    Code, Fault, FaultDetail, InputFacts, Level, Levels, NameCounts, SHOWN_PER_CODE,
-};
+use std::mem;
 
-use super::batch::{InputBatch, OpenedInput};
+use recordmill_core::{Code, Fault, InputFacts, Level, Levels, NameCounts, SHOWN_PER_CODE};
+
+use super::batch::InputBatch;
+use super::entry::{RecordPlace, Rejection};
 use super::locator::Locator;
-use crate::{Diagnostic, InputReport, Report, Severity};
+use super::opened_input::OpenedInput;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::report::{InputReport, Report};
 
-const MOST_DIAGNOSTICS: usize = 20_000;
-const MOST_INPUTS: usize = 10_000;
+const MAX_DIAGNOSTICS: usize = 20_000;
+const MAX_INPUTS: usize = 10_000;
 
-pub type Listener = Box<dyn FnMut(&Diagnostic) + Send>;
+type DiagnosticListener = Box<dyn FnMut(&Diagnostic) + Send>;
 
-pub struct ReportBuilder {
-    pub listener: Option<Listener>,
-    /// The input being read.
-    pub input: InputReport,
-    levels: Levels,
-    report: Report,
-    by_code: [u64; Code::ALL.len()],
-    types: NameCounts,
+pub(super) struct ReportBuilder {
+    pub listener: Option<DiagnosticListener>,
+    /// What is in no record, by name.
     pub left_out: NameCounts,
+    levels: Levels,
+    /// The parts of the report that need no conversion at the end.
+    report: Report,
+    /// The input that is being read.
+    input: InputReport,
+    /// The number of that input, which is also how many have been closed.
+    input_number: u64,
+    faults_by_code: [u64; Code::ALL.len()],
+    types: NameCounts,
     skipped: NameCounts,
-    inputs: u64,
-    mixed: bool,
+    has_mixed_formats: bool,
 }
 
 impl ReportBuilder {
     pub fn new(levels: Levels) -> Self {
         Self {
             listener: None,
-            input: InputReport::default(),
+            left_out: NameCounts::default(),
             levels,
             report: Report::default(),
-            by_code: [0; Code::ALL.len()],
+            input: InputReport::default(),
+            input_number: 0,
+            faults_by_code: [0; Code::ALL.len()],
             types: NameCounts::default(),
-            left_out: NameCounts::default(),
             skipped: NameCounts::default(),
-            inputs: 0,
-            mixed: false,
+            has_mixed_formats: false,
         }
     }
 
-    pub fn open(&mut self, input: InputReport) {
-        self.mixed |=
-            self.report.format.zip(input.format).is_some_and(|(before, now)| before != now);
-        self.report.format = self.report.format.or(input.format);
-        self.input = input;
-    }
-
-    /// Counts the fault, and words it if it is among the first of its code.
-    pub fn note(
-        &mut self,
-        fault: Fault,
-        note: Option<&str>,
-        batch: &InputBatch,
-        locator: &mut Locator,
-    ) {
-        let (Some(severity), Some(told)) = (self.count(fault.code), fault.told) else { return };
-        let (located, FaultDetail { message, segment, position, element, finding }) =
-            (locator.locate(batch, &told.0), told.1);
-        let message = note.map(|note| format!("{message} ({note})")).unwrap_or(message);
-        let plain =
-            Diagnostic::new(severity, fault.code, message, &locator.input.name, self.inputs);
-        self.keep(Diagnostic {
-            byte: located.byte,
-            line: located.line,
-            segment,
-            position,
-            element,
-            excerpt: located.excerpt,
-            mark: located.mark,
-            width: finding.map_or(1, |finding| {
-                if finding.value.is_empty() {
-                    finding.len
-                } else {
-                    finding.len.min(finding.value.chars().count())
-                }
-            }),
-            ..plain
-        });
-    }
-
-    /// Takes a fault that mapping or writing has found in a record.
-    pub fn note_later(
-        &mut self,
-        reason: &super::Rejection,
-        file: &str,
-        input: u64,
-        place: super::RecordPlace,
-    ) {
-        if let Some(severity) = self.count(reason.code) {
-            self.keep(Diagnostic {
-                byte: place.start,
-                line: place.line.max(1),
-                ..Diagnostic::new(severity, reason.code, reason.message.to_string(), file, input)
-            });
+    pub fn open_input(&mut self, opened: &OpenedInput) {
+        if self.report.format.is_none() {
+            self.report.format = opened.format;
+        } else if opened.format.is_some() && opened.format != self.report.format {
+            self.has_mixed_formats = true;
         }
-        if reason.code.scope() == recordmill_core::FaultScope::Unreadable {
-            self.report.rejected += 1;
-            let own = if input == self.inputs {
-                Some(&mut self.input)
-            } else {
-                self.report.inputs.get_mut(input as usize)
-            };
-            own.into_iter().for_each(|own| {
-                (own.records, own.rejected) = (own.records.saturating_sub(1), own.rejected + 1)
-            });
-        }
-    }
-
-    /// Gives the fault's severity, if it is to be shown.
-    fn count(&mut self, code: Code) -> Option<Severity> {
-        let (severity, total) = match self.levels.of(code) {
-            Level::Off => return None,
-            Level::Warning => (Severity::Warning, &mut self.report.warnings),
-            Level::Error => (Severity::Error, &mut self.report.errors),
+        self.input = InputReport {
+            file: opened.name.clone(),
+            format: opened.format,
+            profile: opened.rules.detected,
+            suggested_each: opened.suggested_each.clone(),
+            ..InputReport::default()
         };
-        *total += 1;
-        self.by_code[code as usize] += 1;
-        (self.by_code[code as usize] <= SHOWN_PER_CODE as u64 || self.levels.reports_all)
-            .then_some(severity)
     }
 
-    fn keep(&mut self, diagnostic: Diagnostic) {
-        self.listener.iter_mut().for_each(|listener| listener(&diagnostic));
-        if self.report.diagnostics.len() < MOST_DIAGNOSTICS {
-            self.report.diagnostics.push(diagnostic);
-        }
-    }
-
-    /// Notes that one record of the latest input has become `count`.
-    pub fn note_loops(&mut self, count: u64, input: u64) {
-        let own = if input == self.inputs {
-            Some(&mut self.input)
-        } else {
-            self.report.inputs.get_mut(input as usize)
-        };
-        own.into_iter().for_each(|own| own.records = (own.records + count).saturating_sub(1));
-    }
-
-    pub fn note_rejected(&mut self) {
-        self.input.rejected += 1;
-        self.report.rejected += 1;
-    }
-
-    pub fn note_incomplete(&mut self) {
-        self.report.incomplete = true;
-    }
-
-    pub fn close(&mut self, facts: InputFacts, opened: &OpenedInput, bytes: u64) {
-        self.left_out.merge(&opened.left_out);
+    pub fn close_input(&mut self, facts: InputFacts, opened: &OpenedInput, bytes: u64) {
         if let Some(counts) = facts.counts {
             *self.report.counts.get_or_insert_default() += counts;
         }
         self.types.merge(&facts.types);
+        self.left_out.merge(&opened.left_out);
         self.left_out.merge(&facts.left_out);
         self.skipped.merge(&facts.skipped);
-        self.inputs += 1;
+        self.input_number += 1;
+
         let InputFacts { encoding, delimiters, columns, partners, .. } = facts;
         let input = InputReport {
             encoding,
@@ -166,26 +83,153 @@ impl ReportBuilder {
             delimiters,
             columns,
             partners,
-            ..std::mem::take(&mut self.input)
+            ..mem::take(&mut self.input)
         };
-        if self.report.inputs.len() < MOST_INPUTS {
+        if self.report.inputs.len() < MAX_INPUTS {
             self.report.inputs.push(input);
         }
     }
 
-    pub fn report(&self) -> Report {
-        let counted = Code::ALL.iter().zip(self.by_code).filter(|&(_, count)| count > 0);
-        let mut report = Report {
-            format: self.report.format.filter(|_| !self.mixed),
-            codes: counted.map(|(code, count)| (code.name(), count)).collect(),
-            types: self.types.0.clone(),
-            left_out: self.left_out.0.clone(),
-            skipped: self.skipped.0.clone(),
-            ..self.report.clone()
+    /// Whether the current input has had no record, sound or rejected.
+    pub fn is_input_empty(&self) -> bool {
+        self.input.records == 0 && self.input.rejected == 0
+    }
+
+    pub fn add_records(&mut self, count: u64) {
+        self.input.records += count;
+    }
+
+    pub fn add_rejected(&mut self) {
+        self.input.rejected += 1;
+        self.report.rejected += 1;
+    }
+
+    /// Turns a record that was counted as sound into a rejected one.
+    pub fn reject_late(&mut self, input_number: u64) {
+        self.report.rejected += 1;
+        if let Some(input) = self.input_mut(input_number) {
+            input.records = input.records.saturating_sub(1);
+            input.rejected += 1;
+        }
+    }
+
+    /// Counts a message's loops in place of the message.
+    pub fn replace_record_by_loops(&mut self, input_number: u64, loops: u64) {
+        if let Some(input) = self.input_mut(input_number) {
+            input.records = (input.records + loops).saturating_sub(1);
+        }
+    }
+
+    pub fn set_incomplete(&mut self) {
+        self.report.incomplete = true;
+    }
+
+    /// Adds a fault that reading has found in `batch`. `note` goes in brackets after its message.
+    pub fn add_fault(
+        &mut self,
+        fault: Fault,
+        note: Option<&str>,
+        batch: &InputBatch,
+        locator: &mut Locator,
+    ) {
+        let Some(severity) = self.count_fault(fault.code) else { return };
+        let Some(described) = fault.told else { return };
+        let (place, detail) = *described;
+        let location = locator.locate(batch, &place);
+        let message = match note {
+            Some(note) => format!("{} ({note})", detail.message),
+            None => detail.message,
         };
+        let underline_len = match &detail.finding {
+            None => 1,
+            Some(finding) if finding.value.is_empty() => finding.len,
+            Some(finding) => finding.len.min(finding.value.chars().count()),
+        };
+        self.add_diagnostic(Diagnostic {
+            byte: location.byte,
+            line: location.line,
+            segment: detail.segment,
+            position: detail.position,
+            element: detail.element,
+            excerpt: location.excerpt,
+            underline_start: location.column,
+            underline_len,
+            ..Diagnostic::new(severity, fault.code, message, &locator.input.name, self.input_number)
+        });
+    }
+
+    /// Adds a fault that mapping, writing or validation has found in the record at `place`.
+    pub fn add_late_fault(
+        &mut self,
+        fault: &Rejection,
+        file: &str,
+        input_number: u64,
+        place: RecordPlace,
+    ) {
+        let Some(severity) = self.count_fault(fault.code) else { return };
+        self.add_diagnostic(Diagnostic {
+            byte: place.start,
+            line: place.line.max(1),
+            ..Diagnostic::new(severity, fault.code, fault.message.to_string(), file, input_number)
+        });
+    }
+
+    pub fn build(&self) -> Report {
+        let mut report = self.report.clone();
+        if self.has_mixed_formats {
+            report.format = None;
+        }
+        for (code, count) in Code::ALL.iter().zip(self.faults_by_code) {
+            if count > 0 {
+                report.codes.insert(code.name(), count);
+            }
+        }
+        report.types = self.types.0.clone();
+        report.left_out = self.left_out.0.clone();
+        report.skipped = self.skipped.0.clone();
         report
             .diagnostics
             .sort_by_key(|diagnostic| (diagnostic.input, diagnostic.byte, diagnostic.code));
         report
+    }
+
+    /// Returns nothing for an input past [`MAX_INPUTS`] that has been closed.
+    fn input_mut(&mut self, number: u64) -> Option<&mut InputReport> {
+        if number == self.input_number {
+            Some(&mut self.input)
+        } else {
+            self.report.inputs.get_mut(number as usize)
+        }
+    }
+
+    /// Returns the fault's severity if it is to become a diagnostic.
+    fn count_fault(&mut self, code: Code) -> Option<Severity> {
+        let severity = match self.levels.of(code) {
+            Level::Off => return None,
+            Level::Warning => {
+                self.report.warnings += 1;
+                Severity::Warning
+            }
+            Level::Error => {
+                self.report.errors += 1;
+                Severity::Error
+            }
+        };
+        let count = &mut self.faults_by_code[code as usize];
+        *count += 1;
+        if *count <= SHOWN_PER_CODE as u64 || self.levels.reports_all {
+            Some(severity)
+        } else {
+            None
+        }
+    }
+
+    fn add_diagnostic(&mut self, diagnostic: Diagnostic) {
+        if let Some(listener) = &mut self.listener {
+            listener(&diagnostic);
+        }
+        if self.report.diagnostics.len() < MAX_DIAGNOSTICS {
+            self.report.diagnostics.push(diagnostic);
+        }
     }
 }

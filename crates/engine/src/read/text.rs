@@ -1,86 +1,109 @@
-//! Turns a stream into UTF-8.
+//! Turns a stream in any character set into UTF-8.
+//!
+//! If the set is not known, the choice is put off until the first byte beyond ASCII, which may
+//! stand anywhere in the input.
 
 use std::io::{self, Cursor, Read};
+use std::mem;
 
-use encoding_rs::{DecoderResult, Encoding};
+use encoding_rs::{Decoder, DecoderResult, Encoding};
 use recordmill_core::{Charset, Code, CodePage};
 
-use super::container::{Document, Stream};
+use super::document::{ByteStream, InputDocument};
 
-/// Stands for what is malformed, so that the fault is found with the record that it is in.
+/// Stands in for malformed input. It is no UTF-8, so the fault is found with the record that it is in.
 const MALFORMED: u8 = 0xFF;
-const PIECE: usize = 64 << 10;
 
-enum Mode {
-    AsItIs,
-    /// All so far is ASCII. A set that is declared holds unless the text turns out to be UTF-8.
-    Undecided(Option<Charset>),
+/// How many bytes of input are decoded at a time.
+const PIECE_LEN: usize = 64 << 10;
+
+/// The room that a decoder needs for its next character, and a [`MALFORMED`].
+const SPARE_LEN: usize = 16;
+
+enum Transcoding {
+    PassThrough,
+    /// All text so far is ASCII. A declared set holds unless the text turns out to be UTF-8.
+    Undecided {
+        declared: Option<Charset>,
+    },
     Latin1,
-    Page(&'static CodePage),
-    Decoding(Box<encoding_rs::Decoder>),
+    CodePage(&'static CodePage),
+    Decoder(Box<Decoder>),
     Ended,
 }
 
-pub struct Text {
-    stream: Stream,
-    mode: Mode,
+pub(super) struct Utf8Reader {
+    stream: ByteStream,
+    transcoding: Transcoding,
+    /// The set that the stream is read in. It is UTF-8 while that is undecided.
     pub charset: Charset,
-    /// What there is to say about the set that was decided on.
+    /// A doubt about the set that was chosen, until the cutter takes it.
     pub warning: Option<(Code, String)>,
-    raw: Vec<u8>,
+    encoded: Vec<u8>,
     decoded: Cursor<Vec<u8>>,
 }
 
-impl Text {
-    pub fn known(stream: Stream, charset: Charset) -> Self {
-        let mut text = Self::undecided(stream, None);
-        text.decide(charset);
-        text
+impl Utf8Reader {
+    pub fn with_charset(stream: ByteStream, charset: Charset) -> Self {
+        let mut reader = Self::detecting(stream, None);
+        reader.set_charset(charset);
+        reader
     }
 
-    pub fn undecided(stream: Stream, declared: Option<Charset>) -> Self {
-        let mode = Mode::Undecided(declared);
+    pub fn detecting(stream: ByteStream, declared: Option<Charset>) -> Self {
         Self {
             stream,
-            mode,
+            transcoding: Transcoding::Undecided { declared },
             charset: Charset::Utf8,
             warning: None,
-            raw: Vec::new(),
+            encoded: Vec::new(),
             decoded: Cursor::default(),
         }
     }
 
-    /// The set, once that is decided. Gives nothing where places cannot be found again.
-    pub fn save(&self) -> Option<Option<Charset>> {
-        let is_simple = self.charset == Charset::Utf8
+    /// Whether a bookmark can be set here. An offset in the input must follow from the decoded
+    /// text, and no warning may be waiting, since that would be lost.
+    pub fn can_resume(&self) -> bool {
+        let has_exact_offsets = self.charset == Charset::Utf8
             || self.charset.is_single_byte()
             || self.charset.is_utf16();
-        (is_simple && self.warning.is_none())
-            .then_some((!matches!(self.mode, Mode::Undecided(_))).then_some(self.charset))
+        has_exact_offsets && self.warning.is_none()
     }
 
-    pub fn restore(&mut self, stream: Stream, charset: Option<Charset>) {
+    /// The character set, once that is decided.
+    pub fn decided_charset(&self) -> Option<Charset> {
+        match self.transcoding {
+            Transcoding::Undecided { .. } => None,
+            _ => Some(self.charset),
+        }
+    }
+
+    /// Goes on with another stream, and the set that had been decided at its start.
+    pub fn resume(&mut self, stream: ByteStream, charset: Option<Charset>) {
         self.stream = stream;
-        charset.into_iter().for_each(|charset| self.decide(charset));
+        if let Some(charset) = charset {
+            self.set_charset(charset);
+        }
     }
 
-    fn decide(&mut self, charset: Charset) {
+    fn set_charset(&mut self, charset: Charset) {
         self.charset = charset;
-        self.mode = match charset {
-            Charset::Utf8 => Mode::AsItIs,
-            Charset::Latin1 => Mode::Latin1,
-            Charset::Page(page) => Mode::Page(page),
+        self.transcoding = match charset {
+            Charset::Utf8 => Transcoding::PassThrough,
+            Charset::Latin1 => Transcoding::Latin1,
+            Charset::Page(page) => Transcoding::CodePage(page),
             Charset::Other(encoding) => {
-                Mode::Decoding(Box::new(encoding.new_decoder_without_bom_handling()))
+                Transcoding::Decoder(Box::new(encoding.new_decoder_without_bom_handling()))
             }
         };
     }
 
-    /// Decides by `start`, which has been read and begins with the first byte beyond ASCII.
-    fn weigh(&mut self, start: &[u8], declared: Option<Charset>) {
-        let rest = std::mem::replace(&mut self.stream, Box::new(io::empty()));
-        let evidence =
-            Document::peek(Box::new(Cursor::new(start.to_vec()).chain(rest)), Charset::EVIDENCE);
+    /// Chooses the character set. `read_ahead` begins with the first byte beyond ASCII, and is put
+    /// back in front of the stream.
+    fn detect_charset(&mut self, read_ahead: &[u8], declared: Option<Charset>) {
+        let rest = mem::replace(&mut self.stream, Box::new(io::empty()));
+        let stream = Cursor::new(read_ahead.to_vec()).chain(rest);
+        let evidence = InputDocument::peek(Box::new(stream), Charset::EVIDENCE);
         let charset = match declared {
             Some(declared) if Charset::proves_utf8(&evidence.head) => {
                 let message =
@@ -96,63 +119,87 @@ impl Text {
             }
         };
         self.stream = evidence.into_stream(0);
-        self.decide(charset);
+        self.set_charset(charset);
     }
 
+    /// Refills `decoded` from the next piece of the stream.
     fn decode_piece(&mut self) -> io::Result<()> {
-        self.raw.resize(PIECE, 0);
-        let len = self.stream.read(&mut self.raw)?;
-        let (mut raw, mut written) = (&self.raw[..len], 0);
+        self.encoded.resize(PIECE_LEN, 0);
+        let len = self.stream.read(&mut self.encoded)?;
+        let encoded = &self.encoded[..len];
+
         self.decoded.set_position(0);
         let out = self.decoded.get_mut();
-        out.resize(4 * len + 16, 0);
-        if let Mode::Decoding(decoder) = &mut self.mode {
-            loop {
-                let (result, read, more) =
-                    decoder.decode_to_utf8_without_replacement(raw, &mut out[written..], len == 0);
-                (raw, written) = (&raw[read..], written + more);
-                out.resize(out.len().max(written + 16), 0);
-                match result {
-                    DecoderResult::InputEmpty => break,
-                    DecoderResult::OutputFull => out.resize(2 * out.len(), 0),
-                    DecoderResult::Malformed(..) => {
-                        (out[written], written) = (MALFORMED, written + 1)
-                    }
-                }
-            }
-        } else if let Mode::Page(page) = self.mode {
-            let table = page.table();
-            raw.iter().for_each(|&byte| {
-                written += table[usize::from(byte)].encode_utf8(&mut out[written..]).len()
-            });
+        out.resize(4 * len + SPARE_LEN, 0);
+        let written = if let Transcoding::Decoder(decoder) = &mut self.transcoding {
+            decode_with(decoder, encoded, out)
+        } else if let Transcoding::CodePage(page) = self.transcoding {
+            decode_code_page(page, encoded, out)
         } else {
-            written = encoding_rs::mem::convert_latin1_to_utf8(raw, out);
-        }
+            encoding_rs::mem::convert_latin1_to_utf8(encoded, out)
+        };
         out.truncate(written);
         if len == 0 {
-            self.mode = Mode::Ended;
+            self.transcoding = Transcoding::Ended;
         }
         Ok(())
     }
 }
 
-impl Read for Text {
+/// Returns the number of bytes written, for which `out` grows as needed. Empty input ends the text.
+fn decode_with(decoder: &mut Decoder, mut encoded: &[u8], out: &mut Vec<u8>) -> usize {
+    let is_last = encoded.is_empty();
+    let mut written = 0;
+    loop {
+        let (result, read, decoded_len) =
+            decoder.decode_to_utf8_without_replacement(encoded, &mut out[written..], is_last);
+        encoded = &encoded[read..];
+        written += decoded_len;
+        out.resize(out.len().max(written + SPARE_LEN), 0);
+        match result {
+            DecoderResult::InputEmpty => return written,
+            DecoderResult::OutputFull => out.resize(2 * out.len(), 0),
+            DecoderResult::Malformed(..) => {
+                out[written] = MALFORMED;
+                written += 1;
+            }
+        }
+    }
+}
+
+/// Returns the number of bytes written. `out` must have four for each byte of `encoded`.
+fn decode_code_page(page: &'static CodePage, encoded: &[u8], out: &mut [u8]) -> usize {
+    let table = page.table();
+    let mut written = 0;
+    for &byte in encoded {
+        written += table[usize::from(byte)].encode_utf8(&mut out[written..]).len();
+    }
+    written
+}
+
+impl Read for Utf8Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match (self.decoded.read(buffer)?, &self.mode) {
-                (len @ 1.., _) | (len, Mode::Ended) => return Ok(len),
-                (_, Mode::AsItIs) => return self.stream.read(buffer),
-                (_, &Mode::Undecided(declared)) => {
+            let len = self.decoded.read(buffer)?;
+            if len > 0 {
+                return Ok(len);
+            }
+            match self.transcoding {
+                Transcoding::Ended => return Ok(0),
+                Transcoding::PassThrough => return self.stream.read(buffer),
+                Transcoding::Undecided { declared } => {
                     let len = self.stream.read(buffer)?;
-                    let ascii = Encoding::ascii_valid_up_to(&buffer[..len]);
-                    if ascii < len {
-                        self.weigh(&buffer[ascii..len], declared);
+                    let ascii_len = Encoding::ascii_valid_up_to(&buffer[..len]);
+                    if ascii_len < len {
+                        self.detect_charset(&buffer[ascii_len..len], declared);
                     }
-                    if ascii > 0 || len == 0 {
-                        return Ok(ascii);
+                    if ascii_len > 0 || len == 0 {
+                        return Ok(ascii_len);
                     }
                 }
-                _ => self.decode_piece()?,
+                Transcoding::Latin1 | Transcoding::CodePage(_) | Transcoding::Decoder(_) => {
+                    self.decode_piece()?;
+                }
             }
         }
     }

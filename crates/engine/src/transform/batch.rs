@@ -1,105 +1,144 @@
-//! A stretch of records, on its way through the stage.
+//! A stretch of records, on its way through the mapping stage.
+//!
+//! The feed fills `metas`, `origins` and `texts`. A worker adds the rest. A record is mapped to any
+//! number of values, and the values of a batch are numbered from 0.
 
 use std::io;
 use std::ops::Range;
+use std::path::MAIN_SEPARATOR;
 use std::sync::Arc;
 
 use recordmill_core::decimal::{BigDecimal, DecimalMarks};
 use recordmill_core::{Code, Format};
 use recordmill_writers::{FrameKind, Frames, each_frame};
 
-use crate::read::{RecordContext, RecordPlace, Rejection};
+use crate::read::{RecordContext, RecordEntry, RecordPlace, Rejection};
 
-/// What a run of records shares.
+/// A buffer that has grown past this capacity shrinks when its batch is cleared.
+const MAX_KEPT_CAPACITY: usize = 4 << 20;
+
+/// Where a run of records comes from.
 #[derive(Clone, Default)]
 pub struct RecordOrigin {
     pub file: Arc<str>,
     /// Counts the documents of a reader from 0.
     pub document: u64,
     pub format: Option<Format>,
+    /// How numbers are written in that document's text.
     pub marks: DecimalMarks,
     pub context: RecordContext,
 }
 
 impl RecordOrigin {
+    pub(super) fn of(entry: &RecordEntry<'_>) -> Self {
+        Self {
+            file: entry.input.name.as_str().into(),
+            document: entry.input.number,
+            format: entry.input.format,
+            marks: entry.input.decimal_marks(),
+            context: entry.context.clone(),
+        }
+    }
+
     /// The file's name without its folders.
     pub fn name(&self) -> &str {
-        self.file.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or_default()
+        self.file.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default()
     }
 }
 
+/// All about one record of a batch but its text.
 #[derive(Default)]
 pub struct RecordMeta {
     /// Counts all records from 1.
     pub ordinal: u64,
-    /// Counts those that were read as sound. It is 0 for the others.
+    /// Counts the records that reading found sound, from 1. It is 0 for the others.
     pub index: u64,
     pub place: RecordPlace,
+    /// An index into the batch's `origins`.
     pub origin: usize,
-    /// In the work's `texts`. Where a stylesheet takes the input's own XML, that stands there too.
+    /// Its JSON, in the batch's `texts`.
     pub text: Range<usize>,
+    /// The input's own XML of it, in the batch's `texts`. It is empty unless a stylesheet takes that.
     pub source: Range<usize>,
-    /// The numbers of its values in the work.
+    /// The numbers of the values that it was mapped to.
     pub values: Range<usize>,
-    /// Whether a value of another record stands for it too.
+    /// Whether a stylesheet has made one value of it and other records. The first of them has that value.
     pub is_merged: bool,
     pub rejected: Option<Rejection>,
-    pub keys: Option<Box<Keys>>,
+    pub chunk_fields: Option<Box<ChunkFields>>,
 }
 
 impl RecordMeta {
     pub fn reject(&mut self, code: Code, message: impl Into<Arc<str>>) {
-        self.rejected = Some(Rejection { code, message: message.into() });
+        self.rejected = Some(Rejection::new(code, message));
+    }
+
+    /// Whether reading found the record sound. Mapping or encoding may still have rejected it.
+    pub(super) fn was_read(&self) -> bool {
+        self.index > 0
     }
 }
 
-/// What chunks read from a record before it is mapped.
-pub struct Keys {
-    pub batch: Option<String>,
+/// The values of `chunk.batch` and `chunk.amount` in a record, before it is mapped.
+pub struct ChunkFields {
+    pub batch_id: Option<String>,
     pub amount: Option<BigDecimal>,
 }
 
-/// The values for one writer.
+/// A batch's values, as one writer has encoded them.
 #[derive(Default)]
-pub struct Pieces {
+pub struct EncodedValues {
     pub frames: Frames,
+    /// Where in the frames' bytes each value ends. An oversized value is spooled, and has 0.
     pub ends: Vec<usize>,
+}
+
+/// A warning about one record of a batch.
+pub struct BatchWarning {
+    /// An index into the batch's `metas`.
+    pub record: usize,
+    pub fault: Rejection,
 }
 
 #[derive(Default)]
 pub struct RecordBatch {
     pub metas: Vec<RecordMeta>,
     pub origins: Vec<RecordOrigin>,
+    /// The records' texts, back to back.
     pub texts: Vec<u8>,
-    /// The number of all records, if the mapping wants it.
-    pub records: u64,
-    pub pieces: Vec<Pieces>,
-    /// For each value, those of the mill's fields.
+    /// The number of sound records in all inputs, if the mapping asks for it.
+    pub total_records: u64,
+    /// One for each of the profile's writers.
+    pub encoded: Vec<EncodedValues>,
+    /// For each value in turn, the texts of the profile's `fields`.
     pub fields: Vec<String>,
-    /// The first warning, with its slot.
-    pub remark: Option<(usize, Rejection)>,
+    /// The first warning. A run reports only one.
+    pub warning: Option<BatchWarning>,
 }
 
 impl RecordBatch {
+    /// Empties the batch, and keeps its memory for the next records.
     pub fn clear(&mut self) {
-        const KEPT: usize = 4 << 20;
         self.metas.clear();
         self.origins.clear();
         self.fields.clear();
-        self.remark = None;
-        for Pieces { frames, ends } in &mut self.pieces {
+        self.warning = None;
+        clear_buffer(&mut self.texts);
+        for EncodedValues { frames, ends } in &mut self.encoded {
             ends.clear();
-            (frames.spool, frames.warning) = (None, None);
-        }
-        for bytes in
-            self.pieces.iter_mut().map(|pieces| &mut pieces.frames.bytes).chain([&mut self.texts])
-        {
-            bytes.clear();
-            bytes.shrink_to(KEPT);
+            clear_buffer(&mut frames.bytes);
+            frames.spool = None;
+            frames.warning = None;
         }
     }
 
-    /// Hands over the frames that one writer has made of some values.
+    /// The number of values that have been encoded.
+    #[inline]
+    pub(super) fn value_count(&self) -> usize {
+        self.encoded.first().map_or(0, |encoded| encoded.ends.len())
+    }
+
+    /// Calls `take` with the kind and the bytes of each frame that one writer has made of some values.
     #[inline]
     pub fn each_frame(
         &self,
@@ -107,11 +146,19 @@ impl RecordBatch {
         values: Range<usize>,
         take: impl FnMut(FrameKind, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let Pieces { frames, ends } = &self.pieces[writer];
-        let end = |count: usize| count.checked_sub(1).map_or(0, |last| ends[last]);
-        match &frames.spool {
-            Some(spool) if !values.is_empty() => each_frame(spool.pieces(), take),
-            _ => each_frame(&frames.bytes[end(values.start)..end(values.end)], take),
+        let EncodedValues { frames, ends } = &self.encoded[writer];
+        // Only a batch of one oversized record has a spool, which then holds its one value.
+        if let Some(spool) = &frames.spool
+            && !values.is_empty()
+        {
+            return each_frame(spool.pieces(), take);
         }
+        let start_of = |value: usize| if value == 0 { 0 } else { ends[value - 1] };
+        each_frame(&frames.bytes[start_of(values.start)..start_of(values.end)], take)
     }
+}
+
+fn clear_buffer(bytes: &mut Vec<u8>) {
+    bytes.clear();
+    bytes.shrink_to(MAX_KEPT_CAPACITY);
 }

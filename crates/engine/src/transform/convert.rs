@@ -1,4 +1,4 @@
-//! Writes all of a reader's records as one document, or as one document for each chunk.
+//! Writes all records of a stream as one document, or as one document for each chunk.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -6,85 +6,137 @@ use std::sync::Arc;
 use recordmill_settings::Form;
 use recordmill_writers::{Document, DocumentStart, FrameKind};
 
-use super::CompiledProfile;
 use super::batch::RecordBatch;
-use super::chunks::{ChunkBoundary, ChunkDocument, Chunker};
+use super::chunk_document::ChunkDocument;
+use super::chunker::{ChunkBoundary, Chunker};
+use super::compiled::CompiledProfile;
 use super::feed::RecordFeed;
 use super::stage::TransformStage;
-use crate::{Error, Reader};
+use crate::error::Error;
+use crate::read::RecordStream;
 
-pub fn convert(
-    reader: &mut Reader,
+/// A conversion has one writer.
+const WRITER: usize = 0;
+
+/// Maps and writes the remaining records. `compiled` must have been made for a conversion.
+pub(crate) fn convert(
+    stream: &mut RecordStream,
     compiled: &Arc<CompiledProfile>,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
-    let settings = &compiled.rules.settings;
-    let form = settings.write.to.unwrap_or_default();
-    let is_chunked =
-        compiled.has_chunk_documents(form) && (form == Form::Isf || settings.chunk.size.is_some());
-    let mut chunks = is_chunked.then(|| {
-        (Chunker::new(&settings.chunk, u64::MAX), ChunkDocument::new(form, &compiled.space))
-    });
-    // ISF documents, and a stylesheet's for each chunk, stand one after the other.
-    let outer = if form == Form::Isf {
-        compiled.writer(Form::JsonLines, &settings.write)?
-    } else {
-        compiled.writers[0].clone()
-    };
-    let mut document = outer.document(DocumentStart::New).map_err(Error::output)?;
-    let (mut stage, mut used) = (TransformStage::new(RecordFeed::new(reader), compiled), None);
-    while let Some(work) = stage.next(used)? {
-        match &mut chunks {
-            Some(chunks) => add(&work, chunks, &mut *document, out),
-            None => work.each_frame(0, 0..work.pieces[0].ends.len(), |kind, frame| {
-                document.write_frame(
-                    if form == Form::Isf { FrameKind::VALUE_START } else { kind },
-                    frame,
-                    out,
-                )
-            }),
-        }
-        .map_err(Error::output)?;
+    let mut output = ConversionOutput::new(compiled)?;
+    let mut stage = TransformStage::new(RecordFeed::new(stream), compiled);
+    let mut used = None;
+    while let Some(batch) = stage.next(used)? {
+        output.add(&batch, out).map_err(Error::output)?;
         if stage.may_wait() {
-            if matches!(form, Form::JsonLines | Form::Text | Form::Isf) {
-                document.save(out).map_err(Error::output)?;
-            }
-            out.flush().map_err(Error::output)?;
+            output.flush(out).map_err(Error::output)?;
         }
-        used = Some(work);
+        used = Some(batch);
     }
-    if let Some((chunker, chunk)) = &mut chunks {
-        end(chunker.finish(), chunk, &mut *document, out).map_err(Error::output)?;
+    let ConversionOutput { mut document, chunks, .. } = output;
+    if let Some(mut chunks) = chunks {
+        let boundary = chunks.chunker.finish();
+        chunks.end(boundary, &mut *document, out).map_err(Error::output)?;
     }
+    // A failure to swap comes first, since it is the likely cause of a failure to finish.
     let finished = document.finish(out);
     compiled.space.check().map_err(|cause| Error::swap(cause, &compiled.space))?;
     finished.map_err(Error::output)
 }
 
-fn add(
-    work: &RecordBatch,
-    (chunker, chunk): &mut (Chunker, ChunkDocument),
-    document: &mut dyn Document,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    for meta in work.metas.iter().filter(|meta| meta.index > 0) {
-        let input = work.origins[meta.origin].document;
-        end(chunker.before(meta, input), chunk, document, out)?;
-        chunker.add(meta, input);
-        chunk.add(work, meta, 0)?;
-    }
-    Ok(())
+struct ConversionOutput {
+    form: Form,
+    /// All that is written. If there are chunks, their documents are its values.
+    document: Box<dyn Document>,
+    chunks: Option<ChunkOutput>,
 }
 
-fn end(
-    ChunkBoundary { batch_header: header, chunk: window }: ChunkBoundary,
-    chunk: &mut ChunkDocument,
-    document: &mut dyn Document,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    header.iter().for_each(|header| chunk.end_batch(Some(header)));
-    window.map_or(Ok(()), |window| {
-        document.write_frame(FrameKind::VALUE_START, b"", out)?;
-        chunk.finish(window, out)
-    })
+impl ConversionOutput {
+    fn new(compiled: &CompiledProfile) -> Result<Self, Error> {
+        let settings = &compiled.rules.settings;
+        let form = settings.write.to.unwrap_or_default();
+        // ISF has no form without chunks: unless a size is set, all records make one.
+        let wants_chunks = form == Form::Isf || settings.chunk.size.is_some();
+        let chunks = if wants_chunks && compiled.has_chunk_documents(form) {
+            Some(ChunkOutput {
+                chunker: Chunker::new(&settings.chunk, u64::MAX),
+                chunk: ChunkDocument::new(form, &compiled.space),
+            })
+        } else {
+            None
+        };
+        // ISF documents, or those that a stylesheet makes of each chunk, stand one on each line.
+        let writer = if form == Form::Isf {
+            compiled.writer(Form::JsonLines, &settings.write)?
+        } else {
+            compiled.writers[WRITER].clone()
+        };
+        let document = writer.document(DocumentStart::New).map_err(Error::output)?;
+        Ok(Self { form, document, chunks })
+    }
+
+    fn add(&mut self, batch: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(chunks) = &mut self.chunks {
+            return chunks.add(batch, &mut *self.document, out);
+        }
+        let is_isf = self.form == Form::Isf;
+        batch.each_frame(WRITER, 0..batch.value_count(), |kind, frame| {
+            self.document.write_frame(
+                if is_isf { FrameKind::VALUE_START } else { kind },
+                frame,
+                out,
+            )
+        })
+    }
+
+    /// Lets out what can leave before the input has ended.
+    fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        if matches!(self.form, Form::JsonLines | Form::Text | Form::Isf) {
+            self.document.save(out)?;
+        }
+        out.flush()
+    }
+}
+
+struct ChunkOutput {
+    chunker: Chunker,
+    /// The open chunk.
+    chunk: ChunkDocument,
+}
+
+impl ChunkOutput {
+    fn add(
+        &mut self,
+        batch: &RecordBatch,
+        document: &mut dyn Document,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        // A record that reading has rejected has no place in any chunk.
+        for meta in batch.metas.iter().filter(|meta| meta.was_read()) {
+            let input = batch.origins[meta.origin].document;
+            let boundary = self.chunker.before(meta, input);
+            self.end(boundary, document, out)?;
+            self.chunker.add(meta, input);
+            self.chunk.add(batch, meta, WRITER)?;
+        }
+        Ok(())
+    }
+
+    fn end(
+        &mut self,
+        boundary: ChunkBoundary,
+        document: &mut dyn Document,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        if let Some(header) = &boundary.batch_header {
+            self.chunk.end_batch(Some(header));
+        }
+        if let Some(range) = boundary.chunk {
+            // An empty value makes the document write its separator. The chunk then follows directly.
+            document.write_frame(FrameKind::VALUE_START, b"", out)?;
+            self.chunk.finish(range, out)?;
+        }
+        Ok(())
+    }
 }

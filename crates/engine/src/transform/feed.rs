@@ -1,295 +1,225 @@
-//! Packs a reader's records into work.
+//! Copies a stream's records into batches, on the caller's thread.
 
-use std::io::{self, Read};
-use std::sync::Arc;
+use std::io::Read;
+use std::ops::Range;
 
-use recordmill_core::decimal::DecimalMarks;
+use bytesize::ByteSize;
 use recordmill_core::{Code, Format};
-use recordmill_store::TextLog;
 
 use super::batch::{RecordBatch, RecordMeta, RecordOrigin};
+use super::batch_log::BatchLog;
+use super::compiled::CompiledProfile;
+use super::mapping::Mapping;
 use super::worker::TransformWorker;
-use super::{CompiledProfile, Mapping};
-use crate::read::{RecordContext, RecordPlace};
-use crate::reader::RecordEntry;
+use crate::error::Error;
+use crate::read::{RecordEntry, RecordPlace, RecordStream};
 use crate::record::RecordText;
-use crate::{Error, Reader};
 
-const TEXT: usize = 256 << 10;
-const SLOTS: usize = 4096;
-/// Each is a file, and a word on a command line.
-const STYLESHEET_SLOTS: usize = 500;
+/// A batch is full once it has this much text.
+const MAX_BATCH_TEXT: usize = 256 << 10;
 
-/// Says of a document's number and a place in it whether the record there is wanted.
+const MAX_BATCH_RECORDS: usize = 4096;
+
+/// For a stylesheet, each record of a batch is a file, whose name is on `xsltproc`'s command line.
+const MAX_XSLT_BATCH_RECORDS: usize = 500;
+
+/// Takes a document's number and a place in it, and says whether the record there is wanted.
 pub type RecordFilter<'a> = Box<dyn FnMut(u64, RecordPlace) -> bool + 'a>;
 
+/// Numbers the records of a stream, and packs the wanted ones into batches.
 pub struct RecordFeed<'a> {
-    pub stream: &'a mut Reader,
-    /// Those of the latest record.
+    pub stream: &'a mut RecordStream,
+    /// The [ordinal](RecordMeta::ordinal) of the latest record. Set it if the stream is resumed.
     pub ordinal: u64,
+    /// The [index](RecordMeta::index) of the latest sound record. Set it if the stream is resumed.
     pub index: u64,
-    /// Records up to this ordinal are passed over.
+    /// Records up to and including this ordinal are counted, but not packed.
     pub skip_through: u64,
     pub filter: Option<RecordFilter<'a>>,
-    /// The number of the first record that is not wanted, and whether that has come.
+    /// The feed ends before the record with this [number](RecordPlace::number).
     pub end: u64,
-    has_ended: bool,
-    /// All work, once it has been counted, and how much of it has been handed out.
-    counted: Option<(TextLog, u64)>,
+    has_reached_end: bool,
+    /// All batches, once they have been read ahead for a mapping that needs the number of records.
+    counted: Option<BatchLog>,
 }
 
-pub enum Filled {
-    /// It is to be processed. If `true`, alone, since it takes much memory.
-    Records(bool),
-    /// It has a record too large to hold, and is processed already. The other work comes before it.
-    Giant(Box<RecordBatch>),
+/// What [`RecordFeed::fill`] has put into a batch.
+pub(super) enum FillOutcome {
+    Records,
+    /// After the batch's records, if it has any, comes one that is too large to copy. That has been
+    /// encoded already, in a batch of its own.
+    Oversized(Box<RecordBatch>),
+    /// The batch is empty, and no records are left.
     End,
 }
 
 impl<'a> RecordFeed<'a> {
-    pub fn new(reader: &'a mut Reader) -> Self {
+    pub fn new(stream: &'a mut RecordStream) -> Self {
         Self {
-            stream: reader,
+            stream,
             ordinal: 0,
             index: 0,
             skip_through: 0,
             filter: None,
             end: u64::MAX,
-            has_ended: false,
+            has_reached_end: false,
             counted: None,
         }
     }
 
-    pub fn fill(
+    /// Fills an empty batch. `worker` encodes a record that is too large to be copied into one.
+    pub(super) fn fill(
         &mut self,
         compiled: &CompiledProfile,
         worker: &mut TransformWorker,
-        work: &mut RecordBatch,
-    ) -> Result<Filled, Error> {
+        batch: &mut RecordBatch,
+    ) -> Result<FillOutcome, Error> {
         if !compiled.mapping.counts_records() {
-            return self.read(compiled, worker, work);
+            return self.fill_from_stream(compiled, worker, batch);
         }
-        let failed = |cause| Error::swap(cause, &compiled.space);
+        let swap_error = |cause| Error::swap(cause, &compiled.space);
         if self.counted.is_none() {
-            let mut log = TextLog::new(&compiled.space);
-            while !matches!(self.read(compiled, worker, work)?, Filled::End) {
-                save(work, &mut log).map_err(failed)?;
-                work.clear();
+            let mut log = BatchLog::new(&compiled.space);
+            while !matches!(self.fill_from_stream(compiled, worker, batch)?, FillOutcome::End) {
+                log.push(batch).map_err(swap_error)?;
+                batch.clear();
             }
-            self.counted = Some((log, 0));
+            self.counted = Some(log);
         }
-        let Some((log, at)) = self.counted.as_mut().filter(|(log, at)| *at < log.end()) else {
-            return Ok(Filled::End);
-        };
-        let mut rest = log.read(*at..log.end());
-        load(&mut rest, work).map_err(failed)?;
-        (*at, work.records) = (log.end() - rest.left(), self.index);
-        Ok(Filled::Records(is_large(compiled, work)))
+        match &mut self.counted {
+            Some(log) if !log.is_empty() => {
+                log.pop_into(batch).map_err(swap_error)?;
+                batch.total_records = self.index;
+                Ok(FillOutcome::Records)
+            }
+            Some(_) | None => Ok(FillOutcome::End),
+        }
     }
 
-    fn read(
+    fn fill_from_stream(
         &mut self,
         compiled: &CompiledProfile,
         worker: &mut TransformWorker,
-        work: &mut RecordBatch,
-    ) -> Result<Filled, Error> {
-        let chunk = compiled.rules.settings.chunk.size.filter(|_| compiled.maps_chunks());
-        let most =
-            if matches!(compiled.mapping, Mapping::Xslt(_)) { STYLESHEET_SLOTS } else { SLOTS };
-        while !self.has_ended
+        batch: &mut RecordBatch,
+    ) -> Result<FillOutcome, Error> {
+        // A stylesheet that maps whole chunks gets each as one batch.
+        let chunk_size =
+            if compiled.maps_chunks() { compiled.rules.settings.chunk.size } else { None };
+        let max_records =
+            if compiled.mapping.is_xslt() { MAX_XSLT_BATCH_RECORDS } else { MAX_BATCH_RECORDS };
+        while !self.has_reached_end
             && let Some(entry) = self.stream.next_entry()?
         {
             if entry.place.number >= self.end {
-                self.has_ended = true;
+                self.has_reached_end = true;
                 break;
             }
             self.ordinal += 1;
-            self.index += u64::from(entry.text.is_ok());
-            if self.ordinal <= self.skip_through
-                || self
+            let mut index = 0;
+            if entry.text.is_ok() {
+                self.index += 1;
+                index = self.index;
+            }
+            let is_wanted = self.ordinal > self.skip_through
+                && self
                     .filter
                     .as_mut()
-                    .is_some_and(|is_wanted| !is_wanted(entry.input.number, entry.place))
-            {
+                    .is_none_or(|filter| filter(entry.input.number, entry.place));
+            if !is_wanted {
                 continue;
             }
+
             let meta = RecordMeta {
                 ordinal: self.ordinal,
-                index: if entry.text.is_ok() { self.index } else { 0 },
+                index,
                 place: entry.place,
                 ..RecordMeta::default()
             };
-            if let (Ok(RecordText::Spooled(spool)), Mapping::None) = (entry.text, &compiled.mapping)
+            if let Ok(RecordText::Spooled(spool)) = entry.text
+                && let Mapping::None = compiled.mapping
             {
-                let mut giant = Box::new(RecordBatch {
-                    metas: vec![meta],
-                    origins: vec![origin(&entry)],
-                    ..RecordBatch::default()
-                });
-                worker.process_giant(&mut giant, spool);
-                return Ok(Filled::Giant(giant));
+                let mut oversized = Box::<RecordBatch>::default();
+                oversized.metas.push(meta);
+                oversized.origins.push(RecordOrigin::of(&entry));
+                worker.encode_oversized(&mut oversized, spool);
+                return Ok(FillOutcome::Oversized(oversized));
             }
-            let ends_chunk = chunk.map(|size| meta.index > 0 && meta.index % size == 0);
-            add(compiled, &entry, meta, work)?;
-            if ends_chunk.unwrap_or(
-                work.texts.len() >= TEXT || work.metas.len() >= most || self.stream.may_wait(),
-            ) {
+            add_record(compiled, &entry, meta, batch)?;
+
+            let is_full = match chunk_size {
+                Some(size) => index > 0 && index % size == 0,
+                // Records from a pipe do not wait for a batch to fill up.
+                None => {
+                    batch.texts.len() >= MAX_BATCH_TEXT
+                        || batch.metas.len() >= max_records
+                        || self.stream.may_wait()
+                }
+            };
+            if is_full {
                 break;
             }
         }
-        Ok(if work.metas.is_empty() {
-            Filled::End
-        } else {
-            Filled::Records(is_large(compiled, work))
-        })
+        Ok(if batch.metas.is_empty() { FillOutcome::End } else { FillOutcome::Records })
     }
-}
-
-fn is_large(compiled: &CompiledProfile, work: &RecordBatch) -> bool {
-    work.texts.len() > compiled.longest_mapped() / 2
-}
-
-fn origin(entry: &RecordEntry<'_>) -> RecordOrigin {
-    RecordOrigin {
-        file: entry.input.name.as_str().into(),
-        document: entry.input.number,
-        format: entry.input.format,
-        marks: entry.input.decimal_marks(),
-        context: entry.context.clone(),
-    }
-}
-
-fn is_same(a: &RecordContext, b: &RecordContext) -> bool {
-    fn same<T: ?Sized>(a: &Option<Arc<T>>, b: &Option<Arc<T>>) -> bool {
-        a.as_ref().map(|a| Arc::as_ptr(a).cast::<()>())
-            == b.as_ref().map(|b| Arc::as_ptr(b).cast::<()>())
-    }
-    same(&a.envelope, &b.envelope)
-        && same(&a.source_envelope, &b.source_envelope)
-        && same(&a.bookmark, &b.bookmark)
-        && (a.input_errors, a.interchanges) == (b.input_errors, b.interchanges)
 }
 
 #[inline]
-fn add(
+fn add_record(
     compiled: &CompiledProfile,
     entry: &RecordEntry<'_>,
     mut meta: RecordMeta,
-    work: &mut RecordBatch,
+    batch: &mut RecordBatch,
 ) -> Result<(), Error> {
-    if !work.origins.last().is_some_and(|last| {
-        last.document == entry.input.number && is_same(&last.context, entry.context)
-    }) {
-        work.origins.push(origin(entry));
+    let shares_origin = batch.origins.last().is_some_and(|last| {
+        last.document == entry.input.number && last.context.is_clone_of(entry.context)
+    });
+    if !shares_origin {
+        batch.origins.push(RecordOrigin::of(entry));
     }
-    meta.origin = work.origins.len() - 1;
-    let longest = if matches!(compiled.mapping, Mapping::None) {
-        usize::MAX - 1
-    } else {
-        compiled.longest_mapped()
-    };
-    let mut copy = |text: RecordText<'_>| {
-        let start = work.texts.len();
-        match text {
-            RecordText::Slice(text) => work.texts.extend_from_slice(text),
-            text => {
-                _ = text
-                    .reader()
-                    .take(longest as u64 + 1)
-                    .read_to_end(&mut work.texts)
-                    .map_err(|cause| Error::swap(cause, &compiled.space))?
-            }
-        }
-        Ok::<_, Error>(start..work.texts.len())
-    };
+    meta.origin = batch.origins.len() - 1;
+
+    let is_mapped = !matches!(compiled.mapping, Mapping::None);
+    let max_len = if is_mapped { compiled.max_mapped_len() } else { usize::MAX };
     match entry.text {
-        Err(reason) => meta.rejected = Some(reason.clone()),
+        Err(rejection) => meta.rejected = Some(rejection.clone()),
         Ok(text) => {
-            meta.text = copy(text)?;
-            let records = &compiled.rules.settings.records;
-            if matches!(compiled.mapping, Mapping::Xslt(_))
+            meta.text = copy_text(text, max_len, &mut batch.texts, compiled)?;
+            let maps_source = compiled.mapping.is_xslt()
                 && entry.input.format == Some(Format::Xml)
-                && records.every.is_none()
-            {
-                meta.source = copy(entry.source)?;
+                && compiled.rules.settings.records.every.is_none();
+            if maps_source {
+                meta.source = copy_text(entry.source, max_len, &mut batch.texts, compiled)?;
             }
         }
     }
-    if meta.text.len().max(meta.source.len()) > longest {
-        work.texts.truncate(meta.text.start);
-        (meta.text, meta.source) = (0..0, 0..0);
-        meta.reject(
-            Code::MapTooLarge,
-            format!(
-                "the record is larger than {}, the most that a mapping takes with this --memory",
-                bytesize::ByteSize(longest as u64)
-            ),
+    if meta.text.len().max(meta.source.len()) > max_len {
+        batch.texts.truncate(meta.text.start);
+        meta.text = 0..0;
+        meta.source = 0..0;
+        let limit = ByteSize(max_len as u64);
+        let message = format!(
+            "the record is larger than {limit}, the most that a mapping takes with this --memory"
         );
+        meta.reject(Code::MapTooLarge, message);
     }
-    work.metas.push(meta);
+    batch.metas.push(meta);
     Ok(())
 }
 
-type SavedSlot = (u64, u64, RecordPlace, usize, std::ops::Range<usize>, Option<(usize, Arc<str>)>);
-type SavedAround = (Arc<str>, u64, Option<Format>, DecimalMarks, Option<Arc<str>>, u64, u64);
-
-/// Bookmarks are dropped: a count of all records needs all of the input.
-fn save(work: &RecordBatch, log: &mut TextLog) -> io::Result<()> {
-    let meta = |meta: &RecordMeta| {
-        (
-            meta.ordinal,
-            meta.index,
-            meta.place,
-            meta.origin,
-            meta.text.clone(),
-            meta.rejected.clone().map(|reason| (reason.code as usize, reason.message)),
-        )
-    };
-    let origin = |RecordOrigin { file, document, format, marks, context }: &RecordOrigin| {
-        (
-            file.clone(),
-            *document,
-            *format,
-            *marks,
-            context.envelope.clone(),
-            context.input_errors,
-            context.interchanges,
-        )
-    };
-    let (metas, origins): (Vec<SavedSlot>, Vec<SavedAround>) =
-        (work.metas.iter().map(meta).collect(), work.origins.iter().map(origin).collect());
-    [&serde_json::to_vec(&(metas, origins))?, &work.texts].into_iter().try_for_each(|part| {
-        log.push(&(part.len() as u64).to_le_bytes())?;
-        log.push(part)
-    })
-}
-
-fn load(log: &mut impl Read, work: &mut RecordBatch) -> io::Result<()> {
-    let mut head = Vec::new();
-    for part in [&mut head, &mut work.texts] {
-        let mut len = [0; 8];
-        log.read_exact(&mut len)?;
-        log.take(u64::from_le_bytes(len)).read_to_end(part)?;
+/// Appends `text`, and returns its range. Of a swapped text, it reads at most one byte past `max_len`.
+#[inline]
+fn copy_text(
+    text: RecordText<'_>,
+    max_len: usize,
+    texts: &mut Vec<u8>,
+    compiled: &CompiledProfile,
+) -> Result<Range<usize>, Error> {
+    let start = texts.len();
+    if let RecordText::Slice(text) = text {
+        texts.extend_from_slice(text);
+    } else {
+        let mut limited = text.reader().take((max_len as u64).saturating_add(1));
+        limited.read_to_end(texts).map_err(|cause| Error::swap(cause, &compiled.space))?;
     }
-    let (metas, origins): (Vec<SavedSlot>, Vec<SavedAround>) = serde_json::from_slice(&head)?;
-    for (ordinal, index, place, origin, text, rejected) in metas {
-        let mut meta = RecordMeta { ordinal, index, place, origin, text, ..RecordMeta::default() };
-        rejected.into_iter().for_each(|(code, message)| meta.reject(Code::ALL[code], message));
-        work.metas.push(meta);
-    }
-    for (file, document, format, marks, envelope, input_errors, interchanges) in origins {
-        work.origins.push(RecordOrigin {
-            file,
-            document,
-            format,
-            marks,
-            context: RecordContext {
-                envelope,
-                input_errors,
-                interchanges,
-                ..RecordContext::default()
-            },
-        });
-    }
-    Ok(())
+    Ok(start..texts.len())
 }

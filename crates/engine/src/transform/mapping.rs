@@ -1,94 +1,83 @@
 //! Loads the mapping that a profile names.
 
+use std::fs;
 use std::path::Path;
 #[cfg(feature = "jq")]
 use std::sync::Arc;
 
+use super::stylesheet::Stylesheet;
 use recordmill_core::Charset;
+#[cfg(feature = "jq")]
+use recordmill_map::jq::Program;
+use recordmill_parsers::ReadRules;
 use recordmill_settings::Settings;
 
-use super::xslt::Stylesheet;
-use crate::Error;
+#[cfg(feature = "jq")]
+use super::lookup_table;
+use crate::error::{Error, ErrorKind};
 
+/// What turns a record into the values that are written.
 pub enum Mapping {
+    /// Each record is written as it is.
     None,
     #[cfg(feature = "jq")]
-    Jq(Arc<recordmill_map::jq::Program>),
+    Jq(Arc<Program>),
     Xslt(Stylesheet),
 }
 
 impl Mapping {
+    /// Compiles the mapping, so that a mistake in it shows before any input is read.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let is_xslt = |path: &Path| {
-            path.extension()
-                .is_some_and(|own| ["xsl", "xslt"].iter().any(|one| own.eq_ignore_ascii_case(one)))
-        };
         match (&settings.map.jq, &settings.map.file) {
             (None, None) => Ok(Self::None),
+            (Some(code), None) => Self::jq("the mapping", code, settings),
+            (None, Some(path)) => Self::load(path, settings),
             (Some(_), Some(_)) => Err(Error::profile("give map.jq or map.file, not both")),
-            (Some(code), _) => Self::jq("the mapping", code, settings),
-            (_, Some(path)) => {
-                let code = std::fs::read(path).map_err(|cause| {
-                    Error::profile(format!("cannot read the mapping {}: {cause}", path.display()))
-                })?;
-                if is_xslt(path) {
-                    Stylesheet::new(path, settings).map(Self::Xslt).map_err(Error::profile)
-                } else {
-                    Self::jq(&path.display().to_string(), &Charset::decode_file(&code), settings)
-                }
-            }
         }
     }
 
+    fn load(path: &Path, settings: &Settings) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        let code = fs::read(path).map_err(|cause| {
+            Error::profile(format!("cannot read the mapping {name}: {cause}")).with_source(cause)
+        })?;
+        let extension = path.extension().unwrap_or_default();
+        if !extension.eq_ignore_ascii_case("xsl") && !extension.eq_ignore_ascii_case("xslt") {
+            return Self::jq(&name, &Charset::decode_file(&code), settings);
+        }
+        let swap_dir = settings.limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir);
+        Stylesheet::load(path, parameters(settings), swap_dir)
+            .map(Self::Xslt)
+            .map_err(|cause| Error::caused_by(ErrorKind::Profile, cause))
+    }
+
+    /// Compiles a jq program with the settings' tables and parameters. `name` stands in errors.
     #[cfg(feature = "jq")]
     pub fn jq(name: &str, code: &str, settings: &Settings) -> Result<Self, Error> {
-        let table = |(name, path): (&String, &std::path::PathBuf)| {
-            Ok((
-                name.clone(),
-                table(path).map_err(|why| Error::profile(format!("the table `{name}`: {why}")))?,
-            ))
-        };
-        let tables = settings.map.tables.iter().map(table).collect::<Result<_, Error>>()?;
-        let parameters: Vec<_> = settings
-            .map
-            .parameters
-            .iter()
-            .map(|(name, value)| (name.clone(), value.text.clone()))
-            .collect();
-        let program = recordmill_map::jq::Program::compile(
+        let tables =
+            settings.map.tables.iter().map(|(name, path)| match lookup_table::load(path) {
+                Ok(table) => Ok((name.clone(), table)),
+                Err(cause) => {
+                    Err(Error::profile(format!("the table `{name}`: {cause}")).with_source(cause))
+                }
+            });
+        let tables = tables.collect::<Result<_, Error>>()?;
+        let limits = &settings.limits;
+        let program = Program::compile(
             name,
             code,
             tables,
-            &parameters,
-            settings.limits.depth,
-            settings.limits.value_size.0,
-        );
-        program.map(|program| Self::Jq(Arc::new(program))).map_err(Error::profile)
+            &parameters(settings),
+            limits.depth,
+            limits.value_size.0,
+        )
+        .map_err(Error::profile)?;
+        Ok(Self::Jq(Arc::new(program)))
     }
 
     #[cfg(not(feature = "jq"))]
     pub fn jq(_: &str, _: &str, _: &Settings) -> Result<Self, Error> {
         Err(Error::profile("this build has the feature `jq` turned off"))
-    }
-
-    /// Lets a jq mapping find loops and segments by the definitions that its input is read with.
-    pub fn read_by(&mut self, rules: &recordmill_parsers::ReadRules) {
-        #[cfg(feature = "jq")]
-        if let Self::Jq(program) = self
-            && let Some(program) = Arc::get_mut(program)
-        {
-            program.read_by(rules.edi_schemas().cloned(), rules.idoc_definitions());
-        }
-        #[cfg(not(feature = "jq"))]
-        let _ = rules;
-    }
-
-    pub fn uses_envelope(&self) -> bool {
-        match self {
-            #[cfg(feature = "jq")]
-            Self::Jq(program) => program.uses_envelope,
-            _ => false,
-        }
     }
 
     /// Whether a record is mapped in the same way wherever it stands.
@@ -101,46 +90,43 @@ impl Mapping {
         }
     }
 
+    /// Whether it asks for the number of all records, so that all must be read before the first is mapped.
     pub fn counts_records(&self) -> bool {
         match self {
             #[cfg(feature = "jq")]
             Self::Jq(program) => program.counts_records,
-            _ => false,
+            Self::None | Self::Xslt(_) => false,
+        }
+    }
+
+    /// Whether it reads what precedes a JSON or XML record.
+    pub fn uses_envelope(&self) -> bool {
+        match self {
+            #[cfg(feature = "jq")]
+            Self::Jq(program) => program.uses_envelope,
+            Self::None | Self::Xslt(_) => false,
+        }
+    }
+
+    pub(super) fn is_xslt(&self) -> bool {
+        matches!(self, Self::Xslt(_))
+    }
+
+    /// Lets a jq mapping find loops and segments by the definitions that its input is read with.
+    /// It must be called before the program is shared.
+    #[cfg_attr(not(feature = "jq"), expect(unused_variables, reason = "only jq uses definitions"))]
+    pub fn read_by(&mut self, rules: &ReadRules) {
+        #[cfg(feature = "jq")]
+        if let Self::Jq(program) = self
+            && let Some(program) = Arc::get_mut(program)
+        {
+            program.read_by(rules.edi_schemas().cloned(), rules.idoc_definitions());
         }
     }
 }
 
-/// Reads a table as any input, so that it may be saved in any of the ways that those are.
-#[cfg(feature = "jq")]
-fn table(path: &Path) -> Result<recordmill_map::jq::LookupTable, String> {
-    let mut reader = crate::Reader::open(path).map_err(|error| error.to_string())?;
-    let mut rows = std::collections::HashMap::<Vec<u8>, Vec<u8>>::new();
-    let mut marks = Default::default();
-    while let Some(entry) = reader.next_entry().map_err(|error| error.to_string())? {
-        let Ok(text) = entry.text else { continue };
-        marks = entry.input.decimal_marks();
-        let mut row = Vec::new();
-        text.write_to(&mut row).map_err(|error| error.to_string())?;
-        let mut pull = recordmill_core::JsonCursor::new(&row);
-        let key = pull
-            .value()
-            .and_then(|_| pull.member())
-            .map_or(&[][..], |(_, key)| pull.text(key).trim_ascii());
-        if rows.insert(key.into(), row.clone()).is_some_and(|other| other != row) {
-            return Err(format!(
-                "two rows of {} have the key {}",
-                path.display(),
-                recordmill_core::quoted(key)
-            ));
-        }
-    }
-    let report = reader.report();
-    let is_fatal = |one: &&crate::Diagnostic| {
-        one.severity == crate::Severity::Error
-            || one.code == recordmill_core::Code::InputEmpty.name()
-    };
-    match report.diagnostics.iter().find(is_fatal) {
-        Some(error) => Err(error.to_string()),
-        None => Ok(recordmill_map::jq::LookupTable::new(rows, marks)),
-    }
+/// The names and values of `map.parameters`.
+fn parameters(settings: &Settings) -> Vec<(String, String)> {
+    let parameters = settings.map.parameters.iter();
+    parameters.map(|(name, value)| (name.clone(), value.text.clone())).collect()
 }

@@ -1,145 +1,186 @@
-//! Has work processed on several threads, and hands it back in order.
+//! Has batches of records mapped and encoded on several threads, and hands them back in order.
+//!
+//! The caller's thread fills the batches, so the stage runs ahead only within [`TransformStage::next`],
+//! and by at most two batches for each thread.
 
-use std::collections::VecDeque;
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 
-use super::CompiledProfile;
-use super::batch::RecordBatch;
-use super::feed::{Filled, RecordFeed};
+use super::batch::{RecordBatch, RecordMeta};
+use super::compiled::CompiledProfile;
+use super::feed::{FillOutcome, RecordFeed};
 use super::worker::TransformWorker;
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
+use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting};
 
 /// Writers recurse as deep as their values are nested.
-const STACK: usize = 16 << 20;
+const THREAD_STACK_SIZE: usize = 16 << 20;
 
-type Order = (Box<RecordBatch>, Sender<Box<RecordBatch>>);
+/// How much of the memory budget it takes to afford one thread.
+const MEMORY_PER_THREAD: usize = 4 << 20;
 
-enum Pending {
-    Done(Box<RecordBatch>),
-    Away(Receiver<Box<RecordBatch>>),
+impl PoolWorker for TransformWorker {
+    type Job = Positioned<Box<RecordBatch>>;
+    type Output = Box<RecordBatch>;
+
+    fn run(&mut self, mut job: Self::Job) -> Option<Self::Job> {
+        self.process(&mut job.value);
+        Some(job)
+    }
 }
 
 pub struct TransformStage<'a> {
     pub feed: RecordFeed<'a>,
     compiled: Arc<CompiledProfile>,
-    worker: TransformWorker,
-    /// Set once the threads have been started.
-    orders: Option<Sender<Order>>,
-    threads: usize,
-    pending: VecDeque<Pending>,
-    #[expect(clippy::vec_box, reason = "work moves between threads as boxes")]
-    free: Vec<Box<RecordBatch>>,
-    has_begun: bool,
-    has_ended: bool,
+    pool: OrderedPool<TransformWorker>,
+    max_threads: usize,
+    has_started_threads: bool,
+    /// The position of the next batch that is filled.
+    next_position: u64,
+    /// Whether the latest batch went to the threads. If not, the stage does not read ahead of it.
+    is_running_ahead: bool,
+    #[expect(clippy::vec_box, reason = "batches move between threads as boxes")]
+    free_batches: Vec<Box<RecordBatch>>,
+    has_feed_ended: bool,
     has_warned: bool,
 }
 
 impl<'a> TransformStage<'a> {
     pub fn new(feed: RecordFeed<'a>, compiled: &Arc<CompiledProfile>) -> Self {
         let limits = &compiled.rules.settings.limits;
-        let threads = limits.threads().min(limits.memory.0 / (4 << 20));
         Self {
             feed,
             compiled: compiled.clone(),
-            worker: TransformWorker::new(compiled),
-            orders: None,
-            threads,
-            pending: VecDeque::new(),
-            free: Vec::new(),
-            has_begun: false,
-            has_ended: false,
+            pool: OrderedPool::new(TransformWorker::new(compiled)),
+            max_threads: limits.threads().min(limits.memory.0 / MEMORY_PER_THREAD),
+            has_started_threads: false,
+            next_position: 0,
+            is_running_ahead: false,
+            free_batches: Vec::new(),
+            has_feed_ended: false,
             has_warned: false,
         }
     }
 
-    /// Whether the next work may have to wait for whoever writes the input.
+    /// Whether the next batch may have to wait for whoever writes the input.
     pub fn may_wait(&self) -> bool {
-        self.pending.is_empty() && self.feed.stream.may_wait()
+        self.pool.pending() == 0 && self.feed.stream.may_wait()
     }
 
-    /// The next work, in exchange for the one before it. Its faults are in the reader's report by then.
+    /// Returns the next batch, in exchange for the one before it. The batch's faults are in the
+    /// stream's report by then.
     pub fn next(
         &mut self,
         used: Option<Box<RecordBatch>>,
     ) -> Result<Option<Box<RecordBatch>>, Error> {
-        self.free.extend(used.filter(|_| self.free.len() <= 2 * self.threads).map(|mut work| {
-            work.clear();
-            work
-        }));
-        while !self.has_ended
-            && (self.pending.is_empty()
-                || self.pending.len() < 2 * self.threads
-                    && !self.feed.stream.may_wait()
-                    && matches!(self.pending.back(), Some(Pending::Away(_))))
+        if let Some(mut used) = used
+            && self.free_batches.len() <= self.max_pending()
         {
-            let mut work = self.free.pop().unwrap_or_default();
-            match self.feed.fill(&self.compiled, &mut self.worker, &mut work)? {
-                Filled::Records(is_large) => self.order(work, is_large),
-                Filled::Giant(giant) => {
-                    self.order(work, false);
-                    self.pending.push_back(Pending::Done(giant));
-                }
-                Filled::End => self.has_ended = true,
-            }
+            used.clear();
+            self.free_batches.push(used);
         }
-        let work = match self.pending.pop_front() {
-            None => return Ok(None),
-            Some(Pending::Done(work)) => work,
-            Some(Pending::Away(receiver)) => receiver.recv().map_err(|_| {
-                Error::new(ErrorKind::Output, "a thread that maps and writes has broken off")
-            })?,
+        while self.should_fill() {
+            self.fill_batch()?;
+        }
+        let next = self.pool.next(WhileWaiting::Sleep).map_err(|_| {
+            Error::new(ErrorKind::Output, "a thread that maps and writes has broken off")
+        })?;
+        let Some(batch) = next else { return Ok(None) };
+        let space = &self.compiled.space;
+        space.check().map_err(|cause| Error::swap(cause, space))?;
+        self.report_faults(&batch);
+        Ok(Some(batch))
+    }
+
+    fn max_pending(&self) -> usize {
+        2 * self.max_threads
+    }
+
+    fn should_fill(&self) -> bool {
+        if self.has_feed_ended {
+            return false;
+        }
+        let pending = self.pool.pending();
+        // Waiting for a pipe must not hold back batches that are on their way.
+        pending == 0
+            || self.is_running_ahead && pending < self.max_pending() && !self.feed.stream.may_wait()
+    }
+
+    fn fill_batch(&mut self) -> Result<(), Error> {
+        let mut batch = self.free_batches.pop().unwrap_or_default();
+        match self.feed.fill(&self.compiled, self.pool.local_worker(), &mut batch)? {
+            FillOutcome::Records if batch.texts.len() > self.compiled.max_mapped_len() / 2 => {
+                // The batch takes so much memory that no further one should stand beside it.
+                self.process_here(batch);
+            }
+            FillOutcome::Records => self.process_anywhere(batch),
+            FillOutcome::Oversized(oversized) => {
+                self.process_anywhere(batch);
+                self.add_processed(oversized);
+            }
+            FillOutcome::End => self.has_feed_ended = true,
+        }
+        Ok(())
+    }
+
+    fn process_anywhere(&mut self, batch: Box<RecordBatch>) {
+        // An input of one batch is not worth a thread.
+        if self.next_position == 0 || self.max_threads <= 1 {
+            return self.process_here(batch);
+        }
+        if !self.has_started_threads {
+            self.has_started_threads = true;
+            let compiled = self.compiled.clone();
+            self.pool.start_threads(
+                self.max_threads,
+                || {
+                    thread::Builder::new()
+                        .name("recordmill-map".into())
+                        .stack_size(THREAD_STACK_SIZE)
+                },
+                move || TransformWorker::new(&compiled),
+            );
+        }
+        let job = self.assign_position(batch);
+        self.pool.submit(job);
+        self.is_running_ahead = true;
+    }
+
+    fn process_here(&mut self, mut batch: Box<RecordBatch>) {
+        self.pool.local_worker().process(&mut batch);
+        self.add_processed(batch);
+    }
+
+    fn add_processed(&mut self, batch: Box<RecordBatch>) {
+        let output = self.assign_position(batch);
+        self.pool.insert(output);
+        self.is_running_ahead = false;
+    }
+
+    fn assign_position(&mut self, batch: Box<RecordBatch>) -> Positioned<Box<RecordBatch>> {
+        let position = self.next_position;
+        self.next_position += 1;
+        Positioned { position, value: batch }
+    }
+
+    /// Reports the records that this stage has rejected, and the run's first warning.
+    fn report_faults(&mut self, batch: &RecordBatch) {
+        let mut report = |meta: &RecordMeta, fault| {
+            let origin = &batch.origins[meta.origin];
+            self.feed.stream.add_late_fault(fault, &origin.file, origin.document, meta.place);
         };
-        self.compiled.space.check().map_err(|cause| Error::swap(cause, &self.compiled.space))?;
-        let failed = work
-            .metas
-            .iter()
-            .filter(|meta| meta.index > 0)
-            .filter_map(|meta| Some((meta, meta.rejected.as_ref()?)));
-        let remark =
-            work.remark.as_ref().filter(|_| !std::mem::replace(&mut self.has_warned, true));
-        for (meta, reason) in
-            failed.chain(remark.map(|(meta, reason)| (&work.metas[*meta], reason)))
-        {
-            let origin = &work.origins[meta.origin];
-            self.feed.stream.note_later(reason, &origin.file, origin.document, meta.place);
-        }
-        Ok(Some(work))
-    }
-
-    fn order(&mut self, mut work: Box<RecordBatch>, is_large: bool) {
-        // An input of one stretch is not worth a thread.
-        if std::mem::replace(&mut self.has_begun, true) && !is_large && self.threads > 1 {
-            let (sender, receiver) = channel();
-            let orders = self.orders.get_or_insert_with(|| start(&self.compiled, self.threads));
-            match orders.send((work, sender)) {
-                Ok(()) => return self.pending.push_back(Pending::Away(receiver)),
-                Err(unsent) => work = unsent.0.0,
+        for meta in &batch.metas {
+            if meta.was_read()
+                && let Some(rejection) = &meta.rejected
+            {
+                report(meta, rejection);
             }
         }
-        self.worker.process(&mut work);
-        self.pending.push_back(Pending::Done(work));
+        if !self.has_warned
+            && let Some(warning) = &batch.warning
+        {
+            self.has_warned = true;
+            report(&batch.metas[warning.record], &warning.fault);
+        }
     }
-}
-
-/// If no thread starts, orders come back unsent.
-fn start(compiled: &Arc<CompiledProfile>, threads: usize) -> Sender<Order> {
-    let (sender, receiver) = channel::<Order>();
-    let receiver = Arc::new(Mutex::new(receiver));
-    for _ in 0..threads {
-        let (compiled, receiver) = (compiled.clone(), receiver.clone());
-        let _ = thread::Builder::new().name("recordmill-map".into()).stack_size(STACK).spawn(
-            move || {
-                let mut worker = TransformWorker::new(&compiled);
-                while let Some((mut work, back)) =
-                    receiver.lock().ok().and_then(|orders| orders.recv().ok())
-                {
-                    worker.process(&mut work);
-                    let _ = back.send(work);
-                }
-            },
-        );
-    }
-    sender
 }

@@ -1,28 +1,62 @@
-//! Maps and encodes the records of one work.
+//! Maps and encodes the records of one batch.
+//!
+//! A record is written whole and for all writers, or not at all: if one writer refuses one of its
+//! values, all that was encoded for the record is taken back, and the record is rejected.
 
 use std::sync::Arc;
 
-use recordmill_core::decimal::DecimalMarks;
-use recordmill_core::{Code, quoted};
+use super::stylesheet::Stylesheet;
+use recordmill_core::Code;
+#[cfg(feature = "jq")]
+use recordmill_map::jq::{Program, with_stack};
 use recordmill_store::Spool;
-use recordmill_writers::{self as writers, Encoder, OutputValue, Refusal};
+use recordmill_writers::{Encoder, OutputValue, Refusal, ValueText};
 
-use super::batch::{Keys, Pieces, RecordBatch, RecordMeta, RecordOrigin};
-use super::{CompiledProfile, Mapping};
-use crate::read::{Found, Rejection, Search, find_value, look_up};
+use super::batch::{BatchWarning, EncodedValues, RecordBatch, RecordMeta, RecordOrigin};
+use super::compiled::CompiledProfile;
+use super::fields::{has_chunk_fields, missing_chunk_field, read_chunk_fields, read_name_field};
+#[cfg(feature = "jq")]
+use super::jq::JqMapper;
+use super::mapping::Mapping;
+use super::xslt;
+use crate::read::Rejection;
 use crate::record::RecordText;
 
+/// What one thread needs to process batches. It keeps its encoders and buffers between them.
 pub struct TransformWorker {
     compiled: Arc<CompiledProfile>,
+    /// One for each of the profile's writers.
     encoders: Vec<Box<dyn Encoder>>,
+    /// Made for the first batch, on the large stack that jq needs.
     #[cfg(feature = "jq")]
-    jq: Option<(recordmill_map::jq::Runner, recordmill_core::JsonBuffer, Vec<usize>)>,
+    jq: Option<JqMapper>,
 }
 
-/// Where the values of one record go.
-struct Out<'a> {
-    pieces: &'a mut [Pieces],
-    fields: &'a mut Vec<String>,
+/// A sound record of a batch, as a mapping gets it.
+struct BatchRecord<'a> {
+    /// Its index in the batch.
+    position: usize,
+    meta: &'a RecordMeta,
+    origin: &'a RecordOrigin,
+    /// The texts of the whole batch.
+    texts: &'a [u8],
+}
+
+impl BatchRecord<'_> {
+    #[inline]
+    fn json(&self) -> &[u8] {
+        &self.texts[self.meta.text.clone()]
+    }
+}
+
+/// Encodes values into a batch.
+struct ValueSink<'a> {
+    encoders: &'a mut [Box<dyn Encoder>],
+    /// The fields that file names take from each value.
+    name_fields: &'a [String],
+    encoded: &'a mut [EncodedValues],
+    name_values: &'a mut Vec<String>,
+    warning: &'a mut Option<BatchWarning>,
 }
 
 impl TransformWorker {
@@ -35,285 +69,202 @@ impl TransformWorker {
         }
     }
 
-    pub fn process(&mut self, work: &mut RecordBatch) {
-        #[cfg(feature = "jq")]
-        if matches!(self.compiled.mapping, Mapping::Jq(_)) {
-            return recordmill_map::jq::with_stack(|| self.process_here(work));
-        }
-        self.process_here(work);
-    }
-
-    fn process_here(&mut self, work: &mut RecordBatch) {
+    /// Maps and encodes all sound records of the batch. Those that fail are rejected in their metas.
+    pub fn process(&mut self, batch: &mut RecordBatch) {
         let compiled = self.compiled.clone();
-        work.pieces.resize_with(self.encoders.len(), Pieces::default);
-        let chunk = &compiled.rules.settings.chunk;
-        for at in
-            (0..work.metas.len()).take_while(|_| chunk.batch.is_some() || chunk.amount.is_some())
-        {
-            let RecordBatch { metas, origins, texts, remark, .. } = work;
-            let (text, origin) =
-                (RecordText::Slice(&texts[metas[at].text.clone()]), &origins[metas[at].origin]);
-            self.read_keys(text, origin, (at, &mut metas[at]), remark);
+        let chunk_settings = &compiled.rules.settings.chunk;
+        if has_chunk_fields(chunk_settings) {
+            let RecordBatch { metas, origins, texts, warning, .. } = batch;
+            for (position, meta) in metas.iter_mut().enumerate() {
+                let record = RecordText::Slice(&texts[meta.text.clone()]);
+                if let Some(field) =
+                    read_chunk_fields(chunk_settings, record, &origins[meta.origin], meta)
+                {
+                    warn(warning, position, || missing_chunk_field(field));
+                }
+            }
         }
-        let results = if let Mapping::Xslt(stylesheet) = &compiled.mapping {
-            stylesheet.apply(&compiled, work)
-        } else {
-            Vec::new()
+        match &compiled.mapping {
+            Mapping::None => self.encode_unmapped(batch),
+            #[cfg(feature = "jq")]
+            Mapping::Jq(program) => with_stack(|| self.map_with_jq(program, batch)),
+            Mapping::Xslt(stylesheet) => self.map_with_stylesheet(stylesheet, batch),
+        }
+    }
+
+    fn encode_unmapped(&mut self, batch: &mut RecordBatch) {
+        self.for_each_record(batch, |record, sink| {
+            let value = OutputValue {
+                // The records that follow let an encoder read whole words past this one's end.
+                padded: &record.texts[record.meta.text.start..],
+                envelope: record.origin.context.envelope.as_deref(),
+                ..OutputValue::from_json(record.json())
+            };
+            sink.encode(value, RecordText::Slice(record.json()), record.origin)
+        });
+    }
+
+    #[cfg(feature = "jq")]
+    fn map_with_jq(&mut self, program: &Arc<Program>, batch: &mut RecordBatch) {
+        let mut mapper = self.jq.take().unwrap_or_else(|| JqMapper::new(program));
+        let total_records = batch.total_records;
+        self.for_each_record(batch, |record, sink| {
+            let unmapped = OutputValue {
+                envelope: record.origin.context.envelope.as_deref(),
+                ..OutputValue::from_json(record.json())
+            };
+            for json in
+                mapper.map(record.json(), record.meta.index, total_records, record.origin)?
+            {
+                let value = OutputValue { json: ValueText::Slice(json), ..unmapped };
+                sink.encode(value, RecordText::Slice(record.json()), record.origin)?;
+            }
+            Ok(())
+        });
+        self.jq = Some(mapper);
+    }
+
+    fn map_with_stylesheet(&mut self, stylesheet: &Stylesheet, batch: &mut RecordBatch) {
+        let results = xslt::apply(stylesheet, &self.compiled, batch);
+        let mut results = results.iter().peekable();
+        self.for_each_record(batch, |record, sink| {
+            let Some(result) = results.next_if(|result| result.record == record.position) else {
+                return Ok(());
+            };
+            let value = OutputValue {
+                markup: Some(&result.markup),
+                ..OutputValue::from_json(&result.json)
+            };
+            sink.encode(value, RecordText::Slice(record.json()), record.origin)
+        });
+        reject_merged_records_together(&mut batch.metas);
+    }
+
+    /// Encodes the unmapped record of a batch of one. Its frames go to spools, since it may be
+    /// larger than memory.
+    pub(super) fn encode_oversized(&mut self, batch: &mut RecordBatch, record: &Spool) {
+        batch.encoded.resize_with(self.encoders.len(), EncodedValues::default);
+        for encoded in &mut batch.encoded {
+            encoded.frames.spool = Some(Spool::new(&self.compiled.space));
+        }
+        let envelope = batch.origins[0].context.envelope.clone();
+        let value = OutputValue {
+            json: ValueText::Spooled(record),
+            padded: b"",
+            markup: None,
+            envelope: envelope.as_deref(),
         };
-        let (RecordBatch { metas, origins, texts, pieces, fields, remark, records }, mut results) =
-            (work, results.iter().peekable());
-        for (at, meta) in metas.iter_mut().enumerate() {
-            let (text, origin, mut out) =
-                (&texts[meta.text.clone()], &origins[meta.origin], Out { pieces, fields });
-            let first = out.pieces.first().map_or(0, |pieces| pieces.ends.len());
-            let plain = OutputValue {
-                envelope: origin.context.envelope.as_deref(),
-                ..OutputValue::from_json(text)
-            };
-            let encoded = match &compiled.mapping {
-                _ if meta.rejected.is_some() => Ok(()),
-                Mapping::None => self.encode(
-                    OutputValue { padded: &texts[meta.text.start..], ..plain },
-                    RecordText::Slice(text),
-                    origin,
-                    &mut out,
-                ),
-                Mapping::Xslt(_) => {
-                    results.next_if(|result| result.meta == at).map_or(Ok(()), |result| {
-                        self.encode(
-                            OutputValue {
-                                markup: Some(&result.markup),
-                                ..OutputValue::from_json(&result.json)
-                            },
-                            RecordText::Slice(text),
-                            origin,
-                            &mut out,
-                        )
-                    })
-                }
-                #[cfg(feature = "jq")]
-                Mapping::Jq(program) => {
-                    let (mut runner, mut values, mut ends) = self.jq.take().unwrap_or_else(|| {
-                        (
-                            recordmill_map::jq::Runner::new(program.clone()),
-                            Default::default(),
-                            Vec::new(),
-                        )
-                    });
-                    let setting = recordmill_map::jq::RecordVariables {
-                        index: meta.index,
-                        records: *records,
-                        input: origin.name(),
-                        envelope: plain.envelope,
-                        marks: origin.marks,
-                    };
-                    values.reset(1 << 20);
-                    ends.clear();
-                    let mapped =
-                        runner.run(text, &setting, &mut values, &mut ends).map_err(|why| {
-                            let record = describe_record(meta.index, text, origin);
-                            Refusal::new(
-                                Code::MapFailed,
-                                format!("the mapping fails on {record}: {why}"),
-                            )
-                        });
-                    let mut spans = std::iter::once(&0).chain(&ends).zip(&ends);
-                    let encoded = mapped.and_then(|()| {
-                        spans.try_for_each(|(&start, &end)| {
-                            self.encode(
-                                OutputValue {
-                                    json: writers::ValueText::Slice(&values.as_bytes()[start..end]),
-                                    ..plain
-                                },
-                                RecordText::Slice(text),
-                                origin,
-                                &mut out,
-                            )
-                        })
-                    });
-                    self.jq = Some((runner, values, ends));
-                    encoded
-                }
-            };
-            self.settle(encoded, first, (at, meta), &mut out, remark);
-        }
-        #[cfg(not(feature = "jq"))]
-        let _ = records;
-        // What stands for a whole chunk takes all its records with it.
-        if let Some(reason) = metas
-            .iter()
-            .find(|meta| meta.is_merged && meta.rejected.is_some())
-            .and_then(|meta| meta.rejected.clone())
-        {
-            metas
-                .iter_mut()
-                .filter(|meta| meta.is_merged)
-                .for_each(|meta| meta.rejected = Some(reason.clone()));
+        self.encode_single(batch, value, RecordText::Spooled(record));
+        for encoded in &mut batch.encoded {
+            encoded.frames.spill();
         }
     }
 
-    /// Takes a work of one record, which is not mapped.
-    pub fn process_giant(&mut self, work: &mut RecordBatch, spool: &Spool) {
-        let envelope = work.origins[0].context.envelope.clone();
-        work.pieces.resize_with(self.encoders.len(), Pieces::default);
-        work.pieces
-            .iter_mut()
-            .for_each(|pieces| pieces.frames.spool = Some(Spool::new(&self.compiled.space)));
-        self.encode_single(
-            work,
-            OutputValue {
-                json: writers::ValueText::Spooled(spool),
-                padded: b"",
-                markup: None,
-                envelope: envelope.as_deref(),
-            },
-            RecordText::Spooled(spool),
-        );
-        work.pieces.iter_mut().for_each(|pieces| pieces.frames.spill());
-    }
-
-    /// Takes a work of one record, for which `value` stands.
+    /// Encodes `value` for the record of a batch of one, in place of what the mapping would give.
+    /// Fields that `value` lacks are read from `record`.
     pub fn encode_single(
         &mut self,
-        work: &mut RecordBatch,
+        batch: &mut RecordBatch,
         value: OutputValue<'_>,
         record: RecordText<'_>,
     ) {
-        work.pieces.resize_with(self.encoders.len(), Pieces::default);
-        let RecordBatch { metas, origins, pieces, fields, remark, .. } = work;
-        let (meta, mut out) = (&mut metas[0], Out { pieces, fields });
-        self.read_keys(record, &origins[0], (0, meta), remark);
-        let encoded = if meta.rejected.is_some() {
-            Ok(())
-        } else {
-            self.encode(value, record, &origins[0], &mut out)
-        };
-        self.settle(encoded, 0, (0, meta), &mut out, remark);
+        let chunk_settings = &self.compiled.rules.settings.chunk;
+        if let Some(field) =
+            read_chunk_fields(chunk_settings, record, &batch.origins[0], &mut batch.metas[0])
+        {
+            warn(&mut batch.warning, 0, || missing_chunk_field(field));
+        }
+        self.for_each_record(batch, |single, sink| sink.encode(value, record, single.origin));
     }
 
-    fn read_keys(
-        &self,
-        text: RecordText<'_>,
-        origin: &RecordOrigin,
-        (at, meta): (usize, &mut RecordMeta),
-        remark: &mut Option<(usize, Rejection)>,
+    /// Lets `map` encode the values of each sound record, and keeps or takes back what it has encoded.
+    #[inline]
+    fn for_each_record(
+        &mut self,
+        batch: &mut RecordBatch,
+        mut map: impl FnMut(BatchRecord<'_>, &mut ValueSink<'_>) -> Result<(), Refusal>,
     ) {
-        let chunk = &self.compiled.rules.settings.chunk;
-        if meta.rejected.is_some() || chunk.batch.is_none() && chunk.amount.is_none() {
-            return;
-        }
-        let [batch, written] = [&chunk.batch, &chunk.amount].map(|field| {
-            let field = field.as_ref()?;
-            let value = find(text, field, origin);
-            if value.is_none() && remark.is_none() {
-                let message = format!("the record has no field `{field}`, which the chunks need");
-                *remark =
-                    Some((at, Rejection { code: Code::FieldUnseen, message: message.into() }));
+        let RecordBatch { metas, origins, texts, encoded, fields, warning, .. } = batch;
+        encoded.resize_with(self.encoders.len(), EncodedValues::default);
+        let mut sink = ValueSink {
+            encoders: &mut self.encoders,
+            name_fields: &self.compiled.fields,
+            encoded,
+            name_values: fields,
+            warning,
+        };
+        for (position, meta) in metas.iter_mut().enumerate() {
+            let first_value = sink.value_count();
+            if meta.rejected.is_none() {
+                let record = BatchRecord { position, meta, origin: &origins[meta.origin], texts };
+                if let Err(refusal) = map(record, &mut sink) {
+                    meta.reject(refusal.code(), refusal.to_string());
+                    sink.truncate(first_value);
+                }
             }
-            value
-        });
-        let batch = batch.map(|batch| batch.text);
-        let mut amount = None;
-        if let Some(written) = written.filter(|amount| !amount.text.trim().is_empty()) {
-            let marks = if written.is_string { origin.marks } else { DecimalMarks::default() };
-            match marks.parse(written.text.as_bytes()) {
-                Ok(number) => amount = Some(number),
-                Err(error) => meta.reject(
-                    Code::ChunkAmount,
-                    format!("the amount {} {error}", quoted(written.text)),
-                ),
-            }
+            meta.values = first_value..sink.value_count();
+            sink.collect_warning(position);
         }
-        meta.keys = Some(Box::new(Keys { batch, amount }));
+    }
+}
+
+impl ValueSink<'_> {
+    #[inline]
+    fn value_count(&self) -> usize {
+        self.encoded.first().map_or(0, |encoded| encoded.ends.len())
     }
 
+    /// Encodes one value of `record` for every writer.
     #[inline]
     fn encode(
         &mut self,
         value: OutputValue<'_>,
         record: RecordText<'_>,
         origin: &RecordOrigin,
-        out: &mut Out<'_>,
     ) -> Result<(), Refusal> {
-        for (encoder, Pieces { frames, ends }) in
-            self.encoders.iter_mut().zip(out.pieces.iter_mut())
+        for (encoder, EncodedValues { frames, ends }) in
+            self.encoders.iter_mut().zip(self.encoded.iter_mut())
         {
             encoder.encode_in_any_key_order(value, frames)?;
             ends.push(if frames.spool.is_some() { 0 } else { frames.bytes.len() });
         }
-        for field in &self.compiled.fields {
-            let own = if let writers::ValueText::Slice(json) = value.json {
-                look_up(RecordText::Slice(json), field, Search::Segments)
-            } else {
-                None
-            };
-            let found = own
-                .or_else(|| Some(find(record, field, origin)?.text))
-                .filter(|text| !text.trim().is_empty() && text.len() <= 200);
-            out.fields.push(found.ok_or_else(|| Refusal::new(Code::WriteValue, format!("the file's name needs `{field}`, which is missing, blank or longer than 200 bytes")))?);
+        for field in self.name_fields {
+            self.name_values.push(read_name_field(field, value, record, origin)?);
         }
         Ok(())
     }
 
-    /// A record is written whole, to all writers, or not at all.
+    /// Takes back all but the first `value_count` values.
+    fn truncate(&mut self, value_count: usize) {
+        self.name_values.truncate(value_count * self.name_fields.len());
+        for EncodedValues { frames, ends } in self.encoded.iter_mut() {
+            ends.truncate(value_count);
+            frames.rewind(ends.last().copied().unwrap_or(0));
+        }
+    }
+
+    /// Notes it if an encoder has left out some of the record at `position`.
     #[inline]
-    fn settle(
-        &self,
-        encoded: Result<(), Refusal>,
-        first: usize,
-        (at, meta): (usize, &mut RecordMeta),
-        out: &mut Out<'_>,
-        remark: &mut Option<(usize, Rejection)>,
-    ) {
-        if let Err(refusal) = encoded {
-            meta.reject(refusal.code(), refusal.to_string());
-            out.fields.truncate(first * self.compiled.fields.len());
-            for Pieces { frames, ends } in out.pieces.iter_mut() {
-                ends.truncate(first);
-                frames.rewind(ends.last().copied().unwrap_or(0));
-            }
-        }
-        meta.values = first..out.pieces.first().map_or(0, |pieces| pieces.ends.len());
-        if let Some(message) = out.pieces.iter_mut().find_map(|pieces| pieces.frames.warning.take())
+    fn collect_warning(&mut self, position: usize) {
+        if let Some(message) =
+            self.encoded.iter_mut().find_map(|encoded| encoded.frames.warning.take())
         {
-            remark.get_or_insert((
-                at,
-                Rejection { code: Code::WriteIncomplete, message: message.into() },
-            ));
+            warn(self.warning, position, || Rejection::new(Code::WriteIncomplete, message));
         }
     }
 }
 
-/// Looks in the record, and then in what precedes it.
-fn find(text: RecordText<'_>, field: &str, origin: &RecordOrigin) -> Option<Found> {
-    let search = Search::of(origin.format);
-    find_value(text, field, search)
-        .or_else(|| {
-            find_value(text, field, Search::Segments).filter(|_| search != Search::Segments)
-        })
-        .or_else(|| {
-            find_value(
-                RecordText::Slice(origin.context.envelope.as_ref()?.as_bytes()),
-                field,
-                Search::Path,
-            )
-        })
+/// Keeps the warning if it is the batch's first.
+fn warn(first: &mut Option<BatchWarning>, record: usize, fault: impl FnOnce() -> Rejection) {
+    first.get_or_insert_with(|| BatchWarning { record, fault: fault() });
 }
 
-/// Names a record for a message, with its document's number where the standard gives that a place.
-#[cfg(feature = "jq")]
-fn describe_record(index: u64, text: &[u8], origin: &RecordOrigin) -> String {
-    use recordmill_core::Format;
-    let keys: &[&str] = match origin.format {
-        Some(Format::Edifact) => &["BGM02"],
-        Some(Format::X12) => &["BEG03", "BAK03", "BIG02", "BSN02", "BHT03", "ST02"],
-        Some(Format::Idoc) => &["DOCNUM"],
-        _ => &[],
-    };
-    for key in keys {
-        if let Some(number) = look_up(RecordText::Slice(text), key, Search::Segments) {
-            return format!("record {index} ({key} {})", quoted(number));
-        }
+/// If the one value that stands for a whole chunk is refused, all of the chunk's records are rejected.
+fn reject_merged_records_together(metas: &mut [RecordMeta]) {
+    let rejection =
+        metas.iter().filter(|meta| meta.is_merged).find_map(|meta| meta.rejected.clone());
+    let Some(rejection) = rejection else { return };
+    for meta in metas.iter_mut().filter(|meta| meta.is_merged) {
+        meta.rejected = Some(rejection.clone());
     }
-    format!("record {index}")
 }

@@ -1,234 +1,192 @@
-//! XSLT mappings, through `xsltproc`. One process takes many records, each a file.
+//! Prepares a batch's records as XML documents for a stylesheet, and reads its results back.
+//!
+//! A document is one record, or a whole chunk if the profile has chunks. The stylesheet itself, and
+//! the running of `xsltproc`, are in `recordmill_map::xslt`.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use recordmill_core::{Code, EnvelopeWriter, JsonBuffer};
-use recordmill_settings::{Form, Settings, Write};
+use super::stylesheet::Stylesheet;
+use memchr::memmem;
+use recordmill_core::{Code, EnvelopeLayer, EnvelopeWriter, JsonBuffer};
+use recordmill_settings::{Form, Write};
 use recordmill_writers::{Frames, OutputValue, each_frame};
 
-use super::CompiledProfile;
 use super::batch::{RecordBatch, RecordMeta};
-use crate::{Input, Profile, Reader};
-use recordmill_core::Format;
-use recordmill_map::xslt::check;
-use recordmill_map::xslt::process::{self, XsltOutcome};
+use super::compiled::CompiledProfile;
+use super::program_output::{parse_program_output, starts_like_xml};
+use crate::read::Rejection;
 
-const WINDOW: [&str; 4] = ["beginIndex", "endIndex", "chunkBegin", "chunkEnd"];
-
-pub struct Stylesheet {
-    path: PathBuf,
-    parameters: Vec<(String, String)>,
-    swap_dir: PathBuf,
-}
-
-pub struct Transformed {
-    pub meta: usize,
+/// What the stylesheet has made of one document.
+pub(super) struct XsltResult {
+    /// The index in the batch of the document's first record.
+    pub record: usize,
     pub markup: Vec<u8>,
+    /// The same as a record, for the writers that do not write XML.
     pub json: Vec<u8>,
 }
 
-impl Stylesheet {
-    /// Checks and compiles it once, so that a flaw shows before any input is read.
-    pub fn new(path: &Path, settings: &Settings) -> Result<Self, String> {
-        let parameters = settings
-            .map
-            .parameters
-            .iter()
-            .map(|(name, value)| (name.clone(), value.text.clone()))
-            .collect();
-        let swap_dir = settings.limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir);
-        let stylesheet = Self {
-            path: std::path::absolute(path).map_err(|cause| cause.to_string())?,
-            parameters,
-            swap_dir,
-        };
-        stylesheet.check().map_err(|cause| format!("{}: {cause}", path.display()))?;
-        Ok(stylesheet)
-    }
-
-    /// Gives the results in the order of their slots, and rejects the records that fail.
-    pub fn apply(&self, compiled: &CompiledProfile, work: &mut RecordBatch) -> Vec<Transformed> {
-        let mut elements = Vec::new();
-        for at in (0..work.metas.len())
-            .filter(|&at| work.metas[at].rejected.is_none())
-            .collect::<Vec<_>>()
-        {
-            match element(compiled, work, &work.metas[at]) {
-                Ok(element) => elements.push((at, element)),
-                Err((code, why)) => work.metas[at].reject(code, why),
-            }
-        }
-        let same_input = |a: &(usize, _), b: &(usize, _)| {
-            work.origins[work.metas[a.0].origin].document
-                == work.origins[work.metas[b.0].origin].document
-        };
-        let mut outcomes = Vec::new();
-        for run in elements.chunk_by(same_input) {
-            let first = &work.metas[run[0].0];
-            let mut parameters = vec![("input", work.origins[first.origin].name().to_owned())];
-            let (units, documents): (Vec<_>, Vec<_>) = if compiled.maps_chunks() {
-                let (begin, len) = (first.index - 1, run.len() as u64);
-                parameters.extend(
-                    WINDOW
-                        .into_iter()
-                        .zip([0, len, begin, begin + len].map(|number| number.to_string())),
-                );
-                (vec![run], vec![under_ancestors(work, run)])
-            } else {
-                run.chunks(1).map(|one| (one, with_namespaces(work, &one[0]))).unzip()
-            };
-            let results = self
-                .run(&documents, &parameters)
-                .unwrap_or_else(|cause| vec![Err(cause.to_string()); units.len()]);
-            outcomes.extend(units.into_iter().zip(results));
-        }
-        let mut results = Vec::new();
-        for (unit, outcome) in outcomes {
-            match outcome {
-                Ok(markup) if markup.trim_ascii().is_empty() => {}
-                Ok(markup) => {
-                    unit.iter().for_each(|(at, _)| work.metas[*at].is_merged = unit.len() > 1);
-                    results.push(Transformed {
-                        meta: unit[0].0,
-                        json: json_of(&markup, compiled),
-                        markup,
-                    });
-                }
-                Err(why) => unit.iter().for_each(|(at, _)| {
-                    work.metas[*at].reject(Code::MapFailed, format!("the stylesheet fails: {why}"))
-                }),
-            }
-        }
-        results
-    }
-
-    fn run(&self, documents: &[Vec<u8>], own: &[(&str, String)]) -> io::Result<Vec<XsltOutcome>> {
-        let stated = self.parameters.iter().map(|(name, value)| (name.as_str(), value));
-        let mut parameters = Vec::new();
-        for (name, value) in own.iter().map(|(name, value)| (*name, value)).chain(stated) {
-            let is_number = WINDOW.contains(&name) && value.parse::<u64>().is_ok();
-            let expression = if is_number {
-                value.clone()
-            } else {
-                format!("concat('{}', '')", value.replace('\'', "', \"'\", '"))
-            };
-            parameters.push((name, expression));
-        }
-        process::transform(&self.path, documents, &parameters, &self.swap_dir)
-    }
-
-    fn check(&self) -> io::Result<()> {
-        let outline = process::outline(&self.path, &self.swap_dir)?;
-        if let Some(flaw) = check::first_flaw(&outline) {
-            return Err(io::Error::other(flaw));
-        }
-        self.run(&[], &[])?;
-        Ok(())
-    }
+/// A record as an XML element.
+struct RecordElement {
+    /// The record's index in the batch.
+    record: usize,
+    xml: Vec<u8>,
 }
 
-/// The record's own XML, or else what the XML writer makes of it.
-fn element(
+/// Returns the results in the order of their records, and rejects the records that fail. A record
+/// of which the stylesheet makes nothing has no result.
+pub(super) fn apply(
+    stylesheet: &Stylesheet,
     compiled: &CompiledProfile,
-    work: &RecordBatch,
-    meta: &RecordMeta,
-) -> Result<Vec<u8>, (Code, String)> {
-    if !meta.source.is_empty() {
-        return Ok(work.texts[meta.source.clone()].into());
+    batch: &mut RecordBatch,
+) -> Vec<XsltResult> {
+    let elements = to_elements(compiled, batch);
+    let input_of =
+        |element: &RecordElement| batch.origins[batch.metas[element.record].origin].document;
+    // The stylesheet has the input's name as a parameter, so each input takes a process of its own.
+    let inputs: Vec<_> = elements.chunk_by(|a, b| input_of(a) == input_of(b)).collect();
+
+    let mut results = Vec::new();
+    for elements in inputs {
+        let first = &batch.metas[elements[0].record];
+        let mut chunk = None;
+        let documents: Vec<_> = if compiled.maps_chunks() {
+            let begin = first.index - 1;
+            chunk = Some(begin..begin + elements.len() as u64);
+            vec![chunk_document(batch, elements)]
+        } else {
+            elements.iter().map(|element| record_document(batch, element)).collect()
+        };
+        let outcomes = stylesheet
+            .run(&documents, batch.origins[first.origin].name(), chunk)
+            .unwrap_or_else(|cause| vec![Err(cause.to_string()); documents.len()]);
+
+        let records_per_document = elements.len() / documents.len();
+        for (members, outcome) in elements.chunks(records_per_document).zip(outcomes) {
+            match outcome {
+                Ok(markup) => results.extend(accept(markup, members, compiled, batch)),
+                Err(cause) => {
+                    for member in members {
+                        batch.metas[member.record]
+                            .reject(Code::MapFailed, format!("the stylesheet fails: {cause}"));
+                    }
+                }
+            }
+        }
     }
-    let (mut frames, mut element) = (Frames::default(), Vec::new());
+    results
+}
+
+/// Takes what the stylesheet has made of the document that holds `members`.
+fn accept(
+    markup: Vec<u8>,
+    members: &[RecordElement],
+    compiled: &CompiledProfile,
+    batch: &mut RecordBatch,
+) -> Option<XsltResult> {
+    if markup.trim_ascii().is_empty() {
+        return None;
+    }
+    for member in members {
+        batch.metas[member.record].is_merged = members.len() > 1;
+    }
+    Some(XsltResult { record: members[0].record, json: to_json(&markup, compiled), markup })
+}
+
+/// Makes an element of each sound record, and rejects those that XML cannot hold.
+fn to_elements(compiled: &CompiledProfile, batch: &mut RecordBatch) -> Vec<RecordElement> {
+    let mut elements = Vec::new();
+    for (record, meta) in batch.metas.iter_mut().enumerate() {
+        if meta.rejected.is_some() {
+            continue;
+        }
+        let xml = if meta.source.is_empty() {
+            encode_as_xml(&batch.texts[meta.text.clone()], compiled)
+        } else {
+            Ok(batch.texts[meta.source.clone()].into())
+        };
+        match xml {
+            Ok(xml) => elements.push(RecordElement { record, xml }),
+            Err(rejection) => meta.rejected = Some(rejection),
+        }
+    }
+    elements
+}
+
+/// What the XML writer makes of a record that did not come as XML.
+fn encode_as_xml(json: &[u8], compiled: &CompiledProfile) -> Result<Vec<u8>, Rejection> {
     let writer = compiled
         .writer(Form::Xml, &Write::default())
-        .map_err(|error| (Code::MapFailed, error.to_string()))?;
-    writer
-        .encoder()
-        .encode_in_any_key_order(
-            OutputValue::from_json(&work.texts[meta.text.clone()]),
-            &mut frames,
-        )
-        .map_err(|refusal| (refusal.code(), refusal.to_string()))?;
-    each_frame(&frames.bytes[..], |_, frame| {
-        element.extend(frame);
+        .map_err(|error| Rejection::new(Code::MapFailed, error.to_string()))?;
+    let mut frames = Frames::default();
+    if let Err(refusal) =
+        writer.encoder().encode_in_any_key_order(OutputValue::from_json(json), &mut frames)
+    {
+        return Err(Rejection::new(refusal.code(), refusal.to_string()));
+    }
+    let mut xml = Vec::new();
+    let joined = each_frame(&frames.bytes[..], |_, frame| {
+        xml.extend(frame);
         Ok(())
-    })
-    .map_err(|cause| (Code::MapFailed, cause.to_string()))?;
-    Ok(element)
+    });
+    joined.map_err(|cause| Rejection::new(Code::MapFailed, cause.to_string()))?;
+    Ok(xml)
 }
 
-/// The record's ancestors. The prolog is left out, so that no DOCTYPE makes xsltproc open a file.
-fn ancestors<'a>(
-    work: &'a RecordBatch,
-    meta: &RecordMeta,
-) -> &'a [std::sync::Arc<recordmill_core::EnvelopeLayer>] {
-    let layers = work.origins[meta.origin]
-        .context
-        .source_envelope
-        .as_deref()
-        .filter(|_| !meta.source.is_empty());
-    layers.and_then(|layers| layers.get(1..)).unwrap_or_default()
+/// The ancestors of a record that came as XML. The first layer, the prolog, is left out, so that no
+/// DOCTYPE makes `xsltproc` open a file.
+fn ancestors<'a>(batch: &'a RecordBatch, meta: &RecordMeta) -> &'a [Arc<EnvelopeLayer>] {
+    match &batch.origins[meta.origin].context.source_envelope {
+        Some(layers) if !meta.source.is_empty() => layers.get(1..).unwrap_or_default(),
+        Some(_) | None => &[],
+    }
 }
 
-fn with_namespaces(work: &RecordBatch, (at, element): &(usize, Vec<u8>)) -> Vec<u8> {
-    let tag = element.split(|&byte| byte == b'>').next().unwrap_or_default();
-    let tag: Vec<_> = tag.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    let is_own = |declaration: &[u8]| {
-        declaration
-            .split_inclusive(|&byte| byte == b'=')
-            .next()
-            .is_some_and(|start| memchr::memmem::find(&tag, start).is_some())
+/// The element as a document's root, which declares the namespaces that it has inherited.
+fn record_document(batch: &RecordBatch, element: &RecordElement) -> Vec<u8> {
+    let xml = &element.xml;
+    let Some(parent) = ancestors(batch, &batch.metas[element.record]).last() else {
+        return xml.clone();
     };
-    let inherited = ancestors(work, &work.metas[*at])
-        .last()
-        .into_iter()
-        .flat_map(|parent| &parent.namespaces)
-        .filter(|one| !is_own(one));
-    let (name, rest) =
-        element.split_at(element.iter().position(|byte| b" \t\r\n/>".contains(byte)).unwrap_or(0));
-    [name, &inherited.flat_map(|one| [b" ", &one[..]].concat()).collect::<Vec<_>>(), rest].concat()
-}
+    let mut compact_start_tag = xml.split(|&byte| byte == b'>').next().unwrap_or_default().to_vec();
+    compact_start_tag.retain(|byte| !byte.is_ascii_whitespace());
 
-fn under_ancestors(work: &RecordBatch, run: &[(usize, Vec<u8>)]) -> Vec<u8> {
-    let (mut wrapper, mut document) = (EnvelopeWriter::default(), Vec::new());
-    for (at, element) in run {
-        wrapper.enter(ancestors(work, &work.metas[*at]), element, &mut document);
-        document.extend(element);
+    let name_end = xml.iter().position(|byte| b" \t\r\n/>".contains(byte)).unwrap_or(0);
+    let mut document = xml[..name_end].to_vec();
+    for declaration in &parent.namespaces {
+        // This is `xmlns:prefix=`. The element's own declaration of a prefix wins.
+        let attribute = declaration.split_inclusive(|&byte| byte == b'=').next();
+        if attribute.is_none_or(|attribute| memmem::find(&compact_start_tag, attribute).is_none()) {
+            document.push(b' ');
+            document.extend_from_slice(declaration);
+        }
     }
-    wrapper.close(&mut document);
-    if work.metas[run[0].0].source.is_empty() {
-        [b"<records>", &document[..], b"</records>"].concat()
-    } else {
-        document
+    document.extend_from_slice(&xml[name_end..]);
+    document
+}
+
+/// A chunk's elements under their ancestors, or under `<records>` if they did not come as XML.
+fn chunk_document(batch: &RecordBatch, elements: &[RecordElement]) -> Vec<u8> {
+    let mut envelope = EnvelopeWriter::default();
+    let mut document = Vec::new();
+    for RecordElement { record, xml } in elements {
+        envelope.enter(ancestors(batch, &batch.metas[*record]), xml, &mut document);
+        document.extend(xml);
     }
+    envelope.close(&mut document);
+    if batch.metas[elements[0].record].source.is_empty() {
+        return [b"<records>", &document[..], b"</records>"].concat();
+    }
+    document
 }
 
-/// XML is read as any other. Other text is a string.
-fn json_of(markup: &[u8], compiled: &CompiledProfile) -> Vec<u8> {
-    markup
-        .trim_ascii_start()
-        .starts_with(b"<")
-        .then(|| parse_program_output(markup, compiled))
-        .flatten()
-        .unwrap_or_else(|| {
-            let mut json = JsonBuffer::default();
-            json.string(markup);
-            json.as_bytes().into()
-        })
-}
-
-/// The record text of what a program has made, if that is one XML document or one JSON value.
-pub fn parse_program_output(text: &[u8], compiled: &CompiledProfile) -> Option<Vec<u8>> {
-    let is_xml = text.trim_ascii_start().starts_with(b"<");
-    let mut profile = Profile::new()
-        .format(if is_xml { Format::Xml } else { Format::Json })
-        .threads(1)
-        .window_size(text.len() + 3);
-    profile.settings.input.arrays = compiled.rules.settings.input.arrays.clone();
-    // In a list, an array stays one record.
-    let text = if is_xml { text.into() } else { [b"[", text, b"]"].concat() };
-    let (mut reader, mut json) =
-        (Reader::new([Input::bytes("result", text)], &profile).ok()?, Vec::new());
-    reader.write_lines(&mut json).ok()?;
-    json.pop();
-    Some(json).filter(|_| reader.report().succeeded() && reader.report().records == 1)
+/// A result that is XML is read as any XML input is. Other text becomes a string.
+fn to_json(markup: &[u8], compiled: &CompiledProfile) -> Vec<u8> {
+    if starts_like_xml(markup)
+        && let Some(json) = parse_program_output(markup, compiled)
+    {
+        return json;
+    }
+    let mut json = JsonBuffer::default();
+    json.string(markup);
+    json.as_bytes().into()
 }

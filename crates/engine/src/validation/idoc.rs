@@ -5,137 +5,195 @@ use recordmill_definitions::idoc::{IdocDefinitions, Placement};
 
 use crate::read::Rejection;
 
-const MOST_FAULTS: usize = 1000;
+/// The most faults that are kept for one IDoc.
+const MAX_FAULTS: usize = 1000;
 
-pub fn check(mut pull: JsonCursor<'_>, definitions: &IdocDefinitions) -> Vec<Rejection> {
-    let mut checker = Checker {
+/// Returns the faults of one IDoc's record.
+pub(super) fn check(mut record: JsonCursor<'_>, definitions: &IdocDefinitions) -> Vec<Rejection> {
+    let mut checker = TreeChecker {
         definitions,
-        positions: definitions.placements(b""),
-        number: 0,
+        placements: definitions.placements(b""),
+        segment_count: 0,
         faults: Vec::new(),
     };
-    pull.value();
-    while let Some((key, value)) = pull.member() {
-        match pull.text(key) {
-            b"type" => checker.positions = definitions.placements(pull.text(value)),
-            b"segments" if checker.positions.is_empty() => {
-                checker.tell(
+    record.value();
+    while let Some((key, value)) = record.member() {
+        match record.text(key) {
+            b"type" => checker.placements = definitions.placements(record.text(value)),
+            b"segments" if checker.placements.is_empty() => {
+                checker.raise(
                     Code::SchemaUnknownMessage,
                     "no definition is for this IDoc's type".into(),
                 );
                 break;
             }
-            b"segments" => checker.children(&mut pull, Some(None)),
-            _ if value.is_container() => _ = pull.whole(value, usize::MAX),
+            b"segments" => checker.check_list(&mut record, ListParent::Root),
+            _ if value.is_container() => {
+                // This skips the envelope.
+                record.whole(value, usize::MAX);
+            }
             _ => {}
         }
     }
     checker.faults
 }
 
-struct Checker<'a> {
+/// What a list of segments stands under.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ListParent {
+    Root,
+    /// The segment with this index in the definitions.
+    Known(usize),
+    /// A segment that has no definition, so that its children have no right or wrong place.
+    Unknown,
+}
+
+/// The segments that may stand in one list, and how often each has come.
+struct ListState<'a> {
+    parent: ListParent,
+    /// In their prescribed order.
+    allowed: Vec<AllowedSegment<'a>>,
+    /// The furthest index in `allowed` that has come.
+    furthest: usize,
+}
+
+struct AllowedSegment<'a> {
+    placement: &'a Placement,
+    count: u64,
+}
+
+struct TreeChecker<'a> {
     definitions: &'a IdocDefinitions,
-    positions: &'a [Placement],
-    number: u64,
+    /// Where the IDoc's type has each segment.
+    placements: &'a [Placement],
+    /// The segments so far, by which messages name a place.
+    segment_count: u64,
     faults: Vec<Rejection>,
 }
 
-impl Checker<'_> {
-    fn tell(&mut self, code: Code, message: String) {
-        if self.faults.len() < MOST_FAULTS {
-            self.faults.push(Rejection { code, message: message.into() });
+impl<'a> TreeChecker<'a> {
+    fn raise(&mut self, code: Code, message: String) {
+        if self.faults.len() < MAX_FAULTS {
+            self.faults.push(Rejection::new(code, message));
         }
     }
 
-    /// `parent` is absent under a segment that is not known, and holds nothing at the top.
-    fn children(&mut self, pull: &mut JsonCursor<'_>, parent: Option<Option<usize>>) {
-        let (definitions, positions) = (self.definitions, self.positions);
-        let own: Vec<_> =
-            positions.iter().filter(|position| Some(position.parent) == parent).collect();
-        let (mut counts, mut cursor) = (vec![0; own.len()], 0);
-        while let Some((_, tag)) = pull.value().and_then(|_| pull.member()) {
-            self.number += 1;
-            let (known, name) = (
-                definitions.find(pull.text(tag)),
-                format!("{} (segment {})", String::from_utf8_lossy(pull.text(tag)), self.number),
+    fn begin_list(&self, parent: ListParent) -> ListState<'a> {
+        let mut allowed = Vec::new();
+        for placement in self.placements {
+            if placement.parent.map_or(ListParent::Root, ListParent::Known) == parent {
+                allowed.push(AllowedSegment { placement, count: 0 });
+            }
+        }
+        ListState { parent, allowed, furthest: 0 }
+    }
+
+    /// Checks the list of segments that `record` has just entered.
+    fn check_list(&mut self, record: &mut JsonCursor<'_>, parent: ListParent) {
+        let mut list = self.begin_list(parent);
+        // A segment's first member is its tag.
+        while record.value().is_some()
+            && let Some((_, tag)) = record.member()
+        {
+            self.segment_count += 1;
+            let tag = record.text(tag);
+            let segment = self.definitions.find(tag);
+            let name = format!("{} (segment {})", String::from_utf8_lossy(tag), self.segment_count);
+            self.check_placement(&mut list, segment, &name);
+            self.check_segment(record, segment, &name);
+            record.release();
+        }
+        self.end_list(&list);
+    }
+
+    fn check_placement(&mut self, list: &mut ListState<'_>, segment: Option<usize>, name: &str) {
+        let Some(segment) = segment else {
+            return self.raise(
+                Code::SchemaUnknownSegment,
+                format!("{name} is no segment of this IDoc type"),
             );
-            match own.iter().position(|position| Some(position.segment) == known) {
-                None if known.is_none() => self.tell(
-                    Code::SchemaUnknownSegment,
-                    format!("{name} is no segment of this IDoc type"),
-                ),
-                None if parent.is_some() => self.tell(
+        };
+        let Some(index) =
+            list.allowed.iter().position(|allowed| allowed.placement.segment == segment)
+        else {
+            if list.parent != ListParent::Unknown {
+                self.raise(
                     Code::SchemaUnexpectedSegment,
                     format!("{name} belongs under another parent"),
-                ),
-                None => {}
-                Some(at) => {
-                    if at < cursor {
-                        self.tell(
-                            Code::SchemaOutOfOrder,
-                            format!("{name} belongs before the segments above it"),
-                        );
-                    }
-                    if counts[at] == own[at].max {
-                        self.tell(
-                            Code::SchemaTooManySegments,
-                            format!("{name} may stand only {} here", counted(own[at].max, "time")),
-                        );
-                    }
-                    (cursor, counts[at]) = (at.max(cursor), counts[at] + 1);
-                }
+                );
             }
-            self.segment(pull, known, &name);
-            pull.release();
-        }
-        for (position, _) in
-            own.iter().zip(counts).filter(|(position, count)| *count < position.min)
-        {
-            self.tell(
-                Code::SchemaMissingSegment,
-                format!(
-                    "{} is required, and missing up to segment {}",
-                    definitions.segments[position.segment].segment_type, self.number
-                ),
+            return;
+        };
+        if index < list.furthest {
+            self.raise(
+                Code::SchemaOutOfOrder,
+                format!("{name} belongs before the segments above it"),
             );
+        }
+        list.furthest = list.furthest.max(index);
+
+        // Only the first segment too many is reported.
+        let AllowedSegment { placement, count } = &mut list.allowed[index];
+        if *count == placement.max {
+            let times = counted(placement.max, "time");
+            self.raise(Code::SchemaTooManySegments, format!("{name} may stand only {times} here"));
+        }
+        *count += 1;
+    }
+
+    fn end_list(&mut self, list: &ListState<'_>) {
+        for AllowedSegment { placement, count } in &list.allowed {
+            if *count < placement.min {
+                let segment_type = &self.definitions.segments[placement.segment].segment_type;
+                let message = format!(
+                    "{segment_type} is required, and missing up to segment {}",
+                    self.segment_count
+                );
+                self.raise(Code::SchemaMissingSegment, message);
+            }
         }
     }
 
-    fn segment(&mut self, pull: &mut JsonCursor<'_>, known: Option<usize>, name: &str) {
-        let (definition, mut has_children) =
-            (known.map(|known| &self.definitions.segments[known]), false);
-        while let Some((key, value)) = pull.member() {
-            has_children |= value.is_container();
+    /// Checks the fields and the children of the segment whose tag has just been read.
+    fn check_segment(&mut self, record: &mut JsonCursor<'_>, segment: Option<usize>, name: &str) {
+        let as_parent = segment.map_or(ListParent::Unknown, ListParent::Known);
+        let mut has_children = false;
+        while let Some((key, value)) = record.member() {
             if value.is_container() {
-                self.children(pull, known.map(Some));
-                continue;
-            }
-            let (Some(definition), key, text) =
-                (definition, pull.text(key), String::from_utf8_lossy(pull.text(value)))
-            else {
-                continue;
-            };
-            match definition.fields.iter().find(|field| field.name.as_bytes() == key) {
-                None if key == b"data" => {}
-                None => self
-                    .tell(Code::SchemaExtraElement, format!("{name} has no field {}", quoted(key))),
-                Some(field) if text.chars().count() > field.end - field.start => {
-                    self.tell(
-                        Code::SchemaTooLong,
-                        format!(
-                            "{} in {} ({}) of {name} may have {} characters",
-                            quoted(&*text),
-                            field.name,
-                            field.text,
-                            field.end - field.start
-                        ),
-                    );
-                }
-                Some(_) => {}
+                has_children = true;
+                self.check_list(record, as_parent);
+            } else if let Some(segment) = segment {
+                self.check_field(segment, record.text(key), record.text(value), name);
             }
         }
         if !has_children {
-            self.children(&mut JsonCursor::new(b"]"), known.map(Some));
+            // Any child that is required is missing.
+            self.end_list(&self.begin_list(as_parent));
+        }
+    }
+
+    fn check_field(&mut self, segment: usize, key: &[u8], value: &[u8], segment_name: &str) {
+        let fields = &self.definitions.segments[segment].fields;
+        let Some(field) = fields.iter().find(|field| field.name.as_bytes() == key) else {
+            // `data` holds what a flat segment has beyond its fields.
+            if key != b"data" {
+                self.raise(
+                    Code::SchemaExtraElement,
+                    format!("{segment_name} has no field {}", quoted(key)),
+                );
+            }
+            return;
+        };
+        let text = String::from_utf8_lossy(value);
+        let width = field.end - field.start;
+        if text.chars().count() > width {
+            let message = format!(
+                "{} in {} ({}) of {segment_name} may have {width} characters",
+                quoted(&*text),
+                field.name,
+                field.text,
+            );
+            self.raise(Code::SchemaTooLong, message);
         }
     }
 }

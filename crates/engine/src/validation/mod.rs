@@ -1,12 +1,18 @@
 //! Strict checking, with no output but the faults.
+//!
+//! The parsers make most checks while they read. Only an IDoc's tree is checked here, on its record.
 
 mod idoc;
 
+use recordmill_core::Format;
 use recordmill_parsers::ValidationLevel;
 use recordmill_settings::Records;
 
-use crate::{Error, Input, Profile, Reader, Report};
-use recordmill_core::Format;
+use crate::error::Error;
+use crate::input::Input;
+use crate::profile::Profile;
+use crate::reader::Reader;
+use crate::report::Report;
 
 /// Checks the inputs strictly, against the profile's schema if it has one. They are valid if the
 /// report has [succeeded](Report::succeeded).
@@ -24,32 +30,38 @@ pub fn validate(
     profile: &Profile,
 ) -> Result<Report, Error> {
     let mut reader = Reader::new(inputs, &strict(profile))?;
-    check(&mut reader).map(|()| reader.report())
+    check(&mut reader)?;
+    Ok(reader.report())
 }
 
+/// The profile that validation reads with: every warning is an error, and nothing is mapped.
 pub fn strict(profile: &Profile) -> Profile {
     let mut profile = profile.clone().reading_only(ValidationLevel::FaultsOnly).strict(true);
-    // The text of messages is not kept, so nothing can be cut from it or gathered by it.
-    if profile.settings.nodes.is_empty() {
-        let (records, has_schema) =
-            (&mut profile.settings.records, profile.settings.input.schema.is_some());
-        *records =
-            Records { each: records.each.take().filter(|_| !has_schema), ..Records::default() };
+    let settings = &mut profile.settings;
+    // The text of messages is not kept, so they cannot be cut into loops or grouped by a field.
+    if settings.nodes.is_empty() {
+        let each =
+            if settings.input.schema.is_some() { None } else { settings.records.each.take() };
+        settings.records = Records { each, ..Records::default() };
     }
     profile
 }
 
+/// Reads all records of a reader with a [`strict`] profile. The faults go to its report.
 pub fn check(reader: &mut Reader) -> Result<(), Error> {
-    while let Some(entry) = reader.next_entry()? {
-        let definitions = entry
-            .input
-            .rules
-            .idoc_definitions()
-            .filter(|_| entry.input.format == Some(Format::Idoc));
-        let (Some(definitions), Ok(text)) = (definitions, entry.text) else { continue };
-        let (faults, input, place) =
-            (idoc::check(text.cursor(), &definitions), entry.input.clone(), entry.place);
-        faults.iter().for_each(|fault| reader.note_later(fault, &input.name, input.number, place));
+    let stream = reader.stream();
+    while let Some(entry) = stream.next_entry()? {
+        if entry.input.format == Some(Format::Idoc)
+            && let Some(definitions) = entry.input.rules.idoc_definitions()
+            && let Ok(text) = entry.text
+        {
+            let faults = idoc::check(text.cursor(), &definitions);
+            let input = entry.input.clone();
+            let place = entry.place;
+            for fault in &faults {
+                stream.add_late_fault(fault, &input.name, input.number, place);
+            }
+        }
     }
     Ok(())
 }

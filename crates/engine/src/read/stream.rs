@@ -1,0 +1,352 @@
+//! The records of all inputs, in order and before any mapping.
+//!
+//! The public `Reader` and the mapping stage both stand on this stream.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use recordmill_core::{FaultScope, JsonCursor};
+use recordmill_parsers::ReadRules;
+use recordmill_store::SwapSpace;
+
+use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
+use super::batch::InputBatch;
+use super::bookmark::Resumption;
+use super::entry::{HeldRecord, RecordContext, RecordEntry, RecordPlace, Rejection};
+use super::loops::LoopRecords;
+use super::pipeline::ReadPipeline;
+use crate::diagnostic::Diagnostic;
+use crate::error::Error;
+use crate::input::Input;
+use crate::profile::Profile;
+use crate::profile_text::{self, ProfileText};
+use crate::record::RecordText;
+use crate::report::Report;
+
+/// Reads inputs on worker threads, and lends out one record at a time.
+pub struct RecordStream {
+    pipeline: ReadPipeline,
+    assembler: Assembler,
+    space: Arc<SwapSpace>,
+    /// For the error that shows which line of the profile does not fit an input.
+    profile_text: Option<Arc<ProfileText>>,
+    /// The batch that the assembler took last.
+    batch: Option<Box<InputBatch>>,
+    /// What the latest record was lent from.
+    current: Option<ReadyRecords>,
+    /// The message whose loops are being handed out as records.
+    split_message: Option<SplitMessage>,
+    delivered: u64,
+    progress_listener: Option<Box<dyn FnMut(u64) + Send>>,
+}
+
+struct SplitMessage {
+    loops: LoopRecords,
+    /// The place of the latest loop.
+    place: RecordPlace,
+    context: RecordContext,
+}
+
+impl SplitMessage {
+    fn next_loop(&mut self) -> io::Result<Option<ReadyRecords>> {
+        let Some(text) = self.loops.next()? else { return Ok(None) };
+        self.place.part += 1;
+        let record =
+            HeldRecord { text: Some(text), place: Some(self.place), ..HeldRecord::default() };
+        // Only the first loop gets the bookmark, since reading can resume only at a message's start.
+        let context =
+            RecordContext { bookmark: self.context.bookmark.take(), ..self.context.clone() };
+        Ok(Some(ReadyRecords { content: ReadyContent::Held(Box::new(record)), context }))
+    }
+}
+
+impl RecordStream {
+    /// `rules` and `space` are those made from `profile`. No input is opened yet.
+    pub(crate) fn new(
+        inputs: Vec<Input>,
+        profile: &Profile,
+        rules: &Arc<ReadRules>,
+        space: &Arc<SwapSpace>,
+    ) -> Self {
+        Self {
+            pipeline: ReadPipeline::new(inputs, rules, profile.parser.clone(), space),
+            assembler: Assembler::new(rules, space.clone()),
+            space: space.clone(),
+            profile_text: profile.text.clone(),
+            batch: None,
+            current: None,
+            split_message: None,
+            delivered: 0,
+            progress_listener: None,
+        }
+    }
+
+    /// A stream of one input, with rules and a swap space of its own.
+    pub(crate) fn of_one(input: Input, profile: &Profile) -> Result<Self, Error> {
+        let rules = Arc::new(profile.rules()?);
+        Ok(Self::new(vec![input], profile, &rules, &profile.swap_space()))
+    }
+
+    /// Makes the one input, a plain file, begin in its middle. Call it before the first record.
+    pub fn resume(&mut self, resumption: Resumption) {
+        self.pipeline.resume(resumption);
+    }
+
+    /// Calls `listener` with each EDI header, trailer and fault.
+    pub fn on_audit_event(&mut self, listener: impl FnMut(AuditEvent<'_>) + Send + 'static) {
+        self.assembler.audit_listener = Some(Box::new(listener));
+    }
+
+    pub(crate) fn on_diagnostic(&mut self, listener: impl FnMut(&Diagnostic) + Send + 'static) {
+        self.assembler.report.listener = Some(Box::new(listener));
+    }
+
+    pub(crate) fn on_progress(&mut self, listener: impl FnMut(u64) + Send + 'static) {
+        self.progress_listener = Some(Box::new(listener));
+    }
+
+    /// The number of errors so far that belong to an input and to no record.
+    pub fn input_errors(&self) -> u64 {
+        self.assembler.context.input_errors
+    }
+
+    /// Returns those errors since the last call. They are kept only from the first call on.
+    pub fn take_input_errors(&mut self) -> Vec<(RecordPlace, Rejection)> {
+        self.assembler.kept_input_errors.replace(Vec::new()).unwrap_or_default()
+    }
+
+    /// Whether the next record may have to wait for whoever writes the input.
+    pub fn may_wait(&self) -> bool {
+        self.pipeline.may_block()
+            && self.assembler.ready.is_empty()
+            && !self.is_in_run()
+            && self.split_message.is_none()
+    }
+
+    /// The number of sound records so far.
+    pub(crate) fn delivered(&self) -> u64 {
+        self.delivered
+    }
+
+    pub fn report(&self) -> Report {
+        Report {
+            records: self.delivered,
+            swapped_bytes: self.space.swapped(),
+            ..self.assembler.report.build()
+        }
+    }
+
+    /// Reports a fault that a later stage has found in a record. `input` is that input's number.
+    pub(crate) fn add_late_fault(
+        &mut self,
+        fault: &Rejection,
+        file: &str,
+        input: u64,
+        place: RecordPlace,
+    ) {
+        self.assembler.report.add_late_fault(fault, file, input, place);
+        if fault.code.scope() == FaultScope::Unreadable {
+            self.delivered -= 1;
+            self.assembler.report.reject_late(input);
+        }
+    }
+
+    /// The next record, sound or rejected.
+    pub fn next_entry(&mut self) -> Result<Option<RecordEntry<'_>>, Error> {
+        self.advance()?;
+        Ok(self.take_entry())
+    }
+
+    /// The next record that is not rejected.
+    pub(crate) fn next_sound_entry(&mut self) -> Result<Option<RecordEntry<'_>>, Error> {
+        self.advance()?;
+        while self.is_at_rejected() {
+            self.advance()?;
+        }
+        Ok(self.take_entry())
+    }
+
+    /// Writes the remaining sound records as JSON Lines. A run of records takes one write.
+    pub fn write_lines(&mut self, out: &mut impl Write) -> Result<(), Error> {
+        // A run that has been begun goes on. A held record that was lent is done with.
+        if let Some(ReadyRecords { content: run @ ReadyContent::Run(_), .. }) = self.current.take()
+        {
+            self.write_content(run, out)?;
+        }
+        let may_block = self.pipeline.may_block();
+        loop {
+            let flush = || if may_block { out.flush().map_err(Error::output) } else { Ok(()) };
+            let Some(ready) = self.next_ready(flush)? else { return Ok(()) };
+            self.write_content(ready.content, out)?;
+        }
+    }
+
+    fn write_content(&mut self, content: ReadyContent, out: &mut impl Write) -> Result<(), Error> {
+        match content {
+            ReadyContent::Run(run) => {
+                let Some(batch) = &self.batch else { return Ok(()) };
+                self.delivered += run.indexes.len() as u64;
+                out.write_all(batch.lines(run.indexes)).map_err(Error::output)?;
+            }
+            ReadyContent::Held(held) => {
+                let Some(text) = &held.text else { return Ok(()) };
+                RecordText::of(text).write_to(out)?;
+                out.write_all(b"\n").map_err(Error::output)?;
+                self.delivered += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn current_content(&self) -> Option<&ReadyContent> {
+        self.current.as_ref().map(|ready| &ready.content)
+    }
+
+    fn is_in_run(&self) -> bool {
+        matches!(self.current_content(), Some(ReadyContent::Run(run)) if !run.indexes.is_empty())
+    }
+
+    fn is_at_rejected(&self) -> bool {
+        matches!(self.current_content(), Some(ReadyContent::Held(held)) if held.text.is_none())
+    }
+
+    /// Makes `current` hold the next record, or nothing at the end.
+    fn advance(&mut self) -> Result<(), Error> {
+        if !self.is_in_run() {
+            // The last record gives its memory back before the next is read.
+            self.current = None;
+            self.current = self.next_ready(|| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Lends the record that [`Self::advance`] has moved to.
+    fn take_entry(&mut self) -> Option<RecordEntry<'_>> {
+        let ReadyRecords { content, context } = self.current.as_mut()?;
+        let batch = self.batch.as_ref()?;
+        let locator = &mut self.assembler.locator;
+        let (text, source, place);
+        match content {
+            ReadyContent::Run(run) => {
+                let index;
+                (index, place) = run.next(batch, locator)?;
+                text = Ok(RecordText::Slice(batch.record(index)));
+                source = RecordText::Slice(&batch.buffer[batch.source_span(index)]);
+            }
+            ReadyContent::Held(held) => {
+                place = held.place.unwrap_or_default();
+                text = match &held.rejected {
+                    Some(rejection) => Err(rejection),
+                    None => Ok(RecordText::of(held.text.as_ref()?)),
+                };
+                source = held.source.as_ref().map_or(RecordText::Slice(b""), RecordText::of);
+            }
+        }
+        if text.is_ok() {
+            self.delivered += 1;
+        }
+        Some(RecordEntry {
+            text,
+            source,
+            charset: batch.charset,
+            place,
+            context,
+            input: &locator.input,
+        })
+    }
+
+    /// Returns the next ready records. `before_waiting` is called before each further batch.
+    fn next_ready(
+        &mut self,
+        mut before_waiting: impl FnMut() -> Result<(), Error>,
+    ) -> Result<Option<ReadyRecords>, Error> {
+        loop {
+            if let Some(ready) =
+                self.pop_ready().map_err(|cause| Error::swap(cause, &self.space))?
+            {
+                return Ok(Some(ready));
+            }
+            before_waiting()?;
+            self.batch = self.pipeline.next(self.batch.take());
+            let Some(batch) = &mut self.batch else { return Ok(None) };
+            if let Some(mut invalid) = batch.invalid_settings.take() {
+                self.assembler.report.set_incomplete();
+                // If no line of the profile is to blame, the error names the input.
+                if invalid.span.is_none()
+                    && let Some(opened) = &batch.opened
+                {
+                    invalid.message = format!("{}: {}", opened.name, invalid.message);
+                }
+                return Err(profile_text::explain(invalid, self.profile_text.as_deref()));
+            }
+            self.assembler.take_batch(batch);
+            if let Some(listener) = &mut self.progress_listener {
+                listener(batch.progress);
+            }
+        }
+    }
+
+    /// Returns records of the current batch, if any are left. It fails only if swapping has.
+    fn pop_ready(&mut self) -> io::Result<Option<ReadyRecords>> {
+        self.space.check()?;
+        if let Some(ready) = self.next_loop()? {
+            return Ok(Some(ready));
+        }
+        let Some(ready) = self.assembler.ready.pop_front() else { return Ok(None) };
+        if let ReadyContent::Held(held) = &ready.content {
+            for spool in held.text.iter().chain(&held.source) {
+                spool.verify()?;
+            }
+        }
+        Ok(Some(ready))
+    }
+
+    /// Where loops are records, returns the next loop of the sound messages that are ready.
+    fn next_loop(&mut self) -> io::Result<Option<ReadyRecords>> {
+        loop {
+            if let Some(message) = &mut self.split_message {
+                if let Some(ready) = message.next_loop()? {
+                    return Ok(Some(ready));
+                }
+                let input = self.assembler.locator.input.number;
+                self.assembler.report.replace_record_by_loops(input, message.place.part);
+                self.split_message = None;
+            }
+            self.split_message = self.split_next_message()?;
+            if self.split_message.is_none() {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Takes the next ready record and cuts it into loops, unless it is rejected or no loops are wanted.
+    fn split_next_message(&mut self) -> io::Result<Option<SplitMessage>> {
+        let Assembler { ready, locator, report, .. } = &mut self.assembler;
+        let input = locator.input.clone();
+        let Some(selector) = &input.loop_selector else { return Ok(None) };
+        let Some(batch) = &self.batch else { return Ok(None) };
+        loop {
+            let Some(ReadyRecords { content, context }) = ready.front_mut() else {
+                return Ok(None);
+            };
+            let (message, place) = match content {
+                ReadyContent::Run(run) => {
+                    let Some((index, place)) = run.next(batch, locator) else {
+                        ready.pop_front();
+                        continue;
+                    };
+                    (JsonCursor::new(batch.record(index)), place)
+                }
+                ReadyContent::Held(held) => {
+                    let Some(text) = &held.text else { return Ok(None) };
+                    text.verify()?;
+                    (JsonCursor::streaming(text.pieces()), held.place.unwrap_or_default())
+                }
+            };
+            let loops = LoopRecords::cut(message, selector, &self.space, &mut report.left_out)?;
+            let context = context.clone();
+            ready.pop_front_if(|ready| matches!(ready.content, ReadyContent::Held(_)));
+            return Ok(Some(SplitMessage { loops, place, context }));
+        }
+    }
+}

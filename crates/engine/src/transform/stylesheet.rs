@@ -1,0 +1,91 @@
+//! A user's stylesheet, checked and ready to run.
+
+use std::io;
+use std::ops::Range;
+use std::path::{self, Path, PathBuf};
+
+use recordmill_map::xslt::check;
+use recordmill_map::xslt::process::{self, XsltOutcome};
+
+/// The parameters that tell a stylesheet which records a chunk holds: its bounds in the document,
+/// and then among all records.
+const CHUNK_PARAMETERS: [&str; 4] = ["beginIndex", "endIndex", "chunkBegin", "chunkEnd"];
+
+/// Why a stylesheet cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum StylesheetError {
+    #[error(transparent)]
+    NoAbsolutePath(io::Error),
+    /// It has a mistake that `xsltproc` would pass over.
+    #[error("{}: {mistake}", path.display())]
+    Invalid { path: PathBuf, mistake: String },
+    /// `xsltproc` cannot be run, or does not compile it.
+    #[error("{}: {source}", path.display())]
+    NotCompiled { path: PathBuf, source: io::Error },
+}
+
+pub struct Stylesheet {
+    /// Absolute, since `xsltproc` runs in a temporary folder.
+    path: PathBuf,
+    /// The names and values of the user's parameters.
+    parameters: Vec<(String, String)>,
+    swap_dir: PathBuf,
+}
+
+impl Stylesheet {
+    /// Checks and compiles the stylesheet once, so that a mistake shows before any input is read.
+    pub fn load(
+        path: &Path,
+        parameters: Vec<(String, String)>,
+        swap_dir: PathBuf,
+    ) -> Result<Self, StylesheetError> {
+        let absolute_path = path::absolute(path).map_err(StylesheetError::NoAbsolutePath)?;
+        let stylesheet = Self { path: absolute_path, parameters, swap_dir };
+        let not_compiled = |source| StylesheetError::NotCompiled { path: path.into(), source };
+
+        let outline =
+            process::outline(&stylesheet.path, &stylesheet.swap_dir).map_err(not_compiled)?;
+        if let Some(mistake) = check::first_flaw(&outline) {
+            return Err(StylesheetError::Invalid { path: path.into(), mistake });
+        }
+        stylesheet.run_with(&[], Vec::new()).map_err(not_compiled)?;
+        Ok(stylesheet)
+    }
+
+    /// Transforms each document in one process. `input_name` is the file that they come from. If
+    /// the one document is a chunk, `chunk` is the range of its records among all.
+    pub fn run(
+        &self,
+        documents: &[Vec<u8>],
+        input_name: &str,
+        chunk: Option<Range<u64>>,
+    ) -> io::Result<Vec<XsltOutcome>> {
+        let mut built_in = vec![("input", to_xpath("input", input_name))];
+        if let Some(Range { start, end }) = chunk {
+            for (name, number) in CHUNK_PARAMETERS.into_iter().zip([0, end - start, start, end]) {
+                built_in.push((name, number.to_string()));
+            }
+        }
+        self.run_with(documents, built_in)
+    }
+
+    fn run_with<'a>(
+        &'a self,
+        documents: &[Vec<u8>],
+        mut parameters: Vec<(&'a str, String)>,
+    ) -> io::Result<Vec<XsltOutcome>> {
+        for (name, value) in &self.parameters {
+            parameters.push((name, to_xpath(name, value)));
+        }
+        process::transform(&self.path, documents, &parameters, &self.swap_dir)
+    }
+}
+
+/// A parameter's value as an XPath expression. Only the bounds of a chunk are numbers.
+fn to_xpath(name: &str, value: &str) -> String {
+    if CHUNK_PARAMETERS.contains(&name) && value.parse::<u64>().is_ok() {
+        return value.into();
+    }
+    // XPath has no escapes, so each apostrophe is a piece of its own, in double quotes.
+    format!("concat('{}', '')", value.replace('\'', "', \"'\", '"))
+}
