@@ -27,8 +27,6 @@ pub enum SetupError {
     LayoutHasWidths,
     #[error("the layout has no widths, so it writes `csv`")]
     LayoutHasNoWidths,
-    #[error("{0}")]
-    Layout(String),
     /// A field's name cannot be written in the header line.
     #[error(transparent)]
     LayoutHeader(Refusal),
@@ -38,24 +36,24 @@ pub enum SetupError {
 ///
 /// The reason is boxed, so that the `Result`s in the encoders' inner loops stay one word wide.
 #[derive(Debug, Error)]
-#[error("{}", .0.1)]
-pub struct Refusal(pub Box<(Code, String)>);
+#[error("{}", .0.message)]
+pub struct Refusal(Box<RefusalReason>);
 
-impl From<(Code, String)> for Refusal {
-    fn from(reason: (Code, String)) -> Self {
-        Self(Box::new(reason))
-    }
+#[derive(Debug)]
+struct RefusalReason {
+    code: Code,
+    message: String,
 }
 
 impl Refusal {
     #[cold]
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self(Box::new((code, message.into())))
+        Self(Box::new(RefusalReason { code, message: message.into() }))
     }
 
     /// The code under which the record is rejected.
     pub fn code(&self) -> Code {
-        self.0.0
+        self.0.code
     }
 
     /// Refuses a value whose keys or nesting do not suit the form.

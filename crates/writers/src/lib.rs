@@ -44,8 +44,7 @@ pub use self::error::{DocumentError, Refusal, SetupError};
 pub use self::frames::{FrameKind, Frames, each_frame, push_frame};
 use self::idoc::{FlatIdocWriter, XmlIdocWriter};
 use self::json::JsonWriter;
-use self::layout::ByLayout;
-use self::options::WriterDefinitions as Template;
+use self::layout::LayoutWriter;
 pub use self::options::{ControlNumberSource, WriterDefinitions, WriterOptions};
 use self::table::CsvWriter;
 pub use self::traits::{Document, DocumentStart, Encoder, Writer};
@@ -62,11 +61,9 @@ pub fn writer(form: Form, options: &WriterOptions<'_>) -> Result<Arc<dyn Writer>
         KnownForm::JsonLines => Arc::new(JsonWriter::Lines),
         KnownForm::Json => Arc::new(JsonWriter::Array),
         KnownForm::Text => Arc::new(JsonWriter::PlainText),
-        KnownForm::Csv if has_layout => {
-            Arc::new(ByLayout::new(form, options).map_err(SetupError::Layout)?)
-        }
+        KnownForm::Csv if has_layout => Arc::new(LayoutWriter::delimited(options)?),
         KnownForm::Csv => Arc::new(CsvWriter::new(options)?),
-        KnownForm::Fixed => Arc::new(ByLayout::new(form, options).map_err(SetupError::Layout)?),
+        KnownForm::Fixed => Arc::new(LayoutWriter::fixed(options)?),
         KnownForm::Edifact => Arc::new(EdiWriter::edifact(options)?),
         KnownForm::X12 => Arc::new(EdiWriter::x12(options)?),
         KnownForm::Idoc => Arc::new(FlatIdocWriter::new(options)),

@@ -1,51 +1,28 @@
-//! Fills in the fields that say how many lines stand under their own.
+//! Fills in the fields by which a line announces how many lines stand under it.
+//!
+//! That number is known only after those lines, so they are all held back until then.
 
-use recordmill_core::Code;
-
-use super::line::{LineError, LineWriter};
 use recordmill_definitions::layout::Announcement;
 
-/// A writer holds no more than this while it waits to learn what a line must announce.
-const MOST_HELD: usize = 16 << 20;
+use super::line::{LineWriter, NodeLine};
+use crate::error::Refusal;
 
-/// Holds back a writer's lines until it is known what they must announce.
-#[derive(Clone, Default)]
-pub struct Announcer {
-    /// Each line with its node.
-    held: Vec<(usize, Vec<u8>)>,
+/// A record with more than this under one announcing line is refused.
+const MAX_HELD_BYTES: usize = 16 << 20;
+
+/// Passes a record's lines on in order, each once it is known what it must announce.
+#[derive(Default)]
+pub(super) struct Announcer {
+    held: Vec<NodeLine>,
     held_bytes: usize,
     /// The announcing lines that may still get children, outermost first.
-    open: Vec<OpenLine>,
+    open: Vec<AnnouncingLine>,
 }
 
-#[derive(Clone)]
-struct OpenLine {
-    /// Its place in `held`.
-    index: usize,
+struct AnnouncingLine {
+    index_in_held: usize,
     depth: usize,
     children: u64,
-}
-
-impl LineWriter {
-    /// Takes a line that stands at `depth` in its record. Lines go to `emit`, in order, once it is
-    /// known what they must announce.
-    pub fn submit(
-        &mut self,
-        depth: usize,
-        node: usize,
-        line: &[u8],
-        emit: &mut impl FnMut(usize, &[u8]),
-    ) -> Result<(), LineError> {
-        let mut announcer = std::mem::take(&mut self.announcer);
-        let result = announcer.add(self, depth, node, line, emit);
-        self.announcer = announcer;
-        result
-    }
-
-    /// Gives the record's last lines to `emit`.
-    pub fn end_record(&mut self, emit: &mut impl FnMut(usize, &[u8])) -> Result<(), LineError> {
-        std::mem::take(&mut self.announcer).close(self, 0, emit)
-    }
 }
 
 impl Announcer {
@@ -55,65 +32,86 @@ impl Announcer {
         self.open.clear();
     }
 
-    fn add(
+    /// Takes a line that stands at `depth` in its record. `emit` gets each finished line, with its
+    /// node.
+    pub fn add_line(
         &mut self,
         writer: &LineWriter,
         depth: usize,
         node: usize,
         line: &[u8],
         emit: &mut impl FnMut(usize, &[u8]),
-    ) -> Result<(), LineError> {
-        self.close(writer, depth, emit)?;
-        if let Some(parent) = self.open.last_mut().filter(|open| open.depth + 1 == depth) {
+    ) -> Result<(), Refusal> {
+        self.close_from(writer, depth, emit)?;
+        if let Some(parent) = self.open.last_mut()
+            && parent.depth + 1 == depth
+        {
             parent.children += 1;
         }
-        if !writer.layout().nodes[node].announcing.is_empty() {
-            self.open.push(OpenLine { index: self.held.len(), depth, children: 0 });
+        let nodes = &writer.layout().nodes;
+        if !nodes[node].announcing.is_empty() {
+            self.open.push(AnnouncingLine { index_in_held: self.held.len(), depth, children: 0 });
         }
         if self.open.is_empty() {
             emit(node, line);
             return Ok(());
         }
-        self.held.push((node, line.into()));
-        self.held_bytes += line.len() + size_of::<(usize, Vec<u8>)>();
-        if self.held_bytes > MOST_HELD {
-            let tag = &writer.layout().nodes[self.held[0].0].tag;
-            let message = format!("more than {} MiB stand under one `{tag}`", MOST_HELD >> 20);
-            return Err((Code::WriteValue, message));
+        self.held.push(NodeLine { node, text: line.into() });
+        self.held_bytes += line.len() + size_of::<NodeLine>();
+        if self.held_bytes > MAX_HELD_BYTES {
+            let tag = &nodes[self.held[0].node].tag;
+            let mebibytes = MAX_HELD_BYTES >> 20;
+            return Err(Refusal::value(format!(
+                "more than {mebibytes} MiB stand under one `{tag}`"
+            )));
         }
         Ok(())
     }
 
-    /// Finishes the lines from `depth` inward.
-    fn close(
+    /// Finishes the open lines from `depth` inward. Depth 0 ends the record.
+    pub fn close_from(
         &mut self,
         writer: &LineWriter,
         depth: usize,
         emit: &mut impl FnMut(usize, &[u8]),
-    ) -> Result<(), LineError> {
-        while let Some(open) = self.open.pop_if(|open| open.depth >= depth) {
-            let (node, line) = &mut self.held[open.index];
-            // The children of a record's own line may come as records of their own.
-            let is_known = open.depth > 0 || open.children > 0;
-            for &field in &writer.layout().nodes[*node].announcing {
-                let mut reader = writer.reader(line);
-                let mut given = Announcement::read(&writer.decoder, &mut reader, *node, field);
-                let is_blank = reader.text(&writer.decoder, *node, field).is_empty();
-                if is_blank {
-                    given.announced = None;
-                }
-                let due = given.expected(writer.layout(), open.children);
-                if is_blank || is_known && given.announced != Some(due) {
-                    writer.replace(*node, field, due.to_string().as_bytes(), line)?;
-                }
-            }
+    ) -> Result<(), Refusal> {
+        while let Some(closed) = self.open.pop_if(|open| open.depth >= depth) {
+            correct_announcements(writer, &closed, &mut self.held[closed.index_in_held])?;
         }
         if self.open.is_empty() {
-            for (node, line) in self.held.drain(..) {
-                emit(node, &line);
+            for line in self.held.drain(..) {
+                emit(line.node, &line.text);
             }
             self.held_bytes = 0;
         }
         Ok(())
     }
+}
+
+/// Fills the announcing fields of `line` that are blank, and corrects those that are wrong.
+fn correct_announcements(
+    writer: &LineWriter,
+    closed: &AnnouncingLine,
+    line: &mut NodeLine,
+) -> Result<(), Refusal> {
+    // The children of a record's own line may come as records of their own.
+    let is_count_certain = closed.depth > 0 || closed.children > 0;
+    for &field in &writer.layout().nodes[line.node].announcing {
+        let mut reader = writer.reader(&line.text);
+        let mut announcement = Announcement::read(&writer.decoder, &mut reader, line.node, field);
+        let is_blank = reader.text(&writer.decoder, line.node, field).is_empty();
+        if is_blank {
+            announcement.announced = None;
+        }
+        let expected = announcement.expected(writer.layout(), closed.children);
+        if is_blank || (is_count_certain && announcement.announced != Some(expected)) {
+            writer.replace_field(
+                line.node,
+                field,
+                expected.to_string().as_bytes(),
+                &mut line.text,
+            )?;
+        }
+    }
+    Ok(())
 }

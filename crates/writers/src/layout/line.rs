@@ -1,596 +1,492 @@
-//! Writes a line from its fields, which is the reverse of the decoder.
+//! Makes a line from its fields, which is the reverse of the layout's decoder.
+//!
+//! Several nodes may share a tag, and a node may have variants. Each candidate is tried in turn, and
+//! the line is read back, so that a reader is sure to give it to the node that it was made by.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use recordmill_core::{Charset, Code, counted, decimal, did_you_mean, quoted, same_name};
-use recordmill_settings::{Align, Sign, Widths};
+use recordmill_core::{Charset, Code, counted, did_you_mean, quoted, same_name};
+use recordmill_definitions::layout::{
+    ColumnSurvey, Formula, Layout, LayoutDecoder, LayoutNode, LineReader, LineShape, Matcher,
+    VariantContext, check_digit,
+};
+use recordmill_definitions::table::CsvDialect;
 
-use super::announcer::Announcer;
-use crate::Template;
-use recordmill_core::number::NumberFormat;
-use recordmill_definitions::layout::ColumnSurvey;
-use recordmill_definitions::layout::LayoutDecoder;
-use recordmill_definitions::layout::VariantContext;
-use recordmill_definitions::layout::{Formula, check_digit};
-use recordmill_definitions::layout::{Layout, LayoutNode, LineReader, LineShape, Matcher};
-use recordmill_definitions::layout::{LayoutField, ValueType};
-use recordmill_definitions::table::{Cells, CsvDialect, WidthUnit};
+use super::field::{FieldSyntax, format_value, has_line_break, refuse_field};
+use crate::charset::check_each_character;
+use crate::error::{Refusal, SetupError};
+use crate::options::WriterDefinitions;
 
-/// Why a line cannot be written.
-pub type LineError = (Code, String);
+/// A field as a record has it.
+#[derive(Clone, Copy)]
+pub(super) struct GivenField<'a> {
+    pub name: &'a [u8],
+    pub value: &'a [u8],
+}
 
-/// A field's name, and its value.
-type Member<'a> = (&'a [u8], &'a [u8]);
+/// A line, with the node that it was made by.
+pub(super) struct NodeLine {
+    pub node: usize,
+    pub text: Vec<u8>,
+}
 
+/// Makes the lines of a layout, without their line ends.
 #[derive(Clone)]
 pub struct LineWriter {
+    /// Reads lines back.
     pub(super) decoder: Arc<LayoutDecoder>,
-    pub(super) charset: Charset,
+    pub(super) syntax: FieldSyntax,
     /// By node and field: what stands where no value is given.
     defaults: Arc<[Vec<String>]>,
+    /// The character that ends each line, before its line end.
     pub(super) terminator: Option<char>,
+    /// The width that each line is padded to.
     pub(super) record_length: Option<usize>,
-    /// For each field of the present line, which member it takes.
-    taken: Vec<Option<usize>>,
+    /// For each field of the present line, the index of the given field that it takes.
+    given_indexes: Vec<Option<usize>>,
     /// How many cells the present line's field with `repeat` was given.
-    taken_cells: usize,
-    /// Which variants the lines of the present record call for.
+    repeated_cells: usize,
+    /// Which variants the earlier lines of the present record call for.
     context: VariantContext,
-    pub(super) announcer: Announcer,
 }
 
 impl LineWriter {
-    /// `delimiter` is for a layout without widths.
-    pub fn new(rules: Template<'_>, charset: Charset, delimiter: char) -> Result<Self, String> {
-        let layout = rules
-            .layout
-            .cloned()
-            .ok_or("it needs a layout: give --layout, or [[node]] in the profile")?;
+    /// `delimiter` is used if the layout has no widths.
+    pub fn new(
+        definitions: WriterDefinitions<'_>,
+        charset: Charset,
+        delimiter: char,
+    ) -> Result<Self, SetupError> {
+        let layout = definitions.layout.cloned().ok_or(SetupError::NoLayout)?;
         if layout.is_binary() {
-            return Err(
-                "a copybook, or a layout with packed or binary fields, can only be read".into()
-            );
+            return Err(SetupError::BinaryLayout);
         }
-        let input = &rules.settings.input;
-        let quote = input.quote.map_or(Some(b'"'), |quote| quote.0.map(|sign| sign as u8));
+        let input = &definitions.settings.input;
+        let quote = match input.quote {
+            Some(setting) => setting.0.map(|quote| quote as u8),
+            None => Some(b'"'),
+        };
         let shape = if layout.has_widths {
             LineShape::Widths(input.widths)
         } else {
             LineShape::Cells(CsvDialect::new(delimiter, quote))
         };
-        let defaults = |node: &LayoutNode| {
-            (0..node.fields.len()).map(|field| default_of(&layout, node, field)).collect()
+        let defaults_of = |node: &LayoutNode| {
+            (0..node.fields.len()).map(|field| default_value(&layout, node, field)).collect()
         };
         Ok(Self {
-            defaults: layout.nodes.iter().map(defaults).collect(),
+            defaults: layout.nodes.iter().map(defaults_of).collect(),
             decoder: Arc::new(LayoutDecoder {
                 survey: Arc::new(ColumnSurvey::for_written_lines(&layout)),
                 layout,
                 shape,
                 binding: None,
-                max_columns: rules.settings.limits.columns,
+                max_columns: definitions.settings.limits.columns,
                 has_ids: false,
             }),
-            charset,
-            terminator: input.terminator.and_then(|sign| sign.0),
+            syntax: FieldSyntax::new(shape, charset),
+            terminator: input.terminator.and_then(|setting| setting.0),
             record_length: input.record_length.map(|length| length.get() as usize),
-            taken: Vec::new(),
-            taken_cells: 0,
+            given_indexes: Vec::new(),
+            repeated_cells: 0,
             context: VariantContext::default(),
-            announcer: Announcer::default(),
         })
     }
 
-    /// A copy for another thread, which shares no counter of references with this one.
-    pub fn apart(&self) -> Self {
-        Self {
-            decoder: Arc::new(LayoutDecoder {
-                layout: self.decoder.layout.clone(),
-                binding: None,
-                survey: self.decoder.survey.clone(),
-                ..*self.decoder
-            }),
-            ..self.clone()
-        }
-    }
-
-    pub fn has_widths(&self) -> bool {
-        self.decoder.layout.has_widths
-    }
-
-    /// The names of the first node's fields, as a line.
-    pub fn header(&self) -> Result<Vec<u8>, LineError> {
-        let (mut line, node) = (Vec::new(), &self.decoder.layout.nodes[0]);
-        for (index, field) in node.fields.iter().enumerate() {
-            self.place(field, index, field.name.as_bytes(), &mut line)?;
-        }
-        Ok(line)
-    }
-
-    /// Forgets the lines of the record before.
-    pub fn begin_record(&mut self) {
-        self.context.clear();
-        self.announcer.clear();
-    }
-
-    /// Adds a line of the node that has this tag, and returns that node. Without a parent, any will do.
-    pub fn line(
-        &mut self,
-        parent: Option<usize>,
-        tag: &[u8],
-        members: &[Member<'_>],
-        out: &mut Vec<u8>,
-    ) -> Result<usize, LineError> {
-        let decoder = self.decoder.clone();
-        let parent = parent.map(|parent| decoder.layout.base(parent));
-        let mut flaw = None;
-        let nodes = &decoder.layout.nodes;
-        let is_named = |&node: &usize| {
-            tag.is_empty()
-                || nodes[node].tag.as_bytes() == tag
-                || nodes[node].name.as_bytes() == tag
+    /// A copy with a decoder of its own. The decoder's `Arc` is cloned for each line, and threads
+    /// that shared it would contend for its reference count.
+    pub(super) fn clone_for_thread(&self) -> Self {
+        let decoder = LayoutDecoder {
+            layout: self.decoder.layout.clone(),
+            binding: None,
+            survey: self.decoder.survey.clone(),
+            ..*self.decoder
         };
-        let children = decoder.layout.children(parent);
-        let is_nested = |node: &LayoutNode| node.parent.is_some() && node.variant_of.is_none();
-        let others = (0..nodes.len()).filter(|&node| parent.is_none() && is_nested(&nodes[node]));
-        for node in children.chain(others).filter(is_named) {
-            match self.line_of_any_variant(node, members, out) {
-                Ok(variant) => return Ok(variant),
-                Err(why) => keep_most_telling(&mut flaw, why),
-            }
-        }
-        Err(flaw.unwrap_or_else(|| {
-            let (tag, under) = (
-                String::from_utf8_lossy(tag),
-                parent.map(|parent| format!(" under `{}`", nodes[parent].tag)),
-            );
-            let nearest = did_you_mean(
-                &tag,
-                nodes.iter().map(|node| node.tag.as_str()).filter(|other| *other != tag),
-            );
-            (
-                Code::WriteShape,
-                format!("the layout has no node `{tag}`{}{nearest}", under.unwrap_or_default()),
-            )
-        }))
-    }
-
-    /// Adds a line of `node`, by the variant that a reader would give it to, and returns that.
-    pub fn line_of_any_variant(
-        &mut self,
-        node: usize,
-        members: &[Member<'_>],
-        out: &mut Vec<u8>,
-    ) -> Result<usize, LineError> {
-        let decoder = self.decoder.clone();
-        let layout = &*decoder.layout;
-        let node = layout.base(node);
-        let variants = || layout.nodes[node].variants.iter().copied();
-        let start = out.len();
-        let mut flaw = None;
-        // A variant whose `when` depends on an earlier record is the last resort.
-        let allowed = variants().chain([node]).map(|one| (one, Some(true)));
-        for (candidate, wanted) in allowed.chain(variants().map(|one| (one, None))) {
-            if self.context.allows(layout, candidate) != wanted {
-                continue;
-            }
-            let made = self.line_of(candidate, members, out);
-            match made.and_then(|()| self.check_line(candidate, &out[start..])) {
-                Ok(()) => return Ok(candidate),
-                Err(why) => keep_most_telling(&mut flaw, why),
-            }
-            out.truncate(start);
-            if wanted.is_some() && layout.nodes[candidate].matchers.is_empty() && candidate != node
-            {
-                // This variant takes every line here, so no other could be read back.
-                break;
-            }
-        }
-        Err(flaw.unwrap_or((Code::WriteShape, "no variant fits".into())))
-    }
-
-    /// Checks that a reader would take the line as it is meant, and notes it in the context.
-    fn check_line(&mut self, index: usize, line: &[u8]) -> Result<(), LineError> {
-        let decoder = &*self.decoder;
-        let layout = &*decoder.layout;
-        let node = &layout.nodes[index];
-        let base = layout.base(index);
-        let mut reader = self.reader(line);
-        if !reader.fits(decoder.shape, node) || !reader.fits(decoder.shape, &layout.nodes[base]) {
-            let message = format!("{} does not fit the `match` of `{}`", quoted(line), node.name);
-            return Err((Code::WriteShape, message));
-        }
-        let mut earlier = layout.children(node.parent).take_while(|&other| other < base);
-        let rival = earlier.find(|&other| {
-            let other = &layout.nodes[other];
-            other.tag == node.tag && !other.matchers.is_empty() && reader.fits(decoder.shape, other)
-        });
-        let taker = rival.unwrap_or_else(|| self.context.choose(decoder, &mut reader, base));
-        let is_undecided = rival.is_none() && self.context.allows(layout, index).is_none();
-        if taker != index && !is_undecided {
-            let taker = &layout.nodes[taker].name;
-            let message = format!("{} is a `{taker}`, but lacks the fields of one", quoted(line));
-            return Err((Code::WriteShape, message));
-        }
-        if let Some(field) = node.repeating {
-            let given = self.taken_cells;
-            let due = reader.repeated_cells(decoder, index);
-            if due != Some(given) {
-                let (name, cells) = (&node.fields[field].name, counted(given as u64, "cell"));
-                return Err((
-                    Code::WriteValue,
-                    format!("`{name}` has {cells}, which does not fit its count"),
-                ));
-            }
-        }
-        for &total in &node.total_roles.holds {
-            let total = &layout.totals[total];
-            let Formula::CheckDigit(weights) = &total.formula else { continue };
-            let of = total.sources[0].field;
-            let due = check_digit(reader.text(decoder, index, of), weights);
-            let given = reader.text(decoder, index, total.field);
-            if !given.is_empty() && given != [b'0' + due] {
-                let what =
-                    format!("does not fit `{}`, whose check digit is {due}", node.fields[of].name);
-                return Err(misfit(&node.fields[total.field], given, &what));
-            }
-        }
-        self.context.note(decoder, &mut reader, index);
-        Ok(())
-    }
-
-    /// The lines above `node`, outermost first, from an envelope's fields.
-    pub fn ancestors(
-        &mut self,
-        node: usize,
-        mut envelope: Vec<Member<'_>>,
-    ) -> Result<Vec<(usize, Vec<u8>)>, LineError> {
-        let layout = self.decoder.layout.clone();
-        // Inner nodes take their fields first, since a bare name means the innermost.
-        let mut shares = Vec::new();
-        for above in layout.lineage(node).skip(1) {
-            let mut members: Vec<Member<'_>> = Vec::new();
-            for field in layout.with_variants(above).flat_map(|one| &layout.nodes[one].fields) {
-                if members.iter().any(|member| member.0 == field.name.as_bytes()) {
-                    continue;
-                }
-                let full = format!("{}.{}", layout.nodes[above].name, field.name);
-                let at = [&full, &field.name].iter().find_map(|name| {
-                    envelope.iter().position(|member| member.0 == name.as_bytes())
-                });
-                if let Some(at) = at {
-                    members.push((field.name.as_bytes(), envelope.remove(at).1));
-                }
-            }
-            shares.push((above, members));
-        }
-        let mut lines = Vec::new();
-        for (above, members) in shares.iter().rev() {
-            let mut line = Vec::new();
-            let variant = self.line_of_any_variant(*above, members, &mut line)?;
-            lines.push((variant, line));
-        }
-        match envelope.iter().find(|member| !member.1.is_empty()) {
-            Some((name, _)) => Err((
-                Code::WriteShape,
-                format!(
-                    "no node above `{}` has the envelope's field {}",
-                    layout.nodes[node].tag,
-                    quoted(name)
-                ),
-            )),
-            None => Ok(lines),
-        }
-    }
-
-    /// Whether earlier lines can decide which fields a line has.
-    pub fn depends_on_context(&self) -> bool {
-        self.layout().nodes.iter().any(|node| node.has_when)
-    }
-
-    pub fn depth(&self, node: usize) -> usize {
-        self.decoder.layout.nodes[node].depth
+        Self { decoder: Arc::new(decoder), ..self.clone() }
     }
 
     pub(super) fn layout(&self) -> &Layout {
         &self.decoder.layout
     }
 
+    /// A reader that holds `line`.
     pub(super) fn reader<'a>(&self, line: &'a [u8]) -> LineReader<'a> {
-        let mut reader = LineReader::new(line, self.charset, self.dialect());
+        let mut reader = LineReader::new(line, self.syntax.charset, self.syntax.dialect);
         reader.load(&self.decoder, 0..line.len());
         reader
     }
 
-    pub(super) fn dialect(&self) -> Option<CsvDialect> {
-        match self.decoder.shape {
-            LineShape::Cells(dialect) => Some(dialect),
-            _ => None,
-        }
+    /// Whether earlier lines can decide which variant a line is of.
+    pub(super) fn depends_on_earlier_lines(&self) -> bool {
+        self.layout().nodes.iter().any(|node| node.has_when)
     }
 
-    pub(super) fn line_of(
+    /// The names of the first node's fields, as a line.
+    pub(super) fn header(&self) -> Result<Vec<u8>, Refusal> {
+        let mut line = Vec::new();
+        for (index, field) in self.layout().nodes[0].fields.iter().enumerate() {
+            self.syntax.push_field(field, index, field.name.as_bytes(), &mut line)?;
+        }
+        Ok(line)
+    }
+
+    /// Forgets the lines of the record before.
+    pub(super) fn begin_record(&mut self) {
+        self.context.clear();
+    }
+
+    /// Adds a line by the first child of `parent` that has this tag or name and fits the fields, and
+    /// returns that node. Without a parent any node will do, and without a tag any child.
+    pub(super) fn push_tagged_line(
         &mut self,
-        index: usize,
-        members: &[Member<'_>],
+        parent: Option<usize>,
+        tag: &[u8],
+        fields: &[GivenField<'_>],
         out: &mut Vec<u8>,
-    ) -> Result<(), LineError> {
-        let (node, start) = (&self.decoder.layout.nodes[index], out.len());
-        self.taken.clear();
-        self.taken.resize(node.fields.len(), None);
-        let mut next = 0;
-        for (member, &(name, value)) in members.iter().enumerate() {
-            let exact = (next..node.fields.len())
-                .chain(0..next)
-                .find(|&at| node.fields[at].name.as_bytes() == name);
-            let alike = || {
-                node.fields
-                    .iter()
-                    .position(|field| same_name(&field.name, &String::from_utf8_lossy(name)))
-            };
-            match exact.or_else(alike) {
-                Some(at) => (self.taken[at], next) = (Some(member), at + 1),
-                None if value.is_empty() => {}
-                None if node.fields.is_empty() && name == b"data" && !has_break(value) => {
-                    out.extend_from_slice(value)
-                }
-                None => {
-                    let nearest = did_you_mean(
-                        &String::from_utf8_lossy(name),
-                        node.fields.iter().map(|field| field.name.as_str()),
-                    );
-                    return Err((
-                        Code::WriteShape,
-                        format!("`{}` has no field {}{nearest}", node.tag, quoted(name)),
-                    ));
-                }
+    ) -> Result<usize, Refusal> {
+        let decoder = self.decoder.clone();
+        let layout = &*decoder.layout;
+        let nodes = &layout.nodes;
+        let parent = parent.map(|parent| layout.base(parent));
+        let has_tag = |&node: &usize| {
+            tag.is_empty()
+                || nodes[node].tag.as_bytes() == tag
+                || nodes[node].name.as_bytes() == tag
+        };
+        // A record may begin below the layout's top, so its first line may be of a nested node.
+        let nested_candidates = if parent.is_none() { 0..nodes.len() } else { 0..0 };
+        let nested_nodes = nested_candidates
+            .filter(|&node| nodes[node].parent.is_some() && nodes[node].variant_of.is_none());
+
+        let mut best_refusal = None;
+        for node in layout.children(parent).chain(nested_nodes).filter(has_tag) {
+            match self.push_best_variant(node, fields, out) {
+                Ok(variant) => return Ok(variant),
+                Err(refusal) => keep_most_helpful(&mut best_refusal, refusal),
             }
         }
-        for (at, field) in node.fields.iter().enumerate() {
-            let given =
-                self.taken[at].map(|member| members[member].1).filter(|value| !value.is_empty());
-            let text = self.spell(field, given.unwrap_or(self.defaults[index][at].as_bytes()))?;
-            if let Some(pattern) = field.pattern.as_ref().filter(|regex| !regex.is_match(&text)) {
-                return Err(misfit(field, &text, &format!("does not fit the pattern `{pattern}`")));
+        Err(best_refusal.unwrap_or_else(|| refuse_unknown_tag(layout, parent, tag)))
+    }
+
+    /// Adds a line of `node`, by the variant that a reader would give it to, and returns that.
+    pub(super) fn push_best_variant(
+        &mut self,
+        node: usize,
+        fields: &[GivenField<'_>],
+        out: &mut Vec<u8>,
+    ) -> Result<usize, Refusal> {
+        let decoder = self.decoder.clone();
+        let layout = &*decoder.layout;
+        let base = layout.base(node);
+        let variants = &layout.nodes[base].variants;
+        let mut best_refusal = None;
+
+        for &candidate in variants.iter().chain([&base]) {
+            if self.context.allows(layout, candidate) != Some(true) {
+                continue;
             }
-            if let (Some(_), Some(dialect)) = (field.repeat, self.dialect()) {
+            let Err(refusal) = self.push_checked_line(candidate, fields, out) else {
+                return Ok(candidate);
+            };
+            keep_most_helpful(&mut best_refusal, refusal);
+            if candidate != base && layout.nodes[candidate].matchers.is_empty() {
+                // This variant takes every line here, so no other could be read back.
+                return Err(best_refusal.unwrap_or_else(refuse_all_variants));
+            }
+        }
+        // A variant whose `when` depends on an earlier record is the last resort.
+        for &candidate in variants {
+            if self.context.allows(layout, candidate).is_some() {
+                continue;
+            }
+            let Err(refusal) = self.push_checked_line(candidate, fields, out) else {
+                return Ok(candidate);
+            };
+            keep_most_helpful(&mut best_refusal, refusal);
+        }
+        Err(best_refusal.unwrap_or_else(refuse_all_variants))
+    }
+
+    /// Adds a line of exactly this node, if a reader would take it so. Otherwise it adds nothing.
+    fn push_checked_line(
+        &mut self,
+        node: usize,
+        fields: &[GivenField<'_>],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        let start = out.len();
+        let mut result = self.push_line(node, fields, out);
+        if result.is_ok() {
+            result = self.read_back(node, &out[start..]);
+        }
+        if result.is_err() {
+            out.truncate(start);
+        }
+        result
+    }
+
+    /// Adds a line of exactly this node. Fields that are not given get their defaults.
+    pub(super) fn push_line(
+        &mut self,
+        node_index: usize,
+        fields: &[GivenField<'_>],
+        out: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        let node = &self.decoder.layout.nodes[node_index];
+        let start = out.len();
+        match_fields(node, fields, &mut self.given_indexes, out)?;
+        for (index, field) in node.fields.iter().enumerate() {
+            let value = match self.given_indexes[index].map(|given| fields[given].value) {
+                None | Some([]) => self.defaults[node_index][index].as_bytes(),
+                Some(value) => value,
+            };
+            let text = format_value(field, value)?;
+            if let Some(pattern) = &field.pattern
+                && !pattern.is_match(&text)
+            {
+                return Err(refuse_field(
+                    field,
+                    &text,
+                    format_args!("does not fit the pattern `{pattern}`"),
+                ));
+            }
+            if field.repeat.is_some()
+                && let Some(dialect) = self.syntax.dialect
+            {
                 if text.is_empty() {
-                    self.taken_cells = 0;
+                    self.repeated_cells = 0;
                     continue;
                 }
-                self.taken_cells =
+                self.repeated_cells =
                     1 + memchr::memmem::find_iter(&text, dialect.delimiter()).count();
             }
-            self.place(field, at, &text, out)?;
+            self.syntax.push_field(field, index, &text, out)?;
         }
-        let line = &out[start..];
-        if self.charset != Charset::Utf8
-            && let Err(lacking) = self.charset.encode(&String::from_utf8_lossy(line))
-        {
-            return Err((Code::WriteValue, format!("{} has no `{lacking}`", self.charset.name())));
+        if self.syntax.charset != Charset::Utf8 {
+            check_each_character(self.syntax.charset, &out[start..])?;
         }
         Ok(())
+    }
+
+    /// Checks that a reader would take `line` as it is meant, and notes it for the lines after it.
+    fn read_back(&mut self, node_index: usize, line: &[u8]) -> Result<(), Refusal> {
+        let decoder = &*self.decoder;
+        let layout = &*decoder.layout;
+        let node = &layout.nodes[node_index];
+        let base = layout.base(node_index);
+        let mut reader = self.reader(line);
+        if !reader.fits(decoder.shape, node) || !reader.fits(decoder.shape, &layout.nodes[base]) {
+            let message = format!("{} does not fit the `match` of `{}`", quoted(line), node.name);
+            return Err(Refusal::shape(message));
+        }
+
+        // A reader tries the earlier nodes of the same tag first.
+        let mut earlier_siblings =
+            layout.children(node.parent).take_while(|&sibling| sibling < base);
+        let rival = earlier_siblings.find(|&sibling| {
+            let sibling = &layout.nodes[sibling];
+            sibling.tag == node.tag
+                && !sibling.matchers.is_empty()
+                && reader.fits(decoder.shape, sibling)
+        });
+        let read_as = rival.unwrap_or_else(|| self.context.choose(decoder, &mut reader, base));
+        // If an earlier record decides the variant, the document checks it.
+        let is_undecided = rival.is_none() && self.context.allows(layout, node_index).is_none();
+        if read_as != node_index && !is_undecided {
+            let read_as = &layout.nodes[read_as].name;
+            let message = format!("{} is a `{read_as}`, but lacks the fields of one", quoted(line));
+            return Err(Refusal::shape(message));
+        }
+
+        if let Some(field) = node.repeating
+            && reader.repeated_cells(decoder, node_index) != Some(self.repeated_cells)
+        {
+            let name = &node.fields[field].name;
+            let cells = counted(self.repeated_cells as u64, "cell");
+            return Err(Refusal::value(format!(
+                "`{name}` has {cells}, which does not fit its count"
+            )));
+        }
+        verify_check_digits(decoder, &mut reader, node_index)?;
+        self.context.note(decoder, &mut reader, node_index);
+        Ok(())
+    }
+
+    /// The lines above `node`, outermost first, from the fields of a record's `envelope`.
+    pub(super) fn envelope_lines(
+        &mut self,
+        node: usize,
+        mut envelope: Vec<GivenField<'_>>,
+    ) -> Result<Vec<NodeLine>, Refusal> {
+        let layout = self.decoder.layout.clone();
+        // Inner nodes take their fields first, since a bare name means the innermost.
+        let mut fields_by_ancestor = Vec::new();
+        for ancestor in layout.lineage(node).skip(1) {
+            fields_by_ancestor.push((ancestor, take_fields_of(&layout, ancestor, &mut envelope)));
+        }
+        let mut lines = Vec::new();
+        for (ancestor, fields) in fields_by_ancestor.iter().rev() {
+            let mut text = Vec::new();
+            let variant = self.push_best_variant(*ancestor, fields, &mut text)?;
+            lines.push(NodeLine { node: variant, text });
+        }
+        if let Some(unused) = envelope.iter().find(|field| !field.value.is_empty()) {
+            return Err(Refusal::shape(format!(
+                "no node above `{}` has the envelope's field {}",
+                layout.nodes[node].tag,
+                quoted(unused.name)
+            )));
+        }
+        Ok(lines)
     }
 
     /// Puts `value` in one field's place, and leaves the rest of the line as it is.
-    pub(super) fn replace(
+    pub(super) fn replace_field(
         &self,
         node: usize,
-        at: usize,
+        field: usize,
         value: &[u8],
         line: &mut Vec<u8>,
-    ) -> Result<(), LineError> {
-        let (field, mut text) = (&self.layout().nodes[node].fields[at], Vec::new());
-        self.place(field, 0, &self.spell(field, value)?, &mut text)?;
-        let span = if let Some(dialect) = self.dialect() {
-            let mut cells = Vec::new();
-            Cells::new(line, dialect).split(0..line.len(), |cell| {
-                cells.push(cell.span);
-                true
-            });
-            (cells.len()..=at).for_each(|_| line.extend(dialect.delimiter()));
-            let span = cells.get(at).cloned().unwrap_or(line.len()..line.len());
-            let quotes = usize::from(span.start > 0 && Some(line[span.start - 1]) == dialect.quote);
-            span.start - quotes..line.len().min(span.end + quotes)
-        } else {
-            let (start, lacking, _) = self.measure().take(line, field.start);
-            line.resize(line.len() + lacking, b' ');
-            start + lacking
-                ..start
-                    + lacking
-                    + self.measure().take(&line[start + lacking..], field.width.unwrap_or(0)).0
-        };
-        line.splice(span, text);
-        Ok(())
-    }
-
-    pub(super) fn measure(&self) -> WidthUnit {
-        WidthUnit::new(
-            match self.decoder.shape {
-                LineShape::Widths(widths) => widths,
-                _ => Widths::Characters,
-            },
-            self.charset,
-        )
-    }
-
-    #[inline(always)]
-    fn spell<'a>(&self, field: &LayoutField, value: &'a [u8]) -> Result<Cow<'a, [u8]>, LineError> {
-        let spelled = match &field.value_type {
-            ValueType::Text => return Ok(value.into()),
-            _ if value.trim_ascii().is_empty() => return Ok(Cow::default()),
-            ValueType::Number(format) => number(field, format, value),
-            ValueType::Date(format) => format
-                .spell(value.trim_ascii())
-                .map(Vec::from)
-                .ok_or_else(|| format!("is no date that {} can hold", format.shown)),
-        };
-        spelled.map(Cow::Owned).map_err(|what| misfit(field, value, &what))
-    }
-
-    #[inline(always)]
-    fn place(
-        &self,
-        field: &LayoutField,
-        index: usize,
-        text: &[u8],
-        out: &mut Vec<u8>,
-    ) -> Result<(), LineError> {
-        let Some(dialect) = self.dialect() else { return self.pad(field, text, out) };
-        out.extend_from_slice(if index > 0 { dialect.delimiter() } else { b"" });
-        let spans_cells = field.rest || field.repeat.is_some();
-        let delimits = !spans_cells && (0..text.len()).any(|at| dialect.delimits(&text[at..]));
-        let has_quote = !field.rest && dialect.quote.is_some_and(|quote| text.contains(&quote));
-        match dialect.quote {
-            _ if !delimits && !has_quote && !has_break(text) => out.extend_from_slice(text),
-            Some(quote) => {
-                out.push(quote);
-                text.iter().for_each(|&byte| {
-                    out.extend(std::iter::repeat_n(byte, 1 + usize::from(byte == quote)))
-                });
-                out.push(quote);
-            }
-            None => {
-                return Err(misfit(
-                    field,
-                    text,
-                    "holds a delimiter or line break, and the layout has no quote",
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn pad(&self, field: &LayoutField, text: &[u8], out: &mut Vec<u8>) -> Result<(), LineError> {
-        let width = field.width.unwrap_or(0);
-        let is_plain = text.iter().all(|byte| (b' '..0x80).contains(byte));
-        if is_plain
-            && text.len() <= width
-            && field.pad.is_none()
-            && field.align.is_none()
-            && matches!(field.value_type, ValueType::Text)
-            && !self.charset.is_utf16()
-        {
-            out.extend_from_slice(text);
-            out.resize(out.len() + width - text.len(), b' ');
-            return Ok(());
-        }
-        let (len, lacking, straddles) = match is_plain && self.measure().counts_ascii_bytes() {
-            true => (text.len().min(width), width.saturating_sub(text.len()), false),
-            false if has_break(text) => return Err(misfit(field, text, "holds a line break")),
-            false => self.measure().take(text, width),
-        };
-        if straddles || text[len..].iter().any(|&byte| byte != b' ') {
-            return Err(misfit(field, text, &format!("is too long for its width of {width}")));
-        }
-        let is_right =
-            field.align.map_or(matches!(field.value_type, ValueType::Number(_)), |align| {
-                align == Align::Right
-            });
-        out.extend_from_slice(if is_right { b"" } else { &text[..len] });
-        match field.pad.filter(|_| !text.is_empty()) {
-            None => out.resize(out.len() + lacking, b' '),
-            Some(pad) => out.extend(pad.to_string().repeat(lacking).bytes()),
-        }
-        out.extend_from_slice(if is_right { &text[..len] } else { b"" });
-        Ok(())
+    ) -> Result<(), Refusal> {
+        self.syntax.replace_field(&self.layout().nodes[node].fields[field], field, value, line)
     }
 }
 
-/// A value that does not fit tells more than a field that another node of the tag lacks. Of two
+/// Finds for each field of `node` the index of the given field that it takes.
+///
+/// A node without fields takes its whole line from `data`, which is added to `out`.
+#[inline(always)]
+fn match_fields(
+    node: &LayoutNode,
+    given_fields: &[GivenField<'_>],
+    given_indexes: &mut Vec<Option<usize>>,
+    out: &mut Vec<u8>,
+) -> Result<(), Refusal> {
+    given_indexes.clear();
+    given_indexes.resize(node.fields.len(), None);
+    let mut next_index = 0;
+    for (given_index, &GivenField { name, value }) in given_fields.iter().enumerate() {
+        // Fields mostly come in order, so the search starts after the previous one.
+        let exact = (next_index..node.fields.len())
+            .chain(0..next_index)
+            .find(|&index| node.fields[index].name.as_bytes() == name);
+        let find_similar = || {
+            let name = String::from_utf8_lossy(name);
+            node.fields.iter().position(|field| same_name(&field.name, &name))
+        };
+        match exact.or_else(find_similar) {
+            Some(index) => {
+                given_indexes[index] = Some(given_index);
+                next_index = index + 1;
+            }
+            None if value.is_empty() => {}
+            None if node.fields.is_empty() && name == b"data" && !has_line_break(value) => {
+                out.extend_from_slice(value);
+            }
+            None => return Err(refuse_unknown_field(node, name)),
+        }
+    }
+    Ok(())
+}
+
+/// Removes from `envelope` the fields of `node` and its variants, by `node.field` or a bare name.
+fn take_fields_of<'a, 'e: 'a>(
+    layout: &'a Layout,
+    node: usize,
+    envelope: &mut Vec<GivenField<'e>>,
+) -> Vec<GivenField<'a>> {
+    let mut taken: Vec<GivenField<'a>> = Vec::new();
+    for field in layout.with_variants(node).flat_map(|variant| &layout.nodes[variant].fields) {
+        let name = field.name.as_bytes();
+        if taken.iter().any(|given| given.name == name) {
+            continue;
+        }
+        let qualified_name = format!("{}.{}", layout.nodes[node].name, field.name);
+        let find = |name: &[u8]| envelope.iter().position(|given| given.name == name);
+        if let Some(index) = find(qualified_name.as_bytes()).or_else(|| find(name)) {
+            taken.push(GivenField { name, value: envelope.remove(index).value });
+        }
+    }
+    taken
+}
+
+/// Refuses a given check digit that is wrong. The document fills in those that are blank.
+fn verify_check_digits(
+    decoder: &LayoutDecoder,
+    reader: &mut LineReader<'_>,
+    node_index: usize,
+) -> Result<(), Refusal> {
+    let node = &decoder.layout.nodes[node_index];
+    for &total in &node.total_roles.holds {
+        let total = &decoder.layout.totals[total];
+        let Formula::CheckDigit(weights) = &total.formula else { continue };
+        let checked_field = total.sources[0].field;
+        let expected = check_digit(reader.text(decoder, node_index, checked_field), weights);
+        let given = reader.text(decoder, node_index, total.field);
+        if !given.is_empty() && given != [b'0' + expected] {
+            let checked_name = &node.fields[checked_field].name;
+            let problem = format!("does not fit `{checked_name}`, whose check digit is {expected}");
+            return Err(refuse_field(&node.fields[total.field], given, problem));
+        }
+    }
+    Ok(())
+}
+
+/// Keeps the refusal that helps more, of those from the candidates for one line.
+///
+/// A value that does not fit says more than a field that another node of the tag lacks. Of two
 /// alike the later is kept, since the most general node comes last.
-fn keep_most_telling(kept: &mut Option<LineError>, flaw: LineError) {
-    if flaw.0 != Code::WriteShape || kept.as_ref().is_none_or(|kept| kept.0 == Code::WriteShape) {
-        *kept = Some(flaw);
+fn keep_most_helpful(best: &mut Option<Refusal>, refusal: Refusal) {
+    let is_of_shape = |refusal: &Refusal| refusal.code() == Code::WriteShape;
+    if !is_of_shape(&refusal) || best.as_ref().is_none_or(is_of_shape) {
+        *best = Some(refusal);
     }
 }
 
-fn has_break(text: &[u8]) -> bool {
-    memchr::memchr2(b'\n', b'\r', text).is_some()
+fn refuse_all_variants() -> Refusal {
+    Refusal::shape("no variant fits")
 }
 
-fn misfit(field: &LayoutField, value: &[u8], what: &str) -> LineError {
-    (Code::WriteValue, format!("{} in `{}` {what}", quoted(value), field.name))
+#[cold]
+fn refuse_unknown_tag(layout: &Layout, parent: Option<usize>, tag: &[u8]) -> Refusal {
+    let tag = String::from_utf8_lossy(tag);
+    let under_parent = match parent {
+        Some(parent) => format!(" under `{}`", layout.nodes[parent].tag),
+        None => String::new(),
+    };
+    let other_tags =
+        layout.nodes.iter().map(|node| node.tag.as_str()).filter(|other| *other != tag);
+    let suggestion = did_you_mean(&tag, other_tags);
+    Refusal::shape(format!("the layout has no node `{tag}`{under_parent}{suggestion}"))
 }
 
-/// The layout's default, or else the match code that stands in the field.
-fn default_of(layout: &Layout, node: &LayoutNode, index: usize) -> String {
-    let field = &node.fields[index];
+#[cold]
+fn refuse_unknown_field(node: &LayoutNode, name: &[u8]) -> Refusal {
+    let known_names = node.fields.iter().map(|field| field.name.as_str());
+    let suggestion = did_you_mean(&String::from_utf8_lossy(name), known_names);
+    Refusal::shape(format!("`{}` has no field {}{suggestion}", node.tag, quoted(name)))
+}
+
+/// A field's default in the layout, or else the part of the node's `match` that stands in it.
+fn default_value(layout: &Layout, node: &LayoutNode, field_index: usize) -> String {
+    let field = &node.fields[field_index];
+    if let Some(default) = &field.default {
+        return default.clone();
+    }
     let inherited = node.variant_of.and_then(|base| layout.nodes[base].matchers.first());
-    let mut parts = node.matchers.first().into_iter().chain(inherited).flat_map(Matcher::parts);
-    let code = parts.find_map(|part| match (part.code()?, layout.has_widths) {
-        (code, true) => {
-            Some(code.chars().skip(field.start.checked_sub(part.at)?).take(field.width?).collect())
-                .filter(|own: &String| !own.is_empty())
+    for part in node.matchers.first().into_iter().chain(inherited).flat_map(Matcher::parts) {
+        let Some(code) = part.code() else { continue };
+        if !layout.has_widths {
+            if part.at == field_index {
+                return code.into();
+            }
+        } else if let Some(offset) = field.start.checked_sub(part.at) {
+            let in_field: String =
+                code.chars().skip(offset).take(field.width.unwrap_or(0)).collect();
+            if !in_field.is_empty() {
+                return in_field;
+            }
         }
-        (code, false) => (part.at == index).then(|| code.into()),
-    });
-    field.default.clone().or(code).unwrap_or_default()
-}
-
-fn number(field: &LayoutField, format: &NumberFormat, value: &[u8]) -> Result<Vec<u8>, String> {
-    let is_digit = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
-    let unsigned = match value.trim_ascii() {
-        [b'+' | b'-', rest @ ..] | [rest @ .., b'-'] | rest => rest,
-    };
-    if matches!(unsigned, [b'1'..=b'9', rest @ .., b',', _, _, _] if rest.len() < 3) {
-        return Err("may have a decimal comma or a thousands separator; make it a number in the mapping, with `dec` for the first".into());
     }
-    let mut plain = Cow::Borrowed(value);
-    if !value.iter().all(is_digit)
-        || value.iter().filter(|&&byte| byte == b'.').count() > 1
-        || value == b"."
-    {
-        plain = decimal::parse_written(value)
-            .ok_or("is no number")?
-            .to_plain_string()
-            .into_bytes()
-            .into();
-    }
-    let (negative, plain) = plain.strip_prefix(b"-").map_or((false, &*plain), |rest| (true, rest));
-    let (whole, fraction) = plain
-        .iter()
-        .position(|&byte| byte == b'.')
-        .map_or((plain, &[][..]), |at| (&plain[..at], &plain[at + 1..]));
-    let mut digits = Vec::with_capacity(field.width.unwrap_or(value.len()) + 1);
-    digits.extend_from_slice(whole);
-    if format.integer || format.scale > 0 {
-        if fraction.iter().skip(format.scale).any(|&digit| digit != b'0') {
-            return Err(format!("has more than {} decimal places", format.scale));
-        }
-        digits.extend(fraction.iter().chain(std::iter::repeat(&b'0')).take(format.scale));
-    } else if !fraction.is_empty() {
-        digits.push(format.mark.unwrap_or(b'.'));
-        digits.extend_from_slice(fraction);
-    }
-    let sign: &[u8] = match field.sign {
-        Some(Sign::None) if negative => return Err("is negative, and the field has no sign".into()),
-        Some(Sign::Overpunch | Sign::None) => b"",
-        _ if negative => b"-",
-        Some(_) => b"+",
-        None => b"",
-    };
-    let width = field
-        .width
-        .filter(|_| field.pad.is_none() && field.align != Some(Align::Left))
-        .unwrap_or(0)
-        .saturating_sub(sign.len())
-        .max(1);
-    let needless =
-        digits.windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
-    digits.splice(
-        ..needless,
-        std::iter::repeat_n(b'0', width.saturating_sub(digits.len() - needless)),
-    );
-    match (field.sign, digits.last_mut()) {
-        (Some(Sign::Overpunch), Some(last)) => {
-            *last =
-                (if negative { b"}JKLMNOPQR" } else { b"{ABCDEFGHI" })[usize::from(*last - b'0')]
-        }
-        (Some(Sign::Trailing), _) => digits.extend(sign),
-        _ => _ = digits.splice(..0, sign.iter().copied()),
-    }
-    Ok(digits)
+    String::new()
 }

@@ -1,190 +1,91 @@
-//! Fixed-length text and multi-node CSV, by a layout.
+//! Fixed-length text and CSV with several kinds of line, by a layout.
+//!
+//! A record's segments are lines, and their tags name nodes of the layout. The encoder makes each
+//! line (`line.rs`), and fills in the counts that lines announce (`announcer.rs`). The document adds
+//! control totals and missing trailers (`completer.rs`).
+//!
+//! Nodes and fields are known by their indexes in the layout. Lines are UTF-8 until they are written.
 
 mod announcer;
 mod completer;
+mod document;
+mod encoder;
+mod field;
 mod line;
+mod number;
 
-pub use completer::Completer;
-pub use line::{LineError, LineWriter};
-use std::io::{self, Write};
+use std::io;
 
-use recordmill_definitions::layout::ControlTotals;
-use recordmill_settings::Form;
+pub use self::completer::{Completer, TextExtent};
+use self::document::LayoutDocument;
+use self::encoder::LayoutEncoder;
+pub use self::line::LineWriter;
+use crate::error::SetupError;
+use crate::options::WriterOptions;
+use crate::segments::SegmentWalker;
+use crate::traits::{Document, DocumentStart, Encoder, Writer};
 
-use crate::segments::{Fields, OwnedField, SegmentVisitor, SegmentWalker, refuse_extra_fields};
-use crate::{Document, DocumentStart, Encoder, Frames, Refusal, Writer, WriterOptions};
-
-/// Each frame is a node's number in four bytes, and a line.
-const LINE: crate::FrameKind = crate::FrameKind::new(0);
-/// A line of the envelope, which records share for as long as it stays the same.
-const ANCESTOR: crate::FrameKind = crate::FrameKind::new(1);
-
-pub struct ByLayout {
+pub(crate) struct LayoutWriter {
     lines: LineWriter,
     line_end: Vec<u8>,
+    /// The line of field names that a new CSV file begins with.
     header: Option<Vec<u8>>,
 }
 
-impl ByLayout {
-    pub fn new(form: Form, options: &WriterOptions<'_>) -> Result<Self, String> {
-        let rules = options
-            .definitions
-            .ok_or("it needs a layout: give --layout, or [[node]] in the profile")?;
-        let (write, input) = (options.write, &rules.settings.input);
-        let charset = write.encoding.or(input.encoding).map_or(options.charset(), |label| label.0);
-        let lines = LineWriter::new(
-            rules,
-            charset,
-            write.delimiter.or(input.delimiter).and_then(|sign| sign.0).unwrap_or(','),
-        )?;
-        if lines.has_widths() != (form == Form::Fixed) {
-            return Err(if lines.has_widths() {
-                "the layout has widths, so it writes `fixed`"
-            } else {
-                "the layout has no widths, so it writes `csv`"
-            }
-            .into());
+impl LayoutWriter {
+    /// A writer for a layout that has widths.
+    pub fn fixed(options: &WriterOptions<'_>) -> Result<Self, SetupError> {
+        let writer = Self::without_header(options)?;
+        if !writer.lines.layout().has_widths {
+            return Err(SetupError::LayoutHasNoWidths);
         }
-        let has_header = write.header.or(input.header) == Some(true) && form == Form::Csv;
-        let header = has_header.then(|| lines.header()).transpose().map_err(|(_, why)| why)?;
-        let is_unbroken = input.record_length.is_some() && charset.is_ebcdic();
+        Ok(writer)
+    }
+
+    /// A writer for a layout that has no widths.
+    pub fn delimited(options: &WriterOptions<'_>) -> Result<Self, SetupError> {
+        let mut writer = Self::without_header(options)?;
+        if writer.lines.layout().has_widths {
+            return Err(SetupError::LayoutHasWidths);
+        }
+        let input_header =
+            options.definitions.and_then(|definitions| definitions.settings.input.header);
+        if options.write.header.or(input_header) == Some(true) {
+            writer.header = Some(writer.lines.header().map_err(SetupError::LayoutHeader)?);
+        }
+        Ok(writer)
+    }
+
+    /// What `[write]` leaves open is as the layout's profile has it for reading.
+    fn without_header(options: &WriterOptions<'_>) -> Result<Self, SetupError> {
+        let definitions = options.definitions.ok_or(SetupError::NoLayout)?;
+        let input = &definitions.settings.input;
+        let encoding = options.write.encoding.or(input.encoding);
+        let charset = encoding.map_or(options.charset(), |label| label.0);
+        let delimiter = options.write.delimiter.or(input.delimiter);
+        let delimiter = delimiter.and_then(|character| character.0).unwrap_or(',');
+        // Mainframes' records of fixed length have nothing between them.
+        let has_no_line_ends = input.record_length.is_some() && charset.is_ebcdic();
         Ok(Self {
-            lines,
-            line_end: options.line_end_or(if is_unbroken { "" } else { "\n" }),
-            header,
+            lines: LineWriter::new(definitions, charset, delimiter)?,
+            line_end: options.line_end_or(if has_no_line_ends { "" } else { "\n" }),
+            header: None,
         })
     }
 }
 
-impl Writer for ByLayout {
+impl Writer for LayoutWriter {
     fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(SegmentWalker::new(Lines {
-            writer: self.lines.apart(),
-            envelope: Vec::new(),
-            open: Vec::new(),
-            line: Vec::new(),
-        }))
+        Box::new(SegmentWalker::new(LayoutEncoder::new(self.lines.clone_for_thread())))
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
-        let mut completer = Completer::new(self.lines.clone(), &self.line_end);
-        let header = self
-            .header
-            .clone()
-            .filter(|_| matches!(start, DocumentStart::New | DocumentStart::Single));
-        let (books, ancestors) =
-            start.saved_state::<(Option<ControlTotals>, _)>()?.unwrap_or_default();
-        completer.restore(books);
-        Ok(Box::new(File { completer, header, ancestors, depth: 0 }))
-    }
-}
-
-struct Lines {
-    writer: LineWriter,
-    envelope: Vec<(Vec<u8>, Vec<u8>)>,
-    open: Vec<usize>,
-    line: Vec<u8>,
-}
-
-impl SegmentVisitor for Lines {
-    const TAKES_FLAT_RECORDS: bool = true;
-
-    fn begin_record(
-        &mut self,
-        _: &[u8],
-        envelope: Fields<'_>,
-        _: &mut Frames,
-    ) -> Result<(), Refusal> {
-        self.envelope = envelope.iter().map(|(name, value)| (name.into(), value.into())).collect();
-        self.open.clear();
-        self.writer.begin_record();
-        Ok(())
-    }
-
-    fn segment(
-        &mut self,
-        depth: usize,
-        tag: &[u8],
-        fields: Fields<'_>,
-        out: &mut Frames,
-    ) -> Result<(), Refusal> {
-        let is_first = self.open.is_empty();
-        self.open.truncate(depth);
-        self.line.clear();
-        let members: Vec<_> = fields.iter().collect();
-        let parent = self.open.last().copied();
-        let mut node = self.writer.line(parent, tag, &members, &mut self.line)?;
-        if is_first && !self.envelope.is_empty() {
-            let envelope =
-                self.envelope.iter().map(|(name, value)| (&name[..], &value[..])).collect();
-            let ancestors = self.writer.ancestors(node, envelope)?;
-            for (above, line) in &ancestors {
-                frame(ANCESTOR, *above, line, out);
-            }
-            // The lines above it are known only now, and they may call for another variant.
-            if !ancestors.is_empty() && self.writer.depends_on_context() {
-                self.line.clear();
-                node = self.writer.line_of_any_variant(node, &members, &mut self.line)?;
-            }
-        }
-        self.open.push(node);
-        let mut emit = |node, line: &[u8]| frame(LINE, node, line, out);
-        Ok(self.writer.submit(depth, node, &self.line, &mut emit)?)
-    }
-
-    fn end_record(&mut self, rest: &[OwnedField], out: &mut Frames) -> Result<(), Refusal> {
-        self.writer.end_record(&mut |node, line| frame(LINE, node, line, out))?;
-        refuse_extra_fields(rest)
-    }
-}
-
-fn frame(kind: crate::FrameKind, node: usize, line: &[u8], out: &mut Frames) {
-    out.open(kind);
-    out.bytes.extend_from_slice(&(node as u32).to_le_bytes());
-    out.bytes.extend_from_slice(line);
-    out.close();
-}
-
-struct File {
-    completer: Completer,
-    header: Option<Vec<u8>>,
-    /// The frames of the open envelope, and how many of them the present record has passed.
-    ancestors: Vec<Vec<u8>>,
-    depth: usize,
-}
-
-impl File {
-    fn write_header(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.header.take().map_or(Ok(()), |header| self.completer.write(&header, out))
-    }
-}
-
-impl Document for File {
-    fn write_frame(
-        &mut self,
-        kind: crate::FrameKind,
-        frame: &[u8],
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        let Some((node, line)) = frame.split_first_chunk() else { return Ok(()) };
-        self.write_header(out)?;
-        self.depth = if kind == ANCESTOR { self.depth + 1 } else { 0 };
-        if let Some(level) = self.depth.checked_sub(1) {
-            if self.ancestors.get(level).is_some_and(|open| open == frame) {
-                return Ok(());
-            }
-            self.ancestors.splice(level.., [frame.into()]);
-        }
-        self.completer.take(u32::from_le_bytes(*node) as usize, line, out)
-    }
-
-    fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
-        self.write_header(out)?;
-        Ok(serde_json::to_string(&(&self.completer.books, &self.ancestors))?)
-    }
-
-    fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.write_header(out)?;
-        self.completer.finish(out)
+        let header = match start {
+            DocumentStart::New | DocumentStart::Single => self.header.clone(),
+            DocumentStart::Saved(_) | DocumentStart::After(_) => None,
+        };
+        let completer = Completer::new(self.lines.clone(), &self.line_end);
+        let state = start.saved_state()?.unwrap_or_default();
+        Ok(Box::new(LayoutDocument::new(completer, header, state)))
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use recordmill_core::{Charset, EnvelopeWriter};
-use recordmill_writers::layout::{Completer, LineWriter};
+use recordmill_writers::layout::{Completer, LineWriter, TextExtent};
 use recordmill_writers::{Document, DocumentStart, Encoder, Frames, OutputValue, each_frame};
 use tempfile::NamedTempFile;
 
@@ -137,7 +137,8 @@ impl Part {
             return self.charset.unwrap_or(Charset::Utf8).put(text, &mut self.file);
         };
         pending.extend_from_slice(text);
-        let taken = completer.take_text(pending, last, &mut self.file)?;
+        let extent = if last { TextExtent::Complete } else { TextExtent::Partial };
+        let taken = completer.copy_lines(pending, extent, &mut self.file)?;
         pending.drain(..taken);
         Ok(())
     }
