@@ -1,9 +1,13 @@
 //! The widths of a flat IDoc's control record and data records.
 
+/// The length of a control record, in characters.
 pub const CONTROL_LEN: usize = 524;
+/// The length of a data record, with its prefix.
 pub const DATA_LEN: usize = 1063;
+/// The length of the part of a data record that stands before its segment's fields.
 pub const PREFIX_LEN: usize = 63;
 
+/// The name and the width of each field of a control record.
 #[rustfmt::skip]
 pub const CONTROL_FIELDS: [(&str, usize); 36] = [
     ("TABNAM", 10), ("MANDT", 3), ("DOCNUM", 16), ("DOCREL", 4), ("STATUS", 2), ("DIRECT", 1),

@@ -2,8 +2,8 @@
 
 use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, SchemaFinding, Span, quoted};
 
-use super::SegmentSchema;
 use super::rules::{RuleKind, RuleViolation, SyntaxRule};
+use super::segment::SegmentSchema;
 use super::values::{KnownBytes, ValueFault, ValueSyntax};
 use crate::edi::ElementPosition;
 use crate::edi::syntax::ByteClass;

@@ -2,23 +2,13 @@
 //!
 //! They only ever accept. What they do not accept goes to the full check, which alone raises faults.
 
-use super::{DataType, FieldSchema, SegmentSchema};
+use super::segment::{DataType, FastCheck, FieldSchema, SegmentSchema};
 use crate::edi::ElementPosition;
 
 /// Each element has this many entries in [`SegmentSchema::fast_checks`], one for each component.
 const COMPONENTS: usize = 16;
 /// How many elements beyond its known ones an open segment has entries for.
 const OPEN_ELEMENTS: usize = 11;
-
-/// What can be said of a value from its length and the delimiter after it.
-#[derive(Clone, Copy)]
-pub struct FastCheck {
-    /// Any value up to this length fits.
-    pub max_len: u16,
-    pub is_required: bool,
-    /// Whether a later component of the same element is required.
-    pub needs_later_component: bool,
-}
 
 impl FastCheck {
     /// The check for a position that has no entry.

@@ -1,10 +1,20 @@
-//! Loops that are more than a place in a schema: levels, which name their own parent, and detail
-//! loops, which hold what a message is about.
+//! Loops that are more than a place in a schema.
+//!
+//! A level, opened by HL or CPS, names its own parent. A detail loop holds what a message is about,
+//! such as a line item.
 
 use recordmill_core::Format;
 use serde::{Deserialize, Serialize};
 
-/// How many levels of one message are remembered where their numbers or their order call for it.
+/// Where `--each` names a loop, the framer gives each segment that opens one this key. Cutting the
+/// message into its loops takes the key out again.
+pub const NAMED_LOOP_KEY: &[u8] = b"#";
+
+/// The framer gives this key to a level that has yet to be moved under its parent. Moving it takes
+/// the key out again.
+pub const DETACHED_KEY: &[u8] = b"^";
+
+/// How many levels of one message are remembered, where their numbers or their order call for it.
 pub const MAX_LEVELS: usize = 500_000;
 
 /// Whether the tag opens a level. Its first element is its number, and its second its parent's.
@@ -14,10 +24,10 @@ pub fn is_level(tag: &[u8]) -> bool {
 
 /// Whether the tag opens a line item, a claim or a level, and not a header loop such as a party.
 pub fn is_detail(format: Format, tag: &[u8]) -> bool {
-    match format {
-        Format::Edifact => matches!(tag, b"LIN" | b"CPS"),
-        Format::X12 => {
-            matches!(tag, b"HL" | b"PO1" | b"POC" | b"IT1" | b"LX" | b"CLM" | b"CLP" | b"SVC")
+    match tag {
+        b"LIN" | b"CPS" => format == Format::Edifact,
+        b"HL" | b"PO1" | b"POC" | b"IT1" | b"LX" | b"CLM" | b"CLP" | b"SVC" => {
+            format == Format::X12
         }
         _ => false,
     }
@@ -34,7 +44,7 @@ pub fn level_id(number: &[u8]) -> u64 {
 
 /// The numbers of a message's levels so far. Those that count up from 1 take no memory.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct LevelNumbers {
+pub(super) struct LevelNumbers {
     /// Every number from 1 up to this has come.
     counted: u64,
     /// These are not saved, because a resumed job passes over the rest of the message.
@@ -45,6 +55,7 @@ pub struct LevelNumbers {
 impl LevelNumbers {
     pub fn clear(&mut self) {
         self.counted = 0;
+        // A new set gives back the memory of a large message.
         if !self.others.is_empty() {
             self.others = Default::default();
         }

@@ -3,7 +3,7 @@
 use recordmill_core::{Charset, Code};
 
 use super::dates::{PeriodHyphen, date_picture, fits_period_or_picture, is_date, is_time};
-use super::{DataType, FieldSchema, SegmentSchema};
+use super::segment::{DataType, FieldSchema, SegmentSchema};
 use crate::edi::ElementPosition;
 use crate::edi::standard::Standard;
 use crate::edi::syntax::Syntax;

@@ -174,7 +174,10 @@ impl Compactor {
                 }
                 (Expected::Value | Expected::ValueOrEnd, _) => token!(scalar_end(text, at, last)),
                 _ => {
-                    return CompactOutcome::Broken(JsonFault::expected(at, expect.describe(closer)));
+                    return CompactOutcome::Broken(JsonFault::expected(
+                        at,
+                        expect.describe(closer),
+                    ));
                 }
             }
             // A value has ended.

@@ -73,7 +73,10 @@ impl<'a> StringScanner<'a> {
                     None => return Ok(None),
                 },
                 Some(_) => {
-                    return Err(JsonFault::expected(at, "the string's closing quote, or an escape"));
+                    return Err(JsonFault::expected(
+                        at,
+                        "the string's closing quote, or an escape",
+                    ));
                 }
                 None => return Ok(None),
             }

@@ -1,4 +1,6 @@
 //! Finds the loops of a message that was read without a schema, as reading with one would have.
+//!
+//! Mappings use this to give loops to a flat list of segments.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -6,35 +8,40 @@ use std::sync::{Arc, LazyLock};
 use recordmill_core::Format;
 
 use super::levels::{is_level, level_id};
-use super::{ElementPosition, LoopWalker, SchemaLoader, Schemas};
+use super::loader::SchemaLoader;
+use super::message::Schemas;
+use super::walker::LoopWalker;
+use crate::edi::ElementPosition;
 
 /// A segment of a record, however the caller holds it.
 pub trait SegmentFields {
     fn tag(&self) -> &[u8];
 
-    /// The value under a key such as `HL02`, or nothing if there is none.
+    /// The text under a key such as `HL02` or `UNH02_2`. It must be empty if there is none.
     fn field(&self, key: &str) -> &[u8];
 }
 
-/// Follows messages through one set of schemas. It is kept between messages, since it learns.
+/// Follows messages through one set of schemas. Keep it between messages, since its walker gets
+/// faster with use.
 pub struct LoopFinder {
     pub schemas: Arc<Schemas>,
     walker: LoopWalker,
-    most_depth: usize,
+    max_depth: usize,
 }
 
 impl LoopFinder {
-    pub fn new(schemas: Arc<Schemas>, most_depth: usize) -> Self {
-        Self { schemas, walker: LoopWalker::default(), most_depth }
+    pub fn new(schemas: Arc<Schemas>, max_depth: usize) -> Self {
+        Self { schemas, walker: LoopWalker::default(), max_depth }
     }
 
-    pub fn bundled(most_depth: usize) -> Self {
+    /// A finder for the bundled schemas, which are loaded once.
+    pub fn bundled(max_depth: usize) -> Self {
         static BUNDLED: LazyLock<Arc<Schemas>> = LazyLock::new(|| {
             let mut loader = SchemaLoader::default();
             loader.add_bundled().expect("the tests load every bundled schema");
             Arc::new(loader.schemas)
         });
-        Self::new(BUNDLED.clone(), most_depth)
+        Self::new(BUNDLED.clone(), max_depth)
     }
 
     /// The schema of the message that `header`, a UNH or ST, begins. `group_version` is GS08.
@@ -44,8 +51,8 @@ impl LoopFinder {
             let version = format!("{}.{}", text("UNH02_2"), text("UNH02_3"));
             return self.schemas.find(Format::Edifact, &text("UNH02"), &version);
         }
-        let own_version = header.field("ST03");
-        let version = if own_version.starts_with(b"00") { own_version } else { group_version };
+        let st03 = header.field("ST03");
+        let version = if st03.starts_with(b"00") { st03 } else { group_version };
         self.schemas.find(Format::X12, &text("ST01"), &String::from_utf8_lossy(version))
     }
 
@@ -54,26 +61,27 @@ impl LoopFinder {
         let mut parents = Vec::with_capacity(body.len());
         let mut depths: Vec<usize> = Vec::with_capacity(body.len());
         let mut open: Vec<usize> = Vec::new();
-        let mut levels: HashMap<u64, usize> = HashMap::new();
-        let mut faults = Vec::new();
-        self.walker.begin(&self.schemas, message, self.most_depth);
+        let mut index_by_level_id: HashMap<u64, usize> = HashMap::new();
+        let mut ignored_faults = Vec::new();
+        self.walker.begin(&self.schemas, message, self.max_depth);
         for (index, segment) in body.iter().enumerate() {
             let tag = segment.tag();
             let field =
                 |suffix: &str| segment.field(&format!("{}{suffix}", String::from_utf8_lossy(tag)));
             let mut read =
                 |at: ElementPosition, value: &mut Vec<u8>| field(&at.suffix()).clone_into(value);
-            let ancestors = self.walker.step(&self.schemas, tag, &mut read, &mut faults).depth;
-            faults.clear();
-            open.truncate(ancestors);
+            let place = self.walker.step(&self.schemas, tag, &mut read, &mut ignored_faults);
+            ignored_faults.clear();
+            open.truncate(place.depth);
 
-            let mut parent = open.last().copied();
-            if self.walker.take_detached() {
-                let named = levels.get(&level_id(field("02"))).copied();
-                parent = named.filter(|&named| depths[named] + 2 < self.most_depth);
-            }
+            let parent = if self.walker.take_detached() {
+                let named = index_by_level_id.get(&level_id(field("02"))).copied();
+                named.filter(|&named| depths[named] + 2 < self.max_depth)
+            } else {
+                open.last().copied()
+            };
             if is_level(tag) {
-                levels.insert(level_id(field("01")), index);
+                index_by_level_id.insert(level_id(field("01")), index);
             }
             parents.push(parent);
             depths.push(parent.map_or(0, |parent| depths[parent] + 1));
