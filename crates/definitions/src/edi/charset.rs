@@ -108,7 +108,7 @@ impl DeclaredCharset {
 /// The text from `start` on that shows the character set, or `None` if the window ends too soon.
 fn evidence<'a>(standard: &Standard, window: Window<'a>, start: usize) -> Option<&'a [u8]> {
     let rest = &window.bytes[start..];
-    let text = &rest[..rest.len().min(Charset::EVIDENCE)];
+    let text = &rest[..rest.len().min(Charset::SAMPLE_LEN)];
     // The next interchange and a binary payload say nothing about this one's text.
     let ending_tags =
         if standard.is_x12() { [b"IEA", b"BIN", b"BDS"] } else { [b"UNZ", b"UIZ", b"UNO"] };
@@ -118,7 +118,7 @@ fn evidence<'a>(standard: &Standard, window: Window<'a>, start: usize) -> Option
             end = at;
         }
     }
-    let is_complete = end < text.len() || text.len() == Charset::EVIDENCE || window.last;
+    let is_complete = end < text.len() || text.len() == Charset::SAMPLE_LEN || window.last;
     is_complete.then_some(&text[..end])
 }
 

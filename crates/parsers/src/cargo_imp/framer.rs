@@ -145,13 +145,13 @@ impl Framer for CargoImpFramer {
     fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
         let input = window.bytes;
         if let Some(layer) = self.source_layer.take() {
-            plan.wrap([layer].into());
+            plan.set_source_envelope([layer].into());
         }
         let mut at = 0;
         while at < input.len() && !plan.is_full() && !plan.is_stopped() {
             let line_len = memchr::memchr3(b'\n', b'\r', END_OF_TEXT as u8, &input[at..]);
             let end = line_len.map_or(input.len(), |len| at + len + 1);
-            if plan.refuses("a line is", at..end) || line_len.is_none() && !window.last {
+            if plan.stop_if_too_long("a line is", at..end) || line_len.is_none() && !window.last {
                 break;
             }
             let line = &input[at..end];

@@ -113,7 +113,7 @@ impl MessageBuilder {
             continuations.byte(if continuations.is_empty() { b'[' } else { b',' });
             continuations.string(line.strip_prefix('/').unwrap_or(line).as_bytes());
             let held = span.start..span.start + continuations.len();
-            plan.refuses("a line with its continuations is", held);
+            plan.stop_if_too_long("a line with its continuations is", held);
         }
     }
 

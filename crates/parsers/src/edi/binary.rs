@@ -239,7 +239,7 @@ fn offset_after_payload(
     plan: &mut Plan,
 ) -> Result<Option<usize>, NeedsInput> {
     let end = head.end.saturating_add(length);
-    if plan.refuses("a binary payload is", head.start..end.min(window.bytes.len())) {
+    if plan.stop_if_too_long("a binary payload is", head.start..end.min(window.bytes.len())) {
         return Err(NeedsInput);
     }
     if end <= window.bytes.len() { Ok(Some(end)) } else { beyond(window) }

@@ -9,7 +9,7 @@ const MAX_MESSAGE_LEN: usize = 1000;
 pub fn read_fault_line(window: Window<'_>, at: usize, plan: &mut Plan) -> Option<usize> {
     let line_len = memchr::memchr(b'\n', &window.bytes[at..]);
     let end = line_len.map_or(window.bytes.len(), |len| at + len);
-    if plan.refuses("a line is", at..end) || line_len.is_none() && !window.last {
+    if plan.stop_if_too_long("a line is", at..end) || line_len.is_none() && !window.last {
         return None;
     }
     let line = &window.bytes[at + 1..end];

@@ -35,10 +35,10 @@ impl JsonFault {
         let expected = match self.cause {
             JsonFaultCause::Expected(expected) => expected,
             JsonFaultCause::TooDeep(max) => {
-                return faults.exceed(Code::LimitDepth, self.at, "values are nested", max);
+                return faults.raise_limit(Code::LimitDepth, self.at, "values are nested", max);
             }
             JsonFaultCause::TooLong(max) => {
-                return faults.exceed(Code::LimitValueSize, self.at, "a value is", max);
+                return faults.raise_limit(Code::LimitValueSize, self.at, "a value is", max);
             }
         };
         faults.raise(Code::JsonSyntax, self.at, || {

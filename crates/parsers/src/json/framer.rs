@@ -316,12 +316,12 @@ impl JsonFramer {
             Ok(Some(end)) => end,
             Ok(None) if last => return self.recover(no_key, input, plan),
             Ok(None) => {
-                plan.refuses("a key is", at..input.len());
+                plan.stop_if_too_long("a key is", at..input.len());
                 return None;
             }
             Err(fault) => return self.recover(fault, input, plan),
         };
-        if plan.refuses("a key is", at..end) {
+        if plan.stop_if_too_long("a key is", at..end) {
             return None;
         }
         let as_written = |_| String::from_utf8_lossy(&input[at + 1..end - 1]).into();
@@ -352,7 +352,12 @@ impl JsonFramer {
             }
         };
         if self.open.len() >= self.decoder.max_depth {
-            plan.faults.exceed(Code::LimitDepth, at, "values are nested", self.decoder.max_depth);
+            plan.faults.raise_limit(
+                Code::LimitDepth,
+                at,
+                "values are nested",
+                self.decoder.max_depth,
+            );
             plan.stop();
         }
         self.open.push(container);
@@ -423,7 +428,7 @@ impl JsonFramer {
         if self.envelope_changed
             && let Some(preceding) = &self.preceding
         {
-            plan.envelope(&envelope_object(preceding));
+            plan.set_envelope(&envelope_object(preceding));
             self.envelope_changed = false;
         }
         match (&self.indent, input[at]) {
@@ -458,11 +463,11 @@ impl JsonFramer {
         let out = if in_record { &mut plan.text } else { &mut self.sibling };
         let start = out.len();
         let outcome = self.compactor.run(&mut scanners.strings, input, at, last, out);
-        out.mend(start);
+        out.repair_utf8(start);
         let envelope_len = self.preceding_len + self.sibling.len();
         if self.preceding.is_none() {
             self.sibling.clear();
-        } else if plan.refuses("what precedes the records is", at..at + envelope_len) {
+        } else if plan.stop_if_too_long("what precedes the records is", at..at + envelope_len) {
             return ControlFlow::Break(at);
         }
         let fault = match outcome {
@@ -585,7 +590,7 @@ impl Framer for JsonFramer {
         };
         plan.use_decoder(&self.decoder);
         if let Some(layer) = self.source_layer.take() {
-            plan.wrap([layer].into());
+            plan.set_source_envelope([layer].into());
         }
         let mut at = 0;
         while !plan.is_stopped() && (at == input.len() || !plan.is_full()) {

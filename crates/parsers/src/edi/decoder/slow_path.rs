@@ -85,7 +85,7 @@ impl<'a> SlowPath<'a> {
             values += 1;
             if values > *max_values {
                 let what = "the segment's number of values is";
-                faults.exceed(Code::LimitColumns, self.place(input, at), what, *max_values);
+                faults.raise_limit(Code::LimitColumns, self.place(input, at), what, *max_values);
                 let terminator_len = syntax.delimiters.terminator.byte_len();
                 value_end.next =
                     syntax.segment_end(input, at).map_or(input.len(), |end| end + terminator_len);

@@ -81,6 +81,6 @@ impl SourceLayers {
     }
 
     fn add_to(&self, plan: &mut Plan) {
-        plan.wrap(self.open.iter().flatten().cloned().collect());
+        plan.set_source_envelope(self.open.iter().flatten().cloned().collect());
     }
 }

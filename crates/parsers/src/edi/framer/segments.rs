@@ -62,10 +62,10 @@ impl EdiFramer {
             } else if window.last {
                 (at + trim_blank_end(&input[at..]).len(), input.len())
             } else {
-                plan.refuses("a segment is", at..input.len());
+                plan.stop_if_too_long("a segment is", at..input.len());
                 return Progress::Wait(at);
             };
-            if plan.refuses("a segment is", at..end) {
+            if plan.stop_if_too_long("a segment is", at..end) {
                 return Progress::Wait(at);
             }
             match self.read_segment(window, at..end, next, plan) {
