@@ -96,12 +96,19 @@ impl<T: Into<String>> From<T> for FaultDetail {
 pub struct Fault {
     pub code: Code,
     /// Absent once the batch has more faults of this code than a run shows.
-    pub told: Option<Box<(FaultPlace, FaultDetail)>>,
+    pub description: Option<Box<FaultDescription>>,
+}
+
+/// All that a diagnostic says about a fault, besides its code.
+pub struct FaultDescription {
+    pub place: FaultPlace,
+    pub detail: FaultDetail,
 }
 
 impl Fault {
     pub fn new(code: Code, at: usize, message: String) -> Self {
-        Self { code, told: Some(Box::new((at.into(), message.into()))) }
+        let description = FaultDescription { place: at.into(), detail: message.into() };
+        Self { code, description: Some(Box::new(description)) }
     }
 }
 
@@ -134,11 +141,12 @@ impl Faults {
         if self.levels.rejects(code) {
             self.rejections += 1;
         }
-        let mut fault = Fault { code, told: None };
+        let mut fault = Fault { code, description: None };
         let described = &mut self.described[code as usize];
         if usize::from(*described) < SHOWN_PER_CODE || self.levels.reports_all {
             *described = described.saturating_add(1);
-            fault.told = Some(Box::new((place.into(), detail().into())));
+            let description = FaultDescription { place: place.into(), detail: detail().into() };
+            fault.description = Some(Box::new(description));
         }
         self.pending.push(fault);
     }

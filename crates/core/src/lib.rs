@@ -31,7 +31,9 @@ mod wording;
 pub use charset::{Charset, CodePage};
 pub use code::{Code, FaultScope, Level, Levels};
 pub use facts::{Counts, InputFacts, NameCounts, Partners};
-pub use fault::{Fault, FaultDetail, FaultPlace, Faults, SHOWN_PER_CODE, SchemaFinding};
+pub use fault::{
+    Fault, FaultDescription, FaultDetail, FaultPlace, Faults, SHOWN_PER_CODE, SchemaFinding,
+};
 pub use format::{DocumentType, Format};
 pub use framer::{Framer, FramerState, Window};
 pub use json::{JsonBuffer, JsonLiteral, Quotes};

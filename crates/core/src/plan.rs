@@ -200,7 +200,7 @@ impl Plan {
         if let Some(innermost) = source_envelope.last() {
             self.expect_output(innermost.opening.len());
         }
-        self.push_event(EventKind::Wrapping(source_envelope));
+        self.push_event(EventKind::SourceEnvelope(source_envelope));
     }
 
     /// Passes an EDI header or trailer on, for the acknowledgement.

@@ -17,7 +17,7 @@ pub struct Tape {
     pub text: JsonBuffer,
     pub faults: Faults,
     /// One for each record that ends on this tape.
-    pub marks: Vec<RecordEnd>,
+    pub record_ends: Vec<RecordEnd>,
     /// In the order of the input.
     pub events: Vec<TapeEvent>,
     /// Whether the first record began on an earlier tape.
@@ -48,7 +48,7 @@ pub struct TapeEvent {
     pub inside: bool,
     /// How long the text was.
     pub text_at: usize,
-    pub what: EventKind,
+    pub kind: EventKind,
 }
 
 /// An EDI header or trailer, for whoever acknowledges it. A trailer that is missing has no values.
@@ -92,7 +92,7 @@ pub enum EventKind {
     /// The envelope of the records from here on, as a JSON object.
     Envelope(Arc<str>),
     /// The source text around the records from here on.
-    Wrapping(SourceEnvelope),
+    SourceEnvelope(SourceEnvelope),
     /// An interchange begins.
     Interchange,
     Service(Box<ServiceSegment>),
@@ -107,7 +107,7 @@ impl Tape {
         Self {
             text: JsonBuffer::default(),
             faults: Faults::new(levels),
-            marks: Vec::new(),
+            record_ends: Vec::new(),
             events: Vec::new(),
             continues: false,
             open: None,
@@ -118,14 +118,14 @@ impl Tape {
 
     /// Where the text of record `index` begins.
     pub fn text_start(&self, index: usize) -> usize {
-        index.checked_sub(1).map_or(0, |before| self.marks[before].text_end)
+        index.checked_sub(1).map_or(0, |before| self.record_ends[before].text_end)
     }
 
     /// Empties the tape for the next batch. `continues` becomes [`Self::continues`].
     pub fn reset(&mut self, continues: bool) {
         self.text.reset(Self::MAX_KEPT_CAPACITY);
         self.faults.reset();
-        self.marks.clear();
+        self.record_ends.clear();
         self.events.clear();
         self.continues = continues;
         self.open = continues.then_some(0);
@@ -143,7 +143,7 @@ impl Tape {
         self.flush();
         self.text.byte(b'\n');
         let start = self.open.take().unwrap_or(0);
-        self.marks.push(RecordEnd { text_end: self.text.len(), start, end: at as u32 });
+        self.record_ends.push(RecordEnd { text_end: self.text.len(), start, end: at as u32 });
     }
 
     pub(crate) fn add_event(&mut self, kind: EventKind) {
@@ -176,10 +176,10 @@ impl Tape {
 
     fn push_event(&mut self, kind: EventKind) {
         self.events.push(TapeEvent {
-            record: self.marks.len(),
+            record: self.record_ends.len(),
             inside: self.open.is_some(),
             text_at: self.text.len(),
-            what: kind,
+            kind,
         });
     }
 }

@@ -38,7 +38,7 @@ impl<'a> RecordText<'a> {
             Self::Slice(text) => Box::new(text),
             Self::Spooled(spool) => Box::new(spool.pieces()),
             Self::Stored(text) => {
-                let capacity = text.left().clamp(1, MAX_BUFFER_LEN) as usize;
+                let capacity = text.remaining().clamp(1, MAX_BUFFER_LEN) as usize;
                 Box::new(BufReader::with_capacity(capacity, text))
             }
         }
@@ -115,7 +115,7 @@ impl<'a> Record<'a> {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let parsed = match self.text {
             RecordText::Slice(text) => serde_json::from_slice(text),
-            RecordText::Stored(text) if text.left() <= MAX_PARSED_IN_MEMORY => {
+            RecordText::Stored(text) if text.remaining() <= MAX_PARSED_IN_MEMORY => {
                 serde_json::from_str(&self.json()?)
             }
             text => serde_json::from_reader(BufReader::new(text.reader())),

@@ -5,6 +5,7 @@ use std::string::FromUtf8Error;
 use std::time::Duration;
 
 use recordmill_engine::Error;
+use recordmill_map::jq::RunError;
 use tokio::task::JoinError;
 
 pub type ViewerResult<T> = Result<T, ViewerError>;
@@ -32,7 +33,7 @@ pub enum ViewerError {
     #[error("the mapping has not ended within {} seconds", .0.as_secs())]
     MappingTimeout(Duration),
     #[error("{0}")]
-    Mapping(String),
+    Mapping(#[source] RunError),
     #[error(transparent)]
     Engine(#[from] Error),
     #[error(transparent)]

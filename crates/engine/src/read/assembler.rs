@@ -151,12 +151,12 @@ impl Assembler {
         }
         batch.tape.events = events;
 
-        self.finish_records(batch, batch.tape.marks.len());
+        self.finish_records(batch, batch.tape.record_ends.len());
         if let Some(start) = batch.tape.open {
             self.extend_open_source(batch, start as usize..batch.consumed);
             self.extend_open_text(batch, batch.tape.text.len());
         }
-        self.ended_before_batch += batch.tape.marks.len() as u64;
+        self.ended_before_batch += batch.tape.record_ends.len() as u64;
         if let Some(facts) = batch.closed.take() {
             self.close_input(facts, batch);
         }
@@ -207,7 +207,7 @@ impl Assembler {
     fn take_event(&mut self, event: TapeEvent, batch: &InputBatch) {
         let position =
             if event.inside { EventPosition::InRecord } else { EventPosition::BetweenRecords };
-        match event.what {
+        match event.kind {
             EventKind::Fault(fault) => self.take_fault(fault, position, batch),
             EventKind::Reject if event.inside => self.reject_open_record(),
             EventKind::Reject => {}
@@ -218,7 +218,7 @@ impl Assembler {
                 }
             }
             EventKind::Envelope(envelope) => self.context.envelope = Some(envelope),
-            EventKind::Wrapping(envelope) => self.context.source_envelope = Some(envelope),
+            EventKind::SourceEnvelope(envelope) => self.context.source_envelope = Some(envelope),
             EventKind::Interchange => self.context.interchanges += 1,
             EventKind::Service(segment) => self.audit(AuditEvent::Service(&segment)),
             EventKind::Landmark(landmark) => self.audit(AuditEvent::Landmark(&landmark)),
@@ -238,8 +238,8 @@ impl Assembler {
 
     fn take_fault(&mut self, fault: Fault, position: EventPosition, batch: &InputBatch) {
         let level = self.levels.of(fault.code);
-        if let Some((_, detail)) = fault.told.as_deref() {
-            self.audit(AuditEvent::Fault(fault.code, level, detail));
+        if let Some(description) = &fault.description {
+            self.audit(AuditEvent::Fault(fault.code, level, &description.detail));
         }
         let rejects = self.levels.rejects(fault.code);
         if rejects {
@@ -267,7 +267,10 @@ impl Assembler {
         self.context.input_errors += 1;
         let number = self.next_number();
         let Some(kept) = &mut self.kept_input_errors else { return };
-        let offset = fault.told.as_deref().map_or(0, |(place, _)| place.at.min(batch.filled));
+        let offset = match &fault.description {
+            Some(description) => description.place.at.min(batch.filled),
+            None => 0,
+        };
         let byte = self.locator.byte(batch, offset);
         let line = self.locator.line(batch, offset);
         kept.push((
@@ -290,7 +293,7 @@ impl Assembler {
                 }
             }
             self.records_done = index + count;
-            self.text_done = batch.tape.marks[self.records_done - 1].text_end;
+            self.text_done = batch.tape.record_ends[self.records_done - 1].text_end;
         }
     }
 
@@ -328,7 +331,7 @@ impl Assembler {
         let span = batch.source_span(index);
         self.extend_open_source(batch, span.clone());
         if !is_in_batch {
-            let line_feed = batch.tape.marks[index].text_end - 1;
+            let line_feed = batch.tape.record_ends[index].text_end - 1;
             self.extend_open_text(batch, line_feed);
         }
         if self.open_record.needs_relink {
@@ -452,8 +455,8 @@ impl Assembler {
 
 /// A fault past the first ones of its code has no message. Its code's help stands in for that.
 fn rejection_for(fault: &Fault) -> Rejection {
-    match fault.told.as_deref() {
-        Some((_, detail)) => Rejection::new(fault.code, &*detail.message),
+    match &fault.description {
+        Some(description) => Rejection::new(fault.code, &*description.detail.message),
         None => Rejection::new(fault.code, fault.code.help()),
     }
 }

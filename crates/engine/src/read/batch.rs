@@ -67,7 +67,7 @@ impl InputBatch {
     pub fn decode(&mut self) {
         self.line_breaks = self.line_breaks_in(0..self.consumed);
         self.encoded_len = self.encoded_len_of(0..self.consumed);
-        self.plan.follow(&self.buffer[..self.consumed], self.charset, &mut self.tape);
+        self.plan.execute(&self.buffer[..self.consumed], self.charset, &mut self.tape);
     }
 
     pub fn line_breaks_in(&self, span: Range<usize>) -> u64 {
@@ -94,14 +94,14 @@ impl InputBatch {
     /// The JSON text of one record, without its line feed.
     pub fn record(&self, index: usize) -> &[u8] {
         let start = self.tape.text_start(index);
-        let end = self.tape.marks[index].text_end - 1;
+        let end = self.tape.record_ends[index].text_end - 1;
         &self.tape.text.as_bytes()[start..end]
     }
 
     /// Where in the buffer one record stands.
     #[inline]
     pub fn source_span(&self, index: usize) -> Range<usize> {
-        let mark = &self.tape.marks[index];
-        mark.start as usize..mark.end as usize
+        let record_end = &self.tape.record_ends[index];
+        record_end.start as usize..record_end.end as usize
     }
 }

@@ -124,7 +124,7 @@ impl BatchCutter {
         let records = &self.rules.settings.records;
         if self.documents_opened == 0
             && records.force_single
-            && let Some(flag) = records.watching_flag()
+            && let Some(flag) = records.change_rule_flag()
         {
             plan.faults
                 .raise(Code::ForceSingleIgnored, 0, || format!("{flag} wins over --force-single"));
@@ -259,7 +259,7 @@ impl DocumentCutter {
             }
             if batch.filled >= window.max_len {
                 let limit = plan.value_size();
-                plan.faults.exceed(Code::LimitValueSize, 0, "what begins here is", limit);
+                plan.faults.raise_limit(Code::LimitValueSize, 0, "what begins here is", limit);
                 plan.stop();
                 return;
             }

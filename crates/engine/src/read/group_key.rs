@@ -40,7 +40,7 @@ impl WatchedField {
 impl GroupKey {
     pub fn new(records: &Records, format: Option<Format>) -> Self {
         let mut fields = Vec::new();
-        for (name, trigger) in records.watched() {
+        for (name, trigger) in records.watched_fields() {
             fields.push(WatchedField {
                 name: name.into(),
                 trigger: trigger.map(Into::into),

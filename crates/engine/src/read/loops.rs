@@ -81,7 +81,7 @@ impl LoopRecords {
             }
             text.push(&piece);
         }
-        self.position = self.log.end() - rest.left();
+        self.position = self.log.end() - rest.remaining();
         Ok(Some(text))
     }
 }

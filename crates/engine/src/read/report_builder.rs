@@ -4,7 +4,9 @@
 
 use std::mem;
 
-use recordmill_core::{Code, Fault, InputFacts, Level, Levels, NameCounts, SHOWN_PER_CODE};
+use recordmill_core::{
+    Code, Fault, FaultDescription, InputFacts, Level, Levels, NameCounts, SHOWN_PER_CODE,
+};
 
 use super::batch::InputBatch;
 use super::entry::{RecordPlace, Rejection};
@@ -133,8 +135,8 @@ impl ReportBuilder {
         locator: &mut Locator,
     ) {
         let Some(severity) = self.count_fault(fault.code) else { return };
-        let Some(described) = fault.told else { return };
-        let (place, detail) = *described;
+        let Some(description) = fault.description else { return };
+        let FaultDescription { place, detail } = *description;
         let location = locator.locate(batch, &place);
         let message = match note {
             Some(note) => format!("{} ({note})", detail.message),

@@ -103,7 +103,7 @@ impl Utf8Reader {
     fn detect_charset(&mut self, read_ahead: &[u8], declared: Option<Charset>) {
         let rest = mem::replace(&mut self.stream, Box::new(io::empty()));
         let stream = Cursor::new(read_ahead.to_vec()).chain(rest);
-        let evidence = InputDocument::peek(Box::new(stream), Charset::EVIDENCE);
+        let evidence = InputDocument::peek(Box::new(stream), Charset::SAMPLE_LEN);
         let charset = match declared {
             Some(declared) if Charset::proves_utf8(&evidence.head) => {
                 let message =

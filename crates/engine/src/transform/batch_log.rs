@@ -45,7 +45,7 @@ impl BatchLog {
         let mut json = Vec::new();
         read_part(&mut rest, &mut json)?;
         read_part(&mut rest, &mut batch.texts)?;
-        self.position = self.log.end() - rest.left();
+        self.position = self.log.end() - rest.remaining();
 
         let (metas, origins): (Vec<LoggedMeta>, Vec<LoggedOrigin>) = serde_json::from_slice(&json)?;
         batch.metas.extend(metas.into_iter().map(RecordMeta::from));

@@ -71,7 +71,7 @@ impl Mapping {
             limits.depth,
             limits.value_size.0,
         )
-        .map_err(Error::profile)?;
+        .map_err(|error| Error::profile(error.to_string()))?;
         Ok(Self::Jq(Arc::new(program)))
     }
 
@@ -120,7 +120,7 @@ impl Mapping {
         if let Self::Jq(program) = self
             && let Some(program) = Arc::get_mut(program)
         {
-            program.read_by(rules.edi_schemas().cloned(), rules.idoc_definitions());
+            program.set_definitions(rules.edi_schemas().cloned(), rules.idoc_definitions());
         }
     }
 }

@@ -4,8 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
-use recordmill_map::xslt::check;
-use recordmill_map::xslt::process::{self, XsltOutcome};
+use recordmill_map::xslt::{self, XsltOutcome};
 
 /// The parameters that tell a stylesheet which records a chunk holds: its bounds in the document,
 /// and then among all records.
@@ -16,10 +15,7 @@ const CHUNK_PARAMETERS: [&str; 4] = ["beginIndex", "endIndex", "chunkBegin", "ch
 pub enum StylesheetError {
     #[error(transparent)]
     NoAbsolutePath(io::Error),
-    /// It has a mistake that `xsltproc` would pass over.
-    #[error("{}: {mistake}", path.display())]
-    Invalid { path: PathBuf, mistake: String },
-    /// `xsltproc` cannot be run, or does not compile it.
+    /// `xsltproc` cannot be run, does not compile it, or would pass over a mistake in it.
     #[error("{}: {source}", path.display())]
     NotCompiled { path: PathBuf, source: io::Error },
 }
@@ -43,11 +39,7 @@ impl Stylesheet {
         let stylesheet = Self { path: absolute_path, parameters, swap_dir };
         let not_compiled = |source| StylesheetError::NotCompiled { path: path.into(), source };
 
-        let outline =
-            process::outline(&stylesheet.path, &stylesheet.swap_dir).map_err(not_compiled)?;
-        if let Some(mistake) = check::first_flaw(&outline) {
-            return Err(StylesheetError::Invalid { path: path.into(), mistake });
-        }
+        xslt::check_stylesheet(&stylesheet.path, &stylesheet.swap_dir).map_err(not_compiled)?;
         stylesheet.run_with(&[], Vec::new()).map_err(not_compiled)?;
         Ok(stylesheet)
     }
@@ -77,7 +69,7 @@ impl Stylesheet {
         for (name, value) in &self.parameters {
             parameters.push((name, to_xpath(name, value)));
         }
-        process::transform(&self.path, documents, &parameters, &self.swap_dir)
+        xslt::transform(&self.path, documents, &parameters, &self.swap_dir)
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::stylesheet::Stylesheet;
 use memchr::memmem;
 use recordmill_core::{Code, EnvelopeLayer, EnvelopeWriter, JsonBuffer};
+use recordmill_map::xslt::DocumentError;
 use recordmill_settings::{Form, Write};
 use recordmill_writers::{Frames, OutputValue, each_frame};
 
@@ -58,7 +59,10 @@ pub(super) fn apply(
         };
         let outcomes = stylesheet
             .run(&documents, batch.origins[first.origin].name(), chunk)
-            .unwrap_or_else(|cause| vec![Err(cause.to_string()); documents.len()]);
+            .unwrap_or_else(|cause| {
+                let error = DocumentError::TransformFailed(cause.to_string());
+                vec![Err(error); documents.len()]
+            });
 
         let records_per_document = elements.len() / documents.len();
         for (members, outcome) in elements.chunks(records_per_document).zip(outcomes) {

@@ -30,7 +30,7 @@ pub(super) fn check(mut record: JsonCursor<'_>, definitions: &IdocDefinitions) -
             b"segments" => checker.check_list(&mut record, ListParent::Root),
             _ if value.is_container() => {
                 // This skips the envelope.
-                record.whole(value, usize::MAX);
+                record.read_container(value, usize::MAX);
             }
             _ => {}
         }

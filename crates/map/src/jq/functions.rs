@@ -1,176 +1,220 @@
-//! The functions that jq cannot express itself. `definitions.jq` has the rest.
+//! The functions that we add to jq and cannot write in jq. `definitions.jq` has the rest.
+//!
+//! jaq passes each function a pair of a context and the input value. The context holds the
+//! arguments as a stack, so the last argument is popped first.
 
-use bigdecimal::{BigDecimal, RoundingMode, Zero};
-use jaq_core::native::{Fun, bome, run, unary, v};
-use jaq_core::{Cv, RunPtr, ValT, ValX, ValXs};
+use bigdecimal::Zero;
+use jaq_core::native::{Fun, bome as yield_one, run, unary, v as value_arguments};
+use jaq_core::{Ctx, Cv, RunPtr, ValT, ValX, ValXs};
 use jaq_json::{Error, Val, ValR};
-use recordmill_core::{decimal, did_you_mean};
+use recordmill_core::decimal::{self, BigDecimal, RoundingMode};
+use recordmill_core::did_you_mean;
 
-use crate::jq::loops::Loops;
-use crate::jq::numbers::{no_number, product, round, rounding, value_of};
-use crate::jq::segments::{List, Wanted, descendants, list_of};
-use crate::jq::{Language, dates, values};
+use super::context::{JaqTypes, ProgramData};
+use super::dates::{self, DateError};
+use super::json_reader::ValueReader;
+use super::json_writer::{to_bytes, to_string};
+use super::loops::Loops;
+use super::numbers::{not_a_number, product, round, rounding_mode, to_decimal, to_value};
+use super::segments::{SegmentList, WantedTag, descendants, segments_of};
+use super::shortcuts::FieldTest;
+use super::values;
 
-pub fn all() -> impl Iterator<Item = Fun<Language>> {
-    let all: [(&str, usize, RunPtr<Language>); 19] = [
-        ("dec", 0, |cv| {
-            if is_missing(&cv.1) {
-                return bome(Ok(Val::Null));
-            }
-            bome(cv.0.data().exact(&cv.1).and_then(value_of))
+/// A call's context and input.
+type Call<'a> = Cv<'a, JaqTypes>;
+/// The values that a call yields.
+type Results<'a> = ValXs<'a, Val>;
+
+pub fn all() -> impl Iterator<Item = Fun<JaqTypes>> {
+    // The name in jq, the number of arguments, and the function.
+    let functions: [(&str, usize, RunPtr<JaqTypes>); 19] = [
+        ("dec", 0, |call| map_decimal(call, to_value)),
+        ("number_of_text", 0, |(_, input)| yield_one(number_of_text(&input))),
+        ("dec_add", 1, |call| arithmetic(call, |a, b| to_value(a + b))),
+        ("dec_sub", 1, |call| arithmetic(call, |a, b| to_value(a - b))),
+        ("dec_mul", 1, |call| arithmetic(call, |a, b| to_value(product(&a, &b)))),
+        ("dec_div", 2, |call| dec_div(call)),
+        ("dec_round", 2, |call| dec_round(call)),
+        ("dec_cmp", 1, |call| arithmetic(call, |a, b| Ok(Val::from(a.cmp(&b) as isize)))),
+        ("read_date", 1, |call| {
+            unary(call, |text, format| convert_date(dates::to_iso, &text, &format))
         }),
-        ("number_of_text", 0, |cv| {
-            bome(match cv.1 {
-                Val::TStr(text) => decimal::parse(text.trim_ascii())
-                    .ok_or_else(|| no_number(&text))
-                    .and_then(value_of),
-                other => Err(no_number(&values::plain(&other))),
-            })
+        ("write_date", 1, |call| {
+            unary(call, |iso, format| convert_date(dates::from_iso, &iso, &format))
         }),
-        ("dec_add", 1, |cv| arithmetic(cv, |a, b| value_of(a + b))),
-        ("dec_sub", 1, |cv| arithmetic(cv, |a, b| value_of(a - b))),
-        ("dec_mul", 1, |cv| arithmetic(cv, |a, b| value_of(product(&a, &b)))),
-        ("dec_div", 2, |mut cv| {
-            let places = cv.0.pop_var();
-            arithmetic(cv, |dividend, divisor| {
-                if divisor.is_zero() {
-                    return Err(Error::str("division by zero"));
-                }
-                round(dividend / divisor, &places, RoundingMode::HalfUp)
-            })
+        ("lookup_row", 1, |(mut context, key)| {
+            let table_name = context.pop_var();
+            yield_one(lookup_row(context.data().program, &table_name, &key))
         }),
-        ("dec_round", 2, |mut cv| {
-            let mode = cv.0.pop_var();
-            let places = cv.0.pop_var();
-            if is_missing(&cv.1) {
-                return bome(Ok(Val::Null));
-            }
-            bome(
-                cv.0.data()
-                    .exact(&cv.1)
-                    .and_then(|number| round(number, &places, rounding(&mode)?)),
-            )
-        }),
-        ("dec_cmp", 1, |cv| arithmetic(cv, |a, b| Ok(Val::from(a.cmp(&b) as isize)))),
-        ("read_date", 1, |cv| unary(cv, |text, format| date(dates::read, &text, &format))),
-        ("write_date", 1, |cv| unary(cv, |text, format| date(dates::write, &text, &format))),
-        ("lookup_row", 1, |mut cv| {
-            let name = cv.0.pop_var();
-            bome(look_up(cv.0.data().program, &name, &cv.1))
-        }),
-        ("segs", 1, |mut cv| {
-            let wanted = wanted(&mut cv);
-            Box::new(descendants(list_of(&cv.1)).filter(move |one| wanted.fits(one)).map(Ok))
-        }),
-        ("segs", 0, |cv| Box::new(descendants(list_of(&cv.1)).map(Ok))),
-        ("own_segs", 1, |mut cv| {
-            let wanted = wanted(&mut cv);
-            with_loops(&cv, |loops, record, list| {
-                let mut own = loops.own_level(record, list);
-                own.retain(|one| wanted.fits(one));
-                own
-            })
-        }),
-        ("own_segs", 0, |cv| with_loops(&cv, Loops::own_level)),
-        ("where_", 1, |mut cv| {
-            let test = test_of(&mut cv);
-            Box::new(test(cv.1).into_iter())
-        }),
-        ("each_where_", 1, |mut cv| {
-            let test = test_of(&mut cv);
-            match cv.1 {
-                Val::Arr(items) => {
-                    Box::new((0..items.len()).filter_map(move |at| test(items[at].clone())))
-                }
-                other => Box::new(ValT::values(other).filter_map(move |item| {
-                    item.map_or_else(|error| Some(Err(error.into())), &test)
-                })),
-            }
-        }),
-        ("loops", 1, |mut cv| {
-            let wanted = wanted(&mut cv);
-            with_loops(&cv, |loops, record, list| loops.find(record, list, &wanted))
-        }),
-        ("loops", 2, |mut cv| {
-            let ends = match cv.0.pop_var() {
-                Val::Arr(tags) => tags.to_vec(),
-                tag => vec![tag],
-            };
-            let wanted = wanted(&mut cv);
-            let ends: Vec<_> = ends.into_iter().map(|tag| Wanted { tag, ..wanted }).collect();
-            with_loops(&cv, |loops, record, list| loops.find_until(record, list, &wanted, &ends))
-        }),
+        ("segs", 0, |(_, input)| Box::new(descendants(segments_of(&input)).map(Ok))),
+        ("segs", 1, |call| segs_with_tag(call)),
+        ("own_segs", 0, |call| with_loops(&call, Loops::own_level)),
+        ("own_segs", 1, |call| own_segs_with_tag(call)),
+        ("loops", 1, |call| loops(call)),
+        ("loops", 2, |call| loops_until(call)),
+        // Only rewritten code calls these two. See the module `shortcuts`.
+        ("where_", 1, |call| select_input(call)),
+        ("each_where_", 1, |call| select_items(call)),
     ];
-    all.into_iter().map(|(name, arity, function)| run::<Language>((name, v(arity), function)))
+    functions
+        .into_iter()
+        .map(|(name, arity, function)| run::<JaqTypes>((name, value_arguments(arity), function)))
+}
+
+/// Reads a string as JSON writes numbers. `tonumber` is built on this.
+fn number_of_text(input: &Val) -> ValR {
+    let Val::TStr(text) = input else { return Err(not_a_number(&to_bytes(input))) };
+    let number = decimal::parse(text.trim_ascii()).ok_or_else(|| not_a_number(text))?;
+    to_value(number)
+}
+
+/// Applies `function` to the input as an exact number. Null and blank text give null.
+fn map_decimal<'a>(
+    (context, input): Call<'a>,
+    function: impl FnOnce(BigDecimal) -> ValR,
+) -> Results<'a> {
+    let is_blank = values::as_text(&input).is_some_and(|text| text.trim_ascii().is_empty());
+    if is_blank || matches!(input, Val::Null) {
+        return yield_one(Ok(Val::Null));
+    }
+    yield_one(to_decimal(context.data(), &input).and_then(function))
 }
 
 /// Applies `function` to the input and the argument, both as exact numbers.
 fn arithmetic<'a>(
-    mut cv: Cv<'a, Language>,
+    (mut context, input): Call<'a>,
     function: impl FnOnce(BigDecimal, BigDecimal) -> ValR,
-) -> ValXs<'a, Val> {
-    let argument = cv.0.pop_var();
-    let running = *cv.0.data();
-    bome(running.exact(&cv.1).and_then(|input| function(input, running.exact(&argument)?)))
+) -> Results<'a> {
+    let argument = context.pop_var();
+    let result = to_decimal(context.data(), &input)
+        .and_then(|input| function(input, to_decimal(context.data(), &argument)?));
+    yield_one(result)
 }
 
-fn is_missing(value: &Val) -> bool {
-    matches!(value, Val::Null)
-        || values::as_text(value).is_some_and(|text| text.trim_ascii().is_empty())
+fn dec_div<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let places = context.pop_var();
+    arithmetic((context, input), |dividend, divisor| {
+        if divisor.is_zero() {
+            return Err(Error::str("division by zero"));
+        }
+        round(dividend / divisor, &places, RoundingMode::HalfUp)
+    })
 }
 
-/// Takes the argument that names a tag.
-fn wanted<'a>(cv: &mut Cv<'a, Language>) -> Wanted<'a> {
-    Wanted { tag: cv.0.pop_var(), definitions: cv.0.data().program.idoc.as_deref() }
+fn dec_round<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let mode = context.pop_var();
+    let places = context.pop_var();
+    map_decimal((context, input), |number| round(number, &places, rounding_mode(&mode)?))
 }
 
-/// Yields what `find` makes of the input's segments, if it has any.
-fn with_loops<'a>(
-    cv: &Cv<'a, Language>,
-    find: impl FnOnce(&mut Loops, &Val, &List) -> Vec<Val>,
-) -> ValXs<'a, Val> {
-    let running = *cv.0.data();
-    let found =
-        list_of(&cv.1).map(|list| find(&mut running.loops.borrow_mut(), &running.record, list));
-    Box::new(found.into_iter().flatten().map(Ok))
-}
-
-/// What is missing stays so.
-fn date(convert: fn(&str, &str) -> Result<String, String>, text: &Val, format: &Val) -> ValR {
-    let [written, format] =
-        [text, format].map(|value| String::from_utf8_lossy(&values::plain(value)).into_owned());
-    if matches!(text, Val::Null) || written.trim().is_empty() {
+/// Null and blank text give null.
+fn convert_date(
+    convert: fn(&str, &str) -> Result<String, DateError>,
+    input: &Val,
+    format: &Val,
+) -> ValR {
+    let text = to_string(input);
+    if matches!(input, Val::Null) || text.trim().is_empty() {
         return Ok(Val::Null);
     }
-    convert(written.trim(), &format).map(Val::from).map_err(Error::str)
+    convert(text.trim(), &to_string(format)).map(Val::from).map_err(Error::str)
 }
 
-fn look_up(program: &crate::jq::Program, name: &Val, key: &Val) -> ValR {
-    let name = String::from_utf8_lossy(&values::plain(name)).into_owned();
-    let table = program.tables.get(&name).ok_or_else(|| {
-        Error::str(format!(
-            "map.tables has no table `{name}`{}",
-            did_you_mean(&name, program.tables.keys().map(String::as_str))
-        ))
-    })?;
-    let row = table.row(values::plain(key).trim_ascii());
-    Ok(row.map_or(Val::Null, |row| values::Reader::default().read(&row)))
-}
-
-/// Does what `select(.key == "text")` does, for the test whose number is the argument.
-fn test_of<'a>(cv: &mut Cv<'a, Language>) -> impl Fn(Val) -> Option<ValX<'a, Val>> + use<'a> {
-    let number = match cv.0.pop_var() {
-        Val::Num(number) => number.as_isize(),
-        _ => None,
+fn lookup_row(program: &ProgramData, table_name: &Val, key: &Val) -> ValR {
+    let name = to_string(table_name);
+    let Some(table) = program.tables.get(&name) else {
+        let suggestion = did_you_mean(&name, program.tables.keys().map(String::as_str));
+        return Err(Error::str(format!("map.tables has no table `{name}`{suggestion}")));
     };
-    let test = number.and_then(|number| cv.0.data().program.tests.get(number as usize));
-    move |value| {
-        let (key, text) = test?;
-        match &value {
-            Val::Obj(members) => {
-                values::is_text(values::get(members, key)?, text).then_some(Ok(value))
-            }
-            _ => value.index(&values::text(key.as_bytes())).err().map(|error| Err(error.into())),
-        }
+    match table.row(to_bytes(key).trim_ascii()) {
+        Some(row) => Ok(ValueReader::default().read(&row)),
+        None => Ok(Val::Null),
     }
+}
+
+fn segs_with_tag<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let wanted = pop_tag(&mut context);
+    let segments = descendants(segments_of(&input));
+    Box::new(segments.filter(move |segment| wanted.matches(segment)).map(Ok))
+}
+
+fn own_segs_with_tag<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let wanted = pop_tag(&mut context);
+    with_loops(&(context, input), |loops, record, list| {
+        let mut segments = loops.own_level(record, list);
+        segments.retain(|segment| wanted.matches(segment));
+        segments
+    })
+}
+
+fn loops<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let wanted = pop_tag(&mut context);
+    with_loops(&(context, input), |loops, record, list| loops.find(record, list, &wanted))
+}
+
+/// `loops(TAG; ENDS)`, where `ENDS` is a tag or an array of tags.
+fn loops_until<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let end_tags = match context.pop_var() {
+        Val::Arr(tags) => tags.to_vec(),
+        tag => vec![tag],
+    };
+    let wanted = pop_tag(&mut context);
+    let ends: Vec<_> = end_tags.into_iter().map(|tag| WantedTag { tag, ..wanted }).collect();
+    with_loops(&(context, input), |loops, record, list| {
+        loops.find_until(record, list, &wanted, &ends)
+    })
+}
+
+fn pop_tag<'a>(context: &mut Ctx<'a, JaqTypes>) -> WantedTag<'a> {
+    let definitions = context.data().program.idoc_definitions.as_deref();
+    WantedTag { tag: context.pop_var(), definitions }
+}
+
+/// Yields what `find` makes of the record and the input's segments, if the input has any.
+fn with_loops<'a>(
+    (context, input): &Call<'a>,
+    find: impl FnOnce(&mut Loops, &Val, &SegmentList) -> Vec<Val>,
+) -> Results<'a> {
+    let run = *context.data();
+    let found = match segments_of(input) {
+        Some(list) => find(&mut run.loops.borrow_mut(), &run.record, list),
+        None => Vec::new(),
+    };
+    Box::new(found.into_iter().map(Ok))
+}
+
+/// Does what `select(.key == "text")` does.
+fn select_input<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let test = pop_field_test(&mut context);
+    Box::new(select(test, input).into_iter())
+}
+
+/// Does what `.[] | select(.key == "text")` does.
+fn select_items<'a>((mut context, input): Call<'a>) -> Results<'a> {
+    let test = pop_field_test(&mut context);
+    if let Val::Arr(items) = input {
+        return Box::new((0..items.len()).filter_map(move |at| select(test, items[at].clone())));
+    }
+    Box::new(ValT::values(input).filter_map(move |item| match item {
+        Ok(item) => select(test, item),
+        Err(error) => Some(Err(error.into())),
+    }))
+}
+
+/// The test whose number is the argument.
+fn pop_field_test<'a>(context: &mut Ctx<'a, JaqTypes>) -> Option<&'a FieldTest> {
+    let Val::Num(number) = context.pop_var() else { return None };
+    context.data().program.field_tests.get(number.as_isize()? as usize)
+}
+
+/// Gives `value` if it passes the test, and jq's own error if it cannot be indexed by a key.
+#[inline]
+fn select<'a>(test: Option<&FieldTest>, value: Val) -> Option<ValX<'a, Val>> {
+    let FieldTest { key, text } = test?;
+    if let Val::Obj(_) = value {
+        let passes = values::is_text(values::member(&value, key)?, text);
+        return passes.then_some(Ok(value));
+    }
+    let error = value.index(&values::text(key.as_bytes())).err()?;
+    Some(Err(error.into()))
 }

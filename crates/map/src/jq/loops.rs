@@ -3,16 +3,19 @@
 //! A message that was read without a schema is first nested as its bundled schema would have nested
 //! it, so that a mapping gives the same result with and without `--schema`.
 
+use std::mem;
+
 use jaq_json::{Rc, Val};
 use recordmill_core::Format;
-use recordmill_definitions::schema;
-use recordmill_definitions::schema::{LoopFinder, MessageSchema, is_detail};
+use recordmill_definitions::schema::{LoopFinder, MessageSchema, is_detail, pack_tag};
 
-use crate::jq::segments::with_children;
-use crate::jq::segments::{List, Segment, Wanted, children_of, descendants, tag_of, text_of};
+use super::segments::{
+    MappedSegment, SegmentList, WantedTag, children_of, descendants, tag_of, text_of, with_children,
+};
+use super::values;
 
 /// Where no schema knows a loop, it ends at one of these.
-const USUAL_ENDS: [&[u8]; 6] = [b"UNS", b"UNT", b"HL", b"CTT", b"TDS", b"SE"];
+const DEFAULT_ENDS: [&[u8]; 6] = [b"UNS", b"UNT", b"HL", b"CTT", b"TDS", b"SE"];
 
 /// A message's schema: the index of its finder, and its own index there.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,75 +24,84 @@ struct SchemaId {
     message: usize,
 }
 
-/// Lives as long as its thread's runner, since the finders learn.
+/// A list of segments, and the same segments nested by their schemas.
+struct NestedList {
+    flat: SegmentList,
+    nested: SegmentList,
+}
+
+/// Finds loops for one thread. It lives as long as that thread's runner, because the finders cache
+/// what they have worked out.
 pub struct Loops {
-    /// That of `--schema`, if there is one, and then that of the bundled schemas.
+    /// The finder for `--schema`, if there is one, and then the one for the bundled schemas, which
+    /// are loaded only when they are needed.
     finders: Vec<LoopFinder>,
     has_bundled: bool,
-    most_depth: usize,
-    /// The schemas of the present record's messages, once they have been asked for.
+    max_depth: usize,
+    /// The schemas of the current record's messages, once they have been asked for.
     record_schemas: Option<Vec<SchemaId>>,
-    /// The latest list that was nested, and the result.
-    nested: Option<(List, List)>,
+    latest_nested: Option<NestedList>,
 }
 
 impl Loops {
-    pub fn new(own: Option<LoopFinder>, most_depth: usize) -> Self {
+    pub fn new(user_finder: Option<LoopFinder>, max_depth: usize) -> Self {
         Self {
-            finders: own.into_iter().collect(),
+            finders: user_finder.into_iter().collect(),
             has_bundled: false,
-            most_depth,
+            max_depth,
             record_schemas: None,
-            nested: None,
+            latest_nested: None,
         }
     }
 
+    /// Drops what is cached about the current record. It must be called before each new record.
     pub fn forget_record(&mut self) {
         self.record_schemas = None;
-        self.nested = None;
+        self.latest_nested = None;
     }
 
     /// Each loop that the wanted segment opens, at any depth.
-    pub fn find(&mut self, record: &Val, list: &List, wanted: &Wanted<'_>) -> Vec<Val> {
+    pub fn find(&mut self, record: &Val, list: &SegmentList, wanted: &WantedTag<'_>) -> Vec<Val> {
         let list = self.nest(record, list);
-        let tag = schema::pack_tag(crate::jq::values::as_text(&wanted.tag).unwrap_or_default());
+        let tag = pack_tag(values::as_text(&wanted.tag).unwrap_or_default());
         let ids = self.schemas_of(record);
         let messages: Vec<_> = ids.iter().map(|&id| self.message(id)).collect();
         let inside: Vec<_> = messages.iter().flat_map(|message| message.tags_inside(tag)).collect();
         let extent = if inside.is_empty() {
-            Extent::Usual
+            LoopExtent::Default
         } else {
-            Extent::Schema { messages: &messages, inside: &inside }
+            LoopExtent::Schema { messages: &messages, inside: &inside }
         };
-        collect(&list, wanted, &extent)
+        collect_loops(&list, wanted, &extent)
     }
 
-    /// Each wanted segment with those after it, up to the next or up to one of `ends`.
+    /// Each wanted segment with those after it, up to the next wanted one or up to one of `ends`.
     pub fn find_until(
         &mut self,
         record: &Val,
-        list: &List,
-        wanted: &Wanted<'_>,
-        ends: &[Wanted<'_>],
+        list: &SegmentList,
+        wanted: &WantedTag<'_>,
+        ends: &[WantedTag<'_>],
     ) -> Vec<Val> {
         // The caller's ends take the place of any nesting by a schema.
-        let is_nested_edi = !is_flat(list) && descendants(Some(list)).all(|one| is_edi(&one));
+        let is_nested_edi =
+            !is_flat(list) && descendants(Some(list)).all(|segment| is_edi(&segment));
         let mut list = list.clone();
         if is_nested_edi && (has_header(&list) || !self.schemas_of(record).is_empty()) {
-            let flat = descendants(Some(&list)).map(|one| with_children(&one, Vec::new()));
+            let flat = descendants(Some(&list)).map(|segment| with_children(&segment, Vec::new()));
             list = Rc::new(flat.collect());
         }
-        collect(&list, wanted, &Extent::Until(ends))
+        collect_loops(&list, wanted, &LoopExtent::Until(ends))
     }
 
     /// The segments that stand in no loop below the list itself.
-    pub fn own_level(&mut self, record: &Val, list: &List) -> Vec<Val> {
+    pub fn own_level(&mut self, record: &Val, list: &SegmentList) -> Vec<Val> {
         let list = self.nest(record, list);
         if !is_flat(&list) {
             return list.to_vec();
         }
         // No schema has nested this message, but its line items still show where its header ends.
-        let mut own = Vec::new();
+        let mut top_level = Vec::new();
         let mut format = None;
         let mut is_in_details = false;
         for segment in list.iter() {
@@ -98,21 +110,21 @@ impl Loops {
                 b"ST" => format = Some(Format::X12),
                 b"UNS" | b"UNT" | b"CTT" | b"TDS" | b"SE" => is_in_details = false,
                 tag if format.is_some_and(|format| is_detail(format, tag)) => {
-                    own.push(segment.clone());
+                    top_level.push(segment.clone());
                     is_in_details = true;
                 }
                 _ => {}
             }
             if !is_in_details {
-                own.push(segment.clone());
+                top_level.push(segment.clone());
             }
         }
-        own
+        top_level
     }
 
     /// The list with each flat message in it nested by its schema.
-    fn nest(&mut self, record: &Val, list: &List) -> List {
-        if let Some((flat, nested)) = &self.nested
+    fn nest(&mut self, record: &Val, list: &SegmentList) -> SegmentList {
+        if let Some(NestedList { flat, nested }) = &self.latest_nested
             && Rc::ptr_eq(flat, list)
         {
             return nested.clone();
@@ -132,44 +144,50 @@ impl Loops {
             if !is_header(segment) {
                 continue;
             }
-            let is_end = |one: &Val| is_header(one) || matches!(tag_of(one), b"UNT" | b"SE");
+            let is_end =
+                |segment: &Val| is_header(segment) || matches!(tag_of(segment), b"UNT" | b"SE");
             let (body, after) = rest.split_at(rest.iter().position(is_end).unwrap_or(rest.len()));
             if is_flat(body)
                 && let Some(id) = self.schema_of(segment, group_version)
             {
-                let segments: Vec<_> = body.iter().map(Segment).collect();
+                let segments: Vec<_> = body.iter().map(MappedSegment).collect();
                 let parents = self.finders[id.finder].parents(id.message, &segments);
                 nested.extend(build_tree(body, &parents));
                 rest = after;
             }
         }
         let nested = Rc::new(nested);
-        self.nested = Some((list.clone(), nested.clone()));
+        self.latest_nested = Some(NestedList { flat: list.clone(), nested: nested.clone() });
         nested
     }
 
+    /// The schema of the message that begins with `header`. The user's schemas come first.
     fn schema_of(&mut self, header: &Val, group_version: &[u8]) -> Option<SchemaId> {
         let find = |finders: &[LoopFinder]| {
-            finders.iter().enumerate().find_map(|(finder, one)| {
-                Some(SchemaId { finder, message: one.message(&Segment(header), group_version)? })
+            finders.iter().enumerate().find_map(|(index, finder)| {
+                Some(SchemaId {
+                    finder: index,
+                    message: finder.message(&MappedSegment(header), group_version)?,
+                })
             })
         };
         let found = find(&self.finders);
         if found.is_some() || self.has_bundled {
             return found;
         }
-        self.finders.push(LoopFinder::bundled(self.most_depth));
+        self.finders.push(LoopFinder::bundled(self.max_depth));
         self.has_bundled = true;
         find(&self.finders)
     }
 
-    /// A record that is a loop has its message's header in its envelope.
+    /// The schemas of the record's messages. A record that is only a loop has its message's header
+    /// in its envelope, so that is searched too.
     fn schemas_of(&mut self, record: &Val) -> Vec<SchemaId> {
         if let Some(ids) = &self.record_schemas {
             return ids.clone();
         }
-        let envelope = crate::jq::values::member(record, "envelope").unwrap_or_default();
-        let lists = [children_of(&envelope), children_of(record)];
+        let envelope = values::member(record, "envelope");
+        let lists = [envelope.and_then(children_of), children_of(record)];
         let mut group_version = envelope_version(record);
         let mut ids = Vec::new();
         for segment in lists.into_iter().flatten().flat_map(|list| list.iter()) {
@@ -191,9 +209,9 @@ impl Loops {
     }
 }
 
+/// The X12 version in the record's envelope, or nothing.
 fn envelope_version(record: &Val) -> &[u8] {
-    let Val::Obj(members) = record else { return b"" };
-    crate::jq::values::get(members, "envelope").map_or(b"", |envelope| text_of(envelope, "GS08"))
+    values::member(record, "envelope").map_or(b"", |envelope| text_of(envelope, "GS08"))
 }
 
 fn is_header(segment: &Val) -> bool {
@@ -205,102 +223,117 @@ fn has_header(list: &[Val]) -> bool {
 }
 
 fn is_edi(segment: &Val) -> bool {
-    schema::pack_tag(tag_of(segment)) != 0
+    pack_tag(tag_of(segment)) != 0
 }
 
 fn is_flat(list: &[Val]) -> bool {
     list.iter().all(|segment| children_of(segment).is_none())
 }
 
-/// Each parent stands before its children, so the tree is built from the end.
+/// Nests the segments by the index of each one's parent. A parent stands before its children, so
+/// the tree is built from the end.
 fn build_tree(segments: &[Val], parents: &[Option<usize>]) -> Vec<Val> {
     let mut children = vec![Vec::new(); segments.len()];
     let mut top = Vec::new();
     for (index, segment) in segments.iter().enumerate().rev() {
-        let mut own = std::mem::take(&mut children[index]);
-        own.reverse();
-        let whole = with_children(segment, own);
+        let mut its_children = mem::take(&mut children[index]);
+        its_children.reverse();
+        let subtree = with_children(segment, its_children);
         match parents[index] {
-            Some(parent) => children[parent].push(whole),
-            None => top.push(whole),
+            Some(parent) => children[parent].push(subtree),
+            None => top.push(subtree),
         }
     }
     top.reverse();
     top
 }
 
-/// Which of the segments after it a wanted segment holds, if it has no children of its own.
-enum Extent<'a> {
-    /// It opens a loop in a schema, so it holds those that the schema has `inside` that loop.
+/// Which of the following segments belong to a wanted segment that has no children of its own.
+enum LoopExtent<'a> {
+    /// It opens a loop in a schema, so it takes the tags that the schema has `inside` that loop.
     Schema { messages: &'a [&'a MessageSchema], inside: &'a [u32] },
-    /// No schema has it open a loop.
-    Usual,
+    /// It opens no loop in any schema, so it ends at one of [`DEFAULT_ENDS`].
+    Default,
     /// The mapping names the tags that end it.
-    Until(&'a [Wanted<'a>]),
+    Until(&'a [WantedTag<'a>]),
 }
 
-impl Extent<'_> {
+/// How the wanted loops relate to the packages (CPS) of a despatch advice. Whichever of the two
+/// comes first in a list encloses the other.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Packaging {
+    LoopsInPackages,
+    PackagesInLoops,
+}
+
+impl LoopExtent<'_> {
     /// Whether the wanted segments of a list have all of their children already.
-    fn is_nested(&self, list: &[Val], wanted: &Wanted<'_>) -> bool {
+    fn is_nested(&self, list: &[Val], wanted: &WantedTag<'_>) -> bool {
         match self {
             Self::Schema { .. } => !is_flat(list) || has_header(list),
-            _ => list.iter().any(|one| wanted.fits(one) && children_of(one).is_some()),
+            Self::Default | Self::Until(_) => {
+                list.iter().any(|segment| wanted.matches(segment) && children_of(segment).is_some())
+            }
         }
     }
 
-    fn is_end(&self, segment: &Val, is_in_package: bool) -> bool {
+    /// Whether the loop ends before `segment`.
+    fn ends_at(&self, segment: &Val, packaging: Packaging) -> bool {
         let tag = tag_of(segment);
         match self {
             Self::Schema { messages, inside } => {
-                let tag = schema::pack_tag(tag);
-                let is_known = messages.iter().any(|message| message.tags.contains_key(&tag));
-                is_known && !inside.contains(&tag) || matches!(tag_of(segment), b"UNT" | b"SE")
+                // A segment that no schema knows stays in the loop in which it stands.
+                let packed = pack_tag(tag);
+                let is_known = messages.iter().any(|message| message.tags.contains_key(&packed));
+                (is_known && !inside.contains(&packed)) || matches!(tag, b"UNT" | b"SE")
             }
-            Self::Usual => USUAL_ENDS.contains(&tag) || tag == b"CPS" && is_in_package,
-            Self::Until(ends) => ends.iter().any(|end| end.fits(segment)),
+            Self::Default => {
+                DEFAULT_ENDS.contains(&tag)
+                    || (tag == b"CPS" && packaging == Packaging::LoopsInPackages)
+            }
+            Self::Until(ends) => ends.iter().any(|end| end.matches(segment)),
         }
     }
 }
 
-/// The loops in a list and below it, in their order.
-fn collect(list: &List, wanted: &Wanted<'_>, extent: &Extent<'_>) -> Vec<Val> {
-    struct Cursor<'a> {
-        rest: &'a [Val],
-        is_nested: bool,
-        /// Whether the loops stand in packages, and not packages in the loops.
-        is_in_package: Option<bool>,
-    }
-    let cursor = |list| Cursor {
+/// How far the search has got in one list of segments.
+struct ListCursor<'a> {
+    rest: &'a [Val],
+    is_nested: bool,
+    /// Unknown until the first wanted segment or CPS.
+    packaging: Option<Packaging>,
+}
+
+/// The loops in a list and below it, in document order.
+fn collect_loops(list: &SegmentList, wanted: &WantedTag<'_>, extent: &LoopExtent<'_>) -> Vec<Val> {
+    let start_of = |list| ListCursor {
         rest: list,
         is_nested: extent.is_nested(list, wanted),
-        is_in_package: None,
+        packaging: None,
     };
-
     let mut loops = Vec::new();
-    let mut open = vec![cursor(list)];
-    while let Some(top) = open.last_mut() {
-        let Some((segment, rest)) = top.rest.split_first() else {
+    let mut open = vec![start_of(list)];
+    while let Some(cursor) = open.last_mut() {
+        let Some((segment, rest)) = cursor.rest.split_first() else {
             open.pop();
             continue;
         };
-        top.rest = rest;
-        if wanted.fits(segment) {
-            let is_in_package = *top.is_in_package.get_or_insert(false);
-            if top.is_nested {
+        cursor.rest = rest;
+        if wanted.matches(segment) {
+            let packaging = *cursor.packaging.get_or_insert(Packaging::PackagesInLoops);
+            if cursor.is_nested {
                 loops.push(segment.clone());
             } else {
                 let is_member =
-                    |one: &&Val| !wanted.fits(one) && !extent.is_end(one, is_in_package);
-                loops.push(with_children(
-                    segment,
-                    rest.iter().take_while(is_member).cloned().collect(),
-                ));
+                    |next: &&Val| !wanted.matches(next) && !extent.ends_at(next, packaging);
+                let members = rest.iter().take_while(is_member).cloned().collect();
+                loops.push(with_children(segment, members));
             }
         } else if tag_of(segment) == b"CPS" {
-            top.is_in_package.get_or_insert(true);
+            cursor.packaging.get_or_insert(Packaging::LoopsInPackages);
         }
         if let Some(children) = children_of(segment) {
-            open.push(cursor(children));
+            open.push(start_of(children));
         }
     }
     loops

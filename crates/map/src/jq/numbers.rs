@@ -1,96 +1,106 @@
 //! Exact decimal numbers for the `dec` functions.
+//!
+//! Errors here are jaq's own, so that a mapping can catch them with `try`.
 
-use bigdecimal::{BigDecimal, RoundingMode};
 use jaq_json::{Error, Val, ValR};
-use recordmill_core::decimal::{self, DecimalMarks, NumberError};
+use recordmill_core::decimal::{self, BigDecimal, DecimalMarks, NumberError, RoundingMode};
 use recordmill_core::quoted;
 
-use crate::jq::{Running, values};
+use super::context::RunContext;
+use super::json_writer::{to_bytes, to_string};
+use super::values;
 
-impl Running<'_> {
-    /// A number, or text that spells one.
-    pub(crate) fn exact(&self, value: &Val) -> Result<BigDecimal, Error> {
-        let Some(text) = values::as_text(value) else {
-            let json = values::plain(value);
-            return decimal::parse(&json).ok_or_else(|| no_number(&json));
-        };
-        let number = match DecimalMarks::UNKNOWN.parse(text) {
-            Err(NumberError::Ambiguous) => self.marks_of(text).parse(text),
-            certain => certain,
-        };
-        number.map_err(|error| {
-            let field = self.field_of(text).map(|key| format!("in {key}, ")).unwrap_or_default();
-            Error::str(format!("{field}{} {error}", quoted(text)))
-        })
-    }
+const MAX_PLACES: u8 = 50;
+const MAX_SHOWN_KEY_LEN: usize = 60;
 
-    /// The marks of the file that a text comes from. In the mapping's own text, a point is the mark.
-    fn marks_of(&self, text: &[u8]) -> DecimalMarks {
-        let mut tables = self.program.tables.values();
-        if let Some(table) = tables.find(|table| values::is_view_of(text, &table.text)) {
-            return table.marks;
-        }
-        if values::is_view_of(text, &self.text) {
-            return self.marks;
-        }
-        let is_literal = self.program.has_literal(text);
-        let digits = String::from_utf8_lossy(text);
-        let digits = digits.trim_matches(|sign: char| !sign.is_ascii_digit()).as_bytes();
-        let contains = |source: &[u8]| source.windows(digits.len()).any(|part| part == digits);
-        // Text that the mapping has only trimmed or cut out is still the input's.
-        if !is_literal && (contains(&self.text) || contains(self.envelope.as_bytes())) {
-            return self.marks;
-        }
-        self.marks.with_decimal_point()
-    }
-
-    /// The key under which the record has this very text.
-    fn field_of(&self, text: &[u8]) -> Option<String> {
-        let start = text.as_ptr().addr().checked_sub(self.text.as_ptr().addr())?;
-        let before = self.text.get(..start)?.strip_suffix(b"\":\"")?;
-        let key = before.rsplit(|&byte| byte == b'"').next()?;
-        Some(String::from_utf8_lossy(&key[..key.len().min(60)]).into())
-    }
+/// Reads a number, or text that spells one.
+pub fn to_decimal(context: &RunContext<'_>, value: &Val) -> Result<BigDecimal, Error> {
+    let Some(text) = values::as_text(value) else {
+        let json = to_bytes(value);
+        return decimal::parse(&json).ok_or_else(|| not_a_number(&json));
+    };
+    // Finding out where a text comes from is slow, and only an ambiguous number needs it.
+    let number = match DecimalMarks::UNKNOWN.parse(text) {
+        Err(NumberError::Ambiguous) => marks_of(context, text).parse(text),
+        certain => certain,
+    };
+    number.map_err(|error| match key_of(&context.record_json, text) {
+        Some(key) => Error::str(format!("in {key}, {} {error}", quoted(text))),
+        None => Error::str(format!("{} {error}", quoted(text))),
+    })
 }
 
-pub fn no_number(text: &[u8]) -> Error {
+/// The marks of the file that `text` comes from. In the mapping's own text, a point is the mark.
+fn marks_of(context: &RunContext<'_>, text: &[u8]) -> DecimalMarks {
+    for table in context.program.tables.values() {
+        if values::is_view_of(text, &table.json) {
+            return table.marks;
+        }
+    }
+    if values::is_view_of(text, &context.record_json) {
+        return context.marks;
+    }
+    // Text that the mapping has only trimmed or cut out is a copy, but still the input's.
+    if !context.program.has_literal(text) && input_has_digits_of(context, text) {
+        return context.marks;
+    }
+    context.marks.with_decimal_point()
+}
+
+/// Whether the record or its envelope contains `number`, from its first digit to its last.
+fn input_has_digits_of(context: &RunContext<'_>, number: &[u8]) -> bool {
+    let number = String::from_utf8_lossy(number);
+    let digits = number.trim_matches(|character: char| !character.is_ascii_digit()).as_bytes();
+    let contains = |json: &[u8]| json.windows(digits.len()).any(|part| part == digits);
+    contains(&context.record_json) || contains(context.envelope_json.as_bytes())
+}
+
+/// The key of the member whose value `text` is, if `text` is a view of `record_json`.
+fn key_of(record_json: &[u8], text: &[u8]) -> Option<String> {
+    let start = text.as_ptr().addr().checked_sub(record_json.as_ptr().addr())?;
+    let up_to_key_end = record_json.get(..start)?.strip_suffix(b"\":\"")?;
+    let key = up_to_key_end.rsplit(|&byte| byte == b'"').next()?;
+    Some(String::from_utf8_lossy(&key[..key.len().min(MAX_SHOWN_KEY_LEN)]).into())
+}
+
+pub fn not_a_number(text: &[u8]) -> Error {
     Error::str(format!("{} is no number", quoted(text)))
 }
 
-/// With the places of both, even where one of them is 1.
+/// The product has the decimal places of both factors. `BigDecimal` alone would drop some where a
+/// factor equals 1.
 pub fn product(a: &BigDecimal, b: &BigDecimal) -> BigDecimal {
     (a * b).with_scale(a.fractional_digit_count() + b.fractional_digit_count())
 }
 
-pub fn value_of(number: BigDecimal) -> ValR {
-    if decimal::is_within_bounds(&number) {
-        Ok(values::number(&number.to_plain_string()))
-    } else {
-        Err(Error::str(format!("a number has more than {} digits", decimal::MOST_DIGITS)))
+/// The number as a jq value with all its digits.
+pub fn to_value(number: BigDecimal) -> ValR {
+    if !decimal::is_within_bounds(&number) {
+        return Err(Error::str(format!("a number has more than {} digits", decimal::MAX_DIGITS)));
     }
+    Ok(values::number(&number.to_plain_string()))
 }
 
 pub fn round(number: BigDecimal, places: &Val, mode: RoundingMode) -> ValR {
-    let places = String::from_utf8_lossy(&values::plain(places)).parse::<i8>().ok();
-    let Some(places) = places.filter(|places| places.unsigned_abs() <= 50) else {
-        return Err(Error::str("the number of places must be an integer up to 50"));
-    };
-    value_of(number.with_scale_round(places.into(), mode))
+    match to_string(places).parse::<i8>() {
+        Ok(places) if places.unsigned_abs() <= MAX_PLACES => {
+            to_value(number.with_scale_round(places.into(), mode))
+        }
+        _ => Err(Error::str(format!("the number of places must be an integer up to {MAX_PLACES}"))),
+    }
 }
 
-pub fn rounding(mode: &Val) -> Result<RoundingMode, Error> {
-    Ok(match &values::plain(mode)[..] {
-        b"half-up" => RoundingMode::HalfUp,
-        b"half-even" => RoundingMode::HalfEven,
-        b"up" => RoundingMode::Up,
-        b"down" => RoundingMode::Down,
-        b"floor" => RoundingMode::Floor,
-        b"ceiling" => RoundingMode::Ceiling,
-        other => {
-            return Err(Error::str(format!(
-                "{} is not one of half-up, half-even, up, down, floor, ceiling",
-                quoted(other)
-            )));
-        }
-    })
+pub fn rounding_mode(name: &Val) -> Result<RoundingMode, Error> {
+    match &to_bytes(name)[..] {
+        b"half-up" => Ok(RoundingMode::HalfUp),
+        b"half-even" => Ok(RoundingMode::HalfEven),
+        b"up" => Ok(RoundingMode::Up),
+        b"down" => Ok(RoundingMode::Down),
+        b"floor" => Ok(RoundingMode::Floor),
+        b"ceiling" => Ok(RoundingMode::Ceiling),
+        other => Err(Error::str(format!(
+            "{} is not one of half-up, half-even, up, down, floor, ceiling",
+            quoted(other)
+        ))),
+    }
 }

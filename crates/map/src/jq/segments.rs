@@ -1,17 +1,19 @@
-//! Finds segments by their tag, at any depth or at one level.
+//! Reads the tags and children of segments, as they stand in jaq's values.
+
+use std::iter;
 
 use jaq_json::{Rc, Val};
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::SegmentFields;
 
-use crate::jq::values;
+use super::values;
 
-pub type List = Rc<Vec<Val>>;
+pub type SegmentList = Rc<Vec<Val>>;
 
-/// A segment as a mapping sees it.
-pub struct Segment<'a>(pub &'a Val);
+/// Lets schemas read the fields of a segment that is a jaq value.
+pub struct MappedSegment<'a>(pub &'a Val);
 
-impl SegmentFields for Segment<'_> {
+impl SegmentFields for MappedSegment<'_> {
     fn tag(&self) -> &[u8] {
         tag_of(self.0)
     }
@@ -21,11 +23,10 @@ impl SegmentFields for Segment<'_> {
     }
 }
 
-/// The text under a key, or nothing if there is none.
+/// The text under a key, which is empty if there is none.
 #[inline]
 pub fn text_of<'a>(object: &'a Val, key: &str) -> &'a [u8] {
-    let Val::Obj(members) = object else { return b"" };
-    values::get(members, key).and_then(values::as_text).unwrap_or_default()
+    values::member(object, key).and_then(values::as_text).unwrap_or_default()
 }
 
 #[inline]
@@ -35,62 +36,64 @@ pub fn tag_of(segment: &Val) -> &[u8] {
 
 /// The `segments` of a record or segment.
 #[inline]
-pub fn children_of(holder: &Val) -> Option<&List> {
-    let Val::Obj(members) = holder else { return None };
-    match values::get(members, "segments") {
+pub fn children_of(parent: &Val) -> Option<&SegmentList> {
+    match values::member(parent, "segments") {
         Some(Val::Arr(items)) => Some(items),
         _ => None,
     }
 }
 
 /// The segments that a function is given: those of a record or segment, or a list itself.
-pub fn list_of(input: &Val) -> Option<&List> {
+pub fn segments_of(input: &Val) -> Option<&SegmentList> {
     match input {
         Val::Arr(items) => Some(items),
-        holder => children_of(holder),
+        parent => children_of(parent),
     }
 }
 
-/// The segment with these children in place of its own.
+/// A copy of the segment with these children in place of its own.
 pub fn with_children(segment: &Val, children: Vec<Val>) -> Val {
-    match segment {
-        Val::Obj(members) if !children.is_empty() || children_of(segment).is_some() => {
-            let mut members = (**members).clone();
-            if children.is_empty() {
-                members.shift_remove(&values::text(b"segments"));
-            } else {
-                members.insert(values::text(b"segments"), Val::Arr(children.into()));
-            }
-            Val::obj(members)
-        }
-        other => other.clone(),
+    let Val::Obj(members) = segment else { return segment.clone() };
+    if children.is_empty() && children_of(segment).is_none() {
+        return segment.clone();
     }
+    let mut members = (**members).clone();
+    let key = values::text(b"segments");
+    if children.is_empty() {
+        members.shift_remove(&key);
+    } else {
+        members.insert(key, Val::Arr(children.into()));
+    }
+    Val::obj(members)
 }
 
 /// The tag that a function looks for. For an IDoc, it stands for every name of the segment's type.
-pub struct Wanted<'a> {
+pub struct WantedTag<'a> {
     pub tag: Val,
     pub definitions: Option<&'a IdocDefinitions>,
 }
 
-impl Wanted<'_> {
+impl WantedTag<'_> {
     #[inline]
-    pub fn fits(&self, segment: &Val) -> bool {
-        let Val::Obj(members) = segment else { return false };
-        let Some(own) = values::get(members, "tag") else { return false };
-        match (values::as_text(own), values::as_text(&self.tag)) {
-            (Some(own), Some(wanted)) => {
-                IdocDefinitions::is_same_segment(own, wanted, self.definitions)
+    pub fn matches(&self, segment: &Val) -> bool {
+        let Some(tag) = values::member(segment, "tag") else { return false };
+        match (values::as_text(tag), values::as_text(&self.tag)) {
+            (Some(tag), Some(wanted)) => {
+                IdocDefinitions::is_same_segment(tag, wanted, self.definitions)
             }
-            _ => *own == self.tag,
+            _ => *tag == self.tag,
         }
     }
 }
 
-/// The segments in a list, at any depth and in their order.
-pub fn descendants(list: Option<&List>) -> impl Iterator<Item = Val> + use<> {
-    let mut open: Vec<(List, usize)> = list.map(|list| (list.clone(), 0)).into_iter().collect();
-    std::iter::from_fn(move || {
+/// The segments in a list, at any depth and in document order.
+pub fn descendants(list: Option<&SegmentList>) -> impl Iterator<Item = Val> + use<> {
+    // The lists that are being walked, outermost first, each with the index of its next segment.
+    let mut open = match list {
+        Some(list) => vec![(list.clone(), 0)],
+        None => Vec::new(),
+    };
+    iter::from_fn(move || {
         loop {
             let (items, next) = open.last_mut()?;
             let Some(segment) = items.get(*next).cloned() else {

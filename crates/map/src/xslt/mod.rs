@@ -1,4 +1,8 @@
-//! Checks stylesheets, and runs them through `xsltproc`.
+//! Checks XSLT 1.0 stylesheets, and runs them through the program `xsltproc`.
 
-pub mod check;
-pub mod process;
+mod outline;
+mod output;
+mod xsltproc;
+
+pub use output::{DocumentError, XsltOutcome};
+pub use xsltproc::{check_stylesheet, transform};

@@ -70,7 +70,7 @@ struct OutlineLine<'a> {
 /// A part of a stylesheet that `xsltproc` would silently get wrong.
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {problem}")]
-pub struct StylesheetError {
+pub struct OutlineError {
     /// The line, and the file if it is an imported one.
     place: String,
     problem: StylesheetProblem,
@@ -91,14 +91,14 @@ enum StylesheetProblem {
 }
 
 /// Reports the first problem in a stylesheet's outline.
-pub fn check_outline(outline: &str) -> Result<(), StylesheetError> {
+pub fn check_outline(outline: &str) -> Result<(), OutlineError> {
     for line in outline.lines().filter_map(OutlineLine::parse) {
         let Some(problem) = line.problem() else { continue };
         let place = match line.file {
             "" => format!("line {}", line.number),
             file => format!("{file}, line {}", line.number),
         };
-        return Err(StylesheetError { place, problem });
+        return Err(OutlineError { place, problem });
     }
     Ok(())
 }

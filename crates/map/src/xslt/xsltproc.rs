@@ -28,20 +28,14 @@ const MAX_LEN_WITHOUT_HUGE: usize = 10_000_000;
 )]
 struct XsltprocMissing;
 
-/// Fails with a [`StylesheetError`](super::StylesheetError) inside the I/O error if the stylesheet
-/// has parts that `xsltproc` would silently get wrong. A file that is no XML passes this check, and
-/// fails in [`transform`].
+/// Fails if the stylesheet has parts that `xsltproc` would silently get wrong. A file that is no
+/// XML passes this check, and fails in [`transform`].
 pub fn check_stylesheet(stylesheet: &Path, swap_dir: &Path) -> io::Result<()> {
-    check_outline(&outline(stylesheet, swap_dir)?).map_err(io::Error::other)
-}
-
-/// The outline of a stylesheet, as `outline.xsl` prints it.
-pub fn outline(stylesheet: &Path, swap_dir: &Path) -> io::Result<String> {
     let folder = tempfile::tempdir_in(swap_dir)?;
     fs::write(folder.path().join("outline.xsl"), OUTLINE_STYLESHEET)?;
     let arguments = ["--novalid".into(), "outline.xsl".into(), to_uri(stylesheet)];
     let output = run_xsltproc(folder.path(), &arguments)?;
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    check_outline(&String::from_utf8_lossy(&output.stdout)).map_err(io::Error::other)
 }
 
 /// Transforms the documents, and returns an outcome for each. `parameters` are names with XPath

@@ -10,6 +10,7 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
+use recordmill_core::number::ScaledInteger;
 use recordmill_core::{JsonKind, decimal};
 
 use super::typed::Table;
@@ -39,8 +40,8 @@ impl Shape {
             (Self::Empty, JsonKind::Number) => {
                 Self::Number { whole: 1, scale: 0 }.widened((kind, text))
             }
-            (Self::Number { whole, scale }, JsonKind::Number) => digits_of(text)
-                .map(|(unscaled, own)| {
+            (Self::Number { whole, scale }, JsonKind::Number) => decimal::parse_scaled(text)
+                .map(|ScaledInteger { unscaled, scale: own }| {
                     (
                         whole.max(
                             unscaled
@@ -80,17 +81,6 @@ impl Shape {
         };
         field.build().map(Arc::new)
     }
-}
-
-/// The number without its decimal mark, and how many places it has.
-fn digits_of(text: &[u8]) -> Option<(i128, u32)> {
-    let plain = if text.iter().any(|byte| b"eE".contains(byte)) {
-        decimal::parse(text)?.to_plain_string()
-    } else {
-        String::from_utf8_lossy(text).into()
-    };
-    let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
-    Some(([whole, fraction].concat().parse().ok()?, fraction.len() as u32))
 }
 
 #[derive(Default)]
@@ -169,8 +159,10 @@ fn write_group(
             .map(|(start, &end)| start..end);
         let scale = if let Shape::Number { scale, .. } = shape { scale } else { 0 };
         let numbers = spans.clone().map(|span| {
-            digits_of(&text.data()[span])
-                .map_or(0, |(unscaled, own)| unscaled * 10i128.pow(scale - own))
+            decimal::parse_scaled(&text.data()[span])
+                .map_or(0, |ScaledInteger { unscaled, scale: own }| {
+                    unscaled * 10i128.pow(scale - own)
+                })
         });
         match writer.untyped() {
             ColumnWriter::BoolColumnWriter(writer) => writer.write_batch(

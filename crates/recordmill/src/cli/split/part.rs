@@ -75,13 +75,13 @@ impl Part {
             Kind::Text(EnvelopeWriter::default())
         };
         if entry.input.bom_len > 0 {
-            charset.put("\u{FEFF}".as_bytes(), &mut file).map_err(failed)?;
+            charset.write_encoded("\u{FEFF}".as_bytes(), &mut file).map_err(failed)?;
         }
         // Titles and the header are no lines of the layout.
         if let (Kind::Lines(wrapper, ..), Some(head)) = (&mut kind, head) {
             let mut text = Vec::new();
             wrapper.enter(std::slice::from_ref(head), b"", &mut text);
-            charset.put(&text, &mut file).map_err(failed)?;
+            charset.write_encoded(&text, &mut file).map_err(failed)?;
         }
         Ok(Self { path, file, kind, charset: entry.charset })
     }
@@ -134,7 +134,7 @@ impl Part {
 
     fn write(&mut self, text: &[u8], last: bool) -> io::Result<()> {
         let Kind::Lines(_, completer, pending) = &mut self.kind else {
-            return self.charset.unwrap_or(Charset::Utf8).put(text, &mut self.file);
+            return self.charset.unwrap_or(Charset::Utf8).write_encoded(text, &mut self.file);
         };
         pending.extend_from_slice(text);
         let extent = if last { TextExtent::Complete } else { TextExtent::Partial };
