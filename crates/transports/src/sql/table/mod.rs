@@ -8,13 +8,13 @@ use std::io;
 use recordmill_core::{JsonKind, did_you_mean, quoted, same_name};
 
 use crate::sql::connection::{Connection, Link};
-use crate::sql::values::{Refusal, Value};
+use crate::sql::values::{CellValue, UnfitValue};
 
-/// Cells, each with the number of its key.
+/// A row's cells. Each has the index of its key, and its JSON type and text.
 pub type SqlRow<'a> = Vec<(usize, (JsonKind, &'a [u8]))>;
 
-/// A row with a place for each column. A place is empty if the record lacks the key.
-type Cells<'a> = [Option<Value<'a>>];
+/// A row with a slot for each column. A slot is empty if the record lacks the key.
+type RowCells<'a> = [Option<CellValue<'a>>];
 
 #[derive(Debug, thiserror::Error)]
 enum LoadError {
@@ -33,7 +33,7 @@ enum LoadError {
     #[error("`{name}` could mean {candidates}; write the one that is meant in double quotes")]
     AmbiguousName { name: String, candidates: String },
     #[error("the column `{column}` ({declared}) cannot take {value}: {refusal}")]
-    Refused { column: String, declared: String, value: String, refusal: Refusal },
+    Refused { column: String, declared: String, value: String, refusal: UnfitValue },
 }
 
 impl From<LoadError> for io::Error {
@@ -43,7 +43,7 @@ impl From<LoadError> for io::Error {
 }
 
 #[derive(Default)]
-struct Column {
+struct TableColumn {
     name: String,
     /// The key that a job made the column for, if that could not be its name.
     key: Option<String>,
@@ -54,8 +54,8 @@ struct Column {
     has_default: bool,
 }
 
-impl Column {
-    fn refuse(&self, value: &str, refusal: Refusal) -> io::Error {
+impl TableColumn {
+    fn refuse(&self, value: &str, refusal: UnfitValue) -> io::Error {
         let column = self.name.clone();
         let declared = self.declared.clone();
         LoadError::Refused { column, declared, value: quoted(value), refusal }.into()
@@ -64,21 +64,21 @@ impl Column {
 
 /// What the database says of a table. One that is still to be made has no columns.
 #[derive(Default)]
-struct Definition {
+struct TableDefinition {
     /// As the database spells it.
     name: String,
     /// As a statement must spell it.
     identifier: String,
     exists: bool,
     /// Whether a job has made it. Only such a table gets further columns.
-    is_own: bool,
-    columns: Vec<Column>,
-    postgres: postgres::Details,
+    is_made_by_job: bool,
+    columns: Vec<TableColumn>,
+    postgres: postgres::PostgresDetails,
 }
 
 pub struct TableLoader {
     name: String,
-    definition: Option<Definition>,
+    definition: Option<TableDefinition>,
 }
 
 fn identifier(name: &str) -> String {
@@ -105,7 +105,7 @@ impl TableLoader {
     ) -> io::Result<()> {
         let mut definition = match self.definition.take() {
             Some(definition) => definition,
-            None => Definition::read(connection, &self.name)?,
+            None => TableDefinition::read(connection, &self.name)?,
         };
         definition.load(connection, keys, rows)?;
         self.definition = Some(definition);
@@ -118,13 +118,13 @@ impl TableLoader {
     }
 }
 
-impl Definition {
+impl TableDefinition {
     fn read(connection: &mut Connection, name: &str) -> io::Result<Self> {
         let mut definition = match connection.link {
             Link::Sqlite(_) => sqlite::describe(connection, name)?,
             Link::Postgres(_) => postgres::describe(connection, name)?,
         };
-        definition.is_own =
+        definition.is_made_by_job =
             !definition.exists || connection.progress(&owner_mark(&definition.name))? > 0;
         Ok(definition)
     }
@@ -135,7 +135,7 @@ impl Definition {
         keys: &[String],
         rows: &[SqlRow<'_>],
     ) -> io::Result<()> {
-        let places = self.place_keys(connection, keys, rows)?;
+        let column_indexes = self.columns_of_keys(connection, keys, rows)?;
         if !self.exists && !rows.is_empty() {
             return Err(LoadError::NoKeys(self.name.clone()).into());
         }
@@ -144,65 +144,70 @@ impl Definition {
         for (row, cells) in rows.iter().zip(cells.chunks_mut(width)) {
             for &(key, (kind, text)) in row {
                 let text = str::from_utf8(text).map_err(io::Error::other)?;
-                if cells[places[key]].replace(Value { kind, text }).is_some() {
+                if cells[column_indexes[key]].replace(CellValue { kind, text }).is_some() {
                     return Err(LoadError::TwoKeys(keys[key].clone()).into());
                 }
             }
         }
 
         // A column that has a default is named only for the rows that fill it.
-        let is_named = |row: &Cells<'_>, place: usize| {
-            row[place].is_some() || !self.columns[place].has_default
+        let is_named = |row: &RowCells<'_>, column_index: usize| {
+            row[column_index].is_some() || !self.columns[column_index].has_default
         };
         let all = 0..self.columns.len();
-        let rows: Vec<&Cells<'_>> = cells.chunks(width).collect();
-        for rows in rows.chunk_by(|a, b| all.clone().all(|at| is_named(a, at) == is_named(b, at))) {
-            let named: Vec<_> = all.clone().filter(|&place| is_named(rows[0], place)).collect();
+        let rows: Vec<&RowCells<'_>> = cells.chunks(width).collect();
+        for rows in
+            rows.chunk_by(|a, b| all.clone().all(|index| is_named(a, index) == is_named(b, index)))
+        {
+            let named: Vec<_> =
+                all.clone().filter(|&column_index| is_named(rows[0], column_index)).collect();
             self.insert(connection, &named, rows)?;
         }
         Ok(())
     }
 
     /// Gives the column of each key that the rows use.
-    fn place_keys(
+    fn columns_of_keys(
         &mut self,
         connection: &mut Connection,
         keys: &[String],
         rows: &[SqlRow<'_>],
     ) -> io::Result<Vec<usize>> {
-        let mut places = vec![None; keys.len()];
+        let mut column_indexes = vec![None; keys.len()];
         for &(key, _) in rows.iter().flatten() {
-            if places[key].is_some() {
+            if column_indexes[key].is_some() {
                 continue;
             }
-            let place = match self.find_column(connection, &keys[key])? {
-                Some(place) => place,
+            let column_index = match self.find_column(connection, &keys[key])? {
+                Some(column_index) => column_index,
                 None => {
                     let cells = rows.iter().flatten().filter(|(other, _)| *other == key);
                     self.add_column(connection, &keys[key], cells.map(|(_, (kind, _))| *kind))?
                 }
             };
-            places[key] = Some(place);
+            column_indexes[key] = Some(column_index);
         }
-        Ok(places.into_iter().map(Option::unwrap_or_default).collect())
+        Ok(column_indexes.into_iter().map(Option::unwrap_or_default).collect())
     }
 
     fn find_column(&mut self, connection: &mut Connection, key: &str) -> io::Result<Option<usize>> {
-        let known_as = |column: &Column| column.key.clone().unwrap_or_else(|| column.name.clone());
-        if let Some(place) = find_name(self.columns.iter().map(known_as), key) {
-            return Ok(Some(place));
+        let known_as =
+            |column: &TableColumn| column.key.clone().unwrap_or_else(|| column.name.clone());
+        if let Some(column_index) = find_name(self.columns.iter().map(known_as), key) {
+            return Ok(Some(column_index));
         }
         let name = column_name(connection, key)?;
-        let Some(place) = find_name(self.columns.iter().map(|column| &column.name), &name) else {
+        let Some(column_index) = find_name(self.columns.iter().map(|column| &column.name), &name)
+        else {
             return Ok(None);
         };
-        match &self.columns[place].key {
+        match &self.columns[column_index].key {
             None => {
-                self.columns[place].key = Some(key.into());
-                Ok(Some(place))
+                self.columns[column_index].key = Some(key.into());
+                Ok(Some(column_index))
             }
-            Some(_) if self.is_own => Ok(None),
-            Some(_) if name == key => Ok(Some(place)),
+            Some(_) if self.is_made_by_job => Ok(None),
+            Some(_) if name == key => Ok(Some(column_index)),
             Some(other) => Err(LoadError::CutAlike(other.clone(), key.into()).into()),
         }
     }
@@ -213,15 +218,16 @@ impl Definition {
         key: &str,
         kinds: impl Iterator<Item = JsonKind>,
     ) -> io::Result<usize> {
-        if !self.is_own {
+        if !self.is_made_by_job {
             let table = self.name.clone();
-            let suggestion = did_you_mean(key, self.columns.iter().map(|one| one.name.as_str()));
+            let suggestion =
+                did_you_mean(key, self.columns.iter().map(|column| column.name.as_str()));
             return Err(LoadError::NoColumn { table, key: key.into(), suggestion }.into());
         }
-        let name = self.free_name(column_name(connection, key)?);
+        let name = self.unused_name(column_name(connection, key)?);
         let column = match connection.link {
             // Without a type, SQLite keeps each value as it is given.
-            Link::Sqlite(_) => Column { name, ..Column::default() },
+            Link::Sqlite(_) => TableColumn { name, ..TableColumn::default() },
             Link::Postgres(_) => postgres::new_column(name, key, kinds),
         };
         let table = &self.identifier;
@@ -234,14 +240,14 @@ impl Definition {
             self.exists = true;
         }
         if let Some(key) = &column.key {
-            connection.batch(&postgres::note_key(table, &column.name, key))?;
+            connection.batch(&postgres::key_comment_statement(table, &column.name, key))?;
         }
         self.columns.push(column);
         Ok(self.columns.len() - 1)
     }
 
     /// Numbers a name that another key has been cut to.
-    fn free_name(&self, wanted: String) -> String {
+    fn unused_name(&self, wanted: String) -> String {
         let mut name = wanted.clone();
         let mut number = 1;
         while self.columns.iter().any(|column| column.name == name) {
@@ -256,22 +262,23 @@ impl Definition {
     fn insert(
         &self,
         connection: &mut Connection,
-        places: &[usize],
-        rows: &[&Cells<'_>],
+        column_indexes: &[usize],
+        rows: &[&RowCells<'_>],
     ) -> io::Result<()> {
-        if places.is_empty() {
+        if column_indexes.is_empty() {
             let statement = format!("INSERT INTO {} DEFAULT VALUES", self.identifier);
             return rows.iter().try_for_each(|_| connection.batch(&statement));
         }
         match &mut connection.link {
-            Link::Sqlite(connection) => sqlite::insert(connection, self, places, rows),
-            Link::Postgres(client) => postgres::insert(client, self, places, rows),
+            Link::Sqlite(connection) => sqlite::insert(connection, self, column_indexes, rows),
+            Link::Postgres(client) => postgres::insert(client, self, column_indexes, rows),
         }
     }
 
     /// The table and some of its columns, as INSERT and COPY name them.
-    fn target(&self, places: &[usize]) -> String {
-        let names: Vec<_> = places.iter().map(|&at| identifier(&self.columns[at].name)).collect();
+    fn target(&self, column_indexes: &[usize]) -> String {
+        let names: Vec<_> =
+            column_indexes.iter().map(|&index| identifier(&self.columns[index].name)).collect();
         format!("{} ({})", self.identifier, names.join(", "))
     }
 }
@@ -293,7 +300,7 @@ fn find_name(
     exact.or_else(|| names.position(|name| same_name(name.as_ref(), wanted)))
 }
 
-/// The value at a place, unless it is missing or null.
-fn value_at<'a>(row: &Cells<'a>, place: usize) -> Option<Value<'a>> {
-    row[place].filter(|value| value.kind != JsonKind::Null)
+/// The value in a column, unless it is missing or null.
+fn value_at<'a>(row: &RowCells<'a>, column_index: usize) -> Option<CellValue<'a>> {
+    row[column_index].filter(|value| value.kind != JsonKind::Null)
 }

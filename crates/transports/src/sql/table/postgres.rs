@@ -7,11 +7,11 @@ use postgres::Client;
 use postgres::types::{ToSql, Type};
 use recordmill_core::{JsonKind, quoted};
 
-use super::{Cells, Column, Definition, LoadError, identifier, owner_mark, value_at};
+use super::{LoadError, RowCells, TableColumn, TableDefinition, identifier, owner_mark, value_at};
 use crate::sql::connection::Connection;
 use crate::sql::postgres::{AsText, failure, prepare, untyped};
-use crate::sql::values::Refusal;
-use crate::sql::values::postgres::{Converter, SessionZone};
+use crate::sql::values::UnfitValue;
+use crate::sql::values::postgres::{PostgresConverter, SessionZone};
 
 pub(super) const MAX_NAME_BYTES: usize = 63;
 /// The driver counts a statement's parameters in 16 bits.
@@ -69,28 +69,28 @@ const NEEDS_INSERT: &str = "
 const SETTING: &str = "SELECT setting, source FROM pg_settings WHERE name = $1::text";
 
 #[derive(Clone, Copy, Default)]
-enum Method {
+enum LoadMethod {
     #[default]
     Copy,
     Insert,
 }
 
 #[derive(Default)]
-pub(super) struct Details {
-    method: Method,
+pub(super) struct PostgresDetails {
+    method: LoadMethod,
     session_zone: SessionZone,
 }
 
-pub(super) fn describe(connection: &mut Connection, name: &str) -> io::Result<Definition> {
+pub(super) fn describe(connection: &mut Connection, name: &str) -> io::Result<TableDefinition> {
     let mut definition = find_table(connection, name)?;
     let table = &definition.identifier;
     for [name, declared, category, has_default, comment] in connection.texts(COLUMNS, table)? {
         let key = comment.strip_prefix(KEY_NOTE).map(String::from);
         let has_default = has_default == "true";
-        definition.columns.push(Column { name, key, declared, category, has_default });
+        definition.columns.push(TableColumn { name, key, declared, category, has_default });
     }
     if connection.texts::<1>(NEEDS_INSERT, table)? == [["true"]] {
-        definition.postgres.method = Method::Insert;
+        definition.postgres.method = LoadMethod::Insert;
     }
     for [zone, source] in connection.texts(SETTING, "TimeZone")? {
         let zone = zone.strip_prefix("Etc/").unwrap_or(&zone);
@@ -104,54 +104,57 @@ pub(super) fn describe(connection: &mut Connection, name: &str) -> io::Result<De
 }
 
 /// A schema's or a table's name from the profile. In double quotes, it keeps its case.
-struct Name<'a> {
+struct WrittenName<'a> {
     text: &'a str,
     is_quoted: bool,
 }
 
 /// A schema or a table whose name is the wanted one in some case.
-struct Candidate {
+struct NameCandidate {
     name: String,
     is_exact: bool,
 }
 
-impl<'a> Name<'a> {
+impl<'a> WrittenName<'a> {
     fn new(written: &'a str) -> Self {
         let inner = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         Self { text: inner.unwrap_or(written), is_quoted: inner.is_some() }
     }
 
     /// Takes the same spelling, else the lower case that SQL would mean, else the only one there is.
-    fn choose(&self, candidates: &[Candidate]) -> Result<Option<String>, LoadError> {
+    fn choose(&self, candidates: &[NameCandidate]) -> Result<Option<String>, LoadError> {
         let exact = candidates.iter().find(|candidate| candidate.is_exact);
         if exact.is_some() || self.is_quoted {
             return Ok(exact.map(|candidate| candidate.name.clone()));
         }
-        match (folded(candidates), candidates) {
+        match (lower_case_candidate(candidates), candidates) {
             (Some(candidate), _) | (None, [candidate]) => Ok(Some(candidate.name.clone())),
             (None, []) => Ok(None),
             (None, _) => Err(self.ambiguous(candidates)),
         }
     }
 
-    fn ambiguous(&self, candidates: &[Candidate]) -> LoadError {
-        let mut names: Vec<_> = candidates.iter().map(|one| identifier(&one.name)).collect();
+    fn ambiguous(&self, candidates: &[NameCandidate]) -> LoadError {
+        let mut names: Vec<_> =
+            candidates.iter().map(|candidate| identifier(&candidate.name)).collect();
         names.sort();
         LoadError::AmbiguousName { name: self.text.into(), candidates: names.join(" or ") }
     }
 }
 
-fn folded(candidates: &[Candidate]) -> Option<&Candidate> {
-    candidates.iter().find(|one| !one.name.bytes().any(|byte| byte.is_ascii_uppercase()))
+fn lower_case_candidate(candidates: &[NameCandidate]) -> Option<&NameCandidate> {
+    candidates
+        .iter()
+        .find(|candidate| !candidate.name.bytes().any(|byte| byte.is_ascii_uppercase()))
 }
 
 /// Fills in a definition's names, and whether the table exists.
-fn find_table(connection: &mut Connection, written: &str) -> io::Result<Definition> {
+fn find_table(connection: &mut Connection, written: &str) -> io::Result<TableDefinition> {
     let (schema, table) = match written.split_once('.') {
         Some((schema, table)) if schema.ends_with('"') || !schema.starts_with('"') => {
-            (Some(find_schema(connection, &Name::new(schema))?), Name::new(table))
+            (Some(find_schema(connection, &WrittenName::new(schema))?), WrittenName::new(table))
         }
-        _ => (None, Name::new(written)),
+        _ => (None, WrittenName::new(written)),
     };
     let full_name = |table: &str| match &schema {
         Some(schema) => format!("{schema}.{table}"),
@@ -159,39 +162,41 @@ fn find_table(connection: &mut Connection, written: &str) -> io::Result<Definiti
     };
 
     let mut candidates = Vec::new();
-    for [name, is_exact, own_schema, is_visible] in connection.texts(TABLES, table.text)? {
-        if schema.as_ref().map_or(is_visible == "true", |schema| *schema == own_schema) {
-            candidates.push(Candidate { name, is_exact: is_exact == "true" });
+    for [name, is_exact, table_schema, is_visible] in connection.texts(TABLES, table.text)? {
+        if schema.as_ref().map_or(is_visible == "true", |schema| *schema == table_schema) {
+            candidates.push(NameCandidate { name, is_exact: is_exact == "true" });
         }
     }
     let found = table.choose(&candidates)?;
     // A job may once have made `"ORDERS"` beside the `orders` that its user meant.
     if let Some(chosen) = &found
         && !table.is_quoted
-        && folded(&candidates).is_some_and(|other| other.name != *chosen)
+        && lower_case_candidate(&candidates).is_some_and(|other| other.name != *chosen)
         && connection.progress(&owner_mark(&full_name(chosen)))? > 0
     {
         return Err(table.ambiguous(&candidates).into());
     }
 
     // The server cuts a long name by itself, so the mark of ownership keeps the whole one.
-    let is_exact = |name: &str| candidates.iter().any(|one| one.is_exact && one.name == name);
+    let is_exact = |name: &str| {
+        candidates.iter().any(|candidate| candidate.is_exact && candidate.name == name)
+    };
     let name = found.as_deref().filter(|name| !is_exact(name)).unwrap_or(table.text);
-    Ok(Definition {
+    Ok(TableDefinition {
         name: full_name(name),
         identifier: match &schema {
             Some(schema) => format!("{}.{}", identifier(schema), identifier(name)),
             None => identifier(name),
         },
         exists: found.is_some(),
-        ..Definition::default()
+        ..TableDefinition::default()
     })
 }
 
-fn find_schema(connection: &mut Connection, schema: &Name<'_>) -> io::Result<String> {
+fn find_schema(connection: &mut Connection, schema: &WrittenName<'_>) -> io::Result<String> {
     let mut candidates = Vec::new();
     for [name, is_exact] in connection.texts(SCHEMAS, schema.text)? {
-        candidates.push(Candidate { name, is_exact: is_exact == "true" });
+        candidates.push(NameCandidate { name, is_exact: is_exact == "true" });
     }
     Ok(schema.choose(&candidates)?.unwrap_or_else(|| schema.text.into()))
 }
@@ -209,7 +214,11 @@ pub(super) fn column_name(connection: &mut Connection, key: &str) -> io::Result<
 }
 
 /// A column for a key whose first values are of these kinds.
-pub(super) fn new_column(name: String, key: &str, kinds: impl Iterator<Item = JsonKind>) -> Column {
+pub(super) fn new_column(
+    name: String,
+    key: &str,
+    kinds: impl Iterator<Item = JsonKind>,
+) -> TableColumn {
     let types = kinds.filter_map(|kind| match kind {
         JsonKind::Null => None,
         JsonKind::Text => Some("text"),
@@ -218,7 +227,7 @@ pub(super) fn new_column(name: String, key: &str, kinds: impl Iterator<Item = Js
         JsonKind::Object | JsonKind::Array => Some("jsonb"),
     });
     let declared = types.reduce(|a, b| if a == b { a } else { "text" }).unwrap_or("text");
-    Column {
+    TableColumn {
         key: (name != key).then(|| key.into()),
         name,
         declared: declared.into(),
@@ -228,57 +237,61 @@ pub(super) fn new_column(name: String, key: &str, kinds: impl Iterator<Item = Js
 }
 
 /// The statement that notes which key a column is for. COMMENT takes no parameters.
-pub(super) fn note_key(table: &str, column: &str, key: &str) -> String {
+pub(super) fn key_comment_statement(table: &str, column: &str, key: &str) -> String {
     let key = key.replace('\\', "\\\\").replace('\'', "''");
     format!("COMMENT ON COLUMN {table}.{} IS E'{KEY_NOTE}{key}'", identifier(column))
 }
 
 pub(super) fn insert(
     client: &mut Client,
-    table: &Definition,
-    places: &[usize],
-    rows: &[&Cells<'_>],
+    table: &TableDefinition,
+    column_indexes: &[usize],
+    rows: &[&RowCells<'_>],
 ) -> io::Result<()> {
     let mut converters = Vec::new();
-    for column in places.iter().map(|&place| &table.columns[place]) {
+    for column in column_indexes.iter().map(|&column_index| &table.columns[column_index]) {
         let zone = table.postgres.session_zone;
-        let mut converter = Converter::new(&column.declared, &column.category, zone);
-        converter.is_guessed = table.is_own;
+        let mut converter = PostgresConverter::new(&column.declared, &column.category, zone);
+        converter.is_guessed = table.is_made_by_job;
         converters.push(converter);
     }
 
-    let mut values = Vec::with_capacity(rows.len() * places.len());
+    let mut values = Vec::with_capacity(rows.len() * column_indexes.len());
     for row in rows {
-        for (&place, converter) in places.iter().zip(&mut converters) {
-            values.push(match value_at(row, place) {
+        for (&column_index, converter) in column_indexes.iter().zip(&mut converters) {
+            values.push(match value_at(row, column_index) {
                 Some(value) => converter
                     .convert(value)
-                    .map_err(|refusal| table.columns[place].refuse(value.text, refusal))?,
+                    .map_err(|refusal| table.columns[column_index].refuse(value.text, refusal))?,
                 None => None,
             });
         }
     }
-    for (&place, converter) in places.iter().zip(&converters) {
-        ask_server(client, &table.columns[place], converter)?;
+    for (&column_index, converter) in column_indexes.iter().zip(&converters) {
+        verify_on_server(client, &table.columns[column_index], converter)?;
     }
 
-    let target = table.target(places);
+    let target = table.target(column_indexes);
     match table.postgres.method {
-        Method::Copy => copy(client, &target, places.len(), &values),
-        Method::Insert => insert_values(client, &target, places.len(), &values),
+        LoadMethod::Copy => copy(client, &target, column_indexes.len(), &values),
+        LoadMethod::Insert => insert_values(client, &target, column_indexes.len(), &values),
     }
 }
 
 /// Refuses a value that only the server can tell would change.
-fn ask_server(client: &mut Client, column: &Column, converter: &Converter) -> io::Result<()> {
-    let Some((query, values)) = converter.question() else { return Ok(()) };
+fn verify_on_server(
+    client: &mut Client,
+    column: &TableColumn,
+    converter: &PostgresConverter,
+) -> io::Result<()> {
+    let Some((query, values)) = converter.verification_query() else { return Ok(()) };
     let rows = client.query_typed(&query, &untyped(&[AsText(&values)])).map_err(|error| {
         io::Error::other(format!("{} (column {})", failure(error), column.name))
     })?;
     let Some(row) = rows.first() else { return Ok(()) };
     let given: &str = row.try_get(0).map_err(failure)?;
     let stored: &str = row.try_get(1).map_err(failure)?;
-    Err(column.refuse(given, Refusal::Changed(quoted(stored))))
+    Err(column.refuse(given, UnfitValue::Changed(quoted(stored))))
 }
 
 fn copy(

@@ -4,9 +4,9 @@ use std::io;
 
 use rusqlite::types::ValueRef;
 
-use super::{Cells, Column, Definition, identifier, value_at};
+use super::{RowCells, TableColumn, TableDefinition, identifier, value_at};
 use crate::sql::connection::Connection;
-use crate::sql::values::sqlite::Converter;
+use crate::sql::values::sqlite::SqliteConverter;
 
 /// In a STRICT table, `ANY` does what no type does elsewhere.
 const COLUMNS: &str = "
@@ -15,39 +15,41 @@ const COLUMNS: &str = "
            iif(dflt_value IS NULL, 'false', 'true')
     FROM pragma_table_info(?1)";
 
-pub(super) fn describe(connection: &mut Connection, name: &str) -> io::Result<Definition> {
+pub(super) fn describe(connection: &mut Connection, name: &str) -> io::Result<TableDefinition> {
     let mut columns = Vec::new();
     for [name, declared, has_default] in connection.texts(COLUMNS, name)? {
         let has_default = has_default == "true";
-        columns.push(Column { name, declared, has_default, ..Column::default() });
+        columns.push(TableColumn { name, declared, has_default, ..TableColumn::default() });
     }
-    Ok(Definition {
+    Ok(TableDefinition {
         name: name.into(),
         identifier: identifier(name),
         exists: !columns.is_empty(),
         columns,
-        ..Definition::default()
+        ..TableDefinition::default()
     })
 }
 
 pub(super) fn insert(
     connection: &rusqlite::Connection,
-    table: &Definition,
-    places: &[usize],
-    rows: &[&Cells<'_>],
+    table: &TableDefinition,
+    column_indexes: &[usize],
+    rows: &[&RowCells<'_>],
 ) -> io::Result<()> {
-    let marks = vec!["?"; places.len()].join(", ");
-    let statement = format!("INSERT INTO {} VALUES ({marks})", table.target(places));
+    let marks = vec!["?"; column_indexes.len()].join(", ");
+    let statement = format!("INSERT INTO {} VALUES ({marks})", table.target(column_indexes));
     let mut statement = connection.prepare_cached(&statement).map_err(io::Error::other)?;
-    let converters: Vec<_> =
-        places.iter().map(|&place| Converter::new(&table.columns[place].declared)).collect();
+    let converters: Vec<_> = column_indexes
+        .iter()
+        .map(|&column_index| SqliteConverter::new(&table.columns[column_index].declared))
+        .collect();
     let mut buffer = Vec::new();
     for row in rows {
-        for (index, &place) in places.iter().enumerate() {
-            let stored = match value_at(row, place) {
+        for (index, &column_index) in column_indexes.iter().enumerate() {
+            let stored = match value_at(row, column_index) {
                 Some(value) => converters[index]
                     .convert(value, &mut buffer)
-                    .map_err(|refusal| table.columns[place].refuse(value.text, refusal))?,
+                    .map_err(|refusal| table.columns[column_index].refuse(value.text, refusal))?,
                 None => ValueRef::Null,
             };
             statement.raw_bind_parameter(index + 1, stored).map_err(io::Error::other)?;

@@ -3,21 +3,21 @@
 use recordmill_core::JsonKind;
 use serde_json::value::RawValue;
 
-use super::Value;
+use super::CellValue;
 
-pub struct Item {
+pub struct ArrayItem {
     /// A nested list is of the kind `Array`, in the spelling of the list around it.
     pub kind: JsonKind,
     pub text: String,
 }
 
-impl Item {
-    pub fn value(&self) -> Value<'_> {
-        Value { kind: self.kind, text: &self.text }
+impl ArrayItem {
+    pub fn value(&self) -> CellValue<'_> {
+        CellValue { kind: self.kind, text: &self.text }
     }
 }
 
-pub fn items(list: Value<'_>) -> Option<Vec<Item>> {
+pub fn items(list: CellValue<'_>) -> Option<Vec<ArrayItem>> {
     let text = list.text.trim_ascii();
     if text.starts_with('[') {
         let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
@@ -33,16 +33,18 @@ pub fn items(list: Value<'_>) -> Option<Vec<Item>> {
     split_literal(inner).into_iter().map(literal_item).collect()
 }
 
-fn json_item(json: &str) -> Option<Item> {
+fn json_item(json: &str) -> Option<ArrayItem> {
     let kind = match json.as_bytes().first()? {
-        b'"' => return Some(Item { kind: JsonKind::Text, text: serde_json::from_str(json).ok()? }),
+        b'"' => {
+            return Some(ArrayItem { kind: JsonKind::Text, text: serde_json::from_str(json).ok()? });
+        }
         b'[' => JsonKind::Array,
         b'{' => JsonKind::Object,
         b'n' => JsonKind::Null,
         b't' | b'f' => JsonKind::Bool,
         _ => JsonKind::Number,
     };
-    Some(Item { kind, text: json.into() })
+    Some(ArrayItem { kind, text: json.into() })
 }
 
 /// Splits at the commas that stand outside quotes and inner braces.
@@ -70,13 +72,13 @@ fn split_literal(text: &str) -> Vec<&str> {
     parts
 }
 
-fn literal_item(part: &str) -> Option<Item> {
+fn literal_item(part: &str) -> Option<ArrayItem> {
     let part = part.trim_ascii();
     if part.starts_with('{') {
-        return Some(Item { kind: JsonKind::Array, text: part.into() });
+        return Some(ArrayItem { kind: JsonKind::Array, text: part.into() });
     }
     if part.eq_ignore_ascii_case("null") {
-        return Some(Item { kind: JsonKind::Null, text: String::new() });
+        return Some(ArrayItem { kind: JsonKind::Null, text: String::new() });
     }
     let content = match part.strip_prefix('"') {
         Some(quoted) => quoted.strip_suffix('"')?,
@@ -92,7 +94,7 @@ fn literal_item(part: &str) -> Option<Item> {
             _ => text.push(character),
         }
     }
-    Some(Item { kind: JsonKind::Text, text })
+    Some(ArrayItem { kind: JsonKind::Text, text })
 }
 
 /// Adds `item` to an array in PostgreSQL's spelling.

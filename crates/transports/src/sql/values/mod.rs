@@ -14,14 +14,14 @@ use recordmill_core::JsonKind;
 
 /// A value that is not null. A list or an object is its JSON text.
 #[derive(Clone, Copy)]
-pub struct Value<'a> {
+pub struct CellValue<'a> {
     pub kind: JsonKind,
     pub text: &'a str,
 }
 
 /// Why a column cannot take a value, and what to do about it.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum UnfitValue {
     #[error("it is no number; convert it in the mapping, as with `dec`")]
     NoNumber,
     #[error("it is not a whole number; round it in the mapping, or use a column with decimals")]

@@ -6,39 +6,39 @@ use std::str::FromStr;
 use recordmill_core::decimal::{self, BigDecimal};
 use recordmill_core::number::NumberLiteral;
 
-use super::Refusal;
+use super::UnfitValue;
 
 /// Whether both databases take `text` for a finite number.
 pub fn is_number(text: &str) -> bool {
     literal(text).is_ok()
 }
 
-fn literal(text: &str) -> Result<NumberLiteral<'_>, Refusal> {
-    NumberLiteral::parse(text.as_bytes()).ok_or(Refusal::NoNumber)
+fn literal(text: &str) -> Result<NumberLiteral<'_>, UnfitValue> {
+    NumberLiteral::parse(text.as_bytes()).ok_or(UnfitValue::NoNumber)
 }
 
-fn exact(text: &str) -> Result<BigDecimal, Refusal> {
+fn exact(text: &str) -> Result<BigDecimal, UnfitValue> {
     if !is_number(text) {
-        return Err(Refusal::NoNumber);
+        return Err(UnfitValue::NoNumber);
     }
-    let number = decimal::parse(text.as_bytes()).ok_or(Refusal::OutOfRange)?;
+    let number = decimal::parse(text.as_bytes()).ok_or(UnfitValue::OutOfRange)?;
     Ok(number.normalized())
 }
 
 /// Also takes `2.0` and `1e3`.
-pub fn integer(text: &str) -> Result<i64, Refusal> {
+pub fn integer(text: &str) -> Result<i64, UnfitValue> {
     if let Ok(integer) = text.parse() {
         return Ok(integer);
     }
     let number = exact(text)?;
     if !number.is_integer() {
-        return Err(Refusal::Fraction);
+        return Err(UnfitValue::Fraction);
     }
-    number.with_scale(0).to_plain_string().parse().map_err(|_| Refusal::OutOfRange)
+    number.with_scale(0).to_plain_string().parse().map_err(|_| UnfitValue::OutOfRange)
 }
 
 /// Checks that no digit but 0 stands after `scale` decimals. A negative scale means tens and so on.
-pub fn check_scale(text: &str, scale: Option<i64>) -> Result<(), Refusal> {
+pub fn check_scale(text: &str, scale: Option<i64>) -> Result<(), UnfitValue> {
     let literal = literal(text)?;
     let Some(scale) = scale else { return Ok(()) };
     if literal.decimal_places() as i64 <= scale && !literal.has_exponent() {
@@ -48,7 +48,7 @@ pub fn check_scale(text: &str, scale: Option<i64>) -> Result<(), Refusal> {
     if number.fractional_digit_count() <= scale || number == BigDecimal::default() {
         Ok(())
     } else {
-        Err(Refusal::Scale(scale))
+        Err(UnfitValue::Scale(scale))
     }
 }
 
@@ -66,15 +66,15 @@ impl Float for f64 {
 }
 
 /// The float whose shortest spelling is the same number as `text`.
-pub fn float<F: Float>(text: &str) -> Result<F, Refusal> {
+pub fn float<F: Float>(text: &str) -> Result<F, UnfitValue> {
     let literal = literal(text)?;
-    let float: F = text.parse().map_err(|_| Refusal::NoNumber)?;
+    let float: F = text.parse().map_err(|_| UnfitValue::NoNumber)?;
     if text.len() <= F::SAFE_DIGITS && !literal.has_exponent() {
         return Ok(float);
     }
     if decimal::parse(format!("{float:e}").as_bytes()) == Some(exact(text)?) {
         Ok(float)
     } else {
-        Err(Refusal::FloatPrecision)
+        Err(UnfitValue::FloatPrecision)
     }
 }

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use recordmill_core::JsonKind;
 use rusqlite::types::ValueRef;
 
-use super::{Refusal, Value, number};
+use super::{CellValue, UnfitValue, number};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Affinity {
@@ -18,14 +18,14 @@ enum Affinity {
     Numeric,
 }
 
-pub struct Converter {
+pub struct SqliteConverter {
     affinity: Affinity,
     /// `STRING`, `UUID` and any other unknown type convert numbers too, but only by accident.
     is_for_numbers: bool,
     is_blank_null: bool,
 }
 
-impl Converter {
+impl SqliteConverter {
     pub fn new(declared: &str) -> Self {
         let declared = declared.to_ascii_uppercase();
         let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
@@ -53,9 +53,9 @@ impl Converter {
     /// `buffer` holds the bytes of a blob.
     pub fn convert<'a>(
         &self,
-        value: Value<'a>,
+        value: CellValue<'a>,
         buffer: &'a mut Vec<u8>,
-    ) -> Result<ValueRef<'a>, Refusal> {
+    ) -> Result<ValueRef<'a>, UnfitValue> {
         let as_text = ValueRef::Text(value.text.as_bytes());
         let stored = match (self.affinity, value.kind) {
             _ if value.text.is_empty() && self.is_blank_null => ValueRef::Null,
@@ -81,7 +81,7 @@ impl Converter {
         Ok(stored)
     }
 
-    fn convert_number(&self, value: Value<'_>) -> Result<ValueRef<'static>, Refusal> {
+    fn convert_number(&self, value: CellValue<'_>) -> Result<ValueRef<'static>, UnfitValue> {
         let text = trimmed(value.text);
         let must_keep_spelling = value.kind == JsonKind::Text && !self.is_for_numbers;
         let is_respelled = |number: &dyn ToString| number.to_string() != value.text;
@@ -89,14 +89,14 @@ impl Converter {
             && let Ok(integer) = number::integer(text)
         {
             if must_keep_spelling && is_respelled(&integer) {
-                return Err(Refusal::TextBecomesNumber);
+                return Err(UnfitValue::TextBecomesNumber);
             }
             return Ok(ValueRef::Integer(integer));
         }
         match number::float::<f64>(text) {
             Ok(float) if !must_keep_spelling || !is_respelled(&float) => Ok(ValueRef::Real(float)),
             Err(refusal) if !must_keep_spelling => Err(refusal),
-            _ => Err(Refusal::TextBecomesNumber),
+            _ => Err(UnfitValue::TextBecomesNumber),
         }
     }
 }

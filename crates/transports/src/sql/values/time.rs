@@ -2,7 +2,7 @@
 //! changes. The server checks that the day exists.
 
 /// What a time of day says beyond hours, minutes and whole seconds.
-pub struct Time {
+pub struct TimeDetails {
     pub is_midnight: bool,
     /// The decimals of its seconds, without zeros at the end.
     pub decimals: usize,
@@ -10,18 +10,18 @@ pub struct Time {
 }
 
 /// Reads `2025-03-14` or `20250314`, and the time after it. A date alone stands for its midnight.
-pub fn timestamp(text: &str) -> Option<Time> {
+pub fn timestamp(text: &str) -> Option<TimeDetails> {
     // A query gives early dates in this way.
     let text = text.strip_suffix(" BC").unwrap_or(text);
     let rest = skip(text, "0000-00-00").or_else(|| skip(text, "00000000"))?;
     if rest.is_empty() {
-        return Some(Time { is_midnight: true, decimals: 0, has_zone: false });
+        return Some(TimeDetails { is_midnight: true, decimals: 0, has_zone: false });
     }
     time(rest.strip_prefix(['T', 't', ' '])?)
 }
 
 /// Reads `09:15`, `09:15:00.25` or `091500`, and the zone after it.
-pub fn time(text: &str) -> Option<Time> {
+pub fn time(text: &str) -> Option<TimeDetails> {
     let with_seconds = skip(text, "00:00:00").or_else(|| skip(text, "000000"));
     let mut rest = with_seconds.or_else(|| skip(text, "00:00")).or_else(|| skip(text, "0000"))?;
     let clock = &text[..text.len() - rest.len()];
@@ -38,7 +38,7 @@ pub fn time(text: &str) -> Option<Time> {
         return None;
     }
     let is_midnight = decimals == 0 && clock.bytes().all(|byte| matches!(byte, b'0' | b':'));
-    Some(Time { is_midnight, decimals, has_zone: !rest.is_empty() })
+    Some(TimeDetails { is_midnight, decimals, has_zone: !rest.is_empty() })
 }
 
 fn is_zone(text: &str) -> bool {
