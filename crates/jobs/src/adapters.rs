@@ -1,16 +1,18 @@
-//! Sources and outputs of your own, and the order in which a job calls them.
+//! The traits for a program's own sources and outputs, and the order in which a job calls them.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// What a cleanup call brings.
+use serde::{Deserialize, Serialize};
+
+/// How a scope has ended, as a cleanup call reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
     /// The scope has succeeded.
     Success,
-    /// It has failed. Undo it if rollback was wanted, and else keep it.
+    /// The scope has failed. Undo it if rollback was wanted, and else keep it.
     Failure,
     /// The job is stopping, and will do this scope again. Undo it.
     Stopped,
@@ -20,7 +22,7 @@ pub enum Outcome {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Item {
-    /// It stands in the journal, in `$input` and in `{input}`.
+    /// The input's name. It stands in the journal, in `$input` and in `{input}`.
     pub name: String,
     /// A file that must stay as it is until the cleanup call.
     pub path: PathBuf,
@@ -33,7 +35,7 @@ impl Item {
     }
 }
 
-/// What a source has.
+/// A source's answer when the job asks for the next input.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Next {
@@ -59,27 +61,28 @@ pub enum Next {
 /// If the process dies, the cleanup call is lost: offer the item again. The job knows it by its
 /// content, and goes on with it or skips it. An error from any call ends the job.
 pub trait Source {
-    /// `rollback` is whether `input.on_failure` asks for that. Returns whether it wants cleanup calls.
+    /// Starts the source. `rollback` is whether `input.on_failure` asks to undo an item that fails.
+    /// Returns whether the source wants cleanup calls.
     fn begin(&mut self, rollback: bool) -> io::Result<bool>;
 
-    /// It must not block for long, since buckets and retries wait for it.
+    /// Gives the next input. The call must not block for long, since buckets and retries wait for it.
     fn next(&mut self) -> io::Result<Next>;
 
     /// Takes the item's outcome.
     fn cleanup(&mut self, item: &Item, outcome: Outcome) -> io::Result<()>;
 }
 
-/// What is known of one document for an output.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+/// Describes one document that is handed to an output.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Delivery {
-    /// The same whenever this document is delivered again.
+    /// The idempotency key, which is the same whenever this document is delivered again.
     pub key: String,
     /// The input's name.
     pub input: String,
     /// The number of its record or chunk, from 1, or else that of its run.
     pub index: u64,
-    /// Such as `application/json`.
+    /// The document's media type, such as `application/json`.
     pub media_type: String,
 }
 
@@ -96,7 +99,8 @@ pub struct Delivery {
 /// An error from any call fails the run. The journal notes a scope just after its cleanup call. If
 /// the process dies between the two, the scope comes again, with the same [`Delivery::key`]s.
 pub trait Output {
-    /// `rollback` is whether a scope that fails is to be undone. Returns whether it wants cleanup calls.
+    /// Starts a run. `rollback` is whether a scope that fails is to be undone. Returns whether the
+    /// output wants cleanup calls.
     fn begin(&mut self, rollback: bool) -> io::Result<bool>;
 
     /// Takes one whole document.

@@ -1,71 +1,105 @@
-//! What all parts of a running job share.
+//! What all parts of a running job share: its profile, its journal, its clock and its log.
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use recordmill_settings::Settings;
-
-use crate::event::{Clock, Event, Listener};
-use crate::journal::Journal;
 use recordmill_engine::transform::CompiledProfile;
+use recordmill_settings::Settings;
+use recordmill_store::SwapSpace;
+
+use crate::clock::{Clock, unix_millis};
+use crate::error::JobResult;
+use crate::event::{EventLog, EventName};
+use crate::journal::{Journal, Run};
+use crate::options::JobOptions;
+
+/// How soon a sleeping job notices that it is to stop.
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct JobContext {
     pub compiled: Arc<CompiledProfile>,
     pub journal: Journal,
+    pub events: EventLog,
+    /// Whether the job ends when its source has nothing more.
     pub once: bool,
-    pub stop: Arc<AtomicBool>,
-    pub clock: Option<Arc<dyn Clock>>,
-    pub listener: Listener,
-    /// Runs of one session go on with each other's files. 0 is the session of all that a watching job does.
+    /// The session that the next input joins. Runs of one session add to each other's output files.
     pub session: Cell<Option<u64>>,
+    stop: Arc<AtomicBool>,
+    clock: Option<Arc<dyn Clock>>,
 }
 
 impl JobContext {
+    pub fn new(compiled: CompiledProfile, journal: Journal, options: &JobOptions) -> Self {
+        Self {
+            compiled: Arc::new(compiled),
+            journal,
+            events: EventLog::new(options.listener.clone()),
+            once: options.once,
+            session: Cell::new(None),
+            stop: options.stop.clone(),
+            clock: options.clock.clone(),
+        }
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.compiled.rules.settings
     }
 
+    pub fn swap_space(&self) -> &Arc<SwapSpace> {
+        &self.compiled.space
+    }
+
+    /// Whether the job has been asked to stop.
     pub fn is_stopped(&self) -> bool {
-        self.stop.load(Relaxed)
+        self.stop.load(Ordering::Relaxed)
     }
 
-    /// In milliseconds since 1970.
+    /// The present time, in milliseconds since 1970.
     pub fn now(&self) -> u64 {
-        let now = self.clock.as_ref().map_or_else(SystemTime::now, |clock| clock.now());
-        now.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+        match &self.clock {
+            Some(clock) => unix_millis(clock.now()),
+            None => unix_millis(SystemTime::now()),
+        }
     }
 
-    /// Ends early if the job is stopped.
-    pub fn sleep(&self, time: Duration) {
+    /// Waits for `duration`, or until the job is asked to stop.
+    pub fn sleep(&self, duration: Duration) {
         if let Some(clock) = &self.clock {
-            return clock.sleep(time);
+            clock.sleep(duration);
+            return;
         }
         let start = Instant::now();
-        while let Some(left) = time.checked_sub(start.elapsed()).filter(|_| !self.is_stopped()) {
-            std::thread::sleep(left.min(Duration::from_millis(50)));
+        while let Some(remaining) = duration.checked_sub(start.elapsed())
+            && !self.is_stopped()
+        {
+            thread::sleep(remaining.min(STOP_CHECK_INTERVAL));
         }
     }
 
-    pub fn log(&self, level: &'static str, event: &'static str, run: Option<u64>, message: String) {
-        (self.listener)(&Event {
-            time: spelled(self.now()),
-            level,
-            event,
-            message,
-            run,
-            diagnostic: None,
-        });
+    pub fn log(&self, name: EventName, run: Option<u64>, message: String) {
+        self.events.log(self.now(), name, run, message);
     }
 
-    /// The delay after this many attempts have failed.
-    pub fn backoff(&self, failed: u32) -> Duration {
+    /// The delay before the next attempt. It doubles with each failure, up to `retry.max_delay`.
+    pub fn backoff(&self, failed_attempts: u32) -> Duration {
         let retry = &self.settings().retry;
-        retry.delay.0.saturating_mul(1 << failed.saturating_sub(1).min(30)).min(retry.max_delay.0)
+        let doublings = failed_attempts.saturating_sub(1).min(30);
+        retry.delay.0.saturating_mul(1 << doublings).min(retry.max_delay.0)
     }
-}
 
-pub fn spelled(milliseconds: u64) -> String {
-    jiff::Timestamp::from_millisecond(milliseconds as i64).unwrap_or_default().to_string()
+    /// The time between two polls of a query, unless the job is to query only once.
+    pub fn poll_interval(&self) -> Option<Duration> {
+        if self.once {
+            return None;
+        }
+        self.settings().input.poll.map(|period| period.0)
+    }
+
+    /// Marks a run as running. This need not reach the disk before the run's first commit does.
+    pub fn start_run(&self, run: &mut Run, session: Option<u64>) -> JobResult<()> {
+        self.journal.unsynced_transaction(|| self.journal.start_run(run, session, self.now()))
+    }
 }

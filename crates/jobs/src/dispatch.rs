@@ -1,104 +1,104 @@
-//! Sends the journal's letters, tries them again, and keeps those that cannot be sent.
+//! Sends the deliveries in the outbox, tries them again, and keeps those that cannot be sent.
+//!
+//! Deliveries leave in the order of their commits, on the job's own thread. So the job waits while
+//! one is retried. A delivery stays in the outbox until it has arrived: a crash can repeat it, with
+//! the same key, but cannot lose it.
 
-use std::io::{Seek, Write};
+use std::io::Seek;
 use std::time::Duration;
 
-use rusqlite::params;
+use recordmill_transports::transport::{OutgoingDocument, RetryAdvice, Transport};
 
+use crate::adapters::Delivery;
 use crate::context::JobContext;
+use crate::error::JobResult;
+use crate::event::EventName;
+use crate::journal::QueuedDelivery;
 use crate::targets::OutputState;
-use crate::{Delivery, JobResult};
 
-/// A server that asks for a longer wait gets the letter again from the dead-letter queue.
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// If a server asks for a longer wait, the delivery becomes a dead letter, and is tried from there.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
-/// Sends the letters that are not dead, in their order.
-pub fn send_due(shop: &JobContext, lanes: &[OutputState]) -> JobResult<()> {
-    let query = "SELECT letters.id, run, output, target, delivery FROM letters CROSS JOIN runs ON runs.id = run WHERE NOT is_dead AND job = ? AND (kind = 'ack') = ? ORDER BY letters.id LIMIT 1";
-    while lanes.iter().any(|lane| lane.courier.is_some()) && !shop.is_stopped() {
-        let Some((id, run, output, target, delivery)) = shop
-            .journal
-            .rows::<(u64, u64, usize, String, String)>(
-                query,
-                params![shop.journal.job, lanes[0].is_ack],
-            )?
-            .pop()
-        else {
-            break;
-        };
-        // Outputs may have changed places since, or one may have had its address mended.
-        let named = lanes.get(output).into_iter().chain(lanes).find(|lane| lane.name == target);
-        send(shop, named.or(lanes.get(output)), id, run, &serde_json::from_str(&delivery)?)?;
+/// Sends the deliveries of these outputs' queue that are not dead letters.
+pub fn send_due(context: &JobContext, outputs: &[OutputState]) -> JobResult<()> {
+    let Some(sending) = outputs.iter().find(|output| output.transport.is_some()) else {
+        return Ok(());
+    };
+    while !context.is_stopped()
+        && let Some(queued) = context.journal.next_due_delivery(sending.queue)?
+    {
+        if let Some(output) = find_output(outputs, &queued)
+            && let Some(transport) = &output.transport
+        {
+            send_with_retries(context, transport.as_ref(), &output.name, &queued)?;
+        } else {
+            give_up(context, &queued, 0, "the profile no longer has its output in that place")?;
+        }
     }
     Ok(())
 }
 
-/// Makes the dead letters due again.
-pub fn revive(shop: &JobContext) -> JobResult<()> {
-    shop.journal.execute("UPDATE letters SET is_dead = 0 WHERE is_dead AND run IN (SELECT id FROM runs WHERE job = ?)", [&shop.journal.job]).map(drop)
+/// The profile may have changed since the commit. An output that has moved is found by its name, and
+/// one whose address was corrected by its position.
+fn find_output<'a>(outputs: &'a [OutputState], queued: &QueuedDelivery) -> Option<&'a OutputState> {
+    let in_position = outputs.get(queued.output_position);
+    let has_name = |output: &&OutputState| output.name == queued.output_name;
+    in_position.filter(has_name).or_else(|| outputs.iter().find(has_name)).or(in_position)
 }
 
-fn send(
-    shop: &JobContext,
-    lane: Option<&OutputState>,
-    id: u64,
-    run: u64,
-    delivery: &Delivery,
+/// Returns when the delivery has arrived or is a dead letter, or when the job is asked to stop.
+fn send_with_retries(
+    context: &JobContext,
+    transport: &dyn Transport,
+    output_name: &str,
+    queued: &QueuedDelivery,
 ) -> JobResult<()> {
-    let (journal, most) = (&shop.journal, shop.settings().retry.attempts.get());
-    let bury = |why: &str, attempts: u32| {
-        shop.log(
-            "error",
-            "dead-letter",
-            Some(run),
-            format!(
-                "delivery {} of {} goes to the dead-letter queue: {why}",
-                delivery.key, delivery.input
-            ),
-        );
-        journal
-            .execute(
-                "UPDATE letters SET is_dead = 1, attempts = attempts + ?, error = ? WHERE id = ?",
-                params![attempts, why, id],
-            )
-            .map(drop)
-    };
-    let Some(courier) = lane.and_then(|lane| lane.courier.as_ref()) else {
-        return bury("the profile no longer has its output in that place", 0);
-    };
-    let mut body = shop.compiled.space.private_file()?;
-    let mut pieces = journal
-        .connection
-        .prepare_cached("SELECT bytes FROM bodies WHERE letter = ? ORDER BY rowid")?;
-    pieces
-        .query_map([id], |row| row.get::<_, Vec<u8>>(0))?
-        .try_for_each(|piece| -> JobResult<()> { Ok(body.write_all(&piece?)?) })?;
-    for attempt in 1..=most {
+    let journal = &context.journal;
+    let max_attempts = context.settings().retry.attempts.get();
+    let Delivery { key, input, index, media_type } = &queued.delivery;
+    let mut body = context.swap_space().private_file()?;
+    journal.copy_body(queued.id, &mut body)?;
+    for attempt in 1..=max_attempts {
         body.rewind()?;
-        let Err(refused) = courier.send(delivery, body.try_clone()?, shop.now()) else {
-            return journal
-                .lazily(|| journal.execute("DELETE FROM letters WHERE id = ?", [id]).map(drop));
+        let document =
+            OutgoingDocument { key, input, index: *index, media_type, body: body.try_clone()? };
+        let Err(error) = transport.send(document, context.now()) else {
+            return journal.unsynced_transaction(|| journal.remove_delivery(queued.id));
         };
-        let (why, delay) = (
-            format!("{}: {}", courier.name, refused.why),
-            shop.backoff(attempt).max(refused.retry_after.unwrap_or_default()),
-        );
-        if shop.is_stopped() {
+        if context.is_stopped() {
             break;
         }
-        if !refused.is_transient || attempt == most || refused.retry_after > Some(LONGEST_WAIT) {
-            return bury(&why, attempt);
+        let reason = format!("{output_name}: {error}");
+        let min_delay = match error.retry {
+            RetryAdvice::Later { min_delay } if min_delay <= MAX_RETRY_AFTER => min_delay,
+            RetryAdvice::Later { .. } | RetryAdvice::Never => {
+                return give_up(context, queued, attempt, &reason);
+            }
+        };
+        if attempt == max_attempts {
+            return give_up(context, queued, attempt, &reason);
         }
-        shop.log(
-            "warning",
-            "retry",
-            Some(run),
-            format!("{why}; attempt {} of {most} follows in {delay:?}", attempt + 1),
-        );
-        shop.sleep(delay);
-        if shop.is_stopped() {
+        let delay = context.backoff(attempt).max(min_delay);
+        let message =
+            format!("{reason}; attempt {} of {max_attempts} follows in {delay:?}", attempt + 1);
+        context.log(EventName::Retry, Some(queued.run), message);
+        context.sleep(delay);
+        if context.is_stopped() {
             break;
         }
     }
     Ok(())
+}
+
+/// Makes a delivery a dead letter.
+fn give_up(
+    context: &JobContext,
+    queued: &QueuedDelivery,
+    attempts: u32,
+    reason: &str,
+) -> JobResult<()> {
+    let Delivery { key, input, .. } = &queued.delivery;
+    let message = format!("delivery {key} of {input} goes to the dead-letter queue: {reason}");
+    context.log(EventName::DeadLetter, Some(queued.run), message);
+    context.journal.mark_dead_letter(queued.id, attempts, reason)
 }

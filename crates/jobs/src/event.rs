@@ -1,25 +1,26 @@
-//! What a job tells of itself, and the time that it goes by.
+//! A job's log.
+//!
+//! Every event of a job passes through [`EventLog::emit`], which hands it to `tracing` and to the
+//! listener that `Job::on_event` has set.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
-
-use serde::Serialize;
 
 use recordmill_engine::{Diagnostic, Severity};
+use serde::Serialize;
 
-pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+use crate::clock::format_time;
 
 /// One line of a job's log.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Event {
-    /// In RFC 3339.
+    /// When it happened, in RFC 3339.
     pub time: String,
     /// `info`, `warning` or `error`.
     pub level: &'static str,
     /// A stable name, such as `done`, `skipped` or `retry`.
     pub event: &'static str,
-    /// The wording is not stable.
+    /// What happened, for people to read. The wording is not stable.
     pub message: String,
     /// The number of the run in the journal.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -30,47 +31,16 @@ pub struct Event {
 }
 
 impl Event {
-    /// An event of no run, at the present time.
+    /// An event of no run, at the present time. The command adds such lines after a job has ended.
     #[doc(hidden)]
     pub fn now(name: EventName, message: String) -> Self {
+        Self::new(jiff::Timestamp::now().to_string(), name, None, message)
+    }
+
+    fn new(time: String, name: EventName, run: Option<u64>, message: String) -> Self {
         let level = name.level().as_str();
-        let event = name.as_str();
-        let time = jiff::Timestamp::now().to_string();
-        Self { time, level, event, message, run: None, diagnostic: None }
+        Self { time, level, event: name.as_str(), message, run, diagnostic: None }
     }
-}
-
-/// What one call of a job has done.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Summary {
-    /// Inputs that are done now.
-    pub done: u64,
-    /// Inputs that were done before.
-    pub skipped: u64,
-    /// Inputs that have failed, were refused, or were left by a stop.
-    pub failed: u64,
-    /// Records that it has rejected.
-    pub rejected: u64,
-    /// The job's deliveries that are still to be sent, dead letters included.
-    pub unsent: u64,
-    /// Whether it was asked to stop.
-    pub stopped: bool,
-}
-
-impl Summary {
-    /// Whether every record was delivered.
-    pub fn succeeded(&self) -> bool {
-        self.failed + self.rejected + self.unsent == 0
-    }
-}
-
-/// Not part of the stable API.
-#[doc(hidden)]
-pub trait Clock: Send + Sync {
-    fn now(&self) -> SystemTime;
-
-    fn sleep(&self, time: Duration);
 }
 
 #[derive(Clone, Copy)]
@@ -158,5 +128,60 @@ impl EventName {
             | Self::After
             | Self::Unsent => EventLevel::Warning,
         }
+    }
+}
+
+/// The function that `Job::on_event` takes.
+pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+
+/// Where a job's events go. Times are in milliseconds since 1970.
+#[derive(Clone)]
+pub struct EventLog {
+    listener: Listener,
+}
+
+impl EventLog {
+    pub fn new(listener: Listener) -> Self {
+        Self { listener }
+    }
+
+    pub fn log(&self, time: u64, name: EventName, run: Option<u64>, message: String) {
+        self.emit(name.level(), &Event::new(format_time(time), name, run, message));
+    }
+
+    pub fn log_diagnostic(&self, time: u64, run: u64, diagnostic: &Diagnostic) {
+        let Diagnostic { file, line, byte, message, code, severity, .. } = diagnostic;
+        let name = EventName::Diagnostic(*severity);
+        let message = format!("{file}:{line}, byte {byte}: {message} [{code}]");
+        let mut event = Event::new(format_time(time), name, Some(run), message);
+        event.diagnostic = Some(diagnostic.clone());
+        self.emit(name.level(), &event);
+    }
+
+    fn emit(&self, level: EventLevel, event: &Event) {
+        let diagnostic = event.diagnostic.as_ref();
+        // `tracing` needs its level as a constant, so each level has a call of its own.
+        macro_rules! trace_at {
+            ($level:expr) => {
+                tracing::event!(
+                    target: "recordmill::job",
+                    $level,
+                    event = event.event,
+                    run = event.run,
+                    code = diagnostic.map(|diagnostic| diagnostic.code),
+                    file = diagnostic.map(|diagnostic| &*diagnostic.file),
+                    line = diagnostic.map(|diagnostic| diagnostic.line),
+                    byte = diagnostic.map(|diagnostic| diagnostic.byte),
+                    "{}",
+                    event.message
+                )
+            };
+        }
+        match level {
+            EventLevel::Info => trace_at!(tracing::Level::INFO),
+            EventLevel::Warning => trace_at!(tracing::Level::WARN),
+            EventLevel::Error => trace_at!(tracing::Level::ERROR),
+        }
+        (self.listener)(event);
     }
 }

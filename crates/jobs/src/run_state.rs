@@ -26,8 +26,12 @@ pub enum RunKind {
 }
 
 impl RunKind {
-    pub(crate) const ALL: [Self; 7] =
+    const ALL: [Self; 7] =
         [Self::File, Self::Inbox, Self::Query, Self::Part, Self::Batch, Self::Replay, Self::Ack];
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.name() == name)
+    }
 
     /// The word that is stored and shown.
     pub fn name(self) -> &'static str {
@@ -67,8 +71,12 @@ pub enum RunState {
 }
 
 impl RunState {
-    pub(crate) const ALL: [Self; 5] =
+    const ALL: [Self; 5] =
         [Self::Running, Self::Stopped, Self::Done, Self::Failed, Self::Abandoned];
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.name() == name)
+    }
 
     /// The word that is stored and shown.
     pub fn name(self) -> &'static str {

@@ -1,5 +1,14 @@
 //! Moves bytes and rows to and from other systems.
 //!
 //! Internal to `recordmill`, with no stable API.
+//!
+//! [`sql`] reads and loads rows. Each other transport sends whole documents: it implements
+//! [`transport::Transport`], and has a cargo feature of its own name.
 
+#[cfg(feature = "command")]
+pub mod command;
+#[cfg(feature = "http")]
+pub mod http;
 pub mod sql;
+mod tls;
+pub mod transport;

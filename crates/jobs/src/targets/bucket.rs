@@ -1,99 +1,103 @@
-//! The bucket, as the one output of the runs that fill it.
+//! The bucket as an output. In a job that has a bucket, it is the only output of an input's run.
+//!
+//! Each value becomes a message in the journal. The job's other outputs get the batches that are
+//! later made of those messages.
 
 use std::io;
 use std::sync::Arc;
 
 use recordmill_core::Code;
-use recordmill_settings as settings;
-use recordmill_settings::Commit;
+use recordmill_settings::{self as settings, Commit, OnFailure};
 use recordmill_writers::{
     Document, DocumentStart, Encoder, Frames, OutputValue, Refusal, ValueText, Writer,
 };
 
-use super::{OutputState, Record, Target};
+use super::target::{MappedRecord, OutputState, ScopeEnd, Target};
+use crate::adapters::Outcome;
 use crate::context::JobContext;
-use crate::journal::Run;
-use crate::pending_entries::{Note, PendingEntries};
-use crate::{JobResult, Outcome};
+use crate::error::JobResult;
+use crate::journal::{BucketMessage, JournalEntry, PendingEntries, Run};
 
-/// Its scope is the widest of the outputs behind it, and it undoes if any of them does.
-pub fn lane(shop: &JobContext) -> OutputState {
-    let outputs = &shop.settings().outputs;
-    let commit = outputs
-        .iter()
-        .map(|output| output.commit)
-        .max_by_key(|&commit| commit as u8)
+/// The bucket has the widest scope of the profile's outputs, and rolls back if any of them does.
+pub fn bucket_output(context: &JobContext) -> OutputState {
+    let outputs = &context.settings().outputs;
+    let commit = [Commit::Run, Commit::Chunk, Commit::Write]
+        .into_iter()
+        .find(|&scope| outputs.iter().any(|output| output.commit == scope))
         .unwrap_or(Commit::Run);
-    let on_failure = outputs
-        .iter()
-        .map(|output| output.on_failure)
-        .min_by_key(|&on_failure| on_failure as u8)
-        .unwrap_or_default();
-    OutputState::new(
-        Box::new(Messages(PendingEntries::new(&shop.compiled.space))),
-        "the bucket".into(),
-        &settings::Output { commit, on_failure, ..Default::default() },
-    )
+    let all_keep_failures =
+        !outputs.is_empty() && outputs.iter().all(|output| output.on_failure == OnFailure::Commit);
+    let on_failure = if all_keep_failures { OnFailure::Commit } else { OnFailure::Rollback };
+    let settings = settings::Output { commit, on_failure, ..Default::default() };
+    let target = BucketTarget { entries: PendingEntries::new(context.swap_space()) };
+    OutputState::new(target, "the bucket".into(), &settings)
 }
 
-struct Messages(PendingEntries);
+struct BucketTarget {
+    entries: PendingEntries,
+}
 
-impl Target for Messages {
-    fn begin(&mut self, _: &Run) -> JobResult<()> {
+impl Target for BucketTarget {
+    fn begin(&mut self, _run: &Run) -> JobResult<()> {
         Ok(())
     }
 
-    fn take(&mut self, Record { work, meta, origin, .. }: &Record<'_>) -> JobResult<()> {
+    fn write(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
+        let MappedRecord { batch, meta, origin, .. } = record;
         for value in meta.values.clone() {
             let mut json = Vec::new();
-            work.each_frame(0, value..value + 1, |_, frame| {
+            batch.each_frame(0, value..value + 1, |_, frame| {
                 json.extend_from_slice(frame);
                 Ok(())
             })?;
-            self.0.add(
-                &Note::Message {
-                    ordinal: meta.ordinal,
-                    file: origin.file.clone(),
-                    place: meta.place,
-                },
-                &json,
-            );
+            let file = origin.file.clone();
+            let message = BucketMessage { ordinal: meta.ordinal, file, place: meta.place };
+            self.entries.add_with_bytes(&JournalEntry::Message(message), &json);
         }
         Ok(())
     }
 
-    fn prepare(&mut self, _: bool) -> JobResult<()> {
+    fn prepare(&mut self, _scope_end: ScopeEnd) -> JobResult<()> {
         Ok(())
     }
 
-    fn commit(&mut self, _: Outcome) -> JobResult<()> {
+    /// The journal's own transaction is this target's commit.
+    fn commit(&mut self, _outcome: Outcome) -> JobResult<()> {
         Ok(())
     }
 
-    fn accept(&mut self) -> PendingEntries {
-        self.0.take()
+    fn finish_scope(&mut self) -> PendingEntries {
+        self.entries.take()
     }
 
-    fn end(&mut self, _: Outcome) -> JobResult<()> {
-        self.accept();
+    fn end(&mut self, _outcome: Outcome) -> JobResult<()> {
+        self.entries.clear();
         Ok(())
     }
 }
 
-/// A JSON writer that refuses what no batch could hold.
-pub struct Bounded<W>(pub W, pub u64);
+/// Wraps the bucket's JSON writer, and refuses a value that no batch could hold.
+pub struct SizeLimitedWriter {
+    pub inner: Arc<dyn Writer>,
+    pub max_bytes: u64,
+}
 
-impl Writer for Bounded<Arc<dyn Writer>> {
+impl Writer for SizeLimitedWriter {
     fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(Bounded(self.0.encoder(), self.1))
+        Box::new(SizeLimitedEncoder { inner: self.inner.encoder(), max_bytes: self.max_bytes })
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
-        self.0.document(start)
+        self.inner.document(start)
     }
 }
 
-impl Encoder for Bounded<Box<dyn Encoder>> {
+struct SizeLimitedEncoder {
+    inner: Box<dyn Encoder>,
+    max_bytes: u64,
+}
+
+impl Encoder for SizeLimitedEncoder {
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         let len = match value.json {
             ValueText::Slice(text) => text.len() as u64,
@@ -101,12 +105,11 @@ impl Encoder for Bounded<Box<dyn Encoder>> {
                 io::copy(&mut spool.pieces(), &mut io::sink()).unwrap_or(0)
             }
         };
-        if len > self.1 {
-            return Err(Refusal::new(
-                Code::BucketTooLarge,
-                format!("the message has {len} bytes, and bucket.max_bytes is {}", self.1),
-            ));
+        if len > self.max_bytes {
+            let message =
+                format!("the message has {len} bytes, and bucket.max_bytes is {}", self.max_bytes);
+            return Err(Refusal::new(Code::BucketTooLarge, message));
         }
-        self.0.encode(value, out)
+        self.inner.encode(value, out)
     }
 }

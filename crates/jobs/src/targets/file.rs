@@ -1,350 +1,413 @@
-//! Files as an output.
+//! The sink of a file output.
 //!
-//! A new file is written in a hidden folder, noted in the journal, and then renamed. A file that
-//! grows is a whole document after each commit. It gets the text of a whole run only then, and that
-//! of a shorter scope as it comes, once the journal knows how to cut that off again.
+//! A new file is written in a hidden staging folder, noted in the journal, and then renamed.
+//!
+//! A file that grows is a whole document after each commit. Before anything is added to it, the file
+//! is *guarded*: the journal learns how to cut the addition off again. With `commit = "run"` the
+//! text is held back and added in the commit. With shorter scopes it is added as it comes.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Seek, Write};
-use std::path::PathBuf;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::mem;
+use std::path::{Path, PathBuf};
 
-use recordmill_settings as settings;
-use recordmill_settings::{Commit, IfExists, Per};
+use recordmill_settings::{self as settings, Commit, Form, IfExists, Per};
 use recordmill_store::Spool;
-use recordmill_writers::DocumentStart;
+use recordmill_writers::{Document, DocumentStart};
 
-use super::documents::{Draft, Label, Shape, Sink};
-use super::name::Template;
-use crate::inputs::hash;
-use crate::journal::{Run, RunKind, Written, sync_folder};
-use crate::pending_entries::{Note, PendingEntries, Trail};
-use crate::{JobResult, Outcome};
+use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, FilePosition, OpenDocument};
+use crate::adapters::Outcome;
+use crate::disk::{remove_folder, sync_folder};
+use crate::error::{JobError, JobResult};
+use crate::hash::hash_parts;
+use crate::journal::{
+    CommittedFile, FileTail, JournalEntry, PendingEntries, Provenance, Run, WATCH_SESSION,
+};
+use crate::run_state::RunKind;
 
 /// How many files one scope may add to in turn.
-const MOST_OPEN: usize = 10_000;
+const MAX_OPEN_FILES: usize = 10_000;
+/// Only the first few open files get a buffer of full size, so that thousands fit into memory.
+const MAX_FULL_BUFFERS: usize = 16;
+const SMALL_BUFFER_BYTES: usize = 4 << 10;
+const TAIL_BUFFER_BYTES: usize = 256 << 10;
 
-struct Open {
-    draft: Draft,
-    /// What it is now, if it is to grow. Otherwise only its path.
-    before: Written,
+/// How a delivery begins in its file.
+enum FileStart {
+    /// The file is made anew, and replaces any that has its name.
+    New,
+    /// The job has written the file, and its writer goes on from the saved state.
+    Resume(CommittedFile),
+    /// The job adds to a file of this length that it does not know.
+    AppendToForeign { len: u64 },
+    /// A replay can neither add to the file nor replace it, and takes this path instead.
+    Divert(String),
 }
 
-pub struct Files {
-    shape: Shape,
+struct OpenFile {
+    document: OpenDocument,
+    /// The file as it was before this scope. For a new file, only its two paths are set.
+    before: CommittedFile,
+}
+
+/// Text that is added to a file in the commit.
+struct HeldTail {
+    before: CommittedFile,
+    text: Spool,
+}
+
+pub struct FileSink {
+    spec: DocumentSpec,
     if_exists: IfExists,
+    /// Whether additions to a file wait for the commit.
     holds_tails: bool,
-    stages: PathBuf,
+    staging_folder: PathBuf,
+    /// The run adds to the files of this session.
     session: u64,
-    /// Set in a replay, which adds to what its run has delivered, and never takes its place.
-    replay: Option<u64>,
-    /// Differs for each scope, so that the journal never names a later one's file.
-    scope: String,
-    open: Vec<Open>,
-    by_name: HashMap<String, usize>,
-    latest: usize,
-    /// Text that waits for the ends of files, and the files that have got some, as they were before.
-    tails: Vec<(Written, Spool)>,
-    grown: Vec<Written>,
-    /// The files that the journal would restore after a crash.
+    /// The run's id if it is a replay, which adds to what its parent delivered and never replaces it.
+    replay_id: Option<u64>,
+    /// Set once the scope has staged a file. It is random, so that the journal's row of one scope
+    /// never names a later scope's file.
+    staging_salt: Option<String>,
+    open: Vec<OpenFile>,
+    position_by_path: HashMap<String, usize>,
+    /// The position in `open` of the file that took the last value.
+    last_used: usize,
+    held_tails: Vec<HeldTail>,
+    /// The files that this scope has added to, as they were before.
+    grown: Vec<CommittedFile>,
+    /// The paths of the files that the journal would restore after a crash.
     guarded: HashSet<String>,
-    has_staged: bool,
-    notes: PendingEntries,
+    entries: PendingEntries,
 }
 
-impl Files {
-    pub fn new(shape: Shape, template: &Template, output: &settings::Output) -> JobResult<Self> {
-        let journal = &shape.shop.journal;
-        let stages = template.folder.join(format!(
-            ".recordmill-{:.12}",
-            hash([
-                journal.identity.as_bytes(),
-                journal.job.as_bytes(),
-                &shape.number.to_le_bytes()
-            ])
-        ));
+impl FileSink {
+    /// `folder` holds all files of the output, so that a rename from within it is atomic.
+    pub fn new(spec: DocumentSpec, folder: &Path, output: &settings::Output) -> JobResult<Self> {
+        let journal = &spec.context.journal;
+        let owner = hash_parts([
+            journal.identity.as_bytes(),
+            journal.job.as_bytes(),
+            &spec.number.to_le_bytes(),
+        ]);
+        let staging_folder = folder.join(format!(".recordmill-{owner:.12}"));
+        // What is left in the staging folder after this was never committed.
         journal.publish_files()?;
-        remove(&stages)?;
+        remove_folder(&staging_folder)?;
         Ok(Self {
-            notes: PendingEntries::new(&shape.shop.compiled.space),
-            shape,
+            entries: PendingEntries::new(spec.context.swap_space()),
+            spec,
             if_exists: output.if_exists,
             holds_tails: output.commit == Commit::Run,
-            stages,
+            staging_folder,
             session: 0,
-            replay: None,
-            scope: String::new(),
+            replay_id: None,
+            staging_salt: None,
             open: Vec::new(),
-            by_name: HashMap::new(),
-            latest: 0,
-            tails: Vec::new(),
+            position_by_path: HashMap::new(),
+            last_used: 0,
+            held_tails: Vec::new(),
             grown: Vec::new(),
             guarded: HashSet::new(),
-            has_staged: false,
         })
     }
 
+    /// Whether later scopes or runs may add to this output's files.
     fn may_grow(&self) -> bool {
-        self.shape.per == Per::Run || self.if_exists == IfExists::Append
+        self.spec.per == Per::Run || self.if_exists == IfExists::Append
     }
 
-    fn create(&mut self, path: &str) -> JobResult<Open> {
-        let (shape, space) = (&self.shape, self.shape.shop.compiled.space.clone());
-        let len = match fs::metadata(path) {
-            Ok(about) if about.is_file() => Some(about.len()),
-            Ok(_) => return Err(format!("{path} exists, and is no file").into()),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-            Err(cause) => return Err(format!("{path}: {cause}").into()),
-        };
-        let known = shape
-            .shop
-            .journal
-            .file(path)?
-            .filter(|known| known.document.is_some() && len.is_some());
-        let is_own = self.may_grow()
+    /// The position in `open` of the file for `path`, which is opened if need be.
+    fn find_or_open(&mut self, path: &str) -> JobResult<usize> {
+        if let Some(&position) = self.position_by_path.get(path) {
+            return Ok(position);
+        }
+        let position = self.open.len();
+        if position >= MAX_OPEN_FILES {
+            return Err(JobError::TooManyOpenFiles { max: MAX_OPEN_FILES });
+        }
+        let file = self.open_file(path)?;
+        self.open.push(file);
+        self.position_by_path.insert(path.into(), position);
+        Ok(position)
+    }
+
+    /// Decides by the disk, the journal and `if_exists` how a delivery to `path` begins.
+    fn choose_start(&self, path: &str) -> JobResult<FileStart> {
+        let existing_len = file_len(path)?;
+        let known = self.spec.context.journal.committed_file(path)?;
+        let Some(len) = existing_len else { return Ok(FileStart::New) };
+
+        let appends = self.if_exists == IfExists::Append;
+        let known = known.filter(|file| file.writer_state.is_some());
+        let is_of_this_session = self.may_grow()
             && known
                 .as_ref()
-                .is_some_and(|known| known.session == Some(self.session) || self.replay.is_some());
-        let known = known.filter(|known| {
-            Some(known.body + known.closing.len() as u64) == len
-                && (is_own || self.if_exists == IfExists::Append)
-        });
-        let goes_on =
-            known.is_some() && shape.form.can_grow() || self.if_exists == IfExists::Append;
-        if let Some(mark) = self
-            .replay
-            .map(|run| format!("replay-{run}"))
-            .filter(|mark| len.is_some() && !goes_on && !path.contains(mark))
+                .is_some_and(|file| file.session == Some(self.session) || self.replay_id.is_some());
+        let resumable =
+            known.filter(|file| file.total_len() == len && (is_of_this_session || appends));
+
+        let can_add = appends || resumable.is_some() && self.spec.form.can_grow();
+        if let Some(replay_id) = self.replay_id
+            && !can_add
+            && let Some(diverted) = replay_path(path, replay_id)
         {
-            let (path, extension) = (
-                std::path::Path::new(path),
-                std::path::Path::new(path).extension().unwrap_or_default().display(),
-            );
-            return self.create(
-                path.with_extension(format!("{mark}.{extension}"))
-                    .to_string_lossy()
-                    .trim_end_matches('.'),
-            );
+            return Ok(FileStart::Divert(diverted));
         }
-        let plain = Written { path: path.into(), ..Written::default() };
-        let (document, before) = match (known, len, self.if_exists) {
-            (Some(known), ..) => (
-                shape.writer.document(DocumentStart::Saved(
-                    known.document.as_deref().unwrap_or_default(),
-                ))?,
-                known,
-            ),
-            (None, Some(body @ 1..), IfExists::Append) => (
-                shape.writer.document(DocumentStart::After(&mut File::open(path)?))?,
-                Written { body, ..plain },
-            ),
-            (None, Some(_), _) if is_own => {
-                return Err(format!(
-                    "{path} has changed since this job last wrote to it; move it away"
-                )
-                .into());
-            }
-            (None, Some(_), IfExists::Fail) => {
-                return Err(format!(
-                    "{path} exists; move it away, or set if_exists to \"append\" or \"replace\""
-                )
-                .into());
-            }
-            _ => {
-                let stage = self.stage(path)?;
-                (
-                    self.shape.writer.document(if self.may_grow() {
-                        DocumentStart::New
-                    } else {
-                        self.shape.start()
-                    })?,
-                    Written { stage: Some(stage), ..plain },
-                )
-            }
-        };
-        let mut draft = Draft::new(document, Trail::new(path, before.count, &space), &self.shape);
-        if before.stage.is_none() && !self.holds_tails {
-            self.guard(&before)?;
+        if let Some(file) = resumable {
+            return Ok(FileStart::Resume(file));
         }
-        draft.body.file = before
-            .stage
-            .as_deref()
-            .or((!self.holds_tails).then_some(path))
-            .map(|file| (file.into(), before.body));
-        draft.body.most >>= if self.open.len() < 16 { 0 } else { 7 };
-        if before.document.is_none() && before.body > 0 && lacks_line_end(path, self.shape.form)? {
-            draft.body.write_all(b"\n")?;
+        match self.if_exists {
+            IfExists::Append if len > 0 => Ok(FileStart::AppendToForeign { len }),
+            _ if is_of_this_session => Err(JobError::FileChanged { path: path.into() }),
+            IfExists::Fail => Err(JobError::FileExists { path: path.into() }),
+            IfExists::Append | IfExists::Replace => Ok(FileStart::New),
         }
-        Ok(Open { draft, before })
     }
 
-    fn guard(&mut self, before: &Written) -> JobResult<()> {
+    fn open_file(&mut self, path: &str) -> JobResult<OpenFile> {
+        let unknown_file = CommittedFile { path: path.into(), ..CommittedFile::default() };
+        match self.choose_start(path)? {
+            FileStart::Divert(other_path) => self.open_file(&other_path),
+            FileStart::New => {
+                let staged_path = Some(self.create_staged_file(path)?);
+                let start =
+                    if self.may_grow() { DocumentStart::New } else { self.spec.document_start() };
+                let writer = self.spec.writer.document(start)?;
+                self.attach(writer, CommittedFile { staged_path, ..unknown_file })
+            }
+            FileStart::Resume(before) => {
+                let state = before.writer_state.as_deref().unwrap_or_default();
+                let writer = self.spec.writer.document(DocumentStart::Saved(state))?;
+                self.attach(writer, before)
+            }
+            FileStart::AppendToForeign { len } => {
+                let writer =
+                    self.spec.writer.document(DocumentStart::After(&mut File::open(path)?))?;
+                let mut file =
+                    self.attach(writer, CommittedFile { body_len: len, ..unknown_file })?;
+                if lacks_line_end(path, self.spec.form)? {
+                    file.document.body.write_all(b"\n")?;
+                }
+                Ok(file)
+            }
+        }
+    }
+
+    /// Sends a writer's text to the staged file, to the file itself, or to a held tail.
+    fn attach(&mut self, writer: Box<dyn Document>, before: CommittedFile) -> JobResult<OpenFile> {
+        let space = self.spec.context.swap_space();
+        let provenance = Provenance::new(&before.path, before.records, space);
+        let mut document = OpenDocument::new(writer, provenance, &self.spec);
+        let written_path = match &before.staged_path {
+            Some(staged_path) => Some(staged_path),
+            None if self.holds_tails => None,
+            None => {
+                self.guard(&before)?;
+                Some(&before.path)
+            }
+        };
+        document.body.file =
+            written_path.map(|path| FilePosition { path: path.into(), offset: before.body_len });
+        if self.open.len() >= MAX_FULL_BUFFERS {
+            document.body.max_buffered = SMALL_BUFFER_BYTES;
+        }
+        Ok(OpenFile { document, before })
+    }
+
+    /// Makes sure that both this process and a later one can restore the file as it is now.
+    fn guard(&mut self, before: &CommittedFile) -> JobResult<()> {
         if self.guarded.insert(before.path.clone()) {
-            self.shape.shop.journal.set_file(before, true)?;
+            self.spec.context.journal.save_file(before, FileTail::MayBeUncommitted)?;
         }
         self.grown.push(before.clone());
         Ok(())
     }
 
-    fn stage(&mut self, path: &str) -> JobResult<String> {
-        if !std::mem::replace(&mut self.has_staged, true) {
-            fs::create_dir_all(&self.stages)
-                .map_err(|cause| format!("cannot make {}: {cause}", self.stages.display()))
-                .inspect_err(|_| self.has_staged = false)?;
-            self.scope = self.shape.shop.journal.connection.query_row(
-                "SELECT hex(randomblob(8))",
-                [],
-                |row| row.get(0),
-            )?;
+    /// Makes the empty file that will be renamed to `path`, and returns its own path.
+    fn create_staged_file(&mut self, path: &str) -> JobResult<String> {
+        let salt = match &self.staging_salt {
+            Some(salt) => salt,
+            None => {
+                create_folder(&self.staging_folder)?;
+                self.staging_salt.insert(self.spec.context.journal.random_id()?)
+            }
+        };
+        let staged_path = self.staging_folder.join(hash_parts([salt.as_bytes(), path.as_bytes()]));
+        if staged_path.exists() && self.if_exists == IfExists::Fail {
+            return Err(JobError::DuplicateFileName { path: path.into() });
         }
-        let stage = self.stages.join(hash([self.scope.as_bytes(), path.as_bytes()]));
-        if stage.exists() && self.if_exists == IfExists::Fail {
-            return Err(format!(
-                "two deliveries have the name {path}; put {{index}} in it, or set if_exists"
-            )
-            .into());
-        }
-        // After the commit, nothing may stand in the way of its name.
-        let folder = std::path::Path::new(path).parent().unwrap_or(&self.stages);
-        fs::create_dir_all(folder)
-            .map_err(|cause| format!("cannot make {}: {cause}", folder.display()))?;
-        File::create(&stage)?;
-        Ok(stage.to_string_lossy().into())
+        // The file's folder is made now, since nothing may hinder the rename after the commit.
+        create_folder(Path::new(path).parent().unwrap_or(&self.staging_folder))?;
+        File::create(&staged_path)?;
+        Ok(staged_path.to_string_lossy().into())
     }
 
     fn close_all(&mut self) -> JobResult<()> {
-        self.by_name.clear();
-        for Open { draft: Draft { mut document, mut body, mut trail, .. }, before } in
-            std::mem::take(&mut self.open)
-        {
-            let (mut closing, state) =
-                (Vec::new(), self.may_grow().then(|| document.save(&mut body)).transpose()?);
-            document.finish(if state.is_some() && self.shape.form.can_grow() {
-                &mut closing
-            } else {
-                &mut body
-            })?;
-            let after = Written {
-                session: before.session.filter(|_| self.replay.is_some()).or(Some(self.session)),
-                body: before.body + body.len,
-                closing,
-                document: state,
-                count: trail.position,
-                ..before.clone()
-            };
-            body.write_all(&after.closing)?;
-            body.flush()?;
-            self.notes.add(&Note::File(after, before.stage.is_none()), b"");
-            self.notes.append(trail.finish());
-            match &body.file {
-                Some((path, start)) => {
-                    settle(&OpenOptions::new().write(true).open(path)?, start + body.len)?
-                }
-                None => self.tails.push((before, body.spool)),
+        self.position_by_path.clear();
+        for file in mem::take(&mut self.open) {
+            self.close(file)?;
+        }
+        Ok(())
+    }
+
+    /// Ends a file's document, and notes the state that the file will have after the commit.
+    fn close(&mut self, OpenFile { document, before }: OpenFile) -> JobResult<()> {
+        let OpenDocument { mut writer, mut body, mut provenance, .. } = document;
+        let writer_state = if self.may_grow() { Some(writer.save(&mut body)?) } else { None };
+        // The end of a file that can grow is kept apart, so that the next scope can overwrite it.
+        let mut closing = Vec::new();
+        if writer_state.is_some() && self.spec.form.can_grow() {
+            writer.finish(&mut closing)?;
+        } else {
+            writer.finish(&mut body)?;
+        }
+        // A replay leaves a file in the session that wrote it.
+        let session = match before.session {
+            Some(session) if self.replay_id.is_some() => session,
+            _ => self.session,
+        };
+        let after = CommittedFile {
+            path: before.path.clone(),
+            session: Some(session),
+            staged_path: before.staged_path.clone(),
+            body_len: before.body_len + body.len,
+            closing,
+            writer_state,
+            records: provenance.target_records,
+        };
+        body.write_all(&after.closing)?;
+        body.flush()?;
+        self.entries.add(&JournalEntry::File(after));
+        self.entries.append(provenance.take_entries());
+        match &body.file {
+            Some(start) => {
+                let file = OpenOptions::new().write(true).open(&start.path)?;
+                truncate_and_sync(&file, start.offset + body.len)?;
             }
+            None => self.held_tails.push(HeldTail { before, text: body.spool }),
         }
         Ok(())
     }
 }
 
-fn settle(file: &File, len: u64) -> io::Result<()> {
+impl DocumentSink for FileSink {
+    fn begin(&mut self, run: &Run) -> JobResult<()> {
+        self.replay_id = if run.kind == RunKind::Replay { Some(run.id) } else { None };
+        // A watching job's session never ends. Replacing can then only mean that each input replaces
+        // the one before, so each input is a session of its own.
+        let is_own_session = run.session == WATCH_SESSION && self.if_exists == IfExists::Replace;
+        self.session = match run.parent {
+            _ if !is_own_session => run.session,
+            Some(parent) if run.kind == RunKind::Part => parent,
+            _ => run.id,
+        };
+        Ok(())
+    }
+
+    #[inline]
+    fn document(&mut self, label: &DeliveryLabel<'_>) -> JobResult<&mut OpenDocument> {
+        // Most values go where the last one went, which saves hashing the path.
+        if self.open.get(self.last_used).is_none_or(|file| file.before.path != label.path) {
+            self.last_used = self.find_or_open(label.path)?;
+        }
+        Ok(&mut self.open[self.last_used].document)
+    }
+
+    fn end_delivery(&mut self) -> JobResult<()> {
+        if self.may_grow() { Ok(()) } else { self.close_all() }
+    }
+
+    fn prepare(&mut self) -> JobResult<()> {
+        self.close_all()?;
+        if self.staging_salt.is_some() {
+            sync_folder(&self.staging_folder)?;
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, _outcome: Outcome) -> JobResult<()> {
+        for tail in mem::take(&mut self.held_tails) {
+            self.guard(&tail.before)?;
+            append_tail(&tail)?;
+        }
+        Ok(())
+    }
+
+    fn finish_scope(&mut self) -> PendingEntries {
+        // A file that is made anew gets a new row in the journal, and so loses its guard.
+        if self.staging_salt.take().is_some() {
+            self.guarded.clear();
+        }
+        self.held_tails.clear();
+        self.grown.clear();
+        self.entries.take()
+    }
+
+    fn end(&mut self, _outcome: Outcome) -> JobResult<()> {
+        for before in &self.grown {
+            before.restore()?;
+        }
+        drop(self.finish_scope());
+        self.open.clear();
+        self.position_by_path.clear();
+        self.guarded.clear();
+        Ok(remove_folder(&self.staging_folder)?)
+    }
+}
+
+/// The length of the file at `path`, or `None` if nothing is there.
+fn file_len(path: &str) -> JobResult<Option<u64>> {
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => Ok(Some(metadata.len())),
+        Ok(_) => Err(JobError::NotAFile { path: path.into() }),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(source) => Err(JobError::CannotInspect { path: path.into(), source }),
+    }
+}
+
+/// Turns `a.json` into `a.replay-7.json`. Returns `None` if the path has that mark already.
+fn replay_path(path: &str, replay_id: u64) -> Option<String> {
+    let mark = format!("replay-{replay_id}");
+    if path.contains(&mark) {
+        return None;
+    }
+    let path = Path::new(path);
+    let extension = path.extension().unwrap_or_default().display();
+    let marked = path.with_extension(format!("{mark}.{extension}"));
+    Some(marked.to_string_lossy().trim_end_matches('.').into())
+}
+
+fn create_folder(folder: &Path) -> JobResult<()> {
+    fs::create_dir_all(folder)
+        .map_err(|source| JobError::CannotMake { path: folder.into(), source })
+}
+
+fn append_tail(HeldTail { before, text }: &HeldTail) -> io::Result<()> {
+    let mut file = OpenOptions::new().write(true).open(&before.path)?;
+    file.seek(SeekFrom::Start(before.body_len))?;
+    let mut out = BufWriter::with_capacity(TAIL_BUFFER_BYTES, &file);
+    let added = io::copy(&mut text.pieces(), &mut out)?;
+    out.flush()?;
+    truncate_and_sync(&file, before.body_len + added)
+}
+
+/// Cuts off what is left of an earlier, longer closing, and waits for the disk.
+fn truncate_and_sync(file: &File, len: u64) -> io::Result<()> {
     if file.metadata()?.len() > len {
         file.set_len(len)?;
     }
     file.sync_data()
 }
 
-fn lacks_line_end(path: &str, form: recordmill_settings::Form) -> io::Result<bool> {
-    let (mut file, mut last) = (File::open(path)?, [0]);
-    file.seek(io::SeekFrom::End(-1))?;
-    io::Read::read_exact(&mut file, &mut last)?;
-    Ok(matches!(
-        form,
-        recordmill_settings::Form::JsonLines
-            | recordmill_settings::Form::Csv
-            | recordmill_settings::Form::Text
-    ) && !b"\n\r\0".contains(&last[0]))
-}
-
-fn remove(folder: &std::path::Path) -> io::Result<()> {
-    if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
-}
-
-impl Sink for Files {
-    fn begin(&mut self, run: &Run) -> JobResult<()> {
-        self.replay = (run.kind == RunKind::Replay).then_some(run.id);
-        // For a job that never ends, replacing can only mean that each input replaces the one before.
-        let replaces = run.session == 0 && self.if_exists == IfExists::Replace;
-        self.session = if replaces {
-            run.parent.filter(|_| run.kind == RunKind::Part).unwrap_or(run.id)
-        } else {
-            run.session
-        };
-        Ok(())
-    }
-
-    #[inline]
-    fn draft(&mut self, label: &Label<'_>) -> JobResult<&mut Draft> {
-        if self.open.get(self.latest).is_none_or(|open| open.before.path != label.name) {
-            self.latest =
-                match self.by_name.get(label.name) {
-                    Some(&at) => at,
-                    None if self.open.len() >= MOST_OPEN => return Err(format!(
-                        "one scope would add to more than {MOST_OPEN} files; use commit = \"chunk\""
-                    )
-                    .into()),
-                    None => {
-                        let open = self.create(label.name)?;
-                        self.by_name.insert(label.name.into(), self.open.len());
-                        self.open.push(open);
-                        self.open.len() - 1
-                    }
-                };
-        }
-        Ok(&mut self.open[self.latest].draft)
-    }
-
-    fn seal(&mut self) -> JobResult<()> {
-        if self.may_grow() { Ok(()) } else { self.close_all() }
-    }
-
-    fn prepare(&mut self) -> JobResult<()> {
-        self.close_all()?;
-        Ok(if self.has_staged { sync_folder(&self.stages) } else { Ok(()) }?)
-    }
-
-    fn commit(&mut self, _: Outcome) -> JobResult<()> {
-        for (before, tail) in std::mem::take(&mut self.tails) {
-            self.guard(&before)?;
-            let mut file = OpenOptions::new().write(true).open(&before.path)?;
-            file.seek(io::SeekFrom::Start(before.body))?;
-            let mut out = io::BufWriter::with_capacity(1 << 18, &file);
-            let len = io::copy(&mut tail.pieces(), &mut out)?;
-            out.flush()?;
-            settle(&file, before.body + len)?;
-        }
-        Ok(())
-    }
-
-    fn is_final(&self) -> bool {
-        false
-    }
-
-    fn accept(&mut self) -> PendingEntries {
-        // A file that is made anew loses its guard.
-        if std::mem::take(&mut self.has_staged) {
-            self.guarded.clear();
-        }
-        (self.tails, self.grown) = Default::default();
-        self.notes.take()
-    }
-
-    fn end(&mut self, _: Outcome) -> JobResult<()> {
-        self.grown.iter().try_for_each(Written::restore)?;
-        self.accept();
-        self.open.clear();
-        self.by_name.clear();
-        self.guarded.clear();
-        Ok(remove(&self.stages)?)
-    }
+/// Whether a file of lines, which must not be empty, ends inside a line.
+fn lacks_line_end(path: &str, form: Form) -> io::Result<bool> {
+    let mut file = File::open(path)?;
+    let mut last_byte = [0];
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last_byte)?;
+    let has_lines = matches!(form, Form::JsonLines | Form::Csv | Form::Text);
+    // A line end in UTF-16 can end with a zero byte.
+    Ok(has_lines && !matches!(last_byte, [b'\n' | b'\r' | 0]))
 }

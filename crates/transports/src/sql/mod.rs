@@ -15,7 +15,6 @@ use recordmill_settings::Scalar;
 
 pub use connection::Connection;
 pub use table::{SqlRow, TableLoader};
-pub use tls::cryptography;
 pub use url::{Url, UrlError};
 
 /// Where a database is.

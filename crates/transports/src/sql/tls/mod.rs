@@ -10,13 +10,14 @@ use std::sync::Arc;
 
 use postgres::config::SslMode;
 use rustls::ClientConfig;
-use rustls::crypto::{self, CryptoProvider};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::sql::url::Url;
+use crate::tls::crypto_provider;
 use verifier::{Trust, Verifier};
 
 /// The URL's options that this module reads. Each has a variable: `PG` and its name in capitals.
@@ -99,7 +100,7 @@ impl<'a> Tls<'a> {
     }
 
     pub fn connector(&self) -> Result<MakeRustlsConnect, TlsError> {
-        let provider = Arc::new(cryptography());
+        let provider = Arc::new(crypto_provider());
         let verifier = Verifier {
             trust: self.trust()?,
             algorithms: provider.signature_verification_algorithms,
@@ -210,10 +211,4 @@ fn is_exposed(key: &Path) -> bool {
 #[cfg(not(unix))]
 fn is_exposed(_: &Path) -> bool {
     false
-}
-
-/// ring builds with any C compiler in seconds, which its successor does not.
-#[allow(deprecated)]
-pub fn cryptography() -> CryptoProvider {
-    crypto::ring::default_provider()
 }

@@ -1,0 +1,160 @@
+//! The errors of jobs.
+//!
+//! An error from an output only fails the run, and its text goes into the journal. Any other ends
+//! the job, and reaches the caller as the library's public [`Error`].
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use recordmill_engine::{Error, ErrorKind};
+use recordmill_settings::UnwritableExtension;
+use recordmill_transports::http::HttpSetupError;
+
+pub type JobResult<T> = Result<T, JobError>;
+
+/// Why a job, or one of its outputs, cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub enum JobError {
+    #[error(transparent)]
+    Engine(#[from] Error),
+    #[error(transparent)]
+    Profile(#[from] JobProfileError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+
+    // The journal.
+    #[error(
+        "{} holds no journal; name the job's profile, or its folder with --state",
+        folder.display()
+    )]
+    NoJournal { folder: PathBuf },
+    #[error(
+        "the job `{job}` is already running in another process, which holds its lock in {}",
+        folder.display()
+    )]
+    AlreadyRunning { job: String, folder: PathBuf },
+    #[error("cannot lock {}: {source}", folder.display())]
+    Lock { folder: PathBuf, source: io::Error },
+    #[error("the journal is damaged")]
+    DamagedJournal,
+    #[error("no rejected record has the number {0}")]
+    UnknownReject(u64),
+    #[error("cannot copy from the kept input: {0}")]
+    CopyOriginal(#[source] io::Error),
+
+    // Sources.
+    #[error("cannot use the inbox {}: {source}", folder.display())]
+    Inbox { folder: PathBuf, source: io::Error },
+    #[error("input.after_columns: a row has no value in `{column}`")]
+    MissingAfterColumn { column: String },
+
+    // Output files.
+    #[error("cannot make {}: {source}", path.display())]
+    CannotMake { path: PathBuf, source: io::Error },
+    #[error("{path}: {source}")]
+    CannotInspect { path: String, source: io::Error },
+    #[error("{path} exists, and is no file")]
+    NotAFile { path: String },
+    #[error("{path} has changed since this job last wrote to it; move it away")]
+    FileChanged { path: String },
+    #[error("{path} exists; move it away, or set if_exists to \"append\" or \"replace\"")]
+    FileExists { path: String },
+    #[error("two deliveries have the name {path}; put {{index}} in it, or set if_exists")]
+    DuplicateFileName { path: String },
+    #[error("one scope would add to more than {max} files; use commit = \"chunk\"")]
+    TooManyOpenFiles { max: usize },
+    #[error("it has broken off inside a record")]
+    IncompleteDocument,
+
+    // Tables.
+    #[error("{source} (the record at {file}:{line}, byte {byte})")]
+    RowRefused { source: io::Error, file: Arc<str>, line: u64, byte: u64 },
+    #[error("its transaction is lost")]
+    TransactionLost,
+    #[error("rows for a table make no document")]
+    RowsAreNoDocument,
+}
+
+impl From<JobError> for Error {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Engine(error) => error,
+            JobError::Profile(_) => Self::caused_by(ErrorKind::Profile, error),
+            _ => Self::caused_by(ErrorKind::State, error),
+        }
+    }
+}
+
+/// For the traits and callbacks that can only return an `io::Error`.
+impl From<JobError> for io::Error {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Io(error) => error,
+            _ => Self::other(error),
+        }
+    }
+}
+
+/// Why a profile does not describe a job that can run.
+#[derive(Debug, thiserror::Error)]
+pub enum JobProfileError {
+    #[error("give files, or input.inbox or input.url in the profile")]
+    NoSource,
+    #[error("a job needs an [[output]] for its records")]
+    NoOutput,
+    #[error("output {number}: {source}")]
+    Output { number: usize, source: OutputSettingsError },
+    #[error("records.split = \"message\" needs messages as records")]
+    SplitNeedsMessages,
+    #[error("give bucket.jq or bucket.command, not both")]
+    TwoBucketJoins,
+    #[error("two outputs write to {file}")]
+    SharedFile { file: String },
+    #[error(
+        "each delivery would have the name {file}; put {{index}} in it, or set if_exists = \"append\""
+    )]
+    ConstantFileName { file: String },
+    #[error("`{template}` names a folder, and no file")]
+    FolderAsFileName { template: String },
+    #[error("a `{{` in `{template}` is never closed")]
+    UnclosedPlaceholder { template: String },
+    #[error(transparent)]
+    OutputFolder(io::Error),
+    #[error(
+        "table = \"{table}\": only a file's name takes placeholders; give each table an \
+         [[output]] of its own"
+    )]
+    PlaceholderInTable { table: String },
+    #[error(
+        "outputs to one SQLite file share a transaction, so they need the same `commit` and `on_failure`"
+    )]
+    SqliteScopesDiffer,
+    #[error(transparent)]
+    Http(HttpSetupError),
+}
+
+/// What is wrong with one `[[output]]` in itself.
+#[derive(Debug, thiserror::Error)]
+pub enum OutputSettingsError {
+    #[error(transparent)]
+    FileExtension(#[from] UnwritableExtension),
+    #[error("give exactly one of file, sql, http and command")]
+    NotOneDestination,
+    #[error("per = \"chunk\" needs chunk.size")]
+    NoChunkSize,
+    #[error("isf needs per = \"chunk\"")]
+    IsfWithoutChunks,
+    #[error(
+        "an xlsx or Parquet file cannot grow, so it takes only commit = \"run\", and no if_exists = \"append\""
+    )]
+    FormCannotGrow,
+    #[error("an acknowledgement goes to a file, an address or a command, once for each run")]
+    MisplacedAck,
+    #[error("a table takes no `to`")]
+    FormForTable,
+}

@@ -1,0 +1,127 @@
+//! The public builder of a job, and the calls that run it.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use recordmill_engine::{Error, Profile};
+use recordmill_settings::{self as settings, Commit, Form, OnFailure, Per};
+
+use crate::adapters::{Output, Source};
+use crate::clock::Clock;
+use crate::driver::Driver;
+use crate::error::{JobError, JobProfileError, JobResult};
+use crate::event::Event;
+use crate::options::{CustomOutput, Earlier, JobOptions};
+use crate::run_state::RunKind;
+use crate::sources::BuiltinSource;
+use crate::summary::Summary;
+
+/// A job, as its profile describes it.
+pub struct Job {
+    profile: Profile,
+    options: JobOptions,
+}
+
+impl Job {
+    /// Makes a job. Nothing is checked or opened before it runs.
+    pub fn new(profile: &Profile) -> Self {
+        Self { profile: profile.clone(), options: JobOptions::default() }
+    }
+
+    /// Adds an output of your own, after those of the profile.
+    pub fn output(
+        mut self,
+        output: impl Output + 'static,
+        form: Form,
+        per: Per,
+        commit: Commit,
+        on_failure: OnFailure,
+    ) -> Self {
+        let settings =
+            settings::Output { to: Some(form), per, commit, on_failure, ..Default::default() };
+        let output = Rc::new(RefCell::new(output));
+        self.options.custom_outputs.push(CustomOutput { settings, output });
+        self
+    }
+
+    /// Sets what to do with inputs that the journal knows.
+    pub fn earlier(mut self, earlier: Earlier) -> Self {
+        self.options.earlier = earlier;
+        self
+    }
+
+    /// Sets whether to end when an inbox or query has nothing more, and not wait for more.
+    pub fn once(mut self, once: bool) -> Self {
+        self.options.once = once;
+        self
+    }
+
+    /// Once this flag is set, the job undoes its open scopes and ends.
+    pub fn stop_on(mut self, stop: Arc<AtomicBool>) -> Self {
+        self.options.stop = stop;
+        self
+    }
+
+    /// Calls `listener` for each line of the job's log.
+    ///
+    /// Each line is also a `tracing` event with the target `recordmill::job`.
+    pub fn on_event(mut self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.options.listener = Arc::new(listener);
+        self
+    }
+
+    /// Lets tests pass time without waiting. Not part of the stable API.
+    #[doc(hidden)]
+    pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
+        self.options.clock = Some(clock);
+        self
+    }
+
+    /// Runs on the profile's inbox or query.
+    pub fn run(&mut self) -> Result<Summary, Error> {
+        let source = BuiltinSource::named_in(&self.profile.settings)
+            .ok_or(JobError::Profile(JobProfileError::NoSource))?;
+        Ok(self.with_driver(|driver| driver.serve_builtin(source))?)
+    }
+
+    /// Runs on these files. `-` is the standard input.
+    pub fn run_files(
+        &mut self,
+        files: impl IntoIterator<Item = impl Into<PathBuf>>,
+    ) -> Result<Summary, Error> {
+        let files: Vec<PathBuf> = files.into_iter().map(Into::into).collect();
+        Ok(self.with_driver(|driver| {
+            driver.join_earlier_session(&files)?;
+            driver.serve_builtin(BuiltinSource::Files(files))
+        })?)
+    }
+
+    /// Runs on a source of your own.
+    pub fn run_source(&mut self, source: &mut dyn Source) -> Result<Summary, Error> {
+        // The journal treats a custom source as it treats an inbox.
+        Ok(self.with_driver(|driver| driver.serve(source, RunKind::Inbox))?)
+    }
+
+    /// Sends the rejected records and the dead letters again.
+    pub fn replay(&mut self) -> Result<Summary, Error> {
+        Ok(self.with_driver(Driver::replay)?)
+    }
+
+    /// Opens the journal and the outputs, repairs what a crash has left, and does `work`.
+    fn with_driver(&self, work: impl FnOnce(&mut Driver) -> JobResult<()>) -> JobResult<Summary> {
+        let mut driver = Driver::new(&self.profile, &self.options)?;
+        driver.recover_files()?;
+        work(&mut driver)?;
+        driver.summary()
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job").field("profile", &self.profile).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,97 @@
+//! What the journal tells of jobs: their counts, what was rejected, and where deliveries came from.
+//!
+//! The commands `status`, `trace` and `prune` and the viewer use this. It takes no job's lock, so it
+//! works while jobs run.
+
+mod prune;
+mod status;
+mod trace;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use recordmill_engine::read::InputDocuments;
+use recordmill_engine::{Error, Input, Profile};
+use rusqlite::Connection;
+
+use super::kept_inputs::kept_inputs_folder;
+use super::{FILE_NAME, connect, query_rows};
+use crate::error::{JobError, JobResult};
+
+pub use prune::{PruneCounts, PruneScope};
+pub use status::{DeadLetter, JobStatus, RecordCounts, RejectedRecord, RunStatus};
+pub use trace::DeliveryOrigin;
+
+/// Holds for a row of the job `?1`, or for every row if `?1` is null.
+const IS_OF_JOB: &str = "(?1 IS NULL OR job = ?1)";
+
+/// The history of one job, or of all jobs that share a state folder.
+pub struct JobHistory {
+    connection: Connection,
+    folder: PathBuf,
+    job: Option<String>,
+}
+
+impl JobHistory {
+    /// Whether `folder` holds a journal.
+    pub fn exists_in(folder: &Path) -> bool {
+        folder.join(FILE_NAME).exists()
+    }
+
+    /// Opens the journal in `folder`. Without `job`, the history is that of all its jobs.
+    pub fn open(folder: &Path, job: Option<String>) -> Result<Self, Error> {
+        if !Self::exists_in(folder) {
+            return Err(JobError::NoJournal { folder: folder.into() }.into());
+        }
+        Ok(Self { connection: connect(folder)?, folder: folder.into(), job })
+    }
+
+    /// Returns the totals, and the latest `limit` runs, rejected records and dead letters.
+    pub fn status(&self, limit: u64) -> Result<JobStatus, Error> {
+        Ok(self.read_status(limit)?)
+    }
+
+    /// Finds the inputs behind a file, a table, an address or an idempotency key.
+    ///
+    /// `record` picks one of the target's records, counted from 1.
+    pub fn trace(&self, target: &str, record: Option<u64>) -> Result<Vec<DeliveryOrigin>, Error> {
+        Ok(self.find_origins(target, record)?)
+    }
+
+    /// Removes the runs that ended before `before`, in milliseconds since 1970, unless something of
+    /// them is still open.
+    pub fn prune(&self, before: u64, scope: PruneScope) -> Result<PruneCounts, Error> {
+        Ok(self.remove_old(before, scope)?)
+    }
+
+    /// Writes a rejected record as its input had it, after any decompression.
+    pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> Result<(), Error> {
+        let OriginalPlace { content_hash, document, start, end } = self.find_original(reject)?;
+        let input = Input::file(kept_inputs_folder(&self.folder).join(content_hash));
+        let profile = Profile::new();
+        let rules = Arc::new(profile.rules()?);
+        let mut documents = InputDocuments::new(vec![input], &rules, None, &profile.swap_space());
+        documents.copy(document, start..end, out).map_err(JobError::CopyOriginal)?;
+        Ok(())
+    }
+
+    fn find_original(&self, reject: u64) -> JobResult<OriginalPlace> {
+        let query = "
+            SELECT content, document, start, end FROM rejects JOIN runs ON runs.id = run
+            WHERE rejects.id = ?";
+        let mut places = query_rows(&self.connection, query, [reject], |row| {
+            let (content_hash, document, start, end) = row.try_into()?;
+            Ok(OriginalPlace { content_hash, document, start, end })
+        })?;
+        places.pop().ok_or(JobError::UnknownReject(reject))
+    }
+}
+
+/// Where a rejected record stands in a kept input.
+struct OriginalPlace {
+    content_hash: String,
+    document: u64,
+    start: u64,
+    end: u64,
+}

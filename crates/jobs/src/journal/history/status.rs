@@ -1,0 +1,205 @@
+//! The queries behind `recordmill status`. The types here are also its JSON output.
+
+use std::mem;
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::{IS_OF_JOB, JobHistory};
+use crate::adapters::Delivery;
+use crate::clock::format_time;
+use crate::error::{JobError, JobResult};
+use crate::journal::query_rows;
+use crate::run_state::{RunKind, RunState};
+
+/// Counts a run's records that are committed, but still wait in the bucket or in the outbox.
+const QUEUED_RECORDS: &str = "
+    min(committed, max(
+        (SELECT count(DISTINCT ordinal) FROM messages WHERE run = runs.id),
+        coalesce((SELECT sum(records) AS queued FROM letters WHERE run = runs.id
+                  GROUP BY output ORDER BY queued DESC), 0)
+    ))";
+
+/// Counts a run's rejects that a replay has taken.
+const REPLAYED_RECORDS: &str = "(SELECT count(*) FROM rejects WHERE run = runs.id AND is_replayed)";
+
+/// Holds for the runs whose records no other run has counted.
+const COUNTS_IN_TOTALS: &str = "kind NOT IN ('batch', 'ack') AND state <> 'abandoned'";
+
+/// The state of a job. Each list has its oldest item first.
+#[derive(Serialize)]
+pub struct JobStatus {
+    pub totals: RecordCounts,
+    pub runs: Vec<RunStatus>,
+    pub rejected: Vec<RejectedRecord>,
+    pub dead_letters: Vec<DeadLetter>,
+}
+
+/// What has become of records. `read` is the sum of the other counts.
+#[derive(Default, Serialize)]
+pub struct RecordCounts {
+    pub read: u64,
+    pub delivered: u64,
+    pub filtered: u64,
+    pub waiting: u64,
+    pub rejected: u64,
+    pub replayed: u64,
+}
+
+impl RecordCounts {
+    /// The SQL expressions over `runs` whose values [`Self::from_row`] reads.
+    fn columns() -> [String; 5] {
+        [
+            "read".into(),
+            format!("committed - {QUEUED_RECORDS}"),
+            "filtered".into(),
+            format!("rejected - {REPLAYED_RECORDS}"),
+            REPLAYED_RECORDS.into(),
+        ]
+    }
+
+    /// Reads the first five columns.
+    fn from_row(row: &Row<'_>) -> JobResult<Self> {
+        let (read, delivered, filtered, rejected, replayed) = row.try_into()?;
+        let waiting = u64::saturating_sub(read, delivered + filtered + rejected + replayed);
+        Ok(Self { read, delivered, filtered, waiting, rejected, replayed })
+    }
+}
+
+/// One run. Its times are in RFC 3339.
+#[derive(Serialize)]
+pub struct RunStatus {
+    pub id: u64,
+    pub job: String,
+    pub kind: RunKind,
+    pub parent: Option<u64>,
+    pub input: String,
+    pub state: RunState,
+    pub started: String,
+    pub ended: Option<String>,
+    pub error: Option<String>,
+    #[serde(flatten)]
+    pub counts: RecordCounts,
+}
+
+/// A rejected record that no replay has taken. `start` and `end` are byte offsets in `file`.
+#[derive(Serialize)]
+pub struct RejectedRecord {
+    pub id: u64,
+    pub run: u64,
+    pub file: String,
+    pub line: u64,
+    pub start: u64,
+    pub end: u64,
+    pub code: String,
+    pub message: String,
+}
+
+/// A delivery or a batch that was given up. A batch has no `key` and no `attempts`.
+#[derive(Serialize)]
+pub struct DeadLetter {
+    pub run: u64,
+    pub key: Option<String>,
+    pub input: String,
+    pub records: u64,
+    pub attempts: Option<u64>,
+    pub error: String,
+}
+
+impl JobHistory {
+    pub(super) fn read_status(&self, limit: u64) -> JobResult<JobStatus> {
+        // One transaction lets all queries see the same state of a running job.
+        let _snapshot = self.connection.unchecked_transaction()?;
+        Ok(JobStatus {
+            totals: self.totals()?,
+            runs: self.latest_runs(limit)?,
+            rejected: self.latest_rejects(limit)?,
+            dead_letters: self.latest_dead_letters(limit)?,
+        })
+    }
+
+    fn totals(&self) -> JobResult<RecordCounts> {
+        let sums = RecordCounts::columns().map(|column| format!("coalesce(sum({column}), 0)"));
+        let query = format!(
+            "SELECT {} FROM runs WHERE {IS_OF_JOB} AND {COUNTS_IN_TOTALS}",
+            sums.join(", ")
+        );
+        let mut rows = query_rows(&self.connection, &query, [&self.job], RecordCounts::from_row)?;
+        let mut totals = rows.pop().unwrap_or_default();
+        // A replayed record is counted with the run that has read it again.
+        totals.read -= mem::take(&mut totals.replayed);
+        Ok(totals)
+    }
+
+    fn latest_runs(&self, limit: u64) -> JobResult<Vec<RunStatus>> {
+        let query = format!(
+            "SELECT {}, id, job, kind, parent, input, state, started, ended, error FROM runs
+             WHERE {IS_OF_JOB} ORDER BY id DESC LIMIT ?2",
+            RecordCounts::columns().join(", ")
+        );
+        self.latest(&query, limit, |row| {
+            let kind: String = row.get("kind")?;
+            let state: String = row.get("state")?;
+            Ok(RunStatus {
+                id: row.get("id")?,
+                job: row.get("job")?,
+                kind: RunKind::from_name(&kind).ok_or(JobError::DamagedJournal)?,
+                parent: row.get("parent")?,
+                input: row.get("input")?,
+                state: RunState::from_name(&state).ok_or(JobError::DamagedJournal)?,
+                started: format_time(row.get("started")?),
+                ended: row.get::<_, Option<u64>>("ended")?.map(format_time),
+                error: row.get("error")?,
+                counts: RecordCounts::from_row(row)?,
+            })
+        })
+    }
+
+    fn latest_rejects(&self, limit: u64) -> JobResult<Vec<RejectedRecord>> {
+        let query = format!(
+            "SELECT rejects.id, run, file, line, start, end, code, message
+             FROM rejects JOIN runs ON runs.id = run
+             WHERE {IS_OF_JOB} AND {COUNTS_IN_TOTALS} AND NOT is_replayed
+             ORDER BY rejects.id DESC LIMIT ?2"
+        );
+        self.latest(&query, limit, |row| {
+            let (id, run, file, line, start, end, code, message) = row.try_into()?;
+            Ok(RejectedRecord { id, run, file, line, start, end, code, message })
+        })
+    }
+
+    /// Lists the outbox's dead letters and the failed batches, by run and then by delivery.
+    fn latest_dead_letters(&self, limit: u64) -> JobResult<Vec<DeadLetter>> {
+        let query = format!(
+            "SELECT run, delivery, input, records, attempts, letters.error, letters.id
+             FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND is_dead
+             UNION ALL
+             SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0
+             FROM runs WHERE {IS_OF_JOB} AND kind = 'batch' AND state = 'failed'
+             ORDER BY 1 DESC, 7 DESC LIMIT ?2"
+        );
+        self.latest(&query, limit, |row| {
+            let delivery = serde_json::from_str::<Delivery>(&row.get::<_, String>(1)?).ok();
+            Ok(DeadLetter {
+                run: row.get(0)?,
+                key: delivery.map(|delivery| delivery.key),
+                input: row.get(2)?,
+                records: row.get(3)?,
+                attempts: row.get(4)?,
+                error: row.get(5)?,
+            })
+        })
+    }
+
+    /// Runs a query of the job and the limit that gives its newest row first, and reverses the rows.
+    fn latest<T>(
+        &self,
+        query: &str,
+        limit: u64,
+        read_row: impl FnMut(&Row<'_>) -> JobResult<T>,
+    ) -> JobResult<Vec<T>> {
+        let mut rows = query_rows(&self.connection, query, params![self.job, limit], read_row)?;
+        rows.reverse();
+        Ok(rows)
+    }
+}

@@ -1,0 +1,55 @@
+//! The state folder's own copies of inputs, each named by the hash of its content.
+//!
+//! An input is copied when its source may lose it before its run is done, or when it has a rejected
+//! record. The copy stays until no run and no replay needs it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::Journal;
+use crate::disk::sync_folder;
+use crate::error::JobResult;
+
+pub fn kept_inputs_folder(state_folder: &Path) -> PathBuf {
+    state_folder.join("inputs")
+}
+
+impl Journal {
+    /// Where the copy of an input lies, if there is one.
+    pub fn kept_input_path(&self, content_hash: &str) -> PathBuf {
+        kept_inputs_folder(&self.folder).join(content_hash)
+    }
+
+    /// Copies the input at `path`, unless it has a copy already. Returns the copy's path.
+    pub fn keep_input(&self, content_hash: &str, path: &Path) -> io::Result<PathBuf> {
+        let copy = self.kept_input_path(content_hash);
+        if copy.exists() {
+            return Ok(copy);
+        }
+        let folder = kept_inputs_folder(&self.folder);
+        fs::create_dir_all(&folder)?;
+        let mut file = NamedTempFile::new_in(&self.scratch)?;
+        io::copy(&mut File::open(path)?, file.as_file_mut())?;
+        file.as_file().sync_data()?;
+        file.persist(&copy)?;
+        sync_folder(&folder)?;
+        Ok(copy)
+    }
+
+    /// Removes an input's copy, unless a run of any job is unfinished or has rejects to replay.
+    pub fn release_kept_input(&self, content_hash: &str) -> JobResult<()> {
+        let count_users = "
+            SELECT count(*) FROM runs WHERE content = ? AND (
+                state NOT IN ('done', 'abandoned')
+                OR EXISTS (SELECT 1 FROM rejects WHERE run = runs.id AND NOT is_replayed)
+            )";
+        let copy = self.kept_input_path(content_hash);
+        if copy.exists() && self.query_number(count_users, [content_hash])? == 0 {
+            fs::remove_file(copy)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! The journal: an SQLite database in the state folder, which remembers what jobs have done.
+//!
+//! Every query of the journal stands in this folder. `schema.sql` has the format, and each module
+//! here adds the methods for one of its tables to [`Journal`].
+//!
+//! Several jobs can share a journal, but a lock file lets only one process run each job. A method
+//! that changes several rows opens no transaction unless it says so: its caller does.
+
+mod bucket;
+mod files;
+pub mod history;
+mod kept_inputs;
+mod outbox;
+mod pending;
+mod provenance;
+mod rejects;
+mod runs;
+mod trails;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use recordmill_engine::state;
+use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
+
+use crate::disk::remove_folder;
+use crate::error::{JobError, JobResult};
+use crate::hash::hash_parts;
+
+pub use bucket::{BucketMessage, WaitingMessage};
+pub use files::{CommittedFile, FileTail};
+pub use outbox::{OutboxEntry, OutboxQueue, QueuedDelivery};
+pub use pending::{JournalEntry, PendingEntries};
+pub use provenance::Provenance;
+pub use rejects::{OpenReject, RejectEntry};
+pub use runs::{Checkpoint, OutputProgress, ReadCounts, Run, WATCH_SESSION};
+
+/// Each migration leads to the next version of the format. Add one, but never change one.
+const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const FILE_NAME: &str = "journal.db";
+
+/// One job's connection to the journal.
+pub struct Journal {
+    connection: Connection,
+    folder: PathBuf,
+    /// The job's name.
+    pub job: String,
+    /// A random value that tells this journal from all others.
+    pub identity: String,
+    /// The folder for the job's temporary files. It is emptied at each start.
+    pub scratch: PathBuf,
+    _lock: File,
+}
+
+impl Journal {
+    /// Opens or creates the journal in `folder`, and takes the job's lock.
+    pub fn open(folder: PathBuf, job: String) -> JobResult<Self> {
+        let connection = connect(&folder)?;
+        let scratch = folder.join(format!("job-{:.16}", hash_parts([job.as_bytes()])));
+        let lock = File::create(scratch.with_extension("lock"))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Err(JobError::AlreadyRunning { job, folder }),
+            Err(TryLockError::Error(source)) => return Err(JobError::Lock { folder, source }),
+        }
+        remove_folder(&scratch)?;
+        fs::create_dir(&scratch)?;
+        let identity = connection.query_row("SELECT id FROM identity", [], |row| row.get(0))?;
+        Ok(Self { connection, folder, job, identity, scratch, _lock: lock })
+    }
+
+    /// Does all of `work` or none. When this returns, the changes are on the disk.
+    pub fn transaction<T>(&self, work: impl FnOnce() -> JobResult<T>) -> JobResult<T> {
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        let result = work()?;
+        transaction.commit()?;
+        Ok(result)
+    }
+
+    /// Does all of `work` or none, without waiting for the disk.
+    ///
+    /// A power failure may lose the changes, but then it loses all later ones too.
+    pub fn unsynced_transaction<T>(&self, work: impl FnOnce() -> JobResult<T>) -> JobResult<T> {
+        self.connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        let result = self.transaction(work);
+        self.connection.execute_batch("PRAGMA synchronous = FULL")?;
+        result
+    }
+
+    /// Returns 16 random hexadecimal digits.
+    pub fn random_id(&self) -> JobResult<String> {
+        Ok(self.connection.query_row("SELECT hex(randomblob(8))", [], |row| row.get(0))?)
+    }
+
+    fn execute(&self, statement: &str, parameters: impl Params) -> JobResult<()> {
+        self.connection.prepare_cached(statement)?.execute(parameters)?;
+        Ok(())
+    }
+
+    fn query_number(&self, query: &str, parameters: impl Params) -> JobResult<u64> {
+        query_number(&self.connection, query, parameters)
+    }
+
+    fn query_rows<T>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+        read_row: impl FnMut(&Row<'_>) -> JobResult<T>,
+    ) -> JobResult<Vec<T>> {
+        query_rows(&self.connection, query, parameters, read_row)
+    }
+
+    /// Runs a query of one parameter and one column of bytes, holding only one row at a time.
+    fn for_each_blob(
+        &self,
+        query: &str,
+        id: u64,
+        mut visit: impl FnMut(&[u8]) -> JobResult<()>,
+    ) -> JobResult<()> {
+        let mut statement = self.connection.prepare_cached(query)?;
+        let mut rows = statement.query([id])?;
+        while let Some(row) = rows.next()? {
+            visit(&row.get::<_, Vec<u8>>(0)?)?;
+        }
+        Ok(())
+    }
+}
+
+fn connect(folder: &Path) -> JobResult<Connection> {
+    let connection = state::open(folder, FILE_NAME, &MIGRATIONS)?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+    )?;
+    connection.set_prepared_statement_cache_capacity(64);
+    Ok(connection)
+}
+
+/// Runs a query whose answer is one number.
+fn query_number(connection: &Connection, query: &str, parameters: impl Params) -> JobResult<u64> {
+    Ok(connection.prepare_cached(query)?.query_row(parameters, |row| row.get(0))?)
+}
+
+fn query_rows<T>(
+    connection: &Connection,
+    query: &str,
+    parameters: impl Params,
+    read_row: impl FnMut(&Row<'_>) -> JobResult<T>,
+) -> JobResult<Vec<T>> {
+    connection.prepare_cached(query)?.query_and_then(parameters, read_row)?.collect()
+}

@@ -1,0 +1,73 @@
+//! The table `rejects`: the records that a run has rejected, and whether a replay has taken them.
+
+use std::sync::Arc;
+
+use recordmill_engine::read::RecordPlace;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::Journal;
+use crate::error::JobResult;
+
+/// A rejected record, on its way into the journal.
+#[derive(Serialize, Deserialize)]
+pub struct RejectEntry {
+    pub ordinal: u64,
+    /// Counts the input's documents from 0, since an archive holds several.
+    pub document: u64,
+    pub file: Arc<str>,
+    pub place: RecordPlace,
+    pub code: String,
+    pub message: Arc<str>,
+}
+
+/// Where a rejected record stands that no replay has taken yet.
+pub struct OpenReject {
+    pub id: u64,
+    pub document: u64,
+    pub start: u64,
+    pub end: u64,
+    /// Which loop of its message the record is, or 0 for all of it.
+    pub part: u64,
+}
+
+impl Journal {
+    /// A record that is known as rejected keeps its reason, and only gets its new place.
+    pub(super) fn insert_reject(&self, run: u64, reject: &RejectEntry) -> JobResult<()> {
+        let RejectEntry { ordinal, document, file, place, code, message } = reject;
+        let RecordPlace { start, end, line, part, .. } = place;
+        self.execute(
+            "INSERT INTO rejects (run, ordinal, document, file, start, end, line, code, message, part)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+             ON CONFLICT DO UPDATE SET document = ?3, start = ?5, end = ?6, line = ?7",
+            params![run, ordinal, document, file, start, end, line, code, message, part],
+        )
+    }
+
+    pub(super) fn forget_rejects_after(&self, run: u64, ordinal: u64) -> JobResult<()> {
+        self.execute("DELETE FROM rejects WHERE run = ? AND ordinal > ?", [run, ordinal])
+    }
+
+    /// The ordinals of a run's rejects above `ordinal`, highest first.
+    pub fn rejected_ordinals_after(&self, run: u64, ordinal: u64) -> JobResult<Vec<u64>> {
+        let query =
+            "SELECT ordinal FROM rejects WHERE run = ? AND ordinal > ? ORDER BY ordinal DESC";
+        self.query_rows(query, [run, ordinal], |row| Ok(row.get(0)?))
+    }
+
+    /// A run's open rejects up to `last_ordinal`, sorted by document, start and part.
+    pub fn open_rejects(&self, run: u64, last_ordinal: u64) -> JobResult<Vec<OpenReject>> {
+        let query = "
+            SELECT id, document, start, end, part FROM rejects
+            WHERE run = ? AND ordinal <= ? AND NOT is_replayed
+            ORDER BY document, start, part";
+        self.query_rows(query, [run, last_ordinal], |row| {
+            let (id, document, start, end, part) = row.try_into()?;
+            Ok(OpenReject { id, document, start, end, part })
+        })
+    }
+
+    pub fn mark_replayed(&self, reject: u64) -> JobResult<()> {
+        self.execute("UPDATE rejects SET is_replayed = 1 WHERE id = ?", [reject])
+    }
+}

@@ -1,0 +1,79 @@
+//! The table `trails`: which bytes of which input stand behind each delivered record.
+//!
+//! A row covers a span: consecutive records of one delivery that come from one file, in its order.
+//! The column `places` has two LEB128 numbers for each record: how far it starts after the record
+//! before it, and its length.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::Journal;
+use crate::error::JobResult;
+
+/// A row of `trails`, without its `places`.
+#[derive(Serialize, Deserialize)]
+pub struct OriginSpan {
+    /// The output's file, table, address or command.
+    pub target: String,
+    /// The delivery's idempotency key, if it has one.
+    pub key: Option<String>,
+    /// How many records the target has before these.
+    pub position: u64,
+    pub count: u64,
+    pub file: Arc<str>,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Journal {
+    pub(super) fn insert_span(&self, run: u64, span: &OriginSpan, places: &[u8]) -> JobResult<()> {
+        let OriginSpan { target, key, position, count, file, start, end } = span;
+        self.execute(
+            "INSERT INTO trails VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![run, target, key, position, count, file, start, end, places],
+        )
+    }
+
+    pub(super) fn forget_spans(&self, target: &str) -> JobResult<()> {
+        self.execute("DELETE FROM trails WHERE target = ?", [target])
+    }
+
+    /// How many records a target has got so far.
+    pub fn count_records_in(&self, target: &str) -> JobResult<u64> {
+        let query = "
+            SELECT coalesce(
+                (SELECT position + count FROM trails WHERE target = ? ORDER BY position DESC LIMIT 1),
+                0
+            )";
+        self.query_number(query, [target])
+    }
+}
+
+/// Adds a number to `places`: seven bits a byte, lowest first, with the top bit set on all but the
+/// last byte.
+#[inline]
+pub fn push_leb128(places: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        places.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    places.push(number as u8);
+}
+
+/// The byte range of the record at `index`, from 0, in a span that begins at `span_start`.
+pub fn record_range(span_start: u64, places: &[u8], index: u64) -> Option<Range<u64>> {
+    let mut numbers = places.split_inclusive(|&byte| byte < 0x80).map(decode_leb128);
+    let mut range = span_start..span_start;
+    for _ in 0..=index {
+        range.start += numbers.next()?;
+        range.end = range.start + numbers.next()?;
+    }
+    Some(range)
+}
+
+fn decode_leb128(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 7 | u64::from(byte & 0x7F))
+}

@@ -1,0 +1,139 @@
+//! Checks the settings of a job's outputs, before anything is opened.
+
+use std::collections::HashSet;
+
+use recordmill_settings::{
+    self as settings, Commit, Expanded, Form, FormChoice, IfExists, Per, Settings,
+};
+
+use crate::error::{JobProfileError, OutputSettingsError};
+use crate::options::{CustomOutput, SharedOutput};
+
+/// Where an output delivers.
+pub(super) enum Destination {
+    File(Expanded),
+    Table(settings::Sql),
+    Http(settings::Http),
+    Command(Vec<Expanded>),
+    Custom(SharedOutput),
+}
+
+impl Destination {
+    /// Finds the one destination that an output names.
+    fn of(
+        output: &settings::Output,
+        custom: Option<&SharedOutput>,
+    ) -> Result<Self, OutputSettingsError> {
+        let mut named = Vec::new();
+        named.extend(output.file.clone().map(Self::File));
+        named.extend(output.sql.clone().map(Self::Table));
+        named.extend(output.http.clone().map(Self::Http));
+        if !output.command.is_empty() {
+            named.push(Self::Command(output.command.clone()));
+        }
+        named.extend(custom.cloned().map(Self::Custom));
+        match <[Self; 1]>::try_from(named) {
+            Ok([destination]) => Ok(destination),
+            Err(_) => Err(OutputSettingsError::NotOneDestination),
+        }
+    }
+}
+
+/// An output whose settings are sound, with the form that it is written in.
+pub struct OutputPlan {
+    /// The output's position among all outputs, from 0.
+    pub(super) number: usize,
+    pub(super) destination: Destination,
+    pub settings: settings::Output,
+    pub form: Form,
+    pub write: settings::Write,
+}
+
+/// Plans the profile's outputs, and after them the custom ones.
+pub fn plan_outputs(
+    settings: &Settings,
+    custom_outputs: &[CustomOutput],
+) -> Result<Vec<OutputPlan>, JobProfileError> {
+    let from_profile = settings.outputs.iter().map(|output| (output, None));
+    let from_program = custom_outputs.iter().map(|custom| (&custom.settings, Some(&custom.output)));
+    let mut plans = Vec::new();
+    for (number, (output, custom)) in from_profile.chain(from_program).enumerate() {
+        let plan = plan_output(settings, number, output, custom)
+            .map_err(|source| JobProfileError::Output { number: number + 1, source })?;
+        plans.push(plan);
+    }
+    let mut file_names = HashSet::new();
+    for file in settings.outputs.iter().filter_map(|output| output.file.as_ref()) {
+        if !file_names.insert(&file.text) {
+            return Err(JobProfileError::SharedFile { file: file.written.clone() });
+        }
+    }
+    if plans.iter().all(|plan| plan.settings.ack) {
+        return Err(JobProfileError::NoOutput);
+    }
+    Ok(plans)
+}
+
+fn plan_output(
+    settings: &Settings,
+    number: usize,
+    output: &settings::Output,
+    custom: Option<&SharedOutput>,
+) -> Result<OutputPlan, OutputSettingsError> {
+    let write = write_settings(settings, output)?;
+    let form = choose_form(settings, output, &write);
+    let destination = Destination::of(output, custom)?;
+    check_combination(settings, output, form)?;
+    Ok(OutputPlan { number, destination, settings: output.clone(), form, write })
+}
+
+/// The output's own `write`, or else the profile's, adapted to the extension of its file.
+fn write_settings(
+    settings: &Settings,
+    output: &settings::Output,
+) -> Result<settings::Write, OutputSettingsError> {
+    let mut write = output.write.as_ref().unwrap_or(&settings.write).clone();
+    write.to = output.to.or(write.to);
+    if let Some(file) = &output.file {
+        let names_form =
+            output.to.is_some() || output.write.as_ref().is_some_and(|write| write.to.is_some());
+        let choice = if names_form { FormChoice::Named } else { FormChoice::ByExtension };
+        write.adapt_to_file(file.text.as_ref(), choice)?;
+    }
+    Ok(write)
+}
+
+fn choose_form(settings: &Settings, output: &settings::Output, write: &settings::Write) -> Form {
+    if output.ack {
+        return Form::Text;
+    }
+    let delivers_single_values =
+        output.file.is_none() && (output.per != Per::Run || settings.bucket.is_some());
+    write.to.unwrap_or(if delivers_single_values { Form::Json } else { Form::JsonLines })
+}
+
+/// Refuses settings that contradict each other.
+fn check_combination(
+    settings: &Settings,
+    output: &settings::Output,
+    form: Form,
+) -> Result<(), OutputSettingsError> {
+    if output.per == Per::Chunk && settings.chunk.size.is_none() && settings.bucket.is_none() {
+        return Err(OutputSettingsError::NoChunkSize);
+    }
+    if form == Form::Isf && output.per != Per::Chunk {
+        return Err(OutputSettingsError::IsfWithoutChunks);
+    }
+    let commits_within_file = output.per == Per::Run && output.commit != Commit::Run;
+    let must_grow = commits_within_file || output.if_exists == IfExists::Append;
+    if output.file.is_some() && must_grow && !form.can_grow() {
+        return Err(OutputSettingsError::FormCannotGrow);
+    }
+    if output.ack && (output.sql.is_some() || output.per != Per::Run) {
+        return Err(OutputSettingsError::MisplacedAck);
+    }
+    if output.sql.is_some() && output.to.is_some() {
+        return Err(OutputSettingsError::FormForTable);
+    }
+    Ok(())
+}

@@ -1,0 +1,324 @@
+//! A database table as an output.
+//!
+//! The database keeps the ordinal of the last loaded record in the same transaction as the rows. If
+//! the process dies between that commit and the journal's, the next attempt skips those records.
+
+use std::cell::RefCell;
+use std::io;
+use std::mem;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use recordmill_engine::Error;
+use recordmill_engine::read::RecordPlace;
+use recordmill_engine::transform::ChunkRange;
+use recordmill_settings::{self as settings, Commit, Limits, OnFailure};
+use recordmill_transports::sql::{Address, Connection, SqlRow, TableLoader};
+use recordmill_writers::table::{Flattener, OutputColumns, ROW, TypedCells, cells};
+use recordmill_writers::{Document, DocumentStart, Encoder, Writer};
+
+use super::target::{MappedRecord, ScopeEnd, Target};
+use crate::adapters::Outcome;
+use crate::context::JobContext;
+use crate::error::{JobError, JobProfileError, JobResult};
+use crate::journal::{OutputProgress, PendingEntries, Provenance, Run};
+
+/// Records are loaded once they take about this much memory.
+const MAX_BUFFERED_BYTES: usize = 1 << 20;
+/// An estimate of the memory that a cell takes while it is loaded, besides its text.
+const CELL_OVERHEAD_BYTES: usize = 64;
+
+/// Encodes values as rows of typed cells.
+pub struct TableRowWriter(Flattener<TypedCells>);
+
+impl TableRowWriter {
+    pub fn new(limits: &Limits) -> Self {
+        Self(Flattener::new(TypedCells::UNLIMITED, &Default::default(), limits).shallow())
+    }
+}
+
+impl Writer for TableRowWriter {
+    fn encoder(&self) -> Box<dyn Encoder> {
+        Box::new(self.0.clone())
+    }
+
+    fn document(&self, _start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
+        Err(JobError::RowsAreNoDocument.into())
+    }
+}
+
+/// A connection that is opened by the first run that needs it.
+type LazyConnection = Rc<RefCell<Option<Connection>>>;
+
+/// SQLite takes one writer at a time, so the outputs to one file share a connection.
+#[derive(Default)]
+pub struct SharedConnections(Vec<SharedConnection>);
+
+struct SharedConnection {
+    address: Address,
+    commit: Commit,
+    on_failure: OnFailure,
+    connection: LazyConnection,
+}
+
+impl SharedConnections {
+    fn connection_for(
+        &mut self,
+        address: &Address,
+        output: &settings::Output,
+    ) -> Result<LazyConnection, JobProfileError> {
+        match address {
+            Address::Postgres(_) => return Ok(LazyConnection::default()),
+            Address::Sqlite(_) => {}
+        }
+        let settings::Output { commit, on_failure, .. } = *output;
+        if let Some(shared) = self.0.iter().find(|shared| shared.address == *address) {
+            if shared.commit != commit || shared.on_failure != on_failure {
+                return Err(JobProfileError::SqliteScopesDiffer);
+            }
+            return Ok(shared.connection.clone());
+        }
+        let connection = LazyConnection::default();
+        self.0.push(SharedConnection {
+            address: address.clone(),
+            commit,
+            on_failure,
+            connection: connection.clone(),
+        });
+        Ok(connection)
+    }
+}
+
+/// A record that is not in the table yet.
+struct BufferedRecord {
+    progress: OutputProgress,
+    file: Arc<str>,
+    place: RecordPlace,
+    rows: Vec<BufferedRow>,
+}
+
+struct BufferedRow {
+    /// The column of each cell.
+    columns: Vec<usize>,
+    encoded_cells: Vec<u8>,
+}
+
+/// What the table has done with some records, in a transaction that is still sound.
+enum LoadResult {
+    Loaded,
+    Refused(io::Error),
+}
+
+pub struct TableTarget {
+    context: Rc<JobContext>,
+    /// The output's position among those of its run.
+    position: usize,
+    address: Address,
+    table_name: String,
+    connection: LazyConnection,
+    loader: Option<TableLoader>,
+    /// Names this run and output in the database's table of progress.
+    progress_key: String,
+    /// The database had the records up to this ordinal when the run began.
+    ordinal_at_start: u64,
+    /// How far the database has been given records since.
+    loaded: OutputProgress,
+    columns: OutputColumns,
+    buffer: Vec<BufferedRecord>,
+    buffered_bytes: usize,
+    provenance: Provenance,
+    has_refused_record: bool,
+    is_transaction_lost: bool,
+}
+
+impl TableTarget {
+    pub fn new(
+        context: &Rc<JobContext>,
+        position: usize,
+        sql: &settings::Sql,
+        output: &settings::Output,
+        connections: &mut SharedConnections,
+    ) -> JobResult<Self> {
+        if sql.table.text.split_once('{').is_some_and(|(_, rest)| rest.contains('}')) {
+            let table = sql.table.written.clone();
+            return Err(JobProfileError::PlaceholderInTable { table }.into());
+        }
+        let address =
+            Address::parse(&sql.url.text, &context.settings().folder).map_err(Error::profile)?;
+        Ok(Self {
+            context: context.clone(),
+            position,
+            connection: connections.connection_for(&address, output)?,
+            address,
+            table_name: sql.table.text.clone(),
+            loader: None,
+            progress_key: String::new(),
+            ordinal_at_start: 0,
+            loaded: OutputProgress::default(),
+            columns: OutputColumns::default(),
+            buffer: Vec::new(),
+            buffered_bytes: 0,
+            provenance: Provenance::new(&sql.table.written, 0, context.swap_space()),
+            has_refused_record: false,
+            is_transaction_lost: false,
+        })
+    }
+
+    /// Connects if need be, and asks the database how far this run has come.
+    fn read_stored_progress(&self) -> io::Result<u64> {
+        let mut slot = self.connection.borrow_mut();
+        slot.take_if(|connection| !connection.is_sound());
+        let connection = match &mut *slot {
+            Some(connection) => connection,
+            empty => empty.insert(Connection::open(&self.address)?),
+        };
+        connection.prepare_progress()?;
+        connection.progress(&self.progress_key)
+    }
+
+    /// Loads all of `records` or none. An error means that the transaction is lost.
+    fn load(&mut self, records: &[BufferedRecord]) -> io::Result<LoadResult> {
+        let mut slot = self.connection.borrow_mut();
+        let Some(connection) = slot.as_mut() else { return Ok(LoadResult::Loaded) };
+        let Some(loader) = &mut self.loader else { return Ok(LoadResult::Loaded) };
+        let Some(last) = records.last() else { return Ok(LoadResult::Loaded) };
+        let rows: Vec<SqlRow<'_>> = records
+            .iter()
+            .filter(|record| record.progress.ordinal > self.ordinal_at_start)
+            .flat_map(|record| &record.rows)
+            .map(|row| row.columns.iter().copied().zip(cells(&row.encoded_cells)).collect())
+            .collect();
+        let reached = last.progress.ordinal.max(self.ordinal_at_start);
+        let result = connection.atomically(|connection| {
+            loader.load(connection, &self.columns.names, &rows)?;
+            connection.set_progress(&self.progress_key, reached)
+        })?;
+        if let Err(error) = result {
+            // The rollback may have undone a table or a column that the loader had made.
+            loader.forget();
+            return Ok(LoadResult::Refused(error));
+        }
+        for record in records {
+            for _ in &record.rows {
+                self.provenance.add(&record.file, record.place);
+            }
+        }
+        self.loaded = last.progress;
+        Ok(LoadResult::Loaded)
+    }
+
+    /// Loads the buffer. If the table refuses, halves are tried, to name the record at fault and to
+    /// keep all before it.
+    fn flush(&mut self) -> JobResult<()> {
+        let buffer = mem::take(&mut self.buffer);
+        self.buffered_bytes = 0;
+        let mut remaining = &buffer[..];
+        let mut count = remaining.len();
+        while let Some(first) = remaining.first() {
+            match self.load(&remaining[..count]) {
+                Ok(LoadResult::Loaded) => {
+                    remaining = &remaining[count..];
+                    count = count.min(remaining.len());
+                }
+                Ok(LoadResult::Refused(_)) if count > 1 => count /= 2,
+                Ok(LoadResult::Refused(source)) => {
+                    self.has_refused_record = true;
+                    let file = first.file.clone();
+                    let RecordPlace { line, start, .. } = first.place;
+                    return Err(JobError::RowRefused { source, file, line, byte: start });
+                }
+                Err(error) => {
+                    self.is_transaction_lost = true;
+                    return Err(error.into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Target for TableTarget {
+    fn begin(&mut self, run: &Run) -> JobResult<()> {
+        let journal = &self.context.journal;
+        self.has_refused_record = false;
+        self.loaded = OutputProgress::default();
+        self.progress_key = format!("run {} {} {}", journal.identity, run.id, self.position);
+        // Nothing can be committed unless the database answers.
+        self.is_transaction_lost = true;
+        self.ordinal_at_start = self.read_stored_progress()?;
+        self.is_transaction_lost = false;
+        self.loader = Some(TableLoader::new(&self.table_name));
+        self.columns = OutputColumns::new(Vec::new(), self.context.settings().limits.columns);
+        self.provenance.target_records = journal.count_records_in(&self.provenance.target)?;
+        Ok(())
+    }
+
+    fn write(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
+        let MappedRecord { batch, meta, origin, progress } = *record;
+        let mut rows = Vec::new();
+        batch.each_frame(self.position, meta.values.clone(), |kind, frame| {
+            // Any other frame names the columns of the rows after it.
+            if kind != ROW {
+                return self.columns.begin_row(frame);
+            }
+            let columns = self.columns.cell_columns.clone();
+            self.buffered_bytes += frame.len() + CELL_OVERHEAD_BYTES * columns.len();
+            rows.push(BufferedRow { columns, encoded_cells: frame.into() });
+            Ok(())
+        })?;
+        let file = origin.file.clone();
+        self.buffer.push(BufferedRecord { progress, file, place: meta.place, rows });
+        self.buffered_bytes += size_of::<BufferedRecord>();
+        if self.buffered_bytes >= MAX_BUFFERED_BYTES {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    fn end_chunk(&mut self, _range: ChunkRange) -> JobResult<()> {
+        self.flush()
+    }
+
+    fn prepare(&mut self, _scope_end: ScopeEnd) -> JobResult<()> {
+        if self.is_transaction_lost {
+            return Err(JobError::TransactionLost);
+        }
+        self.flush()
+    }
+
+    fn commit(&mut self, _outcome: Outcome) -> JobResult<()> {
+        if let Some(connection) = self.connection.borrow_mut().as_mut()
+            && let Err(error) = connection.commit()
+        {
+            self.is_transaction_lost = true;
+            return Err(error.into());
+        }
+        Ok(())
+    }
+
+    fn is_commit_final(&self) -> bool {
+        true
+    }
+
+    fn partial_progress(&self) -> Option<OutputProgress> {
+        self.has_refused_record.then_some(self.loaded)
+    }
+
+    fn finish_scope(&mut self) -> PendingEntries {
+        self.provenance.take_entries()
+    }
+
+    fn end(&mut self, outcome: Outcome) -> JobResult<()> {
+        self.buffer = Vec::new();
+        self.buffered_bytes = 0;
+        drop(self.finish_scope());
+        if let Some(connection) = self.connection.borrow_mut().as_mut() {
+            connection.rollback();
+            // The journal has the progress now. A row that stays in the database does no harm.
+            if outcome == Outcome::Success {
+                let _ = connection.set_progress(&self.progress_key, 0);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! Hands each document to a program, on its standard input.
+
+use std::io;
+#[cfg(unix)]
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+use recordmill_settings::Expanded;
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, kill_process_group};
+use wait_timeout::ChildExt;
+
+use crate::transport::{OutgoingDocument, SendError, Transport};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Why a program has not succeeded. The text follows the program's name in a message.
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    #[error("it cannot start: {0}")]
+    CannotRun(#[from] io::Error),
+    #[error("it has timed out")]
+    TimedOut,
+    #[error("it ends with {0}")]
+    Failed(ExitStatus),
+}
+
+/// Starts a program for each document. Every failure of the program counts as transient.
+pub struct CommandTransport {
+    make_command: Box<dyn Fn() -> Command>,
+    timeout: Duration,
+}
+
+impl CommandTransport {
+    /// `make_command` gives the program with its arguments and folder, anew for each attempt.
+    pub fn new(make_command: impl Fn() -> Command + 'static, timeout: Option<Duration>) -> Self {
+        Self { make_command: Box::new(make_command), timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }
+    }
+}
+
+impl Transport for CommandTransport {
+    fn send(&self, document: OutgoingDocument<'_>, _now: u64) -> Result<(), SendError> {
+        let mut command = (self.make_command)();
+        command
+            .stdin(document.body)
+            // The standard output is kept for the job's own summary.
+            .stdout(io::stderr())
+            .env("RECORDMILL_KEY", document.key)
+            .env("RECORDMILL_INPUT", document.input)
+            .env("RECORDMILL_INDEX", document.index.to_string());
+        run_with_timeout(command, self.timeout).map_err(SendError::transient)
+    }
+}
+
+/// The command as the profile writes it, without what the environment gave.
+pub fn display_name(words: &[Expanded]) -> String {
+    let written: Vec<&str> = words.iter().map(|word| word.written.as_str()).collect();
+    written.join(" ")
+}
+
+/// Runs a program to its end. One that takes too long is killed.
+pub fn run_with_timeout(mut command: Command, timeout: Duration) -> Result<(), CommandError> {
+    // In a process group of its own, the program can be killed with its children, and Ctrl-C lets
+    // it finish.
+    #[cfg(unix)]
+    command.process_group(0);
+    let mut child = command.spawn()?;
+    match child.wait_timeout(timeout)? {
+        Some(status) if status.success() => Ok(()),
+        Some(status) => Err(CommandError::Failed(status)),
+        None => {
+            kill_with_children(&mut child)?;
+            Err(CommandError::TimedOut)
+        }
+    }
+}
+
+fn kill_with_children(child: &mut Child) -> io::Result<()> {
+    #[cfg(unix)]
+    kill_process_group(Pid::from_child(child), Signal::KILL)?;
+    child.kill()?;
+    child.wait()?;
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! The contract between a job's outbox and the transports that send its documents.
+
+use std::error::Error;
+use std::fmt;
+use std::fs::File;
+use std::time::Duration;
+
+/// Sends documents to one destination.
+pub trait Transport {
+    /// Makes one attempt, and blocks until it has ended or timed out.
+    ///
+    /// `Ok` means that the other side has taken the document. After an error it may have taken it
+    /// too, so a retry has the same key. The caller does all retrying and waiting. `now` is the
+    /// caller's time, in milliseconds since 1970.
+    fn send(&self, document: OutgoingDocument<'_>, now: u64) -> Result<(), SendError>;
+}
+
+/// A document to send.
+pub struct OutgoingDocument<'a> {
+    /// The idempotency key, which is the same whenever this document is sent again.
+    pub key: &'a str,
+    /// The name of the input that the document was made from.
+    pub input: &'a str,
+    /// The number of its record, chunk or run.
+    pub index: u64,
+    pub media_type: &'a str,
+    /// The document's bytes. The file is positioned at their start.
+    pub body: File,
+}
+
+/// Whether another attempt can succeed.
+#[derive(Clone, Copy, Debug)]
+pub enum RetryAdvice {
+    /// The other side has refused the document for good.
+    Never,
+    /// The failure may pass. The other side asks for a wait of at least `min_delay`.
+    Later { min_delay: Duration },
+}
+
+/// An attempt that has failed. It reads as its cause does.
+#[derive(Debug)]
+pub struct SendError {
+    cause: Box<dyn Error + Send + Sync>,
+    pub retry: RetryAdvice,
+}
+
+impl SendError {
+    pub fn new(cause: impl Error + Send + Sync + 'static, retry: RetryAdvice) -> Self {
+        Self { cause: Box::new(cause), retry }
+    }
+
+    /// A failure after which the caller may try again whenever it likes.
+    pub fn transient(cause: impl Error + Send + Sync + 'static) -> Self {
+        Self::new(cause, RetryAdvice::Later { min_delay: Duration::ZERO })
+    }
+}
+
+impl fmt::Display for SendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}
+
+impl Error for SendError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.cause.source()
+    }
+}
