@@ -1,183 +1,210 @@
-//! Cuts a flat file into IDocs.
+//! Cuts a flat file into IDocs, at their control records.
+//!
+//! An IDoc is normally one unit, and the decoder reads its lines. A large one is streamed.
 
+use std::mem;
 use std::sync::Arc;
 
 use memchr::memmem;
-
-use recordmill_core::{
-    Code, Framer, FramerState, InputFacts, JsonBuffer, Plan, TreeWriter, Unit, Window,
-};
-
-use super::cut_off::Opening;
-use super::decoder::{self, FlatDecoder};
-use super::record::{Checker, Control, Framing, Segment};
-use super::{CONTROL, is_certain_control};
-use crate::{BYTE_ORDER_MARK, ReadRules, Sample};
+use recordmill_core::{Framer, FramerState, InputFacts, JsonBuffer, Plan, Span, Unit, Window};
 use recordmill_definitions::idoc::CONTROL_LEN;
 
+use super::control::ControlRecord;
+use super::cut_off::CutOffCheck;
+use super::decoder::{FlatDecoder, open_idoc, unit_kind};
+use super::framing::IdocFraming;
+use super::recognise::{
+    CONTROL_TAG, DOS_END_MARK, check_control_begins_line, ends_line, is_certain_control,
+};
+use super::streamed::{StreamProgress, StreamedIdoc};
+use crate::BYTE_ORDER_MARK;
+use crate::rules::ReadRules;
+use crate::sample::Sample;
+
 /// An IDoc up to this size is held whole, so that its segments may come in any order.
-const HELD: usize = 4 << 20;
-const SEGMENT_NUMBERS: usize = 1_000_000;
+const MAX_HELD: usize = 4 << 20;
+/// How far the next control record is searched for.
+const SEARCH_LEN: usize = MAX_HELD + CONTROL_TAG.len();
+
+/// What the report counts of an IDoc.
+struct IdocSummary {
+    idoc_type: String,
+    sender: String,
+    recipient: String,
+}
 
 pub struct FlatFramer {
     decoder: Arc<FlatDecoder>,
-    control: memmem::Finder<'static>,
-    large: Option<Large>,
-    /// The type, sender and recipient of the latest IDoc.
-    latest: Option<[String; 3]>,
-    opening: Opening,
+    control_finder: memmem::Finder<'static>,
+    cut_off: CutOffCheck,
+    streamed: Option<StreamedIdoc>,
+    latest: Option<IdocSummary>,
     facts: InputFacts,
-}
-
-/// An IDoc that is read as it comes.
-struct Large {
-    framing: Framing,
-    checker: Checker,
-    tree: TreeWriter,
-    /// For each segment number: 0 if unseen, 1 if its latest segment is closed, else its depth + 2.
-    states: Vec<u32>,
-    /// The numbers and definitions of the open segments, outermost first.
-    open: Vec<(usize, Option<usize>)>,
 }
 
 impl FlatFramer {
     pub fn new(rules: &ReadRules, sample: &Sample<'_>) -> Self {
-        let (most_depth, definitions) = (rules.settings.limits.depth, rules.schemas.idoc.clone());
-        let decoder = Arc::new(FlatDecoder { most_depth, definitions });
+        let decoder = FlatDecoder {
+            max_depth: rules.settings.limits.depth,
+            definitions: rules.idoc_definitions(),
+        };
         Self {
-            decoder,
-            control: memmem::Finder::new(CONTROL),
-            large: None,
+            decoder: Arc::new(decoder),
+            control_finder: memmem::Finder::new(CONTROL_TAG),
+            cut_off: CutOffCheck::new(sample),
+            streamed: None,
             latest: None,
-            opening: Opening::new(sample),
             facts: InputFacts::default(),
         }
     }
 
-    /// Where the next control record begins in `text`, which starts with an IDoc.
-    fn next_control(&self, text: &[u8], framing: Framing) -> Option<usize> {
-        if framing == Framing::Lines {
-            let begins_one =
-                |&at: &usize| at > 0 && (ends_line(&text[..at]) || is_certain_control(&text[at..]));
-            return self.control.find_iter(text).find(begins_one);
+    /// Plans the IDoc at `at`, or begins to stream it. Returns where to go on, or `None` if that
+    /// takes more input.
+    fn plan_idoc(&mut self, window: Window<'_>, at: usize, plan: &mut Plan) -> Option<usize> {
+        let input = window.bytes;
+        let rest = &input[at..];
+        let has_line = || memchr::memchr2(b'\n', b'\r', rest).is_some();
+        if rest.is_empty() || rest.len() < IdocFraming::SAMPLE_LEN && !window.last && !has_line() {
+            return None;
         }
-        let records =
-            std::iter::successors(framing.next(text, 0), |(span, _)| framing.next(text, span.end));
-        records.skip(1).map(|(span, _)| span.start).find(|&at| text[at..].starts_with(CONTROL))
+        let framing = IdocFraming::of(rest);
+        if let Some(len) = self.next_control(&rest[..rest.len().min(SEARCH_LEN)], framing) {
+            plan.record(whole_idoc(at..at + len, framing));
+            if framing == IdocFraming::Lines {
+                check_control_begins_line(&input[..at + len], &mut plan.faults);
+            }
+            return Some(at + len);
+        }
+        if rest.len() >= SEARCH_LEN {
+            plan.begin(at);
+            let head = &input[..at + MAX_HELD];
+            let mut envelope = JsonBuffer::default();
+            let opened =
+                open_idoc(head, at, framing, &mut envelope, &mut plan.text, &mut plan.faults);
+            let data_start = opened.data_start;
+            self.streamed = Some(StreamedIdoc::new(opened, framing));
+            return Some(data_start);
+        }
+        if !window.last {
+            return None;
+        }
+        self.plan_last_idoc(input, at, framing, plan);
+        Some(input.len())
     }
 
-    fn count(&mut self, text: &[u8]) {
-        if text.starts_with(CONTROL) {
-            let head = &text[..text.len().min(4 * CONTROL_LEN)];
-            let control =
-                Control::new(text, 0..memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len()));
-            let fields = [Control::IDOCTYP, Control::SNDPRN, Control::RCVPRN]
-                .map(|field| control.get(field));
-            // Most IDocs are of the same type and partners as the one before.
-            if self.latest.as_ref().is_none_or(|latest| {
-                fields.iter().zip(latest).any(|(field, latest)| *field != latest.as_bytes())
-            }) {
-                let [_, sender, recipient] =
-                    self.latest.insert(fields.map(|field| String::from_utf8_lossy(field).into()));
-                self.facts.add_partners(sender, recipient);
+    fn plan_last_idoc(&self, input: &[u8], at: usize, framing: IdocFraming, plan: &mut Plan) {
+        let unit = whole_idoc(at..input.len(), framing);
+        match framing {
+            IdocFraming::Lines => {
+                plan.begin(at);
+                plan.unit(unit);
+                let definitions = self.decoder.definitions.as_deref();
+                self.cut_off.check_end(input, at, definitions, &mut plan.faults);
+                plan.end(input.len());
             }
-            self.latest.iter().for_each(|[kind, ..]| self.facts.types.add(kind, 1));
+            // The decoder sees for itself that a record of fixed length is cut off.
+            IdocFraming::Unbroken => plan.record(unit),
         }
+    }
+
+    /// Where the next control record begins in `text`, which starts with an IDoc.
+    fn next_control(&self, text: &[u8], framing: IdocFraming) -> Option<usize> {
+        match framing {
+            IdocFraming::Lines => {
+                let begins_idoc = |&at: &usize| {
+                    at > 0 && (ends_line(&text[..at]) || is_certain_control(&text[at..]))
+                };
+                self.control_finder.find_iter(text).find(begins_idoc)
+            }
+            IdocFraming::Unbroken => {
+                let mut span = framing.next_record(text, 0)?.span;
+                loop {
+                    span = framing.next_record(text, span.end)?.span;
+                    if text[span.start..].starts_with(CONTROL_TAG) {
+                        return Some(span.start);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Counts the IDoc that `text` starts with, for the report.
+    fn count_idoc(&mut self, text: &[u8]) {
+        if !text.starts_with(CONTROL_TAG) {
+            return;
+        }
+        // A character takes up to four bytes.
+        let head = &text[..text.len().min(4 * CONTROL_LEN)];
+        let line_len = memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len());
+        let control = ControlRecord::new(text, 0..line_len);
+        let idoc_type = control.get(ControlRecord::IDOCTYP);
+        let sender = control.get(ControlRecord::SNDPRN);
+        let recipient = control.get(ControlRecord::RCVPRN);
+        // Most IDocs are of the same type and partners as the one before.
+        let latest = match &mut self.latest {
+            Some(latest)
+                if latest.idoc_type.as_bytes() == idoc_type
+                    && latest.sender.as_bytes() == sender
+                    && latest.recipient.as_bytes() == recipient =>
+            {
+                latest
+            }
+            slot => {
+                let text = |field| String::from_utf8_lossy(field).into_owned();
+                let summary = IdocSummary {
+                    idoc_type: text(idoc_type),
+                    sender: text(sender),
+                    recipient: text(recipient),
+                };
+                self.facts.add_partners(&summary.sender, &summary.recipient);
+                slot.insert(summary)
+            }
+        };
+        self.facts.types.add(&latest.idoc_type, 1);
     }
 }
 
 impl Framer for FlatFramer {
     fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
-        let (input, mut at) = (window.bytes, 0);
+        let input = window.bytes;
         plan.use_decoder(&self.decoder);
+        let mut at = 0;
         while !plan.is_full() {
-            if let Some(large) = &mut self.large {
-                if !large.advance(
-                    window,
-                    &mut at,
-                    &self.control,
-                    &self.decoder,
-                    &self.opening,
-                    plan,
-                ) {
-                    break;
+            if let Some(streamed) = &mut self.streamed {
+                match streamed.advance(window, at, &self.decoder, &self.cut_off, plan) {
+                    StreamProgress::Ended(next) => {
+                        at = next;
+                        self.streamed = None;
+                    }
+                    StreamProgress::Paused(next) => {
+                        at = next;
+                        break;
+                    }
                 }
-                self.large = None;
             }
-            at += input[at..]
-                .iter()
-                .take_while(|&&byte| byte.is_ascii_whitespace() || byte == 0x1A)
-                .count();
+            let is_blank = |byte: u8| byte.is_ascii_whitespace() || byte == DOS_END_MARK;
+            at += input[at..].iter().take_while(|&&byte| is_blank(byte)).count();
             if input[at..].starts_with(BYTE_ORDER_MARK) {
                 at += BYTE_ORDER_MARK.len();
                 continue;
             }
-            let rest = &input[at..];
-            let has_line = || memchr::memchr2(b'\n', b'\r', rest).is_some();
-            if rest.is_empty() || rest.len() < Framing::EVIDENCE && !window.last && !has_line() {
-                break;
-            }
-            let framing = Framing::of(rest);
-            let next = self.next_control(&rest[..rest.len().min(HELD + CONTROL.len())], framing);
-            match next.or((window.last && rest.len() < HELD + CONTROL.len()).then_some(rest.len()))
-            {
-                Some(len) => {
-                    let kind = if framing == Framing::Lines {
-                        decoder::IN_LINES
-                    } else {
-                        decoder::UNBROKEN
-                    };
-                    let unit = Unit::new(at..at + len, kind);
-                    if next.is_none() && framing == Framing::Lines {
-                        plan.begin(at);
-                        plan.unit(unit);
-                        let definitions = self.decoder.definitions.as_deref();
-                        self.opening.check_end(input, at, definitions, &mut plan.faults);
-                        plan.end(at + len);
-                    } else {
-                        plan.record(unit);
-                    }
-                    at += len;
-                    if next.is_some() && framing == Framing::Lines {
-                        check_joined(&input[..at], plan);
-                    }
-                }
-                None if rest.len() < HELD + CONTROL.len() => break,
-                None => {
-                    plan.begin(at);
-                    let (mut tree, out) = (TreeWriter::default(), &mut plan.text);
-                    let head = &input[..at + HELD];
-                    let checker;
-                    (checker, at) = decoder::open(
-                        head,
-                        at,
-                        framing,
-                        &mut tree,
-                        &mut JsonBuffer::default(),
-                        out,
-                        &mut plan.faults,
-                    );
-                    self.large = Some(Large {
-                        framing,
-                        checker,
-                        tree,
-                        states: vec![0; SEGMENT_NUMBERS],
-                        open: Vec::new(),
-                    });
-                }
-            }
-            self.count(rest);
+            let Some(next) = self.plan_idoc(window, at, plan) else { break };
+            self.count_idoc(&input[at..]);
+            at = next;
         }
-        if let Some(large) =
-            self.large.as_mut().filter(|_| window.last && at == input.len() && plan.in_record())
+        if let Some(streamed) = &mut self.streamed
+            && window.last
+            && at == input.len()
+            && plan.in_record()
         {
-            large.end(at, plan);
+            streamed.end(at, plan);
         }
         at
     }
 
+    /// Between IDocs there is no state. Inside a streamed one there is too much to save.
     fn save(&self) -> Option<FramerState> {
-        FramerState::of(()).filter(|_| self.large.is_none())
+        if self.streamed.is_some() { None } else { FramerState::of(()) }
     }
 
     fn restore(&mut self, saved: FramerState, _: &mut Plan) -> Option<()> {
@@ -185,114 +212,14 @@ impl Framer for FlatFramer {
     }
 
     fn facts(&mut self) -> InputFacts {
-        std::mem::take(&mut self.facts)
+        mem::take(&mut self.facts)
     }
 }
 
-fn ends_line(text: &[u8]) -> bool {
-    matches!(text.strip_suffix(BYTE_ORDER_MARK).unwrap_or(text).last(), Some(b'\n' | b'\r' | 0x1A))
-}
-
-/// `before` ends where a control record begins.
-fn check_joined(before: &[u8], plan: &mut Plan) {
-    if !ends_line(before) {
-        plan.faults.raise(
-            Code::IdocJoined,
-            before.len(),
-            || "a control record begins inside a line, and starts the next IDoc",
-        );
-    }
-}
-
-impl Large {
-    /// Plans data records, and says whether the next IDoc has begun.
-    fn advance(
-        &mut self,
-        window: Window<'_>,
-        at: &mut usize,
-        control: &memmem::Finder<'_>,
-        decoder: &FlatDecoder,
-        opening: &Opening,
-        plan: &mut Plan,
-    ) -> bool {
-        let (input, from, most_depth) = (window.bytes, *at, decoder.most_depth);
-        let is_control =
-            |&at: &usize| self.framing == Framing::Lines && is_certain_control(&input[at..]);
-        let next_control =
-            control.find_iter(&input[from..]).map(|offset| from + offset).find(is_control);
-        while !plan.is_full() {
-            let Some((mut span, whole)) = self.framing.next(input, *at) else {
-                *at = input.len();
-                break;
-            };
-            if input[span.start..].starts_with(CONTROL) {
-                *at = span.start;
-                self.end(span.start, plan);
-                return true;
-            }
-            if let Some(joined) = next_control.filter(|&joined| joined < span.end) {
-                span.end = joined;
-                check_joined(&input[..joined], plan);
-            }
-            if plan.refuses("a line is", span.clone()) || span.end == input.len() && !window.last {
-                break;
-            }
-            *at = span.end;
-            if span.end == input.len() && self.framing == Framing::Lines {
-                let definitions = decoder.definitions.as_deref();
-                opening.check_end(input, span.start, definitions, &mut plan.faults);
-            }
-            let Some(segment) = self.checker.read(input, span, whole, &mut plan.faults) else {
-                continue;
-            };
-            let definitions = decoder.definitions.as_deref();
-            let (mut depth, definition) =
-                (0, definitions.and_then(|all| segment.definition(input, all)));
-            let by_definition = || {
-                let positions =
-                    definitions.map_or(&[][..], |all| all.placements(&self.checker.kind));
-                Segment::depth_by(definition, positions, self.open.iter().map(|open| open.1))
-                    .min(most_depth - 1)
-            };
-            match self.states[segment.parent as usize] as usize {
-                _ if segment.is_unplaced => depth = by_definition(),
-                _ if segment.parent == 0 => {}
-                0 => {
-                    depth = by_definition();
-                    segment.raise_orphan(input, depth, &mut plan.faults);
-                }
-                1 => {
-                    let what = "was closed by other segments, and an IDoc of more than 4 MiB is not reordered";
-                    segment.raise(Code::IdocParentDistant, input, what, &mut plan.faults);
-                }
-                state if state > most_depth => {
-                    plan.faults.exceed(
-                        Code::LimitDepth,
-                        &segment.span,
-                        "segments are nested",
-                        most_depth,
-                    );
-                }
-                state => depth = state - 1,
-            }
-            for (level, (number, _)) in self.open.drain(depth..).enumerate() {
-                if self.states[number] as usize == depth + level + 2 {
-                    self.states[number] = 1;
-                }
-            }
-            self.open.push((segment.number as usize, definition));
-            self.states[segment.number as usize] = depth as u32 + 2;
-            self.tree.enter(&mut plan.text, depth);
-            plan.unit(
-                Unit::new(segment.span.clone(), decoder::SEGMENT)
-                    .numbered(segment.name_len() as u64),
-            );
-        }
-        false
-    }
-
-    fn end(&mut self, at: usize, plan: &mut Plan) {
-        self.tree.close(&mut plan.text);
-        plan.end(at);
-    }
+fn whole_idoc(span: Span, framing: IdocFraming) -> Unit {
+    let kind = match framing {
+        IdocFraming::Lines => unit_kind::IN_LINES,
+        IdocFraming::Unbroken => unit_kind::UNBROKEN,
+    };
+    Unit::new(span, kind)
 }

@@ -1,97 +1,125 @@
 //! Builds the same tree from an `IDOC` element as from a flat IDoc.
+//!
+//! An element is a segment if it stands directly in `IDOC`, has the attribute `SEGMENT`, or has
+//! children. Any other is a field, which only its end tag shows.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem;
 use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::{Code, InputFacts, JsonBuffer, quoted};
 use recordmill_store::SwapSpace;
 
-use crate::xml::{Builder, Held, Problem, local_name};
+use crate::xml::{PendingText, RecordBuilder, TextContent, XmlFault, local_name};
 
 #[derive(Default)]
-struct Open {
+struct OpenXmlSegment {
     has_children: bool,
-    /// Fields that came after a child, and so are written after all of them.
-    late: Held,
-    /// Hashes of its fields' names.
-    fields: Vec<u64>,
+    /// Fields that came after a child, and so are written after all children.
+    late_fields: PendingText,
+    /// The hashes of its fields' names, to find one that repeats.
+    field_hashes: Vec<u64>,
 }
 
 #[derive(Default)]
 pub struct XmlSegments {
-    /// Open elements, `IDOC` included.
+    /// How many elements are open, `IDOC` included.
     depth: usize,
-    /// The innermost element's name, while it may be a field or a segment.
+    /// The local name of the latest element.
     name: Vec<u8>,
-    undecided: bool,
-    text: Held,
-    filled: bool,
+    /// Whether that element may still turn out to be a field or a segment.
+    is_undecided: bool,
+    /// The text since the last tag.
+    text: PendingText,
+    /// Whether that text is more than blanks.
+    has_text: bool,
     /// The record itself, then its open segments.
-    open: Vec<Open>,
+    open: Vec<OpenXmlSegment>,
     in_control: bool,
-    envelope: Held,
-    kind: JsonBuffer,
-    ignored: JsonBuffer,
+    /// The control record's fields, which are written when it closes.
+    envelope: PendingText,
+    idoc_type: JsonBuffer,
+    ignored_attribute: JsonBuffer,
 }
 
 impl XmlSegments {
-    const MOST_FIELDS: usize = 2000;
+    const MAX_FIELDS: usize = 2000;
 
-    fn begin_record(&mut self, held: &mut Held) {
-        let out = &mut held.json;
+    /// Starts the record's text, once the control record has closed.
+    fn begin_record(&mut self, record: &mut PendingText) {
+        let out = &mut record.json;
         out.byte(b'{');
-        if !self.kind.is_empty() {
+        if !self.idoc_type.is_empty() {
             out.raw(b"\"type\":\"");
-            out.raw(self.kind.as_bytes());
+            out.raw(self.idoc_type.as_bytes());
             out.raw(b"\",");
         }
         out.raw(b"\"envelope\":{");
-        held.take_from(&mut self.envelope);
-        held.json.raw(b"},\"segments\":[");
-        self.open = vec![Open::default()];
+        record.take_from(&mut self.envelope);
+        record.json.raw(b"},\"segments\":[");
+        self.open = vec![OpenXmlSegment::default()];
     }
 
-    fn begin_segment(&mut self, out: &mut JsonBuffer) -> Result<(), Problem> {
+    /// Starts the segment `self.name`, under the innermost open one.
+    fn begin_segment(&mut self, out: &mut JsonBuffer) -> Result<(), XmlFault> {
         let is_top = self.open.len() == 1;
-        let Some(parent) = self.open.last_mut().filter(|_| !self.in_control) else {
-            return Err(Problem::new(Code::IdocBadSegment, "the control record holds a segment"));
+        let parent = match self.open.last_mut() {
+            Some(parent) if !self.in_control => parent,
+            _ => {
+                return Err(XmlFault::new(
+                    Code::IdocBadSegment,
+                    "the control record holds a segment",
+                ));
+            }
         };
-        match std::mem::replace(&mut parent.has_children, true) {
-            true => out.byte(b','),
-            false if is_top => {}
-            false => out.raw(b",\"segments\":["),
+        if parent.has_children {
+            out.byte(b',');
+        } else if !is_top {
+            out.raw(b",\"segments\":[");
         }
+        parent.has_children = true;
         out.raw(b"{\"tag\":");
         out.string(&self.name);
-        self.open.push(Open::default());
-        self.undecided = false;
+        self.open.push(OpenXmlSegment::default());
+        self.is_undecided = false;
         Ok(())
     }
 
-    fn write_field(&mut self, out: &mut Held) -> Result<(), Problem> {
-        let Some(open) = self.open.last_mut().filter(|_| self.filled) else { return Ok(()) };
+    /// Writes the field `self.name` with `self.text`, unless that is blank.
+    fn write_field(&mut self, out: &mut PendingText) -> Result<(), XmlFault> {
+        if !self.has_text {
+            return Ok(());
+        }
+        let Some(open) = self.open.last_mut() else { return Ok(()) };
         let mut hasher = DefaultHasher::new();
         self.name.hash(&mut hasher);
-        let taken = open.fields.contains(&hasher.finish())
-            || matches!(&self.name[..], b"tag" | b"segments");
-        if taken || open.fields.len() >= Self::MOST_FIELDS {
-            let what = if taken { "is there twice" } else { "is one more than a segment can have" };
-            return Err(Problem::new(
+        let hash = hasher.finish();
+        let is_taken =
+            open.field_hashes.contains(&hash) || matches!(&self.name[..], b"tag" | b"segments");
+        if is_taken || open.field_hashes.len() >= Self::MAX_FIELDS {
+            let what =
+                if is_taken { "is there twice" } else { "is one more than a segment can have" };
+            return Err(XmlFault::new(
                 Code::IdocBadSegment,
                 format!("the field {} {what}", quoted(&self.name)),
             ));
         }
-        open.fields.push(hasher.finish());
-        let out = match () {
-            _ if self.in_control => &mut self.envelope,
-            _ if open.has_children => &mut open.late,
-            _ => out,
+        open.field_hashes.push(hash);
+        let out = if self.in_control {
+            &mut self.envelope
+        } else if open.has_children {
+            &mut open.late_fields
+        } else {
+            out
         };
         if self.in_control && self.name == b"IDOCTYP" {
-            self.kind.raw(self.text.json.as_bytes().trim_ascii());
+            self.idoc_type.raw(self.text.json.as_bytes().trim_ascii());
         }
-        out.json.prefix(b",", usize::from(!self.in_control || open.fields.len() > 1));
+        let begins_envelope = self.in_control && open.field_hashes.len() == 1;
+        if !begins_envelope {
+            out.json.byte(b',');
+        }
         out.json.key(&self.name);
         out.json.byte(b'"');
         out.take_from(&mut self.text);
@@ -99,20 +127,20 @@ impl XmlSegments {
         Ok(())
     }
 
-    /// Text can stand only in a field.
-    fn take_text(&mut self) -> Result<(), Problem> {
-        if std::mem::take(&mut self.filled) {
+    /// Drops the blanks since the last tag. Other text can stand only in a field.
+    fn refuse_text(&mut self) -> Result<(), XmlFault> {
+        if mem::take(&mut self.has_text) {
             let message =
                 format!("the text {} stands in no field", quoted(self.text.json.as_bytes()));
-            return Err(Problem::new(Code::IdocBadSegment, message));
+            return Err(XmlFault::new(Code::IdocBadSegment, message));
         }
         self.text.clear();
         Ok(())
     }
 }
 
-impl Builder for XmlSegments {
-    const RECORD: Option<&'static str> = Some("IDOC");
+impl RecordBuilder for XmlSegments {
+    const RECORD_ELEMENT: Option<&'static str> = Some("IDOC");
 
     fn fresh(&self) -> Self {
         Self::default()
@@ -122,9 +150,9 @@ impl Builder for XmlSegments {
         *self = Self::default();
     }
 
-    fn open(&mut self, name: &[u8], out: &mut Held) -> Result<(), Problem> {
-        self.take_text()?;
-        if self.undecided {
+    fn open(&mut self, name: &[u8], out: &mut PendingText) -> Result<(), XmlFault> {
+        self.refuse_text()?;
+        if self.is_undecided {
             self.begin_segment(&mut out.json)?;
         }
         self.depth += 1;
@@ -132,73 +160,82 @@ impl Builder for XmlSegments {
         match self.depth {
             1 => Ok(()),
             2 if self.open.is_empty() && self.name.starts_with(b"EDI_DC") => {
-                (self.in_control, self.open) = (true, vec![Open::default()]);
+                self.in_control = true;
+                self.open = vec![OpenXmlSegment::default()];
                 Ok(())
             }
             2 if self.open.is_empty() => {
                 let message =
                     format!("the IDOC begins with {}, not with its control record", quoted(name));
-                Err(Problem::new(Code::IdocNoControl, message))
+                Err(XmlFault::new(Code::IdocNoControl, message))
             }
             2 => self.begin_segment(&mut out.json),
             _ => {
-                self.undecided = true;
+                self.is_undecided = true;
                 Ok(())
             }
         }
     }
 
-    fn attribute(&mut self, name: &[u8], out: &mut Held) -> Result<&mut JsonBuffer, Problem> {
-        if name == b"SEGMENT" && self.undecided {
+    fn attribute(
+        &mut self,
+        name: &[u8],
+        out: &mut PendingText,
+    ) -> Result<&mut JsonBuffer, XmlFault> {
+        if name == b"SEGMENT" && self.is_undecided {
             self.begin_segment(&mut out.json)?;
         }
-        self.ignored.clear();
-        Ok(&mut self.ignored)
+        self.ignored_attribute.clear();
+        Ok(&mut self.ignored_attribute)
     }
 
     fn end_attribute(&mut self) {}
 
-    fn text(&mut self, blank: bool) -> &mut JsonBuffer {
-        self.filled |= !blank;
+    fn text(&mut self, content: TextContent) -> &mut JsonBuffer {
+        self.has_text |= content == TextContent::Significant;
         &mut self.text.json
     }
 
-    fn close(&mut self, out: &mut Held) -> Result<(), Problem> {
+    fn close(&mut self, out: &mut PendingText) -> Result<(), XmlFault> {
         self.depth -= 1;
-        if std::mem::take(&mut self.undecided) {
+        if mem::take(&mut self.is_undecided) {
             self.write_field(out)?;
-            self.filled = false;
-            return self.take_text();
+            self.has_text = false;
+            return self.refuse_text();
         }
-        self.take_text()?;
-        if std::mem::take(&mut self.in_control) {
+        self.refuse_text()?;
+        if mem::take(&mut self.in_control) {
             self.begin_record(out);
             return Ok(());
         }
         let mut open = self
             .open
             .pop()
-            .ok_or_else(|| Problem::new(Code::IdocNoControl, "the IDOC is empty"))?;
+            .ok_or_else(|| XmlFault::new(Code::IdocNoControl, "the IDOC is empty"))?;
         if open.has_children || self.depth == 0 {
             out.json.byte(b']');
         }
-        out.take_from(&mut open.late);
+        out.take_from(&mut open.late_fields);
         out.json.byte(b'}');
         Ok(())
     }
 
     fn spill(&mut self, space: &Arc<SwapSpace>) {
-        let late = self.open.iter_mut().map(|open| &mut open.late);
-        late.chain([&mut self.text, &mut self.envelope]).for_each(|held| held.spill(space));
+        for open in &mut self.open {
+            open.late_fields.spill(space);
+        }
+        self.text.spill(space);
+        self.envelope.spill(space);
     }
 
     fn count(start: &[u8], facts: &mut InputFacts) {
-        let field = |name: &str| {
-            let rest = memmem::find(start, name.as_bytes())
-                .map_or(&[][..], |at| &start[at + name.len()..]);
-            String::from_utf8_lossy(
-                rest.split(|&byte| byte == b'<').next().unwrap_or_default().trim_ascii(),
-            )
+        let field = |start_tag: &str| {
+            let Some(at) = memmem::find(start, start_tag.as_bytes()) else {
+                return String::new().into();
+            };
+            let rest = &start[at + start_tag.len()..];
+            let len = memchr::memchr(b'<', rest).unwrap_or(rest.len());
+            String::from_utf8_lossy(rest[..len].trim_ascii())
         };
         facts.types.add(&field("<IDOCTYP>"), 1);
         facts.add_partners(&field("<SNDPRN>"), &field("<RCVPRN>"));

@@ -1,112 +1,148 @@
-//! The text above a record, as it is written, for a document that holds only some records.
+//! The source text above a record, for a document that holds only some of the records.
+//!
+//! Each ancestor becomes a layer: its start tag with all that precedes its first record, and its
+//! end tag. A layer is made once, so the writer can tell by its address whether it has changed.
 
+use std::mem;
 use std::sync::Arc;
 
-use recordmill_core::{EnvelopeLayer, Plan, Span};
+use recordmill_core::{EnvelopeLayer, Plan};
 
-use super::token::Value;
+use super::names::is_namespace_declaration;
+use super::token::Attribute;
 
 #[derive(Default)]
-struct Element {
+struct Ancestor {
     /// Its start tag, and all that it holds before its first record.
     text: Vec<u8>,
     name: Vec<u8>,
+    /// The namespace declarations in scope, as they are written.
     namespaces: Vec<Vec<u8>>,
     /// Set once it holds a record.
     layer: Option<Arc<EnvelopeLayer>>,
 }
 
-pub struct Ancestors {
+pub struct AncestorText {
     /// The document, then its open elements.
-    open: Vec<Element>,
-    /// The name of a root that stands in for them all.
-    root: Option<String>,
-    told: Option<Arc<EnvelopeLayer>>,
-    new_root: Option<Arc<EnvelopeLayer>>,
+    open: Vec<Ancestor>,
+    /// The name of a root that stands in for all those elements.
+    root_name: Option<String>,
+    root_layer: Option<Arc<EnvelopeLayer>>,
+    /// The innermost ancestor's layer, as the plan was last given it.
+    planned: Option<Arc<EnvelopeLayer>>,
 }
 
-impl Ancestors {
-    pub fn new(root: Option<String>) -> Self {
-        Self { open: vec![Element::default()], root, told: None, new_root: None }
+impl AncestorText {
+    pub fn new(root_name: Option<String>) -> Self {
+        Self { open: vec![Ancestor::default()], root_name, root_layer: None, planned: None }
     }
 
-    /// Takes a start tag. Its text comes next.
-    pub fn open(&mut self, name: &[u8], attributes: &[(Span, Value)], input: &[u8]) {
+    /// Opens an element. The text of its start tag is added next.
+    pub fn open(&mut self, name: &[u8], attributes: &[Attribute], input: &[u8]) {
         let mut namespaces =
             self.open.last().map(|parent| parent.namespaces.clone()).unwrap_or_default();
-        for (key, value) in attributes {
-            let key = &input[key.clone()];
-            if key == b"xmlns" || key.starts_with(b"xmlns:") {
+        for attribute in attributes {
+            let key = &input[attribute.name.clone()];
+            if is_namespace_declaration(key) {
                 let start = [key, b"="].concat();
+                let quoted_value =
+                    &input[attribute.value.span.start - 1..=attribute.value.span.end];
                 namespaces.retain(|outer| !outer.starts_with(&start));
-                namespaces.push([&start, &input[value.span.start - 1..=value.span.end]].concat());
+                namespaces.push([&start, quoted_value].concat());
             }
         }
-        self.open.push(Element { name: name.into(), namespaces, ..Element::default() });
+        self.open.push(Ancestor { name: name.into(), namespaces, ..Ancestor::default() });
     }
 
-    /// Takes the text of a token outside the records. Returns how much is held for its element.
-    pub fn add(&mut self, text: &[u8]) -> usize {
-        let Some(element) = self.open.last_mut().filter(|element| element.layer.is_none()) else {
-            return 0;
-        };
-        element.text.extend(text);
-        element.text.len()
-    }
-
-    /// Closes elements until `depth` are open.
-    pub fn close_to(&mut self, depth: usize) {
-        while self.open.len() > depth + 1 {
-            let element = self.open.pop().filter(|element| element.layer.is_none());
-            element.into_iter().for_each(|element| _ = self.add(&element.text));
+    /// Adds the text of a token outside the records. Returns how much is held for its element.
+    pub fn add_text(&mut self, text: &[u8]) -> usize {
+        match self.open.last_mut() {
+            Some(element) if element.layer.is_none() => {
+                element.text.extend(text);
+                element.text.len()
+            }
+            _ => 0,
         }
     }
 
-    pub fn tell_again(&mut self) {
-        self.told = None;
+    /// Closes elements until `depth` are open. One without records becomes its parent's text.
+    pub fn close_to(&mut self, depth: usize) {
+        while self.open.len() > depth + 1
+            && let Some(closed) = self.open.pop()
+        {
+            if closed.layer.is_none() {
+                self.add_text(&closed.text);
+            }
+        }
     }
 
-    /// Tells what the record that begins stands in, if that has changed.
-    pub fn wrap(&mut self, plan: &mut Plan) {
-        if self.open.last().is_some_and(|last| {
-            last.layer.as_ref().map(Arc::as_ptr) == self.told.as_ref().map(Arc::as_ptr)
-        }) && self.told.is_some()
+    /// Makes the next record give the plan its layers, even if they have not changed.
+    pub fn forget_planned(&mut self) {
+        self.planned = None;
+    }
+
+    /// Gives the plan the layers round the record that begins, if they have changed.
+    pub fn begin_record(&mut self, plan: &mut Plan) {
+        if let Some(Ancestor { layer: Some(innermost), .. }) = self.open.last()
+            && let Some(planned) = &self.planned
+            && Arc::ptr_eq(innermost, planned)
         {
             return;
         }
-        for (depth, element) in
-            self.open.iter_mut().enumerate().filter(|(_, element)| element.layer.is_none())
-        {
+        let mut layers: Vec<_> = self
+            .open
+            .iter_mut()
+            .enumerate()
+            .map(|(depth, ancestor)| ancestor.layer(depth))
+            .collect();
+        self.planned = layers.last().cloned();
+        if let (Some(name), Some(parent)) = (&self.root_name, &self.planned) {
+            let layer = stand_in_root(name, &parent.namespaces);
+            let root = match self.root_layer.take() {
+                Some(old) if old.opening == layer.opening => old,
+                _ => Arc::new(layer),
+            };
+            self.root_layer = Some(root.clone());
+            layers.truncate(1);
+            layers.push(root);
+        }
+        plan.set_source_envelope(layers.into());
+    }
+}
+
+impl Ancestor {
+    /// Its layer, which the first call makes. The document has the depth 0, and the root 1.
+    fn layer(&mut self, depth: usize) -> Arc<EnvelopeLayer> {
+        let layer = self.layer.get_or_insert_with(|| {
             let closing =
-                if depth == 0 { b"\n".into() } else { [b"\n</", &element.name[..], b">"].concat() };
-            element.layer = Some(Arc::new(EnvelopeLayer {
-                opening: std::mem::take(&mut element.text),
+                if depth == 0 { b"\n".into() } else { [b"\n</", &self.name[..], b">"].concat() };
+            Arc::new(EnvelopeLayer {
+                opening: mem::take(&mut self.text),
                 separator: b"\n",
                 closing,
                 alone: depth == 1,
-                namespaces: element.namespaces.clone(),
+                namespaces: self.namespaces.clone(),
                 ..EnvelopeLayer::default()
-            }));
-        }
-        let mut layers: Vec<_> =
-            self.open.iter().flat_map(|element| element.layer.clone()).collect();
-        self.told = layers.last().cloned();
-        if let (Some(root), Some(parent)) = (&self.root, &self.told) {
-            let declarations = parent.namespaces.iter().flat_map(|one| [b" ", &one[..]].concat());
-            let opening = format!("<{root}").bytes().chain(declarations).chain(*b">\n").collect();
-            let (closing, namespaces) = (format!("\n</{root}>").into(), parent.namespaces.clone());
-            layers.truncate(1);
-            let layer = EnvelopeLayer {
-                opening,
-                separator: b"\n",
-                closing,
-                alone: true,
-                namespaces,
-                ..EnvelopeLayer::default()
-            };
-            self.new_root.take_if(|old| old.opening != layer.opening);
-            layers.push(self.new_root.get_or_insert_with(|| Arc::new(layer)).clone());
-        }
-        plan.wrap(layers.into());
+            })
+        });
+        layer.clone()
+    }
+}
+
+/// The layer of a root element `name`, which declares these namespaces.
+fn stand_in_root(name: &str, namespaces: &[Vec<u8>]) -> EnvelopeLayer {
+    let mut opening = format!("<{name}").into_bytes();
+    for declaration in namespaces {
+        opening.push(b' ');
+        opening.extend(declaration);
+    }
+    opening.extend(b">\n");
+    EnvelopeLayer {
+        opening,
+        separator: b"\n",
+        closing: format!("\n</{name}>").into(),
+        alone: true,
+        namespaces: namespaces.to_vec(),
+        ..EnvelopeLayer::default()
     }
 }

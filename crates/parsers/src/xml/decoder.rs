@@ -1,54 +1,61 @@
 //! Turns a whole element into record text.
 
+use std::mem;
+
 use recordmill_core::{Code, Decoder, Faults, Steps, Tape, quoted};
 use recordmill_settings::Limits;
 
-use super::token::Tokenizer;
-use super::walker::{Builder, Problem, Walker};
+use super::builder::RecordBuilder;
+use super::fault::XmlFault;
+use super::token::XmlTokenizer;
+use super::walker::ElementWalker;
 
-/// A unit is one element.
+/// Each unit is one element.
 pub struct XmlDecoder<B> {
+    /// The pattern for each thread's own builder.
     pub builder: B,
     pub limits: Limits,
 }
 
-impl<B: Builder> Decoder for XmlDecoder<B> {
+impl<B: RecordBuilder> Decoder for XmlDecoder<B> {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
-        let mut walker = Walker::new(self.builder.fresh(), &self.limits);
-        let mut tokenizer = Tokenizer::new(steps.input, self.limits.columns);
+        let mut walker = ElementWalker::new(self.builder.fresh(), &self.limits);
+        let mut tokenizer = XmlTokenizer::new(steps.input, self.limits.columns);
         while let Some(unit) = steps.next_unit(tape) {
             let text = &steps.input[..unit.span().end];
             walker.reset();
-            std::mem::swap(&mut walker.out.json, &mut tape.text);
-            if let Err((problem, at)) =
-                walk(&mut walker, &mut tokenizer, text, unit.span().start, &mut tape.faults)
+            // The walker borrows the tape's buffer, so that the record is written in place.
+            mem::swap(&mut walker.out.json, &mut tape.text);
+            if let Err((fault, at)) =
+                walk_element(&mut walker, &mut tokenizer, text, unit.span().start, &mut tape.faults)
             {
-                problem.raise(at, &mut tape.faults);
+                fault.raise(at, &mut tape.faults);
             }
-            std::mem::swap(&mut walker.out.json, &mut tape.text);
+            mem::swap(&mut walker.out.json, &mut tape.text);
         }
     }
 }
 
+/// Walks the element at `start`. An error comes with its offset.
 #[inline(always)]
-fn walk<B: Builder>(
-    walker: &mut Walker<B>,
-    tokenizer: &mut Tokenizer<'_>,
+fn walk_element<B: RecordBuilder>(
+    walker: &mut ElementWalker<B>,
+    tokenizer: &mut XmlTokenizer<'_>,
     text: &[u8],
     start: usize,
     faults: &mut Faults,
-) -> Result<(), (Problem, usize)> {
+) -> Result<(), (XmlFault, usize)> {
     let mut at = start;
     while at < text.len() {
         let (token, next) = tokenizer
             .next(text, at, true)
-            .map_err(|stop| (Problem::syntax(&stop, text), stop.place(at)))?;
-        walker.take(token, tokenizer, text, next, faults).map_err(|problem| (problem, at))?;
-        if walker.names.len() == 0 {
+            .map_err(|error| (XmlFault::syntax(&error, text), error.place(at)))?;
+        walker.add_token(token, tokenizer, text, next, faults).map_err(|fault| (fault, at))?;
+        if walker.names.is_empty() {
             return Ok(());
         }
         at = next;
     }
     let name = quoted(walker.names.iter().next().unwrap_or_default());
-    Err((Problem::new(Code::XmlSyntax, format!("the element {name} has no end tag")), start))
+    Err((XmlFault::new(Code::XmlSyntax, format!("the element {name} has no end tag")), start))
 }

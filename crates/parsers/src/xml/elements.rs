@@ -1,57 +1,75 @@
-//! Builds an element's content as JSON, with repeated children gathered into arrays.
+//! Builds any element as JSON, with the children of one name gathered into an array.
+//!
+//! Children of different names may alternate, so an element's text cannot be written before it
+//! closes. Each open element has a buffer for each name, and hands its text to its parent's when it
+//! closes. The buffers are reused, since this is the XML decoder's hot path.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::mem;
 use std::sync::Arc;
 
 use recordmill_core::{Code, JsonBuffer};
 use recordmill_settings::Settings;
 use recordmill_store::SwapSpace;
 
-use super::held::Held;
-use super::is_named;
-use super::walker::{Builder, Problem};
+use super::builder::{BlanksBefore, RecordBuilder, TextContent};
+use super::fault::XmlFault;
+use super::names::is_named;
+use super::pending_text::PendingText;
 
 /// Up to this many names of children are searched one by one.
-const FEW: usize = 16;
+const FEW_NAMES: usize = 16;
 
 /// The children of one name.
 #[derive(Default)]
-struct Group {
+struct ChildGroup {
     name: JsonBuffer,
-    values: Held,
+    values: PendingText,
     is_array: bool,
 }
 
 /// An open element. Its buffers serve the next one at the same depth.
 #[derive(Default)]
-struct Frame {
-    /// Members, with commas between them.
-    attributes: Held,
-    text: Held,
-    /// The text since the last child while that is all blank, and whether it no longer is.
-    blanks: Held,
+struct ElementFrame {
+    /// The attributes as JSON members, with commas between them.
+    attributes: PendingText,
+    text: PendingText,
+    /// The text since the last child, while that is all blank and so may be indentation.
+    blanks: PendingText,
+    /// Whether the text since the last child is more than blanks.
     in_text: bool,
-    /// How many groups the elements round it have.
+    /// How many groups its ancestors have, since the limit on names counts them all.
     groups_above: usize,
-    /// Only the first `used` are this element's.
-    groups: Vec<Group>,
-    used: usize,
+    /// Only the first `group_count` are this element's. The others are kept for their buffers.
+    groups: Vec<ChildGroup>,
+    group_count: usize,
     /// The group of the latest child.
-    current: usize,
+    current_group: usize,
+    /// The index of each group, once there are more than [`FEW_NAMES`].
     by_name: HashMap<Vec<u8>, usize>,
 }
 
-pub struct Elements {
-    frames: Vec<Frame>,
+/// An attribute or a group of children of the open element at `depth`.
+struct EnvelopeMember {
     depth: usize,
-    arrays: Arc<[String]>,
-    most_names: usize,
+    key: Vec<u8>,
+    /// JSON text.
+    value: Vec<u8>,
+}
+
+pub struct Elements {
+    /// The first `depth` are the open elements, outermost first.
+    frames: Vec<ElementFrame>,
+    depth: usize,
+    /// The elements that are arrays even if there is only one.
+    array_names: Arc<[String]>,
+    max_names: usize,
 }
 
 impl Elements {
     pub fn new(settings: &Settings) -> Self {
-        let arrays = settings.input.arrays.as_ref().into();
-        Self { frames: Vec::new(), depth: 0, arrays, most_names: settings.limits.columns }
+        let array_names = settings.input.arrays.as_ref().into();
+        Self { frames: Vec::new(), depth: 0, array_names, max_names: settings.limits.columns }
     }
 
     /// Closes the innermost element, which its parent is not to keep.
@@ -60,99 +78,86 @@ impl Elements {
     }
 
     /// The attributes and whole children of the open elements, as one object. A key that an inner
-    /// element has too gets its own element's name before it. Earlier repetitions of an open
-    /// element are left out, since they say nothing of what it holds.
+    /// element has too gets its own element's name before it. `names` are those of the open
+    /// elements, outermost first.
     pub fn flatten<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> JsonBuffer {
-        let mut members = Vec::new();
         let names: Vec<_> = names.collect();
-        for (depth, (frame, &element)) in self.frames[..self.depth].iter().zip(&names).enumerate() {
-            let attributes = [b"{", frame.attributes.json.as_bytes(), b"}"].concat();
-            let attributes: std::collections::BTreeMap<String, String> =
-                serde_json::from_slice(&attributes).unwrap_or_default();
-            for (key, text) in attributes {
-                let mut value = JsonBuffer::default();
-                value.string(text.as_bytes());
-                members.push((depth, element, key.into_bytes(), value.as_bytes().to_vec()));
-            }
-            for group in frame.groups[..frame.used].iter().filter(|group| !group.values.is_empty())
-            {
-                if names.get(depth + 1) == Some(&group.name.as_bytes()) {
-                    continue;
-                }
-                let (open, close): (&[u8], &[u8]) =
-                    if group.is_array { (b"[", b"]") } else { (b"", b"") };
-                members.push((
-                    depth,
-                    element,
-                    group.name.as_bytes().into(),
-                    [open, group.values.json.as_bytes(), close].concat(),
-                ));
-            }
+        let mut members = Vec::new();
+        for (depth, frame) in self.frames[..self.depth].iter().enumerate().take(names.len()) {
+            frame.collect_members(depth, names.get(depth + 1).copied(), &mut members);
         }
         let deepest: HashMap<_, _> =
-            members.iter().map(|(depth, _, key, _)| (key, depth)).collect();
+            members.iter().map(|member| (&member.key, member.depth)).collect();
         let mut out = JsonBuffer::default();
-        for (depth, element, key, value) in &members {
-            out.byte(if out.is_empty() { b'{' } else { b',' });
-            out.key(&if deepest[key] > depth {
-                [element, &b"."[..], key].concat()
+        out.byte(b'{');
+        for (index, member) in members.iter().enumerate() {
+            if index > 0 {
+                out.byte(b',');
+            }
+            if deepest[&member.key] > member.depth {
+                out.key(&[names[member.depth], b".", &member.key].concat());
             } else {
-                key.clone()
-            });
-            out.raw(value);
+                out.key(&member.key);
+            }
+            out.raw(&member.value);
         }
-        out.raw(if out.is_empty() { b"{}" } else { b"}" });
+        out.byte(b'}');
         out
     }
 }
 
-impl Builder for Elements {
+impl RecordBuilder for Elements {
     fn fresh(&self) -> Self {
-        Self { frames: Vec::new(), depth: 0, arrays: self.arrays.clone(), ..*self }
+        Self { frames: Vec::new(), depth: 0, array_names: self.array_names.clone(), ..*self }
     }
 
     fn reset(&mut self) {
         // What an abandoned element left in the store must not wait for its frame's next use.
-        if std::mem::take(&mut self.depth) > 0 {
+        if mem::take(&mut self.depth) > 0 {
             self.frames.clear();
         }
     }
 
     #[inline(always)]
-    fn open(&mut self, name: &[u8], _: &mut Held) -> Result<(), Problem> {
+    fn open(&mut self, name: &[u8], _: &mut PendingText) -> Result<(), XmlFault> {
         let mut groups_above = 0;
         if let Some(parent) = self.frames.get_mut(self.depth.wrapping_sub(1)) {
             parent.blanks.clear();
             parent.in_text = false;
             if !parent.select(name) {
-                if parent.groups_above + parent.used >= self.most_names {
-                    return Err(Problem::limit(
+                if parent.groups_above + parent.group_count >= self.max_names {
+                    return Err(XmlFault::over_limit(
                         Code::LimitColumns,
                         "the number of different children is",
-                        self.most_names,
+                        self.max_names,
                     ));
                 }
-                parent.add_group(name, self.arrays.iter().any(|array| is_named(name, array)));
+                let is_array = self.array_names.iter().any(|array| is_named(name, array));
+                parent.add_group(name).is_array = is_array;
             }
-            groups_above = parent.groups_above + parent.used;
+            groups_above = parent.groups_above + parent.group_count;
         }
         if self.depth == self.frames.len() {
-            self.frames.push(Frame::default());
+            self.frames.push(ElementFrame::default());
         }
         let frame = &mut self.frames[self.depth];
         frame.attributes.clear();
         frame.text.clear();
         frame.blanks.clear();
-        (frame.in_text, frame.used, frame.current, frame.groups_above) =
-            (false, 0, 0, groups_above);
+        frame.in_text = false;
+        frame.group_count = 0;
+        frame.current_group = 0;
+        frame.groups_above = groups_above;
         self.depth += 1;
         Ok(())
     }
 
     #[inline(always)]
-    fn attribute(&mut self, name: &[u8], _: &mut Held) -> Result<&mut JsonBuffer, Problem> {
+    fn attribute(&mut self, name: &[u8], _: &mut PendingText) -> Result<&mut JsonBuffer, XmlFault> {
         let attributes = &mut self.frames[self.depth - 1].attributes;
-        let (first, out) = (attributes.is_empty(), &mut attributes.json);
+        let first = attributes.is_empty();
+        let out = &mut attributes.json;
+        // Both texts have one length, so the copy takes no branch.
         out.prefix(if first { b"\"@ " } else { b",\"@" }, 3 - usize::from(first));
         out.raw(name);
         out.raw(b"\":\"");
@@ -165,9 +170,9 @@ impl Builder for Elements {
     }
 
     #[inline(always)]
-    fn text(&mut self, blank: bool) -> &mut JsonBuffer {
+    fn text(&mut self, content: TextContent) -> &mut JsonBuffer {
         let frame = &mut self.frames[self.depth - 1];
-        if blank && !frame.in_text {
+        if content == TextContent::Blank && !frame.in_text {
             return &mut frame.blanks.json;
         }
         frame.keep_blanks();
@@ -176,16 +181,16 @@ impl Builder for Elements {
     }
 
     #[inline(always)]
-    fn ignores_blanks(&self, before_child: bool) -> bool {
+    fn ignores_blanks(&self, before: BlanksBefore) -> bool {
         let frame = &self.frames[self.depth - 1];
-        !frame.in_text && (before_child || frame.used > 0)
+        !frame.in_text && (before == BlanksBefore::Child || frame.group_count > 0)
     }
 
     #[inline(always)]
-    fn close(&mut self, out: &mut Held) -> Result<(), Problem> {
+    fn close(&mut self, out: &mut PendingText) -> Result<(), XmlFault> {
         match &mut self.frames[..self.depth] {
             [.., parent, child] => {
-                let group = &mut parent.groups[parent.current];
+                let group = &mut parent.groups[parent.current_group];
                 if !group.values.is_empty() {
                     group.values.json.byte(b',');
                     group.is_array = true;
@@ -202,16 +207,51 @@ impl Builder for Elements {
     fn spill(&mut self, space: &Arc<SwapSpace>) {
         self.frames.truncate(self.depth);
         for frame in &mut self.frames {
-            frame.groups.truncate(frame.used);
-            frame.groups.iter_mut().for_each(|group| group.values.spill(space));
-            [&mut frame.attributes, &mut frame.text, &mut frame.blanks]
-                .into_iter()
-                .for_each(|held| held.spill(space));
+            frame.groups.truncate(frame.group_count);
+            for group in &mut frame.groups {
+                group.values.spill(space);
+            }
+            frame.attributes.spill(space);
+            frame.text.spill(space);
+            frame.blanks.spill(space);
         }
     }
 }
 
-impl Frame {
+impl ElementFrame {
+    /// Adds its attributes and whole children to `members`. Earlier repetitions of its
+    /// `open_child` are left out, since they say nothing of what that one holds.
+    fn collect_members(
+        &self,
+        depth: usize,
+        open_child: Option<&[u8]>,
+        members: &mut Vec<EnvelopeMember>,
+    ) {
+        let attributes = [b"{", self.attributes.json.as_bytes(), b"}"].concat();
+        let attributes: BTreeMap<String, String> =
+            serde_json::from_slice(&attributes).unwrap_or_default();
+        for (key, text) in attributes {
+            let mut value = JsonBuffer::default();
+            value.string(text.as_bytes());
+            members.push(EnvelopeMember {
+                depth,
+                key: key.into_bytes(),
+                value: value.as_bytes().to_vec(),
+            });
+        }
+        for group in &self.groups[..self.group_count] {
+            let name = group.name.as_bytes();
+            if group.values.is_empty() || open_child == Some(name) {
+                continue;
+            }
+            let values = group.values.json.as_bytes();
+            let value =
+                if group.is_array { [b"[", values, b"]"].concat() } else { values.to_vec() };
+            members.push(EnvelopeMember { depth, key: name.to_vec(), value });
+        }
+    }
+
+    /// Makes the pending blanks a part of the text.
     #[inline(always)]
     fn keep_blanks(&mut self) {
         if !self.blanks.is_empty() {
@@ -222,49 +262,54 @@ impl Frame {
     /// Makes the group of this name the current one, if there is one.
     #[inline(always)]
     fn select(&mut self, name: &[u8]) -> bool {
-        let is_it = |group: &Group| group.name.as_bytes() == name;
-        let found = match &self.groups[..self.used] {
-            few if few.len() <= FEW => few.iter().rposition(is_it),
+        let has_name = |group: &ChildGroup| group.name.as_bytes() == name;
+        let found = match &self.groups[..self.group_count] {
+            few if few.len() <= FEW_NAMES => few.iter().rposition(has_name),
             _ => self.by_name.get(name).copied(),
         };
-        self.current = found.unwrap_or(self.used);
+        self.current_group = found.unwrap_or(self.group_count);
         found.is_some()
     }
 
     #[inline(always)]
-    fn add_group(&mut self, name: &[u8], is_array: bool) {
-        if self.used == self.groups.len() {
-            self.groups.push(Group::default());
+    fn add_group(&mut self, name: &[u8]) -> &mut ChildGroup {
+        if self.group_count == self.groups.len() {
+            self.groups.push(ChildGroup::default());
         }
-        let group = &mut self.groups[self.used];
+        let group = &mut self.groups[self.group_count];
         group.name.clear();
         group.name.raw(name);
         group.values.clear();
-        group.is_array = is_array;
-        self.used += 1;
-        if self.used > FEW {
+
+        self.group_count += 1;
+        if self.group_count > FEW_NAMES {
             self.index_names();
         }
+        &mut self.groups[self.group_count - 1]
     }
 
+    /// Adds the latest group to `by_name`, and all others if it is the first beyond [`FEW_NAMES`].
     #[cold]
     fn index_names(&mut self) {
-        let first = if self.used == FEW + 1 { 0 } else { self.used - 1 };
+        let first = if self.group_count == FEW_NAMES + 1 { 0 } else { self.group_count - 1 };
         if first == 0 {
             self.by_name = HashMap::new();
         }
         self.by_name.extend(
-            (first..self.used).map(|index| (self.groups[index].name.as_bytes().into(), index)),
+            (first..self.group_count)
+                .map(|index| (self.groups[index].name.as_bytes().into(), index)),
         );
     }
 
+    /// Moves the element's value to `out`: `null`, a string, or an object.
     #[inline(always)]
-    fn write(&mut self, out: &mut Held) {
-        if self.used == 0 {
+    fn write(&mut self, out: &mut PendingText) {
+        // In an element without children, even blanks are its text.
+        if self.group_count == 0 {
             self.keep_blanks();
         }
         let mut first = self.attributes.is_empty();
-        if self.used == 0 && first {
+        if self.group_count == 0 && first {
             if self.text.is_empty() {
                 return out.json.raw(b"null");
             }
@@ -274,7 +319,7 @@ impl Frame {
         }
         out.json.byte(b'{');
         out.take_from(&mut self.attributes);
-        for group in &mut self.groups[..self.used] {
+        for group in &mut self.groups[..self.group_count] {
             out.json.prefix(if first { b"\" " } else { b",\"" }, 2 - usize::from(first));
             first = false;
             out.json.raw(group.name.as_bytes());

@@ -1,97 +1,128 @@
 //! Finds where an element ends, by looking only at the tags of its own name.
+//!
+//! This is the framer's hot loop. It is a substring search, and checks nothing else.
 
 use memchr::memmem::Finder;
 use recordmill_core::Span;
 
-use super::token::{Stop, Token, Tokenizer, in_name, special};
+use super::token::{TokenError, XmlToken, XmlTokenizer, is_name_byte, special_token};
 
-pub enum Extent {
-    Ends(usize),
-    /// No end was found. With the first start tag of the same name inside it.
-    Open(Option<usize>),
+pub enum ElementEnd {
+    /// The offset after the end tag.
+    At(usize),
+    /// `nested` is the first start tag of the same name inside the element.
+    NotFound { nested: Option<usize> },
 }
 
-/// The next place of a needle, searched for once however often it is asked.
-struct Next {
+/// What a search does at a start tag of the element's own name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnNested {
+    Follow,
+    GiveUp,
+}
+
+/// The next place of a needle, which is searched for once however often it is asked for.
+struct CachedSearch {
     finder: Finder<'static>,
     found: Option<usize>,
 }
 
-impl Next {
-    fn from(&mut self, input: &[u8], at: usize) -> usize {
-        let search = || self.finder.find(&input[at..]).map_or(input.len(), |offset| at + offset);
-        *self.found.insert(self.found.filter(|&found| found >= at).unwrap_or_else(search))
+impl CachedSearch {
+    /// The next match from `at` on, or else the input's length.
+    #[inline]
+    fn next(&mut self, input: &[u8], at: usize) -> usize {
+        match self.found {
+            Some(found) if found >= at => found,
+            _ => {
+                let found =
+                    self.finder.find(&input[at..]).map_or(input.len(), |offset| at + offset);
+                *self.found.insert(found)
+            }
+        }
     }
 }
 
-pub struct Extents<'a> {
+pub struct EndTagSearch<'a> {
     input: &'a [u8],
     name: Finder<'static>,
-    /// What these begin may hold text that looks like tags.
-    specials: [Next; 2],
-    /// How far the searches have come. They cannot go back.
+    /// For `<!` and `<?`. What they begin may hold text that looks like tags.
+    sections: [CachedSearch; 2],
+    /// How far those searches have come. Their results do not hold before that.
     reached: usize,
 }
 
-impl<'a> Extents<'a> {
+impl<'a> EndTagSearch<'a> {
     pub fn new(input: &'a [u8]) -> Self {
-        let specials =
-            [b"<!", b"<?"].map(|needle| Next { finder: Finder::new(needle), found: None });
-        Self { input, name: Finder::new(b""), specials, reached: 0 }
+        let sections =
+            [b"<!", b"<?"].map(|needle| CachedSearch { finder: Finder::new(needle), found: None });
+        Self { input, name: Finder::new(b""), sections, reached: 0 }
     }
 
-    /// Follows the element `name`, whose start tag ends where `within` begins. If `shallow`, it
-    /// gives up at a start tag of that name.
-    pub fn of(
+    /// Follows the element `name`, whose start tag ends where `within` begins.
+    pub fn find_end(
         &mut self,
-        tokenizer: &mut Tokenizer<'_>,
+        tokenizer: &mut XmlTokenizer<'_>,
         name: &[u8],
         within: Span,
-        shallow: bool,
-    ) -> Extent {
+        on_nested: OnNested,
+    ) -> ElementEnd {
         if self.name.needle() != name {
             self.name = Finder::new(name).into_owned();
         }
-        let (mut at, mut nested) = (within.start, None);
-        if at < self.reached {
-            self.specials.iter_mut().for_each(|next| next.found = None);
+        if within.start < self.reached {
+            for search in &mut self.sections {
+                search.found = None;
+            }
         }
-        let (text, mut depth, mut hit) = (&self.input[..within.end], 1, 0);
+        let text = &self.input[..within.end];
+        let mut at = within.start;
+        let mut depth = 1;
+        let mut nested = None;
+        // Where the name stands next.
+        let mut hit = 0;
         loop {
             self.reached = at;
-            if hit < at + 1 {
-                let Some(offset) = self.name.find(&text[at..]) else { return Extent::Open(nested) };
+            if hit <= at {
+                let Some(offset) = self.name.find(&text[at..]) else {
+                    return ElementEnd::NotFound { nested };
+                };
                 hit = at + offset;
             }
-            let section =
-                self.specials.iter_mut().map(|next| next.from(self.input, at)).min().unwrap_or(hit);
+            let [declarations, instructions] = &mut self.sections;
+            let section = declarations.next(self.input, at).min(instructions.next(self.input, at));
             if section < hit {
-                at = match special(text, section) {
+                at = match special_token(text, section) {
                     Ok((_, end)) => end,
-                    Err(Stop::Unfinished) => return Extent::Open(nested),
-                    Err(Stop::Malformed(..)) => section + 2,
+                    Err(TokenError::Unfinished) => return ElementEnd::NotFound { nested },
+                    Err(TokenError::Malformed(..)) => section + 2,
                 };
                 continue;
             }
-            let after = hit + name.len();
-            let tag = if text[..hit].ends_with(b"</") { hit - 2 } else { hit - 1 };
-            at = after;
-            if text[tag] != b'<' || text.get(after).is_some_and(|&byte| in_name(byte)) {
+
+            at = hit + name.len();
+            let is_end_tag = text[..hit].ends_with(b"</");
+            let tag = if is_end_tag { hit - 2 } else { hit - 1 };
+            if text[tag] != b'<' || text.get(at).is_some_and(|&byte| is_name_byte(byte)) {
                 continue;
             }
-            match tokenizer.next(text, tag, false) {
-                Ok((Token::End(_), end)) if depth == 1 => return Extent::Ends(end),
-                Ok((Token::End(_), _)) => depth -= 1,
-                Ok((Token::Start { .. }, _)) if shallow => return Extent::Open(Some(tag)),
-                Ok((Token::Start { empty, .. }, _)) => {
-                    (depth, nested) = (depth + usize::from(!empty), nested.or(Some(tag)))
-                }
-                Err(Stop::Unfinished) => return Extent::Open(nested),
+            let (is_empty, tag_end) = match tokenizer.next(text, tag, false) {
+                Ok((token, end)) => (matches!(token, XmlToken::Start { is_empty: true, .. }), end),
+                Err(TokenError::Unfinished) => return ElementEnd::NotFound { nested },
                 // The damage is the decoder's to report, but the tag still counts.
-                _ if tag == hit - 1 && shallow => return Extent::Open(Some(tag)),
-                _ if tag == hit - 1 => (depth, nested) = (depth + 1, nested.or(Some(tag))),
-                _ if depth == 1 => return Extent::Ends(after),
-                _ => depth -= 1,
+                Err(TokenError::Malformed(..)) => (false, at),
+            };
+            if is_end_tag {
+                depth -= 1;
+                if depth == 0 {
+                    return ElementEnd::At(tag_end);
+                }
+            } else if on_nested == OnNested::GiveUp {
+                return ElementEnd::NotFound { nested: Some(tag) };
+            } else {
+                nested.get_or_insert(tag);
+                if !is_empty {
+                    depth += 1;
+                }
             }
         }
     }

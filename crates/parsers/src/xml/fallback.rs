@@ -4,33 +4,34 @@
 
 use recordmill_core::Window;
 
-use super::is_named;
-use super::token::{Stop, Token, Tokenizer};
+use super::names::is_named;
+use super::token::{TokenError, XmlToken, XmlTokenizer};
 use crate::SMALL_RECORD;
 
-struct Fallback {
+struct FallbackRule {
     name: String,
-    /// Empty if none is needed.
+    /// The child that the element must have. It is empty if none is needed.
     child: String,
 }
 
-pub struct Fallbacks {
-    all: Vec<Fallback>,
+pub struct FallbackRecords {
+    rules: Vec<FallbackRule>,
     /// The last step of `--each`, whose other alternatives are always records.
     step: String,
-    most_attributes: usize,
+    max_attributes: usize,
 }
 
-impl Fallbacks {
-    pub fn new(each: &str, most_attributes: usize) -> Self {
+impl FallbackRecords {
+    pub fn new(each: &str, max_attributes: usize) -> Self {
         let step = each.rsplit('/').find(|step| !step.is_empty()).unwrap_or_default();
-        let marked = step.split('|').filter_map(|one| one.split_once('?'));
-        let all = marked.map(|(name, child)| Fallback { name: name.into(), child: child.into() });
-        Self { all: all.collect(), step: step.into(), most_attributes }
+        let marked = step.split('|').filter_map(|alternative| alternative.split_once('?'));
+        let rules =
+            marked.map(|(name, child)| FallbackRule { name: name.into(), child: child.into() });
+        Self { rules: rules.collect(), step: step.into(), max_attributes }
     }
 
-    fn find(&self, name: &[u8]) -> Option<&Fallback> {
-        self.all.iter().find(|one| is_named(name, &one.name))
+    fn find(&self, name: &[u8]) -> Option<&FallbackRule> {
+        self.rules.iter().find(|rule| is_named(name, &rule.name))
     }
 
     #[inline]
@@ -38,7 +39,7 @@ impl Fallbacks {
         self.find(name).is_some()
     }
 
-    /// Says whether the element whose start tag is at `start` is a record. Gives nothing if the
+    /// Says whether the element whose start tag is at `start` is a record. Returns `None` if the
     /// window ends too early to tell.
     ///
     /// An element that shows no other record in its first MiB is one itself, so nothing is lost.
@@ -46,23 +47,23 @@ impl Fallbacks {
     pub fn is_record(&self, window: Window<'_>, start: usize) -> Option<bool> {
         let limit = start + SMALL_RECORD;
         let input = &window.bytes[..window.bytes.len().min(limit)];
-        let mut tokenizer = Tokenizer::new(input, self.most_attributes);
-        // For each open element, its entry if it has one.
-        let mut open: Vec<Option<&Fallback>> = Vec::new();
+        let mut tokenizer = XmlTokenizer::new(input, self.max_attributes);
+        // For each open element, its rule if it has one.
+        let mut open: Vec<Option<&FallbackRule>> = Vec::new();
         let mut has_child = false;
         let mut at = start;
         while at < input.len() {
-            let token;
-            (token, at) = match tokenizer.next(input, at, false) {
+            let (token, next) = match tokenizer.next(input, at, false) {
                 Ok(found) => found,
-                Err(Stop::Unfinished) => break,
-                Err(Stop::Malformed(..)) => return Some(false),
+                Err(TokenError::Unfinished) => break,
+                Err(TokenError::Malformed(..)) => return Some(false),
             };
+            at = next;
             match token {
-                Token::Start { name, empty } => {
+                XmlToken::Start { name, is_empty } => {
                     let name = &input[name];
-                    let own = self.find(name);
-                    let needs_no_child = own.is_some_and(|own| own.child.is_empty());
+                    let rule = self.find(name);
+                    let needs_no_child = rule.is_some_and(|rule| rule.child.is_empty());
                     let parent = open.last().copied().flatten();
                     let is_wanted_child = parent.is_some_and(|parent| {
                         !parent.child.is_empty() && is_named(name, &parent.child)
@@ -72,11 +73,13 @@ impl Fallbacks {
                         return Some(false);
                     }
                     has_child |= needs_no_child || is_wanted_child;
-                    if !empty {
-                        open.push(own);
+                    if !is_empty {
+                        open.push(rule);
                     }
                 }
-                Token::End(_) => _ = open.pop(),
+                XmlToken::End(_) => {
+                    open.pop();
+                }
                 _ => {}
             }
             if open.is_empty() {

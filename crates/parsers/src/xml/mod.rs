@@ -1,40 +1,35 @@
 //! XML, of any vocabulary.
+//!
+//! A record is an element. `token` cuts the text, the `walker` checks that an element is
+//! well-formed, and a [`RecordBuilder`] makes its JSON: `elements` for any XML, or one for a
+//! known vocabulary such as IDoc. For a small record the framer only finds the end, and a decoder
+//! walks it on any thread. A large record the framer walks itself, as it comes.
 
 mod ancestors;
+mod builder;
 mod decoder;
 mod doctype;
 mod elements;
 mod extent;
 mod fallback;
+mod fault;
 mod framer;
-mod held;
+mod names;
 mod outside;
+mod pending_text;
 mod references;
 mod resume_prefix;
-mod survey;
+mod sniff;
+mod suggest;
 mod token;
 mod unclosed;
 mod walker;
 
+pub use builder::{RecordBuilder, TextContent};
 pub use elements::Elements;
+pub use fault::XmlFault;
 pub use framer::XmlFramer;
-pub use held::Held;
-pub use survey::{declared_encoding, element_names, starts_document, suggest_each};
-pub use walker::{Builder, Problem};
-
-pub fn local_name(name: &[u8]) -> &[u8] {
-    name.rsplit(|&byte| byte == b':').next().unwrap_or(name)
-}
-
-/// Whether `name` is what the user wrote: the whole name if that has a prefix, else the local one.
-/// Bars part alternatives.
-fn is_named(name: &[u8], written: &str) -> bool {
-    let mut prefixes =
-        written.as_bytes().split(|&byte| byte == b'|').filter_map(|one| name.strip_suffix(one));
-    prefixes.any(|prefix| matches!(prefix.last(), None | Some(b':')))
-}
-
-#[inline(always)]
-fn is_blank(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
-}
+pub use names::local_name;
+pub use pending_text::PendingText;
+pub use sniff::{declared_encoding, element_names, starts_document};
+pub use suggest::suggest_each;

@@ -1,120 +1,146 @@
-//! The elements that stand above and between the records.
+//! Follows the elements that stand above and between the records.
+//!
+//! They are counted for the report as left out. If envelopes are wanted, they are also built like a
+//! record, and what precedes a record becomes its envelope.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::mem;
 
 use recordmill_core::{Code, Faults, JsonBuffer, NameCounts, Plan, Span};
 use recordmill_settings::Settings;
 
+use super::builder::TextContent;
 use super::elements::Elements;
-use super::token::{Token, Tokenizer, Value};
-use super::walker::{Names, Problem, Walker, mismatch};
-use super::{is_blank, references};
+use super::fault::XmlFault;
+use super::names::{NameStack, is_namespace_declaration};
+use super::references;
+use super::token::{Attribute, RawText, XmlToken, XmlTokenizer};
+use super::walker::ElementWalker;
+use crate::options::ReadOptions;
 
 #[derive(Default)]
-struct Frame {
+struct OuterElement {
     holds_records: bool,
     /// Its attributes and children. They count as left out only if it holds records; otherwise it
     /// is left out as a whole.
     contents: NameCounts,
+    /// The names and addresses of its namespace declarations, if those are kept.
     namespaces: Vec<(Vec<u8>, JsonBuffer)>,
     /// What it and its children have added to the envelope.
-    size: usize,
+    envelope_size: usize,
 }
 
-pub struct Outside {
-    pub names: Names,
-    frames: Vec<Frame>,
+pub struct Surroundings {
+    /// The names of the open elements, in step with `elements`.
+    pub names: NameStack,
+    elements: Vec<OuterElement>,
     pub left_out: NameCounts,
-    /// Also builds what precedes the records, if envelopes are wanted.
-    pub walker: Walker<Elements>,
-    keeps: bool,
+    /// Builds what precedes the records, if envelopes are wanted.
+    pub walker: ElementWalker<Elements>,
+    keeps_envelopes: bool,
+    /// Whether namespace declarations are wanted, for a record that gathers several elements.
     keeps_namespaces: bool,
-    changed: bool,
-    size: usize,
-    most_depth: usize,
+    envelope_changed: bool,
+    envelope_size: usize,
+    max_depth: usize,
 }
 
-impl Outside {
-    pub fn new(settings: &Settings, options: &crate::ReadOptions) -> Self {
+impl Surroundings {
+    pub fn new(settings: &Settings, options: &ReadOptions) -> Self {
         Self {
-            names: Names::default(),
-            frames: Vec::new(),
+            names: NameStack::default(),
+            elements: Vec::new(),
             left_out: NameCounts::default(),
-            walker: Walker::new(Elements::new(settings), &settings.limits),
-            keeps: options.keep_envelopes,
+            walker: ElementWalker::new(Elements::new(settings), &settings.limits),
+            keeps_envelopes: options.keep_envelopes,
             keeps_namespaces: settings.records.chunk_size().is_some(),
-            changed: false,
-            size: 0,
-            most_depth: settings.limits.depth,
+            envelope_changed: false,
+            envelope_size: 0,
+            max_depth: settings.limits.depth,
         }
     }
 
     /// Takes the token at `span`.
-    pub fn take(
+    pub fn add_token(
         &mut self,
-        token: Token,
-        tokenizer: &Tokenizer<'_>,
+        token: XmlToken,
+        tokenizer: &XmlTokenizer<'_>,
         text: &[u8],
         span: Span,
         plan: &mut Plan,
-    ) -> Result<(), Problem> {
-        let mut closes = None;
+    ) -> Result<(), XmlFault> {
+        // An empty-element tag is taken as a start tag and an end tag.
+        let mut empty_element = None;
         let token = match token {
-            Token::Start { name, empty } => {
+            XmlToken::Start { name, is_empty } => {
                 self.open(&text[name.clone()], &tokenizer.attributes, text, &mut plan.faults)?;
-                closes = empty.then(|| name.clone());
-                Token::Start { name, empty: false }
+                if is_empty {
+                    empty_element = Some(name.clone());
+                }
+                XmlToken::Start { name, is_empty: false }
             }
-            Token::End(name) => return self.close_to(&text[name], tokenizer, plan),
-            Token::Text(Value { ref span, .. }) | Token::CData(ref span) => {
+            XmlToken::End(name) => return self.close_to(&text[name], tokenizer, plan),
+            XmlToken::Text(RawText { ref span, .. }) | XmlToken::CData(ref span) => {
                 let content = &text[span.clone()];
-                let Some(frame) = self.frames.last_mut() else { return Ok(()) };
-                if !content.iter().all(|&byte| is_blank(byte)) {
-                    frame.contents.add("#text", 1);
-                } else if frame.holds_records {
+                let Some(element) = self.elements.last_mut() else { return Ok(()) };
+                if TextContent::of(content) == TextContent::Significant {
+                    element.contents.add("#text", 1);
+                } else if element.holds_records {
                     return Ok(());
                 }
-                if matches!(token, Token::Text(_)) && self.refers_to_elements(content) {
-                    return Err(Problem::new(
+                if matches!(token, XmlToken::Text(_)) && self.refers_to_elements(content) {
+                    return Err(XmlFault::new(
                         Code::XmlSyntax,
                         "an entity with elements stands outside the records, and is not searched for them",
                     ));
                 }
                 token
             }
-            _ => return Ok(()),
+            XmlToken::Doctype | XmlToken::Ignored => return Ok(()),
         };
-        if let Some(frame) = self.frames.last_mut().filter(|_| self.keeps) {
+        if self.keeps_envelopes
+            && let Some(element) = self.elements.last_mut()
+        {
             let expanded = self.walker.expanded;
-            self.walker.take(token, tokenizer, text, span.end, &mut plan.faults)?;
-            let size = span.len() + self.walker.expanded - expanded;
-            (frame.size, self.size, self.changed) = (frame.size + size, self.size + size, true);
-            plan.refuses("what precedes the records is", span.start..span.start + self.size);
+            self.walker.add_token(token, tokenizer, text, span.end, &mut plan.faults)?;
+            let added = span.len() + self.walker.expanded - expanded;
+            element.envelope_size += added;
+            self.envelope_size += added;
+            self.envelope_changed = true;
+            plan.stop_if_too_long(
+                "what precedes the records is",
+                span.start..span.start + self.envelope_size,
+            );
         }
-        closes.map_or(Ok(()), |name| self.close_to(&text[name], tokenizer, plan))
+        match empty_element {
+            Some(name) => self.close_to(&text[name], tokenizer, plan),
+            None => Ok(()),
+        }
     }
 
     /// Notes that the open elements hold a record.
     pub fn note_record(&mut self) {
-        self.frames
-            .iter_mut()
-            .rev()
-            .take_while(|frame| !frame.holds_records)
-            .for_each(|frame| frame.holds_records = true);
+        for element in self.elements.iter_mut().rev() {
+            if element.holds_records {
+                break;
+            }
+            element.holds_records = true;
+        }
     }
 
+    /// Notes a record, and gives the plan its envelope if that has changed.
     pub fn begin_record(&mut self, plan: &mut Plan) {
         self.note_record();
-        if std::mem::take(&mut self.changed) {
-            plan.envelope(&self.walker.builder.flatten(self.names.iter()));
+        if mem::take(&mut self.envelope_changed) {
+            plan.set_envelope(&self.walker.builder.flatten(self.names.iter()));
         }
     }
 
     /// Adds the namespace declarations in scope as members, each with a comma after it.
     pub fn write_namespaces(&self, out: &mut JsonBuffer) {
-        let all = self.frames.iter().flat_map(|frame| &frame.namespaces);
-        let innermost: std::collections::BTreeMap<_, _> =
-            all.map(|(name, value)| (name, value)).collect();
+        let declarations = self.elements.iter().flat_map(|element| &element.namespaces);
+        let innermost: BTreeMap<_, _> = declarations.map(|(name, value)| (name, value)).collect();
         for (name, value) in innermost {
             out.key(&[b"@", &name[..]].concat());
             out.byte(b'"');
@@ -123,9 +149,9 @@ impl Outside {
         }
     }
 
-    /// Closes all that is open.
+    /// Closes all open elements, so that their contents are counted.
     pub fn finish(&mut self) {
-        while !self.frames.is_empty() {
+        while !self.elements.is_empty() {
             self.pop();
         }
     }
@@ -133,26 +159,35 @@ impl Outside {
     fn open(
         &mut self,
         name: &[u8],
-        attributes: &[(Span, Value)],
+        attributes: &[Attribute],
         text: &[u8],
         faults: &mut Faults,
-    ) -> Result<(), Problem> {
-        if self.frames.len() >= self.most_depth {
-            return Err(Problem::limit(Code::LimitDepth, "elements are nested", self.most_depth));
+    ) -> Result<(), XmlFault> {
+        if self.elements.len() >= self.max_depth {
+            return Err(XmlFault::over_limit(
+                Code::LimitDepth,
+                "elements are nested",
+                self.max_depth,
+            ));
         }
-        let mut frame = Frame::default();
-        for (key, value) in attributes {
+        let mut element = OuterElement::default();
+        for Attribute { name: key, value } in attributes {
             let key = &text[key.clone()];
-            if key != b"xmlns" && !key.starts_with(b"xmlns:") {
-                frame.contents.add(&format!("@{}", lossy(key)), 1);
+            if !is_namespace_declaration(key) {
+                element.contents.add(&format!("@{}", lossy(key)), 1);
             } else if self.keeps_namespaces {
                 let mut address = JsonBuffer::default();
-                self.walker.value(text, value.span.clone(), &mut address, faults)?;
-                address.mend(0);
-                frame.namespaces.push((lossy(key).as_bytes().into(), address));
+                self.walker.write_attribute_value(
+                    text,
+                    value.span.clone(),
+                    &mut address,
+                    faults,
+                )?;
+                address.repair_utf8(0);
+                element.namespaces.push((lossy(key).as_bytes().into(), address));
             }
         }
-        self.frames.push(frame);
+        self.elements.push(element);
         self.names.push(name);
         Ok(())
     }
@@ -161,18 +196,20 @@ impl Outside {
     fn close_to(
         &mut self,
         name: &[u8],
-        tokenizer: &Tokenizer<'_>,
+        tokenizer: &XmlTokenizer<'_>,
         plan: &mut Plan,
-    ) -> Result<(), Problem> {
-        let fault = (self.names.last() != Some(name)).then(|| mismatch(name, self.names.last()));
-        let depth = self.names.iter().rposition(|open| open == name).unwrap_or(self.frames.len());
-        while self.frames.len() > depth {
-            let keeps_it = self.frames.last().is_some_and(|frame| !frame.holds_records);
-            if self.keeps && self.walker.names.len() == self.frames.len() {
+    ) -> Result<(), XmlFault> {
+        let fault =
+            (self.names.last() != Some(name)).then(|| XmlFault::mismatch(name, self.names.last()));
+        let depth = self.names.iter().rposition(|open| open == name).unwrap_or(self.elements.len());
+        while self.elements.len() > depth {
+            let is_sibling = self.elements.last().is_some_and(|element| !element.holds_records);
+            if self.keeps_envelopes && self.walker.names.len() == self.elements.len() {
                 let open = self.names.last().unwrap_or_default().to_vec();
-                if keeps_it {
-                    self.walker.take(
-                        Token::End(0..open.len()),
+                // An element without records stays in its parent, for the later records' envelopes.
+                if is_sibling {
+                    self.walker.add_token(
+                        XmlToken::End(0..open.len()),
                         tokenizer,
                         &open,
                         0,
@@ -183,28 +220,30 @@ impl Outside {
                     self.walker.names.pop();
                     self.walker.builder.discard();
                 }
-                self.changed = true;
+                self.envelope_changed = true;
             }
             self.pop();
         }
         fault.map_or(Ok(()), Err)
     }
 
+    /// Closes the innermost element, and counts it or its contents as left out.
     fn pop(&mut self) {
-        let Some(frame) = self.frames.pop() else { return };
-        match self.frames.last_mut() {
-            Some(parent) if !frame.holds_records => {
+        let Some(element) = self.elements.pop() else { return };
+        match self.elements.last_mut() {
+            Some(parent) if !element.holds_records => {
                 parent.contents.add(&lossy(self.names.last().unwrap_or_default()), 1);
-                parent.size += frame.size;
+                parent.envelope_size += element.envelope_size;
             }
             _ => {
-                self.left_out.merge(&frame.contents);
-                self.size -= frame.size;
+                self.left_out.merge(&element.contents);
+                self.envelope_size -= element.envelope_size;
             }
         }
         self.names.pop();
     }
 
+    /// Whether `text` refers to an entity that holds markup.
     fn refers_to_elements(&self, text: &[u8]) -> bool {
         let entities = &self.walker.doctype.entities;
         let mut names =

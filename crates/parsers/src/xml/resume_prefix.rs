@@ -1,56 +1,79 @@
-//! The text outside the records that still matters. A new framer that is given it stands where this one does.
+//! The text outside the records that still matters, for a bookmark.
+//!
+//! The XML framer's state is too intricate to save. But a new framer that reads this text, with
+//! the prolog and the open start tags, comes to the same state.
 
-/// Stands for one record or several.
-pub const RECORDS: u8 = 0;
-const LONGEST: usize = 256 << 10;
+use crate::options::ReadOptions;
 
-pub struct Primer {
-    /// Absent once it would be too long.
+/// Stands in the text for one record or several. XML cannot hold this byte.
+pub const RECORDS_MARK: u8 = 0;
+const MAX_LEN: usize = 256 << 10;
+
+struct OpenElement {
+    /// Where its start tag begins in the text.
+    start: usize,
+    holds_records: bool,
+}
+
+pub struct ResumePrefix {
+    /// `None` if no bookmarks are wanted, or once the text cannot be kept.
     text: Option<Vec<u8>>,
-    /// Where each open element begins, and whether it holds a record.
-    open: Vec<(usize, bool)>,
-    /// Whether elements beside the records are wanted later.
+    open: Vec<OpenElement>,
+    /// Whether closed elements beside the records matter, because they are part of envelopes.
     keeps_siblings: bool,
 }
 
-impl Primer {
-    pub fn new(is_wanted: bool, keeps_siblings: bool) -> Self {
-        Self { text: is_wanted.then(Vec::new), open: Vec::new(), keeps_siblings }
+impl ResumePrefix {
+    pub fn new(options: &ReadOptions) -> Self {
+        Self {
+            text: options.keep_bookmarks.then(Vec::new),
+            open: Vec::new(),
+            keeps_siblings: options.keep_envelopes || options.keep_source,
+        }
     }
 
     pub fn text(&self) -> Option<&str> {
         str::from_utf8(self.text.as_ref()?).ok()
     }
 
-    /// Takes a token, after which `depth` elements are open.
+    /// Adds a token, after which `depth` elements are open.
     #[inline]
-    pub fn add(&mut self, token: &[u8], depth: usize) {
-        self.text.take_if(|text| text.len() + token.len() > LONGEST || token.contains(&RECORDS));
+    pub fn add_token(&mut self, token: &[u8], depth: usize) {
         let Some(text) = &mut self.text else { return };
-        if token.trim_ascii().is_empty() && self.open.last().is_some_and(|open| open.1) {
+        if text.len() + token.len() > MAX_LEN || token.contains(&RECORDS_MARK) {
+            self.text = None;
+            return;
+        }
+        // The white space between records would pile up.
+        if token.trim_ascii().is_empty() && self.open.last().is_some_and(|open| open.holds_records)
+        {
             return;
         }
         if depth > self.open.len() {
-            self.open.push((text.len(), false));
+            self.open.push(OpenElement { start: text.len(), holds_records: false });
         }
         text.extend_from_slice(token);
         while self.open.len() > depth
-            && let Some((start, held_records)) = self.open.pop()
+            && let Some(closed) = self.open.pop()
         {
-            if held_records || !self.keeps_siblings {
-                text.truncate(start);
+            if closed.holds_records || !self.keeps_siblings {
+                text.truncate(closed.start);
             }
-            if held_records && text.last() != Some(&RECORDS) {
-                text.push(RECORDS);
+            if closed.holds_records && text.last() != Some(&RECORDS_MARK) {
+                text.push(RECORDS_MARK);
             }
         }
     }
 
     #[inline]
     pub fn add_record(&mut self) {
-        if let Some(text) = self.text.as_mut().filter(|text| text.last() != Some(&RECORDS)) {
-            text.push(RECORDS);
-            self.open.iter_mut().for_each(|open| open.1 = true);
+        if let Some(text) = &mut self.text
+            && text.last() != Some(&RECORDS_MARK)
+        {
+            text.push(RECORDS_MARK);
+            for element in &mut self.open {
+                element.holds_records = true;
+            }
         }
     }
 }

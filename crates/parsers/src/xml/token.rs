@@ -1,16 +1,18 @@
 //! Cuts XML into tags and text.
+//!
+//! Tokens are spans of the input, and nothing is copied or resolved here.
 
 use memchr::memmem;
 use recordmill_core::Span;
 use recordmill_core::scan::{ExtraBytes, Scanner};
 
-use super::is_blank;
+/// Names are limited, since those of all open elements and their children stay in memory.
+const MAX_NAME_LEN: usize = 1024;
 
-/// The names of all open elements and their children stay in memory.
-const LONGEST_NAME: usize = 1024;
-
-static IN_NAME: [bool; 256] = {
-    let (mut table, mut byte) = ([true; 256], 0u8);
+/// The bytes that may stand in a name. All beyond ASCII are allowed.
+static NAME_BYTES: [bool; 256] = {
+    let mut table = [true; 256];
+    let mut byte = 0u8;
     while byte < 0x80 {
         table[byte as usize] =
             byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':' | b'-' | b'.');
@@ -19,83 +21,101 @@ static IN_NAME: [bool; 256] = {
     table
 };
 
-pub enum Token {
-    /// Its attributes are in [`Tokenizer::attributes`].
+pub enum XmlToken {
+    /// A start tag, or an empty-element tag. Its attributes are in [`XmlTokenizer::attributes`].
     Start {
         name: Span,
-        empty: bool,
+        is_empty: bool,
     },
+    /// An end tag, with its name.
     End(Span),
-    Text(Value),
+    Text(RawText),
     CData(Span),
+    /// Only `<!DOCTYPE`. What follows it is read by `doctype`.
     Doctype,
     /// A comment or a processing instruction.
     Ignored,
 }
 
+/// Text or an attribute's value, as it is written.
 #[derive(Clone)]
-pub struct Value {
+pub struct RawText {
     pub span: Span,
     /// Whether it can stand in a JSON string as it is.
-    pub plain: bool,
+    pub is_plain: bool,
 }
 
-pub enum Stop {
+pub struct Attribute {
+    pub name: Span,
+    /// The value without its quotes.
+    pub value: RawText,
+}
+
+/// Why no token could be read.
+pub enum TokenError {
     /// The text ends inside the token.
     Unfinished,
-    /// At this place, this was expected.
+    /// The offset of a wrong byte, and what was expected there.
     Malformed(usize, &'static str),
 }
 
-impl Stop {
+impl TokenError {
     /// Where to report it, in the token that begins at `start`.
     pub fn place(&self, start: usize) -> usize {
         if let Self::Malformed(at, _) = self { *at } else { start }
     }
 }
 
-pub struct Tokenizer<'a> {
-    pub attributes: Vec<(Span, Value)>,
-    /// It keeps one more than this.
-    most_attributes: usize,
+pub struct XmlTokenizer<'a> {
+    /// The attributes of the latest start tag.
+    pub attributes: Vec<Attribute>,
+    /// One attribute more than this is kept, so that the walker sees the limit exceeded.
+    max_attributes: usize,
+    /// Finds what ends a text, and what keeps it from being plain.
     scanner: Scanner<'a, 4>,
 }
 
-impl<'a> Tokenizer<'a> {
-    pub fn new(input: &'a [u8], most_attributes: usize) -> Self {
+impl<'a> XmlTokenizer<'a> {
+    pub fn new(input: &'a [u8], max_attributes: usize) -> Self {
         Self {
             attributes: Vec::new(),
-            most_attributes,
+            max_attributes,
             scanner: Scanner::new(input, *b"<&\"\\", ExtraBytes::CONTROLS),
         }
     }
 
-    /// The token at `at` and its end. `text` is the tokenizer's input, or the start of that; if it
-    /// is the `last`, text may run up to its end.
+    /// The token at `at`, and its end. `text` is the tokenizer's input, or the start of that.
+    /// `last` says that no more input follows, so that a text token may end with it.
     #[inline(always)]
-    pub fn next(&mut self, text: &[u8], at: usize, last: bool) -> Result<(Token, usize), Stop> {
+    pub fn next(
+        &mut self,
+        text: &[u8],
+        at: usize,
+        last: bool,
+    ) -> Result<(XmlToken, usize), TokenError> {
         match &text[at..] {
-            [] | [b'<'] => Err(Stop::Unfinished),
+            [] | [b'<'] => Err(TokenError::Unfinished),
             [b'<', b'/', ..] => {
-                let name = name(text, at + 2)?;
+                let name = name_at(text, at + 2)?;
                 let close = skip_blanks(text, name.end)?;
                 if text[close] != b'>' {
-                    return Err(Stop::Malformed(close, "\">\""));
+                    return Err(TokenError::Malformed(close, "\">\""));
                 }
-                Ok((Token::End(name), close + 1))
+                Ok((XmlToken::End(name), close + 1))
             }
-            [b'<', b'!' | b'?', ..] => special(text, at),
+            [b'<', b'!' | b'?', ..] => special_token(text, at),
             [b'<', ..] => self.start_tag(text, at),
             _ => {
-                let (mut cursor, mut plain) = (self.scanner.seek(at), true);
+                let mut cursor = self.scanner.seek(at);
+                let mut is_plain = true;
                 loop {
                     let end = self.scanner.next(&mut cursor).min(text.len());
                     match text.get(end) {
-                        None if !last => return Err(Stop::Unfinished),
+                        None if !last => return Err(TokenError::Unfinished),
                         None | Some(b'<') => {
-                            return Ok((Token::Text(Value { span: at..end, plain }), end));
+                            return Ok((XmlToken::Text(RawText { span: at..end, is_plain }), end));
                         }
-                        _ => plain = false,
+                        _ => is_plain = false,
                     }
                 }
             }
@@ -103,95 +123,111 @@ impl<'a> Tokenizer<'a> {
     }
 
     #[inline(always)]
-    fn start_tag(&mut self, text: &[u8], start: usize) -> Result<(Token, usize), Stop> {
-        let tag = name(text, start + 1)?;
+    fn start_tag(&mut self, text: &[u8], start: usize) -> Result<(XmlToken, usize), TokenError> {
+        let tag = name_at(text, start + 1)?;
         let mut at = tag.end;
         self.attributes.clear();
         loop {
             let next = skip_blanks(text, at)?;
             match &text[next..] {
-                [b'>', ..] => return Ok((Token::Start { name: tag, empty: false }, next + 1)),
-                [b'/', b'>', ..] => return Ok((Token::Start { name: tag, empty: true }, next + 2)),
-                [b'/'] => return Err(Stop::Unfinished),
-                _ if next == at => return Err(Stop::Malformed(at, "a blank or \">\"")),
+                [b'>', ..] => {
+                    return Ok((XmlToken::Start { name: tag, is_empty: false }, next + 1));
+                }
+                [b'/', b'>', ..] => {
+                    return Ok((XmlToken::Start { name: tag, is_empty: true }, next + 2));
+                }
+                [b'/'] => return Err(TokenError::Unfinished),
+                _ if next == at => return Err(TokenError::Malformed(at, "a blank or \">\"")),
                 _ => {}
             }
-            let key = name(text, next)?;
+            let key = name_at(text, next)?;
             let equals = skip_blanks(text, key.end)?;
             if text[equals] != b'=' {
-                return Err(Stop::Malformed(equals, "\"=\" after the attribute's name"));
+                return Err(TokenError::Malformed(equals, "\"=\" after the attribute's name"));
             }
-            let value = self.quoted(text, skip_blanks(text, equals + 1)?)?;
+            let value = self.quoted_value(text, skip_blanks(text, equals + 1)?)?;
             at = value.span.end + 1;
-            if self.attributes.len() <= self.most_attributes {
-                self.attributes.push((key, value));
+            if self.attributes.len() <= self.max_attributes {
+                self.attributes.push(Attribute { name: key, value });
             }
         }
     }
 
     #[inline(always)]
-    fn quoted(&mut self, text: &[u8], open: usize) -> Result<Value, Stop> {
-        let (quote, start) = (text[open], open + 1);
+    fn quoted_value(&mut self, text: &[u8], open: usize) -> Result<RawText, TokenError> {
+        let quote = text[open];
+        let start = open + 1;
         let mut end = self.scanner.find(start);
-        let plain = quote == b'"' && text.get(end) == Some(&b'"');
-        if !plain {
+        let is_plain = quote == b'"' && text.get(end) == Some(&b'"');
+        if !is_plain {
             if quote != b'"' && quote != b'\'' {
-                return Err(Stop::Malformed(open, "a value in quotes"));
+                return Err(TokenError::Malformed(open, "a value in quotes"));
             }
-            end = start + memchr::memchr2(quote, b'<', &text[start..]).ok_or(Stop::Unfinished)?;
+            end = start
+                + memchr::memchr2(quote, b'<', &text[start..]).ok_or(TokenError::Unfinished)?;
             if text[end] == b'<' {
-                return Err(Stop::Malformed(end, "the value's closing quote"));
+                return Err(TokenError::Malformed(end, "the value's closing quote"));
             }
         }
-        Ok(Value { span: start..end, plain })
+        Ok(RawText { span: start..end, is_plain })
     }
 }
 
 /// The token at `at`, which begins with `<!` or `<?`.
-pub fn special(text: &[u8], at: usize) -> Result<(Token, usize), Stop> {
+pub fn special_token(text: &[u8], at: usize) -> Result<(XmlToken, usize), TokenError> {
     let rest = &text[at..];
     for (opening, closing) in
         [(&b"<!--"[..], &b"-->"[..]), (b"<![CDATA[", b"]]>"), (b"<?", b"?>"), (b"<!DOCTYPE", b"")]
     {
         if let Some(body) = rest.strip_prefix(opening) {
             let start = at + opening.len();
-            let end = start + memmem::find(body, closing).ok_or(Stop::Unfinished)?;
+            let end = start + memmem::find(body, closing).ok_or(TokenError::Unfinished)?;
             let token = match closing {
-                b"]]>" => Token::CData(start..end),
-                b"" => Token::Doctype,
-                _ => Token::Ignored,
+                b"]]>" => XmlToken::CData(start..end),
+                b"" => XmlToken::Doctype,
+                _ => XmlToken::Ignored,
             };
             return Ok((token, end + closing.len()));
         } else if opening.starts_with(rest) {
-            return Err(Stop::Unfinished);
+            return Err(TokenError::Unfinished);
         }
     }
-    Err(Stop::Malformed(at + 2, "a comment, CDATA or DOCTYPE"))
+    Err(TokenError::Malformed(at + 2, "a comment, CDATA or DOCTYPE"))
 }
 
 #[inline(always)]
-pub fn in_name(byte: u8) -> bool {
-    IN_NAME[usize::from(byte)]
+pub fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
 }
 
 #[inline(always)]
-fn name(text: &[u8], start: usize) -> Result<Span, Stop> {
-    let rest = &text[start..text.len().min(start + LONGEST_NAME + 1)];
-    let Some(len) = rest.iter().position(|&byte| !in_name(byte)) else {
-        return Err(if rest.len() > LONGEST_NAME {
-            Stop::Malformed(start, "a name of at most 1024 bytes")
+pub fn is_name_byte(byte: u8) -> bool {
+    NAME_BYTES[usize::from(byte)]
+}
+
+#[inline(always)]
+fn name_at(text: &[u8], start: usize) -> Result<Span, TokenError> {
+    let rest = &text[start..text.len().min(start + MAX_NAME_LEN + 1)];
+    let Some(len) = rest.iter().position(|&byte| !is_name_byte(byte)) else {
+        return Err(if rest.len() > MAX_NAME_LEN {
+            TokenError::Malformed(start, "a name of at most 1024 bytes")
         } else {
-            Stop::Unfinished
+            TokenError::Unfinished
         });
     };
-    // Digits, `-` and `.` come before `:` and the letters.
+    // No name begins with a digit, `-` or `.`, which are the name bytes below `:`.
     if len == 0 || text[start] < b':' {
-        return Err(Stop::Malformed(start, "a name"));
+        return Err(TokenError::Malformed(start, "a name"));
     }
     Ok(start..start + len)
 }
 
+/// The offset of the next byte that is no white space.
 #[inline(always)]
-fn skip_blanks(text: &[u8], at: usize) -> Result<usize, Stop> {
-    text[at..].iter().position(|&byte| !is_blank(byte)).map(|len| at + len).ok_or(Stop::Unfinished)
+fn skip_blanks(text: &[u8], at: usize) -> Result<usize, TokenError> {
+    text[at..]
+        .iter()
+        .position(|&byte| !is_blank(byte))
+        .map(|len| at + len)
+        .ok_or(TokenError::Unfinished)
 }

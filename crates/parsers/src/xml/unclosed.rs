@@ -3,60 +3,78 @@
 
 use memchr::memmem;
 use recordmill_core::Window;
+use serde::{Deserialize, Serialize};
 
-use super::walker::Names;
+use super::extent::OnNested;
+use super::names::NameStack;
 use crate::SMALL_RECORD;
 
-#[derive(Default, serde::Serialize, serde::Deserialize)]
-pub struct Unclosed {
-    /// The indentation of the next tag, if it begins a line.
-    indent: Option<usize>,
-    /// For how many more bytes a search for an end tag has shown that it may be in vain.
-    doubt: usize,
+/// A search for a record's end tag that has found none.
+pub struct FailedSearch {
+    pub record_start: usize,
+    /// The next start tag of the record's name.
+    pub nested: Option<usize>,
+    /// Whether another record has come before this one.
+    pub follows_record: bool,
+    /// Whether the search has reached the end of the input.
+    pub reached_end: bool,
 }
 
-impl Unclosed {
-    /// Notes the input that has been dealt with.
-    pub fn pass(&mut self, text: &[u8]) {
-        self.doubt = self.doubt.saturating_sub(text.len());
+/// What the framer remembers for this. Journals hold it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct MissingEndTag {
+    /// The indentation of the next tag, if it begins a line.
+    indent: Option<usize>,
+    /// For how many more bytes a full search has already failed. Repeating it for each record
+    /// would take quadratic time.
+    #[serde(rename = "doubt")]
+    searched_in_vain: usize,
+}
+
+impl MissingEndTag {
+    /// Notes the input that the framer has dealt with.
+    pub fn advance(&mut self, text: &[u8]) {
+        self.searched_in_vain = self.searched_in_vain.saturating_sub(text.len());
         if !text.is_empty() {
             self.indent = indent_after(text);
         }
     }
 
-    /// While this holds, a search should end at the first start tag of the record's name.
-    pub fn is_in_doubt(&self) -> bool {
-        self.doubt > 0
+    /// What the next search should do at a start tag of the record's name.
+    pub fn on_nested(&self) -> OnNested {
+        if self.searched_in_vain > 0 { OnNested::GiveUp } else { OnNested::Follow }
     }
 
-    /// Whether the record at `start`, whose end tag was not found, ends before `nested`, the next
-    /// start tag of its name. `is_later` says that a record has come before it, and `saw_all` that
-    /// the search reached the end of the input.
-    pub fn ends_before(
+    /// Where the record ends, if it seems to have lost its end tag: before the next start tag of
+    /// its name. That tag must be indented like the record's own, or else the document must be
+    /// complete without the end tag.
+    pub fn presumed_end(
         &mut self,
         window: Window<'_>,
-        (start, nested): (usize, Option<usize>),
-        above: &Names,
-        is_later: bool,
-        saw_all: bool,
-    ) -> bool {
-        let searched_in_full = !self.is_in_doubt();
+        search: &FailedSearch,
+        ancestors: &NameStack,
+    ) -> Option<usize> {
+        let searched_in_full = self.searched_in_vain == 0;
         if searched_in_full {
-            self.doubt = SMALL_RECORD;
+            self.searched_in_vain = SMALL_RECORD;
         }
-        let (Some(nested), Some(root), Some(parent)) = (nested, above.iter().next(), above.last())
-        else {
-            return false;
-        };
+        let nested = search.nested?;
+        let root = ancestors.iter().next()?;
+        let parent = ancestors.last()?;
         let end_tag = |name: &[u8]| [b"</", name, b">"].concat();
-        let between = &window.bytes[start..nested];
-        let is_aligned = is_later && self.indent.is_some() && self.indent == indent_after(between);
-        let has_no_end =
-            searched_in_full && saw_all && window.bytes.trim_ascii_end().ends_with(&end_tag(root));
-        (is_aligned || has_no_end) && memmem::find(between, &end_tag(parent)).is_none()
+        let between = &window.bytes[search.record_start..nested];
+        let is_aligned =
+            search.follows_record && self.indent.is_some() && self.indent == indent_after(between);
+        let has_no_end = searched_in_full
+            && search.reached_end
+            && window.bytes.trim_ascii_end().ends_with(&end_tag(root));
+        let ends_there =
+            (is_aligned || has_no_end) && memmem::find(between, &end_tag(parent)).is_none();
+        ends_there.then_some(nested)
     }
 }
 
+/// The indentation of what follows `text`, if that begins a line.
 fn indent_after(text: &[u8]) -> Option<usize> {
     let blanks = text.iter().rev().take_while(|byte| b" \t".contains(byte)).count();
     text[..text.len() - blanks].ends_with(b"\n").then_some(blanks)

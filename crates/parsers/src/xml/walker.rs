@@ -1,179 +1,80 @@
 //! Checks that an element is well-formed, resolves its references, and feeds a builder.
+//!
+//! Entities draw on a budget, so that a small document cannot expand without bounds.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use recordmill_core::{Code, Faults, InputFacts, JsonBuffer, Span, quoted};
+use recordmill_core::{Code, Faults, JsonBuffer, Span, quoted};
 use recordmill_settings::Limits;
-use recordmill_store::SwapSpace;
 
+use super::builder::{BlanksBefore, RecordBuilder, TextContent};
 use super::doctype::Doctype;
-use super::held::Held;
-use super::token::{Stop, Token, Tokenizer, Value};
-use super::{is_blank, references};
+use super::fault::XmlFault;
+use super::names::NameStack;
+use super::pending_text::PendingText;
+use super::references;
+use super::token::{Attribute, RawText, XmlToken, XmlTokenizer};
 
-const MOST_ENTITY_DEPTH: usize = 32;
-/// What each reference in the document itself may add, on top of the limit.
+const MAX_ENTITY_DEPTH: usize = 32;
+/// What each reference in the document itself adds to the budget, up to the limit. So many small
+/// entities are fine, and only one that multiplies is refused.
 const ENTITY_ALLOWANCE: usize = 256;
 
-/// What an element's content becomes.
-pub trait Builder: Send + Sync + 'static {
-    /// The record's element, if the vocabulary fixes it.
-    const RECORD: Option<&'static str> = None;
+/// Up to this many attributes are compared with each other, and more are hashed.
+const FEW_ATTRIBUTES: usize = 16;
 
-    /// A builder with the same settings, and nothing open.
-    fn fresh(&self) -> Self;
-    /// Forgets what is open.
-    fn reset(&mut self);
-    fn open(&mut self, name: &[u8], out: &mut Held) -> Result<(), Problem>;
-    /// Where the attribute's value goes, as part of a string.
-    fn attribute(&mut self, name: &[u8], out: &mut Held) -> Result<&mut JsonBuffer, Problem>;
-    fn end_attribute(&mut self);
-    /// Where the next text goes, as part of a string.
-    fn text(&mut self, blank: bool) -> &mut JsonBuffer;
-    fn close(&mut self, out: &mut Held) -> Result<(), Problem>;
-
-    /// Whether blanks before a child, or else before the end tag, would be dropped anyway.
-    fn ignores_blanks(&self, _before_child: bool) -> bool {
-        false
-    }
-
-    /// Hands what it holds to the store.
-    fn spill(&mut self, _space: &Arc<SwapSpace>) {}
-
-    /// Notes what the start of a record tells.
-    fn count(_start: &[u8], _facts: &mut InputFacts) {}
-}
-
-/// A fault after which the element cannot be read on.
-pub struct Problem(Box<(Code, String, usize)>);
-
-impl Problem {
-    #[cold]
-    pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self(Box::new((code, message.into(), 0)))
-    }
-
-    #[cold]
-    pub fn limit(code: Code, what: &str, limit: usize) -> Self {
-        Self(Box::new((code, what.into(), limit.max(1))))
-    }
-
-    #[cold]
-    pub fn syntax(stop: &Stop, text: &[u8]) -> Self {
-        Self::new(
-            Code::XmlSyntax,
-            match *stop {
-                Stop::Unfinished => "the text ends inside this tag, comment or section".into(),
-                Stop::Malformed(at, expected) => {
-                    let found = text[at..]
-                        .utf8_chunks()
-                        .next()
-                        .and_then(|chunk| chunk.valid().chars().next());
-                    format!(
-                        "expected {expected}, found {}",
-                        quoted(found.unwrap_or('\u{FFFD}').to_string())
-                    )
-                }
-            },
-        )
-    }
-
-    pub fn code(&self) -> Code {
-        self.0.0
-    }
-
-    /// Nothing of the record can be written, so the fault is one that rejects it at any level.
-    pub fn raise(self, at: usize, faults: &mut Faults) {
-        match *self.0 {
-            (code, message, 0) if faults.levels().rejects(code) => {
-                faults.raise(code, at, || message)
-            }
-            (_, message, 0) => faults.raise(Code::XmlSyntax, at, || message),
-            (code, what, limit) => faults.exceed(code, at, &what, limit),
-        }
-    }
-}
-
-/// The names of open elements.
-#[derive(Default)]
-pub struct Names {
-    text: Vec<u8>,
-    starts: Vec<usize>,
-}
-
-impl Names {
-    pub fn len(&self) -> usize {
-        self.starts.len()
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, name: &[u8]) {
-        self.starts.push(self.text.len());
-        self.text.extend_from_slice(name);
-    }
-
-    #[inline(always)]
-    pub fn pop(&mut self) {
-        self.text.truncate(self.starts.pop().unwrap_or(0));
-    }
-
-    #[inline(always)]
-    pub fn last(&self) -> Option<&[u8]> {
-        self.starts.last().map(|&start| &self.text[start..])
-    }
-
-    /// Outermost first.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &[u8]> + ExactSizeIterator {
-        let end = |index: usize| self.starts.get(index + 1).copied().unwrap_or(self.text.len());
-        (0..self.len()).map(move |index| &self.text[self.starts[index]..end(index)])
-    }
-
-    pub fn clear(&mut self) {
-        self.text.clear();
-        self.starts.clear();
-    }
-}
-
-/// Where a piece of text stands.
+/// The entity that a text is the replacement of.
 #[derive(Clone, Copy)]
-struct Source<'a> {
-    text: &'a [u8],
-    /// Inside an entity: the place of the outermost reference, and how many are nested.
-    entity: Option<(usize, usize)>,
+struct EntityContext {
+    /// Where the outermost reference stands in the document.
+    reference: usize,
+    /// How many references are nested.
+    depth: usize,
 }
 
-impl Source<'_> {
+/// The text that is being walked: the document's own, or an entity's.
+#[derive(Clone, Copy)]
+struct TextOrigin<'a> {
+    text: &'a [u8],
+    entity: Option<EntityContext>,
+}
+
+impl TextOrigin<'_> {
+    /// Where in the document to report a fault at `at`.
     fn place(self, at: usize) -> usize {
-        self.entity.map_or(at, |(reference, _)| reference)
+        self.entity.map_or(at, |entity| entity.reference)
     }
 }
 
-pub struct Walker<B> {
+pub struct ElementWalker<B> {
     pub builder: B,
-    pub names: Names,
-    pub out: Held,
+    /// The open elements.
+    pub names: NameStack,
+    /// The record's text, as far as the builder has finished it.
+    pub out: PendingText,
     pub doctype: Arc<Doctype>,
-    /// Bytes that entities have added.
+    /// How many bytes entities have added so far.
     pub expanded: usize,
+    /// How many bytes they may still add.
     budget: usize,
     limits: Limits,
 }
 
-impl<B: Builder> Walker<B> {
+impl<B: RecordBuilder> ElementWalker<B> {
     pub fn new(builder: B, limits: &Limits) -> Self {
-        let (budget, limits) = (limits.entity_expansion.0, limits.clone());
         Self {
             builder,
-            names: Names::default(),
-            out: Held::default(),
+            names: NameStack::default(),
+            out: PendingText::default(),
             doctype: Arc::default(),
             expanded: 0,
-            budget,
-            limits,
+            budget: limits.entity_expansion.0,
+            limits: limits.clone(),
         }
     }
 
+    /// Forgets the open elements. The budget for entities is kept.
     pub fn reset(&mut self) {
         self.builder.reset();
         self.names.clear();
@@ -181,31 +82,37 @@ impl<B: Builder> Walker<B> {
 
     /// Takes the token of `text` that ends at `next`.
     #[inline(always)]
-    pub fn take(
+    pub fn add_token(
         &mut self,
-        token: Token,
-        tokenizer: &Tokenizer<'_>,
+        token: XmlToken,
+        tokenizer: &XmlTokenizer<'_>,
         text: &[u8],
         next: usize,
         faults: &mut Faults,
-    ) -> Result<(), Problem> {
-        self.take_from(Source { text, entity: None }, token, &tokenizer.attributes, next, faults)
+    ) -> Result<(), XmlFault> {
+        self.add_token_from(
+            TextOrigin { text, entity: None },
+            token,
+            &tokenizer.attributes,
+            next,
+            faults,
+        )
     }
 
     #[inline(always)]
-    fn take_from(
+    fn add_token_from(
         &mut self,
-        source: Source<'_>,
-        token: Token,
-        attributes: &[(Span, Value)],
+        origin: TextOrigin<'_>,
+        token: XmlToken,
+        attributes: &[Attribute],
         next: usize,
         faults: &mut Faults,
-    ) -> Result<(), Problem> {
-        let text = source.text;
+    ) -> Result<(), XmlFault> {
+        let text = origin.text;
         match token {
-            Token::Start { name, empty } => {
+            XmlToken::Start { name, is_empty } => {
                 if self.names.len() >= self.limits.depth {
-                    return Err(Problem::limit(
+                    return Err(XmlFault::over_limit(
                         Code::LimitDepth,
                         "elements are nested",
                         self.limits.depth,
@@ -213,78 +120,90 @@ impl<B: Builder> Walker<B> {
                 }
                 self.builder.open(&text[name.clone()], &mut self.out)?;
                 if !attributes.is_empty() {
-                    self.attributes(source, attributes, faults)?;
+                    self.add_attributes(origin, attributes, faults)?;
                 }
-                if empty {
+                if is_empty {
                     return self.builder.close(&mut self.out);
                 }
                 self.names.push(&text[name]);
             }
-            Token::End(name) => {
+            XmlToken::End(name) => {
                 if self.names.last() != Some(&text[name.clone()]) {
-                    return Err(mismatch(&text[name], self.names.last()));
+                    return Err(XmlFault::mismatch(&text[name], self.names.last()));
                 }
                 self.names.pop();
                 return self.builder.close(&mut self.out);
             }
-            Token::Text(Value { span, plain }) => {
-                let blank = text[span.clone()].iter().all(|&byte| is_blank(byte));
-                let before_tag =
-                    || text.get(next + 1).filter(|&&byte| byte != b'!' && byte != b'?');
-                if blank
-                    && before_tag().is_some_and(|&byte| self.builder.ignores_blanks(byte != b'/'))
-                {
-                } else if plain {
-                    self.builder.text(blank).copy(text, span);
+            XmlToken::Text(RawText { span, is_plain }) => {
+                let content = TextContent::of(&text[span.clone()]);
+                if content == TextContent::Blank && self.ignores_blanks_before(text, next) {
+                    return Ok(());
+                }
+                if is_plain {
+                    self.builder.text(content).copy(text, span);
                 } else {
-                    self.content(source, span, faults)?;
+                    self.add_text(origin, span, faults)?;
                 }
             }
-            Token::CData(span) => {
-                write_text(&text[span.clone()], false, source, self.builder.text(span.is_empty()))
+            XmlToken::CData(span) => {
+                // Even blanks are meant, if they stand in a CDATA section.
+                let content =
+                    if span.is_empty() { TextContent::Blank } else { TextContent::Significant };
+                write_content(&text[span], origin, self.builder.text(content));
             }
-            Token::Doctype => {
-                return Err(Problem::new(Code::XmlSyntax, "a DOCTYPE stands inside an element"));
+            XmlToken::Doctype => {
+                return Err(XmlFault::new(Code::XmlSyntax, "a DOCTYPE stands inside an element"));
             }
-            Token::Ignored => {}
+            XmlToken::Ignored => {}
         }
         Ok(())
     }
 
+    /// Whether the builder would drop blanks that stand before the tag at `tag`.
+    #[inline(always)]
+    fn ignores_blanks_before(&self, text: &[u8], tag: usize) -> bool {
+        match text.get(tag + 1) {
+            // More text may follow a comment, an instruction or a CDATA section.
+            None | Some(b'!' | b'?') => false,
+            Some(b'/') => self.builder.ignores_blanks(BlanksBefore::EndTag),
+            Some(_) => self.builder.ignores_blanks(BlanksBefore::Child),
+        }
+    }
+
     #[inline]
-    fn attributes(
+    fn add_attributes(
         &mut self,
-        source: Source<'_>,
-        all: &[(Span, Value)],
+        origin: TextOrigin<'_>,
+        attributes: &[Attribute],
         faults: &mut Faults,
-    ) -> Result<(), Problem> {
-        let name = |index: usize| &source.text[all[index].0.clone()];
-        if all.len() > self.limits.columns {
-            return Err(Problem::limit(
+    ) -> Result<(), XmlFault> {
+        let name = |index: usize| &origin.text[attributes[index].name.clone()];
+        if attributes.len() > self.limits.columns {
+            return Err(XmlFault::over_limit(
                 Code::LimitColumns,
                 "the number of attributes is",
                 self.limits.columns,
             ));
         }
-        let mut seen = (all.len() > 16).then(HashSet::new);
-        for (index, (_, value)) in all.iter().enumerate() {
+        let mut seen = (attributes.len() > FEW_ATTRIBUTES).then(HashSet::new);
+        for (index, Attribute { value, .. }) in attributes.iter().enumerate() {
             let repeated = match &mut seen {
                 Some(seen) => !seen.insert(name(index)),
                 None => (0..index).any(|earlier| name(earlier) == name(index)),
             };
             if repeated {
-                return Err(Problem::new(
+                return Err(XmlFault::new(
                     Code::XmlSyntax,
                     format!("the attribute {} is there twice", quoted(name(index))),
                 ));
             }
-            if value.plain {
+            if value.is_plain {
                 self.builder
                     .attribute(name(index), &mut self.out)?
-                    .copy(source.text, value.span.clone());
+                    .copy(origin.text, value.span.clone());
             } else {
                 let mut text = JsonBuffer::default();
-                self.attribute_value(source, value.span.clone(), &mut text, faults)?;
+                self.attribute_value(origin, value.span.clone(), &mut text, faults)?;
                 self.builder.attribute(name(index), &mut self.out)?.raw(text.as_bytes());
             }
             self.builder.end_attribute();
@@ -293,31 +212,31 @@ impl<B: Builder> Walker<B> {
     }
 
     /// Adds an attribute's value to `out`, as part of a string.
-    pub fn value(
+    pub fn write_attribute_value(
         &mut self,
         text: &[u8],
         span: Span,
         out: &mut JsonBuffer,
         faults: &mut Faults,
-    ) -> Result<(), Problem> {
-        self.attribute_value(Source { text, entity: None }, span, out, faults)
+    ) -> Result<(), XmlFault> {
+        self.attribute_value(TextOrigin { text, entity: None }, span, out, faults)
     }
 
     fn attribute_value(
         &mut self,
-        source: Source<'_>,
+        origin: TextOrigin<'_>,
         mut span: Span,
         out: &mut JsonBuffer,
         faults: &mut Faults,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), XmlFault> {
         while !span.is_empty() {
-            match next_piece(source, &mut span, &self.doctype.clone(), faults) {
-                Piece::Text(text) => write_text(text, true, source, out),
-                Piece::Character(character) => {
+            match next_piece(origin, &mut span, &self.doctype.clone(), faults) {
+                TextPiece::Text(text) => write_attribute_text(text, out),
+                TextPiece::Character(character) => {
                     out.escaped(character.encode_utf8(&mut [0; 4]).as_bytes())
                 }
-                Piece::Entity(at, text) => {
-                    let inner = self.enter(source, at, text)?;
+                TextPiece::Entity(at, text) => {
+                    let inner = self.enter_entity(origin, at, text)?;
                     self.attribute_value(inner, 0..text.len(), out, faults)?;
                 }
             }
@@ -325,138 +244,153 @@ impl<B: Builder> Walker<B> {
         Ok(())
     }
 
+    /// Adds text that may have references, or characters that need escapes.
     #[inline(never)]
-    fn content(
+    fn add_text(
         &mut self,
-        source: Source<'_>,
+        origin: TextOrigin<'_>,
         mut span: Span,
         faults: &mut Faults,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), XmlFault> {
         let doctype = self.doctype.clone();
         while !span.is_empty() {
-            match next_piece(source, &mut span, &doctype, faults) {
-                Piece::Text(text) => write_text(
-                    text,
-                    false,
-                    source,
-                    self.builder.text(text.iter().all(|&byte| is_blank(byte))),
-                ),
-                Piece::Character(character) => {
-                    self.builder.text(false).escaped(character.encode_utf8(&mut [0; 4]).as_bytes())
+            match next_piece(origin, &mut span, &doctype, faults) {
+                TextPiece::Text(text) => {
+                    write_content(text, origin, self.builder.text(TextContent::of(text)))
                 }
-                Piece::Entity(at, text) => {
-                    let inner = self.enter(source, at, text)?;
-                    self.entity_content(inner, faults)?;
+                TextPiece::Character(character) => self
+                    .builder
+                    .text(TextContent::Significant)
+                    .escaped(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                TextPiece::Entity(at, text) => {
+                    let inner = self.enter_entity(origin, at, text)?;
+                    self.add_entity(inner, faults)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// An entity may hold elements, but only whole ones.
-    fn entity_content(&mut self, source: Source<'_>, faults: &mut Faults) -> Result<(), Problem> {
-        let (text, depth, mut at) = (source.text, self.names.len(), 0);
+    /// Adds an entity's replacement. It may hold elements, but only whole ones.
+    fn add_entity(&mut self, origin: TextOrigin<'_>, faults: &mut Faults) -> Result<(), XmlFault> {
+        let text = origin.text;
         if !text.contains(&b'<') {
-            return self.content(source, 0..text.len(), faults);
+            return self.add_text(origin, 0..text.len(), faults);
         }
-        let unbalanced = || Problem::new(Code::XmlSyntax, "the entity holds a part of an element");
-        let mut tokenizer = Tokenizer::new(text, self.limits.columns);
+        let unbalanced = || XmlFault::new(Code::XmlSyntax, "the entity holds a part of an element");
+        let mut tokenizer = XmlTokenizer::new(text, self.limits.columns);
+        let depth = self.names.len();
+        let mut at = 0;
         while at < text.len() {
             let (token, next) =
-                tokenizer.next(text, at, true).map_err(|stop| Problem::syntax(&stop, text))?;
-            if matches!(token, Token::End(_)) && self.names.len() == depth {
+                tokenizer.next(text, at, true).map_err(|stop| XmlFault::syntax(&stop, text))?;
+            if matches!(token, XmlToken::End(_)) && self.names.len() == depth {
                 return Err(unbalanced());
             }
-            self.take_from(source, token, &tokenizer.attributes, next, faults)?;
+            self.add_token_from(origin, token, &tokenizer.attributes, next, faults)?;
             at = next;
         }
         if self.names.len() == depth { Ok(()) } else { Err(unbalanced()) }
     }
 
-    /// Charges the expansion of the entity that is referred to at `at`.
-    fn enter<'a>(
+    /// Charges the budget for the entity `text`, which is referred to at `at`.
+    fn enter_entity<'a>(
         &mut self,
-        outer: Source<'_>,
+        outer: TextOrigin<'_>,
         at: usize,
         text: &'a [u8],
-    ) -> Result<Source<'a>, Problem> {
-        let (limit, depth) =
-            (self.limits.entity_expansion.0, outer.entity.map_or(0, |(_, depth)| depth));
+    ) -> Result<TextOrigin<'a>, XmlFault> {
+        let limit = self.limits.entity_expansion.0;
+        let depth = outer.entity.map_or(0, |entity| entity.depth);
         if depth == 0 {
             self.budget = limit.min(self.budget.saturating_add(ENTITY_ALLOWANCE));
-        } else if depth >= MOST_ENTITY_DEPTH {
-            return Err(Problem::new(
+        } else if depth >= MAX_ENTITY_DEPTH {
+            return Err(XmlFault::new(
                 Code::XmlSyntax,
                 "the entity refers to itself, or through more than 32 others",
             ));
         }
-        let exceeded = || Problem::limit(Code::LimitEntityExpansion, "entities expand", limit);
+        let exceeded =
+            || XmlFault::over_limit(Code::LimitEntityExpansion, "entities expand", limit);
         self.budget = self.budget.checked_sub(text.len() + 1).ok_or_else(exceeded)?;
         self.expanded += text.len();
-        Ok(Source { text, entity: Some((outer.place(at), depth + 1)) })
+        Ok(TextOrigin {
+            text,
+            entity: Some(EntityContext { reference: outer.place(at), depth: depth + 1 }),
+        })
     }
 }
 
-enum Piece<'a> {
+enum TextPiece<'a> {
     Text(&'a [u8]),
     Character(char),
-    /// The reference's place, and the entity's text.
+    /// The reference's place, and the entity's replacement.
     Entity(usize, &'a [u8]),
 }
 
 /// Takes the next piece off `span`. A reference that cannot be resolved stays as written.
 fn next_piece<'a>(
-    source: Source<'a>,
+    origin: TextOrigin<'a>,
     span: &mut Span,
     doctype: &'a Doctype,
     faults: &mut Faults,
-) -> Piece<'a> {
-    let (at, text) = (span.start, &source.text[span.clone()]);
+) -> TextPiece<'a> {
+    let at = span.start;
+    let text = &origin.text[span.clone()];
     let Some(after) = text.strip_prefix(b"&") else {
         let len = memchr::memchr(b'&', text).unwrap_or(text.len());
         span.start += len;
-        return Piece::Text(&text[..len]);
+        return TextPiece::Text(&text[..len]);
     };
     let name = references::name(after);
     let len = name.map_or(1, |name| name.len() + 2);
     span.start += len;
-    let entity = |name| doctype.entities.get(name).map(|text| Piece::Entity(at, text));
-    name.and_then(|name| references::character(name).map(Piece::Character).or_else(|| entity(name)))
-        .unwrap_or_else(|| {
-            faults.raise(Code::XmlEntity, source.place(at), || match name {
-                Some(_) => format!(
-                    "{} is no character, and no entity that the document declares",
-                    quoted(&text[..len])
-                ),
-                None => "an ampersand begins no reference".into(),
-            });
-            Piece::Text(&text[..len])
-        })
+    if let Some(name) = name {
+        if let Some(character) = references::character(name) {
+            return TextPiece::Character(character);
+        }
+        if let Some(replacement) = doctype.entities.get(name) {
+            return TextPiece::Entity(at, replacement);
+        }
+    }
+    let reference = &text[..len];
+    faults.raise(Code::XmlEntity, origin.place(at), || match name {
+        Some(_) => format!(
+            "{} is no character, and no entity that the document declares",
+            quoted(reference)
+        ),
+        None => "an ampersand begins no reference".into(),
+    });
+    TextPiece::Text(reference)
 }
 
-/// Line ends become line feeds, and in an attribute all white space becomes blanks.
-fn write_text(mut text: &[u8], in_attribute: bool, source: Source<'_>, out: &mut JsonBuffer) {
-    let changes = |byte: &u8| {
-        *byte == b'\r' && source.entity.is_none() || in_attribute && b"\t\n\r".contains(byte)
-    };
-    while let Some(at) = text.iter().position(changes) {
+/// Writes an element's text. The document's line ends become line feeds; an entity's are kept.
+fn write_content(text: &[u8], origin: TextOrigin<'_>, out: &mut JsonBuffer) {
+    match origin.entity {
+        Some(_) => out.escaped(text),
+        None => write_replacing(text, |byte| byte == b'\r', b"\\n", out),
+    }
+}
+
+/// Writes an attribute's text, in which each tab and line end becomes a blank.
+fn write_attribute_text(text: &[u8], out: &mut JsonBuffer) {
+    write_replacing(text, |byte| matches!(byte, b'\t' | b'\n' | b'\r'), b" ", out);
+}
+
+/// Writes `text` as part of a JSON string, with `replacement` for each byte that `is_replaced`.
+/// A carriage return and its line feed are replaced together.
+#[inline(always)]
+fn write_replacing(
+    mut text: &[u8],
+    is_replaced: impl Fn(u8) -> bool,
+    replacement: &[u8],
+    out: &mut JsonBuffer,
+) {
+    while let Some(at) = text.iter().position(|&byte| is_replaced(byte)) {
         out.escaped(&text[..at]);
-        out.raw(if in_attribute { b" " } else { b"\\n" });
-        text = &text[at + 1 + usize::from(text[at..].starts_with(b"\r\n"))..];
+        out.raw(replacement);
+        let len = if text[at..].starts_with(b"\r\n") { 2 } else { 1 };
+        text = &text[at + len..];
     }
     out.escaped(text);
-}
-
-#[cold]
-pub fn mismatch(found: &[u8], open: Option<&[u8]>) -> Problem {
-    let found = quoted([b"</", found, b">"].concat());
-    Problem::new(
-        Code::XmlSyntax,
-        match open {
-            Some(open) => {
-                format!("expected {}, found {found}", quoted([b"</", open, b">"].concat()))
-            }
-            None => format!("{found} closes no element"),
-        },
-    )
 }

@@ -6,14 +6,14 @@ use recordmill_core::JsonBuffer;
 use recordmill_store::{Spool, SwapSpace};
 
 #[derive(Default)]
-pub struct Held {
-    /// The text's start.
+pub struct PendingText {
+    /// The start of the text, if that has gone to the store.
     pub spool: Option<Box<Spool>>,
-    /// Its end.
+    /// The rest of the text.
     pub json: JsonBuffer,
 }
 
-impl Held {
+impl PendingText {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.json.is_empty() && self.spool.is_none()
@@ -25,10 +25,10 @@ impl Held {
         self.spool = None;
     }
 
-    /// Hands what is in memory to the store.
+    /// Moves what is in memory to the store.
     pub fn spill(&mut self, space: &Arc<SwapSpace>) {
         if !self.json.is_empty() {
-            self.json.mend(0);
+            self.json.repair_utf8(0);
             self.spool
                 .get_or_insert_with(|| Box::new(Spool::new(space)))
                 .push(self.json.as_bytes());
@@ -36,9 +36,9 @@ impl Held {
         self.json.reset(0);
     }
 
-    /// Moves all of `other` to the end.
+    /// Moves all of `other` to the end of this text.
     #[inline(always)]
-    pub fn take_from(&mut self, other: &mut Held) {
+    pub fn take_from(&mut self, other: &mut PendingText) {
         if let Some(spool) = other.spool.take() {
             self.append(*spool);
         }
@@ -47,10 +47,10 @@ impl Held {
 
     #[cold]
     fn append(&mut self, spool: Spool) {
-        let own = self.spool.get_or_insert_with(|| Box::new(Spool::new(spool.space())));
-        self.json.mend(0);
-        own.push(self.json.as_bytes());
-        own.append(spool);
+        let start = self.spool.get_or_insert_with(|| Box::new(Spool::new(spool.space())));
+        self.json.repair_utf8(0);
+        start.push(self.json.as_bytes());
+        start.append(spool);
         self.json.clear();
     }
 }

@@ -1,0 +1,120 @@
+//! The control record of a flat IDoc, whose fields become the record's envelope.
+
+use std::iter;
+use std::sync::LazyLock;
+
+use recordmill_core::{Code, Faults, JsonBuffer, JsonLiteral, Span, TreeWriter, blanks, quoted};
+use recordmill_definitions::idoc::{CONTROL_FIELDS, CONTROL_LEN};
+use recordmill_definitions::table::{WidthUnit, trim_padding, trim_padding_end};
+
+/// Where each field begins, in characters. The last entry is the record's length.
+const FIELD_STARTS: [usize; CONTROL_FIELDS.len() + 1] = {
+    let mut starts = [0; CONTROL_FIELDS.len() + 1];
+    let mut index = 0;
+    while index < CONTROL_FIELDS.len() {
+        starts[index + 1] = starts[index] + CONTROL_FIELDS[index].1;
+        index += 1;
+    }
+    starts
+};
+
+static FIELD_KEYS: LazyLock<[JsonLiteral; CONTROL_FIELDS.len()]> =
+    LazyLock::new(|| CONTROL_FIELDS.map(|(name, _)| JsonLiteral::key(",", name, "\"")));
+
+pub struct ControlRecord<'a> {
+    /// The line and what follows it, so that a field can be read in blocks of 32 bytes.
+    text: &'a [u8],
+    /// The line's length.
+    len: usize,
+    /// Where each field begins, in bytes. It is only needed for a line that is not ASCII.
+    starts: Option<Vec<usize>>,
+}
+
+impl<'a> ControlRecord<'a> {
+    /// Indexes into [`CONTROL_FIELDS`].
+    pub const IDOCTYP: usize = 9;
+    pub const SNDPRN: usize = 20;
+    pub const RCVPRN: usize = 26;
+
+    #[inline]
+    pub fn new(input: &'a [u8], span: Span) -> Self {
+        let line = &input[span.clone()];
+        let ends = CONTROL_FIELDS.iter().scan(0, |at, (_, width)| {
+            *at += WidthUnit::Characters.take(&line[*at..], *width).0;
+            Some(*at)
+        });
+        Self {
+            text: &input[span.start..],
+            len: line.len(),
+            starts: (!line.is_ascii()).then(|| iter::once(0).chain(ends).collect()),
+        }
+    }
+
+    #[inline(always)]
+    fn start(&self, field: usize) -> usize {
+        self.starts.as_ref().map_or(FIELD_STARTS[field].min(self.len), |starts| starts[field])
+    }
+
+    /// Where a field's value stands in `text`, without its padding.
+    #[inline(always)]
+    fn span(&self, field: usize) -> Span {
+        let start = self.start(field);
+        let end = self.start(field + 1);
+        // One mask of the blanks trims both ends of a short field.
+        if end - start < 32
+            && self.starts.is_none()
+            && let Some(block) = self.text[start..].first_chunk()
+        {
+            let filled = !blanks(block) & !(u32::MAX << (end - start));
+            if filled == 0 {
+                return 0..0;
+            }
+            let span = start + filled.trailing_zeros() as usize
+                ..start + 32 - filled.leading_zeros() as usize;
+            if self.text[span.start] > b' ' && self.text[span.end - 1] > b' ' {
+                return span;
+            }
+        }
+        let head = trim_padding_end(&self.text[start..end]);
+        start + head.len() - trim_padding(head).len()..start + head.len()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, field: usize) -> &'a [u8] {
+        &self.text[self.span(field)]
+    }
+
+    /// Starts the record's text, with its type and its envelope. `span` is the line's place for
+    /// faults, and `envelope` is scratch space.
+    pub fn open_record(
+        &self,
+        span: &Span,
+        tree: &mut TreeWriter,
+        envelope: &mut JsonBuffer,
+        out: &mut JsonBuffer,
+        faults: &mut Faults,
+    ) {
+        envelope.clear();
+        for (field, key) in FIELD_KEYS.iter().enumerate() {
+            if self.start(field) >= self.len {
+                break;
+            }
+            let value = self.span(field);
+            if !value.is_empty() {
+                envelope.literal(key);
+                envelope.escaped_span(self.text, value);
+                envelope.byte(b'"');
+            }
+        }
+        let idoc_type = self.get(Self::IDOCTYP);
+        tree.open(out, (!idoc_type.is_empty()).then_some(idoc_type), Some(&[envelope]));
+
+        let beyond = trim_padding(&self.text[self.start(CONTROL_FIELDS.len())..self.len]);
+        if !beyond.is_empty() {
+            faults.raise(Code::IdocLongRecord, span, || {
+                let beyond = quoted(beyond);
+                format!("{beyond} stands beyond the control record's {CONTROL_LEN} characters, and is left out")
+            });
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Writes the data record of a flat IDoc as a JSON segment.
+
+use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, JsonBuffer, Span, quoted};
+use recordmill_definitions::idoc::{IdocDefinitions, PREFIX_LEN, SegmentDefinition};
+use recordmill_definitions::table::{WidthUnit, trim_padding};
+
+/// What must be known of a data record to write it.
+pub struct SegmentText {
+    /// The line without its trailing blanks.
+    pub span: Span,
+    /// The length of the segment's name. Without one the line is damaged, and all of it is data.
+    pub name_len: usize,
+    /// Whether the line is known to need no JSON escapes.
+    pub is_plain: bool,
+}
+
+impl SegmentText {
+    /// Writes the segment, and leaves its object open for children. Without a definition, its
+    /// payload is the one member `data`.
+    #[inline(always)]
+    pub fn write(
+        &self,
+        input: &[u8],
+        definitions: Option<&IdocDefinitions>,
+        out: &mut JsonBuffer,
+        faults: &mut Faults,
+    ) {
+        let Span { start, end } = self.span;
+        let name = start..start + self.name_len;
+        out.raw(b"{\"tag\":\"");
+        out.copy(input, name.clone());
+        let name = &input[name];
+        let payload_start = if name.is_empty() { start } else { start + PREFIX_LEN };
+        if let Some(definitions) = definitions
+            && let Some(index) = definitions.find(name)
+        {
+            out.byte(b'"');
+            let payload = input.get(payload_start..end).unwrap_or_default();
+            let rest = write_fields(&definitions.segments[index], payload, out);
+            if !rest.is_empty() {
+                out.member(b"data", rest);
+                let place = FaultPlace::within(&self.span, end - rest.len());
+                faults.raise(Code::IdocBeyondDefinition, place, || {
+                    let message = format!(
+                        "{} stands beyond the last field, and is kept in `data`",
+                        quoted(rest)
+                    );
+                    FaultDetail::from(message).segment(name, None)
+                });
+            }
+            return;
+        }
+        if payload_start < end {
+            out.raw(b"\",\"data\":\"");
+            if self.is_plain {
+                out.copy(input, payload_start..end);
+            } else {
+                out.escaped_span(input, payload_start..end);
+            }
+        }
+        out.byte(b'"');
+    }
+}
+
+/// Writes the fields that are not blank, and returns what is left of the payload. Text in a gap
+/// between two fields goes to the one after it.
+fn write_fields<'a>(
+    definition: &SegmentDefinition,
+    mut payload: &'a [u8],
+    out: &mut JsonBuffer,
+) -> &'a [u8] {
+    let mut previous_end = 0;
+    for field in &definition.fields {
+        if payload.is_empty() {
+            break;
+        }
+        let len = WidthUnit::Characters.take(payload, field.end - previous_end).0;
+        let value = trim_padding(&payload[..len]);
+        payload = &payload[len..];
+        previous_end = field.end;
+        if !value.is_empty() {
+            out.literal(&field.key);
+            out.string(value);
+        }
+    }
+    payload
+}
