@@ -6,6 +6,7 @@
 //! which turns them into JSON on any thread. `dispatch` and `detect` use those modules. They in
 //! turn use `rules`, `options` and `sample`, which say how to read.
 
+mod adapt;
 mod cargo_imp;
 mod detect;
 mod dispatch;

@@ -3,19 +3,22 @@
 use recordmill_core::{Code, Level, Levels};
 use recordmill_settings::Settings;
 
+/// The options that the command, a job or a binding sets for its own needs.
 #[derive(Clone, Default)]
 pub struct ReadOptions {
+    /// What becomes of the records.
     pub purpose: Purpose,
+    /// How closely EDI is checked.
     pub validation: ValidationLevel,
     /// Codes that are errors, unless the profile sets their level.
     pub errors: Vec<Code>,
     /// Whether to keep what precedes each JSON or XML record.
     pub keep_envelopes: bool,
-    /// Whether to keep each record's own text, and what it stands in.
+    /// Whether to keep each record's source text, and that of the envelopes round it.
     pub keep_source: bool,
-    /// Whether reading may have to go on from the middle later.
+    /// Whether reading may later have to resume in the middle of the input.
     pub keep_bookmarks: bool,
-    /// Whether the layout or schema may be meant for a writer alone.
+    /// Whether the layout or schema may be meant for a writer alone, and so not fit the input.
     pub shares_definitions: bool,
     /// How much input a batch takes, if not the engine's own choice.
     pub window_size: Option<usize>,
@@ -48,14 +51,16 @@ pub enum ValidationLevel {
 }
 
 impl ReadOptions {
-    /// The level of each code: its default, then what the situation calls for, then the profile's choice.
+    /// The level of each code: its default, then what these options call for, then the profile's
+    /// choice.
     pub fn levels(&self, settings: &Settings) -> Levels {
         let mut errors = self.errors.clone();
         if settings.records.may_cut_loops() {
             // A loop must not be delivered under the wrong parent.
             errors.extend([Code::SchemaParent, Code::IdocParentMissing]);
         }
-        // A misspelled key would join all records into one. Chunks use this code for a single record.
+        // A misspelled key would join all records into one. Chunks raise this code for a single
+        // record that lacks their field, which is no such danger.
         if settings.chunk.batch.is_none() && settings.chunk.amount.is_none() {
             errors.push(Code::FieldUnseen);
         }

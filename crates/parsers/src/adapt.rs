@@ -1,0 +1,155 @@
+//! Adapts the read rules to one input, once its start has been seen.
+//!
+//! A bundled layout is added if the input calls for it. A layout or schema is taken away if it is
+//! meant for the writer alone.
+
+use std::sync::Arc;
+
+use recordmill_core::decimal::DecimalMark;
+use recordmill_core::{DocumentType, Format};
+use recordmill_settings::{InvalidSettings, Settings};
+
+use crate::detect::detect;
+use crate::options::ReadOptions;
+use crate::rules::ReadRules;
+use crate::sample::Sample;
+
+const NACHA_PROFILE: &str = "nacha";
+
+/// What the rules' layout describes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LayoutShape {
+    Absent,
+    Delimited,
+    FixedWidth,
+}
+
+impl ReadRules {
+    /// These rules with the bundled layout that the sample calls for, if they name no type.
+    pub fn with_detected_layout(
+        &self,
+        sample: &Sample<'_>,
+    ) -> Result<Option<Arc<Self>>, InvalidSettings> {
+        if !is_nacha(sample) || self.format().is_some() {
+            return Ok(None);
+        }
+        match self.nacha.get_or_init(|| self.with_nacha_layout()) {
+            Ok(rules) => Ok(Some(rules.clone())),
+            // A span would point into the bundled profile, so only the message is passed on.
+            Err(invalid) => Err(invalid.message.clone().into()),
+        }
+    }
+
+    fn with_nacha_layout(&self) -> Result<Arc<Self>, InvalidSettings> {
+        let bundled =
+            Settings::from_toml(recordmill_formats::profile(NACHA_PROFILE).unwrap_or_default())?;
+        let mut settings = self.settings.clone();
+        settings.nodes = bundled.nodes;
+        settings.input.record_length = bundled.input.record_length;
+        let records = &mut settings.records;
+        records.each = records.each.take().or(bundled.records.each);
+        records.at_least_one.get_or_insert(records.force_single);
+        let mut rules = Self::new(settings, self.options.clone())?;
+        rules.detected = Some(NACHA_PROFILE);
+        Ok(Arc::new(rules))
+    }
+
+    /// These rules without the layout or schema, if that does not fit the input and so must be
+    /// the writer's. `origin` is the input's type, if its source tells that.
+    pub fn without_definitions(
+        &self,
+        sample: &Sample<'_>,
+        origin: Option<Format>,
+    ) -> Result<Option<Arc<Self>>, InvalidSettings> {
+        if !self.options.shares_definitions {
+            return Ok(None);
+        }
+        let shape = match &self.layout {
+            None => LayoutShape::Absent,
+            Some(layout) if layout.has_widths => LayoutShape::FixedWidth,
+            Some(_) => LayoutShape::Delimited,
+        };
+        // A type that only goes with the layout says nothing about the input.
+        let named = match self.settings.input.format {
+            Some(Format::Fixed) => None,
+            Some(Format::Csv) if shape == LayoutShape::Delimited => None,
+            named => named,
+        };
+        let Some(format) = origin.or(named).or_else(|| detect(sample, &Settings::default()).ok())
+        else {
+            return Ok(None);
+        };
+        let fits_input = match format.document_type() {
+            DocumentType::Fixed | DocumentType::Bwa => true,
+            DocumentType::Idoc => shape == LayoutShape::Absent,
+            DocumentType::Csv => shape == LayoutShape::Delimited || named.is_none(),
+            DocumentType::Excel | DocumentType::Database => shape == LayoutShape::Delimited,
+            DocumentType::Edifact
+            | DocumentType::X12
+            | DocumentType::Json
+            | DocumentType::Xml
+            | DocumentType::CargoImp
+            | DocumentType::Custom => false,
+        };
+        if fits_input {
+            return Ok(None);
+        }
+
+        let mut settings = self.settings.clone();
+        settings.input.format = Some(format);
+        settings.input.schema = None;
+        settings.input.record_length = None;
+        if layout_types_columns(&settings, format) {
+            keep_only_column_types(&mut settings);
+        } else {
+            remove_layout(&mut settings, format);
+        }
+        let options = ReadOptions { shares_definitions: false, ..self.options.clone() };
+        Ok(Some(Arc::new(Self::new(settings, options)?)))
+    }
+}
+
+/// Whether the input begins with a NACHA file header, which states the record size 094.
+fn is_nacha(sample: &Sample<'_>) -> bool {
+    let header = sample.text.trim_ascii_start();
+    let has_size_and_blocking = header.starts_with(b"1") && header.get(34..39) == Some(b"09410");
+    let has_priority_and_size = header.starts_with(b"101") && header.get(34..37) == Some(b"094");
+    has_size_and_blocking || has_priority_and_size
+}
+
+/// Whether the writer's layout also gives the types of the input table's columns.
+fn layout_types_columns(settings: &Settings, format: Format) -> bool {
+    let input = &settings.input;
+    let describes_table = input.header.unwrap_or(input.decimal_mark == Some(DecimalMark::Comma));
+    describes_table
+        && matches!(format, Format::Csv | Format::Excel)
+        && !settings.nodes.is_empty()
+        && !settings.map.is_set()
+}
+
+/// Widths, implied decimal places and signs are those of what is written.
+fn keep_only_column_types(settings: &mut Settings) {
+    settings.input.header = Some(true);
+    for field in settings.nodes.iter_mut().flat_map(|node| &mut node.fields) {
+        let field = field.get_mut();
+        field.width = None;
+        field.scale = None;
+        field.sign = None;
+    }
+}
+
+/// Removes the layout, and the other keys that are about the layout's file.
+fn remove_layout(settings: &mut Settings, format: Format) {
+    if let Some(each) = &settings.records.each
+        && settings
+            .nodes
+            .iter()
+            .any(|node| node.name.get_ref() == each || node.tag.as_ref() == Some(each))
+    {
+        settings.records.each = None;
+    }
+    if matches!(format, Format::Json | Format::Xml) {
+        settings.input.encoding = None;
+    }
+    settings.nodes.clear();
+}
