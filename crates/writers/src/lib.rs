@@ -75,7 +75,7 @@ pub fn writer(form: Form, options: &WriterOptions<'_>) -> Result<Arc<dyn Writer>
         #[cfg(not(feature = "xlsx"))]
         KnownForm::Xlsx => return Err(SetupError::FeatureOff),
         #[cfg(feature = "parquet")]
-        KnownForm::Parquet => Arc::new(table::parquet_writer(options)),
+        KnownForm::Parquet => Arc::new(table::parquet::writer(options)),
         #[cfg(not(feature = "parquet"))]
         KnownForm::Parquet => return Err(SetupError::FeatureOff),
     })

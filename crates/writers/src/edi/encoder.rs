@@ -12,13 +12,16 @@ use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{Charset, quoted};
 
 use super::charsets::{CharsetFinder, CharsetMask};
+use super::data_segment::{
+    begin_unusual_segment, is_segment_tag, may_stand_outside_messages, try_ordinary_segment,
+};
 use super::decimal_mark::{MarkDemand, MarkUsage};
 use super::enclosure::{Enclosure, EnclosureCache, PackedFields, complete_header};
 use super::frame::EdiFrame;
 use super::header_defaults::MessageType;
 use super::header_text::{push_header_frame, push_trailer};
-use super::payload::{PayloadPlace, PayloadSlot};
-use super::position::{position_at, position_of, require_position};
+use super::payload::{Payload, PayloadPlace, PayloadSlot};
+use super::position::{position_of, require_position};
 use super::service::{EnvelopeKind, ServiceValues, SyntaxVersion};
 use super::settings::EdiWriterSettings;
 use super::syntax::SegmentSyntax;
@@ -26,8 +29,6 @@ use crate::charset::check_charset;
 use crate::error::Refusal;
 use crate::frames::{AmendableFrame, Frames};
 use crate::segments::{Fields, OwnedField, SegmentVisitor, refuse_extra_fields};
-
-const MAX_TAG_LEN: usize = 8;
 
 struct OpenMessage {
     kind: &'static EnvelopeKind,
@@ -461,7 +462,7 @@ impl EdiEncoder {
         Ok(())
     }
 
-    /// The slow path, for a segment with keys out of order, a payload or a fault. It alone refuses.
+    /// Adds a segment that the fast path has declined, with its payload if it has one.
     #[cold]
     fn unusual_segment(
         &mut self,
@@ -470,39 +471,16 @@ impl EdiEncoder {
         fields: Fields<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
-        let slot = PayloadSlot::of(self.settings.standard, tag);
-        let mut values = Vec::new();
-        let mut payload = None;
-        for (key, value) in fields.iter() {
-            if let Some(slot) = slot
-                && let Some(bytes) = slot.decode(key, value)?
-            {
-                payload = Some(bytes);
-            } else {
-                values.push((require_position(tag, key)?, value));
-            }
-        }
-        let place = slot.map(|slot| slot.place);
-        let payload_len = payload.as_ref().map_or(0, Vec::len).to_string();
-        if let Some(PayloadPlace::Element(element)) = place {
-            let length_element = element - 1;
-            values.retain(|(position, _)| position.element < length_element);
-            values.push((position_at(length_element, 1), payload_len.as_bytes()));
-        }
-        values.sort_by_key(|&(position, _)| position);
-        let values = values.into_iter().map(|(position, value)| (position, value.into()));
-        syntax.begin_segment(tag, values, &mut out.bytes)?;
-
-        match place.zip(payload) {
-            Some((PayloadPlace::Element(_), payload)) => {
+        match begin_unusual_segment(self.settings.standard, syntax, tag, fields, &mut out.bytes)? {
+            Some(Payload { place: PayloadPlace::Element(_), bytes }) => {
                 out.bytes.push(syntax.element());
-                self.insert_frame(EdiFrame::Payload, &payload, out)?;
+                self.insert_frame(EdiFrame::Payload, &bytes, out)?;
                 syntax.end_segment(&mut out.bytes);
             }
-            Some((PayloadPlace::AfterSegment, payload)) => {
+            Some(Payload { place: PayloadPlace::AfterSegment, bytes }) => {
                 // A line end would become part of the payload.
                 out.bytes.push(syntax.terminator());
-                self.insert_frame(EdiFrame::Payload, &payload, out)?;
+                self.insert_frame(EdiFrame::Payload, &bytes, out)?;
             }
             None => syntax.end_segment(&mut out.bytes),
         }
@@ -524,44 +502,4 @@ impl EdiEncoder {
         out.bytes.extend(trailer);
         Ok(())
     }
-}
-
-/// The fast path, for a segment whose keys are in order and that has no payload or fault. For any
-/// other it returns `false`, and the caller drops what was added.
-#[inline(always)]
-fn try_ordinary_segment(
-    syntax: &SegmentSyntax,
-    tag: &[u8],
-    fields: Fields<'_>,
-    out: &mut Vec<u8>,
-) -> bool {
-    let mut is_ordinary = !matches!(tag, b"BIN" | b"BDS");
-    let values = fields.padded().map_while(|(key, value)| {
-        let position = position_of(tag, key.bytes());
-        is_ordinary &= position.is_some();
-        Some((position?, value))
-    });
-    if syntax.begin_segment(tag, values, out).is_err() || !is_ordinary {
-        return false;
-    }
-    syntax.end_segment(out);
-    true
-}
-
-/// Whether a record may have a segment `tag`. The writer makes the UNA itself.
-#[inline(always)]
-fn is_segment_tag(tag: &[u8]) -> bool {
-    tag.len() <= MAX_TAG_LEN
-        && tag.first().is_some_and(u8::is_ascii_uppercase)
-        && tag.iter().all(|byte| byte.is_ascii_uppercase() | byte.is_ascii_digit())
-        && tag != b"UNA"
-}
-
-/// Whether `tag` is of an interchange's control segments, of a package, or of security segments.
-fn may_stand_outside_messages(tag: &[u8]) -> bool {
-    let is_control = matches!(tag, b"TA1" | b"TA3" | b"ISB" | b"ISE" | b"ISX" | b"UIR");
-    let is_package = matches!(tag, b"UNO" | b"UNP");
-    let is_security =
-        matches!(tag, b"SVA" | [b'U', b'S', _] | [b'S', b'1' | b'3', b'A' | b'E' | b'S']);
-    is_control || is_package || is_security
 }

@@ -6,6 +6,7 @@
 //! (`frame.rs`), which the document (`document.rs`) fills in.
 
 mod charsets;
+mod data_segment;
 mod decimal_mark;
 mod document;
 mod enclosure;

@@ -18,6 +18,11 @@ pub(super) enum PayloadPlace {
     AfterSegment,
 }
 
+pub(super) struct Payload {
+    pub place: PayloadPlace,
+    pub bytes: Vec<u8>,
+}
+
 /// How a segment takes a payload.
 #[derive(Clone, Copy)]
 pub(super) struct PayloadSlot {

@@ -17,17 +17,4 @@ pub(crate) mod xlsx;
 pub use self::columns::OutputColumns;
 pub(crate) use self::csv::CsvWriter;
 pub use self::flatten::{Flattener, ROW};
-#[cfg(feature = "parquet")]
-use self::typed::TypedCell as Cell;
 pub use self::typed::{TypedCell, TypedCells, cells};
-
-#[cfg(feature = "parquet")]
-pub(crate) fn parquet_writer(options: &crate::WriterOptions<'_>) -> spooled::SpooledTableWriter {
-    let format = spooled::TableFileFormat {
-        write: parquet::write,
-        max_rows: usize::MAX,
-        max_columns: usize::MAX,
-        max_cell_characters: usize::MAX,
-    };
-    spooled::SpooledTableWriter::new(format, options)
-}

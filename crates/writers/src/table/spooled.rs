@@ -77,7 +77,7 @@ impl Writer for SpooledTableWriter {
     }
 }
 
-pub(crate) struct SpooledTable {
+pub(super) struct SpooledTable {
     pub writer: SpooledTableWriter,
     pub columns: OutputColumns,
     /// If the settings leave it open, the first row decides: an object has one, a list has none.

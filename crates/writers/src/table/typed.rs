@@ -6,8 +6,6 @@
 use recordmill_core::{JsonKind, PaddedSlice, quoted};
 
 use super::flatten::CellFormat;
-#[cfg(feature = "parquet")]
-pub(super) use super::spooled::SpooledTable as Table;
 use crate::error::Refusal;
 
 /// The types, in the order of their discriminants.
