@@ -65,7 +65,8 @@ pub trait Source {
     /// Returns whether the source wants cleanup calls.
     fn begin(&mut self, rollback: bool) -> io::Result<bool>;
 
-    /// Gives the next input. The call must not block for long, since buckets and retries wait for it.
+    /// Gives the next input. The call must not block for long, since buckets and retries wait for
+    /// it.
     fn next(&mut self) -> io::Result<Next>;
 
     /// Takes the item's outcome.
@@ -91,8 +92,8 @@ pub struct Delivery {
 /// For each run, which is one input, the calls come on one thread, in this order:
 ///
 /// 1. [`begin`](Output::begin).
-/// 2. [`deliver`](Output::deliver) for each document of a scope. A scope is one delivery, one chunk or
-///    the whole run, by [`Commit`](crate::Commit).
+/// 2. [`deliver`](Output::deliver) for each document of a scope. A scope is one delivery, one chunk
+///    or the whole run, by [`Commit`](crate::Commit).
 /// 3. [`cleanup`](Output::cleanup) at the end of each scope that has had a delivery, if `begin` has
 ///    asked for that. Then the next scope begins with step 2.
 ///

@@ -38,8 +38,8 @@ pub fn send_due(context: &JobContext, outputs: &[OutputState]) -> JobResult<()> 
     Ok(())
 }
 
-/// The profile may have changed since the commit. An output that has moved is found by its name, and
-/// one whose address was corrected by its position.
+/// The profile may have changed since the commit. An output that has moved is found by its name,
+/// and one whose address was corrected by its position.
 fn find_output<'a>(outputs: &'a [OutputState], queued: &QueuedDelivery) -> Option<&'a OutputState> {
     let in_position = outputs.get(queued.output_position);
     let has_name = |output: &&OutputState| output.name == queued.output_name;

@@ -82,7 +82,8 @@ impl<'a, 'source> SourceCleanup<'a, 'source> {
         if let Some(source) = &mut self.source {
             source.cleanup(self.item, outcome)?;
         }
-        // For a query the note comes last, so that a crash repeats `input.after` and never skips it.
+        // For a query the note comes last, so that a crash repeats `input.after` and never skips
+        // it.
         if self.kind == RunKind::Query && consumes_input {
             journal.mark_cleaned_up(self.run_id)?;
         }

@@ -3,7 +3,8 @@
 //! The modules here add the steps to [`Driver`], in this order:
 //!
 //! 1. `setup` compiles the profile, and opens the journal and the outputs.
-//! 2. `serve` asks the source for inputs, and looks after the bucket and the dead letters between them.
+//! 2. `serve` asks the source for inputs, and looks after the bucket and the dead letters between
+//!    them.
 //! 3. `input` takes one input from start to end, with `cleanup` for the source's cleanup call.
 //! 4. `identify` finds the input in the journal.
 //! 5. `read` passes its records to a runner, and `parts` does so for `records.split`.

@@ -54,7 +54,8 @@ impl RejectMatcher {
 }
 
 impl Driver {
-    /// Sends the dead letters again, then the failed inputs that only the journal has, and the rejects.
+    /// Sends the dead letters again, then the failed inputs that only the journal has, and the
+    /// rejects.
     pub fn replay(&mut self) -> JobResult<()> {
         let context = Rc::clone(&self.context);
         let journal = &context.journal;

@@ -1,7 +1,8 @@
 //! The table `files`: output files that are about to appear, or that may grow.
 //!
-//! A row is what lets a crash be repaired. A new file is committed under a staging name, and the row
-//! says how to rename it. For a file that grows, the row says how to cut off an uncommitted tail.
+//! A row is what lets a crash be repaired. A new file is committed under a staging name, and the
+//! row says how to rename it. For a file that grows, the row says how to cut off an uncommitted
+//! tail.
 
 use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};

@@ -148,7 +148,8 @@ impl<'a> Runner<'a> {
         }
 
         self.chunker.add(meta, origin.document);
-        // A record that an earlier attempt has rejected is left to a replay, even if it is sound now.
+        // A record that an earlier attempt has rejected is left to a replay, even if it is sound
+        // now.
         if was_rejected && meta.rejected.is_none() {
             return Ok(());
         }
@@ -176,7 +177,8 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// Notes a record that this attempt is the first to reject, and fails the run if they are too many.
+    /// Notes a record that this attempt is the first to reject, and fails the run if they are too
+    /// many.
     fn note_new_reject(&mut self, meta: &RecordMeta, origin: &RecordOrigin) {
         // An earlier attempt has delivered the record to every output, so it stays delivered.
         if self.all_have_committed(meta.ordinal) {

@@ -108,8 +108,8 @@ pub struct DocumentTarget<S> {
     /// Whether the run is that of a whole input, and has delivered nothing so far.
     is_empty_input: bool,
     chunk: Option<OpenChunk>,
-    /// It is set while a document is being changed, and stays so if that fails. Such a document must
-    /// never be committed.
+    /// It is set while a document is being changed, and stays so if that fails. Such a document
+    /// must never be committed.
     has_incomplete_document: bool,
 }
 

@@ -2,9 +2,9 @@
 //!
 //! A new file is written in a hidden staging folder, noted in the journal, and then renamed.
 //!
-//! A file that grows is a whole document after each commit. Before anything is added to it, the file
-//! is *guarded*: the journal learns how to cut the addition off again. With `commit = "run"` the
-//! text is held back and added in the commit. With shorter scopes it is added as it comes.
+//! A file that grows is a whole document after each commit. Before anything is added to it, the
+//! file is *guarded*: the journal learns how to cut the addition off again. With `commit = "run"`
+//! the text is held back and added in the commit. With shorter scopes it is added as it comes.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
@@ -65,7 +65,8 @@ pub struct FileSink {
     staging_folder: PathBuf,
     /// The run adds to the files of this session.
     session: u64,
-    /// The run's id if it is a replay, which adds to what its parent delivered and never replaces it.
+    /// The run's id if it is a replay, which adds to what its parent delivered and never replaces
+    /// it.
     replay_id: Option<u64>,
     /// Set once the scope has staged a file. It is random, so that the journal's row of one scope
     /// never names a later scope's file.
@@ -295,8 +296,8 @@ impl FileSink {
 impl DocumentSink for FileSink {
     fn begin(&mut self, run: &Run) -> JobResult<()> {
         self.replay_id = if run.kind == RunKind::Replay { Some(run.id) } else { None };
-        // A watching job's session never ends. Replacing can then only mean that each input replaces
-        // the one before, so each input is a session of its own.
+        // A watching job's session never ends. Replacing can then only mean that each input
+        // replaces the one before, so each input is a session of its own.
         let is_own_session = run.session == WATCH_SESSION && self.if_exists == IfExists::Replace;
         self.session = match run.parent {
             _ if !is_own_session => run.session,

@@ -21,7 +21,8 @@ pub struct FileNameTemplate {
 }
 
 impl FileNameTemplate {
-    /// Reads a template whose path counts from `base`, and adds the fields that it names to `fields`.
+    /// Reads a template whose path counts from `base`, and adds the fields that it names to
+    /// `fields`.
     pub fn parse(
         template: &str,
         base: &Path,

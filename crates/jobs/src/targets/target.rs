@@ -30,9 +30,9 @@ pub enum ScopeEnd {
 
 /// An output, as a run sees it.
 ///
-/// A run calls [`begin`](Self::begin), goes through its scopes, and calls [`end`](Self::end). A scope
-/// is any number of calls to `write`, `end_batch` and `end_chunk`, and then `prepare`, `commit` and
-/// `finish_scope`. An error from any call but `end` fails the run, and not the job.
+/// A run calls [`begin`](Self::begin), goes through its scopes, and calls [`end`](Self::end). A
+/// scope is any number of calls to `write`, `end_batch` and `end_chunk`, and then `prepare`,
+/// `commit` and `finish_scope`. An error from any call but `end` fails the run, and not the job.
 pub trait Target {
     /// Starts a run, which may be one that an earlier process has committed in part.
     fn begin(&mut self, run: &Run) -> JobResult<()>;
@@ -51,7 +51,8 @@ pub trait Target {
     /// Does all that can fail and can still be undone. It may be called again for the same scope.
     fn prepare(&mut self, scope_end: ScopeEnd) -> JobResult<()>;
 
-    /// Makes the prepared scope last. `outcome` is a failure where `on_failure` keeps a failed scope.
+    /// Makes the prepared scope last. `outcome` is a failure where `on_failure` keeps a failed
+    /// scope.
     fn commit(&mut self, outcome: Outcome) -> JobResult<()>;
 
     /// Whether a commit cannot be undone, and so should come after those that can.

@@ -1,7 +1,7 @@
 //! What the journal tells of jobs: their counts, what was rejected, and where deliveries came from.
 //!
-//! The commands `status`, `trace` and `prune` and the viewer use this. It takes no job's lock, so it
-//! works while jobs run.
+//! The commands `status`, `trace` and `prune` and the viewer use this. It takes no job's lock, so
+//! it works while jobs run.
 
 mod prune;
 mod status;

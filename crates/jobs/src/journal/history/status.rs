@@ -191,7 +191,8 @@ impl JobHistory {
         })
     }
 
-    /// Runs a query of the job and the limit that gives its newest row first, and reverses the rows.
+    /// Runs a query of the job and the limit that gives its newest row first, and reverses the
+    /// rows.
     fn latest<T>(
         &self,
         query: &str,
