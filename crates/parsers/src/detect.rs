@@ -4,7 +4,7 @@
 //! and last the shape of the lines.
 
 use recordmill_core::{DocumentType, Format};
-use recordmill_definitions::edi::standard;
+use recordmill_definitions::edi as standards;
 use recordmill_settings::Settings;
 
 use crate::sample::Sample;
@@ -51,8 +51,8 @@ pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'stat
 fn has_signature(format: Format, sample: &Sample<'_>) -> bool {
     let text = sample.text.trim_ascii_start();
     match format.document_type() {
-        DocumentType::Edifact => edi::starts_document(&standard::EDIFACT, text),
-        DocumentType::X12 => edi::starts_document(&standard::X12, text),
+        DocumentType::Edifact => edi::starts_document(&standards::EDIFACT, text),
+        DocumentType::X12 => edi::starts_document(&standards::X12, text),
         DocumentType::Idoc => {
             idoc::starts_flat(text) || xml::starts_document(text) && idoc::is_xml(text)
         }
@@ -69,7 +69,7 @@ fn has_signature(format: Format, sample: &Sample<'_>) -> bool {
 /// The standard of the first EDI header inside `text`. A mail header or a mailbox's own record
 /// may stand before the interchange.
 fn embedded_edi(sample: &Sample<'_>, text: &[u8]) -> Option<Format> {
-    let (start, format) = [&standard::EDIFACT, &standard::X12]
+    let (start, format) = [&standards::EDIFACT, &standards::X12]
         .into_iter()
         .filter_map(|standard| Some((edi::find_header(standard, text)?, standard.format)))
         .min_by_key(|&(start, _)| start)?;

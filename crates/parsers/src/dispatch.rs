@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use recordmill_core::{Charset, DocumentType, Format, Framer};
-use recordmill_definitions::edi::standard;
+use recordmill_definitions::edi as standards;
 use recordmill_settings::InvalidSettings;
 use recordmill_store::SwapSpace;
 
@@ -37,8 +37,8 @@ pub fn framer(
     rules.check(format)?;
     let ReadRules { settings, options, .. } = rules;
     Ok(match format.document_type() {
-        DocumentType::Edifact => Box::new(EdiFramer::new(&standard::EDIFACT, rules, charset)?),
-        DocumentType::X12 => Box::new(EdiFramer::new(&standard::X12, rules, charset)?),
+        DocumentType::Edifact => Box::new(EdiFramer::new(&standards::EDIFACT, rules, charset)?),
+        DocumentType::X12 => Box::new(EdiFramer::new(&standards::X12, rules, charset)?),
         DocumentType::Json | DocumentType::Custom => {
             Box::new(JsonFramer::new(format, settings, options, sample))
         }

@@ -99,7 +99,7 @@ impl ReadRules {
     }
 
     /// Whether the layout has control totals, so that a part of an input needs new trailers.
-    pub fn has_books(&self) -> bool {
+    pub fn has_control_totals(&self) -> bool {
         self.layout.as_deref().and_then(ControlTotals::new).is_some()
     }
 

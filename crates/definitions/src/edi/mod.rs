@@ -4,8 +4,8 @@
 mod byte_class;
 mod charset;
 mod position;
-pub mod standard;
-pub mod syntax;
+mod standard;
+mod syntax;
 
 pub use byte_class::ByteClass;
 pub use charset::DeclaredCharset;

@@ -6,7 +6,7 @@
 
 use recordmill_core::edi::EdiDelimiters;
 
-pub use super::byte_class::ByteClass;
+use super::byte_class::ByteClass;
 use super::position::ElementPosition;
 
 /// An interchange's delimiters, with the class of each byte under them.

@@ -5,8 +5,8 @@ use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, SchemaFinding, Span
 use super::rules::{RuleKind, RuleViolation, SyntaxRule};
 use super::segment::SegmentSchema;
 use super::values::{KnownBytes, ValueFault, ValueSyntax};
+use crate::edi::ByteClass;
 use crate::edi::ElementPosition;
-use crate::edi::syntax::ByteClass;
 
 /// An acknowledgement repeats no more of a bad value than this.
 const MAX_FINDING_CHARACTERS: usize = 99;

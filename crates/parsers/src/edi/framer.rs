@@ -46,7 +46,7 @@ enum FramerMode {
 }
 
 /// How far a step of the framer has come.
-enum Progress {
+enum FramerProgress {
     /// The next step may begin at this offset.
     To(usize),
     /// Nothing from this offset on can be done without more input.
@@ -222,12 +222,12 @@ impl Framer for EdiFramer {
                 FramerMode::Skipping { .. } => self.skip_text(window, at, plan),
                 FramerMode::Ignoring(ignored) => {
                     self.ignore(&input[at..], ignored);
-                    Progress::To(input.len())
+                    FramerProgress::To(input.len())
                 }
             };
             match progress {
-                Progress::To(next) => at = next,
-                Progress::Wait(next) => {
+                FramerProgress::To(next) => at = next,
+                FramerProgress::Wait(next) => {
                     at = next;
                     break;
                 }

@@ -8,37 +8,38 @@
 
 mod bookmark;
 mod damage;
+mod records;
+mod siblings;
 
 use std::mem;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use recordmill_core::{
-    Code, EnvelopeLayer, Format, Framer, FramerState, InputFacts, JsonBuffer, Plan, Unit, Window,
+    Code, EnvelopeLayer, Format, Framer, FramerState, InputFacts, JsonBuffer, Plan, Window,
     did_you_mean,
 };
 use recordmill_settings::Settings;
 use serde::{Deserialize, Serialize};
 
-use super::compact::{CompactOutcome, Compactor};
+use super::compact::Compactor;
 use super::custom::read_fault_line;
 use super::decoder::JsonDecoder;
-use super::envelope::{PrecedingMember, envelope_object};
-use super::extent::{BracketScanner, ContainerEnd};
+use super::envelope::PrecedingMember;
+use super::extent::BracketScanner;
 use super::fault::JsonFault;
 use super::path::RecordPath;
 use super::recovery::RecordMarker;
 use super::sniff::is_json_lines;
 use super::token::{StringScanner, skip_blanks};
+use crate::BYTE_ORDER_MARK;
 use crate::options::ReadOptions;
 use crate::sample::Sample;
-use crate::{BYTE_ORDER_MARK, SMALL_RECORD};
 
 const DOS_END_MARK: u8 = 0x1A;
 /// Precedes each value of a JSON text sequence (RFC 7464).
 const RECORD_SEPARATOR: u8 = 0x1E;
 const COMMA_OR_END: &str = "a comma, or the end of the array or object";
-const MAX_INDENT: usize = 200;
 
 /// An open container above the records, with the offset in the path that has led to it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -280,26 +281,6 @@ impl JsonFramer {
         }
     }
 
-    /// Takes a line of JSON Lines as a record.
-    #[inline]
-    fn line_record(
-        &mut self,
-        scanners: &mut JsonScanners<'_>,
-        at: usize,
-        plan: &mut Plan,
-    ) -> Option<usize> {
-        let rest = &scanners.window.bytes[at..];
-        let max_len = max_small_record(plan);
-        let len = match memchr::memchr(self.line_break, &rest[..rest.len().min(max_len)]) {
-            Some(len) => len,
-            None if rest.len() >= max_len => return self.begin_streamed_record(scanners, at, plan),
-            None if scanners.window.last => rest.len(),
-            None => return None,
-        };
-        plan.record(Unit::new(at..at + len, 0));
-        Some(at + len)
-    }
-
     fn read_key(
         &mut self,
         scanners: &mut JsonScanners<'_>,
@@ -365,184 +346,11 @@ impl JsonFramer {
         Some(at + 1)
     }
 
-    /// Begins a record. In an array, the record ends only with the token after it, since that may
-    /// show it to be damaged.
-    fn begin_record(
-        &mut self,
-        scanners: &mut JsonScanners<'_>,
-        at: usize,
-        plan: &mut Plan,
-    ) -> Option<usize> {
-        let input = scanners.window.bytes;
-        if !matches!(input[at], b'{' | b'[') {
-            return self.begin_streamed_record(scanners, at, plan);
-        }
-        let end = match scanners.brackets.find_end(at, max_small_record(plan)) {
-            ContainerEnd::At(end) => end,
-            ContainerEnd::BeyondInput if !scanners.window.last => return None,
-            ContainerEnd::BeyondInput | ContainerEnd::Doubtful => {
-                return self.begin_streamed_record(scanners, at, plan);
-            }
-        };
-        if self.first_key_marker.is_none() {
-            self.first_key_marker = Some(RecordMarker::by_first_key(&input[at..end]));
-        }
-        self.plan_record_start(input, at, plan);
-        plan.unit(Unit::new(at..end, 0));
-        self.after_value(end, plan);
-        Some(end)
-    }
-
-    /// Begins a record that the framer checks itself, since it is large or its end is in doubt.
-    fn begin_streamed_record(
-        &mut self,
-        scanners: &mut JsonScanners<'_>,
-        at: usize,
-        plan: &mut Plan,
-    ) -> Option<usize> {
-        let input = scanners.window.bytes;
-        if self.first_key_marker.is_none() && input[at] == b'{' && !self.is_json_lines {
-            // The record's end is not known, so its valid part has to show how records begin.
-            let head = match input.get(..at + Sample::SIZE) {
-                Some(head) => head,
-                None if scanners.window.last => input,
-                None => return None,
-            };
-            self.compactor.reset();
-            let mut discarded = JsonBuffer::default();
-            let end =
-                match self.compactor.run(&mut scanners.strings, head, at, false, &mut discarded) {
-                    CompactOutcome::Done(end) | CompactOutcome::More(end) => end,
-                    CompactOutcome::Broken(fault) => fault.at,
-                };
-            self.first_key_marker = Some(RecordMarker::by_first_key(&head[at..end]));
-        }
-        self.plan_record_start(input, at, plan);
-        self.compactor.reset();
-        self.state = JsonState::Record;
-        Some(at)
-    }
-
-    /// Adds the record's envelope and start to the plan, and learns from it how records begin.
-    fn plan_record_start(&mut self, input: &[u8], at: usize, plan: &mut Plan) {
-        if self.envelope_changed
-            && let Some(preceding) = &self.preceding
-        {
-            plan.set_envelope(&envelope_object(preceding));
-            self.envelope_changed = false;
-        }
-        match (&self.indent, input[at]) {
-            (Some(indent), bracket @ (b'{' | b'[')) => {
-                let same = |marker: &RecordMarker| marker.has_indentation(indent, bracket);
-                if !self.marker.as_ref().is_some_and(same) {
-                    self.marker = Some(RecordMarker::by_indentation(indent, bracket));
-                }
-            }
-            (None, b'{') => self.marker = None,
-            _ => {}
-        }
-        plan.begin(at);
-    }
-
-    fn begin_sibling(&mut self) {
-        self.compactor.reset();
-        self.sibling.clear();
-        self.state = JsonState::Sibling;
-    }
-
-    /// Goes on with a record or sibling that is read as it comes. Breaks if the window is done
-    /// with, and continues after the value. Both hold the offset that was reached.
-    fn stream_value(
-        &mut self,
-        scanners: &mut JsonScanners<'_>,
-        at: usize,
-        plan: &mut Plan,
-    ) -> ControlFlow<usize, usize> {
-        let Window { bytes: input, last, .. } = scanners.window;
-        let in_record = plan.in_record();
-        let out = if in_record { &mut plan.text } else { &mut self.sibling };
-        let start = out.len();
-        let outcome = self.compactor.run(&mut scanners.strings, input, at, last, out);
-        out.repair_utf8(start);
-        let envelope_len = self.preceding_len + self.sibling.len();
-        if self.preceding.is_none() {
-            self.sibling.clear();
-        } else if plan.stop_if_too_long("what precedes the records is", at..at + envelope_len) {
-            return ControlFlow::Break(at);
-        }
-        let fault = match outcome {
-            CompactOutcome::More(next) => return ControlFlow::Break(next.max(at)),
-            CompactOutcome::Broken(fault) => fault,
-            // A number at the very end may have lost digits.
-            CompactOutcome::Done(end)
-                if end == input.len()
-                    && input[end - 1].is_ascii_digit()
-                    && !self.open.is_empty() =>
-            {
-                JsonFault::expected(end, COMMA_OR_END)
-            }
-            CompactOutcome::Done(end) => {
-                if !in_record {
-                    self.end_sibling();
-                }
-                self.after_value(end, plan);
-                return ControlFlow::Continue(end);
-            }
-        };
-        let reached = fault.at;
-        match self.recover(fault, input, plan) {
-            Some(next) => ControlFlow::Continue(next),
-            None => ControlFlow::Break(reached),
-        }
-    }
-
-    fn end_sibling(&mut self) {
-        let container = self.open.last().copied();
-        let offset = match container {
-            Some(OpenContainer::Object(offset) | OpenContainer::Array(offset)) => offset,
-            Some(OpenContainer::Records) | None => 0,
-        };
-        let name = self.path.name_of(offset, &self.key);
-        self.facts.left_out.add(&name, 1);
-        if let Some(OpenContainer::Object(_)) = container
-            && let Some(preceding) = &mut self.preceding
-        {
-            let key = self.key.clone();
-            let value = mem::take(&mut self.sibling);
-            self.preceding_len += name.len() + value.len();
-            preceding.push(PrecedingMember { depth: self.open.len(), key, name, value });
-            self.envelope_changed = true;
-        }
-    }
-
-    fn after_value(&mut self, end: usize, plan: &mut Plan) {
-        if !matches!(self.open.last(), Some(OpenContainer::Records)) {
-            self.end_record(end, plan);
-        }
-        self.state =
-            if self.open.is_empty() { JsonState::Item(After::Other) } else { JsonState::AfterItem };
-    }
-
-    fn end_record(&mut self, at: usize, plan: &mut Plan) {
-        if plan.in_record() {
-            plan.end(at);
-        }
-    }
-
     fn close_container(&mut self) {
         self.open.pop();
         self.forget_preceding(self.open.len());
         self.state =
             if self.open.is_empty() { JsonState::Item(After::Other) } else { JsonState::AfterItem };
-    }
-
-    /// Drops the envelope's members that stand in more than `depth` containers.
-    fn forget_preceding(&mut self, depth: usize) {
-        let Some(preceding) = &mut self.preceding else { return };
-        while let Some(member) = preceding.pop_if(|last| last.depth > depth) {
-            self.preceding_len -= member.name.len() + member.value.len();
-            self.envelope_changed = true;
-        }
     }
 
     fn finish(&mut self, end: usize, plan: &mut Plan) {
@@ -565,17 +373,6 @@ impl JsonFramer {
                 );
                 format!("nothing stands at the path `{}`{}", self.path.as_str(), nearest)
             });
-        }
-    }
-
-    /// Keeps track of the present line's indentation.
-    fn note_blanks(&mut self, mut blanks: &[u8]) {
-        if let Some(line_feed) = blanks.iter().rposition(|&byte| byte == b'\n') {
-            self.indent.get_or_insert_default().clear();
-            blanks = &blanks[line_feed + 1..];
-        }
-        if let Some(indent) = &mut self.indent {
-            indent.extend(blanks.iter().take(MAX_INDENT.saturating_sub(indent.len())));
         }
     }
 }
@@ -654,11 +451,6 @@ impl Framer for JsonFramer {
     fn facts(&mut self) -> InputFacts {
         mem::take(&mut self.facts)
     }
-}
-
-/// The size up to which a record goes to a decoder in one piece.
-fn max_small_record(plan: &Plan) -> usize {
-    SMALL_RECORD.min(plan.value_size())
 }
 
 /// What records stand in when their source text is written out as JSON Lines.

@@ -12,7 +12,7 @@ use super::names::is_namespace_declaration;
 use super::token::Attribute;
 
 #[derive(Default)]
-struct Ancestor {
+struct AncestorSource {
     /// Its start tag, and all that it holds before its first record.
     text: Vec<u8>,
     name: Vec<u8>,
@@ -24,7 +24,7 @@ struct Ancestor {
 
 pub struct AncestorText {
     /// The document, then its open elements.
-    open: Vec<Ancestor>,
+    open: Vec<AncestorSource>,
     /// The name of a root that stands in for all those elements.
     root_name: Option<String>,
     root_layer: Option<Arc<EnvelopeLayer>>,
@@ -34,7 +34,7 @@ pub struct AncestorText {
 
 impl AncestorText {
     pub fn new(root_name: Option<String>) -> Self {
-        Self { open: vec![Ancestor::default()], root_name, root_layer: None, planned: None }
+        Self { open: vec![AncestorSource::default()], root_name, root_layer: None, planned: None }
     }
 
     /// Opens an element. The text of its start tag is added next.
@@ -51,7 +51,11 @@ impl AncestorText {
                 namespaces.push([&start, quoted_value].concat());
             }
         }
-        self.open.push(Ancestor { name: name.into(), namespaces, ..Ancestor::default() });
+        self.open.push(AncestorSource {
+            name: name.into(),
+            namespaces,
+            ..AncestorSource::default()
+        });
     }
 
     /// Adds the text of a token outside the records. Returns how much is held for its element.
@@ -83,7 +87,7 @@ impl AncestorText {
 
     /// Gives the plan the layers round the record that begins, if they have changed.
     pub fn begin_record(&mut self, plan: &mut Plan) {
-        if let Some(Ancestor { layer: Some(innermost), .. }) = self.open.last()
+        if let Some(AncestorSource { layer: Some(innermost), .. }) = self.open.last()
             && let Some(planned) = &self.planned
             && Arc::ptr_eq(innermost, planned)
         {
@@ -110,7 +114,7 @@ impl AncestorText {
     }
 }
 
-impl Ancestor {
+impl AncestorSource {
     /// Its layer, which the first call makes. The document has the depth 0, and the root 1.
     fn layer(&mut self, depth: usize) -> Arc<EnvelopeLayer> {
         let layer = self.layer.get_or_insert_with(|| {

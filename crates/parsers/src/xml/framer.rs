@@ -19,7 +19,7 @@ use recordmill_settings::Settings;
 use recordmill_store::SwapSpace;
 
 use self::damage::FaultSite;
-use self::occurrence::StartTag;
+use self::occurrence::OccurrenceStart;
 use self::path::ElementPath;
 use super::ancestors::AncestorText;
 use super::builder::RecordBuilder;
@@ -162,7 +162,7 @@ impl<B: RecordBuilder> XmlFramer<B> {
                 if let XmlToken::Start { name, is_empty } = &token
                     && self.is_occurrence(&input[name.clone()], window, at)?
                 {
-                    let tag = StartTag {
+                    let tag = OccurrenceStart {
                         name: &input[name.clone()],
                         span: at..next,
                         is_empty: *is_empty,

@@ -123,7 +123,7 @@ impl TextPart {
         let input = entry.input;
         let charset = entry.charset.unwrap_or(Charset::Utf8);
         let mut trailers = None;
-        if input.rules.has_books() {
+        if input.rules.has_control_totals() {
             let delimiter = input.delimiter.unwrap_or(',');
             let lines = LineWriter::new(writer_template(&input.rules), charset, delimiter)
                 .map_err(SplitError::Layout)?;

@@ -6,7 +6,7 @@ use recordmill_definitions::edi::{
     DeclaredCharset, HeaderSpec, ISA_WIDTHS, SegmentRole, Syntax, is_line_break,
 };
 
-use super::{EdiFramer, FramerMode, Progress};
+use super::{EdiFramer, FramerMode, FramerProgress};
 use crate::BYTE_ORDER_MARK;
 use crate::edi::declaration::{self, HeaderError, MAX_HEADER_LEN};
 use crate::edi::recognise::{
@@ -35,17 +35,17 @@ impl EdiFramer {
         window: Window<'_>,
         at: usize,
         plan: &mut Plan,
-    ) -> Progress {
+    ) -> FramerProgress {
         let rest = &window.bytes[at..];
         let blanks = rest.iter().take_while(|&&byte| byte <= b' ').count();
         if blanks > 0 {
-            return Progress::To(at + blanks);
+            return FramerProgress::To(at + blanks);
         }
         if rest.starts_with(BYTE_ORDER_MARK) {
-            return Progress::To(at + BYTE_ORDER_MARK.len());
+            return FramerProgress::To(at + BYTE_ORDER_MARK.len());
         }
         if rest.len() < MAX_HEADER_LEN && !window.last {
-            return Progress::Wait(at);
+            return FramerProgress::Wait(at);
         }
 
         let text = &rest[..rest.len().min(MAX_HEADER_LEN)];
@@ -54,7 +54,7 @@ impl EdiFramer {
         let role = (self.standard.role)(tag);
         if self.keeps_delimiters(role, separator) {
             self.mode = FramerMode::Segments;
-            return Progress::To(at);
+            return FramerProgress::To(at);
         }
         let line_len =
             text.iter().take(LOOKAHEAD).take_while(|&&byte| !is_line_break(byte)).count();
@@ -67,7 +67,7 @@ impl EdiFramer {
                 )
             });
             self.mode = FramerMode::Skipping { reported: false };
-            return Progress::To(at + 1);
+            return FramerProgress::To(at + 1);
         }
 
         let first_line =
@@ -75,7 +75,7 @@ impl EdiFramer {
         let candidate = HeaderCandidate { window, start: at, text, separator, first_line };
         self.take_delimiters(&candidate, role, plan).unwrap_or_else(|error| {
             self.reject_header(&candidate, &error, plan);
-            Progress::To(at + 1)
+            FramerProgress::To(at + 1)
         })
     }
 
@@ -100,7 +100,7 @@ impl EdiFramer {
         candidate: &HeaderCandidate<'_>,
         role: SegmentRole,
         plan: &mut Plan,
-    ) -> Result<Progress, HeaderError> {
+    ) -> Result<FramerProgress, HeaderError> {
         if matches!(role, SegmentRole::Header(header) if header.level != EnvelopeLevel::Interchange)
         {
             return self.read_bare_header(candidate, plan);
@@ -108,7 +108,7 @@ impl EdiFramer {
         self.close_interchange_before(candidate, plan);
         if self.first_only && self.envelopes.counts.interchanges > 0 {
             self.mode = FramerMode::Ignoring(0);
-            return Ok(Progress::To(candidate.start));
+            return Ok(FramerProgress::To(candidate.start));
         }
         match role {
             SegmentRole::Header(header) if self.standard.is_x12() => {
@@ -149,7 +149,7 @@ impl EdiFramer {
         window: Window<'_>,
         from: usize,
         plan: &mut Plan,
-    ) -> Progress {
+    ) -> FramerProgress {
         let input = window.bytes;
         let limit = search_limit(window);
         let delimiters = self.syntax().delimiters;
@@ -165,7 +165,7 @@ impl EdiFramer {
                 // After an error, a message's envelope is not known, so only an interchange counts.
                 if !(is_reported && rest.starts_with(b"UNH")) {
                     self.mode = FramerMode::AwaitingHeader;
-                    return Progress::To(at);
+                    return FramerProgress::To(at);
                 }
             } else if !is_reported && !rest[0].is_ascii_alphanumeric() {
                 let symbol_len = Delimiter::first_of(rest).map_or(1, Delimiter::byte_len);
@@ -175,7 +175,7 @@ impl EdiFramer {
                     && after.starts_with(&trailer)
                 {
                     self.mode = FramerMode::Segments;
-                    return Progress::To(at + symbol_len);
+                    return FramerProgress::To(at + symbol_len);
                 }
                 if starts_with_trailer(&rest[symbol_len..]) {
                     plan.faults.raise(self.standard.stray_segment, at + symbol_len, || {
@@ -185,14 +185,14 @@ impl EdiFramer {
                 }
             }
         }
-        if window.last { Progress::To(limit) } else { Progress::Wait(limit.max(from)) }
+        if window.last { FramerProgress::To(limit) } else { FramerProgress::Wait(limit.max(from)) }
     }
 
     fn read_una(
         &mut self,
         candidate: &HeaderCandidate<'_>,
         plan: &mut Plan,
-    ) -> Result<Progress, HeaderError> {
+    ) -> Result<FramerProgress, HeaderError> {
         let una = declaration::parse_una(candidate.text)?;
         if una.is_short {
             let message =
@@ -204,7 +204,7 @@ impl EdiFramer {
         if let Some(layers) = &mut self.envelopes.source_layers {
             layers.una = candidate.text[..una.len].into();
         }
-        Ok(Progress::To(candidate.start + una.len))
+        Ok(FramerProgress::To(candidate.start + una.len))
     }
 
     /// Takes the delimiters of a UNB or UIB, and then the segment.
@@ -213,7 +213,7 @@ impl EdiFramer {
         candidate: &HeaderCandidate<'_>,
         header: HeaderSpec,
         plan: &mut Plan,
-    ) -> Result<Progress, HeaderError> {
+    ) -> Result<FramerProgress, HeaderError> {
         let &HeaderCandidate { window, start, text, separator, .. } = candidate;
         let mut delimiters = self.edifact_delimiters(separator)?;
         let mut lacks_terminators = false;
@@ -250,7 +250,7 @@ impl EdiFramer {
         let span = start..start + len;
         let rejections_before = plan.faults.rejections();
         if self.decide_charset(window, &span, plan).is_err() {
-            return Ok(Progress::Wait(start));
+            return Ok(FramerProgress::Wait(start));
         }
         if lacks_terminators {
             let message = "the segments have no terminator; each line is read as one";
@@ -260,7 +260,7 @@ impl EdiFramer {
         let segment = RawSegment { span, next, ..candidate.first_line };
         self.envelopes.add_header(&segment, header, rejections_before, plan);
         self.begin_segments();
-        Ok(Progress::To(next))
+        Ok(FramerProgress::To(next))
     }
 
     /// Takes the delimiters of an ISA, and then the segment.
@@ -269,14 +269,14 @@ impl EdiFramer {
         candidate: &HeaderCandidate<'_>,
         header: HeaderSpec,
         plan: &mut Plan,
-    ) -> Result<Progress, HeaderError> {
+    ) -> Result<FramerProgress, HeaderError> {
         let &HeaderCandidate { window, start, text, .. } = candidate;
         let isa = declaration::parse_isa(text)?;
         self.set_syntax(text, isa.delimiters, DeclaredCharset::Nothing, plan);
         let span = start..start + isa.len;
         let rejections_before = plan.faults.rejections();
         if self.decide_charset(window, &span, plan).is_err() {
-            return Ok(Progress::Wait(start));
+            return Ok(FramerProgress::Wait(start));
         }
         let elements = self.decode_isa_elements(&isa.elements, &span, plan);
         let next = start + isa.len_with_terminator;
@@ -289,7 +289,7 @@ impl EdiFramer {
         };
         self.envelopes.add_header(&segment, header, rejections_before, plan);
         self.begin_segments();
-        Ok(Progress::To(next))
+        Ok(FramerProgress::To(next))
     }
 
     /// The ISA's values without their padding. Only the first that is badly padded is reported.
@@ -325,7 +325,7 @@ impl EdiFramer {
         &mut self,
         candidate: &HeaderCandidate<'_>,
         plan: &mut Plan,
-    ) -> Result<Progress, HeaderError> {
+    ) -> Result<FramerProgress, HeaderError> {
         let &HeaderCandidate { start, text, separator, .. } = candidate;
         let delimiters = if self.standard.is_x12() {
             declaration::infer_x12(text, separator, &self.profile_delimiters)
@@ -336,7 +336,7 @@ impl EdiFramer {
         delimiters.validate()?;
         self.set_syntax(text, delimiters, DeclaredCharset::Nothing, plan);
         self.begin_segments();
-        Ok(Progress::To(start))
+        Ok(FramerProgress::To(start))
     }
 
     /// The delimiters of an EDIFACT header whose tag `separator` follows.

@@ -7,7 +7,7 @@ use recordmill_core::{Code, Plan, Span, Window};
 use recordmill_definitions::edi::{SegmentRole, Syntax, TrailerSpec, is_line_break};
 
 use super::embedded::{EmbeddedHeaderSearch, trim_blank_end};
-use super::{EdiFramer, FramerMode, Progress};
+use super::{EdiFramer, FramerMode, FramerProgress};
 use crate::edi::binary::{NeedsInput, plan_binary_segment, plan_package};
 use crate::edi::recognise::starts_with_header;
 use crate::edi::segment::RawSegment;
@@ -20,7 +20,7 @@ impl EdiFramer {
         mut at: usize,
         embedded: &mut EmbeddedHeaderSearch,
         plan: &mut Plan,
-    ) -> Progress {
+    ) -> FramerProgress {
         let input = window.bytes;
         let decoder = self.envelopes.decoder.clone();
         let syntax = &decoder.syntax;
@@ -53,7 +53,7 @@ impl EdiFramer {
             let header = embedded.next(self, window, at);
             let (end, next) = if header < terminator {
                 if !embedded.is_certain {
-                    return Progress::Wait(at);
+                    return FramerProgress::Wait(at);
                 }
                 embedded.forget();
                 (header, header)
@@ -63,17 +63,17 @@ impl EdiFramer {
                 (at + trim_blank_end(&input[at..]).len(), input.len())
             } else {
                 plan.stop_if_too_long("a segment is", at..input.len());
-                return Progress::Wait(at);
+                return FramerProgress::Wait(at);
             };
             if plan.stop_if_too_long("a segment is", at..end) {
-                return Progress::Wait(at);
+                return FramerProgress::Wait(at);
             }
             match self.read_segment(window, at..end, next, plan) {
                 Ok(next) => at = next,
-                Err(NeedsInput) => return Progress::Wait(at),
+                Err(NeedsInput) => return FramerProgress::Wait(at),
             }
         }
-        Progress::To(at)
+        FramerProgress::To(at)
     }
 
     /// Where the terminator of the segment at `start` is, or else the input's length.

@@ -11,7 +11,7 @@ use crate::xml::unclosed::FailedSearch;
 /// How much of an occurrence [`RecordBuilder::count`] gets.
 const COUNTED_LEN: usize = 4096;
 
-pub(super) struct StartTag<'a> {
+pub(super) struct OccurrenceStart<'a> {
     pub name: &'a [u8],
     pub span: Span,
     pub is_empty: bool,
@@ -31,7 +31,7 @@ impl<B: RecordBuilder> XmlFramer<B> {
     pub(super) fn read_occurrence(
         &mut self,
         scanners: &mut XmlScanners<'_>,
-        tag: &StartTag<'_>,
+        tag: &OccurrenceStart<'_>,
         plan: &mut Plan,
     ) -> Option<usize> {
         let Window { bytes: input, last, .. } = scanners.window;
@@ -66,7 +66,7 @@ impl<B: RecordBuilder> XmlFramer<B> {
     fn choose_reader(
         &mut self,
         scanners: &mut XmlScanners<'_>,
-        tag: &StartTag<'_>,
+        tag: &OccurrenceStart<'_>,
         plan: &Plan,
     ) -> Option<OccurrenceReader> {
         // Entities draw on one budget, so occurrences that may use them are read in series.

@@ -59,7 +59,7 @@ impl Part {
                 },
             )?;
             Kind::Sheet(writer.encoder(), writer.document(DocumentStart::New).map_err(failed)?)
-        } else if rules.has_books() {
+        } else if rules.has_control_totals() {
             let writer = LineWriter::new(
                 recordmill_engine::transform::writer_template(rules),
                 charset,
