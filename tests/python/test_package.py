@@ -180,7 +180,8 @@ def test_arrow():
         (Decimal("1.30"),)
     ]
     assert [len(batch) for batch in recordmill.read_arrow(data, batch_size=1)] == [1, 1]
-    assert recordmill.read_arrow(b"").read_all().num_rows == 0
+    with pytest.warns(recordmill.DataWarning, match="input.empty"):
+        assert recordmill.read_arrow(b"").read_all().num_rows == 0
     with pytest.raises(recordmill.DataError):
         recordmill.read_arrow(data + b"{")
 

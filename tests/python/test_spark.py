@@ -56,7 +56,7 @@ INPUTS = {
     ),
     "giant": (lambda: json.dumps([1, list(range(300_000)), 2, list(range(200_000))]).encode(), {}),
 }
-NOT_CUT = ["numbered", "gathered", "gzip"]
+NOT_CUT = ["numbered", "gathered", "grouped", "gzip"]
 
 
 def records(rows):

@@ -3,10 +3,10 @@
 //! Every file that stays in the folder has been loaded once, because a single schema that does
 //! not load would make the whole folder useless.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use recordmill_definitions::import::{ImportedSchema, import};
+use recordmill_definitions::import::{ImportError, ImportedSchema, import};
 use recordmill_definitions::schema::SchemaLoader;
 
 use crate::WriteError;
@@ -21,7 +21,7 @@ pub struct ImportSummary {
 #[derive(Debug, thiserror::Error)]
 pub enum SchemaImportError {
     #[error("cannot import {}: {source}", path.display())]
-    Read { path: PathBuf, source: io::Error },
+    Read { path: PathBuf, source: ImportError },
     #[error(transparent)]
     Write(#[from] WriteError),
 }

@@ -74,6 +74,9 @@ fn run(command: Subcommands) -> CommandResult {
 /// reported. By default the signal ends the process without a word.
 #[cfg(unix)]
 fn survive_file_size_limit() {
-    let unread_flag = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicBool;
+
+    let unread_flag = Arc::new(AtomicBool::new(false));
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, unread_flag);
 }

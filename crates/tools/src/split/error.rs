@@ -2,7 +2,7 @@
 
 use recordmill_core::Format;
 use recordmill_engine::Error;
-use recordmill_writers::Refusal;
+use recordmill_writers::{Refusal, SetupError};
 
 use crate::WriteError;
 
@@ -15,8 +15,8 @@ pub enum SplitError {
     #[error("a workbook is split by its rows; leave the layout out, and use --group-by")]
     WorkbookWithLayout,
     /// The layout's trailers cannot be written.
-    #[error("{0}")]
-    Layout(String),
+    #[error(transparent)]
+    Layout(SetupError),
     /// A workbook cannot hold one of the rows.
     #[error(transparent)]
     RowRefused(Refusal),
