@@ -9,7 +9,7 @@ use recordmill_engine::read::RecordEntry;
 use recordmill_engine::transform::{CompiledProfile, writer_template};
 use recordmill_engine::{Error, Profile};
 use recordmill_settings::{self as settings, Form};
-use recordmill_writers::layout::{Completer, LineWriter};
+use recordmill_writers::layout::{Completer, LineWriter, TextExtent};
 use recordmill_writers::{Document, DocumentStart, Encoder, Frames, OutputValue, each_frame};
 use tempfile::NamedTempFile;
 
@@ -111,13 +111,6 @@ struct TrailerWriter {
     partial_line: Vec<u8>,
 }
 
-/// Whether more of the same record follows a piece of text.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Piece {
-    Inner,
-    Last,
-}
-
 impl TextPart {
     fn new(entry: &RecordEntry<'_>) -> Result<Self, SplitError> {
         let input = entry.input;
@@ -170,21 +163,22 @@ impl TextPart {
             pending.extend_from_slice(piece);
             // The last character may be cut in two, so it waits for the next piece.
             let whole_len = last_character_start(&pending);
-            self.write(&pending[..whole_len], Piece::Inner, out).map_err(Error::output)?;
+            self.write(&pending[..whole_len], TextExtent::Partial, out).map_err(Error::output)?;
             pending.drain(..whole_len);
             Ok(())
         })?;
         pending.extend_from_slice(line_end);
-        self.write(&pending, Piece::Last, out).map_err(|source| WriteError::new(path, source))?;
+        self.write(&pending, TextExtent::Complete, out)
+            .map_err(|source| WriteError::new(path, source))?;
         Ok(())
     }
 
-    fn write(&mut self, text: &[u8], piece: Piece, out: &mut DraftFile) -> io::Result<()> {
+    fn write(&mut self, text: &[u8], extent: TextExtent, out: &mut DraftFile) -> io::Result<()> {
         let Some(TrailerWriter { completer, partial_line }) = &mut self.trailers else {
             return self.charset.write_encoded(text, out);
         };
         partial_line.extend_from_slice(text);
-        let written_len = completer.take_text(partial_line, piece == Piece::Last, out)?;
+        let written_len = completer.copy_lines(partial_line, extent, out)?;
         partial_line.drain(..written_len);
         Ok(())
     }
