@@ -11,6 +11,14 @@ use recordmill_parsers::ReadRules;
 /// The keys and values of a segment or an envelope.
 pub type Fields = Vec<(String, String)>;
 
+/// The names of one segment. A name that is not known is empty.
+pub struct SegmentLabels {
+    pub segment_name: String,
+    /// One for each field.
+    pub field_names: Vec<String>,
+}
+
+/// Names the segments of one record, one after the other.
 pub struct Labels<'a> {
     rules: &'a ReadRules,
     format: Option<Format>,
@@ -24,9 +32,8 @@ impl<'a> Labels<'a> {
         Self { rules, format, walker: LoopWalker::default(), envelope: Fields::new() }
     }
 
-    /// Takes the record's next segment. Returns its name, and one for each field. A name that is
-    /// not known is empty.
-    pub fn of(&mut self, tag: &str, fields: &[(String, String)]) -> (String, Vec<String>) {
+    /// Takes the record's next segment. Returns its name and those of its fields.
+    pub fn next_segment(&mut self, tag: &str, fields: &[(String, String)]) -> SegmentLabels {
         let edi_segment = self.next_edi_segment(tag, fields);
         let idoc_definitions = self.rules.idoc_definitions();
         let idoc_segment = idoc_definitions.as_deref().and_then(|definitions| {
@@ -43,7 +50,7 @@ impl<'a> Labels<'a> {
         let segment_name = edi_segment.map(|segment| segment.name.clone()).unwrap_or_default();
         let field_names =
             fields.iter().map(|(key, _)| field_name(key).unwrap_or_default()).collect();
-        (segment_name, field_names)
+        SegmentLabels { segment_name, field_names }
     }
 
     /// Moves on in the schema, and returns the definition of an EDIFACT or X12 segment.

@@ -35,7 +35,7 @@ pub fn preview(session: &ViewSession, index: u64, code: &str) -> ViewerResult<Ve
     let mut mapping = compile(&format!("{INTERRUPTIBLE_RANGE}{code}"))?;
     let record = PreviewRecord::load(session, index)?;
     if let Some(document) = &record.document {
-        mapping.read_by(&document.rules);
+        mapping.use_definitions(&document.rules);
     }
     let Mapping::Jq(program) = mapping else { return Ok(Vec::new()) };
 

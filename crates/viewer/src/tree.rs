@@ -3,7 +3,7 @@
 //! The rows are in document order, so a row's descendants follow it directly, with a greater depth.
 
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, Span};
-use recordmill_engine::labels::Labels;
+use recordmill_engine::labels::{Labels, SegmentLabels};
 use serde::Serialize;
 
 use crate::record_cache::CachedDocument;
@@ -175,7 +175,8 @@ impl RecordTree {
             if row.role == RowRole::Group && row.is_outside {
                 labels.envelope = fields;
             } else if row.is_record_segment() {
-                let (segment_name, field_names) = labels.of(&row.key, &fields);
+                let SegmentLabels { segment_name, field_names } =
+                    labels.next_segment(&row.key, &fields);
                 self.rows[index].name = segment_name;
                 for (field, name) in self.rows[field_rows].iter_mut().zip(field_names) {
                     field.name = name;

@@ -50,7 +50,7 @@ impl CompiledProfile {
         options.keep_source |= mapping.is_xslt();
 
         let rules = profile.rules()?;
-        mapping.read_by(&rules);
+        mapping.use_definitions(&rules);
         Ok(Self {
             rules: Arc::new(rules),
             space: profile.swap_space(),

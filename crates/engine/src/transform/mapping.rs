@@ -5,10 +5,10 @@ use std::path::Path;
 #[cfg(feature = "jq")]
 use std::sync::Arc;
 
-use super::stylesheet::Stylesheet;
 use recordmill_core::Charset;
 #[cfg(feature = "jq")]
 use recordmill_map::jq::Program;
+use recordmill_map::xslt::Stylesheet;
 use recordmill_parsers::ReadRules;
 use recordmill_settings::Settings;
 
@@ -115,7 +115,7 @@ impl Mapping {
     /// Lets a jq mapping find loops and segments by the definitions that its input is read with.
     /// It must be called before the program is shared.
     #[cfg_attr(not(feature = "jq"), expect(unused_variables, reason = "only jq uses definitions"))]
-    pub fn read_by(&mut self, rules: &ReadRules) {
+    pub fn use_definitions(&mut self, rules: &ReadRules) {
         #[cfg(feature = "jq")]
         if let Self::Jq(program) = self
             && let Some(program) = Arc::get_mut(program)

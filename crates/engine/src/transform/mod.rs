@@ -21,7 +21,6 @@ mod lookup_table;
 mod mapping;
 mod program_output;
 mod stage;
-mod stylesheet;
 mod worker;
 mod xslt;
 

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use super::stylesheet::Stylesheet;
 use recordmill_core::Code;
 #[cfg(feature = "jq")]
 use recordmill_map::jq::{Program, with_stack};
+use recordmill_map::xslt::Stylesheet;
 use recordmill_store::Spool;
 use recordmill_writers::{Encoder, OutputValue, Refusal, ValueText};
 

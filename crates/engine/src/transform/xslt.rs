@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use super::stylesheet::Stylesheet;
 use memchr::memmem;
 use recordmill_core::{Code, EnvelopeLayer, EnvelopeWriter, JsonBuffer};
 use recordmill_map::xslt::DocumentError;
+use recordmill_map::xslt::Stylesheet;
 use recordmill_settings::{Form, Write};
 use recordmill_writers::{Frames, OutputValue, each_frame};
 

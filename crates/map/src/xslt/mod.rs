@@ -2,7 +2,8 @@
 
 mod outline;
 mod output;
+mod stylesheet;
 mod xsltproc;
 
 pub use output::{DocumentError, XsltOutcome};
-pub use xsltproc::{check_stylesheet, transform};
+pub use stylesheet::{Stylesheet, StylesheetLoadError};

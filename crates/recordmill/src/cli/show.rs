@@ -7,7 +7,7 @@ use std::sync::mpsc;
 
 use clap::builder::styling::{AnsiColor, Style};
 use recordmill_core::{Format, JsonCursor, JsonKind, JsonToken};
-use recordmill_engine::labels::{Fields, Labels};
+use recordmill_engine::labels::{Fields, Labels, SegmentLabels};
 use recordmill_engine::read::RecordEntry;
 use recordmill_engine::{Diagnostic, Error};
 use recordmill_parsers::{Purpose, ValidationLevel};
@@ -218,7 +218,7 @@ impl<W: Write> RecordPrinter<W> {
         fields: &[(String, String)],
         labels: &mut Labels<'_>,
     ) -> io::Result<()> {
-        let (segment_name, field_names) = labels.of(tag, fields);
+        let SegmentLabels { segment_name, field_names } = labels.next_segment(tag, fields);
         write!(self.out, "{}{TAG}{tag}{TAG:#}{}", indent(depth), name_suffix(&segment_name))?;
         for ((key, value), name) in fields.iter().zip(field_names) {
             write!(self.out, "  {KEY}{key}{}:{KEY:#} {value}", name_suffix(&name))?;

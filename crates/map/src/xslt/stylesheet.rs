@@ -4,7 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
-use recordmill_map::xslt::{self, XsltOutcome};
+use super::output::XsltOutcome;
+use super::xsltproc;
 
 /// The parameters that tell a stylesheet which records a chunk holds: its bounds in the document,
 /// and then among all records.
@@ -12,7 +13,7 @@ const CHUNK_PARAMETERS: [&str; 4] = ["beginIndex", "endIndex", "chunkBegin", "ch
 
 /// Why a stylesheet cannot be used.
 #[derive(Debug, thiserror::Error)]
-pub enum StylesheetError {
+pub enum StylesheetLoadError {
     #[error(transparent)]
     NoAbsolutePath(io::Error),
     /// `xsltproc` cannot be run, does not compile it, or would pass over a mistake in it.
@@ -20,6 +21,7 @@ pub enum StylesheetError {
     NotCompiled { path: PathBuf, source: io::Error },
 }
 
+/// An XSLT 1.0 stylesheet that `xsltproc` has been seen to compile.
 pub struct Stylesheet {
     /// Absolute, since `xsltproc` runs in a temporary folder.
     path: PathBuf,
@@ -34,12 +36,12 @@ impl Stylesheet {
         path: &Path,
         parameters: Vec<(String, String)>,
         swap_dir: PathBuf,
-    ) -> Result<Self, StylesheetError> {
-        let absolute_path = path::absolute(path).map_err(StylesheetError::NoAbsolutePath)?;
+    ) -> Result<Self, StylesheetLoadError> {
+        let absolute_path = path::absolute(path).map_err(StylesheetLoadError::NoAbsolutePath)?;
         let stylesheet = Self { path: absolute_path, parameters, swap_dir };
-        let not_compiled = |source| StylesheetError::NotCompiled { path: path.into(), source };
+        let not_compiled = |source| StylesheetLoadError::NotCompiled { path: path.into(), source };
 
-        xslt::check_stylesheet(&stylesheet.path, &stylesheet.swap_dir).map_err(not_compiled)?;
+        xsltproc::check_stylesheet(&stylesheet.path, &stylesheet.swap_dir).map_err(not_compiled)?;
         stylesheet.run_with(&[], Vec::new()).map_err(not_compiled)?;
         Ok(stylesheet)
     }
@@ -69,7 +71,7 @@ impl Stylesheet {
         for (name, value) in &self.parameters {
             parameters.push((name, to_xpath(name, value)));
         }
-        xslt::transform(&self.path, documents, &parameters, &self.swap_dir)
+        xsltproc::transform(&self.path, documents, &parameters, &self.swap_dir)
     }
 }
 
