@@ -247,16 +247,12 @@ pub struct Levels {
 
 impl Levels {
     /// The default levels, except for those that are `chosen`. A later choice overrides an earlier.
-    pub fn new(chosen: impl IntoIterator<Item = (Code, Level)>, strict: bool) -> Self {
+    pub fn new(chosen: impl IntoIterator<Item = (Code, Level)>) -> Self {
         let mut levels = std::array::from_fn(|index| Code::ALL[index].default_level());
         for (code, level) in chosen {
             levels[code as usize] = level;
         }
-        let mut levels = Self { levels, reports_all: false, keeps_records: false };
-        if strict {
-            levels.make_warnings_errors();
-        }
-        levels
+        Self { levels, reports_all: false, keeps_records: false }
     }
 
     /// Applies `--strict`.

@@ -19,7 +19,6 @@ mod json_cursor;
 #[cfg(feature = "json-schema")]
 mod json_schema;
 pub mod number;
-mod old_names;
 mod padded_slice;
 mod plan;
 pub mod scan;

@@ -21,7 +21,7 @@ pub struct EnvelopeLayer {
     pub closing: Vec<u8>,
     pub count: Option<TrailerCount>,
     /// Whether no other layer may follow it at its level, as with the root of an XML file.
-    pub alone: bool,
+    pub is_exclusive: bool,
     /// For XML, the namespace declarations in scope inside it, each as written.
     pub namespaces: Vec<Vec<u8>>,
 }
@@ -52,7 +52,7 @@ impl EnvelopeWriter {
     /// Whether a record in these layers can join the same file.
     pub fn admits(&self, layers: &[Arc<EnvelopeLayer>]) -> bool {
         let to_close = &self.open[self.shared_depth(layers)..];
-        !to_close.iter().any(|open| open.layer.alone)
+        !to_close.iter().any(|open| open.layer.is_exclusive)
     }
 
     /// Writes what must precede a record that begins with `start`, and returns what must follow it.

@@ -68,7 +68,10 @@ impl ReadOptions {
             errors.push(Code::InputEmpty);
         }
         let errors = errors.into_iter().map(|code| (code, Level::Error));
-        let mut levels = Levels::new(errors.chain(settings.chosen_levels()), settings.input.strict);
+        let mut levels = Levels::new(errors.chain(settings.chosen_levels()));
+        if settings.input.strict {
+            levels.make_warnings_errors();
+        }
         levels.keeps_records = self.purpose == Purpose::Show;
         levels.reports_all =
             self.validation >= ValidationLevel::Elements && self.purpose != Purpose::Deliver;

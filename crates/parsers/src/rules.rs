@@ -132,7 +132,7 @@ impl ReadRules {
     /// Whether the type's records are to be joined afterwards. A layout joins its lines itself.
     pub fn gathers(&self) -> bool {
         let records = &self.settings.records;
-        !self.has_layout() && (records.force_single || records.watching_flag().is_some())
+        !self.has_layout() && (records.force_single || records.change_rule_flag().is_some())
     }
 
     /// The text of the record that an input without records gives, if it is to give one.

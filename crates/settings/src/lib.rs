@@ -15,7 +15,6 @@ mod limits;
 mod load;
 mod mainframe;
 mod node;
-mod old_names;
 mod profile;
 mod records;
 mod values;

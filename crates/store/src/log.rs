@@ -196,10 +196,6 @@ impl LogReader<'_> {
     pub fn remaining(&self) -> u64 {
         self.end.saturating_sub(self.start)
     }
-
-    pub fn left(&self) -> u64 {
-        self.remaining()
-    }
 }
 
 impl Read for LogReader<'_> {

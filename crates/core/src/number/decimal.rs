@@ -11,8 +11,6 @@ use crate::format::{DocumentType, Format};
 /// such as `1e999999999` could cost any amount of time and memory.
 pub const MAX_DIGITS: usize = 1000;
 
-pub const MOST_DIGITS: usize = MAX_DIGITS;
-
 /// Reads a number as JSON writes it. Leading zeros and a plus sign are allowed.
 pub fn parse(text: &[u8]) -> Option<BigDecimal> {
     // `BigDecimal` would also take underscores.

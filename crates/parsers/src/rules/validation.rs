@@ -33,11 +33,11 @@ pub fn check_keys(settings: &Settings, options: &ReadOptions) -> Result<(), Inva
         "input.url needs input.query"
     } else if character(input.terminator).is_some_and(|terminator| !terminator.is_ascii()) {
         "input.terminator must be an ASCII sign"
-    } else if records.watched().any(|(field, _)| field.is_empty()) {
+    } else if records.watched_fields().any(|(field, _)| field.is_empty()) {
         "--group-by or --new-record-on has an empty field name"
     } else if !records.group_by.is_empty() && !records.new_record_on.is_empty() {
         "give --group-by (any field changes) or --new-record-on (all change), not both"
-    } else if limits.value_size.0 > Limits::MOST_VALUE_SIZE {
+    } else if limits.value_size.0 > Limits::MAX_VALUE_SIZE {
         "limits.value_size can be at most 512MiB"
     } else if limits.columns == 0 || limits.depth == 0 {
         "limits.columns and limits.depth must be at least 1"

@@ -124,7 +124,7 @@ impl AncestorSource {
                 opening: mem::take(&mut self.text),
                 separator: b"\n",
                 closing,
-                alone: depth == 1,
+                is_exclusive: depth == 1,
                 namespaces: self.namespaces.clone(),
                 ..EnvelopeLayer::default()
             })
@@ -145,7 +145,7 @@ fn stand_in_root(name: &str, namespaces: &[Vec<u8>]) -> EnvelopeLayer {
         opening,
         separator: b"\n",
         closing: format!("\n</{name}>").into(),
-        alone: true,
+        is_exclusive: true,
         namespaces: namespaces.to_vec(),
         ..EnvelopeLayer::default()
     }
