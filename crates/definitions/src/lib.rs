@@ -1,6 +1,9 @@
 //! What describes a document, for parsers and writers alike: layouts and copybooks, the syntax and
 //! schemas of EDI, and the definitions of IDocs.
 //!
+//! [`load`] reads what a profile's `input.schema` names, and `import` makes schema files from a
+//! published standard.
+//!
 //! Internal to `recordmill`, with no stable API.
 
 pub mod edi;

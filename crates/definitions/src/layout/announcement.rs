@@ -38,7 +38,7 @@ impl Announcement {
         match layout.nodes[self.node].fields[self.field].announces {
             Some(Announces::Any) => children.min(1),
             Some(Announces::Least) => self.announced.map_or(children, |least| least.min(children)),
-            _ => children,
+            Some(Announces::Count) | None => children,
         }
     }
 
