@@ -25,6 +25,7 @@ mod split;
 mod store;
 mod support;
 mod swapping;
+mod typed_rows;
 mod types;
 mod workbooks;
 mod writers;

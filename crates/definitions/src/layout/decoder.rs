@@ -3,6 +3,7 @@
 //! A [`LayoutDecoder`] never changes once it is made, so the framer and the decoding threads share
 //! it. The state of the line at hand is in a [`LineReader`](super::LineReader).
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use recordmill_core::Charset;
@@ -10,13 +11,13 @@ use recordmill_settings::{Occurs, Widths};
 
 use super::model::Layout;
 use super::survey::ColumnSurvey;
-use crate::table::CsvDialect;
+use crate::table::CellSyntax;
 
 /// How a line is divided into fields.
 #[derive(Clone, Copy)]
 pub enum LineShape {
-    /// By delimiters.
-    Cells(CsvDialect),
+    /// Into cells, which are delimited or typed.
+    Cells(CellSyntax),
     /// By the fields' widths, in text that has been decoded.
     Widths(Widths),
     /// By the fields' widths, in the input's own bytes. Its text fields are in this character set.
@@ -25,16 +26,22 @@ pub enum LineShape {
 
 impl LineShape {
     pub fn is_comma_separated(self) -> bool {
-        matches!(self, Self::Cells(dialect) if !dialect.typed && dialect.delimiter() == b",")
+        matches!(self, Self::Cells(CellSyntax::Delimited(dialect)) if dialect.delimiter() == b",")
     }
 
-    /// The dialect, if the line has cells.
+    /// The syntax of the line's cells, if it has any.
     #[inline]
-    pub fn dialect(self) -> Option<CsvDialect> {
+    pub fn cell_syntax(self) -> Option<CellSyntax> {
         match self {
-            Self::Cells(dialect) => Some(dialect),
+            Self::Cells(syntax) => Some(syntax),
             Self::Widths(_) | Self::Bytes(..) => None,
         }
+    }
+
+    /// A whole line as a user sees it, for a message or for a pattern to match.
+    #[inline]
+    pub fn line_text(self, line: &[u8]) -> Cow<'_, [u8]> {
+        self.cell_syntax().map_or(Cow::Borrowed(line), |syntax| syntax.row_text(line))
     }
 }
 

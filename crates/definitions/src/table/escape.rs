@@ -5,44 +5,37 @@
 
 use memchr::memmem;
 
-use super::cells::CsvDialect;
+use super::dialect::{BACKSLASH, CsvDialect, Escapes};
 
-pub const BACKSLASH: u8 = b'\\';
-/// How far from its start a row is followed.
-const LOOKAHEAD: usize = 64 << 10;
+/// A row is followed this far from its start. A longer row counts as ordinary.
+const MAX_LOOKAHEAD: usize = 64 << 10;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Escapes {
-    /// Quotes are doubled, and a backslash is text.
-    None,
-    Backslash,
-    /// As `None`, but a row that only makes sense with backslashes is rejected.
-    Undecided,
-}
-
-pub enum Verdict {
-    /// The row has escaped quotes, and with them it ends here.
-    Escaped(usize),
+pub(super) enum EscapeVerdict {
+    /// The row has escaped quotes. Read with them, it ends at `end`.
+    Escaped {
+        end: usize,
+    },
+    /// The row's backslashes are text.
     Ordinary,
     NeedsMoreInput,
 }
 
-/// A row that is read by one convention, with no allowance for stray quotes.
-enum Strict {
+/// The result of reading a row by one convention, with no allowance for stray quotes.
+enum StrictRow {
     WellFormed { end: usize, cells: usize, has_escaped_quote: bool },
     Malformed,
     Incomplete,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    CellStart,
+enum CellState {
+    Start,
     Unquoted,
     Quoted,
-    Closed,
+    AfterClosingQuote,
 }
 
-/// Text in which rows are judged.
+/// Text whose rows are examined for escapes.
 #[derive(Clone, Copy)]
 pub struct EscapeEvidence<'a> {
     pub text: &'a [u8],
@@ -54,57 +47,64 @@ pub struct EscapeEvidence<'a> {
 }
 
 impl EscapeEvidence<'_> {
-    /// Whether the rows call for backslashes, and none of them rules backslashes out.
+    /// Whether some row needs backslash escapes, and no row rules them out.
     pub fn shows_escapes(&self) -> bool {
-        let mut found = false;
+        let mut has_escaped_row = false;
         let mut at = 0;
         while at < self.text.len() {
-            if let Verdict::Escaped(end) = self.judge(at) {
-                found = true;
+            if let EscapeVerdict::Escaped { end } = self.judge_row(at) {
+                has_escaped_row = true;
                 at = end + 1;
                 continue;
             }
-            match (self.read(at, Escapes::None), self.read(at, Escapes::Backslash)) {
-                (Strict::WellFormed { .. }, Strict::Malformed) => return false,
-                (Strict::WellFormed { end, .. }, _) => at = end + 1,
-                _ => {
-                    let line = memchr::memchr2(b'\n', b'\r', &self.text[at..]);
-                    at = line.map_or(self.text.len(), |len| at + len + 1);
+            if let StrictRow::WellFormed { end, .. } = self.read_strictly(at, Escapes::None) {
+                if matches!(self.read_strictly(at, Escapes::Backslash), StrictRow::Malformed) {
+                    return false;
                 }
+                at = end + 1;
+            } else {
+                let line_len = memchr::memchr2(b'\n', b'\r', &self.text[at..]);
+                at = line_len.map_or(self.text.len(), |len| at + len + 1);
             }
         }
-        found
+        has_escaped_row
     }
 
-    /// Judges the row that begins at `start`.
+    /// Decides whether the row that begins at `start` has escaped quotes.
     #[cold]
-    pub fn judge(&self, start: usize) -> Verdict {
-        let limit = self.text.len().min(start + LOOKAHEAD);
-        let is_last = self.is_last && limit == self.text.len() && limit < start + LOOKAHEAD;
-        let near = EscapeEvidence { text: &self.text[..limit], is_last, ..*self };
-        let incomplete =
-            if limit < start + LOOKAHEAD { Verdict::NeedsMoreInput } else { Verdict::Ordinary };
-        let end = match near.read(start, Escapes::Backslash) {
-            Strict::WellFormed { end, cells, has_escaped_quote: true } if cells >= self.columns => {
+    pub(super) fn judge_row(&self, start: usize) -> EscapeVerdict {
+        let limit = start + MAX_LOOKAHEAD;
+        let text_ends_first = self.text.len() < limit;
+        let lookahead = EscapeEvidence {
+            text: &self.text[..limit.min(self.text.len())],
+            is_last: self.is_last && text_ends_first,
+            ..*self
+        };
+        let end = match lookahead.read_strictly(start, Escapes::Backslash) {
+            StrictRow::WellFormed { end, cells, has_escaped_quote: true }
+                if cells >= self.columns =>
+            {
                 end
             }
-            Strict::Incomplete => return incomplete,
-            _ => return Verdict::Ordinary,
+            StrictRow::Incomplete if text_ends_first => return EscapeVerdict::NeedsMoreInput,
+            _ => return EscapeVerdict::Ordinary,
         };
         // Without escapes, the same text may be several rows.
         let row = EscapeEvidence { text: &self.text[..end], is_last: true, ..*self };
         let mut at = start;
         while at < end {
-            match row.read(at, Escapes::None) {
-                Strict::WellFormed { end, .. } => at = end + 1,
-                _ => return Verdict::Escaped(end),
+            match row.read_strictly(at, Escapes::None) {
+                StrictRow::WellFormed { end, .. } => at = end + 1,
+                StrictRow::Malformed | StrictRow::Incomplete => {
+                    return EscapeVerdict::Escaped { end };
+                }
             }
         }
-        Verdict::Ordinary
+        EscapeVerdict::Ordinary
     }
 
-    fn read(&self, start: usize, escapes: Escapes) -> Strict {
-        let mut state = State::CellStart;
+    fn read_strictly(&self, start: usize, escapes: Escapes) -> StrictRow {
+        let mut state = CellState::Start;
         let mut cells = 1;
         let mut has_escaped_quote = false;
         let mut at = start;
@@ -115,41 +115,42 @@ impl EscapeEvidence<'_> {
             let is_escape = escapes == Escapes::Backslash
                 && byte == BACKSLASH
                 && (quote_follows || next == Some(BACKSLASH));
+            let is_doubled_quote = escapes == Escapes::None && is_quote && quote_follows;
             let mut len = 1;
             match state {
-                State::CellStart | State::Unquoted | State::Quoted if is_escape => {
+                CellState::Start | CellState::Unquoted | CellState::Quoted if is_escape => {
                     has_escaped_quote |= quote_follows;
                     len = 2;
-                    if state == State::CellStart {
-                        state = State::Unquoted;
+                    if state == CellState::Start {
+                        state = CellState::Unquoted;
                     }
                 }
-                State::Quoted if is_quote && quote_follows && escapes == Escapes::None => len = 2,
-                State::Quoted if is_quote => state = State::Closed,
-                State::Quoted => {}
+                CellState::Quoted if is_doubled_quote => len = 2,
+                CellState::Quoted if is_quote => state = CellState::AfterClosingQuote,
+                CellState::Quoted => {}
                 _ if byte == b'\n' || byte == b'\r' => {
-                    return Strict::WellFormed { end: at, cells, has_escaped_quote };
+                    return StrictRow::WellFormed { end: at, cells, has_escaped_quote };
                 }
-                _ if self.dialect.delimits(&self.text[at..]) => {
+                _ if self.dialect.starts_with_delimiter(&self.text[at..]) => {
                     cells += 1;
                     len = self.dialect.delimiter().len();
-                    state = State::CellStart;
+                    state = CellState::Start;
                 }
-                State::CellStart if is_quote => state = State::Quoted,
-                State::CellStart if byte == b' ' && self.dialect.spaced => {}
-                State::Closed if byte == b' ' => {}
-                State::Closed => return Strict::Malformed,
-                _ if is_quote => return Strict::Malformed,
-                _ => state = State::Unquoted,
+                CellState::Start if is_quote => state = CellState::Quoted,
+                CellState::Start if byte == b' ' && self.dialect.skips_blanks => {}
+                CellState::AfterClosingQuote if byte == b' ' => {}
+                CellState::AfterClosingQuote => return StrictRow::Malformed,
+                CellState::Unquoted if is_quote => return StrictRow::Malformed,
+                CellState::Start | CellState::Unquoted => state = CellState::Unquoted,
             }
             at += len;
         }
         if !self.is_last {
-            Strict::Incomplete
-        } else if state == State::Quoted {
-            Strict::Malformed
+            StrictRow::Incomplete
+        } else if state == CellState::Quoted {
+            StrictRow::Malformed
         } else {
-            Strict::WellFormed { end: self.text.len(), cells, has_escaped_quote }
+            StrictRow::WellFormed { end: self.text.len(), cells, has_escaped_quote }
         }
     }
 }
@@ -158,8 +159,8 @@ pub fn has_backslash_before_quote(text: &[u8], quote: u8) -> bool {
     memmem::find(text, &[BACKSLASH, quote]).is_some()
 }
 
-/// The text with a letter in place of each escape, for readers that know only doubled quotes.
-pub fn masked(text: &[u8], quote: u8) -> Vec<u8> {
+/// The text with letters in place of each escape, for readers that know only doubled quotes.
+pub fn mask_escapes(text: &[u8], quote: u8) -> Vec<u8> {
     let mut masked = text.to_vec();
     for at in 1..masked.len() {
         if masked[at - 1] == BACKSLASH && [BACKSLASH, quote].contains(&masked[at]) {
@@ -170,19 +171,20 @@ pub fn masked(text: &[u8], quote: u8) -> Vec<u8> {
 }
 
 /// Whether an odd number of backslashes ends `text`, so that the next byte is escaped.
-pub fn ends_in_escape(text: &[u8]) -> bool {
+pub(super) fn ends_in_escape(text: &[u8]) -> bool {
     text.iter().rev().take_while(|&&byte| byte == BACKSLASH).count() % 2 == 1
 }
 
-/// Gives `add` the pieces of a cell's text. A backslash before any other sign is text.
+/// Gives `add` the pieces of a cell's text, with one byte for each escape or doubled quote.
+/// A backslash before any other character is text.
 #[cold]
-pub fn unescape(mut text: &[u8], quote: Option<u8>, add: &mut dyn FnMut(&[u8])) {
-    let is_pair = |pair: &[u8]| match *pair {
+pub(super) fn unescape(mut text: &[u8], quote: Option<u8>, add: &mut dyn FnMut(&[u8])) {
+    let is_escape = |pair: &[u8]| match *pair {
         [BACKSLASH, second] => second == BACKSLASH || Some(second) == quote,
         [first, second] => first == second && Some(first) == quote,
         _ => false,
     };
-    while let Some(at) = text.windows(2).position(is_pair) {
+    while let Some(at) = text.windows(2).position(is_escape) {
         add(&text[..at]);
         add(&text[at + 1..at + 2]);
         text = &text[at + 2..];

@@ -3,9 +3,11 @@
 //! The cutter fills its buffer and its plan, the same thread decodes the plan onto its tape, and
 //! the assembler takes the records from there. The batch is then used again.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use recordmill_core::{Charset, Fault, InputFacts, Plan, Tape, scan};
+use recordmill_definitions::table::typed::RowTextIndex;
 use recordmill_parsers::ReadRules;
 use recordmill_settings::InvalidSettings;
 
@@ -22,6 +24,10 @@ pub(super) struct InputBatch {
     /// What the bytes were decoded from, unless they are the input's own.
     pub charset: Option<Charset>,
     pub line_break: u8,
+    /// Whether the bytes are typed rows. Lines, offsets and excerpts are then those of the rows'
+    /// text form, which `row_index` finds once the batch has been decoded.
+    pub has_typed_rows: bool,
+    row_index: Option<RowTextIndex>,
     pub plan: Plan,
     pub tape: Tape,
     /// Set on an input's first batch.
@@ -50,6 +56,8 @@ impl InputBatch {
             consumed: 0,
             charset: None,
             line_break: b'\n',
+            has_typed_rows: false,
+            row_index: None,
             plan: Plan::new(rules.levels(), rules.settings.limits.value_size.0),
             tape: Tape::new(rules.levels()),
             opened: None,
@@ -65,12 +73,19 @@ impl InputBatch {
 
     /// Turns the plan into records. This is the part of the work that runs in parallel.
     pub fn decode(&mut self) {
+        self.row_index = None;
+        if self.has_typed_rows {
+            self.row_index = Some(RowTextIndex::new(&self.buffer[..self.filled]));
+        }
         self.line_breaks = self.line_breaks_in(0..self.consumed);
         self.encoded_len = self.encoded_len_of(0..self.consumed);
         self.plan.execute(&self.buffer[..self.consumed], self.charset, &mut self.tape);
     }
 
     pub fn line_breaks_in(&self, span: Range<usize>) -> u64 {
+        if let Some(index) = &self.row_index {
+            return (index.rows_before(span.end) - index.rows_before(span.start)) as u64;
+        }
         let text = &self.buffer[span];
         // For one short record, the call would cost more than the count. The sum fits a byte.
         if text.len() < 256 {
@@ -81,7 +96,29 @@ impl InputBatch {
 
     /// The length that this part of the buffer has in the input's own character set.
     pub fn encoded_len_of(&self, span: Range<usize>) -> u64 {
+        if let Some(index) = &self.row_index {
+            return (index.text_offset(span.end) - index.text_offset(span.start)) as u64;
+        }
         self.charset.unwrap_or(Charset::Utf8).encoded_len(&self.buffer[span]) as u64
+    }
+
+    /// The batch as an excerpt shows it: its own bytes, or the text form of its typed rows.
+    pub fn excerpt_text(&self) -> &[u8] {
+        let bytes = &self.buffer[..self.filled];
+        self.row_index.as_ref().map_or(bytes, |index| index.text(bytes))
+    }
+
+    /// The offset in [`InputBatch::excerpt_text`] that stands for this offset in the buffer.
+    pub fn excerpt_offset(&self, offset: usize) -> usize {
+        self.row_index.as_ref().map_or(offset, |index| index.text_offset(offset))
+    }
+
+    /// At least the last `len` bytes of what was planned, as an excerpt shows them.
+    pub fn excerpt_tail(&self, len: usize) -> Cow<'_, [u8]> {
+        match &self.row_index {
+            Some(index) => index.text_before(&self.buffer, self.consumed, len).into(),
+            None => self.buffer[self.consumed.saturating_sub(len)..self.consumed].into(),
+        }
     }
 
     /// The JSON text of these records, each with its line feed.

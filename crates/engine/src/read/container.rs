@@ -12,6 +12,8 @@ use std::{iter, vec};
 #[cfg(feature = "gzip")]
 use flate2::bufread::MultiGzDecoder;
 use recordmill_core::Format;
+#[cfg(feature = "database")]
+use recordmill_definitions::table::typed::RowTextWriter;
 #[cfg(feature = "excel")]
 use recordmill_parsers::excel::BookKind;
 use recordmill_parsers::{ReadRules, Sample};
@@ -23,6 +25,8 @@ use recordmill_transports::sql::Address;
 
 #[cfg(feature = "zip")]
 use super::archive::ZipEntries;
+#[cfg(feature = "database")]
+use super::document::stored_rows;
 use super::document::{ByteStream, InputDocument, NamedDocument};
 #[cfg(any(feature = "gzip", feature = "zip"))]
 use super::expansion::ExpansionLimit;
@@ -123,7 +127,7 @@ impl InputDocuments {
     pub fn copy(&mut self, number: u64, range: Range<u64>, out: &mut dyn Write) -> io::Result<()> {
         let mut documents = iter::from_fn(|| self.next_document());
         let named = documents.nth(number as usize).ok_or(io::ErrorKind::NotFound)?;
-        let mut stream = named.document?.into_stream(0);
+        let mut stream = named.document?.into_text()?;
         io::copy(&mut stream.by_ref().take(range.start), &mut io::sink())?;
         io::copy(&mut stream.take(range.end.saturating_sub(range.start)), out)?;
         Ok(())
@@ -178,7 +182,8 @@ impl InputDocuments {
             InputSource::Database(address) => self.query(address).map(Some),
             #[cfg(feature = "database")]
             InputSource::Rows(path) => {
-                let document = InputDocument::converted(Format::Database, File::open(path)?);
+                let rows = stored_rows(File::open(path)?);
+                let document = InputDocument::converted(Format::Database, rows);
                 Ok(Some(InputDocument { is_plain: true, ..document }))
             }
             #[cfg(feature = "database")]
@@ -219,7 +224,7 @@ impl InputDocuments {
     #[cfg(feature = "database")]
     fn query(&self, address: Address) -> io::Result<InputDocument> {
         let rules = self.rules.clone();
-        let rows = spawn_writer(move |out| write_rows(&address, &rules.settings, out))?;
+        let rows = spawn_writer(move |out| run_query(&address, &rules.settings, out))?;
         Ok(InputDocument::converted(Format::Database, rows))
     }
 
@@ -326,9 +331,15 @@ impl InputDocuments {
     }
 }
 
-/// Writes the rows of `input.query`, as a document of the type `database` has them.
+/// Writes the rows of `input.query` in their text form, one a line, as a job stores them.
 #[cfg(feature = "database")]
 pub fn write_rows(address: &Address, settings: &Settings, out: &mut dyn Write) -> io::Result<()> {
+    run_query(address, settings, &mut RowTextWriter::new(out))
+}
+
+/// Writes the typed rows of `input.query`.
+#[cfg(feature = "database")]
+fn run_query(address: &Address, settings: &Settings, out: &mut dyn Write) -> io::Result<()> {
     let input = &settings.input;
     let header = input.header.unwrap_or(settings.nodes.is_empty());
     address.query(input.query.as_deref().unwrap_or_default(), &input.parameters, header, out)

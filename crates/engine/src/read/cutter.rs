@@ -16,6 +16,7 @@ use super::batch::InputBatch;
 use super::bookmark::{FramingState, Resumption};
 use super::container::InputDocuments;
 use super::document::NamedDocument;
+use super::document::stored_rows;
 use super::input_error::{InputError, raise_read_failure};
 use super::opened_input::OpenedInput;
 use super::opening::{self, Opening, ReadableDocument};
@@ -109,6 +110,7 @@ impl BatchCutter {
         batch.filled = 0;
         batch.consumed = 0;
         batch.charset = None;
+        batch.has_typed_rows = false;
         batch.opened = None;
         batch.closed = None;
         batch.framing = self.current.as_ref().and_then(DocumentCutter::framing_state);
@@ -216,7 +218,8 @@ impl DocumentCutter {
         let FramingState { framer, charset, in_record } = resumption.bookmark.framing.clone();
         let mut file = File::open(&resumption.path)?;
         file.seek(SeekFrom::Start(resumption.bookmark.byte))?;
-        self.document.text.resume(Box::new(file), charset);
+        let stream = if self.document.has_typed_rows { stored_rows(file) } else { Box::new(file) };
+        self.document.text.resume(stream, charset);
         self.document.framer.restore(framer, plan).ok_or(InputError::DamagedBookmark)?;
         self.in_record = in_record;
         plan.reset(in_record);
@@ -228,6 +231,7 @@ impl DocumentCutter {
         self.hand_over_charset_warning(batch);
         batch.charset = if self.document.is_raw { None } else { Some(self.document.text.charset) };
         batch.line_break = self.document.line_break;
+        batch.has_typed_rows = self.document.has_typed_rows;
         self.in_record = batch.plan.in_record();
 
         if batch.plan.is_stopped() || self.is_at_clean_end() && batch.consumed == batch.filled {

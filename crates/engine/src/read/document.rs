@@ -1,9 +1,13 @@
 //! One document of an input: a plain file, a file in a zip, a sheet, or a query's rows.
 
-use std::io::{self, Cursor, Read};
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read};
 
 use recordmill_core::{Code, Format, NameCounts};
+use recordmill_definitions::table::typed::{RowTextReader, RowTextWriter};
 use recordmill_parsers::Sample;
+
+use super::pipe::spawn_writer;
 
 pub(super) type ByteStream = Box<dyn Read + Send>;
 
@@ -48,6 +52,24 @@ impl InputDocument {
         Self { converted_from: Some(from), ..Self::peek(Box::new(stream), Sample::SIZE) }
     }
 
+    /// Whether the bytes are typed rows, and so no text.
+    pub fn has_typed_rows(&self) -> bool {
+        matches!(self.converted_from, Some(Format::Excel | Format::Database))
+    }
+
+    /// The bytes that the document's offsets count. For typed rows, that is their text form.
+    pub fn into_text(self) -> io::Result<ByteStream> {
+        if !self.has_typed_rows() {
+            return Ok(self.into_stream(0));
+        }
+        let mut rows = self.into_stream(0);
+        let text = spawn_writer(move |out| {
+            io::copy(&mut rows, &mut RowTextWriter::new(out))?;
+            Ok(())
+        })?;
+        Ok(Box::new(text))
+    }
+
     /// All its bytes, from the offset `start` in the head.
     pub fn into_stream(self, start: usize) -> ByteStream {
         let mut head = Cursor::new(self.head);
@@ -57,6 +79,11 @@ impl InputDocument {
             None => Box::new(head),
         }
     }
+}
+
+/// The typed rows of a file in which a job has stored a query's rows, from its current position.
+pub(super) fn stored_rows(file: File) -> ByteStream {
+    Box::new(RowTextReader::new(BufReader::with_capacity(1 << 16, file)))
 }
 
 /// Fails every read, the first with the error that it holds.

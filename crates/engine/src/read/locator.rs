@@ -95,8 +95,7 @@ impl Locator {
         let next = &mut self.next_batch;
         next.byte += batch.encoded_len;
         next.line_breaks += batch.line_breaks;
-        next.preceding
-            .extend(&batch.buffer[batch.consumed.saturating_sub(MAX_BEFORE)..batch.consumed]);
+        next.preceding.extend_from_slice(&batch.excerpt_tail(MAX_BEFORE));
         keep_last(&mut next.preceding, MAX_BEFORE);
         self.byte_count = RunningCount::default();
         self.line_break_count = RunningCount::default();
@@ -137,13 +136,15 @@ impl Locator {
             return FaultLocation { byte, line, excerpt: String::new(), column: 0 };
         }
 
-        let text = &batch.buffer[..batch.filled];
+        let text = batch.excerpt_text();
+        let offset = batch.excerpt_offset(offset);
         let mut before = text[offset.saturating_sub(MAX_BEFORE)..offset].to_vec();
         let mut after = &text[offset..];
         if place.around.is_empty() {
             before.splice(..0, self.current_batch.preceding.iter().copied());
         } else {
-            let around = &place.around;
+            let around =
+                batch.excerpt_offset(place.around.start)..batch.excerpt_offset(place.around.end);
             keep_last(&mut before, offset.saturating_sub(around.start));
             after = &after[..after.len().min(around.end.saturating_sub(offset))];
         }

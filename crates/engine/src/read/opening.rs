@@ -28,6 +28,7 @@ pub(super) struct ReadableDocument {
     /// Whether the framer gets the input's own bytes, and sees to their character set itself.
     pub is_raw: bool,
     pub line_break: u8,
+    pub has_typed_rows: bool,
 }
 
 /// What the start of a document shows.
@@ -76,7 +77,13 @@ pub(super) fn open(
     opened.is_binary = converted_from.is_none() && rules.binary_layout().is_some();
     let mut clues = find_charset_clues(&document, opened);
     let head = &document.head[opened.bom_len as usize..];
-    let decoded = if opened.is_binary { None } else { Some(decode_head(head, clues.known)) };
+    // Mending malformed text in typed rows would change the lengths of their cells.
+    let has_typed_rows = document.has_typed_rows();
+    let decoded = if opened.is_binary || has_typed_rows {
+        None
+    } else {
+        Some(decode_head(head, clues.known))
+    };
     let text = decoded.as_ref().map_or(head, |decoded| decoded.as_bytes());
     let name = opened.name.clone();
     let sample = Sample { text, whole: document.rest.is_none(), name: &name };
@@ -110,7 +117,7 @@ pub(super) fn open(
     if rules.settings.records.each.is_none() {
         opened.suggested_each = parsers::suggest_each(format, &sample);
     }
-    let line_break = sample.line_break();
+    let line_break = if has_typed_rows { b'\n' } else { sample.line_break() };
     let may_declare = matches!(format, Format::Xml | Format::Idoc) && clues.known.is_none();
     let declared = if may_declare { declared_charset(sample.text, faults) } else { None };
 
@@ -118,7 +125,7 @@ pub(super) fn open(
     // Read as UTF-8, the bytes pass through untouched.
     let text =
         text_reader(stream, if is_raw { Some(Charset::Utf8) } else { clues.known }, declared);
-    Ok(Opening::Readable(ReadableDocument { text, framer, is_raw, line_break }))
+    Ok(Opening::Readable(ReadableDocument { text, framer, is_raw, line_break, has_typed_rows }))
 }
 
 /// A declared set of single bytes is often wrong, so the text may still overrule it.

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use calamine::{Data, DataRef, ExcelDateTime};
 use jiff::SignedDuration;
 use jiff::civil::Time;
-use recordmill_definitions::table::typed::{NO_RESULT, TypedRow};
+use recordmill_definitions::table::typed::{CellType, TypedRow};
 
 use super::error::WorkbookResult;
 
@@ -35,18 +35,18 @@ pub type CellVisitor<'a> =
 /// Adds a value that a [`CellVisitor`] has been given.
 pub fn push_value(value: &DataRef<'_>, row: &mut TypedRow) {
     match value {
-        DataRef::Int(number) => row.bare(&number.to_string()),
-        DataRef::Float(number) => row.float(*number),
-        DataRef::Bool(value) => row.bare(if *value { "true" } else { "false" }),
-        DataRef::Error(error) => row.bare(&error.to_string()),
-        DataRef::Empty => row.bare(NO_RESULT),
-        DataRef::SharedString(text) => row.text(text),
-        DataRef::String(text) => row.text(text),
+        DataRef::Int(number) => row.push_number(&number.to_string()),
+        DataRef::Float(number) => row.push_float(*number),
+        DataRef::Bool(value) => row.push_boolean(*value),
+        DataRef::Error(error) => row.push(CellType::Error, error.to_string().as_bytes()),
+        DataRef::Empty => row.push_no_result(),
+        DataRef::SharedString(text) => row.push_text(text),
+        DataRef::String(text) => row.push_text(text),
         DataRef::DateTime(moment) => match iso_8601(moment) {
-            Some(text) => row.text(text),
-            None => row.float(moment.as_f64()),
+            Some(text) => row.push_text(text),
+            None => row.push_float(moment.as_f64()),
         },
-        DataRef::DateTimeIso(_) | DataRef::DurationIso(_) => row.text(text_of(value)),
+        DataRef::DateTimeIso(_) | DataRef::DurationIso(_) => row.push_text(text_of(value)),
     }
 }
 

@@ -9,7 +9,7 @@ use recordmill_definitions::table::typed::TypedRow;
 use super::book::Book;
 use super::cell::text_of;
 use super::error::WorkbookResult;
-use crate::table::sniff;
+use crate::table::TableOutline;
 
 const MAX_ROWS: usize = 200;
 const MAX_COLUMNS: u32 = 1 << 16;
@@ -101,12 +101,12 @@ fn count_title_rows(rows: &[&FilledRow]) -> usize {
     let mut typed_row = TypedRow::default();
     for row in rows {
         for (&column, cell) in &row.cells {
-            typed_row.pad(column as usize);
-            typed_row.text(&cell.text);
+            typed_row.pad_to(column as usize);
+            typed_row.push_text(&cell.text);
         }
-        typed_row.pad(width as usize);
+        typed_row.pad_to(width as usize);
         // Writing to memory cannot fail.
         let _ = typed_row.write_to(&mut encoded);
     }
-    sniff(&encoded, Some(','), Some(b'"'), true).titles
+    TableOutline::of_typed_rows(&encoded).title_rows()
 }

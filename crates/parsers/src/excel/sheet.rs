@@ -88,7 +88,7 @@ impl<'a> SheetWriter<'a> {
         while self.row_number < position.row {
             self.end_row()?;
         }
-        self.row.pad(column);
+        self.row.pad_to(column);
         push_value(value, &mut self.row);
         Ok(())
     }
@@ -97,11 +97,11 @@ impl<'a> SheetWriter<'a> {
         if let Some(names) = self.header_replacement() {
             self.row = TypedRow::default();
             for name in names {
-                self.row.text(name);
+                self.row.push_text(name);
             }
         }
         if self.row.width() > 0 {
-            self.row.pad(self.sheet.width);
+            self.row.pad_to(self.sheet.width);
         }
         self.row_number += 1;
         self.row.write_to(self.out)
@@ -119,7 +119,7 @@ impl<'a> SheetWriter<'a> {
         // The row may go on with a repetition, or begin a new one.
         for index in [self.repeated_header_rows, 0] {
             if let Some(header_row) = self.header_rows.get(index)
-                && header_row.original.is_same(&self.row)
+                && header_row.original == self.row
             {
                 self.repeated_header_rows = index + 1;
                 return Some(header_row.replacement);

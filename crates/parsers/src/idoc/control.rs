@@ -40,7 +40,7 @@ impl<'a> ControlRecord<'a> {
     pub fn new(input: &'a [u8], span: Span) -> Self {
         let line = &input[span.clone()];
         let ends = CONTROL_FIELDS.iter().scan(0, |at, (_, width)| {
-            *at += WidthUnit::Characters.take(&line[*at..], *width).0;
+            *at += WidthUnit::Characters.take(&line[*at..], *width).len;
             Some(*at)
         });
         Self {

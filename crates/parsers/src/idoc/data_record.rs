@@ -132,7 +132,7 @@ impl DataRecordReader {
         } else {
             self.check_docnum(&prefix[DOCNUM], name, &span, faults);
         }
-        if line.len() > DATA_LEN && WidthUnit::Characters.take(line, DATA_LEN).0 < line.len() {
+        if line.len() > DATA_LEN && WidthUnit::Characters.take(line, DATA_LEN).len < line.len() {
             faults.raise(Code::IdocLongRecord, &span, || {
                 detail("the data record has more than 1063 characters")
             });

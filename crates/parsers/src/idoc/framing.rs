@@ -2,7 +2,7 @@
 
 use recordmill_core::Span;
 use recordmill_definitions::idoc::{CONTROL_LEN, DATA_LEN};
-use recordmill_definitions::table::WidthUnit;
+use recordmill_definitions::table::{TextPrefix, WidthUnit};
 
 use super::recognise::{CONTROL_TAG, DOS_END_MARK};
 use crate::BYTE_ORDER_MARK;
@@ -34,8 +34,8 @@ impl IdocFraming {
         if line.len() <= CONTROL_LEN {
             return Self::Lines;
         }
-        let exceeds_any_record = WidthUnit::Characters.take(line, DATA_LEN).0 < line.len();
-        let after_control = &line[WidthUnit::Characters.take(line, CONTROL_LEN).0..];
+        let exceeds_any_record = WidthUnit::Characters.take(line, DATA_LEN).len < line.len();
+        let after_control = &line[WidthUnit::Characters.take(line, CONTROL_LEN).len..];
         if exceeds_any_record || after_control.starts_with(CONTROL_TAG) {
             Self::Unbroken
         } else {
@@ -60,7 +60,8 @@ impl IdocFraming {
             Self::Lines => (rest.len(), 0),
             Self::Unbroken => {
                 let width = if rest.starts_with(CONTROL_TAG) { CONTROL_LEN } else { DATA_LEN };
-                let (len, lacking, _) = WidthUnit::Characters.take(rest, width);
+                let TextPrefix { len, missing: lacking, .. } =
+                    WidthUnit::Characters.take(rest, width);
                 (len, lacking)
             }
         };

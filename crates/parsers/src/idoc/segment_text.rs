@@ -74,7 +74,7 @@ fn write_fields<'a>(
         if payload.is_empty() {
             break;
         }
-        let len = WidthUnit::Characters.take(payload, field.end - previous_end).0;
+        let len = WidthUnit::Characters.take(payload, field.end - previous_end).len;
         let value = trim_padding(&payload[..len]);
         payload = &payload[len..];
         previous_end = field.end;

@@ -223,7 +223,7 @@ impl BoundaryRule {
                 if starts_by_mark {
                     splitting.lines = 0;
                 }
-                let starts_by_count = splitting.starts_record(line);
+                let starts_by_count = splitting.starts_record(&decoder.shape.line_text(line));
                 boundaries.has_passed_first |= starts_by_count;
                 starts_by_mark || starts_by_count
             }

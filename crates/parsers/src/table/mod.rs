@@ -1,14 +1,20 @@
-//! Delimited and fixed-length text: one line, or one row of cells, after the other.
+//! Reads tables: delimited text, fixed-length text, and the typed rows of workbooks and queries.
+//!
+//! [`TableFramer`] first learns from the start of the input how the table is written (`sample`,
+//! `sniff`, `outline`, `trailing`). It then cuts the input into rows. A layout decodes those rows
+//! if there is one, and otherwise one of the `decoders` does.
 
-mod columns;
 mod cut_off;
+mod decoders;
+mod detect;
 mod framer;
 mod header;
+mod outline;
+mod sample;
 mod sniff;
-mod start;
 mod trailing;
 
+pub use detect::looks_like;
 pub use framer::TableFramer;
-pub use sniff::looks_like;
 #[cfg(feature = "excel")]
-pub use sniff::sniff;
+pub use outline::TableOutline;

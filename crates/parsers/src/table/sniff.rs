@@ -1,242 +1,234 @@
-//! Tells from the start of a text whether it is a table, and how that is written.
+//! Finds the delimiter of a text, by reading its start with each likely one.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 
-use recordmill_core::{Code, Format, quoted};
+use csv::{ByteRecord, ReaderBuilder};
+use memchr::memmem;
+use recordmill_core::{Code, quoted};
 
-use crate::Sample;
+use super::outline::{MAX_ROWS, RowOutline, TableOutline};
 
-/// In the order in which they win a tie: a comma is the likeliest to be text.
+/// The candidates, in the order in which they win a tie. A comma is the likeliest to be text.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
-const ROWS: usize = 200;
-const MOST_TITLES: usize = 20;
+/// The `csv` crate takes a delimiter of one byte, so this one stands in for a longer one.
+const STAND_IN_DELIMITER: u8 = 0x1F;
 
-pub struct Sniffed {
-    pub delimiter: char,
-    /// Another that fits as well.
-    rival: Option<char>,
-    /// Whether a blank follows it as a rule, as where people type a table.
-    pub spaced: bool,
-    /// Rows above the header.
-    pub titles: usize,
+/// Whether a table's first row, below any titles, names its columns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FirstRow {
+    Header,
+    Data,
 }
 
-impl Sniffed {
-    pub fn remarks(&self) -> Vec<(Code, String)> {
+/// What the start of a text shows about its delimiter.
+pub struct SniffedDelimiter {
+    pub delimiter: char,
+    /// Another delimiter that fits as well.
+    rival: Option<char>,
+    /// Whether a blank follows the delimiter as a rule, as where people type a table.
+    pub blank_follows: bool,
+    /// The number of rows above the header.
+    pub title_rows: usize,
+}
+
+/// A diagnostic about how the delimiter was chosen.
+pub struct DelimiterNotice {
+    pub code: Code,
+    pub message: String,
+}
+
+impl SniffedDelimiter {
+    pub fn notices(&self) -> Vec<DelimiterNotice> {
         let chosen = quoted(self.delimiter.to_string());
-        let tie = self.rival.map(|rival| {
-            let message = format!(
-                "both {chosen} and {} could be the delimiter; {chosen} is taken",
-                quoted(rival.to_string())
-            );
-            (Code::CsvAmbiguousDelimiter, message)
-        });
-        let spaced = self.spaced.then(|| {
-            (
-                Code::CsvSpaced,
-                format!("blanks follow each {chosen}, and are taken as part of the delimiter"),
-            )
-        });
-        tie.into_iter().chain(spaced).collect()
+        let mut notices = Vec::new();
+        if let Some(rival) = self.rival {
+            let rival = quoted(rival.to_string());
+            let message =
+                format!("both {chosen} and {rival} could be the delimiter; {chosen} is taken");
+            notices.push(DelimiterNotice { code: Code::CsvAmbiguousDelimiter, message });
+        }
+        if self.blank_follows {
+            let message =
+                format!("blanks follow each {chosen}, and are taken as part of the delimiter");
+            notices.push(DelimiterNotice { code: Code::CsvSpaced, message });
+        }
+        notices
     }
 }
 
-/// How the sample reads with one delimiter.
-struct Reading {
-    delimiter: u8,
-    /// For each row that is not empty: its number of cells, which of them are filled first, and
-    /// whether it is just a label and its value, such as `Date:` and a date.
-    rows: Vec<(usize, Vec<usize>, bool)>,
-    divided: usize,
-    spaced: bool,
-    /// The commonest width above 1, and its number of rows.
-    width: usize,
-    regular: usize,
+/// How a text reads with one delimiter.
+pub struct DelimiterTrial {
+    pub delimiter: u8,
+    pub outline: TableOutline,
+    blank_follows: bool,
+    /// Another delimiter that fits as well. Only [`DelimiterTrial::best`] sets it.
+    rival: Option<u8>,
 }
 
-impl Reading {
-    /// A quote after the blank that follows a delimiter opens a cell too.
+impl DelimiterTrial {
+    /// Tries each candidate. A text that none divides is a table of one column.
+    pub fn best(text: &[u8], quote: Option<u8>, first_row: FirstRow) -> Self {
+        let present = DELIMITERS.into_iter().filter(|delimiter| text.contains(delimiter));
+        let mut trials: Vec<_> =
+            present.map(|delimiter| Self::allowing_blanks(text, delimiter, quote)).collect();
+        trials.retain(Self::is_plausible);
+        let best_score = trials.iter().map(Self::score).max();
+        trials.retain(|trial| Some(trial.score()) == best_score && trial.outline.divided_rows > 0);
+        if trials.len() > 1 && has_only_decimal_commas(text) {
+            trials.retain(|trial| trial.delimiter != b',');
+        }
+        // A candidate that stands only inside the quoted cells of another is text.
+        let precedes_quote = |trial: &Self| {
+            quote.is_some_and(|quote| memmem::find(text, &[trial.delimiter, quote]).is_some())
+        };
+        if trials.iter().any(precedes_quote) {
+            trials.retain(precedes_quote);
+        }
+        // One name over numbers such as 1,50 heads one column, so the comma must not split them.
+        if first_row == FirstRow::Header
+            && trials.iter().any(Self::is_one_name_over_comma_pairs)
+            && has_only_amounts_below_header(text)
+        {
+            return Self::new(text, b';', quote);
+        }
+        trials.sort_by_key(|trial| Reverse(trial.outline.width));
+        let mut trials = trials.into_iter();
+        let mut best = trials.next().unwrap_or_else(|| Self::new(text, b',', quote));
+        best.rival = trials.next().map(|rival| rival.delimiter);
+        best
+    }
+
+    /// If blanks follow the delimiter, reads the text again without them, because a quote after
+    /// such a blank opens a cell too.
     fn allowing_blanks(text: &[u8], delimiter: u8, quote: Option<u8>) -> Self {
         let strict = Self::new(text, delimiter, quote);
-        if !strict.spaced {
+        if !strict.blank_follows {
             return strict;
         }
-        let delimiter_text = char::from(delimiter).to_string();
-        let text =
-            String::from_utf8_lossy(text).replace(&format!("{delimiter_text} "), &delimiter_text);
-        Self { spaced: true, ..Self::new(text.as_bytes(), delimiter, quote) }
+        let bare = char::from(delimiter).to_string();
+        let text = String::from_utf8_lossy(text).replace(&format!("{bare} "), &bare);
+        Self { blank_follows: true, ..Self::new(text.as_bytes(), delimiter, quote) }
     }
 
     fn new(text: &[u8], delimiter: u8, quote: Option<u8>) -> Self {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter).quoting(quote.is_some()).quote(quote.unwrap_or(b'"'));
-        let reader = reader.has_headers(false).flexible(true).from_reader(text);
-        let (mut after_delimiter, mut unspaced, mut first_spaced) = (0, 0, None);
-        let shape = |row: csv::ByteRecord| {
-            for cell in row.iter().skip(1).filter(|cell| !cell.is_empty()) {
-                after_delimiter += 1;
-                unspaced += usize::from(cell[0] != b' ');
+        let reader = ReaderBuilder::new()
+            .delimiter(delimiter)
+            .quoting(quote.is_some())
+            .quote(quote.unwrap_or(b'"'))
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text);
+        let mut spacing = Spacing::default();
+        let mut rows = Vec::new();
+        for row in reader.into_byte_records().flatten() {
+            spacing.add(&row);
+            let texts = row.iter().map(<[u8]>::trim_ascii);
+            let cells = texts.map(|text| if text.is_empty() { None } else { Some(text) });
+            rows.extend(RowOutline::new(cells));
+            if rows.len() == MAX_ROWS {
+                break;
             }
-            if after_delimiter > 0 {
-                first_spaced.get_or_insert(unspaced == 0);
+        }
+        let outline = TableOutline::new(rows);
+        Self { delimiter, outline, blank_follows: spacing.is_the_rule(), rival: None }
+    }
+
+    /// A candidate that divides few rows, and not the first, is text in a table of one column.
+    fn is_plausible(&self) -> bool {
+        let TableOutline { rows, divided_rows, .. } = &self.outline;
+        2 * divided_rows >= rows.len() || rows[0].cells > 1
+    }
+
+    fn score(&self) -> usize {
+        self.outline.divided_rows + self.outline.regular_rows
+    }
+
+    fn is_one_name_over_comma_pairs(&self) -> bool {
+        let has_one_name = self.outline.rows.first().is_some_and(|header| header.cells == 1);
+        self.delimiter == b',' && has_one_name && self.outline.width == 2
+    }
+}
+
+/// Counts how often a blank follows the delimiter.
+#[derive(Default)]
+struct Spacing {
+    /// The cells that follow a delimiter and are not empty.
+    cells: usize,
+    cells_without_blank: usize,
+    /// Whether all of them begin with a blank in the first row that has any.
+    holds_in_first_row: Option<bool>,
+}
+
+impl Spacing {
+    fn add(&mut self, row: &ByteRecord) {
+        for cell in row.iter().skip(1).filter(|cell| !cell.is_empty()) {
+            self.cells += 1;
+            if !cell.starts_with(b" ") {
+                self.cells_without_blank += 1;
             }
-            let filled = row.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
-            let filled: Vec<_> = filled.map(|(index, _)| index).take(3).collect();
-            let is_labelled =
-                matches!(filled[..], [label, _] if row[label].trim_ascii().ends_with(b":"));
-            (row.len(), filled, is_labelled)
-        };
-        let rows = reader.into_byte_records().flatten().map(shape);
-        let rows: Vec<_> = rows.filter(|row| !row.1.is_empty()).take(ROWS).collect();
-        let mut widths = BTreeMap::<usize, usize>::new();
-        rows.iter().filter(|row| row.0 > 1).for_each(|row| *widths.entry(row.0).or_default() += 1);
-        let divided = widths.values().sum();
-        let (width, regular) = widths.into_iter().max_by_key(|&(_, rows)| rows).unwrap_or((1, 0));
-        Self {
-            delimiter,
-            rows,
-            spaced: first_spaced == Some(true) && after_delimiter > 20 * unspaced,
-            divided,
-            width,
-            regular,
+        }
+        if self.cells > 0 && self.holds_in_first_row.is_none() {
+            self.holds_in_first_row = Some(self.cells_without_blank == 0);
         }
     }
 
-    fn fit(&self) -> usize {
-        self.divided + self.regular
-    }
-
-    fn titles(&self) -> usize {
-        // The lone name in `,value` is that of a column beside an index.
-        let is_title = |(width, filled, is_labelled): &&(usize, Vec<usize>, bool)| {
-            filled.len() == 1 && (*width, filled[0]) != (2, 1) || *is_labelled && self.width > 2
-        };
-        let titles = self.rows.iter().take_while(is_title).count();
-        let below = self.rows.len() - titles;
-        let table_follows = 2 * self.rows[titles..].iter().filter(|row| row.0 > 1).count() > below;
-        if table_follows && titles <= MOST_TITLES.min(below + 2) { titles } else { 0 }
+    /// After the first row, fewer than one cell in twenty may lack the blank.
+    fn is_the_rule(&self) -> bool {
+        self.holds_in_first_row == Some(true) && self.cells > 20 * self.cells_without_blank
     }
 }
 
-/// The delimiter that a first line such as `sep=;` names, and the line's length.
-pub fn named_delimiter(text: &[u8]) -> Option<(char, usize)> {
+/// Finds the delimiter, unless the user or the file has `chosen` one, and counts the title rows.
+pub fn sniff(
+    text: &[u8],
+    chosen: Option<char>,
+    quote: Option<u8>,
+    first_row: FirstRow,
+) -> SniffedDelimiter {
+    let Some(delimiter) = chosen else {
+        let best = DelimiterTrial::best(text, quote, first_row);
+        return SniffedDelimiter {
+            delimiter: best.delimiter.into(),
+            rival: best.rival.map(char::from),
+            blank_follows: best.blank_follows,
+            title_rows: best.outline.title_rows(),
+        };
+    };
+    let trial = if delimiter.is_ascii() {
+        DelimiterTrial::new(text, delimiter as u8, quote)
+    } else {
+        let stand_in = char::from(STAND_IN_DELIMITER).to_string();
+        let text = String::from_utf8_lossy(text).replace(delimiter, &stand_in);
+        DelimiterTrial::new(text.as_bytes(), STAND_IN_DELIMITER, quote)
+    };
+    let title_rows = trial.outline.title_rows();
+    SniffedDelimiter { delimiter, rival: None, blank_follows: false, title_rows }
+}
+
+/// The delimiter that the text's first line names, if that is a line such as `sep=;`. Excel
+/// writes such lines, and may quote them or pad them with delimiters.
+pub fn named_delimiter(text: &[u8]) -> Option<char> {
     let line = text.split(|&byte| byte == b'\n' || byte == b'\r').next()?;
     let unquoted = str::from_utf8(line).ok()?.trim_start_matches('"');
-    let mut rest = unquoted
-        .get(..4)
-        .filter(|key| key.eq_ignore_ascii_case("sep="))
-        .and(unquoted.get(4..))?
-        .chars();
-    let delimiter = rest.next().filter(|sign| !sign.is_alphanumeric() && *sign != '"')?;
-    rest.all(|padding| padding == delimiter || padding == '"' || padding == ' ')
-        .then_some((delimiter, line.len()))
+    let (key, value) = unquoted.split_at_checked("sep=".len())?;
+    if !key.eq_ignore_ascii_case("sep=") {
+        return None;
+    }
+    let mut characters = value.chars();
+    let delimiter = characters.next()?;
+    let is_usable = !delimiter.is_alphanumeric() && delimiter != '"';
+    let rest_is_padding = characters.all(|padding| [delimiter, '"', ' '].contains(&padding));
+    if is_usable && rest_is_padding { Some(delimiter) } else { None }
 }
 
-pub fn sniff(text: &[u8], chosen: Option<char>, quote: Option<u8>, header: bool) -> Sniffed {
-    if let Some(delimiter) = chosen {
-        // The reference reader takes one byte, so a longer delimiter gets a stand-in.
-        let titles = match u8::try_from(delimiter).ok().filter(u8::is_ascii) {
-            Some(byte) => Reading::new(text, byte, quote).titles(),
-            None => {
-                let text = String::from_utf8_lossy(text).replace(delimiter, "\x1F");
-                Reading::new(text.as_bytes(), 0x1F, quote).titles()
-            }
-        };
-        return Sniffed { delimiter, rival: None, spaced: false, titles };
-    }
-    let (best, rival) = best_reading(text, quote, header);
-    Sniffed {
-        delimiter: best.delimiter.into(),
-        rival: rival.map(char::from),
-        spaced: best.spaced,
-        titles: best.titles(),
-    }
-}
-
-fn best_reading(text: &[u8], quote: Option<u8>, header: bool) -> (Reading, Option<u8>) {
-    let present = DELIMITERS.into_iter().filter(|delimiter| text.contains(delimiter));
-    let mut readings: Vec<_> =
-        present.map(|delimiter| Reading::allowing_blanks(text, delimiter, quote)).collect();
-    // A sign that divides few rows, and not the first, is text in a table of one column.
-    readings.retain(|one| 2 * one.divided >= one.rows.len() || one.rows[0].0 > 1);
-    let best_fit = readings.iter().map(Reading::fit).max();
-    readings.retain(|reading| Some(reading.fit()) == best_fit && reading.divided > 0);
-    if readings.len() > 1 && only_decimal_commas(text) {
-        readings.retain(|reading| reading.delimiter != b',');
-    }
-    // A sign that stands only inside the quoted cells of another is text.
-    let opens_quote = |reading: &Reading| {
-        quote.is_some_and(|quote| memchr::memmem::find(text, &[reading.delimiter, quote]).is_some())
-    };
-    if readings.iter().any(opens_quote) {
-        readings.retain(opens_quote);
-    }
-    // One name over numbers such as 1,50 heads one column.
-    let amounts = |one: &Reading| one.delimiter == b',' && one.rows[0].0 == 1 && one.width == 2;
-    if header && readings.iter().any(amounts) && only_amounts_below(text) {
-        return (Reading::new(text, b';', quote), None);
-    }
-    readings.sort_by_key(|reading| std::cmp::Reverse(reading.width));
-    let rival = readings.get(1).map(|rival| rival.delimiter);
-    (readings.into_iter().next().unwrap_or_else(|| Reading::new(text, b',', quote)), rival)
-}
-
-fn only_amounts_below(text: &[u8]) -> bool {
+fn has_only_amounts_below_header(text: &[u8]) -> bool {
     let mut below = text.trim_ascii_start().iter().skip_while(|byte| !b"\r\n".contains(byte));
     below.all(|byte| byte.is_ascii_digit() || b",.-+ \r\n".contains(byte))
-        && only_decimal_commas(text)
+        && has_only_decimal_commas(text)
 }
 
-fn only_decimal_commas(text: &[u8]) -> bool {
+/// Whether each comma stands between two digits.
+pub fn has_only_decimal_commas(text: &[u8]) -> bool {
     let is_digit = |at: usize| text.get(at).is_some_and(u8::is_ascii_digit);
-    memchr::memchr_iter(b',', text).all(|at| is_digit(at.wrapping_sub(1)) && is_digit(at + 1))
-}
-
-/// Whether the sample is delimited, of fixed length, or neither.
-pub fn looks_like(sample: &Sample<'_>) -> Option<Format> {
-    let text = sample.whole_lines();
-    if named_delimiter(text).is_some() || sample.has_extension(&["csv", "tsv", "tab", "psv"]) {
-        return Some(Format::Csv);
-    }
-    let lines: Vec<_> = sample.lines().take(ROWS).collect();
-    let share = |test: &dyn Fn(&[u8]) -> bool| {
-        lines.iter().filter(|line| test(line)).count() * 100 / lines.len().max(1)
-    };
-    let characters = |line: &[u8]| line.iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
-    let even = lines.len() > 1 && share(&|line| characters(line) == characters(lines[0])) >= 90;
-    let padded = share(&|line| line.trim_ascii_start().windows(2).any(|pair| pair == b"  "));
-    let zero_filled = share(&|line| line.windows(8).any(|run| run.iter().all(u8::is_ascii_digit)));
-
-    let (best, _) = best_reading(text, Some(b'"'), true);
-    let body = best.rows.len() - best.titles();
-    let delimiters = || memchr::memchr_iter(best.delimiter, text);
-    let ends_phrase = |&at: &usize| text.get(at + 1).is_none_or(u8::is_ascii_whitespace);
-    let as_in_prose = best.delimiter != b'\t'
-        && 10 * delimiters().filter(ends_phrase).count() >= 9 * delimiters().count();
-    let sentences =
-        share(&|line| line.ends_with(b".") || line.ends_with(b"!") || line.ends_with(b"?"));
-    let delimited = match as_in_prose {
-        true => body > 1 && 10 * best.regular >= 9 * body && sentences < 50,
-        false => 2 * best.regular > body || 10 * best.divided >= 7 * body.max(1),
-    };
-    let worded = share(&|line| line.trim_ascii().contains(&b' ') && !line.starts_with(b"\""));
-    let commas_are_text =
-        if as_in_prose { padded >= 90 } else { worded >= 90 && only_decimal_commas(text) };
-    let has_digit = |line: &[u8]| line.iter().any(u8::is_ascii_digit);
-    let short = share(&|line| line.len() < 10 || line.starts_with(b"\"")) >= 90;
-    let headed = lines.first().is_some_and(|first| !has_digit(first)) && share(&has_digit) >= 50;
-    let one_column =
-        lines.len() > 1 && worded * lines.len() <= 100.max(10 * lines.len()) && sentences < 50;
-    if delimited && !(even && best.delimiter == b',' && commas_are_text)
-        || one_column && (short || headed)
-    {
-        Some(Format::Csv)
-    } else if even && sentences < 50
-        || padded >= 50 && sentences < 20
-        || zero_filled >= 50 && best.divided == 0
-    {
-        Some(Format::Fixed)
-    } else {
-        one_column.then_some(Format::Csv)
-    }
+    memchr::memchr_iter(b',', text).all(|at| at > 0 && is_digit(at - 1) && is_digit(at + 1))
 }

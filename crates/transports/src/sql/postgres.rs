@@ -157,7 +157,7 @@ pub fn query(
 
     let (mut line, mut wanted) = (TypedRow::default(), 4);
     if header {
-        statement.columns().iter().for_each(|column| line.text(column.name()));
+        statement.columns().iter().for_each(|column| line.push_text(column.name()));
         line.write_to(out)?;
     }
     loop {
@@ -195,24 +195,24 @@ fn end_query(mut client: Client, statement: Statement) -> io::Result<()> {
 }
 
 fn add(kind: &Type, value: Option<&str>, line: &mut TypedRow) {
-    let Some(text) = value else { return line.bare("null") };
+    let Some(text) = value else { return line.push_null() };
     let numbers =
         [Type::INT2, Type::INT4, Type::INT8, Type::OID, Type::NUMERIC, Type::FLOAT4, Type::FLOAT8];
     match *kind {
-        Type::BOOL => line.bare(if text == "t" { "true" } else { "false" }),
+        Type::BOOL => line.push_boolean(text == "t"),
         // NaN and Infinity are no JSON numbers.
         _ if numbers.contains(kind) && text.ends_with(|last: char| last.is_ascii_digit()) => {
-            line.bare(text)
+            line.push_number(text)
         }
         Type::TIMESTAMP | Type::TIMESTAMPTZ => {
-            line.text(text.replacen(' ', "T", 1).replace("+00", "Z"))
+            line.push_text(text.replacen(' ', "T", 1).replace("+00", "Z"))
         }
-        Type::BPCHAR => line.text(text.trim_end_matches(' ')),
+        Type::BPCHAR => line.push_text(text.trim_end_matches(' ')),
         Type::BYTEA => {
             let byte = |at: usize| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
             let bytes: Vec<_> = (2..text.len()).step_by(2).filter_map(byte).collect();
-            line.text(base64::engine::general_purpose::STANDARD.encode(bytes));
+            line.push_text(base64::engine::general_purpose::STANDARD.encode(bytes));
         }
-        _ => line.text(text),
+        _ => line.push_text(text),
     }
 }

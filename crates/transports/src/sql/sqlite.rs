@@ -29,19 +29,19 @@ pub fn query(
     bind(&mut statement, parameters)?;
     let (mut line, columns) = (TypedRow::default(), statement.column_count());
     if header {
-        statement.column_names().for_each(|name| line.text(name));
+        statement.column_names().for_each(|name| line.push_text(name));
         line.write_to(out)?;
     }
     let mut rows = statement.raw_query();
     while let Some(row) = rows.next().map_err(io::Error::other)? {
         for index in 0..columns {
             match row.get_ref(index).map_err(io::Error::other)? {
-                ValueRef::Null => line.bare("null"),
-                ValueRef::Integer(number) => line.bare(&number.to_string()),
-                ValueRef::Real(number) => line.float(number),
-                ValueRef::Text(text) => line.text(text),
+                ValueRef::Null => line.push_null(),
+                ValueRef::Integer(number) => line.push_number(&number.to_string()),
+                ValueRef::Real(number) => line.push_float(number),
+                ValueRef::Text(text) => line.push_text(text),
                 ValueRef::Blob(bytes) => {
-                    line.text(base64::engine::general_purpose::STANDARD.encode(bytes))
+                    line.push_text(base64::engine::general_purpose::STANDARD.encode(bytes))
                 }
             }
         }

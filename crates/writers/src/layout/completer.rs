@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use recordmill_core::number::MarkHint;
 use recordmill_core::{Charset, Window, quoted};
 use recordmill_definitions::layout::{ControlTotals, ExpectedValue, Formula, Layout};
-use recordmill_definitions::table::{RowEnd, Rows};
+use recordmill_definitions::table::{RowEnd, RowFinder};
 
 use super::line::LineWriter;
 use crate::error::DocumentError;
@@ -81,7 +81,7 @@ impl Completer {
     ) -> io::Result<usize> {
         let window =
             Window { bytes: text, last: extent == TextExtent::Complete, charset: Charset::Utf8 };
-        let mut rows = Rows::new(window, self.writer.syntax.dialect, usize::MAX);
+        let mut rows = RowFinder::new(window, self.writer.syntax.dialect, usize::MAX);
         let mut start = 0;
         loop {
             // 0x1A is the mark that DOS puts at a file's end.
@@ -104,7 +104,7 @@ impl Completer {
     fn find_line_end(
         &self,
         window: Window<'_>,
-        rows: &mut Rows<'_>,
+        rows: &mut RowFinder<'_>,
         start: usize,
     ) -> Option<usize> {
         let text = window.bytes;
@@ -115,7 +115,7 @@ impl Completer {
             return terminated_rows.row(window, start).map(|row| row.end);
         }
         if let Some(record_length) = self.writer.record_length {
-            let (len, ..) = self.writer.syntax.width_unit.take(&text[start..], record_length);
+            let len = self.writer.syntax.width_unit.take(&text[start..], record_length).len;
             let end = start + len;
             if end == text.len() && !window.last {
                 return None;
@@ -316,7 +316,7 @@ impl Completer {
         let charset = self.writer.syntax.charset;
         charset.write_encoded(line, out)?;
         if let Some(record_length) = self.writer.record_length {
-            let (_, padding, _) = self.writer.syntax.width_unit.take(line, record_length);
+            let padding = self.writer.syntax.width_unit.take(line, record_length).missing;
             charset.write_encoded(&b" ".repeat(padding), out)?;
         }
         if let Some(terminator) = self.writer.terminator {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use recordmill_core::{Charset, quoted};
 use recordmill_definitions::layout::{LayoutField, LineShape, ValueType};
-use recordmill_definitions::table::{Cells, CsvDialect, WidthUnit};
+use recordmill_definitions::table::{CellSyntax, CsvDialect, CsvSplitter, TextPrefix, WidthUnit};
 use recordmill_settings::{Align, Widths};
 
 use super::number::format_number;
@@ -23,7 +23,7 @@ pub(super) struct FieldSyntax {
 
 impl FieldSyntax {
     pub fn new(shape: LineShape, charset: Charset) -> Self {
-        let dialect = if let LineShape::Cells(dialect) = shape { Some(dialect) } else { None };
+        let dialect = shape.cell_syntax().and_then(CellSyntax::dialect);
         let widths =
             if let LineShape::Widths(widths) = shape { widths } else { Widths::Characters };
         Self { dialect, width_unit: WidthUnit::new(widths, charset), charset }
@@ -67,9 +67,10 @@ impl FieldSyntax {
             return Ok(());
         }
 
-        let (fitting_len, padding, straddles_end) =
+        let TextPrefix { len: fitting_len, missing: padding, splits_character } =
             if is_plain_ascii && self.width_unit.counts_ascii_bytes() {
-                (text.len().min(width), width.saturating_sub(text.len()), false)
+                let len = text.len().min(width);
+                TextPrefix { len, missing: width - len, splits_character: false }
             } else if has_line_break(text) {
                 return Err(refuse_field(field, text, "holds a line break"));
             } else {
@@ -77,7 +78,7 @@ impl FieldSyntax {
             };
         // Only spaces may be cut off.
         let (fitting, excess) = text.split_at(fitting_len);
-        if straddles_end || excess.iter().any(|&byte| byte != b' ') {
+        if splits_character || excess.iter().any(|&byte| byte != b' ') {
             return Err(refuse_field(
                 field,
                 text,
@@ -123,10 +124,10 @@ impl FieldSyntax {
 
     /// The bytes of a field that has a width. A line that ends before it is padded.
     fn find_or_add_columns(&self, field: &LayoutField, line: &mut Vec<u8>) -> Range<usize> {
-        let (len_before, missing, _) = self.width_unit.take(line, field.start);
+        let TextPrefix { len: len_before, missing, .. } = self.width_unit.take(line, field.start);
         line.resize(line.len() + missing, b' ');
         let start = len_before + missing;
-        let (len, ..) = self.width_unit.take(&line[start..], field.width.unwrap_or(0));
+        let len = self.width_unit.take(&line[start..], field.width.unwrap_or(0)).len;
         start..start + len
     }
 }
@@ -134,7 +135,7 @@ impl FieldSyntax {
 /// The bytes of the cell `index`, with its quotes. A line that ends before it gets empty cells.
 fn find_or_add_cell(dialect: CsvDialect, index: usize, line: &mut Vec<u8>) -> Range<usize> {
     let mut spans = Vec::new();
-    Cells::new(line, dialect).split(0..line.len(), |cell| {
+    CsvSplitter::new(line, dialect).split(0..line.len(), |cell| {
         spans.push(cell.span);
         true
     });
@@ -156,8 +157,8 @@ fn push_cell(
 ) -> Result<(), Refusal> {
     // The delimiters in a field that spans several cells are meant as such.
     let spans_cells = field.rest || field.repeat.is_some();
-    let has_delimiter =
-        !spans_cells && (0..text.len()).any(|offset| dialect.delimits(&text[offset..]));
+    let has_delimiter = !spans_cells
+        && (0..text.len()).any(|offset| dialect.starts_with_delimiter(&text[offset..]));
     let has_quote = !field.rest && dialect.quote.is_some_and(|quote| text.contains(&quote));
     if !has_delimiter && !has_quote && !has_line_break(text) {
         out.extend_from_slice(text);

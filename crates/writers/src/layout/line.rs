@@ -10,7 +10,7 @@ use recordmill_definitions::layout::{
     ColumnSurvey, Formula, Layout, LayoutDecoder, LayoutNode, LineReader, LineShape, Matcher,
     VariantContext, check_digit,
 };
-use recordmill_definitions::table::CsvDialect;
+use recordmill_definitions::table::{CellSyntax, CsvDialect};
 
 use super::field::{FieldSyntax, format_value, has_line_break, refuse_field};
 use crate::charset::check_each_character;
@@ -69,7 +69,7 @@ impl LineWriter {
         let shape = if layout.has_widths {
             LineShape::Widths(input.widths)
         } else {
-            LineShape::Cells(CsvDialect::new(delimiter, quote))
+            LineShape::Cells(CellSyntax::Delimited(CsvDialect::new(delimiter, quote)))
         };
         let defaults_of = |node: &LayoutNode| {
             (0..node.fields.len()).map(|field| default_value(&layout, node, field)).collect()
@@ -111,7 +111,8 @@ impl LineWriter {
 
     /// A reader that holds `line`.
     pub(super) fn reader<'a>(&self, line: &'a [u8]) -> LineReader<'a> {
-        let mut reader = LineReader::new(line, self.syntax.charset, self.syntax.dialect);
+        let cell_syntax = self.syntax.dialect.map(CellSyntax::Delimited);
+        let mut reader = LineReader::new(line, self.syntax.charset, cell_syntax);
         reader.load(&self.decoder, 0..line.len());
         reader
     }

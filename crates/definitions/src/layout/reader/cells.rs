@@ -7,7 +7,8 @@ use super::LineReader;
 use crate::layout::decoder::{LayoutDecoder, LineShape};
 use crate::layout::field::{LayoutField, ValueType};
 use crate::layout::field_writer::FieldWriter;
-use crate::table::{Cell, CellEncoding, CsvDialect, check_width, raise_stray, typed};
+use crate::table::typed::{CellType, TypedCell, check_for_error};
+use crate::table::{CellEncoding, CellSyntax, RowCell, check_width, raise_stray_quote};
 
 impl LineReader<'_> {
     pub(in crate::layout) fn cell_count(&self) -> usize {
@@ -55,15 +56,15 @@ impl LineReader<'_> {
     #[inline]
     pub fn gather_repeats(&mut self, decoder: &LayoutDecoder, node: usize) {
         let Some(field) = decoder.layout.nodes[node].repeating else { return };
-        let LineShape::Cells(dialect) = decoder.shape else { return };
+        let LineShape::Cells(syntax) = decoder.shape else { return };
         let first = field.min(self.cells.len());
         let available = self.cells.len() - first;
         let count = self.repeated_cells(decoder, node).filter(|&count| count <= available);
         let columns = first..first + count.unwrap_or(0);
         let texts: Vec<_> = columns.clone().map(|column| self.cell(column).to_vec()).collect();
-        self.repeated_text = count.map(|_| texts.join(dialect.delimiter()));
+        self.repeated_text = count.map(|_| texts.join(syntax.delimiter()));
         let start = self.cells.get(first).map_or(self.line.end, |cell| cell.span.start);
-        self.cells.splice(columns, [Cell { span: start..start, form: CellEncoding::Plain }]);
+        self.cells.splice(columns, [RowCell::untyped(start..start, CellEncoding::Plain)]);
     }
 
     /// Writes the typed row of a node without fields as `data`, with tabs between its cells.
@@ -76,7 +77,7 @@ impl LineReader<'_> {
         &mut self,
         decoder: &LayoutDecoder,
         node: usize,
-        dialect: CsvDialect,
+        syntax: CellSyntax,
         writer: &mut FieldWriter<'_>,
     ) {
         let Some(splitter) = &self.splitter else { return };
@@ -88,11 +89,12 @@ impl LineReader<'_> {
                 self.write_repeated(index, field, at, writer);
                 continue;
             }
-            if dialect.typed {
-                typed::check(self.input, &self.line, cell, column, writer.faults);
+            if let Some(cell_type) = cell.cell_type {
+                let cell = TypedCell { cell_type, span: cell.span.clone() };
+                check_for_error(self.input, &self.line, &cell, column, writer.faults);
             } else if field.rest && index + 1 < self.cells.len() {
                 // The rest of the row is kept as it is written, with this cell's opening quote.
-                let start = if typed::is_text(self.input, cell) { at - 1 } else { at };
+                let start = if self.input[..at].ends_with(b"\"") { at - 1 } else { at };
                 writer.value(
                     index,
                     field,
@@ -106,18 +108,18 @@ impl LineReader<'_> {
             if text.trim_ascii_start().is_empty() {
                 continue;
             }
-            if cell.form == CellEncoding::Plain && matches!(field.value_type, ValueType::Text) {
+            if cell.encoding == CellEncoding::Plain && matches!(field.value_type, ValueType::Text) {
                 writer.plain_text(index, field, cell.span.clone());
-            } else if dialect.typed && !typed::is_text(self.input, cell) {
+            } else if cell.is_typed_value() {
                 writer.value_with_mark(MarkHint::Typed, index, field, at, text);
             } else {
                 writer.value(index, field, at, text);
             }
-            if cell.form == CellEncoding::Stray {
-                raise_stray(self.input, &self.line, cell, writer.faults);
+            if cell.encoding == CellEncoding::StrayQuote {
+                raise_stray_quote(self.input, &self.line, cell, writer.faults);
             }
         }
-        self.check_row_length(decoder, node, dialect, writer);
+        self.check_row_length(decoder, node, syntax, writer);
     }
 
     fn write_repeated(
@@ -142,7 +144,7 @@ impl LineReader<'_> {
         &self,
         decoder: &LayoutDecoder,
         node: usize,
-        dialect: CsvDialect,
+        syntax: CellSyntax,
         writer: &mut FieldWriter<'_>,
     ) {
         let cell_count = self.cells.len();
@@ -151,8 +153,9 @@ impl LineReader<'_> {
             writer.faults.raise_limit(Code::LimitColumns, &self.line, subject, decoder.max_columns);
             return;
         }
+        let is_delimited = matches!(syntax, CellSyntax::Delimited(_));
         let used = match &decoder.binding {
-            Some(binding) if !dialect.typed || cell_count <= binding.width => {
+            Some(binding) if is_delimited || cell_count <= binding.width => {
                 check_width(cell_count, binding.width, &self.line, writer.faults);
                 return;
             }
@@ -160,14 +163,13 @@ impl LineReader<'_> {
             None => writer.fields.len(),
         };
 
-        let is_blank = |cell: &Cell| {
-            dialect.typed && typed::is_null(self.input, cell)
-                || self.input[cell.span.clone()].trim_ascii().is_empty()
+        let is_blank = |cell: &RowCell| {
+            cell.cell_type.is_some_and(CellType::is_null) || cell.is_blank(self.input)
         };
         let Some(extra) = self.cells.iter().skip(used).find(|cell| !is_blank(cell)) else { return };
         // A row that is longer than the others of its node has most likely lost a cell's quotes.
         match decoder.survey.typical_cell_count(node) {
-            Some(typical) if !dialect.typed && cell_count > typical.max(used) => {
+            Some(typical) if is_delimited && cell_count > typical.max(used) => {
                 writer.raise_long_row(extra.span.start, cell_count, typical.max(used))
             }
             _ => writer.check_rest(extra.span.clone()),

@@ -19,11 +19,11 @@ use super::field_writer::FieldWriter;
 use super::matcher::Matcher;
 use super::model::LayoutNode;
 use super::stored;
-use crate::table::{Cell, Cells, CsvDialect, WidthUnit, trim_padding, typed};
+use crate::table::{CellSplitter, CellSyntax, RowCell, WidthUnit, trim_padding};
 
 impl Decoder for LayoutDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
-        let mut reader = LineReader::new(steps.input, steps.charset, self.shape.dialect());
+        let mut reader = LineReader::new(steps.input, steps.charset, self.shape.cell_syntax());
         while let Some(unit) = steps.next_unit(tape) {
             let node = unit.kind as usize;
             if self.has_ids {
@@ -46,8 +46,8 @@ pub struct LineReader<'a> {
     charset: Charset,
     line: Span,
     /// It is absent in fixed-length text.
-    splitter: Option<Cells<'a>>,
-    cells: Vec<Cell>,
+    splitter: Option<CellSplitter<'a>>,
+    cells: Vec<RowCell>,
     /// How many continuation rows the line includes. The caller sets it before loading the line.
     pub joins: u32,
     /// The cells of the field with `repeat`, as one text. It is absent if their count does not fit.
@@ -61,12 +61,12 @@ pub struct LineReader<'a> {
 }
 
 impl<'a> LineReader<'a> {
-    pub fn new(input: &'a [u8], charset: Charset, dialect: Option<CsvDialect>) -> Self {
+    pub fn new(input: &'a [u8], charset: Charset, syntax: Option<CellSyntax>) -> Self {
         Self {
             input,
             charset,
             line: 0..0,
-            splitter: dialect.map(|dialect| Cells::new(input, dialect)),
+            splitter: syntax.map(|syntax| CellSplitter::new(input, syntax)),
             cells: Vec::new(),
             joins: 0,
             repeated_text: None,
@@ -106,7 +106,7 @@ impl<'a> LineReader<'a> {
             LineShape::Cells(_) => matcher.fits_cell(self.cell(matcher.at)),
             LineShape::Widths(widths) => {
                 let line = &self.input[self.line.clone()];
-                let start = WidthUnit::new(widths, self.charset).take(line, matcher.at).0;
+                let start = WidthUnit::new(widths, self.charset).take(line, matcher.at).len;
                 matcher.fits_line(&line[start..])
             }
             LineShape::Bytes(charset, _) => {
@@ -126,8 +126,8 @@ impl<'a> LineReader<'a> {
             LineShape::Widths(widths) => {
                 let unit = WidthUnit::new(widths, self.charset);
                 let line = &self.input[self.line.clone()];
-                let rest = &line[unit.take(line, definition.start).0..];
-                let len = unit.take(rest, definition.width.unwrap_or(0)).0;
+                let rest = &line[unit.take(line, definition.start).len..];
+                let len = unit.take(rest, definition.width.unwrap_or(0)).len;
                 trim_padding(&rest[..len])
             }
             LineShape::Bytes(charset, _) => {
@@ -176,9 +176,9 @@ impl<'a> LineReader<'a> {
     /// What a field's cell, or else the survey of its column, says of its decimal mark.
     #[inline]
     pub fn mark(&self, decoder: &LayoutDecoder, node: usize, field: usize) -> MarkHint {
-        if let LineShape::Cells(CsvDialect { typed: true, .. }) = decoder.shape
+        if let LineShape::Cells(CellSyntax::Typed) = decoder.shape
             && let Some(cell) = self.cells.get(decoder.column(node, field))
-            && !typed::is_text(self.input, cell)
+            && cell.is_typed_value()
         {
             return MarkHint::Typed;
         }
@@ -208,14 +208,14 @@ impl<'a> LineReader<'a> {
         };
         let has_fields = !definition.fields.is_empty();
         match decoder.shape {
-            LineShape::Cells(dialect) if has_fields => {
-                self.write_cells(decoder, node, dialect, &mut writer)
+            LineShape::Cells(syntax) if has_fields => {
+                self.write_cells(decoder, node, syntax, &mut writer)
             }
             LineShape::Widths(widths) if has_fields => {
                 self.write_widths(WidthUnit::new(widths, self.charset), &mut writer)
             }
-            LineShape::Cells(dialect) if dialect.typed => self.write_joined_cells(writer.out),
-            LineShape::Cells(_) | LineShape::Widths(_) => {
+            LineShape::Cells(CellSyntax::Typed) => self.write_joined_cells(writer.out),
+            LineShape::Cells(CellSyntax::Delimited(_)) | LineShape::Widths(_) => {
                 self.write_whole_line(decoder, writer.out)
             }
             LineShape::Bytes(charset, occurs) => {

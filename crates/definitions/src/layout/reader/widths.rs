@@ -9,7 +9,7 @@ use recordmill_core::{Code, Span};
 use super::LineReader;
 use crate::layout::field::{LayoutField, ValueType};
 use crate::layout::field_writer::FieldWriter;
-use crate::table::{WidthUnit, trim_padding};
+use crate::table::{TextPrefix, WidthUnit, trim_padding};
 
 impl LineReader<'_> {
     #[inline(always)]
@@ -37,13 +37,13 @@ impl LineReader<'_> {
                 continue;
             }
 
-            let (len, lacking, straddles) = unit.take(&input[at..end], width);
+            let TextPrefix { len, missing, splits_character } = unit.take(&input[at..end], width);
             let text = trim_padding(&input[at..at + len]);
-            if straddles {
+            if splits_character {
                 let problem = "ends inside a character";
                 writer.raise_for_text(Code::EncodingInvalid, field, at, text, problem);
             }
-            if lacking > 0 && !text.is_empty() && matches!(field.value_type, ValueType::Number(_)) {
+            if missing > 0 && !text.is_empty() && matches!(field.value_type, ValueType::Number(_)) {
                 let problem = "is cut short by the line's end";
                 writer.raise_for_text(Code::FieldCutShort, field, at, text, problem);
             }

@@ -222,7 +222,7 @@ impl LayoutRouter {
 
     fn describe_unmatched(&self, reader: &mut LineReader<'_>, line: &Span) -> String {
         let nodes = &self.decoder.layout.nodes;
-        let text = quoted(&reader.input[line.clone()]);
+        let text = quoted(self.decoder.shape.line_text(&reader.input[line.clone()]));
         let fits = |node: &&LayoutNode| {
             node.active && node.variant_of.is_none() && reader.fits(self.decoder.shape, node)
         };

@@ -13,6 +13,7 @@ use recordmill_definitions::layout::{
     ColumnEvidence, ControlTotals, Layout, LayoutDecoder, LayoutField, LayoutNode, LineReader,
     LineShape, Matcher, TerminatedRow, ValueType, VariantContext,
 };
+use recordmill_definitions::table::CellSyntax;
 use recordmill_settings::{InvalidSettings, Unmatched};
 
 use super::ancestors::Ancestor;
@@ -70,7 +71,7 @@ impl LayoutRouter {
         rules: &ReadRules,
         line_end: &'static [u8],
     ) -> Result<Self, InvalidSettings> {
-        let needs_widths = shape.dialect().is_none();
+        let needs_widths = shape.cell_syntax().is_none();
         if needs_widths && let Some(field) = layout.fields().find(|field| field.width.is_none()) {
             let message =
                 format!("field `{}`: in fixed-length text it needs a `width`", field.name);
@@ -170,7 +171,7 @@ impl LayoutRouter {
     /// Whether rows must be found with [`LayoutRouter::terminated_row`].
     pub fn has_terminated_rows(&self) -> bool {
         self.decoder.layout.terminated.is_some()
-            && matches!(self.decoder.shape, LineShape::Cells(dialect) if !dialect.typed)
+            && matches!(self.decoder.shape, LineShape::Cells(CellSyntax::Delimited(_)))
     }
 
     /// Finds the row at `start`, with the continuations that it needs, and readies `reader` for it.
@@ -182,7 +183,7 @@ impl LayoutRouter {
         start: usize,
     ) -> Option<TerminatedRow> {
         let terminator = self.decoder.layout.terminated.as_ref()?;
-        let dialect = self.decoder.shape.dialect()?;
+        let dialect = self.decoder.shape.cell_syntax()?.dialect()?;
         let row = terminator.joined_row(window, start, dialect.delimiter(), |row| {
             reader.joins = row.joins;
             reader.load(&self.decoder, start..row.text_end);

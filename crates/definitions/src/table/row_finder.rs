@@ -1,26 +1,31 @@
 //! Finds where a line, or a row with quoted line breaks, ends.
+//!
+//! This runs on the one thread that frames an input, so it stops only at line breaks and quotes.
+//! The cells are split later, in parallel.
 
 use recordmill_core::scan::{ExtraBytes, Scanner};
 use recordmill_core::{Code, Window};
 
-use super::cells::CsvDialect;
-use super::escape::{BACKSLASH, EscapeEvidence, Escapes, Verdict, ends_in_escape};
+use super::dialect::{BACKSLASH, CsvDialect, Escapes};
+use super::escape::{EscapeEvidence, EscapeVerdict, ends_in_escape};
 
 pub enum RowEnd {
+    /// The row ends here, at a line break or at the end of the input.
     At(usize),
-    /// The quote at `quote` closes no cell as the dialect has it. [`Rows::fault_of`] says why.
-    Unclosed {
-        quote: usize,
-        end: usize,
-    },
+    /// The quote at `quote` is not closed as the dialect requires, and the row is taken to end at
+    /// `end`. [`RowFinder::unclosed_code`] says why.
+    Unclosed { quote: usize, end: usize },
+    /// The window ends too early to tell.
     BeyondWindow,
 }
 
-pub struct Rows<'a> {
+pub struct RowFinder<'a> {
     window: Window<'a>,
+    /// Fixed-length text has no dialect, so each of its lines is a row.
     dialect: Option<CsvDialect>,
     scanner: Scanner<'a, 3>,
-    longest: usize,
+    /// The search for a closing quote is given up this far from the row's start.
+    max_row_len: usize,
     /// The number of cells that a row needs, or 0 if that is not known.
     pub columns: usize,
     /// The start of the latest row whose backslashes were found to be text.
@@ -29,20 +34,24 @@ pub struct Rows<'a> {
     escaped_row: Option<usize>,
 }
 
-impl<'a> Rows<'a> {
-    pub fn new(window: Window<'a>, dialect: Option<CsvDialect>, longest: usize) -> Self {
+impl<'a> RowFinder<'a> {
+    pub fn new(window: Window<'a>, dialect: Option<CsvDialect>, max_row_len: usize) -> Self {
         let quote = dialect.and_then(|dialect| dialect.quote).unwrap_or(b'\n');
         Self {
             window,
             dialect,
-            longest,
+            scanner: Scanner::new(window.bytes, [b'\n', b'\r', quote], ExtraBytes::NOTHING),
+            max_row_len,
             columns: 0,
             ordinary_row: None,
             escaped_row: None,
-            scanner: Scanner::new(window.bytes, [b'\n', b'\r', quote], ExtraBytes::NOTHING),
         }
     }
 
+    /// Finds the end of the row that begins at `start`.
+    ///
+    /// The outer loop stops at each line break and quote outside quoted cells. The inner loop
+    /// runs from a cell's opening quote to its closing one.
     #[inline(always)]
     pub fn end(&mut self, start: usize) -> RowEnd {
         let input = self.window.bytes;
@@ -54,16 +63,7 @@ impl<'a> Rows<'a> {
                 (None | Some(b'\n' | b'\r'), _) | (_, None) => return RowEnd::At(hit),
                 (Some(&quote), Some(dialect)) => (quote, dialect),
             };
-            let opens_cell = match dialect.delimiter() {
-                _ if hit == start => true,
-                delimiter if dialect.spaced => {
-                    let blanks = input[start..hit].iter().rev().take_while(|&&byte| byte == b' ');
-                    input[start..hit - blanks.count()].ends_with(delimiter)
-                }
-                [delimiter] => input[hit - 1] == *delimiter,
-                delimiter => input[start..hit].ends_with(delimiter),
-            };
-            if !opens_cell {
+            if !opens_cell(input, start, hit, &dialect) {
                 if input[hit - 1] == BACKSLASH
                     && let Some(end) = self.end_with_escapes(start, hit)
                 {
@@ -72,7 +72,7 @@ impl<'a> Rows<'a> {
                 continue;
             }
             let mut first_break = None;
-            let closes = loop {
+            let is_closed = loop {
                 let at = self.scanner.next(&mut cursor);
                 if input.get(at) == Some(&quote) && input[at - 1] == BACKSLASH {
                     if dialect.escapes == Escapes::Backslash && ends_in_escape(&input[hit..at]) {
@@ -83,48 +83,65 @@ impl<'a> Rows<'a> {
                     }
                 }
                 match input.get(at) {
-                    _ if at - start > self.longest => return RowEnd::BeyondWindow,
+                    _ if at - start > self.max_row_len => return RowEnd::BeyondWindow,
                     None if !self.window.last => return RowEnd::BeyondWindow,
                     None => break false,
                     Some(&byte) if byte != quote => _ = first_break.get_or_insert(at),
+                    // A doubled quote is text.
                     _ if input.get(at + 1) == Some(&quote) => _ = self.scanner.next(&mut cursor),
-                    // Text after a quote on a later line shows that this one opens another cell.
-                    _ => {
-                        break first_break.is_none()
-                            || dialect.end_after_quote(input, at + 1).is_some();
-                    }
+                    // If text follows a quote on a later line, that quote opens another cell.
+                    _ => break first_break.is_none() || dialect.quote_closes_cell(input, at + 1),
                 }
             };
-            if !closes {
+            if !is_closed {
                 return RowEnd::Unclosed { quote: hit, end: first_break.unwrap_or(input.len()) };
             }
         }
     }
 
     /// What is wrong with the row at `start`, which has just been found unclosed.
-    pub fn fault_of(&self, start: usize) -> Code {
+    pub fn unclosed_code(&self, start: usize) -> Code {
         if self.escaped_row == Some(start) { Code::CsvEscapedQuote } else { Code::CsvUnclosedQuote }
     }
 
-    /// Looks at a row in which a backslash stands before the quote at `quote`. Gives nothing if
-    /// the dialect reads it rightly.
+    /// Examines a row in which a backslash stands before the quote at `quote`. Gives nothing if
+    /// the dialect reads the row correctly.
     #[cold]
     fn end_with_escapes(&mut self, start: usize, quote: usize) -> Option<RowEnd> {
         let dialect = self.dialect?;
         if dialect.escapes != Escapes::Undecided || self.ordinary_row == Some(start) {
             return None;
         }
-        let Window { bytes: text, last: is_last, .. } = self.window;
-        match (EscapeEvidence { text, is_last, dialect, columns: self.columns }).judge(start) {
-            Verdict::Escaped(end) => {
+        let evidence = EscapeEvidence {
+            text: self.window.bytes,
+            is_last: self.window.last,
+            dialect,
+            columns: self.columns,
+        };
+        match evidence.judge_row(start) {
+            EscapeVerdict::Escaped { end } => {
                 self.escaped_row = Some(start);
                 Some(RowEnd::Unclosed { quote, end })
             }
-            Verdict::NeedsMoreInput => Some(RowEnd::BeyondWindow),
-            Verdict::Ordinary => {
+            EscapeVerdict::NeedsMoreInput => Some(RowEnd::BeyondWindow),
+            EscapeVerdict::Ordinary => {
                 self.ordinary_row = Some(start);
                 None
             }
         }
+    }
+}
+
+/// Whether the quote at `quote` is the first byte of a cell. Anywhere else a quote is text.
+#[inline(always)]
+fn opens_cell(input: &[u8], row_start: usize, quote: usize, dialect: &CsvDialect) -> bool {
+    match dialect.delimiter() {
+        _ if quote == row_start => true,
+        delimiter if dialect.skips_blanks => {
+            let blanks = input[row_start..quote].iter().rev().take_while(|&&byte| byte == b' ');
+            input[row_start..quote - blanks.count()].ends_with(delimiter)
+        }
+        [delimiter] => input[quote - 1] == *delimiter,
+        delimiter => input[row_start..quote].ends_with(delimiter),
     }
 }

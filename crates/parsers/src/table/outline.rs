@@ -1,0 +1,97 @@
+//! The outline of a table's first rows: how wide each is, and which of its cells are filled.
+//!
+//! It shows how well a delimiter fits a text, and how many title rows stand above the header.
+
+use std::collections::BTreeMap;
+
+use recordmill_definitions::table::typed::{TypedCells, row_end};
+
+/// Only this many rows are looked at.
+pub const MAX_ROWS: usize = 200;
+const MAX_TITLES: usize = 20;
+
+/// The outline of a row that has a filled cell.
+pub struct RowOutline {
+    pub cells: usize,
+    filled_cells: usize,
+    /// The column of the first filled cell, from 0.
+    first_filled: usize,
+    /// Whether the row is just a label and its value, such as `Date:` and a date.
+    is_labelled_value: bool,
+}
+
+impl RowOutline {
+    /// Takes the trimmed text of each cell, or `None` for a blank cell. Gives nothing for a row
+    /// without a filled cell.
+    pub fn new<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>) -> Option<Self> {
+        let cells: Vec<_> = cells.collect();
+        let first_filled = cells.iter().position(Option::is_some)?;
+        let filled_cells = cells.iter().flatten().count();
+        let has_label = cells[first_filled].is_some_and(|text| text.ends_with(b":"));
+        let is_labelled_value = filled_cells == 2 && has_label;
+        Some(Self { cells: cells.len(), filled_cells, first_filled, is_labelled_value })
+    }
+}
+
+pub struct TableOutline {
+    /// The rows that are not blank.
+    pub rows: Vec<RowOutline>,
+    /// The number of rows with more than one cell.
+    pub divided_rows: usize,
+    /// The commonest number of cells in those rows, or 1 if there are none.
+    pub width: usize,
+    /// The number of those rows that have `width` cells.
+    pub regular_rows: usize,
+}
+
+impl TableOutline {
+    pub fn new(rows: Vec<RowOutline>) -> Self {
+        let mut rows_by_width = BTreeMap::<usize, usize>::new();
+        for row in rows.iter().filter(|row| row.cells > 1) {
+            *rows_by_width.entry(row.cells).or_default() += 1;
+        }
+        let divided_rows = rows_by_width.values().sum();
+        let commonest = rows_by_width.into_iter().max_by_key(|&(_, count)| count);
+        let (width, regular_rows) = commonest.unwrap_or((1, 0));
+        Self { rows, divided_rows, width, regular_rows }
+    }
+
+    /// The outline of typed rows. A last row that is cut off does not count.
+    pub fn of_typed_rows(input: &[u8]) -> Self {
+        let mut rows = Vec::new();
+        let mut start = 0;
+        while rows.len() < MAX_ROWS
+            && let Some(end) = row_end(input, start)
+        {
+            let texts = TypedCells::new(input, start..end).map(|cell| {
+                if cell.is_blank(input) { None } else { Some(trim_spaces_end(&input[cell.span])) }
+            });
+            rows.extend(RowOutline::new(texts));
+            start = end + 1;
+        }
+        Self::new(rows)
+    }
+
+    /// The number of rows above the header. They count only if a table follows them.
+    pub fn title_rows(&self) -> usize {
+        let titles = self.rows.iter().take_while(|row| self.is_title(row)).count();
+        let below = &self.rows[titles..];
+        let divided_below = below.iter().filter(|row| row.cells > 1).count();
+        let table_follows = 2 * divided_below > below.len();
+        if table_follows && titles <= MAX_TITLES.min(below.len() + 2) { titles } else { 0 }
+    }
+
+    fn is_title(&self, row: &RowOutline) -> bool {
+        // The lone name in `,value` heads a column beside an index, so that row is a header.
+        let is_header_beside_index = row.cells == 2 && row.first_filled == 1;
+        let is_lone_text = row.filled_cells == 1 && !is_header_beside_index;
+        is_lone_text || (row.is_labelled_value && self.width > 2)
+    }
+}
+
+fn trim_spaces_end(mut text: &[u8]) -> &[u8] {
+    while let [rest @ .., b' '] = text {
+        text = rest;
+    }
+    text
+}
