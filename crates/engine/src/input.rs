@@ -60,7 +60,8 @@ impl Input {
         let Some(url) = &settings.input.url else {
             return Err(Error::profile("give a file, or a database as input.url"));
         };
-        let address = Address::parse(&url.text, &settings.folder).map_err(Error::profile)?;
+        let address = Address::parse(&url.text, &settings.folder)
+            .map_err(|error| Error::profile(error.to_string()))?;
         Ok(Self { name: address.name(), source: InputSource::Database(address) })
     }
 

@@ -35,7 +35,8 @@ impl QuerySource {
     pub fn new(context: &Rc<JobContext>) -> JobResult<Self> {
         let settings = context.settings();
         let url = settings.input.url.as_ref().map_or("", |url| &url.text);
-        let address = Address::parse(url, &settings.folder).map_err(Error::profile)?;
+        let address = Address::parse(url, &settings.folder)
+            .map_err(|error| Error::profile(error.to_string()))?;
         Ok(Self {
             context: context.clone(),
             address,

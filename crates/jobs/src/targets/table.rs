@@ -143,8 +143,8 @@ impl TableTarget {
             let table = sql.table.written.clone();
             return Err(JobProfileError::PlaceholderInTable { table }.into());
         }
-        let address =
-            Address::parse(&sql.url.text, &context.settings().folder).map_err(Error::profile)?;
+        let address = Address::parse(&sql.url.text, &context.settings().folder)
+            .map_err(|error| Error::profile(error.to_string()))?;
         Ok(Self {
             context: context.clone(),
             position,

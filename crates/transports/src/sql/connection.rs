@@ -5,56 +5,62 @@ use std::io;
 use postgres::Client;
 use recordmill_settings::Scalar;
 
-use crate::sql::postgres::{AsText, connect, execute, failure, untyped};
+use crate::sql::error::{postgres_error, sqlite_error};
+use crate::sql::postgres::{AsText, connect, execute, untyped};
 use crate::sql::{Address, sqlite};
 
-pub(crate) enum Link {
+pub(crate) enum Driver {
     Sqlite(rusqlite::Connection),
     Postgres(Box<Client>),
 }
 
 pub struct Connection {
-    pub(crate) link: Link,
+    pub(crate) driver: Driver,
     in_transaction: bool,
 }
 
 impl Connection {
     pub fn open(address: &Address) -> io::Result<Self> {
-        let link = match address {
-            Address::Postgres(url) => Link::Postgres(Box::new(connect(url)?)),
+        let driver = match address {
+            Address::Postgres(url) => Driver::Postgres(Box::new(connect(url)?)),
             Address::Sqlite(path) => {
-                path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-                let connection = rusqlite::Connection::open(path).map_err(io::Error::other)?;
-                connection.busy_timeout(sqlite::LOCK_TIMEOUT).map_err(io::Error::other)?;
-                Link::Sqlite(connection)
+                if let Some(folder) = path.parent() {
+                    std::fs::create_dir_all(folder)?;
+                }
+                let connection = rusqlite::Connection::open(path).map_err(sqlite_error)?;
+                connection.busy_timeout(sqlite::LOCK_TIMEOUT).map_err(sqlite_error)?;
+                Driver::Sqlite(connection)
             }
         };
-        Ok(Self { link, in_transaction: false })
+        Ok(Self { driver, in_transaction: false })
     }
 
+    /// Whether the database still answers.
     pub fn is_sound(&mut self) -> bool {
         self.batch("SELECT 1").is_ok()
     }
 
+    /// Runs statements that take no parameters.
     pub fn batch(&mut self, statements: &str) -> io::Result<()> {
-        match &mut self.link {
-            Link::Sqlite(connection) => {
-                connection.execute_batch(statements).map_err(io::Error::other)
+        match &mut self.driver {
+            Driver::Sqlite(connection) => {
+                connection.execute_batch(statements).map_err(sqlite_error)
             }
-            Link::Postgres(client) => client.batch_execute(statements).map_err(failure),
+            Driver::Postgres(client) => client.batch_execute(statements).map_err(postgres_error),
         }
     }
 
+    /// Runs one statement, and returns how many rows it has changed.
     pub fn execute(&mut self, statement: &str, parameters: &[Scalar]) -> io::Result<u64> {
-        match &mut self.link {
-            Link::Sqlite(connection) => {
-                let mut statement =
-                    connection.prepare_cached(statement).map_err(io::Error::other)?;
+        match &mut self.driver {
+            Driver::Sqlite(connection) => {
+                let mut statement = connection.prepare_cached(statement).map_err(sqlite_error)?;
                 sqlite::bind(&mut statement, parameters)?;
-                statement.raw_execute().map(|rows| rows as u64).map_err(io::Error::other)
+                statement.raw_execute().map(|rows| rows as u64).map_err(sqlite_error)
             }
-            Link::Postgres(client) => {
-                let values: Vec<_> = parameters.iter().map(|one| AsText(&one.text)).collect();
+            Driver::Postgres(client) => {
+                let values: Vec<_> =
+                    parameters.iter().map(|parameter| AsText(&parameter.text)).collect();
                 execute(client, statement, &values)
             }
         }
@@ -66,19 +72,19 @@ impl Connection {
         query: &str,
         parameter: &str,
     ) -> io::Result<Vec<[String; N]>> {
-        match &mut self.link {
-            Link::Sqlite(connection) => {
+        match &mut self.driver {
+            Driver::Sqlite(connection) => {
                 let row = |row: &rusqlite::Row<'_>| {
                     Ok(std::array::from_fn(|index| row.get(index).unwrap_or_default()))
                 };
                 connection
                     .prepare_cached(query)
                     .and_then(|mut query| query.query_map([parameter], row)?.collect())
-                    .map_err(io::Error::other)
+                    .map_err(sqlite_error)
             }
-            Link::Postgres(client) => {
+            Driver::Postgres(client) => {
                 let values = [AsText(parameter)];
-                let rows = client.query_typed(query, &untyped(&values)).map_err(failure)?;
+                let rows = client.query_typed(query, &untyped(&values)).map_err(postgres_error)?;
                 Ok(rows
                     .iter()
                     .map(|row| std::array::from_fn(|index| row.try_get(index).unwrap_or_default()))
@@ -90,11 +96,11 @@ impl Connection {
     /// Begins a transaction, unless one is open.
     pub fn begin(&mut self) -> io::Result<()> {
         if !self.in_transaction {
-            self.batch(if matches!(self.link, Link::Sqlite(_)) {
-                "BEGIN IMMEDIATE"
-            } else {
-                "BEGIN"
-            })?;
+            let statement = match self.driver {
+                Driver::Sqlite(_) => "BEGIN IMMEDIATE",
+                Driver::Postgres(_) => "BEGIN",
+            };
+            self.batch(statement)?;
         }
         self.in_transaction = true;
         Ok(())
@@ -117,23 +123,24 @@ impl Connection {
     }
 
     /// Does all of `work` or none, inside the open transaction.
+    ///
+    /// An inner error is that of `work`, which has been undone. An outer one means that the
+    /// transaction is lost.
     pub fn atomically(
         &mut self,
         work: impl FnOnce(&mut Self) -> io::Result<()>,
     ) -> io::Result<io::Result<()>> {
         self.begin()?;
         self.batch("SAVEPOINT recordmill")?;
-        let done = work(self);
-        match (
-            self.batch(if done.is_ok() {
-                "RELEASE recordmill"
-            } else {
-                "ROLLBACK TO recordmill; RELEASE recordmill"
-            }),
-            done,
-        ) {
-            (Err(lost), done) => done.and(Err(lost)),
-            (Ok(()), done) => Ok(done),
+        let outcome = work(self);
+        let ending = match outcome {
+            Ok(()) => "RELEASE recordmill",
+            Err(_) => "ROLLBACK TO recordmill; RELEASE recordmill",
+        };
+        match self.batch(ending) {
+            Ok(()) => Ok(outcome),
+            // The work's own error says more than that of the rollback after it.
+            Err(lost) => Err(outcome.err().unwrap_or(lost)),
         }
     }
 
@@ -141,12 +148,15 @@ impl Connection {
     pub fn prepare_progress(&mut self) -> io::Result<()> {
         let ask = "SELECT name FROM recordmill_progress WHERE 1 = 0";
         let make = "CREATE TABLE IF NOT EXISTS recordmill_progress (name TEXT PRIMARY KEY, reached BIGINT NOT NULL)";
-        // Another job may make it at the same moment.
-        self.batch(ask)
-            .or_else(|_| self.batch(make))
-            .or_else(|cause| self.batch(ask).or(Err(cause)))
+        if self.batch(ask).is_ok() {
+            return Ok(());
+        }
+        let Err(cause) = self.batch(make) else { return Ok(()) };
+        // Another job may have made it at the same moment.
+        self.batch(ask).map_err(|_| cause)
     }
 
+    /// How far the loader `name` has come. It is 0 if nothing is stored.
     pub fn progress(&mut self, name: &str) -> io::Result<u64> {
         let rows = self.texts::<1>(
             "SELECT CAST(reached AS TEXT) FROM recordmill_progress WHERE name = $1",
@@ -155,14 +165,19 @@ impl Connection {
         Ok(rows.first().and_then(|[reached]| reached.parse().ok()).unwrap_or(0))
     }
 
-    /// 0 removes it.
+    /// Stores how far the loader `name` has come. 0 removes its row.
     pub fn set_progress(&mut self, name: &str, reached: u64) -> io::Result<()> {
         let values = [
             Scalar { text: name.into(), is_text: true },
             Scalar { text: reached.to_string(), is_text: false },
         ];
-        match reached {
-            0 => self.execute("DELETE FROM recordmill_progress WHERE name = $1", &values[..1]),
-            _ => self.execute("INSERT INTO recordmill_progress VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET reached = excluded.reached", &values), }.map(drop)
+        if reached == 0 {
+            self.execute("DELETE FROM recordmill_progress WHERE name = $1", &values[..1])?;
+        } else {
+            let upsert = "INSERT INTO recordmill_progress VALUES ($1, $2) \
+                          ON CONFLICT (name) DO UPDATE SET reached = excluded.reached";
+            self.execute(upsert, &values)?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! SQLite and PostgreSQL, as sources of rows and as tables to load.
 
 mod connection;
+mod error;
 mod postgres;
 mod sqlite;
 mod table;
@@ -25,19 +26,18 @@ pub enum Address {
 }
 
 impl Address {
-    /// A relative path counts from `folder`.
-    pub fn parse(url: &str, folder: &Path) -> Result<Self, String> {
-        let address = match url.split_once("://") {
+    /// Parses a URL or the path of an SQLite file. A relative path counts from `folder`.
+    pub fn parse(url: &str, folder: &Path) -> Result<Self, UrlError> {
+        match url.split_once("://") {
             Some(("postgres" | "postgresql", rest)) => Url::parse(rest).map(Self::Postgres),
             Some(("sqlite", path)) => Ok(Self::Sqlite(folder.join(path))),
             Some(_) => Err(UrlError::Scheme),
             None if is_meant_for_postgres(url) => Err(UrlError::Scheme),
             None => Ok(Self::Sqlite(folder.join(url.strip_prefix("sqlite:").unwrap_or(url)))),
-        };
-        address.map_err(|error| error.to_string())
+        }
     }
 
-    /// Without the user and the password.
+    /// The address for messages, without the user and the password.
     pub fn name(&self) -> String {
         match self {
             Self::Sqlite(path) => path.display().to_string(),
@@ -73,10 +73,4 @@ fn is_meant_for_postgres(address: &str) -> bool {
         && (starts.iter().any(|start| address.starts_with(start))
             || has_user_part
             || url::mentions_password(address))
-}
-
-fn check_parameters(wanted: usize, given: usize) -> io::Result<()> {
-    let wrong =
-        || io::Error::other(format!("the query takes {wanted} parameters, and {given} are given"));
-    (wanted == given).then_some(()).ok_or_else(wrong)
 }

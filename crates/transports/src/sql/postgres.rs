@@ -7,23 +7,23 @@ use std::time::Duration;
 use base64::Engine;
 use bytes::BytesMut;
 use postgres::config::{ChannelBinding, Host, SslMode};
-use postgres::error::{DbError, SqlState};
+use postgres::error::SqlState;
 use postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use postgres::{Client, NoTls, SimpleQueryMessage, Statement};
 use recordmill_definitions::table::typed::TypedRow;
 use recordmill_settings::Scalar;
 
-use crate::sql::check_parameters;
+use crate::sql::error::{SqlError, check_parameter_count, postgres_error};
 use crate::sql::tls::Tls;
 use crate::sql::url::Url;
 
-/// What one fetch should bring.
-const FETCHED: usize = 2 << 20;
+/// About how many bytes one fetch should bring.
+const FETCH_BYTES: usize = 2 << 20;
 
 const MAX_NAMES_TRIED: usize = 10_000;
 
 pub fn connect(url: &Url) -> io::Result<Client> {
-    let mut config = url.config().map_err(io::Error::other)?;
+    let mut config = url.config().map_err(SqlError::Url)?;
     if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
         config.password(password);
     }
@@ -47,16 +47,16 @@ pub fn connect(url: &Url) -> io::Result<Client> {
         || config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
     if !uses_network {
         // PostgreSQL offers no TLS on a Unix socket, and libpq asks for none there.
-        return config.ssl_mode(SslMode::Disable).connect(NoTls).map_err(failure);
+        return config.ssl_mode(SslMode::Disable).connect(NoTls).map_err(postgres_error);
     }
     let error = match config.ssl_mode(tls.driver_mode()).connect(tls.connector()?) {
         Ok(client) => return Ok(client),
         Err(error) => error,
     };
     // A server may offer TLS, and yet admit this user only without it.
-    let is_not_admitted = error.as_db_error().is_some_and(|refusal| {
-        *refusal.code() == SqlState::INVALID_AUTHORIZATION_SPECIFICATION
-            && refusal.message().contains("pg_hba.conf")
+    let is_not_admitted = error.as_db_error().is_some_and(|server_error| {
+        *server_error.code() == SqlState::INVALID_AUTHORIZATION_SPECIFICATION
+            && server_error.message().contains("pg_hba.conf")
     });
     if is_not_admitted
         && tls.driver_mode() == SslMode::Prefer
@@ -64,7 +64,7 @@ pub fn connect(url: &Url) -> io::Result<Client> {
     {
         return Ok(client);
     }
-    Err(failure(error))
+    Err(postgres_error(error))
 }
 
 /// Prepares a statement inside the open transaction. The caller drops it before that ends.
@@ -72,49 +72,30 @@ pub fn connect(url: &Url) -> io::Result<Client> {
 /// Behind a pooler such as PgBouncer, the server's session is ours for one transaction only, and
 /// other clients may have left statements in it. Each try takes the driver's next name.
 pub fn prepare(client: &mut Client, statement: &str) -> io::Result<Statement> {
-    client.batch_execute("SAVEPOINT recordmill_prepare").map_err(failure)?;
+    client.batch_execute("SAVEPOINT recordmill_prepare").map_err(postgres_error)?;
     for _ in 0..MAX_NAMES_TRIED {
         match client.prepare(statement) {
             Ok(prepared) => {
-                client.batch_execute("RELEASE recordmill_prepare").map_err(failure)?;
+                client.batch_execute("RELEASE recordmill_prepare").map_err(postgres_error)?;
                 return Ok(prepared);
             }
             Err(error) if error.code() == Some(&SqlState::DUPLICATE_PSTATEMENT) => {
-                client.batch_execute("ROLLBACK TO recordmill_prepare").map_err(failure)?;
+                client.batch_execute("ROLLBACK TO recordmill_prepare").map_err(postgres_error)?;
             }
-            Err(error) => return Err(failure(error)),
+            Err(error) => return Err(postgres_error(error)),
         }
     }
-    Err(io::Error::other("PostgreSQL: the pooled session is full of others' prepared statements"))
+    Err(SqlError::PooledSessionFull.into())
 }
 
 /// Runs a statement that has no name, so nothing stays behind in a pooled session.
 pub fn execute(client: &mut Client, statement: &str, values: &[AsText<'_>]) -> io::Result<u64> {
-    client.execute_typed(statement, &untyped(values)).map_err(failure)
+    client.execute_typed(statement, &untyped(values)).map_err(postgres_error)
 }
 
 /// Lets the server choose each parameter's type from the statement.
 pub fn untyped<'a>(values: &'a [AsText<'_>]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
     values.iter().map(|value| (value as &(dyn ToSql + Sync), Type::UNKNOWN)).collect()
-}
-
-/// The server's own words are in the error's source.
-pub fn failure(error: postgres::Error) -> io::Error {
-    let cause = error.source().map(|cause| cause.to_string());
-    io::Error::other(match (error.as_db_error(), cause) {
-        (Some(refusal), _) => match copied_column(refusal) {
-            Some(column) => format!("PostgreSQL: column {column}: {}", refusal.message()),
-            None => format!("PostgreSQL: {}", refusal.message()),
-        },
-        (None, Some(cause)) => format!("PostgreSQL: {error}: {cause}"),
-        (None, None) => format!("PostgreSQL: {error}"),
-    })
-}
-
-/// The column whose value COPY could not read. The server names it only in the error's context.
-fn copied_column(refusal: &DbError) -> Option<&str> {
-    let (_, rest) = refusal.where_()?.strip_prefix("COPY ")?.split_once(", column ")?;
-    Some(rest.split_once(": ")?.0)
 }
 
 /// A parameter that the server reads as whatever type the statement wants.
@@ -149,9 +130,9 @@ pub fn query(
     let begin = "BEGIN READ ONLY;
         SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL TimeZone = UTC;
         SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex";
-    client.batch_execute(begin).map_err(failure)?;
+    client.batch_execute(begin).map_err(postgres_error)?;
     let statement = prepare(&mut client, query)?;
-    check_parameters(statement.params().len(), parameters.len())?;
+    check_parameter_count(statement.params().len(), parameters.len())?;
     let values: Vec<_> = parameters.iter().map(|parameter| AsText(&parameter.text)).collect();
     execute(&mut client, &format!("DECLARE records NO SCROLL CURSOR FOR {query}"), &values)?;
 
@@ -163,13 +144,13 @@ pub fn query(
     loop {
         let (mut rows, mut bytes) = (0, 1);
         for message in
-            client.simple_query(&format!("FETCH {wanted} FROM records")).map_err(failure)?
+            client.simple_query(&format!("FETCH {wanted} FROM records")).map_err(postgres_error)?
         {
             let SimpleQueryMessage::Row(row) = message else { continue };
             for (index, column) in statement.columns().iter().enumerate() {
-                let value = row.try_get(index).map_err(failure)?;
+                let value = row.try_get(index).map_err(postgres_error)?;
                 bytes += 32 + value.map_or(0, str::len);
-                add(column.type_(), value, &mut line);
+                add_cell(column.type_(), value, &mut line);
             }
             line.write_to(out)?;
             rows += 1;
@@ -177,7 +158,7 @@ pub fn query(
         if rows < wanted {
             return end_query(client, statement);
         }
-        wanted = (FETCHED * rows / bytes).clamp(1, 4 * wanted);
+        wanted = (FETCH_BYTES * rows / bytes).clamp(1, 4 * wanted);
     }
 }
 
@@ -191,10 +172,10 @@ fn end_query(mut client: Client, statement: Statement) -> io::Result<()> {
         return Ok(());
     }
     drop(statement);
-    client.batch_execute("COMMIT").map_err(failure)
+    client.batch_execute("COMMIT").map_err(postgres_error)
 }
 
-fn add(kind: &Type, value: Option<&str>, line: &mut TypedRow) {
+fn add_cell(kind: &Type, value: Option<&str>, line: &mut TypedRow) {
     let Some(text) = value else { return line.push_null() };
     let numbers =
         [Type::INT2, Type::INT4, Type::INT8, Type::OID, Type::NUMERIC, Type::FLOAT4, Type::FLOAT8];

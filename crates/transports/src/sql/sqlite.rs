@@ -10,7 +10,7 @@ use recordmill_settings::Scalar;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, Statement};
 
-use crate::sql::check_parameters;
+use crate::sql::error::{check_parameter_count, sqlite_error};
 
 /// How long reading and writing wait for a file that another process has locked.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -23,9 +23,9 @@ pub fn query(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
-        .map_err(io::Error::other)?;
-    connection.busy_timeout(LOCK_TIMEOUT).map_err(io::Error::other)?;
-    let mut statement = connection.prepare(query).map_err(io::Error::other)?;
+        .map_err(sqlite_error)?;
+    connection.busy_timeout(LOCK_TIMEOUT).map_err(sqlite_error)?;
+    let mut statement = connection.prepare(query).map_err(sqlite_error)?;
     bind(&mut statement, parameters)?;
     let (mut line, columns) = (TypedRow::default(), statement.column_count());
     if header {
@@ -33,9 +33,9 @@ pub fn query(
         line.write_to(out)?;
     }
     let mut rows = statement.raw_query();
-    while let Some(row) = rows.next().map_err(io::Error::other)? {
+    while let Some(row) = rows.next().map_err(sqlite_error)? {
         for index in 0..columns {
-            match row.get_ref(index).map_err(io::Error::other)? {
+            match row.get_ref(index).map_err(sqlite_error)? {
                 ValueRef::Null => line.push_null(),
                 ValueRef::Integer(number) => line.push_number(&number.to_string()),
                 ValueRef::Real(number) => line.push_float(number),
@@ -51,7 +51,7 @@ pub fn query(
 }
 
 pub fn bind(statement: &mut Statement<'_>, parameters: &[Scalar]) -> io::Result<()> {
-    check_parameters(statement.parameter_count(), parameters.len())?;
+    check_parameter_count(statement.parameter_count(), parameters.len())?;
     for index in 1..=parameters.len() {
         // To SQLite, `$2` is a name, and gets the next free number.
         let number =
@@ -63,7 +63,7 @@ pub fn bind(statement: &mut Statement<'_>, parameters: &[Scalar]) -> io::Result<
                 .or(text.parse().map(Value::Real))
                 .unwrap_or(Value::Integer((text == "true").into())),
         };
-        statement.raw_bind_parameter(index, value).map_err(io::Error::other)?;
+        statement.raw_bind_parameter(index, value).map_err(sqlite_error)?;
     }
     Ok(())
 }

@@ -9,7 +9,8 @@ use std::error::Error;
 use percent_encoding::percent_decode_str;
 use postgres::Config;
 
-use crate::sql::tls;
+/// The options that the module `tls` reads. Each has a variable too: `PG` and its name in capitals.
+const TLS_OPTIONS: [&str; 5] = ["sslmode", "sslrootcert", "sslcrl", "sslcert", "sslkey"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum UrlError {
@@ -72,7 +73,7 @@ impl Url {
             } else if mentions_password(value) {
                 return Err(UrlError::StrayPassword);
             }
-            if tls::OPTIONS.contains(&key.as_str()) {
+            if TLS_OPTIONS.contains(&key.as_str()) {
                 // A second `sslmode` could be the end of a password that holds `&`.
                 if tls_options.insert(key, decode(value)).is_some() && may_be_password {
                     return Err(UrlError::Ambiguous);
@@ -130,7 +131,7 @@ fn is_list_of_hosts(text: &str) -> bool {
 /// Whether `option` is a `key=value` that we or the driver can take.
 fn is_option(option: &str) -> bool {
     let Some((key, _)) = option.split_once('=') else { return false };
-    tls::OPTIONS.contains(&decode(key).as_str())
+    TLS_OPTIONS.contains(&decode(key).as_str())
         || format!("postgres://?{}", escape_at_signs(option)).parse::<Config>().is_ok()
 }
 

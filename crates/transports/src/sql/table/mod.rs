@@ -7,7 +7,8 @@ use std::io;
 
 use recordmill_core::{JsonKind, did_you_mean, quoted, same_name};
 
-use crate::sql::connection::{Connection, Link};
+use crate::sql::connection::{Connection, Driver};
+use crate::sql::error::SqlError;
 use crate::sql::values::{CellValue, UnfitValue};
 
 /// A row's cells. Each has the index of its key, and its JSON type and text.
@@ -120,9 +121,9 @@ impl TableLoader {
 
 impl TableDefinition {
     fn read(connection: &mut Connection, name: &str) -> io::Result<Self> {
-        let mut definition = match connection.link {
-            Link::Sqlite(_) => sqlite::describe(connection, name)?,
-            Link::Postgres(_) => postgres::describe(connection, name)?,
+        let mut definition = match connection.driver {
+            Driver::Sqlite(_) => sqlite::describe(connection, name)?,
+            Driver::Postgres(_) => postgres::describe(connection, name)?,
         };
         definition.is_made_by_job =
             !definition.exists || connection.progress(&owner_mark(&definition.name))? > 0;
@@ -143,7 +144,7 @@ impl TableDefinition {
         let mut cells = vec![None; width * rows.len()];
         for (row, cells) in rows.iter().zip(cells.chunks_mut(width)) {
             for &(key, (kind, text)) in row {
-                let text = str::from_utf8(text).map_err(io::Error::other)?;
+                let text = str::from_utf8(text).map_err(SqlError::CellEncoding)?;
                 if cells[column_indexes[key]].replace(CellValue { kind, text }).is_some() {
                     return Err(LoadError::TwoKeys(keys[key].clone()).into());
                 }
@@ -225,10 +226,10 @@ impl TableDefinition {
             return Err(LoadError::NoColumn { table, key: key.into(), suggestion }.into());
         }
         let name = self.unused_name(column_name(connection, key)?);
-        let column = match connection.link {
+        let column = match connection.driver {
             // Without a type, SQLite keeps each value as it is given.
-            Link::Sqlite(_) => TableColumn { name, ..TableColumn::default() },
-            Link::Postgres(_) => postgres::new_column(name, key, kinds),
+            Driver::Sqlite(_) => TableColumn { name, ..TableColumn::default() },
+            Driver::Postgres(_) => postgres::new_column(name, key, kinds),
         };
         let table = &self.identifier;
         let definition = format!("{} {}", identifier(&column.name), column.declared);
@@ -269,9 +270,9 @@ impl TableDefinition {
             let statement = format!("INSERT INTO {} DEFAULT VALUES", self.identifier);
             return rows.iter().try_for_each(|_| connection.batch(&statement));
         }
-        match &mut connection.link {
-            Link::Sqlite(connection) => sqlite::insert(connection, self, column_indexes, rows),
-            Link::Postgres(client) => postgres::insert(client, self, column_indexes, rows),
+        match &mut connection.driver {
+            Driver::Sqlite(connection) => sqlite::insert(connection, self, column_indexes, rows),
+            Driver::Postgres(client) => postgres::insert(client, self, column_indexes, rows),
         }
     }
 
@@ -285,9 +286,9 @@ impl TableDefinition {
 
 /// The name that the database allows for the column of `key`.
 fn column_name(connection: &mut Connection, key: &str) -> io::Result<String> {
-    match connection.link {
-        Link::Sqlite(_) => Ok(key.into()),
-        Link::Postgres(_) => postgres::column_name(connection, key),
+    match connection.driver {
+        Driver::Sqlite(_) => Ok(key.into()),
+        Driver::Postgres(_) => postgres::column_name(connection, key),
     }
 }
 

@@ -9,7 +9,8 @@ use recordmill_core::{JsonKind, quoted};
 
 use super::{LoadError, RowCells, TableColumn, TableDefinition, identifier, owner_mark, value_at};
 use crate::sql::connection::Connection;
-use crate::sql::postgres::{AsText, failure, prepare, untyped};
+use crate::sql::error::{SqlError, postgres_error};
+use crate::sql::postgres::{AsText, prepare, untyped};
 use crate::sql::values::UnfitValue;
 use crate::sql::values::postgres::{PostgresConverter, SessionZone};
 
@@ -285,12 +286,12 @@ fn verify_on_server(
     converter: &PostgresConverter,
 ) -> io::Result<()> {
     let Some((query, values)) = converter.verification_query() else { return Ok(()) };
-    let rows = client.query_typed(&query, &untyped(&[AsText(&values)])).map_err(|error| {
-        io::Error::other(format!("{} (column {})", failure(error), column.name))
-    })?;
+    let rows = client
+        .query_typed(&query, &untyped(&[AsText(&values)]))
+        .map_err(|source| SqlError::PostgresColumn { column: column.name.clone(), source })?;
     let Some(row) = rows.first() else { return Ok(()) };
-    let given: &str = row.try_get(0).map_err(failure)?;
-    let stored: &str = row.try_get(1).map_err(failure)?;
+    let given: &str = row.try_get(0).map_err(postgres_error)?;
+    let stored: &str = row.try_get(1).map_err(postgres_error)?;
     Err(column.refuse(given, UnfitValue::Changed(quoted(stored))))
 }
 
@@ -313,9 +314,9 @@ fn copy(
         data.push(b'\n');
     }
     let statement = prepare(client, &format!("COPY {target} FROM STDIN"))?;
-    let mut writer = client.copy_in(&statement).map_err(failure)?;
+    let mut writer = client.copy_in(&statement).map_err(postgres_error)?;
     writer.write_all(&data)?;
-    writer.finish().map(drop).map_err(failure)
+    writer.finish().map(drop).map_err(postgres_error)
 }
 
 fn escape_for_copy(text: &str, data: &mut Vec<u8>) {
@@ -352,7 +353,7 @@ fn insert_values(
             format!("INSERT INTO {target} OVERRIDING SYSTEM VALUE VALUES {}", tuples.join(", "));
         let parameters: Vec<_> =
             texts.iter().map(|text| (text as &(dyn ToSql + Sync), Type::UNKNOWN)).collect();
-        client.execute_typed(&statement, &parameters).map_err(failure)?;
+        client.execute_typed(&statement, &parameters).map_err(postgres_error)?;
     }
     Ok(())
 }

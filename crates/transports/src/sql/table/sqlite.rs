@@ -6,6 +6,7 @@ use rusqlite::types::ValueRef;
 
 use super::{RowCells, TableColumn, TableDefinition, identifier, value_at};
 use crate::sql::connection::Connection;
+use crate::sql::error::sqlite_error;
 use crate::sql::values::sqlite::SqliteConverter;
 
 /// In a STRICT table, `ANY` does what no type does elsewhere.
@@ -38,7 +39,7 @@ pub(super) fn insert(
 ) -> io::Result<()> {
     let marks = vec!["?"; column_indexes.len()].join(", ");
     let statement = format!("INSERT INTO {} VALUES ({marks})", table.target(column_indexes));
-    let mut statement = connection.prepare_cached(&statement).map_err(io::Error::other)?;
+    let mut statement = connection.prepare_cached(&statement).map_err(sqlite_error)?;
     let converters: Vec<_> = column_indexes
         .iter()
         .map(|&column_index| SqliteConverter::new(&table.columns[column_index].declared))
@@ -52,9 +53,9 @@ pub(super) fn insert(
                     .map_err(|refusal| table.columns[column_index].refuse(value.text, refusal))?,
                 None => ValueRef::Null,
             };
-            statement.raw_bind_parameter(index + 1, stored).map_err(io::Error::other)?;
+            statement.raw_bind_parameter(index + 1, stored).map_err(sqlite_error)?;
         }
-        statement.raw_execute().map_err(io::Error::other)?;
+        statement.raw_execute().map_err(sqlite_error)?;
     }
     Ok(())
 }

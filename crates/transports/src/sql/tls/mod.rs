@@ -20,9 +20,6 @@ use crate::sql::url::Url;
 use crate::tls::crypto_provider;
 use verifier::{Trust, Verifier};
 
-/// The URL's options that this module reads. Each has a variable: `PG` and its name in capitals.
-pub const OPTIONS: [&str; 5] = ["sslmode", "sslrootcert", "sslcrl", "sslcert", "sslkey"];
-
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error(

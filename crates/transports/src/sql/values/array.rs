@@ -36,7 +36,10 @@ pub fn items(list: CellValue<'_>) -> Option<Vec<ArrayItem>> {
 fn json_item(json: &str) -> Option<ArrayItem> {
     let kind = match json.as_bytes().first()? {
         b'"' => {
-            return Some(ArrayItem { kind: JsonKind::Text, text: serde_json::from_str(json).ok()? });
+            return Some(ArrayItem {
+                kind: JsonKind::Text,
+                text: serde_json::from_str(json).ok()?,
+            });
         }
         b'[' => JsonKind::Array,
         b'{' => JsonKind::Object,
