@@ -48,6 +48,7 @@ impl CellSyntax {
 }
 
 /// Splits the rows of one stretch of input.
+#[expect(clippy::large_enum_variant, reason = "a box would cost an indirection for each CSV row")]
 pub enum CellSplitter<'a> {
     Delimited(CsvSplitter<'a>),
     Typed(&'a [u8]),
