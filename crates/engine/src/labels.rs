@@ -3,7 +3,7 @@
 //! A tag can mean different things in different loops. So the segments must be given in the
 //! record's order, and the schema is walked again as reading has walked it.
 
-use recordmill_core::Format;
+use recordmill_core::{Format, JsonCursor, JsonKind, JsonToken};
 use recordmill_definitions::edi::ElementPosition;
 use recordmill_definitions::schema::{LoopWalker, Schemas, SegmentSchema, pack_tag};
 use recordmill_parsers::ReadRules;
@@ -131,4 +131,20 @@ fn only_definition<'a>(
 fn element_name(segment: &SegmentSchema, tag: &str, key: &str) -> Option<String> {
     let position = ElementPosition::parse(key.strip_prefix(tag)?.as_bytes())?;
     Some(segment.field(position)?.name.clone())
+}
+
+/// An object's next member with its key, or an array's next item with a key such as `[1]`.
+///
+/// `container` is what the cursor stands in, and `number` counts its children from 1.
+pub fn next_child(
+    cursor: &mut JsonCursor<'_>,
+    container: JsonKind,
+    number: u64,
+) -> Option<(String, JsonToken)> {
+    if container == JsonKind::Object {
+        let (key, value) = cursor.member()?;
+        Some((String::from_utf8_lossy(cursor.text(key)).into(), value))
+    } else {
+        Some((format!("[{number}]"), cursor.value()?))
+    }
 }

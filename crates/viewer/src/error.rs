@@ -32,8 +32,8 @@ pub enum ViewerError {
     RecordTooLarge,
     #[error("the mapping has not ended within {} seconds", .0.as_secs())]
     MappingTimeout(Duration),
-    #[error("{0}")]
-    Mapping(#[source] RunError),
+    #[error(transparent)]
+    Mapping(RunError),
     #[error(transparent)]
     Engine(#[from] Error),
     #[error(transparent)]

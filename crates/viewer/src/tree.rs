@@ -3,7 +3,7 @@
 //! The rows are in document order, so a row's descendants follow it directly, with a greater depth.
 
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, Span};
-use recordmill_engine::labels::{Labels, SegmentLabels};
+use recordmill_engine::labels::{Labels, SegmentLabels, next_child};
 use serde::Serialize;
 
 use crate::record_cache::CachedDocument;
@@ -208,20 +208,6 @@ pub fn field_rows(rows: &[TreeRow], parent: usize) -> Span {
     let first = parent + 1;
     let is_field = |row: &&TreeRow| row.is_value() && row.depth > rows[parent].depth;
     first..first + rows[first..].iter().take_while(is_field).count()
-}
-
-/// An object's next member with its key, or an array's next item with a key such as `[1]`.
-fn next_child(
-    cursor: &mut JsonCursor<'_>,
-    container: JsonKind,
-    number: u64,
-) -> Option<(String, JsonToken)> {
-    if container == JsonKind::Object {
-        let (key, value) = cursor.member()?;
-        Some((token_text(cursor, key), value))
-    } else {
-        Some((format!("[{number}]"), cursor.value()?))
-    }
 }
 
 fn token_text(cursor: &JsonCursor<'_>, token: JsonToken) -> String {

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 
 use clap::builder::styling::{AnsiColor, Style};
 use recordmill_core::{Format, JsonCursor, JsonKind, JsonToken};
-use recordmill_engine::labels::{Fields, Labels, SegmentLabels};
+use recordmill_engine::labels::{Fields, Labels, SegmentLabels, next_child};
 use recordmill_engine::read::RecordEntry;
 use recordmill_engine::{Diagnostic, Error};
 use recordmill_parsers::{Purpose, ValidationLevel};
@@ -138,6 +138,7 @@ impl<W: Write> RecordPrinter<W> {
         let mut labels = Labels::new(&input.rules, input.format);
         for number in 1.. {
             let Some((key, value)) = next_child(cursor, token.kind, number) else { break };
+            let key = escape_controls(&key);
             if is_segment_record && key == "segments" && value.kind == JsonKind::Array {
                 self.print_segments(cursor, 1, entry, &mut labels)?;
             } else if is_segment_record && key == "envelope" && value.kind == JsonKind::Object {
@@ -224,20 +225,6 @@ impl<W: Write> RecordPrinter<W> {
             write!(self.out, "  {KEY}{key}{}:{KEY:#} {value}", name_suffix(&name))?;
         }
         writeln!(self.out)
-    }
-}
-
-/// An object's next member with its key, or an array's next item with a key such as `[1]`.
-fn next_child(
-    cursor: &mut JsonCursor<'_>,
-    container: JsonKind,
-    number: u64,
-) -> Option<(String, JsonToken)> {
-    if container == JsonKind::Object {
-        let (key, value) = cursor.member()?;
-        Some((token_text(cursor, key), value))
-    } else {
-        Some((format!("[{number}]"), cursor.value()?))
     }
 }
 
