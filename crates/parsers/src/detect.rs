@@ -14,8 +14,26 @@ use crate::{cargo_imp, edi, idoc, json, table, xml};
 const SIGNATURE_ORDER: [Format; 6] =
     [Format::Edifact, Format::X12, Format::Idoc, Format::Xml, Format::Json, Format::CargoImp];
 
+/// What an input of no known type seems to be.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{}", self.hint())]
+pub enum UnknownType {
+    Binary,
+    PlainText,
+}
+
+impl UnknownType {
+    /// The words for the fault's message.
+    pub fn hint(self) -> &'static str {
+        match self {
+            Self::Binary => "it is binary data",
+            Self::PlainText => "it is text with no headers, delimiters or columns",
+        }
+    }
+}
+
 /// The type of the input that `sample` is the start of.
-pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'static str> {
+pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, UnknownType> {
     if let Some(format) = SIGNATURE_ORDER.into_iter().find(|&format| has_signature(format, sample))
     {
         return Ok(format);
@@ -28,7 +46,7 @@ pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'stat
         return Ok(Format::Idoc);
     }
     if is_binary(text) {
-        return Err("it is binary data");
+        return Err(UnknownType::Binary);
     }
     if is_bwa(sample) {
         return Ok(Format::Bwa);
@@ -42,7 +60,7 @@ pub fn detect(sample: &Sample<'_>, settings: &Settings) -> Result<Format, &'stat
     match table::looks_like(sample) {
         Some(format) => Ok(format),
         None if expects_table => Ok(Format::Csv),
-        None => Err("it is text with no headers, delimiters or columns"),
+        None => Err(UnknownType::PlainText),
     }
 }
 

@@ -23,7 +23,7 @@ mod sample;
 mod table;
 mod xml;
 
-pub use detect::{detect, suggest_each};
+pub use detect::{UnknownType, detect, suggest_each};
 pub use dispatch::{decodes_text, framer};
 pub use options::{Purpose, ReadOptions, ValidationLevel};
 pub use rules::ReadRules;

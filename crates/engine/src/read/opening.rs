@@ -98,11 +98,11 @@ pub(super) fn open(
     }
     let format = match opened.format.map_or_else(|| parsers::detect(&sample, &rules.settings), Ok) {
         Ok(format) => format,
-        Err(hint) => {
+        Err(unknown) => {
             let start = text[..text.len().min(UNKNOWN_EXCERPT_LEN)].into();
             return Ok(match failure_after_head(&mut document) {
                 Some(failure) => Opening::Failed(failure),
-                None => Opening::UnknownType { hint, start },
+                None => Opening::UnknownType { hint: unknown.hint(), start },
             });
         }
     };
