@@ -170,3 +170,17 @@ fn reading_waits_for_a_locked_sqlite_file() {
     holder.execute_batch("COMMIT").unwrap();
     assert_eq!(reader.join().unwrap().ends(0, &[]).json(), json!({"n": 1}));
 }
+
+fn text_whose_point_may_group_thousands_is_not_loaded_as_a_number(engine: Engine) {
+    let scratch = Scratch::new().with("in.csv", "amount;note\n1.234;1.234\n");
+    let database = Database::new(engine, &scratch);
+    database.execute("CREATE TABLE t (amount DECIMAL(9, 3), note TEXT)");
+    let output = format!("[[output]]\nsql = {{ url = '{}', table = 't' }}", database.url());
+    scratch.put("job.toml", &output);
+    scratch.run("run job.toml in.csv").ends(1, &["groups thousands"]);
+    scratch.put("point.toml", format!("input.decimal_mark = '.'\n{output}"));
+    scratch.run("run point.toml in.csv").ends(0, &[]);
+    assert_eq!(database.texts("SELECT CAST(amount AS TEXT) FROM t"), ["1.234"]);
+}
+
+for_each_engine!(text_whose_point_may_group_thousands_is_not_loaded_as_a_number);

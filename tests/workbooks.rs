@@ -57,6 +57,8 @@ fn number_formats_pad_codes_and_make_no_dates_of_amounts() {
         ("0.00 Fr.", 1.5, json!(1.5)),
         ("General kg", 2.5, json!(2.5)),
         ("G/標準", 2.5, json!(2.5)),
+        ("Standard", 2.5, json!(2.5)),
+        ("Estándar", 2.5, json!(2.5)),
         ("yyyy-mm-dd 00:00", 45730.0, json!("2025-03-14")),
         ("mm:ss.00", 0.5, json!("12:00:00")),
         ("[ss].00", 0.5, json!("PT12H")),

@@ -253,3 +253,17 @@ fn outside_readers_agree() {
     command.arg(project("tests/outside_readers.py")).arg(scratch.path("")).arg(project("examples"));
     Ran::from(command.output().unwrap()).ends(0, &[]);
 }
+
+#[test]
+fn text_whose_point_may_group_thousands_is_not_written_as_a_number() {
+    let layout =
+        "[[node]]\nname = 'n'\nfields = [{ name = 'a', width = 8, type = 'decimal', scale = 3 }]";
+    let scratch = Scratch::new()
+        .with("in.csv", "a;b\n1.234;x\n12.5;y\n")
+        .with("p.toml", "write.to = 'fixed'\nwrite.layout = 'layout.toml'")
+        .with("layout.toml", layout);
+    let ran = scratch.run("convert in.csv --profile p.toml --jq {a}");
+    assert_eq!(ran.ends(1, &["groups thousands", "decimal_mark"]).stdout.trim(), "00012500");
+    let ran = scratch.run("convert in.csv --profile p.toml --jq {a:(.a|tonumber)}");
+    assert!(ran.ends(0, &[]).stdout.starts_with("00001234"));
+}

@@ -316,7 +316,56 @@ fn own_seg_never_takes_a_lines_date_for_the_headers() {
     let body = "BGM+220 DTM+137:1 LIN+1 DTM+2:7 LIN+2 UNS+S MOA+79:9";
     let mapping = r#"[own_seg("DTM"; "2"), seg("DTM"; "2").DTM01_2, own_seg("MOA").MOA01_2,
         (own_segs("LIN") | .LIN01), (loops("LIN") | own_seg("DTM"; "2").DTM01_2)]"#;
-    for kind in ["ORDERS", "ORDCHG"] {
-        assert_eq!(mapped_both_ways(&edifact(kind, &[body]), mapping), ["[null,7,9,1,2,7,null]"]);
+    assert_eq!(mapped_both_ways(&edifact("ORDERS", &[body]), mapping), ["[null,7,9,1,2,7,null]"]);
+
+    let scratch = Scratch::new().with("in", edifact("ORDCHG", &[body])).with("m.jq", mapping);
+    assert_eq!(scratch.run("convert in --map m.jq").ends(1, &["own_seg", "--schema"]).stdout, "");
+}
+
+#[test]
+fn own_seg_looks_into_a_record_that_is_one_loop() {
+    let scratch = Scratch::new().with("in", edifact("ORDERS", &[ORDER]));
+    let arguments =
+        r#"in --schema bundled --each LIN --jq [own_seg("LIN").LIN01,own_seg("QTY").QTY01_2]"#;
+    assert_eq!(records(&scratch, arguments), [json!(["1", "5"]), json!(["2", "7"])]);
+}
+
+#[test]
+fn loops_refuses_the_name_of_a_loop() {
+    let scratch = Scratch::new().with("in", x12("856", "004010", &[NOTICE]));
+    scratch.run(r#"convert in --jq loops("2300")"#).ends(1, &["not its name `2300`"]);
+}
+
+#[test]
+fn an_item_of_a_ship_notice_keeps_its_quantity() {
+    let body =
+        "BSN*00*1*20250314*0930 HL*1**S HL*2*1*I LIN**UP*A SN1**5*EA PID*F HL*3*1*I LIN**UP*B";
+    let scratch = Scratch::new().with("in", x12("856", "004010", &[body]));
+    let items = records(&scratch, "in --schema bundled --each LIN");
+    assert_eq!(items.iter().map(outline).collect::<Vec<_>>(), ["LIN(SN1 PID)", "LIN"]);
+}
+
+#[test]
+fn no_loop_is_cut_from_under_a_parent_that_is_in_doubt() {
+    let payment = "BPR*I*9*C*CHK TRN*1*7 N1*PR*A N1*PE*B LX*1";
+    let claim = "CLP*C1*1*5*5 NM1*QC*1*ONE SVC*HC:1*5*5";
+    let twice = "BSN*00*1*20250314*0930 HL*1**S HL*2*1*O HL*2*1*O HL*3*2*I LIN**UP*A";
+    for (kind, body, each) in [
+        ("835", format!("{payment} {claim} {}", claim.replace("CLP", "CLX")), "SVC"),
+        ("835", format!("{payment} SVC*HC:1*5*5"), "SVC"),
+        ("856", twice.into(), "LIN"),
+    ] {
+        let scratch = Scratch::new().with("in", x12(kind, "005010", &[&body]));
+        let ran = scratch.run(&format!("convert in --schema bundled --each {each}"));
+        assert_eq!(ran.ends(1, &["schema.parent"]).stdout, "", "{body}");
     }
+}
+
+#[test]
+fn levels_that_are_passed_on_as_edi_keep_their_order() {
+    let body = "BSN*00*1*20250314*0930 HL*1**S HL*2*1*O HL*3*1*O HL*4*2*I LIN**UP*A CTT*4";
+    let scratch = Scratch::new().with("in", x12("856", "004010", &[body]));
+    let flat = scratch.run("convert in --to x12");
+    let nested = scratch.run("convert in --to x12 --schema bundled");
+    assert_eq!(nested.ends(0, &[]).stdout, flat.ends(0, &[]).stdout);
 }

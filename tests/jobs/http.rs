@@ -152,3 +152,12 @@ fn a_secret_stands_in_no_log_and_no_journal() {
         .collect::<Vec<_>>();
     assert!(!(ran.stderr + &String::from_utf8_lossy(&stored)).contains("hush-hush"));
 }
+
+#[test]
+fn a_password_with_a_slash_is_not_shown() {
+    // The scheme is refused, so the message names the address and nothing is sent.
+    let job = "[[output]]\nhttp.url = 'ftp://user:hush/hush@127.0.0.1/in'";
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", rows(1));
+    let ran = scratch.run("run job.toml in.csv");
+    assert!(!ran.ends(2, &["ftp://127.0.0.1/in"]).stderr.contains("hush"));
+}

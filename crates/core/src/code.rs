@@ -103,6 +103,7 @@ codes! {
     CsvAmbiguousDelimiter "csv.ambiguous-delimiter" Warning Input "name the delimiter with --delimiter";
     CsvSpaced "csv.spaced" Warning Input "name the delimiter with --delimiter to keep them";
     CsvRepeatedHeader "csv.repeated-header" Warning Input "if files were joined on purpose, set this code to \"off\" in the profile";
+    CsvChangedHeader "csv.changed-header" Error Input "the rest is not read; read the joined files one by one, or set this code to \"off\" if the row is data";
     CsvMissingColumn "csv.missing-column" Error Unreadable "correct the name, or use --skip-rows if the header stands lower";
     CsvShortRow "csv.short-row" Warning Record "check that no cell is missing in the middle of the row";
     CsvLongRow "csv.long-row" Error Record "put quotes round a cell that holds the delimiter; use --skip-rows if the header stands lower, or --no-header if there is none";
@@ -201,7 +202,7 @@ codes! {
     SchemaMissingSegment "schema.missing-segment" Warning Record GUIDE;
     SchemaTooManySegments "schema.too-many-segments" Warning Record GUIDE;
     SchemaTooManyLoops "schema.too-many-loops" Warning Record GUIDE;
-    SchemaParent "schema.parent" Warning Record "a level is missing or wrongly numbered; ask the sender for a sound message";
+    SchemaParent "schema.parent" Warning Record "a level or loop is missing or wrongly numbered; ask the sender for a sound message";
     SchemaMissingElement "schema.missing-element" Warning Record GUIDE;
     SchemaExtraElement "schema.extra-element" Warning Record GUIDE;
     SchemaExtraComponent "schema.extra-component" Warning Record GUIDE;
@@ -215,7 +216,7 @@ codes! {
     SchemaCondition "schema.condition" Warning Record GUIDE;
     SchemaExclusion "schema.exclusion" Warning Record GUIDE;
     SchemaDuplicate "schema.duplicate" Warning Record "ask the sender whether it was sent twice";
-    MapFailed "map.failed" Error Unreadable "mend the mapping, or guard the expression with `?` or `//`";
+    MapFailed "map.failed" Error Unreadable "mend the mapping or the input; in jq, `?` and `//` guard an expression";
     MapTooLarge "map.too-large" Error Unreadable "cut the input into smaller records with --each, or allow more --memory";
     WriteShape "write.shape" Error Unreadable "a writer takes the shape that its reader gives; map the record to that";
     WriteValue "write.value" Error Unreadable "mend the value in the input or the mapping; nothing is ever cut or rounded";

@@ -92,7 +92,13 @@ pub fn display_name(settings: &settings::Http) -> String {
 /// Shortens an address that `Url` would refuse or respell, such as one that holds `${NAME}`.
 fn cut_secrets(written: &str) -> String {
     let (scheme, rest) = written.split_once("://").unwrap_or(("", written));
-    let authority = rest.split('/').next().unwrap_or_default();
+    let mut authority = rest.split('/').next().unwrap_or_default();
+    // What follows the colon is no port, so it may be a password that has a slash in it.
+    let is_port = |text: &str| text.starts_with("${") || text.parse::<u16>().is_ok();
+    let host = authority.rsplit(['@', ']']).next().unwrap_or_default();
+    if host.split_once(':').is_some_and(|(_, after)| !is_port(after)) {
+        authority = rest;
+    }
     let host_start = authority.rfind('@').map_or(0, |at_sign| at_sign + 1);
     let host_and_path = rest[host_start..].split('?').next().unwrap_or_default();
     if scheme.is_empty() { host_and_path.into() } else { format!("{scheme}://{host_and_path}") }

@@ -10,6 +10,7 @@
 //! pass in bounded memory, so `segments` must be the last key of a segment, and must come after a
 //! record's `type` and `envelope`.
 
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
 
 use crate::error::Refusal;
@@ -27,6 +28,9 @@ const MAX_FIELDS: usize = 100_000;
 pub(crate) trait SegmentVisitor {
     /// Whether a record's own fields are a segment, which stands above those in its `segments`.
     const TAKES_FLAT_RECORDS: bool = false;
+
+    /// Tells what the input of the next value says about numbers that are still text.
+    fn set_marks(&mut self, _marks: DecimalMarks) {}
 
     /// `record_type` is empty if the record has no `type`.
     fn begin_record(
@@ -71,6 +75,11 @@ impl<'a> Fields<'a> {
         members.iter().map(move |member| (cursor.text(member.key), cursor.text(member.value)))
     }
 
+    /// Each field's JSON type, in the order of [`iter`](Self::iter).
+    pub fn kinds(self) -> impl Iterator<Item = JsonKind> {
+        self.members.iter().map(|member| member.value.kind)
+    }
+
     /// As [`iter`](Self::iter), with slices that are faster to scan and copy.
     #[inline(always)]
     pub fn padded(self) -> impl Iterator<Item = (PaddedSlice<'a>, PaddedSlice<'a>)> {
@@ -110,6 +119,7 @@ pub(crate) struct SegmentWalker<V> {
 
 impl<V: SegmentVisitor + Send> Encoder for SegmentWalker<V> {
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
+        self.visitor.set_marks(value.marks);
         let mut cursor = value.cursor();
         match cursor.value() {
             Some(token) => self.walk_records(&mut cursor, token, out),

@@ -1,6 +1,7 @@
 //! The value that an encoder is given: a record, or one result of a mapping.
 
 use recordmill_core::JsonCursor;
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_store::Spool;
 
 /// A value's JSON text.
@@ -22,12 +23,20 @@ pub struct OutputValue<'a> {
     pub markup: Option<&'a [u8]>,
     /// What preceded the value's record in a JSON or XML input, as a JSON object.
     pub envelope: Option<&'a str>,
+    /// What the value's input says about numbers that are still text.
+    pub marks: DecimalMarks,
 }
 
 impl<'a> OutputValue<'a> {
     /// A value that is only this JSON text.
     pub fn from_json(json: &'a [u8]) -> Self {
-        Self { json: ValueText::Slice(json), padded: b"", markup: None, envelope: None }
+        Self {
+            json: ValueText::Slice(json),
+            padded: b"",
+            markup: None,
+            envelope: None,
+            marks: DecimalMarks::default(),
+        }
     }
 
     /// A cursor at the start of the JSON text.

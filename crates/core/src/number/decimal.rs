@@ -13,9 +13,8 @@ pub const MAX_DIGITS: usize = 1000;
 
 /// Reads a number as JSON writes it. Leading zeros and a plus sign are allowed.
 pub fn parse(text: &[u8]) -> Option<BigDecimal> {
-    // `BigDecimal` would also take underscores.
-    let is_allowed = |byte: &u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
-    if text.len() > MAX_DIGITS || !text.iter().all(is_allowed) {
+    // `BigDecimal` would also take underscores, and a sign after the point.
+    if text.len() > MAX_DIGITS || NumberLiteral::parse(text).is_none() {
         return None;
     }
     let number = str::from_utf8(text).ok()?.parse().ok()?;
@@ -85,6 +84,10 @@ pub struct DecimalMarks {
     comma: SeparatorRole,
 }
 
+/// Why text with [a doubtful point](DecimalMarks::has_doubtful_point) is not written as a number.
+pub const DOUBTFUL_POINT: &str = "may have a point that groups thousands; set input.decimal_mark \
+    in the profile, and if that is \",\", convert the text with `dec` in the mapping";
+
 /// Why text cannot be read as a number. The message completes a sentence that begins with the text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NumberError {
@@ -143,6 +146,14 @@ impl DecimalMarks {
 
     pub fn with_decimal_point(self) -> Self {
         Self { point: SeparatorRole::DecimalMark, ..self }
+    }
+
+    /// Whether `text` is a number such as `1.234` whose point is not known to be a decimal mark.
+    #[inline]
+    pub fn has_doubtful_point(self, text: &[u8]) -> bool {
+        self.point != SeparatorRole::DecimalMark
+            && matches!(text.trim_ascii(), [.., b'.', _, _, _] | [.., b'.', _, _, _, b'-'])
+            && Self::UNKNOWN.parse(text) == Err(NumberError::Ambiguous)
     }
 
     /// Reads a number with a decimal comma or point, optional thousands separators, and a minus

@@ -17,6 +17,8 @@ pub enum MarkHint {
     Unknown,
     Point,
     Comma,
+    /// A point is a decimal mark, but nothing shows what a comma is.
+    PointOnly,
     /// The column has values of both kinds.
     Mixed,
     /// The value is a workbook's or database's number, so it has a point and no implied places.
@@ -204,12 +206,17 @@ impl NumberFormat {
             return MarkPosition::At(at);
         }
         match hint {
-            MarkHint::Point | MarkHint::Typed if separator == b'.' => MarkPosition::At(at),
+            MarkHint::Point | MarkHint::PointOnly | MarkHint::Typed if separator == b'.' => {
+                MarkPosition::At(at)
+            }
             MarkHint::Comma if separator == b',' => MarkPosition::At(at),
             MarkHint::Point | MarkHint::Typed | MarkHint::Comma => MarkPosition::Absent,
+            MarkHint::PointOnly if self.integer => MarkPosition::Absent,
             // `1.234` is an integer only if the point groups thousands.
             MarkHint::Unknown if self.integer && after != b"000" => MarkPosition::Absent,
-            MarkHint::Unknown | MarkHint::Mixed => MarkPosition::Ambiguous(at),
+            MarkHint::Unknown | MarkHint::PointOnly | MarkHint::Mixed => {
+                MarkPosition::Ambiguous(at)
+            }
         }
     }
 }

@@ -37,22 +37,27 @@ impl ColumnEvidence {
                 continue;
             }
             let text = reader.text(decoder, node, field);
+            let shown = format.mark_shown_by(text);
             // Between commas the point is the mark, and only a decimal comma casts doubt on that.
-            if decoder.shape.is_comma_separated() && !text.contains(&b',') {
+            if decoder.shape.is_comma_separated()
+                && shown == MarkHint::Comma
+                && !text.contains(&b',')
+            {
                 continue;
             }
             let mark = self.marks.entry(FieldId { node, field }).or_default();
-            *mark = mark.and(format.mark_shown_by(text));
+            *mark = mark.and(shown);
         }
     }
 
     pub fn conclude(&self, layout: &Layout, shape: LineShape) -> ColumnSurvey {
-        let default_mark =
-            if shape.is_comma_separated() { MarkHint::Point } else { MarkHint::Unknown };
         let mut survey = ColumnSurvey::default();
         for (node, definition) in layout.nodes.iter().enumerate() {
-            let mark =
-                |field| self.mark_of_column(layout, FieldId { node, field }).and(default_mark);
+            let mark = |field| match self.mark_of_column(layout, FieldId { node, field }) {
+                MarkHint::Unknown if shape.is_comma_separated() => MarkHint::PointOnly,
+                shown if shape.is_comma_separated() => shown.and(MarkHint::Point),
+                shown => shown,
+            };
             survey.marks.push((0..definition.fields.len()).map(mark).collect());
             survey.typical_cell_counts.push(self.typical_cell_count(node));
         }

@@ -50,23 +50,34 @@ pub(super) struct LevelNumbers {
     /// These are not saved, because a resumed job passes over the rest of the message.
     #[serde(skip)]
     others: foldhash::HashSet<u64>,
+    /// The numbers that have come more than once.
+    #[serde(skip)]
+    repeated: foldhash::HashSet<u64>,
 }
 
 impl LevelNumbers {
     pub fn clear(&mut self) {
         self.counted = 0;
         // A new set gives back the memory of a large message.
-        if !self.others.is_empty() {
-            self.others = Default::default();
+        if !self.others.is_empty() || !self.repeated.is_empty() {
+            *self = Self::default();
         }
     }
 
     pub fn insert(&mut self, number: &[u8]) {
+        if self.contains(number) && self.repeated.len() < MAX_LEVELS {
+            self.repeated.insert(level_id(number));
+        }
         if as_integer(number) == Some(self.counted + 1) {
             self.counted += 1;
         } else if self.others.len() < MAX_LEVELS {
             self.others.insert(level_id(number));
         }
+    }
+
+    pub fn is_repeated(&self, number: &[u8]) -> bool {
+        let id = level_id(number);
+        id != 0 && self.repeated.contains(&id)
     }
 
     pub fn contains(&self, number: &[u8]) -> bool {

@@ -41,7 +41,7 @@ pub(super) enum FillPolicy {
 
 #[derive(Clone, Copy)]
 struct WindowRules {
-    usual_len: usize,
+    initial_len: usize,
     /// A window grows up to this length while the framer can plan nothing in it.
     max_len: usize,
     fill_policy: FillPolicy,
@@ -66,7 +66,7 @@ impl BatchCutter {
         fill_policy: FillPolicy,
     ) -> Self {
         let window = WindowRules {
-            usual_len: rules.options.window_size.unwrap_or(WINDOW_LEN),
+            initial_len: rules.options.window_size.unwrap_or(WINDOW_LEN),
             max_len: rules.settings.limits.value_size.0.max(MAX_LOOKAHEAD) + 4 * WINDOW_LEN,
             fill_policy,
         };
@@ -115,7 +115,7 @@ impl BatchCutter {
         batch.closed = None;
         batch.framing = self.current.as_ref().and_then(DocumentCutter::framing_state);
         // A buffer that has grown for one long value is not kept.
-        if batch.buffer.len() > 4 * self.window.usual_len.max(WINDOW_LEN) {
+        if batch.buffer.len() > 4 * self.window.initial_len.max(WINDOW_LEN) {
             batch.buffer = Vec::new();
         }
     }
@@ -252,7 +252,7 @@ impl DocumentCutter {
     /// Grows the window until the framer gets somewhere with it.
     fn fill_and_frame(&mut self, batch: &mut InputBatch, window: WindowRules) {
         let is_eager = window.fill_policy == FillPolicy::WhatHasArrived;
-        let mut wanted_len = window.usual_len + self.unplanned_len().min(window.usual_len);
+        let mut wanted_len = window.initial_len + self.unplanned_len().min(window.initial_len);
         let mut min_len = if is_eager { self.unplanned_len() + 1 } else { wanted_len };
         loop {
             self.fill(batch, min_len.min(wanted_len), wanted_len);

@@ -139,6 +139,45 @@ impl LoopCutter<'_> {
         Ok(())
     }
 
+    /// Reads the segments of an HL. A LIN opens no loop there, but is of no use without the
+    /// segments that follow it.
+    fn read_level(&mut self, cursor: &mut JsonCursor<'_>) -> io::Result<()> {
+        let mut next = SegmentStart::read(cursor);
+        while let Some(start) = next {
+            if start.segment.tag == b"LIN" && !start.has_children && self.is_wanted(&start) {
+                next = self.write_item(cursor, start.segment)?;
+            } else {
+                self.read_segment(cursor, start)?;
+                next = SegmentStart::read(cursor);
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a LIN with the segments up to the next LIN or HL, and returns that one.
+    fn write_item(
+        &mut self,
+        cursor: &mut JsonCursor<'_>,
+        item: SegmentFields,
+    ) -> io::Result<Option<SegmentStart>> {
+        self.begin_record();
+        item.write(&mut self.out);
+        let ends_item = |start: &SegmentStart| matches!(&start.segment.tag[..], b"LIN" | b"HL");
+        let mut is_empty = true;
+        let mut next = SegmentStart::read(cursor);
+        while let Some(member) = next.take_if(|start| !ends_item(start)) {
+            self.out.raw(if is_empty { b",\"segments\":[" } else { b"," });
+            is_empty = false;
+            self.copy_header(cursor, member)?;
+            next = SegmentStart::read(cursor);
+        }
+        if !is_empty {
+            self.out.byte(b']');
+        }
+        self.end_record()?;
+        Ok(next)
+    }
+
     fn read_segment(&mut self, cursor: &mut JsonCursor<'_>, start: SegmentStart) -> io::Result<()> {
         if self.is_wanted(&start) {
             return self.write_record(cursor, start);
@@ -148,8 +187,13 @@ impl LoopCutter<'_> {
             self.keep(HeaderSegment::new(start.segment));
             return Ok(());
         }
+        let is_level = start.segment.tag == b"HL";
         self.ancestors.enter(start.segment);
-        self.read_list(cursor)?;
+        if is_level {
+            self.read_level(cursor)?;
+        } else {
+            self.read_list(cursor)?;
+        }
         // IDoc XML may have fields after a segment's children.
         while let Some((key, _)) = cursor.member() {
             self.ancestors.leave_out(cursor.text(key));

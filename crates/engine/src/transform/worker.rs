@@ -98,6 +98,7 @@ impl TransformWorker {
                 // The records that follow let an encoder read whole words past this one's end.
                 padded: &record.texts[record.meta.text.start..],
                 envelope: record.origin.context.envelope.as_deref(),
+                marks: record.origin.marks,
                 ..OutputValue::from_json(record.json())
             };
             sink.encode(value, RecordText::Slice(record.json()), record.origin)
@@ -111,6 +112,7 @@ impl TransformWorker {
         self.for_each_record(batch, |record, sink| {
             let unmapped = OutputValue {
                 envelope: record.origin.context.envelope.as_deref(),
+                marks: record.origin.marks,
                 ..OutputValue::from_json(record.json())
             };
             for json in
@@ -153,6 +155,7 @@ impl TransformWorker {
             padded: b"",
             markup: None,
             envelope: envelope.as_deref(),
+            marks: batch.origins[0].marks,
         };
         self.encode_single(batch, value, RecordText::Spooled(record));
         for encoded in &mut batch.encoded {

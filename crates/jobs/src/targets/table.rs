@@ -9,6 +9,7 @@ use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_engine::Error;
 use recordmill_engine::read::RecordPlace;
 use recordmill_engine::transform::ChunkRange;
@@ -101,6 +102,7 @@ struct BufferedRow {
     /// The column of each cell.
     columns: Vec<usize>,
     encoded_cells: Vec<u8>,
+    marks: DecimalMarks,
 }
 
 /// What the table has done with some records, in a transaction that is still sound.
@@ -186,7 +188,10 @@ impl TableTarget {
             .iter()
             .filter(|record| record.progress.ordinal > self.ordinal_at_start)
             .flat_map(|record| &record.rows)
-            .map(|row| row.columns.iter().copied().zip(cells(&row.encoded_cells)).collect())
+            .map(|row| SqlRow {
+                cells: row.columns.iter().copied().zip(cells(&row.encoded_cells)).collect(),
+                marks: row.marks,
+            })
             .collect();
         let reached = last.progress.ordinal.max(self.ordinal_at_start);
         let result = connection.atomically(|connection| {
@@ -263,7 +268,7 @@ impl Target for TableTarget {
             }
             let columns = self.columns.cell_columns.clone();
             self.buffered_bytes += frame.len() + CELL_OVERHEAD_BYTES * columns.len();
-            rows.push(BufferedRow { columns, encoded_cells: frame.into() });
+            rows.push(BufferedRow { columns, encoded_cells: frame.into(), marks: origin.marks });
             Ok(())
         })?;
         let file = origin.file.clone();

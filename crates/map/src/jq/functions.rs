@@ -14,7 +14,7 @@ use super::context::{JaqTypes, ProgramData};
 use super::dates::{self, DateError};
 use super::json_reader::ValueReader;
 use super::json_writer::{to_bytes, to_string};
-use super::loops::Loops;
+use super::loops::{LoopError, Loops};
 use super::numbers::{not_a_number, product, round, rounding_mode, to_decimal, to_value};
 use super::segments::{SegmentList, WantedTag, descendants, segments_of};
 use super::shortcuts::FieldTest;
@@ -141,9 +141,9 @@ fn segs_with_tag<'a>((mut context, input): Call<'a>) -> Results<'a> {
 fn own_segs_with_tag<'a>((mut context, input): Call<'a>) -> Results<'a> {
     let wanted = pop_tag(&mut context);
     with_loops(&(context, input), |loops, record, list| {
-        let mut segments = loops.own_level(record, list);
+        let mut segments = loops.own_level(record, list)?;
         segments.retain(|segment| wanted.matches(segment));
-        segments
+        Ok(segments)
     })
 }
 
@@ -161,7 +161,7 @@ fn loops_until<'a>((mut context, input): Call<'a>) -> Results<'a> {
     let wanted = pop_tag(&mut context);
     let ends: Vec<_> = end_tags.into_iter().map(|tag| WantedTag { tag, ..wanted }).collect();
     with_loops(&(context, input), |loops, record, list| {
-        loops.find_until(record, list, &wanted, &ends)
+        Ok(loops.find_until(record, list, &wanted, &ends))
     })
 }
 
@@ -173,14 +173,17 @@ fn pop_tag<'a>(context: &mut Ctx<'a, JaqTypes>) -> WantedTag<'a> {
 /// Yields what `find` makes of the record and the input's segments, if the input has any.
 fn with_loops<'a>(
     (context, input): &Call<'a>,
-    find: impl FnOnce(&mut Loops, &Val, &SegmentList) -> Vec<Val>,
+    find: impl FnOnce(&mut Loops, &Val, &SegmentList) -> Result<Vec<Val>, LoopError>,
 ) -> Results<'a> {
     let run = *context.data();
     let found = match segments_of(input) {
         Some(list) => find(&mut run.loops.borrow_mut(), &run.record, list),
-        None => Vec::new(),
+        None => Ok(Vec::new()),
     };
-    Box::new(found.into_iter().map(Ok))
+    match found {
+        Ok(segments) => Box::new(segments.into_iter().map(Ok)),
+        Err(error) => Box::new(std::iter::once(Err(Error::str(error).into()))),
+    }
 }
 
 /// Does what `select(.key == "text")` does.

@@ -6,8 +6,7 @@
 use std::mem;
 
 use jaq_json::{Rc, Val};
-use recordmill_core::Format;
-use recordmill_definitions::schema::{LoopFinder, MessageSchema, is_detail, pack_tag};
+use recordmill_definitions::schema::{LoopFinder, MessageSchema, pack_tag};
 
 use super::segments::{
     MappedSegment, SegmentList, WantedTag, children_of, descendants, tag_of, text_of, with_children,
@@ -16,6 +15,19 @@ use super::values;
 
 /// Where no schema knows a loop, it ends at one of these.
 const DEFAULT_ENDS: [&[u8]; 6] = [b"UNS", b"UNT", b"HL", b"CTT", b"TDS", b"SE"];
+
+/// Why a function cannot tell what stands in a loop.
+#[derive(Debug, thiserror::Error)]
+pub enum LoopError {
+    #[error(
+        "`own_seg` needs to know the message's loops, and no schema fits it; give one with --schema, or use `seg`"
+    )]
+    NoSchema,
+    #[error(
+        "`loops` takes the tag that opens a loop, such as \"CLM\", and not its name `{0}`; --each takes a name"
+    )]
+    LoopName(String),
+}
 
 /// A message's schema: the index of its finder, and its own index there.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,10 +73,20 @@ impl Loops {
     }
 
     /// Each loop that the wanted segment opens, at any depth.
-    pub fn find(&mut self, record: &Val, list: &SegmentList, wanted: &WantedTag<'_>) -> Vec<Val> {
+    pub fn find(
+        &mut self,
+        record: &Val,
+        list: &SegmentList,
+        wanted: &WantedTag<'_>,
+    ) -> Result<Vec<Val>, LoopError> {
         let list = self.nest(record, list);
-        let tag = pack_tag(values::as_text(&wanted.tag).unwrap_or_default());
+        let name = values::as_text(&wanted.tag).unwrap_or_default();
         let ids = self.schemas_of(record);
+        // A layout's tags may be numbers, but those of EDI never are.
+        if name.first().is_some_and(u8::is_ascii_digit) && !ids.is_empty() {
+            return Err(LoopError::LoopName(String::from_utf8_lossy(name).into()));
+        }
+        let tag = pack_tag(name);
         let messages: Vec<_> = ids.iter().map(|&id| self.message(id)).collect();
         let inside: Vec<_> = messages.iter().flat_map(|message| message.tags_inside(tag)).collect();
         let extent = if inside.is_empty() {
@@ -72,7 +94,7 @@ impl Loops {
         } else {
             LoopExtent::Schema { messages: &messages, inside: &inside }
         };
-        collect_loops(&list, wanted, &extent)
+        Ok(collect_loops(&list, wanted, &extent))
     }
 
     /// Each wanted segment with those after it, up to the next wanted one or up to one of `ends`.
@@ -95,31 +117,25 @@ impl Loops {
     }
 
     /// The segments that stand in no loop below the list itself.
-    pub fn own_level(&mut self, record: &Val, list: &SegmentList) -> Vec<Val> {
-        let list = self.nest(record, list);
-        if !is_flat(&list) {
-            return list.to_vec();
+    pub fn own_level(&mut self, record: &Val, list: &SegmentList) -> Result<Vec<Val>, LoopError> {
+        // A record that `--each` has cut from a message stands for its one loop.
+        if let [opener] = &list[..]
+            && is_cut_loop(record, list)
+        {
+            let mut segments = vec![opener.clone()];
+            segments.extend(children_of(opener).into_iter().flat_map(|list| list.iter().cloned()));
+            return Ok(segments);
         }
-        // No schema has nested this message, but its line items still show where its header ends.
-        let mut top_level = Vec::new();
-        let mut format = None;
-        let mut is_in_details = false;
+        let mut group_version = envelope_version(record);
         for segment in list.iter() {
-            match tag_of(segment) {
-                b"UNH" => format = Some(Format::Edifact),
-                b"ST" => format = Some(Format::X12),
-                b"UNS" | b"UNT" | b"CTT" | b"TDS" | b"SE" => is_in_details = false,
-                tag if format.is_some_and(|format| is_detail(format, tag)) => {
-                    top_level.push(segment.clone());
-                    is_in_details = true;
-                }
-                _ => {}
+            if tag_of(segment) == b"GS" {
+                group_version = text_of(segment, "GS08");
             }
-            if !is_in_details {
-                top_level.push(segment.clone());
+            if is_header(segment) && self.schema_of(segment, group_version).is_none() {
+                return Err(LoopError::NoSchema);
             }
         }
-        top_level
+        Ok(self.nest(record, list).to_vec())
     }
 
     /// The list with each flat message in it nested by its schema.
@@ -212,6 +228,12 @@ impl Loops {
 /// The X12 version in the record's envelope, or nothing.
 fn envelope_version(record: &Val) -> &[u8] {
     values::member(record, "envelope").map_or(b"", |envelope| text_of(envelope, "GS08"))
+}
+
+/// Whether `list` is the record's own, and the record has the segments above it in its envelope.
+fn is_cut_loop(record: &Val, list: &SegmentList) -> bool {
+    let has_ancestors = values::member(record, "envelope").and_then(children_of).is_some();
+    has_ancestors && children_of(record).is_some_and(|own| Rc::ptr_eq(own, list))
 }
 
 fn is_header(segment: &Val) -> bool {

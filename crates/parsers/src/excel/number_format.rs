@@ -50,6 +50,10 @@ pub struct DigitPattern {
     condition: Option<Condition>,
 }
 
+/// How editions of Excel spell the format `General`. Some exports store the local word.
+const GENERAL_NAMES: [&str; 8] =
+    ["general", "genel", "geral", "standard", "standaard", "estándar", "allmänt", "yleinen"];
+
 impl NumberFormat {
     /// Gives nothing for a format code that leaves values as they are.
     pub fn parse(code: &str) -> Option<Self> {
@@ -143,7 +147,8 @@ impl FormatSection {
         let outline: String = self.tokens.iter().map(FormatToken::outline_character).collect();
         // Asian editions spell `General` as in `G/標準`.
         let after_slash = outline.strip_prefix("g/").and_then(|rest| rest.chars().next());
-        if outline.contains("general") || after_slash.is_some_and(|next| !next.is_ascii()) {
+        let is_general = GENERAL_NAMES.iter().any(|name| outline.contains(name));
+        if is_general || after_slash.is_some_and(|next| !next.is_ascii()) {
             return true;
         }
         match outline.find(['0', '#']) {

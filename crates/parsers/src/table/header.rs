@@ -3,69 +3,127 @@
 use recordmill_core::Span;
 use recordmill_definitions::table::{CellSplitter, CellSyntax};
 
+/// How a row repeats the header.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HeaderRepeat {
+    SameOrder,
+    OtherOrder,
+}
+
 /// The default value stands for a header that has not been read, which no row repeats.
 #[derive(Default)]
 pub struct TableHeader {
     /// The row as a user sees it. A job saves this, to know the header again when it resumes.
     text: Vec<u8>,
+    /// The names up to the last that is not blank, in lower case if `ignores_case`.
     names: Vec<String>,
-    /// The start of the first name, as far as quoting cannot change its spelling.
-    first_name_prefix: Vec<u8>,
+    sorted_names: Vec<String>,
+    /// Under a header of one column, the name in another case may well be a value.
+    ignores_case: bool,
+    /// For each byte, the starts of the names that begin with it, as far as neither quoting nor
+    /// the case of non-ASCII letters can change their spelling.
+    prefixes: Vec<Vec<Vec<u8>>>,
 }
 
 impl TableHeader {
     pub fn new(text: &[u8], names: &[String]) -> Self {
-        let first_name = names.first().map_or("", String::as_str);
-        let is_never_escaped = |byte: &u8| *byte >= b' ' && !b"\"'\\".contains(byte);
-        let first_name_prefix = first_name.bytes().take_while(is_never_escaped).collect();
-        Self { text: text.into(), names: names.into(), first_name_prefix }
+        let ignores_case = names.iter().filter(|name| !name.is_empty()).count() > 1;
+        let mut header = Self { text: text.into(), ignores_case, ..Self::default() };
+        header.names = names.iter().map(|name| header.normalized(name)).collect();
+        drop_blank_end(&mut header.names);
+        header.sorted_names = header.names.clone();
+        header.sorted_names.sort_unstable();
+
+        header.prefixes = vec![Vec::new(); 256];
+        let is_stable = |byte: &u8| (b' '..0x80).contains(byte) && !b"\"'\\".contains(byte);
+        for name in &header.names {
+            let prefix: Vec<u8> = name.bytes().take_while(is_stable).collect();
+            for (byte, prefixes) in (0..=u8::MAX).zip(&mut header.prefixes) {
+                let may_begin = match prefix.first() {
+                    Some(first) => first.eq_ignore_ascii_case(&byte),
+                    None => !byte.is_ascii_alphanumeric(),
+                };
+                if may_begin && prefixes.last() != Some(&prefix) {
+                    prefixes.push(prefix.clone());
+                }
+            }
+        }
+        header
     }
 
     pub fn text(&self) -> &[u8] {
         &self.text
     }
 
-    /// Whether the row has the header's names, whatever its quotes and padding.
+    /// Whether the row has the header's names, whatever its quotes, padding and letter case.
     #[inline(always)]
-    pub fn is_repeated_by(&self, splitter: &mut CellSplitter<'_>, row: &Span) -> bool {
+    pub fn repeat_in(&self, splitter: &mut CellSplitter<'_>, row: &Span) -> Option<HeaderRepeat> {
         if self.text.is_empty() {
-            return false;
+            return None;
         }
-        let may_repeat = match splitter.syntax() {
-            CellSyntax::Delimited(dialect) => {
-                self.begins_alike(&splitter.input()[row.clone()], dialect.quote)
+        // This quick test spares nearly all delimited rows from being split while they are framed.
+        if let CellSyntax::Delimited(dialect) = splitter.syntax() {
+            let text = match splitter.input()[row.clone()].trim_ascii_start() {
+                [first, rest @ ..] if Some(*first) == dialect.quote => rest.trim_ascii_start(),
+                unquoted => unquoted,
+            };
+            if !self.begins_as_a_name(text) {
+                return None;
             }
-            CellSyntax::Typed => true,
-        };
-        may_repeat && self.has_same_names(splitter, row.clone())
+        }
+        self.compare_names(splitter, row.clone())
     }
 
-    /// A quick test that spares nearly all delimited rows from being split while they are framed.
     #[inline(always)]
-    fn begins_alike(&self, row: &[u8], quote: Option<u8>) -> bool {
-        let text = match row.trim_ascii_start() {
-            [first, rest @ ..] if Some(*first) == quote => rest.trim_ascii_start(),
-            unquoted => unquoted,
-        };
-        match self.first_name_prefix.first() {
-            Some(first) => text.first() == Some(first) && text.starts_with(&self.first_name_prefix),
-            None => text.first().is_some_and(|first| !first.is_ascii_alphanumeric()),
-        }
+    fn begins_as_a_name(&self, text: &[u8]) -> bool {
+        let Some(&first) = text.first() else { return false };
+        self.prefixes[usize::from(first)].iter().any(|prefix| {
+            text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+        })
     }
 
     #[inline(never)]
-    fn has_same_names(&self, splitter: &mut CellSplitter<'_>, row: Span) -> bool {
+    fn compare_names(&self, splitter: &mut CellSplitter<'_>, row: Span) -> Option<HeaderRepeat> {
         // `splitter` is borrowed while it splits, so a second one gives the cells' texts.
         let texts = CellSplitter::new(splitter.input(), splitter.syntax());
-        let mut names = self.names.iter();
         let mut scratch = Vec::new();
-        let mut is_same = true;
+        let mut names = Vec::new();
+        let mut has_only_names = true;
         splitter.split(row, |cell| {
             let text = String::from_utf8_lossy(texts.text(&cell, &mut scratch));
-            is_same = text.trim() == names.next().map_or("", String::as_str);
-            is_same
+            let text = text.trim();
+            if !text.is_empty() {
+                has_only_names = names.len() < self.names.len()
+                    && self.begins_as_a_name(text.as_bytes())
+                    && self.sorted_names.binary_search(&self.normalized(text)).is_ok();
+            }
+            if has_only_names && names.len() < self.names.len() {
+                names.push(self.normalized(text));
+            }
+            has_only_names
         });
-        is_same && names.all(String::is_empty)
+        if !has_only_names {
+            return None;
+        }
+        drop_blank_end(&mut names);
+        if names == self.names {
+            return Some(HeaderRepeat::SameOrder);
+        }
+        names.sort_unstable();
+        if self.ignores_case && names == self.sorted_names {
+            return Some(HeaderRepeat::OtherOrder);
+        }
+        None
+    }
+
+    fn normalized(&self, name: &str) -> String {
+        if self.ignores_case { name.to_lowercase() } else { name.into() }
+    }
+}
+
+fn drop_blank_end(names: &mut Vec<String>) {
+    while names.last().is_some_and(String::is_empty) {
+        names.pop();
     }
 }
 

@@ -131,7 +131,7 @@ impl TableSample {
         let names = column_names(&mut splitter, header_row.clone(), max_columns);
         let header = TableHeader::new(&self.text[header_row], &names);
         let is_data = |row: &Span| {
-            !header.is_repeated_by(&mut splitter, row)
+            header.repeat_in(&mut splitter, row).is_none()
                 && named_delimiter(&self.text[row.clone()]).is_none()
         };
         SampleRows { names, data: rows.filter(is_data).collect() }

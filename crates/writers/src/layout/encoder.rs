@@ -2,6 +2,9 @@
 //!
 //! A frame holds the index of the line's node in four bytes (little-endian), and then the line.
 
+use recordmill_core::JsonKind;
+use recordmill_core::decimal::DecimalMarks;
+
 use super::announcer::Announcer;
 use super::line::{GivenField, LineWriter};
 use crate::error::Refusal;
@@ -17,11 +20,19 @@ pub(super) struct LayoutEncoder {
     writer: LineWriter,
     announcer: Announcer,
     /// The present record's `envelope`.
-    envelope: Vec<OwnedField>,
+    envelope: Vec<EnvelopeField>,
+    marks: DecimalMarks,
     /// The nodes of the latest line and of those above it in the record, outermost first.
     open_nodes: Vec<usize>,
     /// The present line. The buffer is reused.
     line: Vec<u8>,
+}
+
+/// A [`GivenField`] that lasts while the walk moves on.
+struct EnvelopeField {
+    name: Vec<u8>,
+    value: Vec<u8>,
+    has_doubtful_point: bool,
 }
 
 impl LayoutEncoder {
@@ -30,6 +41,7 @@ impl LayoutEncoder {
             writer,
             announcer: Announcer::default(),
             envelope: Vec::new(),
+            marks: DecimalMarks::default(),
             open_nodes: Vec::new(),
             line: Vec::new(),
         }
@@ -43,8 +55,11 @@ impl LayoutEncoder {
         fields: &[GivenField<'_>],
         out: &mut Frames,
     ) -> Result<usize, Refusal> {
-        let envelope =
-            self.envelope.iter().map(|field| GivenField { name: &field.name, value: &field.value });
+        let envelope = self.envelope.iter().map(|field| GivenField {
+            name: &field.name,
+            value: &field.value,
+            has_doubtful_point: field.has_doubtful_point,
+        });
         let lines = self.writer.envelope_lines(node, envelope.collect())?;
         for line in &lines {
             push_line_frame(ENVELOPE_LINE, line.node, &line.text, out);
@@ -60,15 +75,22 @@ impl LayoutEncoder {
 impl SegmentVisitor for LayoutEncoder {
     const TAKES_FLAT_RECORDS: bool = true;
 
+    fn set_marks(&mut self, marks: DecimalMarks) {
+        self.marks = marks;
+    }
+
     fn begin_record(
         &mut self,
         _record_type: &[u8],
         envelope: Fields<'_>,
         _: &mut Frames,
     ) -> Result<(), Refusal> {
-        let envelope = envelope.iter();
-        self.envelope = envelope
-            .map(|(name, value)| OwnedField { name: name.into(), value: value.into() })
+        self.envelope = given_fields(envelope, self.marks)
+            .map(|GivenField { name, value, has_doubtful_point }| EnvelopeField {
+                name: name.into(),
+                value: value.into(),
+                has_doubtful_point,
+            })
             .collect();
         self.open_nodes.clear();
         self.announcer.clear();
@@ -86,8 +108,7 @@ impl SegmentVisitor for LayoutEncoder {
         let is_first_line = self.open_nodes.is_empty();
         self.open_nodes.truncate(depth);
         let parent = self.open_nodes.last().copied();
-        let fields: Vec<_> =
-            fields.iter().map(|(name, value)| GivenField { name, value }).collect();
+        let fields: Vec<_> = given_fields(fields, self.marks).collect();
         self.line.clear();
         let mut node = self.writer.push_tagged_line(parent, tag, &fields, &mut self.line)?;
         if is_first_line && !self.envelope.is_empty() {
@@ -103,6 +124,13 @@ impl SegmentVisitor for LayoutEncoder {
         self.announcer.close_from(&self.writer, 0, &mut emit)?;
         refuse_extra_fields(extra_fields)
     }
+}
+
+fn given_fields(fields: Fields<'_>, marks: DecimalMarks) -> impl Iterator<Item = GivenField<'_>> {
+    fields.iter().zip(fields.kinds()).map(move |((name, value), kind)| {
+        let has_doubtful_point = kind == JsonKind::Text && marks.has_doubtful_point(value);
+        GivenField { name, value, has_doubtful_point }
+    })
 }
 
 fn push_line_frame(kind: FrameKind, node: usize, line: &[u8], out: &mut Frames) {

@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
+use recordmill_core::decimal::DOUBTFUL_POINT;
 use recordmill_core::{Charset, Code, counted, did_you_mean, quoted, same_name};
 use recordmill_definitions::layout::{
     ColumnSurvey, Formula, Layout, LayoutDecoder, LayoutNode, LineReader, LineShape, Matcher,
-    VariantContext, check_digit,
+    ValueType, VariantContext, check_digit,
 };
 use recordmill_definitions::table::{CellSyntax, CsvDialect};
 
@@ -22,6 +23,8 @@ use crate::options::WriterDefinitions;
 pub(super) struct GivenField<'a> {
     pub name: &'a [u8],
     pub value: &'a [u8],
+    /// Whether the value is text such as `1.234`, which no number field may take.
+    pub has_doubtful_point: bool,
 }
 
 /// A line, with the node that it was made by.
@@ -241,6 +244,11 @@ impl LineWriter {
                 None | Some([]) => self.defaults[node_index][index].as_bytes(),
                 Some(value) => value,
             };
+            if self.given_indexes[index].is_some_and(|given| fields[given].has_doubtful_point)
+                && matches!(field.value_type, ValueType::Number(_))
+            {
+                return Err(refuse_field(field, value, DOUBTFUL_POINT));
+            }
             let text = format_value(field, value)?;
             if let Some(pattern) = &field.pattern
                 && !pattern.is_match(&text)
@@ -366,7 +374,7 @@ fn match_fields(
     given_indexes.clear();
     given_indexes.resize(node.fields.len(), None);
     let mut next_index = 0;
-    for (given_index, &GivenField { name, value }) in given_fields.iter().enumerate() {
+    for (given_index, &GivenField { name, value, .. }) in given_fields.iter().enumerate() {
         // Fields mostly come in order, so the search starts after the previous one.
         let exact = (next_index..node.fields.len())
             .chain(0..next_index)
@@ -405,7 +413,7 @@ fn take_fields_of<'a, 'e: 'a>(
         let qualified_name = format!("{}.{}", layout.nodes[node].name, field.name);
         let find = |name: &[u8]| envelope.iter().position(|given| given.name == name);
         if let Some(index) = find(qualified_name.as_bytes()).or_else(|| find(name)) {
-            taken.push(GivenField { name, value: envelope.remove(index).value });
+            taken.push(GivenField { name, ..envelope.remove(index) });
         }
     }
     taken

@@ -20,6 +20,8 @@ enum ParentError {
     TooDeep,
     #[error("no earlier level has that number")]
     Unknown,
+    #[error("several earlier levels have that number")]
+    Repeated,
 }
 
 impl LoopWalker {
@@ -34,12 +36,13 @@ impl LoopWalker {
         let depth = match self.find_parent(read) {
             Ok(depth) => depth,
             Err(error) => {
-                let tag = String::from_utf8_lossy(tag);
-                let message = format!("{tag}02 is {}, but {error}", quoted(&self.value));
-                faults.push(self.fault_here(schemas, Code::SchemaParent, &tag, message));
+                faults.push(self.parent_fault(schemas, tag, error));
                 return None;
             }
         };
+        if self.levels.is_repeated(&self.value) {
+            faults.push(self.parent_fault(schemas, tag, ParentError::Repeated));
+        }
         let nodes = self.nodes(schemas);
         let packed_tag = pack_tag(tag);
         let mut fits = |&node: &usize| {
@@ -63,6 +66,13 @@ impl LoopWalker {
         }
         self.note_level_number(depth + 1, read);
         Some(SegmentPlace { depth, definition: Some(nodes[node].segment) })
+    }
+
+    /// The parent's number must be in `self.value`.
+    fn parent_fault(&self, schemas: &Schemas, tag: &[u8], error: ParentError) -> StructureFault {
+        let tag = String::from_utf8_lossy(tag);
+        let message = format!("{tag}02 is {}, but {error}", quoted(&self.value));
+        self.fault_here(schemas, Code::SchemaParent, &tag, message)
     }
 
     /// Remembers the number of the level that has opened the loop at `depth`.

@@ -77,6 +77,9 @@ pub struct LoopWalker {
     /// Whether the latest segment is a level that was put at the top, since its parent is closed.
     #[serde(skip)]
     is_detached: bool,
+    /// Whether the latest segment suggests that the segment which opens a detail loop is lost.
+    #[serde(skip)]
+    lacks_opener: bool,
     #[serde(skip)]
     shortcuts: Vec<Shortcut>,
     /// The value that was read last.
@@ -93,6 +96,7 @@ impl LoopWalker {
         self.levels.clear();
         self.skips_loops = false;
         self.is_detached = false;
+        self.lacks_opener = false;
         self.counts.resize(self.nodes(schemas).len(), 0);
         self.open_loop(0);
     }
@@ -128,6 +132,12 @@ impl LoopWalker {
     #[inline(always)]
     pub fn take_detached(&mut self) -> bool {
         mem::take(&mut self.is_detached)
+    }
+
+    /// Whether the latest segment suggests that a claim, line item or level has lost its first
+    /// segment. The loops that follow may then stand under the wrong one.
+    pub fn take_lacks_opener(&mut self) -> bool {
+        mem::take(&mut self.lacks_opener)
     }
 
     /// Whether the latest segment with a place opens a loop of this name, in upper or lower case.

@@ -3,8 +3,8 @@
 use recordmill_core::Code;
 
 use super::{
-    ChildPlace, ElementReader, LoopWalker, SegmentPlace, StructureFault, has_qualifier_of,
-    positions_before,
+    ChildPlace, ElementReader, LoopWalker, OpenLoop, SegmentPlace, StructureFault,
+    has_qualifier_of, positions_before,
 };
 use crate::schema::message::{Schemas, StructureNode, pack_tag};
 
@@ -122,6 +122,12 @@ impl LoopWalker {
             self.counts[child] = self.counts[child].min(nodes[child].max - 1);
             return Some(place);
         }
+        // A claim's NM1 after one of its services is most likely that of the next claim.
+        if let Some(place) = behind {
+            let is_detail = |open: &OpenLoop| nodes[open.node].is_detail;
+            let inner = &self.loops[place.depth + 1..];
+            self.lacks_opener = is_detail(&self.loops[place.depth]) && inner.iter().any(is_detail);
+        }
         let (code, problem) = if behind.is_some() {
             (Code::SchemaOutOfOrder, "belongs before the segments above it")
         } else if nodes.iter().any(|node| node.tag == packed_tag) {
@@ -172,6 +178,8 @@ impl LoopWalker {
                 self.open_loop(node);
                 self.latest = node as u32;
                 self.skips_loops = true;
+                // Senders leave out the LX above a CLP, and the CPS above a LIN. These need theirs.
+                self.lacks_opener = [&b"SVC"[..], b"LX", b"CLM"].map(pack_tag).contains(&tag);
                 return SegmentPlace { depth, definition: Some(nodes[node].segment) };
             }
         }

@@ -12,6 +12,7 @@ use recordmill_definitions::edi::HeaderSpec;
 use recordmill_definitions::schema::{
     DETACHED_KEY, LoopWalker, NAMED_LOOP_KEY, Schemas, SegmentPlace, StructureFault,
 };
+use recordmill_settings::Form;
 
 use super::EnvelopeTracker;
 use super::landmarks::LandmarkFinder;
@@ -53,8 +54,14 @@ pub struct Nesting {
 impl Nesting {
     pub fn new(rules: &ReadRules, format: Format) -> Self {
         let each_loop = rules.each_loop(format);
-        // A message that is shown beside its faults keeps the order of its file.
-        let keeps_order = rules.options.purpose == Purpose::Show && each_loop.is_none();
+        // A message that is shown beside its faults, or passed on as EDI, keeps its file's order.
+        let settings = &rules.settings;
+        let is_edi = |form| matches!(form, Some(Form::Edifact | Form::X12));
+        let writes_edi =
+            is_edi(settings.write.to) || settings.outputs.iter().any(|output| is_edi(output.to));
+        let is_passed_on = writes_edi && !settings.map.is_set();
+        let keeps_order =
+            (rules.options.purpose == Purpose::Show || is_passed_on) && each_loop.is_none();
         Self {
             schemas: rules.edi_schemas().cloned(),
             max_depth: rules.settings.limits.depth,
@@ -195,6 +202,11 @@ impl EnvelopeTracker {
         let nesting = &mut self.nesting;
         if !nesting.faults.is_empty() {
             raise_structure_faults(&mut nesting.faults, &span, tag.len(), self.position, plan);
+        }
+        if nesting.walker.take_lacks_opener() && nesting.each_loop.is_some() {
+            let message = "the segment that opens the loop around this one seems to be missing";
+            let detail = FaultDetail::from(message).segment(tag, Some(self.position));
+            plan.faults.raise(Code::SchemaParent, &span, || detail);
         }
         // The message's header stands before the first segment of the tree.
         plan.text.prefix(b",", usize::from(nesting.tree.depth() == 0));

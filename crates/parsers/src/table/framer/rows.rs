@@ -4,12 +4,13 @@
 //! ordinary row costs one search for its end and a few tests of its first byte. The steps of the
 //! loop are inlined into it, and cells are split only for a row that may be blank or a header.
 
-use recordmill_core::{Code, FaultPlace, Plan, Span, Unit, Window};
+use recordmill_core::{Code, FaultPlace, Level, Plan, Span, Unit, Window};
 use recordmill_definitions::layout::LineReader;
 use recordmill_definitions::table::{CellSplitter, RowEnd, RowFinder, WidthUnit, typed};
 
 use super::{RowBoundary, RowFault, RowTarget, TableFramer};
 use crate::BYTE_ORDER_MARK;
+use crate::table::header::HeaderRepeat;
 use crate::table::sample::is_blank_line;
 use crate::table::sniff::named_delimiter;
 
@@ -199,7 +200,8 @@ impl TableFramer {
         is_blank
     }
 
-    /// Says whether the row repeats the header or the `sep=` line, and has been skipped.
+    /// Says whether the row repeats the header or the `sep=` line, and has been skipped. A header
+    /// in another order stops the plan, since the values after it would get the wrong keys.
     #[inline(always)]
     fn skip_if_start_of_joined_file(
         &mut self,
@@ -208,11 +210,22 @@ impl TableFramer {
         plan: &mut Plan,
     ) -> bool {
         let (Some(splitter), None) = (&mut readers.splitter, &row.fault) else { return false };
-        if self.header.is_repeated_by(splitter, &row.text) {
-            self.facts.skipped.add("repeated headers", 1);
-            let message = "this row repeats the header, and is skipped";
-            plan.faults.raise(Code::CsvRepeatedHeader, &row.text, || message);
-            return true;
+        match self.header.repeat_in(splitter, &row.text) {
+            Some(HeaderRepeat::SameOrder) => {
+                self.facts.skipped.add("repeated headers", 1);
+                let message = "this row repeats the header, and is skipped";
+                plan.faults.raise(Code::CsvRepeatedHeader, &row.text, || message);
+                return true;
+            }
+            Some(HeaderRepeat::OtherOrder) => {
+                let message = "this row has the header's names in another order";
+                plan.faults.raise(Code::CsvChangedHeader, &row.text, || message);
+                if plan.faults.levels().of(Code::CsvChangedHeader) == Level::Error {
+                    plan.stop();
+                    return true;
+                }
+            }
+            None => {}
         }
         if self.has_delimiter_line
             && named_delimiter(&readers.window.bytes[row.text.clone()]).is_some()

@@ -57,7 +57,10 @@ impl Conventions {
         let (mut dialect, sniffed) = conventions.sample.find_dialect(input, chosen);
         let trailing =
             conventions.sample.find_trailing_rule(dialect, rules.settings.limits.columns);
-        dialect.trailing_delimiters = trailing.delimiters;
+        // Where nothing names the columns, an empty last one cannot be told from a spare delimiter.
+        if first_row == FirstRow::Header || rules.has_layout() {
+            dialect.trailing_delimiters = trailing.delimiters;
+        }
         Self {
             syntax: Some(CellSyntax::Delimited(dialect)),
             has_delimiter_line: named.is_some(),

@@ -5,14 +5,20 @@ mod sqlite;
 
 use std::io;
 
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{JsonKind, did_you_mean, quoted, same_name};
 
 use crate::sql::connection::{Connection, Driver};
 use crate::sql::error::SqlError;
 use crate::sql::values::{CellValue, UnfitValue};
 
-/// A row's cells. Each has the index of its key, and its JSON type and text.
-pub type SqlRow<'a> = Vec<(usize, (JsonKind, &'a [u8]))>;
+/// One row that is to be loaded.
+pub struct SqlRow<'a> {
+    /// Each cell has the index of its key, and its JSON type and text.
+    pub cells: Vec<(usize, (JsonKind, &'a [u8]))>,
+    /// What the row's input says about numbers that are still text.
+    pub marks: DecimalMarks,
+}
 
 /// A row with a slot for each column. A slot is empty if the record lacks the key.
 type RowCells<'a> = [Option<CellValue<'a>>];
@@ -143,9 +149,10 @@ impl TableDefinition {
         let width = self.columns.len().max(1);
         let mut cells = vec![None; width * rows.len()];
         for (row, cells) in rows.iter().zip(cells.chunks_mut(width)) {
-            for &(key, (kind, text)) in row {
+            for &(key, (kind, text)) in &row.cells {
                 let text = str::from_utf8(text).map_err(SqlError::CellEncoding)?;
-                if cells[column_indexes[key]].replace(CellValue { kind, text }).is_some() {
+                let value = CellValue { kind, text, marks: row.marks };
+                if cells[column_indexes[key]].replace(value).is_some() {
                     return Err(LoadError::TwoKeys(keys[key].clone()).into());
                 }
             }
@@ -175,14 +182,15 @@ impl TableDefinition {
         rows: &[SqlRow<'_>],
     ) -> io::Result<Vec<usize>> {
         let mut column_indexes = vec![None; keys.len()];
-        for &(key, _) in rows.iter().flatten() {
+        for &(key, _) in rows.iter().flat_map(|row| &row.cells) {
             if column_indexes[key].is_some() {
                 continue;
             }
             let column_index = match self.find_column(connection, &keys[key])? {
                 Some(column_index) => column_index,
                 None => {
-                    let cells = rows.iter().flatten().filter(|(other, _)| *other == key);
+                    let cells =
+                        rows.iter().flat_map(|row| &row.cells).filter(|(other, _)| *other == key);
                     self.add_column(connection, &keys[key], cells.map(|(_, (kind, _))| *kind))?
                 }
             };

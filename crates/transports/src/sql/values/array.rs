@@ -1,6 +1,7 @@
 //! Reads the items of a list, from JSON or from PostgreSQL's own spelling, which a query gives.
 
 use recordmill_core::JsonKind;
+use recordmill_core::decimal::DecimalMarks;
 use serde_json::value::RawValue;
 
 use super::CellValue;
@@ -12,8 +13,8 @@ pub struct ArrayItem {
 }
 
 impl ArrayItem {
-    pub fn value(&self) -> CellValue<'_> {
-        CellValue { kind: self.kind, text: &self.text }
+    pub fn value(&self, marks: DecimalMarks) -> CellValue<'_> {
+        CellValue { kind: self.kind, text: &self.text, marks }
     }
 }
 

@@ -11,12 +11,25 @@ pub mod sqlite;
 mod time;
 
 use recordmill_core::JsonKind;
+use recordmill_core::decimal::{DOUBTFUL_POINT, DecimalMarks};
 
 /// A value that is not null. A list or an object is its JSON text.
 #[derive(Clone, Copy)]
 pub struct CellValue<'a> {
     pub kind: JsonKind,
     pub text: &'a str,
+    /// What the value's input says about numbers that are still text.
+    pub marks: DecimalMarks,
+}
+
+impl CellValue<'_> {
+    /// A column for numbers must not take text such as `1.234` that may mean 1234.
+    fn check_point(self) -> Result<(), UnfitValue> {
+        if self.kind == JsonKind::Text && self.marks.has_doubtful_point(self.text.as_bytes()) {
+            return Err(UnfitValue::DoubtfulPoint);
+        }
+        Ok(())
+    }
 }
 
 /// Why a column cannot take a value, and what to do about it.
@@ -24,6 +37,8 @@ pub struct CellValue<'a> {
 pub enum UnfitValue {
     #[error("it is no number; convert it in the mapping, as with `dec`")]
     NoNumber,
+    #[error("it {DOUBTFUL_POINT}")]
+    DoubtfulPoint,
     #[error("it is not a whole number; round it in the mapping, or use a column with decimals")]
     Fraction,
     #[error("it is out of the column's range; use a wider type")]

@@ -205,9 +205,9 @@ impl PostgresConverter {
             match item.kind {
                 JsonKind::Null => literal.push_str("NULL"),
                 JsonKind::Array if !holds_json || item.text.starts_with('{') => {
-                    self.write_array(item.value(), dimension + 1, literal)?;
+                    self.write_array(item.value(list.marks), dimension + 1, literal)?;
                 }
-                _ => match self.convert_item(item.value())? {
+                _ => match self.convert_item(item.value(list.marks))? {
                     Some(text) => array::push_quoted(&text, literal),
                     None => literal.push_str("NULL"),
                 },
@@ -234,6 +234,13 @@ impl PostgresConverter {
         }
         if self.is_guessed && value.kind == JsonKind::Text {
             self.check_guessed_type(value.text)?;
+        }
+        if let PostgresType::Integer { .. }
+        | PostgresType::Numeric { .. }
+        | PostgresType::Real
+        | PostgresType::Double = self.column_type
+        {
+            value.check_point()?;
         }
         let text = value.text.trim_ascii();
         match self.column_type {

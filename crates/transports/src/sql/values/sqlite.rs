@@ -82,6 +82,9 @@ impl SqliteConverter {
     }
 
     fn convert_number(&self, value: CellValue<'_>) -> Result<ValueRef<'static>, UnfitValue> {
+        if self.is_for_numbers {
+            value.check_point()?;
+        }
         let text = trimmed(value.text);
         let must_keep_spelling = value.kind == JsonKind::Text && !self.is_for_numbers;
         let is_respelled = |number: &dyn ToString| number.to_string() != value.text;
