@@ -33,9 +33,10 @@ pub struct JsonBuffer(Vec<u8>);
 /// Record text that is encoded once and written many times, such as a key.
 #[derive(Clone)]
 pub struct JsonLiteral {
-    /// The text and a block of zeros, so that a short literal is always copied in one move.
-    padded: Box<[u8]>,
-    len: usize,
+    /// The start of the text, filled up with quotes. A short literal is copied from here in one
+    /// move, with or without a quote after it.
+    head: [u8; BLOCK_LEN],
+    text: Box<[u8]>,
 }
 
 impl Default for JsonLiteral {
@@ -46,7 +47,8 @@ impl Default for JsonLiteral {
 
 impl JsonLiteral {
     pub fn new(text: &[u8]) -> Self {
-        Self { padded: [text, &[0; BLOCK_LEN]].concat().into(), len: text.len() }
+        let head = std::array::from_fn(|at| text.get(at).copied().unwrap_or(b'"'));
+        Self { head, text: text.into() }
     }
 
     /// `name` as a key, between `before` and `after`.
@@ -59,7 +61,7 @@ impl JsonLiteral {
     }
 
     pub fn as_bytes(&self) -> &[u8] {
-        &self.padded[..self.len]
+        &self.text
     }
 }
 
@@ -108,7 +110,7 @@ impl JsonBuffer {
 
     /// Adds the first `len` bytes of `padded`.
     #[inline(always)]
-    pub fn prefix<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
+    pub fn first_bytes<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
         let end = self.0.len() + len;
         self.0.extend_from_slice(padded);
         self.0.truncate(end);
@@ -119,14 +121,29 @@ impl JsonBuffer {
     pub fn copy(&mut self, source: &[u8], span: Span) {
         let len = span.end - span.start;
         match source[span.start..].first_chunk::<BLOCK_LEN>() {
-            Some(block) if len <= BLOCK_LEN => self.prefix(block, len),
+            Some(block) if len <= BLOCK_LEN => self.first_bytes(block, len),
             _ => self.raw(&source[span]),
         }
     }
 
     #[inline(always)]
     pub fn literal(&mut self, literal: &JsonLiteral) {
-        self.copy(&literal.padded, 0..literal.len);
+        if literal.text.len() <= BLOCK_LEN {
+            self.first_bytes(&literal.head, literal.text.len());
+        } else {
+            self.raw(&literal.text);
+        }
+    }
+
+    /// Adds a key, and the quote that opens its value.
+    #[inline(always)]
+    pub fn literal_and_quote(&mut self, key: &JsonLiteral) {
+        if key.text.len() < BLOCK_LEN {
+            self.first_bytes(&key.head, key.text.len() + 1);
+        } else {
+            self.raw(&key.text);
+            self.byte(b'"');
+        }
     }
 
     /// Moves all of `other` to the end.
@@ -163,7 +180,7 @@ impl JsonBuffer {
             let copied = match source[start..].first_chunk::<BLOCK_LEN>() {
                 Some(block) => {
                     let len = (to_escape(block).trailing_zeros() as usize).min(end - start);
-                    self.prefix(block, len);
+                    self.first_bytes(block, len);
                     len
                 }
                 None => {

@@ -130,7 +130,7 @@ impl ReadRules {
     }
 
     /// Whether the type's records are to be joined afterwards. A layout joins its lines itself.
-    pub fn gathers(&self) -> bool {
+    pub fn joins_records_later(&self) -> bool {
         let records = &self.settings.records;
         !self.has_layout() && (records.force_single || records.change_rule_flag().is_some())
     }
@@ -144,7 +144,7 @@ impl ReadRules {
         let groups_rows = format.is_some_and(Format::is_table) && records.every.is_some();
         Some(if self.has_layout() {
             NO_SEGMENTS
-        } else if self.gathers() || groups_rows {
+        } else if self.joins_records_later() || groups_rows {
             NO_ITEMS
         } else if format.is_some_and(Format::is_tree) {
             NO_SEGMENTS

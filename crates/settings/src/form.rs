@@ -166,6 +166,24 @@ impl Form {
         Ok(Self::ALL.into_iter().find(|form| form.extensions().contains(&extension)))
     }
 
+    /// Whether a file of this form must end in a line end before records are appended to it.
+    #[doc(hidden)]
+    pub fn needs_final_line_end(self) -> bool {
+        match self {
+            Self::JsonLines | Self::Csv | Self::Text => true,
+            Self::Json
+            | Self::Xml
+            | Self::Xlsx
+            | Self::Parquet
+            | Self::Edifact
+            | Self::X12
+            | Self::Idoc
+            | Self::IdocXml
+            | Self::Fixed
+            | Self::Isf => false,
+        }
+    }
+
     /// Whether a complete file of this form can take more records.
     #[doc(hidden)]
     pub fn can_grow(self) -> bool {

@@ -133,7 +133,8 @@ fn find_starts(path: &Path, compiled: &CompiledProfile, size: u64) -> Vec<SliceS
     let mut starts = vec![SliceStart::default()];
     let (mut scan, opened) = FrameScan::begin(Input::file(path), &compiled.rules, &compiled.space);
     // Where gathered records begin shows only once they are decoded.
-    let can_cut = opened.is_some_and(|opened| opened.is_plain && !opened.rules.gathers());
+    let can_cut =
+        opened.is_some_and(|opened| opened.is_plain && !opened.rules.joins_records_later());
     if !can_cut {
         return starts;
     }

@@ -17,8 +17,11 @@
 //!    `json.rs` is the shortest example. For records that consist of segments, implement
 //!    `SegmentVisitor` from `segments.rs` in place of [`Encoder`]. For rows, see `table/`.
 //! 3. Add an arm to the `match` in [`writer`]. The crate does not compile without it.
-//! 4. Name the form in the help for `--to` (under `crates/recordmill/src/cli/`), in
-//!    `formats/profile.schema.json` and in the manual.
+//! 4. If it takes a layout, envelopes or chunk documents, list it in the engine's
+//!    `transform/compiled.rs`. If it can be written line by line, list it in `transform/convert.rs`.
+//! 5. Name the form in the help for `--to` (under `crates/recordmill/src/cli/`), in the manual and
+//!    in `fuzz/targets/writers.rs`, and test it in `tests/writers.rs`.
+//! 6. Run `RECORDMILL_UPDATE=1 cargo test promises`, which updates the profile's JSON Schema.
 
 mod charset;
 mod edi;

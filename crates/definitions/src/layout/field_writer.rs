@@ -28,8 +28,7 @@ impl FieldWriter<'_> {
     /// Writes a text that is known to need no escaping.
     #[inline(always)]
     pub fn plain_text(&mut self, index: usize, field: &LayoutField, text: Span) {
-        self.out.literal(self.keys.map_or(&field.key, |keys| &keys[index]));
-        self.out.byte(b'"');
+        self.out.literal_and_quote(self.keys.map_or(&field.key, |keys| &keys[index]));
         self.out.copy(self.input, text);
         self.out.byte(b'"');
     }
@@ -37,8 +36,7 @@ impl FieldWriter<'_> {
     /// Writes a text that may need escaping.
     #[inline(always)]
     pub fn escaped_text(&mut self, index: usize, field: &LayoutField, text: Span) {
-        self.out.literal(self.keys.map_or(&field.key, |keys| &keys[index]));
-        self.out.byte(b'"');
+        self.out.literal_and_quote(self.keys.map_or(&field.key, |keys| &keys[index]));
         self.out.escaped_span(self.input, text);
         self.out.byte(b'"');
     }

@@ -169,7 +169,7 @@ impl Assembler {
 
     fn open_input(&mut self, opened: OpenedInput) {
         self.report.open_input(&opened);
-        self.gatherer = if opened.rules.gathers() {
+        self.gatherer = if opened.rules.joins_records_later() {
             Some(Gatherer::new(&opened.rules.settings.records, opened.format, &self.space))
         } else {
             None

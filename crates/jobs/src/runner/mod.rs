@@ -229,7 +229,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// How far an output has come that has all records so far.
+    /// The progress of an output that is up to date.
     fn progress(&self) -> OutputProgress {
         let ReadCounts { read, filtered, rejected } = self.counts;
         OutputProgress { ordinal: self.ordinal, delivered: read - filtered - rejected }

@@ -408,7 +408,6 @@ fn lacks_line_end(path: &str, form: Form) -> io::Result<bool> {
     let mut last_byte = [0];
     file.seek(SeekFrom::End(-1))?;
     file.read_exact(&mut last_byte)?;
-    let has_lines = matches!(form, Form::JsonLines | Form::Csv | Form::Text);
     // A line end in UTF-16 can end with a zero byte.
-    Ok(has_lines && !matches!(last_byte, [b'\n' | b'\r' | 0]))
+    Ok(form.needs_final_line_end() && !matches!(last_byte, [b'\n' | b'\r' | 0]))
 }

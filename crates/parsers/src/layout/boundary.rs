@@ -23,7 +23,7 @@ pub(super) enum BoundaryRule {
     /// A record is a run of lines whose IDs begin with the same two characters, which are kept here.
     MessageType(Vec<u8>),
     EachRow,
-    /// The layout's own marks decide.
+    /// The layout's `new_record` settings decide.
     ByLayout(LayoutBoundaries),
 }
 
@@ -34,7 +34,7 @@ pub(super) struct LayoutBoundaries {
     starting_fields: Vec<NodeField>,
     splitting: Option<TokenSplitting>,
     /// The first boundary starts nothing, so that the lines before it belong to the first record.
-    has_passed_first: bool,
+    has_seen_first_boundary: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +50,8 @@ impl BoundaryRule {
         rules: &ReadRules,
     ) -> Result<Self, InvalidSettings> {
         let records = &rules.settings.records;
-        if rules.gathers() {
+        // Only BWA comes here without a layout of the user's. It is cut as usual, and joined later.
+        if rules.joins_records_later() {
             return Ok(Self::MessageType(Vec::new()));
         }
         if let Some(flag) = records.change_rule_flag() {
@@ -112,7 +113,7 @@ impl BoundaryRule {
             Self::MessageType(message_type) => FramerState::of(message_type),
             Self::ByLayout(boundaries) => {
                 let lines = boundaries.splitting.as_ref().map_or(0, |splitting| splitting.lines);
-                FramerState::of((lines, boundaries.has_passed_first))
+                FramerState::of((lines, boundaries.has_seen_first_boundary))
             }
             Self::Single | Self::Each(_) | Self::EachRow => FramerState::of(()),
         }
@@ -127,8 +128,8 @@ impl BoundaryRule {
             }
             Self::MessageType(message_type) => *message_type = saved.load()?,
             Self::ByLayout(boundaries) => {
-                let (lines, has_passed_first) = saved.load()?;
-                boundaries.has_passed_first = has_passed_first;
+                let (lines, has_seen_first_boundary) = saved.load()?;
+                boundaries.has_seen_first_boundary = has_seen_first_boundary;
                 if let Some(splitting) = &mut boundaries.splitting {
                     splitting.lines = lines;
                 }
@@ -168,7 +169,7 @@ impl BoundaryRule {
         }
     }
 
-    /// Takes the next line, which `reader` holds and `variant` has taken.
+    /// Takes the next line, which `reader` holds and which has matched the node `variant`.
     #[inline]
     pub fn starts_record(
         &mut self,
@@ -217,14 +218,14 @@ impl BoundaryRule {
                         starter.node == variant
                             && !reader.text(decoder, variant, starter.field).is_empty()
                     });
-                let starts_by_mark = is_marked && boundaries.has_passed_first;
-                boundaries.has_passed_first |= is_marked;
+                let starts_by_mark = is_marked && boundaries.has_seen_first_boundary;
+                boundaries.has_seen_first_boundary |= is_marked;
                 let Some(splitting) = &mut boundaries.splitting else { return starts_by_mark };
                 if starts_by_mark {
                     splitting.lines = 0;
                 }
                 let starts_by_count = splitting.starts_record(&decoder.shape.line_text(line));
-                boundaries.has_passed_first |= starts_by_count;
+                boundaries.has_seen_first_boundary |= starts_by_count;
                 starts_by_mark || starts_by_count
             }
         }
@@ -248,7 +249,7 @@ impl LayoutBoundaries {
             }
         }
         let starting_fields = find_fields(layout, |_, field| field.new_record);
-        Self { starters, starting_fields, splitting, has_passed_first: false }
+        Self { starters, starting_fields, splitting, has_seen_first_boundary: false }
     }
 }
 

@@ -94,7 +94,7 @@ impl MainframeFramer {
         let shape = LineShape::Bytes(charset, occurs);
         let mut router = LayoutRouter::new(layout, shape, Format::Fixed, rules, line_end)?;
         if rules.options.keep_source {
-            router.keep_source_under(Arc::default());
+            router.keep_source_with_preamble(Arc::default());
         }
         let mut facts = InputFacts { encoding: Some(charset.name()), ..InputFacts::default() };
         facts.delimiters.insert("framing".into(), framing.name());

@@ -55,7 +55,7 @@ impl ReadRules {
         let Settings { input, records, map, .. } = &self.settings;
         let splits_source = self.options.keep_source && !map.is_set();
         if self.each_loop(format).is_some()
-            && (self.gathers() || splits_source || records.split.is_some())
+            && (self.joins_records_later() || splits_source || records.split.is_some())
         {
             return Err(
                 "loops as records cannot be split or gathered; cut by message instead".into()

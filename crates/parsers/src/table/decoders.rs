@@ -56,6 +56,12 @@ impl ColumnDecoder {
             let mut count = 0;
             splitter.split(row.clone(), |cell| {
                 match self.keys.get(count) {
+                    Some(key) if cell.encoding == CellEncoding::Plain => {
+                        out.literal(key);
+                        out.copy(input, cell.span);
+                        count += 1;
+                        return true;
+                    }
                     Some(key) => out.literal(key),
                     None if count < self.max_columns => {
                         out.raw(b"\",\"c");

@@ -23,6 +23,8 @@ pub struct TableHeader {
     /// For each byte, the starts of the names that begin with it, as far as neither quoting nor
     /// the case of non-ASCII letters can change their spelling.
     prefixes: Vec<Vec<Vec<u8>>>,
+    /// A bit for each pair of letters or digits that may begin a name.
+    first_pairs: [u32; 32],
 }
 
 impl TableHeader {
@@ -38,6 +40,11 @@ impl TableHeader {
         let is_stable = |byte: &u8| (b' '..0x80).contains(byte) && !b"\"'\\".contains(byte);
         for name in &header.names {
             let prefix: Vec<u8> = name.bytes().take_while(is_stable).collect();
+            match prefix[..] {
+                [first, second, ..] => header.first_pairs[pair_row(first)] |= pair_bit(second),
+                [first] => header.first_pairs[pair_row(first)] = u32::MAX,
+                [] => {}
+            }
             for (byte, prefixes) in (0..=u8::MAX).zip(&mut header.prefixes) {
                 let may_begin = match prefix.first() {
                     Some(first) => first.eq_ignore_ascii_case(&byte),
@@ -58,10 +65,26 @@ impl TableHeader {
     /// Whether the row has the header's names, whatever its quotes, padding and letter case.
     #[inline(always)]
     pub fn repeat_in(&self, splitter: &mut CellSplitter<'_>, row: &Span) -> Option<HeaderRepeat> {
+        // This quick test spares nearly all delimited rows a closer look. A typed row begins with
+        // a control byte.
+        if let [first, second, ..] = splitter.input()[row.start..]
+            && first.is_ascii_alphanumeric()
+            && self.first_pairs[pair_row(first)] & pair_bit(second) == 0
+        {
+            return None;
+        }
         if self.text.is_empty() {
             return None;
         }
-        // This quick test spares nearly all delimited rows from being split while they are framed.
+        self.repeat_in_candidate(splitter, row)
+    }
+
+    #[inline]
+    fn repeat_in_candidate(
+        &self,
+        splitter: &mut CellSplitter<'_>,
+        row: &Span,
+    ) -> Option<HeaderRepeat> {
         if let CellSyntax::Delimited(dialect) = splitter.syntax() {
             let text = match splitter.input()[row.clone()].trim_ascii_start() {
                 [first, rest @ ..] if Some(*first) == dialect.quote => rest.trim_ascii_start(),
@@ -119,6 +142,17 @@ impl TableHeader {
     fn normalized(&self, name: &str) -> String {
         if self.ignores_case { name.to_lowercase() } else { name.into() }
     }
+}
+
+/// A letter's low five bits are the same in both cases.
+#[inline(always)]
+fn pair_row(first: u8) -> usize {
+    usize::from(first & 31)
+}
+
+#[inline(always)]
+fn pair_bit(second: u8) -> u32 {
+    1 << (second & 31)
 }
 
 fn drop_blank_end(names: &mut Vec<String>) {

@@ -158,7 +158,7 @@ impl RecordBuilder for Elements {
         let first = attributes.is_empty();
         let out = &mut attributes.json;
         // Both texts have one length, so the copy takes no branch.
-        out.prefix(if first { b"\"@ " } else { b",\"@" }, 3 - usize::from(first));
+        out.first_bytes(if first { b"\"@ " } else { b",\"@" }, 3 - usize::from(first));
         out.raw(name);
         out.raw(b"\":\"");
         Ok(out)
@@ -320,12 +320,12 @@ impl ElementFrame {
         out.json.byte(b'{');
         out.take_from(&mut self.attributes);
         for group in &mut self.groups[..self.group_count] {
-            out.json.prefix(if first { b"\" " } else { b",\"" }, 2 - usize::from(first));
+            out.json.first_bytes(if first { b"\" " } else { b",\"" }, 2 - usize::from(first));
             first = false;
             out.json.raw(group.name.as_bytes());
-            out.json.prefix(b"\":[", 2 + usize::from(group.is_array));
+            out.json.first_bytes(b"\":[", 2 + usize::from(group.is_array));
             out.take_from(&mut group.values);
-            out.json.prefix(b"]", usize::from(group.is_array));
+            out.json.first_bytes(b"]", usize::from(group.is_array));
         }
         if !self.text.is_empty() {
             out.json.raw(b",\"#text\":\"");

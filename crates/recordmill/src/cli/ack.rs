@@ -3,6 +3,7 @@
 use std::io::{BufWriter, Write};
 
 use recordmill_core::Format;
+use recordmill_core::counted;
 use recordmill_engine::{Error, Report};
 use recordmill_partners::ack::acknowledge;
 
@@ -10,7 +11,7 @@ use super::arguments::AckArgs;
 use super::destination::Destination;
 use super::exit::{CommandResult, ExitStatus, RunError};
 use super::reading::{inputs, save_report};
-use super::terminal::{eprint_line, fault_counts};
+use super::terminal::eprint_line;
 
 /// Succeeds if everything that needs an answer has one, even if that answer is a rejection.
 pub fn run(args: &AckArgs) -> CommandResult {
@@ -37,7 +38,7 @@ pub fn run(args: &AckArgs) -> CommandResult {
     if answered.interchanges == 0 {
         eprint_line("note: the input holds only acknowledgements, which are never answered");
     } else if report.errors + report.warnings > 0 {
-        let faults = fault_counts(&report);
+        let faults = counted(report.errors + report.warnings, "fault");
         eprint_line(&format!("note: the input has {faults}; `recordmill validate` shows them"));
     }
     Ok(ExitStatus::Success)

@@ -12,7 +12,8 @@ use crate::layout::field_writer::FieldWriter;
 use crate::table::{TextPrefix, WidthUnit, trim_padding};
 
 impl LineReader<'_> {
-    #[inline(always)]
+    // In a function of its own, the loop keeps more of its values in registers.
+    #[inline(never)]
     pub(super) fn write_widths(&mut self, unit: WidthUnit, writer: &mut FieldWriter<'_>) {
         let input = self.input;
         let end = self.line.end;

@@ -79,7 +79,7 @@ pub struct LoopWalker {
     is_detached: bool,
     /// Whether the latest segment suggests that the segment which opens a detail loop is lost.
     #[serde(skip)]
-    lacks_opener: bool,
+    is_loop_start_missing: bool,
     #[serde(skip)]
     shortcuts: Vec<Shortcut>,
     /// The value that was read last.
@@ -96,7 +96,7 @@ impl LoopWalker {
         self.levels.clear();
         self.skips_loops = false;
         self.is_detached = false;
-        self.lacks_opener = false;
+        self.is_loop_start_missing = false;
         self.counts.resize(self.nodes(schemas).len(), 0);
         self.open_loop(0);
     }
@@ -136,8 +136,8 @@ impl LoopWalker {
 
     /// Whether the latest segment suggests that a claim, line item or level has lost its first
     /// segment. The loops that follow may then stand under the wrong one.
-    pub fn take_lacks_opener(&mut self) -> bool {
-        mem::take(&mut self.lacks_opener)
+    pub fn take_missing_loop_start(&mut self) -> bool {
+        mem::take(&mut self.is_loop_start_missing)
     }
 
     /// Whether the latest segment with a place opens a loop of this name, in upper or lower case.

@@ -39,7 +39,7 @@ impl LoopWalker {
 
     /// The nearest place from here on. Without `read`, qualifiers are ignored.
     ///
-    /// A place that is not full, and lies past nothing required, wins over a nearer one.
+    /// A place that is below its repeat limit, and skips no required segment, wins over a nearer one.
     #[inline(always)]
     pub(super) fn find_ahead(
         &mut self,
@@ -126,7 +126,8 @@ impl LoopWalker {
         if let Some(place) = behind {
             let is_detail = |open: &OpenLoop| nodes[open.node].is_detail;
             let inner = &self.loops[place.depth + 1..];
-            self.lacks_opener = is_detail(&self.loops[place.depth]) && inner.iter().any(is_detail);
+            self.is_loop_start_missing =
+                is_detail(&self.loops[place.depth]) && inner.iter().any(is_detail);
         }
         let (code, problem) = if behind.is_some() {
             (Code::SchemaOutOfOrder, "belongs before the segments above it")
@@ -178,8 +179,10 @@ impl LoopWalker {
                 self.open_loop(node);
                 self.latest = node as u32;
                 self.skips_loops = true;
-                // Senders leave out the LX above a CLP, and the CPS above a LIN. These need theirs.
-                self.lacks_opener = [&b"SVC"[..], b"LX", b"CLM"].map(pack_tag).contains(&tag);
+                // Senders often leave out the LX above a CLP, or the CPS above a LIN. Above an SVC,
+                // LX or CLM, a missing loop means that a segment is lost.
+                self.is_loop_start_missing =
+                    [&b"SVC"[..], b"LX", b"CLM"].map(pack_tag).contains(&tag);
                 return SegmentPlace { depth, definition: Some(nodes[node].segment) };
             }
         }

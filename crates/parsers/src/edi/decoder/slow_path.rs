@@ -151,7 +151,7 @@ impl<'a> SlowPath<'a> {
             });
         }
         if !self.value.is_empty() {
-            out.prefix(&key.bytes, key.len);
+            out.first_bytes(&key.bytes, key.len);
             write_key_suffix(out, position);
             if charset.write(&self.value, out).is_err() {
                 faults.raise(Code::EncodingInvalid, self.place(input, at), || {

@@ -203,13 +203,13 @@ impl EnvelopeTracker {
         if !nesting.faults.is_empty() {
             raise_structure_faults(&mut nesting.faults, &span, tag.len(), self.position, plan);
         }
-        if nesting.walker.take_lacks_opener() && nesting.each_loop.is_some() {
+        if nesting.walker.take_missing_loop_start() && nesting.each_loop.is_some() {
             let message = "the segment that opens the loop around this one seems to be missing";
             let detail = FaultDetail::from(message).segment(tag, Some(self.position));
             plan.faults.raise(Code::SchemaParent, &span, || detail);
         }
         // The message's header stands before the first segment of the tree.
-        plan.text.prefix(b",", usize::from(nesting.tree.depth() == 0));
+        plan.text.first_bytes(b",", usize::from(nesting.tree.depth() == 0));
         nesting.tree.enter(&mut plan.text, depth);
         plan.use_decoder(&self.decoder);
         plan.unit(Unit::new(span, unit_kind::nested_segment(definition)).numbered(self.position));

@@ -151,7 +151,7 @@ impl LayoutRouter {
     }
 
     /// Keeps the source text of the ancestors' lines, under the head of the input.
-    pub fn keep_source_under(&mut self, head: Arc<EnvelopeLayer>) {
+    pub fn keep_source_with_preamble(&mut self, head: Arc<EnvelopeLayer>) {
         self.source_layers = vec![head];
     }
 

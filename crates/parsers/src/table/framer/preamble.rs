@@ -86,14 +86,13 @@ impl TableFramer {
         self.facts.columns = names;
     }
 
-    /// Makes the text above the data the outermost layer round each record's source, so that each
-    /// part of a split begins with it.
+    /// Keeps the text above the data, so that `split` repeats it in each part.
     #[cold]
     pub(super) fn end_preamble(&mut self, plan: &mut Plan) {
         let Some(preamble) = self.preamble.take() else { return };
         let preamble = Arc::new(preamble);
         if let Some(router) = self.router_mut() {
-            router.keep_source_under(preamble.clone());
+            router.keep_source_with_preamble(preamble.clone());
         }
         plan.set_source_envelope([preamble].into());
     }
