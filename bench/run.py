@@ -74,7 +74,7 @@ class Bench:
             "cargo",
             "build",
             "--quiet",
-            "--release",
+            "--profile=peers",
             "--package=recordmill-peers",
             "--example=peer",
         ]
@@ -86,7 +86,7 @@ class Bench:
             def peer(name: str, path: Path, kind: str = kind) -> Command:
                 if name == "polars":
                     return [sys.executable, HERE / "polars_peer.py", kind, path]
-                return [self.work / "target/release/examples/peer", name, path]
+                return [self.work / "target/peers/examples/peer", name, path]
 
             small, (path, size) = self.input(kind, 1)[0], self.input(kind)
             for name in names:
