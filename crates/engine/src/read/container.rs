@@ -21,7 +21,7 @@ use recordmill_parsers::{ReadRules, Sample};
 use recordmill_settings::Settings;
 use recordmill_store::SwapSpace;
 #[cfg(feature = "database")]
-use recordmill_transports::sql::Address;
+use recordmill_transports::sql::{Address, HeaderRow};
 
 #[cfg(feature = "zip")]
 use super::archive::ZipEntries;
@@ -341,6 +341,7 @@ pub fn write_rows(address: &Address, settings: &Settings, out: &mut dyn Write) -
 #[cfg(feature = "database")]
 fn run_query(address: &Address, settings: &Settings, out: &mut dyn Write) -> io::Result<()> {
     let input = &settings.input;
-    let header = input.header.unwrap_or(settings.nodes.is_empty());
+    let has_header = input.header.unwrap_or(settings.nodes.is_empty());
+    let header = if has_header { HeaderRow::With } else { HeaderRow::Without };
     address.query(input.query.as_deref().unwrap_or_default(), &input.parameters, header, out)
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod error;
+mod header;
 mod postgres;
 mod sqlite;
 mod table;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use recordmill_settings::Scalar;
 
 pub use connection::Connection;
+pub use header::HeaderRow;
 pub use table::{SqlRow, TableLoader};
 pub use url::{Url, UrlError};
 
@@ -45,12 +47,12 @@ impl Address {
         }
     }
 
-    /// Writes the query's rows as typed rows, after the names of its columns if `header`.
+    /// Writes the query's rows as typed rows.
     pub fn query(
         &self,
         query: &str,
         parameters: &[Scalar],
-        header: bool,
+        header: HeaderRow,
         out: &mut dyn Write,
     ) -> io::Result<()> {
         let query = query.trim_end().trim_end_matches(';');

@@ -14,6 +14,7 @@ use recordmill_definitions::table::typed::TypedRow;
 use recordmill_settings::Scalar;
 
 use crate::sql::error::{SqlError, check_parameter_count, postgres_error};
+use crate::sql::header::HeaderRow;
 use crate::sql::tls::Tls;
 use crate::sql::url::Url;
 
@@ -123,7 +124,7 @@ pub fn query(
     url: &Url,
     query: &str,
     parameters: &[Scalar],
-    header: bool,
+    header: HeaderRow,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut client = connect(url)?;
@@ -136,13 +137,16 @@ pub fn query(
     let values: Vec<_> = parameters.iter().map(|parameter| AsText(&parameter.text)).collect();
     execute(&mut client, &format!("DECLARE records NO SCROLL CURSOR FOR {query}"), &values)?;
 
-    let (mut line, mut wanted) = (TypedRow::default(), 4);
-    if header {
+    let mut line = TypedRow::default();
+    if header == HeaderRow::With {
         statement.columns().iter().for_each(|column| line.push_text(column.name()));
         line.write_to(out)?;
     }
+    // The size of the rows is not known yet, so the first fetch is small.
+    let mut wanted = 4;
     loop {
-        let (mut rows, mut bytes) = (0, 1);
+        let mut rows = 0;
+        let mut bytes = 1;
         for message in
             client.simple_query(&format!("FETCH {wanted} FROM records")).map_err(postgres_error)?
         {

@@ -11,6 +11,7 @@ use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, Statement};
 
 use crate::sql::error::{check_parameter_count, sqlite_error};
+use crate::sql::header::HeaderRow;
 
 /// How long reading and writing wait for a file that another process has locked.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -19,7 +20,7 @@ pub fn query(
     path: &Path,
     query: &str,
     parameters: &[Scalar],
-    header: bool,
+    header: HeaderRow,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
@@ -27,8 +28,9 @@ pub fn query(
     connection.busy_timeout(LOCK_TIMEOUT).map_err(sqlite_error)?;
     let mut statement = connection.prepare(query).map_err(sqlite_error)?;
     bind(&mut statement, parameters)?;
-    let (mut line, columns) = (TypedRow::default(), statement.column_count());
-    if header {
+    let columns = statement.column_count();
+    let mut line = TypedRow::default();
+    if header == HeaderRow::With {
         statement.column_names().for_each(|name| line.push_text(name));
         line.write_to(out)?;
     }
