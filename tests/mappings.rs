@@ -23,10 +23,12 @@ fn results_keep_their_order_on_any_number_of_threads() {
 
 #[test]
 fn a_record_too_large_to_map_says_how_to_cut_it() {
-    let scratch = Scratch::new().with("in.edi", orders(1, 1, 30_000) + &orders(2, 1, 1));
+    let scratch = Scratch::new()
+        .with("in.edi", orders(1, 1, 30_000) + &orders(2, 1, 1))
+        .with("p.toml", "limits.mapping_memory = '1MiB'");
     assert_eq!(
         scratch
-            .run("convert in.edi --jq .type --memory 1MiB")
+            .run("convert in.edi --jq .type --profile p.toml")
             .ends(1, &["map.too-large", "--each"])
             .stdout,
         "\"ORDERS\"\n"

@@ -32,8 +32,8 @@ fn each_column_takes_the_narrowest_type_that_holds_all_its_values() {
     assert_eq!(
         rows(&file).collect::<Vec<_>>(),
         [
-            ["1", "1.50", "true", "123456789012345678901234.5", "\"é\""],
-            ["null", "-1.25", "false", "null", "\"7\""],
+            ["1", "1.500000000", "true", "123456789012345678901234.500000000", "\"é\""],
+            ["null", "-1.250000000", "false", "null", "\"7\""],
         ]
     );
 }
@@ -62,9 +62,9 @@ fn values_and_gaps_keep_their_rows_across_row_groups() {
     assert_eq!(rows(&file).count(), ROWS);
     for (found, row) in rows(&file).zip(1..) {
         let (amount, late) = match row {
-            ROWS => ("2.5".into(), "true"),
+            ROWS => ("2.500000000".into(), "true"),
             _ if is_gap(row) => ("null".into(), "null"),
-            _ => (format!("{row}.0"), "null"),
+            _ => (format!("{row}.000000000"), "null"),
         };
         let expected = [row.to_string(), format!("\"{}\"", text(row)), amount, late.into()];
         assert!(found == expected, "row {row} differs");

@@ -9,7 +9,7 @@ use std::{fmt, mem};
 
 use serde::de::{Deserializer, Visitor};
 
-use crate::padded_slice::{PaddedSlice, equal};
+use crate::padded_slice::{PaddedSlice, equal, string_stops};
 
 /// How much a streaming cursor reads at a time.
 const READ_LEN: usize = 64 << 10;
@@ -94,12 +94,7 @@ impl<'a> JsonCursor<'a> {
     pub fn member(&mut self) -> Option<(JsonToken, JsonToken)> {
         // Most members are two short strings, whose four quotes all lie in the next 64 bytes.
         if let Some(window @ [b'"' | b',', ..]) = self.text[self.at..].first_chunk::<64>() {
-            let (halves, _) = window.as_chunks::<32>();
-            let find = |byte| {
-                u64::from(equal(halves[0].into(), byte).to_bitmask())
-                    | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
-            };
-            let mut quotes = find(b'"');
+            let (mut quotes, backslashes) = string_stops(window);
             let mut next_quote = || {
                 let at = quotes.trailing_zeros() as usize;
                 quotes &= quotes.wrapping_sub(1);
@@ -111,7 +106,7 @@ impl<'a> JsonCursor<'a> {
             let value_close = next_quote();
             // Only a colon may stand between the strings, and neither may have an escape. A missing
             // quote is at 64, and so fails the second test too.
-            if value_open == key_close + 2 && value_close < find(b'\\').trailing_zeros() as usize {
+            if value_open == key_close + 2 && value_close < backslashes.trailing_zeros() as usize {
                 let between = |open, close| {
                     JsonToken::new(JsonKind::Text, self.at + open + 1, self.at + close)
                 };

@@ -8,6 +8,7 @@
 
 mod charset;
 mod code;
+pub mod column;
 pub mod date;
 pub mod edi;
 mod facts;
@@ -21,6 +22,7 @@ mod json_schema;
 pub mod number;
 mod padded_slice;
 mod plan;
+pub mod projection;
 pub mod scan;
 mod source_envelope;
 mod tape;
@@ -38,7 +40,7 @@ pub use framer::{Framer, FramerState, Window};
 pub use json::{JsonBuffer, JsonLiteral, Quotes};
 pub use json_cursor::{JsonCursor, JsonKind, JsonToken};
 pub use number::decimal;
-pub use padded_slice::{PaddedSlice, blanks, to_escape};
+pub use padded_slice::{PaddedSlice, blanks, same_bytes, string_stops, to_escape};
 pub use plan::{Decoder, Plan, Steps, Unit};
 pub use source_envelope::{EnvelopeLayer, EnvelopeWriter, SourceEnvelope, TrailerCount};
 pub use tape::{EventKind, Landmark, RecordEnd, ServiceSegment, Tape, TapeEvent, UnitChange};

@@ -84,6 +84,29 @@ impl<'a> From<&'a [u8]> for PaddedSlice<'a> {
     }
 }
 
+/// Compares short texts, such as keys and tags, for which a call to `memcmp` would be most of the cost.
+#[inline(always)]
+pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    if a.len() != b.len() {
+        return false;
+    }
+    // The first and the last bytes may overlap, and together cover the text.
+    match a.len() {
+        0 => true,
+        1 => a[0] == b[0],
+        2..=3 => have_same_ends::<2>(a, b),
+        4..=8 => have_same_ends::<4>(a, b),
+        9..=16 => have_same_ends::<8>(a, b),
+        17..=32 => have_same_ends::<16>(a, b),
+        _ => a == b,
+    }
+}
+
+#[inline(always)]
+fn have_same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+    (a.first_chunk::<N>() == b.first_chunk::<N>()) & (a.last_chunk::<N>() == b.last_chunk::<N>())
+}
+
 /// Marks each byte of `block` that is `byte`.
 #[inline(always)]
 pub(crate) fn equal(block: u8x32, byte: u8) -> u8x32 {
@@ -102,6 +125,17 @@ fn in_range(block: u8x32, first: u8, last: u8) -> u8x32 {
 pub fn to_escape(block: &[u8; 32]) -> u32 {
     let block = u8x32::from(*block);
     (in_range(block, 0, 0x1F) | equal(block, b'"') | equal(block, b'\\')).to_bitmask()
+}
+
+/// A bit for each quote, and a bit for each backslash.
+#[inline(always)]
+pub fn string_stops(window: &[u8; 64]) -> (u64, u64) {
+    let (halves, _) = window.as_chunks::<32>();
+    let find = |byte| {
+        u64::from(equal(halves[0].into(), byte).to_bitmask())
+            | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
+    };
+    (find(b'"'), find(b'\\'))
 }
 
 /// A bit for each blank.

@@ -16,6 +16,8 @@ pub struct ReadOptions {
     pub keep_envelopes: bool,
     /// Whether to keep each record's source text, and that of the envelopes round it.
     pub keep_source: bool,
+    /// Whether to ask a database for the types of a query's columns.
+    pub wants_column_types: bool,
     /// Whether reading may later have to resume in the middle of the input.
     pub keep_bookmarks: bool,
     /// Whether the layout or schema may be meant for a writer alone, and so not fit the input.

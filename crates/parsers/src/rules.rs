@@ -135,6 +135,11 @@ impl ReadRules {
         !self.has_layout() && (records.force_single || records.change_rule_flag().is_some())
     }
 
+    /// Whether several rows, lines or messages may make one record.
+    pub fn groups_records(&self) -> bool {
+        self.joins_records_later() || self.settings.records.every.is_some() || self.until.is_some()
+    }
+
     /// The text of the record that an input without records gives, if it is to give one.
     pub fn empty_record(&self, format: Option<Format>) -> Option<&'static str> {
         let records = &self.settings.records;

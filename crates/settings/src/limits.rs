@@ -3,10 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::thread;
+use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::values::Size;
+use crate::values::{Period, Size};
 
 #[derive(Clone, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
@@ -28,6 +29,10 @@ pub struct Limits {
     pub entity_expansion: Size,
     /// How far gzip and zip may expand.
     pub decompression_ratio: u64,
+    /// How long a jq mapping may take for one record.
+    pub mapping_time: Period,
+    /// How much memory a jq mapping may take for one record.
+    pub mapping_memory: Size,
     /// A run fails if it rejects more records.
     pub max_rejects: Option<u64>,
 }
@@ -57,6 +62,8 @@ impl Default for Limits {
             columns: 50_000,
             entity_expansion: Size(16 << 20),
             decompression_ratio: 500,
+            mapping_time: Period(Duration::from_secs(8)),
+            mapping_memory: Size(512 << 20),
             max_rejects: None,
         }
     }

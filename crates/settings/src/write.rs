@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use recordmill_core::column::ColumnType;
 use serde::Deserialize;
 
 use crate::form::{Form, UnwritableExtension};
@@ -41,6 +42,8 @@ pub struct Write {
     pub header: Option<bool>,
     /// The columns to write, in their order.
     pub columns: List<String>,
+    /// The types of columns, by name.
+    pub types: BTreeMap<String, ColumnType>,
     pub arrays: Arrays,
     /// Writes text that a spreadsheet would run as a formula unchanged.
     pub keep_formulas: bool,

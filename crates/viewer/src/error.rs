@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use recordmill_engine::Error;
 use recordmill_map::jq::RunError;
+use recordmill_value::PrintError;
 use tokio::task::JoinError;
 
 pub type ViewerResult<T> = Result<T, ViewerError>;
@@ -34,6 +35,8 @@ pub enum ViewerError {
     MappingTimeout(Duration),
     #[error(transparent)]
     Mapping(RunError),
+    #[error(transparent)]
+    MappedValue(PrintError),
     #[error(transparent)]
     Engine(#[from] Error),
     #[error(transparent)]

@@ -1,17 +1,18 @@
 //! Maps one record with the jq program that the user is typing.
 //!
-//! A half-typed program may never end, so it runs on a thread of its own and is interrupted.
+//! A half-typed program may never end, so it has less time than in a conversion.
 
 use std::path::MAIN_SEPARATOR;
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
 use recordmill_core::JsonBuffer;
 use recordmill_engine::read::OpenedInput;
 use recordmill_engine::transform::Mapping;
-use recordmill_map::jq::{Program, RecordVariables, Runner, with_stack};
+use recordmill_map::jq::{Program, RecordInput, RunError, Runner};
+use recordmill_settings::Limits;
+use recordmill_value::PrintLimits;
+use recordmill_value::budget::Budget;
 
 use crate::error::{ViewerError, ViewerResult};
 use crate::session::ViewSession;
@@ -20,36 +21,21 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_RECORD_LEN: u64 = 4 << 20;
 const MAX_VALUES: usize = 500;
 
-/// Redefines `range` to bind a variable in each step, which is where an interruption is noticed.
-/// jaq's own `range` counts in a native loop that never looks.
-const INTERRUPTIBLE_RANGE: &str = "def _range(a; b; c): range(a; b; c); \
-    def range(a; b; c): _range(a; b; c) | . as $n | $n; \
-    def range(a; b): range(a; b; 1); \
-    def range(b): range(0; b; 1); ";
-
 /// The JSON of each value that the program yields for the record with this index.
 pub fn preview(session: &ViewSession, index: u64, code: &str) -> ViewerResult<Vec<String>> {
-    let compile = |code: &str| Mapping::jq("the mapping", code, &session.profile.settings);
-    // The program is first compiled alone, so that an error has the column that the user sees.
-    compile(code)?;
-    let mut mapping = compile(&format!("{INTERRUPTIBLE_RANGE}{code}"))?;
+    let settings = &session.profile.settings;
+    let mut mapping = Mapping::jq("the mapping", code, settings)?;
     let record = PreviewRecord::load(session, index)?;
     if let Some(document) = &record.document {
         mapping.use_definitions(&document.rules);
     }
     let Mapping::Jq(program) = mapping else { return Ok(Vec::new()) };
-
-    let (sender, receiver) = mpsc::channel();
-    let thread_program = program.clone();
-    thread::Builder::new().spawn(move || sender.send(record.map(thread_program)))?;
-    let outcome = receiver.recv_timeout(TIMEOUT);
-    program.is_interrupted.store(true, Ordering::Relaxed);
-    outcome.unwrap_or(Err(ViewerError::MappingTimeout(TIMEOUT)))
+    record.map(program, &settings.limits)
 }
 
 /// A copy of all that a mapping can see of a record, so that it runs without the cache's lock.
 struct PreviewRecord {
-    json: Vec<u8>,
+    json: String,
     envelope: Option<String>,
     number: u64,
     record_count: u64,
@@ -70,7 +56,7 @@ impl PreviewRecord {
         let envelope = String::from_utf8(cache.text(&record.envelope, u64::MAX)?)?;
         let file_name = session.file.name.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default();
         Ok(Self {
-            json: cache.text(&record.text, MAX_RECORD_LEN)?,
+            json: String::from_utf8(cache.text(&record.text, MAX_RECORD_LEN)?)?,
             envelope: if envelope.is_empty() { None } else { Some(envelope) },
             number: record.number,
             record_count: cache.sound_records(),
@@ -79,34 +65,45 @@ impl PreviewRecord {
         })
     }
 
-    fn map(&self, program: Arc<Program>) -> ViewerResult<Vec<String>> {
-        let variables = RecordVariables {
+    /// A last line counts the values beyond the limit.
+    fn map(&self, program: Arc<Program>, limits: &Limits) -> ViewerResult<Vec<String>> {
+        let input = RecordInput {
+            padded_json: &self.json,
+            json_len: self.json.len(),
             index: self.number,
             records: self.record_count,
-            input: &self.file_name,
+            file_name: &self.file_name,
             marks: self.document.as_ref().map(|input| input.decimal_marks()).unwrap_or_default(),
             envelope: self.envelope.as_deref(),
+            ..RecordInput::default()
         };
-        let mut output = JsonBuffer::default();
-        let mut value_ends = Vec::new();
-        with_stack(|| {
-            Runner::new(program).run(&self.json, &variables, &mut output, &mut value_ends)
-        })
-        .map_err(ViewerError::Mapping)?;
-        Ok(first_values(output.as_bytes(), &value_ends))
+        let budget =
+            Budget { time: TIMEOUT, memory: limits.mapping_memory.0, stop: Arc::default() };
+        // All values together are shown up to the size of one.
+        let mut print_limits = PrintLimits { depth: limits.depth, len: limits.value_size.0 };
+        let mut values = Vec::new();
+        let mut unshown = 0u64;
+        let outcome = Runner::new(program, budget).with_batch(|batch| {
+            batch.run(&input, |value| {
+                if values.len() == MAX_VALUES {
+                    unshown += 1;
+                    return Ok::<_, ViewerError>(());
+                }
+                let mut json = JsonBuffer::default();
+                value.print(print_limits, &mut json).map_err(ViewerError::MappedValue)?;
+                print_limits.len -= json.len();
+                values.push(String::from_utf8_lossy(json.as_bytes()).into());
+                Ok(())
+            })
+        });
+        match outcome {
+            Ok(printed) => printed?,
+            Err(RunError::OutOfTime(time)) => return Err(ViewerError::MappingTimeout(time)),
+            Err(error) => return Err(ViewerError::Mapping(error)),
+        }
+        if unshown > 0 {
+            values.push(format!("… and {unshown} more"));
+        }
+        Ok(values)
     }
-}
-
-/// Cuts the output into its values. A last line counts those beyond the limit.
-fn first_values(output: &[u8], value_ends: &[usize]) -> Vec<String> {
-    let mut values = Vec::new();
-    let mut start = 0;
-    for &end in value_ends.iter().take(MAX_VALUES) {
-        values.push(String::from_utf8_lossy(&output[start..end]).into());
-        start = end;
-    }
-    if value_ends.len() > MAX_VALUES {
-        values.push(format!("… and {} more", value_ends.len() - MAX_VALUES));
-    }
-    values
 }

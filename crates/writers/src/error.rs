@@ -3,7 +3,9 @@
 use std::io;
 
 use recordmill_core::Code;
+use recordmill_core::column::ColumnType;
 use recordmill_definitions::layout::AMBIGUOUS_NUMBER;
+use recordmill_value::PrintError;
 use thiserror::Error;
 
 /// Why the settings give no writer. Nothing has been written yet.
@@ -78,6 +80,13 @@ impl Refusal {
     }
 }
 
+impl From<PrintError> for Refusal {
+    #[cold]
+    fn from(error: PrintError) -> Self {
+        Self::new(Code::MapFailed, format!("the mapping fails: {error}"))
+    }
+}
+
 /// Why a document cannot go on. Documents write to I/O streams, so it travels in an [`io::Error`].
 #[derive(Debug, Error)]
 pub enum DocumentError {
@@ -91,6 +100,16 @@ pub enum DocumentError {
 
     #[error("the table has more than {max} columns; map the records to plain rows")]
     TooManyColumns { max: usize },
+    #[error(
+        "most of the table's {columns} columns are empty in most of its rows; map such keys to \
+         rows of their own, as with `to_entries[]`, or write JSON Lines"
+    )]
+    TooSparse { columns: usize },
+    #[error(
+        "column {column} is {column_type} by one input, and another has a value that does not fit; \
+         give the column a type in write.types"
+    )]
+    MixedTypes { column: usize, column_type: ColumnType },
     #[error("a sheet has at most {max} rows; write CSV or Parquet")]
     TooManyRows { max: usize },
     #[error("the header is written, and has no column `{name}`; list all in write.columns")]

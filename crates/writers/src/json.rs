@@ -96,12 +96,17 @@ impl Document for JsonDocument {
         out.write_all(frame)
     }
 
-    fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
+    fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
         if !self.is_array {
-            // A saved file of lines ends with a whole line.
             self.finish(out)?;
             self.has_value = false;
         }
+        Ok(())
+    }
+
+    fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
+        // A saved file of lines ends with a whole line.
+        self.flush(out)?;
         Ok(serde_json::to_string(&(self.is_array, self.has_value))?)
     }
 

@@ -18,7 +18,7 @@
 //!    `SegmentVisitor` from `segments.rs` in place of [`Encoder`]. For rows, see `table/`.
 //! 3. Add an arm to the `match` in [`writer`]. The crate does not compile without it.
 //! 4. If it takes a layout, envelopes or chunk documents, list it in the engine's
-//!    `transform/compiled.rs`. If it can be written line by line, list it in `transform/convert.rs`.
+//!    `transform/compiled.rs`.
 //! 5. Name the form in the help for `--to` (under `crates/recordmill/src/cli/`), in the manual and
 //!    in `fuzz/targets/writers.rs`, and test it in `tests/writers.rs`.
 //! 6. Run `RECORDMILL_UPDATE=1 cargo test promises`, which updates the profile's JSON Schema.
@@ -50,8 +50,10 @@ use self::json::JsonWriter;
 use self::layout::LayoutWriter;
 pub use self::options::{ControlNumberSource, WriterDefinitions, WriterOptions};
 use self::table::CsvWriter;
+#[cfg(feature = "parquet")]
+use self::table::columnar::{ArrowStream, ColumnarWriter, ParquetFile};
 pub use self::traits::{Document, DocumentStart, Encoder, Writer};
-pub use self::value::{OutputValue, ValueText};
+pub use self::value::{OutputValue, ValueSource, ValueText};
 use self::xml::XmlWriter;
 
 /// Makes the writer for `form`, after checking that the options suit it.
@@ -74,12 +76,18 @@ pub fn writer(form: Form, options: &WriterOptions<'_>) -> Result<Arc<dyn Writer>
         KnownForm::Xml => Arc::new(XmlWriter::plain(options)),
         KnownForm::Isf => Arc::new(XmlWriter::isf(options)),
         #[cfg(feature = "xlsx")]
-        KnownForm::Xlsx => Arc::new(table::xlsx::writer(options)),
+        KnownForm::Xlsx => Arc::new(table::xlsx::XlsxWriter::new(options)),
         #[cfg(not(feature = "xlsx"))]
         KnownForm::Xlsx => return Err(SetupError::FeatureOff),
         #[cfg(feature = "parquet")]
-        KnownForm::Parquet => Arc::new(table::parquet::writer(options)),
+        KnownForm::Parquet => Arc::new(ColumnarWriter::<ParquetFile>::new(options)),
         #[cfg(not(feature = "parquet"))]
         KnownForm::Parquet => return Err(SetupError::FeatureOff),
     })
+}
+
+/// Makes the writer of Arrow's buffers for the Python package.
+#[cfg(feature = "parquet")]
+pub fn arrow_writer(options: &WriterOptions<'_>) -> Arc<dyn Writer> {
+    Arc::new(ColumnarWriter::<ArrowStream>::new(options))
 }

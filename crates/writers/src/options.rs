@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use recordmill_core::Charset;
+use recordmill_core::column::ExpectedColumns;
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::layout::Layout;
 use recordmill_settings::{Limits, Settings, Write};
 use recordmill_store::SwapSpace;
+
+use crate::table::KeptTypes;
 
 /// Gives out the control numbers of interchanges and groups.
 pub trait ControlNumberSource: Send + Sync {
@@ -31,6 +34,10 @@ pub struct WriterOptions<'a> {
     pub definitions: Option<WriterDefinitions<'a>>,
     /// Whether a mapping made the values. If so, no sender has vouched for their envelopes.
     pub is_mapped: bool,
+    /// What the mapping and the profile say of a table's columns, whatever the input.
+    pub expected: Arc<ExpectedColumns>,
+    /// Set in a job, whose later files get the types that were inferred for its earlier ones.
+    pub kept_types: Option<Arc<KeptTypes>>,
     /// Where documents keep what they hold back.
     pub space: Arc<SwapSpace>,
     pub counters: Arc<dyn ControlNumberSource>,

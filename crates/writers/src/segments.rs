@@ -119,7 +119,7 @@ pub(crate) struct SegmentWalker<V> {
 
 impl<V: SegmentVisitor + Send> Encoder for SegmentWalker<V> {
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
-        self.visitor.set_marks(value.marks);
+        self.visitor.set_marks(value.source.marks);
         let mut cursor = value.cursor();
         match cursor.value() {
             Some(token) => self.walk_records(&mut cursor, token, out),

@@ -1,13 +1,16 @@
 //! The contract that every writer keeps.
 
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 
+use recordmill_core::column::ExpectedColumns;
+use recordmill_value::Value;
 use serde::de::DeserializeOwned;
 
 use crate::error::{DocumentError, Refusal};
 use crate::frames::{FrameKind, Frames};
 use crate::reorder::reorder_keys;
-use crate::value::{OutputValue, ValueText};
+use crate::value::{OutputValue, ValueSource, ValueText};
 
 /// A form of output with its settings. One writer serves many threads and many documents.
 pub trait Writer: Send + Sync {
@@ -27,6 +30,22 @@ pub trait Encoder: Send {
     ///
     /// An encoder reads its value once, so it may refuse keys that are in an unexpected order.
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal>;
+
+    /// Whether it has an [`encode_mapped`](Self::encode_mapped). If not, it gets a mapping's
+    /// values as JSON text.
+    fn takes_mapped_values(&self) -> bool {
+        false
+    }
+
+    /// The same as [`encode`](Self::encode), for a value that comes straight from a mapping.
+    fn encode_mapped(
+        &mut self,
+        _: &Value<'_>,
+        _: ValueSource<'_>,
+        _: &mut Frames,
+    ) -> Result<(), Refusal> {
+        Err(Refusal::shape("this form takes only JSON text"))
+    }
 
     /// Calls [`encode`](Self::encode), and after a refusal tries again with the keys reordered.
     /// A refused value leaves `out` as it was.
@@ -52,6 +71,14 @@ pub trait Encoder: Send {
 /// It may call [`save`](Self::save) between two values, and calls [`finish`](Self::finish) last.
 /// Each call's `out` continues the same stream of bytes. After an error the document is dropped.
 pub trait Document {
+    /// Says, before the first frame, what is known of all values that will come.
+    fn expect(&mut self, _expected: &Arc<ExpectedColumns>) {}
+
+    /// Writes what need not be held back, since the next value may be long in coming.
+    fn flush(&mut self, _out: &mut dyn Write) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Takes the next frame. The document may hold its bytes back until a later call.
     fn write_frame(&mut self, kind: FrameKind, frame: &[u8], out: &mut dyn Write)
     -> io::Result<()>;
@@ -81,6 +108,15 @@ impl DocumentStart<'_> {
         match self {
             Self::Saved(state) => Ok(Some(serde_json::from_str(state)?)),
             Self::New | Self::Single | Self::After(_) => Ok(None),
+        }
+    }
+
+    /// Fails for a file that is there already. A workbook or a Parquet file is written only once.
+    #[cfg(any(feature = "xlsx", feature = "parquet"))]
+    pub(crate) fn forbid_reopening(&self) -> Result<(), DocumentError> {
+        match self {
+            Self::Saved(_) | Self::After(_) => Err(DocumentError::CannotReopenTable),
+            Self::New | Self::Single => Ok(()),
         }
     }
 

@@ -1,6 +1,9 @@
 //! The value that an encoder is given: a record, or one result of a mapping.
 
+use std::sync::Arc;
+
 use recordmill_core::JsonCursor;
+use recordmill_core::column::ExpectedColumns;
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_store::Spool;
 
@@ -21,10 +24,18 @@ pub struct OutputValue<'a> {
     pub padded: &'a [u8],
     /// A stylesheet's result, for which `json` stands in.
     pub markup: Option<&'a [u8]>,
+    pub source: ValueSource<'a>,
+}
+
+/// What a value's input says about it.
+#[derive(Clone, Copy, Default)]
+pub struct ValueSource<'a> {
     /// What preceded the value's record in a JSON or XML input, as a JSON object.
     pub envelope: Option<&'a str>,
-    /// What the value's input says about numbers that are still text.
+    /// How to read numbers that are still text.
     pub marks: DecimalMarks,
+    /// The columns that the values of this input have, if more is known of them than the writer knows.
+    pub expected: Option<&'a Arc<ExpectedColumns>>,
 }
 
 impl<'a> OutputValue<'a> {
@@ -34,8 +45,7 @@ impl<'a> OutputValue<'a> {
             json: ValueText::Slice(json),
             padded: b"",
             markup: None,
-            envelope: None,
-            marks: DecimalMarks::default(),
+            source: ValueSource::default(),
         }
     }
 

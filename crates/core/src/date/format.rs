@@ -6,6 +6,8 @@
 use jiff::civil::{DateTime, Time, date};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 
+use super::digits::DigitPattern;
+use crate::column::ColumnType;
 use crate::json::JsonBuffer;
 
 /// Spellings that can be read in only one way, and so are accepted whatever the format says.
@@ -63,7 +65,8 @@ impl DateFormat {
         if !self.write(text, &mut json) {
             return None;
         }
-        Some(String::from_utf8_lossy(json.as_bytes()).replace('"', ""))
+        let [_, iso @ .., _] = json.as_bytes() else { return None };
+        str::from_utf8(iso).ok().map(String::from)
     }
 
     /// Rewrites a date in the first format, if that can hold it. A year of two digits holds only
@@ -78,6 +81,13 @@ impl DateFormat {
         let read_back = self.to_iso(formatted.as_bytes())?;
         let keeps_year = read_back.get(..4) == iso.get(..4);
         keeps_year.then_some(formatted)
+    }
+
+    /// The type that holds what the stated formats give. A time of day alone is text.
+    pub fn column_type(&self) -> ColumnType {
+        let stated = &self.patterns[..self.patterns.len() - UNAMBIGUOUS.len()];
+        let types = stated.iter().map(|pattern| pattern.column_type);
+        types.reduce(|a, b| a.common(b).unwrap_or(ColumnType::Text)).unwrap_or(ColumnType::Text)
     }
 
     /// Whether the text is the zeros that stand for no date.
@@ -95,14 +105,30 @@ struct DatePattern {
     exact_len: Option<usize>,
     /// The separator between day, month and year, if the pattern has only one kind.
     separator: Option<u8>,
+    column_type: ColumnType,
+    /// Set if the pattern is a whole date of numbers with fixed widths.
+    digits: Option<DigitPattern>,
 }
 
 impl DatePattern {
     fn new(format: &str) -> Result<Self, DateFormatError> {
         let directives =
             if format.contains('%') { format.into() } else { picture_to_directives(format) };
-        let mut pattern = Self { directives, exact_len: None, separator: None };
+        let mut pattern = Self {
+            digits: DigitPattern::new(&directives),
+            directives,
+            exact_len: None,
+            separator: None,
+            column_type: ColumnType::Text,
+        };
         let example = pattern.example().ok_or_else(|| DateFormatError(format.into()))?;
+        pattern.column_type = match pattern.parse(example.as_bytes()) {
+            Some(parsed) if parsed.year().is_some() && parsed.hour().is_some() => {
+                ColumnType::Timestamp
+            }
+            Some(parsed) if parsed.year().is_some() => ColumnType::Date,
+            _ => ColumnType::Text,
+        };
 
         let are_adjacent = |four: &[u8]| four[0] == b'%' && four[2] == b'%';
         if pattern.directives.as_bytes().windows(4).any(are_adjacent) {
@@ -126,6 +152,11 @@ impl DatePattern {
     }
 
     fn write(&self, text: &[u8], out: &mut JsonBuffer) -> Option<()> {
+        if let Some(digits) = &self.digits
+            && digits.write(text, out).is_some()
+        {
+            return Some(());
+        }
         let parsed = self.parse(text)?;
         let start = out.len();
         out.byte(b'"');

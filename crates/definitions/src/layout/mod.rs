@@ -14,6 +14,7 @@ mod control_totals;
 mod copybook;
 mod decoder;
 mod field;
+mod field_types;
 mod field_writer;
 mod matcher;
 mod model;

@@ -19,6 +19,9 @@ pub trait SegmentFields {
 
     /// The text under a key such as `HL02` or `UNH02_2`. It must be empty if there is none.
     fn field(&self, key: &str) -> &[u8];
+
+    /// The same, for the key that is the segment's tag with `suffix` after it.
+    fn element(&self, suffix: &str) -> &[u8];
 }
 
 /// Follows messages through one set of schemas. Keep it between messages, since its walker gets
@@ -57,19 +60,24 @@ impl LoopFinder {
     }
 
     /// For each segment between a message's header and trailer, the index of the one that holds it.
-    pub fn parents(&mut self, message: usize, body: &[impl SegmentFields]) -> Vec<Option<usize>> {
+    pub fn parents(
+        &mut self,
+        message: usize,
+        body: impl ExactSizeIterator<Item = impl SegmentFields>,
+    ) -> Vec<Option<usize>> {
         let mut parents = Vec::with_capacity(body.len());
         let mut depths: Vec<usize> = Vec::with_capacity(body.len());
         let mut open: Vec<usize> = Vec::new();
         let mut index_by_level_id: HashMap<u64, usize> = HashMap::new();
         let mut ignored_faults = Vec::new();
         self.walker.begin(&self.schemas, message, self.max_depth);
-        for (index, segment) in body.iter().enumerate() {
+        for (index, segment) in body.enumerate() {
             let tag = segment.tag();
-            let field =
-                |suffix: &str| segment.field(&format!("{}{suffix}", String::from_utf8_lossy(tag)));
-            let mut read =
-                |at: ElementPosition, value: &mut Vec<u8>| field(&at.suffix()).clone_into(value);
+            let field = |suffix: &str| segment.element(suffix);
+            let mut read = |at: ElementPosition, value: &mut Vec<u8>| {
+                let is_first = at.element == 1 && at.component == 0 && at.repetition == 0;
+                if is_first { field("01") } else { field(&at.suffix()) }.clone_into(value);
+            };
             let place = self.walker.step(&self.schemas, tag, &mut read, &mut ignored_faults);
             ignored_faults.clear();
             open.truncate(place.depth);

@@ -13,6 +13,8 @@ use std::{iter, vec};
 use flate2::bufread::MultiGzDecoder;
 use recordmill_core::Format;
 #[cfg(feature = "database")]
+use recordmill_core::column::TypeHint;
+#[cfg(feature = "database")]
 use recordmill_definitions::table::typed::RowTextWriter;
 #[cfg(feature = "excel")]
 use recordmill_parsers::excel::BookKind;
@@ -184,7 +186,14 @@ impl InputDocuments {
             InputSource::Rows(path) => {
                 let rows = stored_rows(File::open(path)?);
                 let document = InputDocument::converted(Format::Database, rows);
-                Ok(Some(InputDocument { is_plain: true, ..document }))
+                let settings = &self.rules.settings;
+                let url = settings.input.url.as_ref().map_or("", |url| &url.text);
+                // Stored rows can be delivered while their database is away. Their types are inferred then.
+                let address = Address::parse(url, &settings.folder).ok();
+                let query_columns = address
+                    .and_then(|address| self.query_columns(&address).ok())
+                    .unwrap_or_default();
+                Ok(Some(InputDocument { is_plain: true, query_columns, ..document }))
             }
             #[cfg(feature = "database")]
             InputSource::File(path) if self.rules.settings.input.query.is_some() => {
@@ -223,9 +232,18 @@ impl InputDocuments {
 
     #[cfg(feature = "database")]
     fn query(&self, address: Address) -> io::Result<InputDocument> {
+        let query_columns = self.query_columns(&address)?;
         let rules = self.rules.clone();
         let rows = spawn_writer(move |out| run_query(&address, &rules.settings, out))?;
-        Ok(InputDocument::converted(Format::Database, rows))
+        Ok(InputDocument { query_columns, ..InputDocument::converted(Format::Database, rows) })
+    }
+
+    #[cfg(feature = "database")]
+    fn query_columns(&self, address: &Address) -> io::Result<Vec<(String, TypeHint)>> {
+        match &self.rules.settings.input.query {
+            Some(query) if self.rules.options.wants_column_types => address.column_types(query),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// Looks into a stream that has `layers` gzips and zips around it. `file` is a second handle

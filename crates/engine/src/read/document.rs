@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
 
+use recordmill_core::column::TypeHint;
 use recordmill_core::{Code, Format, NameCounts};
 use recordmill_definitions::table::typed::{RowTextReader, RowTextWriter};
 use recordmill_parsers::Sample;
@@ -23,6 +24,8 @@ pub(super) struct InputDocument {
     pub warnings: Vec<(Code, String)>,
     /// The parts of the input that are in no document, such as other sheets.
     pub left_out: NameCounts,
+    /// What a database declares of its columns, if the bytes are a query's rows.
+    pub query_columns: Vec<(String, TypeHint)>,
     /// Whether the bytes are those of the input itself, so that an offset in them can be found again.
     pub is_plain: bool,
 }

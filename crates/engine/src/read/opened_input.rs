@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use recordmill_core::column::{RecordShape, TypeHint};
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Format, NameCounts};
 use recordmill_parsers::ReadRules;
 
 use super::bookmark::Resumption;
 use super::loops::LoopSelector;
+use super::record_shape::record_shape;
 
 /// A document that is being read. Each file in a zip, and each sheet, counts as an input here.
 pub struct OpenedInput {
@@ -30,6 +32,8 @@ pub struct OpenedInput {
     pub delimiter: Option<char>,
     /// The values for `--each` that its start calls for.
     pub suggested_each: Vec<String>,
+    /// What a database declares of its columns, if it is a query's rows.
+    pub(super) query_columns: Vec<(String, TypeHint)>,
     /// The parts of the file that are not read, such as other sheets.
     pub(super) left_out: NameCounts,
     /// What is added to the message of a fault that costs a record.
@@ -53,11 +57,16 @@ impl OpenedInput {
             line_end: b"",
             delimiter: None,
             suggested_each: Vec::new(),
+            query_columns: Vec::new(),
             left_out: NameCounts::default(),
             rejection_note: None,
             loop_selector: None,
             resumption: None,
         }
+    }
+
+    pub(crate) fn record_shape(&self) -> RecordShape {
+        record_shape(&self.rules, self.format, &self.query_columns)
     }
 
     /// How a lone separator before three digits is read in its text.

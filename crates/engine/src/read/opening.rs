@@ -65,6 +65,7 @@ pub(super) fn open(
     let rules = opened.rules.clone();
     let converted_from = document.converted_from;
     opened.left_out = mem::take(&mut document.left_out);
+    opened.query_columns = mem::take(&mut document.query_columns);
     opened.is_plain = document.is_plain;
     opened.format = converted_from.or(rules.format());
     for (code, message) in document.warnings.drain(..) {

@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use recordmill_core::{FaultScope, JsonCursor};
+use recordmill_core::{FaultScope, Format, JsonCursor};
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
@@ -14,6 +14,7 @@ use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::entry::{HeldRecord, RecordContext, RecordEntry, RecordPlace, Rejection};
 use super::loops::LoopRecords;
+use super::opened_input::OpenedInput;
 use super::pipeline::ReadPipeline;
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
@@ -37,6 +38,7 @@ pub struct RecordStream {
     /// The message whose loops are being handed out as records.
     split_message: Option<SplitMessage>,
     delivered: u64,
+    input_count: usize,
     progress_listener: Option<Box<dyn FnMut(u64) + Send>>,
 }
 
@@ -69,6 +71,7 @@ impl RecordStream {
         space: &Arc<SwapSpace>,
     ) -> Self {
         Self {
+            input_count: inputs.len(),
             pipeline: ReadPipeline::new(inputs, rules, profile.parser.clone(), space),
             assembler: Assembler::new(rules, space.clone()),
             space: space.clone(),
@@ -121,6 +124,13 @@ impl RecordStream {
             && self.assembler.ready.is_empty()
             && !self.is_in_run()
             && self.split_message.is_none()
+    }
+
+    /// The input of the latest record, if no other input is read before or after it.
+    pub(crate) fn only_input(&self) -> Option<&Arc<OpenedInput>> {
+        let input = &self.assembler.locator.input;
+        let is_one_document = input.is_plain || input.format == Some(Format::Database);
+        if self.input_count == 1 && is_one_document { Some(input) } else { None }
     }
 
     /// The number of sound records so far.

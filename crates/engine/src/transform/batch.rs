@@ -3,19 +3,24 @@
 //! The feed fills `metas`, `origins` and `texts`. A worker adds the rest. A record is mapped to any
 //! number of values, and the values of a batch are numbered from 0.
 
-use std::io;
+use std::io::{self, BufReader};
+use std::mem;
 use std::ops::Range;
 use std::path::MAIN_SEPARATOR;
 use std::sync::Arc;
 
+use recordmill_core::column::ExpectedColumns;
 use recordmill_core::decimal::{BigDecimal, DecimalMarks};
 use recordmill_core::{Code, Format};
-use recordmill_writers::{FrameKind, Frames, each_frame};
+use recordmill_store::{SwapSpace, TextLog};
+use recordmill_writers::{FrameKind, Frames, ValueSource, each_frame};
 
-use crate::read::{RecordContext, RecordEntry, RecordPlace, Rejection};
+use crate::read::{OpenedInput, RecordContext, RecordPlace, Rejection};
 
 /// A buffer that has grown past this capacity shrinks when its batch is cleared.
 const MAX_KEPT_CAPACITY: usize = 4 << 20;
+
+const SWAPPED_READ_LEN: usize = 64 << 10;
 
 /// Where a run of records comes from.
 #[derive(Clone, Default)]
@@ -26,23 +31,36 @@ pub struct RecordOrigin {
     pub format: Option<Format>,
     /// How numbers are written in that document's text.
     pub marks: DecimalMarks,
+    /// The columns that the values of that document's records have.
+    pub expected: Option<Arc<ExpectedColumns>>,
     pub context: RecordContext,
 }
 
 impl RecordOrigin {
-    pub(super) fn of(entry: &RecordEntry<'_>) -> Self {
+    /// The origin of a document's records, as yet without their context.
+    pub(super) fn of(input: &OpenedInput, expected: Arc<ExpectedColumns>) -> Self {
         Self {
-            file: entry.input.name.as_str().into(),
-            document: entry.input.number,
-            format: entry.input.format,
-            marks: entry.input.decimal_marks(),
-            context: entry.context.clone(),
+            file: input.name.as_str().into(),
+            document: input.number,
+            format: input.format,
+            marks: input.decimal_marks(),
+            expected: Some(expected),
+            context: RecordContext::default(),
         }
     }
 
     /// The file's name without its folders.
     pub fn name(&self) -> &str {
         self.file.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn value_source(&self) -> ValueSource<'_> {
+        ValueSource {
+            envelope: self.context.envelope.as_deref(),
+            marks: self.marks,
+            expected: self.expected.as_ref(),
+        }
     }
 }
 
@@ -89,8 +107,73 @@ pub struct ChunkFields {
 #[derive(Default)]
 pub struct EncodedValues {
     pub frames: Frames,
-    /// Where in the frames' bytes each value ends. An oversized value is spooled, and has 0.
+    /// The frames before those in `frames`, if a record has yielded more than should stay in memory.
+    swapped: Option<TextLog>,
+    /// Where among all frames each value ends. An oversized value is spooled, and has 0.
     pub ends: Vec<usize>,
+}
+
+impl EncodedValues {
+    #[inline]
+    pub(super) fn swapped_len(&self) -> usize {
+        self.swapped.as_ref().map_or(0, |log| log.end() as usize)
+    }
+
+    /// The length of all frames, unless they are spooled.
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        if self.frames.spool.is_some() { 0 } else { self.swapped_len() + self.frames.bytes.len() }
+    }
+
+    #[inline]
+    pub(super) fn end_value(&mut self) {
+        self.ends.push(self.len());
+    }
+
+    /// Moves the values so far to where they count against the memory budget. The present record
+    /// must be the batch's last.
+    #[cfg_attr(not(feature = "jq"), expect(dead_code, reason = "only jq yields many values"))]
+    pub(super) fn swap_out(&mut self, space: &Arc<SwapSpace>) -> io::Result<()> {
+        self.swapped.get_or_insert_with(|| TextLog::new(space)).push(&self.frames.bytes)?;
+        clear_buffer(&mut self.frames.bytes);
+        Ok(())
+    }
+
+    /// Takes back all but the first `value_count` values.
+    pub(super) fn truncate(&mut self, value_count: usize) {
+        self.ends.truncate(value_count);
+        let end = self.ends.last().copied().unwrap_or(0);
+        self.frames.rewind(end.saturating_sub(self.swapped_len()));
+    }
+
+    #[inline]
+    fn each_frame(
+        &self,
+        values: Range<usize>,
+        mut take: impl FnMut(FrameKind, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        // Only a batch of one oversized record has a spool, which then holds its one value.
+        if let Some(spool) = &self.frames.spool
+            && !values.is_empty()
+        {
+            return each_frame(spool.pieces(), take);
+        }
+        let start_of = |value: usize| if value == 0 { 0 } else { self.ends[value - 1] };
+        let start = start_of(values.start);
+        let end = start_of(values.end);
+        let swapped_len = self.swapped_len();
+        if let Some(log) = self.swapped.as_ref().filter(|_| start < swapped_len) {
+            let swapped = log.read(start as u64..end.min(swapped_len) as u64);
+            each_frame(
+                BufReader::with_capacity((end - start).min(SWAPPED_READ_LEN), swapped),
+                &mut take,
+            )?;
+        }
+        each_frame(
+            &self.frames.bytes[start.saturating_sub(swapped_len)..end.saturating_sub(swapped_len)],
+            take,
+        )
+    }
 }
 
 /// A warning about one record of a batch.
@@ -104,7 +187,7 @@ pub struct BatchWarning {
 pub struct RecordBatch {
     pub metas: Vec<RecordMeta>,
     pub origins: Vec<RecordOrigin>,
-    /// The records' texts, back to back.
+    /// The records' texts, each with a line feed after it.
     pub texts: Vec<u8>,
     /// The number of sound records in all inputs, if the mapping asks for it.
     pub total_records: u64,
@@ -114,6 +197,8 @@ pub struct RecordBatch {
     pub fields: Vec<String>,
     /// The first warning. A run reports only one.
     pub warning: Option<BatchWarning>,
+    /// The records that the worker has left, since those before them have yielded so much.
+    pub(super) rest: Option<Box<RecordBatch>>,
 }
 
 impl RecordBatch {
@@ -124,8 +209,10 @@ impl RecordBatch {
         self.fields.clear();
         self.warning = None;
         clear_buffer(&mut self.texts);
-        for EncodedValues { frames, ends } in &mut self.encoded {
+        for EncodedValues { frames, swapped, ends } in &mut self.encoded {
             ends.clear();
+            ends.shrink_to(MAX_KEPT_CAPACITY / size_of::<usize>());
+            *swapped = None;
             clear_buffer(&mut frames.bytes);
             frames.spool = None;
             frames.warning = None;
@@ -146,15 +233,19 @@ impl RecordBatch {
         values: Range<usize>,
         take: impl FnMut(FrameKind, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let EncodedValues { frames, ends } = &self.encoded[writer];
-        // Only a batch of one oversized record has a spool, which then holds its one value.
-        if let Some(spool) = &frames.spool
-            && !values.is_empty()
-        {
-            return each_frame(spool.pieces(), take);
-        }
-        let start_of = |value: usize| if value == 0 { 0 } else { ends[value - 1] };
-        each_frame(&frames.bytes[start_of(values.start)..start_of(values.end)], take)
+        self.encoded[writer].each_frame(values, take)
+    }
+
+    /// Moves the records from `position` on, which have not been mapped, to `rest`.
+    pub(super) fn split_off(&mut self, position: usize) {
+        self.warning.take_if(|warning| warning.record >= position);
+        self.rest = Some(Box::new(Self {
+            metas: self.metas.split_off(position),
+            origins: self.origins.clone(),
+            texts: mem::take(&mut self.texts),
+            total_records: self.total_records,
+            ..Self::default()
+        }));
     }
 }
 

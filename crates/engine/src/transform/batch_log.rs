@@ -4,10 +4,12 @@
 //! log lives only as long as the process. Bookmarks are dropped, since a count of all records needs
 //! all of the input.
 
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
+use recordmill_core::column::ExpectedColumns;
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Code, Format};
 use recordmill_store::{SwapSpace, TextLog};
@@ -21,11 +23,13 @@ pub(super) struct BatchLog {
     log: TextLog,
     /// Where the next batch to be taken begins.
     position: u64,
+    /// What the origins have in `expected`, by their documents.
+    expected: HashMap<u64, Arc<ExpectedColumns>>,
 }
 
 impl BatchLog {
     pub fn new(space: &Arc<SwapSpace>) -> Self {
-        Self { log: TextLog::new(space), position: 0 }
+        Self { log: TextLog::new(space), position: 0, expected: HashMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -35,6 +39,10 @@ impl BatchLog {
     pub fn push(&mut self, batch: &RecordBatch) -> io::Result<()> {
         let metas: Vec<_> = batch.metas.iter().map(LoggedMeta::from).collect();
         let origins: Vec<_> = batch.origins.iter().map(LoggedOrigin::from).collect();
+        for origin in &batch.origins {
+            self.expected
+                .extend(origin.expected.clone().map(|expected| (origin.document, expected)));
+        }
         self.push_part(&serde_json::to_vec(&(metas, origins))?)?;
         self.push_part(&batch.texts)
     }
@@ -49,7 +57,10 @@ impl BatchLog {
 
         let (metas, origins): (Vec<LoggedMeta>, Vec<LoggedOrigin>) = serde_json::from_slice(&json)?;
         batch.metas.extend(metas.into_iter().map(RecordMeta::from));
-        batch.origins.extend(origins.into_iter().map(RecordOrigin::from));
+        for logged in origins {
+            let expected = self.expected.get(&logged.document).cloned();
+            batch.origins.push(RecordOrigin { expected, ..logged.into() });
+        }
         Ok(())
     }
 
@@ -126,6 +137,6 @@ impl From<LoggedOrigin> for RecordOrigin {
             logged;
         let context =
             RecordContext { envelope, input_errors, interchanges, ..RecordContext::default() };
-        Self { file, document, format, marks, context }
+        Self { file, document, format, marks, expected: None, context }
     }
 }

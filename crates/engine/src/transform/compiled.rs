@@ -1,7 +1,9 @@
 //! A profile that has been checked, with its rules, its mapping and its writers ready for use.
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use recordmill_core::column::{ExpectedColumns, RecordShape};
 use recordmill_parsers::ReadRules;
 use recordmill_settings::{Form, Settings, Write};
 use recordmill_store::SwapSpace;
@@ -10,6 +12,7 @@ use recordmill_writers::{Writer, WriterDefinitions, WriterOptions};
 use super::mapping::Mapping;
 use crate::error::Error;
 use crate::profile::Profile;
+use crate::read::record_shape;
 use crate::state::StoredCounters;
 
 /// All that the threads of a run share. It does not change once reading has begun.
@@ -22,6 +25,10 @@ pub struct CompiledProfile {
     pub writers: Vec<Arc<dyn Writer>>,
     /// The fields that file names take from each value.
     pub fields: Vec<String>,
+    /// Once this is set, a mapping that is running ends, and its batch must not be used.
+    pub stop: Arc<AtomicBool>,
+    /// The columns that have been worked out for each shape of record.
+    expected_by_shape: Mutex<Vec<(RecordShape, Arc<ExpectedColumns>)>>,
 }
 
 impl CompiledProfile {
@@ -47,6 +54,8 @@ impl CompiledProfile {
         options.keep_envelopes |= mapping.uses_envelope()
             || settings.chunk.batch.is_some()
             || outputs.iter().any(|(form, _)| matches!(form, Form::Xml | Form::Isf));
+        options.wants_column_types |=
+            outputs.iter().any(|(form, _)| matches!(form, Form::Parquet | Form::Xlsx));
         options.keep_source |= mapping.is_xslt();
 
         let rules = profile.rules()?;
@@ -58,31 +67,73 @@ impl CompiledProfile {
             mapping,
             writers: Vec::new(),
             fields: Vec::new(),
+            stop: Arc::default(),
+            expected_by_shape: Mutex::default(),
         })
+    }
+
+    /// Compiles the profile with a writer of Arrow's buffers, for the Python package.
+    #[cfg(feature = "parquet")]
+    pub fn for_arrow(profile: &Profile) -> Result<Self, Error> {
+        let profile = profile.clone().to(Form::Parquet);
+        let write = &profile.settings.write;
+        let mut compiled = Self::new(&profile, &[(Form::Parquet, write)])?;
+        compiled.writers.push(recordmill_writers::arrow_writer(&compiled.writer_options(write)));
+        Ok(compiled)
     }
 
     /// Makes a writer. It is not added to `writers`.
     pub fn writer(&self, form: Form, write: &Write) -> Result<Arc<dyn Writer>, Error> {
-        let settings = &self.rules.settings;
-        let is_mapped = settings.map.is_set();
-        let output_rules = output_rules(form, write)?;
+        self.writer_with(form, self.writer_options(write))
+    }
+
+    /// The same, from [`Self::writer_options`] that the caller may have changed.
+    pub fn writer_with(
+        &self,
+        form: Form,
+        options: WriterOptions<'_>,
+    ) -> Result<Arc<dyn Writer>, Error> {
+        let output_rules = output_rules(form, options.write)?;
         let definitions = match &output_rules {
             Some(rules) => Some(rules),
             // The input's layout does not suit CSV if it has widths, or a mapping may change the shape.
-            None if form == Form::Csv && (is_mapped || self.rules.has_widths()) => None,
+            None if form == Form::Csv && (options.is_mapped || self.rules.has_widths()) => None,
             None => Some(&*self.rules),
         };
-        let options = WriterOptions {
+        let options = WriterOptions { definitions: definitions.map(writer_template), ..options };
+        recordmill_writers::writer(form, &options)
+            .map_err(|cause| Error::profile(format!("cannot write {form}: {cause}")))
+    }
+
+    /// The options of a writer that follows no layout.
+    pub fn writer_options<'a>(&'a self, write: &'a Write) -> WriterOptions<'a> {
+        let settings = &self.rules.settings;
+        let shape = record_shape(&self.rules, self.rules.format(), &[]);
+        let mut expected = (*self.expected_columns(shape)).clone();
+        // An input may turn out to be of another shape than the profile suggests.
+        expected.is_complete &= self.expected_columns(RecordShape::Unknown).is_complete;
+        WriterOptions {
             write,
             limits: &settings.limits,
-            definitions: definitions.map(writer_template),
-            is_mapped,
+            definitions: None,
+            is_mapped: settings.map.is_set(),
+            expected: expected.into(),
+            kept_types: None,
             space: self.space.clone(),
             counters: Arc::new(StoredCounters::new(settings)),
             now: self.profile.now,
-        };
-        recordmill_writers::writer(form, &options)
-            .map_err(|cause| Error::profile(format!("cannot write {form}: {cause}")))
+        }
+    }
+
+    /// The columns of the values that records of this shape are mapped to.
+    pub(super) fn expected_columns(&self, shape: RecordShape) -> Arc<ExpectedColumns> {
+        let mut known = self.expected_by_shape.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, expected)) = known.iter().find(|(other, _)| *other == shape) {
+            return expected.clone();
+        }
+        let expected = Arc::new(self.mapping.expected_columns(&shape));
+        known.push((shape, expected.clone()));
+        expected
     }
 
     /// Whether the records are wanted just as reading makes them, so that no stage is needed.
@@ -104,9 +155,15 @@ impl CompiledProfile {
         matches!(form, Form::JsonLines | Form::Json | Form::Isf) && !self.maps_chunks()
     }
 
-    /// The longest record that a mapping takes. Parsed, a record has about ten times this size.
+    /// The longest record that a mapping takes. Parsed, a record has about three times this size.
     pub(super) fn max_mapped_len(&self) -> usize {
-        (self.rules.settings.limits.memory.0 / 8).max(1 << 20)
+        self.rules.settings.limits.mapping_memory.0 / 4
+    }
+
+    /// A batch ends with the record whose values take it past this size.
+    #[inline]
+    pub(super) fn max_batch_output(&self) -> usize {
+        (self.rules.settings.limits.memory.0 / 16).clamp(1 << 20, 4 << 20)
     }
 }
 

@@ -26,13 +26,16 @@ pub(crate) fn convert(
 ) -> Result<(), Error> {
     let mut output = ConversionOutput::new(compiled)?;
     let mut stage = TransformStage::new(RecordFeed::new(stream), compiled);
-    let mut used = None;
-    while let Some(batch) = stage.next(used)? {
+    let mut next = stage.next(None)?;
+    if let Some(input) = stage.feed.stream.only_input() {
+        output.document.expect(&compiled.expected_columns(input.record_shape()));
+    }
+    while let Some(batch) = next {
         output.add(&batch, out).map_err(Error::output)?;
         if stage.may_wait() {
             output.flush(out).map_err(Error::output)?;
         }
-        used = Some(batch);
+        next = stage.next(Some(batch))?;
     }
     let ConversionOutput { mut document, chunks, .. } = output;
     if let Some(mut chunks) = chunks {
@@ -92,9 +95,7 @@ impl ConversionOutput {
 
     /// Lets out what can leave before the input has ended.
     fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        if matches!(self.form, Form::JsonLines | Form::Text | Form::Isf) {
-            self.document.save(out)?;
-        }
+        self.document.flush(out)?;
         out.flush()
     }
 }

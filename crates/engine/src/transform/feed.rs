@@ -18,7 +18,7 @@ use crate::record::RecordText;
 /// A batch is full once it has this much text.
 const MAX_BATCH_TEXT: usize = 256 << 10;
 
-const MAX_BATCH_RECORDS: usize = 4096;
+pub(super) const MAX_BATCH_RECORDS: usize = 4096;
 
 /// For a stylesheet, each record of a batch is a file, whose name is on `xsltproc`'s command line.
 const MAX_XSLT_BATCH_RECORDS: usize = 500;
@@ -39,6 +39,10 @@ pub struct RecordFeed<'a> {
     /// The feed ends before the record with this [number](RecordPlace::number).
     pub end: u64,
     has_reached_end: bool,
+    /// The stage lowers this while a mapping yields much for each record.
+    pub(super) max_records: usize,
+    /// The origin of the latest document's records.
+    origin: Option<RecordOrigin>,
     /// All batches, once they have been read ahead for a mapping that needs the number of records.
     counted: Option<BatchLog>,
 }
@@ -63,6 +67,8 @@ impl<'a> RecordFeed<'a> {
             filter: None,
             end: u64::MAX,
             has_reached_end: false,
+            max_records: MAX_BATCH_RECORDS,
+            origin: None,
             counted: None,
         }
     }
@@ -106,7 +112,7 @@ impl<'a> RecordFeed<'a> {
         let chunk_size =
             if compiled.maps_chunks() { compiled.rules.settings.chunk.size } else { None };
         let max_records =
-            if compiled.mapping.is_xslt() { MAX_XSLT_BATCH_RECORDS } else { MAX_BATCH_RECORDS };
+            if compiled.mapping.is_xslt() { MAX_XSLT_BATCH_RECORDS } else { self.max_records };
         while !self.has_reached_end
             && let Some(entry) = self.stream.next_entry()?
         {
@@ -135,16 +141,22 @@ impl<'a> RecordFeed<'a> {
                 place: entry.place,
                 ..RecordMeta::default()
             };
+            self.origin.take_if(|origin| origin.document != entry.input.number);
+            let origin = self.origin.get_or_insert_with(|| {
+                RecordOrigin::of(entry.input, compiled.expected_columns(entry.input.record_shape()))
+            });
             if let Ok(RecordText::Spooled(spool)) = entry.text
                 && let Mapping::None = compiled.mapping
             {
                 let mut oversized = Box::<RecordBatch>::default();
                 oversized.metas.push(meta);
-                oversized.origins.push(RecordOrigin::of(&entry));
+                oversized
+                    .origins
+                    .push(RecordOrigin { context: entry.context.clone(), ..origin.clone() });
                 worker.encode_oversized(&mut oversized, spool);
                 return Ok(FillOutcome::Oversized(oversized));
             }
-            add_record(compiled, &entry, meta, batch)?;
+            add_record(compiled, &entry, origin, meta, batch)?;
 
             let is_full = match chunk_size {
                 Some(size) => index > 0 && index % size == 0,
@@ -167,6 +179,7 @@ impl<'a> RecordFeed<'a> {
 fn add_record(
     compiled: &CompiledProfile,
     entry: &RecordEntry<'_>,
+    origin: &RecordOrigin,
     mut meta: RecordMeta,
     batch: &mut RecordBatch,
 ) -> Result<(), Error> {
@@ -174,7 +187,7 @@ fn add_record(
         last.document == entry.input.number && last.context.is_clone_of(entry.context)
     });
     if !shares_origin {
-        batch.origins.push(RecordOrigin::of(entry));
+        batch.origins.push(RecordOrigin { context: entry.context.clone(), ..origin.clone() });
     }
     meta.origin = batch.origins.len() - 1;
 
@@ -198,7 +211,7 @@ fn add_record(
         meta.source = 0..0;
         let limit = ByteSize(max_len as u64);
         let message = format!(
-            "the record is larger than {limit}, the most that a mapping takes with this --memory"
+            "the record is larger than {limit}, the most that a mapping takes with this limits.mapping_memory"
         );
         meta.reject(Code::MapTooLarge, message);
     }
@@ -221,5 +234,6 @@ fn copy_text(
         let mut limited = text.reader().take((max_len as u64).saturating_add(1));
         limited.read_to_end(texts).map_err(|cause| Error::swap(cause, &compiled.space))?;
     }
-    Ok(start..texts.len())
+    texts.push(b'\n');
+    Ok(start..texts.len() - 1)
 }

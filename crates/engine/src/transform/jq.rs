@@ -1,76 +1,64 @@
-//! Runs a jq mapping on one record after the other.
+//! Runs a jq mapping on the records of a batch.
 
-use std::iter;
-use std::sync::Arc;
-
-use recordmill_core::{Code, Format, JsonBuffer, quoted};
-use recordmill_map::jq::{Program, RecordVariables, Runner};
+use recordmill_core::{Code, Format, quoted};
+use recordmill_map::jq::{Batch, RecordInput};
+use recordmill_value::{Keys, Value};
 use recordmill_writers::Refusal;
 
-use super::batch::RecordOrigin;
+use super::batch::{RecordMeta, RecordOrigin};
 use crate::read::{FieldSyntax, find_text};
 use crate::record::RecordText;
 
-/// The buffer of values shrinks to this capacity after a large record.
-const MAX_KEPT_CAPACITY: usize = 1 << 20;
+/// The fields with a document's number, where its standard gives that a place.
+pub(super) const NUMBER_FIELDS: [(Format, &[&str]); 3] = [
+    (Format::Edifact, &["BGM02"]),
+    (Format::X12, &["BEG03", "BAK03", "BIG02", "BSN02", "BHT03", "ST02"]),
+    (Format::Idoc, &["DOCNUM"]),
+];
 
-/// One thread's jq runner, with the buffers that it uses again for each record.
-pub(super) struct JqMapper {
-    runner: Runner,
-    /// The JSON of the latest record's values, back to back.
-    values: JsonBuffer,
-    value_ends: Vec<usize>,
+/// Maps the records of one batch.
+pub(super) struct JqMapper<'m, 'b> {
+    pub batch: &'m mut Batch<'b>,
+    /// The texts of the whole batch.
+    pub texts: &'m str,
+    pub total_records: u64,
 }
 
-impl JqMapper {
-    pub fn new(program: &Arc<Program>) -> Self {
-        Self {
-            runner: Runner::new(program.clone()),
-            values: JsonBuffer::default(),
-            value_ends: Vec::new(),
-        }
-    }
-
-    /// Maps the record with this index, and returns the JSON of each of its values.
+impl JqMapper<'_, '_> {
+    /// Passes each value that the record is mapped to to `take`.
     #[inline]
     pub fn map(
         &mut self,
-        record: &[u8],
-        index: u64,
-        total_records: u64,
+        meta: &RecordMeta,
         origin: &RecordOrigin,
-    ) -> Result<impl Iterator<Item = &[u8]> + use<'_>, Refusal> {
-        let variables = RecordVariables {
-            index,
-            records: total_records,
-            input: origin.name(),
+        take: impl FnMut(&Value<'_>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let Some(json) = self.texts.get(meta.text.clone()) else {
+            return Err(Refusal::new(Code::MapFailed, "the record's text is not UTF-8"));
+        };
+        let has_own_keys = matches!(
+            origin.format,
+            Some(Format::Csv | Format::Edifact | Format::X12 | Format::Xml)
+        );
+        let input = RecordInput {
+            padded_json: &self.texts[meta.text.start..],
+            json_len: json.len(),
+            keys: if has_own_keys { Keys::Distinct } else { Keys::MayRepeat },
+            index: meta.index,
+            records: self.total_records,
+            file_name: origin.name(),
             envelope: origin.context.envelope.as_deref(),
             marks: origin.marks,
         };
-        self.values.reset(MAX_KEPT_CAPACITY);
-        self.value_ends.clear();
-        if let Err(cause) =
-            self.runner.run(record, &variables, &mut self.values, &mut self.value_ends)
-        {
-            let record = describe_record(record, index, origin.format);
-            return Err(Refusal::new(
-                Code::MapFailed,
-                format!("the mapping fails on {record}: {cause}"),
-            ));
-        }
-        let values = self.values.as_bytes();
-        let starts = iter::once(&0).chain(&self.value_ends);
-        Ok(starts.zip(&self.value_ends).map(move |(&start, &end)| &values[start..end]))
+        self.batch.run(&input, take).unwrap_or_else(|cause| {
+            let record = describe_record(json.as_bytes(), meta.index, origin.format);
+            Err(Refusal::new(Code::MapFailed, format!("the mapping fails on {record}: {cause}")))
+        })
     }
 }
 
-/// Names a record for a message, with its document's number where the standard gives that a place.
+/// Names a record for a message.
 fn describe_record(record: &[u8], index: u64, format: Option<Format>) -> String {
-    const NUMBER_FIELDS: [(Format, &[&str]); 3] = [
-        (Format::Edifact, &["BGM02"]),
-        (Format::X12, &["BEG03", "BAK03", "BIG02", "BSN02", "BHT03", "ST02"]),
-        (Format::Idoc, &["DOCNUM"]),
-    ];
     if let Some((_, fields)) = NUMBER_FIELDS.iter().find(|(standard, _)| Some(*standard) == format)
     {
         for field in *fields {

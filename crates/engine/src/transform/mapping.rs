@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use recordmill_core::Charset;
+use recordmill_core::column::{ExpectedColumns, RecordShape};
 #[cfg(feature = "jq")]
-use recordmill_map::jq::Program;
+use recordmill_map::jq::{Optimisation, Program, ProgramOptions};
 use recordmill_map::xslt::Stylesheet;
 use recordmill_parsers::ReadRules;
 use recordmill_settings::Settings;
@@ -62,16 +63,14 @@ impl Mapping {
                 }
             });
         let tables = tables.collect::<Result<_, Error>>()?;
-        let limits = &settings.limits;
-        let program = Program::compile(
-            name,
-            code,
+        let options = ProgramOptions {
             tables,
-            &parameters(settings),
-            limits.depth,
-            limits.value_size.0,
-        )
-        .map_err(|error| Error::profile(error.to_string()))?;
+            parameters: parameters(settings),
+            max_depth: settings.limits.depth,
+            optimisation: Optimisation::Full,
+        };
+        let program = Program::compile(name, code, options)
+            .map_err(|error| Error::profile(error.to_string()))?;
         Ok(Self::Jq(Arc::new(program)))
     }
 
@@ -85,7 +84,7 @@ impl Mapping {
         match self {
             Self::None => true,
             #[cfg(feature = "jq")]
-            Self::Jq(program) => !program.counts_records && !program.uses_index,
+            Self::Jq(program) => !program.counts_records() && !program.uses_index(),
             Self::Xslt(_) => false,
         }
     }
@@ -94,7 +93,7 @@ impl Mapping {
     pub fn counts_records(&self) -> bool {
         match self {
             #[cfg(feature = "jq")]
-            Self::Jq(program) => program.counts_records,
+            Self::Jq(program) => program.counts_records(),
             Self::None | Self::Xslt(_) => false,
         }
     }
@@ -103,8 +102,18 @@ impl Mapping {
     pub fn uses_envelope(&self) -> bool {
         match self {
             #[cfg(feature = "jq")]
-            Self::Jq(program) => program.uses_envelope,
+            Self::Jq(program) => program.uses_envelope(),
             Self::None | Self::Xslt(_) => false,
+        }
+    }
+
+    /// The columns of the values that records of this shape are mapped to.
+    pub(super) fn expected_columns(&self, shape: &RecordShape) -> ExpectedColumns {
+        match self {
+            Self::None => ExpectedColumns::of_records(shape),
+            #[cfg(feature = "jq")]
+            Self::Jq(program) => program.analyse(shape).columns,
+            Self::Xslt(_) => ExpectedColumns::default(),
         }
     }
 

@@ -20,6 +20,7 @@ mod jq;
 mod lookup_table;
 mod mapping;
 mod program_output;
+mod sink;
 mod stage;
 mod worker;
 mod xslt;

@@ -4,11 +4,12 @@
 //! and by at most two batches for each thread.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread;
 
-use super::batch::{RecordBatch, RecordMeta};
+use super::batch::{EncodedValues, RecordBatch, RecordMeta};
 use super::compiled::CompiledProfile;
-use super::feed::{FillOutcome, RecordFeed};
+use super::feed::{FillOutcome, MAX_BATCH_RECORDS, RecordFeed};
 use super::worker::TransformWorker;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting};
@@ -41,6 +42,8 @@ pub struct TransformStage<'a> {
     is_running_ahead: bool,
     #[expect(clippy::vec_box, reason = "batches move between threads as boxes")]
     free_batches: Vec<Box<RecordBatch>>,
+    /// The records that the latest batch has left. They come before all others.
+    rest: Option<Box<RecordBatch>>,
     has_feed_ended: bool,
     has_warned: bool,
 }
@@ -57,6 +60,7 @@ impl<'a> TransformStage<'a> {
             next_position: 0,
             is_running_ahead: false,
             free_batches: Vec::new(),
+            rest: None,
             has_feed_ended: false,
             has_warned: false,
         }
@@ -64,7 +68,7 @@ impl<'a> TransformStage<'a> {
 
     /// Whether the next batch may have to wait for whoever writes the input.
     pub fn may_wait(&self) -> bool {
-        self.pool.pending() == 0 && self.feed.stream.may_wait()
+        self.pool.pending() == 0 && self.rest.is_none() && self.feed.stream.may_wait()
     }
 
     /// Returns the next batch, in exchange for the one before it. The batch's faults are in the
@@ -79,17 +83,36 @@ impl<'a> TransformStage<'a> {
             used.clear();
             self.free_batches.push(used);
         }
+        let Some(mut batch) = self.next_processed()? else { return Ok(None) };
+        self.rest = batch.rest.take();
+        self.adapt_batch_size(&batch);
+        let space = &self.compiled.space;
+        space.check().map_err(|cause| Error::swap(cause, space))?;
+        if !self.compiled.stop.load(Ordering::Relaxed) {
+            self.report_faults(&batch);
+        }
+        Ok(Some(batch))
+    }
+
+    fn next_processed(&mut self) -> Result<Option<Box<RecordBatch>>, Error> {
+        if let Some(mut rest) = self.rest.take() {
+            self.pool.local_worker().process(&mut rest);
+            return Ok(Some(rest));
+        }
         while self.should_fill() {
             self.fill_batch()?;
         }
-        let next = self.pool.next(WhileWaiting::Sleep).map_err(|_| {
+        self.pool.next(WhileWaiting::Sleep).map_err(|_| {
             Error::new(ErrorKind::Output, "a thread that maps and writes has broken off")
-        })?;
-        let Some(batch) = next else { return Ok(None) };
-        let space = &self.compiled.space;
-        space.check().map_err(|cause| Error::swap(cause, space))?;
-        self.report_faults(&batch);
-        Ok(Some(batch))
+        })
+    }
+
+    /// The rest of a batch is mapped on this thread alone. So batches are kept small enough to leave none.
+    fn adapt_batch_size(&mut self, batch: &RecordBatch) {
+        let output: usize = batch.encoded.iter().map(EncodedValues::len).sum();
+        let output_per_record = (output / batch.metas.len().max(1)).max(1);
+        let fitting = self.compiled.max_batch_output() / 2 / output_per_record;
+        self.feed.max_records = fitting.clamp(1, MAX_BATCH_RECORDS);
     }
 
     fn max_pending(&self) -> usize {
@@ -109,7 +132,7 @@ impl<'a> TransformStage<'a> {
     fn fill_batch(&mut self) -> Result<(), Error> {
         let mut batch = self.free_batches.pop().unwrap_or_default();
         match self.feed.fill(&self.compiled, self.pool.local_worker(), &mut batch)? {
-            FillOutcome::Records if batch.texts.len() > self.compiled.max_mapped_len() / 2 => {
+            FillOutcome::Records if batch.texts.len() > self.compiled.max_batch_output() => {
                 // The batch takes so much memory that no further one should stand beside it.
                 self.process_here(batch);
             }

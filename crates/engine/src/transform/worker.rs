@@ -1,23 +1,25 @@
-//! Maps and encodes the records of one batch.
-//!
-//! A record is written whole and for all writers, or not at all: if one writer refuses one of its
-//! values, all that was encoded for the record is taken back, and the record is rejected.
+//! Maps and encodes the records of one batch. A record that fails at either is rejected.
 
 use std::sync::Arc;
 
 use recordmill_core::Code;
 #[cfg(feature = "jq")]
-use recordmill_map::jq::{Program, with_stack};
+use recordmill_core::JsonBuffer;
+#[cfg(feature = "jq")]
+use recordmill_map::jq::{Program, Runner};
 use recordmill_map::xslt::Stylesheet;
 use recordmill_store::Spool;
+#[cfg(feature = "jq")]
+use recordmill_value::budget::Budget;
 use recordmill_writers::{Encoder, OutputValue, Refusal, ValueText};
 
 use super::batch::{BatchWarning, EncodedValues, RecordBatch, RecordMeta, RecordOrigin};
 use super::compiled::CompiledProfile;
-use super::fields::{has_chunk_fields, missing_chunk_field, read_chunk_fields, read_name_field};
+use super::fields::{has_chunk_fields, missing_chunk_field, read_chunk_fields};
 #[cfg(feature = "jq")]
 use super::jq::JqMapper;
 use super::mapping::Mapping;
+use super::sink::ValueSink;
 use super::xslt;
 use crate::read::Rejection;
 use crate::record::RecordText;
@@ -27,9 +29,9 @@ pub struct TransformWorker {
     compiled: Arc<CompiledProfile>,
     /// One for each of the profile's writers.
     encoders: Vec<Box<dyn Encoder>>,
-    /// Made for the first batch, on the large stack that jq needs.
+    /// Made for the first batch.
     #[cfg(feature = "jq")]
-    jq: Option<JqMapper>,
+    jq: Option<Runner>,
 }
 
 /// A sound record of a batch, as a mapping gets it.
@@ -47,16 +49,6 @@ impl BatchRecord<'_> {
     fn json(&self) -> &[u8] {
         &self.texts[self.meta.text.clone()]
     }
-}
-
-/// Encodes values into a batch.
-struct ValueSink<'a> {
-    encoders: &'a mut [Box<dyn Encoder>],
-    /// The fields that file names take from each value.
-    name_fields: &'a [String],
-    encoded: &'a mut [EncodedValues],
-    name_values: &'a mut Vec<String>,
-    warning: &'a mut Option<BatchWarning>,
 }
 
 impl TransformWorker {
@@ -87,7 +79,7 @@ impl TransformWorker {
         match &compiled.mapping {
             Mapping::None => self.encode_unmapped(batch),
             #[cfg(feature = "jq")]
-            Mapping::Jq(program) => with_stack(|| self.map_with_jq(program, batch)),
+            Mapping::Jq(program) => self.map_with_jq(program, batch),
             Mapping::Xslt(stylesheet) => self.map_with_stylesheet(stylesheet, batch),
         }
     }
@@ -97,8 +89,7 @@ impl TransformWorker {
             let value = OutputValue {
                 // The records that follow let an encoder read whole words past this one's end.
                 padded: &record.texts[record.meta.text.start..],
-                envelope: record.origin.context.envelope.as_deref(),
-                marks: record.origin.marks,
+                source: record.origin.value_source(),
                 ..OutputValue::from_json(record.json())
             };
             sink.encode(value, RecordText::Slice(record.json()), record.origin)
@@ -107,23 +98,44 @@ impl TransformWorker {
 
     #[cfg(feature = "jq")]
     fn map_with_jq(&mut self, program: &Arc<Program>, batch: &mut RecordBatch) {
-        let mut mapper = self.jq.take().unwrap_or_else(|| JqMapper::new(program));
-        let total_records = batch.total_records;
-        self.for_each_record(batch, |record, sink| {
-            let unmapped = OutputValue {
-                envelope: record.origin.context.envelope.as_deref(),
-                marks: record.origin.marks,
-                ..OutputValue::from_json(record.json())
-            };
-            for json in
-                mapper.map(record.json(), record.meta.index, total_records, record.origin)?
-            {
-                let value = OutputValue { json: ValueText::Slice(json), ..unmapped };
-                sink.encode(value, RecordText::Slice(record.json()), record.origin)?;
-            }
-            Ok(())
+        let mut runner = self.jq.take().unwrap_or_else(|| {
+            let limits = &self.compiled.rules.settings.limits;
+            let stop = self.compiled.stop.clone();
+            Runner::new(
+                program.clone(),
+                Budget { time: limits.mapping_time.0, memory: limits.mapping_memory.0, stop },
+            )
         });
-        self.jq = Some(mapper);
+        // The texts are checked once for all records, and lent to the mapping apart from the batch.
+        let bytes = std::mem::take(&mut batch.texts);
+        let texts = simdutf8::basic::from_utf8(&bytes).unwrap_or_default();
+        let total_records = batch.total_records;
+        let mut json = JsonBuffer::default();
+        let mapped = runner.with_batch(|jq_batch| {
+            let mut mapper = JqMapper { batch: jq_batch, texts, total_records };
+            self.for_each_of(&bytes, batch, |record, sink| {
+                let start = sink.size();
+                mapper.map(record.meta, record.origin, |value| {
+                    sink.encode_mapped(
+                        value,
+                        &mut json,
+                        RecordText::Slice(record.json()),
+                        record.origin,
+                    )?;
+                    sink.check_record_size(start)
+                })?;
+                Ok(if sink.size() > sink.compiled.max_batch_output() {
+                    Then::Stop
+                } else {
+                    Then::GoOn
+                })
+            })
+        });
+        batch.texts = bytes;
+        if mapped < batch.metas.len() {
+            batch.split_off(mapped);
+        }
+        self.jq = Some(runner);
     }
 
     fn map_with_stylesheet(&mut self, stylesheet: &Stylesheet, batch: &mut RecordBatch) {
@@ -149,13 +161,12 @@ impl TransformWorker {
         for encoded in &mut batch.encoded {
             encoded.frames.spool = Some(Spool::new(&self.compiled.space));
         }
-        let envelope = batch.origins[0].context.envelope.clone();
+        let origin = batch.origins[0].clone();
         let value = OutputValue {
             json: ValueText::Spooled(record),
             padded: b"",
             markup: None,
-            envelope: envelope.as_deref(),
-            marks: batch.origins[0].marks,
+            source: origin.value_source(),
         };
         self.encode_single(batch, value, RecordText::Spooled(record));
         for encoded in &mut batch.encoded {
@@ -187,74 +198,55 @@ impl TransformWorker {
         batch: &mut RecordBatch,
         mut map: impl FnMut(BatchRecord<'_>, &mut ValueSink<'_>) -> Result<(), Refusal>,
     ) {
-        let RecordBatch { metas, origins, texts, encoded, fields, warning, .. } = batch;
+        let texts = std::mem::take(&mut batch.texts);
+        self.for_each_of(&texts, batch, |record, sink| map(record, sink).map(|()| Then::GoOn));
+        batch.texts = texts;
+    }
+
+    /// The same, with the batch's texts apart from it. Returns the number of records that it has got through.
+    #[inline]
+    fn for_each_of(
+        &mut self,
+        texts: &[u8],
+        batch: &mut RecordBatch,
+        mut map: impl FnMut(BatchRecord<'_>, &mut ValueSink<'_>) -> Result<Then, Refusal>,
+    ) -> usize {
+        let RecordBatch { metas, origins, encoded, fields, warning, .. } = batch;
         encoded.resize_with(self.encoders.len(), EncodedValues::default);
         let mut sink = ValueSink {
+            compiled: &self.compiled,
             encoders: &mut self.encoders,
-            name_fields: &self.compiled.fields,
             encoded,
             name_values: fields,
-            warning,
         };
         for (position, meta) in metas.iter_mut().enumerate() {
             let first_value = sink.value_count();
+            let mut then = Then::GoOn;
             if meta.rejected.is_none() {
                 let record = BatchRecord { position, meta, origin: &origins[meta.origin], texts };
-                if let Err(refusal) = map(record, &mut sink) {
+                then = map(record, &mut sink).unwrap_or_else(|refusal| {
                     meta.reject(refusal.code(), refusal.to_string());
                     sink.truncate(first_value);
-                }
+                    if sink.has_swapped() { Then::Stop } else { Then::GoOn }
+                });
             }
             meta.values = first_value..sink.value_count();
-            sink.collect_warning(position);
+            if let Some(message) = sink.take_warning() {
+                warn(warning, position, || Rejection::new(Code::WriteIncomplete, message));
+            }
+            if then == Then::Stop {
+                return position + 1;
+            }
         }
+        metas.len()
     }
 }
 
-impl ValueSink<'_> {
-    #[inline]
-    fn value_count(&self) -> usize {
-        self.encoded.first().map_or(0, |encoded| encoded.ends.len())
-    }
-
-    /// Encodes one value of `record` for every writer.
-    #[inline]
-    fn encode(
-        &mut self,
-        value: OutputValue<'_>,
-        record: RecordText<'_>,
-        origin: &RecordOrigin,
-    ) -> Result<(), Refusal> {
-        for (encoder, EncodedValues { frames, ends }) in
-            self.encoders.iter_mut().zip(self.encoded.iter_mut())
-        {
-            encoder.encode_in_any_key_order(value, frames)?;
-            ends.push(if frames.spool.is_some() { 0 } else { frames.bytes.len() });
-        }
-        for field in self.name_fields {
-            self.name_values.push(read_name_field(field, value, record, origin)?);
-        }
-        Ok(())
-    }
-
-    /// Takes back all but the first `value_count` values.
-    fn truncate(&mut self, value_count: usize) {
-        self.name_values.truncate(value_count * self.name_fields.len());
-        for EncodedValues { frames, ends } in self.encoded.iter_mut() {
-            ends.truncate(value_count);
-            frames.rewind(ends.last().copied().unwrap_or(0));
-        }
-    }
-
-    /// Notes it if an encoder has left out some of the record at `position`.
-    #[inline]
-    fn collect_warning(&mut self, position: usize) {
-        if let Some(message) =
-            self.encoded.iter_mut().find_map(|encoded| encoded.frames.warning.take())
-        {
-            warn(self.warning, position, || Rejection::new(Code::WriteIncomplete, message));
-        }
-    }
+/// Whether a batch has room for the values of another record.
+#[derive(PartialEq, Eq)]
+enum Then {
+    GoOn,
+    Stop,
 }
 
 /// Keeps the warning if it is the batch's first.

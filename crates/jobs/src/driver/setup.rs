@@ -33,6 +33,7 @@ impl Driver {
         let profile = adapt_profile(profile, &ack_plans)?;
 
         let mut compiled = compile(&profile, &record_plans)?;
+        compiled.stop = options.stop.clone();
         let batch_profile = match &profile.settings.bucket {
             Some(bucket) => {
                 add_bucket_writer(&mut compiled, bucket)?;
@@ -78,6 +79,8 @@ fn adapt_profile(profile: &Profile, ack_plans: &[OutputPlan]) -> Result<Profile,
     let mut profile = profile.clone();
     profile.options.purpose = Purpose::Deliver;
     profile.options.keep_bookmarks = true;
+    profile.options.wants_column_types =
+        profile.settings.outputs.iter().any(|output| output.sql.is_some());
     if !ack_plans.is_empty() {
         // A message that the acknowledgement rejects must not be delivered.
         profile.options.errors = ack::rejecting_warnings();

@@ -1,12 +1,13 @@
 //! The journal: an SQLite database in the state folder, which remembers what jobs have done.
 //!
-//! Every query of the journal stands in this folder. `schema.sql` has the format, and each module
+//! Every query of the journal stands in this folder. The `.sql` files have the format, and each module
 //! here adds the methods for one of its tables to [`Journal`].
 //!
 //! Several jobs can share a journal, but a lock file lets only one process run each job. A method
 //! that changes several rows opens no transaction unless it says so: its caller does.
 
 mod bucket;
+mod column_types;
 mod files;
 pub mod history;
 mod kept_inputs;
@@ -36,7 +37,7 @@ pub use rejects::{OpenReject, RejectEntry};
 pub use runs::{Checkpoint, OutputProgress, ReadCounts, Run, WATCH_SESSION};
 
 /// Each migration leads to the next version of the format. Add one, but never change one.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
 const FILE_NAME: &str = "journal.db";
 
 /// One job's connection to the journal.

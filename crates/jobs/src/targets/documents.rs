@@ -262,6 +262,7 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
             self.is_empty_input = false;
         }
         self.sink.prepare()?;
+        self.spec.stored_types.save(&self.spec.context.journal)?;
         self.has_incomplete_document = false;
         // A spool does not report a failure of the swap file when it is written to.
         Ok(self.spec.context.swap_space().check()?)

@@ -12,6 +12,7 @@ mod delivery;
 mod documents;
 mod file;
 mod file_name;
+mod kept_types;
 mod open;
 mod outbox;
 mod plan;

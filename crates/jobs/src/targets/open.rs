@@ -9,11 +9,13 @@ use recordmill_settings::{self as settings, Expanded, Form, IfExists, Per};
 use recordmill_transports::command::{self, CommandTransport};
 use recordmill_transports::http::{self, HttpTransport};
 use recordmill_transports::transport::Transport;
+use recordmill_writers::WriterOptions;
 
 use super::custom::CustomSink;
 use super::documents::{DocumentTarget, FileNaming};
 use super::file::FileSink;
 use super::file_name::FileNameTemplate;
+use super::kept_types::StoredTypes;
 use super::outbox::OutboxSink;
 use super::plan::{Destination, OutputPlan};
 use super::sink::DocumentSpec;
@@ -26,11 +28,23 @@ use crate::error::{JobProfileError, JobResult};
 pub fn add_writers(compiled: &mut CompiledProfile, plans: &[OutputPlan]) -> JobResult<()> {
     for plan in plans {
         let writer = match &plan.destination {
-            Destination::Table(_) => Arc::new(TableRowWriter::new(&compiled.rules.settings.limits)),
+            Destination::Table(_) => {
+                // Of the settings for writing, a database's table takes only the types.
+                let write =
+                    settings::Write { types: plan.write.types.clone(), ..Default::default() };
+                Arc::new(TableRowWriter::new(&compiled.writer_options(&write)))
+            }
             Destination::File(_)
             | Destination::Http(_)
             | Destination::Command(_)
-            | Destination::Custom(_) => compiled.writer(plan.form, &plan.write)?,
+            | Destination::Custom(_) => {
+                let kept_types =
+                    if plan.form == Form::Parquet { Some(plan.kept_types.clone()) } else { None };
+                compiled.writer_with(
+                    plan.form,
+                    WriterOptions { kept_types, ..compiled.writer_options(&plan.write) },
+                )?
+            }
         };
         compiled.writers.push(writer);
         if let Destination::File(file) = &plan.destination {
@@ -95,6 +109,7 @@ fn document_spec(
         per,
         is_single_value: per == Per::Record || has_chunk_documents || sends_whole_batches,
         has_chunk_documents,
+        stored_types: StoredTypes::load(plan, &context.journal)?,
     })
 }
 

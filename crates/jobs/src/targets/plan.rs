@@ -1,10 +1,12 @@
 //! Checks the settings of a job's outputs, before anything is opened.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use recordmill_settings::{
     self as settings, Commit, Expanded, Form, FormChoice, IfExists, Per, Settings,
 };
+use recordmill_writers::table::KeptTypes;
 
 use crate::error::{JobProfileError, OutputSettingsError};
 use crate::options::{CustomOutput, SharedOutput};
@@ -47,6 +49,8 @@ pub struct OutputPlan {
     pub settings: settings::Output,
     pub form: Form,
     pub write: settings::Write,
+    /// Shared by its writer and its target.
+    pub(super) kept_types: Arc<KeptTypes>,
 }
 
 /// Plans the profile's outputs, and after them the custom ones.
@@ -84,7 +88,14 @@ fn plan_output(
     let form = choose_form(settings, output, &write);
     let destination = Destination::of(output, custom)?;
     check_combination(settings, output, form)?;
-    Ok(OutputPlan { number, destination, settings: output.clone(), form, write })
+    Ok(OutputPlan {
+        number,
+        destination,
+        settings: output.clone(),
+        form,
+        write,
+        kept_types: Arc::default(),
+    })
 }
 
 /// The output's own `write`, or else the profile's, adapted to the extension of its file.

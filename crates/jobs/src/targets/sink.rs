@@ -12,6 +12,7 @@ use recordmill_writers::{Document, DocumentStart, Writer};
 #[cfg(target_os = "linux")]
 use rustix::fs::{Advice, fadvise};
 
+use super::kept_types::StoredTypes;
 use crate::adapters::Outcome;
 use crate::context::JobContext;
 use crate::error::JobResult;
@@ -58,6 +59,7 @@ pub struct DocumentSpec {
     pub is_single_value: bool,
     /// Whether a chunk is written as one value that holds its records, batches and failures.
     pub has_chunk_documents: bool,
+    pub stored_types: StoredTypes,
 }
 
 impl DocumentSpec {

@@ -13,10 +13,12 @@ use recordmill_core::decimal::DecimalMarks;
 use recordmill_engine::Error;
 use recordmill_engine::read::RecordPlace;
 use recordmill_engine::transform::ChunkRange;
-use recordmill_settings::{self as settings, Commit, Limits, OnFailure};
-use recordmill_transports::sql::{Address, Connection, SqlRow, TableLoader};
-use recordmill_writers::table::{Flattener, OutputColumns, ROW, TypedCells, cells};
-use recordmill_writers::{Document, DocumentStart, Encoder, Writer};
+use recordmill_settings::{self as settings, Commit, OnFailure};
+use recordmill_transports::sql::{Address, Connection, RowKey, SqlRow, TableLoader};
+use recordmill_writers::table::{
+    ColumnRule, Flattener, OutputColumns, Row, TypedCells, text_cells,
+};
+use recordmill_writers::{Document, DocumentStart, Encoder, Writer, WriterOptions};
 
 use super::target::{MappedRecord, ScopeEnd, Target};
 use crate::adapters::Outcome;
@@ -33,8 +35,8 @@ const CELL_OVERHEAD_BYTES: usize = 64;
 pub struct TableRowWriter(Flattener<TypedCells>);
 
 impl TableRowWriter {
-    pub fn new(limits: &Limits) -> Self {
-        Self(Flattener::new(TypedCells::UNLIMITED, &Default::default(), limits).shallow())
+    pub fn new(options: &WriterOptions<'_>) -> Self {
+        Self(Flattener::new(TypedCells::Database, options).shallow())
     }
 }
 
@@ -189,13 +191,15 @@ impl TableTarget {
             .filter(|record| record.progress.ordinal > self.ordinal_at_start)
             .flat_map(|record| &record.rows)
             .map(|row| SqlRow {
-                cells: row.columns.iter().copied().zip(cells(&row.encoded_cells)).collect(),
+                cells: row.columns.iter().copied().zip(text_cells(&row.encoded_cells)).collect(),
                 marks: row.marks,
             })
             .collect();
+        let keys: Vec<_> =
+            self.columns.names.iter().zip(&self.columns.rules).map(row_key).collect();
         let reached = last.progress.ordinal.max(self.ordinal_at_start);
         let result = connection.atomically(|connection| {
-            loader.load(connection, &self.columns.names, &rows)?;
+            loader.load(connection, &keys, &rows)?;
             connection.set_progress(&self.progress_key, reached)
         })?;
         if let Err(error) = result {
@@ -242,6 +246,18 @@ impl TableTarget {
     }
 }
 
+fn row_key<'a>((name, rule): (&'a String, &Option<ColumnRule>)) -> RowKey<'a> {
+    match *rule {
+        Some(ColumnRule::Declared(declared)) => {
+            RowKey { name, declared: Some(declared), derived: None }
+        }
+        Some(ColumnRule::Derived(derived)) => {
+            RowKey { name, declared: None, derived: Some(derived) }
+        }
+        _ => RowKey { name, declared: None, derived: None },
+    }
+}
+
 impl Target for TableTarget {
     fn begin(&mut self, run: &Run) -> JobResult<()> {
         let journal = &self.context.journal;
@@ -253,7 +269,7 @@ impl Target for TableTarget {
         self.ordinal_at_start = self.read_stored_progress()?;
         self.is_transaction_lost = false;
         self.loader = Some(TableLoader::new(&self.table_name));
-        self.columns = OutputColumns::new(Vec::new(), self.context.settings().limits.columns);
+        self.columns = OutputColumns::new(&[], self.context.settings().limits.columns);
         self.provenance.target_records = journal.count_records_in(&self.provenance.target)?;
         Ok(())
     }
@@ -261,14 +277,16 @@ impl Target for TableTarget {
     fn write(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
         let MappedRecord { batch, meta, origin, progress } = *record;
         let mut rows = Vec::new();
-        batch.each_frame(self.position, meta.values.clone(), |kind, frame| {
-            // Any other frame names the columns of the rows after it.
-            if kind != ROW {
-                return self.columns.begin_row(frame);
-            }
+        batch.each_frame(self.position, meta.values.clone(), |_, frame| {
+            let row = Row::of(frame);
+            self.columns.begin_row(row.header)?;
             let columns = self.columns.cell_columns.clone();
-            self.buffered_bytes += frame.len() + CELL_OVERHEAD_BYTES * columns.len();
-            rows.push(BufferedRow { columns, encoded_cells: frame.into(), marks: origin.marks });
+            self.buffered_bytes += row.cells.len() + CELL_OVERHEAD_BYTES * columns.len();
+            rows.push(BufferedRow {
+                columns,
+                encoded_cells: row.cells.into(),
+                marks: origin.marks,
+            });
             Ok(())
         })?;
         let file = origin.file.clone();

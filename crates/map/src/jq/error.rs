@@ -1,63 +1,80 @@
 //! Why a jq mapping cannot be compiled, or fails on a record.
 
 use std::fmt;
+use std::time::Duration;
 
-/// A mistake in a mapping's code. Its message shows the line, with a caret under the place.
-#[derive(Debug, thiserror::Error)]
-pub struct CompileError {
+use bytesize::ByteSize;
+
+/// A place in a mapping's code.
+#[derive(Debug)]
+pub struct CodePlace {
     mapping_name: String,
-    /// Counted from 1.
+    /// Both count from 1.
     line_number: usize,
-    /// How many characters of the line stand before the mistake.
-    indent: usize,
+    column: usize,
     line: String,
-    message: String,
 }
 
-impl CompileError {
-    /// The error for a mistake at the byte `offset` of `code`.
-    pub(super) fn new(mapping_name: &str, code: &str, offset: usize, message: String) -> Self {
+impl CodePlace {
+    /// The place of the byte `offset` of `code`.
+    pub(super) fn new(mapping_name: &str, code: &str, offset: usize) -> Self {
         // A mistake at the very end is shown after the last token, not on an empty line.
-        let before = &code[..offset.min(code.trim_end().len())];
+        let before = &code[..code.floor_char_boundary(offset.min(code.trim_end().len()))];
         let line_start = before.rfind('\n').map_or(0, |at| at + 1);
         Self {
             mapping_name: mapping_name.into(),
             line_number: before.matches('\n').count() + 1,
-            indent: before[line_start..].chars().count(),
+            column: before[line_start..].chars().count() + 1,
             line: code[line_start..].lines().next().unwrap_or_default().into(),
-            message,
         }
     }
 }
 
+impl fmt::Display for CodePlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, line {}, column {}", self.mapping_name, self.line_number, self.column)
+    }
+}
+
+/// A mistake in a mapping's code. Its message shows the line, with a caret under the place.
+#[derive(Debug, thiserror::Error)]
+pub struct CompileError {
+    pub(super) place: CodePlace,
+    pub(super) message: String,
+}
+
 impl fmt::Display for CompileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { mapping_name, line_number, indent, line, message } = self;
+        let CodePlace { line_number, column, line, .. } = &self.place;
         let margin = " ".repeat(line_number.to_string().len());
-        writeln!(f, "{mapping_name}, line {line_number}, column {}: {message}", indent + 1)?;
+        writeln!(f, "{}: {}", self.place, self.message)?;
         writeln!(f, "  {line_number} | {line}")?;
-        write!(f, "  {margin} | {}^", " ".repeat(*indent))
+        write!(f, "  {margin} | {}^", " ".repeat(column - 1))
     }
 }
 
 /// Why a mapping fails on a record. The message follows "the mapping fails on record 1:".
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
-    /// The mapping, or a function that it calls, raised an error with this text.
-    #[error("{0}")]
-    Raised(String),
-    #[error("it halts with an error")]
-    Halted,
-    #[error("it recurses too deeply; use `reduce` or `foreach`")]
-    TooMuchRecursion,
-    #[error("jaq has broken off")]
-    Panicked,
-    #[error("what it yields for this record is past limits.value_size")]
-    OutputTooLong,
-    #[error("what it yields is nested past limits.depth")]
-    OutputTooDeep,
-    #[error("it yields {0}, which is no number; is something divided by zero?")]
-    NotFinite(f64),
-    #[error("`{0}` is no number")]
-    MalformedNumber(String),
+    /// The mapping, or a function that it calls, has raised an error.
+    #[error("{message} ({place}{})", .fields.iter().map(|field| format!("; {field}")).collect::<String>())]
+    Raised {
+        message: String,
+        place: Box<CodePlace>,
+        /// Says of each field of the input that is likely to be the cause what it holds.
+        fields: Vec<String>,
+    },
+    #[error(
+        "it has not ended after {0:?}; look for a loop that never ends, or raise limits.mapping_time"
+    )]
+    OutOfTime(Duration),
+    #[error(
+        "it needs more than {} of memory; make records smaller with --each, or raise limits.mapping_memory",
+        ByteSize(*.0 as u64)
+    )]
+    OutOfMemory(usize),
+    #[error("it recurses or nests too deeply; use `reduce` or `foreach`")]
+    TooDeep,
+    #[error("it was stopped")]
+    Stopped,
 }

@@ -1,27 +1,28 @@
-//! jq mappings, run by jaq, with extra functions for EDI work.
+//! jq mappings, with exact numbers and with extra functions for EDI work.
 //!
-//! A mapping is compiled once into a [`Program`], which threads share. Each thread has a
-//! [`Runner`]. For each record it parses the JSON into jaq's values, runs the program, and writes
-//! each result as JSON again.
+//! | Step | Module | Gives |
+//! |---|---|---|
+//! | Parse | `syntax` | A tree of the code |
+//! | Compile | `compile` | A `plan`, with the functions of `prelude.jq` inlined |
+//! | Analyse | `analysis` | The columns that it yields, and the fields that it reads |
+//! | Run | `eval` | Its results for one record, by way of `builtins` and `edi` |
+//!
+//! A [`Program`] holds the plan, and is shared by all threads. Each thread has a [`Runner`].
 
+mod analysis;
+mod builtins;
 mod compile;
-mod context;
-mod dates;
+mod edi;
 mod error;
-mod functions;
-mod json_reader;
-mod json_writer;
-mod loops;
-mod numbers;
+mod eval;
+mod plan;
 mod program;
 mod runner;
-mod segments;
-mod shortcuts;
-mod table;
-mod values;
+mod syntax;
 
-pub use context::with_stack;
+pub use analysis::Analysis;
+pub use compile::Optimisation;
+pub use edi::LookupTable;
 pub use error::{CompileError, RunError};
-pub use program::Program;
-pub use runner::{RecordVariables, Runner};
-pub use table::LookupTable;
+pub use program::{Program, ProgramOptions};
+pub use runner::{Batch, RecordInput, Runner};

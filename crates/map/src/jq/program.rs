@@ -1,78 +1,64 @@
 //! A compiled jq mapping.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
-use jaq_core::Filter;
+use recordmill_core::column::RecordShape;
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::Schemas;
 
-use super::compile::compile;
-use super::context::{JaqTypes, ProgramData};
-use super::error::CompileError;
-use super::shortcuts;
-use super::table::LookupTable;
+use super::analysis::{Analysis, analyse};
+use super::compile::{Optimisation, compile};
+use super::edi::LookupTable;
+use super::error::{CodePlace, CompileError};
+use super::plan::{Global, Plan};
 
-/// The variables of every mapping. A run must give their values in this order, and then those of
-/// the parameters.
-const BUILT_IN_VARIABLES: [&str; 4] = ["$index", "$records", "$envelope", "$input"];
+/// Compiling and analysing recurse as deep as the code is nested, which the parser limits.
+const COMPILER_STACK: usize = 64 << 20;
+
+pub struct ProgramOptions {
+    pub tables: BTreeMap<String, LookupTable>,
+    /// Each is a name and a value, and becomes a variable.
+    pub parameters: Vec<(String, String)>,
+    /// How deep the loops of a message may be nested.
+    pub max_depth: usize,
+    pub optimisation: Optimisation,
+}
 
 /// A compiled mapping, which all threads share.
 pub struct Program {
-    pub(super) filter: Filter<JaqTypes>,
-    pub(super) data: ProgramData,
-    /// The schemas that the input is read with.
-    pub(super) edi_schemas: Option<Arc<Schemas>>,
-    /// The limits for what the mapping yields for one record.
+    name: String,
+    code: String,
+    pub(super) plan: Plan,
+    pub(super) tables: BTreeMap<String, LookupTable>,
+    parameters: Vec<(String, String)>,
     pub(super) max_depth: usize,
-    pub(super) max_output_len: usize,
-    /// Whether it uses `$records`, for which the input must be counted first.
-    pub counts_records: bool,
-    pub uses_envelope: bool,
-    pub uses_index: bool,
-    /// Once this is set, every run fails at its next step.
-    pub is_interrupted: AtomicBool,
+    /// The definitions that the input is read with.
+    pub(super) edi_schemas: Option<Arc<Schemas>>,
+    pub(super) idoc_definitions: Option<Arc<IdocDefinitions>>,
+    /// The process's environment, once the mapping has asked for it.
+    pub(super) environment: OnceLock<Vec<(String, String)>>,
 }
 
 impl Program {
-    /// Compiles `code`, which messages call `name`. Each parameter is a name and a value, and
-    /// becomes a variable.
-    pub fn compile(
-        name: &str,
-        code: &str,
-        tables: BTreeMap<String, LookupTable>,
-        parameters: &[(String, String)],
-        max_depth: usize,
-        max_output_len: usize,
-    ) -> Result<Self, CompileError> {
-        let parameter_names: Vec<_> =
-            parameters.iter().map(|(name, _)| format!("${name}")).collect();
-        let mut variables = BUILT_IN_VARIABLES.to_vec();
-        variables.extend(parameter_names.iter().map(String::as_str));
-
-        // Mistakes are reported from the user's own code, so that their places are right.
-        let rewritten = shortcuts::rewrite(code);
-        let filter = compile(&rewritten.code, variables.clone())
-            .or_else(|_| compile(code, variables.clone()))
-            .map_err(|mistake| CompileError::new(name, code, mistake.offset, mistake.message))?;
-
+    /// Compiles `code`, which messages call `name`.
+    pub fn compile(name: &str, code: &str, options: ProgramOptions) -> Result<Self, CompileError> {
+        let ProgramOptions { tables, parameters, max_depth, optimisation } = options;
+        let plan = stacker::grow(COMPILER_STACK, || compile(code, &parameters, optimisation));
+        let plan = plan.map_err(|mistake| CompileError {
+            place: CodePlace::new(name, code, mistake.at),
+            message: mistake.message,
+        })?;
         Ok(Self {
-            filter,
-            data: ProgramData {
-                code: code.into(),
-                parameter_values: parameters.iter().map(|(_, value)| value.clone()).collect(),
-                tables,
-                field_tests: rewritten.field_tests,
-                idoc_definitions: None,
-            },
-            edi_schemas: None,
+            name: name.into(),
+            code: code.into(),
+            plan,
+            tables,
+            parameters,
             max_depth,
-            max_output_len,
-            counts_records: uses_variable(code, &variables, "$records"),
-            uses_envelope: uses_variable(code, &variables, "$envelope"),
-            uses_index: uses_variable(code, &variables, "$index"),
-            is_interrupted: AtomicBool::new(false),
+            edi_schemas: None,
+            idoc_definitions: None,
+            environment: OnceLock::new(),
         })
     }
 
@@ -83,16 +69,34 @@ impl Program {
         idoc_definitions: Option<Arc<IdocDefinitions>>,
     ) {
         self.edi_schemas = edi_schemas;
-        self.data.idoc_definitions = idoc_definitions;
+        self.idoc_definitions = idoc_definitions;
     }
-}
 
-/// Whether `code` fails to compile without the global `variable`. A search alone would also find
-/// the name in comments, in strings, and where the mapping binds it itself.
-fn uses_variable(code: &str, variables: &[&str], variable: &str) -> bool {
-    if !code.contains(variable) {
-        return false;
+    /// What the mapping yields and reads, for records of this shape.
+    pub fn analyse(&self, record: &RecordShape) -> Analysis {
+        stacker::grow(COMPILER_STACK, || analyse(&self.plan, record))
     }
-    let others = variables.iter().copied().filter(|&other| other != variable).collect();
-    compile(code, others).is_err()
+
+    /// Whether it uses `$records`, for which the input must be counted first.
+    pub fn counts_records(&self) -> bool {
+        self.plan.globals.contains(&Global::Records)
+    }
+
+    pub fn uses_envelope(&self) -> bool {
+        self.plan.globals.contains(&Global::Envelope)
+    }
+
+    pub fn uses_index(&self) -> bool {
+        self.plan.globals.contains(&Global::Index)
+    }
+
+    pub(super) fn place(&self, offset: usize) -> CodePlace {
+        CodePlace::new(&self.name, &self.code, offset)
+    }
+
+    /// Whether `text` is a string literal of the mapping, or one of its parameters.
+    pub(super) fn has_literal(&self, text: &str) -> bool {
+        self.parameters.iter().any(|(_, value)| value == text)
+            || self.code.contains(&format!("\"{text}\""))
+    }
 }

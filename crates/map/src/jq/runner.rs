@@ -1,144 +1,220 @@
 //! Runs a compiled mapping on one record after another.
 
-use std::cell::RefCell;
-use std::panic::{self, AssertUnwindSafe};
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use jaq_core::{Ctx, Vars};
-use jaq_json::{Map, Val};
-use recordmill_core::JsonBuffer;
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_definitions::schema::LoopFinder;
+use recordmill_value::budget::{self, Budget, Metering, Overrun};
+use recordmill_value::{Arena, Keys, Value, parse_record};
 
-use super::context::{Aborted, JaqTypes, RunContext, stack_address};
+use super::edi::LoopSchemas;
 use super::error::RunError;
-use super::json_reader::ValueReader;
-use super::json_writer::{message_of, write_json};
-use super::loops::Loops;
+use super::eval::{Caches, Context, Scope, Sink, Stop};
 use super::program::Program;
-use super::values;
 
-/// What a mapping knows besides its record.
+/// The stack for a mapping that may recurse. Only the part that is used takes memory.
+const RECURSION_STACK: usize = 256 << 20;
+/// Any other mapping gets a new stack only if the thread's own has less room than this.
+const MIN_STACK: usize = 6 << 20;
+/// An error's text of more characters is cut down to its head and its tail.
+const MAX_MESSAGE_LEN: usize = 300;
+const MESSAGE_HEAD_LEN: usize = 200;
+const MESSAGE_TAIL_LEN: usize = 80;
+
+/// A record, and what a mapping knows besides.
 #[derive(Default)]
-pub struct RecordVariables<'a> {
+pub struct RecordInput<'a> {
+    /// The record's JSON, and whatever follows it in memory. That lets it be read in whole blocks.
+    pub padded_json: &'a str,
+    pub json_len: usize,
+    pub keys: Keys,
     pub index: u64,
     pub records: u64,
-    pub input: &'a str,
+    pub file_name: &'a str,
     /// The JSON of `$envelope`. If it is absent, the record's own `envelope` member is used.
     pub envelope: Option<&'a str>,
     /// How `dec` reads a lone separator before three digits in the input's text.
     pub marks: DecimalMarks,
 }
 
-/// Runs a program on one thread, and keeps that thread's caches.
-pub struct Runner {
-    program: Arc<Program>,
-    reader: ValueReader,
-    /// Many records in a row share their envelope, so it is parsed only when it changes.
-    latest_envelope: Option<ParsedEnvelope>,
-    loops: RefCell<Loops>,
+impl<'a> RecordInput<'a> {
+    #[inline]
+    pub(super) fn json(&self) -> &'a str {
+        &self.padded_json[..self.json_len]
+    }
 }
 
-struct ParsedEnvelope {
-    json: String,
-    value: Val,
+/// Runs a program on one thread, and keeps that thread's memory and caches.
+pub struct Runner {
+    program: Arc<Program>,
+    budget: Budget,
+    caches: Caches,
+    record_arena: Arena,
+    batch_arena: Arena,
+}
+
+/// Maps records that share the program's constants, and often their envelope.
+pub struct Batch<'b> {
+    program: &'b Program,
+    budget: &'b Budget,
+    metering: &'b Metering,
+    caches: &'b Caches,
+    record_arena: &'b mut Arena,
+    batch_arena: &'b Arena,
+    prebuilt: Vec<Value<'b>>,
+    /// The JSON of the latest `$envelope`, and its value.
+    envelope: Option<(&'b str, Value<'b>)>,
 }
 
 impl Runner {
-    pub fn new(program: Arc<Program>) -> Self {
+    pub fn new(program: Arc<Program>, budget: Budget) -> Self {
         let finder =
             program.edi_schemas.clone().map(|schemas| LoopFinder::new(schemas, program.max_depth));
-        let loops = RefCell::new(Loops::new(finder, program.max_depth));
-        Self { program, reader: ValueReader::default(), latest_envelope: None, loops }
-    }
-
-    /// Adds each value that the mapping yields to `out`, and the offset of its end to `ends`. After
-    /// an error, both may hold a part of the results.
-    ///
-    /// It must be called inside [`with_stack`](super::with_stack).
-    pub fn run(
-        &mut self,
-        record: &[u8],
-        variables: &RecordVariables<'_>,
-        out: &mut JsonBuffer,
-        ends: &mut Vec<usize>,
-    ) -> Result<(), RunError> {
-        let evaluate = AssertUnwindSafe(|| self.evaluate(record, variables, out, ends));
-        match panic::catch_unwind(evaluate) {
-            Ok(result) => result,
-            Err(payload) if payload.is::<Aborted>() => Err(RunError::TooMuchRecursion),
-            Err(_) => Err(RunError::Panicked),
+        let loop_schemas = RefCell::new(LoopSchemas::new(finder, program.max_depth));
+        let caches = Caches { loop_schemas, regexes: RefCell::default() };
+        Self {
+            program,
+            budget,
+            caches,
+            record_arena: Arena::default(),
+            batch_arena: Arena::default(),
         }
     }
 
-    fn evaluate(
-        &mut self,
-        record: &[u8],
-        variables: &RecordVariables<'_>,
-        out: &mut JsonBuffer,
-        ends: &mut Vec<usize>,
-    ) -> Result<(), RunError> {
-        self.loops.get_mut().forget_record();
-        let record_json = Bytes::copy_from_slice(record);
-        let record = self.reader.read(&record_json);
-        let built_in_values = [
-            Val::from(variables.index as usize),
-            Val::from(variables.records as usize),
-            self.envelope_of(&record, variables.envelope),
-            values::text(variables.input.as_bytes()),
-        ];
-        let program = &*self.program;
-        let parameter_values =
-            program.data.parameter_values.iter().map(|value| values::text(value.as_bytes()));
-        let globals = Vars::new(built_in_values.into_iter().chain(parameter_values));
-        let context = RunContext {
-            program: &program.data,
-            lut: &program.filter.lut,
-            is_interrupted: &program.is_interrupted,
-            stack_base: stack_address(),
-            record: record.clone(),
-            record_json,
-            envelope_json: variables.envelope.unwrap_or_default(),
-            marks: variables.marks,
-            loops: &self.loops,
-        };
-
-        let start = out.len();
-        for result in program.filter.id.run((Ctx::<JaqTypes>::new(&context, globals), record)) {
-            match result.map_err(|exception| exception.get_err()) {
-                Ok(value) => write_json(&value, program.max_depth, out)?,
-                Err(Ok(error)) => return Err(RunError::Raised(message_of(&error.into_val()))),
-                Err(Err(exception)) => {
-                    return match exception.get_halt() {
-                        Ok(0) => Ok(()),
-                        _ => Err(RunError::Halted),
-                    };
-                }
-            }
-            ends.push(out.len());
-            if out.len() - start > program.max_output_len {
-                return Err(RunError::OutputTooLong);
-            }
-        }
-        Ok(())
-    }
-
-    /// The value of `$envelope`.
-    fn envelope_of(&mut self, record: &Val, separate_json: Option<&str>) -> Val {
-        if !self.program.uses_envelope {
-            return Val::Null;
-        }
-        let Some(json) = separate_json else {
-            let envelope = values::member(record, "envelope").cloned();
-            return envelope.unwrap_or_else(|| Val::obj(Map::default()));
-        };
-        // The old value goes first, so that the reader can reuse its objects.
-        self.latest_envelope.take_if(|latest| latest.json != json);
-        let latest = self.latest_envelope.get_or_insert_with(|| ParsedEnvelope {
-            json: json.into(),
-            value: self.reader.read(&Bytes::copy_from_slice(json.as_bytes())),
+    /// Prepares the stack, the budget and the constants for the records that `work` maps.
+    pub fn with_batch<T>(&mut self, work: impl FnOnce(&mut Batch<'_>) -> T) -> T {
+        let stack = if self.program.plan.has_calls { RECURSION_STACK } else { MIN_STACK };
+        let result = stacker::maybe_grow(stack, stack + MIN_STACK, || {
+            budget::with_budget(&self.budget, |metering| {
+                let mut batch = Batch {
+                    program: &self.program,
+                    budget: &self.budget,
+                    metering,
+                    caches: &self.caches,
+                    record_arena: &mut self.record_arena,
+                    batch_arena: &self.batch_arena,
+                    prebuilt: self.program.plan.build_constants(),
+                    envelope: None,
+                };
+                work(&mut batch)
+            })
         });
-        latest.value.clone()
+        self.batch_arena.reset();
+        result
     }
+}
+
+/// What a run has come to, apart from its results.
+enum Ending {
+    Done,
+    /// The mapping has raised an error, at this byte of its code.
+    Raised {
+        message: String,
+        at: usize,
+    },
+}
+
+impl<'b> Batch<'b> {
+    /// Passes each value that the mapping yields to `take`, until that fails.
+    ///
+    /// After either kind of error, `take` may have had a part of the results.
+    #[inline]
+    pub fn run<E>(
+        &mut self,
+        input: &RecordInput<'_>,
+        mut take: impl FnMut(&Value<'_>) -> Result<(), E>,
+    ) -> Result<Result<(), E>, RunError> {
+        self.update_envelope(input.envelope);
+        let mut refusal = None;
+        let ending = budget::run(self.metering, || {
+            self.evaluate(&self.context(input), &mut |value| {
+                take(&value).map_err(|error| {
+                    refusal = Some(error);
+                    Stop::Halt
+                })
+            })
+        });
+        self.record_arena.reset();
+        match ending.map_err(|overrun| self.overrun_error(overrun))? {
+            Ending::Done => Ok(refusal.map_or(Ok(()), Err)),
+            Ending::Raised { message, at } => {
+                let fields = self.fields_behind(&message, input);
+                Err(RunError::Raised { message, place: self.program.place(at).into(), fields })
+            }
+        }
+    }
+
+    /// Many records in a row share their envelope, so it is parsed only when it changes.
+    #[inline]
+    fn update_envelope(&mut self, json: Option<&str>) {
+        let Some(json) = json.filter(|_| self.program.uses_envelope()) else {
+            self.envelope = None;
+            return;
+        };
+        if self.envelope.as_ref().is_none_or(|(latest, _)| *latest != json) {
+            let json = self.batch_arena.keep(json);
+            self.envelope = Some((json, parse_record(json, Keys::MayRepeat, self.batch_arena)));
+        }
+    }
+
+    #[inline]
+    fn context<'a>(&'a self, input: &'a RecordInput<'a>) -> Context<'a> {
+        Context {
+            program: self.program,
+            arena: self.record_arena,
+            caches: self.caches,
+            input,
+            record: parse_record(input.padded_json, input.keys, self.record_arena),
+            envelope: self.envelope.as_ref().map(|(_, value)| value),
+            prebuilt: &self.prebuilt,
+            loops: RefCell::default(),
+            trace: None,
+            latest_label: Cell::new(0),
+        }
+    }
+
+    #[inline]
+    fn evaluate<'a>(&self, context: &Context<'a>, sink: Sink<'_, 'a>) -> Ending {
+        match context.each(&context.program.plan.main, context.record.clone(), &Scope::root(), sink)
+        {
+            Err(Stop::Error(raised) | Stop::HaltWithError(raised)) => {
+                Ending::Raised { message: message_of(&raised.value), at: raised.at.unwrap_or(0) }
+            }
+            _ => Ending::Done,
+        }
+    }
+
+    /// Runs a record that has failed again, to see which of its fields have led to that.
+    #[cold]
+    fn fields_behind(&mut self, message: &str, input: &RecordInput<'_>) -> Vec<String> {
+        let fields = budget::run(self.metering, || {
+            let context = Context { trace: Some(RefCell::default()), ..self.context(input) };
+            self.evaluate(&context, &mut |_| Ok(()));
+            context.trace.as_ref().map(|trace| trace.borrow().fields_behind(message, input.json()))
+        });
+        self.record_arena.reset();
+        fields.ok().flatten().unwrap_or_default()
+    }
+
+    fn overrun_error(&self, overrun: Overrun) -> RunError {
+        match overrun {
+            Overrun::Time => RunError::OutOfTime(self.budget.time),
+            Overrun::Memory => RunError::OutOfMemory(self.budget.memory),
+            Overrun::Stack => RunError::TooDeep,
+            Overrun::Stopped => RunError::Stopped,
+        }
+    }
+}
+
+/// The text of a raised error, at a length that a message can show.
+fn message_of(error: &Value<'_>) -> String {
+    let text = error.as_text().map_or_else(|| error.json_prefix(1 << 16), String::from);
+    let len = text.chars().count();
+    if len <= MAX_MESSAGE_LEN {
+        return text;
+    }
+    let head: String = text.chars().take(MESSAGE_HEAD_LEN).collect();
+    let tail: String = text.chars().skip(len - MESSAGE_TAIL_LEN).collect();
+    format!("{head}…{tail}")
 }

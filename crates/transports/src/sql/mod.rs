@@ -1,5 +1,6 @@
 //! SQLite and PostgreSQL, as sources of rows and as tables to load.
 
+mod column_types;
 mod connection;
 mod error;
 mod header;
@@ -13,11 +14,12 @@ mod values;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use recordmill_core::column::TypeHint;
 use recordmill_settings::Scalar;
 
 pub use connection::Connection;
 pub use header::HeaderRow;
-pub use table::{SqlRow, TableLoader};
+pub use table::{RowKey, SqlRow, TableLoader};
 pub use url::{Url, UrlError};
 
 /// Where a database is.
@@ -44,6 +46,15 @@ impl Address {
         match self {
             Self::Sqlite(path) => path.display().to_string(),
             Self::Postgres(url) => format!("postgres://{}", url.place()),
+        }
+    }
+
+    /// The name and the declared type of each of the query's columns. The query is not run.
+    pub fn column_types(&self, query: &str) -> io::Result<Vec<(String, TypeHint)>> {
+        let query = query.trim_end().trim_end_matches(';');
+        match self {
+            Self::Sqlite(path) => column_types::of_sqlite(path, query),
+            Self::Postgres(url) => column_types::of_postgres(url, query),
         }
     }
 

@@ -167,7 +167,7 @@ pub fn query(
 }
 
 /// Ends the transaction without leaving a prepared statement in a pooled session.
-fn end_query(mut client: Client, statement: Statement) -> io::Result<()> {
+pub fn end_query(mut client: Client, statement: Statement) -> io::Result<()> {
     let column_types = statement.columns().iter().map(|column| column.type_());
     let mut types = column_types.chain(statement.params());
     if types.any(|kind| Type::from_oid(kind.oid()).is_none()) {

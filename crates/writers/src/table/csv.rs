@@ -9,11 +9,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use csv::ReaderBuilder;
+use recordmill_core::column::ExpectedColumns;
 use recordmill_core::{Charset, JsonKind, PaddedSlice};
 use recordmill_store::{Spool, SwapSpace};
+use recordmill_value::Decimal;
 
 use super::columns::OutputColumns;
-use super::flatten::{CellFormat, Flattener, LIST_NAMES, ROW};
+use super::fit::Strictness;
+use super::flatten::{CellFormat, Flattener};
+use super::row::{LIST_ROW, Row};
 use crate::charset::check_charset;
 use crate::error::{DocumentError, Refusal, SetupError};
 use crate::frames::FrameKind;
@@ -35,8 +39,17 @@ struct CsvCells {
 }
 
 impl CellFormat for CsvCells {
+    fn strictness(&self) -> Strictness {
+        Strictness::DeclaredOnly
+    }
+
     #[inline(always)]
-    fn push_cell(
+    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) -> Result<(), Refusal> {
+        self.push_text(JsonKind::Number, decimal.text().padded(), row)
+    }
+
+    #[inline(always)]
+    fn push_text(
         &self,
         kind: JsonKind,
         text: PaddedSlice<'_>,
@@ -77,8 +90,6 @@ pub(crate) struct CsvWriter {
     line_end: Vec<u8>,
     /// The setting `write.header`.
     wants_header: Option<bool>,
-    /// The setting `write.columns`.
-    listed_columns: Vec<String>,
     max_columns: usize,
     space: Arc<SwapSpace>,
 }
@@ -99,11 +110,10 @@ impl CsvWriter {
             charset: options.charset(),
         };
         Ok(Self {
-            flattener: Flattener::new(cell_format.clone(), write, options.limits),
+            flattener: Flattener::new(cell_format.clone(), options),
             cell_format,
             line_end: options.line_end_or("\n"),
             wants_header: write.header,
-            listed_columns: write.columns.to_vec(),
             max_columns: options.limits.columns,
             space: options.space.clone(),
         })
@@ -133,24 +143,24 @@ impl Writer for CsvWriter {
         let header = match self.wants_header {
             _ if !existing_columns.is_empty() => CsvHeader::NotDue,
             Some(false) => CsvHeader::NotDue,
-            None if self.listed_columns.is_empty() => CsvHeader::Undecided,
-            None | Some(true) => CsvHeader::Due,
+            Some(true) => CsvHeader::Due,
+            None => CsvHeader::Undecided,
         };
-        let names = if existing_columns.is_empty() {
-            self.listed_columns.clone()
-        } else {
-            existing_columns
-        };
-        let held_rows = if names.is_empty() { Some(Spool::new(&self.space)) } else { None };
-        Ok(Box::new(CsvDocument {
+        let held_rows =
+            if existing_columns.is_empty() { Some(Spool::new(&self.space)) } else { None };
+        let expected = &self.flattener.rules.expected;
+        let mut document = CsvDocument {
             writer: self.clone(),
-            columns: OutputColumns::new(names, self.max_columns),
+            columns: OutputColumns::new(&existing_columns, self.max_columns),
+            expected: expected.clone(),
             header,
             held_rows,
             buffer: Vec::new(),
             runs: Vec::new(),
             cell_spans: Vec::new(),
-        }))
+        };
+        document.expect(expected);
+        Ok(Box::new(document))
     }
 }
 
@@ -173,6 +183,7 @@ struct RowRun {
 struct CsvDocument {
     writer: CsvWriter,
     columns: OutputColumns,
+    expected: Arc<ExpectedColumns>,
     header: CsvHeader,
     /// The rows so far, for as long as further columns may come.
     held_rows: Option<Spool>,
@@ -185,12 +196,22 @@ struct CsvDocument {
 }
 
 impl CsvDocument {
-    fn begin_row(&mut self, kind: FrameKind, names: &[u8]) -> io::Result<()> {
+    /// From here on, rows are written as they come.
+    fn fix_columns(&mut self, names: &[String]) {
+        self.columns = OutputColumns::new(names, self.writer.max_columns);
+        self.held_rows = None;
         if self.header == CsvHeader::Undecided {
-            self.header = if kind == LIST_NAMES { CsvHeader::NotDue } else { CsvHeader::Due };
+            self.header = CsvHeader::Due;
+        }
+    }
+
+    #[inline]
+    fn begin_row(&mut self, kind: FrameKind, header: &[u8]) -> io::Result<()> {
+        if self.header == CsvHeader::Undecided {
+            self.header = if kind == LIST_ROW { CsvHeader::NotDue } else { CsvHeader::Due };
         }
         let earlier_count = self.columns.names.len();
-        self.columns.begin_row(names)?;
+        self.columns.begin_row(header)?;
         if self.held_rows.is_none()
             && let Some(name) = self.columns.names.get(earlier_count)
         {
@@ -248,17 +269,20 @@ impl CsvDocument {
     }
 
     /// Writes the header if it is due, and all rows so far. From then on the columns are fixed.
-    fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
+    fn write_out(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let header = std::mem::replace(&mut self.header, CsvHeader::NotDue);
         if header == CsvHeader::Due && !self.columns.names.is_empty() {
             self.write_header(out)?;
         }
-        let buffer = std::mem::take(&mut self.buffer);
-        let Some(mut held_rows) = self.held_rows.take() else {
-            return self.writer.cell_format.charset.write_encoded(&buffer, out);
-        };
-        held_rows.push(&buffer);
-        self.write_held_rows(&held_rows, out)
+        match self.held_rows.take() {
+            Some(mut held_rows) => {
+                held_rows.push(&self.buffer);
+                self.write_held_rows(&held_rows, out)?;
+            }
+            None => self.writer.cell_format.charset.write_encoded(&self.buffer, out)?,
+        }
+        self.buffer.clear();
+        Ok(())
     }
 
     fn write_header(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -266,7 +290,7 @@ impl CsvDocument {
         let mut line = Vec::new();
         for name in &self.columns.names {
             cell_format
-                .push_cell(JsonKind::Text, name.as_bytes().into(), &mut line)
+                .push_text(JsonKind::Text, name.as_bytes().into(), &mut line)
                 .map_err(DocumentError::Refused)?;
         }
         // The last cell needs no delimiter.
@@ -311,31 +335,45 @@ impl CsvDocument {
 }
 
 impl Document for CsvDocument {
+    fn expect(&mut self, expected: &Arc<ExpectedColumns>) {
+        self.expected = expected.clone();
+        let rules = self.writer.flattener.rules.clone();
+        if let Some(names) = rules.complete_names(expected).filter(|_| self.held_rows.is_some()) {
+            self.fix_columns(names);
+        }
+    }
+
+    fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        if self.held_rows.is_none() { self.write_out(out) } else { Ok(()) }
+    }
+
     fn write_frame(
         &mut self,
         kind: FrameKind,
         frame: &[u8],
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        if kind != ROW {
-            return self.begin_row(kind, frame);
-        }
-        self.buffer_row(frame);
+        let row = Row::of(frame);
+        self.begin_row(kind, row.header)?;
+        self.buffer_row(row.cells);
         if self.buffer.len() < BUFFER_LEN {
             return Ok(());
         }
-        let Some(held_rows) = &mut self.held_rows else { return self.flush(out) };
+        let Some(held_rows) = &mut self.held_rows else { return self.write_out(out) };
         held_rows.push(&self.buffer);
         self.buffer.clear();
         Ok(())
     }
 
     fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
-        self.flush(out)?;
+        self.write_out(out)?;
         Ok(serde_json::to_string(&self.columns.names)?)
     }
 
     fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.flush(out)
+        if self.runs.is_empty() && self.held_rows.is_some() {
+            self.fix_columns(&self.expected.clone().names);
+        }
+        self.write_out(out)
     }
 }

@@ -1,72 +1,96 @@
-//! Turns a value into one row: a frame of column names, and then a frame of cells.
+//! Turns a value into one row. The value is JSON text, or comes straight from a mapping.
 //!
 //! Nested keys are joined with dots, so `{"a": {"b": [7]}}` has the column `a.b.0`.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use recordmill_core::{JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
-use recordmill_settings::{Arrays, Limits, Write};
+use recordmill_core::column::ExpectedColumns;
+use recordmill_core::decimal::DecimalMarks;
+use recordmill_core::{
+    JsonBuffer, JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted, same_bytes,
+};
+use recordmill_settings::Arrays;
+use recordmill_value::{Decimal, Member, Number, PrintError, PrintLimits, Value, View, budget};
 
+use super::cell::Cell;
+use super::fit::{self, Strictness};
+use super::row::{LIST_ROW, OBJECT_ROW, write_header};
+use super::rules::{ColumnRule, ColumnRules};
 use crate::error::Refusal;
-use crate::frames::{FrameKind, Frames};
+use crate::frames::Frames;
+use crate::options::WriterOptions;
 use crate::traits::Encoder;
-use crate::value::OutputValue;
+use crate::value::{OutputValue, ValueSource};
 
-/// A frame with the next row's column names, each followed by [`NAME_END`].
-pub(super) const OBJECT_NAMES: FrameKind = FrameKind::new(0);
-/// The same for a row that is a list. Such a table gets no header by default.
-pub(super) const LIST_NAMES: FrameKind = FrameKind::new(1);
-/// A frame with a row's cells.
-pub const ROW: FrameKind = FrameKind::new(2);
-
-/// A byte that no UTF-8 holds.
-const NAME_END: u8 = 0xFF;
+/// The column of a value that is neither an object nor a list.
+const SCALAR_COLUMN: &[u8] = b"value";
 
 /// How cells stand in a row's frame.
 pub trait CellFormat: Clone + Send + 'static {
+    fn strictness(&self) -> Strictness;
+
     /// Appends a cell to `row`. A list or an object comes as its JSON text.
-    fn push_cell(
+    fn push_text(
         &self,
         kind: JsonKind,
         text: PaddedSlice<'_>,
         row: &mut Vec<u8>,
     ) -> Result<(), Refusal>;
+
+    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) -> Result<(), Refusal>;
+}
+
+/// A column of the latest row.
+#[derive(Clone)]
+struct Column {
+    name: Box<[u8]>,
+    rule: ColumnRule,
+    needs_check: bool,
 }
 
 /// The encoder of all tables.
 #[derive(Clone)]
 pub struct Flattener<F> {
     cell_format: F,
+    pub(super) rules: Arc<ColumnRules>,
     /// Whether a nested list is one cell of JSON, and not a column for each item.
     keeps_arrays_whole: bool,
     keeps_objects_whole: bool,
-    /// The setting `write.columns`.
-    listed_columns: Arc<[String]>,
     max_columns: usize,
-    max_row_len: usize,
+    limits: PrintLimits,
+
+    /// What the present value's input says of its columns and numbers.
+    expected: Arc<ExpectedColumns>,
+    marks: DecimalMarks,
     /// The keys above the present member, each followed by a dot.
     path: Vec<u8>,
-    /// The present row's cells. Its names go straight into their frame.
-    row: Vec<u8>,
     cell_count: usize,
-    /// The latest names that were all listed. Most rows repeat them, and so need no check.
-    checked_names: Vec<u8>,
+    /// The length past which the frames' bytes hold too long a row.
+    max_end: usize,
+    /// Most rows have the columns of the row before, and so need no look-up by name.
+    columns: Vec<Column>,
+    /// The header for `columns`. It is emptied when they change.
+    header: Vec<u8>,
+    converted_text: String,
 }
 
 impl<F: CellFormat> Flattener<F> {
-    pub fn new(cell_format: F, write: &Write, limits: &Limits) -> Self {
+    pub fn new(cell_format: F, options: &WriterOptions<'_>) -> Self {
         Self {
             cell_format,
-            keeps_arrays_whole: write.arrays == Arrays::Json,
+            rules: Arc::new(ColumnRules::new(options)),
+            keeps_arrays_whole: options.write.arrays == Arrays::Json,
             keeps_objects_whole: false,
-            listed_columns: write.columns.to_vec().into(),
-            max_columns: limits.columns,
-            max_row_len: limits.value_size.0,
+            max_columns: options.limits.columns,
+            limits: PrintLimits { depth: options.limits.depth, len: options.limits.value_size.0 },
+            expected: options.expected.clone(),
+            marks: DecimalMarks::default(),
             path: Vec::new(),
-            row: Vec::new(),
             cell_count: 0,
-            checked_names: Vec::new(),
+            max_end: 0,
+            columns: Vec::new(),
+            header: Vec::new(),
+            converted_text: String::new(),
         }
     }
 
@@ -76,45 +100,145 @@ impl<F: CellFormat> Flattener<F> {
     }
 
     #[inline(always)]
-    fn add_cell(
-        &mut self,
-        kind: JsonKind,
-        name: PaddedSlice<'_>,
-        text: PaddedSlice<'_>,
-        names: &mut Vec<u8>,
-    ) -> Result<(), Refusal> {
+    fn begin_row(&mut self, kind: JsonKind, source: ValueSource<'_>, out: &mut Frames) {
+        let expected = source.expected.unwrap_or(&self.rules.expected);
+        if !Arc::ptr_eq(expected, &self.expected) {
+            self.expected = expected.clone();
+            self.columns.clear();
+            self.header.clear();
+        }
+        self.marks = source.marks;
+        self.path.clear();
+        self.cell_count = 0;
+        out.open(if kind == JsonKind::Array { LIST_ROW } else { OBJECT_ROW });
+        self.max_end = out.bytes.len().saturating_add(self.limits.len);
+    }
+
+    #[inline(always)]
+    fn end_row(&mut self, out: &mut Frames) {
+        if self.header.is_empty() || self.cell_count < self.columns.len() {
+            self.columns.truncate(self.cell_count);
+            write_header(
+                self.columns.iter().map(|column| (&*column.name, column.rule)),
+                &mut self.header,
+            );
+        }
+        out.bytes.extend_from_slice(&self.header);
+        out.close();
+    }
+
+    #[inline(always)]
+    fn add_cell(&mut self, key: &[u8], cell: Cell<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
+        let is_like_before = self.columns.get(self.cell_count).is_some_and(|column| {
+            !column.needs_check && self.path.is_empty() && same_bytes(&column.name, key)
+        });
+        if !is_like_before || row.len() > self.max_end {
+            return self.add_cell_slowly(key, cell, row);
+        }
         self.cell_count += 1;
-        if self.cell_count > self.max_columns || self.row.len() > self.max_row_len {
+        push_cell(&self.cell_format, cell, row)
+    }
+
+    /// Adds a cell that is nested, has a type to fit, or begins other columns than the row before had.
+    #[inline(never)]
+    fn add_cell_slowly(
+        &mut self,
+        key: &[u8],
+        cell: Cell<'_>,
+        row: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        let index = self.cell_count;
+        self.cell_count += 1;
+        if self.cell_count > self.max_columns || row.len() > self.max_end {
             return Err(Refusal::shape(
                 "the row is past limits.columns or limits.value_size; map the record to several \
                  rows, or cut it with --each",
             ));
         }
-        if !self.path.is_empty() {
-            names.extend_from_slice(&self.path);
+        let has_name = |column: &Column| {
+            let parts = column.name.split_at_checked(self.path.len());
+            parts.is_some_and(|(path, own)| {
+                same_bytes(own, key) && (path.is_empty() || path == self.path)
+            })
+        };
+        if !self.columns.get(index).is_some_and(has_name) {
+            self.replace_columns_from(index, key)?;
         }
-        name.copy_to(names);
-        names.push(NAME_END);
-        self.cell_format.push_cell(kind, text, &mut self.row)
+        let Column { name, rule, needs_check } = &self.columns[index];
+        if !needs_check {
+            return push_cell(&self.cell_format, cell, row);
+        }
+        match fit::fit(cell, *rule, self.marks, &mut self.converted_text) {
+            Ok(cell) => push_cell(&self.cell_format, cell, row),
+            Err(misfit) => Err(fit::refusal(misfit, cell, name, *rule)),
+        }
+    }
+
+    fn replace_columns_from(&mut self, index: usize, key: &[u8]) -> Result<(), Refusal> {
+        self.columns.truncate(index);
+        self.header.clear();
+        let name: Box<[u8]> = [&self.path, key].concat().into();
+        let text = String::from_utf8_lossy(&name);
+        if !self.rules.allows(&text) {
+            return Err(Refusal::shape(format!("{} is not among write.columns", quoted(&name))));
+        }
+        let rule = self.rules.rule(&text, &self.expected);
+        self.columns.push(Column {
+            name,
+            rule,
+            needs_check: rule.needs_check(self.cell_format.strictness()),
+        });
+        Ok(())
+    }
+
+    /// Whether a list or an object is one cell. It is if `write.types` names it.
+    fn keeps_whole(&self, kind: JsonKind, key: &[u8]) -> bool {
+        let by_setting = if kind == JsonKind::Array {
+            self.keeps_arrays_whole
+        } else {
+            self.keeps_objects_whole
+        };
+        let declared = &self.rules.declared;
+        by_setting
+            || !declared.is_empty()
+                && declared.contains_key(&*String::from_utf8_lossy(&[&self.path, key].concat()))
+    }
+
+    /// Calls `add_cells` with `key` added to the path.
+    fn below(
+        &mut self,
+        key: &[u8],
+        add_cells: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let outer_len = self.path.len();
+        self.path.extend_from_slice(key);
+        self.path.push(b'.');
+        add_cells(self)?;
+        self.path.truncate(outer_len);
+        Ok(())
+    }
+
+    /// The items of a row that is a list take the listed names, and then `c1`, `c2`…
+    fn item_name(&self, index: usize) -> String {
+        self.rules.listed.get(index).cloned().unwrap_or_else(|| format!("c{}", index + 1))
     }
 
     /// Adds the cells of the object that the cursor has just entered.
     #[inline(always)]
-    fn add_members(
+    fn add_json_members(
         &mut self,
         cursor: &mut JsonCursor<'_>,
-        names: &mut Vec<u8>,
+        row: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         while let Some((key, value)) = cursor.member() {
             if value.is_container() {
-                let name = cursor.text(key).to_vec();
-                self.add_value(cursor, &name, value, names)?;
+                let key = cursor.text(key).to_vec();
+                self.add_json(cursor, &key, value, row)?;
             } else {
                 self.add_cell(
-                    value.kind,
-                    cursor.padded_text(key),
-                    cursor.padded_text(value),
-                    names,
+                    cursor.text(key),
+                    Cell::Written(value.kind, cursor.padded_text(value)),
+                    row,
                 )?;
             }
             cursor.release();
@@ -122,71 +246,100 @@ impl<F: CellFormat> Flattener<F> {
         Ok(())
     }
 
-    /// Adds the cells of the value that begins with `token`, under `name`.
-    fn add_value(
+    /// Adds the cells of the value that begins with `token`.
+    fn add_json(
         &mut self,
         cursor: &mut JsonCursor<'_>,
-        name: &[u8],
+        key: &[u8],
         token: JsonToken,
-        names: &mut Vec<u8>,
+        row: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        let is_kept_whole = match token.kind {
-            JsonKind::Array => self.keeps_arrays_whole,
-            JsonKind::Object => self.keeps_objects_whole,
-            _ => return self.add_cell(token.kind, name.into(), cursor.padded_text(token), names),
-        };
-        if is_kept_whole {
-            let Some(json) = cursor.read_container(token, self.max_row_len) else {
-                return Err(Refusal::value(format!("{} is past limits.value_size", quoted(name))));
-            };
-            return self.add_cell(token.kind, name.into(), json.into(), names);
+        if !token.is_container() {
+            return self.add_cell(key, Cell::Written(token.kind, cursor.padded_text(token)), row);
         }
-
-        let outer_path_len = self.path.len();
-        self.path.extend_from_slice(name);
-        self.path.push(b'.');
-        if token.kind == JsonKind::Object {
-            self.add_members(cursor, names)?;
-        } else {
+        if self.keeps_whole(token.kind, key) {
+            let Some(json) = cursor.read_container(token, self.limits.len) else {
+                return Err(Refusal::value(format!("{} is past limits.value_size", quoted(key))));
+            };
+            return self.add_cell(key, Cell::new(token.kind, json), row);
+        }
+        self.below(key, |this| {
+            if token.kind == JsonKind::Object {
+                return this.add_json_members(cursor, row);
+            }
             let mut index = 0u64;
             while let Some(item) = cursor.value() {
-                self.add_value(cursor, index.to_string().as_bytes(), item, names)?;
+                this.add_json(cursor, index.to_string().as_bytes(), item, row)?;
                 index += 1;
             }
-        }
-        self.path.truncate(outer_path_len);
-        Ok(())
+            Ok(())
+        })
     }
 
-    /// Adds the cells of a row that is a list. They take the listed names, and then `c1`, `c2`…
-    fn add_list_row(
+    #[inline(always)]
+    fn add_members(
         &mut self,
-        cursor: &mut JsonCursor<'_>,
-        names: &mut Vec<u8>,
+        members: &[Member<'_>],
+        depth: usize,
+        row: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        let mut index = 0;
-        while let Some(item) = cursor.value() {
-            let name = match self.listed_columns.get(index) {
-                Some(name) => name.clone(),
-                None => format!("c{}", index + 1),
+        for Member { key, value } in members {
+            let cell = match value {
+                Value::Text(text) => Cell::new(JsonKind::Text, text.as_bytes()),
+                Value::Literal(digits) => Cell::new(JsonKind::Number, digits.as_bytes()),
+                Value::Decimal(decimal) => Cell::Decimal(*decimal),
+                _ => {
+                    self.add_value(key.as_bytes(), value, depth + 1, row)?;
+                    continue;
+                }
             };
-            self.add_value(cursor, name.as_bytes(), item, names)?;
-            index += 1;
+            self.add_cell(key.as_bytes(), cell, row)?;
         }
         Ok(())
     }
 
-    /// Refuses a row with a column that `write.columns` does not list.
-    fn check_names(&mut self, names: &[u8]) -> Result<(), Refusal> {
-        if self.listed_columns.is_empty() || self.checked_names == names {
-            return Ok(());
+    /// `depth` is the number of lists and objects around the value.
+    fn add_value(
+        &mut self,
+        key: &[u8],
+        value: &Value<'_>,
+        depth: usize,
+        row: &mut Vec<u8>,
+    ) -> Result<(), Refusal> {
+        budget::descend();
+        let depth_left = self.limits.depth.checked_sub(depth).ok_or(PrintError::TooDeep)?;
+        let kind = value.kind();
+        match value.view() {
+            View::Null => self.add_cell(key, Cell::null(), row),
+            View::Text(text) | View::Number(Number::Literal(text)) => {
+                self.add_cell(key, Cell::new(kind, text.as_bytes()), row)
+            }
+            View::Number(Number::Decimal(decimal)) => {
+                self.add_cell(key, Cell::Decimal(decimal), row)
+            }
+            View::Object(members) if !self.keeps_whole(kind, key) => {
+                self.below(key, |this| this.add_members(members, depth, row))
+            }
+            View::Array(items) if !self.keeps_whole(kind, key) => self.below(key, |this| {
+                let mut items = items.iter().enumerate();
+                items.try_for_each(|(index, item)| {
+                    this.add_value(index.to_string().as_bytes(), item, depth + 1, row)
+                })
+            }),
+            _ => {
+                let mut json = JsonBuffer::default();
+                value.print(PrintLimits { depth: depth_left, ..self.limits }, &mut json)?;
+                self.add_cell(key, Cell::new(kind, json.as_bytes()), row)
+            }
         }
-        let listed: HashSet<_> = self.listed_columns.iter().map(String::as_bytes).collect();
-        if let Some(name) = each_name(names).find(|name| !listed.contains(name)) {
-            return Err(Refusal::shape(format!("{} is not among write.columns", quoted(name))));
-        }
-        names.clone_into(&mut self.checked_names);
-        Ok(())
+    }
+}
+
+#[inline(always)]
+fn push_cell(format: &impl CellFormat, cell: Cell<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
+    match cell {
+        Cell::Written(kind, text) => format.push_text(kind, text, row),
+        Cell::Decimal(decimal) => format.push_decimal(decimal, row),
     }
 }
 
@@ -194,23 +347,48 @@ impl<F: CellFormat> Encoder for Flattener<F> {
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         let mut cursor = value.cursor();
         let Some(token) = cursor.value() else { return Ok(()) };
-        self.path.clear();
-        self.row.clear();
-        self.cell_count = 0;
-        out.open(if token.kind == JsonKind::Array { LIST_NAMES } else { OBJECT_NAMES });
+        self.begin_row(token.kind, value.source, out);
         match token.kind {
-            JsonKind::Object => self.add_members(&mut cursor, &mut out.bytes)?,
-            JsonKind::Array => self.add_list_row(&mut cursor, &mut out.bytes)?,
-            _ => self.add_value(&mut cursor, b"value", token, &mut out.bytes)?,
+            JsonKind::Object => self.add_json_members(&mut cursor, &mut out.bytes)?,
+            JsonKind::Array => {
+                let mut index = 0;
+                while let Some(item) = cursor.value() {
+                    self.add_json(
+                        &mut cursor,
+                        self.item_name(index).as_bytes(),
+                        item,
+                        &mut out.bytes,
+                    )?;
+                    index += 1;
+                }
+            }
+            _ => self.add_json(&mut cursor, SCALAR_COLUMN, token, &mut out.bytes)?,
         }
-        self.check_names(out.content())?;
-        out.close();
-        out.push(ROW, &self.row);
+        self.end_row(out);
         Ok(())
     }
-}
 
-/// The names in a frame of names.
-pub(super) fn each_name(names: &[u8]) -> impl Iterator<Item = &[u8]> {
-    names.split_inclusive(|&byte| byte == NAME_END).map(|name| &name[..name.len() - 1])
+    fn takes_mapped_values(&self) -> bool {
+        true
+    }
+
+    fn encode_mapped(
+        &mut self,
+        value: &Value<'_>,
+        source: ValueSource<'_>,
+        out: &mut Frames,
+    ) -> Result<(), Refusal> {
+        self.begin_row(value.kind(), source, out);
+        match value.view() {
+            View::Object(members) => self.add_members(members, 0, &mut out.bytes)?,
+            View::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add_value(self.item_name(index).as_bytes(), item, 1, &mut out.bytes)?;
+                }
+            }
+            _ => self.add_value(SCALAR_COLUMN, value, 0, &mut out.bytes)?,
+        }
+        self.end_row(out);
+        Ok(())
+    }
 }

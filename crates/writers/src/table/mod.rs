@@ -1,20 +1,25 @@
-//! Tables: CSV without a layout, workbooks, Parquet, and rows for databases.
+//! Tables: CSV without a layout, workbooks, Parquet, Arrow batches, and rows for databases.
 //!
-//! The encoder flattens each value to one row, with a column name for each cell. A later row may
-//! bring new columns, so documents hold rows back until all columns are known.
+//! The encoder (`flatten`) makes one row of each value. It names each cell's column, and checks the
+//! cell against that column's type (`rules`, `fit`). A later row may bring new columns, so documents
+//! hold rows back unless the columns are known from the start.
 
+mod cell;
+#[cfg(feature = "parquet")]
+pub(crate) mod columnar;
 mod columns;
 mod csv;
+mod fit;
 mod flatten;
-#[cfg(feature = "parquet")]
-pub(crate) mod parquet;
-#[cfg(any(feature = "xlsx", feature = "parquet"))]
-mod spooled;
+mod row;
+mod rules;
 mod typed;
 #[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
 
 pub use self::columns::OutputColumns;
 pub(crate) use self::csv::CsvWriter;
-pub use self::flatten::{Flattener, ROW};
-pub use self::typed::{TypedCell, TypedCells, cells};
+pub use self::flatten::Flattener;
+pub use self::row::Row;
+pub use self::rules::{ColumnRule, KeptTypes};
+pub use self::typed::{TypedCells, text_cells};

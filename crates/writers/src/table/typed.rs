@@ -1,14 +1,19 @@
 //! Cells that keep their JSON types, for workbooks, Parquet and databases.
 //!
-//! In a row's frame, a cell is one byte for its type, its text's length in four bytes
-//! (little-endian), and the text.
+//! In a row's frame, a cell is one byte for its type, its content's length in four bytes
+//! (little-endian), and the content. That is the cell's text, or a decimal's units and scale.
 
 use recordmill_core::{JsonKind, PaddedSlice, quoted};
+use recordmill_value::Decimal;
 
+use super::cell::Cell;
+use super::fit::Strictness;
 use super::flatten::CellFormat;
 use crate::error::Refusal;
 
-/// The types, in the order of their discriminants.
+pub(super) const CELL_HEADER_LEN: usize = 5;
+
+/// The first bytes of cells that are text, in the order of their discriminants.
 const KINDS: [JsonKind; 6] = [
     JsonKind::Text,
     JsonKind::Number,
@@ -17,25 +22,28 @@ const KINDS: [JsonKind; 6] = [
     JsonKind::Object,
     JsonKind::Array,
 ];
+const DECIMAL: u8 = KINDS.len() as u8;
 
-/// A cell's type and text. The text of a list or an object is its JSON.
-pub type TypedCell<'a> = (JsonKind, &'a [u8]);
-
-/// The format of rows that [`cells`] reads back.
-#[derive(Clone)]
-pub struct TypedCells {
-    /// The most characters in a cell, counted in UTF-16 as spreadsheets do.
-    pub(super) max_characters: usize,
-}
-
-impl TypedCells {
-    /// Cells of any length.
-    pub const UNLIMITED: Self = Self { max_characters: usize::MAX };
+#[derive(Clone, Copy)]
+pub enum TypedCells {
+    /// For [`text_cells`].
+    Database,
+    /// The same. A cell has at most so many characters, counted in UTF-16 as spreadsheets do.
+    Sheet { max_characters: usize },
+    /// For forms whose columns have one type each.
+    Columnar,
 }
 
 impl CellFormat for TypedCells {
+    fn strictness(&self) -> Strictness {
+        match self {
+            Self::Database | Self::Sheet { .. } => Strictness::Dates,
+            Self::Columnar => Strictness::All,
+        }
+    }
+
     #[inline(always)]
-    fn push_cell(
+    fn push_text(
         &self,
         kind: JsonKind,
         text: PaddedSlice<'_>,
@@ -43,13 +51,13 @@ impl CellFormat for TypedCells {
     ) -> Result<(), Refusal> {
         let bytes = text.bytes();
         // No text has more characters than bytes, so most are never counted.
-        if bytes.len() > self.max_characters
-            && String::from_utf8_lossy(bytes).encode_utf16().count() > self.max_characters
+        if let Self::Sheet { max_characters } = *self
+            && bytes.len() > max_characters
+            && String::from_utf8_lossy(bytes).encode_utf16().count() > max_characters
         {
+            let text = quoted(bytes);
             return Err(Refusal::value(format!(
-                "{} is longer than the {} characters of a cell",
-                quoted(bytes),
-                self.max_characters
+                "{text} is longer than the {max_characters} characters of a cell"
             )));
         }
         let [a, b, c, d] = (bytes.len() as u32).to_le_bytes();
@@ -57,14 +65,45 @@ impl CellFormat for TypedCells {
         text.copy_to(row);
         Ok(())
     }
+
+    #[inline(always)]
+    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) -> Result<(), Refusal> {
+        let Self::Columnar = self else {
+            return self.push_text(JsonKind::Number, decimal.text().padded(), row);
+        };
+        let mut cell = [DECIMAL, 9, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, decimal.scale() as u8];
+        cell[CELL_HEADER_LEN..][..8].copy_from_slice(&decimal.units().to_le_bytes());
+        row.extend_from_slice(&cell);
+        Ok(())
+    }
 }
 
-/// The cells of a row's frame that was made with [`TypedCells`].
-pub fn cells(mut row: &[u8]) -> impl Iterator<Item = TypedCell<'_>> {
-    std::iter::from_fn(move || {
-        let (&[kind, ref len @ ..], after_header) = row.split_first_chunk::<5>()?;
-        let (text, rest) = after_header.split_at_checked(u32::from_le_bytes(*len) as usize)?;
-        row = rest;
-        Some((*KINDS.get(usize::from(kind))?, text))
+/// The length of the cell at the start of `cells`, with its header.
+#[inline(always)]
+pub(super) fn first_cell_len(cells: &[u8]) -> Option<usize> {
+    let &[_, a, b, c, d] = cells.first_chunk()?;
+    Some(CELL_HEADER_LEN + u32::from_le_bytes([a, b, c, d]) as usize)
+}
+
+/// Takes the first cell off `cells`.
+#[inline(always)]
+pub(super) fn next_cell<'a>(cells: &mut &'a [u8]) -> Option<Cell<'a>> {
+    let len = first_cell_len(cells)?;
+    let content = PaddedSlice::new(&cells[CELL_HEADER_LEN..], len - CELL_HEADER_LEN);
+    let first_byte = cells[0];
+    *cells = &cells[len..];
+    if let Some(&kind) = KINDS.get(usize::from(first_byte)) {
+        return Some(Cell::Written(kind, content));
+    }
+    let (&units, scale) = content.bytes().split_first_chunk()?;
+    Decimal::new(i64::from_le_bytes(units), usize::from(*scale.first()?)).map(Cell::Decimal)
+}
+
+/// The type and text of each cell of a row for a database or a sheet. The text of a list or an
+/// object is its JSON.
+pub fn text_cells(mut cells: &[u8]) -> impl Iterator<Item = (JsonKind, &[u8])> {
+    std::iter::from_fn(move || match next_cell(&mut cells)? {
+        Cell::Written(kind, text) => Some((kind, text.bytes())),
+        Cell::Decimal(_) => None,
     })
 }

@@ -76,7 +76,7 @@ impl Encoder for XmlEncoder {
         }
 
         self.undeclared.clone_from(&self.profile_namespaces);
-        if let Some(envelope) = value.envelope {
+        if let Some(envelope) = value.source.envelope {
             self.inherit_namespaces(envelope);
         }
         self.prefixes.truncate(self.implicit_prefix_count);

@@ -5,12 +5,22 @@ mod sqlite;
 
 use std::io;
 
+use recordmill_core::column::ColumnType;
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{JsonKind, did_you_mean, quoted, same_name};
 
 use crate::sql::connection::{Connection, Driver};
 use crate::sql::error::SqlError;
 use crate::sql::values::{CellValue, UnfitValue};
+
+/// A key of the rows, with what is known of its values. A new column gets its type from that.
+pub struct RowKey<'a> {
+    pub name: &'a str,
+    /// From `write.types`.
+    pub declared: Option<ColumnType>,
+    /// From the mapping or the input's definition.
+    pub derived: Option<ColumnType>,
+}
 
 /// One row that is to be loaded.
 pub struct SqlRow<'a> {
@@ -107,7 +117,7 @@ impl TableLoader {
     pub fn load(
         &mut self,
         connection: &mut Connection,
-        keys: &[String],
+        keys: &[RowKey<'_>],
         rows: &[SqlRow<'_>],
     ) -> io::Result<()> {
         let mut definition = match self.definition.take() {
@@ -139,7 +149,7 @@ impl TableDefinition {
     fn load(
         &mut self,
         connection: &mut Connection,
-        keys: &[String],
+        keys: &[RowKey<'_>],
         rows: &[SqlRow<'_>],
     ) -> io::Result<()> {
         let column_indexes = self.columns_of_keys(connection, keys, rows)?;
@@ -153,7 +163,7 @@ impl TableDefinition {
                 let text = str::from_utf8(text).map_err(SqlError::CellEncoding)?;
                 let value = CellValue { kind, text, marks: row.marks };
                 if cells[column_indexes[key]].replace(value).is_some() {
-                    return Err(LoadError::TwoKeys(keys[key].clone()).into());
+                    return Err(LoadError::TwoKeys(keys[key].name.into()).into());
                 }
             }
         }
@@ -178,7 +188,7 @@ impl TableDefinition {
     fn columns_of_keys(
         &mut self,
         connection: &mut Connection,
-        keys: &[String],
+        keys: &[RowKey<'_>],
         rows: &[SqlRow<'_>],
     ) -> io::Result<Vec<usize>> {
         let mut column_indexes = vec![None; keys.len()];
@@ -186,7 +196,7 @@ impl TableDefinition {
             if column_indexes[key].is_some() {
                 continue;
             }
-            let column_index = match self.find_column(connection, &keys[key])? {
+            let column_index = match self.find_column(connection, keys[key].name)? {
                 Some(column_index) => column_index,
                 None => {
                     let cells =
@@ -224,9 +234,10 @@ impl TableDefinition {
     fn add_column(
         &mut self,
         connection: &mut Connection,
-        key: &str,
+        row_key: &RowKey<'_>,
         kinds: impl Iterator<Item = JsonKind>,
     ) -> io::Result<usize> {
+        let key = row_key.name;
         if !self.is_made_by_job {
             let table = self.name.clone();
             let suggestion =
@@ -235,9 +246,8 @@ impl TableDefinition {
         }
         let name = self.unused_name(column_name(connection, key)?);
         let column = match connection.driver {
-            // Without a type, SQLite keeps each value as it is given.
-            Driver::Sqlite(_) => TableColumn { name, ..TableColumn::default() },
-            Driver::Postgres(_) => postgres::new_column(name, key, kinds),
+            Driver::Sqlite(_) => sqlite::new_column(name, row_key),
+            Driver::Postgres(_) => postgres::new_column(name, row_key, kinds),
         };
         let table = &self.identifier;
         let definition = format!("{} {}", identifier(&column.name), column.declared);

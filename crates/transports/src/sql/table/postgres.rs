@@ -7,12 +7,15 @@ use postgres::Client;
 use postgres::types::{ToSql, Type};
 use recordmill_core::{JsonKind, quoted};
 
-use super::{LoadError, RowCells, TableColumn, TableDefinition, identifier, owner_mark, value_at};
+use super::{
+    LoadError, RowCells, RowKey, TableColumn, TableDefinition, identifier, owner_mark, value_at,
+};
 use crate::sql::connection::Connection;
 use crate::sql::error::{SqlError, postgres_error};
 use crate::sql::postgres::{AsText, prepare, untyped};
 use crate::sql::values::UnfitValue;
 use crate::sql::values::postgres::{PostgresConverter, SessionZone};
+use recordmill_core::column::ColumnType;
 
 pub(super) const MAX_NAME_BYTES: usize = 63;
 /// The driver counts a statement's parameters in 16 bits.
@@ -217,7 +220,7 @@ pub(super) fn column_name(connection: &mut Connection, key: &str) -> io::Result<
 /// A column for a key whose first values are of these kinds.
 pub(super) fn new_column(
     name: String,
-    key: &str,
+    key: &RowKey<'_>,
     kinds: impl Iterator<Item = JsonKind>,
 ) -> TableColumn {
     let types = kinds.filter_map(|kind| match kind {
@@ -227,13 +230,33 @@ pub(super) fn new_column(
         JsonKind::Bool => Some("boolean"),
         JsonKind::Object | JsonKind::Array => Some("jsonb"),
     });
-    let declared = types.reduce(|a, b| if a == b { a } else { "text" }).unwrap_or("text");
+    let declared = match (key.declared, key.derived) {
+        (Some(declared), _) => type_name(declared),
+        // This holds every number as it is, with its own decimal places.
+        (None, Some(ColumnType::Decimal { .. } | ColumnType::Double)) => "numeric".into(),
+        (None, Some(derived)) => type_name(derived),
+        (None, None) => {
+            types.reduce(|a, b| if a == b { a } else { "text" }).unwrap_or("text").into()
+        }
+    };
     TableColumn {
-        key: (name != key).then(|| key.into()),
+        key: (name != key.name).then(|| key.name.into()),
         name,
-        declared: declared.into(),
         category: if declared == "text" { "S" } else { "" }.into(),
+        declared,
         has_default: false,
+    }
+}
+
+/// The type as `format_type` spells it.
+fn type_name(column_type: ColumnType) -> String {
+    match column_type {
+        ColumnType::Integer => "bigint".into(),
+        ColumnType::Double => "double precision".into(),
+        ColumnType::Decimal { precision, scale } => format!("numeric({precision},{scale})"),
+        ColumnType::Timestamp => "timestamp without time zone".into(),
+        ColumnType::TimestampWithZone => "timestamp with time zone".into(),
+        ColumnType::Text | ColumnType::Boolean | ColumnType::Date => column_type.to_string(),
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::io;
 
+use recordmill_core::column::ColumnType;
 use rusqlite::types::ValueRef;
 
-use super::{RowCells, TableColumn, TableDefinition, identifier, value_at};
+use super::{RowCells, RowKey, TableColumn, TableDefinition, identifier, value_at};
 use crate::sql::connection::Connection;
 use crate::sql::error::sqlite_error;
 use crate::sql::values::sqlite::SqliteConverter;
@@ -29,6 +30,16 @@ pub(super) fn describe(connection: &mut Connection, name: &str) -> io::Result<Ta
         columns,
         ..TableDefinition::default()
     })
+}
+
+/// Without a type, SQLite keeps each value as it is given. So only dates and `write.types` give one.
+pub(super) fn new_column(name: String, key: &RowKey<'_>) -> TableColumn {
+    let declared = match key.declared.or(key.derived.filter(|derived| derived.is_temporal())) {
+        Some(ColumnType::Double) => "REAL".into(),
+        Some(column_type) => column_type.to_string().to_ascii_uppercase(),
+        None => String::new(),
+    };
+    TableColumn { name, declared, ..TableColumn::default() }
 }
 
 pub(super) fn insert(

@@ -1,0 +1,174 @@
+//! `seg` and `segs`, and how to read the tags and children of segments.
+
+use std::ops::ControlFlow;
+
+use recordmill_definitions::idoc::IdocDefinitions;
+use recordmill_definitions::schema::SegmentFields;
+use recordmill_value::{Value, budget, same_text};
+
+use crate::jq::builtins::{Builtin, Returns};
+use crate::jq::eval::{Context, Flow, Outcome, Sink, Stop};
+
+pub static BUILTINS: &[Builtin] = &[
+    Builtin::single("seg", 1, Returns::Segment, first_segment),
+    Builtin::single("seg", 2, Returns::Segment, first_segment),
+    Builtin::stream("segs", 0, Returns::Segment, each_segment),
+    Builtin::stream("segs", 1, Returns::Segment, each_segment),
+    Builtin::stream("segs", 2, Returns::Segment, each_segment),
+];
+
+/// Where an IDoc's segment has its qualifier. One without a definition has it at the start of `data`.
+pub const QUALIFIER_KEYS: [&str; 5] = ["QUALF", "PARVW", "IDDAT", "SUMID", "data"];
+
+/// Lets schemas read the fields of a segment that is a value.
+pub struct MappedSegment<'v, 'a>(pub &'v Value<'a>);
+
+impl SegmentFields for MappedSegment<'_, '_> {
+    #[inline]
+    fn tag(&self) -> &[u8] {
+        tag_of(self.0).as_bytes()
+    }
+
+    fn field(&self, key: &str) -> &[u8] {
+        field_of(self.0, key).as_bytes()
+    }
+
+    fn element(&self, suffix: &str) -> &[u8] {
+        element_of(self.0, tag_of(self.0), suffix)
+            .and_then(Value::as_text)
+            .unwrap_or_default()
+            .as_bytes()
+    }
+}
+
+/// The text under a key, which is empty if there is none.
+#[inline(always)]
+pub fn field_of<'v>(object: &'v Value<'_>, key: &str) -> &'v str {
+    object.get(key).and_then(Value::as_text).unwrap_or_default()
+}
+
+/// The value under the key that is `tag` with `suffix` after it.
+#[inline]
+fn element_of<'v, 'a>(segment: &'v Value<'a>, tag: &str, suffix: &str) -> Option<&'v Value<'a>> {
+    let is_wanted = |key: &str| {
+        key.split_at_checked(tag.len())
+            .is_some_and(|(a, b)| same_text(b, suffix) && same_text(a, tag))
+    };
+    segment.as_object()?.iter().find(|member| is_wanted(member.key)).map(|member| &member.value)
+}
+
+#[inline(always)]
+pub fn tag_of<'v>(segment: &'v Value<'_>) -> &'v str {
+    field_of(segment, "tag")
+}
+
+/// The `segments` of a record or segment.
+#[inline(always)]
+pub fn children_of<'v, 'a>(parent: &'v Value<'a>) -> Option<&'v [Value<'a>]> {
+    parent.get("segments")?.as_array()
+}
+
+/// The list that a function is given: the segments of a record or segment, or a list itself.
+#[inline]
+pub fn list_of<'v, 'a>(input: &'v Value<'a>) -> Option<&'v Value<'a>> {
+    let list = input.get("segments").unwrap_or(input);
+    list.as_array().map(|_| list)
+}
+
+/// The segments that a function looks for, by its arguments: a tag and a qualifier, or less.
+#[derive(Clone, Copy)]
+pub struct Wanted<'v, 'a> {
+    /// For an IDoc, it stands for every name of the segment's type.
+    pub tag: Option<&'v Value<'a>>,
+    qualifier: Option<&'v Value<'a>>,
+    definitions: Option<&'a IdocDefinitions>,
+}
+
+impl<'v, 'a> Wanted<'v, 'a> {
+    #[inline]
+    pub fn new(run: &Context<'a>, arguments: &'v [Value<'a>]) -> Self {
+        let definitions = run.program.idoc_definitions.as_deref();
+        Self { tag: arguments.first(), qualifier: arguments.get(1), definitions }
+    }
+
+    #[inline(always)]
+    pub fn matches(&self, segment: &Value<'a>) -> bool {
+        let Some(wanted) = self.tag else { return segment.as_object().is_some() };
+        let Some(tag) = segment.get("tag") else { return false };
+        let has_tag = match (tag.as_text(), wanted.as_text()) {
+            // EDI's tags are too short to be an IDoc's, and have one spelling.
+            (Some(tag), Some(wanted)) if wanted.len() <= 3 => same_text(tag, wanted),
+            (Some(tag), Some(wanted)) => IdocDefinitions::is_same_segment(
+                tag.as_bytes(),
+                wanted.as_bytes(),
+                self.definitions,
+            ),
+            _ => tag.equals(wanted),
+        };
+        has_tag && self.qualifier.is_none_or(|qualifier| has_qualifier(segment, wanted, qualifier))
+    }
+}
+
+fn has_qualifier<'a>(segment: &Value<'a>, tag: &Value<'a>, qualifier: &Value<'a>) -> bool {
+    let tag = tag.as_text().unwrap_or_default();
+    let [named @ .., data] = QUALIFIER_KEYS;
+    let named = named.into_iter().filter_map(|key| segment.get(key));
+    if let Some(own) =
+        element_of(segment, tag, "01").into_iter().chain(named).find(|own| own.is_true())
+    {
+        return own.equals(qualifier);
+    }
+    match segment.get(data).and_then(Value::as_text) {
+        Some(data) => {
+            let end = data.char_indices().nth(3).map_or(data.len(), |(at, _)| at);
+            qualifier.as_text() == Some(data[..end].trim_end())
+        }
+        None => qualifier.is_null(),
+    }
+}
+
+/// Calls `visit` with the items of a list and all segments below them, in document order.
+pub fn visit_all<'v, 'a, B>(
+    list: &'v [Value<'a>],
+    visit: &mut impl FnMut(&'v Value<'a>) -> ControlFlow<B>,
+) -> ControlFlow<B> {
+    budget::descend();
+    for segment in list {
+        budget::spend(1);
+        visit(segment)?;
+        if let Some(children) = children_of(segment) {
+            visit_all(children, visit)?;
+        }
+    }
+    ControlFlow::Continue(())
+}
+
+fn items_of<'v, 'a>(input: &'v Value<'a>) -> &'v [Value<'a>] {
+    list_of(input).and_then(Value::as_array).unwrap_or_default()
+}
+
+fn first_segment<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let wanted = Wanted::new(run, arguments);
+    let found = visit_all(items_of(&input), &mut |segment| {
+        if wanted.matches(segment) {
+            ControlFlow::Break(segment)
+        } else {
+            ControlFlow::Continue(())
+        }
+    });
+    Ok(found.break_value().cloned().unwrap_or_default())
+}
+
+fn each_segment<'a>(
+    run: &Context<'a>,
+    input: Value<'a>,
+    arguments: &[Value<'a>],
+    sink: Sink<'_, 'a>,
+) -> Flow<'a> {
+    let wanted = Wanted::new(run, arguments);
+    let stopped: ControlFlow<Stop<'a>> = visit_all(items_of(&input), &mut |segment| {
+        let flow = if wanted.matches(segment) { sink(segment.clone()) } else { Ok(()) };
+        flow.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+    });
+    stopped.break_value().map_or(Ok(()), Err)
+}

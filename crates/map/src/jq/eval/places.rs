@@ -1,0 +1,311 @@
+//! Finds where a node's results stand in its input, and assigns to those places.
+
+use std::{iter, mem};
+
+use recordmill_value::{Items, Value, View, budget};
+
+use super::each::cannot_iterate;
+use super::scope::Entry;
+use super::stop::{Flow, Outcome, Stop, fail, shorten};
+use super::{Context, Scope, end_label, operators, paths};
+use crate::jq::plan::{Node, Op};
+use crate::jq::syntax::{Assignment, OnMismatch};
+
+/// How much of a value the errors about paths show.
+const MAX_SHOWN_LEN: usize = 29;
+
+/// The keys that lead from the input to a value, as a list from the last one back.
+enum Trail<'t, 'a> {
+    Root,
+    Key(&'t Trail<'t, 'a>, Value<'a>),
+    /// The value is computed, and stands nowhere in the input.
+    Lost,
+}
+
+#[derive(Clone, Copy)]
+struct Place<'p, 'a> {
+    value: &'p Value<'a>,
+    trail: &'p Trail<'p, 'a>,
+}
+
+type PlaceSink<'s, 'a> = &'s mut dyn FnMut(Place<'_, 'a>) -> Flow<'a>;
+
+impl<'a> Place<'_, 'a> {
+    /// Passes on the place under `key`, where `outcome` is what indexing has given.
+    fn enter(
+        self,
+        key: Value<'a>,
+        outcome: Outcome<'a>,
+        node: &Node,
+        sink: PlaceSink<'_, 'a>,
+    ) -> Flow<'a> {
+        if let Trail::Lost = self.trail {
+            let key = shorten(&key, 14);
+            return Err(self.invalid(&format!("near attempt to access element {key} of"), node));
+        }
+        match outcome {
+            Ok(value) => sink(Place { value: &value, trail: &Trail::Key(self.trail, key) }),
+            Err(Stop::Empty) => Ok(()),
+            Err(stop) => Err(stop.at(node.at)),
+        }
+    }
+
+    fn invalid(self, words: &str, node: &Node) -> Stop<'a> {
+        let value = shorten(self.value, MAX_SHOWN_LEN);
+        fail(format!("Invalid path expression {words} {value}")).at(node.at)
+    }
+
+    fn each_child(self, on_mismatch: OnMismatch, node: &Node, sink: PlaceSink<'_, 'a>) -> Flow<'a> {
+        if let Trail::Lost = self.trail {
+            return Err(self.invalid("near attempt to iterate through", node));
+        }
+        let mut visit = |key, value| {
+            budget::spend(1);
+            sink(Place { value, trail: &Trail::Key(self.trail, key) })
+        };
+        match self.value.view() {
+            View::Array(items) => {
+                items.iter().enumerate().try_for_each(|(index, item)| visit(index.into(), item))
+            }
+            View::Object(members) => {
+                members.iter().try_for_each(|member| visit(Value::Text(member.key), &member.value))
+            }
+            _ if on_mismatch == OnMismatch::YieldNothing => Ok(()),
+            _ => Err(cannot_iterate(self.value).at(node.at)),
+        }
+    }
+}
+
+impl<'a> Context<'a> {
+    /// Calls `sink` with the keys of each place that `node` finds.
+    pub(super) fn each_path(
+        &self,
+        node: &'a Node,
+        input: Value<'a>,
+        scope: &Scope<'_, 'a>,
+        sink: &mut dyn FnMut(Items<'a>) -> Flow<'a>,
+    ) -> Flow<'a> {
+        self.places(node, Place { value: &input, trail: &Trail::Root }, scope, &mut |place| {
+            if let Trail::Lost = place.trail {
+                return Err(place.invalid("with result", node));
+            }
+            let mut trail = place.trail;
+            let mut keys: Items<'a> = iter::from_fn(|| {
+                let Trail::Key(outer, key) = trail else { return None };
+                trail = outer;
+                Some(key.clone())
+            })
+            .collect();
+            keys.reverse();
+            sink(keys)
+        })
+    }
+
+    /// Has the operations that move on to another place.
+    fn places(
+        &self,
+        node: &'a Node,
+        place: Place<'_, 'a>,
+        scope: &Scope<'_, 'a>,
+        sink: PlaceSink<'_, 'a>,
+    ) -> Flow<'a> {
+        budget::descend();
+        let input = place.value;
+        match &node.op {
+            Op::Identity => sink(place),
+            Op::Field { target, name, on_mismatch } => {
+                self.places(target, place, scope, &mut |at| {
+                    at.enter(
+                        Value::Text(name),
+                        self.field(at.value, name, *on_mismatch, node),
+                        node,
+                        sink,
+                    )
+                })
+            }
+            Op::Index { target, key, on_mismatch } => {
+                self.each(key, input.clone(), scope, &mut |key| {
+                    self.places(target, place, scope, &mut |at| {
+                        at.enter(
+                            key.clone(),
+                            self.index(at.value, &key, *on_mismatch, node),
+                            node,
+                            sink,
+                        )
+                    })
+                })
+            }
+            Op::Slice { target, from, to, on_mismatch } => {
+                self.combine([&**from, to], input, scope, &mut |bounds| {
+                    let key: Value<'a> =
+                        ["start", "end"].into_iter().zip(bounds.to_vec()).collect();
+                    self.places(target, place, scope, &mut |at| {
+                        at.enter(
+                            key.clone(),
+                            self.index(at.value, &key, *on_mismatch, node),
+                            node,
+                            sink,
+                        )
+                    })
+                })
+            }
+            Op::Iterate { target, on_mismatch } => {
+                self.places(target, place, scope, &mut |at| at.each_child(*on_mismatch, node, sink))
+            }
+            Op::Builtin { builtin, arguments } if builtin.name == "getpath" => {
+                self.combine(arguments, input, scope, &mut |values| {
+                    let keys = paths::keys_of(&values[0]).map_err(|stop| stop.at(node.at))?;
+                    self.follow(keys, place, node, sink)
+                })
+            }
+            _ => self.places_by_flow(node, place, scope, sink),
+        }
+    }
+
+    fn follow(
+        &self,
+        keys: &[Value<'a>],
+        place: Place<'_, 'a>,
+        node: &Node,
+        sink: PlaceSink<'_, 'a>,
+    ) -> Flow<'a> {
+        budget::descend();
+        let Some((key, rest)) = keys.split_first() else { return sink(place) };
+        let child = paths::index(place.value, key, self.arena);
+        place.enter(key.clone(), child, node, &mut |inner| self.follow(rest, inner, node, sink))
+    }
+
+    /// Has the operations that steer the flow, as `each` does for values.
+    fn places_by_flow(
+        &self,
+        node: &'a Node,
+        place: Place<'_, 'a>,
+        scope: &Scope<'_, 'a>,
+        sink: PlaceSink<'_, 'a>,
+    ) -> Flow<'a> {
+        let input = place.value;
+        match &node.op {
+            Op::Pipe(left, right) => {
+                self.places(left, place, scope, &mut |inner| self.places(right, inner, scope, sink))
+            }
+            Op::Comma(parts) => {
+                parts.iter().try_for_each(|part| self.places(part, place, scope, sink))
+            }
+            Op::If { condition, then, otherwise } => {
+                self.each(condition, input.clone(), scope, &mut |value| {
+                    self.places(if value.is_true() { then } else { otherwise }, place, scope, sink)
+                })
+            }
+            Op::Bind { source, body } => self.each(source, input.clone(), scope, &mut |value| {
+                self.places(body, place, &scope.with_variable(value), sink)
+            }),
+            Op::Alternative(left, right) => {
+                let mut has_result = false;
+                self.places(left, place, scope, &mut |found| {
+                    has_result |= found.value.is_true();
+                    if found.value.is_true() { sink(found) } else { Ok(()) }
+                })?;
+                if has_result { Ok(()) } else { self.places(right, place, scope, sink) }
+            }
+            Op::Try { body, handler } => {
+                let error = self.catch(|guard| {
+                    self.places(body, place, scope, &mut |found| guard.pass(sink(found)))
+                })?;
+                let Some(error) = error else { return Ok(()) };
+                self.places(handler, Place { value: &error, trail: &Trail::Lost }, scope, sink)
+            }
+            Op::Label(body) => {
+                let label = self.new_label();
+                end_label(label, self.places(body, place, &scope.with(Entry::Label(label)), sink))
+            }
+            Op::First(body) => {
+                let label = self.new_label();
+                let mut take_one = |found: Place<'_, 'a>| sink(found).and(Err(Stop::Break(label)));
+                end_label(label, self.places(body, place, scope, &mut take_one))
+            }
+            Op::Call { function, depth, arguments, .. } => {
+                let body = &self.program.plan.functions[*function];
+                let mut run = |inner: &Scope<'_, 'a>| self.places(body, place, inner, sink);
+                scope.outer(*depth).with_arguments(arguments, scope, &mut run)
+            }
+            Op::Parameter { depth } => {
+                let (argument, caller) = scope.argument(*depth);
+                self.places(argument, place, caller, sink)
+            }
+            Op::Foreach { source, start, update, extract } => {
+                // An item that the extraction yields keeps its place, which `limit` relies on.
+                self.each(start, input.clone(), scope, &mut |mut state| {
+                    self.places(source, place, scope, &mut |item| {
+                        let scope = scope.with_variable(item.value.clone());
+                        self.each(update, mem::take(&mut state), &scope, &mut |next| {
+                            state = next.clone();
+                            self.places_of_computed(extract, next, item, &scope, sink)
+                        })
+                    })
+                })
+            }
+            _ => self.places_of_computed(node, input.clone(), place, scope, sink),
+        }
+    }
+
+    /// A computed value has a place only if it is the very value that stands at `place`.
+    fn places_of_computed(
+        &self,
+        node: &'a Node,
+        input: Value<'a>,
+        place: Place<'_, 'a>,
+        scope: &Scope<'_, 'a>,
+        sink: PlaceSink<'_, 'a>,
+    ) -> Flow<'a> {
+        self.each(node, input, scope, &mut |value| {
+            let is_same_number = value.as_number().is_some() && value.equals(place.value);
+            let is_same = is_same_number || value.is_identical(place.value);
+            sink(if is_same { place } else { Place { value: &value, trail: &Trail::Lost } })
+        })
+    }
+
+    /// Runs `=`, `//=`, `+=` and the like, for one value of their right side.
+    pub(super) fn assign(
+        &self,
+        kind: Assignment,
+        paths: &'a Node,
+        value: &Value<'a>,
+        input: Value<'a>,
+        scope: &Scope<'_, 'a>,
+    ) -> Outcome<'a> {
+        self.update(paths, input, scope, &mut |old| match kind {
+            Assignment::Default if old.is_true() => Ok(old),
+            Assignment::Arithmetic(operator) => {
+                operators::apply(operator, old, value.clone(), self.arena)
+            }
+            _ => Ok(value.clone()),
+        })
+    }
+
+    /// Replaces the value at each place by what `change` makes of it. If that is nothing, the place
+    /// is deleted.
+    pub(super) fn update(
+        &self,
+        places: &'a Node,
+        mut root: Value<'a>,
+        scope: &Scope<'_, 'a>,
+        change: &mut dyn FnMut(Value<'a>) -> Outcome<'a>,
+    ) -> Outcome<'a> {
+        // All places are found first. Nothing else then holds the input, so it changes in place.
+        let mut found = Vec::new();
+        self.each_path(places, root.clone(), scope, &mut |path| {
+            found.push(path);
+            Ok(())
+        })?;
+        let mut deleted = Vec::new();
+        for path in found {
+            let old = paths::take(&mut root, &path, self.arena)?;
+            match change(old) {
+                Ok(new) => root = paths::set(root, &path, new, self.arena)?,
+                Err(Stop::Empty) => deleted.push(Value::from(path)),
+                Err(stop) => return Err(stop),
+            }
+        }
+        paths::delete_all(root, &deleted, self.arena)
+    }
+}

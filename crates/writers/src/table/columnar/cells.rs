@@ -1,0 +1,81 @@
+//! One column's cells in one group. They take memory by the values present, however many rows lack one.
+
+use recordmill_core::PaddedSlice;
+
+use crate::table::cell::Cell;
+use crate::table::typed::next_cell;
+
+/// It stands between cells, with the number of null rows there in four bytes. No cell begins with it.
+const GAP: u8 = u8::MAX;
+
+#[derive(Default)]
+pub struct ColumnCells {
+    /// Cells as rows hold them, and gaps.
+    pub bytes: Vec<u8>,
+    /// The row after the latest with a value.
+    next_row: usize,
+}
+
+impl ColumnCells {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { bytes: Vec::with_capacity(capacity), next_row: 0 }
+    }
+
+    /// Adds a cell that is not null, with its header.
+    #[inline(always)]
+    pub fn push(&mut self, row: usize, cell: PaddedSlice<'_>) {
+        if row != self.next_row {
+            let [a, b, c, d] = ((row - self.next_row) as u32).to_le_bytes();
+            self.bytes.extend_from_slice(&[GAP, a, b, c, d]);
+        }
+        cell.copy_to(&mut self.bytes);
+        self.next_row = row + 1;
+    }
+}
+
+/// The bytes of [`ColumnCells`], with the number of the group's rows.
+#[derive(Clone, Copy)]
+pub struct Chunk<'a> {
+    pub bytes: &'a [u8],
+    pub rows: usize,
+}
+
+/// A stretch of rows that all have a value, or all lack one.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub has_values: bool,
+    pub len: usize,
+}
+
+impl<'a> Chunk<'a> {
+    /// Calls `visit` with each value and its row, until that gives `None`. Returns the runs of rows.
+    #[inline(always)]
+    pub fn each_value(
+        self,
+        mut visit: impl FnMut(usize, Cell<'a>) -> Option<()>,
+    ) -> Option<Vec<Run>> {
+        let mut runs = Vec::new();
+        let mut rest = self.bytes;
+        let mut run_start = 0;
+        let mut row = 0;
+        loop {
+            if let Some((&[GAP, a, b, c, d], after)) = rest.split_first_chunk() {
+                let len = u32::from_le_bytes([a, b, c, d]) as usize;
+                runs.extend([
+                    Run { has_values: true, len: row - run_start },
+                    Run { has_values: false, len },
+                ]);
+                row += len;
+                run_start = row;
+                rest = after;
+            }
+            let Some(cell) = next_cell(&mut rest) else { break };
+            visit(row, cell)?;
+            row += 1;
+        }
+        runs.push(Run { has_values: true, len: row - run_start });
+        runs.push(Run { has_values: false, len: self.rows - row });
+        runs.retain(|run| run.len > 0);
+        Some(runs)
+    }
+}

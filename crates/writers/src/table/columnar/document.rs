@@ -1,0 +1,273 @@
+//! Gathers rows into groups, has them encoded, and writes or holds each in turn.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::{mem, panic};
+
+use recordmill_core::column::ExpectedColumns;
+use recordmill_core::{JsonKind, PaddedSlice};
+use recordmill_store::TextLog;
+
+use super::cells::ColumnCells;
+use super::group::{Group, GroupChunk};
+use super::infer::Inferred;
+use super::{ColumnarOutput, ColumnarWriter, Field};
+use crate::error::DocumentError;
+use crate::frames::FrameKind;
+use crate::table::columns::OutputColumns;
+use crate::table::row::Row;
+use crate::table::rules::ColumnRules;
+use crate::table::typed::first_cell_len;
+use crate::traits::Document;
+
+/// A group ends once its rows have this many bytes, and some more for each column.
+const GROUP_BYTES: usize = 8 << 20;
+const GROUP_BYTES_PER_COLUMN: usize = 8 << 10;
+const MAX_GROUP_BYTES: usize = 32 << 20;
+const MAX_GROUP_ROWS: usize = 1 << 20;
+/// Each group that is being encoded takes memory.
+const MAX_ENCODING_THREADS: usize = 3;
+/// A column costs memory in each group, even where it has no value.
+const MAX_EMPTY_CHUNKS: usize = 200_000;
+
+pub struct ColumnarDocument<O: ColumnarOutput> {
+    output: O,
+    has_begun: bool,
+    rules: Arc<ColumnRules>,
+    expected: Arc<ExpectedColumns>,
+    /// Whether no row can bring a further column.
+    are_columns_complete: bool,
+    columns: OutputColumns,
+    /// By column. It lags behind the open group and those that are being encoded.
+    types: Vec<Inferred>,
+
+    /// The open group, by column.
+    cells: Vec<ColumnCells>,
+    rows: usize,
+    bytes: usize,
+
+    encoding: VecDeque<JoinHandle<io::Result<Group<O>>>>,
+    /// How many groups may be encoded while the next is gathered.
+    max_encoding: usize,
+    held: Vec<Group<O>>,
+    held_bytes: TextLog,
+    group_count: usize,
+    chunk_count: usize,
+}
+
+impl<O: ColumnarOutput> ColumnarDocument<O> {
+    pub fn new(writer: &ColumnarWriter<O>) -> Self {
+        let rules = writer.flattener.rules.clone();
+        Self {
+            output: O::default(),
+            has_begun: false,
+            expected: rules.expected.clone(),
+            are_columns_complete: rules.complete_names(&rules.expected).is_some(),
+            columns: OutputColumns::new(&rules.listed, writer.max_columns),
+            rules,
+            types: Vec::new(),
+            cells: Vec::new(),
+            rows: 0,
+            bytes: 0,
+            encoding: VecDeque::new(),
+            max_encoding: (writer.threads - 1).min(MAX_ENCODING_THREADS),
+            held: Vec::new(),
+            held_bytes: TextLog::new(&writer.space),
+            group_count: 0,
+            chunk_count: 0,
+        }
+    }
+
+    /// Gives the columns that are new their first types.
+    fn add_types(&mut self) {
+        for column in self.types.len()..self.columns.names.len() {
+            let by_name = || self.rules.rule(&self.columns.names[column], &self.expected);
+            self.types
+                .push(Inferred::before_values(self.columns.rules[column].unwrap_or_else(by_name)));
+        }
+    }
+
+    /// A declared column is there even if no row has it, so that all files have the same columns.
+    fn add_declared_columns(&mut self) {
+        for name in self.rules.declared.keys().filter(|name| self.rules.allows(name)) {
+            self.columns.find_or_add(name.as_bytes());
+        }
+    }
+
+    fn take_group(&mut self) -> io::Result<Group<O>> {
+        if self.are_columns_complete {
+            self.add_declared_columns();
+        }
+        self.add_types();
+        let mut chunks = Vec::new();
+        for (column, cells) in
+            self.cells.iter_mut().enumerate().filter(|(_, cells)| !cells.bytes.is_empty())
+        {
+            // The next group is likely to be much like this one.
+            let next = ColumnCells::with_capacity(cells.bytes.len() + cells.bytes.len() / 8);
+            chunks.push(GroupChunk::new(
+                column,
+                self.types[column],
+                mem::replace(cells, next).bytes,
+            ));
+        }
+        self.group_count += 1;
+        self.chunk_count += chunks.len();
+        if self.group_count * self.types.len() - self.chunk_count
+            > MAX_EMPTY_CHUNKS.max(4 * self.chunk_count)
+        {
+            return Err(DocumentError::TooSparse { columns: self.types.len() }.into());
+        }
+        self.bytes = 0;
+        Ok(Group { rows: mem::take(&mut self.rows), chunks })
+    }
+
+    /// Has the group encoded, and deals with as many earlier ones as that needs room for.
+    fn start_encoding(&mut self, group: Group<O>, out: &mut dyn Write) -> io::Result<()> {
+        if self.max_encoding == 0 {
+            return self.take_encoded(group.infer_and_encode()?, out);
+        }
+        let thread = thread::Builder::new().name("recordmill-columns".into());
+        self.encoding.push_back(thread.spawn(|| group.infer_and_encode())?);
+        self.await_encoding(self.max_encoding, out)
+    }
+
+    fn await_encoding(&mut self, max_left: usize, out: &mut dyn Write) -> io::Result<()> {
+        while self.encoding.len() > max_left
+            && let Some(oldest) = self.encoding.pop_front()
+        {
+            let group = oldest.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+            self.take_encoded(group, out)?;
+        }
+        Ok(())
+    }
+
+    fn take_encoded(&mut self, mut group: Group<O>, out: &mut dyn Write) -> io::Result<()> {
+        for chunk in &group.chunks {
+            self.types[chunk.column] = self.types[chunk.column].or(chunk.inferred);
+        }
+        if self.held.is_empty() && self.can_write(&group) {
+            return self.write_group(group, out);
+        }
+        group.hold(&mut self.held_bytes)?;
+        self.held.push(group);
+        Ok(())
+    }
+
+    fn can_write(&self, group: &Group<O>) -> bool {
+        let is_settled = |inferred: &Inferred| inferred.settled_type().is_some();
+        if !O::TAKES_LATE_COLUMNS {
+            return self.are_columns_complete && self.types.iter().all(is_settled);
+        }
+        group.chunks.iter().all(|chunk| is_settled(&self.types[chunk.column]))
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        let columns = self.columns.names.iter().zip(&self.types);
+        columns
+            .map(|(name, inferred)| Field {
+                name: name.clone(),
+                column_type: inferred.final_type(),
+            })
+            .collect()
+    }
+
+    fn begin_output(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        if mem::replace(&mut self.has_begun, true) {
+            Ok(())
+        } else {
+            self.output.begin(&self.fields(), out)
+        }
+    }
+
+    fn write_group(&mut self, group: Group<O>, out: &mut dyn Write) -> io::Result<()> {
+        self.begin_output(out)?;
+        group.write(&self.types, &mut self.output, out)
+    }
+
+    /// Gives every column its final type, and lets a job remember those that were inferred.
+    fn settle_types(&mut self, is_empty: bool) {
+        if is_empty && self.columns.names.is_empty() {
+            for name in &self.expected.names {
+                self.columns.find_or_add(name.as_bytes());
+            }
+        }
+        self.add_declared_columns();
+        if self.columns.names.is_empty() {
+            // A file needs a column, even if it has no row.
+            self.columns.find_or_add(b"value");
+        }
+        self.are_columns_complete = true;
+        self.add_types();
+        for (column, inferred) in self.types.iter_mut().enumerate() {
+            *inferred = Inferred::Settled(inferred.final_type());
+            let was_inferred =
+                self.columns.rules[column].is_some_and(|rule| rule.fixed_type().is_none());
+            if let Some(kept) = self.rules.kept.as_ref().filter(|_| was_inferred) {
+                kept.add(&self.columns.names[column], inferred.final_type());
+            }
+        }
+    }
+}
+
+impl<O: ColumnarOutput> Document for ColumnarDocument<O> {
+    fn expect(&mut self, expected: &Arc<ExpectedColumns>) {
+        self.expected = expected.clone();
+        self.are_columns_complete = self.rules.complete_names(expected).is_some();
+    }
+
+    fn write_frame(&mut self, _: FrameKind, frame: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        let row = Row::of(frame);
+        self.columns.begin_row(row.header)?;
+        if self.cells.len() < self.columns.names.len() {
+            self.cells.resize_with(self.columns.names.len(), ColumnCells::default);
+        }
+        // The header after the cells serves as padding for their copies.
+        let mut rest = frame;
+        for &column in &self.columns.cell_columns {
+            let Some(len) = first_cell_len(rest) else { break };
+            if rest[0] != JsonKind::Null as u8 {
+                self.cells[column].push(self.rows, PaddedSlice::new(rest, len));
+            }
+            rest = &rest[len..];
+        }
+        self.rows += 1;
+        self.bytes += row.cells.len();
+
+        let max_bytes =
+            (GROUP_BYTES + GROUP_BYTES_PER_COLUMN * self.cells.len()).min(MAX_GROUP_BYTES);
+        if self.bytes < max_bytes && self.rows < MAX_GROUP_ROWS {
+            return Ok(());
+        }
+        let group = self.take_group()?;
+        self.start_encoding(group, out)
+    }
+
+    /// Saves nothing, since such a file cannot be continued.
+    fn save(&mut self, _: &mut dyn Write) -> io::Result<String> {
+        Ok(String::new())
+    }
+
+    fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        let last = if self.rows > 0 { Some(self.take_group()?.infer_and_encode()?) } else { None };
+        self.cells = Vec::new();
+        self.await_encoding(0, out)?;
+        for chunk in last.iter().flat_map(|group| &group.chunks) {
+            self.types[chunk.column] = self.types[chunk.column].or(chunk.inferred);
+        }
+        self.settle_types(self.group_count == 0);
+
+        for mut group in mem::take(&mut self.held) {
+            group.release(&self.held_bytes, &self.types)?;
+            self.start_encoding(group, out)?;
+        }
+        self.await_encoding(0, out)?;
+        if let Some(group) = last {
+            self.write_group(group, out)?;
+        }
+        self.begin_output(out)?;
+        self.output.finish(&self.fields(), out)
+    }
+}

@@ -1,0 +1,97 @@
+//! Encodes the chunks of one group, as far as the types of their columns are settled.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use recordmill_core::column::ColumnType;
+use recordmill_store::TextLog;
+
+use super::cells::Chunk;
+use super::infer::Inferred;
+use super::{ColumnarOutput, EncodedChunk};
+use crate::error::DocumentError;
+
+/// The chunks of the columns that have values in some rows.
+pub struct Group<O: ColumnarOutput> {
+    pub rows: usize,
+    pub chunks: Vec<GroupChunk<O>>,
+}
+
+pub struct GroupChunk<O: ColumnarOutput> {
+    pub column: usize,
+    /// The column's type with this chunk's values.
+    pub inferred: Inferred,
+    /// The cells, or once there is `info`, their encoding.
+    bytes: Vec<u8>,
+    info: Option<O::ChunkInfo>,
+    /// Where `bytes` are while the group is held.
+    held: Range<u64>,
+}
+
+impl<O: ColumnarOutput> GroupChunk<O> {
+    pub fn new(column: usize, inferred: Inferred, cells: Vec<u8>) -> Self {
+        Self { column, inferred, bytes: cells, info: None, held: 0..0 }
+    }
+
+    fn encode(&mut self, rows: usize, column_type: ColumnType) -> io::Result<()> {
+        if self.info.is_none() {
+            let encoded = O::encode(Chunk { bytes: &self.bytes, rows }, column_type)?;
+            let encoded = encoded
+                .ok_or(DocumentError::MixedTypes { column: self.column + 1, column_type })?;
+            self.bytes = encoded.bytes;
+            self.info = Some(encoded.info);
+        }
+        Ok(())
+    }
+}
+
+impl<O: ColumnarOutput> Group<O> {
+    /// The work that another thread can do.
+    pub fn infer_and_encode(mut self) -> io::Result<Self> {
+        for chunk in self.chunks.iter_mut().filter(|chunk| chunk.info.is_none()) {
+            chunk.inferred =
+                chunk.inferred.with_chunk(Chunk { bytes: &chunk.bytes, rows: self.rows });
+            if let Some(settled) = chunk.inferred.settled_type() {
+                chunk.encode(self.rows, settled)?;
+            }
+        }
+        Ok(self)
+    }
+
+    /// Moves the chunks' bytes to `log`.
+    pub fn hold(&mut self, log: &mut TextLog) -> io::Result<()> {
+        for chunk in &mut self.chunks {
+            let start = log.end();
+            log.push(&std::mem::take(&mut chunk.bytes))?;
+            chunk.held = start..log.end();
+        }
+        Ok(())
+    }
+
+    /// Takes the chunks' bytes back, and gives each chunk the type that its column has by now.
+    pub fn release(&mut self, log: &TextLog, types: &[Inferred]) -> io::Result<()> {
+        for chunk in &mut self.chunks {
+            chunk.bytes.resize((chunk.held.end - chunk.held.start) as usize, 0);
+            log.read(chunk.held.clone()).read_exact(&mut chunk.bytes)?;
+            chunk.inferred = types[chunk.column];
+        }
+        Ok(())
+    }
+
+    /// The types of all columns in the group must be settled.
+    pub fn write(
+        self,
+        types: &[Inferred],
+        output: &mut O,
+        out: &mut dyn io::Write,
+    ) -> io::Result<()> {
+        let mut encoded = Vec::with_capacity(self.chunks.len());
+        for mut chunk in self.chunks {
+            chunk.encode(self.rows, types[chunk.column].final_type())?;
+            encoded.extend(
+                chunk.info.map(|info| (chunk.column, EncodedChunk { bytes: chunk.bytes, info })),
+            );
+        }
+        output.write_group(self.rows, encoded, out)
+    }
+}

@@ -1,0 +1,100 @@
+//! The forms that store a table column by column: Parquet, and Arrow batches for Python.
+//!
+//! 1. The `document` deals each row's cells out to their columns (`cells`).
+//! 2. Every few megabytes, those make a *group*, which another thread encodes (`group`).
+//! 3. A group is written as soon as the types of its columns are settled. Until then it is held in
+//!    the swap space, while later values may still widen a type (`infer`).
+
+mod arrow;
+mod cells;
+mod document;
+mod group;
+mod infer;
+mod parquet;
+mod parquet_pages;
+
+use std::io::{self, Write};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use recordmill_core::column::ColumnType;
+use recordmill_store::SwapSpace;
+
+pub(crate) use self::arrow::ArrowStream;
+use self::cells::Chunk;
+use self::document::ColumnarDocument;
+pub(crate) use self::parquet::ParquetFile;
+use super::flatten::Flattener;
+use super::typed::TypedCells;
+use crate::options::WriterOptions;
+use crate::traits::{Document, DocumentStart, Encoder, Writer};
+
+/// One column's values in one group, in the bytes of the output.
+pub(crate) struct EncodedChunk<I> {
+    bytes: Vec<u8>,
+    info: I,
+}
+
+pub(crate) struct Field {
+    name: String,
+    column_type: ColumnType,
+}
+
+/// One output in a columnar form.
+pub(crate) trait ColumnarOutput: Default + 'static {
+    /// What it needs to know of a chunk besides its bytes.
+    type ChunkInfo: Send + 'static;
+
+    /// Whether a column may be added, or get its type, after groups have been written without it.
+    const TAKES_LATE_COLUMNS: bool;
+
+    /// Gives `None` if a value does not fit the type.
+    fn encode(
+        chunk: Chunk<'_>,
+        column_type: ColumnType,
+    ) -> io::Result<Option<EncodedChunk<Self::ChunkInfo>>>;
+
+    /// Is called before the first group. Without late columns, it gets all fields.
+    fn begin(&mut self, fields: &[Field], out: &mut dyn Write) -> io::Result<()>;
+
+    /// `chunks` are in the order of their columns, each with that index. The other columns are null.
+    fn write_group(
+        &mut self,
+        rows: usize,
+        chunks: Vec<(usize, EncodedChunk<Self::ChunkInfo>)>,
+        out: &mut dyn Write,
+    ) -> io::Result<()>;
+
+    fn finish(&mut self, fields: &[Field], out: &mut dyn Write) -> io::Result<()>;
+}
+
+pub(crate) struct ColumnarWriter<O> {
+    flattener: Flattener<TypedCells>,
+    max_columns: usize,
+    threads: usize,
+    space: Arc<SwapSpace>,
+    output: PhantomData<fn() -> O>,
+}
+
+impl<O> ColumnarWriter<O> {
+    pub fn new(options: &WriterOptions<'_>) -> Self {
+        Self {
+            flattener: Flattener::new(TypedCells::Columnar, options),
+            max_columns: options.limits.columns,
+            threads: options.limits.threads(),
+            space: options.space.clone(),
+            output: PhantomData,
+        }
+    }
+}
+
+impl<O: ColumnarOutput> Writer for ColumnarWriter<O> {
+    fn encoder(&self) -> Box<dyn Encoder> {
+        Box::new(self.flattener.clone())
+    }
+
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
+        start.forbid_reopening()?;
+        Ok(Box::new(ColumnarDocument::<O>::new(self)))
+    }
+}

@@ -1,0 +1,264 @@
+//! Encodes one column's values as Parquet pages: a dictionary where values repeat, and their data.
+//!
+//! The library's column writers take an object for each value, which costs more than all the rest
+//! of a conversion. So it only frames the pages that are made here.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use recordmill_core::column::ColumnType;
+use recordmill_core::same_bytes;
+
+use super::cells::{Chunk, Run};
+use crate::table::cell::Cell;
+
+/// A dictionary is given up if it outgrows this, or if it has an entry for most of the values in a
+/// sample of this size.
+const MAX_DICTIONARY_BYTES: usize = 1 << 20;
+const SAMPLE_VALUES: usize = 8192;
+/// Other writers make no longer runs of bit-packed values, so some readers may expect none.
+const MAX_PACKED_VALUES: usize = 504;
+/// The digits that a decimal can have in 64 bits.
+pub const MAX_INT64_PRECISION: u8 = 18;
+
+/// The bodies of a chunk's pages, before compression.
+pub struct Pages {
+    /// The page, and its number of values.
+    pub dictionary: Option<(Vec<u8>, usize)>,
+    pub data: Vec<u8>,
+    pub nulls: usize,
+    pub bounds: Bounds,
+}
+
+/// The least and the greatest value.
+pub enum Bounds {
+    Unknown,
+    /// In the column's own units.
+    Numbers(i128, i128),
+    Texts(Vec<u8>, Vec<u8>),
+}
+
+/// Gives `None` if a value does not fit the type.
+pub fn encode(chunk: Chunk<'_>, column_type: ColumnType) -> Option<Pages> {
+    match column_type {
+        ColumnType::Text => Some(texts(chunk)),
+        ColumnType::Boolean => booleans(chunk),
+        ColumnType::Integer => numbers(chunk, |cell| cell.to_integer(), i64::to_le_bytes),
+        ColumnType::Decimal { precision: precision @ ..=MAX_INT64_PRECISION, scale } => numbers(
+            chunk,
+            |cell| cell.to_units(precision, scale)?.try_into().ok(),
+            i64::to_le_bytes,
+        ),
+        ColumnType::Decimal { precision, scale } => {
+            numbers(chunk, |cell| cell.to_units(precision, scale), i128::to_be_bytes)
+        }
+        ColumnType::Double => {
+            let pages =
+                numbers(chunk, |cell| cell.to_double().map(f64::to_bits), u64::to_le_bytes)?;
+            Some(Pages { bounds: Bounds::Unknown, ..pages })
+        }
+        ColumnType::Date => numbers(chunk, |cell| cell.to_days(), i32::to_le_bytes),
+        ColumnType::Timestamp => numbers(chunk, |cell| cell.to_microseconds(), i64::to_le_bytes),
+        ColumnType::TimestampWithZone => {
+            numbers(chunk, |cell| cell.to_utc_microseconds(), i64::to_le_bytes)
+        }
+    }
+}
+
+/// The pages of a chunk without values. They are the same for every type.
+pub fn nulls(rows: usize) -> Pages {
+    plain_pages(&[Run { has_values: false, len: rows }], &[], Bounds::Unknown)
+}
+
+fn booleans(chunk: Chunk<'_>) -> Option<Pages> {
+    let mut bits = Vec::new();
+    let runs = chunk.each_value(|_, cell| {
+        bits.push(cell.to_bool()?.into());
+        Some(())
+    })?;
+    let mut packed = Vec::new();
+    pack(&bits, 1, &mut packed);
+    Some(plain_pages(&runs, &packed, Bounds::Unknown))
+}
+
+#[inline]
+fn numbers<T: Copy + Into<i128>, const N: usize>(
+    chunk: Chunk<'_>,
+    convert: impl Fn(Cell<'_>) -> Option<T>,
+    to_bytes: impl Fn(T) -> [u8; N],
+) -> Option<Pages> {
+    let mut values = Vec::with_capacity(chunk.rows.min(chunk.bytes.len()));
+    let mut least = i128::MAX;
+    let mut greatest = i128::MIN;
+    let runs = chunk.each_value(|_, cell| {
+        let number = convert(cell)?;
+        least = least.min(number.into());
+        greatest = greatest.max(number.into());
+        values.push(to_bytes(number));
+        Some(())
+    })?;
+    let bounds = Bounds::Numbers(least, greatest);
+    let mut dictionary = Dictionary::new(values.len());
+    if values.iter().all(|value| dictionary.add(value).is_some()) {
+        let page = dictionary.entries.concat();
+        return Some(dictionary.into_pages(&runs, page, bounds));
+    }
+    Some(plain_pages(&runs, values.as_flattened(), bounds))
+}
+
+fn texts(chunk: Chunk<'_>) -> Pages {
+    let mut dictionary = Dictionary::new(chunk.rows.min(chunk.bytes.len()));
+    let runs = chunk.each_value(|_, cell| match cell {
+        Cell::Written(_, text) => dictionary.add(text.bytes()),
+        Cell::Decimal(_) => None,
+    });
+    if let Some(runs) = runs {
+        let mut page = Vec::with_capacity(dictionary.bytes + 4 * dictionary.entries.len());
+        for &entry in &dictionary.entries {
+            push_text(Cell::new(recordmill_core::JsonKind::Text, entry), &mut page);
+        }
+        let bounds = match dictionary.entries.iter().min().zip(dictionary.entries.iter().max()) {
+            Some((least, greatest)) if least.len().max(greatest.len()) <= 64 => {
+                Bounds::Texts(least.to_vec(), greatest.to_vec())
+            }
+            _ => Bounds::Unknown,
+        };
+        return dictionary.into_pages(&runs, page, bounds);
+    }
+    let mut values = Vec::with_capacity(chunk.bytes.len() + 32);
+    let runs = chunk.each_value(|_, cell| {
+        push_text(cell, &mut values);
+        Some(())
+    });
+    plain_pages(&runs.unwrap_or_default(), &values, Bounds::Unknown)
+}
+
+#[inline(always)]
+fn push_text(cell: Cell<'_>, page: &mut Vec<u8>) {
+    let mut push = |text: recordmill_core::PaddedSlice<'_>| {
+        page.extend_from_slice(&(text.bytes().len() as u32).to_le_bytes());
+        text.copy_to(page);
+    };
+    match cell {
+        Cell::Written(_, text) => push(text),
+        Cell::Decimal(decimal) => push(decimal.text().padded()),
+    }
+}
+
+/// The distinct values so far, and the index of each value among them.
+struct Dictionary<'a> {
+    entries: Vec<&'a [u8]>,
+    bytes: usize,
+    table: HashTable<u32>,
+    hasher: RandomState,
+    indexes: Vec<u32>,
+}
+
+impl<'a> Dictionary<'a> {
+    fn new(values: usize) -> Self {
+        Self {
+            entries: Vec::new(),
+            bytes: 0,
+            table: HashTable::with_capacity(values.min(SAMPLE_VALUES)),
+            hasher: RandomState::default(),
+            indexes: Vec::with_capacity(values),
+        }
+    }
+
+    /// Gives `None` once the dictionary does not pay.
+    #[inline(always)]
+    fn add(&mut self, value: &'a [u8]) -> Option<()> {
+        // The lines of an order repeat its header's values.
+        if let Some(&latest) = self.indexes.last()
+            && same_bytes(self.entries[latest as usize], value)
+        {
+            self.indexes.push(latest);
+            return Some(());
+        }
+        let Self { entries, hasher, table, .. } = self;
+        let is_same = |&index: &u32| same_bytes(entries[index as usize], value);
+        let hash_at = |&index: &u32| hasher.hash_one(entries[index as usize]);
+        match table.entry(hasher.hash_one(value), is_same, hash_at) {
+            Entry::Occupied(known) => self.indexes.push(*known.get()),
+            Entry::Vacant(slot) => {
+                let index = entries.len();
+                slot.insert(index as u32);
+                entries.push(value);
+                self.indexes.push(index as u32);
+                self.bytes += value.len();
+                let are_most_distinct =
+                    self.indexes.len() >= SAMPLE_VALUES && 4 * index > 3 * self.indexes.len();
+                if are_most_distinct || self.bytes > MAX_DICTIONARY_BYTES {
+                    return None;
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn into_pages(self, runs: &[Run], dictionary_page: Vec<u8>, bounds: Bounds) -> Pages {
+        let width = self.entries.len().next_power_of_two().trailing_zeros().max(1);
+        let mut data = levels(runs);
+        data.push(width as u8);
+        for run in self.indexes.chunks(MAX_PACKED_VALUES) {
+            push_varint(run.len().div_ceil(8) << 1 | 1, &mut data);
+            pack(run, width, &mut data);
+        }
+        Pages {
+            dictionary: Some((dictionary_page, self.entries.len())),
+            data,
+            nulls: count_nulls(runs),
+            bounds,
+        }
+    }
+}
+
+fn plain_pages(runs: &[Run], values: &[u8], bounds: Bounds) -> Pages {
+    let mut data = levels(runs);
+    data.extend_from_slice(values);
+    Pages { dictionary: None, data, nulls: count_nulls(runs), bounds }
+}
+
+fn count_nulls(runs: &[Run]) -> usize {
+    runs.iter().filter(|run| !run.has_values).map(|run| run.len).sum()
+}
+
+/// The definition levels that open a data page: their length, and then a count and a level for each run.
+fn levels(runs: &[Run]) -> Vec<u8> {
+    let mut page = vec![0; 4];
+    for run in runs {
+        push_varint(run.len << 1, &mut page);
+        page.push(run.has_values.into());
+    }
+    let len = page.len() as u32 - 4;
+    page[..4].copy_from_slice(&len.to_le_bytes());
+    page
+}
+
+fn push_varint(mut number: usize, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// Packs `width` bits of each value, lowest bit first. Zeros fill the values up to a multiple of eight.
+fn pack(values: &[u32], width: u32, out: &mut Vec<u8>) {
+    let end = out.len() + values.len().div_ceil(8) * width as usize;
+    let mut bits = 0u64;
+    let mut count = 0;
+    for &value in values {
+        bits |= u64::from(value) << count;
+        count += width;
+        if count >= 32 {
+            out.extend_from_slice(&(bits as u32).to_le_bytes());
+            bits >>= 32;
+            count -= 32;
+        }
+    }
+    out.extend_from_slice(&bits.to_le_bytes());
+    out.resize(end, 0);
+}
