@@ -66,6 +66,10 @@ impl JsonLiteral {
 }
 
 impl JsonBuffer {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self(Vec::with_capacity(capacity))
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len()

@@ -158,8 +158,27 @@ impl<'a> JsonCursor<'a> {
     }
 
     /// How many bytes have been read.
+    #[inline(always)]
     pub fn position(&self) -> u64 {
         self.released + self.at as u64
+    }
+
+    /// The text from an earlier [position](Self::position) up to here. It must not have been released.
+    #[inline(always)]
+    pub fn read_since(&self, position: u64) -> &[u8] {
+        &self.text[(position - self.released) as usize..self.at]
+    }
+
+    /// The text that has not been read, as far as it is in memory. It is for a fast path, which then
+    /// [skips](Self::skip) the whole members or items that it has taken.
+    #[inline(always)]
+    pub fn unread(&self) -> &[u8] {
+        &self.text[self.at..]
+    }
+
+    #[inline(always)]
+    pub fn skip(&mut self, len: usize) {
+        self.at += len;
     }
 
     /// Invalidates all tokens so far, which keeps a long stream out of memory.

@@ -3,7 +3,7 @@
 //! Most keys and values are shorter than that. Reading a whole block and ignoring the excess is
 //! much cheaper than a loop over their bytes, or a call to `memcpy`.
 
-use wide::u8x32;
+use wide::{u8x16, u8x32};
 
 /// A text together with whatever follows it in its buffer. That padding is read, but never affects
 /// a result.
@@ -20,9 +20,22 @@ impl<'a> PaddedSlice<'a> {
         Self { padded, len }
     }
 
+    /// `text` with what follows it in `buffer`, if it is a part of that.
+    #[inline(always)]
+    pub fn within(buffer: &'a [u8], text: &'a [u8]) -> Self {
+        let offset = text.as_ptr().addr().wrapping_sub(buffer.as_ptr().addr());
+        Self::new(buffer.get(offset..).filter(|rest| rest.len() >= text.len()).unwrap_or(text), text.len())
+    }
+
     #[inline(always)]
     pub fn bytes(self) -> &'a [u8] {
         &self.padded[..self.len]
+    }
+
+    /// A block that begins with all of the text.
+    #[inline(always)]
+    pub fn block(self) -> Option<&'a [u8; 32]> {
+        self.padded.first_chunk().filter(|_| self.len <= 32)
     }
 
     /// Appends the text to `out`.
@@ -48,6 +61,37 @@ impl<'a> PaddedSlice<'a> {
             }
             hits
         })
+    }
+
+    /// The offset of the first of `bytes` in a block, or 32.
+    #[inline(always)]
+    pub fn find_in_block<const N: usize>(block: &[u8; 32], bytes: [u8; N]) -> usize {
+        let block = u8x32::from(*block);
+        let mut hits = u8x32::splat(0);
+        for byte in bytes {
+            hits |= equal(block, byte);
+        }
+        hits.to_bitmask().trailing_zeros() as usize
+    }
+
+    /// How often the text has `byte`. It is for a text of a few blocks.
+    #[inline(always)]
+    pub fn count(self, byte: u8) -> usize {
+        let (blocks, _) = self.padded.as_chunks::<64>();
+        let Some(blocks) = blocks.get(..self.len.div_ceil(64)) else {
+            return self.bytes().iter().filter(|&&other| other == byte).count();
+        };
+        let mut count = 0;
+        for (index, block) in blocks.iter().enumerate() {
+            let past_end = (64 * (index + 1)).saturating_sub(self.len);
+            let mut hits = find_in_window(block, byte) & u64::MAX >> past_end;
+            // There are few hits, and the baseline has no instruction to count bits.
+            while hits != 0 {
+                hits &= hits - 1;
+                count += 1;
+            }
+        }
+        count
     }
 
     /// Whether the text has only ASCII letters, digits and underscores.
@@ -81,6 +125,30 @@ impl<'a> From<&'a [u8]> for PaddedSlice<'a> {
     #[inline(always)]
     fn from(text: &'a [u8]) -> Self {
         Self::new(text, text.len())
+    }
+}
+
+/// Finds the first of some bytes that are not known before run time.
+#[derive(Clone)]
+pub struct ByteFinder<const N: usize>([u8x16; N]);
+
+impl<const N: usize> ByteFinder<N> {
+    pub fn new(bytes: [u8; N]) -> Self {
+        Self(bytes.map(u8x16::splat))
+    }
+
+    /// The offset of the first hit, or 32. Most are in the block's first half.
+    #[inline(always)]
+    pub fn find(&self, block: &[u8; 32]) -> usize {
+        let find_in = |half: [u8; 16]| {
+            let hits = self.0.iter().fold(u8x16::splat(0), |hits, &byte| hits | byte.simd_eq(u8x16::from(half)));
+            (hits.to_bitmask() | 1 << 16).trailing_zeros() as usize
+        };
+        let (halves, _) = block.as_chunks::<16>();
+        match find_in(halves[0]) {
+            16 => 16 + find_in(halves[1]),
+            offset => offset,
+        }
     }
 }
 
@@ -130,12 +198,13 @@ pub fn to_escape(block: &[u8; 32]) -> u32 {
 /// A bit for each quote, and a bit for each backslash.
 #[inline(always)]
 pub fn string_stops(window: &[u8; 64]) -> (u64, u64) {
+    (find_in_window(window, b'"'), find_in_window(window, b'\\'))
+}
+
+#[inline(always)]
+fn find_in_window(window: &[u8; 64], byte: u8) -> u64 {
     let (halves, _) = window.as_chunks::<32>();
-    let find = |byte| {
-        u64::from(equal(halves[0].into(), byte).to_bitmask())
-            | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
-    };
-    (find(b'"'), find(b'\\'))
+    u64::from(equal(halves[0].into(), byte).to_bitmask()) | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
 }
 
 /// A bit for each blank.
@@ -163,6 +232,8 @@ mod tests {
 
             let has_hit = copy.iter().any(|&byte| byte < b' ' || b"<q".contains(&byte));
             prop_assert_eq!(slice.has(*b"<q"), has_hit);
+
+            prop_assert_eq!(slice.count(b'a'), copy.iter().filter(|&&byte| byte == b'a').count());
 
             let is_identifier = copy.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
             prop_assert_eq!(slice.is_identifier(), is_identifier);

@@ -1,8 +1,6 @@
 //! Which parts of a record a mapping reads. Reading checks the other parts too, but may leave them
 //! out of the record's text.
 
-use std::collections::BTreeSet;
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Projection {
     /// The fields of rows and segments.
@@ -28,14 +26,14 @@ pub enum EnvelopeSegments {
 pub enum KeySet {
     #[default]
     All,
-    Only(BTreeSet<String>),
+    Only(Vec<String>),
 }
 
 impl Projection {
     /// The default is everything. This is where a list of the parts that are read begins.
     pub const NOTHING: Self = Self {
-        fields: KeySet::Only(BTreeSet::new()),
-        envelope_fields: KeySet::Only(BTreeSet::new()),
+        fields: KeySet::Only(Vec::new()),
+        envelope_fields: KeySet::Only(Vec::new()),
         envelope_segments: EnvelopeSegments::None,
         finds_loops: false,
     };
@@ -43,15 +41,27 @@ impl Projection {
 
 impl KeySet {
     pub fn insert(&mut self, key: &str) {
-        if let Self::Only(keys) = self {
-            keys.insert(key.into());
+        if !self.contains(key.as_bytes())
+            && let Self::Only(keys) = self
+        {
+            keys.push(key.into());
         }
     }
 
-    pub fn contains(&self, key: &str) -> bool {
+    #[inline]
+    pub fn contains(&self, key: &[u8]) -> bool {
         match self {
             Self::All => true,
-            Self::Only(keys) => keys.contains(key),
+            Self::Only(keys) => keys.iter().any(|known| crate::same_bytes(known.as_bytes(), key)),
         }
     }
+}
+
+/// What a mapping reads of each of the two shapes of record that decoders can trim.
+#[derive(Default)]
+pub struct Projections {
+    /// The columns of a table without a layout.
+    pub rows: KeySet,
+    /// The parts of an EDI message or an IDoc.
+    pub segments: Projection,
 }

@@ -9,6 +9,7 @@ use crate::code::Levels;
 use crate::edi::{EnvelopeLevel, ServiceSegmentKind};
 use crate::fault::{Fault, Faults};
 use crate::json::JsonBuffer;
+use crate::projection::Projections;
 use crate::source_envelope::SourceEnvelope;
 
 /// The records of a batch, back to back, each ended by a line feed. The first may lack its
@@ -24,6 +25,8 @@ pub struct Tape {
     pub continues: bool,
     /// The offset in the batch's input at which the record that is still open began.
     pub open: Option<u32>,
+    /// What is read of the records. A decoder may leave out the rest.
+    pub projections: Arc<Projections>,
     /// Whether the input has malformed text, which must not reach a record as it is.
     pub(crate) has_malformed_input: bool,
     /// The text up to here has been repaired.
@@ -111,6 +114,7 @@ impl Tape {
             events: Vec::new(),
             continues: false,
             open: None,
+            projections: Arc::default(),
             has_malformed_input: false,
             repaired_len: 0,
         }

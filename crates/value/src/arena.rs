@@ -1,13 +1,13 @@
 //! Memory for the values of one record, which is all given back at once.
 
 use std::cell::Cell;
-use std::convert::Infallible;
 
 use bumpalo::Bump;
-use bumpalo::collections::{String as ArenaString, Vec as ArenaVec};
+use bumpalo::collections::String as ArenaString;
 
 use crate::budget;
-use crate::collections::{MAX_UNINDEXED_MEMBERS, Members};
+use crate::collections::MAX_UNINDEXED_MEMBERS;
+use crate::object_builder::ObjectBuilder;
 use crate::value::{Member, Shared, Value};
 
 /// Nothing in an arena is freed before its record ends. So a mapping may put only this much of what
@@ -113,33 +113,25 @@ impl Arena {
         Value::Text(text.into_bump_str())
     }
 
-    /// An object of at most `max_len` members, whose keys must all differ.
+    /// Begins an object of at most `max_len` members.
     #[inline(always)]
-    pub fn object<'a, E>(
-        &'a self,
-        max_len: usize,
-        members: impl Iterator<Item = Result<Member<'a>, E>>,
-    ) -> Result<Value<'a>, E> {
-        let bytes = max_len * size_of::<Member<'_>>();
-        if max_len > MAX_UNINDEXED_MEMBERS || !self.has_room_for(bytes) {
-            let mut list = Vec::with_capacity(max_len);
-            for member in members {
-                list.push(member?);
-            }
-            return Ok(Members::of_distinct(list).into());
-        }
-        budget::allocate(bytes);
-        let mut list = ArenaVec::with_capacity_in(max_len, &self.bump);
-        let mut has_shared = false;
-        for member in members {
-            let member = member?;
-            has_shared |= member.value.is_shared();
-            list.push(member);
-        }
-        if has_shared {
-            return Ok(Members::of_distinct(list.into_iter().collect()).into());
-        }
-        Ok(Value::Object(list.into_bump_slice()))
+    pub fn object(&self, max_len: usize) -> ObjectBuilder<'_> {
+        let fits = max_len <= MAX_UNINDEXED_MEMBERS && self.has_room_for(max_len * size_of::<Member<'_>>());
+        ObjectBuilder::new(self.member_slots(if fits { max_len } else { 0 }))
+    }
+
+    /// The same, for an object that is as lasting as the record, however much has been computed.
+    #[inline(always)]
+    pub fn lasting_object(&self, max_len: usize) -> ObjectBuilder<'_> {
+        ObjectBuilder::new(self.member_slots(if max_len <= MAX_UNINDEXED_MEMBERS { max_len } else { 0 }))
+    }
+
+    /// Members that are to be overwritten, and never with a shared value.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref, reason = "each call gets new memory")]
+    pub(crate) fn member_slots<'a>(&'a self, len: usize) -> &'a mut [Member<'a>] {
+        budget::allocate(len * size_of::<Member<'_>>());
+        self.bump.alloc_slice_fill_with(len, |_| Member { key: "", value: Value::Null })
     }
 
     /// The object `left` with the members of `right`, which replace those of the same key.
@@ -149,9 +141,9 @@ impl Arena {
             && right.len() <= MAX_UNINDEXED_MEMBERS
             && right.iter().all(|member| left.get(member.key).is_none())
         {
-            let members = own.iter().chain(right).cloned().map(Ok::<_, Infallible>);
-            let Ok(merged) = self.object(own.len() + right.len(), members);
-            return merged;
+            let mut merged = self.object(own.len() + right.len());
+            own.iter().chain(right).for_each(|member| merged.push(member.key, &member.value));
+            return merged.finish();
         }
         let mut members = left.into_members();
         for member in right {
@@ -160,32 +152,21 @@ impl Arena {
         members.into()
     }
 
-    /// Moves the items from `start` on out of `stack`, into a list that lasts as long as the arena.
+    /// A list of these items that is as lasting as the record.
     #[inline]
-    pub fn pop_array<'a>(&'a self, stack: &mut Vec<Value<'a>>, start: usize) -> Value<'a> {
-        if stack[start..].iter().any(Value::is_shared) {
-            return stack.drain(start..).collect();
+    pub fn lasting_array<'a>(&'a self, items: &[Value<'a>]) -> Value<'a> {
+        budget::allocate(size_of_val(items));
+        let slots = self.bump.alloc_slice_fill_with(items.len(), |_| Value::Null);
+        if slots.iter_mut().zip(items).all(|(slot, item)| slot.copy_unshared(item)) {
+            return Value::Array(slots);
         }
-        Value::Array(self.pop_slice(stack, start))
+        items.iter().cloned().collect()
     }
 
-    /// The same as [`Self::pop_array`], for members whose keys all differ.
+    /// A list of these items.
     #[inline]
-    pub fn pop_object<'a>(&'a self, stack: &mut Vec<Member<'a>>, start: usize) -> Value<'a> {
-        let members = &stack[start..];
-        let is_large = members.len() > MAX_UNINDEXED_MEMBERS;
-        if is_large || members.iter().any(|member| member.value.is_shared()) {
-            return Members::of_distinct(stack.split_off(start)).into();
-        }
-        Value::Object(self.pop_slice(stack, start))
-    }
-
-    #[inline(always)]
-    fn pop_slice<T>(&self, stack: &mut Vec<T>, start: usize) -> &[T] {
-        budget::allocate(size_of_val(&stack[start..]));
-        let mut list = ArenaVec::with_capacity_in(stack.len() - start, &self.bump);
-        list.extend(stack.drain(start..));
-        list.into_bump_slice()
+    pub fn array<'a>(&'a self, items: &[Value<'a>]) -> Value<'a> {
+        if self.has_room_for(size_of_val(items)) { self.lasting_array(items) } else { items.iter().cloned().collect() }
     }
 
     /// Whether a computed value of this size may stand in the arena. If so, it is counted.

@@ -5,6 +5,7 @@
 use std::cmp::Ordering;
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
+use recordmill_core::PaddedSlice;
 
 /// The digits that always fit in 64 bits.
 const MAX_DIGITS: usize = 18;
@@ -37,6 +38,12 @@ impl Decimal {
         if scale <= MAX_DIGITS { Some(Self { units, scale }) } else { None }
     }
 
+    /// The parts must be those of another decimal.
+    #[inline(always)]
+    pub(crate) fn from_parts(units: i64, scale: usize) -> Self {
+        Self { units, scale }
+    }
+
     #[inline(always)]
     pub fn units(self) -> i64 {
         self.units
@@ -48,22 +55,27 @@ impl Decimal {
     }
 
     /// Reads digits with an optional minus before them, and an optional point between them.
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let digits = text.strip_prefix(b"-").unwrap_or(text);
-        if digits.is_empty() || digits.len() > MAX_DIGITS {
+        let digits = if let [b'-', rest @ ..] = text { rest } else { text };
+        if digits.len() > MAX_DIGITS || !digits.first()?.is_ascii_digit() || !digits.last()?.is_ascii_digit() {
             return None;
         }
-        let mut units = 0;
+        // The loop has no branch but its end, since the point's place is hard to predict.
+        let mut units = 0i64;
         let mut scale = 0;
-        for (at, &byte) in digits.iter().enumerate() {
-            if byte.is_ascii_digit() {
-                units = 10 * units + i64::from(byte - b'0');
-            } else if byte == b'.' && scale == 0 && at > 0 && at + 1 < digits.len() {
-                scale = digits.len() - at - 1;
-            } else {
-                return None;
-            }
+        let mut points = 0;
+        let mut is_malformed = false;
+        for &byte in digits {
+            let is_point = byte == b'.';
+            is_malformed |= !is_point & !byte.is_ascii_digit();
+            let extended = units.wrapping_mul(10).wrapping_add(i64::from(byte & 0x0F));
+            units = std::hint::select_unpredictable(is_point, units, extended);
+            scale += points;
+            points += usize::from(is_point);
+        }
+        if is_malformed || points > 1 {
+            return None;
         }
         let is_negative = digits.len() < text.len();
         Some(Self { units: if is_negative { -units } else { units }, scale })
@@ -181,21 +193,41 @@ impl Decimal {
 
     #[inline]
     pub fn text(self) -> DecimalText {
-        let mut text = DecimalText { bytes: [0; 2 * TEXT_END], start: TEXT_END };
+        let mut text = DecimalText { bytes: [0; 32], len: self.text_len() };
+        self.write_over(&mut text.bytes[..text.len]);
+        text
+    }
+
+    /// Appends its text.
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>) {
+        let start = out.len();
+        out.extend_from_slice(&[0; 32]);
+        out.truncate(start + self.text_len());
+        self.write_over(&mut out[start..]);
+    }
+
+    #[inline(always)]
+    fn text_len(self) -> usize {
+        let digits = self.units.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1;
+        usize::from(self.units < 0) + digits.max(self.scale + 1) + usize::from(self.scale > 0)
+    }
+
+    /// `text` must have just the length that is needed.
+    #[inline(always)]
+    fn write_over(self, text: &mut [u8]) {
         let mut rest = self.units.unsigned_abs();
-        let mut digits = 0;
-        while rest > 0 || digits <= self.scale {
-            if digits == self.scale && digits > 0 {
-                text.prepend(b'.');
+        for (place, byte) in text.iter_mut().rev().enumerate() {
+            if place == self.scale && place > 0 {
+                *byte = b'.';
+            } else {
+                *byte = b'0' + (rest % 10) as u8;
+                rest /= 10;
             }
-            text.prepend(b'0' + (rest % 10) as u8);
-            rest /= 10;
-            digits += 1;
         }
         if self.units < 0 {
-            text.prepend(b'-');
+            text[0] = b'-';
         }
-        text
     }
 }
 
@@ -222,24 +254,16 @@ fn rounded_quotient(dividend: i64, divisor: i64, mode: RoundingMode) -> Option<i
     Some(if goes_away_from_zero { toward_zero + sign } else { toward_zero })
 }
 
-const TEXT_END: usize = 32;
-
 /// A decimal's digits, on the stack. Padding follows them, for copies in whole blocks.
 pub struct DecimalText {
-    bytes: [u8; 2 * TEXT_END],
-    start: usize,
+    bytes: [u8; 32],
+    len: usize,
 }
 
 impl DecimalText {
     #[inline(always)]
-    fn prepend(&mut self, byte: u8) {
-        self.start -= 1;
-        self.bytes[self.start] = byte;
-    }
-
-    #[inline(always)]
-    pub fn padded(&self) -> recordmill_core::PaddedSlice<'_> {
-        recordmill_core::PaddedSlice::new(&self.bytes[self.start..], TEXT_END - self.start)
+    pub fn padded(&self) -> PaddedSlice<'_> {
+        PaddedSlice::new(&self.bytes, self.len)
     }
 
     #[inline]

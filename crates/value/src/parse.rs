@@ -1,14 +1,18 @@
 //! Reads JSON text into values that borrow from it.
 
-use std::fmt;
+use std::{fmt, mem};
 
-use recordmill_core::string_stops;
+use recordmill_core::{PaddedSlice, string_stops};
 use serde::de::{Deserializer, IgnoredAny, Visitor};
 
 use crate::arena::Arena;
 use crate::budget;
-use crate::collections::MAX_UNINDEXED_MEMBERS;
+use crate::collections::{MAX_UNINDEXED_MEMBERS, Members};
 use crate::value::{Member, Value, same_text};
+
+/// The parser takes slots for members from the arena in growing numbers, between these.
+const MIN_SLOTS: usize = 8;
+const MAX_SLOTS: usize = 128;
 
 /// Whether an object in some text may have a key twice. If it has, the last value counts.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -22,8 +26,10 @@ pub enum Keys {
 /// Whatever follows the value only makes reading faster.
 #[inline]
 pub fn parse_record<'a>(text: &'a str, keys: Keys, arena: &'a Arena) -> Value<'a> {
-    let members = Vec::with_capacity(64);
-    Parser { text, at: 0, keys, arena, members, items: Vec::new() }.value()
+    let mut value = Value::Null;
+    let mut parser = Parser { text, at: 0, keys, arena, free: &mut [], next_slots: MIN_SLOTS, members: Vec::new(), items: Vec::new() };
+    parser.read_value(&mut value);
+    value
 }
 
 /// Reads text that may be anything.
@@ -32,12 +38,17 @@ pub fn parse_json<'a>(text: &'a str, arena: &'a Arena) -> serde_json::Result<Val
     Ok(parse_record(text, Keys::MayRepeat, arena))
 }
 
+/// Every value is written straight to its place, since moving one that has just been written is slow.
 struct Parser<'a> {
     text: &'a str,
     at: usize,
     keys: Keys,
     arena: &'a Arena,
-    /// The members and items of the objects and lists that are open.
+    /// The members of the next object go here, for as long as they are scalars.
+    free: &'a mut [Member<'a>],
+    /// How many slots to take when those are used up.
+    next_slots: usize,
+    /// The members and items of the other objects and lists that are open.
     members: Vec<Member<'a>>,
     items: Vec<Value<'a>>,
 }
@@ -56,104 +67,167 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(always)]
-    fn value(&mut self) -> Value<'a> {
+    fn read_value(&mut self, slot: &mut Value<'a>) {
         match self.peek() {
-            b'"' => Value::Text(self.string()),
-            b'{' => self.object(),
-            b'[' => self.array(),
-            _ => self.number_or_keyword(),
+            b'"' => *slot = Value::Text(self.string()),
+            b'{' => self.read_object(slot),
+            b'[' => self.read_array(slot),
+            _ => self.read_number_or_keyword(slot),
         }
     }
 
-    fn array(&mut self) -> Value<'a> {
+    fn read_array(&mut self, slot: &mut Value<'a>) {
         budget::descend();
         self.at += 1;
         let start = self.items.len();
         while !matches!(self.peek(), b']' | b'}') {
-            let item = self.value();
+            let mut item = Value::Null;
+            self.read_value(&mut item);
             if self.items.len() == self.items.capacity() {
                 budget::check_room(2 * size_of_val(&self.items[..]));
-                self.items.reserve(32);
+                self.items.reserve(40);
             }
-            self.items.push(item);
+            self.items.push(Value::Null);
+            if let Some(last) = self.items.last_mut() {
+                last.take_from(&mut item);
+            }
         }
         self.at += 1;
-        self.arena.pop_array(&mut self.items, start)
+        *slot = self.arena.lasting_array(&self.items[start..]);
+        self.items.truncate(start);
     }
 
-    fn object(&mut self) -> Value<'a> {
-        budget::descend();
+    fn read_object(&mut self, slot: &mut Value<'a>) {
         self.at += 1;
-        let start = self.members.len();
+        let mut free = mem::take(&mut self.free);
+        let mut len = 0;
         loop {
-            self.read_short_members();
+            len += self.read_short_members(&mut free[len..]);
             if self.peek() != b'"' {
                 break;
             }
+            if len == free.len() {
+                free = self.more_slots(free);
+                continue;
+            }
             let key = self.string();
-            let value = self.value();
-            self.members.push(Member { key, value });
+            if matches!(self.peek(), b'{' | b'[') || len >= MAX_UNINDEXED_MEMBERS {
+                // The inner objects need the free slots.
+                let start = self.members.len();
+                self.members.reserve(16);
+                free[..len].iter_mut().for_each(|member| self.push_member(member.key, &mut member.value));
+                self.free = free;
+                return self.read_nested_members(start, key, slot);
+            }
+            free[len].key = key;
+            self.read_value(&mut free[len].value);
+            len += 1;
         }
         self.at += 1;
-        if self.keys == Keys::MayRepeat && may_repeat_key(&self.members[start..]) {
-            return self.members.drain(start..).map(|member| (member.key, member.value)).collect();
+        let (members, rest) = free.split_at_mut(len);
+        self.free = rest;
+        if len > MAX_UNINDEXED_MEMBERS || self.keys == Keys::MayRepeat && may_repeat_key(members) {
+            *slot = self.large_object(members);
+        } else {
+            *slot = Value::Object(members);
         }
-        self.arena.pop_object(&mut self.members, start)
     }
 
-    /// The fast path, for members that are two strings without escapes. One look at 64 bytes finds
-    /// the quotes of several.
-    #[inline(always)]
-    fn read_short_members(&mut self) {
-        let text = self.text;
-        while let Some(window) = text.as_bytes().get(self.at..).and_then(<[u8]>::first_chunk::<64>)
-        {
-            let window_start = self.at;
-            let (mut quotes, backslashes) = string_stops(window);
-            // The quotes after a backslash might be escaped ones.
-            quotes &= backslashes.wrapping_sub(1) & !backslashes;
-            let mut next = 0;
-            loop {
-                let mut next_quote = || {
-                    let at = quotes.trailing_zeros() as usize;
-                    quotes &= quotes.wrapping_sub(1);
-                    at
-                };
-                let key_open = next_quote();
-                let key_close = next_quote();
-                let value_open = next_quote();
-                let value_close = next_quote();
-                // At most a comma stands before the key, and only a colon after it.
-                if key_open > next + 1 || value_open != key_close + 2 || value_close == 64 {
-                    break;
-                }
-                if window[next] == b'}' {
-                    break;
-                }
-                let between = |open, close| &text[window_start + open + 1..window_start + close];
-                let key = between(key_open, key_close);
-                self.members
-                    .push(Member { key, value: Value::Text(between(value_open, value_close)) });
-                next = value_close + 1;
+    /// Returns new slots, which begin with the members in `full`.
+    #[inline(never)]
+    fn more_slots(&mut self, full: &[Member<'a>]) -> &'a mut [Member<'a>] {
+        let slots = self.arena.member_slots(2 * full.len() + self.next_slots);
+        self.next_slots = MAX_SLOTS.min(2 * self.next_slots);
+        slots[..full.len()].clone_from_slice(full);
+        slots
+    }
+
+    /// Reads the rest of an object whose members stand on the stack from `start` on. The value of
+    /// `key` comes next.
+    fn read_nested_members(&mut self, start: usize, mut key: &'a str, slot: &mut Value<'a>) {
+        budget::descend();
+        loop {
+            let mut value = Value::Null;
+            self.read_value(&mut value);
+            self.push_member(key, &mut value);
+            if self.peek() != b'"' {
+                break;
             }
-            self.at += next;
-            if next == 0 || window.get(next) == Some(&b'}') {
-                return;
-            }
+            key = self.string();
         }
+        self.at += 1;
+        let members = &self.members[start..];
+        if self.keys == Keys::MayRepeat && may_repeat_key(members) {
+            *slot = self.large_object(members);
+        } else {
+            let mut object = self.arena.lasting_object(members.len());
+            members.iter().for_each(|member| object.push(member.key, &member.value));
+            *slot = object.finish();
+        }
+        self.members.truncate(start);
+    }
+
+    #[inline(always)]
+    fn push_member(&mut self, key: &'a str, value: &mut Value<'a>) {
+        self.members.push(Member { key: "", value: Value::Null });
+        if let Some(last) = self.members.last_mut() {
+            last.key = key;
+            last.value.take_from(value);
+        }
+    }
+
+    /// An object that can have an index, with each key once.
+    #[inline(never)]
+    fn large_object(&self, members: &[Member<'a>]) -> Value<'a> {
+        match self.keys {
+            Keys::Distinct => Members::of_distinct(members.to_vec()).into(),
+            Keys::MayRepeat => members.iter().map(|member| (member.key, member.value.clone())).collect(),
+        }
+    }
+
+    /// The fast path, for members that are two strings without escapes. Returns how many it has read.
+    #[inline(always)]
+    fn read_short_members(&mut self, slots: &mut [Member<'a>]) -> usize {
+        let text = self.text;
+        let mut at = self.at;
+        let mut count = 0;
+        for slot in slots {
+            let Some(window @ [b'"' | b',', ..]) = text.as_bytes().get(at..).and_then(<[u8]>::first_chunk::<64>) else {
+                break;
+            };
+            let (mut quotes, backslashes) = string_stops(window);
+            let mut next_quote = || {
+                let at = quotes.trailing_zeros() as usize;
+                quotes &= quotes.wrapping_sub(1);
+                at
+            };
+            let key_open = next_quote();
+            let key_close = next_quote();
+            let value_open = next_quote();
+            let value_close = next_quote();
+            // Only a colon may stand between the strings. A missing quote is at 64, and so fails
+            // the second test too.
+            if value_open != key_close + 2 || value_close >= backslashes.trailing_zeros() as usize {
+                break;
+            }
+            slot.key = &text[at + key_open + 1..at + key_close];
+            slot.value = Value::Text(&text[at + value_open + 1..at + value_close]);
+            at += value_close + 1;
+            count += 1;
+        }
+        self.at = at;
+        count
     }
 
     /// Reads the string whose opening quote comes next.
     #[inline(always)]
     fn string(&mut self) -> &'a str {
         let start = self.at + 1;
-        if let Some(window) = self.text.as_bytes()[start..].first_chunk::<64>() {
-            let (quotes, backslashes) = string_stops(window);
-            let len = quotes.trailing_zeros();
-            if len < backslashes.trailing_zeros() {
-                let end = start + len as usize;
-                self.at = end + 1;
-                return &self.text[start..end];
+        if let Some(block) = self.text.as_bytes()[start..].first_chunk() {
+            let len = PaddedSlice::find_in_block(block, *b"\"\\");
+            if block.get(len) == Some(&b'"') {
+                self.at = start + len + 1;
+                return &self.text[start..start + len];
             }
         }
         self.long_or_escaped_string(start)
@@ -164,10 +238,14 @@ impl<'a> Parser<'a> {
         let bytes = self.text.as_bytes();
         let mut end = start;
         let mut has_escapes = false;
-        while end < bytes.len() && bytes[end] != b'"' {
-            let is_escape = bytes[end] == b'\\';
-            has_escapes |= is_escape;
-            end += if is_escape { 2 } else { 1 };
+        loop {
+            let rest = bytes.get(end..).unwrap_or_default();
+            end += memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len());
+            if bytes.get(end) != Some(&b'\\') {
+                break;
+            }
+            has_escapes = true;
+            end += 2;
         }
         self.at = end + 1;
         let written = self.text.get(start..end).unwrap_or_default();
@@ -180,16 +258,16 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn number_or_keyword(&mut self) -> Value<'a> {
+    fn read_number_or_keyword(&mut self, slot: &mut Value<'a>) {
         let rest = self.text.get(self.at..).unwrap_or_default();
         let is_end = |byte: u8| matches!(byte, b',' | b'}' | b']' | ..=b' ');
         let word = &rest[..rest.bytes().position(is_end).unwrap_or(rest.len())];
         self.at += word.len();
         match word.as_bytes() {
-            [] | [b'n', ..] => Value::Null,
-            [b't', ..] => Value::Bool(true),
-            [b'f', ..] => Value::Bool(false),
-            _ => Value::Literal(word),
+            [] | [b'n', ..] => *slot = Value::Null,
+            [b't', ..] => *slot = Value::Bool(true),
+            [b'f', ..] => *slot = Value::Bool(false),
+            _ => *slot = Value::Literal(word),
         }
     }
 }

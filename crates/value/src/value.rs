@@ -112,12 +112,45 @@ impl<'a> Value<'a> {
         matches!(self, Self::Shared(_))
     }
 
+    /// Makes this a copy of a value that is not shared. Returns `false` for one that is.
+    ///
+    /// It copies word by word. A move copies two words at once, and has to wait if they were
+    /// written just before, one at a time. That wait would be most of the cost of an object.
+    #[inline(always)]
+    pub(crate) fn copy_unshared(&mut self, other: &Self) -> bool {
+        match *other {
+            Self::Text(text) => *self = Self::Text(text),
+            Self::Null => *self = Self::Null,
+            Self::Bool(boolean) => *self = Self::Bool(boolean),
+            Self::Decimal(decimal) => *self = Self::Decimal(Decimal::from_parts(decimal.units(), decimal.scale())),
+            Self::Float(float) => *self = Self::Float(float),
+            Self::Literal(digits) => *self = Self::Literal(digits),
+            Self::Array(items) => *self = Self::Array(items),
+            Self::Object(members) => *self = Self::Object(members),
+            Self::Shared(_) => return false,
+        }
+        true
+    }
+
+    /// Takes over another value that has just been written. See [`Self::copy_unshared`].
+    #[inline(always)]
+    pub(crate) fn take_from(&mut self, other: &mut Self) {
+        if !self.copy_unshared(other) {
+            mem::swap(self, other);
+        }
+    }
+
     /// The value under a key, if this is an object that has it.
     #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Value<'a>> {
         match self {
             Self::Object(members) => {
-                members.iter().find(|member| same_text(member.key, key)).map(|member| &member.value)
+                for member in *members {
+                    if same_text(member.key, key) {
+                        return Some(&member.value);
+                    }
+                }
+                None
             }
             Self::Shared(shared) => match &**shared {
                 Shared::Object(members) => members.get(key),

@@ -2,7 +2,6 @@
 //!
 //! A half-typed program may never end, so it has less time than in a conversion.
 
-use std::path::MAIN_SEPARATOR;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,13 +53,12 @@ impl PreviewRecord {
             return Err(ViewerError::RecordTooLarge);
         }
         let envelope = String::from_utf8(cache.text(&record.envelope, u64::MAX)?)?;
-        let file_name = session.file.name.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default();
         Ok(Self {
             json: String::from_utf8(cache.text(&record.text, MAX_RECORD_LEN)?)?,
             envelope: if envelope.is_empty() { None } else { Some(envelope) },
             number: record.number,
             record_count: cache.sound_records(),
-            file_name: file_name.into(),
+            file_name: session.file.name.clone(),
             document: cache.documents.get(&record.document).map(|document| document.input.clone()),
         })
     }
@@ -72,7 +70,7 @@ impl PreviewRecord {
             json_len: self.json.len(),
             index: self.number,
             records: self.record_count,
-            file_name: &self.file_name,
+            file: &self.file_name,
             marks: self.document.as_ref().map(|input| input.decimal_marks()).unwrap_or_default(),
             envelope: self.envelope.as_deref(),
             ..RecordInput::default()

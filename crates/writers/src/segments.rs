@@ -49,6 +49,12 @@ pub(crate) trait SegmentVisitor {
         out: &mut Frames,
     ) -> Result<(), Refusal>;
 
+    /// May take whole segments without children from the start of `json`, the rest of a list, in
+    /// place of calls to [`segment`](Self::segment). Returns the length of their text.
+    fn take_segments(&mut self, _json: &[u8], _out: &mut Frames) -> usize {
+        0
+    }
+
     /// `extra_fields` are those that stand beside the record's `segments`.
     fn end_record(&mut self, extra_fields: &[OwnedField], out: &mut Frames) -> Result<(), Refusal>;
 }
@@ -247,6 +253,8 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         loop {
+            let taken = self.visitor.take_segments(cursor.unread(), out);
+            cursor.skip(taken);
             cursor.release();
             let Some(token) = cursor.value() else { return Ok(()) };
             match token.kind {

@@ -41,7 +41,7 @@ pub trait Encoder: Send {
     fn encode_mapped(
         &mut self,
         _: &Value<'_>,
-        _: ValueSource<'_>,
+        _: &ValueSource<'_>,
         _: &mut Frames,
     ) -> Result<(), Refusal> {
         Err(Refusal::shape("this form takes only JSON text"))

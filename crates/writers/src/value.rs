@@ -32,6 +32,9 @@ pub struct OutputValue<'a> {
 pub struct ValueSource<'a> {
     /// What preceded the value's record in a JSON or XML input, as a JSON object.
     pub envelope: Option<&'a str>,
+    /// Text that holds the value's record, or nothing. A string that a mapping has
+    /// taken from there can be copied in whole blocks.
+    pub record_text: &'a [u8],
     /// How to read numbers that are still text.
     pub marks: DecimalMarks,
     /// The columns that the values of this input have, if more is known of them than the writer knows.

@@ -6,17 +6,23 @@
 use std::collections::{HashMap, HashSet};
 use std::iter;
 
-use recordmill_core::{JsonBuffer, JsonCursor, NameCounts};
+use foldhash::fast::RandomState;
+use recordmill_core::projection::{EnvelopeSegments, KeySet, Projection};
+use recordmill_core::{JsonBuffer, JsonCursor, NameCounts, same_bytes};
+use smallvec::{SmallVec, smallvec};
 
 /// The most text of header segments that an envelope holds, since each record repeats it.
 pub(super) const MAX_ENVELOPE_LEN: usize = 256 << 10;
 
+/// Every segment of a message has one, so a short tag takes no allocation.
+type Tag = SmallVec<[u8; 16]>;
+
 /// A segment without its children.
 #[derive(Clone, Default)]
 pub(super) struct SegmentFields {
-    pub tag: Vec<u8>,
+    pub tag: Tag,
     /// The members of its JSON object, each with a comma before it.
-    pub fields: JsonBuffer,
+    pub fields: SmallVec<[u8; 64]>,
 }
 
 impl SegmentFields {
@@ -24,7 +30,7 @@ impl SegmentFields {
     pub fn write(&self, out: &mut JsonBuffer) {
         out.raw(b"{\"tag\":");
         out.string(&self.tag);
-        out.raw(self.fields.as_bytes());
+        out.raw(&self.fields);
     }
 }
 
@@ -34,18 +40,18 @@ pub(super) struct HeaderSegment {
     /// The items of its list of `segments`, if it has any.
     children: JsonBuffer,
     /// The tags in it that no record holds yet. They are counted as left out if that stays so.
-    unwritten: Vec<Vec<u8>>,
+    unwritten: SmallVec<[Tag; 3]>,
 }
 
 impl HeaderSegment {
     /// A header that stands in no record yet.
     pub fn new(segment: SegmentFields) -> Self {
-        Self { unwritten: vec![segment.tag.clone()], segment, children: JsonBuffer::default() }
+        Self { unwritten: smallvec![segment.tag.clone()], segment, children: JsonBuffer::default() }
     }
 
     /// A header that a record holds already.
     pub fn written(segment: SegmentFields, children: JsonBuffer) -> Self {
-        Self { segment, children, unwritten: Vec::new() }
+        Self { segment, children, unwritten: SmallVec::new() }
     }
 
     pub fn tag(&self) -> &[u8] {
@@ -77,7 +83,20 @@ struct Ancestor {
     is_written: bool,
     headers: Vec<HeaderSegment>,
     /// Tags that came too often here to fit an envelope. None of them is kept.
-    dropped_tags: Vec<Vec<u8>>,
+    dropped_tags: Vec<Tag>,
+    /// The index of the first header of each tag.
+    first_of_tags: Vec<usize>,
+    /// Some record holds all headers before this index.
+    written_count: usize,
+}
+
+impl Ancestor {
+    fn note_tag(&mut self, index: usize) {
+        let tag = self.headers[index].tag();
+        if !self.first_of_tags.iter().any(|&first| same_bytes(self.headers[first].tag(), tag)) {
+            self.first_of_tags.push(index);
+        }
+    }
 }
 
 /// The loops that are open at one point of a message, with their headers so far.
@@ -86,13 +105,17 @@ pub(super) struct Ancestors<'a> {
     open: Vec<Ancestor>,
     /// The size of all headers, which stays within [`MAX_ENVELOPE_LEN`].
     size: usize,
+    /// What is read of an envelope.
+    projection: &'a Projection,
     /// Counts the segments that end up in no record.
     left_out: &'a mut NameCounts,
 }
 
 impl<'a> Ancestors<'a> {
-    pub fn new(left_out: &'a mut NameCounts) -> Self {
-        Self { open: vec![Ancestor::default()], size: 0, left_out }
+    pub fn new(projection: &'a Projection, left_out: &'a mut NameCounts) -> Self {
+        let mut open = Vec::with_capacity(4);
+        open.push(Ancestor { headers: Vec::with_capacity(16), ..Ancestor::default() });
+        Self { open, size: 0, projection, left_out }
     }
 
     /// Opens a loop.
@@ -117,10 +140,12 @@ impl<'a> Ancestors<'a> {
         };
         for header in headers {
             self.size -= header.size();
-            if !ended.children.is_empty() {
-                ended.children.byte(b',');
+            if self.projection.envelope_segments == EnvelopeSegments::All && !self.open.is_empty() {
+                if !ended.children.is_empty() {
+                    ended.children.byte(b',');
+                }
+                header.write(&mut ended.children);
             }
-            header.write(&mut ended.children);
             ended.unwritten.extend(header.unwritten);
         }
         ended
@@ -132,6 +157,7 @@ impl<'a> Ancestors<'a> {
             Some(innermost) if !innermost.dropped_tags.contains(&header.segment.tag) => {
                 self.size += header.size();
                 innermost.headers.push(header);
+                innermost.note_tag(innermost.headers.len() - 1);
             }
             _ => self.discard(header),
         }
@@ -167,10 +193,10 @@ impl<'a> Ancestors<'a> {
         else {
             return;
         };
-        let tag = tag.to_vec();
+        let tag = Tag::from_slice(tag);
         let ancestor = &mut self.open[depth];
         let mut dropped: Vec<_> =
-            ancestor.headers.extract_if(.., |header| header.tag() == tag).collect();
+            ancestor.headers.extract_if(.., |header| header.segment.tag == tag).collect();
         // If even the largest tag is small, there are countless different ones. Half of the headers
         // then go at once, so that this search does not run for each further one.
         if size < MAX_ENVELOPE_LEN / 64 {
@@ -178,6 +204,9 @@ impl<'a> Ancestors<'a> {
         } else {
             ancestor.dropped_tags.push(tag);
         }
+        ancestor.written_count = 0;
+        ancestor.first_of_tags.clear();
+        (0..ancestor.headers.len()).for_each(|index| ancestor.note_tag(index));
         for header in dropped {
             self.size -= header.size();
             self.discard(header);
@@ -189,20 +218,29 @@ impl<'a> Ancestors<'a> {
     pub fn envelope(&mut self, outer: &JsonBuffer) -> JsonBuffer {
         let mut members = JsonBuffer::default();
         self.write_fields(outer, &mut members);
-        self.write_segments(0, &mut members);
+        match self.projection.envelope_segments {
+            EnvelopeSegments::All => self.write_segments(0, &mut members),
+            EnvelopeSegments::Header => self.write_message_header(&mut members),
+            EnvelopeSegments::None => {}
+        }
         members.enclose(0);
+        if members.is_empty() {
+            members.raw(b"{}");
+        }
         self.note_envelope_written();
         members
     }
 
     /// Notes that a record holds all that an envelope made here has.
     fn note_envelope_written(&mut self) {
-        let mut inner_tag = Vec::new();
+        let mut inner_tag = Tag::new();
         for ancestor in self.open.iter_mut().rev() {
             ancestor.is_written = true;
-            for header in ancestor.headers.iter_mut().filter(|header| header.tag() != inner_tag) {
+            let recent = &mut ancestor.headers[ancestor.written_count..];
+            for header in recent.iter_mut().filter(|header| header.segment.tag != inner_tag) {
                 header.unwritten.clear();
             }
+            ancestor.written_count += recent.iter().take_while(|header| header.unwritten.is_empty()).count();
             inner_tag.clone_from(&ancestor.segment.tag);
         }
     }
@@ -216,26 +254,44 @@ impl<'a> Ancestors<'a> {
     /// Writes the envelope's flat fields. Where a tag stands more than once, the innermost loop
     /// wins, and in that loop the first segment.
     fn write_fields(&self, outer: &JsonBuffer, out: &mut JsonBuffer) {
-        let mut tags = HashSet::new();
-        let mut sources = vec![outer];
-        for (depth, ancestor) in self.open.iter().enumerate().rev() {
-            let headers = self.headers(depth).map(|header| &header.segment);
+        let mut tags: SmallVec<[&[u8]; 16]> = SmallVec::new();
+        let mut text = outer.as_bytes().to_vec();
+        for ancestor in self.open.iter().rev() {
+            let headers = ancestor.first_of_tags.iter().map(|&index| &ancestor.headers[index].segment);
+            let inner_tags = tags.len();
             for segment in iter::once(&ancestor.segment).chain(headers) {
-                if tags.insert(&segment.tag) {
-                    sources.push(&segment.fields);
+                let is_repeated = tags[..tags.len().min(inner_tags + 1)].iter().any(|tag| same_bytes(tag, &segment.tag));
+                if !is_repeated {
+                    tags.push(&segment.tag);
+                    text.extend_from_slice(&segment.fields);
                 }
             }
         }
-        let mut keys = HashSet::new();
-        for fields in sources {
-            let text = [fields.as_bytes(), b"}"].concat();
-            let mut cursor = JsonCursor::new(&text);
-            while let Some((key, value)) = cursor.member() {
-                if keys.insert(cursor.text(key).to_vec()) {
-                    out.member(cursor.text(key), cursor.text(value));
-                }
-            }
+        text.push(b'}');
+
+        let wanted = &self.projection.envelope_fields;
+        let mut keys = HashSet::with_hasher(RandomState::default());
+        if *wanted == KeySet::All {
+            keys.reserve(64);
         }
+        let mut cursor = JsonCursor::new(&text);
+        let mut start = 0;
+        while let Some((key, _)) = cursor.member() {
+            let key = cursor.text(key);
+            if wanted.contains(key) && keys.insert(Tag::from_slice(key)) {
+                out.raw(cursor.read_since(start));
+            }
+            start = cursor.position();
+        }
+    }
+
+    /// Writes the member `segments` with only the message's header.
+    fn write_message_header(&self, out: &mut JsonBuffer) {
+        out.raw(b",\"segments\":[");
+        if let Some(header) = self.headers(0).next() {
+            header.write(out);
+        }
+        out.byte(b']');
     }
 
     /// Writes an ancestor's member `segments`. The message always has one, and a loop unless it is empty.

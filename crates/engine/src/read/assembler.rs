@@ -23,6 +23,7 @@ use super::bookmark::{Bookmark, FramingState};
 use super::entry::{HeldRecord, RecordContext, RecordPlace, Rejection};
 use super::gather::Gatherer;
 use super::locator::Locator;
+use super::loop_records::LoopRecords;
 use super::opened_input::OpenedInput;
 use super::relink::relink;
 use super::report_builder::ReportBuilder;
@@ -37,6 +38,8 @@ pub(super) enum ReadyContent {
     Run(RecordRun),
     /// One record, sound or rejected.
     Held(Box<HeldRecord>),
+    /// The loops of one message, and the place of the latest. Only the stream makes these.
+    Loops(Box<LoopRecords>, RecordPlace),
 }
 
 /// Sound records that follow each other in the current batch.

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use recordmill_core::{Charset, Fault, InputFacts, Plan, Tape, scan};
+use recordmill_core::{Charset, Fault, InputFacts, PaddedSlice, Plan, Tape, scan};
 use recordmill_definitions::table::typed::RowTextIndex;
 use recordmill_parsers::ReadRules;
 use recordmill_settings::InvalidSettings;
@@ -82,24 +82,28 @@ impl InputBatch {
         self.plan.execute(&self.buffer[..self.consumed], self.charset, &mut self.tape);
     }
 
+    #[inline]
     pub fn line_breaks_in(&self, span: Range<usize>) -> u64 {
         if let Some(index) = &self.row_index {
             return (index.rows_before(span.end) - index.rows_before(span.start)) as u64;
         }
-        let text = &self.buffer[span];
-        // For one short record, the call would cost more than the count. The sum fits a byte.
-        if text.len() < 256 {
-            return text.iter().map(|&byte| u8::from(byte == self.line_break)).sum::<u8>().into();
+        // For one short record, choosing the widest vectors would cost more than the count.
+        if span.len() < 256 {
+            return PaddedSlice::new(&self.buffer[span.start..], span.len()).count(self.line_break) as u64;
         }
-        scan::count(text, self.line_break)
+        scan::count(&self.buffer[span], self.line_break)
     }
 
     /// The length that this part of the buffer has in the input's own character set.
+    #[inline]
     pub fn encoded_len_of(&self, span: Range<usize>) -> u64 {
         if let Some(index) = &self.row_index {
             return (index.text_offset(span.end) - index.text_offset(span.start)) as u64;
         }
-        self.charset.unwrap_or(Charset::Utf8).encoded_len(&self.buffer[span]) as u64
+        match self.charset {
+            None | Some(Charset::Utf8) => span.len() as u64,
+            Some(charset) => charset.encoded_len(&self.buffer[span]) as u64,
+        }
     }
 
     /// The batch as an excerpt shows it: its own bytes, or the text form of its typed rows.

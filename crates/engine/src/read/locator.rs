@@ -102,11 +102,13 @@ impl Locator {
     }
 
     /// The byte of the input at this offset in the batch. It is cheap for offsets in rising order.
+    #[inline(always)]
     pub fn byte(&mut self, batch: &InputBatch, offset: usize) -> u64 {
         self.current_batch.byte + self.byte_count.advance(offset, |span| batch.encoded_len_of(span))
     }
 
     /// The line at this offset in the batch, from 1. It is cheap for offsets in rising order.
+    #[inline]
     pub fn line(&mut self, batch: &InputBatch, offset: usize) -> u64 {
         if self.input.is_binary {
             return 1;

@@ -3,15 +3,17 @@
 //! This works on the JSON of a whole, sound message, so a fault anywhere in a message rejects all of
 //! its loops. The message may be larger than memory, and so may a loop.
 
-use std::io::{self, Read};
+use std::io;
 use std::sync::Arc;
 
+use recordmill_core::projection::Projection;
 use recordmill_core::{Format, JsonBuffer, JsonCursor, JsonKind, NameCounts};
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::{NAMED_LOOP_KEY, is_detail};
-use recordmill_store::{Spool, SwapSpace, TextLog};
+use recordmill_store::SwapSpace;
 
 use super::ancestors::{Ancestors, HeaderSegment, MAX_ENVELOPE_LEN, SegmentFields};
+use super::loop_records::LoopRecords;
 
 /// Which loops are to be records.
 pub(super) struct LoopSelector {
@@ -21,69 +23,43 @@ pub(super) struct LoopSelector {
     pub definitions: Option<Arc<IdocDefinitions>>,
 }
 
-/// The records that one message has been cut into.
-pub(super) struct LoopRecords {
-    /// Their text, in pieces that each begin with their length. An empty piece ends a record.
-    log: TextLog,
-    /// Where the next record begins.
-    position: u64,
-}
-
-impl LoopRecords {
-    /// Reads a message's record. The segments that end up in no loop's record are added to `left_out`.
-    pub fn cut(
-        mut cursor: JsonCursor<'_>,
-        selector: &LoopSelector,
-        space: &Arc<SwapSpace>,
-        left_out: &mut NameCounts,
-    ) -> io::Result<Self> {
-        let mut cutter = LoopCutter {
-            selector,
-            log: TextLog::new(space),
-            out: JsonBuffer::default(),
-            message_type: JsonBuffer::default(),
-            outer_fields: JsonBuffer::default(),
-            ancestors: Ancestors::new(left_out),
-            record_prefix: None,
-        };
-        cursor.value();
-        while let Some((key, value)) = cursor.member() {
-            match (cursor.text(key), value.kind) {
-                (b"segments", JsonKind::Array) => cutter.read_list(&mut cursor)?,
-                (b"envelope", JsonKind::Object) => {
-                    while let Some((key, value)) = cursor.member() {
+/// Reads a message's record. The segments that end up in no loop's record are added to `left_out`.
+pub(super) fn cut_loops(
+    mut cursor: JsonCursor<'_>,
+    selector: &LoopSelector,
+    projection: &Projection,
+    space: &Arc<SwapSpace>,
+    left_out: &mut NameCounts,
+) -> io::Result<LoopRecords> {
+    let mut cutter = LoopCutter {
+        selector,
+        records: LoopRecords::new(space),
+        flushes: 0,
+        out: JsonBuffer::with_capacity(1024),
+        message_type: JsonBuffer::default(),
+        outer_fields: JsonBuffer::default(),
+        ancestors: Ancestors::new(projection, left_out),
+        record_prefix: None,
+    };
+    cursor.value();
+    while let Some((key, value)) = cursor.member() {
+        match (cursor.text(key), value.kind) {
+            (b"segments", JsonKind::Array) => cutter.read_list(&mut cursor)?,
+            (b"envelope", JsonKind::Object) => {
+                while let Some((key, value)) = cursor.member() {
+                    if projection.envelope_fields.contains(cursor.text(key)) {
                         cutter.outer_fields.member(cursor.text(key), cursor.text(value));
                     }
                 }
-                (b"type", _) => cutter.message_type.string(cursor.text(value)),
-                _ => {}
             }
+            (b"type", _) => cutter.message_type.string(cursor.text(value)),
+            _ => {}
         }
-        let message = cutter.ancestors.leave();
-        cutter.ancestors.discard(message);
-        Ok(Self { log: cutter.log, position: 0 })
     }
-
-    pub fn next(&mut self) -> io::Result<Option<Spool>> {
-        if self.position == self.log.end() {
-            return Ok(None);
-        }
-        let mut rest = self.log.read(self.position..self.log.end());
-        let mut text = Spool::new(self.log.space());
-        let mut piece = Vec::new();
-        loop {
-            let mut len = [0; 4];
-            rest.read_exact(&mut len)?;
-            piece.resize(u32::from_le_bytes(len) as usize, 0);
-            rest.read_exact(&mut piece)?;
-            if piece.is_empty() {
-                break;
-            }
-            text.push(&piece);
-        }
-        self.position = self.log.end() - rest.remaining();
-        Ok(Some(text))
-    }
+    let message = cutter.ancestors.leave();
+    cutter.ancestors.discard(message);
+    cutter.records.finish()?;
+    Ok(cutter.records)
 }
 
 /// A segment that has been read up to its children.
@@ -97,19 +73,23 @@ struct SegmentStart {
 
 impl SegmentStart {
     /// Reads the next segment of a list.
+    #[inline(always)]
     fn read(cursor: &mut JsonCursor<'_>) -> Option<Self> {
         cursor.value()?;
         let mut start = Self::default();
+        let mut member_start = cursor.position();
         while let Some((key, value)) = cursor.member() {
             if value.is_container() {
                 start.has_children = true;
                 break;
             }
             match cursor.text(key) {
-                b"tag" => start.segment.tag = cursor.text(value).into(),
+                b"tag" => start.segment.tag.extend_from_slice(cursor.text(value)),
                 NAMED_LOOP_KEY => start.has_wanted_name = true,
-                key => start.segment.fields.member(key, cursor.text(value)),
+                // The tag is the first member, so every other has a comma before it.
+                _ => start.segment.fields.extend_from_slice(cursor.read_since(member_start)),
             }
+            member_start = cursor.position();
         }
         cursor.release();
         Some(start)
@@ -119,8 +99,9 @@ impl SegmentStart {
 /// Walks a message, and writes a record for each wanted loop.
 struct LoopCutter<'a> {
     selector: &'a LoopSelector,
-    log: TextLog,
-    /// Record text that is not yet in the log.
+    records: LoopRecords,
+    flushes: u64,
+    /// Record text that is not yet among the records.
     out: JsonBuffer,
     /// The message's `type`, as a JSON string. It is empty if there is none.
     message_type: JsonBuffer,
@@ -144,7 +125,7 @@ impl LoopCutter<'_> {
     fn read_level(&mut self, cursor: &mut JsonCursor<'_>) -> io::Result<()> {
         let mut next = SegmentStart::read(cursor);
         while let Some(start) = next {
-            if start.segment.tag == b"LIN" && !start.has_children && self.is_wanted(&start) {
+            if *start.segment.tag == *b"LIN" && !start.has_children && self.is_wanted(&start) {
                 next = self.write_item(cursor, start.segment)?;
             } else {
                 self.read_segment(cursor, start)?;
@@ -187,7 +168,7 @@ impl LoopCutter<'_> {
             self.keep(HeaderSegment::new(start.segment));
             return Ok(());
         }
-        let is_level = start.segment.tag == b"HL";
+        let is_level = *start.segment.tag == *b"HL";
         self.ancestors.enter(start.segment);
         if is_level {
             self.read_level(cursor)?;
@@ -225,7 +206,7 @@ impl LoopCutter<'_> {
     fn write_record(&mut self, cursor: &mut JsonCursor<'_>, start: SegmentStart) -> io::Result<()> {
         self.begin_record();
         start.segment.write(&mut self.out);
-        if start.has_children && start.segment.tag == b"CPS" {
+        if start.has_children && *start.segment.tag == *b"CPS" {
             return self.write_package(cursor, start.segment);
         }
         if start.has_children {
@@ -248,7 +229,7 @@ impl LoopCutter<'_> {
         // The package's own segments are also headers for the packages in it.
         let mut is_empty = true;
         let mut next = SegmentStart::read(cursor);
-        while let Some(child) = next.take_if(|child| child.segment.tag != b"CPS") {
+        while let Some(child) = next.take_if(|child| *child.segment.tag != *b"CPS") {
             self.out.raw(if is_empty { b",\"segments\":[" } else { b"," });
             is_empty = false;
             if let Some(header) = self.copy_header(cursor, child)? {
@@ -283,10 +264,10 @@ impl LoopCutter<'_> {
         if start.has_children {
             self.out.raw(b",\"segments\":[");
             self.flush()?;
-            let log_end = self.log.end();
+            let flushes = self.flushes;
             self.copy_list(cursor)?;
             // The list is flushed only if it outgrows an envelope. Otherwise `out` holds just the list.
-            let was_flushed = self.log.end() != log_end;
+            let was_flushed = self.flushes != flushes;
             children = if was_flushed { None } else { Some(self.out.clone()) };
             self.out.byte(b']');
             self.copy_trailing_fields(cursor);
@@ -298,35 +279,35 @@ impl LoopCutter<'_> {
 
     /// Copies the items of a list of segments, without the framer's marks on named loops.
     fn copy_list(&mut self, cursor: &mut JsonCursor<'_>) -> io::Result<()> {
-        let mut is_first = true;
-        while cursor.value().is_some() {
-            if !is_first {
-                self.out.byte(b',');
+        let mut copied = cursor.position();
+        let mut depth = 0;
+        loop {
+            // The text is copied in stretches, each up to a mark or to the end of a segment.
+            if cursor.value().is_none() {
+                if depth == 0 {
+                    return Ok(());
+                }
+                depth -= 1;
             }
-            is_first = false;
-            let mut separator = b'{';
+            let mut member_start = cursor.position();
             while let Some((key, value)) = cursor.member() {
-                if cursor.text(key) == NAMED_LOOP_KEY {
-                    continue;
-                }
-                self.out.byte(separator);
-                separator = b',';
-                self.out.key(cursor.text(key));
                 if value.is_container() {
-                    self.out.byte(b'[');
-                    self.copy_list(cursor)?;
-                    self.out.byte(b']');
-                } else {
-                    self.out.string(cursor.text(value));
+                    depth += 1;
+                    break;
                 }
+                if cursor.text(key) == NAMED_LOOP_KEY {
+                    self.out.raw(&cursor.read_since(copied)[..(member_start - copied) as usize]);
+                    copied = cursor.position();
+                }
+                member_start = cursor.position();
             }
-            self.out.byte(b'}');
+            self.out.raw(cursor.read_since(copied));
+            copied = cursor.position();
             cursor.release();
             if self.out.len() >= MAX_ENVELOPE_LEN {
                 self.flush()?;
             }
         }
-        Ok(())
     }
 
     /// Copies the fields that IDoc XML may have after a segment's children.
@@ -338,7 +319,7 @@ impl LoopCutter<'_> {
 
     fn begin_record(&mut self) {
         let prefix = self.record_prefix.get_or_insert_with(|| {
-            let mut prefix = JsonBuffer::default();
+            let mut prefix = JsonBuffer::with_capacity(256);
             prefix.byte(b'{');
             if !self.message_type.is_empty() {
                 prefix.raw(b"\"type\":");
@@ -356,14 +337,15 @@ impl LoopCutter<'_> {
     fn end_record(&mut self) -> io::Result<()> {
         self.out.raw(b"}]}");
         self.flush()?;
-        // An empty piece ends the record.
-        self.flush()
+        self.records.end_record()
     }
 
-    /// Moves `out` to the log, as one piece.
+    /// Moves `out` to the records, as one piece.
     fn flush(&mut self) -> io::Result<()> {
-        self.log.push(&(self.out.len() as u32).to_le_bytes())?;
-        self.log.push(self.out.as_bytes())?;
+        if !self.out.is_empty() {
+            self.records.push(self.out.as_bytes())?;
+        }
+        self.flushes += 1;
         self.out.clear();
         Ok(())
     }

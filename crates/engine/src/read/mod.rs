@@ -25,6 +25,7 @@ mod group_key;
 mod input_error;
 mod locator;
 mod lookup;
+mod loop_records;
 mod loops;
 mod opened_input;
 mod opening;

@@ -8,9 +8,10 @@
 //! Memory in flight has two bounds: the number of batches, and the bytes of input in them.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{mem, panic, thread};
 
+use recordmill_core::projection::Projections;
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
@@ -50,6 +51,7 @@ struct SharedReading {
     /// Set when the input has ended, or nobody wants more of it.
     is_closed: AtomicBool,
     rules: Arc<ReadRules>,
+    projections: OnceLock<Arc<Projections>>,
 }
 
 struct CountingCutter {
@@ -80,6 +82,7 @@ impl ReadPipeline {
             max_bytes_in_flight: (limits.memory.0 / 4).max(BATCH_MEMORY),
             is_closed: AtomicBool::new(false),
             rules: rules.clone(),
+            projections: OnceLock::new(),
         });
         Self {
             pool: OrderedPool::new(ReadWorker(shared.clone())),
@@ -94,6 +97,11 @@ impl ReadPipeline {
 
     pub fn resume(&self, resumption: Resumption) {
         lock(&self.shared.cutter).cutter.resume(resumption);
+    }
+
+    /// Lets the decoders leave out what is not read. Only the first call counts.
+    pub fn project(&self, projections: Arc<Projections>) {
+        self.shared.projections.get_or_init(|| projections);
     }
 
     /// Whether a read may wait for whoever writes an input.
@@ -204,6 +212,9 @@ impl PoolWorker for ReadWorker {
             lock(&shared.free_batches).push(batch);
             return None;
         };
+        if let Some(projections) = shared.projections.get() {
+            batch.tape.projections = projections.clone();
+        }
         batch.decode();
         Some(Positioned { position, value: batch })
     }

@@ -3,8 +3,10 @@
 //! The public `Reader` and the mapping stage both stand on this stream.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
+use recordmill_core::projection::Projections;
 use recordmill_core::{FaultScope, Format, JsonCursor};
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
@@ -12,8 +14,8 @@ use recordmill_store::SwapSpace;
 use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
 use super::batch::InputBatch;
 use super::bookmark::Resumption;
-use super::entry::{HeldRecord, RecordContext, RecordEntry, RecordPlace, Rejection};
-use super::loops::LoopRecords;
+use super::entry::{RecordEntry, RecordPlace, Rejection};
+use super::loops::cut_loops;
 use super::opened_input::OpenedInput;
 use super::pipeline::ReadPipeline;
 use crate::diagnostic::Diagnostic;
@@ -35,31 +37,9 @@ pub struct RecordStream {
     batch: Option<Box<InputBatch>>,
     /// What the latest record was lent from.
     current: Option<ReadyRecords>,
-    /// The message whose loops are being handed out as records.
-    split_message: Option<SplitMessage>,
     delivered: u64,
     input_count: usize,
     progress_listener: Option<Box<dyn FnMut(u64) + Send>>,
-}
-
-struct SplitMessage {
-    loops: LoopRecords,
-    /// The place of the latest loop.
-    place: RecordPlace,
-    context: RecordContext,
-}
-
-impl SplitMessage {
-    fn next_loop(&mut self) -> io::Result<Option<ReadyRecords>> {
-        let Some(text) = self.loops.next()? else { return Ok(None) };
-        self.place.part += 1;
-        let record =
-            HeldRecord { text: Some(text), place: Some(self.place), ..HeldRecord::default() };
-        // Only the first loop gets the bookmark, since reading can resume only at a message's start.
-        let context =
-            RecordContext { bookmark: self.context.bookmark.take(), ..self.context.clone() };
-        Ok(Some(ReadyRecords { content: ReadyContent::Held(Box::new(record)), context }))
-    }
 }
 
 impl RecordStream {
@@ -78,7 +58,6 @@ impl RecordStream {
             profile_text: profile.text.clone(),
             batch: None,
             current: None,
-            split_message: None,
             delivered: 0,
             progress_listener: None,
         }
@@ -93,6 +72,11 @@ impl RecordStream {
     /// Makes the one input, a plain file, begin in its middle. Call it before the first record.
     pub fn resume(&mut self, resumption: Resumption) {
         self.pipeline.resume(resumption);
+    }
+
+    /// Lets the records that are still to be read lack what a mapping does not read.
+    pub(crate) fn project(&mut self, projections: Arc<Projections>) {
+        self.pipeline.project(projections);
     }
 
     /// Calls `listener` with each EDI header, trailer and fault.
@@ -120,10 +104,7 @@ impl RecordStream {
 
     /// Whether the next record may have to wait for whoever writes the input.
     pub fn may_wait(&self) -> bool {
-        self.pipeline.may_block()
-            && self.assembler.ready.is_empty()
-            && !self.is_in_run()
-            && self.split_message.is_none()
+        self.pipeline.may_block() && self.assembler.ready.is_empty() && !self.is_in_run()
     }
 
     /// The input of the latest record, if no other input is read before or after it.
@@ -167,6 +148,36 @@ impl RecordStream {
         Ok(self.take_entry())
     }
 
+    /// Takes up to `max_count` records that follow the latest in its batch, and so are sound and
+    /// share its context. It returns their lines of JSON, which have at most `max_len` bytes.
+    /// `take` gets each one's place, and where it stands in those lines.
+    #[inline]
+    pub(crate) fn take_run(
+        &mut self,
+        max_count: usize,
+        max_len: usize,
+        mut take: impl FnMut(RecordPlace, Range<usize>),
+    ) -> &[u8] {
+        let (Some(ReadyRecords { content: ReadyContent::Run(run), .. }), Some(batch)) = (&mut self.current, &self.batch)
+        else {
+            return b"";
+        };
+        let first = run.indexes.start;
+        let text_start = batch.tape.text_start(first);
+        let mut len = 0;
+        while run.indexes.start - first < max_count
+            && run.indexes.start < run.indexes.end
+            && let end = batch.tape.record_ends[run.indexes.start].text_end - text_start
+            && end <= max_len
+            && let Some((_, place)) = run.next(batch, &mut self.assembler.locator)
+        {
+            take(place, len..end - 1);
+            len = end;
+        }
+        self.delivered += (run.indexes.start - first) as u64;
+        batch.lines(first..run.indexes.start)
+    }
+
     /// The next record that is not rejected.
     pub(crate) fn next_sound_entry(&mut self) -> Result<Option<RecordEntry<'_>>, Error> {
         self.advance()?;
@@ -179,7 +190,7 @@ impl RecordStream {
     /// Writes the remaining sound records as JSON Lines. A run of records takes one write.
     pub fn write_lines(&mut self, out: &mut impl Write) -> Result<(), Error> {
         // A run that has been begun goes on. A held record that was lent is done with.
-        if let Some(ReadyRecords { content: run @ ReadyContent::Run(_), .. }) = self.current.take()
+        if let Some(ReadyRecords { content: run @ (ReadyContent::Run(_) | ReadyContent::Loops(..)), .. }) = self.current.take()
         {
             self.write_content(run, out)?;
         }
@@ -204,6 +215,14 @@ impl RecordStream {
                 out.write_all(b"\n").map_err(Error::output)?;
                 self.delivered += 1;
             }
+            ReadyContent::Loops(mut loops, _) => {
+                while loops.count > 0 {
+                    loops.advance().map_err(|cause| Error::swap(cause, &self.space))?;
+                    loops.latest().write_to(out)?;
+                    out.write_all(b"\n").map_err(Error::output)?;
+                    self.delivered += 1;
+                }
+            }
         }
         Ok(())
     }
@@ -213,7 +232,11 @@ impl RecordStream {
     }
 
     fn is_in_run(&self) -> bool {
-        matches!(self.current_content(), Some(ReadyContent::Run(run)) if !run.indexes.is_empty())
+        match self.current_content() {
+            Some(ReadyContent::Run(run)) => !run.indexes.is_empty(),
+            Some(ReadyContent::Loops(loops, _)) => loops.count > 0,
+            Some(ReadyContent::Held(_)) | None => false,
+        }
     }
 
     fn is_at_rejected(&self) -> bool {
@@ -226,6 +249,14 @@ impl RecordStream {
             // The last record gives its memory back before the next is read.
             self.current = None;
             self.current = self.next_ready(|| Ok(()))?;
+        }
+        if let Some(ReadyRecords { content: ReadyContent::Loops(loops, place), context }) = &mut self.current {
+            loops.advance().map_err(|cause| Error::swap(cause, &self.space))?;
+            place.part += 1;
+            // Only the first loop gets the bookmark, since reading can resume only at a message's start.
+            if place.part > 1 {
+                context.bookmark = None;
+            }
         }
         Ok(())
     }
@@ -250,6 +281,11 @@ impl RecordStream {
                     None => Ok(RecordText::of(held.text.as_ref()?)),
                 };
                 source = held.source.as_ref().map_or(RecordText::Slice(b""), RecordText::of);
+            }
+            ReadyContent::Loops(loops, loop_place) => {
+                place = *loop_place;
+                text = Ok(loops.latest());
+                source = RecordText::Slice(b"");
             }
         }
         if text.is_ok() {
@@ -299,7 +335,7 @@ impl RecordStream {
     /// Returns records of the current batch, if any are left. It fails only if swapping has.
     fn pop_ready(&mut self) -> io::Result<Option<ReadyRecords>> {
         self.space.check()?;
-        if let Some(ready) = self.next_loop()? {
+        if let Some(ready) = self.cut_next_message()? {
             return Ok(Some(ready));
         }
         let Some(ready) = self.assembler.ready.pop_front() else { return Ok(None) };
@@ -311,26 +347,9 @@ impl RecordStream {
         Ok(Some(ready))
     }
 
-    /// Where loops are records, returns the next loop of the sound messages that are ready.
-    fn next_loop(&mut self) -> io::Result<Option<ReadyRecords>> {
-        loop {
-            if let Some(message) = &mut self.split_message {
-                if let Some(ready) = message.next_loop()? {
-                    return Ok(Some(ready));
-                }
-                let input = self.assembler.locator.input.number;
-                self.assembler.report.replace_record_by_loops(input, message.place.part);
-                self.split_message = None;
-            }
-            self.split_message = self.split_next_message()?;
-            if self.split_message.is_none() {
-                return Ok(None);
-            }
-        }
-    }
-
-    /// Takes the next ready record and cuts it into loops, unless it is rejected or no loops are wanted.
-    fn split_next_message(&mut self) -> io::Result<Option<SplitMessage>> {
+    /// Where loops are records, returns those of the next ready message that has any. It stops at
+    /// a message that is rejected.
+    fn cut_next_message(&mut self) -> io::Result<Option<ReadyRecords>> {
         let Assembler { ready, locator, report, .. } = &mut self.assembler;
         let input = locator.input.clone();
         let Some(selector) = &input.loop_selector else { return Ok(None) };
@@ -352,11 +371,16 @@ impl RecordStream {
                     text.verify()?;
                     (JsonCursor::streaming(text.pieces()), held.place.unwrap_or_default())
                 }
+                ReadyContent::Loops(..) => return Ok(None),
             };
-            let loops = LoopRecords::cut(message, selector, &self.space, &mut report.left_out)?;
+            let projection = &batch.tape.projections.segments;
+            let loops = cut_loops(message, selector, projection, &self.space, &mut report.left_out)?;
+            report.replace_record_by_loops(input.number, loops.count);
             let context = context.clone();
             ready.pop_front_if(|ready| matches!(ready.content, ReadyContent::Held(_)));
-            return Ok(Some(SplitMessage { loops, place, context }));
+            if loops.count > 0 {
+                return Ok(Some(ReadyRecords { content: ReadyContent::Loops(loops.into(), place), context }));
+            }
         }
     }
 }

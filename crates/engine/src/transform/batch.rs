@@ -59,7 +59,7 @@ impl RecordOrigin {
         ValueSource {
             envelope: self.context.envelope.as_deref(),
             marks: self.marks,
-            expected: self.expected.as_ref(),
+            expected: self.expected.as_ref(), record_text: b"",
         }
     }
 }

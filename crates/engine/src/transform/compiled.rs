@@ -1,14 +1,16 @@
 //! A profile that has been checked, with its rules, its mapping and its writers ready for use.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use recordmill_core::column::{ExpectedColumns, RecordShape};
+use recordmill_core::projection::Projections;
 use recordmill_parsers::ReadRules;
 use recordmill_settings::{Form, Settings, Write};
 use recordmill_store::SwapSpace;
 use recordmill_writers::{Writer, WriterDefinitions, WriterOptions};
 
+use super::fields::has_chunk_fields;
 use super::mapping::Mapping;
 use crate::error::Error;
 use crate::profile::Profile;
@@ -29,6 +31,7 @@ pub struct CompiledProfile {
     pub stop: Arc<AtomicBool>,
     /// The columns that have been worked out for each shape of record.
     expected_by_shape: Mutex<Vec<(RecordShape, Arc<ExpectedColumns>)>>,
+    projections: OnceLock<Option<Arc<Projections>>>,
 }
 
 impl CompiledProfile {
@@ -69,6 +72,7 @@ impl CompiledProfile {
             fields: Vec::new(),
             stop: Arc::default(),
             expected_by_shape: Mutex::default(),
+            projections: OnceLock::new(),
         })
     }
 
@@ -134,6 +138,15 @@ impl CompiledProfile {
         let expected = Arc::new(self.mapping.expected_columns(&shape));
         known.push((shape, expected.clone()));
         expected
+    }
+
+    /// What reading must keep of each record, unless more than a mapping looks into it.
+    pub(super) fn projections(&self) -> Option<&Arc<Projections>> {
+        let chunk = &self.rules.settings.chunk;
+        if self.rules.groups_records() || has_chunk_fields(chunk) || !self.fields.is_empty() {
+            return None;
+        }
+        self.projections.get_or_init(|| self.mapping.projections().map(Arc::new)).as_ref()
     }
 
     /// Whether the records are wanted just as reading makes them, so that no stage is needed.

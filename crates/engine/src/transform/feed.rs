@@ -158,6 +158,11 @@ impl<'a> RecordFeed<'a> {
             }
             add_record(compiled, &entry, origin, meta, batch)?;
 
+            let takes_all = self.filter.is_none() && self.end == u64::MAX && !compiled.mapping.is_xslt();
+            if takes_all && index > 0 {
+                self.add_run(max_records, compiled.max_mapped_len(), batch);
+            }
+
             let is_full = match chunk_size {
                 Some(size) => index > 0 && index % size == 0,
                 // Records from a pipe do not wait for a batch to fill up.
@@ -172,6 +177,29 @@ impl<'a> RecordFeed<'a> {
             }
         }
         Ok(if batch.metas.is_empty() { FillOutcome::End } else { FillOutcome::Records })
+    }
+
+    /// The fast path. It copies the records after the batch's last at once, as far as they have that
+    /// one's origin.
+    #[inline]
+    fn add_run(&mut self, max_records: usize, max_record_len: usize, batch: &mut RecordBatch) {
+        let RecordBatch { metas, origins, texts, .. } = batch;
+        let origin = origins.len() - 1;
+        let start = texts.len();
+        let max_len = MAX_BATCH_TEXT.saturating_sub(start).min(max_record_len);
+        let lines = self.stream.take_run(max_records.saturating_sub(metas.len()), max_len, |place, text| {
+            self.ordinal += 1;
+            self.index += 1;
+            metas.push(RecordMeta::default());
+            if let Some(meta) = metas.last_mut() {
+                meta.ordinal = self.ordinal;
+                meta.index = self.index;
+                meta.place = place;
+                meta.origin = origin;
+                meta.text = start + text.start..start + text.end;
+            }
+        });
+        texts.extend_from_slice(lines);
     }
 }
 

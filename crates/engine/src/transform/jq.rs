@@ -46,7 +46,7 @@ impl JqMapper<'_, '_> {
             keys: if has_own_keys { Keys::Distinct } else { Keys::MayRepeat },
             index: meta.index,
             records: self.total_records,
-            file_name: origin.name(),
+            file: &origin.file,
             envelope: origin.context.envelope.as_deref(),
             marks: origin.marks,
         };

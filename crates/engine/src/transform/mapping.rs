@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use recordmill_core::Charset;
 use recordmill_core::column::{ExpectedColumns, RecordShape};
+use recordmill_core::projection::Projections;
 #[cfg(feature = "jq")]
 use recordmill_map::jq::{Optimisation, Program, ProgramOptions};
 use recordmill_map::xslt::Stylesheet;
@@ -14,7 +15,7 @@ use recordmill_parsers::ReadRules;
 use recordmill_settings::Settings;
 
 #[cfg(feature = "jq")]
-use super::lookup_table;
+use super::{jq::NUMBER_FIELDS, lookup_table};
 use crate::error::{Error, ErrorKind};
 
 /// What turns a record into the values that are written.
@@ -114,6 +115,23 @@ impl Mapping {
             #[cfg(feature = "jq")]
             Self::Jq(program) => program.analyse(shape).columns,
             Self::Xslt(_) => ExpectedColumns::default(),
+        }
+    }
+
+    /// What it reads of its records, if that is known.
+    pub(super) fn projections(&self) -> Option<Projections> {
+        match self {
+            #[cfg(feature = "jq")]
+            Self::Jq(program) => {
+                let mut projections = program.projections();
+                // A failure's message names the record by these.
+                for key in NUMBER_FIELDS.iter().flat_map(|(_, keys)| *keys) {
+                    projections.segments.fields.insert(key);
+                    projections.segments.envelope_fields.insert(key);
+                }
+                Some(projections)
+            }
+            Self::None | Self::Xslt(_) => None,
         }
     }
 

@@ -9,6 +9,8 @@ use recordmill_core::Code;
 use recordmill_core::JsonBuffer;
 #[cfg(feature = "jq")]
 use recordmill_value::{PrintLimits, Value};
+#[cfg(feature = "jq")]
+use recordmill_writers::ValueSource;
 use recordmill_writers::{Encoder, OutputValue, Refusal};
 
 use super::batch::{EncodedValues, RecordOrigin};
@@ -20,15 +22,37 @@ use crate::record::RecordText;
 const VALUE_OVERHEAD: usize = 16;
 
 pub(super) struct ValueSink<'a> {
-    pub compiled: &'a CompiledProfile,
-    pub encoders: &'a mut [Box<dyn Encoder>],
+    compiled: &'a CompiledProfile,
+    encoders: &'a mut [Box<dyn Encoder>],
     /// One for each encoder.
-    pub encoded: &'a mut [EncodedValues],
+    encoded: &'a mut [EncodedValues],
     /// For each value, the texts of the fields that file names take.
-    pub name_values: &'a mut Vec<String>,
+    name_values: &'a mut Vec<String>,
+    /// Whether anything needs a mapping's values as JSON text.
+    #[cfg_attr(not(feature = "jq"), expect(dead_code, reason = "only jq's values are no text"))]
+    needs_json: bool,
+    max_output: usize,
 }
 
-impl ValueSink<'_> {
+impl<'a> ValueSink<'a> {
+    pub fn new(
+        compiled: &'a CompiledProfile,
+        encoders: &'a mut [Box<dyn Encoder>],
+        encoded: &'a mut Vec<EncodedValues>,
+        name_values: &'a mut Vec<String>,
+    ) -> Self {
+        encoded.resize_with(encoders.len(), EncodedValues::default);
+        let needs_json = !compiled.fields.is_empty() || !encoders.iter().all(|encoder| encoder.takes_mapped_values());
+        Self { compiled, encoders, encoded, name_values, needs_json, max_output: compiled.max_batch_output() }
+    }
+
+    /// Whether the batch should end with the present record.
+    #[cfg_attr(not(feature = "jq"), expect(dead_code, reason = "only jq yields many values"))]
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.size() > self.max_output
+    }
+
     #[inline]
     pub fn value_count(&self) -> usize {
         self.encoded.first().map_or(0, |encoded| encoded.ends.len())
@@ -62,36 +86,31 @@ impl ValueSink<'_> {
     pub fn encode_mapped(
         &mut self,
         value: &Value<'_>,
+        source: &ValueSource<'_>,
         json: &mut JsonBuffer,
         record: RecordText<'_>,
         origin: &RecordOrigin,
     ) -> Result<(), Refusal> {
-        let source = origin.value_source();
-        json.clear();
-        if !self.compiled.fields.is_empty()
-            || !self.encoders.iter().all(|encoder| encoder.takes_mapped_values())
-        {
+        if self.needs_json {
             let limits = &self.compiled.rules.settings.limits;
+            json.clear();
             value.print(PrintLimits { depth: limits.depth, len: limits.value_size.0 }, json)?;
         }
-        let printed = OutputValue { source, ..OutputValue::from_json(json.as_bytes()) };
+        let printed = || OutputValue { source: *source, ..OutputValue::from_json(json.as_bytes()) };
         for (encoder, encoded) in self.encoders.iter_mut().zip(self.encoded.iter_mut()) {
-            if encoder.takes_mapped_values() {
+            if !self.needs_json || encoder.takes_mapped_values() {
                 encoder.encode_mapped(value, source, &mut encoded.frames)?;
             } else {
-                encoder.encode_in_any_key_order(printed, &mut encoded.frames)?;
+                encoder.encode_in_any_key_order(printed(), &mut encoded.frames)?;
             }
             encoded.end_value();
-            if encoded.frames.bytes.len() > 2 * self.compiled.max_batch_output() {
+            if encoded.frames.bytes.len() > 2 * self.max_output {
                 encoded.swap_out(&self.compiled.space).map_err(|cause| {
-                    Refusal::new(
-                        Code::MapFailed,
-                        format!("what the mapping yields cannot be swapped: {cause}"),
-                    )
+                    Refusal::new(Code::MapFailed, format!("what the mapping yields cannot be swapped: {cause}"))
                 })?;
             }
         }
-        self.read_name_fields(printed, record, origin)
+        if self.compiled.fields.is_empty() { Ok(()) } else { self.read_name_fields(printed(), record, origin) }
     }
 
     /// Refuses a record once its values, which began at the size `start`, are past their limit.

@@ -51,6 +51,9 @@ pub struct TransformStage<'a> {
 impl<'a> TransformStage<'a> {
     pub fn new(feed: RecordFeed<'a>, compiled: &Arc<CompiledProfile>) -> Self {
         let limits = &compiled.rules.settings.limits;
+        if let Some(projections) = compiled.projections() {
+            feed.stream.project(projections.clone());
+        }
         Self {
             feed,
             compiled: compiled.clone(),

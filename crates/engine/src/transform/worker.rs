@@ -11,6 +11,8 @@ use recordmill_map::xslt::Stylesheet;
 use recordmill_store::Spool;
 #[cfg(feature = "jq")]
 use recordmill_value::budget::Budget;
+#[cfg(feature = "jq")]
+use recordmill_writers::ValueSource;
 use recordmill_writers::{Encoder, OutputValue, Refusal, ValueText};
 
 use super::batch::{BatchWarning, EncodedValues, RecordBatch, RecordMeta, RecordOrigin};
@@ -115,16 +117,15 @@ impl TransformWorker {
             let mut mapper = JqMapper { batch: jq_batch, texts, total_records };
             self.for_each_of(&bytes, batch, |record, sink| {
                 let start = sink.size();
+                let source = ValueSource { record_text: &bytes, ..record.origin.value_source() };
                 mapper.map(record.meta, record.origin, |value| {
-                    sink.encode_mapped(
-                        value,
-                        &mut json,
+                    sink.encode_mapped(value, &source, &mut json,
                         RecordText::Slice(record.json()),
                         record.origin,
                     )?;
                     sink.check_record_size(start)
                 })?;
-                Ok(if sink.size() > sink.compiled.max_batch_output() {
+                Ok(if sink.is_full() {
                     Then::Stop
                 } else {
                     Then::GoOn
@@ -212,13 +213,7 @@ impl TransformWorker {
         mut map: impl FnMut(BatchRecord<'_>, &mut ValueSink<'_>) -> Result<Then, Refusal>,
     ) -> usize {
         let RecordBatch { metas, origins, encoded, fields, warning, .. } = batch;
-        encoded.resize_with(self.encoders.len(), EncodedValues::default);
-        let mut sink = ValueSink {
-            compiled: &self.compiled,
-            encoders: &mut self.encoders,
-            encoded,
-            name_values: fields,
-        };
+        let mut sink = ValueSink::new(&self.compiled, &mut self.encoders, encoded, fields);
         for (position, meta) in metas.iter_mut().enumerate() {
             let first_value = sink.value_count();
             let mut then = Then::GoOn;

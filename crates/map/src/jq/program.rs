@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use recordmill_core::column::RecordShape;
+use recordmill_core::column::{FieldTypes, RecordShape};
+use recordmill_core::projection::Projections;
 use recordmill_definitions::idoc::IdocDefinitions;
-use recordmill_definitions::schema::Schemas;
+use recordmill_definitions::schema::{LoopFinder, Schemas};
 
 use super::analysis::{Analysis, analyse};
 use super::compile::{Optimisation, compile};
@@ -75,6 +76,19 @@ impl Program {
     /// What the mapping yields and reads, for records of this shape.
     pub fn analyse(&self, record: &RecordShape) -> Analysis {
         stacker::grow(COMPILER_STACK, || analyse(&self.plan, record))
+    }
+
+    /// What it reads of the records whose decoders can leave out the rest.
+    pub fn projections(&self) -> Projections {
+        let rows = self.analyse(&RecordShape::Row(FieldTypes::ALL_TEXT)).projection.fields;
+        let mut segments = self.analyse(&RecordShape::Segments(FieldTypes::ALL_TEXT)).projection;
+        if segments.finds_loops {
+            let bundled = LoopFinder::bundled(self.max_depth).schemas;
+            for schemas in self.edi_schemas.iter().chain([&bundled]) {
+                schemas.qualifier_keys().for_each(|key| segments.fields.insert(&key));
+            }
+        }
+        Projections { rows, segments }
     }
 
     /// Whether it uses `$records`, for which the input must be counted first.

@@ -31,7 +31,8 @@ pub struct RecordInput<'a> {
     pub keys: Keys,
     pub index: u64,
     pub records: u64,
-    pub file_name: &'a str,
+    /// The input's name, with or without its folders.
+    pub file: &'a str,
     /// The JSON of `$envelope`. If it is absent, the record's own `envelope` member is used.
     pub envelope: Option<&'a str>,
     /// How `dec` reads a lone separator before three digits in the input's text.

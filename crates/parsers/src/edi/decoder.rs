@@ -5,6 +5,7 @@
 
 mod fast_path;
 mod slow_path;
+mod wanted;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -43,7 +44,7 @@ impl Decoder for EdiDecoder {
         let mut reader = SegmentReader::new(self, steps.input);
         if self.max_values >= MIN_VALUES_FOR_FAST_PATH {
             let mut fast_path = FAST_PATH.take().unwrap_or_else(FastPath::new);
-            fast_path.reset(self);
+            fast_path.reset(self, &tape.projections.segments.fields);
             reader.fast_path = Some(fast_path);
         }
         let mut checker = ElementChecker::new(self.value_syntax(), steps.input);

@@ -1,12 +1,16 @@
 //! The decoders for rows and lines that no layout describes.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use recordmill_core::projection::KeySet;
 use recordmill_core::{Code, Decoder, JsonBuffer, JsonLiteral, Span, Steps, Tape};
 use recordmill_definitions::table::typed::{TypedCells, check_for_error};
 use recordmill_definitions::table::{
     CellEncoding, CellSyntax, CsvDialect, CsvSplitter, check_width, raise_stray_quote,
 };
+
+use super::fast_path::FastPath;
 
 /// Without a header, the keys of this many columns are prepared. Later ones are made for each row.
 const PREPARED_KEYS: usize = 64;
@@ -45,13 +49,37 @@ impl ColumnDecoder {
         if self.has_header { self.keys.iter().map(|key| key.as_bytes().len()).sum() } else { 0 }
     }
 
+    /// The index and the key of each column that is read. There is always one.
+    fn wanted_columns(&self, read: &KeySet) -> Vec<(usize, Cow<'_, JsonLiteral>)> {
+        let mut wanted: Vec<_> = (0..self.keys.len())
+            .filter(|&column| read.contains(self.names[column].as_bytes()))
+            .map(|column| (column, Cow::Borrowed(&self.keys[column])))
+            .collect();
+        match wanted.first_mut() {
+            Some((column @ 1.., key)) => *key = Cow::Owned(JsonLiteral::key("{", &self.names[*column], "\"")),
+            Some(_) => {}
+            None => wanted.extend(self.keys.first().map(|key| (0, Cow::Borrowed(key)))),
+        }
+        wanted
+    }
+
     /// The inner loop of reading CSV. Every value is a string.
     fn decode_delimited(&self, dialect: CsvDialect, steps: &mut Steps<'_>, tape: &mut Tape) {
         let input = steps.input;
         let mut splitter = CsvSplitter::new(input, dialect);
+        let mut fast_path = FastPath::new(input, dialect, if self.has_header { self.keys.len() } else { 0 });
+        let wanted = self.wanted_columns(&tape.projections.rows);
         while let Some(unit) = steps.next_unit(tape) {
             let row = unit.span();
             let out = &mut tape.text;
+            if let Some(cells) = fast_path.as_mut().and_then(|fast_path| fast_path.split(&row)) {
+                for (column, key) in &wanted {
+                    out.literal(key);
+                    out.copy(input, cells[*column].clone());
+                }
+                out.raw(b"\"}");
+                continue;
+            }
             let faults = &mut tape.faults;
             let mut count = 0;
             splitter.split(row.clone(), |cell| {

@@ -7,6 +7,7 @@
 mod cut_off;
 mod decoders;
 mod detect;
+mod fast_path;
 mod framer;
 mod header;
 mod outline;

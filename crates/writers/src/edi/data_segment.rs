@@ -1,4 +1,4 @@
-//! Writes the segments that are no headers or trailers, by a fast path or a slow one.
+//! Writes the segments that are no headers or trailers, field by field.
 
 use super::payload::{Payload, PayloadPlace, PayloadSlot};
 use super::position::{position_at, position_of, require_position};
@@ -9,7 +9,7 @@ use crate::segments::Fields;
 
 const MAX_TAG_LEN: usize = 8;
 
-/// The fast path, for a segment whose keys are in order and that has no payload or fault. For any
+/// For a segment whose keys are in order and that has no payload or fault. For any
 /// other it returns `false`, and the caller drops what was added.
 #[inline(always)]
 pub(super) fn try_ordinary_segment(
@@ -31,7 +31,7 @@ pub(super) fn try_ordinary_segment(
     true
 }
 
-/// The slow path, for a segment with keys out of order, a payload or a fault. It alone refuses.
+/// For a segment with keys out of order, a payload or a fault. It alone refuses.
 ///
 /// It adds the segment without its terminator, and returns the payload for the caller to add.
 pub(super) fn begin_unusual_segment(

@@ -11,6 +11,8 @@ use crate::segments::Fields;
 /// The offset of the decimal mark in a UNA.
 pub(super) const MARK_OFFSET_IN_UNA: usize = 5;
 
+pub(super) const NO_MARKS: [u8; 2] = [0; 2];
+
 /// How firmly a record's decimal mark binds the UNA.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum MarkDemand {
@@ -42,6 +44,18 @@ impl MarkUsage {
             _ => MarkDemand::Hint,
         };
         Self { mark, demand }
+    }
+
+    /// The marks for which [`Self::add_segment`] must see a segment with this tag.
+    #[inline]
+    pub fn marks_that_matter(self, tag: &[u8]) -> [u8; 2] {
+        match (self.mark, self.demand) {
+            _ if numeric_components(tag).is_none() => NO_MARKS,
+            (Some(_), MarkDemand::Free) => NO_MARKS,
+            (Some(b'.'), MarkDemand::Binding) => *b",,",
+            (Some(_), MarkDemand::Binding) => *b"..",
+            _ => *b".,",
+        }
     }
 
     /// Takes in the numbers of one segment, and refuses a mark that the UNA cannot declare.
@@ -107,6 +121,7 @@ struct NumericComponents {
 
 /// The components that hold amounts, quantities, measures and rates in the UN directories. Line
 /// numbers are left out, since partners number sub-lines as `1.1`.
+#[inline(always)]
 fn numeric_components(tag: &[u8]) -> Option<NumericComponents> {
     let binding = |positions| Some(NumericComponents { positions, demand: MarkDemand::Binding });
     let hint = |positions| Some(NumericComponents { positions, demand: MarkDemand::Hint });

@@ -15,8 +15,9 @@ use super::charsets::{CharsetFinder, CharsetMask};
 use super::data_segment::{
     begin_unusual_segment, is_segment_tag, may_stand_outside_messages, try_ordinary_segment,
 };
-use super::decimal_mark::{MarkDemand, MarkUsage};
+use super::decimal_mark::{MarkDemand, MarkUsage, NO_MARKS};
 use super::enclosure::{Enclosure, EnclosureCache, PackedFields, complete_header};
+use super::fast_path::Draft;
 use super::frame::EdiFrame;
 use super::header_defaults::MessageType;
 use super::header_text::{push_header_frame, push_trailer};
@@ -48,6 +49,7 @@ pub(super) struct EdiEncoder {
     charset_finder: CharsetFinder,
     /// A buffer for header frames, which is reused.
     header_frame: Vec<u8>,
+    draft: Box<Draft>,
 
     // The remaining fields describe the present record.
     message_type: MessageType,
@@ -141,6 +143,26 @@ impl SegmentVisitor for EdiEncoder {
         Ok(())
     }
 
+    #[inline]
+    fn take_segments(&mut self, json: &[u8], out: &mut Frames) -> usize {
+        let (Some(message), Some(enclosure)) = (&mut self.message, &self.enclosure) else { return 0 };
+        if out.is_frame_long() || !self.package_trailer.is_empty() {
+            return 0;
+        }
+        let standard = self.settings.standard;
+        let usage = self.decimal_mark.as_ref().map(|announced| announced.usage);
+        let screen = |tag: &[u8]| {
+            let is_special = EnvelopeKind::for_tag(standard, tag).is_some() || matches!(tag, b"BIN" | b"BDS" | b"UNP");
+            if is_special || !is_segment_tag(tag) {
+                return None;
+            }
+            Some(usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag)))
+        };
+        let run = self.draft.write(json, &enclosure.syntax, screen, &mut out.bytes);
+        message.segment_count += run.segments;
+        run.json_len
+    }
+
     fn end_record(&mut self, extra_fields: &[OwnedField], out: &mut Frames) -> Result<(), Refusal> {
         if !self.has_segments {
             let cause = if self.settings.is_mapped { "the mapping yields" } else { "this is" };
@@ -165,6 +187,7 @@ impl EdiEncoder {
             enclosures: EnclosureCache::default(),
             charset_finder: CharsetFinder::default(),
             header_frame: Vec::new(),
+            draft: Draft::new(),
             message_type: MessageType::default(),
             outer_fields: PackedFields::default(),
             message_fields: PackedFields::default(),

@@ -11,6 +11,7 @@ mod decimal_mark;
 mod document;
 mod enclosure;
 mod encoder;
+mod fast_path;
 mod frame;
 mod header_checks;
 mod header_defaults;

@@ -1,7 +1,7 @@
 //! Chooses an interchange's delimiters, and writes segments with them.
 
 use recordmill_core::edi::{Delimiter, EdiDelimiters};
-use recordmill_core::{PaddedSlice, quoted};
+use recordmill_core::{ByteFinder, PaddedSlice, quoted};
 use recordmill_definitions::edi::ElementPosition;
 use recordmill_settings::Character;
 
@@ -15,11 +15,13 @@ pub(super) struct SegmentSyntax {
     /// Each is one ASCII character.
     delimiters: EdiDelimiters,
     /// The terminator, and the line end after it.
-    segment_end: Vec<u8>,
+    pub segment_end: Vec<u8>,
     /// For each byte, whether it is a delimiter or a line break.
     special_bytes: [bool; 256],
     /// The delimiters, for scanning values. The element separator stands in for absent ones.
     scanned_bytes: [u8; 5],
+    /// Finds those, and the quotes and backslashes of JSON.
+    pub value_stops: ByteFinder<7>,
 }
 
 impl SegmentSyntax {
@@ -69,6 +71,7 @@ impl SegmentSyntax {
         if !matches!(terminator, b'\n' | b'\r') {
             segment_end.extend(&settings.line_end);
         }
+        let scanned_bytes @ [a, b, c, d, e] = all.map(|byte| byte.unwrap_or(element));
         Ok(Self {
             delimiters: EdiDelimiters {
                 element: Delimiter::byte(element),
@@ -79,7 +82,8 @@ impl SegmentSyntax {
             },
             segment_end,
             special_bytes,
-            scanned_bytes: all.map(|byte| byte.unwrap_or(element)),
+            scanned_bytes,
+            value_stops: ByteFinder::new([a, b, c, d, e, b'"', b'\\']),
         })
     }
 

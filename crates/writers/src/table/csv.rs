@@ -44,8 +44,27 @@ impl CellFormat for CsvCells {
     }
 
     #[inline(always)]
-    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) -> Result<(), Refusal> {
-        self.push_text(JsonKind::Number, decimal.text().padded(), row)
+    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) {
+        let needs_quotes = matches!(self.delimiter, b'.' | b'-' | b'0'..=b'9');
+        if needs_quotes {
+            row.push(b'"');
+        }
+        decimal.write(row);
+        if needs_quotes {
+            row.push(b'"');
+        }
+        row.push(self.delimiter);
+    }
+
+    #[inline(always)]
+    fn push_plain(&self, block: &[u8; 32], len: usize, row: &mut Vec<u8>) -> bool {
+        let text = PaddedSlice::new(block, len);
+        if matches!(block[0], b'=' | b'+' | b'-' | b'@') || self.charset != Charset::Utf8 || text.has(self.quoted_bytes) {
+            return false;
+        }
+        text.copy_to(row);
+        row.push(self.delimiter);
+        true
     }
 
     #[inline(always)]

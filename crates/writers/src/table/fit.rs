@@ -72,6 +72,23 @@ pub(super) fn fit<'a>(
     if fits { Ok(cell) } else { Err(Misfit::Value) }
 }
 
+/// The fast path of [`fit`], for a decimal that needs no conversion. A `false` may be wrong.
+#[inline(always)]
+pub(super) fn surely_fits(decimal: Decimal, rule: ColumnRule) -> bool {
+    /// The digits of a decimal's units.
+    const MAX_DIGITS: u8 = 19;
+    match rule {
+        ColumnRule::Derived(derived) | ColumnRule::Likely(derived) => match derived {
+            ColumnType::Integer => decimal.scale() == 0,
+            ColumnType::Decimal { precision, scale } => {
+                decimal.scale() <= usize::from(scale) && precision - scale >= MAX_DIGITS
+            }
+            _ => false,
+        },
+        _ => false,
+    }
+}
+
 /// Whether a column of this type holds just this value.
 #[inline]
 pub(super) fn holds(column_type: ColumnType, cell: Cell<'_>) -> bool {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use recordmill_core::column::ExpectedColumns;
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{
-    JsonBuffer, JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted, same_bytes,
+    JsonBuffer, JsonCursor, JsonKind, JsonLiteral, JsonToken, PaddedSlice, quoted, same_bytes,
 };
 use recordmill_settings::Arrays;
 use recordmill_value::{Decimal, Member, Number, PrintError, PrintLimits, Value, View, budget};
@@ -37,7 +37,11 @@ pub trait CellFormat: Clone + Send + 'static {
         row: &mut Vec<u8>,
     ) -> Result<(), Refusal>;
 
-    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) -> Result<(), Refusal>;
+    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>);
+
+    /// The fast path for a string, which is the first `len` bytes of `block`. Returns `false`, and
+    /// adds nothing, if the string needs [`Self::push_text`].
+    fn push_plain(&self, block: &[u8; 32], len: usize, row: &mut Vec<u8>) -> bool;
 }
 
 /// A column of the latest row.
@@ -46,6 +50,8 @@ struct Column {
     name: Box<[u8]>,
     rule: ColumnRule,
     needs_check: bool,
+    /// The JSON from the member before up to its string, unless its cells need a check.
+    plain_opening: Option<Box<[u8]>>,
 }
 
 /// The encoder of all tables.
@@ -100,7 +106,7 @@ impl<F: CellFormat> Flattener<F> {
     }
 
     #[inline(always)]
-    fn begin_row(&mut self, kind: JsonKind, source: ValueSource<'_>, out: &mut Frames) {
+    fn begin_row(&mut self, kind: JsonKind, source: &ValueSource<'_>, out: &mut Frames) {
         let expected = source.expected.unwrap_or(&self.rules.expected);
         if !Arc::ptr_eq(expected, &self.expected) {
             self.expected = expected.clone();
@@ -164,7 +170,7 @@ impl<F: CellFormat> Flattener<F> {
         if !self.columns.get(index).is_some_and(has_name) {
             self.replace_columns_from(index, key)?;
         }
-        let Column { name, rule, needs_check } = &self.columns[index];
+        let Column { name, rule, needs_check, .. } = &self.columns[index];
         if !needs_check {
             return push_cell(&self.cell_format, cell, row);
         }
@@ -183,11 +189,10 @@ impl<F: CellFormat> Flattener<F> {
             return Err(Refusal::shape(format!("{} is not among write.columns", quoted(&name))));
         }
         let rule = self.rules.rule(&text, &self.expected);
-        self.columns.push(Column {
-            name,
-            rule,
-            needs_check: rule.needs_check(self.cell_format.strictness()),
-        });
+        let needs_check = rule.needs_check(self.cell_format.strictness());
+        let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "\"");
+        let plain_opening = if needs_check { None } else { Some(opening.as_bytes().into()) };
+        self.columns.push(Column { name, rule, needs_check, plain_opening });
         Ok(())
     }
 
@@ -230,7 +235,12 @@ impl<F: CellFormat> Flattener<F> {
         cursor: &mut JsonCursor<'_>,
         row: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
-        while let Some((key, value)) = cursor.member() {
+        loop {
+            if self.path.is_empty() && row.len() <= self.max_end {
+                let taken = self.add_plain_members(cursor.unread(), row);
+                cursor.skip(taken);
+            }
+            let Some((key, value)) = cursor.member() else { return Ok(()) };
             if value.is_container() {
                 let key = cursor.text(key).to_vec();
                 self.add_json(cursor, &key, value, row)?;
@@ -243,7 +253,27 @@ impl<F: CellFormat> Flattener<F> {
             }
             cursor.release();
         }
-        Ok(())
+    }
+
+    /// The fast path, for members that have the keys of the row before, and short strings without
+    /// escapes. Returns the length of those at the start of `json`.
+    #[inline(never)]
+    fn add_plain_members(&mut self, json: &[u8], row: &mut Vec<u8>) -> usize {
+        let mut at = 0;
+        let mut count = self.cell_count;
+        for column in &self.columns[count.min(self.columns.len())..] {
+            let Some(opening) = &column.plain_opening else { break };
+            let Some((key, rest)) = json[at..].split_at_checked(opening.len()) else { break };
+            let Some(block) = rest.first_chunk() else { break };
+            let len = PaddedSlice::find_in_block(block, *b"\"\\");
+            if !same_bytes(key, opening) || block.get(len) != Some(&b'"') || !self.cell_format.push_plain(block, len, row) {
+                break;
+            }
+            at += key.len() + len + 1;
+            count += 1;
+        }
+        self.cell_count = count;
+        at
     }
 
     /// Adds the cells of the value that begins with `token`.
@@ -276,26 +306,30 @@ impl<F: CellFormat> Flattener<F> {
         })
     }
 
-    #[inline(always)]
-    fn add_members(
-        &mut self,
-        members: &[Member<'_>],
-        depth: usize,
-        row: &mut Vec<u8>,
-    ) -> Result<(), Refusal> {
-        for Member { key, value } in members {
-            let cell = match value {
-                Value::Text(text) => Cell::new(JsonKind::Text, text.as_bytes()),
-                Value::Literal(digits) => Cell::new(JsonKind::Number, digits.as_bytes()),
-                Value::Decimal(decimal) => Cell::Decimal(*decimal),
-                _ => {
-                    self.add_value(key.as_bytes(), value, depth + 1, row)?;
-                    continue;
+    /// The fast path for a mapping's row. Returns how many members at its start it has added.
+    #[inline(never)]
+    fn add_plain_values(&mut self, members: &[Member<'_>], record: &[u8], row: &mut Vec<u8>) -> usize {
+        let mut count = self.cell_count;
+        let columns = &self.columns[count.min(self.columns.len())..];
+        for (Member { key, value }, column) in members.iter().zip(columns) {
+            if !same_bytes(key.as_bytes(), &column.name) {
+                break;
+            }
+            match value {
+                Value::Text(text) if !column.needs_check => {
+                    let block = PaddedSlice::within(record, text.as_bytes()).block();
+                    if !block.is_some_and(|block| self.cell_format.push_plain(block, text.len(), row)) {
+                        break;
+                    }
                 }
-            };
-            self.add_cell(key.as_bytes(), cell, row)?;
+                Value::Decimal(decimal) if !column.needs_check || fit::surely_fits(*decimal, column.rule) => {
+                    self.cell_format.push_decimal(*decimal, row);
+                }
+                _ => break,
+            }
+            count += 1;
         }
-        Ok(())
+        count - std::mem::replace(&mut self.cell_count, count)
     }
 
     /// `depth` is the number of lists and objects around the value.
@@ -318,7 +352,9 @@ impl<F: CellFormat> Flattener<F> {
                 self.add_cell(key, Cell::Decimal(decimal), row)
             }
             View::Object(members) if !self.keeps_whole(kind, key) => {
-                self.below(key, |this| this.add_members(members, depth, row))
+                self.below(key, |this| {
+                    members.iter().try_for_each(|member| this.add_value(member.key.as_bytes(), &member.value, depth + 1, row))
+                })
             }
             View::Array(items) if !self.keeps_whole(kind, key) => self.below(key, |this| {
                 let mut items = items.iter().enumerate();
@@ -339,7 +375,10 @@ impl<F: CellFormat> Flattener<F> {
 fn push_cell(format: &impl CellFormat, cell: Cell<'_>, row: &mut Vec<u8>) -> Result<(), Refusal> {
     match cell {
         Cell::Written(kind, text) => format.push_text(kind, text, row),
-        Cell::Decimal(decimal) => format.push_decimal(decimal, row),
+        Cell::Decimal(decimal) => {
+ format.push_decimal(decimal, row);
+ Ok(())
+}
     }
 }
 
@@ -347,7 +386,7 @@ impl<F: CellFormat> Encoder for Flattener<F> {
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
         let mut cursor = value.cursor();
         let Some(token) = cursor.value() else { return Ok(()) };
-        self.begin_row(token.kind, value.source, out);
+        self.begin_row(token.kind, &value.source, out);
         match token.kind {
             JsonKind::Object => self.add_json_members(&mut cursor, &mut out.bytes)?,
             JsonKind::Array => {
@@ -375,12 +414,17 @@ impl<F: CellFormat> Encoder for Flattener<F> {
     fn encode_mapped(
         &mut self,
         value: &Value<'_>,
-        source: ValueSource<'_>,
+        source: &ValueSource<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         self.begin_row(value.kind(), source, out);
         match value.view() {
-            View::Object(members) => self.add_members(members, 0, &mut out.bytes)?,
+            View::Object(mut members) => loop {
+                let added = self.add_plain_values(members, source.record_text, &mut out.bytes);
+                let [member, rest @ ..] = &members[added..] else { break };
+                self.add_value(member.key.as_bytes(), &member.value, 1, &mut out.bytes)?;
+                members = rest;
+            },
             View::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
                     self.add_value(self.item_name(index).as_bytes(), item, 1, &mut out.bytes)?;

@@ -60,22 +60,36 @@ impl CellFormat for TypedCells {
                 "{text} is longer than the {max_characters} characters of a cell"
             )));
         }
-        let [a, b, c, d] = (bytes.len() as u32).to_le_bytes();
-        row.extend_from_slice(&[kind as u8, a, b, c, d]);
-        text.copy_to(row);
+        push_cell(kind, text, row);
         Ok(())
     }
 
     #[inline(always)]
-    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) -> Result<(), Refusal> {
+    fn push_decimal(&self, decimal: Decimal, row: &mut Vec<u8>) {
         let Self::Columnar = self else {
-            return self.push_text(JsonKind::Number, decimal.text().padded(), row);
+            let text = decimal.text();
+            return push_cell(JsonKind::Number, text.padded(), row);
         };
-        let mut cell = [DECIMAL, 9, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, decimal.scale() as u8];
-        cell[CELL_HEADER_LEN..][..8].copy_from_slice(&decimal.units().to_le_bytes());
-        row.extend_from_slice(&cell);
-        Ok(())
+        row.reserve(CELL_HEADER_LEN + 9);
+        row.extend_from_slice(&[DECIMAL, 9, 0, 0, 0]);
+        row.extend_from_slice(&decimal.units().to_le_bytes());
+        row.push(decimal.scale() as u8);
     }
+
+    #[inline(always)]
+    fn push_plain(&self, block: &[u8; 32], len: usize, row: &mut Vec<u8>) -> bool {
+        row.reserve(CELL_HEADER_LEN + block.len());
+        row.extend_from_slice(&[JsonKind::Text as u8, len as u8, 0, 0, 0]);
+        PaddedSlice::new(block, len).copy_to(row);
+        true
+    }
+}
+
+#[inline(always)]
+fn push_cell(kind: JsonKind, text: PaddedSlice<'_>, row: &mut Vec<u8>) {
+    let [a, b, c, d] = (text.bytes().len() as u32).to_le_bytes();
+    row.extend_from_slice(&[kind as u8, a, b, c, d]);
+    text.copy_to(row);
 }
 
 /// The length of the cell at the start of `cells`, with its header.

@@ -140,9 +140,10 @@ fn is_contained<'a>(part: &Value<'a>, whole: &Value<'a>) -> bool {
 
 fn to_entries<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     let entry = |key: Value<'a>, value: &Value<'a>| {
-        let members =
-            [Member { key: "key", value: key }, Member { key: "value", value: value.clone() }];
-        run.arena.object(members.len(), members.into_iter().map(Ok))
+                let mut entry = run.arena.object(2);
+        entry.push("key", &key);
+        entry.push("value", value);
+        Ok(entry.finish())
     };
     match input.view() {
         View::Object(members) => {

@@ -10,7 +10,10 @@ use crate::jq::eval::{Context, Outcome, Stop, fail};
 
 pub static BUILTINS: &[Builtin] = &[
     Builtin::single("dec", 0, Returns::Decimal, |run, input, _| {
-        Ok(optional_amount(run, &input)?.map_or(Value::Null, Value::from))
+        match optional_amount(run, &input)? {
+            Some(Number::Decimal(decimal)) => Ok(Value::Decimal(decimal)),
+            other => Ok(other.map_or(Value::Null, Value::from)),
+        }
     }),
     Builtin::single("dec_add", 1, Returns::Decimal, |run, input, arguments| {
         calculate(run, &input, &arguments[0], Decimal::checked_add, |a, b| a + b)
@@ -35,7 +38,7 @@ pub static BUILTINS: &[Builtin] = &[
 const MAX_PLACES: i64 = 50;
 
 /// Null and blank text give nothing.
-#[inline]
+#[inline(always)]
 fn optional_amount<'a>(
     run: &Context<'a>,
     value: &Value<'a>,
@@ -47,7 +50,7 @@ fn optional_amount<'a>(
 }
 
 /// Reads a number, or text that spells one. The result is never a float, and has no exponent.
-#[inline]
+#[inline(always)]
 fn amount<'a>(run: &Context<'a>, value: &Value<'a>) -> Result<Number<'a>, Stop<'a>> {
     let plain = match value.view() {
         // A point before three digits may group thousands.
@@ -61,6 +64,7 @@ fn amount<'a>(run: &Context<'a>, value: &Value<'a>) -> Result<Number<'a>, Stop<'
     }
 }
 
+#[inline(never)]
 fn unusual_amount<'a>(run: &Context<'a>, value: &Value<'a>) -> Result<Number<'a>, Stop<'a>> {
     let Some(text) = value.as_text() else {
         let json = value.json_prefix(2 * decimal::MAX_DIGITS);

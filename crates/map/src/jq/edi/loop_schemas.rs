@@ -77,9 +77,9 @@ impl LoopSchemas {
         let mut group_version = envelope_version(record);
         let mut ids = Vec::new();
         for segment in lists.into_iter().flatten().flatten() {
-            match tag_of(segment) {
-                "GS" => group_version = field_of(segment, "GS08"),
-                "UNH" | "ST" => {
+            match tag_of(segment).as_bytes() {
+                b"GS" => group_version = field_of(segment, "GS08"),
+                b"UNH" | b"ST" => {
                     let id = self.of_header(segment, group_version);
                     ids.extend(id.filter(|id| !ids.contains(id)));
                 }

@@ -1,14 +1,14 @@
 //! Nests a flat message as its schema would have, so that a mapping gives the same result with and
 //! without `--schema`.
 
-use recordmill_value::{Arena, Member, Value, budget};
+use recordmill_value::{Arena, Value, budget};
 
 use super::loop_schemas::{LoopSchemas, envelope_version};
 use super::segments::{children_of, field_of, tag_of};
 
 #[inline]
 pub fn is_header(segment: &Value<'_>) -> bool {
-    matches!(tag_of(segment), "UNH" | "ST")
+    matches!(tag_of(segment).as_bytes(), b"UNH" | b"ST")
 }
 
 pub fn is_flat(list: &[Value<'_>]) -> bool {
@@ -24,7 +24,7 @@ pub fn nest<'a>(
 ) -> Value<'a> {
     budget::spend(8 * list.len());
     let mut builder =
-        TreeBuilder { arena, items: Vec::with_capacity(64), members: Vec::with_capacity(32) };
+        TreeBuilder { arena, items: Vec::with_capacity(40) };
     let mut group_version = envelope_version(record);
     let mut rest = list;
     while let Some((segment, after)) = rest.split_first() {
@@ -36,7 +36,7 @@ pub fn nest<'a>(
         if !is_header(segment) {
             continue;
         }
-        let is_end = |segment: &Value<'_>| matches!(tag_of(segment), "UNH" | "ST" | "UNT" | "SE");
+        let is_end = |segment: &Value<'_>| matches!(tag_of(segment).as_bytes(), b"UNH" | b"ST" | b"UNT" | b"SE");
         let (body, after) = rest.split_at(rest.iter().position(is_end).unwrap_or(rest.len()));
         if is_flat(body)
             && let Some(id) = schemas.of_header(segment, group_version)
@@ -46,7 +46,7 @@ pub fn nest<'a>(
             rest = after;
         }
     }
-    arena.pop_array(&mut builder.items, 0)
+    arena.lasting_array(&builder.items)
 }
 
 /// A tree of segments, by their indexes.
@@ -73,7 +73,6 @@ struct TreeBuilder<'a> {
     arena: &'a Arena,
     /// The segments of the lists that are open.
     items: Vec<Value<'a>>,
-    members: Vec<Member<'a>>,
 }
 
 impl<'a> TreeBuilder<'a> {
@@ -87,11 +86,14 @@ impl<'a> TreeBuilder<'a> {
                 (Some(child), Some(own)) => {
                     let start = self.items.len();
                     self.push_siblings(Some(child), body, links);
-                    let children = self.arena.pop_array(&mut self.items, start);
-                    self.members
-                        .extend(own.iter().filter(|member| member.key != "segments").cloned());
-                    self.members.push(Member { key: "segments", value: children });
-                    self.arena.pop_object(&mut self.members, 0)
+                    let children = self.arena.lasting_array(&self.items[start..]);
+                    self.items.truncate(start);
+                    let mut subtree = self.arena.lasting_object(own.len() + 1);
+                    for member in own.iter().filter(|member| member.key != "segments") {
+                        subtree.push(member.key, &member.value);
+                    }
+                    subtree.push("segments", &children);
+                    subtree.finish()
                 }
                 _ => segment.clone(),
             };

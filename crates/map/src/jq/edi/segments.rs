@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::SegmentFields;
-use recordmill_value::{Value, budget, same_text};
+use recordmill_value::{Member, Value, budget, same_text};
 
 use crate::jq::builtins::{Builtin, Returns};
 use crate::jq::eval::{Context, Flow, Outcome, Sink, Stop};
@@ -59,7 +59,11 @@ fn element_of<'v, 'a>(segment: &'v Value<'a>, tag: &str, suffix: &str) -> Option
 
 #[inline(always)]
 pub fn tag_of<'v>(segment: &'v Value<'_>) -> &'v str {
-    field_of(segment, "tag")
+    // Readers put the tag first.
+    match segment {
+        Value::Object([Member { key: "tag", value: Value::Text(tag) }, ..]) => tag,
+        _ => field_of(segment, "tag"),
+    }
 }
 
 /// The `segments` of a record or segment.
@@ -93,11 +97,20 @@ impl<'v, 'a> Wanted<'v, 'a> {
 
     #[inline(always)]
     pub fn matches(&self, segment: &Value<'a>) -> bool {
+        // The fast path. EDI's tags are too short to be an IDoc's, and have one spelling.
+        if let Some(Value::Text(wanted)) = self.tag
+            && (1..=3).contains(&wanted.len())
+        {
+            return same_text(tag_of(segment), wanted)
+                && self.qualifier.is_none_or(|qualifier| has_qualifier(segment, wanted, qualifier));
+        }
+        self.matches_any_tag(segment)
+    }
+
+    fn matches_any_tag(&self, segment: &Value<'a>) -> bool {
         let Some(wanted) = self.tag else { return segment.as_object().is_some() };
         let Some(tag) = segment.get("tag") else { return false };
         let has_tag = match (tag.as_text(), wanted.as_text()) {
-            // EDI's tags are too short to be an IDoc's, and have one spelling.
-            (Some(tag), Some(wanted)) if wanted.len() <= 3 => same_text(tag, wanted),
             (Some(tag), Some(wanted)) => IdocDefinitions::is_same_segment(
                 tag.as_bytes(),
                 wanted.as_bytes(),
@@ -105,12 +118,12 @@ impl<'v, 'a> Wanted<'v, 'a> {
             ),
             _ => tag.equals(wanted),
         };
+        let wanted = wanted.as_text().unwrap_or_default();
         has_tag && self.qualifier.is_none_or(|qualifier| has_qualifier(segment, wanted, qualifier))
     }
 }
 
-fn has_qualifier<'a>(segment: &Value<'a>, tag: &Value<'a>, qualifier: &Value<'a>) -> bool {
-    let tag = tag.as_text().unwrap_or_default();
+fn has_qualifier<'a>(segment: &Value<'a>, tag: &str, qualifier: &Value<'a>) -> bool {
     let [named @ .., data] = QUALIFIER_KEYS;
     let named = named.into_iter().filter_map(|key| segment.get(key));
     if let Some(own) =
@@ -133,8 +146,8 @@ pub fn visit_all<'v, 'a, B>(
     visit: &mut impl FnMut(&'v Value<'a>) -> ControlFlow<B>,
 ) -> ControlFlow<B> {
     budget::descend();
+    budget::spend(list.len());
     for segment in list {
-        budget::spend(1);
         visit(segment)?;
         if let Some(children) = children_of(segment) {
             visit_all(children, visit)?;

@@ -4,7 +4,7 @@
 
 use std::mem;
 
-use recordmill_value::{Member, Value, View, budget};
+use recordmill_value::{Value, View, budget};
 
 use super::scope::Entry;
 use super::single::spend_on_call;
@@ -227,10 +227,9 @@ impl<'a> Context<'a> {
             }
             Op::FixedObject(members) => {
                 self.combine(members.iter().map(|(_, value)| value), &input, scope, &mut |values| {
-                    let pairs = members.iter().zip(values);
-                    let pairs =
-                        pairs.map(|((key, _), value)| Ok(Member { key, value: value.clone() }));
-                    emit(node, arena.object(members.len(), pairs), sink)
+                    let mut object = arena.object(members.len());
+                    members.iter().zip(values).for_each(|((key, _), value)| object.push(key, value));
+                    sink(object.finish())
                 })
             }
             Op::Object(parts) => self

@@ -18,6 +18,7 @@ mod stop;
 mod trace;
 
 use std::cell::{Cell, RefCell};
+use std::path::MAIN_SEPARATOR;
 
 use recordmill_value::{Arena, Value};
 
@@ -64,7 +65,7 @@ impl<'a> Context<'a> {
         match global {
             Global::Index => Value::from(self.input.index as usize),
             Global::Records => Value::from(self.input.records as usize),
-            Global::Input => Value::Text(self.input.file_name),
+            Global::Input => Value::Text(self.input.file.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default()),
             Global::Envelope => {
                 let envelope = self.envelope.or_else(|| self.record.get("envelope"));
                 envelope.cloned().unwrap_or(Value::Object(&[]))

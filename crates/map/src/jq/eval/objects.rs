@@ -1,6 +1,6 @@
 //! Builds the objects and strings that a mapping writes out.
 
-use recordmill_value::{Member, Members, Value, budget};
+use recordmill_value::{Members, Value, budget};
 
 use super::stop::{Outcome, describe, fail};
 use super::{Context, Scope};
@@ -15,10 +15,17 @@ impl<'a> Context<'a> {
         input: &Value<'a>,
         scope: &Scope<'_, 'a>,
     ) -> Outcome<'a> {
-        let evaluated = members
-            .iter()
-            .map(|(key, node)| Ok(Member { key, value: self.read(node, input, scope)? }));
-        self.arena.object(members.len(), evaluated)
+        let mut object = self.arena.object(members.len());
+        for (key, node) in members {
+            match self.find(node, input, scope) {
+                Some(value) => object.push(key, value),
+                None => match self.single(node, input.clone(), scope) {
+                    Ok(ref value) => object.push(key, value),
+                    Err(stop) => return Err(stop),
+                },
+            }
+        }
+        Ok(object.finish())
     }
 
     /// `parts` are keys and values in turn.

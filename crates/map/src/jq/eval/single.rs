@@ -102,6 +102,11 @@ impl<'a> Context<'a> {
             Op::Global(global) => Ok(self.global(*global)),
             Op::Break { depth } => Err(Stop::Break(scope.label(*depth))),
             Op::First(values) => self.first(values, input, scope),
+            Op::Array(only) if only.is_single => match self.single(only, input, scope) {
+                Ok(item) => Ok(self.arena.array(&[item])),
+                Err(Stop::Empty) => Ok(Value::Array(&[])),
+                stop => stop,
+            },
             Op::Array(values) => {
                 let mut items = Items::default();
                 self.each(values, input, scope, &mut |item| {
@@ -127,17 +132,26 @@ impl<'a> Context<'a> {
         input: &Value<'a>,
         scope: &Scope<'_, 'a>,
     ) -> Outcome<'a> {
+        if let Op::Constant(constant) = &node.op {
+            return Ok(constant.value());
+        }
+        match self.find(node, input, scope) {
+            Some(value) => Ok(value.clone()),
+            None => self.single(node, input.clone(), scope),
+        }
+    }
+
+    /// The node's result, if that stands in the input or in a variable already, and needs no copy.
+    #[inline(always)]
+    pub(super) fn find<'v>(&self, node: &Node, input: &'v Value<'a>, scope: &'v Scope<'_, 'a>) -> Option<&'v Value<'a>> {
+        let holder = |node: &Node| match node.op {
+            Op::Identity => Some(input),
+            Op::Variable { depth } => Some(scope.variable(depth)),
+            _ => None,
+        };
         match &node.op {
-            Op::Constant(constant) => Ok(constant.value()),
-            Op::Variable { depth } => Ok(scope.variable(*depth).clone()),
-            Op::Field { target, name, on_mismatch } => match target.op {
-                Op::Identity => self.field(input, name, *on_mismatch, node),
-                Op::Variable { depth } => {
-                    self.field(scope.variable(depth), name, *on_mismatch, node)
-                }
-                _ => self.single(node, input.clone(), scope),
-            },
-            _ => self.single(node, input.clone(), scope),
+            Op::Field { target, name, .. } if self.trace.is_none() => holder(target)?.get(name),
+            _ => holder(node),
         }
     }
 
@@ -147,8 +161,10 @@ impl<'a> Context<'a> {
         match &node.op {
             Op::Identity => Ok(input),
             Op::Constant(constant) => Ok(constant.value()),
-            Op::Variable { depth } => Ok(scope.variable(*depth).clone()),
-            _ => self.single(node, input, scope),
+            _ => match self.find(node, &input, scope) {
+                Some(value) => Ok(value.clone()),
+                None => self.single(node, input, scope),
+            },
         }
     }
 

@@ -11,16 +11,18 @@
 use std::mem;
 
 use recordmill_core::edi::DelimiterRole;
+use recordmill_core::projection::KeySet;
 use recordmill_core::scan::{ExtraBytes, MatchList};
 use recordmill_core::{Charset, JsonBuffer, Span};
 use recordmill_definitions::edi::ByteClass;
 use recordmill_definitions::schema::{FastCheck, SegmentSchema};
 
 use super::EdiDecoder;
+use super::wanted::WantedValues;
 
 /// A place with one of these bits is past element 63 or past the eighth component, and is declined.
 const OUT_OF_RANGE: usize = 0x408;
-const PLACES: usize = 0x400;
+pub const PLACES: usize = 0x400;
 /// A value up to this length takes one copy.
 const COPY_LEN: usize = 32;
 /// Any 16-bit index has room for two copies after it, so the loops need no bounds checks. The
@@ -59,6 +61,9 @@ pub struct FastPath {
     /// The step of each byte.
     steps: [u8; 256],
     suffixes: [[u8; 8]; PLACES],
+    /// Whether only the `wanted` values are written.
+    is_selective: bool,
+    wanted: WantedValues,
     /// A copy of the stretch. A letter follows it, so that its end is a hit with the step `OTHER`.
     text: PaddedBuffer,
     draft: PaddedBuffer,
@@ -93,13 +98,16 @@ impl FastPath {
             next_hit: 0,
             steps: [OTHER; 256],
             suffixes: SUFFIXES,
+            is_selective: false,
+            wanted: WantedValues::NONE,
             text: [0; _],
             draft: [0; _],
         })
     }
 
     /// Prepares for another batch of input, which may have other delimiters.
-    pub fn reset(&mut self, decoder: &EdiDecoder) {
+    pub fn reset(&mut self, decoder: &EdiDecoder, wanted_keys: &KeySet) {
+        self.is_selective = self.wanted.set(wanted_keys);
         self.hits.len = 0;
         self.steps = [OTHER; 256];
         for (role, delimiter) in decoder.syntax.delimiters.all() {
@@ -129,7 +137,11 @@ impl FastPath {
         let mut segments = 0;
         loop {
             let in_stretch = self.seek(decoder, input, at..span.end);
-            let drafted = self.draft_segments(decoder, in_stretch);
+            let drafted = if self.is_selective {
+                self.draft_segments::<true>(decoder, in_stretch)
+            } else {
+                self.draft_segments::<false>(decoder, in_stretch)
+            };
             if drafted.segments > 0 {
                 out.raw(&self.draft[mem::take(&mut omitted_commas)..drafted.draft_len]);
             }
@@ -196,7 +208,7 @@ impl FastPath {
     /// This is the hottest loop of the EDI decoder. Its casts to `u16` and its `% 8` change no
     /// value; they let the compiler drop the bounds checks.
     #[inline(never)]
-    fn draft_segments(&mut self, decoder: &EdiDecoder, span: Span) -> Drafted {
+    fn draft_segments<const IS_SELECTIVE: bool>(&mut self, decoder: &EdiDecoder, span: Span) -> Drafted {
         let Span { mut start, end: limit } = span;
         let min_tag_len = if decoder.standard.is_x12() { 2 } else { 3 };
         // These three, like `start`, advance only when a segment is complete.
@@ -221,6 +233,7 @@ impl FastPath {
             let key =
                 (u64::from(u32::from_le_bytes(*b"\",\"\0")) | u64::from(tag) << 24).to_le_bytes();
             let key_len = (3 + tag_len) % 8;
+            let tag_bits = if IS_SELECTIVE { self.wanted.bits_of_tag(tag, tag_len) } else { 0 };
             let mut to = draft_len + 9 + tag_len;
             let mut place = 0;
             let mut hit = next_hit;
@@ -232,7 +245,8 @@ impl FastPath {
                 }
                 let at = end + 1;
                 (end, step) = self.hit(hit);
-                if end == at && step != OTHER {
+                let is_unwanted = IS_SELECTIVE && !self.wanted.has(tag_bits, place);
+                if (end == at || is_unwanted) && step != OTHER {
                     continue;
                 }
                 let suffix = self.suffixes[place % PLACES];
@@ -252,7 +266,7 @@ impl FastPath {
                 hit = value.end_hit;
                 (end, step) = self.hit(hit);
                 // A value of nothing but line breaks is empty, and gets no key.
-                if value.draft_len > to + value_offset {
+                if value.draft_len > to + value_offset && !is_unwanted {
                     to = value.draft_len;
                 }
             }

@@ -7,9 +7,8 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use recordmill_core::column::ColumnType;
-use recordmill_core::same_bytes;
+use recordmill_core::PaddedSlice;
 
 use super::cells::{Chunk, Run};
 use crate::table::cell::Cell;
@@ -17,7 +16,7 @@ use crate::table::cell::Cell;
 /// A dictionary is given up if it outgrows this, or if it has an entry for most of the values in a
 /// sample of this size.
 const MAX_DICTIONARY_BYTES: usize = 1 << 20;
-const SAMPLE_VALUES: usize = 8192;
+const SAMPLE_VALUES: usize = 4096;
 /// Other writers make no longer runs of bit-packed values, so some readers may expect none.
 const MAX_PACKED_VALUES: usize = 504;
 /// The digits that a decimal can have in 64 bits.
@@ -83,7 +82,7 @@ fn booleans(chunk: Chunk<'_>) -> Option<Pages> {
     Some(plain_pages(&runs, &packed, Bounds::Unknown))
 }
 
-#[inline]
+#[inline(never)]
 fn numbers<T: Copy + Into<i128>, const N: usize>(
     chunk: Chunk<'_>,
     convert: impl Fn(Cell<'_>) -> Option<T>,
@@ -101,25 +100,27 @@ fn numbers<T: Copy + Into<i128>, const N: usize>(
     })?;
     let bounds = Bounds::Numbers(least, greatest);
     let mut dictionary = Dictionary::new(values.len());
-    if values.iter().all(|value| dictionary.add(value).is_some()) {
-        let page = dictionary.entries.concat();
+    let plain = values.as_flattened();
+    if (0..values.len()).all(|index| dictionary.add(PaddedSlice::new(&plain[N * index..], N)).is_some()) {
+        let page = dictionary.values().flatten().copied().collect();
         return Some(dictionary.into_pages(&runs, page, bounds));
     }
-    Some(plain_pages(&runs, values.as_flattened(), bounds))
+    Some(plain_pages(&runs, plain, bounds))
 }
 
+#[inline(never)]
 fn texts(chunk: Chunk<'_>) -> Pages {
     let mut dictionary = Dictionary::new(chunk.rows.min(chunk.bytes.len()));
     let runs = chunk.each_value(|_, cell| match cell {
-        Cell::Written(_, text) => dictionary.add(text.bytes()),
+        Cell::Written(_, text) => dictionary.add(text),
         Cell::Decimal(_) => None,
     });
     if let Some(runs) = runs {
         let mut page = Vec::with_capacity(dictionary.bytes + 4 * dictionary.entries.len());
-        for &entry in &dictionary.entries {
-            push_text(Cell::new(recordmill_core::JsonKind::Text, entry), &mut page);
+        for entry in dictionary.values() {
+            push_bytes(entry.into(), &mut page);
         }
-        let bounds = match dictionary.entries.iter().min().zip(dictionary.entries.iter().max()) {
+        let bounds = match dictionary.values().min().zip(dictionary.values().max()) {
             Some((least, greatest)) if least.len().max(greatest.len()) <= 64 => {
                 Bounds::Texts(least.to_vec(), greatest.to_vec())
             }
@@ -137,19 +138,69 @@ fn texts(chunk: Chunk<'_>) -> Pages {
 
 #[inline(always)]
 fn push_text(cell: Cell<'_>, page: &mut Vec<u8>) {
-    let mut push = |text: recordmill_core::PaddedSlice<'_>| {
-        page.extend_from_slice(&(text.bytes().len() as u32).to_le_bytes());
-        text.copy_to(page);
-    };
     match cell {
-        Cell::Written(_, text) => push(text),
-        Cell::Decimal(decimal) => push(decimal.text().padded()),
+        Cell::Written(_, text) => push_bytes(text, page),
+        Cell::Decimal(decimal) => push_bytes(decimal.text().padded(), page),
+    }
+}
+
+#[inline(always)]
+fn push_bytes(text: PaddedSlice<'_>, page: &mut Vec<u8>) {
+    page.extend_from_slice(&(text.bytes().len() as u32).to_le_bytes());
+    text.copy_to(page);
+}
+
+/// A value as a dictionary compares it. Most are so short that their words say all, and comparing
+/// those takes no branch that depends on their length.
+#[derive(Clone, Copy)]
+struct Key<'a> {
+    bytes: &'a [u8],
+    /// Its first bytes, filled up with zeros.
+    words: [u128; 2],
+}
+
+impl<'a> Key<'a> {
+    /// For each length, the bits of the words that a value of that length takes.
+    const MASKS: [[u128; 2]; 33] = {
+        let mut masks = [[0; 2]; 33];
+        let mut len = 1;
+        while len <= 32 {
+            masks[len] = masks[len - 1];
+            masks[len][(len - 1) / 16] |= 0xFF << (8 * ((len - 1) % 16));
+            len += 1;
+        }
+        masks
+    };
+
+    #[inline(always)]
+    fn new(value: PaddedSlice<'a>) -> Self {
+        let bytes = value.bytes();
+        let len = bytes.len().min(32);
+        let mut copy = [0; 32];
+        let block = value.block().unwrap_or_else(|| {
+            copy[..len].copy_from_slice(&bytes[..len]);
+            &copy
+        });
+        let (halves, _) = block.as_chunks();
+        Self { bytes, words: [0, 1].map(|half| u128::from_le_bytes(halves[half]) & Self::MASKS[len][half]) }
+    }
+
+    #[inline(always)]
+    fn equals(&self, other: &Self) -> bool {
+        let differences = (self.words[0] ^ other.words[0]) | (self.words[1] ^ other.words[1]);
+        let agree = (differences == 0) & (self.bytes.len() == other.bytes.len());
+        agree && (self.bytes.len() <= 32 || self.bytes == other.bytes)
+    }
+
+    #[inline(always)]
+    fn hash(&self, hasher: &RandomState) -> u64 {
+        if self.bytes.len() <= 32 { hasher.hash_one((self.words[0], self.words[1])) } else { hasher.hash_one(self.bytes) }
     }
 }
 
 /// The distinct values so far, and the index of each value among them.
 struct Dictionary<'a> {
-    entries: Vec<&'a [u8]>,
+    entries: Vec<Key<'a>>,
     bytes: usize,
     table: HashTable<u32>,
     hasher: RandomState,
@@ -167,35 +218,32 @@ impl<'a> Dictionary<'a> {
         }
     }
 
+    fn values(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.entries.iter().map(|key| key.bytes)
+    }
+
     /// Gives `None` once the dictionary does not pay.
     #[inline(always)]
-    fn add(&mut self, value: &'a [u8]) -> Option<()> {
-        // The lines of an order repeat its header's values.
-        if let Some(&latest) = self.indexes.last()
-            && same_bytes(self.entries[latest as usize], value)
-        {
-            self.indexes.push(latest);
-            return Some(());
-        }
-        let Self { entries, hasher, table, .. } = self;
-        let is_same = |&index: &u32| same_bytes(entries[index as usize], value);
-        let hash_at = |&index: &u32| hasher.hash_one(entries[index as usize]);
-        match table.entry(hasher.hash_one(value), is_same, hash_at) {
-            Entry::Occupied(known) => self.indexes.push(*known.get()),
-            Entry::Vacant(slot) => {
-                let index = entries.len();
-                slot.insert(index as u32);
-                entries.push(value);
-                self.indexes.push(index as u32);
-                self.bytes += value.len();
-                let are_most_distinct =
-                    self.indexes.len() >= SAMPLE_VALUES && 4 * index > 3 * self.indexes.len();
-                if are_most_distinct || self.bytes > MAX_DICTIONARY_BYTES {
-                    return None;
-                }
-            }
-        }
+    fn add(&mut self, value: PaddedSlice<'a>) -> Option<()> {
+        let key = Key::new(value);
+        let hash = key.hash(&self.hasher);
+        let index = match self.table.find(hash, |&index| self.entries[index as usize].equals(&key)) {
+            Some(&known) => known,
+            None => self.add_entry(value, hash)?,
+        };
+        self.indexes.push(index);
         Some(())
+    }
+
+    #[inline(never)]
+    fn add_entry(&mut self, value: PaddedSlice<'a>, hash: u64) -> Option<u32> {
+        let Self { entries, hasher, table, .. } = self;
+        let index = entries.len();
+        table.insert_unique(hash, index as u32, |&index| entries[index as usize].hash(hasher));
+        entries.push(Key::new(value));
+        self.bytes += value.bytes().len();
+        let are_most_distinct = self.indexes.len() >= SAMPLE_VALUES && 4 * index > 3 * self.indexes.len();
+        if are_most_distinct || self.bytes > MAX_DICTIONARY_BYTES { None } else { Some(index as u32) }
     }
 
     fn into_pages(self, runs: &[Run], dictionary_page: Vec<u8>, bounds: Bounds) -> Pages {
