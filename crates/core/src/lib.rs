@@ -40,7 +40,9 @@ pub use framer::{Framer, FramerState, Window};
 pub use json::{JsonBuffer, JsonLiteral, Quotes};
 pub use json_cursor::{JsonCursor, JsonKind, JsonToken};
 pub use number::decimal;
-pub use padded_slice::{ByteFinder, PaddedSlice, blanks, same_bytes, string_stops, to_escape};
+pub use padded_slice::{
+    ByteFinder, PaddedSlice, blanks, same_bytes, string_stops_in_block, to_escape,
+};
 pub use plan::{Decoder, Plan, Steps, Unit};
 pub use source_envelope::{EnvelopeLayer, EnvelopeWriter, SourceEnvelope, TrailerCount};
 pub use tape::{EventKind, Landmark, RecordEnd, ServiceSegment, Tape, TapeEvent, UnitChange};

@@ -24,7 +24,10 @@ impl<'a> PaddedSlice<'a> {
     #[inline(always)]
     pub fn within(buffer: &'a [u8], text: &'a [u8]) -> Self {
         let offset = text.as_ptr().addr().wrapping_sub(buffer.as_ptr().addr());
-        Self::new(buffer.get(offset..).filter(|rest| rest.len() >= text.len()).unwrap_or(text), text.len())
+        Self::new(
+            buffer.get(offset..).filter(|rest| rest.len() >= text.len()).unwrap_or(text),
+            text.len(),
+        )
     }
 
     #[inline(always)]
@@ -141,7 +144,10 @@ impl<const N: usize> ByteFinder<N> {
     #[inline(always)]
     pub fn find(&self, block: &[u8; 32]) -> usize {
         let find_in = |half: [u8; 16]| {
-            let hits = self.0.iter().fold(u8x16::splat(0), |hits, &byte| hits | byte.simd_eq(u8x16::from(half)));
+            let hits = self
+                .0
+                .iter()
+                .fold(u8x16::splat(0), |hits, &byte| hits | byte.simd_eq(u8x16::from(half)));
             (hits.to_bitmask() | 1 << 16).trailing_zeros() as usize
         };
         let (halves, _) = block.as_chunks::<16>();
@@ -197,14 +203,22 @@ pub fn to_escape(block: &[u8; 32]) -> u32 {
 
 /// A bit for each quote, and a bit for each backslash.
 #[inline(always)]
-pub fn string_stops(window: &[u8; 64]) -> (u64, u64) {
+pub fn string_stops_in_block(block: &[u8; 32]) -> (u32, u32) {
+    let block = u8x32::from(*block);
+    (equal(block, b'"').to_bitmask(), equal(block, b'\\').to_bitmask())
+}
+
+/// The same for two blocks.
+#[inline(always)]
+pub(crate) fn string_stops(window: &[u8; 64]) -> (u64, u64) {
     (find_in_window(window, b'"'), find_in_window(window, b'\\'))
 }
 
 #[inline(always)]
 fn find_in_window(window: &[u8; 64], byte: u8) -> u64 {
     let (halves, _) = window.as_chunks::<32>();
-    u64::from(equal(halves[0].into(), byte).to_bitmask()) | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
+    u64::from(equal(halves[0].into(), byte).to_bitmask())
+        | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
 }
 
 /// A bit for each blank.

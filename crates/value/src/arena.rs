@@ -116,22 +116,33 @@ impl Arena {
     /// Begins an object of at most `max_len` members.
     #[inline(always)]
     pub fn object(&self, max_len: usize) -> ObjectBuilder<'_> {
-        let fits = max_len <= MAX_UNINDEXED_MEMBERS && self.has_room_for(max_len * size_of::<Member<'_>>());
+        let fits = max_len <= MAX_UNINDEXED_MEMBERS
+            && self.has_room_for(max_len * size_of::<Member<'_>>());
         ObjectBuilder::new(self.member_slots(if fits { max_len } else { 0 }))
     }
 
     /// The same, for an object that is as lasting as the record, however much has been computed.
     #[inline(always)]
     pub fn lasting_object(&self, max_len: usize) -> ObjectBuilder<'_> {
-        ObjectBuilder::new(self.member_slots(if max_len <= MAX_UNINDEXED_MEMBERS { max_len } else { 0 }))
+        ObjectBuilder::new(self.member_slots(if max_len <= MAX_UNINDEXED_MEMBERS {
+            max_len
+        } else {
+            0
+        }))
     }
 
     /// Members that are to be overwritten, and never with a shared value.
     #[inline(always)]
-    #[expect(clippy::mut_from_ref, reason = "each call gets new memory")]
     pub(crate) fn member_slots<'a>(&'a self, len: usize) -> &'a mut [Member<'a>] {
         budget::allocate(len * size_of::<Member<'_>>());
         self.bump.alloc_slice_fill_with(len, |_| Member { key: "", value: Value::Null })
+    }
+
+    /// The same for items.
+    #[inline(always)]
+    pub(crate) fn item_slots<'a>(&'a self, len: usize) -> &'a mut [Value<'a>] {
+        budget::allocate(len * size_of::<Value<'_>>());
+        self.bump.alloc_slice_fill_with(len, |_| Value::Null)
     }
 
     /// The object `left` with the members of `right`, which replace those of the same key.
@@ -155,8 +166,7 @@ impl Arena {
     /// A list of these items that is as lasting as the record.
     #[inline]
     pub fn lasting_array<'a>(&'a self, items: &[Value<'a>]) -> Value<'a> {
-        budget::allocate(size_of_val(items));
-        let slots = self.bump.alloc_slice_fill_with(items.len(), |_| Value::Null);
+        let slots = self.item_slots(items.len());
         if slots.iter_mut().zip(items).all(|(slot, item)| slot.copy_unshared(item)) {
             return Value::Array(slots);
         }
@@ -166,7 +176,11 @@ impl Arena {
     /// A list of these items.
     #[inline]
     pub fn array<'a>(&'a self, items: &[Value<'a>]) -> Value<'a> {
-        if self.has_room_for(size_of_val(items)) { self.lasting_array(items) } else { items.iter().cloned().collect() }
+        if self.has_room_for(size_of_val(items)) {
+            self.lasting_array(items)
+        } else {
+            items.iter().cloned().collect()
+        }
     }
 
     /// Whether a computed value of this size may stand in the arena. If so, it is counted.

@@ -58,7 +58,10 @@ impl Decimal {
     #[inline(always)]
     pub fn parse(text: &[u8]) -> Option<Self> {
         let digits = if let [b'-', rest @ ..] = text { rest } else { text };
-        if digits.len() > MAX_DIGITS || !digits.first()?.is_ascii_digit() || !digits.last()?.is_ascii_digit() {
+        if digits.len() > MAX_DIGITS
+            || !digits.first()?.is_ascii_digit()
+            || !digits.last()?.is_ascii_digit()
+        {
             return None;
         }
         // The loop has no branch but its end, since the point's place is hard to predict.

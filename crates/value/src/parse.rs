@@ -1,18 +1,25 @@
 //! Reads JSON text into values that borrow from it.
+//!
+//! Each value is written straight to its place in the arena. The lists and objects of one depth are
+//! never open at the same time, so each depth has free slots of its own that they take in turn.
 
 use std::{fmt, mem};
 
-use recordmill_core::{PaddedSlice, string_stops};
+use recordmill_core::{PaddedSlice, string_stops_in_block};
 use serde::de::{Deserializer, IgnoredAny, Visitor};
 
 use crate::arena::Arena;
 use crate::budget;
-use crate::collections::{MAX_UNINDEXED_MEMBERS, Members};
+use crate::collections::{Items, MAX_UNINDEXED_MEMBERS, Members};
 use crate::value::{Member, Value, same_text};
 
-/// The parser takes slots for members from the arena in growing numbers, between these.
-const MIN_SLOTS: usize = 8;
-const MAX_SLOTS: usize = 128;
+/// Slots are taken from the arena in growing numbers, between these.
+const MIN_SLOTS: usize = 4;
+const MAX_SLOTS: usize = 64;
+/// A longer list moves to the heap, where it can grow without leaving copies behind.
+const MAX_ARENA_ITEMS: usize = 1 << 14;
+/// So many depths get their free slots at a time.
+const DEPTHS: usize = 6;
 
 /// Whether an object in some text may have a key twice. If it has, the last value counts.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -27,8 +34,7 @@ pub enum Keys {
 #[inline]
 pub fn parse_record<'a>(text: &'a str, keys: Keys, arena: &'a Arena) -> Value<'a> {
     let mut value = Value::Null;
-    let mut parser = Parser { text, at: 0, keys, arena, free: &mut [], next_slots: MIN_SLOTS, members: Vec::new(), items: Vec::new() };
-    parser.read_value(&mut value);
+    Parser { text, at: 0, keys, arena }.read_container_or_scalar(&mut value);
     value
 }
 
@@ -38,19 +44,30 @@ pub fn parse_json<'a>(text: &'a str, arena: &'a Arena) -> serde_json::Result<Val
     Ok(parse_record(text, Keys::MayRepeat, arena))
 }
 
-/// Every value is written straight to its place, since moving one that has just been written is slow.
+/// The slots of one depth that no list or object has taken yet. None ever keeps a shared value.
+#[derive(Default)]
+struct FreeSlots<'a> {
+    members: &'a mut [Member<'a>],
+    items: &'a mut [Value<'a>],
+    /// How many have been taken from the arena.
+    count: usize,
+}
+
+impl FreeSlots<'_> {
+    /// How many to take for a list or an object that has filled `len`.
+    #[inline]
+    fn next_count(&mut self, len: usize) -> usize {
+        let count = 2 * len + self.count.clamp(MIN_SLOTS, MAX_SLOTS);
+        self.count += count;
+        count
+    }
+}
+
 struct Parser<'a> {
     text: &'a str,
     at: usize,
     keys: Keys,
     arena: &'a Arena,
-    /// The members of the next object go here, for as long as they are scalars.
-    free: &'a mut [Member<'a>],
-    /// How many slots to take when those are used up.
-    next_slots: usize,
-    /// The members and items of the other objects and lists that are open.
-    members: Vec<Member<'a>>,
-    items: Vec<Value<'a>>,
 }
 
 impl<'a> Parser<'a> {
@@ -66,157 +83,177 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Reads a value for whose depth there are no free slots yet.
+    fn read_container_or_scalar(&mut self, slot: &mut Value<'a>) {
+        budget::descend();
+        self.read_value(slot, &mut <[FreeSlots<'a>; DEPTHS]>::default());
+    }
+
+    /// `free` begins with the slots for the value's own depth.
     #[inline(always)]
-    fn read_value(&mut self, slot: &mut Value<'a>) {
-        match self.peek() {
-            b'"' => *slot = Value::Text(self.string()),
-            b'{' => self.read_object(slot),
-            b'[' => self.read_array(slot),
+    fn read_value(&mut self, slot: &mut Value<'a>, free: &mut [FreeSlots<'a>]) {
+        match (self.peek(), free) {
+            (b'"', _) => *slot = Value::Text(self.string()),
+            (b'{', [own, inner @ ..]) => self.read_object(slot, own, inner),
+            (b'[', [own, inner @ ..]) => self.read_array(slot, own, inner),
+            (b'{' | b'[', []) => self.read_container_or_scalar(slot),
             _ => self.read_number_or_keyword(slot),
         }
     }
 
-    fn read_array(&mut self, slot: &mut Value<'a>) {
-        budget::descend();
+    fn read_array(
+        &mut self,
+        slot: &mut Value<'a>,
+        own: &mut FreeSlots<'a>,
+        inner: &mut [FreeSlots<'a>],
+    ) {
         self.at += 1;
-        let start = self.items.len();
+        let mut items = mem::take(&mut own.items);
+        let mut len = 0;
+        while !matches!(self.peek(), b']' | b'}') {
+            if len == items.len() {
+                let more = self.arena.item_slots(own.next_count(len));
+                more[..len].swap_with_slice(items);
+                items = more;
+            }
+            self.read_value(&mut items[len], inner);
+            len += 1;
+            if items[len - 1].is_shared() || len == MAX_ARENA_ITEMS {
+                return self.read_array_on_heap(slot, &mut items[..len], inner);
+            }
+        }
+        self.at += 1;
+        let (taken, rest) = items.split_at_mut(len);
+        own.items = rest;
+        *slot = Value::Array(taken);
+    }
+
+    /// Reads the rest of a list that begins with `first`.
+    #[cold]
+    fn read_array_on_heap(
+        &mut self,
+        slot: &mut Value<'a>,
+        first: &mut [Value<'a>],
+        inner: &mut [FreeSlots<'a>],
+    ) {
+        let first: Vec<_> = first.iter_mut().map(mem::take).collect();
+        let mut items = Items::from_iter(first);
         while !matches!(self.peek(), b']' | b'}') {
             let mut item = Value::Null;
-            self.read_value(&mut item);
-            if self.items.len() == self.items.capacity() {
-                budget::check_room(2 * size_of_val(&self.items[..]));
-                self.items.reserve(40);
-            }
-            self.items.push(Value::Null);
-            if let Some(last) = self.items.last_mut() {
-                last.take_from(&mut item);
-            }
+            self.read_value(&mut item, inner);
+            items.push(item);
         }
         self.at += 1;
-        *slot = self.arena.lasting_array(&self.items[start..]);
-        self.items.truncate(start);
+        *slot = items.into();
     }
 
-    fn read_object(&mut self, slot: &mut Value<'a>) {
+    fn read_object(
+        &mut self,
+        slot: &mut Value<'a>,
+        own: &mut FreeSlots<'a>,
+        inner: &mut [FreeSlots<'a>],
+    ) {
         self.at += 1;
-        let mut free = mem::take(&mut self.free);
+        let mut members = mem::take(&mut own.members);
         let mut len = 0;
-        loop {
-            len += self.read_short_members(&mut free[len..]);
-            if self.peek() != b'"' {
-                break;
+        while self.has_member() {
+            if len == members.len() {
+                let more = self.arena.member_slots(own.next_count(len));
+                more[..len].swap_with_slice(members);
+                members = more;
             }
-            if len == free.len() {
-                free = self.more_slots(free);
-                continue;
-            }
-            let key = self.string();
-            if matches!(self.peek(), b'{' | b'[') || len >= MAX_UNINDEXED_MEMBERS {
-                // The inner objects need the free slots.
-                let start = self.members.len();
-                self.members.reserve(16);
-                free[..len].iter_mut().for_each(|member| self.push_member(member.key, &mut member.value));
-                self.free = free;
-                return self.read_nested_members(start, key, slot);
-            }
-            free[len].key = key;
-            self.read_value(&mut free[len].value);
+            let member = &mut members[len];
             len += 1;
-        }
-        self.at += 1;
-        let (members, rest) = free.split_at_mut(len);
-        self.free = rest;
-        if len > MAX_UNINDEXED_MEMBERS || self.keys == Keys::MayRepeat && may_repeat_key(members) {
-            *slot = self.large_object(members);
-        } else {
-            *slot = Value::Object(members);
-        }
-    }
-
-    /// Returns new slots, which begin with the members in `full`.
-    #[inline(never)]
-    fn more_slots(&mut self, full: &[Member<'a>]) -> &'a mut [Member<'a>] {
-        let slots = self.arena.member_slots(2 * full.len() + self.next_slots);
-        self.next_slots = MAX_SLOTS.min(2 * self.next_slots);
-        slots[..full.len()].clone_from_slice(full);
-        slots
-    }
-
-    /// Reads the rest of an object whose members stand on the stack from `start` on. The value of
-    /// `key` comes next.
-    fn read_nested_members(&mut self, start: usize, mut key: &'a str, slot: &mut Value<'a>) {
-        budget::descend();
-        loop {
-            let mut value = Value::Null;
-            self.read_value(&mut value);
-            self.push_member(key, &mut value);
-            if self.peek() != b'"' {
-                break;
+            if !self.read_key_and_short_string(member) {
+                self.read_value(&mut member.value, inner);
+                if member.value.is_shared() {
+                    return self.read_object_on_heap(slot, &mut members[..len], inner);
+                }
             }
-            key = self.string();
+        }
+        let (taken, rest) = members.split_at_mut(len);
+        own.members = rest;
+        if len > MAX_UNINDEXED_MEMBERS || self.keys == Keys::MayRepeat && has_repeated_key(taken) {
+            return self.read_object_on_heap(slot, taken, inner);
         }
         self.at += 1;
-        let members = &self.members[start..];
-        if self.keys == Keys::MayRepeat && may_repeat_key(members) {
-            *slot = self.large_object(members);
-        } else {
-            let mut object = self.arena.lasting_object(members.len());
-            members.iter().for_each(|member| object.push(member.key, &member.value));
-            *slot = object.finish();
-        }
-        self.members.truncate(start);
+        *slot = Value::Object(taken);
     }
 
-    #[inline(always)]
-    fn push_member(&mut self, key: &'a str, value: &mut Value<'a>) {
-        self.members.push(Member { key: "", value: Value::Null });
-        if let Some(last) = self.members.last_mut() {
-            last.key = key;
-            last.value.take_from(value);
-        }
-    }
-
-    /// An object that can have an index, with each key once.
+    /// Reads the rest of an object that begins with `first`. It can have an index, and has each key once.
     #[inline(never)]
-    fn large_object(&self, members: &[Member<'a>]) -> Value<'a> {
-        match self.keys {
-            Keys::Distinct => Members::of_distinct(members.to_vec()).into(),
-            Keys::MayRepeat => members.iter().map(|member| (member.key, member.value.clone())).collect(),
+    fn read_object_on_heap(
+        &mut self,
+        slot: &mut Value<'a>,
+        first: &mut [Member<'a>],
+        inner: &mut [FreeSlots<'a>],
+    ) {
+        let take = |member: &mut Member<'a>| Member {
+            key: member.key,
+            value: mem::take(&mut member.value),
+        };
+        let mut members: Vec<_> = first.iter_mut().map(take).collect();
+        while self.has_member() {
+            let mut member = Member { key: "", value: Value::Null };
+            if !self.read_key_and_short_string(&mut member) {
+                self.read_value(&mut member.value, inner);
+            }
+            budget::check_room(2 * size_of_val(&members[..]));
+            members.push(member);
+        }
+        self.at += 1;
+        *slot = match self.keys {
+            Keys::Distinct => Members::of_distinct(members).into(),
+            Keys::MayRepeat => {
+                members.into_iter().map(|member| (member.key, member.value)).collect()
+            }
+        };
+    }
+
+    /// Moves on to the quote that opens the next key, or else to the object's end.
+    #[inline(always)]
+    fn has_member(&mut self) -> bool {
+        match self.text.as_bytes().get(self.at..) {
+            Some([b',', b'"', ..]) => {
+                self.at += 1;
+                true
+            }
+            Some([b'}', ..]) => false,
+            _ => self.peek() == b'"',
         }
     }
 
-    /// The fast path, for members that are two strings without escapes. Returns how many it has read.
+    /// Reads a key. If one look at a block shows that a string follows it, and where that ends, it
+    /// reads that too and returns `true`.
     #[inline(always)]
-    fn read_short_members(&mut self, slots: &mut [Member<'a>]) -> usize {
-        let text = self.text;
-        let mut at = self.at;
-        let mut count = 0;
-        for slot in slots {
-            let Some(window @ [b'"' | b',', ..]) = text.as_bytes().get(at..).and_then(<[u8]>::first_chunk::<64>) else {
-                break;
-            };
-            let (mut quotes, backslashes) = string_stops(window);
+    fn read_key_and_short_string(&mut self, member: &mut Member<'a>) -> bool {
+        let start = self.at + 1;
+        if let Some(block) = self.text.as_bytes()[start..].first_chunk() {
+            let (mut quotes, backslashes) = string_stops_in_block(block);
             let mut next_quote = || {
                 let at = quotes.trailing_zeros() as usize;
                 quotes &= quotes.wrapping_sub(1);
                 at
             };
-            let key_open = next_quote();
             let key_close = next_quote();
             let value_open = next_quote();
             let value_close = next_quote();
-            // Only a colon may stand between the strings. A missing quote is at 64, and so fails
-            // the second test too.
-            if value_open != key_close + 2 || value_close >= backslashes.trailing_zeros() as usize {
-                break;
+            // A missing quote is at the block's end, and so is not before the first backslash.
+            let first_backslash = backslashes.trailing_zeros() as usize;
+            if key_close < first_backslash {
+                member.key = &self.text[start..start + key_close];
+                if value_open == key_close + 2 && value_close < first_backslash {
+                    member.value =
+                        Value::Text(&self.text[start + value_open + 1..start + value_close]);
+                    self.at = start + value_close + 1;
+                    return true;
+                }
+                self.at = start + key_close + 1;
+                return false;
             }
-            slot.key = &text[at + key_open + 1..at + key_close];
-            slot.value = Value::Text(&text[at + value_open + 1..at + value_close]);
-            at += value_close + 1;
-            count += 1;
         }
-        self.at = at;
-        count
+        member.key = self.long_or_escaped_string(start);
+        false
     }
 
     /// Reads the string whose opening quote comes next.
@@ -272,12 +309,8 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// Whether a key may stand twice. It is exact for a small object.
 #[inline]
-fn may_repeat_key(members: &[Member<'_>]) -> bool {
-    if members.len() > MAX_UNINDEXED_MEMBERS {
-        return true;
-    }
+fn has_repeated_key(members: &[Member<'_>]) -> bool {
     // Only keys that agree in their length and their last byte need to be compared.
     let mut seen = 0u64;
     for (position, member) in members.iter().enumerate() {

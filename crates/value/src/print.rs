@@ -139,7 +139,9 @@ impl Printer<'_> {
     fn print_number(&mut self, number: Number<'_>) -> Result<(), PrintError> {
         budget::spend(1);
         match number {
-            Number::Literal(digits) if self.dialect == Dialect::Jq && digits.contains(['e', 'E']) => {
+            Number::Literal(digits)
+                if self.dialect == Dialect::Jq && digits.contains(['e', 'E']) =>
+            {
                 print_with_exponent(digits, self.out);
             }
             Number::Literal(digits) => self.out.raw(digits.as_bytes()),
@@ -174,7 +176,9 @@ fn print_float(float: f64, out: &mut JsonBuffer) {
 
 /// Writes a number that came with an exponent as jq does: `100e-2` is `1.00`, and `1e3` is `1E+3`.
 fn print_with_exponent(written: &str, out: &mut JsonBuffer) {
-    let Some(number) = decimal::parse(written.as_bytes()) else { return out.raw(written.as_bytes()) };
+    let Some(number) = decimal::parse(written.as_bytes()) else {
+        return out.raw(written.as_bytes());
+    };
     let (units, scale) = number.as_bigint_and_scale();
     let exponent = number.digits() as i64 - 1 - scale;
     if scale >= 0 && exponent >= -6 {

@@ -122,7 +122,9 @@ impl<'a> Value<'a> {
             Self::Text(text) => *self = Self::Text(text),
             Self::Null => *self = Self::Null,
             Self::Bool(boolean) => *self = Self::Bool(boolean),
-            Self::Decimal(decimal) => *self = Self::Decimal(Decimal::from_parts(decimal.units(), decimal.scale())),
+            Self::Decimal(decimal) => {
+                *self = Self::Decimal(Decimal::from_parts(decimal.units(), decimal.scale()))
+            }
             Self::Float(float) => *self = Self::Float(float),
             Self::Literal(digits) => *self = Self::Literal(digits),
             Self::Array(items) => *self = Self::Array(items),
@@ -130,14 +132,6 @@ impl<'a> Value<'a> {
             Self::Shared(_) => return false,
         }
         true
-    }
-
-    /// Takes over another value that has just been written. See [`Self::copy_unshared`].
-    #[inline(always)]
-    pub(crate) fn take_from(&mut self, other: &mut Self) {
-        if !self.copy_unshared(other) {
-            mem::swap(self, other);
-        }
     }
 
     /// The value under a key, if this is an object that has it.

@@ -102,6 +102,8 @@ impl LoopFinder {
 impl Schemas {
     /// The keys of the fields that tell apart the loops of one tag, such as `NM101`.
     pub fn qualifier_keys(&self) -> impl Iterator<Item = String> {
-        self.segments.iter().filter_map(|segment| Some(format!("{}{}", segment.tag, segment.qualifier?.suffix())))
+        self.segments
+            .iter()
+            .filter_map(|segment| Some(format!("{}{}", segment.tag, segment.qualifier?.suffix())))
     }
 }

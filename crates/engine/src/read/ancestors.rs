@@ -240,7 +240,8 @@ impl<'a> Ancestors<'a> {
             for header in recent.iter_mut().filter(|header| header.segment.tag != inner_tag) {
                 header.unwritten.clear();
             }
-            ancestor.written_count += recent.iter().take_while(|header| header.unwritten.is_empty()).count();
+            ancestor.written_count +=
+                recent.iter().take_while(|header| header.unwritten.is_empty()).count();
             inner_tag.clone_from(&ancestor.segment.tag);
         }
     }
@@ -257,10 +258,13 @@ impl<'a> Ancestors<'a> {
         let mut tags: SmallVec<[&[u8]; 16]> = SmallVec::new();
         let mut text = outer.as_bytes().to_vec();
         for ancestor in self.open.iter().rev() {
-            let headers = ancestor.first_of_tags.iter().map(|&index| &ancestor.headers[index].segment);
+            let headers =
+                ancestor.first_of_tags.iter().map(|&index| &ancestor.headers[index].segment);
             let inner_tags = tags.len();
             for segment in iter::once(&ancestor.segment).chain(headers) {
-                let is_repeated = tags[..tags.len().min(inner_tags + 1)].iter().any(|tag| same_bytes(tag, &segment.tag));
+                let is_repeated = tags[..tags.len().min(inner_tags + 1)]
+                    .iter()
+                    .any(|tag| same_bytes(tag, &segment.tag));
                 if !is_repeated {
                     tags.push(&segment.tag);
                     text.extend_from_slice(&segment.fields);

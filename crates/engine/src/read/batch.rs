@@ -89,7 +89,8 @@ impl InputBatch {
         }
         // For one short record, choosing the widest vectors would cost more than the count.
         if span.len() < 256 {
-            return PaddedSlice::new(&self.buffer[span.start..], span.len()).count(self.line_break) as u64;
+            return PaddedSlice::new(&self.buffer[span.start..], span.len()).count(self.line_break)
+                as u64;
         }
         scan::count(&self.buffer[span], self.line_break)
     }

@@ -31,7 +31,15 @@ pub(super) struct LoopRecords {
 impl LoopRecords {
     pub fn new(space: &Arc<SwapSpace>) -> Self {
         let buffer = Vec::with_capacity(8 << 10);
-        Self { space: space.clone(), buffer, log: None, count: 0, position: 0, latest: 0..0, latest_spool: None }
+        Self {
+            space: space.clone(),
+            buffer,
+            log: None,
+            count: 0,
+            position: 0,
+            latest: 0..0,
+            latest_spool: None,
+        }
     }
 
     /// Adds the next piece of a record.

@@ -7,7 +7,7 @@ use std::io;
 use std::sync::Arc;
 
 use recordmill_core::projection::Projection;
-use recordmill_core::{Format, JsonBuffer, JsonCursor, JsonKind, NameCounts};
+use recordmill_core::{Format, JsonBuffer, JsonCursor, JsonKind, NameCounts, same_bytes};
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::{NAMED_LOOP_KEY, is_detail};
 use recordmill_store::SwapSpace;
@@ -96,6 +96,12 @@ impl SegmentStart {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    OneSegment,
+    RestOfList,
+}
+
 /// Walks a message, and writes a record for each wanted loop.
 struct LoopCutter<'a> {
     selector: &'a LoopSelector,
@@ -114,10 +120,30 @@ struct LoopCutter<'a> {
 
 impl LoopCutter<'_> {
     fn read_list(&mut self, cursor: &mut JsonCursor<'_>) -> io::Result<()> {
-        while let Some(start) = SegmentStart::read(cursor) {
-            self.read_segment(cursor, start)?;
+        loop {
+            if self.is_at_plain_loop(cursor) {
+                self.begin_record();
+                cursor.skip(1);
+                self.copy_segments(cursor, Extent::OneSegment)?;
+                self.end_list()?;
+            } else if let Some(start) = SegmentStart::read(cursor) {
+                self.read_segment(cursor, start)?;
+            } else {
+                return Ok(());
+            }
         }
-        Ok(())
+    }
+
+    /// Whether a comma comes next, and then a loop with just the wanted tag that is a record as it stands.
+    #[inline]
+    fn is_at_plain_loop(&self, cursor: &JsonCursor<'_>) -> bool {
+        let name = self.selector.name.as_bytes();
+        let tag = cursor
+            .unread()
+            .strip_prefix(br#",{"tag":""#)
+            .and_then(|rest| rest.split_at_checked(name.len()));
+        tag.is_some_and(|(tag, after)| same_bytes(tag, name) && after.first() == Some(&b'"'))
+            && name != b"CPS"
     }
 
     /// Reads the segments of an HL. A LIN opens no loop there, but is of no use without the
@@ -211,7 +237,7 @@ impl LoopCutter<'_> {
         }
         if start.has_children {
             self.out.raw(b",\"segments\":[");
-            self.copy_list(cursor)?;
+            self.copy_segments(cursor, Extent::RestOfList)?;
             self.out.byte(b']');
             self.copy_trailing_fields(cursor);
         }
@@ -265,7 +291,7 @@ impl LoopCutter<'_> {
             self.out.raw(b",\"segments\":[");
             self.flush()?;
             let flushes = self.flushes;
-            self.copy_list(cursor)?;
+            self.copy_segments(cursor, Extent::RestOfList)?;
             // The list is flushed only if it outgrows an envelope. Otherwise `out` holds just the list.
             let was_flushed = self.flushes != flushes;
             children = if was_flushed { None } else { Some(self.out.clone()) };
@@ -277,8 +303,8 @@ impl LoopCutter<'_> {
         Ok(children.map(|children| HeaderSegment::written(start.segment, children)))
     }
 
-    /// Copies the items of a list of segments, without the framer's marks on named loops.
-    fn copy_list(&mut self, cursor: &mut JsonCursor<'_>) -> io::Result<()> {
+    /// Copies segments with their children, without the framer's marks on named loops.
+    fn copy_segments(&mut self, cursor: &mut JsonCursor<'_>, extent: Extent) -> io::Result<()> {
         let mut copied = cursor.position();
         let mut depth = 0;
         loop {
@@ -306,6 +332,9 @@ impl LoopCutter<'_> {
             cursor.release();
             if self.out.len() >= MAX_ENVELOPE_LEN {
                 self.flush()?;
+            }
+            if depth == 0 && extent == Extent::OneSegment {
+                return Ok(());
             }
         }
     }
@@ -335,7 +364,13 @@ impl LoopCutter<'_> {
     }
 
     fn end_record(&mut self) -> io::Result<()> {
-        self.out.raw(b"}]}");
+        self.out.byte(b'}');
+        self.end_list()
+    }
+
+    /// Ends a record whose segment has been closed.
+    fn end_list(&mut self) -> io::Result<()> {
+        self.out.raw(b"]}");
         self.flush()?;
         self.records.end_record()
     }

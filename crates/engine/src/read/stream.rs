@@ -158,7 +158,8 @@ impl RecordStream {
         max_len: usize,
         mut take: impl FnMut(RecordPlace, Range<usize>),
     ) -> &[u8] {
-        let (Some(ReadyRecords { content: ReadyContent::Run(run), .. }), Some(batch)) = (&mut self.current, &self.batch)
+        let (Some(ReadyRecords { content: ReadyContent::Run(run), .. }), Some(batch)) =
+            (&mut self.current, &self.batch)
         else {
             return b"";
         };
@@ -190,7 +191,10 @@ impl RecordStream {
     /// Writes the remaining sound records as JSON Lines. A run of records takes one write.
     pub fn write_lines(&mut self, out: &mut impl Write) -> Result<(), Error> {
         // A run that has been begun goes on. A held record that was lent is done with.
-        if let Some(ReadyRecords { content: run @ (ReadyContent::Run(_) | ReadyContent::Loops(..)), .. }) = self.current.take()
+        if let Some(ReadyRecords {
+            content: run @ (ReadyContent::Run(_) | ReadyContent::Loops(..)),
+            ..
+        }) = self.current.take()
         {
             self.write_content(run, out)?;
         }
@@ -250,7 +254,9 @@ impl RecordStream {
             self.current = None;
             self.current = self.next_ready(|| Ok(()))?;
         }
-        if let Some(ReadyRecords { content: ReadyContent::Loops(loops, place), context }) = &mut self.current {
+        if let Some(ReadyRecords { content: ReadyContent::Loops(loops, place), context }) =
+            &mut self.current
+        {
             loops.advance().map_err(|cause| Error::swap(cause, &self.space))?;
             place.part += 1;
             // Only the first loop gets the bookmark, since reading can resume only at a message's start.
@@ -374,12 +380,16 @@ impl RecordStream {
                 ReadyContent::Loops(..) => return Ok(None),
             };
             let projection = &batch.tape.projections.segments;
-            let loops = cut_loops(message, selector, projection, &self.space, &mut report.left_out)?;
+            let loops =
+                cut_loops(message, selector, projection, &self.space, &mut report.left_out)?;
             report.replace_record_by_loops(input.number, loops.count);
             let context = context.clone();
             ready.pop_front_if(|ready| matches!(ready.content, ReadyContent::Held(_)));
             if loops.count > 0 {
-                return Ok(Some(ReadyRecords { content: ReadyContent::Loops(loops.into(), place), context }));
+                return Ok(Some(ReadyRecords {
+                    content: ReadyContent::Loops(loops.into(), place),
+                    context,
+                }));
             }
         }
     }

@@ -59,7 +59,8 @@ impl RecordOrigin {
         ValueSource {
             envelope: self.context.envelope.as_deref(),
             marks: self.marks,
-            expected: self.expected.as_ref(), record_text: b"",
+            expected: self.expected.as_ref(),
+            record_text: b"",
         }
     }
 }

@@ -158,7 +158,8 @@ impl<'a> RecordFeed<'a> {
             }
             add_record(compiled, &entry, origin, meta, batch)?;
 
-            let takes_all = self.filter.is_none() && self.end == u64::MAX && !compiled.mapping.is_xslt();
+            let takes_all =
+                self.filter.is_none() && self.end == u64::MAX && !compiled.mapping.is_xslt();
             if takes_all && index > 0 {
                 self.add_run(max_records, compiled.max_mapped_len(), batch);
             }
@@ -187,18 +188,22 @@ impl<'a> RecordFeed<'a> {
         let origin = origins.len() - 1;
         let start = texts.len();
         let max_len = MAX_BATCH_TEXT.saturating_sub(start).min(max_record_len);
-        let lines = self.stream.take_run(max_records.saturating_sub(metas.len()), max_len, |place, text| {
-            self.ordinal += 1;
-            self.index += 1;
-            metas.push(RecordMeta::default());
-            if let Some(meta) = metas.last_mut() {
-                meta.ordinal = self.ordinal;
-                meta.index = self.index;
-                meta.place = place;
-                meta.origin = origin;
-                meta.text = start + text.start..start + text.end;
-            }
-        });
+        let lines = self.stream.take_run(
+            max_records.saturating_sub(metas.len()),
+            max_len,
+            |place, text| {
+                self.ordinal += 1;
+                self.index += 1;
+                metas.push(RecordMeta::default());
+                if let Some(meta) = metas.last_mut() {
+                    meta.ordinal = self.ordinal;
+                    meta.index = self.index;
+                    meta.place = place;
+                    meta.origin = origin;
+                    meta.text = start + text.start..start + text.end;
+                }
+            },
+        );
         texts.extend_from_slice(lines);
     }
 }

@@ -42,8 +42,16 @@ impl<'a> ValueSink<'a> {
         name_values: &'a mut Vec<String>,
     ) -> Self {
         encoded.resize_with(encoders.len(), EncodedValues::default);
-        let needs_json = !compiled.fields.is_empty() || !encoders.iter().all(|encoder| encoder.takes_mapped_values());
-        Self { compiled, encoders, encoded, name_values, needs_json, max_output: compiled.max_batch_output() }
+        let needs_json = !compiled.fields.is_empty()
+            || !encoders.iter().all(|encoder| encoder.takes_mapped_values());
+        Self {
+            compiled,
+            encoders,
+            encoded,
+            name_values,
+            needs_json,
+            max_output: compiled.max_batch_output(),
+        }
     }
 
     /// Whether the batch should end with the present record.
@@ -106,11 +114,18 @@ impl<'a> ValueSink<'a> {
             encoded.end_value();
             if encoded.frames.bytes.len() > 2 * self.max_output {
                 encoded.swap_out(&self.compiled.space).map_err(|cause| {
-                    Refusal::new(Code::MapFailed, format!("what the mapping yields cannot be swapped: {cause}"))
+                    Refusal::new(
+                        Code::MapFailed,
+                        format!("what the mapping yields cannot be swapped: {cause}"),
+                    )
                 })?;
             }
         }
-        if self.compiled.fields.is_empty() { Ok(()) } else { self.read_name_fields(printed(), record, origin) }
+        if self.compiled.fields.is_empty() {
+            Ok(())
+        } else {
+            self.read_name_fields(printed(), record, origin)
+        }
     }
 
     /// Refuses a record once its values, which began at the size `start`, are past their limit.

@@ -119,17 +119,16 @@ impl TransformWorker {
                 let start = sink.size();
                 let source = ValueSource { record_text: &bytes, ..record.origin.value_source() };
                 mapper.map(record.meta, record.origin, |value| {
-                    sink.encode_mapped(value, &source, &mut json,
+                    sink.encode_mapped(
+                        value,
+                        &source,
+                        &mut json,
                         RecordText::Slice(record.json()),
                         record.origin,
                     )?;
                     sink.check_record_size(start)
                 })?;
-                Ok(if sink.is_full() {
-                    Then::Stop
-                } else {
-                    Then::GoOn
-                })
+                Ok(if sink.is_full() { Then::Stop } else { Then::GoOn })
             })
         });
         batch.texts = bytes;

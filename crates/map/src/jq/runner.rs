@@ -172,6 +172,7 @@ impl<'b> Batch<'b> {
             loops: RefCell::default(),
             trace: None,
             latest_label: Cell::new(0),
+            position: Cell::new(0),
         }
     }
 
@@ -179,8 +180,8 @@ impl<'b> Batch<'b> {
     fn evaluate<'a>(&self, context: &Context<'a>, sink: Sink<'_, 'a>) -> Ending {
         match context.each(&context.program.plan.main, context.record.clone(), &Scope::root(), sink)
         {
-            Err(Stop::Error(raised) | Stop::HaltWithError(raised)) => {
-                Ending::Raised { message: message_of(&raised.value), at: raised.at.unwrap_or(0) }
+            Err(Stop::Error(error) | Stop::HaltWithError(error)) => {
+                Ending::Raised { message: message_of(&error), at: context.position.get() }
             }
             _ => Ending::Done,
         }

@@ -56,7 +56,9 @@ impl ColumnDecoder {
             .map(|column| (column, Cow::Borrowed(&self.keys[column])))
             .collect();
         match wanted.first_mut() {
-            Some((column @ 1.., key)) => *key = Cow::Owned(JsonLiteral::key("{", &self.names[*column], "\"")),
+            Some((column @ 1.., key)) => {
+                *key = Cow::Owned(JsonLiteral::key("{", &self.names[*column], "\""))
+            }
             Some(_) => {}
             None => wanted.extend(self.keys.first().map(|key| (0, Cow::Borrowed(key)))),
         }
@@ -67,7 +69,8 @@ impl ColumnDecoder {
     fn decode_delimited(&self, dialect: CsvDialect, steps: &mut Steps<'_>, tape: &mut Tape) {
         let input = steps.input;
         let mut splitter = CsvSplitter::new(input, dialect);
-        let mut fast_path = FastPath::new(input, dialect, if self.has_header { self.keys.len() } else { 0 });
+        let mut fast_path =
+            FastPath::new(input, dialect, if self.has_header { self.keys.len() } else { 0 });
         let wanted = self.wanted_columns(&tape.projections.rows);
         while let Some(unit) = steps.next_unit(tape) {
             let row = unit.span();

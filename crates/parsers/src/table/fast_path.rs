@@ -28,7 +28,14 @@ impl<'a> FastPath<'a> {
             return None;
         }
         let cells = vec![0..0; columns];
-        Some(Self { input, delimiter, quote: dialect.quote, hits: Box::default(), next_hit: 0, cells })
+        Some(Self {
+            input,
+            delimiter,
+            quote: dialect.quote,
+            hits: Box::default(),
+            next_hit: 0,
+            cells,
+        })
     }
 
     /// The cells of a row. Rows must come in the order of the input.

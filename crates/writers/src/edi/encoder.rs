@@ -145,14 +145,17 @@ impl SegmentVisitor for EdiEncoder {
 
     #[inline]
     fn take_segments(&mut self, json: &[u8], out: &mut Frames) -> usize {
-        let (Some(message), Some(enclosure)) = (&mut self.message, &self.enclosure) else { return 0 };
+        let (Some(message), Some(enclosure)) = (&mut self.message, &self.enclosure) else {
+            return 0;
+        };
         if out.is_frame_long() || !self.package_trailer.is_empty() {
             return 0;
         }
         let standard = self.settings.standard;
         let usage = self.decimal_mark.as_ref().map(|announced| announced.usage);
         let screen = |tag: &[u8]| {
-            let is_special = EnvelopeKind::for_tag(standard, tag).is_some() || matches!(tag, b"BIN" | b"BDS" | b"UNP");
+            let is_special = EnvelopeKind::for_tag(standard, tag).is_some()
+                || matches!(tag, b"BIN" | b"BDS" | b"UNP");
             if is_special || !is_segment_tag(tag) {
                 return None;
             }

@@ -69,7 +69,8 @@ impl Draft {
         let element_separators = [syntax.element(); MAX_SEPARATORS];
         // A key begins with `,"` and the tag.
         let key_mask = u64::MAX >> (8 * (6 - tag_len));
-        let key_start = u64::from_le_bytes([b',', b'"', tag[0], tag[1], tag[2], 0, 0, 0]) & key_mask;
+        let key_start =
+            u64::from_le_bytes([b',', b'"', tag[0], tag[1], tag[2], 0, 0, 0]) & key_mask;
 
         let mut to = run.text_len;
         self.0.get_mut(to..to + 4)?.copy_from_slice(tag);
@@ -79,19 +80,23 @@ impl Draft {
         let mut component = 0;
         while *json.get(at)? != b'}' {
             let member = json[at..].first_chunk::<MEMBER_LEN>()?;
-            if u64::from_le_bytes(*member.first_chunk()?) & key_mask != key_start || to > DRAFT_LEN {
+            if u64::from_le_bytes(*member.first_chunk()?) & key_mask != key_start || to > DRAFT_LEN
+            {
                 return None;
             }
             let suffix = &member[2 + tag_len..];
             let digit = |byte: u8| usize::from(byte - b'0');
             let (next_element, next_component, suffix_len) = match *suffix.first_chunk()? {
-                [x @ b'0'..=b'9', y @ b'0'..=b'9', b'"', b':', b'"', _, _] => (10 * digit(x) + digit(y), 0, 5),
+                [x @ b'0'..=b'9', y @ b'0'..=b'9', b'"', b':', b'"', _, _] => {
+                    (10 * digit(x) + digit(y), 0, 5)
+                }
                 [x @ b'0'..=b'9', y @ b'0'..=b'9', b'_', z @ b'2'..=b'9', b'"', b':', b'"'] => {
                     (10 * digit(x) + digit(y), digit(z) - 1, 7)
                 }
                 _ => return None,
             };
-            let skipped_elements = next_element.checked_sub(element).filter(|&count| count <= MAX_SEPARATORS)?;
+            let skipped_elements =
+                next_element.checked_sub(element).filter(|&count| count <= MAX_SEPARATORS)?;
             if skipped_elements > 0 {
                 component = 0;
             } else if next_component <= component {

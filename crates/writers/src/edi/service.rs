@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use recordmill_core::edi::EnvelopeLevel::{self, Group, Interchange, Message};
+use recordmill_core::same_bytes;
 use recordmill_definitions::edi::ElementPosition;
 
 use super::position::{position_at, position_of};
@@ -116,7 +117,9 @@ impl EnvelopeKind {
         if !matches!(tag, [b'U' | b'I' | b'G' | b'S', ..]) {
             return None;
         }
-        Self::all(standard).iter().find(|kind| kind.header == tag || kind.trailer == tag)
+        Self::all(standard)
+            .iter()
+            .find(|kind| same_bytes(kind.header, tag) || same_bytes(kind.trailer, tag))
     }
 
     /// The kinds of interchanges and groups.

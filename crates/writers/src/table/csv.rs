@@ -59,7 +59,10 @@ impl CellFormat for CsvCells {
     #[inline(always)]
     fn push_plain(&self, block: &[u8; 32], len: usize, row: &mut Vec<u8>) -> bool {
         let text = PaddedSlice::new(block, len);
-        if matches!(block[0], b'=' | b'+' | b'-' | b'@') || self.charset != Charset::Utf8 || text.has(self.quoted_bytes) {
+        if matches!(block[0], b'=' | b'+' | b'-' | b'@')
+            || self.charset != Charset::Utf8
+            || text.has(self.quoted_bytes)
+        {
             return false;
         }
         text.copy_to(row);

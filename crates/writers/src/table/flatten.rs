@@ -266,7 +266,10 @@ impl<F: CellFormat> Flattener<F> {
             let Some((key, rest)) = json[at..].split_at_checked(opening.len()) else { break };
             let Some(block) = rest.first_chunk() else { break };
             let len = PaddedSlice::find_in_block(block, *b"\"\\");
-            if !same_bytes(key, opening) || block.get(len) != Some(&b'"') || !self.cell_format.push_plain(block, len, row) {
+            if !same_bytes(key, opening)
+                || block.get(len) != Some(&b'"')
+                || !self.cell_format.push_plain(block, len, row)
+            {
                 break;
             }
             at += key.len() + len + 1;
@@ -308,7 +311,12 @@ impl<F: CellFormat> Flattener<F> {
 
     /// The fast path for a mapping's row. Returns how many members at its start it has added.
     #[inline(never)]
-    fn add_plain_values(&mut self, members: &[Member<'_>], record: &[u8], row: &mut Vec<u8>) -> usize {
+    fn add_plain_values(
+        &mut self,
+        members: &[Member<'_>],
+        record: &[u8],
+        row: &mut Vec<u8>,
+    ) -> usize {
         let mut count = self.cell_count;
         let columns = &self.columns[count.min(self.columns.len())..];
         for (Member { key, value }, column) in members.iter().zip(columns) {
@@ -318,11 +326,15 @@ impl<F: CellFormat> Flattener<F> {
             match value {
                 Value::Text(text) if !column.needs_check => {
                     let block = PaddedSlice::within(record, text.as_bytes()).block();
-                    if !block.is_some_and(|block| self.cell_format.push_plain(block, text.len(), row)) {
+                    if !block
+                        .is_some_and(|block| self.cell_format.push_plain(block, text.len(), row))
+                    {
                         break;
                     }
                 }
-                Value::Decimal(decimal) if !column.needs_check || fit::surely_fits(*decimal, column.rule) => {
+                Value::Decimal(decimal)
+                    if !column.needs_check || fit::surely_fits(*decimal, column.rule) =>
+                {
                     self.cell_format.push_decimal(*decimal, row);
                 }
                 _ => break,
@@ -351,11 +363,11 @@ impl<F: CellFormat> Flattener<F> {
             View::Number(Number::Decimal(decimal)) => {
                 self.add_cell(key, Cell::Decimal(decimal), row)
             }
-            View::Object(members) if !self.keeps_whole(kind, key) => {
-                self.below(key, |this| {
-                    members.iter().try_for_each(|member| this.add_value(member.key.as_bytes(), &member.value, depth + 1, row))
+            View::Object(members) if !self.keeps_whole(kind, key) => self.below(key, |this| {
+                members.iter().try_for_each(|member| {
+                    this.add_value(member.key.as_bytes(), &member.value, depth + 1, row)
                 })
-            }
+            }),
             View::Array(items) if !self.keeps_whole(kind, key) => self.below(key, |this| {
                 let mut items = items.iter().enumerate();
                 items.try_for_each(|(index, item)| {
@@ -376,9 +388,9 @@ fn push_cell(format: &impl CellFormat, cell: Cell<'_>, row: &mut Vec<u8>) -> Res
     match cell {
         Cell::Written(kind, text) => format.push_text(kind, text, row),
         Cell::Decimal(decimal) => {
- format.push_decimal(decimal, row);
- Ok(())
-}
+            format.push_decimal(decimal, row);
+            Ok(())
+        }
     }
 }
 

@@ -15,24 +15,24 @@ use crate::jq::eval::{Context, Outcome, fail};
 pub static BUILTINS: &[Builtin] = &[
     Builtin::single("@text", 0, Text, to_string),
     Builtin::single("@json", 0, Text, |run, input, _| Ok(run.arena.owned_text(input.to_json()))),
-    Builtin::single("@csv", 0, Text, |run, input, _| row(run, &input, &CSV)),
-    Builtin::single("@tsv", 0, Text, |run, input, _| row(run, &input, &TSV)),
+    Builtin::single("@csv", 0, Text, |run, input, _| row(run, input, &CSV)),
+    Builtin::single("@tsv", 0, Text, |run, input, _| row(run, input, &TSV)),
     Builtin::single("@sh", 0, Text, |run, input, _| match input.as_array() {
-        Some(_) => row(run, &input, &SHELL),
-        None => row(run, &Value::from_iter([input]), &SHELL),
+        Some(_) => row(run, input, &SHELL),
+        None => row(run, &Value::from_iter([input.clone()]), &SHELL),
     }),
     Builtin::single("@html", 0, Text, |run, input, _| {
-        convert(run, &input, |text| escape(text, HTML_ESCAPES))
+        convert(run, input, |text| escape(text, HTML_ESCAPES))
     }),
-    Builtin::single("@htmld", 0, Text, |run, input, _| convert(run, &input, unescape_html)),
+    Builtin::single("@htmld", 0, Text, |run, input, _| convert(run, input, unescape_html)),
     Builtin::single("@uri", 0, Text, |run, input, _| {
-        convert(run, &input, |text| utf8_percent_encode(text, RESERVED).to_string())
+        convert(run, input, |text| utf8_percent_encode(text, RESERVED).to_string())
     }),
     Builtin::single("@urid", 0, Text, |run, input, _| {
-        convert(run, &input, |text| percent_decode_str(text).decode_utf8_lossy().into())
+        convert(run, input, |text| percent_decode_str(text).decode_utf8_lossy().into())
     }),
     Builtin::single("@base64", 0, Text, |run, input, _| {
-        convert(run, &input, |text| BASE64.encode(text))
+        convert(run, input, |text| BASE64.encode(text))
     }),
     Builtin::single("@base64d", 0, Text, decode_base64),
     Builtin::single("format", 1, Text, by_name),
@@ -125,23 +125,23 @@ fn row<'a>(run: &Context<'a>, input: &Value<'a>, format: &RowFormat) -> Outcome<
     Ok(run.arena.owned_text(line))
 }
 
-fn decode_base64<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn decode_base64<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &ALPHABET,
         GeneralPurposeConfig::new()
             .with_decode_padding_mode(DecodePaddingMode::Indifferent)
             .with_decode_allow_trailing_bits(true),
     );
-    match LENIENT.decode(text_of(&input).trim_end_matches('=')) {
+    match LENIENT.decode(text_of(input).trim_end_matches('=')) {
         Ok(bytes) => Ok(run.arena.text(&String::from_utf8_lossy(&bytes))),
         Err(base64::DecodeError::InvalidLength(_)) => {
-            Err(wrong_type(&input, "trailing base64 byte found"))
+            Err(wrong_type(input, "trailing base64 byte found"))
         }
-        Err(_) => Err(wrong_type(&input, "is not valid base64 data")),
+        Err(_) => Err(wrong_type(input, "is not valid base64 data")),
     }
 }
 
-fn by_name<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn by_name<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let name = text_of(&arguments[0]);
     let format = BUILTINS.iter().find(|format| format.name.strip_prefix('@') == Some(&name));
     match format.map(|format| &format.implementation) {

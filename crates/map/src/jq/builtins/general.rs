@@ -15,25 +15,27 @@ pub static BUILTINS: &[Builtin] = &[
     Builtin::single("not", 0, Returns::Negation, |_, input, _| Ok((!input.is_true()).into())),
     Builtin::single("type", 0, Returns::TypeName, |_, input, _| Ok(Value::Text(input.type_name()))),
     Builtin::single("length", 0, Returns::Length, length),
-    Builtin::single("error", 0, Nothing, |_, input, _| Err(Stop::error(input))),
+    Builtin::single("error", 0, Nothing, |_, input, _| Err(Stop::error(input.clone()))),
     Builtin::single("halt", 0, Nothing, |_, _, _| Err(Stop::Halt)),
-    Builtin::single("halt_error", 0, Nothing, |_, input, _| Err(Stop::halt_with_error(input))),
+    Builtin::single("halt_error", 0, Nothing, |_, input, _| {
+        Err(Stop::HaltWithError(input.clone().into()))
+    }),
     Builtin::single("tojson", 0, Text, |run, input, _| Ok(run.arena.owned_text(input.to_json()))),
     Builtin::single("fromjson", 0, Anything, from_json),
     Builtin::single("keys", 0, Anything, sorted_keys),
-    Builtin::single("keys_unsorted", 0, Anything, |_, input, _| keys(&input)),
+    Builtin::single("keys_unsorted", 0, Anything, |_, input, _| keys(input)),
     Builtin::single("has", 1, Bool, has),
     Builtin::single("contains", 1, Bool, contains),
     Builtin::single("to_entries", 0, Anything, to_entries),
     Builtin::single("from_entries", 0, Anything, from_entries),
     Builtin::single("getpath", 1, Anything, |run, input, arguments| {
-        paths::get(&input, paths::keys_of(&arguments[0])?, run.arena)
+        paths::get(input, paths::keys_of(&arguments[0])?, run.arena)
     }),
-    Builtin::single("setpath", 2, Anything, |run, input, arguments| {
+    Builtin::in_place("setpath", 2, Anything, |run, input, arguments| {
         paths::set(input, paths::keys_of(&arguments[0])?, arguments[1].clone(), run.arena)
     })
     .last_argument_slowest(),
-    Builtin::single("delpaths", 1, Returns::Remainder, |run, input, arguments| {
+    Builtin::in_place("delpaths", 1, Returns::Remainder, |run, input, arguments| {
         let refuse = || fail("Paths must be specified as an array");
         paths::delete_all(input, arguments[0].as_array().ok_or_else(refuse)?, run.arena)
     }),
@@ -42,11 +44,11 @@ pub static BUILTINS: &[Builtin] = &[
     Builtin::single("builtins", 0, Returns::Texts, builtins),
     Builtin::single("debug", 0, Returns::Input, |run, input, _| {
         print_to_stderr(run, &format!("[\"DEBUG:\",{}]\n", input.to_json()));
-        Ok(input)
+        Ok(input.clone())
     }),
     Builtin::single("stderr", 0, Returns::Input, |run, input, _| {
-        print_to_stderr(run, &super::text_of(&input));
-        Ok(input)
+        print_to_stderr(run, &super::text_of(input));
+        Ok(input.clone())
     }),
 ];
 
@@ -59,21 +61,21 @@ fn print_to_stderr(run: &Context<'_>, text: &str) {
     }
 }
 
-fn length<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn length<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     match input.view() {
         View::Null => Ok(Value::from(0usize)),
         View::Number(number) if number.to_f64() < 0.0 => Ok(number.negated(run.arena).into()),
-        View::Number(_) => Ok(input),
+        View::Number(_) => Ok(input.clone()),
         View::Text(text) => Ok(text.chars().count().into()),
         View::Array(items) => Ok(items.len().into()),
         View::Object(members) => Ok(members.len().into()),
-        View::Bool(_) => Err(wrong_type(&input, "has no length")),
+        View::Bool(_) => Err(wrong_type(input, "has no length")),
     }
 }
 
-fn from_json<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
-    let Some(text) = run.arena.key(&input) else {
-        return Err(wrong_type(&input, "only strings can be parsed"));
+fn from_json<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+    let Some(text) = run.arena.key(input) else {
+        return Err(wrong_type(input, "only strings can be parsed"));
     };
     if text == "nan" {
         return Ok(Value::Float(f64::NAN));
@@ -92,13 +94,13 @@ fn keys<'a>(input: &Value<'a>) -> Outcome<'a> {
     }
 }
 
-fn sorted_keys<'a>(_: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
-    let mut keys = keys(&input)?.into_items();
+fn sorted_keys<'a>(_: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+    let mut keys = keys(input)?.into_items();
     keys.sort_by(Value::compare);
     Ok(keys.into())
 }
 
-fn has<'a>(_: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn has<'a>(_: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     match (input.view(), arguments[0].view()) {
         (View::Null, _) => Ok(false.into()),
         (View::Object(_), View::Text(key)) => Ok(input.get(key).is_some().into()),
@@ -112,13 +114,13 @@ fn has<'a>(_: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcom
     }
 }
 
-fn contains<'a>(_: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn contains<'a>(_: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let part = &arguments[0];
     if input.type_name() != part.type_name() {
-        let both = format!("{} and {}", describe(&input), describe(part));
+        let both = format!("{} and {}", describe(input), describe(part));
         return Err(fail(format!("{both} cannot have their containment checked")));
     }
-    Ok(is_contained(part, &input).into())
+    Ok(is_contained(part, input).into())
 }
 
 fn is_contained<'a>(part: &Value<'a>, whole: &Value<'a>) -> bool {
@@ -138,9 +140,9 @@ fn is_contained<'a>(part: &Value<'a>, whole: &Value<'a>) -> bool {
     }
 }
 
-fn to_entries<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn to_entries<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     let entry = |key: Value<'a>, value: &Value<'a>| {
-                let mut entry = run.arena.object(2);
+        let mut entry = run.arena.object(2);
         entry.push("key", &key);
         entry.push("value", value);
         Ok(entry.finish())
@@ -152,13 +154,13 @@ fn to_entries<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outco
         View::Array(items) => {
             items.iter().enumerate().map(|(index, item)| entry(index.into(), item)).collect()
         }
-        _ => Err(wrong_type(&input, "has no keys")),
+        _ => Err(wrong_type(input, "has no keys")),
     }
 }
 
-fn from_entries<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn from_entries<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     let mut members = Members::default();
-    for entry in items_of(&input)? {
+    for entry in items_of(input)? {
         if !entry.is_null() && entry.as_object().is_none() {
             return Err(paths::cannot_index(entry, &Value::Text("key")));
         }
@@ -189,7 +191,7 @@ pub(super) fn items_of<'v, 'a>(
 
 fn range<'a>(
     run: &Context<'a>,
-    _: Value<'a>,
+    _: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
@@ -208,7 +210,7 @@ fn range<'a>(
     Ok(())
 }
 
-fn environment<'a>(run: &Context<'a>, _: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn environment<'a>(run: &Context<'a>, _: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     let variables = run.program.environment.get_or_init(|| {
         let to_text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         env::vars_os().map(|(name, value)| (to_text(name), to_text(value))).collect()
@@ -217,7 +219,7 @@ fn environment<'a>(run: &Context<'a>, _: Value<'a>, _: &[Value<'a>]) -> Outcome<
     Ok(Members::of_distinct(members.collect()).into())
 }
 
-fn builtins<'a>(_: &Context<'a>, _: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn builtins<'a>(_: &Context<'a>, _: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     budget::spend(100_000);
     let prelude = syntax::parse_definitions(include_str!("../prelude.jq")).unwrap_or_default();
     let defined =

@@ -12,7 +12,7 @@ macro_rules! of_input {
     ($name:literal, $function:expr) => {
         Builtin::single($name, 0, Double, |_, input, _| {
             let function: fn(f64) -> f64 = $function;
-            Ok(result(function(float(&input)?)))
+            Ok(result(function(float(input)?)))
         })
     };
 }
@@ -32,37 +32,37 @@ macro_rules! of_two {
 const MAX_BESSEL_ORDER: f64 = 10_000.0;
 
 pub static BUILTINS: &[Builtin] = &[
-    Builtin::single("floor", 0, Double, |run, input, _| round(run, &input, RoundingMode::Floor)),
-    Builtin::single("ceil", 0, Double, |run, input, _| round(run, &input, RoundingMode::Ceiling)),
-    Builtin::single("round", 0, Double, |run, input, _| round(run, &input, RoundingMode::HalfUp)),
-    Builtin::single("trunc", 0, Double, |run, input, _| round(run, &input, RoundingMode::Down)),
-    Builtin::single("rint", 0, Double, |run, input, _| round(run, &input, RoundingMode::HalfEven)),
+    Builtin::single("floor", 0, Double, |run, input, _| round(run, input, RoundingMode::Floor)),
+    Builtin::single("ceil", 0, Double, |run, input, _| round(run, input, RoundingMode::Ceiling)),
+    Builtin::single("round", 0, Double, |run, input, _| round(run, input, RoundingMode::HalfUp)),
+    Builtin::single("trunc", 0, Double, |run, input, _| round(run, input, RoundingMode::Down)),
+    Builtin::single("rint", 0, Double, |run, input, _| round(run, input, RoundingMode::HalfEven)),
     Builtin::single("nearbyint", 0, Double, |run, input, _| {
-        round(run, &input, RoundingMode::HalfEven)
+        round(run, input, RoundingMode::HalfEven)
     }),
     Builtin::single("abs", 0, Input, |run, input, _| match input.as_number() {
         Some(number) if number.to_f64() < 0.0 => Ok(number.negated(run.arena).into()),
-        _ => Ok(input),
+        _ => Ok(input.clone()),
     }),
     Builtin::single("fabs", 0, Double, |run, input, _| {
-        let negated = require_number(&input)?.negated(run.arena);
+        let negated = require_number(input)?.negated(run.arena);
         Ok(if negated.to_f64() < 0.0 { negated.negated(run.arena) } else { negated }.into())
     }),
     Builtin::single("nan", 0, Double, |_, _, _| Ok(Value::Float(f64::NAN))),
     Builtin::single("infinite", 0, Double, |_, _, _| Ok(Value::Float(f64::INFINITY))),
-    Builtin::single("isnan", 0, Bool, |_, input, _| test(&input, f64::is_nan)),
-    Builtin::single("isinfinite", 0, Bool, |_, input, _| test(&input, f64::is_infinite)),
-    Builtin::single("isnormal", 0, Bool, |_, input, _| test(&input, f64::is_normal)),
+    Builtin::single("isnan", 0, Bool, |_, input, _| test(input, f64::is_nan)),
+    Builtin::single("isinfinite", 0, Bool, |_, input, _| test(input, f64::is_infinite)),
+    Builtin::single("isnormal", 0, Bool, |_, input, _| test(input, f64::is_normal)),
     Builtin::single("frexp", 0, Anything, |_, input, _| {
-        let (fraction, exponent) = libm::frexp(float(&input)?);
+        let (fraction, exponent) = libm::frexp(float(input)?);
         Ok(pair(fraction, exponent.into()))
     }),
     Builtin::single("modf", 0, Anything, |_, input, _| {
-        let (fraction, whole) = libm::modf(float(&input)?);
+        let (fraction, whole) = libm::modf(float(input)?);
         Ok(pair(fraction, whole))
     }),
     Builtin::single("lgamma_r", 0, Anything, |_, input, _| {
-        let (logarithm, sign) = libm::lgamma_r(float(&input)?);
+        let (logarithm, sign) = libm::lgamma_r(float(input)?);
         Ok(pair(logarithm, sign.into()))
     }),
     Builtin::single("fma", 3, Double, |_, _, arguments| {

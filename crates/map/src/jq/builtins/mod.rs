@@ -19,8 +19,9 @@ use super::edi;
 use super::eval::{Context, Flow, Outcome, Sink, Stop, describe, fail};
 
 /// Takes the input and the arguments' values.
-type SingleFn = for<'a> fn(&Context<'a>, Value<'a>, &[Value<'a>]) -> Outcome<'a>;
-type StreamFn = for<'a> fn(&Context<'a>, Value<'a>, &[Value<'a>], Sink<'_, 'a>) -> Flow<'a>;
+type InPlaceFn = for<'a> fn(&Context<'a>, Value<'a>, &[Value<'a>]) -> Outcome<'a>;
+type SingleFn = for<'a> fn(&Context<'a>, &Value<'a>, &[Value<'a>]) -> Outcome<'a>;
+type StreamFn = for<'a> fn(&Context<'a>, &Value<'a>, &[Value<'a>], Sink<'_, 'a>) -> Flow<'a>;
 
 pub struct Builtin {
     pub name: &'static str,
@@ -33,6 +34,8 @@ pub struct Builtin {
 pub enum Implementation {
     /// It yields at most one value.
     Single(SingleFn),
+    /// The same, and it changes an input that no other value shares in place.
+    InPlace(InPlaceFn),
     Stream(StreamFn),
 }
 
@@ -109,12 +112,22 @@ impl Builtin {
         Self { name, arity, implementation, returns, argument_order: ArgumentOrder::FirstSlowest }
     }
 
+    const fn in_place(
+        name: &'static str,
+        arity: usize,
+        returns: Returns,
+        function: InPlaceFn,
+    ) -> Self {
+        let implementation = Implementation::InPlace(function);
+        Self { name, arity, implementation, returns, argument_order: ArgumentOrder::FirstSlowest }
+    }
+
     const fn last_argument_slowest(self) -> Self {
         Self { argument_order: ArgumentOrder::LastSlowest, ..self }
     }
 
     pub fn is_single(&self) -> bool {
-        matches!(self.implementation, Implementation::Single(_))
+        !matches!(self.implementation, Implementation::Stream(_))
     }
 
     pub fn is_public(&self) -> bool {

@@ -245,8 +245,8 @@ fn failure<'a>(error: fancy_regex::Error) -> Stop<'a> {
     fail(format!("Regex failure: {error}"))
 }
 
-fn test<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let search = Search::new(run, &input, arguments)?;
+fn test<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let search = Search::new(run, input, arguments)?;
     budget::spend(64);
     if !search.skips_empty {
         return Ok(search.regex.is_match(search.text).map_err(failure)?.into());
@@ -261,11 +261,11 @@ fn test<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Out
 
 fn each_match<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
-    let search = Search::new(run, &input, arguments)?;
+    let search = Search::new(run, input, arguments)?;
     search.each_span(|span| {
         let groups = search.group_names().zip(search.groups(&span)?).map(|(name, group)| {
             let name = ("name", name.map_or(Value::Null, Value::Text));
@@ -278,21 +278,21 @@ fn each_match<'a>(
 
 fn each_capture<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
-    let search = Search::new(run, &input, arguments)?;
+    let search = Search::new(run, input, arguments)?;
     search.each_span(|span| sink(search.named_groups(&span)?))
 }
 
 fn scan<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
-    let search = Search { is_global: true, ..Search::new(run, &input, arguments)? };
+    let search = Search { is_global: true, ..Search::new(run, input, arguments)? };
     search.each_span(|span| {
         let groups = search.groups(&span)?;
         if groups.is_empty() {
@@ -307,14 +307,14 @@ fn scan<'a>(
     })
 }
 
-fn split<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let search = Search { is_global: true, ..Search::new(run, &input, arguments)? };
+fn split<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let search = Search { is_global: true, ..Search::new(run, input, arguments)? };
     Ok(search.gaps(|_| Ok(()))?.into())
 }
 
 /// `sub` for a replacement that is the same string for every match.
-fn replace<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let search = Search::new(run, &input, &arguments[..2])?;
+fn replace<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let search = Search::new(run, input, &arguments[..2])?;
     let replacement = arguments[2].as_text().unwrap_or_default();
     let mut replaced = String::new();
     let mut rest_start = None;
@@ -329,8 +329,8 @@ fn replace<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> 
 }
 
 /// The first half of any other `sub`. It gives the gaps, and each match's named groups.
-fn cut_matches<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let search = Search::new(run, &input, arguments)?;
+fn cut_matches<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let search = Search::new(run, input, arguments)?;
     let mut matches = Items::default();
     let gaps = search.gaps(|span| {
         matches.push(search.named_groups(span)?);
@@ -343,7 +343,7 @@ fn cut_matches<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>])
 /// each, the second result the second, and so on.
 fn fill_gaps<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {

@@ -17,45 +17,47 @@ pub static BUILTINS: &[Builtin] = &[
     Builtin::single("tonumber", 0, Returns::Decimal, to_number),
     Builtin::single("utf8bytelength", 0, Integer, |_, input, _| match input.as_text() {
         Some(text) => Ok(text.len().into()),
-        None => Err(wrong_type(&input, "only strings have UTF-8 byte length")),
+        None => Err(wrong_type(input, "only strings have UTF-8 byte length")),
     }),
     Builtin::single("startswith", 1, Bool, |_, input, arguments| {
-        let (text, start) = both_texts(&input, arguments, "startswith() requires string inputs")?;
+        let (text, start) = both_texts(input, arguments, "startswith() requires string inputs")?;
         Ok(text.starts_with(start).into())
     }),
     Builtin::single("endswith", 1, Bool, |_, input, arguments| {
-        let (text, end) = both_texts(&input, arguments, "endswith() requires string inputs")?;
+        let (text, end) = both_texts(input, arguments, "endswith() requires string inputs")?;
         Ok(text.ends_with(end).into())
     }),
     Builtin::single("ltrimstr", 1, Input, |run, input, arguments| {
         let Some((_, start)) = input.as_text().zip(arguments[0].as_text()) else {
-            return Ok(input);
+            return Ok(input.clone());
         };
-        Ok(run.arena.part_of(&input, |text| text.strip_prefix(start).unwrap_or(text)))
+        Ok(run.arena.part_of(input, |text| text.strip_prefix(start).unwrap_or(text)))
     }),
     Builtin::single("rtrimstr", 1, Input, |run, input, arguments| {
-        let Some((_, end)) = input.as_text().zip(arguments[0].as_text()) else { return Ok(input) };
-        Ok(run.arena.part_of(&input, |text| text.strip_suffix(end).unwrap_or(text)))
+        let Some((_, end)) = input.as_text().zip(arguments[0].as_text()) else {
+            return Ok(input.clone());
+        };
+        Ok(run.arena.part_of(input, |text| text.strip_suffix(end).unwrap_or(text)))
     }),
-    Builtin::single("trim", 0, Text, |run, input, _| trim(run, &input, str::trim)),
-    Builtin::single("ltrim", 0, Text, |run, input, _| trim(run, &input, str::trim_start)),
-    Builtin::single("rtrim", 0, Text, |run, input, _| trim(run, &input, str::trim_end)),
+    Builtin::single("trim", 0, Text, |run, input, _| trim(run, input, str::trim)),
+    Builtin::single("ltrim", 0, Text, |run, input, _| trim(run, input, str::trim_start)),
+    Builtin::single("rtrim", 0, Text, |run, input, _| trim(run, input, str::trim_end)),
     Builtin::single("ascii_downcase", 0, Text, |run, input, _| {
-        let text = require_text(&input, "ascii_downcase input must be a string")?;
+        let text = require_text(input, "ascii_downcase input must be a string")?;
         Ok(run.arena.changed_text(text, str::make_ascii_lowercase))
     }),
     Builtin::single("ascii_upcase", 0, Text, |run, input, _| {
-        let text = require_text(&input, "ascii_upcase input must be a string")?;
+        let text = require_text(input, "ascii_upcase input must be a string")?;
         Ok(run.arena.changed_text(text, str::make_ascii_uppercase))
     }),
     Builtin::single("split", 1, Texts, |run, input, arguments| {
         let (_, separator) =
-            both_texts(&input, arguments, "split input and separator must be strings")?;
-        Ok(operators::split(&input, separator, run.arena))
+            both_texts(input, arguments, "split input and separator must be strings")?;
+        Ok(operators::split(input, separator, run.arena))
     }),
     Builtin::single("join", 1, Text, join),
     Builtin::single("explode", 0, Anything, |_, input, _| {
-        let text = require_text(&input, "explode input must be a string")?;
+        let text = require_text(input, "explode input must be a string")?;
         Ok(text.chars().map(|character| Value::from(character as usize)).collect())
     }),
     Builtin::single("implode", 0, Text, implode),
@@ -71,21 +73,23 @@ pub fn text_of<'v>(value: &'v Value<'_>) -> Cow<'v, str> {
     }
 }
 
-pub(super) fn to_string<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+pub(super) fn to_string<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     Ok(match input.view() {
-        View::Text(_) => input,
-        View::Number(Number::Literal(digits)) if !digits.contains(['e', 'E']) => Value::Text(digits),
+        View::Text(_) => input.clone(),
+        View::Number(Number::Literal(digits)) if !digits.contains(['e', 'E']) => {
+            Value::Text(digits)
+        }
         View::Number(Number::Decimal(decimal)) => run.arena.text(decimal.text().as_str()),
         _ => run.arena.owned_text(input.to_json()),
     })
 }
 
 /// The number keeps its decimal places, as one in the input does.
-fn to_number<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn to_number<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     let text = match input.view() {
-        View::Number(_) => return Ok(input),
+        View::Number(_) => return Ok(input.clone()),
         View::Text(text) => text.trim_ascii(),
-        _ => return Err(wrong_type(&input, "cannot be parsed as a number")),
+        _ => return Err(wrong_type(input, "cannot be parsed as a number")),
     };
     if let Some(decimal) = recordmill_value::Decimal::parse(text.as_bytes()) {
         return Ok(Value::Decimal(decimal));
@@ -113,7 +117,7 @@ fn trim<'a>(run: &Context<'a>, input: &Value<'a>, cut: fn(&str) -> &str) -> Outc
     Ok(run.arena.part_of(input, cut))
 }
 
-fn join<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn join<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let mut joined = String::with_capacity(64);
     let append = |joined: &mut String, part: &Value<'a>| {
         let text = match part.view() {
@@ -127,7 +131,7 @@ fn join<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Out
         joined.push_str(&text);
         Ok(())
     };
-    for (index, item) in items_of(&input)?.enumerate() {
+    for (index, item) in items_of(input)?.enumerate() {
         if index > 0 {
             append(&mut joined, &arguments[0])?;
         }
@@ -136,7 +140,7 @@ fn join<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Out
     Ok(run.arena.owned_text(joined))
 }
 
-fn implode<'a>(run: &Context<'a>, input: Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
+fn implode<'a>(run: &Context<'a>, input: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     let mut text = String::new();
     for item in input.as_array().ok_or_else(|| fail("implode input must be an array"))? {
         let Some(code) = item.as_number().filter(|code| !code.is_nan()) else {

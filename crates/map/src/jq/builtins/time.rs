@@ -20,16 +20,16 @@ pub static BUILTINS: &[Builtin] = &[
     Builtin::single("mktime", 0, Integer, |_, input, _| {
         let refuse = || fail("mktime requires parsed datetime inputs");
         let moment =
-            from_array(&input).and_then(|moment| moment.to_zoned_datetime(TimeZone::UTC).ok());
+            from_array(input).and_then(|moment| moment.to_zoned_datetime(TimeZone::UTC).ok());
         Ok(moment.ok_or_else(refuse)?.timestamp().as_second().into())
     }),
-    Builtin::single("gmtime", 0, Anything, |_, input, _| break_down(&input, TimeZone::UTC)),
-    Builtin::single("localtime", 0, Anything, |_, input, _| break_down(&input, TimeZone::system())),
+    Builtin::single("gmtime", 0, Anything, |_, input, _| break_down(input, TimeZone::UTC)),
+    Builtin::single("localtime", 0, Anything, |_, input, _| break_down(input, TimeZone::system())),
     Builtin::single("strftime", 1, Text, |run, input, arguments| {
-        format(run, "strftime", &input, &arguments[0], TimeZone::UTC)
+        format(run, "strftime", input, &arguments[0], TimeZone::UTC)
     }),
     Builtin::single("strflocaltime", 1, Text, |run, input, arguments| {
-        format(run, "strflocaltime", &input, &arguments[0], TimeZone::system())
+        format(run, "strflocaltime", input, &arguments[0], TimeZone::system())
     }),
     Builtin::single("strptime", 1, Anything, parse),
 ];
@@ -109,9 +109,9 @@ fn format<'a>(
 }
 
 /// As in jq, an offset in the text is read, but not applied.
-fn parse<'a>(_: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn parse<'a>(_: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let message = "strptime/1 requires string inputs and arguments";
-    let text = require_text(&input, message)?;
+    let text = require_text(input, message)?;
     let format = require_text(&arguments[0], message)?;
     let refuse = || fail(format!("date \"{text}\" does not match format \"{format}\""));
     let parsed = BrokenDownTime::parse(format, text.trim_end()).map_err(|_| refuse())?;

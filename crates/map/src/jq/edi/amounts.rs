@@ -10,27 +10,27 @@ use crate::jq::eval::{Context, Outcome, Stop, fail};
 
 pub static BUILTINS: &[Builtin] = &[
     Builtin::single("dec", 0, Returns::Decimal, |run, input, _| {
-        match optional_amount(run, &input)? {
+        match optional_amount(run, input)? {
             Some(Number::Decimal(decimal)) => Ok(Value::Decimal(decimal)),
             other => Ok(other.map_or(Value::Null, Value::from)),
         }
     }),
     Builtin::single("dec_add", 1, Returns::Decimal, |run, input, arguments| {
-        calculate(run, &input, &arguments[0], Decimal::checked_add, |a, b| a + b)
+        calculate(run, input, &arguments[0], Decimal::checked_add, |a, b| a + b)
     }),
     Builtin::single("dec_sub", 1, Returns::Decimal, |run, input, arguments| {
-        calculate(run, &input, &arguments[0], Decimal::checked_sub, |a, b| a - b)
+        calculate(run, input, &arguments[0], Decimal::checked_sub, |a, b| a - b)
     }),
     Builtin::single("dec_mul", 1, Returns::Decimal, |run, input, arguments| {
-        calculate(run, &input, &arguments[0], Decimal::checked_mul, product)
+        calculate(run, input, &arguments[0], Decimal::checked_mul, product)
     }),
     Builtin::single("dec_div", 2, Returns::RoundedDecimal(1), divide),
     Builtin::single("dec_round", 2, Returns::RoundedDecimal(0), round),
     Builtin::single("dec_cmp", 1, Returns::Integer, |run, input, arguments| {
-        Ok((amount(run, &input)?.compare(amount(run, &arguments[0])?) as i64).into())
+        Ok((amount(run, input)?.compare(amount(run, &arguments[0])?) as i64).into())
     }),
     Builtin::single("dec_text", 1, Returns::Text, |run, input, arguments| {
-        let Some(number) = optional_amount(run, &input)? else { return Ok(Value::Null) };
+        let Some(number) = optional_amount(run, input)? else { return Ok(Value::Null) };
         Ok(run.arena.owned_text(text_of(&number.into()).replace('.', &text_of(&arguments[0]))))
     }),
 ];
@@ -150,8 +150,8 @@ fn product(a: BigDecimal, b: BigDecimal) -> BigDecimal {
     (&a * &b).with_scale(a.fractional_digit_count() + b.fractional_digit_count())
 }
 
-fn divide<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let dividend = amount(run, &input)?;
+fn divide<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let dividend = amount(run, input)?;
     let divisor = amount(run, &arguments[0])?;
     let places = places(&arguments[1])?;
     if let (Number::Decimal(a), Number::Decimal(b), Ok(places)) =
@@ -169,8 +169,8 @@ fn divide<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> O
     Ok(exact(run, &quotient.with_scale_round(places, RoundingMode::HalfUp))?.into())
 }
 
-fn round<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
-    let Some(number) = optional_amount(run, &input)? else { return Ok(Value::Null) };
+fn round<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+    let Some(number) = optional_amount(run, input)? else { return Ok(Value::Null) };
     let mode = rounding_mode(&arguments[1])?;
     let places = places(&arguments[0])?;
     if let (Number::Decimal(decimal), Ok(places)) = (number, places.try_into())

@@ -16,10 +16,10 @@ use crate::jq::eval::{Context, Outcome, fail};
 
 pub static BUILTINS: &[Builtin] = &[
     Builtin::single("read_date", 1, Returns::Date, |run, input, arguments| {
-        convert(run, to_iso, &input, &arguments[0])
+        convert(run, to_iso, input, &arguments[0])
     }),
     Builtin::single("write_date", 1, Returns::Text, |run, input, arguments| {
-        convert(run, from_iso, &input, &arguments[0])
+        convert(run, from_iso, input, &arguments[0])
     }),
 ];
 

@@ -39,23 +39,23 @@ impl LookupTable {
     }
 }
 
-fn find_row<'a>(run: &Context<'a>, key: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn find_row<'a>(run: &Context<'a>, key: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let tables = &run.program.tables;
     let name = text_of(&arguments[0]);
     let Some(table) = tables.get(&*name) else {
         let suggestion = did_you_mean(&name, tables.keys().map(String::as_str));
         return Err(fail(format!("map.tables has no table `{name}`{suggestion}")));
     };
-    let Some(row) = table.rows.get(text_of(&key).trim_ascii().as_bytes()) else {
+    let Some(row) = table.rows.get(text_of(key).trim_ascii().as_bytes()) else {
         return Ok(Value::Null);
     };
     budget::spend_on_bytes(row.len());
     Ok(parse_record(&table.json[row.start..], Keys::MayRepeat, run.arena))
 }
 
-fn find_cell<'a>(run: &Context<'a>, key: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn find_cell<'a>(run: &Context<'a>, key: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let table = text_of(&arguments[0]);
-    let row = find_row(run, key.clone(), arguments)?;
+    let row = find_row(run, key, arguments)?;
     if row.is_null() {
         return Err(fail(format!("the table `{table}` has no row {}", key.to_json())));
     }

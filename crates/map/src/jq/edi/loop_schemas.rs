@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use recordmill_definitions::schema::{LoopFinder, MessageSchema};
-use recordmill_value::Value;
+use recordmill_value::{Value, same_text};
 
 use super::segments::{MappedSegment, children_of, field_of, tag_of};
 
@@ -50,7 +50,9 @@ impl LoopSchemas {
         group_version: &str,
     ) -> Option<SchemaId> {
         let fields = HEADER_KEYS.iter().map(|key| field_of(header, key)).chain([group_version]);
-        if fields.clone().eq(&self.latest_header) {
+        let are_same =
+            fields.clone().zip(&self.latest_header).all(|(field, latest)| same_text(field, latest));
+        if are_same && !self.latest_header.is_empty() {
             return self.latest_schema;
         }
         self.latest_header = fields.map(String::from).collect();

@@ -62,11 +62,11 @@ fn nested<'a>(run: &Context<'a>, list: &Value<'a>) -> Value<'a> {
 /// Yields each loop that the wanted segment opens, at any depth.
 fn loops<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
-    let Some(list) = list_of(&input) else { return Ok(()) };
+    let Some(list) = list_of(input) else { return Ok(()) };
     let list = nested(run, list);
     let name = arguments[0].as_text().unwrap_or_default();
     let ids = record_schemas(run);
@@ -91,11 +91,11 @@ fn loops<'a>(
 /// `loops(TAG; ENDS)`, where `ENDS` is a tag or an array of tags.
 fn loops_until<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
-    let Some(list) = list_of(&input).map(items) else { return Ok(()) };
+    let Some(list) = list_of(input).map(items) else { return Ok(()) };
     let ends = arguments[1].as_array().unwrap_or(&arguments[1..]);
     let search = LoopSearch {
         run,
@@ -146,11 +146,11 @@ fn with_children<'a>(segment: &Value<'a>, children: Items<'a>) -> Value<'a> {
 /// Yields the wanted segments that stand in no loop below the input's list.
 fn own_segments<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
-    let Some(list) = list_of(&input) else { return Ok(()) };
+    let Some(list) = list_of(input) else { return Ok(()) };
     let wanted = Wanted::new(run, arguments);
     let mut yield_wanted = |segments: &[Value<'a>]| {
         budget::spend(segments.len());

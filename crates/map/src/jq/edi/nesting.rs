@@ -23,8 +23,7 @@ pub fn nest<'a>(
     arena: &'a Arena,
 ) -> Value<'a> {
     budget::spend(8 * list.len());
-    let mut builder =
-        TreeBuilder { arena, items: Vec::with_capacity(40) };
+    let mut builder = TreeBuilder { arena, items: Vec::with_capacity(40) };
     let mut group_version = envelope_version(record);
     let mut rest = list;
     while let Some((segment, after)) = rest.split_first() {
@@ -36,7 +35,9 @@ pub fn nest<'a>(
         if !is_header(segment) {
             continue;
         }
-        let is_end = |segment: &Value<'_>| matches!(tag_of(segment).as_bytes(), b"UNH" | b"ST" | b"UNT" | b"SE");
+        let is_end = |segment: &Value<'_>| {
+            matches!(tag_of(segment).as_bytes(), b"UNH" | b"ST" | b"UNT" | b"SE")
+        };
         let (body, after) = rest.split_at(rest.iter().position(is_end).unwrap_or(rest.len()));
         if is_flat(body)
             && let Some(id) = schemas.of_header(segment, group_version)

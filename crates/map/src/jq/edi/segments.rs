@@ -102,7 +102,9 @@ impl<'v, 'a> Wanted<'v, 'a> {
             && (1..=3).contains(&wanted.len())
         {
             return same_text(tag_of(segment), wanted)
-                && self.qualifier.is_none_or(|qualifier| has_qualifier(segment, wanted, qualifier));
+                && self
+                    .qualifier
+                    .is_none_or(|qualifier| has_qualifier(segment, wanted, qualifier));
         }
         self.matches_any_tag(segment)
     }
@@ -160,9 +162,9 @@ fn items_of<'v, 'a>(input: &'v Value<'a>) -> &'v [Value<'a>] {
     list_of(input).and_then(Value::as_array).unwrap_or_default()
 }
 
-fn first_segment<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
+fn first_segment<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let wanted = Wanted::new(run, arguments);
-    let found = visit_all(items_of(&input), &mut |segment| {
+    let found = visit_all(items_of(input), &mut |segment| {
         if wanted.matches(segment) {
             ControlFlow::Break(segment)
         } else {
@@ -174,12 +176,12 @@ fn first_segment<'a>(run: &Context<'a>, input: Value<'a>, arguments: &[Value<'a>
 
 fn each_segment<'a>(
     run: &Context<'a>,
-    input: Value<'a>,
+    input: &Value<'a>,
     arguments: &[Value<'a>],
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
     let wanted = Wanted::new(run, arguments);
-    let stopped: ControlFlow<Stop<'a>> = visit_all(items_of(&input), &mut |segment| {
+    let stopped: ControlFlow<Stop<'a>> = visit_all(items_of(input), &mut |segment| {
         let flow = if wanted.matches(segment) { sink(segment.clone()) } else { Ok(()) };
         flow.map_or_else(ControlFlow::Break, ControlFlow::Continue)
     });

@@ -17,13 +17,13 @@ use crate::jq::syntax::{Assignment, OnMismatch};
 /// Takes one value of each operand.
 type Combine<'s, 'a> = &'s mut dyn FnMut(&[Value<'a>]) -> Flow<'a>;
 
-/// Passes on the result of `node`'s own operation.
+/// Passes on the one result of an operation.
 #[inline(always)]
-fn emit<'a>(node: &Node, outcome: Outcome<'a>, sink: Sink<'_, 'a>) -> Flow<'a> {
+fn emit<'a>(outcome: Outcome<'a>, sink: Sink<'_, 'a>) -> Flow<'a> {
     match outcome {
         Ok(value) => sink(value),
         Err(Stop::Empty) => Ok(()),
-        Err(stop) => Err(stop.at(node.at)),
+        Err(stop) => Err(stop),
     }
 }
 
@@ -37,7 +37,7 @@ impl<'a> Context<'a> {
         sink: Sink<'_, 'a>,
     ) -> Flow<'a> {
         if node.is_single {
-            return emit(node, self.single(node, input, scope), sink);
+            return emit(self.single_owned(node, input, scope), sink);
         }
         self.each_of_many(node, input, scope, sink)
     }
@@ -56,7 +56,7 @@ impl<'a> Context<'a> {
                 then(value, input.clone())
             });
         }
-        match self.read(first, &input, scope) {
+        match self.single(first, &input, scope) {
             Ok(value) => then(value, input),
             Err(Stop::Empty) => Ok(()),
             Err(stop) => Err(stop),
@@ -78,7 +78,7 @@ impl<'a> Context<'a> {
             }
             Op::Bind { source, body } => {
                 self.each_with_input(source, input, scope, |value, input| {
-                    self.each(body, input, &scope.with_variable(value), sink)
+                    self.each(body, input, &scope.with_variable(&value), sink)
                 })
             }
             Op::If { condition, then, otherwise } => {
@@ -93,8 +93,10 @@ impl<'a> Context<'a> {
                 }
                 self.each(last, input, scope, sink)
             }
-            Op::Iterate { target, on_mismatch } => self
-                .each(target, input, scope, &mut |value| iterate(&value, *on_mismatch, node, sink)),
+            Op::Iterate { target, on_mismatch } => self.each(target, input, scope, &mut |value| {
+                self.enter(node);
+                iterate(&value, *on_mismatch, sink)
+            }),
             Op::Call { position: CallPosition::Tail, .. } => Err(Stop::TailCall(input.into())),
             Op::Call { function, depth, arguments, .. } => {
                 let mut input = input;
@@ -165,13 +167,13 @@ impl<'a> Context<'a> {
             }
             Op::Reduce { source, start, update } => {
                 self.each_with_input(start, input, scope, |state, input| {
-                    emit(node, self.reduce(source, state, update, input, scope), sink)
+                    emit(self.reduce(source, state, update, input, scope), sink)
                 })
             }
             Op::Foreach { source, start, update, extract } => {
                 self.each_with_input(start, input, scope, |mut state, input| {
                     self.each(source, input, scope, &mut |item| {
-                        let scope = scope.with_variable(item);
+                        let scope = scope.with_variable(&item);
                         self.each(update, mem::take(&mut state), &scope, &mut |next| {
                             state = next.clone();
                             self.each(extract, next, &scope, sink)
@@ -179,10 +181,11 @@ impl<'a> Context<'a> {
                     })
                 })
             }
-            Op::Assign { kind, paths, value } if *kind != Assignment::Update => self
-                .each_with_input(value, input, scope, |value, input| {
-                    emit(node, self.assign(*kind, paths, &value, input, scope), sink)
-                }),
+            Op::Assign { kind, value, .. } if *kind != Assignment::Update => {
+                self.each_with_input(value, input, scope, |value, input| {
+                    emit(self.assign(node, &value, input, scope), sink)
+                })
+            }
             Op::Path(paths) => self.each_path(paths, input, scope, &mut |path| sink(path.into())),
             _ => self.each_by_operands(node, input, scope, sink),
         }
@@ -201,59 +204,65 @@ impl<'a> Context<'a> {
         match &node.op {
             Op::Field { target, name, on_mismatch } => {
                 self.each(target, input, scope, &mut |target| {
-                    emit(node, self.field(&target, name, *on_mismatch, node), sink)
+                    emit(self.field(&target, name, *on_mismatch, node), sink)
                 })
             }
             Op::Negate(operand) => self.each(operand, input, scope, &mut |value| {
-                emit(node, operators::negate(&value, arena), sink)
+                self.enter(node);
+                emit(operators::negate(&value, arena), sink)
             }),
             Op::Binary(operator, left, right) => {
                 self.each_with_input(right, input, scope, |right, input| {
                     self.each(left, input, scope, &mut |left| {
-                        emit(node, operators::apply(*operator, left, right.clone(), arena), sink)
+                        self.enter(node);
+                        emit(operators::apply_in_place(*operator, left, &right, arena), sink)
                     })
                 })
             }
             Op::Index { target, key, on_mismatch } => {
                 self.combine([&**key, target], &input, scope, &mut |values| {
-                    emit(node, self.index(&values[1], &values[0], *on_mismatch, node), sink)
+                    emit(self.index(&values[1], &values[0], *on_mismatch, node), sink)
                 })
             }
             Op::Slice { target, from, to, on_mismatch } => {
                 self.combine([&**from, to, target], &input, scope, &mut |values| {
+                    self.enter(node);
                     let slice = paths::slice(&values[2], &values[0], &values[1], arena);
-                    emit(node, on_mismatch.apply(slice), sink)
+                    emit(on_mismatch.apply(slice), sink)
                 })
             }
             Op::FixedObject(members) => {
                 self.combine(members.iter().map(|(_, value)| value), &input, scope, &mut |values| {
                     let mut object = arena.object(members.len());
-                    members.iter().zip(values).for_each(|((key, _), value)| object.push(key, value));
+                    members
+                        .iter()
+                        .zip(values)
+                        .for_each(|((key, _), value)| object.push(key, value));
                     sink(object.finish())
                 })
             }
             Op::Object(parts) => self
-                .combine(parts, &input, scope, &mut |values| emit(node, self.object(values), sink)),
+                .combine(parts, &input, scope, &mut |values| emit(self.object(values, node), sink)),
             Op::Interpolation(parts) => {
                 self.combine(parts.iter().rev(), &input, scope, &mut |values| {
-                    emit(node, self.concatenate(values.iter().rev()), sink)
+                    emit(self.concatenate(values.iter().rev()), sink)
                 })
             }
             Op::Builtin { builtin, arguments } => match builtin.argument_order {
-                _ if arguments.is_empty() => self.run_builtin(node, builtin, input, &[], sink),
+                _ if arguments.is_empty() => self.run_builtin(node, builtin, &input, &[], sink),
                 ArgumentOrder::FirstSlowest => {
                     self.combine(arguments, &input, scope, &mut |values| {
-                        self.run_builtin(node, builtin, input.clone(), values, sink)
+                        self.run_builtin(node, builtin, &input, values, sink)
                     })
                 }
                 ArgumentOrder::LastSlowest => {
                     self.combine(arguments.iter().rev(), &input, scope, &mut |values| {
                         let values: Vec<_> = values.iter().rev().cloned().collect();
-                        self.run_builtin(node, builtin, input.clone(), &values, sink)
+                        self.run_builtin(node, builtin, &input, &values, sink)
                     })
                 }
             },
-            _ => emit(node, self.only_result(node, input, scope), sink),
+            _ => emit(self.only_result(node, &input, scope), sink),
         }
     }
 
@@ -261,17 +270,16 @@ impl<'a> Context<'a> {
         &self,
         node: &Node,
         builtin: &Builtin,
-        input: Value<'a>,
+        input: &Value<'a>,
         arguments: &[Value<'a>],
         sink: Sink<'_, 'a>,
     ) -> Flow<'a> {
-        spend_on_call(&input);
-        match builtin.implementation {
-            Implementation::Single(function) => emit(node, function(self, input, arguments), sink),
-            Implementation::Stream(function) => {
-                function(self, input, arguments, sink).map_err(|stop| stop.at(node.at))
-            }
-        }
+        let Implementation::Stream(function) = builtin.implementation else {
+            return emit(self.call_single(node, builtin, input, arguments), sink);
+        };
+        self.enter(node);
+        spend_on_call(input);
+        function(self, input, arguments, sink)
     }
 
     /// Calls `visit` with each combination of the operands' values. The first changes slowest.
@@ -307,7 +315,7 @@ impl<'a> Context<'a> {
                     self.combine_rest(operands.clone(), values, input, scope, visit)
                 });
             }
-            match self.read(operand, input, scope) {
+            match self.single(operand, input, scope) {
                 Ok(value) => values.push(value),
                 Err(Stop::Empty) => return Ok(()),
                 Err(stop) => return Err(stop),
@@ -319,12 +327,7 @@ impl<'a> Context<'a> {
 
 /// `.[]`
 #[inline(always)]
-fn iterate<'a>(
-    value: &Value<'a>,
-    on_mismatch: OnMismatch,
-    node: &Node,
-    sink: Sink<'_, 'a>,
-) -> Flow<'a> {
+fn iterate<'a>(value: &Value<'a>, on_mismatch: OnMismatch, sink: Sink<'_, 'a>) -> Flow<'a> {
     let mut yield_item = |item: &Value<'a>| {
         budget::spend(1);
         sink(item.clone())
@@ -333,7 +336,7 @@ fn iterate<'a>(
         View::Array(items) => items.iter().try_for_each(yield_item),
         View::Object(members) => members.iter().try_for_each(|member| yield_item(&member.value)),
         _ if on_mismatch == OnMismatch::YieldNothing => Ok(()),
-        _ => Err(cannot_iterate(value).at(node.at)),
+        _ => Err(cannot_iterate(value)),
     }
 }
 

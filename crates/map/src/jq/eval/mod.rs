@@ -28,7 +28,7 @@ pub use self::stop::{Flow, Outcome, Sink, Stop, describe, fail};
 pub use self::trace::Trace;
 use super::builtins::RegexCache;
 use super::edi::{LoopSchemas, RecordLoops};
-use super::plan::Global;
+use super::plan::{Global, Node};
 use super::program::Program;
 use super::runner::RecordInput;
 
@@ -52,9 +52,17 @@ pub struct Context<'a> {
     /// Set when a record that has failed is run again, to learn which fields were read.
     pub trace: Option<RefCell<Trace<'a>>>,
     pub latest_label: Cell<usize>,
+    /// The byte of the code at which the latest operation that can fail stands. An error has this place.
+    pub position: Cell<usize>,
 }
 
 impl<'a> Context<'a> {
+    /// Must be called after a node's operands have run, and before its own operation can fail.
+    #[inline(always)]
+    fn enter(&self, node: &Node) {
+        self.position.set(node.at);
+    }
+
     /// A number that no other label of this run has.
     fn new_label(&self) -> usize {
         self.latest_label.set(self.latest_label.get() + 1);
@@ -65,7 +73,9 @@ impl<'a> Context<'a> {
         match global {
             Global::Index => Value::from(self.input.index as usize),
             Global::Records => Value::from(self.input.records as usize),
-            Global::Input => Value::Text(self.input.file.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default()),
+            Global::Input => Value::Text(
+                self.input.file.rsplit(['/', MAIN_SEPARATOR]).next().unwrap_or_default(),
+            ),
             Global::Envelope => {
                 let envelope = self.envelope.or_else(|| self.record.get("envelope"));
                 envelope.cloned().unwrap_or(Value::Object(&[]))
@@ -83,7 +93,7 @@ impl<'a> Context<'a> {
         let flow = body(&mut guard);
         match (guard.held, flow) {
             (Some(stop), _) => Err(stop),
-            (None, Err(Stop::Error(raised))) => Ok(Some(raised.value)),
+            (None, Err(Stop::Error(error))) => Ok(Some(*error)),
             (None, flow) => flow.map(|()| None),
         }
     }

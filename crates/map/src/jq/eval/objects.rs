@@ -17,19 +17,17 @@ impl<'a> Context<'a> {
     ) -> Outcome<'a> {
         let mut object = self.arena.object(members.len());
         for (key, node) in members {
-            match self.find(node, input, scope) {
-                Some(value) => object.push(key, value),
-                None => match self.single(node, input.clone(), scope) {
-                    Ok(ref value) => object.push(key, value),
-                    Err(stop) => return Err(stop),
-                },
-            }
+            self.with_result(node, input, scope, |value| {
+                object.push(key, value);
+                Ok(())
+            })?;
         }
         Ok(object.finish())
     }
 
     /// `parts` are keys and values in turn.
-    pub(super) fn object(&self, parts: &[Value<'a>]) -> Outcome<'a> {
+    pub(super) fn object(&self, parts: &[Value<'a>], node: &Node) -> Outcome<'a> {
+        self.enter(node);
         let mut members = Members::default();
         for [key, value] in parts.as_chunks().0 {
             let Some(key) = self.arena.key(key) else {
@@ -49,7 +47,7 @@ impl<'a> Context<'a> {
     ) -> Outcome<'a> {
         let mut values = Vec::with_capacity(parts.len());
         for part in parts.iter().rev() {
-            values.push(self.read(part, input, scope)?);
+            values.push(self.single(part, input, scope)?);
         }
         self.concatenate(values.iter().rev())
     }

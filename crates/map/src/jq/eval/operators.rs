@@ -10,22 +10,36 @@ use crate::jq::syntax::Operator;
 #[inline]
 pub fn apply<'a>(
     operator: Operator,
-    left: Value<'a>,
-    right: Value<'a>,
+    left: &Value<'a>,
+    right: &Value<'a>,
     arena: &'a Arena,
 ) -> Outcome<'a> {
     match operator {
-        Operator::Equal => Ok(left.equals(&right).into()),
-        Operator::NotEqual => Ok((!left.equals(&right)).into()),
-        Operator::Less => Ok(order(&left, &right).is_lt().into()),
-        Operator::LessOrEqual => Ok(order(&left, &right).is_le().into()),
-        Operator::Greater => Ok(order(&left, &right).is_gt().into()),
-        Operator::GreaterOrEqual => Ok(order(&left, &right).is_ge().into()),
-        Operator::Add => add(left, &right, arena),
-        Operator::Subtract => subtract(&left, &right, arena),
-        Operator::Multiply => multiply(left, &right, arena),
-        Operator::Divide => divide(&left, &right, arena),
-        Operator::Remainder => remainder(&left, &right),
+        Operator::Equal => Ok(left.equals(right).into()),
+        Operator::NotEqual => Ok((!left.equals(right)).into()),
+        Operator::Less => Ok(order(left, right).is_lt().into()),
+        Operator::LessOrEqual => Ok(order(left, right).is_le().into()),
+        Operator::Greater => Ok(order(left, right).is_gt().into()),
+        Operator::GreaterOrEqual => Ok(order(left, right).is_ge().into()),
+        Operator::Add => add(left.clone(), right, arena),
+        Operator::Subtract => subtract(left, right, arena),
+        Operator::Multiply => multiply(left.clone(), right, arena),
+        Operator::Divide => divide(left, right, arena),
+        Operator::Remainder => remainder(left, right),
+    }
+}
+
+/// The same, where the left operand may grow in place.
+pub fn apply_in_place<'a>(
+    operator: Operator,
+    left: Value<'a>,
+    right: &Value<'a>,
+    arena: &'a Arena,
+) -> Outcome<'a> {
+    match operator {
+        Operator::Add => add(left, right, arena),
+        Operator::Multiply => multiply(left, right, arena),
+        _ => apply(operator, &left, right, arena),
     }
 }
 

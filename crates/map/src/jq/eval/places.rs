@@ -32,32 +32,26 @@ type PlaceSink<'s, 'a> = &'s mut dyn FnMut(Place<'_, 'a>) -> Flow<'a>;
 
 impl<'a> Place<'_, 'a> {
     /// Passes on the place under `key`, where `outcome` is what indexing has given.
-    fn enter(
-        self,
-        key: Value<'a>,
-        outcome: Outcome<'a>,
-        node: &Node,
-        sink: PlaceSink<'_, 'a>,
-    ) -> Flow<'a> {
+    fn enter(self, key: Value<'a>, outcome: Outcome<'a>, sink: PlaceSink<'_, 'a>) -> Flow<'a> {
         if let Trail::Lost = self.trail {
             let key = shorten(&key, 14);
-            return Err(self.invalid(&format!("near attempt to access element {key} of"), node));
+            return Err(self.invalid(&format!("near attempt to access element {key} of")));
         }
         match outcome {
             Ok(value) => sink(Place { value: &value, trail: &Trail::Key(self.trail, key) }),
             Err(Stop::Empty) => Ok(()),
-            Err(stop) => Err(stop.at(node.at)),
+            Err(stop) => Err(stop),
         }
     }
 
-    fn invalid(self, words: &str, node: &Node) -> Stop<'a> {
+    fn invalid(self, words: &str) -> Stop<'a> {
         let value = shorten(self.value, MAX_SHOWN_LEN);
-        fail(format!("Invalid path expression {words} {value}")).at(node.at)
+        fail(format!("Invalid path expression {words} {value}"))
     }
 
-    fn each_child(self, on_mismatch: OnMismatch, node: &Node, sink: PlaceSink<'_, 'a>) -> Flow<'a> {
+    fn each_child(self, on_mismatch: OnMismatch, sink: PlaceSink<'_, 'a>) -> Flow<'a> {
         if let Trail::Lost = self.trail {
-            return Err(self.invalid("near attempt to iterate through", node));
+            return Err(self.invalid("near attempt to iterate through"));
         }
         let mut visit = |key, value| {
             budget::spend(1);
@@ -71,7 +65,7 @@ impl<'a> Place<'_, 'a> {
                 members.iter().try_for_each(|member| visit(Value::Text(member.key), &member.value))
             }
             _ if on_mismatch == OnMismatch::YieldNothing => Ok(()),
-            _ => Err(cannot_iterate(self.value).at(node.at)),
+            _ => Err(cannot_iterate(self.value)),
         }
     }
 }
@@ -87,7 +81,7 @@ impl<'a> Context<'a> {
     ) -> Flow<'a> {
         self.places(node, Place { value: &input, trail: &Trail::Root }, scope, &mut |place| {
             if let Trail::Lost = place.trail {
-                return Err(place.invalid("with result", node));
+                return Err(place.invalid("with result"));
             }
             let mut trail = place.trail;
             let mut keys: Items<'a> = iter::from_fn(|| {
@@ -110,6 +104,7 @@ impl<'a> Context<'a> {
         sink: PlaceSink<'_, 'a>,
     ) -> Flow<'a> {
         budget::descend();
+        self.enter(node);
         let input = place.value;
         match &node.op {
             Op::Identity => sink(place),
@@ -118,7 +113,6 @@ impl<'a> Context<'a> {
                     at.enter(
                         Value::Text(name),
                         self.field(at.value, name, *on_mismatch, node),
-                        node,
                         sink,
                     )
                 })
@@ -126,12 +120,7 @@ impl<'a> Context<'a> {
             Op::Index { target, key, on_mismatch } => {
                 self.each(key, input.clone(), scope, &mut |key| {
                     self.places(target, place, scope, &mut |at| {
-                        at.enter(
-                            key.clone(),
-                            self.index(at.value, &key, *on_mismatch, node),
-                            node,
-                            sink,
-                        )
+                        at.enter(key.clone(), self.index(at.value, &key, *on_mismatch, node), sink)
                     })
                 })
             }
@@ -140,22 +129,17 @@ impl<'a> Context<'a> {
                     let key: Value<'a> =
                         ["start", "end"].into_iter().zip(bounds.to_vec()).collect();
                     self.places(target, place, scope, &mut |at| {
-                        at.enter(
-                            key.clone(),
-                            self.index(at.value, &key, *on_mismatch, node),
-                            node,
-                            sink,
-                        )
+                        at.enter(key.clone(), self.index(at.value, &key, *on_mismatch, node), sink)
                     })
                 })
             }
             Op::Iterate { target, on_mismatch } => {
-                self.places(target, place, scope, &mut |at| at.each_child(*on_mismatch, node, sink))
+                self.places(target, place, scope, &mut |at| at.each_child(*on_mismatch, sink))
             }
             Op::Builtin { builtin, arguments } if builtin.name == "getpath" => {
                 self.combine(arguments, input, scope, &mut |values| {
-                    let keys = paths::keys_of(&values[0]).map_err(|stop| stop.at(node.at))?;
-                    self.follow(keys, place, node, sink)
+                    let keys = paths::keys_of(&values[0])?;
+                    self.follow(keys, place, sink)
                 })
             }
             _ => self.places_by_flow(node, place, scope, sink),
@@ -166,13 +150,12 @@ impl<'a> Context<'a> {
         &self,
         keys: &[Value<'a>],
         place: Place<'_, 'a>,
-        node: &Node,
         sink: PlaceSink<'_, 'a>,
     ) -> Flow<'a> {
         budget::descend();
         let Some((key, rest)) = keys.split_first() else { return sink(place) };
         let child = paths::index(place.value, key, self.arena);
-        place.enter(key.clone(), child, node, &mut |inner| self.follow(rest, inner, node, sink))
+        place.enter(key.clone(), child, &mut |inner| self.follow(rest, inner, sink))
     }
 
     /// Has the operations that steer the flow, as `each` does for values.
@@ -197,7 +180,7 @@ impl<'a> Context<'a> {
                 })
             }
             Op::Bind { source, body } => self.each(source, input.clone(), scope, &mut |value| {
-                self.places(body, place, &scope.with_variable(value), sink)
+                self.places(body, place, &scope.with_variable(&value), sink)
             }),
             Op::Alternative(left, right) => {
                 let mut has_result = false;
@@ -236,7 +219,7 @@ impl<'a> Context<'a> {
                 // An item that the extraction yields keeps its place, which `limit` relies on.
                 self.each(start, input.clone(), scope, &mut |mut state| {
                     self.places(source, place, scope, &mut |item| {
-                        let scope = scope.with_variable(item.value.clone());
+                        let scope = scope.with_variable(item.value);
                         self.each(update, mem::take(&mut state), &scope, &mut |next| {
                             state = next.clone();
                             self.places_of_computed(extract, next, item, &scope, sink)
@@ -264,33 +247,55 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Runs `=`, `//=`, `+=` and the like, for one value of their right side.
+    /// Runs an assignment for one value of its right side. `|=` runs its right side itself, for each place.
     pub(super) fn assign(
         &self,
-        kind: Assignment,
-        paths: &'a Node,
-        value: &Value<'a>,
+        node: &'a Node,
+        right: &Value<'a>,
         input: Value<'a>,
         scope: &Scope<'_, 'a>,
     ) -> Outcome<'a> {
-        self.update(paths, input, scope, &mut |old| match kind {
-            Assignment::Default if old.is_true() => Ok(old),
-            Assignment::Arithmetic(operator) => {
-                operators::apply(operator, old, value.clone(), self.arena)
+        let Op::Assign { kind, paths, value } = &node.op else {
+            unreachable!("the node is an assignment")
+        };
+        self.update(paths, input, scope, &mut |old| {
+            self.enter(node);
+            match *kind {
+                Assignment::Update => self.first(value, old, scope).inspect(|_| self.enter(node)),
+                Assignment::Default if old.is_true() => Ok(old),
+                Assignment::Default | Assignment::Set => Ok(right.clone()),
+                Assignment::Arithmetic(operator) => {
+                    operators::apply_in_place(operator, old, right, self.arena)
+                }
             }
-            _ => Ok(value.clone()),
         })
     }
 
     /// Replaces the value at each place by what `change` makes of it. If that is nothing, the place
     /// is deleted.
-    pub(super) fn update(
+    fn update(
         &self,
         places: &'a Node,
         mut root: Value<'a>,
         scope: &Scope<'_, 'a>,
         change: &mut dyn FnMut(Value<'a>) -> Outcome<'a>,
     ) -> Outcome<'a> {
+        // The fast path, for `.name`.
+        if let Op::Field { target, name, .. } = &places.op
+            && places.is_single
+            && self.trace.is_none()
+            && matches!(target.op, Op::Identity)
+            && root.as_object().is_some()
+        {
+            let mut members = root.into_members();
+            match change(members.get_mut(name).map(mem::take).unwrap_or_default()) {
+                Ok(new) => members.insert(name, new),
+                Err(Stop::Empty) => members.retain(|member| member.key != name),
+                Err(stop) => return Err(stop),
+            }
+            return Ok(members.into());
+        }
+
         // All places are found first. Nothing else then holds the input, so it changes in place.
         let mut found = Vec::new();
         self.each_path(places, root.clone(), scope, &mut |path| {

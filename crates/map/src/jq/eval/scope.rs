@@ -11,7 +11,7 @@ pub struct Scope<'s, 'a> {
 }
 
 pub enum Entry<'s, 'a> {
-    Variable(Value<'a>),
+    Variable(&'s Value<'a>),
     /// An argument of a function, with the scope of the call.
     Argument(&'a Node, &'s Scope<'s, 'a>),
     Label(usize),
@@ -28,7 +28,7 @@ impl<'s, 'a> Scope<'s, 'a> {
     }
 
     #[inline(always)]
-    pub fn with_variable(&'s self, value: Value<'a>) -> Self {
+    pub fn with_variable(&'s self, value: &'s Value<'a>) -> Self {
         self.with(Entry::Variable(value))
     }
 
@@ -46,7 +46,7 @@ impl<'s, 'a> Scope<'s, 'a> {
 
     #[inline(always)]
     pub fn variable(&self, depth: usize) -> &Value<'a> {
-        match &self.outer(depth).entry {
+        match self.outer(depth).entry {
             Entry::Variable(value) => value,
             _ => unreachable!("the entry is a variable"),
         }

@@ -1,9 +1,9 @@
 //! The fast path, for nodes that yield at most one value.
 //!
-//! The input is passed by value, and moved to its last use. So `. + [$x]` finds its list unshared,
-//! and adds to it in place.
+//! Operands are lent, and each result is written once, to where it is needed. Moving a value that
+//! has just been written would cost more than most operations do.
 
-use std::mem;
+use std::{mem, slice};
 
 use recordmill_value::{Items, Value, View, budget};
 
@@ -15,36 +15,50 @@ use crate::jq::syntax::{Assignment, OnMismatch};
 
 impl<'a> Context<'a> {
     /// The node must be marked as single.
-    pub fn single(&self, node: &'a Node, input: Value<'a>, scope: &Scope<'_, 'a>) -> Outcome<'a> {
+    pub fn single(&self, node: &'a Node, input: &Value<'a>, scope: &Scope<'_, 'a>) -> Outcome<'a> {
         match &node.op {
-            Op::Identity => Ok(input),
-            Op::Pipe(left, right) => self.single(right, self.consume(left, input, scope)?, scope),
-            Op::Bind { source, body } => {
-                let value = self.read(source, &input, scope)?;
+            Op::Pipe(left, right) => {
+                self.with_result(left, input, scope, |value| self.single(right, value, scope))
+            }
+            Op::Bind { source, body } => self.with_result(source, input, scope, |value| {
                 self.single(body, input, &scope.with_variable(value))
-            }
+            }),
             Op::If { condition, then, otherwise } => {
-                let is_true = self.read(condition, &input, scope)?.is_true();
-                self.consume(if is_true { then } else { otherwise }, input, scope)
+                let is_true = self.holds(condition, input, scope)?;
+                self.single(if is_true { then } else { otherwise }, input, scope)
             }
-            Op::Binary(operator, left, right) => {
-                let right = self.read(right, &input, scope)?;
-                let left = self.consume(left, input, scope)?;
-                operators::apply(*operator, left, right, self.arena)
-                    .map_err(|stop| stop.at(node.at))
-            }
+            Op::Binary(operator, left, right) => self.with_result(right, input, scope, |right| {
+                self.with_result(left, input, scope, |left| {
+                    self.enter(node);
+                    operators::apply(*operator, left, right, self.arena)
+                })
+            }),
             Op::Field { target, name, on_mismatch } => {
-                self.field(&self.consume(target, input, scope)?, name, *on_mismatch, node)
+                self.with_result(target, input, scope, |target| {
+                    self.field(target, name, *on_mismatch, node)
+                })
             }
-            Op::Builtin { builtin, arguments } => self
-                .single_builtin(builtin, arguments, input, scope)
-                .map_err(|stop| stop.at(node.at)),
-            Op::FixedObject(members) => self.fixed_object(members, &input, scope),
-            Op::Alternative(left, right) => match self.read(left, &input, scope) {
-                Ok(value) if value.is_true() => Ok(value),
-                Ok(_) | Err(Stop::Empty) => self.consume(right, input, scope),
-                stop => stop,
+            Op::Builtin { builtin, arguments } => match &arguments[..] {
+                [] => self.call_single(node, builtin, input, &[]),
+                [only] => self.with_result(only, input, scope, |value| {
+                    self.call_single(node, builtin, input, slice::from_ref(value))
+                }),
+                _ => self.call_single(
+                    node,
+                    builtin,
+                    input,
+                    &self.arguments(arguments, input, scope)?[..arguments.len()],
+                ),
             },
+            Op::FixedObject(members) => self.fixed_object(members, input, scope),
+            Op::Alternative(left, right) => match self.single(left, input, scope) {
+                Ok(Value::Null | Value::Bool(false)) | Err(Stop::Empty) => {
+                    self.single(right, input, scope)
+                }
+                other => other,
+            },
+            Op::Identity => Ok(input.clone()),
+            Op::Constant(constant) => Ok(constant.value()),
             Op::Comma(_) => Err(Stop::Empty),
             _ => self.single_rare(node, input, scope),
         }
@@ -52,43 +66,66 @@ impl<'a> Context<'a> {
 
     /// The rest of [`Self::single`]. It stands apart so that the common operations have a small frame.
     #[inline(never)]
-    fn single_rare(&self, node: &'a Node, input: Value<'a>, scope: &Scope<'_, 'a>) -> Outcome<'a> {
-        let read = |operand| self.read(operand, &input, scope);
-        let outcome = match &node.op {
-            Op::And(left, right) => Ok((read(left)?.is_true() && read(right)?.is_true()).into()),
-            Op::Or(left, right) => Ok((read(left)?.is_true() || read(right)?.is_true()).into()),
-            Op::Negate(operand) => operators::negate(&read(operand)?, self.arena),
-            Op::Index { target, key, on_mismatch } => {
-                let key = read(key)?;
-                self.index(&read(target)?, &key, *on_mismatch, node)
+    fn single_rare(&self, node: &'a Node, input: &Value<'a>, scope: &Scope<'_, 'a>) -> Outcome<'a> {
+        let single = |operand| self.single(operand, input, scope);
+        let holds = |operand| self.holds(operand, input, scope);
+        match &node.op {
+            Op::And(left, right) => Ok((holds(left)? && holds(right)?).into()),
+            Op::Or(left, right) => Ok((holds(left)? || holds(right)?).into()),
+            Op::Negate(operand) => {
+                let operand = single(operand)?;
+                self.enter(node);
+                operators::negate(&operand, self.arena)
             }
+            Op::Index { target, key, on_mismatch } => self.with_result(key, input, scope, |key| {
+                self.with_result(target, input, scope, |target| {
+                    self.index(target, key, *on_mismatch, node)
+                })
+            }),
             Op::Slice { target, from, to, on_mismatch } => {
-                let from = read(from)?;
-                let to = read(to)?;
-                on_mismatch.apply(paths::slice(&read(target)?, &from, &to, self.arena))
+                let from = single(from)?;
+                let to = single(to)?;
+                self.with_result(target, input, scope, |target| {
+                    self.enter(node);
+                    on_mismatch.apply(paths::slice(target, &from, &to, self.arena))
+                })
             }
-            Op::Interpolation(parts) => self.single_interpolation(parts, &input, scope),
+            Op::Interpolation(parts) => self.single_interpolation(parts, input, scope),
             Op::Object(parts) => {
-                let values: Result<Items<'a>, _> = parts.iter().map(read).collect();
-                self.object(&values?)
+                let values: Result<Items<'a>, _> = parts.iter().map(single).collect();
+                self.object(&values?, node)
             }
-            Op::Try { body, handler } => match read(body) {
-                Err(Stop::Error(raised)) => self.single(handler, raised.value, scope),
+            Op::Try { body, handler } => match single(body) {
+                Err(Stop::Error(error)) => self.single(handler, &error, scope),
                 other => other,
             },
             Op::Reduce { source, start, update } => {
-                self.reduce(source, read(start)?, update, input, scope)
+                self.reduce(source, single(start)?, update, input.clone(), scope)
             }
-            Op::Assign { kind, paths, value } if *kind != Assignment::Update => {
-                self.assign(*kind, paths, &read(value)?, input, scope)
+            Op::Assign { kind, value, .. } if *kind != Assignment::Update => {
+                self.assign(node, &single(value)?, input.clone(), scope)
             }
             _ => self.only_result(node, input, scope),
-        };
-        outcome.map_err(|stop| stop.at(node.at))
+        }
     }
 
-    /// Runs the operations that yield at most one value, whatever their parts do.
-    pub(super) fn only_result(
+    /// The same as [`Self::single`], for an input that nothing else needs. So `. + [$x]` and
+    /// `.[$key] = $x` change a `reduce`'s state in place, and take no time by its size.
+    #[inline]
+    pub(super) fn single_owned(
+        &self,
+        node: &'a Node,
+        input: Value<'a>,
+        scope: &Scope<'_, 'a>,
+    ) -> Outcome<'a> {
+        if let Value::Shared(_) = input {
+            self.single_in_place(node, input, scope)
+        } else {
+            self.single(node, &input, scope)
+        }
+    }
+
+    fn single_in_place(
         &self,
         node: &'a Node,
         input: Value<'a>,
@@ -96,57 +133,110 @@ impl<'a> Context<'a> {
     ) -> Outcome<'a> {
         match &node.op {
             Op::Identity => Ok(input),
-            Op::Constant(constant) => Ok(constant.value()),
-            Op::Prebuilt(index) => Ok(self.prebuilt[*index].clone()),
-            Op::Variable { depth } => Ok(scope.variable(*depth).clone()),
-            Op::Global(global) => Ok(self.global(*global)),
-            Op::Break { depth } => Err(Stop::Break(scope.label(*depth))),
-            Op::First(values) => self.first(values, input, scope),
-            Op::Array(only) if only.is_single => match self.single(only, input, scope) {
-                Ok(item) => Ok(self.arena.array(&[item])),
-                Err(Stop::Empty) => Ok(Value::Array(&[])),
-                stop => stop,
-            },
-            Op::Array(values) => {
-                let mut items = Items::default();
-                self.each(values, input, scope, &mut |item| {
-                    items.push(item);
-                    Ok(())
-                })?;
-                Ok(items.into())
+            Op::Pipe(left, right) => {
+                self.single_owned(right, self.single_in_place(left, input, scope)?, scope)
             }
-            Op::Assign { paths, value, .. } => {
-                let updated =
-                    self.update(paths, input, scope, &mut |old| self.first(value, old, scope));
-                updated.map_err(|stop| stop.at(node.at))
+            Op::Bind { source, body } => {
+                let value = self.single(source, &input, scope)?;
+                self.single_in_place(body, input, &scope.with_variable(&value))
             }
-            _ => unreachable!("the operation has a path of its own"),
+            Op::If { condition, then, otherwise } => {
+                let is_true = self.holds(condition, &input, scope)?;
+                self.single_in_place(if is_true { then } else { otherwise }, input, scope)
+            }
+            Op::Alternative(left, _) if matches!(left.op, Op::Identity) => Ok(input),
+            Op::Binary(operator, left, right) => {
+                let right = self.single(right, &input, scope)?;
+                let left = self.single_in_place(left, input, scope)?;
+                self.enter(node);
+                operators::apply_in_place(*operator, left, &right, self.arena)
+            }
+            Op::Assign { kind: Assignment::Update, .. } => {
+                self.assign(node, &Value::Null, input, scope)
+            }
+            Op::Assign { value, .. } => {
+                self.assign(node, &self.single(value, &input, scope)?, input, scope)
+            }
+            Op::Builtin {
+                builtin: Builtin { implementation: Implementation::InPlace(function), .. },
+                arguments,
+            } => {
+                let values = self.arguments(arguments, &input, scope)?;
+                self.enter(node);
+                function(self, input, &values[..arguments.len()])
+            }
+            _ => self.single(node, &input, scope),
         }
     }
 
-    /// Runs a single node on an input that is needed again. The commonest operands take no call.
-    #[inline(always)]
-    pub(super) fn read(
+    /// Runs the operations that yield at most one value, whatever their parts do.
+    pub(super) fn only_result(
         &self,
         node: &'a Node,
         input: &Value<'a>,
         scope: &Scope<'_, 'a>,
     ) -> Outcome<'a> {
-        if let Op::Constant(constant) = &node.op {
-            return Ok(constant.value());
-        }
-        match self.find(node, input, scope) {
-            Some(value) => Ok(value.clone()),
-            None => self.single(node, input.clone(), scope),
+        match &node.op {
+            Op::Identity => Ok(input.clone()),
+            Op::Constant(constant) => Ok(constant.value()),
+            Op::Prebuilt(index) => Ok(self.prebuilt[*index].clone()),
+            Op::Variable { depth } => Ok(scope.variable(*depth).clone()),
+            Op::Global(global) => Ok(self.global(*global)),
+            Op::Break { depth } => Err(Stop::Break(scope.label(*depth))),
+            Op::First(values) => self.first(values, input.clone(), scope),
+            Op::Array(only) if only.is_single => match self.single(only, input, scope) {
+                Ok(ref item) => Ok(self.arena.array(slice::from_ref(item))),
+                Err(Stop::Empty) => Ok(Value::Array(&[])),
+                stop => stop,
+            },
+            Op::Array(values) => {
+                let mut items = Items::default();
+                self.each(values, input.clone(), scope, &mut |item| {
+                    items.push(item);
+                    Ok(())
+                })?;
+                Ok(items.into())
+            }
+            Op::Assign { .. } => self.assign(node, &Value::Null, input.clone(), scope),
+            _ => unreachable!("the operation has a path of its own"),
         }
     }
 
-    /// The node's result, if that stands in the input or in a variable already, and needs no copy.
+    /// Lends a single node's result to `then`. The commonest operands take no call and no copy.
     #[inline(always)]
-    pub(super) fn find<'v>(&self, node: &Node, input: &'v Value<'a>, scope: &'v Scope<'_, 'a>) -> Option<&'v Value<'a>> {
+    pub(super) fn with_result<T>(
+        &self,
+        node: &'a Node,
+        input: &Value<'a>,
+        scope: &Scope<'_, 'a>,
+        then: impl FnOnce(&Value<'a>) -> Result<T, Stop<'a>>,
+    ) -> Result<T, Stop<'a>> {
+        let outcome;
+        let value = match self.find(node, input, scope) {
+            Some(value) => value,
+            None => {
+                outcome = self.single(node, input, scope);
+                match outcome {
+                    Ok(ref value) => value,
+                    Err(stop) => return Err(stop),
+                }
+            }
+        };
+        then(value)
+    }
+
+    /// The node's result, if that stands somewhere already.
+    #[inline(always)]
+    fn find<'v>(
+        &'v self,
+        node: &Node,
+        input: &'v Value<'a>,
+        scope: &'v Scope<'_, 'a>,
+    ) -> Option<&'v Value<'a>> {
         let holder = |node: &Node| match node.op {
             Op::Identity => Some(input),
             Op::Variable { depth } => Some(scope.variable(depth)),
+            Op::Prebuilt(index) => self.prebuilt.get(index),
             _ => None,
         };
         match &node.op {
@@ -155,17 +245,14 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The same as [`Self::read`], for the input's last use.
     #[inline(always)]
-    fn consume(&self, node: &'a Node, input: Value<'a>, scope: &Scope<'_, 'a>) -> Outcome<'a> {
-        match &node.op {
-            Op::Identity => Ok(input),
-            Op::Constant(constant) => Ok(constant.value()),
-            _ => match self.find(node, &input, scope) {
-                Some(value) => Ok(value.clone()),
-                None => self.single(node, input, scope),
-            },
-        }
+    fn holds(
+        &self,
+        condition: &'a Node,
+        input: &Value<'a>,
+        scope: &Scope<'_, 'a>,
+    ) -> Result<bool, Stop<'a>> {
+        self.with_result(condition, input, scope, |value| Ok(value.is_true()))
     }
 
     /// `.name`
@@ -180,11 +267,16 @@ impl<'a> Context<'a> {
         if let Some(trace) = &self.trace {
             trace.borrow_mut().add_read(target, name, self.input.json());
         }
-        match (target.get(name), target.view()) {
-            (Some(value), _) => Ok(value.clone()),
-            (None, View::Object(_) | View::Null) => Ok(Value::Null),
+        if let Some(value) = target.get(name) {
+            return Ok(value.clone());
+        }
+        match target.view() {
+            View::Object(_) | View::Null => Ok(Value::Null),
             _ if on_mismatch == OnMismatch::YieldNothing => Err(Stop::Empty),
-            _ => Err(paths::cannot_index(target, &Value::Text(name)).at(node.at)),
+            _ => {
+                self.enter(node);
+                Err(paths::cannot_index(target, &Value::Text(name)))
+            }
         }
     }
 
@@ -196,36 +288,44 @@ impl<'a> Context<'a> {
         on_mismatch: OnMismatch,
         node: &Node,
     ) -> Outcome<'a> {
+        self.enter(node);
         match key.as_text() {
             Some(name) => self.field(target, name, on_mismatch, node),
             None => on_mismatch.apply(paths::index(target, key, self.arena)),
         }
     }
 
-    #[inline(always)]
-    fn single_builtin(
+    /// The values of single arguments, and then nulls.
+    #[inline(never)]
+    fn arguments(
         &self,
-        builtin: &Builtin,
         arguments: &'a [Node],
-        input: Value<'a>,
+        input: &Value<'a>,
         scope: &Scope<'_, 'a>,
+    ) -> Result<[Value<'a>; Builtin::MAX_ARITY], Stop<'a>> {
+        let mut values = [const { Value::Null }; Builtin::MAX_ARITY];
+        for (value, argument) in values.iter_mut().zip(arguments) {
+            *value = self.single(argument, input, scope)?;
+        }
+        Ok(values)
+    }
+
+    /// The builtin must be one that does not stream.
+    #[inline(always)]
+    pub(super) fn call_single(
+        &self,
+        node: &Node,
+        builtin: &Builtin,
+        input: &Value<'a>,
+        arguments: &[Value<'a>],
     ) -> Outcome<'a> {
-        let Implementation::Single(function) = builtin.implementation else {
-            unreachable!("a builtin that streams is not marked as single")
-        };
-        spend_on_call(&input);
-        match arguments {
-            [] => function(self, input, &[]),
-            [only] => {
-                let values = [self.read(only, &input, scope)?];
-                function(self, input, &values)
-            }
-            _ => {
-                let mut values = [const { Value::Null }; Builtin::MAX_ARITY];
-                for (value, argument) in values.iter_mut().zip(arguments) {
-                    *value = self.read(argument, &input, scope)?;
-                }
-                function(self, input, &values[..arguments.len()])
+        self.enter(node);
+        spend_on_call(input);
+        match builtin.implementation {
+            Implementation::Single(function) => function(self, input, arguments),
+            Implementation::InPlace(function) => function(self, input.clone(), arguments),
+            Implementation::Stream(_) => {
+                unreachable!("a builtin that streams is not marked as single")
             }
         }
     }
@@ -238,7 +338,7 @@ impl<'a> Context<'a> {
         scope: &Scope<'_, 'a>,
     ) -> Outcome<'a> {
         if node.is_single {
-            return self.single(node, input, scope);
+            return self.single_owned(node, input, scope);
         }
         let label = self.new_label();
         let mut first = None;
@@ -260,7 +360,7 @@ impl<'a> Context<'a> {
         scope: &Scope<'_, 'a>,
     ) -> Outcome<'a> {
         self.each(source, input, scope, &mut |item| {
-            self.each(update, mem::take(&mut state), &scope.with_variable(item), &mut |next| {
+            self.each(update, mem::take(&mut state), &scope.with_variable(&item), &mut |next| {
                 state = next;
                 Ok(())
             })

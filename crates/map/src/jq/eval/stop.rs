@@ -11,7 +11,7 @@ pub type Sink<'s, 'a> = &'s mut dyn FnMut(Value<'a>) -> Flow<'a>;
 pub enum Stop<'a> {
     Empty,
     /// What `try` catches.
-    Error(Box<Raised<'a>>),
+    Error(Box<Value<'a>>),
     /// Leaves the label with this number.
     Break(usize),
     /// Runs the innermost function again, on this input.
@@ -19,32 +19,13 @@ pub enum Stop<'a> {
     /// Ends the record's run.
     Halt,
     /// Ends the record's run, and rejects the record with this message.
-    HaltWithError(Box<Raised<'a>>),
-}
-
-pub struct Raised<'a> {
-    pub value: Value<'a>,
-    /// The byte of the mapping's code, once the node that has failed has set it.
-    pub at: Option<usize>,
+    HaltWithError(Box<Value<'a>>),
 }
 
 impl<'a> Stop<'a> {
     #[cold]
     pub fn error(value: Value<'a>) -> Self {
-        Self::Error(Box::new(Raised { value, at: None }))
-    }
-
-    pub fn halt_with_error(value: Value<'a>) -> Self {
-        Self::HaltWithError(Box::new(Raised { value, at: None }))
-    }
-
-    /// Gives an error its place, unless it has one.
-    #[cold]
-    pub(super) fn at(mut self, at: usize) -> Self {
-        if let Self::Error(raised) | Self::HaltWithError(raised) = &mut self {
-            raised.at.get_or_insert(at);
-        }
-        self
+        Self::Error(value.into())
     }
 }
 

@@ -208,7 +208,11 @@ impl FastPath {
     /// This is the hottest loop of the EDI decoder. Its casts to `u16` and its `% 8` change no
     /// value; they let the compiler drop the bounds checks.
     #[inline(never)]
-    fn draft_segments<const IS_SELECTIVE: bool>(&mut self, decoder: &EdiDecoder, span: Span) -> Drafted {
+    fn draft_segments<const IS_SELECTIVE: bool>(
+        &mut self,
+        decoder: &EdiDecoder,
+        span: Span,
+    ) -> Drafted {
         let Span { mut start, end: limit } = span;
         let min_tag_len = if decoder.standard.is_x12() { 2 } else { 3 };
         // These three, like `start`, advance only when a segment is complete.

@@ -7,8 +7,8 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use recordmill_core::column::ColumnType;
 use recordmill_core::PaddedSlice;
+use recordmill_core::column::ColumnType;
 
 use super::cells::{Chunk, Run};
 use crate::table::cell::Cell;
@@ -101,7 +101,9 @@ fn numbers<T: Copy + Into<i128>, const N: usize>(
     let bounds = Bounds::Numbers(least, greatest);
     let mut dictionary = Dictionary::new(values.len());
     let plain = values.as_flattened();
-    if (0..values.len()).all(|index| dictionary.add(PaddedSlice::new(&plain[N * index..], N)).is_some()) {
+    if (0..values.len())
+        .all(|index| dictionary.add(PaddedSlice::new(&plain[N * index..], N)).is_some())
+    {
         let page = dictionary.values().flatten().copied().collect();
         return Some(dictionary.into_pages(&runs, page, bounds));
     }
@@ -182,7 +184,10 @@ impl<'a> Key<'a> {
             &copy
         });
         let (halves, _) = block.as_chunks();
-        Self { bytes, words: [0, 1].map(|half| u128::from_le_bytes(halves[half]) & Self::MASKS[len][half]) }
+        Self {
+            bytes,
+            words: [0, 1].map(|half| u128::from_le_bytes(halves[half]) & Self::MASKS[len][half]),
+        }
     }
 
     #[inline(always)]
@@ -194,7 +199,11 @@ impl<'a> Key<'a> {
 
     #[inline(always)]
     fn hash(&self, hasher: &RandomState) -> u64 {
-        if self.bytes.len() <= 32 { hasher.hash_one((self.words[0], self.words[1])) } else { hasher.hash_one(self.bytes) }
+        if self.bytes.len() <= 32 {
+            hasher.hash_one((self.words[0], self.words[1]))
+        } else {
+            hasher.hash_one(self.bytes)
+        }
     }
 }
 
@@ -226,8 +235,16 @@ impl<'a> Dictionary<'a> {
     #[inline(always)]
     fn add(&mut self, value: PaddedSlice<'a>) -> Option<()> {
         let key = Key::new(value);
+        // The lines of an order repeat its header's values.
+        if let Some(&latest) = self.indexes.last()
+            && self.entries[latest as usize].equals(&key)
+        {
+            self.indexes.push(latest);
+            return Some(());
+        }
         let hash = key.hash(&self.hasher);
-        let index = match self.table.find(hash, |&index| self.entries[index as usize].equals(&key)) {
+        let index = match self.table.find(hash, |&index| self.entries[index as usize].equals(&key))
+        {
             Some(&known) => known,
             None => self.add_entry(value, hash)?,
         };
@@ -242,18 +259,20 @@ impl<'a> Dictionary<'a> {
         table.insert_unique(hash, index as u32, |&index| entries[index as usize].hash(hasher));
         entries.push(Key::new(value));
         self.bytes += value.bytes().len();
-        let are_most_distinct = self.indexes.len() >= SAMPLE_VALUES && 4 * index > 3 * self.indexes.len();
-        if are_most_distinct || self.bytes > MAX_DICTIONARY_BYTES { None } else { Some(index as u32) }
+        let are_most_distinct =
+            self.indexes.len() >= SAMPLE_VALUES && 4 * index > 3 * self.indexes.len();
+        if are_most_distinct || self.bytes > MAX_DICTIONARY_BYTES {
+            None
+        } else {
+            Some(index as u32)
+        }
     }
 
     fn into_pages(self, runs: &[Run], dictionary_page: Vec<u8>, bounds: Bounds) -> Pages {
         let width = self.entries.len().next_power_of_two().trailing_zeros().max(1);
         let mut data = levels(runs);
         data.push(width as u8);
-        for run in self.indexes.chunks(MAX_PACKED_VALUES) {
-            push_varint(run.len().div_ceil(8) << 1 | 1, &mut data);
-            pack(run, width, &mut data);
-        }
+        push_indexes(&self.indexes, width, &mut data);
         Pages {
             dictionary: Some((dictionary_page, self.entries.len())),
             data,
@@ -283,6 +302,30 @@ fn levels(runs: &[Run]) -> Vec<u8> {
     let len = page.len() as u32 - 4;
     page[..4].copy_from_slice(&len.to_le_bytes());
     page
+}
+
+/// Adds the indexes as runs. Groups of eight are bit-packed, unless they begin a run of one index.
+fn push_indexes(mut indexes: &[u32], width: u32, out: &mut Vec<u8>) {
+    let is_uniform =
+        |group: &[u32]| group.iter().fold(true, |all, &index| all & (index == group[0]));
+    while let Some(&first) = indexes.first() {
+        let groups = indexes
+            .chunks(8)
+            .take(MAX_PACKED_VALUES / 8)
+            .take_while(|group| !is_uniform(group))
+            .count();
+        let len;
+        if groups > 0 {
+            len = indexes.len().min(8 * groups);
+            push_varint(groups << 1 | 1, out);
+            pack(&indexes[..len], width, out);
+        } else {
+            len = indexes.iter().take_while(|&&index| index == first).count();
+            push_varint(len << 1, out);
+            out.extend_from_slice(&first.to_le_bytes()[..width.div_ceil(8) as usize]);
+        }
+        indexes = &indexes[len..];
+    }
 }
 
 fn push_varint(mut number: usize, out: &mut Vec<u8>) {
