@@ -8,15 +8,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import inputs
+import whole_jobs
 from plot import plot
 
 HERE = Path(__file__).resolve().parent
 Command = Sequence[str | Path]
+Contender = Command | Callable[[], object]
 Rows = Iterator[Sequence[object]]
 PEERS = {
     "edifact": ["edifact-parser"],
@@ -53,15 +56,13 @@ class Bench:
     def convert(self, kind: str, *flags: str, path: Path | None = None) -> Command:
         return [self.binary, "convert", path or self.input(kind)[0], *self.flags(kind), *flags]
 
-    def seconds(self, *commands: Command, before: Callable[[], object] = list) -> list[float]:
+    def seconds(self, *commands: Contender, before: Callable[[], object] = list) -> list[float]:
         """The best time of each. They take turns, so that a busy moment hits them alike."""
 
-        def once(command: Command) -> float:
+        def once(command: Contender) -> float:
             before()
             began = time.perf_counter()
-            subprocess.run(
-                command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True
-            )
+            execute(command)
             return time.perf_counter() - began
 
         return [
@@ -167,6 +168,34 @@ class Bench:
                 f"{tenfold[2] / single[2]:.2f}",
             )
 
+    def whole_job(self, job: whole_jobs.WholeJob, path: Path) -> Command:
+        mapping = [f"--jq={job.mapping}"] if job.mapping else []
+        flags = job.flags or self.flags(job.kind)
+        return [self.binary, "convert", path, *flags, *mapping, "-o", self.work / job.output]
+
+    def jobs(self) -> Rows:
+        yield "Job", "Against", "Its MB/s", "recordmill MB/s", "Ratio", "MiB", "MiB at ten times"
+        for job in whole_jobs.JOBS:
+            path, size = self.input(job.kind)
+            output = self.work / job.output
+            own = self.whole_job(job, path)
+            others: dict[str, Contender] = {"Plain `convert`": self.convert(job.kind)}
+            if job.peers:
+                others = {name: partial(peer, path, output) for name, peer in job.peers.items()}
+                totals = set()
+                for contender in [own, *others.values()]:
+                    execute(contender)
+                    totals.add(whole_jobs.total_count(output))
+                assert len(totals) == 1, f"{job.name}: the tables differ"
+
+            own_time, *other_times = self.seconds(own, *others.values())
+            best_time, best_name = min(zip(other_times, others))
+            large = self.input(job.kind, 10 * self.megabytes)[0]
+            memory = [usage(self.whole_job(job, one))[0] for one in (path, large)]
+            large.unlink()
+            speeds = [round(size / seconds / 1e6) for seconds in (best_time, own_time)]
+            yield job.name, best_name, *speeds, f"{best_time / own_time:.2f}", *memory
+
     def work_beyond_reading(self) -> Rows:
         yield "Type", "Validation", "jq mapping", "Its own form", "To XML", "To Parquet", "A job"
         job, out = self.work / "job.toml", self.work / "out"
@@ -240,6 +269,13 @@ class Bench:
             )
 
 
+def execute(contender: Contender) -> None:
+    if callable(contender):
+        contender()
+    else:
+        subprocess.run(contender, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+
+
 def agree(own: Command, peer: Command) -> None:
     outputs = [subprocess.check_output(command).splitlines() for command in (own, peer)]
     for ours, theirs in zip_longest(*outputs, fillvalue=b"null"):
@@ -264,6 +300,7 @@ TABLES = {
     "variants": Bench.variants,
     "small": Bench.small,
     "memory": Bench.memory,
+    "jobs": Bench.jobs,
     "work": Bench.work_beyond_reading,
     "python": Bench.python,
     "framing": Bench.framing,

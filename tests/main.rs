@@ -1,6 +1,7 @@
 //! Tests of the library and the command as users meet them. One binary, since each takes a link.
 
 mod cases;
+mod column_types;
 mod command;
 mod containers;
 mod copybooks;
@@ -11,9 +12,11 @@ mod docs;
 mod edi;
 mod empty;
 mod jobs;
-mod jq_shortcuts;
+mod jq_language;
+mod jq_optimiser;
 mod library;
 mod limits;
+mod mapping_limits;
 mod mappings;
 mod nacha;
 mod parquet_files;

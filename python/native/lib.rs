@@ -13,14 +13,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use recordmill::Reader;
+use recordmill_engine::transform::CompiledProfile;
 use recordmill_tools::slices;
 
 use errors::{engine_exception, slice_exception};
 use options::{ReadKeywords, WriteKeywords};
 use run::{Run, RunBuilder};
 
-/// Mappings allocate for each value, which the system's allocator makes twice as slow.
+/// Batches are freed on other threads than made them, which slows the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -44,13 +44,26 @@ mod _native {
     ) -> PyResult<Run> {
         let profile = options.load_profile().map_err(engine_exception)?;
         let profile = write.0.apply(profile).map_err(engine_exception)?;
+        let compiled =
+            py.detach(|| CompiledProfile::for_conversion(&profile)).map_err(engine_exception)?;
         let mut builder = RunBuilder::new();
         let inputs = builder.inputs(&sources)?;
-        let mut reader = py.detach(|| Reader::new(inputs, &profile)).map_err(engine_exception)?;
-        builder.start(move |out| {
-            reader.write_to(out).map_err(engine_exception)?;
-            Ok(Some(reader.report()))
-        })
+        builder.start_conversion(inputs, compiled)
+    }
+
+    /// Begins a conversion whose output is Arrow's buffers.
+    #[pyfunction]
+    fn convert_to_arrow(
+        py: Python<'_>,
+        sources: Vec<Bound<'_, PyAny>>,
+        options: ReadKeywords,
+    ) -> PyResult<Run> {
+        let profile = options.load_profile().map_err(engine_exception)?;
+        let compiled =
+            py.detach(|| CompiledProfile::for_arrow(&profile)).map_err(engine_exception)?;
+        let mut builder = RunBuilder::new();
+        let inputs = builder.inputs(&sources)?;
+        builder.start_conversion(inputs, compiled)
     }
 
     /// Begins a strict check, which has a report but no output.

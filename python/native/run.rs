@@ -6,15 +6,17 @@
 use std::io::Write;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use recordmill::Input;
+use recordmill::{Input, Reader};
+use recordmill_engine::transform::CompiledProfile;
 
-use crate::errors::Error;
+use crate::errors::{Error, engine_exception};
 use crate::from_json::ValueBuilder;
 use crate::worker::{self, ChannelReader, WorkResult, WorkerMessage};
 
@@ -53,6 +55,18 @@ impl RunBuilder {
         Ok(inputs)
     }
 
+    /// Starts to write the inputs' records with the profile's one writer.
+    pub fn start_conversion(self, inputs: Vec<Input>, compiled: CompiledProfile) -> PyResult<Run> {
+        let compiled = Arc::new(compiled);
+        let mut reader = Reader::from_compiled(inputs, &compiled);
+        let mut run = self.start(move |out| {
+            reader.write_to(out).map_err(engine_exception)?;
+            Ok(Some(reader.report()))
+        })?;
+        run.stop_mappings = compiled.stop.clone();
+        Ok(run)
+    }
+
     pub fn start(
         self,
         work: impl FnOnce(&mut dyn Write) -> WorkResult + Send + 'static,
@@ -64,6 +78,7 @@ impl RunBuilder {
             lines: LineBuffer::default(),
             values: ValueBuilder::default(),
             report: None,
+            stop_mappings: Arc::default(),
         })
     }
 }
@@ -79,6 +94,14 @@ pub struct Run {
     /// The report as JSON, once the run has come to its end.
     #[pyo3(get)]
     report: Option<String>,
+    /// Ends a mapping that would otherwise use up its budget after Python has left.
+    stop_mappings: Arc<AtomicBool>,
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.close();
+    }
 }
 
 impl Run {
@@ -127,6 +150,7 @@ impl Run {
     /// Stops the work, and drops the output that has not been taken.
     fn close(&mut self) {
         self.receiver = None;
+        self.stop_mappings.store(true, Ordering::Relaxed);
         self.lines = LineBuffer::default();
     }
 

@@ -19,6 +19,9 @@ def convert(
     options: Options,
     write: WriteOptions,
 ) -> Run: ...
+def convert_to_arrow(
+    sources: Sequence[str | tuple[str, Callable[[int], bytes]]], options: Options
+) -> Run: ...
 def validate(
     sources: Sequence[str | tuple[str, Callable[[int], bytes]]], options: Options
 ) -> Run: ...

@@ -97,10 +97,11 @@ fn a_message_too_large_to_map_is_mapped_by_its_loops() {
         (1..=40_000).map(|line| format!(" LIN+{line}++ARTICLE{line}:EN QTY+21:{line}")).collect();
     let scratch = Scratch::new()
         .with("in", edifact("ORDERS", &[&format!("BGM+220+PO-1 DTM+137{lines} UNS+S")]));
-    scratch.run("convert in --schema bundled --memory 1MiB --jq .type").ends(1, &["larger than"]);
+    scratch.put("p", "limits.mapping_memory = '4MiB'");
+    scratch.run("convert in --schema bundled --profile p --jq .type").ends(1, &["larger than"]);
     let numbers = records(
         &scratch,
-        "in --schema bundled --memory 1MiB --each LIN --jq .segments[0].LIN01 --report report",
+        "in --schema bundled --profile p --memory 1MiB --each LIN --jq .segments[0].LIN01 --report report",
     );
     assert!(numbers.into_iter().eq((1..=40_000).map(|line| json!(line.to_string()))));
     assert_eq!(scratch.json("report")["records"], 40_000);

@@ -186,6 +186,37 @@ def test_arrow():
         recordmill.read_arrow(data + b"{")
 
 
+def test_arrow_has_each_declared_type():
+    parse_time = datetime.datetime.fromisoformat
+    types = {
+        "text": ("é", "é"),
+        "boolean": ("true", True),
+        "integer": ("-7", -7),
+        "double": ("0.5", 0.5),
+        "decimal(18,2)": ("1.5", Decimal("1.50")),
+        "date": ("2025-03-14", datetime.date(2025, 3, 14)),
+        "timestamp": ("2025-03-14T09:15:00", parse_time("2025-03-14T09:15:00")),
+        "timestamptz": ("2025-03-14T09:15:00+01:00", parse_time("2025-03-14T08:15Z")),
+    }
+    Path("p.toml").write_text("".join(f'write.types."{name}" = "{name}"\n' for name in types))
+    row = json.dumps({name: text for name, (text, _) in types.items()})
+    table = recordmill.read_arrow(f"{{}}\n{row}\n".encode(), profile="p.toml").read_all()
+    table.validate(full=True)
+    assert table.to_pylist() == [
+        dict.fromkeys(types),
+        {name: value for name, (_, value) in types.items()},
+    ]
+
+
+def test_arrow_batches_come_before_the_source_ends():
+    source = io.BytesIO(b"n,text\n" + (b"1.5," + b"x" * 1000 + b"\n") * 150_000 + b"x,y\n")
+    reader = recordmill.read_arrow(source, jq="{n: (.n | dec), text}", batch_size=100)
+    assert reader.read_next_batch()["n"].to_pylist() == [Decimal("1.5")] * 100
+    assert source.tell() < len(source.getbuffer())
+    with pytest.raises(recordmill.DataError, match="no number"):
+        reader.read_all()
+
+
 def test_the_examples_of_the_manual_run():
     Path("examples").symlink_to(PROJECT / "examples")
     blocks = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/python.md").read_text(), re.DOTALL)

@@ -217,7 +217,7 @@ codes! {
     SchemaExclusion "schema.exclusion" Warning Record GUIDE;
     SchemaDuplicate "schema.duplicate" Warning Record "ask the sender whether it was sent twice";
     MapFailed "map.failed" Error Unreadable "mend the mapping or the input; in jq, `?` and `//` guard an expression";
-    MapTooLarge "map.too-large" Error Unreadable "cut the input into smaller records with --each, or allow more --memory";
+    MapTooLarge "map.too-large" Error Unreadable "cut the input into smaller records with --each, or raise limits.mapping_memory";
     WriteShape "write.shape" Error Unreadable "a writer takes the shape that its reader gives; map the record to that";
     WriteValue "write.value" Error Unreadable "mend the value in the input or the mapping; nothing is ever cut or rounded";
     WriteIncomplete "write.incomplete" Warning Input "add what is missing under [write] in the profile";

@@ -1,6 +1,6 @@
 //! The `recordmill` command. It only calls `cli`, which the Python package's command calls too.
 
-/// Mappings allocate for each value, which the system's allocator makes twice as slow.
+/// Batches are freed on other threads than made them, which slows the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

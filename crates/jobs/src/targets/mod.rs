@@ -7,6 +7,7 @@
 //! A new kind of output is a variant of `plan::Destination`. The compiler then lists the rest.
 
 mod bucket;
+mod connections;
 mod custom;
 mod delivery;
 mod documents;

@@ -11,6 +11,7 @@ use recordmill_transports::http::{self, HttpTransport};
 use recordmill_transports::transport::Transport;
 use recordmill_writers::WriterOptions;
 
+use super::connections::SharedConnections;
 use super::custom::CustomSink;
 use super::documents::{DocumentTarget, FileNaming};
 use super::file::FileSink;
@@ -19,7 +20,7 @@ use super::kept_types::StoredTypes;
 use super::outbox::OutboxSink;
 use super::plan::{Destination, OutputPlan};
 use super::sink::DocumentSpec;
-use super::table::{SharedConnections, TableRowWriter, TableTarget};
+use super::table::{TableRowWriter, TableTarget};
 use super::target::OutputState;
 use crate::context::JobContext;
 use crate::error::{JobProfileError, JobResult};

@@ -3,7 +3,6 @@
 //! The database keeps the ordinal of the last loaded record in the same transaction as the rows. If
 //! the process dies between that commit and the journal's, the next attempt skips those records.
 
-use std::cell::RefCell;
 use std::io;
 use std::mem;
 use std::rc::Rc;
@@ -13,13 +12,14 @@ use recordmill_core::decimal::DecimalMarks;
 use recordmill_engine::Error;
 use recordmill_engine::read::RecordPlace;
 use recordmill_engine::transform::ChunkRange;
-use recordmill_settings::{self as settings, Commit, OnFailure};
+use recordmill_settings as settings;
 use recordmill_transports::sql::{Address, Connection, RowKey, SqlRow, TableLoader};
 use recordmill_writers::table::{
     ColumnRule, Flattener, OutputColumns, Row, TypedCells, text_cells,
 };
 use recordmill_writers::{Document, DocumentStart, Encoder, Writer, WriterOptions};
 
+use super::connections::{LazyConnection, SharedConnections};
 use super::target::{MappedRecord, ScopeEnd, Target};
 use crate::adapters::Outcome;
 use crate::context::JobContext;
@@ -50,48 +50,6 @@ impl Writer for TableRowWriter {
     }
 }
 
-/// A connection that is opened by the first run that needs it.
-type LazyConnection = Rc<RefCell<Option<Connection>>>;
-
-/// SQLite takes one writer at a time, so the outputs to one file share a connection.
-#[derive(Default)]
-pub struct SharedConnections(Vec<SharedConnection>);
-
-struct SharedConnection {
-    address: Address,
-    commit: Commit,
-    on_failure: OnFailure,
-    connection: LazyConnection,
-}
-
-impl SharedConnections {
-    fn connection_for(
-        &mut self,
-        address: &Address,
-        output: &settings::Output,
-    ) -> Result<LazyConnection, JobProfileError> {
-        match address {
-            Address::Postgres(_) => return Ok(LazyConnection::default()),
-            Address::Sqlite(_) => {}
-        }
-        let settings::Output { commit, on_failure, .. } = *output;
-        if let Some(shared) = self.0.iter().find(|shared| shared.address == *address) {
-            if shared.commit != commit || shared.on_failure != on_failure {
-                return Err(JobProfileError::SqliteScopesDiffer);
-            }
-            return Ok(shared.connection.clone());
-        }
-        let connection = LazyConnection::default();
-        self.0.push(SharedConnection {
-            address: address.clone(),
-            commit,
-            on_failure,
-            connection: connection.clone(),
-        });
-        Ok(connection)
-    }
-}
-
 /// A record that is not in the table yet.
 struct BufferedRecord {
     progress: OutputProgress,
@@ -105,6 +63,23 @@ struct BufferedRow {
     columns: Vec<usize>,
     encoded_cells: Vec<u8>,
     marks: DecimalMarks,
+}
+
+impl BufferedRow {
+    fn new(frame: &[u8], columns: &mut OutputColumns, marks: DecimalMarks) -> io::Result<Self> {
+        let row = Row::of(frame);
+        columns.begin_row(row.header)?;
+        Ok(Self { columns: columns.cell_columns.clone(), encoded_cells: row.cells.into(), marks })
+    }
+
+    fn memory(&self) -> usize {
+        size_of::<Self>() + self.encoded_cells.len() + CELL_OVERHEAD_BYTES * self.columns.len()
+    }
+
+    fn to_sql(&self) -> SqlRow<'_> {
+        let cells = self.columns.iter().copied().zip(text_cells(&self.encoded_cells));
+        SqlRow { cells: cells.collect(), marks: self.marks }
+    }
 }
 
 /// What the table has done with some records, in a transaction that is still sound.
@@ -180,40 +155,91 @@ impl TableTarget {
         connection.progress(&self.progress_key)
     }
 
-    /// Loads all of `records` or none. An error means that the transaction is lost.
-    fn load(&mut self, records: &[BufferedRecord]) -> io::Result<LoadResult> {
+    /// Runs `work` and notes `progress`, both or neither. An error means that the transaction is lost.
+    fn load_atomically(
+        &mut self,
+        progress: OutputProgress,
+        work: impl FnOnce(&mut RowLoader<'_>) -> io::Result<()>,
+    ) -> io::Result<LoadResult> {
         let mut slot = self.connection.borrow_mut();
         let Some(connection) = slot.as_mut() else { return Ok(LoadResult::Loaded) };
         let Some(loader) = &mut self.loader else { return Ok(LoadResult::Loaded) };
-        let Some(last) = records.last() else { return Ok(LoadResult::Loaded) };
-        let rows: Vec<SqlRow<'_>> = records
-            .iter()
-            .filter(|record| record.progress.ordinal > self.ordinal_at_start)
-            .flat_map(|record| &record.rows)
-            .map(|row| SqlRow {
-                cells: row.columns.iter().copied().zip(text_cells(&row.encoded_cells)).collect(),
-                marks: row.marks,
-            })
-            .collect();
-        let keys: Vec<_> =
-            self.columns.names.iter().zip(&self.columns.rules).map(row_key).collect();
-        let reached = last.progress.ordinal.max(self.ordinal_at_start);
+        let reached = progress.ordinal.max(self.ordinal_at_start);
         let result = connection.atomically(|connection| {
-            loader.load(connection, &keys, &rows)?;
+            work(&mut RowLoader { connection, loader, columns: &mut self.columns })?;
             connection.set_progress(&self.progress_key, reached)
-        })?;
-        if let Err(error) = result {
-            // The rollback may have undone a table or a column that the loader had made.
-            loader.forget();
-            return Ok(LoadResult::Refused(error));
-        }
-        for record in records {
-            for _ in &record.rows {
-                self.provenance.add(&record.file, record.place);
+        });
+        match result {
+            Ok(Ok(())) => {
+                self.loaded = progress;
+                Ok(LoadResult::Loaded)
+            }
+            Ok(Err(error)) => {
+                // The rollback may have undone a table or a column that the loader had made.
+                loader.forget();
+                Ok(LoadResult::Refused(error))
+            }
+            Err(error) => {
+                self.is_transaction_lost = true;
+                Err(error)
             }
         }
-        self.loaded = last.progress;
-        Ok(LoadResult::Loaded)
+    }
+
+    /// Loads all of `records` or none.
+    fn load(&mut self, records: &[BufferedRecord]) -> io::Result<LoadResult> {
+        let Some(last) = records.last() else { return Ok(LoadResult::Loaded) };
+        let stored = self.ordinal_at_start;
+        let new_records = records.iter().filter(|record| record.progress.ordinal > stored);
+        let rows = new_records.flat_map(|record| &record.rows);
+        let result = self.load_atomically(last.progress, |loader| loader.load(rows))?;
+        if let LoadResult::Loaded = result {
+            for record in records {
+                for _ in &record.rows {
+                    self.provenance.add(&record.file, record.place);
+                }
+            }
+        }
+        Ok(result)
+    }
+
+    /// Loads a record with more rows than the buffer takes, piece by piece, but whole or not at all.
+    fn load_large_record(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
+        let MappedRecord { batch, meta, origin, progress } = *record;
+        let position = self.position;
+        let is_stored = progress.ordinal <= self.ordinal_at_start;
+        let mut row_count = 0;
+        let result = self.load_atomically(progress, |loader| {
+            let mut rows = Vec::new();
+            let mut bytes = 0;
+            batch.each_frame(position, meta.values.clone(), |_, frame| {
+                row_count += 1;
+                if is_stored {
+                    return Ok(());
+                }
+                let row = BufferedRow::new(frame, loader.columns, origin.marks)?;
+                bytes += row.memory();
+                rows.push(row);
+                if bytes >= MAX_BUFFERED_BYTES {
+                    loader.load(&mem::take(&mut rows))?;
+                    bytes = 0;
+                }
+                Ok(())
+            })?;
+            loader.load(&rows)
+        })?;
+        if let LoadResult::Refused(source) = result {
+            return Err(self.refusal(source, &origin.file, meta.place));
+        }
+        for _ in 0..row_count {
+            self.provenance.add(&origin.file, meta.place);
+        }
+        Ok(())
+    }
+
+    fn refusal(&mut self, source: io::Error, file: &Arc<str>, place: RecordPlace) -> JobError {
+        self.has_refused_record = true;
+        JobError::RowRefused { source, file: file.clone(), line: place.line, byte: place.start }
     }
 
     /// Loads the buffer. If the table refuses, halves are tried, to name the record at fault and to
@@ -224,25 +250,34 @@ impl TableTarget {
         let mut remaining = &buffer[..];
         let mut count = remaining.len();
         while let Some(first) = remaining.first() {
-            match self.load(&remaining[..count]) {
-                Ok(LoadResult::Loaded) => {
+            match self.load(&remaining[..count])? {
+                LoadResult::Loaded => {
                     remaining = &remaining[count..];
                     count = count.min(remaining.len());
                 }
-                Ok(LoadResult::Refused(_)) if count > 1 => count /= 2,
-                Ok(LoadResult::Refused(source)) => {
-                    self.has_refused_record = true;
-                    let file = first.file.clone();
-                    let RecordPlace { line, start, .. } = first.place;
-                    return Err(JobError::RowRefused { source, file, line, byte: start });
-                }
-                Err(error) => {
-                    self.is_transaction_lost = true;
-                    return Err(error.into());
+                LoadResult::Refused(_) if count > 1 => count /= 2,
+                LoadResult::Refused(source) => {
+                    return Err(self.refusal(source, &first.file, first.place));
                 }
             }
         }
         Ok(())
+    }
+}
+
+/// Puts rows into the table, inside a savepoint.
+struct RowLoader<'a> {
+    connection: &'a mut Connection,
+    loader: &'a mut TableLoader,
+    columns: &'a mut OutputColumns,
+}
+
+impl RowLoader<'_> {
+    fn load<'r>(&mut self, rows: impl IntoIterator<Item = &'r BufferedRow>) -> io::Result<()> {
+        let rows: Vec<_> = rows.into_iter().map(BufferedRow::to_sql).collect();
+        let keys: Vec<_> =
+            self.columns.names.iter().zip(&self.columns.rules).map(row_key).collect();
+        self.loader.load(self.connection, &keys, &rows)
     }
 }
 
@@ -277,21 +312,22 @@ impl Target for TableTarget {
     fn write(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
         let MappedRecord { batch, meta, origin, progress } = *record;
         let mut rows = Vec::new();
+        let mut bytes = size_of::<BufferedRecord>();
         batch.each_frame(self.position, meta.values.clone(), |_, frame| {
-            let row = Row::of(frame);
-            self.columns.begin_row(row.header)?;
-            let columns = self.columns.cell_columns.clone();
-            self.buffered_bytes += row.cells.len() + CELL_OVERHEAD_BYTES * columns.len();
-            rows.push(BufferedRow {
-                columns,
-                encoded_cells: row.cells.into(),
-                marks: origin.marks,
-            });
+            if bytes < MAX_BUFFERED_BYTES {
+                let row = BufferedRow::new(frame, &mut self.columns, origin.marks)?;
+                bytes += row.memory();
+                rows.push(row);
+            }
             Ok(())
         })?;
+        if bytes >= MAX_BUFFERED_BYTES {
+            self.flush()?;
+            return self.load_large_record(record);
+        }
         let file = origin.file.clone();
         self.buffer.push(BufferedRecord { progress, file, place: meta.place, rows });
-        self.buffered_bytes += size_of::<BufferedRecord>();
+        self.buffered_bytes += bytes;
         if self.buffered_bytes >= MAX_BUFFERED_BYTES {
             self.flush()?;
         }
