@@ -69,6 +69,20 @@ fn a_mapping_gives_the_same_types_for_any_values_for_nulls_and_for_no_rows() {
 }
 
 #[test]
+fn a_decimal_stays_one_where_the_keys_are_computed() {
+    let mappings = [
+        "map_values(dec)",
+        "{v: (.v | dec)} | with_entries(select(.value))",
+        r#"{("v" + ""): (.v | dec)}"#,
+    ];
+    for mapping in mappings {
+        let scratch = Scratch::new().with("in.csv", "v\n100\n").with("m.jq", mapping);
+        scratch.run("convert in.csv --map m.jq -o out.parquet").ends(0, &[]);
+        assert_eq!(columns(&scratch, "out.parquet"), ["v: decimal(38,9)"], "{mapping}");
+    }
+}
+
+#[test]
 fn declared_types_come_first_and_convert_text() {
     let scratch = Scratch::new().with("in.csv", "id,amount,day\n7,1.5,2025-03-14\n8,,\n").with(
         "p",
@@ -103,6 +117,8 @@ fn a_value_that_does_not_fit_rejects_its_record_and_is_never_rounded() {
         ("date", "\"2025-02-28\"", "\"2025-02-30\""),
         ("date", "\"2025-02-28\"", "\"2025-02-28T09:15:00\""),
         ("timestamp", "\"2025-02-28T09:15:00\"", "\"2025-02-28T09:15:00+01:00\""),
+        ("timestamp", "\"2016-12-31T23:59:59\"", "\"2016-12-31T23:59:60\""),
+        ("double", "0.5", "1e-400"),
         ("boolean", "true", "2"),
     ];
     for (column_type, fit, misfit) in cases {
@@ -150,6 +166,8 @@ fn a_job_keeps_the_types_that_it_has_inferred() {
         .with("a.jsonl", r#"{"amount":20.61,"count":1}"#)
         .with("b.jsonl", r#"{"amount":100,"count":null}"#)
         .with("c.jsonl", r#"{"amount":1,"count":1.5}"#);
+    scratch.put("nulls.jsonl", r#"{"amount":null}"#);
+    scratch.run("run job.toml nulls.jsonl").ends(0, &[]);
     for name in ["a", "b"] {
         scratch.run(&format!("run job.toml {name}.jsonl")).ends(0, &[]);
         let found = columns(&scratch, &format!("{name}.parquet"));

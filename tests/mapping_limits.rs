@@ -75,7 +75,7 @@ fn a_record_of_many_rows_is_loaded_whole_or_not_at_all(engine: Engine) {
 fn the_loops_of_a_message_with_200_000_lines() {
     let scratch = Scratch::new()
         .with("in.edi", orders(1, 1, 200_000))
-        .with("m.jq", r#"[loops("LIN") | seg("QTY").QTY01_2 | dec] | length, add"#);
+        .with("m.jq", r#". as $m | [loops("LIN") | ($m | seg("CUX"), own_seg("BGM") | empty), (seg("QTY").QTY01_2 | dec)] | length, add"#);
     let ran = scratch.run("convert in.edi --map m.jq");
     assert_eq!(ran.ends(0, &[]).stdout, "200000\n20000100000\n");
 }

@@ -18,12 +18,12 @@ pub fn seeded(cases: u32) -> Config {
     contextualize_config(Config { failure_persistence: None, ..config })
 }
 
-/// A folder in which the command runs.
-pub struct Scratch(TempDir);
+/// A folder in which the command runs, and one that is its user's data folder.
+pub struct Scratch(TempDir, TempDir);
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self(TempDir::new().unwrap(), TempDir::new().unwrap())
     }
 
     pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -86,6 +86,7 @@ impl Scratch {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_recordmill"));
         command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command.env("XDG_DATA_HOME", self.1.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

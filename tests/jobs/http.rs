@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use super::{count, rows, timed, totals};
+use super::{INBOX, count, rows, timed, totals, wait_until};
 use crate::support::{Ran, Scratch};
 
 /// The key and the body of each request.
@@ -56,7 +56,7 @@ fn transient_failures_are_tried_again_with_growing_delays_and_one_key() {
         "hang",
         "408 Slow",
         "429 Many\r\nretry-after: 77",
-        "503 Later\r\nretry-after: Tue, 14 Nov 2023 22:16:32 GMT",
+        "503 Later\r\nretry-after: Tue Nov 14 22:16:32 2023",
     ]);
     let scratch = Scratch::new()
         .with(
@@ -101,17 +101,61 @@ fn a_watching_job_tries_dead_letters_again_by_itself() {
     let scratch = Scratch::new()
         .with(
             "job.toml",
-            format!(
-                "input.inbox = 'in'\nretry.dead_letter_every = '1m'\n[[output]]\nhttp.url = '{url}'"
-            ),
+            format!("{INBOX}retry.dead_letter_every = '1s'\n[[output]]\nhttp.url = '{url}'"),
         )
         .with("in/a.csv", rows(2));
-    let seen = requests.clone();
-    let (mut job, ..) = timed(&scratch, move |seconds| {
-        assert!(seconds >= 60 || seen.lock().unwrap().len() < 2);
-        seconds >= 70
-    });
-    assert_eq!((job.run().unwrap().unsent, requests.lock().unwrap().len()), (0, 2));
+    let mut job = scratch.command("run job.toml").spawn().unwrap();
+    wait_until(|| requests.lock().unwrap().len() == 2 && totals(&scratch) == [2, 2, 0, 0, 0]);
+    job.kill().unwrap();
+    job.wait().unwrap();
+}
+
+#[test]
+fn a_server_that_is_down_is_probed_once_and_then_gets_all_in_order() {
+    let (url, requests) = server(&["503 Later", "503 Later"]);
+    let job = format!(
+        "retry = {{ attempts = 2, delay = '0s' }}\nmap.jq = '.n | dec'\n[[output]]\nhttp.url = '{url}'\nper = 'record'"
+    );
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", rows(9));
+    scratch.run("run job.toml in.csv").ends(1, &["9 not sent"]);
+    assert_eq!(scratch.run("status job.toml --json").json()["outbox"][0]["waiting"], 8);
+    scratch.run("run job.toml in.csv").ends(0, &[]);
+    let bodies: String = requests.lock().unwrap().iter().map(|(_, body)| body.trim()).collect();
+    assert_eq!(bodies, "11123456789");
+    assert_eq!(scratch.run(&format!("trace {url} job.toml --json")).json()[0]["receipt"], "200 OK");
+}
+
+/// The head of the one request that a job makes, with `PLACE` for the server in its address and variables.
+fn request_head(url: &str, variables: &[(&str, &str)]) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let place = listener.local_addr().unwrap().to_string();
+    let job = format!("[[output]]\nhttp.url = '{}'", url.replace("PLACE", &place));
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", rows(1));
+    let mut command = scratch.command("run job.toml in.csv");
+    command
+        .env_clear()
+        .envs(variables.iter().map(|(name, value)| (name, value.replace("PLACE", &place))));
+    let child = command.spawn().unwrap();
+    let mut stream = BufReader::new(listener.accept().unwrap().0);
+    let head: Vec<_> =
+        stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    stream.read_line(&mut String::new()).unwrap();
+    stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
+    Ran::from(child.wait_with_output().unwrap()).ends(0, &[]);
+    head.join("\n").replace(&place, "PLACE")
+}
+
+#[test]
+fn proxies_and_credentials_are_taken_as_curl_takes_them() {
+    let direct = request_head("http://edi:p%40ss@PLACE/in", &[("HTTPS_PROXY", "http://PLACE")]);
+    assert!(direct.starts_with("POST /in ") && direct.contains("Basic ZWRpOnBAc3M="), "{direct}");
+    let forwarded = request_head("http://PLACE/in", &[("http_proxy", "http://PLACE")]);
+    assert!(forwarded.starts_with("POST http://PLACE/in "), "{forwarded}");
+
+    let scratch = Scratch::new().with("job.toml", "[[output]]\nhttp.url = 'http://127.0.0.1:9/'");
+    let mut command = scratch.command("run job.toml in.csv");
+    command.env_clear().env("ALL_PROXY", "socks5://127.0.0.1:9");
+    Ran::from(command.output().unwrap()).ends(2, &["ALL_PROXY"]);
 }
 
 #[test]

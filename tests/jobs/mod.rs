@@ -2,13 +2,19 @@
 
 mod account;
 mod buckets;
+#[cfg(unix)]
+mod crashes;
 mod http;
 // Only on Linux does `SSL_CERT_FILE` replace the system's roots.
 #[cfg(target_os = "linux")]
 mod https;
+mod operator;
+mod outbox;
 mod outputs;
 mod resume;
+mod sharing;
 mod sources;
+mod tables;
 mod transactions;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,6 +35,18 @@ fn rows(count: usize) -> String {
 fn lines(scratch: &Scratch, name: &str) -> usize {
     if scratch.path(name).exists() { scratch.text(name).lines().count() } else { 0 }
 }
+
+/// Ends the test if `is_met` does not come to hold.
+#[track_caller]
+fn wait_until(is_met: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !is_met() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it has not happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+const INBOX: &str = "input.inbox = 'in'\ninput.settle = '0s'\n";
 
 /// Read, delivered, filtered, waiting and rejected.
 fn totals(scratch: &Scratch) -> [u64; 5] {

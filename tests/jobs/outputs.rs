@@ -160,7 +160,12 @@ impl Output for Calls {
 
     fn deliver(&mut self, delivery: &Delivery, document: &mut dyn Read) -> io::Result<()> {
         self.0.lock().unwrap().push(io::read_to_string(document)?.trim().into());
-        if delivery.index == 4 { Err(io::Error::other("full")) } else { Ok(()) }
+        let has_failed_before = self.0.lock().unwrap().iter().any(|call| call == "Failure");
+        if delivery.index == 4 && !has_failed_before {
+            Err(io::Error::other("full"))
+        } else {
+            Ok(())
+        }
     }
 
     fn cleanup(&mut self, outcome: Outcome) -> io::Result<()> {
@@ -172,12 +177,16 @@ impl Output for Calls {
 #[test]
 fn an_output_of_ones_own_is_called_in_the_order_of_the_contract() {
     for (commit, expected) in [
-        (Commit::Write, "1 Success 2 Success 3 Success 4 Failure"),
-        (Commit::Chunk, "1 2 Success 3 4 Failure"),
-        (Commit::Run, "1 2 3 4 Failure"),
+        (Commit::Write, "1 Success 2 Success 3 Success 4 Failure begin true 4 Success 5 Success"),
+        (Commit::Chunk, "1 2 Success 3 4 Failure begin true 3 4 Success 5 Success"),
+        (Commit::Run, "1 2 3 4 Failure begin true 1 2 3 4 5 Success"),
     ] {
         let (scratch, calls) = (Scratch::new().with("in.csv", rows(5)), Arc::default());
-        let profile = Profile::new().jq(".n").chunk_size(2).state(scratch.path("state"));
+        let profile = Profile::parse("retry.delay = '0s'")
+            .unwrap()
+            .jq(".n")
+            .chunk_size(2)
+            .state(scratch.path("state"));
         let mut job = Job::new(&profile).output(
             Calls(Arc::clone(&calls)),
             Form::Text,
@@ -185,7 +194,7 @@ fn an_output_of_ones_own_is_called_in_the_order_of_the_contract() {
             commit,
             OnFailure::Rollback,
         );
-        assert_eq!(job.run_files([scratch.path("in.csv")]).unwrap().failed, 1);
+        assert!(job.run_files([scratch.path("in.csv")]).unwrap().succeeded());
         assert_eq!(calls.lock().unwrap().join(" "), format!("begin true {expected}"));
     }
 }

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::io::{self, Read};
 use std::process::Stdio;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use proptest::prelude::Rng;
@@ -63,8 +65,8 @@ fn a_hundred_kills_leave_the_same_outputs(engine: Engine) {
     }
 }
 
-/// Fails once it has had this many chunks.
-struct Breaks(Rc<Cell<usize>>);
+/// Stops the job once it has had this many chunks.
+struct Breaks(Rc<Cell<usize>>, Arc<AtomicBool>);
 
 impl Output for Breaks {
     fn begin(&mut self, _: bool) -> io::Result<bool> {
@@ -72,11 +74,9 @@ impl Output for Breaks {
     }
 
     fn deliver(&mut self, _: &Delivery, _: &mut dyn Read) -> io::Result<()> {
-        self.0
-            .get()
-            .checked_sub(1)
-            .map(|left| self.0.set(left))
-            .ok_or_else(|| io::Error::other("enough"))
+        self.0.set(self.0.get().saturating_sub(1));
+        self.1.store(self.0.get() == 0, Ordering::Relaxed);
+        Ok(())
     }
 
     fn cleanup(&mut self, _: Outcome) -> io::Result<()> {
@@ -137,9 +137,10 @@ fn each_type_goes_on_from_a_bookmark() {
             Profile::load(scratch.path("job.toml")).unwrap().window_size(150).chunk_size(3),
             Rc::new(Cell::new(0)),
         );
+        let stop = Arc::<AtomicBool>::default();
         let (mut job, mut bytes) = (
-            Job::new(&profile).output(
-                Breaks(left.clone()),
+            Job::new(&profile).stop_on(stop.clone()).output(
+                Breaks(left.clone(), stop.clone()),
                 Form::Json,
                 Per::Chunk,
                 Commit::Chunk,
@@ -149,6 +150,7 @@ fn each_type_goes_on_from_a_bookmark() {
         );
         loop {
             left.set(2);
+            stop.store(false, Ordering::Relaxed);
             if job.run_files([scratch.path("in")]).unwrap().failed == 0 {
                 break;
             }
@@ -222,9 +224,9 @@ fn a_second_process_is_turned_away_and_a_signal_stops_the_first() {
                 .success()
         );
         scratch.put("go", "");
-        Ran::from(child.wait_with_output().unwrap()).ends(1, &["stopped"]);
-        assert_eq!(lines(&scratch, "out.jsonl"), 1);
-        scratch.run("run job.toml in.csv").ends(0, &["goes on after record 1"]);
+        Ran::from(child.wait_with_output().unwrap()).ends(1, &["not sent"]);
+        scratch.run("run job.toml in.csv").ends(0, &[]);
+        assert_eq!(totals(&scratch), [9, 9, 0, 0, 0]);
         assert_eq!(lines(&scratch, "out.jsonl"), 9);
     }
 }

@@ -48,8 +48,8 @@ fn a_source_has_its_own_scope_and_answer_to_failure() {
     let scopes = [
         ("run", "rollback", "failed"),
         ("run", "commit", "done"),
-        ("write", "rollback", "done"),
-        ("chunk", "rollback", "done"),
+        ("write", "rollback", "failed"),
+        ("chunk", "rollback", "failed"),
     ];
     for (commit, on_failure, folder) in scopes {
         let input = format!(
@@ -68,7 +68,10 @@ fn a_source_has_its_own_scope_and_answer_to_failure() {
         assert_eq!(scratch.list(&format!("in/{folder}")).len(), 1, "{input}");
         std::fs::remove_file(scratch.path("out/4.json")).unwrap();
         scratch.run("replay job.toml").ends(0, &[]);
-        assert_eq!(scratch.list("out").len(), if folder == "failed" { 0 } else { 5 }, "{input}");
+        let is_taken = (commit, on_failure) != ("run", "rollback");
+        assert_eq!(scratch.list("out").len(), if is_taken { 5 } else { 0 }, "{input}");
+        scratch.run("replay job.toml --run 1").ends(0, &[]);
+        assert_eq!(scratch.list("out").len(), 5, "{input}");
     }
 }
 

@@ -13,12 +13,9 @@ const PAIRS: [(&str, &str); 6] = [
     ("run", "commit"),
 ];
 
-for_each_engine!(a_table_that_refuses_a_record_fails_the_file_before_it_too);
-fn a_table_that_refuses_a_record_fails_the_file_before_it_too(engine: Engine) {
-    // The file has the third chunk before the table refuses it.
-    for ((commit, on_failure), (in_file, in_table)) in
-        PAIRS.into_iter().zip([(9, 6), (9, 7), (6, 6), (9, 7), (0, 0), (9, 7)])
-    {
+for_each_engine!(a_row_that_a_table_refuses_rejects_its_record_for_every_output);
+fn a_row_that_a_table_refuses_rejects_its_record_for_every_output(engine: Engine) {
+    for (commit, on_failure) in PAIRS {
         let scratch = Scratch::new().with("in.csv", rows(12));
         let database = Database::new(engine, &scratch);
         database.execute(
@@ -26,21 +23,18 @@ fn a_table_that_refuses_a_record_fails_the_file_before_it_too(engine: Engine) {
         );
         let scope = format!("commit = '{commit}'\non_failure = '{on_failure}'");
         scratch.put("job.toml", format!("chunk.size = 3\n[[output]]\nfile = 'out/all.jsonl'\n{scope}\n[[output]]\nsql = {{ url = '{}', table = 't' }}\n{scope}", database.url()));
-        scratch.run("run job.toml in.csv").ends(1, &["in.csv:9"]);
+        scratch.run("run job.toml in.csv").ends(1, &["in.csv:9", "write.refused"]);
         let found = || {
             (
                 lines(&scratch, "out/all.jsonl"),
                 database.texts("SELECT x FROM t WHERE x = 'a'").len(),
             )
         };
-        assert_eq!(found(), (in_file, in_table), "{scope}");
-        assert_eq!(totals(&scratch), [9, in_table as u64, 0, 9 - in_table as u64, 0], "{scope}");
-        assert_eq!(scratch.list("out").len(), in_file.min(1));
+        assert_eq!((found(), totals(&scratch)), ((11, 11), [12, 11, 0, 0, 1]), "{scope}");
 
         database.execute("DELETE FROM t WHERE x <> 'a'");
-        scratch.run("run job.toml in.csv").ends(0, &[]);
+        scratch.run("replay job.toml").ends(0, &[]);
         assert_eq!((found(), totals(&scratch)), ((12, 12), [12, 12, 0, 0, 0]), "{scope}");
-        assert_eq!(scratch.text("out/all.jsonl"), scratch.run("convert in.csv").stdout);
     }
 }
 

@@ -221,6 +221,7 @@ codes! {
     WriteShape "write.shape" Error Unreadable "a writer takes the shape that its reader gives; map the record to that";
     WriteValue "write.value" Error Unreadable "mend the value in the input or the mapping; nothing is ever cut or rounded";
     WriteIncomplete "write.incomplete" Warning Input "add what is missing under [write] in the profile";
+    WriteRefused "write.refused" Error Unreadable "mend the record or the table, and replay the record";
     ChunkAmount "chunk.amount" Error Unreadable "correct the value, or chunk.amount in the profile";
     BucketTooLarge "bucket.too-large" Error Unreadable "raise bucket.max_bytes, and replay the record";
     JsonSyntax "json.syntax" Error Unreadable CORRECT;

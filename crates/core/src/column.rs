@@ -172,6 +172,8 @@ pub struct ExpectedColumns {
     pub is_complete: bool,
     /// By a column's name. There, [`Self::ANY_ITEM`] stands for each index of a list.
     pub hints: HashMap<String, TypeHint>,
+    /// Whether a column without a hint may hold decimals that happen to be whole.
+    pub may_hide_decimals: bool,
 }
 
 impl ExpectedColumns {

@@ -61,10 +61,7 @@ impl Profile {
 
         let settings = &mut profile.settings;
         settings.folder = path.parent().unwrap_or(path).into();
-        settings
-            .name
-            .get_or_insert_with(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-        settings.state.get_or_insert_with(|| Expanded::literal(".recordmill"));
+        settings.file = Some(path.into());
         resolve_paths(settings);
         Ok(profile)
     }
@@ -308,6 +305,9 @@ fn resolve_paths(settings: &mut Settings) {
     for output in &mut settings.outputs {
         if let Some(write) = &mut output.write {
             resolve_write(write);
+        }
+        if let Some(file) = &mut output.map {
+            resolve(file);
         }
     }
     if let Some(state) = &mut settings.state {

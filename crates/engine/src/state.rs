@@ -12,14 +12,23 @@ use recordmill_writers::ControlNumberSource;
 #[cfg(feature = "database")]
 use rusqlite::{Connection, TransactionBehavior};
 
-/// The folder that the settings name, or else `recordmill` in the user's data folder.
+/// The state folder that a profile's file has beside it, unless it names another.
+pub const LOCAL_FOLDER: &str = ".recordmill";
+
+/// The folder that the settings name, or else the one beside their file, or else the user's.
 pub fn folder(settings: &Settings) -> PathBuf {
-    if let Some(folder) = &settings.state {
-        return folder.text.clone().into();
+    match (&settings.state, &settings.file) {
+        (Some(folder), _) => folder.text.clone().into(),
+        (None, Some(_)) => settings.folder.join(LOCAL_FOLDER),
+        (None, None) => user_folder(),
     }
+}
+
+/// `recordmill` in the user's data folder.
+fn user_folder() -> PathBuf {
     match choose_native_strategy() {
         Ok(user_folders) => user_folders.data_dir().join("recordmill"),
-        Err(_) => ".recordmill".into(),
+        Err(_) => LOCAL_FOLDER.into(),
     }
 }
 
@@ -31,6 +40,11 @@ enum StateError {
     #[cfg(feature = "database")]
     #[error("cannot get a control number from {}: {source}", folder.display())]
     Count { folder: PathBuf, source: rusqlite::Error },
+    #[cfg(feature = "database")]
+    #[error(
+        "{0}; your profiles share their control numbers there, unless one names its own `state`"
+    )]
+    Shared(#[source] io::Error),
     #[cfg(not(feature = "database"))]
     #[error("control numbers need the feature `database`")]
     FeatureOff,
@@ -102,8 +116,16 @@ fn migrate(connection: &mut Connection, migrations: &[&str]) -> Result<(), OpenE
 
 /// Hands out control numbers. Each is on disk before it is given out, so neither a crash nor a
 /// second process repeats it.
+#[cfg_attr(not(feature = "database"), expect(dead_code, reason = "nothing is stored"))]
 pub(crate) struct StoredCounters {
-    #[cfg_attr(not(feature = "database"), expect(dead_code, reason = "nothing is stored"))]
+    own: CounterFile,
+    /// The counters of all the user's profiles. A profile's own still follow them, so that its
+    /// folder can move to another user or machine.
+    shared: Option<CounterFile>,
+}
+
+#[cfg_attr(not(feature = "database"), expect(dead_code, reason = "nothing is stored"))]
+struct CounterFile {
     folder: PathBuf,
     /// Opened for the first number, so that a run which needs none makes no folder.
     #[cfg(feature = "database")]
@@ -112,26 +134,22 @@ pub(crate) struct StoredCounters {
 
 impl StoredCounters {
     pub fn new(settings: &Settings) -> Self {
-        Self {
-            folder: folder(settings),
-            #[cfg(feature = "database")]
-            connection: Mutex::default(),
-        }
+        let is_shared = settings.state.is_none() && settings.file.is_some();
+        let shared = if is_shared { Some(CounterFile::new(user_folder())) } else { None };
+        Self { own: CounterFile::new(folder(settings)), shared }
     }
 }
 
 impl ControlNumberSource for StoredCounters {
     #[cfg(feature = "database")]
     fn next(&self, name: &str) -> io::Result<u64> {
-        const MIGRATIONS: [&str; 1] =
-            ["CREATE TABLE counters (name TEXT PRIMARY KEY, latest INTEGER NOT NULL)"];
-        let mut cached = self.connection.lock().map_err(|_| io::ErrorKind::Other)?;
-        let connection = match &mut *cached {
-            Some(connection) => connection,
-            empty => empty.insert(open(&self.folder, "counters.db", &MIGRATIONS)?),
-        };
-        increment(connection, name)
-            .map_err(|source| StateError::Count { folder: self.folder.clone(), source }.into())
+        let own = self.own.run(INCREMENT, name, 1)?;
+        let Some(shared) = &self.shared else { return Ok(own) };
+        let number = shared.run(INCREMENT, name, own).map_err(StateError::Shared)?;
+        if number > own {
+            self.own.run(RAISE, name, number)?;
+        }
+        Ok(number)
     }
 
     #[cfg(not(feature = "database"))]
@@ -140,12 +158,38 @@ impl ControlNumberSource for StoredCounters {
     }
 }
 
+/// Takes the counter's next number that is at least `?2`.
 #[cfg(feature = "database")]
-fn increment(connection: &mut Connection, name: &str) -> rusqlite::Result<u64> {
-    const INCREMENT: &str = "INSERT INTO counters VALUES (?1, 1) \
-        ON CONFLICT (name) DO UPDATE SET latest = latest + 1 RETURNING latest";
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let number = transaction.query_row(INCREMENT, [name], |row| row.get(0))?;
-    transaction.commit()?;
-    Ok(number)
+const INCREMENT: &str = "INSERT INTO counters VALUES (?1, ?2) \
+    ON CONFLICT (name) DO UPDATE SET latest = max(latest + 1, ?2) RETURNING latest";
+#[cfg(feature = "database")]
+const RAISE: &str = "UPDATE counters SET latest = max(latest, ?2) WHERE name = ?1 RETURNING latest";
+
+impl CounterFile {
+    fn new(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            #[cfg(feature = "database")]
+            connection: Mutex::default(),
+        }
+    }
+
+    /// Commits a statement on the counter `name`, and returns the counter's value.
+    #[cfg(feature = "database")]
+    fn run(&self, statement: &str, name: &str, number: u64) -> io::Result<u64> {
+        const MIGRATIONS: [&str; 1] =
+            ["CREATE TABLE counters (name TEXT PRIMARY KEY, latest INTEGER NOT NULL)"];
+        let mut cached = self.connection.lock().map_err(|_| io::ErrorKind::Other)?;
+        let connection = match &mut *cached {
+            Some(connection) => connection,
+            empty => empty.insert(open(&self.folder, "counters.db", &MIGRATIONS)?),
+        };
+        let mut commit = || {
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let latest = transaction.query_row(statement, (name, number), |row| row.get(0))?;
+            transaction.commit().map(|()| latest)
+        };
+        commit().map_err(|source| StateError::Count { folder: self.folder.clone(), source }.into())
+    }
 }

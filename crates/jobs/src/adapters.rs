@@ -1,6 +1,8 @@
 //! The traits for a program's own sources and outputs, and the order in which a job calls them.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -26,13 +28,32 @@ pub struct Item {
     pub name: String,
     /// A file that must stay as it is until the cleanup call.
     pub path: PathBuf,
+    /// What tells it from the source's other items, such as a message's id. With an id, an item is
+    /// skipped only if the job has done that very item. Without one, its bytes decide.
+    pub id: Option<String>,
+    /// What else the source knows of it. The journal keeps this, and `status --json` shows it.
+    pub metadata: BTreeMap<String, String>,
 }
 
 impl Item {
     /// The input `name`, whose bytes are in the file at `path`.
     pub fn new(name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
-        Self { name: name.into(), path: path.into() }
+        Self { name: name.into(), path: path.into(), id: None, metadata: BTreeMap::new() }
     }
+}
+
+/// A record of an item that no output has got. The journal keeps it for a replay.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rejected {
+    /// Its number among the item's records, from 1.
+    pub number: u64,
+    /// Where it stands in the item, after any decompression.
+    pub bytes: Range<u64>,
+    /// The diagnostic's code, such as `map.failed`.
+    pub code: String,
+    /// The reason, for people to read.
+    pub message: String,
 }
 
 /// A source's answer when the job asks for the next input.
@@ -69,6 +90,11 @@ pub trait Source {
     /// it.
     fn next(&mut self) -> io::Result<Next>;
 
+    /// Is called before the cleanup call, for each record of the item that has been rejected so far.
+    fn rejected(&mut self, _item: &Item, _record: &Rejected) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Takes the item's outcome.
     fn cleanup(&mut self, item: &Item, outcome: Outcome) -> io::Result<()>;
 }
@@ -89,16 +115,19 @@ pub struct Delivery {
 
 /// Where a job's records go.
 ///
-/// For each run, which is one input, the calls come on one thread, in this order:
+/// Documents wait in the journal's outbox from their commit until the output has taken them. The
+/// calls come on the job's thread, in this order:
 ///
-/// 1. [`begin`](Output::begin).
+/// 1. [`begin`](Output::begin), before the first document of each run, which is one input.
 /// 2. [`deliver`](Output::deliver) for each document of a scope. A scope is one delivery, one chunk
 ///    or the whole run, by [`Commit`](crate::Commit).
-/// 3. [`cleanup`](Output::cleanup) at the end of each scope that has had a delivery, if `begin` has
-///    asked for that. Then the next scope begins with step 2.
+/// 3. [`cleanup`](Output::cleanup) at the end of each scope, if `begin` has asked for that. Then the
+///    next scope begins with step 2.
 ///
-/// An error from any call fails the run. The journal notes a scope just after its cleanup call. If
-/// the process dies between the two, the scope comes again, with the same [`Delivery::key`]s.
+/// After an error from any call, the scope is tried again from step 1 as `[retry]` says, and at
+/// last becomes a dead letter. Of a scope that the output does not undo, only the rest comes again.
+/// The journal notes a scope just after its cleanup call. If the process dies between the two, the
+/// scope comes again, with the same [`Delivery::key`]s.
 pub trait Output {
     /// Starts a run. `rollback` is whether a scope that fails is to be undone. Returns whether the
     /// output wants cleanup calls.

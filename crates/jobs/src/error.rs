@@ -10,6 +10,7 @@ use std::sync::Arc;
 use recordmill_engine::{Error, ErrorKind};
 use recordmill_settings::UnwritableExtension;
 use recordmill_transports::http::HttpSetupError;
+use recordmill_transports::sql::ErrorCause;
 
 pub type JobResult<T> = Result<T, JobError>;
 
@@ -40,6 +41,27 @@ pub enum JobError {
     AlreadyRunning { job: String, folder: PathBuf },
     #[error("cannot lock {}: {source}", folder.display())]
     Lock { folder: PathBuf, source: io::Error },
+    #[error("cannot use the journal {}: {source}; check its disk for room", path.display())]
+    Journal { path: PathBuf, source: rusqlite::Error },
+    #[error("this job has no run {0}; `recordmill status` lists them")]
+    UnknownRun(u64),
+    #[error("a later run has taken the place of run {0}")]
+    AbandonedRun(u64),
+    #[error("the journal has no copy of the input of run {0}, and its file has changed or gone")]
+    InputGone(u64),
+    #[error("the rejected record {0} has been replayed or dismissed already")]
+    ClosedReject(u64),
+    #[error(
+        "the rejected record {reject} is part of run {run}, which is unfinished; replay that run"
+    )]
+    RejectOfUnfinishedRun { reject: u64, run: u64 },
+    #[error(
+        "{} must hold just the one mended record, but has {found}; start from `recordmill status --original {reject}`",
+        path.display()
+    )]
+    NotOneRecord { path: PathBuf, found: usize, reject: u64 },
+    #[error("cannot read {}: {source}", path.display())]
+    CannotRead { path: PathBuf, source: io::Error },
     #[error("the journal is damaged")]
     DamagedJournal,
     #[error("no rejected record has the number {0}")]
@@ -64,8 +86,18 @@ pub enum JobError {
     FileChanged { path: String },
     #[error("{path} exists; move it away, or set if_exists to \"append\" or \"replace\"")]
     FileExists { path: String },
-    #[error("two deliveries have the name {path}; put {{index}} in it, or set if_exists")]
+    #[error(
+        "two deliveries have the name {path}; put {{index}} in it, or set if_exists = \"append\""
+    )]
     DuplicateFileName { path: String },
+    #[error("{path} was taken away while the job added to it")]
+    FileTaken { path: String },
+    #[error("another program has written to {path} while the job added to it")]
+    FileInUse { path: String },
+    #[error("another job is adding to a file in {}", folder.display())]
+    FolderInUse { folder: PathBuf },
+    #[error("another job was killed while it added to {path}; start that job again")]
+    FileHeld { path: String },
     #[error("one scope would add to more than {max} files; use commit = \"chunk\"")]
     TooManyOpenFiles { max: usize },
     #[error("it has broken off inside a record")]
@@ -78,6 +110,35 @@ pub enum JobError {
     TransactionLost,
     #[error("rows for a table make no document")]
     RowsAreNoDocument,
+}
+
+/// Whether a run that has failed may succeed if it is only tried again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Recovery {
+    None,
+    AtOnce,
+    Later,
+}
+
+impl JobError {
+    pub fn recovery(&self) -> Recovery {
+        match self {
+            Self::FileTaken { .. } => Recovery::AtOnce,
+            Self::FileInUse { .. } | Self::FolderInUse { .. } | Self::FileHeld { .. } => {
+                Recovery::Later
+            }
+            Self::Io(error) if ErrorCause::of(error) == ErrorCause::Unavailable => Recovery::Later,
+            _ => Recovery::None,
+        }
+    }
+
+    /// Names the journal in an error of its own.
+    pub fn in_journal(self, path: PathBuf) -> Self {
+        match self {
+            Self::Sqlite(source) => Self::Journal { path, source },
+            other => other,
+        }
+    }
 }
 
 impl From<JobError> for Error {
@@ -113,6 +174,8 @@ pub enum JobProfileError {
     SplitNeedsMessages,
     #[error("give bucket.jq or bucket.command, not both")]
     TwoBucketJoins,
+    #[error("two outputs have the name `{name}`")]
+    SharedName { name: String },
     #[error("two outputs write to {file}")]
     SharedFile { file: String },
     #[error(
@@ -155,6 +218,10 @@ pub enum OutputSettingsError {
     FormCannotGrow,
     #[error("an acknowledgement goes to a file, an address or a command, once for each run")]
     MisplacedAck,
+    #[error("give `jq` or `map`, not both")]
+    TwoMappings,
+    #[error("an acknowledgement takes no `jq` or `map`")]
+    MappedAck,
     #[error("a table takes no `to`")]
     FormForTable,
 }

@@ -77,6 +77,8 @@ pub enum EventName {
     Refused,
     /// The reader has found a fault in an input.
     Diagnostic(Severity),
+    /// A table has refused a record.
+    RowRefused,
     /// A delivery, a batch or a query will be tried again.
     Retry,
     /// A batch's messages go back into the bucket.
@@ -87,6 +89,16 @@ pub enum EventName {
     DeadLetter,
     /// `input.after` has changed nothing for some rows.
     After,
+    /// A run has replaced a file that it had written itself.
+    FileReplaced,
+    /// A file has got another name than its own, which was taken.
+    FileRenamed,
+    /// An input goes behind the others, since its run has died several times.
+    Postponed,
+    /// A job that is not running has claimed files of the inbox.
+    Claimed,
+    /// No new input is taken, since an output has too many deliveries waiting.
+    QueueFull,
     /// The job has ended with deliveries that are not sent yet.
     Unsent,
     /// An error has ended the job.
@@ -103,11 +115,17 @@ impl EventName {
             Self::Resumed => "resumed",
             Self::Refused => "refused",
             Self::Diagnostic(_) => "diagnostic",
+            Self::RowRefused => "row-refused",
             Self::Retry => "retry",
             Self::Requeue => "requeue",
             Self::SmallBatch => "small-batch",
             Self::DeadLetter => "dead-letter",
             Self::After => "after",
+            Self::FileReplaced => "replaced",
+            Self::FileRenamed => "renamed",
+            Self::Postponed => "postponed",
+            Self::Claimed => "claimed",
+            Self::QueueFull => "queue-full",
             Self::Unsent => "unsent",
             Self::Ended => "ended",
         }
@@ -119,6 +137,7 @@ impl EventName {
             Self::Failed
             | Self::Refused
             | Self::Diagnostic(Severity::Error)
+            | Self::RowRefused
             | Self::DeadLetter
             | Self::Ended => EventLevel::Error,
             Self::Diagnostic(_)
@@ -126,6 +145,11 @@ impl EventName {
             | Self::Requeue
             | Self::SmallBatch
             | Self::After
+            | Self::FileReplaced
+            | Self::FileRenamed
+            | Self::Postponed
+            | Self::Claimed
+            | Self::QueueFull
             | Self::Unsent => EventLevel::Warning,
         }
     }

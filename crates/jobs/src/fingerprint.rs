@@ -10,30 +10,68 @@ use std::path::PathBuf;
 
 use recordmill_core::{DocumentType, Format};
 use recordmill_engine::Profile;
-use recordmill_settings::Settings;
+use recordmill_settings::{Output, Settings};
+use toml::Table;
 
 use crate::hash::{hash_file, hash_parts};
 
-pub fn fingerprint(profile: &Profile) -> String {
-    let mut parts = vec![profile.text().to_owned(), describe_flags(&profile.settings)];
-    for path in named_files(&profile.settings) {
-        parts.push(hash_file(path).unwrap_or_default());
-    }
-    hash_parts(parts.iter().map(String::as_bytes))
+/// The hashes of a profile.
+#[derive(Clone)]
+pub struct Fingerprint {
+    pub whole: String,
+    /// That of all but the outputs. A run goes on by itself if outputs were only added or moved.
+    pub reading: String,
+    /// That of each of the profile's outputs, without its name.
+    pub outputs: Vec<String>,
 }
 
-/// The mapping, schemas, layouts and look-up tables.
-fn named_files(settings: &Settings) -> Vec<&PathBuf> {
-    let mut files = Vec::new();
-    files.extend(&settings.map.file);
-    files.extend(&settings.input.schema);
-    let output_writes = settings.outputs.iter().filter_map(|output| output.write.as_ref());
-    for write in output_writes.chain([&settings.write]) {
-        files.extend(&write.layout);
-        files.extend(&write.schema);
+impl Fingerprint {
+    pub fn of(profile: &Profile) -> Self {
+        let settings = &profile.settings;
+        let flags = describe_flags(settings);
+        let mut table: Table = profile.text().parse().unwrap_or_default();
+        let output_tables = table.remove("output");
+
+        // The order of the files is part of the hash.
+        let mut files = input_files(settings);
+        files.extend(settings.outputs.iter().flat_map(output_files));
+        files.extend(shared_files(settings));
+        let whole = hash(&[profile.text(), &flags], files);
+
+        let mut files = input_files(settings);
+        files.extend(shared_files(settings));
+        let reading = hash(&[&table.to_string(), &flags], files);
+
+        let mut outputs = Vec::new();
+        for (index, output) in settings.outputs.iter().enumerate() {
+            let table = output_tables.as_ref().and_then(|tables| tables.get(index)?.as_table());
+            let mut table = table.cloned().unwrap_or_default();
+            table.remove("name");
+            outputs.push(hash(&[&table.to_string()], output_files(output)));
+        }
+        Self { whole, reading, outputs }
     }
-    files.extend(settings.map.tables.values());
-    files
+}
+
+fn hash(texts: &[&str], files: Vec<&PathBuf>) -> String {
+    let files: Vec<_> = files.iter().map(|path| hash_file(path).unwrap_or_default()).collect();
+    hash_parts(texts.iter().map(|text| text.as_bytes()).chain(files.iter().map(String::as_bytes)))
+}
+
+fn input_files(settings: &Settings) -> Vec<&PathBuf> {
+    settings.map.file.iter().chain(&settings.input.schema).collect()
+}
+
+fn output_files(output: &Output) -> Vec<&PathBuf> {
+    let write_files =
+        output.write.iter().flat_map(|write| write.layout.iter().chain(&write.schema));
+    write_files.chain(&output.map).collect()
+}
+
+/// The layout, schema and look-up tables of all outputs.
+fn shared_files(settings: &Settings) -> Vec<&PathBuf> {
+    let write = &settings.write;
+    write.layout.iter().chain(&write.schema).chain(settings.map.tables.values()).collect()
 }
 
 /// Describes the settings that flags can override. For a profile that sets none, the text is
@@ -93,11 +131,36 @@ fn list(texts: &[String]) -> String {
     format!("[{}]", items.join(", "))
 }
 
-/// Writes text as a Rust literal. The standard library decides which characters are escaped.
 fn quoted(text: &str) -> String {
-    format!("{text:?}")
+    enclose(text, '"')
 }
 
 fn quoted_char(character: char) -> String {
-    format!("{character:?}")
+    enclose(&character.to_string(), '\'')
+}
+
+fn enclose(text: &str, quote: char) -> String {
+    let mut enclosed = String::from(quote);
+    for character in text.chars() {
+        match character {
+            '\0' => enclosed += "\\0",
+            '\t' => enclosed += "\\t",
+            '\n' => enclosed += "\\n",
+            '\r' => enclosed += "\\r",
+            _ if character == quote || character == '\\' => enclosed.extend(['\\', character]),
+            _ if is_escaped(character) => enclosed += &format!("\\u{{{:x}}}", u32::from(character)),
+            _ => enclosed.push(character),
+        }
+    }
+    enclosed.push(quote);
+    enclosed
+}
+
+/// Controls, unusual blanks, invisible characters and the combining accents.
+fn is_escaped(character: char) -> bool {
+    matches!(
+        u32::from(character),
+        0..0x20 | 0x7F..=0xA0 | 0xAD | 0x300..=0x36F | 0x2000..=0x200F | 0x2028..=0x202F
+            | 0x205F..=0x206F | 0x3000 | 0xE000..=0xF8FF | 0xFE00..=0xFE0F | 0xFEFF
+    )
 }

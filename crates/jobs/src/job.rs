@@ -2,22 +2,22 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use recordmill_engine::{Error, Profile};
+use recordmill_engine::{Error, Profile, state};
 use recordmill_settings::{self as settings, Commit, Form, OnFailure, Per};
 
 use crate::adapters::{Output, Source};
 use crate::clock::Clock;
-use crate::driver::Driver;
+use crate::driver::{Driver, Revival};
 use crate::error::{JobError, JobProfileError, JobResult};
 use crate::event::Event;
+use crate::journal;
 use crate::options::{CustomOutput, Earlier, JobOptions};
-use crate::run_state::RunKind;
-use crate::sources::BuiltinSource;
+use crate::sources::{CustomSource, FileSource, profile_source};
 use crate::summary::Summary;
 
 /// A job, as its profile describes it.
@@ -83,9 +83,9 @@ impl Job {
 
     /// Runs on the profile's inbox or query.
     pub fn run(&mut self) -> Result<Summary, Error> {
-        let source = BuiltinSource::named_in(&self.profile.settings)
+        let open = profile_source(&self.profile.settings)
             .ok_or(JobError::Profile(JobProfileError::NoSource))?;
-        Ok(self.with_driver(|driver| driver.serve_builtin(source))?)
+        self.with_driver(Revival::None, |driver| driver.serve(open(&driver.context)?.as_mut()))
     }
 
     /// Runs on these files. `-` is the standard input.
@@ -94,29 +94,45 @@ impl Job {
         files: impl IntoIterator<Item = impl Into<PathBuf>>,
     ) -> Result<Summary, Error> {
         let files: Vec<PathBuf> = files.into_iter().map(Into::into).collect();
-        Ok(self.with_driver(|driver| {
+        self.with_driver(Revival::None, |driver| {
             driver.join_earlier_session(&files)?;
-            driver.serve_builtin(BuiltinSource::Files(files))
-        })?)
+            driver.serve(&mut FileSource::new(files, &driver.context))
+        })
     }
 
     /// Runs on a source of your own.
     pub fn run_source(&mut self, source: &mut dyn Source) -> Result<Summary, Error> {
-        // The journal treats a custom source as it treats an inbox.
-        Ok(self.with_driver(|driver| driver.serve(source, RunKind::Inbox))?)
+        self.with_driver(Revival::None, |driver| {
+            driver.serve(&mut CustomSource::begin(&driver.context, source)?)
+        })
     }
 
     /// Sends the rejected records and the dead letters again.
     pub fn replay(&mut self) -> Result<Summary, Error> {
-        Ok(self.with_driver(Driver::replay)?)
+        self.with_driver(Revival::All, Driver::replay_all)
     }
 
-    /// Opens the journal and the outputs, repairs what a crash has left, and does `work`.
-    fn with_driver(&self, work: impl FnOnce(&mut Driver) -> JobResult<()>) -> JobResult<Summary> {
-        let mut driver = Driver::new(&self.profile, &self.options)?;
-        driver.recover_files()?;
-        work(&mut driver)?;
-        driver.summary()
+    /// Delivers what one run has not. If its input was skipped or refused, that is all of it.
+    pub fn replay_run(&mut self, run: u64) -> Result<Summary, Error> {
+        self.with_driver(Revival::OfRun(run), |driver| driver.replay_run(run))
+    }
+
+    /// Sends one rejected record again, or the record in the file `mended` in its place.
+    pub fn replay_reject(&mut self, reject: u64, mended: Option<&Path>) -> Result<Summary, Error> {
+        self.with_driver(Revival::None, |driver| driver.replay_reject(reject, mended))
+    }
+
+    fn with_driver(
+        &self,
+        revival: Revival,
+        work: impl FnOnce(&Driver) -> JobResult<()>,
+    ) -> Result<Summary, Error> {
+        let result = Driver::new(&self.profile, &self.options, revival).and_then(|driver| {
+            work(&driver)?;
+            driver.finish()
+        });
+        let journal_path = state::folder(&self.profile.settings).join(journal::FILE_NAME);
+        result.map_err(|error| error.in_journal(journal_path).into())
     }
 }
 

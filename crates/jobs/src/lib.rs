@@ -8,11 +8,11 @@
 //! |---|---|
 //! | `job` | The public builder |
 //! | `driver` | Asks a source for inputs, finds each in the journal, and reads it |
-//! | `sources` | Files, the inbox and queries |
+//! | `sources` | Claim inputs: files, the inbox, queries and a program's own |
 //! | `bucket` | Joins the records of several inputs into batches |
 //! | `runner` | Hands one run's records to the outputs, and commits them |
-//! | `dispatch` | Sends the committed deliveries in the outbox, and retries them |
-//! | `targets` | Files, tables, the outbox and custom outputs |
+//! | `targets` | Write files and tables, and put other documents into the outbox |
+//! | `outbox` | Sends those, with a worker for each output |
 //! | `journal` | The SQLite database that remembers all this, and every query of it |
 //!
 //! A *run* is the work on one input. A *scope* is what an output commits or undoes as a whole: one
@@ -23,7 +23,6 @@ mod bucket;
 mod clock;
 mod context;
 mod disk;
-mod dispatch;
 mod driver;
 mod error;
 mod event;
@@ -32,13 +31,15 @@ mod hash;
 mod job;
 mod journal;
 mod options;
+mod outbox;
+mod output_identity;
 mod run_state;
 mod runner;
 mod sources;
 mod summary;
 mod targets;
 
-pub use adapters::{Delivery, Item, Next, Outcome, Output, Source};
+pub use adapters::{Delivery, Item, Next, Outcome, Output, Rejected, Source};
 pub use clock::Clock;
 pub use event::{Event, EventName};
 pub use job::Job;

@@ -6,6 +6,9 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+/// An inbox's file goes behind the others once a process has died this often during its run.
+pub const MAX_DEATHS: u32 = 3;
+
 /// What a run reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunKind {
@@ -46,6 +49,11 @@ impl RunKind {
         }
     }
 
+    /// Whether the run's file holds typed rows, and not a document.
+    pub(crate) fn has_rows(self) -> bool {
+        self == Self::Query
+    }
+
     /// Whether the run reads a whole input that a source gave, and is not derived from other runs.
     pub fn is_from_source(self) -> bool {
         match self {
@@ -60,7 +68,7 @@ impl RunKind {
 pub enum RunState {
     /// The run is going on, or its process has died.
     Running,
-    /// The job was asked to stop before the run ended.
+    /// The job was asked to stop before the run ended, or an output is away for a while.
     Stopped,
     /// Every output has committed all records that were not rejected.
     Done,
@@ -68,11 +76,22 @@ pub enum RunState {
     Failed,
     /// A new run of the same input has taken this run's place.
     Abandoned,
+    /// The input was not read, since the job had delivered it before.
+    Skipped,
+    /// The input was not read, since it cannot or must not be.
+    Refused,
 }
 
 impl RunState {
-    const ALL: [Self; 5] =
-        [Self::Running, Self::Stopped, Self::Done, Self::Failed, Self::Abandoned];
+    const ALL: [Self; 7] = [
+        Self::Running,
+        Self::Stopped,
+        Self::Done,
+        Self::Failed,
+        Self::Abandoned,
+        Self::Skipped,
+        Self::Refused,
+    ];
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.name() == name)
@@ -86,6 +105,8 @@ impl RunState {
             Self::Done => "done",
             Self::Failed => "failed",
             Self::Abandoned => "abandoned",
+            Self::Skipped => "skipped",
+            Self::Refused => "refused",
         }
     }
 }

@@ -15,6 +15,6 @@
 //! ```
 
 pub use recordmill_jobs::{
-    Clock, Delivery, Earlier, Event, Item, Job, Next, Outcome, Output, Source, Summary,
+    Clock, Delivery, Earlier, Event, Item, Job, Next, Outcome, Output, Rejected, Source, Summary,
 };
 pub use recordmill_settings::{Commit, OnFailure, Per};

@@ -8,7 +8,7 @@ use recordmill_core::Format;
 use recordmill_core::decimal::DecimalMark;
 use serde::Deserialize;
 
-use crate::job::{Commit, OnFailure};
+use crate::job::{Commit, Duplicates, OnFailure};
 use crate::mainframe::{Floats, Framing, Occurs, Rdw};
 use crate::values::{Character, Delimiters, Expanded, Label, List, Period, Scalar};
 
@@ -82,10 +82,12 @@ pub struct Input {
     pub after: Option<String>,
     /// The columns that are the parameters of `after`.
     pub after_columns: List<String>,
-    /// When the input is marked as taken, by moving its file or running `after`.
+    /// When the input is marked as taken, such as by running `after`.
     pub commit: Commit,
     /// With `commit`, the input is marked as taken even if its run fails.
     pub on_failure: OnFailure,
+    /// With `accept`, a job delivers an input again that it has delivered before.
+    pub duplicates: Duplicates,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
 use crate::form::Form;
-use crate::values::{Expanded, Period, Size};
+use crate::values::{Expanded, List, Period, Size};
 use crate::write::Write;
 
 #[derive(Clone, Default, Deserialize)]
@@ -33,6 +34,12 @@ pub enum Split {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Output {
+    /// The name by which the journal knows it, wherever it stands among the outputs.
+    pub name: Option<String>,
+    /// A jq program for this output alone. It runs after the profile's mapping.
+    pub jq: Option<String>,
+    /// The same from a .jq or .xsl file.
+    pub map: Option<PathBuf>,
     /// A file name, which may hold {input}, {index} and any {FIELD}.
     pub file: Option<Expanded>,
     /// A database table that gets the records as rows.
@@ -61,6 +68,9 @@ pub struct Output {
 pub struct Sql {
     pub url: Expanded,
     pub table: Expanded,
+    /// The columns by which a row updates the one that the table has.
+    #[serde(default)]
+    pub key: List<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -72,6 +82,16 @@ pub struct Http {
     #[serde(default)]
     pub headers: BTreeMap<String, Expanded>,
     pub timeout: Option<Period>,
+}
+
+/// What becomes of an input that the job has delivered before.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Duplicates {
+    #[default]
+    Skip,
+    Accept,
 }
 
 /// What one delivery holds.
@@ -167,6 +187,8 @@ pub struct Retry {
     pub max_delay: Period,
     pub requeue_after: Period,
     pub dead_letter_every: Period,
+    /// No new input is taken while an output has this many deliveries waiting.
+    pub max_queued: NonZeroU64,
 }
 
 impl Default for Retry {
@@ -177,6 +199,7 @@ impl Default for Retry {
             max_delay: Period::seconds(300),
             requeue_after: Period::seconds(60),
             dead_letter_every: Period::seconds(900),
+            max_queued: const { NonZeroU64::new(100_000).unwrap() },
         }
     }
 }

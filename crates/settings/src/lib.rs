@@ -23,7 +23,8 @@ mod write;
 pub use form::{Form, KnownForm, UnwritableExtension};
 pub use input::{Input, Unmatched, Widths};
 pub use job::{
-    Ack, AckKind, Bucket, Chunk, Commit, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql,
+    Ack, AckKind, Bucket, Chunk, Commit, Duplicates, Http, IfExists, OnFailure, Output, Per, Retry,
+    Split, Sql,
 };
 pub use limits::Limits;
 pub use load::InvalidSettings;

@@ -23,6 +23,9 @@ pub struct Settings {
     /// The folder that relative paths count from. No profile key sets it.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// The profile's file, if it has one. No profile key sets it.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     /// The job's name in the journal.
     pub name: Option<String>,
     /// The folder for the journal and the control numbers.

@@ -11,9 +11,11 @@ use recordmill_settings::Expanded;
 use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
-use crate::transport::{OutgoingDocument, SendError, Transport};
+use crate::transport::{OutgoingDocument, Receipt, RetryAdvice, SendError, Transport};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// The exit status by which a program asks to be tried later: `EX_TEMPFAIL` of `sysexits.h`.
+const TEMPORARY_FAILURE: i32 = 75;
 
 /// Why a program has not succeeded. The text follows the program's name in a message.
 #[derive(Debug, thiserror::Error)]
@@ -26,21 +28,35 @@ pub enum CommandError {
     Failed(ExitStatus),
 }
 
+impl CommandError {
+    /// Whether the program has not begun its work, or asks to be tried later.
+    pub fn is_temporary(&self) -> bool {
+        match self {
+            Self::CannotRun(_) => true,
+            Self::Failed(status) => status.code() == Some(TEMPORARY_FAILURE),
+            Self::TimedOut => false,
+        }
+    }
+}
+
 /// Starts a program for each document. Every failure of the program counts as transient.
 pub struct CommandTransport {
-    make_command: Box<dyn Fn() -> Command>,
+    make_command: Box<dyn Fn() -> Command + Send>,
     timeout: Duration,
 }
 
 impl CommandTransport {
     /// `make_command` gives the program with its arguments and folder, anew for each attempt.
-    pub fn new(make_command: impl Fn() -> Command + 'static, timeout: Option<Duration>) -> Self {
+    pub fn new(
+        make_command: impl Fn() -> Command + Send + 'static,
+        timeout: Option<Duration>,
+    ) -> Self {
         Self { make_command: Box::new(make_command), timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }
     }
 }
 
 impl Transport for CommandTransport {
-    fn send(&self, document: OutgoingDocument<'_>, _now: u64) -> Result<(), SendError> {
+    fn send(&self, document: OutgoingDocument<'_>, _now: u64) -> Result<Receipt, SendError> {
         let mut command = (self.make_command)();
         command
             .stdin(document.body)
@@ -49,7 +65,13 @@ impl Transport for CommandTransport {
             .env("RECORDMILL_KEY", document.key)
             .env("RECORDMILL_INPUT", document.input)
             .env("RECORDMILL_INDEX", document.index.to_string());
-        run_with_timeout(command, self.timeout).map_err(SendError::transient)
+        match run_with_timeout(command, self.timeout) {
+            Ok(()) => Ok(Receipt("exit status 0".into())),
+            Err(error) if error.is_temporary() => {
+                Err(SendError::new(error, RetryAdvice::Unavailable { min_delay: Duration::ZERO }))
+            }
+            Err(error) => Err(SendError::transient(error)),
+        }
     }
 }
 

@@ -3,22 +3,36 @@
 //! An address or a header may hold a secret. So messages name the address only by
 //! [`display_name`], and never quote a header's value.
 
+use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::fmt::rfc2822::DateTimeParser;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+use percent_encoding::percent_decode_str;
 use recordmill_settings as settings;
 use ureq::Agent;
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
+use ureq::http::header::{AUTHORIZATION, PROXY_AUTHORIZATION};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use url::{Position, Url};
 
+use crate::proxy::{UnusableProxy, forwarding_agent, is_secure, proxy_for};
 use crate::tls::crypto_provider;
-use crate::transport::{OutgoingDocument, RetryAdvice, SendError, Transport};
+use crate::transport::{OutgoingDocument, Receipt, RetryAdvice, SendError, Transport};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A longer response is not read to its end, and its connection is not used again.
 const MAX_RESPONSE_BYTES: u64 = 64 << 10;
+/// How much of a response its receipt keeps.
+const MAX_RECEIPT_BYTES: usize = 1 << 10;
+/// A shorter part of a header or an address is not taken for a secret.
+const MIN_SECRET_LEN: usize = 4;
+/// The three forms of a date in HTTP, without the day of the week.
+const DATE_FORMATS: [&str; 3] =
+    ["%d %b %Y %H:%M:%S GMT", "%d-%b-%y %H:%M:%S GMT", "%b %e %H:%M:%S %Y"];
 
 /// Why the settings make no request. The parsers' errors are left out, lest they show a secret.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +41,8 @@ pub enum HttpSetupError {
     AddressOrMethod { name: String },
     #[error("the header `{name}` has a character that HTTP does not allow")]
     Header { name: String },
+    #[error(transparent)]
+    Proxy(#[from] UnusableProxy),
 }
 
 /// The server has answered with a status other than 2xx.
@@ -39,6 +55,8 @@ pub struct HttpTransport {
     agent: Agent,
     /// The method, address and headers of every request.
     template: Request<()>,
+    /// What a receipt must not hold, should the server repeat it. The longest is first.
+    secrets: Vec<String>,
 }
 
 impl HttpTransport {
@@ -47,31 +65,110 @@ impl HttpTransport {
         settings: &settings::Http,
         output_timeout: Option<Duration>,
     ) -> Result<Self, HttpSetupError> {
-        let template = request_template(settings)?;
+        let mut template = request_template(settings)?;
         let timeout = settings.timeout.map(|period| period.0).or(output_timeout);
-        Ok(Self { agent: agent(timeout.unwrap_or(DEFAULT_TIMEOUT)), template })
+        let agent = agent(&mut template, timeout.unwrap_or(DEFAULT_TIMEOUT))?;
+        let secrets = secrets(settings, &template);
+        Ok(Self { agent, template, secrets })
+    }
+
+    fn receipt(&self, status: StatusCode, body: &[u8]) -> Receipt {
+        let mut text = String::from_utf8_lossy(body).into_owned();
+        for secret in &self.secrets {
+            text = text.replace(secret, "***");
+        }
+        match text[..text.floor_char_boundary(MAX_RECEIPT_BYTES)].trim() {
+            "" => Receipt(status.to_string()),
+            text => Receipt(format!("{status}: {text}")),
+        }
     }
 }
 
 impl Transport for HttpTransport {
-    fn send(&self, document: OutgoingDocument<'_>, now: u64) -> Result<(), SendError> {
+    fn send(&self, document: OutgoingDocument<'_>, now: u64) -> Result<Receipt, SendError> {
         let mut request = self.template.clone().map(|()| document.body);
         set_if_missing(request.headers_mut(), "idempotency-key", document.key);
         set_if_missing(request.headers_mut(), "content-type", document.media_type);
-        let mut response = self.agent.run(request).map_err(SendError::transient)?;
-        // Reading the response frees the connection for the next request.
-        let _ = response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec();
+
+        let mut response = self.agent.run(request).map_err(connection_error)?;
+        // Reading the response also frees the connection for the next request.
+        let mut body = Vec::new();
+        let _ = response.body_mut().as_reader().take(MAX_RESPONSE_BYTES).read_to_end(&mut body);
         let status = response.status();
         if status.is_success() {
-            return Ok(());
+            return Ok(self.receipt(status, &body));
         }
-        let retry = if is_transient(status) {
-            let min_delay = retry_after(response.headers(), now).unwrap_or_default();
-            RetryAdvice::Later { min_delay }
-        } else {
-            RetryAdvice::Never
-        };
-        Err(SendError::new(StatusError(status), retry))
+        Err(SendError::new(
+            StatusError(status),
+            advice(status, retry_after(response.headers(), now)),
+        ))
+    }
+}
+
+fn connection_error(error: ureq::Error) -> SendError {
+    let is_unreachable = match &error {
+        ureq::Error::Io(cause) => matches!(
+            cause.kind(),
+            ErrorKind::ConnectionRefused
+                | ErrorKind::HostUnreachable
+                | ErrorKind::NetworkUnreachable
+        ),
+        ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => true,
+        _ => false,
+    };
+    if is_unreachable {
+        return SendError::new(error, RetryAdvice::Unavailable { min_delay: Duration::ZERO });
+    }
+    SendError::transient(error)
+}
+
+fn advice(status: StatusCode, retry_after: Option<Duration>) -> RetryAdvice {
+    let is_busy = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+    if !(is_busy || status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT) {
+        RetryAdvice::Never
+    } else if is_busy || retry_after.is_some() {
+        RetryAdvice::Unavailable { min_delay: retry_after.unwrap_or_default() }
+    } else {
+        RetryAdvice::Later
+    }
+}
+
+/// The headers' values, the address's password and query, and all that the environment has given.
+fn secrets(settings: &settings::Http, request: &Request<()>) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for value in request.headers().values().filter_map(|value| value.to_str().ok()) {
+        secrets.extend(value.split(' ').map(String::from));
+    }
+    if let Some((_, password)) = user_info(request.uri()).and_then(|info| info.split_once(':')) {
+        secrets.push(password.into());
+        secrets.push(percent_decode_str(password).decode_utf8_lossy().into());
+    }
+    let query = request.uri().query().unwrap_or_default();
+    secrets.extend(query.split('&').filter_map(|pair| pair.rsplit('=').next()).map(String::from));
+    for setting in settings.headers.values().chain([&settings.url]) {
+        let names = setting.written.split("${").skip(1).filter_map(|rest| rest.split('}').next());
+        secrets.extend(names.filter_map(|name| std::env::var(name).ok()));
+    }
+    secrets.retain(|secret| secret.len() >= MIN_SECRET_LEN);
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets
+}
+
+fn user_info(address: &Uri) -> Option<&str> {
+    Some(address.authority()?.as_str().rsplit_once('@')?.0)
+}
+
+/// Adds the user and the password of an address as a header, unless the request has that.
+fn add_credentials(headers: &mut HeaderMap, name: HeaderName, address: &Uri) {
+    let Some(info) = user_info(address) else { return };
+    let mut credentials: Vec<u8> = percent_decode_str(info).collect();
+    if !info.contains(':') {
+        credentials.push(b':');
+    }
+    if let Ok(value) =
+        HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(credentials)))
+    {
+        headers.entry(name).or_insert(value);
     }
 }
 
@@ -117,22 +214,29 @@ fn request_template(settings: &settings::Http) -> Result<Request<()>, HttpSetupE
         let header_value = HeaderValue::try_from(&value.text).map_err(|_| invalid())?;
         request.headers_mut().insert(header_name, header_value);
     }
+    let address = request.uri().clone();
+    add_credentials(request.headers_mut(), AUTHORIZATION, &address);
     Ok(request)
 }
 
-fn agent(timeout: Duration) -> Agent {
+fn agent(template: &mut Request<()>, timeout: Duration) -> Result<Agent, UnusableProxy> {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(Arc::new(crypto_provider()))
         .build();
-    Agent::config_builder()
+    let config = Agent::config_builder()
         .timeout_global(Some(timeout))
         .http_status_as_error(false)
         .max_redirects(0)
         .user_agent("recordmill")
-        .tls_config(tls)
-        .build()
-        .into()
+        .tls_config(tls);
+    match proxy_for(template.uri())? {
+        Some(proxy) if !is_secure(template.uri()) => {
+            add_credentials(template.headers_mut(), PROXY_AUTHORIZATION, proxy.uri());
+            Ok(forwarding_agent(config.proxy(None).max_idle_connections(0).build(), &proxy))
+        }
+        proxy => Ok(config.proxy(proxy).build().into()),
+    }
 }
 
 /// A header from the profile wins over the job's own.
@@ -142,18 +246,19 @@ fn set_if_missing(headers: &mut HeaderMap, name: &'static str, value: &str) {
     }
 }
 
-fn is_transient(status: StatusCode) -> bool {
-    status.is_server_error()
-        || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
-}
-
 /// Reads the header `Retry-After`, which holds seconds or a date.
 fn retry_after(headers: &HeaderMap, now: u64) -> Option<Duration> {
     let text = headers.get("retry-after")?.to_str().ok()?;
     if let Ok(seconds) = text.trim().parse() {
         return Some(Duration::from_secs(seconds));
     }
-    let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+    let date = parse_date(text)?;
     let until = date.as_millisecond().max(0) as u64;
     Some(Duration::from_millis(until.saturating_sub(now)))
+}
+
+fn parse_date(text: &str) -> Option<Timestamp> {
+    let (_weekday, date) = text.trim().split_once(' ')?;
+    let parsed = DATE_FORMATS.iter().find_map(|format| strtime::parse(format, date).ok())?;
+    TimeZone::UTC.to_timestamp(parsed.to_datetime().ok()?).ok()
 }

@@ -9,6 +9,8 @@
 pub mod command;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(feature = "http")]
+mod proxy;
 pub mod sql;
 mod tls;
 pub mod transport;

@@ -6,14 +6,17 @@ use std::fs::File;
 use std::time::Duration;
 
 /// Sends documents to one destination.
-pub trait Transport {
+pub trait Transport: Send {
     /// Makes one attempt, and blocks until it has ended or timed out.
     ///
     /// `Ok` means that the other side has taken the document. After an error it may have taken it
     /// too, so a retry has the same key. The caller does all retrying and waiting. `now` is the
     /// caller's time, in milliseconds since 1970.
-    fn send(&self, document: OutgoingDocument<'_>, now: u64) -> Result<(), SendError>;
+    fn send(&self, document: OutgoingDocument<'_>, now: u64) -> Result<Receipt, SendError>;
 }
+
+/// What the other side has answered to a document that it took. It holds no secret.
+pub struct Receipt(pub String);
 
 /// A document to send.
 pub struct OutgoingDocument<'a> {
@@ -33,8 +36,10 @@ pub struct OutgoingDocument<'a> {
 pub enum RetryAdvice {
     /// The other side has refused the document for good.
     Never,
-    /// The failure may pass. The other side asks for a wait of at least `min_delay`.
-    Later { min_delay: Duration },
+    /// The failure may pass. It may be one of this document alone.
+    Later,
+    /// The other side takes no document now, and asks for a wait of at least `min_delay`.
+    Unavailable { min_delay: Duration },
 }
 
 /// An attempt that has failed. It reads as its cause does.
@@ -51,7 +56,7 @@ impl SendError {
 
     /// A failure after which the caller may try again whenever it likes.
     pub fn transient(cause: impl Error + Send + Sync + 'static) -> Self {
-        Self::new(cause, RetryAdvice::Later { min_delay: Duration::ZERO })
+        Self::new(cause, RetryAdvice::Later)
     }
 }
 

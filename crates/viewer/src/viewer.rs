@@ -55,12 +55,16 @@ impl Viewer {
 
     /// The state folder, if one was named and has a journal.
     pub(crate) fn journal_folder(&self) -> Option<PathBuf> {
-        let folder = PathBuf::from(&self.profile.settings.state.as_ref()?.text);
+        let settings = &self.profile.settings;
+        if settings.state.is_none() && settings.file.is_none() {
+            return None;
+        }
+        let folder = recordmill_engine::state::folder(settings);
         if JobHistory::exists_in(&folder) { Some(folder) } else { None }
     }
 
     pub(crate) fn job_history(&self) -> ViewerResult<JobHistory> {
         let folder = self.journal_folder().ok_or(ViewerError::NoJournal)?;
-        Ok(JobHistory::open(&folder, self.profile.settings.name.clone())?)
+        Ok(JobHistory::open(&folder, &self.profile.settings)?)
     }
 }

@@ -79,7 +79,7 @@ impl Frames {
 
     /// Adds a whole frame.
     #[inline]
-    pub(crate) fn push(&mut self, kind: FrameKind, content: &[u8]) {
+    pub fn push(&mut self, kind: FrameKind, content: &[u8]) {
         self.open(kind);
         self.bytes.extend_from_slice(content);
         self.close();

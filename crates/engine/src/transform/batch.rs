@@ -9,12 +9,13 @@ use std::ops::Range;
 use std::path::MAIN_SEPARATOR;
 use std::sync::Arc;
 
-use recordmill_core::column::ExpectedColumns;
+use recordmill_core::column::{ExpectedColumns, RecordShape};
 use recordmill_core::decimal::{BigDecimal, DecimalMarks};
 use recordmill_core::{Code, Format};
 use recordmill_store::{SwapSpace, TextLog};
 use recordmill_writers::{FrameKind, Frames, ValueSource, each_frame};
 
+use super::compiled::CompiledProfile;
 use crate::read::{OpenedInput, RecordContext, RecordPlace, Rejection};
 
 /// A buffer that has grown past this capacity shrinks when its batch is cleared.
@@ -31,6 +32,7 @@ pub struct RecordOrigin {
     pub format: Option<Format>,
     /// How numbers are written in that document's text.
     pub marks: DecimalMarks,
+    pub shape: Arc<RecordShape>,
     /// The columns that the values of that document's records have.
     pub expected: Option<Arc<ExpectedColumns>>,
     pub context: RecordContext,
@@ -38,13 +40,15 @@ pub struct RecordOrigin {
 
 impl RecordOrigin {
     /// The origin of a document's records, as yet without their context.
-    pub(super) fn of(input: &OpenedInput, expected: Arc<ExpectedColumns>) -> Self {
+    pub(super) fn of(input: &OpenedInput, compiled: &CompiledProfile) -> Self {
+        let shape = Arc::new(input.record_shape());
         Self {
             file: input.name.as_str().into(),
             document: input.number,
             format: input.format,
             marks: input.decimal_marks(),
-            expected: Some(expected),
+            expected: Some(compiled.expected_columns(&shape)),
+            shape,
             context: RecordContext::default(),
         }
     }
@@ -112,6 +116,11 @@ pub struct EncodedValues {
     swapped: Option<TextLog>,
     /// Where among all frames each value ends. An oversized value is spooled, and has 0.
     pub ends: Vec<usize>,
+    /// If the writer's output has a mapping of its own: which values it has made of each of the
+    /// profile's.
+    pub(super) own_values: Option<Vec<Range<usize>>>,
+    /// For each of those values in turn, the texts of the fields that the output's file names take.
+    pub(super) own_fields: Vec<String>,
 }
 
 impl EncodedValues {
@@ -133,7 +142,6 @@ impl EncodedValues {
 
     /// Moves the values so far to where they count against the memory budget. The present record
     /// must be the batch's last.
-    #[cfg_attr(not(feature = "jq"), expect(dead_code, reason = "only jq yields many values"))]
     pub(super) fn swap_out(&mut self, space: &Arc<SwapSpace>) -> io::Result<()> {
         self.swapped.get_or_insert_with(|| TextLog::new(space)).push(&self.frames.bytes)?;
         clear_buffer(&mut self.frames.bytes);
@@ -148,7 +156,7 @@ impl EncodedValues {
     }
 
     #[inline]
-    fn each_frame(
+    pub(super) fn each_frame(
         &self,
         values: Range<usize>,
         mut take: impl FnMut(FrameKind, &[u8]) -> io::Result<()>,
@@ -210,7 +218,9 @@ impl RecordBatch {
         self.fields.clear();
         self.warning = None;
         clear_buffer(&mut self.texts);
-        for EncodedValues { frames, swapped, ends } in &mut self.encoded {
+        for EncodedValues { frames, swapped, ends, own_values, own_fields } in &mut self.encoded {
+            *own_values = None;
+            own_fields.clear();
             ends.clear();
             ends.shrink_to(MAX_KEPT_CAPACITY / size_of::<usize>());
             *swapped = None;
@@ -224,6 +234,24 @@ impl RecordBatch {
     #[inline]
     pub(super) fn value_count(&self) -> usize {
         self.encoded.first().map_or(0, |encoded| encoded.ends.len())
+    }
+
+    /// The numbers of the values that one writer has of a record.
+    #[inline]
+    pub fn values(&self, writer: usize, meta: &RecordMeta) -> Range<usize> {
+        let Range { start, end } = meta.values;
+        match self.encoded.get(writer).and_then(|encoded| encoded.own_values.as_ref()) {
+            None => start..end,
+            Some(_) if start == end => 0..0,
+            Some(own_values) => own_values[start].start..own_values[end - 1].end,
+        }
+    }
+
+    /// The fields for file names that were read from one of a writer's values. Each has `width`.
+    pub fn name_fields(&self, writer: usize, value: usize, width: usize) -> &[String] {
+        let encoded = &self.encoded[writer];
+        let fields = if encoded.own_values.is_some() { &encoded.own_fields } else { &self.fields };
+        fields.get(value * width..(value + 1) * width).unwrap_or_default()
     }
 
     /// Calls `take` with the kind and the bytes of each frame that one writer has made of some values.

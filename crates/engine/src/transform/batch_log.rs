@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use recordmill_core::column::ExpectedColumns;
+use recordmill_core::column::{ExpectedColumns, RecordShape};
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Code, Format};
 use recordmill_store::{SwapSpace, TextLog};
@@ -23,13 +23,13 @@ pub(super) struct BatchLog {
     log: TextLog,
     /// Where the next batch to be taken begins.
     position: u64,
-    /// What the origins have in `expected`, by their documents.
-    expected: HashMap<u64, Arc<ExpectedColumns>>,
+    /// What the origins have in `shape` and `expected`, by their documents.
+    columns: HashMap<u64, (Arc<RecordShape>, Option<Arc<ExpectedColumns>>)>,
 }
 
 impl BatchLog {
     pub fn new(space: &Arc<SwapSpace>) -> Self {
-        Self { log: TextLog::new(space), position: 0, expected: HashMap::new() }
+        Self { log: TextLog::new(space), position: 0, columns: HashMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -40,8 +40,7 @@ impl BatchLog {
         let metas: Vec<_> = batch.metas.iter().map(LoggedMeta::from).collect();
         let origins: Vec<_> = batch.origins.iter().map(LoggedOrigin::from).collect();
         for origin in &batch.origins {
-            self.expected
-                .extend(origin.expected.clone().map(|expected| (origin.document, expected)));
+            self.columns.insert(origin.document, (origin.shape.clone(), origin.expected.clone()));
         }
         self.push_part(&serde_json::to_vec(&(metas, origins))?)?;
         self.push_part(&batch.texts)
@@ -58,8 +57,8 @@ impl BatchLog {
         let (metas, origins): (Vec<LoggedMeta>, Vec<LoggedOrigin>) = serde_json::from_slice(&json)?;
         batch.metas.extend(metas.into_iter().map(RecordMeta::from));
         for logged in origins {
-            let expected = self.expected.get(&logged.document).cloned();
-            batch.origins.push(RecordOrigin { expected, ..logged.into() });
+            let (shape, expected) = self.columns.get(&logged.document).cloned().unwrap_or_default();
+            batch.origins.push(RecordOrigin { shape, expected, ..logged.into() });
         }
         Ok(())
     }
@@ -137,6 +136,6 @@ impl From<LoggedOrigin> for RecordOrigin {
             logged;
         let context =
             RecordContext { envelope, input_errors, interchanges, ..RecordContext::default() };
-        Self { file, document, format, marks, expected: None, context }
+        Self { file, document, format, marks, context, ..Self::default() }
     }
 }

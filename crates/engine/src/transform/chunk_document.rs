@@ -152,16 +152,17 @@ fn write_json_item(
     writer: usize,
     item: &mut Spool,
 ) -> io::Result<()> {
-    if meta.values.is_empty() {
+    let values = batch.values(writer, meta);
+    if values.is_empty() {
         item.push(b"null");
         return Ok(());
     }
-    let is_array = meta.values.len() > 1;
+    let is_array = values.len() > 1;
     if is_array {
         item.push(b"[");
     }
     let mut has_value = false;
-    batch.each_frame(writer, meta.values.clone(), |kind, frame| {
+    batch.each_frame(writer, values, |kind, frame| {
         if kind == FrameKind::VALUE_START {
             if has_value {
                 item.push(b",");
@@ -183,11 +184,12 @@ fn write_isf_item(
     writer: usize,
     item: &mut Spool,
 ) -> io::Result<()> {
-    if meta.values.is_empty() {
+    let values = batch.values(writer, meta);
+    if values.is_empty() {
         item.push(b"<isf:ISFMessage/>");
         return Ok(());
     }
-    batch.each_frame(writer, meta.values.clone(), |kind, frame| {
+    batch.each_frame(writer, values, |kind, frame| {
         if kind == xml::MARKUP {
             item.push(frame);
             return Ok(());

@@ -104,6 +104,11 @@ impl Chunker {
         ChunkBoundary { batch_header, chunk }
     }
 
+    /// How many more records the open chunk takes.
+    pub fn room(&self) -> usize {
+        self.size.saturating_sub(self.open_len()).try_into().unwrap_or(usize::MAX)
+    }
+
     fn open_len(&self) -> u64 {
         self.open_chunk.end - self.open_chunk.begin
     }

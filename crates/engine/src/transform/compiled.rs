@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use recordmill_core::column::{ExpectedColumns, RecordShape};
 use recordmill_core::projection::Projections;
 use recordmill_parsers::ReadRules;
-use recordmill_settings::{Form, Settings, Write};
+use recordmill_settings::{Form, Map, Settings, Write};
 use recordmill_store::SwapSpace;
 use recordmill_writers::{Writer, WriterDefinitions, WriterOptions};
 
 use super::fields::has_chunk_fields;
 use super::mapping::Mapping;
+use super::output_mapping::{OutputMapping, shape_of_values};
 use crate::error::Error;
 use crate::profile::Profile;
 use crate::read::record_shape;
@@ -27,6 +28,9 @@ pub struct CompiledProfile {
     pub writers: Vec<Arc<dyn Writer>>,
     /// The fields that file names take from each value.
     pub fields: Vec<String>,
+    pub(super) output_mappings: Vec<OutputMapping>,
+    /// In the profile of one output: the mapping whose values are its records.
+    earlier_mapping: Mapping,
     /// Once this is set, a mapping that is running ends, and its batch must not be used.
     pub stop: Arc<AtomicBool>,
     /// The columns that have been worked out for each shape of record.
@@ -70,10 +74,52 @@ impl CompiledProfile {
             mapping,
             writers: Vec::new(),
             fields: Vec::new(),
+            output_mappings: Vec::new(),
+            earlier_mapping: Mapping::None,
             stop: Arc::default(),
             expected_by_shape: Mutex::default(),
             projections: OnceLock::new(),
         })
+    }
+
+    /// Compiles an output's own mapping, which takes the values of this profile's. The caller adds
+    /// its writer, and then passes it to [`Self::add_output_mapping`].
+    pub fn for_output(&self, map: Map, form: Form, write: &Write) -> Result<Self, Error> {
+        let mut profile = self.profile.clone();
+        profile.settings.map = map;
+        profile.settings.chunk = Default::default();
+        Ok(Self {
+            space: self.space.clone(),
+            stop: self.stop.clone(),
+            earlier_mapping: self.mapping.clone(),
+            ..Self::new(&profile, &[(form, write)])?
+        })
+    }
+
+    /// Adds an output that has its own mapping, in the place of the next writer.
+    pub fn add_output_mapping(&mut self, name: String, compiled: Self) -> Result<(), Error> {
+        let writer = self.writers.len();
+        self.writers.push(self.writer(Form::JsonLines, &Write::default())?);
+        self.output_mappings.push(OutputMapping { writer, name, compiled: compiled.into() });
+        Ok(())
+    }
+
+    /// The profile that has the real writer in this position, and that writer's position there.
+    pub fn profile_of_writer(&self, position: usize) -> (&Self, usize) {
+        match self.output_mappings.iter().find(|output| output.writer == position) {
+            Some(output) => (&output.compiled, 0),
+            None => (self, position),
+        }
+    }
+
+    pub(super) fn follows_mapping(&self) -> bool {
+        !matches!(self.earlier_mapping, Mapping::None)
+    }
+
+    /// Whether the profile's mapping, or that of an output, passes the test.
+    pub fn any_mapping(&self, test: fn(&Mapping) -> bool) -> bool {
+        let mut outputs = self.output_mappings.iter();
+        test(&self.mapping) || outputs.any(|output| test(&output.compiled.mapping))
     }
 
     /// Compiles the profile with a writer of Arrow's buffers, for the Python package.
@@ -113,9 +159,9 @@ impl CompiledProfile {
     pub fn writer_options<'a>(&'a self, write: &'a Write) -> WriterOptions<'a> {
         let settings = &self.rules.settings;
         let shape = record_shape(&self.rules, self.rules.format(), &[]);
-        let mut expected = (*self.expected_columns(shape)).clone();
+        let mut expected = (*self.expected_columns(&shape)).clone();
         // An input may turn out to be of another shape than the profile suggests.
-        expected.is_complete &= self.expected_columns(RecordShape::Unknown).is_complete;
+        expected.is_complete &= self.expected_columns(&RecordShape::Unknown).is_complete;
         WriterOptions {
             write,
             limits: &settings.limits,
@@ -130,20 +176,26 @@ impl CompiledProfile {
     }
 
     /// The columns of the values that records of this shape are mapped to.
-    pub(super) fn expected_columns(&self, shape: RecordShape) -> Arc<ExpectedColumns> {
+    pub(super) fn expected_columns(&self, shape: &RecordShape) -> Arc<ExpectedColumns> {
         let mut known = self.expected_by_shape.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, expected)) = known.iter().find(|(other, _)| *other == shape) {
+        if let Some((_, expected)) = known.iter().find(|(other, _)| other == shape) {
             return expected.clone();
         }
-        let expected = Arc::new(self.mapping.expected_columns(&shape));
-        known.push((shape, expected.clone()));
+        let expected = Arc::new(match &self.earlier_mapping {
+            Mapping::None => self.mapping.expected_columns(shape),
+            earlier => {
+                self.mapping.expected_columns(&shape_of_values(&earlier.expected_columns(shape)))
+            }
+        });
+        known.push((shape.clone(), expected.clone()));
         expected
     }
 
     /// What reading must keep of each record, unless more than a mapping looks into it.
     pub(super) fn projections(&self) -> Option<&Arc<Projections>> {
         let chunk = &self.rules.settings.chunk;
-        if self.rules.groups_records() || has_chunk_fields(chunk) || !self.fields.is_empty() {
+        let has_name_fields = !self.fields.is_empty();
+        if self.rules.groups_records() || has_chunk_fields(chunk) || has_name_fields {
             return None;
         }
         self.projections.get_or_init(|| self.mapping.projections().map(Arc::new)).as_ref()

@@ -28,7 +28,7 @@ pub(crate) fn convert(
     let mut stage = TransformStage::new(RecordFeed::new(stream), compiled);
     let mut next = stage.next(None)?;
     if let Some(input) = stage.feed.stream.only_input() {
-        output.document.expect(&compiled.expected_columns(input.record_shape()));
+        output.document.expect(&compiled.expected_columns(&input.record_shape()));
     }
     while let Some(batch) = next {
         output.add(&batch, out).map_err(Error::output)?;

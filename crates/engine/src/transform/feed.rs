@@ -80,7 +80,7 @@ impl<'a> RecordFeed<'a> {
         worker: &mut TransformWorker,
         batch: &mut RecordBatch,
     ) -> Result<FillOutcome, Error> {
-        if !compiled.mapping.counts_records() {
+        if !compiled.any_mapping(Mapping::counts_records) {
             return self.fill_from_stream(compiled, worker, batch);
         }
         let swap_error = |cause| Error::swap(cause, &compiled.space);
@@ -142,11 +142,9 @@ impl<'a> RecordFeed<'a> {
                 ..RecordMeta::default()
             };
             self.origin.take_if(|origin| origin.document != entry.input.number);
-            let origin = self.origin.get_or_insert_with(|| {
-                RecordOrigin::of(entry.input, compiled.expected_columns(entry.input.record_shape()))
-            });
+            let origin = self.origin.get_or_insert_with(|| RecordOrigin::of(entry.input, compiled));
             if let Ok(RecordText::Spooled(spool)) = entry.text
-                && let Mapping::None = compiled.mapping
+                && !compiled.any_mapping(Mapping::is_set)
             {
                 let mut oversized = Box::<RecordBatch>::default();
                 oversized.metas.push(meta);
@@ -158,8 +156,9 @@ impl<'a> RecordFeed<'a> {
             }
             add_record(compiled, &entry, origin, meta, batch)?;
 
-            let takes_all =
-                self.filter.is_none() && self.end == u64::MAX && !compiled.mapping.is_xslt();
+            let takes_all = self.filter.is_none()
+                && self.end == u64::MAX
+                && !compiled.any_mapping(Mapping::is_xslt);
             if takes_all && index > 0 {
                 self.add_run(max_records, compiled.max_mapped_len(), batch);
             }
@@ -224,13 +223,13 @@ fn add_record(
     }
     meta.origin = batch.origins.len() - 1;
 
-    let is_mapped = !matches!(compiled.mapping, Mapping::None);
+    let is_mapped = compiled.any_mapping(Mapping::is_set);
     let max_len = if is_mapped { compiled.max_mapped_len() } else { usize::MAX };
     match entry.text {
         Err(rejection) => meta.rejected = Some(rejection.clone()),
         Ok(text) => {
             meta.text = copy_text(text, max_len, &mut batch.texts, compiled)?;
-            let maps_source = compiled.mapping.is_xslt()
+            let maps_source = compiled.any_mapping(Mapping::is_xslt)
                 && entry.input.format == Some(Format::Xml)
                 && compiled.rules.settings.records.every.is_none();
             if maps_source {

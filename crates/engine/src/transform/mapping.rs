@@ -19,6 +19,7 @@ use super::{jq::NUMBER_FIELDS, lookup_table};
 use crate::error::{Error, ErrorKind};
 
 /// What turns a record into the values that are written.
+#[derive(Clone)]
 pub enum Mapping {
     /// Each record is written as it is.
     None,
@@ -38,13 +39,17 @@ impl Mapping {
         }
     }
 
+    pub fn is_stylesheet_file(path: &Path) -> bool {
+        let extension = path.extension().unwrap_or_default();
+        extension.eq_ignore_ascii_case("xsl") || extension.eq_ignore_ascii_case("xslt")
+    }
+
     fn load(path: &Path, settings: &Settings) -> Result<Self, Error> {
         let name = path.display().to_string();
         let code = fs::read(path).map_err(|cause| {
             Error::profile(format!("cannot read the mapping {name}: {cause}")).with_source(cause)
         })?;
-        let extension = path.extension().unwrap_or_default();
-        if !extension.eq_ignore_ascii_case("xsl") && !extension.eq_ignore_ascii_case("xslt") {
+        if !Self::is_stylesheet_file(path) {
             return Self::jq(&name, &Charset::decode_file(&code), settings);
         }
         let swap_dir = settings.limits.swap_dir.clone().unwrap_or_else(std::env::temp_dir);
@@ -133,6 +138,20 @@ impl Mapping {
             }
             Self::None | Self::Xslt(_) => None,
         }
+    }
+
+    /// Whether the input's name can make a difference to its values.
+    pub fn uses_input_name(&self) -> bool {
+        match self {
+            Self::None => false,
+            #[cfg(feature = "jq")]
+            Self::Jq(program) => program.uses_input_name(),
+            Self::Xslt(stylesheet) => stylesheet.may_use_input_name(),
+        }
+    }
+
+    pub(super) fn is_set(&self) -> bool {
+        !matches!(self, Self::None)
     }
 
     pub(super) fn is_xslt(&self) -> bool {

@@ -19,6 +19,7 @@ mod jq;
 #[cfg(feature = "jq")]
 mod lookup_table;
 mod mapping;
+mod output_mapping;
 mod program_output;
 mod sink;
 mod stage;

@@ -21,6 +21,7 @@ use super::fields::{has_chunk_fields, missing_chunk_field, read_chunk_fields};
 #[cfg(feature = "jq")]
 use super::jq::JqMapper;
 use super::mapping::Mapping;
+use super::output_mapping::OutputMapper;
 use super::sink::ValueSink;
 use super::xslt;
 use crate::read::Rejection;
@@ -31,6 +32,7 @@ pub struct TransformWorker {
     compiled: Arc<CompiledProfile>,
     /// One for each of the profile's writers.
     encoders: Vec<Box<dyn Encoder>>,
+    output_mappers: Vec<OutputMapper>,
     /// Made for the first batch.
     #[cfg(feature = "jq")]
     jq: Option<Runner>,
@@ -58,6 +60,7 @@ impl TransformWorker {
         Self {
             compiled: compiled.clone(),
             encoders: compiled.writers.iter().map(|writer| writer.encoder()).collect(),
+            output_mappers: compiled.output_mappings.iter().map(OutputMapper::new).collect(),
             #[cfg(feature = "jq")]
             jq: None,
         }
@@ -83,6 +86,23 @@ impl TransformWorker {
             #[cfg(feature = "jq")]
             Mapping::Jq(program) => self.map_with_jq(program, batch),
             Mapping::Xslt(stylesheet) => self.map_with_stylesheet(stylesheet, batch),
+        }
+        self.map_for_outputs(batch);
+    }
+
+    fn map_for_outputs(&mut self, batch: &mut RecordBatch) {
+        if self.output_mappers.is_empty() {
+            return;
+        }
+        for mapper in &mut self.output_mappers {
+            mapper.process(batch);
+        }
+        // A record of which no output gets anything counts as filtered out.
+        for position in 0..batch.metas.len() {
+            let meta = &batch.metas[position];
+            if (0..self.encoders.len()).all(|writer| batch.values(writer, meta).is_empty()) {
+                batch.metas[position].values = 0..0;
+            }
         }
     }
 
@@ -189,6 +209,7 @@ impl TransformWorker {
             warn(&mut batch.warning, 0, || missing_chunk_field(field));
         }
         self.for_each_record(batch, |single, sink| sink.encode(value, record, single.origin));
+        self.map_for_outputs(batch);
     }
 
     /// Lets `map` encode the values of each sound record, and keeps or takes back what it has encoded.

@@ -17,9 +17,6 @@ use super::MessageBucket;
 use crate::error::JobResult;
 use crate::journal::Run;
 
-/// The exit status by which a command asks to be tried later: `EX_TEMPFAIL` of `sysexits.h`.
-const TEMPORARY_FAILURE: i32 = 75;
-
 /// What has come of joining. A failure has its reason, for the log and the journal.
 pub(super) enum JoinResult {
     /// Holds one record, which is encoded for the outputs.
@@ -104,13 +101,8 @@ impl MessageBucket {
     }
 
     fn classify(&self, error: &CommandError) -> JoinResult {
-        let is_transient = match error {
-            CommandError::CannotRun(_) => true,
-            CommandError::Failed(status) => status.code() == Some(TEMPORARY_FAILURE),
-            CommandError::TimedOut => false,
-        };
         // The signal that stops the job may have ended the command too.
-        if is_transient || self.context.is_stopped() {
+        if error.is_temporary() || self.context.is_stopped() {
             JoinResult::TryLater(error.to_string())
         } else {
             JoinResult::Failed(format!("bucket.command: {error}"))

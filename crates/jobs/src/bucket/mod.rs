@@ -13,14 +13,15 @@ use recordmill_engine::transform::{CompiledProfile, RecordBatch};
 use recordmill_settings as settings;
 
 use crate::adapters::Outcome;
-use crate::clock::millis;
+use crate::clock::{backoff, millis};
 use crate::context::JobContext;
 use crate::error::JobResult;
 use crate::event::EventName;
+use crate::fingerprint::Fingerprint;
 use crate::journal::{Journal, Run, WATCH_SESSION, WaitingMessage};
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{InputExtent, Runner};
-use crate::targets::OutputState;
+use crate::targets::JobOutput;
 use join::JoinResult;
 
 pub struct MessageBucket {
@@ -28,9 +29,8 @@ pub struct MessageBucket {
     settings: settings::Bucket,
     /// Maps a batch by `bucket.jq`, and encodes it for `outputs`.
     batch_profile: Arc<CompiledProfile>,
-    pub outputs: Vec<OutputState>,
-    /// The fingerprint of the job's profile.
-    fingerprint: String,
+    outputs: Vec<JobOutput>,
+    fingerprint: Fingerprint,
     /// When the bucket was last flushed, in milliseconds since 1970.
     last_flush: u64,
     /// Whether the batches that an earlier process left have been looked for.
@@ -41,15 +41,15 @@ impl MessageBucket {
     pub fn new(
         context: &Rc<JobContext>,
         batch_profile: CompiledProfile,
-        outputs: Vec<OutputState>,
-        fingerprint: &str,
+        outputs: Vec<JobOutput>,
+        fingerprint: &Fingerprint,
     ) -> Self {
         Self {
             context: context.clone(),
             settings: context.settings().bucket.clone().unwrap_or_default(),
             batch_profile: Arc::new(batch_profile),
             outputs,
-            fingerprint: fingerprint.into(),
+            fingerprint: fingerprint.clone(),
             last_flush: context.now(),
             has_recovered: false,
         }
@@ -59,9 +59,10 @@ impl MessageBucket {
     pub fn flush_if_due(&mut self) -> JobResult<()> {
         let elapsed = self.context.now().saturating_sub(self.last_flush);
         if elapsed >= millis(self.settings.interval.0) {
-            self.flush()?;
+            return self.flush();
         }
-        Ok(())
+        // The outbox may have sent batches since.
+        self.context.journal.remove_delivered_messages()
     }
 
     /// Sends all messages that are due.
@@ -91,10 +92,11 @@ impl MessageBucket {
         next_batch: fn(&Journal, u64) -> JobResult<Option<Run>>,
     ) -> JobResult<()> {
         let mut last_id = 0;
-        while let Some(batch) = next_batch(&self.context.journal, last_id)?
+        while let Some(mut batch) = next_batch(&self.context.journal, last_id)?
             && !self.context.is_stopped()
         {
             last_id = batch.id;
+            self.context.start_run(&mut batch, Some(WATCH_SESSION))?;
             self.send_batch(batch)?;
         }
         self.context.journal.remove_delivered_messages()
@@ -171,27 +173,34 @@ impl MessageBucket {
         let context = &*self.context;
         let max_attempts = context.settings().retry.attempts.get();
         for attempt in 1..=max_attempts {
-            context.start_run(&mut batch, Some(WATCH_SESSION))?;
-            let mut runner = Runner::new(context, &mut self.outputs, batch.clone(), None)?;
-            if !runner.is_halted() {
-                runner.take_record(record, &record.metas[0])?;
-            }
-            let outcome = runner.finish(InputExtent::Whole, None)?;
-            if outcome == Outcome::Success || context.is_stopped() {
+            let mut runner = Runner::new(context, &self.outputs, batch.clone(), None)?;
+            let taken = runner.take_records(record, &record.metas)?;
+            let extent = if taken > 0 { InputExtent::Whole } else { InputExtent::Partial };
+            let end = runner.finish(extent, None)?;
+            if end.outcome == Outcome::Success || context.is_stopped() {
                 break;
             }
             let number = batch.number;
+            let reason = end.failure.map(|failure| failure.reason).unwrap_or_default();
             if attempt == max_attempts {
-                let message = format!("batch {number} goes to the dead-letter queue");
+                context.journal.end_run(
+                    batch.id,
+                    RunState::Failed,
+                    Some(&reason),
+                    context.now(),
+                )?;
+                let message = format!("batch {number} goes to the dead-letter queue: {reason}");
                 context.log(EventName::DeadLetter, Some(batch.id), message);
                 break;
             }
-            let delay = context.backoff(attempt);
-            let message = format!("batch {number}: attempt {} follows in {delay:?}", attempt + 1);
+            let delay = backoff(&context.settings().retry, attempt);
+            let message =
+                format!("batch {number}: {reason}; attempt {} follows in {delay:?}", attempt + 1);
             context.log(EventName::Retry, Some(batch.id), message);
-            context.sleep(delay);
+            context.timer.sleep(delay);
             // The journal knows which outputs have committed in this attempt.
             batch = context.journal.run_by_id(batch.id)?.unwrap_or(batch);
+            context.start_run(&mut batch, Some(WATCH_SESSION))?;
         }
         Ok(())
     }

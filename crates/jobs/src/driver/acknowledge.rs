@@ -1,6 +1,6 @@
-//! Acknowledges an input, in a run of its own, once its records are committed.
+//! Acknowledges an input, in a run of its own that commits together with the input's.
 //!
-//! The input is read a second time for this. The acknowledgement's text then passes to the outputs
+//! A pass that only validates the claimed input makes the answer. Its text then goes to the outputs
 //! as one record.
 
 use std::path::Path;
@@ -13,66 +13,118 @@ use recordmill_engine::transform::{
     CompiledProfile, RecordBatch, RecordMeta, RecordOrigin, TransformWorker,
 };
 use recordmill_engine::{Input, Profile};
-use recordmill_partners::ack;
+use recordmill_partners::ack::{self, SoundParts};
 use recordmill_writers::OutputValue;
 
 use super::Driver;
-use crate::adapters::Outcome;
 use crate::context::JobContext;
 use crate::error::JobResult;
+use crate::journal::Run;
+use crate::outbox::OutboxOutput;
 use crate::run_state::{RunKind, RunState};
-use crate::runner::{InputExtent, Runner};
-use crate::targets::{OutputPlan, OutputState, add_writers, open_outputs};
+use crate::runner::{Failure, InputExtent, RunEnd, Runner, finish_together};
+use crate::targets::{JobOutput, OutputPlan, add_writers, open_outputs};
 
 /// The outputs that have `ack = true`.
 pub(super) struct AckOutputs {
     /// A profile without a mapping, which only encodes for `outputs`.
     compiled: Arc<CompiledProfile>,
-    pub outputs: Vec<OutputState>,
+    pub outputs: Vec<JobOutput>,
 }
 
 impl AckOutputs {
-    pub fn open(context: &Rc<JobContext>, plans: &[OutputPlan]) -> JobResult<Self> {
+    pub fn open(
+        context: &Rc<JobContext>,
+        plans: &[OutputPlan],
+        senders: &mut Vec<OutboxOutput>,
+    ) -> JobResult<Self> {
         let mut profile = Profile::new();
         profile.settings.folder.clone_from(&context.settings().folder);
         let mut compiled = CompiledProfile::new(&profile, &[])?;
         add_writers(&mut compiled, plans)?;
-        let outputs = open_outputs(context, &compiled, plans)?;
+        let outputs = open_outputs(context, &compiled, plans, senders)?;
         Ok(Self { compiled: Arc::new(compiled), outputs })
     }
 }
 
+/// An acknowledgement that no output has yet.
+pub(super) struct Answer<'a> {
+    run: Run,
+    outputs: &'a [JobOutput],
+    /// It holds no record if the input needs no answer.
+    record: Result<RecordBatch, Failure>,
+}
+
 impl Driver {
-    /// Acknowledges the input of the run `parent_id`, unless that is done or no output wants it.
-    pub(super) fn acknowledge(&mut self, parent_id: u64, path: &Path) -> JobResult<Outcome> {
-        let context = &*self.context;
-        let Some(AckOutputs { compiled, outputs }) = &mut self.ack_outputs else {
-            return Ok(Outcome::Success);
+    /// Answers the input of `parent`, unless that is done or no output wants it.
+    pub(super) fn make_answer(
+        &self,
+        parent: &Run,
+        path: &Path,
+        sound_parts: SoundParts,
+    ) -> JobResult<Option<Answer<'_>>> {
+        let context = &self.context;
+        let Some(AckOutputs { compiled, outputs }) = &self.ack_outputs else { return Ok(None) };
+        // A run that was answered as failed may still succeed later, and is then answered again.
+        let number = match sound_parts {
+            SoundParts::Accept => 0,
+            SoundParts::Reject => 1,
         };
-        let Some(parent) = context.journal.run_by_id(parent_id)? else {
-            return Ok(Outcome::Success);
-        };
-        let earlier_run = context.journal.ack_run(parent.id)?;
-        let mut run = earlier_run.unwrap_or_else(|| parent.child(RunKind::Ack, 0));
+        let earlier_run = context.journal.ack_run(parent.id, number)?;
+        let run = earlier_run.unwrap_or_else(|| parent.child(RunKind::Ack, number));
         if run.state == RunState::Done {
-            return Ok(Outcome::Success);
+            return Ok(None);
         }
-        context.start_run(&mut run, Some(parent.session))?;
 
         let input = Input { name: parent.input.clone(), source: InputSource::File(path.into()) };
         let mut text = Vec::new();
-        let result = ack::acknowledge(vec![input], &context.compiled.profile, &mut text);
-        let fault = result.err().map(|error| error.to_string());
-        let mut runner = Runner::new(context, outputs, run, None)?;
-        if fault.is_none() && !text.is_empty() && !runner.is_halted() {
-            let record = encode_as_record(compiled, &text, &parent.input, path.metadata()?.len());
-            runner.take_record(&record, &record.metas[0])?;
+        let record = match ack::acknowledge(
+            vec![input],
+            &context.compiled.profile,
+            sound_parts,
+            &mut text,
+        ) {
+            Ok(_) if !text.is_empty() => {
+                Ok(encode_as_record(compiled, &text, &parent.input, path.metadata()?.len()))
+            }
+            // What is no readable interchange cannot be rejected.
+            _ if sound_parts == SoundParts::Reject => return Ok(None),
+            Ok(_) => Ok(RecordBatch::default()),
+            Err(error) => Err(Failure::of_job(error.to_string())),
+        };
+        Ok(Some(Answer { run, outputs, record }))
+    }
+
+    /// Gives the answer to its outputs, up to their commit.
+    pub(super) fn prepare_answer<'a>(&'a self, answer: Answer<'a>) -> JobResult<Runner<'a>> {
+        let Answer { mut run, outputs, record } = answer;
+        let session = run.session;
+        self.context.start_run(&mut run, Some(session))?;
+        let mut runner = Runner::new(&self.context, outputs, run, None)?;
+        match record {
+            Ok(record) => {
+                let is_whole = runner.take_records(&record, &record.metas)? == record.metas.len();
+                runner.end_input(
+                    if is_whole { InputExtent::Whole } else { InputExtent::Partial },
+                    None,
+                )?;
+            }
+            Err(failure) => runner.fail(failure),
         }
-        let outcome = runner.finish(InputExtent::Whole, fault)?;
-        if outcome != Outcome::Success {
-            self.summary.failed += 1;
-        }
-        Ok(outcome)
+        Ok(runner)
+    }
+
+    /// Answers an input whose own run has nothing left to commit.
+    pub(super) fn acknowledge_alone(
+        &self,
+        parent: &Run,
+        path: &Path,
+        sound_parts: SoundParts,
+    ) -> JobResult<RunEnd> {
+        let Some(answer) = self.make_answer(parent, path, sound_parts)? else {
+            return Ok(RunEnd::DONE);
+        };
+        finish_together(&self.context, &mut [self.prepare_answer(answer)?])
     }
 }
 

@@ -1,20 +1,23 @@
 //! Finds an input in the journal, and decides whether to skip, resume, restart or refuse it.
 //!
-//! An input is known by the hash of its content. One whose content has changed is still recognised
-//! by its path, as long as its earlier run is unfinished.
+//! An input is known by the hash of its content, with its name where that makes a difference. One
+//! whose content has changed is still recognised by its place, as long as its earlier run is unfinished.
 
 use std::fmt;
 use std::io;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use recordmill_settings::Duplicates;
 
 use super::Driver;
-use crate::adapters::Item;
 use crate::disk::FileStamp;
 use crate::error::JobResult;
 use crate::hash::hash_file;
 use crate::journal::{Checkpoint, Run};
 use crate::options::Earlier;
-use crate::run_state::{RunKind, RunState};
+use crate::output_identity::match_outputs;
+use crate::run_state::RunState;
+use crate::sources::{ClaimedItem, ItemSource, KnownBy, Repetition, Succession};
 
 /// A file's hash, which holds for as long as the file has this stamp.
 pub(super) struct HashedFile {
@@ -22,10 +25,20 @@ pub(super) struct HashedFile {
     content_hash: String,
 }
 
+/// An `unread` run is the journal's entry for an input that is not read.
 pub(super) enum Identification {
-    /// The input's run: a new one, one to resume, or one that is done.
-    Run(Box<Run>),
-    Refused(InputRefusal),
+    /// A new run, or one to resume.
+    Run(Run),
+    /// The input's own run, which has only its release left to do.
+    Done(Run),
+    Duplicate {
+        done: Box<Run>,
+        unread: Run,
+    },
+    Refused {
+        refusal: InputRefusal,
+        unread: Run,
+    },
 }
 
 /// Why an input must not run.
@@ -56,25 +69,10 @@ impl fmt::Display for RunChange {
     }
 }
 
-/// What becomes of an input that has an earlier run.
-enum EarlierRunAction {
-    /// The earlier run is done, and stands for the input.
-    Skip,
-    /// The earlier run goes on from its checkpoint.
-    Resume,
-    /// The earlier run goes on, but reads from the start. Outputs skip what they have committed.
-    ResumeFromStart,
-    /// A new run begins, and the earlier one stays as it is.
-    RunAgain,
-    /// A new run takes the earlier one's place.
-    Replace,
-    Refuse(RunChange),
-}
-
 impl Driver {
     /// If one of the files will be skipped, the others join the session that holds its records, and
     /// so add to the same output files.
-    pub fn join_earlier_session(&mut self, files: &[PathBuf]) -> JobResult<()> {
+    pub fn join_earlier_session(&self, files: &[PathBuf]) -> JobResult<()> {
         if files.len() < 2 || self.earlier == Earlier::Restart {
             return Ok(());
         }
@@ -82,7 +80,7 @@ impl Driver {
             let stamp = FileStamp::of(path);
             let Ok(content_hash) = hash_file(path) else { continue };
             let done_run = self.context.journal.done_run_of_content(&content_hash)?;
-            self.hashed_files.insert(path.clone(), HashedFile { stamp, content_hash });
+            self.hashed_files.borrow_mut().insert(path.clone(), HashedFile { stamp, content_hash });
             if let Some(run) = done_run {
                 self.context.session.set(Some(run.session));
                 break;
@@ -91,100 +89,165 @@ impl Driver {
         Ok(())
     }
 
-    pub(super) fn identify(&mut self, item: &Item, kind: RunKind) -> JobResult<Identification> {
-        let content_hash = match self.content_hash(&item.path) {
-            Ok(content_hash) => content_hash,
-            Err(error) => return Ok(Identification::Refused(InputRefusal::Unreadable(error))),
-        };
-        let mut new_run = Run::new(kind, &item.name, &content_hash, &self.fingerprint);
-        // A query's rows lie in a temporary file, so all its runs share the empty path.
-        if kind != RunKind::Query {
-            new_run.path = path::absolute(&item.path)?.to_string_lossy().into();
-        }
-        let Some(earlier_run) = self.find_earlier_run(&new_run)? else {
-            return Ok(Identification::Run(Box::new(new_run)));
-        };
-        let run = match self.choose_action(&earlier_run, &new_run)? {
-            EarlierRunAction::Skip => earlier_run,
-            EarlierRunAction::Resume => resumed(earlier_run, new_run),
-            EarlierRunAction::ResumeFromStart => {
-                Run { checkpoint: Checkpoint::default(), ..resumed(earlier_run, new_run) }
-            }
-            EarlierRunAction::RunAgain => new_run,
-            EarlierRunAction::Replace => {
-                self.abandon(&earlier_run, kind)?;
-                new_run
-            }
-            EarlierRunAction::Refuse(change) => {
-                let refusal = InputRefusal::Changed { change, run: earlier_run.id };
-                return Ok(Identification::Refused(refusal));
-            }
-        };
-        Ok(Identification::Run(Box::new(run)))
-    }
-
-    fn content_hash(&mut self, path: &Path) -> io::Result<String> {
-        match self.hashed_files.remove(path) {
+    pub(super) fn content_hash(&self, path: &Path) -> io::Result<String> {
+        match self.hashed_files.borrow_mut().remove(path) {
             Some(hashed) if hashed.stamp == FileStamp::of(path) => Ok(hashed.content_hash),
             _ => hash_file(path),
         }
     }
 
-    fn find_earlier_run(&self, new_run: &Run) -> JobResult<Option<Run>> {
-        let journal = &self.context.journal;
-        match journal.run_of_content(&new_run.content_hash)? {
-            Some(run) => Ok(Some(run)),
-            None => journal.unfinished_run_at(&new_run.path),
+    /// A run for the input that the journal does not know yet.
+    pub(super) fn new_run(&self, claimed: &ClaimedItem, content_hash: &str) -> Run {
+        Run {
+            path: claimed.place.clone(),
+            item: claimed.item.id.clone(),
+            metadata: claimed.item.metadata.clone(),
+            ..Run::new(claimed.kind, &claimed.item.name, content_hash, &self.fingerprint)
         }
     }
 
-    fn choose_action(&self, earlier_run: &Run, new_run: &Run) -> JobResult<EarlierRunAction> {
-        let is_done = earlier_run.state == RunState::Done;
-        // Once `input.after` has dealt with a query's rows, the same rows again are new ones.
-        let has_new_rows = new_run.kind == RunKind::Query
-            && earlier_run.is_cleaned_up
-            && self.context.settings().input.after.is_some();
-        if is_done && has_new_rows {
-            return Ok(EarlierRunAction::RunAgain);
-        }
-        if self.earlier == Earlier::Restart {
-            return Ok(EarlierRunAction::Replace);
-        }
-        if is_done {
-            return Ok(EarlierRunAction::Skip);
-        }
-        let change = if earlier_run.content_hash != new_run.content_hash {
-            RunChange::Input
-        } else if earlier_run.fingerprint != new_run.fingerprint {
-            RunChange::Profile
-        } else {
-            return Ok(EarlierRunAction::Resume);
+    pub(super) fn identify(
+        &self,
+        claimed: &ClaimedItem,
+        content_hash: io::Result<String>,
+        source: &dyn ItemSource,
+    ) -> JobResult<Identification> {
+        let journal = &self.context.journal;
+        let mut new = match content_hash {
+            Ok(content_hash) => self.new_run(claimed, &content_hash),
+            Err(error) => {
+                let unread = self.new_run(claimed, "");
+                return Ok(Identification::Refused {
+                    refusal: InputRefusal::Unreadable(error),
+                    unread,
+                });
+            }
         };
-        let has_committed = earlier_run.has_committed
-            || self.context.journal.has_committed_child(earlier_run.id)?;
-        Ok(if !has_committed {
-            EarlierRunAction::Replace
-        } else if self.earlier == Earlier::Resume {
-            EarlierRunAction::ResumeFromStart
-        } else {
-            EarlierRunAction::Refuse(change)
+        if let Some(twin) = journal.run_of_content(&new.content_hash)? {
+            match self.find_own_run(twin, &new, claimed.known_by)? {
+                Some(done) if done.state == RunState::Done => {
+                    return self.judge_done(done, new, source);
+                }
+                Some(unfinished) => {
+                    return self.judge_unfinished(unfinished, new, Succession::Unknown, source);
+                }
+                None => new.is_repeat = true,
+            }
+        }
+        let Some(unfinished) = journal.unfinished_run_at(&new.path)? else {
+            return Ok(Identification::Run(new));
+        };
+        let succession = source.succession(&unfinished, claimed)?;
+        if succession == Succession::Unrelated && self.earlier == Earlier::Check {
+            return Ok(Identification::Run(new));
+        }
+        self.judge_unfinished(unfinished, new, succession, source)
+    }
+
+    /// Of the runs with this input's content, of which `twin` is the latest, the one that stands for it.
+    fn find_own_run(&self, twin: Run, new: &Run, known_by: KnownBy) -> JobResult<Option<Run>> {
+        let journal = &self.context.journal;
+        if let Some(item) = &new.item
+            && let Some(run) = journal.run_of_item(&new.content_hash, item)?
+        {
+            return Ok(Some(run));
+        }
+        match known_by {
+            KnownBy::Id => Ok(None),
+            KnownBy::Content if self.uses_input_name => {
+                journal.run_of_name(&new.content_hash, new.name())
+            }
+            KnownBy::Content => Ok(Some(twin)),
+        }
+    }
+
+    fn judge_done(
+        &self,
+        done: Box<Run>,
+        new: Run,
+        source: &dyn ItemSource,
+    ) -> JobResult<Identification> {
+        let accepts_duplicates = self.context.settings().input.duplicates == Duplicates::Accept;
+        Ok(match source.repetition(&done, &new)? {
+            Repetition::New => Identification::Run(Run { is_repeat: true, ..new }),
+            _ if self.earlier == Earlier::Restart => self.replace(&done, new, source)?,
+            Repetition::SameItem => Identification::Done(done),
+            Repetition::Duplicate if accepts_duplicates => {
+                Identification::Run(Run { is_repeat: true, ..new })
+            }
+            Repetition::Duplicate => Identification::Duplicate { done: done.into(), unread: new },
         })
     }
 
-    fn abandon(&self, earlier_run: &Run, kind: RunKind) -> JobResult<()> {
-        let context = &self.context;
-        context.journal.abandon_run(earlier_run.id)?;
-        // A corrected file adds to the output files that the files given with it have begun.
-        let is_correction = kind == RunKind::File && self.earlier != Earlier::Restart;
-        if is_correction && context.session.get().is_none() {
-            context.session.set(Some(earlier_run.session));
+    pub(super) fn judge_unfinished(
+        &self,
+        earlier: Run,
+        new: Run,
+        succession: Succession,
+        source: &dyn ItemSource,
+    ) -> JobResult<Identification> {
+        if self.earlier == Earlier::Restart {
+            return self.replace(&earlier, new, source);
         }
-        Ok(())
+        let is_same_input = earlier.content_hash == new.content_hash;
+        let is_same_profile = earlier.fingerprint == new.fingerprint;
+        if is_same_input && is_same_profile {
+            return Ok(Identification::Run(resumed(earlier, new)));
+        }
+        if !self.context.journal.has_committed(earlier.id)? {
+            return self.replace(&earlier, new, source);
+        }
+
+        let change = if !is_same_input && succession != Succession::Mended {
+            Some(RunChange::Input)
+        } else if !is_same_profile && !self.has_only_moved_outputs(&earlier) {
+            Some(RunChange::Profile)
+        } else {
+            None
+        };
+        let new = match change {
+            // The keys that the run has given are made from its fingerprint.
+            None => Run { fingerprint: earlier.fingerprint.clone(), ..new },
+            Some(_) if self.earlier == Earlier::Resume => new,
+            Some(change) => {
+                let refusal = InputRefusal::Changed { change, run: earlier.id };
+                return Ok(Identification::Refused { refusal, unread: new });
+            }
+        };
+        // The input is read from its start, and each output skips what it has committed.
+        Ok(Identification::Run(Run { checkpoint: Checkpoint::default(), ..resumed(earlier, new) }))
+    }
+
+    /// Whether the profile differs from the run's only by outputs that were added, removed or moved.
+    fn has_only_moved_outputs(&self, earlier: &Run) -> bool {
+        let present: Vec<_> = self.outputs.iter().map(|output| output.identity.clone()).collect();
+        let matches = match_outputs(&earlier.outputs, &present);
+        let are_unchanged = present.iter().zip(matches).all(|(output, old)| {
+            old.is_none_or(|old| earlier.outputs[old].settings == output.settings)
+        });
+        earlier.reading == self.fingerprint.reading && !earlier.outputs.is_empty() && are_unchanged
+    }
+
+    /// Lets a new run take the place of an earlier one.
+    fn replace(
+        &self,
+        earlier: &Run,
+        new: Run,
+        source: &dyn ItemSource,
+    ) -> JobResult<Identification> {
+        let context = &self.context;
+        context.journal.abandon_run(earlier.id)?;
+        // A corrected file adds to the output files that the files given with it have begun.
+        let is_correction = !source.is_standing() && self.earlier != Earlier::Restart;
+        if is_correction && context.session.get().is_none() {
+            context.session.set(Some(earlier.session));
+        }
+        Ok(Identification::Run(Run { is_repeat: new.is_repeat || earlier.is_repeat, ..new }))
     }
 }
 
 /// The earlier run, with the input and the profile as they are now.
-fn resumed(earlier_run: Run, new_run: Run) -> Run {
-    let Run { path, content_hash, fingerprint, .. } = new_run;
-    Run { path, content_hash, fingerprint, ..earlier_run }
+fn resumed(earlier: Run, new: Run) -> Run {
+    let Run { path, content_hash, fingerprint, reading, item, .. } = new;
+    Run { path, content_hash, fingerprint, reading, item, ..earlier }
 }

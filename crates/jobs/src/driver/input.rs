@@ -1,126 +1,200 @@
-//! Takes one input from its identification to its source's cleanup call.
+//! Takes one input from its identification to its release.
 
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
-
-use recordmill_settings::Commit;
+use std::path::Path;
 
 use super::Driver;
-use super::cleanup::{SourceCleanup, cleanup_scope};
-use super::identify::{Identification, InputRefusal};
-use crate::adapters::{Item, Outcome, Source};
-use crate::error::JobResult;
+use super::identify::Identification;
+use crate::adapters::Outcome;
+use crate::clock::backoff;
+use crate::error::{JobResult, Recovery};
 use crate::event::EventName;
 use crate::journal::Run;
-use crate::run_state::{RunKind, RunState};
+use crate::run_state::RunState;
+use crate::runner::RunEnd;
+use crate::sources::{ClaimedItem, ItemSource};
+
+/// Whether the job takes further inputs. It ends if an output stays away, since they would fare alike.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    GoOn,
+    End,
+}
 
 impl Driver {
-    /// Runs one input, unless it is done, and acknowledges it.
-    ///
-    /// `kind` is that of the input's source, and `cleanup_source` gets the cleanup call.
     pub(super) fn process_input(
-        &mut self,
-        item: &Item,
-        kind: RunKind,
-        cleanup_source: Option<&mut (dyn Source + '_)>,
-    ) -> JobResult<()> {
-        let context = Rc::clone(&self.context);
-        let mut run = match self.identify(item, kind)? {
-            Identification::Run(run) => *run,
-            Identification::Refused(refusal) => {
-                return self.refuse(item, kind, &refusal, cleanup_source);
+        &self,
+        claimed: &ClaimedItem,
+        identification: Identification,
+        source: &mut dyn ItemSource,
+    ) -> JobResult<Flow> {
+        let context = &self.context;
+        let mut path = claimed.item.path.clone();
+        let run = match identification {
+            Identification::Run(mut run) => {
+                if run.has_committed || run.state == RunState::Running && run.is_in_journal() {
+                    let message =
+                        format!("{}: goes on after record {}", run.input, run.checkpoint.ordinal);
+                    context.log(EventName::Resumed, Some(run.id), message);
+                }
+                context.journal.unsynced_transaction(|| self.start_input_run(&mut run, source))?;
+                path = source.start(claimed, &run)?;
+                run
+            }
+            Identification::Done(run) => {
+                self.log_skipped(claimed, &run);
+                run
+            }
+            Identification::Duplicate { done, unread } => {
+                let reason = self.log_skipped(claimed, &done);
+                self.note_unread(claimed, unread, RunState::Skipped, &reason)?;
+                *done
+            }
+            Identification::Refused { refusal, unread } => {
+                context.log(EventName::Refused, None, format!("{}: {refusal}", unread.input));
+                self.note_unread(claimed, unread, RunState::Refused, &refusal.to_string())?;
+                self.summary.borrow_mut().failed += 1;
+                source.release(claimed, None, Outcome::Failure)?;
+                return Ok(Flow::GoOn);
             }
         };
-        let is_done = run.state == RunState::Done;
-        let path = if is_done {
-            self.note_skipped(item, &run);
-            item.path.clone()
-        } else {
-            self.start_input_run(item, kind, &mut run)?
-        };
-        if kind == RunKind::File {
-            context.session.set(Some(run.session));
-        }
+        self.join_session(&run, source);
 
-        let run_id = run.id;
-        let content_hash = run.content_hash.clone();
-        let mut cleanup = SourceCleanup::new(&context, item, kind, cleanup_source, &run);
-        cleanup.end_scope(Commit::Write)?;
-        let mut outcome = Outcome::Success;
-        if !is_done {
-            outcome = self.read_and_count(run, &path, kind, &mut cleanup)?;
+        let end = self.run_with_retries(&run, &path, claimed, source)?;
+        self.summary.borrow_mut().rejected += end.rejected;
+        self.end_input(claimed, &run, end.outcome, source)?;
+        if end.recovery() == Recovery::None || context.is_stopped() {
+            return Ok(Flow::GoOn);
         }
-        // A skipped input is acknowledged too, in case the process died just before this step.
-        if outcome == Outcome::Success {
-            outcome = self.acknowledge(run_id, &path)?;
-        }
-        cleanup.call(outcome)?;
-        context.journal.release_kept_input(&content_hash)
+        self.summary.borrow_mut().failed += u64::from(source.is_standing());
+        Ok(Flow::End)
     }
 
-    fn refuse(
-        &mut self,
-        item: &Item,
-        kind: RunKind,
-        refusal: &InputRefusal,
-        cleanup_source: Option<&mut (dyn Source + '_)>,
-    ) -> JobResult<()> {
-        self.context.log(EventName::Refused, None, format!("{}: {refusal}", item.name));
-        self.summary.failed += 1;
-        if let Some(source) = cleanup_source {
-            // A failure could run `input.after` on rows that were never delivered.
-            let outcome = if kind == RunKind::Query { Outcome::Stopped } else { Outcome::Failure };
-            source.cleanup(item, outcome)?;
-        }
+    /// The caller holds the transaction.
+    pub(super) fn start_input_run(&self, run: &mut Run, source: &dyn ItemSource) -> JobResult<()> {
+        let context = &self.context;
+        context.journal.start_run(run, context.session.get(), context.now())?;
+        self.join_session(run, source);
         Ok(())
     }
 
-    fn note_skipped(&mut self, item: &Item, run: &Run) {
-        let profile_note =
-            if run.fingerprint == self.fingerprint { "" } else { ", with an earlier profile" };
-        let message = format!(
-            "{}: already done in run {}{profile_note}, and skipped; --restart delivers it again",
-            item.name, run.id
-        );
-        self.context.log(EventName::Skipped, Some(run.id), message);
-        self.summary.skipped += 1;
+    /// The files of one call add to each other's output files.
+    fn join_session(&self, run: &Run, source: &dyn ItemSource) {
+        if !source.is_standing() {
+            self.context.session.set(Some(run.session));
+        }
     }
 
-    /// Starts or resumes the run in the journal, and returns the file to read.
-    fn start_input_run(&self, item: &Item, kind: RunKind, run: &mut Run) -> JobResult<PathBuf> {
-        let context = &self.context;
-        let is_resumed = run.is_in_journal();
-        context.start_run(run, context.session.get())?;
-        if is_resumed {
-            let message = format!("{}: goes on after record {}", item.name, run.checkpoint.ordinal);
-            context.log(EventName::Resumed, Some(run.id), message);
-        }
-        let source_keeps_input =
-            kind != RunKind::Query && cleanup_scope(context, kind) == Commit::Run;
-        if source_keeps_input {
-            return Ok(item.path.clone());
-        }
-        let copy = context.journal.keep_input(&run.content_hash, &item.path)?;
-        context.journal.save_cleanup_state(run)?;
-        Ok(copy)
-    }
-
-    /// Reads the input, and adds its outcome to the summary.
-    fn read_and_count(
-        &mut self,
-        run: Run,
+    /// Runs the input until it has ended for another reason than an output that is away.
+    fn run_with_retries(
+        &self,
+        run: &Run,
         path: &Path,
-        kind: RunKind,
-        cleanup: &mut SourceCleanup<'_, '_>,
-    ) -> JobResult<Outcome> {
-        let outcome = self.read_input(run, path, &mut || cleanup.end_scope(Commit::Chunk))?;
-        match outcome {
-            Outcome::Success => self.summary.done += 1,
-            Outcome::Failure => self.summary.failed += 1,
-            // Other sources offer the input again by themselves, but a file must be named again.
-            Outcome::Stopped if kind == RunKind::File => self.summary.failed += 1,
-            Outcome::Stopped => {}
+        claimed: &ClaimedItem,
+        source: &mut dyn ItemSource,
+    ) -> JobResult<RunEnd> {
+        let context = &self.context;
+        let retry = &context.settings().retry;
+        let mut run = run.clone();
+        let mut failures = 0_u32;
+        loop {
+            let end =
+                self.attempt(run.clone(), path, &mut || source.end_first_chunk(claimed, &run))?;
+            let Some(failure) = end.failure.as_ref().filter(|_| !context.is_stopped()) else {
+                return Ok(end);
+            };
+            let reason = format!("{}: {}", run.input, failure.reason);
+            match failure.recovery() {
+                Recovery::None => return Ok(end),
+                Recovery::AtOnce => {}
+                Recovery::Later => {
+                    failures = failures.saturating_add(1);
+                    if failures >= retry.attempts.get() && !self.is_watching(source) {
+                        let message = format!("{reason}; run the job again later");
+                        context.log(EventName::Failed, Some(run.id), message);
+                        return Ok(end);
+                    }
+                    let delay = backoff(retry, failures);
+                    context.log(
+                        EventName::Retry,
+                        Some(run.id),
+                        format!("{reason}; it is tried again in {delay:?}"),
+                    );
+                    context.timer.sleep(delay);
+                    context.outbox.send_due()?;
+                }
+            }
+            if context.is_stopped() {
+                return Ok(end);
+            }
+            run = context.journal.run_by_id(run.id)?.unwrap_or(run);
+            if run.state != RunState::Done {
+                context.start_run(&mut run, None)?;
+            }
         }
-        Ok(outcome)
+    }
+
+    /// Counts the input's outcome, and releases it. `run` is as it was before the input was read.
+    pub(super) fn end_input(
+        &self,
+        claimed: &ClaimedItem,
+        run: &Run,
+        outcome: Outcome,
+        source: &mut dyn ItemSource,
+    ) -> JobResult<()> {
+        let mut summary = self.summary.borrow_mut();
+        match outcome {
+            Outcome::Success if run.state == RunState::Done => summary.skipped += 1,
+            Outcome::Success => summary.done += 1,
+            Outcome::Failure => summary.failed += 1,
+            // A standing source offers the input again by itself, but a file must be named again.
+            Outcome::Stopped => summary.failed += u64::from(!source.is_standing()),
+        }
+        source.release(claimed, Some(run).filter(|run| run.is_in_journal()), outcome)?;
+        self.context.journal.release_kept_input(&run.content_hash)
+    }
+
+    pub(super) fn leave_unread(
+        &self,
+        claimed: &ClaimedItem,
+        source: &mut dyn ItemSource,
+    ) -> JobResult<Flow> {
+        source.release(claimed, None, Outcome::Stopped)?;
+        Ok(Flow::End)
+    }
+
+    /// Returns the reason.
+    fn log_skipped(&self, claimed: &ClaimedItem, done: &Run) -> String {
+        let is_same_profile = done.fingerprint == self.fingerprint.whole;
+        let profile_note = if is_same_profile { "" } else { ", with an earlier profile" };
+        let reason = format!("already done in run {} as {}{profile_note}", done.id, done.input);
+        let message =
+            format!("{}: {reason}, and skipped; --restart delivers it again", claimed.item.name);
+        self.context.log(EventName::Skipped, Some(done.id), message);
+        reason
+    }
+
+    /// Enters an input that is not read, so that `status` shows it and `replay --run` can deliver it.
+    fn note_unread(
+        &self,
+        claimed: &ClaimedItem,
+        mut run: Run,
+        state: RunState,
+        reason: &str,
+    ) -> JobResult<()> {
+        let context = &self.context;
+        let journal = &context.journal;
+        if !claimed.outlasts_release && !run.content_hash.is_empty() {
+            journal.keep_input(&run.content_hash, &claimed.item.path)?;
+        }
+        // A named file or a query can give the same again and again.
+        let earlier =
+            if claimed.item.id.is_none() { journal.unread_run_like(&run, state)? } else { None };
+        journal.unsynced_transaction(|| {
+            match earlier {
+                Some(earlier) => run.id = earlier.id,
+                None => journal.start_run(&mut run, context.session.get(), context.now())?,
+            }
+            journal.end_run(run.id, state, Some(reason), context.now())
+        })
     }
 }

@@ -7,15 +7,16 @@ use std::path::Path;
 
 use recordmill_core::counted;
 use recordmill_engine::transform::{RecordBatch, RecordMeta};
+use recordmill_partners::ack::SoundParts;
 use recordmill_settings::Split;
 
 use super::Driver;
-use super::records::RecordCursor;
+use super::records::{RecordCursor, open_reader};
 use crate::adapters::Outcome;
-use crate::error::JobResult;
+use crate::error::{JobResult, Recovery};
 use crate::journal::{Checkpoint, Run};
 use crate::run_state::{RunKind, RunState};
-use crate::runner::{InputExtent, Runner, final_event, final_state};
+use crate::runner::{Failure, InputExtent, RunEnd, Runner};
 
 /// The place of a part's first record.
 struct PartStart {
@@ -51,13 +52,18 @@ struct SplitInput<'a> {
     /// How many parts have begun, those before the checkpoint included.
     parts: u64,
     failed_parts: u64,
+    /// Whether an acknowledgement would accept a part that has failed.
+    has_sound_failed_part: bool,
+    /// The failure of a part that is to be tried again. The parts after it wait.
+    passing_failure: Option<Failure>,
+    rejected: u64,
     /// How many of the input's errors have been charged to a part.
     charged_errors: u64,
 }
 
 impl SplitInput<'_> {
     /// What is wrong with the part that ends at the cursor.
-    fn take_fault(&mut self, cursor: &RecordCursor<'_>) -> Option<String> {
+    fn take_fault(&mut self, cursor: &RecordCursor<'_>) -> Option<Failure> {
         // An error in an envelope is that of its interchange, but of none of its messages.
         if self.split == Split::Message {
             return cursor.read_error();
@@ -74,32 +80,39 @@ impl SplitInput<'_> {
 }
 
 impl Driver {
-    pub(super) fn read_parts(
-        &mut self,
-        parent: Run,
-        path: &Path,
-        cursor: &mut RecordCursor<'_>,
-        split: Split,
-    ) -> JobResult<Outcome> {
-        let parts = parent.checkpoint.parts;
-        let mut input =
-            SplitInput { parent, path, split, parts, failed_parts: 0, charged_errors: 0 };
-        while let Some((batch, meta)) = cursor.peek() {
+    pub(super) fn read_parts(&self, parent: Run, path: &Path, split: Split) -> JobResult<RunEnd> {
+        let context = &self.context;
+        let mut reader = open_reader(context, &parent, path)?;
+        let mut cursor = RecordCursor::new(context, &mut reader, &parent, path, None);
+        let mut input = SplitInput {
+            parts: parent.checkpoint.parts,
+            parent,
+            path,
+            split,
+            failed_parts: 0,
+            has_sound_failed_part: false,
+            passing_failure: None,
+            rejected: 0,
+            charged_errors: 0,
+        };
+        while input.passing_failure.is_none()
+            && let Some((batch, [meta, ..])) = cursor.peek()
+        {
             if input.failed_parts == 0 && input.parts > input.parent.checkpoint.parts {
                 input.parent.checkpoint = checkpoint_before(batch, meta, input.parts);
-                let journal = &self.context.journal;
+                let journal = &context.journal;
                 journal.unsynced_transaction(|| journal.save_checkpoint(&input.parent))?;
             }
             let start = PartStart::at(batch, meta);
             input.parts += 1;
-            self.read_part(&mut input, &start, cursor)?;
+            self.read_part(&mut input, &start, &mut cursor)?;
         }
-        self.end_split_input(&input, cursor)
+        self.end_split_input(&input, &cursor)
     }
 
     /// Moves the cursor past one part, and runs the part unless it is done.
     fn read_part(
-        &mut self,
+        &self,
         input: &mut SplitInput<'_>,
         start: &PartStart,
         cursor: &mut RecordCursor<'_>,
@@ -111,61 +124,85 @@ impl Driver {
         let mut runner = None;
         if run.state != RunState::Done {
             context.start_run(&mut run, Some(input.parent.session))?;
-            runner = Some(Runner::new(context, &mut self.outputs, run, Some(input.path))?);
+            runner = Some(Runner::new(context, &self.outputs, run, Some(input.path))?);
         }
 
         let mut extent = InputExtent::Partial;
-        while let Some((batch, meta)) = cursor.peek() {
-            if !start.includes(batch, meta, input.split) {
+        while let Some((batch, records)) = cursor.peek() {
+            let len =
+                records.iter().take_while(|meta| start.includes(batch, meta, input.split)).count();
+            if len == 0 {
                 extent = InputExtent::Whole;
                 break;
             }
-            if let Some(runner) = &mut runner
-                && !runner.is_halted()
-                && meta.ordinal > committed_ordinal
-            {
-                runner.take_record(batch, meta)?;
+            let committed =
+                records[..len].partition_point(|meta| meta.ordinal <= committed_ordinal);
+            if let Some(runner) = &mut runner {
+                runner.take_records(batch, &records[committed..len])?;
             }
-            cursor.advance();
+            // After a stop, the cursor must still show that there is more.
+            if context.is_stopped() {
+                break;
+            }
+            cursor.advance(len);
         }
         if cursor.is_at_end() {
             extent = InputExtent::Whole;
         }
 
         let fault = input.take_fault(cursor);
-        if let Some(runner) = runner {
-            self.summary.rejected += runner.rejected_records();
-            if runner.finish(extent, fault)? != Outcome::Success {
-                input.failed_parts += 1;
-            }
+        let is_sound = fault.is_none();
+        let Some(runner) = runner else { return Ok(()) };
+        let end = runner.finish(extent, fault)?;
+        input.rejected += end.rejected;
+        if end.recovery() != Recovery::None {
+            input.passing_failure = end.failure;
+        } else if end.outcome != Outcome::Success {
+            input.failed_parts += 1;
+            input.has_sound_failed_part |= is_sound;
         }
         Ok(())
     }
 
-    /// Ends the input's own run.
+    /// Acknowledges the input, and ends its own run.
     fn end_split_input(
         &self,
         input: &SplitInput<'_>,
         cursor: &RecordCursor<'_>,
-    ) -> JobResult<Outcome> {
-        let parts = counted(input.parts, "part");
-        let mut fault = cursor.input_fault(input.charged_errors);
-        if fault.is_none() && input.failed_parts > 0 {
-            fault = Some(format!("{} of {parts} failed", input.failed_parts));
-        }
-        let outcome = if cursor.has_more() {
-            Outcome::Stopped
-        } else if fault.is_some() {
-            Outcome::Failure
-        } else {
-            Outcome::Success
-        };
+    ) -> JobResult<RunEnd> {
         let context = &self.context;
         let run = &input.parent;
-        context.journal.end_run(run.id, final_state(outcome), fault.as_deref(), context.now())?;
-        let message = format!("{}: {}", run.input, fault.unwrap_or(parts));
-        context.log(final_event(outcome), Some(run.id), message);
-        Ok(outcome)
+        let parts = counted(input.parts, "part");
+        let mut end = RunEnd {
+            outcome: Outcome::Stopped,
+            failure: input.passing_failure.clone(),
+            rejected: input.rejected,
+        };
+        if end.failure.is_none() && !cursor.has_more() {
+            end.failure = cursor.input_fault(input.charged_errors);
+            // The faults of the interchanges that have failed make their answers reject them.
+            if end.failure.is_none() && !input.has_sound_failed_part {
+                let answered = self.acknowledge_alone(run, input.path, SoundParts::Accept)?;
+                end = RunEnd { rejected: input.rejected, ..answered };
+            } else {
+                end.outcome = Outcome::Failure;
+            }
+            if end.failure.is_none() && input.failed_parts > 0 {
+                end.outcome = Outcome::Failure;
+                end.failure =
+                    Some(Failure::of_job(format!("{} of {parts} failed", input.failed_parts)));
+            }
+        }
+        let reason = end.failure.as_ref().map(|failure| &*failure.reason);
+        context.journal.end_run(run.id, end.state(), reason, context.now())?;
+        if let Some(event) = end.event() {
+            context.log(
+                event,
+                Some(run.id),
+                format!("{}: {}", run.input, reason.unwrap_or(&parts)),
+            );
+        }
+        Ok(end)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Opens a run's input, and steps through its mapped records one by one.
+//! Opens a run's input, and steps through its mapped records.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -14,25 +14,27 @@ use recordmill_engine::{Input, Reader, Severity};
 
 use crate::clock::unix_millis;
 use crate::context::JobContext;
+use crate::error::JobResult;
 use crate::journal::Run;
 use crate::run_state::RunKind;
+use crate::runner::{Failure, FailureCause};
 
 /// How many diagnostics of one code and input are logged. The journal has every rejected record.
 const MAX_LOGGED_PER_CODE: u64 = 5;
 
-/// Makes the reader of a run's input, which lies at `path`. Its diagnostics go to the job's log.
-pub(super) fn open_reader(context: &JobContext, run: &Run, path: &Path) -> Reader {
-    let settings = &context.settings().input;
-    let has_query = settings.query.is_some() && settings.url.is_some();
-    let source = if has_query && run.kind != RunKind::File {
-        InputSource::Rows(path.into())
-    } else {
-        InputSource::File(path.into())
-    };
-    let input = Input { name: run.input.clone(), source };
-    let mut reader = Reader::from_compiled(vec![input], &context.compiled);
+/// A run's input, which lies at `path`.
+pub(super) fn input_of(context: &JobContext, run: &Run, path: &Path) -> JobResult<Input> {
+    let is_rows = context.journal.root_of(run)?.kind.has_rows();
+    let source =
+        if is_rows { InputSource::Rows(path.into()) } else { InputSource::File(path.into()) };
+    Ok(Input { name: run.input.clone(), source })
+}
+
+/// Makes the reader of a run's input. Its diagnostics go to the job's log.
+pub(super) fn open_reader(context: &JobContext, run: &Run, path: &Path) -> JobResult<Reader> {
+    let mut reader = Reader::from_compiled(vec![input_of(context, run, path)?], &context.compiled);
     log_diagnostics(&mut reader, context, run);
-    reader
+    Ok(reader)
 }
 
 fn log_diagnostics(reader: &mut Reader, context: &JobContext, run: &Run) {
@@ -89,10 +91,10 @@ impl<'a> RecordCursor<'a> {
         Self { context, stage, batch: None, position: 0, read_error: None }
     }
 
-    /// The record at the cursor. There is none at the end, after an error, or once the job is asked
+    /// The rest of the batch at the cursor. There is none at the end, after an error, or once the job is asked
     /// to stop.
     #[inline]
-    pub fn peek(&mut self) -> Option<(&RecordBatch, &RecordMeta)> {
+    pub fn peek(&mut self) -> Option<(&RecordBatch, &[RecordMeta])> {
         while self.batch.as_ref().is_none_or(|batch| self.position == batch.metas.len()) {
             if self.read_error.is_some() {
                 return None;
@@ -109,13 +111,12 @@ impl<'a> RecordCursor<'a> {
             return None;
         }
         let batch = self.batch.as_deref()?;
-        Some((batch, &batch.metas[self.position]))
+        Some((batch, &batch.metas[self.position..]))
     }
 
-    /// Moves past the record that `peek` has given.
-    #[inline]
-    pub fn advance(&mut self) {
-        self.position += 1;
+    /// Moves past some of the records that `peek` has given.
+    pub fn advance(&mut self, count: usize) {
+        self.position += count;
     }
 
     /// After `peek`: whether a record stands at the cursor, even if a stop hides it.
@@ -129,8 +130,8 @@ impl<'a> RecordCursor<'a> {
     }
 
     /// Why reading could not go on.
-    pub fn read_error(&self) -> Option<String> {
-        self.read_error.clone()
+    pub fn read_error(&self) -> Option<Failure> {
+        self.read_error.as_ref().map(Failure::of_job)
     }
 
     /// After `peek`: how many errors before the cursor belong to the input, and not to a record.
@@ -142,7 +143,7 @@ impl<'a> RecordCursor<'a> {
     }
 
     /// After `peek`: what is wrong with the input as a whole, apart from its first `known_errors`.
-    pub fn input_fault(&self, known_errors: u64) -> Option<String> {
+    pub fn input_fault(&self, known_errors: u64) -> Option<Failure> {
         if self.read_error.is_some() {
             return self.read_error();
         }
@@ -162,6 +163,6 @@ impl<'a> RecordCursor<'a> {
         {
             fault += &format!(", the last at line {}: {}", last.line, last.message);
         }
-        Some(fault)
+        Some(Failure { reason: fault, cause: FailureCause::Data })
     }
 }

@@ -1,18 +1,21 @@
 //! Sends rejected records through the profile as it is now, from the kept copies of their inputs.
 
-use std::path::Path;
-use std::rc::Rc;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
+use recordmill_core::counted;
 use recordmill_engine::read::RecordPlace;
 
 use super::Driver;
-use crate::adapters::{Item, Outcome};
-use crate::error::JobResult;
-use crate::journal::{Checkpoint, OpenReject, Run};
+use super::identify::Identification;
+use crate::adapters::Outcome;
+use crate::bucket::MessageBucket;
+use crate::error::{JobError, JobResult};
+use crate::event::EventName;
+use crate::hash::hash_file;
+use crate::journal::{Checkpoint, OpenReject, ReplaySelection, Run};
 use crate::run_state::{RunKind, RunState};
-
-/// The highest ordinal that SQLite can compare with.
-const MAX_ORDINAL: u64 = i64::MAX as u64;
+use crate::sources::{ClaimedItem, NoSource, QuerySource, Succession};
 
 /// Picks the records of an input that stand for its rejects.
 ///
@@ -54,12 +57,88 @@ impl RejectMatcher {
 }
 
 impl Driver {
-    /// Sends the dead letters again, then the failed inputs that only the journal has, and the
-    /// rejects.
-    pub fn replay(&mut self) -> JobResult<()> {
-        let context = Rc::clone(&self.context);
+    /// Sends again the failed batches, the failed inputs that only the journal has, and all rejects.
+    pub fn replay_all(&self) -> JobResult<()> {
+        self.with_bucket(MessageBucket::retry_failed_batches)?;
+        self.replay_where(|_| Ok(true))
+    }
+
+    /// Delivers what one run has not: all its input if that was skipped or refused, and else the rest.
+    pub fn replay_run(&self, id: u64) -> JobResult<()> {
+        let journal = &self.context.journal;
+        let run = journal.run_by_id(id)?.ok_or(JobError::UnknownRun(id))?;
+        if run.kind == RunKind::Batch {
+            return self.with_bucket(MessageBucket::retry_failed_batches);
+        }
+        let root = journal.root_of(&run)?;
+        match root.state {
+            RunState::Abandoned => return Err(JobError::AbandonedRun(root.id)),
+            RunState::Skipped | RunState::Refused => {
+                let claimed = ClaimedItem::of_run(&root, self.input_file(&root)?);
+                let new = Run {
+                    id: root.id,
+                    is_repeat: true,
+                    session: root.session,
+                    ..self.new_run(&claimed, &root.content_hash)
+                };
+                return self
+                    .process_input(&claimed, Identification::Run(new), &mut NoSource)
+                    .map(drop);
+            }
+            RunState::Running | RunState::Stopped | RunState::Failed => {
+                self.rerun(&root, self.input_file(&root)?)?
+            }
+            RunState::Done if run.kind == RunKind::Ack => {
+                let claimed = ClaimedItem::of_run(&root, self.input_file(&root)?);
+                self.process_input(&claimed, Identification::Done(root.clone()), &mut NoSource)?;
+            }
+            RunState::Done => {}
+        }
+        if root.state != RunState::Done {
+            // What the run has just rejected waits for the next call.
+            return Ok(());
+        }
+        self.replay_where(|other| Ok(journal.root_of(other)?.id == root.id))
+    }
+
+    /// Delivers one rejected record, or the record in the file `mended` in its place.
+    pub fn replay_reject(&self, id: u64, mended: Option<&Path>) -> JobResult<()> {
+        let journal = &self.context.journal;
+        let parent = journal.run_of_reject(id)?.ok_or(JobError::UnknownReject(id))?;
+        let is_open = || {
+            Ok::<_, JobError>(
+                journal.open_rejects(parent.id)?.into_iter().find(|reject| reject.id == id),
+            )
+        };
+        is_open()?.ok_or(JobError::ClosedReject(id))?;
+        if !self.finish_open_replay(&parent)? {
+            return Ok(());
+        }
+        let Some(reject) = is_open()? else { return Ok(()) };
+        if reject.ordinal > last_replayable_ordinal(&parent) {
+            return Err(JobError::RejectOfUnfinishedRun { reject: id, run: parent.id });
+        }
+
+        let is_held = journal.held_rows()?.iter().any(|row| row.reject == id);
+        let run = match mended {
+            Some(mended) => self.mended_run(&parent, &reject, mended)?,
+            None if is_held => return self.query_again(HashSet::from([id])),
+            None => Run {
+                selection: ReplaySelection::One { reject: id },
+                ..parent.child(RunKind::Replay, parent.number)
+            },
+        };
+        if is_held {
+            QuerySource::for_replay(&self.context)?.take_held_rows(id)?;
+        }
+        self.run_replay(&parent, run).map(drop)
+    }
+
+    fn replay_where(&self, is_wanted: impl Fn(&Run) -> JobResult<bool>) -> JobResult<()> {
+        let context = &self.context;
         let journal = &context.journal;
-        self.retry_dead_letters()?;
+        let held_rows = journal.held_rows()?;
+        let mut held_rejects = HashSet::new();
         // What this call rejects again belongs to later runs, and waits for the next call.
         let last_id = journal.last_run_id()?;
         let mut previous_id = 0;
@@ -67,67 +146,151 @@ impl Driver {
             && !context.is_stopped()
         {
             previous_id = run.id;
+            if !is_wanted(&run)? {
+                continue;
+            }
+            held_rejects
+                .extend(held_rows.iter().filter(|row| row.run == run.id).map(|row| row.reject));
             let copy = journal.kept_input_path(&run.content_hash);
             if run.state == RunState::Failed && run.is_cleaned_up && copy.exists() {
-                context.session.set(Some(run.session));
-                self.process_input(&Item::new(&run.input, &copy), run.kind, None)?;
+                self.rerun(&run, copy)?;
             }
-            let current_run = journal.run_by_id(run.id)?.unwrap_or(run);
-            self.replay_rejects(&current_run, &copy)?;
+            let parent = journal.run_by_id(run.id)?.unwrap_or(run);
+            let run = parent.child(RunKind::Replay, parent.number);
+            if self.finish_open_replay(&parent)?
+                && !self.selected_rejects(&parent, &run)?.is_empty()
+            {
+                self.run_replay(&parent, run)?;
+            }
         }
-        self.flush_bucket()
+        if held_rejects.is_empty() { Ok(()) } else { self.query_again(held_rejects) }
     }
 
-    fn replay_rejects(&mut self, parent: &Run, copy: &Path) -> JobResult<()> {
-        let context = Rc::clone(&self.context);
+    /// Rejected rows that are still in their database are replayed by running the query.
+    fn query_again(&self, rejects: HashSet<u64>) -> JobResult<()> {
+        self.serve(&mut QuerySource::for_replay(&self.context)?)?;
+        let held_rows = self.context.journal.held_rows()?;
+        let still_open: HashSet<_> =
+            held_rows.iter().map(|row| row.reject).filter(|id| rejects.contains(id)).collect();
+        if !still_open.is_empty() {
+            let records = counted(still_open.len() as u64, "rejected record");
+            let message =
+                format!("the query has not given {records} again; `recordmill dismiss` closes one");
+            self.context.log(EventName::After, None, message);
+            self.summary.borrow_mut().rejected += still_open.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// The journal's copy of a run's input, or else the file that it was read from.
+    fn input_file(&self, run: &Run) -> JobResult<PathBuf> {
+        let copy = self.context.journal.kept_input_path(&run.content_hash);
+        let original = PathBuf::from(&run.path);
+        if copy.is_file() {
+            Ok(copy)
+        } else if hash_file(&original).is_ok_and(|hash| hash == run.content_hash) {
+            Ok(original)
+        } else {
+            Err(JobError::InputGone(run.id))
+        }
+    }
+
+    /// Goes on with an unfinished run of an input.
+    fn rerun(&self, run: &Run, path: PathBuf) -> JobResult<()> {
+        self.context.session.set(Some(run.session));
+        let claimed = ClaimedItem::of_run(run, path);
+        let new =
+            Run { is_cleaned_up: run.is_cleaned_up, ..self.new_run(&claimed, &run.content_hash) };
+        let identification =
+            self.judge_unfinished(run.clone(), new, Succession::Unknown, &NoSource)?;
+        self.process_input(&claimed, identification, &mut NoSource).map(drop)
+    }
+
+    /// Goes on with the replay that an earlier call has left. Returns whether none is left now.
+    ///
+    /// Its outputs have passed all records up to some ordinal, so it cannot take other rejects.
+    fn finish_open_replay(&self, parent: &Run) -> JobResult<bool> {
+        let journal = &self.context.journal;
+        match journal.open_replay_run(parent.id)? {
+            Some(run) if run.has_committed => self.run_replay(parent, run),
+            Some(run) => journal.abandon_run(run.id).map(|()| true),
+            None => Ok(true),
+        }
+    }
+
+    /// The open rejects of `parent` that `run` is for.
+    fn selected_rejects(&self, parent: &Run, run: &Run) -> JobResult<Vec<OpenReject>> {
+        let journal = &self.context.journal;
+        let mut rejects = journal.open_rejects(parent.id)?;
+        match &run.selection {
+            ReplaySelection::All => {
+                let held: HashSet<_> = journal.held_rows()?.iter().map(|row| row.reject).collect();
+                let last_ordinal = last_replayable_ordinal(parent);
+                rejects
+                    .retain(|reject| reject.ordinal <= last_ordinal && !held.contains(&reject.id));
+            }
+            ReplaySelection::One { reject: id } => rejects.retain(|reject| reject.id == *id),
+            ReplaySelection::Mended { reject: id, bytes } => {
+                rejects.retain(|reject| reject.id == *id);
+                for reject in &mut rejects {
+                    reject.document = 0;
+                    reject.start = bytes.start;
+                    reject.end = bytes.end;
+                }
+            }
+        }
+        Ok(rejects)
+    }
+
+    /// Returns whether the replay is done.
+    fn run_replay(&self, parent: &Run, mut run: Run) -> JobResult<bool> {
+        let context = &self.context;
         let journal = &context.journal;
-        let last_ordinal = match parent.state {
-            RunState::Done => MAX_ORDINAL,
-            // The later records of a failed run get their turn when it is run again.
-            RunState::Failed => parent.furthest_committed(),
-            RunState::Running | RunState::Stopped | RunState::Abandoned => 0,
-        };
-        let rejects = journal.open_rejects(parent.id, last_ordinal)?;
-        if rejects.is_empty() {
-            return Ok(());
-        }
-        let run = self.start_replay_run(parent)?;
-        let run_id = run.id;
         let was_done = run.state == RunState::Done;
-
-        let mut matcher = RejectMatcher::new(rejects);
-        let filter = Box::new(|document, place| matcher.pick(document, place));
-        if self.read_filtered(run, copy, filter)? != Outcome::Success {
-            self.summary.failed += 1;
-            return Ok(());
+        if !run.is_in_journal() {
+            run.fingerprint.clone_from(&self.fingerprint.whole);
         }
-        if !was_done {
-            self.summary.done += 1;
-        }
-        let matched_ids = matcher.matched_ids();
-        self.summary.rejected += (matcher.rejects.len() - matched_ids.len()) as u64;
-        journal.transaction(|| {
-            for &reject in &matched_ids {
-                journal.mark_replayed(reject)?;
-            }
-            journal.mark_cleaned_up(run_id)
-        })?;
-        journal.release_kept_input(&parent.content_hash)
-    }
-
-    /// Goes on with the replay that an earlier call has left, or begins one.
-    fn start_replay_run(&self, parent: &Run) -> JobResult<Run> {
-        let mut run = match self.context.journal.open_replay_run(parent.id)? {
-            Some(run) => run,
-            None => Run {
-                fingerprint: self.fingerprint.clone(),
-                ..parent.child(RunKind::Replay, parent.number)
-            },
-        };
         // All records are looked at again, to learn which rejects they stand for. The outputs'
         // progress keeps them from being delivered twice.
         run.checkpoint = Checkpoint::default();
-        self.context.start_run(&mut run, Some(parent.session))?;
-        Ok(run)
+        context.start_run(&mut run, Some(parent.session))?;
+
+        let copy = journal.kept_input_path(&run.content_hash);
+        let mut matcher = RejectMatcher::new(self.selected_rejects(parent, &run)?);
+        let filter = Box::new(|document, place| matcher.pick(document, place));
+        let end = self.read_filtered(run.clone(), &copy, filter)?;
+        let mut summary = self.summary.borrow_mut();
+        summary.rejected += end.rejected;
+        if end.outcome != Outcome::Success {
+            if let (None, Some(failure)) = (end.event(), &end.failure) {
+                context.log(
+                    EventName::Failed,
+                    Some(run.id),
+                    format!("{}: {}", run.input, failure.reason),
+                );
+            }
+            summary.failed += 1;
+            return Ok(false);
+        }
+        summary.done += u64::from(!was_done);
+
+        let matched_ids = matcher.matched_ids();
+        summary.rejected += (matcher.rejects.len() - matched_ids.len()) as u64;
+        journal.transaction(|| {
+            matched_ids.iter().try_for_each(|&reject| journal.mark_replayed(reject))?;
+            journal.mark_cleaned_up(run.id)
+        })?;
+        journal.release_kept_input(&run.content_hash)?;
+        journal.release_kept_input(&parent.content_hash)?;
+        Ok(true)
+    }
+}
+
+/// The later rejects of an unfinished run get their turn when it is run again.
+fn last_replayable_ordinal(run: &Run) -> u64 {
+    match run.state {
+        RunState::Done => u64::MAX,
+        RunState::Failed => run.furthest_committed(),
+        _ => 0,
     }
 }

@@ -1,143 +1,109 @@
 //! A job's main loop. It asks the source for inputs, and does the timed work between them.
 
-use std::rc::Rc;
 use std::time::Duration;
 
-use recordmill_settings::OnFailure;
-
 use super::Driver;
-use crate::adapters::{Item, Next, Source};
+use super::group::InputGroup;
+use super::input::Flow;
+use crate::bucket::MessageBucket;
 use crate::clock::millis;
 use crate::error::JobResult;
-use crate::journal::{Run, WATCH_SESSION};
-use crate::run_state::RunKind;
-use crate::sources::BuiltinSource;
+use crate::event::EventName;
+use crate::journal::WATCH_SESSION;
+use crate::sources::{ItemSource, Offer};
 
-/// While the job waits for its source, it looks at the bucket and the dead letters this often.
+/// While the job waits, it looks at the bucket and the outbox this often.
 const TIMED_WORK_INTERVAL: Duration = Duration::from_millis(200);
 
-/// A source that has begun.
-struct ActiveSource<'a> {
-    source: &'a mut dyn Source,
-    kind: RunKind,
-    wants_cleanup: bool,
-    /// Whether the source must not be asked, because it would give half-delivered rows again.
-    is_blocked: bool,
-}
-
 impl Driver {
-    pub fn serve_builtin(&mut self, source: BuiltinSource) -> JobResult<()> {
-        let kind = source.run_kind();
-        let mut source = source.open(&self.context)?;
-        self.serve(source.as_mut(), kind)
-    }
-
     /// Runs the source's inputs, until it has no more or the job is asked to stop.
-    pub fn serve(&mut self, source: &mut dyn Source, kind: RunKind) -> JobResult<()> {
-        let context = Rc::clone(&self.context);
-        let rollback = context.settings().input.on_failure == OnFailure::Rollback;
-        let wants_cleanup = source.begin(rollback)?;
-        let mut active = ActiveSource { source, kind, wants_cleanup, is_blocked: false };
-        if kind != RunKind::File {
+    pub fn serve(&self, source: &mut dyn ItemSource) -> JobResult<()> {
+        let context = &self.context;
+        // Only a job that keeps running tries its dead letters by itself.
+        let mut last_retry = None;
+        if source.is_standing() {
             context.session.set(Some(WATCH_SESSION));
+            last_retry = Some(context.now());
         }
-        self.send_due()?;
-        let mut last_retry = context.now();
-        self.resume_kept_inputs(&mut active)?;
-
-        while !context.is_stopped() {
+        let mut group = InputGroup::default();
+        let mut flow = Flow::GoOn;
+        while flow == Flow::GoOn && !context.is_stopped() {
+            if group.is_empty() && self.wait_for_room(source, &mut last_retry)? == Flow::End {
+                self.summary.borrow_mut().failed += u64::from(!context.is_stopped());
+                break;
+            }
             let mut wait = Duration::ZERO;
-            match self.next_from(&mut active)? {
-                Next::End => break,
-                Next::Wait(duration) => wait = duration,
-                Next::Item(item) if wants_cleanup => {
-                    self.process_input(&item, kind, Some(&mut *active.source))?;
+            match source.next()? {
+                Offer::Item(claimed) => flow = self.take_input(claimed, &mut group, source)?,
+                Offer::Wait(duration) => {
+                    flow = self.run_group(&mut group, source)?;
+                    wait = duration;
                 }
-                Next::Item(item) => self.process_input(&item, kind, None)?,
+                Offer::End => break,
             }
-            self.do_timed_work(wait, kind, &mut last_retry)?;
-            active.is_blocked = false;
-            if kind == RunKind::Query && context.poll_interval().is_some() {
-                self.resume_kept_inputs(&mut active)?;
+            if group.is_empty() && flow == Flow::GoOn {
+                self.do_timed_work(wait, &mut last_retry)?;
             }
         }
-        self.flush_bucket()
+        self.run_group(&mut group, source).map(drop)
     }
 
-    fn next_from(&self, active: &mut ActiveSource<'_>) -> JobResult<Next> {
-        if !active.is_blocked {
-            return Ok(active.source.next()?);
+    /// Whether the job goes on until it is stopped, and so can wait for an output without end.
+    pub(super) fn is_watching(&self, source: &dyn ItemSource) -> bool {
+        source.is_endless() && !self.context.once
+    }
+
+    /// Waits while an output has `retry.max_queued` deliveries waiting.
+    fn wait_for_room(
+        &self,
+        source: &dyn ItemSource,
+        last_retry: &mut Option<u64>,
+    ) -> JobResult<Flow> {
+        let context = &self.context;
+        let max_queued = context.settings().retry.max_queued.get();
+        let mut has_warned = false;
+        while let Some(output) = context.outbox.full_output(&context.journal, max_queued)? {
+            if !has_warned {
+                has_warned = true;
+                let message = format!(
+                    "{output}: no new input is taken while {max_queued} deliveries wait, as retry.max_queued says"
+                );
+                context.log(EventName::QueueFull, None, message);
+            }
+            let gives_up =
+                !self.is_watching(source) && context.outbox.is_down(&context.journal, &output)?;
+            if gives_up || context.is_stopped() {
+                return Ok(Flow::End);
+            }
+            self.do_timed_work(TIMED_WORK_INTERVAL, last_retry)?;
         }
-        Ok(match self.context.poll_interval() {
-            Some(_) => Next::Wait(self.context.settings().retry.requeue_after.0),
-            None => Next::End,
-        })
+        Ok(Flow::GoOn)
     }
 
     /// Retries dead letters and flushes the bucket whenever that is due: once, and then for as long
     /// as `wait`. `last_retry` is the time when the dead letters were last tried.
-    fn do_timed_work(
-        &mut self,
+    pub(super) fn do_timed_work(
+        &self,
         wait: Duration,
-        kind: RunKind,
-        last_retry: &mut u64,
+        last_retry: &mut Option<u64>,
     ) -> JobResult<()> {
-        let context = Rc::clone(&self.context);
+        let context = &self.context;
         let retry_interval = millis(context.settings().retry.dead_letter_every.0);
         let deadline = context.now().saturating_add(millis(wait));
         while !context.is_stopped() {
-            if kind != RunKind::File && context.now().saturating_sub(*last_retry) >= retry_interval
-            {
-                self.retry_dead_letters()?;
-                *last_retry = context.now();
+            if last_retry.is_some_and(|last| context.now().saturating_sub(last) >= retry_interval) {
+                context.journal.revive_dead_letters(None)?;
+                self.with_bucket(MessageBucket::retry_failed_batches)?;
+                *last_retry = Some(context.now());
             }
-            if let Some(bucket) = &mut self.bucket {
-                bucket.flush_if_due()?;
-            }
+            self.with_bucket(MessageBucket::flush_if_due)?;
+            context.outbox.send_due()?;
             let remaining = Duration::from_millis(deadline.saturating_sub(context.now()));
             if remaining.is_zero() {
                 break;
             }
-            context.sleep(remaining.min(TIMED_WORK_INTERVAL));
+            context.timer.sleep(remaining.min(TIMED_WORK_INTERVAL));
         }
         Ok(())
-    }
-
-    /// Finishes the runs whose inputs only the journal still has.
-    fn resume_kept_inputs(&mut self, active: &mut ActiveSource<'_>) -> JobResult<()> {
-        let mut last_id = 0;
-        while let Some(run) = self.next_unfinished_run(active.kind, last_id)?
-            && !self.context.is_stopped()
-        {
-            last_id = run.id;
-            let copy = self.context.journal.kept_input_path(&run.content_hash);
-            if !copy.exists() {
-                continue;
-            }
-            let item = Item::new(&run.input, copy);
-            if !active.wants_cleanup || run.is_cleaned_up {
-                self.process_input(&item, active.kind, None)?;
-                continue;
-            }
-            let failed_before = self.summary.failed;
-            self.process_input(&item, active.kind, Some(&mut *active.source))?;
-            // The query would give the half-delivered rows again, among others.
-            if self.summary.failed > failed_before {
-                active.is_blocked = true;
-            }
-        }
-        Ok(())
-    }
-
-    fn next_unfinished_run(&self, kind: RunKind, after: u64) -> JobResult<Option<Run>> {
-        let journal = &self.context.journal;
-        match kind {
-            RunKind::Query => journal.next_unfinished_query_run(after),
-            RunKind::Inbox => journal.next_unfinished_inbox_run(after),
-            // A named file goes on only when it is named again.
-            RunKind::File => Ok(None),
-            // No source gives these.
-            RunKind::Part | RunKind::Batch | RunKind::Replay | RunKind::Ack => Ok(None),
-        }
     }
 }

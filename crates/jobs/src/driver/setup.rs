@@ -1,11 +1,12 @@
 //! Builds a driver from a profile. The profile is compiled before the journal is opened.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use recordmill_engine::transform::CompiledProfile;
-use recordmill_engine::{Profile, state};
+use recordmill_engine::Profile;
+use recordmill_engine::transform::{CompiledProfile, Mapping};
 use recordmill_parsers::{Purpose, ValidationLevel};
 use recordmill_partners::ack;
 use recordmill_settings::{self as settings, Form, Settings, Split};
@@ -15,73 +16,99 @@ use super::acknowledge::AckOutputs;
 use crate::bucket::MessageBucket;
 use crate::context::JobContext;
 use crate::error::{JobProfileError, JobResult};
-use crate::fingerprint::fingerprint;
+use crate::fingerprint::Fingerprint;
 use crate::journal::Journal;
 use crate::options::JobOptions;
-use crate::summary::Summary;
 use crate::targets::{
     OutputPlan, SizeLimitedWriter, add_writers, bucket_output, open_outputs, plan_outputs,
 };
 
-const DEFAULT_JOB_NAME: &str = "job";
+/// Which dead letters a call sends again at its start.
+#[derive(Clone, Copy)]
+pub enum Revival {
+    None,
+    OfRun(u64),
+    All,
+}
 
 impl Driver {
-    pub fn new(profile: &Profile, options: &JobOptions) -> JobResult<Self> {
-        let plans = plan_outputs(&profile.settings, &options.custom_outputs)?;
+    /// Opens the journal and the outputs, repairs what a crash has left, and starts the outbox.
+    pub fn new(profile: &Profile, options: &JobOptions, revival: Revival) -> JobResult<Self> {
+        let profile = adapt_profile(profile)?;
+        let fingerprint = Fingerprint::of(&profile);
+        let plans = plan_outputs(&profile.settings, &options.custom_outputs, &fingerprint)?;
         let (ack_plans, record_plans): (Vec<_>, Vec<_>) =
             plans.into_iter().partition(|plan| plan.settings.ack);
-        let profile = adapt_profile(profile, &ack_plans)?;
 
-        let mut compiled = compile(&profile, &record_plans)?;
-        compiled.stop = options.stop.clone();
-        let batch_profile = match &profile.settings.bucket {
-            Some(bucket) => {
-                add_bucket_writer(&mut compiled, bucket)?;
-                Some(compile_for_batches(&profile, bucket, &record_plans)?)
-            }
-            None => {
-                add_writers(&mut compiled, &record_plans)?;
-                None
-            }
-        };
+        let mut compiled = compile(&profile, &record_plans, &options.stop)?;
+        let mut batch_profile = None;
+        if let Some(bucket) = &profile.settings.bucket {
+            add_bucket_writer(&mut compiled, bucket)?;
+            batch_profile = Some(compile_for_batches(&profile, bucket, &record_plans)?);
+        } else {
+            add_writers(&mut compiled, &record_plans)?;
+        }
+        let uses_input_name = compiled.any_mapping(Mapping::uses_input_name)
+            || batch_profile.is_none()
+                && record_plans.iter().any(|plan| plan.uses_input_name(&profile.settings.folder));
 
-        let job_name = profile.settings.name.as_deref().unwrap_or(DEFAULT_JOB_NAME);
-        let journal = Journal::open(state::folder(&profile.settings), job_name.into())?;
+        let journal = Journal::open(&profile.settings)?;
         let context = Rc::new(JobContext::new(compiled, journal, options));
-        let mut driver = Self {
-            context: context.clone(),
-            outputs: Vec::new(),
-            bucket: None,
-            ack_outputs: None,
-            fingerprint: fingerprint(&profile),
-            earlier: options.earlier,
-            summary: Summary::default(),
-            hashed_files: HashMap::new(),
-        };
-        match batch_profile {
-            Some(batch_profile) => {
-                let outputs = open_outputs(&context, &batch_profile, &record_plans)?;
-                driver.outputs = vec![bucket_output(&context)];
-                driver.bucket =
-                    Some(MessageBucket::new(&context, batch_profile, outputs, &driver.fingerprint));
-            }
-            None => driver.outputs = open_outputs(&context, &context.compiled, &record_plans)?,
+        context.journal.restore_files()?;
+        context.publish_files()?;
+
+        let mut senders = Vec::new();
+        let delivering_profile = batch_profile.as_ref().unwrap_or(&context.compiled);
+        let mut outputs = open_outputs(&context, delivering_profile, &record_plans, &mut senders)?;
+        let mut bucket = None;
+        if let Some(batch_profile) = batch_profile {
+            bucket = Some(RefCell::new(MessageBucket::new(
+                &context,
+                batch_profile,
+                outputs,
+                &fingerprint,
+            )));
+            outputs = vec![bucket_output(&context)];
         }
+        let mut ack_outputs = None;
         if !ack_plans.is_empty() {
-            driver.ack_outputs = Some(AckOutputs::open(&context, &ack_plans)?);
+            ack_outputs = Some(AckOutputs::open(&context, &ack_plans, &mut senders)?);
         }
-        Ok(driver)
+
+        match revival {
+            Revival::None => {}
+            Revival::OfRun(run) => context.journal.revive_dead_letters(Some(run))?,
+            Revival::All => context.journal.revive_dead_letters(None)?,
+        }
+        context.start_outbox(senders)?;
+        Ok(Self {
+            context,
+            outputs,
+            bucket,
+            ack_outputs,
+            fingerprint,
+            uses_input_name,
+            earlier: options.earlier,
+            summary: RefCell::default(),
+            hashed_files: RefCell::default(),
+        })
     }
 }
 
 /// Returns the profile with the reading options that a job needs.
-fn adapt_profile(profile: &Profile, ack_plans: &[OutputPlan]) -> Result<Profile, JobProfileError> {
+fn adapt_profile(profile: &Profile) -> Result<Profile, JobProfileError> {
     let mut profile = profile.clone();
     profile.options.purpose = Purpose::Deliver;
     profile.options.keep_bookmarks = true;
     profile.options.wants_column_types =
         profile.settings.outputs.iter().any(|output| output.sql.is_some());
-    if !ack_plans.is_empty() {
+    // An output's own mapping may read what precedes a record, or the record's own XML.
+    for output in &profile.settings.outputs {
+        profile.options.keep_envelopes |= output.jq.is_some() || output.map.is_some();
+        profile.options.keep_source |=
+            output.map.as_deref().is_some_and(Mapping::is_stylesheet_file);
+    }
+    if profile.settings.outputs.iter().any(|output| output.ack) {
         // A message that the acknowledgement rejects must not be delivered.
         profile.options.errors = ack::rejecting_warnings();
         profile.options.validation = ValidationLevel::Elements;
@@ -101,9 +128,15 @@ fn require_messages_as_records(settings: &mut Settings) -> Result<(), JobProfile
 }
 
 /// Compiles a profile for these outputs, as yet without writers.
-fn compile(profile: &Profile, plans: &[OutputPlan]) -> JobResult<CompiledProfile> {
+fn compile(
+    profile: &Profile,
+    plans: &[OutputPlan],
+    stop: &Arc<AtomicBool>,
+) -> JobResult<CompiledProfile> {
     let forms: Vec<_> = plans.iter().map(|plan| (plan.form, &plan.write)).collect();
-    Ok(CompiledProfile::new(profile, &forms)?)
+    let mut compiled = CompiledProfile::new(profile, &forms)?;
+    compiled.stop = stop.clone();
+    Ok(compiled)
 }
 
 /// With a bucket, an input's records are encoded only as its messages.
@@ -127,7 +160,8 @@ fn compile_for_batches(
     profile.settings.map.file = None;
     profile.settings.map.jq = bucket.jq.clone();
     profile.settings.chunk = Default::default();
-    let mut compiled = compile(&profile, plans)?;
+    // A batch whose mapping was stopped would become a dead letter, so it runs to its end.
+    let mut compiled = compile(&profile, plans, &Arc::default())?;
     add_writers(&mut compiled, plans)?;
     Ok(compiled)
 }

@@ -4,17 +4,35 @@
 //! record. The copy stays until no run and no replay needs it.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use recordmill_engine::read::InputDocuments;
+use recordmill_engine::{Input, Profile};
 use tempfile::NamedTempFile;
 
 use super::Journal;
 use crate::disk::sync_folder;
-use crate::error::JobResult;
+use crate::error::{JobError, JobResult};
 
 pub fn kept_inputs_folder(state_folder: &Path) -> PathBuf {
     state_folder.join("inputs")
+}
+
+/// Writes a range of one of the documents in a kept input, after any decompression.
+pub fn copy_from_input(
+    copy: &Path,
+    document: u64,
+    range: Range<u64>,
+    out: &mut dyn Write,
+) -> JobResult<()> {
+    let profile = Profile::new();
+    let rules = Arc::new(profile.rules()?);
+    let mut documents =
+        InputDocuments::new(vec![Input::file(copy)], &rules, None, &profile.swap_space());
+    documents.copy(document, range, out).map_err(JobError::CopyOriginal)
 }
 
 impl Journal {
@@ -44,7 +62,8 @@ impl Journal {
         let count_users = "
             SELECT count(*) FROM runs WHERE content = ? AND (
                 state NOT IN ('done', 'abandoned')
-                OR EXISTS (SELECT 1 FROM rejects WHERE run = runs.id AND NOT is_replayed)
+                OR kind = 'query' AND state = 'done' AND NOT is_cleaned
+                OR EXISTS (SELECT 1 FROM rejects WHERE run = runs.id AND NOT is_closed)
             )";
         let copy = self.kept_input_path(content_hash);
         if copy.exists() && self.query_number(count_users, [content_hash])? == 0 {

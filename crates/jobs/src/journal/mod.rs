@@ -9,12 +9,15 @@
 mod bucket;
 mod column_types;
 mod files;
+mod held_rows;
 pub mod history;
+mod jobs;
 mod kept_inputs;
 mod outbox;
 mod pending;
 mod provenance;
 mod rejects;
+mod run;
 mod runs;
 mod trails;
 
@@ -22,6 +25,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use recordmill_engine::state;
+use recordmill_settings::Settings;
 use rusqlite::{Connection, Params, Row, Transaction, TransactionBehavior};
 
 use crate::disk::remove_folder;
@@ -29,16 +33,19 @@ use crate::error::{JobError, JobResult};
 use crate::hash::hash_parts;
 
 pub use bucket::{BucketMessage, WaitingMessage};
-pub use files::{CommittedFile, FileTail};
-pub use outbox::{OutboxEntry, OutboxQueue, QueuedDelivery};
+pub use files::{CommittedFile, FileTail, RenamedFile};
+pub use held_rows::HeldRow;
+pub use kept_inputs::copy_from_input;
+pub use outbox::{DeadLetterCause, OutboxEntry, QueuedDelivery, StoredQueue};
 pub use pending::{JournalEntry, PendingEntries};
 pub use provenance::Provenance;
-pub use rejects::{OpenReject, RejectEntry};
-pub use runs::{Checkpoint, OutputProgress, ReadCounts, Run, WATCH_SESSION};
+pub use rejects::{EarlierReject, OpenReject, RejectEntry};
+pub use run::{Checkpoint, OutputProgress, ReadCounts, ReplaySelection, Run, WATCH_SESSION};
 
 /// Each migration leads to the next version of the format. Add one, but never change one.
 const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
-const FILE_NAME: &str = "journal.db";
+pub const FILE_NAME: &str = "journal.db";
+const DEFAULT_JOB_NAME: &str = "job";
 
 /// One job's connection to the journal.
 pub struct Journal {
@@ -50,13 +57,17 @@ pub struct Journal {
     pub identity: String,
     /// The folder for the job's temporary files. It is emptied at each start.
     pub scratch: PathBuf,
-    _lock: File,
+    /// Only the job's first connection holds it.
+    _lock: Option<File>,
 }
 
 impl Journal {
-    /// Opens or creates the journal in `folder`, and takes the job's lock.
-    pub fn open(folder: PathBuf, job: String) -> JobResult<Self> {
+    /// Opens or creates the journal in the state folder, and takes the job's lock.
+    pub fn open(settings: &Settings) -> JobResult<Self> {
+        let folder = state::folder(settings);
         let connection = connect(&folder)?;
+        let job = jobs::take_name(&connection, &folder, settings)?;
+        let job = job.unwrap_or_else(|| DEFAULT_JOB_NAME.into());
         let scratch = folder.join(format!("job-{:.16}", hash_parts([job.as_bytes()])));
         let lock = File::create(scratch.with_extension("lock"))?;
         match lock.try_lock() {
@@ -67,7 +78,24 @@ impl Journal {
         remove_folder(&scratch)?;
         fs::create_dir(&scratch)?;
         let identity = connection.query_row("SELECT id FROM identity", [], |row| row.get(0))?;
-        Ok(Self { connection, folder, job, identity, scratch, _lock: lock })
+        Ok(Self { connection, folder, job, identity, scratch, _lock: Some(lock) })
+    }
+
+    /// Makes a further connection for the same job.
+    pub fn reconnect(&self) -> JobResult<Self> {
+        Ok(Self {
+            connection: connect(&self.folder)?,
+            folder: self.folder.clone(),
+            job: self.job.clone(),
+            identity: self.identity.clone(),
+            scratch: self.scratch.clone(),
+            _lock: None,
+        })
+    }
+
+    /// A short name that no other job has, in this journal or another.
+    pub fn owner(&self) -> String {
+        format!("{:.12}", hash_parts([self.identity.as_bytes(), self.job.as_bytes()]))
     }
 
     /// Does all of `work` or none. When this returns, the changes are on the disk.
@@ -133,7 +161,7 @@ fn connect(folder: &Path) -> JobResult<Connection> {
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
     )?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
     Ok(connection)
 }
 

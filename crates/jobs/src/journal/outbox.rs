@@ -1,7 +1,7 @@
-//! The outbox: committed deliveries that an HTTP or command output has not taken yet.
+//! The outbox: committed deliveries that their outputs have not taken yet.
 //!
-//! The table `letters` has a row for each delivery, and `bodies` has its document in pieces. A
-//! delivery that has been given up is a dead letter. It stays until it is revived and sent.
+//! The table `letters` has a row for each delivery, and `bodies` has its document in pieces. Each
+//! output has a queue. A delivery that has been given up is a dead letter, until it is revived.
 
 use std::io::Write;
 
@@ -11,20 +11,17 @@ use serde::{Deserialize, Serialize};
 use super::Journal;
 use crate::adapters::Delivery;
 use crate::error::JobResult;
-
-/// Records and acknowledgements have separate lists of outputs, and so separate queues.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OutboxQueue {
-    Records,
-    Acknowledgements,
-}
+use crate::output_identity::OutputIdentity;
 
 /// A delivery on its way into the outbox.
 #[derive(Serialize, Deserialize)]
 pub struct OutboxEntry {
-    /// The output's position among those of its queue, from 0.
-    pub output_position: usize,
-    pub output_name: String,
+    pub queue: String,
+    /// The output's position among those of its run, from 0.
+    pub position: usize,
+    pub destination: String,
+    /// Whether it is sent as one with the delivery before it.
+    pub joins_scope: bool,
     pub delivery: Delivery,
     pub records: u64,
 }
@@ -33,45 +30,98 @@ pub struct OutboxEntry {
 pub struct QueuedDelivery {
     pub id: u64,
     pub run: u64,
-    pub output_position: usize,
-    pub output_name: String,
+    /// The id of the first of the deliveries that are sent, or given up, as one.
+    pub scope: u64,
     pub delivery: Delivery,
 }
 
+/// Why a delivery is given up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DeadLetterCause {
+    /// The output takes other deliveries, but not this one.
+    Refused,
+    /// The output is down. The deliveries after this one wait for it.
+    OutputDown,
+}
+
+/// The deliveries that one output of an earlier profile has in the outbox.
+pub struct StoredQueue {
+    pub queue: String,
+    pub position: usize,
+    pub destination: String,
+    pub is_ack: bool,
+    /// The outputs of their runs. The first format of the journal has none.
+    pub outputs: Vec<OutputIdentity>,
+}
+
 impl Journal {
-    /// Returns the delivery's id, which the pieces of its body need.
-    pub(super) fn insert_delivery(&self, run: u64, entry: &OutboxEntry) -> JobResult<i64> {
+    /// The queue of the job's output with this name.
+    pub fn queue_of(&self, output: &str) -> String {
+        format!("{}\n{output}", self.job)
+    }
+
+    /// Returns the delivery's id. With `scope`, it is sent as one with that delivery.
+    pub(super) fn insert_delivery(
+        &self,
+        run: u64,
+        entry: &OutboxEntry,
+        scope: Option<i64>,
+    ) -> JobResult<i64> {
+        let OutboxEntry { queue, position, destination, records, .. } = entry;
         let delivery = serde_json::to_string(&entry.delivery)?;
         self.execute(
-            "INSERT INTO letters (run, output, target, delivery, records) VALUES (?, ?, ?, ?, ?)",
-            params![run, entry.output_position, entry.output_name, delivery, entry.records],
+            "INSERT INTO letters (run, queue, output, target, delivery, records)
+            VALUES (?, ?, ?, ?, ?, ?)",
+            params![run, queue, position, destination, delivery, records],
         )?;
-        Ok(self.connection.last_insert_rowid())
+        let id = self.connection.last_insert_rowid();
+        self.execute("UPDATE letters SET scope = ? WHERE id = ?", [scope.unwrap_or(id), id])?;
+        Ok(id)
     }
 
     pub(super) fn insert_body_piece(&self, delivery: i64, piece: &[u8]) -> JobResult<()> {
         self.execute("INSERT INTO bodies VALUES (?, ?)", params![delivery, piece])
     }
 
-    /// The oldest delivery of a queue that is not a dead letter.
-    pub fn next_due_delivery(&self, queue: OutboxQueue) -> JobResult<Option<QueuedDelivery>> {
-        // CROSS JOIN makes SQLite start from the few deliveries, and not from the many runs.
-        let query = "
-            SELECT letters.id, run, output, target, delivery
-            FROM letters CROSS JOIN runs ON runs.id = run
-            WHERE NOT is_dead AND job = ? AND (kind = 'ack') = ?
-            ORDER BY letters.id LIMIT 1";
-        let parameters = params![self.job, queue == OutboxQueue::Acknowledgements];
-        let mut deliveries = self.query_rows(query, parameters, |row| {
-            Ok(QueuedDelivery {
-                id: row.get(0)?,
-                run: row.get(1)?,
-                output_position: row.get(2)?,
-                output_name: row.get(3)?,
-                delivery: serde_json::from_str(&row.get::<_, String>(4)?)?,
-            })
+    pub fn oldest_waiting(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
+        self.find_delivery("queue = ? AND is_dead = 0 ORDER BY id", [queue])
+    }
+
+    pub fn least_tried(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
+        self.find_delivery("queue = ? AND is_dead = 0 ORDER BY attempts, id", [queue])
+    }
+
+    /// The dead letter that has shown the queue's output to be down.
+    pub fn blocking_dead_letter(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
+        self.find_delivery("queue = ? AND is_dead = 1 AND holds_queue ORDER BY id", [queue])
+    }
+
+    pub fn next_in_scope(&self, previous: &QueuedDelivery) -> JobResult<Option<QueuedDelivery>> {
+        self.find_delivery("scope = ? AND id > ? ORDER BY id", [previous.scope, previous.id])
+    }
+
+    fn find_delivery(
+        &self,
+        clause: &str,
+        parameters: impl rusqlite::Params,
+    ) -> JobResult<Option<QueuedDelivery>> {
+        let query = format!("SELECT id, run, scope, delivery FROM letters WHERE {clause} LIMIT 1");
+        let mut deliveries = self.query_rows(&query, parameters, |row| {
+            let (id, run, scope, delivery): (_, _, _, String) = row.try_into()?;
+            Ok(QueuedDelivery { id, run, scope, delivery: serde_json::from_str(&delivery)? })
         })?;
         Ok(deliveries.pop())
+    }
+
+    /// Whether at least `count` deliveries wait in the queue.
+    pub fn has_waiting(&self, queue: &str, count: u64) -> JobResult<bool> {
+        // The span of their ids is found at once, and spares the counting while it is short.
+        let query = "
+            SELECT CASE WHEN
+                (SELECT max(id) FROM letters WHERE queue = ?1 AND is_dead = 0)
+                - (SELECT min(id) FROM letters WHERE queue = ?1 AND is_dead = 0) + 1 >= ?2
+            THEN (SELECT count(*) FROM letters WHERE queue = ?1 AND is_dead = 0) ELSE 0 END";
+        Ok(self.query_number(query, params![queue, count])? >= count)
     }
 
     pub fn copy_body(&self, delivery: u64, out: &mut impl Write) -> JobResult<()> {
@@ -79,25 +129,62 @@ impl Journal {
         self.for_each_blob(query, delivery, |piece| Ok(out.write_all(piece)?))
     }
 
-    /// Removes a delivery that has been sent.
-    pub fn remove_delivery(&self, delivery: u64) -> JobResult<()> {
-        self.execute("DELETE FROM letters WHERE id = ?", [delivery])
+    /// Replaces the deliveries of a scope, up to `last`, by their receipts. It opens a transaction.
+    pub fn note_sent(&self, last: &QueuedDelivery, receipt: &str, now: u64) -> JobResult<()> {
+        self.unsynced_transaction(|| {
+            self.execute(
+                "REPLACE INTO receipts SELECT run, delivery ->> 'key', ?3, ?4
+                FROM letters WHERE scope = ?1 AND id <= ?2",
+                params![last.scope, last.id, now, receipt],
+            )?;
+            self.execute("DELETE FROM letters WHERE scope = ? AND id <= ?", [last.scope, last.id])
+        })
     }
 
-    /// Makes a delivery a dead letter, and adds `attempts` to those that it has had.
-    pub fn mark_dead_letter(&self, delivery: u64, attempts: u32, error: &str) -> JobResult<()> {
+    /// It opens a transaction.
+    pub fn note_failed_attempt(&self, scope: u64, error: &str) -> JobResult<()> {
+        let statement = "UPDATE letters SET attempts = attempts + 1, error = ? WHERE scope = ?";
+        self.unsynced_transaction(|| self.execute(statement, params![error, scope]))
+    }
+
+    pub fn mark_dead_letter(&self, scope: u64, cause: DeadLetterCause) -> JobResult<()> {
+        let statement = "UPDATE letters SET is_dead = 1, holds_queue = ? WHERE scope = ?";
+        self.execute(statement, params![cause == DeadLetterCause::OutputDown, scope])
+    }
+
+    /// Lets dead letters wait again: those of one run and its children, or else all of the job.
+    pub fn revive_dead_letters(&self, run: Option<u64>) -> JobResult<()> {
         self.execute(
-            "UPDATE letters SET is_dead = 1, attempts = attempts + ?, error = ? WHERE id = ?",
-            params![attempts, error, delivery],
+            "UPDATE letters SET is_dead = 0, holds_queue = 0 WHERE is_dead AND EXISTS (
+                SELECT 1 FROM runs WHERE id = run AND job = ?1 AND (?2 IS NULL OR ?2 IN (id, parent))
+            )",
+            params![self.job, run],
         )
     }
 
-    /// Makes the job's dead letters due again.
-    pub fn revive_dead_letters(&self) -> JobResult<()> {
+    pub fn stored_queues(&self) -> JobResult<Vec<StoredQueue>> {
+        // CROSS JOIN makes SQLite start from the few deliveries, and not from the many runs.
+        let query = "
+            SELECT queue, output, target, kind = 'ack', outputs
+            FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ? GROUP BY 1, 2, 3, 4";
+        self.query_rows(query, [&self.job], |row| {
+            let (queue, position, destination, is_ack, outputs): (_, _, _, _, String) =
+                row.try_into()?;
+            let outputs = serde_json::from_str(&outputs)?;
+            Ok(StoredQueue { queue, position, destination, is_ack, outputs })
+        })
+    }
+
+    /// Moves deliveries to another queue. Without one, they become dead letters.
+    pub fn move_queue(&self, from: &StoredQueue, to: Option<&str>) -> JobResult<()> {
         self.execute(
-            "UPDATE letters SET is_dead = 0
-             WHERE is_dead AND run IN (SELECT id FROM runs WHERE job = ?)",
-            [&self.job],
+            "UPDATE letters SET
+                queue = coalesce(?1, queue),
+                is_dead = is_dead OR ?1 IS NULL,
+                error = iif(?1 IS NULL, 'the profile no longer has the output ' || target, error)
+            WHERE queue = ?2 AND output = ?3 AND target = ?4
+                AND EXISTS (SELECT 1 FROM runs WHERE id = run AND job = ?5 AND (kind = 'ack') = ?6)",
+            params![to, from.queue, from.position, from.destination, self.job, from.is_ack],
         )
     }
 
@@ -106,7 +193,7 @@ impl Journal {
         let query = "
             SELECT (SELECT count(*) FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ?1)
                 + (SELECT count(*) FROM messages CROSS JOIN runs ON runs.id = run
-                   WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch))";
+                    WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch))";
         self.query_number(query, [&self.job])
     }
 }

@@ -29,7 +29,9 @@ const BODY_FRAME: FrameKind = FrameKind::new(2);
 /// One row for the journal.
 #[derive(Serialize, Deserialize)]
 pub enum JournalEntry {
-    File(CommittedFile),
+    /// A file that is made anew, and so has none of the records of one that it replaces.
+    NewFile(CommittedFile),
+    GrownFile(CommittedFile, FileTail),
     /// Its bytes are the encoded places of its records.
     Span(OriginSpan),
     Reject(RejectEntry),
@@ -87,7 +89,8 @@ impl PendingEntries {
 
     /// Writes the entries as rows of `run`. The caller holds the transaction.
     pub fn write_to(&self, journal: &Journal, run: u64) -> JobResult<()> {
-        let mut writer = EntryWriter { journal, run, bytes: Vec::new(), last_delivery: 0 };
+        let mut writer =
+            EntryWriter { journal, run, bytes: Vec::new(), last_delivery: 0, last_scope: 0 };
         each_frame(self.frames.pieces(), |kind, frame| Ok(writer.write_frame(kind, frame)?))?;
         Ok(())
     }
@@ -100,6 +103,7 @@ struct EntryWriter<'a> {
     /// The bytes of the entry that comes next.
     bytes: Vec<u8>,
     last_delivery: i64,
+    last_scope: i64,
 }
 
 impl EntryWriter<'_> {
@@ -115,16 +119,17 @@ impl EntryWriter<'_> {
     fn write_entry(&mut self, entry: &JournalEntry) -> JobResult<()> {
         let Self { journal, run, .. } = *self;
         match entry {
-            JournalEntry::File(file) if file.staged_path.is_some() => {
+            JournalEntry::NewFile(file) => {
                 journal.save_file(file, FileTail::Committed)?;
-                // A new file has none of the records of the file that it replaces.
                 journal.forget_spans(&file.path)
             }
-            JournalEntry::File(file) => journal.save_file(file, FileTail::MayBeUncommitted),
+            JournalEntry::GrownFile(file, tail) => journal.save_file(file, *tail),
             JournalEntry::Span(span) => journal.insert_span(run, span, &self.bytes),
             JournalEntry::Reject(reject) => journal.insert_reject(run, reject),
             JournalEntry::Delivery(delivery) => {
-                self.last_delivery = journal.insert_delivery(run, delivery)?;
+                let scope = if delivery.joins_scope { Some(self.last_scope) } else { None };
+                self.last_delivery = journal.insert_delivery(run, delivery, scope)?;
+                self.last_scope = scope.unwrap_or(self.last_delivery);
                 Ok(())
             }
             JournalEntry::Message(message) => journal.insert_message(run, message, &self.bytes),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use recordmill_core::Code;
 use recordmill_engine::read::RecordPlace;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
@@ -24,11 +25,21 @@ pub struct RejectEntry {
 /// Where a rejected record stands that no replay has taken yet.
 pub struct OpenReject {
     pub id: u64,
+    pub ordinal: u64,
+    pub code: String,
+    pub message: String,
     pub document: u64,
     pub start: u64,
     pub end: u64,
     /// Which loop of its message the record is, or 0 for all of it.
     pub part: u64,
+}
+
+/// A record that an earlier attempt at its run has rejected for good.
+pub struct EarlierReject {
+    pub ordinal: u64,
+    /// Whether a table has refused it.
+    pub is_refusal: bool,
 }
 
 impl Journal {
@@ -45,29 +56,53 @@ impl Journal {
     }
 
     pub(super) fn forget_rejects_after(&self, run: u64, ordinal: u64) -> JobResult<()> {
-        self.execute("DELETE FROM rejects WHERE run = ? AND ordinal > ?", [run, ordinal])
+        let statement =
+            "DELETE FROM rejects WHERE run = ? AND ordinal > ? AND NOT is_final AND NOT is_closed";
+        self.execute(statement, [run, ordinal])
     }
 
-    /// The ordinals of a run's rejects above `ordinal`, highest first.
-    pub fn rejected_ordinals_after(&self, run: u64, ordinal: u64) -> JobResult<Vec<u64>> {
-        let query =
-            "SELECT ordinal FROM rejects WHERE run = ? AND ordinal > ? ORDER BY ordinal DESC";
-        self.query_rows(query, [run, ordinal], |row| Ok(row.get(0)?))
+    /// Keeps a run's rejects above `ordinal`, even if the journal never learns of the next commit.
+    pub fn make_rejects_final(&self, run: u64, ordinal: u64) -> JobResult<()> {
+        self.execute(
+            "UPDATE rejects SET is_final = 1 WHERE run = ? AND ordinal > ?",
+            [run, ordinal],
+        )
     }
 
-    /// A run's open rejects up to `last_ordinal`, sorted by document, start and part.
-    pub fn open_rejects(&self, run: u64, last_ordinal: u64) -> JobResult<Vec<OpenReject>> {
+    /// A run's rejects above `ordinal`, highest first.
+    pub fn rejects_after(&self, run: u64, ordinal: u64) -> JobResult<Vec<EarlierReject>> {
         let query = "
-            SELECT id, document, start, end, part FROM rejects
-            WHERE run = ? AND ordinal <= ? AND NOT is_replayed
-            ORDER BY document, start, part";
-        self.query_rows(query, [run, last_ordinal], |row| {
-            let (id, document, start, end, part) = row.try_into()?;
-            Ok(OpenReject { id, document, start, end, part })
+            SELECT ordinal, code = ? FROM rejects WHERE run = ? AND ordinal > ? ORDER BY ordinal DESC";
+        self.query_rows(query, params![Code::WriteRefused.name(), run, ordinal], |row| {
+            Ok(EarlierReject { ordinal: row.get(0)?, is_refusal: row.get(1)? })
+        })
+    }
+
+    /// A run's open rejects, sorted by document, start and part.
+    pub fn open_rejects(&self, run: u64) -> JobResult<Vec<OpenReject>> {
+        self.find_rejects("run = ?", run)
+    }
+
+    /// The same with those of its parts.
+    pub fn open_rejects_of_input(&self, run: u64) -> JobResult<Vec<OpenReject>> {
+        self.find_rejects(
+            "run IN (SELECT ?1 UNION SELECT id FROM runs WHERE parent = ?1 AND kind = 'part')",
+            run,
+        )
+    }
+
+    fn find_rejects(&self, clause: &str, run: u64) -> JobResult<Vec<OpenReject>> {
+        let query = format!(
+            "SELECT id, ordinal, code, message, document, start, end, part FROM rejects
+            WHERE {clause} AND NOT is_closed ORDER BY document, start, part"
+        );
+        self.query_rows(&query, [run], |row| {
+            let (id, ordinal, code, message, document, start, end, part) = row.try_into()?;
+            Ok(OpenReject { id, ordinal, code, message, document, start, end, part })
         })
     }
 
     pub fn mark_replayed(&self, reject: u64) -> JobResult<()> {
-        self.execute("UPDATE rejects SET is_replayed = 1 WHERE id = ?", [reject])
+        self.execute("UPDATE rejects SET is_closed = 1 WHERE id = ?", [reject])
     }
 }

@@ -3,152 +3,15 @@
 //! Some conditions look redundant, such as `state <> 'done'` beside a narrower test. They repeat
 //! the condition of a partial index, which SQLite would not use without them.
 
-use std::sync::Arc;
-
-use recordmill_engine::read::Bookmark;
-use recordmill_engine::transform::Chunker;
-use rusqlite::{Row, ToSql, params, params_from_iter};
-use serde::{Deserialize, Serialize};
+use rusqlite::{ToSql, params, params_from_iter};
 
 use super::Journal;
+use super::run::{ReadCounts, Run};
 use crate::error::{JobError, JobResult};
-use crate::run_state::{RunKind, RunState};
+use crate::run_state::RunState;
 
-/// The session of all batches, and of all inputs from a source other than named files.
-pub const WATCH_SESSION: u64 = 0;
-
-/// How far one output has come in a run. The journal stores it as JSON.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct OutputProgress {
-    /// The ordinal of the last record that the output has passed.
-    pub ordinal: u64,
-    /// How many of the records up to there were neither filtered out nor rejected.
-    #[serde(rename = "kept")]
-    pub delivered: u64,
-}
-
-/// What has become of the records that a run has read. The journal stores it as JSON.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct ReadCounts {
-    pub read: u64,
-    pub filtered: u64,
-    pub rejected: u64,
-}
-
-/// A place in the input up to which all outputs have committed. The journal stores it as JSON.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Checkpoint {
-    /// How many records stand before this place.
-    pub ordinal: u64,
-    /// How many of them the reader did not reject.
-    pub index: u64,
-    #[serde(rename = "figures")]
-    pub counts: ReadCounts,
-    pub chunker: Option<Chunker>,
-    /// Where the reader can start again, and the number of the next record.
-    pub bookmark: Option<(Arc<Bookmark>, u64)>,
-    /// With `records.split`: how many parts stand before this place.
-    pub parts: u64,
-}
-
-/// A row of `runs`.
-#[derive(Clone)]
-pub struct Run {
-    /// It is 0 until [`Journal::start_run`] has entered the run.
-    pub id: u64,
-    pub kind: RunKind,
-    pub parent: Option<u64>,
-    /// The number of a part or batch, from 1. A replay has its parent's, and other runs have 0.
-    pub number: u64,
-    /// The input's name.
-    pub input: String,
-    /// The input's absolute path, by which the journal knows an input whose content has changed.
-    pub path: String,
-    /// The hash of the input, which also names its kept copy.
-    pub content_hash: String,
-    /// The fingerprint of the profile.
-    pub fingerprint: String,
-    /// Runs of one session add to each other's output files.
-    pub session: u64,
-    pub state: RunState,
-    /// It is set before the first commit, so that a crash cannot hide that commit.
-    pub has_committed: bool,
-    /// Whether the source has had its cleanup call. For a replay: whether its rejects are marked.
-    pub is_cleaned_up: bool,
-    /// One entry for each output, in the order of the profile.
-    pub progress: Vec<OutputProgress>,
-    pub checkpoint: Checkpoint,
-}
-
-impl Run {
-    /// Makes a run that the journal does not know yet.
-    pub fn new(kind: RunKind, input: &str, content_hash: &str, fingerprint: &str) -> Self {
-        Self {
-            id: 0,
-            kind,
-            parent: None,
-            number: 0,
-            input: input.into(),
-            path: String::new(),
-            content_hash: content_hash.into(),
-            fingerprint: fingerprint.into(),
-            session: 0,
-            state: RunState::Running,
-            has_committed: false,
-            is_cleaned_up: false,
-            progress: Vec::new(),
-            checkpoint: Checkpoint::default(),
-        }
-    }
-
-    /// Makes a new run of the same input, in the same session.
-    pub fn child(&self, kind: RunKind, number: u64) -> Self {
-        Self {
-            parent: Some(self.id),
-            number,
-            session: self.session,
-            ..Self::new(kind, &self.input, &self.content_hash, &self.fingerprint)
-        }
-    }
-
-    pub fn is_in_journal(&self) -> bool {
-        self.id != 0
-    }
-
-    /// The highest ordinal that any output has committed. The rejections up to there are final.
-    pub fn furthest_committed(&self) -> u64 {
-        let ordinals = self.progress.iter().map(|progress| progress.ordinal);
-        ordinals.fold(self.checkpoint.ordinal, u64::max)
-    }
-
-    const COLUMNS: &str = "id, kind, parent, number, input, path, content, profile, session, \
-                           state, has_committed, is_cleaned, progress, point";
-
-    /// Reads the values of [`Self::COLUMNS`].
-    fn from_row(row: &Row<'_>) -> JobResult<Self> {
-        let checkpoint = match row.get::<_, Option<String>>(13)? {
-            Some(json) => serde_json::from_str(&json)?,
-            None => Checkpoint::default(),
-        };
-        Ok(Self {
-            id: row.get(0)?,
-            kind: RunKind::from_name(&row.get::<_, String>(1)?).ok_or(JobError::DamagedJournal)?,
-            parent: row.get(2)?,
-            number: row.get(3)?,
-            input: row.get(4)?,
-            path: row.get(5)?,
-            content_hash: row.get(6)?,
-            fingerprint: row.get(7)?,
-            session: row.get(8)?,
-            state: RunState::from_name(&row.get::<_, String>(9)?)
-                .ok_or(JobError::DamagedJournal)?,
-            has_committed: row.get(10)?,
-            is_cleaned_up: row.get(11)?,
-            progress: serde_json::from_str(&row.get::<_, String>(12)?)?,
-            checkpoint,
-        })
-    }
-}
+/// Holds for the run of an input that has been read, and whose place no other run has taken.
+const HAS_READ: &str = "+parent IS NULL AND state NOT IN ('abandoned', 'skipped', 'refused')";
 
 /// Finding runs. A method `next_…` gives the first such run whose id is above `after`.
 impl Journal {
@@ -156,15 +19,53 @@ impl Journal {
         self.find_run("id = ?2", &[&id])
     }
 
-    /// The latest run of an input with this content, unless it was abandoned.
+    /// The run of the rejected record with this number.
+    pub fn run_of_reject(&self, reject: u64) -> JobResult<Option<Run>> {
+        self.find_run("id = (SELECT run FROM rejects WHERE id = ?2)", &[&reject])
+    }
+
+    /// The run that a source has begun, and from which `run` is derived.
+    pub fn root_of(&self, run: &Run) -> JobResult<Run> {
+        let mut root = run.clone();
+        while let Some(parent) = root.parent {
+            root = self.run_by_id(parent)?.ok_or(JobError::DamagedJournal)?;
+        }
+        Ok(root)
+    }
+
+    /// The latest run that has read an input with this content, unless it was abandoned.
     pub fn run_of_content(&self, content_hash: &str) -> JobResult<Option<Run>> {
-        let clause = "content = ?2 AND parent IS NULL AND state <> 'abandoned' ORDER BY id DESC";
-        self.find_run(clause, &[&content_hash])
+        self.find_run(&format!("content = ?2 AND {HAS_READ} ORDER BY +id DESC"), &[&content_hash])
+    }
+
+    /// The same for an input that also has this name.
+    pub fn run_of_name(&self, content_hash: &str, name: &str) -> JobResult<Option<Run>> {
+        let clause = format!("content = ?2 AND name = ?3 AND {HAS_READ} ORDER BY id DESC");
+        self.find_run(&clause, &[&content_hash, &name])
+    }
+
+    /// The same for an input that also has this identity.
+    pub fn run_of_item(&self, content_hash: &str, item: &str) -> JobResult<Option<Run>> {
+        let clause = format!("content = ?2 AND item = ?3 AND {HAS_READ} ORDER BY +id DESC");
+        self.find_run(&clause, &[&content_hash, &item])
+    }
+
+    /// The entry of an input like that of `run`, which was skipped or refused before.
+    pub fn unread_run_like(&self, run: &Run, state: RunState) -> JobResult<Option<Run>> {
+        let clause = "content = ?2 AND name = ?3 AND path = ?4 AND state = ?5";
+        self.find_run(clause, &[&run.content_hash, &run.name(), &run.path, &state.name()])
+    }
+
+    /// The run of this item, if it is unfinished.
+    pub fn unfinished_run_of_item(&self, path: &str, item: &str) -> JobResult<Option<Run>> {
+        let clause = "
+            state <> 'done' AND path = ?2 AND item = ?3 AND state IN ('running', 'stopped')";
+        self.find_run(clause, &[&path, &item])
     }
 
     /// The latest run that has finished an input with this content.
     pub fn done_run_of_content(&self, content_hash: &str) -> JobResult<Option<Run>> {
-        let clause = "content = ?2 AND parent IS NULL AND state = 'done' ORDER BY id DESC";
+        let clause = "content = ?2 AND +parent IS NULL AND state = 'done' ORDER BY +id DESC";
         self.find_run(clause, &[&content_hash])
     }
 
@@ -172,7 +73,7 @@ impl Journal {
     pub fn unfinished_run_at(&self, path: &str) -> JobResult<Option<Run>> {
         let clause = "
             state <> 'done' AND path = ?2 AND kind IN ('file', 'inbox', 'query')
-            AND state <> 'abandoned' AND NOT is_cleaned ORDER BY id DESC";
+            AND state IN ('running', 'stopped', 'failed') AND NOT is_cleaned ORDER BY id DESC";
         self.find_run(clause, &[&path])
     }
 
@@ -180,13 +81,16 @@ impl Journal {
         self.find_run("parent = ?2 AND number = ?3 AND kind = 'part'", &[&parent, &number])
     }
 
-    pub fn ack_run(&self, parent: u64) -> JobResult<Option<Run>> {
-        self.find_run("parent = ?2 AND kind = 'ack'", &[&parent])
+    pub fn ack_run(&self, parent: u64, number: u64) -> JobResult<Option<Run>> {
+        self.find_run("parent = ?2 AND number = ?3 AND kind = 'ack'", &[&parent, &number])
     }
 
     /// A replay of this run that has not yet marked its rejects as replayed.
     pub fn open_replay_run(&self, parent: u64) -> JobResult<Option<Run>> {
-        self.find_run("parent = ?2 AND kind = 'replay' AND NOT is_cleaned", &[&parent])
+        self.find_run(
+            "parent = ?2 AND kind = 'replay' AND NOT is_cleaned AND state <> 'abandoned'",
+            &[&parent],
+        )
     }
 
     /// A query's run that was interrupted, has failed after a commit, or still owes `input.after`.
@@ -194,7 +98,7 @@ impl Journal {
         let clause = "
             id > ?2 AND id IN (
                 SELECT id FROM runs
-                WHERE job = ?1 AND state <> 'done' AND state <> 'abandoned' AND kind = 'query'
+                WHERE job = ?1 AND state <> 'done' AND state IN ('running', 'stopped', 'failed') AND kind = 'query'
                     AND (state <> 'failed' OR NOT is_cleaned AND has_committed)
                 UNION SELECT id FROM runs
                 WHERE job = ?1 AND kind = 'query' AND NOT is_cleaned AND state = 'done'
@@ -202,11 +106,13 @@ impl Journal {
         self.find_run(clause, &[&after])
     }
 
-    /// An interrupted run whose file has left the inbox already.
+    /// A run whose source no longer has its file, and which was interrupted, or its acknowledgement.
     pub fn next_unfinished_inbox_run(&self, after: u64) -> JobResult<Option<Run>> {
         let clause = "
-            id > ?2 AND state <> 'done' AND state IN ('running', 'stopped') AND kind = 'inbox'
-            AND is_cleaned ORDER BY id";
+            id > ?2 AND kind = 'inbox' AND is_cleaned AND state <> 'abandoned' AND id IN (
+                SELECT iif(kind = 'ack', parent, id) FROM runs
+                WHERE job = ?1 AND state <> 'done' AND state IN ('running', 'stopped')
+            ) ORDER BY id";
         self.find_run(clause, &[&after])
     }
 
@@ -226,7 +132,7 @@ impl Journal {
     pub fn next_replayable_run(&self, after: u64, last: u64) -> JobResult<Option<Run>> {
         let clause = "
             id > ?2 AND id <= ?3 AND (
-                state IN ('done', 'failed') AND id IN (SELECT run FROM rejects WHERE NOT is_replayed)
+                state IN ('done', 'failed') AND id IN (SELECT run FROM rejects WHERE NOT is_closed)
                 OR state = 'failed' AND is_cleaned
             ) ORDER BY id";
         self.find_run(clause, &[&after, &last])
@@ -244,9 +150,11 @@ impl Journal {
         self.query_number(query, [&self.job])
     }
 
-    pub fn has_committed_child(&self, parent: u64) -> JobResult<bool> {
-        let query = "SELECT count(*) FROM runs WHERE parent = ? AND has_committed";
-        Ok(self.query_number(query, [parent])? > 0)
+    /// Whether the run, or one of its parts, has committed anything.
+    pub fn has_committed(&self, run: u64) -> JobResult<bool> {
+        let query = "
+            SELECT count(*) FROM runs WHERE (id = ?1 OR parent = ?1 AND kind <> 'ack') AND has_committed";
+        Ok(self.query_number(query, [run])? > 0)
     }
 
     /// The first of this job's runs that `clause` finds. The clause's parameters count from 2.
@@ -265,25 +173,51 @@ impl Journal {
     ///
     /// A new run joins `session`. Without one it begins a session, which has the run's id.
     pub fn start_run(&self, run: &mut Run, session: Option<u64>, now: u64) -> JobResult<()> {
-        if !run.is_in_journal() {
-            self.execute(
-                "INSERT INTO runs
-                    (job, kind, parent, number, input, path, content, profile, session, started)
-                 VALUES (?, ?, ?, ?, ?, '', '', '', 0, ?)",
-                params![self.job, run.kind.name(), run.parent, run.number, run.input, now],
-            )?;
-            run.id = self.connection.last_insert_rowid() as u64;
-            run.session = session.unwrap_or(run.id);
-        }
+        let Run { path, content_hash, fingerprint, reading, item, is_repeat, .. } = &*run;
         let checkpoint = serde_json::to_string(&run.checkpoint)?;
+        if run.is_in_journal() {
+            self.execute(
+                "UPDATE runs SET deaths = deaths + (state = 'running'), state = 'running', ended = NULL,
+                    error = NULL, path = ?, content = ?, profile = ?, reading = ?, item = ?,
+                    is_repeat = ?, point = ?
+                WHERE id = ?",
+                params![path, content_hash, fingerprint, reading, item, is_repeat, checkpoint, run.id],
+            )?;
+            run.state = RunState::Running;
+            // The records that no output has passed get a new chance.
+            return self.forget_rejects_after(run.id, run.furthest_committed());
+        }
         self.execute(
-            "UPDATE runs SET state = 'running', ended = NULL, error = NULL,
-                path = ?, content = ?, profile = ?, session = ?, point = ?
-             WHERE id = ?",
-            params![run.path, run.content_hash, run.fingerprint, run.session, checkpoint, run.id],
+            "INSERT INTO runs (
+                job, kind, parent, number, input, name, path, content, profile, reading, item,
+                is_repeat, metadata, selection, point, session, started
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                self.job,
+                run.kind.name(),
+                run.parent,
+                run.number,
+                run.input,
+                run.name(),
+                path,
+                content_hash,
+                fingerprint,
+                reading,
+                item,
+                is_repeat,
+                serde_json::to_string(&run.metadata)?,
+                serde_json::to_string(&run.selection)?,
+                checkpoint,
+                session.unwrap_or_default(),
+                now
+            ],
         )?;
-        // The records that no output has passed get a new chance.
-        self.forget_rejects_after(run.id, run.furthest_committed())
+        run.id = self.connection.last_insert_rowid() as u64;
+        run.session = session.unwrap_or(run.id);
+        if session.is_none() {
+            self.execute("UPDATE runs SET session = id WHERE id = ?", [run.id])?;
+        }
+        Ok(())
     }
 
     /// Notes how a run has ended. A run that is done needs no checkpoint any more.
@@ -302,24 +236,32 @@ impl Journal {
         )
     }
 
-    /// Saves the run's counts and checkpoint, and how far each output has committed.
-    pub fn save_progress(
-        &self,
-        run: &Run,
-        counts: ReadCounts,
-        progress: &[OutputProgress],
-    ) -> JobResult<()> {
-        let committed = progress.iter().map(|output| output.delivered).min().unwrap_or(0);
-        let progress = serde_json::to_string(progress)?;
-        let checkpoint = serde_json::to_string(&run.checkpoint)?;
+    /// Saves the run's counts and checkpoint, and how far each output has committed. `committed`
+    /// counts the records that all of them have.
+    pub fn save_progress(&self, run: &Run, counts: ReadCounts, committed: u64) -> JobResult<()> {
         let ReadCounts { read, filtered, rejected } = counts;
         // A run that is being read again may have read fewer records than its outputs hold.
         self.execute(
             "UPDATE runs SET read = max(?1, ?2 + ?3 + ?4), filtered = ?2, rejected = ?3,
-                committed = ?4, progress = ?5, point = ?6
-             WHERE id = ?7",
-            params![read, filtered, rejected, committed, progress, checkpoint, run.id],
+                committed = ?4, progress = ?5, outputs = ?6, point = ?7, has_committed = ?8
+            WHERE id = ?9",
+            params![
+                read,
+                filtered,
+                rejected,
+                committed,
+                serde_json::to_string(&run.progress)?,
+                serde_json::to_string(&run.outputs)?,
+                serde_json::to_string(&run.checkpoint)?,
+                run.has_committed,
+                run.id
+            ],
         )
+    }
+
+    /// Whether the run has rejected all that it has read.
+    pub fn has_rejected_all(&self, run: u64) -> JobResult<bool> {
+        Ok(self.query_number("SELECT read = rejected FROM runs WHERE id = ?", [run])? > 0)
     }
 
     pub fn save_checkpoint(&self, run: &Run) -> JobResult<()> {
@@ -327,18 +269,20 @@ impl Journal {
         self.execute("UPDATE runs SET point = ? WHERE id = ?", params![checkpoint, run.id])
     }
 
-    /// Writes the run's `is_cleaned_up` as it is.
-    pub fn save_cleanup_state(&self, run: &Run) -> JobResult<()> {
-        let statement = "UPDATE runs SET is_cleaned = ? WHERE id = ?";
-        self.execute(statement, params![run.is_cleaned_up, run.id])
-    }
-
     pub fn mark_cleaned_up(&self, run: u64) -> JobResult<()> {
         self.execute("UPDATE runs SET is_cleaned = 1 WHERE id = ?", [run])
     }
 
-    pub fn mark_committed(&self, run: u64) -> JobResult<()> {
-        self.execute("UPDATE runs SET has_committed = 1 WHERE id = ?", [run])
+    /// Notes that a run which is still running is not going on. It opens a transaction.
+    pub fn stop_run(&self, run: u64) -> JobResult<()> {
+        let statement = "UPDATE runs SET state = 'stopped' WHERE id = ? AND state = 'running'";
+        self.unsynced_transaction(|| self.execute(statement, [run]))
+    }
+
+    /// Notes that the process of a run that is still running has died.
+    pub fn note_death(&self, run: u64) -> JobResult<()> {
+        let statement = "UPDATE runs SET deaths = deaths + 1, state = 'stopped' WHERE id = ? AND state = 'running'";
+        self.execute(statement, [run])
     }
 
     /// Abandons a run and its children.

@@ -41,6 +41,21 @@ impl Journal {
         self.execute("DELETE FROM trails WHERE target = ?", [target])
     }
 
+    pub fn has_written(&self, run: u64, target: &str) -> JobResult<bool> {
+        let query = "SELECT EXISTS (SELECT 1 FROM trails WHERE target = ? AND +run = ?)";
+        Ok(self.query_number(query, params![target, run])? > 0)
+    }
+
+    /// The offset in its input up to which a run and its parts have committed records.
+    pub fn committed_bytes(&self, run: u64) -> JobResult<u64> {
+        let query = "
+            WITH own (id) AS (SELECT ?1 UNION SELECT id FROM runs WHERE parent = ?1 AND kind = 'part')
+            SELECT coalesce(max(end), 0) FROM (
+                SELECT end FROM trails WHERE run IN own UNION ALL SELECT end FROM messages WHERE run IN own
+            )";
+        self.query_number(query, [run])
+    }
+
     /// How many records a target has got so far.
     pub fn count_records_in(&self, target: &str) -> JobResult<u64> {
         let query = "

@@ -1,106 +1,32 @@
-//! The ends of a run's scopes, and the end of the run.
+//! The ends of scopes.
 //!
 //! Outputs that end a scope together commit in two phases: all prepare, and then each commits. One
 //! transaction of the journal notes the result. Only then are files renamed and deliveries sent.
+//! The scopes of several runs can commit as one, which spares most of the waiting for the disk.
 
-use recordmill_engine::transform::{ChunkBoundary, ChunkRange};
-use recordmill_settings::{Commit, OnFailure};
+use std::ptr;
 
-use super::{InputExtent, Runner, final_event, final_state};
-use crate::adapters::Outcome;
-use crate::dispatch;
+use recordmill_engine::transform::ChunkRange;
+use recordmill_settings::Commit;
+
+use super::Runner;
+use crate::context::JobContext;
 use crate::error::JobResult;
-use crate::journal::{Checkpoint, PendingEntries, ReadCounts};
-use crate::run_state::RunKind;
-use crate::targets::{OutputState, ScopeEnd};
+use crate::journal::Checkpoint;
+use crate::run_state::RunState;
+use crate::targets::{JobOutput, ScopeEnd};
 
-impl Runner<'_> {
-    /// Ends the run. `input_fault` is what is wrong with the input as a whole.
-    pub fn finish(
-        mut self,
-        extent: InputExtent,
-        input_fault: Option<String>,
-    ) -> JobResult<Outcome> {
-        let has_all_records = extent == InputExtent::Whole && !self.is_halted;
-        if has_all_records {
-            let ChunkBoundary { batch_header, chunk } = self.chunker.finish();
-            if let Some(header) = &batch_header {
-                self.end_batch(header);
-            }
-            let scope_end =
-                if input_fault.is_none() { ScopeEnd::EndOfInput } else { ScopeEnd::MidRun };
-            self.end_deliveries(chunk, scope_end)?;
-        }
-        if self.failure.is_none() {
-            self.failure = input_fault;
-        }
-        if has_all_records && self.failure.is_none() {
-            let positions = self.positions_where(|output| output.commit != Commit::Write);
-            self.commit_together(&positions, ScopeEnd::EndOfInput, Outcome::Success, None)?;
-        }
-
-        let outcome = if self.failure.is_some() {
-            self.commit_despite_failure()?;
-            Outcome::Failure
-        } else if has_all_records {
-            Outcome::Success
-        } else {
-            Outcome::Stopped
-        };
-        for output in self.outputs.iter_mut() {
-            output.target.end(outcome)?;
-        }
-        if outcome != Outcome::Success {
-            // No commit has saved the latest counts and rejects.
-            self.save(&PendingEntries::new(self.context.swap_space()))?;
-        }
-        let journal = &self.context.journal;
-        journal.transaction(|| {
-            journal.close_files()?;
-            let state = final_state(outcome);
-            journal.end_run(self.run.id, state, self.failure.as_deref(), self.context.now())
-        })?;
-        self.log_end(outcome);
-        Ok(outcome)
-    }
-
-    /// Keeps the open scopes of the outputs that have `on_failure = "commit"`.
-    fn commit_despite_failure(&mut self) -> JobResult<()> {
-        for position in self.positions_where(|output| output.on_failure == OnFailure::Commit) {
-            // An output may only now meet a record that it refuses. This first call takes that
-            // error, so that the commit still keeps the records before it.
-            let _ = self.outputs[position].target.prepare(ScopeEnd::MidRun);
-            self.commit_output(position, ScopeEnd::MidRun, Outcome::Failure)?;
-        }
-        Ok(())
-    }
-
-    fn log_end(&self, outcome: Outcome) {
-        let mut message = self.run.input.clone();
-        if self.run.kind == RunKind::Ack {
-            message += " (ack)";
-        }
-        message += ": ";
-        if let Some(failure) = &self.failure {
-            message += &format!("{failure}; ");
-        }
-        let ReadCounts { read, filtered, rejected } = self.counts;
-        let committed =
-            self.outputs.iter().map(|output| output.committed.delivered).min().unwrap_or(0);
-        message += &format!(
-            "{read} read, {committed} committed, {filtered} filtered out, {rejected} rejected"
-        );
-        self.context.log(final_event(outcome), Some(self.run.id), message);
-    }
-
+impl<'a> Runner<'a> {
     /// Ends a chunk that more records follow. `checkpoint` is the place just after it.
     pub(super) fn end_chunk(&mut self, range: ChunkRange, checkpoint: Checkpoint) -> JobResult<()> {
-        self.end_deliveries(Some(range), ScopeEnd::MidRun)?;
+        self.end_deliveries(Some(range), ScopeEnd::Elsewhere)?;
         let positions = self.positions_where(|output| output.commit == Commit::Chunk);
         // If every output has committed already, a commit of none still saves the checkpoint.
-        let all_commit_writes = self.outputs.iter().all(|output| output.commit == Commit::Write);
+        let all_commit_writes =
+            self.outputs.iter().all(|output| output.output.commit == Commit::Write);
         if self.failure.is_none() && (!positions.is_empty() || all_commit_writes) {
-            self.commit_together(&positions, ScopeEnd::MidRun, Outcome::Success, Some(checkpoint))?;
+            self.next_checkpoint = Some(checkpoint);
+            self.commit_outputs(&positions, ScopeEnd::Elsewhere)?;
         }
         if self.failure.is_some() {
             self.is_halted = true;
@@ -111,115 +37,169 @@ impl Runner<'_> {
     }
 
     /// Ends each output's delivery, in their order, up to the first output that has failed.
-    fn end_deliveries(&mut self, chunk: Option<ChunkRange>, scope_end: ScopeEnd) -> JobResult<()> {
+    pub(super) fn end_deliveries(
+        &mut self,
+        chunk: Option<ChunkRange>,
+        scope_end: ScopeEnd,
+    ) -> JobResult<()> {
         let progress = self.progress();
         for position in 0..self.outputs.len() {
-            let output = &mut self.outputs[position];
-            if output.has_failed {
+            let output = self.outputs[position].output;
+            if self.outputs[position].has_failed {
                 break;
             }
-            if let Some(range) = chunk
-                && let Err(error) = output.target.end_chunk(range)
-            {
+            let result = chunk.map_or(Ok(()), |range| output.target.borrow_mut().end_chunk(range));
+            if let Err(error) = result {
                 self.fail_output(position, &error);
                 break;
             }
-            if progress.ordinal > output.written.ordinal {
-                output.written = progress;
+            let written = &mut self.outputs[position].written;
+            if progress.ordinal > written.ordinal {
+                *written = progress;
             }
             if output.commit == Commit::Write {
-                self.commit_output(position, scope_end, Outcome::Success)?;
+                self.commit_outputs(&[position], scope_end)?;
             }
         }
         Ok(())
     }
 
-    fn positions_where(&self, is_wanted: impl Fn(&OutputState) -> bool) -> Vec<usize> {
-        (0..self.outputs.len()).filter(|&position| is_wanted(&self.outputs[position])).collect()
-    }
-
-    /// Commits one output by itself.
-    pub(super) fn commit_output(
-        &mut self,
-        position: usize,
-        scope_end: ScopeEnd,
-        outcome: Outcome,
-    ) -> JobResult<()> {
-        self.commit_together(&[position], scope_end, outcome, None)
-    }
-
-    /// Commits these outputs together. If one cannot, the run has failed, and only those keep their
-    /// scopes whose commits cannot be undone.
-    ///
-    /// `checkpoint` is saved if all outputs of the run have then reached it.
-    fn commit_together(
+    /// Commits these outputs together, while the run goes on.
+    pub(super) fn commit_outputs(
         &mut self,
         positions: &[usize],
         scope_end: ScopeEnd,
-        outcome: Outcome,
-        checkpoint: Option<Checkpoint>,
     ) -> JobResult<()> {
+        if self.prepare(positions, scope_end) {
+            commit(self.context, &mut [self])?;
+            self.context.outbox.send_due()?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether all of these outputs are ready for the next commit. If not, the run has failed.
+    pub(super) fn prepare(&mut self, positions: &[usize], scope_end: ScopeEnd) -> bool {
         for &position in positions {
-            if let Err(error) = self.outputs[position].target.prepare(scope_end) {
+            let output = self.outputs[position].output;
+            let result = output.target.borrow_mut().prepare(scope_end);
+            if let Err(error) = result {
                 self.fail_output(position, &error);
-                return Ok(());
+                return false;
             }
+            self.outputs[position].entries.append(output.target.borrow_mut().take_entries());
         }
+        for &position in positions {
+            self.outputs[position].is_prepared = true;
+        }
+        true
+    }
+
+    /// Keeps a copy of the input, if a replay will need that.
+    pub(super) fn keep_input(&self) -> JobResult<()> {
+        if let Some(path) = self.input_path.filter(|_| self.has_rejects) {
+            self.context.journal.keep_input(&self.run.content_hash, path)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the new rejects and the run's progress. The caller holds the transaction.
+    pub(super) fn save(&mut self) -> JobResult<()> {
         let journal = &self.context.journal;
-        if !self.run.has_committed {
-            self.run.has_committed = true;
-            journal.mark_committed(self.run.id)?;
-        }
-        let mut entries = PendingEntries::new(self.context.swap_space());
-        for position in self.commit_targets(positions, outcome) {
-            let output = &mut self.outputs[position];
-            let reached = output.target.partial_progress().unwrap_or(output.written);
-            if reached.ordinal >= output.committed.ordinal {
-                output.committed = reached;
+        self.pending_rejects.take().write_to(journal, self.run.id)?;
+        journal.save_progress(&self.run, self.counts, self.committed_records())
+    }
+
+    /// How many records all outputs have.
+    pub(super) fn committed_records(&self) -> u64 {
+        self.committed().iter().map(|committed| committed.delivered).min().unwrap_or(0)
+    }
+
+    /// If the process dies just after a table's commit, the next attempt passes over what the table
+    /// has. It must then know that there was a commit, and which of those records were rejected.
+    fn save_before_table_commits(&mut self) -> JobResult<()> {
+        self.run.has_committed = true;
+        self.has_unsaved_state = false;
+        self.save()?;
+        self.context.journal.make_rejects_final(self.run.id, self.run.checkpoint.ordinal)
+    }
+
+    /// Notes the commits of the prepared outputs that are among `standing`.
+    fn save_commit(&mut self, standing: &[&JobOutput]) -> JobResult<()> {
+        let journal = &self.context.journal;
+        for (output, committed) in self.outputs.iter_mut().zip(&mut self.run.progress) {
+            if output.is_prepared && contains(standing, output.output) {
+                *committed = output.written;
+                self.run.has_committed = true;
+                output.entries.take().write_to(journal, self.run.id)?;
             }
-            entries.append(output.target.finish_scope());
+            output.is_prepared = false;
         }
-        if let Some(checkpoint) = checkpoint
+        if let Some(checkpoint) = self.next_checkpoint.take()
             && self.all_have_committed(self.ordinal)
         {
             self.run.checkpoint = checkpoint;
         }
-        self.save(&entries)?;
-        journal.publish_files()?;
-        dispatch::send_due(self.context, self.outputs)
+        self.save()?;
+        if self.is_ready() {
+            self.run.state = RunState::Done;
+            journal.end_run(self.run.id, RunState::Done, None, self.context.now())?;
+        }
+        Ok(())
     }
 
-    /// Commits the prepared targets, and returns the positions of those whose commits stand.
-    fn commit_targets(&mut self, positions: &[usize], outcome: Outcome) -> Vec<usize> {
-        // The commits that can be undone come first.
-        let mut ordered = positions.to_vec();
-        ordered.sort_by_key(|&position| self.outputs[position].target.is_commit_final());
-        let mut committed: Vec<usize> = Vec::new();
-        for position in ordered {
-            if let Err(error) = self.outputs[position].target.commit(outcome) {
-                self.fail_output(position, &error);
-                committed.retain(|&earlier| self.outputs[earlier].target.is_commit_final());
-                break;
-            }
-            committed.push(position);
-        }
-        committed
+    fn prepared_outputs(&self) -> impl Iterator<Item = &'a JobOutput> {
+        self.outputs.iter().filter(|output| output.is_prepared).map(|output| output.output)
     }
+}
 
-    /// Writes `entries`, the new rejects and the run's progress to the journal, in one transaction.
-    fn save(&mut self, entries: &PendingEntries) -> JobResult<()> {
-        let journal = &self.context.journal;
-        if self.has_rejects
-            && let Some(path) = self.input_path
-        {
-            journal.keep_input(&self.run.content_hash, path)?;
-        }
-        let rejects = self.pending_rejects.take();
-        let progress: Vec<_> = self.outputs.iter().map(|output| output.committed).collect();
+/// Commits the prepared outputs of these runs as one. If an output cannot, all the runs have failed,
+/// and only the tables before it keep their scopes.
+pub(super) fn commit(context: &JobContext, runners: &mut [&mut Runner<'_>]) -> JobResult<()> {
+    let journal = &context.journal;
+    let mut outputs = distinct(runners.iter().flat_map(|runner| runner.prepared_outputs()));
+    // The commits that can be undone come first.
+    outputs.sort_by_key(|output| output.is_table);
+    runners.iter().try_for_each(|runner| runner.keep_input())?;
+    let has_table = outputs.iter().any(|output| output.is_table);
+    if has_table && runners.iter().any(|runner| runner.has_unsaved_state) {
         journal.transaction(|| {
-            entries.write_to(journal, self.run.id)?;
-            rejects.write_to(journal, self.run.id)?;
-            journal.save_progress(&self.run, self.counts, &progress)
-        })
+            runners.iter_mut().try_for_each(|runner| runner.save_before_table_commits())
+        })?;
     }
+
+    let mut standing: Vec<&JobOutput> = Vec::new();
+    for output in outputs {
+        let result = output.target.borrow_mut().commit();
+        if let Err(error) = result {
+            for runner in runners.iter_mut() {
+                runner.fail_with(output, &error);
+            }
+            standing.retain(|earlier| earlier.is_table);
+            break;
+        }
+        standing.push(output);
+    }
+
+    journal
+        .transaction(|| runners.iter_mut().try_for_each(|runner| runner.save_commit(&standing)))?;
+    context.publish_files()?;
+    for output in standing {
+        output.target.borrow_mut().finish_scope();
+    }
+    Ok(())
+}
+
+fn contains(outputs: &[&JobOutput], output: &JobOutput) -> bool {
+    outputs.iter().any(|other| ptr::eq(*other, output))
+}
+
+/// Each of the outputs once.
+pub(super) fn distinct<'a>(outputs: impl Iterator<Item = &'a JobOutput>) -> Vec<&'a JobOutput> {
+    let mut distinct = Vec::new();
+    for output in outputs {
+        if !contains(&distinct, output) {
+            distinct.push(output);
+        }
+    }
+    distinct
 }

@@ -6,26 +6,28 @@
 //!
 //! An output's error fails the run, and is kept as the run's failure. An error that a method here
 //! returns is graver, such as one of the journal, and ends the job.
+//!
+//! `records` takes the records, `tables` lets the tables try them first, `commit` ends a scope, and
+//! `finish` ends one run or a group of them.
 
 mod commit;
+mod finish;
+mod records;
+mod tables;
 
 use std::path::Path;
 
-use recordmill_core::counted;
-use recordmill_engine::transform::{
-    BatchHeader, ChunkBoundary, Chunker, RecordBatch, RecordMeta, RecordOrigin,
-};
+use recordmill_engine::transform::Chunker;
 use recordmill_settings::{Commit, Per};
 
 use crate::adapters::Outcome;
 use crate::context::JobContext;
-use crate::error::{JobError, JobResult};
+use crate::error::{JobError, JobResult, Recovery};
 use crate::event::EventName;
-use crate::journal::{
-    Checkpoint, JournalEntry, OutputProgress, PendingEntries, ReadCounts, RejectEntry, Run,
-};
+use crate::journal::{Checkpoint, EarlierReject, OutputProgress, PendingEntries, ReadCounts, Run};
 use crate::run_state::RunState;
-use crate::targets::{MappedRecord, OutputState, ScopeEnd};
+use crate::targets::JobOutput;
+pub use finish::{finish_group, finish_together};
 
 /// Where a profile has no `chunk.size`, the scopes `chunk` and `write` end after this many records.
 const DEFAULT_CHUNK_SIZE: u64 = 1000;
@@ -38,60 +40,157 @@ pub enum InputExtent {
     Partial,
 }
 
+/// Why a run has failed.
+#[derive(Clone)]
+pub struct Failure {
+    pub reason: String,
+    pub cause: FailureCause,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FailureCause {
+    /// What the partner has sent.
+    Data,
+    /// The profile, an output or the machine.
+    Job(Recovery),
+}
+
+impl Failure {
+    pub fn of_job(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), cause: FailureCause::Job(Recovery::None) }
+    }
+
+    pub fn recovery(&self) -> Recovery {
+        match self.cause {
+            FailureCause::Data => Recovery::None,
+            FailureCause::Job(recovery) => recovery,
+        }
+    }
+}
+
+/// How a run has ended. One that should be tried again is stopped, and has a failure.
+pub struct RunEnd {
+    pub outcome: Outcome,
+    pub failure: Option<Failure>,
+    pub rejected: u64,
+}
+
+impl RunEnd {
+    pub const DONE: Self = Self { outcome: Outcome::Success, failure: None, rejected: 0 };
+
+    pub fn recovery(&self) -> Recovery {
+        self.failure.as_ref().map_or(Recovery::None, Failure::recovery)
+    }
+
+    /// The state in which the journal notes the run.
+    pub fn state(&self) -> RunState {
+        match self.outcome {
+            Outcome::Success => RunState::Done,
+            Outcome::Failure => RunState::Failed,
+            Outcome::Stopped => RunState::Stopped,
+        }
+    }
+
+    /// The event that reports it. Whoever tries a run again reports that.
+    pub fn event(&self) -> Option<EventName> {
+        match self.outcome {
+            Outcome::Success => Some(EventName::Done),
+            Outcome::Failure => Some(EventName::Failed),
+            Outcome::Stopped if self.failure.is_some() => None,
+            Outcome::Stopped => Some(EventName::Stopped),
+        }
+    }
+}
+
+/// An output in one run. How far it has committed stands in the run's `progress`.
+struct RunOutput<'a> {
+    output: &'a JobOutput,
+    /// How far it would have come if it committed now.
+    written: OutputProgress,
+    /// What the journal must note with that commit.
+    entries: PendingEntries,
+    /// Whether it takes part in the next commit.
+    is_prepared: bool,
+    has_failed: bool,
+}
+
 pub struct Runner<'a> {
     context: &'a JobContext,
-    outputs: &'a mut [OutputState],
-    run: Run,
+    outputs: Vec<RunOutput<'a>>,
+    pub run: Run,
     /// The input's file, of which the journal keeps a copy once a record is rejected.
     input_path: Option<&'a Path>,
     chunker: Chunker,
     counts: ReadCounts,
     /// The ordinal of the last record that was taken.
     ordinal: u64,
+    /// The tables have the records up to this ordinal.
+    loaded_ordinal: u64,
+    /// How many records the tables try at once. It shrinks where they refuse some.
+    max_trial_len: usize,
+    /// It is saved with the next commit, if all outputs have reached it then.
+    next_checkpoint: Option<Checkpoint>,
     pending_rejects: PendingEntries,
     has_rejects: bool,
-    /// The ordinals that an earlier attempt has rejected for good, highest first.
-    earlier_rejects: Vec<u64>,
-    /// Why the run has failed. The open chunk may still go to the other outputs.
-    failure: Option<String>,
+    /// How many records the tables have refused in this attempt.
+    refusals: u64,
+    /// Whether the journal lacks something that it must know before a table commits.
+    has_unsaved_state: bool,
+    /// Highest first.
+    earlier_rejects: Vec<EarlierReject>,
+    /// The open chunk may still go to the other outputs.
+    failure: Option<Failure>,
     is_halted: bool,
     has_completed_chunk: bool,
+    has_all_records: bool,
 }
 
 impl<'a> Runner<'a> {
     /// Begins `run`, which the journal has started, on every output.
     pub fn new(
         context: &'a JobContext,
-        outputs: &'a mut [OutputState],
-        run: Run,
+        outputs: &'a [JobOutput],
+        mut run: Run,
         input_path: Option<&'a Path>,
     ) -> JobResult<Self> {
+        let identities: Vec<_> = outputs.iter().map(|output| output.identity.clone()).collect();
+        run.adopt_outputs(&identities);
         let checkpoint = &run.checkpoint;
         let chunker = match &checkpoint.chunker {
             Some(chunker) => chunker.clone(),
             None => Chunker::new(&context.settings().chunk, DEFAULT_CHUNK_SIZE),
         };
+        let run_outputs = outputs.iter().zip(&run.progress).map(|(output, &written)| RunOutput {
+            output,
+            written,
+            entries: PendingEntries::new(context.swap_space()),
+            is_prepared: false,
+            has_failed: false,
+        });
         let mut runner = Self {
             context,
-            outputs,
+            outputs: run_outputs.collect(),
             input_path,
             chunker,
             counts: checkpoint.counts,
             ordinal: checkpoint.ordinal,
+            loaded_ordinal: if outputs.iter().any(|output| output.is_table) { 0 } else { u64::MAX },
+            max_trial_len: usize::MAX,
+            next_checkpoint: None,
             pending_rejects: PendingEntries::new(context.swap_space()),
             has_rejects: false,
-            earlier_rejects: context.journal.rejected_ordinals_after(run.id, checkpoint.ordinal)?,
+            refusals: 0,
+            has_unsaved_state: true,
+            earlier_rejects: context.journal.rejects_after(run.id, checkpoint.ordinal)?,
             failure: None,
             is_halted: false,
             has_completed_chunk: false,
+            has_all_records: false,
             run,
         };
-        for position in 0..runner.outputs.len() {
-            let output = &mut runner.outputs[position];
-            output.committed = runner.run.progress.get(position).copied().unwrap_or_default();
-            output.written = output.committed;
-            output.has_failed = false;
-            if let Err(error) = output.target.begin(&runner.run) {
+        for (position, output) in outputs.iter().enumerate() {
+            let result = output.target.borrow_mut().begin(&runner.run);
+            if let Err(error) = result {
                 runner.fail_output(position, &error);
             }
         }
@@ -109,167 +208,42 @@ impl<'a> Runner<'a> {
         self.has_completed_chunk
     }
 
-    pub fn rejected_records(&self) -> u64 {
-        self.counts.rejected
-    }
-
-    /// Takes the input's next record, which may be one that was rejected or filtered out.
-    #[inline]
-    pub fn take_record(&mut self, batch: &RecordBatch, meta: &RecordMeta) -> JobResult<()> {
-        let origin = &batch.origins[meta.origin];
-        // A record that the reader has rejected has no index, and no place in any chunk.
-        let is_in_chunk = meta.index > 0;
-        if is_in_chunk {
-            let ChunkBoundary { batch_header, chunk } = self.chunker.before(meta, origin.document);
-            if let Some(header) = &batch_header {
-                self.end_batch(header);
-            }
-            if let Some(range) = chunk {
-                self.end_chunk(range, self.checkpoint_before(meta, origin))?;
-                if self.is_halted {
-                    return Ok(());
-                }
-            }
-        }
-
-        self.ordinal = meta.ordinal;
-        self.counts.read += 1;
-        let was_rejected =
-            self.earlier_rejects.pop_if(|ordinal| *ordinal == meta.ordinal).is_some();
-        if was_rejected {
-            self.note_reject(meta, origin);
-        } else if meta.rejected.is_some() {
-            self.note_new_reject(meta, origin);
-        } else if meta.values.is_empty() && !meta.is_merged {
-            self.counts.filtered += 1;
-        }
-        if !is_in_chunk || self.is_halted {
-            return Ok(());
-        }
-
-        self.chunker.add(meta, origin.document);
-        // A record that an earlier attempt has rejected is left to a replay, even if it is sound
-        // now.
-        if was_rejected && meta.rejected.is_none() {
-            return Ok(());
-        }
-        self.write_to_outputs(&MappedRecord { batch, meta, origin, progress: self.progress() })
-    }
-
-    #[inline]
-    fn write_to_outputs(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
-        for position in 0..self.outputs.len() {
-            let output = &mut self.outputs[position];
-            if output.has_failed || record.meta.ordinal <= output.committed.ordinal {
-                continue;
-            }
-            let commits_each_record = output.per == Per::Record && output.commit == Commit::Write;
-            match output.target.write(record) {
-                // A chunk's records count as written only once the chunk is whole.
-                Ok(()) if output.per == Per::Chunk => {}
-                Ok(()) => output.written = record.progress,
-                Err(error) => self.fail_output(position, &error),
-            }
-            if commits_each_record && self.failure.is_none() && !record.meta.values.is_empty() {
-                self.commit_output(position, ScopeEnd::MidRun, Outcome::Success)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Notes a record that this attempt is the first to reject, and fails the run if they are too
-    /// many.
-    fn note_new_reject(&mut self, meta: &RecordMeta, origin: &RecordOrigin) {
-        // An earlier attempt has delivered the record to every output, so it stays delivered.
-        if self.all_have_committed(meta.ordinal) {
-            return;
-        }
-        self.note_reject(meta, origin);
-        if let Some(max_rejects) = self.context.settings().limits.max_rejects
-            && self.counts.rejected > max_rejects
-        {
-            let rejected = counted(self.counts.rejected, "record");
-            let reason =
-                format!("{rejected} rejected, and limits.max_rejects allows {max_rejects}");
-            self.failure.get_or_insert(reason);
-            self.is_halted = true;
-        }
-    }
-
-    fn note_reject(&mut self, meta: &RecordMeta, origin: &RecordOrigin) {
-        // Without a reason here, the journal has the one of the earlier attempt, and keeps it.
-        let reason = meta.rejected.as_ref();
-        self.pending_rejects.add(&JournalEntry::Reject(RejectEntry {
-            ordinal: meta.ordinal,
-            document: origin.document,
-            file: origin.file.clone(),
-            place: meta.place,
-            code: reason.map(|reason| reason.code.name().into()).unwrap_or_default(),
-            message: reason.map(|reason| reason.message.clone()).unwrap_or_default(),
-        }));
-        self.has_rejects = true;
-        self.counts.rejected += 1;
-    }
-
-    fn end_batch(&mut self, header: &BatchHeader) {
-        for output in self.outputs.iter_mut() {
-            output.target.end_batch(header);
-        }
-    }
-
-    fn checkpoint_before(&self, meta: &RecordMeta, origin: &RecordOrigin) -> Checkpoint {
-        let bookmark = origin.context.bookmark.clone();
-        Checkpoint {
-            ordinal: meta.ordinal - 1,
-            index: meta.index - 1,
-            counts: self.counts,
-            chunker: Some(self.chunker.clone()),
-            bookmark: bookmark.map(|bookmark| (bookmark, meta.place.number)),
-            parts: 0,
-        }
-    }
-
     /// The progress of an output that is up to date.
     fn progress(&self) -> OutputProgress {
         let ReadCounts { read, filtered, rejected } = self.counts;
         OutputProgress { ordinal: self.ordinal, delivered: read - filtered - rejected }
     }
 
+    /// How far each of the present outputs has committed.
+    fn committed(&self) -> &[OutputProgress] {
+        &self.run.progress[..self.outputs.len()]
+    }
+
     fn all_have_committed(&self, ordinal: u64) -> bool {
-        self.outputs.iter().all(|output| output.committed.ordinal >= ordinal)
+        self.committed().iter().all(|committed| committed.ordinal >= ordinal)
+    }
+
+    fn positions_where(&self, is_wanted: impl Fn(&JobOutput) -> bool) -> Vec<usize> {
+        (0..self.outputs.len())
+            .filter(|&position| is_wanted(self.outputs[position].output))
+            .collect()
     }
 
     /// Fails the run because of one output.
     #[cold]
     fn fail_output(&mut self, position: usize, error: &JobError) {
-        let output = &mut self.outputs[position];
-        output.has_failed = true;
-        self.failure.get_or_insert(format!("{}: {error}", output.name));
+        let failed = &mut self.outputs[position];
+        failed.has_failed = true;
+        let reason = format!("{}: {error}", failed.output.identity.name);
+        self.failure.get_or_insert(Failure { reason, cause: FailureCause::Job(error.recovery()) });
+
         // An output before this one that commits each chunk as it is written would have committed
         // the open chunk first. So the run goes on until that chunk is whole.
-        let must_finish_chunk = self.outputs[..position]
-            .iter()
-            .any(|output| output.commit == Commit::Write && output.per != Per::Record);
+        let must_finish_chunk = self.outputs[..position].iter().any(|earlier| {
+            earlier.output.commit == Commit::Write && earlier.output.per != Per::Record
+        });
         if !must_finish_chunk {
             self.is_halted = true;
         }
-    }
-}
-
-/// The state in which the journal notes a run with this outcome.
-pub fn final_state(outcome: Outcome) -> RunState {
-    match outcome {
-        Outcome::Success => RunState::Done,
-        Outcome::Failure => RunState::Failed,
-        Outcome::Stopped => RunState::Stopped,
-    }
-}
-
-/// The event that reports the end of a run with this outcome.
-pub fn final_event(outcome: Outcome) -> EventName {
-    match outcome {
-        Outcome::Success => EventName::Done,
-        Outcome::Failure => EventName::Failed,
-        Outcome::Stopped => EventName::Stopped,
     }
 }

@@ -1,55 +1,35 @@
-//! The sources that a profile or a command line can name.
+//! Where a job's inputs come from.
 //!
-//! A new source is a module that implements [`Source`], and a variant of [`BuiltinSource`].
+//! A new source is a module that implements [`ItemSource`], and a line in [`profile_source`].
 
+mod contract;
+mod custom;
 mod files;
 mod inbox;
+mod kept;
 mod query;
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use recordmill_settings::Settings;
 
-use crate::adapters::Source;
 use crate::context::JobContext;
 use crate::error::JobResult;
-use crate::run_state::RunKind;
-use files::FileSource;
+pub use contract::{ClaimedItem, ItemSource, KnownBy, NoSource, Offer, Repetition, Succession};
+pub use custom::CustomSource;
+pub use files::FileSource;
 use inbox::InboxSource;
-use query::QuerySource;
+pub use query::QuerySource;
 
-pub enum BuiltinSource {
-    Files(Vec<PathBuf>),
-    Inbox,
-    Query,
-}
+pub type OpenSource = fn(&Rc<JobContext>) -> JobResult<Box<dyn ItemSource>>;
 
-impl BuiltinSource {
-    /// The source of a job that is given no files. An inbox wins over a query.
-    pub fn named_in(settings: &Settings) -> Option<Self> {
-        if settings.input.inbox.is_some() {
-            Some(Self::Inbox)
-        } else if settings.input.url.is_some() {
-            Some(Self::Query)
-        } else {
-            None
-        }
-    }
-
-    pub fn run_kind(&self) -> RunKind {
-        match self {
-            Self::Files(_) => RunKind::File,
-            Self::Inbox => RunKind::Inbox,
-            Self::Query => RunKind::Query,
-        }
-    }
-
-    pub fn open(self, context: &Rc<JobContext>) -> JobResult<Box<dyn Source>> {
-        Ok(match self {
-            Self::Files(paths) => Box::new(FileSource::new(paths, context)),
-            Self::Inbox => Box::new(InboxSource::new(context)?),
-            Self::Query => Box::new(QuerySource::new(context)?),
-        })
+/// The source of a job that is given no files. An inbox wins over a query.
+pub fn profile_source(settings: &Settings) -> Option<OpenSource> {
+    if settings.input.inbox.is_some() {
+        Some(|context| Ok(Box::new(InboxSource::new(context)?)))
+    } else if settings.input.url.is_some() {
+        Some(|context| Ok(Box::new(QuerySource::new(context)?)))
+    } else {
+        None
     }
 }

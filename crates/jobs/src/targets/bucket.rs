@@ -7,19 +7,21 @@ use std::io;
 use std::sync::Arc;
 
 use recordmill_core::Code;
+use recordmill_engine::transform::{RecordBatch, RecordMeta};
 use recordmill_settings::{self as settings, Commit, OnFailure};
 use recordmill_writers::{
     Document, DocumentStart, Encoder, Frames, OutputValue, Refusal, ValueText, Writer,
 };
 
-use super::target::{MappedRecord, OutputState, ScopeEnd, Target};
+use super::target::{JobOutput, ScopeEnd, Target};
 use crate::adapters::Outcome;
 use crate::context::JobContext;
 use crate::error::JobResult;
 use crate::journal::{BucketMessage, JournalEntry, PendingEntries, Run};
+use crate::output_identity::OutputIdentity;
 
 /// The bucket has the widest scope of the profile's outputs, and rolls back if any of them does.
-pub fn bucket_output(context: &JobContext) -> OutputState {
+pub fn bucket_output(context: &JobContext) -> JobOutput {
     let outputs = &context.settings().outputs;
     let commit = [Commit::Run, Commit::Chunk, Commit::Write]
         .into_iter()
@@ -30,7 +32,8 @@ pub fn bucket_output(context: &JobContext) -> OutputState {
     let on_failure = if all_keep_failures { OnFailure::Commit } else { OnFailure::Rollback };
     let settings = settings::Output { commit, on_failure, ..Default::default() };
     let target = BucketTarget { entries: PendingEntries::new(context.swap_space()) };
-    OutputState::new(target, "the bucket".into(), &settings)
+    let identity = OutputIdentity { name: "the bucket".into(), ..Default::default() };
+    JobOutput::new(target, identity, &settings)
 }
 
 struct BucketTarget {
@@ -42,17 +45,18 @@ impl Target for BucketTarget {
         Ok(())
     }
 
-    fn write(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
-        let MappedRecord { batch, meta, origin, .. } = record;
-        for value in meta.values.clone() {
-            let mut json = Vec::new();
-            batch.each_frame(0, value..value + 1, |_, frame| {
-                json.extend_from_slice(frame);
-                Ok(())
-            })?;
-            let file = origin.file.clone();
-            let message = BucketMessage { ordinal: meta.ordinal, file, place: meta.place };
-            self.entries.add_with_bytes(&JournalEntry::Message(message), &json);
+    fn write(&mut self, batch: &RecordBatch, records: &[RecordMeta]) -> JobResult<()> {
+        for meta in records {
+            for value in meta.values.clone() {
+                let mut json = Vec::new();
+                batch.each_frame(0, value..value + 1, |_, frame| {
+                    json.extend_from_slice(frame);
+                    Ok(())
+                })?;
+                let file = batch.origins[meta.origin].file.clone();
+                let message = BucketMessage { ordinal: meta.ordinal, file, place: meta.place };
+                self.entries.add_with_bytes(&JournalEntry::Message(message), &json);
+            }
         }
         Ok(())
     }
@@ -61,12 +65,7 @@ impl Target for BucketTarget {
         Ok(())
     }
 
-    /// The journal's own transaction is this target's commit.
-    fn commit(&mut self, _outcome: Outcome) -> JobResult<()> {
-        Ok(())
-    }
-
-    fn finish_scope(&mut self) -> PendingEntries {
+    fn take_entries(&mut self) -> PendingEntries {
         self.entries.take()
     }
 

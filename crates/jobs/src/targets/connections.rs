@@ -1,51 +1,123 @@
 //! The database connections of a job's tables.
+//!
+//! Outputs to one database share a connection if they commit alike, and so share its transaction.
 
 use std::cell::RefCell;
+use std::io;
 use std::rc::Rc;
 
 use recordmill_settings::{self as settings, Commit, OnFailure};
 use recordmill_transports::sql::{Address, Connection};
 
-use crate::error::JobProfileError;
+use crate::error::{JobError, JobProfileError, JobResult};
 
-/// A connection that is opened by the first run that needs it.
-pub type LazyConnection = Rc<RefCell<Option<Connection>>>;
+pub type SharedDatabase = Rc<RefCell<Database>>;
 
-/// SQLite takes one writer at a time, so the outputs to one file share a connection.
-#[derive(Default)]
-pub struct SharedConnections(Vec<SharedConnection>);
-
-struct SharedConnection {
+pub struct Database {
     address: Address,
     commit: Commit,
     on_failure: OnFailure,
-    connection: LazyConnection,
+    /// It is opened by the first run that needs it.
+    connection: Option<Connection>,
+    /// Whether the open transaction has lost work, and so must not be committed.
+    is_lost: bool,
+    /// The progress of runs that are done. It is removed with the next commit, which spares one.
+    obsolete_progress: Vec<String>,
 }
 
-impl SharedConnections {
-    pub fn connection_for(
+impl Database {
+    pub fn is_in_transaction(&self) -> bool {
+        self.connection.as_ref().is_some_and(Connection::is_in_transaction)
+    }
+
+    /// Makes sure that the database answers, and has the table of progress.
+    pub fn connect(&mut self) -> io::Result<()> {
+        self.is_lost = true;
+        self.connection.take_if(|connection| !connection.is_sound());
+        let connection = match &mut self.connection {
+            Some(connection) => connection,
+            empty => empty.insert(Connection::open(&self.address)?),
+        };
+        connection.prepare_progress()?;
+        self.is_lost = false;
+        Ok(())
+    }
+
+    pub fn connection(&mut self) -> JobResult<&mut Connection> {
+        self.connection.as_mut().filter(|_| !self.is_lost).ok_or(JobError::TransactionLost)
+    }
+
+    /// Does work whose failure means that the transaction is lost.
+    pub fn control(
         &mut self,
-        address: &Address,
-        output: &settings::Output,
-    ) -> Result<LazyConnection, JobProfileError> {
-        match address {
-            Address::Postgres(_) => return Ok(LazyConnection::default()),
-            Address::Sqlite(_) => {}
+        work: impl FnOnce(&mut Connection) -> io::Result<()>,
+    ) -> JobResult<()> {
+        let result = work(self.connection()?);
+        self.is_lost = result.is_err();
+        Ok(result?)
+    }
+
+    pub fn commit(&mut self) -> JobResult<()> {
+        let mut obsolete = Vec::new();
+        if self.is_in_transaction() {
+            obsolete.append(&mut self.obsolete_progress);
         }
+        self.control(|connection| {
+            obsolete.iter().try_for_each(|key| connection.set_progress(key, 0))?;
+            connection.commit()
+        })
+    }
+
+    pub fn rollback(&mut self) {
+        if let Some(connection) = &mut self.connection {
+            connection.rollback();
+        }
+    }
+
+    pub fn forget_progress(&mut self, keys: impl Iterator<Item = String>) {
+        self.obsolete_progress.extend(keys);
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.rollback();
+        // A row of progress that stays in the database does no harm.
+        if !self.obsolete_progress.is_empty() && self.control(Connection::begin).is_ok() {
+            let _ = self.commit();
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Databases(Vec<SharedDatabase>);
+
+impl Databases {
+    pub fn database_for(
+        &mut self,
+        address: Address,
+        output: &settings::Output,
+    ) -> Result<SharedDatabase, JobProfileError> {
         let settings::Output { commit, on_failure, .. } = *output;
-        if let Some(shared) = self.0.iter().find(|shared| shared.address == *address) {
-            if shared.commit != commit || shared.on_failure != on_failure {
+        for shared in self.0.iter().filter(|shared| shared.borrow().address == address) {
+            let database = shared.borrow();
+            if database.commit == commit && database.on_failure == on_failure {
+                return Ok(shared.clone());
+            }
+            // SQLite takes one writer at a time.
+            if let Address::Sqlite(_) = address {
                 return Err(JobProfileError::SqliteScopesDiffer);
             }
-            return Ok(shared.connection.clone());
         }
-        let connection = LazyConnection::default();
-        self.0.push(SharedConnection {
-            address: address.clone(),
+        let database = Rc::new(RefCell::new(Database {
+            address,
             commit,
             on_failure,
-            connection: connection.clone(),
-        });
-        Ok(connection)
+            connection: None,
+            is_lost: false,
+            obsolete_progress: Vec::new(),
+        }));
+        self.0.push(database.clone());
+        Ok(database)
     }
 }

@@ -1,4 +1,4 @@
-//! Builds whole documents with idempotency keys, one at a time, for the outbox and custom outputs.
+//! Builds whole documents with idempotency keys, one at a time, for the outbox.
 //!
 //! A key is the same whenever its document is delivered again, also by a later release. So the text
 //! that is hashed here must never change.
@@ -29,7 +29,7 @@ pub struct FinishedDelivery {
 
 pub struct DeliveryBuilder {
     pub spec: DocumentSpec,
-    pub output_name: String,
+    pub destination: String,
     input: String,
     /// What all keys of the run are made from.
     key_seed: String,
@@ -37,10 +37,10 @@ pub struct DeliveryBuilder {
 }
 
 impl DeliveryBuilder {
-    pub fn new(spec: DocumentSpec, output_name: &str) -> Self {
+    pub fn new(spec: DocumentSpec, destination: &str) -> Self {
         Self {
             spec,
-            output_name: output_name.into(),
+            destination: destination.into(),
             input: String::new(),
             key_seed: String::new(),
             open: None,
@@ -49,18 +49,18 @@ impl DeliveryBuilder {
 
     pub fn begin(&mut self, run: &Run) {
         let journal = &self.spec.context.journal;
-        let run_identity = match run.kind {
-            // A file is known by its content, in any journal.
-            RunKind::File | RunKind::Inbox | RunKind::Part | RunKind::Ack => String::new(),
-            // These can have the same content twice, and only their journal tells them apart.
-            RunKind::Batch | RunKind::Replay | RunKind::Query => {
-                format!("{} {}", journal.identity, run.id)
-            }
+        let may_have_twin = match run.kind {
+            RunKind::File | RunKind::Inbox | RunKind::Part | RunKind::Ack => run.is_repeat,
+            RunKind::Batch | RunKind::Replay | RunKind::Query => true,
         };
+        // A file is known by its content, in any journal. Only the journal can tell equal runs apart.
+        let run_identity =
+            if may_have_twin { format!("{} {}", journal.identity, run.id) } else { String::new() };
+        let number = run.outputs[self.spec.position].number;
         self.input = run.input.clone();
         self.key_seed = format!(
-            "{} {} {} {} {} {run_identity}",
-            journal.job, run.fingerprint, run.content_hash, run.number, self.spec.number
+            "{} {} {} {} {number} {run_identity}",
+            journal.job, run.fingerprint, run.content_hash, run.number
         );
     }
 
@@ -80,7 +80,7 @@ impl DeliveryBuilder {
         let first_value = format!("({}, {})", label.ordinal, label.value_number);
         let key = hash_parts([self.key_seed.as_bytes(), first_value.as_bytes()]);
         let writer = self.spec.writer.document(self.spec.document_start())?;
-        let mut provenance = Provenance::new(&self.output_name, 0, self.spec.context.swap_space());
+        let mut provenance = Provenance::new(&self.destination, 0, self.spec.context.swap_space());
         provenance.key = Some(key.clone());
         let delivery = Delivery {
             key,

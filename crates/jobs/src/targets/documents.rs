@@ -5,14 +5,16 @@ use std::iter;
 use std::sync::Arc;
 
 use recordmill_engine::read::RecordPlace;
-use recordmill_engine::transform::{BatchHeader, ChunkDocument, ChunkRange};
+use recordmill_engine::transform::{
+    BatchHeader, ChunkDocument, ChunkRange, RecordBatch, RecordMeta,
+};
 use recordmill_settings::{Form, Per};
 use recordmill_store::Spool;
 use recordmill_writers::{FrameKind, each_frame, push_frame};
 
 use super::file_name::FileNameTemplate;
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, OpenDocument};
-use super::target::{MappedRecord, ScopeEnd, Target};
+use super::target::{ScopeEnd, Target};
 use crate::adapters::Outcome;
 use crate::error::{JobError, JobResult};
 use crate::journal::{PendingEntries, Run};
@@ -52,17 +54,23 @@ impl OpenChunk {
         }
     }
 
-    fn add(&mut self, spec: &DocumentSpec, record: &MappedRecord<'_>) -> io::Result<()> {
-        let MappedRecord { batch, meta, origin, .. } = record;
-        if !meta.values.is_empty() || meta.is_merged {
+    fn add(
+        &mut self,
+        spec: &DocumentSpec,
+        batch: &RecordBatch,
+        meta: &RecordMeta,
+    ) -> io::Result<()> {
+        let origin = &batch.origins[meta.origin];
+        let values = batch.values(spec.position, meta);
+        if !values.is_empty() || meta.is_merged {
             self.records += 1;
         }
-        let items = if spec.has_chunk_documents || meta.is_merged { 1 } else { meta.values.len() };
+        let items = if spec.has_chunk_documents || meta.is_merged { 1 } else { values.len() };
         self.origins.extend(iter::repeat_n((origin.file.clone(), meta.place), items));
         if spec.has_chunk_documents {
             return self.document.add(batch, meta, spec.position);
         }
-        batch.each_frame(spec.position, meta.values.clone(), |kind, frame| {
+        batch.each_frame(spec.position, values, |kind, frame| {
             push_frame(&mut self.frames, kind, frame);
             Ok(())
         })
@@ -131,9 +139,9 @@ impl<S: DocumentSink> DocumentTarget<S> {
     }
 
     /// The fields for file names that were read from one of the record's values.
-    fn name_fields<'a>(&self, record: &MappedRecord<'a>, value: usize) -> &'a [String] {
+    fn name_fields<'a>(&self, batch: &'a RecordBatch, value: usize) -> &'a [String] {
         let width = self.naming.as_ref().map_or(0, |naming| naming.fields_per_value);
-        record.batch.fields.get(value * width..(value + 1) * width).unwrap_or_default()
+        batch.name_fields(self.spec.position, value, width)
     }
 
     fn update_path(&mut self, index: u64, fields: &[String]) {
@@ -155,14 +163,82 @@ impl<S: DocumentSink> DocumentTarget<S> {
         })
     }
 
-    fn add_to_chunk(&mut self, record: &MappedRecord<'_>) -> io::Result<()> {
-        let meta = record.meta;
-        let fields = self.name_fields(record, meta.values.start);
+    fn add_to_chunk(&mut self, batch: &RecordBatch, meta: &RecordMeta) -> io::Result<()> {
+        let values = batch.values(self.spec.position, meta);
+        let fields = self.name_fields(batch, values.start);
         let chunk = self.chunk.get_or_insert_with(|| OpenChunk::new(&self.spec, meta.ordinal));
-        if chunk.name_fields.is_none() && !meta.values.is_empty() {
+        if chunk.name_fields.is_none() && !values.is_empty() {
             chunk.name_fields = Some(fields.into());
         }
-        chunk.add(&self.spec, record)
+        chunk.add(&self.spec, batch, meta)
+    }
+
+    /// Writes each of a record's values to the document that it belongs in.
+    fn write_values(&mut self, batch: &RecordBatch, meta: &RecordMeta) -> JobResult<()> {
+        let per = self.spec.per;
+        let index = if per == Per::Record { meta.index } else { self.run_index };
+        let values = batch.values(self.spec.position, meta);
+        for (value_number, value) in values.clone().enumerate() {
+            if self.has_path_per_value() {
+                self.update_path(index, self.name_fields(batch, value));
+            }
+            let label =
+                DeliveryLabel { path: &self.path, index, ordinal: meta.ordinal, value_number };
+            let document = self.sink.document(&label)?;
+            self.is_empty_input = false;
+            self.has_incomplete_document = true;
+            document.provenance.add(&batch.origins[meta.origin].file, meta.place);
+            if value_number == 0 {
+                document.records += 1;
+            }
+            batch.each_frame(self.spec.position, value..value + 1, |kind, frame| {
+                document.writer.write_frame(kind, frame, &mut document.body)
+            })?;
+
+            // A request or a command takes one value. A file takes all the record's values that
+            // have its name.
+            let is_last_value = value + 1 == values.end;
+            if per == Per::Record && (self.naming.is_none() || is_last_value) {
+                self.sink.end_delivery()?;
+            }
+        }
+        self.has_incomplete_document = false;
+        Ok(())
+    }
+
+    /// The fast path, for a run that makes one document.
+    fn write_to_one_document(
+        &mut self,
+        batch: &RecordBatch,
+        records: &[RecordMeta],
+    ) -> JobResult<()> {
+        let position = self.spec.position;
+        let Some(first) = records.iter().find(|meta| !batch.values(position, meta).is_empty())
+        else {
+            return Ok(());
+        };
+        let index = self.run_index;
+        let label =
+            DeliveryLabel { path: &self.path, index, ordinal: first.ordinal, value_number: 0 };
+        let OpenDocument { writer, body, provenance, records: count } =
+            self.sink.document(&label)?;
+        self.is_empty_input = false;
+        self.has_incomplete_document = true;
+
+        // The records follow each other and none is rejected, so their values do too.
+        let mut all_values = batch.values(position, first);
+        let file = &batch.origins[first.origin].file;
+        for meta in records {
+            let values = batch.values(position, meta);
+            all_values.end = all_values.end.max(values.end);
+            *count += u64::from(!values.is_empty());
+            values.for_each(|_| provenance.add(file, meta.place));
+        }
+        batch.each_frame(position, all_values, |kind, frame| {
+            writer.write_frame(kind, frame, body)
+        })?;
+        self.has_incomplete_document = false;
+        Ok(())
     }
 
     /// An input without records still gives its file, unless the name needs a record's fields.
@@ -175,7 +251,7 @@ impl<S: DocumentSink> DocumentTarget<S> {
 
 impl<S: DocumentSink> Target for DocumentTarget<S> {
     fn begin(&mut self, run: &Run) -> JobResult<()> {
-        let has_number = run.number > 0;
+        let has_number = run.number > 0 && run.kind != RunKind::Ack;
         self.input = run.input.clone();
         self.run_index = if has_number { run.number } else { run.id };
         self.is_bucket_batch = run.kind == RunKind::Batch;
@@ -188,39 +264,14 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
         self.sink.begin(run)
     }
 
-    #[inline]
-    fn write(&mut self, record: &MappedRecord<'_>) -> JobResult<()> {
-        let MappedRecord { batch, meta, origin, .. } = record;
-        let per = self.spec.per;
-        if per == Per::Chunk {
-            return Ok(self.add_to_chunk(record)?);
+    fn write(&mut self, batch: &RecordBatch, records: &[RecordMeta]) -> JobResult<()> {
+        if self.spec.per == Per::Chunk {
+            return Ok(records.iter().try_for_each(|meta| self.add_to_chunk(batch, meta))?);
         }
-        let index = if per == Per::Record { meta.index } else { self.run_index };
-        for (value_number, value) in meta.values.clone().enumerate() {
-            if self.has_path_per_value() {
-                self.update_path(index, self.name_fields(record, value));
-            }
-            let label =
-                DeliveryLabel { path: &self.path, index, ordinal: meta.ordinal, value_number };
-            let document = self.sink.document(&label)?;
-            self.is_empty_input = false;
-            self.has_incomplete_document = true;
-            document.provenance.add(&origin.file, meta.place);
-            if value_number == 0 {
-                document.records += 1;
-            }
-            batch.each_frame(self.spec.position, value..value + 1, |kind, frame| {
-                document.writer.write_frame(kind, frame, &mut document.body)
-            })?;
-            // A request or a command takes one value. A file takes all the record's values that
-            // have its name.
-            let is_last_value = value + 1 == meta.values.end;
-            if per == Per::Record && (self.naming.is_none() || is_last_value) {
-                self.sink.end_delivery()?;
-            }
+        if self.spec.per == Per::Run && !self.has_path_per_value() {
+            return self.write_to_one_document(batch, records);
         }
-        self.has_incomplete_document = false;
-        Ok(())
+        records.iter().try_for_each(|meta| self.write_values(batch, meta))
     }
 
     fn end_batch(&mut self, header: &BatchHeader) {
@@ -255,7 +306,7 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
             return Err(JobError::IncompleteDocument);
         }
         self.has_incomplete_document = true;
-        if scope_end == ScopeEnd::EndOfInput && self.owes_empty_file() {
+        if scope_end == ScopeEnd::EndOfSoundInput && self.owes_empty_file() {
             let index = self.run_index;
             let label = DeliveryLabel { path: &self.path, index, ordinal: 0, value_number: 0 };
             self.sink.document(&label)?;
@@ -268,24 +319,24 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
         Ok(self.spec.context.swap_space().check()?)
     }
 
-    fn commit(&mut self, outcome: Outcome) -> JobResult<()> {
-        let result = self.sink.commit(outcome);
+    fn take_entries(&mut self) -> PendingEntries {
+        self.sink.take_entries()
+    }
+
+    fn commit(&mut self) -> JobResult<()> {
+        let result = self.sink.commit();
         if result.is_err() {
             self.has_incomplete_document = true;
         }
         result
     }
 
-    fn is_commit_final(&self) -> bool {
-        self.sink.is_commit_final()
+    fn finish_scope(&mut self) {
+        self.sink.finish_scope();
     }
 
-    fn finish_scope(&mut self) -> PendingEntries {
-        self.sink.finish_scope()
-    }
-
-    fn end(&mut self, outcome: Outcome) -> JobResult<()> {
+    fn end(&mut self, _outcome: Outcome) -> JobResult<()> {
         self.chunk = None;
-        self.sink.end(outcome)
+        self.sink.end()
     }
 }

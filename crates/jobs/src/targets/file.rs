@@ -2,45 +2,48 @@
 //!
 //! A new file is written in a hidden staging folder, noted in the journal, and then renamed.
 //!
-//! A file that grows is a whole document after each commit. Before anything is added to it, the
-//! file is *guarded*: the journal learns how to cut the addition off again. With `commit = "run"`
-//! the text is held back and added in the commit. With shorter scopes it is added as it comes.
+//! A file that grows is a whole document after each commit, and `growing` adds to it. Several jobs
+//! may append to one file, so such an output locks its folder from its first record to its commit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use recordmill_settings::{self as settings, Commit, Form, IfExists, Per};
-use recordmill_store::Spool;
+use recordmill_settings::{self as settings, Form, IfExists, Per};
 use recordmill_writers::{Document, DocumentStart};
 
+use super::growing::{GrowingFiles, is_claimed, taken_or_other};
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, FilePosition, OpenDocument};
-use crate::adapters::Outcome;
-use crate::disk::{remove_folder, sync_folder};
+use crate::disk::{FolderLock, remove_folder, sync_files, sync_folder};
 use crate::error::{JobError, JobResult};
+use crate::event::EventName;
 use crate::hash::hash_parts;
 use crate::journal::{
     CommittedFile, FileTail, JournalEntry, PendingEntries, Provenance, Run, WATCH_SESSION,
 };
 use crate::run_state::RunKind;
 
+/// Staged files are synced before the commit once they are so many.
+const MAX_UNSYNCED_FILES: usize = 4096;
 /// How many files one scope may add to in turn.
 const MAX_OPEN_FILES: usize = 10_000;
 /// Only the first few open files get a buffer of full size, so that thousands fit into memory.
 const MAX_FULL_BUFFERS: usize = 16;
 const SMALL_BUFFER_BYTES: usize = 4 << 10;
-const TAIL_BUFFER_BYTES: usize = 256 << 10;
 
 /// How a delivery begins in its file.
 enum FileStart {
-    /// The file is made anew, and replaces any that has its name.
     New,
+    /// The file is made anew, and replaces the one that has its name.
+    Replace,
     /// The job has written the file, and its writer goes on from the saved state.
     Resume(CommittedFile),
     /// The job adds to a file of this length that it does not know.
-    AppendToForeign { len: u64 },
+    AppendToForeign {
+        len: u64,
+    },
     /// A replay can neither add to the file nor replace it, and takes this path instead.
     Divert(String),
 }
@@ -51,18 +54,15 @@ struct OpenFile {
     before: CommittedFile,
 }
 
-/// Text that is added to a file in the commit.
-struct HeldTail {
-    before: CommittedFile,
-    text: Spool,
-}
-
 pub struct FileSink {
     spec: DocumentSpec,
     if_exists: IfExists,
-    /// Whether additions to a file wait for the commit.
-    holds_tails: bool,
+    folder: PathBuf,
+    folder_lock: Option<FolderLock>,
     staging_folder: PathBuf,
+    run_id: u64,
+    /// Whether the run has been reported to replace a file of its own.
+    has_replaced_own_file: bool,
     /// The run adds to the files of this session.
     session: u64,
     /// The run's id if it is a replay, which adds to what its parent delivered and never replaces
@@ -75,43 +75,60 @@ pub struct FileSink {
     position_by_path: HashMap<String, usize>,
     /// The position in `open` of the file that took the last value.
     last_used: usize,
-    held_tails: Vec<HeldTail>,
-    /// The files that this scope has added to, as they were before.
-    grown: Vec<CommittedFile>,
-    /// The paths of the files that the journal would restore after a crash.
-    guarded: HashSet<String>,
+    /// The files that may grow, as the earlier runs of this scope have left them.
+    uncommitted: HashMap<String, CommittedFile>,
+    unsynced: Vec<PathBuf>,
+    growing: GrowingFiles,
     entries: PendingEntries,
 }
 
 impl FileSink {
-    /// `folder` holds all files of the output, so that a rename from within it is atomic.
-    pub fn new(spec: DocumentSpec, folder: &Path, output: &settings::Output) -> JobResult<Self> {
+    /// `folder` holds all files of the output, so that a rename from within it is atomic. `number` is
+    /// the output's among all.
+    pub fn new(
+        spec: DocumentSpec,
+        folder: &Path,
+        number: usize,
+        output: &settings::Output,
+    ) -> JobResult<Self> {
         let journal = &spec.context.journal;
         let owner = hash_parts([
             journal.identity.as_bytes(),
             journal.job.as_bytes(),
-            &spec.number.to_le_bytes(),
+            &number.to_le_bytes(),
         ]);
         let staging_folder = folder.join(format!(".recordmill-{owner:.12}"));
-        // What is left in the staging folder after this was never committed.
-        journal.publish_files()?;
+        // The committed files have been published, so what is left here was never committed.
         remove_folder(&staging_folder)?;
         Ok(Self {
             entries: PendingEntries::new(spec.context.swap_space()),
             spec,
             if_exists: output.if_exists,
-            holds_tails: output.commit == Commit::Run,
+            folder: folder.into(),
+            folder_lock: None,
             staging_folder,
+            run_id: 0,
+            has_replaced_own_file: false,
             session: 0,
             replay_id: None,
             staging_salt: None,
             open: Vec::new(),
             position_by_path: HashMap::new(),
             last_used: 0,
-            held_tails: Vec::new(),
-            grown: Vec::new(),
-            guarded: HashSet::new(),
+            uncommitted: HashMap::new(),
+            unsynced: Vec::new(),
+            growing: GrowingFiles::default(),
         })
+    }
+
+    fn lock_folder(&mut self) -> JobResult<()> {
+        if self.if_exists == IfExists::Append && self.folder_lock.is_none() {
+            create_folder(&self.folder)?;
+            let lock = self.spec.context.folder_locks.lock(&self.folder)?;
+            let folder = self.folder.clone();
+            self.folder_lock = Some(lock.ok_or(JobError::FolderInUse { folder })?);
+        }
+        Ok(())
     }
 
     /// Whether later scopes or runs may add to this output's files.
@@ -128,6 +145,7 @@ impl FileSink {
         if position >= MAX_OPEN_FILES {
             return Err(JobError::TooManyOpenFiles { max: MAX_OPEN_FILES });
         }
+        self.lock_folder()?;
         let file = self.open_file(path)?;
         self.open.push(file);
         self.position_by_path.insert(path.into(), position);
@@ -136,11 +154,20 @@ impl FileSink {
 
     /// Decides by the disk, the journal and `if_exists` how a delivery to `path` begins.
     fn choose_start(&self, path: &str) -> JobResult<FileStart> {
-        let existing_len = file_len(path)?;
-        let known = self.spec.context.journal.committed_file(path)?;
-        let Some(len) = existing_len else { return Ok(FileStart::New) };
-
+        let journal = &self.spec.context.journal;
         let appends = self.if_exists == IfExists::Append;
+        if let Some(file) = self.uncommitted.get(path)
+            && (appends || file.session == Some(self.session))
+        {
+            return Ok(FileStart::Resume(file.clone()));
+        }
+        let Some(len) = file_len(path)? else {
+            if appends && is_claimed(path, journal) {
+                return Err(JobError::FileHeld { path: path.into() });
+            }
+            return Ok(FileStart::New);
+        };
+        let known = journal.committed_file(path)?;
         let known = known.filter(|file| file.writer_state.is_some());
         let is_of_this_session = self.may_grow()
             && known
@@ -163,7 +190,7 @@ impl FileSink {
             IfExists::Append if len > 0 => Ok(FileStart::AppendToForeign { len }),
             _ if is_of_this_session => Err(JobError::FileChanged { path: path.into() }),
             IfExists::Fail => Err(JobError::FileExists { path: path.into() }),
-            IfExists::Append | IfExists::Replace => Ok(FileStart::New),
+            IfExists::Append | IfExists::Replace => Ok(FileStart::Replace),
         }
     }
 
@@ -171,12 +198,17 @@ impl FileSink {
         let unknown_file = CommittedFile { path: path.into(), ..CommittedFile::default() };
         match self.choose_start(path)? {
             FileStart::Divert(other_path) => self.open_file(&other_path),
-            FileStart::New => {
+            start @ (FileStart::New | FileStart::Replace) => {
+                let is_there = matches!(start, FileStart::Replace);
+                if is_there && self.spec.context.journal.has_written(self.run_id, path)? {
+                    self.warn_of_replacing(path);
+                }
+                let replaces = is_there || self.if_exists == IfExists::Replace;
                 let staged_path = Some(self.create_staged_file(path)?);
                 let start =
                     if self.may_grow() { DocumentStart::New } else { self.spec.document_start() };
                 let writer = self.spec.writer.document(start)?;
-                self.attach(writer, CommittedFile { staged_path, ..unknown_file })
+                self.attach(writer, CommittedFile { staged_path, replaces, ..unknown_file })
             }
             FileStart::Resume(before) => {
                 let state = before.writer_state.as_deref().unwrap_or_default();
@@ -184,11 +216,11 @@ impl FileSink {
                 self.attach(writer, before)
             }
             FileStart::AppendToForeign { len } => {
-                let writer =
-                    self.spec.writer.document(DocumentStart::After(&mut File::open(path)?))?;
+                let mut foreign = File::open(path).map_err(|error| taken_or_other(error, path))?;
+                let writer = self.spec.writer.document(DocumentStart::After(&mut foreign))?;
                 let mut file =
                     self.attach(writer, CommittedFile { body_len: len, ..unknown_file })?;
-                if lacks_line_end(path, self.spec.form)? {
+                if lacks_line_end(&mut foreign, self.spec.form)? {
                     file.document.body.write_all(b"\n")?;
                 }
                 Ok(file)
@@ -196,19 +228,12 @@ impl FileSink {
         }
     }
 
-    /// Sends a writer's text to the staged file, to the file itself, or to a held tail.
+    /// Sends a writer's text to the staged file, or else holds it until the commit.
     fn attach(&mut self, writer: Box<dyn Document>, before: CommittedFile) -> JobResult<OpenFile> {
         let space = self.spec.context.swap_space();
         let provenance = Provenance::new(&before.path, before.records, space);
         let mut document = OpenDocument::new(writer, provenance, &self.spec);
-        let written_path = match &before.staged_path {
-            Some(staged_path) => Some(staged_path),
-            None if self.holds_tails => None,
-            None => {
-                self.guard(&before)?;
-                Some(&before.path)
-            }
-        };
+        let written_path = before.staged_path.as_ref();
         document.body.file =
             written_path.map(|path| FilePosition { path: path.into(), offset: before.body_len });
         if self.open.len() >= MAX_FULL_BUFFERS {
@@ -217,13 +242,14 @@ impl FileSink {
         Ok(OpenFile { document, before })
     }
 
-    /// Makes sure that both this process and a later one can restore the file as it is now.
-    fn guard(&mut self, before: &CommittedFile) -> JobResult<()> {
-        if self.guarded.insert(before.path.clone()) {
-            self.spec.context.journal.save_file(before, FileTail::MayBeUncommitted)?;
+    fn warn_of_replacing(&mut self, path: &str) {
+        if !mem::replace(&mut self.has_replaced_own_file, true) {
+            let message = format!(
+                "two deliveries have the name {path}, and only the later one stays; \
+                 to keep both, put {{index}} in the name, or set if_exists = \"append\""
+            );
+            self.spec.context.log(EventName::FileReplaced, Some(self.run_id), message);
         }
-        self.grown.push(before.clone());
-        Ok(())
     }
 
     /// Makes the empty file that will be renamed to `path`, and returns its own path.
@@ -236,12 +262,22 @@ impl FileSink {
             }
         };
         let staged_path = self.staging_folder.join(hash_parts([salt.as_bytes(), path.as_bytes()]));
-        if staged_path.exists() && self.if_exists == IfExists::Fail {
-            return Err(JobError::DuplicateFileName { path: path.into() });
-        }
         // The file's folder is made now, since nothing may hinder the rename after the commit.
-        create_folder(Path::new(path).parent().unwrap_or(&self.staging_folder))?;
-        File::create(&staged_path)?;
+        if let Some(folder) = Path::new(path).parent().filter(|folder| *folder != self.folder) {
+            create_folder(folder)?;
+        }
+        match File::create_new(&staged_path) {
+            Ok(_) => self.unsynced.push(staged_path.clone()),
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
+            Err(_) if self.if_exists == IfExists::Fail => {
+                return Err(JobError::DuplicateFileName { path: path.into() });
+            }
+            Err(_) => {
+                self.warn_of_replacing(path);
+                File::create(&staged_path)?;
+                self.unsynced.push(staged_path.clone());
+            }
+        }
         Ok(staged_path.to_string_lossy().into())
     }
 
@@ -249,6 +285,9 @@ impl FileSink {
         self.position_by_path.clear();
         for file in mem::take(&mut self.open) {
             self.close(file)?;
+        }
+        if self.unsynced.len() >= MAX_UNSYNCED_FILES {
+            sync_files(&mem::take(&mut self.unsynced))?;
         }
         Ok(())
     }
@@ -273,6 +312,7 @@ impl FileSink {
             path: before.path.clone(),
             session: Some(session),
             staged_path: before.staged_path.clone(),
+            replaces: before.replaces,
             body_len: before.body_len + body.len,
             closing,
             writer_state,
@@ -280,21 +320,35 @@ impl FileSink {
         };
         body.write_all(&after.closing)?;
         body.flush()?;
-        self.entries.add(&JournalEntry::File(after));
-        self.entries.append(provenance.take_entries());
-        match &body.file {
-            Some(start) => {
-                let file = OpenOptions::new().write(true).open(&start.path)?;
-                truncate_and_sync(&file, start.offset + body.len)?;
-            }
-            None => self.held_tails.push(HeldTail { before, text: body.spool }),
+        if after.writer_state.is_some() && self.spec.form.can_grow() {
+            self.uncommitted.insert(after.path.clone(), after.clone());
         }
+
+        let entry = match &before.staged_path {
+            Some(_) if before.writer_state.is_none() => JournalEntry::NewFile(after),
+            // An earlier run of this scope has made the file, and its closing may have been longer.
+            Some(staged_path) => {
+                OpenOptions::new().write(true).open(staged_path)?.set_len(after.total_len())?;
+                self.unsynced.push(staged_path.into());
+                JournalEntry::GrownFile(after, FileTail::Committed)
+            }
+            None => {
+                let claimed_path = self.spec.context.journal.claimed_path(&after.path);
+                let staged_path = Some(claimed_path.to_string_lossy().into());
+                self.growing.hold(before, body.spool);
+                JournalEntry::GrownFile(CommittedFile { staged_path, ..after }, FileTail::Claimed)
+            }
+        };
+        self.entries.add(&entry);
+        self.entries.append(provenance.take_entries());
         Ok(())
     }
 }
 
 impl DocumentSink for FileSink {
     fn begin(&mut self, run: &Run) -> JobResult<()> {
+        self.run_id = run.id;
+        self.has_replaced_own_file = false;
         self.replay_id = if run.kind == RunKind::Replay { Some(run.id) } else { None };
         // A watching job's session never ends. Replacing can then only mean that each input
         // replaces the one before, so each input is a session of its own.
@@ -321,39 +375,36 @@ impl DocumentSink for FileSink {
     }
 
     fn prepare(&mut self) -> JobResult<()> {
-        self.close_all()?;
-        if self.staging_salt.is_some() {
-            sync_folder(&self.staging_folder)?;
-        }
-        Ok(())
+        self.close_all()
     }
 
-    fn commit(&mut self, _outcome: Outcome) -> JobResult<()> {
-        for tail in mem::take(&mut self.held_tails) {
-            self.guard(&tail.before)?;
-            append_tail(&tail)?;
-        }
-        Ok(())
-    }
-
-    fn finish_scope(&mut self) -> PendingEntries {
-        // A file that is made anew gets a new row in the journal, and so loses its guard.
-        if self.staging_salt.take().is_some() {
-            self.guarded.clear();
-        }
-        self.held_tails.clear();
-        self.grown.clear();
+    fn take_entries(&mut self) -> PendingEntries {
         self.entries.take()
     }
 
-    fn end(&mut self, _outcome: Outcome) -> JobResult<()> {
-        for before in &self.grown {
-            before.restore()?;
+    fn commit(&mut self) -> JobResult<()> {
+        self.unsynced.dedup();
+        sync_files(&mem::take(&mut self.unsynced))?;
+        if self.staging_salt.is_some() {
+            sync_folder(&self.staging_folder)?;
         }
-        drop(self.finish_scope());
+        self.growing.commit(&self.spec.context.journal)
+    }
+
+    fn finish_scope(&mut self) {
+        self.staging_salt = None;
+        self.uncommitted.clear();
+        self.growing.finish_scope();
+        self.folder_lock = None;
+    }
+
+    fn end(&mut self) -> JobResult<()> {
+        self.growing.undo(&self.spec.context.journal)?;
+        self.finish_scope();
+        self.entries.clear();
+        self.unsynced.clear();
         self.open.clear();
         self.position_by_path.clear();
-        self.guarded.clear();
         Ok(remove_folder(&self.staging_folder)?)
     }
 }
@@ -385,26 +436,8 @@ fn create_folder(folder: &Path) -> JobResult<()> {
         .map_err(|source| JobError::CannotMake { path: folder.into(), source })
 }
 
-fn append_tail(HeldTail { before, text }: &HeldTail) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).open(&before.path)?;
-    file.seek(SeekFrom::Start(before.body_len))?;
-    let mut out = BufWriter::with_capacity(TAIL_BUFFER_BYTES, &file);
-    let added = io::copy(&mut text.pieces(), &mut out)?;
-    out.flush()?;
-    truncate_and_sync(&file, before.body_len + added)
-}
-
-/// Cuts off what is left of an earlier, longer closing, and waits for the disk.
-fn truncate_and_sync(file: &File, len: u64) -> io::Result<()> {
-    if file.metadata()?.len() > len {
-        file.set_len(len)?;
-    }
-    file.sync_data()
-}
-
 /// Whether a file of lines, which must not be empty, ends inside a line.
-fn lacks_line_end(path: &str, form: Form) -> io::Result<bool> {
-    let mut file = File::open(path)?;
+fn lacks_line_end(file: &mut File, form: Form) -> io::Result<bool> {
     let mut last_byte = [0];
     file.seek(SeekFrom::End(-1))?;
     file.read_exact(&mut last_byte)?;

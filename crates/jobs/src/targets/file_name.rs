@@ -60,6 +60,10 @@ impl FileNameTemplate {
         self.parts.iter().any(|part| matches!(part, NamePart::Index | NamePart::Field(_)))
     }
 
+    pub fn has_input(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, NamePart::Input))
+    }
+
     pub fn has_fields(&self) -> bool {
         self.parts.iter().any(|part| matches!(part, NamePart::Field(_)))
     }

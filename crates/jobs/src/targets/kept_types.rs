@@ -19,7 +19,7 @@ impl StoredTypes {
     pub fn load(plan: &OutputPlan, journal: &Journal) -> JobResult<Self> {
         let output = match &plan.settings.file {
             Some(file) => file.written.clone(),
-            None => (plan.number + 1).to_string(),
+            None => plan.identity.name.clone(),
         };
         plan.kept_types.load(journal.column_types(&output)?);
         Ok(Self { output, types: plan.kept_types.clone() })

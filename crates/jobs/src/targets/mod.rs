@@ -1,18 +1,18 @@
 //! A job's outputs.
 //!
 //! `plan` checks each output's settings, and `open` makes a `Target` of each plan. A table takes
-//! rows. Every other output takes documents, which `documents` builds and hands to a sink: `file`,
-//! `outbox` or `custom`.
+//! rows. Every other output takes documents, which `documents` builds and hands to a sink: `file`
+//! or `outbox`.
 //!
 //! A new kind of output is a variant of `plan::Destination`. The compiler then lists the rest.
 
 mod bucket;
 mod connections;
-mod custom;
 mod delivery;
 mod documents;
 mod file;
 mod file_name;
+mod growing;
 mod kept_types;
 mod open;
 mod outbox;
@@ -24,4 +24,4 @@ mod target;
 pub use bucket::{SizeLimitedWriter, bucket_output};
 pub use open::{add_writers, open_outputs};
 pub use plan::{OutputPlan, plan_outputs};
-pub use target::{MappedRecord, OutputState, ScopeEnd};
+pub use target::{JobOutput, ScopeEnd, Table};

@@ -1,22 +1,37 @@
-//! The sink of HTTP and command outputs. It sends nothing itself.
+//! The sink of HTTP, command and custom outputs. It sends nothing itself.
 //!
-//! Its documents enter the journal's outbox with their scope's commit, and `dispatch` sends them.
+//! Its documents enter the journal's outbox with their scope's commit, and are sent from there.
 
 use super::delivery::{DeliveryBuilder, FinishedDelivery};
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, OpenDocument};
-use crate::adapters::Outcome;
 use crate::error::JobResult;
 use crate::journal::{JournalEntry, OutboxEntry, PendingEntries, Run};
+use crate::output_identity::OutputIdentity;
+
+/// What is sent, tried again and given up as a whole.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SendUnit {
+    Delivery,
+    Scope,
+}
 
 pub struct OutboxSink {
     builder: DeliveryBuilder,
+    queue: String,
+    unit: SendUnit,
+    scope_has_delivery: bool,
     entries: PendingEntries,
 }
 
 impl OutboxSink {
-    pub fn new(spec: DocumentSpec, output_name: &str) -> Self {
-        let entries = PendingEntries::new(spec.context.swap_space());
-        Self { builder: DeliveryBuilder::new(spec, output_name), entries }
+    pub fn new(spec: DocumentSpec, identity: &OutputIdentity, unit: SendUnit) -> Self {
+        Self {
+            queue: spec.context.journal.queue_of(&identity.name),
+            unit,
+            scope_has_delivery: false,
+            entries: PendingEntries::new(spec.context.swap_space()),
+            builder: DeliveryBuilder::new(spec, &identity.destination),
+        }
     }
 }
 
@@ -34,11 +49,14 @@ impl DocumentSink for OutboxSink {
         let Some(finished) = self.builder.finish()? else { return Ok(()) };
         let FinishedDelivery { delivery, body, records, origins } = finished;
         self.entries.add(&JournalEntry::Delivery(OutboxEntry {
-            output_position: self.builder.spec.position,
-            output_name: self.builder.output_name.clone(),
+            queue: self.queue.clone(),
+            position: self.builder.spec.position,
+            destination: self.builder.destination.clone(),
+            joins_scope: self.unit == SendUnit::Scope && self.scope_has_delivery,
             delivery,
             records,
         }));
+        self.scope_has_delivery = true;
         self.entries.add_body(body.pieces())?;
         self.entries.append(origins);
         Ok(())
@@ -48,18 +66,14 @@ impl DocumentSink for OutboxSink {
         self.end_delivery()
     }
 
-    /// The journal's own transaction is this sink's commit.
-    fn commit(&mut self, _outcome: Outcome) -> JobResult<()> {
-        Ok(())
-    }
-
-    fn finish_scope(&mut self) -> PendingEntries {
+    fn take_entries(&mut self) -> PendingEntries {
+        self.scope_has_delivery = false;
         self.entries.take()
     }
 
-    fn end(&mut self, _outcome: Outcome) -> JobResult<()> {
+    fn end(&mut self) -> JobResult<()> {
         self.builder.discard();
-        self.entries.clear();
+        drop(self.take_entries());
         Ok(())
     }
 }

@@ -1,15 +1,21 @@
 //! Checks the settings of a job's outputs, before anything is opened.
 
 use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use recordmill_settings::{
     self as settings, Commit, Expanded, Form, FormChoice, IfExists, Per, Settings,
 };
+use recordmill_transports::{command, http};
 use recordmill_writers::table::KeptTypes;
 
+use super::file_name::FileNameTemplate;
 use crate::error::{JobProfileError, OutputSettingsError};
+use crate::fingerprint::Fingerprint;
 use crate::options::{CustomOutput, SharedOutput};
+use crate::output_identity::OutputIdentity;
 
 /// Where an output delivers.
 pub(super) enum Destination {
@@ -39,12 +45,22 @@ impl Destination {
             Err(_) => Err(OutputSettingsError::NotOneDestination),
         }
     }
+
+    /// As the profile writes it, without what the environment gave.
+    fn display_name(&self, number: usize) -> String {
+        match self {
+            Self::File(file) => file.written.clone(),
+            Self::Table(sql) => format!("table {}", sql.table.written),
+            Self::Http(settings) => http::display_name(settings),
+            Self::Command(words) => command::display_name(words),
+            Self::Custom(_) => format!("output {}", number + 1),
+        }
+    }
 }
 
 /// An output whose settings are sound, with the form that it is written in.
 pub struct OutputPlan {
-    /// The output's position among all outputs, from 0.
-    pub(super) number: usize,
+    pub identity: OutputIdentity,
     pub(super) destination: Destination,
     pub settings: settings::Output,
     pub form: Form,
@@ -53,17 +69,49 @@ pub struct OutputPlan {
     pub(super) kept_types: Arc<KeptTypes>,
 }
 
+impl OutputPlan {
+    /// The output's own mapping, with the profile's tables and parameters.
+    pub fn own_map(&self, settings: &Settings) -> Option<settings::Map> {
+        let settings::Output { jq, map, .. } = self.settings.clone();
+        Some(settings::Map { jq, file: map, ..settings.map.clone() }).filter(settings::Map::is_set)
+    }
+
+    /// Whether the input's name can make a difference to where or how it delivers.
+    pub fn uses_input_name(&self, folder: &Path) -> bool {
+        match &self.destination {
+            Destination::File(file) => FileNameTemplate::parse(&file.text, folder, &mut Vec::new())
+                .is_ok_and(|template| template.has_input()),
+            Destination::Command(words) => {
+                words.iter().any(|word| reads_input_name(&word.text, folder))
+            }
+            Destination::Custom(_) => true,
+            Destination::Table(_) | Destination::Http(_) => false,
+        }
+    }
+}
+
+/// Whether a command's word, or the script that it names, has the variable with the input's name.
+fn reads_input_name(word: &str, folder: &Path) -> bool {
+    const VARIABLE: &str = "RECORDMILL_INPUT";
+    let path = folder.join(word);
+    let script = if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() };
+    word.contains(VARIABLE) || String::from_utf8_lossy(&script).contains(VARIABLE)
+}
+
 /// Plans the profile's outputs, and after them the custom ones.
 pub fn plan_outputs(
     settings: &Settings,
     custom_outputs: &[CustomOutput],
+    fingerprint: &Fingerprint,
 ) -> Result<Vec<OutputPlan>, JobProfileError> {
     let from_profile = settings.outputs.iter().map(|output| (output, None));
     let from_program = custom_outputs.iter().map(|custom| (&custom.settings, Some(&custom.output)));
     let mut plans = Vec::new();
     for (number, (output, custom)) in from_profile.chain(from_program).enumerate() {
-        let plan = plan_output(settings, number, output, custom)
+        let mut plan = plan_output(settings, number, output, custom)
             .map_err(|source| JobProfileError::Output { number: number + 1, source })?;
+        plan.identity.settings = fingerprint.outputs.get(number).cloned().unwrap_or_default();
+        place_among(&plans, &mut plan)?;
         plans.push(plan);
     }
     let mut file_names = HashSet::new();
@@ -78,6 +126,22 @@ pub fn plan_outputs(
     Ok(plans)
 }
 
+/// Gives an output its position, and a name that none of those before it has.
+fn place_among(earlier: &[OutputPlan], plan: &mut OutputPlan) -> Result<(), JobProfileError> {
+    let identity = &mut plan.identity;
+    identity.position =
+        earlier.iter().filter(|other| other.settings.ack == plan.settings.ack).count();
+    let mut count = 1;
+    while earlier.iter().any(|other| other.identity.name == identity.name) {
+        if identity.is_named {
+            return Err(JobProfileError::SharedName { name: identity.name.clone() });
+        }
+        count += 1;
+        identity.name = format!("{} ({count})", identity.destination);
+    }
+    Ok(())
+}
+
 fn plan_output(
     settings: &Settings,
     number: usize,
@@ -88,10 +152,22 @@ fn plan_output(
     let form = choose_form(settings, output, &write);
     let destination = Destination::of(output, custom)?;
     check_combination(settings, output, form)?;
-    Ok(OutputPlan {
+    let display_name = destination.display_name(number);
+    let identity = OutputIdentity {
+        name: output.name.clone().unwrap_or_else(|| display_name.clone()),
+        is_named: output.name.is_some(),
+        destination: display_name,
         number,
+        ..Default::default()
+    };
+    Ok(OutputPlan {
+        identity,
         destination,
-        settings: output.clone(),
+        settings: settings::Output {
+            // An acknowledgement must not commit before the records that it answers.
+            commit: if output.ack { Commit::Run } else { output.commit },
+            ..output.clone()
+        },
         form,
         write,
         kept_types: Arc::default(),
@@ -142,6 +218,12 @@ fn check_combination(
     }
     if output.ack && (output.sql.is_some() || output.per != Per::Run) {
         return Err(OutputSettingsError::MisplacedAck);
+    }
+    if output.jq.is_some() && output.map.is_some() {
+        return Err(OutputSettingsError::TwoMappings);
+    }
+    if output.ack && (output.jq.is_some() || output.map.is_some()) {
+        return Err(OutputSettingsError::MappedAck);
     }
     if output.sql.is_some() && output.to.is_some() {
         return Err(OutputSettingsError::FormForTable);

@@ -13,7 +13,6 @@ use recordmill_writers::{Document, DocumentStart, Writer};
 use rustix::fs::{Advice, fadvise};
 
 use super::kept_types::StoredTypes;
-use crate::adapters::Outcome;
 use crate::context::JobContext;
 use crate::error::JobResult;
 use crate::journal::{PendingEntries, Provenance, Run};
@@ -33,15 +32,15 @@ pub trait DocumentSink {
     /// Ends all open documents, as far as that can still be undone.
     fn prepare(&mut self) -> JobResult<()>;
 
-    fn commit(&mut self, outcome: Outcome) -> JobResult<()>;
+    fn take_entries(&mut self) -> PendingEntries;
 
-    fn is_commit_final(&self) -> bool {
-        false
+    fn commit(&mut self) -> JobResult<()> {
+        Ok(())
     }
 
-    fn finish_scope(&mut self) -> PendingEntries;
+    fn finish_scope(&mut self) {}
 
-    fn end(&mut self, outcome: Outcome) -> JobResult<()>;
+    fn end(&mut self) -> JobResult<()>;
 }
 
 /// How one output writes its documents.
@@ -50,8 +49,6 @@ pub struct DocumentSpec {
     pub context: Rc<JobContext>,
     /// The output's position among those of its run, which is also that of its encoded values.
     pub position: usize,
-    /// The output's position among all outputs, those for acknowledgements included.
-    pub number: usize,
     pub writer: Arc<dyn Writer>,
     pub form: Form,
     pub per: Per,
@@ -128,7 +125,9 @@ impl DocumentBody {
         file.write_all(&self.buffer)?;
         // This advice starts the disk now, so that the commit waits less.
         #[cfg(target_os = "linux")]
-        let _ = fadvise(&file, offset, buffered.try_into().ok(), Advice::DontNeed);
+        if self.buffer.len() >= BUFFER_BYTES {
+            let _ = fadvise(&file, offset, buffered.try_into().ok(), Advice::DontNeed);
+        }
         Ok(())
     }
 }

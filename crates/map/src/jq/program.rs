@@ -100,6 +100,10 @@ impl Program {
         self.plan.globals.contains(&Global::Envelope)
     }
 
+    pub fn uses_input_name(&self) -> bool {
+        self.plan.globals.contains(&Global::Input)
+    }
+
     pub fn uses_index(&self) -> bool {
         self.plan.globals.contains(&Global::Index)
     }

@@ -22,6 +22,7 @@ pub enum StylesheetLoadError {
 }
 
 /// An XSLT 1.0 stylesheet that `xsltproc` has been seen to compile.
+#[derive(Clone)]
 pub struct Stylesheet {
     /// Absolute, since `xsltproc` runs in a temporary folder.
     path: PathBuf,
@@ -44,6 +45,12 @@ impl Stylesheet {
         xsltproc::check_stylesheet(&stylesheet.path, &stylesheet.swap_dir).map_err(not_compiled)?;
         stylesheet.run_with(&[], Vec::new()).map_err(not_compiled)?;
         Ok(stylesheet)
+    }
+
+    /// Whether it, or a stylesheet that it brings in, may read the parameter `input`.
+    pub fn may_use_input_name(&self) -> bool {
+        let Ok(text) = std::fs::read_to_string(&self.path) else { return true };
+        ["$input", ":import", ":include"].iter().any(|word| text.contains(word))
     }
 
     /// Transforms each document in one process. `input_name` is the file that they come from. If

@@ -12,12 +12,13 @@ use super::answer::Answer;
 use super::envelope::{ElementsByKey, ReceivedEnvelope};
 use super::fault::ReportedFault;
 use super::rejection::rejects;
-use super::{contrl, x12};
+use super::{SoundParts, contrl, x12};
 
 pub(super) struct Auditor {
     space: Arc<SwapSpace>,
     /// The kind of X12 answer that the profile asks for.
     kind: Option<AckKind>,
+    sound_parts: SoundParts,
     interchange: Option<ReceivedEnvelope>,
     group: Option<ReceivedEnvelope>,
     message: Option<ReceivedEnvelope>,
@@ -29,10 +30,11 @@ pub(super) struct Auditor {
 }
 
 impl Auditor {
-    pub fn new(space: Arc<SwapSpace>, kind: Option<AckKind>) -> Self {
+    pub fn new(space: Arc<SwapSpace>, kind: Option<AckKind>, sound_parts: SoundParts) -> Self {
         Self {
             space,
             kind,
+            sound_parts,
             interchange: None,
             group: None,
             message: None,
@@ -88,6 +90,7 @@ impl Auditor {
         let level = trailer.level;
         let Some(mut envelope) = self.envelope_at(level).take() else { return };
         envelope.trailer = elements_of(trailer);
+        envelope.is_refused = self.sound_parts == SoundParts::Reject;
         if envelope.is_x12() {
             self.answer_x12(level, envelope);
         } else {

@@ -53,7 +53,7 @@ pub(super) fn interchange(fault: &ReportedFault) -> &'static str {
         (_, "ISA", 14) => "019",
         (_, "ISA", 15) => "020",
         (_, "ISA", 16) => "027",
-        _ => "024",
+        _ => INVALID_CONTENT,
     }
 }
 
@@ -161,3 +161,6 @@ pub(super) fn contrl(fault: &ReportedFault) -> &'static str {
         _ => "18",
     }
 }
+
+/// TA105: the interchange's content is invalid.
+pub(super) const INVALID_CONTENT: &str = "024";

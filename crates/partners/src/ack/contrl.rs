@@ -192,7 +192,7 @@ pub(super) fn answer_message(
     }
     match envelope_faults.first() {
         Some(fault) => ucm.set_rejection(UCM_ACTION, fault, "UNT", version),
-        None if body_faults.is_empty() => ucm.set(UCM_ACTION, 1, ACCEPTED),
+        None if body_faults.is_empty() && !message.is_refused => ucm.set(UCM_ACTION, 1, ACCEPTED),
         None => ucm.set(UCM_ACTION, 1, REJECTED),
     }
     ucm.push_to(&mut parent.answers);

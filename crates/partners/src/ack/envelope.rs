@@ -20,6 +20,8 @@ pub(super) struct ReceivedEnvelope {
     pub trailer: ElementsByKey,
     /// Its own faults, without those of the envelopes inside it.
     pub faults: Vec<ReportedFault>,
+    /// Whether it is rejected even if it has no fault.
+    pub is_refused: bool,
     pub location: MessageLocation,
     /// The segments that answer the envelopes inside it, each with a comma before it.
     pub answers: Spool,
@@ -48,6 +50,7 @@ impl ReceivedEnvelope {
             header,
             trailer: ElementsByKey::new(),
             faults: Vec::new(),
+            is_refused: false,
             location: MessageLocation::default(),
             answers,
             contents: ContentCounts::default(),

@@ -35,10 +35,19 @@ pub struct Acknowledged {
     pub unanswerable: u64,
 }
 
+/// What an acknowledgement says of the parts that have no fault.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SoundParts {
+    Accept,
+    /// They were not taken either, because of the faults beside them.
+    Reject,
+}
+
 /// Reads the inputs, and writes an interchange for each of theirs that needs an answer.
 pub fn acknowledge(
     inputs: Vec<Input>,
     profile: &Profile,
+    sound_parts: SoundParts,
     out: &mut dyn Write,
 ) -> Result<Acknowledged, Error> {
     // The answer depends on the input and its schemas alone, not on how records are cut or rejected.
@@ -48,7 +57,7 @@ pub fn acknowledge(
     profile.settings.records = Default::default();
     let compiled = Arc::new(CompiledProfile::new(&profile, &[])?);
 
-    let auditor = Auditor::new(compiled.space.clone(), profile.settings.ack.kind);
+    let auditor = Auditor::new(compiled.space.clone(), profile.settings.ack.kind, sound_parts);
     let auditor = Arc::new(Mutex::new(auditor));
     let listener = auditor.clone();
     let mut reader = Reader::from_compiled(inputs, &compiled);

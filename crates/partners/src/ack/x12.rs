@@ -42,7 +42,7 @@ pub(super) fn answer_message(
     push_segment("AK2", &ak2, out);
     push_segment_notes(message, edition, out);
 
-    let is_accepted = message.faults.is_empty();
+    let is_accepted = message.faults.is_empty() && !message.is_refused;
     let mut verdict = vec![("01", if is_accepted { ACCEPTED } else { REJECTED })];
     let reasons = message.faults.iter().map(|fault| codes::transaction_set(fault, edition));
     verdict.extend(["02", "03", "04", "05", "06"].into_iter().zip(distinct_in_order(reasons)));
@@ -191,7 +191,11 @@ pub(super) fn answer_interchange(
     interchange: ReceivedEnvelope,
     kind: Option<AckKind>,
 ) -> Option<Spool> {
-    let reason = interchange.faults.first().map(codes::interchange);
+    let mut reason = interchange.faults.first().map(codes::interchange);
+    // Where a TA1 is the only answer, nothing else can say that the messages were not taken.
+    if interchange.is_refused && kind == Some(AckKind::Interchange) {
+        reason.get_or_insert(codes::INVALID_CONTENT);
+    }
     let has_business_groups = interchange.contents.business_groups > 0;
     let is_cut_off =
         interchange.contents.acknowledgement_groups == 0 && interchange.trailer.is_empty();

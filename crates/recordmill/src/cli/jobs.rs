@@ -35,7 +35,12 @@ pub fn run(args: &RunArgs) -> CommandResult {
 
 pub fn replay(args: &ReplayArgs) -> CommandResult {
     let profile = args.job.flags.apply(Profile::load(&args.profile)?)?;
-    let outcome = new_job(&profile, &args.job).replay();
+    let mut job = new_job(&profile, &args.job);
+    let outcome = match (args.reject, args.run) {
+        (Some(reject), _) => job.replay_reject(reject.into(), args.with.as_deref()),
+        (None, Some(run)) => job.replay_run(run.into()),
+        (None, None) => job.replay(),
+    };
     let Some(summary) = print_outcome(outcome, &args.job)? else { return Ok(ExitStatus::Failure) };
     Ok(ExitStatus::success_if(summary.succeeded() && !summary.stopped))
 }

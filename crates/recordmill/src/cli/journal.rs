@@ -1,20 +1,20 @@
-//! `recordmill status`, `trace` and `prune`: look into a job's journal, and remove old runs from it.
+//! `recordmill status`, `trace`, `dismiss` and `prune`: look into a job's journal, and tidy it.
 
 use std::io;
+use std::mem;
 use std::path::Path;
 
 use jiff::Timestamp;
 use recordmill_core::counted;
 use recordmill_engine::{Error, Profile, state};
-use recordmill_jobs::history::{DeliveryOrigin, JobHistory, JobStatus, PruneScope, RecordCounts};
+use recordmill_jobs::history::{
+    DeliveryOrigin, JobHistory, JobStatus, PruneScope, RecordCounts, RejectedRecord,
+};
 use recordmill_tools::escape_controls;
 
-use super::arguments::{JournalArgs, PruneArgs, StatusArgs, TraceArgs};
+use super::arguments::{DismissArgs, JournalArgs, PruneArgs, StatusArgs, TraceArgs};
 use super::destination::{print_json, print_text};
 use super::exit::{CommandResult, ExitStatus, RunError};
-
-/// The state folder that is used if it exists, and neither a profile nor `--state` is given.
-const LOCAL_STATE_FOLDER: &str = ".recordmill";
 
 fn open_journal(args: &JournalArgs) -> Result<JobHistory, Error> {
     let profile = match &args.profile {
@@ -23,12 +23,12 @@ fn open_journal(args: &JournalArgs) -> Result<JobHistory, Error> {
     };
     let folder = if let Some(folder) = &args.state {
         folder.clone()
-    } else if args.profile.is_none() && Path::new(LOCAL_STATE_FOLDER).is_dir() {
-        LOCAL_STATE_FOLDER.into()
+    } else if args.profile.is_none() && Path::new(state::LOCAL_FOLDER).is_dir() {
+        state::LOCAL_FOLDER.into()
     } else {
         state::folder(&profile.settings)
     };
-    JobHistory::open(&folder, profile.settings.name)
+    JobHistory::open(&folder, &profile.settings)
 }
 
 pub fn status(args: &StatusArgs) -> CommandResult {
@@ -41,7 +41,13 @@ pub fn status(args: &StatusArgs) -> CommandResult {
     if args.journal.json {
         print_json(&status)?;
     } else {
-        let sections = [runs_table(&status), rejected_list(&status), dead_letter_list(&status)];
+        let sections = [
+            runs_table(&status),
+            record_list("Rejected records (--original N prints one)", &status.rejected),
+            record_list("Dismissed records", &status.dismissed),
+            dead_letter_list(&status),
+            outbox_list(&status),
+        ];
         print_text(&sections.concat())?;
     }
     Ok(ExitStatus::Success)
@@ -49,7 +55,7 @@ pub fn status(args: &StatusArgs) -> CommandResult {
 
 fn runs_table(status: &JobStatus) -> String {
     let mut text = format!(
-        "{:>5}  {:<19}  {:<9}      read delivered filtered  waiting rejected replayed  input\n",
+        "{:>5}  {:<19}  {:<9}      read delivered filtered  waiting rejected replayed dismissed  input\n",
         "run", "started (UTC)", "state"
     );
     for run in &status.runs {
@@ -63,25 +69,36 @@ fn runs_table(status: &JobStatus) -> String {
         if let Some(error) = &run.error {
             text += &format!("       {}\n", escape_controls(error));
         }
+        if run.is_postponed {
+            text += &format!(
+                "       it has died {} times, and goes behind the other inputs\n",
+                run.deaths
+            );
+        }
     }
     text + &format!("{:>5}  {:<30}{}\n", "all", "", count_columns(&status.totals))
 }
 
 fn count_columns(counts: &RecordCounts) -> String {
-    let RecordCounts { read, delivered, filtered, waiting, rejected, replayed } = counts;
-    format!("{read:>10}{delivered:>10}{filtered:>9}{waiting:>9}{rejected:>9}{replayed:>9}")
+    let RecordCounts { read, delivered, filtered, waiting, rejected, replayed, dismissed } = counts;
+    format!(
+        "{read:>10}{delivered:>10}{filtered:>9}{waiting:>9}{rejected:>9}{replayed:>9}{dismissed:>10}"
+    )
 }
 
-fn rejected_list(status: &JobStatus) -> String {
-    if status.rejected.is_empty() {
+fn record_list(title: &str, records: &[RejectedRecord]) -> String {
+    if records.is_empty() {
         return String::new();
     }
-    let mut text = String::from("\nRejected records (--original N prints one):\n");
-    for record in &status.rejected {
+    let mut text = format!("\n{title}:\n");
+    for record in records {
         let file = escape_controls(&record.file);
         let place = format!("{file}:{}, bytes {}..{}", record.line, record.start, record.end);
         let message = escape_controls(&record.message);
         text += &format!("{:>5}  {place}: {message} [{}]\n", record.id, record.code);
+        if let (Some(reason), Some(time)) = (&record.reason, &record.time) {
+            text += &format!("       {time:.19}: {}\n", escape_controls(reason));
+        }
     }
     text
 }
@@ -98,6 +115,39 @@ fn dead_letter_list(status: &JobStatus) -> String {
         text += &format!("  run {}, {records} of {input}: {error}\n", dead_letter.run);
     }
     text
+}
+
+fn outbox_list(status: &JobStatus) -> String {
+    if status.outbox.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from("\nDeliveries that wait:\n");
+    for queue in &status.outbox {
+        text += &format!("{:>5}  {}\n", queue.waiting, escape_controls(&queue.output));
+    }
+    text
+}
+
+pub fn dismiss(mut args: DismissArgs) -> CommandResult {
+    // `status` and `replay` take the profile first, so that order is understood here too.
+    if args.reject.parse::<u32>().is_err()
+        && let Some(second) = &mut args.journal.profile
+    {
+        args.reject = mem::replace(second, args.reject.into()).to_string_lossy().into();
+    }
+    let Ok(reject) = args.reject.parse::<u32>() else {
+        return Err(
+            Error::profile("give the number of a rejected record, as `status` shows it").into()
+        );
+    };
+    let now_millis = Timestamp::now().as_millisecond() as u64;
+    open_journal(&args.journal)?.dismiss(reject.into(), &args.reason, now_millis)?;
+    if args.journal.json {
+        print_json(&serde_json::json!({"dismissed": reject}))?;
+    } else {
+        print_text(&format!("dismissed the rejected record {reject}\n"))?;
+    }
+    Ok(ExitStatus::Success)
 }
 
 pub fn trace(args: &TraceArgs) -> CommandResult {
@@ -119,7 +169,12 @@ fn origin_line(origin: &DeliveryOrigin) -> String {
     let target = escape_controls(&origin.target);
     let records = counted(origin.count, "record");
     let file = escape_controls(&origin.file);
-    format!("{target}, {records} from {first}: {file}, bytes {start}..{end} (run {run})\n")
+    let mut line =
+        format!("{target}, {records} from {first}: {file}, bytes {start}..{end} (run {run})");
+    if let (Some(sent), Some(receipt)) = (&origin.sent, &origin.receipt) {
+        line += &format!("; sent {sent:.19}, {}", escape_controls(receipt));
+    }
+    line + "\n"
 }
 
 pub fn prune(args: &PruneArgs) -> CommandResult {

@@ -60,6 +60,7 @@ fn run(command: Subcommands) -> CommandResult {
         Subcommands::Run(args) => jobs::run(&args),
         Subcommands::Status(args) => journal::status(&args),
         Subcommands::Replay(args) => jobs::replay(&args),
+        Subcommands::Dismiss(args) => journal::dismiss(args),
         Subcommands::Trace(args) => journal::trace(&args),
         Subcommands::Prune(args) => journal::prune(&args),
         Subcommands::Test(args) => test::run(&args),

@@ -122,26 +122,23 @@ impl Connection {
         }
     }
 
-    /// Does all of `work` or none, inside the open transaction.
-    ///
-    /// An inner error is that of `work`, which has been undone. An outer one means that the
-    /// transaction is lost.
-    pub fn atomically(
-        &mut self,
-        work: impl FnOnce(&mut Self) -> io::Result<()>,
-    ) -> io::Result<io::Result<()>> {
+    /// Marks the place to which [`Self::undo_to_savepoint`] goes back. It begins a transaction if need be.
+    pub fn savepoint(&mut self) -> io::Result<()> {
         self.begin()?;
-        self.batch("SAVEPOINT recordmill")?;
-        let outcome = work(self);
-        let ending = match outcome {
-            Ok(()) => "RELEASE recordmill",
-            Err(_) => "ROLLBACK TO recordmill; RELEASE recordmill",
-        };
-        match self.batch(ending) {
-            Ok(()) => Ok(outcome),
-            // The work's own error says more than that of the rollback after it.
-            Err(lost) => Err(outcome.err().unwrap_or(lost)),
-        }
+        self.batch("SAVEPOINT recordmill")
+    }
+
+    pub fn release_savepoint(&mut self) -> io::Result<()> {
+        self.batch("RELEASE recordmill")
+    }
+
+    /// An error means that the whole transaction is lost.
+    pub fn undo_to_savepoint(&mut self) -> io::Result<()> {
+        self.batch("ROLLBACK TO recordmill; RELEASE recordmill")
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.in_transaction
     }
 
     /// Makes the table of progress if it is missing. Asking first needs no right to create.

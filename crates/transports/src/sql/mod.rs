@@ -1,5 +1,6 @@
 //! SQLite and PostgreSQL, as sources of rows and as tables to load.
 
+mod cause;
 mod column_types;
 mod connection;
 mod error;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use recordmill_core::column::TypeHint;
 use recordmill_settings::Scalar;
 
+pub use cause::ErrorCause;
 pub use connection::Connection;
 pub use header::HeaderRow;
 pub use table::{RowKey, SqlRow, TableLoader};

@@ -9,18 +9,17 @@ mod trace;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use recordmill_engine::read::InputDocuments;
-use recordmill_engine::{Error, Input, Profile};
-use rusqlite::Connection;
+use recordmill_engine::Error;
+use recordmill_settings::Settings;
+use rusqlite::{Connection, params};
 
-use super::kept_inputs::kept_inputs_folder;
-use super::{FILE_NAME, connect, query_rows};
+use super::kept_inputs::{copy_from_input, kept_inputs_folder};
+use super::{FILE_NAME, connect, jobs, query_rows};
 use crate::error::{JobError, JobResult};
 
 pub use prune::{PruneCounts, PruneScope};
-pub use status::{DeadLetter, JobStatus, RecordCounts, RejectedRecord, RunStatus};
+pub use status::{DeadLetter, JobStatus, QueueStatus, RecordCounts, RejectedRecord, RunStatus};
 pub use trace::DeliveryOrigin;
 
 /// Holds for a row of the job `?1`, or for every row if `?1` is null.
@@ -39,12 +38,14 @@ impl JobHistory {
         folder.join(FILE_NAME).exists()
     }
 
-    /// Opens the journal in `folder`. Without `job`, the history is that of all its jobs.
-    pub fn open(folder: &Path, job: Option<String>) -> Result<Self, Error> {
+    /// Opens the journal in `folder`. If the settings are of no job, the history is that of all.
+    pub fn open(folder: &Path, settings: &Settings) -> Result<Self, Error> {
         if !Self::exists_in(folder) {
             return Err(JobError::NoJournal { folder: folder.into() }.into());
         }
-        Ok(Self { connection: connect(folder)?, folder: folder.into(), job })
+        let connection = connect(folder)?;
+        let job = jobs::find_name(&connection, folder, settings)?;
+        Ok(Self { connection, folder: folder.into(), job })
     }
 
     /// Returns the totals, and the latest `limit` runs, rejected records and dead letters.
@@ -68,11 +69,25 @@ impl JobHistory {
     /// Writes a rejected record as its input had it, after any decompression.
     pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> Result<(), Error> {
         let OriginalPlace { content_hash, document, start, end } = self.find_original(reject)?;
-        let input = Input::file(kept_inputs_folder(&self.folder).join(content_hash));
-        let profile = Profile::new();
-        let rules = Arc::new(profile.rules()?);
-        let mut documents = InputDocuments::new(vec![input], &rules, None, &profile.swap_space());
-        documents.copy(document, start..end, out).map_err(JobError::CopyOriginal)?;
+        let copy = kept_inputs_folder(&self.folder).join(content_hash);
+        Ok(copy_from_input(&copy, document, start..end, out)?)
+    }
+
+    /// Closes a rejected record without delivering it. `now` is in milliseconds since 1970.
+    pub fn dismiss(&self, reject: u64, reason: &str, now: u64) -> Result<(), Error> {
+        let query = format!(
+            "SELECT is_closed FROM rejects JOIN runs ON runs.id = run
+            WHERE {IS_OF_JOB} AND rejects.id = ?2"
+        );
+        let found =
+            query_rows(&self.connection, &query, params![self.job, reject], |row| Ok(row.get(0)?))?;
+        match found[..] {
+            [false] => {}
+            [true] => return Err(JobError::ClosedReject(reject).into()),
+            _ => return Err(JobError::UnknownReject(reject).into()),
+        }
+        let statement = "UPDATE rejects SET is_closed = 1, dismissal = ?, dismissed = ? WHERE id = ? AND NOT is_closed";
+        self.connection.execute(statement, params![reason, now, reject]).map_err(JobError::from)?;
         Ok(())
     }
 

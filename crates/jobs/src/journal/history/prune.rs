@@ -19,12 +19,13 @@ const WITH_OPEN_RUNS: &str = "
             OR state IN ('running', 'stopped')
             OR state = 'failed' AND (kind = 'batch' OR NOT ?3)
             OR kind = 'query' AND state = 'done' AND NOT is_cleaned
+        UNION SELECT run FROM rejects WHERE dismissed > ?2
         UNION SELECT run FROM letters
         UNION SELECT run FROM messages
         -- The latest batch stays, since the next is numbered after it.
         UNION SELECT max(id) FROM runs WHERE kind = 'batch' GROUP BY job
         UNION SELECT run FROM rejects JOIN runs ON runs.id = run
-            WHERE NOT is_replayed AND NOT ?3 AND state <> 'abandoned'
+            WHERE NOT is_closed AND NOT ?3 AND state <> 'abandoned'
         UNION SELECT parent FROM runs JOIN open USING (id) WHERE parent IS NOT NULL
     )";
 

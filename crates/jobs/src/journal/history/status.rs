@@ -1,5 +1,6 @@
 //! The queries behind `recordmill status`. The types here are also its JSON output.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use rusqlite::{Row, params};
@@ -10,7 +11,7 @@ use crate::adapters::Delivery;
 use crate::clock::format_time;
 use crate::error::{JobError, JobResult};
 use crate::journal::query_rows;
-use crate::run_state::{RunKind, RunState};
+use crate::run_state::{MAX_DEATHS, RunKind, RunState};
 
 /// Counts a run's records that are committed, but still wait in the bucket or in the outbox.
 const QUEUED_RECORDS: &str = "
@@ -21,7 +22,9 @@ const QUEUED_RECORDS: &str = "
     ))";
 
 /// Counts a run's rejects that a replay has taken.
-const REPLAYED_RECORDS: &str = "(SELECT count(*) FROM rejects WHERE run = runs.id AND is_replayed)";
+const REPLAYED_RECORDS: &str =
+    "(SELECT count(*) FROM rejects WHERE run = runs.id AND is_closed AND dismissal IS NULL)";
+const DISMISSED_RECORDS: &str = "(SELECT count(dismissal) FROM rejects WHERE run = runs.id)";
 
 /// Holds for the runs whose records no other run has counted.
 const COUNTS_IN_TOTALS: &str = "kind NOT IN ('batch', 'ack') AND state <> 'abandoned'";
@@ -32,7 +35,9 @@ pub struct JobStatus {
     pub totals: RecordCounts,
     pub runs: Vec<RunStatus>,
     pub rejected: Vec<RejectedRecord>,
+    pub dismissed: Vec<RejectedRecord>,
     pub dead_letters: Vec<DeadLetter>,
+    pub outbox: Vec<QueueStatus>,
 }
 
 /// What has become of records. `read` is the sum of the other counts.
@@ -44,25 +49,28 @@ pub struct RecordCounts {
     pub waiting: u64,
     pub rejected: u64,
     pub replayed: u64,
+    pub dismissed: u64,
 }
 
 impl RecordCounts {
     /// The SQL expressions over `runs` whose values [`Self::from_row`] reads.
-    fn columns() -> [String; 5] {
+    fn columns() -> [String; 6] {
         [
             "read".into(),
             format!("committed - {QUEUED_RECORDS}"),
             "filtered".into(),
-            format!("rejected - {REPLAYED_RECORDS}"),
+            format!("max(0, rejected - {REPLAYED_RECORDS} - {DISMISSED_RECORDS})"),
             REPLAYED_RECORDS.into(),
+            DISMISSED_RECORDS.into(),
         ]
     }
 
-    /// Reads the first five columns.
+    /// Reads the first six columns.
     fn from_row(row: &Row<'_>) -> JobResult<Self> {
-        let (read, delivered, filtered, rejected, replayed) = row.try_into()?;
-        let waiting = u64::saturating_sub(read, delivered + filtered + rejected + replayed);
-        Ok(Self { read, delivered, filtered, waiting, rejected, replayed })
+        let (read, delivered, filtered, rejected, replayed, dismissed) = row.try_into()?;
+        let waiting =
+            u64::saturating_sub(read, delivered + filtered + rejected + replayed + dismissed);
+        Ok(Self { read, delivered, filtered, waiting, rejected, replayed, dismissed })
     }
 }
 
@@ -77,7 +85,13 @@ pub struct RunStatus {
     pub state: RunState,
     pub started: String,
     pub ended: Option<String>,
+    /// Why it has failed, was skipped or was refused.
     pub error: Option<String>,
+    /// How often a process has died during it, as far as a later one has found.
+    pub deaths: u32,
+    /// Whether it has died so often that it goes behind the inbox's other files.
+    pub is_postponed: bool,
+    pub metadata: BTreeMap<String, String>,
     #[serde(flatten)]
     pub counts: RecordCounts,
 }
@@ -93,6 +107,18 @@ pub struct RejectedRecord {
     pub end: u64,
     pub code: String,
     pub message: String,
+    /// Why it was dismissed, and when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+}
+
+/// The deliveries that wait for one output, apart from its dead letters.
+#[derive(Serialize)]
+pub struct QueueStatus {
+    pub output: String,
+    pub waiting: u64,
 }
 
 /// A delivery or a batch that was given up. A batch has no `key` and no `attempts`.
@@ -113,7 +139,9 @@ impl JobHistory {
         Ok(JobStatus {
             totals: self.totals()?,
             runs: self.latest_runs(limit)?,
-            rejected: self.latest_rejects(limit)?,
+            rejected: self.latest_rejects("NOT is_closed", limit)?,
+            dismissed: self.latest_rejects("dismissal IS NOT NULL", limit)?,
+            outbox: self.queues()?,
             dead_letters: self.latest_dead_letters(limit)?,
         })
     }
@@ -133,14 +161,22 @@ impl JobHistory {
 
     fn latest_runs(&self, limit: u64) -> JobResult<Vec<RunStatus>> {
         let query = format!(
-            "SELECT {}, id, job, kind, parent, input, state, started, ended, error FROM runs
+            "SELECT {}, id, job, kind, parent, input, state, started, ended, error, deaths, metadata FROM runs
              WHERE {IS_OF_JOB} ORDER BY id DESC LIMIT ?2",
             RecordCounts::columns().join(", ")
         );
         self.latest(&query, limit, |row| {
             let kind: String = row.get("kind")?;
             let state: String = row.get("state")?;
+            let deaths = row.get("deaths")?;
+            let is_unfinished =
+                state == RunState::Running.name() || state == RunState::Stopped.name();
             Ok(RunStatus {
+                deaths,
+                is_postponed: is_unfinished
+                    && kind == RunKind::Inbox.name()
+                    && deaths >= MAX_DEATHS,
+                metadata: serde_json::from_str(&row.get::<_, String>("metadata")?)?,
                 id: row.get("id")?,
                 job: row.get("job")?,
                 kind: RunKind::from_name(&kind).ok_or(JobError::DamagedJournal)?,
@@ -155,16 +191,27 @@ impl JobHistory {
         })
     }
 
-    fn latest_rejects(&self, limit: u64) -> JobResult<Vec<RejectedRecord>> {
+    fn queues(&self) -> JobResult<Vec<QueueStatus>> {
         let query = format!(
-            "SELECT rejects.id, run, file, line, start, end, code, message
+            "SELECT target, count(*) FROM letters CROSS JOIN runs ON runs.id = run
+            WHERE {IS_OF_JOB} AND NOT is_dead GROUP BY queue, target"
+        );
+        query_rows(&self.connection, &query, [&self.job], |row| {
+            Ok(QueueStatus { output: row.get(0)?, waiting: row.get(1)? })
+        })
+    }
+
+    fn latest_rejects(&self, condition: &str, limit: u64) -> JobResult<Vec<RejectedRecord>> {
+        let query = format!(
+            "SELECT rejects.id, run, file, line, start, end, code, message, dismissal, dismissed
              FROM rejects JOIN runs ON runs.id = run
-             WHERE {IS_OF_JOB} AND {COUNTS_IN_TOTALS} AND NOT is_replayed
+             WHERE {IS_OF_JOB} AND {COUNTS_IN_TOTALS} AND {condition}
              ORDER BY rejects.id DESC LIMIT ?2"
         );
         self.latest(&query, limit, |row| {
-            let (id, run, file, line, start, end, code, message) = row.try_into()?;
-            Ok(RejectedRecord { id, run, file, line, start, end, code, message })
+            let (id, run, file, line, start, end, code, message, reason, time) = row.try_into()?;
+            let time = Option::map(time, format_time);
+            Ok(RejectedRecord { id, run, file, line, start, end, code, message, reason, time })
         })
     }
 

@@ -6,6 +6,7 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 
 use super::{IS_OF_JOB, JobHistory};
+use crate::clock::format_time;
 use crate::error::JobResult;
 use crate::journal::query_rows;
 use crate::journal::trails::record_range;
@@ -13,7 +14,7 @@ use crate::run_state::RunKind;
 
 /// Says that `count` records of `target`, from its record `first` on, came from the bytes `start`
 /// to `end` of `file`.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct DeliveryOrigin {
     pub target: String,
     pub key: Option<String>,
@@ -23,6 +24,10 @@ pub struct DeliveryOrigin {
     pub file: String,
     pub start: u64,
     pub end: u64,
+    /// What the output has answered, once it has taken the delivery.
+    pub receipt: Option<String>,
+    /// When that was, in RFC 3339.
+    pub sent: Option<String>,
 }
 
 /// A row of `trails` that the query has found.
@@ -44,6 +49,8 @@ impl FoundSpan {
             file: row.get("file")?,
             start: row.get("start")?,
             end: row.get("end")?,
+            receipt: row.get("receipt")?,
+            sent: row.get::<_, Option<u64>>("sent")?.map(format_time),
         };
         let is_of_batch = row.get::<_, String>("kind")? == RunKind::Batch.name();
         Ok(Self { origin, places: row.get("places")?, is_of_batch })
@@ -86,8 +93,9 @@ impl JobHistory {
         let absolute_path = path::absolute(target)?.to_string_lossy().into_owned();
         let query = format!(
             "SELECT target, key, run, position, count, file, start, end, kind,
-                iif(?4 IS NULL, x'', places) AS places
-             FROM trails JOIN runs ON runs.id = run
+                iif(?4 IS NULL, x'', places) AS places,
+                receipts.text AS receipt, receipts.time AS sent
+             FROM trails LEFT JOIN receipts USING (run, key) JOIN runs ON runs.id = run
              WHERE {IS_OF_JOB}
                 AND (?2 IN (target, key) OR target = ?3
                      OR substr(target, -length(?2) - 1) = '/' || ?2)
@@ -107,9 +115,7 @@ impl JobHistory {
             GROUP BY run, file";
         query_rows(&self.connection, query, [batch.run], |row| {
             let (run, count, file, start, end) = row.try_into()?;
-            let target = batch.target.clone();
-            let key = batch.key.clone();
-            Ok(DeliveryOrigin { target, key, run, first: batch.first, count, file, start, end })
+            Ok(DeliveryOrigin { run, count, file, start, end, ..batch.clone() })
         })
     }
 }

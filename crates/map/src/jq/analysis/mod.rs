@@ -28,14 +28,23 @@ pub struct Analysis {
 
 pub fn analyse(plan: &Plan, record: &RecordShape) -> Analysis {
     let projection = Projection::NOTHING;
-    let mut analyser = Analyser { plan, record, projection, scope: Vec::new(), steps: 0 };
+    let mut analyser = Analyser {
+        plan,
+        record,
+        projection,
+        scope: Vec::new(),
+        steps: 0,
+        has_lost_decimals: false,
+    };
     let input = match record {
         RecordShape::Unknown => analyser.give_up(),
         RecordShape::Row(_) | RecordShape::Segments(_) => Shape::input(InputPart::Record),
     };
     let output = analyser.run(&plan.main, &input);
+    let may_hide_decimals = analyser.has_lost_decimals;
     analyser.read_whole(&output);
-    Analysis { columns: analyser.columns(&output), projection: analyser.projection }
+    let columns = ExpectedColumns { may_hide_decimals, ..analyser.columns(&output) };
+    Analysis { columns, projection: analyser.projection }
 }
 
 struct Analyser<'p> {
@@ -45,6 +54,8 @@ struct Analyser<'p> {
     projection: Projection,
     scope: Vec<Shape>,
     steps: usize,
+    /// Whether a decimal has gone into a value of which nothing is known.
+    has_lost_decimals: bool,
 }
 
 impl Analyser<'_> {
@@ -166,7 +177,10 @@ impl Analyser<'_> {
             Op::Label(body) => self.run_with(Shape::Nothing, body, input),
             Op::First(values) => self.run(values, input),
             // Paths and recursion may reach anything, through any variable.
-            _ => self.give_up(),
+            _ => {
+                self.read_whole(input);
+                self.give_up()
+            }
         }
     }
 

@@ -96,7 +96,12 @@ impl Analyser<'_> {
         value: &Node,
         input: &Shape,
     ) -> Shape {
-        let Some(paths) = constant_paths(paths) else { return self.give_up() };
+        let Some(paths) = constant_paths(paths) else {
+            let new = self.run(value, &Shape::UNKNOWN);
+            self.lose(&new);
+            self.lose(input);
+            return self.give_up();
+        };
         let mut result = input.clone();
         for path in paths {
             let old = path.iter().fold(result.clone(), |shape, key| self.field(&shape, key));

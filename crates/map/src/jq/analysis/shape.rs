@@ -82,6 +82,10 @@ impl Shape {
         matches!(self, Self::Scalar(TypeHint::Known(known)) if *known == ColumnType::Text || known.is_temporal())
     }
 
+    pub fn is_decimal(&self) -> bool {
+        matches!(self.hint().column_type(), Some(ColumnType::Decimal { .. }))
+    }
+
     pub fn is_scalar(&self) -> bool {
         matches!(self, Self::Nothing | Self::Null | Self::Scalar(_))
     }

@@ -16,13 +16,19 @@ impl Analyser<'_> {
             return;
         }
         match shape {
-            Shape::Array(item) => self.read_whole(item),
+            Shape::Array(item) => self.lose(item),
             Shape::Object(object) => {
                 self.read_others(object.others);
-                object.members.iter().for_each(|(_, member)| self.read_whole(member));
+                object.members.iter().for_each(|(_, member)| self.lose(member));
             }
             _ => {}
         }
+    }
+
+    /// Reads a shape whole that may end up anywhere in the result.
+    pub(super) fn lose(&mut self, shape: &Shape) {
+        self.has_lost_decimals |= shape.is_decimal();
+        self.read_whole(shape);
     }
 
     pub(super) fn read_others(&mut self, others: Others) {
@@ -118,6 +124,7 @@ impl Analyser<'_> {
                 Some(key) => object.set(key, value),
                 // A computed key may replace any member before it.
                 None => {
+                    self.lose(&value);
                     for (_, member) in &mut object.members {
                         *member = self.join(member, &value);
                     }
@@ -155,7 +162,8 @@ impl Analyser<'_> {
                 joined.into()
             }
             _ => {
-                self.unknown_from(&[a, b]);
+                self.lose(a);
+                self.lose(b);
                 Shape::Any(a.hint().or(b.hint()))
             }
         }

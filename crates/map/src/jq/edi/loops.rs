@@ -9,6 +9,7 @@ use recordmill_value::{Items, Value, budget};
 
 use super::loop_schemas::{SchemaId, envelope_version};
 use super::nesting::{is_flat, is_header, nest};
+use super::searches::{Search, SearchKind, remembered};
 use super::segments::{Wanted, children_of, field_of, list_of, tag_of, visit_all};
 use crate::jq::builtins::{Builtin, Returns};
 use crate::jq::eval::{Context, Flow, Sink, fail};
@@ -30,6 +31,7 @@ pub struct RecordLoops<'a> {
     schemas: Option<Rc<[SchemaId]>>,
     /// The latest list that was nested, and what became of it.
     latest_nested: Option<(Value<'a>, Value<'a>)>,
+    pub(super) searches: Vec<Search<'a>>,
 }
 
 /// The schemas of the record's messages.
@@ -151,6 +153,23 @@ fn own_segments<'a>(
     sink: Sink<'_, 'a>,
 ) -> Flow<'a> {
     let Some(list) = list_of(input) else { return Ok(()) };
+    let found = remembered(run, SearchKind::OwnSegments, list, arguments, || {
+        let mut found = Items::default();
+        find_own_segments(run, list, arguments, &mut |segment| {
+            found.push(segment);
+            Ok(())
+        })?;
+        Ok(found.into())
+    })?;
+    items(&found).iter().try_for_each(|segment| sink(segment.clone()))
+}
+
+fn find_own_segments<'a>(
+    run: &Context<'a>,
+    list: &Value<'a>,
+    arguments: &[Value<'a>],
+    sink: Sink<'_, 'a>,
+) -> Flow<'a> {
     let wanted = Wanted::new(run, arguments);
     let mut yield_wanted = |segments: &[Value<'a>]| {
         budget::spend(segments.len());

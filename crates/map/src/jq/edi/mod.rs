@@ -6,6 +6,7 @@ mod lookup;
 mod loop_schemas;
 mod loops;
 mod nesting;
+mod searches;
 mod segments;
 
 pub use self::dates::type_of_dates;

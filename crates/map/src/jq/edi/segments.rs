@@ -6,6 +6,7 @@ use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::SegmentFields;
 use recordmill_value::{Member, Value, budget, same_text};
 
+use super::searches::{SearchKind, remembered};
 use crate::jq::builtins::{Builtin, Returns};
 use crate::jq::eval::{Context, Flow, Outcome, Sink, Stop};
 
@@ -164,14 +165,17 @@ fn items_of<'v, 'a>(input: &'v Value<'a>) -> &'v [Value<'a>] {
 
 fn first_segment<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let wanted = Wanted::new(run, arguments);
-    let found = visit_all(items_of(input), &mut |segment| {
-        if wanted.matches(segment) {
-            ControlFlow::Break(segment)
-        } else {
-            ControlFlow::Continue(())
-        }
-    });
-    Ok(found.break_value().cloned().unwrap_or_default())
+    let Some(list) = list_of(input) else { return Ok(Value::Null) };
+    remembered(run, SearchKind::FirstSegment, list, arguments, || {
+        let found = visit_all(list.as_array().unwrap_or_default(), &mut |segment| {
+            if wanted.matches(segment) {
+                ControlFlow::Break(segment)
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
+        Ok(found.break_value().cloned().unwrap_or_default())
+    })
 }
 
 fn each_segment<'a>(

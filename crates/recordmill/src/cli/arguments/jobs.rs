@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
 use recordmill_settings::Period;
 
@@ -32,6 +33,15 @@ pub struct RunArgs {
 pub struct ReplayArgs {
     /// The job's profile, as it is now
     pub profile: PathBuf,
+    /// Only the rejected record with this number
+    #[arg(long, value_name = "N", conflicts_with = "run")]
+    pub reject: Option<u32>,
+    /// Deliver the record in this file in its place
+    #[arg(long, value_name = "MENDED", requires = "reject")]
+    pub with: Option<PathBuf>,
+    /// Only what this run has not delivered, which is all of a skipped or refused input
+    #[arg(long, value_name = "N")]
+    pub run: Option<u32>,
     #[command(flatten)]
     pub job: JobArgs,
 }
@@ -58,7 +68,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// What `status`, `trace` and `prune` share.
+/// What `status`, `trace`, `dismiss` and `prune` share.
 #[derive(Args)]
 pub struct JournalArgs {
     /// The job's profile [default: all jobs of the state folder]
@@ -92,6 +102,18 @@ pub struct TraceArgs {
     /// Only this record of it, from 1
     #[arg(long, value_name = "N")]
     pub record: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct DismissArgs {
+    /// The number of the rejected record, as `status` shows it
+    #[arg(value_name = "N")]
+    pub reject: String,
+    /// Why it is not to be delivered. This stays on record
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    pub reason: String,
+    #[command(flatten)]
+    pub journal: JournalArgs,
 }
 
 #[derive(Args)]

@@ -16,7 +16,8 @@ use recordmill_settings::{AckKind, Form};
 use recordmill_tools::overrides::WriteOverrides;
 
 pub use jobs::{
-    JobArgs, JournalArgs, LogFormat, PruneArgs, ReplayArgs, RunArgs, StatusArgs, TraceArgs,
+    DismissArgs, JobArgs, JournalArgs, LogFormat, PruneArgs, ReplayArgs, RunArgs, StatusArgs,
+    TraceArgs,
 };
 use reading::ProfileFlags;
 pub use reading::ReadArgs;
@@ -89,6 +90,8 @@ pub enum Subcommands {
     Status(StatusArgs),
     /// Send rejected records and dead letters again
     Replay(ReplayArgs),
+    /// Close a rejected record without delivering it
+    Dismiss(DismissArgs),
     /// Find the input file and bytes behind a delivery
     Trace(TraceArgs),
     /// Remove old runs from the journal

@@ -2,6 +2,7 @@
 
 mod postgres;
 mod sqlite;
+mod upsert;
 
 use std::io;
 
@@ -34,7 +35,9 @@ pub struct SqlRow<'a> {
 type RowCells<'a> = [Option<CellValue<'a>>];
 
 #[derive(Debug, thiserror::Error)]
-enum LoadError {
+pub(super) enum LoadError {
+    #[error("the row has no value for `{0}`, which is part of the table's key")]
+    NoKeyValue(String),
     #[error("the table `{table}` has no column `{key}`{suggestion}")]
     NoColumn { table: String, key: String, suggestion: String },
     #[error("a record has two keys for the column `{0}`")]
@@ -51,6 +54,13 @@ enum LoadError {
     AmbiguousName { name: String, candidates: String },
     #[error("the column `{column}` ({declared}) cannot take {value}: {refusal}")]
     Refused { column: String, declared: String, value: String, refusal: UnfitValue },
+}
+
+impl LoadError {
+    /// Whether the table may still take other rows.
+    pub(super) fn is_of_row(&self) -> bool {
+        matches!(self, Self::NoKeyValue(_) | Self::TwoKeys(_) | Self::Refused { .. })
+    }
 }
 
 impl From<LoadError> for io::Error {
@@ -90,11 +100,14 @@ struct TableDefinition {
     /// Whether a job has made it. Only such a table gets further columns.
     is_made_by_job: bool,
     columns: Vec<TableColumn>,
+    /// The columns by which a row replaces another. Without any, each row is added.
+    key_columns: Vec<usize>,
     postgres: postgres::PostgresDetails,
 }
 
 pub struct TableLoader {
     name: String,
+    key: Vec<String>,
     definition: Option<TableDefinition>,
 }
 
@@ -109,8 +122,8 @@ fn owner_mark(table: &str) -> String {
 
 impl TableLoader {
     /// In PostgreSQL, a dot parts the schema from the table.
-    pub fn new(name: &str) -> Self {
-        Self { name: name.into(), definition: None }
+    pub fn new(name: &str, key: &[String]) -> Self {
+        Self { name: name.into(), key: key.into(), definition: None }
     }
 
     /// After an error, the caller must roll back. The columns are then read anew.
@@ -124,7 +137,7 @@ impl TableLoader {
             Some(definition) => definition,
             None => TableDefinition::read(connection, &self.name)?,
         };
-        definition.load(connection, keys, rows)?;
+        definition.load(connection, &self.key, keys, rows)?;
         self.definition = Some(definition);
         Ok(())
     }
@@ -149,6 +162,7 @@ impl TableDefinition {
     fn load(
         &mut self,
         connection: &mut Connection,
+        table_key: &[String],
         keys: &[RowKey<'_>],
         rows: &[SqlRow<'_>],
     ) -> io::Result<()> {
@@ -168,9 +182,19 @@ impl TableDefinition {
             }
         }
 
-        // A column that has a default is named only for the rows that fill it.
+        if self.key_columns.is_empty() && !rows.is_empty() {
+            self.find_key_columns(connection, table_key)?;
+        }
+        for (&column_index, name) in self.key_columns.iter().zip(table_key) {
+            if cells.chunks(width).any(|row| value_at(row, column_index).is_none()) {
+                return Err(LoadError::NoKeyValue(name.clone()).into());
+            }
+        }
+
+        // A column is named only for the rows that fill it, if it has a default or a value to keep.
         let is_named = |row: &RowCells<'_>, column_index: usize| {
-            row[column_index].is_some() || !self.columns[column_index].has_default
+            row[column_index].is_some()
+                || table_key.is_empty() && !self.columns[column_index].has_default
         };
         let all = 0..self.columns.len();
         let rows: Vec<&RowCells<'_>> = cells.chunks(width).collect();
@@ -182,6 +206,33 @@ impl TableDefinition {
             self.insert(connection, &named, rows)?;
         }
         Ok(())
+    }
+
+    /// A table that a job has made also gets an index on them.
+    fn find_key_columns(&mut self, connection: &mut Connection, key: &[String]) -> io::Result<()> {
+        let mut names = Vec::new();
+        for name in key {
+            let index = self.find_column(connection, name)?;
+            let index = index.ok_or_else(|| self.no_column(name))?;
+            self.key_columns.push(index);
+            names.push(identifier(&self.columns[index].name));
+        }
+        let names = names.join(", ");
+        let mark = format!("index {} ({names})", self.name);
+        if key.is_empty() || !self.is_made_by_job || connection.progress(&mark)? > 0 {
+            return Ok(());
+        }
+        let index_name = match connection.driver {
+            Driver::Sqlite(_) => format!("IF NOT EXISTS {}", identifier(&mark)),
+            Driver::Postgres(_) => String::new(),
+        };
+        connection.batch(&format!("CREATE INDEX {index_name} ON {} ({names})", self.identifier))?;
+        connection.set_progress(&mark, 1)
+    }
+
+    fn no_column(&self, key: &str) -> LoadError {
+        let suggestion = did_you_mean(key, self.columns.iter().map(|column| column.name.as_str()));
+        LoadError::NoColumn { table: self.name.clone(), key: key.into(), suggestion }
     }
 
     /// Gives the column of each key that the rows use.
@@ -239,10 +290,7 @@ impl TableDefinition {
     ) -> io::Result<usize> {
         let key = row_key.name;
         if !self.is_made_by_job {
-            let table = self.name.clone();
-            let suggestion =
-                did_you_mean(key, self.columns.iter().map(|column| column.name.as_str()));
-            return Err(LoadError::NoColumn { table, key: key.into(), suggestion }.into());
+            return Err(self.no_column(key).into());
         }
         let name = self.unused_name(column_name(connection, key)?);
         let column = match connection.driver {

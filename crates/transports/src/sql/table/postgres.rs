@@ -295,6 +295,9 @@ pub(super) fn insert(
         verify_on_server(client, &table.columns[column_index], converter)?;
     }
 
+    if !table.key_columns.is_empty() {
+        return super::upsert::load_postgres(client, table, column_indexes, &values);
+    }
     let target = table.target(column_indexes);
     match table.postgres.method {
         LoadMethod::Copy => copy(client, &target, column_indexes.len(), &values),

@@ -51,6 +51,11 @@ pub(super) fn insert(
     let marks = vec!["?"; column_indexes.len()].join(", ");
     let statement = format!("INSERT INTO {} VALUES ({marks})", table.target(column_indexes));
     let mut statement = connection.prepare_cached(&statement).map_err(sqlite_error)?;
+    let mut update = None;
+    if !table.key_columns.is_empty() {
+        let statement = super::upsert::sqlite_update(table, column_indexes);
+        update = Some(connection.prepare_cached(&statement).map_err(sqlite_error)?);
+    }
     let converters: Vec<_> = column_indexes
         .iter()
         .map(|&column_index| SqliteConverter::new(&table.columns[column_index].declared))
@@ -65,6 +70,17 @@ pub(super) fn insert(
                 None => ValueRef::Null,
             };
             statement.raw_bind_parameter(index + 1, stored).map_err(sqlite_error)?;
+            if let Some(update) = &mut update {
+                update.raw_bind_parameter(index + 1, stored).map_err(sqlite_error)?;
+            }
+        }
+        if let Some(update) = &mut update {
+            // The statement's own count leaves out what a view's trigger changes.
+            let changes_before = connection.total_changes();
+            update.raw_execute().map_err(sqlite_error)?;
+            if connection.total_changes() > changes_before {
+                continue;
+            }
         }
         statement.raw_execute().map_err(sqlite_error)?;
     }

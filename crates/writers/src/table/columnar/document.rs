@@ -1,12 +1,12 @@
 //! Gathers rows into groups, has them encoded, and writes or holds each in turn.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::{mem, panic};
 
-use recordmill_core::column::ExpectedColumns;
+use recordmill_core::column::{ColumnType, ExpectedColumns};
 use recordmill_core::{JsonKind, PaddedSlice};
 use recordmill_store::TextLog;
 
@@ -42,6 +42,7 @@ pub struct ColumnarDocument<O: ColumnarOutput> {
     columns: OutputColumns,
     /// By column. It lags behind the open group and those that are being encoded.
     types: Vec<Inferred>,
+    columns_with_values: HashSet<usize>,
 
     /// The open group, by column.
     cells: Vec<ColumnCells>,
@@ -68,6 +69,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
             columns: OutputColumns::new(&rules.listed, writer.max_columns),
             rules,
             types: Vec::new(),
+            columns_with_values: HashSet::new(),
             cells: Vec::new(),
             rows: 0,
             bytes: 0,
@@ -105,6 +107,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         for (column, cells) in
             self.cells.iter_mut().enumerate().filter(|(_, cells)| !cells.bytes.is_empty())
         {
+            self.columns_with_values.insert(column);
             // The next group is likely to be much like this one.
             let next = ColumnCells::with_capacity(cells.bytes.len() + cells.bytes.len() / 8);
             chunks.push(GroupChunk::new(
@@ -202,7 +205,17 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         self.are_columns_complete = true;
         self.add_types();
         for (column, inferred) in self.types.iter_mut().enumerate() {
-            *inferred = Inferred::Settled(inferred.final_type());
+            let mut column_type = inferred.final_type();
+            let is_whole =
+                matches!(inferred, Inferred::Number { .. }) && column_type == ColumnType::Integer;
+            if is_whole && self.expected.may_hide_decimals {
+                column_type = ColumnType::DECIMAL;
+            }
+            *inferred = Inferred::Settled(column_type);
+            // Nulls say nothing about the values of later files.
+            if !self.columns_with_values.contains(&column) {
+                continue;
+            }
             let was_inferred =
                 self.columns.rules[column].is_some_and(|rule| rule.fixed_type().is_none());
             if let Some(kept) = self.rules.kept.as_ref().filter(|_| was_inferred) {

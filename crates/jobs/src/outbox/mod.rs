@@ -1,0 +1,181 @@
+//! Sends the committed deliveries, with a worker for each output.
+//!
+//! A delivery stays in the journal until it has arrived: a crash can repeat it, with the same key,
+//! but cannot lose it. `queue` decides what to send and when, `sender` makes one attempt, and
+//! `worker` does both on a thread. A program's own outputs must stay on the job's thread, so their
+//! queues are worked between the job's other steps.
+
+mod queue;
+mod sender;
+mod worker;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use recordmill_settings::{OnFailure, Retry};
+use recordmill_store::SwapSpace;
+use recordmill_transports::transport::Transport;
+
+use crate::clock::Timer;
+use crate::error::JobResult;
+use crate::event::EventLog;
+use crate::journal::{Journal, StoredQueue};
+use crate::options::SharedOutput;
+use crate::output_identity::{OutputIdentity, match_outputs};
+use queue::{Queue, Step};
+use sender::{CustomSender, Sender, TransportSender};
+use worker::Worker;
+
+/// What sends an output's deliveries.
+pub enum OutboxSender {
+    Transport(Box<dyn Transport>),
+    Custom(SharedOutput, OnFailure),
+}
+
+/// An output whose documents go through the outbox.
+pub struct OutboxOutput {
+    pub identity: OutputIdentity,
+    pub is_ack: bool,
+    pub sender: OutboxSender,
+}
+
+/// What each queue needs of the job.
+#[derive(Clone)]
+pub struct QueueSettings {
+    pub retry: Retry,
+    pub timer: Timer,
+    pub events: EventLog,
+    pub space: Arc<SwapSpace>,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    /// The name of each output, and that of its queue.
+    queues: RefCell<Vec<(String, String)>>,
+    workers: RefCell<Vec<Worker>>,
+    custom_queues: RefCell<Vec<Queue<CustomSender>>>,
+}
+
+impl Outbox {
+    /// Starts to send, first what earlier calls have left.
+    pub fn start(
+        &self,
+        outputs: Vec<OutboxOutput>,
+        journal: &Journal,
+        settings: &QueueSettings,
+    ) -> JobResult<()> {
+        for stored in journal.stored_queues()? {
+            let output = find_output(&stored, &outputs, journal);
+            let queue = output.map(|output| journal.queue_of(&output.name));
+            if queue.as_ref() != Some(&stored.queue) {
+                journal.move_queue(&stored, queue.as_deref())?;
+            }
+        }
+        for OutboxOutput { identity, sender, .. } in outputs {
+            self.queues
+                .borrow_mut()
+                .push((identity.name.clone(), journal.queue_of(&identity.name)));
+            match sender {
+                OutboxSender::Transport(transport) => {
+                    let queue =
+                        open_queue(TransportSender(transport), &identity, journal, settings)?;
+                    self.workers.borrow_mut().push(Worker::start(queue)?);
+                }
+                OutboxSender::Custom(output, on_failure) => {
+                    let sender = CustomSender::new(output, on_failure);
+                    let queue = open_queue(sender, &identity, journal, settings)?;
+                    self.custom_queues.borrow_mut().push(queue);
+                }
+            }
+        }
+        self.send_due()
+    }
+
+    /// Tells the workers to look for new deliveries, and sends those that are due on this thread.
+    pub fn send_due(&self) -> JobResult<()> {
+        for worker in self.workers.borrow_mut().iter_mut() {
+            worker.wake()?;
+        }
+        for queue in self.custom_queues.borrow_mut().iter_mut() {
+            while let Step::Tried = queue.step()? {}
+        }
+        Ok(())
+    }
+
+    /// An output for which `max_queued` deliveries are waiting.
+    pub fn full_output(&self, journal: &Journal, max_queued: u64) -> JobResult<Option<String>> {
+        for (output, queue) in self.queues.borrow().iter() {
+            if journal.has_waiting(queue, max_queued)? {
+                return Ok(Some(output.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the output is down, so that waiting for it may take very long.
+    pub fn is_down(&self, journal: &Journal, output: &str) -> JobResult<bool> {
+        let is_busy = self.workers.borrow().iter().any(|worker| worker.is_busy_with(output));
+        Ok(!is_busy && journal.blocking_dead_letter(&journal.queue_of(output))?.is_some())
+    }
+
+    /// Returns when each queue is empty or its output is down, or when the job is asked to stop.
+    pub fn finish(&self, timer: &Timer) -> JobResult<()> {
+        while let Some(delay) = self.work_custom_queues()? {
+            timer.sleep(delay);
+        }
+        self.workers.take().into_iter().try_for_each(Worker::finish)
+    }
+
+    /// Returns the time until one of them makes its next attempt, unless all are empty or down.
+    fn work_custom_queues(&self) -> JobResult<Option<Duration>> {
+        let mut delays = Vec::new();
+        for queue in self.custom_queues.borrow_mut().iter_mut() {
+            loop {
+                match queue.step()? {
+                    Step::Tried => continue,
+                    Step::RetryIn(delay) => delays.push(delay),
+                    Step::Idle => {}
+                }
+                break;
+            }
+        }
+        Ok(delays.into_iter().min())
+    }
+}
+
+/// Each queue has its own connection to the journal.
+fn open_queue<S: Sender>(
+    sender: S,
+    identity: &OutputIdentity,
+    journal: &Journal,
+    settings: &QueueSettings,
+) -> JobResult<Queue<S>> {
+    Queue::new(sender, &identity.name, journal.reconnect()?, settings.clone())
+}
+
+/// The output that now stands for the one of these deliveries.
+fn find_output(
+    stored: &StoredQueue,
+    outputs: &[OutboxOutput],
+    journal: &Journal,
+) -> Option<OutputIdentity> {
+    let of_same_kind = outputs.iter().filter(|output| output.is_ack == stored.is_ack);
+    let mut present: Vec<_> = of_same_kind.map(|output| output.identity.clone()).collect();
+    let has_queue = |output: &OutputIdentity| journal.queue_of(&output.name) == stored.queue;
+    if let Some(index) = present.iter().position(has_queue) {
+        return Some(present.swap_remove(index));
+    }
+
+    let mut earlier = stored.outputs.clone();
+    let index = earlier.iter().position(has_queue).unwrap_or_else(|| {
+        let StoredQueue { destination, position, .. } = stored;
+        let destination = destination.clone();
+        earlier.push(OutputIdentity { destination, position: *position, ..Default::default() });
+        earlier.len() - 1
+    });
+    // Of two outputs with one destination, the one in the same place is meant.
+    present.sort_by_key(|output| output.position != stored.position);
+    let found = match_outputs(&earlier, &present).iter().position(|old| *old == Some(index))?;
+    Some(present.swap_remove(found))
+}

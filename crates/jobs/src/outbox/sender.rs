@@ -1,0 +1,135 @@
+//! One attempt to hand deliveries from the outbox to their output.
+
+use std::fs::File;
+use std::io::{self, Seek};
+
+use recordmill_settings::OnFailure;
+use recordmill_transports::transport::{OutgoingDocument, Receipt, SendError, Transport};
+
+use super::QueueSettings;
+use crate::adapters::{Delivery, Outcome};
+use crate::error::JobResult;
+use crate::journal::{Journal, QueuedDelivery};
+use crate::options::SharedOutput;
+
+/// The receipt of a program's own output, which answers nothing.
+const CUSTOM_RECEIPT: &str = "taken";
+
+pub trait Sender {
+    /// Sends `first` and the rest of its scope, and notes in the journal what has arrived.
+    ///
+    /// The inner error is the output's. The outer one ends the job.
+    fn send(
+        &mut self,
+        first: &QueuedDelivery,
+        journal: &Journal,
+        settings: &QueueSettings,
+    ) -> JobResult<Result<(), SendError>>;
+}
+
+fn read_body(
+    queued: &QueuedDelivery,
+    journal: &Journal,
+    settings: &QueueSettings,
+) -> JobResult<File> {
+    let mut body = settings.space.private_file()?;
+    journal.copy_body(queued.id, &mut body)?;
+    body.rewind()?;
+    Ok(body)
+}
+
+/// Each of its deliveries is a scope of its own.
+pub struct TransportSender(pub Box<dyn Transport>);
+
+impl Sender for TransportSender {
+    fn send(
+        &mut self,
+        queued: &QueuedDelivery,
+        journal: &Journal,
+        settings: &QueueSettings,
+    ) -> JobResult<Result<(), SendError>> {
+        let Delivery { key, input, index, media_type } = &queued.delivery;
+        let body = read_body(queued, journal, settings)?;
+        let document = OutgoingDocument { key, input, index: *index, media_type, body };
+        match self.0.send(document, settings.timer.now()) {
+            Ok(Receipt(text)) => journal.note_sent(queued, &text, settings.timer.now()).map(Ok),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+}
+
+/// Makes the calls that [`Output`](crate::Output) promises.
+pub struct CustomSender {
+    output: SharedOutput,
+    rolls_back: bool,
+    /// The run for which `begin` was last called, and whether that has asked for cleanup calls.
+    begun: Option<(u64, bool)>,
+}
+
+impl CustomSender {
+    pub fn new(output: SharedOutput, on_failure: OnFailure) -> Self {
+        Self { output, rolls_back: on_failure == OnFailure::Rollback, begun: None }
+    }
+
+    /// Returns whether the output wants cleanup calls.
+    fn begin(&mut self, run: u64) -> io::Result<bool> {
+        if let Some((begun_run, wants_cleanup)) = self.begun
+            && begun_run == run
+        {
+            return Ok(wants_cleanup);
+        }
+        let wants_cleanup = self.output.borrow_mut().begin(self.rolls_back)?;
+        self.begun = Some((run, wants_cleanup));
+        Ok(wants_cleanup)
+    }
+
+    fn send_scope(
+        &mut self,
+        first: &QueuedDelivery,
+        journal: &Journal,
+        settings: &QueueSettings,
+    ) -> JobResult<io::Result<()>> {
+        let wants_cleanup = match self.begin(first.run) {
+            Ok(wants_cleanup) => wants_cleanup,
+            Err(error) => return Ok(Err(error)),
+        };
+        let mut output = self.output.borrow_mut();
+        let mut latest_taken = None;
+        let mut result = Ok(());
+        let mut next = Some(QueuedDelivery { delivery: first.delivery.clone(), ..*first });
+        while let Some(queued) = next {
+            result = output.deliver(&queued.delivery, &mut read_body(&queued, journal, settings)?);
+            if result.is_err() {
+                break;
+            }
+            next = journal.next_in_scope(&queued)?;
+            latest_taken = Some(queued);
+        }
+        if wants_cleanup {
+            let outcome = if result.is_ok() { Outcome::Success } else { Outcome::Failure };
+            let cleanup = output.cleanup(outcome);
+            if cleanup.is_err() || result.is_err() && self.rolls_back {
+                return Ok(result.and(cleanup));
+            }
+        }
+        if let Some(latest) = latest_taken {
+            journal.note_sent(&latest, CUSTOM_RECEIPT, settings.timer.now())?;
+        }
+        Ok(result)
+    }
+}
+
+impl Sender for CustomSender {
+    fn send(
+        &mut self,
+        first: &QueuedDelivery,
+        journal: &Journal,
+        settings: &QueueSettings,
+    ) -> JobResult<Result<(), SendError>> {
+        let result = self.send_scope(first, journal, settings)?;
+        if result.is_err() {
+            self.begun = None;
+        }
+        Ok(result.map_err(SendError::transient))
+    }
+}

@@ -1,0 +1,75 @@
+//! What an operator does with one record or one input.
+
+use super::{INBOX, lines, rows, totals};
+use crate::database::Database;
+use crate::support::Scratch;
+
+#[test]
+fn a_rejected_record_is_replayed_mended_or_dismissed() {
+    let scratch = Scratch::new()
+        .with("job.toml", "map.jq = '.n | dec'\n[[output]]\nfile = 'out.jsonl'")
+        .with("in.csv", "n,x\nx,a\n2,a\ny,a\nz,a\n")
+        .with("two.csv", "1,a\n3,a\n")
+        .with("mended.csv", "3,a\n");
+    scratch.run("run job.toml in.csv").ends(1, &[]);
+    scratch.run("replay job.toml --reject 2 --with two.csv").ends(1, &["just the one"]);
+    scratch.run("replay job.toml --reject 2 --with mended.csv").ends(0, &[]);
+    scratch.run("replay job.toml --reject 2").ends(1, &["already"]);
+    scratch.run("dismiss 1 --reason cancelled").ends(0, &[]);
+    scratch.run("replay job.toml --reject 3 --jq .n").ends(0, &[]);
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!(scratch.text("out.jsonl"), "2\n3\n\"z\"\n");
+    assert_eq!(totals(&scratch), [4, 3, 0, 0, 0]);
+    assert_eq!(scratch.run("status --json").json()["dismissed"][0]["reason"], "cancelled");
+}
+
+#[test]
+fn equal_bytes_are_skipped_only_where_the_name_makes_no_difference() {
+    for (settings, expected) in
+        [("", 1), ("map.jq = '$input'", 2), ("input.duplicates = 'accept'", 2)]
+    {
+        let scratch = Scratch::new()
+            .with("job.toml", format!("{INBOX}{settings}\n[[output]]\nfile = 'out.jsonl'"))
+            .with("in/a.csv", rows(1))
+            .with("in/b.csv", rows(1));
+        scratch.run("run job.toml --once").ends(0, &[]);
+        assert_eq!(lines(&scratch, "out.jsonl"), expected, "{settings}");
+        let state = if expected == 1 { "skipped" } else { "done" };
+        assert_eq!(scratch.run("status --json").json()["runs"][1]["state"], state);
+        scratch.run("replay job.toml --run 2").ends(0, &[]);
+        assert_eq!(lines(&scratch, "out.jsonl"), 2, "{settings}");
+    }
+}
+
+#[test]
+fn a_later_file_of_the_same_name_goes_on_only_if_it_begins_alike() {
+    let job =
+        "chunk.size = 2\nlimits.max_rejects = 0\n[[output]]\nfile = 'out.jsonl'\ncommit = 'chunk'";
+    let scratch = Scratch::new().with("job.toml", format!("{INBOX}{job}"));
+    let files =
+        [(rows(6).replace("6,a", "6,a,b"), 1, 4), ("n,x\n7,b\n".into(), 0, 5), (rows(6), 0, 7)];
+    for (text, status, total) in files {
+        scratch.put("in/a.csv", text);
+        scratch.run("run job.toml --once").ends(status, &[]);
+        assert_eq!(lines(&scratch, "out.jsonl"), total);
+    }
+}
+
+#[test]
+fn a_rejected_row_is_not_marked_and_is_sent_once() {
+    let scratch = Scratch::new();
+    let database = Database::sqlite(&scratch);
+    database.execute("CREATE TABLE t (id, n, sent); INSERT INTO t VALUES (1, 'x', 0), (2, '2', 0)");
+    let input = "query = 'SELECT id, n FROM t WHERE NOT sent'\nafter = 'UPDATE t SET sent = 1 WHERE id = $1'\nafter_columns = 'id'";
+    let job = format!(
+        "map.jq = '.n | dec'\n[input]\nurl = '{}'\n{input}\n[[output]]\nfile = 'out.jsonl'",
+        database.url()
+    );
+    scratch.put("job.toml", job);
+    scratch.run("run job.toml").ends(1, &[]);
+    assert_eq!(database.texts("SELECT n FROM t WHERE NOT sent"), ["x"]);
+    database.execute("UPDATE t SET n = '1' WHERE id = 1");
+    scratch.run("run job.toml").ends(0, &[]);
+    scratch.run("replay job.toml --jq .n").ends(0, &[]);
+    assert_eq!((scratch.text("out.jsonl").as_str(), totals(&scratch)), ("2\n1\n", [2, 2, 0, 0, 0]));
+}

@@ -1,0 +1,53 @@
+//! An output that is sick, and acknowledgements.
+
+use super::{INBOX, rows, wait_until};
+use crate::support::{Scratch, orders};
+
+const SICK: &str =
+    "[[output]]\nfile = 'out/{input}.jsonl'\n[[output]]\ncommand = ['false']\nper = 'record'";
+
+#[cfg(unix)]
+#[test]
+fn a_sick_output_holds_up_no_other_and_no_input() {
+    let scratch = Scratch::new().with("job.toml", format!("{INBOX}retry.delay = '1h'\n{SICK}"));
+    let mut job = scratch.command("run job.toml").spawn().unwrap();
+    for number in 1..=3 {
+        scratch.put("next", rows(number));
+        std::fs::create_dir_all(scratch.path("in")).unwrap();
+        std::fs::rename(scratch.path("next"), scratch.path(&format!("in/{number}.csv"))).unwrap();
+        wait_until(|| scratch.path(&format!("out/{number}.jsonl")).exists());
+    }
+    job.kill().unwrap();
+    job.wait().unwrap();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_full_queue_leaves_inputs_in_the_inbox() {
+    let job = format!("{INBOX}retry = {{ attempts = 1, max_queued = 2 }}\n{SICK}");
+    let scratch = Scratch::new().with("job.toml", job).with("in/a.csv", rows(5));
+    scratch.run("run job.toml --once").ends(1, &[]);
+    scratch.put("in/b.csv", rows(1));
+    scratch.run("run job.toml --once").ends(1, &["retry.max_queued"]);
+    assert_eq!(scratch.list("in"), ["in/b.csv", "in/done"]);
+}
+
+#[test]
+fn a_run_that_the_partners_data_fails_is_answered_as_rejected() {
+    let outputs =
+        "[[output]]\nfile = 'out/{input}.jsonl'\n[[output]]\nack = true\nfile = 'ack/{input}.edi'";
+    let scratch = Scratch::new()
+        .with("job.toml", format!("{INBOX}{outputs}"))
+        .with("in/cut.edi", orders(1, 1, 1) + &orders(2, 1, 1).replace("UNZ+1+2'", ""))
+        .with("in/ours.edi", orders(3, 1, 1))
+        .with("out/ours.jsonl", "in the way")
+        .with("in/sound.edi", orders(4, 1, 1));
+    scratch.run("run job.toml --once").ends(1, &[]);
+    assert_eq!(scratch.list("ack"), ["ack/cut.edi", "ack/sound.edi"]);
+    let answer = scratch.text("ack/cut.edi");
+    assert!(
+        answer.contains("UCM+1+ORDERS:D:96A:UN+4'") && answer.contains("UCI+2+A+B+4"),
+        "{answer}"
+    );
+    assert!(scratch.text("ack/sound.edi").contains("UCM+1+ORDERS:D:96A:UN+7'"));
+}
