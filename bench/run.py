@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -35,6 +36,7 @@ PEERS = {
 class Bench:
     def __init__(self, binary: Path, work: Path, megabytes: int, runs: int) -> None:
         self.binary, self.work, self.megabytes, self.runs = binary, work, megabytes, runs
+        self.baseline: Path | None = None
         (work / "layout.toml").write_text(inputs.LAYOUT)
 
     def input(self, kind: str, megabytes: int = 0) -> tuple[Path, int]:
@@ -227,6 +229,31 @@ class Bench:
             )
             yield kind, *(f"{plain / one:.2f}" for one in others), f"{to_file / in_job:.2f}"
 
+    def inbox(self) -> Rows:
+        yield "Output", "Files a second", "Those of the baseline", "Ratio"
+        folder = self.work / "inbox-job"
+        count = 2000
+        outputs = {
+            "A file for each": "file = 'out/{input}.jsonl'",
+            "One growing file": "file = 'out/all.jsonl'",
+            "SQLite": "sql = { url = 'sqlite:out.db', table = 'rows' }",
+        }
+
+        def fill(output: str) -> None:
+            shutil.rmtree(folder, ignore_errors=True)
+            (folder / "in").mkdir(parents=True)
+            profile = f"input = {{ inbox = 'in', settle = '0s' }}\n[[output]]\n{output}"
+            (folder / "job.toml").write_text(profile)
+            for number in range(count):
+                (folder / f"in/{number}.csv").write_text(f"id,count\n{number},1\n")
+            os.sync()
+
+        binaries = [self.binary, self.baseline or self.binary]
+        commands: list[Command] = [[one, "run", folder / "job.toml", "--once"] for one in binaries]
+        for name, output in outputs.items():
+            own, other = self.seconds(*commands, before=partial(fill, output))
+            yield name, round(count / own), round(count / other), f"{other / own:.1f}"
+
     def python(self) -> Rows:
         yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
         for kind, peer in [("edifact", "pydifact"), ("x12", "pyx12")]:
@@ -301,6 +328,7 @@ TABLES = {
     "small": Bench.small,
     "memory": Bench.memory,
     "jobs": Bench.jobs,
+    "inbox": Bench.inbox,
     "work": Bench.work_beyond_reading,
     "python": Bench.python,
     "framing": Bench.framing,
@@ -315,6 +343,7 @@ def main() -> None:
         "--work", type=Path, default=Path(tempfile.gettempdir(), "recordmill-bench")
     )
     parser.add_argument("--mb", type=int, default=100, help="the size of each input")
+    parser.add_argument("--baseline", type=Path, help="another build, for the table `inbox`")
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):
@@ -323,6 +352,7 @@ def main() -> None:
     bench = Bench(
         arguments.binary.resolve(), arguments.work.resolve(), arguments.mb, arguments.runs
     )
+    bench.baseline = arguments.baseline
     for name in arguments.tables or TABLES:
         for number, row in enumerate(TABLES[name](bench)):
             print("|", " | ".join(map(str, row)), "|")

@@ -47,7 +47,7 @@ def polars_items(source: Path, output: Path) -> None:
 
 def total_count(table: Path) -> object:
     """The rows of a table, and the sum of their counts. Each contender must give the same."""
-    return duckdb.sql(f"SELECT count(*), sum(count::BIGINT) FROM '{table}'").fetchone()
+    return duckdb.sql(f"SELECT count(*), sum(count::BIGINT) FROM '{table}'").fetchall()[0]
 
 
 CSV = "read_csv('{source}', all_varchar = true)"

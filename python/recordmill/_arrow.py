@@ -91,7 +91,9 @@ def arrow_type(name: str) -> "pyarrow.DataType":
     }[name]
 
 
-def read_group(stream: io.BufferedReader, schema: "pyarrow.Schema") -> "pyarrow.RecordBatch | None":
+def read_group(
+    stream: "io.BufferedReader[RunOutput]", schema: "pyarrow.Schema"
+) -> "pyarrow.RecordBatch | None":
     """The next group of rows, or None at the end."""
     import pyarrow
 
@@ -113,7 +115,7 @@ def read_group(stream: io.BufferedReader, schema: "pyarrow.Schema") -> "pyarrow.
     return pyarrow.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def read_buffer(stream: io.BufferedReader, length: int) -> "pyarrow.Buffer":
+def read_buffer(stream: "io.BufferedReader[RunOutput]", length: int) -> "pyarrow.Buffer":
     import pyarrow
 
     # Arrow's own allocator gives the alignment that its consumers need.

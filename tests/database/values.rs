@@ -138,7 +138,7 @@ fn check(database: &Database, table_options: &str, cases: &str) {
         let ran = load(&database.url(), "t", &format!("{{\"id\":1}}\n{{\"id\":2,\"v\":{value}}}"));
         if let Some(words) = expected.strip_prefix('!') {
             ran.ends(1, &["column `v`", words, "in.jsonl:2"]);
-            assert_eq!(database.texts("SELECT 'row' FROM t"), [""; 0]);
+            assert_eq!(database.texts("SELECT CAST(id AS TEXT) FROM t"), ["1"]);
         } else {
             ran.ends(0, &[]);
             let stored = read(&database.url(), "SELECT id, v FROM t WHERE id = 2").stdout;

@@ -143,12 +143,10 @@ impl StoredCounters {
 impl ControlNumberSource for StoredCounters {
     #[cfg(feature = "database")]
     fn next(&self, name: &str) -> io::Result<u64> {
-        let own = self.own.run(INCREMENT, name, 1)?;
-        let Some(shared) = &self.shared else { return Ok(own) };
-        let number = shared.run(INCREMENT, name, own).map_err(StateError::Shared)?;
-        if number > own {
-            self.own.run(RAISE, name, number)?;
-        }
+        let Some(shared) = &self.shared else { return self.own.run(INCREMENT, name, 1) };
+        let own_latest = self.own.run(RAISE, name, 0)?;
+        let number = shared.run(INCREMENT, name, own_latest + 1).map_err(StateError::Shared)?;
+        self.own.run(RAISE, name, number)?;
         Ok(number)
     }
 
@@ -162,8 +160,10 @@ impl ControlNumberSource for StoredCounters {
 #[cfg(feature = "database")]
 const INCREMENT: &str = "INSERT INTO counters VALUES (?1, ?2) \
     ON CONFLICT (name) DO UPDATE SET latest = max(latest + 1, ?2) RETURNING latest";
+/// Brings the counter up to at least `?2`.
 #[cfg(feature = "database")]
-const RAISE: &str = "UPDATE counters SET latest = max(latest, ?2) WHERE name = ?1 RETURNING latest";
+const RAISE: &str = "INSERT INTO counters VALUES (?1, ?2) \
+    ON CONFLICT (name) DO UPDATE SET latest = max(latest, ?2) RETURNING latest";
 
 impl CounterFile {
     fn new(folder: PathBuf) -> Self {

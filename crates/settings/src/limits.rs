@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
@@ -46,8 +47,10 @@ impl Limits {
         if let Some(threads) = self.threads {
             return threads.get();
         }
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        cores.min(Self::MAX_DEFAULT_THREADS)
+        // Asking reads several files, which is too slow for each of many small inputs.
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        (*CORES).min(Self::MAX_DEFAULT_THREADS)
     }
 }
 

@@ -150,7 +150,10 @@ impl ReadPipeline {
 
     /// An input of one batch is not worth a thread, nor are many inputs that are tiny.
     fn is_worth_threads(&self, used: &InputBatch) -> bool {
-        let input_goes_on = used.closed.is_none();
+        // A tiny file's end shows only with a second batch.
+        let may_be_at_end =
+            self.batches_handed_out == 1 && used.filled <= TINY_INPUT && !self.may_block;
+        let input_goes_on = used.closed.is_none() && !may_be_at_end;
         input_goes_on || self.batches_handed_out > 1 && used.filled > TINY_INPUT
     }
 

@@ -163,7 +163,7 @@ impl Driver {
 
     fn judge_done(
         &self,
-        done: Box<Run>,
+        done: Run,
         new: Run,
         source: &dyn ItemSource,
     ) -> JobResult<Identification> {

@@ -176,7 +176,9 @@ fn convert_number<'a>(
 fn iso_date(text: &[u8], declared: ColumnType) -> Option<String> {
     let mut iso = String::from_utf8_lossy(text).into_owned();
     if !holds(declared, Cell::new(JsonKind::Text, text)) {
-        iso = PLAIN_DATES.as_ref()?.to_iso(text)?;
+        // A leap second would become the second before it.
+        let is_leap_second = iso.contains(":60");
+        iso = PLAIN_DATES.as_ref().filter(|_| !is_leap_second)?.to_iso(text)?;
     }
     let cell = Cell::new(JsonKind::Text, iso.as_bytes());
     match declared {
