@@ -67,6 +67,8 @@ fn a_rejected_row_is_not_marked_and_is_sent_once() {
     );
     scratch.put("job.toml", job);
     scratch.run("run job.toml").ends(1, &[]);
+    scratch.put("still-wrong", scratch.run("status job.toml --original 1").stdout);
+    scratch.run("replay job.toml --reject 1 --with still-wrong").ends(1, &["1 rejected"]);
     assert_eq!(database.texts("SELECT n FROM t WHERE NOT sent"), ["x"]);
     database.execute("UPDATE t SET n = '1' WHERE id = 1");
     scratch.run("run job.toml").ends(0, &[]);

@@ -39,11 +39,13 @@ fn a_run_that_the_partners_data_fails_is_answered_as_rejected() {
     let scratch = Scratch::new()
         .with("job.toml", format!("{INBOX}{outputs}"))
         .with("in/cut.edi", orders(1, 1, 1) + &orders(2, 1, 1).replace("UNZ+1+2'", ""))
+        .with("in/number.edi", orders(5, 1, 1).replace("UNZ+1+5", "UNZ+1+6"))
         .with("in/ours.edi", orders(3, 1, 1))
         .with("out/ours.jsonl", "in the way")
         .with("in/sound.edi", orders(4, 1, 1));
     scratch.run("run job.toml --once").ends(1, &[]);
-    assert_eq!(scratch.list("ack"), ["ack/cut.edi", "ack/sound.edi"]);
+    assert_eq!(scratch.list("ack"), ["ack/cut.edi", "ack/number.edi", "ack/sound.edi"]);
+    assert_eq!(scratch.list("out"), ["out/ours.jsonl", "out/sound.jsonl"]);
     let answer = scratch.text("ack/cut.edi");
     assert!(
         answer.contains("UCM+1+ORDERS:D:96A:UN+4'") && answer.contains("UCI+2+A+B+4"),

@@ -128,9 +128,6 @@ impl Driver {
                 ..parent.child(RunKind::Replay, parent.number)
             },
         };
-        if is_held {
-            QuerySource::for_replay(&self.context)?.take_held_rows(id)?;
-        }
         self.run_replay(&parent, run).map(drop)
     }
 
@@ -273,6 +270,16 @@ impl Driver {
             return Ok(false);
         }
         summary.done += u64::from(!was_done);
+
+        // A query's row is marked only once its mended form is delivered. Until then it stays held.
+        if let ReplaySelection::Mended { reject, .. } = run.selection
+            && journal.held_rows()?.iter().any(|row| row.reject == reject)
+        {
+            if end.rejected > 0 {
+                return journal.abandon_run(run.id).map(|()| true);
+            }
+            QuerySource::for_replay(context)?.take_held_rows(reject)?;
+        }
 
         let matched_ids = matcher.matched_ids();
         summary.rejected += (matcher.rejects.len() - matched_ids.len()) as u64;

@@ -50,7 +50,7 @@ pub enum Offer {
 
 /// What an input is, given a run that is done and has had the same content.
 pub enum Repetition {
-    /// The item of that run. The process has died before it was released.
+    /// The item of that run, which its source still has.
     SameItem,
     Duplicate,
     New,

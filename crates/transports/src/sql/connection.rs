@@ -7,7 +7,7 @@ use recordmill_settings::Scalar;
 
 use crate::sql::error::{postgres_error, sqlite_error};
 use crate::sql::postgres::{AsText, connect, execute, untyped};
-use crate::sql::{Address, sqlite};
+use crate::sql::{Address, ErrorCause, sqlite};
 
 pub(crate) enum Driver {
     Sqlite(rusqlite::Connection),
@@ -145,8 +145,9 @@ impl Connection {
     pub fn prepare_progress(&mut self) -> io::Result<()> {
         let ask = "SELECT name FROM recordmill_progress WHERE 1 = 0";
         let make = "CREATE TABLE IF NOT EXISTS recordmill_progress (name TEXT PRIMARY KEY, reached BIGINT NOT NULL)";
-        if self.batch(ask).is_ok() {
-            return Ok(());
+        match self.batch(ask) {
+            Err(error) if ErrorCause::of(&error) != ErrorCause::Unavailable => {}
+            result => return result,
         }
         let Err(cause) = self.batch(make) else { return Ok(()) };
         // Another job may have made it at the same moment.

@@ -62,7 +62,7 @@ pub fn mark_rows(context: &JobContext, address: &Address, run: &Run, rows: &Path
     Ok(connection.commit()?)
 }
 
-/// Marks the held rows of a reject after all, so that the journal's copy is the only one to deliver.
+/// Marks the held rows of a reject, since a mended record has been delivered in their place.
 pub fn mark_held_rows(context: &JobContext, address: &Address, reject: u64) -> JobResult<()> {
     let mut connection = Connection::open(address)?;
     connection.begin()?;

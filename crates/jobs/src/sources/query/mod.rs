@@ -172,11 +172,10 @@ impl ItemSource for QuerySource {
             !input.after_columns.is_empty() && self.context.journal.has_rejected_all(done.id)?;
         let would_end_alike =
             has_marked_none && done.fingerprint == new.fingerprint && !self.is_replay;
-        Ok(if input.after.is_none() || would_end_alike {
-            Repetition::Duplicate
-        } else {
-            Repetition::New
-        })
+        if would_end_alike {
+            return Ok(Repetition::SameItem);
+        }
+        Ok(if input.after.is_none() { Repetition::Duplicate } else { Repetition::New })
     }
 
     fn start(&mut self, claimed: &ClaimedItem, run: &Run) -> JobResult<PathBuf> {
