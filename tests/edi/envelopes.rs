@@ -59,6 +59,15 @@ fn both_marks_share_an_interchange_only_in_version_4() {
 }
 
 #[test]
+fn a_number_is_written_without_its_exponent_and_text_as_it_is() {
+    let input = edifact("INVOIC", &["QTY+47:1"]);
+    let added = r#"{tag: "MEA", MEA01: "1e3", MEA03: "KGM", MEA03_2: (4 / 1e7), MEA03_3: 2E+3}"#;
+    let profile = format!("map.jq = '.segments |= .[:1] + [{added}] + .[1:]'");
+    let ran = write("edifact", &input, &profile);
+    assert!(ran.ends(0, &[]).stdout.contains("MEA+1e3++KGM:0.0000004:2000'"), "{ran:?}");
+}
+
+#[test]
 fn a_committed_una_is_never_contradicted() {
     let job =
         "chunk.size = 1\nwrite.renumber = true\n[[output]]\nfile = 'out.edi'\ncommit = 'chunk'";

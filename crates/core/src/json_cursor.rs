@@ -9,6 +9,7 @@ use std::{fmt, mem};
 
 use serde::de::{Deserializer, Visitor};
 
+use crate::number::decimal;
 use crate::padded_slice::{PaddedSlice, equal, string_stops};
 
 /// How much a streaming cursor reads at a time.
@@ -58,7 +59,7 @@ pub struct JsonCursor<'a> {
     released: u64,
     /// A read error just ends the text. The store behind the stream remembers the error.
     stream: Option<Box<dyn Read + 'a>>,
-    /// The decoded text of the strings that have escapes.
+    /// The decoded text of the strings that have escapes, and the digits of expanded numbers.
     unescaped: Vec<u8>,
 }
 
@@ -139,6 +140,22 @@ impl<'a> JsonCursor<'a> {
     #[inline(always)]
     pub fn padded_text(&self, token: JsonToken) -> PaddedSlice<'_> {
         PaddedSlice::new(&self.buffer_of(token)[token.start..], token.end - token.start)
+    }
+
+    /// Turns a number such as `1.5e-7` into plain digits. Any other token is returned as it is.
+    #[inline(always)]
+    pub fn without_exponent(&mut self, token: JsonToken) -> JsonToken {
+        let has_exponent = token.kind == JsonKind::Number
+            && self.text(token).iter().any(|byte| matches!(byte, b'e' | b'E'));
+        if has_exponent { self.expand_number(token) } else { token }
+    }
+
+    #[cold]
+    fn expand_number(&mut self, token: JsonToken) -> JsonToken {
+        let Some(number) = decimal::parse(self.text(token)) else { return token };
+        let start = self.unescaped.len();
+        self.unescaped.extend_from_slice(number.to_plain_string().as_bytes());
+        JsonToken { kind: JsonKind::Number, is_unescaped: true, start, end: self.unescaped.len() }
     }
 
     /// Reads to the end of the container that `token` has just opened, and returns its JSON. If

@@ -66,6 +66,14 @@ struct MemberTokens {
     value: JsonToken,
 }
 
+impl MemberTokens {
+    /// A field's number is given in plain digits, since partners' systems read no exponents.
+    #[inline(always)]
+    fn field(cursor: &mut JsonCursor<'_>, key: JsonToken, value: JsonToken) -> Self {
+        Self { key, value: cursor.without_exponent(value) }
+    }
+}
+
 /// The fields of a segment or an envelope. Those that are null are left out.
 #[derive(Clone, Copy)]
 pub(crate) struct Fields<'a> {
@@ -173,7 +181,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         let mut is_past_segments = false;
         self.fields.clear();
         while let Some((key, value)) = cursor.member() {
-            let member = MemberTokens { key, value };
+            let member = MemberTokens::field(cursor, key, value);
             match (cursor.text(key), value.kind) {
                 (b"type" | b"envelope", _) if is_past_segments => return Err(Refusal::unordered()),
                 (b"envelope", JsonKind::Object) => {
@@ -314,7 +322,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
             } else if self.fields.len() >= MAX_FIELDS {
                 return Err(Refusal::shape(format!("a segment has more than {MAX_FIELDS} fields")));
             } else if value.kind != JsonKind::Null {
-                self.fields.push(MemberTokens { key, value });
+                self.fields.push(MemberTokens::field(cursor, key, value));
             }
         }
         Ok(None)

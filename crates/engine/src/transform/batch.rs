@@ -266,6 +266,7 @@ impl RecordBatch {
     }
 
     /// Moves the records from `position` on, which have not been mapped, to `rest`.
+    #[cfg_attr(not(feature = "jq"), expect(dead_code, reason = "only jq outgrows a batch"))]
     pub(super) fn split_off(&mut self, position: usize) {
         self.warning.take_if(|warning| warning.record >= position);
         self.rest = Some(Box::new(Self {
