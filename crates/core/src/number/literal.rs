@@ -51,12 +51,6 @@ impl<'a> NumberLiteral<'a> {
         !self.exponent.is_empty()
     }
 
-    /// Whether it is written with neither a point nor an exponent.
-    #[inline]
-    pub fn is_plain_integer(&self) -> bool {
-        self.fraction.is_none() && !self.has_exponent()
-    }
-
     /// Whether JSON allows it exactly as it is written.
     #[inline]
     pub fn is_json(&self) -> bool {

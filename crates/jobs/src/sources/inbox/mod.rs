@@ -8,7 +8,7 @@ mod scan;
 
 use std::collections::VecDeque;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -238,20 +238,7 @@ impl ItemSource for InboxSource {
 
 /// The hash of an input's first bytes after any decompression, if it can be read.
 fn hash_start(path: &Path, len: u64) -> Option<u128> {
-    let mut hasher = Hasher(Xxh3Default::new());
+    let mut hasher = Xxh3Default::new();
     copy_from_input(path, 0, 0..len, &mut hasher).ok()?;
-    Some(hasher.0.digest128())
-}
-
-struct Hasher(Xxh3Default);
-
-impl Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    Some(hasher.digest128())
 }
