@@ -6,7 +6,7 @@ import io
 import json
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -200,3 +200,10 @@ def make(
                 )
             out.write(closing.format(pools=pools).encode())
     return path, pools * len(pool)
+
+
+def single_orders(numbers: Iterable[int]) -> str:
+    """An interchange of one short order for each control number."""
+    order = "UNH+1+ORDERS:D:96A:UN'BGM+220+P{0}'LIN+1++4000000000112:EN'QTY+21:3'UNT+5+1'"
+    interchange = "UNB+UNOC:3+A+B+250314:0800+{0}'" + order + "UNZ+1+{0}'"
+    return "".join(map(interchange.format, numbers))

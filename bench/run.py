@@ -208,7 +208,9 @@ class Bench:
 
         for kind in ["edifact", "x12", "idoc", "csv"]:
             path, mapping = self.input(kind)[0], ".name" if kind == "csv" else "[.segments[].tag]"
-            job.write_text("state = 'out/state'\n[[output]]\nfile = 'out/all.jsonl'")
+            # The IDocs' numbers repeat.
+            settings = "state = 'out/state'\ninput.duplicates = 'accept'"
+            job.write_text(f"{settings}\n[[output]]\nfile = 'out/all.jsonl'")
             commands: list[Command] = [
                 [
                     self.binary,
@@ -253,6 +255,50 @@ class Bench:
         for name, output in outputs.items():
             own, other = self.seconds(*commands, before=partial(fill, output))
             yield name, round(count / own), round(count / other), f"{other / own:.1f}"
+
+    def partners(self) -> Rows:
+        yield "Input", "Plain job MB/s", "With routes", "With a million messages in the journal"
+        folder = self.work / "partners"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        state, million = folder / "state", folder / "million"
+        output = "[[output]]\nfile = 'out.jsonl'\nif_exists = 'append'"
+        (folder / "route.toml").write_text(output)
+        plain = "input = { duplicates = 'accept', test = 'accept' }\nrecords.each = 'message'"
+        (folder / "plain.toml").write_text(f"{plain}\n{output}")
+        senders = [*(f"OTHER{number}" for number in range(50)), "A"]
+        routes = [f"[[route]]\nwhen.sender = '{one}'\nprofile = 'route.toml'\n" for one in senders]
+        (folder / "routed.toml").write_text("".join(routes))
+
+        def run(profile: str, state: Path, paths: Sequence[Path]) -> Command:
+            return [self.binary, "run", folder / profile, *paths, "--state", state]
+
+        def clean() -> None:
+            (folder / "out.jsonl").unlink(missing_ok=True)
+            shutil.rmtree(state, ignore_errors=True)
+            shutil.copytree(million, state / "full")
+            os.sync()
+
+        (folder / "earlier").write_text(inputs.single_orders(range(10**6, 2 * 10**6)))
+        execute(run("routed.toml", million, [folder / "earlier"]))
+        (folder / "single").write_text(inputs.single_orders(range(1, 100_001)))
+        files = [folder / f"small-{number}" for number in range(1, 2001)]
+        for number, path in enumerate(files, 1):
+            path.write_text(inputs.single_orders([number]))
+        for name, paths in [
+            ("EDIFACT", [self.input("edifact")[0]]),
+            ("X12", [self.input("x12")[0]]),
+            ("100,000 interchanges of one short order", [folder / "single"]),
+            ("2,000 files of one such order", files),
+        ]:
+            plain_time, *others = self.seconds(
+                run("plain.toml", state / "empty", paths),
+                run("routed.toml", state / "empty", paths),
+                run("routed.toml", state / "full", paths),
+                before=clean,
+            )
+            speed = sum(path.stat().st_size for path in paths) / plain_time / 1e6
+            yield name, f"{speed:.3g}", *(f"{plain_time / one:.2f}" for one in others)
 
     def python(self) -> Rows:
         yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
@@ -329,6 +375,7 @@ TABLES = {
     "memory": Bench.memory,
     "jobs": Bench.jobs,
     "inbox": Bench.inbox,
+    "partners": Bench.partners,
     "work": Bench.work_beyond_reading,
     "python": Bench.python,
     "framing": Bench.framing,

@@ -168,6 +168,7 @@ fn each_function_gives_what_its_example_shows() {
 }
 
 #[test]
-fn the_walk_through_shows_its_profile() {
+fn the_walk_throughs_show_their_profiles() {
+    assert!(page("docs/partners.md").contains(&page("examples/supplier/receive.toml")));
     assert!(page("docs/jobs.md").contains(&page("examples/inbox-to-database/job.toml")));
 }

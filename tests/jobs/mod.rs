@@ -11,6 +11,7 @@ mod https;
 mod operator;
 mod outbox;
 mod outputs;
+mod partners;
 mod resume;
 mod sharing;
 mod sources;

@@ -97,8 +97,11 @@ fn each_type_goes_on_from_a_bookmark() {
     });
     let inputs: [(&str, Vec<u8>); 12] = [
         ("", many(&|n| orders(n, 3, 2).replace("PO", "Pé")).chars().map(|c| c as u8).collect()),
-        ("records.each = 'message'", sample("tests/samples/claims.x12", 20)),
-        ("", sample("tests/samples/parcels.idoc", 10)),
+        (
+            "records.each = 'message'\ninput.duplicates = 'accept'",
+            sample("tests/samples/claims.x12", 20),
+        ),
+        ("input.duplicates = 'accept'", sample("tests/samples/parcels.idoc", 10)),
         (
             "",
             format!("Title\nn;x\n{}", many(&|n| format!("{n};\"é\n{n}\"\n")))

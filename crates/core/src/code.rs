@@ -3,7 +3,7 @@
 //! Users name codes in profiles and scripts, so their names are stable: add codes, but never
 //! rename one.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// How seriously a code's faults are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -30,7 +30,7 @@ pub enum FaultScope {
 macro_rules! codes {
     ($($variant:ident $name:literal $level:ident $scope:ident $help:expr;)*) => {
         /// A kind of fault.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Code { $($variant),* }
 
         impl Code {
@@ -224,6 +224,8 @@ codes! {
     WriteRefused "write.refused" Error Unreadable "mend the record or the table, and replay the record";
     ChunkAmount "chunk.amount" Error Unreadable "correct the value, or chunk.amount in the profile";
     BucketTooLarge "bucket.too-large" Error Unreadable "raise bucket.max_bytes, and replay the record";
+    RouteNone "route.none" Error Unreadable "add a [[route]] that fits, and replay the record; or dismiss it";
+    RecordMixed "records.mixed" Error Unreadable "set records.each = \"message\", and replay the record";
     JsonSyntax "json.syntax" Error Unreadable CORRECT;
     JsonAbandoned "json.abandoned" Error Unreadable "the rest of the input is not read; correct the fault above, and read it again";
     JsonUnclosed "json.unclosed" Error Input RESEND;
@@ -243,8 +245,13 @@ pub struct Levels {
     levels: [Level; Code::ALL.len()],
     /// Whether every fault gets a message, and not just the first ones of each code.
     pub reports_all: bool,
+    /// Whether every fault gets its details, even if the report leaves it out.
+    pub describes_all: bool,
     /// Whether records are kept despite their errors, unless they are unreadable.
     pub keeps_records: bool,
+    /// Whether other readings take some of the input's messages. One that the schemas do not fit is
+    /// then no error of the whole input.
+    pub shares_input: bool,
 }
 
 impl Levels {
@@ -254,7 +261,13 @@ impl Levels {
         for (code, level) in chosen {
             levels[code as usize] = level;
         }
-        Self { levels, reports_all: false, keeps_records: false }
+        Self {
+            levels,
+            reports_all: false,
+            describes_all: false,
+            keeps_records: false,
+            shares_input: false,
+        }
     }
 
     /// Applies `--strict`.
@@ -274,7 +287,11 @@ impl Levels {
     pub fn rejects(&self, code: Code) -> bool {
         match code.scope() {
             FaultScope::Record => self.of(code) == Level::Error && !self.keeps_records,
-            FaultScope::Input => false,
+            FaultScope::Input => {
+                let is_of_message =
+                    matches!(code, Code::SchemaUnknownMessage | Code::EachUnmatched);
+                self.shares_input && is_of_message && self.of(code) == Level::Error
+            }
             FaultScope::Unreadable => true,
         }
     }

@@ -2,6 +2,7 @@
 //! them into diagnostics.
 
 use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
 
 use crate::Span;
 use crate::code::{Code, FaultScope, Level, Levels};
@@ -57,7 +58,7 @@ pub struct FaultDetail {
 }
 
 /// What an acknowledgement reports about a fault, and how much of the input the fault covers.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SchemaFinding {
     /// The element, component and repetition each count from 1. They are 0 where they do not apply.
     pub element: usize,
@@ -143,7 +144,7 @@ impl Faults {
         }
         let mut fault = Fault { code, description: None };
         let described = &mut self.described[code as usize];
-        if usize::from(*described) < SHOWN_PER_CODE || self.levels.reports_all {
+        if usize::from(*described) < SHOWN_PER_CODE || self.levels.describes_all {
             *described = described.saturating_add(1);
             let description = FaultDescription { place: place.into(), detail: detail().into() };
             fault.description = Some(Box::new(description));

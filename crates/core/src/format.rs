@@ -100,6 +100,12 @@ impl Format {
         matches!(self, Self::Csv | Self::Fixed | Self::Excel | Self::Database)
     }
 
+    /// Whether it consists of messages whose envelopes name a sender and a receiver.
+    #[doc(hidden)]
+    pub fn has_messages(self) -> bool {
+        matches!(self, Self::Edifact | Self::X12 | Self::Idoc)
+    }
+
     /// Whether its records hold `segments`.
     #[doc(hidden)]
     pub fn is_tree(self) -> bool {

@@ -58,6 +58,8 @@ pub struct TapeEvent {
 pub struct ServiceSegment {
     pub level: EnvelopeLevel,
     pub kind: ServiceSegmentKind,
+    /// Its offset in the batch's input, unless it is missing.
+    pub at: Option<usize>,
     /// As a JSON object, with the keys that records have.
     pub values: JsonBuffer,
 }

@@ -10,6 +10,8 @@
 //!
 //! `recordmill` re-exports the types at this crate's root. The rest has no stable API.
 
+#[cfg_attr(not(feature = "database"), path = "no_counters.rs")]
+pub mod counters;
 mod diagnostic;
 mod error;
 pub mod input;

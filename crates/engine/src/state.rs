@@ -1,14 +1,12 @@
-//! The state folder: its SQLite databases, and the control numbers in one of them.
+//! The state folder, and how its SQLite databases are opened.
 
-use std::io;
 use std::path::PathBuf;
 #[cfg(feature = "database")]
-use std::{fs::DirBuilder, path::Path, sync::Mutex, time::Duration};
+use std::{fs::DirBuilder, io, path::Path, time::Duration};
 
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::choose_native_strategy;
 use recordmill_settings::Settings;
-use recordmill_writers::ControlNumberSource;
 #[cfg(feature = "database")]
 use rusqlite::{Connection, TransactionBehavior};
 
@@ -19,41 +17,27 @@ pub const LOCAL_FOLDER: &str = ".recordmill";
 pub fn folder(settings: &Settings) -> PathBuf {
     match (&settings.state, &settings.file) {
         (Some(folder), _) => folder.text.clone().into(),
-        (None, Some(_)) => settings.folder.join(LOCAL_FOLDER),
+        (None, Some(_)) => {
+            settings.job_folder.as_ref().unwrap_or(&settings.folder).join(LOCAL_FOLDER)
+        }
         (None, None) => user_folder(),
     }
 }
 
 /// `recordmill` in the user's data folder.
-fn user_folder() -> PathBuf {
+pub(crate) fn user_folder() -> PathBuf {
     match choose_native_strategy() {
         Ok(user_folders) => user_folders.data_dir().join("recordmill"),
         Err(_) => LOCAL_FOLDER.into(),
     }
 }
 
+#[cfg(feature = "database")]
 #[derive(Debug, thiserror::Error)]
-enum StateError {
-    #[cfg(feature = "database")]
-    #[error("cannot use {}: {source}", path.display())]
-    Open { path: PathBuf, source: OpenError },
-    #[cfg(feature = "database")]
-    #[error("cannot get a control number from {}: {source}", folder.display())]
-    Count { folder: PathBuf, source: rusqlite::Error },
-    #[cfg(feature = "database")]
-    #[error(
-        "{0}; your profiles share their control numbers there, unless one names its own `state`"
-    )]
-    Shared(#[source] io::Error),
-    #[cfg(not(feature = "database"))]
-    #[error("control numbers need the feature `database`")]
-    FeatureOff,
-}
-
-impl From<StateError> for io::Error {
-    fn from(error: StateError) -> Self {
-        Self::other(error)
-    }
+#[error("cannot use {}: {source}", path.display())]
+struct StateError {
+    path: PathBuf,
+    source: OpenError,
 }
 
 #[cfg(feature = "database")]
@@ -75,7 +59,8 @@ enum OpenError {
 #[cfg(feature = "database")]
 pub fn open(folder: &Path, name: &str, migrations: &[&str]) -> io::Result<Connection> {
     let path = folder.join(name);
-    connect(folder, &path, migrations).map_err(|source| StateError::Open { path, source }.into())
+    connect(folder, &path, migrations)
+        .map_err(|source| io::Error::other(StateError { path, source }))
 }
 
 #[cfg(feature = "database")]
@@ -112,84 +97,4 @@ fn migrate(connection: &mut Connection, migrations: &[&str]) -> Result<(), OpenE
     }
     transaction.pragma_update(None, "user_version", known as u32)?;
     Ok(transaction.commit()?)
-}
-
-/// Hands out control numbers. Each is on disk before it is given out, so neither a crash nor a
-/// second process repeats it.
-#[cfg_attr(not(feature = "database"), expect(dead_code, reason = "nothing is stored"))]
-pub(crate) struct StoredCounters {
-    own: CounterFile,
-    /// The counters of all the user's profiles. A profile's own still follow them, so that its
-    /// folder can move to another user or machine.
-    shared: Option<CounterFile>,
-}
-
-#[cfg_attr(not(feature = "database"), expect(dead_code, reason = "nothing is stored"))]
-struct CounterFile {
-    folder: PathBuf,
-    /// Opened for the first number, so that a run which needs none makes no folder.
-    #[cfg(feature = "database")]
-    connection: Mutex<Option<Connection>>,
-}
-
-impl StoredCounters {
-    pub fn new(settings: &Settings) -> Self {
-        let is_shared = settings.state.is_none() && settings.file.is_some();
-        let shared = if is_shared { Some(CounterFile::new(user_folder())) } else { None };
-        Self { own: CounterFile::new(folder(settings)), shared }
-    }
-}
-
-impl ControlNumberSource for StoredCounters {
-    #[cfg(feature = "database")]
-    fn next(&self, name: &str) -> io::Result<u64> {
-        let Some(shared) = &self.shared else { return self.own.run(INCREMENT, name, 1) };
-        let own_latest = self.own.run(RAISE, name, 0)?;
-        let number = shared.run(INCREMENT, name, own_latest + 1).map_err(StateError::Shared)?;
-        self.own.run(RAISE, name, number)?;
-        Ok(number)
-    }
-
-    #[cfg(not(feature = "database"))]
-    fn next(&self, _: &str) -> io::Result<u64> {
-        Err(StateError::FeatureOff.into())
-    }
-}
-
-/// Takes the counter's next number that is at least `?2`.
-#[cfg(feature = "database")]
-const INCREMENT: &str = "INSERT INTO counters VALUES (?1, ?2) \
-    ON CONFLICT (name) DO UPDATE SET latest = max(latest + 1, ?2) RETURNING latest";
-/// Brings the counter up to at least `?2`.
-#[cfg(feature = "database")]
-const RAISE: &str = "INSERT INTO counters VALUES (?1, ?2) \
-    ON CONFLICT (name) DO UPDATE SET latest = max(latest, ?2) RETURNING latest";
-
-impl CounterFile {
-    fn new(folder: PathBuf) -> Self {
-        Self {
-            folder,
-            #[cfg(feature = "database")]
-            connection: Mutex::default(),
-        }
-    }
-
-    /// Commits a statement on the counter `name`, and returns the counter's value.
-    #[cfg(feature = "database")]
-    fn run(&self, statement: &str, name: &str, number: u64) -> io::Result<u64> {
-        const MIGRATIONS: [&str; 1] =
-            ["CREATE TABLE counters (name TEXT PRIMARY KEY, latest INTEGER NOT NULL)"];
-        let mut cached = self.connection.lock().map_err(|_| io::ErrorKind::Other)?;
-        let connection = match &mut *cached {
-            Some(connection) => connection,
-            empty => empty.insert(open(&self.folder, "counters.db", &MIGRATIONS)?),
-        };
-        let mut commit = || {
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let latest = transaction.query_row(statement, (name, number), |row| row.get(0))?;
-            transaction.commit().map(|()| latest)
-        };
-        commit().map_err(|source| StateError::Count { folder: self.folder.clone(), source }.into())
-    }
 }

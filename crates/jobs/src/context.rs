@@ -1,7 +1,11 @@
 //! What all parts of a running job share: its profile, its journal, its outbox, its clock and its log.
+//!
+//! Each route has a context of its own, which differs from the job's only in its profile.
 
 use std::cell::Cell;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use recordmill_engine::transform::CompiledProfile;
 use recordmill_settings::Settings;
@@ -15,32 +19,50 @@ use crate::journal::{Journal, RenamedFile, Run};
 use crate::options::JobOptions;
 use crate::outbox::{Outbox, OutboxOutput, QueueSettings};
 
+/// For how long a delivered message is known, unless `input.look_back` says otherwise.
+const DEFAULT_LOOK_BACK: Duration = Duration::from_secs(90 * 24 * 3600);
+
+#[derive(Clone)]
 pub struct JobContext {
     pub compiled: Arc<CompiledProfile>,
     /// It stands before the journal, so that its workers end before the job's lock is released.
-    pub outbox: Outbox,
-    pub journal: Journal,
+    pub outbox: Rc<Outbox>,
+    pub journal: Rc<Journal>,
     pub events: EventLog,
     pub timer: Timer,
-    pub folder_locks: FolderLocks,
+    pub folder_locks: Rc<FolderLocks>,
     /// Whether the job ends when its source has nothing more.
     pub once: bool,
     /// The session that the next input joins. Runs of one session add to each other's output files.
-    pub session: Cell<Option<u64>>,
+    pub session: Rc<Cell<Option<u64>>>,
 }
 
 impl JobContext {
-    pub fn new(compiled: CompiledProfile, journal: Journal, options: &JobOptions) -> Self {
+    pub fn new(
+        compiled: Arc<CompiledProfile>,
+        journal: Rc<Journal>,
+        events: EventLog,
+        options: &JobOptions,
+    ) -> Self {
         Self {
-            compiled: Arc::new(compiled),
-            outbox: Outbox::default(),
+            compiled,
+            outbox: Rc::default(),
             journal,
-            events: EventLog::new(options.listener.clone()),
+            events,
             timer: Timer::new(options.clock.clone(), options.stop.clone()),
-            folder_locks: FolderLocks::default(),
+            folder_locks: Rc::default(),
             once: options.once,
-            session: Cell::new(None),
+            session: Rc::default(),
         }
+    }
+
+    /// The context of the same job for another profile, which must share its swap space.
+    pub fn with_profile(&self, compiled: Arc<CompiledProfile>) -> Rc<Self> {
+        Rc::new(Self { compiled, ..self.clone() })
+    }
+
+    pub fn look_back(&self) -> Duration {
+        self.settings().input.look_back.map_or(DEFAULT_LOOK_BACK, |period| period.0)
     }
 
     pub fn settings(&self) -> &Settings {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{self, Component, Path, PathBuf};
 use std::rc::{Rc, Weak};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -46,6 +46,16 @@ pub fn remove_folder(folder: &Path) -> io::Result<()> {
         fs::remove_dir_all(folder)?;
     }
     Ok(())
+}
+
+/// The same path without `..`, so that profiles in two folders agree on it. It need not exist.
+pub fn without_parent_steps(path: &Path) -> io::Result<PathBuf> {
+    let path = path::absolute(path)?;
+    let steps_up = |start: &&Path| start.components().next_back() == Some(Component::ParentDir);
+    match path.ancestors().find(steps_up) {
+        Some(start) => Ok(fs::canonicalize(start)?.join(path.strip_prefix(start).unwrap_or(&path))),
+        None => Ok(path),
+    }
 }
 
 /// Makes the files of one file system survive a power failure.

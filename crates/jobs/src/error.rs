@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use recordmill_engine::{Error, ErrorKind};
+use recordmill_partners::routes::RouteError;
 use recordmill_settings::UnwritableExtension;
 use recordmill_transports::http::HttpSetupError;
 use recordmill_transports::sql::ErrorCause;
@@ -66,6 +67,8 @@ pub enum JobError {
     DamagedJournal,
     #[error("no rejected record has the number {0}")]
     UnknownReject(u64),
+    #[error("cannot serve metrics at {address}: {source}; choose another metrics.listen")]
+    Metrics { address: String, source: io::Error },
     #[error("cannot copy from the kept input: {0}")]
     CopyOriginal(#[source] io::Error),
 
@@ -199,6 +202,22 @@ pub enum JobProfileError {
     SqliteScopesDiffer,
     #[error(transparent)]
     Http(HttpSetupError),
+    #[error(transparent)]
+    Route(#[from] RouteError),
+    #[error("the route to {name}: {source}")]
+    InRoute { name: String, source: Box<JobError> },
+    #[error(
+        "in a job with routes, {what} belongs in a route's profile; a [[route]] without `when` takes all that is left"
+    )]
+    BesideRoutes { what: &'static str },
+    #[error("a route's profile cannot have routes of its own")]
+    NestedRoutes,
+    #[error("a job with routes cannot have a bucket; give that partner a job of its own")]
+    BucketAndRoutes,
+    #[error("alert {number}: give exactly one of http and command")]
+    AlertDestination { number: usize },
+    #[error("a change of `name` or `state` needs a new start")]
+    NeedsRestart,
 }
 
 /// What is wrong with one `[[output]]` in itself.
@@ -222,6 +241,8 @@ pub enum OutputSettingsError {
     TwoMappings,
     #[error("an acknowledgement takes no `jq` or `map`")]
     MappedAck,
+    #[error("give `ack` or `rejections`, not both")]
+    TwoRoles,
     #[error("a table takes no `to`")]
     FormForTable,
 }

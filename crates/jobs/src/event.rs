@@ -9,6 +9,7 @@ use recordmill_engine::{Diagnostic, Severity};
 use serde::Serialize;
 
 use crate::clock::format_time;
+use crate::metrics::Vitals;
 
 /// One line of a job's log.
 #[derive(Clone, Debug, Serialize)]
@@ -101,6 +102,26 @@ pub enum EventName {
     QueueFull,
     /// The job has ended with deliveries that are not sent yet.
     Unsent,
+    /// Messages were delivered before.
+    Duplicate,
+    /// New content has come under an old control number.
+    NumberReused,
+    /// Test traffic waits to be released.
+    Held,
+    /// A message has no route.
+    Stranger,
+    /// A partner has rejected what a job has sent.
+    AckRejected,
+    /// A partner has not answered in time.
+    AckOverdue,
+    /// An answer fits nothing that a job has sent.
+    AckUnmatched,
+    /// The job has taken up its changed profiles.
+    Reloaded,
+    /// They are wrong, so it keeps the old ones.
+    ReloadFailed,
+    /// The job serves its metrics.
+    Listening,
     /// An error has ended the job.
     Ended,
 }
@@ -127,18 +148,36 @@ impl EventName {
             Self::Claimed => "claimed",
             Self::QueueFull => "queue-full",
             Self::Unsent => "unsent",
+            Self::Duplicate => "duplicate",
+            Self::NumberReused => "number-reused",
+            Self::Held => "held",
+            Self::Stranger => "stranger",
+            Self::AckRejected => "ack-rejected",
+            Self::AckOverdue => "ack-overdue",
+            Self::AckUnmatched => "ack-unmatched",
+            Self::Reloaded => "reloaded",
+            Self::ReloadFailed => "reload-failed",
+            Self::Listening => "listening",
             Self::Ended => "ended",
         }
     }
 
     fn level(self) -> EventLevel {
         match self {
-            Self::Done | Self::Stopped | Self::Skipped | Self::Resumed => EventLevel::Info,
+            Self::Done
+            | Self::Stopped
+            | Self::Skipped
+            | Self::Resumed
+            | Self::Reloaded
+            | Self::Listening => EventLevel::Info,
             Self::Failed
             | Self::Refused
             | Self::Diagnostic(Severity::Error)
             | Self::RowRefused
             | Self::DeadLetter
+            | Self::Stranger
+            | Self::AckRejected
+            | Self::ReloadFailed
             | Self::Ended => EventLevel::Error,
             Self::Diagnostic(_)
             | Self::Retry
@@ -150,6 +189,11 @@ impl EventName {
             | Self::Postponed
             | Self::Claimed
             | Self::QueueFull
+            | Self::Duplicate
+            | Self::NumberReused
+            | Self::Held
+            | Self::AckOverdue
+            | Self::AckUnmatched
             | Self::Unsent => EventLevel::Warning,
         }
     }
@@ -162,11 +206,12 @@ pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 #[derive(Clone)]
 pub struct EventLog {
     listener: Listener,
+    pub vitals: Arc<Vitals>,
 }
 
 impl EventLog {
     pub fn new(listener: Listener) -> Self {
-        Self { listener }
+        Self { listener, vitals: Arc::default() }
     }
 
     pub fn log(&self, time: u64, name: EventName, run: Option<u64>, message: String) {
@@ -206,6 +251,7 @@ impl EventLog {
             EventLevel::Warning => trace_at!(tracing::Level::WARN),
             EventLevel::Error => trace_at!(tracing::Level::ERROR),
         }
+        self.vitals.count_event(event.event);
         (self.listener)(event);
     }
 }

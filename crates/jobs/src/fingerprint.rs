@@ -16,7 +16,7 @@ use toml::Table;
 use crate::hash::{hash_file, hash_parts};
 
 /// The hashes of a profile.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Fingerprint {
     pub whole: String,
     /// That of all but the outputs. A run goes on by itself if outputs were only added or moved.
@@ -51,6 +51,14 @@ impl Fingerprint {
         }
         Self { whole, reading, outputs }
     }
+}
+
+/// The profile's own file, and all that it names.
+pub fn profile_files(settings: &Settings) -> Vec<PathBuf> {
+    let mut files = input_files(settings);
+    files.extend(settings.outputs.iter().flat_map(output_files));
+    files.extend(shared_files(settings));
+    files.into_iter().chain(&settings.file).cloned().collect()
 }
 
 fn hash(texts: &[&str], files: Vec<&PathBuf>) -> String {

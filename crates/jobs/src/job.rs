@@ -24,12 +24,15 @@ use crate::summary::Summary;
 pub struct Job {
     profile: Profile,
     options: JobOptions,
+    loader: Option<Box<ProfileLoader>>,
 }
+
+type ProfileLoader = dyn Fn() -> Result<Profile, Error>;
 
 impl Job {
     /// Makes a job. Nothing is checked or opened before it runs.
     pub fn new(profile: &Profile) -> Self {
-        Self { profile: profile.clone(), options: JobOptions::default() }
+        Self { profile: profile.clone(), options: JobOptions::default(), loader: None }
     }
 
     /// Adds an output of your own, after those of the profile.
@@ -81,11 +84,21 @@ impl Job {
         self
     }
 
+    /// Says how a watching job gets its own profile anew, once that or a file that it names has changed.
+    ///
+    /// Without this, it keeps the settings that it has, and reads only its routes and mappings again.
+    pub fn reload_with(mut self, load: impl Fn() -> Result<Profile, Error> + 'static) -> Self {
+        self.loader = Some(Box::new(load));
+        self
+    }
+
     /// Runs on the profile's inbox or query.
     pub fn run(&mut self) -> Result<Summary, Error> {
-        let open = profile_source(&self.profile.settings)
+        profile_source(&self.profile.settings)
             .ok_or(JobError::Profile(JobProfileError::NoSource))?;
-        self.with_driver(Revival::None, |driver| driver.serve(open(&driver.context)?.as_mut()))
+        let load = || self.loader.as_ref().map_or_else(|| Ok(self.profile.clone()), |load| load());
+        let driver = Driver::new(&self.profile, &self.options, Revival::None);
+        self.finish(driver.and_then(|driver| driver.watch(&self.options, &load)))
     }
 
     /// Runs on these files. `-` is the standard input.
@@ -112,7 +125,7 @@ impl Job {
         self.with_driver(Revival::All, Driver::replay_all)
     }
 
-    /// Delivers what one run has not. If its input was skipped or refused, that is all of it.
+    /// Delivers what one run has not. If it was skipped, refused or held, that is all of it.
     pub fn replay_run(&mut self, run: u64) -> Result<Summary, Error> {
         self.with_driver(Revival::OfRun(run), |driver| driver.replay_run(run))
     }
@@ -127,10 +140,12 @@ impl Job {
         revival: Revival,
         work: impl FnOnce(&Driver) -> JobResult<()>,
     ) -> Result<Summary, Error> {
-        let result = Driver::new(&self.profile, &self.options, revival).and_then(|driver| {
-            work(&driver)?;
-            driver.finish()
-        });
+        let driver = Driver::new(&self.profile, &self.options, revival);
+        self.finish(driver.and_then(|driver| work(&driver).map(|()| driver)))
+    }
+
+    fn finish(&self, driver: JobResult<Driver>) -> Result<Summary, Error> {
+        let result = driver.and_then(Driver::finish);
         let journal_path = state::folder(&self.profile.settings).join(journal::FILE_NAME);
         result.map_err(|error| error.in_journal(journal_path).into())
     }

@@ -9,6 +9,8 @@
 //! | `job` | The public builder |
 //! | `driver` | Asks a source for inputs, finds each in the journal, and reads it |
 //! | `sources` | Claim inputs: files, the inbox, queries and a program's own |
+//! | `screening` | Finds each message's route, and the duplicates and test traffic |
+//! | `alerts`, `metrics` | Tell people and monitors how the job does |
 //! | `bucket` | Joins the records of several inputs into batches |
 //! | `runner` | Hands one run's records to the outputs, and commits them |
 //! | `targets` | Write files and tables, and put other documents into the outbox |
@@ -19,6 +21,7 @@
 //! delivery, one chunk or the run. A record's *ordinal* counts all records of its run from 1.
 
 mod adapters;
+mod alerts;
 mod bucket;
 mod clock;
 mod context;
@@ -30,11 +33,13 @@ mod fingerprint;
 mod hash;
 mod job;
 mod journal;
+mod metrics;
 mod options;
 mod outbox;
 mod output_identity;
 mod run_state;
 mod runner;
+mod screening;
 mod sources;
 mod summary;
 mod targets;

@@ -1,6 +1,40 @@
 //! How the journal knows an output again, after the profile has changed.
 
+use recordmill_settings as settings;
 use serde::{Deserialize, Serialize};
+
+use crate::run_state::RunKind;
+
+/// What an output gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OutputRole {
+    Records,
+    Acks,
+    /// The answers to the messages that the mapping rejects.
+    Advice,
+    Alerts,
+}
+
+impl OutputRole {
+    pub fn of_output(output: &settings::Output) -> Self {
+        if output.ack {
+            Self::Acks
+        } else if output.rejections {
+            Self::Advice
+        } else {
+            Self::Records
+        }
+    }
+
+    pub fn of_run(kind: RunKind) -> Self {
+        match kind {
+            RunKind::Ack => Self::Acks,
+            RunKind::Advice => Self::Advice,
+            RunKind::Alerts => Self::Alerts,
+            _ => Self::Records,
+        }
+    }
+}
 
 /// The journal stores it as JSON.
 #[derive(Clone, Default, Serialize, Deserialize)]

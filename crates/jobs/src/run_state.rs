@@ -26,11 +26,33 @@ pub enum RunKind {
     Replay,
     /// The acknowledgement of an earlier run's input.
     Ack,
+    /// The messages of an input that one route takes.
+    Route,
+    /// The duplicates in an input whose other messages were delivered.
+    Duplicates,
+    /// The test traffic in such an input.
+    Tests,
+    /// The answers to the messages that a mapping has rejected.
+    Advice,
+    /// It reads nothing, and stands for all of a job's alerts.
+    Alerts,
 }
 
 impl RunKind {
-    const ALL: [Self; 7] =
-        [Self::File, Self::Inbox, Self::Query, Self::Part, Self::Batch, Self::Replay, Self::Ack];
+    const ALL: [Self; 12] = [
+        Self::File,
+        Self::Inbox,
+        Self::Query,
+        Self::Part,
+        Self::Batch,
+        Self::Replay,
+        Self::Ack,
+        Self::Route,
+        Self::Duplicates,
+        Self::Tests,
+        Self::Advice,
+        Self::Alerts,
+    ];
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.name() == name)
@@ -46,6 +68,11 @@ impl RunKind {
             Self::Batch => "batch",
             Self::Replay => "replay",
             Self::Ack => "ack",
+            Self::Route => "route",
+            Self::Duplicates => "duplicates",
+            Self::Tests => "tests",
+            Self::Advice => "advice",
+            Self::Alerts => "alerts",
         }
     }
 
@@ -56,10 +83,17 @@ impl RunKind {
 
     /// Whether the run reads a whole input that a source gave, and is not derived from other runs.
     pub fn is_from_source(self) -> bool {
-        match self {
-            Self::File | Self::Inbox | Self::Query => true,
-            Self::Part | Self::Batch | Self::Replay | Self::Ack => false,
-        }
+        matches!(self, Self::File | Self::Inbox | Self::Query)
+    }
+
+    /// Whether no other run counts its records.
+    pub(crate) fn has_own_records(self) -> bool {
+        !matches!(self, Self::Batch | Self::Ack | Self::Advice | Self::Alerts)
+    }
+
+    /// Whether the run delivers what an earlier run of its input has left.
+    pub(crate) fn is_addition(self) -> bool {
+        matches!(self, Self::Replay | Self::Duplicates | Self::Tests)
     }
 }
 
@@ -80,10 +114,12 @@ pub enum RunState {
     Skipped,
     /// The input was not read, since it cannot or must not be.
     Refused,
+    /// It is test traffic, and waits to be released.
+    Held,
 }
 
 impl RunState {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Running,
         Self::Stopped,
         Self::Done,
@@ -91,7 +127,13 @@ impl RunState {
         Self::Abandoned,
         Self::Skipped,
         Self::Refused,
+        Self::Held,
     ];
+
+    /// Whether the run has nothing left to deliver, unless an operator asks for it.
+    pub(crate) fn has_ended_well(self) -> bool {
+        matches!(self, Self::Done | Self::Skipped | Self::Held)
+    }
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.name() == name)
@@ -107,6 +149,7 @@ impl RunState {
             Self::Abandoned => "abandoned",
             Self::Skipped => "skipped",
             Self::Refused => "refused",
+            Self::Held => "held",
         }
     }
 }

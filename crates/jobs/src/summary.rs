@@ -8,8 +8,12 @@ use serde::Serialize;
 pub struct Summary {
     /// Inputs that are done now.
     pub done: u64,
-    /// Inputs that were done before.
+    /// Inputs that were done before, or that hold nothing but duplicates and test traffic.
     pub skipped: u64,
+    /// Messages that were not delivered again.
+    pub duplicates: u64,
+    /// Messages that are test traffic, and wait to be released.
+    pub held: u64,
     /// Inputs that have failed, were refused, or were left by a stop.
     pub failed: u64,
     /// Records that the call has rejected.

@@ -55,7 +55,7 @@ impl ReadRules {
     }
 
     /// These rules without the layout or schema, if that does not fit the input and so must be
-    /// the writer's. `origin` is the input's type, if its source tells that.
+    /// the writer's or another route's. `origin` is the input's type, if its source tells that.
     pub fn without_definitions(
         &self,
         sample: &Sample<'_>,
@@ -80,6 +80,7 @@ impl ReadRules {
             return Ok(None);
         };
         let fits_input = match format.document_type() {
+            _ if self.schemas.edi.is_some() => self.schema_formats().contains(&format),
             DocumentType::Fixed | DocumentType::Bwa => true,
             DocumentType::Idoc => shape == LayoutShape::Absent,
             DocumentType::Csv => shape == LayoutShape::Delimited || named.is_none(),

@@ -12,6 +12,10 @@ pub struct ReadOptions {
     pub validation: ValidationLevel,
     /// Codes that are errors, unless the profile sets their level.
     pub errors: Vec<Code>,
+    /// Whether EDI headers, trailers and all faults are reported, for an acknowledgement.
+    pub audits: bool,
+    /// Whether each message is routed by itself. A record of X12 is then a message by default.
+    pub is_routed: bool,
     /// Whether to keep what precedes each JSON or XML record.
     pub keep_envelopes: bool,
     /// Whether to keep each record's source text, and that of the envelopes round it.
@@ -36,6 +40,9 @@ pub enum Purpose {
     Deliver,
     /// They are shown beside their faults, so a record with an error is given out all the same.
     Show,
+    /// A job wants to know which messages the input has. Each is a record, even with an error.
+    /// Any other document is not read, and gives the record `null`.
+    Screen,
 }
 
 /// How closely EDI is checked. Each level includes those before it.
@@ -48,8 +55,6 @@ pub enum ValidationLevel {
     Elements,
     /// Every fault gets its message, and the text of the records is not built.
     FaultsOnly,
-    /// Headers and trailers are reported too, for an acknowledgement.
-    Acknowledgement,
 }
 
 impl ReadOptions {
@@ -74,9 +79,11 @@ impl ReadOptions {
         if settings.input.strict {
             levels.make_warnings_errors();
         }
-        levels.keeps_records = self.purpose == Purpose::Show;
+        levels.keeps_records = matches!(self.purpose, Purpose::Show | Purpose::Screen);
         levels.reports_all =
             self.validation >= ValidationLevel::Elements && self.purpose != Purpose::Deliver;
+        levels.shares_input = self.is_routed;
+        levels.describes_all = levels.reports_all || self.audits;
         levels
     }
 }

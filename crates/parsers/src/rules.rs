@@ -14,7 +14,7 @@ use recordmill_definitions::schema::Schemas;
 use recordmill_settings::{Framing, InvalidSettings, Settings};
 use regex::bytes::Regex;
 
-use crate::options::ReadOptions;
+use crate::options::{Purpose, ReadOptions};
 
 const NO_SEGMENTS: &str = r#"{"segments":[]}"#;
 const NO_ITEMS: &str = r#"{"items":[]}"#;
@@ -142,6 +142,9 @@ impl ReadRules {
 
     /// The text of the record that an input without records gives, if it is to give one.
     pub fn empty_record(&self, format: Option<Format>) -> Option<&'static str> {
+        if self.options.purpose == Purpose::Screen {
+            return Some("null");
+        }
         let records = &self.settings.records;
         if !records.at_least_one.unwrap_or(self.has_layout() || records.force_single) {
             return None;

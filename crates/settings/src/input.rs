@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use crate::job::{Commit, Duplicates, OnFailure};
 use crate::mainframe::{Floats, Framing, Occurs, Rdw};
+use crate::partners::TestTraffic;
 use crate::values::{Character, Delimiters, Expanded, Label, List, Period, Scalar};
 
 #[derive(Clone, Default, Deserialize)]
@@ -86,8 +87,12 @@ pub struct Input {
     pub commit: Commit,
     /// With `commit`, the input is marked as taken even if its run fails.
     pub on_failure: OnFailure,
-    /// With `accept`, a job delivers an input again that it has delivered before.
+    /// With `accept`, a job delivers an input or a message again that it has delivered before.
     pub duplicates: Duplicates,
+    /// For how long a job knows a message that it has delivered.
+    pub look_back: Option<Period>,
+    /// With `accept`, a job delivers test traffic like any other.
+    pub test: TestTraffic,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

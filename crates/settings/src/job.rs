@@ -1,4 +1,4 @@
-//! The keys of a job: its outputs, chunks, buckets, retries and acknowledgements.
+//! The keys of a job: its outputs, chunks, buckets and retries.
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
@@ -50,6 +50,10 @@ pub struct Output {
     pub command: Vec<Expanded>,
     /// Whether the output gets the input's acknowledgement, and not its records.
     pub ack: bool,
+    /// Whether the output gets the messages that the mapping has rejected, to answer them.
+    pub rejections: bool,
+    /// With `false`, no acknowledgement is awaited for the EDI that it gets, as for an archive's copy.
+    pub expect_ack: Option<bool>,
     /// The form to write.
     pub to: Option<Form>,
     /// Replaces the profile's [write] for this output.
@@ -84,7 +88,7 @@ pub struct Http {
     pub timeout: Option<Period>,
 }
 
-/// What becomes of an input that the job has delivered before.
+/// What becomes of an input or a message that the job has delivered before.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -202,23 +206,4 @@ impl Default for Retry {
             max_queued: const { NonZeroU64::new(100_000).unwrap() },
         }
     }
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-#[serde(default, deny_unknown_fields)]
-pub struct Ack {
-    pub kind: Option<AckKind>,
-}
-
-/// Which acknowledgement answers X12.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
-pub enum AckKind {
-    #[serde(rename = "997")]
-    Functional,
-    #[serde(rename = "999")]
-    Implementation,
-    #[serde(rename = "ta1", alias = "TA1")]
-    Interchange,
 }

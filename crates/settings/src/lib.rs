@@ -14,7 +14,9 @@ pub mod json_schema;
 mod limits;
 mod load;
 mod mainframe;
+mod monitoring;
 mod node;
+mod partners;
 mod profile;
 mod records;
 mod values;
@@ -23,15 +25,16 @@ mod write;
 pub use form::{Form, KnownForm, UnwritableExtension};
 pub use input::{Input, Unmatched, Widths};
 pub use job::{
-    Ack, AckKind, Bucket, Chunk, Commit, Duplicates, Http, IfExists, OnFailure, Output, Per, Retry,
-    Split, Sql,
+    Bucket, Chunk, Commit, Duplicates, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql,
 };
 pub use limits::Limits;
 pub use load::InvalidSettings;
 pub use mainframe::{Floats, Framing, Occurs, Rdw};
+pub use monitoring::{Alert, AlertEvent, Journal, Metrics};
 pub use node::{
     Align, Announces, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage,
 };
+pub use partners::{Ack, AckKind, AckList, AckRules, Route, RouteCondition, Ta1, TestTraffic};
 pub use profile::Settings;
 pub use records::Records;
 pub use values::{Character, Delimiters, Expanded, Label, List, Period, Scalar, Size, ValueError};

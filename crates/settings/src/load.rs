@@ -5,8 +5,8 @@ use recordmill_core::{Span, did_you_mean};
 use crate::profile::Settings;
 
 /// The tables in which a misplaced key is looked for.
-const TABLES: [&str; 8] =
-    ["input", "records", "limits", "map", "write", "chunk", "bucket", "retry"];
+const TABLES: [&str; 10] =
+    ["input", "records", "limits", "map", "write", "chunk", "bucket", "retry", "ack", "journal"];
 
 /// What users of other tools write to place a field.
 const POSITION_KEYS: [&str; 4] = ["start", "offset", "position", "from"];

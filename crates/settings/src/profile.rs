@@ -7,9 +7,11 @@ use recordmill_core::{Code, Level};
 use serde::Deserialize;
 
 use crate::input::Input;
-use crate::job::{Ack, Bucket, Chunk, Output, Retry};
+use crate::job::{Bucket, Chunk, Output, Retry};
 use crate::limits::Limits;
+use crate::monitoring::{Alert, Journal, Metrics};
 use crate::node::Node;
+use crate::partners::{Ack, Route};
 use crate::records::Records;
 use crate::values::{CodeName, Expanded};
 use crate::write::{Map, Write};
@@ -26,6 +28,9 @@ pub struct Settings {
     /// The profile's file, if it has one. No profile key sets it.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    /// In a route's profile, the `folder` of its job's. No profile key sets it.
+    #[serde(skip)]
+    pub job_folder: Option<PathBuf>,
     /// The job's name in the journal.
     pub name: Option<String>,
     /// The folder for the journal and the control numbers.
@@ -43,6 +48,16 @@ pub struct Settings {
     /// A job's outputs.
     #[serde(rename = "output")]
     pub outputs: Vec<Output>,
+    /// Which profile takes which of a job's messages. The first that fits wins.
+    #[serde(rename = "route")]
+    pub routes: Vec<Route>,
+    /// What the journal notes besides its account.
+    pub journal: Journal,
+    /// Who is told of a job's troubles.
+    #[serde(rename = "alert")]
+    pub alerts: Vec<Alert>,
+    /// Serves a watching job's metrics and health.
+    pub metrics: Option<Metrics>,
     /// Gathers the records of many inputs into batches.
     pub bucket: Option<Bucket>,
     /// How failed deliveries are tried again.

@@ -8,7 +8,9 @@ use std::{env, fmt};
 
 use bytesize::ByteSize;
 use recordmill_core::{Charset, Code, did_you_mean};
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::value::{
+    I64Deserializer, MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer,
+};
 use serde::{Deserialize, Deserializer, de};
 
 /// Why text is no value of the kind that its key or flag takes.
@@ -172,6 +174,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
                 Ok(vec![T::deserialize(StrDeserializer::new(text))?])
+            }
+
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(I64Deserializer::new(number))?])
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Vec<T>, A::Error> {

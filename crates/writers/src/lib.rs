@@ -43,6 +43,7 @@ use std::sync::Arc;
 use recordmill_settings::{Form, KnownForm};
 
 use self::edi::EdiWriter;
+pub use self::edi::SentMessage;
 pub use self::error::{DocumentError, Refusal, SetupError};
 pub use self::frames::{FrameKind, Frames, each_frame, push_frame};
 use self::idoc::{FlatIdocWriter, XmlIdocWriter};

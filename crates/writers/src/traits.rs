@@ -1,5 +1,6 @@
 //! The contract that every writer keeps.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use recordmill_core::column::ExpectedColumns;
 use recordmill_value::Value;
 use serde::de::DeserializeOwned;
 
+use crate::edi::SentMessage;
 use crate::error::{DocumentError, Refusal};
 use crate::frames::{FrameKind, Frames};
 use crate::reorder::reorder_keys;
@@ -73,6 +75,15 @@ pub trait Encoder: Send {
 pub trait Document {
     /// Says, before the first frame, what is known of all values that will come.
     fn expect(&mut self, _expected: &Arc<ExpectedColumns>) {}
+
+    /// Asks, before the first frame, for a list of the EDI messages that it writes. `key_fields` has
+    /// the element behind the name of each business key.
+    fn list_sent(&mut self, _key_fields: &BTreeMap<String, String>) {}
+
+    /// The messages that have been completed since the last call.
+    fn take_sent(&mut self) -> Vec<SentMessage> {
+        Vec::new()
+    }
 
     /// Writes what need not be held back, since the next value may be long in coming.
     fn flush(&mut self, _out: &mut dyn Write) -> io::Result<()> {

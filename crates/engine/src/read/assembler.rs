@@ -20,7 +20,7 @@ use recordmill_store::{Spool, SwapSpace};
 
 use super::batch::InputBatch;
 use super::bookmark::{Bookmark, FramingState};
-use super::entry::{HeldRecord, RecordContext, RecordPlace, Rejection};
+use super::entry::{HeldRecord, InputPosition, RecordContext, RecordPlace, Rejection};
 use super::gather::Gatherer;
 use super::locator::Locator;
 use super::loop_records::LoopRecords;
@@ -65,8 +65,8 @@ impl RecordRun {
 
 /// What an acknowledgement is made from, in the order of the input.
 pub enum AuditEvent<'a> {
-    /// A header or trailer of an interchange, a group or a message.
-    Service(&'a ServiceSegment),
+    /// A header or trailer of an interchange, a group or a message, and where it begins.
+    Service(&'a ServiceSegment, InputPosition),
     Landmark(&'a Landmark),
     Fault(Code, Level, &'a FaultDetail),
 }
@@ -223,7 +223,11 @@ impl Assembler {
             EventKind::Envelope(envelope) => self.context.envelope = Some(envelope),
             EventKind::SourceEnvelope(envelope) => self.context.source_envelope = Some(envelope),
             EventKind::Interchange => self.context.interchanges += 1,
-            EventKind::Service(segment) => self.audit(AuditEvent::Service(&segment)),
+            EventKind::Service(segment) => {
+                let byte = segment.at.map_or(0, |at| self.locator.byte(batch, at));
+                let position = InputPosition { file: self.locator.input.file_number, byte };
+                self.audit(AuditEvent::Service(&segment, position));
+            }
             EventKind::Landmark(landmark) => self.audit(AuditEvent::Landmark(&landmark)),
         }
     }

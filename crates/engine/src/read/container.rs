@@ -17,6 +17,8 @@ use recordmill_core::column::TypeHint;
 #[cfg(feature = "database")]
 use recordmill_definitions::table::typed::RowTextWriter;
 #[cfg(feature = "excel")]
+use recordmill_parsers::Purpose;
+#[cfg(feature = "excel")]
 use recordmill_parsers::excel::BookKind;
 use recordmill_parsers::{ReadRules, Sample};
 #[cfg(feature = "database")]
@@ -76,6 +78,8 @@ type Unpacked = io::Result<Option<InputDocument>>;
 /// The documents of all inputs, in order. Each input is opened when its turn comes.
 pub struct InputDocuments {
     inputs: vec::IntoIter<Input>,
+    /// The files so far, of which a zip is none and a workbook one.
+    files_opened: u64,
     /// The zips that are being read, outermost first.
     #[cfg(feature = "zip")]
     zips: Vec<OpenZip>,
@@ -109,6 +113,7 @@ impl InputDocuments {
         let progress = ByteCounter::default();
         Self {
             inputs: inputs.into_iter(),
+            files_opened: 0,
             #[cfg(feature = "zip")]
             zips: Vec::new(),
             #[cfg(feature = "excel")]
@@ -126,13 +131,12 @@ impl InputDocuments {
     }
 
     /// Writes a range of the bytes of one document. `number` counts the documents from 0.
-    pub fn copy(&mut self, number: u64, range: Range<u64>, out: &mut dyn Write) -> io::Result<()> {
+    pub fn copy(&mut self, number: u64, range: Range<u64>, out: &mut dyn Write) -> io::Result<u64> {
         let mut documents = iter::from_fn(|| self.next_document());
         let named = documents.nth(number as usize).ok_or(io::ErrorKind::NotFound)?;
         let mut stream = named.document?.into_text()?;
         io::copy(&mut stream.by_ref().take(range.start), &mut io::sink())?;
-        io::copy(&mut stream.take(range.end.saturating_sub(range.start)), out)?;
-        Ok(())
+        io::copy(&mut stream.take(range.end.saturating_sub(range.start)), out)
     }
 
     /// The bytes read so far of all inputs, before any decompression.
@@ -151,9 +155,19 @@ impl InputDocuments {
             }
             let (name, unpacked) = self.open_next()?;
             if let Some(document) = unpacked.transpose() {
+                self.files_opened += 1;
                 return Some(NamedDocument { name, document });
             }
+            #[cfg(feature = "excel")]
+            if self.sheets.is_some() {
+                self.files_opened += 1;
+            }
         }
+    }
+
+    /// The [number](super::OpenedInput::file_number) of the latest document's file.
+    pub(super) fn file_number(&self) -> u64 {
+        self.files_opened.saturating_sub(1)
     }
 
     /// Opens the next entry of the innermost zip, or else the next input. Also returns its name.
@@ -329,6 +343,9 @@ impl InputDocuments {
 
     #[cfg(feature = "excel")]
     fn open_workbook(&mut self, name: &str, file: File, kind: BookKind) -> Unpacked {
+        if self.rules.options.purpose == Purpose::Screen {
+            return Ok(Some(InputDocument::converted(Format::Excel, io::empty())));
+        }
         self.sheets = Some(Sheets::open(name, file, kind, &self.rules.settings)?);
         Ok(None)
     }

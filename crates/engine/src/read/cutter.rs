@@ -3,6 +3,7 @@
 //! A batch holds bytes of one document only. What the framer leaves unplanned at the end of a batch
 //! is the start of the next.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
@@ -56,6 +57,8 @@ pub(super) struct BatchCutter {
     current: Option<DocumentCutter>,
     documents_opened: u64,
     resumption: Option<Resumption>,
+    /// The numbers of the files to read, if not all.
+    wanted_files: Option<BTreeSet<u64>>,
 }
 
 impl BatchCutter {
@@ -78,12 +81,17 @@ impl BatchCutter {
             current: None,
             documents_opened: 0,
             resumption: None,
+            wanted_files: None,
         }
     }
 
     /// Makes the next document, which must be a plain file, begin in its middle.
     pub fn resume(&mut self, resumption: Resumption) {
         self.resumption = Some(resumption);
+    }
+
+    pub fn select_files(&mut self, files: BTreeSet<u64>) {
+        self.wanted_files = Some(files);
     }
 
     /// Fills and plans `batch`. Returns false if all input has been read.
@@ -120,7 +128,7 @@ impl BatchCutter {
         }
     }
 
-    /// Begins a document in `batch`. Returns nothing if it is blank or cannot be read.
+    /// Begins a document in `batch`. Returns nothing if it is blank, is not wanted or cannot be read.
     fn open(&mut self, named: NamedDocument, batch: &mut InputBatch) -> Option<DocumentCutter> {
         let plan = &mut batch.plan;
         let records = &self.rules.settings.records;
@@ -134,6 +142,10 @@ impl BatchCutter {
         let opened =
             batch.opened.insert(OpenedInput::new(named.name, self.documents_opened, &self.rules));
         self.documents_opened += 1;
+        opened.file_number = self.documents.file_number();
+        if self.wanted_files.as_ref().is_some_and(|files| !files.contains(&opened.file_number)) {
+            return None;
+        }
 
         let opening = match named.document {
             Ok(document) => opening::open(document, opened, &self.space, &mut plan.faults),

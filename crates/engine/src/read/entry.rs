@@ -72,6 +72,13 @@ pub struct RecordPlace {
     pub part: u64,
 }
 
+/// A byte of an input, in the file of this [number](OpenedInput::file_number).
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct InputPosition {
+    pub file: u64,
+    pub byte: u64,
+}
+
 /// Why a record is rejected.
 #[derive(Clone, Debug)]
 pub struct Rejection {
@@ -80,7 +87,7 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    pub(crate) fn new(code: Code, message: impl Into<Arc<str>>) -> Self {
+    pub fn new(code: Code, message: impl Into<Arc<str>>) -> Self {
         Self { code, message: message.into() }
     }
 }

@@ -13,6 +13,7 @@ mod archive;
 mod assembler;
 mod batch;
 mod bookmark;
+mod business_keys;
 mod container;
 mod cutter;
 mod document;
@@ -43,10 +44,11 @@ mod workbook;
 
 pub use assembler::AuditEvent;
 pub use bookmark::{Bookmark, Resumption};
+pub use business_keys::{BusinessKey, find_business_keys};
 pub use container::InputDocuments;
 #[cfg(feature = "database")]
 pub use container::write_rows;
-pub use entry::{RecordContext, RecordEntry, RecordPlace, Rejection};
+pub use entry::{InputPosition, RecordContext, RecordEntry, RecordPlace, Rejection};
 pub use frame_scan::FrameScan;
 pub use group_key::GroupKey;
 pub(crate) use lookup::{FieldSyntax, FieldValue, find_text, find_value};

@@ -16,6 +16,8 @@ pub struct OpenedInput {
     pub name: String,
     /// Counts the inputs of a run from 0.
     pub number: u64,
+    /// The same, but the sheets of one workbook share a number. So it does not depend on the settings.
+    pub file_number: u64,
     /// They differ from the profile's if a layout was detected.
     pub rules: Arc<ReadRules>,
     /// Absent if the input is empty or of no known type.
@@ -49,6 +51,7 @@ impl OpenedInput {
         Self {
             name,
             number,
+            file_number: number,
             rules: rules.clone(),
             format: None,
             is_binary: false,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use recordmill_core::{Charset, Code, Faults, Format, Framer, quoted};
-use recordmill_parsers::{self as parsers, Sample};
+use recordmill_parsers::{self as parsers, Purpose, Sample};
 use recordmill_settings::{InvalidSettings, Settings};
 use recordmill_store::SwapSpace;
 
@@ -34,7 +34,7 @@ pub(super) struct ReadableDocument {
 /// What the start of a document shows.
 pub(super) enum Opening {
     Readable(ReadableDocument),
-    /// It has nothing but white space.
+    /// It has nothing but white space, or nothing that is wanted.
     Blank,
     UnknownType {
         /// What it seems to be.
@@ -94,6 +94,12 @@ pub(super) fn open(
     }
 
     adapt_rules(opened, &sample, converted_from, &mut clues)?;
+    if rules.options.purpose == Purpose::Screen {
+        opened.format = opened.format.or_else(|| parsers::detect(&sample, &rules.settings).ok());
+        if !opened.format.is_some_and(Format::has_messages) {
+            return Ok(Opening::Blank);
+        }
+    }
     if opened.format.is_none() && clues.known.is_none() && seems_ebcdic(head) {
         return Ok(Opening::UnknownType { hint: SEEMS_EBCDIC, start: Vec::new() });
     }

@@ -7,6 +7,7 @@
 //!
 //! Memory in flight has two bounds: the number of batches, and the bytes of input in them.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{mem, panic, thread};
@@ -97,6 +98,10 @@ impl ReadPipeline {
 
     pub fn resume(&self, resumption: Resumption) {
         lock(&self.shared.cutter).cutter.resume(resumption);
+    }
+
+    pub fn select_files(&self, files: BTreeSet<u64>) {
+        lock(&self.shared.cutter).cutter.select_files(files);
     }
 
     /// Lets the decoders leave out what is not read. Only the first call counts.

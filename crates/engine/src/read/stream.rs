@@ -2,6 +2,7 @@
 //!
 //! The public `Reader` and the mapping stage both stand on this stream.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
@@ -72,6 +73,11 @@ impl RecordStream {
     /// Makes the one input, a plain file, begin in its middle. Call it before the first record.
     pub fn resume(&mut self, resumption: Resumption) {
         self.pipeline.resume(resumption);
+    }
+
+    /// Reads only the files with these [numbers](OpenedInput::file_number). Call it before the first record.
+    pub fn select_files(&mut self, files: BTreeSet<u64>) {
+        self.pipeline.select_files(files);
     }
 
     /// Lets the records that are still to be read lack what a mapping does not read.

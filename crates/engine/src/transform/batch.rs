@@ -14,9 +14,10 @@ use recordmill_core::decimal::{BigDecimal, DecimalMarks};
 use recordmill_core::{Code, Format};
 use recordmill_store::{SwapSpace, TextLog};
 use recordmill_writers::{FrameKind, Frames, ValueSource, each_frame};
+use serde::{Deserialize, Serialize};
 
 use super::compiled::CompiledProfile;
-use crate::read::{OpenedInput, RecordContext, RecordPlace, Rejection};
+use crate::read::{BusinessKey, OpenedInput, RecordContext, RecordPlace, Rejection};
 
 /// A buffer that has grown past this capacity shrinks when its batch is cleared.
 const MAX_KEPT_CAPACITY: usize = 4 << 20;
@@ -29,6 +30,9 @@ pub struct RecordOrigin {
     pub file: Arc<str>,
     /// Counts the documents of a reader from 0.
     pub document: u64,
+    pub file_number: u64,
+    /// Counts the interchanges that have records, in all documents and from 1.
+    pub interchange: u64,
     pub format: Option<Format>,
     /// How numbers are written in that document's text.
     pub marks: DecimalMarks,
@@ -45,6 +49,8 @@ impl RecordOrigin {
         Self {
             file: input.name.as_str().into(),
             document: input.number,
+            file_number: input.file_number,
+            interchange: 0,
             format: input.format,
             marks: input.decimal_marks(),
             expected: Some(compiled.expected_columns(&shape)),
@@ -89,6 +95,7 @@ pub struct RecordMeta {
     pub is_merged: bool,
     pub rejected: Option<Rejection>,
     pub chunk_fields: Option<Box<ChunkFields>>,
+    pub job_fields: Option<Box<JobFields>>,
 }
 
 impl RecordMeta {
@@ -100,6 +107,14 @@ impl RecordMeta {
     pub(super) fn was_read(&self) -> bool {
         self.index > 0
     }
+}
+
+/// What a job's journal needs of a record, if there is anything.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct JobFields {
+    pub keys: Vec<BusinessKey>,
+    /// If it has lost some of its messages: for each, whether it is kept.
+    pub kept_messages: Option<Vec<bool>>,
 }
 
 /// The values of `chunk.batch` and `chunk.amount` in a record, before it is mapped.

@@ -15,7 +15,7 @@ use recordmill_core::{Code, Format};
 use recordmill_store::{SwapSpace, TextLog};
 use serde::{Deserialize, Serialize};
 
-use super::batch::{RecordBatch, RecordMeta, RecordOrigin};
+use super::batch::{JobFields, RecordBatch, RecordMeta, RecordOrigin};
 use crate::read::{RecordContext, RecordPlace, Rejection};
 
 /// A queue of batches.
@@ -78,7 +78,15 @@ fn read_part(log: &mut impl Read, part: &mut Vec<u8>) -> io::Result<()> {
 
 /// What the feed sets of a [`RecordMeta`]. It is a tuple, so that no keys are written for each record.
 #[derive(Serialize, Deserialize)]
-struct LoggedMeta(u64, u64, RecordPlace, usize, Range<usize>, Option<LoggedRejection>);
+struct LoggedMeta(
+    u64,
+    u64,
+    RecordPlace,
+    usize,
+    Range<usize>,
+    Option<LoggedRejection>,
+    Option<Box<JobFields>>,
+);
 
 #[derive(Serialize, Deserialize)]
 struct LoggedRejection {
@@ -93,15 +101,17 @@ impl From<&RecordMeta> for LoggedMeta {
             code: rejection.code as usize,
             message: rejection.message.clone(),
         });
-        Self(meta.ordinal, meta.index, meta.place, meta.origin, meta.text.clone(), rejected)
+        let RecordMeta { ordinal, index, place, origin, .. } = *meta;
+        Self(ordinal, index, place, origin, meta.text.clone(), rejected, meta.job_fields.clone())
     }
 }
 
 impl From<LoggedMeta> for RecordMeta {
-    fn from(LoggedMeta(ordinal, index, place, origin, text, rejected): LoggedMeta) -> Self {
+    fn from(logged: LoggedMeta) -> Self {
+        let LoggedMeta(ordinal, index, place, origin, text, rejected, job_fields) = logged;
         let rejected =
             rejected.map(|logged| Rejection::new(Code::ALL[logged.code], logged.message));
-        Self { ordinal, index, place, origin, text, rejected, ..Self::default() }
+        Self { ordinal, index, place, origin, text, rejected, job_fields, ..Self::default() }
     }
 }
 
@@ -109,6 +119,8 @@ impl From<LoggedMeta> for RecordMeta {
 struct LoggedOrigin {
     file: Arc<str>,
     document: u64,
+    file_number: u64,
+    interchange: u64,
     format: Option<Format>,
     marks: DecimalMarks,
     envelope: Option<Arc<str>>,
@@ -121,6 +133,8 @@ impl From<&RecordOrigin> for LoggedOrigin {
         Self {
             file: origin.file.clone(),
             document: origin.document,
+            file_number: origin.file_number,
+            interchange: origin.interchange,
             format: origin.format,
             marks: origin.marks,
             envelope: origin.context.envelope.clone(),
@@ -132,10 +146,10 @@ impl From<&RecordOrigin> for LoggedOrigin {
 
 impl From<LoggedOrigin> for RecordOrigin {
     fn from(logged: LoggedOrigin) -> Self {
-        let LoggedOrigin { file, document, format, marks, envelope, input_errors, interchanges } =
-            logged;
+        let LoggedOrigin { envelope, input_errors, interchanges, .. } = logged;
         let context =
             RecordContext { envelope, input_errors, interchanges, ..RecordContext::default() };
-        Self { file, document, format, marks, context, ..Self::default() }
+        let LoggedOrigin { file, document, file_number, interchange, format, marks, .. } = logged;
+        Self { file, document, file_number, interchange, format, marks, context, ..Self::default() }
     }
 }

@@ -1,5 +1,6 @@
 //! A profile that has been checked, with its rules, its mapping and its writers ready for use.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -13,10 +14,10 @@ use recordmill_writers::{Writer, WriterDefinitions, WriterOptions};
 use super::fields::has_chunk_fields;
 use super::mapping::Mapping;
 use super::output_mapping::{OutputMapping, shape_of_values};
+use crate::counters::StoredCounters;
 use crate::error::Error;
 use crate::profile::Profile;
 use crate::read::record_shape;
-use crate::state::StoredCounters;
 
 /// All that the threads of a run share. It does not change once reading has begun.
 pub struct CompiledProfile {
@@ -28,6 +29,8 @@ pub struct CompiledProfile {
     pub writers: Vec<Arc<dyn Writer>>,
     /// The fields that file names take from each value.
     pub fields: Vec<String>,
+    /// The field of each business key that a job wants of the records.
+    pub key_fields: BTreeMap<String, String>,
     pub(super) output_mappings: Vec<OutputMapping>,
     /// In the profile of one output: the mapping whose values are its records.
     earlier_mapping: Mapping,
@@ -56,7 +59,7 @@ impl CompiledProfile {
 
         let mut profile = profile.clone();
         let options = &mut profile.options;
-        options.shares_definitions =
+        options.shares_definitions |=
             outputs.iter().any(|&(form, write)| uses_input_definitions(form, write, settings));
         options.keep_envelopes |= mapping.uses_envelope()
             || settings.chunk.batch.is_some()
@@ -74,6 +77,7 @@ impl CompiledProfile {
             mapping,
             writers: Vec::new(),
             fields: Vec::new(),
+            key_fields: BTreeMap::new(),
             output_mappings: Vec::new(),
             earlier_mapping: Mapping::None,
             stop: Arc::default(),
@@ -194,8 +198,8 @@ impl CompiledProfile {
     /// What reading must keep of each record, unless more than a mapping looks into it.
     pub(super) fn projections(&self) -> Option<&Arc<Projections>> {
         let chunk = &self.rules.settings.chunk;
-        let has_name_fields = !self.fields.is_empty();
-        if self.rules.groups_records() || has_chunk_fields(chunk) || has_name_fields {
+        let reads_fields = !self.fields.is_empty() || !self.key_fields.is_empty();
+        if self.rules.groups_records() || has_chunk_fields(chunk) || reads_fields {
             return None;
         }
         self.projections.get_or_init(|| self.mapping.projections().map(Arc::new)).as_ref()

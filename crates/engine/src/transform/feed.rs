@@ -1,18 +1,20 @@
 //! Copies a stream's records into batches, on the caller's thread.
 
 use std::io::Read;
+use std::mem;
 use std::ops::Range;
 
 use bytesize::ByteSize;
 use recordmill_core::{Code, Format};
 
-use super::batch::{RecordBatch, RecordMeta, RecordOrigin};
+use super::batch::{JobFields, RecordBatch, RecordMeta, RecordOrigin};
 use super::batch_log::BatchLog;
 use super::compiled::CompiledProfile;
 use super::mapping::Mapping;
+use super::selection::{Pick, RecordFilter, keep_messages};
 use super::worker::TransformWorker;
 use crate::error::Error;
-use crate::read::{RecordEntry, RecordPlace, RecordStream};
+use crate::read::{RecordEntry, RecordStream, Rejection, find_business_keys};
 use crate::record::RecordText;
 
 /// A batch is full once it has this much text.
@@ -23,9 +25,6 @@ pub(super) const MAX_BATCH_RECORDS: usize = 4096;
 /// For a stylesheet, each record of a batch is a file, whose name is on `xsltproc`'s command line.
 const MAX_XSLT_BATCH_RECORDS: usize = 500;
 
-/// Takes a document's number and a place in it, and says whether the record there is wanted.
-pub type RecordFilter<'a> = Box<dyn FnMut(u64, RecordPlace) -> bool + 'a>;
-
 /// Numbers the records of a stream, and packs the wanted ones into batches.
 pub struct RecordFeed<'a> {
     pub stream: &'a mut RecordStream,
@@ -33,6 +32,10 @@ pub struct RecordFeed<'a> {
     pub ordinal: u64,
     /// The [index](RecordMeta::index) of the latest sound record. Set it if the stream is resumed.
     pub index: u64,
+    /// The [interchange](RecordOrigin::interchange) of the latest record. Set it if the stream is resumed.
+    pub interchange: u64,
+    /// That interchange's document, and its number there.
+    interchange_place: Option<(u64, u64)>,
     /// Records up to and including this ordinal are counted, but not packed.
     pub skip_through: u64,
     pub filter: Option<RecordFilter<'a>>,
@@ -63,6 +66,8 @@ impl<'a> RecordFeed<'a> {
             stream,
             ordinal: 0,
             index: 0,
+            interchange: 0,
+            interchange_place: None,
             skip_through: 0,
             filter: None,
             end: u64::MAX,
@@ -121,28 +126,42 @@ impl<'a> RecordFeed<'a> {
                 break;
             }
             self.ordinal += 1;
+            let interchange_place = Some((entry.input.number, entry.context.interchanges));
+            if mem::replace(&mut self.interchange_place, interchange_place) != interchange_place {
+                self.interchange += 1;
+            }
+            let pick = match &mut self.filter {
+                Some(filter) => filter(entry.input, entry.place)
+                    .map_err(|cause| Error::swap(cause, &compiled.space))?,
+                None => Pick::Take,
+            };
             let mut index = 0;
-            if entry.text.is_ok() {
+            if entry.text.is_ok() && !matches!(pick, Pick::Leave) {
                 self.index += 1;
                 index = self.index;
             }
-            let is_wanted = self.ordinal > self.skip_through
-                && self
-                    .filter
-                    .as_mut()
-                    .is_none_or(|filter| filter(entry.input.number, entry.place));
-            if !is_wanted {
-                continue;
-            }
+            let kept_messages = match pick {
+                _ if self.ordinal <= self.skip_through => continue,
+                Pick::Skip | Pick::Leave => continue,
+                Pick::Take => None,
+                Pick::TakeMessages(kept) => Some(kept),
+            };
 
+            let trimmed = kept_messages.as_ref().and_then(|kept| trim(&entry, kept, compiled));
+            let entry = match &trimmed {
+                Some(text) => RecordEntry { text: text.as_deref().map(RecordText::Slice), ..entry },
+                None => entry,
+            };
             let meta = RecordMeta {
                 ordinal: self.ordinal,
                 index,
                 place: entry.place,
+                job_fields: job_fields(&entry, kept_messages, compiled),
                 ..RecordMeta::default()
             };
             self.origin.take_if(|origin| origin.document != entry.input.number);
             let origin = self.origin.get_or_insert_with(|| RecordOrigin::of(entry.input, compiled));
+            origin.interchange = self.interchange;
             if let Ok(RecordText::Spooled(spool)) = entry.text
                 && !compiled.any_mapping(Mapping::is_set)
             {
@@ -158,6 +177,7 @@ impl<'a> RecordFeed<'a> {
 
             let takes_all = self.filter.is_none()
                 && self.end == u64::MAX
+                && compiled.key_fields.is_empty()
                 && !compiled.any_mapping(Mapping::is_xslt);
             if takes_all && index > 0 {
                 self.add_run(max_records, compiled.max_mapped_len(), batch);
@@ -205,6 +225,37 @@ impl<'a> RecordFeed<'a> {
         );
         texts.extend_from_slice(lines);
     }
+}
+
+/// The text of a sound record without the messages that are not `kept`.
+#[cold]
+fn trim(
+    entry: &RecordEntry<'_>,
+    kept: &[bool],
+    compiled: &CompiledProfile,
+) -> Option<Result<Vec<u8>, Rejection>> {
+    let max_len = compiled.max_mapped_len();
+    let mut text = Vec::new();
+    let len = entry.text.ok()?.reader().take(max_len as u64).read_to_end(&mut text);
+    let is_whole = len.is_ok_and(|len| len < max_len);
+    let trimmed = if is_whole { keep_messages(&text, kept) } else { None };
+    let message =
+        "only some of the record's messages are to be delivered, and it cannot be divided";
+    Some(trimmed.ok_or_else(|| Rejection::new(Code::RecordMixed, message)))
+}
+
+#[inline]
+fn job_fields(
+    entry: &RecordEntry<'_>,
+    kept_messages: Option<Vec<bool>>,
+    compiled: &CompiledProfile,
+) -> Option<Box<JobFields>> {
+    if kept_messages.is_none() && compiled.key_fields.is_empty() {
+        return None;
+    }
+    let keys =
+        entry.text.map(|text| find_business_keys(text, entry.input.format, &compiled.key_fields));
+    Some(Box::new(JobFields { keys: keys.unwrap_or_default(), kept_messages }))
 }
 
 #[inline]

@@ -40,14 +40,14 @@ pub struct MessageBucket {
 impl MessageBucket {
     pub fn new(
         context: &Rc<JobContext>,
-        batch_profile: CompiledProfile,
+        batch_profile: Arc<CompiledProfile>,
         outputs: Vec<JobOutput>,
         fingerprint: &Fingerprint,
     ) -> Self {
         Self {
             context: context.clone(),
             settings: context.settings().bucket.clone().unwrap_or_default(),
-            batch_profile: Arc::new(batch_profile),
+            batch_profile,
             outputs,
             fingerprint: fingerprint.clone(),
             last_flush: context.now(),
@@ -149,9 +149,16 @@ impl MessageBucket {
                     batch.number
                 );
                 context.log(EventName::DeadLetter, Some(batch.id), message);
-                context.journal.end_run(batch.id, RunState::Failed, Some(&reason), context.now())
+                self.give_up(&batch, &reason)
             }
         }
+    }
+
+    fn give_up(&self, batch: &Run, reason: &str) -> JobResult<()> {
+        let journal = &self.context.journal;
+        journal.transaction(|| {
+            journal.end_run(batch, RunState::Failed, Some(reason), self.context.now())
+        })
     }
 
     /// Dissolves a batch, and lets its messages wait for `retry.requeue_after`.
@@ -183,12 +190,7 @@ impl MessageBucket {
             let number = batch.number;
             let reason = end.failure.map(|failure| failure.reason).unwrap_or_default();
             if attempt == max_attempts {
-                context.journal.end_run(
-                    batch.id,
-                    RunState::Failed,
-                    Some(&reason),
-                    context.now(),
-                )?;
+                self.give_up(&batch, &reason)?;
                 let message = format!("batch {number} goes to the dead-letter queue: {reason}");
                 context.log(EventName::DeadLetter, Some(batch.id), message);
                 break;

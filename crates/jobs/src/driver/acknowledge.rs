@@ -1,146 +1,208 @@
-//! Acknowledges an input, in a run of its own that commits together with the input's.
+//! Acknowledges an input, in runs of their own that commit together with the input's.
 //!
-//! A pass that only validates the claimed input makes the answer. Its text then goes to the outputs
-//! as one record.
+//! The answer is made from the audits of the readings that deliver the records. A route that has
+//! nothing to deliver, as for a duplicate, reads only for its audit.
 
-use std::path::Path;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::io;
 
-use recordmill_engine::input::InputSource;
+use recordmill_engine::read::InputPosition;
 use recordmill_engine::record::RecordText;
-use recordmill_engine::transform::{
-    CompiledProfile, RecordBatch, RecordMeta, RecordOrigin, TransformWorker,
-};
-use recordmill_engine::{Input, Profile};
-use recordmill_partners::ack::{self, SoundParts};
+use recordmill_engine::transform::{RecordBatch, RecordMeta, RecordOrigin, TransformWorker};
+use recordmill_partners::ack::{self, AnswerCounts, Auditor, MessageFate, MessageVerdict};
 use recordmill_writers::OutputValue;
 
-use super::Driver;
-use crate::context::JobContext;
-use crate::error::JobResult;
+use super::attempt::Attempt;
+use super::{Driver, OutputSet};
+use crate::error::{JobError, JobResult};
 use crate::journal::Run;
-use crate::outbox::OutboxOutput;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{Failure, InputExtent, RunEnd, Runner, finish_together};
-use crate::targets::{JobOutput, OutputPlan, add_writers, open_outputs};
+use crate::screening::{Disposition, MessageCursor};
 
-/// The outputs that have `ack = true`.
-pub(super) struct AckOutputs {
-    /// A profile without a mapping, which only encodes for `outputs`.
-    compiled: Arc<CompiledProfile>,
-    pub outputs: Vec<JobOutput>,
-}
-
-impl AckOutputs {
-    pub fn open(
-        context: &Rc<JobContext>,
-        plans: &[OutputPlan],
-        senders: &mut Vec<OutboxOutput>,
-    ) -> JobResult<Self> {
-        let mut profile = Profile::new();
-        profile.settings.folder.clone_from(&context.settings().folder);
-        let mut compiled = CompiledProfile::new(&profile, &[])?;
-        add_writers(&mut compiled, plans)?;
-        let outputs = open_outputs(context, &compiled, plans, senders)?;
-        Ok(Self { compiled: Arc::new(compiled), outputs })
-    }
-}
-
-/// An acknowledgement that no output has yet.
-pub(super) struct Answer<'a> {
-    run: Run,
-    outputs: &'a [JobOutput],
-    /// It holds no record if the input needs no answer.
-    record: Result<RecordBatch, Failure>,
+/// It is also the number of the answer's run. A run that was answered as failed may still succeed
+/// later, and is then answered again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum AnswerKind {
+    Accepting = 0,
+    /// The partner's data has failed the run. What has not been committed is rejected.
+    Rejecting = 1,
 }
 
 impl Driver {
-    /// Answers the input of `parent`, unless that is done or no output wants it.
-    pub(super) fn make_answer(
-        &self,
-        parent: &Run,
-        path: &Path,
-        sound_parts: SoundParts,
-    ) -> JobResult<Option<Answer<'_>>> {
-        let context = &self.context;
-        let Some(AckOutputs { compiled, outputs }) = &self.ack_outputs else { return Ok(None) };
-        // A run that was answered as failed may still succeed later, and is then answered again.
-        let number = match sound_parts {
-            SoundParts::Accept => 0,
-            SoundParts::Reject => 1,
-        };
-        let earlier_run = context.journal.ack_run(parent.id, number)?;
-        let run = earlier_run.unwrap_or_else(|| parent.child(RunKind::Ack, number));
-        if run.state == RunState::Done {
-            return Ok(None);
-        }
-
-        let input = Input { name: parent.input.clone(), source: InputSource::File(path.into()) };
-        let mut text = Vec::new();
-        let record = match ack::acknowledge(
-            vec![input],
-            &context.compiled.profile,
-            sound_parts,
-            &mut text,
-        ) {
-            Ok(_) if !text.is_empty() => {
-                Ok(encode_as_record(compiled, &text, &parent.input, path.metadata()?.len()))
-            }
-            // What is no readable interchange cannot be rejected.
-            _ if sound_parts == SoundParts::Reject => return Ok(None),
-            Ok(_) => Ok(RecordBatch::default()),
-            Err(error) => Err(Failure::of_job(error.to_string())),
-        };
-        Ok(Some(Answer { run, outputs, record }))
-    }
-
-    /// Gives the answer to its outputs, up to their commit.
-    pub(super) fn prepare_answer<'a>(&'a self, answer: Answer<'a>) -> JobResult<Runner<'a>> {
-        let Answer { mut run, outputs, record } = answer;
-        let session = run.session;
-        self.context.start_run(&mut run, Some(session))?;
-        let mut runner = Runner::new(&self.context, outputs, run, None)?;
-        match record {
-            Ok(record) => {
-                let is_whole = runner.take_records(&record, &record.metas)? == record.metas.len();
-                runner.end_input(
-                    if is_whole { InputExtent::Whole } else { InputExtent::Partial },
-                    None,
-                )?;
-            }
-            Err(failure) => runner.fail(failure),
-        }
-        Ok(runner)
+    pub(super) fn needs_audit(&self, attempt: &Attempt<'_>, route: usize) -> bool {
+        !self.ack_outputs.is_empty()
+            && attempt.screening.shares[route].has_edi
+            && attempt.is_first_reading()
     }
 
     /// Answers an input whose own run has nothing left to commit.
     pub(super) fn acknowledge_alone(
         &self,
-        parent: &Run,
-        path: &Path,
-        sound_parts: SoundParts,
+        attempt: &mut Attempt<'_>,
+        kind: AnswerKind,
     ) -> JobResult<RunEnd> {
-        let Some(answer) = self.make_answer(parent, path, sound_parts)? else {
-            return Ok(RunEnd::DONE);
+        let mut runners = self.prepare_answers(attempt, kind)?;
+        if runners.is_empty() {
+            Ok(RunEnd::DONE)
+        } else {
+            finish_together(&self.context, &mut runners)
+        }
+    }
+
+    /// Gives the answers that are still owed to their outputs, up to their commit.
+    pub(super) fn prepare_answers(
+        &self,
+        attempt: &mut Attempt<'_>,
+        kind: AnswerKind,
+    ) -> JobResult<Vec<Runner<'_>>> {
+        let mut runners = Vec::new();
+        for (index, outputs) in self.ack_outputs.iter().enumerate() {
+            let is_answering = |&route: &usize| {
+                self.routes[route].acks == Some(index) && self.needs_audit(attempt, route)
+            };
+            let routes: Vec<usize> = (0..self.routes.len()).filter(is_answering).collect();
+            let new = Run {
+                route: outputs.route.clone(),
+                ..attempt.run.child(RunKind::Ack, kind as u64)
+            };
+            let mut run = self.context.journal.earlier_child(&new)?.unwrap_or(new);
+            if routes.is_empty() || run.state == RunState::Done {
+                continue;
+            }
+            let answer = match self.write_answer(attempt, &routes, kind) {
+                Ok((_, counts)) if counts.interchanges == 0 && !run.is_in_journal() => continue,
+                // What is no readable interchange cannot be rejected.
+                Err(JobError::Engine(_)) if kind == AnswerKind::Rejecting => continue,
+                Ok((text, counts)) => {
+                    run.metadata.insert("accepted".into(), counts.accepted_messages.to_string());
+                    run.metadata.insert("rejected".into(), counts.rejected_messages.to_string());
+                    Ok(text)
+                }
+                Err(JobError::Engine(error)) => Err(Failure::of_job(error.to_string())),
+                Err(error) => return Err(error),
+            };
+            self.context.start_run(&mut run, Some(attempt.run.session))?;
+            runners.push(hand_to_outputs(outputs, run, answer, attempt.path.metadata()?.len())?);
+        }
+        Ok(runners)
+    }
+
+    /// The text in which these routes answer their interchanges.
+    fn write_answer(
+        &self,
+        attempt: &mut Attempt<'_>,
+        routes: &[usize],
+        kind: AnswerKind,
+    ) -> JobResult<(Vec<u8>, AnswerCounts)> {
+        let mut accepted_bytes = Vec::new();
+        for route in 0..self.routes.len() {
+            if self.needs_audit(attempt, route) && attempt.logs[route].is_none() {
+                let mut reader = self.open_share(attempt, route)?;
+                let auditor = Auditor::listen_to(reader.stream(), self.context.swap_space());
+                while reader.stream().next_entry()?.is_some() {}
+                attempt.logs[route] = Some(auditor.finish());
+            }
+            accepted_bytes.push(self.accepted_bytes(attempt, route, kind)?);
+        }
+
+        let mut text = Vec::new();
+        let mut total = AnswerCounts::default();
+        for &route in routes {
+            let mut cursor = MessageCursor::new(&attempt.screening);
+            let mut fate_at =
+                |position| self.fate_at(&mut cursor, position, route, &accepted_bytes);
+            let compiled = &self.routes[route].records.context.compiled;
+            let counts =
+                ack::write_answers(&attempt.logs, route, compiled, &mut fate_at, &mut text)?;
+            total.interchanges += counts.interchanges;
+            total.accepted_messages += counts.accepted_messages;
+            total.rejected_messages += counts.rejected_messages;
+        }
+        Ok((text, total))
+    }
+
+    /// The offset up to which a route's sound messages are accepted. A partner who is told to send a
+    /// message again must not have had it delivered.
+    fn accepted_bytes(
+        &self,
+        attempt: &Attempt<'_>,
+        route: usize,
+        kind: AnswerKind,
+    ) -> JobResult<u64> {
+        let journal = &self.context.journal;
+        let Some(reader) = attempt.readers[route].filter(|_| kind == AnswerKind::Rejecting) else {
+            return Ok(u64::MAX);
         };
-        finish_together(&self.context, &mut [self.prepare_answer(answer)?])
+        // Of a split input, only the parts have failed whose own faults reject them.
+        let is_split = self.routes[route].records.context.settings().records.split.is_some();
+        if is_split || journal.run_by_id(reader)?.is_some_and(|run| run.state == RunState::Done) {
+            return Ok(u64::MAX);
+        }
+        if attempt.screening.files == 1 { journal.committed_bytes(reader) } else { Ok(0) }
+    }
+
+    fn fate_at(
+        &self,
+        cursor: &mut MessageCursor,
+        position: InputPosition,
+        own: usize,
+        accepted_bytes: &[u64],
+    ) -> io::Result<MessageFate> {
+        let (route, disposition) = match cursor.message_at(position)? {
+            Some(message) => (message.route, message.disposition),
+            None if self.is_routed() => (None, Disposition::Stranger),
+            None => (Some(own), Disposition::Deliver),
+        };
+        let verdict = match (route, disposition) {
+            (_, Disposition::Duplicate | Disposition::Matched) => {
+                MessageVerdict::AsRead(route.unwrap_or(own))
+            }
+            (None, _) => MessageVerdict::NoRoute,
+            (Some(route), Disposition::Held) => MessageVerdict::NotTaken(route),
+            (Some(route), Disposition::Deliver) if position.byte >= accepted_bytes[route] => {
+                MessageVerdict::NotTaken(route)
+            }
+            (Some(route), _) => MessageVerdict::AsRead(route),
+        };
+        let is_owed = matches!(
+            disposition,
+            Disposition::Deliver | Disposition::DeliveredBy(_) | Disposition::Duplicate
+        );
+        let answered_by = route.filter(|&route| is_owed && self.routes[route].acks.is_some());
+        Ok(MessageFate { verdict, answered_by })
     }
 }
 
-/// Makes one record of an acknowledgement. Its origin is the whole input.
-fn encode_as_record(
-    compiled: &Arc<CompiledProfile>,
-    text: &[u8],
-    input_name: &str,
+/// The answer's text becomes one record, whose origin is the whole input.
+fn hand_to_outputs(
+    outputs: &OutputSet,
+    run: Run,
+    answer: Result<Vec<u8>, Failure>,
     input_len: u64,
-) -> RecordBatch {
-    let mut meta = RecordMeta { ordinal: 1, index: 1, ..RecordMeta::default() };
-    meta.place.end = input_len;
+) -> JobResult<Runner<'_>> {
+    let file = run.input.as_str().into();
+    let mut runner = Runner::new(&outputs.context, &outputs.outputs, run, None)?;
+    let text = match answer {
+        Ok(text) => text,
+        Err(failure) => {
+            runner.fail(failure);
+            return Ok(runner);
+        }
+    };
     let mut record = RecordBatch::default();
-    record.metas.push(meta);
-    record.origins.push(RecordOrigin { file: input_name.into(), ..RecordOrigin::default() });
-    let value = OutputValue { markup: Some(text), ..OutputValue::from_json(b"null") };
-    TransformWorker::new(compiled).encode_single(&mut record, value, RecordText::Slice(b"null"));
-    record
+    if !text.is_empty() {
+        let mut meta = RecordMeta { ordinal: 1, index: 1, ..RecordMeta::default() };
+        meta.place.end = input_len;
+        record.metas.push(meta);
+        record.origins.push(RecordOrigin { file, ..RecordOrigin::default() });
+        let value = OutputValue { markup: Some(&text), ..OutputValue::from_json(b"null") };
+        TransformWorker::new(&outputs.context.compiled).encode_single(
+            &mut record,
+            value,
+            RecordText::Slice(b"null"),
+        );
+    }
+    let is_whole = runner.take_records(&record, &record.metas)? == record.metas.len();
+    runner.end_input(if is_whole { InputExtent::Whole } else { InputExtent::Partial }, None)?;
+    Ok(runner)
 }

@@ -3,11 +3,12 @@
 //! Each input is still a run of its own. If one of them fails, the whole group is undone, and its
 //! inputs run one by one.
 
+use std::collections::HashSet;
 use std::mem;
-
-use recordmill_settings::Commit;
+use std::rc::Rc;
 
 use super::Driver;
+use super::attempt::Grouping;
 use super::identify::Identification;
 use super::input::Flow;
 use crate::adapters::Outcome;
@@ -15,6 +16,7 @@ use crate::disk::FileStamp;
 use crate::error::JobResult;
 use crate::journal::Run;
 use crate::runner::{Runner, finish_group};
+use crate::screening::{MessageCursor, Screening};
 use crate::sources::{ClaimedItem, ItemSource};
 
 /// A group's size begins at this, and doubles with each group that succeeds.
@@ -41,6 +43,34 @@ impl InputGroup {
     }
 }
 
+/// The messages of a group's inputs so far, which the journal does not know yet.
+#[derive(Default)]
+struct GroupMessages {
+    keys: HashSet<u128>,
+    fingerprints: HashSet<u128>,
+    has_rejects: bool,
+}
+
+impl GroupMessages {
+    /// Returns whether the input's screening would be the same after their commit.
+    fn admit(&mut self, screening: &Rc<Screening>) -> JobResult<bool> {
+        let mut own = Vec::new();
+        let mut cursor = MessageCursor::new(screening);
+        while let Some(message) = cursor.next()? {
+            let Some(identity) = message.identity else { continue };
+            let learns_of_key =
+                self.keys.contains(&identity.key) && (message.is_new_key || self.has_rejects);
+            if learns_of_key || self.fingerprints.contains(&identity.fingerprint) {
+                return Ok(false);
+            }
+            own.push(identity);
+        }
+        self.keys.extend(own.iter().map(|identity| identity.key));
+        self.fingerprints.extend(own.iter().map(|identity| identity.fingerprint));
+        Ok(true)
+    }
+}
+
 impl Driver {
     /// Adds an input to the group, or else runs the group and then the input.
     pub(super) fn take_input(
@@ -62,7 +92,7 @@ impl Driver {
         let len = FileStamp::of(&claimed.item.path).map_or(u64::MAX, |stamp| stamp.len);
         match self.identify(&claimed, content_hash, source)? {
             Identification::Run(run)
-                if !run.is_in_journal() && len < MAX_GROUP_BYTES && self.can_group() =>
+                if !run.is_in_journal() && len < MAX_GROUP_BYTES && self.can_group =>
             {
                 group.inputs.push((claimed, run));
                 group.bytes += len;
@@ -79,12 +109,6 @@ impl Driver {
                 Flow::End => self.leave_unread(&claimed, source),
             },
         }
-    }
-
-    fn can_group(&self) -> bool {
-        let ack_outputs = self.ack_outputs.iter().flat_map(|ack| &ack.outputs);
-        self.context.settings().records.split.is_none()
-            && self.outputs.iter().chain(ack_outputs).all(|output| output.commit == Commit::Run)
     }
 
     pub(super) fn run_group(
@@ -108,10 +132,11 @@ impl Driver {
         let mut flow = Flow::GoOn;
         for (claimed, run) in inputs {
             if is_done {
-                self.end_input(&claimed, &run, Outcome::Success, source)?;
+                let outcome = self.advise(&run, &claimed.item.path)?.outcome;
+                self.end_input(&claimed, &run, outcome, source)?;
                 continue;
             }
-            let run = self.set_aside(run)?;
+            let run = self.take_out_of_group(run)?;
             if flow == Flow::End || context.is_stopped() {
                 self.end_input(&claimed, &run, Outcome::Stopped, source)?;
             } else {
@@ -124,19 +149,24 @@ impl Driver {
     /// Returns whether all inputs are done. If not, none is.
     fn commit_as_one(&self, inputs: &[(ClaimedItem, Run)]) -> JobResult<bool> {
         let mut runners = Vec::new();
+        let mut earlier = GroupMessages::default();
+        let mut has_all = true;
         for (claimed, run) in inputs {
-            let begun = runners.len();
-            self.read_and_acknowledge(
-                run.clone(),
-                &claimed.item.path,
-                &mut || Ok(()),
-                &mut runners,
-            )?;
-            if !runners[begun..].iter().all(Runner::is_ready) {
+            let mut attempt = self.begin_attempt(run.clone(), &claimed.item.path, None)?;
+            let screening = &attempt.screening;
+            has_all = screening.duplicates.count + screening.held.count == 0
+                && earlier.admit(screening)?;
+            if has_all {
+                let begun = runners.len();
+                self.prepare_commit(&mut attempt, Grouping::InGroup, &mut || Ok(()), &mut runners)?;
+                earlier.has_rejects |= runners[begun..].iter().any(Runner::has_rejects);
+                has_all = runners[begun..].iter().all(Runner::is_ready);
+            }
+            if !has_all {
                 break;
             }
         }
-        let Some(end) = finish_group(&self.context, &mut runners)? else {
+        let Some(end) = finish_group(&self.context, &mut runners, has_all)? else {
             runners.iter().try_for_each(|runner| self.context.journal.stop_run(runner.run.id))?;
             return Ok(false);
         };
@@ -145,7 +175,7 @@ impl Driver {
     }
 
     /// Notes that a run of a group is not going on, and gives it as the journal has it now.
-    fn set_aside(&self, run: Run) -> JobResult<Run> {
+    fn take_out_of_group(&self, run: Run) -> JobResult<Run> {
         let journal = &self.context.journal;
         if !run.is_in_journal() {
             return Ok(run);

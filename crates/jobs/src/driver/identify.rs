@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 
 use recordmill_settings::Duplicates;
 
-use super::Driver;
+use super::{Driver, Route};
 use crate::disk::FileStamp;
 use crate::error::JobResult;
 use crate::hash::hash_file;
-use crate::journal::{Checkpoint, Run};
+use crate::journal::{Admission, Checkpoint, Run};
 use crate::options::Earlier;
 use crate::output_identity::match_outputs;
 use crate::run_state::RunState;
@@ -102,6 +102,11 @@ impl Driver {
             path: claimed.place.clone(),
             item: claimed.item.id.clone(),
             metadata: claimed.item.metadata.clone(),
+            admission: if self.earlier == Earlier::Restart {
+                Admission::WithDuplicates
+            } else {
+                Admission::Checked
+            },
             ..Run::new(claimed.kind, &claimed.item.name, content_hash, &self.fingerprint)
         }
     }
@@ -135,13 +140,21 @@ impl Driver {
             }
         }
         let Some(unfinished) = journal.unfinished_run_at(&new.path)? else {
-            return Ok(Identification::Run(new));
+            return Ok(Identification::Run(self.reuse_entry(new)?));
         };
         let succession = source.succession(&unfinished, claimed)?;
         if succession == Succession::Unrelated && self.earlier == Earlier::Check {
-            return Ok(Identification::Run(new));
+            return Ok(Identification::Run(self.reuse_entry(new)?));
         }
         self.judge_unfinished(unfinished, new, succession, source)
+    }
+
+    /// An input that was set aside keeps its run if it is offered again, as after a crash. So it is
+    /// not answered twice.
+    pub(super) fn reuse_entry(&self, new: Run) -> JobResult<Run> {
+        let Some(earlier) = self.context.journal.unread_run_like(&new)? else { return Ok(new) };
+        let session = self.context.session.get().unwrap_or(earlier.session);
+        Ok(Run { id: earlier.id, state: earlier.state, session, ..new })
     }
 
     /// Of the runs with this input's content, of which `twin` is the latest, the one that stands for it.
@@ -190,7 +203,9 @@ impl Driver {
             return self.replace(&earlier, new, source);
         }
         let is_same_input = earlier.content_hash == new.content_hash;
-        let is_same_profile = earlier.fingerprint == new.fingerprint;
+        // Each route judges its own profile.
+        let is_of_routes = self.is_routed() && earlier.outputs.is_empty();
+        let is_same_profile = earlier.fingerprint == new.fingerprint || is_of_routes;
         if is_same_input && is_same_profile {
             return Ok(Identification::Run(resumed(earlier, new)));
         }
@@ -200,7 +215,7 @@ impl Driver {
 
         let change = if !is_same_input && succession != Succession::Mended {
             Some(RunChange::Input)
-        } else if !is_same_profile && !self.has_only_moved_outputs(&earlier) {
+        } else if !is_same_profile && !self.routes[0].has_only_moved_outputs(&earlier) {
             Some(RunChange::Profile)
         } else {
             None
@@ -216,16 +231,6 @@ impl Driver {
         };
         // The input is read from its start, and each output skips what it has committed.
         Ok(Identification::Run(Run { checkpoint: Checkpoint::default(), ..resumed(earlier, new) }))
-    }
-
-    /// Whether the profile differs from the run's only by outputs that were added, removed or moved.
-    fn has_only_moved_outputs(&self, earlier: &Run) -> bool {
-        let present: Vec<_> = self.outputs.iter().map(|output| output.identity.clone()).collect();
-        let matches = match_outputs(&earlier.outputs, &present);
-        let are_unchanged = present.iter().zip(matches).all(|(output, old)| {
-            old.is_none_or(|old| earlier.outputs[old].settings == output.settings)
-        });
-        earlier.reading == self.fingerprint.reading && !earlier.outputs.is_empty() && are_unchanged
     }
 
     /// Lets a new run take the place of an earlier one.
@@ -246,8 +251,23 @@ impl Driver {
     }
 }
 
+impl Route {
+    /// Whether the profile differs from the run's only by outputs that were added, removed or moved.
+    pub(super) fn has_only_moved_outputs(&self, earlier: &Run) -> bool {
+        let present: Vec<_> =
+            self.records.outputs.iter().map(|output| output.identity.clone()).collect();
+        let matches = match_outputs(&earlier.outputs, &present);
+        let are_unchanged = present.iter().zip(matches).all(|(output, old)| {
+            old.is_none_or(|old| earlier.outputs[old].settings == output.settings)
+        });
+        earlier.reading == self.fingerprint.reading && !earlier.outputs.is_empty() && are_unchanged
+    }
+}
+
 /// The earlier run, with the input and the profile as they are now.
 fn resumed(earlier: Run, new: Run) -> Run {
     let Run { path, content_hash, fingerprint, reading, item, .. } = new;
-    Run { path, content_hash, fingerprint, reading, item, ..earlier }
+    let admission =
+        if new.admission == Admission::Checked { earlier.admission } else { new.admission };
+    Run { path, content_hash, fingerprint, reading, item, admission, ..earlier }
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use recordmill_settings::AlertEvent;
+
 use super::Driver;
 use super::identify::Identification;
 use crate::adapters::Outcome;
@@ -9,7 +11,7 @@ use crate::clock::backoff;
 use crate::error::{JobResult, Recovery};
 use crate::event::EventName;
 use crate::journal::Run;
-use crate::run_state::RunState;
+use crate::run_state::{RunKind, RunState};
 use crate::runner::RunEnd;
 use crate::sources::{ClaimedItem, ItemSource};
 
@@ -29,7 +31,7 @@ impl Driver {
     ) -> JobResult<Flow> {
         let context = &self.context;
         let mut path = claimed.item.path.clone();
-        let run = match identification {
+        let mut run = match identification {
             Identification::Run(mut run) => {
                 if run.has_committed || run.state == RunState::Running && run.is_in_journal() {
                     let message =
@@ -46,8 +48,10 @@ impl Driver {
             }
             Identification::Duplicate { done, unread } => {
                 let reason = self.log_skipped(claimed, &done);
-                self.note_unread(claimed, unread, RunState::Skipped, &reason)?;
-                *done
+                // A partner who resends has not got the answer. A file that is named again is no resend.
+                let is_resend = unread.item.is_some() || unread.path != done.path;
+                let skipped = self.note_unread(claimed, unread, RunState::Skipped, &reason)?;
+                if is_resend && context.journal.is_answered(done.id)? { skipped } else { *done }
             }
             Identification::Refused { refusal, unread } => {
                 context.log(EventName::Refused, None, format!("{}: {refusal}", unread.input));
@@ -59,7 +63,9 @@ impl Driver {
         };
         self.join_session(&run, source);
 
-        let end = self.run_with_retries(&run, &path, claimed, source)?;
+        let (end, set_aside) = self.run_with_retries(&run, &path, claimed, source)?;
+        context.events.vitals.set_stall(None);
+        run.state = set_aside.unwrap_or(run.state);
         self.summary.borrow_mut().rejected += end.rejected;
         self.end_input(claimed, &run, end.outcome, source)?;
         if end.recovery() == Recovery::None || context.is_stopped() {
@@ -84,50 +90,53 @@ impl Driver {
         }
     }
 
-    /// Runs the input until it has ended for another reason than an output that is away.
+    /// Runs the input until it has ended for another reason than an output that is away. Also returns
+    /// the state of a run that has set all of its input aside.
     fn run_with_retries(
         &self,
         run: &Run,
         path: &Path,
         claimed: &ClaimedItem,
         source: &mut dyn ItemSource,
-    ) -> JobResult<RunEnd> {
+    ) -> JobResult<(RunEnd, Option<RunState>)> {
         let context = &self.context;
         let retry = &context.settings().retry;
         let mut run = run.clone();
         let mut failures = 0_u32;
         loop {
-            let end =
-                self.attempt(run.clone(), path, &mut || source.end_first_chunk(claimed, &run))?;
+            let (end, set_aside) = self
+                .attempt(run.clone(), path, None, &mut || source.end_first_chunk(claimed, &run))?;
             let Some(failure) = end.failure.as_ref().filter(|_| !context.is_stopped()) else {
-                return Ok(end);
+                return Ok((end, set_aside));
             };
             let reason = format!("{}: {}", run.input, failure.reason);
             match failure.recovery() {
-                Recovery::None => return Ok(end),
+                Recovery::None => return Ok((end, set_aside)),
                 Recovery::AtOnce => {}
                 Recovery::Later => {
                     failures = failures.saturating_add(1);
                     if failures >= retry.attempts.get() && !self.is_watching(source) {
                         let message = format!("{reason}; run the job again later");
                         context.log(EventName::Failed, Some(run.id), message);
-                        return Ok(end);
+                        return Ok((end, set_aside));
                     }
                     let delay = backoff(retry, failures);
+                    context.events.vitals.set_stall(Some(reason.clone()));
                     context.log(
                         EventName::Retry,
                         Some(run.id),
                         format!("{reason}; it is tried again in {delay:?}"),
                     );
                     context.timer.sleep(delay);
+                    self.raise_alerts()?;
                     context.outbox.send_due()?;
                 }
             }
             if context.is_stopped() {
-                return Ok(end);
+                return Ok((end, set_aside));
             }
             run = context.journal.run_by_id(run.id)?.unwrap_or(run);
-            if run.state != RunState::Done {
+            if !run.state.has_ended_well() {
                 context.start_run(&mut run, None)?;
             }
         }
@@ -143,7 +152,7 @@ impl Driver {
     ) -> JobResult<()> {
         let mut summary = self.summary.borrow_mut();
         match outcome {
-            Outcome::Success if run.state == RunState::Done => summary.skipped += 1,
+            Outcome::Success if run.state.has_ended_well() => summary.skipped += 1,
             Outcome::Success => summary.done += 1,
             Outcome::Failure => summary.failed += 1,
             // A standing source offers the input again by itself, but a file must be named again.
@@ -177,24 +186,25 @@ impl Driver {
     fn note_unread(
         &self,
         claimed: &ClaimedItem,
-        mut run: Run,
+        run: Run,
         state: RunState,
         reason: &str,
-    ) -> JobResult<()> {
+    ) -> JobResult<Run> {
         let context = &self.context;
         let journal = &context.journal;
         if !claimed.outlasts_release && !run.content_hash.is_empty() {
             journal.keep_input(&run.content_hash, &claimed.item.path)?;
         }
-        // A named file or a query can give the same again and again.
-        let earlier =
-            if claimed.item.id.is_none() { journal.unread_run_like(&run, state)? } else { None };
+        let mut run = self.reuse_entry(run)?;
         journal.unsynced_transaction(|| {
-            match earlier {
-                Some(earlier) => run.id = earlier.id,
-                None => journal.start_run(&mut run, context.session.get(), context.now())?,
+            if !run.is_in_journal() {
+                journal.start_run(&mut run, context.session.get(), context.now())?;
             }
-            journal.end_run(run.id, state, Some(reason), context.now())
-        })
+            if state == RunState::Skipped && claimed.kind != RunKind::Query {
+                journal.add_incident_once(AlertEvent::Duplicate, run.id, reason, context.now())?;
+            }
+            journal.end_run(&run, state, Some(reason), context.now())
+        })?;
+        Ok(Run { state, ..run })
     }
 }

@@ -7,11 +7,10 @@ use std::io::{Seek, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use recordmill_engine::Reader;
 use tempfile::NamedTempFile;
 
 use super::Driver;
-use super::records::input_of;
+use super::records::open_reader;
 use crate::error::{JobError, JobResult};
 use crate::hash::hash_file;
 use crate::journal::{OpenReject, ReplaySelection, Run, copy_from_input};
@@ -41,7 +40,7 @@ impl Driver {
         };
 
         let mut run = parent.child(RunKind::Replay, parent.number);
-        let found = self.count_records(&run, input.path(), &bytes)?;
+        let found = self.count_records(&parent.route, &run, input.path(), &bytes)?;
         if found != 1 {
             return Err(JobError::NotOneRecord { path: mended.into(), found, reject: reject.id });
         }
@@ -52,9 +51,18 @@ impl Driver {
     }
 
     /// The loops of one message count as one, since they share its place.
-    fn count_records(&self, run: &Run, path: &Path, bytes: &Range<u64>) -> JobResult<usize> {
-        let input = input_of(&self.context, run, path)?;
-        let mut reader = Reader::from_compiled(vec![input], &self.context.compiled);
+    fn count_records(
+        &self,
+        route: &str,
+        run: &Run,
+        path: &Path,
+        bytes: &Range<u64>,
+    ) -> JobResult<usize> {
+        // What had no route may be a whole file, and no profile says what a record of it is.
+        let Some(route) = self.routes.iter().find(|own| own.records.route == route) else {
+            return Ok(1);
+        };
+        let mut reader = open_reader(&route.records.context, run, path)?;
         let mut starts = Vec::new();
         while let Some(entry) = reader.stream().next_entry()? {
             if bytes.contains(&entry.place.start) && starts.last() != Some(&entry.place.start) {

@@ -7,40 +7,24 @@ use std::path::Path;
 
 use recordmill_core::counted;
 use recordmill_engine::transform::{RecordBatch, RecordMeta};
-use recordmill_partners::ack::SoundParts;
 use recordmill_settings::Split;
 
-use super::Driver;
-use super::records::{RecordCursor, open_reader};
+use super::attempt::Attempt;
+use super::records::RecordCursor;
+use super::{Driver, OutputSet};
 use crate::adapters::Outcome;
 use crate::error::{JobResult, Recovery};
 use crate::journal::{Checkpoint, Run};
 use crate::run_state::{RunKind, RunState};
-use crate::runner::{Failure, InputExtent, RunEnd, Runner};
+use crate::runner::{EndLog, Failure, FailureCause, InputExtent, Runner};
+use crate::screening::MessageTracker;
 
-/// The place of a part's first record.
-struct PartStart {
-    ordinal: u64,
-    document: u64,
-    interchanges: u64,
-}
-
-impl PartStart {
-    fn at(batch: &RecordBatch, meta: &RecordMeta) -> Self {
-        let origin = &batch.origins[meta.origin];
-        let interchanges = origin.context.interchanges;
-        Self { ordinal: meta.ordinal, document: origin.document, interchanges }
-    }
-
-    /// Whether a record at or after this start belongs to the same part.
-    fn includes(&self, batch: &RecordBatch, meta: &RecordMeta, split: Split) -> bool {
-        let record = Self::at(batch, meta);
-        match split {
-            Split::Message => record.ordinal <= self.ordinal,
-            Split::Interchange => {
-                record.document == self.document && record.interchanges == self.interchanges
-            }
-        }
+/// The number of a record's part, from 1. It counts the parts that are duplicates or another
+/// route's too, so that it is the same in each attempt.
+fn part_number(batch: &RecordBatch, meta: &RecordMeta, split: Split) -> u64 {
+    match split {
+        Split::Message => meta.ordinal,
+        Split::Interchange => batch.origins[meta.origin].interchange,
     }
 }
 
@@ -49,6 +33,8 @@ struct SplitInput<'a> {
     parent: Run,
     path: &'a Path,
     split: Split,
+    records: &'a OutputSet,
+    tracker: &'a MessageTracker,
     /// How many parts have begun, those before the checkpoint included.
     parts: u64,
     failed_parts: u64,
@@ -61,34 +47,24 @@ struct SplitInput<'a> {
     charged_errors: u64,
 }
 
-impl SplitInput<'_> {
-    /// What is wrong with the part that ends at the cursor.
-    fn take_fault(&mut self, cursor: &RecordCursor<'_>) -> Option<Failure> {
-        // An error in an envelope is that of its interchange, but of none of its messages.
-        if self.split == Split::Message {
-            return cursor.read_error();
-        }
-        let errors = cursor.input_errors();
-        let fault = if errors > self.charged_errors {
-            cursor.input_fault(self.charged_errors)
-        } else {
-            cursor.read_error()
-        };
-        self.charged_errors = errors;
-        fault
-    }
-}
-
 impl Driver {
-    pub(super) fn read_parts(&self, parent: Run, path: &Path, split: Split) -> JobResult<RunEnd> {
-        let context = &self.context;
-        let mut reader = open_reader(context, &parent, path)?;
-        let mut cursor = RecordCursor::new(context, &mut reader, &parent, path, None);
+    /// Runs all parts. Returns the runner of `parent`, with how far its input has come and what has failed.
+    pub(super) fn read_parts<'a>(
+        &self,
+        attempt: &mut Attempt<'_>,
+        records: &'a OutputSet,
+        parent: Run,
+        split: Split,
+        cursor: &mut RecordCursor<'_>,
+        tracker: &MessageTracker,
+    ) -> JobResult<(Runner<'a>, InputExtent, Option<Failure>)> {
         let mut input = SplitInput {
             parts: parent.checkpoint.parts,
             parent,
-            path,
+            path: attempt.path,
             split,
+            records,
+            tracker,
             failed_parts: 0,
             has_sound_failed_part: false,
             passing_failure: None,
@@ -98,39 +74,45 @@ impl Driver {
         while input.passing_failure.is_none()
             && let Some((batch, [meta, ..])) = cursor.peek()
         {
+            let number = part_number(batch, meta, split);
             if input.failed_parts == 0 && input.parts > input.parent.checkpoint.parts {
-                input.parent.checkpoint = checkpoint_before(batch, meta, input.parts);
-                let journal = &context.journal;
+                input.parent.checkpoint = checkpoint_before(batch, meta, number - 1);
+                let journal = &self.context.journal;
                 journal.unsynced_transaction(|| journal.save_checkpoint(&input.parent))?;
             }
-            let start = PartStart::at(batch, meta);
-            input.parts += 1;
-            self.read_part(&mut input, &start, &mut cursor)?;
+            input.parts = number;
+            input.read_part(cursor)?;
         }
-        self.end_split_input(&input, &cursor)
-    }
+        attempt.rejected += input.rejected;
 
+        let is_whole = input.passing_failure.is_none() && !cursor.has_more();
+        let failure = if is_whole { input.failure(cursor) } else { input.passing_failure };
+        let mut runner = Runner::new(&records.context, &[], input.parent, None)?;
+        runner.end_log = EndLog::Text(counted(input.parts, "part"));
+        Ok((runner, if is_whole { InputExtent::Whole } else { InputExtent::Partial }, failure))
+    }
+}
+
+impl SplitInput<'_> {
     /// Moves the cursor past one part, and runs the part unless it is done.
-    fn read_part(
-        &self,
-        input: &mut SplitInput<'_>,
-        start: &PartStart,
-        cursor: &mut RecordCursor<'_>,
-    ) -> JobResult<()> {
-        let context = &*self.context;
-        let earlier_run = context.journal.part_run(input.parent.id, input.parts)?;
-        let mut run = earlier_run.unwrap_or_else(|| input.parent.child(RunKind::Part, input.parts));
+    fn read_part(&mut self, cursor: &mut RecordCursor<'_>) -> JobResult<()> {
+        let OutputSet { context, outputs, .. } = self.records;
+        let Run { route, item, .. } = self.parent.clone();
+        let new = Run { route, item, ..self.parent.child(RunKind::Part, self.parts) };
+        let mut run = context.journal.earlier_child(&new)?.unwrap_or(new);
         let committed_ordinal = run.checkpoint.ordinal;
         let mut runner = None;
         if run.state != RunState::Done {
-            context.start_run(&mut run, Some(input.parent.session))?;
-            runner = Some(Runner::new(context, &self.outputs, run, Some(input.path))?);
+            context.start_run(&mut run, Some(self.parent.session))?;
+            let runner = runner.insert(Runner::new(context, outputs, run, Some(self.path))?);
+            runner.messages = Some(self.tracker.for_part());
         }
 
         let mut extent = InputExtent::Partial;
         while let Some((batch, records)) = cursor.peek() {
-            let len =
-                records.iter().take_while(|meta| start.includes(batch, meta, input.split)).count();
+            let is_in_part =
+                |meta: &&RecordMeta| part_number(batch, meta, self.split) == self.parts;
+            let len = records.iter().take_while(is_in_part).count();
             if len == 0 {
                 extent = InputExtent::Whole;
                 break;
@@ -150,59 +132,47 @@ impl Driver {
             extent = InputExtent::Whole;
         }
 
-        let fault = input.take_fault(cursor);
+        let fault = self.take_fault(cursor);
         let is_sound = fault.is_none();
         let Some(runner) = runner else { return Ok(()) };
         let end = runner.finish(extent, fault)?;
-        input.rejected += end.rejected;
+        self.rejected += end.rejected;
         if end.recovery() != Recovery::None {
-            input.passing_failure = end.failure;
+            self.passing_failure = end.failure;
         } else if end.outcome != Outcome::Success {
-            input.failed_parts += 1;
-            input.has_sound_failed_part |= is_sound;
+            self.failed_parts += 1;
+            self.has_sound_failed_part |= is_sound;
         }
         Ok(())
     }
 
-    /// Acknowledges the input, and ends its own run.
-    fn end_split_input(
-        &self,
-        input: &SplitInput<'_>,
-        cursor: &RecordCursor<'_>,
-    ) -> JobResult<RunEnd> {
-        let context = &self.context;
-        let run = &input.parent;
-        let parts = counted(input.parts, "part");
-        let mut end = RunEnd {
-            outcome: Outcome::Stopped,
-            failure: input.passing_failure.clone(),
-            rejected: input.rejected,
+    /// What is wrong with the part that ends at the cursor.
+    fn take_fault(&mut self, cursor: &RecordCursor<'_>) -> Option<Failure> {
+        // An error in an envelope is that of its interchange, but of none of its messages.
+        if self.split == Split::Message {
+            return cursor.read_error();
+        }
+        let errors = cursor.input_errors();
+        let fault = if errors > self.charged_errors {
+            cursor.input_fault(self.charged_errors)
+        } else {
+            cursor.read_error()
         };
-        if end.failure.is_none() && !cursor.has_more() {
-            end.failure = cursor.input_fault(input.charged_errors);
-            // The faults of the interchanges that have failed make their answers reject them.
-            if end.failure.is_none() && !input.has_sound_failed_part {
-                let answered = self.acknowledge_alone(run, input.path, SoundParts::Accept)?;
-                end = RunEnd { rejected: input.rejected, ..answered };
-            } else {
-                end.outcome = Outcome::Failure;
-            }
-            if end.failure.is_none() && input.failed_parts > 0 {
-                end.outcome = Outcome::Failure;
-                end.failure =
-                    Some(Failure::of_job(format!("{} of {parts} failed", input.failed_parts)));
-            }
+        self.charged_errors = errors;
+        fault
+    }
+
+    /// What fails the input, once all its parts have ended.
+    fn failure(&self, cursor: &RecordCursor<'_>) -> Option<Failure> {
+        let mut failure = cursor.input_fault(self.charged_errors);
+        if failure.is_none() && self.failed_parts > 0 {
+            let reason = format!("{} of {} failed", self.failed_parts, counted(self.parts, "part"));
+            failure = Some(Failure { reason, cause: FailureCause::Data });
         }
-        let reason = end.failure.as_ref().map(|failure| &*failure.reason);
-        context.journal.end_run(run.id, end.state(), reason, context.now())?;
-        if let Some(event) = end.event() {
-            context.log(
-                event,
-                Some(run.id),
-                format!("{}: {}", run.input, reason.unwrap_or(&parts)),
-            );
+        if self.has_sound_failed_part {
+            failure = failure.map(|failure| Failure::of_job(failure.reason));
         }
-        Ok(end)
+        failure
     }
 }
 

@@ -1,107 +1,114 @@
-//! Reads one input, or the rejected records of one, into a run.
+//! Reads one route's share of an input into a run.
 
-use std::path::Path;
-
-use recordmill_engine::transform::RecordFilter;
-use recordmill_partners::ack::SoundParts;
+use recordmill_engine::Reader;
+use recordmill_partners::ack::Auditor;
 
 use super::Driver;
+use super::attempt::Attempt;
+use super::diagnostics::DiagnosticLog;
 use super::records::{RecordCursor, open_reader};
-use crate::adapters::Outcome;
+use crate::clock::millis;
 use crate::disk::FileStamp;
 use crate::error::JobResult;
 use crate::journal::Run;
-use crate::run_state::RunState;
-use crate::runner::{Failure, FailureCause, InputExtent, RunEnd, Runner, finish_together};
+use crate::runner::{Failure, FailureCause, InputExtent, Runner};
+use crate::screening::{MessageTracker, ReadingScope, record_filter};
 
 /// Is called once a run's first chunk has ended well.
 pub(super) type OnFirstChunk<'a> = &'a mut dyn FnMut() -> JobResult<()>;
 
 impl Driver {
-    /// Makes one attempt at all that the input at `path` still needs.
-    pub(super) fn attempt(
-        &self,
-        run: Run,
-        path: &Path,
-        on_first_chunk: OnFirstChunk<'_>,
-    ) -> JobResult<RunEnd> {
-        let context = &self.context;
-        // The acknowledgement of a run that is done may have failed.
-        if run.state == RunState::Done {
-            return self.acknowledge_alone(&run, path, SoundParts::Accept);
-        }
-        if let Some(split) = context.settings().records.split {
-            return self.read_parts(run, path, split);
-        }
-        let mut runners = Vec::new();
-        self.read_and_acknowledge(run.clone(), path, on_first_chunk, &mut runners)?;
-        let end = finish_together(context, &mut runners)?;
-
-        // A partner who is told to send all again must not have had a part delivered.
-        let is_partners_fault =
-            end.failure.as_ref().is_some_and(|failure| failure.cause == FailureCause::Data);
-        if end.outcome == Outcome::Failure
-            && is_partners_fault
-            && !context.journal.has_committed(run.id)?
-        {
-            self.acknowledge_alone(&run, path, SoundParts::Reject)?;
-        }
-        Ok(end)
-    }
-
-    /// Adds the runners of the input and of its acknowledgement, which are ready to commit if all is well.
-    pub(super) fn read_and_acknowledge<'a>(
+    /// Returns the runner of `run`, which is ready to commit if all is well.
+    pub(super) fn read_share<'a>(
         &'a self,
-        run: Run,
-        path: &'a Path,
+        attempt: &mut Attempt<'a>,
+        route: usize,
+        mut run: Run,
         on_first_chunk: OnFirstChunk<'_>,
-        runners: &mut Vec<Runner<'a>>,
-    ) -> JobResult<()> {
-        let context = &self.context;
+    ) -> JobResult<Runner<'a>> {
+        let records = &self.routes[route].records;
+        let context = &*records.context;
+        let path = attempt.path;
         let stamp = FileStamp::of(path);
-        let mut reader = open_reader(context, &run, path)?;
-        let mut cursor = RecordCursor::new(context, &mut reader, &run, path, None);
-        let mut runner = Runner::new(context, &self.outputs, run, Some(path))?;
-        let extent = pass_records(&mut cursor, &mut runner, on_first_chunk)?;
-        let mut fault = match extent {
-            InputExtent::Whole => cursor.input_fault(0),
-            InputExtent::Partial => cursor.read_error(),
-        };
-        let mut answer = None;
-        if extent == InputExtent::Whole && fault.is_none() {
-            answer = self.make_answer(&runner.run, path, SoundParts::Accept)?;
+        attempt.readers[route] = Some(run.id);
+
+        let mut reader = self.open_share(attempt, route)?;
+        let diagnostics =
+            DiagnosticLog::listen(&mut reader, context, &run, &attempt.screening, route);
+        let mut auditor = None;
+        if self.needs_audit(attempt, route) {
+            auditor = Some(Auditor::listen_to(reader.stream(), context.swap_space()));
+            // The answer needs all of the input, so the committed records are read and passed over.
+            run.checkpoint.bookmark = None;
         }
+        let scope = ReadingScope {
+            route,
+            reader: run.id,
+            is_routed: self.is_routed(),
+            rejects: attempt.rejects,
+        };
+        let mut cursor = RecordCursor::new(
+            context,
+            &mut reader,
+            &run,
+            path,
+            record_filter(&attempt.screening, scope),
+        );
+        let tracker = self.tracker(attempt, run.id);
+
+        let (mut runner, extent, fault) = match context.settings().records.split {
+            Some(split) if !run.is_addition => {
+                self.read_parts(attempt, records, run, split, &mut cursor, &tracker)?
+            }
+            Some(_) | None => {
+                let mut runner = Runner::new(context, &records.outputs, run, Some(path))?;
+                runner.messages = Some(tracker);
+                let extent = pass_records(&mut cursor, &mut runner, on_first_chunk)?;
+                let judges_input = extent == InputExtent::Whole && attempt.is_first_reading();
+                (
+                    runner,
+                    extent,
+                    if judges_input { cursor.input_fault(0) } else { cursor.read_error() },
+                )
+            }
+        };
+        let mut fault = fault.or_else(|| self.break_off(attempt));
         // Only a named file can change, since the others are claimed.
         if extent == InputExtent::Whole && FileStamp::of(path) != stamp {
             fault = Some(Failure::of_job("the input has changed while it was read"));
         }
         runner.end_input(extent, fault)?;
-        let answer = answer.filter(|_| runner.is_ready());
-        runners.push(runner);
-        if let Some(answer) = answer {
-            runners.push(self.prepare_answer(answer)?);
+
+        let is_partners_fault =
+            runner.failure().is_some_and(|failure| failure.cause == FailureCause::Data);
+        if let Some(auditor) = auditor.filter(|_| runner.is_ready() || is_partners_fault)
+            && cursor.read_to_end()
+        {
+            attempt.logs[route] = Some(auditor.finish());
         }
-        Ok(())
+        diagnostics.finish(&attempt.screening)?;
+        Ok(runner)
     }
 
-    /// Reads the records that `filter` wants. The faults of the input as a whole do not count.
-    pub(super) fn read_filtered(
-        &self,
-        run: Run,
-        path: &Path,
-        filter: RecordFilter<'_>,
-    ) -> JobResult<RunEnd> {
-        let context = &*self.context;
-        let mut reader = open_reader(context, &run, path)?;
-        let mut cursor = RecordCursor::new(context, &mut reader, &run, path, Some(filter));
-        let mut runner = Runner::new(context, &self.outputs, run, Some(path))?;
-        let extent = pass_records(&mut cursor, &mut runner, &mut || Ok(()))?;
-        runner.finish(extent, cursor.read_error())
+    /// A reader of the files in which the route has messages.
+    pub(super) fn open_share(&self, attempt: &Attempt<'_>, route: usize) -> JobResult<Reader> {
+        let mut reader =
+            open_reader(&self.routes[route].records.context, &attempt.run, attempt.path)?;
+        if self.is_routed() {
+            reader.stream().select_files(attempt.screening.shares[route].files.clone());
+        }
+        Ok(reader)
+    }
+
+    pub(super) fn tracker(&self, attempt: &Attempt<'_>, reader: u64) -> MessageTracker {
+        let now = self.context.now();
+        let expires = now.saturating_add(millis(self.context.look_back())).min(i64::MAX as u64);
+        MessageTracker::new(&attempt.screening, reader, now, expires)
     }
 }
 
 /// Gives the runner records for as long as there are any, and it takes them.
-fn pass_records(
+pub(super) fn pass_records(
     cursor: &mut RecordCursor<'_>,
     runner: &mut Runner<'_>,
     on_first_chunk: OnFirstChunk<'_>,

@@ -1,8 +1,6 @@
 //! Opens a run's input, and steps through its mapped records.
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::time::SystemTime;
 
 use recordmill_core::counted;
 use recordmill_engine::input::InputSource;
@@ -12,45 +10,24 @@ use recordmill_engine::transform::{
 };
 use recordmill_engine::{Input, Reader, Severity};
 
-use crate::clock::unix_millis;
 use crate::context::JobContext;
 use crate::error::JobResult;
 use crate::journal::Run;
-use crate::run_state::RunKind;
 use crate::runner::{Failure, FailureCause};
 
-/// How many diagnostics of one code and input are logged. The journal has every rejected record.
-const MAX_LOGGED_PER_CODE: u64 = 5;
-
-/// A run's input, which lies at `path`.
-pub(super) fn input_of(context: &JobContext, run: &Run, path: &Path) -> JobResult<Input> {
-    let is_rows = context.journal.root_of(run)?.kind.has_rows();
-    let source =
-        if is_rows { InputSource::Rows(path.into()) } else { InputSource::File(path.into()) };
-    Ok(Input { name: run.input.clone(), source })
+/// The input of `run`, which lies at `path`. `root` is the run that its source has begun.
+pub(super) fn input_of(root: &Run, run: &Run, path: &Path) -> Input {
+    let source = if root.kind.has_rows() {
+        InputSource::Rows(path.into())
+    } else {
+        InputSource::File(path.into())
+    };
+    Input { name: run.input.clone(), source }
 }
 
-/// Makes the reader of a run's input. Its diagnostics go to the job's log.
 pub(super) fn open_reader(context: &JobContext, run: &Run, path: &Path) -> JobResult<Reader> {
-    let mut reader = Reader::from_compiled(vec![input_of(context, run, path)?], &context.compiled);
-    log_diagnostics(&mut reader, context, run);
-    Ok(reader)
-}
-
-fn log_diagnostics(reader: &mut Reader, context: &JobContext, run: &Run) {
-    let events = context.events.clone();
-    let run_id = run.id;
-    // A replay reads all of its input again, and the first run has logged the lesser faults.
-    let logs_only_errors = run.kind == RunKind::Replay;
-    let mut count_by_code = HashMap::new();
-    reader.on_diagnostic(move |diagnostic| {
-        let count = count_by_code.entry(diagnostic.code).or_insert(0);
-        *count += 1;
-        let is_wanted = !logs_only_errors || diagnostic.severity == Severity::Error;
-        if is_wanted && *count <= MAX_LOGGED_PER_CODE {
-            events.log_diagnostic(unix_millis(SystemTime::now()), run_id, diagnostic);
-        }
-    });
+    let input = input_of(&context.journal.root_of(run)?, run, path);
+    Ok(Reader::from_compiled(vec![input], &context.compiled))
 }
 
 /// A position among the records of a run.
@@ -73,9 +50,8 @@ impl<'a> RecordCursor<'a> {
         filter: Option<RecordFilter<'a>>,
     ) -> Self {
         let checkpoint = &run.checkpoint;
-        // A filter must see every record. Without a bookmark, the committed records are read again
-        // and passed over.
-        let bookmark = if filter.is_none() { checkpoint.bookmark.clone() } else { None };
+        // Without a bookmark, the committed records are read again and passed over.
+        let bookmark = checkpoint.bookmark.clone();
         let starts_at_bookmark = bookmark.is_some();
         if let Some((bookmark, first)) = bookmark {
             reader.stream().resume(Resumption { path: path.into(), bookmark, first });
@@ -86,6 +62,7 @@ impl<'a> RecordCursor<'a> {
         if starts_at_bookmark {
             feed.ordinal = checkpoint.ordinal;
             feed.index = checkpoint.index;
+            feed.interchange = checkpoint.parts;
         }
         let stage = TransformStage::new(feed, &context.compiled);
         Self { context, stage, batch: None, position: 0, read_error: None }
@@ -127,6 +104,18 @@ impl<'a> RecordCursor<'a> {
     /// After `peek`: whether the input has been read to its end.
     pub fn is_at_end(&self) -> bool {
         self.batch.is_none() && self.read_error.is_none()
+    }
+
+    /// Reads what is left without mapping it. Returns whether the input has then been read to its end.
+    pub fn read_to_end(&mut self) -> bool {
+        while self.read_error.is_none() {
+            match self.stage.feed.stream.next_entry() {
+                Ok(Some(_)) => {}
+                Ok(None) => return true,
+                Err(error) => self.read_error = Some(error.to_string()),
+            }
+        }
+        false
     }
 
     /// Why reading could not go on.

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use recordmill_core::counted;
-use recordmill_engine::read::RecordPlace;
 
 use super::Driver;
 use super::identify::Identification;
@@ -13,71 +12,44 @@ use crate::bucket::MessageBucket;
 use crate::error::{JobError, JobResult};
 use crate::event::EventName;
 use crate::hash::hash_file;
-use crate::journal::{Checkpoint, OpenReject, ReplaySelection, Run};
+use crate::journal::{Admission, Checkpoint, OpenReject, ReplaySelection, Run};
 use crate::run_state::{RunKind, RunState};
+use crate::runner::RunEnd;
+use crate::screening::RejectMatcher;
 use crate::sources::{ClaimedItem, NoSource, QuerySource, Succession};
-
-/// Picks the records of an input that stand for its rejects.
-///
-/// The rule for records may have changed since they were rejected. So a record is picked if it
-/// begins anywhere inside a reject.
-struct RejectMatcher {
-    /// Sorted by document, start and part.
-    rejects: Vec<OpenReject>,
-    is_matched: Vec<bool>,
-}
-
-impl RejectMatcher {
-    fn new(rejects: Vec<OpenReject>) -> Self {
-        Self { is_matched: vec![false; rejects.len()], rejects }
-    }
-
-    /// Whether the record at this place stands for a reject, which is then noted as matched.
-    fn pick(&mut self, document: u64, place: RecordPlace) -> bool {
-        let rejects_up_to_here = self.rejects.partition_point(|reject| {
-            (reject.document, reject.start, reject.part) <= (document, place.start, place.part)
-        });
-        let Some(position) = rejects_up_to_here.checked_sub(1) else { return false };
-        let reject = &self.rejects[position];
-        // A reject without bytes still holds the record that begins where it does.
-        let end = reject.end.max(reject.start + 1);
-        let is_inside = reject.document == document
-            && (reject.part == 0 || reject.part == place.part)
-            && place.start < end;
-        if is_inside {
-            self.is_matched[position] = true;
-        }
-        is_inside
-    }
-
-    fn matched_ids(&self) -> Vec<u64> {
-        let rejects = self.rejects.iter().zip(&self.is_matched);
-        rejects.filter(|(_, is_matched)| **is_matched).map(|(reject, _)| reject.id).collect()
-    }
-}
 
 impl Driver {
     /// Sends again the failed batches, the failed inputs that only the journal has, and all rejects.
     pub fn replay_all(&self) -> JobResult<()> {
         self.with_bucket(MessageBucket::retry_failed_batches)?;
-        self.replay_where(|_| Ok(true))
+        self.replay_where(Admission::Checked, |_| Ok(true))
     }
 
-    /// Delivers what one run has not: all its input if that was skipped or refused, and else the rest.
+    /// Delivers what one run has not: all of it if it was skipped, refused or held, and else the rest.
     pub fn replay_run(&self, id: u64) -> JobResult<()> {
         let journal = &self.context.journal;
         let run = journal.run_by_id(id)?.ok_or(JobError::UnknownRun(id))?;
         if run.kind == RunKind::Batch {
             return self.with_bucket(MessageBucket::retry_failed_batches);
         }
+        let is_set_aside = matches!(run.kind, RunKind::Duplicates | RunKind::Tests);
+        if is_set_aside && !matches!(run.state, RunState::Done | RunState::Abandoned) {
+            return self.deliver_set_aside(run);
+        }
         let root = journal.root_of(&run)?;
         match root.state {
             RunState::Abandoned => return Err(JobError::AbandonedRun(root.id)),
-            RunState::Skipped | RunState::Refused => {
+            RunState::Skipped | RunState::Refused | RunState::Held => {
                 let claimed = ClaimedItem::of_run(&root, self.input_file(&root)?);
                 let new = Run {
                     id: root.id,
                     is_repeat: true,
+                    state: root.state,
+                    admission: if root.state == RunState::Held {
+                        Admission::All
+                    } else {
+                        Admission::WithDuplicates
+                    },
                     session: root.session,
                     ..self.new_run(&claimed, &root.content_hash)
                 };
@@ -86,9 +58,9 @@ impl Driver {
                     .map(drop);
             }
             RunState::Running | RunState::Stopped | RunState::Failed => {
-                self.rerun(&root, self.input_file(&root)?)?
+                self.rerun(&root, self.input_file(&root)?, Admission::WithDuplicates)?
             }
-            RunState::Done if run.kind == RunKind::Ack => {
+            RunState::Done if matches!(run.kind, RunKind::Ack | RunKind::Advice) => {
                 let claimed = ClaimedItem::of_run(&root, self.input_file(&root)?);
                 self.process_input(&claimed, Identification::Done(root.clone()), &mut NoSource)?;
             }
@@ -98,7 +70,43 @@ impl Driver {
             // What the run has just rejected waits for the next call.
             return Ok(());
         }
-        self.replay_where(|other| Ok(journal.root_of(other)?.id == root.id))
+        self.replay_where(Admission::WithDuplicates, |other| {
+            Ok(journal.root_of(other)?.id == root.id)
+        })?;
+        match journal.held_child(run.id)? {
+            Some(held) => self.deliver_set_aside(held),
+            None => Ok(()),
+        }
+    }
+
+    /// Delivers the duplicates or the test traffic of an input whose other messages were not set aside.
+    fn deliver_set_aside(&self, mut run: Run) -> JobResult<()> {
+        let path = self.input_file(&run)?;
+        self.context.start_run(&mut run, None)?;
+        let end = self.add_to_input(&run, &path, None)?;
+        self.summary.borrow_mut().done += u64::from(end.outcome == Outcome::Success);
+        self.context.journal.release_kept_input(&run.content_hash)
+    }
+
+    /// Makes one attempt at a run that adds to what its input has delivered, and counts what has not gone well.
+    fn add_to_input(
+        &self,
+        run: &Run,
+        path: &Path,
+        rejects: Option<&RejectMatcher>,
+    ) -> JobResult<RunEnd> {
+        let (end, _) = self.attempt(run.clone(), path, rejects, &mut || Ok(()))?;
+        if let (None, Some(failure)) = (end.event(), &end.failure) {
+            self.context.log(
+                EventName::Failed,
+                Some(run.id),
+                format!("{}: {}", run.input, failure.reason),
+            );
+        }
+        let mut summary = self.summary.borrow_mut();
+        summary.rejected += end.rejected;
+        summary.failed += u64::from(end.outcome != Outcome::Success);
+        Ok(end)
     }
 
     /// Delivers one rejected record, or the record in the file `mended` in its place.
@@ -131,7 +139,11 @@ impl Driver {
         self.run_replay(&parent, run).map(drop)
     }
 
-    fn replay_where(&self, is_wanted: impl Fn(&Run) -> JobResult<bool>) -> JobResult<()> {
+    fn replay_where(
+        &self,
+        admission: Admission,
+        is_wanted: impl Fn(&Run) -> JobResult<bool>,
+    ) -> JobResult<()> {
         let context = &self.context;
         let journal = &context.journal;
         let held_rows = journal.held_rows()?;
@@ -150,10 +162,10 @@ impl Driver {
                 .extend(held_rows.iter().filter(|row| row.run == run.id).map(|row| row.reject));
             let copy = journal.kept_input_path(&run.content_hash);
             if run.state == RunState::Failed && run.is_cleaned_up && copy.exists() {
-                self.rerun(&run, copy)?;
+                self.rerun(&run, copy, admission)?;
             }
             let parent = journal.run_by_id(run.id)?.unwrap_or(run);
-            let run = parent.child(RunKind::Replay, parent.number);
+            let run = Run { admission, ..parent.child(RunKind::Replay, parent.number) };
             if self.finish_open_replay(&parent)?
                 && !self.selected_rejects(&parent, &run)?.is_empty()
             {
@@ -193,11 +205,14 @@ impl Driver {
     }
 
     /// Goes on with an unfinished run of an input.
-    fn rerun(&self, run: &Run, path: PathBuf) -> JobResult<()> {
+    fn rerun(&self, run: &Run, path: PathBuf, admission: Admission) -> JobResult<()> {
         self.context.session.set(Some(run.session));
         let claimed = ClaimedItem::of_run(run, path);
-        let new =
-            Run { is_cleaned_up: run.is_cleaned_up, ..self.new_run(&claimed, &run.content_hash) };
+        let new = Run {
+            is_cleaned_up: run.is_cleaned_up,
+            admission,
+            ..self.new_run(&claimed, &run.content_hash)
+        };
         let identification =
             self.judge_unfinished(run.clone(), new, Succession::Unknown, &NoSource)?;
         self.process_input(&claimed, identification, &mut NoSource).map(drop)
@@ -209,7 +224,9 @@ impl Driver {
     fn finish_open_replay(&self, parent: &Run) -> JobResult<bool> {
         let journal = &self.context.journal;
         match journal.open_replay_run(parent.id)? {
-            Some(run) if run.has_committed => self.run_replay(parent, run),
+            Some(run) if journal.has_committed(run.id)? || run.state == RunState::Done => {
+                self.run_replay(parent, run)
+            }
             Some(run) => journal.abandon_run(run.id).map(|()| true),
             None => Ok(true),
         }
@@ -253,22 +270,12 @@ impl Driver {
         context.start_run(&mut run, Some(parent.session))?;
 
         let copy = journal.kept_input_path(&run.content_hash);
-        let mut matcher = RejectMatcher::new(self.selected_rejects(parent, &run)?);
-        let filter = Box::new(|document, place| matcher.pick(document, place));
-        let end = self.read_filtered(run.clone(), &copy, filter)?;
-        let mut summary = self.summary.borrow_mut();
-        summary.rejected += end.rejected;
+        let matcher = RejectMatcher::new(self.selected_rejects(parent, &run)?);
+        let end = self.add_to_input(&run, &copy, Some(&matcher))?;
         if end.outcome != Outcome::Success {
-            if let (None, Some(failure)) = (end.event(), &end.failure) {
-                context.log(
-                    EventName::Failed,
-                    Some(run.id),
-                    format!("{}: {}", run.input, failure.reason),
-                );
-            }
-            summary.failed += 1;
             return Ok(false);
         }
+        let mut summary = self.summary.borrow_mut();
         summary.done += u64::from(!was_done);
 
         // A query's row is marked only once its mended form is delivered. Until then it stays held.
@@ -282,7 +289,7 @@ impl Driver {
         }
 
         let matched_ids = matcher.matched_ids();
-        summary.rejected += (matcher.rejects.len() - matched_ids.len()) as u64;
+        summary.rejected += matcher.count_unmatched();
         journal.transaction(|| {
             matched_ids.iter().try_for_each(|&reject| journal.mark_replayed(reject))?;
             journal.mark_cleaned_up(run.id)

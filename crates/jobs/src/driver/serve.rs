@@ -15,20 +15,37 @@ use crate::sources::{ItemSource, Offer};
 /// While the job waits, it looks at the bucket and the outbox this often.
 const TIMED_WORK_INTERVAL: Duration = Duration::from_millis(200);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Served {
+    ToTheEnd,
+    /// The source has no input open, and may have more.
+    UntilPause,
+}
+
 impl Driver {
     /// Runs the source's inputs, until it has no more or the job is asked to stop.
     pub fn serve(&self, source: &mut dyn ItemSource) -> JobResult<()> {
+        self.serve_until(source, &|| false).map(drop)
+    }
+
+    /// The same, but it also returns between two inputs if `wants_pause` says so.
+    pub(super) fn serve_until(
+        &self,
+        source: &mut dyn ItemSource,
+        wants_pause: &dyn Fn() -> bool,
+    ) -> JobResult<Served> {
         let context = &self.context;
-        // Only a job that keeps running tries its dead letters by itself.
-        let mut last_retry = None;
         if source.is_standing() {
             context.session.set(Some(WATCH_SESSION));
-            last_retry = Some(context.now());
+            self.last_retry.set(self.last_retry.get().or(Some(context.now())));
         }
         let mut group = InputGroup::default();
         let mut flow = Flow::GoOn;
         while flow == Flow::GoOn && !context.is_stopped() {
-            if group.is_empty() && self.wait_for_room(source, &mut last_retry)? == Flow::End {
+            if group.is_empty() && wants_pause() {
+                return Ok(Served::UntilPause);
+            }
+            if group.is_empty() && self.wait_for_room(source)? == Flow::End {
                 self.summary.borrow_mut().failed += u64::from(!context.is_stopped());
                 break;
             }
@@ -42,10 +59,10 @@ impl Driver {
                 Offer::End => break,
             }
             if group.is_empty() && flow == Flow::GoOn {
-                self.do_timed_work(wait, &mut last_retry)?;
+                self.do_timed_work(wait)?;
             }
         }
-        self.run_group(&mut group, source).map(drop)
+        self.run_group(&mut group, source).map(|_| Served::ToTheEnd)
     }
 
     /// Whether the job goes on until it is stopped, and so can wait for an output without end.
@@ -54,11 +71,7 @@ impl Driver {
     }
 
     /// Waits while an output has `retry.max_queued` deliveries waiting.
-    fn wait_for_room(
-        &self,
-        source: &dyn ItemSource,
-        last_retry: &mut Option<u64>,
-    ) -> JobResult<Flow> {
+    fn wait_for_room(&self, source: &dyn ItemSource) -> JobResult<Flow> {
         let context = &self.context;
         let max_queued = context.settings().retry.max_queued.get();
         let mut has_warned = false;
@@ -68,6 +81,7 @@ impl Driver {
                 let message = format!(
                     "{output}: no new input is taken while {max_queued} deliveries wait, as retry.max_queued says"
                 );
+                context.events.vitals.set_stall(Some(message.clone()));
                 context.log(EventName::QueueFull, None, message);
             }
             let gives_up =
@@ -75,28 +89,30 @@ impl Driver {
             if gives_up || context.is_stopped() {
                 return Ok(Flow::End);
             }
-            self.do_timed_work(TIMED_WORK_INTERVAL, last_retry)?;
+            self.do_timed_work(TIMED_WORK_INTERVAL)?;
         }
+        context.events.vitals.set_stall(None);
         Ok(Flow::GoOn)
     }
 
-    /// Retries dead letters and flushes the bucket whenever that is due: once, and then for as long
-    /// as `wait`. `last_retry` is the time when the dead letters were last tried.
-    pub(super) fn do_timed_work(
-        &self,
-        wait: Duration,
-        last_retry: &mut Option<u64>,
-    ) -> JobResult<()> {
+    /// Retries dead letters, flushes the bucket and raises alerts whenever that is due: once, and then
+    /// for as long as `wait`.
+    pub(super) fn do_timed_work(&self, wait: Duration) -> JobResult<()> {
         let context = &self.context;
         let retry_interval = millis(context.settings().retry.dead_letter_every.0);
         let deadline = context.now().saturating_add(millis(wait));
         while !context.is_stopped() {
-            if last_retry.is_some_and(|last| context.now().saturating_sub(last) >= retry_interval) {
+            if self
+                .last_retry
+                .get()
+                .is_some_and(|last| context.now().saturating_sub(last) >= retry_interval)
+            {
                 context.journal.revive_dead_letters(None)?;
                 self.with_bucket(MessageBucket::retry_failed_batches)?;
-                *last_retry = Some(context.now());
+                self.last_retry.set(Some(context.now()));
             }
             self.with_bucket(MessageBucket::flush_if_due)?;
+            self.raise_alerts()?;
             context.outbox.send_due()?;
             let remaining = Duration::from_millis(deadline.saturating_sub(context.now()));
             if remaining.is_zero() {

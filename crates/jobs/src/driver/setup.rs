@@ -1,27 +1,23 @@
-//! Builds a driver from a profile. The profile is compiled before the journal is opened.
+//! Builds a driver from a job's plan, and starts it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use recordmill_engine::Profile;
-use recordmill_engine::transform::{CompiledProfile, Mapping};
-use recordmill_parsers::{Purpose, ValidationLevel};
-use recordmill_partners::ack;
-use recordmill_settings::{self as settings, Form, Settings, Split};
+use recordmill_settings::Commit;
 
-use super::Driver;
-use super::acknowledge::AckOutputs;
+use super::plan::{JobPlan, OutputSetPlan, ProfilePlan};
+use super::{Driver, OutputSet, Route};
+use crate::alerts::Alerts;
 use crate::bucket::MessageBucket;
 use crate::context::JobContext;
 use crate::error::{JobProfileError, JobResult};
-use crate::fingerprint::Fingerprint;
+use crate::event::EventLog;
 use crate::journal::Journal;
 use crate::options::JobOptions;
-use crate::targets::{
-    OutputPlan, SizeLimitedWriter, add_writers, bucket_output, open_outputs, plan_outputs,
-};
+use crate::outbox::OutboxOutput;
+use crate::screening::Screener;
+use crate::targets::{OutputResources, bucket_output, open_outputs};
 
 /// Which dead letters a call sends again at its start.
 #[derive(Clone, Copy)]
@@ -34,134 +30,137 @@ pub enum Revival {
 impl Driver {
     /// Opens the journal and the outputs, repairs what a crash has left, and starts the outbox.
     pub fn new(profile: &Profile, options: &JobOptions, revival: Revival) -> JobResult<Self> {
-        let profile = adapt_profile(profile)?;
-        let fingerprint = Fingerprint::of(&profile);
-        let plans = plan_outputs(&profile.settings, &options.custom_outputs, &fingerprint)?;
-        let (ack_plans, record_plans): (Vec<_>, Vec<_>) =
-            plans.into_iter().partition(|plan| plan.settings.ack);
-
-        let mut compiled = compile(&profile, &record_plans, &options.stop)?;
-        let mut batch_profile = None;
-        if let Some(bucket) = &profile.settings.bucket {
-            add_bucket_writer(&mut compiled, bucket)?;
-            batch_profile = Some(compile_for_batches(&profile, bucket, &record_plans)?);
-        } else {
-            add_writers(&mut compiled, &record_plans)?;
-        }
-        let uses_input_name = compiled.any_mapping(Mapping::uses_input_name)
-            || batch_profile.is_none()
-                && record_plans.iter().any(|plan| plan.uses_input_name(&profile.settings.folder));
-
-        let journal = Journal::open(&profile.settings)?;
-        let context = Rc::new(JobContext::new(compiled, journal, options));
+        let plan = JobPlan::new(profile, options)?;
+        let journal = Rc::new(Journal::open(&profile.settings)?);
+        let events = EventLog::new(options.listener.clone());
+        let context = JobContext::new(plan.own.compiled.clone(), journal, events, options);
         context.journal.restore_files()?;
         context.publish_files()?;
-
-        let mut senders = Vec::new();
-        let delivering_profile = batch_profile.as_ref().unwrap_or(&context.compiled);
-        let mut outputs = open_outputs(&context, delivering_profile, &record_plans, &mut senders)?;
-        let mut bucket = None;
-        if let Some(batch_profile) = batch_profile {
-            bucket = Some(RefCell::new(MessageBucket::new(
-                &context,
-                batch_profile,
-                outputs,
-                &fingerprint,
-            )));
-            outputs = vec![bucket_output(&context)];
-        }
-        let mut ack_outputs = None;
-        if !ack_plans.is_empty() {
-            ack_outputs = Some(AckOutputs::open(&context, &ack_plans, &mut senders)?);
-        }
-
+        let (driver, senders) = Self::open(plan, context.into(), options)?;
         match revival {
             Revival::None => {}
-            Revival::OfRun(run) => context.journal.revive_dead_letters(Some(run))?,
-            Revival::All => context.journal.revive_dead_letters(None)?,
+            Revival::OfRun(run) => driver.context.journal.revive_dead_letters(Some(run))?,
+            Revival::All => driver.context.journal.revive_dead_letters(None)?,
         }
-        context.start_outbox(senders)?;
-        Ok(Self {
+        driver.start(senders)?;
+        Ok(driver)
+    }
+
+    /// Changes nothing yet, so that a job can still go on with its old driver.
+    pub(super) fn open(
+        plan: JobPlan,
+        context: Rc<JobContext>,
+        options: &JobOptions,
+    ) -> JobResult<(Self, Vec<OutboxOutput>)> {
+        let mut opener = Opener {
+            context: &context,
+            resources: OutputResources::default(),
+            ack_outputs: Vec::new(),
+        };
+        let job_acks = opener.open_acks(&plan.own)?;
+        let mut routes = Vec::new();
+        for route in &plan.routes {
+            let opened = opener.open_route(route, job_acks).map_err(|source| {
+                JobProfileError::InRoute { name: route.route.clone(), source: source.into() }
+            });
+            routes.push(opened?);
+        }
+        let mut bucket = None;
+        if routes.is_empty() {
+            let mut route = opener.open_route(&plan.own, job_acks)?;
+            if context.settings().bucket.is_some() {
+                let outputs =
+                    std::mem::replace(&mut route.records.outputs, vec![bucket_output(&context)]);
+                let batch_profile = plan.own.records.compiled.clone();
+                bucket = Some(RefCell::new(MessageBucket::new(
+                    &context,
+                    batch_profile,
+                    outputs,
+                    &route.fingerprint,
+                )));
+            }
+            routes.push(route);
+        }
+
+        let Opener { mut resources, ack_outputs, .. } = opener;
+        let can_group =
+            resources.can_commit_together() && routes.iter().all(Route::commits_whole_inputs);
+        let driver = Self {
+            alerts: Alerts::open(&context, &mut resources.senders)?,
+            profile_files: plan.files(),
+            uses_input_name: plan.uses_input_name(),
+            screener: Screener {
+                context: context.clone(),
+                route_contexts: routes.iter().map(|route| route.records.context.clone()).collect(),
+                route_names: plan.routes.iter().map(|route| route.route.clone()).collect(),
+                only_format: plan.only_format(),
+                table: plan.table,
+                scanner: plan.scanner,
+            },
+            fingerprint: plan.own.fingerprint,
             context,
-            outputs,
-            bucket,
+            routes,
             ack_outputs,
-            fingerprint,
-            uses_input_name,
+            bucket,
+            can_group,
+            last_retry: Cell::new(None),
             earlier: options.earlier,
             summary: RefCell::default(),
             hashed_files: RefCell::default(),
+        };
+        Ok((driver, resources.senders))
+    }
+
+    pub(super) fn start(&self, senders: Vec<OutboxOutput>) -> JobResult<()> {
+        self.alerts.start()?;
+        self.context.start_outbox(senders)
+    }
+}
+
+impl Route {
+    fn commits_whole_inputs(&self) -> bool {
+        let OutputSet { context, outputs, .. } = &self.records;
+        context.settings().records.split.is_none()
+            && outputs.iter().all(|output| output.commit == Commit::Run)
+    }
+}
+
+struct Opener<'a> {
+    context: &'a JobContext,
+    resources: OutputResources,
+    ack_outputs: Vec<OutputSet>,
+}
+
+impl Opener<'_> {
+    /// `job_acks` is the index of the job's own outputs for acknowledgements, if it has any.
+    fn open_route(&mut self, plan: &ProfilePlan, job_acks: Option<usize>) -> JobResult<Route> {
+        let context = self.context.with_profile(plan.compiled.clone());
+        let OutputSetPlan { compiled, outputs } = &plan.records;
+        let outputs = open_outputs(&context, compiled, outputs, &mut self.resources)?;
+        let own_acks = if plan.route.is_empty() { None } else { self.open_acks(plan)? };
+        Ok(Route {
+            records: OutputSet { route: plan.route.clone(), context, outputs },
+            fingerprint: plan.fingerprint.clone(),
+            acks: own_acks.or(job_acks),
+            advice: plan
+                .advice
+                .as_ref()
+                .map(|advice| self.open_set(advice, &plan.route))
+                .transpose()?,
         })
     }
-}
 
-/// Returns the profile with the reading options that a job needs.
-fn adapt_profile(profile: &Profile) -> Result<Profile, JobProfileError> {
-    let mut profile = profile.clone();
-    profile.options.purpose = Purpose::Deliver;
-    profile.options.keep_bookmarks = true;
-    profile.options.wants_column_types =
-        profile.settings.outputs.iter().any(|output| output.sql.is_some());
-    // An output's own mapping may read what precedes a record, or the record's own XML.
-    for output in &profile.settings.outputs {
-        profile.options.keep_envelopes |= output.jq.is_some() || output.map.is_some();
-        profile.options.keep_source |=
-            output.map.as_deref().is_some_and(Mapping::is_stylesheet_file);
+    /// Returns their index.
+    fn open_acks(&mut self, plan: &ProfilePlan) -> JobResult<Option<usize>> {
+        let Some(acks) = &plan.acks else { return Ok(None) };
+        let outputs = self.open_set(acks, &plan.route)?;
+        self.ack_outputs.push(outputs);
+        Ok(Some(self.ack_outputs.len() - 1))
     }
-    if profile.settings.outputs.iter().any(|output| output.ack) {
-        // A message that the acknowledgement rejects must not be delivered.
-        profile.options.errors = ack::rejecting_warnings();
-        profile.options.validation = ValidationLevel::Elements;
-    }
-    if profile.settings.records.split == Some(Split::Message) {
-        require_messages_as_records(&mut profile.settings)?;
-    }
-    Ok(profile)
-}
 
-fn require_messages_as_records(settings: &mut Settings) -> Result<(), JobProfileError> {
-    let each = settings.records.each.get_or_insert_with(|| "message".into());
-    if !each.eq_ignore_ascii_case("message") {
-        return Err(JobProfileError::SplitNeedsMessages);
+    fn open_set(&mut self, plan: &OutputSetPlan, route: &str) -> JobResult<OutputSet> {
+        let context = self.context.with_profile(plan.compiled.clone());
+        let outputs = open_outputs(&context, &plan.compiled, &plan.outputs, &mut self.resources)?;
+        Ok(OutputSet { route: route.into(), context, outputs })
     }
-    Ok(())
-}
-
-/// Compiles a profile for these outputs, as yet without writers.
-fn compile(
-    profile: &Profile,
-    plans: &[OutputPlan],
-    stop: &Arc<AtomicBool>,
-) -> JobResult<CompiledProfile> {
-    let forms: Vec<_> = plans.iter().map(|plan| (plan.form, &plan.write)).collect();
-    let mut compiled = CompiledProfile::new(profile, &forms)?;
-    compiled.stop = stop.clone();
-    Ok(compiled)
-}
-
-/// With a bucket, an input's records are encoded only as its messages.
-fn add_bucket_writer(compiled: &mut CompiledProfile, bucket: &settings::Bucket) -> JobResult<()> {
-    let inner = compiled.writer(Form::JsonLines, &Default::default())?;
-    let max_bytes = bucket.max_bytes.0 as u64;
-    compiled.writers.push(Arc::new(SizeLimitedWriter { inner, max_bytes }));
-    Ok(())
-}
-
-/// Compiles the profile of the bucket's batches, in which `bucket.jq` is the mapping.
-fn compile_for_batches(
-    profile: &Profile,
-    bucket: &settings::Bucket,
-    plans: &[OutputPlan],
-) -> JobResult<CompiledProfile> {
-    if bucket.jq.is_some() && !bucket.command.is_empty() {
-        return Err(JobProfileError::TwoBucketJoins.into());
-    }
-    let mut profile = profile.clone();
-    profile.settings.map.file = None;
-    profile.settings.map.jq = bucket.jq.clone();
-    profile.settings.chunk = Default::default();
-    // A batch whose mapping was stopped would become a dead letter, so it runs to its end.
-    let mut compiled = compile(&profile, plans, &Arc::default())?;
-    add_writers(&mut compiled, plans)?;
-    Ok(compiled)
 }

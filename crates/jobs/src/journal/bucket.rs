@@ -90,13 +90,20 @@ impl Journal {
     /// Removes the delivered messages in one transaction. Their origins stay in `trails`, under the
     /// target `batch ID`.
     pub fn remove_delivered_messages(&self) -> JobResult<()> {
-        let keep_origins = format!(
-            "INSERT INTO trails
-             SELECT run, 'batch ' || batch, NULL, 0, count(*), file, min(start), max(end), x''
-             FROM messages WHERE {IS_DELIVERED} GROUP BY batch, run, file"
+        let query = format!(
+            "SELECT run, batch, file, start, end FROM messages WHERE {IS_DELIVERED}
+             ORDER BY batch, run, file, start"
         );
         self.unsynced_transaction(|| {
-            self.execute(&keep_origins, [&self.job])?;
+            let origins = self.query_rows(&query, [&self.job], |row| {
+                let (run, batch, file, start, end) = row.try_into()?;
+                Ok(((run, batch, file), start..end))
+            })?;
+            for span in origins.chunk_by(|(first, _), (next, _)| first == next) {
+                let ((run, batch, file), _): &((u64, u64, Arc<str>), _) = &span[0];
+                let records = span.iter().map(|(_, bytes)| bytes.clone());
+                self.insert_records(*run, format!("batch {batch}"), file, records)?;
+            }
             self.execute(&format!("DELETE FROM messages WHERE {IS_DELIVERED}"), [&self.job])
         })
     }

@@ -21,13 +21,13 @@ pub fn kept_inputs_folder(state_folder: &Path) -> PathBuf {
     state_folder.join("inputs")
 }
 
-/// Writes a range of one of the documents in a kept input, after any decompression.
+/// Writes a range of one of the documents in a kept input, after any decompression. Returns its length.
 pub fn copy_from_input(
     copy: &Path,
     document: u64,
     range: Range<u64>,
     out: &mut dyn Write,
-) -> JobResult<()> {
+) -> JobResult<u64> {
     let profile = Profile::new();
     let rules = Arc::new(profile.rules()?);
     let mut documents =

@@ -7,10 +7,14 @@
 //! that changes several rows opens no transaction unless it says so: its caller does.
 
 mod bucket;
+mod business_keys;
 mod column_types;
+mod delivered;
 mod files;
+mod gauges;
 mod held_rows;
 pub mod history;
+mod incidents;
 mod jobs;
 mod kept_inputs;
 mod outbox;
@@ -19,6 +23,7 @@ mod provenance;
 mod rejects;
 mod run;
 mod runs;
+mod sent;
 mod trails;
 
 use std::fs::{self, File, TryLockError};
@@ -33,17 +38,27 @@ use crate::error::{JobError, JobResult};
 use crate::hash::hash_parts;
 
 pub use bucket::{BucketMessage, WaitingMessage};
+pub use business_keys::{KeyedMessage, KeyedPlace};
+pub use delivered::{DeliveredMessages, MessageIdentity};
 pub use files::{CommittedFile, FileTail, RenamedFile};
+pub use gauges::Gauges;
 pub use held_rows::HeldRow;
+pub use incidents::Incident;
 pub use kept_inputs::copy_from_input;
 pub use outbox::{DeadLetterCause, OutboxEntry, QueuedDelivery, StoredQueue};
 pub use pending::{JournalEntry, PendingEntries};
 pub use provenance::Provenance;
 pub use rejects::{EarlierReject, OpenReject, RejectEntry};
-pub use run::{Checkpoint, OutputProgress, ReadCounts, ReplaySelection, Run, WATCH_SESSION};
+pub use run::{
+    Admission, Checkpoint, OutputProgress, ReadCounts, ReplaySelection, Run, WATCH_SESSION,
+};
+pub use sent::SentEntry;
 
 /// Each migration leads to the next version of the format. Add one, but never change one.
-const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("schema.sql"),
+    concat!(include_str!("schema_2.sql"), include_str!("schema_2_partners.sql")),
+];
 pub const FILE_NAME: &str = "journal.db";
 const DEFAULT_JOB_NAME: &str = "job";
 

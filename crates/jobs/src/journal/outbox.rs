@@ -5,13 +5,16 @@
 
 use std::io::Write;
 
+use recordmill_settings::AlertEvent;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Journal;
 use crate::adapters::Delivery;
-use crate::error::JobResult;
+use crate::error::{JobError, JobResult};
 use crate::output_identity::OutputIdentity;
+use crate::run_state::RunKind;
 
 /// A delivery on its way into the outbox.
 #[derive(Serialize, Deserialize)]
@@ -49,7 +52,8 @@ pub struct StoredQueue {
     pub queue: String,
     pub position: usize,
     pub destination: String,
-    pub is_ack: bool,
+    pub kind: RunKind,
+    pub route: String,
     /// The outputs of their runs. The first format of the journal has none.
     pub outputs: Vec<OutputIdentity>,
 }
@@ -147,16 +151,32 @@ impl Journal {
         self.unsynced_transaction(|| self.execute(statement, params![error, scope]))
     }
 
-    pub fn mark_dead_letter(&self, scope: u64, cause: DeadLetterCause) -> JobResult<()> {
-        let statement = "UPDATE letters SET is_dead = 1, holds_queue = ? WHERE scope = ?";
-        self.execute(statement, params![cause == DeadLetterCause::OutputDown, scope])
+    /// It opens a transaction. A delivery is an incident only the first time, and an alert never.
+    pub fn mark_dead_letter(&self, scope: u64, cause: DeadLetterCause, now: u64) -> JobResult<()> {
+        self.transaction(|| {
+            let query = "
+                SELECT run, letters.error, target, delivery ->> 'key'
+                FROM letters CROSS JOIN runs ON runs.id = run
+                WHERE scope = ? AND NOT has_died AND kind <> 'alerts' LIMIT 1";
+            let first_deaths: Vec<(u64, String, String, String)> =
+                self.query_rows(query, [scope], |row| Ok(row.try_into()?))?;
+            for (run, error, output, key) in first_deaths {
+                let details = json!({"output": output, "key": key});
+                self.add_incident(AlertEvent::DeadLetter, run, &error, details, now)?;
+            }
+            let statement =
+                "UPDATE letters SET is_dead = 1, has_died = 1, holds_queue = ? WHERE scope = ?";
+            self.execute(statement, params![cause == DeadLetterCause::OutputDown, scope])
+        })
     }
 
     /// Lets dead letters wait again: those of one run and its children, or else all of the job.
     pub fn revive_dead_letters(&self, run: Option<u64>) -> JobResult<()> {
         self.execute(
             "UPDATE letters SET is_dead = 0, holds_queue = 0 WHERE is_dead AND EXISTS (
-                SELECT 1 FROM runs WHERE id = run AND job = ?1 AND (?2 IS NULL OR ?2 IN (id, parent))
+                SELECT 1 FROM runs WHERE id = run AND job = ?1 AND (
+                    ?2 IS NULL OR ?2 IN (id, parent, (SELECT parent FROM runs AS up WHERE up.id = runs.parent))
+                )
             )",
             params![self.job, run],
         )
@@ -165,13 +185,14 @@ impl Journal {
     pub fn stored_queues(&self) -> JobResult<Vec<StoredQueue>> {
         // CROSS JOIN makes SQLite start from the few deliveries, and not from the many runs.
         let query = "
-            SELECT queue, output, target, kind = 'ack', outputs
-            FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ? GROUP BY 1, 2, 3, 4";
+            SELECT queue, output, target, kind, outputs, route
+            FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ? GROUP BY 1, 2, 3, 4, 6";
         self.query_rows(query, [&self.job], |row| {
-            let (queue, position, destination, is_ack, outputs): (_, _, _, _, String) =
+            let (queue, position, destination, kind, outputs, route): (_, _, _, String, String, _) =
                 row.try_into()?;
             let outputs = serde_json::from_str(&outputs)?;
-            Ok(StoredQueue { queue, position, destination, is_ack, outputs })
+            let kind = RunKind::from_name(&kind).ok_or(JobError::DamagedJournal)?;
+            Ok(StoredQueue { queue, position, destination, kind, route, outputs })
         })
     }
 
@@ -183,8 +204,8 @@ impl Journal {
                 is_dead = is_dead OR ?1 IS NULL,
                 error = iif(?1 IS NULL, 'the profile no longer has the output ' || target, error)
             WHERE queue = ?2 AND output = ?3 AND target = ?4
-                AND EXISTS (SELECT 1 FROM runs WHERE id = run AND job = ?5 AND (kind = 'ack') = ?6)",
-            params![to, from.queue, from.position, from.destination, self.job, from.is_ack],
+                AND EXISTS (SELECT 1 FROM runs WHERE id = run AND job = ?5 AND kind = ?6)",
+            params![to, from.queue, from.position, from.destination, self.job, from.kind.name()],
         )
     }
 

@@ -13,9 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Journal;
 use super::bucket::BucketMessage;
+use super::business_keys::KeyedPlace;
+use super::delivered::{DeliveredMessages, MessageIdentity};
 use super::files::{CommittedFile, FileTail};
 use super::outbox::OutboxEntry;
 use super::rejects::RejectEntry;
+use super::sent::SentEntry;
 use super::trails::OriginSpan;
 use crate::error::JobResult;
 
@@ -39,6 +42,22 @@ pub enum JournalEntry {
     Delivery(OutboxEntry),
     /// Its bytes are the message's JSON.
     Message(BucketMessage),
+    /// Its bytes are the packed messages.
+    Delivered(Box<DeliveredMessages>),
+    /// A message in the record that the reject before it stands for.
+    RejectedMessage {
+        ordinal: u64,
+        root: u64,
+        message: MessageIdentity,
+    },
+    /// A delivered message that may be the mended form of a rejected one.
+    Mending {
+        root: u64,
+        message: MessageIdentity,
+        is_resend: bool,
+    },
+    Keys(Box<KeyedPlace>),
+    Sent(Box<SentEntry>),
 }
 
 /// Entries that wait for their commit, in order. Dropping them undoes them.
@@ -133,6 +152,15 @@ impl EntryWriter<'_> {
                 Ok(())
             }
             JournalEntry::Message(message) => journal.insert_message(run, message, &self.bytes),
+            JournalEntry::Delivered(row) => journal.insert_delivered(row, &self.bytes),
+            JournalEntry::RejectedMessage { ordinal, root, message } => {
+                journal.insert_rejected_message(run, *ordinal, *root, message)
+            }
+            JournalEntry::Mending { root, message, is_resend } => {
+                journal.close_mended(*root, message, *is_resend)
+            }
+            JournalEntry::Keys(keyed) => journal.insert_keys(run, keyed),
+            JournalEntry::Sent(sent) => journal.insert_sent(run, sent),
         }
     }
 }

@@ -64,6 +64,11 @@ impl Provenance {
         self.target_records += 1;
     }
 
+    /// Adds an entry that commits with the origins.
+    pub fn add_entry(&mut self, entry: &JournalEntry) {
+        self.ended_spans.add(entry);
+    }
+
     /// Takes the journal entries for the records that were added since the last call.
     pub fn take_entries(&mut self) -> PendingEntries {
         self.end_span();

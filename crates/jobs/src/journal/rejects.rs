@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use recordmill_core::Code;
 use recordmill_engine::read::RecordPlace;
-use rusqlite::params;
+use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
+use super::runs::RUN_AND_SHARES;
 use crate::error::JobResult;
 
 /// A rejected record, on its way into the journal.
@@ -80,29 +81,33 @@ impl Journal {
 
     /// A run's open rejects, sorted by document, start and part.
     pub fn open_rejects(&self, run: u64) -> JobResult<Vec<OpenReject>> {
-        self.find_rejects("run = ?", run)
+        self.find_rejects("run = ?", [run])
     }
 
-    /// The same with those of its parts.
+    /// The same with those of its parts and routes.
     pub fn open_rejects_of_input(&self, run: u64) -> JobResult<Vec<OpenReject>> {
-        self.find_rejects(
-            "run IN (SELECT ?1 UNION SELECT id FROM runs WHERE parent = ?1 AND kind = 'part')",
-            run,
-        )
+        self.find_rejects(&format!("run IN ({RUN_AND_SHARES})"), [run])
     }
 
-    fn find_rejects(&self, clause: &str, run: u64) -> JobResult<Vec<OpenReject>> {
+    /// The same for only one of its routes.
+    pub fn rejects_of_route(&self, run: u64, route: &str) -> JobResult<Vec<OpenReject>> {
+        let runs = format!("SELECT id FROM runs WHERE id IN ({RUN_AND_SHARES}) AND route = ?2");
+        self.find_rejects(&format!("run IN ({runs})"), params![run, route])
+    }
+
+    fn find_rejects(&self, clause: &str, parameters: impl Params) -> JobResult<Vec<OpenReject>> {
         let query = format!(
             "SELECT id, ordinal, code, message, document, start, end, part FROM rejects
             WHERE {clause} AND NOT is_closed ORDER BY document, start, part"
         );
-        self.query_rows(&query, [run], |row| {
+        self.query_rows(&query, parameters, |row| {
             let (id, ordinal, code, message, document, start, end, part) = row.try_into()?;
             Ok(OpenReject { id, ordinal, code, message, document, start, end, part })
         })
     }
 
     pub fn mark_replayed(&self, reject: u64) -> JobResult<()> {
+        self.execute("DELETE FROM rejected_messages WHERE reject = ?", [reject])?;
         self.execute("UPDATE rejects SET is_closed = 1 WHERE id = ?", [reject])
     }
 }

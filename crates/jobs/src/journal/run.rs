@@ -66,6 +66,17 @@ pub enum ReplaySelection {
     },
 }
 
+/// Which messages a run takes of those that a job sets aside. The journal stores it as JSON.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Admission {
+    /// Neither duplicates nor test traffic.
+    Checked,
+    WithDuplicates,
+    All,
+    OnlyDuplicates,
+    OnlyTests,
+}
+
 /// A row of `runs`.
 #[derive(Clone)]
 pub struct Run {
@@ -81,7 +92,7 @@ pub struct Run {
     pub path: String,
     /// The hash of the input, which also names its kept copy.
     pub content_hash: String,
-    /// The identity that the source gave the input, if any.
+    /// The identity that the source gave the input, if any. For a route, a hash of its share of the input.
     pub item: Option<String>,
     pub metadata: BTreeMap<String, String>,
     /// Whether another run has the same content, so that this one needs keys of its own.
@@ -93,6 +104,12 @@ pub struct Run {
     /// That of the profile without its outputs.
     pub reading: String,
     pub selection: ReplaySelection,
+    /// The profile of its route, as the job's profile names it. It is empty for the job's own.
+    pub route: String,
+    pub admission: Admission,
+    /// Whether it adds to what an earlier run of its input has delivered. The journal does not store
+    /// this, since it follows from the kinds of the run and its parent.
+    pub is_addition: bool,
     /// Runs of one session add to each other's output files.
     pub session: u64,
     pub state: RunState,
@@ -124,6 +141,9 @@ impl Run {
             fingerprint: fingerprint.whole.clone(),
             reading: fingerprint.reading.clone(),
             selection: ReplaySelection::All,
+            route: String::new(),
+            admission: Admission::Checked,
+            is_addition: kind.is_addition(),
             outputs: Vec::new(),
             session: 0,
             state: RunState::Running,
@@ -143,6 +163,7 @@ impl Run {
             number,
             session: self.session,
             is_repeat: self.is_repeat,
+            is_addition: self.is_addition || kind.is_addition(),
             ..Self::new(kind, &self.input, &self.content_hash, &fingerprint)
         }
     }
@@ -191,7 +212,7 @@ impl Run {
 
     pub(super) const COLUMNS: &str = "id, kind, parent, number, input, path, content, profile, session, \
                            state, has_committed, is_cleaned, progress, point, item, metadata, is_repeat, deaths, \
-        reading, selection, outputs";
+        reading, selection, outputs, route, admission";
 
     /// Reads the values of [`Self::COLUMNS`].
     pub(super) fn from_row(row: &Row<'_>) -> JobResult<Self> {
@@ -199,9 +220,10 @@ impl Run {
             Some(json) => serde_json::from_str(&json)?,
             None => Checkpoint::default(),
         };
+        let kind = RunKind::from_name(&row.get::<_, String>(1)?).ok_or(JobError::DamagedJournal)?;
         Ok(Self {
             id: row.get(0)?,
-            kind: RunKind::from_name(&row.get::<_, String>(1)?).ok_or(JobError::DamagedJournal)?,
+            kind,
             parent: row.get(2)?,
             number: row.get(3)?,
             input: row.get(4)?,
@@ -222,6 +244,9 @@ impl Run {
             reading: row.get(18)?,
             selection: serde_json::from_str(&row.get::<_, String>(19)?)?,
             outputs: serde_json::from_str(&row.get::<_, String>(20)?)?,
+            route: row.get(21)?,
+            admission: serde_json::from_str(&row.get::<_, String>(22)?)?,
+            is_addition: kind.is_addition(),
         })
     }
 }

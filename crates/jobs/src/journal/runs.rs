@@ -1,17 +1,26 @@
-//! The table `runs`: one row for each input, part, batch, replay and acknowledgement.
+//! The table `runs`: one row for each input, and for each piece of work that follows from one.
 //!
 //! Some conditions look redundant, such as `state <> 'done'` beside a narrower test. They repeat
 //! the condition of a partial index, which SQLite would not use without them.
 
+use recordmill_settings::AlertEvent;
 use rusqlite::{ToSql, params, params_from_iter};
 
 use super::Journal;
 use super::run::{ReadCounts, Run};
 use crate::error::{JobError, JobResult};
-use crate::run_state::RunState;
+use crate::run_state::{RunKind, RunState};
 
 /// Holds for the run of an input that has been read, and whose place no other run has taken.
-const HAS_READ: &str = "+parent IS NULL AND state NOT IN ('abandoned', 'skipped', 'refused')";
+const HAS_READ: &str =
+    "+parent IS NULL AND state NOT IN ('abandoned', 'skipped', 'refused', 'held')";
+
+/// Selects the run `?1`, and the parts and routes that deliver its records.
+pub(super) const RUN_AND_SHARES: &str = "
+    WITH RECURSIVE shares (id) AS (
+        SELECT ?1 UNION SELECT runs.id FROM runs JOIN shares ON parent = shares.id
+        WHERE kind IN ('part', 'route') AND state <> 'abandoned'
+    ) SELECT id FROM shares";
 
 /// Finding runs. A method `next_…` gives the first such run whose id is above `after`.
 impl Journal {
@@ -50,10 +59,12 @@ impl Journal {
         self.find_run(&clause, &[&content_hash, &item])
     }
 
-    /// The entry of an input like that of `run`, which was skipped or refused before.
-    pub fn unread_run_like(&self, run: &Run, state: RunState) -> JobResult<Option<Run>> {
-        let clause = "content = ?2 AND name = ?3 AND path = ?4 AND state = ?5";
-        self.find_run(clause, &[&run.content_hash, &run.name(), &run.path, &state.name()])
+    /// The entry of the very same input as that of `run`, if none of it was delivered then.
+    pub fn unread_run_like(&self, run: &Run) -> JobResult<Option<Run>> {
+        let clause = "
+            content = ?2 AND name = ?3 AND path = ?4 AND item IS ?5 AND +parent IS NULL
+            AND state IN ('skipped', 'refused', 'held')";
+        self.find_run(clause, &[&run.content_hash, &run.name(), &run.path, &run.item])
     }
 
     /// The run of this item, if it is unfinished.
@@ -77,12 +88,22 @@ impl Journal {
         self.find_run(clause, &[&path])
     }
 
-    pub fn part_run(&self, parent: u64, number: u64) -> JobResult<Option<Run>> {
-        self.find_run("parent = ?2 AND number = ?3 AND kind = 'part'", &[&parent, &number])
+    /// The run that is like `child` in its parent, kind, number and route, unless it was abandoned.
+    pub fn earlier_child(&self, child: &Run) -> JobResult<Option<Run>> {
+        let clause = "
+            parent = ?2 AND number = ?3 AND kind = ?4 AND route = ?5 AND state <> 'abandoned'
+            ORDER BY id DESC";
+        let found = self
+            .find_run(clause, &[&child.parent, &child.number, &child.kind.name(), &child.route])?;
+        Ok(found.map(|found| Run { is_addition: child.is_addition, ..found }))
     }
 
-    pub fn ack_run(&self, parent: u64, number: u64) -> JobResult<Option<Run>> {
-        self.find_run("parent = ?2 AND number = ?3 AND kind = 'ack'", &[&parent, &number])
+    /// Whether the input of `run` has been acknowledged, and no answer is unfinished.
+    pub fn is_answered(&self, run: u64) -> JobResult<bool> {
+        let query = "
+            SELECT coalesce(min(state = 'done'), 0) FROM runs
+            WHERE parent = ? AND number = 0 AND kind = 'ack'";
+        Ok(self.query_number(query, [run])? > 0)
     }
 
     /// A replay of this run that has not yet marked its rejects as replayed.
@@ -110,7 +131,7 @@ impl Journal {
     pub fn next_unfinished_inbox_run(&self, after: u64) -> JobResult<Option<Run>> {
         let clause = "
             id > ?2 AND kind = 'inbox' AND is_cleaned AND state <> 'abandoned' AND id IN (
-                SELECT iif(kind = 'ack', parent, id) FROM runs
+                SELECT iif(kind IN ('ack', 'advice'), parent, id) FROM runs
                 WHERE job = ?1 AND state <> 'done' AND state IN ('running', 'stopped')
             ) ORDER BY id";
         self.find_run(clause, &[&after])
@@ -131,7 +152,7 @@ impl Journal {
     /// A run up to the id `last` that has rejects to replay, or has failed and left its source.
     pub fn next_replayable_run(&self, after: u64, last: u64) -> JobResult<Option<Run>> {
         let clause = "
-            id > ?2 AND id <= ?3 AND (
+            id > ?2 AND id <= ?3 AND kind <> 'advice' AND (
                 state IN ('done', 'failed') AND id IN (SELECT run FROM rejects WHERE NOT is_closed)
                 OR state = 'failed' AND is_cleaned
             ) ORDER BY id";
@@ -150,11 +171,24 @@ impl Journal {
         self.query_number(query, [&self.job])
     }
 
-    /// Whether the run, or one of its parts, has committed anything.
+    /// The test traffic of an input whose other messages were not held.
+    pub fn held_child(&self, parent: u64) -> JobResult<Option<Run>> {
+        self.find_run(
+            "parent = ?2 AND number = 0 AND kind = 'tests' AND state NOT IN ('done', 'abandoned')",
+            &[&parent],
+        )
+    }
+
+    /// The run that the job's alerts belong to.
+    pub fn alerts_run(&self) -> JobResult<Option<Run>> {
+        self.find_run("content = '' AND kind = 'alerts'", &[])
+    }
+
+    /// Whether the run, or one of its parts or routes, has committed anything.
     pub fn has_committed(&self, run: u64) -> JobResult<bool> {
-        let query = "
-            SELECT count(*) FROM runs WHERE (id = ?1 OR parent = ?1 AND kind <> 'ack') AND has_committed";
-        Ok(self.query_number(query, [run])? > 0)
+        let query =
+            format!("SELECT count(*) FROM runs WHERE id IN ({RUN_AND_SHARES}) AND has_committed");
+        Ok(self.query_number(&query, [run])? > 0)
     }
 
     /// The first of this job's runs that `clause` finds. The clause's parameters count from 2.
@@ -175,13 +209,14 @@ impl Journal {
     pub fn start_run(&self, run: &mut Run, session: Option<u64>, now: u64) -> JobResult<()> {
         let Run { path, content_hash, fingerprint, reading, item, is_repeat, .. } = &*run;
         let checkpoint = serde_json::to_string(&run.checkpoint)?;
+        let admission = serde_json::to_string(&run.admission)?;
         if run.is_in_journal() {
             self.execute(
                 "UPDATE runs SET deaths = deaths + (state = 'running'), state = 'running', ended = NULL,
                     error = NULL, path = ?, content = ?, profile = ?, reading = ?, item = ?,
-                    is_repeat = ?, point = ?
+                    is_repeat = ?, point = ?, admission = ?, session = ?
                 WHERE id = ?",
-                params![path, content_hash, fingerprint, reading, item, is_repeat, checkpoint, run.id],
+                params![path, content_hash, fingerprint, reading, item, is_repeat, checkpoint, admission, run.session, run.id],
             )?;
             run.state = RunState::Running;
             // The records that no output has passed get a new chance.
@@ -190,8 +225,8 @@ impl Journal {
         self.execute(
             "INSERT INTO runs (
                 job, kind, parent, number, input, name, path, content, profile, reading, item,
-                is_repeat, metadata, selection, point, session, started
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                is_repeat, metadata, selection, point, session, started, route, admission
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 self.job,
                 run.kind.name(),
@@ -209,7 +244,9 @@ impl Journal {
                 serde_json::to_string(&run.selection)?,
                 checkpoint,
                 session.unwrap_or_default(),
-                now
+                now,
+                run.route,
+                admission
             ],
         )?;
         run.id = self.connection.last_insert_rowid() as u64;
@@ -223,16 +260,26 @@ impl Journal {
     /// Notes how a run has ended. A run that is done needs no checkpoint any more.
     pub fn end_run(
         &self,
-        run: u64,
+        run: &Run,
         state: RunState,
         error: Option<&str>,
         now: u64,
     ) -> JobResult<()> {
+        let event = match run.kind {
+            RunKind::Batch => Some(AlertEvent::DeadLetter),
+            // The input's own run reports it.
+            RunKind::Part | RunKind::Route => None,
+            _ => Some(AlertEvent::FailedRun),
+        };
+        if let Some(event) = event.filter(|_| matches!(state, RunState::Failed | RunState::Refused))
+        {
+            self.add_incident_once(event, run.id, error.unwrap_or_default(), now)?;
+        }
         self.execute(
             "UPDATE runs SET state = ?1, error = ?2, ended = ?3,
                 point = iif(?1 = 'done', NULL, point)
              WHERE id = ?4",
-            params![state.name(), error, now, run],
+            params![state.name(), error, now, run.id],
         )
     }
 
@@ -261,7 +308,9 @@ impl Journal {
 
     /// Whether the run has rejected all that it has read.
     pub fn has_rejected_all(&self, run: u64) -> JobResult<bool> {
-        Ok(self.query_number("SELECT read = rejected FROM runs WHERE id = ?", [run])? > 0)
+        let query =
+            format!("SELECT sum(read) = sum(rejected) FROM runs WHERE id IN ({RUN_AND_SHARES})");
+        Ok(self.query_number(&query, [run])? > 0)
     }
 
     pub fn save_checkpoint(&self, run: &Run) -> JobResult<()> {
@@ -287,7 +336,11 @@ impl Journal {
 
     /// Abandons a run and its children.
     pub fn abandon_run(&self, run: u64) -> JobResult<()> {
-        self.execute("UPDATE runs SET state = 'abandoned' WHERE id = ?1 OR parent = ?1", [run])
+        let statement = format!(
+            "UPDATE runs SET state = 'abandoned'
+             WHERE id IN ({RUN_AND_SHARES}) OR parent IN ({RUN_AND_SHARES})"
+        );
+        self.execute(&statement, [run])
     }
 
     pub fn delete_run(&self, run: u64) -> JobResult<()> {

@@ -6,7 +6,8 @@ CREATE TABLE jobs (
   profile TEXT NOT NULL             -- its path from the state folder
 );
 
--- A run's state may now also be skipped or refused.
+-- A run's state may now also be skipped, refused or held, and its kind route, duplicates, tests,
+-- advice or alerts.
 ALTER TABLE runs ADD name TEXT NOT NULL DEFAULT '';  -- `input` without its folders
 UPDATE runs SET name = substr(input, length(rtrim(input, replace(input, '/', ''))) + 1);
 DROP INDEX runs_by_content;
@@ -18,6 +19,8 @@ ALTER TABLE runs ADD deaths INTEGER NOT NULL DEFAULT 0;  -- how often it was fou
 ALTER TABLE runs ADD reading TEXT NOT NULL DEFAULT '';  -- a hash of the profile without its outputs
 ALTER TABLE runs ADD outputs TEXT NOT NULL DEFAULT '[]';  -- JSON: whose each entry of `progress` is
 ALTER TABLE runs ADD selection TEXT NOT NULL DEFAULT '"All"';  -- JSON: which rejects a replay takes
+ALTER TABLE runs ADD route TEXT NOT NULL DEFAULT '';  -- its profile, as the job's profile names it
+ALTER TABLE runs ADD admission TEXT NOT NULL DEFAULT '"Checked"';  -- JSON: which messages it takes
 
 -- `is_open` is 2 for a file that is moved aside while it grows. With 1, it has grown in place.
 ALTER TABLE files ADD replaces INTEGER NOT NULL DEFAULT 1;  -- `stage` may take another file's place
@@ -37,6 +40,7 @@ CREATE TABLE held_rows (
 ALTER TABLE letters ADD queue TEXT NOT NULL DEFAULT '';  -- the job and its output's name
 ALTER TABLE letters ADD scope INTEGER NOT NULL DEFAULT 0;  -- the first of the letters sent as one
 ALTER TABLE letters ADD holds_queue INTEGER NOT NULL DEFAULT 0;  -- dead, since its output is down
+ALTER TABLE letters ADD has_died INTEGER NOT NULL DEFAULT 0;  -- it has been a dead letter
 UPDATE letters SET scope = id;
 DROP INDEX letters_due;
 CREATE INDEX letters_by_queue ON letters (queue, is_dead, id);

@@ -4,6 +4,7 @@
 //! The column `places` has two LEB128 numbers for each record: how far it starts after the record
 //! before it, and its length.
 
+use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
+use super::runs::RUN_AND_SHARES;
 use crate::error::JobResult;
 
 /// A row of `trails`, without its `places`.
@@ -37,6 +39,32 @@ impl Journal {
         )
     }
 
+    /// Inserts one span for records that stand at these bytes, in the order of their starts.
+    pub(super) fn insert_records(
+        &self,
+        run: u64,
+        target: String,
+        file: &Arc<str>,
+        records: impl Iterator<Item = Range<u64>>,
+    ) -> JobResult<()> {
+        let file = file.clone();
+        let mut span =
+            OriginSpan { target, key: None, position: 0, count: 0, file, start: 0, end: 0 };
+        let mut places = Vec::new();
+        let mut previous_start = None;
+        for Range { start, end } in records {
+            if previous_start.is_none() {
+                span.start = start;
+            }
+            push_leb128(&mut places, start - previous_start.unwrap_or(start));
+            push_leb128(&mut places, end.saturating_sub(start));
+            previous_start = Some(start);
+            span.count += 1;
+            span.end = span.end.max(end);
+        }
+        self.insert_span(run, &span, &places)
+    }
+
     pub(super) fn forget_spans(&self, target: &str) -> JobResult<()> {
         self.execute("DELETE FROM trails WHERE target = ?", [target])
     }
@@ -46,14 +74,14 @@ impl Journal {
         Ok(self.query_number(query, params![target, run])? > 0)
     }
 
-    /// The offset in its input up to which a run and its parts have committed records.
+    /// The offset in its input up to which a run, its parts and its routes have committed records.
     pub fn committed_bytes(&self, run: u64) -> JobResult<u64> {
-        let query = "
-            WITH own (id) AS (SELECT ?1 UNION SELECT id FROM runs WHERE parent = ?1 AND kind = 'part')
+        let query = format!("
+            WITH own (id) AS ({RUN_AND_SHARES})
             SELECT coalesce(max(end), 0) FROM (
                 SELECT end FROM trails WHERE run IN own UNION ALL SELECT end FROM messages WHERE run IN own
-            )";
-        self.query_number(query, [run])
+            )");
+        self.query_number(&query, [run])
     }
 
     /// How many records a target has got so far.
@@ -78,15 +106,14 @@ pub fn push_leb128(places: &mut Vec<u8>, mut number: u64) {
     places.push(number as u8);
 }
 
-/// The byte range of the record at `index`, from 0, in a span that begins at `span_start`.
-pub fn record_range(span_start: u64, places: &[u8], index: u64) -> Option<Range<u64>> {
+/// The byte ranges of the records in a span that begins at `span_start`.
+pub fn record_ranges(span_start: u64, places: &[u8]) -> impl Iterator<Item = Range<u64>> {
     let mut numbers = places.split_inclusive(|&byte| byte < 0x80).map(decode_leb128);
-    let mut range = span_start..span_start;
-    for _ in 0..=index {
-        range.start += numbers.next()?;
-        range.end = range.start + numbers.next()?;
-    }
-    Some(range)
+    let mut start = span_start;
+    iter::from_fn(move || {
+        start += numbers.next()?;
+        Some(start..start + numbers.next()?)
+    })
 }
 
 fn decode_leb128(bytes: &[u8]) -> u64 {

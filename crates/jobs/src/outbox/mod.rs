@@ -22,7 +22,7 @@ use crate::error::JobResult;
 use crate::event::EventLog;
 use crate::journal::{Journal, StoredQueue};
 use crate::options::SharedOutput;
-use crate::output_identity::{OutputIdentity, match_outputs};
+use crate::output_identity::{OutputIdentity, OutputRole, match_outputs};
 use queue::{Queue, Step};
 use sender::{CustomSender, Sender, TransportSender};
 use worker::Worker;
@@ -36,7 +36,9 @@ pub enum OutboxSender {
 /// An output whose documents go through the outbox.
 pub struct OutboxOutput {
     pub identity: OutputIdentity,
-    pub is_ack: bool,
+    pub role: OutputRole,
+    /// The name of its route. It is empty for the job's own outputs.
+    pub route: String,
     pub sender: OutboxSender,
 }
 
@@ -54,6 +56,8 @@ pub struct Outbox {
     /// The name of each output, and that of its queue.
     queues: RefCell<Vec<(String, String)>>,
     workers: RefCell<Vec<Worker>>,
+    /// They end last, since the others may still give cause for an alert.
+    alert_workers: RefCell<Vec<Worker>>,
     custom_queues: RefCell<Vec<Queue<CustomSender>>>,
 }
 
@@ -72,15 +76,20 @@ impl Outbox {
                 journal.move_queue(&stored, queue.as_deref())?;
             }
         }
-        for OutboxOutput { identity, sender, .. } in outputs {
-            self.queues
-                .borrow_mut()
-                .push((identity.name.clone(), journal.queue_of(&identity.name)));
+        for OutboxOutput { identity, sender, role, .. } in outputs {
+            let mut workers = &self.alert_workers;
+            // Alerts that wait are no reason to take no input.
+            if role != OutputRole::Alerts {
+                workers = &self.workers;
+                self.queues
+                    .borrow_mut()
+                    .push((identity.name.clone(), journal.queue_of(&identity.name)));
+            }
             match sender {
                 OutboxSender::Transport(transport) => {
                     let queue =
                         open_queue(TransportSender(transport), &identity, journal, settings)?;
-                    self.workers.borrow_mut().push(Worker::start(queue)?);
+                    workers.borrow_mut().push(Worker::start(queue)?);
                 }
                 OutboxSender::Custom(output, on_failure) => {
                     let sender = CustomSender::new(output, on_failure);
@@ -94,7 +103,9 @@ impl Outbox {
 
     /// Tells the workers to look for new deliveries, and sends those that are due on this thread.
     pub fn send_due(&self) -> JobResult<()> {
-        for worker in self.workers.borrow_mut().iter_mut() {
+        for worker in
+            self.workers.borrow_mut().iter_mut().chain(&mut *self.alert_workers.borrow_mut())
+        {
             worker.wake()?;
         }
         for queue in self.custom_queues.borrow_mut().iter_mut() {
@@ -125,6 +136,17 @@ impl Outbox {
             timer.sleep(delay);
         }
         self.workers.take().into_iter().try_for_each(Worker::finish)
+    }
+
+    /// The same for the queues of alerts.
+    pub fn finish_alerts(&self) -> JobResult<()> {
+        self.alert_workers.take().into_iter().try_for_each(Worker::finish)
+    }
+
+    /// Returns once the attempts that are under way have ended. What waits stays in the journal.
+    pub fn stop(&self) {
+        self.workers.take();
+        self.alert_workers.take();
     }
 
     /// Returns the time until one of them makes its next attempt, unless all are empty or down.
@@ -160,11 +182,18 @@ fn find_output(
     outputs: &[OutboxOutput],
     journal: &Journal,
 ) -> Option<OutputIdentity> {
-    let of_same_kind = outputs.iter().filter(|output| output.is_ack == stored.is_ack);
-    let mut present: Vec<_> = of_same_kind.map(|output| output.identity.clone()).collect();
     let has_queue = |output: &OutputIdentity| journal.queue_of(&output.name) == stored.queue;
-    if let Some(index) = present.iter().position(has_queue) {
-        return Some(present.swap_remove(index));
+    let of_same_role =
+        outputs.iter().filter(|output| output.role == OutputRole::of_run(stored.kind));
+    if let Some(output) = of_same_role.clone().find(|output| has_queue(&output.identity)) {
+        return Some(output.identity.clone());
+    }
+    // One partner's documents must not go to another's address, so only that can lead to another route.
+    let of_same_route = of_same_role.clone().filter(|output| output.route == stored.route);
+    let mut present: Vec<_> = of_same_route.map(|output| output.identity.clone()).collect();
+    if present.is_empty() {
+        let mut identities = of_same_role.map(|output| &output.identity);
+        return identities.find(|output| output.destination == stored.destination).cloned();
     }
 
     let mut earlier = stored.outputs.clone();

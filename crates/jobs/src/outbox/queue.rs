@@ -131,7 +131,11 @@ impl<S: Sender> Queue<S> {
         };
         let may_be_this_document = matches!(error.retry, RetryAdvice::Later);
         if may_be_this_document && !matches!(self.attempt(&other)?, Attempt::Failed(_)) {
-            return self.journal.mark_dead_letter(dead_letter.scope, DeadLetterCause::Refused);
+            return self.journal.mark_dead_letter(
+                dead_letter.scope,
+                DeadLetterCause::Refused,
+                self.timer().now(),
+            );
         }
         let delay = self.delay_next_attempt(error);
         let message = format!(
@@ -179,7 +183,7 @@ impl<S: Sender> Queue<S> {
         let message =
             format!("delivery {key} of {input} goes to the dead-letter queue: {output}: {error}");
         self.log(EventName::DeadLetter, queued, message);
-        self.journal.mark_dead_letter(queued.scope, cause)
+        self.journal.mark_dead_letter(queued.scope, cause, self.timer().now())
     }
 
     fn log(&self, name: EventName, queued: &QueuedDelivery, message: String) {

@@ -105,7 +105,7 @@ impl<'a> Runner<'a> {
     /// Writes the new rejects and the run's progress. The caller holds the transaction.
     pub(super) fn save(&mut self) -> JobResult<()> {
         let journal = &self.context.journal;
-        self.pending_rejects.take().write_to(journal, self.run.id)?;
+        self.pending.take().write_to(journal, self.run.id)?;
         journal.save_progress(&self.run, self.counts, self.committed_records())
     }
 
@@ -140,11 +140,25 @@ impl<'a> Runner<'a> {
             self.run.checkpoint = checkpoint;
         }
         self.save()?;
+        if self.all_have_committed(self.ordinal)
+            && let Some(messages) = &mut self.messages
+        {
+            messages.take_entries().write_to(journal, self.run.id)?;
+        }
         if self.is_ready() {
             self.run.state = RunState::Done;
-            journal.end_run(self.run.id, RunState::Done, None, self.context.now())?;
+            self.save_end(RunState::Done, None)?;
         }
         Ok(())
+    }
+
+    /// The caller holds the transaction.
+    pub(super) fn save_end(&self, state: RunState, reason: Option<&str>) -> JobResult<()> {
+        let JobContext { journal, timer, .. } = self.context;
+        if self.counts.rejected > 0 && state != RunState::Stopped {
+            journal.add_rejection_incident(self.run.id, timer.now())?;
+        }
+        journal.end_run(&self.run, state, reason, timer.now())
     }
 
     fn prepared_outputs(&self) -> impl Iterator<Item = &'a JobOutput> {

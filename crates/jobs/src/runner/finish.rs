@@ -7,7 +7,7 @@ use recordmill_engine::transform::ChunkBoundary;
 use recordmill_settings::{Commit, OnFailure};
 
 use super::commit::{commit, distinct};
-use super::{Failure, FailureCause, InputExtent, RunEnd, Runner};
+use super::{EndLog, Failure, FailureCause, InputExtent, RunEnd, Runner};
 use crate::adapters::Outcome;
 use crate::context::JobContext;
 use crate::error::{JobError, JobResult, Recovery};
@@ -84,6 +84,15 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// How the run will end, if its last commit succeeds.
+    pub fn expected_end(&self) -> RunEnd {
+        if self.is_ready() {
+            RunEnd { rejected: self.counts.rejected, ..RunEnd::DONE }
+        } else {
+            self.end()
+        }
+    }
+
     fn end(&self) -> RunEnd {
         let outcome = match &self.failure {
             Some(failure) if failure.recovery() == Recovery::None => Outcome::Failure,
@@ -101,25 +110,32 @@ impl Runner<'_> {
         self.keep_input()?;
         context.journal.transaction(|| {
             self.save()?;
-            context.journal.end_run(self.run.id, end.state(), reason, context.now())
+            self.save_end(end.state(), reason)
         })
     }
 
     fn log_end(&self) {
         let Some(event) = self.end().event() else { return };
-        let mut message = self.run.input.clone();
-        if self.run.kind == RunKind::Ack {
-            message += " (ack)";
-        }
-        message += ": ";
-        if let Some(failure) = &self.failure {
-            message += &format!("{}; ", failure.reason);
-        }
         let ReadCounts { read, filtered, rejected } = self.counts;
         let committed = self.committed_records();
-        message += &format!(
-            "{read} read, {committed} committed, {filtered} filtered out, {rejected} rejected"
-        );
+        if self.run.kind.has_own_records() {
+            self.context.events.vitals.count_records(committed, filtered, rejected);
+        }
+        let failure = self.failure.as_ref().map(|failure| &failure.reason);
+        let outcome = match (&self.end_log, failure) {
+            (EndLog::Nothing, _) => return,
+            (EndLog::Text(text), _) => failure.unwrap_or(text).clone(),
+            (EndLog::Counts, _) => format!(
+                "{}{read} read, {committed} committed, {filtered} filtered out, {rejected} rejected",
+                failure.map_or(String::new(), |reason| format!("{reason}; "))
+            ),
+        };
+        let label = match self.run.kind {
+            RunKind::Ack | RunKind::Advice => format!(" ({})", self.run.kind),
+            _ if self.run.route.is_empty() => String::new(),
+            _ => format!(" ({})", self.run.route),
+        };
+        let message = format!("{}{label}: {outcome}", self.run.input);
         self.context.log(event, Some(self.run.id), message);
     }
 }
@@ -136,14 +152,18 @@ pub fn finish_together(context: &JobContext, runners: &mut [Runner<'_>]) -> JobR
     report(context, runners)
 }
 
-/// Commits all the runs. If one is not ready or the commit fails, they stay running, and the result
-/// is `None`.
-pub fn finish_group(context: &JobContext, runners: &mut [Runner<'_>]) -> JobResult<Option<RunEnd>> {
-    if runners.iter().all(Runner::is_ready) {
+/// Commits all the runs, if the group is ready. If it is not or the commit fails, they stay running,
+/// and the result is `None`.
+pub fn finish_group(
+    context: &JobContext,
+    runners: &mut [Runner<'_>],
+    is_ready: bool,
+) -> JobResult<Option<RunEnd>> {
+    if is_ready {
         commit_ready(context, runners)?;
     }
     end_outputs(context, runners)?;
-    if runners.iter().any(|runner| runner.run.state != RunState::Done) {
+    if !is_ready || runners.iter().any(|runner| runner.run.state != RunState::Done) {
         return Ok(None);
     }
     report(context, runners).map(Some)

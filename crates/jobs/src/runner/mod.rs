@@ -26,6 +26,7 @@ use crate::error::{JobError, JobResult, Recovery};
 use crate::event::EventName;
 use crate::journal::{Checkpoint, EarlierReject, OutputProgress, PendingEntries, ReadCounts, Run};
 use crate::run_state::RunState;
+use crate::screening::MessageTracker;
 use crate::targets::JobOutput;
 pub use finish::{finish_group, finish_together};
 
@@ -78,6 +79,21 @@ pub struct RunEnd {
 impl RunEnd {
     pub const DONE: Self = Self { outcome: Outcome::Success, failure: None, rejected: 0 };
 
+    /// The end of two runs together. What can be tried again weighs most, and then a fault of the
+    /// job's own, since the partner is told only of one in the data.
+    pub fn and(self, other: Self) -> Self {
+        let weight =
+            |end: &Self| match (end.outcome, end.failure.as_ref().map(|failure| failure.cause)) {
+                (Outcome::Success, _) => 0,
+                (Outcome::Failure, Some(FailureCause::Data)) => 1,
+                (Outcome::Failure, _) => 2,
+                (Outcome::Stopped, _) => 3,
+            };
+        let rejected = self.rejected + other.rejected;
+        let heavier = if weight(&other) > weight(&self) { other } else { self };
+        Self { rejected, ..heavier }
+    }
+
     pub fn recovery(&self) -> Recovery {
         self.failure.as_ref().map_or(Recovery::None, Failure::recovery)
     }
@@ -100,6 +116,15 @@ impl RunEnd {
             Outcome::Stopped => Some(EventName::Stopped),
         }
     }
+}
+
+/// What the log says at the end of a run.
+pub enum EndLog {
+    Counts,
+    /// This text, for a run whose parts have delivered its records.
+    Text(String),
+    /// The runs of its routes have said all.
+    Nothing,
 }
 
 /// An output in one run. How far it has committed stands in the run's `progress`.
@@ -130,7 +155,11 @@ pub struct Runner<'a> {
     max_trial_len: usize,
     /// It is saved with the next commit, if all outputs have reached it then.
     next_checkpoint: Option<Checkpoint>,
-    pending_rejects: PendingEntries,
+    /// The rejects and business keys that the journal lacks.
+    pending: PendingEntries,
+    /// Set if the input may have messages.
+    pub messages: Option<MessageTracker>,
+    pub end_log: EndLog,
     has_rejects: bool,
     /// How many records the tables have refused in this attempt.
     refusals: u64,
@@ -177,7 +206,9 @@ impl<'a> Runner<'a> {
             loaded_ordinal: if outputs.iter().any(|output| output.is_table) { 0 } else { u64::MAX },
             max_trial_len: usize::MAX,
             next_checkpoint: None,
-            pending_rejects: PendingEntries::new(context.swap_space()),
+            pending: PendingEntries::new(context.swap_space()),
+            messages: None,
+            end_log: EndLog::Counts,
             has_rejects: false,
             refusals: 0,
             has_unsaved_state: true,
@@ -203,6 +234,14 @@ impl<'a> Runner<'a> {
         self.is_halted
     }
 
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
+
+    pub fn has_rejects(&self) -> bool {
+        self.has_rejects
+    }
+
     /// Whether a chunk has ended without a failure.
     pub fn has_completed_chunk(&self) -> bool {
         self.has_completed_chunk
@@ -220,7 +259,8 @@ impl<'a> Runner<'a> {
     }
 
     fn all_have_committed(&self, ordinal: u64) -> bool {
-        self.committed().iter().all(|committed| committed.ordinal >= ordinal)
+        !self.outputs.is_empty()
+            && self.committed().iter().all(|committed| committed.ordinal >= ordinal)
     }
 
     fn positions_where(&self, is_wanted: impl Fn(&JobOutput) -> bool) -> Vec<usize> {

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use recordmill_core::{Code, counted};
+use recordmill_core::{Code, Format, counted};
 use recordmill_engine::transform::{
     BatchHeader, ChunkBoundary, RecordBatch, RecordMeta, RecordOrigin,
 };
@@ -10,7 +10,7 @@ use recordmill_settings::Per;
 
 use super::{Failure, FailureCause, Runner};
 use crate::error::{JobResult, Recovery};
-use crate::journal::{Checkpoint, JournalEntry, RejectEntry};
+use crate::journal::{Checkpoint, JournalEntry, KeyedPlace, RejectEntry};
 use crate::targets::ScopeEnd;
 
 impl Runner<'_> {
@@ -28,7 +28,7 @@ impl Runner<'_> {
             let follows_sound_record = records[taken].rejected.is_none();
             taken += 1;
             if follows_sound_record && self.can_take_many() {
-                taken += self.take_plain_records(batch, &records[taken..], origin);
+                taken += self.take_plain_records(batch, &records[taken..], origin)?;
             }
         }
         Ok(taken)
@@ -69,12 +69,15 @@ impl Runner<'_> {
 
         self.ordinal = meta.ordinal;
         self.counts.read += 1;
+        self.note_keys(meta, origin);
         if earlier.is_some() {
-            self.note_reject(meta, origin);
+            self.note_reject(meta, origin)?;
         } else if meta.rejected.is_some() {
-            self.note_new_reject(meta, origin);
+            self.note_new_reject(meta, origin)?;
         } else if meta.values.is_empty() && !meta.is_merged {
             self.counts.filtered += 1;
+        } else if let Some(messages) = &mut self.messages {
+            messages.note_delivered(origin, meta)?;
         }
         if !is_in_chunk || self.is_halted {
             return Ok(());
@@ -128,35 +131,52 @@ impl Runner<'_> {
         batch: &RecordBatch,
         upcoming: &[RecordMeta],
         origin: usize,
-    ) -> usize {
+    ) -> JobResult<usize> {
         let is_plain = |meta: &&RecordMeta| {
             meta.origin == origin
                 && meta.ordinal <= self.loaded_ordinal
                 && meta.rejected.is_none()
                 && meta.chunk_fields.is_none()
+                && meta.job_fields.is_none()
                 && !meta.values.is_empty()
         };
         let count = upcoming.iter().take(self.chunker.room()).take_while(is_plain).count();
         let records = &upcoming[..count];
-        let Some(last) = records.last() else { return 0 };
+        let Some(last) = records.last() else { return Ok(0) };
         self.ordinal = last.ordinal;
         self.counts.read += count as u64;
+        let origin = &batch.origins[origin];
         for meta in records {
-            self.chunker.add(meta, batch.origins[origin].document);
+            self.chunker.add(meta, origin.document);
+        }
+        if let Some(messages) = &mut self.messages {
+            records.iter().try_for_each(|meta| messages.note_delivered(origin, meta))?;
         }
         for position in 0..self.outputs.len() {
             self.write(position, batch, records);
         }
-        count
+        Ok(count)
+    }
+
+    /// The screening has noted the keys of messages.
+    fn note_keys(&mut self, meta: &RecordMeta, origin: &RecordOrigin) {
+        if let Some(fields) = meta.job_fields.as_ref().filter(|fields| !fields.keys.is_empty())
+            && !origin.format.is_some_and(Format::has_messages)
+        {
+            let file = origin.file.clone();
+            let keyed =
+                KeyedPlace { keys: fields.keys.clone(), file, place: meta.place, message: None };
+            self.pending.add(&JournalEntry::Keys(keyed.into()));
+        }
     }
 
     /// Notes a record that this attempt is the first to reject, and fails the run if they are too many.
-    fn note_new_reject(&mut self, meta: &RecordMeta, origin: &RecordOrigin) {
+    fn note_new_reject(&mut self, meta: &RecordMeta, origin: &RecordOrigin) -> JobResult<()> {
         // An earlier attempt has delivered the record to every output, so it stays delivered.
         if self.all_have_committed(meta.ordinal) {
-            return;
+            return Ok(());
         }
-        self.note_reject(meta, origin);
+        self.note_reject(meta, origin)?;
         if let Some(max_rejects) = self.context.settings().limits.max_rejects
             && self.counts.rejected > max_rejects
         {
@@ -170,12 +190,13 @@ impl Runner<'_> {
             self.failure.get_or_insert(Failure { reason, cause });
             self.is_halted = true;
         }
+        Ok(())
     }
 
-    fn note_reject(&mut self, meta: &RecordMeta, origin: &RecordOrigin) {
+    fn note_reject(&mut self, meta: &RecordMeta, origin: &RecordOrigin) -> JobResult<()> {
         // Without a reason here, the journal has the one of the earlier attempt, and keeps it.
         let reason = meta.rejected.as_ref();
-        self.pending_rejects.add(&JournalEntry::Reject(RejectEntry {
+        self.pending.add(&JournalEntry::Reject(RejectEntry {
             ordinal: meta.ordinal,
             document: origin.document,
             file: origin.file.clone(),
@@ -186,6 +207,10 @@ impl Runner<'_> {
         self.has_rejects = true;
         self.has_unsaved_state = true;
         self.counts.rejected += 1;
+        if let Some(messages) = &self.messages {
+            messages.note_rejected(origin, meta, &mut self.pending)?;
+        }
+        Ok(())
     }
 
     pub(super) fn end_batch(&mut self, header: &BatchHeader) {
@@ -211,6 +236,7 @@ impl Runner<'_> {
 fn refused_record(meta: &RecordMeta, reason: String) -> RecordMeta {
     let RecordMeta { ordinal, index, place, origin, .. } = *meta;
     let mut refused = RecordMeta { ordinal, index, place, origin, ..RecordMeta::default() };
+    refused.job_fields.clone_from(&meta.job_fields);
     refused.reject(Code::WriteRefused, reason);
     refused
 }

@@ -3,12 +3,15 @@
 //! Outputs to one database share a connection if they commit alike, and so share its transaction.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 
 use recordmill_settings::{self as settings, Commit, OnFailure};
 use recordmill_transports::sql::{Address, Connection};
 
+use super::plan::OutputPlan;
+use crate::disk::without_parent_steps;
 use crate::error::{JobError, JobProfileError, JobResult};
 
 pub type SharedDatabase = Rc<RefCell<Database>>;
@@ -23,6 +26,8 @@ pub struct Database {
     is_lost: bool,
     /// The progress of runs that are done. It is removed with the next commit, which spares one.
     obsolete_progress: Vec<String>,
+    /// How many records each table has got from the job, with those that are not committed yet.
+    pub record_counts: HashMap<String, u64>,
 }
 
 impl Database {
@@ -90,34 +95,51 @@ impl Drop for Database {
 }
 
 #[derive(Default)]
-pub struct Databases(Vec<SharedDatabase>);
+pub struct Databases {
+    /// Each with the route of an output that uses it.
+    all: Vec<(String, SharedDatabase)>,
+    /// Whether two routes have their own connections to one database, and so may wait for each other.
+    pub has_rivals: bool,
+}
 
 impl Databases {
     pub fn database_for(
         &mut self,
-        address: Address,
-        output: &settings::Output,
+        mut address: Address,
+        plan: &OutputPlan,
     ) -> Result<SharedDatabase, JobProfileError> {
-        let settings::Output { commit, on_failure, .. } = *output;
-        for shared in self.0.iter().filter(|shared| shared.borrow().address == address) {
+        if let Address::Sqlite(path) = &mut address
+            && !plan.route.is_empty()
+        {
+            *path = without_parent_steps(path).map_err(JobProfileError::OutputFolder)?;
+        }
+        let settings::Output { commit, on_failure, .. } = plan.settings;
+        let mut alike = None;
+        for (route, shared) in
+            self.all.iter().filter(|(_, shared)| shared.borrow().address == address)
+        {
             let database = shared.borrow();
             if database.commit == commit && database.on_failure == on_failure {
-                return Ok(shared.clone());
-            }
-            // SQLite takes one writer at a time.
-            if let Address::Sqlite(_) = address {
+                alike = Some(shared.clone());
+            } else if *route != plan.route {
+                self.has_rivals = true;
+            } else if let Address::Sqlite(_) = address {
+                // SQLite takes one writer at a time.
                 return Err(JobProfileError::SqliteScopesDiffer);
             }
         }
-        let database = Rc::new(RefCell::new(Database {
-            address,
-            commit,
-            on_failure,
-            connection: None,
-            is_lost: false,
-            obsolete_progress: Vec::new(),
-        }));
-        self.0.push(database.clone());
+        let database = alike.unwrap_or_else(|| {
+            Rc::new(RefCell::new(Database {
+                address,
+                commit,
+                on_failure,
+                connection: None,
+                is_lost: false,
+                obsolete_progress: Vec::new(),
+                record_counts: HashMap::new(),
+            }))
+        });
+        self.all.push((plan.route.clone(), database.clone()));
         Ok(database)
     }
 }

@@ -49,10 +49,8 @@ impl DeliveryBuilder {
 
     pub fn begin(&mut self, run: &Run) {
         let journal = &self.spec.context.journal;
-        let may_have_twin = match run.kind {
-            RunKind::File | RunKind::Inbox | RunKind::Part | RunKind::Ack => run.is_repeat,
-            RunKind::Batch | RunKind::Replay | RunKind::Query => true,
-        };
+        let may_have_twin =
+            run.is_repeat || run.is_addition || matches!(run.kind, RunKind::Batch | RunKind::Query);
         // A file is known by its content, in any journal. Only the journal can tell equal runs apart.
         let run_identity =
             if may_have_twin { format!("{} {}", journal.identity, run.id) } else { String::new() };
@@ -62,6 +60,10 @@ impl DeliveryBuilder {
             "{} {} {} {} {number} {run_identity}",
             journal.job, run.fingerprint, run.content_hash, run.number
         );
+        // Each route has its own share of the input.
+        if !run.route.is_empty() {
+            self.key_seed += &format!(" {} {}", run.route, run.item.as_deref().unwrap_or_default());
+        }
     }
 
     /// Gives the open document, or opens one for `label`.

@@ -1,5 +1,6 @@
 //! The target that makes documents of records: one for each run, chunk or record.
 
+use std::collections::VecDeque;
 use std::io;
 use std::iter;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use recordmill_store::Spool;
 use recordmill_writers::{FrameKind, each_frame, push_frame};
 
 use super::file_name::FileNameTemplate;
+use super::sent::SentSource;
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, OpenDocument};
 use super::target::{ScopeEnd, Target};
 use crate::adapters::Outcome;
@@ -39,6 +41,8 @@ struct OpenChunk {
     /// The file and the place behind each item of the chunk.
     origins: Vec<(Arc<str>, RecordPlace)>,
     records: u64,
+    /// Where acknowledgements are awaited: each record, with the number of its frames.
+    sent_sources: VecDeque<(SentSource, u64)>,
 }
 
 impl OpenChunk {
@@ -51,6 +55,7 @@ impl OpenChunk {
             name_fields: None,
             origins: Vec::new(),
             records: 0,
+            sent_sources: VecDeque::new(),
         }
     }
 
@@ -70,10 +75,15 @@ impl OpenChunk {
         if spec.has_chunk_documents {
             return self.document.add(batch, meta, spec.position);
         }
+        let mut frames = 0;
         batch.each_frame(spec.position, values, |kind, frame| {
             push_frame(&mut self.frames, kind, frame);
+            frames += 1;
             Ok(())
-        })
+        })?;
+        let source = SentSource::of(spec, batch, meta).filter(|_| frames > 0);
+        self.sent_sources.extend(source.map(|source| (source, frames)));
+        Ok(())
     }
 
     fn write_to(
@@ -95,7 +105,13 @@ impl OpenChunk {
         each_frame(self.frames.pieces(), |kind, frame| {
             // ISF goes through the writer of JSON Lines, which knows no XML frames.
             let kind = if spec.form == Form::Isf { FrameKind::VALUE_START } else { kind };
-            writer.write_frame(kind, frame, body)
+            document.writer.write_frame(kind, frame, &mut document.body)?;
+            if let Some((source, frames)) = self.sent_sources.front_mut() {
+                source.note_sent(spec, document);
+                *frames -= 1;
+            }
+            self.sent_sources.pop_front_if(|(_, frames)| *frames == 0);
+            Ok(())
         })
     }
 }
@@ -178,6 +194,7 @@ impl<S: DocumentSink> DocumentTarget<S> {
         let per = self.spec.per;
         let index = if per == Per::Record { meta.index } else { self.run_index };
         let values = batch.values(self.spec.position, meta);
+        let sent_source = SentSource::of(&self.spec, batch, meta);
         for (value_number, value) in values.clone().enumerate() {
             if self.has_path_per_value() {
                 self.update_path(index, self.name_fields(batch, value));
@@ -192,7 +209,11 @@ impl<S: DocumentSink> DocumentTarget<S> {
                 document.records += 1;
             }
             batch.each_frame(self.spec.position, value..value + 1, |kind, frame| {
-                document.writer.write_frame(kind, frame, &mut document.body)
+                document.writer.write_frame(kind, frame, &mut document.body)?;
+                if let Some(source) = &sent_source {
+                    source.note_sent(&self.spec, document);
+                }
+                Ok(())
             })?;
 
             // A request or a command takes one value. A file takes all the record's values that
@@ -256,8 +277,9 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
         self.run_index = if has_number { run.number } else { run.id };
         self.is_bucket_batch = run.kind == RunKind::Batch;
         self.part = if has_number && !self.is_bucket_batch { Some(run.number) } else { None };
+        let is_whole_input = run.parent.is_none() || run.kind == RunKind::Route && !run.is_addition;
         self.is_empty_input =
-            run.parent.is_none() && run.progress.iter().all(|output| output.delivered == 0);
+            is_whole_input && run.progress.iter().all(|output| output.delivered == 0);
         self.chunk = None;
         self.has_incomplete_document = false;
         self.update_path(self.run_index, &[]);
@@ -268,7 +290,7 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
         if self.spec.per == Per::Chunk {
             return Ok(records.iter().try_for_each(|meta| self.add_to_chunk(batch, meta))?);
         }
-        if self.spec.per == Per::Run && !self.has_path_per_value() {
+        if self.spec.per == Per::Run && !self.has_path_per_value() && !self.spec.awaits_acks {
             return self.write_to_one_document(batch, records);
         }
         records.iter().try_for_each(|meta| self.write_values(batch, meta))

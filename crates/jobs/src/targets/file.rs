@@ -11,12 +11,13 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use recordmill_settings::{self as settings, Form, IfExists, Per};
+use recordmill_settings::{Form, IfExists, Per};
 use recordmill_writers::{Document, DocumentStart};
 
-use super::growing::{GrowingFiles, is_claimed, taken_or_other};
+use super::file_scope::SharedFileScope;
+use super::growing::{is_claimed, taken_or_other};
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, FilePosition, OpenDocument};
-use crate::disk::{FolderLock, remove_folder, sync_files, sync_folder};
+use crate::disk::sync_files;
 use crate::error::{JobError, JobResult};
 use crate::event::EventName;
 use crate::hash::hash_parts;
@@ -58,8 +59,7 @@ pub struct FileSink {
     spec: DocumentSpec,
     if_exists: IfExists,
     folder: PathBuf,
-    folder_lock: Option<FolderLock>,
-    staging_folder: PathBuf,
+    scope: SharedFileScope,
     run_id: u64,
     /// Whether the run has been reported to replace a file of its own.
     has_replaced_own_file: bool,
@@ -68,65 +68,44 @@ pub struct FileSink {
     /// The run's id if it is a replay, which adds to what its parent delivered and never replaces
     /// it.
     replay_id: Option<u64>,
-    /// Set once the scope has staged a file. It is random, so that the journal's row of one scope
-    /// never names a later scope's file.
-    staging_salt: Option<String>,
     open: Vec<OpenFile>,
     position_by_path: HashMap<String, usize>,
     /// The position in `open` of the file that took the last value.
     last_used: usize,
-    /// The files that may grow, as the earlier runs of this scope have left them.
-    uncommitted: HashMap<String, CommittedFile>,
-    unsynced: Vec<PathBuf>,
-    growing: GrowingFiles,
     entries: PendingEntries,
 }
 
 impl FileSink {
-    /// `folder` holds all files of the output, so that a rename from within it is atomic. `number` is
-    /// the output's among all.
+    /// `folder` holds all files of the output.
     pub fn new(
         spec: DocumentSpec,
         folder: &Path,
-        number: usize,
-        output: &settings::Output,
-    ) -> JobResult<Self> {
-        let journal = &spec.context.journal;
-        let owner = hash_parts([
-            journal.identity.as_bytes(),
-            journal.job.as_bytes(),
-            &number.to_le_bytes(),
-        ]);
-        let staging_folder = folder.join(format!(".recordmill-{owner:.12}"));
-        // The committed files have been published, so what is left here was never committed.
-        remove_folder(&staging_folder)?;
-        Ok(Self {
+        scope: SharedFileScope,
+        if_exists: IfExists,
+    ) -> Self {
+        Self {
             entries: PendingEntries::new(spec.context.swap_space()),
             spec,
-            if_exists: output.if_exists,
+            if_exists,
             folder: folder.into(),
-            folder_lock: None,
-            staging_folder,
+            scope,
             run_id: 0,
             has_replaced_own_file: false,
             session: 0,
             replay_id: None,
-            staging_salt: None,
             open: Vec::new(),
             position_by_path: HashMap::new(),
             last_used: 0,
-            uncommitted: HashMap::new(),
-            unsynced: Vec::new(),
-            growing: GrowingFiles::default(),
-        })
+        }
     }
 
-    fn lock_folder(&mut self) -> JobResult<()> {
-        if self.if_exists == IfExists::Append && self.folder_lock.is_none() {
+    fn lock_folder(&self) -> JobResult<()> {
+        let mut scope = self.scope.borrow_mut();
+        if self.if_exists == IfExists::Append && scope.folder_lock.is_none() {
             create_folder(&self.folder)?;
             let lock = self.spec.context.folder_locks.lock(&self.folder)?;
             let folder = self.folder.clone();
-            self.folder_lock = Some(lock.ok_or(JobError::FolderInUse { folder })?);
+            scope.folder_lock = Some(lock.ok_or(JobError::FolderInUse { folder })?);
         }
         Ok(())
     }
@@ -156,7 +135,7 @@ impl FileSink {
     fn choose_start(&self, path: &str) -> JobResult<FileStart> {
         let journal = &self.spec.context.journal;
         let appends = self.if_exists == IfExists::Append;
-        if let Some(file) = self.uncommitted.get(path)
+        if let Some(file) = self.scope.borrow().uncommitted.get(path)
             && (appends || file.session == Some(self.session))
         {
             return Ok(FileStart::Resume(file.clone()));
@@ -254,20 +233,22 @@ impl FileSink {
 
     /// Makes the empty file that will be renamed to `path`, and returns its own path.
     fn create_staged_file(&mut self, path: &str) -> JobResult<String> {
-        let salt = match &self.staging_salt {
+        let scope = self.scope.clone();
+        let scope = &mut *scope.borrow_mut();
+        let salt = match &scope.staging_salt {
             Some(salt) => salt,
             None => {
-                create_folder(&self.staging_folder)?;
-                self.staging_salt.insert(self.spec.context.journal.random_id()?)
+                create_folder(&scope.staging_folder)?;
+                scope.staging_salt.insert(self.spec.context.journal.random_id()?)
             }
         };
-        let staged_path = self.staging_folder.join(hash_parts([salt.as_bytes(), path.as_bytes()]));
+        let staged_path = scope.staging_folder.join(hash_parts([salt.as_bytes(), path.as_bytes()]));
         // The file's folder is made now, since nothing may hinder the rename after the commit.
         if let Some(folder) = Path::new(path).parent().filter(|folder| *folder != self.folder) {
             create_folder(folder)?;
         }
         match File::create_new(&staged_path) {
-            Ok(_) => self.unsynced.push(staged_path.clone()),
+            Ok(_) => scope.unsynced.push(staged_path.clone()),
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
             Err(_) if self.if_exists == IfExists::Fail => {
                 return Err(JobError::DuplicateFileName { path: path.into() });
@@ -275,7 +256,7 @@ impl FileSink {
             Err(_) => {
                 self.warn_of_replacing(path);
                 File::create(&staged_path)?;
-                self.unsynced.push(staged_path.clone());
+                scope.unsynced.push(staged_path.clone());
             }
         }
         Ok(staged_path.to_string_lossy().into())
@@ -286,8 +267,9 @@ impl FileSink {
         for file in mem::take(&mut self.open) {
             self.close(file)?;
         }
-        if self.unsynced.len() >= MAX_UNSYNCED_FILES {
-            sync_files(&mem::take(&mut self.unsynced))?;
+        let unsynced = &mut self.scope.borrow_mut().unsynced;
+        if unsynced.len() >= MAX_UNSYNCED_FILES {
+            sync_files(&mem::take(unsynced))?;
         }
         Ok(())
     }
@@ -320,8 +302,9 @@ impl FileSink {
         };
         body.write_all(&after.closing)?;
         body.flush()?;
+        let mut scope = self.scope.borrow_mut();
         if after.writer_state.is_some() && self.spec.form.can_grow() {
-            self.uncommitted.insert(after.path.clone(), after.clone());
+            scope.uncommitted.insert(after.path.clone(), after.clone());
         }
 
         let entry = match &before.staged_path {
@@ -329,13 +312,13 @@ impl FileSink {
             // An earlier run of this scope has made the file, and its closing may have been longer.
             Some(staged_path) => {
                 OpenOptions::new().write(true).open(staged_path)?.set_len(after.total_len())?;
-                self.unsynced.push(staged_path.into());
+                scope.unsynced.push(staged_path.into());
                 JournalEntry::GrownFile(after, FileTail::Committed)
             }
             None => {
                 let claimed_path = self.spec.context.journal.claimed_path(&after.path);
                 let staged_path = Some(claimed_path.to_string_lossy().into());
-                self.growing.hold(before, body.spool);
+                scope.growing.hold(before, body.spool);
                 JournalEntry::GrownFile(CommittedFile { staged_path, ..after }, FileTail::Claimed)
             }
         };
@@ -349,13 +332,13 @@ impl DocumentSink for FileSink {
     fn begin(&mut self, run: &Run) -> JobResult<()> {
         self.run_id = run.id;
         self.has_replaced_own_file = false;
-        self.replay_id = if run.kind == RunKind::Replay { Some(run.id) } else { None };
+        self.replay_id = if run.is_addition { Some(run.id) } else { None };
         // A watching job's session never ends. Replacing can then only mean that each input
         // replaces the one before, so each input is a session of its own.
         let is_own_session = run.session == WATCH_SESSION && self.if_exists == IfExists::Replace;
         self.session = match run.parent {
             _ if !is_own_session => run.session,
-            Some(parent) if run.kind == RunKind::Part => parent,
+            Some(parent) if matches!(run.kind, RunKind::Part | RunKind::Route) => parent,
             _ => run.id,
         };
         Ok(())
@@ -383,29 +366,18 @@ impl DocumentSink for FileSink {
     }
 
     fn commit(&mut self) -> JobResult<()> {
-        self.unsynced.dedup();
-        sync_files(&mem::take(&mut self.unsynced))?;
-        if self.staging_salt.is_some() {
-            sync_folder(&self.staging_folder)?;
-        }
-        self.growing.commit(&self.spec.context.journal)
+        self.scope.borrow_mut().commit(&self.spec.context.journal)
     }
 
     fn finish_scope(&mut self) {
-        self.staging_salt = None;
-        self.uncommitted.clear();
-        self.growing.finish_scope();
-        self.folder_lock = None;
+        self.scope.borrow_mut().finish();
     }
 
     fn end(&mut self) -> JobResult<()> {
-        self.growing.undo(&self.spec.context.journal)?;
-        self.finish_scope();
         self.entries.clear();
-        self.unsynced.clear();
         self.open.clear();
         self.position_by_path.clear();
-        Ok(remove_folder(&self.staging_folder)?)
+        self.scope.borrow_mut().undo(&self.spec.context.journal)
     }
 }
 

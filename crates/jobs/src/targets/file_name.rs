@@ -2,6 +2,7 @@
 
 use std::path::{self, Path, PathBuf};
 
+use crate::disk::without_parent_steps;
 use crate::error::JobProfileError;
 
 enum NamePart {
@@ -53,6 +54,13 @@ impl FileNameTemplate {
         }
         parts.push(NamePart::Text(rest.into()));
         Ok(Self { parts, folder })
+    }
+
+    /// Spells the folder as the profiles of other routes would, since the journal knows a file by its path.
+    pub fn resolve_folder(&mut self) -> Result<(), JobProfileError> {
+        self.folder = without_parent_steps(&self.folder).map_err(JobProfileError::OutputFolder)?;
+        self.parts[0] = NamePart::Text(self.folder.join("").to_string_lossy().into());
+        Ok(())
     }
 
     /// Whether the name can differ between the deliveries of one input.

@@ -18,7 +18,8 @@ pub struct StoredTypes {
 impl StoredTypes {
     pub fn load(plan: &OutputPlan, journal: &Journal) -> JobResult<Self> {
         let output = match &plan.settings.file {
-            Some(file) => file.written.clone(),
+            Some(file) if plan.route.is_empty() => file.written.clone(),
+            Some(file) => format!("{} of {}", file.written, plan.route),
             None => plan.identity.name.clone(),
         };
         plan.kept_types.load(journal.column_types(&output)?);

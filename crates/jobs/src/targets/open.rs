@@ -14,6 +14,7 @@ use super::connections::Databases;
 use super::documents::{DocumentTarget, FileNaming};
 use super::file::FileSink;
 use super::file_name::FileNameTemplate;
+use super::file_scope::FileScopes;
 use super::kept_types::StoredTypes;
 use super::outbox::{OutboxSink, SendUnit};
 use super::plan::{Destination, OutputPlan};
@@ -76,20 +77,34 @@ fn add_name_fields(
     Ok(())
 }
 
-/// Opens the outputs, and adds those that need the outbox to `senders`. [`add_writers`] must have
-/// given `compiled` the same plans.
+/// What the outputs of all of a job's routes have in common.
+#[derive(Default)]
+pub struct OutputResources {
+    databases: Databases,
+    file_scopes: FileScopes,
+    /// The outputs that need the outbox.
+    pub senders: Vec<OutboxOutput>,
+}
+
+impl OutputResources {
+    /// Whether all outputs can have a scope open at the same time.
+    pub fn can_commit_together(&self) -> bool {
+        !self.databases.has_rivals
+    }
+}
+
+/// Opens the outputs. [`add_writers`] must have given `compiled` the same plans.
 pub fn open_outputs(
     context: &Rc<JobContext>,
     compiled: &CompiledProfile,
     plans: &[OutputPlan],
-    senders: &mut Vec<OutboxOutput>,
+    resources: &mut OutputResources,
 ) -> JobResult<Vec<JobOutput>> {
-    let mut databases = Databases::default();
     let mut outputs = Vec::new();
     for (position, plan) in plans.iter().enumerate() {
         let spec = document_spec(context, compiled, position, plan)?;
         let name_fields = &compiled.profile_of_writer(position).0.fields;
-        outputs.push(open_output(spec, plan, name_fields, &mut databases, senders)?);
+        outputs.push(open_output(spec, plan, name_fields, resources)?);
     }
     Ok(outputs)
 }
@@ -120,6 +135,8 @@ fn document_spec(
         per,
         is_single_value: per == Per::Record || has_chunk_documents || sends_whole_batches,
         has_chunk_documents,
+        awaits_acks: matches!(plan.form, Form::Edifact | Form::X12)
+            && plan.settings.expect_ack != Some(false),
         stored_types: StoredTypes::load(plan, &context.journal)?,
     })
 }
@@ -128,17 +145,22 @@ fn open_output(
     spec: DocumentSpec,
     plan: &OutputPlan,
     name_fields: &[String],
-    databases: &mut Databases,
-    senders: &mut Vec<OutboxOutput>,
+    resources: &mut OutputResources,
 ) -> JobResult<JobOutput> {
+    let OutputResources { databases, file_scopes, senders } = resources;
     let output = &plan.settings;
     let identity = plan.identity.clone();
     let folder = spec.context.settings().folder.clone();
     let timeout = output.timeout.map(|period| period.0);
     let (sender, unit) = match &plan.destination {
         Destination::File(file) => {
-            let template = FileNameTemplate::parse(&file.text, &folder, &mut name_fields.to_vec())?;
-            let sink = FileSink::new(spec.clone(), &template.folder, identity.number, output)?;
+            let mut template =
+                FileNameTemplate::parse(&file.text, &folder, &mut name_fields.to_vec())?;
+            if !plan.route.is_empty() {
+                template.resolve_folder()?;
+            }
+            let scope = file_scopes.scope_for(&template, plan, &spec.context.journal)?;
+            let sink = FileSink::new(spec.clone(), &template.folder, scope, output.if_exists);
             let naming = FileNaming { template, fields_per_value: name_fields.len() };
             return Ok(JobOutput::new(
                 DocumentTarget::new(spec, Some(naming), sink),
@@ -147,7 +169,7 @@ fn open_output(
             ));
         }
         Destination::Table(sql) => {
-            let target = TableTarget::new(&spec.context, spec.position, sql, output, databases)?;
+            let target = TableTarget::new(&spec.context, spec.position, sql, plan, databases)?;
             return Ok(JobOutput::new(target, identity, output));
         }
         Destination::Http(settings) => {
@@ -165,6 +187,11 @@ fn open_output(
         }
     };
     let sink = OutboxSink::new(spec.clone(), &identity, unit);
-    senders.push(OutboxOutput { identity: identity.clone(), is_ack: output.ack, sender });
+    senders.push(OutboxOutput {
+        identity: identity.clone(),
+        role: plan.role,
+        route: plan.route.clone(),
+        sender,
+    });
     Ok(JobOutput::new(DocumentTarget::new(spec, None, sink), identity, output))
 }

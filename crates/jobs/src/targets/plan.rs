@@ -15,7 +15,7 @@ use super::file_name::FileNameTemplate;
 use crate::error::{JobProfileError, OutputSettingsError};
 use crate::fingerprint::Fingerprint;
 use crate::options::{CustomOutput, SharedOutput};
-use crate::output_identity::OutputIdentity;
+use crate::output_identity::{OutputIdentity, OutputRole};
 
 /// Where an output delivers.
 pub(super) enum Destination {
@@ -61,6 +61,9 @@ impl Destination {
 /// An output whose settings are sound, with the form that it is written in.
 pub struct OutputPlan {
     pub identity: OutputIdentity,
+    pub role: OutputRole,
+    /// The name of its route. It is empty for the job's own outputs.
+    pub route: String,
     pub(super) destination: Destination,
     pub settings: settings::Output,
     pub form: Form,
@@ -103,6 +106,7 @@ pub fn plan_outputs(
     settings: &Settings,
     custom_outputs: &[CustomOutput],
     fingerprint: &Fingerprint,
+    route: &str,
 ) -> Result<Vec<OutputPlan>, JobProfileError> {
     let from_profile = settings.outputs.iter().map(|output| (output, None));
     let from_program = custom_outputs.iter().map(|custom| (&custom.settings, Some(&custom.output)));
@@ -120,8 +124,9 @@ pub fn plan_outputs(
             return Err(JobProfileError::SharedFile { file: file.written.clone() });
         }
     }
-    if plans.iter().all(|plan| plan.settings.ack) {
-        return Err(JobProfileError::NoOutput);
+    for plan in plans.iter_mut().filter(|_| !route.is_empty()) {
+        plan.identity.name = format!("{} of {route}", plan.identity.name);
+        plan.route = route.into();
     }
     Ok(plans)
 }
@@ -129,8 +134,7 @@ pub fn plan_outputs(
 /// Gives an output its position, and a name that none of those before it has.
 fn place_among(earlier: &[OutputPlan], plan: &mut OutputPlan) -> Result<(), JobProfileError> {
     let identity = &mut plan.identity;
-    identity.position =
-        earlier.iter().filter(|other| other.settings.ack == plan.settings.ack).count();
+    identity.position = earlier.iter().filter(|other| other.role == plan.role).count();
     let mut count = 1;
     while earlier.iter().any(|other| other.identity.name == identity.name) {
         if identity.is_named {
@@ -162,6 +166,8 @@ fn plan_output(
     };
     Ok(OutputPlan {
         identity,
+        role: OutputRole::of_output(output),
+        route: String::new(),
         destination,
         settings: settings::Output {
             // An acknowledgement must not commit before the records that it answers.
@@ -215,6 +221,9 @@ fn check_combination(
     let must_grow = commits_within_file || output.if_exists == IfExists::Append;
     if output.file.is_some() && must_grow && !form.can_grow() {
         return Err(OutputSettingsError::FormCannotGrow);
+    }
+    if output.ack && output.rejections {
+        return Err(OutputSettingsError::TwoRoles);
     }
     if output.ack && (output.sql.is_some() || output.per != Per::Run) {
         return Err(OutputSettingsError::MisplacedAck);

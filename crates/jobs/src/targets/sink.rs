@@ -56,6 +56,8 @@ pub struct DocumentSpec {
     pub is_single_value: bool,
     /// Whether a chunk is written as one value that holds its records, batches and failures.
     pub has_chunk_documents: bool,
+    /// Whether it writes EDI whose acknowledgements the journal is to wait for.
+    pub awaits_acks: bool,
     pub stored_types: StoredTypes,
 }
 
@@ -87,7 +89,10 @@ pub struct OpenDocument {
 }
 
 impl OpenDocument {
-    pub fn new(writer: Box<dyn Document>, provenance: Provenance, spec: &DocumentSpec) -> Self {
+    pub fn new(mut writer: Box<dyn Document>, provenance: Provenance, spec: &DocumentSpec) -> Self {
+        if spec.awaits_acks {
+            writer.list_sent(&spec.context.settings().journal.keys);
+        }
         let body = DocumentBody {
             buffer: Vec::new(),
             max_buffered: BUFFER_BYTES,

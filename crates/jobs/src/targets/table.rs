@@ -18,6 +18,7 @@ use recordmill_writers::table::{
 use recordmill_writers::{Document, DocumentStart, Encoder, Writer, WriterOptions};
 
 use super::connections::{Databases, SharedDatabase};
+use super::plan::OutputPlan;
 use super::target::{ScopeEnd, Table, Target};
 use crate::adapters::Outcome;
 use crate::context::JobContext;
@@ -91,7 +92,7 @@ impl TableTarget {
         context: &Rc<JobContext>,
         position: usize,
         sql: &settings::Sql,
-        output: &settings::Output,
+        plan: &OutputPlan,
         databases: &mut Databases,
     ) -> JobResult<Self> {
         if sql.table.text.split_once('{').is_some_and(|(_, rest)| rest.contains('}')) {
@@ -103,7 +104,7 @@ impl TableTarget {
         Ok(Self {
             context: context.clone(),
             position,
-            database: databases.database_for(address, output)?,
+            database: databases.database_for(address, plan)?,
             loader: TableLoader::new(&sql.table.text, &sql.key),
             columns: OutputColumns::default(),
             progress_keys: Vec::new(),
@@ -185,8 +186,12 @@ impl Target for TableTarget {
         let is_first_of_group = self.progress_keys.is_empty();
         if is_first_of_group {
             self.loader.forget();
-            self.provenance.target_records = journal.count_records_in(&self.provenance.target)?;
         }
+        let table = &self.provenance.target;
+        self.provenance.target_records = match database.record_counts.get(table) {
+            Some(&count) => count,
+            None => journal.count_records_in(table)?,
+        };
         if !database.is_in_transaction() {
             database.connect()?;
         }
@@ -221,6 +226,8 @@ impl Target for TableTarget {
     }
 
     fn take_entries(&mut self) -> PendingEntries {
+        let Provenance { target, target_records, .. } = &self.provenance;
+        self.database.borrow_mut().record_counts.insert(target.clone(), *target_records);
         self.provenance.take_entries()
     }
 
@@ -232,6 +239,7 @@ impl Target for TableTarget {
         drop(self.take_entries());
         let mut database = self.database.borrow_mut();
         database.rollback();
+        database.record_counts.clear();
         let keys = self.progress_keys.drain(..);
         if outcome == Outcome::Success {
             database.forget_progress(keys);

@@ -87,6 +87,9 @@ pub struct EnvelopeTracker {
     /// The envelope that makes one record.
     record_level: EnvelopeLevel,
     validation: ValidationLevel,
+    purpose: Purpose,
+    /// Whether headers, trailers and landmarks are reported.
+    audits: bool,
     /// Whether a message with fewer segments than its trailer says is rejected.
     needs_all_segments: bool,
     /// Whether the plan is told where each interchange begins.
@@ -122,9 +125,12 @@ impl EnvelopeTracker {
             source_layers: options.keep_source.then(SourceLayers::default),
             record_level,
             validation: options.validation,
+            purpose: options.purpose,
+            audits: options.audits,
             needs_all_segments: options.purpose == Purpose::Deliver
                 && !settings.sets_level_of(segment_count_code),
-            marks_interchanges: settings.records.split.is_some(),
+            marks_interchanges: settings.records.split.is_some()
+                || options.purpose == Purpose::Screen,
             envelopes: Default::default(),
             control_numbers: Default::default(),
             nesting: Nesting::new(rules, standard.format),

@@ -188,7 +188,7 @@ fn record_level(standard: &Standard, rules: &ReadRules) -> Result<EnvelopeLevel,
     let Some(each) = settings.records.each.as_deref() else {
         let only_converts =
             options.validation == ValidationLevel::Structure || options.purpose == Purpose::Deliver;
-        return Ok(if standard.is_x12() && only_converts {
+        return Ok(if standard.is_x12() && only_converts && !options.is_routed {
             EnvelopeLevel::Interchange
         } else {
             EnvelopeLevel::Message

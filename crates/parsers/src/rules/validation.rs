@@ -116,7 +116,7 @@ impl ReadRules {
     }
 
     /// The types that the loaded schemas are for.
-    fn schema_formats(&self) -> Vec<Format> {
+    pub(crate) fn schema_formats(&self) -> Vec<Format> {
         let mut formats = Vec::new();
         if self.schemas.idoc.is_some() {
             formats.push(Format::Idoc);

@@ -1,147 +1,174 @@
-//! Follows the envelopes and faults of the inputs, and has each envelope answered as it closes.
+//! Follows the envelopes and faults of a reading, and logs what an acknowledgement needs of them.
 
-use std::sync::Arc;
+use std::io::{self, BufRead};
+use std::mem;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use recordmill_core::ServiceSegment;
 use recordmill_core::edi::{EdiDelimiters, EnvelopeLevel, ServiceSegmentKind};
-use recordmill_engine::read::AuditEvent;
-use recordmill_settings::{AckKind, Form};
-use recordmill_store::{Spool, SwapSpace};
+use recordmill_core::{Level, ServiceSegment};
+use recordmill_engine::read::{AuditEvent, InputPosition, RecordStream};
+use recordmill_store::{Spool, SpoolReader, SwapSpace};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::answer::Answer;
-use super::envelope::{ElementsByKey, ReceivedEnvelope};
 use super::fault::ReportedFault;
-use super::rejection::rejects;
-use super::{SoundParts, contrl, x12};
+use super::location::MessageLocation;
 
-pub(super) struct Auditor {
-    space: Arc<SwapSpace>,
-    /// The kind of X12 answer that the profile asks for.
-    kind: Option<AckKind>,
-    sound_parts: SoundParts,
-    interchange: Option<ReceivedEnvelope>,
-    group: Option<ReceivedEnvelope>,
-    message: Option<ReceivedEnvelope>,
-    /// Those of the latest interchange, which its answer uses too.
-    delimiters: EdiDelimiters,
-    /// The answers that are still to be written, in order.
-    pub finished_answers: Vec<Answer>,
-    pub unanswerable_messages: u64,
+/// Further faults are not listed. The envelope is rejected all the same.
+const MAX_FAULTS: usize = 999;
+
+/// A header or a trailer is a JSON object, with the keys that records have.
+#[derive(Serialize, Deserialize)]
+pub(super) enum AuditEntry {
+    /// An interchange or a group begins.
+    Open {
+        level: EnvelopeLevel,
+        header: Box<RawValue>,
+        delimiters: EdiDelimiters,
+    },
+    /// It ends. The faults are its own, without those of the envelopes inside it.
+    Close {
+        level: EnvelopeLevel,
+        trailer: Box<RawValue>,
+        faults: Vec<ReportedFault>,
+    },
+    Message {
+        position: InputPosition,
+        header: Box<RawValue>,
+        faults: Vec<ReportedFault>,
+    },
 }
 
-impl Auditor {
-    pub fn new(space: Arc<SwapSpace>, kind: Option<AckKind>, sound_parts: SoundParts) -> Self {
-        Self {
-            space,
-            kind,
-            sound_parts,
-            interchange: None,
-            group: None,
-            message: None,
-            delimiters: EdiDelimiters::EDIFACT,
-            finished_answers: Vec::new(),
-            unanswerable_messages: 0,
+/// The entries of one reading, as JSON Lines.
+pub struct AuditLog(Spool);
+
+impl AuditLog {
+    pub(super) fn entries(&self) -> AuditEntries<'_> {
+        AuditEntries { text: self.0.pieces(), line: Vec::new() }
+    }
+}
+
+pub(super) struct AuditEntries<'a> {
+    text: SpoolReader<'a>,
+    line: Vec<u8>,
+}
+
+impl AuditEntries<'_> {
+    pub fn next(&mut self) -> io::Result<Option<AuditEntry>> {
+        self.line.clear();
+        if self.text.read_until(b'\n', &mut self.line)? == 0 {
+            return Ok(None);
         }
+        Ok(Some(serde_json::from_slice(&self.line)?))
     }
 
-    pub fn handle(&mut self, event: AuditEvent<'_>) {
+    /// Moves on to the message at `wanted`, and gives its faults.
+    pub fn faults_at(&mut self, wanted: InputPosition) -> io::Result<Option<Vec<ReportedFault>>> {
+        while let Some(entry) = self.next()? {
+            if let AuditEntry::Message { position, faults, .. } = entry
+                && position >= wanted
+            {
+                return Ok(Some(faults).filter(|_| position == wanted));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Listens to a reading whose options have `audits`. Each error rejects what it stands in.
+pub struct Auditor(Arc<Mutex<AuditState>>);
+
+impl Auditor {
+    pub fn listen_to(stream: &mut RecordStream, space: &Arc<SwapSpace>) -> Self {
+        let state = Arc::new(Mutex::new(AuditState::new(space)));
+        let listener = state.clone();
+        stream.on_audit_event(move |event| {
+            listener.lock().unwrap_or_else(PoisonError::into_inner).handle(event);
+        });
+        Self(state)
+    }
+
+    pub fn finish(self) -> AuditLog {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let empty = Spool::new(state.log.space());
+        AuditLog(mem::replace(&mut state.log, empty))
+    }
+}
+
+struct AuditState {
+    log: Spool,
+    /// The faults of each envelope that is open, indexed by [`EnvelopeLevel`].
+    faults: [Option<Vec<ReportedFault>>; 3],
+    /// The position and the header of the open message.
+    message: Option<(InputPosition, Box<RawValue>)>,
+    location: MessageLocation,
+}
+
+impl AuditState {
+    fn new(space: &Arc<SwapSpace>) -> Self {
+        let location = MessageLocation::default();
+        Self { log: Spool::new(space), faults: Default::default(), message: None, location }
+    }
+
+    fn handle(&mut self, event: AuditEvent<'_>) {
         match event {
-            AuditEvent::Service(segment) => match segment.kind {
-                ServiceSegmentKind::Header(delimiters) => self.open(segment, delimiters),
+            AuditEvent::Service(segment, position) => match segment.kind {
+                ServiceSegmentKind::Header(delimiters) => self.open(segment, position, delimiters),
                 ServiceSegmentKind::Trailer => self.close(segment),
             },
             AuditEvent::Landmark(landmark) => {
-                if let Some(message) = &mut self.message {
-                    message.advance(landmark);
+                if let [_, _, Some(faults)] = &self.faults {
+                    self.location.advance(landmark, faults);
                 }
             }
-            AuditEvent::Fault(code, level, detail) => {
-                if rejects(code, level)
-                    && let Some(envelope) = self.innermost_envelope()
-                {
-                    envelope.add_fault(ReportedFault::new(code, detail));
+            AuditEvent::Fault(code, Level::Error, detail) => {
+                let innermost = self.faults.iter_mut().flatten().last();
+                if let Some(faults) = innermost.filter(|faults| faults.len() < MAX_FAULTS) {
+                    let mut fault = ReportedFault::new(code, detail);
+                    self.location.locate(&mut fault);
+                    faults.push(fault);
                 }
             }
+            AuditEvent::Fault(..) => {}
         }
     }
 
-    fn envelope_at(&mut self, level: EnvelopeLevel) -> &mut Option<ReceivedEnvelope> {
-        match level {
-            EnvelopeLevel::Interchange => &mut self.interchange,
-            EnvelopeLevel::Group => &mut self.group,
-            EnvelopeLevel::Message => &mut self.message,
-        }
-    }
-
-    fn innermost_envelope(&mut self) -> Option<&mut ReceivedEnvelope> {
-        self.message.as_mut().or(self.group.as_mut()).or(self.interchange.as_mut())
-    }
-
-    fn open(&mut self, header: &ServiceSegment, delimiters: EdiDelimiters) {
-        let level = header.level;
-        if level == EnvelopeLevel::Interchange {
-            self.delimiters = delimiters;
-        }
-        let envelope = ReceivedEnvelope::new(elements_of(header), Spool::new(&self.space));
-        *self.envelope_at(level) = Some(envelope);
-    }
-
-    fn close(&mut self, trailer: &ServiceSegment) {
-        let level = trailer.level;
-        let Some(mut envelope) = self.envelope_at(level).take() else { return };
-        envelope.trailer = elements_of(trailer);
-        envelope.is_refused = self.sound_parts == SoundParts::Reject;
-        if envelope.is_x12() {
-            self.answer_x12(level, envelope);
+    fn open(
+        &mut self,
+        segment: &ServiceSegment,
+        position: InputPosition,
+        delimiters: EdiDelimiters,
+    ) {
+        let level = segment.level;
+        let header = values_of(segment);
+        self.faults[level as usize] = Some(Vec::new());
+        if level == EnvelopeLevel::Message {
+            self.message = Some((position, header));
         } else {
-            self.answer_edifact(level, envelope);
+            self.push(&AuditEntry::Open { level, header, delimiters });
         }
     }
 
-    fn answer_x12(&mut self, level: EnvelopeLevel, envelope: ReceivedEnvelope) {
-        match (level, &mut self.interchange, &mut self.group) {
-            (EnvelopeLevel::Interchange, ..) => {
-                if let Some(segments) = x12::answer_interchange(envelope, self.kind) {
-                    self.finish_answer(Form::X12, segments);
-                }
-            }
-            (EnvelopeLevel::Group, Some(interchange), _) => {
-                x12::answer_group(envelope, interchange, self.kind)
-            }
-            (EnvelopeLevel::Group, None, _) => {}
-            (EnvelopeLevel::Message, Some(_), Some(group)) => {
-                x12::answer_message(&envelope, group, self.kind)
-            }
-            (EnvelopeLevel::Message, ..) => self.unanswerable_messages += 1,
+    fn close(&mut self, segment: &ServiceSegment) {
+        let level = segment.level;
+        let Some(mut faults) = self.faults[level as usize].take() else { return };
+        let Some((position, header)) = self.message.take() else {
+            return self.push(&AuditEntry::Close { level, trailer: values_of(segment), faults });
+        };
+        let location = mem::take(&mut self.location);
+        for fault in &mut faults {
+            fault.identifier = location.identifier_of(fault).cloned();
         }
+        self.push(&AuditEntry::Message { position, header, faults });
     }
 
-    fn answer_edifact(&mut self, level: EnvelopeLevel, envelope: ReceivedEnvelope) {
-        let interchange = self.interchange.as_mut().filter(|open| contrl::can_answer(open));
-        match (level, interchange) {
-            (EnvelopeLevel::Interchange, _) => {
-                if let Some(segments) = contrl::answer_interchange(envelope) {
-                    self.finish_answer(Form::Edifact, segments);
-                }
-            }
-            (EnvelopeLevel::Group, Some(interchange)) => {
-                contrl::answer_group(envelope, interchange)
-            }
-            (EnvelopeLevel::Group, None) => {}
-            (EnvelopeLevel::Message, Some(interchange)) => {
-                let version = contrl::ContrlVersion::of(interchange);
-                let parent = self.group.as_mut().unwrap_or(interchange);
-                contrl::answer_message(&envelope, parent, version);
-            }
-            (EnvelopeLevel::Message, None) => self.unanswerable_messages += 1,
-        }
-    }
-
-    fn finish_answer(&mut self, form: Form, segments: Spool) {
-        self.finished_answers.push(Answer { form, delimiters: self.delimiters, segments });
+    fn push(&mut self, entry: &AuditEntry) {
+        let mut line = serde_json::to_vec(entry).unwrap_or_default();
+        line.push(b'\n');
+        self.log.push(&line);
     }
 }
 
-fn elements_of(segment: &ServiceSegment) -> ElementsByKey {
+fn values_of(segment: &ServiceSegment) -> Box<RawValue> {
     serde_json::from_slice(segment.values.as_bytes()).unwrap_or_default()
 }

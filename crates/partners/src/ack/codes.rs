@@ -74,6 +74,7 @@ pub(super) fn group(fault: &ReportedFault, edition: X12Edition) -> Option<&'stat
 /// AK502 and IK502, X12's elements 718 and 618.
 pub(super) fn transaction_set(fault: &ReportedFault, edition: X12Edition) -> &'static str {
     match (fault.code, fault.tag.as_str(), fault.finding.element) {
+        (Code::RouteNone, ..) => "1",
         (Code::X12UnclosedMessage, ..) => "2",
         (Code::SeReference, ..) => "3",
         (Code::SeCount | Code::X12MissingSegments, ..) => "4",
@@ -132,6 +133,7 @@ pub(super) fn contrl(fault: &ReportedFault) -> &'static str {
         | Code::SchemaCondition
         | Code::EdifactUnclosedMessage
         | Code::EdifactUnclosedEnvelope => "13",
+        Code::RouteNone => "14",
         _ if is_in_syntax_identifier => "2",
         Code::SchemaUnknownCode | Code::SchemaDate | Code::SchemaTime => "12",
         Code::SchemaUnknownSegment

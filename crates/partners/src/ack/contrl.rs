@@ -5,6 +5,7 @@
 //! What a rejected group or interchange holds is not answered.
 
 use recordmill_core::Code;
+use recordmill_settings::{AckList, AckRules};
 use recordmill_store::Spool;
 
 use super::codes;
@@ -172,12 +173,16 @@ pub(super) fn answer_message(
     message: &ReceivedEnvelope,
     parent: &mut ReceivedEnvelope,
     version: ContrlVersion,
+    rules: &AckRules,
 ) {
     parent.contents.messages += 1;
     if is_acknowledgement(message.get("UNH02")) {
         return;
     }
     parent.contents.answered_messages += 1;
+    if message.is_accepted() && rules.list == Some(AckList::Rejected) {
+        return;
+    }
     let (body_faults, envelope_faults): (Vec<_>, Vec<_>) = message
         .faults
         .iter()
@@ -192,7 +197,7 @@ pub(super) fn answer_message(
     }
     match envelope_faults.first() {
         Some(fault) => ucm.set_rejection(UCM_ACTION, fault, "UNT", version),
-        None if body_faults.is_empty() && !message.is_refused => ucm.set(UCM_ACTION, 1, ACCEPTED),
+        None if message.is_accepted() => ucm.set(UCM_ACTION, 1, ACCEPTED),
         None => ucm.set(UCM_ACTION, 1, REJECTED),
     }
     ucm.push_to(&mut parent.answers);

@@ -2,14 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use recordmill_core::Landmark;
 use recordmill_store::Spool;
 
 use super::fault::ReportedFault;
-use super::location::MessageLocation;
-
-/// Further faults are not listed. The envelope is rejected all the same.
-const MAX_FAULTS: usize = 999;
 
 /// A service segment's values, by keys such as `UNB02_2`.
 pub(super) type ElementsByKey = BTreeMap<String, String>;
@@ -22,7 +17,6 @@ pub(super) struct ReceivedEnvelope {
     pub faults: Vec<ReportedFault>,
     /// Whether it is rejected even if it has no fault.
     pub is_refused: bool,
-    pub location: MessageLocation,
     /// The segments that answer the envelopes inside it, each with a comma before it.
     pub answers: Spool,
     pub contents: ContentCounts,
@@ -44,14 +38,13 @@ pub(super) struct ContentCounts {
 }
 
 impl ReceivedEnvelope {
-    /// `answers` must be empty.
-    pub fn new(header: ElementsByKey, answers: Spool) -> Self {
+    /// `header` is a JSON object, and `answers` must be empty.
+    pub fn new(header: &str, answers: Spool) -> Self {
         Self {
-            header,
+            header: serde_json::from_str(header).unwrap_or_default(),
             trailer: ElementsByKey::new(),
             faults: Vec::new(),
             is_refused: false,
-            location: MessageLocation::default(),
             answers,
             contents: ContentCounts::default(),
         }
@@ -71,15 +64,13 @@ impl ReceivedEnvelope {
         ["ISA01", "ISA13", "GS01", "ST01"].iter().any(|key| self.header.contains_key(*key))
     }
 
-    pub fn advance(&mut self, landmark: &Landmark) {
-        self.location.advance(landmark, &self.faults);
+    pub fn is_accepted(&self) -> bool {
+        self.faults.is_empty() && !self.is_refused
     }
 
-    pub fn add_fault(&mut self, mut fault: ReportedFault) {
-        if self.faults.len() < MAX_FAULTS {
-            self.location.locate(&mut fault);
-            self.faults.push(fault);
-        }
+    pub fn close(&mut self, trailer: &str, faults: Vec<ReportedFault>) {
+        self.trailer = serde_json::from_str(trailer).unwrap_or_default();
+        self.faults = faults;
     }
 }
 

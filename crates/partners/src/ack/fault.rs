@@ -1,7 +1,9 @@
 //! A fault, with all that an acknowledgement may say about it.
 
 use recordmill_core::{Code, FaultDetail, SchemaFinding};
+use serde::{Deserialize, Serialize};
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct ReportedFault {
     pub code: Code,
     /// The tag of its segment. It is empty if the fault is of no segment.
@@ -11,7 +13,10 @@ pub(super) struct ReportedFault {
     pub finding: SchemaFinding,
     /// In X12, the loop that it stands in.
     pub loop_name: String,
+    #[serde(skip)]
     pub unit: Option<BusinessUnit>,
+    /// It is filled in when the message ends.
+    pub identifier: Option<UnitIdentifier>,
 }
 
 impl ReportedFault {
@@ -29,6 +34,7 @@ impl ReportedFault {
             finding,
             loop_name: String::new(),
             unit: None,
+            identifier: None,
         }
     }
 
@@ -45,4 +51,12 @@ pub(super) struct BusinessUnit {
     pub start: u64,
     /// How many loops stand round its later segments, at the least.
     pub depth: usize,
+}
+
+/// What CTX01 says about a business unit.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct UnitIdentifier {
+    /// Such as `CLM01`.
+    pub name: String,
+    pub value: String,
 }

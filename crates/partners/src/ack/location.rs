@@ -4,18 +4,11 @@ use std::collections::BTreeMap;
 
 use recordmill_core::{Code, Landmark, UnitChange};
 
-use super::fault::{BusinessUnit, ReportedFault};
+use super::fault::{BusinessUnit, ReportedFault, UnitIdentifier};
 use super::segment::truncate;
 
 /// The most characters of CTX01-2. X12 advises cutting a longer identifier.
 const MAX_IDENTIFIER_LEN: usize = 35;
-
-/// What CTX01 says about a business unit.
-pub(super) struct UnitIdentifier {
-    /// Such as `CLM01`.
-    pub name: &'static str,
-    pub value: String,
-}
 
 /// Where in its message the reading is.
 #[derive(Default)]
@@ -56,7 +49,8 @@ impl MessageLocation {
             let is_safe =
                 |character: char| (' '..'~').contains(&character) && !"*>^".contains(character);
             if !value.is_empty() && value.chars().all(is_safe) {
-                self.identifiers.insert(unit, UnitIdentifier { name, value: value.into() });
+                self.identifiers
+                    .insert(unit, UnitIdentifier { name: name.to_string(), value: value.into() });
             }
         }
     }

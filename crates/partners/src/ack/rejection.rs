@@ -1,6 +1,6 @@
 //! Decides which faults make an acknowledgement reject what they stand in.
 
-use recordmill_core::{Code, Level};
+use recordmill_core::Code;
 
 /// The one rule. Any other warning leaves its message accepted. Among those is
 /// `schema.unknown-message`, which says only that we have no schema.
@@ -43,13 +43,8 @@ fn is_rejecting_warning(code: Code) -> bool {
     )
 }
 
-/// Whether an acknowledgement reports this fault, and so rejects the envelope that it stands in.
-pub(super) fn rejects(code: Code, level: Level) -> bool {
-    level == Level::Error || is_rejecting_warning(code)
-}
-
-/// The warnings for which an acknowledgement rejects a message, or the envelope round it. A job that
-/// sends acknowledgements treats them as errors, so that it does not deliver what it has rejected.
+/// The warnings for which an acknowledgement rejects a message, or the envelope round it. A reading
+/// that is acknowledged treats them as errors, so that a job does not deliver what it has rejected.
 pub fn rejecting_warnings() -> Vec<Code> {
     Code::ALL.iter().copied().filter(|&code| is_rejecting_warning(code)).collect()
 }

@@ -5,7 +5,7 @@
 
 use std::ops::RangeInclusive;
 
-use recordmill_settings::AckKind;
+use recordmill_settings::{AckKind, AckList, AckRules, Ta1};
 use recordmill_store::Spool;
 
 use super::codes::{self, HAS_ELEMENT_ERRORS, HAS_SEGMENT_ERRORS, X12Edition};
@@ -26,12 +26,18 @@ const REJECTED: &str = "R";
 pub(super) fn answer_message(
     message: &ReceivedEnvelope,
     group: &mut ReceivedEnvelope,
-    kind: Option<AckKind>,
+    rules: &AckRules,
 ) {
     if is_acknowledgement(message.get("ST01")) {
         return;
     }
-    let edition = edition_for(group, kind);
+    let is_accepted = message.is_accepted();
+    group.contents.messages += 1;
+    group.contents.accepted_messages += u64::from(is_accepted);
+    if is_accepted && rules.list == Some(AckList::Rejected) {
+        return;
+    }
+    let edition = edition_for(group, rules.kind);
     let is_999 = edition == X12Edition::Implementation;
     let out = &mut group.answers;
     let ak2 = [
@@ -42,16 +48,10 @@ pub(super) fn answer_message(
     push_segment("AK2", &ak2, out);
     push_segment_notes(message, edition, out);
 
-    let is_accepted = message.faults.is_empty() && !message.is_refused;
     let mut verdict = vec![("01", if is_accepted { ACCEPTED } else { REJECTED })];
     let reasons = message.faults.iter().map(|fault| codes::transaction_set(fault, edition));
     verdict.extend(["02", "03", "04", "05", "06"].into_iter().zip(distinct_in_order(reasons)));
     push_segment(if is_999 { "IK5" } else { "AK5" }, &verdict, out);
-
-    group.contents.messages += 1;
-    if is_accepted {
-        group.contents.accepted_messages += 1;
-    }
 }
 
 /// Adds the notes on a message's faulty segments, each with those on its faulty elements.
@@ -68,9 +68,9 @@ fn push_segment_notes(message: &ReceivedEnvelope, edition: X12Edition, out: &mut
     for faults in by_note {
         push_segment_note(faults[0], edition, out);
         if edition == X12Edition::Implementation
-            && let Some(unit) = message.location.identifier_of(faults[0])
+            && let Some(unit) = &faults[0].identifier
         {
-            push_segment("CTX", &[("01", unit.name), ("01_2", &unit.value)], out);
+            push_segment("CTX", &[("01", &unit.name), ("01_2", &unit.value)], out);
         }
         // The note has two digits for the element's position.
         let element_faults =
@@ -122,17 +122,17 @@ fn push_element_note(fault: &ReportedFault, edition: X12Edition, out: &mut Spool
 pub(super) fn answer_group(
     group: ReceivedEnvelope,
     interchange: &mut ReceivedEnvelope,
-    kind: Option<AckKind>,
+    rules: &AckRules,
 ) {
     if group.get("GS01") == "FA" {
         interchange.contents.acknowledgement_groups += 1;
         return;
     }
     interchange.contents.business_groups += 1;
-    if kind == Some(AckKind::Interchange) {
+    if rules.kind == Some(AckKind::Interchange) {
         return;
     }
-    let edition = edition_for(&group, kind);
+    let edition = edition_for(&group, rules.kind);
     let out = &mut interchange.answers;
     push_group_start(&group, edition, out);
 
@@ -185,15 +185,12 @@ fn push_group_start(group: &ReceivedEnvelope, edition: X12Edition, out: &mut Spo
 
 /// The segments that answer an interchange, if it needs an answer.
 ///
-/// It gets a TA1 if one is asked for, or if its envelope has a fault. Such a fault rejects all that
-/// it holds, so its groups are not answered.
-pub(super) fn answer_interchange(
-    interchange: ReceivedEnvelope,
-    kind: Option<AckKind>,
-) -> Option<Spool> {
+/// A fault in its envelope rejects all that it holds, so its groups are not answered then.
+pub(super) fn answer_interchange(interchange: ReceivedEnvelope, rules: &AckRules) -> Option<Spool> {
+    let wants_only_ta1 = rules.kind == Some(AckKind::Interchange);
     let mut reason = interchange.faults.first().map(codes::interchange);
     // Where a TA1 is the only answer, nothing else can say that the messages were not taken.
-    if interchange.is_refused && kind == Some(AckKind::Interchange) {
+    if interchange.is_refused && wants_only_ta1 {
         reason.get_or_insert(codes::INVALID_CONTENT);
     }
     let has_business_groups = interchange.contents.business_groups > 0;
@@ -201,10 +198,15 @@ pub(super) fn answer_interchange(
         interchange.contents.acknowledgement_groups == 0 && interchange.trailer.is_empty();
     // One that holds only acknowledgements gets none, or two partners could go on for ever.
     let may_get_ta1 = has_business_groups || is_cut_off;
-    let wants_only_ta1 = kind == Some(AckKind::Interchange);
-    let has_ta1 =
-        may_get_ta1 && (reason.is_some() || interchange.get("ISA14") == "1" || wants_only_ta1);
-    if !has_business_groups && !has_ta1 {
+    let is_ta1_due = match rules.ta1.unwrap_or(Ta1::Asked) {
+        Ta1::Always => true,
+        Ta1::Asked => reason.is_some() || interchange.get("ISA14") == "1",
+        Ta1::Rejected => reason.is_some(),
+        Ta1::Never => false,
+    };
+    let has_ta1 = may_get_ta1 && (is_ta1_due || wants_only_ta1);
+    let has_group_answers = has_business_groups && reason.is_none();
+    if !has_group_answers && !has_ta1 {
         return None;
     }
 

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use recordmill_core::Format;
 use recordmill_core::counted;
 use recordmill_engine::{Error, Report};
-use recordmill_partners::ack::{SoundParts, acknowledge};
+use recordmill_partners::ack::acknowledge;
 
 use super::arguments::AckArgs;
 use super::destination::Destination;
@@ -21,15 +21,13 @@ pub fn run(args: &AckArgs) -> CommandResult {
     }
     let mut destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading.files)?;
     let mut out = BufWriter::new(destination.writer());
-    let answered =
-        acknowledge(inputs(&args.reading, &profile)?, &profile, SoundParts::Accept, &mut out)?;
+    let (answered, report) = acknowledge(inputs(&args.reading, &profile)?, &profile, &mut out)?;
     out.flush().map_err(Error::output)?;
     drop(out);
     if answered.interchanges > 0 {
         destination.commit()?;
     }
 
-    let report = answered.report;
     save_report(&args.reading, &report)?;
     require_edi(&report)?;
     let has_unreadable_header = report.codes.keys().any(|code| code.ends_with(".bad-header"));

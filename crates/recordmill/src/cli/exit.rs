@@ -57,6 +57,12 @@ pub enum UsageError {
     OutputExists(PathBuf),
     #[error("no schema is named `{name}`{suggestion}")]
     UnknownSchema { name: String, suggestion: String },
+    #[error("with --key or --input, name only the profile")]
+    TraceOfTwo,
+    #[error("`{0}` has no counter; give ISA, GS, UNB or UNG")]
+    UnknownEnvelope(String),
+    #[error("`{found}` is no control number of {envelope}, which has up to {digits} digits")]
+    BadControlNumber { found: String, envelope: String, digits: usize },
     #[error(transparent)]
     Split(SplitError),
     #[error(transparent)]
@@ -73,8 +79,15 @@ pub enum RunError {
         "some messages stand in no envelope that could be answered; `recordmill validate` tells more"
     )]
     Unanswerable,
-    #[error("the journal knows no such delivery or record of `{}`", escape_controls(.0))]
+    #[error("the journal knows no such delivery, record or input as `{}`", escape_controls(.0))]
     UnknownDelivery(String),
+    #[error(
+        "the journal knows no document with {}; it notes only the `[journal] keys` that a profile had when the document came",
+        escape_controls(.0)
+    )]
+    UnknownKey(String),
+    #[error(transparent)]
+    Counters(io::Error),
     #[error(transparent)]
     Starter(UnreadableSample),
     #[error(transparent)]

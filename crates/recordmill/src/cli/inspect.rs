@@ -4,34 +4,71 @@ use std::io;
 
 use bytesize::ByteSize;
 use recordmill_core::{Counts, Format, counted};
-use recordmill_engine::{InputReport, Report};
+use recordmill_engine::{Error, Input, InputReport, Profile, Report};
+use recordmill_partners::preview::{Destination, Handling, Preview};
 use recordmill_settings::Form;
 use recordmill_tools::escape_controls;
+use serde::Serialize;
 
 use super::arguments::InspectArgs;
 use super::destination::{print_json, print_styled};
 use super::exit::{CommandResult, ExitStatus};
-use super::reading::ReadSession;
+use super::reading::{ReadSession, inputs};
 use super::terminal::{
-    DiagnosticQuota, ProgressDisplay, fault_counts, list_by_count, short_list, styled_diagnostic,
-    unprinted_counts,
+    DiagnosticQuota, ProgressDisplay, fault_counts, list_by_count, push_row, short_list,
+    styled_diagnostic, unprinted_counts, verdict_lines,
 };
 
-/// Succeeds if every record is sound.
+/// The text lists at most so many routed messages, and as many verdicts.
+const MAX_PRINTED: usize = 100;
+/// More input is not read a second time just to look for a TA1.
+const MAX_TA1_INPUT_LEN: u64 = 1 << 20;
+
+#[derive(Serialize)]
+struct Inspection<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(flatten)]
+    preview: &'a Preview,
+}
+
+/// Succeeds if every record is sound, and every message has a route where the profile has any.
 pub fn run(args: &InspectArgs) -> CommandResult {
     let profile = args.reading.load_profile()?.to(Form::JsonLines).chunk_size(0);
     let mut session = ReadSession::start(&args.reading, &profile, ProgressDisplay::Auto)?;
     let outcome = session.reader.write_to(io::sink());
     let report = session.finish(outcome)?;
+    let preview = preview(args, &profile, &report)?;
     if args.json {
-        print_json(&report)?;
+        print_json(&Inspection { report: &report, preview: &preview })?;
     } else {
-        print_styled(&describe(&report))?;
+        print_styled(&describe(&report, &preview))?;
     }
-    Ok(ExitStatus::success_if(report.succeeded()))
+    Ok(ExitStatus::success_if(report.succeeded() && !preview.has_strangers()))
 }
 
-fn describe(report: &Report) -> String {
+/// Reads the inputs a second time, if there are routes or acknowledgements to tell of.
+fn preview(args: &InspectArgs, profile: &Profile, report: &Report) -> Result<Preview, Error> {
+    let has_routes = !profile.settings.routes.is_empty();
+    // The report does not count TA1s, since they are no messages.
+    let may_have_ta1 = report.inputs.iter().any(|input| input.format == Some(Format::X12))
+        && report.inputs.iter().map(|input| input.bytes).sum::<u64>() <= MAX_TA1_INPUT_LEN;
+    let has_acks =
+        may_have_ta1 || ["997", "999", "CONTRL"].iter().any(|ack| report.types.contains_key(*ack));
+    if !has_routes && !has_acks {
+        return Ok(Preview::default());
+    }
+    let inputs = inputs(&args.reading, profile)?;
+    if !inputs.iter().any(Input::may_block) {
+        Preview::of(inputs, &profile.settings)
+    } else if has_routes {
+        Err(Error::profile("routes cannot be shown for a pipe; save it as a file first"))
+    } else {
+        Ok(Preview::default())
+    }
+}
+
+fn describe(report: &Report, preview: &Preview) -> String {
     let mut text = String::new();
     let has_several_inputs = report.inputs.len() > 1;
     for input in &report.inputs {
@@ -45,6 +82,8 @@ fn describe(report: &Report) -> String {
         text += "In all\n";
     }
     describe_totals(report, &mut text);
+    describe_routes(preview, &mut text);
+    describe_verdicts(preview, &mut text);
 
     let mut quota = DiagnosticQuota::default();
     for diagnostic in &report.diagnostics {
@@ -102,6 +141,54 @@ fn describe_totals(report: &Report, text: &mut String) {
     }
 }
 
+fn describe_routes(preview: &Preview, text: &mut String) {
+    if preview.routes.is_empty() {
+        return;
+    }
+    *text += "\nRoutes\n";
+    for message in preview.routes.iter().take(MAX_PRINTED) {
+        let envelope = &message.envelope;
+        let mut line = format!("{}:{}  {envelope}", envelope.file, message.line);
+        if !message.reference.is_empty() {
+            line += &format!(", message {}", message.reference);
+        }
+        line += &format!(": {}", describe_destination(&message.destination));
+        *text += &format!("  {}\n", escape_controls(&line));
+    }
+    if preview.routes.len() > MAX_PRINTED {
+        *text += "  …\n";
+        for (destination, &count) in &preview.counts {
+            let destination = escape_controls(&describe_destination(destination));
+            *text += &format!("  {} in all: {destination}\n", counted(count, "message"));
+        }
+    }
+}
+
+fn describe_destination(destination: &Destination) -> String {
+    match (destination.handling, &destination.route) {
+        (Handling::Hold, Some(route)) => format!("held as a test; {route} once it is released"),
+        (Handling::Hold, None) => "held as a test; no route".into(),
+        (Handling::Match, _) => "matched to what was sent".into(),
+        (_, Some(route)) => route.clone(),
+        (_, None) => "no route".into(),
+    }
+}
+
+fn describe_verdicts(preview: &Preview, text: &mut String) {
+    if preview.verdicts.is_empty() {
+        return;
+    }
+    *text += "\nVerdict\n";
+    for verdict in preview.verdicts.iter().take(MAX_PRINTED) {
+        *text += &verdict_lines(verdict);
+    }
+    let unprinted = preview.verdicts.len().saturating_sub(MAX_PRINTED) as u64;
+    if unprinted > 0 {
+        let more = unprinted + preview.unlisted_verdicts;
+        *text += &format!("  and {more} more, which `recordmill show` prints\n");
+    }
+}
+
 fn envelope_counts(counts: Counts) -> String {
     [
         counted(counts.interchanges, "interchange"),
@@ -114,13 +201,6 @@ fn envelope_counts(counts: Counts) -> String {
 
 fn record_counts(sound: u64, rejected: u64) -> String {
     if rejected > 0 { format!("{sound}, and {rejected} rejected") } else { sound.to_string() }
-}
-
-/// Adds a labelled line, unless its value is empty.
-fn push_row(text: &mut String, label: &str, value: &str) {
-    if !value.is_empty() {
-        *text += &format!("  {label:<12}{value}\n");
-    }
 }
 
 /// Quotes a word if it needs that. The input chose the word, and the user will paste it into a shell.

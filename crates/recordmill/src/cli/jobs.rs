@@ -15,11 +15,10 @@ use super::destination::print_json;
 use super::exit::{CommandError, CommandResult, ExitStatus};
 
 pub fn run(args: &RunArgs) -> CommandResult {
-    let mut profile = args.job.flags.apply(Profile::load(&args.profile)?)?;
-    if let Some(size) = args.chunk_size {
-        profile.settings.chunk.size = Some(size);
-    }
-    let mut job = new_job(&profile, &args.job).once(args.once);
+    let own_args = args.clone();
+    let mut job = new_job(&load_profile(args)?, &args.job)
+        .once(args.once)
+        .reload_with(move || load_profile(&own_args));
     if args.restart {
         job = job.earlier(Earlier::Restart);
     }
@@ -31,6 +30,14 @@ pub fn run(args: &RunArgs) -> CommandResult {
     // has reported each input.
     let succeeded = if summary.stopped { uses_profile_source } else { summary.succeeded() };
     Ok(ExitStatus::success_if(succeeded))
+}
+
+fn load_profile(args: &RunArgs) -> Result<Profile, Error> {
+    let mut profile = args.job.flags.apply(Profile::load(&args.profile)?)?;
+    if let Some(size) = args.chunk_size {
+        profile.settings.chunk.size = Some(size);
+    }
+    Ok(profile)
 }
 
 pub fn replay(args: &ReplayArgs) -> CommandResult {

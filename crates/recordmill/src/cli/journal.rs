@@ -1,4 +1,4 @@
-//! `recordmill status`, `trace`, `dismiss` and `prune`: look into a job's journal, and tidy it.
+//! `recordmill status`, `dismiss` and `prune`: look into a job's journal, and tidy it.
 
 use std::io;
 use std::mem;
@@ -8,15 +8,15 @@ use jiff::Timestamp;
 use recordmill_core::counted;
 use recordmill_engine::{Error, Profile, state};
 use recordmill_jobs::history::{
-    DeliveryOrigin, JobHistory, JobStatus, PruneScope, RecordCounts, RejectedRecord,
+    JobHistory, JobStatus, PruneScope, RecordCounts, RejectedRecord, UnmatchedAck,
 };
 use recordmill_tools::escape_controls;
 
-use super::arguments::{DismissArgs, JournalArgs, PruneArgs, StatusArgs, TraceArgs};
+use super::arguments::{DismissArgs, JournalArgs, PruneArgs, StatusArgs};
 use super::destination::{print_json, print_text};
-use super::exit::{CommandResult, ExitStatus, RunError};
+use super::exit::{CommandResult, ExitStatus};
 
-fn open_journal(args: &JournalArgs) -> Result<JobHistory, Error> {
+pub fn open_journal(args: &JournalArgs) -> Result<JobHistory, Error> {
     let profile = match &args.profile {
         Some(path) => Profile::load(path)?,
         None => Profile::new(),
@@ -29,6 +29,10 @@ fn open_journal(args: &JournalArgs) -> Result<JobHistory, Error> {
         state::folder(&profile.settings)
     };
     JobHistory::open(&folder, &profile.settings)
+}
+
+pub fn now_millis() -> u64 {
+    Timestamp::now().as_millisecond() as u64
 }
 
 pub fn status(args: &StatusArgs) -> CommandResult {
@@ -47,6 +51,7 @@ pub fn status(args: &StatusArgs) -> CommandResult {
             record_list("Dismissed records", &status.dismissed),
             dead_letter_list(&status),
             outbox_list(&status),
+            unmatched_list(&status.unmatched_acks),
         ];
         print_text(&sections.concat())?;
     }
@@ -62,7 +67,9 @@ fn runs_table(status: &JobStatus) -> String {
         let counts = count_columns(&run.counts);
         let input = escape_controls(&run.input);
         text += &format!("{:>5}  {:.19}  {:<9}{counts}  {input}", run.id, run.started, run.state);
-        if !run.kind.is_from_source() {
+        if !run.route.is_empty() {
+            text += &format!(" ({} {})", run.kind, escape_controls(&run.route));
+        } else if !run.kind.is_from_source() {
             text += &format!(" ({})", run.kind);
         }
         text.push('\n');
@@ -128,6 +135,17 @@ fn outbox_list(status: &JobStatus) -> String {
     text
 }
 
+pub fn unmatched_list(answers: &[UnmatchedAck]) -> String {
+    if answers.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from("\nAcknowledgements that match nothing:\n");
+    for UnmatchedAck { run, input, message, .. } in answers {
+        text += &format!("  run {run}, {}\n", escape_controls(&format!("{input}: {message}")));
+    }
+    text
+}
+
 pub fn dismiss(mut args: DismissArgs) -> CommandResult {
     // `status` and `replay` take the profile first, so that order is understood here too.
     if args.reject.parse::<u32>().is_err()
@@ -140,8 +158,7 @@ pub fn dismiss(mut args: DismissArgs) -> CommandResult {
             Error::profile("give the number of a rejected record, as `status` shows it").into()
         );
     };
-    let now_millis = Timestamp::now().as_millisecond() as u64;
-    open_journal(&args.journal)?.dismiss(reject.into(), &args.reason, now_millis)?;
+    open_journal(&args.journal)?.dismiss(reject.into(), &args.reason, now_millis())?;
     if args.journal.json {
         print_json(&serde_json::json!({"dismissed": reject}))?;
     } else {
@@ -150,38 +167,10 @@ pub fn dismiss(mut args: DismissArgs) -> CommandResult {
     Ok(ExitStatus::Success)
 }
 
-pub fn trace(args: &TraceArgs) -> CommandResult {
-    let journal = open_journal(&args.journal)?;
-    let origins = journal.trace(&args.delivery, args.record.map(u64::from))?;
-    if origins.is_empty() {
-        return Err(RunError::UnknownDelivery(args.delivery.clone()).into());
-    }
-    if args.journal.json {
-        print_json(&origins)?;
-    } else {
-        print_text(&origins.iter().map(origin_line).collect::<String>())?;
-    }
-    Ok(ExitStatus::Success)
-}
-
-fn origin_line(origin: &DeliveryOrigin) -> String {
-    let DeliveryOrigin { first, start, end, run, .. } = origin;
-    let target = escape_controls(&origin.target);
-    let records = counted(origin.count, "record");
-    let file = escape_controls(&origin.file);
-    let mut line =
-        format!("{target}, {records} from {first}: {file}, bytes {start}..{end} (run {run})");
-    if let (Some(sent), Some(receipt)) = (&origin.sent, &origin.receipt) {
-        line += &format!("; sent {sent:.19}, {}", escape_controls(receipt));
-    }
-    line + "\n"
-}
-
 pub fn prune(args: &PruneArgs) -> CommandResult {
-    let now_millis = Timestamp::now().as_millisecond() as u64;
-    let cutoff_millis = now_millis.saturating_sub(args.older_than.0.as_millis() as u64);
+    let cutoff_millis = now_millis().saturating_sub(args.older_than.0.as_millis() as u64);
     let scope = if args.rejected { PruneScope::AlsoRejected } else { PruneScope::Finished };
-    let pruned = open_journal(&args.journal)?.prune(cutoff_millis, scope)?;
+    let pruned = open_journal(&args.journal)?.prune(cutoff_millis, now_millis(), scope)?;
     if args.journal.json {
         print_json(&pruned)?;
     } else {

@@ -5,8 +5,10 @@
 //! standard output, and all else to standard error.
 
 mod ack;
+mod acks;
 mod arguments;
 mod convert;
+mod counters;
 mod destination;
 mod exit;
 mod formats;
@@ -21,6 +23,7 @@ mod show;
 mod split;
 mod terminal;
 mod test;
+mod trace;
 mod validate;
 mod view;
 
@@ -61,7 +64,9 @@ fn run(command: Subcommands) -> CommandResult {
         Subcommands::Status(args) => journal::status(&args),
         Subcommands::Replay(args) => jobs::replay(&args),
         Subcommands::Dismiss(args) => journal::dismiss(args),
-        Subcommands::Trace(args) => journal::trace(&args),
+        Subcommands::Trace(args) => trace::run(args),
+        Subcommands::Acks(args) => acks::run(&args),
+        Subcommands::Counters(args) => counters::run(&args),
         Subcommands::Prune(args) => journal::prune(&args),
         Subcommands::Test(args) => test::run(&args),
         Subcommands::Init(args) => init::run(&args),

@@ -11,12 +11,13 @@ use recordmill_engine::labels::{Fields, Labels, SegmentLabels, next_child};
 use recordmill_engine::read::RecordEntry;
 use recordmill_engine::{Diagnostic, Error};
 use recordmill_parsers::{Purpose, ValidationLevel};
+use recordmill_partners::received::ReceivedAck;
 use recordmill_tools::escape_controls;
 
 use super::arguments::ReadArgs;
 use super::exit::{CommandResult, ExitStatus};
 use super::reading::ReadSession;
-use super::terminal::{ProgressDisplay, severity_style};
+use super::terminal::{ProgressDisplay, severity_style, verdict_lines};
 
 const TAG: Style = AnsiColor::Cyan.on_default().bold();
 const KEY: Style = Style::new().dimmed();
@@ -96,7 +97,23 @@ impl<W: Write> RecordPrinter<W> {
             }
         }
         self.print_faults_while(1, |_| true)?;
+        self.print_verdicts(entry)?;
         writeln!(self.out)
+    }
+
+    /// Says in words what the acknowledgements in the record mean.
+    fn print_verdicts(&mut self, entry: &RecordEntry<'_>) -> io::Result<()> {
+        let (Some(Format::Edifact | Format::X12), Ok(text)) = (entry.input.format, entry.text)
+        else {
+            return Ok(());
+        };
+        for ack in ReceivedAck::all_in(text) {
+            writeln!(self.out, "{HEADING}Verdict{HEADING:#}")?;
+            for verdict in &ack.verdicts {
+                self.out.write_all(verdict_lines(verdict).as_bytes())?;
+            }
+        }
+        Ok(())
     }
 
     /// Prints the faults that follow the last record.

@@ -13,6 +13,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use recordmill_core::counted;
 use recordmill_engine::{Diagnostic, Report, Severity};
+use recordmill_partners::received::Verdict;
 use recordmill_tools::escape_controls;
 
 const MAX_PRINTED_PER_CODE: u64 = 5;
@@ -185,4 +186,20 @@ pub fn short_list(items: impl IntoIterator<Item = String>) -> String {
 /// `eprintln!` this does not panic.
 pub fn eprint_line(text: &str) {
     let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+/// Adds a labelled line, unless its value is empty.
+pub fn push_row(text: &mut String, label: &str, value: &str) {
+    if !value.is_empty() {
+        *text += &format!("  {label:<12}{value}\n");
+    }
+}
+
+/// What an acknowledgement says of one thing, with its reasons below.
+pub fn verdict_lines(verdict: &Verdict) -> String {
+    let mut text = format!("  {}\n", escape_controls(&verdict.to_string()));
+    for reason in &verdict.reasons {
+        text += &format!("    {}\n", escape_controls(reason));
+    }
+    text
 }

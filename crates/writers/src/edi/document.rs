@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::charsets::CharsetMask;
 use super::decimal_mark::{MARK_OFFSET_IN_UNA, MarkDemand, MarkUsage, mark_name};
 use super::frame::{EdiFrame, HeaderFrame, placeholder};
+use super::sent::{NumberedHeader, SentMessage, SentTracker};
 use super::settings::{EdiStandard, EdiWriterSettings};
 use crate::error::DocumentError;
 use crate::frames::{FrameKind, each_frame, push_frame};
@@ -41,6 +42,12 @@ struct UnclosedEnvelope {
     /// For each counter, the numbers that it has given to groups of this interchange.
     #[serde(default)]
     group_numbers: BTreeMap<String, RangeInclusive<u64>>,
+}
+
+impl UnclosedEnvelope {
+    fn numbered_header(&self) -> NumberedHeader<'_> {
+        (&self.header_frame, &self.control_number)
+    }
 }
 
 /// What a saved document needs to go on. The serialised names must stay as they are.
@@ -104,6 +111,7 @@ pub(super) struct EdiDocument {
     fitting_charsets: CharsetMask,
     /// Whether the held interchange has a number that needs its decimal mark.
     is_mark_bound: bool,
+    sent: Option<SentTracker>,
 }
 
 impl Document for EdiDocument {
@@ -116,7 +124,12 @@ impl Document for EdiDocument {
         let Some(frame) = EdiFrame::from_kind(kind) else { return Ok(()) };
         match frame {
             EdiFrame::Segments if content.is_empty() => Ok(()),
-            EdiFrame::Segments => self.write_text(content, out),
+            EdiFrame::Segments => {
+                if let Some(sent) = &mut self.sent {
+                    sent.take_segments(content);
+                }
+                self.write_text(content, out)
+            }
             EdiFrame::Payload => self.write_payload(content, out),
             EdiFrame::FittingCharsets => self.narrow_charsets(CharsetMask::from_frame(content)),
             EdiFrame::DecimalMarkAhead | EdiFrame::DecimalMarkLate => {
@@ -132,6 +145,14 @@ impl Document for EdiDocument {
             EdiFrame::Close(Group) => self.close_group(content, out),
             EdiFrame::Close(Message) => self.close_message(content, out),
         }
+    }
+
+    fn list_sent(&mut self, key_fields: &BTreeMap<String, String>) {
+        self.sent = Some(SentTracker::new(self.settings.is_x12(), key_fields.clone()));
+    }
+
+    fn take_sent(&mut self) -> Vec<SentMessage> {
+        self.sent.as_mut().map(|sent| std::mem::take(&mut sent.finished)).unwrap_or_default()
     }
 
     fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
@@ -154,6 +175,7 @@ impl EdiDocument {
             held_buffer: Vec::new(),
             fitting_charsets: CharsetMask::ALL,
             is_mark_bound: false,
+            sent: None,
         }
     }
 
@@ -353,6 +375,15 @@ impl EdiDocument {
             self.format_control_number(Message, number_in_envelope, &mut control_number)?;
         }
         self.write_service_segment(header.text, &control_number, 0, out)?;
+        // A message outside any interchange cannot be acknowledged.
+        if let (Some(sent), [Some(interchange), group]) = (&mut self.sent, &self.state.open) {
+            let group = group.as_ref().map(UnclosedEnvelope::numbered_header);
+            sent.open_message(
+                interchange.numbered_header(),
+                group,
+                (header_frame, &control_number),
+            );
+        }
         self.message_number = control_number;
         Ok(())
     }
@@ -442,6 +473,9 @@ impl EdiDocument {
     fn close_message(&mut self, trailer: &[u8], out: &mut dyn Write) -> io::Result<()> {
         let control_number = std::mem::take(&mut self.message_number);
         self.write_service_segment(trailer, &control_number, 0, out)?;
+        if let Some(sent) = &mut self.sent {
+            sent.close_message();
+        }
         self.message_number = control_number;
         Ok(())
     }

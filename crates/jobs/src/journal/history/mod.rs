@@ -1,8 +1,9 @@
 //! What the journal tells of jobs: their counts, what was rejected, and where deliveries came from.
 //!
-//! The commands `status`, `trace` and `prune` and the viewer use this. It takes no job's lock, so
+//! The commands `status`, `trace`, `acks` and `prune` and the viewer use this. It takes no job's lock, so
 //! it works while jobs run.
 
+mod inputs;
 mod prune;
 mod status;
 mod trace;
@@ -15,11 +16,16 @@ use recordmill_settings::Settings;
 use rusqlite::{Connection, params};
 
 use super::kept_inputs::{copy_from_input, kept_inputs_folder};
+use super::sent::find_sent;
 use super::{FILE_NAME, connect, jobs, query_rows};
 use crate::error::{JobError, JobResult};
 
+pub use super::sent::{AckState, SentStatus};
+pub use inputs::{InputTrace, TracedDocument};
 pub use prune::{PruneCounts, PruneScope};
-pub use status::{DeadLetter, JobStatus, QueueStatus, RecordCounts, RejectedRecord, RunStatus};
+pub use status::{
+    DeadLetter, JobStatus, QueueStatus, RecordCounts, RejectedRecord, RunStatus, UnmatchedAck,
+};
 pub use trace::DeliveryOrigin;
 
 /// Holds for a row of the job `?1`, or for every row if `?1` is null.
@@ -60,20 +66,53 @@ impl JobHistory {
         Ok(self.find_origins(target, record)?)
     }
 
-    /// Removes the runs that ended before `before`, in milliseconds since 1970, unless something of
-    /// them is still open.
-    pub fn prune(&self, before: u64, scope: PruneScope) -> Result<PruneCounts, Error> {
-        Ok(self.remove_old(before, scope)?)
+    /// Says what has become of the inputs with this name, path or hash. `now` is in milliseconds
+    /// since 1970, here as below.
+    pub fn trace_input(&self, name: &str, now: u64) -> Result<Vec<InputTrace>, Error> {
+        Ok(self.find_inputs(name, now)?)
+    }
+
+    /// Says what has become of the documents whose business key `name` has this value.
+    pub fn trace_key(&self, name: &str, value: &str, now: u64) -> Result<Vec<InputTrace>, Error> {
+        Ok(self.find_documents(name, value, now)?)
+    }
+
+    /// Visits the EDI messages that were sent, oldest first, without holding them all in memory.
+    pub fn for_each_sent<E: From<Error>>(
+        &self,
+        now: u64,
+        mut visit: impl FnMut(&SentStatus) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let clause = format!("{IS_OF_JOB} AND sent.id > ?2 ORDER BY sent.id LIMIT 1000");
+        let mut previous = 0;
+        loop {
+            let page = find_sent(&self.connection, &clause, params![self.job, previous], now);
+            let page = page.map_err(Error::from)?;
+            let Some(last) = page.last() else { return Ok(()) };
+            previous = last.id;
+            page.iter().try_for_each(&mut visit)?;
+        }
+    }
+
+    /// The latest `limit` answers to messages that no job has sent, whichever job has received them.
+    pub fn unmatched_acks(&self, limit: u64) -> Result<Vec<UnmatchedAck>, Error> {
+        Ok(self.latest_unmatched(None, limit)?)
+    }
+
+    /// Removes the runs that ended before the time `before`, unless something of them is still open.
+    pub fn prune(&self, before: u64, now: u64, scope: PruneScope) -> Result<PruneCounts, Error> {
+        Ok(self.remove_old(before, now, scope)?)
     }
 
     /// Writes a rejected record as its input had it, after any decompression.
     pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> Result<(), Error> {
         let OriginalPlace { content_hash, document, start, end } = self.find_original(reject)?;
         let copy = kept_inputs_folder(&self.folder).join(content_hash);
-        Ok(copy_from_input(&copy, document, start..end, out)?)
+        copy_from_input(&copy, document, start..end, out)?;
+        Ok(())
     }
 
-    /// Closes a rejected record without delivering it. `now` is in milliseconds since 1970.
+    /// Closes a rejected record without delivering it.
     pub fn dismiss(&self, reject: u64, reason: &str, now: u64) -> Result<(), Error> {
         let query = format!(
             "SELECT is_closed FROM rejects JOIN runs ON runs.id = run

@@ -11,17 +11,23 @@ use crate::error::JobResult;
 use crate::journal::kept_inputs::kept_inputs_folder;
 use crate::journal::{query_number, query_rows};
 
-/// Names the runs that must stay. `?2` is the time limit, and `?3` says that rejects do not count.
+/// Names the runs that must stay. `?2` is the time limit, and `?3` says that failures, rejects,
+/// held tests and overdue acknowledgements do not count.
 const WITH_OPEN_RUNS: &str = "
     WITH RECURSIVE open (id) AS (
         SELECT id FROM runs
         WHERE coalesce(ended, started) > ?2
             OR state IN ('running', 'stopped')
             OR state = 'failed' AND (kind = 'batch' OR NOT ?3)
+            OR state = 'held' AND NOT ?3
+            OR kind = 'alerts'
             OR kind = 'query' AND state = 'done' AND NOT is_cleaned
         UNION SELECT run FROM rejects WHERE dismissed > ?2
         UNION SELECT run FROM letters
         UNION SELECT run FROM messages
+        UNION SELECT run FROM sent WHERE state = 'waiting'
+        UNION SELECT run FROM sent WHERE state = 'overdue' AND NOT ?3
+        UNION SELECT run FROM sent WHERE answered > ?2
         -- The latest batch stays, since the next is numbered after it.
         UNION SELECT max(id) FROM runs WHERE kind = 'batch' GROUP BY job
         UNION SELECT run FROM rejects JOIN runs ON runs.id = run
@@ -34,7 +40,7 @@ const WITH_OPEN_RUNS: &str = "
 pub enum PruneScope {
     /// Only the runs of which nothing is open.
     Finished,
-    /// Also failed runs, and those with rejected records.
+    /// Also failed and held runs, and those with rejected records or overdue acknowledgements.
     AlsoRejected,
 }
 
@@ -46,9 +52,15 @@ pub struct PruneCounts {
 }
 
 impl JobHistory {
-    pub(super) fn remove_old(&self, before: u64, scope: PruneScope) -> JobResult<PruneCounts> {
+    pub(super) fn remove_old(
+        &self,
+        before: u64,
+        now: u64,
+        scope: PruneScope,
+    ) -> JobResult<PruneCounts> {
         let runs = self.remove_runs(before, scope)?;
         self.forget_missing_files()?;
+        self.forget_expired_messages(now)?;
         let inputs = self.remove_unused_inputs()?;
         self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?;
         Ok(PruneCounts { runs, inputs })
@@ -64,6 +76,20 @@ impl JobHistory {
         let parameters = params![self.job, before, scope == PruneScope::AlsoRejected];
         self.connection.execute(&statement, parameters)?;
         Ok(count_before.saturating_sub(count_runs()?))
+    }
+
+    /// Forgets the delivered messages that have left their jobs' look-back, unless their runs are
+    /// still there. A run that goes on needs them, and so does `trace`.
+    fn forget_expired_messages(&self, now: u64) -> JobResult<()> {
+        let statement =
+            "DELETE FROM interchanges WHERE expires <= ? AND root NOT IN (SELECT id FROM runs)";
+        let transaction = self.connection.unchecked_transaction()?;
+        if transaction.execute(statement, [now])? > 0 {
+            transaction.execute_batch(
+                "DELETE FROM fingerprints WHERE interchange NOT IN (SELECT id FROM interchanges)",
+            )?;
+        }
+        Ok(transaction.commit()?)
     }
 
     /// Forgets the output files that could have grown, but have been moved away.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use rusqlite::{Row, params};
+use rusqlite::{Params, Row, params};
 use serde::Serialize;
 
 use super::{IS_OF_JOB, JobHistory};
@@ -27,7 +27,8 @@ const REPLAYED_RECORDS: &str =
 const DISMISSED_RECORDS: &str = "(SELECT count(dismissal) FROM rejects WHERE run = runs.id)";
 
 /// Holds for the runs whose records no other run has counted.
-const COUNTS_IN_TOTALS: &str = "kind NOT IN ('batch', 'ack') AND state <> 'abandoned'";
+const COUNTS_IN_TOTALS: &str =
+    "kind NOT IN ('batch', 'ack', 'advice', 'alerts') AND state <> 'abandoned'";
 
 /// The state of a job. Each list has its oldest item first.
 #[derive(Serialize)]
@@ -38,6 +39,7 @@ pub struct JobStatus {
     pub dismissed: Vec<RejectedRecord>,
     pub dead_letters: Vec<DeadLetter>,
     pub outbox: Vec<QueueStatus>,
+    pub unmatched_acks: Vec<UnmatchedAck>,
 }
 
 /// What has become of records. `read` is the sum of the other counts.
@@ -83,9 +85,12 @@ pub struct RunStatus {
     pub parent: Option<u64>,
     pub input: String,
     pub state: RunState,
+    /// The profile of the route whose messages it has.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub route: String,
     pub started: String,
     pub ended: Option<String>,
-    /// Why it has failed, was skipped or was refused.
+    /// Why it has failed, or was skipped, refused or held.
     pub error: Option<String>,
     /// How often a process has died during it, as far as a later one has found.
     pub deaths: u32,
@@ -132,6 +137,15 @@ pub struct DeadLetter {
     pub error: String,
 }
 
+/// A partner's answer to something that no job has sent.
+#[derive(Serialize)]
+pub struct UnmatchedAck {
+    pub run: u64,
+    pub input: String,
+    pub time: String,
+    pub message: String,
+}
+
 impl JobHistory {
     pub(super) fn read_status(&self, limit: u64) -> JobResult<JobStatus> {
         // One transaction lets all queries see the same state of a running job.
@@ -143,6 +157,7 @@ impl JobHistory {
             dismissed: self.latest_rejects("dismissal IS NOT NULL", limit)?,
             outbox: self.queues()?,
             dead_letters: self.latest_dead_letters(limit)?,
+            unmatched_acks: self.latest_unmatched(self.job.as_deref(), limit)?,
         })
     }
 
@@ -161,8 +176,8 @@ impl JobHistory {
 
     fn latest_runs(&self, limit: u64) -> JobResult<Vec<RunStatus>> {
         let query = format!(
-            "SELECT {}, id, job, kind, parent, input, state, started, ended, error, deaths, metadata FROM runs
-             WHERE {IS_OF_JOB} ORDER BY id DESC LIMIT ?2",
+            "SELECT {}, id, job, kind, parent, input, state, started, ended, error, deaths, metadata, route
+             FROM runs WHERE {IS_OF_JOB} AND kind <> 'alerts' ORDER BY id DESC LIMIT ?2",
             RecordCounts::columns().join(", ")
         );
         self.latest(&query, limit, |row| {
@@ -182,6 +197,7 @@ impl JobHistory {
                 kind: RunKind::from_name(&kind).ok_or(JobError::DamagedJournal)?,
                 parent: row.get("parent")?,
                 input: row.get("input")?,
+                route: row.get("route")?,
                 state: RunState::from_name(&state).ok_or(JobError::DamagedJournal)?,
                 started: format_time(row.get("started")?),
                 ended: row.get::<_, Option<u64>>("ended")?.map(format_time),
@@ -202,17 +218,45 @@ impl JobHistory {
     }
 
     fn latest_rejects(&self, condition: &str, limit: u64) -> JobResult<Vec<RejectedRecord>> {
+        let clause = format!(
+            "{IS_OF_JOB} AND {COUNTS_IN_TOTALS} AND {condition} ORDER BY rejects.id DESC LIMIT ?2"
+        );
+        let mut rejects = self.find_rejects(&clause, params![self.job, limit])?;
+        rejects.reverse();
+        Ok(rejects)
+    }
+
+    pub(super) fn find_rejects(
+        &self,
+        clause: &str,
+        parameters: impl Params,
+    ) -> JobResult<Vec<RejectedRecord>> {
         let query = format!(
             "SELECT rejects.id, run, file, line, start, end, code, message, dismissal, dismissed
-             FROM rejects JOIN runs ON runs.id = run
-             WHERE {IS_OF_JOB} AND {COUNTS_IN_TOTALS} AND {condition}
-             ORDER BY rejects.id DESC LIMIT ?2"
+             FROM rejects JOIN runs ON runs.id = run WHERE {clause}"
         );
-        self.latest(&query, limit, |row| {
+        query_rows(&self.connection, &query, parameters, |row| {
             let (id, run, file, line, start, end, code, message, reason, time) = row.try_into()?;
             let time = Option::map(time, format_time);
             Ok(RejectedRecord { id, run, file, line, start, end, code, message, reason, time })
         })
+    }
+
+    pub(super) fn latest_unmatched(
+        &self,
+        job: Option<&str>,
+        limit: u64,
+    ) -> JobResult<Vec<UnmatchedAck>> {
+        let query = format!(
+            "SELECT run, input, time, message FROM incidents CROSS JOIN runs ON runs.id = run
+             WHERE {IS_OF_JOB} AND event = 'ack-unmatched' ORDER BY incidents.id DESC LIMIT ?2"
+        );
+        let mut found = query_rows(&self.connection, &query, params![job, limit], |row| {
+            let (run, input, time, message) = row.try_into()?;
+            Ok(UnmatchedAck { run, input, time: format_time(time), message })
+        })?;
+        found.reverse();
+        Ok(found)
     }
 
     /// Lists the outbox's dead letters and the failed batches, by run and then by delivery.

@@ -9,7 +9,7 @@ use super::{IS_OF_JOB, JobHistory};
 use crate::clock::format_time;
 use crate::error::JobResult;
 use crate::journal::query_rows;
-use crate::journal::trails::record_range;
+use crate::journal::trails::record_ranges;
 use crate::run_state::RunKind;
 
 /// Says that `count` records of `target`, from its record `first` on, came from the bytes `start`
@@ -59,7 +59,8 @@ impl FoundSpan {
     /// Narrows the span to the target's record with this number.
     fn narrow_to(&mut self, record: u64) {
         let origin = &mut self.origin;
-        if let Some(range) = record_range(origin.start, &self.places, record - origin.first) {
+        let index = (record - origin.first) as usize;
+        if let Some(range) = record_ranges(origin.start, &self.places).nth(index) {
             origin.first = record;
             origin.count = 1;
             origin.start = range.start;

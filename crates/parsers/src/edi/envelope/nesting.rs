@@ -106,7 +106,7 @@ impl EnvelopeTracker {
         let standard = self.decoder.standard;
         let version = self.message_version(segment, header);
         let message_type = self.component_text(segment, header.subject, 1);
-        if standard.is_x12() && self.validation >= ValidationLevel::Acknowledgement {
+        if standard.is_x12() && self.audits {
             self.nesting.landmarks = Some(LandmarkFinder::new(&message_type));
         }
         let each_loop = self.nesting.each_loop.as_deref();
@@ -169,7 +169,7 @@ impl EnvelopeTracker {
             faults,
         );
         let needs_no_text = self.validation >= ValidationLevel::FaultsOnly && faults.is_empty();
-        if self.validation >= ValidationLevel::Acknowledgement {
+        if self.audits {
             self.report_landmark(&input[span.clone()], tag, depth, plan);
         }
         let definition = if checks == ElementChecks::Wanted { definition } else { None };

@@ -8,7 +8,7 @@ use recordmill_definitions::schema::{ElementChecker, Schemas, ValueSyntax};
 
 use super::{EnvelopeTracker, write_members};
 use crate::edi::segment::RawSegment;
-use crate::options::ValidationLevel;
+use crate::options::{Purpose, ValidationLevel};
 
 impl EnvelopeTracker {
     /// Checks a header whose envelope has been opened.
@@ -61,7 +61,13 @@ impl EnvelopeTracker {
             inner.clear();
         }
         let reference = &self.envelopes[index].reference;
-        if reference.is_empty() || self.control_numbers[index].insert(scope.as_bytes(), reference) {
+        // A job tells by the messages' content whether an interchange has come twice.
+        let is_left_to_job =
+            header.level == EnvelopeLevel::Interchange && self.purpose == Purpose::Deliver;
+        if is_left_to_job
+            || reference.is_empty()
+            || self.control_numbers[index].insert(scope.as_bytes(), reference)
+        {
             return;
         }
         plan.faults.raise(Code::SchemaDuplicate, &segment.span, || {
@@ -78,7 +84,7 @@ impl EnvelopeTracker {
         segment: &RawSegment<'_>,
         plan: &mut Plan,
     ) {
-        if self.validation >= ValidationLevel::Acknowledgement {
+        if self.audits {
             let kind = ServiceSegmentKind::Header(self.decoder.syntax.delimiters);
             self.report(level, kind, Some(segment), plan);
         }
@@ -91,7 +97,7 @@ impl EnvelopeTracker {
         segment: Option<&RawSegment<'_>>,
         plan: &mut Plan,
     ) {
-        if self.validation >= ValidationLevel::Acknowledgement {
+        if self.audits {
             self.report(level, ServiceSegmentKind::Trailer, segment, plan);
         }
     }
@@ -111,6 +117,7 @@ impl EnvelopeTracker {
             write_members(&self.decoder, segment, &mut values, &mut ignored);
         }
         values.enclose(0);
-        plan.add_service_segment(ServiceSegment { level, kind, values });
+        let at = segment.map(|segment| segment.span.start);
+        plan.add_service_segment(ServiceSegment { level, kind, at, values });
     }
 }

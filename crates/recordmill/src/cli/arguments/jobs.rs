@@ -4,12 +4,12 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, ValueEnum};
+use clap::{ArgAction, Args, ValueEnum};
 use recordmill_settings::Period;
 
 use super::reading::ProfileFlags;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct RunArgs {
     /// The job's profile
     pub profile: PathBuf,
@@ -39,7 +39,7 @@ pub struct ReplayArgs {
     /// Deliver the record in this file in its place
     #[arg(long, value_name = "MENDED", requires = "reject")]
     pub with: Option<PathBuf>,
-    /// Only what this run has not delivered, which is all of a skipped or refused input
+    /// Only what this run has not delivered, which is all of a skipped, refused or held input
     #[arg(long, value_name = "N")]
     pub run: Option<u32>,
     #[command(flatten)]
@@ -47,7 +47,7 @@ pub struct ReplayArgs {
 }
 
 /// What `run` and `replay` share.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct JobArgs {
     /// Go on after the committed records, although the input or the profile has changed
     #[arg(long)]
@@ -68,7 +68,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// What `status`, `trace`, `dismiss` and `prune` share.
+/// What the subcommands share that look into the state folder.
 #[derive(Args)]
 pub struct JournalArgs {
     /// The job's profile [default: all jobs of the state folder]
@@ -95,13 +95,46 @@ pub struct StatusArgs {
 
 #[derive(Args)]
 pub struct TraceArgs {
-    /// An output file, a table, an address or an idempotency key
-    pub delivery: String,
+    /// An output file, a table, an address or an idempotency key; or else an input's name
+    #[arg(value_name = "NAME", required_unless_present_any = ["key", "input"])]
+    pub delivery: Option<String>,
+    /// Find documents by one of the `[journal] keys`, as in po=A-2
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_key, conflicts_with_all = ["input", "record"])]
+    pub key: Option<(String, String)>,
+    /// Find inputs by their name, path or hash, even if an output has that name too
+    #[arg(long, value_name = "NAME", conflicts_with = "record")]
+    pub input: Option<String>,
     #[command(flatten)]
     pub journal: JournalArgs,
     /// Only this record of it, from 1
     #[arg(long, value_name = "N")]
     pub record: Option<u32>,
+}
+
+fn parse_key(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("give a key and its value, as in po=A-2")?;
+    Ok((name.trim().into(), value.trim().into()))
+}
+
+#[derive(Args)]
+pub struct AcksArgs {
+    #[command(flatten)]
+    pub journal: JournalArgs,
+    /// Only the messages that are waiting, overdue or rejected
+    #[arg(long)]
+    pub open: bool,
+}
+
+#[derive(Args)]
+pub struct CountersArgs {
+    #[command(flatten)]
+    pub journal: JournalArgs,
+    /// Set the number that was used last, as in --set ISA QUILLMART BIGBOX 4711
+    #[arg(long, num_args = 4, value_names = ["ENVELOPE", "SENDER", "RECEIVER", "NUMBER"], action = ArgAction::Set)]
+    pub set: Vec<String>,
+    /// Allow a lower number than the present one
+    #[arg(long, requires = "set")]
+    pub force: bool,
 }
 
 #[derive(Args)]
@@ -123,7 +156,7 @@ pub struct PruneArgs {
     /// Remove the runs that ended longer ago. Their inputs are no longer known as done
     #[arg(long, value_name = "TIME", default_value = "30d")]
     pub older_than: Period,
-    /// Also remove failed runs, and those with rejected records
+    /// Also remove failed and held runs, and those with rejected records or overdue acknowledgements
     #[arg(long)]
     pub rejected: bool,
 }

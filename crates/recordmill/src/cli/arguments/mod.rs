@@ -16,8 +16,8 @@ use recordmill_settings::{AckKind, Form};
 use recordmill_tools::overrides::WriteOverrides;
 
 pub use jobs::{
-    DismissArgs, JobArgs, JournalArgs, LogFormat, PruneArgs, ReplayArgs, RunArgs, StatusArgs,
-    TraceArgs,
+    AcksArgs, CountersArgs, DismissArgs, JobArgs, JournalArgs, LogFormat, PruneArgs, ReplayArgs,
+    RunArgs, StatusArgs, TraceArgs,
 };
 use reading::ProfileFlags;
 pub use reading::ReadArgs;
@@ -92,8 +92,12 @@ pub enum Subcommands {
     Replay(ReplayArgs),
     /// Close a rejected record without delivering it
     Dismiss(DismissArgs),
-    /// Find the input file and bytes behind a delivery
+    /// Follow a document by its number, an input to its outputs, or a delivery back to its inputs
     Trace(TraceArgs),
+    /// List the EDI messages that were sent, and what partners have answered
+    Acks(AcksArgs),
+    /// Show or set control numbers
+    Counters(CountersArgs),
     /// Remove old runs from the journal
     Prune(PruneArgs),
     /// Check profiles against sample inputs and expected outputs

@@ -26,7 +26,7 @@ pub struct ReadArgs {
 }
 
 /// The flags that override a profile.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ProfileFlags {
     /// csv, fixed, edifact, x12, idoc, json, xml, excel, cargo-imp, bwa or database [default: detected]
     #[arg(long, value_name = "TYPE", help_heading = "Input")]

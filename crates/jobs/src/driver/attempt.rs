@@ -1,0 +1,134 @@
+//! One attempt at all that an input still needs: from its screening to its last commit.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use recordmill_partners::ack::AuditLog;
+
+use super::Driver;
+use super::acknowledge::AnswerKind;
+use super::read::OnFirstChunk;
+use super::records::input_of;
+use crate::adapters::Outcome;
+use crate::error::JobResult;
+use crate::journal::Run;
+use crate::run_state::{RunKind, RunState};
+use crate::runner::{FailureCause, RunEnd, Runner, finish_together};
+use crate::screening::{RejectMatcher, Screening};
+
+/// Whether the scopes of several routes may stay open together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Grouping {
+    /// Each route commits before the next begins, so one that fails holds up no other.
+    Alone,
+    InGroup,
+}
+
+pub(super) struct Attempt<'a> {
+    /// The run of the input, or one that adds to that.
+    pub run: Run,
+    pub path: &'a Path,
+    pub screening: Rc<Screening>,
+    /// Set in a replay.
+    pub rejects: Option<&'a RejectMatcher>,
+    /// For each route, the audit of its reading, if one was made to its end.
+    pub logs: Vec<Option<AuditLog>>,
+    /// For each route, the run that reads for it.
+    pub readers: Vec<Option<u64>>,
+    /// The records that the runs have rejected which have ended already.
+    pub rejected: u64,
+}
+
+impl Attempt<'_> {
+    /// Whether these messages are read for the first time. If not, the faults of the input as a whole
+    /// have been judged, and the partner has been answered.
+    pub fn is_first_reading(&self) -> bool {
+        match self.run.kind {
+            RunKind::Replay => self.rejects.is_some_and(RejectMatcher::has_strangers),
+            kind => kind != RunKind::Duplicates,
+        }
+    }
+}
+
+impl Driver {
+    pub(super) fn begin_attempt<'a>(
+        &self,
+        run: Run,
+        path: &'a Path,
+        rejects: Option<&'a RejectMatcher>,
+    ) -> JobResult<Attempt<'a>> {
+        let root = self.context.journal.root_of(&run)?;
+        let screening = self.screener.screen(&run, &root, input_of(&root, &run, path), rejects)?;
+        let logs = self.routes.iter().map(|_| None).collect();
+        Ok(Attempt {
+            run,
+            path,
+            screening,
+            rejects,
+            logs,
+            readers: vec![None; self.routes.len()],
+            rejected: 0,
+        })
+    }
+
+    /// Also returns the state of a run that has set all of its input aside.
+    pub(super) fn attempt(
+        &self,
+        run: Run,
+        path: &Path,
+        rejects: Option<&RejectMatcher>,
+        on_first_chunk: OnFirstChunk<'_>,
+    ) -> JobResult<(RunEnd, Option<RunState>)> {
+        if run.state.has_ended_well() {
+            return Ok((self.answer_ended_run(run, path)?, None));
+        }
+        let mut attempt = self.begin_attempt(run, path, rejects)?;
+        if let Some(state) = self.set_aside(&mut attempt)? {
+            return Ok((self.acknowledge_alone(&mut attempt, AnswerKind::Accepting)?, Some(state)));
+        }
+        let mut runners = Vec::new();
+        self.prepare_commit(&mut attempt, Grouping::Alone, on_first_chunk, &mut runners)?;
+        let mut end = finish_together(&self.context, &mut runners)?;
+        end.rejected += attempt.rejected;
+
+        let is_partners_fault =
+            end.failure.as_ref().is_some_and(|failure| failure.cause == FailureCause::Data);
+        if end.outcome == Outcome::Failure && is_partners_fault {
+            self.acknowledge_alone(&mut attempt, AnswerKind::Rejecting)?;
+        }
+        if end.outcome == Outcome::Success && attempt.is_first_reading() {
+            end = end.and(self.advise(&attempt.run, path)?);
+        }
+        Ok((end, None))
+    }
+
+    /// Adds the runners of the input and of its acknowledgements, which are ready to commit if all is well.
+    pub(super) fn prepare_commit<'a>(
+        &'a self,
+        attempt: &mut Attempt<'a>,
+        grouping: Grouping,
+        on_first_chunk: OnFirstChunk<'_>,
+        runners: &mut Vec<Runner<'a>>,
+    ) -> JobResult<()> {
+        let mut own = if self.is_routed() {
+            self.read_routes(attempt, grouping, on_first_chunk)?
+        } else {
+            vec![self.read_share(attempt, 0, attempt.run.clone(), on_first_chunk)?]
+        };
+        if own.iter().all(Runner::is_ready) {
+            own.extend(self.prepare_answers(attempt, AnswerKind::Accepting)?);
+        }
+        runners.append(&mut own);
+        Ok(())
+    }
+
+    /// The answers of a run that has ended well may have failed, or been cut off by a crash.
+    fn answer_ended_run(&self, run: Run, path: &Path) -> JobResult<RunEnd> {
+        let mut end = RunEnd::DONE;
+        if !self.ack_outputs.is_empty() && !self.context.journal.is_answered(run.id)? {
+            let mut attempt = self.begin_attempt(run.clone(), path, None)?;
+            end = self.acknowledge_alone(&mut attempt, AnswerKind::Accepting)?;
+        }
+        Ok(end.and(self.advise(&run, path)?))
+    }
+}

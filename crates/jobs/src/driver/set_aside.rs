@@ -1,0 +1,86 @@
+//! Enters an input's duplicates and test traffic in the journal, where `replay --run` can deliver them.
+
+use recordmill_core::counted;
+use recordmill_settings::AlertEvent;
+
+use super::Driver;
+use super::attempt::Attempt;
+use crate::error::JobResult;
+use crate::event::EventName;
+use crate::journal::{Admission, Run};
+use crate::run_state::{RunKind, RunState};
+use crate::screening::SetAside;
+
+impl Driver {
+    /// If nothing else is left of the input, its own run ends, and its state is returned. Otherwise
+    /// each kind of message gets a run of its own.
+    pub(super) fn set_aside(&self, attempt: &mut Attempt<'_>) -> JobResult<Option<RunState>> {
+        let screening = attempt.screening.clone();
+        let SetAside { count: duplicates, first: first_duplicate } = &screening.duplicates;
+        let SetAside { count: held, first: first_held } = &screening.held;
+        if duplicates + held == 0 {
+            return Ok(None);
+        }
+        let duplicate_reason = format!(
+            "{}, delivered before: {first_duplicate}",
+            counted(*duplicates, "duplicate message")
+        );
+        if !attempt.run.kind.is_from_source() {
+            let message = format!("{}: {duplicate_reason}", attempt.run.input);
+            self.context.log(EventName::Duplicate, Some(attempt.run.id), message);
+            return Ok(None);
+        }
+
+        let journal = &self.context.journal;
+        journal.keep_input(&attempt.run.content_hash, attempt.path)?;
+        let is_all = screening.is_all_set_aside() && !journal.has_committed(attempt.run.id)?;
+        let run = &mut attempt.run;
+        if *duplicates > 0 {
+            let mut child =
+                Run { admission: Admission::OnlyDuplicates, ..run.child(RunKind::Duplicates, 0) };
+            let own = if is_all && *held == 0 { &mut *run } else { &mut child };
+            if self.note_set_aside(own, RunState::Skipped, &duplicate_reason)? {
+                self.summary.borrow_mut().duplicates += duplicates;
+            }
+        }
+        if *held > 0 {
+            let mut child = Run { admission: Admission::OnlyTests, ..run.child(RunKind::Tests, 0) };
+            let reason = format!("{}, held back: {first_held}", counted(*held, "test message"));
+            if self.note_set_aside(
+                if is_all { &mut *run } else { &mut child },
+                RunState::Held,
+                &reason,
+            )? {
+                self.summary.borrow_mut().held += held;
+            }
+        }
+        Ok(Some(run.state).filter(|_| is_all))
+    }
+
+    /// Returns whether it has entered the run. An earlier attempt may have entered a child.
+    fn note_set_aside(&self, run: &mut Run, state: RunState, reason: &str) -> JobResult<bool> {
+        let context = &self.context;
+        let journal = &context.journal;
+        if !run.is_in_journal() && journal.earlier_child(run)?.is_some() {
+            return Ok(false);
+        }
+        journal.transaction(|| {
+            if !run.is_in_journal() {
+                journal.start_run(run, Some(run.session), context.now())?;
+            }
+            if state == RunState::Skipped {
+                journal.add_incident_once(AlertEvent::Duplicate, run.id, reason, context.now())?;
+            }
+            journal.end_run(run, state, Some(reason), context.now())
+        })?;
+        run.state = state;
+        let (event, verb) = match state {
+            RunState::Held => (EventName::Held, "releases"),
+            _ => (EventName::Duplicate, "delivers"),
+        };
+        let message =
+            format!("{}: {reason}; `recordmill replay --run {}` {verb} that", run.input, run.id);
+        context.log(event, Some(run.id), message);
+        Ok(true)
+    }
+}

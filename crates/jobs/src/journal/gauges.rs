@@ -1,0 +1,44 @@
+//! The counts of what is open in a job, for its metrics and its health check.
+
+use super::Journal;
+use crate::error::JobResult;
+
+pub struct Gauges {
+    pub failed_runs: u64,
+    pub held_runs: u64,
+    pub rejected_records: u64,
+    pub waiting_deliveries: u64,
+    pub dead_letters: u64,
+    pub waiting_acks: u64,
+    pub overdue_acks: u64,
+    pub down_outputs: Vec<String>,
+}
+
+impl Journal {
+    pub fn gauges(&self, now: u64) -> JobResult<Gauges> {
+        const RUNS: &str = "runs WHERE job = ?1 AND state <> 'done'";
+        const LETTERS: &str = "letters CROSS JOIN runs ON runs.id = run WHERE job = ?1";
+        const REJECTS: &str = "rejects CROSS JOIN runs ON runs.id = run WHERE job = ?1";
+        let count = |rows: &str, condition: &str| {
+            self.query_number(&format!("SELECT count(*) FROM {rows} AND {condition}"), [&self.job])
+        };
+        let count_sent = |condition: &str| {
+            self.query_number(&format!("SELECT count(*) FROM sent WHERE {condition}"), [now])
+        };
+        // An output is probed only while deliveries wait for it. Otherwise it may be up again unseen.
+        let down_outputs = format!(
+            "SELECT DISTINCT target FROM {LETTERS} AND is_dead AND holds_queue
+             AND EXISTS (SELECT 1 FROM letters AS next WHERE next.queue = letters.queue AND is_dead = 0)"
+        );
+        Ok(Gauges {
+            failed_runs: count(RUNS, "state = 'failed' AND +parent IS NULL")?,
+            held_runs: count(RUNS, "state = 'held'")?,
+            rejected_records: count(REJECTS, "NOT is_closed AND state <> 'abandoned'")?,
+            waiting_deliveries: count(LETTERS, "NOT is_dead")?,
+            dead_letters: count(LETTERS, "is_dead")?,
+            waiting_acks: count_sent("state = 'waiting' AND due > ?")?,
+            overdue_acks: count_sent("state = 'waiting' AND due <= ? OR state = 'overdue'")?,
+            down_outputs: self.query_rows(&down_outputs, [&self.job], |row| Ok(row.get(0)?))?,
+        })
+    }
+}

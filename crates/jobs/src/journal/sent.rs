@@ -1,0 +1,371 @@
+//! The table `sent`: the EDI messages that jobs have sent, and what their partners have answered.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use recordmill_core::{Format, counted};
+use recordmill_partners::Envelope;
+use recordmill_partners::received::{AckOutcome, ReceivedAck, Subject};
+use recordmill_settings::AlertEvent;
+use recordmill_writers::SentMessage;
+use rusqlite::{Connection, Params, Row, params};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::incidents::MAX_LISTED;
+use super::{Journal, Run, query_rows};
+use crate::clock::format_time;
+use crate::error::JobResult;
+
+/// A message on its way into `sent`.
+#[derive(Serialize, Deserialize)]
+pub struct SentEntry {
+    pub message: SentMessage,
+    pub target: String,
+    /// With `start`, the record that it was made from.
+    pub file: Arc<str>,
+    pub start: u64,
+    pub time: u64,
+    pub due: u64,
+    /// Whether a TA1 is the only answer that it will get.
+    pub takes_ta1: bool,
+}
+
+/// Whether a partner has taken a message.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AckState {
+    Waiting,
+    Overdue,
+    Accepted,
+    AcceptedWithErrors,
+    Rejected,
+}
+
+impl AckState {
+    const ALL: [Self; 5] =
+        [Self::Waiting, Self::Overdue, Self::Accepted, Self::AcceptedWithErrors, Self::Rejected];
+
+    /// The word that is stored and shown.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Overdue => "overdue",
+            Self::Accepted => "accepted",
+            Self::AcceptedWithErrors => "accepted-with-errors",
+            Self::Rejected => "rejected",
+        }
+    }
+
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Waiting | Self::Overdue)
+    }
+}
+
+/// A message that a job has sent, as `recordmill acks` shows it. Its times are in RFC 3339.
+#[derive(Serialize)]
+pub struct SentStatus {
+    #[serde(skip)]
+    pub(super) id: u64,
+    #[serde(skip)]
+    takes_ta1: bool,
+    pub state: AckState,
+    pub partner: String,
+    pub sender: String,
+    #[serde(rename = "type")]
+    pub message_type: String,
+    pub interchange: String,
+    pub group: Option<String>,
+    pub message: String,
+    pub test: bool,
+    /// Where a key has several values, they stand with commas between them.
+    pub keys: BTreeMap<String, String>,
+    pub reasons: Vec<String>,
+    pub job: String,
+    pub run: u64,
+    pub output: String,
+    pub sent: String,
+    pub due: String,
+    pub answered: Option<String>,
+    /// The name of the input that had the answer.
+    pub answer: Option<String>,
+}
+
+impl SentStatus {
+    /// As in "810 0001 to BIGBOX, in interchange 000000007".
+    pub fn describe(&self) -> String {
+        let Self { message_type, message, partner, interchange, .. } = self;
+        format!("{message_type} {message} to {partner}, in interchange {interchange}")
+    }
+
+    fn from_row(row: &Row<'_>, now: u64) -> JobResult<Self> {
+        let due = row.get("due")?;
+        let stored: String = row.get("sent_state")?;
+        let state = AckState::ALL.into_iter().find(|state| state.name() == stored);
+        let state = match state.unwrap_or(AckState::Waiting) {
+            AckState::Waiting if due <= now => AckState::Overdue,
+            state => state,
+        };
+        let mut keys: BTreeMap<String, String> = BTreeMap::new();
+        for (name, value) in
+            serde_json::from_str::<Vec<(String, String)>>(&row.get::<_, String>("keys")?)?
+        {
+            keys.entry(name).and_modify(|values| *values += &format!(",{value}")).or_insert(value);
+        }
+        Ok(Self {
+            id: row.get("id")?,
+            takes_ta1: row.get("takes_ta1")?,
+            state,
+            partner: row.get("receiver")?,
+            sender: row.get("sender")?,
+            message_type: row.get("type")?,
+            interchange: row.get("control_number")?,
+            group: Some(row.get("group_number")?).filter(|number: &String| !number.is_empty()),
+            message: row.get("reference")?,
+            test: row.get("is_test")?,
+            keys,
+            reasons: serde_json::from_str(&row.get::<_, String>("reasons")?)?,
+            job: row.get("job")?,
+            run: row.get("run")?,
+            output: row.get("target")?,
+            sent: format_time(row.get("time")?),
+            due: format_time(due),
+            answered: row.get::<_, Option<u64>>("answered")?.map(format_time),
+            answer: row.get("answer")?,
+        })
+    }
+}
+
+/// The messages that `clause` finds, as they stand at the time `now`.
+pub(super) fn find_sent(
+    connection: &Connection,
+    clause: &str,
+    parameters: impl Params,
+    now: u64,
+) -> JobResult<Vec<SentStatus>> {
+    let query = format!(
+        "SELECT sent.*, sent.state AS sent_state, job FROM sent CROSS JOIN runs ON runs.id = run WHERE {clause}"
+    );
+    query_rows(connection, &query, parameters, |row| SentStatus::from_row(row, now))
+}
+
+/// What an answer has changed. Each part is a sentence for the log.
+#[derive(Default)]
+pub struct MatchedAck {
+    pub rejection: Option<String>,
+    pub unmatched: Vec<String>,
+}
+
+impl Journal {
+    pub(super) fn insert_sent(&self, run: u64, entry: &SentEntry) -> JobResult<()> {
+        let SentEntry { message, target, file, start, time, due, takes_ta1 } = entry;
+        self.execute(
+            "INSERT INTO sent (
+                run, target, file, start, time, due, takes_ta1, is_x12, is_test, sender, receiver,
+                control_number, functional_id, group_sender, group_receiver, group_number, type,
+                reference, keys
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                run,
+                target,
+                file,
+                start,
+                time,
+                due,
+                takes_ta1,
+                message.is_x12,
+                message.is_test,
+                message.sender,
+                message.receiver,
+                message.control_number,
+                message.functional_id,
+                message.group_sender,
+                message.group_receiver,
+                message.group_number,
+                message.message_type,
+                message.reference,
+                serde_json::to_string(&message.keys)?
+            ],
+        )?;
+        let sent = self.connection.last_insert_rowid();
+        for (name, value) in &message.keys {
+            self.execute(
+                "INSERT OR IGNORE INTO sent_keys VALUES (?, ?, ?)",
+                params![value, name, sent],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Applies an answer in the input of `run` to the messages of all jobs. It can be repeated.
+    pub fn match_ack(
+        &self,
+        run: &Run,
+        envelope: &Envelope,
+        ack: &ReceivedAck,
+        now: u64,
+    ) -> JobResult<MatchedAck> {
+        let mut messages = self.messages_under(envelope, ack.subject(), now)?;
+        let mut unnamed: HashSet<usize> = (1..ack.verdicts.len()).collect();
+        for sent in &messages {
+            let named = ack.find_message(sent.group.as_deref().unwrap_or_default(), &sent.message);
+            unnamed.remove(&named.unwrap_or_default());
+        }
+        let mut matched = MatchedAck::default();
+        for (position, verdict) in ack.verdicts.iter().enumerate() {
+            let is_stray_message =
+                matches!(verdict.subject, Subject::Message { .. }) && unnamed.contains(&position);
+            let is_unmatched = if messages.is_empty() { position == 0 } else { is_stray_message };
+            if is_unmatched {
+                let message = format!("a {envelope} says that {verdict}, but no job has sent that");
+                if self.add_incident_once(AlertEvent::AckUnmatched, run.id, &message, now)? {
+                    matched.unmatched.push(message);
+                }
+            }
+        }
+
+        // Where a sender has used a number again, the answer is to the oldest use that still waits.
+        if let Some(open_run) =
+            messages.iter().find(|sent| sent.state.is_open()).map(|sent| sent.run)
+        {
+            let mut seen = HashSet::new();
+            let has_reuse = !messages
+                .iter()
+                .all(|sent| seen.insert((sent.group.clone(), sent.message.clone())));
+            messages.retain(|sent| !has_reuse || sent.run == open_run);
+        }
+        let mut rejected = Vec::new();
+        for mut sent in messages {
+            let was_rejected = sent.state == AckState::Rejected;
+            self.apply_ack(&mut sent, run, envelope, ack, now)?;
+            if sent.state == AckState::Rejected && !was_rejected {
+                rejected.push(sent);
+            }
+        }
+        matched.rejection = self.add_ack_incident(AlertEvent::AckRejected, rejected, now)?;
+        Ok(matched)
+    }
+
+    /// An answer comes from the receiver. One that is a test answers only tests.
+    fn messages_under(
+        &self,
+        answer: &Envelope,
+        subject: &Subject,
+        now: u64,
+    ) -> JobResult<Vec<SentStatus>> {
+        let (level, number) = match subject {
+            Subject::Interchange { control_number } => {
+                ("ltrim(control_number, '0')", control_number)
+            }
+            Subject::Group { control_number, .. } | Subject::Message { control_number, .. } => {
+                ("is_x12 AND ltrim(group_number, '0')", control_number)
+            }
+        };
+        // Another system of the same sender may number its groups of other messages alike.
+        let functional_id = match subject {
+            Subject::Group { functional_id, .. } => functional_id,
+            Subject::Interchange { .. } | Subject::Message { .. } => "",
+        };
+        let clause = format!(
+            "{level} = ltrim(?1, '0') AND is_x12 = ?2 AND is_test >= ?3
+             AND upper(?8) IN ('', upper(functional_id)) AND (
+                receiver = ?4 COLLATE NOCASE AND sender = ?5 COLLATE NOCASE
+                OR ?6 <> '' AND group_receiver = ?6 AND group_sender = ?7
+            ) ORDER BY sent.id"
+        );
+        let Envelope { is_test, sender, receiver, group_sender, group_receiver, .. } = answer;
+        let is_x12 = answer.format == Some(Format::X12);
+        let parameters = params![
+            number,
+            is_x12,
+            is_test,
+            sender,
+            receiver,
+            group_sender,
+            group_receiver,
+            functional_id
+        ];
+        find_sent(&self.connection, &clause, parameters, now)
+    }
+
+    fn apply_ack(
+        &self,
+        sent: &mut SentStatus,
+        run: &Run,
+        envelope: &Envelope,
+        ack: &ReceivedAck,
+        now: u64,
+    ) -> JobResult<()> {
+        let (outcome, reasons) =
+            ack.judge(sent.group.as_deref().unwrap_or_default(), &sent.message);
+        let judges_messages = envelope.message_type != "TA1" || sent.takes_ta1;
+        sent.state = match outcome {
+            AckOutcome::Rejected => AckState::Rejected,
+            AckOutcome::Accepted if judges_messages => AckState::Accepted,
+            AckOutcome::AcceptedWithErrors if judges_messages => AckState::AcceptedWithErrors,
+            _ if sent.state.is_open() && !reasons.is_empty() => {
+                let statement = "UPDATE sent SET reasons = ? WHERE id = ?";
+                return self.execute(statement, params![serde_json::to_string(&reasons)?, sent.id]);
+            }
+            _ => return Ok(()),
+        };
+        sent.reasons = reasons;
+        sent.answered = Some(format_time(now));
+        sent.answer = Some(run.input.clone());
+        self.execute(
+            "UPDATE sent SET state = ?, reasons = ?, answered = ?, answer = ? WHERE id = ?",
+            params![
+                sent.state.name(),
+                serde_json::to_string(&sent.reasons)?,
+                now,
+                run.input,
+                sent.id
+            ],
+        )
+    }
+
+    /// Marks the messages of all jobs whose deadlines have passed. It opens a transaction for each
+    /// interchange, and returns a sentence on each.
+    pub fn mark_overdue(&self, now: u64) -> JobResult<Vec<String>> {
+        const IS_DUE: &str = "sent.state = 'waiting' AND due <= ?1";
+        let find_oldest =
+            || find_sent(&self.connection, &format!("{IS_DUE} ORDER BY due LIMIT 1"), [now], now);
+        let mut sentences = Vec::new();
+        while let Some(oldest) = find_oldest()?.pop() {
+            sentences.extend(self.transaction(|| {
+                let clause = format!(
+                    "{IS_DUE} AND ltrim(control_number, '0') = ltrim(?2, '0') AND receiver = ?3 ORDER BY sent.id"
+                );
+                let parameters = params![now, oldest.interchange, oldest.partner];
+                let overdue = find_sent(&self.connection, &clause, parameters, now)?;
+                for sent in &overdue {
+                    self.execute("UPDATE sent SET state = 'overdue' WHERE id = ?", [sent.id])?;
+                }
+                self.add_ack_incident(AlertEvent::AckOverdue, overdue, now)
+            })?);
+        }
+        Ok(sentences)
+    }
+
+    /// Adds one incident for messages that have come into the same state, and returns its sentence.
+    fn add_ack_incident(
+        &self,
+        event: AlertEvent,
+        mut messages: Vec<SentStatus>,
+        now: u64,
+    ) -> JobResult<Option<String>> {
+        let count = messages.len() as u64;
+        messages.truncate(MAX_LISTED as usize);
+        let Some(first) = messages.first() else { return Ok(None) };
+        let mut sentence = format!("{}, is {}", first.describe(), first.state.name());
+        if count > 1 {
+            sentence += &format!(", and {}", counted(count - 1, "other message"));
+        }
+        if !first.reasons.is_empty() {
+            sentence += &format!(": {}", first.reasons.join("; "));
+        }
+        let details = json!({"count": count, "messages": messages});
+        self.add_incident(event, first.run, &sentence, details, now)?;
+        Ok(Some(sentence))
+    }
+}

@@ -1,0 +1,425 @@
+//! Makes the screening of one input.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use recordmill_core::Format;
+use recordmill_engine::read::{InputPosition, RecordPlace, find_business_keys};
+use recordmill_engine::record::RecordText;
+use recordmill_engine::{Input, Severity};
+use recordmill_partners::Envelope;
+use recordmill_partners::received::ReceivedAck;
+use recordmill_partners::routes::{RouteTable, Routing};
+use recordmill_partners::scan::{MessageScanner, ScannedMessage};
+use recordmill_settings::Duplicates;
+use recordmill_store::TextLog;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::identity::{EnvelopeHashes, Identifier};
+use super::{Disposition, RejectMatcher, ScreenedMessage, Screening, SetAside, Share, list};
+use crate::clock::millis;
+use crate::context::JobContext;
+use crate::error::JobResult;
+use crate::event::EventName;
+use crate::journal::{
+    Admission, JournalEntry, KeyedMessage, KeyedPlace, MessageIdentity, PendingEntries, Run,
+};
+use crate::run_state::RunKind;
+
+/// How many interchanges of one input get a warning about their numbers.
+const MAX_WARNINGS: u64 = 5;
+
+pub struct Screener {
+    pub context: Rc<JobContext>,
+    /// That of each route. A job without routes has its own here.
+    pub route_contexts: Vec<Rc<JobContext>>,
+    /// Empty in a job without routes.
+    pub route_names: Vec<String>,
+    pub table: RouteTable,
+    pub scanner: MessageScanner,
+    /// The type of all inputs, if that is known and they need no scan.
+    pub only_format: Option<Format>,
+}
+
+impl Screener {
+    /// `root` is the run of the input itself, and `rejects` is set in a replay.
+    pub fn screen(
+        &self,
+        run: &Run,
+        root: &Run,
+        input: Input,
+        rejects: Option<&RejectMatcher>,
+    ) -> JobResult<Rc<Screening>> {
+        let mut pass = ScreeningPass::new(self, run, root.id, rejects);
+        let only_format =
+            if root.kind.has_rows() { Some(Format::Database) } else { self.only_format };
+        if only_format.is_some() {
+            pass.take(&ScannedMessage {
+                envelope: &Rc::new(Envelope::of_document(only_format, &input.name)),
+                position: InputPosition::default(),
+                place: RecordPlace { end: u64::MAX, ..RecordPlace::default() },
+                interchange: 0,
+                reference: "",
+                record: None,
+            })?;
+            return pass.finish();
+        }
+        let report = self.scanner.scan(vec![input], |message| pass.take(message))?;
+        pass.screening.has_errors = report.errors > 0;
+        if report.incomplete {
+            let last = report.diagnostics.iter().rfind(|found| found.severity == Severity::Error);
+            let cause = last
+                .map_or(String::new(), |last| format!(", at line {}: {}", last.line, last.message));
+            pass.screening.break_off = Some(format!("the input cannot be read to its end{cause}"));
+        }
+        pass.finish()
+    }
+}
+
+/// What holds for the messages of one envelope.
+#[derive(Clone)]
+struct EnvelopeFacts {
+    envelope: Rc<Envelope>,
+    routing: Routing,
+    hashes: Option<EnvelopeHashes>,
+    /// The latest run that has delivered a message under its key.
+    earlier_run: Option<u64>,
+    may_mend: bool,
+}
+
+/// Where a message has been delivered before.
+#[derive(Clone, Copy)]
+enum Precedent {
+    None,
+    /// From this very place, by this run of the same input.
+    Own(u64),
+    /// From the input of this run.
+    Other(u64),
+}
+
+struct ScreeningPass<'a> {
+    screener: &'a Screener,
+    run: &'a Run,
+    rejects: Option<&'a RejectMatcher>,
+    screening: Screening,
+    identifier: Identifier,
+    facts: Option<EnvelopeFacts>,
+    /// Deliveries before this time do not count.
+    since: u64,
+    keys: Option<PendingEntries>,
+    /// The latest interchange that has had a warning, and how many have.
+    warned: (u64, u64),
+}
+
+impl<'a> ScreeningPass<'a> {
+    fn new(
+        screener: &'a Screener,
+        run: &'a Run,
+        root: u64,
+        rejects: Option<&'a RejectMatcher>,
+    ) -> Self {
+        let context = &screener.context;
+        let screening = Screening {
+            list: TextLog::new(context.swap_space()),
+            root,
+            shares: vec![Share::default(); screener.route_contexts.len()],
+            messages: 0,
+            files: 0,
+            duplicates: SetAside::default(),
+            held: SetAside::default(),
+            strangers: 0,
+            has_delivered: false,
+            resends: HashSet::new(),
+            has_errors: false,
+            break_off: None,
+        };
+        Self {
+            screener,
+            run,
+            rejects,
+            screening,
+            identifier: Identifier::default(),
+            facts: None,
+            since: context.now().saturating_sub(millis(context.look_back())),
+            keys: None,
+            warned: (0, 0),
+        }
+    }
+
+    fn take(&mut self, scanned: &ScannedMessage<'_>) -> JobResult<()> {
+        let known =
+            self.facts.clone().filter(|facts| Rc::ptr_eq(&facts.envelope, scanned.envelope));
+        let has_new_envelope = known.is_none();
+        let facts = match known {
+            Some(facts) => facts,
+            None => self.learn(scanned.envelope)?,
+        };
+        let (identity, precedent) = self.identify(scanned, &facts)?;
+        let message = ScreenedMessage {
+            envelope: facts.envelope.clone(),
+            file: scanned.position.file,
+            place: scanned.place,
+            interchange: scanned.interchange,
+            route: facts.routing.route,
+            disposition: self.dispose(scanned, facts.routing, precedent),
+            identity,
+            may_mend: facts.may_mend,
+            is_new_key: facts.earlier_run.is_none(),
+        };
+        self.count(&message, precedent);
+        if matches!(precedent, Precedent::None) && message.disposition == Disposition::Deliver {
+            self.warn_of_old_number(&message, facts.earlier_run);
+        }
+        if let Some((record, _)) = scanned.record.filter(|_| self.run.kind.is_from_source()) {
+            self.note_keys(record, scanned.reference, &message, precedent);
+            if facts.envelope.is_acknowledgement() {
+                self.match_acknowledgements(record, &facts.envelope)?;
+            }
+        }
+        Ok(list::push(&mut self.screening.list, &message, has_new_envelope)?)
+    }
+
+    fn learn(&mut self, envelope: &Rc<Envelope>) -> JobResult<EnvelopeFacts> {
+        let journal = &self.screener.context.journal;
+        let hashes = EnvelopeHashes::of(&journal.job, envelope);
+        let routing = self.screener.table.find(envelope);
+        let mut facts = EnvelopeFacts {
+            envelope: envelope.clone(),
+            routing,
+            hashes,
+            earlier_run: None,
+            may_mend: false,
+        };
+        if let Some(EnvelopeHashes { key, .. }) = hashes {
+            let has_key =
+                |facts: &&EnvelopeFacts| facts.hashes.is_some_and(|hashes| hashes.key == key);
+            if let Some(previous) = self.facts.as_ref().filter(has_key) {
+                facts.earlier_run = previous.earlier_run;
+                facts.may_mend = previous.may_mend;
+            } else {
+                facts.earlier_run = journal.latest_run_of_key(key, self.since)?;
+                facts.may_mend = journal.has_rejected_message(key)?;
+                if facts.earlier_run.is_some() {
+                    journal.index_fingerprints(key)?;
+                }
+            }
+        }
+        Ok(self.facts.insert(facts).clone())
+    }
+
+    fn identify(
+        &mut self,
+        scanned: &ScannedMessage<'_>,
+        facts: &EnvelopeFacts,
+    ) -> JobResult<(Option<MessageIdentity>, Precedent)> {
+        let (Some(hashes), Some((_, content))) = (facts.hashes, scanned.record) else {
+            return Ok((None, Precedent::None));
+        };
+        let (identity, has_twin) =
+            self.identifier.identify(hashes, scanned.interchange, scanned.reference, content);
+        let mut earlier = None;
+        if facts.earlier_run.is_some() {
+            earlier =
+                self.screener.context.journal.earlier_delivery(identity.fingerprint, self.since)?;
+        }
+        let root = self.screening.root;
+        let precedent = match earlier {
+            Some(earlier) if earlier.root == root && earlier.position == scanned.position => {
+                Precedent::Own(earlier.reader)
+            }
+            Some(earlier) => Precedent::Other(earlier.root),
+            // A replay takes only what was rejected, which the twin may have been too.
+            None if has_twin && self.rejects.is_none() => Precedent::Other(root),
+            None => Precedent::None,
+        };
+        Ok((Some(identity), precedent))
+    }
+
+    fn dispose(
+        &self,
+        scanned: &ScannedMessage<'_>,
+        routing: Routing,
+        precedent: Precedent,
+    ) -> Disposition {
+        if !self.is_wanted(scanned, routing, precedent) {
+            return Disposition::Unwanted;
+        }
+        let admission = self.run.admission;
+        // What a replay takes was admitted before it was rejected.
+        let holds_tests = matches!(admission, Admission::Checked | Admission::WithDuplicates)
+            && self.run.kind != RunKind::Replay;
+        let skips_duplicates = matches!(admission, Admission::Checked | Admission::OnlyTests)
+            && !self.accepts_duplicates(routing.route);
+        match precedent {
+            Precedent::Own(reader) => Disposition::DeliveredBy(reader),
+            Precedent::Other(_) if skips_duplicates => Disposition::Duplicate,
+            _ if routing.route.is_none() && scanned.envelope.is_acknowledgement() => {
+                Disposition::Matched
+            }
+            _ if routing.is_held && holds_tests => Disposition::Held,
+            _ if routing.route.is_none() => Disposition::Stranger,
+            _ => Disposition::Deliver,
+        }
+    }
+
+    fn is_wanted(
+        &self,
+        scanned: &ScannedMessage<'_>,
+        routing: Routing,
+        precedent: Precedent,
+    ) -> bool {
+        let InputPosition { file, byte } = scanned.position;
+        match (self.rejects, self.run.admission) {
+            // Which of a document's records are wanted shows only when they are read.
+            (Some(rejects), _) if scanned.interchange == 0 && !rejects.has_strangers() => {
+                routing.route.is_some()
+            }
+            (Some(rejects), _) => rejects.covers(file, byte),
+            (None, Admission::OnlyDuplicates) => !matches!(precedent, Precedent::None),
+            (None, Admission::OnlyTests) => scanned.envelope.is_test,
+            (None, Admission::Checked | Admission::WithDuplicates | Admission::All) => true,
+        }
+    }
+
+    fn accepts_duplicates(&self, route: Option<usize>) -> bool {
+        let accepts =
+            |context: &JobContext| context.settings().input.duplicates == Duplicates::Accept;
+        accepts(&self.screener.context)
+            || route.is_some_and(|route| accepts(&self.screener.route_contexts[route]))
+    }
+
+    fn count(&mut self, message: &ScreenedMessage, precedent: Precedent) {
+        let screening = &mut self.screening;
+        let envelope = &message.envelope;
+        screening.messages += 1;
+        screening.files = message.file + 1;
+        let describe =
+            || format!("{envelope}, under the control number {}", envelope.control_number);
+        let mut is_wanted = false;
+        match (message.disposition, precedent) {
+            (Disposition::Deliver, _) => is_wanted = true,
+            (Disposition::DeliveredBy(_), _) => {
+                is_wanted = true;
+                screening.has_delivered = true;
+            }
+            (Disposition::Duplicate, Precedent::Other(run)) => {
+                screening.duplicates.add(|| format!("{}, as in run {run}", describe()));
+            }
+            (Disposition::Held, _) => screening.held.add(describe),
+            (Disposition::Stranger, _) => screening.strangers += 1,
+            (Disposition::Duplicate | Disposition::Matched | Disposition::Unwanted, _) => {}
+        }
+        if message.may_mend && matches!(precedent, Precedent::Other(_)) {
+            screening.resends.insert(message.interchange);
+        }
+        if let Some(rejects) = self.rejects
+            && !is_wanted
+            && message.disposition != Disposition::Unwanted
+        {
+            rejects.settle(message.file, message.place.start, message.place.end);
+        }
+
+        let Some(share) = message.route.map(|route| &mut screening.shares[route]) else { return };
+        share.messages += 1;
+        share.wanted += u64::from(is_wanted);
+        share.has_edi |= matches!(envelope.format, Some(Format::Edifact | Format::X12));
+        if share.files.last() != Some(&message.file) {
+            share.files.insert(message.file);
+        }
+        let position = [message.file, message.place.start].map(u64::to_le_bytes);
+        share.hash = xxh3_64_with_seed(position.as_flattened(), share.hash);
+    }
+
+    /// A message that may mend a rejected one is expected under its old number.
+    fn warn_of_old_number(&mut self, message: &ScreenedMessage, earlier_run: Option<u64>) {
+        let (latest, count) = self.warned;
+        let Some(earlier_run) = earlier_run.filter(|run| *run != self.screening.root) else {
+            return;
+        };
+        if message.may_mend || message.interchange == latest || count >= MAX_WARNINGS {
+            return;
+        }
+        self.warned = (message.interchange, count + 1);
+        let Envelope { file, sender, control_number, .. } = &*message.envelope;
+        let warning = format!(
+            "{file}: {sender} has used the control number {control_number} before, in run \
+             {earlier_run}; this content is new, and is delivered"
+        );
+        self.screener.context.log(EventName::NumberReused, Some(self.run.id), warning);
+    }
+
+    fn note_keys(
+        &mut self,
+        record: RecordText<'_>,
+        reference: &str,
+        message: &ScreenedMessage,
+        precedent: Precedent,
+    ) {
+        let Screener { context, route_contexts, route_names, .. } = self.screener;
+        let fields =
+            &message.route.map_or(context, |route| &route_contexts[route]).settings().journal.keys;
+        if fields.is_empty() {
+            return;
+        }
+        let envelope = &message.envelope;
+        let duplicate_of = match (message.disposition, precedent) {
+            (Disposition::Duplicate, Precedent::Other(run)) => Some(run),
+            _ => None,
+        };
+        let keyed = KeyedPlace {
+            keys: find_business_keys(record, envelope.format, fields),
+            file: envelope.file.as_str().into(),
+            place: message.place,
+            message: Some(KeyedMessage {
+                envelope: (**envelope).clone(),
+                reference: reference.into(),
+                route: message.route.and_then(|route| route_names.get(route).cloned()),
+                duplicate_of,
+                is_held: message.disposition == Disposition::Held,
+            }),
+        };
+        let entries = self.keys.get_or_insert_with(|| PendingEntries::new(context.swap_space()));
+        entries.add(&JournalEntry::Keys(keyed.into()));
+    }
+
+    /// Matching can be repeated, so it need not wait for the run's commit.
+    fn match_acknowledgements(&self, record: RecordText<'_>, envelope: &Envelope) -> JobResult<()> {
+        let context = &self.screener.context;
+        let journal = &context.journal;
+        for ack in ReceivedAck::all_in(record) {
+            let matched = journal.unsynced_transaction(|| {
+                journal.match_ack(self.run, envelope, &ack, context.now())
+            })?;
+            let log = |name, text| {
+                context.log(name, Some(self.run.id), format!("{}: {text}", self.run.input))
+            };
+            if let Some(rejection) = matched.rejection {
+                log(EventName::AckRejected, rejection);
+            }
+            for unmatched in matched.unmatched {
+                log(EventName::AckUnmatched, unmatched);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> JobResult<Rc<Screening>> {
+        if let Some(keys) = self.keys {
+            let journal = &self.screener.context.journal;
+            journal.unsynced_transaction(|| {
+                journal.forget_message_keys(self.run.id)?;
+                keys.write_to(journal, self.run.id)
+            })?;
+        }
+        Ok(Rc::new(self.screening))
+    }
+}
+
+impl SetAside {
+    fn add(&mut self, describe: impl FnOnce() -> String) {
+        if self.count == 0 {
+            self.first = describe();
+        }
+        self.count += 1;
+    }
+}

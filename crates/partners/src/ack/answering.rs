@@ -1,0 +1,229 @@
+//! Goes through an audit's log, and has each envelope answered as it closes.
+
+use std::io::{self, Write};
+
+use recordmill_core::edi::{EdiDelimiters, EnvelopeLevel};
+use recordmill_core::{Code, FaultDetail};
+use recordmill_engine::Error;
+use recordmill_engine::read::InputPosition;
+use recordmill_engine::transform::CompiledProfile;
+use recordmill_settings::{AckKind, AckRules, Form};
+use recordmill_store::Spool;
+
+use super::answer::Answer;
+use super::auditor::{AuditEntries, AuditEntry, AuditLog};
+use super::envelope::ReceivedEnvelope;
+use super::fault::ReportedFault;
+use super::{contrl, x12};
+
+/// What a job has made of one message. Each route has its own log, and the logs go by their indexes.
+#[derive(Clone, Copy)]
+pub struct MessageFate {
+    pub verdict: MessageVerdict,
+    /// The route that is to answer its interchange, unless an earlier message has named one.
+    pub answered_by: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub enum MessageVerdict {
+    /// It is accepted if this route's reading has found no fault.
+    AsRead(usize),
+    /// It is rejected even without a fault, since its run has failed.
+    NotTaken(usize),
+    NoRoute,
+}
+
+/// What [`write_answers`] has written.
+#[derive(Default)]
+pub struct AnswerCounts {
+    pub interchanges: u64,
+    pub accepted_messages: u64,
+    pub rejected_messages: u64,
+    /// How many messages stand in no envelope that could be answered.
+    pub unanswerable: u64,
+}
+
+/// Writes the answers of the route `own`, by the settings in `compiled`. An interchange without
+/// messages is answered by the first route that has a log.
+pub fn write_answers(
+    logs: &[Option<AuditLog>],
+    own: usize,
+    compiled: &CompiledProfile,
+    fate_at: &mut dyn FnMut(InputPosition) -> io::Result<MessageFate>,
+    out: &mut dyn Write,
+) -> Result<AnswerCounts, Error> {
+    let swap_error = |cause| Error::swap(cause, &compiled.space);
+    let mut entries: Vec<_> = logs.iter().map(|log| log.as_ref().map(AuditLog::entries)).collect();
+    let Some(mut own_entries) = entries[own].take() else { return Ok(AnswerCounts::default()) };
+    let mut answerer = Answerer {
+        compiled,
+        own,
+        answers_empty: logs[..own].iter().all(Option::is_none),
+        other_entries: entries,
+        interchange: None,
+        group: None,
+        counts: AnswerCounts::default(),
+    };
+    while let Some(entry) = own_entries.next().map_err(swap_error)? {
+        match entry {
+            AuditEntry::Open { level, header, delimiters } => {
+                answerer.open(level, answerer.envelope(header.get()), delimiters);
+            }
+            AuditEntry::Message { position, header, faults } => {
+                let message = ReceivedEnvelope { faults, ..answerer.envelope(header.get()) };
+                let fate = fate_at(position).map_err(swap_error)?;
+                answerer.answer_message(message, position, fate).map_err(swap_error)?;
+            }
+            AuditEntry::Close { level: EnvelopeLevel::Interchange, trailer, faults } => {
+                if let Some(answer) = answerer.answer_interchange(trailer.get(), faults) {
+                    answer.write(compiled, out)?;
+                }
+            }
+            AuditEntry::Close { trailer, faults, .. } => {
+                answerer.answer_group(trailer.get(), faults)
+            }
+        }
+    }
+    Ok(answerer.counts)
+}
+
+struct OpenInterchange {
+    envelope: ReceivedEnvelope,
+    /// Its answer uses them too.
+    delimiters: EdiDelimiters,
+    rules: AckRules,
+    answered_by: Option<usize>,
+    accepted_messages: u64,
+    rejected_messages: u64,
+}
+
+struct Answerer<'a> {
+    compiled: &'a CompiledProfile,
+    own: usize,
+    answers_empty: bool,
+    other_entries: Vec<Option<AuditEntries<'a>>>,
+    interchange: Option<OpenInterchange>,
+    group: Option<ReceivedEnvelope>,
+    counts: AnswerCounts,
+}
+
+impl Answerer<'_> {
+    fn envelope(&self, header: &str) -> ReceivedEnvelope {
+        ReceivedEnvelope::new(header, Spool::new(&self.compiled.space))
+    }
+
+    fn open(
+        &mut self,
+        level: EnvelopeLevel,
+        envelope: ReceivedEnvelope,
+        delimiters: EdiDelimiters,
+    ) {
+        if level == EnvelopeLevel::Group {
+            self.group = Some(envelope);
+            return;
+        }
+        let sender = envelope.get(if envelope.is_x12() { "ISA06" } else { "UNB02" });
+        let rules = self.compiled.rules.settings.ack.for_partner(sender.trim());
+        self.interchange = Some(OpenInterchange {
+            envelope,
+            delimiters,
+            rules,
+            answered_by: None,
+            accepted_messages: 0,
+            rejected_messages: 0,
+        });
+    }
+
+    fn answer_message(
+        &mut self,
+        mut message: ReceivedEnvelope,
+        position: InputPosition,
+        fate: MessageFate,
+    ) -> io::Result<()> {
+        self.apply_verdict(&mut message, position, fate.verdict)?;
+        let Some(interchange) = &mut self.interchange else {
+            self.counts.unanswerable += 1;
+            return Ok(());
+        };
+        interchange.answered_by = interchange.answered_by.or(fate.answered_by);
+        if message.is_accepted() {
+            interchange.accepted_messages += 1;
+        } else {
+            interchange.rejected_messages += 1;
+        }
+        let OpenInterchange { envelope, rules, .. } = interchange;
+        envelope.is_refused |= message.is_refused;
+        match &mut self.group {
+            Some(group) if message.is_x12() => x12::answer_message(&message, group, rules),
+            group if !message.is_x12() && contrl::can_answer(envelope) => {
+                let version = contrl::ContrlVersion::of(envelope);
+                contrl::answer_message(
+                    &message,
+                    group.as_mut().unwrap_or(envelope),
+                    version,
+                    rules,
+                );
+            }
+            _ => self.counts.unanswerable += 1,
+        }
+        Ok(())
+    }
+
+    fn apply_verdict(
+        &mut self,
+        message: &mut ReceivedEnvelope,
+        position: InputPosition,
+        verdict: MessageVerdict,
+    ) -> io::Result<()> {
+        message.is_refused = !matches!(verdict, MessageVerdict::AsRead(_));
+        match verdict {
+            MessageVerdict::NoRoute => {
+                message.faults = vec![ReportedFault::new(Code::RouteNone, &FaultDetail::default())];
+            }
+            MessageVerdict::AsRead(route) | MessageVerdict::NotTaken(route)
+                if route != self.own =>
+            {
+                message.faults = match &mut self.other_entries[route] {
+                    Some(entries) => entries.faults_at(position)?.unwrap_or_default(),
+                    None => Vec::new(),
+                };
+            }
+            MessageVerdict::AsRead(_) | MessageVerdict::NotTaken(_) => {}
+        }
+        Ok(())
+    }
+
+    fn answer_group(&mut self, trailer: &str, faults: Vec<ReportedFault>) {
+        let (Some(mut group), Some(interchange)) = (self.group.take(), &mut self.interchange)
+        else {
+            return;
+        };
+        group.close(trailer, faults);
+        if group.is_x12() {
+            x12::answer_group(group, &mut interchange.envelope, &interchange.rules);
+        } else if contrl::can_answer(&interchange.envelope) {
+            contrl::answer_group(group, &mut interchange.envelope);
+        }
+    }
+
+    fn answer_interchange(&mut self, trailer: &str, faults: Vec<ReportedFault>) -> Option<Answer> {
+        let interchange = self.interchange.take()?;
+        let OpenInterchange { mut envelope, delimiters, rules, answered_by, .. } = interchange;
+        let messages = interchange.accepted_messages + interchange.rejected_messages;
+        let is_own = answered_by == Some(self.own) || messages == 0 && self.answers_empty;
+        if !is_own || rules.kind == Some(AckKind::None) {
+            return None;
+        }
+        let accepted = if faults.is_empty() { interchange.accepted_messages } else { 0 };
+        envelope.close(trailer, faults);
+        let (form, segments) = if envelope.is_x12() {
+            (Form::X12, x12::answer_interchange(envelope, &rules)?)
+        } else {
+            (Form::Edifact, contrl::answer_interchange(envelope)?)
+        };
+        self.counts.interchanges += 1;
+        self.counts.accepted_messages += accepted;
+        self.counts.rejected_messages += messages - accepted;
+        Some(Answer { form, delimiters, segments })
+    }
+}

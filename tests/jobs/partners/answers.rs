@@ -1,0 +1,109 @@
+//! The acknowledgements that a job sends.
+
+use super::*;
+
+const EDI: [Standard; 2] = [Standard::Edifact, Standard::X12];
+
+#[test]
+fn a_resend_is_answered_again() {
+    for standard in EDI {
+        let scratch = plain_job(standard, "");
+        append(&scratch, "job.toml", ACKS);
+        let input = standard.from("N", 1).of("A B");
+        take(&scratch, "a", &input);
+        take(&scratch, "b", &input);
+        take(&scratch, "c", input.replace('\n', ""));
+        assert_eq!(["a", "b", "c"].map(|input| verdicts(&scratch, input)), ["AA"; 3]);
+        assert_eq!(delivered(&scratch, "out"), "A B");
+    }
+}
+
+#[test]
+fn a_stranger_and_a_held_test_are_not_accepted() {
+    let scratch = routed_job("", &[("type = 'ORDERS'", "out")]);
+    append(&scratch, "job.toml", ACKS);
+    let orders = Standard::Edifact.from("N", 1);
+    take(&scratch, "a", orders.of("A B").replacen("ORDERS", "INVOIC", 1)).ends(1, &[]);
+    assert_eq!(verdicts(&scratch, "a"), "RA");
+    take(&scratch, "b", orders.of("C").replace("ORDERS", "INVOIC")).ends(1, &[]);
+    take(&scratch, "c", orders.test().of("T")).ends(0, &[]);
+    assert_eq!(scratch.list("acks"), ["acks/a.ack"]);
+
+    let [held] = runs_in_state(&scratch, "held")[..] else { panic!() };
+    scratch.run(&format!("replay job.toml --run {held}")).ends(0, &[]);
+    assert_eq!(verdicts(&scratch, "c"), "A");
+}
+
+#[test]
+fn each_partner_is_answered_as_it_wishes() {
+    let settings = "ack.partner = { QUIET.kind = 'none', SHORT.list = 'rejected', \
+        NEW = { kind = '999', ta1 = 'always' }, BARE.kind = 'ta1' }";
+    let scratch = plain_job(Standard::X12, settings);
+    append(&scratch, "job.toml", ACKS);
+    for (sender, has, lacks) in [
+        ("OTHER", "ST*997 AK2", "TA1"),
+        ("SHORT", "ST*997 AK9*A", "AK2"),
+        ("NEW", "ST*999 TA1 IK5", "AK5"),
+        ("BARE", "TA1", "ST*"),
+    ] {
+        take(&scratch, sender, Standard::X12.from(sender, 1).of("A")).ends(0, &[]);
+        let answer = scratch.text(&format!("acks/{sender}.ack"));
+        assert!(has.split(' ').all(|word| answer.contains(word)), "{answer}");
+        assert!(!answer.contains(lacks), "{answer}");
+    }
+    take(&scratch, "QUIET", Standard::X12.from("QUIET", 1).of("A")).ends(0, &[]);
+    assert!(!scratch.path("acks/QUIET.ack").exists());
+}
+
+#[test]
+fn a_failed_run_accepts_just_what_it_has_committed() {
+    for standard in EDI {
+        let scratch = plain_job(standard, "chunk.size = 2\nlimits.max_rejects = 0");
+        append(&scratch, "job.toml", &format!("commit = 'chunk'\n{ACKS}"));
+        let damaged = standard.from("N", 1).of("A B C D E").replace("UNT+4+4", "UNT+9+4");
+        take(&scratch, "a", damaged.replace("SE*4*0004", "SE*9*0004")).ends(1, &[]);
+        assert_eq!(
+            (delivered(&scratch, "out"), verdicts(&scratch, "a")),
+            ("A B".into(), "AARRR".into())
+        );
+        take(&scratch, "b", standard.from("N", 1).of("A B C D E")).ends(0, &[]);
+        assert_eq!(
+            (delivered(&scratch, "out"), verdicts(&scratch, "b")),
+            ("A B C D E".into(), "AAAAA".into())
+        );
+    }
+}
+
+#[test]
+fn advice_tells_only_the_mappings_own_words() {
+    let job = "map.jq = 'if $index > 1 then error(\"no (such) article\") end'\n\
+        [[output]]\nfile = 'out.jsonl'\n\
+        [[output]]\nrejections = true\nfile = 'advice.jsonl'\n\
+        jq = '[.reason, (.record | seg(\"BGM\").BGM02)]'";
+    let scratch = Scratch::new().with("job.toml", format!("{INBOX}{job}"));
+    let input = Standard::Edifact.from("N", 1).of("A B C").replace("UNT+4+3", "UNT+9+3");
+    take(&scratch, "a", input).ends(1, &[]);
+    scratch.run("run job.toml --once").ends(0, &[]);
+    assert_eq!(scratch.text("advice.jsonl"), "[\"no (such) article\",\"PO-B\"]\n");
+}
+
+#[test]
+fn counters_are_shown_and_set() {
+    let scratch = plain_job(Standard::X12, "");
+    append(&scratch, "job.toml", ACKS);
+    scratch.run("counters job.toml --set isa US N 4711").ends(0, &[]);
+    take(&scratch, "a", Standard::X12.from("N", 1).of("A"));
+    assert!(scratch.text("acks/a.ack").contains("IEA*1*000004712"));
+    let expected = serde_json::json!([
+        {"envelope": "GS", "sender": "US", "receiver": "GN", "latest": 1},
+        {"envelope": "ISA", "sender": "US", "receiver": "N", "latest": 4712},
+    ]);
+    assert_eq!(scratch.run("counters --json").json(), expected);
+
+    scratch.run("counters job.toml --set ISA US N 7").ends(1, &["4712", "--force"]);
+    scratch.run("counters job.toml --set ISA US N 1000000000").ends(2, &["9 digits"]);
+    scratch.run("counters job.toml --set ST US N 1").ends(2, &["ISA, GS"]);
+    scratch.run("counters job.toml --set ISA US N 7 --force").ends(0, &[]);
+    take(&scratch, "b", Standard::X12.from("N", 2).of("A"));
+    assert!(scratch.text("acks/b.ack").contains("IEA*1*000000008"));
+}

@@ -1,0 +1,130 @@
+use super::*;
+use crate::jobs::timed;
+
+/// The same messages, as another program would spell them an hour later.
+fn respelt(orders: Orders<'_>, names: &str) -> String {
+    let text = Orders { time: "1015", ..orders }.of(names);
+    match orders.standard {
+        Standard::Edifact => text.replace('\n', "").replace('+', "|").replace('\'', "!"),
+        Standard::X12 => text.replace('\n', "").replace('*', "|").replace('~', "\r\n"),
+        Standard::Idoc => text.replace('\n', "   \r\n"),
+    }
+}
+
+#[test]
+fn a_resend_is_not_loaded_again() {
+    for standard in STANDARDS {
+        for scratch in [plain_job(standard, ""), routed_job("", &[("", "out")])] {
+            let orders = standard.from("N", 1);
+            take(&scratch, "a", orders.of("A B")).ends(0, &[]);
+            take(&scratch, "b", respelt(orders, "A B")).ends(0, &["2 duplicate messages"]);
+            assert_eq!(delivered(&scratch, "out"), "A B", "{standard:?}");
+            assert!(scratch.path("in/done/b").exists());
+            let [skipped] = runs_in_state(&scratch, "skipped")[..] else { panic!() };
+
+            scratch.run("replay job.toml").ends(0, &[]);
+            assert_eq!(delivered(&scratch, "out"), "A B");
+            scratch.run(&format!("replay job.toml --run {skipped}")).ends(0, &[]);
+            assert_eq!(delivered(&scratch, "out"), "A B A B");
+        }
+    }
+}
+
+#[test]
+fn another_number_sender_or_content_is_no_duplicate() {
+    for standard in STANDARDS {
+        let scratch = plain_job(standard, "");
+        take(&scratch, "a", standard.from("N", 1).of("A"));
+        take(&scratch, "b", standard.from("N", 2).of("A"));
+        take(&scratch, "c", standard.from("S", 1).of("A"));
+        take(&scratch, "d", standard.from("N", 1).of("B"))
+            .ends(0, &["has used the control number"]);
+        take(&scratch, "e", standard.from("N", 1).of("A=2"));
+        take(&scratch, "f", respelt(standard.from("N", 1), "B")).ends(0, &["duplicate"]);
+        assert_eq!(delivered(&scratch, "out"), "A A A B A", "{standard:?}");
+    }
+}
+
+#[test]
+fn equal_messages_of_one_interchange_are_all_delivered_once() {
+    for standard in STANDARDS {
+        let scratch = plain_job(standard, "");
+        let input = standard.from("N", 1).of("A A");
+        take(&scratch, "a", input.repeat(2)).ends(0, &["2 duplicate messages"]);
+        take(&scratch, "b", standard.from("N", 1).of("A A A")).ends(0, &[]);
+        assert_eq!(delivered(&scratch, "out"), "A A A", "{standard:?}");
+    }
+}
+
+#[test]
+fn a_mended_file_adds_its_mended_messages_and_closes_their_rejections() {
+    for standard in STANDARDS {
+        for scratch in [plain_job(standard, ""), routed_job("", &[("", "out")])] {
+            let orders = standard.from("N", 1);
+            take(&scratch, "a", orders.of("A B=x C D=y")).ends(1, &[]);
+            take(&scratch, "b", orders.of("A B=2 C D=y")).ends(1, &[]);
+            assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("A C B".into(), 1));
+            take(&scratch, "c", orders.of("A B=2 C D=4")).ends(0, &[]);
+            scratch.run("replay job.toml").ends(0, &[]);
+            assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("A C B D".into(), 0));
+        }
+    }
+}
+
+#[test]
+fn another_order_under_old_numbers_leaves_a_rejection_open() {
+    for standard in [Standard::Edifact, Standard::X12] {
+        let scratch = plain_job(standard, "");
+        take(&scratch, "a", standard.from("N", 1).of("A=x"));
+        take(&scratch, "b", standard.from("N", 1).of("B"));
+        assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("B".into(), 1));
+    }
+}
+
+#[test]
+fn an_interchange_as_one_record_loses_only_its_duplicates() {
+    let scratch = Scratch::new().with("job.toml", format!("{INBOX}{}", orders_to("out")));
+    let orders = Standard::X12.from("N", 1);
+    take(&scratch, "a", orders.of("A B")).ends(0, &[]);
+    take(&scratch, "b", orders.of("A B C")).ends(0, &["2 duplicate messages"]);
+    assert_eq!(delivered(&scratch, "out"), "A B C");
+    let [skipped] = runs_in_state(&scratch, "skipped")[..] else { panic!() };
+    scratch.run(&format!("replay job.toml --run {skipped}")).ends(0, &[]);
+    assert_eq!(delivered(&scratch, "out"), "A B C A B");
+}
+
+#[test]
+fn the_check_can_be_bypassed() {
+    for standard in STANDARDS {
+        let orders = standard.from("N", 1);
+        let scratch = plain_job(standard, "input.duplicates = 'accept'");
+        take(&scratch, "a", orders.of("A"));
+        take(&scratch, "b", respelt(orders, "A"));
+        assert_eq!(delivered(&scratch, "out"), "A A");
+
+        let scratch = Scratch::new().with("job.toml", orders_to("{input}"));
+        let scratch = scratch.with("a", orders.of("A")).with("b", respelt(orders, "A"));
+        scratch.run("run job.toml a b").ends(0, &["duplicate"]);
+        assert!(!scratch.path("b.jsonl").exists());
+        scratch.run("run job.toml b --restart").ends(0, &[]);
+        assert_eq!(delivered(&scratch, "b"), "A");
+    }
+}
+
+#[test]
+fn prune_keeps_what_the_look_back_needs() {
+    let orders = Standard::Edifact.from("N", 1);
+    for (look_back, expected) in [("input.look_back = '10000d'", "A"), ("", "A A")] {
+        let scratch = plain_job(Standard::Edifact, look_back).with("in/a", orders.of("A"));
+        // The job's own clock stands years back.
+        timed(&scratch, |_| false).0.once(true).run().unwrap();
+        scratch.run("prune job.toml").ends(0, &[]);
+        assert_eq!(status(&scratch)["runs"], serde_json::json!([]));
+        let journal = rusqlite::Connection::open(scratch.path(".recordmill/journal.db")).unwrap();
+        let kept: bool =
+            journal.query_row("SELECT count(*) FROM interchanges", [], |row| row.get(0)).unwrap();
+        assert_eq!(kept, !look_back.is_empty());
+        take(&scratch, "b", orders.of("A")).ends(0, &[]);
+        assert_eq!(delivered(&scratch, "out"), expected);
+    }
+}
