@@ -13,6 +13,12 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 /// Of a record that is swapped, so much is looked at for its header, and for its trailer.
 const MAX_EDGE_LEN: usize = 1 << 20;
 
+/// The elements that hold a document's number, each in the first segment of its message.
+const NUMBER_FIELDS: [&[u8]; 10] = [
+    b"BGM02", b"BEG03", b"BAK03", b"BCH03", b"BCA03", b"BIG02", b"BSN02", b"BHT03", b"BGN02",
+    b"W0502",
+];
+
 // No string can hold these texts, since its quotes are escaped.
 const ENVELOPE_KEY: &[u8] = b"\"envelope\":";
 const SEGMENTS_KEY: &[u8] = b"\"segments\":[";
@@ -26,8 +32,9 @@ static LAST_FINDER: LazyLock<FinderRev<'_>> = LazyLock::new(|| FinderRev::new(NE
 pub struct MessageContent {
     /// The hash of all segments between the header and the trailer, whose numbers may differ in a resend.
     pub body: u128,
-    /// The hash of the first of them, such as BGM or BEG, which names the document.
-    pub first_segment: u64,
+    /// The hash of the document's number, or 0 if that is missing. For a type whose number is not
+    /// known here, all of the first segment stands for it.
+    pub document: u64,
 }
 
 /// The parts of the text that a message's record begins with.
@@ -55,12 +62,9 @@ impl<'a> MessageParts<'a> {
         // A TA1 is a header and nothing else.
         let text = if self.rest.is_empty() { self.header } else { self.rest };
         let first_len = NEXT_FINDER.find(text.get(1..).unwrap_or_default()).unwrap_or(0);
-        let first_segment = xxh3_64(&text[..first_len]);
+        let document = hash_of_number(&text[..first_len]);
         let Some(mut unread) = unread else {
-            return Ok(MessageContent {
-                body: xxh3_128(self.without_trailer(text)),
-                first_segment,
-            });
+            return Ok(MessageContent { body: xxh3_128(self.without_trailer(text)), document });
         };
 
         let mut hasher = Xxh3Default::new();
@@ -71,7 +75,7 @@ impl<'a> MessageParts<'a> {
             pending.drain(..passed);
         }
         hasher.update(self.without_trailer(&pending));
-        Ok(MessageContent { body: hasher.digest128(), first_segment })
+        Ok(MessageContent { body: hasher.digest128(), document })
     }
 
     fn without_trailer<'t>(&self, text: &'t [u8]) -> &'t [u8] {
@@ -80,6 +84,15 @@ impl<'a> MessageParts<'a> {
         }
         &text[..LAST_FINDER.rfind(text).unwrap_or(text.len())]
     }
+}
+
+fn hash_of_number(segment: &[u8]) -> u64 {
+    let tag = segment.get(NEXT_SEGMENT.len()..).unwrap_or_default();
+    let Some(field) = NUMBER_FIELDS.iter().find(|field| tag.starts_with(&field[..3])) else {
+        return xxh3_64(segment);
+    };
+    let mut parts = segment.split(|&byte| byte == b'"').skip_while(|part| part != field);
+    parts.nth(2).map_or(0, xxh3_64)
 }
 
 /// The start of a record's text, which is all of it unless a reader of the rest comes with it.

@@ -9,23 +9,30 @@ use serde::{Deserialize, Serialize};
 ///
 /// A document of another type has only its `format` and its `file`.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Envelope {
     pub format: Option<Format>,
     pub file: String,
     pub sender: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub sender_qualifier: String,
     pub receiver: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub receiver_qualifier: String,
     /// ISA13, UNB05 or DOCNUM.
     pub control_number: String,
     pub is_test: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub group_sender: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub group_receiver: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub group_number: String,
     #[serde(rename = "type")]
     pub message_type: String,
     pub version: String,
     /// An IDoc's IDOCTYP, which people take both for its type and for its version.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub idoc_type: String,
 }
 
@@ -69,9 +76,9 @@ impl Envelope {
             && matches!(&*self.message_type, "997" | "999" | "TA1" | "CONTRL")
     }
 
-    /// What a resent message shares with the first, besides its content. Without a control number
-    /// there is none, and senders give an IDoc only zeros where SAP is to number it.
-    pub fn interchange_key(&self) -> Option<String> {
+    /// What a resent message shares with the first, besides its content: its parties and its
+    /// control number. Without a number there is none, and senders give an IDoc only zeros where SAP is to number it.
+    pub fn interchange_key(&self) -> Option<(String, &str)> {
         let number = self.control_number.trim_start_matches('0');
         if self.control_number.is_empty() || number.is_empty() && self.format == Some(Format::Idoc)
         {
@@ -79,7 +86,8 @@ impl Envelope {
         }
         let Self { sender, sender_qualifier, receiver, receiver_qualifier, .. } = self;
         let usage = if self.is_test { "T" } else { "P" };
-        Some([sender, sender_qualifier, receiver, receiver_qualifier, usage, number].join("\t"))
+        let parties = [sender, sender_qualifier, receiver, receiver_qualifier, usage].join("\t");
+        Some((parties.to_uppercase(), number))
     }
 }
 

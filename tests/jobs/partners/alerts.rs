@@ -111,7 +111,8 @@ fn a_watching_job_serves_metrics_and_its_health_on_loopback() {
     wait_until(|| get("/health").contains(" 503 "));
     scratch.put("up", "");
     wait_until(|| get("/health").contains(" 200 "));
-    let lines = ["records_total{outcome=\"committed\"} 2", "rejected_records 1", "dead_letters 0"];
+    let lines =
+        ["records_total{outcome=\"committed\"} 2", "rejected_records 1", "waiting_deliveries 0"];
     wait_until(|| {
         lines.iter().all(|line| get("/metrics").contains(&format!("\nrecordmill_{line}\n")))
     });

@@ -75,6 +75,21 @@ fn a_failed_run_accepts_just_what_it_has_committed() {
 }
 
 #[test]
+fn no_answer_rejects_what_has_been_loaded() {
+    let scratch = plain_job(Standard::X12, "chunk.size = 2");
+    append(&scratch, "job.toml", &format!("commit = 'chunk'\n{ACKS}"));
+    take(&scratch, "a", Standard::X12.from("N", 1).of("A B C").replace("GE*3", "GE*4"))
+        .ends(1, &[]);
+    assert_eq!(delivered(&scratch, "out"), "A B");
+    assert!(scratch.text("acks/a.ack").contains("AK9*P*4*3*2"));
+
+    let scratch = routed_job("ack.kind = 'ta1'", &[("type = '850'", "out")]);
+    append(&scratch, "job.toml", ACKS);
+    take(&scratch, "a", Standard::X12.from("N", 1).of("A B").replacen("850", "860", 1));
+    assert!(scratch.text("acks/a.ack").contains("*E*024"));
+}
+
+#[test]
 fn advice_tells_only_the_mappings_own_words() {
     let job = "map.jq = 'if $index > 1 then error(\"no (such) article\") end'\n\
         [[output]]\nfile = 'out.jsonl'\n\

@@ -76,6 +76,7 @@ fn round(standard: Standard, scope: &str, random: &mut TestRng) -> usize {
         scratch.list("in/done").len(),
     ];
     assert_eq!(counts, [FILES; 4], "{case}");
+    assert!(status["runs"].as_array().unwrap().iter().all(|run| run["state"] != "running"));
     if standard != Standard::Idoc {
         for n in 1..=FILES {
             assert_eq!(verdicts(&scratch, &format!("{n:02}")), "A".repeat(7), "{case}");

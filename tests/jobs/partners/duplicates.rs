@@ -75,10 +75,28 @@ fn a_mended_file_adds_its_mended_messages_and_closes_their_rejections() {
 fn another_order_under_old_numbers_leaves_a_rejection_open() {
     for standard in [Standard::Edifact, Standard::X12] {
         let scratch = plain_job(standard, "");
-        take(&scratch, "a", standard.from("N", 1).of("A=x"));
-        take(&scratch, "b", standard.from("N", 1).of("B"));
-        assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("B".into(), 1));
+        take(&scratch, "a", standard.from("N", 1).of("A B=x"));
+        take(&scratch, "b", standard.from("n", 1).of("A C"));
+        assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("A C".into(), 1));
+        let redated = standard.from("N", 1).of("A B").replace("PO-B**20250314", "PO-B**20250315");
+        take(&scratch, "c", redated.replace("220+PO-B", "221+PO-B"));
+        assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("A C B".into(), 0));
     }
+}
+
+#[test]
+fn a_message_is_no_duplicate_if_a_failed_run_has_committed_only_some_of_its_loops() {
+    let job = "records.each = 'LIN'\ninput.schema = 'bundled'\nchunk.size = 2\n\
+        map.jq = '.segments[0].LIN01'\n\
+        [[output]]\nfile = 'out.jsonl'\ncommit = 'chunk'\n";
+    let scratch = Scratch::new().with("job.toml", format!("{INBOX}{job}{ACKS}"));
+    let input = crate::support::orders(1, 1, 3).replace("'LIN+1", "'DTM+137:20250314:102'LIN+1");
+    let input = input.replace("UNT+9", "UNS+S'UNT+11");
+    take(&scratch, "a", input.replace("UNZ+1", "UNZ+2")).ends(1, &[]);
+    assert_eq!(delivered(&scratch, "out"), "1 2");
+    assert!(scratch.text("acks/a.ack").contains("UCI+1+A+B+4"));
+    take(&scratch, "b", &input).ends(0, &["with all its loops"]);
+    assert_eq!(delivered(&scratch, "out"), "1 2 1 2 3");
 }
 
 #[test]

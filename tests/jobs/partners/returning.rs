@@ -54,6 +54,11 @@ fn each_kind_of_answer_settles_its_messages() {
             "accepted-with-errors accepted rejected".into(),
         ),
         ("AK1*IN*1~AK9*P*3*3*2~", all("waiting")),
+        ("AK1*IN*1~AK9*A*3*1*1~", all("waiting")),
+        ("AK1*IN*1~AK9*E*3*3*2~", all("waiting")),
+        ("AK1*IN*1~AK2*810*77~AK5*R*5~AK9*P*3*3*2~", all("waiting")),
+        ("UCI+1+US+N+7'UCM+77+INVOIC:D:96A:UN+4'", all("waiting")),
+        ("UCI+1+SOME+ONE+7'", all("waiting")),
         ("TA1*000000001*250314*0915*R*006~", all("rejected")),
         ("TA1*000000001*250314*0915*A*000~", all("waiting")),
         ("UCI+1+US+N+7'", all("accepted")),
@@ -71,6 +76,30 @@ fn each_kind_of_answer_settles_its_messages() {
         take(&scratch, "a", answer("N", body)).ends(0, &[]);
         assert_eq!(states(&scratch), expected, "{body}");
     }
+}
+
+#[test]
+fn a_resend_undoes_no_verdict() {
+    let scratch = after_sending(Standard::X12, "");
+    let accepting = answer("N", "AK1*IN*1~AK9*A*3*3*3~");
+    take(&scratch, "a", &accepting);
+    take(&scratch, "b", answer("N", "TA1*000000001*250314*0915*R*025~"));
+    assert_eq!(states(&scratch), "accepted accepted accepted");
+    take(&scratch, "c", answer("N", "AK1*IN*1~AK9*R*3*3*0~"));
+    take(&scratch, "d", accepting.replace("0915", "1015"));
+    assert_eq!(states(&scratch), "rejected rejected rejected");
+}
+
+#[test]
+fn a_deadline_begins_when_the_message_has_left_the_outbox() {
+    let scratch = after_sending(Standard::X12, "");
+    let send = scratch.text("send.toml").replace("file = 'sent'", "command = ['test', '-f', 'up']");
+    scratch.put("send.toml", format!("ack.deadline = '0s'\nretry.attempts = 1\n{send}"));
+    scratch.run("run send.toml invoices.csv --restart").ends(1, &[]);
+    assert!(!states(&scratch).contains("overdue"));
+    scratch.put("up", "");
+    scratch.run("replay send.toml").ends(0, &[]);
+    assert!(states(&scratch).ends_with("waiting overdue overdue overdue"));
 }
 
 #[test]

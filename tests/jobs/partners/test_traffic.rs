@@ -6,7 +6,7 @@ fn a_test_is_held_until_its_run_is_replayed() {
         for production in [String::new(), standard.from("N", 2).of("P")] {
             let scratch = plain_job(standard, "");
             let input = standard.from("N", 1).test().of("T") + &production;
-            take(&scratch, "a", &input).ends(0, &["1 test message, held back"]);
+            take(&scratch, "a", &input).ends(0, &["1 test message held back"]);
             scratch.run("replay job.toml").ends(0, &[]);
             scratch.run("prune job.toml --older-than 0s").ends(0, &[]);
             let before = if production.is_empty() { "" } else { "P" };
@@ -44,4 +44,16 @@ fn a_test_does_not_make_its_production_twin_a_duplicate() {
         take(&scratch, "b", standard.from("N", 1).of("A"));
         assert_eq!([delivered(&scratch, "tests"), delivered(&scratch, "out")], ["A", "A"]);
     }
+}
+
+#[test]
+fn a_plain_replay_keeps_a_rejected_test_out_of_production() {
+    let scratch = routed_job("", &[("test = true", "tests"), ("", "out")]);
+    take(&scratch, "a", Standard::X12.from("N", 1).test().of("T=x")).ends(1, &[]);
+    scratch.put("job.toml", format!("{INBOX}{}", route("", "out")));
+    scratch.put("out.toml", orders_to("out").replace("| dec", ""));
+    scratch.run("replay job.toml").ends(1, &["replay --run 1"]);
+    assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("".into(), 1));
+    scratch.run("replay job.toml --run 1").ends(0, &[]);
+    assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("T".into(), 0));
 }

@@ -138,7 +138,10 @@ impl Driver {
         if is_split || journal.run_by_id(reader)?.is_some_and(|run| run.state == RunState::Done) {
             return Ok(u64::MAX);
         }
-        if attempt.screening.files == 1 { journal.committed_bytes(reader) } else { Ok(0) }
+        if attempt.screening.files > 1 {
+            return Ok(0);
+        }
+        journal.open_message_start(reader)?.map_or_else(|| journal.committed_bytes(reader), Ok)
     }
 
     fn fate_at(
@@ -159,7 +162,9 @@ impl Driver {
             }
             (None, _) => MessageVerdict::NoRoute,
             (Some(route), Disposition::Held) => MessageVerdict::NotTaken(route),
-            (Some(route), Disposition::Deliver) if position.byte >= accepted_bytes[route] => {
+            (Some(route), Disposition::Deliver | Disposition::DeliveredBy(_))
+                if position.byte >= accepted_bytes[route] =>
+            {
                 MessageVerdict::NotTaken(route)
             }
             (Some(route), _) => MessageVerdict::AsRead(route),
@@ -169,7 +174,12 @@ impl Driver {
             Disposition::Deliver | Disposition::DeliveredBy(_) | Disposition::Duplicate
         );
         let answered_by = route.filter(|&route| is_owed && self.routes[route].acks.is_some());
-        Ok(MessageFate { verdict, answered_by })
+        let is_committed_early =
+            matches!(disposition, Disposition::Deliver | Disposition::DeliveredBy(_))
+                && route.is_some_and(|route| {
+                    (position.byte + 1..u64::MAX).contains(&accepted_bytes[route])
+                });
+        Ok(MessageFate { verdict, answered_by, is_committed_early })
     }
 }
 

@@ -9,6 +9,7 @@ use super::Driver;
 use super::acknowledge::AnswerKind;
 use super::read::OnFirstChunk;
 use super::records::input_of;
+use super::routes::RouteRun;
 use crate::adapters::Outcome;
 use crate::error::JobResult;
 use crate::journal::Run;
@@ -37,6 +38,8 @@ pub(super) struct Attempt<'a> {
     pub readers: Vec<Option<u64>>,
     /// The records that the runs have rejected which have ended already.
     pub rejected: u64,
+    /// In a group, the runs of its routes are started ahead, in one transaction.
+    pub route_runs: Vec<RouteRun>,
 }
 
 impl Attempt<'_> {
@@ -68,6 +71,7 @@ impl Driver {
             logs,
             readers: vec![None; self.routes.len()],
             rejected: 0,
+            route_runs: Vec::new(),
         })
     }
 

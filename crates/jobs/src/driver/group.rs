@@ -148,14 +148,25 @@ impl Driver {
 
     /// Returns whether all inputs are done. If not, none is.
     fn commit_as_one(&self, inputs: &[(ClaimedItem, Run)]) -> JobResult<bool> {
+        let mut attempts = Vec::new();
+        for (claimed, run) in inputs {
+            let attempt = self.begin_attempt(run.clone(), &claimed.item.path, None)?;
+            if attempt.screening.duplicates.count + attempt.screening.held.count > 0 {
+                return Ok(false);
+            }
+            attempts.push(attempt);
+        }
+        if self.is_routed() {
+            let start_all =
+                || attempts.iter_mut().try_for_each(|attempt| self.start_route_runs(attempt));
+            self.context.journal.unsynced_transaction(start_all)?;
+        }
+
         let mut runners = Vec::new();
         let mut earlier = GroupMessages::default();
         let mut has_all = true;
-        for (claimed, run) in inputs {
-            let mut attempt = self.begin_attempt(run.clone(), &claimed.item.path, None)?;
-            let screening = &attempt.screening;
-            has_all = screening.duplicates.count + screening.held.count == 0
-                && earlier.admit(screening)?;
+        for mut attempt in attempts {
+            has_all = earlier.admit(&attempt.screening)?;
             if has_all {
                 let begun = runners.len();
                 self.prepare_commit(&mut attempt, Grouping::InGroup, &mut || Ok(()), &mut runners)?;

@@ -4,14 +4,15 @@
 //! records. The input's own run rejects the messages that have no route, and is done when all are.
 
 use std::io;
+use std::mem;
 
 use recordmill_core::Code;
 use recordmill_engine::transform::{RecordBatch, RecordMeta, RecordOrigin};
 
+use super::Driver;
 use super::attempt::{Attempt, Grouping};
 use super::identify::{InputRefusal, RunChange};
 use super::read::OnFirstChunk;
-use super::{Driver, Route};
 use crate::adapters::Outcome;
 use crate::error::JobResult;
 use crate::event::EventName;
@@ -24,7 +25,7 @@ use crate::screening::{Disposition, MessageCursor, ScreenedMessage};
 /// How many messages without a route are logged for one input. The journal has them all.
 const MAX_LOGGED_STRANGERS: u64 = 5;
 
-enum RouteRun {
+pub(super) enum RouteRun {
     Open(Box<Run>),
     Done,
     Refused(InputRefusal),
@@ -38,16 +39,14 @@ impl Driver {
         grouping: Grouping,
         on_first_chunk: OnFirstChunk<'_>,
     ) -> JobResult<Vec<Runner<'a>>> {
+        let journal = &self.context.journal;
         let screening = attempt.screening.clone();
         let mut runners: Vec<Runner<'a>> = Vec::new();
         let mut end = RunEnd::DONE;
         let mut has_logged = false;
-        for (index, (route, share)) in self.routes.iter().zip(&screening.shares).enumerate() {
-            let must_judge_errors =
-                screening.has_errors && share.messages > 0 && attempt.run.kind.is_from_source();
-            if share.wanted == 0 && !must_judge_errors {
-                continue;
-            }
+        let mut started = mem::take(&mut attempt.route_runs).into_iter();
+        for index in routes_to_read(attempt) {
+            let route = &self.routes[index];
             if grouping == Grouping::Alone
                 && let Some(open) = runners.pop()
             {
@@ -56,7 +55,11 @@ impl Driver {
                 attempt.rejected += ended.rejected;
                 end = end.and(of_route(ended, &name));
             }
-            match self.start_route_run(attempt, route, index)? {
+            let route_run = match started.next() {
+                Some(route_run) => route_run,
+                None => journal.unsynced_transaction(|| self.start_route_run(attempt, index))?,
+            };
+            match route_run {
                 RouteRun::Open(run) => {
                     runners.push(self.read_share(attempt, index, *run, on_first_chunk)?);
                     has_logged = true;
@@ -96,13 +99,18 @@ impl Driver {
         reason.map(|reason| Failure { reason, cause: FailureCause::Data })
     }
 
-    fn start_route_run(
-        &self,
-        attempt: &mut Attempt<'_>,
-        route: &Route,
-        index: usize,
-    ) -> JobResult<RouteRun> {
+    /// The caller holds the transaction, here as below.
+    pub(super) fn start_route_runs(&self, attempt: &mut Attempt<'_>) -> JobResult<()> {
+        for index in routes_to_read(attempt) {
+            let route_run = self.start_route_run(attempt, index)?;
+            attempt.route_runs.push(route_run);
+        }
+        Ok(())
+    }
+
+    fn start_route_run(&self, attempt: &mut Attempt<'_>, index: usize) -> JobResult<RouteRun> {
         let journal = &self.context.journal;
+        let route = &self.routes[index];
         let mut run = Run {
             route: route.records.route.clone(),
             item: Some(format!("{:016x}", attempt.screening.shares[index].hash)),
@@ -146,7 +154,7 @@ impl Driver {
             }
             None => {}
         }
-        self.context.start_run(&mut run, Some(attempt.run.session))?;
+        journal.start_run(&mut run, Some(attempt.run.session), self.context.now())?;
         Ok(RouteRun::Open(run.into()))
     }
 
@@ -176,6 +184,19 @@ impl Driver {
         }
         Ok(true)
     }
+}
+
+/// A route that has nothing to deliver must still judge the input's errors.
+fn routes_to_read(attempt: &Attempt<'_>) -> Vec<usize> {
+    let screening = &attempt.screening;
+    let must_judge_errors = screening.has_errors && attempt.run.kind.is_from_source();
+    let mut routes = Vec::new();
+    for (index, share) in screening.shares.iter().enumerate() {
+        if share.wanted > 0 || must_judge_errors && share.messages > 0 {
+            routes.push(index);
+        }
+    }
+    routes
 }
 
 fn of_route(mut end: RunEnd, route: &str) -> RunEnd {

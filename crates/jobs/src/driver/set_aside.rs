@@ -21,13 +21,30 @@ impl Driver {
         if duplicates + held == 0 {
             return Ok(None);
         }
+        let first = |count: u64| if count > 1 { "the first is" } else { "it is" };
         let duplicate_reason = format!(
-            "{}, delivered before: {first_duplicate}",
-            counted(*duplicates, "duplicate message")
+            "{} skipped; {} {first_duplicate}",
+            counted(*duplicates, "duplicate message"),
+            first(*duplicates)
         );
+        let held_reason =
+            format!("{} held back; {} {first_held}", counted(*held, "test message"), first(*held));
         if !attempt.run.kind.is_from_source() {
-            let message = format!("{}: {duplicate_reason}", attempt.run.input);
-            self.context.log(EventName::Duplicate, Some(attempt.run.id), message);
+            let Run { id, input, .. } = &attempt.run;
+            if *duplicates > 0 {
+                self.context.log(
+                    EventName::Duplicate,
+                    Some(*id),
+                    format!("{input}: {duplicate_reason}"),
+                );
+            }
+            if *held > 0 {
+                let root = self.context.journal.root_of(&attempt.run)?.id;
+                let message = format!(
+                    "{input}: {held_reason}; `recordmill replay --run {root}` releases that"
+                );
+                self.context.log(EventName::Held, Some(*id), message);
+            }
             return Ok(None);
         }
 
@@ -45,11 +62,10 @@ impl Driver {
         }
         if *held > 0 {
             let mut child = Run { admission: Admission::OnlyTests, ..run.child(RunKind::Tests, 0) };
-            let reason = format!("{}, held back: {first_held}", counted(*held, "test message"));
             if self.note_set_aside(
                 if is_all { &mut *run } else { &mut child },
                 RunState::Held,
-                &reason,
+                &held_reason,
             )? {
                 self.summary.borrow_mut().held += held;
             }

@@ -88,6 +88,14 @@ impl Driver {
                         self.context.log(EventName::ReloadFailed, None, message);
                     }
                     next_try.set(self.context.now() + millis(RETRY_INTERVAL));
+                    // A new route's profile is often written a moment after the route.
+                    if let Ok(Profile { settings, .. }) = load() {
+                        let routes = settings.routes.iter();
+                        let mut added =
+                            stamps_of(routes.map(|route| settings.folder.join(&route.profile)));
+                        added.extend(stamps);
+                        stamps = added;
+                    }
                 }
             }
         }

@@ -21,7 +21,7 @@ pub struct MessageIdentity {
     pub key: u128,
     pub fingerprint: u128,
     pub reference: u64,
-    pub first_segment: u64,
+    pub document: u64,
 }
 
 /// A row of `interchanges`, without its messages.
@@ -48,6 +48,8 @@ pub struct EarlierDelivery {
     pub root: u64,
     pub reader: u64,
     pub position: InputPosition,
+    /// Whether its run has ended, or stands, after a loop that need not be its last.
+    pub may_be_partial: bool,
 }
 
 impl Journal {
@@ -56,25 +58,36 @@ impl Journal {
         let envelope = serde_json::to_string(envelope)?;
         self.execute(
             "INSERT INTO interchanges VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            params![key.to_le_bytes(), root, reader, time, expires, envelope, packed],
+            params![key.to_be_bytes(), root, reader, time, expires, envelope, packed],
         )
+    }
+
+    /// The lowest key from this one on under which a message has been delivered or rejected.
+    pub fn next_known_key(&self, key: u128) -> JobResult<Option<u128>> {
+        let query = "
+            SELECT min(key) FROM (
+                SELECT min(key) AS key FROM interchanges WHERE key >= ?1
+                UNION ALL SELECT min(key) FROM rejected_messages WHERE key >= ?1
+            )";
+        let mut found = self.query_rows(query, [key.to_be_bytes()], |row| Ok(row.get(0)?))?;
+        Ok(found.pop().flatten().map(u128::from_be_bytes))
     }
 
     /// The latest run since the time `since` that has delivered a message under this key.
     pub fn latest_run_of_key(&self, key: u128, since: u64) -> JobResult<Option<u64>> {
-        let query =
-            "SELECT root FROM interchanges WHERE key = ? AND time >= ? ORDER BY time DESC LIMIT 1";
-        Ok(self.query_rows(query, params![key.to_le_bytes(), since], |row| Ok(row.get(0)?))?.pop())
+        let query = "SELECT root FROM interchanges WHERE key = ? AND time >= ?
+            ORDER BY messages NOTNULL DESC, time DESC LIMIT 1";
+        Ok(self.query_rows(query, params![key.to_be_bytes(), since], |row| Ok(row.get(0)?))?.pop())
     }
 
     /// Makes [`Self::earlier_delivery`] find all messages under this key. It opens a transaction.
     pub fn index_fingerprints(&self, key: u128) -> JobResult<()> {
         let query = "
-            SELECT id, messages FROM interchanges INDEXED BY interchanges_unindexed
-            WHERE key = ? AND messages IS NOT NULL ORDER BY id LIMIT 16";
+            SELECT id, messages FROM interchanges
+            WHERE key = ? AND (messages NOTNULL) = 1 ORDER BY time, id LIMIT 16";
         loop {
             let rows: Vec<(u64, Vec<u8>)> =
-                self.query_rows(query, [key.to_le_bytes()], |row| Ok(row.try_into()?))?;
+                self.query_rows(query, [key.to_be_bytes()], |row| Ok(row.try_into()?))?;
             if rows.is_empty() {
                 return Ok(());
             }
@@ -101,14 +114,36 @@ impl Journal {
         since: u64,
     ) -> JobResult<Option<EarlierDelivery>> {
         let query = "
-            SELECT root, reader, file, byte FROM fingerprints JOIN interchanges ON id = interchange
+            SELECT root, reader, file, byte, EXISTS (
+                SELECT 1 FROM runs WHERE runs.id = reader AND state <> 'done' AND open_message = fingerprint
+            )
+            FROM fingerprints JOIN interchanges ON id = interchange
             WHERE fingerprint = ? AND time >= ?";
         let mut found =
             self.query_rows(query, params![fingerprint.to_le_bytes(), since], |row| {
-                let (root, reader, file, byte) = row.try_into()?;
-                Ok(EarlierDelivery { root, reader, position: InputPosition { file, byte } })
+                let (root, reader, file, byte, may_be_partial) = row.try_into()?;
+                Ok(EarlierDelivery {
+                    root,
+                    reader,
+                    position: InputPosition { file, byte },
+                    may_be_partial,
+                })
             })?;
         Ok(found.pop())
+    }
+
+    pub(super) fn set_open_message(&self, run: u64, message: Option<(u128, u64)>) -> JobResult<()> {
+        let (fingerprint, start) = message.unzip();
+        self.execute(
+            "UPDATE runs SET open_message = ?, open_message_start = ? WHERE id = ?",
+            params![fingerprint.map(u128::to_le_bytes), start, run],
+        )
+    }
+
+    /// Where the message begins of which the run has committed some loops, but perhaps not all.
+    pub fn open_message_start(&self, run: u64) -> JobResult<Option<u64>> {
+        let query = "SELECT open_message_start FROM runs WHERE id = ?";
+        Ok(self.query_rows(query, [run], |row| Ok(row.get(0)?))?.pop().flatten())
     }
 
     /// Notes a message of the record that `run` has rejected at `ordinal`. That takes the place of
@@ -120,19 +155,22 @@ impl Journal {
         root: u64,
         message: &MessageIdentity,
     ) -> JobResult<()> {
-        let MessageIdentity { key, fingerprint, reference, first_segment } = *message;
-        self.close_rejected("fingerprint = ?2", params![root, fingerprint.to_le_bytes()])?;
+        let MessageIdentity { key, fingerprint, reference, document } = *message;
+        // A copy that has no route, since it came by another connection, must not take that place.
+        let is_same = "fingerprint = ?2 AND (SELECT code FROM rejects WHERE id = reject)
+            = (SELECT code FROM rejects WHERE run = ?3 AND ordinal = ?4)";
+        self.close_rejected(is_same, params![root, fingerprint.to_le_bytes(), run, ordinal])?;
         self.execute(
             "INSERT OR IGNORE INTO rejected_messages
              SELECT id, ?3, ?4, ?5, ?6, ?7 FROM rejects WHERE run = ?1 AND ordinal = ?2",
             params![
                 run,
                 ordinal,
-                key.to_le_bytes(),
+                key.to_be_bytes(),
                 root,
                 fingerprint.to_le_bytes(),
                 reference as i64,
-                first_segment as i64
+                document as i64
             ],
         )
     }
@@ -140,31 +178,31 @@ impl Journal {
     /// Whether a message under this key has been rejected, and nothing has taken its place.
     pub fn has_rejected_message(&self, key: u128) -> JobResult<bool> {
         let query = "SELECT EXISTS (SELECT 1 FROM rejected_messages WHERE key = ?)";
-        Ok(self.query_number(query, [key.to_le_bytes()])? > 0)
+        Ok(self.query_number(query, [key.to_be_bytes()])? > 0)
     }
 
     /// Closes the rejects of other inputs than `root` whose last open message this delivered one is.
     ///
-    /// It is that if it has the same content, or else the same numbers and first segment. Where the
-    /// interchange has proved to be a resend, the numbers are enough.
+    /// It is that if it has the same content, or else the same control numbers and document number. Where
+    /// the rejected one had no document number, it is enough that the interchange has proved to be a resend.
     pub(super) fn close_mended(
         &self,
         root: u64,
         message: &MessageIdentity,
         is_resend: bool,
     ) -> JobResult<()> {
-        let MessageIdentity { key, fingerprint, reference, first_segment } = *message;
-        let same_first_segment = if is_resend { "?5 NOTNULL" } else { "first_segment = ?5" };
-        let condition =
-            format!("fingerprint = ?2 OR key = ?3 AND reference = ?4 AND {same_first_segment}");
+        let MessageIdentity { key, fingerprint, reference, document } = *message;
+        let condition = "fingerprint = ?2
+            OR key = ?3 AND reference = ?4 AND (document = ?5 AND ?5 <> 0 OR document = 0 AND ?6)";
         let parameters = params![
             root,
             fingerprint.to_le_bytes(),
-            key.to_le_bytes(),
+            key.to_be_bytes(),
             reference as i64,
-            first_segment as i64
+            document as i64,
+            is_resend
         ];
-        self.close_rejected(&condition, parameters)
+        self.close_rejected(condition, parameters)
     }
 
     /// Closes the rejects that have no open message beside those of `condition`, in inputs other than `?1`.

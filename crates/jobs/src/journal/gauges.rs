@@ -36,7 +36,7 @@ impl Journal {
             rejected_records: count(REJECTS, "NOT is_closed AND state <> 'abandoned'")?,
             waiting_deliveries: count(LETTERS, "NOT is_dead")?,
             dead_letters: count(LETTERS, "is_dead")?,
-            waiting_acks: count_sent("state = 'waiting' AND due > ?")?,
+            waiting_acks: count_sent("state = 'waiting' AND (due > ? OR due ISNULL)")?,
             overdue_acks: count_sent("state = 'waiting' AND due <= ? OR state = 'overdue'")?,
             down_outputs: self.query_rows(&down_outputs, [&self.job], |row| Ok(row.get(0)?))?,
         })

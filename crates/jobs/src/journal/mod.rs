@@ -52,7 +52,7 @@ pub use rejects::{EarlierReject, OpenReject, RejectEntry};
 pub use run::{
     Admission, Checkpoint, OutputProgress, ReadCounts, ReplaySelection, Run, WATCH_SESSION,
 };
-pub use sent::SentEntry;
+pub use sent::{AnswerOrigin, SentEntry};
 
 /// Each migration leads to the next version of the format. Add one, but never change one.
 const MIGRATIONS: [&str; 2] = [

@@ -136,6 +136,12 @@ impl Journal {
     /// Replaces the deliveries of a scope, up to `last`, by their receipts. It opens a transaction.
     pub fn note_sent(&self, last: &QueuedDelivery, receipt: &str, now: u64) -> JobResult<()> {
         self.unsynced_transaction(|| {
+            let query = "SELECT delivery ->> 'key' FROM letters WHERE scope = ? AND id <= ?";
+            for key in
+                self.query_rows(query, [last.scope, last.id], |row| Ok(row.get::<_, String>(0)?))?
+            {
+                self.note_departure(last.run, &key, now)?;
+            }
             self.execute(
                 "REPLACE INTO receipts SELECT run, delivery ->> 'key', ?3, ?4
                 FROM letters WHERE scope = ?1 AND id <= ?2",

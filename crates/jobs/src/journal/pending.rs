@@ -56,6 +56,11 @@ pub enum JournalEntry {
         message: MessageIdentity,
         is_resend: bool,
     },
+    /// The message of the latest record, with its start, if that record is one of its loops.
+    OpenMessage {
+        reader: u64,
+        message: Option<(u128, u64)>,
+    },
     Keys(Box<KeyedPlace>),
     Sent(Box<SentEntry>),
 }
@@ -158,6 +163,9 @@ impl EntryWriter<'_> {
             }
             JournalEntry::Mending { root, message, is_resend } => {
                 journal.close_mended(*root, message, *is_resend)
+            }
+            JournalEntry::OpenMessage { reader, message } => {
+                journal.set_open_message(*reader, *message)
             }
             JournalEntry::Keys(keyed) => journal.insert_keys(run, keyed),
             JournalEntry::Sent(sent) => journal.insert_sent(run, sent),

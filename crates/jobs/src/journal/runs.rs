@@ -219,6 +219,7 @@ impl Journal {
                 params![path, content_hash, fingerprint, reading, item, is_repeat, checkpoint, admission, run.session, run.id],
             )?;
             run.state = RunState::Running;
+            self.abandon_uncommitted_routes(run.id)?;
             // The records that no output has passed get a new chance.
             return self.forget_rejects_after(run.id, run.furthest_committed());
         }
@@ -332,6 +333,17 @@ impl Journal {
     pub fn note_death(&self, run: u64) -> JobResult<()> {
         let statement = "UPDATE runs SET deaths = deaths + 1, state = 'stopped' WHERE id = ? AND state = 'running'";
         self.execute(statement, [run])
+    }
+
+    /// The next attempt may have nothing left for them, if another input has delivered their messages.
+    fn abandon_uncommitted_routes(&self, run: u64) -> JobResult<()> {
+        let query = "SELECT id FROM runs WHERE parent = ? AND kind = 'route' AND state <> 'done'";
+        for route_run in self.query_rows(query, [run], |row| Ok(row.get(0)?))? {
+            if !self.has_committed(route_run)? {
+                self.abandon_run(route_run)?;
+            }
+        }
+        Ok(())
     }
 
     /// Abandons a run and its children.

@@ -21,6 +21,8 @@ ALTER TABLE runs ADD outputs TEXT NOT NULL DEFAULT '[]';  -- JSON: whose each en
 ALTER TABLE runs ADD selection TEXT NOT NULL DEFAULT '"All"';  -- JSON: which rejects a replay takes
 ALTER TABLE runs ADD route TEXT NOT NULL DEFAULT '';  -- its profile, as the job's profile names it
 ALTER TABLE runs ADD admission TEXT NOT NULL DEFAULT '"Checked"';  -- JSON: which messages it takes
+ALTER TABLE runs ADD open_message BLOB;  -- the fingerprint of a message of which more loops may follow
+ALTER TABLE runs ADD open_message_start INTEGER;
 
 -- `is_open` is 2 for a file that is moved aside while it grows. With 1, it has grown in place.
 ALTER TABLE files ADD replaces INTEGER NOT NULL DEFAULT 1;  -- `stage` may take another file's place

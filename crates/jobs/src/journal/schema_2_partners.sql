@@ -3,7 +3,7 @@
 -- Delivered messages of one interchange. Its rows outlast its run.
 CREATE TABLE interchanges (
   id INTEGER PRIMARY KEY,
-  key BLOB NOT NULL,                -- a hash of the job, the partners and the control number
+  key BLOB NOT NULL,                -- a hash of the job and the partners, then the control number
   root INTEGER NOT NULL,            -- the run of the input
   reader INTEGER NOT NULL,          -- the run that has read the messages for delivery
   time INTEGER NOT NULL,
@@ -11,8 +11,7 @@ CREATE TABLE interchanges (
   envelope TEXT NOT NULL,           -- JSON
   messages BLOB                     -- each one's fingerprint, file and byte, until they are in `fingerprints`
 );
-CREATE INDEX interchanges_by_key ON interchanges (key, time);
-CREATE INDEX interchanges_unindexed ON interchanges (key) WHERE messages IS NOT NULL;
+CREATE INDEX interchanges_by_key ON interchanges (key, messages NOTNULL, time);
 
 -- The messages of the interchanges whose keys have come a second time. Most never do, so most
 -- messages need no row.
@@ -30,10 +29,10 @@ CREATE TABLE rejected_messages (
   root INTEGER NOT NULL,
   fingerprint BLOB NOT NULL,
   reference INTEGER NOT NULL,       -- a hash of its type, its group's number and its own
-  first_segment INTEGER NOT NULL,   -- a hash
+  document INTEGER NOT NULL,        -- a hash of its document's number, or 0
   PRIMARY KEY (reject, fingerprint, reference)
 ) WITHOUT ROWID;
-CREATE INDEX rejected_messages_by_key ON rejected_messages (key, reference, first_segment);
+CREATE INDEX rejected_messages_by_key ON rejected_messages (key, reference, document);
 CREATE INDEX rejected_messages_by_fingerprint ON rejected_messages (fingerprint);
 
 -- The values of `[journal] keys`, with the place of their record or message in its input.
@@ -57,8 +56,10 @@ CREATE TABLE sent (
   target TEXT NOT NULL,
   file TEXT NOT NULL,               -- with `start`, the record that it was made from
   start INTEGER NOT NULL,
+  delivery TEXT,                    -- the key, if it goes through the outbox
   time INTEGER NOT NULL,
-  due INTEGER NOT NULL,             -- when it is overdue
+  deadline INTEGER NOT NULL,        -- how long the partner may take
+  due INTEGER,                      -- when it is overdue; null until it has left the outbox
   is_x12 INTEGER NOT NULL,
   is_test INTEGER NOT NULL,
   takes_ta1 INTEGER NOT NULL,       -- a TA1 is the only answer that it will get
@@ -75,11 +76,13 @@ CREATE TABLE sent (
   state TEXT NOT NULL DEFAULT 'waiting',  -- or overdue, accepted, accepted-with-errors, rejected
   reasons TEXT NOT NULL DEFAULT '[]',  -- JSON
   answered INTEGER,
-  answer TEXT                       -- the name of the input that had the answer
+  answer TEXT,                      -- the name of the input that had the answer
+  answers TEXT NOT NULL DEFAULT '[]'  -- JSON: a hash of each answer that has been applied
 );
 CREATE INDEX sent_by_run ON sent (run, start);
 CREATE INDEX sent_by_interchange ON sent (ltrim(control_number, '0'), receiver);
 CREATE INDEX sent_by_group ON sent (ltrim(group_number, '0'), receiver) WHERE is_x12;
+CREATE INDEX sent_in_outbox ON sent (delivery) WHERE due ISNULL;
 CREATE INDEX sent_waiting ON sent (due) WHERE state = 'waiting';
 CREATE INDEX sent_overdue ON sent (due) WHERE state = 'overdue';
 CREATE TABLE sent_keys (

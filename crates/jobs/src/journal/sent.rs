@@ -25,8 +25,11 @@ pub struct SentEntry {
     /// With `start`, the record that it was made from.
     pub file: Arc<str>,
     pub start: u64,
+    /// The key of its delivery, if that goes through the outbox. The deadline begins when it has left.
+    pub delivery: Option<String>,
     pub time: u64,
-    pub due: u64,
+    /// How many milliseconds the partner may take to answer.
+    pub deadline: u64,
     /// Whether a TA1 is the only answer that it will get.
     pub takes_ta1: bool,
 }
@@ -69,6 +72,8 @@ pub struct SentStatus {
     pub(super) id: u64,
     #[serde(skip)]
     takes_ta1: bool,
+    #[serde(skip)]
+    answers: Vec<u64>,
     pub state: AckState,
     pub partner: String,
     pub sender: String,
@@ -84,8 +89,9 @@ pub struct SentStatus {
     pub job: String,
     pub run: u64,
     pub output: String,
-    pub sent: String,
-    pub due: String,
+    /// Both are absent while it is in the outbox.
+    pub sent: Option<String>,
+    pub due: Option<String>,
     pub answered: Option<String>,
     /// The name of the input that had the answer.
     pub answer: Option<String>,
@@ -99,11 +105,11 @@ impl SentStatus {
     }
 
     fn from_row(row: &Row<'_>, now: u64) -> JobResult<Self> {
-        let due = row.get("due")?;
+        let due: Option<u64> = row.get("due")?;
         let stored: String = row.get("sent_state")?;
         let state = AckState::ALL.into_iter().find(|state| state.name() == stored);
         let state = match state.unwrap_or(AckState::Waiting) {
-            AckState::Waiting if due <= now => AckState::Overdue,
+            AckState::Waiting if due.is_some_and(|due| due <= now) => AckState::Overdue,
             state => state,
         };
         let mut keys: BTreeMap<String, String> = BTreeMap::new();
@@ -115,6 +121,7 @@ impl SentStatus {
         Ok(Self {
             id: row.get("id")?,
             takes_ta1: row.get("takes_ta1")?,
+            answers: serde_json::from_str(&row.get::<_, String>("answers")?)?,
             state,
             partner: row.get("receiver")?,
             sender: row.get("sender")?,
@@ -128,8 +135,8 @@ impl SentStatus {
             job: row.get("job")?,
             run: row.get("run")?,
             output: row.get("target")?,
-            sent: format_time(row.get("time")?),
-            due: format_time(due),
+            sent: due.and(row.get("time")?).map(format_time),
+            due: due.map(format_time),
             answered: row.get::<_, Option<u64>>("answered")?.map(format_time),
             answer: row.get("answer")?,
         })
@@ -149,6 +156,14 @@ pub(super) fn find_sent(
     query_rows(connection, &query, parameters, |row| SentStatus::from_row(row, now))
 }
 
+/// The message that an answer has come in.
+pub struct AnswerOrigin<'a> {
+    pub run: &'a Run,
+    pub envelope: &'a Envelope,
+    /// It is the same in a resend.
+    pub hash: u64,
+}
+
 /// What an answer has changed. Each part is a sentence for the log.
 #[derive(Default)]
 pub struct MatchedAck {
@@ -158,19 +173,23 @@ pub struct MatchedAck {
 
 impl Journal {
     pub(super) fn insert_sent(&self, run: u64, entry: &SentEntry) -> JobResult<()> {
-        let SentEntry { message, target, file, start, time, due, takes_ta1 } = entry;
+        let SentEntry { message, target, file, start, delivery, time, deadline, takes_ta1 } = entry;
+        let due = delivery.is_none().then_some(time + deadline);
         self.execute(
             "INSERT INTO sent (
-                run, target, file, start, time, due, takes_ta1, is_x12, is_test, sender, receiver,
-                control_number, functional_id, group_sender, group_receiver, group_number, type,
+                run, target, file, start, delivery, time, deadline, due, takes_ta1, is_x12, is_test,
+                sender, receiver, control_number,
+                functional_id, group_sender, group_receiver, group_number, type,
                 reference, keys
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run,
                 target,
                 file,
                 start,
+                delivery,
                 time,
+                deadline,
                 due,
                 takes_ta1,
                 message.is_x12,
@@ -197,14 +216,20 @@ impl Journal {
         Ok(())
     }
 
-    /// Applies an answer in the input of `run` to the messages of all jobs. It can be repeated.
+    /// Starts the deadlines of the messages in a delivery that has left the outbox.
+    pub(super) fn note_departure(&self, run: u64, key: &str, now: u64) -> JobResult<()> {
+        let statement = "UPDATE sent SET time = ?3, due = ?3 + deadline WHERE delivery = ?2 AND run = ?1 AND due ISNULL";
+        self.execute(statement, params![run, key, now])
+    }
+
+    /// Applies an answer to the messages of all jobs. It can be repeated.
     pub fn match_ack(
         &self,
-        run: &Run,
-        envelope: &Envelope,
+        origin: &AnswerOrigin<'_>,
         ack: &ReceivedAck,
         now: u64,
     ) -> JobResult<MatchedAck> {
+        let AnswerOrigin { run, envelope, .. } = *origin;
         let mut messages = self.messages_under(envelope, ack.subject(), now)?;
         let mut unnamed: HashSet<usize> = (1..ack.verdicts.len()).collect();
         for sent in &messages {
@@ -212,9 +237,11 @@ impl Journal {
             unnamed.remove(&named.unwrap_or_default());
         }
         let mut matched = MatchedAck::default();
+        let mut has_stray_rejection = false;
         for (position, verdict) in ack.verdicts.iter().enumerate() {
             let is_stray_message =
                 matches!(verdict.subject, Subject::Message { .. }) && unnamed.contains(&position);
+            has_stray_rejection |= is_stray_message && verdict.outcome == AckOutcome::Rejected;
             let is_unmatched = if messages.is_empty() { position == 0 } else { is_stray_message };
             if is_unmatched {
                 let message = format!("a {envelope} says that {verdict}, but no job has sent that");
@@ -237,7 +264,14 @@ impl Journal {
         let mut rejected = Vec::new();
         for mut sent in messages {
             let was_rejected = sent.state == AckState::Rejected;
-            self.apply_ack(&mut sent, run, envelope, ack, now)?;
+            // A rejection under a wrong number may be meant for any message that is not named.
+            let group = sent.group.as_deref().unwrap_or_default();
+            let is_in_doubt = has_stray_rejection
+                && ack.find_message(group, &sent.message).is_none()
+                && ack.judge(group, &sent.message).0 != AckOutcome::Rejected;
+            if !is_in_doubt {
+                self.apply_ack(&mut sent, origin, ack, now)?;
+            }
             if sent.state == AckState::Rejected && !was_rejected {
                 rejected.push(sent);
             }
@@ -254,7 +288,7 @@ impl Journal {
         now: u64,
     ) -> JobResult<Vec<SentStatus>> {
         let (level, number) = match subject {
-            Subject::Interchange { control_number } => {
+            Subject::Interchange { control_number, .. } => {
                 ("ltrim(control_number, '0')", control_number)
             }
             Subject::Group { control_number, .. } | Subject::Message { control_number, .. } => {
@@ -285,17 +319,32 @@ impl Journal {
             group_receiver,
             functional_id
         ];
-        find_sent(&self.connection, &clause, parameters, now)
+        let mut messages = find_sent(&self.connection, &clause, parameters, now)?;
+        if let Subject::Interchange { parties, .. } = subject
+            && parties.iter().any(|party| !party.is_empty())
+        {
+            // Some partners swap the two.
+            messages.retain(|sent| {
+                parties.iter().any(|party| party.eq_ignore_ascii_case(&sent.sender))
+            });
+        }
+        Ok(messages)
     }
 
     fn apply_ack(
         &self,
         sent: &mut SentStatus,
-        run: &Run,
-        envelope: &Envelope,
+        origin: &AnswerOrigin<'_>,
         ack: &ReceivedAck,
         now: u64,
     ) -> JobResult<()> {
+        let AnswerOrigin { run, envelope, hash } = *origin;
+        // A resent answer must not undo a later one, nor the refusal of our own resend an earlier one.
+        let refuses_resend = !sent.state.is_open() && ack.verdicts[0].is_repeat;
+        if sent.answers.contains(&hash) || refuses_resend {
+            return Ok(());
+        }
+        sent.answers.push(hash);
         let (outcome, reasons) =
             ack.judge(sent.group.as_deref().unwrap_or_default(), &sent.message);
         let judges_messages = envelope.message_type != "TA1" || sent.takes_ta1;
@@ -313,12 +362,13 @@ impl Journal {
         sent.answered = Some(format_time(now));
         sent.answer = Some(run.input.clone());
         self.execute(
-            "UPDATE sent SET state = ?, reasons = ?, answered = ?, answer = ? WHERE id = ?",
+            "UPDATE sent SET state = ?, reasons = ?, answered = ?, answer = ?, answers = ? WHERE id = ?",
             params![
                 sent.state.name(),
                 serde_json::to_string(&sent.reasons)?,
                 now,
                 run.input,
+                serde_json::to_string(&sent.answers)?,
                 sent.id
             ],
         )

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use recordmill_partners::{Envelope, MessageContent};
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64_with_seed, xxh3_128};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use crate::journal::MessageIdentity;
 
@@ -20,13 +20,14 @@ pub(super) struct EnvelopeHashes {
 
 impl EnvelopeHashes {
     pub fn of(job: &str, envelope: &Envelope) -> Option<Self> {
-        let mut key = Xxh3Default::new();
-        for part in [job, "\n", &envelope.interchange_key()?] {
-            key.update(part.as_bytes());
-        }
+        // A partner's keys have the order of its numbers, so that they lie together in the journal.
+        let (parties, number) = envelope.interchange_key()?;
+        let parties = xxh3_64_with_seed(parties.as_bytes(), xxh3_64(job.as_bytes()));
+        let number = number.parse().unwrap_or_else(|_| xxh3_64(number.as_bytes()));
+        let key = u128::from(parties) << 64 | u128::from(number);
         let message_type = xxh3_64_with_seed(envelope.message_type.as_bytes(), 0);
         let group = xxh3_64_with_seed(envelope.group_number.as_bytes(), message_type);
-        Some(Self { key: key.digest128(), message_type, group })
+        Some(Self { key, message_type, group })
     }
 }
 
@@ -73,7 +74,7 @@ impl Identifier {
             key: hashes.key,
             fingerprint: hash.wrapping_add(seen.in_interchange.into()),
             reference: xxh3_64_with_seed(reference.as_bytes(), hashes.group),
-            first_segment: content.first_segment,
+            document: content.document,
         };
         (identity, seen.in_interchange <= seen.before)
     }

@@ -62,7 +62,7 @@ pub(super) fn push(
         identity.fingerprint as u64,
         (identity.fingerprint >> 64) as u64,
         identity.reference,
-        identity.first_segment,
+        identity.document,
     ];
     list.push(row.map(u64::to_le_bytes).as_flattened())?;
     if has_new_envelope {
@@ -123,7 +123,7 @@ impl MessageCursor {
             key: wide(0),
             fingerprint: wide(2),
             reference: hashes[4],
-            first_segment: hashes[5],
+            document: hashes[5],
         };
         self.count += 1;
         Ok(Some(ScreenedMessage {

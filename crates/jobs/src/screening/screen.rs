@@ -1,6 +1,7 @@
 //! Makes the screening of one input.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::rc::Rc;
 
 use recordmill_core::Format;
@@ -22,7 +23,8 @@ use crate::context::JobContext;
 use crate::error::JobResult;
 use crate::event::EventName;
 use crate::journal::{
-    Admission, JournalEntry, KeyedMessage, KeyedPlace, MessageIdentity, PendingEntries, Run,
+    Admission, AnswerOrigin, JournalEntry, KeyedMessage, KeyedPlace, MessageIdentity,
+    PendingEntries, Run,
 };
 use crate::run_state::RunKind;
 
@@ -104,6 +106,7 @@ struct ScreeningPass<'a> {
     screening: Screening,
     identifier: Identifier,
     facts: Option<EnvelopeFacts>,
+    unknown_keys: Range<u128>,
     /// Deliveries before this time do not count.
     since: u64,
     keys: Option<PendingEntries>,
@@ -140,6 +143,7 @@ impl<'a> ScreeningPass<'a> {
             screening,
             identifier: Identifier::default(),
             facts: None,
+            unknown_keys: 0..0,
             since: context.now().saturating_sub(millis(context.look_back())),
             keys: None,
             warned: (0, 0),
@@ -170,10 +174,10 @@ impl<'a> ScreeningPass<'a> {
         if matches!(precedent, Precedent::None) && message.disposition == Disposition::Deliver {
             self.warn_of_old_number(&message, facts.earlier_run);
         }
-        if let Some((record, _)) = scanned.record.filter(|_| self.run.kind.is_from_source()) {
+        if let Some((record, content)) = scanned.record.filter(|_| self.run.kind.is_from_source()) {
             self.note_keys(record, scanned.reference, &message, precedent);
             if facts.envelope.is_acknowledgement() {
-                self.match_acknowledgements(record, &facts.envelope)?;
+                self.match_acknowledgements(record, &facts.envelope, content.body)?;
             }
         }
         Ok(list::push(&mut self.screening.list, &message, has_new_envelope)?)
@@ -196,7 +200,7 @@ impl<'a> ScreeningPass<'a> {
             if let Some(previous) = self.facts.as_ref().filter(has_key) {
                 facts.earlier_run = previous.earlier_run;
                 facts.may_mend = previous.may_mend;
-            } else {
+            } else if self.is_known(key)? {
                 facts.earlier_run = journal.latest_run_of_key(key, self.since)?;
                 facts.may_mend = journal.has_rejected_message(key)?;
                 if facts.earlier_run.is_some() {
@@ -205,6 +209,15 @@ impl<'a> ScreeningPass<'a> {
             }
         }
         Ok(self.facts.insert(facts).clone())
+    }
+
+    /// Partners count up, so one answer of the journal settles most of the keys that follow.
+    fn is_known(&mut self, key: u128) -> JobResult<bool> {
+        if !self.unknown_keys.contains(&key) {
+            let next = self.screener.context.journal.next_known_key(key)?;
+            self.unknown_keys = key..next.unwrap_or(u128::MAX);
+        }
+        Ok(self.unknown_keys.is_empty())
     }
 
     fn identify(
@@ -227,6 +240,7 @@ impl<'a> ScreeningPass<'a> {
             Some(earlier) if earlier.root == root && earlier.position == scanned.position => {
                 Precedent::Own(earlier.reader)
             }
+            Some(earlier) if earlier.may_be_partial => Precedent::None,
             Some(earlier) => Precedent::Other(earlier.root),
             // A replay takes only what was rejected, which the twin may have been too.
             None if has_twin && self.rejects.is_none() => Precedent::Other(root),
@@ -245,9 +259,12 @@ impl<'a> ScreeningPass<'a> {
             return Disposition::Unwanted;
         }
         let admission = self.run.admission;
-        // What a replay takes was admitted before it was rejected.
-        let holds_tests = matches!(admission, Admission::Checked | Admission::WithDuplicates)
-            && self.run.kind != RunKind::Replay;
+        let holds_tests = match admission {
+            Admission::Checked => true,
+            // Such a replay has been given its run by number.
+            Admission::WithDuplicates => self.run.kind != RunKind::Replay,
+            Admission::All | Admission::OnlyDuplicates | Admission::OnlyTests => false,
+        };
         let skips_duplicates = matches!(admission, Admission::Checked | Admission::OnlyTests)
             && !self.accepts_duplicates(routing.route);
         match precedent {
@@ -314,7 +331,7 @@ impl<'a> ScreeningPass<'a> {
         }
         if let Some(rejects) = self.rejects
             && !is_wanted
-            && message.disposition != Disposition::Unwanted
+            && !matches!(message.disposition, Disposition::Unwanted | Disposition::Held)
         {
             rejects.settle(message.file, message.place.start, message.place.end);
         }
@@ -336,14 +353,25 @@ impl<'a> ScreeningPass<'a> {
         let Some(earlier_run) = earlier_run.filter(|run| *run != self.screening.root) else {
             return;
         };
-        if message.may_mend || message.interchange == latest || count >= MAX_WARNINGS {
+        // The sound loops of a mended message have been delivered before, which is worth the warning.
+        let route = message.route.map(|route| &self.screener.route_contexts[route]);
+        let has_loops = route
+            .zip(message.envelope.format)
+            .is_some_and(|(route, format)| route.compiled.rules.each_loop(format).is_some());
+        if message.may_mend && !has_loops || message.interchange == latest || count >= MAX_WARNINGS
+        {
             return;
         }
         self.warned = (message.interchange, count + 1);
         let Envelope { file, sender, control_number, .. } = &*message.envelope;
         let warning = format!(
             "{file}: {sender} has used the control number {control_number} before, in run \
-             {earlier_run}; this content is new, and is delivered"
+             {earlier_run}; this content is new, and is delivered{}",
+            if has_loops {
+                " with all its loops, of which that run may have delivered some"
+            } else {
+                ""
+            }
         );
         self.screener.context.log(EventName::NumberReused, Some(self.run.id), warning);
     }
@@ -383,13 +411,19 @@ impl<'a> ScreeningPass<'a> {
     }
 
     /// Matching can be repeated, so it need not wait for the run's commit.
-    fn match_acknowledgements(&self, record: RecordText<'_>, envelope: &Envelope) -> JobResult<()> {
+    fn match_acknowledgements(
+        &self,
+        record: RecordText<'_>,
+        envelope: &Envelope,
+        content: u128,
+    ) -> JobResult<()> {
         let context = &self.screener.context;
         let journal = &context.journal;
+        let hash = xxh3_64_with_seed(envelope.control_number.as_bytes(), content as u64);
+        let answer = AnswerOrigin { run: self.run, envelope, hash };
         for ack in ReceivedAck::all_in(record) {
-            let matched = journal.unsynced_transaction(|| {
-                journal.match_ack(self.run, envelope, &ack, context.now())
-            })?;
+            let matched =
+                journal.unsynced_transaction(|| journal.match_ack(&answer, &ack, context.now()))?;
             let log = |name, text| {
                 context.log(name, Some(self.run.id), format!("{}: {text}", self.run.input))
             };

@@ -26,6 +26,10 @@ pub struct MessageTracker {
     packed: Vec<u8>,
     /// The loops of one message are noted once.
     latest: Option<InputPosition>,
+    /// The fingerprint and the start of the latest record's message, if that record is a loop.
+    open_message: Option<(u128, u64)>,
+    /// Whether the journal may have one for this run.
+    has_had_loops: bool,
     delivered: PendingEntries,
 }
 
@@ -40,6 +44,8 @@ impl MessageTracker {
             open: None,
             packed: Vec::new(),
             latest: None,
+            open_message: None,
+            has_had_loops: false,
             delivered: PendingEntries::new(screening.list.space()),
         }
     }
@@ -54,7 +60,13 @@ impl MessageTracker {
 
     pub fn note_delivered(&mut self, origin: &RecordOrigin, meta: &RecordMeta) -> io::Result<()> {
         let cursor = self.cursor.clone();
-        for_each_identified(&cursor, origin, meta, |message, identity| self.add(message, identity))
+        let is_loop = meta.place.part > 0;
+        self.has_had_loops |= is_loop;
+        self.open_message = None;
+        for_each_identified(&cursor, origin, meta, |message, identity| {
+            self.open_message = is_loop.then_some((identity.fingerprint, message.place.start));
+            self.add(message, identity);
+        })
     }
 
     /// The entries must follow that of the reject.
@@ -73,6 +85,10 @@ impl MessageTracker {
     /// The entries for the messages that have been delivered since the last call.
     pub fn take_entries(&mut self) -> PendingEntries {
         self.end_row();
+        if self.has_had_loops {
+            let Self { reader, open_message: message, .. } = *self;
+            self.delivered.add(&JournalEntry::OpenMessage { reader, message });
+        }
         self.delivered.take()
     }
 

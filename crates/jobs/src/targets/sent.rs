@@ -47,14 +47,15 @@ impl SentSource {
             }
             let rules = spec.context.settings().ack.for_partner(&message.receiver);
             let deadline = rules.deadline.map_or(DEFAULT_DEADLINE, |period| period.0);
-            let time = spec.context.now();
             let entry = SentEntry {
                 message,
                 target: document.provenance.target.clone(),
                 file: self.file.clone(),
                 start: self.start,
-                time,
-                due: time.saturating_add(millis(deadline)).min(i64::MAX as u64),
+                delivery: document.provenance.key.clone(),
+                time: spec.context.now(),
+                // SQLite must be able to add it to a time.
+                deadline: millis(deadline).min(i64::MAX as u64 / 2),
                 takes_ta1: rules.kind == Some(AckKind::Interchange),
             };
             document.provenance.add_entry(&JournalEntry::Sent(entry.into()));

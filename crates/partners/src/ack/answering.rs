@@ -1,6 +1,7 @@
 //! Goes through an audit's log, and has each envelope answered as it closes.
 
 use std::io::{self, Write};
+use std::mem;
 
 use recordmill_core::edi::{EdiDelimiters, EnvelopeLevel};
 use recordmill_core::{Code, FaultDetail};
@@ -22,6 +23,8 @@ pub struct MessageFate {
     pub verdict: MessageVerdict,
     /// The route that is to answer its interchange, unless an earlier message has named one.
     pub answered_by: Option<usize>,
+    /// Whether its run has failed, but only after the outputs had committed it.
+    pub is_committed_early: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -93,6 +96,10 @@ struct OpenInterchange {
     delimiters: EdiDelimiters,
     rules: AckRules,
     answered_by: Option<usize>,
+    /// Whether the interchange, and its open group, have a message that was committed early. A
+    /// fault in their trailers cannot take that back, so it must not reject them as a whole.
+    has_early_commit: bool,
+    group_has_early_commit: bool,
     accepted_messages: u64,
     rejected_messages: u64,
 }
@@ -129,6 +136,8 @@ impl Answerer<'_> {
             delimiters,
             rules,
             answered_by: None,
+            has_early_commit: false,
+            group_has_early_commit: false,
             accepted_messages: 0,
             rejected_messages: 0,
         });
@@ -148,6 +157,8 @@ impl Answerer<'_> {
         interchange.answered_by = interchange.answered_by.or(fate.answered_by);
         if message.is_accepted() {
             interchange.accepted_messages += 1;
+            interchange.has_early_commit |= fate.is_committed_early;
+            interchange.group_has_early_commit |= fate.is_committed_early;
         } else {
             interchange.rejected_messages += 1;
         }
@@ -193,11 +204,14 @@ impl Answerer<'_> {
         Ok(())
     }
 
-    fn answer_group(&mut self, trailer: &str, faults: Vec<ReportedFault>) {
+    fn answer_group(&mut self, trailer: &str, mut faults: Vec<ReportedFault>) {
         let (Some(mut group), Some(interchange)) = (self.group.take(), &mut self.interchange)
         else {
             return;
         };
+        if mem::take(&mut interchange.group_has_early_commit) {
+            faults.clear();
+        }
         group.close(trailer, faults);
         if group.is_x12() {
             x12::answer_group(group, &mut interchange.envelope, &interchange.rules);
@@ -206,7 +220,11 @@ impl Answerer<'_> {
         }
     }
 
-    fn answer_interchange(&mut self, trailer: &str, faults: Vec<ReportedFault>) -> Option<Answer> {
+    fn answer_interchange(
+        &mut self,
+        trailer: &str,
+        mut faults: Vec<ReportedFault>,
+    ) -> Option<Answer> {
         let interchange = self.interchange.take()?;
         let OpenInterchange { mut envelope, delimiters, rules, answered_by, .. } = interchange;
         let messages = interchange.accepted_messages + interchange.rejected_messages;
@@ -214,10 +232,13 @@ impl Answerer<'_> {
         if !is_own || rules.kind == Some(AckKind::None) {
             return None;
         }
+        if interchange.has_early_commit {
+            faults.clear();
+        }
         let accepted = if faults.is_empty() { interchange.accepted_messages } else { 0 };
         envelope.close(trailer, faults);
         let (form, segments) = if envelope.is_x12() {
-            (Form::X12, x12::answer_interchange(envelope, &rules)?)
+            (Form::X12, x12::answer_interchange(envelope, accepted, &rules)?)
         } else {
             (Form::Edifact, contrl::answer_interchange(envelope)?)
         };

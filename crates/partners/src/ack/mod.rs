@@ -45,7 +45,11 @@ pub fn acknowledge(
     let mut reader = Reader::from_compiled(inputs, &compiled);
     let auditor = Auditor::listen_to(reader.stream(), &compiled.space);
     while reader.stream().next_entry()?.is_some() {}
-    let fate = MessageFate { verdict: MessageVerdict::AsRead(0), answered_by: Some(0) };
+    let fate = MessageFate {
+        verdict: MessageVerdict::AsRead(0),
+        answered_by: Some(0),
+        is_committed_early: false,
+    };
     let counts = write_answers(&[Some(auditor.finish())], 0, &compiled, &mut |_| Ok(fate), out)?;
     Ok((counts, reader.report()))
 }

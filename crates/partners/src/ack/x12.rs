@@ -19,6 +19,7 @@ const GUIDE_OF_999: &str = "005010X231A1";
 const MAX_ELEMENT_NOTES: usize = 99;
 
 const ACCEPTED: &str = "A";
+const ERRORS_NOTED: &str = "E";
 const PARTLY_ACCEPTED: &str = "P";
 const REJECTED: &str = "R";
 
@@ -186,7 +187,11 @@ fn push_group_start(group: &ReceivedEnvelope, edition: X12Edition, out: &mut Spo
 /// The segments that answer an interchange, if it needs an answer.
 ///
 /// A fault in its envelope rejects all that it holds, so its groups are not answered then.
-pub(super) fn answer_interchange(interchange: ReceivedEnvelope, rules: &AckRules) -> Option<Spool> {
+pub(super) fn answer_interchange(
+    interchange: ReceivedEnvelope,
+    accepted_messages: u64,
+    rules: &AckRules,
+) -> Option<Spool> {
     let wants_only_ta1 = rules.kind == Some(AckKind::Interchange);
     let mut reason = interchange.faults.first().map(codes::interchange);
     // Where a TA1 is the only answer, nothing else can say that the messages were not taken.
@@ -213,11 +218,17 @@ pub(super) fn answer_interchange(interchange: ReceivedEnvelope, rules: &AckRules
     let mut out = Spool::new(interchange.answers.space());
     push_isa(&interchange, &mut out);
     if has_ta1 {
+        let action = match reason {
+            None => ACCEPTED,
+            // A partner who is told that all was rejected would send the accepted messages again.
+            Some(_) if accepted_messages > 0 => ERRORS_NOTED,
+            Some(_) => REJECTED,
+        };
         let ta1 = [
             ("01", &*format!("{:0>9}", truncate(interchange.get("ISA13"), 9))),
             ("02", &format!("{:0>6}", truncate(interchange.get("ISA09"), 6))),
             ("03", &format!("{:0>4}", truncate(interchange.get("ISA10"), 4))),
-            ("04", if reason.is_some() { REJECTED } else { ACCEPTED }),
+            ("04", action),
             ("05", reason.unwrap_or(codes::NO_INTERCHANGE_ERROR)),
         ];
         push_segment("TA1", &ta1, &mut out);

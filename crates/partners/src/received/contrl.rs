@@ -21,7 +21,9 @@ impl AckReader {
         match segment.tag.as_str() {
             "UCI" => {
                 self.group.clear();
-                self.verdicts = vec![verdict(Subject::Interchange { control_number }, segment, 4)];
+                let parties = ["02", "03"].map(|key| segment.get(key).to_owned()).into();
+                let subject = Subject::Interchange { control_number, parties };
+                self.verdicts = vec![verdict(subject, segment, 4)];
             }
             _ if self.verdicts.is_empty() => {}
             "UCF" => {
@@ -72,6 +74,7 @@ fn verdict(subject: Subject, segment: &Segment, action: usize) -> Verdict {
         _ => AckOutcome::Received,
     };
     let mut verdict = Verdict::new(subject, outcome);
+    verdict.is_repeat = code == "26";
     match segment.get(&tag) {
         _ if code.is_empty() => {}
         "" => verdict.add_reason(reasons::contrl(code)),

@@ -30,8 +30,11 @@ pub enum AckOutcome {
 #[derive(Clone, Serialize)]
 #[serde(tag = "level", rename_all = "lowercase")]
 pub enum Subject {
+    /// A CONTRL names the `parties`, and a TA1 does not.
     Interchange {
         control_number: String,
+        #[serde(skip)]
+        parties: Vec<String>,
     },
     /// `functional_id` is GS01. A CONTRL does not give one.
     Group {
@@ -54,11 +57,14 @@ pub struct Verdict {
     /// What an X12 group's messages are that the answer does not name. It is absent where it is in doubt.
     #[serde(skip)]
     unnamed: Option<AckOutcome>,
+    /// Whether the partner says that it has had this before.
+    #[serde(skip)]
+    pub is_repeat: bool,
 }
 
 impl Verdict {
     fn new(subject: Subject, outcome: AckOutcome) -> Self {
-        Self { subject, outcome, reasons: Vec::new(), unnamed: Some(outcome) }
+        Self { subject, outcome, reasons: Vec::new(), unnamed: Some(outcome), is_repeat: false }
     }
 
     fn add_reason(&mut self, reason: String) {
@@ -85,7 +91,7 @@ impl fmt::Display for Verdict {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Interchange { control_number } => write!(f, "interchange {control_number}"),
+            Self::Interchange { control_number, .. } => write!(f, "interchange {control_number}"),
             Self::Group { control_number, .. } => write!(f, "group {control_number}"),
             Self::Message { control_number, message_type, group } if group.is_empty() => {
                 write!(f, "{message_type} {control_number}")

@@ -95,8 +95,9 @@ impl AckReader {
         let count = |outcome| messages.iter().filter(|message| message.outcome == outcome).count();
         let named_rejected = count(AckOutcome::Rejected);
         let named_accepted = messages.len() - named_rejected;
-        let received = ak9.get("03").parse::<usize>().ok();
-        let accepted = ak9.get("04").parse::<usize>().ok();
+        let [stated, received, accepted] =
+            ["02", "03", "04"].map(|key| ak9.get(key).parse::<usize>().ok());
+        let received = received.max(stated);
         let has_named_all_rejected =
             accepted.is_some_and(|accepted| received == accepted.checked_add(named_rejected));
         group.unnamed = match group.outcome {
@@ -114,6 +115,13 @@ impl AckReader {
                     None
                 }
             }
+            // The counts say that some were not accepted, and the answer does not name them all.
+            _ if accepted.is_some_and(|accepted| {
+                accepted > 0 && accepted.checked_add(named_rejected) < received
+            }) =>
+            {
+                None
+            }
             AckOutcome::AcceptedWithErrors
                 if named_rejected + count(AckOutcome::AcceptedWithErrors) > 0 =>
             {
@@ -127,8 +135,10 @@ impl AckReader {
 
 /// A TA1 that accepts speaks only of the envelope, and leaves the messages to a 997 or 999.
 fn interchange_verdict(ta1: &Segment) -> Verdict {
-    let subject = Subject::Interchange { control_number: ta1.get("01").into() };
+    let subject =
+        Subject::Interchange { control_number: ta1.get("01").into(), parties: Vec::new() };
     let mut verdict = Verdict::new(subject, outcome(ta1.get("04")));
+    verdict.is_repeat = ta1.get("05") == "025";
     if !ta1.get("05").trim_start_matches('0').is_empty() {
         verdict.add_reason(reasons::interchange(ta1.get("05")));
     }

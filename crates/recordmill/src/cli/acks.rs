@@ -55,7 +55,7 @@ fn describe(sent: &SentStatus) -> String {
     let keys: Vec<String> =
         sent.keys.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let mut text = table_row([
-        &sent.sent,
+        sent.sent.as_deref().unwrap_or("not yet"),
         &sent.partner,
         &sent.message_type,
         &sent.interchange,

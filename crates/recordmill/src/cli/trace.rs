@@ -100,7 +100,8 @@ fn describe(trace: &InputTrace) -> String {
         row("Answered", line + waiting_note(ack.is_waiting));
     }
     for sent in &trace.sent {
-        row("Sent", format!("{}: {}", sent.describe(), sent.state.name()));
+        let label = if sent.sent.is_some() { "Sent" } else { "To be sent" };
+        row(label, format!("{}: {}", sent.describe(), sent.state.name()));
         for reason in &sent.reasons {
             row("", reason.clone());
         }
