@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import inputs
+import transports
 import whole_jobs
 from plot import plot
 
@@ -300,6 +301,9 @@ class Bench:
             speed = sum(path.stat().st_size for path in paths) / plain_time / 1e6
             yield name, f"{speed:.3g}", *(f"{plain_time / one:.2f}" for one in others)
 
+    def transports(self) -> Rows:
+        return transports.table(self.binary, self.work, 10 * self.megabytes, self.runs)
+
     def python(self) -> Rows:
         yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
         for kind, peer in [("edifact", "pydifact"), ("x12", "pyx12")]:
@@ -376,6 +380,7 @@ TABLES = {
     "jobs": Bench.jobs,
     "inbox": Bench.inbox,
     "partners": Bench.partners,
+    "transports": Bench.transports,
     "work": Bench.work_beyond_reading,
     "python": Bench.python,
     "framing": Bench.framing,

@@ -28,6 +28,8 @@ mod split;
 mod store;
 mod support;
 mod swapping;
+#[cfg(unix)]
+mod transports;
 mod typed_rows;
 mod types;
 mod workbooks;

@@ -6,6 +6,7 @@ mod from_json;
 mod options;
 mod run;
 mod to_json;
+mod upload;
 mod value_types;
 mod worker;
 
@@ -29,7 +30,7 @@ mod _native {
     use super::*;
 
     #[pymodule_export]
-    use super::{Run, to_json::dump};
+    use super::{Run, to_json::dump, upload::Upload};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -14,6 +14,10 @@ Sources = Source | Sequence[Source]
 NativeInput = str | tuple[str, Callable[[int], bytes]]
 
 
+def is_remote(path: object) -> bool:
+    return isinstance(path, str) and path.lower().startswith(("sftp://", "s3://"))
+
+
 def start_conversion(sources: Sources, options: Options, to: str) -> _native.Run:
     inputs, options = prepare(sources, options)
     return _native.convert(inputs, options, {"to": to})
@@ -30,7 +34,8 @@ def prepare(sources: Sources, options: Options) -> tuple[list[NativeInput], Opti
     for source in sources if isinstance(sources, list | tuple) else [sources]:
         if isinstance(source, str | os.PathLike):
             # A missing file raises Python's own exception, at once.
-            os.stat(source)
+            if not is_remote(source):
+                os.stat(source)
             inputs.append(os.fspath(source))
             continue
         stream: Any = io.BytesIO(source) if isinstance(source, bytes | bytearray) else source

@@ -2,12 +2,13 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import IO, Unpack
 
 from . import _files, _native, _report
 from ._options import Options, Path, WriteOptions, check_names
 from ._report import Errors, Report
+from ._sources import is_remote
 
 PIECE_BYTES = 256 << 10
 
@@ -21,7 +22,7 @@ def write(
     errors: Errors = "raise",
     **options: Unpack[Options],
 ) -> Report:
-    """Writes records, in the shape that `read` gives them, to a path or a binary file.
+    """Writes records, in the shape that `read` gives them, to a path, an address or a binary file.
 
     The form is `to`, or else what the path's extension says. If a record cannot be written,
     `DataError` is raised and the path is left as it was, unless `errors="report"`.
@@ -37,19 +38,32 @@ def write(
     options["format"] = "json"
     write_options: WriteOptions = {"to": to or None, "layout": layout or None}
     if not isinstance(destination, str | os.PathLike):
-        report = convert(records, options, write_options, destination)
+        report = convert(records, options, write_options, destination.write)
         _report.raise_for_faults(report, errors)
         return report
 
     write_options["output"] = destination
+    if is_remote(destination):
+        upload = _native.Upload(str(destination), options)
+        try:
+            report = convert(records, options, write_options, upload.write)
+            _report.raise_for_faults(report, errors)
+            upload.commit()
+        finally:
+            upload.abort()
+        return report
+
     with _files.replacing(destination) as out:
-        report = convert(records, options, write_options, out)
+        report = convert(records, options, write_options, out.write)
         _report.raise_for_faults(report, errors)
     return report
 
 
 def convert(
-    records: Iterable[object], options: Options, write_options: WriteOptions, out: IO[bytes]
+    records: Iterable[object],
+    options: Options,
+    write_options: WriteOptions,
+    write_piece: Callable[[bytes], object],
 ) -> Report:
     pieces = json_pieces(records)
 
@@ -57,7 +71,8 @@ def convert(
         return next(pieces, b"")
 
     run = _native.convert([("records", read)], options, write_options)
-    out.writelines(iter(run.piece, None))
+    for piece in iter(run.piece, None):
+        write_piece(piece)
     return _report.parse(run.report)
 
 

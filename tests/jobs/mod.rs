@@ -39,7 +39,7 @@ fn lines(scratch: &Scratch, name: &str) -> usize {
 
 /// Ends the test if `is_met` does not come to hold.
 #[track_caller]
-fn wait_until(is_met: impl Fn() -> bool) {
+pub fn wait_until(is_met: impl Fn() -> bool) {
     let start = std::time::Instant::now();
     while !is_met() {
         assert!(start.elapsed() < Duration::from_secs(120), "it has not happened");

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use recordmill_transports::sql::Address;
 
 #[cfg(feature = "database")]
-use crate::{error::Error, profile::Profile};
+use crate::{error::Error, profile::Profile, remote};
 
 /// A file or stream to read. It may be compressed with gzip, or be a zip of several files.
 pub struct Input {
@@ -23,6 +23,9 @@ pub enum InputSource {
     File(PathBuf),
     Bytes(Vec<u8>),
     Stream(Box<dyn Read + Send>),
+    /// The address of a file on another machine.
+    #[cfg(feature = "database")]
+    Remote(String),
     /// The rows of the profile's query, from this database.
     #[cfg(feature = "database")]
     Database(Address),
@@ -32,9 +35,16 @@ pub enum InputSource {
 }
 
 impl Input {
-    /// A file, which is opened when its turn comes.
+    /// A file, which is opened when its turn comes. With the features `sftp` and `s3`, it may be such an address.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
+        #[cfg(feature = "database")]
+        if let Some(address) = remote::address_of(&path) {
+            return Self {
+                name: remote::display_name(&path),
+                source: InputSource::Remote(address.into()),
+            };
+        }
         Self { name: path.display().to_string(), source: InputSource::File(path) }
     }
 
@@ -73,7 +83,7 @@ impl Input {
             InputSource::Stream(_) => true,
             InputSource::Bytes(_) => false,
             #[cfg(feature = "database")]
-            InputSource::Database(_) | InputSource::Rows(_) => false,
+            InputSource::Remote(_) | InputSource::Database(_) | InputSource::Rows(_) => false,
         }
     }
 }

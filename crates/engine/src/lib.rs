@@ -23,6 +23,8 @@ mod profile_text;
 pub mod read;
 mod reader;
 pub mod record;
+#[cfg(feature = "database")]
+pub mod remote;
 mod report;
 pub mod state;
 mod store;

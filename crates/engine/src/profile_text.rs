@@ -38,12 +38,19 @@ pub(crate) fn explain(invalid: InvalidSettings, text: Option<&ProfileText>) -> E
     Error::profile(message)
 }
 
-/// Hides `user:password` in a URL, and all that follows `password=`. The text may be malformed, so
+/// Hides `user:password` in a URL, and all that follows `password=` or the key of another secret. The text may be malformed, so
 /// in doubt more is hidden.
 fn hide_passwords(line: &str) -> String {
     let mut line = line.to_owned();
-    if let Some(option) = line.to_ascii_lowercase().find("password=") {
-        line.replace_range(option + "password=".len().., "…");
+    for key in ["password", "passphrase", "token", "secret_key", "access_key"] {
+        let lower_case = line.to_ascii_lowercase();
+        let mut rests =
+            lower_case.match_indices(key).map(|(start, _)| &lower_case[start + key.len()..]);
+        if let Some(value) =
+            rests.find_map(|rest| rest.trim_start_matches([' ', '"', '\'']).strip_prefix('='))
+        {
+            line.replace_range(line.len() - value.len().., "…");
+        }
     }
     if let Some(scheme_end) = line.find("://") {
         let start = scheme_end + "://".len();

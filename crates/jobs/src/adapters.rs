@@ -111,6 +111,10 @@ pub struct Delivery {
     pub index: u64,
     /// The document's media type, such as `application/json`.
     pub media_type: String,
+    /// The file name, for an output that gives its documents one.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
 }
 
 /// Where a job's records go.

@@ -1,5 +1,7 @@
 //! Turns the journal's incidents into deliveries for the job's `[[alert]]`s, which the outbox sends.
 
+use std::cell::Cell;
+use std::path::Path;
 use std::rc::Rc;
 
 use recordmill_engine::read::program;
@@ -9,14 +11,16 @@ use recordmill_transports::http::{self, HttpTransport};
 use recordmill_transports::transport::Transport;
 
 use crate::adapters::Delivery;
+use crate::as2::CertificateEnd;
 use crate::context::JobContext;
 use crate::error::{JobProfileError, JobResult};
-use crate::fingerprint::Fingerprint;
+use crate::event::EventName;
 use crate::hash::hash_parts;
-use crate::journal::{Incident, JournalEntry, OutboxEntry, PendingEntries, Run, WATCH_SESSION};
+use crate::journal::{Incident, JournalEntry, OutboxEntry, PendingEntries};
 use crate::outbox::{OutboxOutput, OutboxSender};
 use crate::output_identity::{OutputIdentity, OutputRole};
-use crate::run_state::{RunKind, RunState};
+
+const CERTIFICATE_CHECK_MILLIS: u64 = 3600 * 1000;
 
 struct Recipient {
     identity: OutputIdentity,
@@ -27,6 +31,9 @@ struct Recipient {
 pub struct Alerts {
     context: Rc<JobContext>,
     recipients: Vec<Recipient>,
+    certificates: Vec<CertificateEnd>,
+    /// When they are looked at next, in milliseconds since 1970.
+    next_certificate_check: Cell<u64>,
 }
 
 impl Alerts {
@@ -34,7 +41,8 @@ impl Alerts {
     pub fn open(context: &Rc<JobContext>, senders: &mut Vec<OutboxOutput>) -> JobResult<Self> {
         let mut recipients: Vec<Recipient> = Vec::new();
         for (position, alert) in context.settings().alerts.iter().enumerate() {
-            let (destination, transport) = open_transport(context, alert, position + 1)?;
+            let (destination, transport) =
+                alert_transport(alert, &context.settings().folder, position + 1)?;
             let mut name = format!("the alert to {destination}");
             if recipients.iter().any(|other| other.identity.destination == destination) {
                 name += &format!(" ({})", position + 1);
@@ -48,7 +56,13 @@ impl Alerts {
             });
             recipients.push(Recipient { identity, events: alert.on.to_vec() });
         }
-        Ok(Self { context: context.clone(), recipients })
+        let certificates = CertificateEnd::of_job(context.settings())?;
+        Ok(Self {
+            context: context.clone(),
+            recipients,
+            certificates,
+            next_certificate_check: Cell::new(0),
+        })
     }
 
     /// A job is not told of what has happened while it had no alerts.
@@ -57,7 +71,26 @@ impl Alerts {
         if self.recipients.is_empty() { journal.stop_alerts() } else { journal.start_alerts() }
     }
 
+    fn warn_of_certificates(&self) -> JobResult<()> {
+        let JobContext { journal, timer, .. } = &*self.context;
+        let now = timer.now();
+        if now < self.next_certificate_check.get() {
+            return Ok(());
+        }
+        self.next_certificate_check.set(now + CERTIFICATE_CHECK_MILLIS);
+        for warning in self.certificates.iter().filter_map(|end| end.warning(now)) {
+            let event = AlertEvent::CertificateExpiring;
+            if journal.transaction(|| {
+                journal.add_incident_once(event, journal.job_run(now)?, &warning, now)
+            })? {
+                self.context.log(EventName::Certificate, None, warning);
+            }
+        }
+        Ok(())
+    }
+
     pub fn queue_due(&self) -> JobResult<()> {
+        self.warn_of_certificates()?;
         let journal = &self.context.journal;
         while !self.recipients.is_empty()
             && let incidents = journal.unalerted_incidents()?
@@ -68,7 +101,7 @@ impl Alerts {
                 self.add_deliveries(incident, &mut entries)?;
             }
             journal.transaction(|| {
-                entries.write_to(journal, self.run()?.id)?;
+                entries.write_to(journal, journal.job_run(self.context.now())?)?;
                 journal.mark_alerted(last.id)
             })?;
         }
@@ -88,6 +121,7 @@ impl Alerts {
                 input: incident.input.clone(),
                 index: incident.id,
                 media_type: Form::Json.media_type().into(),
+                name: String::new(),
             };
             entries.add(&JournalEntry::Delivery(OutboxEntry {
                 queue: journal.queue_of(&identity.name),
@@ -101,24 +135,12 @@ impl Alerts {
         }
         Ok(())
     }
-
-    /// The run that all alerts belong to, since an incident's own may be another job's.
-    fn run(&self) -> JobResult<Run> {
-        let JobContext { journal, timer, .. } = &*self.context;
-        if let Some(run) = journal.alerts_run()? {
-            return Ok(run);
-        }
-        let mut run = Run::new(RunKind::Alerts, "alerts", "", &Fingerprint::default());
-        journal.start_run(&mut run, Some(WATCH_SESSION), timer.now())?;
-        journal.end_run(&run, RunState::Done, None, timer.now())?;
-        Ok(run)
-    }
 }
 
 /// Also returns the destination's name, which holds no secret.
-fn open_transport(
-    context: &JobContext,
+pub fn alert_transport(
     alert: &settings::Alert,
+    folder: &Path,
     number: usize,
 ) -> Result<(String, Box<dyn Transport>), JobProfileError> {
     let timeout = alert.timeout.map(|period| period.0);
@@ -129,7 +151,7 @@ fn open_transport(
         }
         (None, words) if !words.is_empty() => {
             let name = command::display_name(&words);
-            let folder = context.settings().folder.clone();
+            let folder = folder.to_owned();
             let transport =
                 CommandTransport::new(move || program::command(&words, &folder), timeout);
             Ok((name, Box::new(transport)))

@@ -112,7 +112,8 @@ fn free_name(path: &Path) -> PathBuf {
     numbered(path, free)
 }
 
-fn numbered(path: &Path, number: u64) -> PathBuf {
+/// Turns `a.edi` into `a.2.edi`.
+pub fn numbered(path: &Path, number: u64) -> PathBuf {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let dot = name.rfind('.').filter(|dot| name.len() - dot < MAX_NAME_LEN / 2);
     let (stem, extension) = name.split_at(dot.unwrap_or(name.len()));

@@ -11,6 +11,7 @@ use recordmill_engine::{Error, ErrorKind};
 use recordmill_partners::routes::RouteError;
 use recordmill_settings::UnwritableExtension;
 use recordmill_transports::http::HttpSetupError;
+use recordmill_transports::remote::RemoteError;
 use recordmill_transports::sql::ErrorCause;
 
 pub type JobResult<T> = Result<T, JobError>;
@@ -28,6 +29,10 @@ pub enum JobError {
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
+
+    #[cfg(feature = "http-input")]
+    #[error("cannot listen on input.listen: {0}")]
+    Listen(io::Error),
 
     // The journal.
     #[error(
@@ -216,8 +221,24 @@ pub enum JobProfileError {
     BucketAndRoutes,
     #[error("alert {number}: give exactly one of http and command")]
     AlertDestination { number: usize },
-    #[error("a change of `name` or `state` needs a new start")]
+    #[error("a change of `name`, `state` or `input.listen` needs a new start")]
     NeedsRestart,
+    #[error("{address}: {source}")]
+    Remote { address: String, source: RemoteError },
+    #[error("{0}")]
+    Connection(String),
+    #[error("`{0}` is the name of one of the job's own connections; choose another")]
+    ReservedConnection(String),
+    #[error("[connection] and [as2] belong in the job's own profile")]
+    ConnectionInRoute,
+    #[cfg(feature = "http-input")]
+    #[error(
+        "beyond loopback, input.listen needs TLS (input.http.certificate and key), and a token or a client certificate for each sender; only AS2 that is signed and encrypted needs neither"
+    )]
+    UnguardedListener,
+    #[cfg(not(feature = "as2"))]
+    #[error("this build has the feature `{0}` turned off")]
+    FeatureOff(&'static str),
 }
 
 /// What is wrong with one `[[output]]` in itself.
@@ -225,10 +246,16 @@ pub enum JobProfileError {
 pub enum OutputSettingsError {
     #[error(transparent)]
     FileExtension(#[from] UnwritableExtension),
-    #[error("give exactly one of file, sql, http and command")]
+    #[error("give exactly one of file, sql, http, command and as2")]
     NotOneDestination,
     #[error("per = \"chunk\" needs chunk.size")]
     NoChunkSize,
+    #[error(
+        "a remote file cannot grow, so it takes no if_exists = \"append\", and with per = \"run\" only commit = \"run\""
+    )]
+    RemoteCannotGrow,
+    #[error("{address}: {source}")]
+    Remote { address: String, source: RemoteError },
     #[error("isf needs per = \"chunk\"")]
     IsfWithoutChunks,
     #[error(

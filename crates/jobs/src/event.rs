@@ -120,8 +120,14 @@ pub enum EventName {
     Reloaded,
     /// They are wrong, so it keeps the old ones.
     ReloadFailed,
-    /// The job serves its metrics.
+    /// The job serves its metrics, or takes requests.
     Listening,
+    /// A remote inbox or a partner's address gives trouble.
+    Connection,
+    /// A request to `input.listen` was refused.
+    RequestRefused,
+    /// An AS2 certificate is near its end.
+    Certificate,
     /// An error has ended the job.
     Ended,
 }
@@ -158,6 +164,9 @@ impl EventName {
             Self::Reloaded => "reloaded",
             Self::ReloadFailed => "reload-failed",
             Self::Listening => "listening",
+            Self::Connection => "connection",
+            Self::RequestRefused => "request-refused",
+            Self::Certificate => "certificate",
             Self::Ended => "ended",
         }
     }
@@ -194,6 +203,9 @@ impl EventName {
             | Self::Held
             | Self::AckOverdue
             | Self::AckUnmatched
+            | Self::Connection
+            | Self::RequestRefused
+            | Self::Certificate
             | Self::Unsent => EventLevel::Warning,
         }
     }

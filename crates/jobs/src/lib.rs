@@ -8,7 +8,8 @@
 //! |---|---|
 //! | `job` | The public builder |
 //! | `driver` | Asks a source for inputs, finds each in the journal, and reads it |
-//! | `sources` | Claim inputs: files, the inbox, queries and a program's own |
+//! | `sources` | Claim inputs: files, inboxes here and elsewhere, queries and a program's own |
+//! | `listener` | Stores what partners post, plainly or by AS2 |
 //! | `screening` | Finds each message's route, and the duplicates and test traffic |
 //! | `alerts`, `metrics` | Tell people and monitors how the job does |
 //! | `bucket` | Joins the records of several inputs into batches |
@@ -22,7 +23,10 @@
 
 mod adapters;
 mod alerts;
+#[cfg_attr(not(feature = "as2"), path = "no_as2.rs")]
+mod as2;
 mod bucket;
+mod check;
 mod clock;
 mod context;
 mod disk;
@@ -33,6 +37,8 @@ mod fingerprint;
 mod hash;
 mod job;
 mod journal;
+#[cfg_attr(not(feature = "http-input"), path = "no_listener.rs")]
+mod listener;
 mod metrics;
 mod options;
 mod outbox;
@@ -45,6 +51,7 @@ mod summary;
 mod targets;
 
 pub use adapters::{Delivery, Item, Next, Outcome, Output, Rejected, Source};
+pub use check::{CheckOutcome, CheckResult, check_job};
 pub use clock::Clock;
 pub use event::{Event, EventName};
 pub use job::Job;

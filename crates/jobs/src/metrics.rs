@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use recordmill_settings::Metrics;
-use recordmill_transports::listen::{Page, PageServer};
+use recordmill_transports::listen::{Page, PageServer, listen_address};
 
 use crate::clock::Timer;
 use crate::context::JobContext;
@@ -25,6 +25,8 @@ struct VitalsState {
     rejected: u64,
     /// Why the job takes no input at present.
     stall: Option<String>,
+    /// Why each connection is down, by its name.
+    troubles: BTreeMap<String, String>,
 }
 
 impl Vitals {
@@ -43,16 +45,22 @@ impl Vitals {
         state.rejected += rejected;
     }
 
+    /// Returns whether the connection was up until now.
+    pub fn set_trouble(&self, connection: &str, reason: Option<String>) -> bool {
+        let troubles = &mut self.state().troubles;
+        match reason {
+            Some(reason) => troubles.insert(connection.into(), reason).is_none(),
+            None => troubles.remove(connection).is_none(),
+        }
+    }
+
     pub fn set_stall(&self, reason: Option<String>) {
         self.state().stall = reason;
     }
 }
 
 pub fn serve(context: &JobContext, settings: &Metrics) -> JobResult<PageServer> {
-    let listen = settings.listen.text.trim_start_matches(':');
-    let is_port = listen.parse::<u16>().is_ok();
-    let address =
-        if is_port { format!("127.0.0.1:{listen}") } else { settings.listen.text.clone() };
+    let address = listen_address(&settings.listen.text);
     let pages = Pages {
         journal: Mutex::new(context.journal.reconnect()?),
         vitals: context.events.vitals.clone(),
@@ -81,7 +89,8 @@ impl Pages {
         let gauges =
             self.journal.lock().unwrap_or_else(PoisonError::into_inner).gauges(self.timer.now())?;
         let vitals = self.vitals.state().clone();
-        let mut troubles: Vec<String> = vitals.stall.iter().cloned().collect();
+        let mut troubles: Vec<String> =
+            vitals.stall.iter().chain(vitals.troubles.values()).cloned().collect();
         troubles.extend(gauges.down_outputs.iter().map(|output| format!("{output} is down")));
         Ok(match path {
             "/metrics" => Page::Text(metrics_text(&vitals, &gauges, troubles.is_empty())),

@@ -58,13 +58,17 @@ pub struct Preview {
 }
 
 impl Preview {
-    pub fn of(inputs: Vec<Input>, settings: &Settings) -> Result<Self, Error> {
+    /// `connection` is the one that the inputs are taken to have come by.
+    pub fn of(inputs: Vec<Input>, settings: &Settings, connection: &str) -> Result<Self, Error> {
         let (table, profiles) =
             RouteTable::load(settings).map_err(|error| Error::profile(error.to_string()))?;
         let mut preview = Self::default();
         MessageScanner::new(settings)?.scan(inputs, |message| {
             if !profiles.is_empty() {
-                preview.add_route(message, destination(message.envelope, &table, &profiles));
+                preview.add_route(
+                    message,
+                    destination(message.envelope, connection, &table, &profiles),
+                );
             }
             preview.add_verdicts(message);
             Ok::<_, Error>(())
@@ -103,10 +107,17 @@ impl Preview {
     }
 }
 
-fn destination(envelope: &Envelope, table: &RouteTable, profiles: &[RouteProfile]) -> Destination {
-    let routing = table.find(envelope);
+fn destination(
+    envelope: &Envelope,
+    connection: &str,
+    table: &RouteTable,
+    profiles: &[RouteProfile],
+) -> Destination {
+    let routing = table.find(envelope, connection);
     let handling = match routing.route {
-        None if envelope.is_acknowledgement() => Handling::Match,
+        None if envelope.is_acknowledgement() && !table.is_impostor(envelope, connection) => {
+            Handling::Match
+        }
         _ if routing.is_held => Handling::Hold,
         None => Handling::Reject,
         Some(_) => Handling::Deliver,

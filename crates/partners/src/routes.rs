@@ -1,10 +1,14 @@
 //! Finds the route that a message takes.
 
 use std::path::{MAIN_SEPARATOR, PathBuf};
+use std::slice;
 
 use recordmill_core::Format;
 use recordmill_engine::Profile;
-use recordmill_settings::{RouteCondition, Scalar, Settings, TestTraffic};
+use recordmill_settings::{
+    FILE_CONNECTION, HTTP_CONNECTION, INBOX_CONNECTION, RouteCondition, Scalar, Settings,
+    TestTraffic,
+};
 use wildmatch::WildMatch;
 
 use crate::envelope::Envelope;
@@ -66,6 +70,7 @@ impl RouteTable {
             let takes_tests = job_takes_tests
                 || route.when.test == Some(true)
                 || profiles[position].profile.settings.input.test == TestTraffic::Accept;
+            check_connections(&route.when, job).map_err(error)?;
             let when = Condition::new(&route.when).map_err(error)?;
             rules.push(Rule { when, profile: position, takes_tests });
         }
@@ -80,8 +85,9 @@ impl RouteTable {
     }
 
     /// The first route that fits wins. For test traffic, that is the first which takes it, if any does.
-    pub fn find(&self, envelope: &Envelope) -> Routing {
-        let mut fitting = self.rules.iter().filter(|rule| rule.when.fits(envelope));
+    pub fn find(&self, envelope: &Envelope, connection: &str) -> Routing {
+        let fits = |rule: &&Rule| rule.when.connection.fit(connection) && rule.when.fits(envelope);
+        let mut fitting = self.rules.iter().filter(fits);
         let first = fitting.clone().next();
         match fitting.find(|rule| rule.takes_tests || !envelope.is_test) {
             Some(rule) => Routing { route: Some(rule.profile), is_held: false },
@@ -91,6 +97,36 @@ impl RouteTable {
             },
         }
     }
+
+    /// Whether routes name the sender, and all of those want another connection. Its acknowledgements,
+    /// which need no route, must then not be believed.
+    pub fn is_impostor(&self, envelope: &Envelope, connection: &str) -> bool {
+        let names_sender = |when: &&Condition| {
+            let [sender, group_sender] =
+                [&when.sender, &when.group_sender].map(|own| !own.0.is_empty());
+            sender && when.sender.fit(&envelope.sender)
+                || group_sender && when.group_sender.fit(&envelope.group_sender)
+        };
+        let mut naming = self.rules.iter().map(|rule| &rule.when).filter(names_sender).peekable();
+        naming.peek().is_some() && naming.all(|when| !when.connection.fit(connection))
+    }
+}
+
+fn check_connections(when: &RouteCondition, job: &Settings) -> Result<(), String> {
+    let named = job.connections.keys().map(String::as_str);
+    let names: Vec<&str> =
+        named.chain([INBOX_CONNECTION, HTTP_CONNECTION, FILE_CONNECTION]).collect();
+    for pattern in when.connection.iter() {
+        let patterns = Patterns::new(slice::from_ref(pattern));
+        if !names.iter().any(|name| patterns.fit(name)) {
+            return Err(format!(
+                "there is no connection `{}`; the job has {}",
+                pattern.text,
+                names.join(", ")
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Without any pattern, every value fits.
@@ -110,6 +146,7 @@ impl Patterns {
 
 #[derive(Default)]
 struct Condition {
+    connection: Patterns,
     format: Patterns,
     file: Patterns,
     sender: Patterns,
@@ -131,6 +168,7 @@ impl Condition {
             }
         }
         Ok(Self {
+            connection: Patterns::new(&when.connection),
             format: Patterns::new(&when.format),
             file: Patterns::new(&when.file),
             sender: Patterns::new(&when.sender),

@@ -8,6 +8,7 @@ use recordmill_core::Format;
 use recordmill_core::decimal::DecimalMark;
 use serde::Deserialize;
 
+use crate::connections::{AfterReading, HttpInput, S3, Sftp};
 use crate::job::{Commit, Duplicates, OnFailure};
 use crate::mainframe::{Floats, Framing, Occurs, Rdw};
 use crate::partners::TestTraffic;
@@ -73,8 +74,18 @@ pub struct Input {
     pub parameters: Vec<Scalar>,
     /// A program that turns the input into JSON Lines.
     pub command: Vec<Expanded>,
-    /// A folder to watch.
+    /// A folder to watch: here, or at an sftp:// or s3:// address.
     pub inbox: Option<Expanded>,
+    /// How to log in at an sftp:// address.
+    pub sftp: Option<Sftp>,
+    /// How to reach an s3:// address.
+    pub s3: Option<S3>,
+    /// What becomes of a remote inbox's file once its run has ended.
+    pub after_reading: Option<AfterReading>,
+    /// A port on 127.0.0.1, or an address with a port, at which each POST is an input.
+    pub listen: Option<Scalar>,
+    /// Who may post there, and the limits.
+    pub http: HttpInput,
     /// How long a file must be unchanged before it is taken.
     pub settle: Option<Period>,
     /// How often to look for input.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::connections::{As2Output, S3, Sftp};
 use crate::form::Form;
 use crate::values::{Expanded, List, Period, Size};
 use crate::write::Write;
@@ -40,8 +41,14 @@ pub struct Output {
     pub jq: Option<String>,
     /// The same from a .jq or .xsl file.
     pub map: Option<PathBuf>,
-    /// A file name, which may hold {input}, {index} and any {FIELD}.
+    /// A file name or an sftp:// or s3:// address, which may hold {input}, {index} and any {FIELD}.
     pub file: Option<Expanded>,
+    /// How to log in at an sftp:// address.
+    pub sftp: Option<Sftp>,
+    /// How to reach an s3:// address.
+    pub s3: Option<S3>,
+    /// A partner that gets each document by AS2.
+    pub as2: Option<As2Output>,
     /// A database table that gets the records as rows.
     pub sql: Option<Sql>,
     /// An address that gets each document.

@@ -6,6 +6,7 @@ use recordmill_core::Code;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
+use crate::connections::Secret;
 use crate::form::Form;
 use crate::node::{Field, NameOrField};
 use crate::profile::Settings;
@@ -43,6 +44,7 @@ schemas! {
     NameOrField {"anyOf": [{"type": "string"}, generator.subschema_for::<Field>()]}
     Period {"type": "string", "examples": ["500ms", "60s", "30d"]}
     Scalar {"type": ["string", "number", "boolean"]}
+    Secret {"anyOf": [{"type": "string"}, {"type": "object", "properties": {"file": {"type": "string"}}, "required": ["file"]}]}
     Size {"type": ["string", "integer"], "examples": ["64MiB"]}
 }
 

@@ -6,6 +6,7 @@
 //! that use the keys check how they fit together. The doc comments on the keys are written for
 //! users, since they become the descriptions in `formats/profile.schema.json`.
 
+mod connections;
 mod form;
 mod input;
 mod job;
@@ -22,6 +23,10 @@ mod records;
 mod values;
 mod write;
 
+pub use connections::{
+    AfterReading, As2Cipher, As2Digest, As2Output, As2Partner, As2Station, Connection,
+    FILE_CONNECTION, HTTP_CONNECTION, HttpInput, INBOX_CONNECTION, MdnMode, S3, Secret, Sftp,
+};
 pub use form::{Form, KnownForm, UnwritableExtension};
 pub use input::{Input, Unmatched, Widths};
 pub use job::{

@@ -40,6 +40,9 @@ pub enum AlertEvent {
     AckRejected,
     AckOverdue,
     AckUnmatched,
+    MdnMissing,
+    CertificateExpiring,
+    ConnectionDown,
 }
 
 impl AlertEvent {
@@ -54,6 +57,9 @@ impl AlertEvent {
             Self::AckRejected => "ack-rejected",
             Self::AckOverdue => "ack-overdue",
             Self::AckUnmatched => "ack-unmatched",
+            Self::MdnMissing => "mdn-missing",
+            Self::CertificateExpiring => "certificate-expiring",
+            Self::ConnectionDown => "connection-down",
         }
     }
 }

@@ -23,6 +23,8 @@ pub struct Route {
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct RouteCondition {
+    /// The name of a [connection], or `inbox`, `http` or `file`.
+    pub connection: List<Scalar>,
     pub format: List<Scalar>,
     /// The file's name, without its folders.
     pub file: List<Scalar>,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use recordmill_core::{Code, Level};
 use serde::Deserialize;
 
+use crate::connections::{As2Station, Connection};
 use crate::input::Input;
 use crate::job::{Bucket, Chunk, Output, Retry};
 use crate::limits::Limits;
@@ -51,6 +52,11 @@ pub struct Settings {
     /// Which profile takes which of a job's messages. The first that fits wins.
     #[serde(rename = "route")]
     pub routes: Vec<Route>,
+    /// The ways by which partners' inputs come, and by which AS2 goes, by their names.
+    #[serde(rename = "connection")]
+    pub connections: BTreeMap<String, Connection>,
+    /// Who the job itself is in AS2.
+    pub as2: Option<As2Station>,
     /// What the journal notes besides its account.
     pub journal: Journal,
     /// Who is told of a job's troubles.

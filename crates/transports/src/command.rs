@@ -1,8 +1,10 @@
 //! Hands each document to a program, on its standard input.
 
+use std::env;
 use std::io;
 #[cfg(unix)]
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
@@ -11,7 +13,7 @@ use recordmill_settings::Expanded;
 use rustix::process::{Pid, Signal, kill_process_group};
 use wait_timeout::ChildExt;
 
-use crate::transport::{OutgoingDocument, Receipt, RetryAdvice, SendError, Transport};
+use crate::transport::{OutgoingDocument, RetryAdvice, SendError, Sent, Transport};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// The exit status by which a program asks to be tried later: `EX_TEMPFAIL` of `sysexits.h`.
@@ -56,7 +58,24 @@ impl CommandTransport {
 }
 
 impl Transport for CommandTransport {
-    fn send(&self, document: OutgoingDocument<'_>, _now: u64) -> Result<Receipt, SendError> {
+    fn check(&mut self) -> Result<String, SendError> {
+        let command = (self.make_command)();
+        let program = Path::new(command.get_program());
+        let mut candidates = vec![program.to_owned()];
+        if program.components().count() == 1 {
+            let folders = env::var_os("PATH").unwrap_or_default();
+            candidates = env::split_paths(&folders).map(|folder| folder.join(program)).collect();
+        }
+        if candidates
+            .iter()
+            .any(|path| path.is_file() || path.with_extension(env::consts::EXE_EXTENSION).is_file())
+        {
+            return Ok("the program is there".into());
+        }
+        Err(SendError::transient(io::Error::other("there is no such program; give its path")))
+    }
+
+    fn send(&mut self, document: OutgoingDocument<'_>, _now: u64) -> Result<Sent, SendError> {
         let mut command = (self.make_command)();
         command
             .stdin(document.body)
@@ -66,7 +85,7 @@ impl Transport for CommandTransport {
             .env("RECORDMILL_INPUT", document.input)
             .env("RECORDMILL_INDEX", document.index.to_string());
         match run_with_timeout(command, self.timeout) {
-            Ok(()) => Ok(Receipt("exit status 0".into())),
+            Ok(()) => Ok(Sent::Taken(String::from("exit status 0").into())),
             Err(error) if error.is_temporary() => {
                 Err(SendError::new(error, RetryAdvice::Unavailable { min_delay: Duration::ZERO }))
             }

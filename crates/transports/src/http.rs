@@ -3,7 +3,7 @@
 //! An address or a header may hold a secret. So messages name the address only by
 //! [`display_name`], and never quote a header's value.
 
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,15 +13,15 @@ use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 use percent_encoding::percent_decode_str;
 use recordmill_settings as settings;
-use ureq::Agent;
 use ureq::http::header::{AUTHORIZATION, PROXY_AUTHORIZATION};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode, Uri};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body};
 use url::{Position, Url};
 
 use crate::proxy::{UnusableProxy, forwarding_agent, is_secure, proxy_for};
 use crate::tls::crypto_provider;
-use crate::transport::{OutgoingDocument, Receipt, RetryAdvice, SendError, Transport};
+use crate::transport::{OutgoingDocument, Receipt, RetryAdvice, SendError, Sent, Transport};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A longer response is not read to its end, and its connection is not used again.
@@ -72,20 +72,59 @@ impl HttpTransport {
         Ok(Self { agent, template, secrets })
     }
 
+    /// Sends a body of this length, and fails unless the answer's status is 2xx.
+    #[cfg(feature = "as2")]
+    pub(crate) fn post(
+        &self,
+        headers: &[(String, String)],
+        body: &mut dyn Read,
+        len: u64,
+        now: u64,
+    ) -> Result<Response<Body>, SendError> {
+        let mut request = self.template.clone().map(|()| ureq::SendBody::from_reader(body));
+        request.headers_mut().insert("content-length", len.into());
+        for (name, value) in headers {
+            let name = HeaderName::try_from(name).map_err(SendError::transient)?;
+            request
+                .headers_mut()
+                .insert(name, HeaderValue::try_from(value).map_err(SendError::transient)?);
+        }
+        let timeout =
+            self.agent.config().timeouts().global.map(|timeout| timeout + time_to_send(len));
+        let request = self.agent.configure_request(request).timeout_global(timeout).build();
+        let response = self.agent.run(request).map_err(connection_error)?;
+        require_success(&response, now)?;
+        Ok(response)
+    }
+
     fn receipt(&self, status: StatusCode, body: &[u8]) -> Receipt {
         let mut text = String::from_utf8_lossy(body).into_owned();
         for secret in &self.secrets {
             text = text.replace(secret, "***");
         }
         match text[..text.floor_char_boundary(MAX_RECEIPT_BYTES)].trim() {
-            "" => Receipt(status.to_string()),
-            text => Receipt(format!("{status}: {text}")),
+            "" => status.to_string().into(),
+            text => format!("{status}: {text}").into(),
         }
     }
 }
 
 impl Transport for HttpTransport {
-    fn send(&self, document: OutgoingDocument<'_>, now: u64) -> Result<Receipt, SendError> {
+    /// The method OPTIONS changes nothing, and any answer to it shows that the server is there.
+    fn check(&mut self) -> Result<String, SendError> {
+        let mut request = self.template.clone();
+        *request.method_mut() = Method::OPTIONS;
+        let status = self.agent.run(request).map_err(connection_error)?.status();
+        if status == StatusCode::UNAUTHORIZED && self.template.headers().contains_key(AUTHORIZATION)
+        {
+            return Err(SendError::transient(io::Error::other(format!(
+                "it answers {status}; check the credentials"
+            ))));
+        }
+        Ok(format!("the server is there, and answers OPTIONS with {status}"))
+    }
+
+    fn send(&mut self, document: OutgoingDocument<'_>, now: u64) -> Result<Sent, SendError> {
         let mut request = self.template.clone().map(|()| document.body);
         set_if_missing(request.headers_mut(), "idempotency-key", document.key);
         set_if_missing(request.headers_mut(), "content-type", document.media_type);
@@ -94,19 +133,28 @@ impl Transport for HttpTransport {
         // Reading the response also frees the connection for the next request.
         let mut body = Vec::new();
         let _ = response.body_mut().as_reader().take(MAX_RESPONSE_BYTES).read_to_end(&mut body);
-        let status = response.status();
-        if status.is_success() {
-            return Ok(self.receipt(status, &body));
-        }
-        Err(SendError::new(
-            StatusError(status),
-            advice(status, retry_after(response.headers(), now)),
-        ))
+        require_success(&response, now)?;
+        Ok(Sent::Taken(self.receipt(response.status(), &body)))
     }
 }
 
-fn connection_error(error: ureq::Error) -> SendError {
-    let is_unreachable = match &error {
+fn require_success(response: &Response<Body>, now: u64) -> Result<(), SendError> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(());
+    }
+    Err(SendError::new(StatusError(status), advice(status, retry_after(response.headers(), now))))
+}
+
+/// How much longer than its time-out a request may take, for the sake of its body.
+#[cfg(any(feature = "as2", feature = "s3"))]
+pub(crate) fn time_to_send(len: u64) -> Duration {
+    const SLOWEST_BYTES_A_SECOND: u64 = 64 << 10;
+    Duration::from_secs(len / SLOWEST_BYTES_A_SECOND)
+}
+
+pub(crate) fn is_unreachable(error: &ureq::Error) -> bool {
+    match error {
         ureq::Error::Io(cause) => matches!(
             cause.kind(),
             ErrorKind::ConnectionRefused
@@ -115,8 +163,11 @@ fn connection_error(error: ureq::Error) -> SendError {
         ),
         ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => true,
         _ => false,
-    };
-    if is_unreachable {
+    }
+}
+
+fn connection_error(error: ureq::Error) -> SendError {
+    if is_unreachable(&error) {
         return SendError::new(error, RetryAdvice::Unavailable { min_delay: Duration::ZERO });
     }
     SendError::transient(error)
@@ -219,13 +270,14 @@ fn request_template(settings: &settings::Http) -> Result<Request<()>, HttpSetupE
     Ok(request)
 }
 
-fn agent(template: &mut Request<()>, timeout: Duration) -> Result<Agent, UnusableProxy> {
+pub(crate) fn agent(template: &mut Request<()>, timeout: Duration) -> Result<Agent, UnusableProxy> {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
         .unversioned_rustls_crypto_provider(Arc::new(crypto_provider()))
         .build();
     let config = Agent::config_builder()
         .timeout_global(Some(timeout))
+        .timeout_connect(Some(DEFAULT_TIMEOUT))
         .http_status_as_error(false)
         .max_redirects(0)
         .user_agent("recordmill")

@@ -11,6 +11,14 @@ use axum::routing::get;
 use tokio::runtime;
 use tokio::sync::oneshot;
 
+/// A port alone stands for that of 127.0.0.1.
+pub fn listen_address(text: &str) -> String {
+    match text.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => format!("127.0.0.1:{port}"),
+        Err(_) => text.into(),
+    }
+}
+
 pub enum Page {
     Text(String),
     /// The service is unwell, for this reason.

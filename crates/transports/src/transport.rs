@@ -3,20 +3,47 @@
 use std::error::Error;
 use std::fmt;
 use std::fs::File;
+use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 /// Sends documents to one destination.
 pub trait Transport: Send {
     /// Makes one attempt, and blocks until it has ended or timed out.
     ///
-    /// `Ok` means that the other side has taken the document. After an error it may have taken it
-    /// too, so a retry has the same key. The caller does all retrying and waiting. `now` is the
-    /// caller's time, in milliseconds since 1970.
-    fn send(&self, document: OutgoingDocument<'_>, now: u64) -> Result<Receipt, SendError>;
+    /// After an error the other side may have taken the document too, so a retry has the same key. The
+    /// caller does all retrying and waiting. `now` is the caller's time, in milliseconds since 1970.
+    fn send(&mut self, document: OutgoingDocument<'_>, now: u64) -> Result<Sent, SendError>;
+
+    /// Tries the way to the other side without sending anything, and says what it has found.
+    fn check(&mut self) -> Result<String, SendError>;
+}
+
+pub enum Sent {
+    Taken(Receipt),
+    /// It counts as taken only if its receipt comes within this time, by another way.
+    ReceiptAwaited(Duration),
 }
 
 /// What the other side has answered to a document that it took. It holds no secret.
-pub struct Receipt(pub String);
+pub struct Receipt {
+    pub text: String,
+    /// The answer as it came, where that is a proof.
+    pub document: Option<Vec<u8>>,
+}
+
+impl From<String> for Receipt {
+    fn from(text: String) -> Self {
+        Self { text, document: None }
+    }
+}
+
+/// A note on one document that outlasts an attempt, and a crash.
+pub trait Progress {
+    fn load(&self) -> io::Result<Option<String>>;
+
+    fn save(&self, note: Option<&str>) -> io::Result<()>;
+}
 
 /// A document to send.
 pub struct OutgoingDocument<'a> {
@@ -27,6 +54,11 @@ pub struct OutgoingDocument<'a> {
     /// The number of its record, chunk or run.
     pub index: u64,
     pub media_type: &'a str,
+    /// Its file name, where the output gives it one.
+    pub name: &'a str,
+    pub progress: &'a dyn Progress,
+    /// A folder for temporary files.
+    pub scratch: &'a Path,
     /// The document's bytes. The file is positioned at their start.
     pub body: File,
 }

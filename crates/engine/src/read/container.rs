@@ -219,6 +219,14 @@ impl InputDocuments {
                     if file.metadata()?.is_file() { Some(file.try_clone()?) } else { None };
                 self.open_stream(name, Box::new(self.progress.count(file)), seekable)
             }
+            #[cfg(feature = "database")]
+            InputSource::Remote(address) => {
+                let rules = self.rules.clone();
+                let stream = spawn_writer(move |out| {
+                    crate::remote::read_to(&address, &rules.settings, out)
+                })?;
+                self.open_stream(name, Box::new(self.progress.count(stream)), None)
+            }
             InputSource::Bytes(bytes) => {
                 self.open_stream(name, Box::new(self.progress.count(Cursor::new(bytes))), None)
             }

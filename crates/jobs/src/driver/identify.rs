@@ -13,7 +13,7 @@ use super::{Driver, Route};
 use crate::disk::FileStamp;
 use crate::error::JobResult;
 use crate::hash::hash_file;
-use crate::journal::{Admission, Checkpoint, Run};
+use crate::journal::{Admission, CONNECTION_KEY, Checkpoint, Run};
 use crate::options::Earlier;
 use crate::output_identity::match_outputs;
 use crate::run_state::RunState;
@@ -165,13 +165,23 @@ impl Driver {
         {
             return Ok(Some(run));
         }
-        match known_by {
-            KnownBy::Id => Ok(None),
+        let like = match known_by {
+            KnownBy::Id => None,
             KnownBy::Content if self.uses_input_name => {
-                journal.run_of_name(&new.content_hash, new.name())
+                journal.run_of_name(&new.content_hash, new.name())?
             }
-            KnownBy::Content => Ok(Some(twin)),
+            KnownBy::Content => Some(twin),
+        };
+        // What one partner has sent does not stand for another's, even with the same bytes.
+        let connection = new.metadata.get(CONNECTION_KEY);
+        if like.as_ref().is_none_or(|like| like.metadata.get(CONNECTION_KEY) == connection) {
+            return Ok(like);
         }
+        journal.run_of_connection(
+            &new.content_hash,
+            connection,
+            self.uses_input_name.then(|| new.name()),
+        )
     }
 
     fn judge_done(

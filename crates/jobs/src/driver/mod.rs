@@ -48,6 +48,7 @@ use crate::screening::Screener;
 use crate::summary::Summary;
 use crate::targets::JobOutput;
 use identify::HashedFile;
+pub use plan::JobPlan;
 pub use setup::Revival;
 
 /// Outputs that a run delivers to together.
@@ -113,6 +114,9 @@ impl Driver {
     fn raise_alerts(&self) -> JobResult<()> {
         for overdue in self.context.journal.mark_overdue(self.context.now())? {
             self.context.log(EventName::AckOverdue, None, overdue);
+        }
+        for (run, late) in self.context.journal.give_up_late_receipts(self.context.now())? {
+            self.context.log(EventName::DeadLetter, Some(run), late);
         }
         self.alerts.queue_due()
     }

@@ -11,7 +11,10 @@ use recordmill_parsers::{Purpose, ValidationLevel};
 use recordmill_partners::ack;
 use recordmill_partners::routes::{RouteProfile, RouteTable};
 use recordmill_partners::scan::MessageScanner;
-use recordmill_settings::{self as settings, Expanded, Form, Settings, Split};
+use recordmill_settings::{
+    self as settings, Expanded, FILE_CONNECTION, Form, HTTP_CONNECTION, INBOX_CONNECTION, Settings,
+    Split,
+};
 use recordmill_store::SwapSpace;
 
 use crate::error::{JobProfileError, JobResult};
@@ -38,9 +41,9 @@ pub(super) struct ProfilePlan {
     pub advice: Option<OutputSetPlan>,
 }
 
-pub(super) struct JobPlan {
-    pub own: ProfilePlan,
-    pub routes: Vec<ProfilePlan>,
+pub struct JobPlan {
+    pub(super) own: ProfilePlan,
+    pub(super) routes: Vec<ProfilePlan>,
     pub table: RouteTable,
     pub scanner: MessageScanner,
 }
@@ -48,6 +51,11 @@ pub(super) struct JobPlan {
 impl JobPlan {
     pub fn new(profile: &Profile, options: &JobOptions) -> JobResult<Self> {
         let job = &profile.settings;
+        for name in [INBOX_CONNECTION, HTTP_CONNECTION, FILE_CONNECTION] {
+            if job.connections.keys().any(|own| own.eq_ignore_ascii_case(name)) {
+                return Err(JobProfileError::ReservedConnection(name.into()).into());
+            }
+        }
         let (table, route_profiles) = RouteTable::load(job).map_err(JobProfileError::Route)?;
         let has_acks = |settings: &Settings| settings.outputs.iter().any(|output| output.ack);
         let planner = Planner {
@@ -75,6 +83,14 @@ impl JobPlan {
 
     fn profiles(&self) -> impl Iterator<Item = &ProfilePlan> {
         [&self.own].into_iter().chain(&self.routes)
+    }
+
+    /// Every output, with the settings of its profile.
+    pub fn outputs(&self) -> impl Iterator<Item = (&Settings, &OutputPlan)> {
+        self.profiles().flat_map(|plan| {
+            let sets = [&plan.records].into_iter().chain(&plan.acks).chain(&plan.advice);
+            sets.flat_map(|set| &set.outputs).map(|output| (&plan.compiled.rules.settings, output))
+        })
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
@@ -152,6 +168,9 @@ impl Planner<'_> {
         }
         if profile.settings.bucket.is_some() || job.bucket.is_some() {
             return Err(JobProfileError::BucketAndRoutes.into());
+        }
+        if !profile.settings.connections.is_empty() || profile.settings.as2.is_some() {
+            return Err(JobProfileError::ConnectionInRoute.into());
         }
         inherit(&mut profile, job);
         profile.options.is_routed = true;
@@ -261,8 +280,19 @@ impl Planner<'_> {
             return Ok(None);
         }
         let mut profile = Profile::new().format(Format::Json);
-        let Settings { folder, file, job_folder, state, ack, journal, map, limits, .. } =
-            settings.clone();
+        let Settings {
+            folder,
+            file,
+            job_folder,
+            state,
+            ack,
+            journal,
+            map,
+            limits,
+            connections,
+            as2,
+            ..
+        } = settings.clone();
         profile.settings = Settings {
             map: settings::Map { jq: None, file: None, ..map },
             // An answer that cannot be written fails its run, since a replay would not know it.
@@ -273,6 +303,8 @@ impl Planner<'_> {
             state,
             ack,
             journal,
+            connections,
+            as2,
             ..profile.settings
         };
         let mut compiled = self.compile(&profile, &outputs)?;
@@ -288,6 +320,8 @@ fn inherit(profile: &mut Profile, job: &Settings) {
     let route = &mut profile.settings;
     route.job_folder = Some(job.folder.clone());
     route.state = None;
+    route.connections = job.all_connections();
+    route.as2.clone_from(&job.as2);
     if job.state.is_some() || job.file.is_none() {
         route.state = Some(Expanded::literal(state::folder(job).to_string_lossy()));
     }

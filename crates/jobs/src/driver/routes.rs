@@ -164,13 +164,20 @@ impl Driver {
             return Ok(true);
         }
         runner.messages = Some(self.tracker(attempt, attempt.run.id));
+        let mut by_connection = String::new();
+        if self.context.settings().routes.iter().any(|route| !route.when.connection.is_empty()) {
+            by_connection = format!(
+                " by the connection `{}`",
+                self.context.journal.root_of(&attempt.run)?.connection()
+            );
+        }
         let mut cursor = MessageCursor::new(&attempt.screening);
         let mut count = 0;
         while let Some(message) = cursor.next()? {
             if message.disposition != Disposition::Stranger {
                 continue;
             }
-            let reason = format!("no route takes this {}", message.envelope);
+            let reason = format!("no route takes this {}{by_connection}", message.envelope);
             count += 1;
             if count <= MAX_LOGGED_STRANGERS {
                 let place = format!("{}:{}", message.envelope.file, message.place.line.max(1));

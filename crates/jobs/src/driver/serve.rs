@@ -62,7 +62,9 @@ impl Driver {
                 self.do_timed_work(wait)?;
             }
         }
-        self.run_group(&mut group, source).map(|_| Served::ToTheEnd)
+        self.run_group(&mut group, source)?;
+        self.summary.borrow_mut().failed += source.failures();
+        Ok(Served::ToTheEnd)
     }
 
     /// Whether the job goes on until it is stopped, and so can wait for an output without end.

@@ -114,7 +114,10 @@ impl Driver {
         let profile = load()?;
         let old = self.context.settings();
         let state = |settings: &Settings| settings.state.as_ref().map(|state| state.text.clone());
-        if profile.settings.name != old.name || state(&profile.settings) != state(old) {
+        let listen =
+            |settings: &Settings| settings.input.listen.as_ref().map(|listen| listen.text.clone());
+        let new = &profile.settings;
+        if new.name != old.name || state(new) != state(old) || listen(new) != listen(old) {
             return Err(JobProfileError::NeedsRestart.into());
         }
         let plan = JobPlan::new(&profile, options)?;

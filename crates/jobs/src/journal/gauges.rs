@@ -1,6 +1,7 @@
 //! The counts of what is open in a job, for its metrics and its health check.
 
 use super::Journal;
+use super::outbox::{DEAD, WAITING};
 use crate::error::JobResult;
 
 pub struct Gauges {
@@ -27,15 +28,15 @@ impl Journal {
         };
         // An output is probed only while deliveries wait for it. Otherwise it may be up again unseen.
         let down_outputs = format!(
-            "SELECT DISTINCT target FROM {LETTERS} AND is_dead AND holds_queue
-             AND EXISTS (SELECT 1 FROM letters AS next WHERE next.queue = letters.queue AND is_dead = 0)"
+            "SELECT DISTINCT target FROM {LETTERS} AND letters.state = {DEAD} AND holds_queue
+             AND EXISTS (SELECT 1 FROM letters AS next WHERE next.queue = letters.queue AND state = {WAITING})"
         );
         Ok(Gauges {
             failed_runs: count(RUNS, "state = 'failed' AND +parent IS NULL")?,
             held_runs: count(RUNS, "state = 'held'")?,
             rejected_records: count(REJECTS, "NOT is_closed AND state <> 'abandoned'")?,
-            waiting_deliveries: count(LETTERS, "NOT is_dead")?,
-            dead_letters: count(LETTERS, "is_dead")?,
+            waiting_deliveries: count(LETTERS, &format!("letters.state <> {DEAD}"))?,
+            dead_letters: count(LETTERS, &format!("letters.state = {DEAD}"))?,
             waiting_acks: count_sent("state = 'waiting' AND (due > ? OR due ISNULL)")?,
             overdue_acks: count_sent("state = 'waiting' AND due <= ? OR state = 'overdue'")?,
             down_outputs: self.query_rows(&down_outputs, [&self.job], |row| Ok(row.get(0)?))?,

@@ -8,9 +8,11 @@ use rusqlite::params;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::Journal;
+use super::{Journal, Run, WATCH_SESSION};
 use crate::clock::format_time;
 use crate::error::JobResult;
+use crate::fingerprint::Fingerprint;
+use crate::run_state::{RunKind, RunState};
 
 /// An alert lists at most so many rejected records or messages.
 pub(super) const MAX_LISTED: u64 = 20;
@@ -60,6 +62,22 @@ impl Journal {
             self.add_incident(event, run, message, json!({}), now)?;
         }
         Ok(is_new)
+    }
+
+    /// Adds an incident that concerns no input. It opens a transaction.
+    pub fn add_job_incident(&self, event: AlertEvent, message: &str, now: u64) -> JobResult<()> {
+        self.transaction(|| self.add_incident(event, self.job_run(now)?, message, json!({}), now))
+    }
+
+    /// The run that stands for the job itself. All alerts belong to it, since an incident's own may be another job's.
+    pub fn job_run(&self, now: u64) -> JobResult<u64> {
+        if let Some(run) = self.alerts_run()? {
+            return Ok(run.id);
+        }
+        let mut run = Run::new(RunKind::Alerts, "", "", &Fingerprint::default());
+        self.start_run(&mut run, Some(WATCH_SESSION), now)?;
+        self.end_run(&run, RunState::Done, None, now)?;
+        Ok(run.id)
     }
 
     /// Adds one incident for all the open rejects of a run that has ended.

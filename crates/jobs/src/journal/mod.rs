@@ -20,6 +20,8 @@ mod kept_inputs;
 mod outbox;
 mod pending;
 mod provenance;
+mod receipts;
+mod received;
 mod rejects;
 mod run;
 mod runs;
@@ -48,16 +50,23 @@ pub use kept_inputs::copy_from_input;
 pub use outbox::{DeadLetterCause, OutboxEntry, QueuedDelivery, StoredQueue};
 pub use pending::{JournalEntry, PendingEntries};
 pub use provenance::Provenance;
+pub use receipts::StoredProgress;
+pub use received::{Received, ReceivedKind, ReceivedState};
 pub use rejects::{EarlierReject, OpenReject, RejectEntry};
 pub use run::{
-    Admission, Checkpoint, OutputProgress, ReadCounts, ReplaySelection, Run, WATCH_SESSION,
+    Admission, CONNECTION_KEY, Checkpoint, OutputProgress, ReadCounts, ReplaySelection, Run,
+    WATCH_SESSION,
 };
 pub use sent::{AnswerOrigin, SentEntry};
 
 /// Each migration leads to the next version of the format. Add one, but never change one.
 const MIGRATIONS: [&str; 2] = [
     include_str!("schema.sql"),
-    concat!(include_str!("schema_2.sql"), include_str!("schema_2_partners.sql")),
+    concat!(
+        include_str!("schema_2.sql"),
+        include_str!("schema_2_partners.sql"),
+        include_str!("schema_2_transports.sql")
+    ),
 ];
 pub const FILE_NAME: &str = "journal.db";
 const DEFAULT_JOB_NAME: &str = "job";

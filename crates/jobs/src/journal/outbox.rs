@@ -6,6 +6,7 @@
 use std::io::Write;
 
 use recordmill_settings::AlertEvent;
+use recordmill_transports::transport::Receipt;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,6 +16,12 @@ use crate::adapters::Delivery;
 use crate::error::{JobError, JobResult};
 use crate::output_identity::OutputIdentity;
 use crate::run_state::RunKind;
+
+/// The values of a letter's `state`.
+pub(super) const WAITING: u8 = 0;
+pub(super) const DEAD: u8 = 1;
+/// It has been sent, and its receipt comes later.
+pub(super) const AWAITING: u8 = 2;
 
 /// A delivery on its way into the outbox.
 #[derive(Serialize, Deserialize)]
@@ -88,23 +95,29 @@ impl Journal {
     }
 
     pub fn oldest_waiting(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
-        self.find_delivery("queue = ? AND is_dead = 0 ORDER BY id", [queue])
+        self.find_delivery(&format!("queue = ? AND state = {WAITING} ORDER BY id"), [queue])
     }
 
     pub fn least_tried(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
-        self.find_delivery("queue = ? AND is_dead = 0 ORDER BY attempts, id", [queue])
+        self.find_delivery(
+            &format!("queue = ? AND state = {WAITING} ORDER BY attempts, id"),
+            [queue],
+        )
     }
 
     /// The dead letter that has shown the queue's output to be down.
     pub fn blocking_dead_letter(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
-        self.find_delivery("queue = ? AND is_dead = 1 AND holds_queue ORDER BY id", [queue])
+        self.find_delivery(
+            &format!("queue = ? AND state = {DEAD} AND holds_queue ORDER BY id"),
+            [queue],
+        )
     }
 
     pub fn next_in_scope(&self, previous: &QueuedDelivery) -> JobResult<Option<QueuedDelivery>> {
         self.find_delivery("scope = ? AND id > ? ORDER BY id", [previous.scope, previous.id])
     }
 
-    fn find_delivery(
+    pub(super) fn find_delivery(
         &self,
         clause: &str,
         parameters: impl rusqlite::Params,
@@ -120,12 +133,14 @@ impl Journal {
     /// Whether at least `count` deliveries wait in the queue.
     pub fn has_waiting(&self, queue: &str, count: u64) -> JobResult<bool> {
         // The span of their ids is found at once, and spares the counting while it is short.
-        let query = "
+        let query = format!(
+            "
             SELECT CASE WHEN
-                (SELECT max(id) FROM letters WHERE queue = ?1 AND is_dead = 0)
-                - (SELECT min(id) FROM letters WHERE queue = ?1 AND is_dead = 0) + 1 >= ?2
-            THEN (SELECT count(*) FROM letters WHERE queue = ?1 AND is_dead = 0) ELSE 0 END";
-        Ok(self.query_number(query, params![queue, count])? >= count)
+                (SELECT max(id) FROM letters WHERE queue = ?1 AND state = {WAITING})
+                - (SELECT min(id) FROM letters WHERE queue = ?1 AND state = {WAITING}) + 1 >= ?2
+            THEN (SELECT count(*) FROM letters WHERE queue = ?1 AND state = {WAITING}) ELSE 0 END"
+        );
+        Ok(self.query_number(&query, params![queue, count])? >= count)
     }
 
     pub fn copy_body(&self, delivery: u64, out: &mut impl Write) -> JobResult<()> {
@@ -133,22 +148,27 @@ impl Journal {
         self.for_each_blob(query, delivery, |piece| Ok(out.write_all(piece)?))
     }
 
-    /// Replaces the deliveries of a scope, up to `last`, by their receipts. It opens a transaction.
-    pub fn note_sent(&self, last: &QueuedDelivery, receipt: &str, now: u64) -> JobResult<()> {
-        self.unsynced_transaction(|| {
-            let query = "SELECT delivery ->> 'key' FROM letters WHERE scope = ? AND id <= ?";
-            for key in
-                self.query_rows(query, [last.scope, last.id], |row| Ok(row.get::<_, String>(0)?))?
-            {
-                self.note_departure(last.run, &key, now)?;
-            }
-            self.execute(
-                "REPLACE INTO receipts SELECT run, delivery ->> 'key', ?3, ?4
-                FROM letters WHERE scope = ?1 AND id <= ?2",
-                params![last.scope, last.id, now, receipt],
-            )?;
-            self.execute("DELETE FROM letters WHERE scope = ? AND id <= ?", [last.scope, last.id])
-        })
+    /// As [`Self::replace_by_receipt`], in a transaction of its own.
+    pub fn note_sent(&self, last: &QueuedDelivery, receipt: &Receipt, now: u64) -> JobResult<()> {
+        self.unsynced_transaction(|| self.replace_by_receipt(last, receipt, now))
+    }
+
+    /// Replaces the deliveries of a scope, up to `last`, by their receipts.
+    pub fn replace_by_receipt(
+        &self,
+        last: &QueuedDelivery,
+        receipt: &Receipt,
+        now: u64,
+    ) -> JobResult<()> {
+        let query = "SELECT delivery ->> 'key' FROM letters WHERE scope = ? AND id <= ?";
+        for key in
+            self.query_rows(query, [last.scope, last.id], |row| Ok(row.get::<_, String>(0)?))?
+        {
+            self.note_departure(last.run, &key, now)?;
+            let statement = "REPLACE INTO receipts VALUES (?, ?, ?, ?, ?)";
+            self.execute(statement, params![last.run, key, now, receipt.text, receipt.document])?;
+        }
+        self.execute("DELETE FROM letters WHERE scope = ? AND id <= ?", [last.scope, last.id])
     }
 
     /// It opens a transaction.
@@ -157,34 +177,37 @@ impl Journal {
         self.unsynced_transaction(|| self.execute(statement, params![error, scope]))
     }
 
-    /// It opens a transaction. A delivery is an incident only the first time, and an alert never.
+    /// It opens a transaction.
     pub fn mark_dead_letter(&self, scope: u64, cause: DeadLetterCause, now: u64) -> JobResult<()> {
-        self.transaction(|| {
-            let query = "
+        self.transaction(|| self.set_dead(scope, cause, now))
+    }
+
+    /// A delivery is an incident only the first time, and an alert never.
+    pub(super) fn set_dead(&self, scope: u64, cause: DeadLetterCause, now: u64) -> JobResult<()> {
+        let query = "
                 SELECT run, letters.error, target, delivery ->> 'key'
                 FROM letters CROSS JOIN runs ON runs.id = run
                 WHERE scope = ? AND NOT has_died AND kind <> 'alerts' LIMIT 1";
-            let first_deaths: Vec<(u64, String, String, String)> =
-                self.query_rows(query, [scope], |row| Ok(row.try_into()?))?;
-            for (run, error, output, key) in first_deaths {
-                let details = json!({"output": output, "key": key});
-                self.add_incident(AlertEvent::DeadLetter, run, &error, details, now)?;
-            }
-            let statement =
-                "UPDATE letters SET is_dead = 1, has_died = 1, holds_queue = ? WHERE scope = ?";
-            self.execute(statement, params![cause == DeadLetterCause::OutputDown, scope])
-        })
+        let first_deaths: Vec<(u64, String, String, String)> =
+            self.query_rows(query, [scope], |row| Ok(row.try_into()?))?;
+        for (run, error, output, key) in first_deaths {
+            let details = json!({"output": output, "key": key});
+            self.add_incident(AlertEvent::DeadLetter, run, &error, details, now)?;
+        }
+        let statement =
+            "UPDATE letters SET state = ?, has_died = 1, holds_queue = ? WHERE scope = ?";
+        self.execute(statement, params![DEAD, cause == DeadLetterCause::OutputDown, scope])
     }
 
     /// Lets dead letters wait again: those of one run and its children, or else all of the job.
     pub fn revive_dead_letters(&self, run: Option<u64>) -> JobResult<()> {
         self.execute(
-            "UPDATE letters SET is_dead = 0, holds_queue = 0 WHERE is_dead AND EXISTS (
+            "UPDATE letters SET state = ?3, holds_queue = 0 WHERE state = ?4 AND EXISTS (
                 SELECT 1 FROM runs WHERE id = run AND job = ?1 AND (
                     ?2 IS NULL OR ?2 IN (id, parent, (SELECT parent FROM runs AS up WHERE up.id = runs.parent))
                 )
             )",
-            params![self.job, run],
+            params![self.job, run, WAITING, DEAD],
         )
     }
 
@@ -207,11 +230,19 @@ impl Journal {
         self.execute(
             "UPDATE letters SET
                 queue = coalesce(?1, queue),
-                is_dead = is_dead OR ?1 IS NULL,
+                state = iif(?1 IS NULL, ?7, state),
                 error = iif(?1 IS NULL, 'the profile no longer has the output ' || target, error)
             WHERE queue = ?2 AND output = ?3 AND target = ?4
                 AND EXISTS (SELECT 1 FROM runs WHERE id = run AND job = ?5 AND kind = ?6)",
-            params![to, from.queue, from.position, from.destination, self.job, from.kind.name()],
+            params![
+                to,
+                from.queue,
+                from.position,
+                from.destination,
+                self.job,
+                from.kind.name(),
+                DEAD
+            ],
         )
     }
 

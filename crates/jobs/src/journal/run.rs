@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use recordmill_engine::read::Bookmark;
 use recordmill_engine::transform::Chunker;
+use recordmill_settings::{FILE_CONNECTION, INBOX_CONNECTION};
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,9 @@ use crate::error::{JobError, JobResult};
 use crate::fingerprint::Fingerprint;
 use crate::output_identity::{OutputIdentity, match_outputs};
 use crate::run_state::{RunKind, RunState};
+
+/// The key in an input's metadata that names its connection, unless that is the job's own inbox.
+pub const CONNECTION_KEY: &str = "connection";
 
 /// The session of all batches, and of all inputs from a source other than named files.
 pub const WATCH_SESSION: u64 = 0;
@@ -165,6 +169,15 @@ impl Run {
             is_repeat: self.is_repeat,
             is_addition: self.is_addition || kind.is_addition(),
             ..Self::new(kind, &self.input, &self.content_hash, &fingerprint)
+        }
+    }
+
+    /// The name of the connection that its input has come by.
+    pub fn connection(&self) -> &str {
+        match self.metadata.get(CONNECTION_KEY) {
+            Some(name) => name,
+            None if self.kind == RunKind::File => FILE_CONNECTION,
+            None => INBOX_CONNECTION,
         }
     }
 

@@ -53,6 +53,19 @@ impl Journal {
         self.find_run(&clause, &[&content_hash, &name])
     }
 
+    /// The same for an input that has also come by this connection, and has this name if one is given.
+    pub fn run_of_connection(
+        &self,
+        content_hash: &str,
+        connection: Option<&String>,
+        name: Option<&str>,
+    ) -> JobResult<Option<Run>> {
+        let clause = format!(
+            "content = ?2 AND metadata ->> 'connection' IS ?3 AND (?4 ISNULL OR name = ?4) AND {HAS_READ} ORDER BY +id DESC"
+        );
+        self.find_run(&clause, &[&content_hash, &connection, &name])
+    }
+
     /// The same for an input that also has this identity.
     pub fn run_of_item(&self, content_hash: &str, item: &str) -> JobResult<Option<Run>> {
         let clause = format!("content = ?2 AND item = ?3 AND {HAS_READ} ORDER BY +id DESC");

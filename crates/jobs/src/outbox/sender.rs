@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::{self, Seek};
 
 use recordmill_settings::OnFailure;
-use recordmill_transports::transport::{OutgoingDocument, Receipt, SendError, Transport};
+use recordmill_transports::transport::{OutgoingDocument, SendError, Sent, Transport};
 
 use super::QueueSettings;
 use crate::adapters::{Delivery, Outcome};
+use crate::clock::millis;
 use crate::error::JobResult;
-use crate::journal::{Journal, QueuedDelivery};
+use crate::journal::{Journal, QueuedDelivery, StoredProgress};
 use crate::options::SharedOutput;
 
 /// The receipt of a program's own output, which answers nothing.
@@ -48,11 +49,27 @@ impl Sender for TransportSender {
         journal: &Journal,
         settings: &QueueSettings,
     ) -> JobResult<Result<(), SendError>> {
-        let Delivery { key, input, index, media_type } = &queued.delivery;
+        let Delivery { key, input, index, media_type, name } = &queued.delivery;
         let body = read_body(queued, journal, settings)?;
-        let document = OutgoingDocument { key, input, index: *index, media_type, body };
+        let progress = &StoredProgress { journal, delivery: queued.id };
+        let scratch = &journal.scratch;
+        let document = OutgoingDocument {
+            key,
+            input,
+            index: *index,
+            media_type,
+            name,
+            progress,
+            scratch,
+            body,
+        };
         match self.0.send(document, settings.timer.now()) {
-            Ok(Receipt(text)) => journal.note_sent(queued, &text, settings.timer.now()).map(Ok),
+            Ok(Sent::Taken(receipt)) => {
+                journal.note_sent(queued, &receipt, settings.timer.now()).map(Ok)
+            }
+            Ok(Sent::ReceiptAwaited(deadline)) => journal
+                .await_receipt(queued.id, settings.timer.now().saturating_add(millis(deadline)))
+                .map(Ok),
             Err(error) => Ok(Err(error)),
         }
     }
@@ -113,7 +130,11 @@ impl CustomSender {
             }
         }
         if let Some(latest) = latest_taken {
-            journal.note_sent(&latest, CUSTOM_RECEIPT, settings.timer.now())?;
+            journal.note_sent(
+                &latest,
+                &String::from(CUSTOM_RECEIPT).into(),
+                settings.timer.now(),
+            )?;
         }
         Ok(result)
     }

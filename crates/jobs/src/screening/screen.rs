@@ -52,7 +52,7 @@ impl Screener {
         input: Input,
         rejects: Option<&RejectMatcher>,
     ) -> JobResult<Rc<Screening>> {
-        let mut pass = ScreeningPass::new(self, run, root.id, rejects);
+        let mut pass = ScreeningPass::new(self, run, root, rejects);
         let only_format =
             if root.kind.has_rows() { Some(Format::Database) } else { self.only_format };
         if only_format.is_some() {
@@ -102,6 +102,7 @@ enum Precedent {
 struct ScreeningPass<'a> {
     screener: &'a Screener,
     run: &'a Run,
+    connection: &'a str,
     rejects: Option<&'a RejectMatcher>,
     screening: Screening,
     identifier: Identifier,
@@ -118,13 +119,13 @@ impl<'a> ScreeningPass<'a> {
     fn new(
         screener: &'a Screener,
         run: &'a Run,
-        root: u64,
+        root: &'a Run,
         rejects: Option<&'a RejectMatcher>,
     ) -> Self {
         let context = &screener.context;
         let screening = Screening {
             list: TextLog::new(context.swap_space()),
-            root,
+            root: root.id,
             shares: vec![Share::default(); screener.route_contexts.len()],
             messages: 0,
             files: 0,
@@ -139,6 +140,7 @@ impl<'a> ScreeningPass<'a> {
         Self {
             screener,
             run,
+            connection: root.connection(),
             rejects,
             screening,
             identifier: Identifier::default(),
@@ -176,7 +178,7 @@ impl<'a> ScreeningPass<'a> {
         }
         if let Some((record, content)) = scanned.record.filter(|_| self.run.kind.is_from_source()) {
             self.note_keys(record, scanned.reference, &message, precedent);
-            if facts.envelope.is_acknowledgement() {
+            if self.is_believed_answer(&facts.envelope) {
                 self.match_acknowledgements(record, &facts.envelope, content.body)?;
             }
         }
@@ -186,7 +188,7 @@ impl<'a> ScreeningPass<'a> {
     fn learn(&mut self, envelope: &Rc<Envelope>) -> JobResult<EnvelopeFacts> {
         let journal = &self.screener.context.journal;
         let hashes = EnvelopeHashes::of(&journal.job, envelope);
-        let routing = self.screener.table.find(envelope);
+        let routing = self.screener.table.find(envelope, self.connection);
         let mut facts = EnvelopeFacts {
             envelope: envelope.clone(),
             routing,
@@ -270,13 +272,17 @@ impl<'a> ScreeningPass<'a> {
         match precedent {
             Precedent::Own(reader) => Disposition::DeliveredBy(reader),
             Precedent::Other(_) if skips_duplicates => Disposition::Duplicate,
-            _ if routing.route.is_none() && scanned.envelope.is_acknowledgement() => {
+            _ if routing.route.is_none() && self.is_believed_answer(scanned.envelope) => {
                 Disposition::Matched
             }
             _ if routing.is_held && holds_tests => Disposition::Held,
             _ if routing.route.is_none() => Disposition::Stranger,
             _ => Disposition::Deliver,
         }
+    }
+
+    fn is_believed_answer(&self, envelope: &Envelope) -> bool {
+        envelope.is_acknowledgement() && !self.screener.table.is_impostor(envelope, self.connection)
     }
 
     fn is_wanted(

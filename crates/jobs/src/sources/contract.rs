@@ -37,6 +37,7 @@ impl ClaimedItem {
     pub fn of_run(run: &Run, path: PathBuf) -> Self {
         let mut item = Item::new(&run.input, path);
         item.id.clone_from(&run.item);
+        item.metadata.clone_from(&run.metadata);
         Self::new(item, run.kind, run.path.clone())
     }
 }
@@ -86,6 +87,11 @@ pub trait ItemSource {
     /// Whether it goes on giving inputs, unless the job is to run only once.
     fn is_endless(&self) -> bool {
         false
+    }
+
+    /// How often it has given up on a connection or a file.
+    fn failures(&self) -> u64 {
+        0
     }
 
     fn repetition(&self, done: &Run, new: &Run) -> JobResult<Repetition> {

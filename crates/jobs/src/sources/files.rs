@@ -1,10 +1,12 @@
 //! Files that are given by name. The job never moves or changes them.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{self, Path, PathBuf};
+use std::rc::Rc;
 use std::vec;
 
+use recordmill_engine::remote;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::contract::{ClaimedItem, ItemSource, Offer};
@@ -18,21 +20,29 @@ const STANDARD_INPUT: &str = "-";
 
 pub struct FileSource {
     paths: vec::IntoIter<PathBuf>,
-    scratch: PathBuf,
+    context: Rc<JobContext>,
     /// Keeps the copies of streams alive while their runs read them.
     stream_copies: Vec<TempPath>,
 }
 
 impl FileSource {
-    pub fn new(paths: Vec<PathBuf>, context: &JobContext) -> Self {
-        let scratch = context.journal.scratch.clone();
-        Self { paths: paths.into_iter(), scratch, stream_copies: Vec::new() }
+    pub fn new(paths: Vec<PathBuf>, context: &Rc<JobContext>) -> Self {
+        Self { paths: paths.into_iter(), context: context.clone(), stream_copies: Vec::new() }
     }
 
     /// Reads a stream to its end before its run starts, since an input is known by all its content.
-    fn copy_stream(&mut self, mut stream: impl Read) -> io::Result<PathBuf> {
-        let mut copy = NamedTempFile::new_in(&self.scratch)?;
-        io::copy(&mut stream, &mut copy)?;
+    fn copy_stream(&mut self, path: &Path) -> io::Result<PathBuf> {
+        let mut copy = NamedTempFile::new_in(&self.context.journal.scratch)?;
+        if let Some(address) = remote::address_of(path) {
+            let read = remote::read_to(address, self.context.settings(), &mut copy);
+            read.map_err(|cause| {
+                io::Error::other(format!("{}: {cause}", remote::display_name(path)))
+            })?;
+        } else if path == STANDARD_INPUT {
+            io::copy(&mut io::stdin(), &mut copy)?;
+        } else {
+            io::copy(&mut File::open(path)?, &mut copy)?;
+        }
         let path = copy.path().into();
         self.stream_copies.push(copy.into_temp_path());
         Ok(path)
@@ -42,15 +52,9 @@ impl FileSource {
 impl ItemSource for FileSource {
     fn next(&mut self) -> JobResult<Offer> {
         let Some(path) = self.paths.next() else { return Ok(Offer::End) };
-        let name = path.display().to_string();
-        let outlasts_release = name != STANDARD_INPUT && !is_stream(&path);
-        let path = if name == STANDARD_INPUT {
-            self.copy_stream(io::stdin())?
-        } else if is_stream(&path) {
-            self.copy_stream(File::open(path)?)?
-        } else {
-            path
-        };
+        let name = remote::display_name(&path);
+        let outlasts_release = !is_stream(&path);
+        let path = if outlasts_release { path } else { self.copy_stream(&path)? };
         let place = path::absolute(&path)?.to_string_lossy().into();
         let claimed = ClaimedItem::new(Item::new(name, path), RunKind::File, place);
         Ok(Offer::Item(ClaimedItem { outlasts_release, ..claimed }))
@@ -71,7 +75,9 @@ impl ItemSource for FileSource {
     }
 }
 
-/// Whether the path names a pipe or a device, which can be read only once.
+/// Whether the path names a pipe, a device or a remote file, which is read only once.
 fn is_stream(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+    path == STANDARD_INPUT
+        || remote::address_of(path).is_some()
+        || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }

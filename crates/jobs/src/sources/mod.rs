@@ -5,9 +5,11 @@
 mod contract;
 mod custom;
 mod files;
-mod inbox;
+mod folder;
+mod inboxes;
 mod kept;
 mod query;
+mod received;
 
 use std::rc::Rc;
 
@@ -18,14 +20,17 @@ use crate::error::JobResult;
 pub use contract::{ClaimedItem, ItemSource, KnownBy, NoSource, Offer, Repetition, Succession};
 pub use custom::CustomSource;
 pub use files::FileSource;
-use inbox::InboxSource;
+use inboxes::InboxSource;
 pub use query::QuerySource;
+pub use received::Mailbox;
 
 pub type OpenSource = fn(&Rc<JobContext>) -> JobResult<Box<dyn ItemSource>>;
 
 /// The source of a job that is given no files. An inbox wins over a query.
 pub fn profile_source(settings: &Settings) -> Option<OpenSource> {
-    if settings.input.inbox.is_some() {
+    let has_inbox =
+        settings.all_connections().values().any(|connection| connection.inbox.is_some());
+    if has_inbox || settings.input.listen.is_some() {
         Some(|context| Ok(Box::new(InboxSource::new(context)?)))
     } else if settings.input.url.is_some() {
         Some(|context| Ok(Box::new(QuerySource::new(context)?)))

@@ -1,18 +1,23 @@
-//! Builds whole documents with idempotency keys, one at a time, for the outbox.
+//! Builds whole documents with idempotency keys, for the outbox.
 //!
 //! A key is the same whenever its document is delivered again, also by a later release. So the text
 //! that is hashed here must never change.
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use recordmill_store::Spool;
 
+use super::file_name::replay_path;
 use super::sink::{DeliveryLabel, DocumentSpec, OpenDocument};
 use crate::adapters::Delivery;
 use crate::error::JobResult;
 use crate::hash::hash_parts;
 use crate::journal::{PendingEntries, Provenance, Run};
 use crate::run_state::RunKind;
+
+/// The further documents of a run go straight to the store, whose memory is bounded.
+const MAX_BUFFERED_DOCUMENTS: usize = 16;
 
 struct OpenDelivery {
     delivery: Delivery,
@@ -30,10 +35,16 @@ pub struct FinishedDelivery {
 pub struct DeliveryBuilder {
     pub spec: DocumentSpec,
     pub destination: String,
+    /// What stands before a document's file name where `trace` shows it.
+    pub name_prefix: String,
     input: String,
     /// What all keys of the run are made from.
     key_seed: String,
-    open: Option<OpenDelivery>,
+    /// The run's id if it adds to what its input has delivered. Its files then need other names.
+    replay_id: Option<u64>,
+    /// There is one for each file name, and only one for an output that has none.
+    open: Vec<OpenDelivery>,
+    index_by_name: HashMap<String, usize>,
 }
 
 impl DeliveryBuilder {
@@ -41,9 +52,12 @@ impl DeliveryBuilder {
         Self {
             spec,
             destination: destination.into(),
+            name_prefix: String::new(),
             input: String::new(),
             key_seed: String::new(),
-            open: None,
+            replay_id: None,
+            open: Vec::new(),
+            index_by_name: HashMap::new(),
         }
     }
 
@@ -56,6 +70,7 @@ impl DeliveryBuilder {
             if may_have_twin { format!("{} {}", journal.identity, run.id) } else { String::new() };
         let number = run.outputs[self.spec.position].number;
         self.input = run.input.clone();
+        self.replay_id = run.is_addition.then_some(run.id);
         self.key_seed = format!(
             "{} {} {} {} {number} {run_identity}",
             journal.job, run.fingerprint, run.content_hash, run.number
@@ -68,43 +83,62 @@ impl DeliveryBuilder {
 
     /// Gives the open document, or opens one for `label`.
     pub fn document(&mut self, label: &DeliveryLabel<'_>) -> JobResult<&mut OpenDocument> {
-        let open = match self.open {
-            Some(ref mut open) => open,
+        let index = match self.index_by_name.get(label.path) {
+            Some(&index) => index,
             None => {
-                let opened = self.open_delivery(label)?;
-                self.open.insert(opened)
+                self.open.push(self.open_delivery(label)?);
+                self.index_by_name.insert(label.path.into(), self.open.len() - 1);
+                self.open.len() - 1
             }
         };
-        Ok(&mut open.document)
+        Ok(&mut self.open[index].document)
     }
 
     fn open_delivery(&self, label: &DeliveryLabel<'_>) -> JobResult<OpenDelivery> {
         let first_value = format!("({}, {})", label.ordinal, label.value_number);
         let key = hash_parts([self.key_seed.as_bytes(), first_value.as_bytes()]);
         let writer = self.spec.writer.document(self.spec.document_start())?;
-        let mut provenance = Provenance::new(&self.destination, 0, self.spec.context.swap_space());
+        let replay_id = self.replay_id.filter(|_| !label.path.is_empty());
+        let name =
+            replay_id.and_then(|id| replay_path(label.path, id)).unwrap_or(label.path.into());
+        let target = if name.is_empty() {
+            self.destination.clone()
+        } else {
+            format!("{}{name}", self.name_prefix)
+        };
+        let mut provenance = Provenance::new(&target, 0, self.spec.context.swap_space());
         provenance.key = Some(key.clone());
         let delivery = Delivery {
+            name,
             key,
             input: self.input.clone(),
             index: label.index,
             media_type: self.spec.form.media_type().into(),
         };
-        Ok(OpenDelivery { delivery, document: OpenDocument::new(writer, provenance, &self.spec) })
+        let mut document = OpenDocument::new(writer, provenance, &self.spec);
+        if self.open.len() >= MAX_BUFFERED_DOCUMENTS {
+            document.body.max_buffered = 0;
+        }
+        Ok(OpenDelivery { delivery, document })
     }
 
-    /// Ends the open document, if there is one.
-    pub fn finish(&mut self) -> JobResult<Option<FinishedDelivery>> {
-        let Some(OpenDelivery { delivery, document }) = self.open.take() else { return Ok(None) };
-        let OpenDocument { mut writer, mut body, mut provenance, records } = document;
-        writer.finish(&mut body)?;
-        body.flush()?;
-        let origins = provenance.take_entries();
-        Ok(Some(FinishedDelivery { delivery, body: body.spool, records, origins }))
+    /// Ends the open documents.
+    pub fn finish(&mut self) -> JobResult<Vec<FinishedDelivery>> {
+        self.index_by_name.clear();
+        let mut finished = Vec::new();
+        for OpenDelivery { delivery, document } in self.open.drain(..) {
+            let OpenDocument { mut writer, mut body, mut provenance, records } = document;
+            writer.finish(&mut body)?;
+            body.flush()?;
+            let origins = provenance.take_entries();
+            finished.push(FinishedDelivery { delivery, body: body.spool, records, origins });
+        }
+        Ok(finished)
     }
 
-    /// Drops the open document.
+    /// Drops the open documents.
     pub fn discard(&mut self) {
-        self.open = None;
+        self.index_by_name.clear();
+        self.open.clear();
     }
 }

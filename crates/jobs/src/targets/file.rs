@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use recordmill_settings::{Form, IfExists, Per};
 use recordmill_writers::{Document, DocumentStart};
 
+use super::file_name::replay_path;
 use super::file_scope::SharedFileScope;
 use super::growing::{is_claimed, taken_or_other};
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, FilePosition, OpenDocument};
@@ -389,18 +390,6 @@ fn file_len(path: &str) -> JobResult<Option<u64>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(source) => Err(JobError::CannotInspect { path: path.into(), source }),
     }
-}
-
-/// Turns `a.json` into `a.replay-7.json`. Returns `None` if the path has that mark already.
-fn replay_path(path: &str, replay_id: u64) -> Option<String> {
-    let mark = format!("replay-{replay_id}");
-    if path.contains(&mark) {
-        return None;
-    }
-    let path = Path::new(path);
-    let extension = path.extension().unwrap_or_default().display();
-    let marked = path.with_extension(format!("{mark}.{extension}"));
-    Some(marked.to_string_lossy().trim_end_matches('.').into())
 }
 
 fn create_folder(folder: &Path) -> JobResult<()> {

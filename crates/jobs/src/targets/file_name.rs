@@ -29,17 +29,22 @@ impl FileNameTemplate {
         base: &Path,
         fields: &mut Vec<String>,
     ) -> Result<Self, JobProfileError> {
-        let first_placeholder = template.find('{').unwrap_or(template.len());
-        let folder_len = template[..first_placeholder].rfind('/').map_or(0, |slash| slash + 1);
-        let (fixed_folder, mut rest) = template.split_at(folder_len);
+        let (fixed_folder, _) = split_fixed_folder(template);
         // The `.` keeps the path from being empty, which `absolute` refuses.
         let folder = path::absolute(base.join(fixed_folder).join("."))
             .map_err(JobProfileError::OutputFolder)?;
+        let mut parsed = Self::parse_name(template, fields)?;
+        parsed.parts[0] = NamePart::Text(folder.join("").to_string_lossy().into());
+        Ok(Self { folder, ..parsed })
+    }
+
+    /// The same for the names of remote files. They count from the template's fixed folder, which is left out.
+    pub fn parse_name(template: &str, fields: &mut Vec<String>) -> Result<Self, JobProfileError> {
+        let (_, mut rest) = split_fixed_folder(template);
         if rest.is_empty() || rest.ends_with('/') {
             return Err(JobProfileError::FolderAsFileName { template: template.into() });
         }
-        let folder_with_separator = folder.join("");
-        let mut parts = vec![NamePart::Text(folder_with_separator.to_string_lossy().into())];
+        let mut parts = vec![NamePart::Text(String::new())];
         while let Some((text, placeholder)) = rest.split_once('{') {
             let Some((name, after)) = placeholder.split_once('}') else {
                 return Err(JobProfileError::UnclosedPlaceholder { template: template.into() });
@@ -53,7 +58,7 @@ impl FileNameTemplate {
             rest = after;
         }
         parts.push(NamePart::Text(rest.into()));
-        Ok(Self { parts, folder })
+        Ok(Self { parts, folder: PathBuf::new() })
     }
 
     /// Spells the folder as the profiles of other routes would, since the journal knows a file by its path.
@@ -76,7 +81,7 @@ impl FileNameTemplate {
         self.parts.iter().any(|part| matches!(part, NamePart::Field(_)))
     }
 
-    /// Fills in the placeholders, and returns an absolute path.
+    /// Fills in the placeholders.
     pub fn render(&self, input: &str, index: &str, fields: &[String]) -> String {
         let mut path = String::new();
         for part in &self.parts {
@@ -98,6 +103,24 @@ impl FileNameTemplate {
         }
         path
     }
+}
+
+/// Divides a template after the last slash that comes before any placeholder.
+pub fn split_fixed_folder(template: &str) -> (&str, &str) {
+    let first_placeholder = template.find('{').unwrap_or(template.len());
+    template.split_at(template[..first_placeholder].rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// Turns `a.json` into `a.replay-7.json`. Returns `None` if the path has that mark already.
+pub fn replay_path(path: &str, replay_id: u64) -> Option<String> {
+    let mark = format!("replay-{replay_id}");
+    if path.contains(&mark) {
+        return None;
+    }
+    let path = Path::new(path);
+    let extension = path.extension().unwrap_or_default().display();
+    let marked = path.with_extension(format!("{mark}.{extension}"));
+    Some(marked.to_string_lossy().trim_end_matches('.').into())
 }
 
 fn find_or_add(fields: &mut Vec<String>, name: &str) -> usize {

@@ -22,8 +22,11 @@ mod sent;
 mod sink;
 mod table;
 mod target;
+mod transports;
 
 pub use bucket::{SizeLimitedWriter, bucket_output};
 pub use open::{OutputResources, add_writers, open_outputs};
 pub use plan::{OutputPlan, plan_outputs};
 pub use target::{JobOutput, ScopeEnd, Table};
+#[cfg(feature = "as2")]
+pub use transports::as2_destination;

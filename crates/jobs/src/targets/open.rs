@@ -3,11 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use recordmill_engine::read::program;
 use recordmill_engine::transform::CompiledProfile;
-use recordmill_settings::{self as settings, Expanded, Form, IfExists, Per};
-use recordmill_transports::command::CommandTransport;
-use recordmill_transports::http::HttpTransport;
+use recordmill_settings::{self as settings, Form, IfExists, Per};
 use recordmill_writers::WriterOptions;
 
 use super::connections::Databases;
@@ -24,6 +21,7 @@ use super::target::JobOutput;
 use crate::context::JobContext;
 use crate::error::{JobProfileError, JobResult};
 use crate::outbox::{OutboxOutput, OutboxSender};
+use crate::output_identity::OutputRole;
 
 /// Gives the compiled profile a writer for each output, and the fields that file names need.
 pub fn add_writers(compiled: &mut CompiledProfile, plans: &[OutputPlan]) -> JobResult<()> {
@@ -46,10 +44,7 @@ fn add_writer(compiled: &mut CompiledProfile, plan: &OutputPlan) -> JobResult<()
             let write = settings::Write { types: plan.write.types.clone(), ..Default::default() };
             Arc::new(TableRowWriter::new(&compiled.writer_options(&write)))
         }
-        Destination::File(_)
-        | Destination::Http(_)
-        | Destination::Command(_)
-        | Destination::Custom(_) => {
+        Destination::File(_) | Destination::Transport(_) | Destination::Custom(_) => {
             let kept_types =
                 if plan.form == Form::Parquet { Some(plan.kept_types.clone()) } else { None };
             let options = WriterOptions { kept_types, ..compiled.writer_options(&plan.write) };
@@ -57,22 +52,32 @@ fn add_writer(compiled: &mut CompiledProfile, plan: &OutputPlan) -> JobResult<()
         }
     };
     compiled.writers.push(writer);
-    if let Destination::File(file) = &plan.destination {
-        add_name_fields(compiled, file, &plan.settings)?;
-    }
+    add_name_fields(compiled, plan)?;
     Ok(())
 }
 
 fn add_name_fields(
     compiled: &mut CompiledProfile,
-    file: &Expanded,
-    output: &settings::Output,
+    plan: &OutputPlan,
 ) -> Result<(), JobProfileError> {
     let settings = &compiled.rules.settings;
-    let template = FileNameTemplate::parse(&file.text, &settings.folder, &mut compiled.fields)?;
-    let has_many_deliveries = output.per != Per::Run && settings.bucket.is_none();
-    if has_many_deliveries && !template.varies_within_run() && output.if_exists == IfExists::Fail {
-        return Err(JobProfileError::ConstantFileName { file: file.written.clone() });
+    let output = &plan.settings;
+    let mut has_many_deliveries = output.per != Per::Run && settings.bucket.is_none();
+    let template = match &plan.destination {
+        Destination::File(file) => {
+            FileNameTemplate::parse(&file.text, &settings.folder, &mut compiled.fields)?
+        }
+        Destination::Transport(transport) if let Some(name) = transport.name_template() => {
+            // A local file grows with each part or batch, which a remote one cannot.
+            let has_parts = settings.records.split.is_some() || settings.bucket.is_some();
+            has_many_deliveries |= has_parts && plan.role == OutputRole::Records;
+            FileNameTemplate::parse_name(name, &mut compiled.fields)?
+        }
+        _ => return Ok(()),
+    };
+    let needs_own_names = output.file.is_some() && output.if_exists == IfExists::Fail;
+    if has_many_deliveries && needs_own_names && !template.varies_within_run() {
+        return Err(JobProfileError::ConstantFileName { file: plan.identity.destination.clone() });
     }
     Ok(())
 }
@@ -151,7 +156,8 @@ fn open_output(
     let output = &plan.settings;
     let identity = plan.identity.clone();
     let folder = spec.context.settings().folder.clone();
-    let timeout = output.timeout.map(|period| period.0);
+    let mut naming = None;
+    let mut name_prefix = String::new();
     let (sender, unit) = match &plan.destination {
         Destination::File(file) => {
             let mut template =
@@ -172,26 +178,27 @@ fn open_output(
             let target = TableTarget::new(&spec.context, spec.position, sql, plan, databases)?;
             return Ok(JobOutput::new(target, identity, output));
         }
-        Destination::Http(settings) => {
-            let transport = HttpTransport::new(settings, timeout).map_err(JobProfileError::Http)?;
-            (OutboxSender::Transport(Box::new(transport)), SendUnit::Delivery)
-        }
-        Destination::Command(words) => {
-            let words = words.clone();
-            let transport =
-                CommandTransport::new(move || program::command(&words, &folder), timeout);
-            (OutboxSender::Transport(Box::new(transport)), SendUnit::Delivery)
+        Destination::Transport(transport) => {
+            if let Some(name) = transport.name_template() {
+                let template = FileNameTemplate::parse_name(name, &mut name_fields.to_vec())?;
+                naming = Some(FileNaming { template, fields_per_value: name_fields.len() });
+                name_prefix = transport.name_prefix();
+            }
+            (
+                OutboxSender::Transport(transport.open(output, spec.context.settings())?),
+                SendUnit::Delivery,
+            )
         }
         Destination::Custom(custom) => {
             (OutboxSender::Custom(custom.clone(), output.on_failure), SendUnit::Scope)
         }
     };
-    let sink = OutboxSink::new(spec.clone(), &identity, unit);
+    let sink = OutboxSink::new(spec.clone(), &identity, unit).with_name_prefix(name_prefix);
     senders.push(OutboxOutput {
         identity: identity.clone(),
         role: plan.role,
         route: plan.route.clone(),
         sender,
     });
-    Ok(JobOutput::new(DocumentTarget::new(spec, None, sink), identity, output))
+    Ok(JobOutput::new(DocumentTarget::new(spec, naming, sink), identity, output))
 }

@@ -1,4 +1,4 @@
-//! The sink of HTTP, command and custom outputs. It sends nothing itself.
+//! The sink of all outputs but local files and tables. It sends nothing itself.
 //!
 //! Its documents enter the journal's outbox with their scope's commit, and are sent from there.
 
@@ -33,6 +33,12 @@ impl OutboxSink {
             builder: DeliveryBuilder::new(spec, &identity.destination),
         }
     }
+
+    /// Sets what stands before a document's file name where `trace` shows it.
+    pub fn with_name_prefix(mut self, prefix: String) -> Self {
+        self.builder.name_prefix = prefix;
+        self
+    }
 }
 
 impl DocumentSink for OutboxSink {
@@ -46,19 +52,19 @@ impl DocumentSink for OutboxSink {
     }
 
     fn end_delivery(&mut self) -> JobResult<()> {
-        let Some(finished) = self.builder.finish()? else { return Ok(()) };
-        let FinishedDelivery { delivery, body, records, origins } = finished;
-        self.entries.add(&JournalEntry::Delivery(OutboxEntry {
-            queue: self.queue.clone(),
-            position: self.builder.spec.position,
-            destination: self.builder.destination.clone(),
-            joins_scope: self.unit == SendUnit::Scope && self.scope_has_delivery,
-            delivery,
-            records,
-        }));
-        self.scope_has_delivery = true;
-        self.entries.add_body(body.pieces())?;
-        self.entries.append(origins);
+        for FinishedDelivery { delivery, body, records, origins } in self.builder.finish()? {
+            self.entries.add(&JournalEntry::Delivery(OutboxEntry {
+                queue: self.queue.clone(),
+                position: self.builder.spec.position,
+                destination: self.builder.destination.clone(),
+                joins_scope: self.unit == SendUnit::Scope && self.scope_has_delivery,
+                delivery,
+                records,
+            }));
+            self.scope_has_delivery = true;
+            self.entries.add_body(body.pieces())?;
+            self.entries.append(origins);
+        }
         Ok(())
     }
 

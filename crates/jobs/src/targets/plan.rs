@@ -8,10 +8,12 @@ use std::sync::Arc;
 use recordmill_settings::{
     self as settings, Commit, Expanded, Form, FormChoice, IfExists, Per, Settings,
 };
-use recordmill_transports::{command, http};
+use recordmill_transports::remote::{display_name, is_remote};
 use recordmill_writers::table::KeptTypes;
 
-use super::file_name::FileNameTemplate;
+use super::file_name::{FileNameTemplate, split_fixed_folder};
+use super::transports::{RemotePlan, TransportPlan};
+use crate::check::{Finding, check_database, check_folder};
 use crate::error::{JobProfileError, OutputSettingsError};
 use crate::fingerprint::Fingerprint;
 use crate::options::{CustomOutput, SharedOutput};
@@ -21,8 +23,7 @@ use crate::output_identity::{OutputIdentity, OutputRole};
 pub(super) enum Destination {
     File(Expanded),
     Table(settings::Sql),
-    Http(settings::Http),
-    Command(Vec<Expanded>),
+    Transport(TransportPlan),
     Custom(SharedOutput),
 }
 
@@ -31,14 +32,24 @@ impl Destination {
     fn of(
         output: &settings::Output,
         custom: Option<&SharedOutput>,
+        settings: &Settings,
     ) -> Result<Self, OutputSettingsError> {
         let mut named = Vec::new();
-        named.extend(output.file.clone().map(Self::File));
-        named.extend(output.sql.clone().map(Self::Table));
-        named.extend(output.http.clone().map(Self::Http));
-        if !output.command.is_empty() {
-            named.push(Self::Command(output.command.clone()));
+        let mut transports = Vec::new();
+        match &output.file {
+            Some(file) if is_remote(&file.text) => {
+                transports
+                    .push(TransportPlan::Remote(RemotePlan::new(file, output, settings)?.into()));
+            }
+            file => named.extend(file.clone().map(Self::File)),
         }
+        named.extend(output.sql.clone().map(Self::Table));
+        transports.extend(output.http.clone().map(TransportPlan::Http));
+        transports.extend(output.as2.clone().map(TransportPlan::As2));
+        if !output.command.is_empty() {
+            transports.push(TransportPlan::Command(output.command.clone()));
+        }
+        named.extend(transports.into_iter().map(Self::Transport));
         named.extend(custom.cloned().map(Self::Custom));
         match <[Self; 1]>::try_from(named) {
             Ok([destination]) => Ok(destination),
@@ -51,8 +62,7 @@ impl Destination {
         match self {
             Self::File(file) => file.written.clone(),
             Self::Table(sql) => format!("table {}", sql.table.written),
-            Self::Http(settings) => http::display_name(settings),
-            Self::Command(words) => command::display_name(words),
+            Self::Transport(transport) => transport.display_name(),
             Self::Custom(_) => format!("output {}", number + 1),
         }
     }
@@ -84,11 +94,30 @@ impl OutputPlan {
         match &self.destination {
             Destination::File(file) => FileNameTemplate::parse(&file.text, folder, &mut Vec::new())
                 .is_ok_and(|template| template.has_input()),
-            Destination::Command(words) => {
+            Destination::Transport(TransportPlan::Command(words)) => {
                 words.iter().any(|word| reads_input_name(&word.text, folder))
             }
             Destination::Custom(_) => true,
-            Destination::Table(_) | Destination::Http(_) => false,
+            Destination::Transport(TransportPlan::Remote(_)) => {
+                self.settings.file.as_ref().is_some_and(|file| file.text.contains("{input}"))
+            }
+            Destination::Table(_) | Destination::Transport(_) => false,
+        }
+    }
+
+    /// Tries the way to its destination, without delivering anything.
+    pub fn check(&self, settings: &Settings) -> Finding {
+        match &self.destination {
+            Destination::File(file) => {
+                check_folder(&settings.folder.join(split_fixed_folder(&file.text).0))
+            }
+            Destination::Table(sql) => check_database(&sql.url, &settings.folder),
+            Destination::Transport(transport) => {
+                let mut opened =
+                    transport.open(&self.settings, settings).map_err(|cause| cause.to_string())?;
+                opened.check().map_err(|cause| cause.to_string())
+            }
+            Destination::Custom(_) => Ok("it is the program's own".into()),
         }
     }
 }
@@ -121,7 +150,7 @@ pub fn plan_outputs(
     let mut file_names = HashSet::new();
     for file in settings.outputs.iter().filter_map(|output| output.file.as_ref()) {
         if !file_names.insert(&file.text) {
-            return Err(JobProfileError::SharedFile { file: file.written.clone() });
+            return Err(JobProfileError::SharedFile { file: display_name(&file.written) });
         }
     }
     for plan in plans.iter_mut().filter(|_| !route.is_empty()) {
@@ -154,7 +183,7 @@ fn plan_output(
 ) -> Result<OutputPlan, OutputSettingsError> {
     let write = write_settings(settings, output)?;
     let form = choose_form(settings, output, &write);
-    let destination = Destination::of(output, custom)?;
+    let destination = Destination::of(output, custom, settings)?;
     check_combination(settings, output, form)?;
     let display_name = destination.display_name(number);
     let identity = OutputIdentity {
@@ -187,11 +216,13 @@ fn write_settings(
 ) -> Result<settings::Write, OutputSettingsError> {
     let mut write = output.write.as_ref().unwrap_or(&settings.write).clone();
     write.to = output.to.or(write.to);
-    if let Some(file) = &output.file {
+    let as2_name = output.as2.as_ref().and_then(|as2| as2.name.as_ref());
+    // Partners give EDIFACT and X12 alike the ending `.edi`, so an AS2 name does not overrule the profile.
+    if let Some(file) = output.file.as_ref().or(as2_name.filter(|_| write.to.is_none())) {
         let names_form =
             output.to.is_some() || output.write.as_ref().is_some_and(|write| write.to.is_some());
         let choice = if names_form { FormChoice::Named } else { FormChoice::ByExtension };
-        write.adapt_to_file(file.text.as_ref(), choice)?;
+        write.adapt_to_file(display_name(&file.text).as_ref(), choice)?;
     }
     Ok(write)
 }
@@ -219,6 +250,9 @@ fn check_combination(
     }
     let commits_within_file = output.per == Per::Run && output.commit != Commit::Run;
     let must_grow = commits_within_file || output.if_exists == IfExists::Append;
+    if must_grow && output.file.as_ref().is_some_and(|file| is_remote(&file.text)) {
+        return Err(OutputSettingsError::RemoteCannotGrow);
+    }
     if output.file.is_some() && must_grow && !form.can_grow() {
         return Err(OutputSettingsError::FormCannotGrow);
     }

@@ -19,7 +19,7 @@ pub fn run(args: &AckArgs) -> CommandResult {
     if let Some(kind) = args.kind {
         profile.settings.ack.kind = Some(kind.into());
     }
-    let mut destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading.files)?;
+    let mut destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading)?;
     let mut out = BufWriter::new(destination.writer());
     let (answered, report) = acknowledge(inputs(&args.reading, &profile)?, &profile, &mut out)?;
     out.flush().map_err(Error::output)?;

@@ -24,7 +24,7 @@ pub fn run(args: &ConvertArgs) -> CommandResult {
 
     let display = if writes_to_terminal { ProgressDisplay::Hidden } else { ProgressDisplay::Auto };
     let mut session = ReadSession::start(&args.reading, &profile, display)?;
-    let destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading.files)?;
+    let destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading)?;
     session.print_diagnostics();
     let outcome = write_records(&mut session.reader, destination);
     let report = session.finish(outcome)?;

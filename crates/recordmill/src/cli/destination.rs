@@ -5,9 +5,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
+use recordmill_engine::remote::{self, RemoteWriter};
 use recordmill_tools::WriteError;
 use serde::Serialize;
 
+use super::arguments::ReadArgs;
 use super::exit::{CommandError, UsageError};
 
 /// What messages call standard output.
@@ -23,6 +25,7 @@ enum OutputStream {
     /// A device or a named pipe, which cannot be replaced.
     Direct(File),
     Atomic(AtomicWriteFile),
+    Remote(RemoteWriter),
 }
 
 impl Destination {
@@ -31,17 +34,28 @@ impl Destination {
     }
 
     /// Opens the file if one is named, and otherwise standard output.
-    pub fn file_or_stdout(path: Option<&Path>, inputs: &[PathBuf]) -> Result<Self, CommandError> {
+    pub fn file_or_stdout(path: Option<&Path>, reading: &ReadArgs) -> Result<Self, CommandError> {
         match path {
-            Some(path) => Self::create(path, inputs),
+            Some(path) => Self::create(path, reading),
             None => Ok(Self::stdout()),
         }
     }
 
-    /// Opens `path`, unless it is one of the `inputs`. `-` is standard output.
-    pub fn create(path: &Path, inputs: &[PathBuf]) -> Result<Self, CommandError> {
+    /// Opens `path`, unless it is one of the inputs. `-` is standard output.
+    pub fn create(path: &Path, reading: &ReadArgs) -> Result<Self, CommandError> {
         if path.as_os_str() == "-" {
             return Ok(Self::stdout());
+        }
+        let inputs = &reading.files;
+        if let Some(address) = remote::address_of(path) {
+            let name = PathBuf::from(remote::display_name(path));
+            if inputs.iter().any(|input| input == path) {
+                return Err(UsageError::OutputIsInput(name).into());
+            }
+            let writer = remote::create(address, &reading.load_profile()?.settings);
+            let stream =
+                OutputStream::Remote(writer.map_err(|source| WriteError::new(&name, source))?);
+            return Ok(Self { path: name, stream });
         }
         let resolved = fs::canonicalize(path).ok();
         let is_same_file = |input: &PathBuf| fs::canonicalize(input).ok() == resolved;
@@ -66,6 +80,7 @@ impl Destination {
             OutputStream::Stdout(out) => out,
             OutputStream::Direct(file) => file,
             OutputStream::Atomic(file) => file,
+            OutputStream::Remote(writer) => writer,
         }
     }
 
@@ -96,6 +111,9 @@ impl Destination {
         match self.stream {
             OutputStream::Atomic(file) => {
                 file.commit().map_err(|source| WriteError::new(self.path, source))
+            }
+            OutputStream::Remote(writer) => {
+                writer.commit().map_err(|source| WriteError::new(self.path, source))
             }
             OutputStream::Stdout(_) | OutputStream::Direct(_) => Ok(()),
         }

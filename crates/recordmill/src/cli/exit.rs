@@ -86,6 +86,8 @@ pub enum RunError {
         escape_controls(.0)
     )]
     UnknownKey(String),
+    #[error("it has {0} MDNs; name one delivery, such as by the `key` that `trace --json` gives")]
+    NotOneMdn(usize),
     #[error(transparent)]
     Counters(io::Error),
     #[error(transparent)]

@@ -21,7 +21,7 @@ pub fn run(args: &InitArgs) -> CommandResult {
     let report = session.finish_ok()?;
     let toml = sample.draft_profile(&profile, &report).map_err(RunError::Starter)?;
 
-    let mut destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading.files)?;
+    let mut destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading)?;
     destination.write_text(&toml)?;
     destination.commit()?;
     Ok(ExitStatus::Success)

@@ -60,7 +60,7 @@ fn preview(args: &InspectArgs, profile: &Profile, report: &Report) -> Result<Pre
     }
     let inputs = inputs(&args.reading, profile)?;
     if !inputs.iter().any(Input::may_block) {
-        Preview::of(inputs, &profile.settings)
+        Preview::of(inputs, &profile.settings, &args.connection)
     } else if has_routes {
         Err(Error::profile("routes cannot be shown for a pipe; save it as a file first"))
     } else {

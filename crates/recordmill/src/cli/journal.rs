@@ -130,7 +130,15 @@ fn outbox_list(status: &JobStatus) -> String {
     }
     let mut text = String::from("\nDeliveries that wait:\n");
     for queue in &status.outbox {
-        text += &format!("{:>5}  {}\n", queue.waiting, escape_controls(&queue.output));
+        text += &format!(
+            "{:>5}  {}",
+            queue.waiting + queue.awaiting_receipt,
+            escape_controls(&queue.output)
+        );
+        if queue.awaiting_receipt > 0 {
+            text += &format!("; {} of them sent, with no MDN yet", queue.awaiting_receipt);
+        }
+        text.push('\n');
     }
     text
 }

@@ -7,6 +7,7 @@
 mod ack;
 mod acks;
 mod arguments;
+mod check;
 mod convert;
 mod counters;
 mod destination;
@@ -16,6 +17,8 @@ mod init;
 mod inspect;
 mod jobs;
 mod journal;
+#[cfg(feature = "as2")]
+mod keygen;
 mod manual;
 mod reading;
 mod schema;
@@ -61,6 +64,9 @@ fn run(command: Subcommands) -> CommandResult {
         Subcommands::View(args) => view::run(&args),
         Subcommands::Schema(command) => schema::run(&command),
         Subcommands::Run(args) => jobs::run(&args),
+        Subcommands::Check(args) => check::run(&args),
+        #[cfg(feature = "as2")]
+        Subcommands::Keygen(args) => keygen::run(&args),
         Subcommands::Status(args) => journal::status(&args),
         Subcommands::Replay(args) => jobs::replay(&args),
         Subcommands::Dismiss(args) => journal::dismiss(args),

@@ -77,7 +77,7 @@ pub fn save_report(args: &ReadArgs, report: &Report) -> Result<(), CommandError>
 
 fn open_report_file(args: &ReadArgs) -> Result<Option<Destination>, CommandError> {
     match &args.report {
-        Some(path) => Ok(Some(Destination::create(path, &args.files)?)),
+        Some(path) => Ok(Some(Destination::create(path, args)?)),
         None => Ok(None),
     }
 }

@@ -6,7 +6,7 @@ use recordmill_partners::Envelope;
 use recordmill_tools::escape_controls;
 
 use super::arguments::TraceArgs;
-use super::destination::{print_json, print_text};
+use super::destination::{Destination, print_json, print_text};
 use super::exit::{CommandResult, ExitStatus, RunError, UsageError};
 use super::journal::{now_millis, open_journal};
 use super::terminal::push_row;
@@ -37,7 +37,15 @@ pub fn run(mut args: TraceArgs) -> CommandResult {
 }
 
 fn print_origins(origins: &[DeliveryOrigin], args: &TraceArgs) -> CommandResult {
-    if args.journal.json {
+    if args.original {
+        let mut receipts: Vec<_> =
+            origins.iter().filter_map(|origin| origin.original_receipt.as_ref()).collect();
+        receipts.dedup();
+        let [receipt] = receipts[..] else {
+            return Err(RunError::NotOneMdn(receipts.len()).into());
+        };
+        Destination::stdout().write_with(|out| out.write_all(receipt))?;
+    } else if args.journal.json {
         print_json(&origins)?;
     } else {
         print_text(&origins.iter().map(origin_line).collect::<String>())?;
@@ -77,6 +85,9 @@ fn describe(trace: &InputTrace) -> String {
     row("Run", format!("{run} of {job}, {received:.19}, {state}"));
     row("Reason", trace.error.clone().unwrap_or_default());
     row("Hash", trace.hash.clone());
+    for (label, key) in [("Connection", "connection"), ("Message-ID", "message_id")] {
+        row(label, trace.metadata.get(key).cloned().unwrap_or_default());
+    }
     for envelope in &trace.interchanges {
         row("Envelope", describe_envelope(envelope));
     }
@@ -87,6 +98,7 @@ fn describe(trace: &InputTrace) -> String {
     for output in &trace.outputs {
         let records = counted(output.records, "record");
         row("Output", format!("{}, {records}{}", output.target, waiting_note(output.is_waiting)));
+        row("", output.receipt.clone().unwrap_or_default());
     }
     for record in &trace.rejected {
         let label = if record.reason.is_some() { "Dismissed" } else { "Rejected" };

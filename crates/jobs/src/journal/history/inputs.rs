@@ -40,6 +40,8 @@ pub struct InputTrace {
     pub run: u64,
     pub input: String,
     pub hash: String,
+    /// What its source has said of it, such as its connection and its AS2 message id.
+    pub metadata: BTreeMap<String, String>,
     /// In RFC 3339.
     pub received: String,
     pub state: RunState,
@@ -70,6 +72,8 @@ pub struct TracedDocument {
 pub struct TracedOutput {
     pub target: String,
     pub records: u64,
+    /// What the output has answered to the latest of these deliveries.
+    pub receipt: Option<String>,
     /// Whether a delivery still waits in the outbox, or is a dead letter.
     pub is_waiting: bool,
 }
@@ -140,8 +144,9 @@ impl JobHistory {
         document: Option<TracedDocument>,
         now: u64,
     ) -> JobResult<InputTrace> {
-        let query = "SELECT job, input, content, started, state, error FROM runs WHERE id = ?";
-        let (job, input, hash, started, state, error): (_, _, _, _, String, _) =
+        let query =
+            "SELECT job, input, content, started, state, error, metadata FROM runs WHERE id = ?";
+        let (job, input, hash, started, state, error, metadata): (_, _, _, _, String, _, String) =
             self.connection.query_row(query, [run], |row| row.try_into())?;
         let interchanges = match document.as_ref().map(|document| &document.message) {
             Some(message) => message.iter().map(|message| message.envelope.clone()).collect(),
@@ -167,6 +172,7 @@ impl JobHistory {
             run,
             input,
             hash,
+            metadata: serde_json::from_str(&metadata)?,
             received: format_time(started),
             state: RunState::from_name(&state).ok_or(JobError::DamagedJournal)?,
             error,
@@ -196,7 +202,8 @@ impl JobHistory {
         // A record may span messages that it does not hold, since they took other ways.
         let query = format!(
             "{WITH_FAMILY}
-             SELECT target, count, start, iif(?2 IS NULL, x'', places), {IS_WAITING}
+             SELECT target, count, start, iif(?2 IS NULL, x'', places), {IS_WAITING},
+                (SELECT text FROM receipts WHERE receipts.run = trails.run AND receipts.key = trails.key)
              FROM family CROSS JOIN trails ON run = member
              WHERE role NOT IN ('ack', 'advice') AND {OVERLAPS}
                 AND (is_addition OR NOT ?5 AND on_route = coalesce(?6, on_route))"
@@ -214,8 +221,14 @@ impl JobHistory {
         let mut record_bytes = wanted.clone();
         let mut outputs = BTreeMap::new();
         query_rows(&self.connection, &query, parameters, |row| {
-            let (target, mut records, start, places, is_waiting): (String, _, _, Vec<u8>, bool) =
-                row.try_into()?;
+            let (target, mut records, start, places, is_waiting, receipt): (
+                String,
+                _,
+                _,
+                Vec<u8>,
+                bool,
+                Option<String>,
+            ) = row.try_into()?;
             if document.is_some() {
                 records = 0;
                 for record in record_ranges(start, &places) {
@@ -226,10 +239,14 @@ impl JobHistory {
                 }
             }
             for (target, is_waiting) in self.final_targets(target, is_waiting)? {
-                let new = TracedOutput { target: target.clone(), records: 0, is_waiting };
+                let new =
+                    TracedOutput { target: target.clone(), records: 0, receipt: None, is_waiting };
                 let output = outputs.entry(target).or_insert(new);
                 output.records += records;
                 output.is_waiting |= is_waiting;
+                if records > 0 {
+                    output.receipt.clone_from(&receipt);
+                }
             }
             Ok(())
         })?;
@@ -237,7 +254,8 @@ impl JobHistory {
             "{WITH_FAMILY} SELECT count(*) FROM family JOIN messages ON run = member WHERE {OVERLAPS}"
         );
         let records = query_number(&self.connection, &query, &parameters[..4])?;
-        let bucket = TracedOutput { target: "the bucket".into(), records, is_waiting: true };
+        let bucket =
+            TracedOutput { target: "the bucket".into(), records, receipt: None, is_waiting: true };
         let outputs = outputs.into_values().chain([bucket]);
         Ok((outputs.filter(|output| output.records > 0).collect(), record_bytes))
     }

@@ -60,6 +60,7 @@ impl JobHistory {
     ) -> JobResult<PruneCounts> {
         let runs = self.remove_runs(before, scope)?;
         self.forget_missing_files()?;
+        self.forget_old_alerts(before)?;
         self.forget_expired_messages(now)?;
         let inputs = self.remove_unused_inputs()?;
         self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?;
@@ -78,7 +79,7 @@ impl JobHistory {
         Ok(count_before.saturating_sub(count_runs()?))
     }
 
-    /// Forgets the delivered messages that have left their jobs' look-back, unless their runs are
+    /// Forgets the delivered messages and the requests that have left their jobs' look-back, unless their runs are
     /// still there. A run that goes on needs them, and so does `trace`.
     fn forget_expired_messages(&self, now: u64) -> JobResult<()> {
         let statement =
@@ -89,7 +90,19 @@ impl JobHistory {
                 "DELETE FROM fingerprints WHERE interchange NOT IN (SELECT id FROM interchanges)",
             )?;
         }
+        let statement = "DELETE FROM received
+            WHERE kind <> 'remote' AND state <> 'stored' AND mdn ISNULL AND (key ISNULL OR expires <= ?)";
+        transaction.execute(statement, [now])?;
         Ok(transaction.commit()?)
+    }
+
+    /// The run of a job's alerts never ends, so its receipts must go by their own age.
+    fn forget_old_alerts(&self, before: u64) -> JobResult<()> {
+        let statement = format!(
+            "DELETE FROM receipts WHERE time <= ?2 AND run IN (SELECT id FROM runs WHERE {IS_OF_JOB} AND kind = 'alerts')"
+        );
+        self.connection.execute(&statement, params![self.job, before])?;
+        Ok(())
     }
 
     /// Forgets the output files that could have grown, but have been moved away.

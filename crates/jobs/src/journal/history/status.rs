@@ -10,6 +10,7 @@ use super::{IS_OF_JOB, JobHistory};
 use crate::adapters::Delivery;
 use crate::clock::format_time;
 use crate::error::{JobError, JobResult};
+use crate::journal::outbox::{AWAITING, DEAD, WAITING};
 use crate::journal::query_rows;
 use crate::run_state::{MAX_DEATHS, RunKind, RunState};
 
@@ -124,6 +125,8 @@ pub struct RejectedRecord {
 pub struct QueueStatus {
     pub output: String,
     pub waiting: u64,
+    /// Those that have been sent, and whose MDNs have not come yet.
+    pub awaiting_receipt: u64,
 }
 
 /// A delivery or a batch that was given up. A batch has no `key` and no `attempts`.
@@ -209,11 +212,16 @@ impl JobHistory {
 
     fn queues(&self) -> JobResult<Vec<QueueStatus>> {
         let query = format!(
-            "SELECT target, count(*) FROM letters CROSS JOIN runs ON runs.id = run
-            WHERE {IS_OF_JOB} AND NOT is_dead GROUP BY queue, target"
+            "SELECT target, sum(letters.state = {WAITING}), sum(letters.state = {AWAITING})
+            FROM letters CROSS JOIN runs ON runs.id = run
+            WHERE {IS_OF_JOB} AND letters.state <> {DEAD} GROUP BY queue, target"
         );
         query_rows(&self.connection, &query, [&self.job], |row| {
-            Ok(QueueStatus { output: row.get(0)?, waiting: row.get(1)? })
+            Ok(QueueStatus {
+                output: row.get(0)?,
+                waiting: row.get(1)?,
+                awaiting_receipt: row.get(2)?,
+            })
         })
     }
 
@@ -263,7 +271,7 @@ impl JobHistory {
     fn latest_dead_letters(&self, limit: u64) -> JobResult<Vec<DeadLetter>> {
         let query = format!(
             "SELECT run, delivery, input, records, attempts, letters.error, letters.id
-             FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND is_dead
+             FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND letters.state = {DEAD}
              UNION ALL
              SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0
              FROM runs WHERE {IS_OF_JOB} AND kind = 'batch' AND state = 'failed'

@@ -28,6 +28,9 @@ pub struct DeliveryOrigin {
     pub receipt: Option<String>,
     /// When that was, in RFC 3339.
     pub sent: Option<String>,
+    /// The receipt as it came, where that is an MDN.
+    #[serde(skip)]
+    pub original_receipt: Option<Vec<u8>>,
 }
 
 /// A row of `trails` that the query has found.
@@ -50,6 +53,7 @@ impl FoundSpan {
             start: row.get("start")?,
             end: row.get("end")?,
             receipt: row.get("receipt")?,
+            original_receipt: row.get("document")?,
             sent: row.get::<_, Option<u64>>("sent")?.map(format_time),
         };
         let is_of_batch = row.get::<_, String>("kind")? == RunKind::Batch.name();
@@ -95,7 +99,7 @@ impl JobHistory {
         let query = format!(
             "SELECT target, key, run, position, count, file, start, end, kind,
                 iif(?4 IS NULL, x'', places) AS places,
-                receipts.text AS receipt, receipts.time AS sent
+                receipts.text AS receipt, receipts.time AS sent, receipts.document
              FROM trails LEFT JOIN receipts USING (run, key) JOIN runs ON runs.id = run
              WHERE {IS_OF_JOB}
                 AND (?2 IN (target, key) OR target = ?3

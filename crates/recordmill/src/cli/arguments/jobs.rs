@@ -13,7 +13,7 @@ use super::reading::ProfileFlags;
 pub struct RunArgs {
     /// The job's profile
     pub profile: PathBuf,
-    /// The inputs [default: the profile's inbox or query]
+    /// The inputs [default: the profile's inboxes, listener or query]
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// End when the inbox or query has nothing more
@@ -109,6 +109,9 @@ pub struct TraceArgs {
     /// Only this record of it, from 1
     #[arg(long, value_name = "N")]
     pub record: Option<u32>,
+    /// Print the delivery's MDN as it came
+    #[arg(long, conflicts_with_all = ["json", "key", "input"])]
+    pub original: bool,
 }
 
 fn parse_key(text: &str) -> Result<(String, String), &'static str> {
@@ -159,4 +162,27 @@ pub struct PruneArgs {
     /// Also remove failed and held runs, and those with rejected records or overdue acknowledgements
     #[arg(long)]
     pub rejected: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// The job's profile
+    pub profile: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[cfg(feature = "as2")]
+#[derive(Args)]
+pub struct KeygenArgs {
+    /// Your AS2 id
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    pub id: String,
+    /// Write NAME.key and NAME.crt [default: the id]
+    #[arg(short, long, value_name = "NAME")]
+    pub output: Option<PathBuf>,
+    /// How long the certificate is valid
+    #[arg(long, value_name = "N", default_value_t = 1095, value_parser = clap::value_parser!(u16).range(1..))]
+    pub days: u16,
 }

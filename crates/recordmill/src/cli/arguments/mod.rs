@@ -15,9 +15,11 @@ use recordmill_engine::{Error, Profile};
 use recordmill_settings::{AckKind, Form};
 use recordmill_tools::overrides::WriteOverrides;
 
+#[cfg(feature = "as2")]
+pub use jobs::KeygenArgs;
 pub use jobs::{
-    AcksArgs, CountersArgs, DismissArgs, JobArgs, JournalArgs, LogFormat, PruneArgs, ReplayArgs,
-    RunArgs, StatusArgs, TraceArgs,
+    AcksArgs, CheckArgs, CountersArgs, DismissArgs, JobArgs, JournalArgs, LogFormat, PruneArgs,
+    ReplayArgs, RunArgs, StatusArgs, TraceArgs,
 };
 use reading::ProfileFlags;
 pub use reading::ReadArgs;
@@ -86,6 +88,11 @@ pub enum Subcommands {
     Schema(SchemaCommand),
     /// Run a job: read, map and deliver, with transactions and a journal
     Run(RunArgs),
+    /// Try each connection of a job, without moving data
+    Check(CheckArgs),
+    /// Make a key and a certificate for AS2
+    #[cfg(feature = "as2")]
+    Keygen(KeygenArgs),
     /// Show a job's runs, their figures and the rejected records
     Status(StatusArgs),
     /// Send rejected records and dead letters again
@@ -239,6 +246,9 @@ pub struct TestArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
+    /// Show the routes for inputs that come by this connection
+    #[arg(long, value_name = "NAME", default_value = recordmill_settings::INBOX_CONNECTION)]
+    pub connection: String,
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,

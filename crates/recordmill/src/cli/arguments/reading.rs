@@ -12,7 +12,7 @@ use recordmill_tools::overrides::{ProfileOverrides, load_profile, parse_delimite
 /// The inputs, and how to read them.
 #[derive(Args)]
 pub struct ReadArgs {
-    /// The inputs; - is standard input. gzip and zip are opened
+    /// The inputs: files, sftp:// or s3:// addresses, or - for standard input. gzip and zip are opened
     #[arg(required_unless_present_any = ["url", "profile"], conflicts_with = "url", value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Also write the report, as JSON, to this file

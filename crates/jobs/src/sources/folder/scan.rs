@@ -102,12 +102,15 @@ impl Scanner {
     }
 }
 
-/// Leaves out folders, links, hidden files, and files whose names say that they are incomplete.
 fn is_input(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy().to_lowercase();
     entry.file_type().is_ok_and(|file_type| file_type.is_file())
-        && !name.starts_with(['.', '~'])
-        && !TRANSFER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+        && is_input_name(&entry.file_name().to_string_lossy())
+}
+
+/// Leaves out hidden files, and files whose names say that they are incomplete.
+pub fn is_input_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    !name.starts_with(['.', '~']) && !TRANSFER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 /// The files in `folder` that a process has open for writing, as far as Linux shows that.

@@ -53,10 +53,6 @@ impl Claims {
         }
     }
 
-    pub fn holds(&self, file: &Path) -> bool {
-        file.starts_with(&self.folder)
-    }
-
     /// Where the file stood before it was claimed.
     pub fn original_path(&self, claimed: &Path) -> PathBuf {
         self.inbox.join(claimed.file_name().unwrap_or_default())

@@ -1,0 +1,169 @@
+//! A remote inbox's folder, and the rules for its files' names: which are inputs, claims and markers.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use recordmill_settings::{AfterReading, Connection};
+use recordmill_transports::remote::{
+    self, RemoteAddress, RemoteError, RemoteFile, RemoteResult, RemoteSettings, RemoteStore, Scheme,
+};
+
+use super::super::folder::is_input_name;
+use super::super::inboxes::Subfolder;
+use crate::disk::numbered;
+
+/// With the claim's prefix, a longer name would not fit most servers' disks.
+const MAX_CLAIMED_NAME_LEN: usize = 230;
+
+pub struct Mailbox {
+    /// Its address as the profile writes it, without a password.
+    pub name: String,
+    pub(super) store: Box<dyn RemoteStore>,
+    folder: String,
+    /// Whether a file shows in a listing while it is being uploaded.
+    pub(super) shows_partial_files: bool,
+    after_reading: AfterReading,
+    marker: Option<String>,
+    /// What this job puts before a file's name to claim it, where files can be renamed.
+    claim_prefix: Option<String>,
+}
+
+impl Mailbox {
+    /// `owner` tells this job from all others.
+    pub fn open(connection: &Connection, folder: &Path, owner: &str) -> RemoteResult<Self> {
+        let inbox =
+            connection.inbox.as_ref().ok_or(RemoteError::Settings("there is no inbox".into()))?;
+        let address = RemoteAddress::parse(&inbox.text)?;
+        let is_sftp = address.scheme == Scheme::Sftp;
+        let sftp = connection.sftp.clone().filter(|_| is_sftp).unwrap_or_default();
+        let can_move = sftp.rename != Some(false);
+        let after_reading = match connection.after_reading {
+            Some(AfterReading::Move) if !can_move => {
+                return Err(RemoteError::Settings(
+                    "after_reading = \"move\" needs sftp.rename".into(),
+                ));
+            }
+            Some(chosen) => chosen,
+            None if can_move => AfterReading::Move,
+            None => AfterReading::Leave,
+        };
+        let claims = is_sftp && can_move && after_reading != AfterReading::Leave;
+        let settings = RemoteSettings { sftp: Some(&sftp), s3: connection.s3.as_ref(), folder };
+        Ok(Self {
+            name: remote::display_name(&inbox.written),
+            store: remote::open(&address, settings)?,
+            folder: address.folder(),
+            shows_partial_files: is_sftp && sftp.marker.is_none(),
+            after_reading,
+            marker: sftp.marker.filter(|marker| !marker.is_empty()),
+            claim_prefix: claims.then(|| format!(".claimed-{owner}-")),
+        })
+    }
+
+    /// The name that a file had before this job claimed it.
+    pub(super) fn original_name<'a>(&self, file: &'a RemoteFile) -> &'a [u8] {
+        let prefix = self.claim_prefix.as_deref().unwrap_or_default();
+        file.name.strip_prefix(prefix.as_bytes()).unwrap_or(&file.name)
+    }
+
+    pub(super) fn is_claimed(&self, file: &RemoteFile) -> bool {
+        self.original_name(file).len() < file.name.len()
+    }
+
+    /// It stays the same when the file is claimed.
+    pub(super) fn key_of(&self, file: &RemoteFile) -> String {
+        format!("{}\n{}", self.original_name(file).escape_ascii(), file.version)
+    }
+
+    /// The files that are inputs, and the names of those that no request could safely name.
+    pub fn list(&mut self) -> RemoteResult<(Vec<RemoteFile>, Vec<String>)> {
+        let listed = self.store.list(&self.folder)?;
+        let names: HashSet<&[u8]> = listed.iter().map(|file| &file.name[..]).collect();
+        let mut inputs = Vec::new();
+        let mut unsafe_names = Vec::new();
+        for file in &listed {
+            let name = String::from_utf8_lossy(self.original_name(file));
+            let has_marker = self.marker.as_ref().is_none_or(|marker| {
+                self.is_claimed(file)
+                    || names.contains(&[&file.name, marker.as_bytes()].concat()[..])
+            });
+            if name.contains(['/', '\\']) || name.contains(char::is_control) {
+                unsafe_names.push(name.into_owned());
+            } else if has_marker && is_input_name(&name) {
+                inputs.push(file.clone());
+            }
+        }
+        Ok((inputs, unsafe_names))
+    }
+
+    /// Renames the file, so that no other job takes it, and a later one of its name is another.
+    pub(super) fn claim(&mut self, file: RemoteFile) -> RemoteResult<RemoteFile> {
+        let can_claim = !self.is_claimed(&file) && file.name.len() <= MAX_CLAIMED_NAME_LEN;
+        let Some(prefix) = self.claim_prefix.as_ref().filter(|_| can_claim) else {
+            return Ok(file);
+        };
+        let name = [prefix.as_bytes(), &file.name].concat();
+        self.store.rename(&file, &self.folder, &name)?;
+        // A later file of this name must not find this one's marker.
+        self.remove_marker(&file)?;
+        Ok(RemoteFile { name, ..file })
+    }
+
+    fn remove_marker(&mut self, file: &RemoteFile) -> RemoteResult<()> {
+        let Some(marker) = &self.marker else { return Ok(()) };
+        let name = [&file.name, marker.as_bytes()].concat();
+        match self.store.remove(&RemoteFile { name, ..file.clone() }) {
+            Err(RemoteError::NotFound(_)) => Ok(()),
+            result => result,
+        }
+    }
+
+    /// Does with a file what is due after its run. Returns whether it is gone from the inbox.
+    ///
+    /// `number` makes a name in the subfolder that no other file has.
+    pub(super) fn dispose(
+        &mut self,
+        file: &RemoteFile,
+        subfolder: Subfolder,
+        number: u64,
+    ) -> RemoteResult<bool> {
+        let deletes = self.after_reading == AfterReading::Delete;
+        if self.after_reading == AfterReading::Leave || deletes && subfolder == Subfolder::Failed {
+            return Ok(false);
+        }
+        // What has changed since it was read is another input.
+        if self.store.find(&self.folder, &file.name)?.is_none_or(|now| now.version != file.version)
+        {
+            return Ok(true);
+        }
+        if !self.is_claimed(file) {
+            self.remove_marker(file)?;
+        }
+        let result =
+            if deletes { self.store.remove(file) } else { self.move_to(file, subfolder, number) };
+        match result {
+            Ok(()) | Err(RemoteError::NotFound(_) | RemoteError::Changed(_)) => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn move_to(
+        &mut self,
+        file: &RemoteFile,
+        subfolder: Subfolder,
+        first_number: u64,
+    ) -> RemoteResult<()> {
+        let folder = format!("{}{}/", self.folder, subfolder.name());
+        let original = self.original_name(file);
+        let mut result = self.store.rename(file, &folder, original);
+        let original = String::from_utf8_lossy(original);
+        for number in (first_number..).take(100) {
+            if !matches!(result, Err(RemoteError::Exists(_))) {
+                break;
+            }
+            let name = numbered(Path::new(&*original), number);
+            result = self.store.rename(file, &folder, name.to_string_lossy().as_bytes());
+        }
+        result
+    }
+}
