@@ -55,8 +55,10 @@ def measure(command: Command, folder: Path) -> tuple[float, int]:
 def write_input(path: Path, megabytes: int) -> None:
     with open(path, "w") as out:
         out.write("n,text\n")
-        for number in range(megabytes * 10**6 // ROW_BYTES):
-            out.write(f"{number:08},{os.urandom(ROW_BYTES // 2 - 5).hex()}\n")
+        out.writelines(
+            f"{number:08},{os.urandom(ROW_BYTES // 2 - 5).hex()}\n"
+            for number in range(megabytes * 10**6 // ROW_BYTES)
+        )
 
 
 def start_sshd(stack: ExitStack, folder: Path) -> tuple[str, str, list[str]]:
@@ -104,14 +106,14 @@ def remote_rows(
 ) -> Iterator[Sequence[object]]:
     with ExitStack() as stack:
         base, settings, peer = (start_sshd if kind == "SFTP" else start_minio)(stack, folder)
-        remote = f"{base}/in/a.csv"
+        remote = f"{base}/out/a.jsonl"
         (folder / "up.toml").write_text(
             f"state = 'state'\n[input]\n{settings}\n"
             f"[[output]]\nfile = '{remote}'\nif_exists = 'replace'\n{settings}"
         )
         (folder / "down.toml").write_text(
             f"state = 'state'\n[input]\ninbox = '{base}/in'\nsettle = '0s'\n"
-            f"after_reading = 'leave'\n{settings}\n[[output]]\nfile = 'b.csv'"
+            f"after_reading = 'leave'\n{settings}\n[[output]]\nfile = 'b.jsonl'"
         )
         copy = ["copyto", "--ignore-times"]
         ways: list[tuple[str, str, list[str], Command, Command]] = [
@@ -126,7 +128,7 @@ def remote_rows(
                 "down",
                 f"get {folder}/in/a.csv b.csv",
                 [*copy, ":s3:bench/in/a.csv", "b.csv"],
-                ["convert", remote, "--profile=up.toml", "-ob.csv"],
+                ["convert", f"{base}/in/a.csv", "--profile=up.toml", "-ob.jsonl"],
                 ["run", "down.toml", "--once"],
             ),
         ]
@@ -138,15 +140,17 @@ def remote_rows(
             for _ in range(runs):
                 for command, own in zip(commands, results):
                     shutil.rmtree(folder / "state", ignore_errors=True)
-                    (folder / "b.csv").unlink(missing_ok=True)
+                    for name in ("b.csv", "b.jsonl"):
+                        (folder / name).unlink(missing_ok=True)
                     own.append(measure(command, folder))
             (peer_time, _), *ours = map(min, results)
             cells = [cell for seconds, mib in ours for cell in (f"{peer_time / seconds:.2f}", mib)]
             yield f"{kind}, {way}", round(megabytes / peer_time), *cells
-        subprocess.run(["cmp", "a.csv", "b.csv"], cwd=folder, check=True)
-    for name in ("state", "in", "minio"):
+    rows = subprocess.check_output(["wc", "-l", "b.jsonl"], cwd=folder).split()[0]
+    assert int(rows) == megabytes * 10**6 // ROW_BYTES
+    for name in ("state", "in", "out", "minio"):
         shutil.rmtree(folder / name, ignore_errors=True)
-    (folder / "b.csv").unlink()
+    (folder / "b.jsonl").unlink()
 
 
 def as2_rows(binary: Path, folder: Path) -> Iterator[Sequence[object]]:

@@ -53,3 +53,19 @@ fn a_run_that_the_partners_data_fails_is_answered_as_rejected() {
     );
     assert!(scratch.text("ack/sound.edi").contains("UCM+1+ORDERS:D:96A:UN+7'"));
 }
+
+#[test]
+fn a_large_document_waits_in_a_file_and_leaves_none_behind() {
+    let job = "retry.attempts = 1\nlimits.max_rejects = 0\n\
+        [[output]]\ncommand = ['sh', '-c', 'test -f up && cat > got']\nto = 'csv'";
+    let content = crate::support::table(300_000);
+    let scratch = Scratch::new().with("job.toml", job).with("a.csv", &content);
+    scratch.put("bad.csv", content.clone() + "1,2,3\n");
+    scratch.run("run job.toml bad.csv a.csv").ends(1, &["dead-letter"]);
+    assert_eq!(scratch.list(".recordmill/outbox").len(), 1);
+    scratch.put("up", "");
+    scratch.run("run job.toml a.csv");
+    scratch.run("replay job.toml");
+    assert!(scratch.text("got") == content);
+    assert_eq!(scratch.list(".recordmill/outbox").len(), 0);
+}

@@ -6,7 +6,6 @@ import subprocess
 import time
 
 import pytest
-
 import recordmill
 
 PROGRAMS = os.environ.get("RECORDMILL_TEST_S3_PROGRAMS")

@@ -21,7 +21,7 @@ settings.configure(
 )
 django.setup()
 
-from pyas2 import models  # noqa: E402
+from pyas2 import models
 
 if action == "agree":
     call_command("migrate", verbosity=0)

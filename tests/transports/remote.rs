@@ -244,6 +244,12 @@ fn s3_names_wrong_keys_and_buckets_and_tells_no_secret() {
 fn wrong_settings_are_refused_without_their_secrets() {
     let faults = [
         ("input.inbox = 'sftp://me:hush/hush@127.0.0.1:1/in'", "%2F"),
+        ("input.inbox = 'sftp://me:a@:b/hush@127.0.0.1:1/in'", "%2F"),
+        ("input.listen = 0\nconnection = { a.token = 'hush', b.token = 'hush' }", "share a token"),
+        (
+            "[[output]]\nack = true\nas2.connection = 'a'\n[connection]\na.inbox = 'a'\nb.inbox = 'b'",
+            "every connection",
+        ),
         ("input.inbox = 'sftp://127.0.0.1:1/in'", "sftp://user@host"),
         (
             "input = { inbox = 'sftp://me@127.0.0.1:1/in', sftp = { password = 'hush', kye = 'a' } }",

@@ -169,3 +169,23 @@ fn a_file_that_the_partner_fetches_at_once_is_not_sent_again_after_a_kill() {
     fetch();
     assert_eq!(sorted_numbers(&fetched), Vec::from_iter(0..600));
 }
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn a_failed_file_does_not_block_its_name_and_an_old_marker_vouches_for_nothing() {
+    let server = Sshd::start();
+    let scratch = job(&server, &format!("after_reading = 'delete'\n{}", server.settings()));
+    for (content, status) in [("", 1), ("n,x\n1,a\n", 0)] {
+        server.put("in/a.csv", content);
+        scratch.run("run job.toml --once").ends(status, &[]);
+    }
+    assert_eq!(["in", "in/failed", "out"].map(|folder| server.list(folder).len()), [0, 1, 1]);
+
+    let scratch = job(&server, &server.settings_with("marker = '.ok', rename = false"));
+    server.put("in/b.csv.ok", "");
+    server.put("in/b.csv", "n,x\n2,a\n");
+    let marker = fs::File::open(server.file("in/b.csv.ok")).unwrap();
+    marker.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(9)).unwrap();
+    scratch.run("run job.toml --once").ends(0, &[]);
+    assert_eq!(server.list("out"), ["a.jsonl"]);
+}

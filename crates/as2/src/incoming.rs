@@ -132,14 +132,16 @@ impl Opener<'_> {
     fn finish(&self) -> As2Result<Opened> {
         let partner = &self.agreement.partner;
         let media_type = self.entity.headers.media_type();
-        if media_type == "multipart/report" {
+        let lacks_signature = partner.sign != As2Digest::None && self.signature_mic.is_none();
+        // What is decrypted and not signed must get the same answer as what cannot be decrypted.
+        if media_type == "multipart/report" && !(lacks_signature && self.is_decrypted) {
             return Mdn::parse(&self.entity, self.signature_mic.is_some(), self.scratch)
                 .map(Opened::Mdn);
         }
         if partner.encrypt != As2Cipher::None && !self.is_decrypted {
             return Err(As2Error::TooWeak("it is not encrypted".into()));
         }
-        if partner.sign != As2Digest::None && self.signature_mic.is_none() {
+        if lacks_signature {
             return Err(As2Error::TooWeak("it is not signed".into()));
         }
         if media_type.starts_with("multipart/") {

@@ -130,6 +130,7 @@ impl Alerts {
                 joins_scope: false,
                 delivery,
                 records: 0,
+                body_file: None,
             }));
             entries.add_body(body.as_bytes())?;
         }

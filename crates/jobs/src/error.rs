@@ -229,6 +229,10 @@ pub enum JobProfileError {
     Connection(String),
     #[error("`{0}` is the name of one of the job's own connections; choose another")]
     ReservedConnection(String),
+    #[error(
+        "`{0}` would get the acknowledgements of every connection; put that [[output]] in the profile of a route with when.connection"
+    )]
+    AcksOfAllToOne(String),
     #[error("[connection] and [as2] belong in the job's own profile")]
     ConnectionInRoute,
     #[cfg(feature = "http-input")]

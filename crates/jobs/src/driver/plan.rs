@@ -51,11 +51,7 @@ pub struct JobPlan {
 impl JobPlan {
     pub fn new(profile: &Profile, options: &JobOptions) -> JobResult<Self> {
         let job = &profile.settings;
-        for name in [INBOX_CONNECTION, HTTP_CONNECTION, FILE_CONNECTION] {
-            if job.connections.keys().any(|own| own.eq_ignore_ascii_case(name)) {
-                return Err(JobProfileError::ReservedConnection(name.into()).into());
-            }
-        }
+        check_connections(job)?;
         let (table, route_profiles) = RouteTable::load(job).map_err(JobProfileError::Route)?;
         let has_acks = |settings: &Settings| settings.outputs.iter().any(|output| output.ack);
         let planner = Planner {
@@ -311,6 +307,26 @@ impl Planner<'_> {
         add_writers(&mut compiled, &outputs)?;
         Ok(Some(OutputSetPlan { compiled: Arc::new(compiled), outputs }))
     }
+}
+
+fn check_connections(job: &Settings) -> JobResult<()> {
+    for name in [INBOX_CONNECTION, HTTP_CONNECTION, FILE_CONNECTION] {
+        if job.connections.keys().any(|own| own.eq_ignore_ascii_case(name)) {
+            return Err(JobProfileError::ReservedConnection(name.into()).into());
+        }
+    }
+    for as2 in
+        job.outputs.iter().filter(|output| output.ack).filter_map(|output| output.as2.as_ref())
+    {
+        let connections = job.all_connections();
+        let mut others = connections.iter().filter(|(name, _)| **name != as2.connection);
+        let can_post =
+            |own: &settings::Connection| own.token.is_some() || !own.client_certificate.is_empty();
+        if others.any(|(name, own)| job.connections.contains_key(name) || can_post(own)) {
+            return Err(JobProfileError::AcksOfAllToOne(as2.connection.clone()).into());
+        }
+    }
+    Ok(())
 }
 
 /// Gives a route's profile the job's state folder, and those of the job's settings that it lacks.

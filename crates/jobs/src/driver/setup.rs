@@ -35,6 +35,7 @@ impl Driver {
         let events = EventLog::new(options.listener.clone());
         let context = JobContext::new(plan.own.compiled.clone(), journal, events, options);
         context.journal.restore_files()?;
+        context.journal.remove_unused_bodies()?;
         context.publish_files()?;
         let (driver, senders) = Self::open(plan, context.into(), options)?;
         match revival {

@@ -6,6 +6,7 @@
 //! Several jobs can share a journal, but a lock file lets only one process run each job. A method
 //! that changes several rows opens no transaction unless it says so: its caller does.
 
+mod body_files;
 mod bucket;
 mod business_keys;
 mod column_types;

@@ -34,6 +34,8 @@ pub struct OutboxEntry {
     pub joins_scope: bool,
     pub delivery: Delivery,
     pub records: u64,
+    /// The file that has its document, if that is large.
+    pub body_file: Option<String>,
 }
 
 /// A delivery in the outbox.
@@ -78,12 +80,12 @@ impl Journal {
         entry: &OutboxEntry,
         scope: Option<i64>,
     ) -> JobResult<i64> {
-        let OutboxEntry { queue, position, destination, records, .. } = entry;
+        let OutboxEntry { queue, position, destination, records, body_file, .. } = entry;
         let delivery = serde_json::to_string(&entry.delivery)?;
         self.execute(
-            "INSERT INTO letters (run, queue, output, target, delivery, records)
-            VALUES (?, ?, ?, ?, ?, ?)",
-            params![run, queue, position, destination, delivery, records],
+            "INSERT INTO letters (run, queue, output, target, delivery, records, body_file)
+            VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![run, queue, position, destination, delivery, records, body_file],
         )?;
         let id = self.connection.last_insert_rowid();
         self.execute("UPDATE letters SET scope = ? WHERE id = ?", [scope.unwrap_or(id), id])?;
@@ -143,18 +145,24 @@ impl Journal {
         Ok(self.query_number(&query, params![queue, count])? >= count)
     }
 
-    pub fn copy_body(&self, delivery: u64, out: &mut impl Write) -> JobResult<()> {
+    pub(super) fn copy_body(&self, delivery: u64, out: &mut impl Write) -> JobResult<()> {
         let query = "SELECT bytes FROM bodies WHERE letter = ? ORDER BY rowid";
         self.for_each_blob(query, delivery, |piece| Ok(out.write_all(piece)?))
     }
 
-    /// As [`Self::replace_by_receipt`], in a transaction of its own.
+    /// Replaces the deliveries of a scope, up to `last`, by their receipts. It opens a transaction.
     pub fn note_sent(&self, last: &QueuedDelivery, receipt: &Receipt, now: u64) -> JobResult<()> {
-        self.unsynced_transaction(|| self.replace_by_receipt(last, receipt, now))
+        let replace = || self.replace_by_receipt(last, receipt, now);
+        match self.body_file_of(last.id)? {
+            // A letter that a power failure brought back must still have its file.
+            Some(path) => self.transaction(replace).and_then(|()| self.remove_unused_body(&path)),
+            // An MDN is a proof, and may not come a second time.
+            None if receipt.document.is_some() => self.transaction(replace),
+            None => self.unsynced_transaction(replace),
+        }
     }
 
-    /// Replaces the deliveries of a scope, up to `last`, by their receipts.
-    pub fn replace_by_receipt(
+    fn replace_by_receipt(
         &self,
         last: &QueuedDelivery,
         receipt: &Receipt,

@@ -1,7 +1,6 @@
 //! One attempt to hand deliveries from the outbox to their output.
 
-use std::fs::File;
-use std::io::{self, Seek};
+use std::io;
 
 use recordmill_settings::OnFailure;
 use recordmill_transports::transport::{OutgoingDocument, SendError, Sent, Transport};
@@ -28,17 +27,6 @@ pub trait Sender {
     ) -> JobResult<Result<(), SendError>>;
 }
 
-fn read_body(
-    queued: &QueuedDelivery,
-    journal: &Journal,
-    settings: &QueueSettings,
-) -> JobResult<File> {
-    let mut body = settings.space.private_file()?;
-    journal.copy_body(queued.id, &mut body)?;
-    body.rewind()?;
-    Ok(body)
-}
-
 /// Each of its deliveries is a scope of its own.
 pub struct TransportSender(pub Box<dyn Transport>);
 
@@ -50,7 +38,7 @@ impl Sender for TransportSender {
         settings: &QueueSettings,
     ) -> JobResult<Result<(), SendError>> {
         let Delivery { key, input, index, media_type, name } = &queued.delivery;
-        let body = read_body(queued, journal, settings)?;
+        let body = journal.open_body(queued.id, &settings.space)?;
         let progress = &StoredProgress { journal, delivery: queued.id };
         let scratch = &journal.scratch;
         let document = OutgoingDocument {
@@ -115,7 +103,8 @@ impl CustomSender {
         let mut result = Ok(());
         let mut next = Some(QueuedDelivery { delivery: first.delivery.clone(), ..*first });
         while let Some(queued) = next {
-            result = output.deliver(&queued.delivery, &mut read_body(&queued, journal, settings)?);
+            result = output
+                .deliver(&queued.delivery, &mut journal.open_body(queued.id, &settings.space)?);
             if result.is_err() {
                 break;
             }

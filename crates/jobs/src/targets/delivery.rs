@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::path::PathBuf;
 
 use recordmill_store::Spool;
 
@@ -26,7 +27,9 @@ struct OpenDelivery {
 
 pub struct FinishedDelivery {
     pub delivery: Delivery,
+    /// It is empty if the document is in `body_file`.
     pub body: Spool,
+    pub body_file: Option<String>,
     pub records: u64,
     /// The journal entries that say where the records came from.
     pub origins: PendingEntries,
@@ -45,6 +48,10 @@ pub struct DeliveryBuilder {
     /// There is one for each file name, and only one for an output that has none.
     open: Vec<OpenDelivery>,
     index_by_name: HashMap<String, usize>,
+    /// Whether large documents go to files.
+    pub uses_body_files: bool,
+    /// The files of the run's large documents, committed or not.
+    body_paths: Vec<PathBuf>,
 }
 
 impl DeliveryBuilder {
@@ -58,6 +65,8 @@ impl DeliveryBuilder {
             replay_id: None,
             open: Vec::new(),
             index_by_name: HashMap::new(),
+            uses_body_files: false,
+            body_paths: Vec::new(),
         }
     }
 
@@ -116,6 +125,9 @@ impl DeliveryBuilder {
             media_type: self.spec.form.media_type().into(),
         };
         let mut document = OpenDocument::new(writer, provenance, &self.spec);
+        if self.uses_body_files {
+            document.body.overflow = Some(self.spec.context.journal.new_body_path()?);
+        }
         if self.open.len() >= MAX_BUFFERED_DOCUMENTS {
             document.body.max_buffered = 0;
         }
@@ -128,17 +140,31 @@ impl DeliveryBuilder {
         let mut finished = Vec::new();
         for OpenDelivery { delivery, document } in self.open.drain(..) {
             let OpenDocument { mut writer, mut body, mut provenance, records } = document;
-            writer.finish(&mut body)?;
-            body.flush()?;
+            let written = writer.finish(&mut body).and_then(|()| body.flush());
+            let path = body.file.map(|start| start.path);
+            self.body_paths.extend(path.clone());
+            written?;
+            let body_file =
+                path.map(|path| self.spec.context.journal.sync_body_file(&path)).transpose()?;
             let origins = provenance.take_entries();
-            finished.push(FinishedDelivery { delivery, body: body.spool, records, origins });
+            finished.push(FinishedDelivery {
+                delivery,
+                body: body.spool,
+                body_file,
+                records,
+                origins,
+            });
         }
         Ok(finished)
     }
 
-    /// Drops the open documents.
-    pub fn discard(&mut self) {
+    /// Drops the open documents, and the files of those that were not committed.
+    pub fn discard(&mut self) -> JobResult<()> {
         self.index_by_name.clear();
-        self.open.clear();
+        let open_paths = self.open.drain(..).filter_map(|open| Some(open.document.body.file?.path));
+        for path in open_paths.chain(self.body_paths.drain(..)) {
+            self.spec.context.journal.remove_unused_body(&path)?;
+        }
+        Ok(())
     }
 }

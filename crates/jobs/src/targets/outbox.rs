@@ -25,12 +25,14 @@ pub struct OutboxSink {
 
 impl OutboxSink {
     pub fn new(spec: DocumentSpec, identity: &OutputIdentity, unit: SendUnit) -> Self {
+        let mut builder = DeliveryBuilder::new(spec.clone(), &identity.destination);
+        builder.uses_body_files = unit == SendUnit::Delivery;
         Self {
             queue: spec.context.journal.queue_of(&identity.name),
             unit,
             scope_has_delivery: false,
             entries: PendingEntries::new(spec.context.swap_space()),
-            builder: DeliveryBuilder::new(spec, &identity.destination),
+            builder,
         }
     }
 
@@ -52,7 +54,9 @@ impl DocumentSink for OutboxSink {
     }
 
     fn end_delivery(&mut self) -> JobResult<()> {
-        for FinishedDelivery { delivery, body, records, origins } in self.builder.finish()? {
+        for FinishedDelivery { delivery, body, body_file, records, origins } in
+            self.builder.finish()?
+        {
             self.entries.add(&JournalEntry::Delivery(OutboxEntry {
                 queue: self.queue.clone(),
                 position: self.builder.spec.position,
@@ -60,6 +64,7 @@ impl DocumentSink for OutboxSink {
                 joins_scope: self.unit == SendUnit::Scope && self.scope_has_delivery,
                 delivery,
                 records,
+                body_file,
             }));
             self.scope_has_delivery = true;
             self.entries.add_body(body.pieces())?;
@@ -78,8 +83,7 @@ impl DocumentSink for OutboxSink {
     }
 
     fn end(&mut self) -> JobResult<()> {
-        self.builder.discard();
         drop(self.take_entries());
-        Ok(())
+        self.builder.discard()
     }
 }

@@ -1,6 +1,6 @@
 //! A document that is being written, and the contract of the places that documents go to.
 
-use std::fs::OpenOptions;
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -18,6 +18,7 @@ use crate::error::JobResult;
 use crate::journal::{PendingEntries, Provenance, Run};
 
 const BUFFER_BYTES: usize = 512 << 10;
+const MAX_SPOOLED_BYTES: u64 = 4 << 20;
 
 /// Where documents go. The calls come in the order that `Target` describes.
 pub trait DocumentSink {
@@ -99,6 +100,7 @@ impl OpenDocument {
             len: 0,
             spool: Spool::new(spec.context.swap_space()),
             file: None,
+            overflow: None,
         };
         Self { writer, body, provenance, records: 0 }
     }
@@ -118,9 +120,19 @@ pub struct DocumentBody {
     pub len: u64,
     pub spool: Spool,
     pub file: Option<FilePosition>,
+    /// The file that a body moves to from `spool` once it is large.
+    pub overflow: Option<PathBuf>,
 }
 
 impl DocumentBody {
+    fn move_to_file(&mut self, path: PathBuf) -> io::Result<()> {
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        let start = self.file.insert(FilePosition { path, offset: 0 });
+        io::copy(&mut self.spool.pieces(), &mut File::create(&start.path)?)?;
+        self.spool = Spool::new(self.spool.space());
+        Ok(())
+    }
+
     /// The file is not held open, since a run may write to thousands.
     fn write_buffer_to(&self, start: &FilePosition) -> io::Result<()> {
         let buffered = self.buffer.len() as u64;
@@ -149,6 +161,9 @@ impl Write for DocumentBody {
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        if let Some(path) = self.overflow.take_if(|_| self.len > MAX_SPOOLED_BYTES) {
+            self.move_to_file(path)?;
+        }
         match &self.file {
             Some(start) => self.write_buffer_to(start)?,
             None => self.spool.push(&self.buffer),

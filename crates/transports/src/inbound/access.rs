@@ -36,13 +36,18 @@ impl Credentials {
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 struct Guard {
     token_hash: Option<Vec<u8>>,
     certificates: Vec<Vec<u8>>,
 }
 
 impl Guard {
+    fn overlaps(&self, other: &Self) -> bool {
+        self.token_hash.is_some() && self.token_hash == other.token_hash
+            || self.certificates.iter().any(|own| other.certificates.contains(own))
+    }
+
     /// A connection that has both a token and certificates needs both.
     fn admits(&self, shown: &Credentials) -> bool {
         let has_certificate =
@@ -80,9 +85,9 @@ impl Access {
             if guard.token_hash.is_none() && guard.certificates.is_empty() {
                 continue;
             }
-            if let Some((other, _)) = guards.iter().find(|(_, other)| **other == guard) {
+            if let Some((other, _)) = guards.iter().find(|(_, other)| other.overlaps(&guard)) {
                 return Err(InboundError(format!(
-                    "the connections `{other}` and `{name}` have the same credentials, so either could write as the other"
+                    "the connections `{other}` and `{name}` share a token or a certificate, so either could write as the other"
                 )));
             }
             guards.insert(name.clone(), guard);

@@ -48,7 +48,7 @@ pub fn display_name(text: &str) -> String {
     let Some((scheme, rest)) = split_scheme(text) else { return text.into() };
     let mut authority = rest.split('/').next().unwrap_or_default();
     // A password with a slash in it makes the address wrong, but is still a secret.
-    if !authority.contains('@') && authority.contains(':') {
+    if authority.split('@').next().unwrap_or_default().contains(':') {
         authority = rest;
     }
     let Some(at_sign) = authority.rfind('@') else { return text.into() };

@@ -105,12 +105,8 @@ impl SftpStore {
         let bytes = path.as_bytes();
         let mut result = self.run("write", bytes, |session| session.write_file(bytes, body));
         if let Err(RemoteError::NotFound(_)) = result {
-            let folder = split_path(path).0;
-            // The file may also have been taken away in mid-transfer, and the body is then used up.
-            if self.list(folder).is_err() {
-                self.make_folders(folder)?;
-                result = self.run("write", bytes, |session| session.write_file(bytes, body));
-            }
+            self.make_folders(split_path(path).0)?;
+            result = self.run("write", bytes, |session| session.write_file(bytes, body));
         }
         if let Err(RemoteError::Local(_) | RemoteError::Refused(_)) = result {
             let _ = self.run("remove", bytes, |session| session.remove(bytes));
@@ -155,11 +151,22 @@ impl SftpStore {
         } else if !self.exists(from)? {
             return Ok(());
         }
-        let renamed = self.run("rename a file to", to, |session| {
-            if upload.replaces { session.rename_over(from, to) } else { session.rename(from, to) }
+        // Not every server refuses to rename onto a file.
+        let renamed = self.require_free_name(upload).and_then(|()| {
+            self.run("rename a file to", to, |session| {
+                if upload.replaces {
+                    session.rename_over(from, to)
+                } else {
+                    session.rename(from, to)
+                }
+            })
         });
         let cause = match renamed {
-            Err(error @ (RemoteError::Refused(_) | RemoteError::NotFound(_))) => error,
+            Err(
+                error @ (RemoteError::Refused(_)
+                | RemoteError::NotFound(_)
+                | RemoteError::Exists(_)),
+            ) => error,
             result => return result,
         };
         upload.progress.save(None)?;

@@ -365,10 +365,11 @@ impl Session {
         }
     }
 
-    /// The file is on the server's disk when this returns, if the server can promise that.
+    /// The file is on the server's disk when this returns, if the server can promise that. After
+    /// `NotFound`, the body is untouched.
     pub fn write_file(&mut self, path: &[u8], body: &mut dyn Read) -> SftpResult<()> {
         let opened = self.call(OPEN, &[Text(path), U32(FOR_WRITING), U32(NO_ATTRIBUTES)])?;
-        self.with_handle(opened, |session, handle| {
+        let written = self.with_handle(opened, |session, handle| {
             let mut pending = VecDeque::new();
             let written = session.write_blocks(handle, body, &mut pending);
             if !matches!(written, Err(SftpError::Broken(_))) {
@@ -380,7 +381,11 @@ impl Session {
                 session.drain([id])?;
             }
             Ok(())
-        })
+        });
+        match written {
+            Err(error @ SftpError::NotFound) => Err(SftpError::Refused(error.to_string())),
+            other => other,
+        }
     }
 
     fn write_blocks(

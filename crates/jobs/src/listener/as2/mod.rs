@@ -199,7 +199,7 @@ impl Exchange<'_> {
                     SmallMessage { headers: self.headers.clone(), body: body.start(MAX_MDN_LEN)? };
                 let receipt =
                     Receipt { text, document: Some(message.without_http_headers().to_bytes()) };
-                journal.transaction(|| journal.replace_by_receipt(&delivery, &receipt, now))?;
+                journal.note_sent(&delivery, &receipt, now)?;
             }
             Err(fault @ (MdnFault::Unsigned(_) | MdnFault::OtherMessage(_))) => {
                 return Ok(Response::text(400, &format!("AS2 from {connection}: {fault}")));

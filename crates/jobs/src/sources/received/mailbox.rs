@@ -1,6 +1,6 @@
 //! A remote inbox's folder, and the rules for its files' names: which are inputs, claims and markers.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::Path;
 
 use recordmill_settings::{AfterReading, Connection};
@@ -23,6 +23,7 @@ pub struct Mailbox {
     /// Whether a file shows in a listing while it is being uploaded.
     pub(super) shows_partial_files: bool,
     after_reading: AfterReading,
+    can_move: bool,
     marker: Option<String>,
     /// What this job puts before a file's name to claim it, where files can be renamed.
     claim_prefix: Option<String>,
@@ -53,8 +54,11 @@ impl Mailbox {
             name: remote::display_name(&inbox.written),
             store: remote::open(&address, settings)?,
             folder: address.folder(),
-            shows_partial_files: is_sftp && sftp.marker.is_none(),
+            // A marker that is left behind says nothing of the next file of its name.
+            shows_partial_files: is_sftp
+                && (sftp.marker.is_none() || after_reading == AfterReading::Leave),
             after_reading,
+            can_move,
             marker: sftp.marker.filter(|marker| !marker.is_empty()),
             claim_prefix: claims.then(|| format!(".claimed-{owner}-")),
         })
@@ -78,14 +82,17 @@ impl Mailbox {
     /// The files that are inputs, and the names of those that no request could safely name.
     pub fn list(&mut self) -> RemoteResult<(Vec<RemoteFile>, Vec<String>)> {
         let listed = self.store.list(&self.folder)?;
-        let names: HashSet<&[u8]> = listed.iter().map(|file| &file.name[..]).collect();
+        let times: HashMap<&[u8], u64> =
+            listed.iter().map(|file| (&file.name[..], file.modified)).collect();
+        let keeps_markers = self.after_reading == AfterReading::Leave;
         let mut inputs = Vec::new();
         let mut unsafe_names = Vec::new();
         for file in &listed {
             let name = String::from_utf8_lossy(self.original_name(file));
             let has_marker = self.marker.as_ref().is_none_or(|marker| {
+                let time = times.get(&[&file.name, marker.as_bytes()].concat()[..]);
                 self.is_claimed(file)
-                    || names.contains(&[&file.name, marker.as_bytes()].concat()[..])
+                    || time.is_some_and(|&time| !keeps_markers || time >= file.modified)
             });
             if name.contains(['/', '\\']) || name.contains(char::is_control) {
                 unsafe_names.push(name.into_owned());
@@ -127,8 +134,8 @@ impl Mailbox {
         subfolder: Subfolder,
         number: u64,
     ) -> RemoteResult<bool> {
-        let deletes = self.after_reading == AfterReading::Delete;
-        if self.after_reading == AfterReading::Leave || deletes && subfolder == Subfolder::Failed {
+        let deletes = self.after_reading == AfterReading::Delete && subfolder == Subfolder::Done;
+        if self.after_reading == AfterReading::Leave || !deletes && !self.can_move {
             return Ok(false);
         }
         // What has changed since it was read is another input.
@@ -136,8 +143,12 @@ impl Mailbox {
         {
             return Ok(true);
         }
-        if !self.is_claimed(file) {
-            self.remove_marker(file)?;
+        // A crash may have kept the claim from removing the marker, unless that is a later file's.
+        let original = RemoteFile { name: self.original_name(file).into(), ..file.clone() };
+        if self.marker.is_some()
+            && (!self.is_claimed(file) || self.store.find(&self.folder, &original.name)?.is_none())
+        {
+            self.remove_marker(&original)?;
         }
         let result =
             if deletes { self.store.remove(file) } else { self.move_to(file, subfolder, number) };

@@ -42,6 +42,8 @@ pub(super) struct RemoteInbox {
     open: HashMap<u64, RemoteFile>,
     /// The files that the server refuses, by their keys, with the time of their next try.
     refused: HashMap<String, u64>,
+    /// How often each file's transfer has failed since the last one that went well.
+    setbacks: HashMap<String, u32>,
     warned_names: HashSet<String>,
     /// The server is left alone until then, in milliseconds since 1970.
     next_contact: u64,
@@ -65,6 +67,7 @@ impl RemoteInbox {
             ready: Vec::new(),
             open: HashMap::new(),
             refused: HashMap::new(),
+            setbacks: HashMap::new(),
             warned_names: HashSet::new(),
             next_contact: 0,
             expects_more: true,
@@ -93,10 +96,20 @@ impl RemoteInbox {
             let key = self.mailbox.key_of(&file);
             match self.fetch(file, &key)? {
                 Ok(received) => {
+                    self.setbacks.clear();
                     self.note_contact();
                     return Ok(Some(received));
                 }
                 Err(_) if self.context.is_stopped() => return Ok(None),
+                Err(RemoteError::Exists(earlier)) if self.open.is_empty() && !self.expects_more => {
+                    let cause = format!("a new file must wait until {earlier} has been moved away");
+                    self.note_refusal(key, &RemoteError::Refused(cause));
+                }
+                Err(error @ (RemoteError::Changed(_) | RemoteError::Interrupted(_)))
+                    if self.keeps_failing(&key) =>
+                {
+                    self.note_refusal(key, &error);
+                }
                 // Another job has been quicker, or an earlier file of its name is still claimed.
                 Err(RemoteError::NotFound(_) | RemoteError::Exists(_)) => {}
                 Err(RemoteError::Changed(_)) => self.expects_more = true,
@@ -231,11 +244,14 @@ impl RemoteInbox {
             self.open.insert(row.id, file);
             return Ok(Ok(row));
         }
-        if out.file.metadata()?.len() > offset {
+        let has_advanced = out.file.metadata()?.len() > offset;
+        if has_advanced {
             self.failed_attempts = 0;
         }
         if matches!(result, Err(RemoteError::Changed(_))) {
             journal.delete_received(row.id)?;
+        } else if has_advanced {
+            self.setbacks.remove(key);
         }
         Ok(Err(result.err().unwrap_or(RemoteError::Changed(file.display_path()))))
     }
@@ -258,12 +274,16 @@ impl RemoteInbox {
     }
 
     fn dispose(&mut self, id: u64, file: &RemoteFile, subfolder: Subfolder) -> Attempt<()> {
-        let journal = &self.context.journal;
+        let journal = self.context.journal.clone();
+        let key = self.mailbox.key_of(file);
         match self.mailbox.dispose(file, subfolder, id) {
             Ok(true) => journal.unsynced_transaction(|| journal.delete_received(id))?,
             Ok(false) => {}
             Err(error @ (RemoteError::Refused(_) | RemoteError::Exists(_))) => {
-                self.note_refusal(self.mailbox.key_of(file), &error);
+                self.note_refusal(key, &error);
+            }
+            Err(error @ RemoteError::Interrupted(_)) if self.keeps_failing(&key) => {
+                self.note_refusal(key, &error)
             }
             Err(error) => return Ok(Err(error)),
         }
@@ -279,6 +299,13 @@ impl RemoteInbox {
             self.context.log(EventName::Connection, None, message);
         }
         self.warned_names = names.into_iter().collect();
+    }
+
+    /// Counts a failure, and returns whether the file has had all its attempts.
+    fn keeps_failing(&mut self, key: &str) -> bool {
+        let count = self.setbacks.entry(key.into()).or_default();
+        *count += 1;
+        *count >= self.context.settings().retry.attempts.get().max(2)
     }
 
     /// One file that the server refuses holds up no other.
