@@ -294,7 +294,7 @@ fn openssl_reads_what_we_write() {
     let sender = scratch.command("run mill.toml a.edi").spawn().unwrap();
     let mut stream = std::io::BufReader::new(listener.accept().unwrap().0);
     let head: Vec<_> = std::io::BufRead::lines(&mut stream)
-        .flatten()
+        .map(Result::unwrap)
         .take_while(|line| !line.is_empty())
         .collect();
     let len = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();

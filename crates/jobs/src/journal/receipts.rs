@@ -8,7 +8,7 @@ use rusqlite::params;
 use serde_json::json;
 
 use super::outbox::{AWAITING, WAITING};
-use super::{DeadLetterCause, Journal, QueuedDelivery};
+use super::{DeadLetterCause, Journal};
 use crate::error::JobResult;
 
 /// Each note is on the disk before the transport goes on.
@@ -40,11 +40,12 @@ impl Journal {
     }
 
     /// The delivery, of any job, that has gone to this destination as the AS2 message of this id.
+    #[cfg(feature = "as2")]
     pub fn delivery_of_message(
         &self,
         message_id: &str,
         destination: &str,
-    ) -> JobResult<Option<QueuedDelivery>> {
+    ) -> JobResult<Option<super::QueuedDelivery>> {
         let clause = "note NOTNULL AND iif(json_valid(note), note ->> 'message_id', NULL) = ? AND target = ?";
         self.find_delivery(clause, [message_id, destination])
     }

@@ -167,11 +167,13 @@ impl Journal {
     }
 
     /// With `None`, the MDN has been sent.
+    #[cfg(feature = "http-input")]
     pub fn set_unsent_mdn(&self, id: u64, mdn: Option<&[u8]>) -> JobResult<()> {
         self.execute("UPDATE received SET mdn = ? WHERE id = ?", params![mdn, id])
     }
 
     /// The connection's oldest, with the id of its row.
+    #[cfg(feature = "as2")]
     pub fn unsent_mdn(&self, connection: &str) -> JobResult<Option<(u64, Vec<u8>)>> {
         let query = "SELECT id, mdn FROM received WHERE job = ? AND mdn NOTNULL AND +connection = ? ORDER BY id LIMIT 1";
         Ok(self.query_rows(query, [&self.job, connection], |row| Ok(row.try_into()?))?.pop())
