@@ -100,6 +100,22 @@ impl Database {
         }
     }
 
+    /// Nothing can write to the table until the result is dropped.
+    pub fn lock(&self, table: &str) -> Box<dyn Send> {
+        match self {
+            Self::Sqlite(path) => {
+                let connection = rusqlite::Connection::open(path).unwrap();
+                connection.execute_batch("BEGIN EXCLUSIVE").unwrap();
+                Box::new(connection)
+            }
+            Self::Postgres(url) => {
+                let mut client = postgres::Client::connect(url, postgres::NoTls).unwrap();
+                client.batch_execute(&format!("BEGIN; LOCK TABLE {table}")).unwrap();
+                Box::new(client)
+            }
+        }
+    }
+
     /// The query's one column, which is text.
     pub fn texts(&self, query: &str) -> Vec<String> {
         match self {

@@ -146,6 +146,7 @@ codes! {
     EdifactUnclosedMessage "edifact.unclosed-message" Error Record RESEND;
     EdifactUnclosedEnvelope "edifact.unclosed-envelope" Error Input RESEND;
     EdifactNoEnvelope "edifact.no-envelope" Warning Record ENVELOPE;
+    EdifactLostHeader "edifact.lost-header" Error Input "ask the sender for the file with a sound UNB, in capital letters";
     EdifactMixedGrouping "edifact.mixed-grouping" Warning Record HARMLESS;
     EdifactStraySegment "edifact.stray-segment" Error Record STRAY;
     EdifactSkippedText "edifact.skipped-text" Warning Input SKIPPED;
@@ -166,6 +167,7 @@ codes! {
     X12UnclosedMessage "x12.unclosed-message" Error Record RESEND;
     X12UnclosedEnvelope "x12.unclosed-envelope" Error Input RESEND;
     X12NoEnvelope "x12.no-envelope" Warning Record ENVELOPE;
+    X12LostHeader "x12.lost-header" Error Input "ask the sender for the file with a sound ISA, in capital letters";
     X12StraySegment "x12.stray-segment" Error Record STRAY;
     X12SkippedText "x12.skipped-text" Warning Input SKIPPED;
     X12BadHeader "x12.bad-header" Error Unreadable "an ISA has 16 elements and a terminator; ask the sender for a sound one";

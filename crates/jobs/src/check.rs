@@ -111,8 +111,8 @@ pub(crate) fn check_database(url: &Expanded, folder: &Path) -> Finding {
         return check_folder(path.parent().unwrap_or(folder))
             .map(|_| "the database will be made".into());
     }
-    let answered =
-        sql::Connection::open(&address).and_then(|mut connection| connection.batch("SELECT 1"));
+    let answered = sql::Connection::open(&address, None)
+        .and_then(|mut connection| connection.batch("SELECT 1"));
     answered.map(|()| "the database answers".into()).map_err(|cause| cause.to_string())
 }
 

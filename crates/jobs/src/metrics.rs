@@ -45,12 +45,12 @@ impl Vitals {
         state.rejected += rejected;
     }
 
-    /// Returns whether the connection was up until now.
-    pub fn set_trouble(&self, connection: &str, reason: Option<String>) -> bool {
+    /// `name` is that of a connection or a route. Returns whether it was up until now.
+    pub fn set_trouble(&self, name: &str, reason: Option<String>) -> bool {
         let troubles = &mut self.state().troubles;
         match reason {
-            Some(reason) => troubles.insert(connection.into(), reason).is_none(),
-            None => troubles.remove(connection).is_none(),
+            Some(reason) => troubles.insert(name.into(), reason).is_none(),
+            None => troubles.remove(name).is_none(),
         }
     }
 

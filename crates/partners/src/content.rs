@@ -19,6 +19,8 @@ const NUMBER_FIELDS: [&[u8]; 10] = [
     b"W0502",
 ];
 
+const TRAILER_TAGS: [&[u8]; 3] = [b"SE\"", b"UNT\"", b"UIT\""];
+
 // No string can hold these texts, since its quotes are escaped.
 const ENVELOPE_KEY: &[u8] = b"\"envelope\":";
 const SEGMENTS_KEY: &[u8] = b"\"segments\":[";
@@ -33,8 +35,11 @@ pub struct MessageContent {
     /// The hash of all segments between the header and the trailer, whose numbers may differ in a resend.
     pub body: u128,
     /// The hash of the document's number, or 0 if that is missing. For a type whose number is not
-    /// known here, all of the first segment stands for it.
+    /// known here, all of the first segment stands for it. A message that is cut off before that segment's
+    /// end has `headers` here.
     pub document: u64,
+    /// The hash of its envelopes' headers, with their dates and times.
+    pub headers: u64,
 }
 
 /// The parts of the text that a message's record begins with.
@@ -61,10 +66,18 @@ impl<'a> MessageParts<'a> {
     pub fn content(&self, unread: Option<impl Read>) -> io::Result<MessageContent> {
         // A TA1 is a header and nothing else.
         let text = if self.rest.is_empty() { self.header } else { self.rest };
-        let first_len = NEXT_FINDER.find(text.get(1..).unwrap_or_default()).unwrap_or(0);
-        let document = hash_of_number(&text[..first_len]);
+        let headers = xxh3_64(self.envelope);
+        let document = match NEXT_FINDER.find(text.get(1..).unwrap_or_default()) {
+            Some(first_len) => hash_of_number(&text[..first_len]),
+            None if self.header.is_empty() => hash_of_number(b""),
+            None => headers,
+        };
         let Some(mut unread) = unread else {
-            return Ok(MessageContent { body: xxh3_128(self.without_trailer(text)), document });
+            return Ok(MessageContent {
+                body: xxh3_128(self.without_trailer(text)),
+                document,
+                headers,
+            });
         };
 
         let mut hasher = Xxh3Default::new();
@@ -75,14 +88,20 @@ impl<'a> MessageParts<'a> {
             pending.drain(..passed);
         }
         hasher.update(self.without_trailer(&pending));
-        Ok(MessageContent { body: hasher.digest128(), document })
+        Ok(MessageContent { body: hasher.digest128(), document, headers })
     }
 
     fn without_trailer<'t>(&self, text: &'t [u8]) -> &'t [u8] {
         if self.header.is_empty() {
             return text;
         }
-        &text[..LAST_FINDER.rfind(text).unwrap_or(text.len())]
+        let Some(last) = LAST_FINDER.rfind(text) else { return text };
+        let tag = &text[last + NEXT_SEGMENT.len()..];
+        if TRAILER_TAGS.iter().any(|trailer| tag.starts_with(trailer)) {
+            &text[..last]
+        } else {
+            text
+        }
     }
 }
 

@@ -146,3 +146,41 @@ fn prune_keeps_what_the_look_back_needs() {
         assert_eq!(delivered(&scratch, "out"), expected);
     }
 }
+
+#[test]
+fn a_mended_copy_in_the_same_input_closes_the_rejection_before_it() {
+    for standard in STANDARDS {
+        for scratch in [plain_job(standard, ""), routed_job("", &[("", "out")])] {
+            let orders = standard.from("N", 1);
+            take(&scratch, "a", orders.of("A B=x") + &orders.of("A B=2") + &orders.of("A B=y"));
+            assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("A B".into(), 1));
+        }
+    }
+}
+
+#[test]
+fn a_replay_leaves_out_the_messages_of_its_record_that_were_mended() {
+    let scratch = Scratch::new().with("job.toml", format!("{INBOX}{}", orders_to("out")));
+    let orders = Standard::X12.from("N", 1);
+    take(&scratch, "a", orders.of("A B=x") + &orders.of("A B=2")).ends(1, &[]);
+    assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("B".into(), 1));
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("B A".into(), 0));
+}
+
+#[test]
+fn a_file_that_is_resent_whole_closes_the_rejection_of_its_cut_message() {
+    for standard in [Standard::Edifact, Standard::X12] {
+        let orders = standard.from("N", 1);
+        let whole = orders.of("A B");
+        let number = whole.find("PO-B").unwrap();
+        for len in [number - 4, number + 2, whole.rfind("QT-").unwrap() + 5] {
+            let scratch = plain_job(standard, "");
+            take(&scratch, "a", &whole[..len]).ends(1, &["unclosed-message"]);
+            take(&scratch, "b", Orders { time: "1015", ..orders }.of("C D")).ends(0, &[]);
+            assert_eq!(open_rejects(&scratch), 1);
+            take(&scratch, "c", &whole).ends(0, &[]);
+            assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("C D A B".into(), 0));
+        }
+    }
+}

@@ -4,6 +4,7 @@ mod alerts;
 mod answers;
 #[cfg(unix)]
 mod crashes;
+mod deferred;
 mod duplicates;
 mod returning;
 mod routes;

@@ -57,3 +57,14 @@ fn a_plain_replay_keeps_a_rejected_test_out_of_production() {
     scratch.run("replay job.toml --run 1").ends(0, &[]);
     assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("T".into(), 0));
 }
+
+#[test]
+fn an_interchange_whose_header_is_lost_is_not_delivered() {
+    for (standard, tag) in [(Standard::Edifact, "UNB"), (Standard::X12, "ISA")] {
+        let scratch = plain_job(standard, "");
+        let sound = standard.from("N", 1).of("A");
+        let damaged = standard.from("N", 2).test().of("B").replace(tag, &tag.to_lowercase());
+        take(&scratch, "a", sound + &damaged.replace("UNA:+.? '", "")).ends(1, &["lost-header"]);
+        assert_eq!(delivered(&scratch, "out"), "");
+    }
+}

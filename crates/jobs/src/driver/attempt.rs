@@ -7,11 +7,12 @@ use recordmill_partners::ack::AuditLog;
 
 use super::Driver;
 use super::acknowledge::AnswerKind;
+use super::deferred::RouteDelay;
 use super::read::OnFirstChunk;
 use super::records::input_of;
 use super::routes::RouteRun;
 use crate::adapters::Outcome;
-use crate::error::JobResult;
+use crate::error::{JobResult, Recovery};
 use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{FailureCause, RunEnd, Runner, finish_together};
@@ -40,6 +41,22 @@ pub(super) struct Attempt<'a> {
     pub rejected: u64,
     /// In a group, the runs of its routes are started ahead, in one transaction.
     pub route_runs: Vec<RouteRun>,
+    /// The routes that were not tried, since earlier inputs wait for them.
+    pub blocked_routes: Vec<usize>,
+}
+
+pub(super) struct AttemptEnd {
+    pub end: RunEnd,
+    /// The state of a run that has set all of its input aside.
+    pub set_aside: Option<RunState>,
+    /// The routes whose outputs are away.
+    pub delayed_routes: Vec<(usize, RouteDelay)>,
+}
+
+impl From<RunEnd> for AttemptEnd {
+    fn from(end: RunEnd) -> Self {
+        Self { end, set_aside: None, delayed_routes: Vec::new() }
+    }
 }
 
 impl Attempt<'_> {
@@ -72,23 +89,24 @@ impl Driver {
             readers: vec![None; self.routes.len()],
             rejected: 0,
             route_runs: Vec::new(),
+            blocked_routes: Vec::new(),
         })
     }
 
-    /// Also returns the state of a run that has set all of its input aside.
     pub(super) fn attempt(
         &self,
         run: Run,
         path: &Path,
         rejects: Option<&RejectMatcher>,
         on_first_chunk: OnFirstChunk<'_>,
-    ) -> JobResult<(RunEnd, Option<RunState>)> {
+    ) -> JobResult<AttemptEnd> {
         if run.state.has_ended_well() {
-            return Ok((self.answer_ended_run(run, path)?, None));
+            return Ok(self.answer_ended_run(run, path)?.into());
         }
         let mut attempt = self.begin_attempt(run, path, rejects)?;
         if let Some(state) = self.set_aside(&mut attempt)? {
-            return Ok((self.acknowledge_alone(&mut attempt, AnswerKind::Accepting)?, Some(state)));
+            let end = self.acknowledge_alone(&mut attempt, AnswerKind::Accepting)?;
+            return Ok(AttemptEnd { set_aside: Some(state), ..end.into() });
         }
         let mut runners = Vec::new();
         self.prepare_commit(&mut attempt, Grouping::Alone, on_first_chunk, &mut runners)?;
@@ -103,7 +121,10 @@ impl Driver {
         if end.outcome == Outcome::Success && attempt.is_first_reading() {
             end = end.and(self.advise(&attempt.run, path)?);
         }
-        Ok((end, None))
+        if end.recovery() == Recovery::Later {
+            return Ok(AttemptEnd { delayed_routes: self.delayed_routes(&attempt)?, ..end.into() });
+        }
+        Ok(end.into())
     }
 
     /// Adds the runners of the input and of its acknowledgements, which are ready to commit if all is well.

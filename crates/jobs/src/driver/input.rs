@@ -5,6 +5,7 @@ use std::path::Path;
 use recordmill_settings::AlertEvent;
 
 use super::Driver;
+use super::attempt::AttemptEnd;
 use super::identify::Identification;
 use crate::adapters::Outcome;
 use crate::clock::backoff;
@@ -12,7 +13,6 @@ use crate::error::{JobResult, Recovery};
 use crate::event::EventName;
 use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
-use crate::runner::RunEnd;
 use crate::sources::{ClaimedItem, ItemSource};
 
 /// Whether the job takes further inputs. It ends if an output stays away, since they would fare alike.
@@ -63,8 +63,17 @@ impl Driver {
         };
         self.join_session(&run, source);
 
-        let (end, set_aside) = self.run_with_retries(&run, &path, claimed, source)?;
+        let AttemptEnd { end, set_aside, delayed_routes } =
+            self.run_with_retries(&run, &path, claimed, source)?;
         context.events.vitals.set_stall(None);
+        if let Some(failure) = &end.failure
+            && !delayed_routes.is_empty()
+            && self.can_defer(source)
+        {
+            self.summary.borrow_mut().rejected += end.rejected;
+            self.defer(claimed, &run, &delayed_routes, &failure.reason);
+            return Ok(Flow::GoOn);
+        }
         run.state = set_aside.unwrap_or(run.state);
         self.summary.borrow_mut().rejected += end.rejected;
         self.end_input(claimed, &run, end.outcome, source)?;
@@ -90,35 +99,37 @@ impl Driver {
         }
     }
 
-    /// Runs the input until it has ended for another reason than an output that is away. Also returns
-    /// the state of a run that has set all of its input aside.
+    /// Runs the input until it has ended for another reason than an output that is away, or can be deferred.
     fn run_with_retries(
         &self,
         run: &Run,
         path: &Path,
         claimed: &ClaimedItem,
         source: &mut dyn ItemSource,
-    ) -> JobResult<(RunEnd, Option<RunState>)> {
+    ) -> JobResult<AttemptEnd> {
         let context = &self.context;
         let retry = &context.settings().retry;
         let mut run = run.clone();
         let mut failures = 0_u32;
         loop {
-            let (end, set_aside) = self
+            let ended = self
                 .attempt(run.clone(), path, None, &mut || source.end_first_chunk(claimed, &run))?;
-            let Some(failure) = end.failure.as_ref().filter(|_| !context.is_stopped()) else {
-                return Ok((end, set_aside));
+            let Some(failure) = ended.end.failure.as_ref().filter(|_| !context.is_stopped()) else {
+                return Ok(ended);
             };
             let reason = format!("{}: {}", run.input, failure.reason);
             match failure.recovery() {
-                Recovery::None => return Ok((end, set_aside)),
+                Recovery::None => return Ok(ended),
                 Recovery::AtOnce => {}
+                Recovery::Later if !ended.delayed_routes.is_empty() && self.can_defer(source) => {
+                    return Ok(ended);
+                }
                 Recovery::Later => {
                     failures = failures.saturating_add(1);
                     if failures >= retry.attempts.get() && !self.is_watching(source) {
                         let message = format!("{reason}; run the job again later");
                         context.log(EventName::Failed, Some(run.id), message);
-                        return Ok((end, set_aside));
+                        return Ok(ended);
                     }
                     let delay = backoff(retry, failures);
                     context.events.vitals.set_stall(Some(reason.clone()));
@@ -133,8 +144,9 @@ impl Driver {
                 }
             }
             if context.is_stopped() {
-                return Ok((end, set_aside));
+                return Ok(ended);
             }
+            self.summary.borrow_mut().rejected += ended.end.rejected;
             run = context.journal.run_by_id(run.id)?.unwrap_or(run);
             if !run.state.has_ended_well() {
                 context.start_run(&mut run, None)?;

@@ -7,6 +7,7 @@
 //!    changed profiles.
 //! 3. `identify` finds an input in the journal.
 //! 4. `input` takes one input from start to end, and `group` several small ones with one commit.
+//!    `deferred` lets it wait for a route whose outputs are away.
 //! 5. `attempt` screens the input, `set_aside` notes its duplicates and tests, and `routes` divides it.
 //! 6. `read` passes a route's records to a runner, and `parts` does so for `records.split`.
 //! 7. `acknowledge` prepares the acknowledgement, and `advice` answers what the mapping has rejected.
@@ -16,6 +17,7 @@
 mod acknowledge;
 mod advice;
 mod attempt;
+mod deferred;
 mod diagnostics;
 mod group;
 mod identify;
@@ -47,6 +49,7 @@ use crate::options::Earlier;
 use crate::screening::Screener;
 use crate::summary::Summary;
 use crate::targets::JobOutput;
+use deferred::DeferredInputs;
 use identify::HashedFile;
 pub use plan::JobPlan;
 pub use setup::Revival;
@@ -88,6 +91,7 @@ pub struct Driver {
     uses_input_name: bool,
     earlier: Earlier,
     summary: RefCell<Summary>,
+    deferred: RefCell<DeferredInputs>,
     /// The files that were hashed ahead of their turn.
     hashed_files: RefCell<HashMap<PathBuf, HashedFile>>,
 }

@@ -95,7 +95,7 @@ impl Driver {
         path: &Path,
         rejects: Option<&RejectMatcher>,
     ) -> JobResult<RunEnd> {
-        let (end, _) = self.attempt(run.clone(), path, rejects, &mut || Ok(()))?;
+        let end = self.attempt(run.clone(), path, rejects, &mut || Ok(()))?.end;
         if let (None, Some(failure)) = (end.event(), &end.failure) {
             self.context.log(
                 EventName::Failed,

@@ -22,6 +22,15 @@ pub struct MessageIdentity {
     pub fingerprint: u128,
     pub reference: u64,
     pub document: u64,
+    pub headers: u64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct MessagePlace {
+    /// The run of its input.
+    pub root: u64,
+    /// Counts the input's interchanges from 1.
+    pub interchange: u64,
 }
 
 /// A row of `interchanges`, without its messages.
@@ -152,17 +161,19 @@ impl Journal {
         &self,
         run: u64,
         ordinal: u64,
-        root: u64,
+        place: MessagePlace,
         message: &MessageIdentity,
     ) -> JobResult<()> {
-        let MessageIdentity { key, fingerprint, reference, document } = *message;
+        let MessageIdentity { key, fingerprint, reference, document, .. } = *message;
+        let MessagePlace { root, interchange } = place;
         // A copy that has no route, since it came by another connection, must not take that place.
-        let is_same = "fingerprint = ?2 AND (SELECT code FROM rejects WHERE id = reject)
+        let is_same =
+            "root <> ?1 AND fingerprint = ?2 AND (SELECT code FROM rejects WHERE id = reject)
             = (SELECT code FROM rejects WHERE run = ?3 AND ordinal = ?4)";
         self.close_rejected(is_same, params![root, fingerprint.to_le_bytes(), run, ordinal])?;
         self.execute(
             "INSERT OR IGNORE INTO rejected_messages
-             SELECT id, ?3, ?4, ?5, ?6, ?7 FROM rejects WHERE run = ?1 AND ordinal = ?2",
+             SELECT id, ?3, ?4, ?5, ?6, ?7, ?8 FROM rejects WHERE run = ?1 AND ordinal = ?2",
             params![
                 run,
                 ordinal,
@@ -170,7 +181,8 @@ impl Journal {
                 root,
                 fingerprint.to_le_bytes(),
                 reference as i64,
-                document as i64
+                document as i64,
+                interchange
             ],
         )
     }
@@ -181,35 +193,52 @@ impl Journal {
         Ok(self.query_number(query, [key.to_be_bytes()])? > 0)
     }
 
-    /// Closes the rejects of other inputs than `root` whose last open message this delivered one is.
+    /// Whether the reject still has open messages, and none of them is this one.
+    pub fn has_only_other_messages(
+        &self,
+        reject: u64,
+        message: &MessageIdentity,
+    ) -> JobResult<bool> {
+        let query = "
+            SELECT EXISTS (SELECT 1 FROM rejected_messages WHERE reject = ?1) AND NOT EXISTS (
+                SELECT 1 FROM rejected_messages INDEXED BY rejected_messages_by_key
+                WHERE key = ?2 AND reference = ?3 AND reject = ?1
+            )";
+        let parameters = params![reject, message.key.to_be_bytes(), message.reference as i64];
+        Ok(self.query_number(query, parameters)? > 0)
+    }
+
+    /// Closes the rejects whose last open message this delivered one is, in other inputs or earlier in its own.
     ///
     /// It is that if it has the same content, or else the same control numbers and document number. Where
     /// the rejected one had no document number, it is enough that the interchange has proved to be a resend.
     pub(super) fn close_mended(
         &self,
-        root: u64,
+        place: MessagePlace,
         message: &MessageIdentity,
         is_resend: bool,
     ) -> JobResult<()> {
-        let MessageIdentity { key, fingerprint, reference, document } = *message;
-        let condition = "fingerprint = ?2
-            OR key = ?3 AND reference = ?4 AND (document = ?5 AND ?5 <> 0 OR document = 0 AND ?6)";
+        let MessageIdentity { key, fingerprint, reference, document, headers } = *message;
+        let condition = "(root <> ?1 OR interchange < ?7) AND (
+            fingerprint = ?2
+            OR key = ?3 AND reference = ?4 AND (document IN (?5, ?8) AND document <> 0 OR document = 0 AND ?6)
+        )";
         let parameters = params![
-            root,
+            place.root,
             fingerprint.to_le_bytes(),
             key.to_be_bytes(),
             reference as i64,
             document as i64,
-            is_resend
+            is_resend,
+            place.interchange,
+            headers as i64
         ];
         self.close_rejected(condition, parameters)
     }
 
-    /// Closes the rejects that have no open message beside those of `condition`, in inputs other than `?1`.
+    /// Closes the rejects that have no open message beside those of `condition`.
     fn close_rejected(&self, condition: &str, parameters: impl Params) -> JobResult<()> {
-        let statement = format!(
-            "DELETE FROM rejected_messages WHERE root <> ?1 AND ({condition}) RETURNING reject"
-        );
+        let statement = format!("DELETE FROM rejected_messages WHERE {condition} RETURNING reject");
         for reject in self.query_rows(&statement, parameters, |row| Ok(row.get::<_, u64>(0)?))? {
             self.execute(
                 "UPDATE rejects SET is_closed = 1

@@ -42,7 +42,7 @@ use crate::hash::hash_parts;
 
 pub use bucket::{BucketMessage, WaitingMessage};
 pub use business_keys::{KeyedMessage, KeyedPlace};
-pub use delivered::{DeliveredMessages, MessageIdentity};
+pub use delivered::{DeliveredMessages, MessageIdentity, MessagePlace};
 pub use files::{CommittedFile, FileTail, RenamedFile};
 pub use gauges::Gauges;
 pub use held_rows::HeldRow;

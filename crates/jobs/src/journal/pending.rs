@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Journal;
 use super::bucket::BucketMessage;
 use super::business_keys::KeyedPlace;
-use super::delivered::{DeliveredMessages, MessageIdentity};
+use super::delivered::{DeliveredMessages, MessageIdentity, MessagePlace};
 use super::files::{CommittedFile, FileTail};
 use super::outbox::OutboxEntry;
 use super::rejects::RejectEntry;
@@ -47,12 +47,12 @@ pub enum JournalEntry {
     /// A message in the record that the reject before it stands for.
     RejectedMessage {
         ordinal: u64,
-        root: u64,
+        place: MessagePlace,
         message: MessageIdentity,
     },
     /// A delivered message that may be the mended form of a rejected one.
     Mending {
-        root: u64,
+        place: MessagePlace,
         message: MessageIdentity,
         is_resend: bool,
     },
@@ -158,11 +158,11 @@ impl EntryWriter<'_> {
             }
             JournalEntry::Message(message) => journal.insert_message(run, message, &self.bytes),
             JournalEntry::Delivered(row) => journal.insert_delivered(row, &self.bytes),
-            JournalEntry::RejectedMessage { ordinal, root, message } => {
-                journal.insert_rejected_message(run, *ordinal, *root, message)
+            JournalEntry::RejectedMessage { ordinal, place, message } => {
+                journal.insert_rejected_message(run, *ordinal, *place, message)
             }
-            JournalEntry::Mending { root, message, is_resend } => {
-                journal.close_mended(*root, message, *is_resend)
+            JournalEntry::Mending { place, message, is_resend } => {
+                journal.close_mended(*place, message, *is_resend)
             }
             JournalEntry::OpenMessage { reader, message } => {
                 journal.set_open_message(*reader, *message)

@@ -30,6 +30,7 @@ CREATE TABLE rejected_messages (
   fingerprint BLOB NOT NULL,
   reference INTEGER NOT NULL,       -- a hash of its type, its group's number and its own
   document INTEGER NOT NULL,        -- a hash of its document's number, or 0
+  interchange INTEGER NOT NULL,     -- counts those of its input from 1
   PRIMARY KEY (reject, fingerprint, reference)
 ) WITHOUT ROWID;
 CREATE INDEX rejected_messages_by_key ON rejected_messages (key, reference, document);

@@ -188,6 +188,8 @@ fn report(context: &JobContext, runners: &[Runner<'_>]) -> JobResult<RunEnd> {
     runners.iter().for_each(Runner::log_end);
     context.outbox.send_due()?;
     let unfinished = runners.iter().map(Runner::end).find(|end| end.outcome != Outcome::Success);
-    let rejected = runners.iter().map(|runner| runner.counts.rejected).sum();
+    // A run that is tried again will count its rejects then.
+    let settled = runners.iter().map(Runner::end).filter(|end| end.recovery() == Recovery::None);
+    let rejected = settled.map(|end| end.rejected).sum();
     Ok(RunEnd { rejected, ..unfinished.unwrap_or(RunEnd::DONE) })
 }

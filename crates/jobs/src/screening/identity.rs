@@ -42,9 +42,19 @@ struct Occurrences {
 #[derive(Default)]
 pub(super) struct Identifier {
     seen: HashMap<u128, Occurrences, foldhash::fast::RandomState>,
+    /// The first interchange that has had each key.
+    keys: HashMap<u128, u64, foldhash::fast::RandomState>,
 }
 
 impl Identifier {
+    /// Notes an interchange's key, and returns whether an earlier one of this input has had it.
+    pub fn repeats_key(&mut self, key: u128, interchange: u64) -> bool {
+        if self.keys.len() >= MAX_SEEN {
+            self.keys.clear();
+        }
+        *self.keys.entry(key).or_insert(interchange) != interchange
+    }
+
     /// Also returns whether an earlier interchange of this input has the message.
     ///
     /// Equal messages in one interchange, such as two equal payments, are told apart by their order.
@@ -75,6 +85,7 @@ impl Identifier {
             fingerprint: hash.wrapping_add(seen.in_interchange.into()),
             reference: xxh3_64_with_seed(reference.as_bytes(), hashes.group),
             document: content.document,
+            headers: content.headers,
         };
         (identity, seen.in_interchange <= seen.before)
     }

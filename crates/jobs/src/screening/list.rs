@@ -12,7 +12,7 @@ use recordmill_store::TextLog;
 use super::{Disposition, ScreenedMessage, Screening};
 use crate::journal::MessageIdentity;
 
-const ROW_NUMBERS: usize = 14;
+const ROW_NUMBERS: usize = 15;
 const MAX_BUFFER_LEN: u64 = 64 << 10;
 
 const HAS_ENVELOPE: u64 = 1;
@@ -63,6 +63,7 @@ pub(super) fn push(
         (identity.fingerprint >> 64) as u64,
         identity.reference,
         identity.document,
+        identity.headers,
     ];
     list.push(row.map(u64::to_le_bytes).as_flattened())?;
     if has_new_envelope {
@@ -124,6 +125,7 @@ impl MessageCursor {
             fingerprint: wide(2),
             reference: hashes[4],
             document: hashes[5],
+            headers: hashes[6],
         };
         self.count += 1;
         Ok(Some(ScreenedMessage {

@@ -58,7 +58,7 @@ pub struct ScreenedMessage {
     pub disposition: Disposition,
     /// Absent if it cannot be known again, as without a control number.
     pub identity: Option<MessageIdentity>,
-    /// Whether a message under its interchange's key has been rejected.
+    /// Whether a message under its interchange's key has been rejected, or may be in this input.
     pub may_mend: bool,
     /// Whether the journal had not seen that key.
     pub is_new_key: bool,

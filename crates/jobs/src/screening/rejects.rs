@@ -56,9 +56,9 @@ impl RejectMatcher {
         Some(reject)
     }
 
-    /// Whether a reject holds the message at this place, or one of its loops.
-    pub fn covers(&self, document: u64, start: u64) -> bool {
-        self.find(document, start, u64::MAX).is_some()
+    /// The reject that holds the message at this place, or one of its loops.
+    pub fn covering(&self, document: u64, start: u64) -> Option<&OpenReject> {
+        self.find(document, start, u64::MAX).map(|position| &self.rejects[position])
     }
 
     pub fn documents(&self) -> BTreeSet<u64> {

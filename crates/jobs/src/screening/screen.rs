@@ -24,7 +24,7 @@ use crate::error::JobResult;
 use crate::event::EventName;
 use crate::journal::{
     Admission, AnswerOrigin, JournalEntry, KeyedMessage, KeyedPlace, MessageIdentity,
-    PendingEntries, Run,
+    PendingEntries, ReplaySelection, Run,
 };
 use crate::run_state::RunKind;
 
@@ -158,16 +158,21 @@ impl<'a> ScreeningPass<'a> {
         let has_new_envelope = known.is_none();
         let facts = match known {
             Some(facts) => facts,
-            None => self.learn(scanned.envelope)?,
+            None => self.learn(scanned)?,
         };
         let (identity, precedent) = self.identify(scanned, &facts)?;
+        let disposition = if self.is_mended(scanned, identity)? {
+            Disposition::Unwanted
+        } else {
+            self.dispose(scanned, facts.routing, precedent)
+        };
         let message = ScreenedMessage {
             envelope: facts.envelope.clone(),
             file: scanned.position.file,
             place: scanned.place,
             interchange: scanned.interchange,
             route: facts.routing.route,
-            disposition: self.dispose(scanned, facts.routing, precedent),
+            disposition,
             identity,
             may_mend: facts.may_mend,
             is_new_key: facts.earlier_run.is_none(),
@@ -185,7 +190,8 @@ impl<'a> ScreeningPass<'a> {
         Ok(list::push(&mut self.screening.list, &message, has_new_envelope)?)
     }
 
-    fn learn(&mut self, envelope: &Rc<Envelope>) -> JobResult<EnvelopeFacts> {
+    fn learn(&mut self, scanned: &ScannedMessage<'_>) -> JobResult<EnvelopeFacts> {
+        let envelope = scanned.envelope;
         let journal = &self.screener.context.journal;
         let hashes = EnvelopeHashes::of(&journal.job, envelope);
         let routing = self.screener.table.find(envelope, self.connection);
@@ -209,6 +215,7 @@ impl<'a> ScreeningPass<'a> {
                     journal.index_fingerprints(key)?;
                 }
             }
+            facts.may_mend |= self.identifier.repeats_key(key, scanned.interchange);
         }
         Ok(self.facts.insert(facts).clone())
     }
@@ -249,6 +256,24 @@ impl<'a> ScreeningPass<'a> {
             None => Precedent::None,
         };
         Ok((Some(identity), precedent))
+    }
+
+    /// Whether a replay meets a message whose mended form is delivered, in a record that has other rejected ones.
+    fn is_mended(
+        &self,
+        scanned: &ScannedMessage<'_>,
+        identity: Option<MessageIdentity>,
+    ) -> JobResult<bool> {
+        let InputPosition { file, byte } = scanned.position;
+        let reject = self.rejects.and_then(|rejects| rejects.covering(file, byte));
+        match reject.zip(identity) {
+            Some((reject, identity))
+                if !matches!(self.run.selection, ReplaySelection::Mended { .. }) =>
+            {
+                self.screener.context.journal.has_only_other_messages(reject.id, &identity)
+            }
+            _ => Ok(false),
+        }
     }
 
     fn dispose(
@@ -297,7 +322,7 @@ impl<'a> ScreeningPass<'a> {
             (Some(rejects), _) if scanned.interchange == 0 && !rejects.has_strangers() => {
                 routing.route.is_some()
             }
-            (Some(rejects), _) => rejects.covers(file, byte),
+            (Some(rejects), _) => rejects.covering(file, byte).is_some(),
             (None, Admission::OnlyDuplicates) => !matches!(precedent, Precedent::None),
             (None, Admission::OnlyTests) => scanned.envelope.is_test,
             (None, Admission::Checked | Admission::WithDuplicates | Admission::All) => true,

@@ -8,7 +8,9 @@ use recordmill_engine::read::InputPosition;
 use recordmill_engine::transform::{RecordMeta, RecordOrigin};
 
 use super::{MessageCursor, ScreenedMessage, Screening};
-use crate::journal::{DeliveredMessages, JournalEntry, MessageIdentity, PendingEntries};
+use crate::journal::{
+    DeliveredMessages, JournalEntry, MessageIdentity, MessagePlace, PendingEntries,
+};
 
 /// A row of the journal ends when its messages take so many bytes.
 const MAX_PACKED_LEN: usize = 32 << 10;
@@ -77,8 +79,9 @@ impl MessageTracker {
         entries: &mut PendingEntries,
     ) -> io::Result<()> {
         let root = self.screening.root;
-        for_each_identified(&self.cursor, origin, meta, |_, message| {
-            entries.add(&JournalEntry::RejectedMessage { ordinal: meta.ordinal, root, message });
+        for_each_identified(&self.cursor, origin, meta, |screened, message| {
+            let place = MessagePlace { root, interchange: screened.interchange };
+            entries.add(&JournalEntry::RejectedMessage { ordinal: meta.ordinal, place, message });
         })
     }
 
@@ -110,7 +113,8 @@ impl MessageTracker {
         DeliveredMessages::pack(identity.fingerprint, message.position(), &mut self.packed);
         if message.may_mend {
             let is_resend = self.screening.resends.contains(&message.interchange);
-            self.delivered.add(&JournalEntry::Mending { root, message: identity, is_resend });
+            let place = MessagePlace { root, interchange: message.interchange };
+            self.delivered.add(&JournalEntry::Mending { place, message: identity, is_resend });
         }
     }
 

@@ -69,13 +69,18 @@ pub enum Succession {
 
 /// Where a job's inputs come from.
 ///
-/// Each item gets one call of `release`, in the order of the items. If the process dies before
-/// that, the source must offer the item again.
+/// Each item gets one call of `release`. If the process ends before that, the source must offer
+/// the item again.
 pub trait ItemSource {
     fn next(&mut self) -> JobResult<Offer>;
 
     /// Whether `next` may be called while earlier items are not released yet.
     fn can_hold_many(&self) -> bool {
+        false
+    }
+
+    /// Whether an item may stay unreleased for long, while later ones are released.
+    fn can_release_out_of_order(&self) -> bool {
         false
     }
 

@@ -1,8 +1,8 @@
 //! The source that takes turns among a job's inboxes: its folders, and what its connections receive.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::mem;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -58,7 +58,7 @@ pub(super) trait Inbox {
 
     fn give_back(&mut self, claimed: &ClaimedItem) -> JobResult<()>;
 
-    /// Is called when none of its inputs is open.
+    /// Is called when it has nothing more to give.
     fn tidy(&mut self) {}
 
     /// How often it has given up on a connection or a file.
@@ -81,8 +81,10 @@ pub struct InboxSource {
     left: VecDeque<OwnedItem>,
     /// Those of them that come last, since their runs keep dying.
     postponed: VecDeque<OwnedItem>,
-    /// The inbox of each input that is not released yet.
-    open: VecDeque<Option<usize>>,
+    /// The inbox of each input that is not released yet, by its file.
+    open: HashMap<PathBuf, usize>,
+    /// Whether the latest call of `next` has given an input.
+    has_given: bool,
 }
 
 impl InboxSource {
@@ -104,7 +106,8 @@ impl InboxSource {
             kept: KeptInputs::new(Journal::next_unfinished_inbox_run),
             left: VecDeque::new(),
             postponed: VecDeque::new(),
-            open: VecDeque::new(),
+            open: HashMap::new(),
+            has_given: false,
         })
     }
 
@@ -178,10 +181,11 @@ impl ItemSource for InboxSource {
             self.inboxes.iter_mut().try_for_each(|inbox| inbox.start())?;
         }
         if let Some((inbox, claimed)) = self.next_item()? {
-            self.open.push_back(inbox);
+            self.open.extend(inbox.map(|inbox| (claimed.item.path.clone(), inbox)));
+            self.has_given = true;
             return Ok(Offer::Item(claimed));
         }
-        if !self.open.is_empty() {
+        if mem::take(&mut self.has_given) {
             // More may have come by the time that those are done.
             return Ok(Offer::Wait(Duration::ZERO));
         }
@@ -194,6 +198,10 @@ impl ItemSource for InboxSource {
     }
 
     fn can_hold_many(&self) -> bool {
+        true
+    }
+
+    fn can_release_out_of_order(&self) -> bool {
         true
     }
 
@@ -228,7 +236,7 @@ impl ItemSource for InboxSource {
         run: Option<&Run>,
         outcome: Outcome,
     ) -> JobResult<()> {
-        let Some(index) = self.open.pop_front().flatten() else { return Ok(()) };
+        let Some(index) = self.open.remove(&claimed.item.path) else { return Ok(()) };
         let subfolder = match (outcome, run) {
             (Outcome::Success, _) => Subfolder::Done,
             (Outcome::Failure, _) => self.note_failure(claimed, run)?,

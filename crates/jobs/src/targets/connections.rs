@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
+use std::time::Duration;
 
 use recordmill_settings::{self as settings, Commit, OnFailure};
 use recordmill_transports::sql::{Address, Connection};
@@ -36,12 +37,14 @@ impl Database {
     }
 
     /// Makes sure that the database answers, and has the table of progress.
-    pub fn connect(&mut self) -> io::Result<()> {
+    pub fn connect(&mut self, max_wait: Option<Duration>) -> io::Result<()> {
         self.is_lost = true;
-        self.connection.take_if(|connection| !connection.is_sound());
+        self.connection.take_if(|connection| {
+            connection.set_max_wait(max_wait).is_err() || !connection.is_sound()
+        });
         let connection = match &mut self.connection {
             Some(connection) => connection,
-            empty => empty.insert(Connection::open(&self.address)?),
+            empty => empty.insert(Connection::open(&self.address, max_wait)?),
         };
         connection.prepare_progress()?;
         self.is_lost = false;
@@ -103,6 +106,14 @@ pub struct Databases {
 }
 
 impl Databases {
+    pub fn addresses_of(&self, route: &str) -> Vec<Address> {
+        let own = self.all.iter().filter(|(user, _)| user == route);
+        let mut addresses: Vec<_> =
+            own.map(|(_, shared)| shared.borrow().address.clone()).collect();
+        addresses.dedup();
+        addresses
+    }
+
     pub fn database_for(
         &mut self,
         mut address: Address,

@@ -96,6 +96,18 @@ impl OutputResources {
     pub fn can_commit_together(&self) -> bool {
         !self.databases.has_rivals
     }
+
+    /// For each route, the index of the first that has the same databases. Without any, that is its own.
+    pub fn first_routes_of_same_databases(&self, routes: &[&str]) -> Vec<usize> {
+        let addresses: Vec<_> =
+            routes.iter().map(|route| self.databases.addresses_of(route)).collect();
+        let mut firsts = Vec::new();
+        for (index, own) in addresses.iter().enumerate() {
+            let first = addresses.iter().position(|other| other == own && !own.is_empty());
+            firsts.push(first.unwrap_or(index));
+        }
+        firsts
+    }
 }
 
 /// Opens the outputs. [`add_writers`] must have given `compiled` the same plans.

@@ -193,7 +193,7 @@ impl Target for TableTarget {
             None => journal.count_records_in(table)?,
         };
         if !database.is_in_transaction() {
-            database.connect()?;
+            database.connect(self.context.lock_wait.get())?;
         }
         self.columns = OutputColumns::new(&[], self.context.settings().limits.columns);
 

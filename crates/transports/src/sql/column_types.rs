@@ -37,7 +37,7 @@ fn sqlite_hint(declared: Option<&str>) -> TypeHint {
 }
 
 pub fn of_postgres(url: &Url, query: &str) -> io::Result<Vec<(String, TypeHint)>> {
-    let mut client = super::postgres::connect(url)?;
+    let mut client = super::postgres::connect(url, None)?;
     client.batch_execute("BEGIN READ ONLY").map_err(postgres_error)?;
     let statement = super::postgres::prepare(&mut client, query)?;
     let columns = statement.columns().iter();

@@ -1,6 +1,7 @@
 //! A connection that writes, and the progress that a database keeps for its loaders.
 
 use std::io;
+use std::time::Duration;
 
 use postgres::Client;
 use recordmill_settings::Scalar;
@@ -17,22 +18,34 @@ pub(crate) enum Driver {
 pub struct Connection {
     pub(crate) driver: Driver,
     in_transaction: bool,
+    max_wait: Option<Duration>,
 }
 
 impl Connection {
-    pub fn open(address: &Address) -> io::Result<Self> {
+    /// With `max_wait`, it waits no longer than that for the server, or for a lock.
+    pub fn open(address: &Address, max_wait: Option<Duration>) -> io::Result<Self> {
         let driver = match address {
-            Address::Postgres(url) => Driver::Postgres(Box::new(connect(url)?)),
+            Address::Postgres(url) => Driver::Postgres(Box::new(connect(url, max_wait)?)),
             Address::Sqlite(path) => {
                 if let Some(folder) = path.parent() {
                     std::fs::create_dir_all(folder)?;
                 }
-                let connection = rusqlite::Connection::open(path).map_err(sqlite_error)?;
-                connection.busy_timeout(sqlite::LOCK_TIMEOUT).map_err(sqlite_error)?;
-                Driver::Sqlite(connection)
+                Driver::Sqlite(rusqlite::Connection::open(path).map_err(sqlite_error)?)
             }
         };
-        Ok(Self { driver, in_transaction: false })
+        let mut connection = Self { driver, in_transaction: false, max_wait };
+        connection.set_max_wait(max_wait)?;
+        Ok(connection)
+    }
+
+    pub fn set_max_wait(&mut self, max_wait: Option<Duration>) -> io::Result<()> {
+        self.max_wait = max_wait;
+        if let Driver::Sqlite(connection) = &self.driver {
+            connection
+                .busy_timeout(max_wait.unwrap_or(sqlite::LOCK_TIMEOUT))
+                .map_err(sqlite_error)?;
+        }
+        Ok(())
     }
 
     /// Whether the database still answers.
@@ -96,11 +109,14 @@ impl Connection {
     /// Begins a transaction, unless one is open.
     pub fn begin(&mut self) -> io::Result<()> {
         if !self.in_transaction {
-            let statement = match self.driver {
-                Driver::Sqlite(_) => "BEGIN IMMEDIATE",
-                Driver::Postgres(_) => "BEGIN",
+            let statement = match (&self.driver, self.max_wait) {
+                (Driver::Sqlite(_), _) => "BEGIN IMMEDIATE".into(),
+                (Driver::Postgres(_), None) => "BEGIN".into(),
+                (Driver::Postgres(_), Some(wait)) => {
+                    format!("BEGIN; SET LOCAL lock_timeout = {}", wait.as_millis())
+                }
             };
-            self.batch(statement)?;
+            self.batch(&statement)?;
         }
         self.in_transaction = true;
         Ok(())

@@ -23,7 +23,9 @@ const FETCH_BYTES: usize = 2 << 20;
 
 const MAX_NAMES_TRIED: usize = 10_000;
 
-pub fn connect(url: &Url) -> io::Result<Client> {
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn connect(url: &Url, max_wait: Option<Duration>) -> io::Result<Client> {
     let mut config = url.config().map_err(SqlError::Url)?;
     if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
         config.password(password);
@@ -34,7 +36,7 @@ pub fn connect(url: &Url) -> io::Result<Client> {
         config.channel_binding(ChannelBinding::Require);
     }
     if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(30));
+        config.connect_timeout(max_wait.unwrap_or(CONNECT_TIMEOUT));
     }
     if config.get_hosts().is_empty() {
         // The driver starts TLS only with a host's name.
@@ -127,7 +129,7 @@ pub fn query(
     header: HeaderRow,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut client = connect(url)?;
+    let mut client = connect(url, None)?;
     let begin = "BEGIN READ ONLY;
         SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL TimeZone = UTC;
         SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex";

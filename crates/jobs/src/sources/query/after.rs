@@ -33,7 +33,7 @@ pub fn mark_rows(context: &JobContext, address: &Address, run: &Run, rows: &Path
         note_held_rows(context, rows, &rejects)?;
     }
     let Some(statement) = &input.after else { return Ok(()) };
-    let mut connection = Connection::open(address)?;
+    let mut connection = Connection::open(address, None)?;
     if input.after_columns.is_empty() {
         if !rejects.is_empty() {
             let message = format!(
@@ -64,7 +64,7 @@ pub fn mark_rows(context: &JobContext, address: &Address, run: &Run, rows: &Path
 
 /// Marks the held rows of a reject, since a mended record has been delivered in their place.
 pub fn mark_held_rows(context: &JobContext, address: &Address, reject: u64) -> JobResult<()> {
-    let mut connection = Connection::open(address)?;
+    let mut connection = Connection::open(address, None)?;
     connection.begin()?;
     if let Some(statement) = &context.settings().input.after {
         for row in context.journal.held_rows()?.iter().filter(|row| row.reject == reject) {

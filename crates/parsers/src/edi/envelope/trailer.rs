@@ -5,6 +5,7 @@ use recordmill_core::{Level, Plan, counted, quoted};
 use recordmill_definitions::edi::TrailerSpec;
 
 use super::{EnvelopeTracker, RecordStart};
+use crate::Purpose;
 use crate::edi::segment::RawSegment;
 
 impl EnvelopeTracker {
@@ -35,7 +36,11 @@ impl EnvelopeTracker {
             self.check_reference(segment, trailer, plan);
             self.report_trailer(level, Some(segment), plan);
         } else {
-            plan.faults.raise(self.decoder.standard.no_envelope, &segment.span, || {
+            // Without that header, a job cannot tell the sender, a duplicate or test traffic.
+            let is_needed = level == EnvelopeLevel::Interchange && self.purpose == Purpose::Deliver;
+            let standard = self.decoder.standard;
+            let code = if is_needed { standard.lost_header } else { standard.no_envelope };
+            plan.faults.raise(code, &segment.span, || {
                 let tag = String::from_utf8_lossy(segment.tag);
                 let message = format!("{tag} closes no {}: its header is missing", level.name());
                 self.fault_detail(segment, message)
@@ -92,7 +97,9 @@ impl EnvelopeTracker {
             });
             self.report_trailer(level, None, plan);
             if self.record == Some(RecordStart::Header(level)) {
-                if plan.faults.levels().of(code) == Level::Error {
+                // A job must know the message again when it is resent whole.
+                if plan.faults.levels().of(code) == Level::Error && self.purpose != Purpose::Screen
+                {
                     plan.reject();
                 }
                 self.end_record(at, plan);
