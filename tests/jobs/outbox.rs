@@ -69,3 +69,27 @@ fn a_large_document_waits_in_a_file_and_leaves_none_behind() {
     assert!(scratch.text("got") == content);
     assert_eq!(scratch.list(".recordmill/outbox").len(), 0);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_dismissed_dead_letter_is_never_sent_and_lets_the_others_go() {
+    let job = "retry.attempts = 1\n[[output]]\ncommand = ['sh', '-c', 'test -f up && cat >> got']\nper = 'record'";
+    let scratch = Scratch::new().with("job.toml", job).with("a.csv", rows(3));
+    scratch.run("run job.toml a.csv").ends(1, &["dead-letter"]);
+    let status = || scratch.run("status job.toml --json").json();
+    let key = status()["dead_letters"][0]["key"].as_str().unwrap().to_owned();
+    assert!(scratch.run("status job.toml").stdout.contains(&key));
+
+    let dismiss = format!("dismiss job.toml {key} --reason cancelled");
+    scratch.run(&dismiss).ends(0, &[]);
+    assert!(scratch.run(&dismiss).stderr.contains("no dead letter has the key"));
+    scratch.put("up", "");
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!(scratch.text("got").replace(|letter: char| !letter.is_ascii_digit(), ""), "23");
+    let status = status();
+    assert_eq!(status["dismissed_letters"][0]["reason"], "cancelled");
+    assert_eq!(
+        ["delivered", "dismissed", "waiting"].map(|count| &status["totals"][count]),
+        [2, 1, 0]
+    );
+}

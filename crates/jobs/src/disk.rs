@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
+use std::ops::Range;
 use std::path::{self, Component, Path, PathBuf};
 use std::rc::{Rc, Weak};
 use std::thread;
@@ -38,6 +39,20 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
         File::open(folder)?.sync_all()?;
     }
     Ok(())
+}
+
+/// Starts to write a part of a file to the disk, so that a later sync waits less. Only Linux can do that.
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(unused_variables, reason = "only Linux takes the advice")
+)]
+pub fn start_write_back(file: &File, range: Range<u64>) {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{Advice, fadvise};
+        let _ =
+            fadvise(file, range.start, (range.end - range.start).try_into().ok(), Advice::DontNeed);
+    }
 }
 
 /// Removes a folder with all that it holds, if it exists.

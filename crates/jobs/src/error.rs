@@ -72,6 +72,8 @@ pub enum JobError {
     DamagedJournal,
     #[error("no rejected record has the number {0}")]
     UnknownReject(u64),
+    #[error("no dead letter has the key {0}; `recordmill status` lists them")]
+    UnknownDeadLetter(String),
     #[error("cannot serve metrics at {address}: {source}; choose another metrics.listen")]
     Metrics { address: String, source: io::Error },
     #[error("cannot copy from the kept input: {0}")]

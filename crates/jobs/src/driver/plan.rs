@@ -276,31 +276,19 @@ impl Planner<'_> {
             return Ok(None);
         }
         let mut profile = Profile::new().format(Format::Json);
-        let Settings {
-            folder,
-            file,
-            job_folder,
-            state,
-            ack,
-            journal,
-            map,
-            limits,
-            connections,
-            as2,
-            ..
-        } = settings.clone();
+        let own = settings.clone();
         profile.settings = Settings {
-            map: settings::Map { jq: None, file: None, ..map },
+            map: settings::Map { jq: None, file: None, ..own.map },
             // An answer that cannot be written fails its run, since a replay would not know it.
-            limits: settings::Limits { max_rejects: Some(0), ..limits },
-            folder,
-            file,
-            job_folder,
-            state,
-            ack,
-            journal,
-            connections,
-            as2,
+            limits: settings::Limits { max_rejects: Some(0), ..own.limits },
+            folder: own.folder,
+            file: own.file,
+            job_folder: own.job_folder,
+            state: own.state,
+            ack: own.ack,
+            journal: own.journal,
+            connections: own.connections,
+            as2: own.as2,
             ..profile.settings
         };
         let mut compiled = self.compile(&profile, &outputs)?;

@@ -4,7 +4,6 @@
 //! they entered one by one, and then each is found by its fingerprint. So no cost grows with the journal.
 
 use recordmill_engine::read::InputPosition;
-use recordmill_partners::Envelope;
 use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +32,7 @@ pub struct MessagePlace {
     pub interchange: u64,
 }
 
-/// A row of `interchanges`, without its messages.
+/// A row of `interchanges`, without its envelope and its messages.
 #[derive(Serialize, Deserialize)]
 pub struct DeliveredMessages {
     pub key: u128,
@@ -41,7 +40,8 @@ pub struct DeliveredMessages {
     pub reader: u64,
     pub time: u64,
     pub expires: u64,
-    pub envelope: Envelope,
+    /// The length of the envelope's JSON, which stands before the packed messages.
+    pub envelope_len: usize,
 }
 
 impl DeliveredMessages {
@@ -62,9 +62,10 @@ pub struct EarlierDelivery {
 }
 
 impl Journal {
-    pub(super) fn insert_delivered(&self, row: &DeliveredMessages, packed: &[u8]) -> JobResult<()> {
-        let DeliveredMessages { key, root, reader, time, expires, envelope } = row;
-        let envelope = serde_json::to_string(envelope)?;
+    pub(super) fn insert_delivered(&self, row: &DeliveredMessages, bytes: &[u8]) -> JobResult<()> {
+        let DeliveredMessages { key, root, reader, time, expires, envelope_len } = row;
+        let (envelope, packed) = bytes.split_at(*envelope_len);
+        let envelope = String::from_utf8_lossy(envelope);
         self.execute(
             "INSERT INTO interchanges VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             params![key.to_be_bytes(), root, reader, time, expires, envelope, packed],
@@ -219,6 +220,10 @@ impl Journal {
         is_resend: bool,
     ) -> JobResult<()> {
         let MessageIdentity { key, fingerprint, reference, document, headers } = *message;
+        // This question costs far less than the statement.
+        if !self.has_rejected_message(key)? {
+            return Ok(());
+        }
         let condition = "(root <> ?1 OR interchange < ?7) AND (
             fingerprint = ?2
             OR key = ?3 AND reference = ?4 AND (document IN (?5, ?8) AND document <> 0 OR document = 0 AND ?6)

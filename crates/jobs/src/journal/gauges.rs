@@ -1,7 +1,7 @@
 //! The counts of what is open in a job, for its metrics and its health check.
 
 use super::Journal;
-use super::outbox::{DEAD, WAITING};
+use super::outbox::{AWAITING, DEAD, WAITING};
 use crate::error::JobResult;
 
 pub struct Gauges {
@@ -35,7 +35,10 @@ impl Journal {
             failed_runs: count(RUNS, "state = 'failed' AND +parent IS NULL")?,
             held_runs: count(RUNS, "state = 'held'")?,
             rejected_records: count(REJECTS, "NOT is_closed AND state <> 'abandoned'")?,
-            waiting_deliveries: count(LETTERS, &format!("letters.state <> {DEAD}"))?,
+            waiting_deliveries: count(
+                LETTERS,
+                &format!("letters.state IN ({WAITING}, {AWAITING})"),
+            )?,
             dead_letters: count(LETTERS, &format!("letters.state = {DEAD}"))?,
             waiting_acks: count_sent("state = 'waiting' AND (due > ? OR due ISNULL)")?,
             overdue_acks: count_sent("state = 'waiting' AND due <= ? OR state = 'overdue'")?,

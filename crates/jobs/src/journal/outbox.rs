@@ -22,6 +22,8 @@ pub(super) const WAITING: u8 = 0;
 pub(super) const DEAD: u8 = 1;
 /// It has been sent, and its receipt comes later.
 pub(super) const AWAITING: u8 = 2;
+/// It was a dead letter, and stays only as a record.
+pub(super) const DISMISSED: u8 = 3;
 
 /// A delivery on its way into the outbox.
 #[derive(Serialize, Deserialize)]
@@ -202,8 +204,7 @@ impl Journal {
             let details = json!({"output": output, "key": key});
             self.add_incident(AlertEvent::DeadLetter, run, &error, details, now)?;
         }
-        let statement =
-            "UPDATE letters SET state = ?, has_died = 1, holds_queue = ? WHERE scope = ?";
+        let statement = "UPDATE letters SET state = ?, has_died = 1, holds_queue = ? WHERE scope = ? AND dismissed ISNULL";
         self.execute(statement, params![DEAD, cause == DeadLetterCause::OutputDown, scope])
     }
 
@@ -223,8 +224,9 @@ impl Journal {
         // CROSS JOIN makes SQLite start from the few deliveries, and not from the many runs.
         let query = "
             SELECT queue, output, target, kind, outputs, route
-            FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ? GROUP BY 1, 2, 3, 4, 6";
-        self.query_rows(query, [&self.job], |row| {
+            FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ? AND letters.state <> ?
+            GROUP BY 1, 2, 3, 4, 6";
+        self.query_rows(query, params![self.job, DISMISSED], |row| {
             let (queue, position, destination, kind, outputs, route): (_, _, _, String, String, _) =
                 row.try_into()?;
             let outputs = serde_json::from_str(&outputs)?;
@@ -240,7 +242,7 @@ impl Journal {
                 queue = coalesce(?1, queue),
                 state = iif(?1 IS NULL, ?7, state),
                 error = iif(?1 IS NULL, 'the profile no longer has the output ' || target, error)
-            WHERE queue = ?2 AND output = ?3 AND target = ?4
+            WHERE queue = ?2 AND output = ?3 AND target = ?4 AND state <> ?8
                 AND EXISTS (SELECT 1 FROM runs WHERE id = run AND job = ?5 AND kind = ?6)",
             params![
                 to,
@@ -249,7 +251,8 @@ impl Journal {
                 from.destination,
                 self.job,
                 from.kind.name(),
-                DEAD
+                DEAD,
+                DISMISSED
             ],
         )
     }
@@ -257,9 +260,9 @@ impl Journal {
     /// Counts the outbox's deliveries, and the bucket's messages that are in none of them.
     pub fn count_unsent(&self) -> JobResult<u64> {
         let query = "
-            SELECT (SELECT count(*) FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ?1)
+            SELECT (SELECT count(*) FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ?1 AND letters.state <> ?2)
                 + (SELECT count(*) FROM messages CROSS JOIN runs ON runs.id = run
                     WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch))";
-        self.query_number(query, [&self.job])
+        self.query_number(query, params![self.job, DISMISSED])
     }
 }

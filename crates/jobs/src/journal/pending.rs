@@ -42,8 +42,8 @@ pub enum JournalEntry {
     Delivery(OutboxEntry),
     /// Its bytes are the message's JSON.
     Message(BucketMessage),
-    /// Its bytes are the packed messages.
-    Delivered(Box<DeliveredMessages>),
+    /// Its bytes are the envelope and the packed messages.
+    Delivered(DeliveredMessages),
     /// A message in the record that the reject before it stands for.
     RejectedMessage {
         ordinal: u64,

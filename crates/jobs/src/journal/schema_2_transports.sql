@@ -19,12 +19,14 @@ CREATE TABLE received (
 CREATE INDEX received_stored ON received (job, id) WHERE state = 'stored';
 CREATE INDEX received_with_mdn ON received (job, id) WHERE mdn NOTNULL;
 
--- A letter's state is 0 while it waits, 1 if it is dead, and 2 while its receipt is awaited.
+-- A letter's state is 0 while it waits, 1 if it is dead, 2 while its receipt is awaited, and 3 if it is dismissed.
 ALTER TABLE letters RENAME is_dead TO state;
 ALTER TABLE letters ADD note TEXT;  -- what its transport has noted for the next attempt
 ALTER TABLE letters ADD body_file TEXT;  -- in `outbox/`, in place of rows in `bodies`
 CREATE INDEX letters_by_body_file ON letters (body_file) WHERE body_file NOTNULL;
 ALTER TABLE letters ADD receipt_due INTEGER;
+ALTER TABLE letters ADD dismissal TEXT;  -- the operator's reason
+ALTER TABLE letters ADD dismissed INTEGER;  -- when
 CREATE INDEX letters_by_message_id ON letters (iif(json_valid(note), note ->> 'message_id', NULL))
   WHERE note NOTNULL;
 CREATE INDEX letters_awaiting ON letters (receipt_due) WHERE state = 2;

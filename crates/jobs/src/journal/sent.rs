@@ -17,6 +17,9 @@ use super::{Journal, Run, query_rows};
 use crate::clock::format_time;
 use crate::error::JobResult;
 
+/// Starts at the time `?3` the deadlines of the messages that the run `?1` has in the delivery `?2`.
+pub(super) const NOTE_DEPARTURE: &str = "UPDATE sent SET time = ?3, due = ?3 + deadline WHERE delivery = ?2 AND run = ?1 AND due ISNULL";
+
 /// A message on its way into `sent`.
 #[derive(Serialize, Deserialize)]
 pub struct SentEntry {
@@ -60,7 +63,7 @@ impl AckState {
         }
     }
 
-    pub fn is_open(self) -> bool {
+    fn is_open(self) -> bool {
         matches!(self, Self::Waiting | Self::Overdue)
     }
 }
@@ -218,8 +221,7 @@ impl Journal {
 
     /// Starts the deadlines of the messages in a delivery that has left the outbox.
     pub(super) fn note_departure(&self, run: u64, key: &str, now: u64) -> JobResult<()> {
-        let statement = "UPDATE sent SET time = ?3, due = ?3 + deadline WHERE delivery = ?2 AND run = ?1 AND due ISNULL";
-        self.execute(statement, params![run, key, now])
+        self.execute(NOTE_DEPARTURE, params![run, key, now])
     }
 
     /// Applies an answer to the messages of all jobs. It can be repeated.

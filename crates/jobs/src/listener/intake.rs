@@ -108,7 +108,7 @@ impl Intake {
         })
     }
 
-    pub fn row(&self, arrival: Arrival<'_>, state: ReceivedState) -> Received {
+    fn row(&self, arrival: Arrival<'_>, state: ReceivedState) -> Received {
         let Arrival { connection, kind, key, name, metadata } = arrival;
         Received {
             id: 0,

@@ -24,7 +24,7 @@ pub struct MessageTracker {
     time: u64,
     expires: u64,
     /// The row that is being filled, with the number of its interchange.
-    open: Option<(u64, Box<DeliveredMessages>)>,
+    open: Option<(u64, DeliveredMessages)>,
     packed: Vec<u8>,
     /// The loops of one message are noted once.
     latest: Option<InputPosition>,
@@ -105,10 +105,11 @@ impl MessageTracker {
         if !is_of_open_row || self.packed.len() >= MAX_PACKED_LEN {
             self.end_row();
             let Self { reader, time, expires, .. } = *self;
-            let envelope = (*message.envelope).clone();
+            self.packed = serde_json::to_vec(&*message.envelope).unwrap_or_default();
+            let envelope_len = self.packed.len();
             let row =
-                DeliveredMessages { key: identity.key, root, reader, time, expires, envelope };
-            self.open = Some((message.interchange, row.into()));
+                DeliveredMessages { key: identity.key, root, reader, time, expires, envelope_len };
+            self.open = Some((message.interchange, row));
         }
         DeliveredMessages::pack(identity.fingerprint, message.position(), &mut self.packed);
         if message.may_mend {

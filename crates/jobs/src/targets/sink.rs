@@ -9,11 +9,10 @@ use std::sync::Arc;
 use recordmill_settings::{Form, Per};
 use recordmill_store::Spool;
 use recordmill_writers::{Document, DocumentStart, Writer};
-#[cfg(target_os = "linux")]
-use rustix::fs::{Advice, fadvise};
 
 use super::kept_types::StoredTypes;
 use crate::context::JobContext;
+use crate::disk::start_write_back;
 use crate::error::JobResult;
 use crate::journal::{PendingEntries, Provenance, Run};
 
@@ -140,10 +139,8 @@ impl DocumentBody {
         let mut file = OpenOptions::new().write(true).open(&start.path)?;
         file.seek(SeekFrom::Start(offset))?;
         file.write_all(&self.buffer)?;
-        // This advice starts the disk now, so that the commit waits less.
-        #[cfg(target_os = "linux")]
         if self.buffer.len() >= BUFFER_BYTES {
-            let _ = fadvise(&file, offset, buffered.try_into().ok(), Advice::DontNeed);
+            start_write_back(&file, offset..offset + buffered);
         }
         Ok(())
     }

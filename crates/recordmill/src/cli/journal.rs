@@ -8,13 +8,17 @@ use jiff::Timestamp;
 use recordmill_core::counted;
 use recordmill_engine::{Error, Profile, state};
 use recordmill_jobs::history::{
-    JobHistory, JobStatus, PruneScope, RecordCounts, RejectedRecord, UnmatchedAck,
+    DeadLetter, JobHistory, JobStatus, PruneScope, RecordCounts, RejectedRecord, UnmatchedAck,
 };
 use recordmill_tools::escape_controls;
+use serde_json::json;
 
 use super::arguments::{DismissArgs, JournalArgs, PruneArgs, StatusArgs};
 use super::destination::{print_json, print_text};
 use super::exit::{CommandResult, ExitStatus};
+
+/// The hexadecimal digits of a delivery's key.
+const KEY_LEN: usize = 32;
 
 pub fn open_journal(args: &JournalArgs) -> Result<JobHistory, Error> {
     let profile = match &args.profile {
@@ -49,7 +53,8 @@ pub fn status(args: &StatusArgs) -> CommandResult {
             runs_table(&status),
             record_list("Rejected records (--original N prints one)", &status.rejected),
             record_list("Dismissed records", &status.dismissed),
-            dead_letter_list(&status),
+            letter_list("Dead letters", &status.dead_letters),
+            letter_list("Dismissed dead letters", &status.dismissed_letters),
             outbox_list(&status),
             unmatched_list(&status.unmatched_acks),
         ];
@@ -110,16 +115,22 @@ fn record_list(title: &str, records: &[RejectedRecord]) -> String {
     text
 }
 
-fn dead_letter_list(status: &JobStatus) -> String {
-    if status.dead_letters.is_empty() {
+fn letter_list(title: &str, letters: &[DeadLetter]) -> String {
+    if letters.is_empty() {
         return String::new();
     }
-    let mut text = String::from("\nDead letters:\n");
-    for dead_letter in &status.dead_letters {
+    let mut text = format!("\n{title}:\n");
+    for dead_letter in letters {
         let records = counted(dead_letter.records, "record");
         let input = escape_controls(&dead_letter.input);
         let error = escape_controls(&dead_letter.error);
         text += &format!("  run {}, {records} of {input}: {error}\n", dead_letter.run);
+        if let Some(key) = &dead_letter.key {
+            text += &format!("       key {key}\n");
+        }
+        if let (Some(reason), Some(time)) = (&dead_letter.reason, &dead_letter.time) {
+            text += &format!("       {time:.19}: {}\n", escape_controls(reason));
+        }
     }
     text
 }
@@ -155,22 +166,30 @@ pub fn unmatched_list(answers: &[UnmatchedAck]) -> String {
 }
 
 pub fn dismiss(mut args: DismissArgs) -> CommandResult {
+    let is_key =
+        |text: &str| text.len() == KEY_LEN && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     // `status` and `replay` take the profile first, so that order is understood here too.
-    if args.reject.parse::<u32>().is_err()
+    if args.item.parse::<u32>().is_err()
+        && !is_key(&args.item)
         && let Some(second) = &mut args.journal.profile
     {
-        args.reject = mem::replace(second, args.reject.into()).to_string_lossy().into();
+        args.item = mem::replace(second, args.item.into()).to_string_lossy().into();
     }
-    let Ok(reject) = args.reject.parse::<u32>() else {
-        return Err(
-            Error::profile("give the number of a rejected record, as `status` shows it").into()
-        );
-    };
-    open_journal(&args.journal)?.dismiss(reject.into(), &args.reason, now_millis())?;
-    if args.journal.json {
-        print_json(&serde_json::json!({"dismissed": reject}))?;
+    let DismissArgs { item, reason, journal } = &args;
+    let (dismissed, kind) = if is_key(item) {
+        open_journal(journal)?.dismiss_letter(item, reason, now_millis())?;
+        (json!(item), "dead letter")
+    } else if let Ok(reject) = item.parse::<u32>() {
+        open_journal(journal)?.dismiss(reject.into(), reason, now_millis())?;
+        (json!(reject), "rejected record")
     } else {
-        print_text(&format!("dismissed the rejected record {reject}\n"))?;
+        let advice = "give the number of a rejected record or the key of a dead letter, as `status` shows them";
+        return Err(Error::profile(advice).into());
+    };
+    if journal.json {
+        print_json(&json!({"dismissed": dismissed}))?;
+    } else {
+        print_text(&format!("dismissed the {kind} {item}\n"))?;
     }
     Ok(ExitStatus::Success)
 }

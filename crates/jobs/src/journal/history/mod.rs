@@ -16,7 +16,8 @@ use recordmill_settings::Settings;
 use rusqlite::{Connection, params};
 
 use super::kept_inputs::{copy_from_input, kept_inputs_folder};
-use super::sent::find_sent;
+use super::outbox::{DEAD, DISMISSED};
+use super::sent::{NOTE_DEPARTURE, find_sent};
 use super::{FILE_NAME, connect, jobs, query_rows};
 use crate::error::{JobError, JobResult};
 
@@ -128,6 +129,30 @@ impl JobHistory {
         let statement = "UPDATE rejects SET is_closed = 1, dismissal = ?, dismissed = ? WHERE id = ? AND NOT is_closed";
         self.connection.execute(statement, params![reason, now, reject]).map_err(JobError::from)?;
         Ok(())
+    }
+
+    /// Gives up the dead letter with this key for good, with those that are sent as one with it.
+    pub fn dismiss_letter(&self, key: &str, reason: &str, now: u64) -> Result<(), Error> {
+        let statement = format!(
+            "UPDATE letters SET state = {DISMISSED}, holds_queue = 0, dismissal = ?3, dismissed = ?4
+            WHERE scope IN (
+                SELECT scope FROM letters CROSS JOIN runs ON runs.id = run
+                WHERE {IS_OF_JOB} AND letters.state = {DEAD} AND delivery ->> 'key' = ?2
+            ) RETURNING run, delivery ->> 'key'"
+        );
+        let transaction = self.connection.unchecked_transaction().map_err(JobError::from)?;
+        let dismissed: Vec<(u64, String)> =
+            query_rows(&transaction, &statement, params![self.job, key, reason, now], |row| {
+                Ok(row.try_into()?)
+            })?;
+        if dismissed.is_empty() {
+            return Err(JobError::UnknownDeadLetter(key.into()).into());
+        }
+        // The partner may have the messages after all. If not, they become overdue.
+        for (run, key) in dismissed {
+            transaction.execute(NOTE_DEPARTURE, params![run, key, now]).map_err(JobError::from)?;
+        }
+        Ok(transaction.commit().map_err(JobError::from)?)
     }
 
     fn find_original(&self, reject: u64) -> JobResult<OriginalPlace> {

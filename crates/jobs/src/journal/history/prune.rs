@@ -23,7 +23,7 @@ const WITH_OPEN_RUNS: &str = "
             OR kind = 'alerts'
             OR kind = 'query' AND state = 'done' AND NOT is_cleaned
         UNION SELECT run FROM rejects WHERE dismissed > ?2
-        UNION SELECT run FROM letters
+        UNION SELECT run FROM letters WHERE dismissed ISNULL OR dismissed > ?2
         UNION SELECT run FROM messages
         UNION SELECT run FROM sent WHERE state = 'waiting'
         UNION SELECT run FROM sent WHERE state = 'overdue' AND NOT ?3

@@ -10,7 +10,7 @@ use super::{IS_OF_JOB, JobHistory};
 use crate::adapters::Delivery;
 use crate::clock::format_time;
 use crate::error::{JobError, JobResult};
-use crate::journal::outbox::{AWAITING, DEAD, WAITING};
+use crate::journal::outbox::{AWAITING, DEAD, DISMISSED, WAITING};
 use crate::journal::query_rows;
 use crate::run_state::{MAX_DEATHS, RunKind, RunState};
 
@@ -27,6 +27,13 @@ const REPLAYED_RECORDS: &str =
     "(SELECT count(*) FROM rejects WHERE run = runs.id AND is_closed AND dismissal IS NULL)";
 const DISMISSED_RECORDS: &str = "(SELECT count(dismissal) FROM rejects WHERE run = runs.id)";
 
+/// Counts a run's records whose dead letters were dismissed. They are among the queued ones.
+const DISMISSED_DELIVERIES: &str = "
+    min(committed, coalesce((
+        SELECT sum(records) AS given_up FROM letters WHERE run = runs.id AND dismissed NOTNULL
+        GROUP BY output ORDER BY given_up DESC
+    ), 0))";
+
 /// Holds for the runs whose records no other run has counted.
 const COUNTS_IN_TOTALS: &str =
     "kind NOT IN ('batch', 'ack', 'advice', 'alerts') AND state <> 'abandoned'";
@@ -39,6 +46,7 @@ pub struct JobStatus {
     pub rejected: Vec<RejectedRecord>,
     pub dismissed: Vec<RejectedRecord>,
     pub dead_letters: Vec<DeadLetter>,
+    pub dismissed_letters: Vec<DeadLetter>,
     pub outbox: Vec<QueueStatus>,
     pub unmatched_acks: Vec<UnmatchedAck>,
 }
@@ -64,7 +72,7 @@ impl RecordCounts {
             "filtered".into(),
             format!("max(0, rejected - {REPLAYED_RECORDS} - {DISMISSED_RECORDS})"),
             REPLAYED_RECORDS.into(),
-            DISMISSED_RECORDS.into(),
+            format!("{DISMISSED_RECORDS} + {DISMISSED_DELIVERIES}"),
         ]
     }
 
@@ -138,6 +146,11 @@ pub struct DeadLetter {
     pub records: u64,
     pub attempts: Option<u64>,
     pub error: String,
+    /// Why it was dismissed, and when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
 }
 
 /// A partner's answer to something that no job has sent.
@@ -159,7 +172,8 @@ impl JobHistory {
             rejected: self.latest_rejects("NOT is_closed", limit)?,
             dismissed: self.latest_rejects("dismissal IS NOT NULL", limit)?,
             outbox: self.queues()?,
-            dead_letters: self.latest_dead_letters(limit)?,
+            dead_letters: self.latest_letters(DEAD, limit)?,
+            dismissed_letters: self.latest_letters(DISMISSED, limit)?,
             unmatched_acks: self.latest_unmatched(self.job.as_deref(), limit)?,
         })
     }
@@ -214,7 +228,7 @@ impl JobHistory {
         let query = format!(
             "SELECT target, sum(letters.state = {WAITING}), sum(letters.state = {AWAITING})
             FROM letters CROSS JOIN runs ON runs.id = run
-            WHERE {IS_OF_JOB} AND letters.state <> {DEAD} GROUP BY queue, target"
+            WHERE {IS_OF_JOB} AND letters.state IN ({WAITING}, {AWAITING}) GROUP BY queue, target"
         );
         query_rows(&self.connection, &query, [&self.job], |row| {
             Ok(QueueStatus {
@@ -267,14 +281,14 @@ impl JobHistory {
         Ok(found)
     }
 
-    /// Lists the outbox's dead letters and the failed batches, by run and then by delivery.
-    fn latest_dead_letters(&self, limit: u64) -> JobResult<Vec<DeadLetter>> {
+    /// Lists the letters in this state, by run and then by delivery. A failed batch counts as a dead one.
+    fn latest_letters(&self, state: u8, limit: u64) -> JobResult<Vec<DeadLetter>> {
         let query = format!(
-            "SELECT run, delivery, input, records, attempts, letters.error, letters.id
-             FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND letters.state = {DEAD}
+            "SELECT run, delivery, input, records, attempts, letters.error, letters.id, dismissal, dismissed
+             FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND letters.state = {state}
              UNION ALL
-             SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0
-             FROM runs WHERE {IS_OF_JOB} AND kind = 'batch' AND state = 'failed'
+             SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0, NULL, NULL
+             FROM runs WHERE {IS_OF_JOB} AND kind = 'batch' AND state = 'failed' AND {state} = {DEAD}
              ORDER BY 1 DESC, 7 DESC LIMIT ?2"
         );
         self.latest(&query, limit, |row| {
@@ -286,6 +300,8 @@ impl JobHistory {
                 records: row.get(3)?,
                 attempts: row.get(4)?,
                 error: row.get(5)?,
+                reason: row.get(7)?,
+                time: row.get::<_, Option<u64>>(8)?.map(format_time),
             })
         })
     }

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use super::listing::SeenFiles;
 use super::mailbox::Mailbox;
 use crate::clock::{backoff, millis};
 use crate::context::JobContext;
+use crate::disk::start_write_back;
 use crate::error::{JobProfileError, JobResult};
 use crate::event::EventName;
 use crate::journal::{Received, ReceivedKind, ReceivedState};
@@ -26,6 +28,7 @@ const DEFAULT_QUIET_TIME: Duration = Duration::from_secs(10);
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(5);
 /// A watching job tries a refused login no sooner, since servers lock such accounts.
 const LOGIN_PAUSE: Duration = Duration::from_secs(900);
+const WRITE_BACK_LEN: u64 = 4 << 20;
 const SIZE_KEY: &str = "size";
 
 /// The inner error is the connection's. The outer one ends the job.
@@ -238,7 +241,13 @@ impl RemoteInbox {
         let copy =
             OpenOptions::new().create(true).append(true).open(journal.received_path(row.id))?;
         let offset = copy.metadata()?.len();
-        let mut out = LocalCopy { context: &context, id: row.id, file: copy, is_stored: false };
+        let mut out = LocalCopy {
+            context: &context,
+            id: row.id,
+            file: copy,
+            unsynced: offset..offset,
+            is_stored: false,
+        };
         let result = self.mailbox.store.download(&file, offset, &mut out);
         if out.is_stored {
             self.open.insert(row.id, file);
@@ -363,6 +372,8 @@ struct LocalCopy<'a> {
     context: &'a JobContext,
     id: u64,
     file: File,
+    /// The bytes that are not on their way to the disk yet.
+    unsynced: Range<u64>,
     is_stored: bool,
 }
 
@@ -371,7 +382,13 @@ impl Write for LocalCopy<'_> {
         if self.context.is_stopped() {
             return Err(io::Error::other("the job is stopping"));
         }
-        self.file.write(bytes)
+        let written = self.file.write(bytes)?;
+        self.unsynced.end += written as u64;
+        if self.unsynced.end - self.unsynced.start >= WRITE_BACK_LEN {
+            start_write_back(&self.file, self.unsynced.clone());
+            self.unsynced.start = self.unsynced.end;
+        }
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {

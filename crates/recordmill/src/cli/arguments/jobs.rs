@@ -142,9 +142,9 @@ pub struct CountersArgs {
 
 #[derive(Args)]
 pub struct DismissArgs {
-    /// The number of the rejected record, as `status` shows it
+    /// The number of a rejected record, or the key of a dead letter, as `status` shows them
     #[arg(value_name = "N")]
-    pub reject: String,
+    pub item: String,
     /// Why it is not to be delivered. This stays on record
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     pub reason: String,

@@ -97,7 +97,7 @@ pub enum Subcommands {
     Status(StatusArgs),
     /// Send rejected records and dead letters again
     Replay(ReplayArgs),
-    /// Close a rejected record without delivering it
+    /// Close a rejected record or a dead letter without delivering it
     Dismiss(DismissArgs),
     /// Follow a document by its number, an input to its outputs, or a delivery back to its inputs
     Trace(TraceArgs),
