@@ -2,7 +2,7 @@
 //! schemas of EDI, and the definitions of IDocs.
 //!
 //! [`load`] reads what a profile's `input.schema` names, and `import` makes schema files from a
-//! published standard.
+//! published standard or from another tool's definitions.
 //!
 //! Internal to `recordmill`, with no stable API.
 
@@ -13,4 +13,6 @@ pub mod import;
 pub mod layout;
 pub mod load;
 pub mod schema;
+mod sheet;
 pub mod table;
+mod xsd;

@@ -1,7 +1,8 @@
 //! Loads what `input.schema` names: a file, a folder of files, or `bundled`.
 //!
-//! A `.toml` file is an EDI schema. Any other is an export of IDoc definitions if it looks like
-//! one. Otherwise it is a copybook if it was named itself, and is passed over in a folder.
+//! A `.toml` file is an EDI schema. Any other holds IDoc definitions if it looks like a WE60
+//! export, an IDoc's XML Schema or a list of segments. Otherwise it is a copybook if it was named
+//! itself, and is passed over in a folder.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +11,9 @@ use std::{fs, io};
 use recordmill_core::Charset;
 use thiserror::Error;
 
-use crate::idoc::{IdocDefinitions, IdocExportError};
+use crate::idoc::{
+    IdocDefinitions, IdocExportError, IdocXsdError, ListHeader, SegmentList, SegmentListError,
+};
 use crate::layout::{Copybook, CopybookError};
 use crate::schema::{SchemaError, SchemaLoader, Schemas};
 
@@ -31,6 +34,12 @@ pub enum LoadError {
     Edi { path: PathBuf, source: SchemaError },
     #[error("the schema {}: {source}", path.display())]
     Idoc { path: PathBuf, source: IdocExportError },
+    #[error("the schema {}: {source}", path.display())]
+    IdocXsd { path: PathBuf, source: IdocXsdError },
+    #[error("the schema {}: {source}", path.display())]
+    SegmentList { path: PathBuf, source: SegmentListError },
+    #[error("the schema {name} is in another tool's form; convert it with `recordmill schema import {name} -o DIR`", name = path.display())]
+    NeedsImport { path: PathBuf },
     #[error("the schema {}: as a copybook, {source}", path.display())]
     Copybook { path: PathBuf, source: CopybookError },
 }
@@ -39,6 +48,7 @@ impl LoadedSchemas {
     pub fn load(named: &Path) -> Result<Self, LoadError> {
         let mut edi = SchemaLoader::default();
         let mut idoc: Option<IdocDefinitions> = None;
+        let mut lists = Vec::new();
         let mut copybook = None;
         let files = if named == Path::new("bundled") {
             edi.add_bundled().map_err(LoadError::Bundled)?;
@@ -48,7 +58,11 @@ impl LoadedSchemas {
         };
         for path in files {
             if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-                edi.add(&path).map_err(|source| LoadError::Edi { path, source })?;
+                match edi.add(&path) {
+                    // An import may put a layout into the same folder as schemas.
+                    Err(_) if path != named && is_layout(&path) => {}
+                    added => added.map_err(|source| LoadError::Edi { path, source })?,
+                }
                 continue;
             }
             let bytes =
@@ -57,14 +71,41 @@ impl LoadedSchemas {
             if IdocDefinitions::is_export(&text) {
                 let definitions = idoc.get_or_insert_default();
                 definitions.add(&text).map_err(|source| LoadError::Idoc { path, source })?;
-            } else if path == named {
-                let parsed = Copybook::parse(&text);
-                copybook = Some(parsed.map_err(|source| LoadError::Copybook { path, source })?);
+                continue;
             }
+            if IdocDefinitions::is_xsd(&text) {
+                let definitions = idoc.get_or_insert_default();
+                definitions.add_xsd(&text).map_err(|source| LoadError::IdocXsd { path, source })?;
+                continue;
+            }
+            let header = if path == named { ListHeader::Optional } else { ListHeader::Required };
+            match SegmentList::parse(&text, header) {
+                Err(source) => return Err(LoadError::SegmentList { path, source }),
+                Ok(Some(list)) => lists.push(list),
+                Ok(None) if path != named => {}
+                Ok(None) if needs_import(&text) => return Err(LoadError::NeedsImport { path }),
+                Ok(None) => {
+                    let parsed = Copybook::parse(&text);
+                    copybook = Some(parsed.map_err(|source| LoadError::Copybook { path, source })?);
+                }
+            }
+        }
+        for list in lists {
+            idoc.get_or_insert_default().add_list(list);
         }
         let edi = if edi.schemas.messages.is_empty() { None } else { Some(Arc::new(edi.schemas)) };
         Ok(Self { idoc: idoc.map(Arc::new), copybook, edi })
     }
+}
+
+fn is_layout(path: &Path) -> bool {
+    fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line.trim() == "[[node]]"))
+}
+
+/// Whether the text begins as XML, SEF, a Bots grammar, a zip or a workbook does.
+fn needs_import(text: &str) -> bool {
+    let starts = ["<?xml", "<xs", ".VER", ".INI", "PK\x03\x04"];
+    starts.iter().any(|start| text.starts_with(start)) || text.contains("botsconfig import")
 }
 
 /// The files of a folder in the order of their names, or else the path itself.

@@ -9,7 +9,7 @@ const TABLES: [&str; 10] =
     ["input", "records", "limits", "map", "write", "chunk", "bucket", "retry", "ack", "journal"];
 
 /// What users of other tools write to place a field.
-const POSITION_KEYS: [&str; 4] = ["start", "offset", "position", "from"];
+const POSITION_KEYS: [&str; 6] = ["offset", "position", "pos", "from", "to", "end"];
 
 /// Why settings cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -63,6 +63,13 @@ fn unknown_key_message(wrong: &str, known: &[&str]) -> String {
     if is_top_level && let Some(table) = right_table {
         return format!("the key `{wrong}` belongs under [{table}]");
     }
+    let is_in_field = known.contains(&"width");
+    if is_in_field && POSITION_KEYS.contains(&wrong) {
+        return format!(
+            "unknown key `{wrong}`: a field has a `width`, and may have a `start`, which counts \
+             from 1"
+        );
+    }
     // A distant guess would mislead, so only a likely typo gets a suggestion.
     let near_keys: Vec<&str> = known.iter().copied().filter(|key| is_typo_of(wrong, key)).collect();
     if !near_keys.is_empty() {
@@ -70,13 +77,6 @@ fn unknown_key_message(wrong: &str, known: &[&str]) -> String {
     }
     if let Some(table) = right_table {
         return format!("unknown key `{wrong}` here; there is one under [{table}]");
-    }
-    let is_in_field = known.contains(&"width");
-    if is_in_field && POSITION_KEYS.contains(&wrong) {
-        return format!(
-            "unknown key `{wrong}`: each field begins where the one before it ends, so give \
-             each its `width`, and a gap a field of its own"
-        );
     }
     format!("unknown key `{wrong}`; the keys here are {}", known.join(", "))
 }

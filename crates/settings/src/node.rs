@@ -67,6 +67,8 @@ pub struct Match {
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct Field {
     pub name: String,
+    /// Its first position in fixed-length text, from 1. Without it, it follows the field before it.
+    pub start: Option<u32>,
     pub width: Option<NonZeroU32>,
     #[serde(default, rename = "type")]
     pub kind: FieldType,
@@ -107,6 +109,9 @@ pub struct Field {
     pub default: Option<String>,
     pub align: Option<Align>,
     pub pad: Option<char>,
+    /// It stands for the positions that the `start` of the next field passes over.
+    #[serde(skip)]
+    pub is_gap: bool,
 }
 
 /// A field, and a regex that its text must fit.

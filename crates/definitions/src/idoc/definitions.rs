@@ -3,6 +3,30 @@
 use std::collections::HashMap;
 
 use recordmill_core::JsonLiteral;
+use thiserror::Error;
+
+use super::widths::{DATA_LEN, PREFIX_LEN};
+
+/// Records use these keys themselves.
+pub(super) const RESERVED_NAMES: [&str; 3] = ["tag", "segments", "data"];
+
+/// The most characters that a segment's fields have together.
+const MAX_WIDTH: usize = DATA_LEN - PREFIX_LEN;
+
+/// Why a field cannot be added to a segment.
+#[derive(Debug, Error)]
+pub enum FieldError {
+    #[error("{segment} has the field `{name}` twice; rename or remove one")]
+    Repeated { segment: String, name: String },
+    #[error("records use the name `{0}` themselves; write it in capitals")]
+    Reserved(String),
+    #[error("the field `{0}` has the width 0")]
+    NoWidth(String),
+    #[error(
+        "with `{name}`, the fields of {segment} are wider than the {MAX_WIDTH} characters of a segment"
+    )]
+    TooWide { segment: String, name: String },
+}
 
 pub struct FieldDefinition {
     pub name: String,
@@ -21,6 +45,42 @@ pub struct SegmentDefinition {
     /// Its name in XML, such as `E1EDP01`.
     pub segment_type: String,
     pub fields: Vec<FieldDefinition>,
+}
+
+impl SegmentDefinition {
+    pub(super) fn width(&self) -> usize {
+        self.fields.last().map_or(0, |last| last.end)
+    }
+
+    /// Adds a field that begins where the last one ends.
+    pub(super) fn add_field(
+        &mut self,
+        name: &str,
+        text: &str,
+        width: u64,
+    ) -> Result<(), FieldError> {
+        let start = self.width();
+        if RESERVED_NAMES.contains(&name) {
+            return Err(FieldError::Reserved(name.into()));
+        }
+        if self.fields.iter().any(|field| field.name == name) {
+            return Err(FieldError::Repeated { segment: self.name.clone(), name: name.into() });
+        }
+        if width == 0 {
+            return Err(FieldError::NoWidth(name.into()));
+        }
+        if width > (MAX_WIDTH - start) as u64 {
+            return Err(FieldError::TooWide { segment: self.name.clone(), name: name.into() });
+        }
+        self.fields.push(FieldDefinition {
+            name: name.into(),
+            text: text.into(),
+            key: JsonLiteral::key(",", name, ""),
+            start,
+            end: start + width as usize,
+        });
+        Ok(())
+    }
 }
 
 /// A segment's place in one basic type.
@@ -67,8 +127,12 @@ impl IdocDefinitions {
         if let Some(&index) = self.by_name.get(name) {
             return Some(index);
         }
+        // A namespace such as `/ABC/` stands before those two characters.
+        let namespace_len =
+            name.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1);
+        let (namespace, name) = name.split_at(namespace_len);
         let segment_type = match name {
-            [letter, b'2', rest @ ..] => [&[*letter, b'1'], rest].concat(),
+            [letter, b'2', rest @ ..] => [namespace, &[*letter, b'1'], rest].concat(),
             _ => Vec::new(),
         };
         self.by_name.get(&segment_type).copied()

@@ -9,15 +9,12 @@ use recordmill_core::JsonLiteral;
 use thiserror::Error;
 
 use super::definitions::{
-    BasicType, FieldDefinition, IdocDefinitions, Placement, SegmentDefinition,
+    BasicType, FieldDefinition, IdocDefinitions, Placement, RESERVED_NAMES, SegmentDefinition,
 };
 use super::widths::PREFIX_LEN;
 
 /// Larger positions and lengths are cut to this, which is far beyond any segment's end.
 const MAX_POSITION: u64 = 10_000;
-
-/// Records use these keys themselves.
-const RESERVED_NAMES: [&str; 3] = ["tag", "segments", "data"];
 
 #[derive(Debug, Error)]
 pub enum IdocExportError {

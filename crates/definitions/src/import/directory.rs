@@ -12,7 +12,7 @@ use recordmill_core::Charset;
 use regex::Regex;
 use zip::ZipArchive;
 
-use super::outcome::{ImportError, Imported, ImportedSchema};
+use super::outcome::{ImportError, Imported, ImportedFile};
 use super::pattern::{Pattern, pattern};
 use super::{directory_messages, directory_segments, toml_text};
 
@@ -24,6 +24,13 @@ static SEGMENT_FILE: Pattern = pattern!(r"^(ED|TR)SD\.");
 static CODE_FILE: Pattern = pattern!(r"^UNCL(-\d)?\.");
 /// `ORDERS_D.96A` has the message ORDERS of the version D.96A.
 static MESSAGE_FILE: Pattern = pattern!(r"^([A-Z]{6})_([DS])\.(\d\d[A-Z])$");
+
+/// Whether the path of a file in a zip is that of a directory's segments, or of a zip that may
+/// hold them.
+pub(super) fn may_hold_segments(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default().to_uppercase();
+    SEGMENT_FILE.is_match(&name) || name.ends_with(".ZIP")
+}
 
 pub(super) fn import(path: &Path) -> Result<Imported, ImportError> {
     let mut files = DirectoryFiles { texts: BTreeMap::new(), bytes_left: MAX_UNPACKED_BYTES };
@@ -45,19 +52,17 @@ pub(super) fn import(path: &Path) -> Result<Imported, ImportError> {
         let version = format!("{}.{}", &name[2], &name[3]);
         // The definitions are named after the first message's version.
         if imported.files.is_empty() {
-            imported
-                .files
-                .push(ImportedSchema { name: version.clone(), text: definitions.clone() });
+            imported.files.push(ImportedFile::schema(version.clone(), definitions.clone()));
         }
         let base = &imported.files[0].name;
         let head = format!(
             "extends = \"{base}.toml\"\ntype = \"{message_type}\"\nversions = [\"{version}\"]\n"
         );
         match directory_messages::structure(text) {
-            Ok(lines) => imported.files.push(ImportedSchema {
-                name: format!("{message_type}-{version}"),
-                text: head + &toml_text::structure(&lines),
-            }),
+            Ok(lines) => imported.files.push(ImportedFile::schema(
+                format!("{message_type}-{version}"),
+                head + &toml_text::structure(&lines),
+            )),
             Err(error) => imported.left_out.push(format!("{message_type}: {error}")),
         }
     }

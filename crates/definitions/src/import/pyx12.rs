@@ -4,38 +4,58 @@
 //! `dataele.xml` and `codes.xml` give the data elements and the code lists that they share.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::{Path, PathBuf};
 
 use roxmltree::{Document, Node};
 
-use super::outcome::{ImportError, Imported, ImportedSchema};
+use super::outcome::{ImportError, Imported, ImportedFile};
 use super::pyx12_segments::Dictionary;
+use super::source::{Selection, Source, file_name, folder_of};
 use super::toml_text::{self, list, string};
 use super::xml::{self, children, codes, property};
 
 /// The versions of each map, under its file's name.
 type MapVersions<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
-/// `source` is one map, the folder of the maps, or the folder that holds that as `map`.
-pub(super) fn import(source: &Path) -> Result<Imported, ImportError> {
-    let folder = maps_folder(source);
-    let index = read(&folder.join("maps.xml"))?;
-    let elements = read(&folder.join("dataele.xml"))?;
-    let code_lists = read(&folder.join("codes.xml"))?;
+const INDEX: &str = "maps.xml";
+
+/// The path of the folder of maps in a source, with a final `/` unless it is empty.
+pub(super) fn find_folder(source: &Source) -> Option<String> {
+    if source.is_single_file() {
+        let is_xml = source.paths().iter().all(|path| path.to_lowercase().ends_with(".xml"));
+        return (is_xml && source.has(INDEX)).then(String::new);
+    }
+    let index = source.paths().iter().find(|path| file_name(path) == INDEX)?;
+    Some(folder_of(index).into())
+}
+
+pub(super) fn import(
+    source: &Source,
+    folder: &str,
+    only: &Selection,
+) -> Result<Imported, ImportError> {
+    let read = |name: &str| match source.read(&format!("{folder}{name}")) {
+        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        Err(source) => Err(ImportError::ReadMap { name: name.into(), source }),
+    };
+    let index = read(INDEX)?;
+    let elements = read("dataele.xml")?;
+    let code_lists = read("codes.xml")?;
     let index = xml::parse(&index)?;
     let elements = xml::parse(&elements)?;
     let code_lists = xml::parse(&code_lists)?;
     let dictionary = Dictionary::new(&elements, &code_lists);
 
     let mut imported = Imported::default();
-    for (name, versions) in chosen_maps(source, &folder, &index) {
-        let text = read(&folder.join(name))?;
+    for (name, versions) in chosen_maps(source, folder, &index) {
+        if !only.includes(name) {
+            continue;
+        }
+        let text = read(name)?;
         match xml::parse(&text) {
             Ok(map) => {
                 if let Some(text) = schema_text(&map, &versions, &dictionary) {
                     let name = name.trim_end_matches(".xml").into();
-                    imported.files.push(ImportedSchema { name, text });
+                    imported.files.push(ImportedFile::schema(name, text));
                 }
             }
             Err(error) => imported.left_out.push(format!("{name}: {error}")),
@@ -44,36 +64,22 @@ pub(super) fn import(source: &Path) -> Result<Imported, ImportError> {
     Ok(imported)
 }
 
-fn maps_folder(source: &Path) -> PathBuf {
-    if !source.is_dir() {
-        return source.with_file_name("");
-    }
-    let inner = source.join("map");
-    if inner.is_dir() { inner } else { source.into() }
-}
-
-fn read(path: &Path) -> Result<String, ImportError> {
-    let bytes =
-        fs::read(path).map_err(|source| ImportError::ReadMap { path: path.into(), source })?;
-    Ok(String::from_utf8_lossy(&bytes).into())
-}
-
-/// The one map that `source` names, or else all in the index.
-fn chosen_maps<'a>(source: &'a Path, folder: &Path, index: &'a Document<'_>) -> MapVersions<'a> {
+/// The one map that `source` is, or else all in the index.
+fn chosen_maps<'a>(source: &'a Source, folder: &str, index: &'a Document<'_>) -> MapVersions<'a> {
     let mut maps = MapVersions::new();
     for map in index.descendants().filter(|node| node.has_tag_name("map")) {
         let name = map.text().unwrap_or_default().trim();
         maps.entry(name).or_default().push(property(map, "vriic"));
     }
-    match source.file_name().and_then(|name| name.to_str()) {
-        Some(name) if !source.is_dir() => {
+    match source.paths() {
+        [name] if source.is_single_file() => {
             // The index lists a second edition under the name of the first.
             let first_edition = name.replace(".v2", "");
-            let versions = maps.get(name).or_else(|| maps.get(first_edition.as_str()));
-            maps = MapVersions::from([(name, versions.cloned().unwrap_or_default())]);
+            let versions = maps.get(name.as_str()).or_else(|| maps.get(first_edition.as_str()));
+            maps = MapVersions::from([(name.as_str(), versions.cloned().unwrap_or_default())]);
         }
         // The index names maps that were never published.
-        _ => maps.retain(|name, _| !is_path(name) && folder.join(name).is_file()),
+        _ => maps.retain(|name, _| !is_path(name) && source.has(&format!("{folder}{name}"))),
     }
     maps.retain(|name, _| !is_path(name));
     maps

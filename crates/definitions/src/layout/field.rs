@@ -49,6 +49,8 @@ pub struct LayoutField {
     pub width: Option<usize>,
     /// The sum of the widths before it.
     pub start: usize,
+    /// Whether it only fills the room before a field with a `start`. Its text is not read.
+    pub(super) is_gap: bool,
     /// Whether it takes all cells that are left.
     pub rest: bool,
     pub repeat: Option<CellRepeat>,

@@ -32,6 +32,9 @@ impl Layout {
 }
 
 fn add_field(field: &LayoutField, hints: &mut Hints) {
+    if field.is_gap {
+        return;
+    }
     // A packed byte holds two digits, and a binary one up to three.
     let digits_per_byte = if field.usage == Usage::Display { 1 } else { 2 };
     let digits = digits_per_byte * field.width.unwrap_or(0);

@@ -1,4 +1,4 @@
-//! `recordmill schema`: imports EDI schemas, or prints a bundled one or that of profiles.
+//! `recordmill schema`: imports definitions, or prints a bundled schema or that of profiles.
 
 use std::path::Path;
 
@@ -14,7 +14,7 @@ use super::terminal::eprint_line;
 
 pub fn run(command: &SchemaCommand) -> CommandResult {
     let text = match command {
-        SchemaCommand::Import { source, out_dir } => return import(source, out_dir),
+        SchemaCommand::Import { source, only, out_dir } => return import(source, only, out_dir),
         SchemaCommand::Profile => PROFILE_SCHEMA,
         SchemaCommand::Print { name } => bundled_schema(name)?,
     };
@@ -22,13 +22,26 @@ pub fn run(command: &SchemaCommand) -> CommandResult {
     Ok(ExitStatus::Success)
 }
 
-/// Succeeds if every message was imported.
-fn import(standard: &Path, folder: &Path) -> CommandResult {
-    let summary = import_schemas(standard, folder)?;
+/// Succeeds if nothing was left out.
+fn import(source: &Path, only: &[String], folder: &Path) -> CommandResult {
+    let summary = import_schemas(source, only, folder)?;
+    for note in &summary.notes {
+        eprint_line(&format!("note: {}", escape_controls(note)));
+    }
     for message in &summary.left_out {
         eprint_line(&format!("left out: {}", escape_controls(message)));
     }
-    eprint_line(&format!("{} in {}", counted(summary.schema_count, "schema"), folder.display()));
+    for layout in &summary.layouts {
+        eprint_line(&format!("a layout in {}", layout.display()));
+    }
+    let folder = folder.display();
+    if summary.idoc_file_count > 0 {
+        let files = counted(summary.idoc_file_count, "file");
+        eprint_line(&format!("{files} of IDoc definitions in {folder}"));
+    }
+    if summary.schema_count > 0 || summary.layouts.is_empty() && summary.idoc_file_count == 0 {
+        eprint_line(&format!("{} in {folder}", counted(summary.schema_count, "schema")));
+    }
     Ok(ExitStatus::success_if(summary.left_out.is_empty()))
 }
 

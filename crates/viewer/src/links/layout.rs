@@ -144,6 +144,10 @@ impl LayoutText<'_> {
         let mut rest = line[0].clone();
         let mut cells = Vec::new();
         for field in &node.fields {
+            if let Some(start) = field.get_ref().start {
+                rest.start =
+                    self.first_columns(line[0].clone(), start.saturating_sub(1) as usize).end;
+            }
             let cell = match field.get_ref().width {
                 Some(width) => self.first_columns(rest.clone(), width.get() as usize),
                 None => rest.clone(),

@@ -43,6 +43,19 @@ pub(super) enum LayoutError {
     ReservedFieldName,
     #[error("the node has two fields of this name")]
     DuplicateField,
+    #[error("`start` counts from 1; if your positions count from 0, add 1 to each")]
+    StartAtZero,
+    #[error(
+        "`start` is for fixed-length text, and needs a `width` on this field and all before it"
+    )]
+    StartWithoutWidth,
+    #[error("`start` may be {max} at most")]
+    StartTooFar { max: u32 },
+    #[error(
+        "it starts at {start}, but `{previous}` takes the positions up to {end}; \
+         list the fields in their order, without overlaps"
+    )]
+    Overlap { start: u32, previous: String, end: u64 },
     #[error("`usage` needs a `type`, and a `width` of up to 16 bytes; 4 or 8 for a float")]
     BadUsage,
     #[error("`rest` is for the last field of a row, with no width")]

@@ -27,6 +27,9 @@ pub(super) fn build_all(
 /// Checks a field's name, size and place among its node's fields.
 fn check(all: &[Spanned<Field>], index: usize) -> Result<(), LayoutError> {
     let field = all[index].get_ref();
+    if field.is_gap {
+        return Ok(());
+    }
     if matches!(field.name.as_str(), "tag" | "segments") {
         return Err(LayoutError::ReservedFieldName);
     }
@@ -63,6 +66,7 @@ fn build(
         key: JsonLiteral::key(",", &field.name, ""),
         width: field.width.map(|width| width.get() as usize),
         start: earlier.last().map_or(0, |last| last.start + last.width.unwrap_or(0)),
+        is_gap: field.is_gap,
         rest: field.rest,
         repeat: build_repeat(field, earlier, input)?,
         announces: field.announces,

@@ -4,6 +4,7 @@
 
 mod error;
 mod fields;
+mod gaps;
 mod names;
 mod totals;
 mod variants;
@@ -21,7 +22,10 @@ use names::base_node_named;
 
 impl Layout {
     pub fn new(settings: &Settings) -> Result<Self, InvalidSettings> {
-        let written = variants::with_inherited_keys(&settings.nodes)?;
+        let mut written = variants::with_inherited_keys(&settings.nodes)?;
+        for node in &mut written {
+            gaps::fill(&mut node.fields, &settings.input)?;
+        }
         let mut nodes = Vec::new();
         for index in 0..written.len() {
             nodes.push(build_node(&written, index, &settings.input)?);

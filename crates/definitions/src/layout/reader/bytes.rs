@@ -35,12 +35,15 @@ impl LineReader<'_> {
     fn write_stored_fields(&mut self, charset: Charset, writer: &mut FieldWriter<'_>) -> usize {
         let mut len = 0;
         for (index, field) in writer.fields.iter().enumerate() {
+            len += field.width.unwrap_or(0);
+            if field.is_gap {
+                continue;
+            }
             let span = field.span_in(&self.line, field.start);
             match stored::read(field, &self.input[span.clone()], charset, &mut self.scratch) {
                 Ok(()) => writer.value(index, field, span.start, &self.scratch),
                 Err(error) => writer.raise_for_bytes(field, span, error),
             }
-            len += field.width.unwrap_or(0);
         }
         len
     }

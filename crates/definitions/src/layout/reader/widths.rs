@@ -21,6 +21,10 @@ impl LineReader<'_> {
         let is_plain_ascii = unit.counts_ascii_bytes() && !self.special_bytes.any(at, end);
         for (index, field) in writer.fields.iter().enumerate() {
             let width = field.width.unwrap_or(0);
+            if field.is_gap {
+                at += unit.take(&input[at..end], width).len;
+                continue;
+            }
             let is_text = matches!(field.value_type, ValueType::Text);
             if is_plain_ascii && width <= 64 && at + width <= end && is_text {
                 let filled = !self.blanks.bits(at) & (u64::MAX >> (64 - width));

@@ -218,11 +218,15 @@ impl From<AckKindArg> for AckKind {
 
 #[derive(Subcommand)]
 pub enum SchemaCommand {
-    /// Turn a UN/EDIFACT directory, or pyx12's HIPAA maps, into schemas
+    /// Turn a standard's or another tool's definitions into schemas or a layout
     Import {
-        /// The directory's zip as it is published, or pyx12's folder `map`, or one map in it
+        /// A file, folder, zip or wheel: a UN/EDIFACT directory, pyx12's maps, BizTalk's or SAP's
+        /// XSD, SEF, Bots' grammars, or a table of fields in CSV or Excel
         source: PathBuf,
-        /// The folder for the schemas
+        /// Take only the files with this text in their path, such as 004010; may be repeated
+        #[arg(long, value_name = "TEXT")]
+        only: Vec<String>,
+        /// The folder for the result
         #[arg(short, long, value_name = "DIR", alias = "output")]
         out_dir: PathBuf,
     },

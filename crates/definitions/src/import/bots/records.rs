@@ -1,0 +1,82 @@
+//! Reads the `recorddefs` of a grammar: for each tag, a list of its fields.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::BotsError;
+use super::literals::{Literal, Value};
+use crate::import::message::{Standard, count};
+use crate::import::segment::{self, Element, MAX_COMPONENTS, MAX_ELEMENTS, Segment, Usage};
+
+pub(super) type Records = HashMap<String, Rc<Segment>>;
+
+const FIELD: &str = "a field such as ['N101', 'M', (2, 3), 'AN']";
+
+pub(super) fn read(written: &Literal<'_>, standard: Standard) -> Result<Records, BotsError> {
+    let Value::Dict(entries) = &written.value else {
+        return Err(BotsError::expected(written, "a dictionary of segments"));
+    };
+    let mut records = Records::new();
+    for (tag, fields) in entries {
+        let tag = tag.text().ok_or_else(|| BotsError::expected(tag, "a tag"))?;
+        // The first field, BOTSID, is the tag.
+        let Some([_, fields @ ..]) = fields.items().filter(|all| all.len() <= MAX_ELEMENTS + 1)
+        else {
+            return Err(BotsError::expected(fields, "a list of BOTSID and up to 99 fields"));
+        };
+        let mut segment = Segment::default();
+        for field in fields {
+            segment.elements.push(element(field, standard)?);
+        }
+        records.insert(tag.into(), Rc::new(segment));
+    }
+    Ok(records)
+}
+
+fn element(field: &Literal<'_>, standard: Standard) -> Result<Element, BotsError> {
+    let Some([name, usage, components]) = field.items() else {
+        return simple_element(field, standard).ok_or_else(|| BotsError::expected(field, FIELD));
+    };
+    let mut composite =
+        bare_element(name, usage, standard).ok_or_else(|| BotsError::expected(field, FIELD))?;
+    let Some(components) = components.items().filter(|all| all.len() <= MAX_COMPONENTS) else {
+        return Err(BotsError::expected(
+            field,
+            "a list of up to 64 components, or a length and a type",
+        ));
+    };
+    for component in components {
+        let element = simple_element(component, standard);
+        composite.components.push(element.ok_or_else(|| BotsError::expected(component, FIELD))?);
+    }
+    Ok(composite)
+}
+
+fn simple_element(field: &Literal<'_>, standard: Standard) -> Option<Element> {
+    let [name, usage, length, data_type] = field.items()? else { return None };
+    let (min, max) = match length.items() {
+        Some([min, max]) => (min.number()?, max.number()?),
+        _ => (0, length.number()?),
+    };
+    let format = segment::format(standard, data_type.text()?, min, Some(max));
+    Some(Element { format, ..bare_element(name, usage, standard)? })
+}
+
+/// `usage` is `M` or `C`, or a pair of that and how often the element may repeat.
+fn bare_element(name: &Literal<'_>, usage: &Literal<'_>, standard: Standard) -> Option<Element> {
+    let (letter, repeats) = match usage.items() {
+        Some([letter, repeats]) => (letter.text()?, repeats.number()?),
+        _ => (usage.text()?, 1),
+    };
+    let usage = match letter {
+        "M" => Usage::Required,
+        "C" | "O" => Usage::Optional,
+        _ => return None,
+    };
+    // EDIFACT's fields are named by their numbers, as in `C080.3036#2`. X12's only by position.
+    let id = match standard {
+        Standard::Edifact => name.text()?.rsplit('.').next()?.split('#').next()?,
+        Standard::X12 => "",
+    };
+    Some(Element { id: id.into(), usage, repeats: count(repeats), ..Element::default() })
+}
