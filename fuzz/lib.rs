@@ -4,6 +4,7 @@
 pub mod reference;
 
 use recordmill::{Format, Profile};
+use recordmill_tools::schema_import::import_schemas;
 use reference::edi::SIGNS;
 
 /// The input's length picks the read size, so that seeds stay plain files.
@@ -32,4 +33,18 @@ pub fn edi(data: &[u8], format: Format) {
 /// The data as text that the references can read, which know nothing of zip.
 pub fn text(data: &[u8]) -> Option<&str> {
     str::from_utf8(data).ok().filter(|text| !text.starts_with("PK"))
+}
+
+/// Imports `data` as a file of this name. Whatever the import keeps must load.
+pub fn import(name: &str, data: &[u8]) {
+    let scratch = tempfile::tempdir().unwrap();
+    let source = scratch.path().join(name);
+    let folder = scratch.path().join("imported");
+    std::fs::write(&source, data).unwrap();
+    // Most data is refused, which is no fault.
+    let Ok(summary) = import_schemas(&source, &[], &folder) else { return };
+    Profile::new().schema(&folder).rules().unwrap();
+    for layout in summary.layouts {
+        Profile::load(layout).unwrap();
+    }
 }

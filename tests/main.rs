@@ -11,6 +11,7 @@ mod database;
 mod docs;
 mod edi;
 mod empty;
+mod import_tables;
 mod jobs;
 mod jq_language;
 mod jq_optimiser;

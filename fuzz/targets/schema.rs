@@ -3,7 +3,7 @@
 use recordmill::Profile;
 use recordmill_fuzz::{reference, windows};
 
-// The data is a copybook or a WE60 export, and then a file to read by it.
+// The data is a copybook or the definitions of an IDoc, and then a file to read by it.
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (schema, input) =
         data.split_at(data.iter().position(|&byte| byte == 0).unwrap_or(data.len()));

@@ -3,6 +3,7 @@
 mod acknowledgements;
 mod envelopes;
 mod import;
+mod import_guides;
 mod loops;
 mod validation;
 

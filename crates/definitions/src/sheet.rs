@@ -30,7 +30,6 @@ pub(crate) const NAME_TITLES: &[&str] = &[
     "feld",
     "column",
     "item",
-    "fielddescription",
     "description",
     "bezeichnung",
 ];
@@ -39,10 +38,6 @@ pub(crate) const WIDTH_TITLES: &[&str] = &[
     "length",
     "len",
     "size",
-    "fieldwidth",
-    "fieldlength",
-    "fieldlen",
-    "fieldsize",
     "externallength",
     "extlen",
     "leng",
@@ -65,7 +60,6 @@ pub(crate) const START_TITLES: &[&str] = &[
     "startcolumn",
     "startcol",
     "startbyte",
-    "fieldstart",
     "positionstart",
     "from",
     "fromposition",
@@ -81,9 +75,10 @@ pub(crate) const START_TITLES: &[&str] = &[
     "position",
     "positions",
     "pos",
-    "fieldposition",
     "location",
     "columns",
+    "column",
+    "col",
 ];
 
 impl Sheet {
@@ -103,6 +98,14 @@ impl SheetRow {
         self.cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty()).collect()
     }
 
+    /// Whether it begins as a row of sums under a table does.
+    pub(crate) fn is_total(&self) -> bool {
+        let titles = ["total", "sum", "summe", "totallength", "recordlength", "totalrecordlength"];
+        self.filled_cells()
+            .first()
+            .is_some_and(|first| titles.contains(&simplified(first).as_str()))
+    }
+
     /// In a header, the column of the earliest of `titles` that it has.
     pub(crate) fn column(&self, titles: &[&str]) -> Option<usize> {
         self.columns(titles).first().copied()
@@ -111,7 +114,10 @@ impl SheetRow {
     /// In a header, the columns of all of `titles` that it has, in the order of those.
     pub(crate) fn columns(&self, titles: &[&str]) -> Vec<usize> {
         let own: Vec<String> = self.cells.iter().map(|cell| simplified(cell)).collect();
-        titles.iter().filter_map(|title| own.iter().position(|own| own == title)).collect()
+        // Any title may also have the word `Field` before it.
+        let is_titled =
+            |own: &str, title: &str| own == title || own.strip_prefix("field") == Some(title);
+        titles.iter().filter_map(|title| own.iter().position(|own| is_titled(own, title))).collect()
     }
 }
 

@@ -104,8 +104,8 @@ fn too_deep_at(text: &str) -> Option<usize> {
     let mut rest = text;
     loop {
         rest = &rest[rest.find('<')?..];
-        let len = if rest.starts_with("<!--") {
-            rest[4..].find("-->")? + 4
+        let len = if let Some(comment) = rest.strip_prefix("<!--") {
+            comment.find("-->")? + "<!--".len()
         } else if rest.starts_with("<![CDATA[") {
             rest.find("]]>")?
         } else if rest.starts_with("<?") {

@@ -141,7 +141,7 @@ impl SegmentList {
         let mut list = Self { segments: Vec::new(), has_parents: columns.parent.is_some() };
         let mut name = String::new();
         for row in &sheet.rows[first..] {
-            if is_header(row) {
+            if is_header(row) || row.is_total() && row.cell(columns.field).is_empty() {
                 continue;
             }
             // A segment may be named only in its first row, or in a row of its own.
@@ -239,7 +239,8 @@ impl SegmentList {
     /// How many listed segments stand above this one. In a circle it is above `MAX_SEGMENTS`.
     fn depth<'a>(&'a self, mut segment: &'a ListedSegment) -> usize {
         for depth in 0..=self.segments.len() {
-            let is_parent = |other: &&ListedSegment| other.definition.name == segment.parent;
+            let parent_type = type_of(&segment.parent);
+            let is_parent = |other: &&ListedSegment| other.definition.segment_type == parent_type;
             match self.segments.iter().find(is_parent) {
                 Some(parent) => segment = parent,
                 None => return depth,

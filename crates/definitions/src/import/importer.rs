@@ -80,8 +80,10 @@ impl<'a> Importer<'a> {
         } else if IdocDefinitions::is_export(&text) && extension != "py" {
             IdocDefinitions::default().add(&text)?;
             self.add_file(FileKind::IdocDefinitions, stem(path), "txt", bytes);
-        } else if TABLE_EXTENSIONS.contains(&extension) || is_single {
+        } else if TABLE_EXTENSIONS.contains(&extension) {
             let sheets = (self.read_sheets)(path, bytes)?;
+            self.add_sheets(path, sheets)?;
+        } else if is_single && let Ok(sheets) = (self.read_sheets)(path, bytes) {
             self.add_sheets(path, sheets)?;
         }
         Ok(())

@@ -53,6 +53,9 @@ impl<'a> MessageReader<'a, '_> {
         element.repeats = count(repetitions.unwrap_or(member.max));
         self.check_parts(member, &content, MAX_COMPONENTS)?;
         for &part in &content.members {
+            if !self.xsd.content(part.declaration, &[])?.members.is_empty() {
+                return Err(xsd::circular(part.declaration).into());
+            }
             element.components.push(self.simple_element(part)?);
         }
         if !rules(member).is_empty() {
@@ -134,10 +137,11 @@ fn rule(written: XmlNode<'_>, elements: &[Member<'_>]) -> Option<String> {
     (numbers.len() > 1).then(|| segment::rule(letter, &numbers))
 }
 
-/// Rules do not always follow the renaming of an element, such as of `C001` to `C001_4`.
+/// Rules do not always follow a renaming, such as of `C001` to `C001_4` or of `N402` to `N4_02`.
 fn element_index(name: &str, elements: &[Member<'_>]) -> Option<usize> {
-    let has_same_start =
-        |element: &Member<'_>| element.name.split('_').next() == name.split('_').next();
-    let exact = elements.iter().position(|element| element.name == name);
-    exact.or_else(|| elements.iter().position(has_same_start))
+    let position =
+        |is_it: &dyn Fn(&str) -> bool| elements.iter().position(|element| is_it(element.name));
+    position(&|own| own == name)
+        .or_else(|| position(&|own| own.replace('_', "") == name))
+        .or_else(|| position(&|own| own.split('_').next() == name.split('_').next()))
 }

@@ -20,17 +20,37 @@ pub(super) fn read(written: &Literal<'_>, standard: Standard) -> Result<Records,
     for (tag, fields) in entries {
         let tag = tag.text().ok_or_else(|| BotsError::expected(tag, "a tag"))?;
         // The first field, BOTSID, is the tag.
-        let Some([_, fields @ ..]) = fields.items().filter(|all| all.len() <= MAX_ELEMENTS + 1)
-        else {
-            return Err(BotsError::expected(fields, "a list of BOTSID and up to 99 fields"));
+        let Some([_, own_fields @ ..]) = fields.items() else {
+            return Err(BotsError::expected(fields, "a list of BOTSID and the fields"));
         };
-        let mut segment = Segment::default();
-        for field in fields {
-            segment.elements.push(element(field, standard)?);
+        let elements = elements(own_fields, standard)?;
+        let is_too_wide = |element: &Element| element.components.len() > MAX_COMPONENTS;
+        if elements.len() > MAX_ELEMENTS || elements.iter().any(is_too_wide) {
+            return Err(BotsError::expected(fields, "up to 99 fields, of up to 64 components"));
         }
-        records.insert(tag.into(), Rc::new(segment));
+        records.insert(tag.into(), Rc::new(Segment { elements, ..Segment::default() }));
     }
     Ok(records)
+}
+
+fn elements(fields: &[Literal<'_>], standard: Standard) -> Result<Vec<Element>, BotsError> {
+    let mut elements: Vec<Element> = Vec::new();
+    let mut last_name = "";
+    for field in fields {
+        let element = element(field, standard)?;
+        let name = field.items().and_then(<[_]>::first).and_then(Literal::text).unwrap_or_default();
+        // Some grammars list a component such as `HI01.01` after its composite, and not in it.
+        let is_component =
+            name.split_once('.').is_some_and(|(composite, _)| composite == last_name);
+        if is_component && let Some(composite) = elements.last_mut() {
+            composite.format.clear();
+            composite.components.push(element);
+        } else {
+            last_name = name;
+            elements.push(element);
+        }
+    }
+    Ok(elements)
 }
 
 fn element(field: &Literal<'_>, standard: Standard) -> Result<Element, BotsError> {
@@ -39,11 +59,8 @@ fn element(field: &Literal<'_>, standard: Standard) -> Result<Element, BotsError
     };
     let mut composite =
         bare_element(name, usage, standard).ok_or_else(|| BotsError::expected(field, FIELD))?;
-    let Some(components) = components.items().filter(|all| all.len() <= MAX_COMPONENTS) else {
-        return Err(BotsError::expected(
-            field,
-            "a list of up to 64 components, or a length and a type",
-        ));
+    let Some(components) = components.items() else {
+        return Err(BotsError::expected(field, "a list of components, or a length and a type"));
     };
     for component in components {
         let element = simple_element(component, standard);

@@ -1,6 +1,6 @@
 //! Writes the records of a table as a profile, and finds the match code of each.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::positions::{PlacedField, PlacedRecord};
 use super::types::Kind;
@@ -27,7 +27,7 @@ pub(super) fn write(records: &[PlacedRecord<'_>], notes: &mut Notes) -> String {
         }
         out += "fields = [\n";
         // Records use these keys themselves.
-        let mut field_names = UniqueNames(["tag".into(), "segments".into()].into());
+        let mut field_names = UniqueNames([("tag".into(), 1), ("segments".into(), 1)].into());
         for field in &record.fields {
             let name = field_names.take(if field.row.name.is_empty() {
                 "filler"
@@ -46,19 +46,21 @@ pub(super) fn write(records: &[PlacedRecord<'_>], notes: &mut Notes) -> String {
     out
 }
 
+/// Each name that is taken, and the last number that a repetition of it got.
 #[derive(Default)]
-struct UniqueNames(HashSet<String>);
+struct UniqueNames(HashMap<String, usize>);
 
 impl UniqueNames {
     /// A name that is taken gets a number, as in `Filler_2`.
     fn take(&mut self, wanted: &str) -> String {
         let wanted = wanted.replace(char::is_control, " ");
         let mut name = wanted.clone();
-        let mut number = 1;
-        while !self.0.insert(name.clone()) {
-            number += 1;
+        while self.0.contains_key(&name) {
+            let number = self.0.entry(wanted.clone()).or_default();
+            *number += 1;
             name = format!("{wanted}_{number}");
         }
+        self.0.insert(name.clone(), 1);
         name
     }
 }

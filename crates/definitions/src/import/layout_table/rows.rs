@@ -15,7 +15,6 @@ const END_TITLES: &[&str] = &[
     "endcolumn",
     "endcol",
     "endbyte",
-    "fieldend",
     "positionend",
     "to",
     "toposition",
@@ -28,19 +27,8 @@ const END_TITLES: &[&str] = &[
     "last",
     "bis",
 ];
-const TYPE_TITLES: &[&str] = &[
-    "type",
-    "datatype",
-    "fieldtype",
-    "typ",
-    "picture",
-    "pic",
-    "format",
-    "fieldformat",
-    "dataformat",
-    "dateformat",
-    "usage",
-];
+const TYPE_TITLES: &[&str] =
+    &["type", "datatype", "typ", "picture", "pic", "format", "dataformat", "dateformat", "usage"];
 const DECIMALS_TITLES: &[&str] = &[
     "decimals",
     "decimalplaces",
@@ -107,9 +95,11 @@ impl Columns {
             rows.iter().any(|row| row.cell(Some(*column)).contains(char::is_alphabetic))
         };
         let names = header.columns(NAME_TITLES);
+        let name = names.iter().copied().find(has_words).or(names.first().copied());
         Self {
-            name: names.iter().copied().find(has_words).or(names.first().copied()),
-            start: header.column(START_TITLES),
+            name,
+            // `Column` may stand for either.
+            start: header.columns(START_TITLES).into_iter().find(|start| Some(*start) != name),
             end: header.column(END_TITLES),
             width: header.column(WIDTH_TITLES),
             types: header.columns(TYPE_TITLES),
@@ -121,11 +111,18 @@ impl Columns {
 }
 
 fn is_header(row: &SheetRow) -> bool {
-    let has_size = [START_TITLES, END_TITLES, WIDTH_TITLES, &["picture", "pic"]]
-        .iter()
-        .any(|titles| row.column(titles).is_some());
-    let has_number = row.cells.iter().any(|cell| whole_number(cell).is_some());
-    has_size && row.column(NAME_TITLES).is_some() && !has_number
+    let columns = Columns::of(row, &[]);
+    let size = columns.start.or(columns.end).or(columns.width).or(row.column(&["picture", "pic"]));
+    columns.name.is_some() && size.is_some() && !has_number(row)
+}
+
+fn has_number(row: &SheetRow) -> bool {
+    row.cells.iter().any(|cell| whole_number(cell).is_some())
+}
+
+/// Whether the row is a header's second, with `From` and `To` under `Position`.
+fn is_subheader(row: &SheetRow) -> bool {
+    row.column(START_TITLES).is_some() && row.column(END_TITLES).is_some() && !has_number(row)
 }
 
 /// The records of all sheets that have a header.
@@ -167,6 +164,11 @@ impl RecordReader<'_> {
         for (index, row) in rows.iter().enumerate() {
             if is_header(row) {
                 columns = Columns::of(row, &rows[index + 1..rows.len().min(index + 10)]);
+                continue;
+            }
+            if is_subheader(row) {
+                columns.start = row.column(START_TITLES);
+                columns.end = row.column(END_TITLES);
                 continue;
             }
             if !row.cell(columns.record).is_empty() {
@@ -234,24 +236,26 @@ fn read_field(
     place: String,
     notes: &mut Notes,
 ) -> Result<Option<FieldRow>, TableError> {
-    let name = row.cell(columns.name).split_whitespace().collect::<Vec<_>>().join(" ");
+    let name = row.cell(columns.name).replace(char::is_control, " ");
+    let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
     let (start, range_end) = split_range(row.cell(columns.start));
     let end = if range_end.is_empty() { row.cell(columns.end) } else { range_end };
     let (width, width_decimals) = split_decimals(row.cell(columns.width));
-    let is_total = row.filled_cells().first().is_some_and(|first| {
-        let first = first.to_lowercase();
-        ["total", "sum", "total length", "record length", "total record length"]
-            .contains(&first.trim_end_matches(':'))
-    });
     let type_cells: Vec<&str> =
         columns.types.iter().map(|column| row.cell(Some(*column))).collect();
     let has_type = type_cells.iter().any(|cell| !cell.is_empty());
     let has_size = !start.is_empty() || !end.is_empty() || !width.is_empty();
-    let lacks_position = start.is_empty() && (columns.start.is_some() || !columns.types.is_empty());
-    if only_cell(row).is_some() || !has_size && !has_type || is_total && lacks_position && !has_type
-    {
-        if only_cell(row).is_some() && !name.is_empty() && columns.name != Some(0) {
-            notes.add(&place, "a row with a name and no size is passed over");
+    // A field may be named `Total` too, but then it lacks nothing that the others have.
+    let lacks_a_cell = name.is_empty()
+        || start.is_empty() && columns.start.is_some()
+        || !has_type && !columns.types.is_empty();
+    if row.is_total() && lacks_a_cell {
+        notes.add(&place, "a row of totals is passed over");
+        return Ok(None);
+    }
+    if only_cell(row).is_some() || !has_size && !has_type {
+        if !name.is_empty() {
+            notes.add(&place, "a row without a position or a length is no field");
         }
         return Ok(None);
     }

@@ -37,20 +37,32 @@ pub(super) struct CodeReader {
     line: usize,
 }
 
-impl ElementCodes<'_> {
-    /// The codes at a place: those for that very place, its segment, its composite, or else all.
-    pub fn at(&self, place: &Place<'_>) -> Option<CodeList> {
-        let Place { set, ordinal, tag, element, component } = *place;
+impl Place<'_> {
+    /// The ways in which an entry may name it: by its set, its segment or its composite.
+    pub fn spellings(&self) -> Vec<String> {
+        let Self { set, ordinal, tag, element, component } = *self;
         let position = match component {
             Some((_, number)) => format!("{element}-{number}"),
             None => element.to_string(),
         };
-        let mut keys =
-            vec![format!("{set}/{ordinal}///{position}"), format!("//{tag}//{position}")];
-        keys.extend(component.map(|(composite, number)| format!("///{composite}/{number}")));
-        let subset = keys.iter().find_map(|key| self.subsets.get(key.as_str()));
+        let mut all = vec![format!("{set}/{ordinal}///{position}"), format!("//{tag}//{position}")];
+        all.extend(component.map(|(composite, number)| format!("///{composite}/{number}")));
+        all
+    }
+}
+
+impl ElementCodes<'_> {
+    /// The subset for the first of a place's spellings that has one, or else all codes.
+    pub fn at(&self, spellings: &[String]) -> Option<CodeList> {
+        let subset = spellings.iter().find_map(|place| self.subsets.get(place.as_str()));
         subset.unwrap_or(&self.standard).clone()
     }
+}
+
+/// The places that an entry has subsets for.
+pub(super) fn places_in(entry: &Entry) -> impl Iterator<Item = &str> {
+    let after_subsets = entry.value.split(']').skip(1);
+    after_subsets.flat_map(|text| text.split('[').next().unwrap_or_default().split('+').skip(1))
 }
 
 impl CodeReader {

@@ -3,16 +3,20 @@
 //! A guide carries the whole standard, and uses little of it. So an entry is parsed only when a
 //! message needs it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::SefError;
-use super::codes::{CodeReader, ElementCodes, Place};
+use super::codes::{CodeReader, ElementCodes, Place, places_in};
 use super::parts::{Part, Parts};
 use super::sections::{Entry, Sections};
 use crate::import::message::{COMPONENT_RULES_NOTE, Standard};
 use crate::import::outcome::Notes;
 use crate::import::segment::{self, Element, MAX_COMPONENTS, Segment, Usage};
+
+/// All sets of a whole release have under a million elements together. A short file could ask for
+/// far more, so each element counts toward this, and a long list of codes as several.
+const MAX_SIZE: usize = 3_000_000;
 
 type Entries<'a> = HashMap<&'a str, &'a Entry>;
 
@@ -25,6 +29,11 @@ pub(super) struct Dictionary<'a> {
     codes: Entries<'a>,
     code_reader: CodeReader,
     parsed_codes: HashMap<&'a str, ElementCodes<'a>>,
+    /// The elements with subsets of codes, each with a place at which it has been met.
+    met_places: HashSet<(&'a str, String)>,
+    /// The segments that need no definition, each as `set/ordinal`.
+    skipped_segments: HashSet<String>,
+    size: usize,
 }
 
 /// A segment at one place in a set.
@@ -56,6 +65,28 @@ impl<'a> Dictionary<'a> {
             codes: by_key(&sections.codes),
             code_reader: CodeReader::default(),
             parsed_codes: HashMap::new(),
+            met_places: HashSet::new(),
+            skipped_segments: HashSet::new(),
+            size: 0,
+        }
+    }
+
+    pub fn skip_segment(&mut self, set: &str, ordinal: u32) {
+        self.skipped_segments.insert(format!("{set}/{ordinal}"));
+    }
+
+    /// Reports each subset of codes for a place in a set at which its element does not stand.
+    pub fn note_stray_subsets(&self, notes: &mut Notes) {
+        for entry in &self.sections.codes {
+            for place in places_in(entry).filter(|place| !place.starts_with('/')) {
+                let segment = place.split("///").next().unwrap_or_default();
+                let is_met = self.met_places.contains(&(entry.key.as_str(), place.into()));
+                if !is_met && !self.skipped_segments.contains(segment) {
+                    let remark =
+                        "a subset of codes is for a place without that element, and is not kept";
+                    notes.add(&format!("line {}", entry.line), remark);
+                }
+            }
         }
     }
 
@@ -108,6 +139,17 @@ impl<'a> Dictionary<'a> {
         place: &Place<'_>,
         line: usize,
     ) -> Result<Element, SefError> {
+        if self.size > MAX_SIZE {
+            return Err(SefError::TooLarge { line });
+        }
+        self.size += 1;
+        let spellings = place.spellings();
+        let codes = self.codes.get_key_value(part.id).map(|(id, entry)| (*id, *entry));
+        if let Some((id, entry)) = codes
+            && entry.value.contains('%')
+        {
+            self.met_places.insert((id, spellings[0].clone()));
+        }
         let mut element = self.bare_element(part);
         if part.usage == Usage::Unused {
             return Ok(element);
@@ -121,11 +163,12 @@ impl<'a> Dictionary<'a> {
         let max = part.max_len.unwrap_or(max).into();
         element.format = segment::format(self.standard, data_type, min, Some(max));
 
-        if let Some((&id, &entry)) = self.codes.get_key_value(part.id) {
+        if let Some((id, entry)) = codes {
             if !self.parsed_codes.contains_key(id) {
                 self.parsed_codes.insert(id, self.code_reader.read(entry)?);
             }
-            element.codes = self.parsed_codes[id].at(place);
+            element.codes = self.parsed_codes[id].at(&spellings);
+            self.size += element.codes.as_ref().map_or(0, |codes| codes.len() / 1024);
         }
         Ok(element)
     }

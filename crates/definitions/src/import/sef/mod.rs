@@ -38,6 +38,8 @@ pub(super) enum SefError {
     TooManyParts { line: usize, key: String },
     #[error("line {line}: the ranges of codes unfold to more than {max} codes")]
     TooManyCodes { line: usize, max: usize },
+    #[error("line {line}: its sets unfold to millions of elements; import them in parts")]
+    TooLarge { line: usize },
 }
 
 impl SefError {
@@ -76,10 +78,14 @@ pub(super) fn read(
                 guide: identity.name.into(),
                 lines,
             }),
+            Err(error @ (SefError::TooLarge { .. } | SefError::TooManyCodes { .. })) => {
+                return Err(error);
+            }
             Err(error) if sections.sets.len() == 1 => return Err(error),
             Err(error) => left_out.push(format!("{}, {}: {error}", notes.file, set.key)),
         }
     }
+    dictionary.note_stray_subsets(notes);
     Ok(messages)
 }
 

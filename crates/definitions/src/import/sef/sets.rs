@@ -102,6 +102,8 @@ impl SetReader<'_, '_> {
             let used =
                 SegmentUse { line: scanner.line, set: self.set, ordinal: self.ordinal, tag, mask };
             segment = Some(self.dictionary.segment(&used, self.notes)?);
+        } else {
+            self.dictionary.skip_segment(self.set, self.ordinal);
         }
         Ok(Line {
             tag: tag.into(),
