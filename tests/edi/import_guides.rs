@@ -220,6 +220,24 @@ fn a_grammar_may_list_components_after_their_composite() {
 }
 
 #[test]
+fn a_grammars_fields_are_placed_by_their_names() {
+    let grammar = GRAMMAR.replace("'PAR01'", "'PAR03'");
+    let scratch = Scratch::new()
+        .with("990005010.py", grammar.replace("'PAR02'", "'PAR01'").replace("'PAR03'", "'PAR02'"))
+        .with("in", x12("990", "005010", &["PAR*20250314*AB"]));
+    scratch.run("schema import 990005010.py -o schemas").ends(0, &[]);
+    assert_eq!(faults(&scratch, "in --schema schemas"), [""; 0]);
+}
+
+#[test]
+fn a_sef_that_may_be_cut_off_is_reported() {
+    let scratch = Scratch::new().with("a.sef", &SEF[..SEF.find(",HY:IB").unwrap()]);
+    scratch
+        .run("schema import a.sef -o schemas")
+        .ends(0, &["line 25: the last line has no line end"]);
+}
+
+#[test]
 fn a_grammar_with_code_is_refused_with_its_line() {
     let name = "990005010.py";
     refuses(

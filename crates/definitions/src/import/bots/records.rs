@@ -23,7 +23,7 @@ pub(super) fn read(written: &Literal<'_>, standard: Standard) -> Result<Records,
         let Some([_, own_fields @ ..]) = fields.items() else {
             return Err(BotsError::expected(fields, "a list of BOTSID and the fields"));
         };
-        let elements = elements(own_fields, standard)?;
+        let elements = elements(&in_order(own_fields, tag), standard)?;
         let is_too_wide = |element: &Element| element.components.len() > MAX_COMPONENTS;
         if elements.len() > MAX_ELEMENTS || elements.iter().any(is_too_wide) {
             return Err(BotsError::expected(fields, "up to 99 fields, of up to 64 components"));
@@ -33,12 +33,27 @@ pub(super) fn read(written: &Literal<'_>, standard: Standard) -> Result<Records,
     Ok(records)
 }
 
-fn elements(fields: &[Literal<'_>], standard: Standard) -> Result<Vec<Element>, BotsError> {
+fn name_of<'a>(field: &Literal<'a>) -> &'a str {
+    field.items().and_then(<[_]>::first).and_then(Literal::text).unwrap_or_default()
+}
+
+/// Where all names state a position, as `SVC02` does, that counts for more than the list's order.
+fn in_order<'a, 'b>(fields: &'a [Literal<'b>], tag: &str) -> Vec<&'a Literal<'b>> {
+    let position =
+        |field: &Literal<'_>| name_of(field).strip_prefix(tag)?.get(..2)?.parse::<u8>().ok();
+    let mut ordered: Vec<_> = fields.iter().collect();
+    if fields.iter().all(|field| position(field).is_some()) {
+        ordered.sort_by_key(|field| position(field));
+    }
+    ordered
+}
+
+fn elements(fields: &[&Literal<'_>], standard: Standard) -> Result<Vec<Element>, BotsError> {
     let mut elements: Vec<Element> = Vec::new();
     let mut last_name = "";
     for field in fields {
         let element = element(field, standard)?;
-        let name = field.items().and_then(<[_]>::first).and_then(Literal::text).unwrap_or_default();
+        let name = name_of(field);
         // Some grammars list a component such as `HI01.01` after its composite, and not in it.
         let is_component =
             name.split_once('.').is_some_and(|(composite, _)| composite == last_name);

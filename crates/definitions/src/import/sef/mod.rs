@@ -67,6 +67,11 @@ pub(super) fn read(
     if sections.sets.is_empty() {
         return Err(SefError::NoSection(".SETS"));
     }
+    // SEF has no trailer, and a file that is cut off in its codes still parses.
+    if !text.ends_with(['\n', '\r', '\x1A']) {
+        let place = format!("line {}", text.lines().count());
+        notes.add(&place, "the last line has no line end, so the file may be cut off");
+    }
     let mut dictionary = Dictionary::new(&sections, identity.standard);
     let mut messages = Vec::new();
     for set in &sections.sets {
