@@ -12,7 +12,12 @@ macro_rules! files {
 pub const PROFILES: &[(&str, &str)] =
     files!("profiles": "bai2" "camt" "cnab240" "cnab400" "nacha" "onix" "pain" "ubl");
 
-pub const SCHEMAS: &[(&str, &str)] = files!("schemas": "contrl" "desadv" "invoic" "orders" "ordrsp" "810" "835" "837" "850" "855" "856" "997" "999" "edifact" "x12" "service");
+pub const SCHEMAS: &[(&str, &str)] = files!("schemas": "contrl" "desadv" "invoic" "orders" "ordrsp" "810" "834" "835" "837" "850" "855" "856" "997" "999" "edifact" "x12" "service");
+
+/// Each is a profile that defines the table of its name.
+pub const TABLES: &[(&str, &str)] = files!("tables":
+    "payments" "claims" "services" "adjustments" "diagnoses" "members" "coverages" "orders" "invoices"
+    "shipments" "packages" "lines" "parties" "charges" "results" "errors" "entries");
 
 /// Made from the settings by a test, which keeps it current.
 pub const PROFILE_SCHEMA: &str = include_str!("profile.schema.json");
@@ -20,5 +25,6 @@ pub const PROFILE_SCHEMA: &str = include_str!("profile.schema.json");
 pub const CARGO_IMP: &str = include_str!("cargo-imp.toml");
 
 pub fn profile(name: &str) -> Option<&'static str> {
-    PROFILES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, text)| *text)
+    let mut profiles = PROFILES.iter().chain(TABLES);
+    profiles.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, text)| *text)
 }

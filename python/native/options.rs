@@ -44,6 +44,7 @@ impl<'py> FromPyObject<'_, 'py> for ReadKeywords {
             query: keywords.text("query")?,
             strict: keywords.switch("strict")? == Some(true),
             each: keywords.text("each")?,
+            table: keywords.fields("table")?,
             force_single: keywords.switch("force_single")? == Some(true),
             group_by: keywords.fields("group_by")?,
             new_record_on: keywords.fields("new_record_on")?,

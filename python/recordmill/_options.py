@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     query: str | None
     strict: bool | None
     each: str | None
+    table: str | Sequence[str] | None
     force_single: bool | None
     group_by: str | Sequence[str] | None
     new_record_on: str | Sequence[str] | None

@@ -76,6 +76,9 @@ const HARMLESS: &str =
 const LENGTH: &str = "the stated length is wrong, or a transfer changed the payload; have it sent again in binary mode";
 const ENCODING: &str = "name the file's character set with --encoding";
 const GUIDE: &str = "ask the sender to follow the guide, or change the schema";
+const TOTAL: &str = "a line is missing or a figure is wrong; ask the sender, or set this code to \"off\" in the profile if they count in another way";
+const BALANCE: &str =
+    "an amount or an adjustment is missing or wrong; ask the sender for a message that balances";
 const CORRECT: &str = "correct the file at this place, or ask the sender to";
 
 codes! {
@@ -98,6 +101,9 @@ codes! {
     EachUnmatched "records.each-unmatched" Warning Input "check the spelling; `recordmill inspect` suggests an --each";
     EachNoSchema "records.no-schema" Error Record "name a schema for this type and version; to pass over such messages, set this code to \"off\" in the profile";
     FieldUnseen "records.field-unseen" Warning Input "name the field as it stands in the records";
+    TableOtherDocument "table.other-document" Error Record "`recordmill inspect` says which tables a file has; to pass over other documents, set this code to \"off\" in the profile";
+    TableDate "table.date" Warning Record "the row has a null there; ask the sender to correct the date";
+    TableValue "table.value" Error Record "ask the sender to correct it; to get the row with a null there, set this code to \"warning\" in the profile";
 
     CsvTitle "csv.title" Warning Input "pass over titles with --skip-rows, or use --no-header if this row is data";
     CsvAmbiguousDelimiter "csv.ambiguous-delimiter" Warning Input "name the delimiter with --delimiter";
@@ -218,11 +224,19 @@ codes! {
     SchemaCondition "schema.condition" Warning Record GUIDE;
     SchemaExclusion "schema.exclusion" Warning Record GUIDE;
     SchemaDuplicate "schema.duplicate" Warning Record "ask the sender whether it was sent twice";
+    SchemaRule "schema.rule" Warning Record GUIDE;
+    TotalCount "total.count" Warning Record TOTAL;
+    TotalQuantity "total.quantity" Warning Record TOTAL;
+    TotalInvoice "total.invoice" Warning Record TOTAL;
+    BalanceLine "balance.line" Warning Record BALANCE;
+    BalanceClaim "balance.claim" Warning Record BALANCE;
+    BalancePayment "balance.payment" Warning Record BALANCE;
     MapFailed "map.failed" Error Unreadable "mend the mapping or the input; in jq, `?` and `//` guard an expression";
     MapTooLarge "map.too-large" Error Unreadable "cut the input into smaller records with --each, or raise limits.mapping_memory";
     WriteShape "write.shape" Error Unreadable "a writer takes the shape that its reader gives; map the record to that";
     WriteValue "write.value" Error Unreadable "mend the value in the input or the mapping; nothing is ever cut or rounded";
     WriteIncomplete "write.incomplete" Warning Input "add what is missing under [write] in the profile";
+    WriteSchema "write.schema" Error Unreadable "mend the input or the mapping, or change the schema; no control number has been used";
     WriteRefused "write.refused" Error Unreadable "mend the record or the table, and replay the record";
     ChunkAmount "chunk.amount" Error Unreadable "correct the value, or chunk.amount in the profile";
     BucketTooLarge "bucket.too-large" Error Unreadable "raise bucket.max_bytes, and replay the record";
@@ -239,6 +253,14 @@ codes! {
     XmlEntity "xml.entity" Error Record "write & as &amp;, and other characters as themselves or by number; external entities are never loaded";
     XmlSeveralRoots "xml.several-roots" Warning Input HARMLESS;
     XmlDtdIgnored "xml.dtd-ignored" Warning Input "ask the sender to write the values out";
+}
+
+impl Code {
+    /// Whether it is about what a message says, and not about its syntax.
+    pub fn is_about_content(self) -> bool {
+        self == Code::SchemaRule
+            || ["total.", "balance."].iter().any(|it| self.name().starts_with(it))
+    }
 }
 
 /// The level of each code in one run.

@@ -46,7 +46,21 @@ pub enum LoadError {
 
 impl LoadedSchemas {
     pub fn load(named: &Path) -> Result<Self, LoadError> {
+        Self::load_after(SchemaLoader::default(), named)
+    }
+
+    /// The same, with the bundled schemas for the messages that `named` has none for.
+    pub fn load_over_bundled(named: Option<&Path>) -> Result<Self, LoadError> {
+        let bundled = Path::new("bundled");
+        let Some(named) = named.filter(|named| *named != bundled) else {
+            return Self::load(bundled);
+        };
         let mut edi = SchemaLoader::default();
+        edi.add_bundled().map_err(LoadError::Bundled)?;
+        Self::load_after(edi, named)
+    }
+
+    fn load_after(mut edi: SchemaLoader, named: &Path) -> Result<Self, LoadError> {
         let mut idoc: Option<IdocDefinitions> = None;
         let mut lists = Vec::new();
         let mut copybook = None;

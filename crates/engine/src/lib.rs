@@ -6,7 +6,7 @@
 //!    and `input`. Beside them stand `pool`, the ordered thread pool, and [`state`].
 //! 2. [`read`] turns inputs into a stream of records.
 //! 3. [`transform`] maps and encodes the records of such a stream.
-//! 4. [`Reader`] is the public face of both. [`Store`] and [`validation`] stand on it.
+//! 4. [`Reader`] is the public face of both. [`Store`], [`table_export`] and [`validation`] stand on it.
 //!
 //! `recordmill` re-exports the types at this crate's root. The rest has no stable API.
 
@@ -28,6 +28,7 @@ pub mod remote;
 mod report;
 pub mod state;
 mod store;
+pub mod table_export;
 pub mod transform;
 pub mod validation;
 

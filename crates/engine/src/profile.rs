@@ -7,6 +7,7 @@ use std::{env, fmt, fs};
 
 use jiff::Timestamp;
 use recordmill_core::{Format, did_you_mean};
+use recordmill_formats::{PROFILES, TABLES};
 use recordmill_parsers::{ReadOptions, ReadRules, ValidationLevel};
 use recordmill_settings::{
     Character, Expanded, Form, InvalidSettings, Label, List, Scalar, Settings, Size, Write,
@@ -78,7 +79,7 @@ impl Profile {
     /// A bundled profile, such as `nacha`.
     pub fn bundled(name: &str) -> Result<Self, Error> {
         let Some(toml) = recordmill_formats::profile(name) else {
-            let names = recordmill_formats::PROFILES.iter().map(|(name, _)| *name);
+            let names = PROFILES.iter().chain(TABLES).map(|(name, _)| *name);
             let suggestion = did_you_mean(name, names);
             return Err(Error::profile(format!("no profile is named `{name}`{suggestion}")));
         };
@@ -149,6 +150,13 @@ impl Profile {
     /// What one record is: an envelope, a node, a JSON path or an XML element.
     pub fn each(mut self, what: impl Into<String>) -> Self {
         self.settings.records.each = Some(what.into());
+        self
+    }
+
+    /// Makes each record a row of this ready-made table, such as `claims`. With `all`, the records are
+    /// the rows of all tables, and each names its own under the key `table`.
+    pub fn table(mut self, name: impl Into<String>) -> Self {
+        self.settings.records.table = List(vec![name.into()]);
         self
     }
 
@@ -296,7 +304,9 @@ fn resolve_paths(settings: &mut Settings) {
         {
             resolve(layout);
         }
-        if let Some(schema) = &mut write.schema {
+        if let Some(schema) = &mut write.schema
+            && schema != Path::new("bundled")
+        {
             resolve(schema);
         }
     };

@@ -76,8 +76,11 @@ impl Reader {
     /// A reader for a profile that has been checked already.
     #[doc(hidden)]
     pub fn from_compiled(inputs: Vec<Input>, compiled: &Arc<CompiledProfile>) -> Self {
-        let stream = RecordStream::new(inputs, &compiled.profile, &compiled.rules, &compiled.space);
-        Self { stream, compiled: compiled.clone() }
+        Self { stream: compiled.stream(inputs), compiled: compiled.clone() }
+    }
+
+    pub(crate) fn compiled(&self) -> &Arc<CompiledProfile> {
+        &self.compiled
     }
 
     /// The records before any mapping, rejected ones included, with all that is known of them.

@@ -60,6 +60,10 @@ pub struct InputReport {
     /// The bundled profile whose layout was detected, such as `nacha`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<&'static str>,
+    /// The bundled profile that fits it, whether or not it was read by that.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub fitting_profile: Option<&'static str>,
     /// The character set that it was read in; for EDI, that of the first interchange.
     pub encoding: Option<&'static str>,
     /// Bytes read, after any decompression.

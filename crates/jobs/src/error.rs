@@ -278,4 +278,12 @@ pub enum OutputSettingsError {
     TwoRoles,
     #[error("a table takes no `to`")]
     FormForTable,
+    #[error("the table `{0}` is not among those of records.table; add it there")]
+    UnlistedTable(String),
+    #[error("an output with `ack` or `rejections` takes no `table`")]
+    TableForAnswers,
+    #[error(
+        "`table` goes only with the output's own `jq`; for [map], `map` or a bucket, name the table in records.table instead"
+    )]
+    MappedTable,
 }

@@ -107,6 +107,9 @@ fn describe_flags(settings: &Settings) -> String {
     if !records.group_by.is_empty() {
         text += &list(&records.group_by.0);
     }
+    if !records.table.is_empty() {
+        text += &format!("tables {}", list(&records.table.0));
+    }
     text
 }
 

@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
+use memchr::memmem;
 use recordmill_core::decimal::DecimalMark;
 use recordmill_core::{DocumentType, Format};
-use recordmill_settings::{InvalidSettings, Settings};
+use recordmill_settings::{Input, InvalidSettings, Settings};
 
 use crate::detect::detect;
 use crate::options::ReadOptions;
@@ -15,6 +16,11 @@ use crate::rules::ReadRules;
 use crate::sample::Sample;
 
 const NACHA_PROFILE: &str = "nacha";
+pub(crate) const DETECTED_PROFILES: [&str; 4] = [NACHA_PROFILE, "bai2", "camt", "ubl"];
+
+/// The elements that hold a statement, a report or a notification.
+const CAMT_ROOTS: [&[u8]; 3] = [b"BkToCstmrStmt", b"BkToCstmrAcctRpt", b"BkToCstmrDbtCdtNtfctn"];
+const UBL_NAMESPACES: [&str; 2] = [":ubl:schema:xsd:Invoice-2", ":ubl:schema:xsd:CreditNote-2"];
 
 /// What the rules' layout describes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,32 +31,45 @@ enum LayoutShape {
 }
 
 impl ReadRules {
-    /// These rules with the bundled layout that the sample calls for, if they name no type.
-    pub fn with_detected_layout(
+    /// These rules with the bundled profile that the input calls for. `profile` is what
+    /// [`detect_profile`] has found. Without tables, only NACHA's is taken, and only if no type is named.
+    pub fn with_detected_profile(
         &self,
-        sample: &Sample<'_>,
+        profile: Option<&str>,
     ) -> Result<Option<Arc<Self>>, InvalidSettings> {
-        if !is_nacha(sample) || self.format().is_some() {
-            return Ok(None);
-        }
-        match self.nacha.get_or_init(|| self.with_nacha_layout()) {
+        let is_wanted = match &self.tables {
+            Some(tables) => profile.is_some_and(|profile| tables.has_document(profile)),
+            None => profile == Some(NACHA_PROFILE) && self.format().is_none(),
+        };
+        let index = DETECTED_PROFILES.iter().position(|known| Some(*known) == profile);
+        let Some(index) = index.filter(|_| is_wanted) else { return Ok(None) };
+        match self.adapted[index].get_or_init(|| self.with_profile(DETECTED_PROFILES[index])) {
             Ok(rules) => Ok(Some(rules.clone())),
             // A span would point into the bundled profile, so only the message is passed on.
             Err(invalid) => Err(invalid.message.clone().into()),
         }
     }
 
-    fn with_nacha_layout(&self) -> Result<Arc<Self>, InvalidSettings> {
-        let bundled =
-            Settings::from_toml(recordmill_formats::profile(NACHA_PROFILE).unwrap_or_default())?;
+    fn with_profile(&self, name: &'static str) -> Result<Arc<Self>, InvalidSettings> {
+        let bundled = Settings::from_toml(recordmill_formats::profile(name).unwrap_or_default())?;
         let mut settings = self.settings.clone();
-        settings.nodes = bundled.nodes;
-        settings.input.record_length = bundled.input.record_length;
+        let mut options = self.options.clone();
+        if settings.nodes.is_empty() {
+            settings.nodes = bundled.nodes;
+            take_dialect(&mut settings.input, bundled.input);
+        }
         let records = &mut settings.records;
-        records.each = records.each.take().or(bundled.records.each);
+        if self.tables.is_some() {
+            // The tables' paths count on the bundled profile's records.
+            records.each = bundled.records.each;
+            settings.input.schema = None;
+            options.keep_envelopes = true;
+        } else {
+            records.each = records.each.take().or(bundled.records.each);
+        }
         records.at_least_one.get_or_insert(records.force_single);
-        let mut rules = Self::new(settings, self.options.clone())?;
-        rules.detected = Some(NACHA_PROFILE);
+        let mut rules = Self::new(settings, options)?;
+        rules.detected = Some(name);
         Ok(Arc::new(rules))
     }
 
@@ -108,6 +127,40 @@ impl ReadRules {
         let options = ReadOptions { shares_definitions: false, ..self.options.clone() };
         Ok(Some(Arc::new(Self::new(settings, options)?)))
     }
+}
+
+/// The bundled profile of the input, if it is of a kind that has tables and is no EDI.
+pub fn detect_profile(sample: &Sample<'_>) -> Option<&'static str> {
+    let has = |text: &[u8]| memmem::find(sample.text, text).is_some();
+    if sample.starts_with(b"<") {
+        if CAMT_ROOTS.into_iter().any(has) {
+            return Some("camt");
+        }
+        return UBL_NAMESPACES.iter().any(|name| has(name.as_bytes())).then_some("ubl");
+    }
+    if is_nacha(sample) {
+        return Some(NACHA_PROFILE);
+    }
+    is_bai2(sample).then_some("bai2")
+}
+
+/// Whether the input begins with a BAI2 file header: a sender, a receiver, and then a date.
+fn is_bai2(sample: &Sample<'_>) -> bool {
+    let header = sample.lines().next().unwrap_or_default().trim_ascii_start();
+    let cells: Vec<&[u8]> = header.split(|&byte| byte == b',').take(5).collect();
+    let is_date = |cell: &[u8]| cell.len() == 6 && cell.iter().all(u8::is_ascii_digit);
+    matches!(cells[..], [b"01", _, _, date, _] if is_date(date))
+}
+
+/// Gives `input` the keys by which a bundled profile cuts lines and cells.
+fn take_dialect(input: &mut Input, bundled: Input) {
+    input.format = bundled.format;
+    input.record_length = bundled.record_length;
+    input.delimiter = bundled.delimiter.or(input.delimiter);
+    input.quote = bundled.quote.or(input.quote);
+    input.terminator = bundled.terminator.or(input.terminator);
+    input.row_end = bundled.row_end.or(input.row_end.take());
+    input.continuation = bundled.continuation.or(input.continuation.take());
 }
 
 /// Whether the input begins with a NACHA file header, which states the record size 094.

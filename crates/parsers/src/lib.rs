@@ -23,6 +23,7 @@ mod sample;
 mod table;
 mod xml;
 
+pub use adapt::detect_profile;
 pub use detect::{UnknownType, detect, suggest_each};
 pub use dispatch::{decodes_text, framer};
 pub use options::{Purpose, ReadOptions, ValidationLevel};

@@ -72,7 +72,7 @@ impl ReadOptions {
             errors.push(Code::FieldUnseen);
         }
         if self.purpose == Purpose::Deliver {
-            errors.push(Code::InputEmpty);
+            errors.extend([Code::InputEmpty, Code::SchemaRule]);
         }
         let errors = errors.into_iter().map(|code| (code, Level::Error));
         let mut levels = Levels::new(errors.chain(settings.chosen_levels()));

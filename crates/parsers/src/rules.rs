@@ -6,15 +6,17 @@ mod validation;
 
 use std::sync::{Arc, OnceLock};
 
-use recordmill_core::{Format, Levels};
+use recordmill_core::{Code, Format, Level, Levels};
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::layout::{ControlTotals, Layout};
 use recordmill_definitions::load::LoadedSchemas;
 use recordmill_definitions::schema::Schemas;
 use recordmill_settings::{Framing, InvalidSettings, Settings};
+use recordmill_tables::TableSet;
 use regex::bytes::Regex;
 
-use crate::options::{Purpose, ReadOptions};
+use crate::adapt::DETECTED_PROFILES;
+use crate::options::{Purpose, ReadOptions, ValidationLevel};
 
 const NO_SEGMENTS: &str = r#"{"segments":[]}"#;
 const NO_ITEMS: &str = r#"{"items":[]}"#;
@@ -25,21 +27,32 @@ pub struct ReadRules {
     /// From the profile's nodes, or from a copybook.
     pub layout: Option<Arc<Layout>>,
     pub schemas: LoadedSchemas,
+    /// Present if the records are the rows of tables.
+    pub tables: Option<Arc<TableSet>>,
     /// The bundled profile that gave the layout, if detection chose one.
     pub detected: Option<&'static str>,
     /// `records.until`, compiled.
     pub(crate) until: Option<Regex>,
-    /// These rules with the NACHA layout, once an input has needed them.
-    pub(crate) nacha: OnceLock<Result<Arc<ReadRules>, InvalidSettings>>,
+    /// These rules with each bundled profile that can be detected, once an input has needed them.
+    pub(crate) adapted:
+        [OnceLock<Result<Arc<ReadRules>, InvalidSettings>>; DETECTED_PROFILES.len()],
 }
 
 impl ReadRules {
-    pub fn new(settings: Settings, options: ReadOptions) -> Result<Self, InvalidSettings> {
+    pub fn new(settings: Settings, mut options: ReadOptions) -> Result<Self, InvalidSettings> {
         validation::check_keys(&settings, &options)?;
+        let tables = TableSet::of(&settings)?.map(Arc::new);
         let schemas = match settings.input.schema.as_deref() {
-            Some(path) => LoadedSchemas::load(path).map_err(|error| error.to_string())?,
-            None => LoadedSchemas::default(),
+            path if tables.is_some() => LoadedSchemas::load_over_bundled(path),
+            Some(path) => LoadedSchemas::load(path),
+            None => Ok(LoadedSchemas::default()),
         };
+        let schemas = schemas.map_err(|error| error.to_string())?;
+        // Rules are checked on the text of a message. An acknowledgement is about syntax alone.
+        let has_rules = schemas.edi.as_ref().is_some_and(|schemas| schemas.has_rules());
+        if has_rules && options.validation == ValidationLevel::FaultsOnly && !options.audits {
+            options.validation = ValidationLevel::Elements;
+        }
         let layout = build_layout(&settings, &schemas)?.map(Arc::new);
         let until = settings.records.until.as_deref().map(Regex::new).transpose();
         let until = until.map_err(|error| format!("records.until: {error}"))?;
@@ -48,9 +61,10 @@ impl ReadRules {
             options,
             layout,
             schemas,
+            tables,
             detected: None,
             until,
-            nacha: OnceLock::new(),
+            adapted: Default::default(),
         };
         // Shared definitions may be the writer's, so only an input shows whether they must fit.
         if let Some(format) = rules.format()
@@ -87,6 +101,22 @@ impl ReadRules {
 
     pub fn edi_schemas(&self) -> Option<&Arc<Schemas>> {
         self.schemas.edi.as_ref()
+    }
+
+    /// Whether messages are checked against the `[[rule]]`s of their schemas.
+    pub fn checks_business_rules(&self) -> bool {
+        let is_wanted = match self.options.purpose {
+            Purpose::Convert => {
+                self.options.validation == ValidationLevel::Elements
+                    || self.options.validation == ValidationLevel::Structure
+                        && self.settings.sets_level_of(Code::SchemaRule)
+            }
+            Purpose::Deliver => true,
+            Purpose::Show | Purpose::Screen => false,
+        };
+        is_wanted
+            && self.levels().of(Code::SchemaRule) != Level::Off
+            && self.edi_schemas().is_some_and(|schemas| schemas.has_rules())
     }
 
     pub fn has_layout(&self) -> bool {
@@ -129,6 +159,11 @@ impl ReadRules {
         is_loop.then_some(name)
     }
 
+    /// Whether a message may give several records.
+    pub fn divides_messages(&self, format: Format) -> bool {
+        self.tables.is_some() || self.each_loop(format).is_some()
+    }
+
     /// Whether the type's records are to be joined afterwards. A layout joins its lines itself.
     pub fn joins_records_later(&self) -> bool {
         let records = &self.settings.records;
@@ -146,7 +181,8 @@ impl ReadRules {
             return Some("null");
         }
         let records = &self.settings.records;
-        if !records.at_least_one.unwrap_or(self.has_layout() || records.force_single) {
+        let is_wanted = records.at_least_one.unwrap_or(self.has_layout() || records.force_single);
+        if !is_wanted || self.tables.is_some() {
             return None;
         }
         let groups_rows = format.is_some_and(Format::is_table) && records.every.is_some();

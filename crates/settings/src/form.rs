@@ -158,8 +158,15 @@ impl Form {
         }
     }
 
+    /// The usual extension of a file in this form.
+    #[doc(hidden)]
+    pub fn extension(self) -> &'static str {
+        self.extensions().first().unwrap_or(&"txt")
+    }
+
     /// The form that a lower-case file extension promises, if it promises one.
-    pub(crate) fn for_extension(extension: &str) -> Result<Option<Self>, UnwritableExtension> {
+    #[doc(hidden)]
+    pub fn for_extension(extension: &str) -> Result<Option<Self>, UnwritableExtension> {
         if READ_ONLY_EXTENSIONS.contains(&extension) {
             return Err(UnwritableExtension(extension.into()));
         }

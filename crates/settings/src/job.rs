@@ -37,6 +37,8 @@ pub enum Split {
 pub struct Output {
     /// The name by which the journal knows it, wherever it stands among the outputs.
     pub name: Option<String>,
+    /// The ready-made table whose rows it gets, such as `claims`.
+    pub table: Option<String>,
     /// A jq program for this output alone. It runs after the profile's mapping.
     pub jq: Option<String>,
     /// The same from a .jq or .xsl file.

@@ -20,6 +20,7 @@ mod node;
 mod partners;
 mod profile;
 mod records;
+mod table;
 mod values;
 mod write;
 
@@ -42,5 +43,6 @@ pub use node::{
 pub use partners::{Ack, AckKind, AckList, AckRules, Route, RouteCondition, Ta1, TestTraffic};
 pub use profile::Settings;
 pub use records::Records;
+pub use table::{ColumnValue, PeriodEnd, Repeat, TableDefinition, TableSource};
 pub use values::{Character, Delimiters, Expanded, Label, List, Period, Scalar, Size, ValueError};
 pub use write::{Arrays, FormChoice, Map, Write};

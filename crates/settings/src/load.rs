@@ -34,10 +34,12 @@ impl<T: Into<String>> From<T> for InvalidSettings {
 
 impl Settings {
     pub fn from_toml(text: &str) -> Result<Self, InvalidSettings> {
-        toml::from_str(text).map_err(|error| InvalidSettings {
+        let mut settings: Self = toml::from_str(text).map_err(|error| InvalidSettings {
             message: with_suggestion(error.message()).unwrap_or_else(|| error.message().into()),
             span: error.span(),
-        })
+        })?;
+        settings.name_implied_tables();
+        Ok(settings)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::monitoring::{Alert, Journal, Metrics};
 use crate::node::Node;
 use crate::partners::{Ack, Route};
 use crate::records::Records;
+use crate::table::TableDefinition;
 use crate::values::{CodeName, Expanded};
 use crate::write::{Map, Write};
 
@@ -77,9 +78,26 @@ pub struct Settings {
     /// The kinds of line in a layout.
     #[serde(rename = "node")]
     pub nodes: Vec<Node>,
+    /// Tables of your own, or changed copies of the ready-made ones.
+    #[serde(rename = "table")]
+    pub tables: Vec<TableDefinition>,
 }
 
 impl Settings {
+    /// If `records.table` names no tables, gives it those of the outputs, or else the profile's own.
+    pub(crate) fn name_implied_tables(&mut self) {
+        let names = &mut self.records.table.0;
+        if names.is_empty() {
+            names.extend(self.outputs.iter().filter_map(|output| output.table.clone()));
+            // The order of the rows must not depend on that of the outputs.
+            names.sort();
+        }
+        if names.is_empty() {
+            names.extend(self.tables.iter().map(|table| table.name.get_ref().clone()));
+        }
+        names.dedup();
+    }
+
     /// Whether `[diagnostics]` names this code.
     pub fn sets_level_of(&self, code: Code) -> bool {
         self.diagnostics.keys().any(|name| name.code() == code)

@@ -13,6 +13,8 @@ use crate::values::List;
 pub struct Records {
     /// What one record is: an envelope, a loop, a node, a JSON path or an XML element.
     pub each: Option<String>,
+    /// Makes each record a row of these tables, such as `claims`; or of `all`.
+    pub table: List<String>,
     /// One record for each input.
     pub force_single: bool,
     /// Starts a record when all these fields change.
@@ -36,11 +38,22 @@ pub struct Records {
 }
 
 impl Records {
-    /// Whether `each` names something smaller than a message.
+    /// Whether a record may be something smaller than a message.
     pub fn may_cut_loops(&self) -> bool {
+        if !self.table.is_empty() {
+            return true;
+        }
         let Some(each) = &self.each else { return false };
         let envelopes = ["message", "group", "interchange"];
         !envelopes.iter().any(|name| each.trim().eq_ignore_ascii_case(name))
+    }
+
+    /// Whether any rule joins records, or makes runs of them.
+    pub fn has_grouping(&self) -> bool {
+        self.force_single
+            || self.change_rule_flag().is_some()
+            || self.every.is_some()
+            || self.split.is_some()
     }
 
     /// The flag of the rule that starts a record when values change, if such a rule is set.

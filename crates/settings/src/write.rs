@@ -53,7 +53,7 @@ pub struct Write {
     pub namespaces: BTreeMap<String, String>,
     /// A profile with the layout to write by.
     pub layout: Option<PathBuf>,
-    /// WE60 exports to write IDocs by.
+    /// WE60 exports to write IDocs by; or EDI schemas, or `bundled`, that each message must fit.
     pub schema: Option<PathBuf>,
     pub delimiters: Delimiters,
     /// Values for the envelopes' headers, by position.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use recordmill_core::Format;
 use recordmill_engine::{Error, Profile};
-use recordmill_settings::{Character, Expanded, Form, FormChoice, Scalar, Size, ValueError};
+use recordmill_settings::{Character, Expanded, Form, FormChoice, List, Scalar, Size, ValueError};
 
 /// Loads a profile file or a bundled profile. Without a name, gives the default profile.
 pub fn load_profile(name: Option<&Path>) -> Result<Profile, Error> {
@@ -38,6 +38,7 @@ pub struct ProfileOverrides {
     pub strict: bool,
 
     pub each: Option<String>,
+    pub table: Vec<String>,
     pub force_single: bool,
     pub group_by: Vec<String>,
     pub new_record_on: Vec<String>,
@@ -109,6 +110,9 @@ impl ProfileOverrides {
     fn apply_records(&self, mut profile: Profile) -> Profile {
         if let Some(each) = &self.each {
             profile = profile.each(each);
+        }
+        if !self.table.is_empty() {
+            profile.settings.records.table = List(self.table.clone());
         }
         if self.force_single {
             profile = profile.force_single(true);

@@ -3,12 +3,14 @@
 
 mod byte_class;
 mod charset;
+mod line_count;
 mod position;
 mod standard;
 mod syntax;
 
 pub use byte_class::ByteClass;
 pub use charset::DeclaredCharset;
+pub use line_count::counted_tag;
 pub use position::ElementPosition;
 pub use standard::{EDIFACT, HeaderSpec, ISA_WIDTHS, SegmentRole, Standard, TrailerSpec, X12};
 pub use syntax::{Syntax, ValueEnd, is_line_break};

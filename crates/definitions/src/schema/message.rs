@@ -2,6 +2,7 @@
 
 use recordmill_core::Format;
 
+use super::business_rules::BusinessRule;
 use super::segment::SegmentSchema;
 
 /// A loop's members are kept as bits of a `u128`.
@@ -57,6 +58,7 @@ pub struct MessageSchema {
     pub tags: foldhash::HashMap<u32, usize>,
     /// The packed tag of its levels, which name their own parent.
     pub level_tag: Option<u32>,
+    pub rules: Vec<BusinessRule>,
 }
 
 /// How well a schema fits a message's version. A greater one fits better.
@@ -116,6 +118,10 @@ pub struct Schemas {
 }
 
 impl Schemas {
+    pub fn has_rules(&self) -> bool {
+        self.messages.iter().any(|message| !message.rules.is_empty())
+    }
+
     /// The names of the loops in all messages of one standard.
     pub fn loop_names(&self, format: Format) -> impl Iterator<Item = &str> {
         let messages = self.messages.iter().filter(move |message| message.format == format);

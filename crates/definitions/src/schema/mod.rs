@@ -4,6 +4,7 @@
 //! [`LoopWalker`] finds each segment's loop and definition, and an [`ElementChecker`] checks the
 //! segment's elements against that definition.
 
+mod business_rules;
 mod dates;
 mod elements;
 mod fast_checks;
@@ -16,6 +17,7 @@ mod segment;
 mod values;
 mod walker;
 
+pub use business_rules::{BusinessRule, LoopPlace};
 pub use elements::ElementChecker;
 pub use levels::{DETACHED_KEY, MAX_LEVELS, NAMED_LOOP_KEY, is_detail, is_level, level_id};
 pub use loader::{SchemaError, SchemaLoader};

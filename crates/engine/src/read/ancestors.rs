@@ -26,6 +26,14 @@ pub(super) struct SegmentFields {
 }
 
 impl SegmentFields {
+    /// The value of a field that has no escapes, such as a code. It is empty if there is none.
+    pub fn code(&self, key: &str) -> &[u8] {
+        let opening = format!("\"{key}\":\"");
+        let Some(at) = memchr::memmem::find(&self.fields, opening.as_bytes()) else { return b"" };
+        let rest = &self.fields[at + opening.len()..];
+        rest.split(|&byte| byte == b'"').next().unwrap_or_default()
+    }
+
     /// Writes the segment, and leaves its object open.
     pub fn write(&self, out: &mut JsonBuffer) {
         out.raw(b"{\"tag\":");
@@ -121,6 +129,11 @@ impl<'a> Ancestors<'a> {
     /// Opens a loop.
     pub fn enter(&mut self, segment: SegmentFields) {
         self.open.push(Ancestor { segment, ..Ancestor::default() });
+    }
+
+    /// The tag of the innermost open loop. The message has none.
+    pub fn innermost_tag(&self) -> &[u8] {
+        self.open.last().map_or(b"", |ancestor| &ancestor.segment.tag)
     }
 
     /// Notes that a record holds the innermost loop's own segment.

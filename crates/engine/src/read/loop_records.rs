@@ -1,4 +1,4 @@
-//! Holds the records that one message has been cut into, until they have been handed out.
+//! Holds the loops or rows that one message has been cut into, until they have been handed out.
 //!
 //! The text is kept in pieces that each begin with their length. An empty piece ends a record. Most
 //! messages are small, and all their pieces stay in one buffer. Those of a large one move to a log.
@@ -7,12 +7,17 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
+use recordmill_core::Code;
 use recordmill_store::{Spool, SwapSpace, TextLog};
 
+use super::entry::Rejection;
 use crate::record::RecordText;
 
 /// The buffer moves to the log once it has this much text. A longer record is lent as a spool.
 const MAX_BUFFER_LEN: usize = 256 << 10;
+/// A rejected record has this byte in place of its opening brace, and then its code and the reason.
+const REJECTED_MARK: u8 = b'!';
+const _: () = assert!(Code::ALL.len() <= 256, "a code must fit one byte");
 const LENGTH_LEN: usize = size_of::<u32>();
 
 pub(super) struct LoopRecords {
@@ -26,6 +31,7 @@ pub(super) struct LoopRecords {
     position: u64,
     latest: Range<usize>,
     latest_spool: Option<Spool>,
+    latest_rejection: Option<Rejection>,
 }
 
 impl LoopRecords {
@@ -39,6 +45,7 @@ impl LoopRecords {
             position: 0,
             latest: 0..0,
             latest_spool: None,
+            latest_rejection: None,
         }
     }
 
@@ -54,6 +61,12 @@ impl LoopRecords {
     pub fn end_record(&mut self) -> io::Result<()> {
         self.count += 1;
         self.push(b"")
+    }
+
+    pub fn push_rejected(&mut self, rejection: &Rejection) -> io::Result<()> {
+        self.push(&[REJECTED_MARK, rejection.code as u8])?;
+        self.push(rejection.message.as_bytes())?;
+        self.end_record()
     }
 
     /// Must be called after the last record.
@@ -72,9 +85,22 @@ impl LoopRecords {
     pub fn advance(&mut self) -> io::Result<()> {
         self.count -= 1;
         if self.log.is_some() {
-            return self.advance_in_log();
+            self.advance_in_log()?;
+        } else {
+            self.advance_in_buffer();
         }
-        // The record's further pieces are moved up to its first.
+        self.latest_rejection = match &self.buffer[self.latest.clone()] {
+            [REJECTED_MARK, code, reason @ ..] => {
+                Some(Rejection::new(Code::ALL[usize::from(*code)], String::from_utf8_lossy(reason)))
+            }
+            _ => None,
+        };
+        Ok(())
+    }
+
+    /// The record's further pieces are moved up to its first.
+    #[inline]
+    fn advance_in_buffer(&mut self) {
         let mut at = self.position as usize;
         self.latest = at + LENGTH_LEN..at + LENGTH_LEN;
         while let Some(&len) = self.buffer[at..].first_chunk() {
@@ -89,7 +115,6 @@ impl LoopRecords {
             self.latest.end += piece.len();
         }
         self.position = at as u64;
-        Ok(())
     }
 
     fn advance_in_log(&mut self) -> io::Result<()> {
@@ -119,10 +144,11 @@ impl LoopRecords {
 
     /// The record that [`Self::advance`] has moved to.
     #[inline]
-    pub fn latest(&self) -> RecordText<'_> {
-        match &self.latest_spool {
-            Some(spool) => RecordText::of(spool),
-            None => RecordText::Slice(&self.buffer[self.latest.clone()]),
+    pub fn latest(&self) -> Result<RecordText<'_>, &Rejection> {
+        match (&self.latest_rejection, &self.latest_spool) {
+            (Some(rejection), _) => Err(rejection),
+            (None, Some(spool)) => Ok(RecordText::of(spool)),
+            (None, None) => Ok(RecordText::Slice(&self.buffer[self.latest.clone()])),
         }
     }
 }

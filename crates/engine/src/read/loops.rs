@@ -9,7 +9,7 @@ use std::sync::Arc;
 use recordmill_core::projection::Projection;
 use recordmill_core::{Format, JsonBuffer, JsonCursor, JsonKind, NameCounts, same_bytes};
 use recordmill_definitions::idoc::IdocDefinitions;
-use recordmill_definitions::schema::{NAMED_LOOP_KEY, is_detail};
+use recordmill_definitions::schema::{LoopPlace, NAMED_LOOP_KEY, is_detail, is_level};
 use recordmill_store::SwapSpace;
 
 use super::ancestors::{Ancestors, HeaderSegment, MAX_ENVELOPE_LEN, SegmentFields};
@@ -21,6 +21,23 @@ pub(super) struct LoopSelector {
     pub name: String,
     pub format: Format,
     pub definitions: Option<Arc<IdocDefinitions>>,
+    /// If there are any, they take the place of `name`, and the loops are cut for a schema's rule.
+    pub rule_places: Vec<LoopPlace>,
+}
+
+/// The record of a rule's loop ends with this, and the position of the loop's first segment.
+pub(super) const RULE_POSITION_MEMBER: &[u8] = b",\"position\":";
+
+impl LoopSelector {
+    #[cfg(feature = "jq")]
+    pub fn for_rule(format: Format, places: &[LoopPlace]) -> Self {
+        Self { name: String::new(), format, definitions: None, rule_places: places.into() }
+    }
+
+    #[inline]
+    fn is_for_rule(&self) -> bool {
+        !self.rule_places.is_empty()
+    }
 }
 
 /// Reads a message's record. The segments that end up in no loop's record are added to `left_out`.
@@ -35,6 +52,8 @@ pub(super) fn cut_loops(
         selector,
         records: LoopRecords::new(space),
         flushes: 0,
+        position: 0,
+        record_position: 0,
         out: JsonBuffer::with_capacity(1024),
         message_type: JsonBuffer::default(),
         outer_fields: JsonBuffer::default(),
@@ -107,6 +126,10 @@ struct LoopCutter<'a> {
     selector: &'a LoopSelector,
     records: LoopRecords,
     flushes: u64,
+    /// That of the latest segment in its message.
+    position: u64,
+    /// That of the open record's first segment.
+    record_position: u64,
     /// Record text that is not yet among the records.
     out: JsonBuffer,
     /// The message's `type`, as a JSON string. It is empty if there is none.
@@ -144,6 +167,7 @@ impl LoopCutter<'_> {
             .and_then(|rest| rest.split_at_checked(name.len()));
         tag.is_some_and(|(tag, after)| same_bytes(tag, name) && after.first() == Some(&b'"'))
             && name != b"CPS"
+            && !self.selector.is_for_rule()
     }
 
     /// Reads the segments of an HL. A LIN opens no loop there, but is of no use without the
@@ -167,6 +191,7 @@ impl LoopCutter<'_> {
         cursor: &mut JsonCursor<'_>,
         item: SegmentFields,
     ) -> io::Result<Option<SegmentStart>> {
+        self.position += 1;
         self.begin_record();
         item.write(&mut self.out);
         let ends_item = |start: &SegmentStart| matches!(&start.segment.tag[..], b"LIN" | b"HL");
@@ -186,6 +211,7 @@ impl LoopCutter<'_> {
     }
 
     fn read_segment(&mut self, cursor: &mut JsonCursor<'_>, start: SegmentStart) -> io::Result<()> {
+        self.position += 1;
         if self.is_wanted(&start) {
             return self.write_record(cursor, start);
         }
@@ -194,9 +220,9 @@ impl LoopCutter<'_> {
             self.keep(HeaderSegment::new(start.segment));
             return Ok(());
         }
-        let is_level = *start.segment.tag == *b"HL";
+        let is_hl = *start.segment.tag == *b"HL";
         self.ancestors.enter(start.segment);
-        if is_level {
+        if is_hl {
             self.read_level(cursor)?;
         } else {
             self.read_list(cursor)?;
@@ -212,6 +238,11 @@ impl LoopCutter<'_> {
 
     fn is_wanted(&self, start: &SegmentStart) -> bool {
         let tag = &start.segment.tag;
+        if self.selector.is_for_rule() {
+            let parent = self.ancestors.innermost_tag();
+            let mut places = self.selector.rule_places.iter();
+            return places.any(|place| place.fits(tag, parent, |key| start.segment.code(key)));
+        }
         let name = self.selector.name.as_bytes();
         start.has_wanted_name
             || tag.eq_ignore_ascii_case(name)
@@ -232,8 +263,9 @@ impl LoopCutter<'_> {
     fn write_record(&mut self, cursor: &mut JsonCursor<'_>, start: SegmentStart) -> io::Result<()> {
         self.begin_record();
         start.segment.write(&mut self.out);
-        if start.has_children && *start.segment.tag == *b"CPS" {
-            return self.write_package(cursor, start.segment);
+        let tag = &start.segment.tag[..];
+        if start.has_children && (tag == b"CPS" || self.selector.is_for_rule() && is_level(tag)) {
+            return self.write_level(cursor, start.segment);
         }
         if start.has_children {
             self.out.raw(b",\"segments\":[");
@@ -244,18 +276,15 @@ impl LoopCutter<'_> {
         self.end_record()
     }
 
-    /// Ends a package's record before the packages in it, since each of those is a record too.
-    fn write_package(
-        &mut self,
-        cursor: &mut JsonCursor<'_>,
-        package: SegmentFields,
-    ) -> io::Result<()> {
-        self.ancestors.enter(package);
+    /// Ends a level's record before the levels in it, since each of those may be a record too.
+    fn write_level(&mut self, cursor: &mut JsonCursor<'_>, level: SegmentFields) -> io::Result<()> {
+        let level_tag = level.tag.clone();
+        self.ancestors.enter(level);
         self.ancestors.note_written();
-        // The package's own segments are also headers for the packages in it.
+        // The level's own segments are also headers for the levels in it.
         let mut is_empty = true;
         let mut next = SegmentStart::read(cursor);
-        while let Some(child) = next.take_if(|child| *child.segment.tag != *b"CPS") {
+        while let Some(child) = next.take_if(|child| child.segment.tag != level_tag) {
             self.out.raw(if is_empty { b",\"segments\":[" } else { b"," });
             is_empty = false;
             if let Some(header) = self.copy_header(cursor, child)? {
@@ -269,8 +298,8 @@ impl LoopCutter<'_> {
         self.end_record()?;
 
         self.record_prefix = None;
-        if let Some(first_package) = next {
-            self.read_segment(cursor, first_package)?;
+        if let Some(first_level) = next {
+            self.read_segment(cursor, first_level)?;
             self.read_list(cursor)?;
         }
         cursor.member();
@@ -285,6 +314,7 @@ impl LoopCutter<'_> {
         cursor: &mut JsonCursor<'_>,
         start: SegmentStart,
     ) -> io::Result<Option<HeaderSegment>> {
+        self.position += 1;
         start.segment.write(&mut self.out);
         let mut children = Some(JsonBuffer::default());
         if start.has_children {
@@ -309,10 +339,11 @@ impl LoopCutter<'_> {
         let mut depth = 0;
         loop {
             // The text is copied in stretches, each up to a mark or to the end of a segment.
-            if cursor.value().is_none() {
-                if depth == 0 {
-                    return Ok(());
-                }
+            if cursor.value().is_some() {
+                self.position += 1;
+            } else if depth == 0 {
+                return Ok(());
+            } else {
                 depth -= 1;
             }
             let mut member_start = cursor.position();
@@ -347,6 +378,7 @@ impl LoopCutter<'_> {
     }
 
     fn begin_record(&mut self) {
+        self.record_position = self.position;
         let prefix = self.record_prefix.get_or_insert_with(|| {
             let mut prefix = JsonBuffer::with_capacity(256);
             prefix.byte(b'{');
@@ -370,7 +402,12 @@ impl LoopCutter<'_> {
 
     /// Ends a record whose segment has been closed.
     fn end_list(&mut self) -> io::Result<()> {
-        self.out.raw(b"]}");
+        self.out.byte(b']');
+        if self.selector.is_for_rule() {
+            self.out.raw(RULE_POSITION_MEMBER);
+            self.out.integer(self.record_position as usize);
+        }
+        self.out.byte(b'}');
         self.flush()?;
         self.records.end_record()
     }

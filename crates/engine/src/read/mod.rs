@@ -5,7 +5,8 @@
 //! 3. `cutter` reads one batch after the other, and has the framer plan each.
 //! 4. `pipeline` decodes the batches in parallel, and hands them out in order.
 //! 5. `assembler` joins the records that span batches, rejects the faulty ones, and fills the report.
-//! 6. [`RecordStream`] drives all this, and lends out one record at a time.
+//! 6. `divider` checks a message by its rules, and cuts it into loops or the rows of tables.
+//! 7. [`RecordStream`] drives all this, and lends out one record at a time.
 
 mod ancestors;
 #[cfg(feature = "zip")]
@@ -16,6 +17,7 @@ mod bookmark;
 mod business_keys;
 mod container;
 mod cutter;
+mod divider;
 mod document;
 mod entry;
 #[cfg(any(feature = "gzip", feature = "zip"))]
@@ -37,7 +39,10 @@ mod progress;
 mod record_shape;
 mod relink;
 mod report_builder;
+#[cfg_attr(not(feature = "jq"), path = "no_schema_rules.rs")]
+mod schema_rules;
 mod stream;
+mod table_rows;
 mod text;
 #[cfg(feature = "excel")]
 mod workbook;
@@ -54,4 +59,5 @@ pub use group_key::GroupKey;
 pub(crate) use lookup::{FieldSyntax, FieldValue, find_text, find_value};
 pub use opened_input::OpenedInput;
 pub(crate) use record_shape::record_shape;
+pub(crate) use schema_rules::SchemaRules;
 pub use stream::RecordStream;

@@ -22,6 +22,8 @@ pub struct OpenedInput {
     pub rules: Arc<ReadRules>,
     /// Absent if the input is empty or of no known type.
     pub format: Option<Format>,
+    /// The bundled profile that fits it, if it has tables and is no EDI. It need not be read by that.
+    pub fitting_profile: Option<&'static str>,
     /// Whether it has no lines, and no text to show.
     pub is_binary: bool,
     /// Whether its bytes are those of the input itself, so that an offset in them can be found again.
@@ -54,6 +56,7 @@ impl OpenedInput {
             file_number: number,
             rules: rules.clone(),
             format: None,
+            fitting_profile: None,
             is_binary: false,
             is_plain: false,
             bom_len: 0,

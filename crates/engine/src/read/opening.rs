@@ -14,6 +14,7 @@ use recordmill_store::SwapSpace;
 use super::document::{ByteStream, InputDocument};
 use super::loops::LoopSelector;
 use super::opened_input::OpenedInput;
+use super::table_rows::other_document_message;
 use super::text::Utf8Reader;
 
 /// How many of its first bytes are kept to show a document of unknown type.
@@ -93,6 +94,9 @@ pub(super) fn open(
         return Ok(Opening::Blank);
     }
 
+    if converted_from.is_none() {
+        opened.fitting_profile = parsers::detect_profile(&sample);
+    }
     adapt_rules(opened, &sample, converted_from, &mut clues)?;
     if rules.options.purpose == Purpose::Screen {
         opened.format = opened.format.or_else(|| parsers::detect(&sample, &rules.settings).ok());
@@ -115,6 +119,15 @@ pub(super) fn open(
     };
 
     opened.format = Some(format);
+    if let Some(tables) = &rules.tables
+        && !matches!(format, Format::Edifact | Format::X12)
+        && opened.rules.detected.is_none()
+    {
+        let found = opened.fitting_profile.map_or_else(|| format.to_string(), String::from);
+        faults
+            .raise(Code::TableOtherDocument, 0, || other_document_message("input", &found, tables));
+        return Ok(Opening::Blank);
+    }
 
     let is_raw =
         opened.is_binary || parsers::decodes_text(format) && clues.known.is_none_or(keeps_ascii);
@@ -219,7 +232,12 @@ fn adapt_rules(
     converted_from: Option<Format>,
     clues: &mut CharsetClues,
 ) -> Result<(), InvalidSettings> {
-    let rules = if let Some(rules) = opened.rules.without_definitions(sample, converted_from)? {
+    let detected = opened.rules.with_detected_profile(opened.fitting_profile)?;
+    let rules = if let Some(rules) = &detected
+        && rules.tables.is_some()
+    {
+        rules.clone()
+    } else if let Some(rules) = opened.rules.without_definitions(sample, converted_from)? {
         // A character set that came with the definitions goes with them.
         let was_set_by_definitions = clues.marked.is_none()
             && clues.chosen.is_some()
@@ -229,9 +247,7 @@ fn adapt_rules(
             clues.known = None;
         }
         rules
-    } else if let Some(rules) = opened.rules.with_detected_layout(sample)?
-        && converted_from.is_none()
-    {
+    } else if let Some(rules) = detected {
         rules
     } else {
         return Ok(());
@@ -250,6 +266,7 @@ fn describe(opened: &mut OpenedInput, format: Format, framer: &dyn Framer, sampl
         name,
         format,
         definitions: opened.rules.idoc_definitions(),
+        rule_places: Vec::new(),
     });
 }
 

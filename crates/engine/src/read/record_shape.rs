@@ -12,6 +12,9 @@ pub(crate) fn record_shape(
     format: Option<Format>,
     query_columns: &[(String, TypeHint)],
 ) -> RecordShape {
+    if let Some(tables) = &rules.tables {
+        return RecordShape::Row(tables.field_types());
+    }
     if let Some(layout) = &rules.layout {
         return RecordShape::Segments(layout.field_types());
     }

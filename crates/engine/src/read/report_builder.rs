@@ -5,7 +5,8 @@
 use std::mem;
 
 use recordmill_core::{
-    Code, Fault, FaultDescription, InputFacts, Level, Levels, NameCounts, SHOWN_PER_CODE,
+    Code, Fault, FaultDescription, FaultDetail, InputFacts, Level, Levels, NameCounts,
+    SHOWN_PER_CODE,
 };
 
 use super::batch::InputBatch;
@@ -24,7 +25,9 @@ pub(super) struct ReportBuilder {
     pub listener: Option<DiagnosticListener>,
     /// What is in no record, by name.
     pub left_out: NameCounts,
-    levels: Levels,
+    /// What was passed over, by reason.
+    pub skipped: NameCounts,
+    pub levels: Levels,
     /// The parts of the report that need no conversion at the end.
     report: Report,
     /// The input that is being read.
@@ -33,7 +36,6 @@ pub(super) struct ReportBuilder {
     input_number: u64,
     faults_by_code: [u64; Code::ALL.len()],
     types: NameCounts,
-    skipped: NameCounts,
     has_mixed_formats: bool,
 }
 
@@ -63,6 +65,7 @@ impl ReportBuilder {
             file: opened.name.clone(),
             format: opened.format,
             profile: opened.rules.detected,
+            fitting_profile: opened.fitting_profile,
             suggested_each: opened.suggested_each.clone(),
             ..InputReport::default()
         };
@@ -74,7 +77,10 @@ impl ReportBuilder {
         }
         self.types.merge(&facts.types);
         self.left_out.merge(&opened.left_out);
-        self.left_out.merge(&facts.left_out);
+        // Tables take what precedes their records from the envelope.
+        if opened.rules.tables.is_none() {
+            self.left_out.merge(&facts.left_out);
+        }
         self.skipped.merge(&facts.skipped);
         self.input_number += 1;
 
@@ -168,11 +174,25 @@ impl ReportBuilder {
         input_number: u64,
         place: RecordPlace,
     ) {
-        let Some(severity) = self.count_fault(fault.code) else { return };
+        self.add_record_fault(fault.code, (*fault.message).into(), file, input_number, place);
+    }
+
+    /// The same, for a fault that may name its segment.
+    pub fn add_record_fault(
+        &mut self,
+        code: Code,
+        detail: FaultDetail,
+        file: &str,
+        input_number: u64,
+        place: RecordPlace,
+    ) {
+        let Some(severity) = self.count_fault(code) else { return };
         self.add_diagnostic(Diagnostic {
             byte: place.start,
             line: place.line.max(1),
-            ..Diagnostic::new(severity, fault.code, fault.message.to_string(), file, input_number)
+            segment: detail.segment,
+            position: detail.position,
+            ..Diagnostic::new(severity, code, detail.message, file, input_number)
         });
     }
 

@@ -8,17 +8,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use recordmill_core::projection::Projections;
-use recordmill_core::{FaultScope, Format, JsonCursor};
+use recordmill_core::{FaultScope, Format};
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
 use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
 use super::batch::InputBatch;
 use super::bookmark::Resumption;
+use super::divider::MessageDivider;
 use super::entry::{RecordEntry, RecordPlace, Rejection};
-use super::loops::cut_loops;
 use super::opened_input::OpenedInput;
 use super::pipeline::ReadPipeline;
+use super::schema_rules::SchemaRules;
+use super::table_rows::Message;
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::input::Input;
@@ -38,6 +40,7 @@ pub struct RecordStream {
     batch: Option<Box<InputBatch>>,
     /// What the latest record was lent from.
     current: Option<ReadyRecords>,
+    divider: MessageDivider,
     delivered: u64,
     input_count: usize,
     progress_listener: Option<Box<dyn FnMut(u64) + Send>>,
@@ -59,6 +62,7 @@ impl RecordStream {
             profile_text: profile.text.clone(),
             batch: None,
             current: None,
+            divider: MessageDivider::new(space),
             delivered: 0,
             progress_listener: None,
         }
@@ -78,6 +82,11 @@ impl RecordStream {
     /// Reads only the files with these [numbers](OpenedInput::file_number). Call it before the first record.
     pub fn select_files(&mut self, files: BTreeSet<u64>) {
         self.pipeline.select_files(files);
+    }
+
+    /// Checks each message against the rules of its schema.
+    pub(crate) fn check_rules(&mut self, rules: Option<Arc<SchemaRules>>) {
+        self.divider.rules = rules;
     }
 
     /// Lets the records that are still to be read lack what a mapping does not read.
@@ -228,7 +237,8 @@ impl RecordStream {
             ReadyContent::Loops(mut loops, _) => {
                 while loops.count > 0 {
                     loops.advance().map_err(|cause| Error::swap(cause, &self.space))?;
-                    loops.latest().write_to(out)?;
+                    let Ok(text) = loops.latest() else { continue };
+                    text.write_to(out)?;
                     out.write_all(b"\n").map_err(Error::output)?;
                     self.delivered += 1;
                 }
@@ -250,7 +260,11 @@ impl RecordStream {
     }
 
     fn is_at_rejected(&self) -> bool {
-        matches!(self.current_content(), Some(ReadyContent::Held(held)) if held.text.is_none())
+        match self.current_content() {
+            Some(ReadyContent::Held(held)) => held.text.is_none(),
+            Some(ReadyContent::Loops(loops, _)) => loops.latest().is_err(),
+            Some(ReadyContent::Run(_)) | None => false,
+        }
     }
 
     /// Makes `current` hold the next record, or nothing at the end.
@@ -296,7 +310,7 @@ impl RecordStream {
             }
             ReadyContent::Loops(loops, loop_place) => {
                 place = *loop_place;
-                text = Ok(loops.latest());
+                text = loops.latest();
                 source = RecordText::Slice(b"");
             }
         }
@@ -347,7 +361,7 @@ impl RecordStream {
     /// Returns records of the current batch, if any are left. It fails only if swapping has.
     fn pop_ready(&mut self) -> io::Result<Option<ReadyRecords>> {
         self.space.check()?;
-        if let Some(ready) = self.cut_next_message()? {
+        if let Some(ready) = self.divide_next_message()? {
             return Ok(Some(ready));
         }
         let Some(ready) = self.assembler.ready.pop_front() else { return Ok(None) };
@@ -359,43 +373,40 @@ impl RecordStream {
         Ok(Some(ready))
     }
 
-    /// Where loops are records, returns those of the next ready message that has any. It stops at
-    /// a message that is rejected.
-    fn cut_next_message(&mut self) -> io::Result<Option<ReadyRecords>> {
+    /// Where messages are checked by rules, or cut into loops or rows, does that for the next ready
+    /// one that gives any record. It stops at a message that is rejected.
+    fn divide_next_message(&mut self) -> io::Result<Option<ReadyRecords>> {
         let Assembler { ready, locator, report, .. } = &mut self.assembler;
         let input = locator.input.clone();
-        let Some(selector) = &input.loop_selector else { return Ok(None) };
-        let Some(batch) = &self.batch else { return Ok(None) };
+        let Some(batch) = self.batch.as_ref().filter(|_| self.divider.applies_to(&input)) else {
+            return Ok(None);
+        };
         loop {
             let Some(ReadyRecords { content, context }) = ready.front_mut() else {
                 return Ok(None);
             };
-            let (message, place) = match content {
+            let (text, place) = match content {
                 ReadyContent::Run(run) => {
                     let Some((index, place)) = run.next(batch, locator) else {
                         ready.pop_front();
                         continue;
                     };
-                    (JsonCursor::new(batch.record(index)), place)
+                    (RecordText::Slice(batch.record(index)), place)
                 }
                 ReadyContent::Held(held) => {
                     let Some(text) = &held.text else { return Ok(None) };
                     text.verify()?;
-                    (JsonCursor::streaming(text.pieces()), held.place.unwrap_or_default())
+                    (RecordText::of(text), held.place.unwrap_or_default())
                 }
                 ReadyContent::Loops(..) => return Ok(None),
             };
+            let mut context = context.clone();
+            let message = Message { text, place, input: &input };
             let projection = &batch.tape.projections.segments;
-            let loops =
-                cut_loops(message, selector, projection, &self.space, &mut report.left_out)?;
-            report.replace_record_by_loops(input.number, loops.count);
-            let context = context.clone();
+            let content = self.divider.divide(&message, &mut context, projection, report)?;
             ready.pop_front_if(|ready| matches!(ready.content, ReadyContent::Held(_)));
-            if loops.count > 0 {
-                return Ok(Some(ReadyRecords {
-                    content: ReadyContent::Loops(loops.into(), place),
-                    context,
-                }));
+            if let Some(content) = content {
+                return Ok(Some(ReadyRecords { content, context }));
             }
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use recordmill_core::Format;
 use recordmill_core::column::{ExpectedColumns, RecordShape};
 use recordmill_core::projection::Projections;
 use recordmill_parsers::ReadRules;
@@ -11,13 +12,15 @@ use recordmill_settings::{Form, Map, Settings, Write};
 use recordmill_store::SwapSpace;
 use recordmill_writers::{Writer, WriterDefinitions, WriterOptions};
 
+use super::checked_writer::{CheckedWriter, TrialCounters};
 use super::fields::has_chunk_fields;
-use super::mapping::Mapping;
+use super::mapping::{Mapping, compile_schema_rules};
 use super::output_mapping::{OutputMapping, shape_of_values};
 use crate::counters::StoredCounters;
 use crate::error::Error;
+use crate::input::Input;
 use crate::profile::Profile;
-use crate::read::record_shape;
+use crate::read::{RecordStream, SchemaRules, record_shape};
 
 /// All that the threads of a run share. It does not change once reading has begun.
 pub struct CompiledProfile {
@@ -31,6 +34,7 @@ pub struct CompiledProfile {
     pub fields: Vec<String>,
     /// The field of each business key that a job wants of the records.
     pub key_fields: BTreeMap<String, String>,
+    schema_rules: Option<Arc<SchemaRules>>,
     pub(super) output_mappings: Vec<OutputMapping>,
     /// In the profile of one output: the mapping whose values are its records.
     earlier_mapping: Mapping,
@@ -71,6 +75,7 @@ impl CompiledProfile {
         let rules = profile.rules()?;
         mapping.use_definitions(&rules);
         Ok(Self {
+            schema_rules: compile_schema_rules(&rules)?.map(Arc::new),
             rules: Arc::new(rules),
             space: profile.swap_space(),
             profile,
@@ -84,6 +89,13 @@ impl CompiledProfile {
             expected_by_shape: Mutex::default(),
             projections: OnceLock::new(),
         })
+    }
+
+    /// The records of these inputs, before any mapping.
+    pub(crate) fn stream(&self, inputs: Vec<Input>) -> RecordStream {
+        let mut stream = RecordStream::new(inputs, &self.profile, &self.rules, &self.space);
+        stream.check_rules(self.schema_rules.clone());
+        stream
     }
 
     /// Compiles an output's own mapping, which takes the values of this profile's. The caller adds
@@ -152,11 +164,22 @@ impl CompiledProfile {
             Some(rules) => Some(rules),
             // The input's layout does not suit CSV if it has widths, or a mapping may change the shape.
             None if form == Form::Csv && (options.is_mapped || self.rules.has_widths()) => None,
+            None if self.rules.tables.is_some() => None,
             None => Some(&*self.rules),
         };
         let options = WriterOptions { definitions: definitions.map(writer_template), ..options };
-        recordmill_writers::writer(form, &options)
-            .map_err(|cause| Error::profile(format!("cannot write {form}: {cause}")))
+        let make = |options: &WriterOptions<'_>| {
+            recordmill_writers::writer(form, options)
+                .map_err(|cause| Error::profile(format!("cannot write {form}: {cause}")))
+        };
+        let writer = make(&options)?;
+        let format = match form {
+            Form::Edifact => Format::Edifact,
+            Form::X12 => Format::X12,
+            _ => return Ok(writer),
+        };
+        let trial = WriterOptions { counters: Arc::<TrialCounters>::default(), ..options };
+        CheckedWriter::wrap(writer, make(&trial)?, format, trial.write, &self.rules.settings)
     }
 
     /// The options of a writer that follows no layout.
@@ -199,7 +222,12 @@ impl CompiledProfile {
     pub(super) fn projections(&self) -> Option<&Arc<Projections>> {
         let chunk = &self.rules.settings.chunk;
         let reads_fields = !self.fields.is_empty() || !self.key_fields.is_empty();
-        if self.rules.groups_records() || has_chunk_fields(chunk) || reads_fields {
+        let maps_other_records = self.rules.groups_records() || self.rules.tables.is_some();
+        if maps_other_records
+            || has_chunk_fields(chunk)
+            || reads_fields
+            || self.schema_rules.is_some()
+        {
             return None;
         }
         self.projections.get_or_init(|| self.mapping.projections().map(Arc::new)).as_ref()

@@ -17,6 +17,7 @@ use recordmill_settings::Settings;
 #[cfg(feature = "jq")]
 use super::{jq::NUMBER_FIELDS, lookup_table};
 use crate::error::{Error, ErrorKind};
+use crate::read::SchemaRules;
 
 /// What turns a record into the values that are written.
 #[derive(Clone)]
@@ -61,23 +62,7 @@ impl Mapping {
     /// Compiles a jq program with the settings' tables and parameters. `name` stands in errors.
     #[cfg(feature = "jq")]
     pub fn jq(name: &str, code: &str, settings: &Settings) -> Result<Self, Error> {
-        let tables =
-            settings.map.tables.iter().map(|(name, path)| match lookup_table::load(path) {
-                Ok(table) => Ok((name.clone(), table)),
-                Err(cause) => {
-                    Err(Error::profile(format!("the table `{name}`: {cause}")).with_source(cause))
-                }
-            });
-        let tables = tables.collect::<Result<_, Error>>()?;
-        let options = ProgramOptions {
-            tables,
-            parameters: parameters(settings),
-            max_depth: settings.limits.depth,
-            optimisation: Optimisation::Full,
-        };
-        let program = Program::compile(name, code, options)
-            .map_err(|error| Error::profile(error.to_string()))?;
-        Ok(Self::Jq(Arc::new(program)))
+        Ok(Self::Jq(Arc::new(compile_jq(name, code, settings)?)))
     }
 
     #[cfg(not(feature = "jq"))]
@@ -169,6 +154,49 @@ impl Mapping {
             program.set_definitions(rules.edi_schemas().cloned(), rules.idoc_definitions());
         }
     }
+}
+
+/// Compiles the rules of the schemas, if the reading checks any.
+#[cfg(feature = "jq")]
+pub(super) fn compile_schema_rules(rules: &ReadRules) -> Result<Option<SchemaRules>, Error> {
+    SchemaRules::compile(rules, &|rule| {
+        // A table is loaded only for the rules that name it.
+        let is_named = |name: &String| rule.spec.check.contains(name.as_str());
+        let mut settings =
+            Settings { limits: rules.settings.limits.clone(), ..Settings::default() };
+        settings.map.tables = (*rule.tables).clone();
+        settings.map.tables.retain(|name, _| is_named(name));
+        let name = format!("the rule {}", rule.spec.code);
+        let mut program = compile_jq(&name, &rule.spec.check, &settings)?;
+        program.set_definitions(rules.edi_schemas().cloned(), None);
+        Ok(Arc::new(program))
+    })
+}
+
+#[cfg(not(feature = "jq"))]
+pub(super) fn compile_schema_rules(rules: &ReadRules) -> Result<Option<SchemaRules>, Error> {
+    if rules.checks_business_rules() {
+        return Err(Error::profile("a schema's rules need the feature `jq`"));
+    }
+    Ok(None)
+}
+
+#[cfg(feature = "jq")]
+fn compile_jq(name: &str, code: &str, settings: &Settings) -> Result<Program, Error> {
+    let tables = settings.map.tables.iter().map(|(name, path)| match lookup_table::load(path) {
+        Ok(table) => Ok((name.clone(), table)),
+        Err(cause) => {
+            Err(Error::profile(format!("the table `{name}`: {cause}")).with_source(cause))
+        }
+    });
+    let tables = tables.collect::<Result<_, Error>>()?;
+    let options = ProgramOptions {
+        tables,
+        parameters: parameters(settings),
+        max_depth: settings.limits.depth,
+        optimisation: Optimisation::Full,
+    };
+    Program::compile(name, code, options).map_err(|error| Error::profile(error.to_string()))
 }
 
 /// The names and values of `map.parameters`.

@@ -8,6 +8,7 @@
 
 mod batch;
 mod batch_log;
+mod checked_writer;
 mod chunk_document;
 mod chunker;
 mod compiled;

@@ -6,7 +6,7 @@ mod idoc;
 
 use recordmill_core::Format;
 use recordmill_parsers::ValidationLevel;
-use recordmill_settings::Records;
+use recordmill_settings::{List, Records};
 
 use crate::error::Error;
 use crate::input::Input;
@@ -38,6 +38,7 @@ pub fn validate(
 pub fn strict(profile: &Profile) -> Profile {
     let mut profile = profile.clone().reading_only(ValidationLevel::FaultsOnly).strict(true);
     let settings = &mut profile.settings;
+    settings.records.table = List::default();
     // The text of messages is not kept, so they cannot be cut into loops or grouped by a field.
     if settings.nodes.is_empty() {
         let each =

@@ -126,7 +126,10 @@ impl ProfilePlan {
             "an [[output]] other than one with `ack = true`"
         } else if settings.map.is_set() {
             "the mapping"
-        } else if settings.records.each.is_some() || self.compiled.rules.groups_records() {
+        } else if settings.records.each.is_some()
+            || self.compiled.rules.tables.is_some()
+            || self.compiled.rules.groups_records()
+        {
             "the record rule"
         } else {
             return Ok(());

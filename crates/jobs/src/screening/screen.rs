@@ -388,7 +388,7 @@ impl<'a> ScreeningPass<'a> {
         let route = message.route.map(|route| &self.screener.route_contexts[route]);
         let has_loops = route
             .zip(message.envelope.format)
-            .is_some_and(|(route, format)| route.compiled.rules.each_loop(format).is_some());
+            .is_some_and(|(route, format)| route.compiled.rules.divides_messages(format));
         if message.may_mend && !has_loops || message.interchange == latest || count >= MAX_WARNINGS
         {
             return;

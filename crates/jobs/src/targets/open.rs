@@ -26,7 +26,7 @@ use crate::output_identity::OutputRole;
 /// Gives the compiled profile a writer for each output, and the fields that file names need.
 pub fn add_writers(compiled: &mut CompiledProfile, plans: &[OutputPlan]) -> JobResult<()> {
     for plan in plans {
-        let Some(map) = plan.own_map(&compiled.rules.settings) else {
+        let Some(map) = plan.own_map(&compiled.rules)? else {
             add_writer(compiled, plan)?;
             continue;
         };

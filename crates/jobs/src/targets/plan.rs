@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use recordmill_parsers::ReadRules;
 use recordmill_settings::{
     self as settings, Commit, Expanded, Form, FormChoice, IfExists, Per, Settings,
 };
@@ -84,9 +85,22 @@ pub struct OutputPlan {
 
 impl OutputPlan {
     /// The output's own mapping, with the profile's tables and parameters.
-    pub fn own_map(&self, settings: &Settings) -> Option<settings::Map> {
-        let settings::Output { jq, map, .. } = self.settings.clone();
-        Some(settings::Map { jq, file: map, ..settings.map.clone() }).filter(settings::Map::is_set)
+    pub fn own_map(&self, rules: &ReadRules) -> Result<Option<settings::Map>, JobProfileError> {
+        let settings::Output { mut jq, map, table, .. } = self.settings.clone();
+        if let Some(name) = table {
+            let tables = rules.tables.as_ref();
+            let Some(table) = tables.and_then(|tables| tables.find(&name)) else {
+                let source = OutputSettingsError::UnlistedTable(name);
+                return Err(JobProfileError::Output { number: self.identity.number + 1, source });
+            };
+            if tables.is_some_and(|tables| tables.is_tagged) {
+                let selection = table.selection_in_jq();
+                // The line break ends any comment in the output's own program.
+                jq = Some(format!("{selection} | (\n{}\n)", jq.as_deref().unwrap_or(".")));
+            }
+        }
+        let map = settings::Map { jq, file: map, ..rules.settings.map.clone() };
+        Ok(Some(map).filter(settings::Map::is_set))
     }
 
     /// Whether the input's name can make a difference to where or how it delivers.
@@ -267,6 +281,13 @@ fn check_combination(
     }
     if output.ack && (output.jq.is_some() || output.map.is_some()) {
         return Err(OutputSettingsError::MappedAck);
+    }
+    if output.table.is_some() && (output.ack || output.rejections) {
+        return Err(OutputSettingsError::TableForAnswers);
+    }
+    let maps_first = settings.map.is_set() || settings.bucket.is_some();
+    if output.table.is_some() && (maps_first || output.map.is_some()) {
+        return Err(OutputSettingsError::MappedTable);
     }
     if output.sql.is_some() && output.to.is_some() {
         return Err(OutputSettingsError::FormForTable);

@@ -182,8 +182,18 @@ impl EdiFramer {
 fn record_level(standard: &Standard, rules: &ReadRules) -> Result<EnvelopeLevel, InvalidSettings> {
     let ReadRules { settings, options, .. } = rules;
     let format = standard.format;
-    if rules.each_loop(format).is_some() {
+    if rules.divides_messages(format) {
         return Ok(EnvelopeLevel::Message);
+    }
+    // A broken rule rejects its message, so no record may hold several.
+    if rules.checks_business_rules() {
+        return match settings.records.each.as_deref() {
+            Some(each) if !each.eq_ignore_ascii_case("message") => {
+                Err("a schema with rules needs a record for each message or loop; change --each"
+                    .into())
+            }
+            _ => Ok(EnvelopeLevel::Message),
+        };
     }
     let Some(each) = settings.records.each.as_deref() else {
         let only_converts =

@@ -11,6 +11,7 @@ mod envelope;
 mod framer;
 mod recognise;
 mod segment;
+mod totals;
 mod unit_kind;
 
 pub use framer::EdiFramer;

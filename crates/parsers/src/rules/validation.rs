@@ -37,6 +37,8 @@ pub fn check_keys(settings: &Settings, options: &ReadOptions) -> Result<(), Inva
         "--group-by or --new-record-on has an empty field name"
     } else if !records.group_by.is_empty() && !records.new_record_on.is_empty() {
         "give --group-by (any field changes) or --new-record-on (all change), not both"
+    } else if !records.table.is_empty() && records.has_grouping() {
+        "a table's rows cannot be gathered or split; leave out --table, or the other record rule"
     } else if limits.value_size.0 > Limits::MAX_VALUE_SIZE {
         "limits.value_size can be at most 512MiB"
     } else if limits.columns == 0 || limits.depth == 0 {
@@ -54,6 +56,15 @@ impl ReadRules {
         self.check_keys_apply(format)?;
         let Settings { input, records, map, .. } = &self.settings;
         let splits_source = self.options.keep_source && !map.is_set();
+        if self.tables.is_some() && splits_source {
+            return Err("a table's rows cannot be split; leave out --table".into());
+        }
+        if self.tables.is_some()
+            && format.has_messages()
+            && records.each.as_ref().is_some_and(|each| !each.eq_ignore_ascii_case("message"))
+        {
+            return Err("give --table or --each, not both".into());
+        }
         if self.each_loop(format).is_some()
             && (self.joins_records_later() || splits_source || records.split.is_some())
         {

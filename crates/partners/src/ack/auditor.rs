@@ -75,7 +75,7 @@ impl AuditEntries<'_> {
     }
 }
 
-/// Listens to a reading whose options have `audits`. Each error rejects what it stands in.
+/// Listens to a reading whose options have `audits`. Each error of syntax rejects what it stands in.
 pub struct Auditor(Arc<Mutex<AuditState>>);
 
 impl Auditor {
@@ -121,7 +121,8 @@ impl AuditState {
                     self.location.advance(landmark, faults);
                 }
             }
-            AuditEvent::Fault(code, Level::Error, detail) => {
+            // The standards keep a 997, a 999 and a CONTRL to syntax. An 824 or an APERAK is for content.
+            AuditEvent::Fault(code, Level::Error, detail) if !code.is_about_content() => {
                 let innermost = self.faults.iter_mut().flatten().last();
                 if let Some(faults) = innermost.filter(|faults| faults.len() < MAX_FAULTS) {
                     let mut fault = ReportedFault::new(code, detail);

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use recordmill_engine::Reader;
 
 use super::arguments::ConvertArgs;
+use super::convert_tables::TableOutput;
 use super::destination::Destination;
 use super::exit::{CommandError, CommandResult, ExitStatus, UsageError};
 use super::reading::ReadSession;
@@ -12,7 +13,12 @@ use super::terminal::{ProgressDisplay, print_summary};
 
 /// Succeeds if every record was delivered.
 pub fn run(args: &ConvertArgs) -> CommandResult {
-    let profile = args.load_profile()?;
+    let reading_profile = args.reading.load_profile()?;
+    let table_output = TableOutput::choose(args, &reading_profile)?;
+    let profile = match table_output {
+        Some(output) => reading_profile.to(output.form()),
+        None => args.apply_to(reading_profile)?,
+    };
     let form = profile.settings.write.to.unwrap_or_default();
     let writes_to_terminal = args.output.is_none() && io::stdout().is_terminal();
     if writes_to_terminal && !form.can_grow() {
@@ -24,9 +30,14 @@ pub fn run(args: &ConvertArgs) -> CommandResult {
 
     let display = if writes_to_terminal { ProgressDisplay::Hidden } else { ProgressDisplay::Auto };
     let mut session = ReadSession::start(&args.reading, &profile, display)?;
-    let destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading)?;
     session.print_diagnostics();
-    let outcome = write_records(&mut session.reader, destination);
+    let outcome = match table_output {
+        Some(output) => output.write(&mut session.reader, args),
+        None => {
+            let destination = Destination::file_or_stdout(args.output.as_deref(), &args.reading)?;
+            write_records(&mut session.reader, destination)
+        }
+    };
     let report = session.finish(outcome)?;
     print_summary(&report);
     Ok(ExitStatus::success_if(report.succeeded()))
@@ -34,10 +45,14 @@ pub fn run(args: &ConvertArgs) -> CommandResult {
 
 fn write_records(reader: &mut Reader, mut destination: Destination) -> Result<(), CommandError> {
     reader.write_to(destination.writer())?;
-    // An input that could not be read at all must not replace an earlier result with nothing.
-    let report = reader.report();
-    if report.records > 0 || !report.incomplete {
+    if is_worth_keeping(reader) {
         destination.commit()?;
     }
     Ok(())
+}
+
+/// An input that could not be read at all must not replace an earlier result with nothing.
+pub fn is_worth_keeping(reader: &Reader) -> bool {
+    let report = reader.report();
+    report.records > 0 || !report.incomplete
 }

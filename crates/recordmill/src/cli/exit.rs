@@ -49,6 +49,14 @@ pub enum CommandError {
 pub enum UsageError {
     #[error("{0} is binary; name a file with -o")]
     BinaryToTerminal(Form),
+    #[error(
+        "{0} holds one table; name one with --table, or give -o a folder, an .xlsx or a .db file"
+    )]
+    SeveralTablesInOne(Form),
+    #[error("a folder or database of tables takes no mapping and no chunks; a job's outputs do")]
+    MappedTables,
+    #[error("an SQLite file cannot be written at a remote address; name a local file")]
+    RemoteDatabase,
     #[error("--output and --report name the same file")]
     OutputIsReport,
     #[error("{} is an input; write to another file", .0.display())]

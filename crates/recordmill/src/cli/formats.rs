@@ -1,7 +1,7 @@
-//! `recordmill formats`: lists the bundled profiles, or prints one.
+//! `recordmill formats`: lists the bundled profiles and tables, or prints one.
 
-use recordmill_engine::Profile;
-use recordmill_formats::PROFILES;
+use recordmill_engine::{Error, Profile};
+use recordmill_formats::{PROFILES, TABLES};
 
 use super::destination::print_text;
 use super::exit::{CommandResult, ExitStatus};
@@ -13,11 +13,15 @@ pub fn run(name: Option<&str>) -> CommandResult {
         print_text(recordmill_formats::profile(name).unwrap_or_default())?;
         return Ok(ExitStatus::Success);
     }
-    let mut list = String::new();
-    for (name, _) in PROFILES {
-        let description = Profile::bundled(name)?.settings.description;
-        list += &format!("{name:<9}{description}\n");
-    }
-    print_text(&list)?;
+    print_text(&format!("{}\nTables, for --table:\n{}", list(PROFILES, 9)?, list(TABLES, 13)?))?;
     Ok(ExitStatus::Success)
+}
+
+fn list(profiles: &[(&str, &str)], name_width: usize) -> Result<String, Error> {
+    let mut list = String::new();
+    for (name, _) in profiles {
+        let description = Profile::bundled(name)?.settings.description;
+        list += &format!("{name:<name_width$}{description}\n");
+    }
+    Ok(list)
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use bytesize::ByteSize;
 use recordmill_core::{Counts, Format, counted};
+use recordmill_engine::table_export::table_names;
 use recordmill_engine::{Error, Input, InputReport, Profile, Report};
 use recordmill_partners::preview::{Destination, Handling, Preview};
 use recordmill_settings::Form;
@@ -30,6 +31,8 @@ struct Inspection<'a> {
     report: &'a Report,
     #[serde(flatten)]
     preview: &'a Preview,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tables: &'a Vec<String>,
 }
 
 /// Succeeds if every record is sound, and every message has a route where the profile has any.
@@ -39,10 +42,11 @@ pub fn run(args: &InspectArgs) -> CommandResult {
     let outcome = session.reader.write_to(io::sink());
     let report = session.finish(outcome)?;
     let preview = preview(args, &profile, &report)?;
+    let tables = table_names(&profile, &report)?;
     if args.json {
-        print_json(&Inspection { report: &report, preview: &preview })?;
+        print_json(&Inspection { report: &report, preview: &preview, tables: &tables })?;
     } else {
-        print_styled(&describe(&report, &preview))?;
+        print_styled(&describe(&report, &preview, &tables))?;
     }
     Ok(ExitStatus::success_if(report.succeeded() && !preview.has_strangers()))
 }
@@ -68,7 +72,7 @@ fn preview(args: &InspectArgs, profile: &Profile, report: &Report) -> Result<Pre
     }
 }
 
-fn describe(report: &Report, preview: &Preview) -> String {
+fn describe(report: &Report, preview: &Preview, tables: &[String]) -> String {
     let mut text = String::new();
     let has_several_inputs = report.inputs.len() > 1;
     for input in &report.inputs {
@@ -81,7 +85,7 @@ fn describe(report: &Report, preview: &Preview) -> String {
     if has_several_inputs {
         text += "In all\n";
     }
-    describe_totals(report, &mut text);
+    describe_totals(report, tables, &mut text);
     describe_routes(preview, &mut text);
     describe_verdicts(preview, &mut text);
 
@@ -119,7 +123,7 @@ fn describe_input(input: &InputReport, text: &mut String) {
     push_row(text, "Try", &suggestions.join("   or   "));
 }
 
-fn describe_totals(report: &Report, text: &mut String) {
+fn describe_totals(report: &Report, tables: &[String], text: &mut String) {
     if let Some(counts) = report.counts {
         push_row(text, "Holds", &envelope_counts(counts));
     }
@@ -132,6 +136,7 @@ fn describe_totals(report: &Report, text: &mut String) {
     };
     push_row(text, types_label, &list_by_count(&report.types));
     push_row(text, "Records", &record_counts(report.records, report.rejected));
+    push_row(text, "Tables", &tables.join(", "));
     push_row(text, "Left out", &list_by_count(&report.left_out));
     push_row(text, "Skipped", &list_by_count(&report.skipped));
     if report.succeeded() && report.warnings == 0 {

@@ -9,6 +9,7 @@ mod acks;
 mod arguments;
 mod check;
 mod convert;
+mod convert_tables;
 mod counters;
 mod destination;
 mod exit;

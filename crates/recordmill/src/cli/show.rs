@@ -27,6 +27,7 @@ const HEADING: Style = Style::new().bold();
 pub fn run(args: &ReadArgs) -> CommandResult {
     let mut profile = args.load_profile()?.reading_only(ValidationLevel::Elements);
     profile.options.purpose = Purpose::Show;
+    profile.settings.records.table = Default::default();
     let mut session = ReadSession::start(args, &profile, ProgressDisplay::Hidden)?;
     let (sender, receiver) = mpsc::channel();
     session.reader.on_diagnostic(move |diagnostic| {

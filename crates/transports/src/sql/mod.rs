@@ -5,6 +5,7 @@ mod column_types;
 mod connection;
 mod error;
 mod header;
+mod new_tables;
 mod postgres;
 mod sqlite;
 mod table;
@@ -21,6 +22,7 @@ use recordmill_settings::Scalar;
 pub use cause::ErrorCause;
 pub use connection::Connection;
 pub use header::HeaderRow;
+pub use new_tables::{NewTables, RefusedRow};
 pub use table::{RowKey, SqlRow, TableLoader};
 pub use url::{Url, UrlError};
 

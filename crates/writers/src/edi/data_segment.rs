@@ -1,5 +1,6 @@
 //! Writes the segments that are no headers or trailers, field by field.
 
+use super::numbering::AddedFields;
 use super::payload::{Payload, PayloadPlace, PayloadSlot};
 use super::position::{position_at, position_of, require_position};
 use super::settings::EdiStandard;
@@ -64,6 +65,29 @@ pub(super) fn begin_unusual_segment(
     let values = values.into_iter().map(|(position, value)| (position, value.into()));
     syntax.begin_segment(tag, values, out)?;
     Ok(place.zip(payload).map(|(place, bytes)| Payload { place, bytes }))
+}
+
+/// The text of a segment with further fields. They take the place of any that are empty.
+pub(super) fn completed_segment(
+    syntax: &SegmentSyntax,
+    tag: &[u8],
+    fields: Fields<'_>,
+    added: &AddedFields,
+) -> Result<Vec<u8>, Refusal> {
+    let own = fields.iter().filter(|(_, value)| !value.is_empty());
+    let mut values = Vec::new();
+    for (key, value) in own {
+        values.push((require_position(tag, key)?, value));
+    }
+    for (key, value) in added {
+        values.push((require_position(tag, key.as_bytes())?, value));
+    }
+    values.sort_by_key(|&(position, _)| position);
+    let mut text = Vec::new();
+    let values = values.into_iter().map(|(position, value)| (position, value.into()));
+    syntax.begin_segment(tag, values, &mut text)?;
+    syntax.end_segment(&mut text);
+    Ok(text)
 }
 
 /// Whether a record may have a segment `tag`. The writer makes the UNA itself.

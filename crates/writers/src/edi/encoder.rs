@@ -13,7 +13,8 @@ use recordmill_core::{Charset, quoted};
 
 use super::charsets::{CharsetFinder, CharsetMask};
 use super::data_segment::{
-    begin_unusual_segment, is_segment_tag, may_stand_outside_messages, try_ordinary_segment,
+    begin_unusual_segment, completed_segment, is_segment_tag, may_stand_outside_messages,
+    try_ordinary_segment,
 };
 use super::decimal_mark::{MarkDemand, MarkUsage, NO_MARKS};
 use super::enclosure::{Enclosure, EnclosureCache, PackedFields, complete_header};
@@ -21,6 +22,7 @@ use super::fast_path::Draft;
 use super::frame::EdiFrame;
 use super::header_defaults::MessageType;
 use super::header_text::{push_header_frame, push_trailer};
+use super::numbering::Numbering;
 use super::payload::{Payload, PayloadPlace, PayloadSlot};
 use super::position::{position_of, require_position};
 use super::service::{EnvelopeKind, ServiceValues, SyntaxVersion};
@@ -43,6 +45,13 @@ struct AnnouncedMark {
     frame: AmendableFrame,
 }
 
+/// An HL whose HL04 has been filled in, with its text for the case that a level follows under it.
+struct ChildlessLevel {
+    level_depth: usize,
+    frame: AmendableFrame,
+    text_with_children: Vec<u8>,
+}
+
 pub(super) struct EdiEncoder {
     settings: Arc<EdiWriterSettings>,
     enclosures: EnclosureCache,
@@ -50,6 +59,9 @@ pub(super) struct EdiEncoder {
     /// A buffer for header frames, which is reused.
     header_frame: Vec<u8>,
     draft: Box<Draft>,
+    numbering: Numbering,
+    /// The latest level, while its HL04 says that no level stands under it.
+    childless_level: Option<ChildlessLevel>,
 
     // The remaining fields describe the present record.
     message_type: MessageType,
@@ -106,7 +118,7 @@ impl SegmentVisitor for EdiEncoder {
     #[inline]
     fn segment(
         &mut self,
-        _depth: usize,
+        depth: usize,
         tag: &[u8],
         fields: Fields<'_>,
         out: &mut Frames,
@@ -129,6 +141,10 @@ impl SegmentVisitor for EdiEncoder {
             out.open(EdiFrame::Segments.kind());
         }
         self.note_decimal_mark(tag, fields, out)?;
+        self.numbering.note(depth, tag);
+        if self.numbering.may_complete(tag) && self.write_completed(depth, tag, fields, out)? {
+            return Ok(());
+        }
 
         let Some(enclosure) = &self.enclosure else { return Ok(()) };
         let segment_start = out.bytes.len();
@@ -155,13 +171,15 @@ impl SegmentVisitor for EdiEncoder {
         let usage = self.decimal_mark.as_ref().map(|announced| announced.usage);
         let screen = |tag: &[u8]| {
             let is_special = EnvelopeKind::for_tag(standard, tag).is_some()
-                || matches!(tag, b"BIN" | b"BDS" | b"UNP");
+                || matches!(tag, b"BIN" | b"BDS" | b"UNP" | b"HL" | b"CPS" | b"CTT" | b"CNT");
             if is_special || !is_segment_tag(tag) {
                 return None;
             }
             Some(usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag)))
         };
-        let run = self.draft.write(json, &enclosure.syntax, screen, &mut out.bytes);
+        let line_tag = self.numbering.line_tag;
+        let run = self.draft.write(json, &enclosure.syntax, screen, line_tag, &mut out.bytes);
+        self.numbering.lines += run.lines;
         message.segment_count += run.segments;
         run.json_len
     }
@@ -191,6 +209,8 @@ impl EdiEncoder {
             charset_finder: CharsetFinder::default(),
             header_frame: Vec::new(),
             draft: Draft::new(),
+            numbering: Numbering::default(),
+            childless_level: None,
             message_type: MessageType::default(),
             outer_fields: PackedFields::default(),
             message_fields: PackedFields::default(),
@@ -378,6 +398,8 @@ impl EdiEncoder {
             EnvelopeLevel::Message => {
                 self.fill_message_header(&mut header);
                 self.message = Some(OpenMessage { kind, segment_count: 1 });
+                self.numbering.begin_message(self.settings.standard, header.get(1, 1));
+                self.childless_level = None;
             }
         }
         let enclosure = match &self.enclosure {
@@ -486,6 +508,43 @@ impl EdiEncoder {
             self.insert_frame(EdiFrame::Package, b"", out)?;
         }
         Ok(())
+    }
+
+    /// Writes a segment with the numbers that it lacks. Returns `false`, and writes nothing, if it lacks none.
+    #[inline(never)]
+    fn write_completed(
+        &mut self,
+        depth: usize,
+        tag: &[u8],
+        fields: Fields<'_>,
+        out: &mut Frames,
+    ) -> Result<bool, Refusal> {
+        let mut added = self.numbering.complete(depth, tag, fields);
+        let level_depth = self.numbering.level_depth();
+        if let Some(parent) = self.childless_level.take()
+            && parent.level_depth < level_depth
+            && !out.amend(parent.frame, &parent.text_with_children)
+        {
+            return Err(Refusal::shape(
+                "a level is too large for its HL04 to be filled in; give HL04",
+            ));
+        }
+        let Some(enclosure) = self.enclosure.clone().filter(|_| !added.is_empty()) else {
+            return Ok(false);
+        };
+        let text = completed_segment(&enclosure.syntax, tag, fields, &added)?;
+        let Some(("HL04", child_code)) = added.last_mut() else {
+            out.bytes.extend(text);
+            return Ok(true);
+        };
+        *child_code = b"1".into();
+        let text_with_children = completed_segment(&enclosure.syntax, tag, fields, &added)?;
+        self.close_segments_frame(out)?;
+        self.note_characters(&text)?;
+        let frame = out.push_amendable(EdiFrame::Segments.kind(), &text);
+        out.open(EdiFrame::Segments.kind());
+        self.childless_level = Some(ChildlessLevel { level_depth, frame, text_with_children });
+        Ok(true)
     }
 
     /// Adds a segment that the fast path has declined, with its payload if it has one.

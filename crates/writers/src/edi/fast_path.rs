@@ -4,7 +4,7 @@
 //! its values are short strings without a delimiter or an escape. The run ends before any other,
 //! and the encoder takes that field by field.
 
-use recordmill_core::PaddedSlice;
+use recordmill_core::{PaddedSlice, same_bytes};
 
 use super::decimal_mark::NO_MARKS;
 use super::syntax::SegmentSyntax;
@@ -26,6 +26,8 @@ pub(super) struct Draft([u8; DRAFT_LEN + 4 * BLOCK_LEN]);
 pub(super) struct Run {
     pub json_len: usize,
     pub segments: u64,
+    /// How many of them have the tag that is counted.
+    pub lines: u64,
     text_len: usize,
 }
 
@@ -42,10 +44,11 @@ impl Draft {
         json: &[u8],
         syntax: &SegmentSyntax,
         screen: impl Fn(&[u8]) -> Option<[u8; 2]>,
+        line_tag: &[u8],
         out: &mut Vec<u8>,
     ) -> Run {
         let mut run = Run::default();
-        while self.add_segment(json, syntax, &screen, &mut run).is_some() {}
+        while self.add_segment(json, syntax, &screen, line_tag, &mut run).is_some() {}
         out.extend_from_slice(&self.0[..run.text_len]);
         run
     }
@@ -57,6 +60,7 @@ impl Draft {
         json: &[u8],
         syntax: &SegmentSyntax,
         screen: &impl Fn(&[u8]) -> Option<[u8; 2]>,
+        line_tag: &[u8],
         run: &mut Run,
     ) -> Option<()> {
         let mut at = run.json_len + usize::from(json.get(run.json_len) == Some(&b','));
@@ -127,7 +131,8 @@ impl Draft {
             *self.0.get_mut(to)? = byte;
             to += 1;
         }
-        *run = Run { json_len: at + 1, segments: run.segments + 1, text_len: to };
+        let lines = run.lines + u64::from(same_bytes(&tag[..tag_len], line_tag));
+        *run = Run { json_len: at + 1, segments: run.segments + 1, lines, text_len: to };
         Some(())
     }
 }

@@ -23,3 +23,5 @@ pub use self::flatten::Flattener;
 pub use self::row::Row;
 pub use self::rules::{ColumnRule, KeptTypes};
 pub use self::typed::{TypedCells, text_cells};
+#[cfg(feature = "xlsx")]
+pub use self::xlsx::Sheets;

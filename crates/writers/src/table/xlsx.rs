@@ -1,4 +1,4 @@
-//! Workbooks of one sheet. Text is always a string cell, so it never runs as a formula.
+//! Workbooks. Text is always a string cell, so it never runs as a formula.
 //!
 //! A sheet is written from its top, and the header is known only at the end. So the rows are spooled.
 
@@ -70,12 +70,18 @@ impl Writer for XlsxWriter {
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         start.forbid_reopening()?;
+        Ok(Box::new(self.new_sheet()))
+    }
+}
+
+impl XlsxWriter {
+    fn new_sheet(&self) -> XlsxDocument {
         let rules = &self.flattener.rules;
         let has_header = match self.wants_header {
             None if !rules.listed.is_empty() => Some(true),
             setting => setting,
         };
-        Ok(Box::new(XlsxDocument {
+        XlsxDocument {
             writer: self.clone(),
             columns: OutputColumns::new(&rules.listed, self.max_columns),
             expected: rules.expected.clone(),
@@ -83,8 +89,55 @@ impl Writer for XlsxWriter {
             frames: Spool::new(&self.space),
             latest_header: Vec::new(),
             row_count: 0,
-        }))
+        }
     }
+}
+
+/// A workbook of several sheets, which are filled at the same time.
+#[derive(Default)]
+pub struct Sheets {
+    /// In the order in which they were added, each with its rank.
+    sheets: Vec<(usize, XlsxDocument)>,
+}
+
+impl Sheets {
+    /// Returns the encoder for the new sheet's rows. The workbook has its sheets in the order of their ranks.
+    pub fn add(
+        &mut self,
+        name: &str,
+        rank: usize,
+        options: &WriterOptions<'_>,
+    ) -> Box<dyn Encoder> {
+        let writer = XlsxWriter { sheet_name: Some(name.into()), ..XlsxWriter::new(options) };
+        self.sheets.push((rank, writer.new_sheet()));
+        writer.encoder()
+    }
+
+    pub fn write_frame(&mut self, sheet: usize, kind: FrameKind, frame: &[u8]) -> io::Result<()> {
+        self.sheets[sheet].1.write_frame(kind, frame, &mut io::sink())
+    }
+
+    pub fn finish(mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.sheets.sort_by_key(|(rank, _)| *rank);
+        write_workbook(self.sheets.iter_mut().map(|(_, sheet)| sheet).collect(), out)
+    }
+}
+
+fn write_workbook(sheets: Vec<&mut XlsxDocument>, out: &mut dyn Write) -> io::Result<()> {
+    let mut workbook = Workbook::new();
+    let Some(space) = sheets.first().map(|sheet| sheet.writer.space.clone()) else {
+        return out.write_all(&workbook.save_to_buffer().map_err(DocumentError::Workbook)?);
+    };
+    workbook.set_tempdir(space.folder()).map_err(DocumentError::Workbook)?;
+    for sheet in sheets {
+        sheet.add_to(&mut workbook)?;
+    }
+    // The library cannot write to `out` itself, so the workbook passes through a file.
+    let mut file = space.private_file()?;
+    workbook.save_to_writer(BufWriter::new(&file)).map_err(DocumentError::Workbook)?;
+    file.rewind()?;
+    io::copy(&mut file, out)?;
+    Ok(())
 }
 
 struct XlsxDocument {
@@ -125,13 +178,16 @@ impl Document for XlsxDocument {
     }
 
     fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        write_workbook(vec![self], out)
+    }
+}
+
+impl XlsxDocument {
+    fn add_to(&mut self, workbook: &mut Workbook) -> io::Result<()> {
         if self.row_count == 0 && self.columns.names.is_empty() && !self.expected.names.is_empty() {
             self.columns = OutputColumns::new(&self.expected.names, MAX_COLUMNS);
             self.has_header.get_or_insert(true);
         }
-        let space = &self.writer.space;
-        let mut workbook = Workbook::new();
-        workbook.set_tempdir(space.folder()).map_err(DocumentError::Workbook)?;
         let sheet =
             workbook.add_worksheet_with_constant_memory().map_err(DocumentError::Workbook)?;
         let mut sheet = self.begin_sheet(sheet).map_err(DocumentError::Workbook)?;
@@ -141,18 +197,9 @@ impl Document for XlsxDocument {
                 return columns.begin_row(frame);
             }
             Ok(sheet.write_row(&columns.cell_columns, frame).map_err(DocumentError::Workbook)?)
-        })?;
-
-        // The library cannot write to `out` itself, so the workbook passes through a file.
-        let mut file = space.private_file()?;
-        workbook.save_to_writer(BufWriter::new(&file)).map_err(DocumentError::Workbook)?;
-        file.rewind()?;
-        io::copy(&mut file, out)?;
-        Ok(())
+        })
     }
-}
 
-impl XlsxDocument {
     /// Names the sheet and writes its header.
     fn begin_sheet<'s>(&self, sheet: &'s mut Worksheet) -> Result<OpenSheet<'s>, XlsxError> {
         if let Some(name) = &self.writer.sheet_name {

@@ -55,4 +55,11 @@ pub enum SchemaError {
     BadPattern(#[from] regex::Error),
     #[error("its `qualifier` has no codes")]
     QualifierWithoutCodes,
+
+    #[error("the rule {code}: {source}")]
+    InRule { code: String, source: Box<Self> },
+    #[error(
+        "the structure has no loop `{0}`; give a loop's name, or a tag as in CLM or CLM/NM1[82]"
+    )]
+    NoSuchLoop(String),
 }

@@ -12,6 +12,7 @@ use recordmill_settings::List;
 use serde::Deserialize;
 
 use super::error::SchemaError;
+use crate::schema::business_rules::RuleSpec;
 
 /// Bundled schemas have paths in this folder, without an extension.
 const BUNDLED: &str = "bundled";
@@ -32,6 +33,10 @@ pub(super) struct SchemaFile {
     pub segments: HashMap<String, toml::Table>,
     /// The dictionary of data elements, by their numbers.
     pub elements: HashMap<String, ElementSpec>,
+    #[serde(rename = "rule")]
+    pub rules: Vec<RuleSpec>,
+    /// The files that rules look codes up in, by name.
+    pub tables: BTreeMap<String, PathBuf>,
 }
 
 /// What a file says of an element. What it leaves out, the file that it extends decides.
@@ -113,8 +118,11 @@ impl FileCache {
             }
             _ => toml::from_str(&Charset::decode_file(&fs::read(path)?)),
         };
-        let file: Rc<SchemaFile> =
-            Rc::new(parsed.map_err(|error| SchemaError::Toml(Box::new(error)))?);
+        let mut file: SchemaFile = parsed.map_err(|error| SchemaError::Toml(Box::new(error)))?;
+        for table in file.tables.values_mut() {
+            *table = path.parent().unwrap_or(path).join(&*table);
+        }
+        let file = Rc::new(file);
         self.0.insert(path.into(), file.clone());
         Ok(file)
     }

@@ -7,14 +7,15 @@ mod file;
 mod segments;
 mod structure;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use recordmill_core::Format;
 use recordmill_formats::SCHEMAS;
 
+use super::business_rules::{BusinessRule, LoopPlace};
 use super::levels::is_detail;
 use super::message::{MAX_CHILDREN, MessageSchema, Schemas, StructureNode, pack_tag};
 use super::segment::SegmentSchema;
@@ -73,6 +74,7 @@ impl SchemaLoader {
             message_type,
             versions: versions.map(|versions| versions.to_vec()).unwrap_or_default(),
             level_tag: level_tag(format, &nodes),
+            rules: rules_of(&chain, &nodes, &self.schemas.segments)?,
             nodes,
             tags,
         });
@@ -162,6 +164,30 @@ fn structure_of(chain: &[Rc<SchemaFile>]) -> Result<Vec<StructureLine>, SchemaEr
         return Err(SchemaError::NoStructure);
     }
     Ok(lines)
+}
+
+/// The rules of the whole chain. One replaces any of the same code in a file that it extends.
+fn rules_of(
+    chain: &[Rc<SchemaFile>],
+    nodes: &[StructureNode],
+    segments: &[SegmentSchema],
+) -> Result<Vec<BusinessRule>, SchemaError> {
+    let tables = chain.iter().rev().flat_map(|file| file.tables.clone());
+    let tables = Arc::new(tables.collect::<BTreeMap<_, _>>());
+    let mut rules: Vec<BusinessRule> = Vec::new();
+    for file in chain.iter().rev() {
+        rules.retain(|rule| file.rules.iter().all(|own| own.code != rule.spec.code));
+        for spec in &file.rules {
+            let places = match &spec.loop_name {
+                Some(name) => LoopPlace::find(name, nodes, segments).map_err(|error| {
+                    SchemaError::InRule { code: spec.code.clone(), source: Box::new(error) }
+                })?,
+                None => Vec::new(),
+            };
+            rules.push(BusinessRule { spec: spec.clone(), places, tables: tables.clone() });
+        }
+    }
+    Ok(rules)
 }
 
 /// A CPS is a level only where packages stand at the top of the message, and not inside its lines.

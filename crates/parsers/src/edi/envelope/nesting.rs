@@ -2,6 +2,7 @@
 //!
 //! Each nested segment is a unit of its own, and the framer writes the brackets between them.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use recordmill_core::edi::EnvelopeLevel;
@@ -10,13 +11,15 @@ use recordmill_core::{
 };
 use recordmill_definitions::edi::HeaderSpec;
 use recordmill_definitions::schema::{
-    DETACHED_KEY, LoopWalker, NAMED_LOOP_KEY, Schemas, SegmentPlace, StructureFault,
+    DETACHED_KEY, LoopWalker, NAMED_LOOP_KEY, Schemas, SegmentPlace, StructureFault, is_level,
 };
 use recordmill_settings::Form;
+use recordmill_tables::{POSITION_KEY, TableSet};
 
 use super::EnvelopeTracker;
 use super::landmarks::LandmarkFinder;
 use crate::edi::segment::RawSegment;
+use crate::edi::totals::{MessageTotals, Segment, TOTAL_CODES, TotalFaults};
 use crate::edi::unit_kind;
 use crate::options::{Purpose, ValidationLevel};
 use crate::rules::ReadRules;
@@ -24,6 +27,10 @@ use crate::rules::ReadRules;
 /// The elements that hold an X12 version: GS08 and ST03.
 const GS_VERSION: usize = 8;
 const ST_VERSION: usize = 3;
+
+/// The faults that show a segment to stand in another loop than its sender may have meant.
+const MISPLACEMENTS: [Code; 3] =
+    [Code::SchemaUnexpectedSegment, Code::SchemaOutOfOrder, Code::SchemaParent];
 
 /// Whether a decoder gets a segment's definition, to check its elements by.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +46,10 @@ pub struct Nesting {
     max_depth: usize,
     /// The tag or name of the loops that are to be records.
     each_loop: Option<String>,
+    /// Present if the records are to be the rows of these tables.
+    tables: Option<Arc<TableSet>>,
+    /// Whether the schemas only serve the tables to find loops, and nobody has asked for checks.
+    only_finds_loops: bool,
     /// Whether a level that stands apart from its parent is moved under it.
     relinks: bool,
     pub walker: LoopWalker,
@@ -49,6 +60,11 @@ pub struct Nesting {
     landmarks: Option<LandmarkFinder>,
     /// The walker's faults that have not been raised yet.
     faults: Vec<StructureFault>,
+    checks_totals: bool,
+    /// They are not saved, because a resumed job passes over the rest of the message.
+    totals: MessageTotals,
+    /// The value that the totals have read last.
+    value: RefCell<Vec<u8>>,
 }
 
 impl Nesting {
@@ -60,12 +76,17 @@ impl Nesting {
         let writes_edi =
             is_edi(settings.write.to) || settings.outputs.iter().any(|output| is_edi(output.to));
         let is_passed_on = writes_edi && !settings.map.is_set();
-        let keeps_order =
-            (rules.options.purpose == Purpose::Show || is_passed_on) && each_loop.is_none();
+        let keeps_order = (rules.options.purpose == Purpose::Show || is_passed_on)
+            && !rules.divides_messages(format);
         Self {
             schemas: rules.edi_schemas().cloned(),
             max_depth: rules.settings.limits.depth,
             each_loop,
+            tables: rules.tables.clone(),
+            checks_totals: settings.input.schema.is_some()
+                && (rules.options.validation >= ValidationLevel::Elements
+                    || TOTAL_CODES.into_iter().any(|code| settings.sets_level_of(code))),
+            only_finds_loops: settings.input.schema.is_none(),
             relinks: rules.options.validation < ValidationLevel::FaultsOnly && !keeps_order,
             ..Self::default()
         }
@@ -111,12 +132,20 @@ impl EnvelopeTracker {
         }
         let each_loop = self.nesting.each_loop.as_deref();
         let Some(schema) = schemas.find(standard.format, &message_type, &version) else {
+            let tables = self.nesting.tables.as_ref();
+            if tables.is_some_and(|tables| !tables.has_document(&message_type)) {
+                // The message is reported as one that has no such table.
+                return;
+            }
             let mut code = Code::SchemaUnknownMessage;
             let mut message =
                 format!("no schema is for {} of version {}", quoted(message_type), quoted(version));
             if let Some(name) = each_loop {
                 code = Code::EachNoSchema;
                 message += &format!(", so its {name} loops cannot be found");
+            } else if tables.is_some() {
+                code = Code::EachNoSchema;
+                message += ", so the loops of its tables cannot be found";
             }
             return plan.faults.raise(code, &segment.span, || self.fault_detail(segment, message));
         };
@@ -124,11 +153,14 @@ impl EnvelopeTracker {
             && !schemas.messages[schema].has_tag_or_loop(name)
         {
             plan.faults.raise(Code::EachUnmatched, &segment.span, || {
-                let message = format!("the schema of {} has no loop {name}", quoted(message_type));
+                let message = format!("the schema of {} has no loop {name}", quoted(&message_type));
                 self.fault_detail(segment, message)
             });
         }
         self.nesting.walker.begin(schemas, schema, self.nesting.max_depth);
+        if self.nesting.checks_totals {
+            self.nesting.totals.begin(standard.format, &message_type);
+        }
     }
 
     /// The version that a message's header names, such as `D.96A` or `005010X222A1`.
@@ -172,7 +204,11 @@ impl EnvelopeTracker {
         if self.audits {
             self.report_landmark(&input[span.clone()], tag, depth, plan);
         }
-        let definition = if checks == ElementChecks::Wanted { definition } else { None };
+        if self.nesting.totals.is_active() {
+            self.add_to_totals(input, &span, tag, depth, plan);
+        }
+        let is_checked = checks == ElementChecks::Wanted && !self.nesting.only_finds_loops;
+        let definition = if is_checked { definition } else { None };
         match definition {
             // Where no text is wanted, a run of segments is one unit, with a note for each.
             Some(definition) if needs_no_text => {
@@ -201,9 +237,10 @@ impl EnvelopeTracker {
         self.counts.segments += 1;
         let nesting = &mut self.nesting;
         if !nesting.faults.is_empty() {
-            raise_structure_faults(&mut nesting.faults, &span, tag.len(), self.position, plan);
+            nesting.raise_faults(&span, tag.len(), self.position, plan);
         }
-        if nesting.walker.take_missing_loop_start() && nesting.each_loop.is_some() {
+        let is_divided = nesting.each_loop.is_some() || nesting.tables.is_some();
+        if nesting.walker.take_missing_loop_start() && is_divided {
             let message = "the segment that opens the loop around this one seems to be missing";
             let detail = FaultDetail::from(message).segment(tag, Some(self.position));
             plan.faults.raise(Code::SchemaParent, &span, || detail);
@@ -225,6 +262,36 @@ impl EnvelopeTracker {
             && nesting.walker.has_opened(schemas, name)
         {
             plan.text.member(NAMED_LOOP_KEY, b"");
+        }
+        if nesting.tables.is_some() && is_level(tag) {
+            plan.text.member(POSITION_KEY, self.position.to_string().as_bytes());
+        }
+    }
+
+    /// A total's fault is raised at the segment that completes it, such as the one after a claim.
+    #[inline(never)]
+    fn add_to_totals(
+        &mut self,
+        input: &[u8],
+        span: &Span,
+        tag: &[u8],
+        depth: usize,
+        plan: &mut Plan,
+    ) {
+        let Nesting { totals, value, .. } = &mut self.nesting;
+        let (text, syntax) = (&input[span.clone()], &self.decoder.syntax);
+        let segment =
+            Segment { tag, text, syntax, position: self.position + 1, depth, buffer: value };
+        let mut faults = TotalFaults::new();
+        totals.take(&segment, &mut faults);
+        self.raise_total_faults(faults, span, plan);
+    }
+
+    #[inline]
+    fn raise_total_faults(&mut self, faults: TotalFaults, span: &Span, plan: &mut Plan) {
+        for (code, detail) in faults {
+            self.flush(plan);
+            plan.faults.raise(code, span, || detail);
         }
     }
 
@@ -269,44 +336,46 @@ impl EnvelopeTracker {
         if self.is_run_check_only {
             self.flush(plan);
         }
+        let mut total_faults = TotalFaults::new();
+        self.nesting.totals.finish(&mut total_faults);
+        if let Some(trailer) = trailer {
+            self.raise_total_faults(total_faults, &trailer.span, plan);
+        }
         let Nesting { schemas: Some(schemas), walker, tree, faults, .. } = &mut self.nesting else {
             return;
         };
         walker.end(schemas, faults);
         tree.close_open(&mut plan.text);
         match trailer {
-            Some(trailer) => raise_structure_faults(
-                faults,
-                &trailer.span,
-                trailer.tag.len(),
-                self.position + 1,
-                plan,
-            ),
+            Some(trailer) => {
+                self.nesting.raise_faults(&trailer.span, trailer.tag.len(), self.position + 1, plan)
+            }
             None => faults.clear(),
         }
     }
 }
 
-/// Raises the walker's faults at the segment in `span`, which has this position in its message.
-#[cold]
-fn raise_structure_faults(
-    faults: &mut Vec<StructureFault>,
-    span: &Span,
-    tag_len: usize,
-    position: u64,
-    plan: &mut Plan,
-) {
-    for StructureFault { code, tag, loop_name, message, depth, is_unused } in faults.drain(..) {
-        let finding = SchemaFinding {
-            id: loop_name,
-            len: tag_len,
-            depth: Some(depth),
-            is_unused,
-            ..SchemaFinding::default()
-        };
-        plan.faults.raise(code, span, || FaultDetail {
-            finding: Some(Box::new(finding)),
-            ..FaultDetail::from(message).segment(tag.as_bytes(), Some(position))
-        });
+impl Nesting {
+    /// Raises the walker's faults at the segment in `span`, which has this position in its message.
+    #[cold]
+    fn raise_faults(&mut self, span: &Span, tag_len: usize, position: u64, plan: &mut Plan) {
+        if self.only_finds_loops {
+            self.faults.retain(|fault| MISPLACEMENTS.contains(&fault.code));
+        }
+        for StructureFault { code, tag, loop_name, message, depth, is_unused } in
+            self.faults.drain(..)
+        {
+            let finding = SchemaFinding {
+                id: loop_name,
+                len: tag_len,
+                depth: Some(depth),
+                is_unused,
+                ..SchemaFinding::default()
+            };
+            plan.faults.raise(code, span, || FaultDetail {
+                finding: Some(Box::new(finding)),
+                ..FaultDetail::from(message).segment(tag.as_bytes(), Some(position))
+            });
+        }
     }
 }

@@ -155,7 +155,7 @@ pub struct InitArgs {
 
 #[derive(Args)]
 pub struct ConvertArgs {
-    /// Write to this file, which appears only when it is complete [default: standard output]
+    /// Write to this file, which appears only when it is complete. With --table, also a folder or an SQLite file (.db) [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
     /// jsonl, json, csv, xml, xlsx, parquet, edifact, x12, idoc, idoc-xml, fixed, isf or text [default: by the extension of OUT, else jsonl]
@@ -172,15 +172,15 @@ pub struct ConvertArgs {
 }
 
 impl ConvertArgs {
-    /// The profile with all flags applied, those for writing included.
-    pub fn load_profile(&self) -> Result<Profile, Error> {
+    /// Applies the flags for writing.
+    pub fn apply_to(&self, profile: Profile) -> Result<Profile, Error> {
         let overrides = WriteOverrides {
             to: self.to,
             layout: self.layout.clone(),
             chunk_size: self.chunk_size,
             output: self.output.clone(),
         };
-        overrides.apply(self.reading.load_profile()?)
+        overrides.apply(profile)
     }
 }
 

@@ -65,6 +65,9 @@ pub struct ProfileFlags {
     /// What one record is: message, group or interchange; a loop's tag or name; a layout's node; a JSON path; an XML tag
     #[arg(long, value_name = "WHAT", help_heading = "Records")]
     each: Option<String>,
+    /// Make the rows of a ready-made table, such as claims or lines; or of `all`. `inspect` names a file's tables
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Records")]
+    table: Vec<String>,
     /// Make one record of each input
     #[arg(long, help_heading = "Records")]
     force_single: bool,
@@ -117,6 +120,7 @@ impl ProfileFlags {
             parameters: self.parameters.clone(),
             strict: self.strict,
             each: self.each.clone(),
+            table: self.table.clone(),
             force_single: self.force_single,
             group_by: self.group_by.clone(),
             new_record_on: self.new_record_on.clone(),

@@ -111,7 +111,7 @@ pub struct TableLoader {
     definition: Option<TableDefinition>,
 }
 
-fn identifier(name: &str) -> String {
+pub(super) fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 

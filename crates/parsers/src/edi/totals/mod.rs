@@ -1,0 +1,151 @@
+//! Checks the figures that a message states about itself: counts, an invoice's total, and the
+//! balancing of claims and payments.
+//!
+//! Each check sees the segments in order and keeps only running sums, so it holds for a message of
+//! any size. A sum with a value that is no number is unknown, and is not compared.
+
+mod amount;
+mod claims;
+mod counts;
+mod invoic;
+mod invoice_810;
+mod remittance;
+
+use std::cell::RefCell;
+
+use recordmill_core::{Code, FaultDetail, Format};
+use recordmill_definitions::edi::Syntax;
+
+use self::amount::Amount;
+use self::claims::ClaimBalance;
+use self::counts::{CntCheck, CttCheck};
+use self::invoic::InvoicTotals;
+use self::invoice_810::InvoiceTotal;
+use self::remittance::RemittanceBalance;
+
+/// The codes that these checks raise.
+pub const TOTAL_CODES: [Code; 6] = [
+    Code::TotalCount,
+    Code::TotalQuantity,
+    Code::TotalInvoice,
+    Code::BalanceLine,
+    Code::BalanceClaim,
+    Code::BalancePayment,
+];
+
+pub type TotalFaults = Vec<(Code, FaultDetail)>;
+
+/// A segment of the message.
+pub struct Segment<'a> {
+    pub tag: &'a [u8],
+    pub text: &'a [u8],
+    pub syntax: &'a Syntax,
+    pub position: u64,
+    /// How many loops are open around it.
+    pub depth: usize,
+    pub buffer: &'a RefCell<Vec<u8>>,
+}
+
+impl Segment<'_> {
+    fn with_value<T>(&self, element: usize, component: usize, take: impl FnOnce(&[u8]) -> T) -> T {
+        let mut value = self.buffer.borrow_mut();
+        self.syntax.value(self.text, element, component, &mut value);
+        take(value.trim_ascii())
+    }
+
+    fn text(&self, element: usize) -> String {
+        self.with_value(element, 1, |value| String::from_utf8_lossy(value).into())
+    }
+
+    /// Whether an element's first component is one of these codes. An empty code stands for no value.
+    fn is(&self, element: usize, codes: &[&str]) -> bool {
+        self.with_value(element, 1, |value| codes.iter().any(|code| code.as_bytes() == value))
+    }
+
+    /// Returns nothing if the segment has no such value.
+    fn component_amount(&self, element: usize, component: usize) -> Option<Amount> {
+        self.with_value(element, component, |value| {
+            (!value.is_empty()).then(|| Amount::parse(value))
+        })
+    }
+
+    fn amount(&self, element: usize) -> Option<Amount> {
+        self.component_amount(element, 1)
+    }
+
+    /// The sum of a CAS segment's adjustments.
+    fn adjustments(&self) -> Amount {
+        // The groups are filled from the left, but a reason may come without its amount.
+        let amounts = (3..=18).step_by(3).take_while(|&at| at == 3 || !self.is(at - 1, &[""]));
+        amounts.filter_map(|at| self.amount(at)).sum()
+    }
+}
+
+/// A figure that the message states, and where.
+#[derive(Clone, Copy)]
+struct Stated {
+    amount: Amount,
+    tag: &'static str,
+    element: &'static str,
+    position: u64,
+}
+
+impl Stated {
+    /// `element` is a key such as `CLP04` or `MOA01_2`.
+    fn new(amount: Amount, element: &'static str, segment: &Segment<'_>) -> Self {
+        Self { amount, tag: &element[..segment.tag.len()], element, position: segment.position }
+    }
+
+    fn fault(self, code: Code, message: String) -> (Code, FaultDetail) {
+        let detail = FaultDetail::from(message).segment(self.tag.as_bytes(), Some(self.position));
+        (code, detail.element(self.element))
+    }
+}
+
+trait Check: Send {
+    fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults);
+
+    /// Called at the message's trailer.
+    fn finish(&mut self, _faults: &mut TotalFaults) {}
+}
+
+/// The checks of the open message.
+#[derive(Default)]
+pub struct MessageTotals {
+    checks: Vec<Box<dyn Check>>,
+}
+
+impl MessageTotals {
+    pub fn begin(&mut self, format: Format, message_type: &str) {
+        self.checks.clear();
+        if format == Format::Edifact {
+            self.checks.push(Box::<CntCheck>::default());
+        } else if let Some(check) = CttCheck::new(message_type) {
+            self.checks.push(Box::new(check));
+        }
+        match message_type {
+            "810" => self.checks.push(Box::<InvoiceTotal>::default()),
+            "835" => self.checks.push(Box::<RemittanceBalance>::default()),
+            "837" => self.checks.push(Box::<ClaimBalance>::default()),
+            "INVOIC" => self.checks.push(Box::<InvoicTotals>::default()),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        !self.checks.is_empty()
+    }
+
+    pub fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
+        for check in &mut self.checks {
+            check.take(segment, faults);
+        }
+    }
+
+    pub fn finish(&mut self, faults: &mut TotalFaults) {
+        for mut check in self.checks.drain(..) {
+            check.finish(faults);
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! Parses where a column's value stands, such as `^HL[22]/NM109[IL] // REF02[SY]`.
+//!
+//! ```text
+//! expression = sum {" // " sum}
+//! sum        = product {" + " product}
+//! product    = operand {" * " operand}
+//! operand    = "'" text "'" | ["all "] path
+//! path       = ["/" | "^" | "^^"] {step "/"} field
+//! step       = name {"[" [element "="] code {"|" code} "]"}
+//! ```
+
+use recordmill_settings::Repeat;
+
+use crate::document::DocumentKind;
+
+/// The fields of these segments stand in a message's `envelope`.
+const ENVELOPE_TAGS: [&str; 4] = ["ISA", "GS", "UNB", "UNG"];
+/// The key of an XML element's own text.
+pub(crate) const XML_TEXT: &str = "#text";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ExpressionError {
+    #[error("a name is missing in `{0}`")]
+    MissingName(String),
+    #[error("`{0}` is no name; write `//`, `+` and `*` with a blank on each side")]
+    BadName(String),
+    #[error("the brackets in `{0}` do not match; write a code as in NM103[QC]")]
+    Brackets(String),
+    #[error("`{0}` is no element; write its segment's tag and two digits, as in CLP04 or SVC01_2")]
+    BadElement(String),
+    #[error("`{0}` needs the codes to look for, as in PO107..[UP|EN]")]
+    PairsWithoutCodes(String),
+    #[error("`{0}` must name the field that it tests, as in entry[kind=6]")]
+    UnnamedTest(String),
+    #[error("the quote in `{0}` is not closed")]
+    Quote(String),
+}
+
+/// A field must have one of these codes. An empty code stands for no value.
+#[derive(Clone, PartialEq)]
+pub(crate) struct CodeTest {
+    pub field: String,
+    pub codes: Vec<String>,
+}
+
+/// A segment or an XML element.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Step {
+    pub name: String,
+    pub tests: Vec<CodeTest>,
+}
+
+/// The loop in which a path begins.
+#[derive(Clone)]
+pub(crate) enum Start {
+    /// The row's own, if its segment passes these tests.
+    Row(Vec<CodeTest>),
+    Message,
+    /// The nearest loop around the row that fits, or the row's own.
+    Nearest(Step),
+    /// The same, but never the row's own.
+    Above(Step),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Field {
+    Named(String),
+    /// Of these elements, the first that has one of the codes in the element before it.
+    AfterCode {
+        code_and_value_keys: Vec<(String, String)>,
+        codes: Vec<String>,
+    },
+    /// What identifies the loop among those of all files.
+    Key,
+    /// The number of the row among those that one segment repeats.
+    Repetition,
+}
+
+#[derive(Clone)]
+pub(crate) struct Path {
+    pub start: Start,
+    pub steps: Vec<Step>,
+    pub field: Field,
+    /// Whether every segment that fits counts, and not just the first.
+    pub takes_all: bool,
+}
+
+pub(crate) enum Operand {
+    Text(String),
+    Path(Path),
+}
+
+/// Alternatives, each a sum of products.
+pub(crate) type Expression = Vec<Vec<Vec<Operand>>>;
+
+/// What a source's rows are: the last of these steps, each directly under the one before it.
+pub(crate) struct RowPath {
+    pub is_from_message: bool,
+    pub steps: Vec<Step>,
+}
+
+/// Parses the texts of one source.
+pub(crate) struct Parser<'a> {
+    pub kind: DocumentKind,
+    /// The tag of the row's segment. It is empty where the message is the row.
+    pub row_name: &'a str,
+    /// For one of the rows that a segment repeats, with its index.
+    pub repetition: Option<(Repeat, usize)>,
+}
+
+impl Parser<'_> {
+    pub fn row_path(kind: DocumentKind, text: &str) -> Result<RowPath, ExpressionError> {
+        let parser = Parser { kind, row_name: "", repetition: None };
+        let relative = text.strip_prefix('/');
+        let mut steps = Vec::new();
+        if relative != Some("") {
+            for step in relative.unwrap_or(text).split('/') {
+                steps.push(parser.step(step)?);
+            }
+        }
+        Ok(RowPath { is_from_message: relative.is_some(), steps })
+    }
+
+    pub fn expression(&self, text: &str) -> Result<Expression, ExpressionError> {
+        let mut alternatives = Vec::new();
+        for sum in split_outside_quotes(text, " // ") {
+            let mut terms = Vec::new();
+            for product in split_outside_quotes(sum, " + ") {
+                let factors = split_outside_quotes(product, " * ").into_iter();
+                terms
+                    .push(factors.map(|text| self.operand(text.trim())).collect::<Result<_, _>>()?);
+            }
+            alternatives.push(terms);
+        }
+        Ok(alternatives)
+    }
+
+    fn operand(&self, text: &str) -> Result<Operand, ExpressionError> {
+        if let Some(quoted) = text.strip_prefix('\'') {
+            let inner = quoted.strip_suffix('\'').ok_or(ExpressionError::Quote(text.into()))?;
+            return Ok(Operand::Text(inner.into()));
+        }
+        let all = text.strip_prefix("all ");
+        let path = self.path(all.unwrap_or(text).trim_start())?;
+        Ok(Operand::Path(Path { takes_all: all.is_some(), ..path }))
+    }
+
+    fn path(&self, text: &str) -> Result<Path, ExpressionError> {
+        let relative = text.trim_start_matches(['/', '^']);
+        let prefix = &text[..text.len() - relative.len()];
+        let mut parts: Vec<&str> = relative.split('/').collect();
+        let last = parts.pop().unwrap_or_default();
+        let mut steps = parts.iter().map(|part| self.step(part)).collect::<Result<Vec<_>, _>>()?;
+        let (owner, field) = self.field(last)?;
+        let owns_field = |name: &str| owner.as_ref().is_some_and(|owner| owner.name == name);
+        let is_edi = self.kind == DocumentKind::Edi;
+
+        // An element names its segment, which may be the one that the path has reached already.
+        let mut own_tests = Vec::new();
+        match steps.last_mut() {
+            Some(step) if is_edi && owns_field(&step.name) => {
+                step.tests.extend(owner.into_iter().flat_map(|owner| owner.tests));
+            }
+            None if is_edi && prefix.is_empty() && owns_field(self.row_name) => {
+                own_tests = owner.map(|owner| owner.tests).unwrap_or_default();
+            }
+            None if is_edi && prefix == "/" && ENVELOPE_TAGS.into_iter().any(owns_field) => {}
+            _ => steps.extend(owner),
+        }
+        let start = match prefix {
+            "" => Start::Row(own_tests),
+            "/" => Start::Message,
+            "^" if !steps.is_empty() => Start::Nearest(steps.remove(0)),
+            "^^" if !steps.is_empty() => Start::Above(steps.remove(0)),
+            _ => return Err(ExpressionError::MissingName(text.into())),
+        };
+        Ok(Path { start, steps, field, takes_all: false })
+    }
+
+    /// Returns the field, and the segment or element that its name implies.
+    fn field(&self, text: &str) -> Result<(Option<Step>, Field), ExpressionError> {
+        match (text, self.kind) {
+            ("$key", _) => Ok((None, Field::Key)),
+            ("$repetition", _) => Ok((None, Field::Repetition)),
+            (_, DocumentKind::Edi) => self.element(text).map(|(step, field)| (Some(step), field)),
+            (_, DocumentKind::Xml) if !text.starts_with('@') => {
+                Ok((Some(self.step(text)?), Field::Named(XML_TEXT.into())))
+            }
+            (_, DocumentKind::Xml | DocumentKind::Layout) => {
+                Ok((None, Field::Named(checked_name(text, text)?.into())))
+            }
+        }
+    }
+
+    fn element(&self, text: &str) -> Result<(Step, Field), ExpressionError> {
+        let (name, brackets) = split_brackets(text)?;
+        let pairs = name.strip_suffix("..");
+        let key = checked_name(pairs.unwrap_or(name), text)?;
+        let (tag, position, suffix) =
+            split_key(key).ok_or(ExpressionError::BadElement(key.into()))?;
+        if pairs.is_none() {
+            let step = Step { name: tag.into(), tests: self.tests(tag, &brackets, text)? };
+            return Ok((step, Field::Named(self.key(tag, position, suffix))));
+        }
+        let [codes] = brackets[..] else {
+            return Err(ExpressionError::PairsWithoutCodes(text.into()));
+        };
+        let pair = |at: usize| (self.key(tag, at - 1, ""), self.key(tag, at, ""));
+        let code_and_value_keys = (position..100).step_by(2).map(pair).collect();
+        let field = Field::AfterCode { code_and_value_keys, codes: split_codes(codes) };
+        Ok((Step { name: tag.into(), tests: Vec::new() }, field))
+    }
+
+    fn step(&self, text: &str) -> Result<Step, ExpressionError> {
+        let (name, brackets) = split_brackets(text)?;
+        let name = checked_name(name, text)?;
+        Ok(Step { name: name.into(), tests: self.tests(name, &brackets, text)? })
+    }
+
+    fn tests(
+        &self,
+        name: &str,
+        brackets: &[&str],
+        whole: &str,
+    ) -> Result<Vec<CodeTest>, ExpressionError> {
+        let is_edi = self.kind == DocumentKind::Edi;
+        let mut tests = Vec::new();
+        for bracket in brackets {
+            let (field, codes) = match bracket.split_once('=') {
+                Some(named) => named,
+                None if is_edi && name == "HL" => ("03", *bracket),
+                None if is_edi => ("01", *bracket),
+                None => return Err(ExpressionError::UnnamedTest(whole.into())),
+            };
+            let mut field = field.to_owned();
+            if is_edi {
+                let key = format!("{name}{field}");
+                let parts = split_key(&key).filter(|(tag, ..)| *tag == name);
+                let (_, position, suffix) =
+                    parts.ok_or(ExpressionError::BadElement(key.clone()))?;
+                field = self.key(name, position, suffix);
+            }
+            tests.push(CodeTest { field, codes: split_codes(codes) });
+        }
+        Ok(tests)
+    }
+
+    /// An element's key in a record. In a repeated row, the row's own elements move on.
+    fn key(&self, tag: &str, mut position: usize, suffix: &str) -> String {
+        if let Some((repeat, index)) = self.repetition
+            && tag == self.row_name
+            && position >= repeat.from.get().into()
+        {
+            position += index * usize::from(repeat.step.get());
+        }
+        // A record's keys do not number the first component.
+        let suffix = if suffix == "_1" { "" } else { suffix };
+        format!("{tag}{position:02}{suffix}")
+    }
+}
+
+fn checked_name<'t>(name: &'t str, whole: &str) -> Result<&'t str, ExpressionError> {
+    let is_allowed = |c: char| c.is_alphanumeric() || "_-.@".contains(c);
+    if name.is_empty() {
+        Err(ExpressionError::MissingName(whole.into()))
+    } else if name.chars().all(is_allowed) {
+        Ok(name)
+    } else {
+        Err(ExpressionError::BadName(whole.into()))
+    }
+}
+
+/// Splits a key such as `SVC01_2` into `SVC`, 1 and `_2`.
+fn split_key(key: &str) -> Option<(&str, usize, &str)> {
+    let (element, suffix) = key.split_at(key.find('_').unwrap_or(key.len()));
+    let (tag, digits) = element.split_at_checked(element.len().checked_sub(2)?)?;
+    let position = digits.parse().ok().filter(|&position| position > 0)?;
+    let is_tag = (2..=3).contains(&tag.len()) && !tag.contains(|c: char| c.is_lowercase());
+    is_tag.then_some((tag, position, suffix))
+}
+
+/// Splits `NM1[QC][02=1]` into the name and what each pair of brackets holds.
+fn split_brackets(text: &str) -> Result<(&str, Vec<&str>), ExpressionError> {
+    let mut parts = text.split('[');
+    let name = parts.next().unwrap_or_default();
+    let brackets: Option<Vec<&str>> = parts.map(|part| part.strip_suffix(']')).collect();
+    Ok((name, brackets.ok_or_else(|| ExpressionError::Brackets(text.into()))?))
+}
+
+fn split_codes(codes: &str) -> Vec<String> {
+    codes.split('|').map(|code| code.trim().into()).collect()
+}
+
+fn split_outside_quotes<'t>(text: &'t str, operator: &str) -> Vec<&'t str> {
+    let mut parts = Vec::new();
+    let mut start = 0;
+    for (at, _) in text.match_indices(operator) {
+        let is_quoted = text[..at].matches('\'').count() % 2 == 1;
+        if !is_quoted {
+            parts.push(&text[start..at]);
+            start = at + operator.len();
+        }
+    }
+    parts.push(&text[start..]);
+    parts
+}

@@ -1,0 +1,250 @@
+//! Follows a document's loops, and keeps the values that a program wants of those that are open.
+
+use recordmill_core::{JsonCursor, JsonToken};
+
+use crate::program::{
+    Capture, CapturedField, MESSAGE_SCOPE, NameId, Program, Reach, Selector, SlotRef,
+};
+
+/// In a slot that takes all values, this stands between them. UTF-8 has no such byte.
+pub(crate) const VALUE_SEPARATOR: u8 = 0xFF;
+/// A slot that takes all values stops growing once it is longer than this.
+pub(crate) const MAX_JOINED_LEN: usize = 1 << 20;
+
+/// The fields of one segment, or the attributes and text of one XML element.
+#[derive(Clone, Copy)]
+pub(crate) struct Fields<'a> {
+    pub cursor: &'a JsonCursor<'a>,
+    pub list: &'a [(NameId, JsonToken)],
+}
+
+impl<'a> Fields<'a> {
+    /// Returns a value without padding. It is empty if there is none.
+    #[inline]
+    fn get(self, key: NameId) -> &'a [u8] {
+        match self.list.iter().find(|(id, _)| *id == key) {
+            Some(&(_, token)) => self.cursor.text(token).trim_ascii(),
+            None => b"",
+        }
+    }
+
+    #[inline]
+    fn has_code(self, key: NameId, codes: &[String]) -> bool {
+        let value = self.get(key);
+        codes.iter().any(|code| code.as_bytes().eq_ignore_ascii_case(value))
+    }
+
+    #[inline]
+    fn pass(self, selector: &Selector) -> bool {
+        selector.tests.iter().all(|test| self.has_code(test.field, &test.codes))
+    }
+
+    fn after_code(self, keys: &[(NameId, NameId)], codes: &[String]) -> &'a [u8] {
+        let mut fields = self.list.iter().zip(self.list.iter().skip(1));
+        let found = fields.find(|((code_key, code), (value_key, _))| {
+            let code = self.cursor.text(*code).trim_ascii();
+            codes.iter().any(|wanted| wanted.as_bytes().eq_ignore_ascii_case(code))
+                && keys.contains(&(*code_key, *value_key))
+        });
+        found.map_or(b"", |(_, (_, value))| self.cursor.text(*value).trim_ascii())
+    }
+}
+
+/// An open loop that a scope has selected.
+pub(crate) struct Instance {
+    pub scope: usize,
+    /// How many loops stand around it.
+    pub depth: usize,
+    /// The position of its first segment in the message.
+    pub position: u64,
+    /// Whether its rows have yet to be written.
+    pub is_pending: bool,
+    first_slot: usize,
+    /// The next instance of the same scope further out.
+    outer: Option<usize>,
+}
+
+/// A node that the path from an instance has reached.
+#[derive(Clone, Copy)]
+struct State {
+    node: usize,
+    first_slot: usize,
+}
+
+/// Where an open segment's states, instances and slots begin in their stacks.
+#[derive(Clone, Copy, Default)]
+struct Frame {
+    first_state: usize,
+    first_instance: usize,
+    first_slot: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Matcher {
+    frames: Vec<Frame>,
+    states: Vec<State>,
+    pub instances: Vec<Instance>,
+    /// Those from `slot_count` on are unused, and kept for their memory.
+    slots: Vec<Vec<u8>>,
+    slot_count: usize,
+    /// By scope, the index of its innermost instance.
+    innermost: Vec<Option<usize>>,
+}
+
+impl Matcher {
+    /// Forgets the last document, and opens the message of the next.
+    pub fn begin(&mut self, program: &Program) {
+        self.frames.clear();
+        self.frames.push(Frame::default());
+        self.states.clear();
+        self.instances.clear();
+        self.slot_count = 0;
+        self.innermost.clear();
+        self.innermost.resize(program.scopes.len(), None);
+        self.open_instance(program, MESSAGE_SCOPE, 1);
+    }
+
+    /// Opens a segment that nothing asks for. Something may still ask for those inside it.
+    #[inline]
+    pub fn enter_unwanted(&mut self) {
+        self.frames.push(Frame {
+            first_state: self.states.len(),
+            first_instance: self.instances.len(),
+            first_slot: self.slot_count,
+        });
+    }
+
+    /// Opens a segment. `scopes` are those that its name may open.
+    #[inline]
+    pub fn enter(
+        &mut self,
+        program: &Program,
+        name: NameId,
+        scopes: &[usize],
+        fields: Fields<'_>,
+        position: u64,
+    ) {
+        let parent = self.frames.last().copied().unwrap_or_default();
+        let parent_instances = parent.first_instance..self.instances.len();
+        let parent_states = parent.first_state..self.states.len();
+        self.enter_unwanted();
+        for index in parent_states {
+            let State { node, first_slot } = self.states[index];
+            for (selector, child) in &program.nodes[node].children {
+                if selector.name == name && fields.pass(selector) {
+                    self.states.push(State { node: *child, first_slot });
+                }
+            }
+        }
+        for &index in scopes {
+            let scope = &program.scopes[index];
+            let is_under_parent = scope.parent.is_none_or(|parent| {
+                self.instances[parent_instances.clone()].iter().any(|open| open.scope == parent)
+            });
+            if is_under_parent && fields.pass(&scope.selector) {
+                self.open_instance(program, index, position);
+            }
+        }
+        self.capture(program, fields, position);
+    }
+
+    /// Gives the innermost open segment its fields.
+    #[inline]
+    pub fn capture(&mut self, program: &Program, fields: Fields<'_>, position: u64) {
+        let first_state = self.frames.last().map_or(0, |frame| frame.first_state);
+        for &State { node, first_slot } in &self.states[first_state..] {
+            let node = &program.nodes[node];
+            let slots = &mut self.slots[first_slot..];
+            let is_first = slots[node.seen_slot].is_empty();
+            if is_first {
+                slots[node.seen_slot].push(1);
+            }
+            for capture in &node.captures {
+                if is_first || capture.takes_all {
+                    fill_slot(&mut slots[capture.slot], capture, fields, position);
+                }
+            }
+        }
+    }
+
+    /// Lets the segments inside the innermost one count as those of its parent too.
+    pub fn share_children_with_parent(&mut self) {
+        if let [.., parent, frame] = self.frames[..] {
+            self.states.extend_from_within(parent.first_state..frame.first_state);
+        }
+    }
+
+    /// The index of the first instance that the innermost segment has opened.
+    #[inline]
+    pub fn first_own_instance(&self) -> usize {
+        self.frames.last().map_or(0, |frame| frame.first_instance)
+    }
+
+    #[inline]
+    pub fn leave(&mut self) {
+        let Some(frame) = self.frames.pop() else { return };
+        self.states.truncate(frame.first_state);
+        self.slot_count = frame.first_slot;
+        for instance in self.instances.drain(frame.first_instance..) {
+            self.innermost[instance.scope] = instance.outer;
+        }
+    }
+
+    /// A slot's text, as the row of the loop at `row_depth` sees it.
+    #[inline]
+    pub fn value(&self, slot: SlotRef, row_depth: usize) -> &[u8] {
+        let Some(index) = self.innermost[slot.scope] else { return b"" };
+        let mut instance = &self.instances[index];
+        let is_own = instance.depth == row_depth;
+        match (slot.reach, is_own) {
+            (Reach::Own, false) => return b"",
+            (Reach::Above, true) => match instance.outer {
+                Some(outer) => instance = &self.instances[outer],
+                None => return b"",
+            },
+            _ => {}
+        }
+        &self.slots[instance.first_slot + slot.slot]
+    }
+
+    fn open_instance(&mut self, program: &Program, index: usize, position: u64) {
+        let scope = &program.scopes[index];
+        let first_slot = self.slot_count;
+        self.slot_count += scope.slot_count;
+        if self.slots.len() < self.slot_count {
+            self.slots.resize(self.slot_count, Vec::new());
+        }
+        for slot in &mut self.slots[first_slot..self.slot_count] {
+            slot.clear();
+        }
+        let outer = self.innermost[index].replace(self.instances.len());
+        self.instances.push(Instance {
+            scope: index,
+            depth: self.frames.len() - 1,
+            position,
+            is_pending: !scope.sources.is_empty(),
+            first_slot,
+            outer,
+        });
+        self.states.push(State { node: scope.node, first_slot });
+    }
+}
+
+#[inline]
+fn fill_slot(slot: &mut Vec<u8>, capture: &Capture, fields: Fields<'_>, position: u64) {
+    let mut digits = itoa::Buffer::new();
+    let value = match &capture.field {
+        CapturedField::Named(key) => fields.get(*key),
+        CapturedField::AfterCode { code_and_value_keys, codes } => {
+            fields.after_code(code_and_value_keys, codes)
+        }
+        CapturedField::Position => digits.format(position).as_bytes(),
+    };
+    if value.is_empty() || slot.len() > MAX_JOINED_LEN {
+        return;
+    }
+    if !slot.is_empty() {
+        slot.push(VALUE_SEPARATOR);
+    }
+    slot.extend_from_slice(value);
+}

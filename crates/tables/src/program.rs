@@ -1,0 +1,397 @@
+//! Compiles the sources of all tables for one type of document.
+//!
+//! A *scope* is a loop that is a row, or in which a path begins. The paths that begin in one scope
+//! form a tree of nodes, and each value that they take has a *slot* in every open loop of that scope.
+
+use foldhash::HashMap;
+use recordmill_core::JsonBuffer;
+use recordmill_core::column::ColumnType;
+use recordmill_core::did_you_mean;
+use recordmill_settings::{ColumnValue, InvalidSettings, PeriodEnd, TableSource};
+use wildmatch::WildMatch;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::document::DocumentKind;
+use crate::expression::{self, CodeTest, Field, Operand, Parser, Path, Start, Step};
+use crate::row::ORIGIN_COLUMNS;
+use crate::table_set::{TABLE_KEY, Table};
+
+/// The scope of the whole message.
+pub(crate) const MESSAGE_SCOPE: usize = 0;
+
+/// The elements whose format stands in another, by a code of their standard.
+const DATE_FORMAT_KEYS: [(&str, &str); 4] =
+    [("DTM01_2", "DTM01_3"), ("DTM06", "DTM05"), ("DTP03", "DTP02"), ("DMG02", "DMG01")];
+
+/// A tag or key as a number, which is quick to compare.
+pub(crate) type NameId = u64;
+
+#[inline(always)]
+pub(crate) fn name_id(name: &[u8]) -> NameId {
+    if name.len() > size_of::<NameId>() {
+        return xxh3_64(name);
+    }
+    name.iter().fold(0, |id, &byte| id << 8 | NameId::from(byte))
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Test {
+    pub field: NameId,
+    pub codes: Vec<String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Selector {
+    pub name: NameId,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Default)]
+pub(crate) struct Scope {
+    pub selector: Selector,
+    /// The scope that must have opened directly above it.
+    pub parent: Option<usize>,
+    /// The node of the loop's own segment.
+    pub node: usize,
+    pub slot_count: usize,
+    /// The sources whose rows it makes.
+    pub sources: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Node {
+    pub children: Vec<(Selector, usize)>,
+    pub captures: Vec<Capture>,
+    /// The slot that notes whether a segment has reached this node.
+    pub seen_slot: usize,
+}
+
+pub(crate) struct Capture {
+    pub field: CapturedField,
+    pub takes_all: bool,
+    pub slot: usize,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum CapturedField {
+    Named(NameId),
+    AfterCode { code_and_value_keys: Vec<(NameId, NameId)>, codes: Vec<String> },
+    Position,
+}
+
+/// Which open loop of a scope a value is taken from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Own,
+    Nearest,
+    Above,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SlotRef {
+    pub scope: usize,
+    pub reach: Reach,
+    pub slot: usize,
+}
+
+pub(crate) enum Factor {
+    Text(String),
+    Slot {
+        value: SlotRef,
+        date_format: Option<SlotRef>,
+    },
+    /// The slot holds the values of several segments.
+    List(SlotRef),
+    /// The slot holds the position of the loop's first segment.
+    Key(SlotRef),
+}
+
+/// Alternatives, each a sum of products.
+pub(crate) type Formula = Vec<Vec<Vec<Factor>>>;
+
+pub(crate) struct Cell {
+    /// The row's text since the value before. It has the columns that this source leaves empty.
+    pub prefix: JsonBuffer,
+    pub column: String,
+    pub column_type: ColumnType,
+    /// The formula as the definition writes it, for messages.
+    pub written: String,
+    pub formula: Formula,
+    pub implied_decimals: u8,
+    pub currency: Option<Formula>,
+    pub period: PeriodEnd,
+    pub separator: String,
+    /// Each pattern, with the value that it stands for.
+    pub codes: Vec<(WildMatch, String)>,
+}
+
+pub(crate) struct Source {
+    /// Its index in the set.
+    pub table: usize,
+    /// A loop is a row only if this has a value.
+    pub when: Option<Formula>,
+    pub cells: Vec<Cell>,
+    /// The row's text after the last value, up to the columns of its origin.
+    pub suffix: JsonBuffer,
+}
+
+pub(crate) struct Program {
+    pub kind: DocumentKind,
+    pub scopes: Vec<Scope>,
+    pub nodes: Vec<Node>,
+    pub sources: Vec<Source>,
+    /// For each name that anything asks for, the scopes that it may open.
+    pub scopes_by_name: HashMap<NameId, Vec<usize>>,
+}
+
+impl Program {
+    pub fn new(document: &str) -> Self {
+        Self {
+            kind: DocumentKind::of(document),
+            scopes: vec![Scope { slot_count: 1, ..Scope::default() }],
+            nodes: vec![Node::default()],
+            sources: Vec::new(),
+            scopes_by_name: HashMap::default(),
+        }
+    }
+
+    pub fn add_source(
+        &mut self,
+        source: &TableSource,
+        table: &Table,
+        is_tagged: bool,
+    ) -> Result<(), InvalidSettings> {
+        let row_path = Parser::row_path(self.kind, source.each.get_ref())
+            .map_err(|error| InvalidSettings::at(source.each.span(), error.to_string()))?;
+        let mut scope = row_path.is_from_message.then_some(MESSAGE_SCOPE);
+        for step in &row_path.steps {
+            scope = Some(self.scope(selector(step), scope));
+        }
+        let scope = scope.unwrap_or(MESSAGE_SCOPE);
+        let row_name = row_path.steps.last().map_or("", |step| &step.name);
+
+        let times = source.repeat.map_or(1, |repeat| repeat.times.get());
+        for repetition in 0..usize::from(times) {
+            let parser = Parser {
+                kind: self.kind,
+                row_name,
+                repetition: source.repeat.map(|repeat| (repeat, repetition)),
+            };
+            let mut compiler = SourceCompiler { program: self, parser, scope, repetition };
+            let compiled = compiler.compile(source, table, is_tagged)?;
+            self.scopes[scope].sources.push(self.sources.len());
+            self.sources.push(compiled);
+        }
+        Ok(())
+    }
+
+    fn scope(&mut self, selector: Selector, parent: Option<usize>) -> usize {
+        let named = self.scopes_by_name.entry(selector.name).or_default();
+        for &index in named.iter() {
+            if self.scopes[index].selector == selector && self.scopes[index].parent == parent {
+                return index;
+            }
+        }
+        named.push(self.scopes.len());
+        let node = self.nodes.len();
+        self.nodes.push(Node::default());
+        self.scopes.push(Scope { selector, parent, node, slot_count: 1, sources: Vec::new() });
+        self.scopes.len() - 1
+    }
+
+    fn new_slot(&mut self, scope: usize) -> usize {
+        self.scopes[scope].slot_count += 1;
+        self.scopes[scope].slot_count - 1
+    }
+
+    /// The node that these steps lead to from a scope's own segment.
+    fn node(&mut self, scope: usize, steps: &[Step]) -> usize {
+        let mut node = self.scopes[scope].node;
+        for selector in steps.iter().map(selector) {
+            let known = self.nodes[node].children.iter().find(|(known, _)| *known == selector);
+            if let Some(&(_, child)) = known {
+                node = child;
+                continue;
+            }
+            self.scopes_by_name.entry(selector.name).or_default();
+            let child = self.nodes.len();
+            let seen_slot = self.new_slot(scope);
+            self.nodes.push(Node { seen_slot, ..Node::default() });
+            self.nodes[node].children.push((selector, child));
+            node = child;
+        }
+        node
+    }
+
+    fn slot(&mut self, scope: usize, node: usize, field: CapturedField, takes_all: bool) -> usize {
+        let mut captures = self.nodes[node].captures.iter();
+        if let Some(known) = captures.find(|it| it.field == field && it.takes_all == takes_all) {
+            return known.slot;
+        }
+        let slot = self.new_slot(scope);
+        self.nodes[node].captures.push(Capture { field, takes_all, slot });
+        slot
+    }
+}
+
+fn selector(step: &Step) -> Selector {
+    Selector { name: name_id(step.name.as_bytes()), tests: tests(&step.tests) }
+}
+
+fn tests(tests: &[CodeTest]) -> Vec<Test> {
+    let compile =
+        |test: &CodeTest| Test { field: name_id(test.field.as_bytes()), codes: test.codes.clone() };
+    tests.iter().map(compile).collect()
+}
+
+/// Compiles one source, or one of the rows that it repeats.
+struct SourceCompiler<'a> {
+    program: &'a mut Program,
+    parser: Parser<'a>,
+    /// The scope of the row.
+    scope: usize,
+    repetition: usize,
+}
+
+impl SourceCompiler<'_> {
+    fn compile(
+        &mut self,
+        source: &TableSource,
+        table: &Table,
+        is_tagged: bool,
+    ) -> Result<Source, InvalidSettings> {
+        let columns = &table.columns[..table.columns.len() - ORIGIN_COLUMNS.len()];
+        for (name, value) in &source.values {
+            if !columns.iter().any(|(column, _)| column == name) {
+                let suggestion = did_you_mean(name, columns.iter().map(|(column, _)| &**column));
+                let message = format!("`columns` does not list `{name}`{suggestion}");
+                return Err(InvalidSettings::at(value.span(), message));
+            }
+        }
+        let mut when = None;
+        if let Some(text) = &source.when {
+            let formula = self.formula(text.get_ref());
+            when = Some(formula.map_err(|message| InvalidSettings::at(text.span(), message))?);
+        }
+
+        let mut cells = Vec::new();
+        let mut text = JsonBuffer::default();
+        text.byte(b'{');
+        if is_tagged {
+            text.key(TABLE_KEY.as_bytes());
+            text.string(table.name.as_bytes());
+            text.byte(b',');
+        }
+        for (name, column_type) in columns {
+            text.key(name.as_bytes());
+            if let Some(value) = source.values.get(name) {
+                let cell =
+                    self.cell(value.get_ref(), name, *column_type, std::mem::take(&mut text));
+                cells.push(cell.map_err(|message| InvalidSettings::at(value.span(), message))?);
+            } else {
+                text.raw(b"null");
+            }
+            text.byte(b',');
+        }
+        Ok(Source { table: table.index, when, cells, suffix: text })
+    }
+
+    fn cell(
+        &mut self,
+        value: &ColumnValue,
+        column: &str,
+        column_type: ColumnType,
+        prefix: JsonBuffer,
+    ) -> Result<Cell, String> {
+        let formula = self.formula(&value.from)?;
+        let multiplies = formula.iter().flatten().any(|product| product.len() > 1);
+        let has_decimals = value.implied_decimals > 0 || value.currency.is_some();
+        if (multiplies || has_decimals) && !column_type.is_number() {
+            return Err(format!("this makes a number, but the column `{column}` is {column_type}"));
+        }
+        let mut codes = Vec::new();
+        for (meaning, patterns) in &value.codes {
+            for pattern in patterns.iter() {
+                codes.push((WildMatch::new_case_insensitive(pattern), meaning.clone()));
+            }
+        }
+        Ok(Cell {
+            prefix,
+            column: column.into(),
+            column_type,
+            written: value.from.clone(),
+            formula,
+            implied_decimals: value.implied_decimals,
+            currency: value.currency.as_deref().map(|text| self.formula(text)).transpose()?,
+            period: value.period,
+            separator: value.separator.clone().unwrap_or_else(|| " ".into()),
+            codes,
+        })
+    }
+
+    fn formula(&mut self, text: &str) -> Result<Formula, String> {
+        let expression: expression::Expression =
+            self.parser.expression(text).map_err(|error| error.to_string())?;
+        let mut formula = Vec::new();
+        for sum in expression {
+            let mut terms = Vec::new();
+            for product in sum {
+                terms.push(product.into_iter().map(|operand| self.factor(operand)).collect());
+            }
+            formula.push(terms);
+        }
+        Ok(formula)
+    }
+
+    fn factor(&mut self, operand: Operand) -> Factor {
+        let path = match operand {
+            Operand::Text(text) => return Factor::Text(text),
+            Operand::Path(path) if path.field == Field::Key => Path { takes_all: false, ..path },
+            Operand::Path(path) => path,
+        };
+        let id = |key: &str| name_id(key.as_bytes());
+        match &path.field {
+            Field::Repetition => Factor::Text((self.repetition + 1).to_string()),
+            Field::Key => Factor::Key(self.slot(&path, CapturedField::Position)),
+            Field::AfterCode { code_and_value_keys, codes } => {
+                let keys = code_and_value_keys.iter().map(|(code, value)| (id(code), id(value)));
+                let field = CapturedField::AfterCode {
+                    code_and_value_keys: keys.collect(),
+                    codes: codes.clone(),
+                };
+                let value = self.slot(&path, field);
+                if path.takes_all {
+                    Factor::List(value)
+                } else {
+                    Factor::Slot { value, date_format: None }
+                }
+            }
+            Field::Named(key) if path.takes_all => {
+                Factor::List(self.slot(&path, CapturedField::Named(id(key))))
+            }
+            Field::Named(key) => {
+                let value = self.slot(&path, CapturedField::Named(id(key)));
+                let format_key = DATE_FORMAT_KEYS.iter().find(|(date_key, _)| date_key == key);
+                let date_format =
+                    format_key.map(|(_, key)| self.slot(&path, CapturedField::Named(id(key))));
+                Factor::Slot { value, date_format }
+            }
+        }
+    }
+
+    fn slot(&mut self, path: &Path, field: CapturedField) -> SlotRef {
+        let program = &mut *self.program;
+        let (scope, reach) = match &path.start {
+            Start::Row(own_tests) if own_tests.is_empty() => (self.scope, Reach::Own),
+            Start::Row(own_tests) => {
+                let name = program.scopes[self.scope].selector.name;
+                (program.scope(Selector { name, tests: tests(own_tests) }, None), Reach::Own)
+            }
+            Start::Message => (MESSAGE_SCOPE, Reach::Nearest),
+            Start::Nearest(step) => (program.scope(selector(step), None), Reach::Nearest),
+            Start::Above(step) => (program.scope(selector(step), None), Reach::Above),
+        };
+        let node = program.node(scope, &path.steps);
+        SlotRef { scope, reach, slot: program.slot(scope, node, field, path.takes_all) }
+    }
+}

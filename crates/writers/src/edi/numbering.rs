@@ -1,0 +1,121 @@
+//! Fills in what follows from a message's own structure: the numbers of HL and CPS, and the line
+//! counts of CTT and CNT. A value that the record gives is never changed.
+
+use recordmill_definitions::edi::counted_tag;
+
+use super::settings::EdiStandard;
+use crate::segments::Fields;
+
+/// The transaction sets whose guides demand HL04, which says whether a level has any under it.
+const NEEDS_CHILD_CODE: [&[u8]; 4] = [b"270", b"271", b"278", b"837"];
+
+/// The fields that a segment gets in addition to its own.
+pub(super) type AddedFields = Vec<(&'static str, Vec<u8>)>;
+
+struct OpenLevel {
+    depth: usize,
+    number: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Numbering {
+    level_tag: &'static [u8],
+    total_tag: &'static [u8],
+    /// The tag that the message's total counts. It is empty if that is not known.
+    pub line_tag: &'static [u8],
+    pub lines: u64,
+    needs_child_code: bool,
+    open_levels: Vec<OpenLevel>,
+    highest_number: u64,
+}
+
+impl Numbering {
+    pub fn begin_message(&mut self, standard: EdiStandard, message_type: &[u8]) {
+        (self.level_tag, self.total_tag, self.line_tag) = match standard {
+            EdiStandard::Edifact => (&b"CPS"[..], &b"CNT"[..], &b"LIN"[..]),
+            EdiStandard::X12 => {
+                (&b"HL"[..], &b"CTT"[..], counted_tag(message_type).unwrap_or_default().as_bytes())
+            }
+        };
+        self.lines = 0;
+        self.needs_child_code = NEEDS_CHILD_CODE.contains(&message_type);
+        self.open_levels.clear();
+        self.highest_number = 0;
+    }
+
+    /// Whether a segment with this tag may get further fields.
+    #[inline]
+    pub fn may_complete(&self, tag: &[u8]) -> bool {
+        tag == self.level_tag || tag == self.total_tag
+    }
+
+    /// Takes note of any segment. `depth` is the number of those that it stands under.
+    #[inline]
+    pub fn note(&mut self, depth: usize, tag: &[u8]) {
+        while self.open_levels.pop_if(|level| level.depth >= depth).is_some() {}
+        self.lines += u64::from(tag == self.line_tag);
+    }
+
+    /// The fields that a segment which has been noted lacks. An added HL04 says that no level follows.
+    pub fn complete(&mut self, depth: usize, tag: &[u8], fields: Fields<'_>) -> AddedFields {
+        let given = |key: &str| {
+            let is_key = |own: &[u8]| own.strip_suffix(b"_1").unwrap_or(own) == key.as_bytes();
+            let found = fields.iter().find(|(own, value)| is_key(own) && !value.is_empty());
+            found.map(|(_, value)| value)
+        };
+        let mut added = AddedFields::new();
+        let count = self.lines.to_string().into_bytes();
+        match tag {
+            b"HL" => {
+                self.number_level(depth, ["HL01", "HL02"].map(|key| (key, given(key))), &mut added);
+                if self.needs_child_code && given("HL01").is_none() && given("HL04").is_none() {
+                    added.push(("HL04", b"0".into()));
+                }
+            }
+            b"CPS" => {
+                self.number_level(
+                    depth,
+                    ["CPS01", "CPS02"].map(|key| (key, given(key))),
+                    &mut added,
+                );
+            }
+            b"CTT" if given("CTT01").is_none() && !self.line_tag.is_empty() => {
+                added.push(("CTT01", count));
+            }
+            b"CNT" if given("CNT01_2").is_none() => match given("CNT01") {
+                None => added.extend([("CNT01", b"2".into()), ("CNT01_2", count)]),
+                Some(b"2") => added.push(("CNT01_2", count)),
+                Some(_) => {}
+            },
+            _ => {}
+        }
+        added
+    }
+
+    /// How many levels are open, the latest included.
+    pub fn level_depth(&self) -> usize {
+        self.open_levels.len()
+    }
+
+    /// `fields` are the keys of the level's number and of its parent's, each with its given value.
+    fn number_level(
+        &mut self,
+        depth: usize,
+        fields: [(&'static str, Option<&[u8]>); 2],
+        added: &mut AddedFields,
+    ) {
+        let [(number_key, given_number), (parent_key, given_parent)] = fields;
+        let as_integer = |number: &[u8]| str::from_utf8(number).ok()?.trim().parse::<u64>().ok();
+        let next = self.highest_number.saturating_add(1);
+        self.highest_number =
+            given_number.and_then(as_integer).unwrap_or(next).max(self.highest_number);
+        let number = given_number.map_or_else(|| next.to_string().into_bytes(), <[u8]>::to_vec);
+        if given_number.is_none() {
+            added.push((number_key, number.clone()));
+        }
+        if let (None, Some(parent)) = (given_parent, self.open_levels.last()) {
+            added.push((parent_key, parent.number.clone()));
+        }
+        self.open_levels.push(OpenLevel { depth, number });
+    }
+}
