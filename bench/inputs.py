@@ -113,6 +113,21 @@ def x12(one: Shipment) -> str:
     return "~".join([f"ST*856*{one.number}", *body, f"SE*{len(body) + 2}*{one.number}", ""])
 
 
+def remittance(one: Shipment) -> str:
+    """A claim of two services for each item."""
+    body = [f"BPR*I*{80 * len(one.items)}*C*CHK", f"TRN*1*{one.number}*1", "N1*PR*A", "N1*PE*B", "LX*1"]
+    for item in one.items:
+        body += [
+            f"CLP*{item['count']}*1*200.00*80.00*20.00*12*{item['article']}*11*1",
+            f"NM1*QC*1*{item['name']}*A****MI*{item['article']}",
+            f"NM1*82*2*{one.carrier}*****XX*1234567893",
+            f"DTM*232*{one.day}",
+        ]
+        service = ["SVC*HC:99213:25*100.00*40.00**1", f"DTM*472*{one.day}", "CAS*CO*45*50.00"]
+        body += 2 * [*service, "CAS*PR*2*10.00", f"REF*6R*{item['count']}", "AMT*B6*50.00"]
+    return "~".join([f"ST*835*{one.number}", *body, f"SE*{len(body) + 2}*{one.number}", ""])
+
+
 def idoc(one: Shipment) -> str:
     document = f"100{one.number[1:]:0>16}"
     segments = [("Z1HEAD", 0, f"{one.number:35}{one.day}{one.carrier}")]
@@ -170,6 +185,7 @@ TYPES: dict[str, tuple[str, str, Callable[[Shipment], str], str, str]] = {
     "json": ("", "", lambda one: json.dumps(vars(one), ensure_ascii=False) + "\n", "", ""),
     "xml": ("<shipments>\n", "", xml, "", "</shipments>\n"),
 }
+TYPES["835"] = (ISA, TYPES["x12"][1].replace("*SH*", "*HP*"), remittance, *TYPES["x12"][3:])
 VARIANTS = ["crlf", "wrapped", "utf-8", "quotes", "tiny", "gzip"]
 
 

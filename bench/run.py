@@ -48,6 +48,7 @@ class Bench:
     def options(self, kind: str) -> Any:
         by_kind = {
             "x12": {"each": "message"},
+            "835": {"each": "message"},
             "xml": {"each": "shipment"},
             "fixed": {"profile": f"{self.work}/layout.toml"},
         }

@@ -103,5 +103,9 @@ JOBS = [
         '{number: .envelope.BSN02, article: seg("LIN").LIN03, count: (seg("SN1").SN102 | dec)}',
         ["--schema=bundled", "--each=LIN"],
     ),
+    WholeJob("835 claims, by `--table`", "835", "/dev/null", flags=["--table=claims"]),
+    WholeJob("835 claims to Parquet, by `--table`", "835", "out.parquet", flags=["--table=claims"]),
+    WholeJob("X12 lines, by `--table`", "x12", "/dev/null", flags=["--table=lines"]),
+    WholeJob("EDIFACT lines, by `--table`", "edifact", "/dev/null", flags=["--table=lines"]),
     WholeJob("EDIFACT to EDIFACT", "edifact", "/dev/null", flags=["--to=edifact"]),
 ]

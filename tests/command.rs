@@ -138,6 +138,7 @@ orders.edi
   Holds       1 interchange, 0 groups, 2 messages, 19 segments
   Messages    ORDERS (2)
   Records     2
+  Tables      orders, lines, parties
   Faults      none
 ";
     let scratch = with_example();
@@ -152,7 +153,9 @@ orders.edi
 fn inspect_and_convert_give_the_same_report() {
     let scratch = with_example();
     scratch.run("convert orders.edi --report report");
-    assert_eq!(scratch.run("inspect orders.edi --json").stdout, scratch.text("report"));
+    let mut expected = scratch.json("report");
+    expected["tables"] = serde_json::json!(["orders", "lines", "parties"]);
+    assert_eq!(scratch.run("inspect orders.edi --json").json(), expected);
 }
 
 #[test]

@@ -138,6 +138,17 @@ fn idoc_definitions_work_directly_and_imported() {
 }
 
 #[test]
+fn the_segments_of_a_list_without_parents_may_stand_anywhere() {
+    let list = "segment,field,width\nZ1BOX,BOXID,4\nZ1ITEM,SKU,4\nZ1ITEM,COUNT,2\n";
+    let record = r#"{"type":"ZPARCEL01","segments":[{"tag":"Z1BOX","BOXID":"7","segments":[{"tag":"Z1ITEM","SKU":"A-1","COUNT":"12"}]}]}"#;
+    let scratch = Scratch::new().with("list.csv", list).with("in.json", record);
+    scratch.run("convert in.json --schema list.csv -o out.idoc").ends(0, &[]);
+    let flat = scratch.text("out.idoc");
+    assert!(flat.trim_end().ends_with("00000200000102A-1 12"), "{flat}");
+    scratch.run("validate out.idoc --schema list.csv").ends(0, &[]);
+}
+
+#[test]
 fn a_list_adds_its_segments_to_a_type_in_the_same_folder() {
     let (before, rest) = IDOC_XSD.split_once("<xsd:element name=\"Z1ITEM\"").unwrap();
     let after = &rest[rest.find("\n</xsd:sequence>").unwrap()..];

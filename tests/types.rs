@@ -269,8 +269,10 @@ fn each_bundled_profile_prints_as_a_start_for_ones_own() {
         .stdout
         .lines()
         .map(|line| line.split(' ').next().unwrap().to_owned())
+        .filter(|name| name.starts_with(char::is_lowercase))
         .collect();
-    assert_eq!(names, ["bai2", "camt", "cnab240", "cnab400", "nacha", "onix", "pain", "ubl"]);
+    assert_eq!(names[..8], ["bai2", "camt", "cnab240", "cnab400", "nacha", "onix", "pain", "ubl"]);
+    assert_eq!(names[8..].len(), 17);
     for name in names {
         scratch.put("own.toml", scratch.run(&format!("formats {name}")).stdout);
         scratch.run("convert empty --profile own.toml").ends(0, &[]);

@@ -1,10 +1,14 @@
-//! Schemas, validation and acknowledgements.
+//! Schemas, tables, validation and acknowledgements.
 
 mod acknowledgements;
 mod envelopes;
 mod import;
 mod import_guides;
 mod loops;
+mod outgoing;
+mod rules;
+mod tables;
+mod totals;
 mod validation;
 
 use serde_json::Value;

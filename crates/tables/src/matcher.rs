@@ -3,7 +3,7 @@
 use recordmill_core::{JsonCursor, JsonToken};
 
 use crate::program::{
-    Capture, CapturedField, MESSAGE_SCOPE, NameId, Program, Reach, Selector, SlotRef,
+    Capture, CapturedField, MESSAGE_SCOPE, NameId, Program, Reach, Selector, SourceLoop,
 };
 
 /// In a slot that takes all values, this stands between them. UTF-8 has no such byte.
@@ -190,21 +190,18 @@ impl Matcher {
         }
     }
 
-    /// A slot's text, as the row of the loop at `row_depth` sees it.
+    /// The slots of a loop, as the row of the one at `row_depth` sees it. They are none if it is not open.
     #[inline]
-    pub fn value(&self, slot: SlotRef, row_depth: usize) -> &[u8] {
-        let Some(index) = self.innermost[slot.scope] else { return b"" };
-        let mut instance = &self.instances[index];
-        let is_own = instance.depth == row_depth;
-        match (slot.reach, is_own) {
-            (Reach::Own, false) => return b"",
-            (Reach::Above, true) => match instance.outer {
-                Some(outer) => instance = &self.instances[outer],
-                None => return b"",
-            },
-            _ => {}
-        }
-        &self.slots[instance.first_slot + slot.slot]
+    pub fn slots(&self, source_loop: SourceLoop, row_depth: usize) -> &[Vec<u8>] {
+        let innermost = self.innermost[source_loop.scope].map(|index| &self.instances[index]);
+        let instance = match (source_loop.reach, innermost) {
+            (Reach::Own, _) => innermost.filter(|instance| instance.depth == row_depth),
+            (Reach::Above, Some(own)) if own.depth == row_depth => {
+                own.outer.map(|index| &self.instances[index])
+            }
+            (Reach::Above | Reach::Nearest, _) => innermost,
+        };
+        instance.map_or(&[], |instance| &self.slots[instance.first_slot..])
     }
 
     fn open_instance(&mut self, program: &Program, index: usize, position: u64) {

@@ -4,9 +4,8 @@
 //! form a tree of nodes, and each value that they take has a *slot* in every open loop of that scope.
 
 use foldhash::HashMap;
-use recordmill_core::JsonBuffer;
 use recordmill_core::column::ColumnType;
-use recordmill_core::did_you_mean;
+use recordmill_core::{JsonBuffer, JsonLiteral, did_you_mean};
 use recordmill_settings::{ColumnValue, InvalidSettings, PeriodEnd, TableSource};
 use wildmatch::WildMatch;
 use xxhash_rust::xxh3::xxh3_64;
@@ -87,10 +86,17 @@ pub(crate) enum Reach {
     Above,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct SlotRef {
+/// A loop that a source takes values from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct SourceLoop {
     pub scope: usize,
     pub reach: Reach,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SlotRef {
+    /// An index in [`Source::loops`].
+    pub source_loop: usize,
     pub slot: usize,
 }
 
@@ -106,12 +112,39 @@ pub(crate) enum Factor {
     Key(SlotRef),
 }
 
-/// Alternatives, each a sum of products.
-pub(crate) type Formula = Vec<Vec<Vec<Factor>>>;
+pub(crate) struct Formula {
+    /// Each is a sum of products.
+    pub alternatives: Vec<Vec<Vec<Factor>>>,
+    /// The slot of each term with the index of its alternative, as far as the terms are just slots.
+    /// Most formulas have no others, and this list is quick to search.
+    pub leading_slots: Vec<(SlotRef, usize)>,
+    /// The index of the first alternative that `leading_slots` does not cover.
+    pub first_uncovered: usize,
+}
+
+impl Formula {
+    fn new(alternatives: Vec<Vec<Vec<Factor>>>) -> Self {
+        let mut leading_slots = Vec::new();
+        let mut first_uncovered = 0;
+        let only_slot = |product: &Vec<Factor>| match product[..] {
+            [Factor::Slot { value: slot, .. } | Factor::List(slot) | Factor::Key(slot)] => {
+                Some(slot)
+            }
+            _ => None,
+        };
+        while let Some(sum) = alternatives.get(first_uncovered)
+            && let Some(slots) = sum.iter().map(only_slot).collect::<Option<Vec<_>>>()
+        {
+            leading_slots.extend(slots.into_iter().map(|slot| (slot, first_uncovered)));
+            first_uncovered += 1;
+        }
+        Self { alternatives, leading_slots, first_uncovered }
+    }
+}
 
 pub(crate) struct Cell {
     /// The row's text since the value before. It has the columns that this source leaves empty.
-    pub prefix: JsonBuffer,
+    pub prefix: JsonLiteral,
     pub column: String,
     pub column_type: ColumnType,
     /// The formula as the definition writes it, for messages.
@@ -128,6 +161,7 @@ pub(crate) struct Cell {
 pub(crate) struct Source {
     /// Its index in the set.
     pub table: usize,
+    pub loops: Vec<SourceLoop>,
     /// A loop is a row only if this has a value.
     pub when: Option<Formula>,
     pub cells: Vec<Cell>,
@@ -177,7 +211,8 @@ impl Program {
                 row_name,
                 repetition: source.repeat.map(|repeat| (repeat, repetition)),
             };
-            let mut compiler = SourceCompiler { program: self, parser, scope, repetition };
+            let mut compiler =
+                SourceCompiler { program: self, parser, scope, repetition, loops: Vec::new() };
             let compiled = compiler.compile(source, table, is_tagged)?;
             self.scopes[scope].sources.push(self.sources.len());
             self.sources.push(compiled);
@@ -251,6 +286,7 @@ struct SourceCompiler<'a> {
     /// The scope of the row.
     scope: usize,
     repetition: usize,
+    loops: Vec<SourceLoop>,
 }
 
 impl SourceCompiler<'_> {
@@ -293,7 +329,13 @@ impl SourceCompiler<'_> {
             }
             text.byte(b',');
         }
-        Ok(Source { table: table.index, when, cells, suffix: text })
+        Ok(Source {
+            table: table.index,
+            loops: std::mem::take(&mut self.loops),
+            when,
+            cells,
+            suffix: text,
+        })
     }
 
     fn cell(
@@ -304,7 +346,7 @@ impl SourceCompiler<'_> {
         prefix: JsonBuffer,
     ) -> Result<Cell, String> {
         let formula = self.formula(&value.from)?;
-        let multiplies = formula.iter().flatten().any(|product| product.len() > 1);
+        let multiplies = formula.alternatives.iter().flatten().any(|product| product.len() > 1);
         let has_decimals = value.implied_decimals > 0 || value.currency.is_some();
         if (multiplies || has_decimals) && !column_type.is_number() {
             return Err(format!("this makes a number, but the column `{column}` is {column_type}"));
@@ -316,7 +358,7 @@ impl SourceCompiler<'_> {
             }
         }
         Ok(Cell {
-            prefix,
+            prefix: JsonLiteral::new(prefix.as_bytes()),
             column: column.into(),
             column_type,
             written: value.from.clone(),
@@ -340,7 +382,7 @@ impl SourceCompiler<'_> {
             }
             formula.push(terms);
         }
-        Ok(formula)
+        Ok(Formula::new(formula))
     }
 
     fn factor(&mut self, operand: Operand) -> Factor {
@@ -392,6 +434,13 @@ impl SourceCompiler<'_> {
             Start::Above(step) => (program.scope(selector(step), None), Reach::Above),
         };
         let node = program.node(scope, &path.steps);
-        SlotRef { scope, reach, slot: program.slot(scope, node, field, path.takes_all) }
+        let slot = program.slot(scope, node, field, path.takes_all);
+        let wanted = SourceLoop { scope, reach };
+        let source_loop =
+            self.loops.iter().position(|known| *known == wanted).unwrap_or_else(|| {
+                self.loops.push(wanted);
+                self.loops.len() - 1
+            });
+        SlotRef { source_loop, slot }
     }
 }

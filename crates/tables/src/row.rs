@@ -5,9 +5,10 @@ use recordmill_core::date::DateFormat;
 use recordmill_core::decimal::{BigDecimal, DecimalMarks, NumberError};
 use recordmill_core::number::NumberLiteral;
 use recordmill_core::{Code, JsonBuffer, quoted};
+use smallvec::SmallVec;
 
 use crate::matcher::{MAX_JOINED_LEN, Matcher, VALUE_SEPARATOR};
-use crate::program::{Cell, Factor, Formula, Source};
+use crate::program::{Cell, Factor, Formula, SlotRef, Source};
 use crate::{currency, dates};
 
 /// The last columns of every table.
@@ -98,7 +99,8 @@ impl RowWriter {
         depth: usize,
         segment: Option<u64>,
     ) -> Option<Row<'_>> {
-        let values = Values { matcher, depth, key_prefix: &self.key_prefix, marks: self.marks };
+        let loops = source.loops.iter().map(|&wanted| matcher.slots(wanted, depth)).collect();
+        let values = Values { loops, key_prefix: &self.key_prefix, marks: self.marks };
         if source.when.as_ref().is_some_and(|when| values.choose(when).is_none()) {
             return None;
         }
@@ -106,7 +108,7 @@ impl RowWriter {
         out.clear();
         let mut faults = Vec::new();
         for cell in &source.cells {
-            out.raw(cell.prefix.as_bytes());
+            out.literal(&cell.prefix);
             let Some(sum) = values.choose(&cell.formula) else {
                 out.raw(b"null");
                 continue;
@@ -134,19 +136,24 @@ impl RowWriter {
 
 /// The values that one row sees.
 struct Values<'a> {
-    matcher: &'a Matcher,
-    depth: usize,
+    /// The slots of each of the source's loops.
+    loops: SmallVec<[&'a [Vec<u8>]; 16]>,
     key_prefix: &'a str,
     marks: DecimalMarks,
 }
 
 impl<'a> Values<'a> {
-    #[inline]
+    #[inline(always)]
+    fn slot(&self, at: SlotRef) -> &'a [u8] {
+        self.loops[at.source_loop].get(at.slot).map_or(&[], Vec::as_slice)
+    }
+
+    #[inline(always)]
     fn of(&self, factor: &'a Factor) -> &'a [u8] {
         match factor {
             Factor::Text(text) => text.as_bytes(),
             Factor::Slot { value: slot, .. } | Factor::List(slot) | Factor::Key(slot) => {
-                self.matcher.value(*slot, self.depth)
+                self.slot(*slot)
             }
         }
     }
@@ -157,9 +164,14 @@ impl<'a> Values<'a> {
     }
 
     /// The first alternative that has a value.
-    #[inline]
+    #[inline(always)]
     fn choose(&self, formula: &'a Formula) -> Option<&'a [Vec<Factor>]> {
-        let mut sums = formula.iter().map(Vec::as_slice);
+        for &(slot, alternative) in &formula.leading_slots {
+            if !self.slot(slot).is_empty() {
+                return Some(&formula.alternatives[alternative]);
+            }
+        }
+        let mut sums = formula.alternatives[formula.first_uncovered..].iter().map(Vec::as_slice);
         sums.find(|sum| sum.iter().any(|product| self.has_value(product)))
     }
 
@@ -174,6 +186,17 @@ impl<'a> Values<'a> {
     ) -> Result<(), ValueError> {
         if cell.column_type.is_number() {
             return self.write_number(cell, sum, out);
+        }
+        if let [product] = sum
+            && let [Factor::Key(position)] = product[..]
+            && cell.column_type == ColumnType::Text
+            && cell.codes.is_empty()
+        {
+            out.byte(b'"');
+            out.raw(self.key_prefix.as_bytes());
+            out.raw(self.slot(position));
+            out.byte(b'"');
+            return Ok(());
         }
         let text = self.join(sum, &cell.separator, text)?;
         let text = if cell.codes.is_empty() { text } else { meaning(cell, text) };
@@ -236,9 +259,7 @@ impl<'a> Values<'a> {
         out: &mut JsonBuffer,
     ) -> Result<(), ValueError> {
         let format = match sum.iter().flatten().next() {
-            Some(Factor::Slot { date_format: Some(slot), .. }) => {
-                self.matcher.value(*slot, self.depth)
-            }
+            Some(Factor::Slot { date_format: Some(slot), .. }) => self.slot(*slot),
             _ => b"",
         };
         match dates::read_day(text, format, cell.period) {

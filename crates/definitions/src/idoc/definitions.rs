@@ -107,6 +107,8 @@ pub struct IdocDefinitions {
     /// The index of each segment, under its type and under each of its names.
     by_name: HashMap<Vec<u8>, usize>,
     pub(super) basic_types: Vec<BasicType>,
+    /// The segments that a list has given no place, so that they may stand anywhere.
+    pub unplaced: Vec<usize>,
 }
 
 impl IdocDefinitions {

@@ -46,7 +46,7 @@ pub enum SegmentListError {
 
 pub(crate) struct SegmentList {
     pub(super) segments: Vec<ListedSegment>,
-    /// Without a column of parents, each segment is placed at the top.
+    /// Without a column of parents, a segment may stand anywhere.
     pub has_parents: bool,
 }
 
@@ -261,6 +261,9 @@ impl IdocDefinitions {
         let mut listed = Vec::new();
         for segment in list.segments.drain(..) {
             listed.push((self.define(segment.definition), segment.parent));
+        }
+        if !list.has_parents {
+            return self.unplaced.extend(listed.iter().map(|(segment, _)| segment));
         }
         for index in 0..self.basic_types.len() {
             let known = &self.basic_types[index].placements;

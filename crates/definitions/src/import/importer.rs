@@ -99,7 +99,7 @@ impl<'a> Importer<'a> {
             };
             if !list.has_parents {
                 let remark =
-                    "it has no column `parent`, so each segment's place is at the top of the IDoc";
+                    "it has no column `parent`, so its segments may stand anywhere in the IDoc";
                 self.imported.notes.add(&sheet.name, remark);
             }
             self.add_file(

@@ -20,7 +20,7 @@ pub(super) fn check(mut record: JsonCursor<'_>, definitions: &IdocDefinitions) -
     while let Some((key, value)) = record.member() {
         match record.text(key) {
             b"type" => checker.placements = definitions.placements(record.text(value)),
-            b"segments" if checker.placements.is_empty() => {
+            b"segments" if checker.placements.is_empty() && definitions.unplaced.is_empty() => {
                 checker.raise(
                     Code::SchemaUnknownMessage,
                     "no definition is for this IDoc's type".into(),
@@ -116,7 +116,7 @@ impl<'a> TreeChecker<'a> {
         let Some(index) =
             list.allowed.iter().position(|allowed| allowed.placement.segment == segment)
         else {
-            if list.parent != ListParent::Unknown {
+            if list.parent != ListParent::Unknown && !self.definitions.unplaced.contains(&segment) {
                 self.raise(
                     Code::SchemaUnexpectedSegment,
                     format!("{name} belongs under another parent"),

@@ -50,8 +50,8 @@ struct Column {
     name: Box<[u8]>,
     rule: ColumnRule,
     needs_check: bool,
-    /// The JSON from the member before up to its string, unless its cells need a check.
-    plain_opening: Option<Box<[u8]>>,
+    /// The JSON from the member before up to its value.
+    opening: Box<[u8]>,
 }
 
 /// The encoder of all tables.
@@ -190,9 +190,8 @@ impl<F: CellFormat> Flattener<F> {
         }
         let rule = self.rules.rule(&text, &self.expected);
         let needs_check = rule.needs_check(self.cell_format.strictness());
-        let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "\"");
-        let plain_opening = if needs_check { None } else { Some(opening.as_bytes().into()) };
-        self.columns.push(Column { name, rule, needs_check, plain_opening });
+        let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "");
+        self.columns.push(Column { name, rule, needs_check, opening: opening.as_bytes().into() });
         Ok(())
     }
 
@@ -255,24 +254,34 @@ impl<F: CellFormat> Flattener<F> {
         }
     }
 
-    /// The fast path, for members that have the keys of the row before, and short strings without
-    /// escapes. Returns the length of those at the start of `json`.
+    /// The fast path, for members that have the keys of the row before, and nulls or short strings
+    /// without escapes. Returns the length of those at the start of `json`.
     #[inline(never)]
     fn add_plain_members(&mut self, json: &[u8], row: &mut Vec<u8>) -> usize {
         let mut at = 0;
         let mut count = self.cell_count;
         for column in &self.columns[count.min(self.columns.len())..] {
-            let Some(opening) = &column.plain_opening else { break };
-            let Some((key, rest)) = json[at..].split_at_checked(opening.len()) else { break };
-            let Some(block) = rest.first_chunk() else { break };
-            let len = PaddedSlice::find_in_block(block, *b"\"\\");
-            if !same_bytes(key, opening)
-                || block.get(len) != Some(&b'"')
-                || !self.cell_format.push_plain(block, len, row)
+            let Some((key, rest)) = json[at..].split_at_checked(column.opening.len()) else {
+                break;
+            };
+            let Some((&first, block)) = rest.split_first() else { break };
+            let Some(block) = block.first_chunk().filter(|_| same_bytes(key, &column.opening))
+            else {
+                break;
+            };
+            if first == b'"' && !column.needs_check {
+                let len = PaddedSlice::find_in_block(block, *b"\"\\");
+                if block.get(len) != Some(&b'"') || !self.cell_format.push_plain(block, len, row) {
+                    break;
+                }
+                at += key.len() + len + 2;
+            } else if first == b'n'
+                && push_cell(&self.cell_format, Cell::new(JsonKind::Null, b""), row).is_ok()
             {
+                at += key.len() + "null".len();
+            } else {
                 break;
             }
-            at += key.len() + len + 1;
             count += 1;
         }
         self.cell_count = count;

@@ -14,7 +14,7 @@ mod remittance;
 use std::cell::RefCell;
 
 use recordmill_core::{Code, FaultDetail, Format};
-use recordmill_definitions::edi::Syntax;
+use recordmill_definitions::edi::{ByteClass, Syntax};
 
 use self::amount::Amount;
 use self::claims::ClaimBalance;
@@ -75,9 +75,10 @@ impl Segment<'_> {
 
     /// The sum of a CAS segment's adjustments.
     fn adjustments(&self) -> Amount {
-        // The groups are filled from the left, but a reason may come without its amount.
-        let amounts = (3..=18).step_by(3).take_while(|&at| at == 3 || !self.is(at - 1, &[""]));
-        amounts.filter_map(|at| self.amount(at)).sum()
+        let separators =
+            self.text.iter().filter(|&&byte| self.syntax.class(byte) != ByteClass::Text);
+        let last = separators.count().min(18);
+        (3..=last).step_by(3).filter_map(|element| self.amount(element)).sum()
     }
 }
 
