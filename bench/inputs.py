@@ -115,7 +115,13 @@ def x12(one: Shipment) -> str:
 
 def remittance(one: Shipment) -> str:
     """A claim of two services for each item."""
-    body = [f"BPR*I*{80 * len(one.items)}*C*CHK", f"TRN*1*{one.number}*1", "N1*PR*A", "N1*PE*B", "LX*1"]
+    body = [
+        f"BPR*I*{80 * len(one.items)}*C*CHK",
+        f"TRN*1*{one.number}*1",
+        "N1*PR*A",
+        "N1*PE*B",
+        "LX*1",
+    ]
     for item in one.items:
         body += [
             f"CLP*{item['count']}*1*200.00*80.00*20.00*12*{item['article']}*11*1",

@@ -106,3 +106,18 @@ fn a_message_larger_than_memory_is_checked_too() {
         .run("convert in --profile out.toml --memory 64KiB")
         .ends(1, &["write.schema", "schema.missing-segment"]);
 }
+
+#[test]
+fn numbers_that_would_be_false_are_refused() {
+    let twice = json!([{"tag": "HL"}, {"tag": "HL", "HL01": "1"}]);
+    let early = json!([{"tag": "CTT"}, {"tag": "HL"}]);
+    for (segments, words) in
+        [(twice, "HL01 is 1, which an earlier level"), (early, "lines follow the CTT")]
+    {
+        let scratch = Scratch::new()
+            .with("in.json", json!({"type": "856", "segments": segments}).to_string());
+        scratch.run("convert in.json --to x12").ends(1, &[words]);
+    }
+    let flat = json!({"type": "837", "segments": [{"tag": "HL"}, {"tag": "HL", "HL02": "1"}]});
+    assert_eq!(written(flat, "x12"), "ST*837*0001~HL*1***1~HL*2*1**0~SE*4*0001~");
+}

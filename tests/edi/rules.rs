@@ -86,5 +86,7 @@ fn a_job_rejects_only_the_message_that_breaks_a_rule() {
     scratch.run("replay job.toml").ends(0, &[]);
     assert_eq!(scratch.text("out.jsonl"), "\"A\"\n\"C\"\n\"B\"\n");
     assert_eq!(records(&scratch, "in --schema guide/850.toml --each message").len(), 3);
+    scratch.put("job.toml", format!("records.force_single = true\n{job}"));
+    scratch.run("run job.toml in --restart").ends(1, &["cannot be gathered"]);
     assert!(!scratch.run("ack in --schema guide/850.toml").stdout.contains("AK5*R"));
 }

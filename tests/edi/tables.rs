@@ -231,7 +231,7 @@ fn a_line_of_a_shipment_has_its_package_and_order() {
     for document in [x12("856", "004010", &[notice]), edifact("DESADV", &[advice])] {
         let scratch = Scratch::new().with("in", document);
         scratch.run("convert in --table all -o all.db").ends(0, &[]);
-        let sql = "SELECT concat_ws('|', l.order_number, article, quantity, p.sscc, pallet.sscc) FROM lines l JOIN shipments USING (shipment_key) \
+        let sql = "SELECT concat_ws('|', l.order_number, article, l.quantity, p.sscc, pallet.sscc) FROM lines l JOIN shipments USING (shipment_key) \
             LEFT JOIN packages p USING (package_key) LEFT JOIN packages pallet ON pallet.package_key = p.parent_key ORDER BY article";
         assert_eq!(
             query(&scratch, "all.db", sql),
@@ -424,6 +424,7 @@ fn a_printed_table_can_be_changed() {
         ("charged = \"CLM2\"", "`CLM2` is no element"),
         ("chargd = \"CLM02\"", "did you mean `charged`"),
         ("charged = \"CLM02[1\"", "brackets"),
+        ("charged = \"CML02\"", "the schema of 837 has no segment CML"),
     ] {
         scratch.put("own.toml", printed.replace("charged = \"CLM02\"", wrong));
         scratch.run("convert claims.837 --profile own.toml").ends(2, &[words, "own.toml, line"]);
@@ -461,4 +462,83 @@ fn rows_do_not_depend_on_windows_threads_or_swapping() {
                 == convert(Profile::new())
         );
     }
+}
+
+#[test]
+fn values_of_different_segments_are_not_mixed() {
+    let order = "BGM+220+P DTM+137:20250314:102 LIN+1++A PIA+5+B:SA QTY+59:6:CT QTY+21:12 PRI+AAB:10:::100 PRI+AAA:.09 UNS+S";
+    let columns = "article article_type quantity unit price price_basis";
+    assert_eq!(table(edifact("ORDERS", &[order]), "lines", columns), ["A||12||0.09|"]);
+
+    let payment = |party| format!("<TxDtls><RltdPties>{party}</RltdPties></TxDtls>");
+    let entry = |payments: &str| format!("<Ntry><NtryDtls>{payments}</NtryDtls></Ntry>");
+    let named = payment("<Dbtr><Nm>ANNA</Nm></Dbtr>");
+    let batch = named.clone() + &payment("<DbtrAcct><Id><IBAN>DE2</IBAN></Id></DbtrAcct>");
+    let camt =
+        format!("<BkToCstmrStmt><Stmt>{}{}</Stmt></BkToCstmrStmt>", entry(&batch), entry(&named));
+    assert_eq!(table(camt, "entries", "debtor_name debtor_account"), ["|", "ANNA|"]);
+}
+
+#[test]
+fn an_item_without_a_number_and_packs_under_their_item_are_kept() {
+    let notice = "BSN*00*S1*20250314*0930 HL*1**S HL*2*1*I SN1**7*EA HL*3*1*I LIN**EN*A SN1**9*EA HL*4*3*P SN1**4*EA";
+    let scratch = Scratch::new().with("in", x12("856", "004010", &[notice]));
+    assert_eq!(rows(&scratch, "in --table lines", "article quantity"), ["|7", "A|9"]);
+    let line_key = &rows(&scratch, "in --table lines", "line_key")[1];
+    assert_eq!(
+        rows(&scratch, "in --table packages", "line_key quantity"),
+        [format!("{line_key}|4")]
+    );
+}
+
+const THREE_CLAIMS: &str = "BPR*I*1*C TRN*1*T LX*1 CLP*A*1*10*10 SVC*HC:1*10*10 CLP*B*1*20*20 SVC*HC:2*20*20 CLP*C*1*30*30";
+
+fn output(table: &str, jq: &str) -> String {
+    format!(
+        "[[output]]\ntable = '{table}'\njq = '{jq}'\nsql = {{ url = 'sqlite:b.db', table = '{table}' }}\n"
+    )
+}
+
+#[test]
+fn a_replay_finds_its_row_after_tables_were_added() {
+    let failing = output("claims", "if .claim_id == \"B\" then error(\"no\") end");
+    let scratch =
+        Scratch::new().with("in", x12("835", "005010", &[THREE_CLAIMS])).with("job.toml", failing);
+    scratch.run("run job.toml in").ends(1, &[]);
+    scratch.run("replay job.toml --reject 1 --with in").ends(1, &["other keys"]);
+    scratch.put("job.toml", output("claims", ".") + &output("services", "."));
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!(query(&scratch, "b.db", "SELECT claim_id FROM claims"), ["A", "C", "B"]);
+}
+
+#[test]
+fn a_job_takes_a_mended_message_whole_so_that_its_keys_join() {
+    let scratch = Scratch::new()
+        .with("in", x12("835", "005010", &[&THREE_CLAIMS.replace("B*1*20", "B*1*2O")]))
+        .with("mended", x12("835", "005010", &[THREE_CLAIMS]))
+        .with("job.toml", output("claims", ".") + &output("services", "."));
+    scratch.run("run job.toml in").ends(1, &["table.value"]);
+    scratch.run("replay job.toml --reject 1 --with mended").ends(0, &[]);
+    let joined = "SELECT claims.claim_id FROM claims JOIN services USING (claim_key)";
+    assert_eq!(query(&scratch, "b.db", joined), ["A", "B"]);
+}
+
+#[test]
+fn a_mended_message_must_keep_its_loops() {
+    let job = "input.schema = 'bundled'\nrecords.each = 'CLP'\nmap.jq = 'seg(\"CLP\").CLP03 | dec'\n\
+        [[output]]\nfile = 'out.jsonl'\nif_exists = 'append'";
+    let scratch = Scratch::new()
+        .with("in", x12("835", "005010", &[&THREE_CLAIMS.replace("B*1*20", "B*1*2O")]))
+        .with(
+            "shorter",
+            x12("835", "005010", &[&THREE_CLAIMS.replace("CLP*A*1*10*10 SVC*HC:1*10*10 ", "")]),
+        )
+        .with("mended", x12("835", "005010", &[THREE_CLAIMS]))
+        .with("job.toml", job);
+    scratch.run("run job.toml in").ends(1, &[]);
+    scratch
+        .run("replay job.toml --reject 1 --with shorter")
+        .ends(1, &["has 2 loops, and the rejected message had 3"]);
+    scratch.run("replay job.toml --reject 1 --with mended").ends(0, &[]);
+    assert_eq!(scratch.text("out.jsonl"), "10\n30\n20\n");
 }

@@ -72,7 +72,26 @@ fn an_810_adds_up() {
             ("***500", "***500*******15", WRONG),
             ("***500", "****3*10", &[]),
             ("*5*HP", "*5*PD", &[]),
+            ("TDS*4600", "TDS*-4600", WRONG),
+            ("TDS*4600", "IT1*3*1*EA*0*NC TDS*4601", WRONG),
+            ("TXI*ST*2", "TXI*ST*1.5 TXI*CT*.5 TXI*TX*2", &[]),
+            ("TXI*ST*2", "TXI*ST*2 TXI*FD*9*****I", &[]),
+            ("TDS*4600 TXI*ST*2 SAC*C*D240***500", "TDS*3900 SAC*A*C310***100", &[]),
         ],
+    );
+}
+
+#[test]
+fn a_credit_note_may_reverse_an_allowance() {
+    check(
+        "810",
+        "BIG*20250314*I*****CR IT1*1*-10*EA*10 TDS*-9000 SAC*A*C310***-1000",
+        &[("TDS*-9000", "TDS*9000", &[])],
+    );
+    check(
+        "INVOIC",
+        "BGM+381+I DTM+137:20250314:102 ALC+A MOA+8:-10 LIN+1 MOA+203:-100 UNS+S MOA+77:-90",
+        &[],
     );
 }
 
@@ -89,7 +108,14 @@ fn an_invoic_adds_up() {
             ("77:28,05", "86:25,5", &[]),
             ("77:28,05", "86:30,5", WRONG),
             ("203:20", "203:21", WRONG),
-            ("MOA+203:20 ", "", &[]),
+            ("MOA+203:20 ", "PRI+AAA:20 ", &[]),
+            ("UNS+S MOA+79:30,5", "LIN+3 UNS+S MOA+79:99", WRONG),
+            ("77:28,05", "77:28,05 MOA+86:99", WRONG),
+            ("124:2,55", "124:2,55 MOA+176:2,55", &[]),
+            ("77:28,05 TAX+7 MOA+124:2,55", "77:27,5", &[]),
+            ("77:28,05 TAX+7 MOA+124:2,55", "77:99", WRONG),
+            ("124:2,55", "124:2,55 ALC+A MOA+131:5", &[]),
+            ("203:10,5", "203:10,504", &[]),
             ("MOA+204:5", "PCD+3:7", &[]),
             ("MOA+77:28,05", "MOA+113:8 MOA+77:20,05", &[]),
         ],
@@ -120,6 +146,16 @@ fn a_claim_balances_with_its_lines_and_other_payers() {
          LX*1 SV1*HC:1*60 SVD*P1*25 CAS*CO*45*20 SVD*P1*15 LX*2 SV2*0120**40 SVD*P1*20 CAS*CO*45*20 CLM*B*7",
         &[
             ("CLM*A*100", "CLM*A*101", &["balance.claim CLM02"]),
+            (
+                "SV2*0120**40 SVD*P1*20 CAS*CO*45*20",
+                "SV2*0120",
+                &["balance.claim CLM02", "balance.payment AMT02"],
+            ),
+            (
+                "AMT*D*50 NM1*PR*2*X*****PI*P1",
+                "AMT*D*60 NM1*PR*2*X*****PI*P9",
+                &["balance.payment AMT02"],
+            ),
             ("AMT*D*50", "AMT*D*60", &["balance.payment AMT02"]),
             ("25 CAS*CO*45*20", "25 CAS*CO*45*21", &["balance.line SVD02"]),
         ],

@@ -66,6 +66,13 @@ pub enum JobError {
         path.display()
     )]
     NotOneRecord { path: PathBuf, found: usize, reject: u64 },
+    #[error(
+        "reject {0} is one row of a message whose other rows are delivered, and a mended message has other keys; \
+         mend the table or the output's mapping and replay it, or dismiss it"
+    )]
+    MendedRow(u64),
+    #[error("{} has {new} loops, and the rejected message had {old}; keep them all, in their order", path.display())]
+    OtherLoops { path: PathBuf, old: usize, new: usize },
     #[error("cannot read {}: {source}", path.display())]
     CannotRead { path: PathBuf, source: io::Error },
     #[error("the journal is damaged")]

@@ -48,6 +48,9 @@ impl ReadRules {
             None => Ok(LoadedSchemas::default()),
         };
         let schemas = schemas.map_err(|error| error.to_string())?;
+        if let (Some(_), Some(edi)) = (&tables, &schemas.edi) {
+            TableSet::check_tags(&settings, |document, tag| edi.has_tag(document, tag))?;
+        }
         // Rules are checked on the text of a message. An acknowledgement is about syntax alone.
         let has_rules = schemas.edi.as_ref().is_some_and(|schemas| schemas.has_rules());
         if has_rules && options.validation == ValidationLevel::FaultsOnly && !options.audits {

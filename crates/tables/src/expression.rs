@@ -1,7 +1,8 @@
 //! Parses where a column's value stands, such as `^HL[22]/NM109[IL] // REF02[SY]`.
 //!
 //! ```text
-//! expression = sum {" // " sum}
+//! expression = choice {" // " choice}
+//! choice     = sum [" unless " operand]
 //! sum        = product {" + " product}
 //! product    = operand {" * " operand}
 //! operand    = "'" text "'" | ["all "] path
@@ -72,6 +73,8 @@ pub(crate) enum Field {
     },
     /// What identifies the loop among those of all files.
     Key,
+    /// It has a value if several segments fit the path.
+    Several,
     /// The number of the row among those that one segment repeats.
     Repetition,
 }
@@ -90,8 +93,13 @@ pub(crate) enum Operand {
     Path(Path),
 }
 
-/// Alternatives, each a sum of products.
-pub(crate) type Expression = Vec<Vec<Vec<Operand>>>;
+/// One of an expression's alternatives. `T` is an operand as it is written, or as it is compiled.
+pub(crate) struct Choice<T> {
+    /// Each term is a product.
+    pub sum: Vec<Vec<T>>,
+    /// The alternative has no value if this has one.
+    pub unless: Option<T>,
+}
 
 /// What a source's rows are: the last of these steps, each directly under the one before it.
 pub(crate) struct RowPath {
@@ -121,16 +129,20 @@ impl Parser<'_> {
         Ok(RowPath { is_from_message: relative.is_some(), steps })
     }
 
-    pub fn expression(&self, text: &str) -> Result<Expression, ExpressionError> {
+    pub fn expression(&self, text: &str) -> Result<Vec<Choice<Operand>>, ExpressionError> {
         let mut alternatives = Vec::new();
-        for sum in split_outside_quotes(text, " // ") {
+        for choice in split_outside_quotes(text, " // ") {
+            let (sum, unless) = match split_outside_quotes(choice, " unless ")[..] {
+                [sum, unless] => (sum, Some(self.operand(unless.trim())?)),
+                _ => (choice, None),
+            };
             let mut terms = Vec::new();
             for product in split_outside_quotes(sum, " + ") {
                 let factors = split_outside_quotes(product, " * ").into_iter();
                 terms
                     .push(factors.map(|text| self.operand(text.trim())).collect::<Result<_, _>>()?);
             }
-            alternatives.push(terms);
+            alternatives.push(Choice { sum: terms, unless });
         }
         Ok(alternatives)
     }
@@ -181,6 +193,7 @@ impl Parser<'_> {
     fn field(&self, text: &str) -> Result<(Option<Step>, Field), ExpressionError> {
         match (text, self.kind) {
             ("$key", _) => Ok((None, Field::Key)),
+            ("$several", _) => Ok((None, Field::Several)),
             ("$repetition", _) => Ok((None, Field::Repetition)),
             (_, DocumentKind::Edi) => self.element(text).map(|(step, field)| (Some(step), field)),
             (_, DocumentKind::Xml) if !text.starts_with('@') => {
@@ -257,6 +270,35 @@ impl Parser<'_> {
         let suffix = if suffix == "_1" { "" } else { suffix };
         format!("{tag}{position:02}{suffix}")
     }
+}
+
+/// The tags that a source's `each` names. A text that is no path has none.
+pub(crate) fn tags_of_row(text: &str) -> Vec<String> {
+    let steps =
+        Parser::row_path(DocumentKind::Edi, text).map(|path| path.steps).unwrap_or_default();
+    body_tags(steps)
+}
+
+/// The tags that a value names. A text that is no expression has none.
+pub(crate) fn tags_of_value(text: &str) -> Vec<String> {
+    let parser = Parser { kind: DocumentKind::Edi, row_name: "", repetition: None };
+    let mut steps = Vec::new();
+    for choice in parser.expression(text).unwrap_or_default() {
+        for operand in choice.sum.into_iter().flatten().chain(choice.unless) {
+            let Operand::Path(path) = operand else { continue };
+            if let Start::Nearest(step) | Start::Above(step) = path.start {
+                steps.push(step);
+            }
+            steps.extend(path.steps);
+        }
+    }
+    body_tags(steps)
+}
+
+/// A schema does not list a message's header and trailer.
+fn body_tags(steps: Vec<Step>) -> Vec<String> {
+    let tags = steps.into_iter().map(|step| step.name);
+    tags.filter(|tag| !["ST", "SE", "UNH", "UNT"].contains(&tag.as_str())).collect()
 }
 
 fn checked_name<'t>(name: &'t str, whole: &str) -> Result<&'t str, ExpressionError> {

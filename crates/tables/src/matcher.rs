@@ -160,7 +160,11 @@ impl Matcher {
                 slots[node.seen_slot].push(1);
             }
             for capture in &node.captures {
-                if is_first || capture.takes_all {
+                let is_wanted = match capture.field {
+                    CapturedField::Several => !is_first && slots[capture.slot].is_empty(),
+                    _ => is_first || capture.takes_all,
+                };
+                if is_wanted {
                     fill_slot(&mut slots[capture.slot], capture, fields, position);
                 }
             }
@@ -236,6 +240,7 @@ fn fill_slot(slot: &mut Vec<u8>, capture: &Capture, fields: Fields<'_>, position
             fields.after_code(code_and_value_keys, codes)
         }
         CapturedField::Position => digits.format(position).as_bytes(),
+        CapturedField::Several => b"true",
     };
     if value.is_empty() || slot.len() > MAX_JOINED_LEN {
         return;

@@ -8,10 +8,10 @@ use recordmill_core::column::ColumnType;
 use recordmill_core::{JsonBuffer, JsonLiteral, did_you_mean};
 use recordmill_settings::{ColumnValue, InvalidSettings, PeriodEnd, TableSource};
 use wildmatch::WildMatch;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::document::DocumentKind;
-use crate::expression::{self, CodeTest, Field, Operand, Parser, Path, Start, Step};
+use crate::expression::{Choice, CodeTest, Field, Operand, Parser, Path, Start, Step};
 use crate::row::ORIGIN_COLUMNS;
 use crate::table_set::{TABLE_KEY, Table};
 
@@ -76,6 +76,7 @@ pub(crate) enum CapturedField {
     Named(NameId),
     AfterCode { code_and_value_keys: Vec<(NameId, NameId)>, codes: Vec<String> },
     Position,
+    Several,
 }
 
 /// Which open loop of a scope a value is taken from.
@@ -113,8 +114,7 @@ pub(crate) enum Factor {
 }
 
 pub(crate) struct Formula {
-    /// Each is a sum of products.
-    pub alternatives: Vec<Vec<Vec<Factor>>>,
+    pub alternatives: Vec<Choice<Factor>>,
     /// The slot of each term with the index of its alternative, as far as the terms are just slots.
     /// Most formulas have no others, and this list is quick to search.
     pub leading_slots: Vec<(SlotRef, usize)>,
@@ -123,7 +123,7 @@ pub(crate) struct Formula {
 }
 
 impl Formula {
-    fn new(alternatives: Vec<Vec<Vec<Factor>>>) -> Self {
+    fn new(alternatives: Vec<Choice<Factor>>) -> Self {
         let mut leading_slots = Vec::new();
         let mut first_uncovered = 0;
         let only_slot = |product: &Vec<Factor>| match product[..] {
@@ -132,7 +132,7 @@ impl Formula {
             }
             _ => None,
         };
-        while let Some(sum) = alternatives.get(first_uncovered)
+        while let Some(Choice { sum, unless: None }) = alternatives.get(first_uncovered)
             && let Some(slots) = sum.iter().map(only_slot).collect::<Option<Vec<_>>>()
         {
             leading_slots.extend(slots.into_iter().map(|slot| (slot, first_uncovered)));
@@ -161,12 +161,22 @@ pub(crate) struct Cell {
 pub(crate) struct Source {
     /// Its index in the set.
     pub table: usize,
+    /// A hash of its table's name and of its place among that table's sources.
+    hash: u64,
     pub loops: Vec<SourceLoop>,
     /// A loop is a row only if this has a value.
     pub when: Option<Formula>,
     pub cells: Vec<Cell>,
     /// The row's text after the last value, up to the columns of its origin.
     pub suffix: JsonBuffer,
+}
+
+impl Source {
+    /// It has 63 bits, since the journal stores it as a signed number.
+    #[inline]
+    pub fn row_id(&self, place: u64) -> u64 {
+        (self.hash << 32 | place & u64::from(u32::MAX)) & i64::MAX as u64 | 1 << 62
+    }
 }
 
 pub(crate) struct Program {
@@ -329,7 +339,10 @@ impl SourceCompiler<'_> {
             }
             text.byte(b',');
         }
+        let earlier = self.program.sources.iter().filter(|other| other.table == table.index);
+        let hash = xxh3_64_with_seed(table.name.as_bytes(), earlier.count() as u64);
         Ok(Source {
+            hash,
             table: table.index,
             loops: std::mem::take(&mut self.loops),
             when,
@@ -346,13 +359,23 @@ impl SourceCompiler<'_> {
         prefix: JsonBuffer,
     ) -> Result<Cell, String> {
         let formula = self.formula(&value.from)?;
-        let multiplies = formula.alternatives.iter().flatten().any(|product| product.len() > 1);
+        let multiplies = formula
+            .alternatives
+            .iter()
+            .flat_map(|choice| &choice.sum)
+            .any(|product| product.len() > 1);
         let has_decimals = value.implied_decimals > 0 || value.currency.is_some();
         if (multiplies || has_decimals) && !column_type.is_number() {
             return Err(format!("this makes a number, but the column `{column}` is {column_type}"));
         }
         let mut codes = Vec::new();
-        for (meaning, patterns) in &value.codes {
+        // The empty meaning stands for null, and gets the codes that no other has.
+        for (meaning, patterns) in value
+            .codes
+            .iter()
+            .filter(|(meaning, _)| !meaning.is_empty())
+            .chain(value.codes.get_key_value(""))
+        {
             for pattern in patterns.iter() {
                 codes.push((WildMatch::new_case_insensitive(pattern), meaning.clone()));
             }
@@ -372,15 +395,14 @@ impl SourceCompiler<'_> {
     }
 
     fn formula(&mut self, text: &str) -> Result<Formula, String> {
-        let expression: expression::Expression =
-            self.parser.expression(text).map_err(|error| error.to_string())?;
+        let expression = self.parser.expression(text).map_err(|error| error.to_string())?;
         let mut formula = Vec::new();
-        for sum in expression {
+        for Choice { sum, unless } in expression {
             let mut terms = Vec::new();
             for product in sum {
                 terms.push(product.into_iter().map(|operand| self.factor(operand)).collect());
             }
-            formula.push(terms);
+            formula.push(Choice { sum: terms, unless: unless.map(|operand| self.factor(operand)) });
         }
         Ok(Formula::new(formula))
     }
@@ -394,6 +416,9 @@ impl SourceCompiler<'_> {
         let id = |key: &str| name_id(key.as_bytes());
         match &path.field {
             Field::Repetition => Factor::Text((self.repetition + 1).to_string()),
+            Field::Several => Factor::List(
+                self.slot(&Path { takes_all: true, ..path.clone() }, CapturedField::Several),
+            ),
             Field::Key => Factor::Key(self.slot(&path, CapturedField::Position)),
             Field::AfterCode { code_and_value_keys, codes } => {
                 let keys = code_and_value_keys.iter().map(|(code, value)| (id(code), id(value)));

@@ -36,6 +36,8 @@ pub struct Row<'a> {
     /// Its index in the set.
     pub table: usize,
     pub json: &'a [u8],
+    /// Tells it from the other rows of its record, whichever tables are made. It is never 0.
+    pub id: u64,
     /// The position of its first segment in the message. XML has none.
     pub segment: Option<u64>,
     pub faults: Vec<RowFault>,
@@ -45,6 +47,13 @@ pub struct Row<'a> {
 pub struct RowFault {
     pub code: Code,
     pub message: String,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum RowPlace {
+    Segment(u64),
+    /// XML has no segments, so its elements are counted.
+    Element(u64),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,14 +100,17 @@ impl RowWriter {
     }
 
     /// Writes the row of the open loop at `depth`, unless the source's `when` has no value there.
-    /// `segment` is absent where the document has no segments.
     pub fn write(
         &mut self,
         source: &Source,
         matcher: &Matcher,
         depth: usize,
-        segment: Option<u64>,
+        place: RowPlace,
     ) -> Option<Row<'_>> {
+        let (segment, number) = match place {
+            RowPlace::Segment(position) => (Some(position), position),
+            RowPlace::Element(number) => (None, number),
+        };
         let loops = source.loops.iter().map(|&wanted| matcher.slots(wanted, depth)).collect();
         let values = Values { loops, key_prefix: &self.key_prefix, marks: self.marks };
         if source.when.as_ref().is_some_and(|when| values.choose(when).is_none()) {
@@ -130,7 +142,13 @@ impl RowWriter {
             None => out.raw(b"null"),
         }
         out.byte(b'}');
-        Some(Row { table: source.table, json: out.as_bytes(), segment, faults })
+        Some(Row {
+            table: source.table,
+            json: out.as_bytes(),
+            id: source.row_id(number),
+            segment,
+            faults,
+        })
     }
 }
 
@@ -168,11 +186,14 @@ impl<'a> Values<'a> {
     fn choose(&self, formula: &'a Formula) -> Option<&'a [Vec<Factor>]> {
         for &(slot, alternative) in &formula.leading_slots {
             if !self.slot(slot).is_empty() {
-                return Some(&formula.alternatives[alternative]);
+                return Some(&formula.alternatives[alternative].sum);
             }
         }
-        let mut sums = formula.alternatives[formula.first_uncovered..].iter().map(Vec::as_slice);
-        sums.find(|sum| sum.iter().any(|product| self.has_value(product)))
+        let chosen = formula.alternatives[formula.first_uncovered..].iter().find(|choice| {
+            choice.sum.iter().any(|product| self.has_value(product))
+                && choice.unless.as_ref().is_none_or(|unless| self.of(unless).is_empty())
+        });
+        chosen.map(|choice| &choice.sum[..])
     }
 
     /// Writes nothing if it fails. `text` is a buffer.
@@ -201,6 +222,7 @@ impl<'a> Values<'a> {
         let text = self.join(sum, &cell.separator, text)?;
         let text = if cell.codes.is_empty() { text } else { meaning(cell, text) };
         match cell.column_type {
+            _ if text.is_empty() => out.raw(b"null"),
             ColumnType::Date => self.write_date(cell, sum, text, out)?,
             ColumnType::Boolean => out.raw(boolean(text)?),
             _ => out.string(text),

@@ -7,6 +7,7 @@ use recordmill_core::did_you_mean;
 use recordmill_formats::TABLES;
 use recordmill_settings::{InvalidSettings, Settings, TableDefinition};
 
+use crate::expression::{tags_of_row, tags_of_value};
 use crate::program::Program;
 use crate::row::ORIGIN_COLUMNS;
 
@@ -73,6 +74,33 @@ impl TableSet {
             set.tables.push(table);
         }
         Ok(set)
+    }
+
+    /// Refuses a tag in the profile's own tables that none of its source's messages has. `has_tag`
+    /// gets a type of message and a tag, and returns nothing if no schema is for that type.
+    pub fn check_tags(
+        settings: &Settings,
+        has_tag: impl Fn(&str, &str) -> Option<bool>,
+    ) -> Result<(), InvalidSettings> {
+        for source in settings.tables.iter().flat_map(|table| &table.sources) {
+            let values = source.values.values().map(|value| (&value.get_ref().from, value.span()));
+            let others = source.when.iter().map(|when| (when.get_ref(), when.span()));
+            let mut named = vec![(tags_of_row(source.each.get_ref()), source.each.span())];
+            named.extend(values.chain(others).map(|(text, span)| (tags_of_value(text), span)));
+            for (tags, span) in named {
+                let is_missing = |tag: &&String| {
+                    source.documents.iter().all(|document| has_tag(document, tag) == Some(false))
+                };
+                if let Some(tag) = tags.iter().find(is_missing) {
+                    let documents = source.documents.join(" or ");
+                    return Err(InvalidSettings::at(
+                        span,
+                        format!("the schema of {documents} has no segment {tag}"),
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn find(&self, name: &str) -> Option<&Table> {

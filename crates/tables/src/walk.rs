@@ -8,7 +8,7 @@ use crate::document::{DocumentKind, XML_DOCUMENTS};
 use crate::expression::XML_TEXT;
 use crate::matcher::{Fields, Matcher};
 use crate::program::{NameId, Program, name_id};
-use crate::row::{Row, RowOrigin, RowWriter};
+use crate::row::{Row, RowOrigin, RowPlace, RowWriter};
 use crate::table_set::TableSet;
 
 /// Levels may have been moved under their parents, so the framer gives each its position under this key.
@@ -17,6 +17,9 @@ pub const POSITION_KEY: &[u8] = b"@";
 const HL: NameId = u16::from_be_bytes(*b"HL") as NameId;
 const CPS: NameId = u32::from_be_bytes(*b"\0CPS") as NameId;
 const LIN: NameId = u32::from_be_bytes(*b"\0LIN") as NameId;
+
+/// An envelope has a limit in bytes, and so fewer elements than this.
+const MAX_ENVELOPE_ELEMENTS: u64 = 1 << 30;
 
 type RowSink<'a> = &'a mut dyn FnMut(Row<'_>) -> io::Result<()>;
 
@@ -91,6 +94,7 @@ impl RowMaker {
         };
         // The elements in a record share its position, and the document itself has the first.
         walk.position = origin.number + 1;
+        walk.elements = MAX_ENVELOPE_ELEMENTS;
         match record.value() {
             Some(value) => walk.read_element(&mut record, name_id(name.as_bytes()), value),
             None => Ok(()),
@@ -107,7 +111,7 @@ impl RowMaker {
         let program = tables.programs.get(document)?;
         let Self { matcher, writer, fields } = self;
         writer.set_origin(document, origin);
-        Some(Walk { program, matcher, writer, fields, sink, position: 0 })
+        Some(Walk { program, matcher, writer, fields, sink, position: 0, elements: 0 })
     }
 }
 
@@ -119,6 +123,8 @@ struct Walk<'a> {
     fields: &'a mut Vec<(NameId, JsonToken)>,
     sink: RowSink<'a>,
     position: u64,
+    /// How many XML elements have been entered.
+    elements: u64,
 }
 
 impl Walk<'_> {
@@ -246,6 +252,7 @@ impl Walk<'_> {
     }
 
     fn enter_element(&mut self, cursor: &JsonCursor<'_>, name: Option<NameId>) {
+        self.elements += 1;
         let fields = Fields { cursor, list: self.fields };
         let Some(name) = name else {
             return self.matcher.capture(self.program, fields, self.position);
@@ -273,10 +280,13 @@ impl Walk<'_> {
             }
             instance.is_pending = false;
             let depth = instance.depth;
-            let segment = (self.program.kind != DocumentKind::Xml).then_some(instance.position);
+            let place = match self.program.kind {
+                DocumentKind::Edi | DocumentKind::Layout => RowPlace::Segment(instance.position),
+                DocumentKind::Xml => RowPlace::Element(self.elements),
+            };
             for &source in &self.program.scopes[instance.scope].sources {
                 let source = &self.program.sources[source];
-                if let Some(row) = self.writer.write(source, self.matcher, depth, segment) {
+                if let Some(row) = self.writer.write(source, self.matcher, depth, place) {
                     (self.sink)(row)?;
                 }
             }

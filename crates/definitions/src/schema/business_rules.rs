@@ -98,7 +98,10 @@ impl LoopPlace {
         };
         let tag = tag.to_ascii_uppercase();
         let key = format!("{tag}{}", if tag == "HL" { "03" } else { "01" });
-        let codes = codes.strip_suffix(']')?.split('|').map(|code| code.trim().as_bytes().into());
+        let codes = codes
+            .strip_suffix(']')?
+            .split('|')
+            .map(|code| code.trim().to_ascii_uppercase().into_bytes().into());
         let qualifier = Some((key, CodeList::new(codes.collect())));
         Some(Self { tag: known_tag(&tag)?, parent, qualifier })
     }

@@ -118,6 +118,12 @@ pub struct Schemas {
 }
 
 impl Schemas {
+    /// Whether any schema for this type of message has the tag. Returns nothing if there is none.
+    pub fn has_tag(&self, message_type: &str, tag: &str) -> Option<bool> {
+        let messages = self.messages.iter().filter(|message| message.message_type == message_type);
+        messages.map(|message| message.tags.contains_key(&pack_tag(tag.as_bytes()))).max()
+    }
+
     pub fn has_rules(&self) -> bool {
         self.messages.iter().any(|message| !message.rules.is_empty())
     }

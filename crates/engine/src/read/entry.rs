@@ -68,7 +68,8 @@ pub struct RecordPlace {
     pub line: u64,
     /// How many records came before it, rejected ones included, as the type has them before any grouping.
     pub number: u64,
-    /// Where loops are records, they share their message's place, and this counts them from 1.
+    /// Where loops are records, they share their message's place, and this counts them from 1. A
+    /// table's row has its id here.
     pub part: u64,
 }
 

@@ -32,6 +32,12 @@ pub(super) struct LoopRecords {
     latest: Range<usize>,
     latest_spool: Option<Spool>,
     latest_rejection: Option<Rejection>,
+    /// Whether each record has its id before it.
+    has_ids: bool,
+    /// The [part](super::RecordPlace::part) of the latest record: its id, or else its number from 1.
+    pub part: u64,
+    /// How many records have been taken.
+    pub taken: u64,
 }
 
 impl LoopRecords {
@@ -46,7 +52,17 @@ impl LoopRecords {
             latest: 0..0,
             latest_spool: None,
             latest_rejection: None,
+            has_ids: false,
+            part: 0,
+            taken: 0,
         }
+    }
+
+    /// Begins a record with its id. Either all records have one, or none.
+    #[inline]
+    pub fn push_id(&mut self, id: u64) {
+        self.has_ids = true;
+        self.buffer.extend_from_slice(&id.to_le_bytes());
     }
 
     /// Adds the next piece of a record.
@@ -84,6 +100,8 @@ impl LoopRecords {
     #[inline]
     pub fn advance(&mut self) -> io::Result<()> {
         self.count -= 1;
+        self.taken += 1;
+        self.part = self.taken;
         if self.log.is_some() {
             self.advance_in_log()?;
         } else {
@@ -102,6 +120,12 @@ impl LoopRecords {
     #[inline]
     fn advance_in_buffer(&mut self) {
         let mut at = self.position as usize;
+        if self.has_ids
+            && let Some(&id) = self.buffer[at..].first_chunk()
+        {
+            self.part = u64::from_le_bytes(id);
+            at += id.len();
+        }
         self.latest = at + LENGTH_LEN..at + LENGTH_LEN;
         while let Some(&len) = self.buffer[at..].first_chunk() {
             let piece = at + LENGTH_LEN..at + LENGTH_LEN + u32::from_le_bytes(len) as usize;
@@ -122,6 +146,11 @@ impl LoopRecords {
         let mut rest = log.read(self.position..log.end());
         self.buffer.clear();
         self.latest_spool = None;
+        if self.has_ids {
+            let mut id = [0; size_of::<u64>()];
+            rest.read_exact(&mut id)?;
+            self.part = u64::from_le_bytes(id);
+        }
         loop {
             let mut len = [0; LENGTH_LEN];
             rest.read_exact(&mut len)?;

@@ -278,9 +278,9 @@ impl RecordStream {
             &mut self.current
         {
             loops.advance().map_err(|cause| Error::swap(cause, &self.space))?;
-            place.part += 1;
+            place.part = loops.part;
             // Only the first loop gets the bookmark, since reading can resume only at a message's start.
-            if place.part > 1 {
+            if loops.taken > 1 {
                 context.bookmark = None;
             }
         }

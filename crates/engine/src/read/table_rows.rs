@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use recordmill_core::{Code, Format, JsonCursor, quoted};
+use recordmill_parsers::Purpose;
 use recordmill_store::SwapSpace;
 use recordmill_tables::{Row, RowFault, RowMaker, RowOrigin, TableSet};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_64_with_seed};
@@ -57,6 +58,7 @@ impl TableRows {
         }
 
         let mut rejected = 0;
+        let mut first_rejection = None;
         let mut take_row = |row: Row<'_>| {
             let mut rejection = None;
             for fault in row.faults.iter().map(|fault| describe_fault(fault, &row, tables)) {
@@ -65,8 +67,10 @@ impl TableRows {
                     rejection.get_or_insert(fault);
                 }
             }
+            rows.push_id(row.id);
             if let Some(rejection) = rejection {
                 rejected += 1;
+                first_rejection.get_or_insert_with(|| rejection.clone());
                 return rows.push_rejected(&rejection);
             }
             rows.push(row.json)?;
@@ -86,6 +90,14 @@ impl TableRows {
                 &origin,
                 &mut take_row,
             )?;
+        }
+        // A mended message has other keys. So a job takes all of its rows later, and none of them now.
+        if input.rules.options.purpose == Purpose::Deliver
+            && input.format != Some(Format::Xml)
+            && let Some(rejection) = first_rejection
+        {
+            report.reject_late(input.number);
+            return Ok(Err(rejection));
         }
         rows.finish()?;
         report.replace_record_by_loops(input.number, rows.count);

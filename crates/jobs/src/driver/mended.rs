@@ -7,6 +7,7 @@ use std::io::{Seek, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use recordmill_engine::Reader;
 use tempfile::NamedTempFile;
 
 use super::Driver;
@@ -40,36 +41,62 @@ impl Driver {
         };
 
         let mut run = parent.child(RunKind::Replay, parent.number);
-        let found = self.count_records(&parent.route, &run, input.path(), &bytes)?;
-        if found != 1 {
-            return Err(JobError::NotOneRecord { path: mended.into(), found, reject: reject.id });
+        // What had no route may be a whole file, and no profile says what a record of it is.
+        if let Some(route) = self.routes.iter().find(|own| own.records.route == parent.route) {
+            let context = &route.records.context;
+            let new = RecordCount::of(open_reader(context, &run, input.path())?, 0, &bytes)?;
+            if new.places != 1 {
+                let found = new.places;
+                return Err(JobError::NotOneRecord {
+                    path: mended.into(),
+                    found,
+                    reject: reject.id,
+                });
+            }
+            if reject.part > 0 && context.compiled.rules.tables.is_some() {
+                return Err(JobError::MendedRow(reject.id));
+            }
+            // A loop is known by its number in its message.
+            if reject.part > 0 {
+                let reader =
+                    open_reader(context, &run, &journal.kept_input_path(&parent.content_hash))?;
+                let old = RecordCount::of(reader, reject.document, &(reject.start..reject.end))?;
+                if old.loops != new.loops && new.loops > 0 {
+                    return Err(JobError::OtherLoops {
+                        path: mended.into(),
+                        old: old.loops,
+                        new: new.loops,
+                    });
+                }
+            }
         }
         run.content_hash = hash_file(input.path())?;
         journal.keep_input(&run.content_hash, input.path())?;
         run.selection = ReplaySelection::Mended { reject: reject.id, bytes };
         Ok(run)
     }
+}
 
-    /// The loops of one message count as one, since they share its place.
-    fn count_records(
-        &self,
-        route: &str,
-        run: &Run,
-        path: &Path,
-        bytes: &Range<u64>,
-    ) -> JobResult<usize> {
-        // What had no route may be a whole file, and no profile says what a record of it is.
-        let Some(route) = self.routes.iter().find(|own| own.records.route == route) else {
-            return Ok(1);
-        };
-        let mut reader = open_reader(&route.records.context, run, path)?;
-        let mut starts = Vec::new();
+/// The records that begin in some bytes of a document.
+#[derive(Default)]
+struct RecordCount {
+    /// The loops of one message count as one here, since they share its place.
+    places: usize,
+    loops: usize,
+}
+
+impl RecordCount {
+    fn of(mut reader: Reader, document: u64, bytes: &Range<u64>) -> JobResult<Self> {
+        let mut count = Self::default();
+        let mut latest_start = None;
         while let Some(entry) = reader.stream().next_entry()? {
-            if bytes.contains(&entry.place.start) && starts.last() != Some(&entry.place.start) {
-                starts.push(entry.place.start);
+            let start = entry.place.start;
+            if entry.input.number == document && bytes.contains(&start) {
+                count.places += usize::from(latest_start.replace(start) != Some(start));
+                count.loops += usize::from(entry.place.part > 0);
             }
         }
-        Ok(starts.len())
+        Ok(count)
     }
 }
 

@@ -187,6 +187,9 @@ fn record_level(standard: &Standard, rules: &ReadRules) -> Result<EnvelopeLevel,
     }
     // A broken rule rejects its message, so no record may hold several.
     if rules.checks_business_rules() {
+        if rules.joins_records_later() {
+            return Err("a schema with rules needs a record for each message or loop; they cannot be gathered".into());
+        }
         return match settings.records.each.as_deref() {
             Some(each) if !each.eq_ignore_ascii_case("message") => {
                 Err("a schema with rules needs a record for each message or loop; change --each"

@@ -47,7 +47,6 @@ struct AnnouncedMark {
 
 /// An HL whose HL04 has been filled in, with its text for the case that a level follows under it.
 struct ChildlessLevel {
-    level_depth: usize,
     frame: AmendableFrame,
     text_with_children: Vec<u8>,
 }
@@ -486,6 +485,7 @@ impl EdiEncoder {
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let Some(message) = self.message.take() else { return Ok(()) };
+        self.numbering.end_message()?;
         let Some(enclosure) = &self.enclosure else { return Ok(()) };
         let trailer = trailer.unwrap_or_else(|| ServiceValues::empty(message.kind));
         let mut text = Vec::with_capacity(32);
@@ -519,10 +519,10 @@ impl EdiEncoder {
         fields: Fields<'_>,
         out: &mut Frames,
     ) -> Result<bool, Refusal> {
-        let mut added = self.numbering.complete(depth, tag, fields);
-        let level_depth = self.numbering.level_depth();
+        let mut added = self.numbering.complete(depth, tag, fields)?;
         if let Some(parent) = self.childless_level.take()
-            && parent.level_depth < level_depth
+            && tag == b"HL"
+            && self.numbering.follows_parent
             && !out.amend(parent.frame, &parent.text_with_children)
         {
             return Err(Refusal::shape(
@@ -543,7 +543,7 @@ impl EdiEncoder {
         self.note_characters(&text)?;
         let frame = out.push_amendable(EdiFrame::Segments.kind(), &text);
         out.open(EdiFrame::Segments.kind());
-        self.childless_level = Some(ChildlessLevel { level_depth, frame, text_with_children });
+        self.childless_level = Some(ChildlessLevel { frame, text_with_children });
         Ok(true)
     }
 

@@ -22,7 +22,6 @@ impl Default for Amount {
 impl Amount {
     pub const ZERO: Self = Self(Some(0));
     pub const UNKNOWN: Self = Self(None);
-    pub const HALF_CENT: Self = Self(Some(ONE / 200));
 
     /// The decimal mark may be a point or a comma.
     pub fn parse(text: &[u8]) -> Self {
@@ -57,13 +56,14 @@ impl Amount {
         if self.is_unknown() { Self::ZERO } else { self }
     }
 
-    pub fn or_if_zero(self, other: Self) -> Self {
-        if self.0 == Some(0) { other } else { self }
+    pub fn is_zero(self) -> bool {
+        self.0 == Some(0)
     }
 
-    /// Whether it must be rounded to be paid.
-    pub fn is_between_cents(self) -> bool {
-        self.0.is_some_and(|units| units % (ONE / 100) != 0)
+    /// How much it may change if it is rounded to a cent.
+    pub fn most_rounding(self) -> Self {
+        let is_between_cents = self.0.is_some_and(|units| units % (ONE / 100) != 0);
+        if is_between_cents { Self(Some(ONE / 200)) } else { Self::ZERO }
     }
 
     /// Whether both are known, and are not equal.

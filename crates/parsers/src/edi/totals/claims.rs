@@ -46,7 +46,7 @@ impl OpenClaim {
         match segment.tag {
             b"SV1" | b"SV2" | b"SV3" => {
                 let element = if segment.tag == b"SV2" { 3 } else { 2 };
-                line.charged = segment.amount(element).unwrap_or(Amount::UNKNOWN);
+                line.charged = segment.amount(element).unwrap_or_default();
             }
             b"SVD" => line.add_decision(segment),
             b"CAS" => {
@@ -78,12 +78,18 @@ impl OpenClaim {
         let Some(line) = self.line.take() else { return };
         *self.charged_for_lines.get_or_insert_default() += line.charged;
         for LineDecision { payer_id, paid, adjustments } in line.decisions {
-            // Two plans of one payer have the same identifier, and then no line can be assigned.
-            let mut payers = self.payers.iter_mut().filter(|payer| payer.id == payer_id);
+            let is_only_payer = self.payers.len() == 1;
+            let mut payers =
+                self.payers.iter_mut().filter(|payer| is_only_payer || payer.id == payer_id);
             match (payers.next(), payers.next()) {
-                (Some(_), Some(_)) => continue,
+                // Two plans of one payer have the same identifier, and each may account for the line.
+                (Some(_), Some(_))
+                    if !(paid.amount + adjustments).differs_from(line.charged + line.charged) =>
+                {
+                    continue;
+                }
                 (Some(payer), None) => *payer.paid_for_lines.get_or_insert_default() += paid.amount,
-                (None, _) => {}
+                (Some(_), Some(_)) | (None, _) => {}
             }
             let expected = line.charged - adjustments;
             if paid.amount.differs_from(expected) {

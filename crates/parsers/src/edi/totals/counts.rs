@@ -77,12 +77,20 @@ pub struct CntCheck {
     /// The depth of the open line item.
     line_depth: Option<usize>,
     has_quantity: bool,
+    /// Whether the message always counts its lines with LIN, so that none means that they are lost.
+    needs_lines: bool,
     first_quantities: Amount,
     all_quantities: Amount,
     quantities_by_qualifier: Vec<(String, Amount)>,
 }
 
 impl CntCheck {
+    pub fn new(message_type: &str) -> Self {
+        let needs_lines =
+            ["DESADV", "INVOIC", "ORDCHG", "ORDERS", "ORDRSP"].contains(&message_type);
+        Self { needs_lines, ..Self::default() }
+    }
+
     /// More qualifiers than this have no sum of their own.
     const MAX_QUALIFIERS: usize = 20;
 
@@ -137,7 +145,9 @@ impl Check for CntCheck {
                 self.add_quantity(segment);
             }
             // In some messages, a CNT stands before the lines or inside a group, and counts other things.
-            b"CNT" if segment.depth == 0 && self.lines > 0 => self.check(segment, faults),
+            b"CNT" if segment.depth == 0 && (self.lines > 0 || self.needs_lines) => {
+                self.check(segment, faults)
+            }
             _ => {}
         }
     }

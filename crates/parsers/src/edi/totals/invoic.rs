@@ -1,10 +1,9 @@
 //! The totals of an EDIFACT invoice: that of its lines, and the whole amount.
-//!
-//! Guides differ on whether the whole amount has the taxes in it, so both are right.
 
 use recordmill_core::Code;
 
 use super::amount::Amount;
+use super::invoice_parts::{ChargeKind, Charges, InvoiceParts, Section};
 use super::{Check, Segment, Stated, TotalFaults};
 
 /// The qualifiers of MOA, as element 5025 has them.
@@ -12,27 +11,20 @@ const LINE_AMOUNT: &str = "203";
 const GOODS_AMOUNT: &str = "66";
 const LINE_TOTAL: &str = "79";
 const WHOLE_AMOUNTS: [&str; 3] = ["39", "77", "86"];
-const TAX_AMOUNTS: [&str; 2] = ["124", "176"];
+const TAX_AMOUNT: &str = "124";
+const TAX_TOTAL: &str = "176";
 const CHARGE_AMOUNTS: [&str; 3] = ["8", "23", "204"];
-/// Totals of charges, prepayments, rounding, duties and fees, which guides apply in different ways.
-const OTHER_PARTS: [&str; 9] = ["55", "64", "113", "131", "150", "161", "165", "259", "260"];
+const CHARGE_TOTALS: [&str; 3] = ["131", "259", "260"];
+/// Duties, freight, prepayments, fees and rounding, which guides apply in different ways.
+const OTHER_PARTS: [&str; 6] = ["55", "64", "113", "150", "161", "165"];
 
+/// What the open group at the top of the message has yet to give an amount for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Section {
-    #[default]
-    Heading,
-    Lines,
-    Summary,
-}
-
-/// A group at the top of the message.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Group {
-    Allowance,
-    Charge,
+enum Awaited {
+    Charge(ChargeKind),
     Tax,
     #[default]
-    Other,
+    Nothing,
 }
 
 #[derive(Default)]
@@ -40,141 +32,169 @@ struct OpenLine {
     is_sub_line: bool,
     amount: Option<Amount>,
     goods_amount: Option<Amount>,
+    has_price: bool,
     has_charges: bool,
 }
 
 #[derive(Default)]
 pub struct InvoicTotals {
+    currency: String,
     section: Section,
-    group: Group,
+    awaited: Awaited,
     line: Option<OpenLine>,
+    has_line_amounts: bool,
     main_lines: Amount,
     sub_lines: Amount,
-    /// Charges less allowances, in the heading and in the summary. The summary may repeat the heading's.
-    charges: [Amount; 2],
-    /// Whether the open allowance or charge has yet to give its amount.
-    awaits_charge: bool,
+    rounding: Amount,
+    charges: Charges,
     has_other_parts: bool,
     names_tax: bool,
-    stated_tax: Option<Amount>,
-    taxes_of_groups: Option<Amount>,
+    /// The taxes as each [`TaxSource`] has them.
+    taxes: [Option<Amount>; 5],
     line_total: Option<Stated>,
-    whole_amount: Option<(String, Stated)>,
+    /// The first of each qualifier.
+    whole_amounts: [Option<Stated>; WHOLE_AMOUNTS.len()],
+}
+
+/// An index in [`InvoicTotals::taxes`].
+#[derive(Clone, Copy)]
+enum TaxSource {
+    SummaryTotal,
+    SummaryGroups,
+    SummaryAmounts,
+    Heading,
+    Lines,
 }
 
 impl InvoicTotals {
-    fn end_line(&mut self) {
+    fn end_group(&mut self) {
+        self.has_other_parts |= matches!(self.awaited, Awaited::Charge(_));
         let Some(line) = self.line.take() else { return };
         let amount = line.amount.or(line.goods_amount.filter(|_| !line.has_charges));
+        self.has_line_amounts |= amount.is_some();
+        self.rounding += amount.unwrap_or_default().most_rounding();
+        self.charges.may_repeat_lines |= line.has_charges;
+        // A line with neither an amount nor a price is free of charge.
+        let is_free = !line.has_price && line.goods_amount.is_none();
         if line.is_sub_line {
             self.sub_lines += amount.unwrap_or_default();
         } else {
-            self.main_lines += amount.unwrap_or(Amount::UNKNOWN);
+            self.main_lines +=
+                amount.unwrap_or(if is_free { Amount::ZERO } else { Amount::UNKNOWN });
         }
     }
 
     fn begin_group(&mut self, segment: &Segment<'_>) {
-        self.end_line();
-        self.has_other_parts |= self.awaits_charge;
-        self.group = match segment.tag {
-            b"ALC" if segment.is(1, &["A"]) => Group::Allowance,
-            b"ALC" if segment.is(1, &["C"]) => Group::Charge,
-            b"TAX" => Group::Tax,
-            _ => Group::Other,
-        };
-        self.awaits_charge = segment.tag == b"ALC" && !segment.is(1, &["N"]);
+        self.end_group();
+        self.awaited = Awaited::Nothing;
         match segment.tag {
+            b"ALC" if segment.is(1, &["A"]) => {
+                self.awaited = Awaited::Charge(ChargeKind::Allowance)
+            }
+            b"ALC" if segment.is(1, &["C"]) => self.awaited = Awaited::Charge(ChargeKind::Charge),
+            b"ALC" => self.has_other_parts |= !segment.is(1, &["N"]),
+            b"TAX" => self.awaited = Awaited::Tax,
+            b"CUX" if self.currency.is_empty() => self.currency = segment.component_text(1, 2),
             b"LIN" => {
                 self.section = Section::Lines;
                 self.line =
                     Some(OpenLine { is_sub_line: !segment.is(4, &[""]), ..OpenLine::default() });
             }
-            b"UNS" => {
-                if self.section == Section::Heading {
-                    self.main_lines = Amount::UNKNOWN;
-                }
-                self.section = Section::Summary;
-            }
+            b"UNS" => self.section = Section::Summary,
             _ => {}
         }
     }
 
+    fn add_tax(&mut self, source: TaxSource, amount: Amount) {
+        *self.taxes[source as usize].get_or_insert_default() += amount;
+    }
+
     fn take_amount(&mut self, segment: &Segment<'_>) {
         let Some(amount) = segment.component_amount(1, 2) else { return };
-        let is_summary = self.section == Section::Summary;
-        if let Some(line) = &mut self.line {
-            if segment.depth == 1 && segment.is(1, &[LINE_AMOUNT]) {
+        // Taxes and totals may be stated again in a second currency.
+        let is_other = |code: &[u8]| !code.is_empty() && code != self.currency.as_bytes();
+        if !self.currency.is_empty() && segment.with_value(1, 3, is_other) {
+            return;
+        }
+        let is_tax = segment.is(1, &[TAX_AMOUNT, TAX_TOTAL]);
+        match (&mut self.line, self.awaited) {
+            (Some(_), _) if is_tax => self.add_tax(TaxSource::Lines, amount),
+            (Some(line), _) if segment.depth == 1 && segment.is(1, &[LINE_AMOUNT]) => {
                 line.amount.get_or_insert(amount);
-            } else if segment.depth == 1 && segment.is(1, &[GOODS_AMOUNT]) {
+            }
+            (Some(line), _) if segment.depth == 1 && segment.is(1, &[GOODS_AMOUNT]) => {
                 line.goods_amount.get_or_insert(amount);
             }
-        } else if matches!(self.group, Group::Allowance | Group::Charge) {
-            if self.awaits_charge && segment.is(1, &CHARGE_AMOUNTS) {
-                self.awaits_charge = false;
-                let signed = if self.group == Group::Allowance { -amount.abs() } else { amount };
-                self.charges[usize::from(is_summary)] += signed;
+            (None, Awaited::Charge(kind)) if segment.is(1, &CHARGE_AMOUNTS) => {
+                self.awaited = Awaited::Nothing;
+                self.charges.add(self.section, kind, amount);
             }
-        } else if is_summary {
-            self.take_summary_amount(segment, amount);
+            (None, Awaited::Charge(_)) if segment.is(1, &CHARGE_TOTALS) => {
+                self.awaited = Awaited::Nothing;
+                self.has_other_parts |= !self.charges.add_up_to(amount);
+            }
+            (None, Awaited::Tax) if is_tax => {
+                self.awaited = Awaited::Nothing;
+                let is_summary = self.section == Section::Summary;
+                self.add_tax(
+                    if is_summary { TaxSource::SummaryGroups } else { TaxSource::Heading },
+                    amount,
+                );
+            }
+            (None, _) if self.section == Section::Summary => {
+                self.take_summary_amount(segment, amount)
+            }
+            _ => {}
         }
     }
 
     fn take_summary_amount(&mut self, segment: &Segment<'_>, amount: Amount) {
         let stated = Stated::new(amount, "MOA01_2", segment);
         if segment.is(1, &OTHER_PARTS) {
-            // A total that only repeats the allowances and charges changes nothing.
-            let is_repeated = |charges: &Amount| !charges.abs().differs_from(amount.abs());
-            let is_known = !amount.differs_from(Amount::ZERO)
-                || segment.is(1, &["131", "259", "260"]) && self.charges.iter().any(is_repeated);
-            self.has_other_parts |= !is_known;
-        } else if self.group == Group::Tax {
-            if segment.is(1, &TAX_AMOUNTS) {
-                *self.taxes_of_groups.get_or_insert_default() += amount;
-            }
-        } else if segment.is(1, &TAX_AMOUNTS) {
-            self.stated_tax.get_or_insert(amount);
+            self.has_other_parts |= !amount.is_zero();
+        } else if segment.depth > 0 {
+            // The other amounts of a TAX or an ALC are about that group alone.
+        } else if segment.is(1, &CHARGE_TOTALS) {
+            self.has_other_parts |= !amount.is_zero() && !self.charges.add_up_to(amount);
+        } else if segment.is(1, &[TAX_TOTAL]) {
+            self.taxes[TaxSource::SummaryTotal as usize].get_or_insert(amount);
+        } else if segment.is(1, &[TAX_AMOUNT]) {
+            self.add_tax(TaxSource::SummaryAmounts, amount);
         } else if segment.is(1, &[LINE_TOTAL]) {
             self.line_total.get_or_insert(stated);
-        } else if segment.is(1, &WHOLE_AMOUNTS) && self.whole_amount.is_none() {
-            self.whole_amount = Some((segment.text(1), stated));
+        } else if let Some(index) = WHOLE_AMOUNTS.iter().position(|code| segment.is(1, &[code])) {
+            self.whole_amounts[index].get_or_insert(stated);
         }
     }
 
-    /// The sums that the whole amount may be made from.
+    /// The lines' sum without and with sub-lines, if it is known.
     fn line_sums(&self) -> Vec<Amount> {
-        let sums = [self.main_lines, self.main_lines + self.sub_lines];
-        match self.line_total {
-            Some(total) if self.main_lines.is_unknown() => vec![total.amount],
-            Some(total) => vec![total.amount, sums[0], sums[1]],
-            None => sums.into(),
+        if !self.has_line_amounts || self.main_lines.is_unknown() {
+            return Vec::new();
         }
+        vec![self.main_lines, self.main_lines + self.sub_lines]
     }
 
-    fn check_whole_amount(&self, faults: &mut TotalFaults) {
-        let Some((qualifier, whole)) = &self.whole_amount else { return };
-        let unstated_tax = if self.names_tax { Amount::UNKNOWN } else { Amount::ZERO };
-        let tax = self.stated_tax.or(self.taxes_of_groups).unwrap_or(unstated_tax);
-        let [heading, summary] = self.charges;
-        let line_sums = self.line_sums();
-        for &lines in &line_sums {
-            for charges in [heading + summary, heading.or_if_zero(summary)] {
-                for tax in [tax, self.taxes_of_groups.unwrap_or(tax), Amount::ZERO] {
-                    if !whole.amount.differs_from(lines + charges + tax) {
-                        return;
-                    }
-                }
+    fn check_whole_amounts(&self, faults: &mut TotalFaults) {
+        let stated_lines = self.line_total.map(|total| total.amount);
+        let mut parts = InvoiceParts {
+            lines: stated_lines.into_iter().chain(self.line_sums()).collect(),
+            charges: self.charges.readings(),
+            taxes: self.taxes.iter().flatten().copied().collect(),
+            rounding: self.rounding,
+        };
+        if parts.taxes.is_empty() && self.names_tax {
+            parts.taxes.push(Amount::UNKNOWN);
+        }
+        for (qualifier, whole) in WHOLE_AMOUNTS.iter().zip(self.whole_amounts) {
+            if let Some(whole) = whole
+                && !parts.lines.is_empty()
+                && !parts.may_give(whole.amount)
+            {
+                let message = parts.mismatch(&format!("MOA {qualifier}"), whole.amount);
+                faults.push(whole.fault(Code::TotalInvoice, message));
             }
         }
-        let (lines, charges) = (line_sums[0], heading + summary);
-        let message = format!(
-            "MOA {qualifier} says {}, but the invoice adds up to {}: lines {}, charges less allowances {}, taxes {}",
-            whole.amount.as_money(),
-            (lines + charges + tax).as_money(),
-            lines.as_money(),
-            charges.as_money(),
-            tax.as_money()
-        );
-        faults.push(whole.fault(Code::TotalInvoice, message));
     }
 }
 
@@ -185,25 +205,32 @@ impl Check for InvoicTotals {
         }
         match (segment.tag, &mut self.line) {
             (b"MOA", _) => self.take_amount(segment),
-            (b"TAX", _) => self.names_tax = true,
+            (b"TAX", _) => {
+                let is_zero = segment.component_amount(5, 4).is_some_and(Amount::is_zero);
+                self.names_tax |= !is_zero && !segment.is(6, &["E", "Z"]);
+            }
             (b"ALC", Some(line)) => line.has_charges = true,
+            (b"PRI", Some(line)) => {
+                line.has_price |=
+                    segment.component_amount(1, 2).is_some_and(|price| !price.is_zero());
+            }
             _ => {}
         }
     }
 
     fn finish(&mut self, faults: &mut TotalFaults) {
-        self.end_line();
-        if let Some(total) = self.line_total
-            && total.amount.differs_from(self.main_lines)
-            && total.amount.differs_from(self.main_lines + self.sub_lines)
+        self.end_group();
+        let sums = self.line_sums();
+        if let (Some(total), Some(sum)) = (self.line_total, sums.first())
+            && sums.iter().all(|&sum| total.amount.differs_by_more_than(sum, self.rounding))
         {
-            let (stated, sum) = (total.amount.as_money(), self.main_lines.as_money());
+            let (stated, sum) = (total.amount.as_money(), sum.as_money());
             let message =
                 format!("MOA {LINE_TOTAL} says {stated}, the lines' amounts add up to {sum}");
             faults.push(total.fault(Code::TotalInvoice, message));
         }
-        if !self.has_other_parts && !self.awaits_charge {
-            self.check_whole_amount(faults);
+        if !self.has_other_parts {
+            self.check_whole_amounts(faults);
         }
     }
 }

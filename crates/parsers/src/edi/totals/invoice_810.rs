@@ -1,11 +1,9 @@
 //! The total of an X12 invoice: its lines, plus charges, less allowances.
-//!
-//! The standard leaves open whether taxes are in it, so both totals are right. Each line may have
-//! been rounded to a cent.
 
 use recordmill_core::Code;
 
 use super::amount::Amount;
+use super::invoice_parts::{ChargeKind, Charges, InvoiceParts, Section};
 use super::{Check, Segment, Stated, TotalFaults};
 
 /// The values of IT105 for which a price is that of one unit.
@@ -15,33 +13,35 @@ const SETTLED_ELSEWHERE: [&str; 7] = ["01", "03", "04", "05", "07", "15", "25"];
 
 #[derive(Default)]
 pub struct InvoiceTotal {
-    has_lines: bool,
-    lines: Amount,
+    section: Section,
+    is_credit: bool,
+    lines: Option<Amount>,
     rounding: Amount,
-    /// Charges less allowances.
-    charges: Amount,
-    line_taxes: Amount,
-    summary_taxes: Amount,
+    charges: Charges,
+    line_taxes: Option<Amount>,
+    summary_taxes: Option<Amount>,
+    /// What a TXI of the type TX states for all taxes together.
+    all_taxes: Option<Amount>,
     total: Option<Stated>,
 }
 
 impl InvoiceTotal {
     fn add_line(&mut self, segment: &Segment<'_>) {
-        let value = |element| segment.amount(element).unwrap_or(Amount::UNKNOWN);
-        let amount = value(2) * value(4);
-        self.lines += if segment.is(5, &UNIT_PRICES) {
-            amount
+        let quantity = segment.amount(2).unwrap_or(Amount::UNKNOWN);
+        let is_free = segment.is(5, &["NC"]);
+        let price =
+            segment.amount(4).unwrap_or(if is_free { Amount::ZERO } else { Amount::UNKNOWN });
+        let amount = if segment.is(5, &UNIT_PRICES) || price.is_zero() {
+            quantity * price
         } else if segment.is(5, &["HP"]) {
-            amount.divided_by(100)
+            (quantity * price).divided_by(100)
         } else if segment.is(5, &["TP"]) {
-            amount.divided_by(1000)
+            (quantity * price).divided_by(1000)
         } else {
             Amount::UNKNOWN
         };
-        self.has_lines = true;
-        if amount.is_between_cents() || !segment.is(5, &UNIT_PRICES) {
-            self.rounding += Amount::HALF_CENT;
-        }
+        *self.lines.get_or_insert_default() += amount;
+        self.rounding += amount.most_rounding();
     }
 
     fn add_charge(&mut self, segment: &Segment<'_>) {
@@ -52,69 +52,77 @@ impl InvoiceTotal {
         let has_rate = !segment.is(7, &[""]) || !segment.is(8, &[""]);
         let amount =
             cents(segment, 5).unwrap_or(if has_rate { Amount::UNKNOWN } else { Amount::ZERO });
-        self.charges += if segment.is(1, &["A"]) {
-            -amount.abs()
-        } else if segment.is(1, &["C"]) {
-            amount
-        } else {
-            Amount::UNKNOWN
+        let (kind, amount) = match segment.text(1).as_str() {
+            "A" => (ChargeKind::Allowance, amount),
+            "C" => (ChargeKind::Charge, amount),
+            _ => (ChargeKind::Charge, Amount::UNKNOWN),
         };
+        self.charges.add(self.section, kind, amount);
+    }
+
+    fn add_tax(&mut self, segment: &Segment<'_>) {
+        // TXI07 may say that the tax is in the price, or only for information.
+        if segment.is(7, &["I", "O"]) {
+            return;
+        }
+        let has_rate = !segment.is(3, &[""]);
+        let amount =
+            segment.amount(2).unwrap_or(if has_rate { Amount::UNKNOWN } else { Amount::ZERO });
+        if self.section != Section::Summary {
+            *self.line_taxes.get_or_insert_default() += amount;
+            return;
+        }
+        *self.summary_taxes.get_or_insert_default() += amount;
+        if segment.is(1, &["TX"]) {
+            self.all_taxes.get_or_insert(amount);
+        }
+    }
+
+    /// A summary's taxes may repeat those of the lines, or come on top of them.
+    fn tax_readings(&self) -> Vec<Amount> {
+        let Some(summary) = self.summary_taxes else {
+            return self.line_taxes.into_iter().collect();
+        };
+        let lines = self.line_taxes.unwrap_or_default().or_zero();
+        [summary, summary + lines].into_iter().chain(self.all_taxes).collect()
     }
 }
 
 impl Check for InvoiceTotal {
     fn take(&mut self, segment: &Segment<'_>, _: &mut TotalFaults) {
         match segment.tag {
+            b"BIG" => self.is_credit = segment.is(7, &["CN", "CR"]),
             b"IT1" => self.add_line(segment),
             b"SAC" => self.add_charge(segment),
+            b"TXI" => self.add_tax(segment),
+            // Old versions have their charges in ITA, where guides disagree on the amount's decimals.
+            b"ITA" => self.charges.add(self.section, ChargeKind::Charge, Amount::UNKNOWN),
             // A sub-line's price may or may not be in that of its line.
             b"SLN" if !segment.is(6, &[""]) && !segment.is(8, &["I", "O"]) => {
-                self.lines = Amount::UNKNOWN;
-            }
-            b"TXI" => {
-                let taxes = if self.total.is_some() {
-                    &mut self.summary_taxes
-                } else {
-                    &mut self.line_taxes
-                };
-                let has_rate = !segment.is(3, &[""]);
-                *taxes += segment.amount(2).unwrap_or(if has_rate {
-                    Amount::UNKNOWN
-                } else {
-                    Amount::ZERO
-                });
+                self.lines = Some(Amount::UNKNOWN);
             }
             b"TDS" => {
-                self.total = cents(segment, 1).map(|total| Stated::new(total, "TDS01", segment))
+                self.section = Section::Summary;
+                self.total = cents(segment, 1).map(|total| Stated::new(total, "TDS01", segment));
             }
             _ => {}
         }
     }
 
     fn finish(&mut self, faults: &mut TotalFaults) {
-        let Some(total) = self.total.filter(|_| self.has_lines) else { return };
-        let net = self.lines + self.charges;
-        // A summary's taxes may repeat those of the lines.
-        let has_summary_taxes = self.summary_taxes.differs_from(Amount::ZERO);
-        let line_taxes =
-            if has_summary_taxes { self.line_taxes.or_zero() } else { self.line_taxes };
-        let taxes = [Amount::ZERO, self.summary_taxes, line_taxes, line_taxes + self.summary_taxes];
+        let (Some(total), Some(lines)) = (self.total, self.lines) else { return };
+        let parts = InvoiceParts {
+            lines: vec![lines],
+            charges: self.charges.readings(),
+            taxes: self.tax_readings(),
+            rounding: self.rounding,
+        };
         // Senders differ on whether a credit note's total has a sign.
-        let is_wrong =
-            |tax| total.amount.abs().differs_by_more_than((net + tax).abs(), self.rounding);
-        if !taxes.into_iter().all(is_wrong) {
-            return;
+        let is_right =
+            parts.may_give(total.amount) || self.is_credit && parts.may_give(-total.amount);
+        if !is_right {
+            faults.push(total.fault(Code::TotalInvoice, parts.mismatch("TDS01", total.amount)));
         }
-        let tax = if has_summary_taxes { self.summary_taxes } else { line_taxes };
-        let message = format!(
-            "TDS01 says {}, but the invoice adds up to {}: lines {}, charges less allowances {}, taxes {}",
-            total.amount.as_money(),
-            (net + tax).as_money(),
-            self.lines.as_money(),
-            self.charges.as_money(),
-            tax.as_money()
-        );
-        faults.push(total.fault(Code::TotalInvoice, message));
     }
 }
 

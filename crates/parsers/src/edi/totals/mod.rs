@@ -9,6 +9,7 @@ mod claims;
 mod counts;
 mod invoic;
 mod invoice_810;
+mod invoice_parts;
 mod remittance;
 
 use std::cell::RefCell;
@@ -54,7 +55,11 @@ impl Segment<'_> {
     }
 
     fn text(&self, element: usize) -> String {
-        self.with_value(element, 1, |value| String::from_utf8_lossy(value).into())
+        self.component_text(element, 1)
+    }
+
+    fn component_text(&self, element: usize, component: usize) -> String {
+        self.with_value(element, component, |value| String::from_utf8_lossy(value).into())
     }
 
     /// Whether an element's first component is one of these codes. An empty code stands for no value.
@@ -120,7 +125,7 @@ impl MessageTotals {
     pub fn begin(&mut self, format: Format, message_type: &str) {
         self.checks.clear();
         if format == Format::Edifact {
-            self.checks.push(Box::<CntCheck>::default());
+            self.checks.push(Box::new(CntCheck::new(message_type)));
         } else if let Some(check) = CttCheck::new(message_type) {
             self.checks.push(Box::new(check));
         }
