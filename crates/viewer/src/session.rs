@@ -36,6 +36,8 @@ impl ViewSession {
         let profile = choices.apply(viewer_profile);
         let mut reading_profile =
             profile.clone().reading_only(ValidationLevel::Elements).keep_envelopes(true);
+        // The page shows the input's own records, which a table's rows have no place in.
+        reading_profile.settings.records.table = Default::default();
         let space = profile.swap_space();
         let rules = Arc::new(reading_profile.rules()?);
         let (scan, first_document) = FrameScan::begin(file.input(), &rules, &space);
