@@ -542,3 +542,12 @@ fn a_mended_message_must_keep_its_loops() {
     scratch.run("replay job.toml --reject 1 --with mended").ends(0, &[]);
     assert_eq!(scratch.text("out.jsonl"), "10\n30\n20\n");
 }
+
+#[test]
+fn signs_of_json_in_a_segment_that_is_passed_over_change_nothing() {
+    let body = r#"BPR*I*1*C NTE*}*[ NTE*a"}*b NTE*\*} TRN*1*T LX*1 CLP*A*1*1*1 QTY*"},{"tag":"NM1" NM1*QC*1*}ROE CLP*B*1*1*1"#;
+    assert_eq!(
+        table(x12("835", "005010", &[body]), "claims", "claim_id patient_last_name segment"),
+        ["A|}ROE|8", "B||11"]
+    );
+}

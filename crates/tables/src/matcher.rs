@@ -104,6 +104,14 @@ impl Matcher {
         self.open_instance(program, MESSAGE_SCOPE, 1);
     }
 
+    /// Whether a path goes on from the innermost open segment to one of this name.
+    #[inline]
+    pub fn awaits(&self, program: &Program, name: NameId) -> bool {
+        let first_state = self.frames.last().map_or(0, |frame| frame.first_state);
+        let mut nodes = self.states[first_state..].iter().map(|state| &program.nodes[state.node]);
+        nodes.any(|node| node.children.iter().any(|(selector, _)| selector.name == name))
+    }
+
     /// Opens a segment that nothing asks for. Something may still ask for those inside it.
     #[inline]
     pub fn enter_unwanted(&mut self) {

@@ -127,12 +127,16 @@ struct Walk<'a> {
     elements: u64,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     /// Reads the segments inside the one that is named `parent`.
     fn read_list(&mut self, cursor: &mut JsonCursor<'_>, parent: NameId) -> io::Result<()> {
         // In an HL, a LIN opens no loop, but the segments that follow it describe its item.
         let mut is_in_item = false;
-        while cursor.value().is_some() {
+        loop {
+            self.skip_unwanted(cursor);
+            if cursor.value().is_none() {
+                break;
+            }
             let Some((_, tag)) = cursor.member() else { continue };
             let name = name_id(cursor.text(tag));
             let is_level = name == HL || name == CPS;
@@ -158,19 +162,44 @@ impl Walk<'_> {
         if is_in_item { self.leave() } else { Ok(()) }
     }
 
+    /// The fast path. It passes over the next segments, as far as they have no children and nothing asks for them.
+    #[inline]
+    fn skip_unwanted(&mut self, cursor: &mut JsonCursor<'_>) {
+        let text = cursor.unread();
+        let mut len = 0;
+        while let Some((name, fields)) = peek_tag(&text[len..])
+            && self.wanted_scopes(name).is_none()
+            && let Some(fields_len) = plain_fields_len(fields)
+        {
+            len = text.len() - fields.len() + fields_len;
+            self.position += 1;
+        }
+        cursor.skip(len);
+    }
+
+    /// The scopes that a segment may open here. Returns nothing if its fields need not be read.
+    #[inline]
+    fn wanted_scopes(&self, name: NameId) -> Option<&'a [usize]> {
+        let scopes = self.program.scopes_by_name.get(&name).map(Vec::as_slice);
+        match scopes {
+            // These give the other segments their positions, or their places.
+            None | Some([]) if matches!(name, HL | CPS | LIN) => Some(&[]),
+            Some([]) if !self.matcher.awaits(self.program, name) => None,
+            _ => scopes,
+        }
+    }
+
     /// Reads a segment up to its children, and says whether it has any.
     #[inline]
     fn enter_segment(&mut self, cursor: &mut JsonCursor<'_>, name: NameId) -> bool {
         self.position += 1;
-        let scopes = self.program.scopes_by_name.get(&name);
-        let is_level = name == HL || name == CPS;
-        if scopes.is_none() && !is_level {
+        let Some(scopes) = self.wanted_scopes(name) else {
             self.matcher.enter_unwanted();
             return skip_fields(cursor);
-        }
+        };
         self.fields.clear();
         let has_children = self.read_fields(cursor);
-        if is_level
+        if matches!(name, HL | CPS)
             && let Some(&(key, token)) = self.fields.last()
             && key == name_id(POSITION_KEY)
             && let Ok(Ok(position)) = str::from_utf8(cursor.text(token)).map(str::parse)
@@ -178,7 +207,6 @@ impl Walk<'_> {
             self.position = position;
         }
         let fields = Fields { cursor, list: self.fields };
-        let scopes = scopes.map_or(&[][..], Vec::as_slice);
         self.matcher.enter(self.program, name, scopes, fields, self.position);
         cursor.release();
         has_children
@@ -292,6 +320,29 @@ impl Walk<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// The tag of the segment that `text` begins with, if it is as short as those of EDI, and the text after it.
+#[inline(always)]
+fn peek_tag(text: &[u8]) -> Option<(NameId, &[u8])> {
+    match text.strip_prefix(b",").unwrap_or(text).strip_prefix(br#"{"tag":""#)? {
+        [a, b, b'"', rest @ ..] => Some((name_id(&[*a, *b]), rest)),
+        [a, b, c, b'"', rest @ ..] => Some((name_id(&[*a, *b, *c]), rest)),
+        _ => None,
+    }
+}
+
+/// The length of a segment's text up to and including its closing brace. Returns nothing if it has
+/// children, or if a brace or bracket may stand inside a value.
+#[inline(always)]
+fn plain_fields_len(fields: &[u8]) -> Option<usize> {
+    let end = memchr::memchr2(b'}', b'[', fields)?;
+    match fields[..=end] {
+        // Such a quote opens a value, or is part of one.
+        [.., b':' | b'\\', b'"', b'}'] => None,
+        [b'}'] | [.., b'"', b'}'] => Some(end + 1),
+        _ => None,
     }
 }
 
