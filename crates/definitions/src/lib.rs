@@ -13,6 +13,6 @@ pub mod import;
 pub mod layout;
 pub mod load;
 pub mod schema;
-mod sheet;
+pub mod sheet;
 pub mod table;
 mod xsd;

@@ -27,7 +27,6 @@ mod xml;
 
 use std::path::Path;
 
-pub use crate::sheet::{Sheet, SheetRow};
 pub use importer::{FileError, SheetReader};
 pub use outcome::{FileKind, ImportError, Imported, ImportedFile};
 pub use source::Selection;

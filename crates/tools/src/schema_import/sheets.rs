@@ -1,7 +1,8 @@
 //! Reads a table of definitions from a CSV file or a workbook, with the reader for data.
 
 use recordmill_core::Format;
-use recordmill_definitions::import::{FileError, Sheet, SheetRow};
+use recordmill_definitions::import::FileError;
+use recordmill_definitions::sheet::{Sheet, SheetRow};
 use recordmill_engine::{Input, Profile, Reader};
 use serde_json::{Map, Value};
 
