@@ -228,6 +228,8 @@ def test_the_examples_of_the_manual_run():
 def test_the_json_schema_takes_every_profile_and_no_misspelt_key():
     schema = json.loads((PROJECT / "formats/profile.schema.json").read_text())
     paths = [*PROJECT.glob("formats/profiles/*.toml"), *PROJECT.glob("examples/**/*.toml")]
+    # The payer's guide is an EDI schema and no profile.
+    paths.remove(PROJECT / "examples/payer/837.toml")
     for path in paths:
         jsonschema.validate(tomllib.loads(path.read_text()), schema)
     for wrong in [{"records": {"eachh": "x"}}, {"input": {"format": "edi"}}]:
