@@ -1,6 +1,6 @@
 //! Cuts a message into the rows of tables, and reports what has none.
 
-use std::io::{self, BufRead};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -190,13 +190,6 @@ fn identity(text: RecordText<'_>, input: &OpenedInput, start: u64) -> io::Result
         return Ok(xxh3_64_with_seed(text, seed));
     }
     let mut hasher = Xxh3::with_seed(seed);
-    let mut reader = text.reader();
-    while let piece = reader.fill_buf()?
-        && !piece.is_empty()
-    {
-        hasher.update(piece);
-        let len = piece.len();
-        reader.consume(len);
-    }
+    io::copy(&mut text.reader(), &mut hasher)?;
     Ok(hasher.digest())
 }
