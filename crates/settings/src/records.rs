@@ -38,6 +38,13 @@ pub struct Records {
 }
 
 impl Records {
+    /// In `table`, it stands for every table.
+    pub const ALL_TABLES: &str = "all";
+
+    pub fn wants_all_tables(&self) -> bool {
+        self.table.iter().any(|name| name.eq_ignore_ascii_case(Self::ALL_TABLES))
+    }
+
     /// Whether a record may be something smaller than a message.
     pub fn may_cut_loops(&self) -> bool {
         if !self.table.is_empty() {

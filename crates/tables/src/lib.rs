@@ -19,5 +19,5 @@ mod walk;
 
 pub use document::{BANK_FILES, XML_DOCUMENTS};
 pub use row::{Row, RowFault, RowOrigin};
-pub use table_set::{ALL_TABLES, TABLE_KEY, Table, TableSet};
+pub use table_set::{TABLE_KEY, Table, TableSet};
 pub use walk::{POSITION_KEY, RowMaker};

@@ -5,14 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use recordmill_core::column::{ColumnType, FieldTypes, OtherFields, TypeHint};
 use recordmill_core::did_you_mean;
 use recordmill_formats::TABLES;
-use recordmill_settings::{InvalidSettings, Settings, TableDefinition};
+use recordmill_settings::{InvalidSettings, Records, Settings, TableDefinition};
 
 use crate::expression::{tags_of_row, tags_of_value};
 use crate::program::Program;
 use crate::row::ORIGIN_COLUMNS;
 
-/// In `records.table`, it stands for every table.
-pub const ALL_TABLES: &str = "all";
 /// Where rows may be of several tables, each begins with this key and its table's name.
 pub const TABLE_KEY: &str = "table";
 
@@ -39,9 +37,9 @@ impl TableSet {
         if names.is_empty() {
             return Ok(None);
         }
-        let wants_all = names.iter().any(|name| name.eq_ignore_ascii_case(ALL_TABLES));
+        let wants_all = settings.records.wants_all_tables();
         let mut definitions = if wants_all { all_definitions(settings)? } else { Vec::new() };
-        for name in names.iter().filter(|name| !name.eq_ignore_ascii_case(ALL_TABLES)) {
+        for name in names.iter().filter(|name| !name.eq_ignore_ascii_case(Records::ALL_TABLES)) {
             if !definitions.iter().any(|known| is_named(known, name)) {
                 definitions.push(find(name, settings)?);
             }
@@ -157,7 +155,7 @@ impl TableSet {
 impl Table {
     fn new(definition: &TableDefinition, index: usize) -> Result<Self, InvalidSettings> {
         let name = definition.name.get_ref();
-        if !is_plain_name(name) || name.eq_ignore_ascii_case(ALL_TABLES) {
+        if !is_plain_name(name) || name.eq_ignore_ascii_case(Records::ALL_TABLES) {
             let message = "a table's name takes letters, digits and `_`, and cannot be `all`";
             return Err(InvalidSettings::at(definition.name.span(), message));
         }

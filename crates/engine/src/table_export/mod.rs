@@ -10,7 +10,7 @@ use std::io;
 use std::sync::Arc;
 
 use recordmill_core::column::{ExpectedColumns, RecordShape};
-use recordmill_tables::{ALL_TABLES, Table, TableSet};
+use recordmill_tables::{Table, TableSet};
 use recordmill_writers::{Encoder, FrameKind, Frames, OutputValue, WriterOptions, each_frame};
 
 #[cfg(feature = "database")]
@@ -53,8 +53,7 @@ pub fn write_tables(reader: &mut Reader, target: &mut dyn TableTarget) -> Result
         }
     }
 
-    let names = &compiled.rules.settings.records.table;
-    let wants_all = names.iter().any(|name| name.eq_ignore_ascii_case(ALL_TABLES));
+    let wants_all = compiled.rules.settings.records.wants_all_tables();
     let found = tables_in(tables, &stream.report());
     for table in (0..tables.tables.len()).filter(|table| !wants_all || found.contains(table)) {
         opened.number_of(table)?;

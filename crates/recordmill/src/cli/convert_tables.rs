@@ -28,8 +28,7 @@ impl<'a> TableOutput<'a> {
     pub fn choose(args: &'a ConvertArgs, profile: &Profile) -> Result<Option<Self>, UsageError> {
         let settings = &profile.settings;
         let names = &settings.records.table;
-        let is_several =
-            names.len() > 1 || names.iter().any(|name| name.eq_ignore_ascii_case("all"));
+        let is_several = names.len() > 1 || settings.records.wants_all_tables();
         let path = args.output.as_deref().filter(|path| path.as_os_str() != "-");
         let extension = path.and_then(Path::extension).unwrap_or_default().to_ascii_lowercase();
         let extension = extension.to_string_lossy();
