@@ -101,3 +101,15 @@ fn a_batch_that_cannot_be_joined_waits_for_a_replay() {
     scratch.run("replay job.toml").ends(0, &[]);
     assert_eq!((scratch.text("out.jsonl").as_str(), totals(&scratch)), ("3\n", [2, 2, 0, 0, 0]));
 }
+
+#[cfg(unix)]
+#[test]
+fn the_messages_of_a_dismissed_batch_count_as_dismissed() {
+    let job = "retry.attempts = 1\nbucket.max_count = 5\n[[output]]\ncommand = ['false']";
+    let scratch = Scratch::new().with("job.toml", job).with("a.csv", rows(3));
+    scratch.run("run job.toml a.csv").ends(1, &["dead-letter"]);
+    let status = || scratch.run("status job.toml --json").json();
+    let key = status()["dead_letters"][0]["key"].as_str().unwrap().to_owned();
+    scratch.run(&format!("dismiss job.toml {key} --reason cancelled")).ends(0, &[]);
+    assert_eq!(["dismissed", "waiting"].map(|count| status()["totals"][count].clone()), [3, 0]);
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use super::{INBOX, rows};
+use super::{INBOX, rows, wait_until};
 use crate::database::Database;
 use crate::support::Scratch;
 
@@ -24,13 +24,21 @@ fn kills_and_a_full_disk_lose_and_repeat_nothing() {
     let mut kills = 0;
     while kills < wanted {
         for scope in ["run", "chunk", "write"] {
-            kills += round(scope, &mut random);
+            kills += round(scope, None, &mut random);
         }
     }
 }
 
-/// Returns the number of kills.
-fn round(scope: &str, random: &mut TestRng) -> usize {
+#[test]
+fn kills_lose_and_repeat_no_row_that_waits_for_its_database() {
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    for scope in ["run", "chunk", "write"] {
+        round(scope, Some(FILES / 2), &mut random);
+    }
+}
+
+/// With `outage`, the database is locked until so many files are done. Returns the number of kills.
+fn round(scope: &str, outage: Option<usize>, random: &mut TestRng) -> usize {
     let scratch = Scratch::new();
     let database = Database::sqlite(&scratch);
     database.execute("CREATE TABLE t (n INTEGER CHECK (n % 37 > 0))");
@@ -47,6 +55,13 @@ fn round(scope: &str, random: &mut TestRng) -> usize {
     for file in 0..FILES {
         let rows: String = (0..ROWS).map(|row| format!("{},a\n", file * ROWS + row)).collect();
         scratch.put(&format!("in/{file}.csv"), format!("n,x\n{rows}"));
+    }
+    if let Some(files) = outage {
+        let _lock = database.lock("t");
+        let mut child = scratch.command("run a.toml --once").stderr(Stdio::null()).spawn().unwrap();
+        wait_until(|| scratch.path("in/done").exists() && scratch.list("in/done").len() >= files);
+        child.kill().unwrap();
+        child.wait().unwrap();
     }
 
     let mut collected = String::new();
@@ -85,7 +100,12 @@ fn round(scope: &str, random: &mut TestRng) -> usize {
         numbers.sort();
         numbers
     };
-    assert_eq!(sorted(&collected), expected, "{scope}");
+    // A row that is refused after an outage has reached the other outputs.
+    let is_judged = |n: &usize| outage.is_none() || n % 37 > 0;
+    let mut filed = sorted(&collected);
+    assert!(filed.is_sorted_by(|a, b| a < b), "{scope}");
+    filed.retain(is_judged);
+    assert_eq!(filed, expected, "{scope}");
     assert_eq!(
         sorted(&database.texts("SELECT CAST(n AS TEXT) FROM t").join(" ")),
         expected,
@@ -95,7 +115,7 @@ fn round(scope: &str, random: &mut TestRng) -> usize {
         std::fs::read_to_string(scratch.path(&format!("sent-{job}"))).unwrap_or_default()
     });
     assert_eq!(
-        BTreeSet::from_iter(sorted(&sent.concat())),
+        BTreeSet::from_iter(sorted(&sent.concat()).into_iter().filter(is_judged)),
         BTreeSet::from_iter(expected.clone()),
         "{scope}"
     );

@@ -9,6 +9,7 @@ mod http;
 #[cfg(target_os = "linux")]
 mod https;
 mod operator;
+mod outages;
 mod outbox;
 mod outputs;
 mod partners;

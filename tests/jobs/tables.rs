@@ -1,4 +1,4 @@
-//! Outputs with their own mappings, tables with keys, and a database that is away.
+//! Outputs with their own mappings, tables with keys, and a connection that breaks.
 
 use super::{INBOX, lines, rows, totals};
 use crate::database::{Database, Engine, for_each_engine};
@@ -60,7 +60,7 @@ fn a_connection_that_breaks_is_made_again() {
     let output = format!("sql = {{ url = '{}', table = 't' }}", database.url());
     scratch.put("job.toml", format!("{INBOX}retry.delay = '0s'\n[[output]]\n{output}"));
     let ran = Ran::from(scratch.command("run job.toml --once").output().unwrap());
-    ran.ends(0, &["tried again"]);
+    ran.ends(0, &["its rows wait in the outbox"]);
     assert_eq!(database.texts("SELECT x FROM t").len(), 3);
 }
 

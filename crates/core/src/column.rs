@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The most digits of a decimal column. They fit in 128 bits.
 pub const MAX_PRECISION: u8 = 38;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub enum ColumnType {
     Text,
     Boolean,
@@ -119,6 +119,12 @@ impl TryFrom<String> for ColumnType {
 
     fn try_from(written: String) -> Result<Self, Self::Error> {
         written.parse()
+    }
+}
+
+impl From<ColumnType> for String {
+    fn from(column_type: ColumnType) -> Self {
+        column_type.to_string()
     }
 }
 

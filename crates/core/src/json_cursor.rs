@@ -15,8 +15,8 @@ use crate::padded_slice::{PaddedSlice, equal, string_stops};
 /// How much a streaming cursor reads at a time.
 const READ_LEN: usize = 64 << 10;
 
-/// The type of a JSON value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The type of a JSON value. The journal stores it, so its JSON must not change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum JsonKind {
     Text,
     Number,

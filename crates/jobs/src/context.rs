@@ -35,8 +35,6 @@ pub struct JobContext {
     pub once: bool,
     /// The session that the next input joins. Runs of one session add to each other's output files.
     pub session: Rc<Cell<Option<u64>>>,
-    /// How long a table's database is waited for, where that holds up other routes.
-    pub lock_wait: Rc<Cell<Option<Duration>>>,
 }
 
 impl JobContext {
@@ -55,7 +53,6 @@ impl JobContext {
             folder_locks: Rc::default(),
             once: options.once,
             session: Rc::default(),
-            lock_wait: Rc::default(),
         }
     }
 

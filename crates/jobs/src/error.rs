@@ -123,6 +123,8 @@ pub enum JobError {
     // Tables.
     #[error("{source} (the record at {file}:{line}, byte {byte})")]
     RowRefused { source: io::Error, file: Arc<str>, line: u64, byte: u64 },
+    #[error(transparent)]
+    DatabaseAway(Box<JobError>),
     #[error("its transaction is lost")]
     TransactionLost,
     #[error("rows for a table make no document")]
@@ -140,7 +142,7 @@ pub enum Recovery {
 impl JobError {
     pub fn recovery(&self) -> Recovery {
         match self {
-            Self::FileTaken { .. } => Recovery::AtOnce,
+            Self::FileTaken { .. } | Self::DatabaseAway(_) => Recovery::AtOnce,
             Self::FileInUse { .. } | Self::FolderInUse { .. } | Self::FileHeld { .. } => {
                 Recovery::Later
             }

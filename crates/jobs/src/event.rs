@@ -11,6 +11,9 @@ use serde::Serialize;
 use crate::clock::format_time;
 use crate::metrics::Vitals;
 
+/// How many refused records of a run are logged. The journal has them all.
+pub(crate) const MAX_LOGGED_REFUSALS: u64 = 5;
+
 /// One line of a job's log.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]

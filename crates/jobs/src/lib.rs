@@ -14,8 +14,8 @@
 //! | `alerts`, `metrics` | Tell people and monitors how the job does |
 //! | `bucket` | Joins the records of several inputs into batches |
 //! | `runner` | Hands one run's records to the outputs, and commits them |
-//! | `targets` | Write files and tables, and put other documents into the outbox |
-//! | `outbox` | Sends those, with a worker for each output |
+//! | `targets` | Write files and tables, and put all else into the outbox, also the rows for a database that is away |
+//! | `outbox` | Sends those, with a worker for each output or database |
 //! | `journal` | The SQLite database that remembers all this, and every query of it |
 //!
 //! A *run* is the work on one input. A *scope* is what an output commits or undoes as a whole: one
@@ -29,6 +29,7 @@ mod bucket;
 mod check;
 mod clock;
 mod context;
+mod database;
 mod disk;
 mod driver;
 mod error;
@@ -43,6 +44,7 @@ mod metrics;
 mod options;
 mod outbox;
 mod output_identity;
+mod queued_rows;
 mod run_state;
 mod runner;
 mod screening;

@@ -23,6 +23,8 @@ struct VitalsState {
     committed: u64,
     filtered: u64,
     rejected: u64,
+    /// Those of the rejected records that a table has refused out of the outbox.
+    late_rejects: u64,
     /// Why the job takes no input at present.
     stall: Option<String>,
     /// Why each connection is down, by its name.
@@ -45,7 +47,17 @@ impl Vitals {
         state.rejected += rejected;
     }
 
-    /// `name` is that of a connection or a route. Returns whether it was up until now.
+    pub fn count_late_rejects(&self, count: u64) {
+        let mut state = self.state();
+        state.rejected += count;
+        state.late_rejects += count;
+    }
+
+    pub fn late_rejects(&self) -> u64 {
+        self.state().late_rejects
+    }
+
+    /// `name` is that of a connection. Returns whether it was up until now.
     pub fn set_trouble(&self, name: &str, reason: Option<String>) -> bool {
         let troubles = &mut self.state().troubles;
         match reason {

@@ -34,12 +34,14 @@ pub enum RunKind {
     Tests,
     /// The answers to the messages that a mapping has rejected.
     Advice,
+    /// The records that a table has refused after their rows had waited in the outbox.
+    Load,
     /// It reads nothing, and stands for all of a job's alerts.
     Alerts,
 }
 
 impl RunKind {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::File,
         Self::Inbox,
         Self::Query,
@@ -51,6 +53,7 @@ impl RunKind {
         Self::Duplicates,
         Self::Tests,
         Self::Advice,
+        Self::Load,
         Self::Alerts,
     ];
 
@@ -72,6 +75,7 @@ impl RunKind {
             Self::Duplicates => "duplicates",
             Self::Tests => "tests",
             Self::Advice => "advice",
+            Self::Load => "load",
             Self::Alerts => "alerts",
         }
     }

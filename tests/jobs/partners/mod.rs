@@ -4,8 +4,8 @@ mod alerts;
 mod answers;
 #[cfg(unix)]
 mod crashes;
-mod deferred;
 mod duplicates;
+mod outages;
 mod returning;
 mod routes;
 mod test_traffic;

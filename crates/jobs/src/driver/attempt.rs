@@ -7,12 +7,11 @@ use recordmill_partners::ack::AuditLog;
 
 use super::Driver;
 use super::acknowledge::AnswerKind;
-use super::deferred::RouteDelay;
 use super::read::OnFirstChunk;
 use super::records::input_of;
 use super::routes::RouteRun;
 use crate::adapters::Outcome;
-use crate::error::{JobResult, Recovery};
+use crate::error::JobResult;
 use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{FailureCause, RunEnd, Runner, finish_together};
@@ -41,21 +40,17 @@ pub(super) struct Attempt<'a> {
     pub rejected: u64,
     /// In a group, the runs of its routes are started ahead, in one transaction.
     pub route_runs: Vec<RouteRun>,
-    /// The routes that were not tried, since earlier inputs wait for them.
-    pub blocked_routes: Vec<usize>,
 }
 
 pub(super) struct AttemptEnd {
     pub end: RunEnd,
     /// The state of a run that has set all of its input aside.
     pub set_aside: Option<RunState>,
-    /// The routes whose outputs are away.
-    pub delayed_routes: Vec<(usize, RouteDelay)>,
 }
 
 impl From<RunEnd> for AttemptEnd {
     fn from(end: RunEnd) -> Self {
-        Self { end, set_aside: None, delayed_routes: Vec::new() }
+        Self { end, set_aside: None }
     }
 }
 
@@ -89,7 +84,6 @@ impl Driver {
             readers: vec![None; self.routes.len()],
             rejected: 0,
             route_runs: Vec::new(),
-            blocked_routes: Vec::new(),
         })
     }
 
@@ -120,9 +114,6 @@ impl Driver {
         }
         if end.outcome == Outcome::Success && attempt.is_first_reading() {
             end = end.and(self.advise(&attempt.run, path)?);
-        }
-        if end.recovery() == Recovery::Later {
-            return Ok(AttemptEnd { delayed_routes: self.delayed_routes(&attempt)?, ..end.into() });
         }
         Ok(end.into())
     }

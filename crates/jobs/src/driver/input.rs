@@ -63,17 +63,8 @@ impl Driver {
         };
         self.join_session(&run, source);
 
-        let AttemptEnd { end, set_aside, delayed_routes } =
-            self.run_with_retries(&run, &path, claimed, source)?;
+        let AttemptEnd { end, set_aside } = self.run_with_retries(&run, &path, claimed, source)?;
         context.events.vitals.set_stall(None);
-        if let Some(failure) = &end.failure
-            && !delayed_routes.is_empty()
-            && self.can_defer(source)
-        {
-            self.summary.borrow_mut().rejected += end.rejected;
-            self.defer(claimed, &run, &delayed_routes, &failure.reason);
-            return Ok(Flow::GoOn);
-        }
         run.state = set_aside.unwrap_or(run.state);
         self.summary.borrow_mut().rejected += end.rejected;
         self.end_input(claimed, &run, end.outcome, source)?;
@@ -99,7 +90,7 @@ impl Driver {
         }
     }
 
-    /// Runs the input until it has ended for another reason than an output that is away, or can be deferred.
+    /// Runs the input until it has ended for another reason than an output that is away.
     fn run_with_retries(
         &self,
         run: &Run,
@@ -121,9 +112,6 @@ impl Driver {
             match failure.recovery() {
                 Recovery::None => return Ok(ended),
                 Recovery::AtOnce => {}
-                Recovery::Later if !ended.delayed_routes.is_empty() && self.can_defer(source) => {
-                    return Ok(ended);
-                }
                 Recovery::Later => {
                     failures = failures.saturating_add(1);
                     if failures >= retry.attempts.get() && !self.is_watching(source) {

@@ -17,7 +17,6 @@
 mod acknowledge;
 mod advice;
 mod attempt;
-mod deferred;
 mod diagnostics;
 mod group;
 mod identify;
@@ -49,7 +48,6 @@ use crate::options::Earlier;
 use crate::screening::Screener;
 use crate::summary::Summary;
 use crate::targets::JobOutput;
-use deferred::DeferredInputs;
 use identify::HashedFile;
 pub use plan::JobPlan;
 pub use setup::Revival;
@@ -91,7 +89,6 @@ pub struct Driver {
     uses_input_name: bool,
     earlier: Earlier,
     summary: RefCell<Summary>,
-    deferred: RefCell<DeferredInputs>,
     /// The files that were hashed ahead of their turn.
     hashed_files: RefCell<HashMap<PathBuf, HashedFile>>,
 }
@@ -107,7 +104,9 @@ impl Driver {
         context.outbox.finish_alerts()?;
         self.with_bucket(|_| context.journal.remove_delivered_messages())?;
         let unsent = context.journal.count_unsent()?;
-        Ok(Summary { unsent, stopped: context.is_stopped(), ..self.summary.take() })
+        let mut summary = Summary { unsent, stopped: context.is_stopped(), ..self.summary.take() };
+        summary.rejected += context.events.vitals.late_rejects();
+        Ok(summary)
     }
 
     /// Whether the job has `[[route]]`s.

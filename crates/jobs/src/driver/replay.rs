@@ -9,7 +9,7 @@ use super::Driver;
 use super::identify::Identification;
 use crate::adapters::Outcome;
 use crate::bucket::MessageBucket;
-use crate::error::{JobError, JobResult};
+use crate::error::{JobError, JobResult, Recovery};
 use crate::event::EventName;
 use crate::hash::hash_file;
 use crate::journal::{Admission, Checkpoint, OpenReject, ReplaySelection, Run};
@@ -88,14 +88,22 @@ impl Driver {
         self.context.journal.release_kept_input(&run.content_hash)
     }
 
-    /// Makes one attempt at a run that adds to what its input has delivered, and counts what has not gone well.
+    /// Tries a run that adds to what its input has delivered, and counts what has not gone well.
     fn add_to_input(
         &self,
         run: &Run,
         path: &Path,
         rejects: Option<&RejectMatcher>,
     ) -> JobResult<RunEnd> {
-        let end = self.attempt(run.clone(), path, rejects, &mut || Ok(()))?.end;
+        let context = &self.context;
+        let mut end = self.attempt(run.clone(), path, rejects, &mut || Ok(()))?.end;
+        while end.recovery() == Recovery::AtOnce && !context.is_stopped() {
+            self.summary.borrow_mut().rejected += end.rejected;
+            let mut again = context.journal.run_by_id(run.id)?.ok_or(JobError::DamagedJournal)?;
+            again.checkpoint = Checkpoint::default();
+            context.start_run(&mut again, None)?;
+            end = self.attempt(again, path, rejects, &mut || Ok(()))?.end;
+        }
         if let (None, Some(failure)) = (end.event(), &end.failure) {
             self.context.log(
                 EventName::Failed,

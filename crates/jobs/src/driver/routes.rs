@@ -14,7 +14,7 @@ use super::attempt::{Attempt, Grouping};
 use super::identify::{InputRefusal, RunChange};
 use super::read::OnFirstChunk;
 use crate::adapters::Outcome;
-use crate::error::{JobResult, Recovery};
+use crate::error::JobResult;
 use crate::event::EventName;
 use crate::journal::{Checkpoint, Run, copy_from_input};
 use crate::options::Earlier;
@@ -28,8 +28,6 @@ const MAX_LOGGED_STRANGERS: u64 = 5;
 pub(super) enum RouteRun {
     Open(Box<Run>),
     Done,
-    /// Earlier inputs wait for the route.
-    Deferred,
     Refused(InputRefusal),
 }
 
@@ -67,14 +65,6 @@ impl Driver {
                     has_logged = true;
                 }
                 RouteRun::Done => {}
-                RouteRun::Deferred => {
-                    attempt.blocked_routes.push(index);
-                    let reason = "it waits behind earlier inputs, since an output is away".into();
-                    let failure =
-                        Some(Failure { reason, cause: FailureCause::Job(Recovery::Later) });
-                    let deferred = RunEnd { outcome: Outcome::Stopped, failure, rejected: 0 };
-                    end = end.and(of_route(deferred, &route.records.route));
-                }
                 RouteRun::Refused(refusal) => {
                     let failure = Some(Failure::of_job(refusal.to_string()));
                     let refused = RunEnd { outcome: Outcome::Failure, failure, rejected: 0 };
@@ -163,9 +153,6 @@ impl Driver {
                 run = Run { content_hash: run.content_hash, checkpoint, ..earlier };
             }
             None => {}
-        }
-        if self.deferred.borrow().is_blocked(index, self.context.now()) {
-            return Ok(RouteRun::Deferred);
         }
         journal.start_run(&mut run, Some(attempt.run.session), self.context.now())?;
         Ok(RouteRun::Open(run.into()))

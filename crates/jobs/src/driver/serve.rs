@@ -39,7 +39,6 @@ impl Driver {
             context.session.set(Some(WATCH_SESSION));
             self.last_retry.set(self.last_retry.get().or(Some(context.now())));
         }
-        self.reset_lock_wait(source);
         let mut group = InputGroup::default();
         let mut flow = Flow::GoOn;
         while flow == Flow::GoOn && !context.is_stopped() {
@@ -57,19 +56,13 @@ impl Driver {
                     flow = self.run_group(&mut group, source)?;
                     wait = duration;
                 }
-                Offer::End => {
-                    flow = self.run_group(&mut group, source)?;
-                    let Some(duration) = self.time_to_next_retry(source) else { break };
-                    wait = duration;
-                }
+                Offer::End => break,
             }
             if group.is_empty() && flow == Flow::GoOn {
                 self.do_timed_work(wait)?;
-                flow = self.retry_deferred(source)?;
             }
         }
         self.run_group(&mut group, source)?;
-        self.give_up_deferred();
         self.summary.borrow_mut().failed += source.failures();
         Ok(Served::ToTheEnd)
     }
@@ -79,23 +72,10 @@ impl Driver {
         source.is_endless() && !self.context.once
     }
 
-    /// Waits while an output has `retry.max_queued` deliveries waiting, or as many inputs are deferred.
-    fn wait_for_room(&self, source: &mut dyn ItemSource) -> JobResult<Flow> {
+    /// Waits while an output has `retry.max_queued` deliveries waiting.
+    fn wait_for_room(&self, source: &dyn ItemSource) -> JobResult<Flow> {
         let context = &self.context;
         let max_queued = context.settings().retry.max_queued.get();
-        if self.deferred.borrow().count() >= max_queued {
-            let message = format!(
-                "no new input is taken while {max_queued} wait for their routes, as retry.max_queued says"
-            );
-            context.log(EventName::QueueFull, None, message);
-        }
-        while self.deferred.borrow().count() >= max_queued {
-            let Some(wait) = self.time_to_next_retry(source) else { return Ok(Flow::End) };
-            self.do_timed_work(wait)?;
-            if context.is_stopped() || self.retry_deferred(source)? == Flow::End {
-                return Ok(Flow::End);
-            }
-        }
         let mut has_warned = false;
         while let Some(output) = context.outbox.full_output(&context.journal, max_queued)? {
             if !has_warned {

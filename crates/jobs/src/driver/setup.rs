@@ -6,7 +6,6 @@ use std::rc::Rc;
 use recordmill_engine::Profile;
 use recordmill_settings::Commit;
 
-use super::deferred::DeferredInputs;
 use super::plan::{JobPlan, OutputSetPlan, ProfilePlan};
 use super::{Driver, OutputSet, Route};
 use crate::alerts::Alerts;
@@ -87,10 +86,7 @@ impl Driver {
         let Opener { mut resources, ack_outputs, .. } = opener;
         let can_group =
             resources.can_commit_together() && routes.iter().all(Route::commits_whole_inputs);
-        let route_names: Vec<&str> = routes.iter().map(|route| &*route.records.route).collect();
-        let deferred = DeferredInputs::new(resources.first_routes_of_same_databases(&route_names));
         let driver = Self {
-            deferred: RefCell::new(deferred),
             alerts: Alerts::open(&context, &mut resources.senders)?,
             profile_files: plan.files(),
             uses_input_name: plan.uses_input_name(),

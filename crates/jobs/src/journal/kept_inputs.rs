@@ -1,7 +1,7 @@
 //! The state folder's own copies of inputs, each named by the hash of its content.
 //!
 //! An input is copied when its source may lose it before its run is done, or when it has a rejected
-//! record. The copy stays until no run and no replay needs it.
+//! record, or rows in the outbox. The copy stays until no run and no replay needs it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,6 +16,7 @@ use tempfile::NamedTempFile;
 use super::Journal;
 use crate::disk::sync_folder;
 use crate::error::{JobError, JobResult};
+use crate::queued_rows::ROWS_MEDIA_TYPE;
 
 pub fn kept_inputs_folder(state_folder: &Path) -> PathBuf {
     state_folder.join("inputs")
@@ -57,16 +58,20 @@ impl Journal {
         Ok(copy)
     }
 
-    /// Removes an input's copy, unless a run of any job is unfinished or has rejects to replay.
+    /// Removes an input's copy, unless a run of any job is unfinished, or has or may get rejects to replay.
     pub fn release_kept_input(&self, content_hash: &str) -> JobResult<()> {
         let count_users = "
-            SELECT count(*) FROM runs WHERE content = ? AND (
+            SELECT count(*) FROM runs WHERE content = ?1 AND (
                 state NOT IN ('done', 'abandoned')
                 OR kind = 'query' AND state = 'done' AND NOT is_cleaned
                 OR EXISTS (SELECT 1 FROM rejects WHERE run = runs.id AND NOT is_closed)
+                OR EXISTS (
+                    SELECT 1 FROM letters
+                    WHERE run = runs.id AND dismissed ISNULL AND delivery ->> 'media_type' = ?2
+                )
             )";
         let copy = self.kept_input_path(content_hash);
-        if copy.exists() && self.query_number(count_users, [content_hash])? == 0 {
+        if copy.exists() && self.query_number(count_users, [content_hash, ROWS_MEDIA_TYPE])? == 0 {
             fs::remove_file(copy)?;
         }
         Ok(())

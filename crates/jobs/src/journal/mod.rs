@@ -18,6 +18,7 @@ pub mod history;
 mod incidents;
 mod jobs;
 mod kept_inputs;
+mod late_rejects;
 mod outbox;
 mod pending;
 mod provenance;

@@ -15,6 +15,7 @@ use super::Journal;
 use crate::adapters::Delivery;
 use crate::error::{JobError, JobResult};
 use crate::output_identity::OutputIdentity;
+use crate::queued_rows::ROWS_MEDIA_TYPE;
 use crate::run_state::RunKind;
 
 /// The values of a letter's `state`.
@@ -98,23 +99,46 @@ impl Journal {
         self.execute("INSERT INTO bodies VALUES (?, ?)", params![delivery, piece])
     }
 
-    pub fn oldest_waiting(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
-        self.find_delivery(&format!("queue = ? AND state = {WAITING} ORDER BY id"), [queue])
+    pub fn oldest_waiting(&self, queues: &[String]) -> JobResult<Option<QueuedDelivery>> {
+        self.first_of(queues, &format!("state = {WAITING} ORDER BY id"))
     }
 
-    pub fn least_tried(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
-        self.find_delivery(
-            &format!("queue = ? AND state = {WAITING} ORDER BY attempts, id"),
-            [queue],
-        )
+    pub fn least_tried(&self, queues: &[String]) -> JobResult<Option<QueuedDelivery>> {
+        self.first_of(queues, &format!("state = {WAITING} ORDER BY attempts, id"))
     }
 
-    /// The dead letter that has shown the queue's output to be down.
-    pub fn blocking_dead_letter(&self, queue: &str) -> JobResult<Option<QueuedDelivery>> {
-        self.find_delivery(
-            &format!("queue = ? AND state = {DEAD} AND holds_queue ORDER BY id"),
-            [queue],
-        )
+    /// The dead letter that has shown the queues' output to be down.
+    pub fn blocking_dead_letter(&self, queues: &[String]) -> JobResult<Option<QueuedDelivery>> {
+        self.first_of(queues, &format!("state = {DEAD} AND holds_queue ORDER BY id"))
+    }
+
+    /// Whether something in these queues must arrive before anything new.
+    pub fn has_backlog(&self, queues: &[String]) -> JobResult<bool> {
+        // One statement sees a delivery even while its worker changes its state.
+        let clause = format!("(state = {WAITING} OR state = {DEAD} AND holds_queue)");
+        Ok(self.first_of(queues, &clause)?.is_some())
+    }
+
+    /// The oldest of the deliveries that `clause` finds first in each queue.
+    fn first_of(&self, queues: &[String], clause: &str) -> JobResult<Option<QueuedDelivery>> {
+        let mut firsts = Vec::new();
+        for queue in queues {
+            firsts.extend(self.find_delivery(&format!("queue = ? AND {clause}"), [queue])?);
+        }
+        Ok(firsts.into_iter().min_by_key(|queued| queued.id))
+    }
+
+    pub fn delivery_in_scope(&self, scope: u64, queue: &str) -> JobResult<Option<QueuedDelivery>> {
+        self.find_delivery("scope = ? AND +queue = ? AND dismissed ISNULL", params![scope, queue])
+    }
+
+    /// Whether the run is done, and none of its rows is left in the outbox.
+    pub fn has_loaded_all(&self, run: u64) -> JobResult<bool> {
+        let query = "
+            SELECT state = 'done' AND NOT EXISTS (
+                SELECT 1 FROM letters WHERE run = runs.id AND delivery ->> 'media_type' = ?2
+            ) FROM runs WHERE id = ?1";
+        Ok(self.query_number(query, params![run, ROWS_MEDIA_TYPE])? > 0)
     }
 
     pub fn next_in_scope(&self, previous: &QueuedDelivery) -> JobResult<Option<QueuedDelivery>> {
@@ -179,6 +203,13 @@ impl Journal {
             self.execute(statement, params![last.run, key, now, receipt.text, receipt.document])?;
         }
         self.execute("DELETE FROM letters WHERE scope = ? AND id <= ?", [last.scope, last.id])
+    }
+
+    /// Replaces one delivery of rows by its receipt. The caller holds the transaction.
+    pub fn note_loaded(&self, queued: &QueuedDelivery, receipt: &str, now: u64) -> JobResult<()> {
+        let statement = "REPLACE INTO receipts VALUES (?, ?, ?, ?, NULL)";
+        self.execute(statement, params![queued.run, queued.delivery.key, now, receipt])?;
+        self.execute("DELETE FROM letters WHERE id = ?", [queued.id])
     }
 
     /// It opens a transaction.

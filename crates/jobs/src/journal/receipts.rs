@@ -31,6 +31,18 @@ impl Progress for StoredProgress<'_> {
 }
 
 impl Journal {
+    /// The progress that a table had for a delivery's run, when the delivery first reached it. Later
+    /// rows of the run may pass a dead letter, and move the progress beyond it.
+    pub fn first_seen_progress(&self, delivery: u64, present: u64) -> JobResult<u64> {
+        self.unsynced_transaction(|| {
+            self.execute(
+                "UPDATE letters SET note = ? WHERE id = ? AND note ISNULL",
+                [present, delivery],
+            )?;
+            self.query_number("SELECT CAST(note AS INTEGER) FROM letters WHERE id = ?", [delivery])
+        })
+    }
+
     /// Takes a delivery out of its queue until `due`. Its receipt may have settled it already.
     pub fn await_receipt(&self, delivery: u64, due: u64) -> JobResult<()> {
         let statement = format!(

@@ -23,13 +23,18 @@ pub const CONNECTION_KEY: &str = "connection";
 pub const WATCH_SESSION: u64 = 0;
 
 /// How far one output has come in a run. The journal stores it as JSON.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OutputProgress {
     /// The ordinal of the last record that the output has passed.
     pub ordinal: u64,
     /// How many of the records up to there were neither filtered out nor rejected.
     #[serde(rename = "kept")]
     pub delivered: u64,
+}
+
+impl OutputProgress {
+    /// That of an output which is to get none of the run's records.
+    pub const COMPLETE: Self = Self { ordinal: i64::MAX as u64, delivered: i64::MAX as u64 };
 }
 
 /// What has become of the records that a run has read. The journal stores it as JSON.
@@ -111,6 +116,8 @@ pub struct Run {
     /// The profile of its route, as the job's profile names it. It is empty for the job's own.
     pub route: String,
     pub admission: Admission,
+    /// Set for records that a table has refused late: the names of the outputs that have them already.
+    pub served_outputs: Option<Vec<String>>,
     /// Whether it adds to what an earlier run of its input has delivered. The journal does not store
     /// this, since it follows from the kinds of the run and its parent.
     pub is_addition: bool,
@@ -147,6 +154,7 @@ impl Run {
             selection: ReplaySelection::All,
             route: String::new(),
             admission: Admission::Checked,
+            served_outputs: None,
             is_addition: kind.is_addition(),
             outputs: Vec::new(),
             session: 0,
@@ -167,6 +175,7 @@ impl Run {
             number,
             session: self.session,
             is_repeat: self.is_repeat,
+            served_outputs: self.served_outputs.clone(),
             is_addition: self.is_addition || kind.is_addition(),
             ..Self::new(kind, &self.input, &self.content_hash, &fingerprint)
         }
@@ -192,6 +201,11 @@ impl Run {
         if self.outputs.is_empty() {
             self.outputs = present.into();
             self.progress.resize(present.len(), OutputProgress::default());
+            for (output, progress) in present.iter().zip(&mut self.progress) {
+                if self.served_outputs.as_ref().is_some_and(|names| names.contains(&output.name)) {
+                    *progress = OutputProgress::COMPLETE;
+                }
+            }
             return;
         }
         let matches = match_outputs(&self.outputs, present);
@@ -220,12 +234,13 @@ impl Run {
     /// The highest ordinal that any output has committed. The rejections up to there are final.
     pub fn furthest_committed(&self) -> u64 {
         let ordinals = self.progress.iter().map(|progress| progress.ordinal);
+        let ordinals = ordinals.filter(|&ordinal| ordinal != OutputProgress::COMPLETE.ordinal);
         ordinals.fold(self.checkpoint.ordinal, u64::max)
     }
 
     pub(super) const COLUMNS: &str = "id, kind, parent, number, input, path, content, profile, session, \
                            state, has_committed, is_cleaned, progress, point, item, metadata, is_repeat, deaths, \
-        reading, selection, outputs, route, admission";
+        reading, selection, outputs, route, admission, served";
 
     /// Reads the values of [`Self::COLUMNS`].
     pub(super) fn from_row(row: &Row<'_>) -> JobResult<Self> {
@@ -259,6 +274,7 @@ impl Run {
             outputs: serde_json::from_str(&row.get::<_, String>(20)?)?,
             route: row.get(21)?,
             admission: serde_json::from_str(&row.get::<_, String>(22)?)?,
+            served_outputs: serde_json::from_str(&row.get::<_, String>(23)?)?,
             is_addition: kind.is_addition(),
         })
     }

@@ -239,8 +239,8 @@ impl Journal {
         self.execute(
             "INSERT INTO runs (
                 job, kind, parent, number, input, name, path, content, profile, reading, item,
-                is_repeat, metadata, selection, point, session, started, route, admission
-            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                is_repeat, metadata, selection, point, session, started, route, admission, served
+            ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 self.job,
                 run.kind.name(),
@@ -260,7 +260,8 @@ impl Journal {
                 session.unwrap_or_default(),
                 now,
                 run.route,
-                admission
+                admission,
+                serde_json::to_string(&run.served_outputs)?
             ],
         )?;
         run.id = self.connection.last_insert_rowid() as u64;

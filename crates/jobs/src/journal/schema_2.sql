@@ -7,7 +7,7 @@ CREATE TABLE jobs (
 );
 
 -- A run's state may now also be skipped, refused or held, and its kind route, duplicates, tests,
--- advice or alerts.
+-- advice, load or alerts.
 ALTER TABLE runs ADD name TEXT NOT NULL DEFAULT '';  -- `input` without its folders
 UPDATE runs SET name = substr(input, length(rtrim(input, replace(input, '/', ''))) + 1);
 DROP INDEX runs_by_content;
@@ -23,6 +23,8 @@ ALTER TABLE runs ADD route TEXT NOT NULL DEFAULT '';  -- its profile, as the job
 ALTER TABLE runs ADD admission TEXT NOT NULL DEFAULT '"Checked"';  -- JSON: which messages it takes
 ALTER TABLE runs ADD open_message BLOB;  -- the fingerprint of a message of which more loops may follow
 ALTER TABLE runs ADD open_message_start INTEGER;
+ALTER TABLE runs ADD served TEXT NOT NULL DEFAULT 'null';  -- JSON: the outputs that have its records already
+ALTER TABLE runs ADD late_rejects INTEGER NOT NULL DEFAULT 0;  -- committed records that its loads have rejected
 
 -- `is_open` is 2 for a file that is moved aside while it grows. With 1, it has grown in place.
 ALTER TABLE files ADD replaces INTEGER NOT NULL DEFAULT 1;  -- `stage` may take another file's place

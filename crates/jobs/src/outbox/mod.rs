@@ -2,14 +2,16 @@
 //!
 //! A delivery stays in the journal until it has arrived: a crash can repeat it, with the same key,
 //! but cannot lose it. `queue` decides what to send and when, `sender` makes one attempt, and
-//! `worker` does both on a thread. A program's own outputs must stay on the job's thread, so their
+//! `worker` does both on a thread. `tables` is the sender of rows. A program's own outputs must stay on the job's thread, so their
 //! queues are worked between the job's other steps.
 
 mod queue;
 mod sender;
+mod tables;
 mod worker;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,12 +27,15 @@ use crate::options::SharedOutput;
 use crate::output_identity::{OutputIdentity, OutputRole, match_outputs};
 use queue::{Queue, Step};
 use sender::{CustomSender, Sender, TransportSender};
+pub use tables::OutboxTable;
+use tables::TableSender;
 use worker::Worker;
 
 /// What sends an output's deliveries.
 pub enum OutboxSender {
     Transport(Box<dyn Transport>),
     Custom(SharedOutput, OnFailure),
+    Table(OutboxTable),
 }
 
 /// An output whose documents go through the outbox.
@@ -76,6 +81,7 @@ impl Outbox {
                 journal.move_queue(&stored, queue.as_deref())?;
             }
         }
+        let mut table_senders = BTreeMap::new();
         for OutboxOutput { identity, sender, role, .. } in outputs {
             let mut workers = &self.alert_workers;
             // Alerts that wait are no reason to take no input.
@@ -87,16 +93,30 @@ impl Outbox {
             }
             match sender {
                 OutboxSender::Transport(transport) => {
-                    let queue =
-                        open_queue(TransportSender(transport), &identity, journal, settings)?;
+                    let queue = open_queue(
+                        TransportSender(transport),
+                        &[identity.name],
+                        journal,
+                        settings,
+                    )?;
                     workers.borrow_mut().push(Worker::start(queue)?);
                 }
                 OutboxSender::Custom(output, on_failure) => {
                     let sender = CustomSender::new(output, on_failure);
-                    let queue = open_queue(sender, &identity, journal, settings)?;
+                    let queue = open_queue(sender, &[identity.name], journal, settings)?;
                     self.custom_queues.borrow_mut().push(queue);
                 }
+                OutboxSender::Table(table) => {
+                    let new_sender = || TableSender::new(table.address.clone());
+                    let sender = table_senders.entry(table.group).or_insert_with(new_sender);
+                    sender.add(identity.name, table);
+                }
             }
+        }
+        for sender in table_senders.into_values() {
+            let outputs = sender.outputs();
+            let queue = open_queue(sender, &outputs, journal, settings)?;
+            self.workers.borrow_mut().push(Worker::start(queue)?);
         }
         self.send_due()
     }
@@ -126,8 +146,14 @@ impl Outbox {
 
     /// Whether the output is down, so that waiting for it may take very long.
     pub fn is_down(&self, journal: &Journal, output: &str) -> JobResult<bool> {
-        let is_busy = self.workers.borrow().iter().any(|worker| worker.is_busy_with(output));
-        Ok(!is_busy && journal.blocking_dead_letter(&journal.queue_of(output))?.is_some())
+        let queue = journal.queue_of(output);
+        let workers = self.workers.borrow();
+        let dead_letter = match workers.iter().find(|worker| worker.queues.contains(&queue)) {
+            Some(worker) if worker.is_busy() => None,
+            Some(worker) => journal.blocking_dead_letter(&worker.queues)?,
+            None => journal.blocking_dead_letter(&[queue])?,
+        };
+        Ok(dead_letter.is_some())
     }
 
     /// Returns when each queue is empty or its output is down, or when the job is asked to stop.
@@ -169,11 +195,11 @@ impl Outbox {
 /// Each queue has its own connection to the journal.
 fn open_queue<S: Sender>(
     sender: S,
-    identity: &OutputIdentity,
+    outputs: &[String],
     journal: &Journal,
     settings: &QueueSettings,
 ) -> JobResult<Queue<S>> {
-    Queue::new(sender, &identity.name, journal.reconnect()?, settings.clone())
+    Queue::new(sender, outputs, journal.reconnect()?, settings.clone())
 }
 
 /// The output that now stands for the one of these deliveries.

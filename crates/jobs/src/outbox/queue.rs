@@ -1,4 +1,4 @@
-//! One output's queue: which delivery to try next, and when.
+//! The queue of one output, or of the tables that share a transaction: which delivery to try next, and when.
 //!
 //! The oldest delivery is tried until it arrives, is refused, or has had all its attempts. In the
 //! last case it becomes a dead letter, and the output is *down*: the other deliveries wait, and the
@@ -39,8 +39,10 @@ enum Attempt {
 
 pub struct Queue<S> {
     sender: S,
-    pub output: String,
-    name: String,
+    /// The outputs' names, for the log.
+    output: String,
+    /// The journal's queue of each output.
+    pub names: Vec<String>,
     journal: Journal,
     settings: QueueSettings,
     is_down: bool,
@@ -53,14 +55,14 @@ pub struct Queue<S> {
 impl<S: Sender> Queue<S> {
     pub fn new(
         sender: S,
-        output: &str,
+        outputs: &[String],
         journal: Journal,
         settings: QueueSettings,
     ) -> JobResult<Self> {
-        let name = journal.queue_of(output);
-        let is_down = journal.blocking_dead_letter(&name)?.is_some();
-        let output = output.into();
-        Ok(Self { sender, output, name, journal, settings, is_down, failures: 0, next_attempt: 0 })
+        let names: Vec<_> = outputs.iter().map(|output| journal.queue_of(output)).collect();
+        let is_down = journal.blocking_dead_letter(&names)?.is_some();
+        let output = outputs.join(", ");
+        Ok(Self { sender, output, names, journal, settings, is_down, failures: 0, next_attempt: 0 })
     }
 
     pub fn timer(&self) -> &Timer {
@@ -76,11 +78,11 @@ impl<S: Sender> Queue<S> {
         if !delay.is_zero() {
             return Ok(Step::RetryIn(delay));
         }
-        let Some(oldest) = self.journal.oldest_waiting(&self.name)? else { return Ok(Step::Idle) };
-        if self.is_down {
-            self.probe()?
-        } else {
-            self.send(&oldest)?
+        match self.journal.oldest_waiting(&self.names)? {
+            Some(oldest) if !self.is_down => self.send(&oldest)?,
+            Some(_) => self.probe()?,
+            None if self.is_down && S::IS_PROBED_WITHOUT_END => self.probe()?,
+            None => return Ok(Step::Idle),
         }
         Ok(Step::Tried)
     }
@@ -109,7 +111,7 @@ impl<S: Sender> Queue<S> {
     }
 
     fn probe(&mut self) -> JobResult<()> {
-        let Some(dead_letter) = self.journal.blocking_dead_letter(&self.name)? else {
+        let Some(dead_letter) = self.journal.blocking_dead_letter(&self.names)? else {
             // It has been revived, and gets all its attempts again.
             self.is_down = false;
             self.failures = 0;
@@ -124,13 +126,16 @@ impl<S: Sender> Queue<S> {
 
     /// Finds out whether the output takes other deliveries than the one that has failed.
     fn try_another(&mut self, dead_letter: &QueuedDelivery, error: &SendError) -> JobResult<()> {
-        let Some(other) = self.journal.least_tried(&self.name)? else {
+        let other = self.journal.least_tried(&self.names)?;
+        if other.is_none() && !S::IS_PROBED_WITHOUT_END {
             // The next delivery that comes will tell, unless the output has asked for a wait.
             self.next_attempt = self.timer().now() + millis(min_delay(error).min(MAX_RETRY_AFTER));
             return Ok(());
-        };
+        }
         let may_be_this_document = matches!(error.retry, RetryAdvice::Later);
-        if may_be_this_document && !matches!(self.attempt(&other)?, Attempt::Failed(_)) {
+        if let Some(other) = other.filter(|_| may_be_this_document)
+            && !matches!(self.attempt(&other)?, Attempt::Failed(_))
+        {
             return self.journal.mark_dead_letter(
                 dead_letter.scope,
                 DeadLetterCause::Refused,

@@ -16,6 +16,9 @@ use crate::options::SharedOutput;
 const CUSTOM_RECEIPT: &str = "taken";
 
 pub trait Sender {
+    /// Whether its dead letter goes on probing it even if no other delivery waits.
+    const IS_PROBED_WITHOUT_END: bool = false;
+
     /// Sends `first` and the rest of its scope, and notes in the journal what has arrived.
     ///
     /// The inner error is the output's. The outer one ends the job.

@@ -1,4 +1,4 @@
-//! The thread that works one output's queue.
+//! The thread that works one queue.
 
 use std::io;
 use std::panic;
@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::queue::{Queue, Step};
-use super::sender::TransportSender;
+use super::sender::Sender;
 use crate::error::JobResult;
 
 /// How soon an idle worker notices that a probe is due.
@@ -24,7 +24,8 @@ struct Flags {
 
 /// If it is dropped, it ends after the attempt that is under way.
 pub struct Worker {
-    output: String,
+    /// The journal's names for the queue.
+    pub queues: Vec<String>,
     /// Says that there are new deliveries. Dropping it says that no more will come.
     wake_up: Option<SyncSender<()>>,
     flags: Arc<Flags>,
@@ -32,14 +33,14 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(queue: Queue<TransportSender>) -> io::Result<Self> {
-        let output = queue.output.clone();
+    pub fn start(queue: Queue<impl Sender + Send + 'static>) -> io::Result<Self> {
+        let queues = queue.names.clone();
         let (wake_up, woken) = sync_channel(1);
         let flags = Arc::<Flags>::default();
         let own_flags = flags.clone();
         let builder = thread::Builder::new().name("recordmill-outbox".into());
         let thread = builder.spawn(move || work(queue, &woken, &own_flags))?;
-        Ok(Self { output, wake_up: Some(wake_up), flags, thread: Some(thread) })
+        Ok(Self { queues, wake_up: Some(wake_up), flags, thread: Some(thread) })
     }
 
     /// Returns the error that has ended the worker, if one has.
@@ -51,8 +52,8 @@ impl Worker {
         if self.thread.as_ref().is_some_and(JoinHandle::is_finished) { self.join() } else { Ok(()) }
     }
 
-    pub fn is_busy_with(&self, output: &str) -> bool {
-        self.output == output && !self.flags.is_idle.load(Ordering::Relaxed)
+    pub fn is_busy(&self) -> bool {
+        !self.flags.is_idle.load(Ordering::Relaxed)
     }
 
     /// Waits until it has nothing more to send.
@@ -78,7 +79,7 @@ impl Drop for Worker {
     }
 }
 
-fn work(mut queue: Queue<TransportSender>, woken: &Receiver<()>, flags: &Flags) -> JobResult<()> {
+fn work(mut queue: Queue<impl Sender>, woken: &Receiver<()>, flags: &Flags) -> JobResult<()> {
     let is_cancelled = || flags.is_cancelled.load(Ordering::Relaxed);
     let mut is_last_round = false;
     while !is_cancelled() {

@@ -12,7 +12,7 @@ use recordmill_settings::Commit;
 use super::Runner;
 use crate::context::JobContext;
 use crate::error::JobResult;
-use crate::journal::Checkpoint;
+use crate::journal::{Checkpoint, OutputProgress};
 use crate::run_state::RunState;
 use crate::targets::{JobOutput, ScopeEnd};
 
@@ -94,9 +94,9 @@ impl<'a> Runner<'a> {
         true
     }
 
-    /// Keeps a copy of the input, if a replay will need that.
+    /// Keeps a copy of the input, if a replay may need that.
     pub(super) fn keep_input(&self) -> JobResult<()> {
-        if let Some(path) = self.input_path.filter(|_| self.has_rejects) {
+        if let Some(path) = self.input_path.filter(|_| self.has_rejects || self.queues_rows()) {
             self.context.journal.keep_input(&self.run.content_hash, path)?;
         }
         Ok(())
@@ -111,7 +111,8 @@ impl<'a> Runner<'a> {
 
     /// How many records all outputs have.
     pub(super) fn committed_records(&self) -> u64 {
-        self.committed().iter().map(|committed| committed.delivered).min().unwrap_or(0)
+        let lacking = self.committed().iter().filter(|&&own| own != OutputProgress::COMPLETE);
+        lacking.map(|committed| committed.delivered).min().unwrap_or(0)
     }
 
     /// If the process dies just after a table's commit, the next attempt passes over what the table

@@ -10,11 +10,8 @@ use recordmill_transports::sql::ErrorCause;
 
 use super::Runner;
 use crate::error::{JobError, Recovery};
-use crate::event::EventName;
+use crate::event::{EventName, MAX_LOGGED_REFUSALS};
 use crate::targets::Table;
-
-/// How many refused records of a run are logged. The journal has them all.
-const MAX_LOGGED_REFUSALS: u64 = 5;
 
 struct FailedTrial {
     position: usize,
@@ -102,6 +99,12 @@ impl Runner<'_> {
             }
         }
         failed.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn queues_rows(&self) -> bool {
+        self.outputs.iter().any(|output| {
+            output.output.target.borrow_mut().as_table().is_some_and(|table| table.uses_outbox())
+        })
     }
 
     fn with_table(

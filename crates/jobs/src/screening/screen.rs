@@ -237,6 +237,10 @@ impl<'a> ScreeningPass<'a> {
         let (Some(hashes), Some((_, content))) = (facts.hashes, scanned.record) else {
             return Ok((None, Precedent::None));
         };
+        // What a table has refused late is known as delivered, since the other outputs have it.
+        if self.run.served_outputs.is_some() {
+            return Ok((None, Precedent::None));
+        }
         let (identity, has_twin) =
             self.identifier.identify(hashes, scanned.interchange, scanned.reference, content);
         let mut earlier = None;

@@ -79,11 +79,6 @@ pub trait ItemSource {
         false
     }
 
-    /// Whether an item may stay unreleased for long, while later ones are released.
-    fn can_release_out_of_order(&self) -> bool {
-        false
-    }
-
     /// Whether a later call of the job would find its inputs by itself.
     fn is_standing(&self) -> bool {
         true

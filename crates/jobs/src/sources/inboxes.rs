@@ -201,10 +201,6 @@ impl ItemSource for InboxSource {
         true
     }
 
-    fn can_release_out_of_order(&self) -> bool {
-        true
-    }
-
     fn is_endless(&self) -> bool {
         true
     }

@@ -7,7 +7,6 @@
 //! A new kind of output is a variant of `plan::Destination`. The compiler then lists the rest.
 
 mod bucket;
-mod connections;
 mod delivery;
 mod documents;
 mod file;
@@ -21,6 +20,8 @@ mod plan;
 mod sent;
 mod sink;
 mod table;
+mod table_group;
+mod table_rows;
 mod target;
 mod transports;
 

@@ -7,7 +7,6 @@ use recordmill_engine::transform::CompiledProfile;
 use recordmill_settings::{self as settings, Form, IfExists, Per};
 use recordmill_writers::WriterOptions;
 
-use super::connections::Databases;
 use super::documents::{DocumentTarget, FileNaming};
 use super::file::FileSink;
 use super::file_name::FileNameTemplate;
@@ -16,7 +15,9 @@ use super::kept_types::StoredTypes;
 use super::outbox::{OutboxSink, SendUnit};
 use super::plan::{Destination, OutputPlan};
 use super::sink::DocumentSpec;
-use super::table::{TableRowWriter, TableTarget};
+use super::table::TableTarget;
+use super::table_group::TableGroups;
+use super::table_rows::TableRowWriter;
 use super::target::JobOutput;
 use crate::context::JobContext;
 use crate::error::{JobProfileError, JobResult};
@@ -85,7 +86,7 @@ fn add_name_fields(
 /// What the outputs of all of a job's routes have in common.
 #[derive(Default)]
 pub struct OutputResources {
-    databases: Databases,
+    table_groups: TableGroups,
     file_scopes: FileScopes,
     /// The outputs that need the outbox.
     pub senders: Vec<OutboxOutput>,
@@ -94,19 +95,7 @@ pub struct OutputResources {
 impl OutputResources {
     /// Whether all outputs can have a scope open at the same time.
     pub fn can_commit_together(&self) -> bool {
-        !self.databases.has_rivals
-    }
-
-    /// For each route, the index of the first that has the same databases. Without any, that is its own.
-    pub fn first_routes_of_same_databases(&self, routes: &[&str]) -> Vec<usize> {
-        let addresses: Vec<_> =
-            routes.iter().map(|route| self.databases.addresses_of(route)).collect();
-        let mut firsts = Vec::new();
-        for (index, own) in addresses.iter().enumerate() {
-            let first = addresses.iter().position(|other| other == own && !own.is_empty());
-            firsts.push(first.unwrap_or(index));
-        }
-        firsts
+        !self.table_groups.has_rivals
     }
 }
 
@@ -164,7 +153,7 @@ fn open_output(
     name_fields: &[String],
     resources: &mut OutputResources,
 ) -> JobResult<JobOutput> {
-    let OutputResources { databases, file_scopes, senders } = resources;
+    let OutputResources { table_groups, file_scopes, senders } = resources;
     let output = &plan.settings;
     let identity = plan.identity.clone();
     let folder = spec.context.settings().folder.clone();
@@ -187,7 +176,8 @@ fn open_output(
             ));
         }
         Destination::Table(sql) => {
-            let target = TableTarget::new(&spec.context, spec.position, sql, plan, databases)?;
+            let target = TableTarget::new(&spec.context, spec.position, sql, plan, table_groups)?;
+            senders.push(outbox_output(plan, OutboxSender::Table(target.for_outbox())));
             return Ok(JobOutput::new(target, identity, output));
         }
         Destination::Transport(transport) => {
@@ -206,11 +196,11 @@ fn open_output(
         }
     };
     let sink = OutboxSink::new(spec.clone(), &identity, unit).with_name_prefix(name_prefix);
-    senders.push(OutboxOutput {
-        identity: identity.clone(),
-        role: plan.role,
-        route: plan.route.clone(),
-        sender,
-    });
+    senders.push(outbox_output(plan, sender));
     Ok(JobOutput::new(DocumentTarget::new(spec, naming, sink), identity, output))
+}
+
+fn outbox_output(plan: &OutputPlan, sender: OutboxSender) -> OutboxOutput {
+    let identity = plan.identity.clone();
+    OutboxOutput { identity, role: plan.role, route: plan.route.clone(), sender }
 }

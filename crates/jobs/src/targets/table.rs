@@ -3,83 +3,44 @@
 //! The database keeps the ordinal of the last loaded record in the same transaction as the rows. If
 //! the process dies between that commit and the journal's, the next attempt skips those records.
 
-use std::io;
-use std::mem;
 use std::rc::Rc;
 
-use recordmill_core::decimal::DecimalMarks;
 use recordmill_engine::Error;
 use recordmill_engine::transform::{RecordBatch, RecordMeta};
 use recordmill_settings as settings;
-use recordmill_transports::sql::{Address, Connection, RowKey, SqlRow, TableLoader};
-use recordmill_writers::table::{
-    ColumnRule, Flattener, OutputColumns, Row, TypedCells, text_cells,
-};
-use recordmill_writers::{Document, DocumentStart, Encoder, Writer, WriterOptions};
+use recordmill_store::Spool;
+use recordmill_transports::sql::{Address, Connection, TableLoader};
+use recordmill_writers::table::OutputColumns;
 
-use super::connections::{Databases, SharedDatabase};
 use super::plan::OutputPlan;
+use super::table_group::{QueuedTable, RowPath, SharedTableGroup, TableGroups};
+use super::table_rows::TableRows;
 use super::target::{ScopeEnd, Table, Target};
-use crate::adapters::Outcome;
+use crate::adapters::{Delivery, Outcome};
 use crate::context::JobContext;
-use crate::error::{JobError, JobProfileError, JobResult};
-use crate::journal::{PendingEntries, Provenance, Run};
-
-/// Rows are sent to the database once they take about this much memory.
-const MAX_BUFFERED_BYTES: usize = 4 << 20;
-/// An estimate of the memory that a cell takes while it is loaded, besides its text.
-const CELL_OVERHEAD_BYTES: usize = 64;
-
-/// Encodes values as rows of typed cells.
-pub struct TableRowWriter(Flattener<TypedCells>);
-
-impl TableRowWriter {
-    pub fn new(options: &WriterOptions<'_>) -> Self {
-        Self(Flattener::new(TypedCells::Database, options).shallow())
-    }
-}
-
-impl Writer for TableRowWriter {
-    fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(self.0.clone())
-    }
-
-    fn document(&self, _start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
-        Err(JobError::RowsAreNoDocument.into())
-    }
-}
-
-struct BufferedRow {
-    /// The column of each cell.
-    columns: Vec<usize>,
-    encoded_cells: Vec<u8>,
-    marks: DecimalMarks,
-}
-
-impl BufferedRow {
-    fn new(frame: &[u8], columns: &mut OutputColumns, marks: DecimalMarks) -> io::Result<Self> {
-        let row = Row::of(frame);
-        columns.begin_row(row.header)?;
-        Ok(Self { columns: columns.cell_columns.clone(), encoded_cells: row.cells.into(), marks })
-    }
-
-    fn memory(&self) -> usize {
-        size_of::<Self>() + self.encoded_cells.len() + CELL_OVERHEAD_BYTES * self.columns.len()
-    }
-
-    fn to_sql(&self) -> SqlRow<'_> {
-        let cells = self.columns.iter().copied().zip(text_cells(&self.encoded_cells));
-        SqlRow { cells: cells.collect(), marks: self.marks }
-    }
-}
+use crate::database::Database;
+use crate::error::{JobProfileError, JobResult};
+use crate::hash::hash_parts;
+use crate::journal::{OutboxEntry, PendingEntries, Provenance, Run};
+use crate::outbox::OutboxTable;
+use crate::queued_rows::{ROWS_MEDIA_TYPE, progress_key};
 
 pub struct TableTarget {
     context: Rc<JobContext>,
     /// The output's position among those of its run.
     position: usize,
-    database: SharedDatabase,
+    sql: settings::Sql,
+    destination: String,
+    queue: String,
+    group: SharedTableGroup,
     loader: TableLoader,
     columns: OutputColumns,
+    /// Set if the run's rows go through the outbox.
+    delivery: Option<Delivery>,
+    /// The rows of the open trial, on their way to the outbox.
+    trial: Option<QueuedTable>,
+    /// The deliveries that are prepared.
+    entries: PendingEntries,
     /// The name of each run since the last end, and of this output, in the table of progress.
     progress_keys: Vec<String>,
     /// The database had the records up to this ordinal when the run began.
@@ -93,7 +54,7 @@ impl TableTarget {
         position: usize,
         sql: &settings::Sql,
         plan: &OutputPlan,
-        databases: &mut Databases,
+        groups: &mut TableGroups,
     ) -> JobResult<Self> {
         if sql.table.text.split_once('{').is_some_and(|(_, rest)| rest.contains('}')) {
             let table = sql.table.written.clone();
@@ -101,111 +62,148 @@ impl TableTarget {
         }
         let address = Address::parse(&sql.url.text, &context.settings().folder)
             .map_err(|error| Error::profile(error.to_string()))?;
+        let group = groups.group_for(address, plan)?;
+        let queue = context.journal.queue_of(&plan.identity.name);
+        group.borrow_mut().queues.push(queue.clone());
         Ok(Self {
             context: context.clone(),
             position,
-            database: databases.database_for(address, plan)?,
+            sql: sql.clone(),
+            destination: plan.identity.destination.clone(),
+            queue,
+            group,
             loader: TableLoader::new(&sql.table.text, &sql.key),
             columns: OutputColumns::default(),
+            delivery: None,
+            trial: None,
+            entries: PendingEntries::new(context.swap_space()),
             progress_keys: Vec::new(),
             ordinal_at_start: 0,
             provenance: Provenance::new(&sql.table.written, 0, context.swap_space()),
         })
     }
+
+    /// What the outbox needs to load this table's queued rows.
+    pub fn for_outbox(&self) -> OutboxTable {
+        let group = self.group.borrow();
+        OutboxTable {
+            group: group.index,
+            address: group.database.address.clone(),
+            loader: TableLoader::new(&self.sql.table.text, &self.sql.key),
+            max_rejects: self.context.settings().limits.max_rejects,
+        }
+    }
+
+    /// Does nothing if the rows go through the outbox.
+    fn with_database(&self, work: impl FnOnce(&mut Database) -> JobResult<()>) -> JobResult<()> {
+        if self.delivery.is_some() {
+            return Ok(());
+        }
+        let mut group = self.group.borrow_mut();
+        work(&mut group.database).map_err(|error| group.note_outage(error))
+    }
+
+    fn load(&mut self, batch: &RecordBatch, records: &[RecordMeta]) -> JobResult<()> {
+        let database = &mut self.group.borrow_mut().database;
+        database.control(Connection::savepoint)?;
+        let connection = database.connection()?;
+        let stored = records.partition_point(|meta| meta.ordinal <= self.ordinal_at_start);
+        let records = &records[stored..];
+        let (Some(last), Some(progress_key)) = (records.last(), self.progress_keys.last()) else {
+            return Ok(());
+        };
+        let rows =
+            TableRows { batch, records, position: self.position, columns: &mut self.columns };
+        rows.load(&mut self.loader, connection)?;
+        Ok(connection.set_progress(progress_key, last.ordinal)?)
+    }
 }
 
 impl Table for TableTarget {
     fn try_load(&mut self, batch: &RecordBatch, records: &[RecordMeta]) -> JobResult<()> {
-        let mut database = self.database.borrow_mut();
-        database.control(Connection::savepoint)?;
-        let connection = database.connection()?;
-        let stored = records.partition_point(|meta| meta.ordinal <= self.ordinal_at_start);
-        let (Some(last), Some(progress_key)) =
-            (records[stored..].last(), self.progress_keys.last())
-        else {
-            return Ok(());
+        let Some(delivery) = self.delivery.clone() else {
+            let result = self.load(batch, records);
+            return result.map_err(|error| self.group.borrow_mut().note_outage(error));
         };
-
-        let mut rows = Vec::new();
-        let mut bytes = 0;
-        for meta in &records[stored..] {
-            let marks = batch.origins[meta.origin].marks;
-            batch.each_frame(self.position, batch.values(self.position, meta), |_, frame| {
-                let row = BufferedRow::new(frame, &mut self.columns, marks)?;
-                bytes += row.memory();
-                rows.push(row);
-                if bytes >= MAX_BUFFERED_BYTES {
-                    bytes = 0;
-                    load_rows(&mut self.loader, connection, &self.columns, &mem::take(&mut rows))?;
-                }
-                Ok(())
-            })?;
-        }
-        load_rows(&mut self.loader, connection, &self.columns, &rows)?;
-        Ok(connection.set_progress(progress_key, last.ordinal)?)
+        let mut spool = Spool::new(self.context.swap_space());
+        let rows =
+            TableRows { batch, records, position: self.position, columns: &mut self.columns };
+        let entry = OutboxEntry {
+            queue: self.queue.clone(),
+            position: self.position,
+            destination: self.destination.clone(),
+            joins_scope: false,
+            delivery,
+            records: rows.queue(&mut spool)?,
+            body_file: None,
+        };
+        self.trial = Some(QueuedTable { entry, rows: spool });
+        Ok(())
     }
 
     fn keep(&mut self) -> JobResult<()> {
-        self.database.borrow_mut().control(Connection::release_savepoint)
+        if let Some(trial) = self.trial.take().filter(|trial| trial.entry.records > 0) {
+            let queued = &mut self.group.borrow_mut().queued;
+            match queued.iter_mut().find(|table| table.entry.queue == self.queue) {
+                Some(table) => {
+                    table.entry.records += trial.entry.records;
+                    table.rows.append(trial.rows);
+                }
+                None => queued.push(trial),
+            }
+        }
+        self.with_database(|database| database.control(Connection::release_savepoint))
     }
 
     fn undo(&mut self) -> JobResult<()> {
+        self.trial = None;
         // The trial may have made the table, or a column.
         self.loader.forget();
-        self.database.borrow_mut().control(Connection::undo_to_savepoint)
+        self.with_database(|database| database.control(Connection::undo_to_savepoint))
     }
-}
 
-fn load_rows(
-    loader: &mut TableLoader,
-    connection: &mut Connection,
-    columns: &OutputColumns,
-    rows: &[BufferedRow],
-) -> io::Result<()> {
-    let rows: Vec<_> = rows.iter().map(BufferedRow::to_sql).collect();
-    let keys: Vec<_> = columns.names.iter().zip(&columns.rules).map(row_key).collect();
-    loader.load(connection, &keys, &rows)
-}
-
-fn row_key<'a>((name, rule): (&'a String, &Option<ColumnRule>)) -> RowKey<'a> {
-    match *rule {
-        Some(ColumnRule::Declared(declared)) => {
-            RowKey { name, declared: Some(declared), derived: None }
-        }
-        Some(ColumnRule::Derived(derived)) => {
-            RowKey { name, declared: None, derived: Some(derived) }
-        }
-        _ => RowKey { name, declared: None, derived: None },
+    fn uses_outbox(&self) -> bool {
+        self.delivery.is_some()
     }
 }
 
 impl Target for TableTarget {
     fn begin(&mut self, run: &Run) -> JobResult<()> {
         let journal = &self.context.journal;
-        let mut database = self.database.borrow_mut();
+        let table = &self.provenance.target;
+        self.provenance.target_records = match self.group.borrow().record_counts.get(table) {
+            Some(&count) => count,
+            None => journal.count_records_in(table)?,
+        };
+        self.columns = OutputColumns::new(&[], self.context.settings().limits.columns);
+        self.ordinal_at_start = 0;
+        self.delivery = None;
+        self.provenance.key = None;
+
+        let key = progress_key(&journal.identity, run.id, run.outputs[self.position].position);
+        if self.group.borrow_mut().choose_path(&self.context, run)? == RowPath::Outbox {
+            let delivery = Delivery {
+                key: hash_parts([key.as_bytes()]),
+                input: run.input.clone(),
+                // The outbox finds the run's progress in the database by this.
+                index: run.outputs[self.position].position as u64,
+                media_type: ROWS_MEDIA_TYPE.into(),
+                name: String::new(),
+            };
+            self.provenance.key = Some(delivery.key.clone());
+            self.delivery = Some(delivery);
+            return Ok(());
+        }
+
         let is_first_of_group = self.progress_keys.is_empty();
         if is_first_of_group {
             self.loader.forget();
         }
-        let table = &self.provenance.target;
-        self.provenance.target_records = match database.record_counts.get(table) {
-            Some(&count) => count,
-            None => journal.count_records_in(table)?,
-        };
-        if !database.is_in_transaction() {
-            database.connect(self.context.lock_wait.get())?;
-        }
-        self.columns = OutputColumns::new(&[], self.context.settings().limits.columns);
-
-        let position = run.outputs[self.position].position;
-        let key = format!("run {} {} {position}", journal.identity, run.id);
         // The journal notes that a run commits before any table does.
-        self.ordinal_at_start = 0;
         if run.has_committed {
-            database.control(|connection| {
-                self.ordinal_at_start = connection.progress(&key)?;
-                Ok(())
-            })?;
+            let mut group = self.group.borrow_mut();
+            let progress = group.database.control(|connection| connection.progress(&key));
+            self.ordinal_at_start = progress.map_err(|error| group.note_outage(error))?;
         }
         self.progress_keys.push(key);
         Ok(())
@@ -221,28 +219,30 @@ impl Target for TableTarget {
         Ok(())
     }
 
+    /// As with their transaction, the first of a group's tables to commit does so for all.
     fn prepare(&mut self, _scope_end: ScopeEnd) -> JobResult<()> {
-        self.database.borrow_mut().connection().map(drop)
+        self.group.borrow_mut().take_queued(&mut self.entries)?;
+        self.with_database(|database| database.connection().map(drop))
     }
 
     fn take_entries(&mut self) -> PendingEntries {
         let Provenance { target, target_records, .. } = &self.provenance;
-        self.database.borrow_mut().record_counts.insert(target.clone(), *target_records);
-        self.provenance.take_entries()
+        self.group.borrow_mut().record_counts.insert(target.clone(), *target_records);
+        self.entries.append(self.provenance.take_entries());
+        self.entries.take()
     }
 
     fn commit(&mut self) -> JobResult<()> {
-        self.database.borrow_mut().commit()
+        self.with_database(Database::commit)
     }
 
     fn end(&mut self, outcome: Outcome) -> JobResult<()> {
         drop(self.take_entries());
-        let mut database = self.database.borrow_mut();
-        database.rollback();
-        database.record_counts.clear();
+        let mut group = self.group.borrow_mut();
+        group.end();
         let keys = self.progress_keys.drain(..);
         if outcome == Outcome::Success {
-            database.forget_progress(keys);
+            group.database.forget_progress(keys);
         }
         Ok(())
     }

@@ -70,6 +70,9 @@ pub trait Table {
     fn keep(&mut self) -> JobResult<()>;
 
     fn undo(&mut self) -> JobResult<()>;
+
+    /// Whether the run's rows wait in the outbox, and so may be refused after its commit.
+    fn uses_outbox(&self) -> bool;
 }
 
 /// An output with its settings.

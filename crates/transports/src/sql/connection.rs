@@ -33,19 +33,12 @@ impl Connection {
                 Driver::Sqlite(rusqlite::Connection::open(path).map_err(sqlite_error)?)
             }
         };
-        let mut connection = Self { driver, in_transaction: false, max_wait };
-        connection.set_max_wait(max_wait)?;
-        Ok(connection)
-    }
-
-    pub fn set_max_wait(&mut self, max_wait: Option<Duration>) -> io::Result<()> {
-        self.max_wait = max_wait;
-        if let Driver::Sqlite(connection) = &self.driver {
+        if let Driver::Sqlite(connection) = &driver {
             connection
                 .busy_timeout(max_wait.unwrap_or(sqlite::LOCK_TIMEOUT))
                 .map_err(sqlite_error)?;
         }
-        Ok(())
+        Ok(Self { driver, in_transaction: false, max_wait })
     }
 
     /// Whether the database still answers.

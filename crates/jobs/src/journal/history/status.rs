@@ -29,10 +29,12 @@ const DISMISSED_RECORDS: &str = "(SELECT count(dismissal) FROM rejects WHERE run
 
 /// Counts a run's records whose dead letters were dismissed. They are among the queued ones.
 const DISMISSED_DELIVERIES: &str = "
-    min(committed, coalesce((
-        SELECT sum(records) AS given_up FROM letters WHERE run = runs.id AND dismissed NOTNULL
-        GROUP BY output ORDER BY given_up DESC
-    ), 0))";
+    min(committed, max(
+        (SELECT count(DISTINCT ordinal) FROM messages WHERE run = runs.id
+         AND EXISTS (SELECT 1 FROM letters WHERE run = batch AND dismissed NOTNULL)),
+        coalesce((SELECT sum(records) AS given_up FROM letters WHERE run = runs.id AND dismissed NOTNULL
+                  GROUP BY output ORDER BY given_up DESC), 0)
+    ))";
 
 /// Holds for the runs whose records no other run has counted.
 const COUNTS_IN_TOTALS: &str =
@@ -67,8 +69,8 @@ impl RecordCounts {
     /// The SQL expressions over `runs` whose values [`Self::from_row`] reads.
     fn columns() -> [String; 6] {
         [
-            "read".into(),
-            format!("committed - {QUEUED_RECORDS}"),
+            "max(0, read - late_rejects)".into(),
+            format!("max(0, committed - late_rejects - {QUEUED_RECORDS})"),
             "filtered".into(),
             format!("max(0, rejected - {REPLAYED_RECORDS} - {DISMISSED_RECORDS})"),
             REPLAYED_RECORDS.into(),
