@@ -14,6 +14,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import frames
 import inputs
 import transports
 import whole_jobs
@@ -328,6 +329,39 @@ class Bench:
                 f"{other / own:.0f}",
             )
 
+    def frames(self) -> Rows:
+        """Claims to a DataFrame. The peers are too slow for more than a megabyte or two."""
+        path, size = self.input("835", max(1, self.megabytes // 50))
+        yield "835 claims to a DataFrame", "Its MB/s", "recordmill MB/s", "Ratio"
+        for peer in (frames.with_edi_835_parser, frames.with_pyx12):
+            paid = [frames.total_paid(read(path)) for read in (peer, frames.with_recordmill)]
+            assert paid[0] == paid[1], f"the claims differ: {paid}"
+            other, own = self.seconds(partial(peer, path), partial(frames.with_recordmill, path))
+            name = peer.__name__.removeprefix("with_").replace("_", "-")
+            yield name, f"{size / other / 1e6:.2f}", round(size / own / 1e6), f"{other / own:.0f}"
+
+    def arrow(self) -> Rows:
+        yield "Rows", "Time of `read_arrow` / the command to Parquet"
+        for name, kind, options in frames.ROWS:
+            path = self.input(kind)[0]
+            flags = [f"--{key}={value}" for key, value in options.items()]
+            command: Command = [self.binary, "convert", path, *flags, "-o", self.work / "o.parquet"]
+            to_parquet, own = self.seconds(command, partial(frames.read_batches, path, options))
+            yield name, f"{own / to_parquet:.2f}"
+
+    def spark(self) -> Rows:
+        yield "Rows", "The command's seconds", "A warm job's seconds", "Ratio"
+        with frames.spark_session() as spark:
+            for name, kind, options, schema in frames.SPARK_ROWS:
+                path = self.input(kind, 5 * self.megabytes)[0]
+                flags = [f"--{key}={value}" for key, value in options.items()]
+                form = "jsonl" if name.endswith("JSON") else "parquet"
+                command: Command = [self.binary, "convert", path, *flags, f"--to={form}"]
+                job = partial(frames.run_in_spark, spark, path, options, schema)
+                job()
+                alone, own = self.seconds(command, job)
+                yield name, f"{alone:.2f}", f"{own:.2f}", f"{own / alone:.1f}"
+
     def framing(self) -> Rows:
         from recordmill import _native
 
@@ -336,7 +370,7 @@ class Bench:
             (path, size), times = self.input(kind), []
             for _ in range(self.runs):
                 began = time.perf_counter()
-                assert len(_native.cut(str(path), self.options(kind), size // 4)) > 1
+                assert len(_native.cut([str(path)], self.options(kind), size // 4)[0]) > 1
                 times.append(time.perf_counter() - began)
             (alone,) = self.seconds(self.convert(kind, "--threads=1"))
             yield (
@@ -384,6 +418,9 @@ TABLES = {
     "transports": Bench.transports,
     "work": Bench.work_beyond_reading,
     "python": Bench.python,
+    "frames": Bench.frames,
+    "arrow": Bench.arrow,
+    "spark": Bench.spark,
     "framing": Bench.framing,
 }
 

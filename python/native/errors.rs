@@ -4,7 +4,6 @@
 
 use pyo3::prelude::*;
 use recordmill::ErrorKind;
-use recordmill_tools::slices::SliceError;
 
 pyo3::import_exception!(recordmill._report, Error);
 pyo3::import_exception!(recordmill._report, ProfileError);
@@ -13,11 +12,7 @@ pub fn engine_exception(error: recordmill::Error) -> PyErr {
     exception(error.kind(), error.to_string())
 }
 
-pub fn slice_exception(error: SliceError) -> PyErr {
-    exception(error.kind(), error.to_string())
-}
-
-fn exception(kind: ErrorKind, message: String) -> PyErr {
+pub fn exception(kind: ErrorKind, message: String) -> PyErr {
     if kind == ErrorKind::Profile {
         ProfileError::new_err(message)
     } else {

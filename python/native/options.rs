@@ -8,24 +8,45 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList, PyMapping, PyTuple};
 use recordmill::Profile;
-use recordmill_tools::overrides::{
-    ProfileOverrides, WriteOverrides, load_profile, parse_delimiter,
-};
+use recordmill_settings::{Expanded, S3, Secret};
+use recordmill_tools::overrides::{ProfileOverrides, load_profile, parse_delimiter};
 
-use crate::errors::ProfileError;
+use crate::errors::{ProfileError, engine_exception};
+use crate::to_json::JsonWriter;
 
 /// The options that every function takes: `Options` in `_options.py`.
 pub struct ReadKeywords {
     profile: Option<PathBuf>,
+    /// The TOML of a profile that is given as a dict.
+    profile_text: Option<String>,
+    /// Only Spark gives this, from Hadoop's options.
+    s3: Option<S3>,
     overrides: ProfileOverrides,
 }
 
 impl ReadKeywords {
-    pub fn load_profile(&self) -> Result<Profile, recordmill::Error> {
-        self.overrides.apply(load_profile(self.profile.as_deref())?)
+    pub fn load_profile(&self) -> PyResult<Profile> {
+        let profile = match &self.profile_text {
+            Some(text) => Profile::parse(text),
+            None => load_profile(self.profile.as_deref()),
+        };
+        let profile = profile.and_then(|profile| self.overrides.apply(profile));
+        let mut profile = profile.map_err(engine_exception)?;
+        if self.s3.is_some() {
+            profile.settings.input.s3.clone_from(&self.s3);
+        }
+        Ok(profile)
     }
+}
+
+fn profile_text(profile: &Bound<'_, PyAny>) -> PyResult<String> {
+    let mut json = JsonWriter::new(None);
+    json.write(profile, || "profile".into())?;
+    let table: toml::Table = serde_json::from_slice(json.out.as_bytes())
+        .map_err(|_| ProfileError::new_err("a profile cannot hold None; leave the key out"))?;
+    Ok(table.to_string())
 }
 
 impl<'py> FromPyObject<'_, 'py> for ReadKeywords {
@@ -59,40 +80,47 @@ impl<'py> FromPyObject<'_, 'py> for ReadKeywords {
         if overrides.map.is_some() && overrides.jq.is_some() {
             return Err(ProfileError::new_err("`map` cannot be used with `jq`"));
         }
-        Ok(Self { profile: keywords.path("profile")?, overrides })
-    }
-}
-
-/// What a conversion writes: `WriteOptions` in `_options.py`.
-pub struct WriteKeywords(pub WriteOverrides);
-
-impl<'py> FromPyObject<'_, 'py> for WriteKeywords {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let keywords = Keywords(object.cast::<PyDict>()?.to_owned());
-        Ok(Self(WriteOverrides {
-            to: keywords.parsed("to")?,
-            layout: keywords.path("layout")?,
-            output: keywords.path("output")?,
-            chunk_size: None,
-        }))
+        let mut own = Self { profile: None, profile_text: None, s3: keywords.s3()?, overrides };
+        match keywords.get("profile")? {
+            Some(dict) if dict.cast::<PyMapping>().is_ok() => {
+                own.profile_text = Some(profile_text(&dict)?)
+            }
+            _ => own.profile = keywords.path("profile")?,
+        }
+        Ok(own)
     }
 }
 
 /// A dict of options, with a getter for each type of value.
-struct Keywords<'py>(Bound<'py, PyDict>);
+#[derive(FromPyObject)]
+pub struct Keywords<'py>(Bound<'py, PyDict>);
 
 impl<'py> Keywords<'py> {
-    fn get(&self, key: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
+    pub fn required<T: FromPyObjectOwned<'py>>(&self, key: &str) -> PyResult<T> {
+        self.0.as_any().get_item(key)?.extract().map_err(Into::into)
+    }
+
+    fn s3(&self) -> PyResult<Option<S3>> {
+        let Some(settings) = self.get("s3")? else { return Ok(None) };
+        let settings: Self = settings.extract()?;
+        Ok(Some(S3 {
+            endpoint: settings.text("endpoint")?.map(Expanded::literal),
+            region: settings.text("region")?.map(Expanded::literal),
+            access_key: settings.text("access_key")?.map(Secret::Text),
+            secret_key: settings.text("secret_key")?.map(Secret::Text),
+            timeout: None,
+        }))
+    }
+
+    pub fn get(&self, key: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
         Ok(self.0.get_item(key)?.filter(|value| !value.is_none()))
     }
 
-    fn switch(&self, key: &str) -> PyResult<Option<bool>> {
+    pub fn switch(&self, key: &str) -> PyResult<Option<bool>> {
         self.get(key)?.map(|value| value.is_truthy()).transpose()
     }
 
-    fn path(&self, key: &str) -> PyResult<Option<PathBuf>> {
+    pub fn path(&self, key: &str) -> PyResult<Option<PathBuf>> {
         let Some(value) = self.get(key)? else { return Ok(None) };
         match value.extract::<PathBuf>() {
             Ok(path) if !path.as_os_str().is_empty() => Ok(Some(path)),
@@ -100,16 +128,16 @@ impl<'py> Keywords<'py> {
         }
     }
 
-    fn text(&self, key: &str) -> PyResult<Option<String>> {
+    pub fn text(&self, key: &str) -> PyResult<Option<String>> {
         self.parsed(key)
     }
 
-    fn parsed<T: FromStr<Err: Display>>(&self, key: &str) -> PyResult<Option<T>> {
+    pub fn parsed<T: FromStr<Err: Display>>(&self, key: &str) -> PyResult<Option<T>> {
         self.parsed_with(key, str::parse)
     }
 
     /// Parses the value's `str()`, so that a number may also be text, as all of Spark's options are.
-    fn parsed_with<T, E: Display>(
+    pub fn parsed_with<T, E: Display>(
         &self,
         key: &str,
         parse: impl FnOnce(&str) -> Result<T, E>,

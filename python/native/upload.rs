@@ -7,7 +7,6 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use recordmill_engine::remote::{self, RemoteWriter};
 
-use crate::errors::engine_exception;
 use crate::options::ReadKeywords;
 
 /// The file appears with `commit`. After `abort`, none does.
@@ -24,7 +23,7 @@ impl Upload {
 impl Upload {
     #[new]
     fn new(address: &str, options: ReadKeywords) -> PyResult<Self> {
-        let profile = options.load_profile().map_err(engine_exception)?;
+        let profile = options.load_profile()?;
         Ok(Self(Mutex::new(Some(remote::create(address, &profile.settings)?))))
     }
 

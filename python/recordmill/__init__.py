@@ -2,7 +2,8 @@
 
 from . import _native
 from ._arrow import read_arrow
-from ._reading import Reader, inspect, read, validate
+from ._options import Options, WriteOptions
+from ._reading import Reader, ack, inspect, read, validate
 from ._report import DataError, DataWarning, Diagnostic, Error, ProfileError, Report
 from ._writing import write
 
@@ -12,9 +13,12 @@ __all__ = [
     "DataWarning",
     "Diagnostic",
     "Error",
+    "Options",
     "ProfileError",
     "Reader",
     "Report",
+    "WriteOptions",
+    "ack",
     "inspect",
     "read",
     "read_arrow",

@@ -1,56 +1,53 @@
-"""Turns paths, bytes and open files into the inputs of a run, and starts that run."""
+"""Turns paths, folders, patterns, bytes and open files into the inputs of a run."""
 
 import io
 import os
-from collections.abc import Callable, Sequence
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
 
-from . import _native
-from ._options import Options, Path, check_names
-
-Source = Path | bytes | IO[bytes] | IO[str]
-Sources = Source | Sequence[Source]
-# A path, or a stream's name with a function that reads up to so many bytes of it.
-NativeInput = str | tuple[str, Callable[[int], bytes]]
+from ._options import Path, check_names
+from ._paths import FileFinder, is_remote
 
 
-def is_remote(path: object) -> bool:
-    return isinstance(path, str) and path.lower().startswith(("sftp://", "s3://"))
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes | str: ...
 
 
-def start_conversion(sources: Sources, options: Options, to: str) -> _native.Run:
-    inputs, options = prepare(sources, options)
-    return _native.convert(inputs, options, {"to": to})
+class Openable(Protocol):
+    """Such as what `fsspec.open` gives."""
+
+    def open(self) -> Any: ...
 
 
-def start_validation(sources: Sources, options: Options) -> _native.Run:
-    inputs, options = prepare(sources, options)
-    return _native.validate(inputs, options)
+Source = Path | bytes | Readable | Openable
+Sources = Source | Iterable[Source]
+# A path; or a stream's name, a function that reads up to so many bytes, and whether it is text.
+NativeInput = str | tuple[str, Callable[[int], bytes], bool]
 
 
-def prepare(sources: Sources, options: Options) -> tuple[list[NativeInput], Options]:
-    """The inputs, and the options with which they must be read."""
-    inputs: list[NativeInput] = []
-    for source in sources if isinstance(sources, list | tuple) else [sources]:
-        if isinstance(source, str | os.PathLike):
-            # A missing file raises Python's own exception, at once.
-            if not is_remote(source):
-                os.stat(source)
-            inputs.append(os.fspath(source))
-            continue
-        stream: Any = io.BytesIO(source) if isinstance(source, bytes | bytearray) else source
-        is_text = isinstance(stream.read(0), str)
-        if is_text:
-            # Python has decoded the text, and it is passed on as UTF-8, whatever it declares.
-            options = {**options, "encoding": "utf-8"}
-        name = str(getattr(stream, "name", "-"))
-        inputs.append((name, bytes_reader(stream)))
+def inputs_of(sources: Sources, options: Mapping[str, Any]) -> list[NativeInput]:
+    """Also refuses an option that reading does not have."""
     check_names(options)
-    return inputs, options
+    if isinstance(sources, str | os.PathLike):
+        path = os.fspath(sources)
+        # Any other address is one file, which is looked for when its turn comes.
+        if is_remote(path) and not path.endswith("/") and "*" not in path:
+            return [path]
+        return [file.path for file in FileFinder(options).find(path)]
+    source: Any = sources
+    if isinstance(source, bytes | bytearray | memoryview):
+        return [stream_input(io.BytesIO(source))]
+    if hasattr(source, "read"):
+        return [stream_input(source)]
+    if hasattr(source, "open"):
+        return [stream_input(source.open())]
+    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+        kind = type(source).__name__
+        raise TypeError(f"a source is a path, bytes, an open file or several of those, not {kind}")
+    return [one for part in source for one in inputs_of(part, options)]
 
 
-def bytes_reader(stream: Any) -> Callable[[int], bytes]:
-    """A function that reads bytes from a binary or a text stream."""
+def stream_input(stream: Any) -> NativeInput:
     # `read` would wait for a pipe to give all that is asked for.
     read = stream.read1 if isinstance(stream, io.BufferedReader) else stream.read
 
@@ -58,4 +55,10 @@ def bytes_reader(stream: Any) -> Callable[[int], bytes]:
         data = read(size)
         return data.encode() if isinstance(data, str) else bytes(data)
 
-    return read_bytes
+    return name_of(stream) or "-", read_bytes, isinstance(stream.read(0), str)
+
+
+def name_of(stream: object) -> str:
+    """The path of an open file, or nothing. The files of fsspec call it `path`."""
+    name = getattr(stream, "name", None) or getattr(stream, "path", None)
+    return os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else ""

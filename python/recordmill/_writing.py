@@ -1,89 +1,104 @@
-"""Writes Python's values in any form, by passing them to the engine as JSON."""
+"""Writes Python's values and data frames in any form, by passing them to the engine as JSON."""
 
+import contextlib
+import gzip
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import IO, Unpack
+from typing import Any, Protocol, Unpack
 
 from . import _files, _native, _report
-from ._options import Options, Path, WriteOptions, check_names
-from ._report import Errors, Report
-from ._sources import is_remote
+from ._frames import ArrowStream, records_of
+from ._options import Path, WriteOptions, check_names, spells_out_options
+from ._paths import is_remote
+from ._reading import pieces_of
+from ._report import Errors, ProfileError, Report
+from ._sources import name_of
 
-PIECE_BYTES = 256 << 10
+OUTPUT_OPTIONS = ("to", "layout", "schema", "envelope", "encoding", "delimiter", "header", "sheet")
+OTHER_COMPRESSIONS = (".zip", ".bz2", ".xz", ".zst")
 
 
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+@spells_out_options
 def write(
-    records: Iterable[object],
-    destination: Path | IO[bytes],
+    records: Iterable[object] | ArrowStream,
+    destination: Path | Writable,
     *,
-    to: str | None = None,
-    layout: Path | None = None,
     errors: Errors = "raise",
-    **options: Unpack[Options],
+    **options: Unpack[WriteOptions],
 ) -> Report:
-    """Writes records, in the shape that `read` gives them, to a path, an address or a binary file.
+    """Writes records or a data frame to a path, an address or a binary file.
 
-    The form is `to`, or else what the path's extension says. If a record cannot be written,
-    `DataError` is raised and the path is left as it was, unless `errors="report"`.
-    A file that is replaced keeps its permissions.
+    The form is `to`, or else what the extension says. A path that ends in `.gz` is compressed.
+    If a record cannot be written, `DataError` is raised and the path is left as it was, unless
+    `errors="report"`. A file that is replaced keeps its permissions.
     """
     _report.check_errors_option(errors)
     if isinstance(records, Mapping | str | bytes):
-        raise TypeError("give an iterable of records, such as [record]")
+        raise TypeError("give a data frame or an iterable of records, such as [record]")
     if isinstance(destination, io.TextIOBase):
         raise TypeError('open the destination in binary mode, "wb"')
-    check_names(options)
-    # The records reach the engine as JSON, whatever the profile reads.
-    options["format"] = "json"
-    write_options: WriteOptions = {"to": to or None, "layout": layout or None}
-    if not isinstance(destination, str | os.PathLike):
-        report = convert(records, options, write_options, destination.write)
-        _report.raise_for_faults(report, errors)
-        return report
+    check_names(options, WriteOptions)
+    common: dict[str, Any] = dict(options)
+    own = {name: common.pop(name, None) for name in OUTPUT_OPTIONS}
 
-    write_options["output"] = destination
-    if is_remote(destination):
-        upload = _native.Upload(str(destination), options)
-        try:
-            report = convert(records, options, write_options, upload.write)
-            _report.raise_for_faults(report, errors)
-            upload.commit()
-        finally:
-            upload.abort()
-        return report
-
-    with _files.replacing(destination) as out:
-        report = convert(records, options, write_options, out.write)
+    source = records_of(records)
+    own.update(types=source.types, empty_columns=source.empty_columns)
+    own.update(
+        output=name_for_form(destination), is_path=isinstance(destination, str | os.PathLike)
+    )
+    output = _native.Output(common, own)
+    with opened(destination, common) as write_piece:
+        run = output.start(lambda size: output.next_piece(source.items))
+        with contextlib.closing(run):
+            for piece in pieces_of(run):
+                write_piece(piece)
+        report = _report.parse(run.report)
         _report.raise_for_faults(report, errors)
     return report
 
 
-def convert(
-    records: Iterable[object],
-    options: Options,
-    write_options: WriteOptions,
-    write_piece: Callable[[bytes], object],
-) -> Report:
-    pieces = json_pieces(records)
-
-    def read(size: int) -> bytes:
-        return next(pieces, b"")
-
-    run = _native.convert([("records", read)], options, write_options)
-    for piece in iter(run.piece, None):
-        write_piece(piece)
-    return _report.parse(run.report)
+def name_for_form(destination: Path | Writable) -> str | None:
+    """The name whose extension tells the form. An open file does its own compressing."""
+    is_path = isinstance(destination, str | os.PathLike)
+    name = (
+        os.fspath(destination)
+        if isinstance(destination, str | os.PathLike)
+        else name_of(destination)
+    )
+    stem, extension = os.path.splitext(name)
+    if is_path and extension.lower() in OTHER_COMPRESSIONS:
+        raise ProfileError(f"cannot write {extension}; use .gz, or give a file that compresses")
+    return (stem if extension.lower() in (".gz", *OTHER_COMPRESSIONS) else name) or None
 
 
-def json_pieces(records: Iterable[object]) -> Iterator[bytes]:
-    """One JSON array with a record a line, so that a fault's line is its record's number."""
-    piece = bytearray(b"[")
-    for index, record in enumerate(records):
-        if index > 0:
-            piece += b",\n"
-        piece += _native.dump(record)
-        if len(piece) >= PIECE_BYTES:
-            yield bytes(piece)
-            piece.clear()
-    yield bytes(piece + b"]")
+@contextlib.contextmanager
+def opened(
+    destination: Path | Writable, options: Mapping[str, Any]
+) -> Iterator[Callable[[bytes], object]]:
+    """Gives the function that writes. A path or an address changes only if the block raises nothing."""
+    if not isinstance(destination, str | os.PathLike):
+        yield destination.write
+        return
+    path = os.fspath(destination)
+    with contextlib.ExitStack() as stack:
+        out: Any = stack.enter_context(
+            uploading(path, options) if is_remote(path) else _files.replacing(path)
+        )
+        if path.lower().endswith(".gz"):
+            out = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=6, fileobj=out))
+        yield out.write
+
+
+@contextlib.contextmanager
+def uploading(address: str, options: Mapping[str, Any]) -> Iterator[_native.Upload]:
+    upload = _native.Upload(address, options)
+    try:
+        yield upload
+        upload.commit()
+    finally:
+        upload.abort()

@@ -1,15 +1,20 @@
 """These tests use the installed wheel, and the command that came with it."""
 
 import json
+import os
+import socket
 import subprocess
 import sys
+import time
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import recordmill
 
 COMMAND = Path(sys.executable).with_name("recordmill")
 PROJECT = Path(__file__).parents[2]
+PROGRAMS = os.environ.get("RECORDMILL_TEST_S3_PROGRAMS")
 ORDERS = PROJECT / "examples/orders.edi"
 
 
@@ -37,3 +42,37 @@ def orders(count, damaged=()):
 def in_scratch(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+
+
+@pytest.fixture
+def bucket(tmp_path, monkeypatch):
+    if not PROGRAMS:
+        pytest.skip("needs MinIO")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    variables = {
+        "MINIO_ROOT_USER": "tester",
+        "MINIO_ROOT_PASSWORD": "a-secret",
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
+        "AWS_ENDPOINT_URL": f"http://{address}",
+        "AWS_ACCESS_KEY_ID": "tester",
+        "AWS_SECRET_ACCESS_KEY": "a-secret",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    # MinIO takes each folder that is there at its first start for a bucket.
+    (tmp_path / "data/bucket").mkdir(parents=True)
+    command = [f"{PROGRAMS}/minio", "server", "data", "--certs-dir=certs", f"--address={address}"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(300):
+                try:
+                    recordmill.write([], "s3://bucket/probe.jsonl")
+                    break
+                except OSError:
+                    time.sleep(0.1)
+            yield "s3://bucket"
+        finally:
+            server.kill()

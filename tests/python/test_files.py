@@ -36,8 +36,8 @@ def test_a_replaced_file_and_its_draft_keep_the_permissions(mode):
     drafts = []
 
     def records():
-        drafts.extend(mode_of(draft) for draft in Path().glob("*.tmp"))
         yield {"a": "1"}
+        drafts.extend(mode_of(draft) for draft in Path().glob("*.tmp"))
 
     recordmill.write(records(), path)
     assert drafts == [mode]

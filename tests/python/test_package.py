@@ -1,13 +1,19 @@
 import datetime
 import gzip
+import inspect
 import io
 import json
+import multiprocessing
 import os
 import pickle
+import pydoc
 import re
 import runpy
+import subprocess
+import sys
 import threading
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
@@ -40,6 +46,111 @@ def test_every_kind_of_source():
         ]:
             assert list(recordmill.read(source)) == expected
     assert list(recordmill.read([data, "in.gz"])) == expected * 2
+
+
+def test_folders_patterns_and_any_iterable():
+    for name in ["in/b.csv", "in/a.csv", "in/deep/c.txt", "in/.hidden.csv"]:
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(f"n,x\n{name[-5]},1\n")
+
+    def names(source):
+        return "".join(recordmill.read(source, jq=".n", format="csv"))
+
+    assert names("in") == names(Path("in")) == names("in/**/*.{csv,txt}") == "abc"
+    assert names("in/*.csv") == "ab"
+    assert sorted(names(Path("in").glob("?.csv"))) == ["a", "b"]
+    assert names({"in/deep"}) == "c"
+    assert recordmill.read_arrow("in").read_all().num_rows == 3
+    with pytest.raises(FileNotFoundError):
+        recordmill.read("in/*.edi")
+    with pytest.raises(TypeError, match="not int"):
+        recordmill.read([7])
+
+
+def test_a_text_stream_leaves_the_encoding_of_the_other_sources():
+    Path("latin.csv").write_bytes("n,c\nMüller,b\n".encode("latin1"))
+    sources = ["latin.csv", io.StringIO("n,c\nŠa,b\n")]
+    assert list(recordmill.read(sources, jq=".n", encoding="latin1")) == ["Müller", "Ša"]
+
+
+def test_a_profile_may_be_a_dict():
+    Path("names.csv").write_text("id,name\n1,one\n")
+    profile = {"map": {"jq": '.a | lookup("t").name', "tables": {"t": Path("names.csv")}}}
+    assert list(recordmill.read(b"a,b\n1,2\n", profile=profile)) == ["one"]
+    with pytest.raises(recordmill.ProfileError, match="eachh"):
+        recordmill.read(ORDERS, profile={"records": {"eachh": "LIN"}})
+
+
+def test_signatures_name_the_options():
+    for function in [recordmill.read, recordmill.read_arrow, recordmill.validate, recordmill.ack]:
+        assert set(recordmill.Options.__annotations__) < set(inspect.signature(function).parameters)
+    assert "envelope:" in pydoc.render_doc(recordmill.write)
+
+
+def test_ack():
+    claims = PROJECT / "examples/claims.837"
+    answers = [recordmill.ack(claims, kind=kind, state="state") for kind in ["999", "997"]]
+    assert [next(recordmill.read(one, each="message"))["type"] for one in answers] == ["999", "997"]
+    assert b"CONTRL" in recordmill.ack(ORDERS.read_bytes(), state="state")
+    assert recordmill.ack(answers[0], state="state") == b""
+    with pytest.raises(recordmill.Error, match="no EDIFACT or X12"):
+        recordmill.ack(b"a,b\n1,2\n")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_reader_that_a_fork_has_inherited_raises():
+    reader = recordmill.read(orders(20_000))
+    next(reader)
+
+    def child():
+        with pytest.raises(recordmill.Error, match="fork"):
+            next(reader)
+        reader.close()
+        assert len(list(recordmill.read(orders(3)))) == 3
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0
+    assert sum(1 for _ in reader) == 19_999
+
+
+def test_threads_share_a_reader():
+    reader = recordmill.read(orders(20_000), jq=".segments[1].BGM02")
+    with ThreadPoolExecutor(4) as threads:
+        shares = list(threads.map(list, [reader] * 4))
+    assert sorted(one for share in shares for one in share) == sorted(
+        f"PO-{number}" for number in range(20_000)
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the threads in /proc")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "list(read(b'[1]', jq='last(range(1e15))', profile={'limits': {'mapping_time': '1h'}}))",
+        "validate('endless')",
+        "read_arrow('endless', jq='empty')",
+    ],
+)
+def test_ctrl_c_stops_the_work(call):
+    Path("script.py").write_text(f"""
+import os, pathlib, signal, subprocess, time
+from recordmill import *
+os.mkfifo("endless")
+feeder = subprocess.Popen("exec yes '{{}}' > endless", shell=True)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.alarm(2)
+try:
+    {call}
+except KeyboardInterrupt as error:
+    kept = error
+names = lambda: "".join(task.read_text() for task in pathlib.Path("/proc/self/task").glob("*/comm"))
+while "recordmill" in names():
+    time.sleep(0.05)
+feeder.kill()
+""")
+    subprocess.run([sys.executable, "script.py"], check=True, timeout=60)
 
 
 def test_options():
@@ -161,7 +272,7 @@ def test_a_write_that_fails_leaves_the_file():
     for records, error in [
         ([{"a": 1}], recordmill.DataError),
         ([{1}], TypeError),
-        ([float("nan")], ValueError),
+        ([float("inf")], ValueError),
     ]:
         with pytest.raises(error):
             recordmill.write(records, "out.edi")

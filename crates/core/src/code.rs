@@ -269,6 +269,8 @@ pub struct Levels {
     levels: [Level; Code::ALL.len()],
     /// Whether every fault gets a message, and not just the first ones of each code.
     pub reports_all: bool,
+    /// Whether every fault becomes a diagnostic.
+    pub lists_all: bool,
     /// Whether every fault gets its details, even if the report leaves it out.
     pub describes_all: bool,
     /// Whether records are kept despite their errors, unless they are unreadable.
@@ -288,6 +290,7 @@ impl Levels {
         Self {
             levels,
             reports_all: false,
+            lists_all: false,
             describes_all: false,
             keeps_records: false,
             shares_input: false,

@@ -23,6 +23,8 @@ pub enum InputSource {
     File(PathBuf),
     Bytes(Vec<u8>),
     Stream(Box<dyn Read + Send>),
+    /// Text that the caller has decoded. It is in UTF-8, whatever it or the profile declares.
+    Text(Box<dyn Read + Send>),
     /// The address of a file on another machine.
     #[cfg(feature = "database")]
     Remote(String),
@@ -80,7 +82,7 @@ impl Input {
     pub fn may_block(&self) -> bool {
         match &self.source {
             InputSource::File(path) => path.metadata().is_ok_and(|metadata| !metadata.is_file()),
-            InputSource::Stream(_) => true,
+            InputSource::Stream(_) | InputSource::Text(_) => true,
             InputSource::Bytes(_) => false,
             #[cfg(feature = "database")]
             InputSource::Remote(_) | InputSource::Database(_) | InputSource::Rows(_) => false,

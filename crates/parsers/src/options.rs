@@ -1,5 +1,8 @@
 //! What the caller wants of reading, beyond what a profile can say.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use recordmill_core::{Code, Level, Levels};
 use recordmill_settings::Settings;
 
@@ -26,6 +29,10 @@ pub struct ReadOptions {
     pub keep_bookmarks: bool,
     /// Whether the layout or schema may be meant for a writer alone, and so not fit the input.
     pub shares_definitions: bool,
+    /// Whether every fault becomes a diagnostic, and not only the first ones of each code.
+    pub describes_all: bool,
+    /// Once this is set, reading and mapping end with an error.
+    pub stop: Option<Arc<AtomicBool>>,
     /// How much input a batch takes, if not the engine's own choice.
     pub window_size: Option<usize>,
 }
@@ -83,7 +90,8 @@ impl ReadOptions {
         levels.reports_all =
             self.validation >= ValidationLevel::Elements && self.purpose != Purpose::Deliver;
         levels.shares_input = self.is_routed;
-        levels.describes_all = levels.reports_all || self.audits;
+        levels.describes_all = levels.reports_all || self.audits || self.describes_all;
+        levels.lists_all = levels.reports_all || self.describes_all;
         levels
     }
 }

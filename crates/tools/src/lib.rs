@@ -8,7 +8,6 @@
 pub mod overrides;
 pub mod samples;
 pub mod schema_import;
-pub mod slices;
 pub mod split;
 pub mod starter;
 mod text;

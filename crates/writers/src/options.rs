@@ -11,7 +11,7 @@ use recordmill_definitions::layout::Layout;
 use recordmill_settings::{Limits, Settings, Write};
 use recordmill_store::SwapSpace;
 
-use crate::table::KeptTypes;
+use crate::table::{ColumnSelection, KeptTypes};
 
 /// Gives out the control numbers of interchanges and groups.
 pub trait ControlNumberSource: Send + Sync {
@@ -38,6 +38,8 @@ pub struct WriterOptions<'a> {
     pub expected: Arc<ExpectedColumns>,
     /// Set in a job, whose later files get the types that were inferred for its earlier ones.
     pub kept_types: Option<Arc<KeptTypes>>,
+    /// Set for Arrow batches that have just these columns.
+    pub selection: Option<Arc<ColumnSelection>>,
     /// Where documents keep what they hold back.
     pub space: Arc<SwapSpace>,
     pub counters: Arc<dyn ControlNumberSource>,

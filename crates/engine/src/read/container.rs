@@ -132,11 +132,16 @@ impl InputDocuments {
 
     /// Writes a range of the bytes of one document. `number` counts the documents from 0.
     pub fn copy(&mut self, number: u64, range: Range<u64>, out: &mut dyn Write) -> io::Result<u64> {
-        let mut documents = iter::from_fn(|| self.next_document());
-        let named = documents.nth(number as usize).ok_or(io::ErrorKind::NotFound)?;
-        let mut stream = named.document?.into_text()?;
+        let mut stream = self.open(number)?;
         io::copy(&mut stream.by_ref().take(range.start), &mut io::sink())?;
         io::copy(&mut stream.take(range.end.saturating_sub(range.start)), out)
+    }
+
+    /// The bytes of the next document but `skipped`.
+    pub(super) fn open(&mut self, skipped: u64) -> io::Result<ByteStream> {
+        let mut documents = iter::from_fn(|| self.next_document());
+        let named = documents.nth(skipped as usize).ok_or(io::ErrorKind::NotFound)?;
+        named.document?.into_text()
     }
 
     /// The bytes read so far of all inputs, before any decompression.
@@ -232,6 +237,11 @@ impl InputDocuments {
             }
             InputSource::Stream(stream) => {
                 self.open_stream(name, Box::new(self.progress.count(stream)), None)
+            }
+            InputSource::Text(stream) => {
+                let document =
+                    self.open_stream(name, Box::new(self.progress.count(stream)), None)?;
+                Ok(document.map(|document| InputDocument { is_decoded: true, ..document }))
             }
         }
     }

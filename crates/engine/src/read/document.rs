@@ -28,6 +28,8 @@ pub(super) struct InputDocument {
     pub query_columns: Vec<(String, TypeHint)>,
     /// Whether the bytes are those of the input itself, so that an offset in them can be found again.
     pub is_plain: bool,
+    /// Whether the caller has decoded it to UTF-8.
+    pub is_decoded: bool,
 }
 
 /// A document's name in diagnostics, and the document if it can be opened.

@@ -21,6 +21,7 @@ mod divider;
 mod document;
 mod entry;
 #[cfg(any(feature = "gzip", feature = "zip"))]
+mod excerpts;
 mod expansion;
 mod frame_scan;
 mod gather;
@@ -54,6 +55,7 @@ pub use container::InputDocuments;
 #[cfg(feature = "database")]
 pub use container::write_rows;
 pub use entry::{InputPosition, RecordContext, RecordEntry, RecordPlace, Rejection};
+pub use excerpts::ForwardExcerpts;
 pub use frame_scan::FrameScan;
 pub use group_key::GroupKey;
 pub(crate) use lookup::{FieldSyntax, FieldValue, find_text, find_value};

@@ -189,6 +189,7 @@ fn find_charset_clues(document: &InputDocument, opened: &mut OpenedInput) -> Cha
     }
     let chosen = match document.converted_from {
         Some(_) => Some(Charset::Utf8),
+        None if document.is_decoded => Some(Charset::Utf8),
         None => opened.rules.settings.input.encoding.map(|label| label.0),
     };
     let known = marked.or(chosen).or_else(|| unmarked_utf16(&document.head));

@@ -239,11 +239,7 @@ impl ReportBuilder {
         };
         let count = &mut self.faults_by_code[code as usize];
         *count += 1;
-        if *count <= SHOWN_PER_CODE as u64 || self.levels.reports_all {
-            Some(severity)
-        } else {
-            None
-        }
+        if *count <= SHOWN_PER_CODE as u64 || self.levels.lists_all { Some(severity) } else { None }
     }
 
     fn add_diagnostic(&mut self, diagnostic: Diagnostic) {

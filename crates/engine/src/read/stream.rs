@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use recordmill_core::projection::Projections;
 use recordmill_core::{FaultScope, Format};
@@ -43,6 +44,7 @@ pub struct RecordStream {
     divider: MessageDivider,
     delivered: u64,
     input_count: usize,
+    stop: Option<Arc<AtomicBool>>,
     progress_listener: Option<Box<dyn FnMut(u64) + Send>>,
 }
 
@@ -56,6 +58,7 @@ impl RecordStream {
     ) -> Self {
         Self {
             input_count: inputs.len(),
+            stop: profile.options.stop.clone(),
             pipeline: ReadPipeline::new(inputs, rules, profile.parser.clone(), space),
             assembler: Assembler::new(rules, space.clone()),
             space: space.clone(),
@@ -337,6 +340,9 @@ impl RecordStream {
                 self.pop_ready().map_err(|cause| Error::swap(cause, &self.space))?
             {
                 return Ok(Some(ready));
+            }
+            if self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+                return Err(Error::output(io::ErrorKind::BrokenPipe.into()));
             }
             before_waiting()?;
             self.batch = self.pipeline.next(self.batch.take());

@@ -78,6 +78,7 @@ impl CompiledProfile {
             schema_rules: compile_schema_rules(&rules)?.map(Arc::new),
             rules: Arc::new(rules),
             space: profile.swap_space(),
+            stop: profile.options.stop.clone().unwrap_or_default(),
             profile,
             mapping,
             writers: Vec::new(),
@@ -85,7 +86,6 @@ impl CompiledProfile {
             key_fields: BTreeMap::new(),
             output_mappings: Vec::new(),
             earlier_mapping: Mapping::None,
-            stop: Arc::default(),
             expected_by_shape: Mutex::default(),
             projections: OnceLock::new(),
         })
@@ -140,11 +140,16 @@ impl CompiledProfile {
 
     /// Compiles the profile with a writer of Arrow's buffers, for the Python package.
     #[cfg(feature = "parquet")]
-    pub fn for_arrow(profile: &Profile) -> Result<Self, Error> {
+    pub fn for_arrow(
+        profile: &Profile,
+        selection: Option<Arc<recordmill_writers::table::ColumnSelection>>,
+    ) -> Result<Self, Error> {
         let profile = profile.clone().to(Form::Parquet);
         let write = &profile.settings.write;
         let mut compiled = Self::new(&profile, &[(Form::Parquet, write)])?;
-        compiled.writers.push(recordmill_writers::arrow_writer(&compiled.writer_options(write)));
+        let options = WriterOptions { selection, ..compiled.writer_options(write) };
+        let writer = recordmill_writers::arrow_writer(&options);
+        compiled.writers.push(writer);
         Ok(compiled)
     }
 
@@ -187,8 +192,10 @@ impl CompiledProfile {
         let settings = &self.rules.settings;
         let shape = record_shape(&self.rules, self.rules.format(), &[]);
         let mut expected = (*self.expected_columns(&shape)).clone();
-        // An input may turn out to be of another shape than the profile suggests.
-        expected.is_complete &= self.expected_columns(&RecordShape::Unknown).is_complete;
+        // An input may turn out to be of another shape than the profile suggests. A table's rows cannot.
+        if self.rules.tables.is_none() {
+            expected.is_complete &= self.expected_columns(&RecordShape::Unknown).is_complete;
+        }
         WriterOptions {
             write,
             limits: &settings.limits,
@@ -196,6 +203,7 @@ impl CompiledProfile {
             is_mapped: settings.map.is_set(),
             expected: expected.into(),
             kept_types: None,
+            selection: None,
             space: self.space.clone(),
             counters: Arc::new(StoredCounters::new(settings)),
             now: self.profile.now,

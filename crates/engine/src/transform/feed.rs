@@ -41,7 +41,8 @@ pub struct RecordFeed<'a> {
     pub filter: Option<RecordFilter<'a>>,
     /// The feed ends before the record with this [number](RecordPlace::number).
     pub end: u64,
-    has_reached_end: bool,
+    /// Where that record begins, once it has been met.
+    pub end_byte: Option<u64>,
     /// The stage lowers this while a mapping yields much for each record.
     pub(super) max_records: usize,
     /// The origin of the latest document's records.
@@ -71,7 +72,7 @@ impl<'a> RecordFeed<'a> {
             skip_through: 0,
             filter: None,
             end: u64::MAX,
-            has_reached_end: false,
+            end_byte: None,
             max_records: MAX_BATCH_RECORDS,
             origin: None,
             counted: None,
@@ -118,11 +119,11 @@ impl<'a> RecordFeed<'a> {
             if compiled.maps_chunks() { compiled.rules.settings.chunk.size } else { None };
         let max_records =
             if compiled.mapping.is_xslt() { MAX_XSLT_BATCH_RECORDS } else { self.max_records };
-        while !self.has_reached_end
+        while self.end_byte.is_none()
             && let Some(entry) = self.stream.next_entry()?
         {
             if entry.place.number >= self.end {
-                self.has_reached_end = true;
+                self.end_byte = Some(entry.place.start);
                 break;
             }
             self.ordinal += 1;
@@ -173,13 +174,16 @@ impl<'a> RecordFeed<'a> {
                 worker.encode_oversized(&mut oversized, spool);
                 return Ok(FillOutcome::Oversized(oversized));
             }
+            let number = entry.place.number;
             add_record(compiled, &entry, origin, meta, batch)?;
 
             let takes_all = self.filter.is_none()
-                && self.end == u64::MAX
                 && compiled.key_fields.is_empty()
                 && !compiled.any_mapping(Mapping::is_xslt);
             if takes_all && index > 0 {
+                // Each record of a run has the next number.
+                let before_end = usize::try_from(self.end - number - 1).unwrap_or(usize::MAX);
+                let max_records = max_records.min(batch.metas.len().saturating_add(before_end));
                 self.add_run(max_records, compiled.max_mapped_len(), batch);
             }
 

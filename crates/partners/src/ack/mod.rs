@@ -20,6 +20,7 @@ mod x12;
 use std::io::Write;
 use std::sync::Arc;
 
+use recordmill_core::Format;
 use recordmill_engine::transform::CompiledProfile;
 use recordmill_engine::{Error, Input, Profile, Reader, Report};
 use recordmill_parsers::{Purpose, ValidationLevel};
@@ -52,4 +53,35 @@ pub fn acknowledge(
     };
     let counts = write_answers(&[Some(auditor.finish())], 0, &compiled, &mut |_| Ok(fate), out)?;
     Ok((counts, reader.report()))
+}
+
+/// Why an input that should have an answer has none.
+#[derive(Debug, thiserror::Error)]
+pub enum Unanswered {
+    /// `explanation` is empty, or begins with a colon.
+    #[error("{file} is no EDIFACT or X12{explanation}")]
+    NotEdi { file: String, explanation: String },
+    #[error(
+        "some messages stand in no envelope that could be answered; `recordmill validate` tells more"
+    )]
+    NoEnvelope,
+}
+
+/// Succeeds if [`acknowledge`] has answered all that needs it, even if with a rejection.
+pub fn require_answers(counts: &AnswerCounts, report: &Report) -> Result<(), Unanswered> {
+    for input in &report.inputs {
+        if matches!(input.format, Some(Format::Edifact | Format::X12)) {
+            continue;
+        }
+        let explanation = match report.diagnostics.iter().find(|fault| fault.file == input.file) {
+            Some(fault) => format!(": {}", fault.message),
+            None => String::new(),
+        };
+        return Err(Unanswered::NotEdi { file: input.file.clone(), explanation });
+    }
+    let has_unreadable_header = report.codes.keys().any(|code| code.ends_with(".bad-header"));
+    if counts.unanswerable > 0 || has_unreadable_header {
+        return Err(Unanswered::NoEnvelope);
+    }
+    Ok(())
 }

@@ -80,13 +80,8 @@ pub enum UsageError {
 /// The arguments are right, but the work could not be done.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
-    /// `explanation` is empty, or begins with a colon.
-    #[error("{file} is no EDIFACT or X12{explanation}")]
-    NotEdi { file: String, explanation: String },
-    #[error(
-        "some messages stand in no envelope that could be answered; `recordmill validate` tells more"
-    )]
-    Unanswerable,
+    #[error(transparent)]
+    Unanswered(#[from] recordmill_partners::ack::Unanswered),
     #[error("the journal knows no such delivery, record or input as `{}`", escape_controls(.0))]
     UnknownDelivery(String),
     #[error(

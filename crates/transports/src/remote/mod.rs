@@ -13,7 +13,7 @@ use recordmill_settings::{S3, Sftp};
 use crate::transport::{Progress, RetryAdvice, SendError};
 pub use address::{RemoteAddress, Scheme, display_name, is_remote};
 pub use output::RemoteTransport;
-pub use stream::{RemoteWriter, read_to};
+pub use stream::{RemoteWriter, list_files, read_to};
 
 /// A login that was refused is not tried again sooner, since servers lock such accounts.
 const LOGIN_PAUSE: Duration = Duration::from_secs(24 * 3600);
@@ -108,6 +108,11 @@ pub struct Upload<'a> {
 pub trait RemoteStore: Send {
     /// The files right in a folder, whose path ends in a slash unless it is empty.
     fn list(&mut self, folder: &str) -> RemoteResult<Vec<RemoteFile>>;
+
+    /// The same with those of its subfolders, where the store can list them at once.
+    fn list_below(&mut self, folder: &str) -> RemoteResult<Vec<RemoteFile>> {
+        self.list(folder)
+    }
 
     fn find(&mut self, folder: &str, name: &[u8]) -> RemoteResult<Option<RemoteFile>>;
 

@@ -42,6 +42,28 @@ pub fn read_to(
     }
 }
 
+/// What follows the address in that of each file at or under it, with the file's size and time of change.
+pub fn list_files(
+    text: &str,
+    settings: RemoteSettings<'_>,
+) -> RemoteResult<Vec<(String, u64, u64)>> {
+    let address = RemoteAddress::parse(text)?;
+    let mut store = open(&address, settings)?;
+    let (folder, name) = split_path(&address.path);
+    if !name.is_empty()
+        && let Some(file) = store.find(folder, name.as_bytes())?
+    {
+        return Ok(vec![(String::new(), file.size, file.modified)]);
+    }
+    let slash = if text.ends_with('/') { "" } else { "/" };
+    let mut listed = Vec::new();
+    for file in store.list_below(&address.folder())? {
+        let rest = format!("{slash}{}", String::from_utf8_lossy(&file.name));
+        listed.push((rest, file.size, file.modified));
+    }
+    Ok(listed)
+}
+
 struct CountingWriter<'a> {
     out: &'a mut dyn Write,
     count: u64,

@@ -48,6 +48,31 @@ impl S3Store {
         Ok(&self.client)
     }
 
+    fn list_keys(
+        &mut self,
+        folder: &str,
+        delimiter: Option<&str>,
+    ) -> RemoteResult<Vec<RemoteFile>> {
+        let client = self.client()?;
+        let mut files = Vec::new();
+        let mut token: Option<String> = None;
+        loop {
+            let call =
+                Call::new(Method::Get, "").query("list-type", "2").query("encoding-type", "url");
+            let mut call = call.query("prefix", folder);
+            if let Some(delimiter) = delimiter {
+                call = call.query("delimiter", delimiter);
+            }
+            if let Some(token) = &token {
+                call = call.query("continuation-token", token);
+            }
+            token = read_page(&client.call_for_xml(&call)?, folder, &mut files)?;
+            if token.is_none() {
+                return Ok(files);
+            }
+        }
+    }
+
     fn copy(&mut self, file: &RemoteFile, to: &str) -> RemoteResult<()> {
         let client = self.client()?;
         let source = format!("/{}/{}", client.bucket.name(), file.display_path());
@@ -111,21 +136,14 @@ fn quoted(tag: &str) -> String {
 
 impl RemoteStore for S3Store {
     fn list(&mut self, folder: &str) -> RemoteResult<Vec<RemoteFile>> {
-        let client = self.client()?;
-        let mut files = Vec::new();
-        let mut token: Option<String> = None;
-        loop {
-            let call =
-                Call::new(Method::Get, "").query("list-type", "2").query("encoding-type", "url");
-            let mut call = call.query("delimiter", "/").query("prefix", folder);
-            if let Some(token) = &token {
-                call = call.query("continuation-token", token);
-            }
-            token = read_page(&client.call_for_xml(&call)?, folder, &mut files)?;
-            if token.is_none() {
-                return Ok(files);
-            }
-        }
+        self.list_keys(folder, Some("/"))
+    }
+
+    fn list_below(&mut self, folder: &str) -> RemoteResult<Vec<RemoteFile>> {
+        let mut files = self.list_keys(folder, None)?;
+        // Some tools mark a folder with an empty object.
+        files.retain(|file| !file.name.ends_with(b"/"));
+        Ok(files)
     }
 
     fn find(&mut self, folder: &str, name: &[u8]) -> RemoteResult<Option<RemoteFile>> {

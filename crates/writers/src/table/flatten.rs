@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use recordmill_core::column::ExpectedColumns;
+use recordmill_core::column::{ColumnType, ExpectedColumns};
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{
     JsonBuffer, JsonCursor, JsonKind, JsonLiteral, JsonToken, PaddedSlice, quoted, same_bytes,
@@ -16,6 +16,7 @@ use super::cell::Cell;
 use super::fit::{self, Strictness};
 use super::row::{LIST_ROW, OBJECT_ROW, write_header};
 use super::rules::{ColumnRule, ColumnRules};
+use super::selection::SelectedColumn;
 use crate::error::Refusal;
 use crate::frames::Frames;
 use crate::options::WriterOptions;
@@ -50,6 +51,7 @@ struct Column {
     name: Box<[u8]>,
     rule: ColumnRule,
     needs_check: bool,
+    selected: Option<Box<SelectedColumn>>,
     /// The JSON from the member before up to its value.
     opening: Box<[u8]>,
 }
@@ -170,8 +172,12 @@ impl<F: CellFormat> Flattener<F> {
         if !self.columns.get(index).is_some_and(has_name) {
             self.replace_columns_from(index, key)?;
         }
-        let Column { name, rule, needs_check, .. } = &self.columns[index];
+        let Column { name, rule, needs_check, selected, .. } = &self.columns[index];
         if !needs_check {
+            return push_cell(&self.cell_format, cell, row);
+        }
+        if let Some(selected) = selected {
+            let cell = selected.fit(cell, self.marks, &mut self.converted_text)?;
             return push_cell(&self.cell_format, cell, row);
         }
         match fit::fit(cell, *rule, self.marks, &mut self.converted_text) {
@@ -189,9 +195,16 @@ impl<F: CellFormat> Flattener<F> {
             return Err(Refusal::shape(format!("{} is not among write.columns", quoted(&name))));
         }
         let rule = self.rules.rule(&text, &self.expected);
-        let needs_check = rule.needs_check(self.cell_format.strictness());
+        let selected = self.rules.selection.as_ref().and_then(|selection| selection.find(&text));
+        let needs_check = match selected {
+            // Arrow takes any cell as text.
+            Some(selected) => selected.column_type != ColumnType::Text,
+            None => rule.needs_check(self.cell_format.strictness()),
+        };
+        let selected = selected.cloned().map(Box::new);
         let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "");
-        self.columns.push(Column { name, rule, needs_check, opening: opening.as_bytes().into() });
+        let opening = opening.as_bytes().into();
+        self.columns.push(Column { name, rule, needs_check, selected, opening });
         Ok(())
     }
 
@@ -202,10 +215,10 @@ impl<F: CellFormat> Flattener<F> {
         } else {
             self.keeps_objects_whole
         };
-        let declared = &self.rules.declared;
+        let may_be_declared = !self.rules.declared.is_empty() || self.rules.selection.is_some();
         by_setting
-            || !declared.is_empty()
-                && declared.contains_key(&*String::from_utf8_lossy(&[&self.path, key].concat()))
+            || may_be_declared
+                && self.rules.is_declared(&String::from_utf8_lossy(&[&self.path, key].concat()))
     }
 
     /// Calls `add_cells` with `key` added to the path.

@@ -13,15 +13,19 @@ mod fit;
 mod flatten;
 mod row;
 mod rules;
+mod selection;
 mod typed;
 #[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
 
+#[cfg(feature = "parquet")]
+pub use self::columnar::SelectedRows;
 pub use self::columns::OutputColumns;
 pub(crate) use self::csv::CsvWriter;
 pub use self::flatten::Flattener;
 pub use self::row::Row;
 pub use self::rules::{ColumnRule, KeptTypes};
+pub use self::selection::{ColumnSelection, SelectedColumn};
 pub use self::typed::{TypedCells, text_cells};
 #[cfg(feature = "xlsx")]
 pub use self::xlsx::Sheets;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use recordmill_core::column::{ColumnType, ExpectedColumns, TypeHint};
 
+use super::selection::ColumnSelection;
 use crate::options::WriterOptions;
 
 /// A column's type with its source, from the strongest to the weakest.
@@ -124,6 +125,8 @@ pub(super) struct ColumnRules {
     /// What holds for any input. A value may bring what holds for its own.
     pub expected: Arc<ExpectedColumns>,
     pub kept: Option<Arc<KeptTypes>>,
+    /// It takes the place of all other rules.
+    pub selection: Option<Arc<ColumnSelection>>,
 }
 
 impl ColumnRules {
@@ -135,14 +138,27 @@ impl ColumnRules {
             declared: options.write.types.clone(),
             expected: options.expected.clone(),
             kept: options.kept_types.clone(),
+            selection: options.selection.clone(),
+        }
+    }
+
+    pub fn is_declared(&self, name: &str) -> bool {
+        match &self.selection {
+            Some(selection) => selection.find(name).is_some(),
+            None => self.declared.contains_key(name),
         }
     }
 
     pub fn allows(&self, name: &str) -> bool {
-        self.listed.is_empty() || self.listed_set.contains(name)
+        self.selection.is_some() || self.listed.is_empty() || self.listed_set.contains(name)
     }
 
     pub fn rule(&self, name: &str, expected: &ExpectedColumns) -> ColumnRule {
+        if let Some(selection) = &self.selection {
+            let column = selection.find(name);
+            return column
+                .map_or(ColumnRule::Open, |column| ColumnRule::Declared(column.column_type));
+        }
         if let Some(&declared) = self.declared.get(name) {
             return ColumnRule::Declared(declared);
         }

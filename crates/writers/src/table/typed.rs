@@ -87,9 +87,14 @@ impl CellFormat for TypedCells {
 
 #[inline(always)]
 fn push_cell(kind: JsonKind, text: PaddedSlice<'_>, row: &mut Vec<u8>) {
-    let [a, b, c, d] = (text.bytes().len() as u32).to_le_bytes();
-    row.extend_from_slice(&[kind as u8, a, b, c, d]);
+    row.extend_from_slice(&cell_header(kind, text.bytes().len()));
     text.copy_to(row);
+}
+
+#[inline(always)]
+pub(super) fn cell_header(kind: JsonKind, len: usize) -> [u8; CELL_HEADER_LEN] {
+    let [a, b, c, d] = (len as u32).to_le_bytes();
+    [kind as u8, a, b, c, d]
 }
 
 /// The length of the cell at the start of `cells`, with its header.

@@ -1,9 +1,9 @@
 //! One column's cells in one group. They take memory by the values present, however many rows lack one.
 
-use recordmill_core::PaddedSlice;
+use recordmill_core::{JsonKind, PaddedSlice};
 
 use crate::table::cell::Cell;
-use crate::table::typed::next_cell;
+use crate::table::typed::{cell_header, next_cell};
 
 /// It stands between cells, with the number of null rows there in four bytes. No cell begins with it.
 const GAP: u8 = u8::MAX;
@@ -30,6 +30,16 @@ impl ColumnCells {
         }
         cell.copy_to(&mut self.bytes);
         self.next_row = row + 1;
+    }
+
+    pub fn push_text(&mut self, row: usize, kind: JsonKind, text: &[u8]) {
+        self.push(row, cell_header(kind, text.len())[..].into());
+        self.bytes.extend_from_slice(text);
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.next_row = 0;
     }
 }
 

@@ -12,6 +12,7 @@ mod group;
 mod infer;
 mod parquet;
 mod parquet_pages;
+mod selected;
 
 use std::io::{self, Write};
 use std::marker::PhantomData;
@@ -24,6 +25,7 @@ pub(crate) use self::arrow::ArrowStream;
 use self::cells::Chunk;
 use self::document::ColumnarDocument;
 pub(crate) use self::parquet::ParquetFile;
+pub use self::selected::SelectedRows;
 use super::flatten::Flattener;
 use super::typed::TypedCells;
 use crate::options::WriterOptions;
@@ -95,6 +97,9 @@ impl<O: ColumnarOutput> Writer for ColumnarWriter<O> {
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
         start.forbid_reopening()?;
+        if let Some(selection) = &self.flattener.rules.selection {
+            return Ok(Box::new(SelectedRows::new(selection.clone(), &[])));
+        }
         Ok(Box::new(ColumnarDocument::<O>::new(self)))
     }
 }
