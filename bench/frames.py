@@ -44,15 +44,36 @@ def with_edi_835_parser(path: Path) -> Any:
     return pandas.DataFrame(rows, columns=["claim_id", "charged", "paid", "patient"])
 
 
-def with_pyx12(path: Path) -> Any:
+def with_pyx12_segments(path: Path) -> Any:
     """It takes only each CLP's own elements, by the reader that knows no loops."""
     import pandas
     import pyx12.x12file
 
-    with pyx12.x12file.X12Reader(str(path)) as reader:
+    with path.open(encoding="utf-8") as text:
+        reader = pyx12.x12file.X12Reader(text)
         claims = (segment for segment in reader if segment.get_seg_id() == "CLP")
         rows = [[claim.get_value(f"CLP0{at}") for at in "134"] for claim in claims]
     return pandas.DataFrame(rows, columns=["claim_id", "charged", "paid"])
+
+
+def with_pyx12_loops(path: Path) -> Any:
+    """This is the reader by which it can tell a claim's patient."""
+    import pandas
+    from pyx12 import error_handler, params, x12context
+
+    keys = ["CLP01", "CLP03", "CLP04", "NM1[QC]03"]
+    with path.open(encoding="utf-8") as text:
+        reader = x12context.X12ContextReader(params.params(), error_handler.errh_null(), text)
+        claims = (node for node in reader.iter_segments("2100") if node.id == "2100")
+        rows = [[claim.get_value(key) for key in keys] for claim in claims]
+    return pandas.DataFrame(rows, columns=["claim_id", "charged", "paid", "patient"])
+
+
+PEERS = {
+    "pyx12, by its loops": with_pyx12_loops,
+    "pyx12, CLP segments alone": with_pyx12_segments,
+    "edi-835-parser, its objects": with_edi_835_parser,
+}
 
 
 def total_paid(frame: Any) -> tuple[int, float]:

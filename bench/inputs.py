@@ -116,7 +116,7 @@ def x12(one: Shipment) -> str:
 def remittance(one: Shipment) -> str:
     """A claim of two services for each item."""
     body = [
-        f"BPR*I*{80 * len(one.items)}*C*CHK",
+        f"BPR*I*{80 * len(one.items)}*C*CHK{12 * '*'}{one.day}",
         f"TRN*1*{one.number}*1",
         "N1*PR*A",
         "N1*PE*B",
@@ -191,7 +191,8 @@ TYPES: dict[str, tuple[str, str, Callable[[Shipment], str], str, str]] = {
     "json": ("", "", lambda one: json.dumps(vars(one), ensure_ascii=False) + "\n", "", ""),
     "xml": ("<shipments>\n", "", xml, "", "</shipments>\n"),
 }
-TYPES["835"] = (ISA, TYPES["x12"][1].replace("*SH*", "*HP*"), remittance, *TYPES["x12"][3:])
+REMITTANCE_GROUP = "GS*HP*A*B*20250314*0800*{number}*X*004010X091A1~"
+TYPES["835"] = (ISA, REMITTANCE_GROUP, remittance, *TYPES["x12"][3:])
 VARIANTS = ["crlf", "wrapped", "utf-8", "quotes", "tiny", "gzip"]
 
 

@@ -14,6 +14,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import desk
 import frames
 import inputs
 import transports
@@ -306,6 +307,9 @@ class Bench:
     def transports(self) -> Rows:
         return transports.table(self.binary, self.work, 10 * self.megabytes, self.runs)
 
+    def desk(self) -> Rows:
+        return desk.table(self.binary, self.work, self.runs)
+
     def python(self) -> Rows:
         yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
         for kind, peer in [("edifact", "pydifact"), ("x12", "pyx12")]:
@@ -330,14 +334,13 @@ class Bench:
             )
 
     def frames(self) -> Rows:
-        """Claims to a DataFrame. The peers are too slow for more than a megabyte or two."""
-        path, size = self.input("835", max(1, self.megabytes // 50))
+        """Claims to a DataFrame. The peers are too slow for more than a few megabytes."""
+        path, size = self.input("835", max(1, self.megabytes // 10))
         yield "835 claims to a DataFrame", "Its MB/s", "recordmill MB/s", "Ratio"
-        for peer in (frames.with_edi_835_parser, frames.with_pyx12):
+        for name, peer in frames.PEERS.items():
             paid = [frames.total_paid(read(path)) for read in (peer, frames.with_recordmill)]
             assert paid[0] == paid[1], f"the claims differ: {paid}"
             other, own = self.seconds(partial(peer, path), partial(frames.with_recordmill, path))
-            name = peer.__name__.removeprefix("with_").replace("_", "-")
             yield name, f"{size / other / 1e6:.2f}", round(size / own / 1e6), f"{other / own:.0f}"
 
     def arrow(self) -> Rows:
@@ -416,6 +419,7 @@ TABLES = {
     "inbox": Bench.inbox,
     "partners": Bench.partners,
     "transports": Bench.transports,
+    "desk": Bench.desk,
     "work": Bench.work_beyond_reading,
     "python": Bench.python,
     "frames": Bench.frames,

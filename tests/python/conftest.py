@@ -2,20 +2,25 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from decimal import Decimal
 from pathlib import Path
+from urllib.parse import urlparse
 
 import pytest
 import recordmill
+from playwright.sync_api import expect, sync_playwright
 
 COMMAND = Path(sys.executable).with_name("recordmill")
 PROJECT = Path(__file__).parents[2]
 PROGRAMS = os.environ.get("RECORDMILL_TEST_S3_PROGRAMS")
 ORDERS = PROJECT / "examples/orders.edi"
+QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+expect.set_options(timeout=6_000)
 
 
 def converted(*arguments):
@@ -76,3 +81,62 @@ def bucket(tmp_path, monkeypatch):
             yield "s3://bucket"
         finally:
             server.kill()
+
+
+@pytest.fixture
+def start():
+    """Starts the command in the background, and ends it after the test."""
+    processes = []
+
+    def start_process(*arguments):
+        processes.append(subprocess.Popen([COMMAND, *arguments], stdout=subprocess.PIPE, text=True))
+        return processes[-1]
+
+    yield start_process
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def serve(start):
+    """Starts a viewer, and returns its address."""
+    return lambda *arguments: start("view", "--no-open", *arguments).stdout.readline().strip()
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(request):
+    program = shutil.which(request.param)
+    if not program:
+        pytest.skip(f"needs {request.param}")
+    with sync_playwright() as playwright:
+        if request.param == "chromium":
+            yield playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
+        else:
+            yield playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+
+
+@pytest.fixture
+def view(browser, serve):
+    """Starts a viewer and opens it. No page may have an error, or ask another server."""
+    problems = []
+    context = browser.new_context(viewport={"width": 1360, "height": 800})
+    context.set_default_timeout(6_000)
+    # Firefox also reports the server's refusals, which the page has shown. They are plain errors.
+    context.on("weberror", lambda web: web.error.name == "Error" or problems.append(web.error))
+    context.on("dialog", lambda dialog: problems.append(dialog))
+    context.on(
+        "request",
+        lambda asked: (
+            urlparse(asked.url).hostname in ("127.0.0.1", None) or problems.append(asked.url)
+        ),
+    )
+
+    def open_page(*arguments):
+        page = context.new_page()
+        page.goto(serve(*arguments))
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []

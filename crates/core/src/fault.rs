@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Span;
 use crate::code::{Code, FaultScope, Level, Levels};
+use crate::place_marks::PlaceMarker;
 
 /// How many faults of one code get a message in a run. The rest are only counted.
 pub const SHOWN_PER_CODE: usize = 100;
@@ -53,6 +54,8 @@ pub struct FaultDetail {
     pub position: Option<u64>,
     /// The element's, field's or column's name.
     pub element: Option<String>,
+    /// The value that is wrong, in offsets into the batch's input. A schema's finding has its own.
+    pub value: Option<Span>,
     /// Set where a schema has found the fault.
     pub finding: Option<Box<SchemaFinding>>,
 }
@@ -85,6 +88,10 @@ impl FaultDetail {
     pub fn element(self, name: impl Into<String>) -> Self {
         Self { element: Some(name.into()), ..self }
     }
+
+    pub fn value(self, value: Option<Span>) -> Self {
+        Self { value, ..self }
+    }
 }
 
 impl<T: Into<String>> From<T> for FaultDetail {
@@ -115,6 +122,8 @@ impl Fault {
 
 /// Collects faults until the plan or tape that owns it gives them their place among the records.
 pub struct Faults {
+    /// It stands here since whatever reads a value is given the faults, and both tell of the input.
+    pub marker: PlaceMarker,
     pub(crate) pending: Vec<Fault>,
     levels: Levels,
     /// How many faults of each code have been described in this batch.
@@ -124,7 +133,13 @@ pub struct Faults {
 
 impl Faults {
     pub fn new(levels: Levels) -> Self {
-        Self { pending: Vec::new(), levels, described: [0; Code::ALL.len()], rejections: 0 }
+        Self {
+            marker: PlaceMarker::default(),
+            pending: Vec::new(),
+            levels,
+            described: [0; Code::ALL.len()],
+            rejections: 0,
+        }
     }
 
     /// Records a fault, unless its code is off. `detail` is called only if the message may be

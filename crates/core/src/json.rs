@@ -112,6 +112,10 @@ impl JsonBuffer {
         self.0.extend_from_slice(text);
     }
 
+    pub fn insert(&mut self, at: usize, text: &[u8]) {
+        self.0.splice(at..at, text.iter().copied());
+    }
+
     /// Adds the first `len` bytes of `padded`.
     #[inline(always)]
     pub fn first_bytes<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
@@ -227,17 +231,23 @@ impl JsonBuffer {
         self.string(text);
     }
 
-    /// Adds a binary payload as the member `name` if it is UTF-8, else as `name_base64`.
-    pub fn binary_member(&mut self, name: &str, payload: &[u8]) {
-        if simdutf8::basic::from_utf8(payload).is_ok() {
-            return self.member(name.as_bytes(), payload);
+    /// Adds a binary payload as the member `name` if it is UTF-8, else as `name_base64`. Returns
+    /// where its value begins.
+    pub fn binary_member(&mut self, name: &str, payload: &[u8]) -> usize {
+        let is_text = simdutf8::basic::from_utf8(payload).is_ok();
+        self.display(format_args!(",\"{name}{}\":", if is_text { "" } else { "_base64" }));
+        let value_start = self.len();
+        if is_text {
+            self.string(payload);
+            return value_start;
         }
-        self.raw(format!(",\"{name}_base64\":\"").as_bytes());
+        self.byte(b'"');
         // Pieces of a multiple of three bytes need no padding.
         for piece in payload.chunks(3 << 12) {
             self.raw(BASE64.encode(piece).as_bytes());
         }
         self.byte(b'"');
+        value_start
     }
 
     /// Makes an object of the members from `start` on, each of which has a comma before it. If there

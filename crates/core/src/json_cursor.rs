@@ -1,7 +1,7 @@
 //! Reads record text token by token.
 //!
 //! Record text is always valid, compact JSON, because our own decoders wrote it. So the cursor
-//! checks nothing, and expects no white space between tokens.
+//! checks nothing, and expects no white space between tokens but the marks of places.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -11,6 +11,7 @@ use serde::de::{Deserializer, Visitor};
 
 use crate::number::decimal;
 use crate::padded_slice::{PaddedSlice, equal, string_stops};
+use crate::place_marks::is_mark_byte;
 
 /// How much a streaming cursor reads at a time.
 const READ_LEN: usize = 64 << 10;
@@ -34,6 +35,7 @@ pub struct JsonToken {
     pub kind: JsonKind,
     /// Whether the offsets point into the cursor's `unescaped` buffer, and not into its text.
     is_unescaped: bool,
+    has_marks: bool,
     start: usize,
     end: usize,
 }
@@ -41,7 +43,7 @@ pub struct JsonToken {
 impl JsonToken {
     #[inline(always)]
     fn new(kind: JsonKind, start: usize, end: usize) -> Self {
-        Self { kind, is_unescaped: false, start, end }
+        Self { kind, is_unescaped: false, has_marks: false, start, end }
     }
 
     #[inline(always)]
@@ -61,12 +63,15 @@ pub struct JsonCursor<'a> {
     stream: Option<Box<dyn Read + 'a>>,
     /// The decoded text of the strings that have escapes, and the digits of expanded numbers.
     unescaped: Vec<u8>,
+    /// The marks of the latest value that had any.
+    marks: Vec<u8>,
 }
 
 impl<'a> JsonCursor<'a> {
     #[inline]
     pub fn new(text: &'a [u8]) -> Self {
-        Self { text: text.into(), at: 0, released: 0, stream: None, unescaped: Vec::new() }
+        let (unescaped, marks) = Default::default();
+        Self { text: text.into(), at: 0, released: 0, stream: None, unescaped, marks }
     }
 
     pub fn streaming(stream: impl Read + 'a) -> Self {
@@ -85,9 +90,30 @@ impl<'a> JsonCursor<'a> {
             b'{' => JsonKind::Object,
             b'[' => JsonKind::Array,
             b'}' | b']' => return None,
+            first if is_mark_byte(first) => return self.marked_value(first),
             first => return Some(self.number_or_keyword(first)),
         };
         Some(JsonToken::new(kind, self.at, self.at))
+    }
+
+    /// The [marks](crate::read_marks) of a value, which must be the latest.
+    #[inline(always)]
+    pub fn marks_of(&self, value: JsonToken) -> &[u8] {
+        if value.has_marks { &self.marks } else { &[] }
+    }
+
+    /// Reads the marks that begin with `first`, and then their value.
+    #[cold]
+    #[inline(never)]
+    fn marked_value(&mut self, first: u8) -> Option<JsonToken> {
+        self.marks.clear();
+        let mut byte = first;
+        while is_mark_byte(byte) {
+            self.marks.push(byte);
+            byte = self.next_byte()?;
+        }
+        self.at -= 1;
+        Some(JsonToken { has_marks: true, ..self.value()? })
     }
 
     /// The next key with its value, or `None` at the end of the object.
@@ -155,7 +181,7 @@ impl<'a> JsonCursor<'a> {
         let Some(number) = decimal::parse(self.text(token)) else { return token };
         let start = self.unescaped.len();
         self.unescaped.extend_from_slice(number.to_plain_string().as_bytes());
-        JsonToken { kind: JsonKind::Number, is_unescaped: true, start, end: self.unescaped.len() }
+        JsonToken { is_unescaped: true, start, end: self.unescaped.len(), ..token }
     }
 
     /// Reads to the end of the container that `token` has just opened, and returns its JSON. If
@@ -280,12 +306,8 @@ impl<'a> JsonCursor<'a> {
         if deserializer.deserialize_bytes(AppendTo(&mut self.unescaped)).is_err() {
             return as_written;
         }
-        JsonToken {
-            kind: JsonKind::Text,
-            is_unescaped: true,
-            start: unescaped_start,
-            end: self.unescaped.len(),
-        }
+        let end = self.unescaped.len();
+        JsonToken { is_unescaped: true, start: unescaped_start, end, ..as_written }
     }
 
     /// Reads a number, `true`, `false` or `null`, whose first byte has been read.

@@ -21,6 +21,7 @@ mod json_cursor;
 mod json_schema;
 pub mod number;
 mod padded_slice;
+mod place_marks;
 mod plan;
 pub mod projection;
 pub mod scan;
@@ -43,6 +44,7 @@ pub use number::decimal;
 pub use padded_slice::{
     ByteFinder, PaddedSlice, blanks, same_bytes, string_stops_in_block, to_escape,
 };
+pub use place_marks::{PlaceMarker, is_mark_byte, read_marks, span_within};
 pub use plan::{Decoder, Plan, Steps, Unit};
 pub use source_envelope::{EnvelopeLayer, EnvelopeWriter, SourceEnvelope, TrailerCount};
 pub use tape::{EventKind, Landmark, RecordEnd, ServiceSegment, Tape, TapeEvent, UnitChange};

@@ -281,6 +281,7 @@ impl Plan {
     pub fn execute(&mut self, input: &[u8], charset: Option<Charset>, tape: &mut Tape) {
         self.flush_faults();
         tape.reset(self.starts_in_record);
+        tape.faults.marker = self.faults.marker.clone();
         let first_malformed = if charset.is_some() { find_malformed(input, 0) } else { None };
         tape.has_malformed_input = first_malformed.is_some();
         let mut steps = Steps {

@@ -17,10 +17,10 @@ use crate::idoc::{
 use crate::layout::{Copybook, CopybookError};
 use crate::schema::{SchemaError, SchemaLoader, Schemas};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LoadedSchemas {
     pub idoc: Option<Arc<IdocDefinitions>>,
-    pub copybook: Option<Copybook>,
+    pub copybook: Option<Arc<Copybook>>,
     pub edi: Option<Arc<Schemas>>,
 }
 
@@ -108,7 +108,7 @@ impl LoadedSchemas {
             idoc.get_or_insert_default().add_list(list);
         }
         let edi = if edi.schemas.messages.is_empty() { None } else { Some(Arc::new(edi.schemas)) };
-        Ok(Self { idoc: idoc.map(Arc::new), copybook, edi })
+        Ok(Self { idoc: idoc.map(Arc::new), copybook: copybook.map(Arc::new), edi })
     }
 }
 

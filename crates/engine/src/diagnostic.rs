@@ -1,6 +1,7 @@
 //! A fault in an input, as users see it.
 
 use std::fmt;
+use std::ops::Range;
 
 use recordmill_core::Code;
 use serde::Serialize;
@@ -55,6 +56,10 @@ pub struct Diagnostic {
     #[serde(skip)]
     #[doc(hidden)]
     pub input: u64,
+    /// The bytes of the value that is wrong, where its parser has named them.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub value_bytes: Option<Range<u64>>,
 }
 
 impl Diagnostic {
@@ -81,6 +86,7 @@ impl Diagnostic {
             underline_start: 0,
             underline_len: 1,
             input,
+            value_bytes: None,
         }
     }
 }

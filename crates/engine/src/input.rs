@@ -34,6 +34,9 @@ pub enum InputSource {
     /// A file in which a job has kept the rows of a query.
     #[cfg(feature = "database")]
     Rows(PathBuf),
+    /// The content of such a file.
+    #[cfg(feature = "database")]
+    RowStream(Box<dyn Read + Send>),
 }
 
 impl Input {
@@ -85,7 +88,10 @@ impl Input {
             InputSource::Stream(_) | InputSource::Text(_) => true,
             InputSource::Bytes(_) => false,
             #[cfg(feature = "database")]
-            InputSource::Remote(_) | InputSource::Database(_) | InputSource::Rows(_) => false,
+            InputSource::Remote(_)
+            | InputSource::Database(_)
+            | InputSource::Rows(_)
+            | InputSource::RowStream(_) => false,
         }
     }
 }

@@ -45,6 +45,15 @@ pub enum JobError {
         folder.display()
     )]
     AlreadyRunning { job: String, folder: PathBuf },
+    #[error("the job `{0}` is busy with an input, and has not got to the replay; try again later")]
+    Busy(String),
+    #[error("the journal does not know where the profile of `{0}` is; give it with --profile")]
+    UnknownProfile(String),
+    /// The running job's own message.
+    #[error("{0}")]
+    RequestedReplay(String),
+    #[error("it needs nobody any more, so there is nothing to dismiss")]
+    NothingToDismiss,
     #[error("cannot lock {}: {source}", folder.display())]
     Lock { folder: PathBuf, source: io::Error },
     #[error("cannot use the journal {}: {source}; check its disk for room", path.display())]

@@ -1,5 +1,6 @@
 //! What the caller wants of reading, beyond what a profile can say.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -31,6 +32,8 @@ pub struct ReadOptions {
     pub shares_definitions: bool,
     /// Whether every fault becomes a diagnostic, and not only the first ones of each code.
     pub describes_all: bool,
+    /// The values in and round these bytes of each document get [marks](recordmill_core::PlaceMarker).
+    pub marked_bytes: Option<Range<u64>>,
     /// Once this is set, reading and mapping end with an error.
     pub stop: Option<Arc<AtomicBool>>,
     /// How much input a batch takes, if not the engine's own choice.

@@ -78,6 +78,20 @@ impl ReadRules {
         Ok(rules)
     }
 
+    /// The same rules with other options. It loads no definitions again.
+    pub fn with_options(&self, options: ReadOptions) -> Self {
+        Self {
+            settings: self.settings.clone(),
+            options,
+            layout: self.layout.clone(),
+            schemas: self.schemas.clone(),
+            tables: self.tables.clone(),
+            detected: self.detected,
+            until: self.until.clone(),
+            adapted: Default::default(),
+        }
+    }
+
     pub fn levels(&self) -> Levels {
         self.options.levels(&self.settings)
     }

@@ -1,219 +1,271 @@
 //! What the page shows of one record: its raw text with the faults in it, beside its tree.
-//!
-//! Positions in the raw text are sent in UTF-16 units, which is how JavaScript counts.
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
-use recordmill_core::{Charset, CodePage, Format, Span};
-use recordmill_engine::Diagnostic;
+use recordmill_core::{Format, JsonCursor, Span};
 use recordmill_engine::labels::Labels;
+use recordmill_engine::record::RecordText;
+use recordmill_store::Spool;
 use serde::Serialize;
 
 use crate::error::ViewerResult;
-use crate::links::link_rows;
+use crate::excerpt::Excerpt;
+use crate::fault_log::StoredFault;
+use crate::places::{LoopPlaces, marked_text};
 use crate::record_cache::{CachedDocument, CachedRecord};
 use crate::session::ViewSession;
-use crate::tree::{RecordShape, RecordTree, TreeRow};
+use crate::target::{BytePosition, FoundTarget, Highlight, row_at, row_of_fault};
+use crate::tree::{RecordShape, TreeRow, add_names, collect_rows, visit_rows};
 
-/// How much of a record is shown: bytes of its raw text, bytes of its JSON, and rows of its tree.
+/// How much of a record is shown: bytes of its raw text, rows of its tree, faults, and bytes of a reason.
 const MAX_RAW_LEN: u64 = 128 << 10;
-const MAX_TEXT_LEN: u64 = 2 << 20;
-const MAX_ROWS: usize = 5000;
+const MAX_ROWS: u64 = 5000;
+const MAX_FAULTS: usize = 1000;
+const MAX_REASON_LEN: u64 = 64 << 10;
 /// How many bytes are shown on each side of a record, and of a position that is in no record.
 const RECORD_MARGIN: u64 = 240;
 const POSITION_MARGIN: u64 = 8 * RECORD_MARGIN;
-
-/// A byte of one of the file's documents.
-#[derive(Clone, Copy, Default)]
-pub struct BytePosition {
-    pub document: u64,
-    pub byte: u64,
-}
+/// The values this far from the raw text get their places too, so that the page can go to them.
+const MARKED_MARGIN: u64 = 256 << 10;
 
 #[derive(Default, Serialize)]
 pub struct RecordDetail {
+    index: Option<u64>,
+    document: u64,
+    /// The document's name, which in an archive is not the file's.
     file: String,
     /// Where the record stands in its document.
     bytes: Range<u64>,
     raw: String,
+    /// Where `raw` begins in the document.
+    raw_start: u64,
     /// The part of `raw` that is the record.
-    #[serde(rename = "own")]
-    record_span: Span,
-    marks: Vec<FaultMark>,
+    own: Span,
+    faults: Vec<ShownFault>,
     rows: Vec<TreeRow>,
+    /// The row and the raw text that the page was asked to go to.
+    chosen: Option<Choice>,
     rejection: Option<String>,
-    is_cut_off: bool,
-    /// Whether `raw` is what a workbook or a program's output was turned into.
+    has_earlier_rows: bool,
+    has_later_rows: bool,
+    /// Whether `raw` is what a workbook, a query or a program's output was turned into.
     is_derived: bool,
 }
 
-/// A position in the raw text, and the fault there.
-#[derive(Serialize)]
-struct FaultMark(usize, Diagnostic);
+#[derive(Clone, Serialize)]
+struct Choice {
+    /// An index into the rows that are shown.
+    row: Option<usize>,
+    spans: Vec<Span>,
+}
 
-/// Describes the record with this index, or only the raw text if there is none.
-///
-/// With `target`, the raw text shows that position, even if the record's start is far from it.
-pub fn record_detail(
-    session: &ViewSession,
-    index: Option<u64>,
-    target: Option<BytePosition>,
-) -> ViewerResult<RecordDetail> {
-    let cache = session.cache();
-    let record = index.map(|index| cache.record(index)).transpose()?;
-    let focus = Focus::choose(record.as_ref(), target);
-    let Some(document) = cache.documents.get(&focus.document).cloned() else {
+#[derive(Serialize)]
+struct ShownFault {
+    fault: StoredFault,
+    #[serde(flatten)]
+    place: Choice,
+}
+
+pub fn record_detail(session: &ViewSession, target: FoundTarget) -> ViewerResult<RecordDetail> {
+    let FoundTarget { index, highlight } = target;
+    let record = index.map(|index| session.cache().record(index)).transpose()?;
+    // A fault in a member of an archive that has no record is not shown beside another member's.
+    let record = record
+        .filter(|record| highlight.position().is_none_or(|at| at.document == record.document));
+    let document_number = match &record {
+        Some(record) => record.document,
+        None => highlight.position().unwrap_or_default().document,
+    };
+    let Ok(document) = session.cache().document(document_number) else {
         return Ok(RecordDetail::default());
     };
-    let window = focus.window(&document);
-    let faults: Vec<_> = cache.faults_in(focus.document, window.clone()).cloned().collect();
-    let text = match &record {
-        Some(record) => cache.text(&record.text, MAX_TEXT_LEN)?,
-        None => Vec::new(),
-    };
-    // Reading a compressed file again is slow, and must not hold up the background thread.
-    drop(cache);
-
-    let excerpt = Excerpt::read(session, &document, window.clone())?;
-    let before = excerpt.decode(window.start..focus.bytes.start);
-    let raw = excerpt.decode(focus.bytes.clone());
-    let after = excerpt.decode(focus.bytes.end..window.end);
-    let raw_start = utf16_len(&before);
     let mut detail = RecordDetail {
+        index: index.filter(|_| record.is_some()),
+        document: document_number,
         file: document.input.name.clone(),
-        raw: format!("{before}{raw}{after}"),
-        record_span: raw_start..raw_start + utf16_len(&raw),
-        marks: faults.into_iter().map(|fault| excerpt.mark(fault)).collect(),
-        is_derived: matches!(document.input.format, Some(Format::Excel | Format::Custom)),
+        is_derived: matches!(
+            document.input.format,
+            Some(Format::Excel | Format::Database | Format::Custom)
+        ),
         ..RecordDetail::default()
     };
-
-    let Some(record) = record else { return Ok(detail) };
-    detail.bytes = record.bytes.clone();
-    if record.is_rejected() {
-        detail.rejection = Some(String::from_utf8_lossy(&text).into());
-        return Ok(detail);
+    if let Some(record) = &record {
+        detail.add_record(session, &document, record, &highlight)?;
     }
-    let mut tree = RecordTree::parse(&text, RecordShape::of(&document), MAX_ROWS);
-    tree.add_names(Labels::new(&document.input.rules, document.input.format));
-    link_rows(&mut tree.rows, &raw, &document.input, record.loop_number)?;
-    convert_spans_to_utf16(&mut tree.rows, &raw, raw_start);
-    // A loop has the bytes of its whole message, so only its rows tell where it stands.
-    if record.loop_number > 0
-        && let Some(span) = linked_span(&tree.rows)
-    {
-        detail.record_span = span;
-    }
-    let is_raw_cut_off = focus.is_record && focus.bytes.end < record.bytes.end;
-    detail.is_cut_off = is_raw_cut_off || tree.is_cut_off() || record.text_len() > MAX_TEXT_LEN;
-    detail.rows = tree.rows;
+    detail.add_raw_text(session, &document, &highlight)?;
     Ok(detail)
 }
 
-/// The bytes in the middle of the raw text: the start of a record, or else a bare position.
-struct Focus {
-    document: u64,
-    bytes: Range<u64>,
-    is_record: bool,
-}
-
-impl Focus {
-    fn choose(record: Option<&CachedRecord>, target: Option<BytePosition>) -> Self {
-        if let Some(record) = record {
-            let start = record.bytes.start;
-            let end = record.bytes.end.clamp(start, start + MAX_RAW_LEN);
-            let focus = Self { document: record.document, bytes: start..end, is_record: true };
-            if target.is_none_or(|target| focus.is_near(target)) {
-                return focus;
-            }
-        }
-        let BytePosition { document, byte } = target.unwrap_or_default();
-        Self { document, bytes: byte..byte, is_record: false }
-    }
-
-    fn is_near(&self, target: BytePosition) -> bool {
-        target.document == self.document
-            && target.byte + RECORD_MARGIN >= self.bytes.start
-            && target.byte < self.bytes.end + RECORD_MARGIN
-    }
-
-    /// The focus with its margins, but without a byte order mark.
-    fn window(&self, document: &CachedDocument) -> Range<u64> {
-        let margin = if self.is_record { RECORD_MARGIN } else { POSITION_MARGIN };
-        let text_start = document.input.bom_len.min(self.bytes.start);
-        let start = self.bytes.start.saturating_sub(margin).max(text_start);
-        start..self.bytes.end.saturating_add(margin)
-    }
-}
-
-/// Some bytes of a document, with their character set.
-struct Excerpt {
-    /// Where the bytes begin in the document.
-    start: u64,
-    bytes: Vec<u8>,
-    charset: Charset,
-}
-
-impl Excerpt {
-    fn read(
+impl RecordDetail {
+    fn add_record(
+        &mut self,
         session: &ViewSession,
         document: &CachedDocument,
-        window: Range<u64>,
-    ) -> ViewerResult<Self> {
-        let start = window.start;
-        let bytes = session.file.excerpt(&document.input, window, &session.profile)?;
-        let charset = choose_charset(document, &bytes);
-        Ok(Self { start, bytes, charset })
+        record: &CachedRecord,
+        highlight: &Highlight,
+    ) -> ViewerResult<()> {
+        self.bytes = record.bytes.clone();
+        if record.is_rejected() {
+            let reason = session.cache().text(&record.text, MAX_REASON_LEN)?;
+            self.rejection = Some(String::from_utf8_lossy(&reason).into());
+            return Ok(());
+        }
+        if record.loop_number > 0
+            && let Some(bytes) = LoopPlaces::of(session, record)?.bytes_of(record.loop_number)
+        {
+            self.bytes = bytes;
+        }
+        let wanted = match highlight {
+            // Only the marks will show where that row stands.
+            Highlight::Row(_) => self.bytes.clone(),
+            _ => self.window(highlight.position().map(|position| position.byte)),
+        };
+        let marked = marked_text(
+            session,
+            record,
+            wanted.start.saturating_sub(MARKED_MARGIN)..wanted.end + MARKED_MARGIN,
+        )?;
+        let cursor = || record_cursor(session, record, marked.as_ref());
+        let shape = RecordShape::of(document);
+
+        let wanted_row = match (highlight, highlight.position()) {
+            (Highlight::Row(number), _) => *number,
+            (_, Some(position)) => nearest_row(cursor(), shape, position),
+            _ => 0,
+        };
+        let first = if wanted_row < MAX_ROWS * 9 / 10 { 0 } else { wanted_row - MAX_ROWS / 2 };
+        let end = first.saturating_add(MAX_ROWS);
+        self.rows = collect_rows(cursor(), shape, first..end.saturating_add(1));
+        self.has_earlier_rows = first > 0;
+        self.has_later_rows = self.rows.pop_if(|row| row.number == end).is_some();
+        if first == 0 {
+            add_names(&mut self.rows, Labels::new(&document.input.rules, document.input.format));
+        }
+        Ok(())
     }
 
-    /// The text of a range of the document. What lies beyond the document's end is left out.
-    fn decode(&self, range: Range<u64>) -> Cow<'_, str> {
-        let offset = |byte: u64| ((byte - self.start) as usize).min(self.bytes.len());
-        self.charset.decode(&self.bytes[offset(range.start)..offset(range.end)]).0
+    /// The bytes to show: the record's start with its margins, unless `wanted` lies elsewhere.
+    fn window(&self, wanted: Option<u64>) -> Range<u64> {
+        let Range { start, end } = self.bytes;
+        let round =
+            |bytes: Range<u64>, margin: u64| bytes.start.saturating_sub(margin)..bytes.end + margin;
+        let of_record = round(start..end.clamp(start, start + MAX_RAW_LEN), RECORD_MARGIN);
+        // Each margin is even, so that the text begins with a whole unit of UTF-16.
+        match wanted {
+            None if self.index.is_none() => 0..MAX_RAW_LEN,
+            Some(byte)
+                if self.index.is_none()
+                    || !(of_record.start..of_record.end - RECORD_MARGIN / 2).contains(&byte) =>
+            {
+                round(
+                    byte..byte,
+                    if self.bytes.contains(&byte) { MAX_RAW_LEN / 2 } else { POSITION_MARGIN },
+                )
+            }
+            _ => of_record,
+        }
     }
 
-    fn mark(&self, fault: Diagnostic) -> FaultMark {
-        FaultMark(utf16_len(&self.decode(self.start..fault.byte)), fault)
+    fn add_raw_text(
+        &mut self,
+        session: &ViewSession,
+        document: &CachedDocument,
+        highlight: &Highlight,
+    ) -> ViewerResult<()> {
+        let chosen = self.place_of(highlight);
+        let wanted =
+            chosen.as_ref().and_then(|(_, places)| places.first()).map(|place| place.start);
+        let window = self.window(wanted);
+        let window = window.start.max(document.input.bom_len)..window.end;
+
+        let mut faults = load_faults(session, self.document, &window)?;
+        if let Highlight::Fault(chosen) = highlight
+            && faults.iter().all(|fault| fault.number != chosen.number)
+        {
+            faults.push(*chosen.clone());
+        }
+        let fault_places: Vec<_> = faults.iter().map(|fault| self.place_of_fault(fault)).collect();
+
+        let others = fault_places.iter().chain(&chosen).flat_map(|(_, places)| places);
+        let places =
+            self.rows.iter().flat_map(|row| &row.places).chain(others).chain([&self.bytes]);
+        let ends = places.flat_map(|place| [place.start, place.end]);
+        let excerpt = Excerpt::read(session, document, window.clone(), ends)?;
+
+        let spans =
+            |places: &[Range<u64>]| places.iter().filter_map(|place| excerpt.span(place)).collect();
+        let choice = |(row, places): RowAndPlaces| Choice { row, spans: spans(&places) };
+        for row in &mut self.rows {
+            row.spans = spans(&row.places);
+        }
+        self.chosen = chosen.map(choice);
+        let placed = faults.into_iter().zip(fault_places);
+        self.faults =
+            placed.map(|(fault, place)| ShownFault { fault, place: choice(place) }).collect();
+        let own = if self.index.is_some() { &self.bytes } else { &window };
+        self.own = excerpt.span(own).unwrap_or_default();
+        self.raw_start = window.start;
+        self.raw = excerpt.text;
+        Ok(())
+    }
+
+    fn place_of(&self, highlight: &Highlight) -> Option<RowAndPlaces> {
+        match highlight {
+            Highlight::Nothing => None,
+            Highlight::Bytes(_, bytes) => {
+                Some((row_at(&self.rows, bytes.start), vec![bytes.clone()]))
+            }
+            Highlight::Row(number) => {
+                let index = self.rows.iter().position(|row| row.number == *number)?;
+                Some((Some(index), self.rows[index].places.clone()))
+            }
+            Highlight::Fault(fault) => Some(self.place_of_fault(fault)),
+        }
+    }
+
+    fn place_of_fault(&self, fault: &StoredFault) -> RowAndPlaces {
+        let row = row_of_fault(&self.rows, fault);
+        let byte = fault.position.byte;
+        match row.map(|index| &self.rows[index].places).filter(|places| !places.is_empty()) {
+            Some(places) => (row, places.clone()),
+            None => (row, vec![fault.value.clone().unwrap_or(byte..byte)]),
+        }
     }
 }
 
-/// The character set that reading has found, or else the profile's, or else a guess from `bytes`.
-fn choose_charset(document: &CachedDocument, bytes: &[u8]) -> Charset {
-    if let Some(charset) = document.charset {
-        return charset;
-    }
-    if let Some(label) = document.input.rules.settings.input.encoding {
-        return label.0;
-    }
-    if document.input.is_binary && Charset::seems_ebcdic(bytes) {
-        return Charset::Page(CodePage::us());
-    }
-    // The bytes may begin inside a UTF-8 character, which would mislead the guess.
-    let continuation_len = bytes.iter().take(3).take_while(|&&byte| byte & 0xC0 == 0x80).count();
-    Charset::guess(&bytes[continuation_len..]).0
+/// An index into the rows, and bytes of the document.
+type RowAndPlaces = (Option<usize>, Vec<Range<u64>>);
+
+fn load_faults(
+    session: &ViewSession,
+    document: u64,
+    window: &Range<u64>,
+) -> ViewerResult<Vec<StoredFault>> {
+    let cache = session.cache();
+    let entries = cache.faults.find(document, window, MAX_FAULTS)?;
+    Ok(entries.iter().map(|entry| cache.faults.load(entry)).collect::<Result<_, _>>()?)
 }
 
-fn utf16_len(text: &str) -> usize {
-    text.encode_utf16().count()
-}
-
-/// Turns spans of bytes in `raw` into spans of UTF-16 units in a text that has `raw` at `raw_start`.
-fn convert_spans_to_utf16(rows: &mut [TreeRow], raw: &str, raw_start: usize) {
-    let mut unit_of_byte = vec![raw_start + utf16_len(raw); raw.len() + 1];
-    let mut unit = raw_start;
-    for (byte, character) in raw.char_indices() {
-        unit_of_byte[byte] = unit;
-        unit += character.len_utf16();
-    }
-    for span in rows.iter_mut().filter_map(|row| row.span.as_mut()) {
-        *span = unit_of_byte[span.start]..unit_of_byte[span.end];
+/// Reads the record with its marks, or else as the cache has it.
+fn record_cursor<'a>(
+    session: &'a ViewSession,
+    record: &CachedRecord,
+    marked: Option<&'a Spool>,
+) -> JsonCursor<'a> {
+    match marked {
+        Some(marked) => RecordText::of(marked).cursor(),
+        None => JsonCursor::streaming(session.text_reader(record.text.clone())),
     }
 }
 
-/// The span from the first row that was found in the raw text to the last.
-fn linked_span(rows: &[TreeRow]) -> Option<Span> {
-    let first = rows.iter().find_map(|row| row.span.as_ref())?;
-    let last = rows.iter().rev().find_map(|row| row.span.as_ref())?;
-    Some(first.start..last.end)
+/// The number of the row that begins last at or before a position, or else 0.
+fn nearest_row(cursor: JsonCursor<'_>, shape: RecordShape, position: BytePosition) -> u64 {
+    let mut nearest = (0, 0);
+    visit_rows(cursor, shape, |row| {
+        if let Some(start) = row.start_up_to(position.byte) {
+            nearest = nearest.max((start, row.number));
+        }
+        ControlFlow::Continue(())
+    });
+    nearest.1
 }

@@ -1,13 +1,15 @@
-//! The viewer's errors. The page shows their text as it is.
+//! The viewer's errors.
 
 use std::io;
 use std::string::FromUtf8Error;
 use std::time::Duration;
 
-use recordmill_engine::Error;
+use recordmill_engine::{Error, ErrorKind};
 use recordmill_map::jq::RunError;
 use recordmill_value::PrintError;
 use tokio::task::JoinError;
+
+use crate::choices::name_boxes;
 
 pub type ViewerResult<T> = Result<T, ViewerError>;
 
@@ -18,6 +20,24 @@ pub enum ViewerError {
     Listen { port: u16, source: io::Error },
     #[error("cannot read {name}: {source}")]
     UnreadableFile { name: String, source: io::Error },
+    #[error(
+        "the job's copy of {name} cannot be read: {source}; it is removed once its records are closed"
+    )]
+    NoKeptInput { name: String, source: io::Error },
+    #[error("the copy of this file is gone; drop the file on the page again")]
+    CopyGone,
+    #[error("the profile has a query, and this file is no SQLite database")]
+    NoDatabase,
+    /// The page shows an earlier reading, and must ask for the status.
+    #[error("the file has been read again")]
+    Outdated,
+    #[error("give a reason, which stays on record")]
+    NoReason,
+    #[error(
+        "the first rows have not come within {} seconds; a download waits for them, and a mapping that ends in an object with fixed keys gives them at once",
+        .0.as_secs()
+    )]
+    TableTimeout(Duration),
     #[error("no file is open")]
     NoFile,
     #[error("give the job's folder with --state")]
@@ -54,4 +74,16 @@ pub enum ViewerError {
     /// The thread that worked on a request has died.
     #[error(transparent)]
     Worker(#[from] JoinError),
+}
+
+impl ViewerError {
+    /// The text that the page shows.
+    pub(crate) fn for_page(&self) -> String {
+        match self {
+            Self::Engine(error) if error.kind() == ErrorKind::Profile => {
+                name_boxes(&error.to_string())
+            }
+            _ => self.to_string(),
+        }
+    }
 }

@@ -2,10 +2,12 @@
 //!
 //! A half-typed program may never end, so it has less time than in a conversion.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use recordmill_core::JsonBuffer;
+use recordmill_engine::Profile;
 use recordmill_engine::read::OpenedInput;
 use recordmill_engine::transform::Mapping;
 use recordmill_map::jq::{Program, RecordInput, RunError, Runner};
@@ -13,6 +15,7 @@ use recordmill_settings::Limits;
 use recordmill_value::PrintLimits;
 use recordmill_value::budget::Budget;
 
+use crate::choices::non_blank;
 use crate::error::{ViewerError, ViewerResult};
 use crate::session::ViewSession;
 
@@ -20,14 +23,26 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_RECORD_LEN: u64 = 4 << 20;
 const MAX_VALUES: usize = 500;
 
+/// The profile with the program in the page's editor, which has begun as the profile's own.
+///
+/// A stylesheet has no place in the editor, and stays for as long as that is empty.
+pub fn with_mapping(mut profile: Profile, jq: &str) -> Profile {
+    let map = &mut profile.settings.map;
+    map.jq = non_blank(jq).map(|_| jq.into());
+    map.file = map.file.take().filter(|path| map.jq.is_none() && !is_jq_file(path));
+    profile
+}
+
+pub fn is_jq_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jq"))
+}
+
 /// The JSON of each value that the program yields for the record with this index.
 pub fn preview(session: &ViewSession, index: u64, code: &str) -> ViewerResult<Vec<String>> {
     let settings = &session.profile.settings;
     let mut mapping = Mapping::jq("the mapping", code, settings)?;
     let record = PreviewRecord::load(session, index)?;
-    if let Some(document) = &record.document {
-        mapping.use_definitions(&document.rules);
-    }
+    mapping.use_definitions(&record.document.rules);
     let Mapping::Jq(program) = mapping else { return Ok(Vec::new()) };
     record.map(program, &settings.limits)
 }
@@ -38,8 +53,7 @@ struct PreviewRecord {
     envelope: Option<String>,
     number: u64,
     record_count: u64,
-    file_name: String,
-    document: Option<Arc<OpenedInput>>,
+    document: Arc<OpenedInput>,
 }
 
 impl PreviewRecord {
@@ -58,8 +72,7 @@ impl PreviewRecord {
             envelope: if envelope.is_empty() { None } else { Some(envelope) },
             number: record.number,
             record_count: cache.sound_records(),
-            file_name: session.file.name.clone(),
-            document: cache.documents.get(&record.document).map(|document| document.input.clone()),
+            document: cache.document(record.document)?.input,
         })
     }
 
@@ -70,8 +83,8 @@ impl PreviewRecord {
             json_len: self.json.len(),
             index: self.number,
             records: self.record_count,
-            file: &self.file_name,
-            marks: self.document.as_ref().map(|input| input.decimal_marks()).unwrap_or_default(),
+            file: &self.document.name,
+            marks: self.document.decimal_marks(),
             envelope: self.envelope.as_deref(),
             ..RecordInput::default()
         };

@@ -9,38 +9,41 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use recordmill_core::{Charset, Format};
-use recordmill_engine::read::{OpenedInput, RecordEntry};
-use recordmill_engine::{Diagnostic, Error, Report};
+use recordmill_engine::read::{Bookmark, OpenedInput, RecordEntry};
 use recordmill_store::{SwapSpace, TextLog};
 
 use crate::error::{ViewerError, ViewerResult};
+use crate::fault_log::FaultLog;
+use crate::target::BytePosition;
 
-/// Further faults of a code are only counted.
-const MAX_FAULTS_PER_CODE: u64 = 1000;
 /// How many numbers one entry of the index has, and how many bytes.
-const ENTRY_FIELDS: usize = 10;
+const ENTRY_FIELDS: usize = 13;
 const ENTRY_LEN: u64 = 8 * ENTRY_FIELDS as u64;
 
 pub struct RecordCache {
-    /// The JSON of records and envelopes, and the reasons for rejections.
+    /// The JSON of records, envelopes and bookmarks, and the reasons for rejections.
     texts: TextLog,
     /// A [`CachedRecord`] for each record, each of the same length.
     index: TextLog,
     /// The latest record's envelope, which the next records share for as long as it is the same.
     envelope: Option<Arc<str>>,
     envelope_text: Range<u64>,
+    /// The same for the latest bookmark.
+    bookmark: Option<Arc<Bookmark>>,
+    bookmark_text: Range<u64>,
     /// The file's documents by their number. An archive or a workbook may have several.
     pub documents: BTreeMap<u64, CachedDocument>,
-    pub faults: Vec<Diagnostic>,
-    fault_counts: BTreeMap<&'static str, u64>,
+    pub faults: FaultLog,
     /// How many records there are, the rejected ones included.
     pub records: u64,
     pub rejected: u64,
     pub bytes_read: u64,
-    /// Set once reading has ended.
-    pub report: Option<Report>,
+    pub is_done: bool,
+    /// What is in no record, and the tables that the file has. Both are known once reading is done.
+    pub left_out: BTreeMap<String, u64>,
+    pub tables: Vec<String>,
     /// What has ended reading early.
-    pub failure: Option<Error>,
+    pub failure: Option<String>,
 }
 
 #[derive(Clone)]
@@ -70,11 +73,19 @@ pub struct CachedRecord {
     pub text: Range<u64>,
     /// Where the cache has the JSON of the record's envelope. It may be empty.
     pub envelope: Range<u64>,
+    /// How many records come before it in its document, before any grouping or cutting into loops.
+    pub number_in_document: u64,
+    /// Where the cache has the JSON of the latest bookmark before it. It may be empty.
+    bookmark: Range<u64>,
 }
 
 impl CachedRecord {
     pub fn is_rejected(&self) -> bool {
         self.number == 0
+    }
+
+    pub fn start(&self) -> BytePosition {
+        BytePosition { document: self.document, byte: self.bytes.start }
     }
 
     pub fn text_len(&self) -> u64 {
@@ -93,6 +104,9 @@ impl CachedRecord {
             self.text.end,
             self.envelope.start,
             self.envelope.end,
+            self.number_in_document,
+            self.bookmark.start,
+            self.bookmark.end,
         ]
     }
 
@@ -105,6 +119,8 @@ impl CachedRecord {
             number: fields[5],
             text: fields[6]..fields[7],
             envelope: fields[8]..fields[9],
+            number_in_document: fields[10],
+            bookmark: fields[11]..fields[12],
         }
     }
 }
@@ -122,12 +138,15 @@ impl RecordCache {
             envelope: None,
             envelope_text: 0..0,
             documents,
-            faults: Vec::new(),
-            fault_counts: BTreeMap::new(),
+            bookmark: None,
+            bookmark_text: 0..0,
+            faults: FaultLog::new(space),
             records: 0,
             rejected: 0,
             bytes_read: 0,
-            report: None,
+            is_done: false,
+            left_out: BTreeMap::new(),
+            tables: Vec::new(),
             failure: None,
         }
     }
@@ -136,23 +155,8 @@ impl RecordCache {
         self.texts.space()
     }
 
-    pub fn add_fault(&mut self, fault: &Diagnostic) {
-        let count = self.fault_counts.entry(fault.code).or_default();
-        *count += 1;
-        if *count <= MAX_FAULTS_PER_CODE {
-            self.faults.push(fault.clone());
-        }
-    }
-
-    /// How many faults were found, including those that are not kept.
-    pub fn fault_count(&self) -> u64 {
-        self.fault_counts.values().sum()
-    }
-
-    pub fn faults_in(&self, document: u64, bytes: Range<u64>) -> impl Iterator<Item = &Diagnostic> {
-        self.faults
-            .iter()
-            .filter(move |fault| fault.input == document && bytes.contains(&fault.byte))
+    pub fn document(&self, number: u64) -> ViewerResult<CachedDocument> {
+        self.documents.get(&number).cloned().ok_or(ViewerError::UnknownDocument)
     }
 
     /// Where the next text will begin.
@@ -173,11 +177,16 @@ impl RecordCache {
             self.envelope = envelope.clone();
             self.envelope_text = text_end..self.texts.end();
         }
-        let document = self
-            .documents
-            .entry(entry.input.number)
-            .or_insert_with(|| CachedDocument { input: entry.input.clone(), charset: None });
-        document.charset = entry.charset;
+        if let Some(bookmark) = &entry.context.bookmark
+            && !self.bookmark.as_ref().is_some_and(|latest| Arc::ptr_eq(latest, bookmark))
+        {
+            let start = self.texts.end();
+            self.texts.push(&serde_json::to_vec(bookmark)?)?;
+            self.bookmark = Some(bookmark.clone());
+            self.bookmark_text = start..self.texts.end();
+        }
+        let document = CachedDocument { input: entry.input.clone(), charset: entry.charset };
+        self.documents.insert(entry.input.number, document);
 
         let record = CachedRecord {
             document: entry.input.number,
@@ -187,6 +196,8 @@ impl RecordCache {
             number: if entry.text.is_ok() { self.sound_records() + 1 } else { 0 },
             text: text_start..text_end,
             envelope: self.envelope_text.clone(),
+            number_in_document: entry.place.number,
+            bookmark: self.bookmark_text.clone(),
         };
         self.index.push(record.to_fields().map(u64::to_le_bytes).as_flattened())?;
         self.records += 1;
@@ -210,6 +221,19 @@ impl RecordCache {
         Ok(CachedRecord::from_fields(fields.map(u64::from_le_bytes)))
     }
 
+    /// Where reading can begin for this record, if not at the file's start.
+    pub fn bookmark(&self, record: &CachedRecord) -> io::Result<Option<Bookmark>> {
+        if record.bookmark.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(serde_json::from_slice(&self.text(&record.bookmark, u64::MAX)?)?))
+    }
+
+    /// Whether all records that begin up to this position have been read.
+    pub fn has_passed(&self, position: BytePosition) -> ViewerResult<bool> {
+        Ok(self.is_done || self.records > 0 && self.record(self.records - 1)?.start() > position)
+    }
+
     /// The first `max_len` bytes of a text.
     pub fn text(&self, range: &Range<u64>, max_len: u64) -> io::Result<Vec<u8>> {
         let mut text = Vec::new();
@@ -223,7 +247,7 @@ impl RecordCache {
     }
 
     /// The index of the record that has this byte, or else of the nearest before it, or else 0.
-    pub fn index_at(&self, document: u64, byte: u64) -> ViewerResult<Option<u64>> {
+    pub fn index_at(&self, position: BytePosition) -> ViewerResult<Option<u64>> {
         if self.records == 0 {
             return Ok(None);
         }
@@ -231,14 +255,17 @@ impl RecordCache {
         let mut candidates = 0..self.records;
         while !candidates.is_empty() {
             let middle = candidates.start.midpoint(candidates.end);
-            let record = self.record(middle)?;
-            if (record.document, record.bytes.start) <= (document, byte) {
+            if self.record(middle)?.start() <= position {
                 candidates.start = middle + 1;
             } else {
                 candidates.end = middle;
             }
         }
         let Some(index) = candidates.start.checked_sub(1) else { return Ok(Some(0)) };
+        // What stands before a document's first record belongs to that one.
+        if self.record(index)?.document < position.document && index + 1 < self.records {
+            return Ok(Some(index + 1));
+        }
         // All loops of a message have that message's bytes, so the first of them is chosen.
         let earlier_loops = self.record(index)?.loop_number.saturating_sub(1);
         Ok(Some(index - earlier_loops))

@@ -1,196 +1,133 @@
-//! Answers the page's requests: a function for each route, which may block.
+//! Answers the page's requests about its file: a function for each route, which may block.
 //!
 //! No request or answer is stable, since the page and its server ship together.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::io::Cursor;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use recordmill_core::{Charset, Format};
-use recordmill_engine::Diagnostic;
-use recordmill_engine::read::OpenedInput;
-use recordmill_jobs::history::JobStatus;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::choices::RecordChoices;
-use crate::detail::{BytePosition, RecordDetail, record_detail};
-use crate::error::ViewerResult;
+use crate::detail::{RecordDetail, record_detail};
+use crate::error::{ViewerError, ViewerResult};
+use crate::fault_log::StoredFault;
 use crate::preview::preview;
 use crate::profile_export::export_profile;
-use crate::search::{self, SearchPage};
+use crate::search::{Search, SearchPage};
 use crate::session::ViewSession;
+use crate::status::{ViewerStatus, viewer_status};
 use crate::summary::{RecordSummary, summarize};
-use crate::viewed_file::ViewedFile;
+use crate::sync::lock;
+use crate::table_output::{Losses, TableForm, TablePreview, export_table, table_preview};
+use crate::target::Target;
+use crate::viewed_file::FileRef;
 use crate::viewer::Viewer;
 
-/// How many records or faults one answer lists. `page/lists.js` has the same number.
+/// How many records, faults or hits one answer lists. `page/list.js` has the same number.
 const PAGE_SIZE: u64 = 100;
-/// How many of a job's latest runs, rejected records and dead letters are listed.
-const MAX_JOB_ROWS: u64 = 200;
-/// How much of a job's rejected record is shown.
-const MAX_ORIGINAL_LEN: usize = 64 << 10;
 
 /// The parameters of a request. Each route reads only those that it needs.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct RequestParams {
-    /// The index of a record, or the number of a job's rejected record.
-    index: Option<u64>,
-    /// With `byte`, the position of a fault.
-    document: u64,
-    byte: Option<u64>,
-    /// The index at which a list or a search begins.
-    from: u64,
-    /// A path, a file's name, a text to find, or a jq program.
+pub struct FileRequest {
+    pub tab: String,
+    /// The number of the session that the page shows.
+    session: u64,
+    /// The index of a record, or that at which a list begins.
+    index: u64,
+    /// A file's name, a text to find, or a jq program.
     pub text: String,
+    target: Option<Target>,
+    form: Option<TableForm>,
 }
 
-#[derive(Serialize)]
-pub struct ViewerStatus {
-    has_jobs: bool,
-    /// The profile's jq program, with which the editor starts.
-    jq: Option<String>,
-    #[serde(flatten)]
-    session: Option<SessionStatus>,
-}
-
-/// How far the open file has been read.
-#[derive(Serialize)]
-struct SessionStatus {
-    file: String,
-    size: u64,
-    read: u64,
-    format: Option<Format>,
-    choices: RecordChoices,
-    /// The values that the page offers for `each`.
-    each: Vec<String>,
-    records: u64,
-    rejected: u64,
-    faults: u64,
-    kept_faults: usize,
-    is_done: bool,
-    left_out: Option<BTreeMap<String, u64>>,
-    failure: Option<String>,
-}
-
-pub fn status(viewer: &Viewer, _: RequestParams) -> ViewerResult<ViewerStatus> {
-    Ok(ViewerStatus {
-        has_jobs: viewer.journal_folder().is_some(),
-        jq: jq_program(viewer),
-        session: viewer.session().ok().map(|session| session_status(&session)),
-    })
-}
-
-fn jq_program(viewer: &Viewer) -> Option<String> {
-    let map = &viewer.profile.settings.map;
-    if map.jq.is_some() {
-        return map.jq.clone();
+impl FileRequest {
+    /// Fails if the file has been read again, so that the page never mixes two readings.
+    fn session(&self, viewer: &Viewer) -> ViewerResult<Arc<ViewSession>> {
+        let session = viewer.session(&self.tab);
+        session.filter(|session| session.number == self.session).ok_or(ViewerError::Outdated)
     }
-    let path = map.file.as_ref()?;
-    if path.extension()? == "jq" { fs::read_to_string(path).ok() } else { None }
 }
 
-fn session_status(session: &ViewSession) -> SessionStatus {
+#[derive(Deserialize)]
+pub struct OpenRequest {
+    tab: String,
+    file: FileRef,
+    /// Without any, those that suit the file are taken.
+    choices: Option<RecordChoices>,
+    /// The id that the tab had before it was reloaded.
+    previous: Option<String>,
+}
+
+pub fn status(viewer: &Viewer, request: FileRequest) -> ViewerResult<ViewerStatus> {
+    viewer_status(viewer, &request.tab)
+}
+
+pub fn open(viewer: &Viewer, request: OpenRequest) -> ViewerResult<ViewerStatus> {
+    viewer.open(&request.tab, &request.file, request.choices)?;
+    if let Some(previous) = request.previous {
+        viewer.tabs.close(&previous);
+    }
+    viewer_status(viewer, &request.tab)
+}
+
+pub fn records(viewer: &Viewer, request: FileRequest) -> ViewerResult<Vec<RecordSummary>> {
+    let session = request.session(viewer)?;
     let cache = session.cache();
-    let first_input = cache.documents.values().next().map(|document| &*document.input);
-    SessionStatus {
-        file: session.file.name.clone(),
-        size: session.file.size,
-        read: cache.bytes_read,
-        format: first_input.and_then(|input| input.format),
-        choices: session.choices.clone(),
-        each: first_input.map(each_options).unwrap_or_default(),
-        records: cache.records,
-        rejected: cache.rejected,
-        faults: cache.fault_count(),
-        kept_faults: cache.faults.len(),
-        is_done: cache.report.is_some(),
-        left_out: cache.report.as_ref().map(|report| report.left_out.clone()),
-        failure: cache.failure.as_ref().map(ToString::to_string),
-    }
+    let end = request.index.saturating_add(PAGE_SIZE).min(cache.records);
+    (request.index..end).map(|index| summarize(&cache, index, &session.file.name)).collect()
 }
 
-fn each_options(input: &OpenedInput) -> Vec<String> {
-    let nodes = &input.rules.settings.nodes;
-    let mut options: Vec<String> = nodes.iter().map(|node| node.name.get_ref().clone()).collect();
-    if matches!(input.format, Some(Format::Edifact | Format::X12)) {
-        options.extend(["message", "group", "interchange"].map(String::from));
-    }
-    options.extend_from_slice(&input.suggested_each);
-    options
+/// Gives nothing while reading has not come to the target.
+pub fn record(viewer: &Viewer, request: FileRequest) -> ViewerResult<Option<RecordDetail>> {
+    let session = request.session(viewer)?;
+    let found = request.target.unwrap_or(Target::Record(0)).find(&session)?;
+    found.map(|found| record_detail(&session, found)).transpose()
 }
 
-/// Opens the file whose path is `text`.
-pub fn open(viewer: &Viewer, params: RequestParams) -> ViewerResult<()> {
-    viewer.open(ViewedFile::open(params.text.as_ref(), &viewer.profile)?)
+pub fn faults(viewer: &Viewer, request: FileRequest) -> ViewerResult<Vec<StoredFault>> {
+    let numbers = request.index..request.index.saturating_add(PAGE_SIZE);
+    Ok(request.session(viewer)?.cache().faults.get(numbers)?)
 }
 
-/// Reads the open file again with other choices.
-pub fn choose(viewer: &Viewer, choices: RecordChoices) -> ViewerResult<()> {
-    let file = viewer.session()?.file.clone();
-    viewer.read_with(file, choices)
+pub fn search(viewer: &Viewer, request: FileRequest) -> ViewerResult<SearchPage> {
+    let session = request.session(viewer)?;
+    let latest = lock(&viewer.tabs.get(&request.tab)).search.clone();
+    let mut latest = lock(&latest);
+    let search = match latest.take().filter(|search| search.is_for(&session, &request.text)) {
+        Some(search) => search,
+        None => Search::new(session, &request.text)?,
+    };
+    let first = request.index as usize;
+    latest.insert(search).page(first..first.saturating_add(PAGE_SIZE as usize))
 }
 
-pub fn records(viewer: &Viewer, params: RequestParams) -> ViewerResult<Vec<RecordSummary>> {
-    let session = viewer.session()?;
-    let cache = session.cache();
-    let end = params.from.saturating_add(PAGE_SIZE).min(cache.records);
-    (params.from..end).map(|index| summarize(&cache, index)).collect()
+pub fn map(viewer: &Viewer, request: FileRequest) -> ViewerResult<Vec<String>> {
+    preview(&*request.session(viewer)?, request.index, &request.text)
 }
 
-pub fn record(viewer: &Viewer, params: RequestParams) -> ViewerResult<RecordDetail> {
-    let session = viewer.session()?;
-    // The limit leaves room to add a margin without overflow.
-    let byte = params.byte.map(|byte| byte.min(u64::MAX / 2));
-    let target = byte.map(|byte| BytePosition { document: params.document, byte });
-    record_detail(&session, params.index, target)
+pub fn table(viewer: &Viewer, request: FileRequest) -> ViewerResult<TablePreview> {
+    let session = request.session(viewer)?;
+    let stop = Arc::new(AtomicBool::new(false));
+    let earlier = mem::replace(&mut lock(&viewer.tabs.get(&request.tab)).table_stop, stop.clone());
+    earlier.store(true, Ordering::Relaxed);
+    table_preview(&session, &request.text, stop)
 }
 
-/// A fault, with the record that the page opens for it.
-#[derive(Serialize)]
-pub struct ListedFault {
-    fault: Diagnostic,
-    document: u64,
-    index: Option<u64>,
+/// Makes the table that the route `download` then sends.
+pub fn export(viewer: &Viewer, request: FileRequest) -> ViewerResult<Losses> {
+    let session = request.session(viewer)?;
+    let (file, losses) =
+        export_table(&session, &request.text, request.form.unwrap_or(TableForm::Csv))?;
+    lock(&viewer.tabs.get(&request.tab)).export = Some(Box::new(file));
+    Ok(losses)
 }
 
-pub fn faults(viewer: &Viewer, params: RequestParams) -> ViewerResult<Vec<ListedFault>> {
-    let session = viewer.session()?;
-    let cache = session.cache();
-    let mut listed = Vec::new();
-    for fault in cache.faults.iter().skip(params.from as usize).take(PAGE_SIZE as usize) {
-        let index = cache.index_at(fault.input, fault.byte)?;
-        listed.push(ListedFault { fault: fault.clone(), document: fault.input, index });
-    }
-    Ok(listed)
-}
-
-pub fn search(viewer: &Viewer, params: RequestParams) -> ViewerResult<SearchPage> {
-    let session = viewer.session()?;
-    search::search(&session, &params.text, params.from)
-}
-
-pub fn map(viewer: &Viewer, params: RequestParams) -> ViewerResult<Vec<String>> {
-    let session = viewer.session()?;
-    preview(&session, params.index.unwrap_or(0), &params.text)
-}
-
-pub fn profile(viewer: &Viewer, params: RequestParams) -> ViewerResult<String> {
-    export_profile(&viewer.session()?.profile, &params.text)
-}
-
-pub fn jobs(viewer: &Viewer, _: RequestParams) -> ViewerResult<JobStatus> {
-    Ok(viewer.job_history()?.status(MAX_JOB_ROWS)?)
-}
-
-/// The start of a job's rejected record, as text.
-pub fn original(viewer: &Viewer, params: RequestParams) -> ViewerResult<String> {
-    let mut buffer = Cursor::new(vec![0; MAX_ORIGINAL_LEN].into_boxed_slice());
-    let written = viewer.job_history()?.write_original(params.index.unwrap_or(0), &mut buffer);
-    let bytes = &buffer.get_ref()[..buffer.position() as usize];
-    // A longer record fills the buffer and then fails, which is how it is cut off.
-    if bytes.is_empty() {
-        written?;
-    }
-    Ok(Charset::guess(bytes).0.decode(bytes).0.into())
+/// Makes the profile that the route `download` then sends.
+pub fn profile(viewer: &Viewer, request: FileRequest) -> ViewerResult<()> {
+    let text = export_profile(&request.session(viewer)?.profile, &request.text)?;
+    lock(&viewer.tabs.get(&request.tab)).export = Some(Box::new(Cursor::new(text)));
+    Ok(())
 }

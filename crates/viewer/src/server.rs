@@ -3,7 +3,8 @@
 //! It listens only on 127.0.0.1, every route stands under a secret path, and requests from other
 //! sites are refused. All of the crate's async code is here.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::iter;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
@@ -14,14 +15,18 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
+use futures_util::stream;
 use http_body_util::BodyExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime;
 use tokio::task::spawn_blocking;
 
+use crate::desk;
 use crate::error::{ViewerError, ViewerResult};
-use crate::requests::{self, RequestParams};
+use crate::requests::{self, FileRequest};
+use crate::status::viewer_status;
+use crate::sync::lock;
 use crate::viewed_file::ViewedFile;
 use crate::viewer::Viewer;
 
@@ -41,6 +46,8 @@ const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
 ];
+
+const DOWNLOAD_PIECE_LEN: u64 = 256 << 10;
 
 const NOT_FOUND_TEXT: &str = "Open the whole address that `recordmill view` has printed.";
 const FORBIDDEN_TEXT: &str =
@@ -84,24 +91,39 @@ fn router(secret: &str, viewer: Viewer) -> Router {
     let routes = [
         ("", static_file(HTML, include_str!("page/index.html"))),
         ("style.css", static_file(CSS, include_str!("page/style.css"))),
+        ("desk.css", static_file(CSS, include_str!("page/desk.css"))),
+        ("icon.svg", static_file(SVG, include_str!("page/icon.svg"))),
         ("main.js", static_file(JAVASCRIPT, include_str!("page/main.js"))),
         ("common.js", static_file(JAVASCRIPT, include_str!("page/common.js"))),
+        ("reading.js", static_file(JAVASCRIPT, include_str!("page/reading.js"))),
+        ("list.js", static_file(JAVASCRIPT, include_str!("page/list.js"))),
         ("lists.js", static_file(JAVASCRIPT, include_str!("page/lists.js"))),
         ("record.js", static_file(JAVASCRIPT, include_str!("page/record.js"))),
-        ("jobs.js", static_file(JAVASCRIPT, include_str!("page/jobs.js"))),
-        ("icon.svg", static_file(SVG, include_str!("page/icon.svg"))),
+        ("raw.js", static_file(JAVASCRIPT, include_str!("page/raw.js"))),
+        ("output.js", static_file(JAVASCRIPT, include_str!("page/output.js"))),
+        ("desk.js", static_file(JAVASCRIPT, include_str!("page/desk.js"))),
+        ("troubles.js", static_file(JAVASCRIPT, include_str!("page/troubles.js"))),
+        ("runs.js", static_file(JAVASCRIPT, include_str!("page/runs.js"))),
+        ("trace.js", static_file(JAVASCRIPT, include_str!("page/trace.js"))),
+        ("chart.js", static_file(JAVASCRIPT, include_str!("page/chart.js"))),
         ("upload", post(upload)),
+        ("download", get(download)),
         ("status", json_route(requests::status)),
         ("open", json_route(requests::open)),
-        ("choose", json_route(requests::choose)),
         ("records", json_route(requests::records)),
         ("record", json_route(requests::record)),
         ("faults", json_route(requests::faults)),
         ("search", json_route(requests::search)),
         ("map", json_route(requests::map)),
+        ("table", json_route(requests::table)),
+        ("export", json_route(requests::export)),
         ("profile", json_route(requests::profile)),
-        ("jobs", json_route(requests::jobs)),
-        ("original", json_route(requests::original)),
+        ("overview", json_route(desk::overview)),
+        ("runs", json_route(desk::runs)),
+        ("troubles", json_route(desk::troubles)),
+        ("trace", json_route(desk::trace)),
+        ("replay", json_route(desk::replay)),
+        ("dismiss", json_route(desk::dismiss)),
     ];
     let mut router = Router::new();
     for (name, route) in routes {
@@ -135,22 +157,51 @@ async fn respond<Answer: Serialize + Send + 'static>(
     let outcome = spawn_blocking(handler).await.unwrap_or_else(|error| Err(error.into()));
     match outcome {
         Ok(answer) => Json(answer).into_response(),
-        Err(error) => (StatusCode::UNPROCESSABLE_ENTITY, error.to_string()).into_response(),
+        Err(error @ ViewerError::Outdated) => {
+            (StatusCode::CONFLICT, error.for_page()).into_response()
+        }
+        Err(error) => (StatusCode::UNPROCESSABLE_ENTITY, error.for_page()).into_response(),
     }
 }
 
 /// Opens the request's body as a file, whose name is in the query.
 async fn upload(
     State(viewer): State<Arc<Viewer>>,
-    Query(params): Query<RequestParams>,
+    Query(request): Query<FileRequest>,
     body: Body,
 ) -> Response {
-    let file = save_body(&viewer, &params.text, body).await;
-    respond(move || viewer.open(file?)).await
+    let file = save_body(&viewer, &request.text, body).await;
+    let open = move || {
+        let file = Arc::new(file?);
+        viewer.open(&request.tab, &viewer.keep_copy(&file), None)?;
+        viewer_status(&viewer, &request.tab)
+    };
+    respond(open).await
+}
+
+/// Sends what the tab has exported. The page gives the download its name.
+async fn download(
+    State(viewer): State<Arc<Viewer>>,
+    Query(request): Query<FileRequest>,
+) -> Response {
+    let export = spawn_blocking(move || lock(&viewer.tabs.get(&request.tab)).export.take()).await;
+    let Ok(Some(mut file)) = export else { return StatusCode::NOT_FOUND.into_response() };
+    let pieces = iter::from_fn(move || {
+        let mut piece = Vec::new();
+        match file.by_ref().take(DOWNLOAD_PIECE_LEN).read_to_end(&mut piece) {
+            Ok(0) => None,
+            read => Some(read.map(|_| piece)),
+        }
+    });
+    let headers = [
+        (header::CONTENT_TYPE, "application/octet-stream"),
+        (header::CONTENT_DISPOSITION, "attachment"),
+    ];
+    (headers, Body::from_stream(stream::iter(pieces))).into_response()
 }
 
 async fn save_body(viewer: &Viewer, name: &str, mut body: Body) -> ViewerResult<ViewedFile> {
-    let mut file = viewer.profile.swap_space().private_file()?;
+    let mut file = viewer.first_profile.swap_space().private_file()?;
     while let Some(frame) = body.frame().await {
         file.write_all(&frame?.into_data().unwrap_or_default())?;
     }

@@ -1,17 +1,17 @@
 //! Turns a record's JSON into the rows of the tree that the page draws.
 //!
-//! The rows are in document order, so a row's descendants follow it directly, with a greater depth.
+//! The rows are in the record's order, so a row's descendants follow it directly, with a greater depth.
 
-use recordmill_core::{JsonCursor, JsonKind, JsonToken, Span};
+use std::ops::{ControlFlow, Range};
+
+use recordmill_core::{JsonCursor, JsonKind, JsonToken, Span, read_marks};
 use recordmill_engine::labels::{Labels, SegmentLabels, next_child};
 use serde::Serialize;
 
 use crate::record_cache::CachedDocument;
 
-const TITLE_VALUES: usize = 5;
-const MAX_TITLE_VALUE_CHARS: usize = 40;
-/// How the keys of EDI's service segments begin. Their values say little about a record.
-const SERVICE_KEY_PREFIXES: [&str; 4] = ["UN", "ST0", "ISA", "GS0"];
+/// A longer value is shown cut off.
+const MAX_VALUE_LEN: usize = 10_000;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,8 +25,10 @@ pub enum RowRole {
     Segment,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct TreeRow {
+    /// Its place among all rows of its record, from 0.
+    pub number: u64,
     pub depth: usize,
     /// A segment's tag, a member's key, or an item's number such as `[1]`.
     pub key: String,
@@ -34,11 +36,13 @@ pub struct TreeRow {
     /// What a definition calls it.
     pub name: String,
     pub role: RowRole,
-    /// Whether its text is outside the record's bytes, as an envelope's is.
+    /// Whether it is the record's type or in its envelope, and so tells of what stands round the record.
     #[serde(skip)]
-    pub is_outside: bool,
-    /// Its place in the raw text, once it has been found there.
-    pub span: Option<Span>,
+    pub is_context: bool,
+    /// The bytes that its parser has made it from, if the record has marks.
+    pub places: Vec<Range<u64>>,
+    /// Those of its places that lie in the raw text which is shown.
+    pub spans: Vec<Span>,
 }
 
 impl TreeRow {
@@ -46,9 +50,14 @@ impl TreeRow {
         matches!(self.role, RowRole::Text | RowRole::Literal)
     }
 
-    /// Whether it is a segment within the record's bytes.
+    /// Whether it is one of the record's own segments.
     pub fn is_record_segment(&self) -> bool {
-        self.role == RowRole::Segment && !self.is_outside
+        self.role == RowRole::Segment && !self.is_context
+    }
+
+    /// The start of its last place that begins at or before `byte`.
+    pub fn start_up_to(&self, byte: u64) -> Option<u64> {
+        self.places.iter().map(|place| place.start).filter(|&start| start <= byte).max()
     }
 }
 
@@ -66,140 +75,143 @@ impl RecordShape {
     }
 }
 
+/// Gives `visit` each row of a record, until it breaks. The text may be cut off anywhere.
+pub fn visit_rows(
+    cursor: JsonCursor<'_>,
+    shape: RecordShape,
+    visit: impl FnMut(TreeRow) -> ControlFlow<()>,
+) {
+    let mut walker = RowWalker { cursor, shape, count: 0, visit };
+    let Some(root) = walker.cursor.value() else { return };
+    let _ = if root.is_container() {
+        walker.visit_children(root.kind, RowLevel::default())
+    } else {
+        walker.visit_value(String::new(), root, RowLevel::default())
+    };
+}
+
+/// The rows with these numbers, after those that the first of them stands under.
+pub fn collect_rows(
+    cursor: JsonCursor<'_>,
+    shape: RecordShape,
+    numbers: Range<u64>,
+) -> Vec<TreeRow> {
+    let mut rows: Vec<TreeRow> = Vec::new();
+    visit_rows(cursor, shape, |mut row| {
+        if row.number >= numbers.end {
+            return ControlFlow::Break(());
+        }
+        if row.number <= numbers.start {
+            rows.truncate(row.depth);
+        }
+        if row.value.len() > MAX_VALUE_LEN {
+            row.value.truncate(row.value.floor_char_boundary(MAX_VALUE_LEN));
+            row.value.push('…');
+        }
+        rows.push(row);
+        ControlFlow::Continue(())
+    });
+    rows
+}
+
 /// What a row takes over from its parent.
 #[derive(Clone, Copy, Default)]
 struct RowLevel {
     depth: usize,
-    is_outside: bool,
+    is_context: bool,
+    is_in_segment: bool,
 }
 
-impl RowLevel {
-    fn below(self) -> Self {
-        Self { depth: self.depth + 1, ..self }
-    }
-
-    fn row(self, role: RowRole, key: String, value: String) -> TreeRow {
-        let Self { depth, is_outside } = self;
-        TreeRow { depth, key, value, role, is_outside, ..TreeRow::default() }
-    }
-}
-
-pub struct RecordTree {
-    pub rows: Vec<TreeRow>,
-    max_rows: usize,
+struct RowWalker<'a, V> {
+    cursor: JsonCursor<'a>,
     shape: RecordShape,
+    count: u64,
+    visit: V,
 }
 
-impl RecordTree {
-    /// `json` may be cut off anywhere.
-    pub fn parse(json: &[u8], shape: RecordShape, max_rows: usize) -> Self {
-        let mut tree = Self { rows: Vec::new(), max_rows, shape };
-        let mut cursor = JsonCursor::new(json);
-        let Some(root) = cursor.value() else { return tree };
-        if root.is_container() {
-            tree.add_children(&mut cursor, root.kind, RowLevel::default());
-        } else {
-            tree.add_value(&mut cursor, String::new(), root, RowLevel::default());
-        }
-        tree
-    }
-
-    pub fn is_cut_off(&self) -> bool {
-        self.rows.len() >= self.max_rows
-    }
-
-    /// Adds the rest of the object or array that the cursor stands in.
-    fn add_children(&mut self, cursor: &mut JsonCursor<'_>, container: JsonKind, level: RowLevel) {
+impl<V: FnMut(TreeRow) -> ControlFlow<()>> RowWalker<'_, V> {
+    /// Visits the rest of the object or array that the cursor stands in.
+    fn visit_children(&mut self, container: JsonKind, level: RowLevel) -> ControlFlow<()> {
         let has_segments = self.shape == RecordShape::Segments;
-        for number in 1.. {
-            let Some((key, value)) = next_child(cursor, container, number) else { return };
-            if self.is_cut_off() {
-                return;
-            }
+        let mut number = 1;
+        while let Some((key, value)) = next_child(&mut self.cursor, container, number) {
             match (key.as_str(), value.kind) {
-                ("segments", JsonKind::Array) if has_segments => self.add_segments(cursor, level),
-                ("envelope" | "type", _) if has_segments && !self.is_in_segment(level) => {
-                    self.add_value(cursor, key, value, RowLevel { is_outside: true, ..level })
+                ("segments", JsonKind::Array) if has_segments => self.visit_segments(level)?,
+                ("envelope" | "type", _) if has_segments && !level.is_in_segment => {
+                    self.visit_value(key, value, RowLevel { is_context: true, ..level })?;
                 }
-                _ => self.add_value(cursor, key, value, level),
+                _ => self.visit_value(key, value, level)?,
             }
+            number += 1;
         }
+        ControlFlow::Continue(())
     }
 
-    /// Whether the next row of this level would have a segment for its parent.
-    fn is_in_segment(&self, level: RowLevel) -> bool {
-        let parent = self.rows.iter().rfind(|row| row.depth < level.depth);
-        parent.is_some_and(|parent| parent.role == RowRole::Segment)
-    }
-
-    fn add_value(
-        &mut self,
-        cursor: &mut JsonCursor<'_>,
-        key: String,
-        token: JsonToken,
-        level: RowLevel,
-    ) {
+    fn visit_value(&mut self, key: String, token: JsonToken, level: RowLevel) -> ControlFlow<()> {
         let role = match token.kind {
             JsonKind::Text => RowRole::Text,
             JsonKind::Object | JsonKind::Array => RowRole::Group,
             JsonKind::Number | JsonKind::Bool | JsonKind::Null => RowRole::Literal,
         };
-        let value =
-            if token.kind == JsonKind::Null { "null".into() } else { token_text(cursor, token) };
-        self.rows.push(level.row(role, key, value));
+        let value = if token.kind == JsonKind::Null { "null".into() } else { self.text(token) };
+        self.visit_row(TreeRow { key, value, role, ..TreeRow::default() }, token, level)?;
         if token.is_container() {
-            self.add_children(cursor, token.kind, level.below());
+            self.visit_children(token.kind, RowLevel { depth: level.depth + 1, ..level })?;
         }
+        ControlFlow::Continue(())
     }
 
-    /// Adds the rest of an array of segments. A segment's first member is its tag.
-    fn add_segments(&mut self, cursor: &mut JsonCursor<'_>, level: RowLevel) {
-        while !self.is_cut_off()
-            && cursor.value().is_some()
-            && let Some((_, tag)) = cursor.member()
+    /// Visits the rest of an array of segments. A segment's first member is its tag.
+    fn visit_segments(&mut self, level: RowLevel) -> ControlFlow<()> {
+        while self.cursor.value().is_some()
+            && let Some((_, tag)) = self.cursor.member()
         {
-            self.rows.push(level.row(RowRole::Segment, token_text(cursor, tag), String::new()));
-            self.add_children(cursor, JsonKind::Object, level.below());
+            let row = TreeRow { key: self.text(tag), role: RowRole::Segment, ..TreeRow::default() };
+            self.visit_row(row, tag, level)?;
+            let below = RowLevel { depth: level.depth + 1, is_in_segment: true, ..level };
+            self.visit_children(JsonKind::Object, below)?;
         }
+        ControlFlow::Continue(())
     }
 
-    /// Gives segments and their fields the names from the definitions.
-    pub fn add_names(&mut self, mut labels: Labels<'_>) {
-        for index in 0..self.rows.len() {
-            let row = &self.rows[index];
-            let field_rows = field_rows(&self.rows, index);
-            let fields: Vec<_> = self.rows[field_rows.clone()]
-                .iter()
-                .map(|field| (field.key.clone(), field.value.clone()))
-                .collect();
-            if row.role == RowRole::Group && row.is_outside {
-                labels.envelope = fields;
-            } else if row.is_record_segment() {
-                let SegmentLabels { segment_name, field_names } =
-                    labels.next_segment(&row.key, &fields);
-                self.rows[index].name = segment_name;
-                for (field, name) in self.rows[field_rows].iter_mut().zip(field_names) {
-                    field.name = name;
-                }
+    fn visit_row(&mut self, row: TreeRow, token: JsonToken, level: RowLevel) -> ControlFlow<()> {
+        let places = read_marks(self.cursor.marks_of(token));
+        self.cursor.release();
+        let number = self.count;
+        self.count += 1;
+        (self.visit)(TreeRow {
+            number,
+            depth: level.depth,
+            is_context: level.is_context,
+            places,
+            ..row
+        })
+    }
+
+    fn text(&self, token: JsonToken) -> String {
+        String::from_utf8_lossy(self.cursor.text(token)).into()
+    }
+}
+
+/// Gives segments and their fields the names from the definitions. The rows must be a record's first.
+pub fn add_names(rows: &mut [TreeRow], mut labels: Labels<'_>) {
+    for index in 0..rows.len() {
+        let row = &rows[index];
+        let field_rows = field_rows(rows, index);
+        let fields: Vec<_> = rows[field_rows.clone()]
+            .iter()
+            .map(|field| (field.key.clone(), field.value.clone()))
+            .collect();
+        if row.role == RowRole::Group && row.is_context {
+            labels.envelope = fields;
+        } else if row.is_record_segment() {
+            let SegmentLabels { segment_name, field_names } =
+                labels.next_segment(&row.key, &fields);
+            rows[index].name = segment_name;
+            for (field, name) in rows[field_rows].iter_mut().zip(field_names) {
+                field.name = name;
             }
         }
-    }
-
-    /// A few of the first values, by which a person can tell the record from others.
-    pub fn title(&self) -> String {
-        let rows = self.rows.iter().filter(|row| self.suits_title(row)).take(TITLE_VALUES);
-        let values: Vec<String> =
-            rows.map(|row| row.value.chars().take(MAX_TITLE_VALUE_CHARS).collect()).collect();
-        values.join(" · ")
-    }
-
-    fn suits_title(&self, row: &TreeRow) -> bool {
-        if !row.is_value() || row.value.is_empty() {
-            return false;
-        }
-        let is_service_field = self.shape == RecordShape::Segments
-            && SERVICE_KEY_PREFIXES.iter().any(|prefix| row.key.starts_with(prefix));
-        row.key == "type" || !(row.is_outside || is_service_field)
     }
 }
 
@@ -208,8 +220,4 @@ pub fn field_rows(rows: &[TreeRow], parent: usize) -> Span {
     let first = parent + 1;
     let is_field = |row: &&TreeRow| row.is_value() && row.depth > rows[parent].depth;
     first..first + rows[first..].iter().take_while(is_field).count()
-}
-
-fn token_text(cursor: &JsonCursor<'_>, token: JsonToken) -> String {
-    String::from_utf8_lossy(cursor.text(token)).into()
 }

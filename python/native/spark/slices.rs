@@ -47,7 +47,7 @@ impl Slice {
         let mut reader = Reader::from_compiled(vec![Input::file(&self.path)], compiled);
         if let Some(bookmark) = self.bookmark.clone() {
             let path = self.path.clone();
-            reader.stream().resume(Resumption { path, bookmark, first: self.first_record });
+            reader.stream().resume(Resumption::in_file(path, bookmark, self.first_record));
         }
         reader
     }

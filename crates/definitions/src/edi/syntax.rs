@@ -4,6 +4,7 @@
 //! that is no delimiter is ignored wherever it stands, since senders wrap their files at a fixed
 //! width.
 
+use recordmill_core::Span;
 use recordmill_core::edi::EdiDelimiters;
 
 use super::byte_class::ByteClass;
@@ -20,6 +21,8 @@ pub struct Syntax {
 pub struct ValueEnd {
     /// The delimiter's class. The end of the text counts as a terminator.
     pub class: ByteClass,
+    /// Where the delimiter stands.
+    pub end: usize,
     /// Where the next value begins.
     pub next: usize,
     /// Where a release character stood before plain text, if one did.
@@ -97,7 +100,12 @@ impl Syntax {
             value.extend_from_slice(&text[at..plain_end]);
             at = plain_end;
             if at == text.len() {
-                return ValueEnd { class: ByteClass::Terminator, next: at, needless_release };
+                return ValueEnd {
+                    class: ByteClass::Terminator,
+                    end: at,
+                    next: at,
+                    needless_release,
+                };
             }
             let (class, len) = self.classify(&text[at..]);
             match class {
@@ -121,7 +129,7 @@ impl Syntax {
                         }
                     }
                 }
-                _ => return ValueEnd { class, next: at + len, needless_release },
+                _ => return ValueEnd { class, end: at, next: at + len, needless_release },
             }
         }
     }
@@ -153,6 +161,23 @@ impl Syntax {
             at = stop.next;
         }
         value.clear();
+    }
+
+    /// Where an element's first component stands, in the segment at `segment` of `text`.
+    pub fn element_span(&self, text: &[u8], segment: Span, element: usize) -> Option<Span> {
+        let text = &text[..segment.end];
+        let mut position = ElementPosition::default();
+        let mut at = segment.start;
+        loop {
+            let stop = self.read_value(text, at, &mut Vec::new());
+            if position.element == element {
+                return Some(at..stop.end);
+            }
+            if !position.advance(stop.class) {
+                return None;
+            }
+            at = stop.next;
+        }
     }
 
     /// The class and length of what `text` starts with.

@@ -2,7 +2,7 @@
 
 use recordmill_core::number::MarkHint;
 use recordmill_core::{
-    Code, FaultDetail, FaultPlace, Faults, JsonBuffer, JsonLiteral, Span, quoted,
+    Code, FaultDetail, FaultPlace, Faults, JsonBuffer, JsonLiteral, Span, quoted, span_within,
 };
 
 use super::field::LayoutField;
@@ -10,7 +10,7 @@ use super::stored::{self, StoredValueError};
 use crate::table::trim_padding;
 
 /// Where the fields of one line go. In its methods, `index` is a field's place in `fields`, and
-/// `at` is an offset in `input`.
+/// `at` and `span` are offsets in `input`.
 pub(super) struct FieldWriter<'a> {
     pub input: &'a [u8],
     pub line: Span,
@@ -29,6 +29,7 @@ impl FieldWriter<'_> {
     #[inline(always)]
     pub fn plain_text(&mut self, index: usize, field: &LayoutField, text: Span) {
         self.out.literal_and_quote(self.keys.map_or(&field.key, |keys| &keys[index]));
+        self.faults.marker.mark_open_string(self.out, text.clone());
         self.out.copy(self.input, text);
         self.out.byte(b'"');
     }
@@ -37,15 +38,16 @@ impl FieldWriter<'_> {
     #[inline(always)]
     pub fn escaped_text(&mut self, index: usize, field: &LayoutField, text: Span) {
         self.out.literal_and_quote(self.keys.map_or(&field.key, |keys| &keys[index]));
+        self.faults.marker.mark_open_string(self.out, text.clone());
         self.out.escaped_span(self.input, text);
         self.out.byte(b'"');
     }
 
     /// Writes `text` as a value of the field's type. An empty text is left out.
     #[inline]
-    pub fn value(&mut self, index: usize, field: &LayoutField, at: usize, text: &[u8]) {
+    pub fn value(&mut self, index: usize, field: &LayoutField, span: Span, text: &[u8]) {
         let mark = self.marks.get(index).copied().unwrap_or_default();
-        self.value_with_mark(mark, index, field, at, text);
+        self.value_with_mark(mark, index, field, span, text);
     }
 
     pub fn value_with_mark(
@@ -53,16 +55,38 @@ impl FieldWriter<'_> {
         mark: MarkHint,
         index: usize,
         field: &LayoutField,
-        at: usize,
+        span: Span,
         text: &[u8],
     ) {
         if text.is_empty() {
             return;
         }
         let key = self.keys.map_or(&field.key, |keys| &keys[index]);
+        let value_start = self.out.len() + key.as_bytes().len();
         if let Some(fault) = field.write(key, text, mark, self.out) {
-            self.raise_for_text(fault.code, field, at, text, &fault.problem);
+            self.raise_for_text(fault.code, field, span.clone(), text, &fault.problem);
         }
+        self.mark(value_start, span, text);
+    }
+
+    /// Marks the place of the value at the offset `value_start` of `out`, unless it was left out.
+    #[inline(always)]
+    pub fn mark(&mut self, value_start: usize, span: Span, text: &[u8]) {
+        if self.faults.marker.is_on() && self.out.len() > value_start {
+            let span = self.text_span(span, text);
+            self.faults.marker.mark_at(self.out, value_start, span);
+        }
+    }
+
+    /// Where a field's text stands without its padding. A text that had to be decoded has all of `span`.
+    fn text_span(&self, span: Span, text: &[u8]) -> Span {
+        span_within(self.input, text).unwrap_or(span)
+    }
+
+    /// Writes the text of a line that has no fields.
+    pub fn data(&mut self, text: &[u8]) {
+        let span = self.text_span(self.line.clone(), text);
+        self.faults.marker.member(self.out, b"data", text, span);
     }
 
     /// Raises a fault that quotes the field's text. `problem` is the rest of the sentence.
@@ -71,12 +95,15 @@ impl FieldWriter<'_> {
         &mut self,
         code: Code,
         field: &LayoutField,
-        at: usize,
+        span: Span,
         text: &[u8],
         problem: &str,
     ) {
         let name = &field.name;
-        self.raise(code, name, at, || format!("{} in `{name}` {problem}", quoted(text)));
+        let value = self.text_span(span.clone(), text);
+        self.raise(code, name, span.start, || {
+            FaultDetail::from(format!("{} in `{name}` {problem}", quoted(text))).value(Some(value))
+        });
     }
 
     /// Raises a fault that shows the field's bytes, which are no text, in hexadecimal.
@@ -84,19 +111,20 @@ impl FieldWriter<'_> {
     pub fn raise_for_bytes(&mut self, field: &LayoutField, span: Span, error: StoredValueError) {
         let bytes = stored::hex_literal(&self.input[span.clone()]);
         let name = &field.name;
-        self.raise(error.code(), name, span.start, || format!("{bytes} in `{name}` {error}"));
+        self.raise(error.code(), name, span.start, || {
+            FaultDetail::from(format!("{bytes} in `{name}` {error}")).value(Some(span))
+        });
     }
 
-    pub fn raise(
+    pub fn raise<D: Into<FaultDetail>>(
         &mut self,
         code: Code,
         field_name: &str,
         at: usize,
-        message: impl FnOnce() -> String,
+        detail: impl FnOnce() -> D,
     ) {
         self.faults.raise(code, FaultPlace::within(&self.line, at), || {
-            let detail = FaultDetail::from(message()).segment(self.node_name.as_bytes(), None);
-            detail.element(field_name)
+            detail().into().segment(self.node_name.as_bytes(), None).element(field_name)
         });
     }
 

@@ -21,6 +21,8 @@ type Tag = SmallVec<[u8; 16]>;
 #[derive(Clone, Default)]
 pub(super) struct SegmentFields {
     pub tag: Tag,
+    /// The marks of the tag's place, in a reading that has them.
+    pub tag_marks: Vec<u8>,
     /// The members of its JSON object, each with a comma before it.
     pub fields: SmallVec<[u8; 64]>,
 }
@@ -37,6 +39,9 @@ impl SegmentFields {
     /// Writes the segment, and leaves its object open.
     pub fn write(&self, out: &mut JsonBuffer) {
         out.raw(b"{\"tag\":");
+        if !self.tag_marks.is_empty() {
+            out.raw(&self.tag_marks);
+        }
         out.string(&self.tag);
         out.raw(&self.fields);
     }

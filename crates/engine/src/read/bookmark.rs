@@ -2,6 +2,8 @@
 //!
 //! The journal stores bookmarks as JSON, so their serialised names must not change.
 
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -35,11 +37,25 @@ pub struct Bookmark {
     pub interchanges: u64,
 }
 
+/// Gives an input's bytes from an offset on.
+type OpenAt = dyn Fn(u64) -> io::Result<Box<dyn Read + Send>> + Send + Sync;
+
 /// Where to go on reading.
 #[derive(Clone)]
 pub struct Resumption {
-    pub path: PathBuf,
+    pub open_at: Arc<OpenAt>,
     pub bookmark: Arc<Bookmark>,
     /// The number of the first record that is wanted. Those between the bookmark and it are skipped.
     pub first: u64,
+}
+
+impl Resumption {
+    pub fn in_file(path: PathBuf, bookmark: Arc<Bookmark>, first: u64) -> Self {
+        let open_at: Arc<OpenAt> = Arc::new(move |byte| {
+            let mut file = File::open(&path)?;
+            file.seek(SeekFrom::Start(byte))?;
+            Ok(Box::new(file))
+        });
+        Self { open_at, bookmark, first }
+    }
 }

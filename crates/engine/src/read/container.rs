@@ -138,7 +138,7 @@ impl InputDocuments {
     }
 
     /// The bytes of the next document but `skipped`.
-    pub(super) fn open(&mut self, skipped: u64) -> io::Result<ByteStream> {
+    pub fn open(&mut self, skipped: u64) -> io::Result<Box<dyn Read + Send>> {
         let mut documents = iter::from_fn(|| self.next_document());
         let named = documents.nth(skipped as usize).ok_or(io::ErrorKind::NotFound)?;
         named.document?.into_text()
@@ -202,18 +202,9 @@ impl InputDocuments {
             #[cfg(feature = "database")]
             InputSource::Database(address) => self.query(address).map(Some),
             #[cfg(feature = "database")]
-            InputSource::Rows(path) => {
-                let rows = stored_rows(File::open(path)?);
-                let document = InputDocument::converted(Format::Database, rows);
-                let settings = &self.rules.settings;
-                let url = settings.input.url.as_ref().map_or("", |url| &url.text);
-                // Stored rows can be delivered while their database is away. Their types are inferred then.
-                let address = Address::parse(url, &settings.folder).ok();
-                let query_columns = address
-                    .and_then(|address| self.query_columns(&address).ok())
-                    .unwrap_or_default();
-                Ok(Some(InputDocument { is_plain: true, query_columns, ..document }))
-            }
+            InputSource::Rows(path) => Ok(Some(self.open_stored_rows(File::open(path)?))),
+            #[cfg(feature = "database")]
+            InputSource::RowStream(stream) => Ok(Some(self.open_stored_rows(stream))),
             #[cfg(feature = "database")]
             InputSource::File(path) if self.rules.settings.input.query.is_some() => {
                 self.query(Address::Sqlite(path)).map(Some)
@@ -260,6 +251,18 @@ impl InputDocuments {
             return self.unpack(name, stream, file, 0);
         };
         Ok(Some(InputDocument::converted(Format::Custom, lines)))
+    }
+
+    #[cfg(feature = "database")]
+    fn open_stored_rows(&self, stream: impl Read + Send + 'static) -> InputDocument {
+        let document = InputDocument::converted(Format::Database, stored_rows(stream));
+        let settings = &self.rules.settings;
+        let url = settings.input.url.as_ref().map_or("", |url| &url.text);
+        // Stored rows can be delivered while their database is away. Their types are inferred then.
+        let address = Address::parse(url, &settings.folder).ok();
+        let query_columns =
+            address.and_then(|address| self.query_columns(&address).ok()).unwrap_or_default();
+        InputDocument { is_plain: true, query_columns, ..document }
     }
 
     #[cfg(feature = "database")]

@@ -4,12 +4,11 @@
 //! is the start of the next.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use recordmill_core::{Code, Fault, InputFacts, Plan, Window};
+use recordmill_core::{Charset, Code, Fault, InputFacts, Plan, Window};
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
@@ -21,6 +20,7 @@ use super::document::stored_rows;
 use super::input_error::{InputError, raise_read_failure};
 use super::opened_input::OpenedInput;
 use super::opening::{self, Opening, ReadableDocument};
+use super::place_tracker::{BatchEncoding, PlaceTracker};
 
 /// The bytes of a batch: few enough that they and their records stay in one core's cache.
 const WINDOW_LEN: usize = 256 << 10;
@@ -177,6 +177,10 @@ impl BatchCutter {
         opened: &mut OpenedInput,
         plan: &mut Plan,
     ) -> io::Result<DocumentCutter> {
+        opened.resumption = self.resumption.take();
+        let resumed = opened.resumption.as_ref();
+        let byte = resumed.map_or(opened.bom_len, |resumption| resumption.bookmark.byte);
+        let marked_bytes = self.rules.options.marked_bytes.clone();
         let mut cutter = DocumentCutter {
             document,
             unplanned: Cursor::default(),
@@ -184,8 +188,8 @@ impl BatchCutter {
             failure: None,
             in_record: false,
             keeps_bookmarks: opened.is_plain && self.rules.options.keep_bookmarks,
+            places: marked_bytes.map(|wanted| PlaceTracker { wanted, byte }),
         };
-        opened.resumption = self.resumption.take();
         if let Some(resumption) = &opened.resumption {
             cutter.resume(resumption, plan)?;
         }
@@ -210,6 +214,8 @@ struct DocumentCutter {
     failure: Option<io::Error>,
     in_record: bool,
     keeps_bookmarks: bool,
+    /// Present only if values are to be marked with their places.
+    places: Option<PlaceTracker>,
 }
 
 impl DocumentCutter {
@@ -228,9 +234,8 @@ impl DocumentCutter {
 
     fn resume(&mut self, resumption: &Resumption, plan: &mut Plan) -> io::Result<()> {
         let FramingState { framer, charset, in_record } = resumption.bookmark.framing.clone();
-        let mut file = File::open(&resumption.path)?;
-        file.seek(SeekFrom::Start(resumption.bookmark.byte))?;
-        let stream = if self.document.has_typed_rows { stored_rows(file) } else { Box::new(file) };
+        let rest = (resumption.open_at)(resumption.bookmark.byte)?;
+        let stream = if self.document.has_typed_rows { stored_rows(rest) } else { rest };
         self.document.text.resume(stream, charset);
         self.document.framer.restore(framer, plan).ok_or(InputError::DamagedBookmark)?;
         self.in_record = in_record;
@@ -321,7 +326,25 @@ impl DocumentCutter {
             bytes = whole_characters(bytes);
         }
         let window = Window { bytes, last, charset: self.document.text.charset };
+        let encoding = self.batch_encoding();
+        if let Some(places) = &self.places {
+            batch.plan.faults.marker = places.marker(bytes, encoding);
+        }
         batch.consumed = self.document.framer.frame(window, &mut batch.plan);
+        if let Some(places) = &mut self.places {
+            places.advance(bytes, batch.consumed, encoding);
+        }
+    }
+
+    fn batch_encoding(&self) -> BatchEncoding {
+        let charset = self.document.text.charset;
+        if self.document.has_typed_rows {
+            BatchEncoding::TypedRows
+        } else if self.document.is_raw || charset == Charset::Utf8 {
+            BatchEncoding::Unchanged
+        } else {
+            BatchEncoding::DecodedFrom(charset)
+        }
     }
 
     /// The warning goes with the batch that plans the first character beyond ASCII, and points at it.

@@ -1,6 +1,5 @@
 //! One document of an input: a plain file, a file in a zip, a sheet, or a query's rows.
 
-use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
 
 use recordmill_core::column::TypeHint;
@@ -87,7 +86,7 @@ impl InputDocument {
 }
 
 /// The typed rows of a file in which a job has stored a query's rows, from its current position.
-pub(super) fn stored_rows(file: File) -> ByteStream {
+pub(super) fn stored_rows(file: impl Read + Send + 'static) -> ByteStream {
     Box::new(RowTextReader::new(BufReader::with_capacity(1 << 16, file)))
 }
 

@@ -107,6 +107,14 @@ impl Locator {
         self.current_batch.byte + self.byte_count.advance(offset, |span| batch.encoded_len_of(span))
     }
 
+    /// The bytes of the input that this part of the batch has.
+    pub fn bytes(&mut self, batch: &InputBatch, span: Range<usize>) -> Range<u64> {
+        let end = span.end.min(batch.filled);
+        let start = span.start.min(end);
+        let first = self.byte(batch, start);
+        first..first + batch.encoded_len_of(start..end)
+    }
+
     /// The line at this offset in the batch, from 1. It is cheap for offsets in rising order.
     #[inline]
     pub fn line(&mut self, batch: &InputBatch, offset: usize) -> u64 {

@@ -7,7 +7,9 @@ use std::io;
 use std::sync::Arc;
 
 use recordmill_core::projection::Projection;
-use recordmill_core::{Format, JsonBuffer, JsonCursor, JsonKind, NameCounts, same_bytes};
+use recordmill_core::{
+    Format, JsonBuffer, JsonCursor, JsonKind, JsonToken, NameCounts, same_bytes,
+};
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::{LoopPlace, NAMED_LOOP_KEY, is_detail, is_level};
 use recordmill_store::SwapSpace;
@@ -67,7 +69,7 @@ pub(super) fn cut_loops(
             (b"envelope", JsonKind::Object) => {
                 while let Some((key, value)) = cursor.member() {
                     if projection.envelope_fields.contains(cursor.text(key)) {
-                        cutter.outer_fields.member(cursor.text(key), cursor.text(value));
+                        copy_member(&cursor, key, value, &mut cutter.outer_fields);
                     }
                 }
             }
@@ -79,6 +81,14 @@ pub(super) fn cut_loops(
     cutter.ancestors.discard(message);
     cutter.records.finish()?;
     Ok(cutter.records)
+}
+
+/// Adds the string member that `cursor` has just read, with any marks of its place.
+fn copy_member(cursor: &JsonCursor<'_>, key: JsonToken, value: JsonToken, out: &mut JsonBuffer) {
+    out.byte(b',');
+    out.key(cursor.text(key));
+    out.raw(cursor.marks_of(value));
+    out.string(cursor.text(value));
 }
 
 /// A segment that has been read up to its children.
@@ -103,7 +113,10 @@ impl SegmentStart {
                 break;
             }
             match cursor.text(key) {
-                b"tag" => start.segment.tag.extend_from_slice(cursor.text(value)),
+                b"tag" => {
+                    start.segment.tag.extend_from_slice(cursor.text(value));
+                    start.segment.tag_marks = cursor.marks_of(value).into();
+                }
                 NAMED_LOOP_KEY => start.has_wanted_name = true,
                 // The tag is the first member, so every other has a comma before it.
                 _ => start.segment.fields.extend_from_slice(cursor.read_since(member_start)),
@@ -373,7 +386,7 @@ impl LoopCutter<'_> {
     /// Copies the fields that IDoc XML may have after a segment's children.
     fn copy_trailing_fields(&mut self, cursor: &mut JsonCursor<'_>) {
         while let Some((key, value)) = cursor.member() {
-            self.out.member(cursor.text(key), cursor.text(value));
+            copy_member(cursor, key, value, &mut self.out);
         }
     }
 

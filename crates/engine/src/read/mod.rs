@@ -20,8 +20,8 @@ mod cutter;
 mod divider;
 mod document;
 mod entry;
-#[cfg(any(feature = "gzip", feature = "zip"))]
 mod excerpts;
+#[cfg(any(feature = "gzip", feature = "zip"))]
 mod expansion;
 mod frame_scan;
 mod gather;
@@ -35,6 +35,7 @@ mod opened_input;
 mod opening;
 mod pipe;
 mod pipeline;
+mod place_tracker;
 pub mod program;
 mod progress;
 mod record_shape;

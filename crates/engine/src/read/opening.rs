@@ -20,6 +20,14 @@ use super::text::Utf8Reader;
 /// How many of its first bytes are kept to show a document of unknown type.
 const UNKNOWN_EXCERPT_LEN: usize = 200;
 
+/// What partners send by mistake. A picture's colours may look like EBCDIC.
+const OTHER_SIGNATURES: [(&[u8], &str); 5] = [
+    (b"GIF87a", "it is binary data, a GIF picture"),
+    (b"GIF89a", "it is binary data, a GIF picture"),
+    (b"\x89PNG\r\n", "it is binary data, a PNG picture"),
+    (b"\xFF\xD8\xFF", "it is binary data, a JPEG picture"),
+    (b"%PDF-", "it is binary data, a PDF document"),
+];
 const SEEMS_EBCDIC: &str = "it seems to be in EBCDIC; name its code page with --encoding, such as cp037, or its copybook with --schema";
 
 /// A document that is ready to be framed.
@@ -104,8 +112,10 @@ pub(super) fn open(
             return Ok(Opening::Blank);
         }
     }
+    let other_type = OTHER_SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature));
+    let hint_or = |usual: &'static str| other_type.map_or(usual, |&(_, hint)| hint);
     if opened.format.is_none() && clues.known.is_none() && seems_ebcdic(head) {
-        return Ok(Opening::UnknownType { hint: SEEMS_EBCDIC, start: Vec::new() });
+        return Ok(Opening::UnknownType { hint: hint_or(SEEMS_EBCDIC), start: Vec::new() });
     }
     let format = match opened.format.map_or_else(|| parsers::detect(&sample, &rules.settings), Ok) {
         Ok(format) => format,
@@ -113,7 +123,7 @@ pub(super) fn open(
             let start = text[..text.len().min(UNKNOWN_EXCERPT_LEN)].into();
             return Ok(match failure_after_head(&mut document) {
                 Some(failure) => Opening::Failed(failure),
-                None => Opening::UnknownType { hint: unknown.hint(), start },
+                None => Opening::UnknownType { hint: hint_or(unknown.hint()), start },
             });
         }
     };

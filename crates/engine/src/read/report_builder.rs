@@ -153,7 +153,10 @@ impl ReportBuilder {
             Some(finding) if finding.value.is_empty() => finding.len,
             Some(finding) => finding.len.min(finding.value.chars().count()),
         };
+        let found = detail.finding.as_ref().filter(|finding| !finding.value.is_empty());
+        let value = detail.value.or(found.map(|finding| place.at..place.at + finding.len));
         self.add_diagnostic(Diagnostic {
+            value_bytes: value.map(|span| locator.bytes(batch, span)),
             byte: location.byte,
             line: location.line,
             segment: detail.segment,

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use recordmill_core::projection::Projections;
 use recordmill_core::{FaultScope, Format};
-use recordmill_parsers::ReadRules;
+use recordmill_parsers::{ReadOptions, ReadRules};
 use recordmill_store::SwapSpace;
 
 use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
@@ -75,6 +75,23 @@ impl RecordStream {
     pub(crate) fn of_one(input: Input, profile: &Profile) -> Result<Self, Error> {
         let rules = Arc::new(profile.rules()?);
         Ok(Self::new(vec![input], profile, &rules, &profile.swap_space()))
+    }
+
+    /// A stream of one input, in which the values round `bytes` have the marks of their places.
+    /// `rules` are those made from `profile`. It checks no business rules, which could not read marks.
+    pub fn with_marks(
+        input: Input,
+        profile: &Profile,
+        rules: &ReadRules,
+        bytes: Range<u64>,
+    ) -> Self {
+        let options = ReadOptions { marked_bytes: Some(bytes), ..rules.options.clone() };
+        Self::new(
+            vec![input],
+            profile,
+            &Arc::new(rules.with_options(options)),
+            &profile.swap_space(),
+        )
     }
 
     /// Makes the one input, a plain file, begin in its middle. Call it before the first record.

@@ -68,12 +68,16 @@ impl Attempt<'_> {
 impl Driver {
     pub(super) fn begin_attempt<'a>(
         &self,
-        run: Run,
+        mut run: Run,
         path: &'a Path,
         rejects: Option<&'a RejectMatcher>,
     ) -> JobResult<Attempt<'a>> {
         let root = self.context.journal.root_of(&run)?;
         let screening = self.screener.screen(&run, &root, input_of(&root, &run, path), rejects)?;
+        if run.kind.is_from_source() {
+            run.traffic = screening.traffic.clone();
+            run.traffic.messages = screening.messages;
+        }
         let logs = self.routes.iter().map(|_| None).collect();
         Ok(Attempt {
             run,

@@ -7,7 +7,6 @@
 //!    changed profiles.
 //! 3. `identify` finds an input in the journal.
 //! 4. `input` takes one input from start to end, and `group` several small ones with one commit.
-//!    `deferred` lets it wait for a route whose outputs are away.
 //! 5. `attempt` screens the input, `set_aside` notes its duplicates and tests, and `routes` divides it.
 //! 6. `read` passes a route's records to a runner, and `parts` does so for `records.split`.
 //! 7. `acknowledge` prepares the acknowledgement, and `advice` answers what the mapping has rejected.

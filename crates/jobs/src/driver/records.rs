@@ -54,7 +54,7 @@ impl<'a> RecordCursor<'a> {
         let bookmark = checkpoint.bookmark.clone();
         let starts_at_bookmark = bookmark.is_some();
         if let Some((bookmark, first)) = bookmark {
-            reader.stream().resume(Resumption { path: path.into(), bookmark, first });
+            reader.stream().resume(Resumption::in_file(path.into(), bookmark, first));
         }
         let mut feed = RecordFeed::new(reader.stream());
         feed.skip_through = checkpoint.ordinal;

@@ -12,7 +12,7 @@ use crate::bucket::MessageBucket;
 use crate::error::{JobError, JobResult, Recovery};
 use crate::event::EventName;
 use crate::hash::hash_file;
-use crate::journal::{Admission, Checkpoint, OpenReject, ReplaySelection, Run};
+use crate::journal::{Admission, Checkpoint, OpenReject, ReplaySelection, ReplayTarget, Run};
 use crate::run_state::{RunKind, RunState};
 use crate::runner::RunEnd;
 use crate::screening::RejectMatcher;
@@ -77,6 +77,24 @@ impl Driver {
             Some(held) => self.deliver_set_aside(held),
             None => Ok(()),
         }
+    }
+
+    /// Does the replays that the jobs page has asked of this running job.
+    pub(super) fn answer_replay_requests(&self) -> JobResult<()> {
+        let journal = &self.context.journal;
+        for (id, target) in journal.take_replay_requests(self.context.now())? {
+            let earlier = self.summary.take();
+            let replayed = match target {
+                ReplayTarget::Reject(reject) => self.replay_reject(reject, None),
+                ReplayTarget::Run(run) => {
+                    journal.revive_dead_letters(Some(run)).and_then(|()| self.replay_run(run))
+                }
+            };
+            let summary = self.summary.replace(earlier);
+            let answer = replayed.map(|()| summary.into()).map_err(|error| error.to_string());
+            journal.answer_replay_request(id, &answer)?;
+        }
+        Ok(())
     }
 
     /// Delivers the duplicates or the test traffic of an input whose other messages were not set aside.

@@ -63,8 +63,16 @@ impl Driver {
         let next_try = Cell::new(u64::MAX);
         loop {
             let is_due = || have_changed(&stamps) || self.context.now() >= next_try.get();
-            if self.serve_until(source.as_mut(), &is_due)? == Served::ToTheEnd {
+            // A journal that cannot be read ends the job at its next step.
+            let is_asked =
+                || self.context.journal.has_replay_request(self.context.now()).unwrap_or(false);
+            if self.serve_until(source.as_mut(), &|| is_due() || is_asked())? == Served::ToTheEnd {
                 return Ok(self);
+            }
+            // Changed profiles come first, since a mended mapping is the usual reason for a replay.
+            if !is_due() {
+                self.answer_replay_requests()?;
+                continue;
             }
             while have_changed(&stamps) && !self.context.is_stopped() {
                 stamps = stamps_of(stamps.into_keys());

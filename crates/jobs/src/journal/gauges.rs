@@ -32,8 +32,8 @@ impl Journal {
              AND EXISTS (SELECT 1 FROM letters AS next WHERE next.queue = letters.queue AND state = {WAITING})"
         );
         Ok(Gauges {
-            failed_runs: count(RUNS, "state = 'failed' AND +parent IS NULL")?,
-            held_runs: count(RUNS, "state = 'held'")?,
+            failed_runs: count(RUNS, "state = 'failed' AND +parent IS NULL AND dismissal ISNULL")?,
+            held_runs: count(RUNS, "state = 'held' AND dismissal ISNULL")?,
             rejected_records: count(REJECTS, "NOT is_closed AND state <> 'abandoned'")?,
             waiting_deliveries: count(
                 LETTERS,
@@ -41,7 +41,9 @@ impl Journal {
             )?,
             dead_letters: count(LETTERS, &format!("letters.state = {DEAD}"))?,
             waiting_acks: count_sent("state = 'waiting' AND (due > ? OR due ISNULL)")?,
-            overdue_acks: count_sent("state = 'waiting' AND due <= ? OR state = 'overdue'")?,
+            overdue_acks: count_sent(
+                "(state = 'waiting' AND due <= ? OR state = 'overdue') AND dismissal ISNULL",
+            )?,
             down_outputs: self.query_rows(&down_outputs, [&self.job], |row| Ok(row.get(0)?))?,
         })
     }

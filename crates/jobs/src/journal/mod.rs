@@ -25,9 +25,11 @@ mod provenance;
 mod receipts;
 mod received;
 mod rejects;
+mod replay_requests;
 mod run;
 mod runs;
 mod sent;
+mod traffic;
 mod trails;
 
 use std::fs::{self, File, TryLockError};
@@ -55,11 +57,13 @@ pub use provenance::Provenance;
 pub use receipts::StoredProgress;
 pub use received::{Received, ReceivedKind, ReceivedState};
 pub use rejects::{EarlierReject, OpenReject, RejectEntry};
+pub use replay_requests::ReplayTarget;
 pub use run::{
     Admission, CONNECTION_KEY, Checkpoint, OutputProgress, ReadCounts, ReplaySelection, Run,
     WATCH_SESSION,
 };
 pub use sent::{AnswerOrigin, SentEntry};
+pub use traffic::Traffic;
 
 /// Each migration leads to the next version of the format. Add one, but never change one.
 const MIGRATIONS: [&str; 2] = [
@@ -67,7 +71,8 @@ const MIGRATIONS: [&str; 2] = [
     concat!(
         include_str!("schema_2.sql"),
         include_str!("schema_2_partners.sql"),
-        include_str!("schema_2_transports.sql")
+        include_str!("schema_2_transports.sql"),
+        include_str!("schema_2_desk.sql")
     ),
 ];
 pub const FILE_NAME: &str = "journal.db";
@@ -94,7 +99,7 @@ impl Journal {
         let connection = connect(&folder)?;
         let job = jobs::take_name(&connection, &folder, settings)?;
         let job = job.unwrap_or_else(|| DEFAULT_JOB_NAME.into());
-        let scratch = folder.join(format!("job-{:.16}", hash_parts([job.as_bytes()])));
+        let scratch = scratch_folder(&folder, &job);
         let lock = File::create(scratch.with_extension("lock"))?;
         match lock.try_lock() {
             Ok(()) => {}
@@ -179,6 +184,20 @@ impl Journal {
             visit(&row.get::<_, Vec<u8>>(0)?)?;
         }
         Ok(())
+    }
+}
+
+/// A job's lock file stands beside this folder.
+fn scratch_folder(folder: &Path, job: &str) -> PathBuf {
+    folder.join(format!("job-{:.16}", hash_parts([job.as_bytes()])))
+}
+
+/// Whether some process holds the job's lock.
+fn is_running(folder: &Path, job: &str) -> JobResult<bool> {
+    match File::create(scratch_folder(folder, job).with_extension("lock"))?.try_lock() {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(source)) => Err(JobError::Lock { folder: folder.into(), source }),
     }
 }
 

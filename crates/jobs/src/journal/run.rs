@@ -11,6 +11,7 @@ use recordmill_settings::{FILE_CONNECTION, INBOX_CONNECTION};
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
+use super::traffic::Traffic;
 use crate::error::{JobError, JobResult};
 use crate::fingerprint::Fingerprint;
 use crate::output_identity::{OutputIdentity, match_outputs};
@@ -132,6 +133,8 @@ pub struct Run {
     pub outputs: Vec<OutputIdentity>,
     pub progress: Vec<OutputProgress>,
     pub checkpoint: Checkpoint,
+    /// The journal takes it when the run ends.
+    pub traffic: Traffic,
 }
 
 impl Run {
@@ -163,6 +166,7 @@ impl Run {
             is_cleaned_up: false,
             progress: Vec::new(),
             checkpoint: Checkpoint::default(),
+            traffic: Traffic::default(),
         }
     }
 
@@ -176,6 +180,7 @@ impl Run {
             session: self.session,
             is_repeat: self.is_repeat,
             served_outputs: self.served_outputs.clone(),
+            traffic: self.traffic.inherited(),
             is_addition: self.is_addition || kind.is_addition(),
             ..Self::new(kind, &self.input, &self.content_hash, &fingerprint)
         }
@@ -240,7 +245,7 @@ impl Run {
 
     pub(super) const COLUMNS: &str = "id, kind, parent, number, input, path, content, profile, session, \
                            state, has_committed, is_cleaned, progress, point, item, metadata, is_repeat, deaths, \
-        reading, selection, outputs, route, admission, served";
+        reading, selection, outputs, route, admission, served, messages, partners, types";
 
     /// Reads the values of [`Self::COLUMNS`].
     pub(super) fn from_row(row: &Row<'_>) -> JobResult<Self> {
@@ -276,6 +281,11 @@ impl Run {
             admission: serde_json::from_str(&row.get::<_, String>(22)?)?,
             served_outputs: serde_json::from_str(&row.get::<_, String>(23)?)?,
             is_addition: kind.is_addition(),
+            traffic: Traffic::from_columns(
+                row.get(24)?,
+                &row.get::<_, String>(25)?,
+                &row.get::<_, String>(26)?,
+            ),
         })
     }
 }

@@ -226,7 +226,7 @@ impl Journal {
         if run.is_in_journal() {
             self.execute(
                 "UPDATE runs SET deaths = deaths + (state = 'running'), state = 'running', ended = NULL,
-                    error = NULL, path = ?, content = ?, profile = ?, reading = ?, item = ?,
+                    error = NULL, dismissal = NULL, path = ?, content = ?, profile = ?, reading = ?, item = ?,
                     is_repeat = ?, point = ?, admission = ?, session = ?
                 WHERE id = ?",
                 params![path, content_hash, fingerprint, reading, item, is_repeat, checkpoint, admission, run.session, run.id],
@@ -290,6 +290,7 @@ impl Journal {
         {
             self.add_incident_once(event, run.id, error.unwrap_or_default(), now)?;
         }
+        self.save_traffic(run.id, &run.traffic)?;
         self.execute(
             "UPDATE runs SET state = ?1, error = ?2, ended = ?3,
                 point = iif(?1 = 'done', NULL, point)

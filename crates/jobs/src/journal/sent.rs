@@ -98,6 +98,9 @@ pub struct SentStatus {
     pub answered: Option<String>,
     /// The name of the input that had the answer.
     pub answer: Option<String>,
+    /// Why it needs nobody, although it is rejected or overdue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dismissal: Option<String>,
 }
 
 impl SentStatus {
@@ -142,6 +145,7 @@ impl SentStatus {
             due: due.map(format_time),
             answered: row.get::<_, Option<u64>>("answered")?.map(format_time),
             answer: row.get("answer")?,
+            dismissal: row.get("dismissal")?,
         })
     }
 }
@@ -210,6 +214,7 @@ impl Journal {
             ],
         )?;
         let sent = self.connection.last_insert_rowid();
+        self.add_sent_traffic(run, &message.receiver, &message.message_type)?;
         for (name, value) in &message.keys {
             self.execute(
                 "INSERT OR IGNORE INTO sent_keys VALUES (?, ?, ?)",
@@ -364,7 +369,7 @@ impl Journal {
         sent.answered = Some(format_time(now));
         sent.answer = Some(run.input.clone());
         self.execute(
-            "UPDATE sent SET state = ?, reasons = ?, answered = ?, answer = ?, answers = ? WHERE id = ?",
+            "UPDATE sent SET state = ?, reasons = ?, answered = ?, answer = ?, answers = ?, dismissal = NULL WHERE id = ?",
             params![
                 sent.state.name(),
                 serde_json::to_string(&sent.reasons)?,

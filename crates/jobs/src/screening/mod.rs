@@ -22,7 +22,7 @@ use recordmill_engine::read::{InputPosition, RecordPlace};
 use recordmill_partners::Envelope;
 use recordmill_store::TextLog;
 
-use crate::journal::MessageIdentity;
+use crate::journal::{MessageIdentity, Traffic};
 pub use filter::{ReadingScope, record_filter};
 pub use list::MessageCursor;
 pub use rejects::RejectMatcher;
@@ -111,6 +111,7 @@ pub struct Screening {
     pub has_errors: bool,
     /// Why the scan has not reached the input's end.
     pub break_off: Option<String>,
+    pub traffic: Traffic,
 }
 
 impl Screening {

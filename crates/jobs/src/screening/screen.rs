@@ -24,7 +24,7 @@ use crate::error::JobResult;
 use crate::event::EventName;
 use crate::journal::{
     Admission, AnswerOrigin, JournalEntry, KeyedMessage, KeyedPlace, MessageIdentity,
-    PendingEntries, ReplaySelection, Run,
+    PendingEntries, ReplaySelection, Run, Traffic,
 };
 use crate::run_state::RunKind;
 
@@ -136,6 +136,7 @@ impl<'a> ScreeningPass<'a> {
             resends: HashSet::new(),
             has_errors: false,
             break_off: None,
+            traffic: Traffic::default(),
         };
         Self {
             screener,
@@ -193,6 +194,7 @@ impl<'a> ScreeningPass<'a> {
     fn learn(&mut self, scanned: &ScannedMessage<'_>) -> JobResult<EnvelopeFacts> {
         let envelope = scanned.envelope;
         let journal = &self.screener.context.journal;
+        self.screening.traffic.add_names(envelope);
         let hashes = EnvelopeHashes::of(&journal.job, envelope);
         let routing = self.screener.table.find(envelope, self.connection);
         let mut facts = EnvelopeFacts {

@@ -2,33 +2,35 @@
 
 use recordmill_core::JsonBuffer;
 
+use super::line::{LineMarker, MarkedText};
+
 const MAX_ADDRESSES: usize = 512;
 
 #[derive(Default)]
 pub struct TypeBEnvelope {
-    priority: String,
-    addresses: Vec<String>,
+    priority: MarkedText,
+    addresses: Vec<MarkedText>,
     origin: Option<OriginLine>,
 }
 
 /// The line that begins with a dot and the sender's address.
 #[derive(Clone, Default)]
 struct OriginLine {
-    sender: String,
-    time: String,
+    sender: MarkedText,
+    time: MarkedText,
     /// The rest of the line.
-    reference: String,
+    reference: MarkedText,
 }
 
 impl OriginLine {
-    fn parse(line: &str) -> Option<Self> {
+    fn parse(line: &str, marker: &LineMarker<'_>) -> Option<Self> {
         let mut words = line.split_ascii_whitespace().peekable();
         let sender = words.next()?.strip_prefix('.').filter(|word| is_address(word))?;
         let time = words.next_if(|word| word.len() == 6 && word.parse::<u32>().is_ok());
         Some(Self {
-            sender: sender.into(),
-            time: time.unwrap_or_default().into(),
-            reference: words.collect::<Vec<_>>().join(" "),
+            sender: marker.keep(sender),
+            time: marker.keep(time.unwrap_or_default()),
+            reference: join(words.map(|word| marker.keep(word))),
         })
     }
 }
@@ -39,8 +41,8 @@ impl TypeBEnvelope {
     }
 
     /// Adds the line if it belongs to an envelope, and says whether it does.
-    pub fn add_line(&mut self, line: &str) -> bool {
-        if let Some(origin) = OriginLine::parse(line) {
+    pub fn add_line(&mut self, line: &str, marker: &LineMarker<'_>) -> bool {
+        if let Some(origin) = OriginLine::parse(line, marker) {
             self.origin = Some(origin);
             return true;
         }
@@ -51,9 +53,9 @@ impl TypeBEnvelope {
             self.origin.is_none() && self.addresses.len() + addresses.len() < MAX_ADDRESSES;
         if has_room && !addresses.is_empty() && addresses.iter().all(|word| is_address(word)) {
             if let Some(priority) = priority {
-                self.priority = priority.into();
+                self.priority = marker.keep(priority);
             }
-            self.addresses.extend(addresses.into_iter().map(Into::into));
+            self.addresses.extend(addresses.into_iter().map(|address| marker.keep(address)));
             return true;
         }
         line.is_empty() || is_teletype_mark(line)
@@ -61,7 +63,7 @@ impl TypeBEnvelope {
 
     /// The sender and the first recipient.
     pub fn partners(&self) -> Option<(&str, &str)> {
-        Some((&self.origin.as_ref()?.sender, self.addresses.first()?))
+        Some((&self.origin.as_ref()?.sender.text, &self.addresses.first()?.text))
     }
 
     /// The envelope's fields as JSON members, each with a comma before it.
@@ -69,19 +71,27 @@ impl TypeBEnvelope {
         let origin = self.origin.clone().unwrap_or_default();
         let fields = [
             ("priority", &self.priority),
-            ("recipients", &self.addresses.join(" ")),
+            ("recipients", &join(self.addresses.iter().cloned())),
             ("sender", &origin.sender),
             ("time", &origin.time),
             ("reference", &origin.reference),
         ];
         let mut out = JsonBuffer::default();
         for (name, value) in fields {
-            if !value.is_empty() {
-                out.member(name.as_bytes(), value.as_bytes());
+            if !value.text.is_empty() {
+                value.write_member(name, &mut out);
             }
         }
         out
     }
+}
+
+fn join(words: impl Iterator<Item = MarkedText>) -> MarkedText {
+    let mut joined = MarkedText::default();
+    for word in words {
+        joined.push_word(word);
+    }
+    joined
 }
 
 /// Whether the line is a teletype's mark for the start or the end of a transmission.

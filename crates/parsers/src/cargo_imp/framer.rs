@@ -11,7 +11,7 @@ use recordmill_core::{
 
 use super::definitions::DEFINITIONS;
 use super::envelope::{TypeBEnvelope, is_teletype_mark};
-use super::line::{MessageIdentifier, trim_line};
+use super::line::{LineMarker, MessageIdentifier, trim_line};
 use super::message::MessageBuilder;
 use crate::options::ReadOptions;
 use crate::sample::Sample;
@@ -48,8 +48,11 @@ impl CargoImpFramer {
 
     fn add_line(&mut self, raw_line: &str, span: Span, plan: &mut Plan) {
         let line = trim_line(raw_line);
+        let marker =
+            &LineMarker { marker: plan.faults.marker.clone(), text: raw_line, start: span.start };
         let identifier = MessageIdentifier::parse(line).filter(|&found| self.begins_message(found));
-        let begins_envelope = raw_line.starts_with(START_OF_HEADING) || self.is_address_line(line);
+        let begins_envelope =
+            raw_line.starts_with(START_OF_HEADING) || self.is_address_line(line, marker);
         self.after_blank_line = false;
         if self.message.is_some()
             && (identifier.is_some() || begins_envelope || is_teletype_mark(line))
@@ -58,23 +61,23 @@ impl CargoImpFramer {
         }
 
         if let Some(identifier) = identifier {
-            self.message = Some(self.begin_message(identifier, span.start, plan));
+            self.message = Some(self.begin_message(identifier, marker, plan));
         } else if let Some(message) = &mut self.message {
             if line.is_empty() {
                 self.after_blank_line = true;
             } else {
-                message.add_line(line, &span, plan);
+                message.add_line(line, &span, marker, plan);
             }
-        } else if self.envelope.add_line(line) {
+        } else if self.envelope.add_line(line, marker) {
             if !plan.in_record() && !self.envelope.is_empty() {
                 plan.begin(span.start);
             }
         } else {
-            let mut message = self.begin_message(MessageIdentifier::MISSING, span.start, plan);
+            let mut message = self.begin_message(MessageIdentifier::MISSING, marker, plan);
             plan.faults.raise(Code::CargoImpNoMessage, &span, || {
                 format!("{} stands in no message", quoted(line))
             });
-            message.add_line(line, &span, plan);
+            message.add_line(line, &span, marker, plan);
             self.message = Some(message);
         }
 
@@ -97,9 +100,9 @@ impl CargoImpFramer {
     }
 
     /// Whether the line holds the addresses of the next message, even if one is still open.
-    fn is_address_line(&self, line: &str) -> bool {
+    fn is_address_line(&self, line: &str, marker: &LineMarker<'_>) -> bool {
         let mut envelope = TypeBEnvelope::default();
-        envelope.add_line(line)
+        envelope.add_line(line, marker)
             && !envelope.is_empty()
             && (self.after_blank_line || line.starts_with('Q'))
     }
@@ -108,11 +111,11 @@ impl CargoImpFramer {
     fn begin_message(
         &mut self,
         identifier: MessageIdentifier<'_>,
-        at: usize,
+        line: &LineMarker<'_>,
         plan: &mut Plan,
     ) -> MessageBuilder {
         if !plan.in_record() {
-            plan.begin(at);
+            plan.begin(line.start);
         }
         let envelope = mem::take(&mut self.envelope);
         if let Some((sender, recipient)) = envelope.partners() {
@@ -126,14 +129,16 @@ impl CargoImpFramer {
         let members = envelope.members();
         let mut tree = TreeWriter::default();
         tree.open(&mut plan.text, record_type, (!envelope.is_empty()).then_some(&[&members]));
-        MessageBuilder::new(identifier, tree)
+        MessageBuilder::new(identifier, line, tree)
     }
 
     /// Ends the open record, if there is one. It may be an envelope without a message.
     fn end_message(&mut self, at: usize, plan: &mut Plan) {
         let message = match self.message.take() {
             Some(message) => message,
-            None if plan.in_record() => self.begin_message(MessageIdentifier::MISSING, at, plan),
+            None if plan.in_record() => {
+                self.begin_message(MessageIdentifier::MISSING, &LineMarker::default(), plan)
+            }
             None => return,
         };
         message.finish(at, plan);

@@ -1,5 +1,7 @@
 //! The parts of a line that can be read without the definitions.
 
+use recordmill_core::{JsonBuffer, PlaceMarker, span_within};
+
 /// A line without its blanks, and without the control characters of the envelope.
 pub fn trim_line(line: &str) -> &str {
     line.trim_matches(|c: char| c <= ' ' || c == '\u{FEFF}')
@@ -30,5 +32,55 @@ impl<'a> MessageIdentifier<'a> {
         let is_version = |version: &str| version.len() <= 3 && version.parse::<u8>().is_ok();
         let is_valid = is_tag(identifier.message_type) && identifier.version.is_none_or(is_version);
         is_valid.then_some(identifier)
+    }
+}
+
+/// Marks the places of the parts of one line.
+#[derive(Default)]
+pub struct LineMarker<'a> {
+    pub marker: PlaceMarker,
+    /// The whole line, and where it begins in the window.
+    pub text: &'a str,
+    pub start: usize,
+}
+
+impl LineMarker<'_> {
+    /// Copies a text. If it is a slice of the line, it gets the mark of its place.
+    pub fn keep(&self, part: &str) -> MarkedText {
+        let mut mark = JsonBuffer::default();
+        if let Some(span) = span_within(self.text.as_bytes(), part.as_bytes()) {
+            self.marker.mark_next(&mut mark, self.start + span.start..self.start + span.end);
+        }
+        MarkedText { text: part.into(), mark }
+    }
+}
+
+/// A value that is written only after further lines have been read.
+#[derive(Clone, Default)]
+pub struct MarkedText {
+    pub text: String,
+    mark: JsonBuffer,
+}
+
+impl MarkedText {
+    /// Adds a word, after a blank.
+    pub fn push_word(&mut self, word: Self) {
+        if !self.text.is_empty() {
+            self.text.push(' ');
+        }
+        self.text.push_str(&word.text);
+        self.mark.raw(word.mark.as_bytes());
+    }
+
+    pub fn write(&self, out: &mut JsonBuffer) {
+        out.raw(self.mark.as_bytes());
+        out.string(self.text.as_bytes());
+    }
+
+    /// Writes it as a member, with a comma before it.
+    pub fn write_member(&self, name: &str, out: &mut JsonBuffer) {
+        out.byte(b',');
+        out.key(name.as_bytes());
+        self.write(out);
     }
 }

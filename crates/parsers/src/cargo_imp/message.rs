@@ -8,18 +8,18 @@ use recordmill_core::{Code, FaultDetail, JsonBuffer, Plan, Span, TreeWriter, quo
 use regex::Regex;
 
 use super::definitions::{DEFINITIONS, LineDefinition};
-use super::line::{MessageIdentifier, is_tag};
+use super::line::{LineMarker, MarkedText, MessageIdentifier, is_tag};
 
 struct NamedValue {
     name: &'static str,
-    value: String,
+    value: MarkedText,
 }
 
 /// A segment that has not been written yet.
 #[derive(Default)]
 struct PendingSegment {
     /// If this is empty, there is nothing to write.
-    tag: String,
+    tag: MarkedText,
     depth: usize,
     fields: Vec<NamedValue>,
     /// The alternative sequences of patterns for the lines that may add fields.
@@ -38,10 +38,14 @@ pub struct MessageBuilder {
 
 impl MessageBuilder {
     /// Goes on with a record that `tree` has opened. The identifier is its first segment.
-    pub fn new(identifier: MessageIdentifier<'_>, tree: TreeWriter) -> Self {
-        let mut segment = PendingSegment::new(identifier.message_type);
+    pub fn new(
+        identifier: MessageIdentifier<'_>,
+        marker: &LineMarker<'_>,
+        tree: TreeWriter,
+    ) -> Self {
+        let mut segment = PendingSegment::new(marker.keep(identifier.message_type));
         if let Some(version) = identifier.version {
-            segment.fields.push(NamedValue { name: "version", value: version.into() });
+            segment.fields.push(NamedValue { name: "version", value: marker.keep(version) });
         }
         Self { message_type: identifier.message_type.into(), tree, open_tags: Vec::new(), segment }
     }
@@ -49,24 +53,24 @@ impl MessageBuilder {
     /// Whether the message is complete if it ends with the latest segment.
     pub fn may_end(&self) -> bool {
         match DEFINITIONS.endings.get(&self.message_type) {
-            Some(endings) => endings.contains(&self.segment.tag),
-            None => self.segment.tag != self.message_type,
+            Some(endings) => endings.contains(&self.segment.tag.text),
+            None => self.segment.tag.text != self.message_type,
         }
     }
 
-    pub fn add_line(&mut self, line: &str, span: &Span, plan: &mut Plan) {
-        if self.segment.add_fields_from(line) {
+    pub fn add_line(&mut self, line: &str, span: &Span, marker: &LineMarker<'_>, plan: &mut Plan) {
+        if self.segment.add_fields_from(line, marker) {
             return;
         }
         let known = (DEFINITIONS.lines.iter())
-            .filter(|definition| definition.applies(&self.message_type, &self.segment.tag))
-            .find_map(|definition| self.parse_segment(definition, line));
+            .filter(|definition| definition.applies(&self.message_type, &self.segment.tag.text))
+            .find_map(|definition| self.parse_segment(definition, line, marker));
         match known {
             Some(segment) => {
                 segment.verify_check_digit(span, plan);
                 self.begin_segment(segment, &mut plan.text);
             }
-            None => self.add_unknown_line(line, span, plan),
+            None => self.add_unknown_line(line, span, marker, plan),
         }
     }
 
@@ -87,7 +91,13 @@ impl MessageBuilder {
     }
 
     /// Keeps a line that fits no definition, as a segment of its own or as a continuation.
-    fn add_unknown_line(&mut self, line: &str, span: &Span, plan: &mut Plan) {
+    fn add_unknown_line(
+        &mut self,
+        line: &str,
+        span: &Span,
+        marker: &LineMarker<'_>,
+        plan: &mut Plan,
+    ) {
         let (head, rest) = line.split_once('/').unwrap_or((line, ""));
         let is_defined = DEFINITIONS.defines_lines_of(&self.message_type);
         if is_defined && !head.is_empty() {
@@ -105,13 +115,19 @@ impl MessageBuilder {
             });
         }
         if is_tag(head) {
-            self.begin_segment(PendingSegment::with_data(head, rest), &mut plan.text);
-        } else if !head.is_empty() && !is_defined || self.segment.tag.is_empty() {
-            self.begin_segment(PendingSegment::with_data("text", line), &mut plan.text);
+            self.begin_segment(
+                PendingSegment::with_data(marker.keep(head), marker.keep(rest)),
+                &mut plan.text,
+            );
+        } else if !head.is_empty() && !is_defined || self.segment.tag.text.is_empty() {
+            self.begin_segment(
+                PendingSegment::with_data(marker.keep("text"), marker.keep(line)),
+                &mut plan.text,
+            );
         } else {
             let continuations = &mut self.segment.continuations;
             continuations.byte(if continuations.is_empty() { b'[' } else { b',' });
-            continuations.string(line.strip_prefix('/').unwrap_or(line).as_bytes());
+            marker.keep(line.strip_prefix('/').unwrap_or(line)).write(continuations);
             let held = span.start..span.start + continuations.len();
             plan.stop_if_too_long("a line with its continuations is", held);
         }
@@ -121,11 +137,17 @@ impl MessageBuilder {
         &self,
         definition: &'static LineDefinition,
         line: &str,
+        marker: &LineMarker<'_>,
     ) -> Option<PendingSegment> {
-        let mut fields = captured_fields(definition.first_line.as_ref()?, line)?;
+        let mut fields = captured_fields(definition.first_line.as_ref()?, line, marker)?;
         let tag = match fields.iter().position(|field| field.name == "tag") {
             Some(index) => fields.remove(index).value,
-            None => definition.tag.clone(),
+            None => {
+                // The pattern has not captured the tag, which then begins the line or is not in it.
+                let written =
+                    line.get(..definition.tag.len()).filter(|start| *start == definition.tag);
+                marker.keep(written.unwrap_or(&definition.tag))
+            }
         };
         let parent = self.open_tags.iter().rposition(|open| definition.parents.contains(open));
         Some(PendingSegment {
@@ -140,32 +162,32 @@ impl MessageBuilder {
     /// Writes the pending segment, and puts `next` in its place.
     fn begin_segment(&mut self, next: PendingSegment, out: &mut JsonBuffer) {
         self.open_tags.truncate(next.depth);
-        self.open_tags.push(next.tag.clone());
+        self.open_tags.push(next.tag.text.clone());
         let finished = mem::replace(&mut self.segment, next);
         finished.write(&mut self.tree, out);
     }
 }
 
 impl PendingSegment {
-    fn new(tag: &str) -> Self {
-        Self { tag: tag.into(), ..Self::default() }
+    fn new(tag: MarkedText) -> Self {
+        Self { tag, ..Self::default() }
     }
 
-    fn with_data(tag: &str, data: &str) -> Self {
+    fn with_data(tag: MarkedText, data: MarkedText) -> Self {
         let mut segment = Self::new(tag);
-        if !data.is_empty() {
-            segment.fields.push(NamedValue { name: "data", value: data.into() });
+        if !data.text.is_empty() {
+            segment.fields.push(NamedValue { name: "data", value: data });
         }
         segment
     }
 
     /// Adds the line's fields if it is one that may follow, and repeats no field. Says whether
     /// it did.
-    fn add_fields_from(&mut self, line: &str) -> bool {
+    fn add_fields_from(&mut self, line: &str, marker: &LineMarker<'_>) -> bool {
         let is_new = |new: &NamedValue| self.fields.iter().all(|old| old.name != new.name);
         let found = self.further_lines.iter().find_map(|&patterns| {
             let (pattern, later_patterns) = patterns.split_first()?;
-            let fields = captured_fields(pattern, line)?;
+            let fields = captured_fields(pattern, line, marker)?;
             fields.iter().all(is_new).then_some((fields, later_patterns))
         });
         let Some((fields, later_patterns)) = found else { return false };
@@ -177,7 +199,7 @@ impl PendingSegment {
     /// The last digit of a waybill's serial number is the rest of it, modulo 7.
     fn verify_check_digit(&self, span: &Span, plan: &mut Plan) {
         let Some(field) = self.fields.iter().find(|field| field.name == "serial") else { return };
-        let Ok(serial) = field.value.parse::<u32>() else { return };
+        let Ok(serial) = field.value.text.parse::<u32>() else { return };
         let stated = serial % 10;
         let expected = serial / 10 % 7;
         if stated != expected {
@@ -185,21 +207,21 @@ impl PendingSegment {
                 let message = format!(
                     "the waybill {serial:08} ends in {stated}, its check digit is {expected}"
                 );
-                FaultDetail::from(message).segment(self.tag.as_bytes(), None).element("serial")
+                FaultDetail::from(message).segment(self.tag.text.as_bytes(), None).element("serial")
             });
         }
     }
 
     /// Writes the segment, and leaves its object open for children.
     fn write(&self, tree: &mut TreeWriter, out: &mut JsonBuffer) {
-        if self.tag.is_empty() {
+        if self.tag.text.is_empty() {
             return;
         }
         tree.enter(out, self.depth);
         out.raw(b"{\"tag\":");
-        out.string(self.tag.as_bytes());
+        self.tag.write(out);
         for field in &self.fields {
-            out.member(field.name.as_bytes(), field.value.as_bytes());
+            field.value.write_member(field.name, out);
         }
         if !self.continuations.is_empty() {
             out.raw(b",\"continuations\":");
@@ -210,13 +232,17 @@ impl PendingSegment {
 }
 
 /// The named groups that are not blank, if `pattern` matches the line.
-fn captured_fields(pattern: &'static Regex, line: &str) -> Option<Vec<NamedValue>> {
+fn captured_fields(
+    pattern: &'static Regex,
+    line: &str,
+    marker: &LineMarker<'_>,
+) -> Option<Vec<NamedValue>> {
     let captures = pattern.captures(line)?;
     let mut fields = Vec::new();
     for name in pattern.capture_names().flatten() {
         let value = captures.name(name).map_or("", |group| group.as_str().trim());
         if !value.is_empty() {
-            fields.push(NamedValue { name, value: value.into() });
+            fields.push(NamedValue { name, value: marker.keep(value) });
         }
     }
     Some(fields)

@@ -2,7 +2,7 @@
 
 use super::definitions::DEFINITIONS;
 use super::envelope::TypeBEnvelope;
-use super::line::{MessageIdentifier, trim_line};
+use super::line::{LineMarker, MessageIdentifier, trim_line};
 use crate::sample::Sample;
 
 const MAX_LINES: usize = 20;
@@ -10,7 +10,8 @@ const MAX_LINES: usize = 20;
 pub fn starts_document(sample: &Sample<'_>) -> bool {
     let mut lines =
         sample.lines().take(MAX_LINES).map(|line| trim_line(str::from_utf8(line).unwrap_or("?")));
-    let first_line = lines.find(|line| !TypeBEnvelope::default().add_line(line));
+    let first_line =
+        lines.find(|line| !TypeBEnvelope::default().add_line(line, &LineMarker::default()));
     let Some(identifier) = first_line.and_then(MessageIdentifier::parse) else { return false };
     // Three capitals alone prove little, so a line of data must follow them.
     let is_likely = identifier.version.is_some() || lines.any(|line| line.contains(['/', '-']));

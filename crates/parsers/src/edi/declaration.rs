@@ -2,6 +2,7 @@
 //!
 //! A header may be wrapped at any byte, so line breaks inside one are skipped.
 
+use recordmill_core::Span;
 use recordmill_core::edi::{Delimiter, DelimiterError, EdiDelimiters};
 use recordmill_core::quoted;
 use recordmill_definitions::edi::{ISA_WIDTHS, Syntax, is_line_break};
@@ -113,6 +114,8 @@ pub fn parse_una(text: &[u8]) -> Result<ServiceStringAdvice, HeaderError> {
 pub struct IsaHeader {
     pub delimiters: EdiDelimiters,
     pub elements: Vec<Vec<u8>>,
+    /// Where each element stands in the header.
+    pub spans: Vec<Span>,
     pub len: usize,
     pub len_with_terminator: usize,
 }
@@ -122,7 +125,9 @@ pub fn parse_isa(text: &[u8]) -> Result<IsaHeader, HeaderError> {
     let mut cursor = HeaderCursor::after_tag(text)?;
     let element = cursor.next()?;
     let mut elements = vec![Vec::new(); ISA_WIDTHS.len()];
+    let mut spans = Vec::with_capacity(ISA_WIDTHS.len());
     for value in &mut elements[..ISA_COMPONENT] {
+        let start = cursor.at;
         loop {
             let next = cursor.next().map_err(|_| HeaderError::TooFewElements)?;
             if next == element {
@@ -130,8 +135,10 @@ pub fn parse_isa(text: &[u8]) -> Result<IsaHeader, HeaderError> {
             }
             value.extend_from_slice(next.as_bytes());
         }
+        spans.push(start..cursor.at - element.byte_len());
     }
     let component = cursor.next()?;
+    spans.push(cursor.at - component.byte_len()..cursor.at);
     elements[ISA_COMPONENT] = component.as_bytes().into();
     let len = cursor.at;
     let terminator = cursor.terminator()?;
@@ -151,7 +158,7 @@ pub fn parse_isa(text: &[u8]) -> Result<IsaHeader, HeaderError> {
         let repetition = Delimiter::first_of(value).filter(|first| first.byte_len() == value.len());
         delimiters = with_repetition_if_valid(delimiters, repetition);
     }
-    Ok(IsaHeader { delimiters, elements, len, len_with_terminator: cursor.at })
+    Ok(IsaHeader { delimiters, elements, spans, len, len_with_terminator: cursor.at })
 }
 
 /// The delimiters of an EDIFACT header that has no UNA. `separator` follows its tag.

@@ -42,7 +42,7 @@ pub struct EdiDecoder {
 impl Decoder for EdiDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let mut reader = SegmentReader::new(self, steps.input);
-        if self.max_values >= MIN_VALUES_FOR_FAST_PATH {
+        if self.max_values >= MIN_VALUES_FOR_FAST_PATH && !tape.faults.marker.is_on() {
             let mut fast_path = FAST_PATH.take().unwrap_or_else(FastPath::new);
             fast_path.reset(self, &tape.projections.segments.fields);
             reader.fast_path = Some(fast_path);
@@ -51,7 +51,8 @@ impl Decoder for EdiDecoder {
         while let Some(unit) = steps.next_unit(tape) {
             if unit.kind == unit_kind::PAYLOAD {
                 let key = unit_kind::PAYLOAD_KEYS[unit.number as usize];
-                tape.text.binary_member(key, &steps.input[unit.span()]);
+                let value_start = tape.text.binary_member(key, &steps.input[unit.span()]);
+                tape.faults.marker.mark_at(&mut tape.text, value_start, unit.span());
                 continue;
             }
             reader.slow_path.segment_number = unit.number.into();
@@ -159,7 +160,9 @@ impl<'a> SegmentReader<'a> {
             }
             out.raw(if is_first { b"{\"tag\":\"" } else { b",{\"tag\":\"" });
             is_first = false;
+            let tag_start = out.len() - 1;
             at = self.slow_path.write_segment(input, at, out, faults);
+            faults.marker.mark_at(out, tag_start, self.slow_path.tag_span.clone());
             self.slow_path.advance(1);
             if at >= input.len() {
                 break;

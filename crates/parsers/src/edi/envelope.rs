@@ -28,7 +28,7 @@ pub use self::nesting::ElementChecks;
 use self::nesting::Nesting;
 use self::source_layers::SourceLayers;
 use super::decoder::EdiDecoder;
-use super::segment::RawSegment;
+use super::segment::{IsaElement, RawSegment};
 use super::unit_kind;
 use crate::options::{Purpose, ValidationLevel};
 use crate::rules::ReadRules;
@@ -197,6 +197,17 @@ impl EnvelopeTracker {
         FaultDetail::from(message).segment(segment.tag, self.message_position())
     }
 
+    /// The same, for a fault in one of its elements.
+    fn element_detail(
+        &self,
+        segment: &RawSegment<'_>,
+        element: usize,
+        message: String,
+    ) -> FaultDetail {
+        let value = self.decoder.syntax.element_span(segment.input, segment.span.clone(), element);
+        self.fault_detail(segment, message).element(segment.element_name(element)).value(value)
+    }
+
     /// Adds `count` whole segments of the open record to the run.
     #[inline]
     pub fn extend_run(&mut self, span: Span, count: u64) {
@@ -342,7 +353,7 @@ impl EnvelopeTracker {
     /// Reads a component of an element into `self.value`. An ISA's elements have no components.
     fn read_component(&mut self, segment: &RawSegment<'_>, element: usize, component: usize) {
         match segment.isa_elements {
-            Some(elements) => elements[element - 1].as_bytes().clone_into(&mut self.value),
+            Some(elements) => elements[element - 1].text.as_bytes().clone_into(&mut self.value),
             None => self.decoder.syntax.value(segment.text(), element, component, &mut self.value),
         }
     }
@@ -373,9 +384,10 @@ fn write_members(
     let Some(elements) = segment.isa_elements else {
         return decoder.write_members(segment.input, segment.span.clone(), out, faults);
     };
-    for (index, value) in elements.iter().enumerate() {
-        if !value.is_empty() {
-            out.member(segment.element_name(index + 1).as_bytes(), value.as_bytes());
+    for (index, IsaElement { text, span }) in elements.iter().enumerate() {
+        if !text.is_empty() {
+            let name = segment.element_name(index + 1);
+            faults.marker.member(out, name.as_bytes(), text.as_bytes(), span.clone());
         }
     }
 }

@@ -12,7 +12,13 @@ pub struct RawSegment<'a> {
     pub next: usize,
     pub tag: &'a [u8],
     /// An ISA's values. Two of them are delimiters, so they cannot be read like other values.
-    pub isa_elements: Option<&'a [String]>,
+    pub isa_elements: Option<&'a [IsaElement]>,
+}
+
+/// A value of an ISA, without its padding.
+pub struct IsaElement {
+    pub text: String,
+    pub span: Span,
 }
 
 impl<'a> RawSegment<'a> {

@@ -102,6 +102,9 @@ impl<'a> ControlRecord<'a> {
             let value = self.span(field);
             if !value.is_empty() {
                 envelope.literal(key);
+                faults
+                    .marker
+                    .mark_open_string(envelope, span.start + value.start..span.start + value.end);
                 envelope.escaped_span(self.text, value);
                 envelope.byte(b'"');
             }

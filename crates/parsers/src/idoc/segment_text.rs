@@ -1,6 +1,8 @@
 //! Writes the data record of a flat IDoc as a JSON segment.
 
-use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, JsonBuffer, Span, quoted};
+use recordmill_core::{
+    Code, FaultDetail, FaultPlace, Faults, JsonBuffer, PlaceMarker, Span, quoted, span_within,
+};
 use recordmill_definitions::idoc::{IdocDefinitions, PREFIX_LEN, SegmentDefinition};
 use recordmill_definitions::table::{WidthUnit, trim_padding};
 
@@ -28,6 +30,7 @@ impl SegmentText {
         let Span { start, end } = self.span;
         let name = start..start + self.name_len;
         out.raw(b"{\"tag\":\"");
+        faults.marker.mark_open_string(out, name.clone());
         out.copy(input, name.clone());
         let name = &input[name];
         let payload_start = if name.is_empty() { start } else { start + PREFIX_LEN };
@@ -35,10 +38,11 @@ impl SegmentText {
             && let Some(index) = definitions.find(name)
         {
             out.byte(b'"');
-            let payload = input.get(payload_start..end).unwrap_or_default();
-            let rest = write_fields(&definitions.segments[index], payload, out);
+            let payload = payload_start.min(end)..end;
+            let rest =
+                write_fields(&definitions.segments[index], input, payload, &faults.marker, out);
             if !rest.is_empty() {
-                out.member(b"data", rest);
+                faults.marker.member(out, b"data", rest, end - rest.len()..end);
                 let place = FaultPlace::within(&self.span, end - rest.len());
                 faults.raise(Code::IdocBeyondDefinition, place, || {
                     let message = format!(
@@ -52,6 +56,7 @@ impl SegmentText {
         }
         if payload_start < end {
             out.raw(b"\",\"data\":\"");
+            faults.marker.mark_open_string(out, payload_start..end);
             if self.is_plain {
                 out.copy(input, payload_start..end);
             } else {
@@ -66,9 +71,12 @@ impl SegmentText {
 /// between two fields goes to the one after it.
 fn write_fields<'a>(
     definition: &SegmentDefinition,
-    mut payload: &'a [u8],
+    input: &'a [u8],
+    payload: Span,
+    marker: &PlaceMarker,
     out: &mut JsonBuffer,
 ) -> &'a [u8] {
+    let mut payload = &input[payload];
     let mut previous_end = 0;
     for field in &definition.fields {
         if payload.is_empty() {
@@ -80,6 +88,7 @@ fn write_fields<'a>(
         previous_end = field.end;
         if !value.is_empty() {
             out.literal(&field.key);
+            marker.mark_next(out, span_within(input, value).unwrap_or_default());
             out.string(value);
         }
     }

@@ -41,6 +41,11 @@ pub struct XmlSegments {
     envelope: PendingText,
     idoc_type: JsonBuffer,
     ignored_attribute: JsonBuffer,
+    /// The marks of the latest name and of the text since, in a reading that wants them.
+    name_mark: Vec<u8>,
+    text_marks: Vec<u8>,
+    /// Where the latest segment's tag begins in the record's text.
+    tag_start: usize,
 }
 
 impl XmlSegments {
@@ -80,6 +85,8 @@ impl XmlSegments {
         }
         parent.has_children = true;
         out.raw(b"{\"tag\":");
+        self.tag_start = out.len();
+        out.raw(&mem::take(&mut self.name_mark));
         out.string(&self.name);
         self.open.push(OpenXmlSegment::default());
         self.is_undecided = false;
@@ -121,6 +128,7 @@ impl XmlSegments {
             out.json.byte(b',');
         }
         out.json.key(&self.name);
+        out.json.raw(&self.text_marks);
         out.json.byte(b'"');
         out.take_from(&mut self.text);
         out.json.byte(b'"');
@@ -135,6 +143,7 @@ impl XmlSegments {
             return Err(XmlFault::new(Code::IdocBadSegment, message));
         }
         self.text.clear();
+        self.text_marks.clear();
         Ok(())
     }
 }
@@ -156,6 +165,7 @@ impl RecordBuilder for XmlSegments {
             self.begin_segment(&mut out.json)?;
         }
         self.depth += 1;
+        self.name_mark.clear();
         local_name(name).clone_into(&mut self.name);
         match self.depth {
             1 => Ok(()),
@@ -194,6 +204,19 @@ impl RecordBuilder for XmlSegments {
     fn text(&mut self, content: TextContent) -> &mut JsonBuffer {
         self.has_text |= content == TextContent::Significant;
         &mut self.text.json
+    }
+
+    fn mark_name(&mut self, mark: &[u8], out: &mut PendingText) {
+        // An element directly in `IDOC` has been written as a segment already.
+        if self.depth == 2 && !self.in_control {
+            out.json.insert(self.tag_start, mark);
+        } else {
+            self.name_mark = mark.into();
+        }
+    }
+
+    fn mark_text(&mut self, mark: &[u8]) {
+        self.text_marks.extend(mark);
     }
 
     fn close(&mut self, out: &mut PendingText) -> Result<(), XmlFault> {

@@ -2,7 +2,7 @@
 //!
 //! It can stop between any two tokens and go on in the next window, so a value may be of any size.
 
-use recordmill_core::JsonBuffer;
+use recordmill_core::{JsonBuffer, PlaceMarker};
 
 use super::fault::{JsonFault, JsonFaultCause};
 use super::token::{PlainMember, StringScanner, TokenEnd, is_blank, scalar_end, skip_blanks};
@@ -70,15 +70,32 @@ impl Compactor {
 
     /// Goes on with the value at `at`. `strings` scans `text`, or a longer text that starts with
     /// it. `last` says that no more input follows.
-    ///
-    /// This is the decoder's hot loop, and stays one function so that its state stays in registers.
-    /// Text is copied in runs, which only white space interrupts.
+    #[inline]
     pub fn run(
+        &mut self,
+        strings: &mut StringScanner<'_>,
+        text: &[u8],
+        at: usize,
+        last: bool,
+        marker: &PlaceMarker,
+        out: &mut JsonBuffer,
+    ) -> CompactOutcome {
+        if marker.is_on() {
+            self.copy_tokens::<true>(strings, text, at, last, marker, out)
+        } else {
+            self.copy_tokens::<false>(strings, text, at, last, marker, out)
+        }
+    }
+
+    /// This is the decoder's hot loop, and stays one function so that its state stays in registers.
+    /// Text is copied in runs, which only white space and marks interrupt.
+    fn copy_tokens<const HAS_MARKS: bool>(
         &mut self,
         strings: &mut StringScanner<'_>,
         text: &[u8],
         mut at: usize,
         last: bool,
+        marker: &PlaceMarker,
         out: &mut JsonBuffer,
     ) -> CompactOutcome {
         // The text from `copied` to `at` has been checked, and is still to be written.
@@ -98,7 +115,18 @@ impl Compactor {
                 }
             };
         }
+        // Marks the value that begins at `$start` with the place `$span`.
+        macro_rules! mark {
+            ($start:expr, $span:expr) => {
+                if HAS_MARKS {
+                    out.copy(text, copied..$start);
+                    copied = $start;
+                    marker.mark_next(out, $span);
+                }
+            };
+        }
         while let Some(&byte) = text.get(at) {
+            let start = at;
             if byte <= b' ' && is_blank(byte) {
                 out.copy(text, copied..at);
                 at = skip_blanks(text, at + 1);
@@ -110,7 +138,7 @@ impl Compactor {
             match (expect, byte) {
                 (Expected::Key | Expected::KeyOrEnd, b'"') => {
                     // Most members are two short strings, which one mask of 64 bytes can take.
-                    if self.max_token_len >= 64 {
+                    if self.max_token_len >= 64 && !HAS_MARKS {
                         while let Some(PlainMember { colon, value, comma }) =
                             strings.plain_member(text, at)
                         {
@@ -153,7 +181,10 @@ impl Compactor {
                     closer = self.open.last().copied().unwrap_or(0);
                     at += 1;
                 }
-                (Expected::Value | Expected::ValueOrEnd, b'"') => token!(strings.end(text, at)),
+                (Expected::Value | Expected::ValueOrEnd, b'"') => {
+                    token!(strings.end(text, at));
+                    mark!(start, start + 1..at - 1);
+                }
                 (Expected::Value | Expected::ValueOrEnd, b'{' | b'[') => {
                     if self.open.len() >= self.max_depth {
                         return CompactOutcome::Broken(JsonFault {
@@ -169,10 +200,14 @@ impl Compactor {
                         expect = Expected::ValueOrEnd;
                     }
                     self.open.push(closer);
+                    mark!(start, start..start + 1);
                     at += 1;
                     continue;
                 }
-                (Expected::Value | Expected::ValueOrEnd, _) => token!(scalar_end(text, at, last)),
+                (Expected::Value | Expected::ValueOrEnd, _) => {
+                    token!(scalar_end(text, at, last));
+                    mark!(start, start..at);
+                }
                 _ => {
                     return CompactOutcome::Broken(JsonFault::expected(
                         at,

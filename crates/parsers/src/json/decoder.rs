@@ -19,7 +19,15 @@ impl Decoder for JsonDecoder {
         while let Some(unit) = steps.next_unit(tape) {
             let text = &steps.input[..unit.span().end];
             compactor.reset();
-            match compactor.run(&mut strings, text, unit.span().start, true, &mut tape.text) {
+            let start = unit.span().start;
+            match compactor.run(
+                &mut strings,
+                text,
+                start,
+                true,
+                &tape.faults.marker,
+                &mut tape.text,
+            ) {
                 CompactOutcome::Broken(fault) => fault.raise(text, &mut tape.faults),
                 CompactOutcome::Done(end) | CompactOutcome::More(end) => {
                     let rest = skip_blanks(text, end);

@@ -71,6 +71,9 @@ impl ColumnDecoder {
         let mut splitter = CsvSplitter::new(input, dialect);
         let mut fast_path =
             FastPath::new(input, dialect, if self.has_header { self.keys.len() } else { 0 });
+        if tape.faults.marker.is_on() {
+            fast_path = None;
+        }
         let wanted = self.wanted_columns(&tape.projections.rows);
         while let Some(unit) = steps.next_unit(tape) {
             let row = unit.span();
@@ -89,6 +92,7 @@ impl ColumnDecoder {
                 match self.keys.get(count) {
                     Some(key) if cell.encoding == CellEncoding::Plain => {
                         out.literal(key);
+                        faults.marker.mark_open_string(out, cell.span.clone());
                         out.copy(input, cell.span);
                         count += 1;
                         return true;
@@ -108,6 +112,7 @@ impl ColumnDecoder {
                 if cell.encoding == CellEncoding::StrayQuote {
                     raise_stray_quote(input, &row, &cell, faults);
                 }
+                faults.marker.mark_open_string(out, cell.span.clone());
                 cell.write(input, dialect.quote, out);
                 count += 1;
                 true
@@ -152,6 +157,7 @@ impl ColumnDecoder {
                 Some(name) => out.key(name.as_bytes()),
                 None => out.key(positional_name(column).as_bytes()),
             }
+            tape.faults.marker.mark_next(out, cell.span.clone());
             cell.write_json(input, out);
         }
         out.byte(b'}');
@@ -178,7 +184,10 @@ impl Decoder for WholeLineDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         while let Some(unit) = steps.next_unit(tape) {
             tape.text.raw(b"{\"data\":");
-            tape.text.string(steps.input[unit.span()].trim_ascii_end());
+            let start = unit.span().start;
+            let text = steps.input[unit.span()].trim_ascii_end();
+            tape.faults.marker.mark_next(&mut tape.text, start..start + text.len());
+            tape.text.string(text);
             tape.text.byte(b'}');
         }
     }

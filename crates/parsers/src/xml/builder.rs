@@ -62,6 +62,12 @@ pub trait RecordBuilder: Send + Sync + 'static {
 
     fn close(&mut self, out: &mut PendingText) -> Result<(), XmlFault>;
 
+    /// Takes the mark of the latest element's name, directly after `open`. Most readings have none.
+    fn mark_name(&mut self, mark: &[u8], out: &mut PendingText);
+
+    /// Takes the mark of some text, which the walker adds next.
+    fn mark_text(&mut self, mark: &[u8]);
+
     /// Whether white space here would be dropped anyway, so that the walker may skip it.
     fn ignores_blanks(&self, _before: BlanksBefore) -> bool {
         false

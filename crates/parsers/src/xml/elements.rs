@@ -47,6 +47,14 @@ struct ElementFrame {
     current_group: usize,
     /// The index of each group, once there are more than [`FEW_NAMES`].
     by_name: HashMap<Vec<u8>, usize>,
+    marks: Option<Box<ElementMarks>>,
+}
+
+/// The places of an open element, in a reading that wants them.
+#[derive(Default)]
+struct ElementMarks {
+    name: Vec<u8>,
+    text: Vec<u8>,
 }
 
 /// An attribute or a group of children of the open element at `depth`.
@@ -180,6 +188,14 @@ impl RecordBuilder for Elements {
         &mut frame.text.json
     }
 
+    fn mark_name(&mut self, mark: &[u8], _: &mut PendingText) {
+        self.frames[self.depth - 1].marks.get_or_insert_default().name = mark.into();
+    }
+
+    fn mark_text(&mut self, mark: &[u8]) {
+        self.frames[self.depth - 1].marks.get_or_insert_default().text.extend(mark);
+    }
+
     #[inline(always)]
     fn ignores_blanks(&self, before: BlanksBefore) -> bool {
         let frame = &self.frames[self.depth - 1];
@@ -309,7 +325,13 @@ impl ElementFrame {
             self.keep_blanks();
         }
         let mut first = self.attributes.is_empty();
-        if self.group_count == 0 && first {
+        let is_scalar = self.group_count == 0 && first;
+        let marks = self.marks.take();
+        if let Some(marks) = &marks {
+            let has_own_place = is_scalar && !marks.text.is_empty();
+            out.json.raw(if has_own_place { &marks.text } else { &marks.name });
+        }
+        if is_scalar {
             if self.text.is_empty() {
                 return out.json.raw(b"null");
             }
@@ -328,7 +350,11 @@ impl ElementFrame {
             out.json.first_bytes(b"]", usize::from(group.is_array));
         }
         if !self.text.is_empty() {
-            out.json.raw(b",\"#text\":\"");
+            out.json.raw(b",\"#text\":");
+            if let Some(marks) = &marks {
+                out.json.raw(&marks.text);
+            }
+            out.json.byte(b'"');
             out.take_from(&mut self.text);
             out.json.byte(b'"');
         }

@@ -52,7 +52,7 @@ impl Surroundings {
             names: NameStack::default(),
             elements: Vec::new(),
             left_out: NameCounts::default(),
-            walker: ElementWalker::new(Elements::new(settings), &settings.limits),
+            walker: ElementWalker::new(Elements::new(settings), &settings.limits).without_marks(),
             keeps_envelopes: options.keep_envelopes,
             keeps_namespaces: settings.records.chunk_size().is_some(),
             envelope_changed: false,

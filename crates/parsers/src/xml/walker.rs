@@ -59,6 +59,8 @@ pub struct ElementWalker<B> {
     /// How many bytes they may still add.
     budget: usize,
     limits: Limits,
+    /// Whether it writes the marks of places, in a reading that wants them.
+    may_mark: bool,
 }
 
 impl<B: RecordBuilder> ElementWalker<B> {
@@ -71,7 +73,19 @@ impl<B: RecordBuilder> ElementWalker<B> {
             expanded: 0,
             budget: limits.entity_expansion.0,
             limits: limits.clone(),
+            may_mark: true,
         }
+    }
+
+    /// The walker for what is no record.
+    pub fn without_marks(self) -> Self {
+        Self { may_mark: false, ..self }
+    }
+
+    /// An entity's text stands elsewhere, so what it holds gets no marks of its own.
+    #[inline(always)]
+    fn marks_places(&self, origin: TextOrigin<'_>, faults: &Faults) -> bool {
+        faults.marker.is_on() && self.may_mark && origin.entity.is_none()
     }
 
     /// Forgets the open elements. The budget for entities is kept.
@@ -119,6 +133,9 @@ impl<B: RecordBuilder> ElementWalker<B> {
                     ));
                 }
                 self.builder.open(&text[name.clone()], &mut self.out)?;
+                if self.marks_places(origin, faults) {
+                    self.builder.mark_name(mark_of(name.clone(), faults).as_bytes(), &mut self.out);
+                }
                 if !attributes.is_empty() {
                     self.add_attributes(origin, attributes, faults)?;
                 }
@@ -139,6 +156,9 @@ impl<B: RecordBuilder> ElementWalker<B> {
                 if content == TextContent::Blank && self.ignores_blanks_before(text, next) {
                     return Ok(());
                 }
+                if content == TextContent::Significant && self.marks_places(origin, faults) {
+                    self.builder.mark_text(mark_of(span.clone(), faults).as_bytes());
+                }
                 if is_plain {
                     self.builder.text(content).copy(text, span);
                 } else {
@@ -149,6 +169,9 @@ impl<B: RecordBuilder> ElementWalker<B> {
                 // Even blanks are meant, if they stand in a CDATA section.
                 let content =
                     if span.is_empty() { TextContent::Blank } else { TextContent::Significant };
+                if content == TextContent::Significant && self.marks_places(origin, faults) {
+                    self.builder.mark_text(mark_of(span.clone(), faults).as_bytes());
+                }
                 write_content(&text[span], origin, self.builder.text(content));
             }
             XmlToken::Doctype => {
@@ -197,14 +220,19 @@ impl<B: RecordBuilder> ElementWalker<B> {
                     format!("the attribute {} is there twice", quoted(name(index))),
                 ));
             }
-            if value.is_plain {
+            let is_marked = self.marks_places(origin, faults);
+            if value.is_plain && !is_marked {
                 self.builder
                     .attribute(name(index), &mut self.out)?
                     .copy(origin.text, value.span.clone());
             } else {
                 let mut text = JsonBuffer::default();
                 self.attribute_value(origin, value.span.clone(), &mut text, faults)?;
-                self.builder.attribute(name(index), &mut self.out)?.raw(text.as_bytes());
+                let out = self.builder.attribute(name(index), &mut self.out)?;
+                if is_marked {
+                    faults.marker.mark_open_string(out, value.span.clone());
+                }
+                out.raw(text.as_bytes());
             }
             self.builder.end_attribute();
         }
@@ -319,6 +347,13 @@ impl<B: RecordBuilder> ElementWalker<B> {
             entity: Some(EntityContext { reference: outer.place(at), depth: depth + 1 }),
         })
     }
+}
+
+#[cold]
+fn mark_of(span: Span, faults: &Faults) -> JsonBuffer {
+    let mut mark = JsonBuffer::default();
+    faults.marker.mark_next(&mut mark, span);
+    mark
 }
 
 enum TextPiece<'a> {

@@ -43,7 +43,7 @@ fn for_each_wanted(
 ) -> Result<(), Error> {
     journal.for_each_sent(now_millis(), |sent| {
         let is_accepted = matches!(sent.state, AckState::Accepted | AckState::AcceptedWithErrors);
-        if args.open && is_accepted { Ok(()) } else { visit(sent) }
+        if args.open && (is_accepted || sent.dismissal.is_some()) { Ok(()) } else { visit(sent) }
     })
 }
 

@@ -1,5 +1,6 @@
 //! `recordmill view`: starts the viewer's server, and opens its page in a browser.
 
+use recordmill_jobs::history::JobHistory;
 use recordmill_tools::overrides::load_profile;
 use recordmill_viewer::{Server, Viewer};
 
@@ -10,8 +11,13 @@ use super::terminal::eprint_line;
 
 /// Serves until the process is ended.
 pub fn run(args: &ViewArgs) -> CommandResult {
-    let profile = args.flags.apply(load_profile(args.profile.as_deref())?)?;
-    let viewer = Viewer::new(profile, args.file.as_deref())?;
+    let (flags, path) = (args.flags.clone(), args.profile.clone());
+    let load = move || flags.apply(load_profile(path.as_deref())?);
+    if let (Some(folder), None) = (&args.flags.state, &args.file) {
+        // A mistyped folder must not look like a job that has nothing to show.
+        JobHistory::open(folder, &load()?.settings)?;
+    }
+    let viewer = Viewer::new(load, args.file.as_deref())?;
     let server = Server::bind(args.port.unwrap_or(0))?;
     print_text(&format!("{}\n", server.address))?;
     if args.no_open || open::that_detached(&server.address).is_err() {

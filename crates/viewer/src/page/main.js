@@ -1,109 +1,138 @@
-// Opens files, follows their reading, and handles the controls that belong to the whole page.
+// Shows the status, and handles the controls that belong to the whole page.
 
-import { byId, counted, element, latestOnly, post, printable, request, showProblem } from "./common.js";
-import { showJobs } from "./jobs.js";
+import { byId, counted, digits, element, facts, offer, showProblem, showText } from "./common.js";
+import { showDesk } from "./desk.js";
 import * as lists from "./lists.js";
+import * as output from "./output.js";
+import { applyChoices, ask, download, openFile, save, saved, session, start, upload } from "./reading.js";
 
-const choices = byId("choices").elements;
-const TEXT_CHOICES = ["each", "group_by", "new_record_on", "schema"];
-const latestStatus = latestOnly();
-let status;
-let pollTimer;
+const form = byId("choices").elements;
+const RULES = ["each", "group_by", "new_record_on", "force_single"];
+const MAX_LEFT_OUT = 5;
+let hasJobs = false;
+// What the header says while a file is being copied or opened.
+let waitingText;
 
-// Shows how far reading is, and asks again until it is done.
-async function pollStatus({ isNewReading = false } = {}) {
-  clearTimeout(pollTimer);
-  status = await latestStatus(request("status"));
-  if (isNewReading) resetPage();
-  if (!status.file) return;
-  const leftOut = Object.entries(status.left_out ?? {}).map(([name, times]) => `${name} (${times})`);
-  const facts = [
-    status.format ?? "unknown type",
-    counted(status.records - status.rejected, "record"),
-    status.rejected && `${status.rejected.toLocaleString("en")} rejected`,
-    counted(status.faults, "fault"),
-    leftOut.length && `in no record: ${leftOut.slice(0, 5).join(", ")}${leftOut.length > 5 ? ", …" : ""}`,
-    !status.is_done && "reading…",
-  ];
-  const summary = printable(facts.filter(Boolean).join(" · "));
-  byId("summary").replaceChildren(element("b", "", printable(status.file)), element("span", "", ` · ${summary}`));
-  Object.assign(byId("progress"), { hidden: status.is_done, value: status.read, max: status.size || 1 });
-  if (status.failure) showProblem(status.failure);
-  await lists.update(status);
-  if (!status.is_done) pollTimer = setTimeout(pollStatus, status.records ? 300 : 50);
+function onStatus(status, change) {
+  hasJobs = status.has_jobs;
+  if (change === "file") save({ showsJobs: false });
+  showView();
+  showSummary();
+  if (!session) return;
+  document.title = `${session.file} · recordmill`;
+  showChoices();
+  showText(byId("notice"), notice());
+  output.update(change);
+  lists.update(change);
 }
 
-function resetPage() {
-  lists.reset();
-  showProblem();
-  byId("show-jobs").hidden = !status.has_jobs;
-  byId("jq").value ||= status.jq ?? "";
-  showView(status.has_jobs && !status.file ? "jobs" : "file");
-  if (!status.file) return;
-  document.title = `${status.file} · recordmill`;
-  for (const name of TEXT_CHOICES) choices[name].value = status.choices[name];
-  choices.force_single.checked = status.choices.force_single;
-  byId("each-options").replaceChildren(...status.each.map((each) => new Option(each)));
+function showView() {
+  const showsJobs = hasJobs && (saved.showsJobs ?? !session);
+  byId("show-jobs").hidden = !hasJobs;
+  byId("show-jobs").setAttribute("aria-pressed", showsJobs);
+  byId("file").hidden = byId("keys").hidden = showsJobs || !session;
+  byId("welcome").hidden = showsJobs || Boolean(session);
+  showDesk(showsJobs);
 }
 
-// `view` is "jobs" or "file". Without an open file, the latter is the welcome text.
-function showView(view) {
-  const jobs = view === "jobs";
-  byId("show-jobs").ariaPressed = jobs;
-  byId("jobs").hidden = !jobs;
-  byId("file").hidden = jobs || !status.file;
-  byId("welcome").hidden = jobs || Boolean(status.file);
-  if (jobs) showJobs();
+function showSummary() {
+  const progress = { hidden: !session || session.is_done, value: session?.read ?? 0, max: session?.size || 1 };
+  Object.assign(byId("progress"), progress);
+  const summary = byId("summary");
+  if (waitingText || !session) return summary.replaceChildren(waitingText ?? "");
+  const leftOut = Object.entries(session.left_out).map(([name, times]) => `${name} (${digits(times)})`);
+  const text = facts(
+    session.format ?? "unknown type",
+    counted(session.records - session.rejected, "record"),
+    session.rejected && `${digits(session.rejected)} rejected`,
+    counted(session.faults, "fault"),
+    leftOut.length && `in no record: ${leftOut.slice(0, MAX_LEFT_OUT).join(", ")}${leftOut.length > MAX_LEFT_OUT ? ", …" : ""}`,
+    !session.is_done && "reading…",
+  );
+  const parts = [element("b", "", session.file), element("span", "", ` · ${text}`)];
+  if (summary.textContent !== parts.map((part) => part.textContent).join("")) summary.replaceChildren(...parts);
 }
 
-async function upload(file) {
-  if (!file) return;
-  byId("summary").textContent = `Copying ${file.name}…`;
-  await post(`upload?${new URLSearchParams({ text: file.name })}`, file);
-  await pollStatus({ isNewReading: true });
+function showChoices() {
+  offer(byId("each-options"), session.each);
+  const table = form.table.value;
+  // The tables are known only once the file is read.
+  if (session.is_done) offer(form.table, [...new Set(["", ...session.tables, table])], (name) => name || "none");
+  form.table.value = table;
+  byId("table-choice").hidden = form.table.options.length < 2 && !table;
+  for (const name of RULES) form[name].disabled = Boolean(table);
+  const label = byId("profile-choice");
+  label.hidden = !session.profile;
+  label.title = label.lastElementChild.textContent = `Use ${session.profile}`;
 }
 
-byId("open").addEventListener("submit", async () => {
-  await request("open", { text: byId("path").value.trim() });
-  await pollStatus({ isNewReading: true });
-});
+function notice() {
+  if (session.failure) return session.failure;
+  if (session.job_rejection) return `The job has rejected a record of this file: ${session.job_rejection}`;
+  if (!session.size) return "The file is empty.";
+  if (session.is_done && !session.records) return `The file gives no record${session.faults ? "; its faults say why" : ""}.`;
+}
+
+async function whileOpening(text, opening) {
+  waitingText = text;
+  showSummary();
+  try {
+    await opening;
+  } finally {
+    waitingText = undefined;
+    showSummary();
+  }
+}
+
+const copy = (file) => file && whileOpening(`Copying ${file.name}…`, upload(file));
+
+byId("open").addEventListener("submit", () => whileOpening("Opening…", openFile({ path: byId("path").value })));
 byId("browse").onclick = () => byId("picker").click();
-byId("picker").onchange = ({ target }) => upload(target.files[0]).finally(() => (target.value = ""));
-byId("show-jobs").onclick = () => showView(byId("jobs").hidden ? "jobs" : "file");
-
-byId("choices").addEventListener("change", async () => {
-  const texts = Object.fromEntries(TEXT_CHOICES.map((name) => [name, choices[name].value]));
-  await request("choose", { ...texts, force_single: choices.force_single.checked });
-  await pollStatus({ isNewReading: true });
-});
+byId("picker").onchange = ({ target }) => copy(target.files[0])?.finally(() => (target.value = ""));
+byId("problem").lastElementChild.onclick = () => showProblem();
+byId("show-jobs").onclick = () => {
+  save({ showsJobs: byId("jobs").hidden });
+  showView();
+};
+byId("choices").addEventListener("change", applyChoices);
 
 byId("download").onclick = async () => {
-  const href = URL.createObjectURL(new Blob([await request("profile", { text: byId("jq").value })]));
-  Object.assign(element("a"), { href, download: "profile.toml" }).click();
+  await applyChoices();
+  await ask("profile", { text: byId("jq").value });
+  download("profile.toml");
 };
 
 for (const type of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dropping", type === "dragover");
-    if (type === "drop") upload(event.dataTransfer.files[0]);
+    if (type === "drop") copy(event.dataTransfer.files[0]);
   });
 }
 
-const FOCUS_KEYS = { "/": "wanted", f: "faults", t: "tree", m: "jq" };
+const FILE_KEYS = { "/": "wanted", f: "faults", r: "raw", t: "tree", m: "jq", o: "path" };
+const OTHER_KEYS = { "/": "key", o: "path" };
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") return byId("records").focus();
-  if (event.target.matches("input, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key === "j" || event.key === "k") lists.step(event.key === "j" ? 1 : -1);
-  if (!Object.hasOwn(FOCUS_KEYS, event.key)) return;
+  const showsFile = !byId("file").hidden;
+  if (event.key === "Escape") {
+    showProblem();
+    if (showsFile) byId("records").focus();
+    return;
+  }
+  if (event.target.matches("input, textarea, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (showsFile && (event.key === "j" || event.key === "k")) lists.step(event.key === "j" ? 1 : -1);
+  const keys = showsFile ? FILE_KEYS : OTHER_KEYS;
+  if (!Object.hasOwn(keys, event.key)) return;
   event.preventDefault();
-  byId(FOCUS_KEYS[event.key]).focus();
+  byId(keys[event.key]).focus();
 });
 
 document.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
+  // A plain error is the server's refusal. Any other is a bug, and goes to the console too.
+  if (event.reason.name === "Error") event.preventDefault();
   showProblem(event.reason.message);
 });
 
-pollStatus({ isNewReading: true });
+start(onStatus);

@@ -1,158 +1,151 @@
-// One record: its raw text, its tree, and what the mapping makes of it.
+// One record: its tree, and the choice of a value in that and in the raw text.
 
-import { byId, element, fillList, latestOnly, onPick, printable, request, selectItem } from "./common.js";
+import { byId, digits, element, facts, latestOnly, showText, sleep } from "./common.js";
+import { KEY_STEPS, clamp, fillList, selectItem } from "./list.js";
+import { showValues } from "./output.js";
+import { drawRaw, light, rowAfterKey, visibleSpans } from "./raw.js";
+import { ask, save, session } from "./reading.js";
 
-const raw = byId("raw");
+const RAW_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
+const NOTHING = { index: null, raw: "", own: { start: 0, end: 0 }, rows: [], faults: [] };
 const tree = byId("tree");
-const output = byId("output");
 const latestRecord = latestOnly();
-const latestOutput = latestOnly();
-// The server's `RecordDetail` of the record that is shown, with its index.
-let shown = { index: null, rows: [], marks: [] };
+// The server's `RecordDetail` of what is shown.
+export let shown = NOTHING;
 
-// `listedFault` is an entry of the list of faults to go to, and `wanted` a text to look for.
-export async function showRecord(index, { listedFault, wanted } = {}) {
-  const params = { index, document: listedFault?.document, byte: listedFault?.fault.byte };
-  shown = { index, ...(await latestRecord(request("record", params))) };
-  const bytes = index === null ? "" : `bytes ${shown.bytes.start} to ${shown.bytes.end}`;
-  byId("raw-note").textContent = shown.is_derived ? "as text, made from the file" : bytes;
-  byId("tree-note").textContent = shown.is_cut_off ? "only its start; cut it into smaller records" : "";
-  byId("rejection").textContent = `This record is rejected: ${shown.rejection}`;
-  byId("rejection").hidden = !shown.rejection;
-  drawRaw();
-  drawTree();
-  showAdvice();
-  raw.scrollTop = tree.scrollTop = 0;
-  raw.querySelector(":not(.outside)")?.scrollIntoView({ block: "nearest" });
-  if (listedFault) showFault(listedFault.fault);
-  const hasWanted = (row) => row.value.toLowerCase().includes(wanted.toLowerCase());
-  if (wanted) selectRow(shown.rows.findIndex(hasWanted));
-  await showOutput();
+export function clearRecord() {
+  latestRecord();
+  draw(NOTHING);
 }
 
-// Cuts the raw text into pieces wherever a row, a fault or the record itself begins or ends.
-function drawRaw() {
-  const { own: recordSpan, rows, marks } = shown;
-  const text = printable(shown.raw);
-  const linked = rows.flatMap((row, rowIndex) => (row.span?.end > row.span?.start ? [{ ...row.span, rowIndex }] : []));
-  const starts = new Map(linked.map((link) => [link.start, link]));
-  const cuts = [0, recordSpan.start, recordSpan.end, text.length, ...linked.flatMap((link) => [link.start, link.end])];
-  for (const [position] of marks) {
-    cuts.push(position);
-    // A fault at no row is marked over three characters, the length of a segment's tag.
-    if (!starts.has(position)) cuts.push(Math.min(position + 3, text.length));
-  }
-  const sorted = [...new Set(cuts)].sort((a, b) => a - b);
-  // A record without line breaks is drawn with a break before each segment.
-  const isOneLine = !text.slice(recordSpan.start, recordSpan.end).trimEnd().includes("\n");
-  let link;
-  const pieces = sorted.map((start, index) => {
-    link = starts.get(start) ?? (start < link?.end ? link : undefined);
-    const piece = element("span", "", text.slice(start, sorted[index + 1]));
-    piece.dataset.start = start;
-    piece.classList.toggle("outside", start < recordSpan.start || start >= recordSpan.end);
-    piece.classList.toggle("break", isOneLine && start > 0 && start === recordSpan.end && recordSpan.start < start);
-    if (link) piece.dataset.row = link.rowIndex;
-    if (link && rows[link.rowIndex].role === "segment") piece.classList.add("segment");
-    if (isOneLine && start > 0 && (start === recordSpan.start || piece.matches(".segment")) && text[start - 1] !== "\n") {
-      piece.classList.add("break");
-    }
-    for (const [, fault] of marks.filter(([position]) => position === start)) piece.classList.add(fault.severity);
-    return piece;
-  });
-  raw.replaceChildren(...pieces);
+// `target` is the server's `Target`.
+export async function showRecord(target) {
+  let detail;
+  // There is no answer while reading has not come to the target.
+  while (!(detail = await latestRecord(ask("record", { target })))) await latestRecord(sleep(100));
+  draw(detail);
+  if (detail.index !== null) save({ index: detail.index });
+  if (detail.chosen) choose(detail.chosen);
+}
+
+function draw(detail) {
+  shown = detail;
+  const { index, bytes, file, is_derived, has_earlier_rows, has_later_rows, rejection } = detail;
+  const place = index !== null && `bytes ${digits(bytes.start)} to ${digits(bytes.end)}`;
+  const note = facts(is_derived ? "as text, made from the file" : place, file !== session.file && file);
+  showText(byId("raw-note"), note);
+  const part = has_earlier_rows ? "a later part" : has_later_rows && "only its start";
+  showText(byId("tree-note"), facts(index !== null && `record ${digits(index + 1)}`, part));
+  byId("earlier-rows").hidden = !has_earlier_rows;
+  byId("later-rows").hidden = !has_later_rows;
+  showText(byId("rejection"), rejection && `This record is rejected: ${rejection}`);
+  drawRaw(detail);
+  drawTree();
+  showAdvice([]);
+  showValues(index);
 }
 
 function drawTree() {
-  const items = shown.rows.map((row, rowIndex) => {
-    const parts = ["key", "value", "name"].map((part) => element("span", part, printable(row[part])));
-    const item = element("li", row.role, ...parts);
+  const items = shown.rows.map((row, index) => {
+    const parts = ["key", "value", "name"].map((part) => element("span", part, row[part]));
+    const item = element("li", row.role, element("span", "fold"), ...parts);
     item.style.setProperty("--depth", row.depth);
-    item.ariaLevel = row.depth + 1;
-    item.dataset.row = rowIndex;
-    if (shown.rows[rowIndex + 1]?.depth > row.depth) item.ariaExpanded = !(row.key === "envelope" && !row.depth);
+    item.setAttribute("aria-level", row.depth + 1);
+    item.dataset.row = index;
+    if (row.name) item.title = row.name;
+    if (shown.rows[index + 1]?.depth > row.depth) item.setAttribute("aria-expanded", !(row.key === "envelope" && !row.depth));
     return item;
   });
   fillList(tree, "treeitem", items);
   hideFolded();
+  tree.scrollTop = 0;
 }
 
 function hideFolded() {
   let foldedDepth = Infinity;
-  for (const [rowIndex, { depth }] of shown.rows.entries()) {
-    const item = tree.children[rowIndex];
-    item.hidden = depth > foldedDepth;
-    if (!item.hidden) foldedDepth = item.ariaExpanded === "false" ? depth : Infinity;
-  }
-}
-
-const parentOf = (rowIndex) => shown.rows.findLastIndex((row, other) => other < rowIndex && row.depth < shown.rows[rowIndex].depth);
-
-function highlight(pieces) {
-  for (const piece of raw.querySelectorAll(".lit")) piece.classList.remove("lit");
-  for (const piece of pieces) piece.classList.add("lit");
-  pieces[0]?.scrollIntoView({ block: "nearest" });
-  const starts = [...pieces].map((piece) => Number(piece.dataset.start));
-  showAdvice(shown.marks.filter(([position]) => starts.includes(position)).map(([, fault]) => fault));
-}
-
-function showAdvice(faults = []) {
-  const advice = (fault) => element("div", "", element("b", fault.severity, printable(fault.message)), `\n${fault.help}`);
-  byId("advice").replaceChildren(...faults.map(advice));
-  byId("advice").hidden = !faults.length;
-}
-
-function selectRow(rowIndex) {
-  if (rowIndex < 0) return;
-  for (let above = parentOf(rowIndex); above >= 0; above = parentOf(above)) tree.children[above].ariaExpanded = true;
-  hideFolded();
-  selectItem(tree, tree.children[rowIndex]);
-  highlight(raw.querySelectorAll(`[data-row="${rowIndex}"]`));
-}
-
-function selectPiece(piece) {
-  if (piece?.dataset.row) selectRow(Number(piece.dataset.row));
-  else if (piece?.dataset.start) highlight([piece]);
-}
-
-function showFault(fault) {
-  const [position] = shown.marks.find(([, marked]) => marked.byte === fault.byte) ?? [];
-  selectPiece(raw.querySelector(`[data-start="${position}"]`));
-}
-
-async function showOutput() {
-  const text = byId("jq").value;
-  const canMap = text.trim() && shown.index !== null;
-  try {
-    const values = await latestOutput(canMap ? request("map", { index: shown.index, text }) : Promise.resolve(null));
-    output.className = values?.length ? "" : "note";
-    output.textContent = values?.length === 0 ? "The mapping yields nothing." : printable(values?.join("\n") ?? "");
-  } catch (error) {
-    output.className = "error";
-    output.textContent = error.message;
+  const items = [...tree.children];
+  for (const [index, { depth }] of shown.rows.entries()) {
+    items[index].hidden = depth > foldedDepth;
+    if (depth <= foldedDepth) foldedDepth = items[index].matches("[aria-expanded=false]") ? depth : Infinity;
   }
 }
 
 function setExpanded(item, isOpen) {
-  item.ariaExpanded = isOpen;
+  item.setAttribute("aria-expanded", isOpen);
   hideFolded();
 }
 
-onPick(tree, (item) => selectRow(Number(item.dataset.row)));
-tree.addEventListener("click", ({ target }) => {
-  const item = target.closest("li[aria-expanded]");
-  if (item) setExpanded(item, item.ariaExpanded === "false");
-});
-tree.addEventListener("keydown", ({ key }) => {
-  const item = tree.querySelector("[aria-selected=true]");
-  if (key === "ArrowRight" && item?.ariaExpanded) setExpanded(item, true);
-  else if (key === "ArrowLeft" && item?.ariaExpanded === "true") setExpanded(item, false);
-  else if (key === "ArrowLeft" && item) selectRow(parentOf(Number(item.dataset.row)));
-});
-raw.addEventListener("click", ({ target }) => selectPiece(target));
+const parentOf = (index) => shown.rows.findLastIndex((row, other) => other < index && row.depth < shown.rows[index].depth);
 
-let typingTimer;
-byId("jq").addEventListener("input", () => {
-  clearTimeout(typingTimer);
-  typingTimer = setTimeout(showOutput, 250);
+// Selects a row, unless that is null, and lights these spans.
+function choose(choice) {
+  const { row } = choice;
+  if (row !== null) {
+    for (let above = parentOf(row); above >= 0; above = parentOf(above)) tree.children[above].setAttribute("aria-expanded", true);
+    hideFolded();
+  }
+  selectItem(tree, row === null ? undefined : tree.children[row]);
+  const isHere = (other) => other.row === row && (row !== null || other.spans[0]?.start === choice.spans[0]?.start);
+  // The advice takes room from the raw text, so it comes before the scrolling.
+  showAdvice(shown.faults.filter(isHere).map(({ fault }) => fault));
+  light(visibleSpans(choice, shown.raw));
+}
+
+function chooseRow(row) {
+  if (!shown.rows[row]) return;
+  const { spans, places } = shown.rows[row];
+  choose({ row, spans });
+  // The value stands outside the raw text that is shown, as an envelope's may.
+  if (places.length && !spans.length) showRow(row);
+}
+
+function showRow(row) {
+  const { number, places } = shown.rows[row];
+  const { index, document } = shown;
+  showRecord(places.length ? { bytes: { index, document, bytes: places[0] } } : { row: { index, number } });
+}
+
+function showAdvice(faults) {
+  const advice = ({ is_error, message, help }) => element("div", "", element("b", is_error ? "error" : "warning", message), `\n${help}`);
+  byId("advice").replaceChildren(...faults.map(advice));
+  byId("advice").hidden = !faults.length;
+}
+
+// The rows before this one are only those that it stands under.
+const firstOwnRow = () => shown.rows.findLastIndex((row, index) => row.number !== shown.rows[index - 1]?.number + 1);
+
+byId("earlier-rows").onclick = () => showRow(firstOwnRow());
+byId("later-rows").onclick = () => showRow(shown.rows.length - 1);
+
+tree.addEventListener("click", ({ target }) => {
+  const item = target.closest("li");
+  if (item?.matches("[aria-expanded]") && target.matches(".fold")) setExpanded(item, item.matches("[aria-expanded=false]"));
+  else if (item) chooseRow(Number(item.dataset.row));
+});
+tree.addEventListener("keydown", (event) => {
+  const { key } = event;
+  const item = tree.querySelector("[aria-selected=true]");
+  if (KEY_STEPS[key]) {
+    const visible = [...tree.children].filter((other) => !other.hidden);
+    chooseRow(Number(visible[clamp(visible.indexOf(item) + KEY_STEPS[key], visible.length)]?.dataset.row));
+  } else if (key === "ArrowRight" && item?.matches("[aria-expanded]")) {
+    setExpanded(item, true);
+  } else if (key === "ArrowLeft" && item?.matches("[aria-expanded=true]")) {
+    setExpanded(item, false);
+  } else if (key === "ArrowLeft" && item) {
+    chooseRow(parentOf(Number(item.dataset.row)));
+  } else {
+    return;
+  }
+  event.preventDefault();
+});
+
+byId("raw").addEventListener("click", ({ target }) => {
+  if (target.dataset.row) chooseRow(Number(target.dataset.row));
+});
+byId("raw").addEventListener("keydown", (event) => {
+  // Without rows, the keys scroll.
+  if (!RAW_KEYS.includes(event.key) || !shown.rows.length || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  chooseRow(rowAfterKey(event.key));
 });

@@ -260,13 +260,7 @@ impl<'a> ItemReader<'a, '_> {
             field.usage == Usage::Display && matches!(field.value_type, ValueType::Number(_));
         if is_printed_number && let Err(error) = item.editing.undo(self.text) {
             self.misfit(on_misfit, |Self { writer, text, .. }| {
-                writer.raise_for_text(
-                    Code::FieldNumber,
-                    field,
-                    span.start,
-                    text,
-                    &error.to_string(),
-                )
+                writer.raise_for_text(Code::FieldNumber, field, span, text, &error.to_string())
             });
             return;
         }
@@ -283,9 +277,11 @@ impl<'a> ItemReader<'a, '_> {
         {
             self.writer.out.truncate(value_start);
             self.misfit(on_misfit, |Self { writer, text, .. }| {
-                writer.raise_for_text(fault.code, field, span.start, text, &fault.problem)
+                writer.raise_for_text(fault.code, field, span, text, &fault.problem)
             });
+            return;
         }
+        self.writer.mark(value_start, span, self.text);
     }
 
     fn misfit(&mut self, on_misfit: OnMisfit, raise: impl FnOnce(&mut Self)) {

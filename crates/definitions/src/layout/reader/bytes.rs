@@ -21,7 +21,7 @@ impl LineReader<'_> {
             Some(record) => record.write(charset, occurs, &mut self.scratch, writer),
             None if node.fields.is_empty() => {
                 let text = charset.decode(&self.input[self.line.clone()]).0;
-                writer.out.member(b"data", trim_padding_end(text.as_bytes()));
+                writer.data(trim_padding_end(text.as_bytes()));
                 return;
             }
             None => self.write_stored_fields(charset, writer),
@@ -41,7 +41,7 @@ impl LineReader<'_> {
             }
             let span = field.span_in(&self.line, field.start);
             match stored::read(field, &self.input[span.clone()], charset, &mut self.scratch) {
-                Ok(()) => writer.value(index, field, span.start, &self.scratch),
+                Ok(()) => writer.value(index, field, span, &self.scratch),
                 Err(error) => writer.raise_for_bytes(field, span, error),
             }
         }

@@ -1,7 +1,7 @@
 //! Reads the fields of a row of cells: delimited text, or a typed row of a workbook or database.
 
 use recordmill_core::number::MarkHint;
-use recordmill_core::{Code, JsonBuffer};
+use recordmill_core::{Code, Span};
 
 use super::LineReader;
 use crate::layout::decoder::{LayoutDecoder, LineShape};
@@ -64,13 +64,15 @@ impl LineReader<'_> {
         let texts: Vec<_> = columns.clone().map(|column| self.cell(column).to_vec()).collect();
         self.repeated_text = count.map(|_| texts.join(syntax.delimiter()));
         let start = self.cells.get(first).map_or(self.line.end, |cell| cell.span.start);
+        self.repeated_span =
+            start..self.cells[columns.clone()].last().map_or(start, |cell| cell.span.end);
         self.cells.splice(columns, [RowCell::untyped(start..start, CellEncoding::Plain)]);
     }
 
     /// Writes the typed row of a node without fields as `data`, with tabs between its cells.
-    pub(super) fn write_joined_cells(&mut self, out: &mut JsonBuffer) {
+    pub(super) fn write_joined_cells(&mut self, writer: &mut FieldWriter<'_>) {
         let texts: Vec<_> = (0..self.cells.len()).map(|at| self.cell(at).to_vec()).collect();
-        out.member(b"data", texts.join(&b'\t').trim_ascii_end());
+        writer.data(texts.join(&b'\t').trim_ascii_end());
     }
 
     pub(super) fn write_cells(
@@ -86,7 +88,7 @@ impl LineReader<'_> {
             let Some(cell) = self.cells.get(column) else { continue };
             let at = cell.span.start;
             if field.repeat.is_some() {
-                self.write_repeated(index, field, at, writer);
+                self.write_repeated(index, field, self.repeated_span.clone(), writer);
                 continue;
             }
             if let Some(cell_type) = cell.cell_type {
@@ -95,12 +97,8 @@ impl LineReader<'_> {
             } else if field.rest && index + 1 < self.cells.len() {
                 // The rest of the row is kept as it is written, with this cell's opening quote.
                 let start = if self.input[..at].ends_with(b"\"") { at - 1 } else { at };
-                writer.value(
-                    index,
-                    field,
-                    start,
-                    self.input[start..self.line.end].trim_ascii_end(),
-                );
+                let rest = start..self.line.end;
+                writer.value(index, field, rest.clone(), self.input[rest].trim_ascii_end());
                 return;
             }
 
@@ -111,9 +109,9 @@ impl LineReader<'_> {
             if cell.encoding == CellEncoding::Plain && matches!(field.value_type, ValueType::Text) {
                 writer.plain_text(index, field, cell.span.clone());
             } else if cell.is_typed_value() {
-                writer.value_with_mark(MarkHint::Typed, index, field, at, text);
+                writer.value_with_mark(MarkHint::Typed, index, field, cell.span.clone(), text);
             } else {
-                writer.value(index, field, at, text);
+                writer.value(index, field, cell.span.clone(), text);
             }
             if cell.encoding == CellEncoding::StrayQuote {
                 raise_stray_quote(self.input, &self.line, cell, writer.faults);
@@ -126,13 +124,13 @@ impl LineReader<'_> {
         &self,
         index: usize,
         field: &LayoutField,
-        at: usize,
+        span: Span,
         writer: &mut FieldWriter<'_>,
     ) {
         let name = &field.name;
         match &self.repeated_text {
-            Some(text) => writer.value(index, field, at, text),
-            None => writer.raise(Code::FieldOccurs, name, at, || {
+            Some(text) => writer.value(index, field, span, text),
+            None => writer.raise(Code::FieldOccurs, name, span.start, || {
                 format!("the row does not have the cells that the count of `{name}` calls for")
             }),
         }

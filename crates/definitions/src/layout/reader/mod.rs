@@ -21,17 +21,22 @@ use super::model::LayoutNode;
 use super::stored;
 use crate::table::{CellSplitter, CellSyntax, RowCell, WidthUnit, trim_padding};
 
+const BEFORE_TAG: &[u8] = b"{\"tag\":";
+
 impl Decoder for LayoutDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let mut reader = LineReader::new(steps.input, steps.charset, self.shape.cell_syntax());
         while let Some(unit) = steps.next_unit(tape) {
             let node = unit.kind as usize;
+            let tag_start = tape.text.len() + BEFORE_TAG.len();
             if self.has_ids {
-                tape.text.raw(b"{\"tag\":");
+                tape.text.raw(BEFORE_TAG);
                 tape.text.string(bwa_id(&steps.input[unit.span()]));
             } else {
                 tape.text.literal(&self.layout.nodes[node].opening);
             }
+            // A node's name stands nowhere in the input, so its place is the whole line.
+            tape.faults.marker.mark_at(&mut tape.text, tag_start, unit.span());
             reader.joins = unit.number;
             reader.load(self, unit.span());
             reader.gather_repeats(self, node);
@@ -52,6 +57,7 @@ pub struct LineReader<'a> {
     pub joins: u32,
     /// The cells of the field with `repeat`, as one text. It is absent if their count does not fit.
     repeated_text: Option<Vec<u8>>,
+    repeated_span: Span,
     /// Finds what keeps a line from being cut and copied by bytes.
     special_bytes: Scanner<'a, 2>,
     blanks: Scanner<'a, 1>,
@@ -70,6 +76,7 @@ impl<'a> LineReader<'a> {
             cells: Vec::new(),
             joins: 0,
             repeated_text: None,
+            repeated_span: 0..0,
             special_bytes: Scanner::new(input, *b"\"\\", ExtraBytes::CONTROLS_AND_NON_ASCII),
             blanks: Scanner::new(input, *b" ", ExtraBytes::NOTHING),
             continuation_bytes: Scanner::new(input, [], ExtraBytes::CONTINUATIONS),
@@ -214,9 +221,9 @@ impl<'a> LineReader<'a> {
             LineShape::Widths(widths) if has_fields => {
                 self.write_widths(WidthUnit::new(widths, self.charset), &mut writer)
             }
-            LineShape::Cells(CellSyntax::Typed) => self.write_joined_cells(writer.out),
+            LineShape::Cells(CellSyntax::Typed) => self.write_joined_cells(&mut writer),
             LineShape::Cells(CellSyntax::Delimited(_)) | LineShape::Widths(_) => {
-                self.write_whole_line(decoder, writer.out)
+                self.write_whole_line(decoder, &mut writer)
             }
             LineShape::Bytes(charset, occurs) => {
                 self.write_bytes(definition, charset, occurs, &mut writer)
@@ -226,13 +233,13 @@ impl<'a> LineReader<'a> {
 
     /// Writes the line of a node without fields as `data`.
     #[inline]
-    fn write_whole_line(&self, decoder: &LayoutDecoder, out: &mut JsonBuffer) {
+    fn write_whole_line(&self, decoder: &LayoutDecoder, writer: &mut FieldWriter<'_>) {
         let mut data = self.input[self.line.clone()].trim_ascii_end();
         if decoder.has_ids {
             data = data.strip_prefix(bwa_id(data)).unwrap_or(data);
         }
         if !data.is_empty() {
-            out.member(b"data", data);
+            writer.data(data);
         }
     }
 

@@ -46,13 +46,13 @@ impl LineReader<'_> {
             let text = trim_padding(&input[at..at + len]);
             if splits_character {
                 let problem = "ends inside a character";
-                writer.raise_for_text(Code::EncodingInvalid, field, at, text, problem);
+                writer.raise_for_text(Code::EncodingInvalid, field, at..at + len, text, problem);
             }
             if missing > 0 && !text.is_empty() && matches!(field.value_type, ValueType::Number(_)) {
                 let problem = "is cut short by the line's end";
-                writer.raise_for_text(Code::FieldCutShort, field, at, text, problem);
+                writer.raise_for_text(Code::FieldCutShort, field, at..at + len, text, problem);
             }
-            writer.value(index, field, at, text);
+            writer.value(index, field, at..at + len, text);
             at += len;
         }
         writer.check_rest(at..end);

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use recordmill_core::Span;
 
-use super::text_writer::{TextSink, to_text, transcribe};
+use super::text_writer::{TextSink, needs_escape, to_text, transcribe};
 
 /// An index of one stretch of typed rows. Methods that take `rows` need that same stretch.
 #[derive(Default)]
@@ -45,6 +45,18 @@ impl RowTextIndex {
         // The text has nothing for a cell's type and length, so they must not lead past its value.
         let limit = self.anchors.get(passed).map_or(self.text_len, |next| next.in_text);
         limit.min(anchor.in_text + (at - anchor.in_rows))
+    }
+
+    /// The text of these bytes of the rows, without a quote after it.
+    pub fn text_span(&self, rows: &[u8], span: Span) -> Span {
+        let start = self.text_offset(span.start);
+        let Some(&last) = rows[span.clone()].last() else { return start..start };
+        // An escape is followed by a run, even if that is empty.
+        let next_run = self.anchors.get(self.anchors.partition_point(|run| run.in_rows < span.end));
+        match next_run {
+            Some(run) if needs_escape(last) => start..run.in_text,
+            _ => start..self.text_offset(span.end - 1) + 1,
+        }
     }
 
     /// The text form of all the rows.

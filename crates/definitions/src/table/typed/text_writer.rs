@@ -90,10 +90,13 @@ fn transcribe_cell(rows: &[u8], cell: TypedCell, sink: &mut impl TextSink) {
     }
 }
 
+pub(super) fn needs_escape(byte: u8) -> bool {
+    byte < b' ' || byte == b'"' || byte == b'\\'
+}
+
 fn transcribe_string(rows: &[u8], mut rest: Span, sink: &mut impl TextSink) {
-    let needs_escape = |&byte: &u8| byte < b' ' || byte == b'"' || byte == b'\\';
     sink.insert(b"\"");
-    while let Some(len) = rows[rest.clone()].iter().position(needs_escape) {
+    while let Some(len) = rows[rest.clone()].iter().position(|&byte| needs_escape(byte)) {
         let at = rest.start + len;
         sink.copy(rows, rest.start..at);
         insert_escape(rows[at], sink);

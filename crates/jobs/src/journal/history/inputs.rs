@@ -91,6 +91,11 @@ pub struct TracedAck {
 const IS_WAITING: &str =
     "EXISTS (SELECT 1 FROM letters WHERE letters.run = trails.run AND delivery ->> 'key' = key)";
 
+/// Holds for the business key with the value `?2` and the name `?3`, or any name if that is null.
+const HAS_KEY: &str = "value = ?2 AND (?3 ISNULL OR name = ?3)";
+/// Holds for a row whose run is of the job `?1`, or for every row if that is null.
+const IS_IN_JOB: &str = "(?1 ISNULL OR (SELECT job FROM runs WHERE runs.id = run) = ?1)";
+
 impl JobHistory {
     pub(super) fn find_inputs(&self, name: &str, now: u64) -> JobResult<Vec<InputTrace>> {
         let absolute_path = path::absolute(name)?.to_string_lossy().into_owned();
@@ -107,16 +112,20 @@ impl JobHistory {
 
     pub(super) fn find_documents(
         &self,
-        name: &str,
+        name: Option<&str>,
         value: &str,
+        limit: Option<u64>,
         now: u64,
     ) -> JobResult<Vec<InputTrace>> {
         let query = format!(
             "WITH RECURSIVE found (run, file, start, end, line, message) AS (
-                SELECT run, file, start, end, line, message FROM business_keys
-                    WHERE value = ?2 AND name = ?3
-                UNION SELECT run, file, start, start + 1, NULL, NULL
-                    FROM sent_keys JOIN sent ON id = sent_keys.sent WHERE value = ?2 AND name = ?3
+                SELECT * FROM (
+                    SELECT run, file, start, end, line, message FROM business_keys
+                    WHERE {HAS_KEY} AND {IS_IN_JOB} ORDER BY run DESC LIMIT coalesce(?4, -1)
+                ) UNION SELECT * FROM (
+                    SELECT run, file, start, start + 1, NULL, NULL FROM sent_keys JOIN sent ON id = sent_keys.sent
+                    WHERE {HAS_KEY} AND {IS_IN_JOB} ORDER BY id DESC LIMIT coalesce(?4, -1)
+                )
                 UNION SELECT parent, file, start, end, line, message
                     FROM found JOIN runs ON id = run WHERE parent NOTNULL AND state <> 'abandoned'
             )
@@ -124,7 +133,7 @@ impl JobHistory {
             WHERE {IS_OF_JOB} AND parent IS NULL AND state <> 'abandoned'
             ORDER BY run, file, start, line DESC"
         );
-        let parameters = params![self.job, value, name];
+        let parameters = params![self.job, value, name, limit];
         let mut found = query_rows(&self.connection, &query, parameters, |row| {
             let (run, file, start, end, line, message): (u64, _, _, _, _, Option<String>) =
                 row.try_into()?;
@@ -138,7 +147,18 @@ impl JobHistory {
         found.into_iter().map(|(run, document)| self.trace_run(run, Some(document), now)).collect()
     }
 
-    fn trace_run(
+    pub(super) fn root_of(&self, mut run: u64) -> JobResult<u64> {
+        let query = "SELECT parent FROM runs WHERE id = ?";
+        loop {
+            match query_rows(&self.connection, query, [run], |row| Ok(row.get(0)?))?[..] {
+                [Some(parent)] => run = parent,
+                [None] => return Ok(run),
+                _ => return Err(JobError::UnknownRun(run)),
+            }
+        }
+    }
+
+    pub(super) fn trace_run(
         &self,
         run: u64,
         document: Option<TracedDocument>,
@@ -158,7 +178,7 @@ impl JobHistory {
 
         let rejects = format!(
             "run IN ({WITH_FAMILY} SELECT member FROM family) AND {OVERLAPS}
-                AND (NOT is_closed OR dismissal NOTNULL)
+                AND (NOT is_closed OR rejects.dismissal NOTNULL)
              ORDER BY rejects.id LIMIT {MAX_LISTED}"
         );
         let sent = format!(

@@ -4,30 +4,36 @@
 //! it works while jobs run.
 
 mod inputs;
+mod original;
 mod prune;
+mod replay;
+mod runs;
 mod status;
 mod trace;
+mod troubles;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use recordmill_engine::Error;
 use recordmill_settings::Settings;
 use rusqlite::{Connection, params};
 
-use super::kept_inputs::{copy_from_input, kept_inputs_folder};
 use super::outbox::{DEAD, DISMISSED};
 use super::sent::{NOTE_DEPARTURE, find_sent};
 use super::{FILE_NAME, connect, jobs, query_rows};
-use crate::error::{JobError, JobResult};
+use crate::error::JobError;
 
+pub use super::replay_requests::{ReplayOutcome, ReplayTarget};
 pub use super::sent::{AckState, SentStatus};
 pub use inputs::{InputTrace, TracedDocument};
+pub use original::RejectOrigin;
 pub use prune::{PruneCounts, PruneScope};
+pub use runs::{DaySums, RunFilter, TrafficNames};
 pub use status::{
     DeadLetter, JobStatus, QueueStatus, RecordCounts, RejectedRecord, RunStatus, UnmatchedAck,
 };
 pub use trace::DeliveryOrigin;
+pub use troubles::{DismissTarget, MAX_TROUBLE_COUNT, TroubleKind, Troubles};
 
 /// Holds for a row of the job `?1`, or for every row if `?1` is null.
 const IS_OF_JOB: &str = "(?1 IS NULL OR job = ?1)";
@@ -75,7 +81,28 @@ impl JobHistory {
 
     /// Says what has become of the documents whose business key `name` has this value.
     pub fn trace_key(&self, name: &str, value: &str, now: u64) -> Result<Vec<InputTrace>, Error> {
-        Ok(self.find_documents(name, value, now)?)
+        Ok(self.find_documents(Some(name), value, None, now)?)
+    }
+
+    /// The same for the latest `limit` documents, and for a key of any name if none is given.
+    pub fn trace_latest(
+        &self,
+        name: Option<&str>,
+        value: &str,
+        limit: u64,
+        now: u64,
+    ) -> Result<Vec<InputTrace>, Error> {
+        Ok(self.find_documents(name, value, Some(limit), now)?)
+    }
+
+    /// Says what has become of the input that this run is of.
+    pub fn trace_input_of(&self, run: u64, now: u64) -> Result<InputTrace, Error> {
+        Ok(self.trace_run(self.root_of(run)?, None, now)?)
+    }
+
+    /// The deliveries that wait for each output.
+    pub fn outbox(&self) -> Result<Vec<QueueStatus>, Error> {
+        Ok(self.queues()?)
     }
 
     /// Visits the EDI messages that were sent, oldest first, without holding them all in memory.
@@ -103,14 +130,6 @@ impl JobHistory {
     /// Removes the runs that ended before the time `before`, unless something of them is still open.
     pub fn prune(&self, before: u64, now: u64, scope: PruneScope) -> Result<PruneCounts, Error> {
         Ok(self.remove_old(before, now, scope)?)
-    }
-
-    /// Writes a rejected record as its input had it, after any decompression.
-    pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> Result<(), Error> {
-        let OriginalPlace { content_hash, document, start, end } = self.find_original(reject)?;
-        let copy = kept_inputs_folder(&self.folder).join(content_hash);
-        copy_from_input(&copy, document, start..end, out)?;
-        Ok(())
     }
 
     /// Closes a rejected record without delivering it.
@@ -154,23 +173,4 @@ impl JobHistory {
         }
         Ok(transaction.commit().map_err(JobError::from)?)
     }
-
-    fn find_original(&self, reject: u64) -> JobResult<OriginalPlace> {
-        let query = "
-            SELECT content, document, start, end FROM rejects JOIN runs ON runs.id = run
-            WHERE rejects.id = ?";
-        let mut places = query_rows(&self.connection, query, [reject], |row| {
-            let (content_hash, document, start, end) = row.try_into()?;
-            Ok(OriginalPlace { content_hash, document, start, end })
-        })?;
-        places.pop().ok_or(JobError::UnknownReject(reject))
-    }
-}
-
-/// Where a rejected record stands in a kept input.
-struct OriginalPlace {
-    content_hash: String,
-    document: u64,
-    start: u64,
-    end: u64,
 }

@@ -12,6 +12,7 @@ use crate::clock::format_time;
 use crate::error::{JobError, JobResult};
 use crate::journal::outbox::{AWAITING, DEAD, DISMISSED, WAITING};
 use crate::journal::query_rows;
+use crate::journal::traffic::names_in;
 use crate::run_state::{MAX_DEATHS, RunKind, RunState};
 
 /// Counts a run's records that are committed, but still wait in the bucket or in the outbox.
@@ -23,9 +24,9 @@ const QUEUED_RECORDS: &str = "
     ))";
 
 /// Counts a run's rejects that a replay has taken.
-const REPLAYED_RECORDS: &str =
-    "(SELECT count(*) FROM rejects WHERE run = runs.id AND is_closed AND dismissal IS NULL)";
-const DISMISSED_RECORDS: &str = "(SELECT count(dismissal) FROM rejects WHERE run = runs.id)";
+const REPLAYED_RECORDS: &str = "(SELECT count(*) FROM rejects WHERE run = runs.id AND is_closed AND rejects.dismissal IS NULL)";
+const DISMISSED_RECORDS: &str =
+    "(SELECT count(rejects.dismissal) FROM rejects WHERE run = runs.id)";
 
 /// Counts a run's records whose dead letters were dismissed. They are among the queued ones.
 const DISMISSED_DELIVERIES: &str = "
@@ -37,7 +38,7 @@ const DISMISSED_DELIVERIES: &str = "
     ))";
 
 /// Holds for the runs whose records no other run has counted.
-const COUNTS_IN_TOTALS: &str =
+pub(super) const COUNTS_IN_TOTALS: &str =
     "kind NOT IN ('batch', 'ack', 'advice', 'alerts') AND state <> 'abandoned'";
 
 /// The state of a job. Each list has its oldest item first.
@@ -108,6 +109,14 @@ pub struct RunStatus {
     /// Whether it has died so often that it goes behind the inbox's other files.
     pub is_postponed: bool,
     pub metadata: BTreeMap<String, String>,
+    /// Whose messages it has read or sent, and their types. Both are known once it has ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partners: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<String>,
+    /// Why it needs nobody, although it has failed or is held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dismissal: Option<String>,
     #[serde(flatten)]
     pub counts: RecordCounts,
 }
@@ -172,7 +181,7 @@ impl JobHistory {
             totals: self.totals()?,
             runs: self.latest_runs(limit)?,
             rejected: self.latest_rejects("NOT is_closed", limit)?,
-            dismissed: self.latest_rejects("dismissal IS NOT NULL", limit)?,
+            dismissed: self.latest_rejects("rejects.dismissal IS NOT NULL", limit)?,
             outbox: self.queues()?,
             dead_letters: self.latest_letters(DEAD, limit)?,
             dismissed_letters: self.latest_letters(DISMISSED, limit)?,
@@ -194,12 +203,24 @@ impl JobHistory {
     }
 
     fn latest_runs(&self, limit: u64) -> JobResult<Vec<RunStatus>> {
+        let clause = format!("{IS_OF_JOB} AND kind <> 'alerts' ORDER BY id DESC LIMIT ?2");
+        let mut runs = self.find_runs(&clause, params![self.job, limit])?;
+        runs.reverse();
+        Ok(runs)
+    }
+
+    pub(super) fn find_runs(
+        &self,
+        clause: &str,
+        parameters: impl Params,
+    ) -> JobResult<Vec<RunStatus>> {
         let query = format!(
-            "SELECT {}, id, job, kind, parent, input, state, started, ended, error, deaths, metadata, route
-             FROM runs WHERE {IS_OF_JOB} AND kind <> 'alerts' ORDER BY id DESC LIMIT ?2",
+            "SELECT {}, id, job, kind, parent, input, state, started, ended, error, deaths, metadata,
+                route, partners, types, dismissal
+             FROM runs WHERE {clause}",
             RecordCounts::columns().join(", ")
         );
-        self.latest(&query, limit, |row| {
+        query_rows(&self.connection, &query, parameters, |row| {
             let kind: String = row.get("kind")?;
             let state: String = row.get("state")?;
             let deaths = row.get("deaths")?;
@@ -211,6 +232,9 @@ impl JobHistory {
                     && kind == RunKind::Inbox.name()
                     && deaths >= MAX_DEATHS,
                 metadata: serde_json::from_str(&row.get::<_, String>("metadata")?)?,
+                partners: names_in(&row.get::<_, String>("partners")?).collect(),
+                types: names_in(&row.get::<_, String>("types")?).collect(),
+                dismissal: row.get("dismissal")?,
                 id: row.get("id")?,
                 job: row.get("job")?,
                 kind: RunKind::from_name(&kind).ok_or(JobError::DamagedJournal)?,
@@ -226,7 +250,7 @@ impl JobHistory {
         })
     }
 
-    fn queues(&self) -> JobResult<Vec<QueueStatus>> {
+    pub(super) fn queues(&self) -> JobResult<Vec<QueueStatus>> {
         let query = format!(
             "SELECT target, sum(letters.state = {WAITING}), sum(letters.state = {AWAITING})
             FROM letters CROSS JOIN runs ON runs.id = run
@@ -256,7 +280,7 @@ impl JobHistory {
         parameters: impl Params,
     ) -> JobResult<Vec<RejectedRecord>> {
         let query = format!(
-            "SELECT rejects.id, run, file, line, start, end, code, message, dismissal, dismissed
+            "SELECT rejects.id, run, file, line, start, end, code, message, rejects.dismissal, dismissed
              FROM rejects JOIN runs ON runs.id = run WHERE {clause}"
         );
         query_rows(&self.connection, &query, parameters, |row| {
@@ -283,17 +307,29 @@ impl JobHistory {
         Ok(found)
     }
 
-    /// Lists the letters in this state, by run and then by delivery. A failed batch counts as a dead one.
     fn latest_letters(&self, state: u8, limit: u64) -> JobResult<Vec<DeadLetter>> {
+        let mut letters = self.find_letters(state, 0, limit)?;
+        letters.reverse();
+        Ok(letters)
+    }
+
+    /// Lists the letters in this state, newest first. A failed batch counts as a dead one.
+    pub(super) fn find_letters(
+        &self,
+        state: u8,
+        skipped: u64,
+        limit: u64,
+    ) -> JobResult<Vec<DeadLetter>> {
         let query = format!(
-            "SELECT run, delivery, input, records, attempts, letters.error, letters.id, dismissal, dismissed
+            "SELECT run, delivery, input, records, attempts, letters.error, letters.id, letters.dismissal, dismissed
              FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND letters.state = {state}
              UNION ALL
              SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0, NULL, NULL
-             FROM runs WHERE {IS_OF_JOB} AND kind = 'batch' AND state = 'failed' AND {state} = {DEAD}
-             ORDER BY 1 DESC, 7 DESC LIMIT ?2"
+             FROM runs INDEXED BY runs_in_trouble WHERE state IN ('failed', 'refused', 'held')
+                AND {IS_OF_JOB} AND kind = 'batch' AND state = 'failed' AND {state} = {DEAD}
+             ORDER BY 1 DESC, 7 DESC LIMIT ?2 OFFSET ?3"
         );
-        self.latest(&query, limit, |row| {
+        query_rows(&self.connection, &query, params![self.job, limit, skipped], |row| {
             let delivery = serde_json::from_str::<Delivery>(&row.get::<_, String>(1)?).ok();
             Ok(DeadLetter {
                 run: row.get(0)?,
@@ -306,18 +342,5 @@ impl JobHistory {
                 time: row.get::<_, Option<u64>>(8)?.map(format_time),
             })
         })
-    }
-
-    /// Runs a query of the job and the limit that gives its newest row first, and reverses the
-    /// rows.
-    fn latest<T>(
-        &self,
-        query: &str,
-        limit: u64,
-        read_row: impl FnMut(&Row<'_>) -> JobResult<T>,
-    ) -> JobResult<Vec<T>> {
-        let mut rows = query_rows(&self.connection, query, params![self.job, limit], read_row)?;
-        rows.reverse();
-        Ok(rows)
     }
 }

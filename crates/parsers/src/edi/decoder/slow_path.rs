@@ -2,7 +2,7 @@
 //!
 //! Each JSON string is left open. The next key closes it, or else the end of the segment does.
 
-use recordmill_core::{Charset, Code, FaultDetail, FaultPlace, Faults, JsonBuffer, quoted};
+use recordmill_core::{Charset, Code, FaultDetail, FaultPlace, Faults, JsonBuffer, Span, quoted};
 use recordmill_definitions::edi::{ElementPosition, ValueEnd};
 
 use super::EdiDecoder;
@@ -40,15 +40,15 @@ pub struct SlowPath<'a> {
     decoder: &'a EdiDecoder,
     /// The value that was read last.
     value: Vec<u8>,
-    /// Where the present segment begins.
-    segment_start: usize,
+    /// Where the present segment's tag stands.
+    pub tag_span: Span,
     /// The present segment's position in its message, or 0 outside one.
     pub segment_number: u64,
 }
 
 impl<'a> SlowPath<'a> {
     pub fn new(decoder: &'a EdiDecoder) -> Self {
-        Self { decoder, value: Vec::new(), segment_start: 0, segment_number: 0 }
+        Self { decoder, value: Vec::new(), tag_span: 0..0, segment_number: 0 }
     }
 
     /// The present segment's position, if it stands in a message.
@@ -74,8 +74,8 @@ impl<'a> SlowPath<'a> {
         faults: &mut Faults,
     ) -> usize {
         let EdiDecoder { syntax, max_values, .. } = self.decoder;
-        self.segment_start = start;
         let mut value_end = syntax.read_value(input, start, &mut self.value);
+        self.tag_span = start..value_end.end;
         let key = self.write_tag(input, out, faults);
         let mut position = ElementPosition::default();
         let mut values = 0;
@@ -113,7 +113,7 @@ impl<'a> SlowPath<'a> {
             _ => Some((standard.bad_tag, "stands where a segment's tag belongs")),
         };
         if let Some((code, what)) = fault {
-            faults.raise(code, self.place(input, self.segment_start), || {
+            faults.raise(code, self.place(input, self.tag_span.start), || {
                 FaultDetail::from(format!("{} {what}", quoted(tag))).segment(tag, self.position())
             });
         }
@@ -153,6 +153,7 @@ impl<'a> SlowPath<'a> {
         if !self.value.is_empty() {
             out.first_bytes(&key.bytes, key.len);
             write_key_suffix(out, position);
+            faults.marker.mark_open_string(out, at..value_end.end);
             if charset.write(&self.value, out).is_err() {
                 faults.raise(Code::EncodingInvalid, self.place(input, at), || {
                     detail(format!("{} is not {}", quoted(&self.value), charset.name()))
@@ -167,7 +168,7 @@ impl<'a> SlowPath<'a> {
     fn place(&self, input: &[u8], at: usize) -> FaultPlace {
         let near = &input[..input.len().min(at + MAX_EXCERPT_LEN)];
         let end = self.decoder.syntax.segment_end(near, at).unwrap_or(near.len());
-        FaultPlace::within(&(self.segment_start..end), at)
+        FaultPlace::within(&(self.tag_span.start..end), at)
     }
 }
 

@@ -84,7 +84,10 @@ impl EnvelopeTracker {
         write_members(&self.decoder, segment, &mut envelope.members, &mut plan.faults);
         if in_record {
             // A decoder cannot read an ISA, so the framer writes it.
-            plan.text.raw(b"{\"tag\":\"ISA\"");
+            let start = segment.span.start;
+            plan.text.raw(b"{\"tag\":");
+            plan.faults.marker.mark_next(&mut plan.text, start..start + segment.tag.len());
+            plan.text.string(segment.tag);
             plan.text.raw(envelope.members.as_bytes());
             plan.text.byte(b'}');
             self.is_record_empty = false;

@@ -145,7 +145,7 @@ impl EnvelopeTracker {
             let tag = String::from_utf8_lossy(segment.tag);
             let stated = stated.map_or_else(|| quoted(&self.value), |stated| counted(stated, noun));
             let message = format!("{tag} says {stated}, the {} has {found}", level.name());
-            self.fault_detail(segment, message).element(segment.element_name(trailer.count))
+            self.element_detail(segment, trailer.count, message)
         });
     }
 
@@ -164,7 +164,7 @@ impl EnvelopeTracker {
                 level.name(),
                 quoted(expected)
             );
-            self.fault_detail(segment, message).element(segment.element_name(trailer.reference))
+            self.element_detail(segment, trailer.reference, message)
         });
     }
 

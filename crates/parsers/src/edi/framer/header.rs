@@ -1,18 +1,18 @@
 //! The framer's work outside the segments: it finds the next header and takes its delimiters.
 
 use recordmill_core::edi::{Delimiter, EdiDelimiters, EnvelopeLevel};
-use recordmill_core::{Code, FaultDetail, Plan, Span, Window, quoted};
+use recordmill_core::{Code, FaultDetail, Plan, Span, Window, quoted, span_within};
 use recordmill_definitions::edi::{
     DeclaredCharset, HeaderSpec, ISA_WIDTHS, SegmentRole, Syntax, is_line_break,
 };
 
 use super::{EdiFramer, FramerMode, FramerProgress};
 use crate::BYTE_ORDER_MARK;
-use crate::edi::declaration::{self, HeaderError, MAX_HEADER_LEN};
+use crate::edi::declaration::{self, HeaderError, IsaHeader, MAX_HEADER_LEN};
 use crate::edi::recognise::{
     LOOKAHEAD, UnwrappedStart, find_header, starts_with_header, starts_with_trailer,
 };
-use crate::edi::segment::RawSegment;
+use crate::edi::segment::{IsaElement, RawSegment};
 
 const NO_BREAK_SPACE: char = '\u{A0}';
 
@@ -278,7 +278,7 @@ impl EdiFramer {
         if self.decide_charset(window, &span, plan).is_err() {
             return Ok(FramerProgress::Wait(start));
         }
-        let elements = self.decode_isa_elements(&isa.elements, &span, plan);
+        let elements = self.decode_isa_elements(&isa, window.bytes, &span, plan);
         let next = start + isa.len_with_terminator;
         let segment = RawSegment {
             input: window.bytes,
@@ -293,10 +293,16 @@ impl EdiFramer {
     }
 
     /// The ISA's values without their padding. Only the first that is badly padded is reported.
-    fn decode_isa_elements(&self, raw: &[Vec<u8>], span: &Span, plan: &mut Plan) -> Vec<String> {
+    fn decode_isa_elements(
+        &self,
+        isa: &IsaHeader,
+        input: &[u8],
+        span: &Span,
+        plan: &mut Plan,
+    ) -> Vec<IsaElement> {
         let mut elements = Vec::new();
         let mut padding_fault = None;
-        for (index, (value, width)) in raw.iter().zip(ISA_WIDTHS).enumerate() {
+        for (index, (value, width)) in isa.elements.iter().zip(ISA_WIDTHS).enumerate() {
             let (value, is_malformed) = self.envelopes.decoder.charset.decode(value);
             let name = format!("ISA{:02}", index + 1);
             if is_malformed {
@@ -310,7 +316,10 @@ impl EdiFramer {
                 padding_fault
                     .get_or_insert((format!("{name} is padded with no-break spaces"), name));
             }
-            elements.push(value.trim_matches([' ', NO_BREAK_SPACE]).to_owned());
+            let text = value.trim_matches([' ', NO_BREAK_SPACE]).to_owned();
+            let written = input[span.start..][isa.spans[index].clone()].trim_ascii();
+            elements
+                .push(IsaElement { text, span: span_within(input, written).unwrap_or_default() });
         }
         if let Some((message, name)) = padding_fault {
             let detail = || FaultDetail::from(message).segment(b"ISA", None).element(name);

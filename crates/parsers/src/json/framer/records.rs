@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use recordmill_core::{JsonBuffer, Plan, Unit, Window};
+use recordmill_core::{JsonBuffer, PlaceMarker, Plan, Unit, Window};
 
 use super::{After, COMMA_OR_END, JsonFramer, JsonScanners, JsonState, OpenContainer};
 use crate::SMALL_RECORD;
@@ -82,11 +82,12 @@ impl JsonFramer {
             };
             self.compactor.reset();
             let mut discarded = JsonBuffer::default();
-            let end =
-                match self.compactor.run(&mut scanners.strings, head, at, false, &mut discarded) {
-                    CompactOutcome::Done(end) | CompactOutcome::More(end) => end,
-                    CompactOutcome::Broken(fault) => fault.at,
-                };
+            let no_marks = &PlaceMarker::default();
+            let strings = &mut scanners.strings;
+            let end = match self.compactor.run(strings, head, at, false, no_marks, &mut discarded) {
+                CompactOutcome::Done(end) | CompactOutcome::More(end) => end,
+                CompactOutcome::Broken(fault) => fault.at,
+            };
             self.first_key_marker = Some(RecordMarker::by_first_key(&head[at..end]));
         }
         self.plan_record_start(input, at, plan);
@@ -126,9 +127,13 @@ impl JsonFramer {
     ) -> ControlFlow<usize, usize> {
         let Window { bytes: input, last, .. } = scanners.window;
         let in_record = plan.in_record();
-        let out = if in_record { &mut plan.text } else { &mut self.sibling };
+        let (marker, out) = if in_record {
+            (&plan.faults.marker, &mut plan.text)
+        } else {
+            (&PlaceMarker::default(), &mut self.sibling)
+        };
         let start = out.len();
-        let outcome = self.compactor.run(&mut scanners.strings, input, at, last, out);
+        let outcome = self.compactor.run(&mut scanners.strings, input, at, last, marker, out);
         out.repair_utf8(start);
         let envelope_len = self.preceding_len + self.sibling.len();
         if self.preceding.is_none() {

@@ -86,7 +86,7 @@ pub struct ProfileFlags {
     jq: Option<String>,
     /// The folder for the journal and control numbers [default: .recordmill beside the profile, else your data folder]
     #[arg(long, value_name = "DIR", help_heading = "Resources")]
-    state: Option<PathBuf>,
+    pub state: Option<PathBuf>,
     /// Hold this much of the records in memory, and swap the rest [default: 32MiB]
     #[arg(long, value_name = "SIZE", help_heading = "Resources")]
     memory: Option<Size>,
