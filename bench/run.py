@@ -14,7 +14,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import desk
+import jobs_page
 import frames
 import inputs
 import transports
@@ -307,8 +307,8 @@ class Bench:
     def transports(self) -> Rows:
         return transports.table(self.binary, self.work, 10 * self.megabytes, self.runs)
 
-    def desk(self) -> Rows:
-        return desk.table(self.binary, self.work, self.runs)
+    def jobs_page(self) -> Rows:
+        return jobs_page.table(self.binary, self.work, self.runs)
 
     def python(self) -> Rows:
         yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
@@ -419,7 +419,7 @@ TABLES = {
     "inbox": Bench.inbox,
     "partners": Bench.partners,
     "transports": Bench.transports,
-    "desk": Bench.desk,
+    "jobs-page": Bench.jobs_page,
     "work": Bench.work_beyond_reading,
     "python": Bench.python,
     "frames": Bench.frames,

@@ -28,6 +28,9 @@ pub struct Output {
     dialect: Option<Dialect>,
     records: u64,
     has_ended: bool,
+    /// The bytes that the output must begin with.
+    #[pyo3(get)]
+    byte_order_mark: &'static [u8],
 }
 
 #[pymethods]
@@ -44,6 +47,7 @@ impl Output {
         let is_mapped = profile.settings.map.is_set();
         let settings = &mut profile.settings.write;
         set_options(settings, &write)?;
+        let byte_order_mark = byte_order_mark(settings, &write)?;
         let mut dialect = dialect_of(settings);
         if let Some(envelope) = write.get("envelope")? {
             let mut json = JsonWriter::new(dialect);
@@ -60,7 +64,14 @@ impl Output {
         } else {
             describe_columns(settings, &write)?;
         }
-        Ok(Self { profile, json: JsonWriter::new(dialect), dialect, records: 0, has_ended: false })
+        Ok(Self {
+            profile,
+            json: JsonWriter::new(dialect),
+            dialect,
+            records: 0,
+            has_ended: false,
+            byte_order_mark,
+        })
     }
 
     /// `read` must give the pieces of `next_piece`.
@@ -151,6 +162,17 @@ fn set_options(settings: &mut Write, write: &Keywords<'_>) -> PyResult<()> {
     settings.sheet = write.text("sheet")?.or(settings.sheet.take());
     settings.schema = write.path("schema")?.or(settings.schema.take());
     Ok(())
+}
+
+/// Python's own codecs of these names write a mark, and Excel relies on that.
+fn byte_order_mark(settings: &Write, write: &Keywords<'_>) -> PyResult<&'static [u8]> {
+    let label = write.text("encoding")?.unwrap_or_default().to_lowercase().replace(['-', '_'], "");
+    Ok(match label.as_str() {
+        _ if matches!(settings.to, Some(Form::Parquet | Form::Xlsx)) => b"",
+        "utf8sig" => b"\xEF\xBB\xBF",
+        "utf16" => b"\xFF\xFE",
+        _ => b"",
+    })
 }
 
 fn dialect_of(settings: &Write) -> Option<Dialect> {

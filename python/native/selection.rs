@@ -12,14 +12,17 @@ use recordmill_writers::table::{ColumnSelection, SelectedColumn};
 
 use crate::errors::{ProfileError, engine_exception};
 
-/// `Column` in `_columns.py`: a name, a type as `write.types` spells it, bounds, and a time zone.
-pub type Column = (String, String, Option<(i64, i64)>, Option<String>);
+/// `Column` in `_columns.py`: a name, a type as `write.types` spells it, bounds, a time zone,
+/// and whether it is in a struct.
+pub type Column = (String, String, Option<(i64, i64)>, Option<String>, bool);
 
 /// A name is refused if the profile is known to give no such column, which would be all null.
 pub fn select(columns: Vec<Column>, profile: &Profile) -> PyResult<Arc<ColumnSelection>> {
     let expected = expected_columns(profile)?;
     let mut selected = Vec::new();
-    for (name, column_type, bounds, zone) in columns {
+    let is_by_position = counts_by_position(&columns, profile);
+    for (number, (name, column_type, bounds, zone, is_in_struct)) in (1..).zip(columns) {
+        let name = if is_by_position { format!("c{number}") } else { name };
         let is_within = |known: &String| {
             known
                 .split('.')
@@ -35,9 +38,21 @@ pub fn select(columns: Vec<Column>, profile: &Profile) -> PyResult<Arc<ColumnSel
         let column_type = column_type.parse::<ColumnType>();
         let column_type = column_type.map_err(|error| ProfileError::new_err(error.to_string()))?;
         let zone = zone.as_deref().map(time_zone).transpose()?;
-        selected.push(SelectedColumn { name, column_type, bounds, zone });
+        selected.push(SelectedColumn { name, column_type, bounds, zone, is_in_struct });
     }
     Ok(Arc::new(ColumnSelection(selected)))
+}
+
+/// A table without a header has only the keys `c1`, `c2` and so on. Other names stand for those in order.
+fn counts_by_position(columns: &[Column], profile: &Profile) -> bool {
+    let settings = &profile.settings;
+    let is_numbered =
+        |name: &str| name.strip_prefix(['c', 'C']).is_some_and(|rest| rest.parse::<u32>().is_ok());
+    let has_own_names =
+        settings.map.is_set() || settings.input.schema.is_some() || !settings.nodes.is_empty();
+    settings.input.header == Some(false)
+        && !has_own_names
+        && !columns.iter().any(|column| is_numbered(&column.0))
 }
 
 fn time_zone(name: &str) -> PyResult<TimeZone> {

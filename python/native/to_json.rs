@@ -73,6 +73,8 @@ impl JsonWriter {
             return Err(Unwritable::Value("it is nested too deeply, or holds itself".into()));
         } else if let Ok(mapping) = value.cast::<PyMapping>() {
             self.write_object(mapping, depth)?;
+        } else if value.is_instance_of::<PyTuple>() && value.hasattr("_asdict")? {
+            self.write_value(&value.call_method0("_asdict")?, member, depth + 1)?;
         } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
             self.write_array(value, depth)?;
         } else if value.is_instance(decimal_type(value.py())?)? {

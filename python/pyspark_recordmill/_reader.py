@@ -100,7 +100,7 @@ class SliceReader:
             own["warnings"] = split_warnings(own["warnings"])
         values = iter(arrays)
         columns = [
-            _columns.assemble(field.type, iter([own[field.name]]) if field.name in own else values)
+            _columns.assemble(field, iter([own[field.name]]) if field.name in own else values)
             for field in self._schema
         ]
         return pyarrow.RecordBatch.from_arrays(columns, schema=self._schema)

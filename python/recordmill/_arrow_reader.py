@@ -8,7 +8,7 @@ import pyarrow
 import pyarrow.ipc
 
 from . import _columns, _native, _report
-from ._report import Errors, Report
+from ._report import Error, Errors, Report
 
 
 class ArrowReader(pyarrow.ipc.RecordBatchStreamReader):  # type: ignore[misc]
@@ -61,7 +61,10 @@ def messages(
     with pyarrow.ipc.new_stream(sink, schema) as writer:
         for group in groups:
             flat = iter(group)
-            arrays = [_columns.assemble(field.type, flat) for field in schema]
+            arrays = [_columns.assemble(field, flat) for field in schema]
+            for field, array in zip(schema, arrays):
+                if array.null_count and not field.nullable:
+                    raise Error(f"a record has no value for `{field.name}`; make that column nullable")
             batch = pyarrow.RecordBatch.from_arrays(arrays, schema=schema)
             for start in range(0, batch.num_rows, batch_size):
                 writer.write_batch(batch.slice(start, batch_size))

@@ -3,16 +3,18 @@
 `crates/writers/src/table/columnar/arrow.rs` describes the stream in which the batches come.
 """
 
+import functools
 from collections.abc import Iterable, Iterator
 
 import pyarrow
 from pyarrow import types
 
 from . import _native
-from ._report import ProfileError
+from ._report import Error, ProfileError
 
-# A name, a type as `write.types` spells it, an integer's bounds, and the zone of local times.
-Column = tuple[str, str, tuple[int, int] | None, str | None]
+# A name, a type as `write.types` spells it, an integer's bounds, the zone of local times,
+# and whether it is in a struct.
+Column = tuple[str, str, tuple[int, int] | None, str | None, bool]
 
 ARROW_TYPES = {
     "text": pyarrow.string(),
@@ -71,19 +73,41 @@ def select(
             bounds = (-(2 ** (kind.bit_width - 1)), 2 ** (kind.bit_width - 1) - 1)
         elif types.is_unsigned_integer(kind):
             bounds = (0, min(2**kind.bit_width - 1, MAX_INTEGER))
-        columns.append((name, written, bounds, zone if written == "timestamptz" else None))
+        own_zone = zone if written == "timestamptz" else None
+        columns.append((name, written, bounds, own_zone, bool(prefix)))
     return columns
 
 
-def assemble(kind: pyarrow.DataType, flat: Iterator[pyarrow.Array]) -> pyarrow.Array:
+def assemble(field: pyarrow.Field, flat: Iterator[pyarrow.Array]) -> pyarrow.Array:
     """One field's array, from the next of the columns that `select` has named."""
+    kind = field.type
     if types.is_struct(kind):
-        children = [assemble(field.type, flat) for field in kind]
-        return pyarrow.StructArray.from_arrays(children, fields=list(kind))
+        children = [assemble(child, flat) for child in kind]
+        return pyarrow.StructArray.from_arrays(children, fields=list(kind), mask=all_null(children))
     array = next(flat)
     if types.is_dictionary(kind):
         array = array.dictionary_encode()
-    return array if array.type == kind else array.cast(kind)
+    return array if array.type == kind else narrowed(array, field)
+
+
+def all_null(arrays: list[pyarrow.Array]) -> pyarrow.Array:
+    import pyarrow.compute
+
+    return functools.reduce(pyarrow.compute.and_, (array.is_null() for array in arrays))
+
+
+def narrowed(array: pyarrow.Array, field: pyarrow.Field) -> pyarrow.Array:
+    """The array in a type that the native side does not have, such as a time in whole seconds."""
+    import pyarrow.compute
+
+    misfit = f"a value does not fit the column `{field.name}`; give it {array.type} for {field.type}"
+    try:
+        result = array.cast(field.type)
+    except pyarrow.ArrowInvalid as error:
+        raise Error(f"{misfit} ({error})") from None
+    if types.is_float32(field.type) and pyarrow.compute.is_inf(result).true_count:
+        raise Error(misfit)
+    return result
 
 
 def read_fields(run: _native.Run) -> list[tuple[str, pyarrow.DataType]]:

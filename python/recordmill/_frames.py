@@ -29,10 +29,22 @@ class Records:
     empty_columns: list[str] | None = None
 
 
+@dataclass
+class PreciseTime:
+    """A time with nanoseconds. The native side takes whatever has `isoformat` for a time."""
+
+    text: str
+
+    def isoformat(self) -> str:
+        return self.text
+
+
 def records_of(source: Any) -> Records:
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(source, pandas.DataFrame):
         return pandas_records(source)
+    if pandas and isinstance(source, pandas.Series) and any(source.index.names):
+        return pandas_records(source.to_frame("value" if source.name is None else source.name))
     if polars and isinstance(source, polars.LazyFrame):
         return arrow_records(source.collect())
     # A single column has such a stream too, but no records in it.
@@ -47,9 +59,9 @@ def records_of(source: Any) -> Records:
 
 def pandas_records(frame: Any) -> Records:
     """An index that has a name is data, and becomes a column."""
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    named = [name for name in frame.index.names if name is not None and not is_also_column(frame, name)]
     if named:
-        frame = frame.reset_index(named)
+        frame = frame.reset_index(named, allow_duplicates=True)
     names = unique([column_name(label) for label in frame.columns])
     columns = [frame.iloc[:, index] for index in range(len(names))]
     types = {name: kind for name, one in zip(names, columns) if (kind := pandas_type(one))}
@@ -57,6 +69,13 @@ def pandas_records(frame: Any) -> Records:
     values = [one.array if is_narrow_float(one.dtype) else one for one in columns]
     rows = (dict(zip(names, row)) for row in zip(*values))
     return Records(rows, types, None if len(frame) else names)
+
+
+def is_also_column(frame: Any, index_name: object) -> bool:
+    """Whether a column has the index's name and values, as after `set_index(drop=False)`."""
+    if list(frame.columns).count(index_name) != 1:
+        return False
+    return bool(frame.index.get_level_values(index_name).array.equals(frame[index_name].array))
 
 
 def column_name(label: object) -> str:
@@ -69,12 +88,20 @@ def is_narrow_float(dtype: Any) -> bool:
 
 
 def pandas_type(column: Any) -> str | None:
+    if hasattr(column.dtype, "pyarrow_dtype"):
+        from ._columns import type_name
+
+        return type_name(column.dtype.pyarrow_dtype)
     if column.dtype.kind in "bif":
         return {"b": "boolean", "i": "integer", "f": "double"}[column.dtype.kind]
+    if column.dtype.kind == "u" and column.dtype.itemsize < 8:
+        return "integer"
     values = column.dropna()
     if len(values):
         return temporal_type(values.iloc[:SAMPLE_RECORDS])
-    return "timestamp" if column.dtype.kind == "M" else None
+    if column.dtype.kind != "M":
+        return None
+    return "timestamptz" if getattr(column.dtype, "tz", None) else "timestamp"
 
 
 def arrow_records(source: ArrowStream) -> Records:
@@ -148,9 +175,9 @@ def plain_value(value: Any) -> object:
     if value.dtype.kind == "f":
         return float(str(value))
     if value.dtype.kind == "M" and isinstance(value.item(), int):
-        # Python's times have no nanoseconds, so one that has them stays text.
+        # Python's times have no nanoseconds.
         rounded = value.astype("datetime64[us]")
-        return rounded.item() if rounded == value else str(value)
+        return rounded.item() if rounded == value else PreciseTime(str(value))
     if value.dtype.kind == "m":
         return None if numpy.isnat(value) else value
     return value.item()

@@ -19,7 +19,7 @@ class Openable(Protocol):
     def open(self) -> Any: ...
 
 
-Source = Path | bytes | Readable | Openable
+Source = Path | bytes | bytearray | Readable | Openable
 Sources = Source | Iterable[Source]
 # A path; or a stream's name, a function that reads up to so many bytes, and whether it is text.
 NativeInput = str | tuple[str, Callable[[int], bytes], bool]
@@ -44,7 +44,20 @@ def inputs_of(sources: Sources, options: Mapping[str, Any]) -> list[NativeInput]
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         kind = type(source).__name__
         raise TypeError(f"a source is a path, bytes, an open file or several of those, not {kind}")
-    return [one for part in source for one in inputs_of(part, options)]
+    return inputs_of_several(list(source), options)
+
+
+def inputs_of_several(parts: list[Any], options: Mapping[str, Any]) -> list[NativeInput]:
+    """A file in a folder counts once, although `Path.rglob` lists both the folder and the file."""
+    named = {os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)}
+    inputs: list[NativeInput] = []
+    for part in parts:
+        found = inputs_of(part, options)
+        if isinstance(part, str | os.PathLike) and os.path.isdir(part):
+            found = [path for path in found if path not in named]
+            named.update(path for path in found if isinstance(path, str))
+        inputs += found
+    return inputs
 
 
 def stream_input(stream: Any) -> NativeInput:

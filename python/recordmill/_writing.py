@@ -55,8 +55,10 @@ def write(
     with opened(destination, common) as write_piece:
         run = output.start(lambda size: output.next_piece(source.items))
         with contextlib.closing(run):
+            mark = output.byte_order_mark
             for piece in pieces_of(run):
-                write_piece(piece)
+                write_piece(piece if piece.startswith(mark) else mark + piece)
+                mark = b""
         report = _report.parse(run.report)
         _report.raise_for_faults(report, errors)
     return report
@@ -82,7 +84,7 @@ def opened(
 ) -> Iterator[Callable[[bytes], object]]:
     """Gives the function that writes. A path or an address changes only if the block raises nothing."""
     if not isinstance(destination, str | os.PathLike):
-        yield destination.write
+        yield lambda piece: write_all(destination, piece)
         return
     path = os.fspath(destination)
     with contextlib.ExitStack() as stack:
@@ -92,6 +94,19 @@ def opened(
         if path.lower().endswith(".gz"):
             out = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=6, fileobj=out))
         yield out.write
+
+
+def write_all(destination: Writable, piece: bytes) -> None:
+    """An unbuffered file, such as a pipe or a socket, may take only a part."""
+    if not isinstance(destination, io.RawIOBase):
+        destination.write(piece)
+        return
+    rest = memoryview(piece)
+    while rest:
+        written = destination.write(rest)
+        if not written:
+            raise BlockingIOError("the destination takes no more; give a file that blocks")
+        rest = rest[written:]
 
 
 @contextlib.contextmanager

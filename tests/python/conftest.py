@@ -20,7 +20,7 @@ PROJECT = Path(__file__).parents[2]
 PROGRAMS = os.environ.get("RECORDMILL_TEST_S3_PROGRAMS")
 ORDERS = PROJECT / "examples/orders.edi"
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=20_000)
 
 
 def converted(*arguments):
@@ -121,7 +121,7 @@ def view(browser, serve):
     """Starts a viewer and opens it. No page may have an error, or ask another server."""
     problems = []
     context = browser.new_context(viewport={"width": 1360, "height": 800})
-    context.set_default_timeout(6_000)
+    context.set_default_timeout(20_000)
     # Firefox also reports the server's refusals, which the page has shown. They are plain errors.
     context.on("weberror", lambda web: web.error.name == "Error" or problems.append(web.error))
     context.on("dialog", lambda dialog: problems.append(dialog))

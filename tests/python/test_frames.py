@@ -184,3 +184,76 @@ def test_arrow_has_the_report_whoever_reads_it():
     pyarrow.dataset.write_dataset(reader, "out", format="parquet")
     assert (reader.report.records, reader.report.rejected) == (2, 1)
     assert pyarrow.parquet.read_table("out").num_rows == 2
+
+
+def test_a_table_without_a_header_fills_the_columns_in_order():
+    columns = pyarrow.schema({"name": pyarrow.string(), "count": pyarrow.int64()})
+    reader = recordmill.read_arrow(b"ink,2\n", format="csv", header=False, columns=columns)
+    assert reader.read_all().to_pylist() == [{"name": "ink", "count": 2}]
+
+
+def test_a_struct_takes_only_an_object():
+    columns = pyarrow.schema({"to": pyarrow.struct({"city": pyarrow.string()})})
+    records = b'{"to":{"city":"Ulm"}}\n{"to":"Bonn"}\n{"to":null}\n{"to":[{"city":"Jena"}]}\n'
+    reader = recordmill.read_arrow(records, columns=columns, errors="report")
+    assert reader.read_all()["to"].to_pylist() == [{"city": "Ulm"}, None]
+    assert reader.report.rejected == 2
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        (pyarrow.field("a", pyarrow.float32()), b"1e300"),
+        (pyarrow.field("a", pyarrow.timestamp("s")), b'"2024-01-02T12:30:00.5"'),
+        (pyarrow.field("a", pyarrow.string(), nullable=False), b"null"),
+    ],
+)
+def test_a_value_past_a_narrow_column_names_that(field, value):
+    with pytest.raises(recordmill.Error, match="`a`"):
+        recordmill.read_arrow(b'{"a":%s}' % value, columns=pyarrow.schema([field])).read_all()
+
+
+def as_csv(records, **options):
+    out = io.BytesIO()
+    recordmill.write(records, out, to="csv", **options)
+    return out.getvalue()
+
+
+def test_the_names_in_pandas_objects_are_kept():
+    frame = pandas.DataFrame({"item": ["ink", "ink"], "count": [1, 2]})
+    assert as_csv(frame.groupby("item")["count"].sum()).split() == [b"item,count", b"ink,3"]
+    assert as_csv(frame.itertuples(index=False)) == as_csv(frame)
+    assert as_csv(frame.set_index("item", drop=False)) == as_csv(frame)
+    with pytest.raises(ValueError, match="two columns named `item`"):
+        as_csv(frame.rename_axis("item"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_encoding_with_a_byte_order_mark_writes_it(encoding):
+    records = [{"city": "Köln"}]
+    assert as_csv(records, encoding=encoding) == as_csv(records).decode().encode(encoding)
+
+
+def test_a_file_that_takes_a_byte_at_a_time_gets_all():
+    taken = bytearray()
+
+    class Slow(io.RawIOBase):
+        def write(self, data):
+            taken.extend(data[:1])
+            return 1
+
+    recordmill.write([{"a": 1}], Slow())
+    assert taken == b'{"a":1}\n'
+
+
+def test_a_file_that_is_listed_beside_its_folder_is_read_once():
+    Path("in/may").mkdir(parents=True)
+    Path("in/may/a.json").write_text('{"a":1}')
+    assert list(recordmill.read(Path("in").rglob("*"))) == [{"a": 1}]
+
+
+def test_nanoseconds_do_not_reach_edi_as_text():
+    moment = numpy.datetime64("2024-01-02T12:30:00.000000001")
+    record = {"segments": [{"tag": "DTM", "DTM01_2": moment, "DTM01_3": "204"}]}
+    with pytest.raises(ValueError, match="fraction of a second"):
+        recordmill.write([record], io.BytesIO(), to="edifact")

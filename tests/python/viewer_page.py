@@ -10,10 +10,9 @@ from playwright.sync_api import expect
 
 def picture(page, name):
     """With RECORDMILL_SCREENSHOTS, a folder gets pictures of the page."""
-    if folder := os.environ.get("RECORDMILL_SCREENSHOTS"):
-        page.screenshot(
-            path=f"{folder}/{name}-{page.context.browser.browser_type.name}.png", caret="initial"
-        )
+    folder = os.environ.get("RECORDMILL_SCREENSHOTS")
+    if folder and page.context.browser.browser_type.name == "chromium":
+        page.screenshot(path=f"{folder}/{name}.png")
 
 
 def row(page, key, nth=0):

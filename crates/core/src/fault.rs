@@ -122,7 +122,7 @@ impl Fault {
 
 /// Collects faults until the plan or tape that owns it gives them their place among the records.
 pub struct Faults {
-    /// It stands here since whatever reads a value is given the faults, and both tell of the input.
+    /// The marker travels with the faults, because every function that reads a value already gets those.
     pub marker: PlaceMarker,
     pub(crate) pending: Vec<Fault>,
     levels: Levels,

@@ -70,8 +70,14 @@ pub struct JsonCursor<'a> {
 impl<'a> JsonCursor<'a> {
     #[inline]
     pub fn new(text: &'a [u8]) -> Self {
-        let (unescaped, marks) = Default::default();
-        Self { text: text.into(), at: 0, released: 0, stream: None, unescaped, marks }
+        Self {
+            text: text.into(),
+            at: 0,
+            released: 0,
+            stream: None,
+            unescaped: Default::default(),
+            marks: Default::default(),
+        }
     }
 
     pub fn streaming(stream: impl Read + 'a) -> Self {

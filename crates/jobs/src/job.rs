@@ -135,6 +135,11 @@ impl Job {
         self.with_driver(Revival::None, |driver| driver.replay_reject(reject, mended))
     }
 
+    /// Sends the dead letters of a run again, and nothing else of it.
+    pub(crate) fn resend_letters(&mut self, run: u64) -> Result<Summary, Error> {
+        self.with_driver(Revival::OfRun(run), |_| Ok(()))
+    }
+
     fn with_driver(
         &self,
         revival: Revival,

@@ -2,7 +2,7 @@
 //!
 //! The page in `page/` owns what the user has chosen, and opens a file with that in its `tab`. A
 //! `session` then reads the file into the `record_cache` in the background. The [`Server`] answers
-//! the page's `requests` from that cache, and those of the jobs `desk` from the journal.
+//! the page's `requests` from that cache, and those of the `jobs_page` from the journal.
 //!
 //! The cache has no places of values, which would slow all reading. `places` reads one record
 //! again with its parser's marks, and `detail` puts that beside the raw text.
@@ -10,11 +10,11 @@
 //! Internal to `recordmill`, with no stable API.
 
 mod choices;
-mod desk;
 mod detail;
 mod error;
 mod excerpt;
 mod fault_log;
+mod jobs_page;
 mod places;
 mod preview;
 mod profile_export;

@@ -71,12 +71,11 @@ fn export_input(settings: &Settings, table: &mut Table) {
     set(table, "schema", input.schema.as_deref().map(schema));
     set(table, "strict", unless_default(input.strict));
     set(table, "query", input.query.clone());
-    set(
-        table,
-        "parameters",
-        unless_default(input.parameters.iter().map(parameter).collect::<Vec<_>>()),
-    );
-    // The profile's own address stays as it is written, since a variable in it may hold a password.
+    // The profile's own parameters and address stay as they are written if a variable in them may hold a secret.
+    if !table.get("parameters").is_some_and(|written| written.to_string().contains("${")) {
+        let parameters: Vec<_> = input.parameters.iter().map(parameter).collect();
+        set(table, "parameters", unless_default(parameters));
+    }
     if let Some(url) = input.url.as_ref().filter(|_| !table.contains_key("url")) {
         set(table, "url", Some(absolute_location(&url.text, &settings.folder)));
     }

@@ -22,8 +22,8 @@ use serde::de::DeserializeOwned;
 use tokio::runtime;
 use tokio::task::spawn_blocking;
 
-use crate::desk;
 use crate::error::{ViewerError, ViewerResult};
+use crate::jobs_page;
 use crate::requests::{self, FileRequest};
 use crate::status::viewer_status;
 use crate::sync::lock;
@@ -91,7 +91,7 @@ fn router(secret: &str, viewer: Viewer) -> Router {
     let routes = [
         ("", static_file(HTML, include_str!("page/index.html"))),
         ("style.css", static_file(CSS, include_str!("page/style.css"))),
-        ("desk.css", static_file(CSS, include_str!("page/desk.css"))),
+        ("jobs.css", static_file(CSS, include_str!("page/jobs.css"))),
         ("icon.svg", static_file(SVG, include_str!("page/icon.svg"))),
         ("main.js", static_file(JAVASCRIPT, include_str!("page/main.js"))),
         ("common.js", static_file(JAVASCRIPT, include_str!("page/common.js"))),
@@ -101,7 +101,7 @@ fn router(secret: &str, viewer: Viewer) -> Router {
         ("record.js", static_file(JAVASCRIPT, include_str!("page/record.js"))),
         ("raw.js", static_file(JAVASCRIPT, include_str!("page/raw.js"))),
         ("output.js", static_file(JAVASCRIPT, include_str!("page/output.js"))),
-        ("desk.js", static_file(JAVASCRIPT, include_str!("page/desk.js"))),
+        ("jobs.js", static_file(JAVASCRIPT, include_str!("page/jobs.js"))),
         ("troubles.js", static_file(JAVASCRIPT, include_str!("page/troubles.js"))),
         ("runs.js", static_file(JAVASCRIPT, include_str!("page/runs.js"))),
         ("trace.js", static_file(JAVASCRIPT, include_str!("page/trace.js"))),
@@ -118,12 +118,12 @@ fn router(secret: &str, viewer: Viewer) -> Router {
         ("table", json_route(requests::table)),
         ("export", json_route(requests::export)),
         ("profile", json_route(requests::profile)),
-        ("overview", json_route(desk::overview)),
-        ("runs", json_route(desk::runs)),
-        ("troubles", json_route(desk::troubles)),
-        ("trace", json_route(desk::trace)),
-        ("replay", json_route(desk::replay)),
-        ("dismiss", json_route(desk::dismiss)),
+        ("overview", json_route(jobs_page::overview)),
+        ("runs", json_route(jobs_page::runs)),
+        ("troubles", json_route(jobs_page::troubles)),
+        ("trace", json_route(jobs_page::trace)),
+        ("replay", json_route(jobs_page::replay)),
+        ("dismiss", json_route(jobs_page::dismiss)),
     ];
     let mut router = Router::new();
     for (name, route) in routes {

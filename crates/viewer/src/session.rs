@@ -42,7 +42,7 @@ pub struct ViewSession {
     /// What the cache is filled by. It has no mapping and no table.
     pub reading_profile: Profile,
     pub rules: Arc<ReadRules>,
-    /// The file, with its profile and its schema.
+    /// The file, with its profile, its schema and its lookup tables.
     pub watched: WatchedFiles,
     /// Those of the latest message whose loops were shown.
     pub loop_places: Mutex<Option<Arc<LoopPlaces>>>,
@@ -141,7 +141,9 @@ impl ViewSession {
 
 fn watch_definitions(mut watched: WatchedFiles, profile: &Profile) -> WatchedFiles {
     let settings = &profile.settings;
-    for path in settings.file.iter().chain(&settings.input.schema) {
+    for path in
+        settings.file.iter().chain(&settings.input.schema).chain(settings.map.tables.values())
+    {
         watched.add(path);
     }
     watched

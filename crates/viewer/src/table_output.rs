@@ -103,8 +103,9 @@ pub fn export_table(
         TableForm::Xlsx => Form::Xlsx,
     };
     let mut profile = table_profile(session, jq, form);
-    if session.profile.settings.write.to == Some(form) {
-        profile.settings.write = session.profile.settings.write.clone();
+    let own = &session.profile.settings.write;
+    if own.to.unwrap_or(Form::Csv) == form {
+        profile.settings.write = settings::Write { to: Some(form), ..own.clone() };
     }
     let mut file = profile.swap_space().private_file()?;
     let mut reader = Reader::new([session.file.input()], &profile)?;

@@ -30,6 +30,8 @@ pub struct Viewer {
     /// The file that a new tab shows. The viewer keeps it, since it may be a copy of its standard input.
     pub(crate) first_file: Option<(FileRef, Arc<ViewedFile>)>,
     pub(crate) tabs: Tabs,
+    /// It is held during a replay.
+    pub(crate) replay_turn: Mutex<()>,
     /// Both last for as long as some tab has them.
     copies: Mutex<HashMap<u64, Weak<ViewedFile>>>,
     sessions: Mutex<Vec<Weak<ViewSession>>>,
@@ -50,6 +52,7 @@ impl Viewer {
             first_profile,
             first_file: None,
             tabs: Tabs::default(),
+            replay_turn: Mutex::default(),
             copies: Mutex::default(),
             sessions: Mutex::default(),
             next_number: AtomicU64::new(1),

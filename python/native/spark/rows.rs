@@ -1,7 +1,7 @@
 //! Writes a row for each value, each rejected record and each error in a slice.
 
 use std::collections::VecDeque;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use recordmill_core::column::ColumnType;
@@ -153,6 +153,12 @@ impl<'a> RowWriter<'a> {
         self.write_input_errors(u64::MAX, &mut state)?;
         // Only a file of one document has a further slice.
         self.end_row(stage.feed.end_byte.map_or((u64::MAX, 0), |byte| (0, byte)), &mut state)?;
+        if !state.has_rows && slice.is_first() {
+            // No row can carry these, such as the one that `each` has matched nothing.
+            for warning in state.warnings.take_before((u64::MAX, 0)) {
+                let _ = writeln!(io::stderr(), "recordmill: {}: {warning}", slice.name());
+            }
+        }
         slice.check_unchanged()
     }
 

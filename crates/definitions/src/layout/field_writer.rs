@@ -66,12 +66,12 @@ impl FieldWriter<'_> {
         if let Some(fault) = field.write(key, text, mark, self.out) {
             self.raise_for_text(fault.code, field, span.clone(), text, &fault.problem);
         }
-        self.mark(value_start, span, text);
+        self.mark_place(value_start, span, text);
     }
 
     /// Marks the place of the value at the offset `value_start` of `out`, unless it was left out.
     #[inline(always)]
-    pub fn mark(&mut self, value_start: usize, span: Span, text: &[u8]) {
+    pub fn mark_place(&mut self, value_start: usize, span: Span, text: &[u8]) {
         if self.faults.marker.is_on() && self.out.len() > value_start {
             let span = self.text_span(span, text);
             self.faults.marker.mark_at(self.out, value_start, span);

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::{self, BufReader, Read};
 
-use recordmill_core::{Format, ignore_scalars, same_name};
+use recordmill_core::{Format, ignore_scalars, is_mark_byte, same_name};
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
@@ -82,7 +82,8 @@ pub(crate) fn find_value(
     }
     let text = match serde_json::from_str::<Option<String>>(json) {
         Ok(string_or_null) => string_or_null.unwrap_or_default(),
-        Err(_) => json.into(),
+        // An object's place marks must not tell it from an equal one.
+        Err(_) => json.replace(|sign| u8::try_from(sign).is_ok_and(is_mark_byte), ""),
     };
     Some(FieldValue { text, is_string: json.starts_with('"') })
 }

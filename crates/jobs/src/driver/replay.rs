@@ -89,10 +89,20 @@ impl Driver {
                 ReplayTarget::Run(run) => {
                     journal.revive_dead_letters(Some(run)).and_then(|()| self.replay_run(run))
                 }
+                ReplayTarget::Letters(run) => journal.revive_dead_letters(Some(run)),
             };
             let summary = self.summary.replace(earlier);
             let answer = replayed.map(|()| summary.into()).map_err(|error| error.to_string());
             journal.answer_replay_request(id, &answer)?;
+        }
+        Ok(())
+    }
+
+    /// Answers those requests with an error, since the old profiles would give another result than is expected.
+    pub(super) fn refuse_replay_requests(&self, reason: &str) -> JobResult<()> {
+        let journal = &self.context.journal;
+        for (id, _) in journal.take_replay_requests(self.context.now())? {
+            journal.answer_replay_request(id, &Err(format!("nothing is replayed, as {reason}")))?;
         }
         Ok(())
     }

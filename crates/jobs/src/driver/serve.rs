@@ -14,6 +14,8 @@ use crate::sources::{ItemSource, Offer};
 
 /// While the job waits, it looks at the bucket and the outbox this often.
 const TIMED_WORK_INTERVAL: Duration = Duration::from_millis(200);
+/// A longer wait for the source is cut into pieces, between which the job may pause.
+const MAX_UNBROKEN_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Served {
@@ -25,13 +27,16 @@ pub(super) enum Served {
 impl Driver {
     /// Runs the source's inputs, until it has no more or the job is asked to stop.
     pub fn serve(&self, source: &mut dyn ItemSource) -> JobResult<()> {
-        self.serve_until(source, &|| false).map(drop)
+        self.serve_until(source, &mut 0, &|| false).map(drop)
     }
 
     /// The same, but it also returns between two inputs if `wants_pause` says so.
+    ///
+    /// The source is not asked before the time `wait_end`, which so outlasts a pause.
     pub(super) fn serve_until(
         &self,
         source: &mut dyn ItemSource,
+        wait_end: &mut u64,
         wants_pause: &dyn Fn() -> bool,
     ) -> JobResult<Served> {
         let context = &self.context;
@@ -44,6 +49,11 @@ impl Driver {
         while flow == Flow::GoOn && !context.is_stopped() {
             if group.is_empty() && wants_pause() {
                 return Ok(Served::UntilPause);
+            }
+            let rest = Duration::from_millis(wait_end.saturating_sub(context.now()));
+            if !rest.is_zero() {
+                self.do_timed_work(rest.min(MAX_UNBROKEN_WAIT))?;
+                continue;
             }
             if group.is_empty() && self.wait_for_room(source)? == Flow::End {
                 self.summary.borrow_mut().failed += u64::from(!context.is_stopped());
@@ -59,7 +69,10 @@ impl Driver {
                 Offer::End => break,
             }
             if group.is_empty() && flow == Flow::GoOn {
-                self.do_timed_work(wait)?;
+                if wait > MAX_UNBROKEN_WAIT {
+                    *wait_end = context.now().saturating_add(millis(wait));
+                }
+                self.do_timed_work(wait.min(MAX_UNBROKEN_WAIT))?;
             }
         }
         self.run_group(&mut group, source)?;

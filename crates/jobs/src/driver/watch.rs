@@ -59,19 +59,24 @@ impl Driver {
             metrics.map(|settings| metrics::serve(&self.context, settings)).transpose()?;
 
         let mut stamps = stamps_of(self.profile_files.clone());
-        let mut latest_error = None;
+        let mut latest_error: Option<String> = None;
+        let mut wait_end = 0;
         let next_try = Cell::new(u64::MAX);
         loop {
             let is_due = || have_changed(&stamps) || self.context.now() >= next_try.get();
             // A journal that cannot be read ends the job at its next step.
             let is_asked =
                 || self.context.journal.has_replay_request(self.context.now()).unwrap_or(false);
-            if self.serve_until(source.as_mut(), &|| is_due() || is_asked())? == Served::ToTheEnd {
+            let wants_pause = || is_due() || is_asked();
+            if self.serve_until(source.as_mut(), &mut wait_end, &wants_pause)? == Served::ToTheEnd {
                 return Ok(self);
             }
             // Changed profiles come first, since a mended mapping is the usual reason for a replay.
             if !is_due() {
-                self.answer_replay_requests()?;
+                match &latest_error {
+                    Some(error) => self.refuse_replay_requests(error)?,
+                    None => self.answer_replay_requests()?,
+                }
                 continue;
             }
             while have_changed(&stamps) && !self.context.is_stopped() {
@@ -81,6 +86,7 @@ impl Driver {
             match self.prepare_successor(options, load) {
                 Ok(successor) => {
                     source = successor.source;
+                    wait_end = 0;
                     self = self.hand_over(successor.driver, successor.senders)?;
                     // A file that has changed while it was loaded keeps its older stamp.
                     let mut new_stamps = stamps_of(self.profile_files.clone());

@@ -34,6 +34,8 @@ mod trails;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use recordmill_engine::state;
 use recordmill_settings::Settings;
@@ -72,10 +74,17 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("schema_2.sql"),
         include_str!("schema_2_partners.sql"),
         include_str!("schema_2_transports.sql"),
-        include_str!("schema_2_desk.sql")
+        include_str!("schema_2_jobs_page.sql")
     ),
 ];
 pub const FILE_NAME: &str = "journal.db";
+const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(20);
+
+/// Holds for a row of `runs` that an operator has dismissed, or whose input they have.
+const IS_DISMISSED: &str = "EXISTS (
+    SELECT 1 FROM runs AS own WHERE own.dismissal NOTNULL
+        AND own.id IN (runs.id, runs.parent, (SELECT parent FROM runs AS up WHERE up.id = runs.parent))
+)";
 const DEFAULT_JOB_NAME: &str = "job";
 
 /// One job's connection to the journal.
@@ -101,7 +110,12 @@ impl Journal {
         let job = job.unwrap_or_else(|| DEFAULT_JOB_NAME.into());
         let scratch = scratch_folder(&folder, &job);
         let lock = File::create(scratch.with_extension("lock"))?;
-        match lock.try_lock() {
+        // `is_running` holds the lock for a moment, so one refusal proves nothing.
+        let locked = lock.try_lock().or_else(|_| {
+            thread::sleep(LOCK_RETRY_PAUSE);
+            lock.try_lock()
+        });
+        match locked {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Err(JobError::AlreadyRunning { job, folder }),
             Err(TryLockError::Error(source)) => return Err(JobError::Lock { folder, source }),
@@ -194,7 +208,7 @@ fn scratch_folder(folder: &Path, job: &str) -> PathBuf {
 
 /// Whether some process holds the job's lock.
 fn is_running(folder: &Path, job: &str) -> JobResult<bool> {
-    match File::create(scratch_folder(folder, job).with_extension("lock"))?.try_lock() {
+    match File::create(scratch_folder(folder, job).with_extension("lock"))?.try_lock_shared() {
         Ok(()) => Ok(false),
         Err(TryLockError::WouldBlock) => Ok(true),
         Err(TryLockError::Error(source)) => Err(JobError::Lock { folder: folder.into(), source }),

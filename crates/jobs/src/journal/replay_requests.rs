@@ -13,6 +13,8 @@ use crate::summary::Summary;
 pub enum ReplayTarget {
     Reject(u64),
     Run(u64),
+    /// Only the dead letters of this run.
+    Letters(u64),
 }
 
 /// What has not gone well in a replay.

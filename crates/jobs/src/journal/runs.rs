@@ -6,6 +6,7 @@
 use recordmill_settings::AlertEvent;
 use rusqlite::{ToSql, params, params_from_iter};
 
+use super::IS_DISMISSED;
 use super::Journal;
 use super::run::{ReadCounts, Run};
 use crate::error::{JobError, JobResult};
@@ -164,12 +165,14 @@ impl Journal {
 
     /// A run up to the id `last` that has rejects to replay, or has failed and left its source.
     pub fn next_replayable_run(&self, after: u64, last: u64) -> JobResult<Option<Run>> {
-        let clause = "
+        let clause = format!(
+            "
             id > ?2 AND id <= ?3 AND kind <> 'advice' AND (
                 state IN ('done', 'failed') AND id IN (SELECT run FROM rejects WHERE NOT is_closed)
                 OR state = 'failed' AND is_cleaned
-            ) ORDER BY id";
-        self.find_run(clause, &[&after, &last])
+            ) AND NOT {IS_DISMISSED} ORDER BY id"
+        );
+        self.find_run(&clause, &[&after, &last])
     }
 
     /// The highest id of any job's runs, or 0.
@@ -187,7 +190,8 @@ impl Journal {
     /// The test traffic of an input whose other messages were not held.
     pub fn held_child(&self, parent: u64) -> JobResult<Option<Run>> {
         self.find_run(
-            "parent = ?2 AND number = 0 AND kind = 'tests' AND state NOT IN ('done', 'abandoned')",
+            "parent = ?2 AND number = 0 AND kind = 'tests' AND state NOT IN ('done', 'abandoned')
+                AND dismissal ISNULL",
             &[&parent],
         )
     }

@@ -384,7 +384,7 @@ impl Journal {
     /// Marks the messages of all jobs whose deadlines have passed. It opens a transaction for each
     /// interchange, and returns a sentence on each.
     pub fn mark_overdue(&self, now: u64) -> JobResult<Vec<String>> {
-        const IS_DUE: &str = "sent.state = 'waiting' AND due <= ?1";
+        const IS_DUE: &str = "sent.state = 'waiting' AND due <= ?1 AND sent.dismissal ISNULL";
         let find_oldest =
             || find_sent(&self.connection, &format!("{IS_DUE} ORDER BY due LIMIT 1"), [now], now);
         let mut sentences = Vec::new();

@@ -8,8 +8,8 @@ use rusqlite::params;
 use super::Journal;
 use crate::error::JobResult;
 
-/// A run with more names does not pass them on, since it may have a million parts.
-const MAX_INHERITED_NAMES: usize = 10;
+/// A run keeps no more partners than this, and no more types.
+const MAX_NAMES: usize = 1000;
 
 #[derive(Clone, Default)]
 pub struct Traffic {
@@ -31,12 +31,12 @@ impl Traffic {
         }
     }
 
-    /// That of a run which is derived from this one's.
+    /// The traffic of a part or a route. Of several names it gets none, since it may not have them all.
     pub fn inherited(&self) -> Self {
-        if self.partners.len() + self.types.len() > MAX_INHERITED_NAMES {
-            return Self::default();
-        }
-        Self { messages: 0, ..self.clone() }
+        let if_single = |names: &BTreeSet<String>| {
+            if names.len() == 1 { names.clone() } else { BTreeSet::new() }
+        };
+        Self { messages: 0, partners: if_single(&self.partners), types: if_single(&self.types) }
     }
 
     /// Reads the columns of `runs` that have these names.
@@ -52,7 +52,7 @@ impl Traffic {
 }
 
 fn add_name(names: &mut BTreeSet<String>, name: &str) {
-    if !name.is_empty() && !names.contains(name) {
+    if !name.is_empty() && names.len() < MAX_NAMES && !names.contains(name) {
         names.insert(name.replace('\n', " "));
     }
 }
@@ -75,8 +75,8 @@ impl Journal {
             })?;
         let mut all = traffic.clone();
         for Traffic { partners, types, .. } in stored {
-            all.partners.extend(partners);
-            all.types.extend(types);
+            partners.iter().for_each(|name| add_name(&mut all.partners, name));
+            types.iter().for_each(|name| add_name(&mut all.types, name));
         }
         let [partners, types] = all.columns();
         self.execute(

@@ -59,7 +59,10 @@ export class PagedList {
   reset(source) {
     this.source = source;
     this.#latest();
-    [this.#first, this.total, this.current, this.#isPicked] = [0, 0, -1, false];
+    this.#first = 0;
+    this.total = 0;
+    this.current = -1;
+    this.#isPicked = false;
     this.#draw(0, []);
   }
 
@@ -99,7 +102,8 @@ export class PagedList {
   }
 
   #draw(first, entries) {
-    [this.#drawnFirst, this.#entries] = [first, entries];
+    this.#drawnFirst = first;
+    this.#entries = entries;
     fillList(this.list, "option", entries.map(this.source.draw));
     this.list.scrollTop = 0;
     this.#drawSelection();

@@ -1,7 +1,7 @@
 // Shows the status, and handles the controls that belong to the whole page.
 
 import { byId, counted, digits, element, facts, offer, showProblem, showText } from "./common.js";
-import { showDesk } from "./desk.js";
+import { showJobsPage } from "./jobs.js";
 import * as lists from "./lists.js";
 import * as output from "./output.js";
 import { applyChoices, ask, download, openFile, save, saved, session, start, upload } from "./reading.js";
@@ -32,7 +32,7 @@ function showView() {
   byId("show-jobs").setAttribute("aria-pressed", showsJobs);
   byId("file").hidden = byId("keys").hidden = showsJobs || !session;
   byId("welcome").hidden = showsJobs || Boolean(session);
-  showDesk(showsJobs);
+  showJobsPage(showsJobs);
 }
 
 function showSummary() {

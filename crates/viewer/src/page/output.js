@@ -51,7 +51,8 @@ async function showOutput() {
   byId("show-values").setAttribute("aria-pressed", !isTable);
   byId("show-values").disabled = Boolean(session.choices.table);
   byId("show-table").setAttribute("aria-pressed", isTable);
-  [output.hidden, table.hidden] = [isTable, !isTable];
+  output.hidden = isTable;
+  table.hidden = !isTable;
   try {
     await (isTable ? drawTable() : drawValues());
   } catch (error) {

@@ -114,7 +114,9 @@ export async function start(onStatus) {
   const file = saved.file ?? (reject ? { reject: Number(reject) } : status.first_file);
   try {
     if (saved.file) {
-      const again = { tab, file, choices: saved.choices, previous: saved.tab };
+      // A duplicated tab has the id of one that is still open.
+      const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+      const again = { tab, file, choices: saved.choices, previous: isReload ? saved.tab : undefined };
       await changeFile(() => request("open", again), "disk").catch(() => openFile(file));
     } else if (file) {
       await openFile(file);

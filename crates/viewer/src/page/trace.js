@@ -10,7 +10,7 @@ let wanted;
 
 export const timeText = (time) => time.slice(0, 19).replace("T", " ");
 
-// It opens in a tab of its own, so that neither the desk nor an open file is lost.
+// It opens in a tab of its own, so that neither the jobs page nor an open file is lost.
 export function rejectLink(id, text) {
   const link = Object.assign(element("a", "", text), { href: `?reject=${id}`, target: "_blank", rel: "noopener" });
   link.dataset.key = `open ${id}`;
@@ -42,7 +42,7 @@ function describeDocument(found) {
 
 function drawOutput({ target, records, receipt, is_waiting }) {
   const answer = receipt ? `, with the receipt ${receipt}` : "";
-  return line(`${counted(records, "record")} to ${target}: `, word(is_waiting ? "waiting" : "delivered"), answer);
+  return line(`${counted(records, "record")} to ${target}: `, word(is_waiting ? "undelivered" : "delivered"), answer);
 }
 
 function drawReject({ id, file, line: number, message, reason }) {
@@ -52,7 +52,7 @@ function drawReject({ id, file, line: number, message, reason }) {
 
 function drawAck({ target, accepted, rejected, is_waiting }) {
   const counts = accepted === null ? "" : ` (${digits(accepted)} accepted, ${digits(rejected ?? 0)} rejected)`;
-  return line(`${target}${counts}: `, word(is_waiting ? "waiting" : "delivered"));
+  return line(`${target}${counts}: `, word(is_waiting ? "undelivered" : "delivered"));
 }
 
 function drawSent(sent) {

@@ -39,8 +39,8 @@ const ofLetter = ({ run, key, input, records, attempts, error }) => ({
   place: facts(input, `run ${run}`, counted(records, "record"), attempts && counted(attempts, "attempt")),
   reason: error,
   run,
-  verb: "Replay run",
-  replay: { run },
+  verb: "Send again",
+  replay: key ? { letters: run } : { run },
   dismiss: key && { letter: key },
 });
 
@@ -76,7 +76,8 @@ const drawKinds = redrawer(byId("trouble-kinds"), ({ troubles, max_count, shown 
 function drawItem(item) {
   const { name, run, verb = "Replay" } = item;
   const action = (text, onclick) => {
-    const node = button(`${text} ${name}`, onclick, text);
+    // The second half of a double click must not act, least of all on the item that has moved up.
+    const node = button(`${text} ${name}`, (event) => event.detail < 2 && onclick(), text);
     node.setAttribute("aria-label", `${text}: ${name}`);
     return node;
   };
@@ -98,7 +99,8 @@ export async function refreshTroubles(latest) {
 }
 
 async function showList(wantedKind, wantedSkipped) {
-  [kind, skipped] = [wantedKind, wantedSkipped];
+  kind = wantedKind;
+  skipped = wantedSkipped;
   const shown = kind ?? "rejects";
   drawKinds({ troubles: overview.troubles, max_count: overview.max_count, shown });
   const found = await latestTroubles(request("troubles", { kind: shown, skipped }));
@@ -130,7 +132,7 @@ const replay = ({ name, replay: target }) =>
     const { rejected, failed } = await request("replay", target);
     const troubles = facts(rejected && `${counted(rejected, "record")} rejected again`, failed && `${counted(failed, "run")} failed`);
     if (troubles) throw new Error(`The replay of ${name} has not gone well: ${troubles}.`);
-    return `Replayed ${name}.`;
+    return target.letters ? `The dead letters of run ${target.letters} get another try. One that fails comes back to the list.` : `Replayed ${name}.`;
   });
 
 function askForReason({ name, dismiss: target }) {

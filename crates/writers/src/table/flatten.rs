@@ -16,7 +16,7 @@ use super::cell::Cell;
 use super::fit::{self, Strictness};
 use super::row::{LIST_ROW, OBJECT_ROW, write_header};
 use super::rules::{ColumnRule, ColumnRules};
-use super::selection::SelectedColumn;
+use super::selection::{self, SelectedColumn};
 use crate::error::Refusal;
 use crate::frames::Frames;
 use crate::options::WriterOptions;
@@ -52,6 +52,7 @@ struct Column {
     rule: ColumnRule,
     needs_check: bool,
     selected: Option<Box<SelectedColumn>>,
+    is_struct: bool,
     /// The JSON from the member before up to its value.
     opening: Box<[u8]>,
 }
@@ -172,7 +173,10 @@ impl<F: CellFormat> Flattener<F> {
         if !self.columns.get(index).is_some_and(has_name) {
             self.replace_columns_from(index, key)?;
         }
-        let Column { name, rule, needs_check, selected, .. } = &self.columns[index];
+        let Column { name, rule, needs_check, selected, is_struct, .. } = &self.columns[index];
+        if *is_struct {
+            selection::fit_struct(cell, name)?;
+        }
         if !needs_check {
             return push_cell(&self.cell_format, cell, row);
         }
@@ -196,15 +200,18 @@ impl<F: CellFormat> Flattener<F> {
         }
         let rule = self.rules.rule(&text, &self.expected);
         let selected = self.rules.selection.as_ref().and_then(|selection| selection.find(&text));
-        let needs_check = match selected {
-            // Arrow takes any cell as text.
-            Some(selected) => selected.column_type != ColumnType::Text,
-            None => rule.needs_check(self.cell_format.strictness()),
-        };
+        let is_struct =
+            self.rules.selection.as_ref().is_some_and(|selection| selection.is_struct(&text));
+        let needs_check = is_struct
+            || match selected {
+                // Arrow takes any cell as text.
+                Some(selected) => selected.column_type != ColumnType::Text,
+                None => rule.needs_check(self.cell_format.strictness()),
+            };
         let selected = selected.cloned().map(Box::new);
         let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "");
         let opening = opening.as_bytes().into();
-        self.columns.push(Column { name, rule, needs_check, selected, opening });
+        self.columns.push(Column { name, rule, needs_check, selected, is_struct, opening });
         Ok(())
     }
 

@@ -21,6 +21,8 @@ pub struct SelectedColumn {
     pub bounds: Option<(i64, i64)>,
     /// The zone of the times that name none. Without it, a moment needs its offset.
     pub zone: Option<TimeZone>,
+    /// Whether it is a field of a struct, whose name stands before a dot in its own.
+    pub is_in_struct: bool,
 }
 
 impl ColumnSelection {
@@ -33,6 +35,28 @@ impl ColumnSelection {
     pub(super) fn find(&self, key: &str) -> Option<&SelectedColumn> {
         self.0.get(self.index_of(key)?)
     }
+
+    /// Whether this key is wanted as an object, so that any other value would be lost.
+    pub(super) fn is_struct(&self, key: &str) -> bool {
+        self.0.iter().filter(|column| column.is_in_struct).any(|column| {
+            let parts = column.name.split_at_checked(key.len());
+            parts.is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(key) && rest.starts_with('.')
+            })
+        })
+    }
+}
+
+/// Refuses a cell that stands where a struct is wanted, unless it is empty.
+pub(super) fn fit_struct(cell: Cell<'_>, name: &[u8]) -> Result<(), Refusal> {
+    if cell.kind() == JsonKind::Null || matches!(&*cell.text(), b"" | b"{}" | b"[]") {
+        return Ok(());
+    }
+    let value = quoted(cell.text());
+    let name = quoted(name);
+    Err(Refusal::value(format!(
+        "{value} does not fit the column {name}, which is a struct; take it as a string"
+    )))
 }
 
 impl SelectedColumn {

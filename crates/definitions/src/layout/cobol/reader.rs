@@ -281,7 +281,7 @@ impl<'a> ItemReader<'a, '_> {
             });
             return;
         }
-        self.writer.mark(value_start, span, self.text);
+        self.writer.mark_place(value_start, span, self.text);
     }
 
     fn misfit(&mut self, on_misfit: OnMisfit, raise: impl FnOnce(&mut Self)) {

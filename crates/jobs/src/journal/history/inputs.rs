@@ -178,7 +178,7 @@ impl JobHistory {
 
         let rejects = format!(
             "run IN ({WITH_FAMILY} SELECT member FROM family) AND {OVERLAPS}
-                AND (NOT is_closed OR rejects.dismissal NOTNULL)
+                AND (NOT is_closed OR rejects.dismissal NOTNULL) AND state <> 'abandoned'
              ORDER BY rejects.id LIMIT {MAX_LISTED}"
         );
         let sent = format!(

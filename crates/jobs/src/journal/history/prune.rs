@@ -9,31 +9,35 @@ use serde::Serialize;
 use super::{IS_OF_JOB, JobHistory};
 use crate::error::JobResult;
 use crate::journal::kept_inputs::kept_inputs_folder;
-use crate::journal::{query_number, query_rows};
+use crate::journal::{IS_DISMISSED, query_number, query_rows};
 
 /// Names the runs that must stay. `?2` is the time limit, and `?3` says that failures, rejects,
 /// held tests and overdue acknowledgements do not count.
-const WITH_OPEN_RUNS: &str = "
+fn with_open_runs() -> String {
+    format!(
+        "
     WITH RECURSIVE open (id) AS (
         SELECT id FROM runs
         WHERE coalesce(ended, started) > ?2
             OR state IN ('running', 'stopped')
-            OR state = 'failed' AND (kind = 'batch' OR NOT ?3)
-            OR state = 'held' AND NOT ?3
+            OR state = 'failed' AND (kind = 'batch' OR NOT ?3 AND NOT {IS_DISMISSED})
+            OR state = 'held' AND NOT ?3 AND dismissal ISNULL
             OR kind = 'alerts'
             OR kind = 'query' AND state = 'done' AND NOT is_cleaned
         UNION SELECT run FROM rejects WHERE dismissed > ?2
         UNION SELECT run FROM letters WHERE dismissed ISNULL OR dismissed > ?2
         UNION SELECT run FROM messages
-        UNION SELECT run FROM sent WHERE state = 'waiting'
-        UNION SELECT run FROM sent WHERE state = 'overdue' AND NOT ?3
+        UNION SELECT run FROM sent WHERE state = 'waiting' AND dismissal ISNULL
+        UNION SELECT run FROM sent WHERE state = 'overdue' AND NOT ?3 AND dismissal ISNULL
         UNION SELECT run FROM sent WHERE answered > ?2
         -- The latest batch stays, since the next is numbered after it.
         UNION SELECT max(id) FROM runs WHERE kind = 'batch' GROUP BY job
         UNION SELECT run FROM rejects JOIN runs ON runs.id = run
-            WHERE NOT is_closed AND NOT ?3 AND state <> 'abandoned'
+            WHERE NOT is_closed AND NOT ?3 AND state <> 'abandoned' AND NOT {IS_DISMISSED}
         UNION SELECT parent FROM runs JOIN open USING (id) WHERE parent IS NOT NULL
-    )";
+    )"
+    )
+}
 
 /// Which old runs `prune` removes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,8 +75,9 @@ impl JobHistory {
     fn remove_runs(&self, before: u64, scope: PruneScope) -> JobResult<u64> {
         let count_runs = || query_number(&self.connection, "SELECT count(*) FROM runs", []);
         let count_before = count_runs()?;
+        let with_open_runs = with_open_runs();
         let statement = format!(
-            "{WITH_OPEN_RUNS} DELETE FROM runs WHERE {IS_OF_JOB} AND parent IS NULL AND id NOT IN open"
+            "{with_open_runs} DELETE FROM runs WHERE {IS_OF_JOB} AND parent IS NULL AND id NOT IN open"
         );
         let parameters = params![self.job, before, scope == PruneScope::AlsoRejected];
         self.connection.execute(&statement, parameters)?;

@@ -37,15 +37,19 @@ impl JobHistory {
         let summary = match target {
             ReplayTarget::Reject(reject) => job.replay_reject(reject, None)?,
             ReplayTarget::Run(run) => job.replay_run(run)?,
+            ReplayTarget::Letters(run) => job.resend_letters(run)?,
         };
         Ok(summary.into())
     }
 
-    /// `given` if it is this job's profile, and else the file by which the journal knows the job.
+    /// The file of `given` if that is this job's profile, and else the file by which the journal knows the job.
+    ///
+    /// The flags in `given` do not count, since the job has run without them.
     pub(super) fn profile_of(&self, job: &str, given: &Profile) -> Result<Option<Profile>, Error> {
         if jobs::find_name(&self.connection, &self.folder, &given.settings)?.as_deref() == Some(job)
         {
-            return Ok(Some(given.clone()));
+            let Some(path) = &given.settings.file else { return Ok(Some(given.clone())) };
+            return Ok(Some(Profile::load(path)?.state(&self.folder)));
         }
         let query = "SELECT profile FROM jobs WHERE name = ?";
         let mut paths: Vec<PathBuf> = query_rows(&self.connection, query, [job], |row| {
@@ -62,7 +66,7 @@ impl JobHistory {
                 reject,
                 JobError::UnknownReject(reject),
             ),
-            ReplayTarget::Run(run) => {
+            ReplayTarget::Run(run) | ReplayTarget::Letters(run) => {
                 ("SELECT job FROM runs WHERE id = ?", run, JobError::UnknownRun(run))
             }
         };

@@ -57,7 +57,7 @@ impl JobHistory {
                 SELECT id FROM runs INDEXED BY runs_for_filters
                 WHERE kind <> 'alerts' AND id < coalesce(?2, 1 << 62) AND {IS_OF_JOB}
                     AND started >= ?3 AND started < ?4 AND (?5 ISNULL OR state = ?5)
-                    AND (?6 ISNULL OR instr(partners, ?6)) AND (?7 ISNULL OR instr(types, ?7))
+                    AND (?6 ISNULL OR partners LIKE ?6 ESCAPE '\\') AND (?7 ISNULL OR types LIKE ?7 ESCAPE '\\')
                     AND (?8 ISNULL OR name LIKE ?8 ESCAPE '\\')
                 ORDER BY id DESC LIMIT ?9
             ) ORDER BY id DESC"
@@ -68,8 +68,8 @@ impl JobHistory {
             times.start,
             times.end,
             filter.state,
-            filter.partner.as_deref().map(list_item),
-            filter.message_type.as_deref().map(list_item),
+            filter.partner.as_deref().map(pattern_of_name),
+            filter.message_type.as_deref().map(pattern_of_name),
             filter.input.as_deref().map(pattern_containing),
             limit
         ];
@@ -101,6 +101,11 @@ impl JobHistory {
         );
         query_rows(&self.connection, &query, params![self.job, kind], |row| Ok(row.get(0)?))
     }
+}
+
+/// The pattern for `LIKE` that matches a list with this name, in any letter case.
+fn pattern_of_name(name: &str) -> String {
+    pattern_containing(&list_item(name))
 }
 
 /// The pattern for `LIKE` that matches whatever contains `text`.

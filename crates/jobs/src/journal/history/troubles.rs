@@ -8,8 +8,8 @@ use super::status::{COUNTS_IN_TOTALS, DeadLetter, RejectedRecord, RunStatus};
 use super::{IS_OF_JOB, JobHistory, SentStatus};
 use crate::error::{JobError, JobResult};
 use crate::journal::outbox::DEAD;
-use crate::journal::query_number;
 use crate::journal::sent::find_sent;
+use crate::journal::{IS_DISMISSED, query_number};
 
 /// Counting stops here, so that it takes no longer in a flood.
 pub const MAX_TROUBLE_COUNT: u64 = 10_000;
@@ -46,7 +46,8 @@ impl TroubleKind {
         let rejects = |is_stranger: bool| {
             format!(
                 "SELECT rejects.id FROM rejects CROSS JOIN runs ON runs.id = run
-                 WHERE NOT is_closed AND (code = 'route.none') = {} AND {IS_OF_JOB} AND {COUNTS_IN_TOTALS}",
+                 WHERE NOT is_closed AND (code = 'route.none') = {} AND {IS_OF_JOB} AND {COUNTS_IN_TOTALS}
+                    AND (state = 'done' OR NOT {IS_DISMISSED})",
                 u8::from(is_stranger)
             )
         };
@@ -81,6 +82,7 @@ impl TroubleKind {
                 sent("sent.state = 'waiting' AND due <= ?2")
             ),
         };
+        // SQLite refuses a parameter that the query does not name.
         format!("{ids} AND ?2 NOTNULL")
     }
 }

@@ -78,7 +78,7 @@ def test_a_document_is_followed_and_runs_are_filtered(view, supplier):
     def listed():
         return page.locator("#runs td.text")
 
-    page.get_by_label("Partner", exact=True).fill("BIGBOX")
+    page.get_by_label("Partner", exact=True).fill("BigBox")
     page.get_by_label("Type", exact=True).fill("810")
     expect(listed()).to_contain_text(["bigbox-invoices.csv"])
     expect(listed().filter(has_not_text="bigbox-invoices.csv")).to_have_count(0)
@@ -201,3 +201,79 @@ def test_any_number_of_runs_and_rejects_is_paged(view):
         expect(page.locator("#troubles-pager output")).to_contain_text(f"{first}–")
         page.get_by_label("Older items").press("Enter")
     expect(rejects).to_contain_text(["name-1.csv:2"])
+
+
+def test_a_dead_letter_is_sent_again_without_its_run_s_rejects(view):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        Path("map.jq").write_text(".a | dec")
+        Path("job.toml").write_text(
+            f"""retry.attempts = 1
+            map.file = "map.jq"
+            [[output]]
+            http.url = "http://127.0.0.1:{closed.getsockname()[1]}/"
+            """
+        )
+        Path("in.csv").write_text("a,b\n1,2\nx,2\n")
+        run("run", "job.toml", "in.csv")
+        Path("map.jq").write_text(".a")
+        page = view("--profile", "job.toml")
+        troubles(page, "Dead letters", 1).get_by_role("button", name="Send again").dblclick()
+        expect(page.locator("#action-result")).to_contain_text("another try")
+    expect(troubles(page, "Dead letters", 1)).to_contain_text("2 attempts")
+    troubles(page, "Rejected records", 1)
+
+
+def test_a_replay_has_the_job_s_profile_and_not_the_viewer_s_flags(view):
+    Path("map.jq").write_text(".a | dec")
+    Path("job.toml").write_text("map.file = 'map.jq'\n[[output]]\nfile = 'out.jsonl'")
+    Path("in.csv").write_text("a,b\nx,2\n1,2\n")
+    run("run", "job.toml", "in.csv")
+    Path("map.jq").write_text(".a")
+    page = view("--profile", "job.toml", "--jq", ".b")
+    troubles(page, "Rejected records", 1).get_by_role("button", name="Replay").click()
+    expect(page.locator("#action-result")).to_contain_text("Replayed reject")
+    assert '"x"' in Path("out.jsonl").read_text()
+
+
+def test_a_job_that_polls_seldom_answers_but_not_with_a_faulty_profile(view, start):
+    Path("inbox").mkdir()
+    Path("map.jq").write_text(".a | dec")
+    Path("job.toml").write_text(
+        "input.inbox = 'inbox'\ninput.poll = '1h'\ninput.settle = '0s'\nmap.file = 'map.jq'\n"
+        "[[output]]\nfile = 'out.jsonl'"
+    )
+    Path("inbox/in.csv").write_text("a,b\nx,2\n1,2\n")
+    run("run", "job.toml", "--once")
+    Path("inbox/next.csv").write_text("a,b\n3,4\n")
+    job = start("run", "job.toml")
+    while "3" not in Path("out.jsonl").read_text():
+        assert job.poll() is None
+        time.sleep(0.05)
+    page = view("--profile", "job.toml")
+    replay = troubles(page, "Rejected records", 1).get_by_role("button", name="Replay")
+    Path("map.jq").write_text(".a |")
+    replay.click()
+    expect(page.locator("#action-result")).to_contain_text("nothing is replayed")
+    Path("map.jq").write_text(".a")
+    replay.click()
+    expect(page.locator("#action-result")).to_contain_text("Replayed reject")
+
+
+def test_a_dismissed_input_is_left_out_of_a_replay_and_can_be_pruned(view):
+    Path("inbox").mkdir()
+    Path("map.jq").write_text(".a | dec")
+    Path("job.toml").write_text(
+        "input.inbox = 'inbox'\nmap.file = 'map.jq'\nlimits.max_rejects = 0\n"
+        "[[output]]\nfile = 'out.jsonl'"
+    )
+    Path("inbox/in.csv").write_text("a,b\nx,2\n1,2\n")
+    run("run", "job.toml", "--once")
+    page = view("--profile", "job.toml")
+    dismiss(page, troubles(page, "Failed inputs", 1), "sent by mistake")
+    troubles(page, "Rejected records", 0)
+    Path("map.jq").write_text(".a")
+    run("replay", "job.toml")
+    assert not Path("out.jsonl").exists()
+    run("prune", "job.toml", "--older-than", "0s")
+    expect(page.locator("#runs")).not_to_contain_text("in.csv")

@@ -3,11 +3,11 @@
 ALTER TABLE runs ADD messages INTEGER NOT NULL DEFAULT 0;  -- of an input; another document counts as one
 ALTER TABLE runs ADD partners TEXT NOT NULL DEFAULT '';  -- each name stands between two line feeds
 ALTER TABLE runs ADD types TEXT NOT NULL DEFAULT '';  -- the same
-ALTER TABLE runs ADD dismissal TEXT;  -- why it needs nobody, although it has failed or is held
-ALTER TABLE sent ADD dismissal TEXT;  -- why it needs nobody, although it is rejected or overdue
+ALTER TABLE runs ADD dismissal TEXT;  -- the operator's reason for closing a failed or held run
+ALTER TABLE sent ADD dismissal TEXT;  -- the same for a rejected or overdue message
 -- Its rejected records, and itself if it is an input that has failed. A replay's were counted before.
 ALTER TABLE runs ADD failures INTEGER AS (iif(
-  state = 'abandoned' OR kind = 'replay', 0,
+  state = 'abandoned' OR kind IN ('replay', 'batch', 'ack', 'advice', 'alerts'), 0,
   rejected + (parent ISNULL AND state IN ('failed', 'refused'))
 ));
 UPDATE runs SET messages = 1 WHERE kind IN ('file', 'inbox', 'query');

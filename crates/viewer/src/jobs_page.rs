@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::choices::non_blank;
 use crate::error::{ViewerError, ViewerResult};
+use crate::sync::lock;
 use crate::viewer::Viewer;
 
 /// How many runs, troubles and found documents one answer lists. The page has the same numbers.
@@ -91,6 +92,8 @@ pub fn trace(viewer: &Viewer, request: TraceRequest) -> ViewerResult<Vec<InputTr
 }
 
 pub fn replay(viewer: &Viewer, target: ReplayTarget) -> ViewerResult<ReplayOutcome> {
+    // A replay may take its job's lock, which a second one would take for a running job.
+    let _turn = lock(&viewer.replay_turn);
     Ok(viewer.job_history()?.replay(target, &viewer.profile()?, now())?)
 }
 

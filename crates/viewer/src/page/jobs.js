@@ -10,7 +10,7 @@ const REFRESH_PAUSE = 2000;
 const latestOverview = latestOnly();
 let isRefreshing = false;
 
-export async function showDesk(isShown) {
+export async function showJobsPage(isShown) {
   byId("jobs").hidden = !isShown;
   if (!isShown || isRefreshing) return;
   isRefreshing = true;
