@@ -40,7 +40,9 @@ QUESTIONS: list[tuple[str, list[tuple[str, Any]]]] = [
 
 def table(binary: Path, work: Path, runs: int) -> Iterator[Sequence[object]]:
     yield "Milliseconds for", "A thousand inputs", "A million inputs"
-    few = make_journal(binary, work / "jobs-page-few", per_input=1000, inputs_count=MESSAGES // 1000)
+    few = make_journal(
+        binary, work / "jobs-page-few", per_input=1000, inputs_count=MESSAGES // 1000
+    )
     many = make_journal(binary, work / "jobs-page-many", per_input=1, inputs_count=1000)
     multiply_runs(many / ".recordmill/journal.db", MESSAGES // 1000)
     columns = [list(measure(binary, folder, runs)) for folder in (few, many)]

@@ -14,9 +14,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import jobs_page
 import frames
 import inputs
+import jobs_page
+import learning
 import transports
 import whole_jobs
 from plot import plot
@@ -310,6 +311,10 @@ class Bench:
     def jobs_page(self) -> Rows:
         return jobs_page.table(self.binary, self.work, self.runs)
 
+    def learning(self) -> Rows:
+        # The guesses were tuned on lower seeds.
+        return learning.table(self.binary, first_seed=1000)
+
     def python(self) -> Rows:
         yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
         for kind, peer in [("edifact", "pydifact"), ("x12", "pyx12")]:
@@ -421,6 +426,7 @@ TABLES = {
     "transports": Bench.transports,
     "jobs-page": Bench.jobs_page,
     "work": Bench.work_beyond_reading,
+    "learning": Bench.learning,
     "python": Bench.python,
     "frames": Bench.frames,
     "arrow": Bench.arrow,

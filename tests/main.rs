@@ -15,6 +15,7 @@ mod import_tables;
 mod jobs;
 mod jq_language;
 mod jq_optimiser;
+mod learning;
 mod library;
 mod limits;
 mod mapping_limits;

@@ -64,7 +64,9 @@ def messages(
             arrays = [_columns.assemble(field, flat) for field in schema]
             for field, array in zip(schema, arrays):
                 if array.null_count and not field.nullable:
-                    raise Error(f"a record has no value for `{field.name}`; make that column nullable")
+                    raise Error(
+                        f"a record has no value for `{field.name}`; make that column nullable"
+                    )
             batch = pyarrow.RecordBatch.from_arrays(arrays, schema=schema)
             for start in range(0, batch.num_rows, batch_size):
                 writer.write_batch(batch.slice(start, batch_size))

@@ -100,7 +100,9 @@ def narrowed(array: pyarrow.Array, field: pyarrow.Field) -> pyarrow.Array:
     """The array in a type that the native side does not have, such as a time in whole seconds."""
     import pyarrow.compute
 
-    misfit = f"a value does not fit the column `{field.name}`; give it {array.type} for {field.type}"
+    misfit = (
+        f"a value does not fit the column `{field.name}`; give it {array.type} for {field.type}"
+    )
     try:
         result = array.cast(field.type)
     except pyarrow.ArrowInvalid as error:

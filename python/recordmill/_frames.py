@@ -59,7 +59,9 @@ def records_of(source: Any) -> Records:
 
 def pandas_records(frame: Any) -> Records:
     """An index that has a name is data, and becomes a column."""
-    named = [name for name in frame.index.names if name is not None and not is_also_column(frame, name)]
+    named = [
+        name for name in frame.index.names if name is not None and not is_also_column(frame, name)
+    ]
     if named:
         frame = frame.reset_index(named, allow_duplicates=True)
     names = unique([column_name(label) for label in frame.columns])

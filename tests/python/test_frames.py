@@ -170,7 +170,7 @@ def test_an_arrow_schema_fixes_the_columns():
     assert table.schema == schema
     assert table.to_pylist() == [
         {"p": 1, "q": 7, "to": {"zip": "1"}, "tags": None},
-        {"p": None, "q": None, "to": {"zip": None}, "tags": "[1]"},
+        {"p": None, "q": None, "to": None, "tags": "[1]"},
     ]
     assert [fault.line for fault in reader.report.diagnostics] == [2, 3]
     assert recordmill.read_arrow(b"p,q\n", columns=schema, errors="report").schema == schema

@@ -1,5 +1,7 @@
 //! The structure of a message, and the set of all schemas that are loaded.
 
+use std::path::PathBuf;
+
 use recordmill_core::Format;
 
 use super::business_rules::BusinessRule;
@@ -28,6 +30,8 @@ pub struct StructureNode {
     pub tag: u32,
     /// The index of its definition in [`Schemas::segments`].
     pub segment: usize,
+    /// Its tag, and after a dot which variant of it.
+    pub(super) key: String,
     /// It is empty if the schema gives none.
     pub(super) loop_name: String,
     pub(super) required: bool,
@@ -47,6 +51,8 @@ pub struct StructureNode {
 }
 
 pub struct MessageSchema {
+    /// It is absent for a bundled schema.
+    pub file: Option<PathBuf>,
     pub format: Format,
     /// Such as `ORDERS` or `850`.
     pub(super) message_type: String,

@@ -12,6 +12,7 @@ mod levels;
 mod loader;
 mod loop_finder;
 mod message;
+mod outline;
 mod rules;
 mod segment;
 mod values;
@@ -23,6 +24,7 @@ pub use levels::{DETACHED_KEY, MAX_LEVELS, NAMED_LOOP_KEY, is_detail, is_level, 
 pub use loader::{SchemaError, SchemaLoader};
 pub use loop_finder::{LoopFinder, SegmentFields};
 pub use message::{MessageSchema, Schemas, pack_tag};
+pub use outline::OutlineNode;
 pub use segment::{FastCheck, SegmentSchema};
 pub use values::ValueSyntax;
 pub use walker::{LoopWalker, SegmentPlace, StructureFault};

@@ -8,7 +8,7 @@ use recordmill_settings::Form;
 use recordmill_tools::samples::SampleError;
 use recordmill_tools::schema_import::SchemaImportError;
 use recordmill_tools::split::SplitError;
-use recordmill_tools::starter::UnreadableSample;
+use recordmill_tools::starter::StarterError;
 use recordmill_tools::{WriteError, escape_controls};
 use recordmill_viewer::ViewerError;
 
@@ -94,7 +94,7 @@ pub enum RunError {
     #[error(transparent)]
     Counters(io::Error),
     #[error(transparent)]
-    Starter(UnreadableSample),
+    Starter(StarterError),
     #[error(transparent)]
     Split(SplitError),
     #[error(transparent)]

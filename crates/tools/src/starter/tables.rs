@@ -11,6 +11,17 @@ use recordmill_settings::Settings;
 
 use super::toml_text::{array, quoted};
 
+/// What the samples have shown, beyond what a report has.
+#[derive(Default)]
+pub struct Learned {
+    /// The keys that are lists in XML, or that are so only at times in JSON.
+    pub arrays: Vec<String>,
+    pub schema_folder: Option<String>,
+    /// Whether the layout has nodes under others, and which of them may be a record.
+    pub is_nested: bool,
+    pub likely_record: Option<String>,
+}
+
 /// Whether a key takes effect, or is only offered in a comment.
 #[derive(Clone, Copy)]
 enum KeyUse {
@@ -37,7 +48,12 @@ impl DraftTable {
     }
 }
 
-pub fn input_table(input: &InputReport, format: Format, settings: &Settings) -> String {
+pub fn input_table(
+    input: &InputReport,
+    format: Format,
+    settings: &Settings,
+    learned: &Learned,
+) -> String {
     let stated = &settings.input;
     let mut table = DraftTable(format!("\n[input]\nformat = \"{format}\"\n"));
 
@@ -63,7 +79,26 @@ pub fn input_table(input: &InputReport, format: Format, settings: &Settings) -> 
         let comment = "Set `url` too, with its password as ${NAME} from the environment.";
         table.key(KeyUse::Set, "query", quoted(query), comment);
     }
-    if let Some(schema) = &stated.schema {
+    if let Some(length) = stated.record_length {
+        table.key(KeyUse::Set, "record_length", length, "The length of each record.");
+    }
+    if !learned.arrays.is_empty() && format == Format::Xml {
+        let comment = "These repeat in the samples, so they are lists even where there is one. May others repeat?";
+        table.key(KeyUse::Set, "arrays", array(&learned.arrays), comment);
+    } else if !learned.arrays.is_empty() {
+        table.0 += &format!(
+            "# A mapping must expect both a list and one value under {}.\n",
+            array(&learned.arrays)
+        );
+    }
+    if let Some(folder) = &learned.schema_folder {
+        table.key(
+            KeyUse::Set,
+            "schema",
+            quoted(folder),
+            "The partner's segments and codes. `validate` shows where a file departs from them.",
+        );
+    } else if let Some(schema) = &stated.schema {
         let comment = "The path counts from this file's folder.";
         table.key(KeyUse::Set, "schema", quoted(&schema.to_string_lossy()), comment);
     }
@@ -79,12 +114,25 @@ pub fn input_table(input: &InputReport, format: Format, settings: &Settings) -> 
     table.0
 }
 
-pub fn records_table(input: &InputReport, format: Format, settings: &Settings) -> String {
+pub fn records_table(
+    input: &InputReport,
+    format: Format,
+    settings: &Settings,
+    learned: &Learned,
+) -> String {
     let stated = &settings.records;
     let mut table = DraftTable("\n[records]\n".into());
 
     let advice = each_advice(input, format);
-    if let Some(each) = stated.each.as_deref().or(advice.value) {
+    if learned.is_nested && stated.each.is_none() {
+        let each = learned.likely_record.as_deref().unwrap_or("row");
+        table.key(
+            KeyUse::Offered,
+            "each",
+            quoted(each),
+            "Without it, a record is a line at the top with all that stands under it.",
+        );
+    } else if let Some(each) = stated.each.as_deref().or(advice.value) {
         table.key(KeyUse::Set, "each", quoted(each), advice.comment);
     }
 

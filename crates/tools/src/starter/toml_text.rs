@@ -11,3 +11,14 @@ pub fn array(texts: &[String]) -> String {
     let items: Vec<String> = texts.iter().map(|text| quoted(text)).collect();
     format!("[{}]", items.join(", "))
 }
+
+/// Some values of a sample, for a comment.
+pub fn shown_values(values: &[String]) -> String {
+    const MAX_CHARACTERS: usize = 30;
+    let shown = |value: &String| {
+        let start: String = value.chars().take(MAX_CHARACTERS).collect();
+        let rest = if start.len() < value.len() { "…" } else { "" };
+        format!("{}{rest}", crate::escape_controls(&start))
+    };
+    values.iter().map(shown).collect::<Vec<_>>().join(" | ")
+}

@@ -222,10 +222,15 @@ impl<F: CellFormat> Flattener<F> {
         } else {
             self.keeps_objects_whole
         };
-        let may_be_declared = !self.rules.declared.is_empty() || self.rules.selection.is_some();
-        by_setting
-            || may_be_declared
-                && self.rules.is_declared(&String::from_utf8_lossy(&[&self.path, key].concat()))
+        if by_setting || self.rules.declared.is_empty() && self.rules.selection.is_none() {
+            return by_setting;
+        }
+        let name = [&self.path, key].concat();
+        let name = String::from_utf8_lossy(&name);
+        // A list where a struct is wanted must be seen whole, to be refused.
+        let is_misplaced = kind == JsonKind::Array
+            && self.rules.selection.as_ref().is_some_and(|selection| selection.is_struct(&name));
+        is_misplaced || self.rules.is_declared(&name)
     }
 
     /// Calls `add_cells` with `key` added to the path.

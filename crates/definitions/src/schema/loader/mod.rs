@@ -70,6 +70,11 @@ impl SchemaLoader {
         }
         let versions = chain.iter().find_map(|file| file.versions.as_ref());
         self.schemas.messages.push(MessageSchema {
+            file: if SCHEMAS.iter().any(|(name, _)| bundled_path(name) == path) {
+                None
+            } else {
+                Some(path.into())
+            },
             format,
             message_type,
             versions: versions.map(|versions| versions.to_vec()).unwrap_or_default(),
@@ -101,6 +106,7 @@ impl SchemaLoader {
         nodes.push(StructureNode {
             tag: pack_tag(tag_of_key(&line.key).as_bytes()),
             segment,
+            key: line.key.clone(),
             loop_name: line.loop_name.clone(),
             required: line.required,
             unused: line.unused,

@@ -109,7 +109,7 @@ pub enum Subcommands {
     Prune(PruneArgs),
     /// Check profiles against sample inputs and expected outputs
     Test(TestArgs),
-    /// Write a commented starter profile for a sample file
+    /// Learn a commented profile from sample files
     Init(InitArgs),
     /// List the bundled profiles, or print one as a start for your own
     Formats {

@@ -1,0 +1,159 @@
+//! Cuts fixed-length lines of one kind into fields.
+//!
+//! The best cut is the one under which the lines can be written down in the fewest bits. A stretch
+//! of columns is cheap if it holds one kind of value, as `field_bits` reckons it, and each field
+//! costs a few bits of its own. Dynamic programming finds the cheapest sequence.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::dates;
+use super::field_bits::{Block, ValueKind};
+
+/// No field is wider, apart from its blanks.
+const MAX_WIDTH: usize = 128;
+/// How many lines of a kind are looked at, and how many characters of them. The last limit is for all kinds.
+const MAX_LINES: usize = 256;
+const MAX_CHARACTERS: usize = 60_000;
+const MAX_CHARACTERS_IN_ALL: usize = 160_000;
+
+/// The fields in `columns` of these lines, without gaps. The sample has `kind_count` kinds.
+pub fn find_fields(
+    lines: &[&[char]],
+    columns: Range<usize>,
+    kind_count: usize,
+) -> Vec<Range<usize>> {
+    let characters = MAX_CHARACTERS.min(MAX_CHARACTERS_IN_ALL / kind_count);
+    let count = (characters / columns.len().max(1)).clamp(8, MAX_LINES);
+    // Lines that follow each other show which numbers count up.
+    let (head, tail) = lines.split_at(lines.len().min(count / 2));
+    let chosen = head.iter().chain(&tail[tail.len().saturating_sub(count / 2)..]);
+    let pad = |line: &&[char]| {
+        columns.clone().map(|column| line.get(column).copied().unwrap_or(' ')).collect()
+    };
+    let rows: Vec<Vec<char>> = chosen.map(pad).collect();
+
+    let mut fields = Vec::new();
+    for (field, kind) in cheapest_cut(&Block::new(&rows, true)) {
+        let distinct: BTreeSet<Vec<char>> =
+            rows.iter().map(|row| row[field.clone()].to_vec()).collect();
+        if kind == ValueKind::FewValues {
+            // A customer's number and name repeat together, and only their shapes tell them apart.
+            let distinct: Vec<_> = distinct.into_iter().collect();
+            let parts = cheapest_cut(&Block::new(&distinct, false));
+            fields.extend(
+                parts.into_iter().map(|(part, _)| field.start + part.start..field.start + part.end),
+            );
+        } else {
+            fields.push(field);
+        }
+    }
+    let joined = join_parts(&rows, join_dates(&rows, fields));
+    joined.into_iter().map(|field| columns.start + field.start..columns.start + field.end).collect()
+}
+
+fn cheapest_cut(block: &Block<'_>) -> Vec<(Range<usize>, ValueKind)> {
+    let width = block.width();
+    // For each column: the bits up to it, and the start and the kind of the field that ends there.
+    let mut best = vec![(f64::INFINITY, 0, ValueKind::Text); width + 1];
+    best[0].0 = 0.0;
+    for start in 0..width {
+        let before = best[start].0 + block.cut_bits(start);
+        let mut may_repeat = true;
+        for end in start + 1..=width {
+            if end - start > MAX_WIDTH && !block.is_blank(end - 1) {
+                break;
+            }
+            // A field does not end among blank columns, since it costs nothing to take them too.
+            if end < width
+                && block.is_blank(end - 1)
+                && block.is_blank(end)
+                && !block.has_padded_number_at(end)
+            {
+                continue;
+            }
+            let (bits, kind) = block.field_bits(start..end, &mut may_repeat);
+            if before + bits < best[end].0 {
+                best[end] = (before + bits, start, kind);
+            }
+        }
+    }
+    let mut fields = Vec::new();
+    let mut end = width;
+    while end > 0 {
+        let (_, start, kind) = best[end];
+        fields.push((start..end, kind));
+        end = start;
+    }
+    fields.reverse();
+    fields
+}
+
+/// Joins the days, months and years of dates that have few different values.
+fn join_dates(rows: &[Vec<char>], fields: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let mut joined: Vec<Range<usize>> = Vec::new();
+    for field in fields {
+        let first_part = joined.iter().rposition(|part| part.start + "YYYYMMDD".len() == field.end);
+        let fits = |picture: &str, start: usize| {
+            rows.iter().all(|row| dates::parse(&row[start..field.end], picture).is_some())
+        };
+        match first_part.filter(|&first| {
+            dates::COMPACT_DATES.iter().any(|picture| fits(picture, joined[first].start))
+        }) {
+            Some(first) => {
+                joined.truncate(first + 1);
+                joined[first].end = field.end;
+            }
+            None => joined.push(field),
+        }
+    }
+    joined
+}
+
+/// Joins what is cheaper in parts, as the first word of a few names is, but is plainly one value.
+fn join_parts(rows: &[Vec<char>], fields: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let mut joined: Vec<Range<usize>> = Vec::new();
+    for field in fields {
+        match joined.last_mut() {
+            Some(last)
+                if is_joint(rows, field.start)
+                    || is_joint(rows, field.start - 1)
+                    || continues(rows, last, &field) =>
+            {
+                last.end = field.end
+            }
+            _ => joined.push(field),
+        }
+    }
+    joined
+}
+
+/// Whether every line has a sign in this column that joins two parts, as in `AB-1234`.
+fn is_joint(rows: &[Vec<char>], column: usize) -> bool {
+    rows.iter().all(|row| match row.get(column.wrapping_sub(1)..column + 2) {
+        Some(&[before, '-' | '/' | '_' | '.' | ':', after]) => {
+            before.is_alphanumeric() && after.is_alphanumeric()
+        }
+        _ => false,
+    })
+}
+
+/// Whether the columns `next` have only the rest of the texts that begin in `text`.
+fn continues(rows: &[Vec<char>], text: &Range<usize>, next: &Range<usize>) -> bool {
+    let has_letters = |columns: &Range<usize>| {
+        rows.iter()
+            .any(|row| row[columns.clone()].iter().any(|character| character.is_alphabetic()))
+    };
+    let is_filled = |row: &Vec<char>| row[next.clone()].iter().any(|&character| character != ' ');
+    if !has_letters(text) {
+        return false;
+    }
+    if !rows.iter().any(is_filled) {
+        return true;
+    }
+    let has_ended = |row: &&Vec<char>| row[..text.end].ends_with(&[' ', ' ']);
+    let mut ended = rows.iter().filter(has_ended).peekable();
+    let has_short_texts = ended.peek().is_some();
+    let is_indented = |row: &Vec<char>| row[next.start] == ' ' && is_filled(row);
+    has_letters(next) && !ended.any(is_filled) && (has_short_texts || rows.iter().any(is_indented))
+}

@@ -1,0 +1,143 @@
+//! What `init` learns from samples.
+
+use serde_json::json;
+
+use crate::support::{Scratch, orders};
+
+const NAMES: [&str; 7] =
+    ["Hinge", "Brass latch", "Bolt", "Door stop, large", "Nail", "Hook and eye", "Chain"];
+
+/// The profile that is learned from one file, which it must then read without any fault.
+fn learned(name: &str, content: &str) -> (Scratch, String) {
+    let scratch = Scratch::new().with(name, content);
+    scratch.run(&format!("init {name} -o p.toml")).ends(0, &["The profile"]);
+    scratch.run(&format!("validate {name} --profile p.toml")).ends(0, &[]);
+    let profile = scratch.text("p.toml");
+    (scratch, profile)
+}
+
+/// A header, deliveries with their items, and a trailer that counts and sums the items.
+fn deliveries(count: usize) -> String {
+    let mut text = String::from("FQUILLMART   \n");
+    let mut items = 0;
+    let mut total = 0;
+    for delivery in 0..count {
+        text += &format!("H{:02}{:02}2025\n", 13 + delivery % 15, 1 + delivery % 12);
+        for _ in 0..=delivery % 4 {
+            items += 1;
+            let price = items * 7919 % 10usize.pow(2 + items as u32 % 4);
+            total += price;
+            text += &format!("L{:20}{price:09}\n", NAMES[items % NAMES.len()]);
+        }
+    }
+    text + &format!("T{items:08}{total:014}\n")
+}
+
+#[test]
+fn kinds_nesting_fields_and_totals_of_fixed_length_lines() {
+    let text = deliveries(60);
+    let (scratch, _) = learned("in.txt", &text);
+    let ran = scratch.run("convert in.txt --profile p.toml --jq .segments[0].segments[0]");
+    let item =
+        json!({"tag": "line_L", "kind": "L", "field_2": "Brass latch", "field_3": "000000919"});
+    assert_eq!(
+        ran.json(),
+        json!({"tag": "line_H", "kind": "H", "date_2": "2025-01-13", "segments": [item]})
+    );
+
+    scratch.put("wrong.txt", text.replacen("000000919", "000000918", 1));
+    assert!(
+        scratch
+            .run("validate wrong.txt --profile p.toml")
+            .ends(1, &[])
+            .stdout
+            .contains("layout.total")
+    );
+}
+
+#[test]
+fn the_trailer_of_a_large_file_is_found_at_its_end() {
+    let (_, profile) = learned("in.txt", &deliveries(9000));
+    assert!(profile.contains(r#"match = { starts = "T" }"#), "{profile}");
+}
+
+#[test]
+fn the_kinds_of_a_table_s_rows_with_or_without_padding() {
+    for padding in ["", ";;"] {
+        let mut text = format!("HDR;31.01.2025{padding}\n");
+        for order in 0..12 {
+            text += &format!("ORD;A-{order}{padding}\nLIN;007;2;{order},50\nLIN;012;1;4,20\n");
+        }
+        let (scratch, _) = learned("in.csv", &text);
+        let ran = scratch
+            .run("convert in.csv --profile p.toml --jq .segments[0].segments[1].segments[1]");
+        assert_eq!(
+            ran.stdout.trim(),
+            r#"{"tag":"row_LIN","kind":"LIN","field_2":"012","field_3":1,"field_4":4.20}"#
+        );
+    }
+}
+
+#[test]
+fn what_the_values_leave_open_stays_text_with_a_question() {
+    let text = "due;sent;zip;weight;count\n01/02/2025;13/02/2025;01067;1.234;3\n03/04/2025;01/03/2025;80331;2.500;-12\n";
+    let (scratch, profile) = learned("in.csv", text);
+    let ran = scratch
+        .run("convert in.csv --profile p.toml --jq select(.segments[0].count==3).segments[0]");
+    let row = json!({"tag": "row", "due": "01/02/2025", "sent": "2025-02-13", "zip": "01067", "weight": "1.234", "count": 3});
+    assert_eq!(ran.json(), row);
+    assert!(
+        profile.contains("in which order?") && profile.contains("which is its decimal mark?"),
+        "{profile}"
+    );
+}
+
+#[test]
+fn every_sample_counts() {
+    let scratch = Scratch::new()
+        .with("a.csv", "day,count\n01/02/2025,1\n")
+        .with("b.csv", "count,day\nfew,02/13/2025\n");
+    scratch.run("init a.csv b.csv -o p.toml").ends(0, &["fits 2 of 2 lines"]);
+    let ran = scratch.run("convert a.csv --profile p.toml --jq .segments[0]");
+    assert_eq!(ran.json(), json!({"tag": "row", "day": "2025-01-02", "count": "1"}));
+    scratch.put("c.xml", "<a/>");
+    scratch.run("init a.csv c.xml").ends(1, &["samples of one type"]);
+}
+
+#[test]
+fn a_column_that_no_field_can_name_leaves_a_working_profile() {
+    let (_, profile) = learned("in.csv", "tag,count\nred,1\n");
+    assert!(profile.contains("# [[node]]"), "{profile}");
+}
+
+#[test]
+fn an_element_that_repeats_anywhere_is_always_a_list() {
+    let (scratch, _) = learned(
+        "in.xml",
+        "<all><order><line>a</line><line>b</line></order><order><line>c</line></order></all>",
+    );
+    let ran = scratch.run("convert in.xml --profile p.toml --jq .line");
+    assert_eq!(ran.stdout, "[\"a\",\"b\"]\n[\"c\"]\n");
+}
+
+#[test]
+fn a_later_message_that_departs_from_a_partner_s_habits_shows() {
+    let message = |segments: &str| {
+        let count = segments.matches('\'').count() + 2;
+        format!(
+            "UNB+UNOA:3+A+B+250314:0930+1'UNH+1+ORDERS:D:96A:UN'{segments}UNT+{count}+1'UNZ+1+1'"
+        )
+    };
+    let usual = "BGM+220+1'DTM+137:20250314:102'NAD+BY+1'LIN+1'QTY+21:4'ZZZ+1'UNS+S'";
+    let (scratch, _) = learned("in.edi", &message(usual));
+    for (old, new, code) in
+        [("NAD+BY", "NAD+SU", "schema.code"), ("QTY", "PIA+1+7'QTY", "schema.unexpected-segment")]
+    {
+        scratch.put("later.edi", message(&usual.replace(old, new)));
+        assert!(
+            scratch.run("validate later.edi --profile p.toml").ends(1, &[]).stdout.contains(code)
+        );
+    }
+    scratch.put("other.edi", orders(1, 1, 1));
+    scratch.run("init other.edi -o p.other").ends(2, &["p.schemas"]);
+}
