@@ -101,7 +101,7 @@ fn round(scope: &str, outage: Option<usize>, random: &mut TestRng) -> usize {
         numbers
     };
     // A row that is refused after an outage has reached the other outputs.
-    let is_judged = |n: &usize| outage.is_none() || n % 37 > 0;
+    let is_judged = |n: &usize| outage.is_none() || !n.is_multiple_of(37);
     let mut filed = sorted(&collected);
     assert!(filed.is_sorted_by(|a, b| a < b), "{scope}");
     filed.retain(is_judged);

@@ -25,7 +25,9 @@ pub struct Tab {
 
 /// The tabs by the ids that their pages have made up, each with the time of its latest request.
 #[derive(Default)]
-pub struct Tabs(Mutex<HashMap<String, (Instant, Arc<Mutex<Tab>>)>>);
+pub struct Tabs(Mutex<HashMap<String, (Instant, SharedTab)>>);
+
+type SharedTab = Arc<Mutex<Tab>>;
 
 impl Tabs {
     /// The tab with this id, which is added if it is new.

@@ -35,7 +35,7 @@ use worker::Worker;
 pub enum OutboxSender {
     Transport(Box<dyn Transport>),
     Custom(SharedOutput, OnFailure),
-    Table(OutboxTable),
+    Table(Box<OutboxTable>),
 }
 
 /// An output whose documents go through the outbox.
@@ -109,7 +109,7 @@ impl Outbox {
                 OutboxSender::Table(table) => {
                     let new_sender = || TableSender::new(table.address.clone());
                     let sender = table_senders.entry(table.group).or_insert_with(new_sender);
-                    sender.add(identity.name, table);
+                    sender.add(identity.name, *table);
                 }
             }
         }

@@ -177,7 +177,7 @@ fn open_output(
         }
         Destination::Table(sql) => {
             let target = TableTarget::new(&spec.context, spec.position, sql, plan, table_groups)?;
-            senders.push(outbox_output(plan, OutboxSender::Table(target.for_outbox())));
+            senders.push(outbox_output(plan, OutboxSender::Table(target.for_outbox().into())));
             return Ok(JobOutput::new(target, identity, output));
         }
         Destination::Transport(transport) => {

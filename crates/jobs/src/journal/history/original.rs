@@ -50,7 +50,7 @@ impl JobHistory {
     ) -> Result<Option<Profile>, Error> {
         match self.profile_of(&origin.job, given)? {
             Some(job) if !origin.route.is_empty() => {
-                Profile::load(&job.settings.folder.join(&origin.route)).map(Some)
+                Profile::load(job.settings.folder.join(&origin.route)).map(Some)
             }
             job => Ok(job),
         }

@@ -60,7 +60,7 @@ fn cheapest_cut(block: &Block<'_>) -> Vec<(Range<usize>, ValueKind)> {
     for start in 0..width {
         let before = best[start].0 + block.cut_bits(start);
         let mut may_repeat = true;
-        for end in start + 1..=width {
+        for (end, best) in best.iter_mut().enumerate().skip(start + 1) {
             if end - start > MAX_WIDTH && !block.is_blank(end - 1) {
                 break;
             }
@@ -73,8 +73,8 @@ fn cheapest_cut(block: &Block<'_>) -> Vec<(Range<usize>, ValueKind)> {
                 continue;
             }
             let (bits, kind) = block.field_bits(start..end, &mut may_repeat);
-            if before + bits < best[end].0 {
-                best[end] = (before + bits, start, kind);
+            if before + bits < best.0 {
+                *best = (before + bits, start, kind);
             }
         }
     }
