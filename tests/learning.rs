@@ -141,3 +141,33 @@ fn a_later_message_that_departs_from_a_partner_s_habits_shows() {
     scratch.put("other.edi", orders(1, 1, 1));
     scratch.run("init other.edi -o p.other").ends(2, &["p.schemas"]);
 }
+
+#[test]
+fn values_that_only_look_like_numbers_or_dates_stay_text() {
+    let text = "tel; born; price; weight\n+4930123; 31.12.65; 4,20; 1.250\n+331234; 15.03.45; 11,00; 2.500\n";
+    let scratch = Scratch::new().with("in.csv", text);
+    scratch.run("init in.csv -o p.toml").ends(0, &["3 questions"]);
+    let ran = scratch.run("convert in.csv --profile p.toml --jq .segments[0]");
+    let first = r#"{"tag":"row","tel":"+4930123","born":"31.12.65","price":4.20,"weight":"1.250"}"#;
+    assert_eq!(ran.stdout.lines().next(), Some(first));
+}
+
+#[test]
+fn a_row_that_is_too_long_does_not_make_the_header_data() {
+    let scratch = Scratch::new().with("in.csv", "sku,count\nA1,2\nA2,4,note\nA3,5\n");
+    scratch.run("init in.csv -o p.toml").ends(0, &["fits 2 of 3 lines"]);
+}
+
+#[test]
+fn a_few_names_are_no_kinds_and_a_growing_number_is_one_field() {
+    let line = |number: usize| {
+        format!("{:10}{:6}\n", ["BOLT", "HINGE", "LATCH"][number % 3], 5 + 13 * number)
+    };
+    let (scratch, _) =
+        learned("in.txt", &format!("NAME       COUNT\n{}", (0..30).map(line).collect::<String>()));
+    let ran = scratch.run("convert in.txt --profile p.toml --jq .segments[0]");
+    assert_eq!(
+        ran.stdout.lines().last(),
+        Some(r#"{"tag":"line","field_1":"LATCH","field_2":"382"}"#)
+    );
+}

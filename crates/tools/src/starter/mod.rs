@@ -149,7 +149,7 @@ impl Learner<'_> {
         if let Some(bundled) = self.input.profile.and_then(recordmill_formats::profile) {
             toml += bundled;
         } else {
-            toml += &tables::input_table(&self.input, self.format, &self.stated.settings, learned);
+            toml += &tables::input_table(&self.input, self.format, &self.plain.settings, learned);
             toml +=
                 &tables::records_table(&self.input, self.format, &self.stated.settings, learned);
         }
@@ -196,7 +196,15 @@ impl Learner<'_> {
         } else {
             LayoutDraft::of_table(&sample, header, mark)
         };
+        if self.plain.settings.input.skip_rows == 0 && layout.has_heading(&sample) {
+            self.plain = self.plain.clone().skip_rows(1);
+            self.readings = read_all(&self.samples, &self.plain, &mut |_| {})?;
+            self.learn_layout(starter)?;
+            starter.outcome += " The first line is taken for a heading, and skipped.";
+            return Ok(());
+        }
         let learned = Learned {
+            is_spaced: self.is_spaced(),
             is_nested: layout.is_nested(),
             likely_record: layout.likely_record().map(String::from),
             ..Learned::default()
@@ -207,16 +215,17 @@ impl Learner<'_> {
         for check in 1..=MAX_CHECKS {
             starter.profile = format!("{settings}{}", layout.to_toml());
             checked = match self.check(&starter.profile) {
-                Ok(readings) => readings,
-                Err(error) => {
-                    // A column may have a name that no field can have.
-                    self.keep_as_read(&Learned::default(), starter);
+                Ok(readings) if !header.contains(&String::new()) => readings,
+                // A column may have no name, or one that no field can have.
+                _ => {
+                    self.keep_as_read(
+                        &Learned { is_spaced: self.is_spaced(), ..Learned::default() },
+                        starter,
+                    );
                     starter
                         .profile
                         .extend(layout.to_toml().lines().map(|line| format!("# {line}\n")));
-                    starter.outcome += &format!(
-                        " The layout stands in comments, as it cannot be used yet: {error}"
-                    );
+                    starter.outcome += " The layout stands in comments, as it cannot be used. Each column needs a name of its own, other than `tag` and `segments`.";
                     return Ok(());
                 }
             };
@@ -235,6 +244,10 @@ impl Learner<'_> {
             .sum();
         starter.outcome = lines_outcome(lines, &checked, layout.question_count());
         Ok(())
+    }
+
+    fn is_spaced(&self) -> bool {
+        self.readings.iter().any(|reading| reading.report.codes.contains_key("csv.spaced"))
     }
 
     fn check(&self, toml: &str) -> Result<Vec<Reading>, Error> {

@@ -23,9 +23,7 @@ pub fn has_header(input: &InputReport, report: &Report) -> bool {
     let values = input.columns.iter().filter(|name| !is_name(name)).count();
     // A report's header may have a few periods for names, such as 2024-01, but then each row fits it.
     let are_all_alike = report.codes.is_empty() && values * 4 < input.columns.len();
-    !input.columns.is_empty()
-        && (values == 0 || are_all_alike)
-        && report.rejected * 10 <= report.records
+    !input.columns.is_empty() && (values == 0 || are_all_alike) && report.rejected <= report.records
 }
 
 /// The cells under these names, or else all of each row. `input` is what a reading with `profile` has found.

@@ -9,13 +9,15 @@ use recordmill_core::{DocumentType, Format};
 use recordmill_engine::InputReport;
 use recordmill_settings::Settings;
 
-use super::toml_text::{array, quoted};
+use super::toml_text::{array, quoted, shown_values};
 
 /// What the samples have shown, beyond what a report has.
 #[derive(Default)]
 pub struct Learned {
     /// The keys that are lists in XML, or that are so only at times in JSON.
     pub arrays: Vec<String>,
+    /// Whether a blank follows each delimiter. Naming the delimiter would keep those blanks.
+    pub is_spaced: bool,
     pub schema_folder: Option<String>,
     /// Whether the layout has nodes under others, and which of them may be a record.
     pub is_nested: bool,
@@ -64,7 +66,7 @@ pub fn input_table(
     }
     if let Some(delimiter) = input.delimiters.get("cell") {
         let comment = "Without it, it is detected for each file.";
-        table.key(KeyUse::Set, "delimiter", quoted(delimiter), comment);
+        table.key(KeyUse::set_if(!learned.is_spaced), "delimiter", quoted(delimiter), comment);
     }
     if format == Format::Excel {
         let comment = "By name, or by number.";
@@ -103,8 +105,15 @@ pub fn input_table(
         table.key(KeyUse::Set, "schema", quoted(&schema.to_string_lossy()), comment);
     }
     if format.is_table() && format != Format::Fixed {
-        let comment = "Whether the first row names the columns.";
-        table.key(KeyUse::Set, "header", !input.columns.is_empty(), comment);
+        let comment = if input.columns.is_empty() {
+            "The first row is read as data. Does it name the columns? Then learn again with a profile that says so.".into()
+        } else {
+            let names = shown_values(&input.columns[..input.columns.len().min(3)]);
+            format!(
+                "Does the first row ({names}) name the columns? If it is data, learn again with --no-header."
+            )
+        };
+        table.key(KeyUse::Set, "header", !input.columns.is_empty(), &comment);
     }
     if format.is_table() && format != Format::Database {
         let comment = "Lines above the table.";

@@ -118,7 +118,8 @@ fn join_parts(rows: &[Vec<char>], fields: Vec<Range<usize>>) -> Vec<Range<usize>
             Some(last)
                 if is_joint(rows, field.start)
                     || is_joint(rows, field.start - 1)
-                    || continues(rows, last, &field) =>
+                    || continues(rows, last, &field)
+                    || is_in_number(rows, field.start) =>
             {
                 last.end = field.end
             }
@@ -156,4 +157,13 @@ fn continues(rows: &[Vec<char>], text: &Range<usize>, next: &Range<usize>) -> bo
     let has_short_texts = ended.peek().is_some();
     let is_indented = |row: &Vec<char>| row[next.start] == ' ' && is_filled(row);
     has_letters(next) && !ended.any(is_filled) && (has_short_texts || rows.iter().any(is_indented))
+}
+
+/// Whether the digits before this column are only the first of those numbers that need more room.
+fn is_in_number(rows: &[Vec<char>], column: usize) -> bool {
+    let pairs = || rows.iter().map(|row| (row[column - 1], row[column]));
+    let fits = |pair: (char, char)| matches!(pair, (' ', ' ' | '1'..='9') | ('0'..='9', '0'..='9'));
+    pairs().all(fits)
+        && pairs().any(|pair| pair == (' ', ' '))
+        && pairs().any(|(before, _)| before != ' ')
 }

@@ -1,6 +1,7 @@
 //! Guesses a field's type from its values. What they leave open stays text, and gets a question.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::dates::{self, Date};
 use super::numbers::{SignPlace, WrittenNumber};
@@ -11,6 +12,8 @@ const MAX_INTEGER_DIGITS: u32 = 9;
 const MIN_CODE_DIGITS: u32 = 5;
 /// Six digits fit some date by chance so often that it takes this many different values to believe it.
 const MIN_SHORT_DATES: usize = 6;
+/// A year of two digits outside these may be a birth's, in the century before.
+const RECENT_YEARS: Range<u32> = 2010..2035;
 /// A column whose name has one of these words holds codes, whatever they look like.
 const CODE_WORDS: [&str; 16] = [
     "id",
@@ -69,8 +72,8 @@ pub struct FieldContext<'a> {
     /// Its name in a header, or nothing.
     pub name: &'a str,
     pub is_fixed_length: bool,
-    /// The decimal mark that the user has stated, or that the file's other columns prove.
-    pub usual_mark: Option<char>,
+    /// The decimal mark that the user has stated.
+    pub stated_mark: Option<char>,
 }
 
 /// The values have no padding, and none is empty.
@@ -99,14 +102,16 @@ fn guess_date(distinct: &[&[char]]) -> Option<TypeGuess> {
         Some((picture, read?))
     };
     let fitting: Vec<_> = dates::all_pictures().into_iter().filter_map(read_all).collect();
-    let (picture, _) = fitting.first().filter(|_| !set.is_empty())?;
+    let (picture, read) = fitting.first().filter(|_| !set.is_empty())?;
     let formats: Vec<String> =
         fitting.iter().map(|(picture, _)| format!("\"{picture}\"")).collect();
     let keys = format!("type = \"date\", format = {}", formats.join(" or "));
+    let has_century = picture.contains("YYYY");
+    let is_recent = read.iter().all(|date| RECENT_YEARS.contains(&date.year));
     Some(if fitting.len() > 1 {
         TypeGuess::text_with(format!("If it is a date, in which order? Add {keys}."))
-    } else if picture.len() == "YYMMDD".len() && set.len() < MIN_SHORT_DATES {
-        TypeGuess::text_with(format!("Is it a date? Then add {keys}."))
+    } else if !has_century && (set.len() < MIN_SHORT_DATES || !is_recent) {
+        TypeGuess::text_with(format!("Is it a date from 1969 to 2068? Then add {keys}."))
     } else {
         TypeGuess::sure(FieldType::Date { picture: picture.clone() })
     })
@@ -151,8 +156,11 @@ fn guess_number(distinct: &[&[char]], context: FieldContext<'_>) -> Option<TypeG
         let may_be_number = lengths.len() > 1 || has_leading_zeros && longest > 0;
         return if may_be_number { Some(TypeGuess::text_with(question.into())) } else { None };
     }
-    // A plus before many digits begins a telephone number.
-    let is_code = longest > MAX_INTEGER_DIGITS || lengths.len() == 1 && longest >= MIN_CODE_DIGITS;
+    // Where no value has a minus, a plus may begin a telephone number.
+    let has_plus = numbers.iter().any(|number| number.sign == SignPlace::Leading);
+    let is_code = has_plus
+        || longest > MAX_INTEGER_DIGITS
+        || lengths.len() == 1 && longest >= MIN_CODE_DIGITS;
     if is_code && !has_minus {
         return Some(TypeGuess::text_with(
             "It looks like a code. If it is a number, add type = \"integer\".".into(),
@@ -163,12 +171,8 @@ fn guess_number(distinct: &[&[char]], context: FieldContext<'_>) -> Option<TypeG
 
 fn guess_decimal(numbers: &[WrittenNumber], context: FieldContext<'_>) -> TypeGuess {
     let marks: Vec<char> = proven_marks(numbers).into_iter().collect();
-    match (&marks[..], context.usual_mark) {
-        (&[mark], _) => TypeGuess::sure(FieldType::Decimal { mark }),
-        ([], Some(mark)) => TypeGuess {
-            field_type: FieldType::Decimal { mark },
-            question: Some("Its own values leave the decimal mark open. Is it that of the other columns?".into()),
-        },
+    match (&marks[..], context.stated_mark) {
+        (&[mark], _) | (&[], Some(mark)) => TypeGuess::sure(FieldType::Decimal { mark }),
         _ => TypeGuess::text_with(
             "If it is a number, which is its decimal mark? Add type = \"decimal\", decimal_mark = \".\" or \",\".".into(),
         ),

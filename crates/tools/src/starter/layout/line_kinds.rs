@@ -116,6 +116,9 @@ fn split(lines: &[SampleLine], kind: LineKind) -> Vec<LineKind> {
         columns.end += 1;
         groups = wider;
     }
+    if are_names(lines, &columns, &groups) {
+        return vec![kind];
+    }
     let with_code = |(text, lines)| {
         let code = MatchCode { columns: columns.clone(), text };
         LineKind { codes: [&kind.codes[..], &[code]].concat(), lines }
@@ -204,6 +207,31 @@ fn group_by(lines: &[SampleLine], indexes: &[usize], columns: &Range<usize>) -> 
     Some(groups).filter(|groups| groups.len() > 1)
 }
 
+/// Whether the codes are the first letters of longer words, on lines that are otherwise alike.
+fn are_names(lines: &[SampleLine], columns: &Range<usize>, groups: &Groups) -> bool {
+    let repeated = groups.values().filter(|group| group.len() > 1);
+    let masks: Vec<_> = repeated.map(|group| shape_masks(lines, group)).collect();
+    let goes_on = |group: &Vec<usize>| {
+        lines[group[0]]
+            .written(&(columns.end..columns.end + 1))
+            .iter()
+            .any(|character| character.is_alphabetic())
+    };
+    let are_alike = masks
+        .iter()
+        .all(|one| masks.iter().all(|other| !differ_in_digits(one, other, columns.end)));
+    columns.len() > 2 && masks.len() > 1 && are_alike && groups.values().any(goes_on)
+}
+
+/// Whether `one` always has digits in several columns from `start` on where `other` never has.
+fn differ_in_digits(one: &ShapeMasks, other: &ShapeMasks, start: usize) -> bool {
+    let digit = 1 << DIGIT_SHAPE;
+    (start..MAX_SHAPE_LEN)
+        .filter(|&column| one[column] == digit && other[column] & digit == 0)
+        .count()
+        > 1
+}
+
 /// The shortest start of a code, if its rest only tells lines apart that have their digits in the same columns.
 ///
 /// That rest is data, such as the first letter of a few names.
@@ -215,17 +243,11 @@ fn narrow(
 ) -> Option<(Range<usize>, Groups)> {
     let masks: Vec<_> =
         groups.iter().map(|(code, group)| (code, shape_masks(lines, group))).collect();
-    let differ = |one: &ShapeMasks, other: &ShapeMasks| {
-        let differs_at = |&column: &usize| {
-            one[column] == 1 << DIGIT_SHAPE && other[column] & 1 << DIGIT_SHAPE == 0
-        };
-        (columns.end..MAX_SHAPE_LEN).filter(differs_at).count() > 1
-    };
     (1..columns.len()).find_map(|width| {
         let start_of = |code: &str| code.chars().take(width).collect::<String>();
         for (code, one) in &masks {
             if masks.iter().any(|(other_code, other)| {
-                start_of(code) == start_of(other_code) && differ(one, other)
+                start_of(code) == start_of(other_code) && differ_in_digits(one, other, columns.end)
             }) {
                 return None;
             }

@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use recordmill_engine::Diagnostic;
 
-use field_types::{FieldContext, FieldType, TypeGuess, guess_type, parse_numbers, proven_marks};
+use field_types::{FieldContext, FieldType, TypeGuess, guess_type};
 use line_kinds::{LineKind, MatchCode, find_kinds};
 use numbers::trim_blanks;
 use totals::{Formula, TotalGuess, find_totals};
@@ -246,16 +246,7 @@ impl LayoutDraft {
     }
 
     fn guess_types(&mut self, lines: &[SampleLine], header: &[String], stated_mark: Option<char>) {
-        let mut marks = BTreeSet::new();
-        for node in &self.nodes {
-            let numbers = node
-                .fields
-                .iter()
-                .filter_map(|field| parse_numbers(&node.values(lines, &field.columns)));
-            marks.extend(numbers.flat_map(|numbers| proven_marks(&numbers)));
-        }
-        let usual_mark = stated_mark.or(marks.first().copied().filter(|_| marks.len() == 1));
-        let context = FieldContext { name: "", is_fixed_length: self.is_fixed_length, usual_mark };
+        let context = FieldContext { name: "", is_fixed_length: self.is_fixed_length, stated_mark };
         for node in &mut self.nodes {
             node.guess_types(lines, header, context);
         }
@@ -272,6 +263,19 @@ impl LayoutDraft {
                 field.columns.end = field.columns.end.max(width);
             }
         }
+    }
+
+    /// Whether lines of one kind all have digits, but for the first of each file.
+    pub fn has_heading(&self, sample: &LineSample) -> bool {
+        let has_digits =
+            |line: &SampleLine| line.written(&(0..line.len())).iter().any(char::is_ascii_digit);
+        let fits = |file: &SampledFile| match &sample.lines[file.lines.clone()] {
+            [first, others @ ..] => {
+                others.len() > 2 && !has_digits(first) && others.iter().all(has_digits)
+            }
+            [] => true,
+        };
+        self.is_fixed_length && self.nodes.len() == 1 && sample.files.iter().all(fits)
     }
 
     pub fn is_nested(&self) -> bool {
