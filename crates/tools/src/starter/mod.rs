@@ -175,8 +175,7 @@ impl Learner<'_> {
         let may_lack_header =
             self.format != Format::Fixed && self.plain.settings.input.header.is_none();
         if may_lack_header && !rows::has_header(&self.input, &self.readings[0].report) {
-            self.plain = self.plain.clone().header(false);
-            self.readings = read_all(&self.samples, &self.plain, &mut |_| {})?;
+            self.read_again(self.plain.clone().header(false))?;
             (self.input, _) = common_type(&self.readings)?;
         }
         let header = if self.format == Format::Fixed { &[][..] } else { &self.input.columns };
@@ -197,8 +196,7 @@ impl Learner<'_> {
             LayoutDraft::of_table(&sample, header, mark)
         };
         if self.plain.settings.input.skip_rows == 0 && layout.has_heading(&sample) {
-            self.plain = self.plain.clone().skip_rows(1);
-            self.readings = read_all(&self.samples, &self.plain, &mut |_| {})?;
+            self.read_again(self.plain.clone().skip_rows(1))?;
             self.learn_layout(starter)?;
             starter.outcome += " The first line is taken for a heading, and skipped.";
             return Ok(());
@@ -243,6 +241,13 @@ impl Learner<'_> {
             .map(|reading| reading.report.records + reading.report.rejected)
             .sum();
         starter.outcome = lines_outcome(lines, &checked, layout.question_count());
+        Ok(())
+    }
+
+    /// Changes the profile that the samples are read with, and the readings with it.
+    fn read_again(&mut self, plain: Profile) -> Result<(), Error> {
+        self.readings = read_all(&self.samples, &plain, &mut |_| {})?;
+        self.plain = plain;
         Ok(())
     }
 
