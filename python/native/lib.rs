@@ -1,7 +1,6 @@
 //! The module `recordmill._native`. The Python files in `recordmill/` build the public API on it,
 //! and `recordmill/_native.pyi` repeats its signatures for type checkers.
 
-mod edi_dates;
 mod errors;
 mod from_json;
 mod options;

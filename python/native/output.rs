@@ -11,8 +11,8 @@ use recordmill_core::column::ColumnType;
 use recordmill_engine::transform::CompiledProfile;
 use recordmill_settings::{Character, Label, List, Scalar, Write};
 use recordmill_tools::overrides::{WriteOverrides, parse_delimiter};
+use recordmill_writers::dates::Dialect;
 
-use crate::edi_dates::Dialect;
 use crate::errors::{ProfileError, engine_exception};
 use crate::options::{Keywords, ReadKeywords};
 use crate::run::{Run, RunBuilder};

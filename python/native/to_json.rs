@@ -5,8 +5,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple};
 use recordmill_core::JsonBuffer;
+use recordmill_writers::dates::{Dialect, format_date};
 
-use crate::edi_dates::{Dialect, format_date};
 use crate::value_types::{MAX_DEPTH, decimal_type};
 
 /// An error shows only so many of the keys above its value.

@@ -79,9 +79,9 @@ def test_dates_keep_their_type_in_parquet():
     }
 
 
-def in_edi(to, segment, **envelope):
+def in_edi(to, segment, jq=None, **envelope):
     record = {"type": "850" if to == "x12" else "ORDERS", "segments": [segment]}
-    return written([record], to=to, envelope=PARTNERS[to] | envelope).decode()
+    return written([record], to=to, jq=jq, envelope=PARTNERS[to] | envelope).decode()
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,9 @@ def in_edi(to, segment, **envelope):
         ),
     ],
 )
-def test_a_date_has_the_format_of_its_element(to, fields, text):
-    assert text in in_edi(to, {"tag": next(iter(fields))[:3], **fields})
+@pytest.mark.parametrize("jq", [None, "."])
+def test_a_date_has_the_format_of_its_element(to, fields, text, jq):
+    assert text in in_edi(to, {"tag": next(iter(fields))[:3], **fields}, jq)
 
 
 def test_the_envelope_decides_the_century():

@@ -185,8 +185,13 @@ impl<'a> JsonCursor<'a> {
     #[cold]
     fn expand_number(&mut self, token: JsonToken) -> JsonToken {
         let Some(number) = decimal::parse(self.text(token)) else { return token };
+        self.with_text(token, number.to_plain_string().as_bytes())
+    }
+
+    /// A token like this one, with another text.
+    pub fn with_text(&mut self, token: JsonToken, text: &[u8]) -> JsonToken {
         let start = self.unescaped.len();
-        self.unescaped.extend_from_slice(number.to_plain_string().as_bytes());
+        self.unescaped.extend_from_slice(text);
         JsonToken { is_unescaped: true, start, end: self.unescaped.len(), ..token }
     }
 

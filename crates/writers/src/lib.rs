@@ -24,6 +24,7 @@
 //! 6. Run `RECORDMILL_UPDATE=1 cargo test promises`, which updates the profile's JSON Schema.
 
 mod charset;
+pub mod dates;
 mod edi;
 mod error;
 mod frames;

@@ -13,6 +13,7 @@
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
 
+use crate::dates::MappedDates;
 use crate::error::Refusal;
 use crate::frames::Frames;
 use crate::traits::Encoder;
@@ -129,6 +130,7 @@ pub(crate) struct SegmentWalker<V> {
     visitor: V,
     /// The fields of the present envelope or segment. The buffer is reused.
     fields: Vec<MemberTokens>,
+    dates: Option<MappedDates>,
 }
 
 impl<V: SegmentVisitor + Send> Encoder for SegmentWalker<V> {
@@ -144,7 +146,12 @@ impl<V: SegmentVisitor + Send> Encoder for SegmentWalker<V> {
 
 impl<V: SegmentVisitor> SegmentWalker<V> {
     pub fn new(visitor: V) -> Self {
-        Self { visitor, fields: Vec::new() }
+        Self { visitor, fields: Vec::new(), dates: None }
+    }
+
+    /// Gives dates the formats of their elements before the visitor sees them.
+    pub fn with_dates(self, dates: Option<MappedDates>) -> Self {
+        Self { dates, ..self }
     }
 
     /// Walks the record, or list of records, that begins with `token`.
@@ -180,6 +187,9 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         let mut extra_fields = Vec::new();
         let mut is_past_segments = false;
         self.fields.clear();
+        if let Some(dates) = &mut self.dates {
+            dates.begin_record();
+        }
         while let Some((key, value)) = cursor.member() {
             let member = MemberTokens::field(cursor, key, value);
             match (cursor.text(key), value.kind) {
@@ -188,6 +198,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
                     if let Some(container) = self.read_fields(cursor, &mut None)? {
                         return Err(unexpected_container(cursor.text(container.key)));
                     }
+                    self.format_dates(cursor)?;
                 }
                 (b"items", JsonKind::Array) if leading.is_empty() && !is_past_segments => {
                     self.walk_records(cursor, value, out)?;
@@ -294,6 +305,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
             return Err(unexpected_container(cursor.text(key)));
         }
         let tag = tag.ok_or_else(|| Refusal::shape("a segment has no `tag`"))?;
+        self.format_dates(cursor)?;
         let fields = Fields { cursor, members: &self.fields };
         self.visitor.segment(depth, cursor.text(tag), fields, out)?;
         if children.is_some() {
@@ -301,6 +313,16 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
             if cursor.member().is_some() {
                 return Err(Refusal::unordered());
             }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn format_dates(&mut self, cursor: &mut JsonCursor<'_>) -> Result<(), Refusal> {
+        let Some(dates) = &mut self.dates else { return Ok(()) };
+        for (index, text) in dates.format(Fields { cursor, members: &self.fields })? {
+            let field = &mut self.fields[index];
+            field.value = cursor.with_text(field.value, text.as_bytes());
         }
         Ok(())
     }

@@ -29,6 +29,7 @@ use super::service::{EnvelopeKind, ServiceValues, SyntaxVersion};
 use super::settings::EdiWriterSettings;
 use super::syntax::SegmentSyntax;
 use crate::charset::check_charset;
+use crate::dates::{ISO_SIGNS, may_hold_date};
 use crate::error::Refusal;
 use crate::frames::{AmendableFrame, Frames};
 use crate::segments::{Fields, OwnedField, SegmentVisitor, refuse_extra_fields};
@@ -167,6 +168,7 @@ impl SegmentVisitor for EdiEncoder {
             return 0;
         }
         let standard = self.settings.standard;
+        let is_mapped = self.settings.is_mapped;
         let usage = self.decimal_mark.as_ref().map(|announced| announced.usage);
         let screen = |tag: &[u8]| {
             let is_special = EnvelopeKind::for_tag(standard, tag).is_some()
@@ -174,7 +176,9 @@ impl SegmentVisitor for EdiEncoder {
             if is_special || !is_segment_tag(tag) {
                 return None;
             }
-            Some(usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag)))
+            let marks = usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag));
+            let may_have_iso_date = is_mapped && marks == NO_MARKS && may_hold_date(tag);
+            Some(if may_have_iso_date { ISO_SIGNS } else { marks })
         };
         let line_tag = self.numbering.line_tag;
         let run = self.draft.write(json, &enclosure.syntax, screen, line_tag, &mut out.bytes);

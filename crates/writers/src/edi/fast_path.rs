@@ -37,7 +37,7 @@ impl Draft {
     }
 
     /// Writes the segments at the start of `json`, which is the rest of a list. `screen` says of a
-    /// tag which decimal marks its values must not have, or that the run ends before it.
+    /// tag which two signs its values must not have, or that the run ends before it.
     #[inline]
     pub fn write(
         &mut self,

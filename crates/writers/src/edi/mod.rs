@@ -33,6 +33,7 @@ use self::position::position_of;
 pub use self::sent::SentMessage;
 use self::settings::{EdiStandard, EdiWriterSettings};
 use self::syntax::SegmentSyntax;
+use crate::dates::{Dialect, MappedDates};
 use crate::error::SetupError;
 use crate::options::WriterOptions;
 use crate::segments::SegmentWalker;
@@ -40,6 +41,7 @@ use crate::traits::{Document, DocumentStart, Encoder, Writer};
 
 pub(crate) struct EdiWriter {
     settings: Arc<EdiWriterSettings>,
+    dates: Option<MappedDates>,
 }
 
 impl EdiWriter {
@@ -52,9 +54,9 @@ impl EdiWriter {
     }
 
     fn new(standard: EdiStandard, options: &WriterOptions<'_>) -> Result<Self, SetupError> {
-        let headers = match standard {
-            EdiStandard::Edifact => ["UNB", "UNG", "UNH"],
-            EdiStandard::X12 => ["ISA", "GS", "ST"],
+        let (headers, dialect) = match standard {
+            EdiStandard::Edifact => (["UNB", "UNG", "UNH"], Dialect::Edifact),
+            EdiStandard::X12 => (["ISA", "GS", "ST"], Dialect::X12),
         };
         for name in options.write.envelope.keys() {
             if headers.iter().all(|tag| position_of(tag.as_bytes(), name.as_bytes()).is_none()) {
@@ -64,13 +66,14 @@ impl EdiWriter {
         let settings = EdiWriterSettings::new(standard, options);
         // Delimiters that can never work are reported now, and not for each record.
         SegmentSyntax::new(&settings, None, None).map_err(SetupError::EdiDelimiters)?;
-        Ok(Self { settings: Arc::new(settings) })
+        Ok(Self { settings: Arc::new(settings), dates: MappedDates::new(dialect, options) })
     }
 }
 
 impl Writer for EdiWriter {
     fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(SegmentWalker::new(EdiEncoder::new(self.settings.clone())))
+        let encoder = EdiEncoder::new(self.settings.clone());
+        Box::new(SegmentWalker::new(encoder).with_dates(self.dates.clone()))
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {

@@ -8,6 +8,7 @@ use recordmill_definitions::idoc::{CONTROL_FIELDS, DATA_LEN, IdocDefinitions, PR
 
 use super::control::{control_fields, unknown_control_field};
 use crate::charset::{check_charset, count_characters};
+use crate::dates::{Dialect, MappedDates};
 use crate::error::Refusal;
 use crate::frames::{FrameKind, Frames};
 use crate::options::{EnvelopeDefault, WriterOptions};
@@ -28,6 +29,7 @@ const MAX_LEVELS: usize = 99;
 pub(crate) struct FlatIdocWriter {
     definitions: Option<Arc<IdocDefinitions>>,
     defaults: Vec<EnvelopeDefault>,
+    dates: Option<MappedDates>,
     charset: Charset,
     line_end: Vec<u8>,
 }
@@ -37,6 +39,7 @@ impl FlatIdocWriter {
         Self {
             definitions: options.definitions.and_then(|definitions| definitions.idoc.cloned()),
             defaults: options.envelope_defaults(),
+            dates: MappedDates::new(Dialect::Idoc, options),
             charset: options.charset(),
             line_end: options.line_end_or("\n"),
         }
@@ -45,13 +48,14 @@ impl FlatIdocWriter {
 
 impl Writer for FlatIdocWriter {
     fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(SegmentWalker::new(FlatIdocEncoder {
+        let encoder = FlatIdocEncoder {
             writer: self.clone(),
             document_key: Vec::new(),
             idoc_type: Vec::new(),
             open_segments: Vec::new(),
             segment_count: 0,
-        }))
+        };
+        Box::new(SegmentWalker::new(encoder).with_dates(self.dates.clone()))
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {

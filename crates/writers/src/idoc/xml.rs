@@ -9,6 +9,7 @@ use recordmill_core::{Charset, PaddedSlice, quoted};
 use recordmill_definitions::idoc::{CONTROL_FIELDS, IdocDefinitions};
 
 use super::control::{control_fields, unknown_control_field};
+use crate::dates::{Dialect, MappedDates};
 use crate::error::Refusal;
 use crate::frames::{FrameKind, Frames};
 use crate::options::{EnvelopeDefault, WriterOptions};
@@ -28,6 +29,7 @@ const DEFAULT_ROOT: &[u8] = b"IDOCS";
 pub(crate) struct XmlIdocWriter {
     definitions: Option<Arc<IdocDefinitions>>,
     defaults: Vec<EnvelopeDefault>,
+    dates: Option<MappedDates>,
     charset: Charset,
 }
 
@@ -36,6 +38,7 @@ impl XmlIdocWriter {
         Self {
             definitions: options.definitions.and_then(|definitions| definitions.idoc.cloned()),
             defaults: options.envelope_defaults(),
+            dates: MappedDates::new(Dialect::Idoc, options),
             charset: options.charset(),
         }
     }
@@ -44,7 +47,7 @@ impl XmlIdocWriter {
 impl Writer for XmlIdocWriter {
     fn encoder(&self) -> Box<dyn Encoder> {
         let encoder = XmlIdocEncoder { writer: self.clone(), open: OpenSegments::default() };
-        Box::new(SegmentWalker::new(encoder))
+        Box::new(SegmentWalker::new(encoder).with_dates(self.dates.clone()))
     }
 
     fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {

@@ -1,30 +1,15 @@
-//! Writes Python's dates and times in the formats of their EDI elements.
+//! Writes dates and times in the formats of their EDI elements.
+
+mod mapped;
+mod x12;
 
 use jiff::civil::{Date, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 use recordmill_core::date::{DateCode, DateShape};
 
-/// X12's elements of the types DT and TM.
-const X12_DATES: [&str; 46] = [
-    "ACK05", "AT705", "B306", "B309", "BAK04", "BAK09", "BCA06", "BCA10", "BCA11", "BCA12",
-    "BCD01", "BCD07", "BCD09", "BCH06", "BCH10", "BCH11", "BEG05", "BFR06", "BFR07", "BFR08",
-    "BGN03", "BHT04", "BIA04", "BIG01", "BIG03", "BPR16", "BRA02", "BSN03", "BSS03", "DTM02",
-    "FST04", "FST05", "G6202", "GS04", "ITD04", "ITD06", "ITD09", "N904", "OTI06", "PLB02",
-    "PRF04", "SCH06", "STC02", "STC06", "STC08", "TS303",
-];
-const X12_TIMES: [&str; 12] = [
-    "AT706", "BGN04", "BHT05", "BIA05", "BSN04", "DTM03", "FST07", "G6204", "GS05", "N905",
-    "OTI07", "SCH07",
-];
-/// X12's dates whose format code stands in the element before them.
-const X12_CODED_DATES: [(&str, &str); 5] = [
-    ("DMG02", "DMG01"),
-    ("DTM06", "DTM05"),
-    ("DTP03", "DTP02"),
-    ("INS12", "INS11"),
-    ("PAT06", "PAT05"),
-];
+pub(crate) use self::mapped::{ISO_SIGNS, MappedDates, may_hold_date};
+use self::x12::Content;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -51,8 +36,12 @@ impl Dialect {
 pub enum DateRefusal {
     #[error("is in no element that is known to hold a date or a time; give it as text")]
     UnknownElement,
-    #[error("needs its format code in {0}, such as 102 or D8; or give it as text")]
+    #[error("is no date or time")]
+    NoDate,
+    #[error("needs its format code in {0}, such as 102 or D8")]
     NoCode(String),
+    #[error("has a format code in {0} that is not known; give it as text")]
+    UnknownCode(String),
     #[error("is no whole period; give both ends as one text")]
     Period,
     #[error("lacks the {0} that its element needs")]
@@ -61,7 +50,7 @@ pub enum DateRefusal {
     Exceeds(&'static str),
 }
 
-/// What `isoformat` has given.
+/// A date, a time or both.
 struct Moment {
     date: Option<Date>,
     time: Option<Time>,
@@ -78,17 +67,18 @@ impl Moment {
     }
 }
 
-/// The text for the element `key`. `sibling` gives the text of another element of its segment.
+/// The text for the element `key`, from one in ISO 8601. `sibling` gives the text of another element of its segment.
 pub fn format_date(
     iso: &str,
     dialect: Dialect,
     key: &str,
     sibling: &dyn Fn(&str) -> Option<String>,
 ) -> Result<String, DateRefusal> {
-    let moment = Moment::parse(iso).ok_or(DateRefusal::Lacks("date"))?;
+    let moment = Moment::parse(iso).ok_or(DateRefusal::NoDate)?;
     let code_in = |element: &str| {
-        let code = sibling(element).and_then(|code| DateCode::find(code.as_bytes()));
-        code.map(|code| code.code).ok_or_else(|| DateRefusal::NoCode(element.into()))
+        let code = sibling(element).ok_or_else(|| DateRefusal::NoCode(element.into()))?;
+        let known = DateCode::find(code.as_bytes());
+        known.map(|known| known.code).ok_or_else(|| DateRefusal::UnknownCode(element.into()))
     };
     let code = match (dialect, key) {
         (Dialect::Idoc, _) if moment.date.is_some() => "102",
@@ -100,21 +90,15 @@ pub fn format_date(
         (Dialect::Edifact, "UNB04" | "UNG04") => "101",
         (Dialect::Edifact, "UNB04_2" | "UNG04_2") => "401",
         (Dialect::Edifact, _) => return Err(DateRefusal::UnknownElement),
-        (_, "ISA09" | "TA102") => "D6",
-        (_, "ISA10" | "TA103") => "401",
-        (Dialect::EarlyX12, _) if X12_DATES.contains(&key) => "D6",
-        _ if X12_DATES.contains(&key) => "D8",
-        _ if X12_TIMES.contains(&key) => "TM",
-        _ => code_in(&x12_code_element(key).ok_or(DateRefusal::UnknownElement)?)?,
+        _ => match x12::content_of(key).ok_or(DateRefusal::UnknownElement)? {
+            Content::Date if dialect == Dialect::X12 => "D8",
+            Content::Date | Content::ShortDate => "D6",
+            Content::Time => "TM",
+            Content::ShortTime => "401",
+            Content::Coded => code_in(&x12::key_before(key))?,
+        },
     };
     format_by_code(&moment, DateCode::find(code.as_bytes()).ok_or(DateRefusal::UnknownElement)?)
-}
-
-fn x12_code_element(key: &str) -> Option<String> {
-    if let Some(composite) = key.strip_suffix("_4").filter(|_| key.starts_with("HI")) {
-        return Some(format!("{composite}_3"));
-    }
-    X12_CODED_DATES.iter().find(|(date, _)| *date == key).map(|(_, code)| (*code).into())
 }
 
 /// An element for a time may leave out the day, which has an element of its own. Nothing else is cut.
