@@ -18,6 +18,7 @@ import frames
 import inputs
 import jobs_page
 import learning
+import redacting
 import transports
 import whole_jobs
 from plot import plot
@@ -315,6 +316,9 @@ class Bench:
         # The guesses were tuned on lower seeds.
         return learning.table(self.binary, first_seed=1000)
 
+    def redacting(self) -> Rows:
+        return redacting.table(self.binary, self.work, 10 * self.megabytes, usage)
+
     def python(self) -> Rows:
         yield "Type", "Peer", "Its MB/s", "recordmill MB/s", "Ratio"
         for kind, peer in [("edifact", "pydifact"), ("x12", "pyx12")]:
@@ -427,6 +431,7 @@ TABLES = {
     "jobs-page": Bench.jobs_page,
     "work": Bench.work_beyond_reading,
     "learning": Bench.learning,
+    "redacting": Bench.redacting,
     "python": Bench.python,
     "frames": Bench.frames,
     "arrow": Bench.arrow,

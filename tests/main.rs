@@ -24,6 +24,7 @@ mod nacha;
 mod parquet_files;
 mod promises;
 mod properties;
+mod redaction;
 mod reference;
 mod second_opinion;
 mod split;

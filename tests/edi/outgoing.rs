@@ -126,7 +126,8 @@ fn numbers_that_would_be_false_are_refused() {
 fn a_mappings_iso_date_gets_its_elements_format_or_is_refused() {
     let run = |form: &str, mut record: Value, segment: Value, flags: &str| {
         // The fast path takes only segments that have enough text after them.
-        record["segments"] = json!([{"tag": "REF"}, segment, {"tag": "REF", "REF02": "x".repeat(99)}]);
+        record["segments"] =
+            json!([{"tag": "REF"}, segment, {"tag": "REF", "REF02": "x".repeat(99)}]);
         let scratch = Scratch::new().with("in.json", record.to_string());
         scratch.run(&format!("convert in.json --to {form} {flags}"))
     };
@@ -138,16 +139,33 @@ fn a_mappings_iso_date_gets_its_elements_format_or_is_refused() {
         ("edifact", &order, dtm("2024-01-02", "102"), "DTM+:20240102:102'"),
         ("edifact", &order, dtm("2024-01-02T09:30:00", "203"), "DTM+:202401020930:203'"),
         ("edifact", &order, dtm("2024-01-02", "ZZZ"), "DTM+:2024-01-02:ZZZ'"),
-        ("x12", &x12, json!({"tag": "DTM", "DTM02": "2024-01-02", "DTM03": "09:30:00"}), "DTM**20240102*0930~"),
-        ("x12", &x12, json!({"tag": "BEG", "BEG03": "2024-01-02", "BEG05": "2024-01-02"}), "BEG***2024-01-02**20240102~"),
+        (
+            "x12",
+            &x12,
+            json!({"tag": "DTM", "DTM02": "2024-01-02", "DTM03": "09:30:00"}),
+            "DTM**20240102*0930~",
+        ),
+        (
+            "x12",
+            &x12,
+            json!({"tag": "BEG", "BEG03": "2024-01-02", "BEG05": "2024-01-02"}),
+            "BEG***2024-01-02**20240102~",
+        ),
         ("idoc-xml", &idoc, json!({"tag": "E1EDK03", "DATUM": "2024-01-03"}), "<DATUM>20240103<"),
-        ("idoc-xml", &idoc, json!({"tag": "E1EDKT2", "TDLINE": "2024-01-03"}), "<TDLINE>2024-01-03<"),
+        (
+            "idoc-xml",
+            &idoc,
+            json!({"tag": "E1EDKT2", "TDLINE": "2024-01-03"}),
+            "<TDLINE>2024-01-03<",
+        ),
         ("idoc-xml", &idoc, json!({"tag": "E1EDK01"}), "<CREDAT>20240102<"),
     ] {
         let ran = run(form, record.clone(), segment, "--jq .");
         assert!(ran.ends(0, &[]).stdout.contains(text), "{}", ran.stdout);
     }
-    run("edifact", order.clone(), dtm("2024-01-02T09:30:00", "102"), "--jq .").ends(1, &["DTM01_2", "a time of day"]);
-    run("edifact", order.clone(), json!({"tag": "DTM", "DTM01_2": "2024-01-02"}), "--jq .").ends(1, &["format code"]);
+    run("edifact", order.clone(), dtm("2024-01-02T09:30:00", "102"), "--jq .")
+        .ends(1, &["DTM01_2", "a time of day"]);
+    run("edifact", order.clone(), json!({"tag": "DTM", "DTM01_2": "2024-01-02"}), "--jq .")
+        .ends(1, &["format code"]);
     assert!(run("edifact", order, dtm("2024-01-02", "102"), "").stdout.contains("2024-01-02"));
 }

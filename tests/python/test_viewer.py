@@ -411,3 +411,29 @@ def test_the_picture_of_the_manual(view):
     page.locator("#faults li").first.click()
     expect(page.locator("#tree [aria-selected=true]")).to_contain_text("20250231")
     picture(page, "viewer")
+
+
+def test_a_layout_is_learned_and_downloaded_with_its_comments(view):
+    lines = [f"L{n * 7919 % 99991:05}{'NUT BOLT'[n % 2 * 4 :]:<10}202503{n % 28 + 1:02}" for n in range(99)]
+    Path("in.txt").write_text("\n".join(lines) + "\n")
+    page = view("in.txt", "--from=fixed")
+    expect(page.locator("#tree")).to_contain_text("data")
+    page.get_by_role("button", name="Learn a layout").click()
+    expect(page.locator("#notice")).to_contain_text("99")
+    expect(page.locator("#tree")).to_contain_text("2025-03-01")
+    download(page, "Download profile", "learned.toml")
+    assert Path("learned.toml").read_text().startswith("# A profile")
+    assert "2025-03-01" in str(converted("in.txt", "--profile=learned.toml"))
+    page.get_by_role("button", name="Learn a layout").click()
+    expect(page.locator("#notice")).to_be_hidden()
+
+
+def test_the_chosen_fault_is_downloaded_as_a_redacted_example(view):
+    data = orders(300).replace(b"UNT|9|250", b"UNT|19|250").replace(b"UNT|9|7~", b"UNT|9|8~")
+    Path("in.edi").write_bytes(data)
+    page = view("in.edi")
+    expect(page.get_by_role("button", name="Learn a layout")).to_be_hidden()
+    page.locator("#faults li", has_text="UNT says 19").click()
+    download(page, "Download a redacted example", "example.edi")
+    expect(page.locator("#redacted")).to_contain_text("UNB, UNH, UNT, UNZ")
+    assert b"UNT|12|" in Path("example.edi").read_bytes()

@@ -260,6 +260,13 @@ impl Plan {
         self.steps.iter().filter(ends_record).count() as u64
     }
 
+    pub fn units(&self) -> impl Iterator<Item = Unit> {
+        self.steps.iter().filter_map(|step| match step.action {
+            StepAction::Unit(unit) | StepAction::Record(unit) => Some(unit),
+            StepAction::BeginRecord(_) | StepAction::EndRecord(_) | StepAction::Rare => None,
+        })
+    }
+
     pub fn value_size(&self) -> usize {
         self.value_size
     }

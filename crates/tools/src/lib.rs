@@ -6,6 +6,7 @@
 //! Internal to `recordmill`, with no stable API.
 
 pub mod overrides;
+pub mod redact;
 pub mod samples;
 pub mod schema_import;
 pub mod split;

@@ -30,6 +30,8 @@ const BOX_NAMES: [(&str, &str); 6] = [
 pub struct RecordChoices {
     /// Whether the profile and the flags that the viewer was started with apply.
     pub uses_profile: bool,
+    /// Whether the file is read by a layout that is learned from it.
+    pub learns_layout: bool,
     each: String,
     force_single: bool,
     group_by: String,
@@ -45,6 +47,7 @@ impl RecordChoices {
         let schema = input.schema.as_ref().map(|path| path.display().to_string());
         Self {
             uses_profile: true,
+            learns_layout: false,
             each: records.each.clone().unwrap_or_default(),
             force_single: records.force_single,
             group_by: join_fields(&records.group_by),
@@ -78,7 +81,8 @@ impl RecordChoices {
         let Settings { records, input, .. } = &mut profile.settings;
         records.table = split_fields(&self.table);
         let rules = if records.table.is_empty() { self } else { &Self::default() };
-        records.each = non_blank(&rules.each);
+        let learned_each = records.each.take().filter(|_| rules.learns_layout);
+        records.each = non_blank(&rules.each).or(learned_each);
         records.force_single = rules.force_single;
         records.group_by = split_fields(&rules.group_by);
         records.new_record_on = split_fields(&rules.new_record_on);

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use recordmill_engine::{Error, ErrorKind};
 use recordmill_map::jq::RunError;
+use recordmill_tools::redact::RedactError;
+use recordmill_tools::starter::StarterError;
 use recordmill_value::PrintError;
 use tokio::task::JoinError;
 
@@ -57,6 +59,10 @@ pub enum ViewerError {
     Mapping(RunError),
     #[error(transparent)]
     MappedValue(PrintError),
+    #[error(transparent)]
+    Starter(#[from] StarterError),
+    #[error(transparent)]
+    Redact(#[from] RedactError),
     #[error(transparent)]
     Engine(#[from] Error),
     #[error(transparent)]

@@ -7,6 +7,9 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use recordmill_engine::Profile;
+use recordmill_parsers::ValidationLevel;
+use recordmill_tools::redact::{RedactOptions, WantedFault, redact};
 use serde::Deserialize;
 
 use crate::choices::RecordChoices;
@@ -127,7 +130,30 @@ pub fn export(viewer: &Viewer, request: FileRequest) -> ViewerResult<Losses> {
 
 /// Makes the profile that the route `download` then sends.
 pub fn profile(viewer: &Viewer, request: FileRequest) -> ViewerResult<()> {
-    let text = export_profile(&request.session(viewer)?.profile, &request.text)?;
+    let session = request.session(viewer)?;
+    let mut text = export_profile(&session.profile, &request.text)?;
+    // A learned profile that the page has not changed keeps its comments and questions.
+    if let Some(learned) = &session.learned
+        && text == export_profile(&Profile::parse(&learned.profile)?, "")?
+    {
+        text = learned.profile.clone();
+    }
     lock(&viewer.tabs.get(&request.tab)).export = Some(Box::new(Cursor::new(text)));
     Ok(())
+}
+
+/// Makes the example of one fault that the route `download` then sends. Says what is unchanged in it.
+pub fn redacted_example(viewer: &Viewer, request: FileRequest) -> ViewerResult<String> {
+    let session = request.session(viewer)?;
+    let fault = session.cache().faults.get(request.index..request.index.saturating_add(1))?.pop();
+    let wanted = match fault {
+        Some(fault) => WantedFault::Code { code: fault.code, from_byte: fault.position.byte },
+        None => WantedFault::First,
+    };
+    let profile = session.profile.clone().reading_only(ValidationLevel::Structure);
+    let options = RedactOptions { shrink: Some(wanted), ..RedactOptions::default() };
+    let redaction = redact(session.file.input(), &profile, &options)?;
+    let summary = redaction.to_string();
+    lock(&viewer.tabs.get(&request.tab)).export = Some(Box::new(redaction.file));
+    Ok(summary)
 }

@@ -118,6 +118,7 @@ fn router(secret: &str, viewer: Viewer) -> Router {
         ("table", json_route(requests::table)),
         ("export", json_route(requests::export)),
         ("profile", json_route(requests::profile)),
+        ("redact", json_route(requests::redacted_example)),
         ("overview", json_route(jobs_page::overview)),
         ("runs", json_route(jobs_page::runs)),
         ("troubles", json_route(jobs_page::troubles)),

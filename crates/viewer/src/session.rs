@@ -13,6 +13,7 @@ use recordmill_engine::read::{FrameScan, RecordEntry};
 use recordmill_engine::table_export::table_names;
 use recordmill_engine::{Error, Profile, Reader};
 use recordmill_parsers::{ReadRules, ValidationLevel};
+use recordmill_tools::starter::{Starter, learn};
 
 use crate::choices::RecordChoices;
 use crate::error::{ViewerError, ViewerResult};
@@ -39,6 +40,8 @@ pub struct ViewSession {
     pub choices: RecordChoices,
     /// The profile with the choices applied.
     pub profile: Profile,
+    /// What has been learned from the file, if the choices ask for that.
+    pub learned: Option<Starter>,
     /// What the cache is filled by. It has no mapping and no table.
     pub reading_profile: Profile,
     pub rules: Arc<ReadRules>,
@@ -52,7 +55,15 @@ pub struct ViewSession {
 impl ViewSession {
     /// Begins to read. Choices that do not fit the file are refused here, not in the background.
     pub fn start(plan: SessionPlan) -> ViewerResult<Arc<Self>> {
-        let SessionPlan { number, reference, file, choices, base_profile } = plan;
+        let SessionPlan { number, reference, file, choices, mut base_profile } = plan;
+        let mut learned = None;
+        if choices.learns_layout {
+            let starter = learn(vec![Box::new(|| Ok(file.input()))], &base_profile, None)?;
+            let limits = base_profile.settings.limits;
+            base_profile = Profile::parse(&starter.profile)?;
+            base_profile.settings.limits = limits;
+            learned = Some(starter);
+        }
         let profile = choices.apply(&base_profile);
         let watched = watch_definitions(file.watched.clone(), &profile);
         let space = profile.swap_space();
@@ -75,6 +86,7 @@ impl ViewSession {
             file,
             choices,
             profile,
+            learned,
             reading_profile,
             rules,
             watched,
@@ -100,6 +112,7 @@ impl ViewSession {
             file: self.file.clone(),
             choices: self.choices.clone(),
             profile: self.profile.clone(),
+            learned: None,
             reading_profile: self.reading_profile.clone(),
             rules: self.rules.clone(),
             watched: self.watched.renewed(),

@@ -49,6 +49,10 @@ struct SessionStatus {
     /// The values that the page offers for `each` and for `table`.
     each: Vec<String>,
     tables: Vec<String>,
+    /// Whether it is a table, and has no layout but perhaps a learned one.
+    can_learn: bool,
+    /// How well the learned layout fits.
+    learned: Option<String>,
     records: u64,
     rejected: u64,
     faults: u64,
@@ -66,6 +70,11 @@ pub fn viewer_status(viewer: &Viewer, tab: &str) -> ViewerResult<ViewerStatus> {
         first_file: viewer.first_file.as_ref().map(|(reference, _)| reference.clone()),
         session: session.map(|session| session_status(viewer, &session)).transpose()?,
     })
+}
+
+fn lacks_layout(input: &OpenedInput) -> bool {
+    matches!(input.format, Some(Format::Csv | Format::Excel | Format::Fixed))
+        && !input.rules.has_layout()
 }
 
 fn session_status(viewer: &Viewer, session: &ViewSession) -> ViewerResult<SessionStatus> {
@@ -90,6 +99,8 @@ fn session_status(viewer: &Viewer, session: &ViewSession) -> ViewerResult<Sessio
         stylesheet: stylesheet.map(|path| path.display().to_string()),
         each: first_input.map(|input| each_options(input, &cache)).transpose()?.unwrap_or_default(),
         tables: cache.tables.clone(),
+        can_learn: session.choices.learns_layout || first_input.is_some_and(lacks_layout),
+        learned: session.learned.as_ref().map(|learned| learned.outcome.clone()),
         records: cache.records,
         rejected: cache.rejected,
         faults: cache.faults.count,

@@ -19,7 +19,7 @@ pub struct Tab {
     pub search: Arc<Mutex<Option<Search>>>,
     /// Stops the latest preview of a table.
     pub table_stop: Arc<AtomicBool>,
-    /// The table or the profile that is ready to be downloaded.
+    /// The table, the profile or the example that is ready to be downloaded.
     pub export: Option<Box<dyn Read + Send>>,
 }
 

@@ -29,7 +29,7 @@ pub struct CellRepeat {
 }
 
 /// A test of one field of a line, from a `when` or a `where`.
-pub(super) struct FieldCondition {
+pub struct FieldCondition {
     pub field: usize,
     pub regex: Regex,
 }
@@ -50,7 +50,7 @@ pub struct LayoutField {
     /// The sum of the widths before it.
     pub start: usize,
     /// Whether it only fills the room before a field with a `start`. Its text is not read.
-    pub(super) is_gap: bool,
+    pub is_gap: bool,
     /// Whether it takes all cells that are left.
     pub rest: bool,
     pub repeat: Option<CellRepeat>,
@@ -62,7 +62,7 @@ pub struct LayoutField {
     pub usage: Usage,
     pub(super) floats: Floats,
     /// Whether its text is UTF-16, whatever the encoding of the other fields.
-    pub(super) is_national: bool,
+    pub is_national: bool,
     /// Whether a line in which it is filled starts a record.
     pub new_record: bool,
     /// Where a writer puts a number's sign.
@@ -82,7 +82,7 @@ impl LayoutField {
     }
 
     /// The value of `text`, if it is a number beyond doubt.
-    pub(super) fn number(&self, text: &[u8], mark: MarkHint) -> Option<BigDecimal> {
+    pub fn number(&self, text: &[u8], mark: MarkHint) -> Option<BigDecimal> {
         let ValueType::Number(format) = &self.value_type else { return decimal::parse(text) };
         if text.is_empty() {
             return None;

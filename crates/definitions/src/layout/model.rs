@@ -81,6 +81,13 @@ pub(super) struct VariantTest {
     pub condition: Option<FieldCondition>,
 }
 
+/// A field at any depth of a record.
+pub struct StoredField<'a> {
+    pub field: &'a LayoutField,
+    /// Whether a copybook reads other fields by its value.
+    pub is_deciding: bool,
+}
+
 impl LayoutNode {
     pub(super) fn named(name: &str, tag: &str) -> Self {
         let mut opening = JsonBuffer::default();
@@ -92,6 +99,16 @@ impl LayoutNode {
 
     pub fn is_from_copybook(&self) -> bool {
         self.cobol_record.is_some()
+    }
+
+    /// Its fields, or all those of its copybook's record.
+    pub fn stored_fields(&self) -> Vec<StoredField<'_>> {
+        match &self.cobol_record {
+            Some(record) => record.stored_fields(),
+            None => {
+                self.fields.iter().map(|field| StoredField { field, is_deciding: false }).collect()
+            }
+        }
     }
 
     /// About how many bytes of JSON its tag and keys add to a line.
@@ -172,6 +189,15 @@ impl Layout {
     /// The fields of all nodes.
     pub fn fields(&self) -> impl Iterator<Item = &LayoutField> {
         self.nodes.iter().flat_map(|node| &node.fields)
+    }
+
+    /// What variants and totals test in the lines of this node.
+    pub fn conditions(&self, node: usize) -> impl Iterator<Item = &FieldCondition> {
+        let node = &self.nodes[node];
+        let of_variants = node.variant_tests.iter().map(|test| &test.condition);
+        let feeds = node.total_roles.feeds.iter();
+        let of_totals = feeds.map(|feed| &self.totals[feed.total].sources[feed.source].condition);
+        of_variants.chain(of_totals).flatten()
     }
 
     /// The nodes that may take the line after one of `previous`, or else the first line.

@@ -23,7 +23,7 @@ pub struct TotalSource {
     /// It is 0 for a count, which reads no field.
     pub field: usize,
     /// What a line must fit to be taken in.
-    pub(super) condition: Option<FieldCondition>,
+    pub condition: Option<FieldCondition>,
 }
 
 pub struct Total {
@@ -48,13 +48,13 @@ pub struct TotalFeed {
 #[derive(Default)]
 pub struct TotalRoles {
     /// The totals that start anew with the line, since it is their trailer's parent.
-    pub(super) opens: Vec<usize>,
+    pub opens: Vec<usize>,
     /// The totals that take the line in.
     pub feeds: Vec<TotalFeed>,
     /// The totals that stand in the line.
     pub holds: Vec<usize>,
     /// The totals that start anew after the line, since it is a trailer at the top.
-    pub(super) ends: Vec<usize>,
+    pub ends: Vec<usize>,
     /// The nodes of the required trailers at the top that must come after the line.
     pub(super) awaits: Vec<usize>,
 }

@@ -25,6 +25,6 @@ pub use loader::{SchemaError, SchemaLoader};
 pub use loop_finder::{LoopFinder, SegmentFields};
 pub use message::{MessageSchema, Schemas, pack_tag};
 pub use outline::OutlineNode;
-pub use segment::{FastCheck, SegmentSchema};
+pub use segment::{CodeList, FastCheck, FieldSchema, SegmentSchema};
 pub use values::ValueSyntax;
 pub use walker::{LoopWalker, SegmentPlace, StructureFault};

@@ -9,7 +9,7 @@ use super::rules::SyntaxRule;
 use crate::edi::ElementPosition;
 
 /// The codes that a field may have. Fields of the same data element share one list.
-pub(super) type CodeList = Arc<HashSet<Box<[u8]>, foldhash::fast::RandomState>>;
+pub type CodeList = Arc<HashSet<Box<[u8]>, foldhash::fast::RandomState>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum DataType {
@@ -34,8 +34,8 @@ pub struct FieldSchema {
     /// The bounds of its length.
     pub(super) min: usize,
     pub(super) max: usize,
-    pub(super) codes: Option<CodeList>,
-    pub(super) pattern: Option<Regex>,
+    pub codes: Option<CodeList>,
+    pub pattern: Option<Regex>,
     /// Where the code of its date format stands.
     pub(super) dated_by: Option<ElementPosition>,
 }

@@ -96,6 +96,16 @@ pub struct InputDocuments {
     parser: Option<Arc<dyn Parser>>,
 }
 
+/// A document as it is outside its archive.
+pub struct UnpackedDocument {
+    pub name: String,
+    /// The type that the bytes were made from, if they are not the input's own.
+    pub converted_from: Option<Format>,
+    /// Whether they are all the bytes of the input itself.
+    pub is_plain: bool,
+    pub bytes: Box<dyn Read + Send>,
+}
+
 #[cfg(feature = "zip")]
 struct OpenZip {
     entries: ZipEntries,
@@ -142,6 +152,16 @@ impl InputDocuments {
         let mut documents = iter::from_fn(|| self.next_document());
         let named = documents.nth(skipped as usize).ok_or(io::ErrorKind::NotFound)?;
         named.document?.into_text()
+    }
+
+    pub fn next_unpacked(&mut self) -> Option<io::Result<UnpackedDocument>> {
+        let NamedDocument { name, document } = self.next_document()?;
+        Some(document.map(|document| UnpackedDocument {
+            name,
+            converted_from: document.converted_from,
+            is_plain: document.is_plain,
+            bytes: document.into_stream(0),
+        }))
     }
 
     /// The bytes read so far of all inputs, before any decompression.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use recordmill_core::Charset;
 use recordmill_parsers::ReadRules;
 use recordmill_settings::InvalidSettings;
 use recordmill_store::SwapSpace;
@@ -51,6 +52,11 @@ impl FrameScan {
     /// Why the settings do not fit the input, if they do not.
     pub fn into_invalid_settings(self) -> Option<InvalidSettings> {
         self.batch.invalid_settings
+    }
+
+    /// What the text so far was decoded from. It is absent if the framer takes the input's own bytes.
+    pub fn charset(&self) -> Option<Charset> {
+        self.batch.charset
     }
 
     /// The records so far, including one that has only begun.

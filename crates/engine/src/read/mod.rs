@@ -52,9 +52,9 @@ mod workbook;
 pub use assembler::AuditEvent;
 pub use bookmark::{Bookmark, Resumption};
 pub use business_keys::{BusinessKey, find_business_keys};
-pub use container::InputDocuments;
 #[cfg(feature = "database")]
 pub use container::write_rows;
+pub use container::{InputDocuments, UnpackedDocument};
 pub use entry::{InputPosition, RecordContext, RecordEntry, RecordPlace, Rejection};
 pub use excerpts::ForwardExcerpts;
 pub use frame_scan::FrameScan;
@@ -64,3 +64,4 @@ pub use opened_input::OpenedInput;
 pub(crate) use record_shape::record_shape;
 pub(crate) use schema_rules::SchemaRules;
 pub use stream::RecordStream;
+pub use text::to_utf8;

@@ -20,6 +20,11 @@ const PIECE_LEN: usize = 64 << 10;
 /// The room that a decoder needs for its next character, and a [`MALFORMED`].
 const SPARE_LEN: usize = 16;
 
+/// The stream in UTF-8, with the byte 0xFF in place of what is malformed.
+pub fn to_utf8(stream: Box<dyn Read + Send>, charset: Charset) -> impl Read {
+    Utf8Reader::with_charset(stream, charset)
+}
+
 enum Transcoding {
     PassThrough,
     /// All text so far is ASCII. A declared set holds unless the text turns out to be UTF-8.

@@ -10,9 +10,11 @@ mod decoder;
 mod envelope;
 mod framer;
 mod recognise;
+mod scanner;
 mod segment;
 mod totals;
 mod unit_kind;
 
 pub use framer::EdiFramer;
 pub use recognise::{find_header, starts_document};
+pub use scanner::{EdiPiece, EdiScanner, ScannedSegment};

@@ -16,5 +16,6 @@ mod tree;
 mod xml;
 
 pub use framer::FlatFramer;
-pub use recognise::{has_control_record, is_xml, starts_flat};
+pub use framing::IdocFraming;
+pub use recognise::{has_control_record, is_certain_control, is_xml, starts_flat};
 pub use xml::XmlSegments;

@@ -45,7 +45,7 @@ pub struct MainframeFramer {
     /// How many bytes are left of the present block.
     block_left: usize,
     records_to_skip: u64,
-    router: LayoutRouter,
+    pub router: LayoutRouter,
     /// The guesses that have yet to be reported.
     guesses: Vec<Guess>,
     facts: InputFacts,

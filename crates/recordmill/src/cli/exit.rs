@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use recordmill_engine::{Error, ErrorKind};
 use recordmill_settings::Form;
+use recordmill_tools::redact::RedactError;
 use recordmill_tools::samples::SampleError;
 use recordmill_tools::schema_import::SchemaImportError;
 use recordmill_tools::split::SplitError;
@@ -75,6 +76,10 @@ pub enum UsageError {
     Split(SplitError),
     #[error(transparent)]
     Samples(SampleError),
+    #[error("redact takes one file")]
+    RedactOfSeveral,
+    #[error(transparent)]
+    Redact(RedactError),
 }
 
 /// The arguments are right, but the work could not be done.
@@ -95,6 +100,8 @@ pub enum RunError {
     Counters(io::Error),
     #[error(transparent)]
     Starter(StarterError),
+    #[error(transparent)]
+    Redact(RedactError),
     #[error(transparent)]
     Split(SplitError),
     #[error(transparent)]
@@ -135,6 +142,16 @@ impl From<SplitError> for CommandError {
             | SplitError::NoFileType(_)
             | SplitError::WorkbookWithLayout
             | SplitError::Layout(_) => UsageError::Split(error).into(),
+        }
+    }
+}
+
+impl From<RedactError> for CommandError {
+    fn from(error: RedactError) -> Self {
+        match error {
+            RedactError::Engine(error) => error.into(),
+            RedactError::UnknownCode { .. } => UsageError::Redact(error).into(),
+            other => RunError::Redact(other).into(),
         }
     }
 }

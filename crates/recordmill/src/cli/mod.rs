@@ -22,6 +22,7 @@ mod journal;
 mod keygen;
 mod manual;
 mod reading;
+mod redact;
 mod schema;
 mod show;
 mod split;
@@ -77,6 +78,7 @@ fn run(command: Subcommands) -> CommandResult {
         Subcommands::Prune(args) => journal::prune(&args),
         Subcommands::Test(args) => test::run(&args),
         Subcommands::Init(args) => init::run(&args),
+        Subcommands::Redact(args) => redact::run(args),
         Subcommands::Formats { name } => formats::run(name.as_deref()),
         Subcommands::Completions { shell } => manual::completions(shell),
         Subcommands::Man { out_dir } => manual::man(out_dir.as_deref()),

@@ -1,8 +1,8 @@
 // The lists of records, of search hits and of faults.
 
-import { byId, counted, digits, element, facts, sleep } from "./common.js";
+import { byId, counted, digits, element, facts, printable, sleep } from "./common.js";
 import { PagedList } from "./list.js";
-import { ask, saved, session } from "./reading.js";
+import { ask, download, saved, session } from "./reading.js";
 import { clearRecord, showRecord, shown } from "./record.js";
 
 // No search has a hit with this index, so asking for it makes the search go on.
@@ -39,6 +39,7 @@ export function update(change) {
     const wanted = change !== "file" && search?.text;
     clearRecord();
     faults.reset(faultSource);
+    showRedacted();
     if (change === "file") byId("wanted").value = "";
     if (wanted) runSearch(wanted);
     else listRecords();
@@ -97,6 +98,21 @@ async function runSearch(text) {
     await sleep(session.is_done ? 0 : 100);
   }
 }
+
+function showRedacted(text) {
+  byId("redacted").firstElementChild.textContent = printable(text ?? "");
+  byId("redacted").hidden = !text;
+}
+
+byId("redact").onclick = async () => {
+  showRedacted("Making the example…");
+  const unchanged = await ask("redact", { index: Math.max(faults.current, 0) }).finally(showRedacted);
+  // The file's own name may be a secret too, so only a short extension is taken from it.
+  const extension = session.file.replace(/\.(gz|zip)$/i, "").match(/\.\w{1,5}$/)?.[0] ?? ".txt";
+  download(`example${extension}`);
+  showRedacted(unchanged);
+};
+byId("redacted").lastElementChild.onclick = () => showRedacted();
 
 byId("search").addEventListener("submit", () => {
   const text = byId("wanted").value;

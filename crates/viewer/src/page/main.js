@@ -61,6 +61,8 @@ function showChoices() {
   form.table.value = table;
   byId("table-choice").hidden = form.table.options.length < 2 && !table;
   for (const name of RULES) form[name].disabled = Boolean(table);
+  byId("learn").hidden = !session.can_learn;
+  byId("learn").setAttribute("aria-pressed", session.choices.learns_layout);
   const label = byId("profile-choice");
   label.hidden = !session.profile;
   label.title = label.lastElementChild.textContent = `Use ${session.profile}`;
@@ -71,6 +73,7 @@ function notice() {
   if (session.job_rejection) return `The job has rejected a record of this file: ${session.job_rejection}`;
   if (!session.size) return "The file is empty.";
   if (session.is_done && !session.records) return `The file gives no record${session.faults ? "; its faults say why" : ""}.`;
+  if (session.learned) return `${session.learned} Download the profile to see its guesses and questions.`;
 }
 
 async function whileOpening(text, opening) {
@@ -95,6 +98,11 @@ byId("show-jobs").onclick = () => {
   showView();
 };
 byId("choices").addEventListener("change", applyChoices);
+
+byId("learn").onclick = () => {
+  form.learns_layout.checked = !session.choices.learns_layout;
+  return whileOpening("Learning…", applyChoices()).finally(() => (form.learns_layout.checked = session.choices.learns_layout));
+};
 
 byId("download").onclick = async () => {
   await applyChoices();

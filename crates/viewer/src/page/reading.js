@@ -7,7 +7,7 @@ const STATUS_OUTDATED = 409;
 const PAUSE = 120;
 const IDLE_PAUSES = 6;
 const TEXT_CHOICES = ["each", "group_by", "new_record_on", "schema", "table"];
-const SWITCHES = ["force_single", "uses_profile"];
+const SWITCHES = ["force_single", "uses_profile", "learns_layout"];
 const form = byId("choices").elements;
 
 // Each load has an id of its own, since a duplicated tab starts with a copy of the storage.

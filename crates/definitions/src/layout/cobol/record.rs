@@ -7,6 +7,7 @@ use recordmill_core::JsonLiteral;
 
 use super::editing::Editing;
 use crate::layout::field::LayoutField;
+use crate::layout::model::StoredField;
 
 pub struct CobolRecord {
     pub items: Vec<Item>,
@@ -18,6 +19,29 @@ pub struct CobolRecord {
     pub has_floats: bool,
     /// Whether the profile leaves open how much room a table with DEPENDING ON takes.
     pub is_occurs_guessed: bool,
+}
+
+impl CobolRecord {
+    pub fn stored_fields(&self) -> Vec<StoredField<'_>> {
+        let mut pending: Vec<&Item> = self.items.iter().collect();
+        let mut elementary = Vec::new();
+        let mut deciding_slots = Vec::new();
+        while let Some(item) = pending.pop() {
+            deciding_slots.extend(item.table.as_ref().and_then(|table| table.counter));
+            deciding_slots.extend(item.when.iter().map(|condition| condition.slot));
+            match &item.body {
+                ItemBody::Group(items) => pending.extend(items),
+                ItemBody::Elementary(item) => elementary.push(item),
+                ItemBody::Slack => {}
+            }
+        }
+        let mut fields = Vec::new();
+        for item in elementary {
+            let is_deciding = deciding_slots.contains(&item.slot);
+            fields.push(StoredField { field: &item.field, is_deciding });
+        }
+        fields
+    }
 }
 
 pub struct Item {

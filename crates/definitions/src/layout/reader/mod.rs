@@ -147,9 +147,41 @@ impl<'a> LineReader<'a> {
         }
     }
 
+    /// Where a field stands, with its padding and without its quotes. The repeats must be gathered.
+    pub fn span(&self, decoder: &LayoutDecoder, node: usize, field: usize) -> Span {
+        let definition = &decoder.layout.nodes[node].fields[field];
+        let start = match decoder.shape {
+            LineShape::Cells(_) if definition.repeat.is_some() => {
+                return self.repeated_span.clone();
+            }
+            LineShape::Cells(_) => decoder.column(node, field),
+            LineShape::Widths(_) | LineShape::Bytes(..) => definition.start,
+        };
+        let span = self.span_at(decoder.shape, start, definition.width.unwrap_or(0));
+        if definition.rest && field + 1 < self.cells.len() {
+            span.start..self.line.end
+        } else {
+            span
+        }
+    }
+
+    /// The cell in the column `at`, or else the text of this width from the position `at`.
+    pub fn span_at(&self, shape: LineShape, at: usize, width: usize) -> Span {
+        let Span { start, end } = self.line;
+        match shape {
+            LineShape::Cells(_) => self.cells.get(at).map_or(end..end, |cell| cell.span.clone()),
+            LineShape::Widths(widths) => {
+                let unit = WidthUnit::new(widths, self.charset);
+                let start = start + unit.take(&self.input[start..end], at).len;
+                start..start + unit.take(&self.input[start..end], width).len
+            }
+            LineShape::Bytes(..) => end.min(start + at)..end.min(start + at + width),
+        }
+    }
+
     /// Whether the line meets a condition on one of its fields.
     #[inline]
-    pub(super) fn meets(
+    pub fn meets(
         &mut self,
         decoder: &LayoutDecoder,
         node: usize,

@@ -200,6 +200,9 @@ impl LayoutRouter {
     /// A line that fits no node may be a damaged part of the open record, so it costs that record.
     #[cold]
     fn take_unmatched(&mut self, reader: &mut LineReader<'_>, line: Span, plan: &mut Plan) {
+        if let Some(lines) = &mut self.unmatched_lines {
+            lines.push(line.clone());
+        }
         if self.skips_unmatched {
             self.skipped_unmatched += 1;
             return;

@@ -61,6 +61,8 @@ pub struct LayoutRouter {
     left_out_counts: Vec<u64>,
     /// How many lines have fit no node, without rejecting a record.
     skipped_unmatched: u64,
+    /// If it is set, it collects the lines that fit no node.
+    pub unmatched_lines: Option<Vec<Span>>,
 }
 
 impl LayoutRouter {
@@ -109,6 +111,7 @@ impl LayoutRouter {
             line_counts: vec![0; layout.nodes.len()],
             left_out_counts: vec![0; layout.nodes.len()],
             skipped_unmatched: 0,
+            unmatched_lines: None,
         };
         router.update_cells_needed();
         Ok(router)

@@ -62,7 +62,7 @@ impl RowFault {
 
 pub struct TableFramer {
     /// Fixed-length text has no cells, and so no syntax for them.
-    syntax: Option<CellSyntax>,
+    pub syntax: Option<CellSyntax>,
     boundary: RowBoundary,
     /// A byte that ends a row's text before its line ends.
     terminator: Option<u8>,
@@ -111,7 +111,7 @@ impl TableFramer {
         }
     }
 
-    fn router_mut(&mut self) -> Option<&mut LayoutRouter> {
+    pub fn router_mut(&mut self) -> Option<&mut LayoutRouter> {
         match &mut self.target {
             RowTarget::Layout(router) => Some(router),
             RowTarget::Columns(_) | RowTarget::WholeLines(_) => None,

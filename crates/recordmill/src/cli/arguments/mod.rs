@@ -56,6 +56,16 @@ Examples:
   recordmill inspect unknown.dat
   recordmill inspect claims.x12 --each message --json";
 
+const REDACT_EXAMPLES: &str = "\
+Examples:
+  recordmill redact claims.837 -o example.837
+  recordmill redact claims.837 --schema bundled --shrink balance.claim -o example.837
+  recordmill redact orders.csv --map orders.jq --shrink --keep status -o example.csv
+
+Exit status:
+  0  the result has the same faults
+  1  it is written, but has other faults; or the file cannot be redacted";
+
 /// Reads EDIFACT, X12, IDoc, CSV, fixed-length, JSON, XML, Excel and more as records.
 #[derive(Parser)]
 #[command(name = "recordmill", version, after_help = EXAMPLES, max_term_width = 100)]
@@ -111,6 +121,9 @@ pub enum Subcommands {
     Test(TestArgs),
     /// Learn a commented profile from sample files
     Init(InitArgs),
+    /// Write a copy of a file that has its faults, and none of its data
+    #[command(after_help = REDACT_EXAMPLES)]
+    Redact(RedactArgs),
     /// List the bundled profiles, or print one as a start for your own
     Formats {
         /// The profile to print
@@ -149,6 +162,22 @@ pub struct InitArgs {
     /// Write the profile to this file [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+#[derive(Args)]
+#[command(mut_arg("files", |files| files.required_unless_present("shrink")))]
+pub struct RedactArgs {
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Also keep the values of these elements, segments, fields, columns or keys, such as CLM05,SV101_2
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub keep: Vec<String>,
+    /// Cut the file down to the least that shows the first fault with this code [default: the first error]
+    #[arg(long, value_name = "CODE")]
+    pub shrink: Option<Option<String>>,
     #[command(flatten)]
     pub reading: ReadArgs,
 }

@@ -1,0 +1,108 @@
+//! What redacting and shrinking need of each type of file.
+
+use std::io::Read;
+use std::ops::Range;
+
+use super::error::RedactError;
+use super::redactor::Redactor;
+use super::windows::for_each_window;
+
+/// Where a part of the file begins, such as a message, a segment, a row or an element.
+///
+/// The part goes on up to the next one that is no deeper, so it holds those in between.
+#[derive(Clone, Copy)]
+pub struct PartStart {
+    pub at: u64,
+    pub depth: usize,
+    /// It is false for what closes the part above it, such as a trailer or an end tag.
+    pub is_removable: bool,
+}
+
+/// Each method takes a whole text from its start.
+pub trait FileType {
+    fn redact(&self, text: &mut dyn Read, redactor: &mut Redactor) -> Result<(), RedactError>;
+
+    fn outline(
+        &self,
+        text: &mut dyn Read,
+        visit: &mut dyn FnMut(PartStart),
+    ) -> Result<(), RedactError>;
+
+    /// The text without some of its parts. Counts and totals change by what is dropped.
+    fn cut(&self, text: &mut dyn Read, dropped: &[Range<u64>]) -> Result<Vec<u8>, RedactError> {
+        let mut out = Vec::new();
+        let mut filter = RangeFilter::new(dropped);
+        for_each_window(text, |window| {
+            filter.copy_kept(window.offset, window.bytes, &mut out);
+            Ok(window.bytes.len())
+        })?;
+        Ok(out)
+    }
+}
+
+/// Tells what is dropped, for offsets that never go back.
+pub struct RangeFilter<'a> {
+    /// They are in order, and do not overlap.
+    dropped: &'a [Range<u64>],
+}
+
+impl<'a> RangeFilter<'a> {
+    pub fn new(dropped: &'a [Range<u64>]) -> Self {
+        Self { dropped }
+    }
+
+    #[inline]
+    pub fn is_dropped(&mut self, offset: u64) -> bool {
+        while self.dropped.first().is_some_and(|range| range.end <= offset) {
+            self.dropped = &self.dropped[1..];
+        }
+        self.dropped.first().is_some_and(|range| range.start <= offset)
+    }
+
+    /// Adds what is not dropped of `bytes`, which begin at `offset`.
+    pub fn copy_kept(&mut self, mut offset: u64, mut bytes: &[u8], out: &mut Vec<u8>) {
+        while !bytes.is_empty() {
+            let is_dropped = self.is_dropped(offset);
+            let change = self
+                .dropped
+                .first()
+                .map_or(u64::MAX, |range| if is_dropped { range.end } else { range.start });
+            let (run, rest) = bytes.split_at((change - offset).min(bytes.len() as u64) as usize);
+            if !is_dropped {
+                out.extend_from_slice(run);
+            }
+            offset += run.len() as u64;
+            bytes = rest;
+        }
+    }
+}
+
+/// Text of no known type. Its words are replaced, and its parts are its lines.
+pub struct UnknownText;
+
+impl FileType for UnknownText {
+    fn redact(&self, text: &mut dyn Read, redactor: &mut Redactor) -> Result<(), RedactError> {
+        redactor.rewrite(text, |redactor, window, out| {
+            let len = window.whole_words_len();
+            redactor.replacer.replace_words(&mut out[..len]);
+            Ok(len)
+        })
+    }
+
+    fn outline(
+        &self,
+        text: &mut dyn Read,
+        visit: &mut dyn FnMut(PartStart),
+    ) -> Result<(), RedactError> {
+        for_each_window(text, |window| {
+            for line_end in memchr::memchr_iter(b'\n', window.bytes) {
+                visit(PartStart {
+                    at: window.offset_of(line_end + 1),
+                    depth: 0,
+                    is_removable: true,
+                });
+            }
+            Ok(window.bytes.len())
+        })
+    }
+}

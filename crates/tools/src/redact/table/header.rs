@@ -1,0 +1,144 @@
+//! The lines of delimited text that are no rows of data: titles, headers and damaged rows.
+//!
+//! A reader takes any first row for the header. Here it stays only if something shows that it is one.
+
+use recordmill_core::Span;
+use recordmill_definitions::table::CellSyntax;
+use recordmill_parsers::ReadRules;
+
+use super::cells_of;
+use crate::redact::kept::KeptKind;
+use crate::redact::names::{is_common_name, may_be_name};
+use crate::redact::redactor::Redactor;
+
+/// The header is compared with so many rows.
+pub const SAMPLED_ROWS: usize = 50;
+/// A header whose quoted cells hold line breaks has no more lines than this.
+const MAX_HEADER_LINES: usize = 50;
+/// The name under which `--keep` takes the header.
+const HEADER_NAME: &str = "header";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trust {
+    /// The user says that it is a header.
+    Stated,
+    Likely,
+    Doubtful,
+}
+
+pub struct Header {
+    /// The letters and digits of each column's name.
+    columns: Vec<Vec<u8>>,
+    trust: Option<Trust>,
+}
+
+impl Header {
+    pub fn new(columns: &[String], rules: &ReadRules) -> Self {
+        let trust = (rules.settings.input.header == Some(true)).then_some(Trust::Stated);
+        Self { columns: columns.iter().map(|name| folded(name.as_bytes())).collect(), trust }
+    }
+
+    /// `rows` are the first rows of data near the gap.
+    pub fn redact_gap(
+        &mut self,
+        mut gap: &mut [u8],
+        syntax: CellSyntax,
+        rows: &[&[u8]],
+        redactor: &mut Redactor,
+    ) {
+        while !gap.trim_ascii().is_empty() {
+            let header = self.header_at_start(gap, syntax);
+            let line_len =
+                gap.iter().position(|byte| b"\r\n".contains(byte)).map_or(gap.len(), |end| end + 1);
+            let line;
+            (line, gap) = gap.split_at_mut(header.as_ref().map_or(line_len, |(len, _)| *len));
+            match header {
+                Some((_, cells)) => self.redact_header(line, &cells, syntax, rows, redactor),
+                None if names_delimiter(line) => {}
+                None => redactor.replacer.replace_words(line),
+            }
+        }
+    }
+
+    /// The length and the cells of the row that `text` begins with, if that has only names of columns.
+    fn header_at_start(&self, text: &[u8], syntax: CellSyntax) -> Option<(usize, Vec<Span>)> {
+        let quote = syntax.dialect()?.quote;
+        let line_ends = memchr::memchr2_iter(b'\r', b'\n', text).chain([text.len()]);
+        let is_outside_quotes =
+            |&end: &usize| text[..end].iter().filter(|&&byte| Some(byte) == quote).count() % 2 == 0;
+        let len = line_ends.take(MAX_HEADER_LINES).find(is_outside_quotes)?;
+        let cells = cells_of(&text[..len], syntax);
+        let mut names = cells
+            .iter()
+            .map(|cell| folded(&text[cell.clone()]))
+            .filter(|name| !name.is_empty())
+            .peekable();
+        names.peek()?;
+        let is_header = names.all(|name| self.columns.contains(&name));
+        is_header.then_some((len, cells))
+    }
+
+    fn redact_header(
+        &mut self,
+        row: &mut [u8],
+        cells: &[Span],
+        syntax: CellSyntax,
+        rows: &[&[u8]],
+        redactor: &mut Redactor,
+    ) {
+        let trust = *self.trust.get_or_insert_with(|| {
+            let names: Vec<&[u8]> =
+                cells.iter().map(|cell| row[cell.clone()].trim_ascii()).collect();
+            if redactor.is_chosen(HEADER_NAME) {
+                Trust::Stated
+            } else {
+                judge(&names, rows, syntax)
+            }
+        });
+        for cell in cells {
+            let name = &mut row[cell.clone()];
+            if name.trim_ascii().is_empty() {
+                continue;
+            }
+            if trust == Trust::Stated || trust == Trust::Likely && may_be_name(name) {
+                redactor.kept.note(KeptKind::Name, name.trim_ascii());
+            } else if !redactor.is_chosen(&*name) {
+                redactor.has_doubtful_header = true;
+                redactor.replacer.replace(name);
+            }
+        }
+    }
+}
+
+/// A header has the usual words, or has words above most of the columns that hold digits.
+fn judge(names: &[&[u8]], rows: &[&[u8]], syntax: CellSyntax) -> Trust {
+    let has_digit = |text: &[u8]| text.iter().any(u8::is_ascii_digit);
+    // For each column, how many more of its filled cells have a digit than have none.
+    let mut leads = vec![0; names.len()];
+    for row in rows {
+        for (lead, cell) in leads.iter_mut().zip(cells_of(row, syntax)) {
+            let text = row[cell].trim_ascii();
+            *lead += if has_digit(text) { 1 } else { -i32::from(!text.is_empty()) };
+        }
+    }
+    let above_digits = names.iter().zip(leads).filter(|(name, lead)| *lead > 0 && !name.is_empty());
+    let (words, values): (Vec<&[u8]>, Vec<&[u8]>) = above_digits
+        .map(|(name, _)| *name)
+        .partition(|name| !has_digit(name) || is_common_name(name));
+    let common = names.iter().filter(|name| is_common_name(name)).count();
+    if words.len() > values.len() || 2 * common > names.len() {
+        Trust::Likely
+    } else {
+        Trust::Doubtful
+    }
+}
+
+/// Whether it is a line such as `sep=;`.
+fn names_delimiter(line: &[u8]) -> bool {
+    folded(line) == b"sep" && line.contains(&b'=')
+}
+
+fn folded(name: &[u8]) -> Vec<u8> {
+    let lowercase = String::from_utf8_lossy(name).to_lowercase();
+    lowercase.replace(|character: char| !character.is_alphanumeric(), "").into()
+}
