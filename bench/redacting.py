@@ -9,7 +9,7 @@ from inputs import ISA, REMITTANCE_GROUP
 Command = Sequence[str | Path]
 # Gives a command's resident MiB, its CPU seconds and its seconds.
 Usage = Callable[[Command], tuple[int, float, float]]
-CLAIM_BYTES = 170
+CLAIM_BYTES = 140
 
 
 def claim(number: int, is_bad: bool) -> str:
@@ -25,7 +25,7 @@ def write_remittance(path: Path, megabytes: int, claims_in_message: int) -> None
     count = megabytes * 10**6 // CLAIM_BYTES
     messages = range(0, count, claims_in_message)
     with path.open("w") as out:
-        out.write(ISA + REMITTANCE_GROUP)
+        out.write(ISA + REMITTANCE_GROUP.format(number=1))
         for control, first in enumerate(messages, 1):
             numbers = range(first, min(count, first + claims_in_message))
             cents = sum(10_025 + number % 700 * 100 for number in numbers)

@@ -414,7 +414,10 @@ def test_the_picture_of_the_manual(view):
 
 
 def test_a_layout_is_learned_and_downloaded_with_its_comments(view):
-    lines = [f"L{n * 7919 % 99991:05}{'NUT BOLT'[n % 2 * 4 :]:<10}202503{n % 28 + 1:02}" for n in range(99)]
+    lines = [
+        f"L{n * 7919 % 99991:05}{'NUT BOLT'[n % 2 * 4 :]:<10}202503{n % 28 + 1:02}"
+        for n in range(99)
+    ]
     Path("in.txt").write_text("\n".join(lines) + "\n")
     page = view("in.txt", "--from=fixed")
     expect(page.locator("#tree")).to_contain_text("data")

@@ -109,11 +109,25 @@ fn text_in_the_place_of_structure_is_replaced() {
         (isa.replace("BLUEHERON", "BLUE~HERO"), "ELMCLINIC"),
         ("Ada,Okafor,Leeds\nBen,Lee,York\n".into(), "Okafor"),
         ("Ada,Okafor,19800229\nBen,Lee,19750201\n".into(), "Okafor"),
+        ("Okafor,Ada,NULL\nLee,Ben,19750101\n".into(), "Okafor"),
+        ("Okafor,Ada,Elm Street,HIV\nLee,Ben,12 Oak Rd,E119\n".into(), "Okafor"),
+        ("Ada Okafor,Statement\n2025-01-01,12.50\n".into(), "Okafor"),
+        (remittance(1, 1, 9).replace("*OKAFOR*", "*O~LEE*"), "~LEE*"),
+        (remittance(1, 1, 9).replace("LX*1~", "HI*B20*F32~"), "B20"),
+        (orders(7, 1, 1).replace("'QTY", "'NAD+BY+++O'ZOE'QTY"), "'ZOE"),
+        (r#"{"Patient Okafor":1}"#.into(), "Okafor"),
+        (r#"{"Okafor,Ada":1}"#.into(), "Okafor"),
+        (r#"{"AB-123-456-789":1}"#.into(), "123-456"),
         (r#"{"Ada Okafor":{"ada@example.org":1}}"#.into(), "Okafor"),
         ("<to>Write to <Okafor Ada> today</to>".into(), "Okafor"),
         (
             String::from_utf8(example("idoc-to-invoic/inputs/invoice.idoc")).unwrap() + "OKAFOR\n",
             "OKAFOR",
+        ),
+        (
+            String::from_utf8(example("idoc-to-invoic/inputs/invoice.idoc")).unwrap()
+                + "Z1234567\n",
+            "Z1234567",
         ),
     ] {
         let result = redacted(data.as_bytes(), &Profile::new());

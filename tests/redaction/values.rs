@@ -70,6 +70,8 @@ fn a_date_is_as_valid_as_before() {
         ("29.02.1980", "%d.%m.%Y"),
         ("12/31/1999", "%m/%d/%Y"),
         ("31-Jan-1980", "%d-%b-%Y"),
+        ("12JUN1984", "%d%b%Y"),
+        ("1984-06-12 10:30:00 EST", "%Y-%m-%d %H:%M:%S EST"),
         ("202402292359", "%Y%m%d%H%M"),
         ("202402292460", "%Y%m%d%H%M"),
         ("2024-02-29T23:59:59+01:00", "%Y-%m-%dT%H:%M:%S%:z"),
@@ -89,6 +91,13 @@ fn a_date_is_as_valid_as_before() {
             );
         }
     }
+}
+
+#[test]
+fn a_month_stays_one_and_a_filler_of_nines_stays() {
+    let [month, filler] = &replaced(&["1984-06", "9999999999"])[..] else { panic!() };
+    assert!(month != "1984-06" && format!("{month}-01").parse::<jiff::civil::Date>().is_ok());
+    assert_eq!(filler, "9999999999");
 }
 
 #[test]

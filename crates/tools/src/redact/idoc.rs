@@ -175,8 +175,8 @@ impl FlatIdoc {
     /// A line with one word would pass for a segment, so the name must be defined, or be like SAP's.
     fn is_segment_name(&self, name: &[u8], has_numbers: bool) -> bool {
         let is_like_sap = match name {
-            [b'E' | b'Y' | b'Z', b'1' | b'2', ..] | [b'/', ..] => true,
-            [b'E' | b'Y' | b'Z', ..] => has_numbers,
+            [b'E' | b'Y' | b'Z', b'1' | b'2', b'A'..=b'Z', ..] => true,
+            [b'E' | b'Y' | b'Z' | b'/', ..] => has_numbers,
             _ => false,
         };
         is_like_sap && may_be_code(name)

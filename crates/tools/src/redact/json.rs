@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use recordmill_core::{Span, decimal};
+use recordmill_core::Span;
 
 use super::error::RedactError;
 use super::file_type::{FileType, PartStart, RangeFilter};
@@ -201,8 +201,13 @@ fn redact_word(key: &[u8], word: &mut [u8], redactor: &mut Redactor) {
         return redactor.kept.note_code("literals", word);
     }
     let exponent = word.iter().position(|byte| matches!(byte, b'e' | b'E'));
-    match exponent.filter(|_| decimal::parse(word).is_some()) {
-        Some(exponent) => redactor.value(key, &mut word[..exponent]),
-        None => change_unescaped(word, find_escape, |text| redactor.value(key, text)),
+    let is_number = word.iter().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(byte));
+    let Some(exponent) = exponent.filter(|&at| at > 0 && is_number) else {
+        return change_unescaped(word, find_escape, |text| redactor.value(key, text));
+    };
+    redactor.value(key, &mut word[..exponent]);
+    // A usual exponent stays, so that the number keeps its size.
+    if word.len() - exponent > "e+100".len() {
+        redactor.value(key, &mut word[exponent + 1..]);
     }
 }

@@ -5,6 +5,8 @@ const COMMON_WORDS: &str = include_str!("common_words.txt");
 const MAX_NAME_LEN: usize = 80;
 /// `NM103` is a name, but a year, a ZIP code or a member's number is data.
 const MAX_DIGITS_IN_ROW: usize = 3;
+/// `SV101_2` is a name, but a number that is written in groups is data.
+const MAX_DIGITS_IN_NAME: usize = 6;
 /// A code or a segment's name may end in a version, as `005010X222` and `E2P0001001` do.
 const MAX_DIGITS_IN_CODE: usize = 7;
 
@@ -27,14 +29,16 @@ pub fn may_be_name(text: &[u8]) -> bool {
     text.len() <= MAX_NAME_LEN
         && has_letter
         && longest_number(text) <= MAX_DIGITS_IN_ROW
+        && text.iter().filter(|byte| byte.is_ascii_digit()).count() <= MAX_DIGITS_IN_NAME
         && !is_mail_address
 }
 
-/// Whether a key of JSON is a name. One of several words may be a person's, and needs common words.
+/// Whether a key is a name. One of several words may be a person's, and needs common words.
 pub fn is_key_name(text: &[u8]) -> bool {
-    let is_half_common =
-        |words: Vec<String>| 2 * words.iter().filter(|word| is_common(word)).count() >= words.len();
-    may_be_name(text) && (!text.contains(&b' ') || is_half_common(words(text)))
+    let is_mostly_common =
+        |words: Vec<String>| 2 * words.iter().filter(|word| is_common(word)).count() > words.len();
+    let is_phrase = text.iter().any(|byte| b" ,;".contains(byte));
+    may_be_name(text) && (!is_phrase || is_mostly_common(words(text)))
 }
 
 /// Whether all words of the text are usual in a column's name.

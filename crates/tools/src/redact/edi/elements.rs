@@ -7,6 +7,7 @@
 //! | `01`, `01_3` | A code of up to three characters, in an element or a component |
 //! | `02:1` | A code of up to this length |
 //! | `06-24` | The same, in every second element |
+//! | `01a` | A code of letters alone, where a diagnosis may stand by mistake |
 //! | `01#` | A count, a length or a line's number |
 //! | `08v` | A version of X12 |
 
@@ -17,11 +18,14 @@ use recordmill_definitions::edi::{ElementPosition, Standard};
 use recordmill_definitions::schema::{CodeList, FieldSchema, Schemas, pack_tag};
 use regex::bytes::Regex;
 
-const USUAL_CODE_LEN: usize = 3;
+pub const USUAL_CODE_LEN: usize = 3;
+/// Tags of X12 without an entry in its list. Those that are also names or words are left out.
+const OTHER_X12_TAGS: &str = include_str!("other_x12_tags.txt");
 
 #[derive(Clone, Copy)]
 pub enum Structure {
     Code { max_len: usize },
+    Letters,
     Count,
     Version,
 }
@@ -87,6 +91,10 @@ impl KnownElements {
                 known.add_entry(tag.as_bytes(), entry);
             }
         }
+        if standard.is_x12() {
+            let tags = OTHER_X12_TAGS.split_whitespace();
+            known.tags.extend(tags.map(|tag| pack_tag(tag.as_bytes())));
+        }
         for segment in schemas.iter().flat_map(|schemas| &schemas.segments) {
             let tag = pack_tag(segment.tag.as_bytes());
             known.tags.insert(tag);
@@ -104,9 +112,11 @@ impl KnownElements {
     }
 
     fn add_entry(&mut self, tag: &[u8], entry: &str) -> Option<()> {
-        let (places, suffix) = entry.split_at(entry.find([':', '#', 'v']).unwrap_or(entry.len()));
+        let (places, suffix) =
+            entry.split_at(entry.find([':', 'a', '#', 'v']).unwrap_or(entry.len()));
         let structure = match suffix {
             "" => Structure::Code { max_len: USUAL_CODE_LEN },
+            "a" => Structure::Letters,
             "#" => Structure::Count,
             "v" => Structure::Version,
             _ => Structure::Code { max_len: suffix[1..].parse().ok()? },

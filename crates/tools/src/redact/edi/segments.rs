@@ -6,7 +6,7 @@ use recordmill_core::edi::EnvelopeLevel;
 use recordmill_definitions::edi::{ByteClass, ElementPosition, SegmentRole, Syntax};
 use recordmill_parsers::EdiPiece;
 
-use super::elements::{ElementId, KnownElements, Structure, element_id};
+use super::elements::{ElementId, KnownElements, Structure, USUAL_CODE_LEN, element_id};
 use super::totals::{AmountSegment, MessageTotals};
 use super::values::{SegmentValues, parse_amount};
 use crate::redact::amounts::Progress;
@@ -143,15 +143,17 @@ impl<'a> EdiRedaction<'a> {
             .eq(redacted.iter().rev().take_while(is_last_word));
     }
 
-    /// In `O'DAY+`, an apostrophe that lacks its release character makes a tag of a name.
+    /// A terminator inside a text, as in `O'DAY+` or `DR~KIM~`, makes a tag of the next word.
     fn is_tag(&self, values: SegmentValues<'_>) -> bool {
-        let tag = values.segment.tag;
+        let segment = values.segment;
+        let tag = segment.tag;
         if self.known.has_tag(tag) {
             return true;
         }
-        let follows_apostrophe =
-            values.text[..values.segment.span.start].last().is_none_or(|&byte| byte == b'\'');
-        let may_be_name = self.follows_text && follows_apostrophe && !tag.starts_with(b"Z");
+        let is_terminator = |&byte: &u8| segment.syntax.class(byte) == ByteClass::Terminator;
+        let follows_terminator = values.text[..segment.span.start].last().is_none_or(is_terminator);
+        let is_word = tag.iter().all(u8::is_ascii_alphabetic) && !tag.starts_with(b"ZZ");
+        let may_be_name = self.follows_text && follows_terminator && is_word;
         let is_well_formed = matches!(tag, [b'A'..=b'Z', _] | [b'A'..=b'Z', _, _])
             && tag.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
         is_well_formed && !may_be_name
@@ -193,12 +195,15 @@ impl<'a> EdiRedaction<'a> {
         let original = text.to_vec();
         match self.known.structure.get(&id) {
             Some(&Structure::Code { max_len }) => redactor.code(&key, text, max_len),
+            Some(Structure::Letters) if text.iter().all(u8::is_ascii_alphabetic) => {
+                redactor.code(&key, text, USUAL_CODE_LEN)
+            }
             Some(Structure::Count) => redactor.count(&key, text),
             Some(Structure::Version) if text.starts_with(b"00") => {
                 redactor.code(&key, text, MAX_VERSION_LEN)
             }
             None if key == "CNT01_2" && values.code(1) == b"2" => redactor.count(&key, text),
-            Some(Structure::Version) | None => redactor.value(&key, text),
+            Some(Structure::Letters | Structure::Version) | None => redactor.value(&key, text),
         }
 
         let Some(restrictions) = self.known.restrictions.get(&id).filter(|_| *text != original)

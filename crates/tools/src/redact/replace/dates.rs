@@ -23,6 +23,7 @@ const MONTHS: [&str; 12] = [
 /// The year 9999 stands for "no end".
 const USUAL_CENTURIES: [u32; 4] = [18, 19, 20, 99];
 const MAX_DATE_LEN: usize = "September 30, 2000".len();
+const ZONE_NAMES: &str = "Z UTC GMT AM PM am pm BST CDT CEST CET CST EDT EST MDT MST PDT PST";
 const MAX_ZONE_LEN: usize = " +01:00".len();
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -35,6 +36,8 @@ pub struct DateReadings {
     fits_half_day: bool,
     /// Whether it is two days of six digits each.
     is_short_period: bool,
+    /// Whether it is a year and a month, as `2024-06` is.
+    is_month: bool,
     /// The first two digits of the year, if they are usual ones. A replacement keeps them.
     pub century: Option<Span>,
 }
@@ -53,6 +56,10 @@ impl DateReadings {
             readings.read_day(text, 0, [first.clone(), second.clone(), third.clone()]);
             readings.read_day(text, 1, [third.clone(), second.clone(), first.clone()]);
             readings.read_day(text, 2, [third, first, second]);
+        } else if let [_, _, _, _, b'-' | b'/' | b'.', _, _] = text {
+            readings.read_month(text, 0..4, 5..7);
+        } else if let [_, _, b'-' | b'/' | b'.', _, _, _, _] = text {
+            readings.read_month(text, 3..7, 0..2);
         } else if clock_len(text) == Some(text.len()) {
             let hour = text.split(|&byte| byte == b':').next().and_then(number);
             readings.times[0] = true;
@@ -98,6 +105,13 @@ impl DateReadings {
         if self.days[order] && year.len() == 4 && USUAL_CENTURIES.contains(&(full_year / 100)) {
             self.century.get_or_insert(year.start..year.start + 2);
         }
+    }
+
+    fn read_month(&mut self, text: &[u8], year: Span, month: Span) {
+        let is_usual = |year: u32| USUAL_CENTURIES.contains(&(year / 100));
+        self.is_month = number(&text[year.clone()]).is_some_and(is_usual)
+            && matches!(number(&text[month]), Some(1..=12));
+        self.century = self.is_month.then_some(year.start..year.start + 2);
     }
 
     pub fn is_day(&self) -> bool {
@@ -147,10 +161,10 @@ fn date_groups(text: &[u8]) -> Option<[Span; 3]> {
         let rest = &text[at + gap..];
         let letters = rest.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
         let len = digit_count(rest).max(letters);
-        if len == 0
-            || (gap == 0) != (index == 0)
-            || letters > 0 && month_number(&rest[..len]).is_none()
-        {
+        // A month's name needs no sign beside it, as in `12JUN1984`.
+        let touches_name = letters > 0 || text[..at].last().is_some_and(u8::is_ascii_alphabetic);
+        let has_fitting_gap = if index == 0 { gap == 0 } else { gap > 0 || touches_name };
+        if len == 0 || !has_fitting_gap || letters > 0 && month_number(&rest[..len]).is_none() {
             return None;
         }
         *group = at + gap..at + gap + len;
@@ -180,11 +194,10 @@ fn is_time(digits: &[u8]) -> bool {
 
 fn is_zone(text: &[u8]) -> bool {
     match text.trim_ascii_start() {
-        b"Z" | b"UTC" | b"GMT" | b"AM" | b"PM" | b"am" | b"pm" => true,
         [b'+' | b'-', b'0' | b'1', rest @ ..] if text.len() <= MAX_ZONE_LEN => {
             matches!(rest, [_] | [_, .., b'0' | b'3' | b'4', b'0' | b'5'])
         }
-        _ => false,
+        name => ZONE_NAMES.split(' ').any(|known| known.as_bytes() == name),
     }
 }
 

@@ -23,6 +23,7 @@ const MAX_TRIES_FOR_TEST: usize = 2_000;
 /// The cache holds so many values of up to this length. Dates are what is slow without it.
 const MAX_CACHED: usize = 50_000;
 const MAX_CACHED_LEN: usize = 20;
+const MIN_FILLER_LEN: usize = 6;
 
 /// What a value and its replacement have in common, besides the kind of each character.
 #[derive(PartialEq, Eq)]
@@ -31,6 +32,8 @@ struct Form {
     leading_zeros: Span,
     /// Whether all its digits are zeros, and it has no letter.
     is_zero: bool,
+    /// Whether it is a long row of nines, with which bank files fill their last block.
+    is_filler: bool,
     readings: DateReadings,
     is_moment: bool,
     has_right_check_digit: bool,
@@ -48,6 +51,7 @@ impl Form {
         Self {
             leading_zeros: start..start + zeros,
             is_zero: text.iter().all(|byte| *byte == b'0' || is_sign(&byte)),
+            is_filler: text.len() >= MIN_FILLER_LEN && text.iter().all(|&byte| byte == b'9'),
             readings,
             is_moment,
             has_right_check_digit: !is_moment && check_digits::has_right_check_digit(text),
@@ -150,7 +154,7 @@ impl Replacer {
                 places.push((at, alphabet));
             }
         }
-        if form.is_zero || digits.is_empty() {
+        if form.is_zero || form.is_filler || digits.is_empty() {
             return;
         }
 

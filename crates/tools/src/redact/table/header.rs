@@ -8,7 +8,7 @@ use recordmill_parsers::ReadRules;
 
 use super::cells_of;
 use crate::redact::kept::KeptKind;
-use crate::redact::names::{is_common_name, may_be_name};
+use crate::redact::names::{is_common_name, is_key_name, may_be_name};
 use crate::redact::redactor::Redactor;
 
 /// The header is compared with so many rows.
@@ -17,6 +17,9 @@ pub const SAMPLED_ROWS: usize = 50;
 const MAX_HEADER_LINES: usize = 50;
 /// The name under which `--keep` takes the header.
 const HEADER_NAME: &str = "header";
+/// These words stand in for a missing number, so they do not show that a row is a header.
+const PLACEHOLDERS: [&[u8]; 10] =
+    [b"", b"missing", b"na", b"nan", b"nil", b"none", b"null", b"pending", b"tbd", b"unknown"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Trust {
@@ -110,27 +113,45 @@ impl Header {
     }
 }
 
-/// A header has the usual words, or has words above most of the columns that hold digits.
+/// A header has the usual words, or has several words above columns of numbers and dates.
 fn judge(names: &[&[u8]], rows: &[&[u8]], syntax: CellSyntax) -> Trust {
     let has_digit = |text: &[u8]| text.iter().any(u8::is_ascii_digit);
-    // For each column, how many more of its filled cells have a digit than have none.
-    let mut leads = vec![0; names.len()];
+    let is_number = |text: &[u8]| has_digit(text) && !text.iter().any(u8::is_ascii_alphabetic);
+    let number_columns = columns_of(is_number, names.len(), rows, syntax);
+    let digit_columns = columns_of(has_digit, names.len(), rows, syntax);
+
+    let (mut common, mut words, mut values) = (0, 0, 0);
+    for (column, name) in names.iter().enumerate() {
+        if PLACEHOLDERS.contains(&&*folded(name)) {
+            continue;
+        }
+        let is_common = is_common_name(name);
+        common += usize::from(is_common);
+        if has_digit(name) && !is_common {
+            values += usize::from(digit_columns[column]);
+        } else if is_key_name(name) {
+            words += usize::from(number_columns[column]);
+        }
+    }
+    let least_words = if values == 0 && common > 0 { 1 } else { 2 + 2 * values };
+    if words >= least_words || 2 * common > names.len() { Trust::Likely } else { Trust::Doubtful }
+}
+
+/// For each of the first `count` columns, whether most of its filled cells pass the test.
+fn columns_of(
+    test: impl Fn(&[u8]) -> bool,
+    count: usize,
+    rows: &[&[u8]],
+    syntax: CellSyntax,
+) -> Vec<bool> {
+    let mut leads = vec![0; count];
     for row in rows {
         for (lead, cell) in leads.iter_mut().zip(cells_of(row, syntax)) {
             let text = row[cell].trim_ascii();
-            *lead += if has_digit(text) { 1 } else { -i32::from(!text.is_empty()) };
+            *lead += if test(text) { 1 } else { -i32::from(!text.is_empty()) };
         }
     }
-    let above_digits = names.iter().zip(leads).filter(|(name, lead)| *lead > 0 && !name.is_empty());
-    let (words, values): (Vec<&[u8]>, Vec<&[u8]>) = above_digits
-        .map(|(name, _)| *name)
-        .partition(|name| !has_digit(name) || is_common_name(name));
-    let common = names.iter().filter(|name| is_common_name(name)).count();
-    if words.len() > values.len() || 2 * common > names.len() {
-        Trust::Likely
-    } else {
-        Trust::Doubtful
-    }
+    leads.into_iter().map(|lead| lead > 0).collect()
 }
 
 /// Whether it is a line such as `sep=;`.
