@@ -375,22 +375,19 @@ class Bench:
                 yield name, f"{alone:.2f}", f"{own:.2f}", f"{own / alone:.1f}"
 
     def framing(self) -> Rows:
-        from recordmill import _native
-
-        yield "Type", "Framing MB/s", "Its share of one thread's time", "Minutes for a terabyte"
+        yield "Type", "Serial share", "4 cores", "8 cores", "16 cores", "MiB with 16 threads"
         for kind in PEERS:
-            (path, size), times = self.input(kind), []
-            for _ in range(self.runs):
-                began = time.perf_counter()
-                assert len(_native.cut([str(path)], self.options(kind), size // 4)[0]) > 1
-                times.append(time.perf_counter() - began)
+            command = self.convert(kind, "--serial-time")
+            serial = min(serial_seconds(command) for _ in range(self.runs))
             (alone,) = self.seconds(self.convert(kind, "--threads=1"))
-            yield (
-                kind,
-                round(size / min(times) / 1e6),
-                f"{min(times) / alone:.0%}",
-                round(1e12 / size * min(times) / 60),
-            )
+            share = serial / alone
+            gains = (f"{1 / (share + (1 - share) / cores):.1f}" for cores in (4, 8, 16))
+            yield kind, f"{share:.0%}", *gains, usage(self.convert(kind, "--threads=16"))[0]
+
+
+def serial_seconds(command: Command) -> float:
+    ran = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return float(ran.stderr.split()[0])
 
 
 def execute(contender: Contender) -> None:

@@ -21,6 +21,7 @@ mod limits;
 mod mapping_limits;
 mod mappings;
 mod nacha;
+mod parallel_framing;
 mod parquet_files;
 mod promises;
 mod properties;

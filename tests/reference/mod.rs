@@ -1,6 +1,7 @@
 //! Checks that hold for any bytes at all. The property tests and the fuzz targets both use them.
 
 pub mod edi;
+pub mod forks;
 pub mod idoc;
 pub mod json;
 pub mod store;

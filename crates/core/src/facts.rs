@@ -19,6 +19,19 @@ pub struct Counts {
     pub segments: u64,
 }
 
+impl Counts {
+    /// What they would be if counting had begun at `actual_start`, and not at `start`.
+    #[doc(hidden)]
+    pub fn moved(self, start: Self, actual_start: Self) -> Self {
+        Self {
+            interchanges: self.interchanges - start.interchanges + actual_start.interchanges,
+            groups: self.groups - start.groups + actual_start.groups,
+            messages: self.messages - start.messages + actual_start.messages,
+            segments: self.segments - start.segments + actual_start.segments,
+        }
+    }
+}
+
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.interchanges += other.interchanges;
@@ -84,6 +97,25 @@ pub struct InputFacts {
 
 impl InputFacts {
     const MAX_PARTNERS: usize = 20;
+
+    /// Whether [`Self::add_later`] gives the same as if one framer had seen it all. Past the bound
+    /// on names, their order would matter.
+    pub fn has_room_for(&self, later: &Self) -> bool {
+        let fits = |own: &NameCounts, later: &NameCounts| {
+            own.0.len() + later.0.len() < NameCounts::MAX_NAMES
+        };
+        fits(&self.types, &later.types) && fits(&self.left_out, &later.left_out)
+    }
+
+    /// Adds what has been counted in the next stretch of the input.
+    pub fn add_later(&mut self, later: &Self) {
+        self.types.merge(&later.types);
+        self.left_out.merge(&later.left_out);
+        self.skipped.merge(&later.skipped);
+        for pair in &later.partners {
+            self.add_partners(&pair.sender, &pair.recipient);
+        }
+    }
 
     /// Adds a pair of partners, unless it is known or the list is full.
     pub fn add_partners(&mut self, sender: &str, recipient: &str) {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::charset::Charset;
 use crate::facts::InputFacts;
+use crate::fork::Fork;
 use crate::plan::Plan;
 
 /// Cuts one input into records. It holds all state that passes from one part of the input to the
@@ -35,6 +36,17 @@ pub trait Framer: Send {
         None
     }
 
+    /// A copy for a later stretch of the input, if it can make one. It must then heed [`Plan::end_at`].
+    fn fork(&self) -> Option<Box<dyn Fork>> {
+        None
+    }
+
+    /// Goes on from where its fork has ended, if its own state is what that has assumed. Otherwise
+    /// it stays as it is, and returns false.
+    fn join(&mut self, _fork: Box<dyn Fork>) -> bool {
+        false
+    }
+
     /// The delimiter between cells, if the input is a table.
     fn delimiter(&self) -> Option<char> {
         None
@@ -59,7 +71,7 @@ pub struct Window<'a> {
 
 /// A framer's state as JSON. Journals keep it across releases, so a state of another shape must
 /// fail to load.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FramerState(String);
 
 impl FramerState {

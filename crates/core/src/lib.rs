@@ -13,6 +13,7 @@ pub mod date;
 pub mod edi;
 mod facts;
 mod fault;
+mod fork;
 mod format;
 mod framer;
 mod json;
@@ -36,6 +37,7 @@ pub use facts::{Counts, InputFacts, NameCounts, Partners};
 pub use fault::{
     Fault, FaultDescription, FaultDetail, FaultPlace, Faults, SHOWN_PER_CODE, SchemaFinding,
 };
+pub use fork::{Fork, LeadIn};
 pub use format::{DocumentType, Format};
 pub use framer::{Framer, FramerState, Window};
 pub use json::{JsonBuffer, JsonLiteral, Quotes};

@@ -93,6 +93,8 @@ pub struct Plan {
     expected_output: usize,
     /// The profile's `limits.value_size`.
     value_size: usize,
+    /// See [`Self::end_at`].
+    end: usize,
     starts_in_record: bool,
     in_record: bool,
     is_stopped: bool,
@@ -115,6 +117,7 @@ impl Plan {
             decoder: None,
             expected_output: 0,
             value_size,
+            end: usize::MAX,
             starts_in_record: false,
             in_record: false,
             is_stopped: false,
@@ -130,9 +133,20 @@ impl Plan {
         self.rare_actions.clear();
         self.decoder = None;
         self.expected_output = 0;
+        self.end = usize::MAX;
         self.starts_in_record = in_record;
         self.in_record = in_record;
         self.is_stopped = false;
+    }
+
+    /// Asks the framer to begin no segment, row or IDoc at this offset or after it.
+    pub fn end_at(&mut self, offset: usize) {
+        self.end = offset;
+    }
+
+    #[inline(always)]
+    pub fn wanted_end(&self) -> usize {
+        self.end
     }
 
     /// Chooses the decoder of the units that follow. Each plan starts without one.

@@ -10,7 +10,7 @@ use crate::json::JsonBuffer;
 
 /// Writes the brackets between segments. Whoever writes a segment leaves its object open, so that
 /// children can follow.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TreeWriter {
     depth: usize,
 }

@@ -223,7 +223,7 @@ impl Profile {
         self
     }
 
-    /// How many threads read, the caller's included. 0 means one for each core, up to 8.
+    /// How many threads read, the caller's included. 0 means one for each core, up to 16.
     pub fn threads(mut self, threads: usize) -> Self {
         self.settings.limits.threads = NonZeroUsize::new(threads);
         self

@@ -18,7 +18,7 @@ pub struct Limits {
     pub memory: Size,
     /// The folder for the swap file.
     pub swap_dir: Option<PathBuf>,
-    /// The default is the number of cores, up to 8.
+    /// The default is the number of cores, up to 16.
     pub threads: Option<NonZeroUsize>,
     /// The longest segment, row or value.
     pub value_size: Size,
@@ -41,7 +41,7 @@ pub struct Limits {
 impl Limits {
     /// The highest `value_size`. Plans count in 32 bits, and escaping can make a value six times as long.
     pub const MAX_VALUE_SIZE: usize = 512 << 20;
-    const MAX_DEFAULT_THREADS: usize = 8;
+    const MAX_DEFAULT_THREADS: usize = 16;
 
     pub fn threads(&self) -> usize {
         if let Some(threads) = self.threads {

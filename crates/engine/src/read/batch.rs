@@ -71,15 +71,35 @@ impl InputBatch {
         }
     }
 
+    /// Forgets what it held, but for its plan.
+    pub fn clear(&mut self, window_len: usize) {
+        self.filled = 0;
+        self.consumed = 0;
+        self.charset = None;
+        self.has_typed_rows = false;
+        self.opened = None;
+        self.closed = None;
+        self.framing = None;
+        // A buffer that has grown for one long value is not kept.
+        if self.buffer.len() > 4 * window_len {
+            self.buffer = Vec::new();
+        }
+    }
+
     /// Turns the plan into records. This is the part of the work that runs in parallel.
     pub fn decode(&mut self) {
+        self.measure();
+        self.plan.execute(&self.buffer[..self.consumed], self.charset, &mut self.tape);
+    }
+
+    /// Counts the lines and the bytes of what was planned.
+    pub fn measure(&mut self) {
         self.row_index = None;
         if self.has_typed_rows {
             self.row_index = Some(RowTextIndex::new(&self.buffer[..self.filled]));
         }
         self.line_breaks = self.line_breaks_in(0..self.consumed);
         self.encoded_len = self.encoded_len_of(0..self.consumed);
-        self.plan.execute(&self.buffer[..self.consumed], self.charset, &mut self.tape);
     }
 
     #[inline]

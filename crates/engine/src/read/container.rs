@@ -4,7 +4,7 @@
 //! user's parser or program, are one document too. Containers are known by their first bytes.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 use std::{iter, vec};
@@ -38,6 +38,7 @@ use super::input_error::InputError;
 use super::pipe::spawn_writer;
 use super::program;
 use super::progress::ByteCounter;
+use super::random_access::RandomAccess;
 #[cfg(feature = "excel")]
 use super::workbook::{self, Sheets};
 use crate::input::{Input, InputSource};
@@ -88,6 +89,8 @@ pub struct InputDocuments {
     sheets: Option<Sheets>,
     /// The bytes read of all inputs, before any decompression.
     progress: ByteCounter,
+    /// What that had counted when the latest input was opened.
+    progress_at_input: u64,
     #[cfg(any(feature = "gzip", feature = "zip"))]
     expansion_limit: ExpansionLimit,
     #[cfg_attr(not(feature = "zip"), expect(dead_code, reason = "only zips are copied to disk"))]
@@ -134,6 +137,7 @@ impl InputDocuments {
                 &progress,
             ),
             progress,
+            progress_at_input: 0,
             space: space.clone(),
             rules: rules.clone(),
             parser,
@@ -167,6 +171,12 @@ impl InputDocuments {
     /// The bytes read so far of all inputs, before any decompression.
     pub(super) fn bytes_read(&self) -> u64 {
         self.progress.get()
+    }
+
+    /// The latest input, which is `source`, from `offset` on. All before that counts as read.
+    pub(super) fn reopen_at(&self, source: &RandomAccess, offset: u64) -> ByteStream {
+        self.progress.set(self.progress_at_input + offset);
+        Box::new(self.progress.count(source.reader_at(offset)))
     }
 
     pub(super) fn next_document(&mut self) -> Option<NamedDocument> {
@@ -213,6 +223,7 @@ impl InputDocuments {
             let ratio = self.rules.settings.limits.decompression_ratio;
             self.expansion_limit = ExpansionLimit::new(ratio, &self.progress);
         }
+        self.progress_at_input = self.progress.get();
         let unpacked = self.open_input(&name, source);
         Some((name, unpacked))
     }
@@ -233,7 +244,10 @@ impl InputDocuments {
                 let file = File::open(path)?;
                 let seekable =
                     if file.metadata()?.is_file() { Some(file.try_clone()?) } else { None };
-                self.open_stream(name, Box::new(self.progress.count(file)), seekable)
+                let random_access = RandomAccess::of_file(&file);
+                let document =
+                    self.open_stream(name, Box::new(self.progress.count(file)), seekable)?;
+                Ok(document.map(|document| document.with_random_access(random_access)))
             }
             #[cfg(feature = "database")]
             InputSource::Remote(address) => {
@@ -244,7 +258,10 @@ impl InputDocuments {
                 self.open_stream(name, Box::new(self.progress.count(stream)), None)
             }
             InputSource::Bytes(bytes) => {
-                self.open_stream(name, Box::new(self.progress.count(Cursor::new(bytes))), None)
+                let bytes = RandomAccess::Bytes(Arc::new(bytes));
+                let stream = Box::new(self.progress.count(bytes.reader_at(0)));
+                let document = self.open_stream(name, stream, None)?;
+                Ok(document.map(|document| document.with_random_access(Some(bytes))))
             }
             InputSource::Stream(stream) => {
                 self.open_stream(name, Box::new(self.progress.count(stream)), None)

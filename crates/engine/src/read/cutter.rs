@@ -1,4 +1,5 @@
-//! The serial stage of reading: it reads each input, and has its framer plan one batch after the other.
+//! The serial stage of reading: it reads each input, and has its framer plan one batch after the other,
+//! or join the stretch that a fork has planned.
 //!
 //! A batch holds bytes of one document only. What the framer leaves unplanned at the end of a batch
 //! is the start of the next.
@@ -21,9 +22,14 @@ use super::input_error::{InputError, raise_read_failure};
 use super::opened_input::OpenedInput;
 use super::opening::{self, Opening, ReadableDocument};
 use super::place_tracker::{BatchEncoding, PlaceTracker};
+use super::random_access::RandomAccess;
+use super::stretch::{ForkedDocument, FramedStretch, PlainText};
 
 /// The bytes of a batch: few enough that they and their records stay in one core's cache.
-const WINDOW_LEN: usize = 256 << 10;
+pub(super) const WINDOW_LEN: usize = 256 << 10;
+
+/// Forks are tried while so many windows are left. After a failure they wait as long, and then ever longer.
+const MIN_FORKED_WINDOWS: u64 = 4;
 
 /// Past this length, a stream's window must double before it is framed again. Otherwise a long
 /// value that comes in small reads would be scanned over and over.
@@ -67,9 +73,10 @@ impl BatchCutter {
         rules: &Arc<ReadRules>,
         space: &Arc<SwapSpace>,
         fill_policy: FillPolicy,
+        window_len: usize,
     ) -> Self {
         let window = WindowRules {
-            initial_len: rules.options.window_size.unwrap_or(WINDOW_LEN),
+            initial_len: window_len,
             max_len: rules.settings.limits.value_size.0.max(MAX_LOOKAHEAD) + 4 * WINDOW_LEN,
             fill_policy,
         };
@@ -96,7 +103,13 @@ impl BatchCutter {
 
     /// Fills and plans `batch`. Returns false if all input has been read.
     pub fn cut(&mut self, batch: &mut InputBatch) -> bool {
+        self.cut_at_most(batch, u64::MAX)
+    }
+
+    /// The same, but the batch ends at the first segment or row from `len` on.
+    pub fn cut_at_most(&mut self, batch: &mut InputBatch, len: u64) -> bool {
         self.reset(batch);
+        batch.plan.end_at(len.try_into().unwrap_or(usize::MAX));
         if self.current.is_none() {
             let Some(document) = self.documents.next_document() else { return false };
             self.current = self.open(document, batch);
@@ -113,19 +126,69 @@ impl BatchCutter {
         true
     }
 
-    fn reset(&self, batch: &mut InputBatch) {
-        batch.plan.reset(self.current.as_ref().is_some_and(|current| current.in_record));
-        batch.filled = 0;
-        batch.consumed = 0;
-        batch.charset = None;
-        batch.has_typed_rows = false;
-        batch.opened = None;
-        batch.closed = None;
-        batch.framing = self.current.as_ref().and_then(DocumentCutter::framing_state);
-        // A buffer that has grown for one long value is not kept.
-        if batch.buffer.len() > 4 * self.window.initial_len.max(WINDOW_LEN) {
-            batch.buffer = Vec::new();
+    /// Where in its file the next batch begins, if a stretch could be joined there.
+    pub fn plain_offset(&self) -> Option<u64> {
+        let current = self.current.as_ref()?;
+        current.plain_source().map(|_| current.offset)
+    }
+
+    /// Where forks should begin, if it is time to try them.
+    pub fn start_for_forks(&mut self) -> Option<u64> {
+        let least_len = MIN_FORKED_WINDOWS * self.window.initial_len as u64;
+        let current = self.current.as_mut()?;
+        let (source, _) = current.plain_source()?;
+        let is_due =
+            current.offset >= current.next_fork_offset && current.offset + least_len < source.len();
+        (is_due && current.document.framer.fork().is_some()).then_some(current.offset)
+    }
+
+    /// Puts off the next try of forks.
+    pub fn pause_forks(&mut self) {
+        if let Some(current) = &mut self.current {
+            current.fork_pause =
+                (2 * current.fork_pause).max(MIN_FORKED_WINDOWS * self.window.initial_len as u64);
+            current.next_fork_offset = current.offset + current.fork_pause;
         }
+    }
+
+    pub fn fork(&self) -> Option<ForkedDocument> {
+        let current = self.current.as_ref()?;
+        let (source, text) = current.plain_source()?;
+        let ReadableDocument { framer, line_break, .. } = &current.document;
+        Some(ForkedDocument {
+            fork: framer.fork()?,
+            source: source.clone(),
+            text,
+            in_record: current.in_record,
+            line_break: *line_break,
+        })
+    }
+
+    /// Takes `batch`, which holds the stretch, as the next one, if its fork has guessed right.
+    pub fn join(&mut self, stretch: FramedStretch, batch: &mut InputBatch) -> bool {
+        let Some(current) = &mut self.current else { return false };
+        let Some((source, _)) = current.plain_source() else { return false };
+        let rest_start = current.offset + batch.consumed as u64;
+        let source = source.clone();
+        batch.framing = current.framing_state();
+        let is_next =
+            stretch.bytes.start == current.offset && stretch.starts_in_record == current.in_record;
+        if !is_next || !current.document.framer.join(stretch.fork) {
+            return false;
+        }
+        current.offset = rest_start;
+        current.in_record = batch.plan.in_record();
+        current.unplanned = Cursor::default();
+        current.is_read_to_end = false;
+        current.document.text.resume(self.documents.reopen_at(&source, rest_start), None);
+        batch.progress = self.documents.bytes_read();
+        true
+    }
+
+    fn reset(&self, batch: &mut InputBatch) {
+        batch.clear(self.window.initial_len.max(WINDOW_LEN));
+        batch.plan.reset(self.current.as_ref().is_some_and(|current| current.in_record));
+        batch.framing = self.current.as_ref().and_then(DocumentCutter::framing_state);
     }
 
     /// Begins a document in `batch`. Returns nothing if it is blank, is not wanted or cannot be read.
@@ -147,15 +210,21 @@ impl BatchCutter {
             return None;
         }
 
+        let mut random_access = None;
         let opening = match named.document {
-            Ok(document) => opening::open(document, opened, &self.space, &mut plan.faults),
+            Ok(mut document) => {
+                random_access = document.random_access.take();
+                opening::open(document, opened, &self.space, &mut plan.faults)
+            }
             Err(error) => Ok(Opening::Failed(error)),
         };
         match opening {
-            Ok(Opening::Readable(document)) => match self.start(document, opened, plan) {
-                Ok(cutter) => return Some(cutter),
-                Err(error) => raise_read_failure(&error, 0, &mut plan.faults),
-            },
+            Ok(Opening::Readable(document)) => {
+                match self.start(document, random_access, opened, plan) {
+                    Ok(cutter) => return Some(cutter),
+                    Err(error) => raise_read_failure(&error, 0, &mut plan.faults),
+                }
+            }
             Ok(Opening::Blank) => return None,
             Ok(Opening::UnknownType { hint, start }) => {
                 plan.faults.raise(Code::InputUnknownType, 0, || {
@@ -174,6 +243,7 @@ impl BatchCutter {
     fn start(
         &mut self,
         document: ReadableDocument,
+        random_access: Option<RandomAccess>,
         opened: &mut OpenedInput,
         plan: &mut Plan,
     ) -> io::Result<DocumentCutter> {
@@ -181,7 +251,13 @@ impl BatchCutter {
         let resumed = opened.resumption.as_ref();
         let byte = resumed.map_or(opened.bom_len, |resumption| resumption.bookmark.byte);
         let marked_bytes = self.rules.options.marked_bytes.clone();
+        // Marks and the source's envelopes are made from all that has come before.
+        let may_fork = marked_bytes.is_none() && !self.rules.options.keep_source;
         let mut cutter = DocumentCutter {
+            random_access: random_access.filter(|_| may_fork),
+            offset: byte,
+            next_fork_offset: 0,
+            fork_pause: 0,
             document,
             unplanned: Cursor::default(),
             is_read_to_end: false,
@@ -216,9 +292,23 @@ struct DocumentCutter {
     keeps_bookmarks: bool,
     /// Present only if values are to be marked with their places.
     places: Option<PlaceTracker>,
+    /// Present if forks may read the document.
+    random_access: Option<RandomAccess>,
+    /// Where the next batch begins. That is a place in the file only while its text is plain.
+    offset: u64,
+    next_fork_offset: u64,
+    fork_pause: u64,
 }
 
 impl DocumentCutter {
+    fn plain_source(&self) -> Option<(&RandomAccess, PlainText)> {
+        let text = self.document.text.plain_text().filter(|_| self.failure.is_none())?;
+        Some((
+            self.random_access.as_ref()?,
+            if self.document.is_raw { PlainText::Raw } else { text },
+        ))
+    }
+
     /// What a bookmark at the start of the next batch needs, if one can be set there.
     fn framing_state(&self) -> Option<FramingState> {
         let ReadableDocument { text, framer, .. } = &self.document;
@@ -250,6 +340,7 @@ impl DocumentCutter {
         batch.line_break = self.document.line_break;
         batch.has_typed_rows = self.document.has_typed_rows;
         self.in_record = batch.plan.in_record();
+        self.offset += batch.consumed as u64;
 
         if batch.plan.is_stopped() || self.is_at_clean_end() && batch.consumed == batch.filled {
             return DocumentProgress::Ended;
@@ -393,7 +484,7 @@ impl DocumentCutter {
 }
 
 /// Returns the bytes without a last UTF-8 character that is not complete.
-fn whole_characters(bytes: &[u8]) -> &[u8] {
+pub(super) fn whole_characters(bytes: &[u8]) -> &[u8] {
     let is_lead = |byte: &u8| byte & 0xC0 != 0x80;
     let Some(continuations) = bytes.iter().rev().take(3).position(is_lead) else { return bytes };
     let last_start = bytes.len() - 1 - continuations;

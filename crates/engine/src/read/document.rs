@@ -8,6 +8,7 @@ use recordmill_definitions::table::typed::{RowTextReader, RowTextWriter};
 use recordmill_parsers::Sample;
 
 use super::pipe::spawn_writer;
+use super::random_access::RandomAccess;
 
 pub(super) type ByteStream = Box<dyn Read + Send>;
 
@@ -27,6 +28,8 @@ pub(super) struct InputDocument {
     pub query_columns: Vec<(String, TypeHint)>,
     /// Whether the bytes are those of the input itself, so that an offset in them can be found again.
     pub is_plain: bool,
+    /// The same bytes, if they can be read at any place.
+    pub random_access: Option<RandomAccess>,
     /// Whether the caller has decoded it to UTF-8.
     pub is_decoded: bool,
 }
@@ -54,6 +57,11 @@ impl InputDocument {
     /// A document whose bytes were made from an input of the type `from`.
     pub fn converted(from: Format, stream: impl Read + Send + 'static) -> Self {
         Self { converted_from: Some(from), ..Self::peek(Box::new(stream), Sample::SIZE) }
+    }
+
+    /// `input` is what the document was opened from, which helps only if nothing was unpacked.
+    pub fn with_random_access(self, input: Option<RandomAccess>) -> Self {
+        Self { random_access: input.filter(|_| self.is_plain), ..self }
     }
 
     /// Whether the bytes are typed rows, and so no text.

@@ -9,15 +9,14 @@ use recordmill_store::SwapSpace;
 
 use super::batch::InputBatch;
 use super::bookmark::Bookmark;
-use super::container::InputDocuments;
-use super::cutter::{BatchCutter, FillPolicy};
 use super::opened_input::OpenedInput;
+use super::pipeline::{ReadDepth, ReadPipeline};
 use crate::input::Input;
 
 /// Iterates over the bookmarks in an input's first document.
 pub struct FrameScan {
-    cutter: BatchCutter,
-    batch: InputBatch,
+    pipeline: ReadPipeline,
+    batch: Option<Box<InputBatch>>,
     /// The offset of the next batch.
     byte: u64,
     line_breaks: u64,
@@ -32,17 +31,16 @@ impl FrameScan {
         rules: &Arc<ReadRules>,
         space: &Arc<SwapSpace>,
     ) -> (Self, Option<OpenedInput>) {
-        let documents = InputDocuments::new(vec![input], rules, None, space);
         let mut scan = Self {
-            cutter: BatchCutter::new(documents, rules, space, FillPolicy::FullWindow),
-            batch: InputBatch::new(rules),
+            pipeline: ReadPipeline::new(vec![input], rules, None, space, ReadDepth::Frames),
+            batch: None,
             byte: 0,
             line_breaks: 0,
             ended_records: 0,
             has_ended: false,
         };
         scan.frame_batch();
-        let opened = scan.batch.opened.take();
+        let opened = scan.batch.as_mut().and_then(|batch| batch.opened.take());
         if let Some(opened) = &opened {
             scan.byte += opened.bom_len;
         }
@@ -51,24 +49,25 @@ impl FrameScan {
 
     /// Why the settings do not fit the input, if they do not.
     pub fn into_invalid_settings(self) -> Option<InvalidSettings> {
-        self.batch.invalid_settings
+        self.batch?.invalid_settings
     }
 
     /// What the text so far was decoded from. It is absent if the framer takes the input's own bytes.
     pub fn charset(&self) -> Option<Charset> {
-        self.batch.charset
+        self.batch.as_ref()?.charset
     }
 
     /// The records so far, including one that has only begun.
     pub fn records(&self) -> u64 {
-        if self.batch.plan.in_record() { self.ended_records + 1 } else { self.ended_records }
+        self.ended_records
+            + u64::from(self.batch.as_ref().is_some_and(|batch| batch.plan.in_record()))
     }
 
     /// Frames one batch, and returns the bookmark at its start if there is one.
     fn frame_batch(&mut self) -> Option<Bookmark> {
-        let batch = &mut self.batch;
-        let was_cut = self.cutter.cut(batch);
-        self.has_ended = !was_cut || batch.closed.is_some();
+        self.batch = self.pipeline.next(self.batch.take());
+        self.has_ended = self.batch.as_ref().is_none_or(|batch| batch.closed.is_some());
+        let batch = self.batch.as_mut()?;
         let bookmark = batch.framing.take().map(|framing| Bookmark {
             framing,
             byte: self.byte,
@@ -77,8 +76,8 @@ impl FrameScan {
             input_errors: 0,
             interchanges: 0,
         });
-        self.byte += batch.encoded_len_of(0..batch.consumed);
-        self.line_breaks += batch.line_breaks_in(0..batch.consumed);
+        self.byte += batch.encoded_len;
+        self.line_breaks += batch.line_breaks;
         self.ended_records += batch.plan.ended_records();
         bookmark
     }

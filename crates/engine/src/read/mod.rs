@@ -3,7 +3,8 @@
 //! 1. `container` opens each input, unpacks it, and gives the documents in it.
 //! 2. `opening` finds a document's character set and type, and makes its framer.
 //! 3. `cutter` reads one batch after the other, and has the framer plan each.
-//! 4. `pipeline` decodes the batches in parallel, and hands them out in order.
+//! 4. `pipeline` decodes the batches in parallel, and hands them out in order. In a plain file,
+//!    `speculation` lets each thread read and frame a `stretch` too.
 //! 5. `assembler` joins the records that span batches, rejects the faulty ones, and fills the report.
 //! 6. `divider` checks a message by its rules, and cuts it into loops or the rows of tables.
 //! 7. [`RecordStream`] drives all this, and lends out one record at a time.
@@ -38,12 +39,15 @@ mod pipeline;
 mod place_tracker;
 pub mod program;
 mod progress;
+mod random_access;
 mod record_shape;
 mod relink;
 mod report_builder;
 #[cfg_attr(not(feature = "jq"), path = "no_schema_rules.rs")]
 mod schema_rules;
+mod speculation;
 mod stream;
+mod stretch;
 mod table_rows;
 mod text;
 #[cfg(feature = "excel")]
@@ -61,6 +65,7 @@ pub use frame_scan::FrameScan;
 pub use group_key::GroupKey;
 pub(crate) use lookup::{FieldSyntax, FieldValue, find_text, find_value};
 pub use opened_input::OpenedInput;
+pub use pipeline::ReadEffort;
 pub(crate) use record_shape::record_shape;
 pub(crate) use schema_rules::SchemaRules;
 pub use stream::RecordStream;

@@ -1,15 +1,20 @@
 //! Frames and decodes batches on several threads, and hands them out in order.
 //!
-//! A job is the permission to read one batch. The thread that takes it locks the [`BatchCutter`],
-//! reads and frames a batch, unlocks the cutter, and decodes that batch while it is still in its
-//! own cache. The caller's thread works too, unless a read may block, which would hold back
-//! records that are ready.
+//! It works in one of two ways at a time.
 //!
-//! Memory in flight has two bounds: the number of batches, and the bytes of input in them.
+//! - By the cutter. A job is the permission to read one batch. The thread that takes it locks the
+//!   [`BatchCutter`], reads and frames a batch, unlocks the cutter, and decodes that batch while it
+//!   is still in its own cache.
+//! - By forks, in a large plain file. A job is a stretch, which its thread reads, frames and decodes
+//!   without any lock. The caller's thread joins the stretches in order, and cuts what they leave.
+//!
+//! The caller's thread takes jobs too, unless a read may block, which would hold back records that
+//! are ready. Memory in flight has two bounds: the number of batches, and the bytes of input in them.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 use std::{mem, panic, thread};
 
 use recordmill_core::projection::Projections;
@@ -19,16 +24,38 @@ use recordmill_store::SwapSpace;
 use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::container::InputDocuments;
-use super::cutter::{BatchCutter, FillPolicy};
+use super::cutter::{BatchCutter, FillPolicy, WINDOW_LEN};
+use super::speculation::Speculation;
+use super::stretch::{Stretch, StretchJob};
 use crate::input::Input;
 use crate::parser::Parser;
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting, WorkerPanic};
 
-/// The most memory that a batch takes, unless it holds an oversized value.
+/// The most memory that a batch of a whole window takes, unless it holds an oversized value.
 const BATCH_MEMORY: usize = 4 << 20;
+
+/// More threads than this share the memory in smaller batches, down to this part of a window.
+const MAX_THREADS_AT_WHOLE_WINDOWS: usize = 4;
+const MIN_WINDOW_SHARE: usize = 4;
 
 /// Inputs up to this size are not worth a thread, however many there are.
 const TINY_INPUT: usize = 16 << 10;
+
+/// How far each batch is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ReadDepth {
+    Frames,
+    Records,
+}
+
+/// How well a reading has used its threads.
+#[derive(Clone, Copy, Default)]
+pub struct ReadEffort {
+    /// The time of the work that only one thread at a time can do, the caller's own included.
+    pub serial_time: Duration,
+    /// How much of the input was framed by forks.
+    pub forked_bytes: u64,
+}
 
 pub(super) struct ReadPipeline {
     shared: Arc<SharedReading>,
@@ -38,6 +65,10 @@ pub(super) struct ReadPipeline {
     max_batches: usize,
     may_block: bool,
     batches_handed_out: u64,
+    /// A stretch whose turn has come, while the cutter has not yet come to its start.
+    waiting: Option<(Box<InputBatch>, Stretch)>,
+    began: Instant,
+    time_in_pool: Duration,
 }
 
 /// What the threads of one pipeline share.
@@ -51,13 +82,28 @@ struct SharedReading {
     max_bytes_in_flight: usize,
     /// Set when the input has ended, or nobody wants more of it.
     is_closed: AtomicBool,
+    /// Whether the cutter has a [`Speculation`].
+    is_speculating: AtomicBool,
+    has_threads: bool,
+    window_len: usize,
+    depth: ReadDepth,
     rules: Arc<ReadRules>,
     projections: OnceLock<Arc<Projections>>,
 }
 
 struct CountingCutter {
     cutter: BatchCutter,
-    batches_cut: u64,
+    next_position: u64,
+    /// While it is there, no job cuts a batch.
+    speculation: Option<Speculation>,
+    effort: ReadEffort,
+}
+
+impl CountingCutter {
+    fn take_position(&mut self) -> u64 {
+        self.next_position += 1;
+        self.next_position - 1
+    }
 }
 
 impl ReadPipeline {
@@ -66,22 +112,35 @@ impl ReadPipeline {
         rules: &Arc<ReadRules>,
         parser: Option<Arc<dyn Parser>>,
         space: &Arc<SwapSpace>,
+        depth: ReadDepth,
     ) -> Self {
         let limits = &rules.settings.limits;
-        let affordable_batches = (limits.memory.0 / BATCH_MEMORY).max(3);
+        let window_share =
+            limits.threads().div_ceil(MAX_THREADS_AT_WHOLE_WINDOWS).min(MIN_WINDOW_SHARE);
+        let window_len = rules.options.window_size.unwrap_or(WINDOW_LEN / window_share);
+        let affordable_batches = (limits.memory.0 / (BATCH_MEMORY / window_share)).max(3);
         let threads = limits.threads().min(affordable_batches);
 
         let may_block = inputs.iter().any(Input::may_block);
         let fill_policy =
             if may_block { FillPolicy::WhatHasArrived } else { FillPolicy::FullWindow };
         let documents = InputDocuments::new(inputs, rules, parser, space);
-        let cutter = BatchCutter::new(documents, rules, space, fill_policy);
+        let cutter = BatchCutter::new(documents, rules, space, fill_policy, window_len);
         let shared = Arc::new(SharedReading {
-            cutter: Mutex::new(CountingCutter { cutter, batches_cut: 0 }),
+            cutter: Mutex::new(CountingCutter {
+                cutter,
+                next_position: 0,
+                speculation: None,
+                effort: ReadEffort::default(),
+            }),
             free_batches: Mutex::default(),
             bytes_in_flight: AtomicUsize::new(0),
             max_bytes_in_flight: (limits.memory.0 / 4).max(BATCH_MEMORY),
             is_closed: AtomicBool::new(false),
+            is_speculating: AtomicBool::new(false),
+            has_threads: threads > 1,
+            window_len,
+            depth,
             rules: rules.clone(),
             projections: OnceLock::new(),
         });
@@ -93,6 +152,9 @@ impl ReadPipeline {
             max_batches: affordable_batches.min(3 * threads),
             may_block,
             batches_handed_out: 0,
+            waiting: None,
+            began: Instant::now(),
+            time_in_pool: Duration::ZERO,
         }
     }
 
@@ -125,21 +187,38 @@ impl ReadPipeline {
             self.shared.bytes_in_flight.fetch_sub(used.filled, SeqCst);
             lock(&self.shared.free_batches).push(used);
         }
+        let batch = self.next_batch()?;
+        self.batches_handed_out += 1;
+        Some(batch)
+    }
+
+    fn next_batch(&mut self) -> Option<Box<InputBatch>> {
         let while_waiting = if self.may_block { WhileWaiting::Sleep } else { WhileWaiting::Work };
         self.pool.poll();
         loop {
             if self.shared.is_closed.load(SeqCst) {
                 self.pool.close();
             }
-            while self.has_room() {
-                self.pool.submit(());
+            while self.has_room()
+                && let Some(job) = self.next_job()
+            {
+                self.pool.submit(job);
             }
-            match self.pool.next(while_waiting) {
-                Ok(Some(batch)) => {
-                    self.batches_handed_out += 1;
-                    return Some(batch);
+            if let Some((batch, stretch)) = self.waiting.take() {
+                match self.reach_stretch(batch, stretch) {
+                    Some(batch) => return Some(batch),
+                    None => continue,
                 }
-                // The jobs ran while there was no room, and came to nothing.
+            }
+            let began = Instant::now();
+            let output = self.pool.next(while_waiting);
+            self.time_in_pool += began.elapsed();
+            match output {
+                Ok(Some(ReadOutput { batch, stretch: None })) => return Some(batch),
+                Ok(Some(ReadOutput { batch, stretch: Some(stretch) })) => {
+                    self.waiting = Some((batch, stretch))
+                }
+                // The jobs ran while there was no room or no turn for them, and came to nothing.
                 Ok(None) if self.has_room() => {}
                 Ok(None) => {
                     self.pool.close();
@@ -151,6 +230,79 @@ impl ReadPipeline {
                 }
             }
         }
+    }
+
+    /// There is none while the last stretches are still out.
+    fn next_job(&self) -> Option<ReadJob> {
+        // The lock is not taken otherwise, since its holder may be waiting for a pipe.
+        if !self.shared.is_speculating.load(SeqCst) {
+            return Some(ReadJob::Cut);
+        }
+        let counting = &mut *lock(&self.shared.cutter);
+        let speculation = counting.speculation.as_mut()?;
+        if let Some(job) = speculation.next_job(|| counting.cutter.fork()) {
+            return Some(ReadJob::Stretch(Positioned {
+                position: counting.take_position(),
+                value: job,
+            }));
+        }
+        if !speculation.has_ended() {
+            return None;
+        }
+        counting.speculation = None;
+        counting.cutter.pause_forks();
+        self.shared.is_speculating.store(false, SeqCst);
+        Some(ReadJob::Cut)
+    }
+
+    /// Returns the next batch: one of what lies before the stretch, which then waits on, or else the
+    /// stretch's own. Returns nothing if the stretch is dropped.
+    fn reach_stretch(
+        &mut self,
+        mut batch: Box<InputBatch>,
+        stretch: Stretch,
+    ) -> Option<Box<InputBatch>> {
+        let shared = &*self.shared;
+        let CountingCutter { cutter, speculation, effort, .. } = &mut *lock(&shared.cutter);
+        let speculation = speculation.as_mut()?;
+        let offset = cutter.plain_offset().filter(|_| !speculation.has_failed());
+        let mut is_joined = false;
+        match (stretch, offset) {
+            (Stretch::Framed(stretch), Some(offset)) if offset < stretch.bytes.start => {
+                let mut before = shared.free_batch();
+                cutter.cut_at_most(&mut before, stretch.bytes.start - offset);
+                shared.decode(&mut before);
+                shared.bytes_in_flight.fetch_add(before.filled, SeqCst);
+                self.waiting = Some((batch, Stretch::Framed(stretch)));
+                return Some(before);
+            }
+            (Stretch::Framed(stretch), Some(_)) => {
+                let is_short = stretch.bytes.start + (batch.consumed as u64) < stretch.bytes.end;
+                is_joined = cutter.join(stretch, &mut batch);
+                if is_joined {
+                    speculation.note_hit(is_short.then_some(batch.consumed));
+                } else {
+                    speculation.note_miss();
+                }
+            }
+            (Stretch::Empty, _) => {}
+            (Stretch::Framed(_) | Stretch::Failed, _) => speculation.note_miss(),
+        }
+        speculation.open_jobs -= 1;
+        if !is_joined {
+            lock(&shared.free_batches).push(batch);
+            return None;
+        }
+        effort.forked_bytes += batch.consumed as u64;
+        shared.bytes_in_flight.fetch_add(batch.filled, SeqCst);
+        Some(batch)
+    }
+
+    /// Call it once the input has ended.
+    pub fn effort(&self) -> ReadEffort {
+        let effort = lock(&self.shared.cutter).effort;
+        let callers_time = self.began.elapsed().saturating_sub(self.time_in_pool);
+        ReadEffort { serial_time: effort.serial_time + callers_time, ..effort }
     }
 
     /// An input of one batch is not worth a thread, nor are many inputs that are tiny.
@@ -188,43 +340,84 @@ impl SharedReading {
         !self.is_closed.load(SeqCst) && self.bytes_in_flight.load(SeqCst) < self.max_bytes_in_flight
     }
 
+    fn free_batch(&self) -> Box<InputBatch> {
+        let free = lock(&self.free_batches).pop();
+        free.unwrap_or_else(|| Box::new(InputBatch::new(&self.rules)))
+    }
+
     /// The serial part of the work. Returns the batch's position, if there was one to cut.
     fn cut(&self, batch: &mut InputBatch) -> Option<u64> {
         let mut counting = lock(&self.cutter);
         // This is checked under the lock, since the batch that was cut just before may be so large
         // that no other should stand beside it.
-        if !self.may_cut() {
+        if !self.may_cut() || counting.speculation.is_some() {
             return None;
         }
+        let began = Instant::now();
         if !counting.cutter.cut(batch) {
             self.is_closed.store(true, SeqCst);
             return None;
         }
+        if self.has_threads
+            && let Some(start) = counting.cutter.start_for_forks()
+        {
+            counting.speculation = Some(Speculation::new(start, self.window_len));
+            self.is_speculating.store(true, SeqCst);
+        }
         self.bytes_in_flight.fetch_add(batch.filled, SeqCst);
-        counting.batches_cut += 1;
-        Some(counting.batches_cut - 1)
+        counting.effort.serial_time += began.elapsed();
+        Some(counting.take_position())
     }
+
+    /// The parallel part of the work.
+    fn decode(&self, batch: &mut InputBatch) {
+        if self.depth == ReadDepth::Frames {
+            return batch.measure();
+        }
+        if let Some(projections) = self.projections.get() {
+            batch.tape.projections = projections.clone();
+        }
+        batch.decode();
+    }
+}
+
+enum ReadJob {
+    Cut,
+    Stretch(Positioned<StretchJob>),
+}
+
+struct ReadOutput {
+    batch: Box<InputBatch>,
+    /// Present if a fork has filled the batch, which is then of no use unless it is joined.
+    stretch: Option<Stretch>,
 }
 
 struct ReadWorker(Arc<SharedReading>);
 
 impl PoolWorker for ReadWorker {
-    type Job = ();
-    type Output = Box<InputBatch>;
+    type Job = ReadJob;
+    type Output = ReadOutput;
 
-    fn run(&mut self, (): ()) -> Option<Positioned<Box<InputBatch>>> {
+    fn run(&mut self, job: ReadJob) -> Option<Positioned<ReadOutput>> {
         let shared = &*self.0;
-        let free = lock(&shared.free_batches).pop();
-        let mut batch = free.unwrap_or_else(|| Box::new(InputBatch::new(&shared.rules)));
-        let Some(position) = shared.cut(&mut batch) else {
-            lock(&shared.free_batches).push(batch);
-            return None;
+        let mut batch = shared.free_batch();
+        let (position, stretch) = match job {
+            ReadJob::Stretch(Positioned { position, value: job }) => {
+                batch.clear(WINDOW_LEN);
+                (position, Some(job.run(&mut batch)))
+            }
+            ReadJob::Cut => {
+                let Some(position) = shared.cut(&mut batch) else {
+                    lock(&shared.free_batches).push(batch);
+                    return None;
+                };
+                (position, None)
+            }
         };
-        if let Some(projections) = shared.projections.get() {
-            batch.tape.projections = projections.clone();
+        if matches!(stretch, None | Some(Stretch::Framed(_))) {
+            shared.decode(&mut batch);
         }
-        batch.decode();
-        Some(Positioned { position, value: batch })
+        Some(Positioned { position, value: ReadOutput { batch, stretch } })
     }
 }
 

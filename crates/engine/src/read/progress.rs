@@ -13,6 +13,10 @@ impl ByteCounter {
         self.0.load(Relaxed)
     }
 
+    pub fn set(&self, count: u64) {
+        self.0.store(count, Relaxed);
+    }
+
     /// Returns a reader that adds to this count.
     pub fn count<R>(&self, inner: R) -> CountingReader<R> {
         CountingReader { inner, counter: self.clone() }

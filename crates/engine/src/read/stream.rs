@@ -19,7 +19,7 @@ use super::bookmark::Resumption;
 use super::divider::MessageDivider;
 use super::entry::{RecordEntry, RecordPlace, Rejection};
 use super::opened_input::OpenedInput;
-use super::pipeline::ReadPipeline;
+use super::pipeline::{ReadDepth, ReadEffort, ReadPipeline};
 use super::schema_rules::SchemaRules;
 use super::table_rows::Message;
 use crate::diagnostic::Diagnostic;
@@ -59,7 +59,13 @@ impl RecordStream {
         Self {
             input_count: inputs.len(),
             stop: profile.options.stop.clone(),
-            pipeline: ReadPipeline::new(inputs, rules, profile.parser.clone(), space),
+            pipeline: ReadPipeline::new(
+                inputs,
+                rules,
+                profile.parser.clone(),
+                space,
+                ReadDepth::Records,
+            ),
             assembler: Assembler::new(rules, space.clone()),
             space: space.clone(),
             profile_text: profile.text.clone(),
@@ -160,6 +166,11 @@ impl RecordStream {
             swapped_bytes: self.space.swapped(),
             ..self.assembler.report.build()
         }
+    }
+
+    /// Call it after the last record.
+    pub fn effort(&self) -> ReadEffort {
+        self.pipeline.effort()
     }
 
     /// Reports a fault that a later stage has found in a record. `input` is that input's number.

@@ -10,6 +10,7 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use recordmill_core::{Charset, Code, CodePage};
 
 use super::document::{ByteStream, InputDocument};
+use super::stretch::PlainText;
 
 /// Stands in for malformed input. It is no UTF-8, so the fault is found with the record that it is in.
 const MALFORMED: u8 = 0xFF;
@@ -73,6 +74,15 @@ impl Utf8Reader {
             || self.charset.is_single_byte()
             || self.charset.is_utf16();
         has_exact_offsets && self.warning.is_none()
+    }
+
+    /// What the bytes are taken for, if they pass unchanged and no warning is waiting.
+    pub fn plain_text(&self) -> Option<PlainText> {
+        match self.transcoding {
+            Transcoding::PassThrough if self.warning.is_none() => Some(PlainText::Utf8),
+            Transcoding::Undecided { .. } => Some(PlainText::Ascii),
+            _ => None,
+        }
     }
 
     /// The character set, once that is decided.

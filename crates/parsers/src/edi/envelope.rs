@@ -10,6 +10,7 @@ mod landmarks;
 mod nesting;
 mod service_checks;
 mod source_layers;
+mod stretch;
 mod trailer;
 
 use std::borrow::Cow;
@@ -27,6 +28,7 @@ use self::control_numbers::ControlNumbers;
 pub use self::nesting::ElementChecks;
 use self::nesting::Nesting;
 use self::source_layers::SourceLayers;
+use self::stretch::Assumptions;
 use super::decoder::EdiDecoder;
 use super::segment::{IsaElement, RawSegment};
 use super::unit_kind;
@@ -34,7 +36,7 @@ use crate::options::{Purpose, ValidationLevel};
 use crate::rules::ReadRules;
 
 /// The latest envelope of one level. Journals hold it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct EnvelopeState {
     /// The tag of the trailer that is awaited. It is set only while the envelope is open.
     trailer: Option<Cow<'static, str>>,
@@ -44,12 +46,31 @@ struct EnvelopeState {
     /// Whether the header has an error, which rejects each record under it.
     #[serde(rename = "spoiled")]
     has_error: bool,
+    #[serde(flatten)]
+    tally: Tally,
+}
+
+/// What an envelope holds so far.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Tally {
     groups: u64,
     /// The messages in it, including those in its groups.
     messages: u64,
     packages: u64,
     /// The messages and packages in it that stand in no group.
     ungrouped: u64,
+}
+
+impl Tally {
+    /// What it would be if counting had begun at `actual_start`, and not at `start`.
+    fn moved(self, start: Self, actual_start: Self) -> Self {
+        Self {
+            groups: self.groups - start.groups + actual_start.groups,
+            messages: self.messages - start.messages + actual_start.messages,
+            packages: self.packages - start.packages + actual_start.packages,
+            ungrouped: self.ungrouped - start.ungrouped + actual_start.ungrouped,
+        }
+    }
 }
 
 impl EnvelopeState {
@@ -111,6 +132,8 @@ pub struct EnvelopeTracker {
     is_run_check_only: bool,
     /// The value that was read last.
     value: Vec<u8>,
+    /// Present in a fork, until it is joined.
+    assumptions: Option<Box<Assumptions>>,
 }
 
 impl EnvelopeTracker {
@@ -141,6 +164,7 @@ impl EnvelopeTracker {
             run: None,
             is_run_check_only: false,
             value: Vec::new(),
+            assumptions: None,
         }
     }
 
@@ -281,9 +305,9 @@ impl EnvelopeTracker {
         let is_grouped = self.is_open(EnvelopeLevel::Group);
         let [interchange, group, _] = &mut self.envelopes;
         for envelope in [interchange, group] {
-            envelope.packages += 1;
+            envelope.tally.packages += 1;
             if !is_grouped {
-                envelope.ungrouped += 1;
+                envelope.tally.ungrouped += 1;
             }
         }
     }

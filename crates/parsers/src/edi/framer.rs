@@ -6,9 +6,11 @@
 
 mod body;
 mod embedded;
+mod fork;
 mod header;
 mod segments;
 
+use std::any::Any;
 use std::mem;
 use std::sync::Arc;
 
@@ -16,7 +18,7 @@ use memchr::memmem;
 use recordmill_core::edi::{EdiDelimiters, EnvelopeLevel};
 use recordmill_core::scan::MatchList;
 use recordmill_core::{
-    Charset, Code, Framer, FramerState, InputFacts, Plan, Span, Window, counted, did_you_mean,
+    Charset, Code, Fork, Framer, FramerState, InputFacts, Plan, Span, Window, counted, did_you_mean,
 };
 use recordmill_definitions::edi::{DeclaredCharset, Standard, Syntax};
 use recordmill_settings::{Delimiters as DelimiterSettings, InvalidSettings};
@@ -228,7 +230,7 @@ impl Framer for EdiFramer {
         let input = window.bytes;
         let mut embedded = EmbeddedHeaderSearch::default();
         let mut at = 0;
-        while at < input.len() && !plan.is_full() {
+        while at < input.len().min(plan.wanted_end()) && !plan.is_full() {
             let progress = match self.mode {
                 FramerMode::Segments => self.read_segments(window, at, &mut embedded, plan),
                 FramerMode::AwaitingHeader => self.read_header(window, at, plan),
@@ -280,6 +282,14 @@ impl Framer for EdiFramer {
         self.undecided_charset = undecided_charset;
         self.set_decoder(delimiters, charset, plan);
         self.envelopes.restore(&envelopes)
+    }
+
+    fn fork(&self) -> Option<Box<dyn Fork>> {
+        Some(Box::new(self.new_fork()?))
+    }
+
+    fn join(&mut self, fork: Box<dyn Fork>) -> bool {
+        (fork as Box<dyn Any>).downcast().is_ok_and(|fork| self.join_fork(*fork))
     }
 
     fn rejection_note(&self) -> Option<&'static str> {

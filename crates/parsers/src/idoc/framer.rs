@@ -2,11 +2,14 @@
 //!
 //! An IDoc is normally one unit, and the decoder reads its lines. A large one is streamed.
 
+use std::any::Any;
 use std::mem;
 use std::sync::Arc;
 
 use memchr::memmem;
-use recordmill_core::{Framer, FramerState, InputFacts, JsonBuffer, Plan, Span, Unit, Window};
+use recordmill_core::{
+    Fork, Framer, FramerState, InputFacts, JsonBuffer, Plan, Span, Unit, Window,
+};
 use recordmill_definitions::idoc::CONTROL_LEN;
 
 use super::control::ControlRecord;
@@ -36,7 +39,7 @@ struct IdocSummary {
 pub struct FlatFramer {
     decoder: Arc<FlatDecoder>,
     control_finder: memmem::Finder<'static>,
-    cut_off: CutOffCheck,
+    cut_off: Arc<CutOffCheck>,
     streamed: Option<StreamedIdoc>,
     latest: Option<IdocSummary>,
     facts: InputFacts,
@@ -51,7 +54,7 @@ impl FlatFramer {
         Self {
             decoder: Arc::new(decoder),
             control_finder: memmem::Finder::new(CONTROL_TAG),
-            cut_off: CutOffCheck::new(sample),
+            cut_off: Arc::new(CutOffCheck::new(sample)),
             streamed: None,
             latest: None,
             facts: InputFacts::default(),
@@ -169,7 +172,7 @@ impl Framer for FlatFramer {
         let input = window.bytes;
         plan.use_decoder(&self.decoder);
         let mut at = 0;
-        while !plan.is_full() {
+        while at < plan.wanted_end() && !plan.is_full() {
             if let Some(streamed) = &mut self.streamed {
                 match streamed.advance(window, at, &self.decoder, &self.cut_off, plan) {
                     StreamProgress::Ended(next) => {
@@ -187,6 +190,9 @@ impl Framer for FlatFramer {
             if input[at..].starts_with(BYTE_ORDER_MARK) {
                 at += BYTE_ORDER_MARK.len();
                 continue;
+            }
+            if at >= plan.wanted_end() {
+                break;
             }
             let Some(next) = self.plan_idoc(window, at, plan) else { break };
             self.count_idoc(&input[at..]);
@@ -211,8 +217,43 @@ impl Framer for FlatFramer {
         saved.load()
     }
 
+    fn fork(&self) -> Option<Box<dyn Fork>> {
+        Some(Box::new(FlatFork(Self {
+            decoder: self.decoder.clone(),
+            control_finder: self.control_finder.clone(),
+            cut_off: self.cut_off.clone(),
+            streamed: None,
+            latest: None,
+            facts: InputFacts::default(),
+        })))
+    }
+
+    fn join(&mut self, fork: Box<dyn Fork>) -> bool {
+        let Ok(fork) = (fork as Box<dyn Any>).downcast::<FlatFork>() else { return false };
+        let is_right = self.streamed.is_none()
+            && fork.0.streamed.is_none()
+            && self.facts.has_room_for(&fork.0.facts);
+        if is_right {
+            self.facts.add_later(&fork.0.facts);
+        }
+        is_right
+    }
+
     fn facts(&mut self) -> InputFacts {
         mem::take(&mut self.facts)
+    }
+}
+
+/// It has nothing to guess but where an IDoc begins.
+struct FlatFork(FlatFramer);
+
+impl Fork for FlatFork {
+    fn find_start(&self, text: &[u8]) -> Option<usize> {
+        self.0.next_control(text, IdocFraming::Lines)
+    }
+
+    fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
+        self.0.frame(window, plan)
     }
 }
 

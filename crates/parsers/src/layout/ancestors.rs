@@ -4,6 +4,7 @@ use recordmill_core::{Code, Faults, JsonBuffer, JsonLiteral};
 use recordmill_definitions::layout::{Layout, LayoutDecoder, LayoutField, LineReader};
 
 /// An ancestor's node, and its latest line.
+#[derive(Clone)]
 pub(super) struct Ancestor {
     pub node: usize,
     keys: Vec<VariantKeys>,
@@ -16,6 +17,7 @@ pub(super) struct Ancestor {
 }
 
 /// The keys that the fields of a node, or of one of its variants, have in the envelope.
+#[derive(Clone)]
 struct VariantKeys {
     variant: usize,
     keys: Vec<JsonLiteral>,

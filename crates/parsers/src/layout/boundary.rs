@@ -11,6 +11,7 @@ use super::watched::WatchedField;
 use crate::ReadRules;
 
 /// One rule holds for a whole input.
+#[derive(Clone)]
 pub(super) enum BoundaryRule {
     /// A record starts where all the watched fields of the line's node change.
     ValueChange(Vec<WatchedField>),
@@ -27,6 +28,7 @@ pub(super) enum BoundaryRule {
     ByLayout(LayoutBoundaries),
 }
 
+#[derive(Clone)]
 pub(super) struct LayoutBoundaries {
     /// By node, whether each of its lines starts a record.
     starters: Vec<bool>,

@@ -6,7 +6,7 @@
 use recordmill_definitions::layout::{ControlTotals, Layout};
 use serde::{Deserialize, Serialize};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct EnvelopeDoubt {
     /// How many lines have fit no node since the last one that did.
     #[serde(rename = "unmatched")]

@@ -4,6 +4,7 @@ use regex::bytes::Regex;
 
 use crate::ReadRules;
 
+#[derive(Clone)]
 pub struct TokenSplitting {
     /// How many lines a record has at least.
     every: u64,

@@ -4,6 +4,7 @@ use recordmill_core::{JsonBuffer, JsonLiteral, did_you_mean, same_name};
 use recordmill_definitions::layout::{Layout, LayoutDecoder, LineReader};
 use recordmill_settings::InvalidSettings;
 
+#[derive(Clone)]
 pub(super) struct WatchedField {
     /// It is never a variant.
     pub node: usize,

@@ -8,6 +8,9 @@ use recordmill_core::Span;
 use recordmill_core::scan::{ExtraBytes, MatchList};
 use recordmill_definitions::table::CsvDialect;
 
+/// After so many rows in a row have been declined, the rest of the batch is not tried.
+const MAX_DECLINED_ROWS: usize = 12;
+
 pub struct FastPath<'a> {
     input: &'a [u8],
     delimiter: u8,
@@ -17,6 +20,7 @@ pub struct FastPath<'a> {
     next_hit: usize,
     /// The latest row's cells, without their quotes.
     cells: Vec<Span>,
+    declined_rows: usize,
 }
 
 impl<'a> FastPath<'a> {
@@ -35,12 +39,17 @@ impl<'a> FastPath<'a> {
             hits: Box::default(),
             next_hit: 0,
             cells,
+            declined_rows: 0,
         })
     }
 
     /// The cells of a row. Rows must come in the order of the input.
     #[inline(always)]
     pub fn split(&mut self, row: &Span) -> Option<&[Span]> {
+        if self.declined_rows >= MAX_DECLINED_ROWS {
+            return None;
+        }
+        self.declined_rows += 1;
         if row.end > self.hits.start + self.hits.len {
             if row.len() >= MatchList::STRETCH {
                 return None;
@@ -88,6 +97,7 @@ impl<'a> FastPath<'a> {
             return None;
         }
         self.next_hit = next - 1;
+        self.declined_rows = 0;
         Some(&self.cells)
     }
 

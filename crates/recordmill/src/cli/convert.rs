@@ -3,13 +3,14 @@
 use std::io::{self, IsTerminal};
 
 use recordmill_engine::Reader;
+use recordmill_engine::read::ReadEffort;
 
 use super::arguments::ConvertArgs;
 use super::convert_tables::TableOutput;
 use super::destination::Destination;
 use super::exit::{CommandError, CommandResult, ExitStatus, UsageError};
 use super::reading::ReadSession;
-use super::terminal::{ProgressDisplay, print_summary};
+use super::terminal::{ProgressDisplay, eprint_line, print_summary};
 
 /// Succeeds if every record was delivered.
 pub fn run(args: &ConvertArgs) -> CommandResult {
@@ -38,6 +39,13 @@ pub fn run(args: &ConvertArgs) -> CommandResult {
             write_records(&mut session.reader, destination)
         }
     };
+    if args.serial_time {
+        let ReadEffort { serial_time, forked_bytes } = session.reader.stream().effort();
+        eprint_line(&format!(
+            "{:.4} s were serial; forks have framed {forked_bytes} bytes",
+            serial_time.as_secs_f64()
+        ));
+    }
     let report = session.finish(outcome)?;
     print_summary(&report);
     Ok(ExitStatus::success_if(report.succeeded()))

@@ -45,6 +45,31 @@ impl ControlNumbers {
         self.runs.clear();
     }
 
+    /// Whether none of the `later` numbers is here already, and all will be remembered.
+    pub fn can_extend(&self, later: &Self) -> bool {
+        let is_new = |(start, &last): (&ControlNumber, &u64)| {
+            let series_start = ControlNumber { number: 0, ..*start };
+            let nearest = self
+                .runs
+                .range(series_start..=ControlNumber { number: last, ..*start })
+                .next_back();
+            nearest.is_none_or(|(_, &nearest_last)| nearest_last < start.number)
+        };
+        self.runs.len() + later.runs.len() < MAX_RUNS && later.runs.iter().all(is_new)
+    }
+
+    pub fn extend(&mut self, later: &Self) {
+        for (&start, &last) in &later.runs {
+            let series_start = ControlNumber { number: 0, ..start };
+            match self.runs.range_mut(series_start..=start).next_back() {
+                Some((_, earlier_last)) if *earlier_last + 1 == start.number => {
+                    *earlier_last = last
+                }
+                _ => _ = self.runs.insert(start, last),
+            }
+        }
+    }
+
     /// Adds `reference`, and says whether it is new. References of different scopes may be equal.
     pub fn insert(&mut self, scope: &[u8], reference: &[u8]) -> bool {
         let new = ControlNumber::new(scope, reference);

@@ -6,7 +6,7 @@ use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{Code, FaultDetail, Plan};
 use recordmill_definitions::edi::HeaderSpec;
 
-use super::{EnvelopeTracker, RecordStart, write_members};
+use super::{EnvelopeTracker, RecordStart, Tally, write_members};
 use crate::edi::segment::RawSegment;
 
 impl EnvelopeTracker {
@@ -21,6 +21,9 @@ impl EnvelopeTracker {
         rejections_before: u64,
         plan: &mut Plan,
     ) {
+        if let Some(assumptions) = &mut self.assumptions {
+            assumptions.note_header(header.level, &mut self.control_numbers);
+        }
         self.report_header(header.level, segment, plan);
         self.open_envelope(segment, header, plan);
         self.check_header(segment, header, plan);
@@ -61,10 +64,7 @@ impl EnvelopeTracker {
         mem::swap(&mut envelope.reference, &mut self.value);
         envelope.trailer = Some(header.trailer.into());
         envelope.members.clear();
-        envelope.groups = 0;
-        envelope.messages = 0;
-        envelope.packages = 0;
-        envelope.ungrouped = 0;
+        envelope.tally = Tally::default();
         self.position = 0;
         self.write_header(segment, header, plan);
     }
@@ -106,10 +106,10 @@ impl EnvelopeTracker {
     fn count_group(&mut self, segment: &RawSegment<'_>, plan: &mut Plan) {
         self.counts.groups += 1;
         let [interchange, ..] = &mut self.envelopes;
-        interchange.groups += 1;
+        interchange.tally.groups += 1;
         if !interchange.is_open() {
             self.raise_no_envelope(segment, EnvelopeLevel::Group, EnvelopeLevel::Interchange, plan);
-        } else if interchange.ungrouped > 0 && !self.decoder.standard.is_x12() {
+        } else if interchange.tally.ungrouped > 0 && !self.decoder.standard.is_x12() {
             raise_mixed_grouping(segment, plan);
         }
     }
@@ -118,10 +118,10 @@ impl EnvelopeTracker {
     fn count_message(&mut self, segment: &RawSegment<'_>, plan: &mut Plan) {
         self.counts.messages += 1;
         let [interchange, group, _] = &mut self.envelopes;
-        interchange.messages += 1;
-        group.messages += 1;
+        interchange.tally.messages += 1;
+        group.tally.messages += 1;
         if !group.is_open() {
-            interchange.ungrouped += 1;
+            interchange.tally.ungrouped += 1;
         }
         if !interchange.is_open() {
             self.raise_no_envelope(
@@ -132,7 +132,7 @@ impl EnvelopeTracker {
             );
         } else if !group.is_open() && self.decoder.standard.is_x12() {
             self.raise_no_envelope(segment, EnvelopeLevel::Message, EnvelopeLevel::Group, plan);
-        } else if !group.is_open() && interchange.groups > 0 {
+        } else if !group.is_open() && interchange.tally.groups > 0 {
             raise_mixed_grouping(segment, plan);
         }
     }

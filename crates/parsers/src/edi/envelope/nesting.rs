@@ -91,6 +91,21 @@ impl Nesting {
             ..Self::default()
         }
     }
+
+    /// A copy without the open message.
+    pub fn between_messages(&self) -> Self {
+        Self {
+            schemas: self.schemas.clone(),
+            max_depth: self.max_depth,
+            each_loop: self.each_loop.clone(),
+            tables: self.tables.clone(),
+            only_finds_loops: self.only_finds_loops,
+            relinks: self.relinks,
+            group_version: self.group_version.clone(),
+            checks_totals: self.checks_totals,
+            ..Self::default()
+        }
+    }
 }
 
 impl EnvelopeTracker {

@@ -4,7 +4,7 @@ use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{Level, Plan, counted, quoted};
 use recordmill_definitions::edi::TrailerSpec;
 
-use super::{EnvelopeTracker, RecordStart};
+use super::{EnvelopeTracker, RecordStart, Tally};
 use crate::Purpose;
 use crate::edi::segment::RawSegment;
 
@@ -107,28 +107,47 @@ impl EnvelopeTracker {
         }
     }
 
+    /// What the trailer of an envelope counts, and how many of those there are.
+    fn counted_content(&self, level: EnvelopeLevel, tally: Tally) -> (u64, &'static str) {
+        match level {
+            EnvelopeLevel::Message => (self.position, "segment"),
+            EnvelopeLevel::Interchange if tally.groups > 0 || self.decoder.standard.is_x12() => {
+                (tally.groups, "group")
+            }
+            EnvelopeLevel::Interchange | EnvelopeLevel::Group => (tally.messages, "message"),
+        }
+    }
+
+    /// A count of messages may take in the packages too.
+    pub(super) fn is_right_count(
+        &self,
+        level: EnvelopeLevel,
+        tally: Tally,
+        stated: Option<u64>,
+    ) -> bool {
+        let (found, noun) = self.counted_content(level, tally);
+        stated == Some(found) || noun == "message" && stated == Some(found + tally.packages)
+    }
+
     fn check_count(&mut self, segment: &RawSegment<'_>, trailer: TrailerSpec, plan: &mut Plan) {
         self.read_element(segment, trailer.count);
         let stated =
             str::from_utf8(&self.value).ok().and_then(|text| text.trim().parse::<u64>().ok());
         let level = trailer.level;
         let standard = self.decoder.standard;
-        let envelope = &self.envelopes[level as usize];
-        let states_messages_and_packages = stated == Some(envelope.messages + envelope.packages);
-        let (found, noun) = match level {
-            EnvelopeLevel::Message => (self.position, "segment"),
-            EnvelopeLevel::Interchange if envelope.groups > 0 || standard.is_x12() => {
-                (envelope.groups, "group")
-            }
-            EnvelopeLevel::Interchange | EnvelopeLevel::Group if states_messages_and_packages => {
-                return;
-            }
-            EnvelopeLevel::Interchange | EnvelopeLevel::Group => (envelope.messages, "message"),
-        };
-        if stated == Some(found) || self.is_allowed_blank(segment) {
+        let tally = self.envelopes[level as usize].tally;
+        if self.is_allowed_blank(segment)
+            || self
+                .assumptions
+                .as_mut()
+                .is_some_and(|assumed| assumed.defers_count(level, tally, stated))
+            || self.is_right_count(level, tally, stated)
+        {
             return;
         }
 
+        let (found, noun) = self.counted_content(level, tally);
+        let states_messages_and_packages = stated == Some(tally.messages + tally.packages);
         let states_more = stated > Some(found);
         // Some EDIFACT senders count the messages where they should count the groups.
         let is_miscounted = states_messages_and_packages && !standard.is_x12();

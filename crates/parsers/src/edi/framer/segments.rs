@@ -26,6 +26,7 @@ impl EdiFramer {
         let syntax = &decoder.syntax;
         let terminator_len = syntax.delimiters.terminator.byte_len();
         let was_undecided = self.undecided_charset.is_some();
+        let wanted_end = input.len().min(plan.wanted_end());
         // The hits may be those of another window, or of other delimiters.
         self.hits.len = 0;
         while self.mode == FramerMode::Segments
@@ -33,18 +34,19 @@ impl EdiFramer {
             && !plan.is_full()
         {
             at += input[at..].iter().take_while(|&&byte| syntax.is_blank(byte)).count();
-            if at < input.len()
+            if at < wanted_end
                 && self.envelopes.is_open(EnvelopeLevel::Message)
                 && terminator_len == 1
             {
-                let limit = embedded.next(self, window, at).min(at + plan.value_size());
+                let limit =
+                    embedded.next(self, window, at).min(at + plan.value_size()).min(wanted_end);
                 at = if self.envelopes.is_nesting() {
                     self.read_body::<true>(syntax, input, at..limit, plan)
                 } else {
                     self.read_body::<false>(syntax, input, at..limit, plan)
                 };
             }
-            if at == input.len() {
+            if at >= wanted_end {
                 break;
             }
 

@@ -1,4 +1,4 @@
-//! Saves and restores a router between two records, so that a job can resume.
+//! Saves and restores a router between two records, so that a job can resume, and copies it for a fork.
 
 use recordmill_core::{FramerState, JsonBuffer, TreeWriter};
 use recordmill_definitions::layout::ControlTotals;
@@ -24,6 +24,45 @@ struct SavedRouter {
 }
 
 impl LayoutRouter {
+    /// A copy for later lines. There is none if the layout has totals, which depend on all earlier ones.
+    pub fn fork(&self) -> Option<Self> {
+        self.totals.is_none().then(|| Self {
+            decoder: self.decoder.clone(),
+            rule: self.rule.clone(),
+            key_bytes: self.key_bytes.clone(),
+            tree: self.tree.clone(),
+            open_depths: self.open_depths.clone(),
+            ancestors: self.ancestors.clone(),
+            doubt: self.doubt.clone(),
+            totals: None,
+            source_layers: Vec::new(),
+            evidence: None,
+            line_counts: self.line_counts.clone(),
+            left_out_counts: self.left_out_counts.clone(),
+            unmatched_lines: None,
+            ..*self
+        })
+    }
+
+    /// Whether each ancestor's line is in no record's envelope yet.
+    pub fn unused_ancestors(&self) -> Vec<bool> {
+        self.ancestors.iter().map(|ancestor| ancestor.is_unused).collect()
+    }
+
+    pub fn clear_counts(&mut self) {
+        self.line_counts.fill(0);
+        self.left_out_counts.fill(0);
+        self.skipped_unmatched = 0;
+    }
+
+    pub fn add_counts_of(&mut self, other: &Self) {
+        for node in 0..self.line_counts.len() {
+            self.line_counts[node] += other.line_counts[node];
+            self.left_out_counts[node] += other.left_out_counts[node];
+        }
+        self.skipped_unmatched += other.skipped_unmatched;
+    }
+
     pub fn save(&self) -> Option<FramerState> {
         let ancestors: Vec<_> =
             self.ancestors.iter().map(|ancestor| (&ancestor.members, ancestor.has_error)).collect();

@@ -5,18 +5,21 @@
 //! - `setup`, which decides from the settings and the sample how the table is read;
 //! - `preamble`, for the rows above the data;
 //! - `rows`, the loop that runs for each row;
-//! - `last_row`, which checks a last row that has no line end.
+//! - `last_row`, which checks a last row that has no line end;
+//! - `fork`, which begins in the middle of a file.
 
+mod fork;
 mod last_row;
 mod preamble;
 mod rows;
 mod setup;
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::mem;
 use std::sync::Arc;
 
-use recordmill_core::{Code, EnvelopeLayer, Framer, FramerState, InputFacts, Plan, Window};
+use recordmill_core::{Code, EnvelopeLayer, Fork, Framer, FramerState, InputFacts, Plan, Window};
 use recordmill_definitions::table::{CellSplitter, CellSyntax, CsvDialect, typed};
 use recordmill_settings::Widths;
 
@@ -75,7 +78,7 @@ pub struct TableFramer {
     /// How many of the header's cells are columns, if not all.
     header_columns: Option<usize>,
     /// The last line is compared with these first ones.
-    sample: TableSample,
+    sample: Arc<TableSample>,
     line_end: &'static [u8],
 
     /// These are raised with the first window.
@@ -83,7 +86,7 @@ pub struct TableFramer {
     lines_to_skip: u64,
     titles_to_skip: usize,
     awaits_header: bool,
-    header: TableHeader,
+    header: Arc<TableHeader>,
     /// If records keep their source, this collects the text above the data until the data begins.
     preamble: Option<EnvelopeLayer>,
     /// Whether a row has been cut from the current line. A line may hold several fixed records.
@@ -170,6 +173,14 @@ impl Framer for TableFramer {
             router.restore(&router_state?)?;
         }
         Some(())
+    }
+
+    fn fork(&self) -> Option<Box<dyn Fork>> {
+        Some(Box::new(self.new_fork()?))
+    }
+
+    fn join(&mut self, fork: Box<dyn Fork>) -> bool {
+        (fork as Box<dyn Any>).downcast().is_ok_and(|fork| self.join_fork(*fork))
     }
 
     fn facts(&mut self) -> InputFacts {

@@ -69,7 +69,8 @@ impl TableFramer {
             return;
         }
         let syntax = splitter.syntax();
-        self.header = TableHeader::new(&syntax.row_text(&splitter.input()[row.clone()]), &names);
+        self.header =
+            TableHeader::new(&syntax.row_text(&splitter.input()[row.clone()]), &names).into();
         if let Some(columns) = self.header_columns {
             while names.len() > columns && names.last().is_some_and(String::is_empty) {
                 names.pop();

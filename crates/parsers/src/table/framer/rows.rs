@@ -51,7 +51,7 @@ impl TableFramer {
         let input = window.bytes;
         let mut readers = self.readers_for(window, plan);
         self.use_current_header(&mut readers, plan);
-        while !plan.is_full() && !plan.is_stopped() {
+        while at < plan.wanted_end() && !plan.is_full() && !plan.is_stopped() {
             let Some(&first) = input.get(at) else { break };
             if first == b'\n' || first == b'\r' {
                 at += 1;

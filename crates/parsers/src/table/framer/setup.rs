@@ -12,7 +12,6 @@ use crate::layout::{LayoutRouter, TokenSplitting, frame_sample};
 use crate::rules::ReadRules;
 use crate::sample::Sample;
 use crate::table::decoders::{ColumnDecoder, WholeLineDecoder};
-use crate::table::header::TableHeader;
 use crate::table::outline::TableOutline;
 use crate::table::sample::TableSample;
 use crate::table::sniff::{DelimiterNotice, FirstRow, named_delimiter};
@@ -187,8 +186,8 @@ impl TableFramer {
             lines_to_skip: conventions.lines_to_skip,
             titles_to_skip: conventions.sample.title_rows,
             awaits_header: conventions.sample.first_row == FirstRow::Header,
-            sample: conventions.sample,
-            header: TableHeader::default(),
+            sample: Arc::new(conventions.sample),
+            header: Arc::default(),
             preamble,
             is_inside_line: false,
             target,

@@ -193,6 +193,9 @@ pub struct ConvertArgs {
     /// The layout to write by: a profile, or the name of a bundled one
     #[arg(long, value_name = "FILE")]
     pub layout: Option<PathBuf>,
+    /// Say how much of the time only one thread could work
+    #[arg(long, hide = true)]
+    pub serial_time: bool,
     /// Write one document for each N records
     #[arg(long, value_name = "N")]
     pub chunk_size: Option<NonZeroU64>,

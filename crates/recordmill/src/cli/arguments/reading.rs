@@ -93,7 +93,7 @@ pub struct ProfileFlags {
     /// Swap to this folder [default: the system's temporary folder]
     #[arg(long, value_name = "DIR", help_heading = "Resources")]
     swap_dir: Option<PathBuf>,
-    /// [default: one for each core, up to 8]
+    /// [default: one for each core, up to 16]
     #[arg(long, value_name = "N", help_heading = "Resources")]
     threads: Option<NonZeroUsize>,
 }

@@ -1,5 +1,6 @@
 //! The kinds of character. Each is replaced by another of its kind, which has as many bytes.
 
+use std::collections::hash_map::Entry;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
@@ -83,8 +84,8 @@ impl Alphabets {
     }
 
     fn find_other(&mut self, symbol: Symbol, cipher: &Cipher) -> Option<Membership> {
-        if !self.others.contains_key(&symbol) {
-            self.others.insert(symbol, None);
+        if let Entry::Vacant(entry) = self.others.entry(symbol) {
+            entry.insert(None);
             self.add_alphabet_of(symbol, cipher);
         }
         self.others.get(&symbol)?.clone()

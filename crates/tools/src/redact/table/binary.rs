@@ -85,11 +85,8 @@ fn collect_value(cursor: &mut JsonCursor<'_>, key: &str, values: &mut Vec<FoundV
     match token.kind {
         JsonKind::Object => {
             while let Some(key) = cursor.value() {
-                collect_value(
-                    cursor,
-                    &String::from_utf8_lossy(cursor.text(key)).into_owned(),
-                    values,
-                );
+                let key = String::from_utf8_lossy(cursor.text(key)).into_owned();
+                collect_value(cursor, &key, values);
             }
         }
         JsonKind::Array => while collect_value(cursor, key, values) {},

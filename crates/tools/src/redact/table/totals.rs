@@ -38,18 +38,14 @@ impl LayoutSums {
         let is_sum = |total: usize| matches!(layout.totals[total].formula, Formula::Sum);
         let mut amounts: BTreeMap<usize, Amount> = BTreeMap::new();
         let mut amount_of = |field: usize, reader: &LineReader<'_>| {
-            if !amounts.contains_key(&field) {
-                let number = line.number(reader, node, field)?;
-                amounts.insert(
-                    field,
-                    redactor.amount(
-                        definition.tag.as_bytes(),
-                        &definition.fields[field].name,
-                        number,
-                    ),
-                );
+            if let Some(amount) = amounts.get(&field) {
+                return Some(amount.clone());
             }
-            amounts.get(&field).cloned()
+            let number = line.number(reader, node, field)?;
+            let name = &definition.fields[field].name;
+            let amount = redactor.amount(definition.tag.as_bytes(), name, number);
+            amounts.insert(field, amount.clone());
+            Some(amount)
         };
 
         self.sums.retain(|total, _| !roles.opens.contains(total));

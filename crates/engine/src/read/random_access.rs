@@ -1,0 +1,79 @@
+//! The bytes of a plain input, which several threads can read at once, each at its own place.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub(super) enum RandomAccess {
+    #[cfg(unix)]
+    File {
+        file: Arc<File>,
+        len: u64,
+    },
+    Bytes(Arc<Vec<u8>>),
+}
+
+impl RandomAccess {
+    /// Elsewhere, a read at a place would move the position that the file's handles share.
+    #[cfg(not(unix))]
+    pub fn of_file(_: &File) -> Option<Self> {
+        None
+    }
+
+    #[cfg(unix)]
+    pub fn of_file(file: &File) -> Option<Self> {
+        let metadata = file.metadata().ok().filter(|metadata| metadata.is_file())?;
+        Some(Self::File { file: file.try_clone().ok()?.into(), len: metadata.len() })
+    }
+
+    /// The length that it had when it was opened.
+    pub fn len(&self) -> u64 {
+        match self {
+            #[cfg(unix)]
+            Self::File { len, .. } => *len,
+            Self::Bytes(bytes) => bytes.len() as u64,
+        }
+    }
+
+    pub fn reader_at(&self, offset: u64) -> PositionedReader {
+        PositionedReader { source: self.clone(), offset }
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        match self {
+            #[cfg(unix)]
+            Self::File { file, .. } => std::os::unix::fs::FileExt::read_at(&**file, buffer, offset),
+            Self::Bytes(bytes) => bytes.get(offset as usize..).unwrap_or_default().read(buffer),
+        }
+    }
+
+    /// Reads up to `len` bytes into the start of `buffer`, which grows for that, and returns them.
+    pub fn read_into<'a>(
+        &self,
+        buffer: &'a mut Vec<u8>,
+        offset: u64,
+        len: usize,
+    ) -> io::Result<&'a [u8]> {
+        let len = self.len().saturating_sub(offset).min(len as u64) as usize;
+        if buffer.len() < len {
+            buffer.reserve_exact(len - buffer.len());
+            buffer.resize(len, 0);
+        }
+        self.reader_at(offset).read_exact(&mut buffer[..len])?;
+        Ok(&buffer[..len])
+    }
+}
+
+pub(super) struct PositionedReader {
+    source: RandomAccess,
+    offset: u64,
+}
+
+impl Read for PositionedReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.source.read_at(buffer, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
+}

@@ -1,0 +1,131 @@
+//! Reads and frames one stretch of a plain file, on any thread, by a [`Fork`].
+//!
+//! The file is divided into regions of about a window each. A region's stretch runs from the first
+//! record that seems to begin in it to the first that seems to begin after it. Neighbours find the
+//! place between them in the same way, and so need not wait for each other.
+
+use std::ops::Range;
+
+use crossbeam_channel::{Receiver, Sender};
+use recordmill_core::{Charset, Fork, LeadIn, Window};
+
+use super::batch::InputBatch;
+use super::cutter::whole_characters;
+use super::random_access::RandomAccess;
+
+/// A record's start is searched for in so many bytes, and then in more and more.
+const PROBE_LENS: [usize; 3] = [2 << 10, 32 << 10, 512 << 10];
+/// A framer sees so much beyond its stretch.
+const LOOKAHEAD: usize = 5 << 10;
+/// A place at the very start of a region needs the byte before it to be told.
+const LOOKBEHIND: u64 = 1;
+
+/// What the bytes of a file are taken for. They are the same as the text in each case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PlainText {
+    /// The framer sees to the character set.
+    Raw,
+    Utf8,
+    /// The first other byte will decide the set, so no stretch may have one.
+    Ascii,
+}
+
+/// A fork of a document's framer, with what it needs to read a stretch.
+pub(super) struct ForkedDocument {
+    pub fork: Box<dyn Fork>,
+    pub source: RandomAccess,
+    pub text: PlainText,
+    pub in_record: bool,
+    pub line_break: u8,
+}
+
+pub(super) struct StretchJob {
+    pub document: ForkedDocument,
+    pub region: Range<u64>,
+    /// Each job gets the lead-in from the one before it, and passes it on before it begins to frame.
+    pub lead_in: Option<Receiver<LeadIn>>,
+    pub next_lead_in: Sender<LeadIn>,
+}
+
+pub(super) enum Stretch {
+    Framed(FramedStretch),
+    /// No record begins in the region.
+    Empty,
+    /// No start was found, or the framer itself must see to something in it.
+    Failed,
+}
+
+pub(super) struct FramedStretch {
+    pub fork: Box<dyn Fork>,
+    /// Where it begins in the file, and where it was meant to end.
+    pub bytes: Range<u64>,
+    pub starts_in_record: bool,
+}
+
+impl StretchJob {
+    /// Fills and plans `batch`, if the result is [`Stretch::Framed`].
+    pub fn run(self, batch: &mut InputBatch) -> Stretch {
+        let Self { mut document, region, lead_in, next_lead_in } = self;
+        let bytes = document.read(region, batch);
+        let len = bytes.as_ref().map_or(0, |bytes| (bytes.end - bytes.start) as usize);
+        let text = &batch.buffer[..batch.filled];
+        let own = if len > 0 { document.fork.lead_in(text, len) } else { LeadIn::default() };
+        let lead_in = lead_in.and_then(|receiver| receiver.recv().ok()).unwrap_or_default();
+        // The last job has nobody after it.
+        _ = next_lead_in.send(lead_in.followed_by(own));
+
+        let Some(bytes) = bytes.filter(|_| document.text != PlainText::Ascii || text.is_ascii())
+        else {
+            return Stretch::Failed;
+        };
+        if len == 0 {
+            return Stretch::Empty;
+        }
+        let plan = &mut batch.plan;
+        plan.reset(document.in_record);
+        document.fork.prepare(&lead_in, plan);
+        let starts_in_record = plan.in_record();
+        plan.reset(starts_in_record);
+        plan.end_at(len);
+        let is_raw = document.text == PlainText::Raw;
+        let window = Window {
+            bytes: if is_raw { text } else { whole_characters(text) },
+            last: false,
+            charset: Charset::Utf8,
+        };
+        batch.consumed = document.fork.frame(window, plan);
+        batch.charset = if is_raw { None } else { Some(Charset::Utf8) };
+        batch.line_break = document.line_break;
+        if batch.consumed == 0 || plan.is_stopped() {
+            return Stretch::Failed;
+        }
+        Stretch::Framed(FramedStretch { fork: document.fork, bytes, starts_in_record })
+    }
+}
+
+impl ForkedDocument {
+    /// Reads the region's stretch into the batch. A failure is left for the framer's own read to meet.
+    fn read(&self, region: Range<u64>, batch: &mut InputBatch) -> Option<Range<u64>> {
+        let start = self.find_start(region.start, &mut batch.buffer)?;
+        if start >= region.end {
+            return Some(start..start);
+        }
+        let end = self.find_start(region.end, &mut batch.buffer).unwrap_or(region.end);
+        let len = (end - start) as usize;
+        let read = self.source.read_into(&mut batch.buffer, start, len + LOOKAHEAD).ok()?;
+        batch.filled = read.len();
+        Some(start..end)
+    }
+
+    fn find_start(&self, from: u64, buffer: &mut Vec<u8>) -> Option<u64> {
+        let offset = from.saturating_sub(LOOKBEHIND);
+        for len in PROBE_LENS {
+            let probe = self.source.read_into(buffer, offset, len).ok()?;
+            let found = self.fork.find_start(probe);
+            if found.is_some() || probe.len() < len {
+                return found.map(|at| offset + at as u64);
+            }
+        }
+        None
+    }
+}
