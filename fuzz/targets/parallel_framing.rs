@@ -3,7 +3,8 @@
 use recordmill::Profile;
 use recordmill_fuzz::reference::forks;
 
-const PROFILES: &[&str] = &["", "records.every = 2", "input.type = 'csv'", "input.type = 'fixed'"];
+const PROFILES: &[&str] =
+    &["", "records.every = 2", "input.format = 'csv'", "input.format = 'fixed'"];
 
 // Forks need a file of several windows, so the end of the data is repeated.
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
