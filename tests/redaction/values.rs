@@ -94,6 +94,15 @@ fn a_date_is_as_valid_as_before() {
 }
 
 #[test]
+fn a_wrong_time_does_not_become_right_in_another_century() {
+    let wrong: Vec<String> = (2000..3000).map(|year| format!("{year}01312460")).collect();
+    for replacement in replaced(&wrong.iter().map(String::as_str).collect::<Vec<_>>()) {
+        let parsed = jiff::civil::DateTime::strptime("%Y%m%d%H%M", &replacement);
+        assert!(parsed.is_err(), "{replacement}");
+    }
+}
+
+#[test]
 fn a_month_stays_one_and_a_filler_of_nines_stays() {
     let [month, filler] = &replaced(&["1984-06", "9999999999"])[..] else { panic!() };
     assert!(month != "1984-06" && format!("{month}-01").parse::<jiff::civil::Date>().is_ok());

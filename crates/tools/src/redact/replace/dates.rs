@@ -36,6 +36,10 @@ pub struct DateReadings {
     fits_half_day: bool,
     /// Whether it is two days of six digits each.
     is_short_period: bool,
+    /// Whether it is a day of eight digits, in any century, and a time.
+    is_day_and_time: bool,
+    /// Whether it is two days of eight digits each, in any century.
+    is_long_period: bool,
     /// Whether it is a year and a month, as `2024-06` is.
     is_month: bool,
     /// The first two digits of the year, if they are usual ones. A replacement keeps them.
@@ -85,6 +89,10 @@ impl DateReadings {
                 self.is_short_period = Self::of(&text[6..]).days[0];
             }
             _ => {}
+        }
+        if text.len() > 8 && Self::of(&text[..8]).days[0] {
+            self.is_day_and_time = is_time(&text[8..]);
+            self.is_long_period = text.len() == 16 && Self::of(&text[8..]).days[0];
         }
         self.times[0] = is_time(text);
     }
