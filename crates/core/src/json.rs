@@ -3,19 +3,21 @@
 //! The same bytes stand in memory, in the swap file and in JSON output. Numbers keep their digits,
 //! members keep their order, and a record can be cut at any byte and joined again.
 
-use std::fmt::Display;
-use std::io::Write;
+use std::fmt::{self, Display, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 
 use crate::Span;
+use crate::draft::{Draft, DraftRoom};
 use crate::padded_slice::to_escape;
 
 /// Values up to this length are copied with one fixed-size move, and the excess is cut off again.
 /// A call to `memcpy` for each would cost more than all other work on a short value.
-const BLOCK_LEN: usize = 32;
+pub(crate) const BLOCK_LEN: usize = 32;
+/// A buffer's room grows by this much at a time, so that memory is touched only when it is needed.
+const SPARE_ROOM: usize = 8 << 10;
 
 /// How the input writes a quote inside a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,8 +29,13 @@ pub enum Quotes {
 
 /// Record text under construction. It does not check that the result is JSON: the caller writes
 /// the brackets and commas.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct JsonBuffer(Vec<u8>);
+#[derive(Default, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<u8>", into = "Vec<u8>")]
+pub struct JsonBuffer {
+    /// The text, and then room whose bytes mean nothing. A [`Draft`] is written there in place.
+    bytes: Vec<u8>,
+    len: usize,
+}
 
 /// Record text that is encoded once and written many times, such as a key.
 #[derive(Clone)]
@@ -60,68 +67,132 @@ impl JsonLiteral {
         Self::new(text.as_bytes())
     }
 
+    #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
         &self.text
+    }
+
+    #[inline(always)]
+    pub(crate) fn head(&self) -> &[u8; BLOCK_LEN] {
+        &self.head
+    }
+}
+
+impl Clone for JsonBuffer {
+    fn clone(&self) -> Self {
+        self.as_bytes().to_vec().into()
+    }
+}
+
+impl PartialEq for JsonBuffer {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl From<Vec<u8>> for JsonBuffer {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { len: bytes.len(), bytes }
+    }
+}
+
+impl From<JsonBuffer> for Vec<u8> {
+    fn from(mut buffer: JsonBuffer) -> Self {
+        buffer.bytes.truncate(buffer.len);
+        buffer.bytes
     }
 }
 
 impl JsonBuffer {
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(Vec::with_capacity(capacity))
+        Vec::with_capacity(capacity).into()
     }
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.len
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len == 0
     }
 
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+        &self.bytes[..self.len]
     }
 
     #[inline(always)]
     pub fn truncate(&mut self, len: usize) {
-        self.0.truncate(len);
+        self.len = self.len.min(len);
     }
 
     #[inline(always)]
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.len = 0;
     }
 
     /// Empties the buffer, and frees what an oversized value made it allocate past `max_capacity`.
     pub fn reset(&mut self, max_capacity: usize) {
-        self.0.clear();
-        self.0.shrink_to(max_capacity);
+        self.len = 0;
+        self.bytes.truncate(max_capacity);
+        self.bytes.shrink_to(max_capacity);
+    }
+
+    /// Begins text that is added only if it is committed.
+    #[inline(always)]
+    pub fn draft(&mut self) -> Draft<'_> {
+        const ROOM_LEN: usize = size_of::<DraftRoom>();
+        if self.bytes.len() < self.len + ROOM_LEN {
+            self.make_room(ROOM_LEN);
+        }
+        let (rooms, _) = self.bytes[self.len..].as_chunks_mut();
+        Draft::new(&mut rooms[0], &mut self.len)
     }
 
     #[inline(always)]
     pub fn byte(&mut self, byte: u8) {
-        self.0.push(byte);
+        self.first_bytes(&[byte], 1);
     }
 
     /// Adds text that is JSON already.
     #[inline(always)]
     pub fn raw(&mut self, text: &[u8]) {
-        self.0.extend_from_slice(text);
+        let end = self.len + text.len();
+        match self.bytes.get_mut(self.len..end) {
+            Some(slot) => slot.copy_from_slice(text),
+            None => self.write_past_room(text),
+        }
+        self.len = end;
     }
 
     pub fn insert(&mut self, at: usize, text: &[u8]) {
-        self.0.splice(at..at, text.iter().copied());
+        self.raw(text);
+        self.bytes[at..self.len].rotate_right(text.len());
     }
 
     /// Adds the first `len` bytes of `padded`.
     #[inline(always)]
     pub fn first_bytes<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
-        let end = self.0.len() + len;
-        self.0.extend_from_slice(padded);
-        self.0.truncate(end);
+        let end = self.len + len;
+        self.raw(padded);
+        self.len = end;
+    }
+
+    #[cold]
+    fn make_room(&mut self, len: usize) {
+        self.bytes.resize(self.len + len + SPARE_ROOM, 0);
+    }
+
+    /// Writes `text` after the present text, and leaves `len` as it is.
+    #[cold]
+    fn write_past_room(&mut self, text: &[u8]) {
+        self.bytes.truncate(self.len);
+        self.bytes.extend_from_slice(text);
+        // Room beyond the capacity would double that, perhaps for nothing.
+        let len = self.bytes.capacity().min(self.bytes.len() + SPARE_ROOM);
+        self.bytes.resize(len, 0);
     }
 
     /// Adds `source[span]`, which needs no escaping.
@@ -157,7 +228,7 @@ impl JsonBuffer {
     /// Moves all of `other` to the end.
     #[inline(always)]
     pub fn take_from(&mut self, other: &mut JsonBuffer) {
-        self.raw(&other.0);
+        self.raw(other.as_bytes());
         other.clear();
     }
 
@@ -253,7 +324,7 @@ impl JsonBuffer {
     /// Makes an object of the members from `start` on, each of which has a comma before it. If there
     /// are none, it does nothing.
     pub fn enclose(&mut self, start: usize) {
-        if let Some(comma) = self.0.get_mut(start) {
+        if let Some(comma) = self.bytes[..self.len].get_mut(start) {
             *comma = b'{';
             self.byte(b'}');
         }
@@ -265,16 +336,16 @@ impl JsonBuffer {
 
     /// Adds a value whose text needs no escaping.
     pub fn display(&mut self, value: impl Display) {
-        // Writing to a vector cannot fail.
-        let _ = write!(self.0, "{value}");
+        // Writing to a buffer cannot fail.
+        let _ = write!(self, "{value}");
     }
 
     /// Replaces what is not UTF-8, from `start` on, with U+FFFD. Returns whether there was any.
     pub fn repair_utf8(&mut self, start: usize) -> bool {
-        if simdutf8::basic::from_utf8(&self.0[start..]).is_ok() {
+        if simdutf8::basic::from_utf8(&self.as_bytes()[start..]).is_ok() {
             return false;
         }
-        let repaired = String::from_utf8_lossy(&self.0[start..]).into_owned();
+        let repaired = String::from_utf8_lossy(&self.as_bytes()[start..]).into_owned();
         self.truncate(start);
         self.raw(repaired.as_bytes());
         true
@@ -294,6 +365,13 @@ impl JsonBuffer {
                 self.raw(&[HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]);
             }
         }
+    }
+}
+
+impl Write for JsonBuffer {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.raw(text.as_bytes());
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ mod charset;
 mod code;
 pub mod column;
 pub mod date;
+mod draft;
 pub mod edi;
 mod facts;
 mod fault;
@@ -33,6 +34,7 @@ mod wording;
 
 pub use charset::{Charset, CodePage};
 pub use code::{Code, FaultScope, Level, Levels};
+pub use draft::{Draft, DraftRoom};
 pub use facts::{Counts, InputFacts, NameCounts, Partners};
 pub use fault::{
     Fault, FaultDescription, FaultDetail, FaultPlace, Faults, SHOWN_PER_CODE, SchemaFinding,
@@ -44,7 +46,8 @@ pub use json::{JsonBuffer, JsonLiteral, Quotes};
 pub use json_cursor::{JsonCursor, JsonKind, JsonToken};
 pub use number::decimal;
 pub use padded_slice::{
-    ByteFinder, PaddedSlice, blanks, same_bytes, string_stops_in_block, to_escape,
+    ByteFinder, PaddedSlice, blanks, block_at, name_len_in_block, same_bytes,
+    string_stops_in_block, to_escape, xml_text_stops,
 };
 pub use place_marks::{PlaceMarker, is_mark_byte, read_marks, span_within};
 pub use plan::{Decoder, Plan, Steps, Unit};

@@ -194,6 +194,37 @@ fn in_range(block: u8x32, first: u8, last: u8) -> u8x32 {
     distance.min(u8x32::splat(last - first)).simd_eq(distance)
 }
 
+/// The 32 bytes from `at` on. Past the end of `input` they are zeros.
+#[inline(always)]
+pub fn block_at(input: &[u8], at: usize) -> [u8; 32] {
+    match input.get(at..).and_then(<[u8]>::first_chunk) {
+        Some(block) => *block,
+        None => last_block(input, at),
+    }
+}
+
+#[cold]
+fn last_block(input: &[u8], at: usize) -> [u8; 32] {
+    std::array::from_fn(|offset| input.get(at + offset).copied().unwrap_or(0))
+}
+
+/// How many of the block's first bytes may stand in an XML name. All beyond ASCII may.
+#[inline(always)]
+pub fn name_len_in_block(block: &[u8; 32]) -> usize {
+    let block = u8x32::from(*block);
+    let letters = in_range(block | u8x32::splat(0x20), b'a', b'z');
+    let signs_and_digits = in_range(block, b'-', b':') & !equal(block, b'/') | equal(block, b'_');
+    // A byte beyond ASCII has its top bit set already.
+    (letters | signs_and_digits | block).to_bitmask().trailing_ones() as usize
+}
+
+/// A bit for each byte that ends XML text, or that keeps it from standing in a JSON string as it is.
+#[inline(always)]
+pub fn xml_text_stops(block: &[u8; 32]) -> u32 {
+    let bytes = u8x32::from(*block);
+    to_escape(block) | (equal(bytes, b'<') | equal(bytes, b'&')).to_bitmask()
+}
+
 /// A bit for each byte that a JSON string must escape.
 #[inline(always)]
 pub fn to_escape(block: &[u8; 32]) -> u32 {

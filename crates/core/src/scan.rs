@@ -212,6 +212,26 @@ fn list_hits<S: Simd, const N: usize, const STEP: usize>(
     offsets[count] = stretch.len() as u16;
 }
 
+/// Runs `work` with 32-byte moves and the newer bit instructions, if the processor has them.
+///
+/// Only what is inlined into `work` gains from that, so the closure needs `#[inline(always)]`.
+#[inline(always)]
+pub fn with_wide_instructions<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = SimdLevel::new().as_avx2() {
+        return avx2.vectorize(work);
+    }
+    work()
+}
+
+/// How many of the first bytes are ASCII.
+pub fn ascii_len(input: &[u8]) -> usize {
+    // The standard library tests a long stretch with vectors, but finds a byte only one by one.
+    let whole = input.chunks(512).take_while(|stretch| stretch.is_ascii());
+    let start: usize = whole.map(<[u8]>::len).sum();
+    start + input[start..].iter().take_while(|byte| byte.is_ascii()).count()
+}
+
 /// How often `byte` occurs in `input`.
 pub fn count(input: &[u8], byte: u8) -> u64 {
     let (blocks, tail) = input.as_chunks();
@@ -325,6 +345,8 @@ mod tests {
 
             let occurrences = input.iter().filter(|&&byte| byte == bytes[0]).count();
             prop_assert_eq!(count(&input, bytes[0]), occurrences as u64);
+
+            prop_assert_eq!(ascii_len(&[&vec![b'a'; from][..], "é".as_bytes(), &input].concat()), from);
 
             let start = from.min(input.len());
             let mut list = MatchList::default();

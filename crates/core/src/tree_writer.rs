@@ -17,7 +17,7 @@ pub struct TreeWriter {
 
 impl TreeWriter {
     /// Starts a record. The parts of `envelope` are JSON members, each with a comma before it.
-    #[inline]
+    #[inline(always)]
     pub fn open(
         &mut self,
         out: &mut JsonBuffer,
@@ -44,13 +44,13 @@ impl TreeWriter {
     }
 
     /// How many segments are open.
-    #[inline]
+    #[inline(always)]
     pub fn depth(&self) -> usize {
         self.depth
     }
 
     /// Writes what must precede a segment that has `ancestors` open segments above it.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, out: &mut JsonBuffer, ancestors: usize) {
         if ancestors < self.depth {
             self.leave(out, ancestors);
@@ -62,14 +62,14 @@ impl TreeWriter {
     }
 
     /// Ends the list of segments, and leaves the record open for further members.
-    #[inline]
+    #[inline(always)]
     pub fn close_segments(&mut self, out: &mut JsonBuffer) {
         self.close_open(out);
         out.byte(b']');
     }
 
     /// Closes every open segment, and leaves the list of segments open.
-    #[inline]
+    #[inline(always)]
     pub fn close_open(&mut self, out: &mut JsonBuffer) {
         if self.depth > 0 {
             self.leave(out, 0);
@@ -77,14 +77,14 @@ impl TreeWriter {
     }
 
     /// Ends the record.
-    #[inline]
+    #[inline(always)]
     pub fn close(&mut self, out: &mut JsonBuffer) {
         self.close_segments(out);
         out.byte(b'}');
     }
 
     /// Closes segments until `depth` are open.
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, out: &mut JsonBuffer, depth: usize) {
         out.byte(b'}');
         for _ in depth + 1..self.depth {

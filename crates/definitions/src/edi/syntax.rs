@@ -137,19 +137,12 @@ impl Syntax {
     /// Replaces `value` with a component of an element's first repetition. Both count from 1, and a
     /// value that the segment lacks is empty.
     pub fn value(&self, segment: &[u8], element: usize, component: usize, value: &mut Vec<u8>) {
+        if let Some(plain) = self.plain_value(segment, element, component) {
+            return plain.clone_into(value);
+        }
         let wanted = ElementPosition { element, repetition: 0, component: component - 1 };
         let mut position = ElementPosition::default();
         let mut at = 0;
-        // Plain values are passed without being copied. The second loop takes over at any other.
-        for (end, class) in segment.iter().map(|&byte| self.class(byte)).enumerate() {
-            match class {
-                ByteClass::Text => {}
-                ByteClass::Release | ByteClass::Break | ByteClass::Lead => break,
-                _ if position == wanted => return segment[at..end].clone_into(value),
-                _ if position.advance(class) => at = end + 1,
-                _ => return value.clear(),
-            }
-        }
         while position <= wanted {
             let stop = self.read_value(segment, at, value);
             if position == wanted {
@@ -161,6 +154,35 @@ impl Syntax {
             at = stop.next;
         }
         value.clear();
+    }
+
+    /// Finds what [`Self::value`] gives without a copy, if only plain text and the separators of
+    /// elements and components come before its end.
+    #[inline]
+    pub fn plain_value<'a>(
+        &self,
+        segment: &'a [u8],
+        element: usize,
+        component: usize,
+    ) -> Option<&'a [u8]> {
+        let wanted = (element, component);
+        let mut position = (0, 1);
+        let mut start = 0;
+        for (end, &byte) in segment.iter().enumerate() {
+            let next = match self.class(byte) {
+                ByteClass::Text => continue,
+                ByteClass::Component => (position.0, position.1 + 1),
+                ByteClass::Element => (position.0 + 1, 1),
+                ByteClass::Terminator => (usize::MAX, 1),
+                _ => return None,
+            };
+            if next > wanted {
+                return Some(if position == wanted { &segment[start..end] } else { b"" });
+            }
+            position = next;
+            start = end + 1;
+        }
+        Some(if position == wanted { &segment[start..] } else { b"" })
     }
 
     /// Where an element's first component stands, in the segment at `segment` of `text`.

@@ -1,6 +1,6 @@
 //! Splits a row of delimited text into its cells.
 //!
-//! This is the inner loop of reading CSV. A scanner jumps from one special byte to the next: the
+//! A scanner jumps from one special byte to the next: the
 //! delimiter, the quote, and whatever JSON must escape. If the first special byte of a cell is its
 //! delimiter, the cell is plain, and costs a single jump.
 
@@ -11,8 +11,8 @@ use super::cell::{CellEncoding, RowCell};
 use super::dialect::CsvDialect;
 
 pub struct CsvSplitter<'a> {
-    pub(super) input: &'a [u8],
-    pub(super) dialect: CsvDialect,
+    pub input: &'a [u8],
+    pub dialect: CsvDialect,
     scanner: Scanner<'a, 4>,
 }
 

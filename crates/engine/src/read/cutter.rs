@@ -8,8 +8,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 
-use encoding_rs::Encoding;
-use recordmill_core::{Charset, Code, Fault, InputFacts, Plan, Window};
+use recordmill_core::{Charset, Code, Fault, InputFacts, Plan, Window, scan};
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
@@ -444,7 +443,7 @@ impl DocumentCutter {
         if warning.is_none() {
             return;
         }
-        let ascii_len = Encoding::ascii_valid_up_to(&batch.buffer[..batch.consumed]);
+        let ascii_len = scan::ascii_len(&batch.buffer[..batch.consumed]);
         if ascii_len < batch.consumed {
             batch.charset_warning =
                 warning.take().map(|(code, message)| Fault::new(code, ascii_len, message));

@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use recordmill_core::{Charset, Code, Faults, Format, Framer, quoted};
+use recordmill_core::{Charset, Code, Faults, Format, Framer, quoted, scan};
 use recordmill_parsers::{self as parsers, Purpose, Sample};
 use recordmill_settings::{InvalidSettings, Settings};
 use recordmill_store::SwapSpace;
@@ -216,7 +216,7 @@ fn decode_head(head: &[u8], known: Option<Charset>) -> Cow<'_, str> {
     if let Ok(text) = str::from_utf8(head) {
         return Cow::Borrowed(text);
     }
-    let ascii_len = Encoding::ascii_valid_up_to(head);
+    let ascii_len = scan::ascii_len(head);
     if Charset::proves_utf8(&head[ascii_len..]) {
         String::from_utf8_lossy(head)
     } else {

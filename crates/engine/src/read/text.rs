@@ -6,8 +6,8 @@
 use std::io::{self, Cursor, Read};
 use std::mem;
 
-use encoding_rs::{Decoder, DecoderResult, Encoding};
-use recordmill_core::{Charset, Code, CodePage};
+use encoding_rs::{Decoder, DecoderResult};
+use recordmill_core::{Charset, Code, CodePage, scan};
 
 use super::document::{ByteStream, InputDocument};
 use super::stretch::PlainText;
@@ -204,7 +204,7 @@ impl Read for Utf8Reader {
                 Transcoding::PassThrough => return self.stream.read(buffer),
                 Transcoding::Undecided { declared } => {
                     let len = self.stream.read(buffer)?;
-                    let ascii_len = Encoding::ascii_valid_up_to(&buffer[..len]);
+                    let ascii_len = scan::ascii_len(&buffer[..len]);
                     if ascii_len < len {
                         self.detect_charset(&buffer[ascii_len..len], declared);
                     }

@@ -206,7 +206,8 @@ impl<'a> SegmentReader<'a> {
         tape: &mut Tape,
     ) -> usize {
         if let Some(fast_path) = &mut self.fast_path
-            && let Some(end) = fast_path.check(self.decoder, self.input, span.clone(), definition)
+            && let Some(end) =
+                fast_path.check(self.decoder, self.input, span.clone(), definition, &mut tape.text)
         {
             return end;
         }

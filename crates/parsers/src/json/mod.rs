@@ -9,6 +9,7 @@ mod custom;
 mod decoder;
 mod envelope;
 mod extent;
+mod fast_path;
 mod fault;
 mod framer;
 mod path;

@@ -85,7 +85,7 @@ impl<'a> StringScanner<'a> {
 }
 
 /// The length of the escape at `at`, or `None` if `text` ends inside it.
-fn escape_len(text: &[u8], at: usize) -> Result<Option<usize>, JsonFault> {
+pub fn escape_len(text: &[u8], at: usize) -> Result<Option<usize>, JsonFault> {
     match &text[at + 1..] {
         [] => Ok(None),
         [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(Some(2)),

@@ -1,9 +1,9 @@
 //! The decoders for rows and lines that no layout describes.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use recordmill_core::projection::KeySet;
+use recordmill_core::scan::with_wide_instructions;
 use recordmill_core::{Code, Decoder, JsonBuffer, JsonLiteral, Span, Steps, Tape};
 use recordmill_definitions::table::typed::{TypedCells, check_for_error};
 use recordmill_definitions::table::{
@@ -49,81 +49,87 @@ impl ColumnDecoder {
         if self.has_header { self.keys.iter().map(|key| key.as_bytes().len()).sum() } else { 0 }
     }
 
-    /// The index and the key of each column that is read. There is always one.
-    fn wanted_columns(&self, read: &KeySet) -> Vec<(usize, Cow<'_, JsonLiteral>)> {
-        let mut wanted: Vec<_> = (0..self.keys.len())
-            .filter(|&column| read.contains(self.names[column].as_bytes()))
-            .map(|column| (column, Cow::Borrowed(&self.keys[column])))
-            .collect();
-        match wanted.first_mut() {
-            Some((column @ 1.., key)) => {
-                *key = Cow::Owned(JsonLiteral::key("{", &self.names[*column], "\""))
+    /// The key of each of the header's columns, if that is read. One always is.
+    fn wanted_keys(&self, read: &KeySet) -> Vec<Option<JsonLiteral>> {
+        let is_read = |name: &String| read.contains(name.as_bytes());
+        let first = self.names.iter().position(is_read).unwrap_or(0);
+        let mut keys = Vec::with_capacity(self.names.len());
+        for (column, name) in self.names.iter().enumerate() {
+            if column == first {
+                keys.push(Some(JsonLiteral::key("{", name, "\"")));
+            } else {
+                keys.push(is_read(name).then(|| self.keys[column].clone()));
             }
-            Some(_) => {}
-            None => wanted.extend(self.keys.first().map(|key| (0, Cow::Borrowed(key)))),
         }
-        wanted
+        keys
     }
 
     /// The inner loop of reading CSV. Every value is a string.
     fn decode_delimited(&self, dialect: CsvDialect, steps: &mut Steps<'_>, tape: &mut Tape) {
-        let input = steps.input;
-        let mut splitter = CsvSplitter::new(input, dialect);
-        let mut fast_path =
-            FastPath::new(input, dialect, if self.has_header { self.keys.len() } else { 0 });
-        if tape.faults.marker.is_on() {
-            fast_path = None;
+        let mut splitter = CsvSplitter::new(steps.input, dialect);
+        let mut fast_path = None;
+        if self.has_header && !tape.faults.marker.is_on() {
+            fast_path =
+                FastPath::new(steps.input, dialect, self.wanted_keys(&tape.projections.rows));
         }
-        let wanted = self.wanted_columns(&tape.projections.rows);
-        while let Some(unit) = steps.next_unit(tape) {
-            let row = unit.span();
-            let out = &mut tape.text;
-            if let Some(cells) = fast_path.as_mut().and_then(|fast_path| fast_path.split(&row)) {
-                for (column, key) in &wanted {
+        with_wide_instructions(
+            #[inline(always)]
+            || {
+                while let Some(unit) = steps.next_unit(tape) {
+                    if let Some(fast_path) = &mut fast_path
+                        && fast_path.write(&unit.span(), &mut tape.text).is_some()
+                    {
+                        continue;
+                    }
+                    self.write_slowly(&mut splitter, unit.span(), tape);
+                }
+            },
+        );
+    }
+
+    /// Writes any delimited row, and raises its faults.
+    #[inline(never)]
+    fn write_slowly(&self, splitter: &mut CsvSplitter<'_>, row: Span, tape: &mut Tape) {
+        let input = splitter.input;
+        let quote = splitter.dialect.quote;
+        let out = &mut tape.text;
+        let faults = &mut tape.faults;
+        let mut count = 0;
+        splitter.split(row.clone(), |cell| {
+            match self.keys.get(count) {
+                Some(key) if cell.encoding == CellEncoding::Plain => {
                     out.literal(key);
-                    out.copy(input, cells[*column].clone());
+                    faults.marker.mark_open_string(out, cell.span.clone());
+                    out.copy(input, cell.span);
+                    count += 1;
+                    return true;
                 }
-                out.raw(b"\"}");
-                continue;
+                Some(key) => out.literal(key),
+                None if count < self.max_columns => {
+                    out.raw(b"\",\"c");
+                    out.integer(count + 1);
+                    out.raw(b"\":\"");
+                }
+                None => {
+                    let subject = "the number of cells is";
+                    faults.raise_limit(Code::LimitColumns, &row, subject, self.max_columns);
+                    return false;
+                }
             }
-            let faults = &mut tape.faults;
-            let mut count = 0;
-            splitter.split(row.clone(), |cell| {
-                match self.keys.get(count) {
-                    Some(key) if cell.encoding == CellEncoding::Plain => {
-                        out.literal(key);
-                        faults.marker.mark_open_string(out, cell.span.clone());
-                        out.copy(input, cell.span);
-                        count += 1;
-                        return true;
-                    }
-                    Some(key) => out.literal(key),
-                    None if count < self.max_columns => {
-                        out.raw(b"\",\"c");
-                        out.integer(count + 1);
-                        out.raw(b"\":\"");
-                    }
-                    None => {
-                        let subject = "the number of cells is";
-                        faults.raise_limit(Code::LimitColumns, &row, subject, self.max_columns);
-                        return false;
-                    }
-                }
-                if cell.encoding == CellEncoding::StrayQuote {
-                    raise_stray_quote(input, &row, &cell, faults);
-                }
-                faults.marker.mark_open_string(out, cell.span.clone());
-                cell.write(input, dialect.quote, out);
-                count += 1;
-                true
-            });
-            out.byte(b'"');
-            if self.has_header && count != self.keys.len() {
-                check_width(count, self.keys.len(), &row, faults);
-                self.write_missing_columns(count, out);
+            if cell.encoding == CellEncoding::StrayQuote {
+                raise_stray_quote(input, &row, &cell, faults);
             }
-            out.byte(b'}');
+            faults.marker.mark_open_string(out, cell.span.clone());
+            cell.write(input, quote, out);
+            count += 1;
+            true
+        });
+        out.byte(b'"');
+        if self.has_header && count != self.keys.len() {
+            check_width(count, self.keys.len(), &row, faults);
+            self.write_missing_columns(count, out);
         }
+        out.byte(b'}');
     }
 
     /// Gives `null` to the columns that a short row with this many cells lacks.

@@ -1,12 +1,14 @@
-//! Finds the cells of ordinary rows. It declines any other row, and leaves that to the splitter.
+//! Writes ordinary rows. It declines any other row, and leaves that to the splitter, which alone
+//! reports faults.
 //!
-//! A row is ordinary if it has the header's number of cells, and none of them needs an escape or
-//! has a quote inside. One scan lists the special bytes of a stretch of input. Walking that list
-//! has branches that follow the pattern of the rows, which the processor can predict.
+//! A row is ordinary if it has the header's number of cells, has no control character in them, and
+//! has quotes only around a cell or doubled inside those. One scan lists the special bytes of a
+//! stretch of input. Walking that list has branches that follow the pattern of the rows, which the
+//! processor can predict.
 
-use recordmill_core::Span;
 use recordmill_core::scan::{ExtraBytes, MatchList};
-use recordmill_definitions::table::CsvDialect;
+use recordmill_core::{Draft, JsonBuffer, JsonLiteral, Span};
+use recordmill_definitions::table::{CsvDialect, Escapes};
 
 /// After so many rows in a row have been declined, the rest of the batch is not tried.
 const MAX_DECLINED_ROWS: usize = 12;
@@ -15,90 +17,145 @@ pub struct FastPath<'a> {
     input: &'a [u8],
     delimiter: u8,
     quote: Option<u8>,
+    /// Whether a backslash is text wherever it stands, but before a quote.
+    has_plain_backslashes: bool,
+    /// The JSON before each column's value. A column that is not read has none.
+    keys: Vec<Option<JsonLiteral>>,
     hits: Box<MatchList>,
     /// The index of the first hit that has not been passed.
     next_hit: usize,
-    /// The latest row's cells, without their quotes.
-    cells: Vec<Span>,
     declined_rows: usize,
 }
 
 impl<'a> FastPath<'a> {
     /// Gives `None` for a dialect that has no ordinary rows.
-    pub fn new(input: &'a [u8], dialect: CsvDialect, columns: usize) -> Option<Self> {
+    pub fn new(
+        input: &'a [u8],
+        dialect: CsvDialect,
+        keys: Vec<Option<JsonLiteral>>,
+    ) -> Option<Self> {
         let &[delimiter] = dialect.delimiter() else { return None };
         let is_padded = dialect.skips_blanks || dialect.trailing_delimiters > 0;
-        if is_padded || matches!(delimiter, b'"' | b'\\') || columns == 0 {
+        if is_padded || matches!(delimiter, b'"' | b'\\') || keys.is_empty() {
             return None;
         }
-        let cells = vec![0..0; columns];
         Some(Self {
             input,
             delimiter,
             quote: dialect.quote,
+            has_plain_backslashes: dialect.escapes != Escapes::Backslash,
+            keys,
             hits: Box::default(),
             next_hit: 0,
-            cells,
             declined_rows: 0,
         })
     }
 
-    /// The cells of a row. Rows must come in the order of the input.
+    /// Writes a row as an object. Gives `None`, and writes nothing, if it declines. Rows must come
+    /// in the order of the input.
     #[inline(always)]
-    pub fn split(&mut self, row: &Span) -> Option<&[Span]> {
+    pub fn write(&mut self, row: &Span, out: &mut JsonBuffer) -> Option<()> {
         if self.declined_rows >= MAX_DECLINED_ROWS {
             return None;
         }
         self.declined_rows += 1;
+        self.seek(row)?;
+
+        let mut draft = out.draft();
+        let mut next_hit = self.next_hit;
+        let mut start = row.start;
+        for key in &self.keys {
+            if start > row.end {
+                return None;
+            }
+            let mut end = self.hit(next_hit);
+            if end == row.end || self.input.get(end) == Some(&self.delimiter) {
+                if let Some(key) = key {
+                    draft.literal(key);
+                    draft.copy(self.input, start..end);
+                }
+            } else {
+                let cell_position = draft.position();
+                if let Some(key) = key {
+                    draft.literal(key);
+                }
+                next_hit = self.write_special_cell(start..row.end, next_hit, &mut draft)?;
+                end = self.hit(next_hit);
+                if key.is_none() {
+                    draft.set_position(cell_position);
+                }
+            }
+            start = end + 1;
+            next_hit += 1;
+        }
+        if start != row.end + 1 {
+            return None;
+        }
+        self.next_hit = next_hit - 1;
+        self.declined_rows = 0;
+        draft.bytes(b"\"}");
+        draft.commit()
+    }
+
+    /// Writes the cell at the start of `rest`, which has quotes or backslashes. Returns the index of
+    /// the hit that ends it.
+    #[inline(always)]
+    fn write_special_cell(
+        &self,
+        rest: Span,
+        mut next_hit: usize,
+        draft: &mut Draft<'_>,
+    ) -> Option<usize> {
+        let text = &self.input[..rest.end];
+        let is_quote_at = |at: usize| self.quote.is_some() && text.get(at).copied() == self.quote;
+        let ends_cell_at = |at: usize| at == text.len() || text.get(at) == Some(&self.delimiter);
+        let is_quoted = is_quote_at(rest.start);
+        let mut start = rest.start + usize::from(is_quoted);
+        next_hit += usize::from(is_quoted);
+        loop {
+            let at = self.hit(next_hit);
+            if !is_quoted && ends_cell_at(at) {
+                draft.copy(self.input, start..at);
+                return Some(next_hit);
+            }
+            let byte = *text.get(at)?;
+            next_hit += 1;
+            if byte == self.delimiter && byte >= b' ' {
+                continue;
+            }
+            draft.copy(self.input, start..at);
+            if is_quoted && is_quote_at(at) && ends_cell_at(at + 1) {
+                return Some(next_hit);
+            } else if is_quoted && byte == b'"' && is_quote_at(at) && is_quote_at(at + 1) {
+                next_hit += 1;
+                start = at + 2;
+            } else if byte == b'\\' && self.has_plain_backslashes && !is_quote_at(at + 1) {
+                start = at + 1;
+            } else {
+                return None;
+            }
+            draft.bytes(&[b'\\', byte]);
+        }
+    }
+
+    #[inline(always)]
+    fn hit(&self, index: usize) -> usize {
+        self.hits.start + self.hits.get(index)
+    }
+
+    /// Moves to the first hit of the row. Gives `None` if no stretch can hold the row.
+    #[inline(always)]
+    fn seek(&mut self, row: &Span) -> Option<()> {
         if row.end > self.hits.start + self.hits.len {
             if row.len() >= MatchList::STRETCH {
                 return None;
             }
             self.load_stretch(row.start);
         }
-        let Self { input, delimiter, quote, ref hits, .. } = *self;
-        let hit = |index: usize| hits.start + hits.get(index);
-        let mut next = self.next_hit;
-        while hit(next) < row.start {
-            next += 1;
+        while self.hit(self.next_hit) < row.start {
+            self.next_hit += 1;
         }
-        self.next_hit = next;
-
-        let text = &input[..row.end];
-        let mut start = row.start;
-        for cell in &mut self.cells {
-            if start > text.len() {
-                return None;
-            }
-            let mut end = hit(next);
-            *cell = start..end;
-            if text.get(end) != Some(&delimiter) {
-                if end == start && quote.is_some() && text.get(end).copied() == quote {
-                    // A delimiter inside the quotes is text, unless it is one that JSON must escape.
-                    next += 1;
-                    while text.get(hit(next)) == Some(&delimiter) && delimiter >= b' ' {
-                        next += 1;
-                    }
-                    end = hit(next) + 1;
-                    *cell = start + 1..end - 1;
-                    next += 1;
-                    if text.get(end - 1).copied() != quote {
-                        return None;
-                    }
-                }
-                if end != text.len() && text.get(end) != Some(&delimiter) {
-                    return None;
-                }
-            }
-            start = end + 1;
-            next += 1;
-        }
-        if start != text.len() + 1 {
-            return None;
-        }
-        self.next_hit = next - 1;
-        self.declined_rows = 0;
-        Some(&self.cells)
+        Some(())
     }
 
     #[inline(never)]

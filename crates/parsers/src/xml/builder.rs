@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use recordmill_core::{InputFacts, JsonBuffer};
+use recordmill_settings::Limits;
 use recordmill_store::SwapSpace;
 
+use super::fast_path::FastPath;
 use super::fault::XmlFault;
 use super::pending_text::PendingText;
 use super::token::is_blank;
@@ -42,6 +44,11 @@ pub trait RecordBuilder: Send + Sync + 'static {
 
     /// A builder with the same settings, and nothing open.
     fn fresh(&self) -> Self;
+
+    /// What writes the ordinary elements of `input` faster, with the same result.
+    fn fast_path<'a>(&self, _input: &'a [u8], _limits: &Limits) -> Option<FastPath<'a>> {
+        None
+    }
 
     /// Forgets what is open.
     fn reset(&mut self);

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use recordmill_core::scan::with_wide_instructions;
 use recordmill_core::{Code, Decoder, Faults, Steps, Tape, quoted};
 use recordmill_settings::Limits;
 
@@ -21,19 +22,43 @@ impl<B: RecordBuilder> Decoder for XmlDecoder<B> {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let mut walker = ElementWalker::new(self.builder.fresh(), &self.limits);
         let mut tokenizer = XmlTokenizer::new(steps.input, self.limits.columns);
-        while let Some(unit) = steps.next_unit(tape) {
-            let text = &steps.input[..unit.span().end];
-            walker.reset();
-            // The walker borrows the tape's buffer, so that the record is written in place.
-            mem::swap(&mut walker.out.json, &mut tape.text);
-            if let Err((fault, at)) =
-                walk_element(&mut walker, &mut tokenizer, text, unit.span().start, &mut tape.faults)
-            {
-                fault.raise(at, &mut tape.faults);
-            }
-            mem::swap(&mut walker.out.json, &mut tape.text);
+        let mut fast_path = self.builder.fast_path(steps.input, &self.limits);
+        if tape.faults.marker.is_on() {
+            fast_path = None;
         }
+        with_wide_instructions(
+            #[inline(always)]
+            || {
+                while let Some(unit) = steps.next_unit(tape) {
+                    if let Some(fast_path) = &mut fast_path
+                        && fast_path.write(unit.span(), &mut tape.text).is_some()
+                    {
+                        continue;
+                    }
+                    let text = &steps.input[..unit.span().end];
+                    write_slowly(&mut walker, &mut tokenizer, text, unit.span().start, tape);
+                }
+            },
+        );
     }
+}
+
+/// Writes the element from `start` to the end of `text`, and raises its faults.
+#[inline(never)]
+fn write_slowly<B: RecordBuilder>(
+    walker: &mut ElementWalker<B>,
+    tokenizer: &mut XmlTokenizer<'_>,
+    text: &[u8],
+    start: usize,
+    tape: &mut Tape,
+) {
+    walker.reset();
+    // The walker borrows the tape's buffer, so that the record is written in place.
+    mem::swap(&mut walker.out.json, &mut tape.text);
+    if let Err((fault, at)) = walk_element(walker, tokenizer, text, start, &mut tape.faults) {
+        fault.raise(at, &mut tape.faults);
+    }
+    mem::swap(&mut walker.out.json, &mut tape.text);
 }
 
 /// Walks the element at `start`. An error comes with its offset.

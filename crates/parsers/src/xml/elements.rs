@@ -2,17 +2,18 @@
 //!
 //! Children of different names may alternate, so an element's text cannot be written before it
 //! closes. Each open element has a buffer for each name, and hands its text to its parent's when it
-//! closes. The buffers are reused, since this is the XML decoder's hot path.
+//! closes. The buffers are reused, since all that the fast path declines comes here.
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
 use std::sync::Arc;
 
 use recordmill_core::{Code, JsonBuffer};
-use recordmill_settings::Settings;
+use recordmill_settings::{Limits, Settings};
 use recordmill_store::SwapSpace;
 
 use super::builder::{BlanksBefore, RecordBuilder, TextContent};
+use super::fast_path::FastPath;
 use super::fault::XmlFault;
 use super::names::is_named;
 use super::pending_text::PendingText;
@@ -117,6 +118,10 @@ impl Elements {
 impl RecordBuilder for Elements {
     fn fresh(&self) -> Self {
         Self { frames: Vec::new(), depth: 0, array_names: self.array_names.clone(), ..*self }
+    }
+
+    fn fast_path<'a>(&self, input: &'a [u8], limits: &Limits) -> Option<FastPath<'a>> {
+        Some(FastPath::new(input, self.array_names.clone(), limits))
     }
 
     fn reset(&mut self) {

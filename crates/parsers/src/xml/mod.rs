@@ -12,6 +12,7 @@ mod doctype;
 mod elements;
 mod extent;
 mod fallback;
+mod fast_path;
 mod fault;
 mod framer;
 mod names;

@@ -53,9 +53,14 @@ impl LineReader<'_> {
 
     /// Makes one cell of those that the node's field with `repeat` takes, so that each later field
     /// finds its own. Call it once, after the line is loaded.
-    #[inline]
+    #[inline(always)]
     pub fn gather_repeats(&mut self, decoder: &LayoutDecoder, node: usize) {
-        let Some(field) = decoder.layout.nodes[node].repeating else { return };
+        if let Some(field) = decoder.layout.nodes[node].repeating {
+            self.gather_repeats_of(decoder, node, field);
+        }
+    }
+
+    fn gather_repeats_of(&mut self, decoder: &LayoutDecoder, node: usize, field: usize) {
         let LineShape::Cells(syntax) = decoder.shape else { return };
         let first = field.min(self.cells.len());
         let available = self.cells.len() - first;

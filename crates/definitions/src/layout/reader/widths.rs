@@ -1,10 +1,11 @@
 //! Reads the fields of a fixed-length line of text.
 //!
-//! This is a hot loop. A short text field is trimmed without a look at its bytes: a scanner gives
-//! one bit for each of the next 64 bytes, and the first and last bit that is no blank bound the
+//! This is a hot loop. A short text field is trimmed without a look at its bytes: a mask has
+//! one bit for each of them, and the first and last bit that is no blank bound the
 //! text. All other fields take the general path, which alone raises faults.
 
-use recordmill_core::{Code, Span};
+use recordmill_core::scan::with_wide_instructions;
+use recordmill_core::{Code, JsonBuffer, Span, blanks, block_at};
 
 use super::LineReader;
 use crate::layout::field::{LayoutField, ValueType};
@@ -19,21 +20,25 @@ impl LineReader<'_> {
         let end = self.line.end;
         let mut at = self.line.start;
         let is_plain_ascii = unit.counts_ascii_bytes() && !self.special_bytes.any(at, end);
-        for (index, field) in writer.fields.iter().enumerate() {
+        let mut has_fast_path =
+            is_plain_ascii && writer.keys.is_none() && !writer.faults.marker.is_on();
+        let mut fields = writer.fields;
+        loop {
+            if has_fast_path && fields.first().is_some_and(is_short_text) {
+                let written = write_plain_texts(input, at..end, fields, writer.out);
+                // A line that is cut short, or too long for a draft, is not tried again.
+                has_fast_path = written.fields > 0;
+                at += written.len;
+                fields = &fields[written.fields..];
+            }
+            let index = writer.fields.len() - fields.len();
+            let Some(field) = fields.split_off_first() else { break };
             let width = field.width.unwrap_or(0);
             if field.is_gap {
                 at += unit.take(&input[at..end], width).len;
                 continue;
             }
             let is_text = matches!(field.value_type, ValueType::Text);
-            if is_plain_ascii && width <= 64 && at + width <= end && is_text {
-                let filled = !self.blanks.bits(at) & (u64::MAX >> (64 - width));
-                if filled != 0 {
-                    writer.plain_text(index, field, span_of_bits(at, filled));
-                }
-                at += width;
-                continue;
-            }
             if unit == WidthUnit::Characters
                 && is_text
                 && let Some(len) = self.write_short_utf8(index, field, at, writer)
@@ -96,6 +101,60 @@ impl LineReader<'_> {
         writer.escaped_text(index, field, text);
         Some(len)
     }
+}
+
+/// How much of a line [`write_plain_texts`] has taken.
+#[derive(Default)]
+struct Written {
+    fields: usize,
+    len: usize,
+}
+
+#[inline(always)]
+fn is_short_text(field: &LayoutField) -> bool {
+    matches!(field.value_type, ValueType::Text) && matches!(field.width, Some(1..=64))
+}
+
+/// Writes the short text fields that `fields` begins with. `rest` is their line from the first of
+/// them on, and holds only ASCII that needs no escapes.
+#[inline(never)]
+fn write_plain_texts(
+    input: &[u8],
+    rest: Span,
+    fields: &[LayoutField],
+    out: &mut JsonBuffer,
+) -> Written {
+    with_wide_instructions(
+        #[inline(always)]
+        || {
+            let mut draft = out.draft();
+            let mut at = rest.start;
+            let mut count = 0;
+            for field in fields {
+                let width = field.width.unwrap_or(0);
+                if !is_short_text(field) || at + width > rest.end {
+                    break;
+                }
+                let mut blank = u64::from(blanks(&block_at(input, at)));
+                if width > 32 {
+                    blank |= u64::from(blanks(&block_at(input, at + 32))) << 32;
+                }
+                let filled = !blank & (u64::MAX >> (64 - width));
+                if filled != 0 && !field.is_gap {
+                    draft.literal(&field.key);
+                    draft.byte(b'"');
+                    draft.copy(input, span_of_bits(at, filled));
+                    draft.byte(b'"');
+                }
+                at += width;
+                count += 1;
+            }
+            match draft.commit() {
+                Some(()) => Written { fields: count, len: at - rest.start },
+                None => Written::default(),
+            }
+        },
+    )
 }
 
 /// The bytes from the lowest to the highest bit that is set, where bit 0 is the byte at `at`.

@@ -3,8 +3,8 @@
 //!
 //! The input is taken in stretches. One SIMD scan lists a stretch's *hits*: its delimiters, and the
 //! bytes that cannot be copied into JSON as they are. The loops then jump from hit to hit. They
-//! write a *draft*, with copies of a fixed size that the next copy partly overwrites. A segment
-//! counts only once it is complete, so a declined one leaves no trace.
+//! write into the room of a `Draft`, which the text of a stretch always fits. A segment counts only
+//! once it is complete, so a declined one leaves no trace.
 //!
 //! A value's *place* is its element times 16, plus its component.
 
@@ -12,8 +12,8 @@ use std::mem;
 
 use recordmill_core::edi::DelimiterRole;
 use recordmill_core::projection::KeySet;
-use recordmill_core::scan::{ExtraBytes, MatchList};
-use recordmill_core::{Charset, JsonBuffer, Span};
+use recordmill_core::scan::{ExtraBytes, MatchList, with_wide_instructions};
+use recordmill_core::{Charset, DraftRoom, JsonBuffer, Span};
 use recordmill_definitions::edi::ByteClass;
 use recordmill_definitions::schema::{FastCheck, SegmentSchema};
 
@@ -25,8 +25,7 @@ const OUT_OF_RANGE: usize = 0x408;
 pub const PLACES: usize = 0x400;
 /// A value up to this length takes one copy.
 const COPY_LEN: usize = 32;
-/// Any 16-bit index has room for two copies after it, so the loops need no bounds checks. The
-/// draft of a stretch has at most eight times its length, which stays below 64 KiB.
+/// Any 16-bit index has room for two copies after it, so the loops need no bounds checks.
 type PaddedBuffer = [u8; (1 << 16) + 2 * COPY_LEN];
 
 // The step of a hit: what it does to the place. The first two are OR-ed into the place, which then
@@ -66,7 +65,6 @@ pub struct FastPath {
     wanted: WantedValues,
     /// A copy of the stretch. A letter follows it, so that its end is a hit with the step `OTHER`.
     text: PaddedBuffer,
-    draft: PaddedBuffer,
 }
 
 /// How far [`FastPath::write`] has come.
@@ -101,7 +99,6 @@ impl FastPath {
             is_selective: false,
             wanted: WantedValues::NONE,
             text: [0; _],
-            draft: [0; _],
         })
     }
 
@@ -124,7 +121,7 @@ impl FastPath {
 
     /// Writes segments from the start of `span`, up to the first that it declines. Each has a
     /// comma before it, except the first if `omitted_commas` is 1.
-    #[inline]
+    #[inline(always)]
     pub fn write(
         &mut self,
         decoder: &EdiDecoder,
@@ -137,14 +134,18 @@ impl FastPath {
         let mut segments = 0;
         loop {
             let in_stretch = self.seek(decoder, input, at..span.end);
+            let mut draft = out.draft();
             let drafted = if self.is_selective {
-                self.draft_segments::<true>(decoder, in_stretch)
+                self.draft_segments::<true>(decoder, in_stretch, omitted_commas, draft.room())
             } else {
-                self.draft_segments::<false>(decoder, in_stretch)
+                self.draft_segments::<false>(decoder, in_stretch, omitted_commas, draft.room())
             };
-            if drafted.segments > 0 {
-                out.raw(&self.draft[mem::take(&mut omitted_commas)..drafted.draft_len]);
+            draft.set_position(drafted.draft_len);
+            if draft.commit().is_none() {
+                self.next_hit = 0;
+                return Written { end: at, segments };
             }
+            omitted_commas = 0;
             at = self.hits.start + drafted.end;
             segments += drafted.segments;
             if drafted.segments == 0 || at >= span.end {
@@ -212,6 +213,22 @@ impl FastPath {
         &mut self,
         decoder: &EdiDecoder,
         span: Span,
+        omitted_commas: usize,
+        draft: &mut DraftRoom,
+    ) -> Drafted {
+        with_wide_instructions(
+            #[inline(always)]
+            || self.draft_segments_inline::<IS_SELECTIVE>(decoder, span, omitted_commas, draft),
+        )
+    }
+
+    #[inline(always)]
+    fn draft_segments_inline<const IS_SELECTIVE: bool>(
+        &mut self,
+        decoder: &EdiDecoder,
+        span: Span,
+        mut omitted_commas: usize,
+        draft: &mut DraftRoom,
     ) -> Drafted {
         let Span { mut start, end: limit } = span;
         let min_tag_len = if decoder.standard.is_x12() { 2 } else { 3 };
@@ -230,15 +247,17 @@ impl FastPath {
             if step == COMPONENT {
                 break;
             }
-            let slot = &mut self.draft[draft_len as u16 as usize..];
-            slot[..16].copy_from_slice(b",{\"tag\":\"\0\0\0\0\0\0\0");
-            slot[9..13].copy_from_slice(&tag.to_le_bytes());
+            draft[draft_len as u16 as usize] = b',';
+            let object_start = draft_len + 1 - mem::take(&mut omitted_commas);
+            let slot = &mut draft[object_start as u16 as usize..];
+            slot[..8].copy_from_slice(b"{\"tag\":\"");
+            slot[8..12].copy_from_slice(&tag.to_le_bytes());
             // Each key begins with `","`, which ends the string before it, and the tag.
             let key =
                 (u64::from(u32::from_le_bytes(*b"\",\"\0")) | u64::from(tag) << 24).to_le_bytes();
             let key_len = (3 + tag_len) % 8;
             let tag_bits = if IS_SELECTIVE { self.wanted.bits_of_tag(tag, tag_len) } else { 0 };
-            let mut to = draft_len + 9 + tag_len;
+            let mut to = object_start + 8 + tag_len;
             let mut place = 0;
             let mut hit = next_hit;
             while step <= ELEMENT {
@@ -254,7 +273,7 @@ impl FastPath {
                     continue;
                 }
                 let suffix = self.suffixes[place % PLACES];
-                let slot = &mut self.draft[to as u16 as usize..];
+                let slot = &mut draft[to as u16 as usize..];
                 let value_offset = key_len + usize::from(suffix[7] % 8);
                 slot[..8].copy_from_slice(&key);
                 slot[key_len..][..8].copy_from_slice(&suffix);
@@ -263,7 +282,8 @@ impl FastPath {
                     to += value_offset + (end - at);
                     continue;
                 }
-                let Some(value) = self.draft_value(decoder, limit, hit, at, to + value_offset)
+                let Some(value) =
+                    self.draft_value(decoder, limit, hit, at, draft, to + value_offset)
                 else {
                     break 'segments;
                 };
@@ -277,7 +297,7 @@ impl FastPath {
             if step != TERMINATOR || end >= limit {
                 break;
             }
-            self.draft[to as u16 as usize..][..2].copy_from_slice(b"\"}");
+            draft[to as u16 as usize..][..2].copy_from_slice(b"\"}");
             start = end + 1;
             next_hit = hit + 1;
             draft_len = to + 2;
@@ -296,6 +316,7 @@ impl FastPath {
         input: &[u8],
         span: Span,
         definition: &SegmentSchema,
+        scratch: &mut JsonBuffer,
     ) -> Option<usize> {
         let Span { start, end: limit } = self.seek(decoder, input, span);
         let min_tag_len = if decoder.standard.is_x12() { 2 } else { 3 };
@@ -320,7 +341,7 @@ impl FastPath {
             };
             if step == OTHER {
                 // The value's text as JSON is no shorter than the value.
-                let value = self.draft_value(decoder, limit, hit, at, 0)?;
+                let value = self.draft_value(decoder, limit, hit, at, scratch.draft().room(), 0)?;
                 if !(1..=check.max_len.into()).contains(&value.draft_len) {
                     return None;
                 }
@@ -363,16 +384,16 @@ impl FastPath {
     /// first hit in it. Returns `None` for a value that the slow path must take.
     #[inline(never)]
     fn draft_value(
-        &mut self,
+        &self,
         decoder: &EdiDecoder,
         limit: usize,
         mut hit: usize,
         mut at: usize,
+        draft: &mut DraftRoom,
         mut to: usize,
     ) -> Option<DraftedValue> {
         let hits = &self.hits;
         let text = &self.text[..limit];
-        let draft = &mut self.draft;
         let mut is_released = false;
         loop {
             let end = hits.get(hit);

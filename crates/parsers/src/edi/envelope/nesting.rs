@@ -299,10 +299,11 @@ impl EnvelopeTracker {
             Segment { tag, text, syntax, position: self.position + 1, depth, buffer: value };
         let mut faults = TotalFaults::new();
         totals.take(&segment, &mut faults);
-        self.raise_total_faults(faults, span, plan);
+        if !faults.is_empty() {
+            self.raise_total_faults(faults, span, plan);
+        }
     }
 
-    #[inline]
     fn raise_total_faults(&mut self, faults: TotalFaults, span: &Span, plan: &mut Plan) {
         for (code, detail) in faults {
             self.flush(plan);

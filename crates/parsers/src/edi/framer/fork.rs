@@ -3,7 +3,7 @@
 
 use memchr::memmem;
 use recordmill_core::edi::EdiDelimiters;
-use recordmill_core::{Charset, Fork, Framer, LeadIn, Plan, Window};
+use recordmill_core::{Charset, Fork, Framer, LeadIn, Plan, Window, scan};
 use recordmill_definitions::edi::DeclaredCharset;
 
 use super::{EdiFramer, FramerMode};
@@ -125,7 +125,7 @@ impl Fork for EdiFork {
         let mut lead_in = LeadIn { begins_anew: interchange.is_some(), ..LeadIn::default() };
         lead_in.pieces[INTERCHANGE] = una.or(interchange).map(piece_at);
         lead_in.pieces[GROUP] = self.last_header(text, start, len, group_tag).map(piece_at);
-        let ascii_end = start + encoding_rs::Encoding::ascii_valid_up_to(&text[start..len]);
+        let ascii_end = start + scan::ascii_len(&text[start..len]);
         lead_in.pieces[NON_ASCII_TEXT] = (ascii_end < len).then(|| piece_at(ascii_end));
         lead_in
     }

@@ -8,6 +8,7 @@ use recordmill_core::decimal;
 
 const PLACES: u32 = 12;
 const ONE: i128 = 10_i128.pow(PLACES);
+const MAX_SHORT_DIGITS: usize = 18;
 
 /// It counts in units of 10⁻¹². It is unknown if any value that went into it was no number, or did not fit.
 #[derive(Clone, Copy)]
@@ -25,6 +26,12 @@ impl Amount {
 
     /// The decimal mark may be a point or a comma.
     pub fn parse(text: &[u8]) -> Self {
+        // Most quantities are short whole numbers, which need no checked arithmetic.
+        if (1..=MAX_SHORT_DIGITS).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+            return Self::whole(
+                text.iter().fold(0, |sum, digit| 10 * sum + u64::from(digit - b'0')),
+            );
+        }
         let number = match text.iter().position(|&byte| byte == b',') {
             Some(comma) => {
                 decimal::parse_scaled(&[&text[..comma], b".", &text[comma + 1..]].concat())

@@ -1,6 +1,6 @@
 //! The control totals of line items: CTT in X12, and CNT in EDIFACT.
 
-use recordmill_core::{Code, counted};
+use recordmill_core::{Code, counted, same_bytes};
 use recordmill_definitions::edi::counted_tag;
 
 use super::amount::Amount;
@@ -29,6 +29,13 @@ impl CttCheck {
         Some(Self { line_tag, quantity_tag, lines: 0, quantities: Amount::ZERO, hash: 0 })
     }
 
+    fn add_quantity(&mut self, quantity: &[u8]) {
+        if !quantity.is_empty() {
+            self.quantities += Amount::parse(quantity);
+            self.hash = (self.hash + last_digits(quantity)) % HASH_MODULUS;
+        }
+    }
+
     fn check(&self, segment: &Segment<'_>, faults: &mut TotalFaults) {
         if let Some(count) = segment.amount(1)
             && count.differs_from(Amount::whole(self.lines))
@@ -51,12 +58,11 @@ impl CttCheck {
 
 impl Check for CttCheck {
     fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
-        if segment.tag == self.line_tag.as_bytes() {
+        if same_bytes(segment.tag, self.line_tag.as_bytes()) {
             self.lines += 1;
         }
-        if self.quantity_tag.is_some_and(|tag| tag.as_bytes() == segment.tag) {
-            self.quantities += segment.amount(2).unwrap_or_default();
-            self.hash = (self.hash + segment.with_value(2, 1, last_digits)) % HASH_MODULUS;
+        if self.quantity_tag.is_some_and(|tag| same_bytes(tag.as_bytes(), segment.tag)) {
+            segment.with_value(2, 1, |quantity| self.add_quantity(quantity));
         } else if segment.tag == b"CTT" {
             self.check(segment, faults);
         }

@@ -14,7 +14,7 @@ mod remittance;
 
 use std::cell::RefCell;
 
-use recordmill_core::{Code, FaultDetail, Format};
+use recordmill_core::{Code, FaultDetail, Format, same_bytes};
 use recordmill_definitions::edi::{ByteClass, Syntax};
 
 use self::amount::Amount;
@@ -49,6 +49,9 @@ pub struct Segment<'a> {
 
 impl Segment<'_> {
     fn with_value<T>(&self, element: usize, component: usize, take: impl FnOnce(&[u8]) -> T) -> T {
+        if let Some(plain) = self.syntax.plain_value(self.text, element, component) {
+            return take(plain.trim_ascii());
+        }
         let mut value = self.buffer.borrow_mut();
         self.syntax.value(self.text, element, component, &mut value);
         take(value.trim_ascii())
@@ -64,7 +67,9 @@ impl Segment<'_> {
 
     /// Whether an element's first component is one of these codes. An empty code stands for no value.
     fn is(&self, element: usize, codes: &[&str]) -> bool {
-        self.with_value(element, 1, |value| codes.iter().any(|code| code.as_bytes() == value))
+        self.with_value(element, 1, |value| {
+            codes.iter().any(|code| same_bytes(code.as_bytes(), value))
+        })
     }
 
     /// Returns nothing if the segment has no such value.
@@ -143,6 +148,7 @@ impl MessageTotals {
         !self.checks.is_empty()
     }
 
+    #[inline]
     pub fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
         for check in &mut self.checks {
             check.take(segment, faults);

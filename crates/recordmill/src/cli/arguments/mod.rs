@@ -74,7 +74,9 @@ pub struct Arguments {
     pub command: Subcommands,
 }
 
+// Building the arguments of every subcommand would be a third of the time of a small job.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Subcommands {
     /// Write the records of the files, mapped or not, as JSON or in another form
     #[command(after_help = CONVERT_EXAMPLES)]
