@@ -49,7 +49,7 @@ impl LoadedSchemas {
         Self::load_after(SchemaLoader::default(), named)
     }
 
-    /// The same, with the bundled schemas for the messages that `named` has none for.
+    /// Loads `named`, and the bundled schemas for the messages that it has none for.
     pub fn load_over_bundled(named: Option<&Path>) -> Result<Self, LoadError> {
         let bundled = Path::new("bundled");
         let Some(named) = named.filter(|named| *named != bundled) else {

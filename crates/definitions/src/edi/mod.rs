@@ -13,4 +13,4 @@ pub use charset::DeclaredCharset;
 pub use line_count::counted_tag;
 pub use position::ElementPosition;
 pub use standard::{EDIFACT, HeaderSpec, ISA_WIDTHS, SegmentRole, Standard, TrailerSpec, X12};
-pub use syntax::{Syntax, ValueEnd, is_line_break};
+pub use syntax::{Syntax, ValueEnd, is_line_break, is_tag};

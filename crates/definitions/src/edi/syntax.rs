@@ -220,3 +220,10 @@ impl Syntax {
 pub fn is_line_break(byte: u8) -> bool {
     byte == b'\n' || byte == b'\r'
 }
+
+/// Whether the text has the form of a tag: two or three capitals or digits.
+pub fn is_tag(text: impl AsRef<[u8]>) -> bool {
+    let text = text.as_ref();
+    let is_allowed = |byte: &u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
+    (2..=3).contains(&text.len()) && text.iter().all(is_allowed)
+}

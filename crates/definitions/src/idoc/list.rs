@@ -52,7 +52,7 @@ pub(crate) struct SegmentList {
 
 pub(super) struct ListedSegment {
     pub definition: SegmentDefinition,
-    /// It is empty at the top.
+    /// The name of its parent, which is empty for a segment at the top.
     pub parent: String,
     line: u64,
     /// Where the next field must start, if the list has positions.
@@ -72,7 +72,7 @@ struct Columns {
 impl Columns {
     fn of(header: &SheetRow) -> Self {
         let field = header.column(NAME_TITLES);
-        // `Position` often only numbers the fields.
+        // `Position` often only numbers the fields, so it and the titles after it do not count.
         let start_titles = START_TITLES.split(|title| *title == "position").next();
         Self {
             segment: header.column(SEGMENT_TITLES),
@@ -263,7 +263,8 @@ impl IdocDefinitions {
             listed.push((self.define(segment.definition), segment.parent));
         }
         if !list.has_parents {
-            return self.unplaced.extend(listed.iter().map(|(segment, _)| segment));
+            self.unplaced.extend(listed.iter().map(|(segment, _)| segment));
+            return;
         }
         for index in 0..self.basic_types.len() {
             let known = &self.basic_types[index].placements;

@@ -9,7 +9,7 @@ use super::segment::{CodeList, Segment, Usage};
 pub(super) const MANY: u32 = u32::MAX;
 /// Loops may be nested this deep. Published messages reach about ten.
 pub(super) const MAX_LOOP_DEPTH: usize = 24;
-/// The header and the trailer of a message, and the envelopes round it. A schema has none of them.
+/// The header and the trailer of a message, and the envelopes around it. A schema has none of them.
 pub(super) const ENVELOPE_TAGS: [&str; 13] =
     ["ST", "SE", "GS", "GE", "ISA", "IEA", "UNH", "UNT", "UNG", "UNE", "UNB", "UNZ", "UNA"];
 
@@ -42,11 +42,6 @@ pub(super) struct Line {
     pub max: u32,
     pub loop_name: String,
     pub children: Vec<Line>,
-}
-
-pub(super) fn is_tag(text: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit();
-    (2..=3).contains(&text.len()) && text.bytes().all(is_allowed)
 }
 
 /// A count that is too large for a schema has no bound.
@@ -135,7 +130,9 @@ fn tidy_lines(lines: &mut Vec<Line>, depth: usize) {
         let used = neighbours.iter().filter(|line| line.usage != Usage::Unused);
         let segments: Vec<_> = used.filter_map(|line| line.segment.clone()).collect();
         if let Some(position) = differing_position(&segments, &["01", "01_1", "02", "02_1", "03"]) {
-            neighbours.iter_mut().for_each(|line| qualify(line, position));
+            for line in neighbours {
+                qualify(line, position);
+            }
         }
     }
     for line in lines {

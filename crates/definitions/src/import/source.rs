@@ -49,7 +49,7 @@ impl Selection {
 }
 
 pub(super) struct Source {
-    /// They count from the source's folder, are parted by `/`, and are sorted.
+    /// The sorted paths of its files, relative to its folder and with `/` as the separator.
     paths: Vec<String>,
     storage: Storage,
 }
@@ -194,7 +194,7 @@ fn list_folder(root: &Path) -> Result<Vec<String>, SourceError> {
     Ok(paths)
 }
 
-/// Such as `.git`, the files that macOS adds to a zip, and the lock file of an open workbook.
+/// Whether the file is hidden, as `.git`, macOS's additions to a zip and a workbook's lock file are.
 fn is_hidden(name: &str) -> bool {
     name.starts_with('.') && !matches!(name, "." | "..") || name.starts_with("~$")
 }

@@ -24,7 +24,11 @@ impl Layout {
         for node in &self.nodes {
             match &node.cobol_record {
                 Some(record) => add_items(&record.items, "", &mut hints),
-                None => node.fields.iter().for_each(|field| add_field(field, &mut hints)),
+                None => {
+                    for field in &node.fields {
+                        add_field(field, &mut hints);
+                    }
+                }
             }
         }
         FieldTypes { declared: hints.into_iter().collect(), others: OtherFields::Anything }

@@ -23,7 +23,7 @@ pub struct Layout {
     /// Whether any field has a width.
     pub has_widths: bool,
     pub totals: Vec<Total>,
-    /// It is set where rows share a line, or go on in the next.
+    /// The rules for rows that share a line, or go on in the next. Most layouts have none.
     pub terminated: Option<RowTerminator>,
 }
 
@@ -77,7 +77,7 @@ pub struct LayoutNode {
 /// A variant's `when`, as it is kept at a node whose lines decide it.
 pub(super) struct VariantTest {
     pub variant: usize,
-    /// It is absent at a node above the tested one, whose lines end the effect of the last test.
+    /// A node above the tested one has no condition, since its lines only reset the result.
     pub condition: Option<FieldCondition>,
 }
 

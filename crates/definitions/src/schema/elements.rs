@@ -5,8 +5,7 @@ use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, SchemaFinding, Span
 use super::rules::{RuleKind, RuleViolation, SyntaxRule};
 use super::segment::SegmentSchema;
 use super::values::{KnownBytes, ValueFault, ValueSyntax};
-use crate::edi::ByteClass;
-use crate::edi::ElementPosition;
+use crate::edi::{ByteClass, ElementPosition};
 
 /// An acknowledgement repeats no more of a bad value than this.
 const MAX_FINDING_CHARACTERS: usize = 99;
@@ -111,8 +110,7 @@ fn scan_value<'a>(
         end += 1;
     }
     let delimiter = text.get(end).map_or(ByteClass::Terminator, |&byte| syntax.class(byte));
-    // The classes before `Release` are the delimiters that simply end a value.
-    if (delimiter as u8) < ByteClass::Release as u8 {
+    if delimiter.ends_value() {
         let known = if all_bits.is_ascii() { KnownBytes::Ascii } else { KnownBytes::Unknown };
         return ScannedValue { value: &text[start..end], known, end, delimiter, next: end + 1 };
     }

@@ -76,7 +76,9 @@ impl LoopFinder {
             let field = |suffix: &str| segment.element(suffix);
             let mut read = |at: ElementPosition, value: &mut Vec<u8>| {
                 let is_first = at.element == 1 && at.component == 0 && at.repetition == 0;
-                if is_first { field("01") } else { field(&at.suffix()) }.clone_into(value);
+                // Most qualifiers are the first element, whose suffix then needs no allocation.
+                let text = if is_first { field("01") } else { field(&at.suffix()) };
+                text.clone_into(value);
             };
             let place = self.walker.step(&self.schemas, tag, &mut read, &mut ignored_faults);
             ignored_faults.clear();

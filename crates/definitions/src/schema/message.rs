@@ -51,7 +51,7 @@ pub struct StructureNode {
 }
 
 pub struct MessageSchema {
-    /// It is absent for a bundled schema.
+    /// The file that it was loaded from. A bundled schema has none.
     pub file: Option<PathBuf>,
     pub format: Format,
     /// Such as `ORDERS` or `850`.
@@ -126,8 +126,11 @@ pub struct Schemas {
 impl Schemas {
     /// Whether any schema for this type of message has the tag. Returns nothing if there is none.
     pub fn has_tag(&self, message_type: &str, tag: &str) -> Option<bool> {
-        let messages = self.messages.iter().filter(|message| message.message_type == message_type);
-        messages.map(|message| message.tags.contains_key(&pack_tag(tag.as_bytes()))).max()
+        let mut messages =
+            self.messages.iter().filter(|message| message.message_type == message_type).peekable();
+        messages.peek()?;
+        let tag = pack_tag(tag.as_bytes());
+        Some(messages.any(|message| message.tags.contains_key(&tag)))
     }
 
     pub fn has_rules(&self) -> bool {

@@ -4,8 +4,7 @@ use recordmill_core::{Charset, Code};
 
 use super::dates::{PeriodHyphen, date_picture, fits_period_or_picture, is_date, is_time};
 use super::segment::{DataType, FieldSchema, SegmentSchema};
-use crate::edi::ElementPosition;
-use crate::edi::{Standard, Syntax};
+use crate::edi::{ElementPosition, Standard, Syntax};
 
 /// A message lists the codes that an element may have only if they are no more than this.
 const MAX_LISTED_CODES: usize = 12;

@@ -24,7 +24,7 @@ pub enum CellEncoding {
 
 #[derive(Clone)]
 pub struct RowCell {
-    /// The cell's bytes in the input, without the quotes round them.
+    /// The cell's bytes in the input, without the quotes around them.
     pub span: Span,
     pub encoding: CellEncoding,
     /// The type that a workbook or a database gave the cell. Delimited text has no types.

@@ -12,11 +12,12 @@ use roxmltree::NodeId;
 use thiserror::Error;
 
 use super::message::{
-    ENVELOPE_TAGS, Group, Line, MAX_LOOP_DEPTH, MINIMUM_NOTE, Message, Standard, count, is_tag,
+    ENVELOPE_TAGS, Group, Line, MAX_LOOP_DEPTH, MINIMUM_NOTE, Message, Standard, count,
 };
 use super::outcome::Notes;
 use super::pattern::{Pattern, pattern};
 use super::segment::{CodeList, Segment, Usage};
+use crate::edi::is_tag;
 use crate::xsd::{self, Content, Member, Order, XmlNode, Xsd, XsdError};
 
 /// Loops that name each other several times could otherwise unfold without bound.

@@ -91,8 +91,15 @@ impl<'a> MessageReader<'a, '_> {
             }
             None => code_list(facets.values),
         };
-        let (id, name) = (id.into(), name.into());
-        Ok(Element { id, name, usage: usage(member), format, codes, pattern, ..Element::default() })
+        Ok(Element {
+            id: id.into(),
+            name: name.into(),
+            usage: usage(member),
+            format,
+            codes,
+            pattern,
+            ..Element::default()
+        })
     }
 }
 

@@ -14,12 +14,13 @@ use thiserror::Error;
 
 use super::message::{
     ENVELOPE_TAGS, Group, Line, MANY, MAX_LOOP_DEPTH, MINIMUM_NOTE, Message, Standard, count,
-    for_each_line, is_tag,
+    for_each_line,
 };
 use super::outcome::Notes;
 use super::pattern::{Pattern, pattern};
 use super::segment::Usage;
 use super::source::{Source, SourceError, folder_of, stem};
+use crate::edi::is_tag;
 use literals::{Literal, LiteralError, Module};
 use records::Records;
 
@@ -31,7 +32,7 @@ const X12_MANY: u64 = 99_999;
 const MAX_IMPORT_DEPTH: usize = 8;
 
 static GRAMMAR: Pattern = pattern!(r"(?m)^structure\s*=\s*\[");
-/// `850004010` or `837005010X222A1`, perhaps with a partner's name round it.
+/// `850004010` or `837005010X222A1`, perhaps with a partner's name around it.
 static X12_NAME: Pattern = pattern!(r"(?:^|\D)(\d{3})_?(00\d{4}(?:X\d{3}(?:A\d)?)?)?");
 /// `ORDERSD96AUN`, or `CONTRL22UN` with the version of a syntax.
 static EDIFACT_NAME: Pattern = pattern!(r"([A-Z]{6})_?(?:([DS])_?(\d\d[A-Z])|[D\d]\d|\b)");

@@ -83,9 +83,9 @@ pub(super) fn place<'a>(
     let from_one = |position: u32| u64::from(position) + 1 - u64::from(counting.first);
     let mut placed: Vec<PlacedField<'_>> = Vec::new();
     for (index, row) in record.fields.iter().enumerate() {
-        let after = row.end.map(|end| {
-            u64::from(end) + 2 - u64::from(counting.first) - u64::from(counting.has_open_ends)
-        });
+        let after = row
+            .end
+            .map(|end| if counting.has_open_ends { from_one(end) } else { from_one(end) + 1 });
         let start = match (row.start.filter(|_| has_positions), after, row.width) {
             (Some(start), ..) => from_one(start),
             (None, Some(after), Some(width)) if after > u64::from(width) => {
@@ -98,7 +98,8 @@ pub(super) fn place<'a>(
         if let (Some(width), Some(by_end), Some(end)) = (row.width, by_end, row.end)
             && width != by_end
         {
-            let (place, field) = (row.place.clone(), row.name.clone());
+            let place = row.place.clone();
+            let field = row.name.clone();
             let start = row.start.unwrap_or(start as u32);
             return Err(TableError::Contradiction { place, field, start, end, width });
         }

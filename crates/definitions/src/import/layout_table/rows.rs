@@ -269,8 +269,9 @@ fn read_field(
         }),
         number => Ok(number),
     };
-    let (start, end, width) =
-        (number("start", start)?, number("end", end)?, number("length", width)?);
+    let start = number("start", start)?;
+    let end = number("end", end)?;
+    let width = number("length", width)?;
     let decimals = number("number of decimals", row.cell(columns.decimals))?.or(width_decimals);
     let field_type = FieldType::read(&type_cells, decimals, &place, notes);
     let value = row.cell(columns.value).trim_matches(['\'', '"', '‘', '’', '“', '”']).into();

@@ -113,7 +113,7 @@ fn read_parts<'a>(
     }
 }
 
-/// Reads such as `.98@2;2:3,M,5]`. All but the id may be missing.
+/// Reads a part such as `.98@2;2:3,M,5]`. All but the id may be missing.
 fn read_part<'a>(
     scanner: &mut Scanner<'a>,
     key: &str,
@@ -122,6 +122,7 @@ fn read_part<'a>(
     let sign = scanner.take_any(GUIDE_SIGNS);
     let mut part = Part { id: scanner.word(), ..Part::default() };
     part.mask = scanner.number_after("*");
+    // The ordinal after `@` does not matter to a schema.
     scanner.number_after("@");
     if scanner.skip(";") {
         read_lengths(scanner, &mut part);
@@ -202,7 +203,9 @@ fn dependency_rules(kind: &str, list: &str) -> Option<Vec<String>> {
     }
     // The directories number a segment's elements 010, 020 and so on.
     if numbers.iter().all(|number| number % 10 == 0) {
-        numbers.iter_mut().for_each(|number| *number /= 10);
+        for number in &mut numbers {
+            *number /= 10;
+        }
     }
     if numbers.len() < 2 || numbers.iter().any(|number| *number > MAX_ELEMENTS) {
         return None;

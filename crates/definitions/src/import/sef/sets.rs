@@ -8,7 +8,8 @@ use super::dictionary::{Dictionary, SegmentUse};
 use super::parts::{GUIDE_SIGNS, usage};
 use super::scanner::Scanner;
 use super::sections::Entry;
-use crate::import::message::{ENVELOPE_TAGS, Group, Line, MAX_LOOP_DEPTH, is_tag};
+use crate::edi::is_tag;
+use crate::import::message::{ENVELOPE_TAGS, Group, Line, MAX_LOOP_DEPTH};
 use crate::import::outcome::Notes;
 use crate::import::segment::Usage;
 
@@ -41,7 +42,7 @@ pub(super) fn read<'a>(
 }
 
 impl SetReader<'_, '_> {
-    /// `outer` is the usage of the loop round these lines.
+    /// `outer` is the usage of the loop around these lines.
     fn lines(&mut self, depth: usize, mut outer: Usage) -> Result<Vec<Line>, SefError> {
         let mut lines = Vec::new();
         loop {

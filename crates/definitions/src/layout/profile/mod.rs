@@ -107,7 +107,7 @@ fn build_matcher(written: &Match) -> Result<Matcher, LayoutError> {
     for pattern in forbidden.into_iter().flatten() {
         tests.push(TextTest { pattern, is_negated: true });
     }
-    // The dearest test comes last.
+    // The slowest test comes last.
     if let Some(regex) = regex {
         tests.push(TextTest { pattern: TextPattern::Regex(regex), is_negated: false });
     }

@@ -50,7 +50,7 @@ pub struct LineReader<'a> {
     pub input: &'a [u8],
     charset: Charset,
     line: Span,
-    /// It is absent in fixed-length text.
+    /// Fixed-length text has no cells, and so no splitter.
     splitter: Option<CellSplitter<'a>>,
     cells: Vec<RowCell>,
     /// How many continuation rows the line includes. The caller sets it before loading the line.

@@ -4,6 +4,7 @@
 //! path such as `PO1/N1`, in which each step is a key or a loop's name.
 
 use super::error::SchemaError;
+use crate::edi::is_tag;
 
 const MAX_DEPTH: usize = 64;
 
@@ -98,10 +99,7 @@ impl StructureLine {
     /// `text` has no indent and no comment.
     fn parse(text: &str) -> Result<Self, SchemaError> {
         let (key, words) = text.split_once([' ', '\t']).unwrap_or((text, ""));
-        let tag = tag_of_key(key);
-        let is_tag = (2..=3).contains(&tag.len())
-            && tag.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
-        if !is_tag {
+        if !is_tag(tag_of_key(key)) {
             return Err(SchemaError::MissingTag { line: text.into() });
         }
         let mut line = Self { key: key.into(), max: 1, ..Self::default() };
