@@ -1,4 +1,7 @@
-//! Makes text from an input safe to show.
+//! Helpers for text that comes from an input.
+
+/// The byte order mark in UTF-8.
+pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 /// Replaces each control character with its escape, such as `\n`.
 ///

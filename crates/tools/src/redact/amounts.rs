@@ -1,6 +1,9 @@
 //! Amounts that go into totals. When one changes or is cut out, its totals change by as much.
 //!
 //! So a right total stays right, and a wrong one stays wrong by the same difference.
+//!
+//! The amounts form a graph, with an edge from each part to each of its totals. Changes follow the
+//! edges by recursion, so the graph must have no cycle. All values count in units of `1 / ONE`.
 
 use std::cell::{Cell, RefCell};
 use std::mem;
@@ -9,7 +12,7 @@ use std::rc::{Rc, Weak};
 
 use super::written_number::{ONE, WrittenNumber};
 
-/// A part may have so many more decimal places than its totals.
+/// How many more decimal places a part may have than its totals.
 const MAX_FINER_PLACES: u32 = 6;
 
 /// A number of the file, or a sum of some.
@@ -21,23 +24,24 @@ struct AmountNode {
     origin: Origin,
     original: Cell<i128>,
     change: Cell<i128>,
+    /// The totals that this amount is a part of.
     totals: RefCell<Vec<(Amount, Factor)>>,
-    /// What its parts added up to, if it has any.
-    parts: Cell<Option<i128>>,
+    /// The sum of the original values of its parts, if it has any.
+    sum_of_parts: Cell<Option<i128>>,
 }
 
 #[derive(Default)]
 enum Origin {
-    /// It stands nowhere in the file.
+    /// An intermediate sum, which is not written in the file.
     #[default]
     Sum,
     Written {
         number: WrittenNumber,
-        /// Its field or element.
+        /// The name of its field or element.
         name: String,
         may_change: bool,
     },
-    /// Its segment or line is cut out.
+    /// An amount in a segment or line that shrinking has cut out.
     Dropped,
 }
 
@@ -85,7 +89,7 @@ impl Amount {
     }
 
     pub fn has_parts(&self) -> bool {
-        self.0.parts.get().is_some()
+        self.0.sum_of_parts.get().is_some()
     }
 
     /// Whether it is so far from the sum of its parts that it may be some other number altogether.
@@ -94,7 +98,7 @@ impl Amount {
             parts.abs_diff(self.original())
                 > parts.unsigned_abs().min(self.original().unsigned_abs())
         };
-        self.0.parts.get().is_some_and(is_far)
+        self.0.sum_of_parts.get().is_some_and(is_far)
     }
 
     pub fn is_dropped(&self) -> bool {
@@ -118,20 +122,21 @@ impl Amount {
     }
 
     fn take_part(&self, original: i128, change: i128) {
-        self.0.parts.update(|sum| Some(sum.unwrap_or(0).saturating_add(original)));
+        self.0.sum_of_parts.update(|sum| Some(sum.unwrap_or(0).saturating_add(original)));
         if matches!(self.0.origin, Origin::Sum) {
             self.0.original.update(|sum| sum.saturating_add(original));
         }
         self.shift(change);
     }
 
-    /// What is dropped has left its totals once and for all.
+    /// Adds an edge to `total`. A dropped amount needs none, since it never changes again.
     fn link(&self, total: &Self, factor: Factor) {
         if !self.is_dropped() && !total.is_dropped() {
             self.0.totals.borrow_mut().push((total.clone(), factor));
         }
     }
 
+    /// Adds `change` to this amount, and passes it on to its totals.
     fn shift(&self, change: i128) {
         if change == 0 {
             return;
@@ -174,7 +179,7 @@ impl Amount {
             Origin::Written { may_change: false, .. } => Some(original..=original),
             Origin::Written { number, .. } if self.has_parts() => Some(number.values_that_fit()),
             Origin::Written { number, .. } => Some(number.values_of_same_size()),
-            // Its total is still to come. That will fit if it gets smaller.
+            // The written total has not come yet, but it will fit its field if this sum only shrinks.
             Origin::Sum if progress == Progress::Midway => {
                 Some(original.min(original / 2)..=original.max(original / 2))
             }
@@ -182,23 +187,30 @@ impl Amount {
         }
     }
 
-    /// Changes it by a random number of steps, as far as it and its totals keep their lengths.
-    fn change_randomly(&self, progress: Progress, random: u64) -> Option<()> {
-        let mut effects = Vec::new();
+    /// The smallest change that all its totals have the decimal places to show.
+    fn smallest_step(&self) -> Option<Step> {
         let last_digit = self.written()?.step;
-        let step = (0..=MAX_FINER_PLACES).map(|places| last_digit * 10_i128.pow(places)).find(
-            |&step| {
-                effects.clear();
-                self.find_effects(step, &mut effects);
-                effects.iter().all(|(amount, effect)| {
-                    amount.written().is_none_or(|number| effect % number.step == 0)
-                })
-            },
-        )?;
+        let mut effects = Vec::new();
+        for places in 0..=MAX_FINER_PLACES {
+            let size = last_digit * 10_i128.pow(places);
+            effects.clear();
+            self.find_effects(size, &mut effects);
+            let can_be_written = effects.iter().all(|(amount, effect)| {
+                amount.written().is_none_or(|number| effect % number.step == 0)
+            });
+            if can_be_written {
+                return Some(Step { size, effects });
+            }
+        }
+        None
+    }
 
+    /// Changes it by a random number of steps, as far as it and its totals keep their lengths.
+    fn change_randomly(&self, progress: Progress, random: u64) {
+        let Some(step) = self.smallest_step() else { return };
         let mut steps_down = i128::MAX;
         let mut steps_up = i128::MAX;
-        for (amount, effect) in effects.iter().filter(|(_, effect)| *effect != 0) {
+        for (amount, effect) in step.effects.iter().filter(|(_, effect)| *effect != 0) {
             let Some(bounds) = amount.bounds(progress) else { continue };
             let below = (amount.value() - bounds.start()).max(0) / effect.abs();
             let above = (bounds.end() - amount.value()).max(0) / effect.abs();
@@ -206,11 +218,18 @@ impl Amount {
             steps_down = steps_down.min(down);
             steps_up = steps_up.min(up);
         }
-        let choice = i128::from(random).checked_rem(steps_down + steps_up)?;
+        let Some(choice) = i128::from(random).checked_rem(steps_down + steps_up) else { return };
+        // The count of steps is never 0, so that the amount does change.
         let steps = if choice < steps_down { -1 - choice } else { choice - steps_down + 1 };
-        self.shift(steps * step);
-        Some(())
+        self.shift(steps * step.size);
     }
+}
+
+/// A change of one amount.
+struct Step {
+    size: i128,
+    /// By how much the step changes the amount itself, and each of its totals.
+    effects: Vec<(Amount, i128)>,
 }
 
 /// Whether totals may still come for the amounts so far.
@@ -221,7 +240,7 @@ pub enum Progress {
 }
 
 /// A number of the file with the value that it is to get.
-pub struct Outcome<'a> {
+pub struct SettledAmount<'a> {
     pub number: &'a WrittenNumber,
     pub name: &'a str,
     pub value: i128,
@@ -231,13 +250,13 @@ pub struct Outcome<'a> {
 
 /// The numbers of the file that may still change.
 #[derive(Default)]
-pub struct Ledger {
+pub struct AmountGraph {
     amounts: Vec<Amount>,
-    /// How many of them were there when it was last settled.
-    earlier: usize,
+    /// How many amounts the last call of `settle` has left open.
+    carried_over: usize,
 }
 
-impl Ledger {
+impl AmountGraph {
     pub fn add(&mut self, number: WrittenNumber, name: &str, may_change: bool) -> Amount {
         let original = number.value.into();
         let origin = Origin::Written { number, name: name.into(), may_change };
@@ -246,8 +265,9 @@ impl Ledger {
         amount
     }
 
+    /// How many amounts have been added since the last call of `settle`.
     pub fn new_count(&self) -> usize {
-        self.amounts.len() - self.earlier
+        self.amounts.len() - self.carried_over
     }
 
     /// Changes each amount that is no total. One that the others had left no room gets a second try.
@@ -264,7 +284,8 @@ impl Ledger {
         }
     }
 
-    /// Such a total is replaced by itself, since following its parts would leave most of its digits.
+    /// Cuts the edges to each total that is far from the sum of its parts. Such a total is changed
+    /// on its own, since following its parts would leave most of its digits as they are.
     fn unlink_far_off_totals(&self) {
         let mut pending = self.amounts.clone();
         while let Some(amount) = pending.pop() {
@@ -274,22 +295,29 @@ impl Ledger {
             pending.extend(sums.map(|(sum, _)| sum.clone()));
         }
         for total in self.amounts.iter().filter(|amount| amount.is_far_off()) {
-            total.0.parts.set(None);
+            total.0.sum_of_parts.set(None);
         }
     }
 
-    /// Visits every number. Midway, it keeps those that something else still holds.
-    pub fn settle(&mut self, progress: Progress, mut visit: impl FnMut(Outcome<'_>)) {
+    /// Visits every number with its new value, and removes it from the graph.
+    ///
+    /// Midway, a number stays while another [`Amount`] refers to it, since it may get more parts.
+    pub fn settle(&mut self, progress: Progress, mut visit: impl FnMut(SettledAmount<'_>)) {
         for amount in mem::take(&mut self.amounts).into_iter().rev() {
             let Origin::Written { number, name, .. } = &amount.0.origin else { continue };
             let is_open = progress == Progress::Midway && Rc::strong_count(&amount.0) > 1;
             let value = amount.value();
-            visit(Outcome { number, name, value, is_unchanged: !is_open && value == number.value });
+            visit(SettledAmount {
+                number,
+                name,
+                value,
+                is_unchanged: !is_open && value == number.value,
+            });
             if is_open {
                 self.amounts.push(amount);
             }
         }
         self.amounts.reverse();
-        self.earlier = self.amounts.len();
+        self.carried_over = self.amounts.len();
     }
 }

@@ -14,14 +14,14 @@ use super::error::RedactError;
 pub struct Checker {
     validation: Arc<CompiledProfile>,
     conversion: Option<Arc<CompiledProfile>>,
-    /// The control numbers of a conversion are taken from here, and so from no partner's series.
+    /// A conversion takes its control numbers from this folder, so it uses up none of a partner's.
     _state: TempDir,
 }
 
 pub struct Findings {
-    /// That of the validation.
+    /// The report of the validation, without the conversion.
     pub report: Report,
-    /// The first of each code, in the order of the file.
+    /// The first faults of each code, in the order of the file.
     pub faults: Vec<Diagnostic>,
     pub counts: BTreeMap<&'static str, u64>,
 }
@@ -34,9 +34,12 @@ impl Checker {
             || settings.write.to.is_some()
             || !settings.records.table.is_empty();
         let compile = |profile: &Profile| CompiledProfile::for_conversion(profile).map(Arc::new);
-        let conversion =
-            if converts { Some(compile(&profile.clone().state(state.path()))?) } else { None };
-        Ok(Self { validation: compile(&validation::strict(profile))?, conversion, _state: state })
+        let mut conversion = None;
+        if converts {
+            conversion = Some(compile(&profile.clone().state(state.path()))?);
+        }
+        let validation = compile(&validation::strict(profile))?;
+        Ok(Self { validation, conversion, _state: state })
     }
 
     pub fn check(&self, open: impl Fn() -> io::Result<Input>) -> Result<Findings, RedactError> {
@@ -73,7 +76,7 @@ pub enum Difference {
         code: &'static str,
         line: u64,
     },
-    /// This is beyond the faults that a report lists.
+    /// The faults that the reports list agree, but those beyond them differ in number.
     Count {
         code: &'static str,
         before: u64,
@@ -118,7 +121,8 @@ impl Findings {
         let places = |findings: &Self| -> BTreeSet<_> {
             findings.faults.iter().map(|fault| (fault.byte, fault.code, fault.line)).collect()
         };
-        let (before, after) = (places(self), places(result));
+        let before = places(self);
+        let after = places(result);
         let mut differences = Vec::new();
         differences.extend(
             before.difference(&after).map(|&(_, code, line)| Difference::Lost { code, line }),
@@ -132,14 +136,14 @@ impl Findings {
         let codes: BTreeSet<&'static str> =
             self.counts.keys().chain(result.counts.keys()).copied().collect();
         for code in codes {
-            let [before, after] =
-                [self, result].map(|findings| findings.counts.get(code).copied().unwrap_or(0));
+            let before = self.counts.get(code).copied().unwrap_or(0);
+            let after = result.counts.get(code).copied().unwrap_or(0);
             if before != after {
                 differences.push(Difference::Count { code, before, after });
             }
         }
-        let [before, after] =
-            [self, result].map(|findings| findings.report.records + findings.report.rejected);
+        let before = self.report.records + self.report.rejected;
+        let after = result.report.records + result.report.rejected;
         if before != after {
             differences.push(Difference::Records { before, after });
         }

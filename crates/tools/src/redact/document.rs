@@ -91,11 +91,15 @@ impl Transcoding {
         io::copy(&mut to_utf8(Box::new(file.reader()?.take(byte)), charset), &mut io::sink())
     }
 
-    /// Writes the text as the file has it. What was malformed is so again.
+    /// Writes the text in the file's character set. Malformed bytes become malformed bytes again.
     pub fn encode(self, text: &mut dyn Read, out: &mut dyn Write) -> Result<(), RedactError> {
-        let Self::From(charset) = self else { return Ok(io::copy(text, out).map(drop)?) };
+        let Self::From(charset) = self else {
+            io::copy(text, out)?;
+            return Ok(());
+        };
         let mut out = BufWriter::new(out);
         for_each_window(text, |window| {
+            // The last character may be cut in two, so it waits for the next window.
             let last_start = window.bytes.iter().rposition(|byte| byte & 0xC0 != 0x80).unwrap_or(0);
             let len = if window.is_last { window.bytes.len() } else { last_start };
             for chunk in window.bytes[..len].utf8_chunks() {

@@ -14,14 +14,16 @@ use super::windows::for_each_window;
 pub struct PartStart {
     pub at: u64,
     pub depth: usize,
-    /// It is false for what closes the part above it, such as a trailer or an end tag.
+    /// A trailer or an end tag closes the part above it, and cannot be removed alone.
     pub is_removable: bool,
 }
 
 /// Each method takes a whole text from its start.
 pub trait FileType {
+    /// Replaces the values through [`Redactor::rewrite`], which it calls once. No length changes.
     fn redact(&self, text: &mut dyn Read, redactor: &mut Redactor) -> Result<(), RedactError>;
 
+    /// Visits the start of each part, in the order of the text.
     fn outline(
         &self,
         text: &mut dyn Read,
@@ -42,7 +44,7 @@ pub trait FileType {
 
 /// Tells what is dropped, for offsets that never go back.
 pub struct RangeFilter<'a> {
-    /// They are in order, and do not overlap.
+    /// The ranges that have not been passed yet. They are in order, and do not overlap.
     dropped: &'a [Range<u64>],
 }
 
@@ -63,11 +65,12 @@ impl<'a> RangeFilter<'a> {
     pub fn copy_kept(&mut self, mut offset: u64, mut bytes: &[u8], out: &mut Vec<u8>) {
         while !bytes.is_empty() {
             let is_dropped = self.is_dropped(offset);
-            let change = self
-                .dropped
-                .first()
-                .map_or(u64::MAX, |range| if is_dropped { range.end } else { range.start });
-            let (run, rest) = bytes.split_at((change - offset).min(bytes.len() as u64) as usize);
+            let run_end = match self.dropped.first() {
+                Some(range) if is_dropped => range.end,
+                Some(range) => range.start,
+                None => u64::MAX,
+            };
+            let (run, rest) = bytes.split_at((run_end - offset).min(bytes.len() as u64) as usize);
             if !is_dropped {
                 out.extend_from_slice(run);
             }

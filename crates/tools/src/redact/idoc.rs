@@ -160,14 +160,14 @@ impl FlatIdoc {
         } else {
             return redactor.replacer.replace_words(record);
         }
-        redactor.value("MANDT", &mut prefix[MANDT]);
-        redactor.value("DOCNUM", &mut prefix[DOCNUM]);
-        redactor.count("SEGNUM", &mut prefix[SEGNUM]);
-        redactor.count("PSGNUM", &mut prefix[PSGNUM]);
-        redactor.count("HLEVEL", &mut prefix[HLEVEL]);
+        redactor.redact_value("MANDT", &mut prefix[MANDT]);
+        redactor.redact_value("DOCNUM", &mut prefix[DOCNUM]);
+        redactor.redact_count("SEGNUM", &mut prefix[SEGNUM]);
+        redactor.redact_count("PSGNUM", &mut prefix[PSGNUM]);
+        redactor.redact_count("HLEVEL", &mut prefix[HLEVEL]);
         let (head, data) = record.split_at_mut(prefix_len);
         head.copy_from_slice(&prefix[..prefix_len]);
-        if !redactor.is_chosen(&name) {
+        if !redactor.keeps(&name) {
             self.redact_data(&name, data, redactor);
         }
     }
@@ -217,8 +217,8 @@ fn redact_fields<'t, 'n>(
         let value;
         (value, text) = text.split_at_mut(WidthUnit::Characters.take(text, width).len);
         match code_len(name.as_bytes()) {
-            Some(max_len) => redactor.code(name, value, max_len),
-            None => redactor.value(name, value),
+            Some(max_len) => redactor.redact_code(name, value, max_len),
+            None => redactor.redact_value(name, value),
         }
     }
     text

@@ -47,25 +47,23 @@ fn scan(window: TextWindow<'_>, mut visit: impl FnMut(Token, Span)) -> usize {
             b',' => (Token::Comma, at + 1),
             b':' => (Token::Colon, at + 1),
             b'"' => (Token::Text, string_end(text, at)),
-            _ => (
-                Token::Word,
-                at + text[at..]
-                    .iter()
-                    .take_while(|byte| !b" \t\r\n{}[],:\"".contains(byte))
-                    .count(),
-            ),
+            _ => (Token::Word, word_end(text, at)),
         };
         let next = text[end..].iter().find(|byte| !byte.is_ascii_whitespace());
         if next.is_none() && !window.is_last {
             break;
         }
-        visit(
-            if token == Token::Text && next == Some(&b':') { Token::Key } else { token },
-            at..end,
-        );
+        let is_key = token == Token::Text && next == Some(&b':');
+        visit(if is_key { Token::Key } else { token }, at..end);
         at = end;
     }
     at
+}
+
+#[inline]
+fn word_end(text: &[u8], start: usize) -> usize {
+    let is_in_word = |byte: &&u8| !b" \t\r\n{}[],:\"".contains(byte);
+    start + text[start..].iter().take_while(is_in_word).count()
 }
 
 #[inline]
@@ -124,7 +122,7 @@ impl FileType for Json {
                     }
                     Token::Key | Token::Text => {
                         change_unescaped(content(written), find_escape, |text| {
-                            redactor.value(&key, text)
+                            redactor.redact_value(&key, text)
                         });
                     }
                     Token::Word => redact_word(&key, written, redactor),
@@ -190,7 +188,7 @@ fn redact_key(key: &mut [u8], redactor: &mut Redactor) {
     change_unescaped(key, find_escape, |key| {
         if is_key_name(key) {
             redactor.kept.note(KeptKind::Name, key);
-        } else if !redactor.is_chosen(&*key) {
+        } else if !redactor.keeps(&*key) {
             redactor.replacer.replace(key);
         }
     });
@@ -203,11 +201,11 @@ fn redact_word(key: &[u8], word: &mut [u8], redactor: &mut Redactor) {
     let exponent = word.iter().position(|byte| matches!(byte, b'e' | b'E'));
     let is_number = word.iter().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(byte));
     let Some(exponent) = exponent.filter(|&at| at > 0 && is_number) else {
-        return change_unescaped(word, find_escape, |text| redactor.value(key, text));
+        return change_unescaped(word, find_escape, |text| redactor.redact_value(key, text));
     };
-    redactor.value(key, &mut word[..exponent]);
+    redactor.redact_value(key, &mut word[..exponent]);
     // A usual exponent stays, so that the number keeps its size.
     if word.len() - exponent > "e+100".len() {
-        redactor.value(key, &mut word[exponent + 1..]);
+        redactor.redact_value(key, &mut word[exponent + 1..]);
     }
 }

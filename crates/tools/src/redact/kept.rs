@@ -16,7 +16,7 @@ pub enum KeptKind {
     Code,
     Count,
     Amount,
-    Chosen,
+    Requested,
 }
 
 impl KeptKind {
@@ -27,7 +27,7 @@ impl KeptKind {
             Self::Code => "qualifiers, codes and versions",
             Self::Count => "counts and line numbers",
             Self::Amount => "amounts that their totals left no room to change",
-            Self::Chosen => "named by --keep",
+            Self::Requested => "named by --keep",
         }
     }
 }

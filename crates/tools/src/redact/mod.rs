@@ -2,8 +2,8 @@
 //!
 //! 1. `document` unpacks the file, and `checker` finds its faults.
 //! 2. If that is asked for, `shrink` cuts it down to one of them.
-//! 3. A `FileType`, which `reading` has chosen, finds the values, and has the [`Redactor`] replace each at its length. So
-//!    every offset stays the same.
+//! 3. `reading` chooses a `FileType`, which finds the values. The [`Redactor`] replaces each with
+//!    one of the same length, so every offset stays the same.
 //! 4. `checker` reads the result. If its faults differ, step 3 is tried again with another key.
 
 mod amounts;
@@ -42,8 +42,9 @@ use self::redactor::{AmountPolicy, Redactor};
 use self::shrink::Shrinker;
 pub use self::shrink::WantedFault;
 
-/// A replacement may mend or make a fault by chance. So a small file gets so many keys.
+/// How many keys are tried, since a replacement may remove or cause a fault by chance.
 const MAX_ATTEMPTS: usize = 8;
+/// A larger file gets only one key for each [`AmountPolicy`].
 const MAX_RETRIED_LEN: u64 = 4 << 20;
 
 #[derive(Default)]
@@ -59,7 +60,9 @@ pub fn redact(
     profile: &Profile,
     options: &RedactOptions,
 ) -> Result<Redaction, RedactError> {
-    options.shrink.as_ref().map(WantedFault::check_code).transpose()?;
+    if let Some(wanted) = &options.shrink {
+        wanted.check_code()?;
+    }
     let checker = Checker::new(profile)?;
     let rules = Arc::new(validation::strict(profile).rules()?);
     let space = profile.swap_space();
@@ -88,42 +91,47 @@ pub fn redact(
     let mut totals = None;
     if let Some(bundled) = &reading.bundled_profile {
         let checker = Checker::new(bundled)?;
-        totals = Some((checker.check(|| file.input())?, checker));
+        let original = checker.check(|| file.input())?;
+        totals = Some(TotalsCheck { checker, original });
     }
     let job = RedactJob { file, findings, checker, totals, reading, keep: &options.keep, space };
     Ok(Redaction { shrunk, ..job.best_attempt()? })
 }
 
+/// Checks the totals by [`Reading::bundled_profile`], where the user's profile does not know them.
+struct TotalsCheck {
+    checker: Checker,
+    original: Findings,
+}
+
+/// What all attempts at one file share.
 struct RedactJob<'a> {
     file: StoredFile,
     findings: Findings,
     checker: Checker,
-    /// What [`Reading::bundled_profile`] finds.
-    totals: Option<(Findings, Checker)>,
+    totals: Option<TotalsCheck>,
     reading: Reading,
     keep: &'a [String],
     space: Arc<SwapSpace>,
 }
 
 impl RedactJob<'_> {
+    /// The attempt whose faults differ least from the original's.
     fn best_attempt(&self) -> Result<Redaction, RedactError> {
         let attempts = if self.file.len()? <= MAX_RETRIED_LEN { MAX_ATTEMPTS } else { 1 };
         let mut best = self.attempt(AmountPolicy::Replace)?;
-        for (policy, attempts) in
-            [(AmountPolicy::Replace, attempts - 1), (AmountPolicy::Keep, attempts)]
-        {
-            for _ in 0..attempts {
-                let may_help = |difference: &Difference| {
-                    policy == AmountPolicy::Replace || difference.is_about_total()
-                };
-                if !best.differences.iter().any(may_help) {
-                    break;
-                }
-                let next = self.attempt(policy)?;
-                if next.differences.len() < best.differences.len() {
-                    best = next;
-                }
+        for _ in 1..attempts {
+            if best.has_same_faults() {
+                break;
             }
+            best = closer(best, self.attempt(AmountPolicy::Replace)?);
+        }
+        // Keeping the amounts gives data away, so it is tried only while a total differs.
+        for _ in 0..attempts {
+            if !best.differences.iter().any(Difference::is_about_total) {
+                break;
+            }
+            best = closer(best, self.attempt(AmountPolicy::Keep)?);
         }
         Ok(best)
     }
@@ -148,8 +156,8 @@ impl RedactJob<'_> {
 
         let findings = self.checker.check(|| result.input())?;
         let mut differences = self.findings.differences(&findings);
-        if let Some((before, checker)) = &self.totals {
-            let of_bundled = before.differences(&checker.check(|| result.input())?);
+        if let Some(TotalsCheck { checker, original }) = &self.totals {
+            let of_bundled = original.differences(&checker.check(|| result.input())?);
             differences.extend(of_bundled.into_iter().filter(Difference::is_about_total));
         }
         result.file.rewind()?;
@@ -160,8 +168,13 @@ impl RedactJob<'_> {
             differences,
             kept: draft.kept,
             has_doubtful_header: draft.has_doubtful_header,
-            unmet_names: draft.unmet_names,
+            unmatched_keep_names: draft.unmatched_keep_names,
             shrunk: None,
         })
     }
+}
+
+/// The redaction with fewer differences from the original. The earlier one wins a tie.
+fn closer(earlier: Redaction, later: Redaction) -> Redaction {
+    if later.differences.len() < earlier.differences.len() { later } else { earlier }
 }

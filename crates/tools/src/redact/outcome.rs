@@ -16,13 +16,13 @@ const MAX_SHOWN_DIFFERENCES: usize = 10;
 pub struct Redaction {
     /// The new file, at its start. It has no name, and is gone when it is closed.
     pub file: File,
-    /// That of the new file's validation.
+    /// The report of the new file's validation.
     pub report: Report,
     pub(super) fault_count: u64,
     pub(super) differences: Vec<Difference>,
     pub(super) kept: KeptValues,
     pub(super) has_doubtful_header: bool,
-    pub(super) unmet_names: Vec<String>,
+    pub(super) unmatched_keep_names: Vec<String>,
     pub(super) shrunk: Option<Shrunk>,
 }
 
@@ -56,7 +56,7 @@ impl fmt::Display for Redaction {
                 "The first row may be data, so it is replaced, or part of it; `--keep header` keeps it."
             )?;
         }
-        for name in &self.unmet_names {
+        for name in &self.unmatched_keep_names {
             writeln!(f, "--keep names `{}`, which the file does not have.", escape_controls(name))?;
         }
         if self.has_same_faults() {

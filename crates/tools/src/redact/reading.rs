@@ -17,9 +17,10 @@ use super::error::RedactError;
 use super::file_type::{FileType, UnknownText};
 use super::idoc::FlatIdoc;
 use super::json::Json;
-use super::replace::is_binary;
+use super::replace::has_binary_bytes;
 use super::table::Table;
 use super::xml::Xml;
+use crate::text::BYTE_ORDER_MARK;
 
 /// What has been found out about a file's type and its character set.
 pub struct Reading {
@@ -85,9 +86,7 @@ impl Reading {
                 columns: input.columns,
             }),
             Some(format) => return Err(RedactError::OtherType { name, format }),
-            None if head.iter().any(|&byte| byte == 0 || is_binary(byte))
-                || Charset::seems_ebcdic(&head) =>
-            {
+            None if has_binary_bytes(&head) || Charset::seems_ebcdic(&head) => {
                 return Err(RedactError::Binary(name));
             }
             None => Box::new(UnknownText),
@@ -97,5 +96,5 @@ impl Reading {
 }
 
 fn starts_with_markup(text: &[u8]) -> bool {
-    text.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(text).trim_ascii_start().starts_with(b"<")
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii_start().starts_with(b"<")
 }

@@ -6,19 +6,19 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use recordmill_core::Charset;
 
-use super::amounts::{Amount, Ledger, Progress};
+use super::amounts::{Amount, AmountGraph, Progress};
 use super::error::RedactError;
 use super::kept::{KeptKind, KeptValues};
 use super::names::may_be_code;
-use super::replace::{Replacer, is_binary};
+use super::replace::{Replacer, has_binary_bytes};
 use super::windows::{TextWindow, for_each_window};
 use super::written_number::WrittenNumber;
 
-/// So many amounts wait for their totals at most.
+/// With more new amounts than this, the redactor settles them before their totals have come.
 const MAX_OPEN_AMOUNTS: usize = 20_000;
-/// A count up to this is kept even in a shorter file.
-const MIN_MAX_COUNT: u64 = 999;
-/// It overwrites binary data. It is no UTF-8, no usual delimiter, and no part of a packed number.
+/// A count up to this is kept, even if the file has fewer bytes.
+const SMALL_COUNT: u64 = 999;
+/// This byte overwrites binary data. It is not UTF-8, a usual delimiter or part of a packed number.
 const FILLER: u8 = 0xFA;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,15 +28,21 @@ pub enum AmountPolicy {
     Keep,
 }
 
+/// A name that the user has given to `--keep`.
+struct KeepName {
+    name: String,
+    is_in_file: bool,
+}
+
+/// Replaces the values that a file type finds, and writes the result.
 pub struct Redactor {
     pub replacer: Replacer,
     pub kept: KeptValues,
     /// Whether a table's first row was replaced, since it may be data.
     pub has_doubtful_header: bool,
-    /// The names of `--keep`, each with whether it has been met.
-    chosen: Vec<(String, bool)>,
+    keep_names: Vec<KeepName>,
     amount_policy: AmountPolicy,
-    ledger: Ledger,
+    graph: AmountGraph,
     /// No count or length can be greater than the file is long.
     max_count: u64,
     output: File,
@@ -50,7 +56,7 @@ pub struct Draft {
     pub kept: KeptValues,
     pub has_doubtful_header: bool,
     /// The names of `--keep` that the file lacks.
-    pub unmet_names: Vec<String>,
+    pub unmatched_keep_names: Vec<String>,
 }
 
 impl Redactor {
@@ -65,16 +71,22 @@ impl Redactor {
             replacer: Replacer::new(charset)?,
             kept: KeptValues::default(),
             has_doubtful_header: false,
-            chosen: keep.iter().map(|name| (name.trim().into(), false)).collect(),
+            keep_names: keep
+                .iter()
+                .map(|name| KeepName { name: name.trim().into(), is_in_file: false })
+                .collect(),
             amount_policy,
-            ledger: Ledger::default(),
-            max_count: file_len.max(MIN_MAX_COUNT),
+            graph: AmountGraph::default(),
+            max_count: file_len.max(SMALL_COUNT),
             output,
             patches: Vec::new(),
         })
     }
 
-    /// Writes the text, as `redact` changes a copy of each window. It returns how far it has come.
+    /// Redacts the whole text, a window at a time.
+    ///
+    /// `redact` changes a copy of the window in place, and returns how many bytes it has finished.
+    /// The rest comes again in the next window.
     pub fn rewrite(
         &mut self,
         text: &mut dyn Read,
@@ -84,7 +96,7 @@ impl Redactor {
         for_each_window(text, |window| {
             window.bytes.clone_into(&mut out);
             let len = redact(self, window, &mut out)?;
-            if self.ledger.new_count() > MAX_OPEN_AMOUNTS {
+            if self.graph.new_count() > MAX_OPEN_AMOUNTS {
                 self.settle_amounts(Progress::Midway);
             }
             self.write(window.offset, &mut out[..len])?;
@@ -92,7 +104,7 @@ impl Redactor {
         })
     }
 
-    /// Writes `text` at `offset`, and the patches into it or into what came before.
+    /// Writes `text` at `offset`, and applies the waiting patches to it and to the earlier output.
     fn write(&mut self, offset: u64, text: &mut [u8]) -> io::Result<()> {
         self.patches.sort_by_key(|&(at, _)| at);
         let in_text = self.patches.partition_point(|&(at, _)| at < offset);
@@ -111,38 +123,37 @@ impl Redactor {
         self.settle_amounts(Progress::Complete);
         let end = self.output.stream_position()?;
         self.write(end, &mut [])?;
-        let unmet = self.chosen.into_iter().filter(|(_, is_met)| !is_met);
+        let unmatched = self.keep_names.into_iter().filter(|keep| !keep.is_in_file);
         Ok(Draft {
             file: self.output,
             kept: self.kept,
             has_doubtful_header: self.has_doubtful_header,
-            unmet_names: unmet.map(|(name, _)| name).collect(),
+            unmatched_keep_names: unmatched.map(|keep| keep.name).collect(),
         })
     }
 
-    /// Whether `--keep` names it. If so, it is noted as kept.
-    pub fn is_chosen(&mut self, name: impl AsRef<[u8]>) -> bool {
+    /// Whether `--keep` has this name. If so, the name is added to the list of what is kept.
+    pub fn keeps(&mut self, name: impl AsRef<[u8]>) -> bool {
         let name = name.as_ref().trim_ascii();
-        let is_named =
-            |(chosen, _): &&mut (String, bool)| chosen.as_bytes().eq_ignore_ascii_case(name);
-        let Some((_, is_met)) = self.chosen.iter_mut().find(is_named) else { return false };
-        *is_met = true;
-        self.kept.note(KeptKind::Chosen, name);
+        let is_named = |keep: &&mut KeepName| keep.name.as_bytes().eq_ignore_ascii_case(name);
+        let Some(keep) = self.keep_names.iter_mut().find(is_named) else { return false };
+        keep.is_in_file = true;
+        self.kept.note(KeptKind::Requested, name);
         true
     }
 
     /// Replaces the value of this field, unless `--keep` names that.
-    pub fn value(&mut self, name: impl AsRef<[u8]>, text: &mut [u8]) {
-        if !self.is_chosen(name) {
+    pub fn redact_value(&mut self, name: impl AsRef<[u8]>, text: &mut [u8]) {
+        if !self.keeps(name) {
             self.replacer.replace(text);
         }
     }
 
     /// Keeps what looks like a code of up to `max_len` characters, and replaces anything else.
-    pub fn code(&mut self, name: impl AsRef<[u8]>, text: &mut [u8], max_len: usize) {
+    pub fn redact_code(&mut self, name: impl AsRef<[u8]>, text: &mut [u8], max_len: usize) {
         let code = text.trim_ascii();
         if code.len() > max_len || !may_be_code(code) {
-            return self.value(name, text);
+            return self.redact_value(name, text);
         }
         self.kept.note_code(name, code);
     }
@@ -154,40 +165,45 @@ impl Redactor {
     }
 
     /// Keeps a count, and replaces anything else.
-    pub fn count(&mut self, name: impl AsRef<[u8]>, text: &mut [u8]) {
+    pub fn redact_count(&mut self, name: impl AsRef<[u8]>, text: &mut [u8]) {
         if self.is_count(text) {
             self.kept.note(KeptKind::Count, name);
         } else {
-            self.value(name, text);
+            self.redact_value(name, text);
         }
     }
 
     /// Replaces text word by word, and overwrites anything else but for its line breaks.
-    pub fn payload(&mut self, bytes: &mut [u8]) {
-        if str::from_utf8(bytes).is_ok() && !bytes.iter().any(|&byte| byte == 0 || is_binary(byte))
-        {
-            return self.replacer.replace_words(bytes);
+    pub fn redact_payload(&mut self, bytes: &mut [u8]) {
+        if str::from_utf8(bytes).is_ok() && !has_binary_bytes(bytes) {
+            self.replacer.replace_words(bytes);
+        } else {
+            overwrite(bytes, b"\r\n");
         }
-        overwrite(bytes, b"\r\n");
     }
 
     /// Takes a number that is or goes into a total. Its text is replaced when the amounts are settled.
     /// `owner` is its segment's tag, or its node's name.
-    pub fn amount(&mut self, owner: &[u8], name: &str, number: WrittenNumber) -> Amount {
-        let is_chosen = self.is_chosen(owner) || self.is_chosen(name);
-        self.ledger.add(number, name, !is_chosen && self.amount_policy == AmountPolicy::Replace)
+    pub fn add_amount(&mut self, owner: &[u8], name: &str, number: WrittenNumber) -> Amount {
+        let is_requested = self.keeps(owner) || self.keeps(name);
+        let may_change = !is_requested && self.amount_policy == AmountPolicy::Replace;
+        self.graph.add(number, name, may_change)
     }
 
+    /// Gives the waiting amounts new values, and queues their new texts as patches.
     pub fn settle_amounts(&mut self, progress: Progress) {
-        self.ledger.change_parts(progress, || self.replacer.random());
-        self.ledger.settle(progress, |outcome| {
-            let text = outcome.number.in_place(outcome.value);
-            let is_chosen =
-                self.chosen.iter().any(|(name, _)| name.eq_ignore_ascii_case(outcome.name));
-            if !is_chosen && (text.is_none() || outcome.is_unchanged && outcome.value != 0) {
-                self.kept.note(KeptKind::Amount, outcome.name);
+        self.graph.change_parts(progress, || self.replacer.random());
+        self.graph.settle(progress, |amount| {
+            let new_text = amount.number.in_place(amount.value);
+            let stays = new_text.is_none() || amount.is_unchanged && amount.value != 0;
+            let is_requested =
+                self.keep_names.iter().any(|keep| keep.name.eq_ignore_ascii_case(amount.name));
+            if stays && !is_requested {
+                self.kept.note(KeptKind::Amount, amount.name);
             }
-            self.patches.extend(text.map(|text| (outcome.number.at, text)));
+            if let Some(text) = new_text {
+                self.patches.push((amount.number.at, text));
+            }
         });
     }
 }

@@ -32,8 +32,10 @@ impl WrittenNumber {
             return None;
         }
         let value = parse(text)?;
+        // Changing the last digit by one shows what that digit is worth.
         let mut neighbour = text.to_vec();
-        *neighbour.iter_mut().rfind(|byte| byte.is_ascii_digit())? ^= 1;
+        let last_digit = neighbour.iter_mut().rfind(|byte| byte.is_ascii_digit())?;
+        *last_digit ^= 1;
         let step = (parse(&neighbour)? - value).abs();
         let digits = significant.fold(0, |number, digit| 10 * number + i128::from(digit - b'0'));
         let digit_count = all_digits().count().min(MAX_DIGITS) as u32;

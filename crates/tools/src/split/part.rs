@@ -15,9 +15,10 @@ use tempfile::NamedTempFile;
 
 use super::error::SplitError;
 use crate::WriteError;
+use crate::text::BYTE_ORDER_MARK;
 
 const BUFFER_LEN: usize = 64 << 10;
-const BYTE_ORDER_MARK: &str = "\u{FEFF}";
+
 /// How many of a record's first bytes the envelope writer needs to see.
 const RECORD_START_LEN: u64 = 8;
 
@@ -129,7 +130,7 @@ impl TextPart {
     /// Writes what stands before the first record.
     fn begin(&mut self, entry: &RecordEntry<'_>, out: &mut DraftFile) -> io::Result<()> {
         if entry.input.bom_len > 0 {
-            self.charset.write_encoded(BYTE_ORDER_MARK.as_bytes(), out)?;
+            self.charset.write_encoded(BYTE_ORDER_MARK, out)?;
         }
         // Titles and the header row are no lines of the layout, so they bypass the trailer writer.
         let envelopes = entry.context.source_envelope.as_deref().unwrap_or_default();

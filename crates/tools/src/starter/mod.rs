@@ -135,8 +135,9 @@ struct Learner<'a> {
     stated: &'a Profile,
     /// The stated profile, as the samples are read with it.
     plain: Profile,
-    /// What that has given, and what it has found of the first input.
+    /// The reading of each sample with `plain`.
     readings: Vec<Reading>,
+    /// What the readings have found of the first input.
     input: InputReport,
     format: Format,
 }
@@ -227,8 +228,12 @@ impl Learner<'_> {
                     return Ok(());
                 }
             };
+            // A guess that was taken back now would leave the profile unchecked.
+            if check == MAX_CHECKS {
+                break;
+            }
             let mut has_changed = false;
-            for fault in faults_of(&checked).filter(|_| check < MAX_CHECKS) {
+            for fault in faults_of(&checked) {
                 has_changed |= layout.withdraw(fault);
             }
             if !has_changed {

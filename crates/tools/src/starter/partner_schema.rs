@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path;
 
 use recordmill_core::{Format, counted};
+use recordmill_definitions::edi::is_tag;
 use recordmill_definitions::schema::{
     MessageSchema, OutlineNode, Schemas, SegmentSchema, is_level,
 };
@@ -194,12 +195,11 @@ impl MessageUsage {
         let mut lines: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (path, earlier) in added {
             let Some((tag, parent)) = path.split_last() else { continue };
-            let is_tag = (2..=3).contains(&tag.len())
-                && tag.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+
             let after =
                 earlier.iter().rev().find_map(|sibling| place_of(&path_of(parent, sibling)));
             if let Some(place) = after.or_else(|| Some(place_of(parent)? + "/"))
-                && is_tag
+                && is_tag(tag)
                 && !doubtful.contains(tag)
             {
                 lines.entry(place).or_default().push(format!("{tag} many"));

@@ -1,4 +1,4 @@
-//! One sample file, of which only so much is read.
+//! One sample file. Of a large one, only the start and the last lines are read.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 4 << 20;
 const MIN_SHARE: usize = 128 << 10;
 /// How many lines or records are read of one sample.
 const MAX_RECORDS: usize = 10_000;
-/// A table's trailers are looked for in so many of its last bytes.
+/// How many of a table's last bytes are searched for its trailers.
 const TAIL_LEN: u64 = 64 << 10;
 /// A fault so near to where a sample is cut may be due to that.
 const CUT_MARGIN: u64 = 4 << 10;
@@ -105,7 +105,8 @@ impl<'a> Sample<'a> {
         Ok(reading)
     }
 
-    /// The same for the last lines of a table that is cut. `profile` must leave nothing to detect.
+    /// Calls `take_record` with the last rows of a table that is cut.
+    /// `profile` must leave nothing to detect.
     pub fn read_tail(
         &self,
         profile: &Profile,

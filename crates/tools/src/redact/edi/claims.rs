@@ -1,7 +1,7 @@
 //! The amounts of an 835 and an 837. A charge is taken as the total of what is paid and what is
 //! adjusted, so that a payment of nothing leaves the others free to change.
 
-use super::totals::{AmountSegment, add};
+use super::totals::{AmountSegment, link};
 use crate::redact::amounts::Amount;
 
 /// The guides allow ten other payers, and a few dozen adjustments.
@@ -14,7 +14,7 @@ pub struct Remittance {
     payment_sign: i128,
     claim_charge: Option<Amount>,
     claim_payment: Option<Amount>,
-    /// Those of the claim itself, until its first service line comes.
+    /// The adjustments of the claim itself, which wait for its first service line.
     claim_adjustments: Vec<Amount>,
     line_charge: Option<Amount>,
     is_in_line: bool,
@@ -31,18 +31,18 @@ impl Remittance {
                 self.end_claim();
                 self.claim_charge = segment.amount(3);
                 self.claim_payment = segment.amount(4);
-                add(&self.claim_payment, &self.claim_charge, 1);
-                add(&self.claim_payment, &self.payment, self.payment_sign);
+                link(&self.claim_payment, &self.claim_charge, 1);
+                link(&self.claim_payment, &self.payment, self.payment_sign);
             }
             b"SVC" => {
                 self.is_in_line = true;
                 self.line_charge = segment.amount(2);
                 let paid = segment.amount(3);
-                add(&paid, &self.line_charge, 1);
-                add(&paid, &self.claim_payment, 1);
+                link(&paid, &self.line_charge, 1);
+                link(&paid, &self.claim_payment, 1);
                 // The claim's charge is that of its lines, so its own adjustments lower its payment.
                 for adjustment in self.claim_adjustments.drain(..) {
-                    add(&Some(adjustment), &self.claim_payment, -1);
+                    link(&Some(adjustment), &self.claim_payment, -1);
                 }
             }
             b"CAS" => {
@@ -51,15 +51,15 @@ impl Remittance {
                         self.claim_adjustments.push(adjustment.clone());
                     }
                     let adjustment = Some(adjustment);
-                    add(&adjustment, &self.line_charge, 1);
-                    add(&adjustment, &self.claim_charge, 1);
+                    link(&adjustment, &self.line_charge, 1);
+                    link(&adjustment, &self.claim_charge, 1);
                 }
             }
             b"LX" => self.end_claim(),
             b"PLB" => {
                 self.end_claim();
                 for adjustment in segment.amounts(4, 2) {
-                    add(&Some(adjustment), &self.payment, -self.payment_sign);
+                    link(&Some(adjustment), &self.payment, -self.payment_sign);
                 }
             }
             _ => {}
@@ -80,7 +80,7 @@ impl Remittance {
 struct OtherPayer {
     id: Vec<u8>,
     paid: Option<Amount>,
-    /// Those of the claim itself, until the payer's first decision on a line comes.
+    /// The adjustments of the claim itself, which wait for the payer's first decision on a line.
     adjustments: Vec<Amount>,
 }
 
@@ -108,14 +108,14 @@ impl Claims {
             (b"LX", _, _) => self.line = Some(ServiceLine::default()),
             (tag @ (b"SV1" | b"SV2" | b"SV3"), Some(line), _) => {
                 line.charge = segment.amount(if tag == b"SV2" { 3 } else { 2 });
-                add(&line.charge, &self.charge, 1);
+                link(&line.charge, &self.charge, 1);
             }
             (b"SVD", Some(_), _) => self.take_decision(segment),
             (b"CAS", Some(line), _) if line.first_payer.is_some() => {
                 for adjustment in segment.amounts(3, 3) {
                     match &line.later_payment {
                         Some(payment) => adjustment.add_to(payment, -1),
-                        None => add(&Some(adjustment), &line.charge, 1),
+                        None => link(&Some(adjustment), &line.charge, 1),
                     }
                 }
             }
@@ -142,18 +142,18 @@ impl Claims {
         let paid = segment.amount(2);
         if line.first_payer.get_or_insert(payer_id.into()) == payer_id {
             line.later_payment = None;
-            add(&paid, &line.charge, 1);
+            link(&paid, &line.charge, 1);
         } else {
-            add(&line.charge, &paid, 1);
+            link(&line.charge, &paid, 1);
             line.later_payment = paid.clone();
         }
         let is_only_payer = self.payers.len() == 1;
         if let Some(payer) =
             self.payers.iter_mut().find(|payer| is_only_payer || payer.id == payer_id)
         {
-            add(&paid, &payer.paid, 1);
+            link(&paid, &payer.paid, 1);
             for adjustment in payer.adjustments.drain(..) {
-                add(&Some(adjustment), &payer.paid, -1);
+                link(&Some(adjustment), &payer.paid, -1);
             }
         }
     }

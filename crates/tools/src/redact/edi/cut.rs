@@ -9,12 +9,12 @@ use recordmill_parsers::ScannedSegment;
 
 use super::totals::{AmountSegment, MessageTotals};
 use super::values::{Decimals, SegmentValues, parse_amount};
-use crate::redact::amounts::{Amount, Ledger, Progress};
+use crate::redact::amounts::{Amount, AmountGraph, Progress};
 use crate::redact::file_type::RangeFilter;
 use crate::redact::windows::TextWindow;
 use crate::redact::written_number::{ONE, WrittenNumber};
 
-/// How many of each are dropped in the envelope round them.
+/// How many of each are dropped in the envelope around them.
 #[derive(Default)]
 struct DroppedCounts {
     groups: i128,
@@ -30,8 +30,8 @@ pub struct EdiCut<'a> {
     copied: usize,
     /// Numbers in `out`, with their new values.
     edits: Vec<(WrittenNumber, i128)>,
-    ledger: Ledger,
-    /// It is absent in a message that is dropped.
+    graph: AmountGraph,
+    /// The totals of the open message. A dropped message has none.
     message: Option<MessageTotals>,
     line_tag: &'static str,
     has_groups: bool,
@@ -45,7 +45,7 @@ impl<'a> EdiCut<'a> {
             out: Vec::new(),
             copied: 0,
             edits: Vec::new(),
-            ledger: Ledger::default(),
+            graph: AmountGraph::default(),
             message: None,
             line_tag: "",
             has_groups: false,
@@ -105,12 +105,12 @@ impl<'a> EdiCut<'a> {
         } else if tag == b"CNT" && values.code(1) == b"2" {
             self.lower_count(values, 1, 2, self.dropped.lines);
         }
-        let Self { message: Some(message), ledger, out, .. } = self else { return };
+        let Self { message: Some(message), graph, out, .. } = self else { return };
         let make_amount = &mut |_, span: Span, decimals| {
             if is_dropped {
                 return parse_amount(&values.text[span], decimals).map(Amount::dropped);
             }
-            Some(ledger.add(number_in_output(out, values, span, decimals)?, "", true))
+            Some(graph.add(number_in_output(out, values, span, decimals)?, "", true))
         };
         message.take(&mut AmountSegment { values, make_amount });
     }
@@ -150,7 +150,7 @@ impl<'a> EdiCut<'a> {
     fn end_message(&mut self) {
         let Some(message) = self.message.take() else { return };
         message.finish();
-        self.ledger.settle(Progress::Complete, |outcome| {
+        self.graph.settle(Progress::Complete, |outcome| {
             if !outcome.is_unchanged {
                 self.edits.push((outcome.number.clone(), outcome.value));
             }
@@ -160,16 +160,16 @@ impl<'a> EdiCut<'a> {
     pub fn finish(mut self) -> Vec<u8> {
         self.end_message();
         self.edits.sort_by_key(|(number, _)| number.at);
-        let mut mended = Vec::with_capacity(self.out.len());
+        let mut adjusted = Vec::with_capacity(self.out.len());
         let mut copied = 0;
         for (number, value) in self.edits {
             let Some(before) = self.out.get(copied..number.at as usize) else { continue };
-            mended.extend_from_slice(before);
-            mended.extend(number.at_any_length(value));
+            adjusted.extend_from_slice(before);
+            adjusted.extend(number.at_any_length(value));
             copied = number.at as usize + number.text.len();
         }
-        mended.extend_from_slice(self.out.get(copied..).unwrap_or_default());
-        mended
+        adjusted.extend_from_slice(self.out.get(copied..).unwrap_or_default());
+        adjusted
     }
 }
 

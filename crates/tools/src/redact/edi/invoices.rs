@@ -22,9 +22,16 @@ struct OpenLine {
     amount: Option<Amount>,
 }
 
+#[derive(Clone, Copy, Default)]
+enum InvoiceStandard {
+    #[default]
+    Edifact,
+    X12,
+}
+
 #[derive(Default)]
 pub struct Invoice {
-    is_x12: bool,
+    standard: InvoiceStandard,
     section: Section,
     money: AmountGroups,
     quantities: AmountGroups,
@@ -35,7 +42,7 @@ pub struct Invoice {
 
 impl Invoice {
     pub fn x12() -> Self {
-        Self { is_x12: true, ..Self::default() }
+        Self { standard: InvoiceStandard::X12, ..Self::default() }
     }
 
     pub fn edifact() -> Self {
@@ -43,7 +50,10 @@ impl Invoice {
     }
 
     pub fn take(&mut self, segment: &mut AmountSegment<'_>) {
-        if self.is_x12 { self.take_x12(segment) } else { self.take_edifact(segment) }
+        match self.standard {
+            InvoiceStandard::Edifact => self.take_edifact(segment),
+            InvoiceStandard::X12 => self.take_x12(segment),
+        }
     }
 
     fn take_x12(&mut self, segment: &mut AmountSegment<'_>) {
@@ -61,21 +71,13 @@ impl Invoice {
             b"TXI" | b"AMT" => {
                 let qualifier = segment.values.code(1);
                 let is_own_group = tag == b"AMT" || qualifier == b"TX";
-                self.money.add(
-                    self.section,
-                    if is_own_group { qualifier } else { tag },
-                    segment.amount(2),
-                    1,
-                );
+                let group = if is_own_group { qualifier } else { tag };
+                self.money.add(self.section, group, segment.amount(2), 1);
             }
             b"TDS" => {
                 self.section = Section::Summary;
-                self.money.add(
-                    self.section,
-                    tag,
-                    segment.component_amount(1, 1, Decimals::Cents),
-                    1,
-                );
+                let total = segment.component_amount(1, 1, Decimals::Cents);
+                self.money.add(self.section, tag, total, 1);
             }
             b"CTT" => {
                 self.section = Section::Summary;
@@ -119,7 +121,9 @@ impl Invoice {
             }
             (b"QTY", Section::Lines) => {
                 let quantity = amount();
-                self.line.quantity = self.line.quantity.take().or(quantity.clone());
+                if self.line.quantity.is_none() {
+                    self.line.quantity = quantity.clone();
+                }
                 self.quantities.add(self.section, values.code(1), quantity, 1);
             }
             (b"PRI", Section::Lines) if self.line.price.is_none() => self.line.price = amount(),
@@ -149,7 +153,7 @@ impl Invoice {
         self.money.add(section, CHARGES, amount, if is_negative { 1 } else { sign });
     }
 
-    /// A line's amount that is its quantity times its price stays that.
+    /// Links the line's amount to its quantity and price, if it is their product within half a cent.
     fn end_line(&mut self) {
         let OpenLine { quantity: Some(quantity), price: Some(price), amount: Some(amount) } =
             mem::take(&mut self.line)

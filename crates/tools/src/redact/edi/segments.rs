@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use recordmill_core::Span;
 use recordmill_core::edi::EnvelopeLevel;
-use recordmill_definitions::edi::{ByteClass, ElementPosition, SegmentRole, Syntax};
+use recordmill_definitions::edi::{ByteClass, ElementPosition, SegmentRole, Syntax, is_tag};
 use recordmill_parsers::EdiPiece;
 
 use super::elements::{ElementId, KnownElements, Structure, USUAL_CODE_LEN, element_id};
@@ -16,7 +16,7 @@ use crate::redact::replace::escapes::{Escape, change_unescaped};
 use crate::redact::windows::TextWindow;
 use crate::redact::written_number::WrittenNumber;
 
-/// They stay in text that cannot be parsed, since they show what is lost there.
+/// These tags stay in text that cannot be parsed, since they show what is lost there.
 const SERVICE_TAGS: [&str; 12] =
     ["UNA", "UNB", "UNE", "UNG", "UNH", "UNT", "UNZ", "GE", "GS", "IEA", "ISA", "SE"];
 const MAX_VERSION_LEN: usize = 12;
@@ -56,10 +56,10 @@ impl<'a> EdiRedaction<'a> {
                 let values = SegmentValues { text: window.bytes, segment: &segment };
                 let amounts = self.take_amounts(values, window, redactor);
                 self.redact_segment(values, &amounts, out, redactor);
-                redactor.payload(&mut out[segment.payload.unwrap_or_default()]);
+                redactor.redact_payload(&mut out[segment.payload.unwrap_or_default()]);
             }
             EdiPiece::Advice(_) => redactor.kept.note(KeptKind::Tag, "UNA"),
-            EdiPiece::Object(span) => redactor.payload(&mut out[span]),
+            EdiPiece::Object(span) => redactor.redact_payload(&mut out[span]),
             EdiPiece::Text(span) => {
                 redact_other_text(&window.bytes[span.clone()], &mut out[span], redactor)
             }
@@ -94,7 +94,7 @@ impl<'a> EdiRedaction<'a> {
                     parse,
                 )?;
                 spans.push(span);
-                Some(redactor.amount(values.segment.tag, &values.key(position), number))
+                Some(redactor.add_amount(values.segment.tag, &values.key(position), number))
             };
             message.take(&mut AmountSegment { values, make_amount });
         }
@@ -109,11 +109,11 @@ impl<'a> EdiRedaction<'a> {
         redactor: &mut Redactor,
     ) {
         let segment = values.segment;
-        let has_tag = self.is_tag(values);
+        let has_tag = self.starts_with_tag(values);
         if has_tag {
             redactor.kept.note(KeptKind::Tag, segment.tag);
         }
-        if redactor.is_chosen(segment.tag) {
+        if redactor.keeps(segment.tag) {
             return;
         }
         for (position, span) in values.spans().skip(usize::from(has_tag)) {
@@ -134,17 +134,15 @@ impl<'a> EdiRedaction<'a> {
                 },
             );
         }
-        let [original, redacted] = [values.text, out].map(|text| &text[segment.span.clone()]);
-        let is_last_word = |byte: &&u8| byte.is_ascii_alphabetic();
-        self.follows_text = !original
-            .iter()
-            .rev()
-            .take_while(is_last_word)
-            .eq(redacted.iter().rev().take_while(is_last_word));
+        let original = &values.text[segment.span.clone()];
+        let redacted = &out[segment.span.clone()];
+        self.follows_text = last_word(original) != last_word(redacted);
     }
 
+    /// Whether the first value is really a tag.
+    ///
     /// A terminator inside a text, as in `O'DAY+` or `DR~KIM~`, makes a tag of the next word.
-    fn is_tag(&self, values: SegmentValues<'_>) -> bool {
+    fn starts_with_tag(&self, values: SegmentValues<'_>) -> bool {
         let segment = values.segment;
         let tag = segment.tag;
         if self.known.has_tag(tag) {
@@ -154,12 +152,14 @@ impl<'a> EdiRedaction<'a> {
         let follows_terminator = values.text[..segment.span.start].last().is_none_or(is_terminator);
         let is_word = tag.iter().all(u8::is_ascii_alphabetic) && !tag.starts_with(b"ZZ");
         let may_be_name = self.follows_text && follows_terminator && is_word;
-        let is_well_formed = matches!(tag, [b'A'..=b'Z', _] | [b'A'..=b'Z', _, _])
-            && tag.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+        let is_well_formed = is_tag(tag) && tag[0].is_ascii_uppercase();
         is_well_formed && !may_be_name
     }
 
-    /// A trailer that is cut off has only the start of its header's reference, and must have so again.
+    /// Gives a trailer the same replacement of the control reference as its header.
+    ///
+    /// A trailer that is cut off has only the start of the reference, so it gets only that of the
+    /// replacement.
     fn match_reference(
         &mut self,
         role: SegmentRole,
@@ -194,16 +194,18 @@ impl<'a> EdiRedaction<'a> {
         let id = element_id(values.segment.tag, position);
         let original = text.to_vec();
         match self.known.structure.get(&id) {
-            Some(&Structure::Code { max_len }) => redactor.code(&key, text, max_len),
+            Some(&Structure::Code { max_len }) => redactor.redact_code(&key, text, max_len),
             Some(Structure::Letters) if text.iter().all(u8::is_ascii_alphabetic) => {
-                redactor.code(&key, text, USUAL_CODE_LEN)
+                redactor.redact_code(&key, text, USUAL_CODE_LEN)
             }
-            Some(Structure::Count) => redactor.count(&key, text),
+            Some(Structure::Count) => redactor.redact_count(&key, text),
             Some(Structure::Version) if text.starts_with(b"00") => {
-                redactor.code(&key, text, MAX_VERSION_LEN)
+                redactor.redact_code(&key, text, MAX_VERSION_LEN)
             }
-            None if key == "CNT01_2" && values.code(1) == b"2" => redactor.count(&key, text),
-            Some(Structure::Letters | Structure::Version) | None => redactor.value(&key, text),
+            None if key == "CNT01_2" && values.code(1) == b"2" => redactor.redact_count(&key, text),
+            Some(Structure::Letters | Structure::Version) | None => {
+                redactor.redact_value(&key, text)
+            }
         }
 
         let Some(restrictions) = self.known.restrictions.get(&id).filter(|_| *text != original)
@@ -227,6 +229,12 @@ impl<'a> EdiRedaction<'a> {
         });
         text.copy_from_slice(replacement);
     }
+}
+
+/// The letters that end the text.
+fn last_word(text: &[u8]) -> &[u8] {
+    let len = text.iter().rev().take_while(|byte| byte.is_ascii_alphabetic()).count();
+    &text[text.len() - len..]
 }
 
 fn find_escape(syntax: &Syntax, text: &[u8]) -> Option<Escape> {

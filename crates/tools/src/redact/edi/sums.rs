@@ -7,8 +7,9 @@ use crate::redact::amounts::Amount;
 use crate::redact::written_number::ONE;
 
 const MAX_GROUPS: usize = 40;
-/// A total is looked for among so many groups, of which it takes in so many at most.
+/// How many groups are tried as the parts of one total.
 const MAX_CANDIDATES: usize = 12;
+/// How many groups one total may add up.
 const MAX_TERMS: usize = 5;
 const CENT: i128 = ONE / 100;
 
@@ -58,7 +59,7 @@ impl AmountGroups {
         } else if self.groups.len() < MAX_GROUPS {
             let sum = Amount::sum();
             amount.add_to(&sum, factor);
-            let single = Some(amount).filter(|_| factor == 1);
+            let single = if factor == 1 { Some(amount) } else { None };
             self.groups.push(Group { section, qualifier: qualifier.into(), sum, single });
         }
     }
@@ -91,7 +92,7 @@ impl AmountGroups {
         }
     }
 
-    /// So many of the candidates, each with its sign, that add up to `total`.
+    /// Finds `count` of the candidates, each with its sign, that add up to `total`.
     fn find_terms<'a>(
         &self,
         candidates: &[&'a Amount],

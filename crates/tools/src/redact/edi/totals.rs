@@ -36,7 +36,7 @@ impl<'a> AmountSegment<'a> {
         (self.make_amount)(position, span, decimals)
     }
 
-    /// Those in every `step`th element from `first` on.
+    /// The amounts in every `step`th element from `first` on.
     pub fn amounts(&mut self, first: usize, step: usize) -> Vec<Amount> {
         let is_wanted = |position: &ElementPosition| {
             let is_whole = position.component == 0 && position.repetition == 0;
@@ -50,7 +50,7 @@ impl<'a> AmountSegment<'a> {
 }
 
 /// Makes `part` a part of `total`, if the message has both.
-pub fn add(part: &Option<Amount>, total: &Option<Amount>, factor: i128) {
+pub fn link(part: &Option<Amount>, total: &Option<Amount>, factor: i128) {
     if let (Some(part), Some(total)) = (part, total) {
         part.add_to(total, factor);
     }

@@ -78,8 +78,10 @@ pub fn parse_amount(written: &[u8], decimals: Decimals) -> Option<i128> {
     let mut plain = [0; 40];
     let mut len = 0;
     for &byte in written.iter().filter(|byte| !byte.is_ascii_whitespace()) {
-        *plain.get_mut(len).filter(|_| !byte.is_ascii_alphabetic())? =
-            if byte == b',' { b'.' } else { byte };
+        if byte.is_ascii_alphabetic() || len == plain.len() {
+            return None;
+        }
+        plain[len] = if byte == b',' { b'.' } else { byte };
         len += 1;
     }
     let units = units_of(&plain[..len])?;

@@ -8,7 +8,7 @@ use std::hash::Hasher;
 use siphasher::sip::SipHasher13;
 
 const ROUNDS: u8 = 6;
-/// One hash gives shifts until less than this is left of it, which keeps them even.
+/// A hash is renewed once less than this is left of it, so that the shifts stay evenly spread.
 const MIN_REST: u64 = 1 << 24;
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use recordmill_core::Span;
 /// What stands at some place of a value, other than plain text. Offsets count from that place.
 #[derive(Clone)]
 pub enum Escape {
-    /// So many bytes that stay, such as a release character or `&amp;`.
+    /// The length of something that stays, such as a release character or `&amp;`.
     Fixed(usize),
     /// A character by its number, as in `&#252;` or `\u00fc`.
     Numbered { len: usize, digits: Span, radix: u32 },
@@ -54,7 +54,8 @@ impl Escape {
     }
 }
 
-/// A number that needs more digits becomes one of the last that fit. Those of 99 and below are letters too.
+/// Overwrites `digits` with `number`. A number that needs more digits becomes one of the three
+/// greatest that fit. With two decimal digits those are 97 to 99, the letters `a` to `c`.
 fn write_number(number: u32, radix: u32, digits: &mut [u8]) {
     let greatest = radix.saturating_pow(digits.len() as u32) - 1;
     let mut rest = if number > greatest { greatest - number % 3 } else { number };
@@ -77,7 +78,7 @@ pub fn change_unescaped(
         return change(written);
     }
     let mut plain = Vec::new();
-    // Each has its offset in `written`, and where its character stands in `plain`.
+    // Each escape with its offset in `written`, and the span of its character in `plain`.
     let mut escapes: Vec<(usize, Escape, Span)> = Vec::new();
     let mut at = 0;
     while at < written.len() {

@@ -1,7 +1,7 @@
 //! Replaces a value by another of the same length and form.
 //!
 //! Letters and digits change, and blanks and signs stay. The replacement is the next text in the
-//! [cipher's](cipher) order that has the same [`Form`].
+//! [cipher's](cipher) order that has the same [`ValueForm`].
 
 mod alphabets;
 mod check_digits;
@@ -20,14 +20,14 @@ use self::dates::{DateReadings, moment_parts};
 /// The rarest forms are met about once in a few thousand tries.
 const MAX_TRIES_FOR_FORM: usize = 100_000;
 const MAX_TRIES_FOR_TEST: usize = 2_000;
-/// The cache holds so many values of up to this length. Dates are what is slow without it.
+/// How many values the cache holds, and how long each may be. Dates are slow without a cache.
 const MAX_CACHED: usize = 50_000;
 const MAX_CACHED_LEN: usize = 20;
 const MIN_FILLER_LEN: usize = 6;
 
 /// What a value and its replacement have in common, besides the kind of each character.
 #[derive(PartialEq, Eq)]
-struct Form {
+struct ValueForm {
     /// The zeros before the first other digit or letter, unless they belong to a written date.
     leading_zeros: Span,
     /// Whether all its digits are zeros, and it has no letter.
@@ -39,7 +39,7 @@ struct Form {
     has_right_check_digit: bool,
 }
 
-impl Form {
+impl ValueForm {
     fn of(text: &[u8]) -> Self {
         let readings = DateReadings::of(text);
         let is_moment = moment_parts(text).is_some();
@@ -93,13 +93,17 @@ impl Replacer {
         let Some(span) = span_within(padded, trim_padding(padded)) else { return };
         let text = &mut padded[span];
         match moment_parts(text) {
-            Some(parts) => parts.into_iter().for_each(|part| self.replace_cached(&mut text[part])),
+            Some(parts) => {
+                for part in parts {
+                    self.replace_cached(&mut text[part]);
+                }
+            }
             None => self.replace_cached(text),
         }
     }
 
-    /// Goes on to further replacements until one `fits`. If none does, the first holds, and the
-    /// result is false.
+    /// Tries one replacement after another until one `fits`, and returns whether one did. If none
+    /// does, the text gets the first.
     pub fn replace_until(&mut self, text: &mut [u8], mut fits: impl FnMut(&[u8]) -> bool) -> bool {
         let original = text.to_vec();
         for _ in 0..MAX_TRIES_FOR_TEST {
@@ -125,7 +129,9 @@ impl Replacer {
             if moment_parts(phrase).is_some() {
                 self.replace(phrase);
             } else {
-                phrase.split_mut(u8::is_ascii_punctuation).for_each(|word| self.replace(word));
+                for word in phrase.split_mut(u8::is_ascii_punctuation) {
+                    self.replace(word);
+                }
             }
         }
     }
@@ -145,7 +151,7 @@ impl Replacer {
     }
 
     fn replace_by_form(&mut self, text: &mut [u8]) {
-        let form = Form::of(text);
+        let form = ValueForm::of(text);
         let mut places: Vec<(usize, Alphabet)> = Vec::with_capacity(text.len());
         let mut digits = Vec::with_capacity(text.len());
         for (at, symbol) in symbols(text).filter(|&(at, _)| !form.fixes(text, at)) {
@@ -172,7 +178,7 @@ impl Replacer {
             if *text == original {
                 break;
             }
-            if Form::of(text) == form {
+            if ValueForm::of(text) == form {
                 return;
             }
             first_candidate.get_or_insert_with(|| text.to_vec());
@@ -190,12 +196,18 @@ fn symbols(text: &[u8]) -> impl Iterator<Item = (usize, Symbol)> {
     });
     let mut end = 0;
     all.map(move |symbol| {
+        let start = end;
         end += symbol.len();
-        (end - symbol.len(), symbol)
+        (start, symbol)
     })
 }
 
-/// Whether it is a control character that has no use in any text.
-pub fn is_binary(byte: u8) -> bool {
+/// Whether the bytes have a NUL, or another control character that no text has.
+pub fn has_binary_bytes(bytes: &[u8]) -> bool {
+    bytes.iter().any(|&byte| byte == 0 || is_binary(byte))
+}
+
+/// Whether the byte is a control character that has no use in any text.
+fn is_binary(byte: u8) -> bool {
     matches!(byte, 1..=8 | 0x0E..=0x19)
 }

@@ -18,11 +18,14 @@ use super::document::{StoredFile, Transcoding};
 use super::error::RedactError;
 use super::file_type::{FileType, PartStart};
 
-const MARGINS: [u64; 2] = [4 << 10, 256 << 10];
+/// About how many bytes narrowing keeps around the fault: at first, and if that loses the fault.
+const NARROW_MARGIN: u64 = 4 << 10;
+const WIDE_MARGIN: u64 = 256 << 10;
 /// If narrowing loses the fault, a file up to this size is tried whole.
 const MAX_WHOLE_LEN: u64 = 32 << 20;
-/// The trials end when they have read so much. Each counts as the minimum at least.
+/// How many bytes all trials together may read.
 const TRIAL_BUDGET: usize = 1 << 30;
+/// A trial of fewer bytes counts as this many, since starting a reader takes time too.
 const MIN_TRIAL_COST: usize = 200 << 10;
 
 /// The fault that a file is shrunk to.
@@ -36,16 +39,15 @@ pub enum WantedFault {
 
 impl WantedFault {
     pub(super) fn check_code(&self) -> Result<(), RedactError> {
-        let names = Code::ALL.iter().map(|code| code.name());
-        match self {
-            Self::Code { code, .. } if names.clone().all(|name| name != code) => {
-                Err(RedactError::UnknownCode {
-                    code: code.clone(),
-                    suggestion: did_you_mean(code, names),
-                })
-            }
-            _ => Ok(()),
+        let Self::Code { code, .. } = self else { return Ok(()) };
+        let names = || Code::ALL.iter().map(|code| code.name());
+        if names().any(|name| name == code) {
+            return Ok(());
         }
+        Err(RedactError::UnknownCode {
+            code: code.clone(),
+            suggestion: did_you_mean(code, names()),
+        })
     }
 
     fn find<'a>(
@@ -63,10 +65,8 @@ impl WantedFault {
             Self::First => (faults.find(is_error).or(findings.faults.first()), "fault"),
             Self::Code { code, from_byte } => {
                 let mut of_code = faults.filter(|fault| fault.code == code);
-                (
-                    of_code.clone().find(|fault| fault.byte >= *from_byte).or(of_code.next()),
-                    code.as_str(),
-                )
+                let from_there = of_code.clone().find(|fault| fault.byte >= *from_byte);
+                (from_there.or(of_code.next()), code.as_str())
             }
         };
         found.ok_or_else(|| {
@@ -147,7 +147,8 @@ impl Shrinker<'_> {
         let at =
             self.transcoding.text_offset(self.file, fault.byte)?.min(text_len.saturating_sub(1));
         // What a part lacks is often reported at the start of the next.
-        for (at, margin) in [(at, MARGINS[0]), (at.saturating_sub(1), MARGINS[0]), (at, MARGINS[1])]
+        for (at, margin) in
+            [(at, NARROW_MARGIN), (at.saturating_sub(1), NARROW_MARGIN), (at, WIDE_MARGIN)]
         {
             let mut narrowing = Narrowing::new(at, margin);
             self.file_type.outline(&mut text()?, &mut |part| narrowing.take(part))?;

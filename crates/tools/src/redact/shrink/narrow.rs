@@ -1,6 +1,6 @@
 //! Finds in one pass what can be dropped of a large file, without any trial.
 //!
-//! Of each part that holds the fault, three stretches stay: its start, what is round the fault, and
+//! Of each part that holds the fault, three stretches stay: its start, what is around the fault, and
 //! its end. All begin and end between its own parts, so nothing is cut in two.
 
 use std::ops::Range;
@@ -10,9 +10,12 @@ use crate::redact::file_type::PartStart;
 /// A part whose end has not come yet. All offsets in it are starts of its own parts.
 struct OpenPart {
     start: u64,
+    /// Where the stretch that is kept of its start ends.
     head_end: Option<u64>,
-    /// Two earlier offsets that are a margin apart, and then the latest.
-    recent: [u64; 3],
+    /// Two earlier offsets that are over a margin apart. A kept stretch may begin at either.
+    older: u64,
+    newer: u64,
+    latest: u64,
     /// The part in it that holds the fault, with its neighbours.
     middle: Option<Range<u64>>,
     /// Where that one part ends.
@@ -21,7 +24,15 @@ struct OpenPart {
 
 impl OpenPart {
     fn new(start: u64) -> Self {
-        Self { start, head_end: None, recent: [start; 3], middle: None, fault_part_end: 0 }
+        Self {
+            start,
+            head_end: None,
+            older: start,
+            newer: start,
+            latest: start,
+            middle: None,
+            fault_part_end: 0,
+        }
     }
 
     #[inline]
@@ -29,10 +40,11 @@ impl OpenPart {
         if self.head_end.is_none() || at - self.start <= margin {
             self.head_end = Some(at);
         }
-        if at - self.recent[1] > margin {
-            self.recent = [self.recent[1], at, at];
+        if at - self.newer > margin {
+            self.older = self.newer;
+            self.newer = at;
         }
-        self.recent[2] = at;
+        self.latest = at;
         if let Some(middle) = self.middle.as_mut().filter(|_| at - self.fault_part_end <= margin) {
             middle.end = at;
         }
@@ -40,7 +52,10 @@ impl OpenPart {
 
     /// Where a stretch begins that ends at `end`.
     fn start_before(&self, end: u64, margin: u64) -> u64 {
-        self.recent.into_iter().find(|&start| end - start <= 3 * margin).unwrap_or(end)
+        [self.older, self.newer, self.latest]
+            .into_iter()
+            .find(|&start| end - start <= 3 * margin)
+            .unwrap_or(end)
     }
 }
 
@@ -48,7 +63,7 @@ pub struct Narrowing {
     fault: u64,
     /// About how long each stretch is.
     margin: u64,
-    /// The first stands for the whole file.
+    /// The open parts, outermost first. The first stands for the whole file.
     open: Vec<OpenPart>,
     dropped: Vec<Range<u64>>,
 }

@@ -7,7 +7,7 @@ use recordmill_core::{
 use recordmill_definitions::layout::{Formula, LineReader, StoredField};
 use recordmill_settings::Usage;
 
-use super::fields::{FieldRole, OpenBytes, is_number, replace_digits};
+use super::fields::{FieldRole, PendingBytes, is_number, replace_digits};
 use super::line::Line;
 use crate::redact::kept::KeptKind;
 use crate::redact::redactor::{Redactor, overwrite};
@@ -31,12 +31,12 @@ pub fn redact_gap(gap: &mut [u8], charset: Charset, redactor: &mut Redactor) {
     }
 }
 
-/// Returns what it has replaced.
+/// Redacts one record in `out`, and returns the spans that it has replaced.
 pub fn redact_record(
     line: Line<'_>,
     reader: &mut LineReader<'_>,
     charset: Charset,
-    open: &mut OpenBytes,
+    pending: &mut PendingBytes,
     out: &mut [u8],
     redactor: &mut Redactor,
 ) -> Vec<Span> {
@@ -45,21 +45,24 @@ pub fn redact_record(
         let fields = line.decoder.layout.nodes[node].stored_fields();
         let mut values = Vec::new();
         for value in find_values(line, reader, node) {
-            values.extend(field_of(&value, &fields).map(|field| (value, field)));
+            if let Some(field) = field_of(&value, &fields) {
+                values.push((value, field));
+            }
         }
         // Where fields share their bytes, a number has the stricter form.
         values.sort_by_key(|(value, stored)| (!stored.is_deciding, !value.is_number));
         for (value, stored) in values {
-            let is_whole = open.is_open(value.span.clone());
-            if is_whole
-                && (is_kept(line, reader, node, stored, redactor)
-                    || replace(&value, stored, charset, &mut out[value.span.clone()], redactor))
-            {
-                pieces.extend(open.close(value.span));
+            if !pending.contains_all(value.span.clone()) {
+                continue;
+            }
+            let is_done = is_kept(line, reader, node, stored, redactor)
+                || replace(&value, stored, charset, &mut out[value.span.clone()], redactor);
+            if is_done {
+                pieces.extend(pending.take(value.span));
             }
         }
     }
-    for rest in open.close(0..out.len()) {
+    for rest in pending.take(0..out.len()) {
         redact_unknown(&mut out[rest.clone()], charset, redactor);
         pieces.push(rest);
     }
@@ -126,7 +129,7 @@ fn is_kept(
     redactor: &mut Redactor,
 ) -> bool {
     let name = &stored.field.name;
-    if redactor.is_chosen(name) {
+    if redactor.keeps(name) {
         return true;
     }
     let layout = &line.decoder.layout;
@@ -136,9 +139,9 @@ fn is_kept(
             let sources = total.sources.iter().map(|source| (source.node, Some(source.field)));
             sources.chain([(total.node, Some(total.field))]).any(|place| place == (node, index))
         });
-    let kind = match index
-        .map(|index| FieldRole::of(line, node, index, reader.text(line.decoder, node, index)))
-    {
+    let role =
+        index.map(|index| FieldRole::of(line, node, index, reader.text(line.decoder, node, index)));
+    let kind = match role {
         Some(FieldRole::Count) => KeptKind::Count,
         Some(FieldRole::Code) => KeptKind::Code,
         _ if stored.is_deciding => KeptKind::Code,

@@ -7,7 +7,7 @@ use recordmill_parsers::ReadRules;
 use super::binary;
 use super::line::Line;
 use super::match_codes::{literal_codes, restore_match};
-use super::totals::{LayoutSums, Lengths, TotalsMender};
+use super::totals::{LayoutSums, Lengths, TotalsAdjuster};
 use crate::redact::redactor::Redactor;
 use crate::redact::replace::escapes::{Escape, change_unescaped};
 
@@ -48,16 +48,16 @@ impl FieldRole {
     }
 }
 
-/// Which bytes of a line are still to be dealt with.
-pub struct OpenBytes(Vec<bool>);
+/// For each byte of a line, whether it has yet to be replaced or kept.
+pub struct PendingBytes(Vec<bool>);
 
-impl OpenBytes {
-    pub fn is_open(&self, span: Span) -> bool {
+impl PendingBytes {
+    pub fn contains_all(&self, span: Span) -> bool {
         self.0.get(span).is_some_and(|bytes| !bytes.contains(&false))
     }
 
-    /// Returns the runs in `span` that were open.
-    pub fn close(&mut self, span: Span) -> Vec<Span> {
+    /// Marks the bytes in `span` as done, and returns the runs of those that were pending.
+    pub fn take(&mut self, span: Span) -> Vec<Span> {
         let mut runs = Vec::new();
         let mut at = span.start;
         for run in self.0[span.clone()].chunk_by(|a, b| a == b) {
@@ -73,7 +73,7 @@ impl OpenBytes {
 
 pub struct LayoutRedaction {
     sums: LayoutSums,
-    mender: Option<TotalsMender>,
+    adjuster: Option<TotalsAdjuster>,
     continuation: Option<String>,
 }
 
@@ -81,7 +81,7 @@ impl LayoutRedaction {
     pub fn new(rules: &ReadRules) -> Self {
         Self {
             sums: LayoutSums::default(),
-            mender: TotalsMender::new(rules, Lengths::Fixed),
+            adjuster: TotalsAdjuster::new(rules, Lengths::Fixed),
             continuation: rules.settings.input.continuation.clone(),
         }
     }
@@ -89,26 +89,26 @@ impl LayoutRedaction {
     /// `out` is a copy of the line.
     pub fn redact(&mut self, line: Line<'_>, out: &mut [u8], redactor: &mut Redactor) {
         let mut reader = line.reader();
-        let mut open = OpenBytes(vec![true; out.len()]);
+        let mut pending = PendingBytes(vec![true; out.len()]);
         for code in
             literal_codes(line, &reader, redactor).into_iter().chain(self.continuation_codes(line))
         {
-            open.close(code);
+            pending.take(code);
         }
         let mut pieces;
         if let LineShape::Bytes(charset, _) = line.decoder.shape {
-            pieces = binary::redact_record(line, &mut reader, charset, &mut open, out, redactor);
+            pieces = binary::redact_record(line, &mut reader, charset, &mut pending, out, redactor);
         } else {
-            pieces = self.redact_fields(line, &mut reader, &mut open, out, redactor);
-            for rest in open.close(0..out.len()) {
+            pieces = self.redact_fields(line, &mut reader, &mut pending, out, redactor);
+            for rest in pending.take(0..out.len()) {
                 redactor.replacer.replace_words(&mut out[rest.clone()]);
                 pieces.extend(words(line.text, rest));
             }
         }
         restore_match(line, &pieces, out, redactor);
-        if let Some(mender) = &mut self.mender {
-            let mended = mender.mend(line, out);
-            out.copy_from_slice(&mended);
+        if let Some(adjuster) = &mut self.adjuster {
+            let adjusted = adjuster.adjust(line, out);
+            out.copy_from_slice(&adjusted);
         }
     }
 
@@ -127,45 +127,47 @@ impl LayoutRedaction {
         starts.map(|at| at..at + code.len()).collect()
     }
 
-    /// Returns what it has replaced.
+    /// Redacts the fields of a line of text, and returns the spans that it has replaced.
     fn redact_fields(
         &mut self,
         line: Line<'_>,
         reader: &mut LineReader<'_>,
-        open: &mut OpenBytes,
+        pending: &mut PendingBytes,
         out: &mut [u8],
         redactor: &mut Redactor,
     ) -> Vec<Span> {
         let Some(node) = line.node else { return Vec::new() };
         let definition = &line.decoder.layout.nodes[node];
         for field in self.sums.take_line(line, node, reader, redactor) {
-            open.close(line.span(reader, node, field));
+            pending.take(line.span(reader, node, field));
         }
-        if redactor.is_chosen(&definition.tag) {
-            open.close(0..out.len());
+        if redactor.keeps(&definition.tag) {
+            pending.take(0..out.len());
         }
         let mut pieces = Vec::new();
         for (index, field) in
             definition.fields.iter().enumerate().filter(|(_, field)| !field.is_gap)
         {
             let span = line.span(reader, node, index);
-            let runs = open.close(span.clone());
+            let runs = pending.take(span.clone());
             if runs.is_empty()
-                || redactor.is_chosen(format!("{}.{}", definition.tag, field.name))
-                || redactor.is_chosen(&field.name)
+                || redactor.keeps(format!("{}.{}", definition.tag, field.name))
+                || redactor.keeps(&field.name)
             {
                 continue;
             }
             let text = &mut out[span.clone()];
             match FieldRole::of(line, node, index, text) {
-                FieldRole::Count => redactor.count(&field.name, text),
-                FieldRole::Code => redactor.code(&field.name, text, MAX_CODE_LEN),
+                FieldRole::Count => redactor.redact_count(&field.name, text),
+                FieldRole::Code => redactor.redact_code(&field.name, text, MAX_CODE_LEN),
                 FieldRole::Data if runs == [span] && !field.rest && field.repeat.is_none() => {
                     replace_typed(line, reader, node, index, text, redactor);
                 }
-                FieldRole::Data => runs
-                    .iter()
-                    .for_each(|run| redactor.replacer.replace_words(&mut out[run.clone()])),
+                FieldRole::Data => {
+                    for run in &runs {
+                        redactor.replacer.replace_words(&mut out[run.clone()]);
+                    }
+                }
             }
             pieces.extend(runs);
         }
@@ -220,6 +222,6 @@ pub fn replace_digits(text: &mut [u8], redactor: &mut Redactor) {
 /// The runs in `span` that have no blank or sign.
 fn words(text: &[u8], span: Span) -> Vec<Span> {
     let is_in_word = |&byte: &u8| byte > b' ' && !byte.is_ascii_punctuation();
-    let mut open = OpenBytes(text.iter().map(is_in_word).collect());
-    open.close(span)
+    let mut pending = PendingBytes(text.iter().map(is_in_word).collect());
+    pending.take(span)
 }

@@ -11,7 +11,7 @@ use crate::redact::kept::KeptKind;
 use crate::redact::names::{is_common_name, is_key_name, may_be_name};
 use crate::redact::redactor::Redactor;
 
-/// The header is compared with so many rows.
+/// How many rows of data the header is compared with.
 pub const SAMPLED_ROWS: usize = 50;
 /// A header whose quoted cells hold line breaks has no more lines than this.
 const MAX_HEADER_LINES: usize = 50;
@@ -92,11 +92,7 @@ impl Header {
         let trust = *self.trust.get_or_insert_with(|| {
             let names: Vec<&[u8]> =
                 cells.iter().map(|cell| row[cell.clone()].trim_ascii()).collect();
-            if redactor.is_chosen(HEADER_NAME) {
-                Trust::Stated
-            } else {
-                judge(&names, rows, syntax)
-            }
+            if redactor.keeps(HEADER_NAME) { Trust::Stated } else { judge(&names, rows, syntax) }
         });
         for cell in cells {
             let name = &mut row[cell.clone()];
@@ -105,7 +101,7 @@ impl Header {
             }
             if trust == Trust::Stated || trust == Trust::Likely && may_be_name(name) {
                 redactor.kept.note(KeptKind::Name, name.trim_ascii());
-            } else if !redactor.is_chosen(&*name) {
+            } else if !redactor.keeps(&*name) {
                 redactor.has_doubtful_header = true;
                 redactor.replacer.replace(name);
             }
@@ -120,21 +116,30 @@ fn judge(names: &[&[u8]], rows: &[&[u8]], syntax: CellSyntax) -> Trust {
     let number_columns = columns_of(is_number, names.len(), rows, syntax);
     let digit_columns = columns_of(has_digit, names.len(), rows, syntax);
 
-    let (mut common, mut words, mut values) = (0, 0, 0);
+    let mut common_names = 0;
+    // A word above a column of numbers suggests a header, and digits above digits suggest data.
+    let mut words_above_numbers = 0;
+    let mut data_like_names = 0;
     for (column, name) in names.iter().enumerate() {
         if PLACEHOLDERS.contains(&&*folded(name)) {
             continue;
         }
         let is_common = is_common_name(name);
-        common += usize::from(is_common);
+        common_names += usize::from(is_common);
         if has_digit(name) && !is_common {
-            values += usize::from(digit_columns[column]);
+            data_like_names += usize::from(digit_columns[column]);
         } else if is_key_name(name) {
-            words += usize::from(number_columns[column]);
+            words_above_numbers += usize::from(number_columns[column]);
         }
     }
-    let least_words = if values == 0 && common > 0 { 1 } else { 2 + 2 * values };
-    if words >= least_words || 2 * common > names.len() { Trust::Likely } else { Trust::Doubtful }
+    let words_needed =
+        if data_like_names == 0 && common_names > 0 { 1 } else { 2 + 2 * data_like_names };
+    let is_mostly_common = 2 * common_names > names.len();
+    if words_above_numbers >= words_needed || is_mostly_common {
+        Trust::Likely
+    } else {
+        Trust::Doubtful
+    }
 }
 
 /// For each of the first `count` columns, whether most of its filled cells pass the test.
@@ -144,11 +149,16 @@ fn columns_of(
     rows: &[&[u8]],
     syntax: CellSyntax,
 ) -> Vec<bool> {
+    // For each column, the cells that pass minus the filled cells that fail.
     let mut leads = vec![0; count];
     for row in rows {
         for (lead, cell) in leads.iter_mut().zip(cells_of(row, syntax)) {
             let text = row[cell].trim_ascii();
-            *lead += if test(text) { 1 } else { -i32::from(!text.is_empty()) };
+            if test(text) {
+                *lead += 1;
+            } else if !text.is_empty() {
+                *lead -= 1;
+            }
         }
     }
     leads.into_iter().map(|lead| lead > 0).collect()
@@ -159,6 +169,7 @@ fn names_delimiter(line: &[u8]) -> bool {
     folded(line) == b"sep" && line.contains(&b'=')
 }
 
+/// The letters and digits of a name, in lower case.
 fn folded(name: &[u8]) -> Vec<u8> {
     let lowercase = String::from_utf8_lossy(name).to_lowercase();
     lowercase.replace(|character: char| !character.is_alphanumeric(), "").into()

@@ -14,7 +14,7 @@ pub struct Line<'a> {
     pub text: &'a [u8],
     /// Its offset in the file's text.
     pub at: u64,
-    /// It is absent if the line fits no node.
+    /// The node that the line fits, if any.
     pub node: Option<usize>,
     pub joins: u32,
 }

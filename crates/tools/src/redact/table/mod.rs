@@ -20,18 +20,17 @@ use recordmill_parsers::{ReadRules, RowScanner, Sample, ScannedRow};
 use self::fields::LayoutRedaction;
 use self::header::Header;
 use self::line::Line;
-use self::totals::{Lengths, TotalsMender};
+use self::totals::{Lengths, TotalsAdjuster};
 use super::error::RedactError;
 use super::file_type::{FileType, PartStart, RangeFilter};
 use super::redactor::Redactor;
 use super::windows::{TextWindow, for_each_window};
-
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+use crate::text::BYTE_ORDER_MARK;
 
 pub struct Table {
     pub format: Format,
     pub rules: Arc<ReadRules>,
-    /// It words the errors in its settings.
+    /// The profile that `rules` came from, which explains an error in them.
     pub profile: Profile,
     pub file_name: String,
     /// What the text was decoded from.
@@ -44,7 +43,7 @@ pub struct Table {
 #[derive(Default)]
 struct Rows {
     rows: Vec<ScannedRow>,
-    /// Where they and the text between them end.
+    /// How many bytes of the window the rows and the text between them take.
     len: usize,
     syntax: Option<CellSyntax>,
     decoder: Option<Arc<LayoutDecoder>>,
@@ -108,8 +107,12 @@ impl Table {
         for (index, cell) in cells.iter().enumerate() {
             let cell = &mut row[cell.clone()];
             match self.columns.get(index) {
-                _ if self.columns.is_empty() => redactor.value(format!("c{}", index + 1), cell),
-                Some(name) if cells.len() == self.columns.len() => redactor.value(name, cell),
+                _ if self.columns.is_empty() => {
+                    redactor.redact_value(format!("c{}", index + 1), cell)
+                }
+                Some(name) if cells.len() == self.columns.len() => {
+                    redactor.redact_value(name, cell)
+                }
                 // The cells may have moved to other columns, so none is kept.
                 _ => redactor.replacer.replace(cell),
             }
@@ -162,10 +165,11 @@ impl FileType for Table {
                 }
             }
             redact_gap(&mut out[gap_start..len], redactor);
-            // A control character as the delimiter would have been taken for binary data.
+            // A delimiter that is a control character may have been replaced as binary data.
             if let Some(&[delimiter @ ..b' ']) = syntax.as_ref().map(CellSyntax::delimiter) {
-                memchr::memchr_iter(delimiter, &window.bytes[..len])
-                    .for_each(|at| out[at] = delimiter);
+                for at in memchr::memchr_iter(delimiter, &window.bytes[..len]) {
+                    out[at] = delimiter;
+                }
             }
             Ok(len)
         })
@@ -178,7 +182,7 @@ impl FileType for Table {
     ) -> Result<(), RedactError> {
         let mut scanner = None;
         let is_binary = self.rules.binary_layout().is_some();
-        // It is absent above the first row, where all text stays.
+        // The depth of the latest row. Text above the first row has none, and is never dropped.
         let mut depth = None;
         for_each_window(text, |window| {
             let Rows { rows, len, decoder, .. } = self.scan(&mut scanner, window)?;
@@ -193,7 +197,9 @@ impl FileType for Table {
                         |at: usize| at == 0 || matches!(window.bytes[at - 1], b'\n' | b'\r');
                     let line_starts =
                         gap.clone().filter(|&at| window.bytes[at] > b' ' && follows_break(at));
-                    line_starts.for_each(|at| visit_at(at, depth));
+                    for at in line_starts {
+                        visit_at(at, depth);
+                    }
                 }
                 let Some(row) = row else { break };
                 let node = decoder
@@ -213,12 +219,12 @@ impl FileType for Table {
     fn cut(&self, text: &mut dyn Read, dropped: &[Range<u64>]) -> Result<Vec<u8>, RedactError> {
         let mut scanner = None;
         let mut filter = RangeFilter::new(dropped);
-        let mut mender = TotalsMender::new(&self.rules, Lengths::Free);
+        let mut adjuster = TotalsAdjuster::new(&self.rules, Lengths::Free);
         let mut out = Vec::new();
         for_each_window(text, |window| {
             let Rows { rows, len, decoder, .. } = self.scan(&mut scanner, window)?;
             let mut copied = 0;
-            if let (Some(mender), Some(decoder)) = (&mut mender, &decoder) {
+            if let (Some(adjuster), Some(decoder)) = (&mut adjuster, &decoder) {
                 for row in &rows {
                     filter.copy_kept(
                         window.offset_of(copied),
@@ -228,9 +234,9 @@ impl FileType for Table {
                     copied = row.span.end;
                     let line = self.line(decoder, window, row);
                     if filter.is_dropped(line.at) {
-                        mender.drop_line(line);
+                        adjuster.drop_line(line);
                     } else {
-                        out.extend(mender.mend(line, line.text));
+                        out.extend(adjuster.adjust(line, line.text));
                     }
                 }
             }

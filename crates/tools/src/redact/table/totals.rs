@@ -43,7 +43,7 @@ impl LayoutSums {
             }
             let number = line.number(reader, node, field)?;
             let name = &definition.fields[field].name;
-            let amount = redactor.amount(definition.tag.as_bytes(), name, number);
+            let amount = redactor.add_amount(definition.tag.as_bytes(), name, number);
             amounts.insert(field, amount.clone());
             Some(amount)
         };
@@ -80,18 +80,20 @@ pub enum Lengths {
 }
 
 /// Follows the original lines and the new ones side by side, and moves each total by their difference.
-pub struct TotalsMender {
+pub struct TotalsAdjuster {
     original: ControlTotals,
     changed: ControlTotals,
     levels: Levels,
     lengths: Lengths,
 }
 
-impl TotalsMender {
+impl TotalsAdjuster {
     /// Returns nothing if there are no totals, or if they are not written as text.
     pub fn new(rules: &ReadRules, lengths: Lengths) -> Option<Self> {
-        let original =
-            ControlTotals::new(rules.layout.as_ref().filter(|_| rules.binary_layout().is_none())?)?;
+        if rules.binary_layout().is_some() {
+            return None;
+        }
+        let original = ControlTotals::new(rules.layout.as_ref()?)?;
         Some(Self { changed: original.clone(), original, levels: rules.levels(), lengths })
     }
 
@@ -101,14 +103,14 @@ impl TotalsMender {
         self.original.finish_line(&line.decoder.layout, node);
     }
 
-    /// Returns `text`, which stands for `line` and is as long, with its totals mended.
-    pub fn mend(&mut self, line: Line<'_>, text: &[u8]) -> Vec<u8> {
-        let mut mended = text.to_vec();
-        let Some(node) = line.node else { return mended };
+    /// Returns `text`, which stands for `line` and is as long, with its totals adjusted.
+    pub fn adjust(&mut self, line: Line<'_>, text: &[u8]) -> Vec<u8> {
+        let mut adjusted = text.to_vec();
+        let Some(node) = line.node else { return adjusted };
         let layout = &line.decoder.layout;
         enter(&mut self.original, line, node, self.levels);
         if !layout.nodes[node].total_roles.holds.is_empty() {
-            // The line must be mended before it goes into other totals.
+            // The line must be adjusted before it goes into other totals.
             let mut trial = self.changed.clone();
             enter(&mut trial, Line { text, ..line }, node, self.levels);
             let mut edits = Vec::new();
@@ -119,13 +121,13 @@ impl TotalsMender {
             }
             edits.sort_by_key(|(span, _)| span.start);
             for (span, new_text) in edits.into_iter().rev() {
-                mended.splice(span, new_text);
+                adjusted.splice(span, new_text);
             }
         }
-        enter(&mut self.changed, Line { text: &mended, ..line }, node, self.levels);
+        enter(&mut self.changed, Line { text: &adjusted, ..line }, node, self.levels);
         self.original.finish_line(layout, node);
         self.changed.finish_line(layout, node);
-        mended
+        adjusted
     }
 
     /// The place and the new text of a total whose right value has gone from `old` to `new`.
@@ -151,18 +153,17 @@ impl TotalsMender {
         };
         let stated = line.number(&reader, total.node, total.field)?;
         let moved = stated.value + new - old;
-        let value =
-            match (&total.formula, line.decoder.layout.nodes[total.node].fields[total.field].width)
-            {
-                (Formula::CheckDigit(_), _) if stated.text.len() == 1 => moved.rem_euclid(10 * ONE),
-                // This is some other number, which has been replaced as any other.
-                _ if new == old && stated.value != old => return None,
-                (Formula::Hash, Some(width @ ..=MAX_HASH_WIDTH)) => {
-                    moved.rem_euclid(10_i128.pow(width as u32) * ONE)
-                }
-                (Formula::Count(_), _) => moved.max(0),
-                _ => moved,
-            };
+        let width = line.decoder.layout.nodes[total.node].fields[total.field].width;
+        let value = match (&total.formula, width) {
+            (Formula::CheckDigit(_), _) if stated.text.len() == 1 => moved.rem_euclid(10 * ONE),
+            // The stated total was wrong and its parts are unchanged, so its replacement can stay.
+            _ if new == old && stated.value != old => return None,
+            (Formula::Hash, Some(width @ ..=MAX_HASH_WIDTH)) => {
+                moved.rem_euclid(10_i128.pow(width as u32) * ONE)
+            }
+            (Formula::Count(_), _) => moved.max(0),
+            _ => moved,
+        };
         let is_free =
             self.lengths == Lengths::Free && matches!(line.decoder.shape, LineShape::Cells(_));
         if is_free && value != stated.value {

@@ -8,7 +8,7 @@ use std::io::Read;
 use foldhash::HashSet;
 use recordmill_core::{Charset, Format, Span};
 
-use self::tokens::{Token, attribute, name_len, scan};
+use self::tokens::{Token, attribute, local_name, name_len, scan};
 use super::error::RedactError;
 use super::file_type::{FileType, PartStart};
 use super::idoc;
@@ -25,7 +25,7 @@ const DTD_WORDS: [&str; 17] = [
 ];
 const MAX_KNOWN_NAMES: usize = 100_000;
 const MAX_REFERENCE_LEN: usize = 80;
-/// An end tag is matched with so many of the open elements.
+/// How many of the innermost open elements an end tag is compared with.
 const MAX_UNCLOSED: usize = 16;
 
 pub struct Xml {
@@ -77,10 +77,10 @@ impl FileType for Xml {
                         names.truncate(starts.get(level).copied().unwrap_or(0));
                         starts.truncate(level);
                     }
-                    Token::Remark(_) => {
+                    Token::Comment(_) => {
                         visit(PartStart { at, depth: starts.len(), is_removable: true })
                     }
-                    Token::Text(_) | Token::Data(_) | Token::Declaration(_) => {}
+                    Token::Text(_) | Token::Cdata(_) | Token::Declaration(_) => {}
                 }
             }))
         })
@@ -99,12 +99,12 @@ struct XmlRedaction {
 impl XmlRedaction {
     fn take(&mut self, token: Token, out: &mut [u8], redactor: &mut Redactor) {
         match token {
-            Token::Text(span) => self.value(&self.element, &mut out[span], redactor),
-            Token::Data(span) => redactor.value(&self.element, &mut out[span]),
-            Token::Remark(span) => redactor.replacer.replace_words(&mut out[span]),
-            Token::Declaration(span) => self.declaration(&mut out[span], redactor),
+            Token::Text(span) => self.redact_value(&self.element, &mut out[span], redactor),
+            Token::Cdata(span) => redactor.redact_value(&self.element, &mut out[span]),
+            Token::Comment(span) => redactor.replacer.replace_words(&mut out[span]),
+            Token::Declaration(span) => self.redact_declaration(&mut out[span], redactor),
             Token::StartTag { name, attributes, is_empty } => {
-                self.start_tag(name, attributes, out, redactor);
+                self.redact_start_tag(name, attributes, out, redactor);
                 if is_empty {
                     self.element.clear();
                 }
@@ -116,13 +116,19 @@ impl XmlRedaction {
         }
     }
 
-    fn start_tag(&mut self, name: Span, attributes: Span, out: &mut [u8], redactor: &mut Redactor) {
+    fn redact_start_tag(
+        &mut self,
+        name: Span,
+        attributes: Span,
+        out: &mut [u8],
+        redactor: &mut Redactor,
+    ) {
         out[name.clone()].clone_into(&mut self.element);
         let mut rest = attributes.clone();
         while let Some((name, value)) = attribute(out, rest.clone()) {
             rest.start = value.end + 1;
             let written_name = out[name.clone()].to_vec();
-            self.attribute_value(&written_name, &mut out[value], redactor);
+            self.redact_attribute_value(&written_name, &mut out[value], redactor);
             redact_name(&mut out[name], redactor);
         }
         // In `<John Smith>`, the first word is no name either.
@@ -144,37 +150,37 @@ impl XmlRedaction {
         }
     }
 
-    fn attribute_value(&self, name: &[u8], value: &mut [u8], redactor: &mut Redactor) {
+    fn redact_attribute_value(&self, name: &[u8], value: &mut [u8], redactor: &mut Redactor) {
         let is_namespace = name == b"xmlns" || name.starts_with(b"xmlns:");
         let names_charset =
             name == b"encoding" && Charset::for_label(&String::from_utf8_lossy(value)).is_some();
         if is_namespace && standards::is_standard_namespace(value) || names_charset {
             redactor.kept.note_code(name, value);
-        } else if !redactor.is_chosen([b"@", name].concat()) {
-            self.value(name, value, redactor);
+        } else if !redactor.keeps([b"@", name].concat()) {
+            self.redact_value(name, value, redactor);
         }
     }
 
-    fn value(&self, name: &[u8], text: &mut [u8], redactor: &mut Redactor) {
+    fn redact_value(&self, name: &[u8], text: &mut [u8], redactor: &mut Redactor) {
         let is_idoc = self.format == Format::Idoc;
         let code_len =
             standards::code_len(name).or_else(|| idoc::code_len(name).filter(|_| is_idoc));
-        let local_name = name.rsplit(|&byte| byte == b':').next().unwrap_or(name);
-        if text.trim_ascii().is_empty() || redactor.is_chosen(local_name) {
+
+        if text.trim_ascii().is_empty() || redactor.keeps(local_name(name)) {
             return;
         }
         change_unescaped(
             text,
             |text| self.find_reference(text),
             |text| match code_len {
-                Some(max_len) => redactor.code(name, text, max_len),
-                None => redactor.value(name, text),
+                Some(max_len) => redactor.redact_code(name, text, max_len),
+                None => redactor.redact_value(name, text),
             },
         );
     }
 
     /// Keeps the keywords and the name that is declared. Quoted text may hold references and markup.
-    fn declaration(&mut self, text: &mut [u8], redactor: &mut Redactor) {
+    fn redact_declaration(&mut self, text: &mut [u8], redactor: &mut Redactor) {
         let mut is_first_name = true;
         let mut at = 0;
         while at < text.len() {
@@ -195,7 +201,9 @@ impl XmlRedaction {
             if len > 0 && is_first_name {
                 is_first_name = false;
                 redact_name(word, redactor);
-                self.entities.extend(may_be_name(word).then(|| word.to_vec()));
+                if may_be_name(word) {
+                    self.entities.insert(word.to_vec());
+                }
             } else if !DTD_WORDS.iter().any(|keyword| keyword.as_bytes() == word)
                 && !self.entities.contains(&*word)
             {
@@ -222,7 +230,7 @@ impl XmlRedaction {
 fn redact_name(name: &mut [u8], redactor: &mut Redactor) {
     if may_be_name(name) {
         redactor.kept.note(KeptKind::Name, name);
-    } else if !redactor.is_chosen(&*name) {
+    } else if !redactor.keeps(&*name) {
         redactor.replacer.replace(name);
     }
 }

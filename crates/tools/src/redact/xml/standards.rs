@@ -1,6 +1,8 @@
 //! What the common standards in XML use as structure.
 
-/// A namespace that begins otherwise may name a company.
+use super::tokens::local_name;
+
+/// The starts of standard namespaces. Any other namespace may name a company.
 const NAMESPACES: [&str; 12] = [
     "http://ns.editeur.org/",
     "http://schemas.xmlsoap.org/",
@@ -22,8 +24,7 @@ pub fn is_standard_namespace(name: &[u8]) -> bool {
 
 /// How long the code in the attribute or element of this name can be, if it holds one.
 pub fn code_len(name: &[u8]) -> Option<usize> {
-    let local_name = name.rsplit(|&byte| byte == b':').next()?;
-    match local_name {
+    match local_name(name) {
         b"BEGIN" | b"SEGMENT" => Some(1),
         b"Ccy"
         | b"DocumentCurrencyCode"

@@ -13,9 +13,9 @@ const DECLARATIONS: [&str; 5] = ["<!DOCTYPE", "<!ENTITY", "<!ELEMENT", "<!ATTLIS
 pub enum Token {
     Text(Span),
     /// The inside of a CDATA section.
-    Data(Span),
+    Cdata(Span),
     /// The inside of a comment or a processing instruction.
-    Remark(Span),
+    Comment(Span),
     /// What follows the keyword of a DOCTYPE, or of a declaration in it.
     Declaration(Span),
     /// The XML declaration counts as an empty element.
@@ -67,7 +67,8 @@ fn section(text: &[u8], at: usize) -> Option<(Token, usize)> {
     let start = at + opening.len();
     let end =
         memmem::find(&text[start..], closing.as_bytes()).map_or(text.len(), |len| start + len);
-    let token = if closing == "]]>" { Token::Data(start..end) } else { Token::Remark(start..end) };
+    let token =
+        if closing == "]]>" { Token::Cdata(start..end) } else { Token::Comment(start..end) };
     Some((token, text.len().min(end + closing.len())))
 }
 
@@ -114,6 +115,11 @@ fn find_outside_quotes(text: &[u8], start: usize, stops: &[u8; 2]) -> usize {
         }
     }
     text.len()
+}
+
+/// The name without its prefix.
+pub fn local_name(name: &[u8]) -> &[u8] {
+    name.rsplit(|&byte| byte == b':').next().unwrap_or(name)
 }
 
 /// The length of the name that `text` begins with.

@@ -8,13 +8,14 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::dates;
-use super::field_bits::{Block, ValueKind};
+use super::field_bits::{Block, BlockRows, ValueKind};
 
 /// No field is wider, apart from its blanks.
 const MAX_WIDTH: usize = 128;
-/// How many lines of a kind are looked at, and how many characters of them. The last limit is for all kinds.
+/// How many lines of one kind are looked at, and how many characters of them.
 const MAX_LINES: usize = 256;
 const MAX_CHARACTERS: usize = 60_000;
+/// How many characters are looked at of all kinds together.
 const MAX_CHARACTERS_IN_ALL: usize = 160_000;
 
 /// The fields in `columns` of these lines, without gaps. The sample has `kind_count` kinds.
@@ -34,13 +35,13 @@ pub fn find_fields(
     let rows: Vec<Vec<char>> = chosen.map(pad).collect();
 
     let mut fields = Vec::new();
-    for (field, kind) in cheapest_cut(&Block::new(&rows, true)) {
+    for (field, kind) in cheapest_cut(&Block::new(&rows, BlockRows::Lines)) {
         let distinct: BTreeSet<Vec<char>> =
             rows.iter().map(|row| row[field.clone()].to_vec()).collect();
         if kind == ValueKind::FewValues {
             // A customer's number and name repeat together, and only their shapes tell them apart.
             let distinct: Vec<_> = distinct.into_iter().collect();
-            let parts = cheapest_cut(&Block::new(&distinct, false));
+            let parts = cheapest_cut(&Block::new(&distinct, BlockRows::DistinctValues));
             fields.extend(
                 parts.into_iter().map(|(part, _)| field.start + part.start..field.start + part.end),
             );
@@ -52,13 +53,22 @@ pub fn find_fields(
     joined.into_iter().map(|field| columns.start + field.start..columns.start + field.end).collect()
 }
 
+/// The cheapest way to cut all columns before some column.
+#[derive(Clone, Copy)]
+struct BestCut {
+    bits: f64,
+    /// Where its last field begins, and what that field holds.
+    start: usize,
+    kind: ValueKind,
+}
+
 fn cheapest_cut(block: &Block<'_>) -> Vec<(Range<usize>, ValueKind)> {
     let width = block.width();
-    // For each column: the bits up to it, and the start and the kind of the field that ends there.
-    let mut best = vec![(f64::INFINITY, 0, ValueKind::Text); width + 1];
-    best[0].0 = 0.0;
+    let unreached = BestCut { bits: f64::INFINITY, start: 0, kind: ValueKind::Text };
+    let mut best = vec![unreached; width + 1];
+    best[0].bits = 0.0;
     for start in 0..width {
-        let before = best[start].0 + block.cut_bits(start);
+        let before = best[start].bits + block.cut_bits(start);
         let mut may_repeat = true;
         for (end, best) in best.iter_mut().enumerate().skip(start + 1) {
             if end - start > MAX_WIDTH && !block.is_blank(end - 1) {
@@ -73,15 +83,15 @@ fn cheapest_cut(block: &Block<'_>) -> Vec<(Range<usize>, ValueKind)> {
                 continue;
             }
             let (bits, kind) = block.field_bits(start..end, &mut may_repeat);
-            if before + bits < best.0 {
-                *best = (before + bits, start, kind);
+            if before + bits < best.bits {
+                *best = BestCut { bits: before + bits, start, kind };
             }
         }
     }
     let mut fields = Vec::new();
     let mut end = width;
     while end > 0 {
-        let (_, start, kind) = best[end];
+        let BestCut { start, kind, .. } = best[end];
         fields.push((start..end, kind));
         end = start;
     }
@@ -97,20 +107,23 @@ fn join_dates(rows: &[Vec<char>], fields: Vec<Range<usize>>) -> Vec<Range<usize>
         let fits = |picture: &str, start: usize| {
             rows.iter().all(|row| dates::parse(&row[start..field.end], picture).is_some())
         };
-        match first_part.filter(|&first| {
-            dates::COMPACT_DATES.iter().any(|picture| fits(picture, joined[first].start))
-        }) {
-            Some(first) => {
-                joined.truncate(first + 1);
-                joined[first].end = field.end;
-            }
-            None => joined.push(field),
+        let is_date_from =
+            |start: usize| dates::COMPACT_DATES.iter().any(|picture| fits(picture, start));
+        if let Some(first) = first_part
+            && is_date_from(joined[first].start)
+        {
+            joined.truncate(first + 1);
+            joined[first].end = field.end;
+        } else {
+            joined.push(field);
         }
     }
     joined
 }
 
-/// Joins what is cheaper in parts, as the first word of a few names is, but is plainly one value.
+/// Joins neighbours that are plainly one value, although they are cheaper apart.
+///
+/// That happens where a few names share their first word, for example.
 fn join_parts(rows: &[Vec<char>], fields: Vec<Range<usize>>) -> Vec<Range<usize>> {
     let mut joined: Vec<Range<usize>> = Vec::new();
     for field in fields {

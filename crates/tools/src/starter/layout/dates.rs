@@ -100,5 +100,5 @@ pub fn parse(mut text: &[char], mut picture: &str) -> Option<Date> {
             _ => return None,
         }
     }
-    Some(date).filter(|date| text.is_empty() && date.is_valid())
+    if text.is_empty() && date.is_valid() { Some(date) } else { None }
 }

@@ -23,11 +23,19 @@ pub enum ValueKind {
     FewValues,
 }
 
-/// Lines of one width, with what makes the bits of any columns quick to find.
+/// What the rows of a [`Block`] are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BlockRows {
+    /// Lines as they come, in which a value may repeat.
+    Lines,
+    /// The distinct values of one field.
+    DistinctValues,
+}
+
+/// Lines of one width, with running sums that make the bits of any columns quick to find.
 pub struct Block<'a> {
     rows: &'a [Vec<char>],
-    /// Whether the rows are lines as they come, and not the distinct values of a field.
-    may_have_repeats: bool,
+    content: BlockRows,
     /// For each row and each column, of the text before that column: its bits, its hash, and where
     /// it ends without its blanks.
     bits: Vec<Vec<f64>>,
@@ -39,28 +47,30 @@ pub struct Block<'a> {
 const HASH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
 
 impl<'a> Block<'a> {
-    pub fn new(rows: &'a [Vec<char>], may_have_repeats: bool) -> Self {
+    pub fn new(rows: &'a [Vec<char>], content: BlockRows) -> Self {
         let letter_bits = letter_bits(rows);
         let width = rows.first().map_or(0, Vec::len);
         let blank_columns =
             (0..width).map(|column| rows.iter().all(|row| row[column] == ' ')).collect();
         let mut block = Self {
             rows,
-            may_have_repeats,
+            content,
             bits: Vec::new(),
             hashes: Vec::new(),
             ends: Vec::new(),
             blank_columns,
         };
         for row in rows {
-            let (mut bits, mut hashes, mut ends) = (vec![0.0], vec![0u64], vec![0]);
+            let mut bits = vec![0.0];
+            let mut hashes = vec![0u64];
+            let mut ends = vec![0];
             for (column, &character) in row.iter().enumerate() {
                 let own = match character {
                     ' ' => 0.0,
                     '0'..='9' => DIGIT_BITS + 0.1,
                     _ => letter_bits.get(&character.to_ascii_uppercase()).copied().unwrap_or(6.0),
                 };
-                bits.push(bits[column] + own + turn_bits(&row[..=column]));
+                bits.push(bits[column] + own + transition_bits(&row[..=column]));
                 hashes
                     .push(hashes[column].wrapping_mul(HASH_FACTOR).wrapping_add(character as u64));
                 ends.push(if character == ' ' { ends[column] } else { column + 1 });
@@ -104,7 +114,10 @@ impl<'a> Block<'a> {
         if let Some(bits) = self.counter_bits(&columns).filter(|&bits| bits < best.0) {
             best = (bits, ValueKind::Number);
         }
-        if !(self.may_have_repeats && *may_repeat && columns.len() <= MAX_REPEATED_WIDTH) {
+        if self.content == BlockRows::DistinctValues
+            || !*may_repeat
+            || columns.len() > MAX_REPEATED_WIDTH
+        {
             return best;
         }
         let factor = HASH_FACTOR.wrapping_pow(columns.len() as u32);
@@ -127,14 +140,9 @@ impl<'a> Block<'a> {
             + 2.0 * groups.len() as f64
             + choice_bits(groups.iter().map(|group| group.len()));
         if bits < best.0 {
-            best = (
-                bits,
-                if kind == ValueKind::Text || groups.len() == 1 && kind == ValueKind::Number {
-                    ValueKind::FewValues
-                } else {
-                    kind
-                },
-            );
+            let is_constant_number = groups.len() == 1 && kind == ValueKind::Number;
+            let is_list = kind == ValueKind::Text || is_constant_number;
+            best = (bits, if is_list { ValueKind::FewValues } else { kind });
         }
         best
     }
@@ -164,7 +172,7 @@ impl<'a> Block<'a> {
                 let text = &self.rows[row];
                 bits += self.bits[row][end]
                     - self.bits[row][columns.start]
-                    - turn_bits(&text[..=columns.start]);
+                    - transition_bits(&text[..=columns.start]);
                 bits += if text[columns.start] == ' ' { 10.0 } else { 0.0 };
             }
         }
@@ -207,13 +215,8 @@ impl<'a> Block<'a> {
             // Many decimal places are more likely the digits of the next field.
             bits += match number.last_separator {
                 Some((_, 2)) | None => 0.0,
-                Some((_, places)) => {
-                    if places > 4 {
-                        1.5
-                    } else {
-                        0.1
-                    }
-                }
+                Some((_, 5..)) => 1.5,
+                Some(_) => 0.1,
             };
             if digits > 2 {
                 endings.push(number.digits % 100);
@@ -246,7 +249,8 @@ impl<'a> Block<'a> {
         };
         let numbers: Vec<u64> =
             self.rows.iter().map(parse).collect::<Option<_>>().filter(|_| self.rows.len() > 3)?;
-        let (low, high) = (*numbers.iter().min()?, *numbers.iter().max()?);
+        let low = *numbers.iter().min()?;
+        let high = *numbers.iter().max()?;
         let each = ((high - low) as f64 + 1.0).log2();
         // Zeros after other digits more likely pad the next field.
         let lowest = low.to_string();
@@ -314,8 +318,10 @@ fn letter_bits(rows: &[Vec<char>]) -> HashMap<char, f64> {
         .collect()
 }
 
-/// The bits for the last character being of its class, after those before it. Within one value it seldom changes.
-fn turn_bits(text: &[char]) -> f64 {
+/// The bits for a change of class at the last character, such as from a letter to a digit.
+///
+/// The class seldom changes within one value, so a change suggests a cut.
+fn transition_bits(text: &[char]) -> f64 {
     match *text {
         [.., ' ', ' ', ' '] => 0.5,
         [.., ' ', ' ', _] => 12.0,

@@ -120,12 +120,10 @@ fn guess_date(distinct: &[&[char]]) -> Option<TypeGuess> {
 pub fn parse_numbers(values: &[&[char]]) -> Option<Vec<WrittenNumber>> {
     let numbers: Vec<_> =
         values.iter().map(|value| WrittenNumber::parse(value)).collect::<Option<_>>()?;
-    // Codes such as 12A end with a letter too, but have no braces and few different letters.
-    let is_punched = |number: &&WrittenNumber| number.sign == SignPlace::Overpunch;
-    let last_digits: BTreeSet<_> =
-        numbers.iter().filter(is_punched).map(|number| number.digits % 10).collect();
+    // Codes such as 12A end with a letter too, so only a brace proves an overpunched sign.
+    let has_punches = numbers.iter().any(|number| number.sign == SignPlace::Overpunch);
     let has_brace = values.iter().any(|value| matches!(value.last(), Some('{' | '}')));
-    Some(numbers).filter(|_| last_digits.is_empty() || has_brace)
+    if !has_punches || has_brace { Some(numbers) } else { None }
 }
 
 /// The decimal marks that these numbers prove.

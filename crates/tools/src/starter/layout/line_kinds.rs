@@ -17,23 +17,32 @@ const MAX_SECOND_CODES: usize = 6;
 /// Where in fixed-length text a code may begin, and how long it may be.
 const MAX_CODE_START: usize = 24;
 const MAX_CODE_WIDTH: usize = 8;
-/// The same for the cells of a row.
+/// How many of the first cells of a row may hold a code, and how long it may be.
 const MAX_CODE_CELL: usize = 3;
 const MAX_CELL_CODE_LEN: usize = 16;
 /// How many lines, and how much of each, the scores rest on. Rare kinds always take part.
 const MAX_SCORED_LINES: usize = 300;
 const MAX_SHAPE_LEN: usize = 250;
-/// The bits that a code must save: in all, more if it does not begin the line, and for each line if it is a second code.
+/// The bits that any code must save.
 const MIN_SAVING: f64 = 4.0;
+/// The further bits that a code must save if it does not begin the line.
 const LATE_CODE_BITS: f64 = 40.0;
+/// The further bits that a doubtful second code must save for each line.
 const SECOND_CODE_BITS_PER_LINE: f64 = 3.0;
 /// A smaller value makes a column more certain after fewer lines.
 const PRIOR: f64 = 0.04;
-/// How many lines a short sample has at most, and how many columns must set a rare kind apart.
+/// The most lines that a short sample has.
 const MAX_SHORT_SAMPLE: usize = 40;
+/// How many columns must set a rare kind apart.
 const MIN_TELLING_COLUMNS: usize = 3;
-const SHAPES: usize = 5;
+
+// The shapes of a character or a cell. They are numbers, since they index tables and bit masks.
+const BLANK_SHAPE: usize = 0;
 const DIGIT_SHAPE: usize = 1;
+const LETTER_SHAPE: usize = 2;
+const SIGN_SHAPE: usize = 3;
+const LINE_END_SHAPE: usize = 4;
+const SHAPES: usize = 5;
 
 #[derive(Clone)]
 pub struct MatchCode {
@@ -48,7 +57,7 @@ pub struct LineKind {
     pub lines: Vec<usize>,
 }
 
-/// In the order of their first lines.
+/// The kinds of line in the sample, in the order of their first lines.
 pub fn find_kinds(lines: &[SampleLine]) -> Vec<LineKind> {
     let (fillers, others): (Vec<usize>, Vec<usize>) =
         (0..lines.len()).partition(|&index| lines[index].is_filler());
@@ -191,7 +200,7 @@ fn telling_columns(lines: &[SampleLine], groups: &Groups) -> usize {
     (0..masks.len()).map(count).max().unwrap_or(0)
 }
 
-/// Returns nothing unless the place has a few short words.
+/// Groups the lines by their text in `columns`. Returns nothing unless that is one of a few short words.
 fn group_by(lines: &[SampleLine], indexes: &[usize], columns: &Range<usize>) -> Option<Groups> {
     let mut groups = Groups::new();
     for &index in indexes {
@@ -204,7 +213,7 @@ fn group_by(lines: &[SampleLine], indexes: &[usize], columns: &Range<usize>) -> 
         }
         groups.entry(text[..word_len].iter().collect()).or_default().push(index);
     }
-    Some(groups).filter(|groups| groups.len() > 1)
+    if groups.len() > 1 { Some(groups) } else { None }
 }
 
 /// Whether the codes are the first letters of longer words, on lines that are otherwise alike.
@@ -279,15 +288,16 @@ fn widen(
         at(index, columns.end - 1).is_alphabetic() && at(index, columns.end).is_alphabetic()
     });
     let are_digits = firsts().all(|index| at(index, columns.end).is_ascii_digit());
-    // A digit that some kind has no other digit after is no number's first.
+    // If some line has no digit after this one, this one does not begin a number.
     let ends_digits = groups.values().any(|group| {
         group.len() > 2 && group.iter().any(|&index| !at(index, columns.end + 1).is_ascii_digit())
     });
     let is_repeated = groups.values().any(|group| group.len() > 2);
-    Some(wider).filter(|_| is_repeated && are_letters || are_digits && ends_digits)
+    let belongs_to_code = is_repeated && are_letters || are_digits && ends_digits;
+    if belongs_to_code { Some(wider) } else { None }
 }
 
-/// How many bits the shapes of the lines take less if their codes are known.
+/// How many bits it saves, in writing down the shapes of the lines, to know their codes.
 fn saving(lines: &[SampleLine], groups: &Groups, columns: &Range<usize>, is_second: bool) -> f64 {
     let total: usize = groups.values().map(Vec::len).sum();
     let step = total.div_ceil(MAX_SCORED_LINES);
@@ -315,21 +325,21 @@ fn saving(lines: &[SampleLine], groups: &Groups, columns: &Range<usize>, is_seco
     together - apart - cost
 }
 
-/// For each character or cell, a number below [`SHAPES`]. The last stands for the line's end.
+/// The shape of each character or cell, and then [`LINE_END_SHAPE`].
 fn shape(line: &SampleLine) -> Vec<usize> {
     let len = line.len().min(MAX_SHAPE_LEN);
     (0..len)
         .map(|column| shape_of(line.written(&(column..column + 1))))
-        .chain([SHAPES - 1])
+        .chain([LINE_END_SHAPE])
         .collect()
 }
 
 fn shape_of(text: &[char]) -> usize {
     match text {
-        [] | [' '] => 0,
+        [] | [' '] => BLANK_SHAPE,
         _ if text.iter().all(char::is_ascii_digit) => DIGIT_SHAPE,
-        _ if text.iter().any(|character| character.is_alphabetic()) => 2,
-        _ => 3,
+        _ if text.iter().any(|character| character.is_alphabetic()) => LETTER_SHAPE,
+        _ => SIGN_SHAPE,
     }
 }
 
@@ -340,7 +350,7 @@ fn shape_bits<'a>(shapes: impl Iterator<Item = &'a Vec<usize>>) -> f64 {
     let mut counts = vec![[[0.0; SHAPES]; SHAPES]; MAX_SHAPE_LEN + 1];
     let mut bits = 0.0;
     for shape in shapes {
-        let mut previous = SHAPES - 1;
+        let mut previous = LINE_END_SHAPE;
         for (seen, &next) in counts.iter_mut().zip(shape) {
             let seen = &mut seen[previous];
             let prior = if next == previous { 4.0 * PRIOR * SHAPES as f64 } else { PRIOR };

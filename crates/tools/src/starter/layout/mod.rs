@@ -41,7 +41,7 @@ impl SampleLine {
         }
     }
 
-    /// What stands in these columns, as far as the line has them. Of cells, that is the first.
+    /// The text in these columns, as far as the line has them. A row gives only the first cell of them.
     fn written(&self, columns: &Range<usize>) -> &[char] {
         match self {
             Self::Text(text) => &text[columns.start.min(text.len())..columns.end.min(text.len())],
@@ -200,7 +200,9 @@ impl LayoutDraft {
         let mut layout = Self::with_nodes(sample, find_kinds(lines));
         let mut kinds = vec![0; lines.len()];
         for (kind, node) in layout.nodes.iter().enumerate() {
-            node.lines.iter().for_each(|&index| kinds[index] = kind);
+            for &index in &node.lines {
+                kinds[index] = kind;
+            }
         }
         let sequences: Vec<_> =
             sample.files.iter().map(|file| kind_sequence(file, &kinds)).collect();
@@ -254,9 +256,12 @@ impl LayoutDraft {
 
     /// The sample's lines have lost their last blanks, so a later file may have longer text there.
     fn widen_last_fields(&mut self, lines: &[SampleLine]) {
+        if !self.is_fixed_length {
+            return;
+        }
         let width = lines.iter().map(SampleLine::len).max().unwrap_or(0);
         let last_fields = self.nodes.iter_mut().filter_map(|node| node.fields.last_mut());
-        for field in last_fields.filter(|_| self.is_fixed_length) {
+        for field in last_fields {
             let has_letters =
                 field.examples.iter().any(|value| value.contains(char::is_alphabetic));
             if has_letters && !field.is_code && field.guess.field_type == FieldType::Text {
@@ -284,16 +289,11 @@ impl LayoutDraft {
 
     /// Takes back the guess that has caused a fault in the sample. Returns whether there was one.
     pub fn withdraw(&mut self, fault: &Diagnostic) -> bool {
+        if fault.code == "layout.missing-node" {
+            return self.withdraw_totals();
+        }
         let node = self.nodes.iter_mut().find(|node| fault.segment.as_ref() == Some(&node.name));
         let mut fields = node.into_iter().flat_map(|node| &mut node.fields);
-        if fault.code == "layout.missing-node" {
-            let totals = self
-                .nodes
-                .iter_mut()
-                .flat_map(|node| &mut node.fields)
-                .filter_map(|field| field.total.as_mut());
-            return totals.map(|total| std::mem::take(&mut total.is_proven)).max().unwrap_or(false);
-        }
         let Some(field) = fields.find(|field| fault.element.as_ref() == Some(&field.name)) else {
             return false;
         };
@@ -310,6 +310,18 @@ impl LayoutDraft {
         }
         had_type
     }
+
+    /// Turns every total into a question, so that no trailer is required. Returns whether one was proven.
+    fn withdraw_totals(&mut self) -> bool {
+        let mut had_proven = false;
+        for field in self.nodes.iter_mut().flat_map(|node| &mut node.fields) {
+            if let Some(total) = &mut field.total {
+                had_proven |= total.is_proven;
+                total.is_proven = false;
+            }
+        }
+        had_proven
+    }
 }
 
 /// Whether a field begins or ends with a sign that has digits on both sides.
@@ -324,10 +336,14 @@ fn has_shared_sign(line: &SampleLine, columns: &Range<usize>) -> bool {
         && (is_between_digits(columns.start) || is_between_digits(columns.end - 1))
 }
 
-/// After a gap, it goes on only where a line of the same kind as the last before the gap has come.
+/// The kinds of a file's lines, in order.
+///
+/// So that a gap shows no false order, the lines after it are skipped up to the first of the same
+/// kind as the last line before it.
 fn kind_sequence(file: &SampledFile, kinds: &[usize]) -> Vec<usize> {
     let gap = file.gap.unwrap_or(file.lines.end);
-    let (head, tail) = (&kinds[file.lines.start..gap], &kinds[gap..file.lines.end]);
+    let head = &kinds[file.lines.start..gap];
+    let tail = &kinds[gap..file.lines.end];
     let joint = tail.iter().position(|kind| Some(kind) == head.last()).map_or(0, |index| index + 1);
     [head, &tail[joint..]].concat()
 }
@@ -344,5 +360,7 @@ fn node_name(
     let word = |code: &MatchCode| {
         code.text.chars().filter(|character| character.is_alphanumeric()).collect::<String>()
     };
-    [base.into()].into_iter().chain(codes.iter().map(word)).collect::<Vec<String>>().join("_")
+    let mut words = vec![base.to_owned()];
+    words.extend(codes.iter().map(word));
+    words.join("_")
 }

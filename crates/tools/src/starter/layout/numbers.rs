@@ -35,14 +35,19 @@ impl WrittenNumber {
         let mut number = Self::default();
         let mut punched = None;
         if let [sign @ ('+' | '-'), rest @ ..] = text {
-            (number.sign, number.is_negative, text) = (SignPlace::Leading, *sign == '-', rest);
+            number.sign = SignPlace::Leading;
+            number.is_negative = *sign == '-';
+            text = rest;
         } else if let [rest @ .., sign @ ('+' | '-')] = text {
-            (number.sign, number.is_negative, text) = (SignPlace::Trailing, *sign == '-', rest);
+            number.sign = SignPlace::Trailing;
+            number.is_negative = *sign == '-';
+            text = rest;
         } else if let [rest @ .., last] = text
             && let Some(digit) = POSITIVE_PUNCHES.find(*last).or(NEGATIVE_PUNCHES.find(*last))
         {
-            (number.sign, number.is_negative, text) =
-                (SignPlace::Overpunch, NEGATIVE_PUNCHES.contains(*last), rest);
+            number.sign = SignPlace::Overpunch;
+            number.is_negative = NEGATIVE_PUNCHES.contains(*last);
+            text = rest;
             punched = Some(digit as u128);
         }
         if !text.first()?.is_ascii_digit()
@@ -56,7 +61,9 @@ impl WrittenNumber {
             match (character.to_digit(10), &mut number.last_separator) {
                 (Some(digit), separator) => {
                     number.digits = number.digits * 10 + u128::from(digit);
-                    separator.iter_mut().for_each(|(_, places)| *places += 1);
+                    if let Some((_, places)) = separator {
+                        *places += 1;
+                    }
                 }
                 (None, None) if matches!(character, '.' | ',') => {
                     number.last_separator = Some((character, 0))
@@ -78,8 +85,8 @@ impl WrittenNumber {
         let is_misgrouped = number
             .last_separator
             .is_some_and(|(last, places)| number.grouping == Some(last) && places != 3);
-        Some(number)
-            .filter(|_| !is_misgrouped && (punched.is_none() || number.last_separator.is_none()))
+        let mixes_punch_and_separator = punched.is_some() && number.last_separator.is_some();
+        if is_misgrouped || mixes_punch_and_separator { None } else { Some(number) }
     }
 
     /// How many digits it has after its leading zeros.

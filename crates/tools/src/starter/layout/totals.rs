@@ -8,10 +8,11 @@ use super::nesting::is_within;
 use super::numbers::WrittenNumber;
 use super::{LayoutDraft, LineSample, SampleLine};
 
+/// Values count in millionths, so this stands for 1.
 const MILLION: i128 = 1_000_000;
-/// So many digits of a total must have agreed, in all its lines together, before it is checked.
+/// How many digits of a total must agree, in all its lines together, for the profile to check it.
 const MIN_AGREED_DIGITS: usize = 3;
-/// The same, for a total that the guessed fields do not have as one of theirs.
+/// How many digits must agree for a total to get a field that the guessed cut does not have.
 const MIN_DIGITS_TO_CUT: usize = 4;
 /// No more trailers of one kind are compared.
 const MAX_TRAILERS: usize = 200;
@@ -99,7 +100,8 @@ fn trailers_of<'a>(
     }
     let mut trailers = Vec::new();
     for file in &sample.files {
-        let mut start = Some(file.lines.start).filter(|_| parent.is_none());
+        // The first line that the next trailer covers. Under a parent, that is the parent's line.
+        let mut start = if parent.is_none() { Some(file.lines.start) } else { None };
         for index in file.lines.clone() {
             if Some(kinds[index]) == parent {
                 // The parent before has had no such line, though a trailer is required.
@@ -108,7 +110,7 @@ fn trailers_of<'a>(
                 }
             } else if kinds[index] == node {
                 let covered = start.take()?..index + 1;
-                start = Some(index + 1).filter(|_| parent.is_none());
+                start = if parent.is_none() { Some(index + 1) } else { None };
                 if file.gap.is_none_or(|gap| gap <= covered.start || gap > index) {
                     trailers.push(Trailer { line: &sample.lines[index], covered });
                 }
@@ -155,10 +157,9 @@ fn formulas(
             let is_sum = trailers.iter().any(|trailer| {
                 kinds[trailer.covered.clone()].iter().filter(|&&kind| kind == source).count() > 1
             });
-            formulas.extend(
-                sums.filter(|_| is_sum)
-                    .map(|sums| (Formula::Sum(source, field.columns.clone()), sums)),
-            );
+            if is_sum && let Some(sums) = sums {
+                formulas.push((Formula::Sum(source, field.columns.clone()), sums));
+            }
         }
     }
     for nodes in sources.iter().map(|&source| vec![source]).chain([sources.clone()]) {
@@ -195,12 +196,11 @@ fn find_digits(trailers: &[Trailer<'_>], expected: &[i128], agreed: usize) -> Op
     let mut written = Vec::new();
     for (trailer, value) in trailers.iter().zip(expected) {
         let SampleLine::Text(line) = trailer.line else { return None };
-        let digits: Vec<char> = u128::try_from(value / MILLION)
-            .ok()
-            .filter(|_| value % MILLION == 0)?
-            .to_string()
-            .chars()
-            .collect();
+        if value % MILLION != 0 {
+            return None;
+        }
+        let whole = u128::try_from(value / MILLION).ok()?;
+        let digits: Vec<char> = whole.to_string().chars().collect();
         written.push((line, digits));
     }
     let longest = written.iter().map(|(_, digits)| digits.len()).max()?;
