@@ -104,11 +104,11 @@ fn suggested_each(input: &OpenedInput, file: &ViewedFile) -> Option<String> {
 }
 
 /// The message with the page's boxes in place of the command's flags.
-pub fn name_boxes(message: &str) -> String {
+pub fn with_box_names(message: &str) -> String {
     BOX_NAMES.iter().fold(message.into(), |message, (flag, name)| message.replace(flag, name))
 }
 
-/// What the user has typed, without the blanks round it, unless nothing is left.
+/// What the user has typed, without the blanks around it, unless nothing is left.
 pub fn non_blank(text: &str) -> Option<String> {
     let text = text.trim();
     if text.is_empty() { None } else { Some(text.into()) }

@@ -44,7 +44,7 @@ pub struct RecordDetail {
     faults: Vec<ShownFault>,
     rows: Vec<TreeRow>,
     /// The row and the raw text that the page was asked to go to.
-    chosen: Option<Choice>,
+    chosen: Option<ShownPlace>,
     rejection: Option<String>,
     has_earlier_rows: bool,
     has_later_rows: bool,
@@ -52,8 +52,9 @@ pub struct RecordDetail {
     is_derived: bool,
 }
 
+/// Where something stands in the tree and in the raw text that is shown.
 #[derive(Clone, Serialize)]
-struct Choice {
+struct ShownPlace {
     /// An index into the rows that are shown.
     row: Option<usize>,
     spans: Vec<Span>,
@@ -63,7 +64,7 @@ struct Choice {
 struct ShownFault {
     fault: StoredFault,
     #[serde(flatten)]
-    place: Choice,
+    place: ShownPlace,
 }
 
 pub fn record_detail(session: &ViewSession, target: FoundTarget) -> ViewerResult<RecordDetail> {
@@ -133,6 +134,7 @@ impl RecordDetail {
             (_, Some(position)) => nearest_row(cursor(), shape, position),
             _ => 0,
         };
+        // The rows begin at the top, unless the wanted one would be near their end or beyond it.
         let first = if wanted_row < MAX_ROWS * 9 / 10 { 0 } else { wanted_row - MAX_ROWS / 2 };
         let end = first.saturating_add(MAX_ROWS);
         self.rows = collect_rows(cursor(), shape, first..end.saturating_add(1));
@@ -147,9 +149,9 @@ impl RecordDetail {
     /// The bytes to show: the record's start with its margins, unless `wanted` lies elsewhere.
     fn window(&self, wanted: Option<u64>) -> Range<u64> {
         let Range { start, end } = self.bytes;
-        let round =
+        let with_margin =
             |bytes: Range<u64>, margin: u64| bytes.start.saturating_sub(margin)..bytes.end + margin;
-        let of_record = round(start..end.clamp(start, start + MAX_RAW_LEN), RECORD_MARGIN);
+        let of_record = with_margin(start..end.clamp(start, start + MAX_RAW_LEN), RECORD_MARGIN);
         // Each margin is even, so that the text begins with a whole unit of UTF-16.
         match wanted {
             None if self.index.is_none() => 0..MAX_RAW_LEN,
@@ -157,10 +159,9 @@ impl RecordDetail {
                 if self.index.is_none()
                     || !(of_record.start..of_record.end - RECORD_MARGIN / 2).contains(&byte) =>
             {
-                round(
-                    byte..byte,
-                    if self.bytes.contains(&byte) { MAX_RAW_LEN / 2 } else { POSITION_MARGIN },
-                )
+                let margin =
+                    if self.bytes.contains(&byte) { MAX_RAW_LEN / 2 } else { POSITION_MARGIN };
+                with_margin(byte..byte, margin)
             }
             _ => of_record,
         }
@@ -173,8 +174,7 @@ impl RecordDetail {
         highlight: &Highlight,
     ) -> ViewerResult<()> {
         let chosen = self.place_of(highlight);
-        let wanted =
-            chosen.as_ref().and_then(|(_, places)| places.first()).map(|place| place.start);
+        let wanted = chosen.as_ref().and_then(|place| place.bytes.first()).map(|bytes| bytes.start);
         let window = self.window(wanted);
         let window = window.start.max(document.input.bom_len)..window.end;
 
@@ -186,7 +186,7 @@ impl RecordDetail {
         }
         let fault_places: Vec<_> = faults.iter().map(|fault| self.place_of_fault(fault)).collect();
 
-        let others = fault_places.iter().chain(&chosen).flat_map(|(_, places)| places);
+        let others = fault_places.iter().chain(&chosen).flat_map(|place| &place.bytes);
         let places =
             self.rows.iter().flat_map(|row| &row.places).chain(others).chain([&self.bytes]);
         let ends = places.flat_map(|place| [place.start, place.end]);
@@ -194,14 +194,15 @@ impl RecordDetail {
 
         let spans =
             |places: &[Range<u64>]| places.iter().filter_map(|place| excerpt.span(place)).collect();
-        let choice = |(row, places): RowAndPlaces| Choice { row, spans: spans(&places) };
+        let shown =
+            |place: DocumentPlace| ShownPlace { row: place.row, spans: spans(&place.bytes) };
         for row in &mut self.rows {
             row.spans = spans(&row.places);
         }
-        self.chosen = chosen.map(choice);
+        self.chosen = chosen.map(shown);
         let placed = faults.into_iter().zip(fault_places);
         self.faults =
-            placed.map(|(fault, place)| ShownFault { fault, place: choice(place) }).collect();
+            placed.map(|(fault, place)| ShownFault { fault, place: shown(place) }).collect();
         let own = if self.index.is_some() { &self.bytes } else { &window };
         self.own = excerpt.span(own).unwrap_or_default();
         self.raw_start = window.start;
@@ -209,32 +210,38 @@ impl RecordDetail {
         Ok(())
     }
 
-    fn place_of(&self, highlight: &Highlight) -> Option<RowAndPlaces> {
+    fn place_of(&self, highlight: &Highlight) -> Option<DocumentPlace> {
         match highlight {
             Highlight::Nothing => None,
-            Highlight::Bytes(_, bytes) => {
-                Some((row_at(&self.rows, bytes.start), vec![bytes.clone()]))
-            }
+            Highlight::Bytes { bytes, .. } => Some(DocumentPlace {
+                row: row_at(&self.rows, bytes.start),
+                bytes: vec![bytes.clone()],
+            }),
             Highlight::Row(number) => {
                 let index = self.rows.iter().position(|row| row.number == *number)?;
-                Some((Some(index), self.rows[index].places.clone()))
+                Some(DocumentPlace { row: Some(index), bytes: self.rows[index].places.clone() })
             }
             Highlight::Fault(fault) => Some(self.place_of_fault(fault)),
         }
     }
 
-    fn place_of_fault(&self, fault: &StoredFault) -> RowAndPlaces {
+    fn place_of_fault(&self, fault: &StoredFault) -> DocumentPlace {
         let row = row_of_fault(&self.rows, fault);
         let byte = fault.position.byte;
-        match row.map(|index| &self.rows[index].places).filter(|places| !places.is_empty()) {
-            Some(places) => (row, places.clone()),
-            None => (row, vec![fault.value.clone().unwrap_or(byte..byte)]),
-        }
+        let bytes = match row.map(|index| &self.rows[index].places) {
+            Some(places) if !places.is_empty() => places.clone(),
+            _ => vec![fault.value.clone().unwrap_or(byte..byte)],
+        };
+        DocumentPlace { row, bytes }
     }
 }
 
-/// An index into the rows, and bytes of the document.
-type RowAndPlaces = (Option<usize>, Vec<Range<u64>>);
+/// Where something stands in the tree and in the document.
+struct DocumentPlace {
+    /// An index into the rows that are shown.
+    row: Option<usize>,
+    bytes: Vec<Range<u64>>,
+}
 
 fn load_faults(
     session: &ViewSession,

@@ -11,7 +11,7 @@ use recordmill_tools::starter::StarterError;
 use recordmill_value::PrintError;
 use tokio::task::JoinError;
 
-use crate::choices::name_boxes;
+use crate::choices::with_box_names;
 
 pub type ViewerResult<T> = Result<T, ViewerError>;
 
@@ -87,7 +87,7 @@ impl ViewerError {
     pub(crate) fn for_page(&self) -> String {
         match self {
             Self::Engine(error) if error.kind() == ErrorKind::Profile => {
-                name_boxes(&error.to_string())
+                with_box_names(&error.to_string())
             }
             _ => self.to_string(),
         }

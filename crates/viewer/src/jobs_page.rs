@@ -93,7 +93,7 @@ pub fn trace(viewer: &Viewer, request: TraceRequest) -> ViewerResult<Vec<InputTr
 
 pub fn replay(viewer: &Viewer, target: ReplayTarget) -> ViewerResult<ReplayOutcome> {
     // A replay may take its job's lock, which a second one would take for a running job.
-    let _turn = lock(&viewer.replay_turn);
+    let _guard = lock(&viewer.replay_lock);
     Ok(viewer.job_history()?.replay(target, &viewer.profile()?, now())?)
 }
 

@@ -25,7 +25,7 @@ pub struct LoopPlaces {
 }
 
 impl LoopPlaces {
-    /// Those of the message that `record` is a loop of.
+    /// The places of all loops in the message that `record` is a loop of.
     pub fn of(session: &ViewSession, record: &CachedRecord) -> ViewerResult<Arc<Self>> {
         let message = (record.document, record.bytes.start);
         let mut latest = lock(&session.loop_places);
@@ -66,9 +66,9 @@ fn own_bytes(entry: &RecordEntry<'_>) -> Option<Range<u64>> {
     bytes
 }
 
-/// The record's text, with marks on the values in and round `bytes`.
+/// The record's text, with marks on the values in and around `bytes`.
 ///
-/// It is absent if the second reading differs from the first, since no place is better than a wrong one.
+/// Returns `None` if the second reading differs from the first, since its marks could be wrong.
 pub fn marked_text(
     session: &ViewSession,
     record: &CachedRecord,
@@ -88,7 +88,7 @@ pub fn marked_text(
         Ok(ControlFlow::Break(()))
     })?;
     marked.verify()?;
-    Ok(Some(marked).filter(|_| unmarked_len == record.text_len()))
+    Ok(if unmarked_len == record.text_len() { Some(marked) } else { None })
 }
 
 /// Visits the entries that have the record's place: the record itself, or all loops of its message.

@@ -29,7 +29,9 @@ const MAX_VALUES: usize = 500;
 pub fn with_mapping(mut profile: Profile, jq: &str) -> Profile {
     let map = &mut profile.settings.map;
     map.jq = non_blank(jq).map(|_| jq.into());
-    map.file = map.file.take().filter(|path| map.jq.is_none() && !is_jq_file(path));
+    if map.jq.is_some() || map.file.as_deref().is_some_and(is_jq_file) {
+        map.file = None;
+    }
     profile
 }
 

@@ -38,8 +38,8 @@ pub fn export_profile(profile: &Profile, jq: &str) -> ViewerResult<String> {
 pub fn profile_text(profile: &Profile) -> ViewerResult<String> {
     let settings = &profile.settings;
     let mut document: Table = profile.text().parse()?;
-    if settings.file.is_some() {
-        let folder = settings.file.as_deref().and_then(Path::parent).unwrap_or(&settings.folder);
+    if let Some(file) = &settings.file {
+        let folder = file.parent().unwrap_or(&settings.folder);
         for (key, value) in &mut document {
             make_paths_absolute(value, key, folder);
         }
@@ -111,7 +111,9 @@ fn make_paths_absolute(value: &mut Value, key: &str, folder: &Path) {
             }
         }
         Value::Array(items) => {
-            items.iter_mut().for_each(|item| make_paths_absolute(item, key, folder))
+            for item in items {
+                make_paths_absolute(item, key, folder);
+            }
         }
         Value::String(text) if PATH_KEYS.contains(&key) => *text = absolute_location(text, folder),
         Value::String(text)
@@ -123,7 +125,7 @@ fn make_paths_absolute(value: &mut Value, key: &str, folder: &Path) {
     }
 }
 
-/// Whether the key takes a file or else something that is none, such as a bundled name or an argument.
+/// Whether the key may name a file. Its value may also be a bundled name or a plain argument.
 fn may_name_file(key: &str) -> bool {
     let last = key.rsplit('.').next().unwrap_or_default();
     let is_own_file = matches!(key, "output.map")

@@ -28,7 +28,7 @@ pub struct RecordCache {
     /// The latest record's envelope, which the next records share for as long as it is the same.
     envelope: Option<Arc<str>>,
     envelope_text: Range<u64>,
-    /// The same for the latest bookmark.
+    /// The latest bookmark, which the next records share too.
     bookmark: Option<Arc<Bookmark>>,
     bookmark_text: Range<u64>,
     /// The file's documents by their number. An archive or a workbook may have several.

@@ -102,11 +102,10 @@ impl Search {
     /// Returns the hits with these indexes. If it lacks some, it first goes on for a short time.
     pub fn page(&mut self, indexes: Range<usize>) -> ViewerResult<SearchPage> {
         let started = Instant::now();
-        while !self.is_done
-            && self.hits.len() < indexes.end
-            && started.elapsed() < MAX_DURATION
-            && self.search_block()?.is_continue()
-        {
+        while !self.is_done && self.hits.len() < indexes.end && started.elapsed() < MAX_DURATION {
+            if self.search_block()?.is_break() {
+                break;
+            }
             self.is_done |= self.hits.len() >= MAX_HITS;
         }
         Ok(SearchPage {
@@ -159,7 +158,9 @@ impl Search {
         let text = decoded.as_ref().map_or(&raw.block[..], |text| text.as_bytes());
         let matches: Vec<_> =
             self.pattern.find_iter(text).take(MAX_HITS - self.hits.len()).collect();
-        let (mut counted, mut offset) = (0, 0);
+        // `counted` is a place in `text`, and `offset` the same place in the document's own bytes.
+        let mut counted = 0;
+        let mut offset = 0;
         for found in matches {
             offset += charset.encoded_len(&text[counted..found.start()]);
             counted = found.start();
@@ -196,7 +197,9 @@ impl Search {
             && record.bytes.contains(&bytes.start)
         {
             self.records_with_hits.insert(record.start());
-            index = Some(nearest).filter(|_| record.loop_number == 0);
+            if record.loop_number == 0 {
+                index = Some(nearest);
+            }
         }
         let target = Target::Bytes { index, document: position.document, bytes };
         self.hits.push(Hit { target, index, context, position });

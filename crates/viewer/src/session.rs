@@ -47,7 +47,7 @@ pub struct ViewSession {
     pub rules: Arc<ReadRules>,
     /// The file, with its profile, its schema and its lookup tables.
     pub watched: WatchedFiles,
-    /// Those of the latest message whose loops were shown.
+    /// The places of the loops in the message that was shown last.
     pub loop_places: Mutex<Option<Arc<LoopPlaces>>>,
     cache: Mutex<RecordCache>,
 }

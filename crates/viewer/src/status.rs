@@ -20,7 +20,7 @@ use crate::tree::RowRole;
 use crate::viewed_file::FileRef;
 use crate::viewer::Viewer;
 
-/// The loops that are offered for `each` are those in so many of the first records.
+/// How many of the first records are searched for loops to offer for `each`.
 const SAMPLED_RECORDS: u64 = 5;
 
 #[derive(Serialize)]
@@ -124,7 +124,7 @@ fn describe_profile(profile: &Profile) -> ViewerResult<Option<String>> {
     hidden.settings.input.url = None;
     let text = profile_text(&hidden)?;
     let keys: Vec<_> = text.lines().filter(|line| line.contains(" = ")).collect();
-    Ok(Some(keys.join(", ")).filter(|keys| !keys.is_empty()))
+    Ok(if keys.is_empty() { None } else { Some(keys.join(", ")) })
 }
 
 fn each_options(input: &OpenedInput, cache: &RecordCache) -> ViewerResult<Vec<String>> {

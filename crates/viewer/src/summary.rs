@@ -40,7 +40,13 @@ pub fn summarize(cache: &RecordCache, index: u64, file_name: &str) -> ViewerResu
         title(&first_rows(cache, &record)?, shape_of(cache, &record))
     };
     let faults = cache.faults.find(record.document, &record.bytes, MAX_FAULTS)?;
-    let has_error = faults.iter().map(|fault| fault.is_error).max();
+    let severity = if faults.iter().any(|fault| fault.is_error) {
+        Some(Severity::Error)
+    } else if faults.is_empty() {
+        None
+    } else {
+        Some(Severity::Warning)
+    };
     let document_name = cache.documents.get(&record.document).map(|document| &document.input.name);
     let member =
         document_name.and_then(|name| name.strip_prefix(file_name)).filter(|rest| !rest.is_empty());
@@ -50,8 +56,7 @@ pub fn summarize(cache: &RecordCache, index: u64, file_name: &str) -> ViewerResu
         title,
         member: member.map(|member| member.trim_start_matches(['/', '!', '#', ':']).into()),
         is_rejected: record.is_rejected(),
-        severity: has_error
-            .map(|is_error| if is_error { Severity::Error } else { Severity::Warning }),
+        severity,
     })
 }
 

@@ -11,7 +11,7 @@ use crate::record_cache::RecordCache;
 use crate::session::ViewSession;
 use crate::tree::{RowRole, TreeRow, field_rows};
 
-/// Of a job's rejected record, so many faults are looked at for the first error.
+/// How many faults of a job's rejected record are searched for the one that rejected it.
 const MAX_REJECT_FAULTS: usize = 1000;
 
 /// A byte of one of the file's documents.
@@ -36,11 +36,11 @@ pub enum Target {
     Rejected,
 }
 
-/// What is lit when a record opens.
+/// What is highlighted when a record opens.
 #[derive(Clone)]
 pub enum Highlight {
     Nothing,
-    Bytes(u64, Range<u64>),
+    Bytes { document: u64, bytes: Range<u64> },
     Row(u64),
     Fault(Box<StoredFault>),
 }
@@ -48,7 +48,7 @@ pub enum Highlight {
 impl Highlight {
     pub fn position(&self) -> Option<BytePosition> {
         match self {
-            Self::Bytes(document, bytes) => {
+            Self::Bytes { document, bytes } => {
                 Some(BytePosition { document: *document, byte: bytes.start })
             }
             Self::Fault(fault) => Some(fault.position),
@@ -58,7 +58,7 @@ impl Highlight {
 }
 
 pub struct FoundTarget {
-    /// It is absent if the file has no record.
+    /// The index of the record to show, unless the file has none.
     pub index: Option<u64>,
     pub highlight: Highlight,
 }
@@ -76,7 +76,7 @@ impl Target {
             Self::Bytes { index, document, bytes } => {
                 // The limit leaves room to add a margin without overflow.
                 let end = bytes.end.min(u64::MAX / 2);
-                (index, Highlight::Bytes(document, bytes.start.min(end)..end))
+                (index, Highlight::Bytes { document, bytes: bytes.start.min(end)..end })
             }
             Self::Fault(number) => (None, fault_highlight(&cache, number)?),
             Self::Rejected => return find_rejected(session, &cache),

@@ -36,7 +36,7 @@ pub struct TreeRow {
     /// What a definition calls it.
     pub name: String,
     pub role: RowRole,
-    /// Whether it is the record's type or in its envelope, and so tells of what stands round the record.
+    /// Whether it is the record's type or in its envelope, and so tells of what stands around the record.
     #[serde(skip)]
     pub is_context: bool,
     /// The bytes that its parser has made it from, if the record has marks.

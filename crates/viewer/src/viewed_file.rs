@@ -123,7 +123,7 @@ impl ViewedFile {
         let source = match &self.path {
             _ if self.has_rows => InputSource::RowStream(Box::new(self.reader_at(0))),
             // An archive that is read as a stream would first be copied.
-            Some(path) if self.watched.are_as_read() => InputSource::File(path.clone()),
+            Some(path) if self.watched.are_unchanged() => InputSource::File(path.clone()),
             _ => InputSource::Stream(Box::new(self.reader_at(0))),
         };
         Input { name: self.name.clone(), source }

@@ -30,10 +30,11 @@ pub struct Viewer {
     /// The file that a new tab shows. The viewer keeps it, since it may be a copy of its standard input.
     pub(crate) first_file: Option<(FileRef, Arc<ViewedFile>)>,
     pub(crate) tabs: Tabs,
-    /// It is held during a replay.
-    pub(crate) replay_turn: Mutex<()>,
-    /// Both last for as long as some tab has them.
+    /// Lets only one replay run at a time.
+    pub(crate) replay_lock: Mutex<()>,
+    /// The copies by their numbers. Each lasts for as long as some tab has it.
     copies: Mutex<HashMap<u64, Weak<ViewedFile>>>,
+    /// The sessions that some tab still has, so that other tabs can share them.
     sessions: Mutex<Vec<Weak<ViewSession>>>,
     next_number: AtomicU64,
 }
@@ -52,7 +53,7 @@ impl Viewer {
             first_profile,
             first_file: None,
             tabs: Tabs::default(),
-            replay_turn: Mutex::default(),
+            replay_lock: Mutex::default(),
             copies: Mutex::default(),
             sessions: Mutex::default(),
             next_number: AtomicU64::new(1),
@@ -98,9 +99,14 @@ impl Viewer {
         Ok((self.load_profile)()?)
     }
 
+    /// A number for a session or a copy, which nothing else has had.
+    fn take_number(&self) -> u64 {
+        self.next_number.fetch_add(1, Ordering::Relaxed)
+    }
+
     /// Lets the page name a copy, for as long as something holds it.
     pub(crate) fn keep_copy(&self, file: &Arc<ViewedFile>) -> FileRef {
-        let number = self.next_number.fetch_add(1, Ordering::Relaxed);
+        let number = self.take_number();
         let mut copies = lock(&self.copies);
         copies.retain(|_, copy| copy.strong_count() > 0);
         copies.insert(number, Arc::downgrade(file));
@@ -116,7 +122,7 @@ impl Viewer {
             let read = file.and_then(|file| self.read(&old.reference, file, old.choices.clone()));
             tab.session = Some(match read {
                 Ok(session) => session,
-                Err(error) => old.failed(self.next_number.fetch_add(1, Ordering::Relaxed), &error),
+                Err(error) => old.failed(self.take_number(), &error),
             });
         }
         tab.session.clone()
@@ -145,7 +151,7 @@ impl Viewer {
         };
         tab.session = Some(match choices {
             Some(choices) => self.read(reference, file, choices)?,
-            None => self.read_as_it_fits(reference, file)?,
+            None => self.read_with_fallbacks(reference, file)?,
         });
         self.tabs.close(START_TAB);
         Ok(())
@@ -166,7 +172,7 @@ impl Viewer {
     }
 
     /// Keeps as much of the profile as the file can be read with, since that may be meant for another type.
-    fn read_as_it_fits(
+    fn read_with_fallbacks(
         &self,
         reference: &FileRef,
         file: Arc<ViewedFile>,
@@ -211,14 +217,14 @@ impl Viewer {
                 && session.choices == choices
                 && has_same_content
                 && session.is_sound()
-                && session.watched.are_as_read()
+                && session.watched.are_unchanged()
         };
         let same = lock(&self.sessions).iter().filter_map(Weak::upgrade).find(is_same);
         if let Some(same) = same {
             return Ok(same);
         }
         let session = ViewSession::start(SessionPlan {
-            number: self.next_number.fetch_add(1, Ordering::Relaxed),
+            number: self.take_number(),
             reference: reference.clone(),
             base_profile: self.base_profile(&file, choices.uses_profile)?,
             file,

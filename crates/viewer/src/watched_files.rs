@@ -16,7 +16,7 @@ impl WatchedFiles {
         self.0.push((path.into(), stamp_of(path)));
     }
 
-    /// A missing file does not count, since editors save by renaming.
+    /// Whether any file has changed. A missing one does not count, since editors save by renaming.
     pub fn have_changed(&self) -> bool {
         self.0.iter().any(|(path, old)| stamp_of(path).is_some_and(|new| Some(new) != *old))
     }
@@ -26,7 +26,8 @@ impl WatchedFiles {
         Self(self.0.iter().map(|(path, _)| (path.clone(), stamp_of(path))).collect())
     }
 
-    pub fn are_as_read(&self) -> bool {
+    /// Whether every file is as it was. A file that has gone missing is not.
+    pub fn are_unchanged(&self) -> bool {
         self.0.iter().all(|(path, old)| stamp_of(path) == *old)
     }
 }
