@@ -20,7 +20,7 @@ pub(crate) fn check_each_character(charset: Charset, text: &[u8]) -> Result<(), 
     }
 }
 
-/// The number of characters in UTF-8 text, which is that of the bytes that continue none.
+/// The number of characters in UTF-8 text. It counts all bytes but continuation bytes.
 #[inline]
 pub(crate) fn count_characters(text: &[u8]) -> usize {
     text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()

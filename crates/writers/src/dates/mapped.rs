@@ -7,7 +7,7 @@ use crate::error::Refusal;
 use crate::options::{EnvelopeDefault, WriterOptions};
 use crate::segments::Fields;
 
-/// Every such text has one of these.
+/// Every date or time in ISO 8601 has one of these bytes.
 pub(crate) const ISO_SIGNS: [u8; 2] = *b"-:";
 
 #[derive(Clone)]

@@ -31,7 +31,7 @@ impl Dialect {
     }
 }
 
-/// Each completes a sentence that begins with the value.
+/// Why a date cannot be written. Each text completes a sentence that begins with the date.
 #[derive(Debug, thiserror::Error)]
 pub enum DateRefusal {
     #[error("is in no element that is known to hold a date or a time; give it as text")]

@@ -11,6 +11,7 @@ use crate::segments::Fields;
 /// The offset of the decimal mark in a UNA.
 pub(super) const MARK_OFFSET_IN_UNA: usize = 5;
 
+/// Stands for two bytes to look for where there are none. No record text has a zero byte.
 pub(super) const NO_MARKS: [u8; 2] = [0; 2];
 
 /// How firmly a record's decimal mark binds the UNA.
@@ -46,7 +47,8 @@ impl MarkUsage {
         Self { mark, demand }
     }
 
-    /// The marks for which [`Self::add_segment`] must see a segment with this tag.
+    /// The marks for which [`Self::add_segment`] must see a segment with this tag. The search takes
+    /// two bytes, so a single mark is given twice.
     #[inline]
     pub fn marks_that_matter(self, tag: &[u8]) -> [u8; 2] {
         match (self.mark, self.demand) {

@@ -46,7 +46,7 @@ struct UnclosedEnvelope {
 
 impl UnclosedEnvelope {
     fn numbered_header(&self) -> NumberedHeader<'_> {
-        (&self.header_frame, &self.control_number)
+        NumberedHeader { frame: &self.header_frame, control_number: &self.control_number }
     }
 }
 
@@ -378,11 +378,8 @@ impl EdiDocument {
         // A message outside any interchange cannot be acknowledged.
         if let (Some(sent), [Some(interchange), group]) = (&mut self.sent, &self.state.open) {
             let group = group.as_ref().map(UnclosedEnvelope::numbered_header);
-            sent.open_message(
-                interchange.numbered_header(),
-                group,
-                (header_frame, &control_number),
-            );
+            let message = NumberedHeader { frame: header_frame, control_number: &control_number };
+            sent.open_message(interchange.numbered_header(), group, message);
         }
         self.message_number = control_number;
         Ok(())

@@ -18,7 +18,7 @@ use super::data_segment::{
 };
 use super::decimal_mark::{MarkDemand, MarkUsage, NO_MARKS};
 use super::enclosure::{Enclosure, EnclosureCache, PackedFields, complete_header};
-use super::fast_path::Draft;
+use super::fast_path::RunBuffer;
 use super::frame::EdiFrame;
 use super::header_defaults::MessageType;
 use super::header_text::{push_header_frame, push_trailer};
@@ -58,7 +58,7 @@ pub(super) struct EdiEncoder {
     charset_finder: CharsetFinder,
     /// A buffer for header frames, which is reused.
     header_frame: Vec<u8>,
-    draft: Box<Draft>,
+    run_buffer: Box<RunBuffer>,
     numbering: Numbering,
     /// The latest level, while its HL04 says that no level stands under it.
     childless_level: Option<ChildlessLevel>,
@@ -170,7 +170,7 @@ impl SegmentVisitor for EdiEncoder {
         let standard = self.settings.standard;
         let is_mapped = self.settings.is_mapped;
         let usage = self.decimal_mark.as_ref().map(|announced| announced.usage);
-        let screen = |tag: &[u8]| {
+        let forbidden_bytes = |tag: &[u8]| {
             let is_special = EnvelopeKind::for_tag(standard, tag).is_some()
                 || matches!(tag, b"BIN" | b"BDS" | b"UNP" | b"HL" | b"CPS" | b"CTT" | b"CNT");
             if is_special || !is_segment_tag(tag) {
@@ -181,7 +181,13 @@ impl SegmentVisitor for EdiEncoder {
             Some(if may_have_iso_date { ISO_SIGNS } else { marks })
         };
         let line_tag = self.numbering.line_tag;
-        let run = self.draft.write(json, &enclosure.syntax, screen, line_tag, &mut out.bytes);
+        let run = self.run_buffer.write(
+            json,
+            &enclosure.syntax,
+            forbidden_bytes,
+            line_tag,
+            &mut out.bytes,
+        );
         self.numbering.lines += run.lines;
         message.segment_count += run.segments;
         run.json_len
@@ -211,7 +217,7 @@ impl EdiEncoder {
             enclosures: EnclosureCache::default(),
             charset_finder: CharsetFinder::default(),
             header_frame: Vec::new(),
-            draft: Draft::new(),
+            run_buffer: RunBuffer::new(),
             numbering: Numbering::default(),
             childless_level: None,
             message_type: MessageType::default(),
@@ -533,9 +539,10 @@ impl EdiEncoder {
                 "a level is too large for its HL04 to be filled in; give HL04",
             ));
         }
-        let Some(enclosure) = self.enclosure.clone().filter(|_| !added.is_empty()) else {
+        if added.is_empty() {
             return Ok(false);
-        };
+        }
+        let Some(enclosure) = self.enclosure.clone() else { return Ok(false) };
         let text = completed_segment(&enclosure.syntax, tag, fields, &added)?;
         let Some(("HL04", child_code)) = added.last_mut() else {
             out.bytes.extend(text);

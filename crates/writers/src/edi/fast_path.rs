@@ -16,39 +16,41 @@ const MEMBER_LEN: usize = 16 + BLOCK_LEN;
 /// The most empty elements or components that one copy writes.
 const MAX_SEPARATORS: usize = 8;
 /// A run ends once it has about this much text.
-const DRAFT_LEN: usize = 4096;
+const MAX_RUN_LEN: usize = 4096;
 
 /// The output is first written here, with copies of a fixed size that the next one partly overwrites.
-pub(super) struct Draft([u8; DRAFT_LEN + 4 * BLOCK_LEN]);
+pub(super) struct RunBuffer([u8; MAX_RUN_LEN + 4 * BLOCK_LEN]);
 
-/// How far a run has come.
+/// The ordinary segments that have been written so far.
 #[derive(Default)]
 pub(super) struct Run {
     pub json_len: usize,
     pub segments: u64,
-    /// How many of them have the tag that is counted.
+    /// How many of the segments have `line_tag`, which a CTT or CNT counts.
     pub lines: u64,
     text_len: usize,
 }
 
-impl Draft {
+impl RunBuffer {
     pub fn new() -> Box<Self> {
         Box::new(Self([0; _]))
     }
 
-    /// Writes the segments at the start of `json`, which is the rest of a list. `screen` says of a
-    /// tag which two signs its values must not have, or that the run ends before it.
+    /// Writes the segments at the start of `json`, which is the rest of a list.
+    ///
+    /// `forbidden_bytes` gives the two bytes that the values of a segment with this tag must not
+    /// hold, or `None` if the run must end before that segment.
     #[inline]
     pub fn write(
         &mut self,
         json: &[u8],
         syntax: &SegmentSyntax,
-        screen: impl Fn(&[u8]) -> Option<[u8; 2]>,
+        forbidden_bytes: impl Fn(&[u8]) -> Option<[u8; 2]>,
         line_tag: &[u8],
         out: &mut Vec<u8>,
     ) -> Run {
         let mut run = Run::default();
-        while self.add_segment(json, syntax, &screen, line_tag, &mut run).is_some() {}
+        while self.add_segment(json, syntax, &forbidden_bytes, line_tag, &mut run).is_some() {}
         out.extend_from_slice(&self.0[..run.text_len]);
         run
     }
@@ -59,17 +61,18 @@ impl Draft {
         &mut self,
         json: &[u8],
         syntax: &SegmentSyntax,
-        screen: &impl Fn(&[u8]) -> Option<[u8; 2]>,
+        forbidden_bytes: &impl Fn(&[u8]) -> Option<[u8; 2]>,
         line_tag: &[u8],
         run: &mut Run,
     ) -> Option<()> {
+        // `at` is the offset in the JSON, and `to` the one in the buffer.
         let mut at = run.json_len + usize::from(json.get(run.json_len) == Some(&b','));
         let (opening, tag) = json.get(at..)?.first_chunk::<12>()?.split_first_chunk::<8>()?;
         let tag_len = if tag[2] == b'"' { 2 } else { 3 };
         if opening != b"{\"tag\":\"" || tag[tag_len] != b'"' {
             return None;
         }
-        let marks = screen(&tag[..tag_len])?;
+        let marks = forbidden_bytes(&tag[..tag_len])?;
         let element_separators = [syntax.element(); MAX_SEPARATORS];
         // A key begins with `,"` and the tag.
         let key_mask = u64::MAX >> (8 * (6 - tag_len));
@@ -84,7 +87,8 @@ impl Draft {
         let mut component = 0;
         while *json.get(at)? != b'}' {
             let member = json[at..].first_chunk::<MEMBER_LEN>()?;
-            if u64::from_le_bytes(*member.first_chunk()?) & key_mask != key_start || to > DRAFT_LEN
+            if u64::from_le_bytes(*member.first_chunk()?) & key_mask != key_start
+                || to > MAX_RUN_LEN
             {
                 return None;
             }

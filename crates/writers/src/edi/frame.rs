@@ -28,7 +28,7 @@ pub(super) enum EdiFrame {
     Payload,
     /// The [`CharsetMask`](super::charsets::CharsetMask) of the text since the last such frame.
     FittingCharsets,
-    /// It is empty, and announces a package. Trailers count packages as they do messages.
+    /// An empty frame that announces a package. Trailers count packages as they do messages.
     Package,
     /// A [`HeaderFrame`] that opens an envelope.
     Open(EnvelopeLevel),

@@ -15,6 +15,7 @@ const NEEDS_CHILD_CODE: [&[u8]; 4] = [b"270", b"271", b"278", b"837"];
 /// The fields that a segment gets in addition to its own.
 pub(super) type AddedFields = Vec<(&'static str, Vec<u8>)>;
 
+/// An HL or CPS segment that later ones may stand under.
 struct OpenLevel {
     depth: usize,
     number: Vec<u8>,
@@ -41,12 +42,18 @@ pub(super) struct Numbering {
 
 impl Numbering {
     pub fn begin_message(&mut self, standard: EdiStandard, message_type: &[u8]) {
-        (self.level_tag, self.total_tag, self.line_tag) = match standard {
-            EdiStandard::Edifact => (&b"CPS"[..], &b"CNT"[..], &b"LIN"[..]),
-            EdiStandard::X12 => {
-                (&b"HL"[..], &b"CTT"[..], counted_tag(message_type).unwrap_or_default().as_bytes())
+        match standard {
+            EdiStandard::Edifact => {
+                self.level_tag = b"CPS";
+                self.total_tag = b"CNT";
+                self.line_tag = b"LIN";
             }
-        };
+            EdiStandard::X12 => {
+                self.level_tag = b"HL";
+                self.total_tag = b"CTT";
+                self.line_tag = counted_tag(message_type).unwrap_or_default().as_bytes();
+            }
+        }
         self.lines = 0;
         self.needs_child_code = NEEDS_CHILD_CODE.contains(&message_type);
         self.open_levels.clear();
@@ -75,6 +82,7 @@ impl Numbering {
     /// Takes note of any segment. `depth` is the number of those that it stands under.
     #[inline]
     pub fn note(&mut self, depth: usize, tag: &[u8]) {
+        // A segment ends the levels at its own depth and below.
         while self.open_levels.pop_if(|level| level.depth >= depth).is_some() {}
         self.lines += u64::from(tag == self.line_tag);
     }
@@ -137,14 +145,13 @@ impl Numbering {
         let [(number_key, given_number), (parent_key, given_parent)] = fields;
         let as_integer = |number: &[u8]| str::from_utf8(number).ok()?.trim().parse::<u64>().ok();
         let next = self.highest_number.saturating_add(1);
-        self.highest_number =
-            given_number.and_then(as_integer).unwrap_or(next).max(self.highest_number);
+        let given_integer = given_number.and_then(as_integer);
+        self.highest_number = self.highest_number.max(given_integer.unwrap_or(next));
         let number = given_number.map_or_else(|| next.to_string().into_bytes(), <[u8]>::to_vec);
         if given_number.is_none() {
             added.push((number_key, number.clone()));
-            let run = self.own_numbers.pop_if(|run| run.end().saturating_add(1) == next);
-            self.own_numbers.push(run.map_or(next, |run| *run.start())..=next);
-        } else if let Some(given) = given_number.and_then(as_integer)
+            self.note_own_number(next);
+        } else if let Some(given) = given_integer
             && self.has_given_out(given)
         {
             return Err(Refusal::value(format!(
@@ -154,13 +161,20 @@ impl Numbering {
         if let (None, Some(parent)) = (given_parent, self.open_levels.last()) {
             added.push((parent_key, parent.number.clone()));
         }
-        self.follows_parent = match (given_parent, &self.latest_number) {
-            (Some(parent), latest) => parent == latest,
-            (None, latest) => self.open_levels.last().is_some_and(|open| open.number == *latest),
+        self.follows_parent = match given_parent {
+            Some(parent) => parent == self.latest_number,
+            None => self.open_levels.last().is_some_and(|open| open.number == self.latest_number),
         };
         self.latest_number.clone_from(&number);
         self.open_levels.push(OpenLevel { depth, number });
         Ok(())
+    }
+
+    fn note_own_number(&mut self, number: u64) {
+        match self.own_numbers.last_mut() {
+            Some(run) if run.end().saturating_add(1) == number => *run = *run.start()..=number,
+            _ => self.own_numbers.push(number..=number),
+        }
     }
 
     fn has_given_out(&self, number: u64) -> bool {

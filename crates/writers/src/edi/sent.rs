@@ -1,7 +1,6 @@
 //! Lists the messages that a document writes, so that a job can match their acknowledgements.
 
 use std::collections::BTreeMap;
-use std::mem;
 
 use recordmill_core::edi::{Delimiter, EdiDelimiters};
 use recordmill_definitions::edi::Syntax;
@@ -12,6 +11,7 @@ use super::position::position_of;
 
 /// A longer segment is not searched for business keys.
 const MAX_SEGMENT_LEN: usize = 64 << 10;
+const UNA_LEN: usize = 9;
 
 /// A message as its acknowledgement will name it. What it lacks is empty.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,7 +32,11 @@ pub struct SentMessage {
 }
 
 /// A header's frame, and the control number that it was written with.
-pub(super) type NumberedHeader<'a> = (&'a [u8], &'a [u8]);
+#[derive(Clone, Copy)]
+pub(super) struct NumberedHeader<'a> {
+    pub frame: &'a [u8],
+    pub control_number: &'a [u8],
+}
 
 pub(super) struct SentTracker {
     is_x12: bool,
@@ -65,14 +69,14 @@ impl SentTracker {
         message: NumberedHeader<'_>,
     ) {
         let is_x12 = self.is_x12;
-        let header = HeaderFrame::parse(interchange.0).text;
-        self.syntax.take_if(|(frame, _)| frame != interchange.0);
-        let (_, syntax) = self
-            .syntax
-            .get_or_insert_with(|| (interchange.0.into(), Syntax::new(delimiters(header, is_x12))));
-        let number = |(_, number): NumberedHeader<'_>| value_of(syntax, number, 0, 1);
-        let element = |(frame, _): NumberedHeader<'_>, element| {
-            value_of(syntax, HeaderFrame::parse(frame).text, element, 1)
+        let header = HeaderFrame::parse(interchange.frame).text;
+        self.syntax.take_if(|(frame, _)| frame != interchange.frame);
+        let (_, syntax) = self.syntax.get_or_insert_with(|| {
+            (interchange.frame.into(), Syntax::new(delimiters(header, is_x12)))
+        });
+        let number = |header: NumberedHeader<'_>| value_of(syntax, header.control_number, 0, 1);
+        let element = |header: NumberedHeader<'_>, element| {
+            value_of(syntax, HeaderFrame::parse(header.frame).text, element, 1)
         };
 
         let mut sent = SentMessage {
@@ -83,7 +87,8 @@ impl SentTracker {
             ..SentMessage::default()
         };
         if is_x12 {
-            // An ISA's values may hold the separators that it declares.
+            // An ISA's values may hold the separators that it declares, so it is only split at its
+            // element separator. Each `nth` counts on from the last: ISA06, ISA08 and ISA15.
             let mut values = header.split(|&byte| byte == header[3]).map(String::from_utf8_lossy);
             sent.sender = values.nth(6).unwrap_or_default().trim().into();
             sent.receiver = values.nth(1).unwrap_or_default().trim().into();
@@ -118,21 +123,25 @@ impl SentTracker {
             for (name, field) in &self.key_fields {
                 if let Some(position) = position_of(tag.as_bytes(), field.as_bytes()) {
                     let value = value_of(syntax, segment, position.element, position.component + 1);
-                    sent.keys.extend(Some((name.clone(), value)).filter(|key| !key.1.is_empty()));
+                    if !value.is_empty() {
+                        sent.keys.push((name.clone(), value));
+                    }
                 }
             }
             start = end + 1;
         }
-        let is_too_long = self.unfinished.len() - start > MAX_SEGMENT_LEN;
-        self.unfinished.drain(..if is_too_long { self.unfinished.len() } else { start });
+        self.unfinished.drain(..start);
+        if self.unfinished.len() > MAX_SEGMENT_LEN {
+            self.unfinished.clear();
+        }
     }
 
     pub fn close_message(&mut self) {
-        self.finished.extend(mem::take(&mut self.open));
+        if let Some(sent) = self.open.take() {
+            self.finished.push(sent);
+        }
     }
 }
-
-const UNA_LEN: usize = 9;
 
 /// The delimiters that an ISA declares, or the UNA before a UNB. Writers use only single bytes.
 fn delimiters(header: &[u8], is_x12: bool) -> EdiDelimiters {

@@ -123,10 +123,10 @@ impl<'a> Cell<'a> {
 
     /// Whether the nearest double is printed as this very number.
     pub fn is_exact_double(self) -> bool {
-        if self.to_scaled().is_some_and(|number| {
-            number.unscaled.unsigned_abs() < 10u128.pow(DOUBLE_DIGITS)
-                && number.scale < f64::MIN_10_EXP.unsigned_abs()
-        }) {
+        if let Some(number) = self.to_scaled()
+            && number.unscaled.unsigned_abs() < 10u128.pow(DOUBLE_DIGITS)
+            && number.scale < f64::MIN_10_EXP.unsigned_abs()
+        {
             return true;
         }
         let Some(double) = self.to_double() else { return false };
@@ -143,8 +143,10 @@ impl<'a> Cell<'a> {
             [] => Time::midnight(),
             [b'T' | b' ', time @ ..] if time.iter().all(|byte| b"0123456789:.".contains(byte)) => {
                 // The library would turn a leap second into the one before it.
-                let is_leap_second = time.get(5..8) == Some(b":60");
-                str::from_utf8(time).ok().filter(|_| !is_leap_second)?.parse().ok()?
+                if time.get(5..8) == Some(b":60") {
+                    return None;
+                }
+                str::from_utf8(time).ok()?.parse().ok()?
             }
             _ => return None,
         };

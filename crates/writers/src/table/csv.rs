@@ -360,7 +360,9 @@ impl Document for CsvDocument {
     fn expect(&mut self, expected: &Arc<ExpectedColumns>) {
         self.expected = expected.clone();
         let rules = self.writer.flattener.rules.clone();
-        if let Some(names) = rules.complete_names(expected).filter(|_| self.held_rows.is_some()) {
+        if self.held_rows.is_some()
+            && let Some(names) = rules.complete_names(expected)
+        {
             self.fix_columns(names);
         }
     }

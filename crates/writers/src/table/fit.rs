@@ -15,12 +15,12 @@ use crate::error::Refusal;
 /// The spellings of dates that need no format.
 static PLAIN_DATES: LazyLock<Option<DateFormat>> = LazyLock::new(|| DateFormat::new(&[]).ok());
 
-/// Which types a form holds its cells to. Those of `write.types` always are.
+/// Which column types a form checks its cells against. Those of `write.types` are always checked.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strictness {
-    /// Its cells are all text.
+    /// The form's cells are all text.
     DeclaredOnly,
-    /// It has a type for dates, and takes any number as it is.
+    /// The form has a type for dates, and takes any number as it is.
     Dates,
     All,
 }
@@ -159,8 +159,11 @@ fn convert_number<'a>(
         ColumnType::Decimal { precision, scale } => (number.to_units(precision, scale), scale),
         ColumnType::Integer => (number.to_integer().map(i128::from), 0),
         _ => {
-            let double = number.to_double().filter(|_| number.is_exact_double());
-            *buffer = format!("{:?}", double.ok_or(Misfit::Value)?);
+            let double = number.to_double().ok_or(Misfit::Value)?;
+            if !number.is_exact_double() {
+                return Err(Misfit::Value);
+            }
+            *buffer = format!("{double:?}");
             return Ok(Cell::new(JsonKind::Number, buffer.as_bytes()));
         }
     };
@@ -177,8 +180,10 @@ fn iso_date(text: &[u8], declared: ColumnType) -> Option<String> {
     let mut iso = String::from_utf8_lossy(text).into_owned();
     if !holds(declared, Cell::new(JsonKind::Text, text)) {
         // A leap second would become the second before it.
-        let is_leap_second = iso.contains(":60");
-        iso = PLAIN_DATES.as_ref().filter(|_| !is_leap_second)?.to_iso(text)?;
+        if iso.contains(":60") {
+            return None;
+        }
+        iso = PLAIN_DATES.as_ref()?.to_iso(text)?;
     }
     let cell = Cell::new(JsonKind::Text, iso.as_bytes());
     match declared {

@@ -24,7 +24,7 @@ use crate::traits::Encoder;
 use crate::value::{OutputValue, ValueSource};
 
 /// The column of a value that is neither an object nor a list.
-const SCALAR_COLUMN: &[u8] = b"value";
+pub(super) const SCALAR_COLUMN: &[u8] = b"value";
 
 /// How cells stand in a row's frame.
 pub trait CellFormat: Clone + Send + 'static {
@@ -52,8 +52,9 @@ struct Column {
     rule: ColumnRule,
     needs_check: bool,
     selected: Option<Box<SelectedColumn>>,
+    /// Whether the selection wants an object here, so that any other value is refused.
     is_struct: bool,
-    /// The JSON from the member before up to its value.
+    /// The JSON before the column's value, such as `,"sku":`.
     opening: Box<[u8]>,
 }
 
@@ -222,7 +223,8 @@ impl<F: CellFormat> Flattener<F> {
         } else {
             self.keeps_objects_whole
         };
-        if by_setting || self.rules.declared.is_empty() && self.rules.selection.is_none() {
+        let has_no_types = self.rules.declared.is_empty() && self.rules.selection.is_none();
+        if by_setting || has_no_types {
             return by_setting;
         }
         let name = [&self.path, key].concat();
@@ -290,10 +292,10 @@ impl<F: CellFormat> Flattener<F> {
                 break;
             };
             let Some((&first, block)) = rest.split_first() else { break };
-            let Some(block) = block.first_chunk().filter(|_| same_bytes(key, &column.opening))
-            else {
+            let Some(block) = block.first_chunk() else { break };
+            if !same_bytes(key, &column.opening) {
                 break;
-            };
+            }
             if first == b'"' && !column.needs_check {
                 let len = PaddedSlice::find_in_block(block, *b"\"\\");
                 if block.get(len) != Some(&b'"') || !self.cell_format.push_plain(block, len, row) {
@@ -375,7 +377,9 @@ impl<F: CellFormat> Flattener<F> {
             }
             count += 1;
         }
-        count - std::mem::replace(&mut self.cell_count, count)
+        let added = count - self.cell_count;
+        self.cell_count = count;
+        added
     }
 
     /// `depth` is the number of lists and objects around the value.
@@ -398,15 +402,16 @@ impl<F: CellFormat> Flattener<F> {
                 self.add_cell(key, Cell::Decimal(decimal), row)
             }
             View::Object(members) if !self.keeps_whole(kind, key) => self.below(key, |this| {
-                members.iter().try_for_each(|member| {
-                    this.add_value(member.key.as_bytes(), &member.value, depth + 1, row)
-                })
+                for member in members {
+                    this.add_value(member.key.as_bytes(), &member.value, depth + 1, row)?;
+                }
+                Ok(())
             }),
             View::Array(items) if !self.keeps_whole(kind, key) => self.below(key, |this| {
-                let mut items = items.iter().enumerate();
-                items.try_for_each(|(index, item)| {
-                    this.add_value(index.to_string().as_bytes(), item, depth + 1, row)
-                })
+                for (index, item) in items.iter().enumerate() {
+                    this.add_value(index.to_string().as_bytes(), item, depth + 1, row)?;
+                }
+                Ok(())
             }),
             _ => {
                 let mut json = JsonBuffer::default();

@@ -33,7 +33,8 @@ impl ColumnRule {
         }
     }
 
-    /// Three bytes for a row's frame: the source, the type and its scale.
+    /// Three bytes for a row's frame: the source, and then a decimal's precision and scale. Any
+    /// other type has 0 there, which is no precision, and its index in [`PLAIN_TYPES`].
     pub(super) fn to_bytes(self) -> [u8; 3] {
         let (source, column_type) = match self {
             Self::Declared(column_type) => (0, column_type),
@@ -42,11 +43,11 @@ impl ColumnRule {
             Self::Likely(column_type) => (3, column_type),
             Self::Open => (4, ColumnType::Text),
         };
-        // A decimal is known by its precision, which is never 0.
         match column_type {
             ColumnType::Decimal { precision, scale } => [source, precision, scale],
             plain => {
-                [source, 0, PLAIN_TYPES.iter().position(|known| *known == plain).unwrap_or(0) as u8]
+                let index = PLAIN_TYPES.iter().position(|known| *known == plain).unwrap_or(0);
+                [source, 0, index as u8]
             }
         }
     }
@@ -125,7 +126,7 @@ pub(super) struct ColumnRules {
     /// What holds for any input. A value may bring what holds for its own.
     pub expected: Arc<ExpectedColumns>,
     pub kept: Option<Arc<KeptTypes>>,
-    /// It takes the place of all other rules.
+    /// A selection takes the place of all other rules.
     pub selection: Option<Arc<ColumnSelection>>,
 }
 

@@ -13,7 +13,7 @@ use crate::error::Refusal;
 
 pub(super) const CELL_HEADER_LEN: usize = 5;
 
-/// The first bytes of cells that are text, in the order of their discriminants.
+/// The kinds in the order of their discriminants. A cell that holds text begins with one of those.
 const KINDS: [JsonKind; 6] = [
     JsonKind::Text,
     JsonKind::Number,
@@ -22,7 +22,10 @@ const KINDS: [JsonKind; 6] = [
     JsonKind::Object,
     JsonKind::Array,
 ];
+/// The first byte of a cell that holds a [`Decimal`].
 const DECIMAL: u8 = KINDS.len() as u8;
+/// A decimal has eight bytes of units, and one of scale.
+const DECIMAL_LEN: u8 = 9;
 
 #[derive(Clone, Copy)]
 pub enum TypedCells {
@@ -70,8 +73,8 @@ impl CellFormat for TypedCells {
             let text = decimal.text();
             return push_cell(JsonKind::Number, text.padded(), row);
         };
-        row.reserve(CELL_HEADER_LEN + 9);
-        row.extend_from_slice(&[DECIMAL, 9, 0, 0, 0]);
+        row.reserve(CELL_HEADER_LEN + usize::from(DECIMAL_LEN));
+        row.extend_from_slice(&[DECIMAL, DECIMAL_LEN, 0, 0, 0]);
         row.extend_from_slice(&decimal.units().to_le_bytes());
         row.push(decimal.scale() as u8);
     }

@@ -30,7 +30,7 @@ const MAX_DIGITS: usize = 15;
 
 /// A spreadsheet counts days from here. It miscounts those before March 1900, so they stay text.
 const DAY_ZERO: DateTime = date(1899, 12, 30).at(0, 0, 0, 0);
-const FIRST_SOUND_DAY: f64 = 61.0;
+const FIRST_OF_MARCH_1900: f64 = 61.0;
 /// A date that is wider than its column shows as `###`.
 const DATE_COLUMN_WIDTH: u8 = 19;
 
@@ -61,20 +61,7 @@ impl XlsxWriter {
             space: options.space.clone(),
         }
     }
-}
 
-impl Writer for XlsxWriter {
-    fn encoder(&self) -> Box<dyn Encoder> {
-        Box::new(self.flattener.clone())
-    }
-
-    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
-        start.forbid_reopening()?;
-        Ok(Box::new(self.new_sheet()))
-    }
-}
-
-impl XlsxWriter {
     fn new_sheet(&self) -> XlsxDocument {
         let rules = &self.flattener.rules;
         let has_header = match self.wants_header {
@@ -90,6 +77,17 @@ impl XlsxWriter {
             latest_header: Vec::new(),
             row_count: 0,
         }
+    }
+}
+
+impl Writer for XlsxWriter {
+    fn encoder(&self) -> Box<dyn Encoder> {
+        Box::new(self.flattener.clone())
+    }
+
+    fn document(&self, start: DocumentStart<'_>) -> io::Result<Box<dyn Document>> {
+        start.forbid_reopening()?;
+        Ok(Box::new(self.new_sheet()))
     }
 }
 
@@ -279,7 +277,7 @@ fn serial_days(cell: Cell<'_>) -> Option<f64> {
     let moment =
         cell.to_date_time().filter(|moment| moment.subsec_nanosecond() % 1_000_000 == 0)?;
     let days = moment.duration_since(DAY_ZERO).as_secs_f64() / 86_400.0;
-    if days >= FIRST_SOUND_DAY { Some(days) } else { None }
+    if days >= FIRST_OF_MARCH_1900 { Some(days) } else { None }
 }
 
 /// The number, if a spreadsheet keeps all its digits. Any other is written as text.

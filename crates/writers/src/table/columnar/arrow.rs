@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use recordmill_core::column::ColumnType;
 use serde_json::json;
 
-use super::cells::{Chunk, Run};
+use super::cells::{ColumnChunk, Run};
 use super::{ColumnarOutput, EncodedChunk, Field};
 use crate::table::cell::Cell;
 
@@ -25,7 +25,7 @@ impl ColumnarOutput for ArrowStream {
     const TAKES_LATE_COLUMNS: bool = false;
 
     fn encode(
-        chunk: Chunk<'_>,
+        chunk: ColumnChunk<'_>,
         column_type: ColumnType,
     ) -> io::Result<Option<EncodedChunk<Vec<usize>>>> {
         let buffers = match column_type {
@@ -76,7 +76,7 @@ impl ColumnarOutput for ArrowStream {
 }
 
 fn fixed<const N: usize>(
-    chunk: Chunk<'_>,
+    chunk: ColumnChunk<'_>,
     convert: impl Fn(Cell<'_>) -> Option<[u8; N]>,
 ) -> Option<Vec<Vec<u8>>> {
     let mut values = vec![[0; N]; chunk.rows];
@@ -87,7 +87,7 @@ fn fixed<const N: usize>(
     Some(vec![validity(&runs, chunk.rows), values.into_flattened()])
 }
 
-fn booleans(chunk: Chunk<'_>) -> Option<Vec<Vec<u8>>> {
+fn booleans(chunk: ColumnChunk<'_>) -> Option<Vec<Vec<u8>>> {
     let mut bits = vec![0; chunk.rows.div_ceil(8)];
     let runs = chunk.each_value(|row, cell| {
         bits[row / 8] |= u8::from(cell.to_bool()?) << (row % 8);
@@ -96,7 +96,7 @@ fn booleans(chunk: Chunk<'_>) -> Option<Vec<Vec<u8>>> {
     Some(vec![validity(&runs, chunk.rows), bits])
 }
 
-fn texts(chunk: Chunk<'_>) -> Option<Vec<Vec<u8>>> {
+fn texts(chunk: ColumnChunk<'_>) -> Option<Vec<Vec<u8>>> {
     let mut offsets = Vec::with_capacity(chunk.rows + 1);
     let mut text = Vec::with_capacity(chunk.bytes.len() + 32);
     let runs = chunk.each_value(|row, cell| {

@@ -5,7 +5,8 @@ use recordmill_core::{JsonKind, PaddedSlice};
 use crate::table::cell::Cell;
 use crate::table::typed::{cell_header, next_cell};
 
-/// It stands between cells, with the number of null rows there in four bytes. No cell begins with it.
+/// Begins a gap between two cells. The number of null rows follows in four bytes. No cell begins
+/// with this byte.
 const GAP: u8 = u8::MAX;
 
 #[derive(Default)]
@@ -45,7 +46,7 @@ impl ColumnCells {
 
 /// The bytes of [`ColumnCells`], with the number of the group's rows.
 #[derive(Clone, Copy)]
-pub struct Chunk<'a> {
+pub struct ColumnChunk<'a> {
     pub bytes: &'a [u8],
     pub rows: usize,
 }
@@ -57,7 +58,7 @@ pub struct Run {
     pub len: usize,
 }
 
-impl<'a> Chunk<'a> {
+impl<'a> ColumnChunk<'a> {
     /// Calls `visit` with each value and its row, until that gives `None`. Returns the runs of rows.
     #[inline(always)]
     pub fn each_value(

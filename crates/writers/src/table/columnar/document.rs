@@ -11,12 +11,13 @@ use recordmill_core::{JsonKind, PaddedSlice};
 use recordmill_store::TextLog;
 
 use super::cells::ColumnCells;
-use super::group::{Group, GroupChunk};
+use super::group::{GroupChunk, RowGroup};
 use super::infer::Inferred;
 use super::{ColumnarOutput, ColumnarWriter, Field};
 use crate::error::DocumentError;
 use crate::frames::FrameKind;
 use crate::table::columns::OutputColumns;
+use crate::table::flatten::SCALAR_COLUMN;
 use crate::table::row::Row;
 use crate::table::rules::ColumnRules;
 use crate::table::typed::first_cell_len;
@@ -49,10 +50,10 @@ pub struct ColumnarDocument<O: ColumnarOutput> {
     rows: usize,
     bytes: usize,
 
-    encoding: VecDeque<JoinHandle<io::Result<Group<O>>>>,
+    encoding: VecDeque<JoinHandle<io::Result<RowGroup<O>>>>,
     /// How many groups may be encoded while the next is gathered.
     max_encoding: usize,
-    held: Vec<Group<O>>,
+    held: Vec<RowGroup<O>>,
     held_bytes: TextLog,
     group_count: usize,
     chunk_count: usize,
@@ -86,8 +87,8 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
     fn add_types(&mut self) {
         for column in self.types.len()..self.columns.names.len() {
             let by_name = || self.rules.rule(&self.columns.names[column], &self.expected);
-            self.types
-                .push(Inferred::before_values(self.columns.rules[column].unwrap_or_else(by_name)));
+            let rule = self.columns.rules[column].unwrap_or_else(by_name);
+            self.types.push(Inferred::before_values(rule));
         }
     }
 
@@ -98,37 +99,34 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         }
     }
 
-    fn take_group(&mut self) -> io::Result<Group<O>> {
+    fn take_group(&mut self) -> io::Result<RowGroup<O>> {
         if self.are_columns_complete {
             self.add_declared_columns();
         }
         self.add_types();
         let mut chunks = Vec::new();
-        for (column, cells) in
-            self.cells.iter_mut().enumerate().filter(|(_, cells)| !cells.bytes.is_empty())
-        {
+        for (column, cells) in self.cells.iter_mut().enumerate() {
+            if cells.bytes.is_empty() {
+                continue;
+            }
             self.columns_with_values.insert(column);
             // The next group is likely to be much like this one.
             let next = ColumnCells::with_capacity(cells.bytes.len() + cells.bytes.len() / 8);
-            chunks.push(GroupChunk::new(
-                column,
-                self.types[column],
-                mem::replace(cells, next).bytes,
-            ));
+            let full = mem::replace(cells, next);
+            chunks.push(GroupChunk::new(column, self.types[column], full.bytes));
         }
         self.group_count += 1;
         self.chunk_count += chunks.len();
-        if self.group_count * self.types.len() - self.chunk_count
-            > MAX_EMPTY_CHUNKS.max(4 * self.chunk_count)
-        {
+        let empty_chunks = self.group_count * self.types.len() - self.chunk_count;
+        if empty_chunks > MAX_EMPTY_CHUNKS.max(4 * self.chunk_count) {
             return Err(DocumentError::TooSparse { columns: self.types.len() }.into());
         }
         self.bytes = 0;
-        Ok(Group { rows: mem::take(&mut self.rows), chunks })
+        Ok(RowGroup { rows: mem::take(&mut self.rows), chunks })
     }
 
-    /// Has the group encoded, and deals with as many earlier ones as that needs room for.
-    fn start_encoding(&mut self, group: Group<O>, out: &mut dyn Write) -> io::Result<()> {
+    /// Starts to encode the group. If too many are being encoded, it waits for the oldest.
+    fn start_encoding(&mut self, group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
         if self.max_encoding == 0 {
             return self.take_encoded(group.infer_and_encode()?, out);
         }
@@ -147,10 +145,15 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         Ok(())
     }
 
-    fn take_encoded(&mut self, mut group: Group<O>, out: &mut dyn Write) -> io::Result<()> {
+    /// Widens the columns' types so that they hold the group's values too.
+    fn widen_types(&mut self, group: &RowGroup<O>) {
         for chunk in &group.chunks {
             self.types[chunk.column] = self.types[chunk.column].or(chunk.inferred);
         }
+    }
+
+    fn take_encoded(&mut self, mut group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
+        self.widen_types(&group);
         if self.held.is_empty() && self.can_write(&group) {
             return self.write_group(group, out);
         }
@@ -159,7 +162,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         Ok(())
     }
 
-    fn can_write(&self, group: &Group<O>) -> bool {
+    fn can_write(&self, group: &RowGroup<O>) -> bool {
         let is_settled = |inferred: &Inferred| inferred.settled_type().is_some();
         if !O::TAKES_LATE_COLUMNS {
             return self.are_columns_complete && self.types.iter().all(is_settled);
@@ -178,21 +181,21 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
     }
 
     fn begin_output(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        if mem::replace(&mut self.has_begun, true) {
-            Ok(())
-        } else {
-            self.output.begin(&self.fields(), out)
+        if self.has_begun {
+            return Ok(());
         }
+        self.has_begun = true;
+        self.output.begin(&self.fields(), out)
     }
 
-    fn write_group(&mut self, group: Group<O>, out: &mut dyn Write) -> io::Result<()> {
+    fn write_group(&mut self, group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
         self.begin_output(out)?;
         group.write(&self.types, &mut self.output, out)
     }
 
     /// Gives every column its final type, and lets a job remember those that were inferred.
-    fn settle_types(&mut self, is_empty: bool) {
-        if is_empty && self.columns.names.is_empty() {
+    fn settle_types(&mut self) {
+        if self.group_count == 0 && self.columns.names.is_empty() {
             for name in &self.expected.names {
                 self.columns.find_or_add(name.as_bytes());
             }
@@ -200,7 +203,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         self.add_declared_columns();
         if self.columns.names.is_empty() {
             // A file needs a column, even if it has no row.
-            self.columns.find_or_add(b"value");
+            self.columns.find_or_add(SCALAR_COLUMN);
         }
         self.are_columns_complete = true;
         self.add_types();
@@ -218,7 +221,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
             }
             let was_inferred =
                 self.columns.rules[column].is_some_and(|rule| rule.fixed_type().is_none());
-            if let Some(kept) = self.rules.kept.as_ref().filter(|_| was_inferred) {
+            if was_inferred && let Some(kept) = &self.rules.kept {
                 kept.add(&self.columns.names[column], inferred.final_type());
             }
         }
@@ -267,10 +270,10 @@ impl<O: ColumnarOutput> Document for ColumnarDocument<O> {
         let last = if self.rows > 0 { Some(self.take_group()?.infer_and_encode()?) } else { None };
         self.cells = Vec::new();
         self.await_encoding(0, out)?;
-        for chunk in last.iter().flat_map(|group| &group.chunks) {
-            self.types[chunk.column] = self.types[chunk.column].or(chunk.inferred);
+        if let Some(group) = &last {
+            self.widen_types(group);
         }
-        self.settle_types(self.group_count == 0);
+        self.settle_types();
 
         for mut group in mem::take(&mut self.held) {
             group.release(&self.held_bytes, &self.types)?;

@@ -6,13 +6,13 @@ use std::ops::Range;
 use recordmill_core::column::ColumnType;
 use recordmill_store::TextLog;
 
-use super::cells::Chunk;
+use super::cells::ColumnChunk;
 use super::infer::Inferred;
 use super::{ColumnarOutput, EncodedChunk};
 use crate::error::DocumentError;
 
 /// The chunks of the columns that have values in some rows.
-pub struct Group<O: ColumnarOutput> {
+pub struct RowGroup<O: ColumnarOutput> {
     pub rows: usize,
     pub chunks: Vec<GroupChunk<O>>,
 }
@@ -35,7 +35,7 @@ impl<O: ColumnarOutput> GroupChunk<O> {
 
     fn encode(&mut self, rows: usize, column_type: ColumnType) -> io::Result<()> {
         if self.info.is_none() {
-            let encoded = O::encode(Chunk { bytes: &self.bytes, rows }, column_type)?;
+            let encoded = O::encode(ColumnChunk { bytes: &self.bytes, rows }, column_type)?;
             let encoded = encoded
                 .ok_or(DocumentError::MixedTypes { column: self.column + 1, column_type })?;
             self.bytes = encoded.bytes;
@@ -45,12 +45,12 @@ impl<O: ColumnarOutput> GroupChunk<O> {
     }
 }
 
-impl<O: ColumnarOutput> Group<O> {
-    /// The work that another thread can do.
+impl<O: ColumnarOutput> RowGroup<O> {
+    /// Infers each chunk's type, and encodes the chunks whose type is settled. Any thread can do this.
     pub fn infer_and_encode(mut self) -> io::Result<Self> {
         for chunk in self.chunks.iter_mut().filter(|chunk| chunk.info.is_none()) {
             chunk.inferred =
-                chunk.inferred.with_chunk(Chunk { bytes: &chunk.bytes, rows: self.rows });
+                chunk.inferred.with_chunk(ColumnChunk { bytes: &chunk.bytes, rows: self.rows });
             if let Some(settled) = chunk.inferred.settled_type() {
                 chunk.encode(self.rows, settled)?;
             }
@@ -88,9 +88,9 @@ impl<O: ColumnarOutput> Group<O> {
         let mut encoded = Vec::with_capacity(self.chunks.len());
         for mut chunk in self.chunks {
             chunk.encode(self.rows, types[chunk.column].final_type())?;
-            encoded.extend(
-                chunk.info.map(|info| (chunk.column, EncodedChunk { bytes: chunk.bytes, info })),
-            );
+            if let Some(info) = chunk.info {
+                encoded.push((chunk.column, EncodedChunk { bytes: chunk.bytes, info }));
+            }
         }
         output.write_group(self.rows, encoded, out)
     }

@@ -3,7 +3,7 @@
 use recordmill_core::JsonKind;
 use recordmill_core::column::{ColumnType, MAX_PRECISION};
 
-use super::cells::Chunk;
+use super::cells::ColumnChunk;
 use crate::table::cell::Cell;
 use crate::table::fit::holds;
 use crate::table::rules::ColumnRule;
@@ -39,7 +39,7 @@ impl Inferred {
     }
 
     /// The type that holds the chunk's values too.
-    pub fn with_chunk(mut self, chunk: Chunk<'_>) -> Self {
+    pub fn with_chunk(mut self, chunk: ColumnChunk<'_>) -> Self {
         chunk.each_value(|_, cell| {
             if let Self::Settled(_) = self {
                 return None;

@@ -1,7 +1,8 @@
 //! The forms that store a table column by column: Parquet, and Arrow batches for Python.
 //!
-//! 1. The `document` deals each row's cells out to their columns (`cells`).
-//! 2. Every few megabytes, those make a *group*, which another thread encodes (`group`).
+//! 1. The `document` sorts each row's cells into their columns (`cells`).
+//! 2. Every few megabytes, those rows make a *row group*, which another thread encodes (`group`).
+//!    One column's part of a group is a *chunk*, as in Parquet.
 //! 3. A group is written as soon as the types of its columns are settled. Until then it is held in
 //!    the swap space, while later values may still widen a type (`infer`).
 
@@ -22,7 +23,7 @@ use recordmill_core::column::ColumnType;
 use recordmill_store::SwapSpace;
 
 pub(crate) use self::arrow::ArrowStream;
-use self::cells::Chunk;
+use self::cells::ColumnChunk;
 use self::document::ColumnarDocument;
 pub(crate) use self::parquet::ParquetFile;
 pub use self::selected::SelectedRows;
@@ -52,7 +53,7 @@ pub(crate) trait ColumnarOutput: Default + 'static {
 
     /// Gives `None` if a value does not fit the type.
     fn encode(
-        chunk: Chunk<'_>,
+        chunk: ColumnChunk<'_>,
         column_type: ColumnType,
     ) -> io::Result<Option<EncodedChunk<Self::ChunkInfo>>>;
 

@@ -17,7 +17,7 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as SchemaType};
 use recordmill_core::column::ColumnType;
 
-use super::cells::Chunk;
+use super::cells::ColumnChunk;
 use super::parquet_pages::{self, Bounds, MAX_INT64_PRECISION, Pages};
 use super::{ColumnarOutput, EncodedChunk, Field};
 
@@ -57,7 +57,7 @@ impl ColumnarOutput for ParquetFile {
     const TAKES_LATE_COLUMNS: bool = true;
 
     fn encode(
-        chunk: Chunk<'_>,
+        chunk: ColumnChunk<'_>,
         column_type: ColumnType,
     ) -> io::Result<Option<EncodedChunk<ChunkInfo>>> {
         parquet_pages::encode(chunk, column_type)

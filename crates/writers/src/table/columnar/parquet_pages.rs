@@ -10,7 +10,7 @@ use hashbrown::HashTable;
 use recordmill_core::PaddedSlice;
 use recordmill_core::column::ColumnType;
 
-use super::cells::{Chunk, Run};
+use super::cells::{ColumnChunk, Run};
 use crate::table::cell::Cell;
 
 /// A dictionary is given up if it outgrows this, or if it has an entry for most of the values in a
@@ -19,6 +19,8 @@ const MAX_DICTIONARY_BYTES: usize = 1 << 20;
 const SAMPLE_VALUES: usize = 4096;
 /// Other writers make no longer runs of bit-packed values, so some readers may expect none.
 const MAX_PACKED_VALUES: usize = 504;
+/// A longer text is not written into the statistics as a bound.
+const MAX_BOUND_LEN: usize = 64;
 /// The digits that a decimal can have in 64 bits.
 pub const MAX_INT64_PRECISION: u8 = 18;
 
@@ -40,7 +42,7 @@ pub enum Bounds {
 }
 
 /// Gives `None` if a value does not fit the type.
-pub fn encode(chunk: Chunk<'_>, column_type: ColumnType) -> Option<Pages> {
+pub fn encode(chunk: ColumnChunk<'_>, column_type: ColumnType) -> Option<Pages> {
     match column_type {
         ColumnType::Text => Some(texts(chunk)),
         ColumnType::Boolean => booleans(chunk),
@@ -71,7 +73,7 @@ pub fn nulls(rows: usize) -> Pages {
     plain_pages(&[Run { has_values: false, len: rows }], &[], Bounds::Unknown)
 }
 
-fn booleans(chunk: Chunk<'_>) -> Option<Pages> {
+fn booleans(chunk: ColumnChunk<'_>) -> Option<Pages> {
     let mut bits = Vec::new();
     let runs = chunk.each_value(|_, cell| {
         bits.push(cell.to_bool()?.into());
@@ -84,7 +86,7 @@ fn booleans(chunk: Chunk<'_>) -> Option<Pages> {
 
 #[inline(never)]
 fn numbers<T: Copy + Into<i128>, const N: usize>(
-    chunk: Chunk<'_>,
+    chunk: ColumnChunk<'_>,
     convert: impl Fn(Cell<'_>) -> Option<T>,
     to_bytes: impl Fn(T) -> [u8; N],
 ) -> Option<Pages> {
@@ -101,17 +103,17 @@ fn numbers<T: Copy + Into<i128>, const N: usize>(
     let bounds = Bounds::Numbers(least, greatest);
     let mut dictionary = Dictionary::new(values.len());
     let plain = values.as_flattened();
-    if (0..values.len())
-        .all(|index| dictionary.add(PaddedSlice::new(&plain[N * index..], N)).is_some())
-    {
-        let page = dictionary.values().flatten().copied().collect();
-        return Some(dictionary.into_pages(&runs, page, bounds));
+    for index in 0..values.len() {
+        if dictionary.add(PaddedSlice::new(&plain[N * index..], N)).is_none() {
+            return Some(plain_pages(&runs, plain, bounds));
+        }
     }
-    Some(plain_pages(&runs, plain, bounds))
+    let page = dictionary.values().flatten().copied().collect();
+    Some(dictionary.into_pages(&runs, page, bounds))
 }
 
 #[inline(never)]
-fn texts(chunk: Chunk<'_>) -> Pages {
+fn texts(chunk: ColumnChunk<'_>) -> Pages {
     let mut dictionary = Dictionary::new(chunk.rows.min(chunk.bytes.len()));
     let runs = chunk.each_value(|_, cell| match cell {
         Cell::Written(_, text) => dictionary.add(text),
@@ -123,7 +125,7 @@ fn texts(chunk: Chunk<'_>) -> Pages {
             push_bytes(entry.into(), &mut page);
         }
         let bounds = match dictionary.values().min().zip(dictionary.values().max()) {
-            Some((least, greatest)) if least.len().max(greatest.len()) <= 64 => {
+            Some((least, greatest)) if least.len().max(greatest.len()) <= MAX_BOUND_LEN => {
                 Bounds::Texts(least.to_vec(), greatest.to_vec())
             }
             _ => Bounds::Unknown,
@@ -152,8 +154,8 @@ fn push_bytes(text: PaddedSlice<'_>, page: &mut Vec<u8>) {
     text.copy_to(page);
 }
 
-/// A value as a dictionary compares it. Most are so short that their words say all, and comparing
-/// those takes no branch that depends on their length.
+/// A value as a dictionary compares it. Most values fit into `words`, and comparing those takes
+/// no branch that depends on their length.
 #[derive(Clone, Copy)]
 struct Key<'a> {
     bytes: &'a [u8],
@@ -231,7 +233,7 @@ impl<'a> Dictionary<'a> {
         self.entries.iter().map(|key| key.bytes)
     }
 
-    /// Gives `None` once the dictionary does not pay.
+    /// Gives `None` once the dictionary is too large, or too few values repeat.
     #[inline(always)]
     fn add(&mut self, value: PaddedSlice<'a>) -> Option<()> {
         let key = Key::new(value);

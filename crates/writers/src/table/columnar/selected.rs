@@ -8,7 +8,7 @@ use recordmill_core::column::ColumnType;
 use recordmill_core::{JsonKind, PaddedSlice};
 
 use super::arrow::ArrowStream;
-use super::cells::{Chunk, ColumnCells};
+use super::cells::{ColumnCells, ColumnChunk};
 use super::{ColumnarOutput, Field};
 use crate::error::DocumentError;
 use crate::frames::FrameKind;
@@ -90,7 +90,8 @@ impl SelectedRows {
 
     /// Writes the rows that have ended. No row may be open.
     pub fn write_batch(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        if !mem::replace(&mut self.has_begun, true) {
+        if !self.has_begun {
+            self.has_begun = true;
             ArrowStream.begin(&self.fields, out)?;
         }
         let rows = mem::take(&mut self.rows);
@@ -101,7 +102,8 @@ impl SelectedRows {
                 continue;
             }
             let column_type = field.column_type;
-            let encoded = ArrowStream::encode(Chunk { bytes: &cells.bytes, rows }, column_type)?;
+            let encoded =
+                ArrowStream::encode(ColumnChunk { bytes: &cells.bytes, rows }, column_type)?;
             let misfit = DocumentError::MixedTypes { column: column + 1, column_type };
             chunks.push((column, encoded.ok_or(misfit)?));
             cells.clear();
@@ -117,8 +119,8 @@ impl SelectedRows {
         for (cell, key) in keys.iter().enumerate() {
             let Some(column) = self.selection.index_of(key) else { continue };
             let name = &self.fields[column].name;
-            if cell_of_column[column].is_none_or(|other: usize| keys[other] != *name && key == name)
-            {
+            let is_better_than = |other: usize| key == name && keys[other] != *name;
+            if cell_of_column[column].is_none_or(is_better_than) {
                 cell_of_column[column] = Some(cell);
             }
         }
