@@ -54,7 +54,7 @@ impl Arena {
     /// A string with a copy of `text`.
     #[inline]
     pub fn text(&self, text: &str) -> Value<'_> {
-        if text.len() <= MAX_COMPUTED_TEXT_LEN && self.has_room_for(text.len()) {
+        if text.len() <= MAX_COMPUTED_TEXT_LEN && self.try_claim(text.len()) {
             return Value::Text(self.keep(text));
         }
         budget::check_room(text.len());
@@ -70,7 +70,7 @@ impl Arena {
     /// A string with a copy of `text` that `change` has changed in place.
     #[inline]
     pub fn changed_text(&self, text: &str, change: impl FnOnce(&mut str)) -> Value<'_> {
-        if text.len() <= MAX_COMPUTED_TEXT_LEN && self.has_room_for(text.len()) {
+        if text.len() <= MAX_COMPUTED_TEXT_LEN && self.try_claim(text.len()) {
             let copy = self.bump.alloc_str(text);
             change(copy);
             return Value::Text(copy);
@@ -102,7 +102,7 @@ impl Arena {
         }
         let left = left.as_text().unwrap_or_default();
         let len = left.len() + right.len();
-        if len > MAX_COMPUTED_TEXT_LEN || !self.has_room_for(len) {
+        if len > MAX_COMPUTED_TEXT_LEN || !self.try_claim(len) {
             budget::check_room(len);
             return [left, right].concat().into();
         }
@@ -116,22 +116,21 @@ impl Arena {
     /// Begins an object of at most `max_len` members.
     #[inline(always)]
     pub fn object(&self, max_len: usize) -> ObjectBuilder<'_> {
-        let fits = max_len <= MAX_UNINDEXED_MEMBERS
-            && self.has_room_for(max_len * size_of::<Member<'_>>());
+        let fits =
+            max_len <= MAX_UNINDEXED_MEMBERS && self.try_claim(max_len * size_of::<Member<'_>>());
         ObjectBuilder::new(self.member_slots(if fits { max_len } else { 0 }))
     }
 
-    /// The same, for an object that is as lasting as the record, however much has been computed.
+    /// As [`Self::object`], but past `MAX_COMPUTED_BYTES` too. It is for an object that is needed
+    /// until the record ends anyway.
     #[inline(always)]
     pub fn lasting_object(&self, max_len: usize) -> ObjectBuilder<'_> {
-        ObjectBuilder::new(self.member_slots(if max_len <= MAX_UNINDEXED_MEMBERS {
-            max_len
-        } else {
-            0
-        }))
+        let slot_count = if max_len <= MAX_UNINDEXED_MEMBERS { max_len } else { 0 };
+        ObjectBuilder::new(self.member_slots(slot_count))
     }
 
-    /// Members that are to be overwritten, and never with a shared value.
+    /// Empty members for the caller to overwrite. An arena runs no destructors, so they must never
+    /// get a shared value.
     #[inline(always)]
     pub(crate) fn member_slots<'a>(&'a self, len: usize) -> &'a mut [Member<'a>] {
         budget::allocate(len * size_of::<Member<'_>>());
@@ -153,7 +152,9 @@ impl Arena {
             && right.iter().all(|member| left.get(member.key).is_none())
         {
             let mut merged = self.object(own.len() + right.len());
-            own.iter().chain(right).for_each(|member| merged.push(member.key, &member.value));
+            for member in own.iter().chain(right) {
+                merged.push(member.key, &member.value);
+            }
             return merged.finish();
         }
         let mut members = left.into_members();
@@ -163,29 +164,32 @@ impl Arena {
         members.into()
     }
 
-    /// A list of these items that is as lasting as the record.
+    /// As [`Self::array`], but past `MAX_COMPUTED_BYTES` too. It is for a list that is needed until
+    /// the record ends anyway.
     #[inline]
     pub fn lasting_array<'a>(&'a self, items: &[Value<'a>]) -> Value<'a> {
         let slots = self.item_slots(items.len());
-        if slots.iter_mut().zip(items).all(|(slot, item)| slot.copy_unshared(item)) {
-            return Value::Array(slots);
+        for (slot, item) in slots.iter_mut().zip(items) {
+            if !slot.copy_unshared(item) {
+                return items.iter().cloned().collect();
+            }
         }
-        items.iter().cloned().collect()
+        Value::Array(slots)
     }
 
     /// A list of these items.
     #[inline]
     pub fn array<'a>(&'a self, items: &[Value<'a>]) -> Value<'a> {
-        if self.has_room_for(size_of_val(items)) {
+        if self.try_claim(size_of_val(items)) {
             self.lasting_array(items)
         } else {
             items.iter().cloned().collect()
         }
     }
 
-    /// Whether a computed value of this size may stand in the arena. If so, it is counted.
+    /// Counts a computed value of this size against the arena. Returns `false` if there is no room.
     #[inline(always)]
-    fn has_room_for(&self, bytes: usize) -> bool {
+    fn try_claim(&self, bytes: usize) -> bool {
         let computed_bytes = self.computed_bytes.get() + bytes;
         if computed_bytes > MAX_COMPUTED_BYTES {
             return false;

@@ -22,7 +22,7 @@ const STACK_RESERVE: usize = 2 << 20;
 /// not one for each thread.
 const MAX_PARALLEL_MEMORY: usize = 32 << 20;
 
-static LARGE_RECORD_TURN: Mutex<()> = Mutex::new(());
+static LARGE_RECORD_LOCK: Mutex<()> = Mutex::new(());
 
 /// What one record may take.
 #[derive(Clone)]
@@ -47,19 +47,20 @@ struct Meter {
     steps_left: Cell<isize>,
     memory: Cell<usize>,
     /// The memory past which [`check_memory`] must be asked.
-    memory_mark: Cell<usize>,
+    memory_threshold: Cell<usize>,
     /// The stack grows down, and must stay above this address.
     stack_floor: Cell<usize>,
-    /// Whether the present record has changed the thread's [`Watch`].
-    is_watched: Cell<bool>,
+    /// Whether the present record has changed the thread's [`SlowState`].
+    has_slow_state: Cell<bool>,
 }
 
-/// What only long or large records need.
-struct Watch {
+/// The part of the thread's state that only the checks of long or large records touch.
+struct SlowState {
     budget: Budget,
     latest_check: Option<Instant>,
     time_spent: Duration,
-    turn: Option<MutexGuard<'static, ()>>,
+    /// Held from when the record goes past [`MAX_PARALLEL_MEMORY`] until it ends.
+    large_record_lock: Option<MutexGuard<'static, ()>>,
 }
 
 thread_local! {
@@ -67,17 +68,17 @@ thread_local! {
         Meter {
             steps_left: Cell::new(isize::MAX),
             memory: Cell::new(0),
-            memory_mark: Cell::new(usize::MAX),
+            memory_threshold: Cell::new(usize::MAX),
             stack_floor: Cell::new(0),
-            is_watched: Cell::new(false),
+            has_slow_state: Cell::new(false),
         }
     };
-    static WATCH: RefCell<Option<Watch>> = const { RefCell::new(None) };
+    static SLOW_STATE: RefCell<Option<SlowState>> = const { RefCell::new(None) };
 }
 
 /// Proves that a budget is set for this thread, and holds what each record starts with.
 pub struct Metering {
-    memory_mark: usize,
+    memory_threshold: usize,
     stack_floor: usize,
 }
 
@@ -85,24 +86,29 @@ pub struct Metering {
 pub fn with_budget<T>(budget: &Budget, work: impl FnOnce(&Metering) -> T) -> T {
     let usable_stack = stacker::remaining_stack().unwrap_or(2 * STACK_RESERVE);
     let metering = Metering {
-        memory_mark: budget.memory.min(MAX_PARALLEL_MEMORY),
+        memory_threshold: budget.memory.min(MAX_PARALLEL_MEMORY),
         stack_floor: stack_address().saturating_sub(usable_stack.saturating_sub(STACK_RESERVE)),
     };
     let budget = budget.clone();
-    WATCH.set(Some(Watch { budget, latest_check: None, time_spent: Duration::ZERO, turn: None }));
+    SLOW_STATE.set(Some(SlowState {
+        budget,
+        latest_check: None,
+        time_spent: Duration::ZERO,
+        large_record_lock: None,
+    }));
     let result = work(&metering);
-    WATCH.set(None);
+    SLOW_STATE.set(None);
     result
 }
 
 /// Does one record's work within the budget.
 #[inline]
 pub fn run<T>(metering: &Metering, work: impl FnOnce() -> T) -> Result<T, Overrun> {
-    start_meter(STEPS_PER_CHECK, metering.memory_mark, metering.stack_floor);
+    start_meter(STEPS_PER_CHECK, metering.memory_threshold, metering.stack_floor);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     start_meter(isize::MAX, usize::MAX, 0);
-    if METER.with(|meter| meter.is_watched.replace(false)) {
-        end_watch();
+    if METER.with(|meter| meter.has_slow_state.replace(false)) {
+        reset_slow_state();
     }
     outcome.map_err(|payload| match payload.downcast::<Overrun>() {
         Ok(overrun) => *overrun,
@@ -111,22 +117,22 @@ pub fn run<T>(metering: &Metering, work: impl FnOnce() -> T) -> Result<T, Overru
 }
 
 #[inline(always)]
-fn start_meter(steps: isize, memory_mark: usize, stack_floor: usize) {
+fn start_meter(steps: isize, memory_threshold: usize, stack_floor: usize) {
     METER.with(|meter| {
         meter.steps_left.set(steps);
         meter.memory.set(0);
-        meter.memory_mark.set(memory_mark);
+        meter.memory_threshold.set(memory_threshold);
         meter.stack_floor.set(stack_floor);
     });
 }
 
 #[cold]
-fn end_watch() {
-    WATCH.with_borrow_mut(|watch| {
-        if let Some(watch) = watch {
-            watch.latest_check = None;
-            watch.time_spent = Duration::ZERO;
-            watch.turn = None;
+fn reset_slow_state() {
+    SLOW_STATE.with_borrow_mut(|state| {
+        if let Some(state) = state {
+            state.latest_check = None;
+            state.time_spent = Duration::ZERO;
+            state.large_record_lock = None;
         }
     });
 }
@@ -163,7 +169,7 @@ pub fn descend() {
 pub fn allocate(bytes: usize) {
     let (memory, mark) = METER.with(|meter| {
         meter.memory.set(meter.memory.get().saturating_add(bytes));
-        (meter.memory.get(), meter.memory_mark.get())
+        (meter.memory.get(), meter.memory_threshold.get())
     });
     if memory > mark {
         check_memory(memory);
@@ -182,7 +188,7 @@ fn release(bytes: usize) {
     METER.with(|meter| meter.memory.set(meter.memory.get().saturating_sub(bytes)));
 }
 
-/// Memory that counts for as long as this lives.
+/// An amount of memory that counts against the budget until this is dropped.
 #[derive(Default)]
 pub struct Charge(usize);
 
@@ -214,35 +220,36 @@ impl Drop for Charge {
 #[cold]
 fn check_time() {
     METER.with(|meter| meter.steps_left.set(STEPS_PER_CHECK));
-    check(|watch| {
+    check(|state| {
         let now = Instant::now();
-        if let Some(latest) = watch.latest_check.replace(now) {
-            watch.time_spent += (now - latest).min(MAX_TIME_PER_CHECK);
+        if let Some(latest) = state.latest_check.replace(now) {
+            state.time_spent += (now - latest).min(MAX_TIME_PER_CHECK);
         }
-        if watch.budget.stop.load(Ordering::Relaxed) {
+        if state.budget.stop.load(Ordering::Relaxed) {
             return Err(Overrun::Stopped);
         }
-        if watch.time_spent > watch.budget.time { Err(Overrun::Time) } else { Ok(()) }
+        if state.time_spent > state.budget.time { Err(Overrun::Time) } else { Ok(()) }
     });
 }
 
 #[cold]
 fn check_memory(memory: usize) {
-    check(|watch| {
-        if memory > watch.budget.memory {
+    check(|state| {
+        if memory > state.budget.memory {
             return Err(Overrun::Memory);
         }
-        watch.turn = Some(LARGE_RECORD_TURN.lock().unwrap_or_else(PoisonError::into_inner));
+        state.large_record_lock =
+            Some(LARGE_RECORD_LOCK.lock().unwrap_or_else(PoisonError::into_inner));
         // The wait for another thread is not this record's time.
-        watch.latest_check = None;
-        METER.with(|meter| meter.memory_mark.set(watch.budget.memory));
+        state.latest_check = None;
+        METER.with(|meter| meter.memory_threshold.set(state.budget.memory));
         Ok(())
     });
 }
 
-fn check(test: impl FnOnce(&mut Watch) -> Result<(), Overrun>) {
-    METER.with(|meter| meter.is_watched.set(true));
-    if let Some(Err(overrun)) = WATCH.with_borrow_mut(|watch| watch.as_mut().map(test)) {
+fn check(test: impl FnOnce(&mut SlowState) -> Result<(), Overrun>) {
+    METER.with(|meter| meter.has_slow_state.set(true));
+    if let Some(Err(overrun)) = SLOW_STATE.with_borrow_mut(|state| state.as_mut().map(test)) {
         abort(overrun);
     }
 }

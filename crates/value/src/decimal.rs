@@ -251,7 +251,7 @@ fn rounded_quotient(dividend: i64, divisor: i64, mode: RoundingMode) -> Option<i
         RoundingMode::HalfUp => against_half.is_ge(),
         RoundingMode::HalfDown => against_half.is_gt(),
         RoundingMode::HalfEven => {
-            against_half.is_gt() || against_half.is_eq() && toward_zero % 2 != 0
+            against_half.is_gt() || (against_half.is_eq() && toward_zero % 2 != 0)
         }
     };
     Some(if goes_away_from_zero { toward_zero + sign } else { toward_zero })

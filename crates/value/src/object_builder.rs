@@ -3,11 +3,11 @@
 use crate::collections::Members;
 use crate::value::{Member, Value};
 
-/// The keys that it is given must all differ.
+/// Builds one object. The keys that it is given must all differ.
 pub struct ObjectBuilder<'a> {
     slots: &'a mut [Member<'a>],
     len: usize,
-    /// The members from the first on that has found no slot, or has a shared value.
+    /// Once a member finds no slot, or has a shared value, it and all later ones stand here.
     rest: Vec<Member<'a>>,
 }
 

@@ -13,7 +13,7 @@ use crate::budget;
 use crate::collections::{Items, MAX_UNINDEXED_MEMBERS, Members};
 use crate::value::{Member, Value, same_text};
 
-/// Slots are taken from the arena in growing numbers, between these.
+/// The least and the most spare slots that one depth takes from the arena at a time.
 const MIN_SLOTS: usize = 4;
 const MAX_SLOTS: usize = 64;
 /// A longer list moves to the heap, where it can grow without leaving copies behind.
@@ -34,7 +34,7 @@ pub enum Keys {
 #[inline]
 pub fn parse_record<'a>(text: &'a str, keys: Keys, arena: &'a Arena) -> Value<'a> {
     let mut value = Value::Null;
-    Parser { text, at: 0, keys, arena }.read_container_or_scalar(&mut value);
+    Parser { text, at: 0, keys, arena }.read_with_new_slots(&mut value);
     value
 }
 
@@ -84,7 +84,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads a value for whose depth there are no free slots yet.
-    fn read_container_or_scalar(&mut self, slot: &mut Value<'a>) {
+    fn read_with_new_slots(&mut self, slot: &mut Value<'a>) {
         budget::descend();
         self.read_value(slot, &mut <[FreeSlots<'a>; DEPTHS]>::default());
     }
@@ -96,7 +96,7 @@ impl<'a> Parser<'a> {
             (b'"', _) => *slot = Value::Text(self.string()),
             (b'{', [own, inner @ ..]) => self.read_object(slot, own, inner),
             (b'[', [own, inner @ ..]) => self.read_array(slot, own, inner),
-            (b'{' | b'[', []) => self.read_container_or_scalar(slot),
+            (b'{' | b'[', []) => self.read_with_new_slots(slot),
             _ => self.read_number_or_keyword(slot),
         }
     }
@@ -173,7 +173,8 @@ impl<'a> Parser<'a> {
         }
         let (taken, rest) = members.split_at_mut(len);
         own.members = rest;
-        if len > MAX_UNINDEXED_MEMBERS || self.keys == Keys::MayRepeat && has_repeated_key(taken) {
+        if len > MAX_UNINDEXED_MEMBERS || (self.keys == Keys::MayRepeat && has_repeated_key(taken))
+        {
             return self.read_object_on_heap(slot, taken, inner);
         }
         self.at += 1;

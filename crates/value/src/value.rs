@@ -39,6 +39,7 @@ pub struct Member<'a> {
     pub value: Value<'a>,
 }
 
+/// Text, a list or an object on the heap.
 pub enum Shared<'a> {
     Text(String, Charge),
     Array(Items<'a>),
@@ -318,13 +319,18 @@ impl<'a> Shared<'a> {
             if let Some(Shared::Array(_) | Shared::Object(_)) = child.unique() {
                 pending.push(mem::take(child));
             } else {
-                // The same child may come again, and be held by no other then.
+                // This list or object may hold the child twice. Dropping one clone now lets the
+                // last be detached.
                 *child = Value::Null;
             }
         };
         match self {
             Self::Text(..) => {}
-            Self::Array(items) => items.iter_mut().filter(|item| item.is_shared()).for_each(detach),
+            Self::Array(items) => {
+                for item in items.iter_mut().filter(|item| item.is_shared()) {
+                    detach(item);
+                }
+            }
             Self::Object(members) => {
                 for value in members.values_mut().filter(|value| value.is_shared()) {
                     detach(value);

@@ -85,7 +85,9 @@ impl Program {
         if segments.finds_loops {
             let bundled = LoopFinder::bundled(self.max_depth).schemas;
             for schemas in self.edi_schemas.iter().chain([&bundled]) {
-                schemas.qualifier_keys().for_each(|key| segments.fields.insert(&key));
+                for key in schemas.qualifier_keys() {
+                    segments.fields.insert(&key);
+                }
             }
         }
         Projections { rows, segments }

@@ -149,9 +149,12 @@ impl<'b> Batch<'b> {
     /// Many records in a row share their envelope, so it is parsed only when it changes.
     #[inline]
     fn update_envelope(&mut self, json: Option<&str>) {
-        let Some(json) = json.filter(|_| self.program.uses_envelope()) else {
-            self.envelope = None;
-            return;
+        let json = match json {
+            Some(json) if self.program.uses_envelope() => json,
+            _ => {
+                self.envelope = None;
+                return;
+            }
         };
         if self.envelope.as_ref().is_none_or(|(latest, _)| *latest != json) {
             let json = self.batch_arena.keep(json);
@@ -172,7 +175,7 @@ impl<'b> Batch<'b> {
             loops: RefCell::default(),
             trace: None,
             latest_label: Cell::new(0),
-            position: Cell::new(0),
+            error_place: Cell::new(0),
         }
     }
 
@@ -181,7 +184,7 @@ impl<'b> Batch<'b> {
         match context.each(&context.program.plan.main, context.record.clone(), &Scope::root(), sink)
         {
             Err(Stop::Error(error) | Stop::HaltWithError(error)) => {
-                Ending::Raised { message: message_of(&error), at: context.position.get() }
+                Ending::Raised { message: message_of(&error), at: context.error_place.get() }
             }
             _ => Ending::Done,
         }

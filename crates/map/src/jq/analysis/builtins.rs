@@ -49,7 +49,7 @@ impl Analyser<'_> {
         }
     }
 
-    /// The shape of what `seg`, `loops` and their kin find.
+    /// The shape of what `seg`, `loops` and the like find.
     fn segment(&mut self, builtin: &Builtin, arguments: &[Node], input: &Shape) -> Shape {
         let holder = if let Shape::Array(item) = input { item } else { input };
         let part = match holder {
@@ -73,7 +73,9 @@ impl Analyser<'_> {
                 Some(tag) => self.projection.fields.insert(&format!("{tag}01")),
                 None => self.projection.fields = KeySet::All,
             }
-            QUALIFIER_KEYS.iter().for_each(|key| self.projection.fields.insert(key));
+            for key in QUALIFIER_KEYS {
+                self.projection.fields.insert(key);
+            }
         }
         Shape::input(InputPart::Segment)
     }

@@ -47,7 +47,7 @@ impl Analyser<'_> {
     }
 
     fn add_columns(&mut self, shape: &Shape, name: &str, columns: &mut ExpectedColumns) {
-        if !self.has_time() {
+        if !self.take_step() {
             columns.is_complete = false;
             return;
         }
@@ -70,7 +70,8 @@ impl Analyser<'_> {
                     columns.names.push(name.into());
                     shape.hint()
                 };
-                columns.is_complete &= columns.hints.insert(name.into(), hint).is_none();
+                let earlier_hint = columns.hints.insert(name.into(), hint);
+                columns.is_complete &= earlier_hint.is_none();
             }
         }
     }

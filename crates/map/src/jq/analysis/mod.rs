@@ -34,14 +34,14 @@ pub fn analyse(plan: &Plan, record: &RecordShape) -> Analysis {
         projection,
         scope: Vec::new(),
         steps: 0,
-        has_lost_decimals: false,
+        may_hide_decimals: false,
     };
     let input = match record {
         RecordShape::Unknown => analyser.give_up(),
         RecordShape::Row(_) | RecordShape::Segments(_) => Shape::input(InputPart::Record),
     };
     let output = analyser.run(&plan.main, &input);
-    let may_hide_decimals = analyser.has_lost_decimals;
+    let may_hide_decimals = analyser.may_hide_decimals;
     analyser.read_whole(&output);
     let columns = ExpectedColumns { may_hide_decimals, ..analyser.columns(&output) };
     Analysis { columns, projection: analyser.projection }
@@ -55,7 +55,7 @@ struct Analyser<'p> {
     scope: Vec<Shape>,
     steps: usize,
     /// Whether a decimal has gone into a value of which nothing is known.
-    has_lost_decimals: bool,
+    may_hide_decimals: bool,
 }
 
 impl Analyser<'_> {
@@ -65,20 +65,21 @@ impl Analyser<'_> {
         Shape::UNKNOWN
     }
 
-    /// Counts a step, and says whether there may be more.
-    fn has_time(&mut self) -> bool {
+    /// Counts a step. Past [`MAX_STEPS`], it gives up and returns `false`.
+    fn take_step(&mut self) -> bool {
         self.steps += 1;
         if self.steps > MAX_STEPS {
             self.give_up();
+            return false;
         }
-        self.steps <= MAX_STEPS
+        true
     }
 
     fn run(&mut self, node: &Node, input: &Shape) -> Shape {
         if *input == Shape::Nothing {
             return Shape::Nothing;
         }
-        if !self.has_time() {
+        if !self.take_step() {
             return Shape::UNKNOWN;
         }
         match &node.op {
@@ -118,7 +119,9 @@ impl Analyser<'_> {
             }
             Op::Object(parts) => self.object(parts, input),
             Op::Interpolation(parts) => {
-                parts.iter().for_each(|part| drop(self.run_whole(part, input)));
+                for part in parts {
+                    self.run_whole(part, input);
+                }
                 Shape::TEXT
             }
             Op::Negate(operand) => {
@@ -136,7 +139,7 @@ impl Analyser<'_> {
         }
     }
 
-    /// Has the operations that only steer values.
+    /// Runs the operations that only pass values on, such as pipes, conditions and loops.
     fn run_flow(&mut self, node: &Node, input: &Shape) -> Shape {
         match &node.op {
             Op::Pipe(left, right) => {

@@ -19,14 +19,12 @@ impl Analyser<'_> {
         if !left.is_scalar() && !right.is_scalar() {
             self.unknown_from(&[left, right]);
         }
-        let has_number = left.number_type().or(right.number_type()).is_some();
+        let has_number = left.is_number() || right.is_number();
         let exact = arithmetic_type(left, right);
         match operator {
             Operator::Subtract if has_number => Shape::known(exact),
             Operator::Multiply if left.is_text() || right.is_text() => Shape::TEXT,
-            Operator::Multiply if left.number_type().and(right.number_type()).is_some() => {
-                Shape::known(exact)
-            }
+            Operator::Multiply if left.is_number() && right.is_number() => Shape::known(exact),
             Operator::Multiply if has_number => Shape::Scalar(TypeHint::Likely(exact)),
             Operator::Subtract | Operator::Multiply => likely(exact, left, right),
             Operator::Divide if has_number => Shape::known(ColumnType::Double),
@@ -44,9 +42,7 @@ impl Analyser<'_> {
             (Shape::Array(_), Shape::Array(_)) => self.join(left, right),
             (Shape::Object(_), Shape::Object(added)) => self.merge(left, added),
             (Shape::Any(_), Shape::Object(added)) => {
-                let unknown =
-                    ObjectShape { members: Vec::new(), others: Others::Unknown, is_exact: false };
-                self.merge(&unknown.into(), added)
+                self.merge(&ObjectShape::UNKNOWN.into(), added)
             }
             // Either side may be null, and the sum is then the other, whatever that is.
             _ if !left.is_scalar() || !right.is_scalar() => {
@@ -60,7 +56,7 @@ impl Analyser<'_> {
             _ if left.is_text() || right.is_text() => {
                 Shape::Scalar(TypeHint::Likely(ColumnType::Text))
             }
-            _ if left.number_type().and(right.number_type()).is_some() => {
+            _ if left.is_number() && right.is_number() => {
                 Shape::known(arithmetic_type(left, right))
             }
             _ => Shape::Scalar(TypeHint::Likely(arithmetic_type(left, right))),
@@ -73,8 +69,7 @@ impl Analyser<'_> {
         if added.others != Others::None {
             // Any member may be replaced by one that is not known.
             self.unknown_from(&[left, &added.clone().into()]);
-            return ObjectShape { members: Vec::new(), others: Others::Unknown, is_exact: false }
-                .into();
+            return ObjectShape::UNKNOWN.into();
         }
         let mut merged =
             ObjectShape { is_exact: own.is_exact && added.is_exact, ..(**own).clone() };
@@ -98,8 +93,8 @@ impl Analyser<'_> {
     ) -> Shape {
         let Some(paths) = constant_paths(paths) else {
             let new = self.run(value, &Shape::UNKNOWN);
-            self.lose(&new);
-            self.lose(input);
+            self.read_into_unknown(&new);
+            self.read_into_unknown(input);
             return self.give_up();
         };
         let mut result = input.clone();
@@ -131,7 +126,7 @@ impl Analyser<'_> {
             }
             _ => {
                 self.read_whole(shape);
-                ObjectShape { members: Vec::new(), others: Others::Unknown, is_exact: false }
+                ObjectShape::UNKNOWN
             }
         };
         let child = self.field(shape, key);
@@ -163,12 +158,14 @@ pub(super) fn inexact(shape: &Shape) -> Shape {
 }
 
 /// The keys of each path, if the node is only fields, such as `.a.b` or `(.a, .b)`.
-pub(super) fn constant_paths(node: &Node) -> Option<Vec<Vec<&str>>> {
+fn constant_paths(node: &Node) -> Option<Vec<Vec<&str>>> {
     match &node.op {
         Op::Identity => Some(vec![Vec::new()]),
         Op::Field { target, name, .. } => {
             let mut paths = constant_paths(target)?;
-            paths.iter_mut().for_each(|path| path.push(name));
+            for path in &mut paths {
+                path.push(name);
+            }
             Some(paths)
         }
         Op::Comma(parts) => {

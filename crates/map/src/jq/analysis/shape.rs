@@ -22,7 +22,7 @@ pub enum Shape {
 #[derive(Clone, PartialEq)]
 pub struct ObjectShape {
     pub members: Vec<(String, Shape)>,
-    /// What it has besides those.
+    /// The members that the object has besides `members`.
     pub others: Others,
     /// Whether it is never null, and always has all of `members`, in their order.
     pub is_exact: bool,
@@ -77,6 +77,10 @@ impl Shape {
         }
     }
 
+    pub fn is_number(&self) -> bool {
+        self.number_type().is_some()
+    }
+
     /// Whether it is certain to be a string or null. Dates are strings to a mapping.
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Scalar(TypeHint::Known(known)) if *known == ColumnType::Text || known.is_temporal())
@@ -92,6 +96,10 @@ impl Shape {
 }
 
 impl ObjectShape {
+    /// An object that may have any members.
+    pub const UNKNOWN: Self =
+        Self { members: Vec::new(), others: Others::Unknown, is_exact: false };
+
     pub fn member(&self, key: &str) -> Option<&Shape> {
         self.members.iter().find(|(known, _)| known == key).map(|(_, shape)| shape)
     }

@@ -12,36 +12,43 @@ use crate::jq::plan::Node;
 impl Analyser<'_> {
     /// Notes that every part of the input in `shape` is read whole.
     pub(super) fn read_whole(&mut self, shape: &Shape) {
-        if !self.has_time() {
+        if !self.take_step() {
             return;
         }
         match shape {
-            Shape::Array(item) => self.lose(item),
+            Shape::Array(item) => self.read_into_unknown(item),
             Shape::Object(object) => {
                 self.read_others(object.others);
-                object.members.iter().for_each(|(_, member)| self.lose(member));
+                for (_, member) in &object.members {
+                    self.read_into_unknown(member);
+                }
             }
             _ => {}
         }
     }
 
-    /// Reads a shape whole that may end up anywhere in the result.
-    pub(super) fn lose(&mut self, shape: &Shape) {
-        self.has_lost_decimals |= shape.is_decimal();
+    /// Reads a shape whole that goes into a value of which nothing is known. A decimal in it may
+    /// then turn up in any column.
+    pub(super) fn read_into_unknown(&mut self, shape: &Shape) {
+        self.may_hide_decimals |= shape.is_decimal();
         self.read_whole(shape);
     }
 
     pub(super) fn read_others(&mut self, others: Others) {
         match others {
             Others::Input(InputPart::Segment) => self.projection.fields = KeySet::All,
-            Others::Input(InputPart::Record | InputPart::Envelope) => drop(self.give_up()),
+            Others::Input(InputPart::Record | InputPart::Envelope) => {
+                self.give_up();
+            }
             Others::None | Others::Unknown => {}
         }
     }
 
     /// Reads the shapes whole, for an operation whose result is not known.
     pub(super) fn unknown_from(&mut self, shapes: &[&Shape]) -> Shape {
-        shapes.iter().for_each(|shape| self.read_whole(shape));
+        for shape in shapes {
+            self.read_whole(shape);
+        }
         Shape::UNKNOWN
     }
 
@@ -90,7 +97,7 @@ impl Analyser<'_> {
     /// `.[key]`, for a key that is no constant string.
     pub(super) fn index(&mut self, target: &Shape, key: &Shape) -> Shape {
         match target {
-            Shape::Array(_) if key.number_type().is_none() => self.unknown_from(&[target]),
+            Shape::Array(_) if !key.is_number() => self.unknown_from(&[target]),
             Shape::Array(_) | Shape::Object(_) => {
                 let item = self.item(target);
                 self.join(&item, &Shape::Null)
@@ -115,8 +122,7 @@ impl Analyser<'_> {
 
     /// An object with computed keys. `parts` are keys and values in turn.
     pub(super) fn object(&mut self, parts: &[Node], input: &Shape) -> Shape {
-        let mut object =
-            ObjectShape { members: Vec::new(), others: Others::Unknown, is_exact: false };
+        let mut object = ObjectShape::UNKNOWN;
         for [key, value] in parts.as_chunks().0 {
             self.run_whole(key, input);
             let value = self.run_whole(value, input);
@@ -124,7 +130,7 @@ impl Analyser<'_> {
                 Some(key) => object.set(key, value),
                 // A computed key may replace any member before it.
                 None => {
-                    self.lose(&value);
+                    self.read_into_unknown(&value);
                     for (_, member) in &mut object.members {
                         *member = self.join(member, &value);
                     }
@@ -136,7 +142,7 @@ impl Analyser<'_> {
 
     /// The shape of a value that may have either.
     pub(super) fn join(&mut self, a: &Shape, b: &Shape) -> Shape {
-        if !self.has_time() {
+        if !self.take_step() {
             return Shape::UNKNOWN;
         }
         match (a, b) {
@@ -162,8 +168,8 @@ impl Analyser<'_> {
                 joined.into()
             }
             _ => {
-                self.lose(a);
-                self.lose(b);
+                self.read_into_unknown(a);
+                self.read_into_unknown(b);
                 Shape::Any(a.hint().or(b.hint()))
             }
         }
@@ -183,10 +189,9 @@ impl Analyser<'_> {
 }
 
 fn have_same_keys(a: &ObjectShape, b: &ObjectShape) -> bool {
-    let keys = |object: &'_ ObjectShape| {
-        object.members.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>()
-    };
-    a.others == b.others && keys(a) == keys(b)
+    let keys_of_a = a.members.iter().map(|(key, _)| key);
+    let keys_of_b = b.members.iter().map(|(key, _)| key);
+    a.others == b.others && keys_of_a.eq(keys_of_b)
 }
 
 fn field_shape(types: &FieldTypes, name: &str) -> Shape {

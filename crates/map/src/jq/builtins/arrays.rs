@@ -1,6 +1,6 @@
 //! The builtins for arrays.
 //!
-//! `sort_by(f)` and its kin get the array of each item's key as their argument.
+//! `sort_by(f)` and the like get the array of each item's key as their argument.
 
 use std::cmp::Ordering;
 
@@ -99,7 +99,11 @@ fn flatten<'a>(input: &Value<'a>, depth: usize) -> Outcome<'a> {
     fn add<'a>(item: &Value<'a>, depth: usize, flat: &mut Items<'a>) {
         budget::descend();
         match item.as_array() {
-            Some(inner) if depth > 0 => inner.iter().for_each(|item| add(item, depth - 1, flat)),
+            Some(inner) if depth > 0 => {
+                for item in inner {
+                    add(item, depth - 1, flat);
+                }
+            }
             _ => flat.push(item.clone()),
         }
     }

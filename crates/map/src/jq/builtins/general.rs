@@ -199,7 +199,8 @@ fn range<'a>(
         |value: &Value<'a>| require_number(value).map_err(|_| fail("Range bounds must be numeric"));
     let end = bound(&arguments[1])?;
     let step = &arguments[2];
-    // The count goes on while it is on this side of the end.
+    // A positive step counts while it is less than the end, and a negative one while it is greater.
+    // A step of zero yields nothing.
     let side = Value::from(0usize).compare(&bound(step)?.into());
     let mut current = arguments[0].clone();
     while bound(&current)?.compare(end) == side && side.is_ne() {
@@ -221,7 +222,7 @@ fn environment<'a>(run: &Context<'a>, _: &Value<'a>, _: &[Value<'a>]) -> Outcome
 
 fn builtins<'a>(_: &Context<'a>, _: &Value<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     budget::spend(100_000);
-    let prelude = syntax::parse_definitions(include_str!("../prelude.jq")).unwrap_or_default();
+    let prelude = syntax::parse_definitions(super::PRELUDE).unwrap_or_default();
     let defined =
         prelude.iter().map(|definition| (definition.name.as_str(), definition.parameters.len()));
     let native = super::public().map(|builtin| (builtin.name, builtin.arity));

@@ -18,6 +18,9 @@ pub use self::strings::text_of;
 use super::edi;
 use super::eval::{Context, Flow, Outcome, Sink, Stop, describe, fail};
 
+/// The text of the functions that are written in jq.
+pub const PRELUDE: &str = include_str!("../prelude.jq");
+
 /// Takes the input and the arguments' values.
 type InPlaceFn = for<'a> fn(&Context<'a>, Value<'a>, &[Value<'a>]) -> Outcome<'a>;
 type SingleFn = for<'a> fn(&Context<'a>, &Value<'a>, &[Value<'a>]) -> Outcome<'a>;
@@ -85,12 +88,19 @@ pub enum Returns {
     Segment,
     /// The same, by the loops of the record's message.
     LoopSegment,
-    /// The value of a look-up table's cell.
-    Cell,
 }
 
 impl Builtin {
     pub const MAX_ARITY: usize = 3;
+
+    const fn new(
+        name: &'static str,
+        arity: usize,
+        returns: Returns,
+        implementation: Implementation,
+    ) -> Self {
+        Self { name, arity, implementation, returns, argument_order: ArgumentOrder::FirstSlowest }
+    }
 
     pub const fn single(
         name: &'static str,
@@ -98,8 +108,7 @@ impl Builtin {
         returns: Returns,
         function: SingleFn,
     ) -> Self {
-        let implementation = Implementation::Single(function);
-        Self { name, arity, implementation, returns, argument_order: ArgumentOrder::FirstSlowest }
+        Self::new(name, arity, returns, Implementation::Single(function))
     }
 
     pub const fn stream(
@@ -108,8 +117,7 @@ impl Builtin {
         returns: Returns,
         function: StreamFn,
     ) -> Self {
-        let implementation = Implementation::Stream(function);
-        Self { name, arity, implementation, returns, argument_order: ArgumentOrder::FirstSlowest }
+        Self::new(name, arity, returns, Implementation::Stream(function))
     }
 
     const fn in_place(
@@ -118,8 +126,7 @@ impl Builtin {
         returns: Returns,
         function: InPlaceFn,
     ) -> Self {
-        let implementation = Implementation::InPlace(function);
-        Self { name, arity, implementation, returns, argument_order: ArgumentOrder::FirstSlowest }
+        Self::new(name, arity, returns, Implementation::InPlace(function))
     }
 
     const fn last_argument_slowest(self) -> Self {

@@ -29,6 +29,8 @@ pub static BUILTINS: &[Builtin] = &[
 const MAX_CACHED: usize = 256;
 /// About what compiling a pattern costs, in the budget's steps.
 const COMPILE_STEPS: usize = 100_000;
+/// About what one search costs.
+const SEARCH_STEPS: usize = 64;
 /// The POSIX classes that are not limited to ASCII in jq.
 const POSIX_CLASSES: [(&str, &str); 7] = [
     ("[:alpha:]", r"\p{Alphabetic}"),
@@ -93,7 +95,7 @@ fn translate(pattern: &str, dialect: Dialect) -> String {
             }
             (None, '$') if !is_in_class && dialect.has_last_line_break => ("$", r"(?=\n?\z|$)"),
             (None, _) => {
-                is_in_class = first == '[' || is_in_class && first != ']';
+                is_in_class = first == '[' || (is_in_class && first != ']');
                 let itself = &rest[..first.len_utf8()];
                 (itself, itself)
             }
@@ -157,7 +159,7 @@ impl<'v, 'a> Search<'v, 'a> {
     fn each_span(&self, mut visit: impl FnMut(Range<usize>) -> Flow<'a>) -> Flow<'a> {
         let mut from = 0;
         while from <= self.text.len() {
-            budget::spend(64);
+            budget::spend(SEARCH_STEPS);
             let found = self.regex.find_from_pos(self.text, from).map_err(failure)?;
             let Some(span) = found.map(|found| found.range()) else { break };
             from = span.end;
@@ -247,7 +249,7 @@ fn failure<'a>(error: fancy_regex::Error) -> Stop<'a> {
 
 fn test<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
     let search = Search::new(run, input, arguments)?;
-    budget::spend(64);
+    budget::spend(SEARCH_STEPS);
     if !search.skips_empty {
         return Ok(search.regex.is_match(search.text).map_err(failure)?.into());
     }
@@ -353,8 +355,8 @@ fn fill_gaps<'a>(
         let mut text = Value::Text("");
         for (gap, replacements) in gaps.iter().zip(matches.clone()) {
             if let Some(replacement) = replacements.get(choice) {
-                text =
-                    operators::add(operators::add(text, gap, run.arena)?, replacement, run.arena)?;
+                text = operators::add(text, gap, run.arena)?;
+                text = operators::add(text, replacement, run.arena)?;
             }
         }
         sink(operators::add(text, gaps.last().unwrap_or(&Value::Null), run.arena)?)?;

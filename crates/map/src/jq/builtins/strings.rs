@@ -123,6 +123,7 @@ fn join<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Ou
         let text = match part.view() {
             View::Null => return Ok(()),
             View::Array(_) | View::Object(_) => {
+                // Adding a list or an object to a string fails, with the message that jq has here.
                 return operators::add(joined.clone().into(), part, run.arena).map(drop);
             }
             _ => text_of(part),

@@ -105,10 +105,10 @@ impl Compiler<'_> {
     ) -> Compiled<Option<Op>> {
         let ("sub", [pattern, replacement, flags]) = (name, arguments) else { return Ok(None) };
         let replacement = self.node(replacement, site)?;
-        let is_constant = replacement.constant_text().is_some() && self.is_optimising();
-        let Some(builtin) = builtins::find("_replace", 3).filter(|_| is_constant) else {
+        if replacement.constant_text().is_none() || !self.is_optimising() {
             return Ok(None);
-        };
+        }
+        let Some(builtin) = builtins::find("_replace", 3) else { return Ok(None) };
         let arguments = vec![self.node(pattern, site)?, self.node(flags, site)?, replacement];
         Ok(Some(Op::Builtin { builtin, arguments }))
     }

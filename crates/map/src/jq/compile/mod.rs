@@ -12,10 +12,12 @@ use std::rc::Rc;
 use recordmill_core::did_you_mean;
 
 use self::names::{Meaning, Site};
+use super::builtins::PRELUDE;
 use super::plan::{Constant, Global, Node, Op, Plan};
 use super::syntax::{self, Definition, Expr, Mistake, Syntax};
 
-/// Inlining can make a plan grow exponentially. Past these limits, it is done without.
+/// Inlining can make a plan grow exponentially. Past these limits, the code is compiled again
+/// without optimisation.
 const MAX_NODES: usize = 300_000;
 const MAX_DEPTH: usize = 4000;
 
@@ -42,7 +44,7 @@ pub fn compile(
     optimisation: Optimisation,
 ) -> Result<Plan, Mistake> {
     let expr = syntax::parse(code)?;
-    let prelude = syntax::parse_definitions(include_str!("../prelude.jq"))?;
+    let prelude = syntax::parse_definitions(PRELUDE)?;
     let mut site = Site::default();
     for (name, value) in parameters {
         site = site.with(name, Meaning::Constant(Constant::Text(value.clone())));
@@ -231,6 +233,7 @@ impl<'p> Compiler<'p> {
                 };
                 Op::Break { depth: self.depth_of(level) }
             }
+            // `node` and `op` have taken all other syntax, so this is `.`.
             _ => Op::Identity,
         })
     }
@@ -267,7 +270,9 @@ impl<'p> Compiler<'p> {
             Op::Variable { depth } => Some(Meaning::Variable { level: self.level - depth - 1 }),
             _ => None,
         };
-        if let Some(meaning) = known.filter(|_| self.is_optimising()) {
+        if self.is_optimising()
+            && let Some(meaning) = known
+        {
             return self.node(body, &site.with(name, meaning));
         }
         let body = self.inside(name, |level| Meaning::Variable { level }, body, site)?;

@@ -11,7 +11,7 @@ use crate::jq::eval::{Context, Outcome, fail};
 
 pub static BUILTINS: &[Builtin] = &[
     Builtin::single("lookup", 1, Returns::Anything, find_row),
-    Builtin::single("lookup", 2, Returns::Cell, find_cell),
+    Builtin::single("lookup", 2, Returns::Anything, find_cell),
 ];
 
 /// A table's rows by their keys.

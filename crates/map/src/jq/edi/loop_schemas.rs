@@ -82,8 +82,11 @@ impl LoopSchemas {
             match tag_of(segment).as_bytes() {
                 b"GS" => group_version = field_of(segment, "GS08"),
                 b"UNH" | b"ST" => {
-                    let id = self.of_header(segment, group_version);
-                    ids.extend(id.filter(|id| !ids.contains(id)));
+                    if let Some(id) = self.of_header(segment, group_version)
+                        && !ids.contains(&id)
+                    {
+                        ids.push(id);
+                    }
                 }
                 _ => {}
             }

@@ -6,7 +6,7 @@ use recordmill_value::Value;
 
 use crate::jq::eval::{Context, Outcome};
 
-/// A shorter list is searched again more quickly than a result is found.
+/// Searching a shorter list again is faster than looking for an earlier result.
 const MIN_LIST_LEN: usize = 128;
 const MAX_SEARCHES: usize = 32;
 
@@ -23,6 +23,7 @@ pub struct Search<'a> {
     found: Value<'a>,
 }
 
+/// The earlier result of the same search in this very list, or else that of calling `search`.
 #[inline]
 pub fn remembered<'a>(
     run: &Context<'a>,

@@ -126,15 +126,22 @@ impl<'v, 'a> Wanted<'v, 'a> {
     }
 }
 
+/// A segment's qualifier is its first element. An IDoc's stands under one of [`QUALIFIER_KEYS`].
 fn has_qualifier<'a>(segment: &Value<'a>, tag: &str, qualifier: &Value<'a>) -> bool {
-    let [named @ .., data] = QUALIFIER_KEYS;
-    let named = named.into_iter().filter_map(|key| segment.get(key));
-    if let Some(own) =
-        element_of(segment, tag, "01").into_iter().chain(named).find(|own| own.is_true())
+    if let Some(own) = element_of(segment, tag, "01")
+        && own.is_true()
     {
         return own.equals(qualifier);
     }
-    match segment.get(data).and_then(Value::as_text) {
+    let [named_keys @ .., data_key] = QUALIFIER_KEYS;
+    for key in named_keys {
+        if let Some(own) = segment.get(key)
+            && own.is_true()
+        {
+            return own.equals(qualifier);
+        }
+    }
+    match segment.get(data_key).and_then(Value::as_text) {
         Some(data) => {
             let end = data.char_indices().nth(3).map_or(data.len(), |(at, _)| at);
             qualifier.as_text() == Some(data[..end].trim_end())
@@ -186,8 +193,15 @@ fn each_segment<'a>(
 ) -> Flow<'a> {
     let wanted = Wanted::new(run, arguments);
     let stopped: ControlFlow<Stop<'a>> = visit_all(items_of(input), &mut |segment| {
-        let flow = if wanted.matches(segment) { sink(segment.clone()) } else { Ok(()) };
-        flow.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        if wanted.matches(segment)
+            && let Err(stop) = sink(segment.clone())
+        {
+            return ControlFlow::Break(stop);
+        }
+        ControlFlow::Continue(())
     });
-    stopped.break_value().map_or(Ok(()), Err)
+    match stopped {
+        ControlFlow::Continue(()) => Ok(()),
+        ControlFlow::Break(stop) => Err(stop),
+    }
 }

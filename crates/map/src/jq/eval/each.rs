@@ -63,7 +63,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Has the operations that steer the flow. Recursive mappings pile its frames up, so it is small.
+    /// Runs the operations that steer the flow. A recursive mapping has many frames of this
+    /// function on the stack, so the other operations stand apart to keep it small.
     fn each_of_many(
         &self,
         node: &'a Node,
@@ -94,7 +95,7 @@ impl<'a> Context<'a> {
                 self.each(last, input, scope, sink)
             }
             Op::Iterate { target, on_mismatch } => self.each(target, input, scope, &mut |value| {
-                self.enter(node);
+                self.set_error_place(node);
                 iterate(&value, *on_mismatch, sink)
             }),
             Op::Call { position: CallPosition::Tail, .. } => Err(Stop::TailCall(input.into())),
@@ -128,7 +129,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Has the operations with rules of their own for which operands run.
+    /// Runs the operations with rules of their own for which operands run.
     #[inline(never)]
     fn each_by_rule(
         &self,
@@ -159,7 +160,8 @@ impl<'a> Context<'a> {
                 let error = self.catch(|guard| {
                     self.each(body, input, scope, &mut |value| guard.pass(sink(value)))
                 })?;
-                error.map_or(Ok(()), |error| self.each(handler, error, scope, sink))
+                let Some(error) = error else { return Ok(()) };
+                self.each(handler, error, scope, sink)
             }
             Op::Label(body) => {
                 let label = self.new_label();
@@ -191,7 +193,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Has the operations that run once for each combination of their operands' values.
+    /// Runs the operations that run once for each combination of their operands' values.
     #[inline(never)]
     fn each_by_operands(
         &self,
@@ -208,13 +210,13 @@ impl<'a> Context<'a> {
                 })
             }
             Op::Negate(operand) => self.each(operand, input, scope, &mut |value| {
-                self.enter(node);
+                self.set_error_place(node);
                 emit(operators::negate(&value, arena), sink)
             }),
             Op::Binary(operator, left, right) => {
                 self.each_with_input(right, input, scope, |right, input| {
                     self.each(left, input, scope, &mut |left| {
-                        self.enter(node);
+                        self.set_error_place(node);
                         emit(operators::apply_in_place(*operator, left, &right, arena), sink)
                     })
                 })
@@ -226,7 +228,7 @@ impl<'a> Context<'a> {
             }
             Op::Slice { target, from, to, on_mismatch } => {
                 self.combine([&**from, to, target], &input, scope, &mut |values| {
-                    self.enter(node);
+                    self.set_error_place(node);
                     let slice = paths::slice(&values[2], &values[0], &values[1], arena);
                     emit(on_mismatch.apply(slice), sink)
                 })
@@ -234,10 +236,9 @@ impl<'a> Context<'a> {
             Op::FixedObject(members) => {
                 self.combine(members.iter().map(|(_, value)| value), &input, scope, &mut |values| {
                     let mut object = arena.object(members.len());
-                    members
-                        .iter()
-                        .zip(values)
-                        .for_each(|((key, _), value)| object.push(key, value));
+                    for ((key, _), value) in members.iter().zip(values) {
+                        object.push(key, value);
+                    }
                     sink(object.finish())
                 })
             }
@@ -277,7 +278,7 @@ impl<'a> Context<'a> {
         let Implementation::Stream(function) = builtin.implementation else {
             return emit(self.call_single(node, builtin, input, arguments), sink);
         };
-        self.enter(node);
+        self.set_error_place(node);
         spend_on_call(input);
         function(self, input, arguments, sink)
     }

@@ -4,7 +4,7 @@
 //!
 //! - `each` passes every result to a sink. It is the general path, and can run any node.
 //! - `single` returns the only result, if there is one. It is the fast path, for the nodes that the
-//!   compiler has marked. A node that it cannot take costs only itself: its parts take it again.
+//!   compiler has marked. The parts of any other node can still take the fast path.
 //! - `places` finds where the results stand in the input, for `path`, `del` and assignments.
 
 mod each;
@@ -52,15 +52,15 @@ pub struct Context<'a> {
     /// Set when a record that has failed is run again, to learn which fields were read.
     pub trace: Option<RefCell<Trace<'a>>>,
     pub latest_label: Cell<usize>,
-    /// The byte of the code at which the latest operation that can fail stands. An error has this place.
-    pub position: Cell<usize>,
+    /// The byte of the code that an error points to: that of the latest operation that can fail.
+    pub error_place: Cell<usize>,
 }
 
 impl<'a> Context<'a> {
     /// Must be called after a node's operands have run, and before its own operation can fail.
     #[inline(always)]
-    fn enter(&self, node: &Node) {
-        self.position.set(node.at);
+    fn set_error_place(&self, node: &Node) {
+        self.error_place.set(node.at);
     }
 
     /// A number that no other label of this run has.

@@ -27,7 +27,7 @@ impl<'a> Context<'a> {
 
     /// `parts` are keys and values in turn.
     pub(super) fn object(&self, parts: &[Value<'a>], node: &Node) -> Outcome<'a> {
-        self.enter(node);
+        self.set_error_place(node);
         let mut members = Members::default();
         for [key, value] in parts.as_chunks().0 {
             let Some(key) = self.arena.key(key) else {

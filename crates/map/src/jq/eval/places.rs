@@ -1,6 +1,6 @@
 //! Finds where a node's results stand in its input, and assigns to those places.
 
-use std::{iter, mem};
+use std::mem;
 
 use recordmill_value::{Items, Value, View, budget};
 
@@ -15,17 +15,17 @@ use crate::jq::syntax::{Assignment, OnMismatch};
 const MAX_SHOWN_LEN: usize = 29;
 
 /// The keys that lead from the input to a value, as a list from the last one back.
-enum Trail<'t, 'a> {
+enum KeyPath<'t, 'a> {
     Root,
-    Key(&'t Trail<'t, 'a>, Value<'a>),
+    Key(&'t KeyPath<'t, 'a>, Value<'a>),
     /// The value is computed, and stands nowhere in the input.
-    Lost,
+    Computed,
 }
 
 #[derive(Clone, Copy)]
 struct Place<'p, 'a> {
     value: &'p Value<'a>,
-    trail: &'p Trail<'p, 'a>,
+    path: &'p KeyPath<'p, 'a>,
 }
 
 type PlaceSink<'s, 'a> = &'s mut dyn FnMut(Place<'_, 'a>) -> Flow<'a>;
@@ -33,12 +33,12 @@ type PlaceSink<'s, 'a> = &'s mut dyn FnMut(Place<'_, 'a>) -> Flow<'a>;
 impl<'a> Place<'_, 'a> {
     /// Passes on the place under `key`, where `outcome` is what indexing has given.
     fn enter(self, key: Value<'a>, outcome: Outcome<'a>, sink: PlaceSink<'_, 'a>) -> Flow<'a> {
-        if let Trail::Lost = self.trail {
+        if let KeyPath::Computed = self.path {
             let key = shorten(&key, 14);
             return Err(self.invalid(&format!("near attempt to access element {key} of")));
         }
         match outcome {
-            Ok(value) => sink(Place { value: &value, trail: &Trail::Key(self.trail, key) }),
+            Ok(value) => sink(Place { value: &value, path: &KeyPath::Key(self.path, key) }),
             Err(Stop::Empty) => Ok(()),
             Err(stop) => Err(stop),
         }
@@ -50,12 +50,12 @@ impl<'a> Place<'_, 'a> {
     }
 
     fn each_child(self, on_mismatch: OnMismatch, sink: PlaceSink<'_, 'a>) -> Flow<'a> {
-        if let Trail::Lost = self.trail {
+        if let KeyPath::Computed = self.path {
             return Err(self.invalid("near attempt to iterate through"));
         }
         let mut visit = |key, value| {
             budget::spend(1);
-            sink(Place { value, trail: &Trail::Key(self.trail, key) })
+            sink(Place { value, path: &KeyPath::Key(self.path, key) })
         };
         match self.value.view() {
             View::Array(items) => {
@@ -79,23 +79,22 @@ impl<'a> Context<'a> {
         scope: &Scope<'_, 'a>,
         sink: &mut dyn FnMut(Items<'a>) -> Flow<'a>,
     ) -> Flow<'a> {
-        self.places(node, Place { value: &input, trail: &Trail::Root }, scope, &mut |place| {
-            if let Trail::Lost = place.trail {
+        self.places(node, Place { value: &input, path: &KeyPath::Root }, scope, &mut |place| {
+            if let KeyPath::Computed = place.path {
                 return Err(place.invalid("with result"));
             }
-            let mut trail = place.trail;
-            let mut keys: Items<'a> = iter::from_fn(|| {
-                let Trail::Key(outer, key) = trail else { return None };
-                trail = outer;
-                Some(key.clone())
-            })
-            .collect();
+            let mut keys = Items::default();
+            let mut path = place.path;
+            while let KeyPath::Key(outer, key) = path {
+                keys.push(key.clone());
+                path = outer;
+            }
             keys.reverse();
             sink(keys)
         })
     }
 
-    /// Has the operations that move on to another place.
+    /// Runs the operations that move on to another place.
     fn places(
         &self,
         node: &'a Node,
@@ -104,7 +103,7 @@ impl<'a> Context<'a> {
         sink: PlaceSink<'_, 'a>,
     ) -> Flow<'a> {
         budget::descend();
-        self.enter(node);
+        self.set_error_place(node);
         let input = place.value;
         match &node.op {
             Op::Identity => sink(place),
@@ -158,7 +157,7 @@ impl<'a> Context<'a> {
         place.enter(key.clone(), child, &mut |inner| self.follow(rest, inner, sink))
     }
 
-    /// Has the operations that steer the flow, as `each` does for values.
+    /// Runs the operations that steer the flow, as `each` does for values.
     fn places_by_flow(
         &self,
         node: &'a Node,
@@ -195,7 +194,7 @@ impl<'a> Context<'a> {
                     self.places(body, place, scope, &mut |found| guard.pass(sink(found)))
                 })?;
                 let Some(error) = error else { return Ok(()) };
-                self.places(handler, Place { value: &error, trail: &Trail::Lost }, scope, sink)
+                self.places(handler, Place { value: &error, path: &KeyPath::Computed }, scope, sink)
             }
             Op::Label(body) => {
                 let label = self.new_label();
@@ -203,7 +202,10 @@ impl<'a> Context<'a> {
             }
             Op::First(body) => {
                 let label = self.new_label();
-                let mut take_one = |found: Place<'_, 'a>| sink(found).and(Err(Stop::Break(label)));
+                let mut take_one = |found: Place<'_, 'a>| {
+                    sink(found)?;
+                    Err(Stop::Break(label))
+                };
                 end_label(label, self.places(body, place, scope, &mut take_one))
             }
             Op::Call { function, depth, arguments, .. } => {
@@ -243,7 +245,7 @@ impl<'a> Context<'a> {
         self.each(node, input, scope, &mut |value| {
             let is_same_number = value.as_number().is_some() && value.equals(place.value);
             let is_same = is_same_number || value.is_identical(place.value);
-            sink(if is_same { place } else { Place { value: &value, trail: &Trail::Lost } })
+            sink(if is_same { place } else { Place { value: &value, path: &KeyPath::Computed } })
         })
     }
 
@@ -259,9 +261,11 @@ impl<'a> Context<'a> {
             unreachable!("the node is an assignment")
         };
         self.update(paths, input, scope, &mut |old| {
-            self.enter(node);
+            self.set_error_place(node);
             match *kind {
-                Assignment::Update => self.first(value, old, scope).inspect(|_| self.enter(node)),
+                Assignment::Update => {
+                    self.first(value, old, scope).inspect(|_| self.set_error_place(node))
+                }
                 Assignment::Default if old.is_true() => Ok(old),
                 Assignment::Default | Assignment::Set => Ok(right.clone()),
                 Assignment::Arithmetic(operator) => {

@@ -29,7 +29,7 @@ impl<'a> Context<'a> {
             }
             Op::Binary(operator, left, right) => self.with_result(right, input, scope, |right| {
                 self.with_result(left, input, scope, |left| {
-                    self.enter(node);
+                    self.set_error_place(node);
                     operators::apply(*operator, left, right, self.arena)
                 })
             }),
@@ -74,7 +74,7 @@ impl<'a> Context<'a> {
             Op::Or(left, right) => Ok((holds(left)? || holds(right)?).into()),
             Op::Negate(operand) => {
                 let operand = single(operand)?;
-                self.enter(node);
+                self.set_error_place(node);
                 operators::negate(&operand, self.arena)
             }
             Op::Index { target, key, on_mismatch } => self.with_result(key, input, scope, |key| {
@@ -86,7 +86,7 @@ impl<'a> Context<'a> {
                 let from = single(from)?;
                 let to = single(to)?;
                 self.with_result(target, input, scope, |target| {
-                    self.enter(node);
+                    self.set_error_place(node);
                     on_mismatch.apply(paths::slice(target, &from, &to, self.arena))
                 })
             }
@@ -148,7 +148,7 @@ impl<'a> Context<'a> {
             Op::Binary(operator, left, right) => {
                 let right = self.single(right, &input, scope)?;
                 let left = self.single_in_place(left, input, scope)?;
-                self.enter(node);
+                self.set_error_place(node);
                 operators::apply_in_place(*operator, left, &right, self.arena)
             }
             Op::Assign { kind: Assignment::Update, .. } => {
@@ -162,7 +162,7 @@ impl<'a> Context<'a> {
                 arguments,
             } => {
                 let values = self.arguments(arguments, &input, scope)?;
-                self.enter(node);
+                self.set_error_place(node);
                 function(self, input, &values[..arguments.len()])
             }
             _ => self.single(node, &input, scope),
@@ -274,7 +274,7 @@ impl<'a> Context<'a> {
             View::Object(_) | View::Null => Ok(Value::Null),
             _ if on_mismatch == OnMismatch::YieldNothing => Err(Stop::Empty),
             _ => {
-                self.enter(node);
+                self.set_error_place(node);
                 Err(paths::cannot_index(target, &Value::Text(name)))
             }
         }
@@ -288,7 +288,7 @@ impl<'a> Context<'a> {
         on_mismatch: OnMismatch,
         node: &Node,
     ) -> Outcome<'a> {
-        self.enter(node);
+        self.set_error_place(node);
         match key.as_text() {
             Some(name) => self.field(target, name, on_mismatch, node),
             None => on_mismatch.apply(paths::index(target, key, self.arena)),
@@ -319,7 +319,7 @@ impl<'a> Context<'a> {
         input: &Value<'a>,
         arguments: &[Value<'a>],
     ) -> Outcome<'a> {
-        self.enter(node);
+        self.set_error_place(node);
         spend_on_call(input);
         match builtin.implementation {
             Implementation::Single(function) => function(self, input, arguments),

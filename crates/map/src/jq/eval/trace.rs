@@ -44,6 +44,7 @@ impl<'a> Trace<'a> {
 
     /// Describes the latest fields whose values `message` shows, or else the very latest.
     pub fn fields_behind(&self, message: &str, record_json: &str) -> Vec<String> {
+        // An operator's error shows both operands, as in `string ("a") and number (1) cannot be added`.
         let operand_count = if message.contains(") and ") { 2 } else { 1 };
         let shown = self.reads.iter().rev().filter(|read| read.is_shown_in(message));
         let mut reads: Vec<_> = shown.take(operand_count).collect();
@@ -67,10 +68,11 @@ impl FieldRead<'_> {
         let name = quoted(&self.name);
         let name = name.trim_matches(['"', '`']);
         let first_key = self.object.as_object().and_then(<[_]>::first).map(|member| member.key);
-        let tag =
-            self.object.get("tag").and_then(Value::as_text).filter(|_| first_key == Some("tag"));
         let mut place = name.to_string();
-        if let Some((tag, offset)) = tag.zip(offset_in(record_json, &self.object)) {
+        if first_key == Some("tag")
+            && let Some(tag) = self.object.get("tag").and_then(Value::as_text)
+            && let Some(offset) = offset_in(record_json, &self.object)
+        {
             let number = record_json[..offset].matches(&format!("{{\"tag\":\"{tag}\"")).count() + 1;
             place += &format!(" of {} number {number}", tag.escape_debug());
         }
