@@ -41,9 +41,11 @@ pub(crate) fn read_day(text: &[u8], format_code: &[u8], end: PeriodEnd) -> Optio
 pub(crate) fn write_day(day: Date, out: &mut JsonBuffer) {
     let pair = |number: i16| [b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8];
     let year = day.year().abs();
-    let ([a, b], [c, d]) = (pair(year / 100), pair(year));
-    let ([e, f], [g, h]) = (pair(day.month().into()), pair(day.day().into()));
-    out.raw(&[b'"', a, b, c, d, b'-', e, f, b'-', g, h, b'"']);
+    let [y1, y2] = pair(year / 100);
+    let [y3, y4] = pair(year);
+    let [m1, m2] = pair(day.month().into());
+    let [d1, d2] = pair(day.day().into());
+    out.raw(&[b'"', y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, b'"']);
 }
 
 fn read_without_code(text: &[u8]) -> Option<Date> {

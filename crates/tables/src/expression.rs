@@ -71,11 +71,11 @@ pub(crate) enum Field {
         code_and_value_keys: Vec<(String, String)>,
         codes: Vec<String>,
     },
-    /// What identifies the loop among those of all files.
+    /// `$key`, which identifies the loop among those of all files.
     Key,
-    /// It has a value if several segments fit the path.
+    /// `$several`, which has a value if several segments fit the path.
     Several,
-    /// The number of the row among those that one segment repeats.
+    /// `$repetition`, the number of the row among those that one segment repeats.
     Repetition,
 }
 
@@ -138,9 +138,11 @@ impl Parser<'_> {
             };
             let mut terms = Vec::new();
             for product in split_outside_quotes(sum, " + ") {
-                let factors = split_outside_quotes(product, " * ").into_iter();
-                terms
-                    .push(factors.map(|text| self.operand(text.trim())).collect::<Result<_, _>>()?);
+                let mut factors = Vec::new();
+                for factor in split_outside_quotes(product, " * ") {
+                    factors.push(self.operand(factor.trim())?);
+                }
+                terms.push(factors);
             }
             alternatives.push(Choice { sum: terms, unless });
         }
@@ -171,7 +173,7 @@ impl Parser<'_> {
         let mut own_tests = Vec::new();
         match steps.last_mut() {
             Some(step) if is_edi && owns_field(&step.name) => {
-                step.tests.extend(owner.into_iter().flat_map(|owner| owner.tests));
+                step.tests.extend(owner.map(|owner| owner.tests).unwrap_or_default());
             }
             None if is_edi && prefix.is_empty() && owns_field(self.row_name) => {
                 own_tests = owner.map(|owner| owner.tests).unwrap_or_default();

@@ -35,10 +35,11 @@ impl<'a> Fields<'a> {
     }
 
     #[inline]
-    fn pass(self, selector: &Selector) -> bool {
+    fn match_selector(self, selector: &Selector) -> bool {
         selector.tests.iter().all(|test| self.has_code(test.field, &test.codes))
     }
 
+    /// The value of the first pair in `keys` whose code element has one of `codes`.
     fn after_code(self, keys: &[(NameId, NameId)], codes: &[String]) -> &'a [u8] {
         let mut fields = self.list.iter().zip(self.list.iter().skip(1));
         let found = fields.find(|((code_key, code), (value_key, _))| {
@@ -57,7 +58,7 @@ pub(crate) struct Instance {
     pub depth: usize,
     /// The position of its first segment in the message.
     pub position: u64,
-    /// Whether its rows have yet to be written.
+    /// Whether the loop's rows have yet to be written.
     pub is_pending: bool,
     first_slot: usize,
     /// The next instance of the same scope further out.
@@ -139,7 +140,7 @@ impl Matcher {
         for index in parent_states {
             let State { node, first_slot } = self.states[index];
             for (selector, child) in &program.nodes[node].children {
-                if selector.name == name && fields.pass(selector) {
+                if selector.name == name && fields.match_selector(selector) {
                     self.states.push(State { node: *child, first_slot });
                 }
             }
@@ -149,7 +150,7 @@ impl Matcher {
             let is_under_parent = scope.parent.is_none_or(|parent| {
                 self.instances[parent_instances.clone()].iter().any(|open| open.scope == parent)
             });
-            if is_under_parent && fields.pass(&scope.selector) {
+            if is_under_parent && fields.match_selector(&scope.selector) {
                 self.open_instance(program, index, position);
             }
         }

@@ -11,7 +11,9 @@ use wildmatch::WildMatch;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::document::DocumentKind;
-use crate::expression::{Choice, CodeTest, Field, Operand, Parser, Path, Start, Step};
+use crate::expression::{
+    Choice, CodeTest, ExpressionError, Field, Operand, Parser, Path, Start, Step,
+};
 use crate::row::ORIGIN_COLUMNS;
 use crate::table_set::{TABLE_KEY, Table};
 
@@ -57,6 +59,7 @@ pub(crate) struct Scope {
     pub sources: Vec<usize>,
 }
 
+/// A segment that a path reaches, with the values that are taken of it.
 #[derive(Default)]
 pub(crate) struct Node {
     pub children: Vec<(Selector, usize)>,
@@ -65,6 +68,7 @@ pub(crate) struct Node {
     pub seen_slot: usize,
 }
 
+/// One field that is copied into a slot.
 pub(crate) struct Capture {
     pub field: CapturedField,
     pub takes_all: bool,
@@ -82,8 +86,11 @@ pub(crate) enum CapturedField {
 /// Which open loop of a scope a value is taken from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reach {
+    /// The row's own loop.
     Own,
+    /// The innermost one, which may be the row's own.
     Nearest,
+    /// The innermost one that is not the row's own.
     Above,
 }
 
@@ -142,6 +149,7 @@ impl Formula {
     }
 }
 
+/// How one column's value is found and written.
 pub(crate) struct Cell {
     /// The row's text since the value before. It has the columns that this source leaves empty.
     pub prefix: JsonLiteral,
@@ -158,6 +166,7 @@ pub(crate) struct Cell {
     pub codes: Vec<(WildMatch, String)>,
 }
 
+/// A compiled `[[table.source]]`, or one of the rows that it repeats.
 pub(crate) struct Source {
     /// Its index in the set.
     pub table: usize,
@@ -172,10 +181,14 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    /// It has 63 bits, since the journal stores it as a signed number.
+    /// A row's id has the source's hash in its upper half, and the row's place in its lower half.
     #[inline]
     pub fn row_id(&self, place: u64) -> u64 {
-        (self.hash << 32 | place & u64::from(u32::MAX)) & i64::MAX as u64 | 1 << 62
+        // The journal stores the id as a signed number, and it must not be 0.
+        const SIGN_BIT: u64 = 1 << 63;
+        const NONZERO_BIT: u64 = 1 << 62;
+        let id = (self.hash << 32) | (place & u64::from(u32::MAX));
+        (id & !SIGN_BIT) | NONZERO_BIT
     }
 }
 
@@ -289,6 +302,15 @@ fn tests(tests: &[CodeTest]) -> Vec<Test> {
     tests.iter().map(compile).collect()
 }
 
+/// Why a column's value cannot be compiled.
+#[derive(Debug, thiserror::Error)]
+enum CellError {
+    #[error(transparent)]
+    Expression(#[from] ExpressionError),
+    #[error("this makes a number, but the column `{column}` is {column_type}")]
+    NumberInOtherColumn { column: String, column_type: ColumnType },
+}
+
 /// Compiles one source, or one of the rows that it repeats.
 struct SourceCompiler<'a> {
     program: &'a mut Program,
@@ -317,7 +339,8 @@ impl SourceCompiler<'_> {
         let mut when = None;
         if let Some(text) = &source.when {
             let formula = self.formula(text.get_ref());
-            when = Some(formula.map_err(|message| InvalidSettings::at(text.span(), message))?);
+            when =
+                Some(formula.map_err(|error| InvalidSettings::at(text.span(), error.to_string()))?);
         }
 
         let mut cells = Vec::new();
@@ -331,9 +354,11 @@ impl SourceCompiler<'_> {
         for (name, column_type) in columns {
             text.key(name.as_bytes());
             if let Some(value) = source.values.get(name) {
-                let cell =
-                    self.cell(value.get_ref(), name, *column_type, std::mem::take(&mut text));
-                cells.push(cell.map_err(|message| InvalidSettings::at(value.span(), message))?);
+                let prefix = std::mem::take(&mut text);
+                let cell = self
+                    .cell(value.get_ref(), name, *column_type, prefix)
+                    .map_err(|error| InvalidSettings::at(value.span(), error.to_string()))?;
+                cells.push(cell);
             } else {
                 text.raw(b"null");
             }
@@ -357,7 +382,7 @@ impl SourceCompiler<'_> {
         column: &str,
         column_type: ColumnType,
         prefix: JsonBuffer,
-    ) -> Result<Cell, String> {
+    ) -> Result<Cell, CellError> {
         let formula = self.formula(&value.from)?;
         let multiplies = formula
             .alternatives
@@ -366,16 +391,12 @@ impl SourceCompiler<'_> {
             .any(|product| product.len() > 1);
         let has_decimals = value.implied_decimals > 0 || value.currency.is_some();
         if (multiplies || has_decimals) && !column_type.is_number() {
-            return Err(format!("this makes a number, but the column `{column}` is {column_type}"));
+            return Err(CellError::NumberInOtherColumn { column: column.into(), column_type });
         }
         let mut codes = Vec::new();
-        // The empty meaning stands for null, and gets the codes that no other has.
-        for (meaning, patterns) in value
-            .codes
-            .iter()
-            .filter(|(meaning, _)| !meaning.is_empty())
-            .chain(value.codes.get_key_value(""))
-        {
+        // The empty meaning stands for null. It comes last, so it gets only the codes that no other has.
+        let named_meanings = value.codes.iter().filter(|(meaning, _)| !meaning.is_empty());
+        for (meaning, patterns) in named_meanings.chain(value.codes.get_key_value("")) {
             for pattern in patterns.iter() {
                 codes.push((WildMatch::new_case_insensitive(pattern), meaning.clone()));
             }
@@ -394,8 +415,8 @@ impl SourceCompiler<'_> {
         })
     }
 
-    fn formula(&mut self, text: &str) -> Result<Formula, String> {
-        let expression = self.parser.expression(text).map_err(|error| error.to_string())?;
+    fn formula(&mut self, text: &str) -> Result<Formula, ExpressionError> {
+        let expression = self.parser.expression(text)?;
         let mut formula = Vec::new();
         for Choice { sum, unless } in expression {
             let mut terms = Vec::new();
@@ -461,11 +482,10 @@ impl SourceCompiler<'_> {
         let node = program.node(scope, &path.steps);
         let slot = program.slot(scope, node, field, path.takes_all);
         let wanted = SourceLoop { scope, reach };
-        let source_loop =
-            self.loops.iter().position(|known| *known == wanted).unwrap_or_else(|| {
-                self.loops.push(wanted);
-                self.loops.len() - 1
-            });
-        SlotRef { source_loop, slot }
+        if let Some(source_loop) = self.loops.iter().position(|known| *known == wanted) {
+            return SlotRef { source_loop, slot };
+        }
+        self.loops.push(wanted);
+        SlotRef { source_loop: self.loops.len() - 1, slot }
     }
 }

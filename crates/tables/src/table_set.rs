@@ -107,10 +107,12 @@ impl TableSet {
 
     /// Takes its table's name out of a row, and returns that table's index with the rest.
     pub fn untag<'j>(&self, json: &'j mut [u8]) -> (usize, &'j [u8]) {
+        if !self.is_tagged {
+            return (0, json);
+        }
         let name_start = TABLE_KEY.len() + r#"{"":""#.len();
         // A table's name has no comma, and nothing to escape.
-        let comma = json.iter().position(|&byte| byte == b',').filter(|_| self.is_tagged);
-        let Some(comma) = comma else { return (0, json) };
+        let Some(comma) = json.iter().position(|&byte| byte == b',') else { return (0, json) };
         let name = &json[name_start..comma - 1];
         let index = self.tables.iter().position(|table| table.name.as_bytes() == name);
         json[comma] = b'{';

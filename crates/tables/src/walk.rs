@@ -182,7 +182,7 @@ impl<'a> Walk<'a> {
     fn wanted_scopes(&self, name: NameId) -> Option<&'a [usize]> {
         let scopes = self.program.scopes_by_name.get(&name).map(Vec::as_slice);
         match scopes {
-            // These give the other segments their positions, or their places.
+            // These are always read: an HL or a CPS has its position, and a LIN may begin an item.
             None | Some([]) if matches!(name, HL | CPS | LIN) => Some(&[]),
             Some([]) if !self.matcher.awaits(self.program, name) => None,
             _ => scopes,
@@ -212,7 +212,7 @@ impl<'a> Walk<'a> {
         has_children
     }
 
-    /// Reads an object's plain members. It stops at `segments`, and says whether it has.
+    /// Reads an object's plain members. Returns `true` if it has stopped at `segments`.
     #[inline]
     fn read_fields(&mut self, cursor: &mut JsonCursor<'_>) -> bool {
         while let Some((key, value)) = cursor.member() {
@@ -350,11 +350,12 @@ fn plain_fields_len(fields: &[u8]) -> Option<usize> {
 #[inline]
 fn skip_fields(cursor: &mut JsonCursor<'_>) -> bool {
     let mut has_children = false;
-    while !has_children && let Some((key, value)) = cursor.member() {
-        has_children = value.is_container() && cursor.text(key) == b"segments";
-        if !has_children {
-            skip(cursor, value);
+    while let Some((key, value)) = cursor.member() {
+        if value.is_container() && cursor.text(key) == b"segments" {
+            has_children = true;
+            break;
         }
+        skip(cursor, value);
     }
     cursor.release();
     has_children
