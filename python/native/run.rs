@@ -152,12 +152,14 @@ impl Run {
 
     /// Waits for more output. Returns whether any has come. An exception ends the run and its work.
     fn fill(&self, state: &mut RunState, py: Python<'_>) -> PyResult<bool> {
-        state.output.drain(..mem::take(&mut state.taken));
+        state.output.drain(..state.taken);
+        state.taken = 0;
         let Some(mut receiver) = state.receiver.take() else { return Ok(false) };
-        let piece = self.receive(&mut receiver, py);
-        let Some(piece) = piece.inspect_err(|_| self.stop.store(true, Ordering::Relaxed))? else {
-            return Ok(false);
-        };
+        let received = self.receive(&mut receiver, py);
+        if received.is_err() {
+            self.stop.store(true, Ordering::Relaxed);
+        }
+        let Some(piece) = received? else { return Ok(false) };
         state.receiver = Some(receiver);
         if state.output.is_empty() {
             state.output = piece;

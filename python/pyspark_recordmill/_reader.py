@@ -77,7 +77,9 @@ class SliceReader:
         groups = [*large, [file.path for file in files if file.size <= size]]
         with self._files.options() as options, ThreadPoolExecutor(cores) as threads:
             results = threads.map(lambda paths: _native.cut(paths, options, size), groups)
-            slices = {path: one for pair in zip(groups, results) for path, one in zip(*pair)}
+            slices: dict[str, Any] = {}
+            for paths, slices_of_paths in zip(groups, results):
+                slices.update(zip(paths, slices_of_paths))
         return [slices[file.path] for file in files]
 
     def read(self, partition: InputPartition) -> Iterator[pyarrow.RecordBatch]:

@@ -31,12 +31,10 @@ OWN_COLUMNS = {
 def default_schema(settings: Settings) -> StructType:
     """A ready-made table has its columns. Any other record is one column of JSON."""
     columns = _native.known_columns(settings.options)
-    if not columns or "table" not in settings.options:
-        if "table" in settings.options:
-            raise ProfileError(
-                "these rows have no fixed columns; name one table, or give .schema(…)"
-            )
+    if "table" not in settings.options:
         return StructType([StructField(name, kind) for name, kind in OWN_COLUMNS.items()])
+    if not columns:
+        raise ProfileError("these rows have no fixed columns; name one table, or give .schema(…)")
     fields = [
         StructField(name, from_arrow_type(arrow_type(kind), prefer_timestamp_ntz=True))
         for name, kind in columns
@@ -61,7 +59,9 @@ def arrow_fields(schema: StructType) -> list[pyarrow.Field]:
 
 def own_names(schema: pyarrow.Schema, settings: Settings) -> dict[str, str]:
     """The native name of each field that is one of the source's own."""
-    if [name for name in schema.names if name != "warnings"] == list(OWN_COLUMNS)[:-1]:
+    # The default schema has only such fields, with or without `warnings`.
+    default_names = [name for name in OWN_COLUMNS if name != "warnings"]
+    if [name for name in schema.names if name != "warnings"] == default_names:
         return {name: name for name in schema.names}
     names = {f"_{name}": name for name in OWN_COLUMNS if name not in ("record", "warnings")}
     names[settings.corrupt_column] = "corrupt"

@@ -30,7 +30,9 @@ UNITS = "bkmgt"
 class Settings:
     def __init__(self, spark_options: Mapping[str, str]) -> None:
         rest = {name.lower(): value for name, value in spark_options.items()}
-        paths = json.loads(rest.pop("paths", "[]")) + ([rest.pop("path")] if "path" in rest else [])
+        paths = json.loads(rest.pop("paths", "[]"))
+        if "path" in rest:
+            paths.append(rest.pop("path"))
         self.paths = [plain_path(path) for path in paths]
         self.mode = rest.pop("mode", "PERMISSIVE")
         self.corrupt_column = rest.pop("columnnameofcorruptrecord", "_corrupt_record")
@@ -100,13 +102,14 @@ def size(name: str, options: dict[str, str]) -> int | None:
     parts = re.fullmatch(r"(\d+) ?([kmgt]?)i?b?", text.strip().lower())
     if not parts:
         raise ProfileError(f"{name} is a number, or such as 8m, not {text!r}")
-    return max(1, int(parts[1]) << 10 * UNITS.index(parts[2] or "b"))
+    unit = 1 << (10 * UNITS.index(parts[2] or "b"))
+    return max(1, int(parts[1]) * unit)
 
 
 def package_options(rest: dict[str, str]) -> dict[str, Any]:
-    """Numbers may stay text."""
+    """Turns the remaining options into the package's keywords. Numbers may stay text."""
     s3 = {key: rest.pop(name) for name, key in S3_OPTIONS.items() if name in rest}
-    if "://" not in s3.get("endpoint", "://"):
+    if "endpoint" in s3 and "://" not in s3["endpoint"]:
         s3["endpoint"] = "https://" + s3["endpoint"]
     # A store with an endpoint of its own is always addressed by paths.
     rest.pop("fs.s3a.path.style.access", None)

@@ -52,16 +52,18 @@ class FolderStreamReader(DataSourceStreamReader, SupportsTriggerAvailableNow):
         new = [key for key in files if key not in taken]
         if self._available is not None:
             new = [key for key in new if key in self._available]
-        return encode(taken & set(files) | self._limited(new, files))
+        still_there = taken & set(files)
+        return encode(still_there | self._limited(new, files))
 
     def _limited(self, new: list[bytes], files: dict[bytes, FoundFile]) -> set[bytes]:
         """The first of the new files, as many as one batch may have."""
         settings = self._slices.settings
         batch: set[bytes] = set()
         size = 0
+        max_bytes = settings.max_bytes_per_trigger
         for key in new[: settings.max_files_per_trigger]:
             size += files[key].size
-            if batch and size > (settings.max_bytes_per_trigger or size):
+            if batch and max_bytes and size > max_bytes:
                 break
             batch.add(key)
         return batch
@@ -102,7 +104,7 @@ def may_be_empty(path: str) -> bool:
 
 
 def hash_of(path: str) -> bytes:
-    """Checkpoints hold these, so they must never change. A password in an address may."""
+    """Checkpoints hold the hashes, which must never change. So a password is left out."""
     if path.startswith("sftp://"):
         path = path[path.rindex("@", 0, path.index("/", len("sftp://"))) :]
     return hashlib.blake2b(os.fsencode(path), digest_size=HASH_BYTES).digest()

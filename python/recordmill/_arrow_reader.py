@@ -107,5 +107,6 @@ class IpcStream(io.RawIOBase):
         if size and not self._rest.size:
             self._rest = next(self._pieces, self._rest)
         size = min(size, self._rest.size)
-        taken, self._rest = self._rest.slice(0, size), self._rest.slice(size)
+        taken = self._rest.slice(0, size)
+        self._rest = self._rest.slice(size)
         return taken

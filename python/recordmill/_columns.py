@@ -60,7 +60,8 @@ def select(
     """The flat columns that make up these fields. Those of a struct have dots in their names."""
     columns: list[Column] = []
     for field in fields:
-        name, kind = prefix + field.name, field.type
+        name = prefix + field.name
+        kind = field.type
         if types.is_struct(kind) and kind.num_fields:
             columns += select(kind, zone, f"{name}.")
             continue

@@ -40,7 +40,8 @@ class PreciseTime:
 
 
 def records_of(source: Any) -> Records:
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    pandas = sys.modules.get("pandas")
+    polars = sys.modules.get("polars")
     if pandas and isinstance(source, pandas.DataFrame):
         return pandas_records(source)
     if pandas and isinstance(source, pandas.Series) and any(source.index.names):
@@ -163,7 +164,8 @@ def temporal_type(values: Iterable[Any]) -> str | None:
 
 def plain_value(value: Any) -> object:
     """A value of one of Python's own types that stands for this one, or else the value itself."""
-    numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+    numpy = sys.modules.get("numpy")
+    pandas = sys.modules.get("pandas")
     if pandas and value is pandas.NA:
         return None
     if isinstance(value, os.PathLike):

@@ -37,14 +37,14 @@ def alternatives(pattern: str) -> list[str]:
 
 @dataclass(frozen=True)
 class FileFinder:
-    # They have the keys of a server.
+    # The read options, which hold the credentials for a server.
     options: Mapping[str, Any]
     # In a folder, a name that begins with one of these is left out.
     hidden_prefixes: tuple[str, ...] = (".",)
     is_recursive: bool = True
 
     def find(self, path: str) -> list[FoundFile]:
-        """They come in the order of their names. A pattern without any match is an error."""
+        """The files come in the order of their names. A pattern without any match is an error."""
         files = self._find_remote(path) if is_remote(path) else self._find_local(path)
         # A pattern may match both a folder and the files in it.
         return list(dict.fromkeys(files))
@@ -105,10 +105,12 @@ class FileFinder:
             is_shown = not any(name.startswith(self.hidden_prefixes) for name in names)
             return is_shown and (self.is_recursive or len(names) <= 1)
         if first == "**":
-            return self._matches(names, rest) or bool(names) and self._matches(names[1:], pattern)
-        return (
-            bool(names) and fnmatch.fnmatchcase(names[0], first) and self._matches(names[1:], rest)
-        )
+            if self._matches(names, rest):
+                return True
+            return bool(names) and self._matches(names[1:], pattern)
+        if not names:
+            return False
+        return fnmatch.fnmatchcase(names[0], first) and self._matches(names[1:], rest)
 
 
 def local_file(path: str) -> FoundFile:

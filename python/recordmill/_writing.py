@@ -66,16 +66,17 @@ def write(
 
 def name_for_form(destination: Path | Writable) -> str | None:
     """The name whose extension tells the form. An open file does its own compressing."""
-    is_path = isinstance(destination, str | os.PathLike)
-    name = (
-        os.fspath(destination)
-        if isinstance(destination, str | os.PathLike)
-        else name_of(destination)
-    )
+    if isinstance(destination, str | os.PathLike):
+        name = os.fspath(destination)
+        extension = os.path.splitext(name)[1]
+        if extension.lower() in OTHER_COMPRESSIONS:
+            raise ProfileError(f"cannot write {extension}; use .gz, or give a file that compresses")
+    else:
+        name = name_of(destination)
     stem, extension = os.path.splitext(name)
-    if is_path and extension.lower() in OTHER_COMPRESSIONS:
-        raise ProfileError(f"cannot write {extension}; use .gz, or give a file that compresses")
-    return (stem if extension.lower() in (".gz", *OTHER_COMPRESSIONS) else name) or None
+    if extension.lower() in (".gz", *OTHER_COMPRESSIONS):
+        name = stem
+    return name or None
 
 
 @contextlib.contextmanager

@@ -23,22 +23,22 @@ impl Settings {
         let input = &self.input;
         let mut all = self.connections.clone();
         if input.inbox.is_some() {
-            let (inbox, sftp, s3) = (input.inbox.clone(), input.sftp.clone(), input.s3.clone());
             let connection = Connection {
-                inbox,
-                sftp,
-                s3,
+                inbox: input.inbox.clone(),
+                sftp: input.sftp.clone(),
+                s3: input.s3.clone(),
                 after_reading: input.after_reading,
                 ..Default::default()
             };
             all.insert(INBOX_CONNECTION.into(), connection);
         }
         if input.listen.is_some() {
-            let HttpInput { token, client_certificate, .. } = input.http.clone();
-            all.insert(
-                HTTP_CONNECTION.into(),
-                Connection { token, client_certificate, ..Default::default() },
-            );
+            let connection = Connection {
+                token: input.http.token.clone(),
+                client_certificate: input.http.client_certificate.clone(),
+                ..Default::default()
+            };
+            all.insert(HTTP_CONNECTION.into(), connection);
         }
         all
     }

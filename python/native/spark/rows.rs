@@ -20,6 +20,8 @@ use super::warnings::{Position, Warnings};
 const MAX_CORRUPT_LEN: u64 = 1 << 20;
 /// Arrow and Spark count a cell's bytes in 31 bits, and a batch has other rows too.
 const MAX_RECORD_LEN: usize = 2_000_000_000;
+/// A position after all documents of a file.
+const END_OF_INPUT: Position = (u64::MAX, 0);
 
 /// What becomes of a rejected record, by Spark's names.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -148,14 +150,20 @@ impl<'a> RowWriter<'a> {
                 .input_errors
                 .extend(errors.into_iter().filter(|(place, _)| slice.reports(*place)));
             let Some(batch) = &batch else { break };
-            batch.metas.iter().try_for_each(|meta| self.write_record(batch, meta, &mut state))?;
+            for meta in &batch.metas {
+                self.write_record(batch, meta, &mut state)?;
+            }
         }
         self.write_input_errors(u64::MAX, &mut state)?;
         // Only a file of one document has a further slice.
-        self.end_row(stage.feed.end_byte.map_or((u64::MAX, 0), |byte| (0, byte)), &mut state)?;
+        let slice_end = match stage.feed.end_byte {
+            Some(byte) => (0, byte),
+            None => END_OF_INPUT,
+        };
+        self.end_row(slice_end, &mut state)?;
         if !state.has_rows && slice.is_first() {
-            // No row can carry these, such as the one that `each` has matched nothing.
-            for warning in state.warnings.take_before((u64::MAX, 0)) {
+            // There is no row to carry the warnings, such as that `each` has matched nothing.
+            for warning in state.warnings.take_before(END_OF_INPUT) {
                 let _ = writeln!(io::stderr(), "recordmill: {}: {warning}", slice.name());
             }
         }
@@ -207,7 +215,7 @@ impl<'a> RowWriter<'a> {
         Ok(())
     }
 
-    /// Writes those that stand before the record with this number.
+    /// Writes the input's errors that stand before the record with this number.
     fn write_input_errors(
         &mut self,
         number: u64,
@@ -292,9 +300,10 @@ impl<'a> RowWriter<'a> {
     }
 
     fn end_row(&mut self, next: Position, state: &mut SliceState<'_>) -> Result<(), SparkError> {
-        if !std::mem::take(&mut state.has_open_row) {
+        if !state.has_open_row {
             return Ok(());
         }
+        state.has_open_row = false;
         let warnings = state.warnings.end_row(next);
         if !warnings.is_empty() {
             self.add(OwnColumn::Warnings, &warnings);

@@ -56,13 +56,15 @@ impl Warnings {
             return Vec::new();
         }
         let later = self.waiting.split_off(&end);
-        mem::replace(&mut self.waiting, later).into_values().flatten().take(MAX_PER_ROW).collect()
+        let earlier = mem::replace(&mut self.waiting, later);
+        earlier.into_values().flatten().take(MAX_PER_ROW).collect()
     }
 
     /// Opens a row of the record at these bytes of a document.
     pub fn begin_row(&mut self, document: u64, start: u64, end: u64) {
         self.of_row = self.take_before((document, start));
-        if self.record.replace((document, start)) != Some((document, start)) {
+        if self.record != Some((document, start)) {
+            self.record = Some((document, start));
             self.of_record.clear();
         }
         let within = self.take_before((document, end.max(start + 1)));

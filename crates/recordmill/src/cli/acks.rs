@@ -20,7 +20,8 @@ pub fn run(args: &AcksArgs) -> CommandResult {
         let mut separator = "\n";
         write(&mut out, "[")?;
         for_each_wanted(&journal, args, |sent| {
-            write(&mut out, std::mem::replace(&mut separator, ",\n"))?;
+            write(&mut out, separator)?;
+            separator = ",\n";
             serde_json::to_writer(&mut out, sent).map_err(|error| Error::output(error.into()))
         })?;
         write(&mut out, "\n]\n")?;

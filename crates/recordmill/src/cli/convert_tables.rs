@@ -28,16 +28,17 @@ impl<'a> TableOutput<'a> {
     pub fn choose(args: &'a ConvertArgs, profile: &Profile) -> Result<Option<Self>, UsageError> {
         let settings = &profile.settings;
         let names = &settings.records.table;
+        if names.is_empty() {
+            return Ok(None);
+        }
         let is_several = names.len() > 1 || settings.records.wants_all_tables();
         let path = args.output.as_deref().filter(|path| path.as_os_str() != "-");
         let extension = path.and_then(Path::extension).unwrap_or_default().to_ascii_lowercase();
         let extension = extension.to_string_lossy();
         let form = args.to.or(Form::for_extension(&extension).ok().flatten()).or(settings.write.to);
+        let is_new_folder = |path: &Path| is_several && extension.is_empty() && !path.exists();
         let output = match path {
-            _ if names.is_empty() => return Ok(None),
-            Some(path)
-                if is_folder(path) || is_several && extension.is_empty() && !path.exists() =>
-            {
+            Some(path) if is_folder(path) || is_new_folder(path) => {
                 Self::Folder(path, args.to.or(settings.write.to).unwrap_or(Form::Csv))
             }
             Some(path) if args.to.is_none() && SQLITE_EXTENSIONS.contains(&&*extension) => {

@@ -46,6 +46,7 @@ fn open_counters(args: &JournalArgs) -> Result<StoredCounters, CommandError> {
     if let Some(folder) = &args.state {
         settings.state = Some(Expanded::literal(folder.to_string_lossy()));
     } else if args.profile.is_none() && std::path::Path::new(state::LOCAL_FOLDER).is_dir() {
+        // A profile that has a file takes the state folder beside it, and not the user's own.
         settings.file = Some(settings.folder.clone());
     }
     Ok(StoredCounters::new(settings))

@@ -31,7 +31,9 @@ pub fn run(args: &InitArgs) -> CommandResult {
     save_report(&args.reading, &starter.report)?;
 
     let mut destination = Destination::file_or_stdout(output, &args.reading)?;
-    if let Some(folder) = folder.filter(|_| !starter.schemas.is_empty()) {
+    if let Some(folder) = folder
+        && !starter.schemas.is_empty()
+    {
         if folder.exists() {
             return Err(UsageError::OutputExists(folder).into());
         }

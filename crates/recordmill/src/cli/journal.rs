@@ -1,7 +1,6 @@
 //! `recordmill status`, `dismiss` and `prune`: look into a job's journal, and tidy it.
 
 use std::io;
-use std::mem;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -53,8 +52,8 @@ pub fn status(args: &StatusArgs) -> CommandResult {
             runs_table(&status),
             record_list("Rejected records (--original N prints one)", &status.rejected),
             record_list("Dismissed records", &status.dismissed),
-            letter_list("Dead letters", &status.dead_letters),
-            letter_list("Dismissed dead letters", &status.dismissed_letters),
+            dead_letter_list("Dead letters", &status.dead_letters),
+            dead_letter_list("Dismissed dead letters", &status.dismissed_letters),
             outbox_list(&status),
             unmatched_list(&status.unmatched_acks),
         ];
@@ -115,7 +114,7 @@ fn record_list(title: &str, records: &[RejectedRecord]) -> String {
     text
 }
 
-fn letter_list(title: &str, letters: &[DeadLetter]) -> String {
+fn dead_letter_list(title: &str, letters: &[DeadLetter]) -> String {
     if letters.is_empty() {
         return String::new();
     }
@@ -173,7 +172,9 @@ pub fn dismiss(mut args: DismissArgs) -> CommandResult {
         && !is_key(&args.item)
         && let Some(second) = &mut args.journal.profile
     {
-        args.item = mem::replace(second, args.item.into()).to_string_lossy().into();
+        let item = second.to_string_lossy().into_owned();
+        *second = args.item.into();
+        args.item = item;
     }
     let DismissArgs { item, reason, journal } = &args;
     let (dismissed, kind) = if is_key(item) {

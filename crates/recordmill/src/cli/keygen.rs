@@ -1,7 +1,7 @@
 //! `recordmill keygen`: makes a key and a certificate for AS2, and says what a partner needs to know.
 
 use std::fs::{self, OpenOptions};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -23,8 +23,9 @@ pub fn run(args: &KeygenArgs) -> CommandResult {
     }
     let made = NewIdentity::generate(id, args.days, Timestamp::now());
     let made = made.map_err(|cause| Error::profile(cause.to_string()))?;
-    write_new(&key, &made.key_pem, 0o600)?;
-    write_new(&certificate, &made.certificate_pem, 0o644)?;
+    write_new(&key, &made.key_pem, 0o600).map_err(|cause| WriteError::new(&key, cause))?;
+    write_new(&certificate, &made.certificate_pem, 0o644)
+        .map_err(|cause| WriteError::new(&certificate, cause))?;
 
     let quoted = |path: &PathBuf| serde_json::json!(path.to_string_lossy());
     print_text(&format!(
@@ -47,12 +48,12 @@ pub fn run(args: &KeygenArgs) -> CommandResult {
 }
 
 #[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix has modes"))]
-fn write_new(path: &Path, text: &str, mode: u32) -> Result<(), WriteError> {
+fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
-    let written = fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
-        .and_then(|()| options.write(true).create_new(true).open(path))
-        .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()));
-    written.map_err(|source| WriteError::new(path, source))
+    fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+    let mut file = options.write(true).create_new(true).open(path)?;
+    file.write_all(text.as_bytes())?;
+    file.sync_all()
 }

@@ -39,7 +39,8 @@ fn import(source: &Path, only: &[String], folder: &Path) -> CommandResult {
         let files = counted(summary.idoc_file_count, "file");
         eprint_line(&format!("{files} of IDoc definitions in {folder}"));
     }
-    if summary.schema_count > 0 || summary.layouts.is_empty() && summary.idoc_file_count == 0 {
+    let has_other_results = !summary.layouts.is_empty() || summary.idoc_file_count > 0;
+    if summary.schema_count > 0 || !has_other_results {
         eprint_line(&format!("{} in {folder}", counted(summary.schema_count, "schema")));
     }
     Ok(ExitStatus::success_if(summary.left_out.is_empty()))

@@ -11,7 +11,8 @@ use super::terminal::eprint_line;
 
 /// Serves until the process is ended.
 pub fn run(args: &ViewArgs) -> CommandResult {
-    let (flags, path) = (args.flags.clone(), args.profile.clone());
+    let flags = args.flags.clone();
+    let path = args.profile.clone();
     let load = move || flags.apply(load_profile(path.as_deref())?);
     if let (Some(folder), None) = (&args.flags.state, &args.file) {
         // A mistyped folder must not look like a job that has nothing to show.
