@@ -176,7 +176,7 @@ pub struct ExpectedColumns {
     pub names: Vec<String>,
     /// Whether every row has just these columns, in this order.
     pub is_complete: bool,
-    /// By a column's name. There, [`Self::ANY_ITEM`] stands for each index of a list.
+    /// The hints by column name. In a name, [`Self::ANY_ITEM`] stands for any index of a list.
     pub hints: HashMap<String, TypeHint>,
     /// Whether a column without a hint may hold decimals that happen to be whole.
     pub may_hide_decimals: bool,

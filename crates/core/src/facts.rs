@@ -20,7 +20,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// What they would be if counting had begun at `actual_start`, and not at `start`.
+    /// Corrects a fork's counts, which began at the guess `start`, to begin at `actual_start`.
     #[doc(hidden)]
     pub fn moved(self, start: Self, actual_start: Self) -> Self {
         Self {
@@ -98,8 +98,8 @@ pub struct InputFacts {
 impl InputFacts {
     const MAX_PARTNERS: usize = 20;
 
-    /// Whether [`Self::add_later`] gives the same as if one framer had seen it all. Past the bound
-    /// on names, their order would matter.
+    /// Whether [`Self::add_later`] gives the facts that one framer would have collected. Past the
+    /// limit on names it may not, since only the names that come first are kept.
     pub fn has_room_for(&self, later: &Self) -> bool {
         let fits = |own: &NameCounts, later: &NameCounts| {
             own.0.len() + later.0.len() < NameCounts::MAX_NAMES

@@ -36,13 +36,14 @@ pub trait Framer: Send {
         None
     }
 
-    /// A copy for a later stretch of the input, if it can make one. It must then heed [`Plan::end_at`].
+    /// Makes a copy that frames a later stretch of the input, or returns `None` if it cannot. A
+    /// framer that makes forks must stop at [`Plan::wanted_end`], and so must its forks.
     fn fork(&self) -> Option<Box<dyn Fork>> {
         None
     }
 
-    /// Goes on from where its fork has ended, if its own state is what that has assumed. Otherwise
-    /// it stays as it is, and returns false.
+    /// Takes over the fork's final state and counts, if the fork has guessed the framer's present
+    /// state. Otherwise the framer stays as it is, and returns false.
     fn join(&mut self, _fork: Box<dyn Fork>) -> bool {
         false
     }

@@ -24,10 +24,8 @@ impl<'a> PaddedSlice<'a> {
     #[inline(always)]
     pub fn within(buffer: &'a [u8], text: &'a [u8]) -> Self {
         let offset = text.as_ptr().addr().wrapping_sub(buffer.as_ptr().addr());
-        Self::new(
-            buffer.get(offset..).filter(|rest| rest.len() >= text.len()).unwrap_or(text),
-            text.len(),
-        )
+        let padded = buffer.get(offset..).filter(|rest| rest.len() >= text.len());
+        Self::new(padded.unwrap_or(text), text.len())
     }
 
     #[inline(always)]
@@ -35,7 +33,7 @@ impl<'a> PaddedSlice<'a> {
         &self.padded[..self.len]
     }
 
-    /// A block that begins with all of the text.
+    /// The 32 bytes from the text's start, if the text fits in them and has enough padding.
     #[inline(always)]
     pub fn block(self) -> Option<&'a [u8; 32]> {
         self.padded.first_chunk().filter(|_| self.len <= 32)
@@ -88,7 +86,7 @@ impl<'a> PaddedSlice<'a> {
         for (index, block) in blocks.iter().enumerate() {
             let past_end = (64 * (index + 1)).saturating_sub(self.len);
             let mut hits = find_in_window(block, byte) & u64::MAX >> past_end;
-            // There are few hits, and the baseline has no instruction to count bits.
+            // There are few hits, and baseline x86-64 has no instruction to count bits.
             while hits != 0 {
                 hits &= hits - 1;
                 count += 1;
@@ -239,7 +237,7 @@ pub fn string_stops_in_block(block: &[u8; 32]) -> (u32, u32) {
     (equal(block, b'"').to_bitmask(), equal(block, b'\\').to_bitmask())
 }
 
-/// The same for two blocks.
+/// Works as [`string_stops_in_block`] does, on 64 bytes.
 #[inline(always)]
 pub(crate) fn string_stops(window: &[u8; 64]) -> (u64, u64) {
     (find_in_window(window, b'"'), find_in_window(window, b'\\'))

@@ -93,7 +93,7 @@ pub struct Plan {
     expected_output: usize,
     /// The profile's `limits.value_size`.
     value_size: usize,
-    /// See [`Self::end_at`].
+    /// The offset from which the framer should begin nothing more. See [`Self::end_at`].
     end: usize,
     starts_in_record: bool,
     in_record: bool,

@@ -30,7 +30,7 @@ pub enum KeySet {
 }
 
 impl Projection {
-    /// The default is everything. This is where a list of the parts that are read begins.
+    /// A projection that reads nothing, to which parts can be added. The default reads everything.
     pub const NOTHING: Self = Self {
         fields: KeySet::Only(Vec::new()),
         envelope_fields: KeySet::Only(Vec::new()),

@@ -77,7 +77,7 @@ impl<'a> Labels<'a> {
             return step.definition.map(|index| &schemas.segments[index]);
         }
 
-        let message = find_message(schemas, format, &values);
+        let message = find_message(schemas, format, |key| values.get(key));
         self.walker = LoopWalker::default();
         if matches!(tag, "UNH" | "ST")
             && let Some(message) = message
@@ -103,16 +103,21 @@ impl FieldValues<'_> {
     }
 }
 
-/// The index of the schema for the message type and version that these values name.
-fn find_message(schemas: &Schemas, format: Format, values: &FieldValues<'_>) -> Option<usize> {
+/// The index of the schema for a message's type and version. `field` gives the value of a key in
+/// the message's header or envelope, or an empty text.
+pub(crate) fn find_message<'a>(
+    schemas: &Schemas,
+    format: Format,
+    field: impl Fn(&str) -> &'a str,
+) -> Option<usize> {
     if format == Format::X12 {
         // ST03 overrules the group's version, unless it is some other reference.
-        let own_version = values.get("ST03");
-        let version = if own_version.starts_with("00") { own_version } else { values.get("GS08") };
-        return schemas.find(format, values.get("ST01"), version);
+        let own_version = field("ST03");
+        let version = if own_version.starts_with("00") { own_version } else { field("GS08") };
+        return schemas.find(format, field("ST01"), version);
     }
-    let version = format!("{}.{}", values.get("UNH02_2"), values.get("UNH02_3"));
-    schemas.find(format, values.get("UNH02"), &version)
+    let version = format!("{}.{}", field("UNH02_2"), field("UNH02_3"));
+    schemas.find(format, field("UNH02"), &version)
 }
 
 /// The definition of a tag that has the same one throughout the message.

@@ -33,8 +33,8 @@ pub fn create(address: &str, settings: &Settings) -> io::Result<RemoteWriter> {
     Ok(RemoteWriter::create(address, remote_settings(settings))?)
 }
 
-/// What follows the address in that of each file at or under it, with the file's size and its time
-/// of change in seconds since 1970.
+/// Lists the files at or under `address`. Each has the rest of its own address, its size, and its
+/// time of change in seconds since 1970.
 pub fn list(address: &str, settings: &Settings) -> io::Result<Vec<(String, u64, u64)>> {
     Ok(remote::list_files(address, remote_settings(settings))?)
 }

@@ -14,10 +14,10 @@ use crate::rules::ReadRules;
 use crate::sample::Sample;
 use crate::table::TableFramer;
 
-/// A row of data. Titles, headers and rows that cannot be cut into cells are none.
+/// A row of data. The scanner leaves out titles, headers and rows that cannot be cut into cells.
 pub struct ScannedRow {
     pub span: Span,
-    /// It is absent without a layout, and if the row fits no node.
+    /// The row's node. It is absent without a layout, and if the row fits no node.
     pub node: Option<usize>,
     /// How many continuation rows it includes.
     pub joins: u32,
@@ -80,7 +80,7 @@ impl RowScanner {
         Some((rows, len))
     }
 
-    /// It is absent in fixed-length text.
+    /// How the rows are cut into cells. Fixed-length text has no cells.
     pub fn cell_syntax(&self) -> Option<CellSyntax> {
         match &self.framer {
             RowFramer::Text(framer) => framer.syntax,
@@ -88,7 +88,7 @@ impl RowScanner {
         }
     }
 
-    /// What finds the fields of the latest rows, if there is a layout.
+    /// The decoder that finds the fields of the latest rows, if there is a layout.
     pub fn decoder(&mut self) -> Option<Arc<LayoutDecoder>> {
         Some(self.router_mut()?.decoder().clone())
     }

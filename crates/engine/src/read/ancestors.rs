@@ -224,7 +224,9 @@ impl<'a> Ancestors<'a> {
         }
         ancestor.written_count = 0;
         ancestor.first_of_tags.clear();
-        (0..ancestor.headers.len()).for_each(|index| ancestor.note_tag(index));
+        for index in 0..ancestor.headers.len() {
+            ancestor.note_tag(index);
+        }
         for header in dropped {
             self.size -= header.size();
             self.discard(header);

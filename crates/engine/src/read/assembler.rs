@@ -81,7 +81,8 @@ enum EventPosition {
 }
 
 pub(super) struct Assembler {
-    /// It must be emptied before the next batch is taken, since runs point into the current one.
+    /// The finished records. All must be taken before the next batch is, since runs point into the
+    /// current one.
     pub ready: VecDeque<ReadyRecords>,
     pub report: ReportBuilder,
     pub locator: Locator,

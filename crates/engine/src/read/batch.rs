@@ -1,4 +1,4 @@
-//! A stretch of one input, on its way through the pipeline.
+//! A part of one input, on its way through the pipeline.
 //!
 //! The cutter fills its buffer and its plan, the same thread decodes the plan onto its tape, and
 //! the assembler takes the records from there. The batch is then used again.
@@ -71,7 +71,7 @@ impl InputBatch {
         }
     }
 
-    /// Forgets what it held, but for its plan.
+    /// Empties the batch for its next use. The caller resets the plan.
     pub fn clear(&mut self, window_len: usize) {
         self.filled = 0;
         self.consumed = 0;

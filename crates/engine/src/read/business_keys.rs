@@ -34,10 +34,11 @@ pub fn find_business_keys(
     };
     let mut unfound = Vec::new();
     for (name, field) in fields {
-        let mut value = None;
-        if !format.is_some_and(Format::has_messages) {
-            value = find_text(record, field, FieldSyntax::of(format));
-        }
+        let value = if format.is_some_and(Format::has_messages) {
+            None
+        } else {
+            find_text(record, field, FieldSyntax::of(format))
+        };
         match value {
             Some(value) => add(name, &value),
             None => unfound.push((name, field)),
@@ -74,7 +75,9 @@ fn for_each_scalar_member(record: RecordText<'_>, mut visit: impl FnMut(&[u8], &
         match value {
             Some(value) if value.is_container() => open.push(value.kind),
             Some(_) => {}
-            None => drop(open.pop()),
+            None => {
+                open.pop();
+            }
         }
     }
 }

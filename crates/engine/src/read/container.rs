@@ -79,7 +79,7 @@ type Unpacked = io::Result<Option<InputDocument>>;
 /// The documents of all inputs, in order. Each input is opened when its turn comes.
 pub struct InputDocuments {
     inputs: vec::IntoIter<Input>,
-    /// The files so far, of which a zip is none and a workbook one.
+    /// The number of files so far. A workbook counts as one, and a zip only by its entries.
     files_opened: u64,
     /// The zips that are being read, outermost first.
     #[cfg(feature = "zip")]
@@ -89,7 +89,7 @@ pub struct InputDocuments {
     sheets: Option<Sheets>,
     /// The bytes read of all inputs, before any decompression.
     progress: ByteCounter,
-    /// What that had counted when the latest input was opened.
+    /// The value of `progress` when the latest input was opened.
     progress_at_input: u64,
     #[cfg(any(feature = "gzip", feature = "zip"))]
     expansion_limit: ExpansionLimit,
@@ -151,7 +151,7 @@ impl InputDocuments {
         io::copy(&mut stream.take(range.end.saturating_sub(range.start)), out)
     }
 
-    /// The bytes of the next document but `skipped`.
+    /// Skips this many documents, and returns the bytes of the one after them.
     pub fn open(&mut self, skipped: u64) -> io::Result<Box<dyn Read + Send>> {
         let mut documents = iter::from_fn(|| self.next_document());
         let named = documents.nth(skipped as usize).ok_or(io::ErrorKind::NotFound)?;

@@ -15,8 +15,7 @@ use recordmill_store::SwapSpace;
 use super::batch::InputBatch;
 use super::bookmark::{FramingState, Resumption};
 use super::container::InputDocuments;
-use super::document::NamedDocument;
-use super::document::stored_rows;
+use super::document::{NamedDocument, stored_rows};
 use super::input_error::{InputError, raise_read_failure};
 use super::opened_input::OpenedInput;
 use super::opening::{self, Opening, ReadableDocument};
@@ -27,7 +26,8 @@ use super::stretch::{ForkedDocument, FramedStretch, PlainText};
 /// The bytes of a batch: few enough that they and their records stay in one core's cache.
 pub(super) const WINDOW_LEN: usize = 256 << 10;
 
-/// Forks are tried while so many windows are left. After a failure they wait as long, and then ever longer.
+/// Forks start only if more than this many windows of the file are left. Once they have stopped,
+/// they pause for this many windows, and each further pause is twice as long.
 const MIN_FORKED_WINDOWS: u64 = 4;
 
 /// Past this length, a stream's window must double before it is framed again. Otherwise a long
@@ -105,7 +105,7 @@ impl BatchCutter {
         self.cut_at_most(batch, u64::MAX)
     }
 
-    /// The same, but the batch ends at the first segment or row from `len` on.
+    /// Works as [`Self::cut`] does, but plans no segment or row that begins at `len` or later.
     pub fn cut_at_most(&mut self, batch: &mut InputBatch, len: u64) -> bool {
         self.reset(batch);
         batch.plan.end_at(len.try_into().unwrap_or(usize::MAX));
@@ -141,7 +141,7 @@ impl BatchCutter {
         (is_due && current.document.framer.fork().is_some()).then_some(current.offset)
     }
 
-    /// Puts off the next try of forks.
+    /// Keeps forks from starting for a while, which doubles with each call.
     pub fn pause_forks(&mut self) {
         if let Some(current) = &mut self.current {
             current.fork_pause =
@@ -150,6 +150,7 @@ impl BatchCutter {
         }
     }
 
+    /// A fork of the current document's framer, if forks can read that document.
     pub fn fork(&self) -> Option<ForkedDocument> {
         let current = self.current.as_ref()?;
         let (source, text) = current.plain_source()?;
@@ -163,7 +164,8 @@ impl BatchCutter {
         })
     }
 
-    /// Takes `batch`, which holds the stretch, as the next one, if its fork has guessed right.
+    /// Takes `batch`, which holds the stretch, as the next one, and goes on after it. Returns false,
+    /// and stays where it is, if the fork has guessed a wrong start or state.
     pub fn join(&mut self, stretch: FramedStretch, batch: &mut InputBatch) -> bool {
         let Some(current) = &mut self.current else { return false };
         let Some((source, _)) = current.plain_source() else { return false };
@@ -250,7 +252,7 @@ impl BatchCutter {
         let resumed = opened.resumption.as_ref();
         let byte = resumed.map_or(opened.bom_len, |resumption| resumption.bookmark.byte);
         let marked_bytes = self.rules.options.marked_bytes.clone();
-        // Marks and the source's envelopes are made from all that has come before.
+        // Place marks and source envelopes depend on all earlier input, which a fork has not seen.
         let may_fork = marked_bytes.is_none() && !self.rules.options.keep_source;
         let mut cutter = DocumentCutter {
             random_access: random_access.filter(|_| may_fork),
@@ -285,7 +287,7 @@ struct DocumentCutter {
     unplanned: Cursor<Vec<u8>>,
     /// Whether the stream has ended or failed.
     is_read_to_end: bool,
-    /// It is reported once the bytes before it have been planned.
+    /// The stream's failure, which is reported once the bytes before it have been planned.
     failure: Option<io::Error>,
     in_record: bool,
     keeps_bookmarks: bool,
@@ -295,17 +297,19 @@ struct DocumentCutter {
     random_access: Option<RandomAccess>,
     /// Where the next batch begins. That is a place in the file only while its text is plain.
     offset: u64,
+    /// Forks do not start before this offset.
     next_fork_offset: u64,
+    /// The length in bytes of the forks' latest pause.
     fork_pause: u64,
 }
 
 impl DocumentCutter {
+    /// What forks would read from, if they can read the document at this point.
     fn plain_source(&self) -> Option<(&RandomAccess, PlainText)> {
         let text = self.document.text.plain_text().filter(|_| self.failure.is_none())?;
-        Some((
-            self.random_access.as_ref()?,
-            if self.document.is_raw { PlainText::Raw } else { text },
-        ))
+        let source = self.random_access.as_ref()?;
+        let text = if self.document.is_raw { PlainText::Raw } else { text };
+        Some((source, text))
     }
 
     /// What a bookmark at the start of the next batch needs, if one can be set there.

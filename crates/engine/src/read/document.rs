@@ -59,7 +59,7 @@ impl InputDocument {
         Self { converted_from: Some(from), ..Self::peek(Box::new(stream), Sample::SIZE) }
     }
 
-    /// `input` is what the document was opened from, which helps only if nothing was unpacked.
+    /// Lets forks read the document from `input`, unless the document was unpacked or converted.
     pub fn with_random_access(self, input: Option<RandomAccess>) -> Self {
         Self { random_access: input.filter(|_| self.is_plain), ..self }
     }

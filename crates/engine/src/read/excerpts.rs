@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::container::InputDocuments;
 use super::document::ByteStream;
 
-/// It reads only forwards, so that any number of excerpts cost one pass, also through an archive.
+/// Reads excerpts in the order of the input, so that all of them cost one pass, even in an archive.
 pub struct ForwardExcerpts {
     documents: InputDocuments,
     /// The open document's number and bytes.
@@ -21,13 +21,13 @@ impl ForwardExcerpts {
         Self { documents, document: None, latest: Vec::new(), latest_start: 0 }
     }
 
-    /// Takes `rest` for the first document's bytes from `offset` on.
+    /// Goes on in the middle of the first document. `rest` has its bytes from `offset` on.
     pub fn resume(&mut self, offset: u64, rest: impl Read + Send + 'static) {
         self.document = Some((0, Box::new(rest)));
         self.latest_start = offset;
     }
 
-    /// A range that begins before the latest one gives nothing.
+    /// The bytes in `range` of a document. A range that begins before the latest one gives none.
     pub fn read(&mut self, document: u64, range: Range<u64>) -> io::Result<&[u8]> {
         let unopened = self.document.as_ref().map_or(0, |(number, _)| number + 1);
         if document >= unopened {

@@ -63,7 +63,8 @@ impl GroupKey {
         self.update(values)
     }
 
-    /// The same for a rejected record. One that does not show all the fields stays in the open group.
+    /// Works as [`Self::starts_group`] does, for a rejected record. One that lacks any of the
+    /// fields stays in the open group.
     pub(super) fn rejected_starts_group(&mut self, record: RecordText<'_>) -> bool {
         let values = self.values_in(record);
         if values.contains(&None) {

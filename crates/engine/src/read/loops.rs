@@ -138,10 +138,11 @@ enum Extent {
 struct LoopCutter<'a> {
     selector: &'a LoopSelector,
     records: LoopRecords,
+    /// How often `out` has been flushed.
     flushes: u64,
-    /// That of the latest segment in its message.
+    /// The position of the latest segment in its message.
     position: u64,
-    /// That of the open record's first segment.
+    /// The position of the open record's first segment.
     record_position: u64,
     /// Record text that is not yet among the records.
     out: JsonBuffer,

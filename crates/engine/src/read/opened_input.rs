@@ -16,9 +16,10 @@ pub struct OpenedInput {
     pub name: String,
     /// Counts the inputs of a run from 0.
     pub number: u64,
-    /// The same, but the sheets of one workbook share a number. So it does not depend on the settings.
+    /// Counts the files of a run from 0. The sheets of one workbook share a number, so it does not
+    /// depend on the settings.
     pub file_number: u64,
-    /// They differ from the profile's if a layout was detected.
+    /// The rules for this input. They differ from the profile's if a layout was detected.
     pub rules: Arc<ReadRules>,
     /// Absent if the input is empty or of no known type.
     pub format: Option<Format>,

@@ -34,8 +34,9 @@ use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting, WorkerPanic
 /// The most memory that a batch of a whole window takes, unless it holds an oversized value.
 const BATCH_MEMORY: usize = 4 << 20;
 
-/// More threads than this share the memory in smaller batches, down to this part of a window.
+/// With more threads than this, windows get shorter, so that their batches take no more memory.
 const MAX_THREADS_AT_WHOLE_WINDOWS: usize = 4;
+/// A window is no shorter than [`WINDOW_LEN`] divided by this.
 const MIN_WINDOW_SHARE: usize = 4;
 
 /// Inputs up to this size are not worth a thread, however many there are.
@@ -94,7 +95,7 @@ struct SharedReading {
 struct CountingCutter {
     cutter: BatchCutter,
     next_position: u64,
-    /// While it is there, no job cuts a batch.
+    /// Present while forks read the file. A [`ReadJob::Cut`] does nothing in that time.
     speculation: Option<Speculation>,
     effort: ReadEffort,
 }
@@ -232,19 +233,17 @@ impl ReadPipeline {
         }
     }
 
-    /// There is none while the last stretches are still out.
+    /// Returns `None` while the forks have no further region, and their last stretches are unfinished.
     fn next_job(&self) -> Option<ReadJob> {
-        // The lock is not taken otherwise, since its holder may be waiting for a pipe.
+        // The flag avoids the cutter's lock, whose holder may be waiting for a pipe.
         if !self.shared.is_speculating.load(SeqCst) {
             return Some(ReadJob::Cut);
         }
         let counting = &mut *lock(&self.shared.cutter);
         let speculation = counting.speculation.as_mut()?;
         if let Some(job) = speculation.next_job(|| counting.cutter.fork()) {
-            return Some(ReadJob::Stretch(Positioned {
-                position: counting.take_position(),
-                value: job,
-            }));
+            let position = counting.take_position();
+            return Some(ReadJob::Stretch(Positioned { position, value: job }));
         }
         if !speculation.has_ended() {
             return None;
@@ -255,8 +254,13 @@ impl ReadPipeline {
         Some(ReadJob::Cut)
     }
 
-    /// Returns the next batch: one of what lies before the stretch, which then waits on, or else the
-    /// stretch's own. Returns nothing if the stretch is dropped.
+    /// Deals with the stretch whose turn has come, which `batch` holds.
+    ///
+    /// - If the cutter has not reached its start, this cuts and returns a batch of the gap, and the
+    ///   stretch goes back to `waiting`.
+    /// - If the framer can join it, this returns `batch`.
+    /// - Otherwise the stretch is dropped, and this returns `None`. Its bytes become part of the
+    ///   next gap.
     fn reach_stretch(
         &mut self,
         mut batch: Box<InputBatch>,
@@ -382,7 +386,9 @@ impl SharedReading {
 }
 
 enum ReadJob {
+    /// Has the cutter read and frame its next batch.
     Cut,
+    /// Has a fork read and frame a stretch.
     Stretch(Positioned<StretchJob>),
 }
 

@@ -15,7 +15,7 @@ pub(super) enum RandomAccess {
 }
 
 impl RandomAccess {
-    /// Elsewhere, a read at a place would move the position that the file's handles share.
+    /// Outside Unix, a read at an offset would move the position that the file's handles share.
     #[cfg(not(unix))]
     pub fn of_file(_: &File) -> Option<Self> {
         None
@@ -27,7 +27,7 @@ impl RandomAccess {
         Some(Self::File { file: file.try_clone().ok()?.into(), len: metadata.len() })
     }
 
-    /// The length that it had when it was opened.
+    /// The length that the input had when it was opened.
     pub fn len(&self) -> u64 {
         match self {
             #[cfg(unix)]

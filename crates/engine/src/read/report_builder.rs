@@ -180,7 +180,7 @@ impl ReportBuilder {
         self.add_record_fault(fault.code, (*fault.message).into(), file, input_number, place);
     }
 
-    /// The same, for a fault that may name its segment.
+    /// Works as [`Self::add_late_fault`] does, for a fault that may name its segment.
     pub fn add_record_fault(
         &mut self,
         code: Code,

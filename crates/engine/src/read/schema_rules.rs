@@ -16,6 +16,7 @@ use recordmill_value::budget::Budget;
 use super::loops::{LoopSelector, RULE_POSITION_MEMBER, cut_loops};
 use super::opened_input::OpenedInput;
 use crate::error::Error;
+use crate::labels::find_message;
 use crate::record::RecordText;
 
 /// A message may break a rule in each of millions of loops. Those past this many are not looked for.
@@ -70,7 +71,8 @@ impl SchemaRules {
                     return check.run(message);
                 }
                 let selector = LoopSelector::for_rule(format, &rule.places);
-                let (everything, mut left_out) = (Projection::default(), NameCounts::default());
+                let everything = Projection::default();
+                let mut left_out = NameCounts::default();
                 let mut loops =
                     cut_loops(message.cursor(), &selector, &everything, space, &mut left_out)?;
                 while loops.count > 0 && check.faults.len() < MAX_FAULTS {
@@ -109,12 +111,7 @@ impl SchemaRules {
             let found = fields.iter().find(|(key, _)| key == wanted.as_bytes());
             found.map_or("", |(_, value)| value.as_str())
         };
-        if format == Format::Edifact {
-            let version = format!("{}.{}", field("UNH02_2"), field("UNH02_3"));
-            return self.schemas.find(format, field("UNH02"), &version);
-        }
-        let version = if field("ST03").starts_with("00") { field("ST03") } else { field("GS08") };
-        self.schemas.find(format, field("ST01"), version)
+        find_message(&self.schemas, format, field)
     }
 }
 

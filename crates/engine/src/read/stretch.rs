@@ -1,8 +1,11 @@
 //! Reads and frames one stretch of a plain file, on any thread, by a [`Fork`].
 //!
 //! The file is divided into regions of about a window each. A region's stretch runs from the first
-//! record that seems to begin in it to the first that seems to begin after it. Neighbours find the
-//! place between them in the same way, and so need not wait for each other.
+//! record that seems to begin in it to the first that seems to begin after it. The jobs of two
+//! neighbouring regions find their boundary by the same search, so neither waits for the other's.
+//!
+//! A job waits only for the lead-in from the job before it. That cannot deadlock: the pool starts
+//! jobs in order, and each job sends its lead-in before it frames or fails.
 
 use std::ops::Range;
 
@@ -13,20 +16,21 @@ use super::batch::InputBatch;
 use super::cutter::whole_characters;
 use super::random_access::RandomAccess;
 
-/// A record's start is searched for in so many bytes, and then in more and more.
+/// The search for a record's start reads these lengths in turn, until it finds one.
 const PROBE_LENS: [usize; 3] = [2 << 10, 32 << 10, 512 << 10];
-/// A framer sees so much beyond its stretch.
+/// How many bytes past its stretch a fork can see, to decide where the last segment or row ends.
 const LOOKAHEAD: usize = 5 << 10;
-/// A place at the very start of a region needs the byte before it to be told.
+/// The search begins this far before a region, since the byte before a record shows that it begins.
 const LOOKBEHIND: u64 = 1;
 
-/// What the bytes of a file are taken for. They are the same as the text in each case.
+/// Why a file's bytes can be framed without transcoding. Only such a file is read by forks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum PlainText {
-    /// The framer sees to the character set.
+    /// The framer takes the file's own bytes, and handles their character set itself.
     Raw,
     Utf8,
-    /// The first other byte will decide the set, so no stretch may have one.
+    /// The text has been ASCII so far. Its first other byte will decide the character set, so a
+    /// stretch with such a byte is left to the cutter.
     Ascii,
 }
 
@@ -35,10 +39,12 @@ pub(super) struct ForkedDocument {
     pub fork: Box<dyn Fork>,
     pub source: RandomAccess,
     pub text: PlainText,
+    /// Whether a record was open when the fork was made.
     pub in_record: bool,
     pub line_break: u8,
 }
 
+/// The work on one region of the file.
 pub(super) struct StretchJob {
     pub document: ForkedDocument,
     pub region: Range<u64>,
@@ -47,17 +53,18 @@ pub(super) struct StretchJob {
     pub next_lead_in: Sender<LeadIn>,
 }
 
+/// The result of a [`StretchJob`].
 pub(super) enum Stretch {
     Framed(FramedStretch),
     /// No record begins in the region.
     Empty,
-    /// No start was found, or the framer itself must see to something in it.
+    /// No record's start was found, or the fork could not read or frame the stretch.
     Failed,
 }
 
 pub(super) struct FramedStretch {
     pub fork: Box<dyn Fork>,
-    /// Where it begins in the file, and where it was meant to end.
+    /// The stretch's offsets in the file. The fork may have stopped before their end, or after it.
     pub bytes: Range<u64>,
     pub starts_in_record: bool,
 }
@@ -69,15 +76,16 @@ impl StretchJob {
         let bytes = document.read(region, batch);
         let len = bytes.as_ref().map_or(0, |bytes| (bytes.end - bytes.start) as usize);
         let text = &batch.buffer[..batch.filled];
-        let own = if len > 0 { document.fork.lead_in(text, len) } else { LeadIn::default() };
+        let own_lead_in =
+            if len > 0 { document.fork.lead_in(text, len) } else { LeadIn::default() };
         let lead_in = lead_in.and_then(|receiver| receiver.recv().ok()).unwrap_or_default();
-        // The last job has nobody after it.
-        _ = next_lead_in.send(lead_in.followed_by(own));
+        // Sending fails only if no later job is left to want the lead-in.
+        _ = next_lead_in.send(lead_in.followed_by(own_lead_in));
 
-        let Some(bytes) = bytes.filter(|_| document.text != PlainText::Ascii || text.is_ascii())
-        else {
+        let Some(bytes) = bytes else { return Stretch::Failed };
+        if document.text == PlainText::Ascii && !text.is_ascii() {
             return Stretch::Failed;
-        };
+        }
         if len == 0 {
             return Stretch::Empty;
         }
@@ -104,7 +112,8 @@ impl StretchJob {
 }
 
 impl ForkedDocument {
-    /// Reads the region's stretch into the batch. A failure is left for the framer's own read to meet.
+    /// Reads the region's stretch into the batch, and returns its offsets in the file. An I/O error
+    /// gives `None`: the cutter then reads those bytes itself, and reports the error.
     fn read(&self, region: Range<u64>, batch: &mut InputBatch) -> Option<Range<u64>> {
         let start = self.find_start(region.start, &mut batch.buffer)?;
         if start >= region.end {

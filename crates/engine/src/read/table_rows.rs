@@ -91,7 +91,8 @@ impl TableRows {
                 &mut take_row,
             )?;
         }
-        // A mended message has other keys. So a job takes all of its rows later, and none of them now.
+        // The rows of a corrected message get other ids. So a job rejects the whole message, or its
+        // sound rows would be delivered twice.
         if input.rules.options.purpose == Purpose::Deliver
             && input.format != Some(Format::Xml)
             && let Some(rejection) = first_rejection

@@ -76,7 +76,7 @@ impl Utf8Reader {
         has_exact_offsets && self.warning.is_none()
     }
 
-    /// What the bytes are taken for, if they pass unchanged and no warning is waiting.
+    /// Returns `None` if forks cannot read the input: it needs transcoding, or a warning is waiting.
     pub fn plain_text(&self) -> Option<PlainText> {
         match self.transcoding {
             Transcoding::PassThrough if self.warning.is_none() => Some(PlainText::Utf8),

@@ -48,7 +48,8 @@ pub fn write_tables(reader: &mut Reader, target: &mut dyn TableTarget) -> Result
         let (table, row) = tables.untag(&mut json);
         let number = opened.number_of(table)?;
         if let Err(refusal) = opened.target.write_row(number, row).map_err(Error::output)? {
-            let (input, place) = (entry.input.clone(), entry.place);
+            let input = entry.input.clone();
+            let place = entry.place;
             stream.add_late_fault(&refusal, &input.name, input.number, place);
         }
     }
@@ -90,11 +91,12 @@ struct OpenTables<'a> {
     target: &'a mut dyn TableTarget,
     compiled: &'a CompiledProfile,
     tables: &'a TableSet,
-    /// By the target's number, each table's index in its set.
+    /// The index in `tables` of each open table, in the order in which they were opened.
     indexes: Vec<usize>,
 }
 
 impl OpenTables<'_> {
+    /// The target's number for the table at `index`. It opens the table if that is not open yet.
     fn number_of(&mut self, index: usize) -> Result<usize, Error> {
         if let Some(number) = self.indexes.iter().position(|&open| open == index) {
             return Ok(number);

@@ -1,4 +1,4 @@
-//! A stretch of records, on its way through the mapping stage.
+//! A batch of records, on its way through the mapping stage.
 //!
 //! The feed fills `metas`, `origins` and `texts`. A worker adds the rest. A record is mapped to any
 //! number of values, and the values of a batch are numbered from 0.

@@ -42,9 +42,11 @@ pub(super) struct CheckedWriter {
     trial: Arc<Trial>,
 }
 
+/// Writes a value as a document of its own, and reads that back.
 struct Trial {
-    /// It is the same writer, but with [`TrialCounters`].
+    /// A writer like the real one, but with [`TrialCounters`].
     writer: Arc<dyn Writer>,
+    /// The profile that the document is read back with.
     reading: CompiledProfile,
 }
 

@@ -158,7 +158,7 @@ impl CompiledProfile {
         self.writer_with(form, self.writer_options(write))
     }
 
-    /// The same, from [`Self::writer_options`] that the caller may have changed.
+    /// Makes a writer from [`Self::writer_options`] that the caller may have changed.
     pub fn writer_with(
         &self,
         form: Form,
@@ -226,7 +226,8 @@ impl CompiledProfile {
         expected
     }
 
-    /// What reading must keep of each record, unless more than a mapping looks into it.
+    /// The parts of each record that reading must keep. Returns `None`, for all parts, if anything
+    /// besides the mapping reads the records.
     pub(super) fn projections(&self) -> Option<&Arc<Projections>> {
         let chunk = &self.rules.settings.chunk;
         let reads_fields = !self.fields.is_empty() || !self.key_fields.is_empty();

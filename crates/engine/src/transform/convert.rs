@@ -85,11 +85,8 @@ impl ConversionOutput {
         }
         let is_isf = self.form == Form::Isf;
         batch.each_frame(WRITER, 0..batch.value_count(), |kind, frame| {
-            self.document.write_frame(
-                if is_isf { FrameKind::VALUE_START } else { kind },
-                frame,
-                out,
-            )
+            let kind = if is_isf { FrameKind::VALUE_START } else { kind };
+            self.document.write_frame(kind, frame, out)
         })
     }
 

@@ -39,7 +39,7 @@ pub struct RecordFeed<'a> {
     /// Records up to and including this ordinal are counted, but not packed.
     pub skip_through: u64,
     pub filter: Option<RecordFilter<'a>>,
-    /// The feed ends before the record with this [number](RecordPlace::number).
+    /// The feed ends before the record with this [number](crate::read::RecordPlace::number).
     pub end: u64,
     /// Where that record begins, once it has been met.
     pub end_byte: Option<u64>,
@@ -203,8 +203,8 @@ impl<'a> RecordFeed<'a> {
         Ok(if batch.metas.is_empty() { FillOutcome::End } else { FillOutcome::Records })
     }
 
-    /// The fast path. It copies the records after the batch's last at once, as far as they have that
-    /// one's origin.
+    /// The fast path. It copies at once the records that follow the batch's last record and share
+    /// its origin.
     #[inline]
     fn add_run(&mut self, max_records: usize, max_record_len: usize, batch: &mut RecordBatch) {
         let RecordBatch { metas, origins, texts, .. } = batch;

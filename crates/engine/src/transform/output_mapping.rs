@@ -1,7 +1,7 @@
 //! The mapping of one of a job's outputs, which runs after the profile's.
 //!
-//! In the place of such an output's writer stands one of JSON. Each value that this has encoded
-//! becomes a record for a second worker, and that worker's frames then take the JSON's place.
+//! The first worker encodes such an output's values as JSON. Each value then becomes a record for a
+//! second worker, which maps and encodes it. The second worker's frames replace the JSON.
 
 use std::io;
 use std::mem;
@@ -23,7 +23,7 @@ pub struct OutputMapping {
     /// The position of the output among the profile's writers.
     pub writer: usize,
     pub(super) name: String,
-    /// Has the output's mapping, and its one writer.
+    /// A profile with the output's mapping and its one writer.
     pub compiled: Arc<CompiledProfile>,
 }
 

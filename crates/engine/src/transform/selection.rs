@@ -11,21 +11,22 @@ const LAST_TAGS: [&[u8]; 5] = [b"SE", b"UNT", b"UIT", b"TA1", b"UNP"];
 const GROUP_HEADERS: [&[u8]; 2] = [b"GS", b"UNG"];
 const GROUP_TRAILERS: [&[u8]; 2] = [b"GE", b"UNE"];
 
-/// Is asked about each record in turn.
+/// Decides for each record in turn whether the job takes it.
 pub type RecordFilter<'a> = Box<dyn FnMut(&OpenedInput, RecordPlace) -> io::Result<Pick> + 'a>;
 
 /// What becomes of a record.
 pub enum Pick {
     Take,
-    /// It holds several messages, and this says of each whether it stays in the record.
+    /// The record holds several messages. The list says of each whether it stays in the record.
     TakeMessages(Vec<bool>),
-    /// It is not taken, but keeps its [index](super::RecordMeta::index).
+    /// The record is not taken, but still uses up an [index](super::RecordMeta::index).
     Skip,
-    /// It is as if the input did not have it, but for its [ordinal](super::RecordMeta::ordinal).
+    /// The record is not taken and gets no index. It uses up only an [ordinal](super::RecordMeta::ordinal).
     Leave,
 }
 
-/// The record without the messages that `kept` denies. There is none if it has another number of them.
+/// The record with only the messages for which `kept` is true. Returns `None` unless `kept` has one
+/// entry for each message.
 pub(super) fn keep_messages(record: &[u8], kept: &[bool]) -> Option<Vec<u8>> {
     let mut kept = kept.iter().copied();
     let mut out = Vec::new();
@@ -63,7 +64,9 @@ fn copy_record(
                 out.extend_from_slice(cursor.unread());
                 return Some(has_kept);
             }
-            _ if value.is_container() => drop(cursor.read_container(value, usize::MAX)),
+            _ if value.is_container() => {
+                cursor.read_container(value, usize::MAX);
+            }
             _ => {}
         }
     }
@@ -98,7 +101,7 @@ fn copy_items(
     Some(out.len() > first_start)
 }
 
-/// Each segment that stays gets a comma after it. A group goes with its last message.
+/// Each segment that stays gets a comma after it. A group is left out if none of its messages stays.
 fn copy_segments(
     segments: &[&[u8]],
     kept: &mut dyn Iterator<Item = bool>,
@@ -108,6 +111,7 @@ fn copy_segments(
     let mut is_copying = true;
     let mut empty_group_start = None;
     for segment in segments {
+        // A segment begins with `{"tag":"`, so its tag follows the third quote.
         let tag = segment.split(|&byte| byte == b'"').nth(3)?;
         if FIRST_TAGS.contains(&tag) {
             is_copying = kept.next()?;

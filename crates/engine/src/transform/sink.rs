@@ -88,7 +88,7 @@ impl<'a> ValueSink<'a> {
         self.read_name_fields(value, record, origin)
     }
 
-    /// The same for a mapping's value. It is printed to `json` only if something needs its text.
+    /// Encodes a mapping's value. It is printed to `json` only if something needs its text.
     #[cfg(feature = "jq")]
     #[inline]
     pub fn encode_mapped(

@@ -224,7 +224,8 @@ impl TransformWorker {
         batch.texts = texts;
     }
 
-    /// The same, with the batch's texts apart from it. Returns the number of records that it has got through.
+    /// Works as [`Self::for_each_record`] does, but borrows `texts` apart from the batch, and lets
+    /// `map` stop early. Returns the number of records that are done.
     #[inline]
     fn for_each_of(
         &mut self,

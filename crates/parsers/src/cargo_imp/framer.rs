@@ -30,7 +30,7 @@ pub struct CargoImpFramer {
     after_return: bool,
     /// Whether the input's lines end with a carriage return alone.
     breaks_by_return: bool,
-    /// What the records' source text stands in, until the plan has been given it.
+    /// The text around the records' source, if that is kept. The first plan takes it.
     source_layer: Option<Arc<EnvelopeLayer>>,
     facts: InputFacts,
 }

@@ -77,7 +77,7 @@ impl MarkedText {
         out.string(self.text.as_bytes());
     }
 
-    /// Writes it as a member, with a comma before it.
+    /// Writes the text as a member, with a comma before it.
     pub fn write_member(&self, name: &str, out: &mut JsonBuffer) {
         out.byte(b',');
         out.key(name.as_bytes());

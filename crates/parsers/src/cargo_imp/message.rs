@@ -62,7 +62,9 @@ impl MessageBuilder {
         if self.segment.add_fields_from(line, marker) {
             return;
         }
-        let known = (DEFINITIONS.lines.iter())
+        let known = DEFINITIONS
+            .lines
+            .iter()
             .filter(|definition| definition.applies(&self.message_type, &self.segment.tag.text))
             .find_map(|definition| self.parse_segment(definition, line, marker));
         match known {

@@ -62,7 +62,7 @@ struct Tally {
 }
 
 impl Tally {
-    /// What it would be if counting had begun at `actual_start`, and not at `start`.
+    /// Corrects a fork's tally, which began at the guess `start`, to begin at `actual_start`.
     fn moved(self, start: Self, actual_start: Self) -> Self {
         Self {
             groups: self.groups - start.groups + actual_start.groups,
@@ -221,7 +221,7 @@ impl EnvelopeTracker {
         FaultDetail::from(message).segment(segment.tag, self.message_position())
     }
 
-    /// The same, for a fault in one of its elements.
+    /// A fault's message, with the name and the place of one element of `segment`.
     fn element_detail(
         &self,
         segment: &RawSegment<'_>,

@@ -16,7 +16,7 @@ use crate::sample::Sample;
 
 /// In a file without padding, this many lines of one length show their segment's length.
 const ENOUGH_LINES: usize = 3;
-/// It takes this many if other segments vary in length.
+/// This many lines are needed if other segments vary in length.
 const ENOUGH_AMONG_STRIPPED_LINES: usize = 20;
 
 struct MeasuredLine<'a> {

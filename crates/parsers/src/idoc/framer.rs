@@ -230,13 +230,13 @@ impl Framer for FlatFramer {
 
     fn join(&mut self, fork: Box<dyn Fork>) -> bool {
         let Ok(fork) = (fork as Box<dyn Any>).downcast::<FlatFork>() else { return false };
-        let is_right = self.streamed.is_none()
-            && fork.0.streamed.is_none()
-            && self.facts.has_room_for(&fork.0.facts);
-        if is_right {
-            self.facts.add_later(&fork.0.facts);
+        let later = &fork.0;
+        let is_between_idocs = self.streamed.is_none() && later.streamed.is_none();
+        if !is_between_idocs || !self.facts.has_room_for(&later.facts) {
+            return false;
         }
-        is_right
+        self.facts.add_later(&later.facts);
+        true
     }
 
     fn facts(&mut self) -> InputFacts {
@@ -244,7 +244,7 @@ impl Framer for FlatFramer {
     }
 }
 
-/// It has nothing to guess but where an IDoc begins.
+/// A fork of the framer. No state passes between IDocs, so it guesses only where one begins.
 struct FlatFork(FlatFramer);
 
 impl Fork for FlatFork {

@@ -109,7 +109,7 @@ pub struct JsonFramer {
     is_json_lines: bool,
     /// Whether a line that begins with `!` reports a fault, as a custom parser's does.
     has_fault_lines: bool,
-    /// What the records' source text stands in, until the plan has been given it.
+    /// The text around the records' source, if that is kept. The first plan takes it.
     source_layer: Option<Arc<EnvelopeLayer>>,
     line_break: u8,
     open: Vec<OpenContainer>,
@@ -453,12 +453,12 @@ impl Framer for JsonFramer {
     }
 }
 
-/// What records stand in when their source text is written out as JSON Lines.
+/// The text around records whose source is written out as JSON Lines.
 fn lines_layer() -> EnvelopeLayer {
     EnvelopeLayer { line_end: b"\n", ..EnvelopeLayer::default() }
 }
 
-/// What records stand in when their source text is written out as an array.
+/// The text around records whose source is written out as an array.
 fn array_layer() -> EnvelopeLayer {
     EnvelopeLayer {
         opening: "[\n".into(),

@@ -6,7 +6,7 @@ use recordmill_settings::InvalidSettings;
 
 #[derive(Clone)]
 pub(super) struct WatchedField {
-    /// It is never a variant.
+    /// The field's node, which is never a variant.
     pub node: usize,
     /// The field is kept by its name, since its index differs among the node's variants.
     pub name: String,

@@ -49,7 +49,8 @@ impl ColumnDecoder {
         if self.has_header { self.keys.iter().map(|key| key.as_bytes().len()).sum() } else { 0 }
     }
 
-    /// The key of each of the header's columns, if that is read. One always is.
+    /// The key of each of the header's columns, if that is read. The first key opens the row's
+    /// object, so the first column is kept if none is read.
     fn wanted_keys(&self, read: &KeySet) -> Vec<Option<JsonLiteral>> {
         let is_read = |name: &String| read.contains(name.as_bytes());
         let first = self.names.iter().position(is_read).unwrap_or(0);

@@ -10,7 +10,7 @@ use recordmill_core::scan::{ExtraBytes, MatchList};
 use recordmill_core::{Draft, JsonBuffer, JsonLiteral, Span};
 use recordmill_definitions::table::{CsvDialect, Escapes};
 
-/// After so many rows in a row have been declined, the rest of the batch is not tried.
+/// After this many consecutive rows have been declined, the rest of the batch is not tried.
 const MAX_DECLINED_ROWS: usize = 12;
 
 pub struct FastPath<'a> {

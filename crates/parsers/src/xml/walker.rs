@@ -77,7 +77,7 @@ impl<B: RecordBuilder> ElementWalker<B> {
         }
     }
 
-    /// The walker for what is no record.
+    /// Turns the marks of places off, for a walker of the elements outside the records.
     pub fn without_marks(self) -> Self {
         Self { may_mark: false, ..self }
     }

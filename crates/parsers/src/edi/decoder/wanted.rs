@@ -1,5 +1,7 @@
-//! Says quickly whether a mapping may read a value. It may take a value that is not read for one
-//! that is, which only costs that value's text.
+//! Tells the fast path which values a mapping reads, so that it can leave out the others.
+//!
+//! Tags are hashed, so a value that is not read may pass as wanted. It is then written needlessly,
+//! which does no harm. A wanted value is never left out.
 
 use recordmill_core::projection::KeySet;
 use recordmill_definitions::edi::ElementPosition;
@@ -19,7 +21,8 @@ pub struct WantedValues {
 impl WantedValues {
     pub const NONE: Self = Self { bits_by_tag: [0; _], bits_by_place: [0; _] };
 
-    /// Returns `false` if all values are wanted.
+    /// Makes the values with these keys the wanted ones. Returns `false`, and changes nothing, if
+    /// all values are wanted.
     pub fn set(&mut self, keys: &KeySet) -> bool {
         let KeySet::Only(keys) = keys else { return false };
         self.bits_by_tag.fill(0);

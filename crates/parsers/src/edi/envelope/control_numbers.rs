@@ -58,6 +58,7 @@ impl ControlNumbers {
         self.runs.len() + later.runs.len() < MAX_RUNS && later.runs.iter().all(is_new)
     }
 
+    /// Adds the `later` numbers, for which [`Self::can_extend`] must hold.
     pub fn extend(&mut self, later: &Self) {
         for (&start, &last) in &later.runs {
             let series_start = ControlNumber { number: 0, ..start };
@@ -65,7 +66,9 @@ impl ControlNumbers {
                 Some((_, earlier_last)) if *earlier_last + 1 == start.number => {
                     *earlier_last = last
                 }
-                _ => _ = self.runs.insert(start, last),
+                _ => {
+                    self.runs.insert(start, last);
+                }
             }
         }
     }

@@ -61,7 +61,7 @@ pub struct Nesting {
     /// The walker's faults that have not been raised yet.
     faults: Vec<StructureFault>,
     checks_totals: bool,
-    /// They are not saved, because a resumed job passes over the rest of the message.
+    /// The totals are not saved in a bookmark, because a resumed job passes over the rest of the message.
     totals: MessageTotals,
     /// The value that the totals have read last.
     value: RefCell<Vec<u8>>,
@@ -294,7 +294,8 @@ impl EnvelopeTracker {
         plan: &mut Plan,
     ) {
         let Nesting { totals, value, .. } = &mut self.nesting;
-        let (text, syntax) = (&input[span.clone()], &self.decoder.syntax);
+        let text = &input[span.clone()];
+        let syntax = &self.decoder.syntax;
         let segment =
             Segment { tag, text, syntax, position: self.position + 1, depth, buffer: value };
         let mut faults = TotalFaults::new();

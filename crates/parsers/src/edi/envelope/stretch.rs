@@ -1,7 +1,9 @@
-//! Follows envelopes in a stretch that begins inside them.
+//! Lets a fork follow the envelopes of a stretch that begins inside an interchange or a group.
 //!
-//! What they have counted before it is not known yet. So their trailers' counts, and the control
-//! numbers in them, are taken to be right, and are checked when the stretch is joined.
+//! Such an envelope is *inherited*. The fork does not know how many messages it already holds, or
+//! which control numbers they have. So the fork takes its trailer's count and the control numbers
+//! in it to be right, and they are checked when the stretch is joined. If they are wrong, the join
+//! fails, and the framer frames the stretch again and reports the fault.
 
 use std::mem;
 
@@ -13,14 +15,16 @@ use super::{EnvelopeState, EnvelopeTracker, RecordStart, Tally};
 
 const OUTER_LEVELS: [EnvelopeLevel; 2] = [EnvelopeLevel::Interchange, EnvelopeLevel::Group];
 
-/// What a stretch has assumed, and what it has left to be checked.
+/// The state that a fork has guessed for its stretch's start, and the checks that it has put off.
 pub struct Assumptions {
     counts: Counts,
     record: Option<RecordStart>,
     is_record_empty: bool,
     group_version: String,
+    /// The interchange and the group.
     envelopes: [InheritedEnvelope; 2],
-    /// By level, the numbers up to the end of the envelope round them, once that has come.
+    /// By level, the control numbers that the stretch has seen inside the inherited envelope. They
+    /// move here when a new envelope begins, since the tracker then forgets them.
     first_control_numbers: [Option<ControlNumbers>; 3],
     /// Whether a group has begun in the inherited interchange.
     has_new_group: bool,
@@ -28,42 +32,53 @@ pub struct Assumptions {
 
 struct InheritedEnvelope {
     at_start: EnvelopeState,
+    /// Whether a header of the same level has come in the stretch.
     is_replaced: bool,
-    /// What had been counted at its trailer, and what that states.
+    /// The tally at the envelope's trailer, and the count that the trailer states.
     trailer: Option<(Tally, Option<u64>)>,
 }
 
 impl Assumptions {
-    /// Notes a header, before it changes anything.
+    /// Notes a header. Call it before the tracker opens the header's envelope.
     pub(super) fn note_header(
         &mut self,
         level: EnvelopeLevel,
         control_numbers: &mut [ControlNumbers; 3],
     ) {
-        self.has_new_group |= level == EnvelopeLevel::Group && !self.envelopes[0].is_replaced;
+        let [interchange, _] = &self.envelopes;
+        if level == EnvelopeLevel::Group && !interchange.is_replaced {
+            self.has_new_group = true;
+        }
         if let Some(envelope) = self.envelopes.get_mut(level as usize) {
             envelope.is_replaced = true;
         }
         let by_level = self.first_control_numbers.iter_mut().zip(control_numbers);
         for (first, numbers) in by_level.skip(level as usize + 1) {
-            first.get_or_insert_with(|| mem::take(numbers));
+            if first.is_none() {
+                *first = Some(mem::take(numbers));
+            }
         }
     }
 
-    /// Puts off the check of a trailer's count, and says so, if its envelope is inherited.
-    pub(super) fn defers_count(
+    /// Puts off the check of a trailer's count if its envelope is inherited. Returns whether it did.
+    pub(super) fn defer_count(
         &mut self,
         level: EnvelopeLevel,
         tally: Tally,
         stated: Option<u64>,
     ) -> bool {
-        let inherited =
-            self.envelopes.get_mut(level as usize).filter(|envelope| !envelope.is_replaced);
-        inherited.map(|envelope| envelope.trailer = Some((tally, stated))).is_some()
+        match self.envelopes.get_mut(level as usize) {
+            Some(envelope) if !envelope.is_replaced => {
+                envelope.trailer = Some((tally, stated));
+                true
+            }
+            _ => false,
+        }
     }
 }
 
 impl EnvelopeState {
+    /// Whether both envelopes are closed, or both are open with the same header.
     fn has_same_header(&self, other: &Self) -> bool {
         let is_same = self.reference == other.reference
             && self.members == other.members
@@ -100,7 +115,7 @@ impl EnvelopeTracker {
         }
     }
 
-    /// Takes the present state for that at the stretch's start.
+    /// Notes the present state as the fork's guess for the stretch's start.
     pub fn begin_stretch(&mut self) {
         self.facts = InputFacts {
             delimiters: mem::take(&mut self.facts.delimiters),
@@ -125,8 +140,9 @@ impl EnvelopeTracker {
         }));
     }
 
-    /// Adds what `earlier` has counted up to this stretch's start, if all assumptions hold.
-    /// Otherwise `earlier` is left as it is.
+    /// Makes a fork's tracker the successor of `earlier`, which has come to the stretch's start. It
+    /// takes over the counts, facts and control numbers of `earlier`. If a guess was wrong or a
+    /// deferred check fails, it returns false and leaves `earlier` as it is.
     pub fn take_over(&mut self, earlier: &mut Self) -> bool {
         let Some(assumed) = self.assumptions.take() else { return false };
         if !earlier.is_as_assumed(&assumed) || !self.has_no_deferred_fault(&assumed, earlier) {
@@ -138,9 +154,10 @@ impl EnvelopeTracker {
         earlier.facts.add_later(&self.facts);
         self.facts = mem::take(&mut earlier.facts);
         self.counts = Counts::moved(self.counts, assumed.counts, earlier.counts);
-        for (index, inherited) in
-            assumed.envelopes.iter().enumerate().filter(|(_, inherited)| !inherited.is_replaced)
-        {
+        for (index, inherited) in assumed.envelopes.iter().enumerate() {
+            if inherited.is_replaced {
+                continue;
+            }
             let envelope = &mut self.envelopes[index];
             envelope.tally =
                 envelope.tally.moved(inherited.at_start.tally, earlier.envelopes[index].tally);
@@ -164,10 +181,13 @@ impl EnvelopeTracker {
             .iter()
             .zip(&assumed.envelopes)
             .all(|(own, inherited)| own.has_same_header(&inherited.at_start));
-        // Groups and messages outside them are a fault together.
-        let (own, other) = (self.envelopes[0].tally, assumed.envelopes[0].at_start.tally);
-        let has_same_grouping = (own.groups > 0) == (other.groups > 0)
-            && (!assumed.has_new_group || (own.ungrouped > 0) == (other.ungrouped > 0));
+        // It is a fault if an interchange has both groups and messages outside groups. So the fork
+        // must have guessed which of them the interchange has so far.
+        let interchange = EnvelopeLevel::Interchange as usize;
+        let actual = self.envelopes[interchange].tally;
+        let guessed = assumed.envelopes[interchange].at_start.tally;
+        let has_same_grouping = (actual.groups > 0) == (guessed.groups > 0)
+            && (!assumed.has_new_group || (actual.ungrouped > 0) == (guessed.ungrouped > 0));
         is_between_messages
             && has_same_record
             && has_same_headers
@@ -177,6 +197,8 @@ impl EnvelopeTracker {
             && (self.counts.segments > 0) == (assumed.counts.segments > 0)
     }
 
+    /// Runs the checks that the fork has put off: the trailers' counts, repeated control numbers,
+    /// and the limit on names in the report.
     fn has_no_deferred_fault(&self, assumed: &Assumptions, earlier: &Self) -> bool {
         for (level, inherited) in OUTER_LEVELS.into_iter().zip(&assumed.envelopes) {
             if let Some((tally, stated)) = inherited.trailer {

@@ -118,7 +118,7 @@ impl EnvelopeTracker {
         }
     }
 
-    /// A count of messages may take in the packages too.
+    /// Whether a trailer states the right count. A count of messages may include the packages.
     pub(super) fn is_right_count(
         &self,
         level: EnvelopeLevel,
@@ -136,13 +136,15 @@ impl EnvelopeTracker {
         let level = trailer.level;
         let standard = self.decoder.standard;
         let tally = self.envelopes[level as usize].tally;
-        if self.is_allowed_blank(segment)
-            || self
-                .assumptions
-                .as_mut()
-                .is_some_and(|assumed| assumed.defers_count(level, tally, stated))
-            || self.is_right_count(level, tally, stated)
+        if self.is_allowed_blank(segment) {
+            return;
+        }
+        if let Some(assumptions) = &mut self.assumptions
+            && assumptions.defer_count(level, tally, stated)
         {
+            return;
+        }
+        if self.is_right_count(level, tally, stated) {
             return;
         }
 

@@ -10,7 +10,8 @@ use super::{EdiFramer, FramerMode};
 use crate::edi::declaration::MAX_HEADER_LEN;
 use crate::edi::recognise::starts_with_header;
 
-// The places of a lead-in.
+// The indexes of a lead-in's pieces: the latest interchange header, the latest group header, and
+// text beyond ASCII, which decides the character set.
 const INTERCHANGE: usize = 0;
 const GROUP: usize = 1;
 const NON_ASCII_TEXT: usize = 2;
@@ -18,7 +19,8 @@ const NON_ASCII_TEXT: usize = 2;
 /// A UNA stands no further than this before its UNB.
 const MAX_UNA_LEN: usize = 16;
 
-/// What the framer itself must agree on with a fork. The envelopes are compared apart.
+/// The part of the framer's state that a fork must guess, besides the envelopes. Those are compared
+/// in `envelope/stretch.rs`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct SyntaxState {
     mode: FramerMode,
@@ -31,6 +33,7 @@ struct SyntaxState {
 
 pub struct EdiFork {
     framer: EdiFramer,
+    /// The state that the fork has guessed for the stretch's start.
     assumed: SyntaxState,
 }
 
@@ -46,7 +49,7 @@ impl EdiFramer {
         }
     }
 
-    /// A copy as it would be between two messages.
+    /// Copies the framer as it would be between two messages.
     pub(super) fn new_fork(&self) -> Option<EdiFork> {
         if self.first_only
             || !matches!(self.mode, FramerMode::Segments | FramerMode::AwaitingHeader)
@@ -54,12 +57,13 @@ impl EdiFramer {
             return None;
         }
         let envelopes = self.envelopes.between_messages();
+        let mode = if envelopes.expects_segments() {
+            FramerMode::Segments
+        } else {
+            FramerMode::AwaitingHeader
+        };
         let framer = Self {
-            mode: if envelopes.expects_segments() {
-                FramerMode::Segments
-            } else {
-                FramerMode::AwaitingHeader
-            },
+            mode,
             header_finder: self.header_finder.clone(),
             envelopes,
             is_after_una: false,
@@ -71,9 +75,10 @@ impl EdiFramer {
     }
 
     pub(super) fn join_fork(&mut self, mut fork: EdiFork) -> bool {
-        if self.syntax_state() != fork.assumed
-            || !fork.framer.envelopes.take_over(&mut self.envelopes)
-        {
+        if self.syntax_state() != fork.assumed {
+            return false;
+        }
+        if !fork.framer.envelopes.take_over(&mut self.envelopes) {
             return false;
         }
         *self = fork.framer;
@@ -94,7 +99,7 @@ impl EdiFork {
             return false;
         }
         match &text[at..] {
-            // The control number need not be digits, as it must be where a file's type is told.
+            // Unlike `starts_with_header`, this accepts an ST whose control number has letters.
             [b'S', b'T', separator, b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', next, ..] => {
                 separator == next && !separator.is_ascii_alphanumeric()
             }
@@ -102,9 +107,10 @@ impl EdiFork {
         }
     }
 
+    /// The offset of the last header with this tag between `start` and `end`.
     fn last_header(&self, text: &[u8], start: usize, end: usize, tag: &str) -> Option<usize> {
-        let tags: Vec<_> = memmem::find_iter(&text[start..end], tag).collect();
-        tags.into_iter().map(|offset| start + offset).rfind(|&at| self.is_header(text, at, tag))
+        let offsets: Vec<_> = memmem::find_iter(&text[start..end], tag).collect();
+        offsets.into_iter().map(|offset| start + offset).rfind(|&at| self.is_header(text, at, tag))
     }
 }
 
@@ -137,16 +143,17 @@ impl Fork for EdiFork {
         if lead_in.pieces[INTERCHANGE].is_some() {
             framer.una_delimiters = None;
         }
-        for place in [INTERCHANGE, GROUP] {
-            if let Some(window) = lead_in.window(place)
-                && let Some(header) = memmem::find(window.bytes, tags[place].as_bytes())
+        for index in [INTERCHANGE, GROUP] {
+            if let Some(window) = lead_in.window(index)
+                && let Some(header) = memmem::find(window.bytes, tags[index].as_bytes())
             {
+                // Only the header is framed, with any UNA before it.
                 plan.end_at(header + 1);
                 framer.frame(window, plan);
             }
         }
         if let Some(window) = lead_in.window(NON_ASCII_TEXT) {
-            // As the last window, it is evidence enough.
+            // Marking the window as the last makes the framer decide without asking for more text.
             _ = framer.decide_charset(Window { last: true, ..window }, &(0..1), plan);
         }
         framer.envelopes.begin_stretch();

@@ -10,7 +10,7 @@ const PLACES: u32 = 12;
 const ONE: i128 = 10_i128.pow(PLACES);
 const MAX_SHORT_DIGITS: usize = 18;
 
-/// It counts in units of 10⁻¹². It is unknown if any value that went into it was no number, or did not fit.
+/// A number in units of 10⁻¹². It is unknown if any value that went into it was no number, or did not fit.
 #[derive(Clone, Copy)]
 pub struct Amount(Option<i128>);
 
@@ -67,7 +67,7 @@ impl Amount {
         self.0 == Some(0)
     }
 
-    /// How much it may change if it is rounded to a cent.
+    /// The most by which the amount can change if it is rounded to a cent.
     pub fn most_rounding(self) -> Self {
         let is_between_cents = self.0.is_some_and(|units| units % (ONE / 100) != 0);
         if is_between_cents { Self(Some(ONE / 200)) } else { Self::ZERO }
@@ -82,7 +82,7 @@ impl Amount {
         matches!(((self - other).abs().0, tolerance.0), (Some(gap), Some(allowed)) if gap > allowed)
     }
 
-    /// It is shown with at least two decimal places.
+    /// The amount as text, with at least two decimal places.
     pub fn as_money(self) -> String {
         format!("{self:.2}")
     }
@@ -137,7 +137,8 @@ impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(units) = self.0 else { return f.write_str("unknown") };
         let sign = if units < 0 { "-" } else { "" };
-        let (whole, fraction) = ((units / ONE).unsigned_abs(), (units % ONE).unsigned_abs());
+        let whole = (units / ONE).unsigned_abs();
+        let fraction = (units % ONE).unsigned_abs();
         let digits = format!("{fraction:0width$}", width = PLACES as usize);
         let places = digits.trim_end_matches('0').len().max(f.precision().unwrap_or(0));
         let point = if places > 0 { "." } else { "" };

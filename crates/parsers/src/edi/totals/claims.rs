@@ -112,7 +112,8 @@ impl OpenClaim {
         if let Some(lines) = self.charged_for_lines
             && self.charged.amount.differs_from(lines)
         {
-            let (id, charged) = (quoted(&self.id), self.charged.amount.as_money());
+            let id = quoted(&self.id);
+            let charged = self.charged.amount.as_money();
             let message = format!(
                 "claim {id} charges {charged}, its services add up to {}",
                 lines.as_money()

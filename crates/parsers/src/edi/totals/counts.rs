@@ -83,7 +83,7 @@ pub struct CntCheck {
     /// The depth of the open line item.
     line_depth: Option<usize>,
     has_quantity: bool,
-    /// Whether the message always counts its lines with LIN, so that none means that they are lost.
+    /// Whether this type of message always has LIN segments, so that CNT is checked even if none came.
     needs_lines: bool,
     first_quantities: Amount,
     all_quantities: Amount,
@@ -91,14 +91,14 @@ pub struct CntCheck {
 }
 
 impl CntCheck {
+    /// The qualifiers after this many get no sum of their own.
+    const MAX_QUALIFIERS: usize = 20;
+
     pub fn new(message_type: &str) -> Self {
         let needs_lines =
             ["DESADV", "INVOIC", "ORDCHG", "ORDERS", "ORDRSP"].contains(&message_type);
         Self { needs_lines, ..Self::default() }
     }
-
-    /// More qualifiers than this have no sum of their own.
-    const MAX_QUALIFIERS: usize = 20;
 
     fn add_quantity(&mut self, segment: &Segment<'_>) {
         let quantity = segment.component_amount(1, 2).unwrap_or_default();
@@ -139,11 +139,16 @@ impl CntCheck {
 
 impl Check for CntCheck {
     fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
-        self.line_depth.take_if(|depth| segment.depth <= *depth);
+        if self.line_depth.is_some_and(|depth| segment.depth <= depth) {
+            self.line_depth = None;
+        }
         match segment.tag {
             b"LIN" => {
                 self.lines += 1;
-                self.sub_lines += u64::from(!segment.is(4, &[""]));
+                // LIN04 has a value only in a sub-line.
+                if !segment.is(4, &[""]) {
+                    self.sub_lines += 1;
+                }
                 self.line_depth = Some(segment.depth);
                 self.has_quantity = false;
             }

@@ -136,10 +136,8 @@ impl InvoicTotals {
             (None, Awaited::Tax) if is_tax => {
                 self.awaited = Awaited::Nothing;
                 let is_summary = self.section == Section::Summary;
-                self.add_tax(
-                    if is_summary { TaxSource::SummaryGroups } else { TaxSource::Heading },
-                    amount,
-                );
+                let source = if is_summary { TaxSource::SummaryGroups } else { TaxSource::Heading };
+                self.add_tax(source, amount);
             }
             (None, _) if self.section == Section::Summary => {
                 self.take_summary_amount(segment, amount)
@@ -224,7 +222,8 @@ impl Check for InvoicTotals {
         if let (Some(total), Some(sum)) = (self.line_total, sums.first())
             && sums.iter().all(|&sum| total.amount.differs_by_more_than(sum, self.rounding))
         {
-            let (stated, sum) = (total.amount.as_money(), sum.as_money());
+            let stated = total.amount.as_money();
+            let sum = sum.as_money();
             let message =
                 format!("MOA {LINE_TOTAL} says {stated}, the lines' amounts add up to {sum}");
             faults.push(total.fault(Code::TotalInvoice, message));

@@ -1,4 +1,7 @@
-//! What an invoice's total is made from, in each of the ways that senders reckon it.
+//! The parts that an invoice's total is made from: lines, charges and taxes.
+//!
+//! Senders add them up in different ways. A *reading* is a part's sum by one of those ways, and a
+//! total is right if some choice of readings gives it.
 
 use super::amount::Amount;
 
@@ -20,9 +23,9 @@ pub enum ChargeKind {
 /// Charges less allowances, before the summary and in it.
 #[derive(Default)]
 pub struct Charges {
-    /// Here an allowance lowers the total whatever its sign, since some senders give it a minus.
+    /// In these sums an allowance lowers the total whatever its sign, since some senders give it a minus.
     unsigned: [Amount; 2],
-    /// Here a negative allowance raises it, as in a credit note.
+    /// In these sums a negative allowance raises the total, as in a credit note.
     signed: [Amount; 2],
     /// Whether the summary may add up charges that the lines' amounts hold already.
     pub may_repeat_lines: bool,
@@ -36,7 +39,7 @@ impl Charges {
         self.signed[index] += if is_allowance { -amount } else { amount };
     }
 
-    /// The likeliest comes first.
+    /// The sums that the sender may have meant, with the likeliest first.
     pub fn readings(&self) -> Vec<Amount> {
         let mut readings = Vec::new();
         for [earlier, summary] in [self.unsigned, self.signed] {
@@ -65,7 +68,7 @@ pub struct InvoiceParts {
 }
 
 impl InvoiceParts {
-    /// The standards leave open whether a total has the taxes in it.
+    /// Whether some readings add up to `total`. The standards leave open whether that includes taxes.
     pub fn may_give(&self, total: Amount) -> bool {
         for &lines in &self.lines {
             for &charges in &self.charges {
@@ -82,8 +85,9 @@ impl InvoiceParts {
     /// The message for a wrong total, which `name` has stated.
     pub fn mismatch(&self, name: &str, total: Amount) -> String {
         let likeliest = |readings: &[Amount]| readings.first().copied().unwrap_or_default();
-        let [lines, charges, tax] =
-            [&self.lines, &self.charges, &self.taxes].map(|it| likeliest(it));
+        let lines = likeliest(&self.lines);
+        let charges = likeliest(&self.charges);
+        let tax = likeliest(&self.taxes);
         format!(
             "{name} says {}, but the invoice adds up to {}: lines {}, charges less allowances {}, taxes {}",
             total.as_money(),

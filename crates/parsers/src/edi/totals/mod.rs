@@ -44,6 +44,7 @@ pub struct Segment<'a> {
     pub position: u64,
     /// How many loops are open around it.
     pub depth: usize,
+    /// Holds the value that is being read, so that reading one needs no allocation.
     pub buffer: &'a RefCell<Vec<u8>>,
 }
 
@@ -83,8 +84,9 @@ impl Segment<'_> {
         self.component_amount(element, 1)
     }
 
-    /// The sum of a CAS segment's adjustments.
+    /// The sum of a CAS segment's adjustments, which stand in CAS03, CAS06 and so on to CAS18.
     fn adjustments(&self) -> Amount {
+        // A segment has no more elements than delimiters, so a short one needs fewer reads.
         let separators =
             self.text.iter().filter(|&&byte| self.syntax.class(byte) != ByteClass::Text);
         let last = separators.count().min(18);
@@ -113,10 +115,12 @@ impl Stated {
     }
 }
 
+/// One check of one message.
 trait Check: Send {
+    /// Called for each segment after the message's header, in order.
     fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults);
 
-    /// Called at the message's trailer.
+    /// Called once, when the message ends.
     fn finish(&mut self, _faults: &mut TotalFaults) {}
 }
 

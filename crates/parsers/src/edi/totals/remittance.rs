@@ -14,7 +14,8 @@ struct Item {
 }
 
 impl Item {
-    /// `paid` is the key of the element that follows `charged`.
+    /// `charged` is the number of the element with the charge. The next element has what is paid,
+    /// and `paid` is its key.
     fn new(segment: &Segment<'_>, charged: usize, paid: &'static str) -> Self {
         let amount = |element| segment.amount(element).unwrap_or(Amount::UNKNOWN);
         let paid = Stated::new(amount(charged + 1), paid, segment);

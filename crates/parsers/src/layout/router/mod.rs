@@ -52,7 +52,7 @@ pub struct LayoutRouter {
     totals: Option<ControlTotals>,
     /// The head of the input, then the lines of the ancestors. It is empty unless sources are kept.
     source_layers: Vec<Arc<EnvelopeLayer>>,
-    /// It is set in a router that only surveys the start of the input.
+    /// What the lines show of their columns, if this router only surveys the start of the input.
     evidence: Option<Box<ColumnEvidence>>,
 
     /// By node, how many lines it has taken.

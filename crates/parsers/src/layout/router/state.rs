@@ -24,9 +24,13 @@ struct SavedRouter {
 }
 
 impl LayoutRouter {
-    /// A copy for later lines. There is none if the layout has totals, which depend on all earlier ones.
+    /// Copies the router for a fork. Returns `None` if the layout has totals, since those depend on
+    /// all earlier lines.
     pub fn fork(&self) -> Option<Self> {
-        self.totals.is_none().then(|| Self {
+        if self.totals.is_some() {
+            return None;
+        }
+        Some(Self {
             decoder: self.decoder.clone(),
             rule: self.rule.clone(),
             key_bytes: self.key_bytes.clone(),

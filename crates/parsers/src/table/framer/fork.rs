@@ -9,25 +9,37 @@ use recordmill_definitions::table::{CellSyntax, CsvSplitter};
 
 use super::{RowBoundary, RowTarget, TableFramer};
 
-/// About so much text is read to find out which lines are open.
+/// A fork reads about this many bytes before its stretch, to guess which nodes of a layout are open.
 const LEAD_IN_LEN: usize = 4 << 10;
-/// So many lines are tried for one that is surely not inside quotes.
+/// The search for a line that seems to stand outside quotes gives up after this many lines.
 const MAX_TRIED_LINES: usize = 16;
+/// The index of a lead-in's only piece, which holds the last lines of the stretch before.
+const LAST_LINES: usize = 0;
+
+/// All that decides how the next line is taken, and how it is counted in the report.
+#[derive(PartialEq, Eq)]
+struct LineState {
+    framer: FramerState,
+    /// A bookmark leaves these out, since they change only the report.
+    unused_ancestors: Vec<bool>,
+}
 
 pub struct TableFork {
     framer: TableFramer,
-    assumed: Option<(FramerState, Vec<bool>)>,
+    /// The state that the fork has guessed for the stretch's start, once it is prepared.
+    assumed: Option<LineState>,
 }
 
 impl TableFramer {
-    /// All that decides how the next line is taken, and counted for the report.
-    fn line_state(&self) -> Option<(FramerState, Vec<bool>)> {
-        Some((
-            self.save()?,
-            self.router().map(|router| router.unused_ancestors()).unwrap_or_default(),
-        ))
+    fn line_state(&self) -> Option<LineState> {
+        let framer = self.save()?;
+        let unused_ancestors =
+            self.router().map(|router| router.unused_ancestors()).unwrap_or_default();
+        Some(LineState { framer, unused_ancestors })
     }
 
+    /// Returns `None` before the data begins, and where rows are not lines or are grouped by count
+    /// or pattern.
     pub(super) fn new_fork(&self) -> Option<TableFork> {
         let has_lines =
             matches!(self.boundary, RowBoundary::LineBreak | RowBoundary::RecordLength(_));
@@ -44,6 +56,7 @@ impl TableFramer {
             sample: self.sample.clone(),
             header: self.header.clone(),
             facts: InputFacts {
+                // The fork needs only the number of columns.
                 columns: vec![String::new(); self.facts.columns.len()],
                 ..InputFacts::default()
             },
@@ -76,7 +89,8 @@ impl TableFork {
         self.framer.line_end.last().copied().unwrap_or(b'\n')
     }
 
-    /// Whether the line has paired quotes and a cell for each column, as one inside quotes seldom has.
+    /// Whether the line has paired quotes and a cell for each column. A line inside a quoted cell
+    /// seldom has both.
     fn seems_whole_row(&self, line: &[u8]) -> bool {
         let Some(CellSyntax::Delimited(dialect)) = self.framer.syntax else { return true };
         let Some(quote) = dialect.quote else { return true };
@@ -90,9 +104,12 @@ impl Fork for TableFork {
     fn find_start(&self, text: &[u8]) -> Option<usize> {
         let starts = || memchr_iter(self.line_break(), text).map(|line_break| line_break + 1);
         let mut lines = starts().zip(starts().skip(1)).take(MAX_TRIED_LINES);
-        let whole =
+        let whole_row =
             lines.find(|&(start, end)| self.seems_whole_row(text[start..end].trim_ascii_end()));
-        whole.map(|(start, _)| start).or(starts().next())
+        match whole_row {
+            Some((start, _)) => Some(start),
+            None => starts().next(),
+        }
     }
 
     fn lead_in(&self, text: &[u8], len: usize) -> LeadIn {
@@ -100,15 +117,17 @@ impl Fork for TableFork {
         if self.framer.router().is_some() {
             let line_break =
                 memchr::memrchr(self.line_break(), &text[..len.saturating_sub(LEAD_IN_LEN)]);
-            lead_in.pieces[0] = Some(text[line_break.map_or(0, |at| at + 1)..len].into());
+            let start = line_break.map_or(0, |at| at + 1);
+            lead_in.pieces[LAST_LINES] = Some(text[start..len].into());
         }
         lead_in
     }
 
     fn prepare(&mut self, lead_in: &LeadIn, plan: &mut Plan) {
-        if let Some(window) = lead_in.window(0) {
+        if let Some(window) = lead_in.window(LAST_LINES) {
             self.framer.frame(window, plan);
         }
+        // The lead-in's lines are counted with the stretch that they belong to.
         self.framer.facts.skipped = Default::default();
         if let Some(router) = self.framer.router_mut() {
             router.clear_counts();

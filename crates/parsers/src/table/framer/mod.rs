@@ -81,7 +81,7 @@ pub struct TableFramer {
     sample: Arc<TableSample>,
     line_end: &'static [u8],
 
-    /// These are raised with the first window.
+    /// Notices about the delimiter, which are raised with the first window.
     pending_notices: Vec<DelimiterNotice>,
     lines_to_skip: u64,
     titles_to_skip: usize,

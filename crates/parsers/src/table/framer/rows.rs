@@ -1,6 +1,6 @@
 //! The loop that cuts a window into rows.
 //!
-//! It runs on the one thread that frames an input, so it limits how fast a table is read. An
+//! Unless forks share its work, this loop runs on one thread and limits how fast a table is read. An
 //! ordinary row costs one search for its end and a few tests of its first byte. The steps of the
 //! loop are inlined into it, and cells are split only for a row that may be blank or a header.
 
