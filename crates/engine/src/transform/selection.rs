@@ -21,7 +21,8 @@ pub enum Pick {
     TakeMessages(Vec<bool>),
     /// The record is not taken, but still uses up an [index](super::RecordMeta::index).
     Skip,
-    /// The record is not taken and gets no index. It uses up only an [ordinal](super::RecordMeta::ordinal).
+    /// The record is not taken and gets no index. It uses up only an
+    /// [ordinal](super::RecordMeta::ordinal).
     Leave,
 }
 

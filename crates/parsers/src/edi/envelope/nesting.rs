@@ -61,7 +61,7 @@ pub struct Nesting {
     /// The walker's faults that have not been raised yet.
     faults: Vec<StructureFault>,
     checks_totals: bool,
-    /// The totals are not saved in a bookmark, because a resumed job passes over the rest of the message.
+    /// A bookmark leaves the totals out, since a resumed job passes over the rest of the message.
     totals: MessageTotals,
     /// The value that the totals have read last.
     value: RefCell<Vec<u8>>,

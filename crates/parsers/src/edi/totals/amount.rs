@@ -10,7 +10,8 @@ const PLACES: u32 = 12;
 const ONE: i128 = 10_i128.pow(PLACES);
 const MAX_SHORT_DIGITS: usize = 18;
 
-/// A number in units of 10⁻¹². It is unknown if any value that went into it was no number, or did not fit.
+/// A number in units of 10⁻¹². It is unknown if any value that went into it was no number, or
+/// did not fit.
 #[derive(Clone, Copy)]
 pub struct Amount(Option<i128>);
 

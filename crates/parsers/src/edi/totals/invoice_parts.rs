@@ -23,7 +23,8 @@ pub enum ChargeKind {
 /// Charges less allowances, before the summary and in it.
 #[derive(Default)]
 pub struct Charges {
-    /// In these sums an allowance lowers the total whatever its sign, since some senders give it a minus.
+    /// In these sums an allowance lowers the total whatever its sign, since some senders give it
+    /// a minus.
     unsigned: [Amount; 2],
     /// In these sums a negative allowance raises the total, as in a credit note.
     signed: [Amount; 2],
