@@ -24,7 +24,7 @@ const CERTIFICATE_CHECK_MILLIS: u64 = 3600 * 1000;
 
 struct Recipient {
     identity: OutputIdentity,
-    /// If it is empty, all are wanted.
+    /// The events to report. An empty list means all of them.
     events: Vec<AlertEvent>,
 }
 
@@ -32,7 +32,7 @@ pub struct Alerts {
     context: Rc<JobContext>,
     recipients: Vec<Recipient>,
     certificates: Vec<CertificateEnd>,
-    /// When they are looked at next, in milliseconds since 1970.
+    /// When the certificates are checked next, in milliseconds since 1970.
     next_certificate_check: Cell<u64>,
 }
 
@@ -65,7 +65,8 @@ impl Alerts {
         })
     }
 
-    /// A job is not told of what has happened while it had no alerts.
+    /// Starts or stops the journal's record of alerts. Incidents from a time without alerts are
+    /// never sent.
     pub fn start(&self) -> JobResult<()> {
         let journal = &self.context.journal;
         if self.recipients.is_empty() { journal.stop_alerts() } else { journal.start_alerts() }
@@ -80,22 +81,26 @@ impl Alerts {
         self.next_certificate_check.set(now + CERTIFICATE_CHECK_MILLIS);
         for warning in self.certificates.iter().filter_map(|end| end.warning(now)) {
             let event = AlertEvent::CertificateExpiring;
-            if journal.transaction(|| {
+            let is_new = journal.transaction(|| {
                 journal.add_incident_once(event, journal.job_run(now)?, &warning, now)
-            })? {
+            })?;
+            if is_new {
                 self.context.log(EventName::Certificate, None, warning);
             }
         }
         Ok(())
     }
 
+    /// Puts a delivery into the outbox for each new incident and each recipient that wants it.
     pub fn queue_due(&self) -> JobResult<()> {
         self.warn_of_certificates()?;
+        if self.recipients.is_empty() {
+            return Ok(());
+        }
         let journal = &self.context.journal;
-        while !self.recipients.is_empty()
-            && let incidents = journal.unalerted_incidents()?
-            && let Some(last) = incidents.last()
-        {
+        loop {
+            let incidents = journal.unalerted_incidents()?;
+            let Some(last) = incidents.last() else { return Ok(()) };
             let mut entries = PendingEntries::new(self.context.swap_space());
             for incident in &incidents {
                 self.add_deliveries(incident, &mut entries)?;
@@ -105,7 +110,6 @@ impl Alerts {
                 journal.mark_alerted(last.id)
             })?;
         }
-        Ok(())
     }
 
     fn add_deliveries(&self, incident: &Incident, entries: &mut PendingEntries) -> JobResult<()> {
@@ -138,7 +142,7 @@ impl Alerts {
     }
 }
 
-/// Also returns the destination's name, which holds no secret.
+/// Makes an alert's transport, and a name for its destination that holds no secret.
 pub fn alert_transport(
     alert: &settings::Alert,
     folder: &Path,

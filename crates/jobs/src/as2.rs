@@ -16,7 +16,7 @@ const DAY_MILLIS: i64 = 24 * 3600 * 1000;
 /// A certificate's end is told once for each of these numbers of days before it.
 const WARNING_DAYS: [i64; 3] = [1, 7, 30];
 
-/// By the names of their connections.
+/// Loads the agreement of each AS2 connection, keyed by the connection's name.
 pub fn load_agreements(
     settings: &Settings,
 ) -> Result<BTreeMap<String, Agreement>, JobProfileError> {
@@ -111,7 +111,8 @@ impl CertificateEnd {
         Ok(ends)
     }
 
-    /// The text changes only when the end has come a step nearer.
+    /// A warning if the certificate expires soon. Its text changes only at each of `WARNING_DAYS`,
+    /// which lets the journal report each step once.
     pub fn warning(&self, now: u64) -> Option<String> {
         let Self { name, date, millis } = self;
         let left = millis.saturating_sub(now as i64);

@@ -25,7 +25,8 @@ const DEFAULT_LOOK_BACK: Duration = Duration::from_secs(90 * 24 * 3600);
 #[derive(Clone)]
 pub struct JobContext {
     pub compiled: Arc<CompiledProfile>,
-    /// It stands before the journal, so that its workers end before the job's lock is released.
+    /// Declared before `journal`, so that its workers are dropped before the job's lock is
+    /// released.
     pub outbox: Rc<Outbox>,
     pub journal: Rc<Journal>,
     pub events: EventLog,

@@ -11,11 +11,12 @@ pub struct Database {
     pub address: Address,
     /// How long the server, or a lock, is waited for.
     max_wait: Duration,
-    /// It is opened when it is first needed.
+    /// `None` until `connect` opens it.
     connection: Option<Connection>,
     /// Whether the open transaction has lost work, and so must not be committed.
     is_lost: bool,
-    /// The progress of work that is done. It is removed with the next commit, which spares one.
+    /// Keys in the table of progress whose work is done. The next commit deletes their rows, so
+    /// that they need no transaction of their own.
     obsolete_progress: Vec<String>,
 }
 

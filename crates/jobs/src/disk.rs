@@ -111,7 +111,8 @@ pub fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Doubles and then halves the number, since a partner may have sent one name a million times.
+/// Finds an unused numbered name by a binary search, since a partner may have sent one name a
+/// million times.
 fn free_name(path: &Path) -> PathBuf {
     let is_taken = |number| numbered(path, number).symlink_metadata().is_ok();
     let mut taken = 1;
@@ -141,7 +142,8 @@ pub fn numbered(path: &Path, number: u64) -> PathBuf {
 #[derive(Default)]
 pub struct FolderLocks(RefCell<HashMap<PathBuf, Weak<Option<File>>>>);
 
-/// It holds no file where the system cannot lock a folder.
+/// A folder's lock, which lasts until the last clone is dropped. The file is `None` where the
+/// system cannot open a folder.
 pub type FolderLock = Rc<Option<File>>;
 
 impl FolderLocks {

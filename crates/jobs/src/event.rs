@@ -9,7 +9,7 @@ use recordmill_engine::{Diagnostic, Severity};
 use serde::Serialize;
 
 use crate::clock::format_time;
-use crate::metrics::Vitals;
+use crate::metrics::LiveMetrics;
 
 /// How many refused records of a run are logged. The journal has them all.
 pub(crate) const MAX_LOGGED_REFUSALS: u64 = 5;
@@ -121,7 +121,7 @@ pub enum EventName {
     AckUnmatched,
     /// The job has taken up its changed profiles.
     Reloaded,
-    /// They are wrong, so it keeps the old ones.
+    /// The changed profiles are wrong, so the job keeps the old ones.
     ReloadFailed,
     /// The job serves its metrics, or takes requests.
     Listening,
@@ -221,12 +221,12 @@ pub type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 #[derive(Clone)]
 pub struct EventLog {
     listener: Listener,
-    pub vitals: Arc<Vitals>,
+    pub metrics: Arc<LiveMetrics>,
 }
 
 impl EventLog {
     pub fn new(listener: Listener) -> Self {
-        Self { listener, vitals: Arc::default() }
+        Self { listener, metrics: Arc::default() }
     }
 
     pub fn log(&self, time: u64, name: EventName, run: Option<u64>, message: String) {
@@ -266,7 +266,7 @@ impl EventLog {
             EventLevel::Warning => trace_at!(tracing::Level::WARN),
             EventLevel::Error => trace_at!(tracing::Level::ERROR),
         }
-        self.vitals.count_event(event.event);
+        self.metrics.count_event(event.event);
         (self.listener)(event);
     }
 }

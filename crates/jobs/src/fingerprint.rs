@@ -19,9 +19,10 @@ use crate::hash::{hash_file, hash_parts};
 #[derive(Clone, Default)]
 pub struct Fingerprint {
     pub whole: String,
-    /// That of all but the outputs. A run goes on by itself if outputs were only added or moved.
+    /// The hash of all but the outputs. A run goes on by itself if outputs were only added or
+    /// moved.
     pub reading: String,
-    /// That of each of the profile's outputs, without its name.
+    /// The hash of each of the profile's outputs, without its name.
     pub outputs: Vec<String>,
 }
 

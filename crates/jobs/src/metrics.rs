@@ -15,10 +15,10 @@ use crate::journal::{Gauges, Journal};
 
 /// What the job's threads have counted since it started.
 #[derive(Default)]
-pub struct Vitals(Mutex<VitalsState>);
+pub struct LiveMetrics(Mutex<MetricValues>);
 
 #[derive(Clone, Default)]
-struct VitalsState {
+struct MetricValues {
     events: BTreeMap<&'static str, u64>,
     committed: u64,
     filtered: u64,
@@ -28,11 +28,11 @@ struct VitalsState {
     /// Why the job takes no input at present.
     stall: Option<String>,
     /// Why each connection is down, by its name.
-    troubles: BTreeMap<String, String>,
+    connection_errors: BTreeMap<String, String>,
 }
 
-impl Vitals {
-    fn state(&self) -> MutexGuard<'_, VitalsState> {
+impl LiveMetrics {
+    fn state(&self) -> MutexGuard<'_, MetricValues> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -57,12 +57,13 @@ impl Vitals {
         self.state().late_rejects
     }
 
-    /// `name` is that of a connection. Returns whether it was up until now.
-    pub fn set_trouble(&self, name: &str, reason: Option<String>) -> bool {
-        let troubles = &mut self.state().troubles;
+    /// Notes why the connection `name` is down, or with `None` that it is up. Returns whether it
+    /// was up before.
+    pub fn set_connection_error(&self, name: &str, reason: Option<String>) -> bool {
+        let connection_errors = &mut self.state().connection_errors;
         match reason {
-            Some(reason) => troubles.insert(name.into(), reason).is_none(),
-            None => troubles.remove(name).is_none(),
+            Some(reason) => connection_errors.insert(name.into(), reason).is_none(),
+            None => connection_errors.remove(name).is_none(),
         }
     }
 
@@ -75,7 +76,7 @@ pub fn serve(context: &JobContext, settings: &Metrics) -> JobResult<PageServer> 
     let address = listen_address(&settings.listen.text);
     let pages = Pages {
         journal: Mutex::new(context.journal.reconnect()?),
-        vitals: context.events.vitals.clone(),
+        metrics: context.events.metrics.clone(),
         timer: context.timer.clone(),
     };
     let server = PageServer::start(&address, move |path| {
@@ -89,7 +90,7 @@ pub fn serve(context: &JobContext, settings: &Metrics) -> JobResult<PageServer> 
 
 struct Pages {
     journal: Mutex<Journal>,
-    vitals: Arc<Vitals>,
+    metrics: Arc<LiveMetrics>,
     timer: Timer,
 }
 
@@ -100,19 +101,19 @@ impl Pages {
         }
         let gauges =
             self.journal.lock().unwrap_or_else(PoisonError::into_inner).gauges(self.timer.now())?;
-        let vitals = self.vitals.state().clone();
-        let mut troubles: Vec<String> =
-            vitals.stall.iter().chain(vitals.troubles.values()).cloned().collect();
-        troubles.extend(gauges.down_outputs.iter().map(|output| format!("{output} is down")));
+        let metrics = self.metrics.state().clone();
+        let mut problems: Vec<String> =
+            metrics.stall.iter().chain(metrics.connection_errors.values()).cloned().collect();
+        problems.extend(gauges.down_outputs.iter().map(|output| format!("{output} is down")));
         Ok(match path {
-            "/metrics" => Page::Text(metrics_text(&vitals, &gauges, troubles.is_empty())),
-            _ if troubles.is_empty() => Page::Text("ok\n".into()),
-            _ => Page::Unavailable(troubles.join("\n") + "\n"),
+            "/metrics" => Page::Text(metrics_text(&metrics, &gauges, problems.is_empty())),
+            _ if problems.is_empty() => Page::Text("ok\n".into()),
+            _ => Page::Unavailable(problems.join("\n") + "\n"),
         })
     }
 }
 
-fn metrics_text(vitals: &VitalsState, gauges: &Gauges, is_healthy: bool) -> String {
+fn metrics_text(metrics: &MetricValues, gauges: &Gauges, is_healthy: bool) -> String {
     let mut text = String::new();
     let mut add = |name: &str, help: &str, samples: &[(String, u64)]| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
@@ -126,9 +127,9 @@ fn metrics_text(vitals: &VitalsState, gauges: &Gauges, is_healthy: bool) -> Stri
         |label: &str, (word, value): (&str, u64)| (format!("{{{label}=\"{word}\"}}"), value);
 
     let events: Vec<_> =
-        vitals.events.iter().map(|(event, count)| labelled("event", (event, *count))).collect();
+        metrics.events.iter().map(|(event, count)| labelled("event", (event, *count))).collect();
     add("events_total", "Lines of the job's log.", &events);
-    let VitalsState { committed, filtered, rejected, .. } = *vitals;
+    let MetricValues { committed, filtered, rejected, .. } = *metrics;
     let records = [("committed", committed), ("filtered", filtered), ("rejected", rejected)];
     add(
         "records_total",

@@ -60,10 +60,18 @@ impl Envelope {
             b"GS08" | b"UNH02_2" | b"UIH01_2" | b"DOCREL" => &mut self.version,
             b"ST03" if value.starts_with("00") => &mut self.version,
             b"IDOCTYP" => &mut self.idoc_type,
-            b"UNH02_3" | b"UIH01_3" => return self.version += &format!(".{value}"),
-            // Information (I) is no production data either.
-            b"ISA15" => return self.is_test = matches!(value, "T" | "t" | "I" | "i"),
-            b"UNB11" | b"UIB10" | b"TEST" => return self.is_test = !matches!(value, "" | "0"),
+            b"UNH02_3" | b"UIH01_3" => {
+                self.version += &format!(".{value}");
+                return;
+            }
+            b"ISA15" => {
+                self.is_test = is_test_usage(value);
+                return;
+            }
+            b"UNB11" | b"UIB10" | b"TEST" => {
+                self.is_test = !matches!(value, "" | "0");
+                return;
+            }
             b"tag" if value == "TA1" => &mut self.message_type,
             _ => return,
         };
@@ -108,6 +116,11 @@ impl fmt::Display for Envelope {
             None => write!(f, "file of unknown type"),
         }
     }
+}
+
+/// Whether ISA15 marks a test. Information (I) is no production data either.
+pub(crate) fn is_test_usage(usage: &str) -> bool {
+    matches!(usage, "T" | "t" | "I" | "i")
 }
 
 /// Visits the strings in the object that `text` begins with, up to its first other value.

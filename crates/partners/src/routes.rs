@@ -102,10 +102,8 @@ impl RouteTable {
     /// which need no route, must then not be believed.
     pub fn is_impostor(&self, envelope: &Envelope, connection: &str) -> bool {
         let names_sender = |when: &&Condition| {
-            let [sender, group_sender] =
-                [&when.sender, &when.group_sender].map(|own| !own.0.is_empty());
-            sender && when.sender.fit(&envelope.sender)
-                || group_sender && when.group_sender.fit(&envelope.group_sender)
+            when.sender.any_matches(&envelope.sender)
+                || when.group_sender.any_matches(&envelope.group_sender)
         };
         let mut naming = self.rules.iter().map(|rule| &rule.when).filter(names_sender).peekable();
         naming.peek().is_some() && naming.all(|when| !when.connection.fit(connection))
@@ -129,7 +127,7 @@ fn check_connections(when: &RouteCondition, job: &Settings) -> Result<(), String
     Ok(())
 }
 
-/// Without any pattern, every value fits.
+/// The wildcard patterns for one field of an envelope. Without any pattern, every value fits.
 #[derive(Default)]
 struct Patterns(Vec<WildMatch>);
 
@@ -140,7 +138,12 @@ impl Patterns {
     }
 
     fn fit(&self, value: &str) -> bool {
-        self.0.is_empty() || self.0.iter().any(|pattern| pattern.matches(value))
+        self.0.is_empty() || self.any_matches(value)
+    }
+
+    /// Whether one of the patterns matches. Unlike `fit`, this is false if there are none.
+    fn any_matches(&self, value: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(value))
     }
 }
 

@@ -3,6 +3,7 @@
 //! The scan uses no schema and no record rule, so a message looks the same to it in every job.
 
 use std::io;
+use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -88,8 +89,10 @@ struct LatestMessage {
     envelope: Rc<Envelope>,
     /// The text that `envelope` was read from.
     envelope_text: Vec<u8>,
-    /// The values of the message's header, apart from its reference, and room for those of the next.
-    header_values: [Vec<u8>; 2],
+    /// The values of the message's header, apart from its reference.
+    header_values: Vec<u8>,
+    /// Those of the message before. The two buffers are swapped, to spare an allocation.
+    previous_header_values: Vec<u8>,
     reference: String,
     interchange: u64,
     /// The interchange's file, and its number there.
@@ -131,8 +134,8 @@ impl LatestMessage {
 
     /// Takes the reference, and returns whether all else is as in the header before.
     fn read_header(&mut self, header: &[u8]) -> bool {
-        self.header_values.swap(0, 1);
-        let [values, previous] = &mut self.header_values;
+        mem::swap(&mut self.header_values, &mut self.previous_header_values);
+        let values = &mut self.header_values;
         values.clear();
         for_each_member(header, |key, value| {
             if matches!(key, b"ST02" | b"UNH01" | b"UIH02") {
@@ -142,6 +145,6 @@ impl LatestMessage {
                 values.push(0);
             }
         });
-        values == previous
+        self.header_values == self.previous_header_values
     }
 }

@@ -19,8 +19,8 @@ use crate::run_state::{RunKind, RunState};
 use crate::runner::{Failure, InputExtent, RunEnd, Runner, finish_together};
 use crate::screening::{Disposition, MessageCursor};
 
-/// It is also the number of the answer's run. A run that was answered as failed may still succeed
-/// later, and is then answered again.
+/// Which answer an input gets. The value is stored as the number of the answer's run, since an
+/// input that was answered as failed may succeed later, and then gets a second answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum AnswerKind {
     Accepting = 0,
@@ -130,10 +130,11 @@ impl Driver {
         kind: AnswerKind,
     ) -> JobResult<u64> {
         let journal = &self.context.journal;
-        let Some(reader) = attempt.readers[route].filter(|_| kind == AnswerKind::Rejecting) else {
+        if kind == AnswerKind::Accepting {
             return Ok(u64::MAX);
-        };
-        // Of a split input, only the parts have failed whose own faults reject them.
+        }
+        let Some(reader) = attempt.readers[route] else { return Ok(u64::MAX) };
+        // In a split input, a part has failed only by its own faults, which reject it anyway.
         let is_split = self.routes[route].records.context.settings().records.split.is_some();
         if is_split || journal.run_by_id(reader)?.is_some_and(|run| run.state == RunState::Done) {
             return Ok(u64::MAX);
@@ -141,7 +142,10 @@ impl Driver {
         if attempt.screening.files > 1 {
             return Ok(0);
         }
-        journal.open_message_start(reader)?.map_or_else(|| journal.committed_bytes(reader), Ok)
+        match journal.open_message_start(reader)? {
+            Some(start) => Ok(start),
+            None => journal.committed_bytes(reader),
+        }
     }
 
     fn fate_at(
@@ -162,23 +166,19 @@ impl Driver {
             }
             (None, _) => MessageVerdict::NoRoute,
             (Some(route), Disposition::Held) => MessageVerdict::NotTaken(route),
-            (Some(route), Disposition::Deliver | Disposition::DeliveredBy(_))
-                if position.byte >= accepted_bytes[route] =>
+            (Some(route), _)
+                if disposition.is_taken() && position.byte >= accepted_bytes[route] =>
             {
                 MessageVerdict::NotTaken(route)
             }
             (Some(route), _) => MessageVerdict::AsRead(route),
         };
-        let is_owed = matches!(
-            disposition,
-            Disposition::Deliver | Disposition::DeliveredBy(_) | Disposition::Duplicate
-        );
+        let is_owed = disposition.is_taken() || disposition == Disposition::Duplicate;
         let answered_by = route.filter(|&route| is_owed && self.routes[route].acks.is_some());
+        // A route has a limit only if its run has failed.
+        let limit = route.map_or(u64::MAX, |route| accepted_bytes[route]);
         let is_committed_early =
-            matches!(disposition, Disposition::Deliver | Disposition::DeliveredBy(_))
-                && route.is_some_and(|route| {
-                    (position.byte + 1..u64::MAX).contains(&accepted_bytes[route])
-                });
+            disposition.is_taken() && limit != u64::MAX && position.byte < limit;
         Ok(MessageFate { verdict, answered_by, is_committed_early })
     }
 }

@@ -14,7 +14,7 @@ use crate::adapters::Outcome;
 use crate::error::JobResult;
 use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
-use crate::runner::{FailureCause, RunEnd, Runner, finish_together};
+use crate::runner::{Failure, RunEnd, Runner, finish_together};
 use crate::screening::{RejectMatcher, Screening};
 
 /// Whether the scopes of several routes may stay open together.
@@ -111,8 +111,7 @@ impl Driver {
         let mut end = finish_together(&self.context, &mut runners)?;
         end.rejected += attempt.rejected;
 
-        let is_partners_fault =
-            end.failure.as_ref().is_some_and(|failure| failure.cause == FailureCause::Data);
+        let is_partners_fault = end.failure.as_ref().is_some_and(Failure::is_in_data);
         if end.outcome == Outcome::Failure && is_partners_fault {
             self.acknowledge_alone(&mut attempt, AnswerKind::Rejecting)?;
         }

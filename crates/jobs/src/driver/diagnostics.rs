@@ -13,7 +13,7 @@ use crate::context::JobContext;
 use crate::error::JobResult;
 use crate::event::EventLog;
 use crate::journal::Run;
-use crate::screening::{Disposition, MessageCursor, Screening};
+use crate::screening::{MessageCursor, Screening};
 
 /// How many diagnostics of one code and input are logged. The journal has every rejected record.
 const MAX_LOGGED_PER_CODE: u64 = 5;
@@ -85,11 +85,8 @@ impl DiagnosticLog {
             let message = cursor
                 .message_at(InputPosition { file: diagnostic.input, byte: diagnostic.byte })?;
             let is_of_other = message.is_some_and(|message| {
-                let is_taken = matches!(
-                    message.disposition,
-                    Disposition::Deliver | Disposition::DeliveredBy(_)
-                );
-                message.interchange > 0 && (message.route != Some(self.route) || !is_taken)
+                let is_own = message.route == Some(self.route) && message.disposition.is_taken();
+                message.interchange > 0 && !is_own
             });
             if !is_of_other {
                 logger.log(&diagnostic);

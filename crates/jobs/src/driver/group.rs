@@ -52,7 +52,8 @@ struct GroupMessages {
 }
 
 impl GroupMessages {
-    /// Returns whether the input's screening would be the same after their commit.
+    /// Adds an input's messages, and returns whether it may join the group. It may not if its
+    /// screening would differ once the inputs before it have committed.
     fn admit(&mut self, screening: &Rc<Screening>) -> JobResult<bool> {
         let mut own = Vec::new();
         let mut cursor = MessageCursor::new(screening);
@@ -80,12 +81,13 @@ impl Driver {
         source: &mut dyn ItemSource,
     ) -> JobResult<Flow> {
         let content_hash = self.content_hash(&claimed.item.path);
-        // The journal does not know the group's inputs yet, so it could not find this one's twin.
-        let has_twin = group.inputs.iter().any(|(_, run)| {
+        // The journal does not know the group's inputs yet, so it could not tell that this one
+        // repeats any.
+        let repeats_input = group.inputs.iter().any(|(_, run)| {
             run.path == claimed.place
                 || content_hash.as_ref().is_ok_and(|hash| *hash == run.content_hash)
         });
-        if has_twin && self.run_group(group, source)? == Flow::End {
+        if repeats_input && self.run_group(group, source)? == Flow::End {
             return self.leave_unread(&claimed, source);
         }
 
@@ -164,20 +166,22 @@ impl Driver {
 
         let mut runners = Vec::new();
         let mut earlier = GroupMessages::default();
-        let mut has_all = true;
+        let mut is_ready = true;
         for mut attempt in attempts {
-            has_all = earlier.admit(&attempt.screening)?;
-            if has_all {
-                let begun = runners.len();
-                self.prepare_commit(&mut attempt, Grouping::InGroup, &mut || Ok(()), &mut runners)?;
-                earlier.has_rejects |= runners[begun..].iter().any(Runner::has_rejects);
-                has_all = runners[begun..].iter().all(Runner::is_ready);
-            }
-            if !has_all {
+            if !earlier.admit(&attempt.screening)? {
+                is_ready = false;
                 break;
             }
+            let begun = runners.len();
+            self.prepare_commit(&mut attempt, Grouping::InGroup, &mut || Ok(()), &mut runners)?;
+            let added = &runners[begun..];
+            if !added.iter().all(Runner::is_ready) {
+                is_ready = false;
+                break;
+            }
+            earlier.has_rejects |= added.iter().any(Runner::has_rejects);
         }
-        let Some(end) = finish_group(&self.context, &mut runners, has_all)? else {
+        let Some(end) = finish_group(&self.context, &mut runners, is_ready)? else {
             runners.iter().try_for_each(|runner| self.context.journal.stop_run(runner.run.id))?;
             return Ok(false);
         };

@@ -25,7 +25,7 @@ pub(super) struct HashedFile {
     content_hash: String,
 }
 
-/// An `unread` run is the journal's entry for an input that is not read.
+/// What to do with an input. An `unread` run is the journal's entry for an input that is not read.
 pub(super) enum Identification {
     /// A new run, or one to resume.
     Run(Run),
@@ -128,8 +128,8 @@ impl Driver {
                 });
             }
         };
-        if let Some(twin) = journal.run_of_content(&new.content_hash)? {
-            match self.find_own_run(twin, &new, claimed.known_by)? {
+        if let Some(latest) = journal.run_of_content(&new.content_hash)? {
+            match self.find_own_run(latest, &new, claimed.known_by)? {
                 Some(done) if done.state == RunState::Done => {
                     return self.judge_done(done, new, source);
                 }
@@ -157,8 +157,9 @@ impl Driver {
         Ok(Run { id: earlier.id, state: earlier.state, session, ..new })
     }
 
-    /// Of the runs with this input's content, of which `twin` is the latest, the one that stands for it.
-    fn find_own_run(&self, twin: Run, new: &Run, known_by: KnownBy) -> JobResult<Option<Run>> {
+    /// Finds the earlier run of this very input among those with its content. `latest` is the
+    /// newest of them.
+    fn find_own_run(&self, latest: Run, new: &Run, known_by: KnownBy) -> JobResult<Option<Run>> {
         let journal = &self.context.journal;
         if let Some(item) = &new.item
             && let Some(run) = journal.run_of_item(&new.content_hash, item)?
@@ -170,7 +171,7 @@ impl Driver {
             KnownBy::Content if self.uses_input_name => {
                 journal.run_of_name(&new.content_hash, new.name())?
             }
-            KnownBy::Content => Some(twin),
+            KnownBy::Content => Some(latest),
         };
         // What one partner has sent does not stand for another's, even with the same bytes.
         let connection = new.metadata.get(CONNECTION_KEY);
@@ -253,7 +254,7 @@ impl Driver {
         let context = &self.context;
         context.journal.abandon_run(earlier.id)?;
         // A corrected file adds to the output files that the files given with it have begun.
-        let is_correction = !source.is_standing() && self.earlier != Earlier::Restart;
+        let is_correction = !source.finds_inputs_again() && self.earlier != Earlier::Restart;
         if is_correction && context.session.get().is_none() {
             context.session.set(Some(earlier.session));
         }

@@ -15,7 +15,8 @@ use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
 use crate::sources::{ClaimedItem, ItemSource};
 
-/// Whether the job takes further inputs. It ends if an output stays away, since they would fare alike.
+/// Whether the job takes further inputs. It ends if an output stays unavailable, since they would
+/// all fail.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flow {
     GoOn,
@@ -64,18 +65,21 @@ impl Driver {
         self.join_session(&run, source);
 
         let AttemptEnd { end, set_aside } = self.run_with_retries(&run, &path, claimed, source)?;
-        context.events.vitals.set_stall(None);
+        context.events.metrics.set_stall(None);
         run.state = set_aside.unwrap_or(run.state);
         self.summary.borrow_mut().rejected += end.rejected;
         self.end_input(claimed, &run, end.outcome, source)?;
         if end.recovery() == Recovery::None || context.is_stopped() {
             return Ok(Flow::GoOn);
         }
-        self.summary.borrow_mut().failed += u64::from(source.is_standing());
+        // `end_input` has counted the input already if the source will not offer it again.
+        if source.finds_inputs_again() {
+            self.summary.borrow_mut().failed += 1;
+        }
         Ok(Flow::End)
     }
 
-    /// The caller holds the transaction.
+    /// Marks an input's run as running. The caller holds the transaction.
     pub(super) fn start_input_run(&self, run: &mut Run, source: &dyn ItemSource) -> JobResult<()> {
         let context = &self.context;
         context.journal.start_run(run, context.session.get(), context.now())?;
@@ -85,7 +89,7 @@ impl Driver {
 
     /// The files of one call add to each other's output files.
     fn join_session(&self, run: &Run, source: &dyn ItemSource) {
-        if !source.is_standing() {
+        if !source.finds_inputs_again() {
             self.context.session.set(Some(run.session));
         }
     }
@@ -105,9 +109,10 @@ impl Driver {
         loop {
             let ended = self
                 .attempt(run.clone(), path, None, &mut || source.end_first_chunk(claimed, &run))?;
-            let Some(failure) = ended.end.failure.as_ref().filter(|_| !context.is_stopped()) else {
+            if context.is_stopped() {
                 return Ok(ended);
-            };
+            }
+            let Some(failure) = &ended.end.failure else { return Ok(ended) };
             let reason = format!("{}: {}", run.input, failure.reason);
             match failure.recovery() {
                 Recovery::None => return Ok(ended),
@@ -120,7 +125,7 @@ impl Driver {
                         return Ok(ended);
                     }
                     let delay = backoff(retry, failures);
-                    context.events.vitals.set_stall(Some(reason.clone()));
+                    context.events.metrics.set_stall(Some(reason.clone()));
                     context.log(
                         EventName::Retry,
                         Some(run.id),
@@ -155,8 +160,9 @@ impl Driver {
             Outcome::Success if run.state.has_ended_well() => summary.skipped += 1,
             Outcome::Success => summary.done += 1,
             Outcome::Failure => summary.failed += 1,
-            // A standing source offers the input again by itself, but a file must be named again.
-            Outcome::Stopped => summary.failed += u64::from(!source.is_standing()),
+            // An inbox or a query offers the input again by itself, but a file must be named again.
+            Outcome::Stopped if source.finds_inputs_again() => {}
+            Outcome::Stopped => summary.failed += 1,
         }
         source.release(claimed, Some(run).filter(|run| run.is_in_journal()), outcome)?;
         self.context.journal.release_kept_input(&run.content_hash)
@@ -171,7 +177,8 @@ impl Driver {
         Ok(Flow::End)
     }
 
-    /// Returns the reason.
+    /// Logs that an input is skipped because of the run `done`. Returns the reason, for the
+    /// journal.
     fn log_skipped(&self, claimed: &ClaimedItem, done: &Run) -> String {
         let is_same_profile = done.fingerprint == self.fingerprint.whole;
         let profile_note = if is_same_profile { "" } else { ", with an earlier profile" };

@@ -104,7 +104,7 @@ impl Driver {
         self.with_bucket(|_| context.journal.remove_delivered_messages())?;
         let unsent = context.journal.count_unsent()?;
         let mut summary = Summary { unsent, stopped: context.is_stopped(), ..self.summary.take() };
-        summary.rejected += context.events.vitals.late_rejects();
+        summary.rejected += context.events.metrics.late_rejects();
         Ok(summary)
     }
 

@@ -33,7 +33,7 @@ pub(super) struct OutputSetPlan {
 pub(super) struct ProfilePlan {
     /// The name of its route. It is empty for the job's own profile.
     pub route: String,
-    /// It reads and maps.
+    /// The profile that reads and maps the input.
     pub compiled: Arc<CompiledProfile>,
     pub fingerprint: Fingerprint,
     pub records: OutputSetPlan,
@@ -351,7 +351,8 @@ fn inherit(profile: &mut Profile, job: &Settings) {
     }
 }
 
-/// The screening finds the keys of messages, so their records need them only to pass them on.
+/// The business keys to read from each record. The screening finds those of messages, so a
+/// message's record needs them only to pass them on to an EDI output.
 fn wanted_key_fields(settings: &Settings, outputs: &[OutputPlan]) -> BTreeMap<String, String> {
     let writes_edi = outputs.iter().any(|plan| matches!(plan.form, Form::Edifact | Form::X12));
     let has_only_messages = settings.input.format.is_some_and(Format::has_messages);

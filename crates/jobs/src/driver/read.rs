@@ -11,7 +11,7 @@ use crate::clock::millis;
 use crate::disk::FileStamp;
 use crate::error::JobResult;
 use crate::journal::Run;
-use crate::runner::{Failure, FailureCause, InputExtent, Runner};
+use crate::runner::{Failure, InputExtent, Runner};
 use crate::screening::{MessageTracker, ReadingScope, record_filter};
 
 /// Is called once a run's first chunk has ended well.
@@ -65,23 +65,21 @@ impl Driver {
                 runner.messages = Some(tracker);
                 let extent = pass_records(&mut cursor, &mut runner, on_first_chunk)?;
                 let judges_input = extent == InputExtent::Whole && attempt.is_first_reading();
-                (
-                    runner,
-                    extent,
-                    if judges_input { cursor.input_fault(0) } else { cursor.read_error() },
-                )
+                let fault = if judges_input { cursor.input_fault(0) } else { cursor.read_error() };
+                (runner, extent, fault)
             }
         };
-        let mut fault = fault.or_else(|| self.break_off(attempt));
+        let mut fault = fault.or_else(|| self.incomplete_scan_failure(attempt));
         // Only a named file can change, since the others are claimed.
         if extent == InputExtent::Whole && FileStamp::of(path) != stamp {
             fault = Some(Failure::of_job("the input has changed while it was read"));
         }
         runner.end_input(extent, fault)?;
 
-        let is_partners_fault =
-            runner.failure().is_some_and(|failure| failure.cause == FailureCause::Data);
-        if let Some(auditor) = auditor.filter(|_| runner.is_ready() || is_partners_fault)
+        let is_partners_fault = runner.failure().is_some_and(Failure::is_in_data);
+        let will_be_answered = runner.is_ready() || is_partners_fault;
+        if let Some(auditor) = auditor
+            && will_be_answered
             && cursor.read_to_end()
         {
             attempt.logs[route] = Some(auditor.finish());

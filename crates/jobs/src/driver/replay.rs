@@ -112,7 +112,9 @@ impl Driver {
         let path = self.input_file(&run)?;
         self.context.start_run(&mut run, None)?;
         let end = self.add_to_input(&run, &path, None)?;
-        self.summary.borrow_mut().done += u64::from(end.outcome == Outcome::Success);
+        if end.outcome == Outcome::Success {
+            self.summary.borrow_mut().done += 1;
+        }
         self.context.journal.release_kept_input(&run.content_hash)
     }
 
@@ -141,7 +143,9 @@ impl Driver {
         }
         let mut summary = self.summary.borrow_mut();
         summary.rejected += end.rejected;
-        summary.failed += u64::from(end.outcome != Outcome::Success);
+        if end.outcome != Outcome::Success {
+            summary.failed += 1;
+        }
         Ok(end)
     }
 
@@ -149,16 +153,17 @@ impl Driver {
     pub fn replay_reject(&self, id: u64, mended: Option<&Path>) -> JobResult<()> {
         let journal = &self.context.journal;
         let parent = journal.run_of_reject(id)?.ok_or(JobError::UnknownReject(id))?;
-        let is_open = || {
-            Ok::<_, JobError>(
-                journal.open_rejects(parent.id)?.into_iter().find(|reject| reject.id == id),
-            )
+        let find_open = || -> JobResult<Option<OpenReject>> {
+            Ok(journal.open_rejects(parent.id)?.into_iter().find(|reject| reject.id == id))
         };
-        is_open()?.ok_or(JobError::ClosedReject(id))?;
+        if find_open()?.is_none() {
+            return Err(JobError::ClosedReject(id));
+        }
         if !self.finish_open_replay(&parent)? {
             return Ok(());
         }
-        let Some(reject) = is_open()? else { return Ok(()) };
+        // The replay that has just been finished may have taken this reject.
+        let Some(reject) = find_open()? else { return Ok(()) };
         if reject.ordinal > last_replayable_ordinal(&parent) {
             return Err(JobError::RejectOfUnfinishedRun { reject: id, run: parent.id });
         }
@@ -312,7 +317,9 @@ impl Driver {
             return Ok(false);
         }
         let mut summary = self.summary.borrow_mut();
-        summary.done += u64::from(!was_done);
+        if !was_done {
+            summary.done += 1;
+        }
 
         // A query's row is marked only once its mended form is delivered. Until then it stays held.
         if let ReplaySelection::Mended { reject, .. } = run.selection

@@ -83,23 +83,23 @@ impl Driver {
             own.end_log = EndLog::Text("nothing is left to deliver".into());
         }
         let is_whole = self.reject_strangers(attempt, &mut own)? && end.outcome == Outcome::Success;
-        let fault = end.failure.or_else(|| self.break_off(attempt));
+        let fault = end.failure.or_else(|| self.incomplete_scan_failure(attempt));
         own.end_input(if is_whole { InputExtent::Whole } else { InputExtent::Partial }, fault)?;
         runners.insert(0, own);
         Ok(runners)
     }
 
-    /// A route may read further than the screening has, and would take none of what it finds there.
-    pub(super) fn break_off(&self, attempt: &Attempt<'_>) -> Option<Failure> {
-        let reason = attempt
-            .screening
-            .break_off
-            .clone()
-            .filter(|_| self.is_routed() && attempt.is_first_reading());
-        reason.map(|reason| Failure { reason, cause: FailureCause::Data })
+    /// Fails an input that the screening could not read to its end. A route may read further, but
+    /// would silently leave out the messages there, since the screening has not listed them.
+    pub(super) fn incomplete_scan_failure(&self, attempt: &Attempt<'_>) -> Option<Failure> {
+        if !self.is_routed() || !attempt.is_first_reading() {
+            return None;
+        }
+        let reason = attempt.screening.incomplete_reason.clone()?;
+        Some(Failure { reason, cause: FailureCause::Data })
     }
 
-    /// The caller holds the transaction, here as below.
+    /// Starts the runs of all the input's routes. The caller holds the transaction.
     pub(super) fn start_route_runs(&self, attempt: &mut Attempt<'_>) -> JobResult<()> {
         for index in routes_to_read(attempt) {
             let route_run = self.start_route_run(attempt, index)?;
@@ -108,6 +108,7 @@ impl Driver {
         Ok(())
     }
 
+    /// Starts a route's run, or goes on with its earlier one. The caller holds the transaction.
     fn start_route_run(&self, attempt: &mut Attempt<'_>, index: usize) -> JobResult<RouteRun> {
         let journal = &self.context.journal;
         let route = &self.routes[index];
@@ -158,7 +159,7 @@ impl Driver {
         Ok(RouteRun::Open(run.into()))
     }
 
-    /// Returns whether the runner has taken them all.
+    /// Rejects the messages that have no route. Returns whether the runner has taken them all.
     fn reject_strangers(&self, attempt: &Attempt<'_>, runner: &mut Runner<'_>) -> JobResult<bool> {
         if attempt.screening.strangers == 0 {
             return Ok(true);
@@ -193,7 +194,8 @@ impl Driver {
     }
 }
 
-/// A route that has nothing to deliver must still judge the input's errors.
+/// The routes that must read the input. One with nothing to deliver must still judge the input's
+/// errors.
 fn routes_to_read(attempt: &Attempt<'_>) -> Vec<usize> {
     let screening = &attempt.screening;
     let must_judge_errors = screening.has_errors && attempt.run.kind.is_from_source();

@@ -30,9 +30,9 @@ impl Driver {
         self.serve_until(source, &mut 0, &|| false).map(drop)
     }
 
-    /// The same, but it also returns between two inputs if `wants_pause` says so.
+    /// Like [`Self::serve`], but also returns between two inputs if `wants_pause` says so.
     ///
-    /// The source is not asked before the time `wait_end`, which so outlasts a pause.
+    /// The source is not asked before the time `wait_end`. The caller keeps that across pauses.
     pub(super) fn serve_until(
         &self,
         source: &mut dyn ItemSource,
@@ -40,9 +40,11 @@ impl Driver {
         wants_pause: &dyn Fn() -> bool,
     ) -> JobResult<Served> {
         let context = &self.context;
-        if source.is_standing() {
+        if source.finds_inputs_again() {
             context.session.set(Some(WATCH_SESSION));
-            self.last_retry.set(self.last_retry.get().or(Some(context.now())));
+            if self.last_retry.get().is_none() {
+                self.last_retry.set(Some(context.now()));
+            }
         }
         let mut group = InputGroup::default();
         let mut flow = Flow::GoOn;
@@ -56,7 +58,9 @@ impl Driver {
                 continue;
             }
             if group.is_empty() && self.wait_for_room(source)? == Flow::End {
-                self.summary.borrow_mut().failed += u64::from(!context.is_stopped());
+                if !context.is_stopped() {
+                    self.summary.borrow_mut().failed += 1;
+                }
                 break;
             }
             let mut wait = Duration::ZERO;
@@ -96,7 +100,7 @@ impl Driver {
                 let message = format!(
                     "{output}: no new input is taken while {max_queued} deliveries wait, as retry.max_queued says"
                 );
-                context.events.vitals.set_stall(Some(message.clone()));
+                context.events.metrics.set_stall(Some(message.clone()));
                 context.log(EventName::QueueFull, None, message);
             }
             let gives_up =
@@ -106,7 +110,7 @@ impl Driver {
             }
             self.do_timed_work(TIMED_WORK_INTERVAL)?;
         }
-        context.events.vitals.set_stall(None);
+        context.events.metrics.set_stall(None);
         Ok(Flow::GoOn)
     }
 
@@ -117,10 +121,8 @@ impl Driver {
         let retry_interval = millis(context.settings().retry.dead_letter_every.0);
         let deadline = context.now().saturating_add(millis(wait));
         while !context.is_stopped() {
-            if self
-                .last_retry
-                .get()
-                .is_some_and(|last| context.now().saturating_sub(last) >= retry_interval)
+            if let Some(last_retry) = self.last_retry.get()
+                && context.now().saturating_sub(last_retry) >= retry_interval
             {
                 context.journal.revive_dead_letters(None)?;
                 self.with_bucket(MessageBucket::retry_failed_batches)?;

@@ -12,8 +12,8 @@ use crate::run_state::{RunKind, RunState};
 use crate::screening::SetAside;
 
 impl Driver {
-    /// If nothing else is left of the input, its own run ends, and its state is returned. Otherwise
-    /// each kind of message gets a run of its own.
+    /// Notes the input's duplicates and test messages, each kind in a run of its own. If the input
+    /// has nothing else, its own run stands for them and ends, and that run's state is returned.
     pub(super) fn set_aside(&self, attempt: &mut Attempt<'_>) -> JobResult<Option<RunState>> {
         let screening = attempt.screening.clone();
         let SetAside { count: duplicates, first: first_duplicate } = &screening.duplicates;
@@ -62,15 +62,12 @@ impl Driver {
         }
         if *held > 0 {
             let mut child = Run { admission: Admission::OnlyTests, ..run.child(RunKind::Tests, 0) };
-            if self.note_set_aside(
-                if is_all { &mut *run } else { &mut child },
-                RunState::Held,
-                &held_reason,
-            )? {
+            let own = if is_all { &mut *run } else { &mut child };
+            if self.note_set_aside(own, RunState::Held, &held_reason)? {
                 self.summary.borrow_mut().held += held;
             }
         }
-        Ok(Some(run.state).filter(|_| is_all))
+        Ok(is_all.then_some(run.state))
     }
 
     /// Returns whether it has entered the run. An earlier attempt may have entered a child.

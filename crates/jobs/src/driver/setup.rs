@@ -47,7 +47,7 @@ impl Driver {
         Ok(driver)
     }
 
-    /// Changes nothing yet, so that a job can still go on with its old driver.
+    /// Opens the outputs but starts nothing, so that a job can still go on with its old driver.
     pub(super) fn open(
         plan: JobPlan,
         context: Rc<JobContext>,
@@ -151,7 +151,8 @@ impl Opener<'_> {
         })
     }
 
-    /// Returns their index.
+    /// Opens a profile's outputs for acknowledgements, if it has any. Returns their index in
+    /// `ack_outputs`.
     fn open_acks(&mut self, plan: &ProfilePlan) -> JobResult<Option<usize>> {
         let Some(acks) = &plan.acks else { return Ok(None) };
         let outputs = self.open_set(acks, &plan.route)?;

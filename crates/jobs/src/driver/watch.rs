@@ -98,7 +98,8 @@ impl Driver {
                 }
                 Err(error) => {
                     let message = format!("the job keeps its old profiles: {error}");
-                    if latest_error.replace(message.clone()).as_ref() != Some(&message) {
+                    if latest_error.as_ref() != Some(&message) {
+                        latest_error = Some(message.clone());
                         self.context.log(EventName::ReloadFailed, None, message);
                     }
                     next_try.set(self.context.now() + millis(RETRY_INTERVAL));

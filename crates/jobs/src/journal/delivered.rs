@@ -16,11 +16,15 @@ const PACKED_LEN: usize = 32;
 /// The hashes by which a message is known again. `screening::identity` makes them.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct MessageIdentity {
-    /// That of its interchange.
+    /// The key of its interchange, made from the parties and the control number.
     pub key: u128,
+    /// The hash of that key, the message's type and its content.
     pub fingerprint: u128,
+    /// The hash of its type, its group's number and its own reference.
     pub reference: u64,
+    /// The hash of its document number, or 0 if it has none.
     pub document: u64,
+    /// The hash of its envelopes' headers.
     pub headers: u64,
 }
 
@@ -209,10 +213,12 @@ impl Journal {
         Ok(self.query_number(query, parameters)? > 0)
     }
 
-    /// Closes the rejects whose last open message this delivered one is, in other inputs or earlier in its own.
+    /// Lets a delivered message take the place of rejected ones, in other inputs or earlier in its
+    /// own. A reject is closed once it has no open message left.
     ///
-    /// It is that if it has the same content, or else the same control numbers and document number. Where
-    /// the rejected one had no document number, it is enough that the interchange has proved to be a resend.
+    /// Two match if they have the same content, or else the same control numbers and document
+    /// number. If the rejected one had no document number, it is enough that the interchange has
+    /// proved to be a resend.
     pub(super) fn close_mended(
         &self,
         place: MessagePlace,
@@ -220,7 +226,7 @@ impl Journal {
         is_resend: bool,
     ) -> JobResult<()> {
         let MessageIdentity { key, fingerprint, reference, document, headers } = *message;
-        // This question costs far less than the statement.
+        // Most keys have no rejected message, and asking that costs far less than the DELETE below.
         if !self.has_rejected_message(key)? {
             return Ok(());
         }

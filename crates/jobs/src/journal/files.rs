@@ -222,7 +222,9 @@ impl Journal {
     }
 }
 
-/// The folder stays if another job has a claim in it.
-fn remove_claim_folder(claimed_path: &Path) {
-    let _ = claimed_path.parent().map(fs::remove_dir);
+/// Removes the folder in which a file was claimed, unless another job has a claim in it.
+pub fn remove_claim_folder(claimed_path: &Path) {
+    if let Some(folder) = claimed_path.parent() {
+        let _ = fs::remove_dir(folder);
+    }
 }

@@ -17,7 +17,7 @@ use crate::run_state::{RunKind, RunState};
 /// An alert lists at most so many rejected records or messages.
 pub(super) const MAX_LISTED: u64 = 20;
 
-/// It is sent as JSON.
+/// Something that alerts report. Its JSON is the body of the alert.
 #[derive(Serialize)]
 pub struct Incident {
     #[serde(skip)]

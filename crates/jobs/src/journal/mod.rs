@@ -48,7 +48,7 @@ use crate::hash::hash_parts;
 pub use bucket::{BucketMessage, WaitingMessage};
 pub use business_keys::{KeyedMessage, KeyedPlace};
 pub use delivered::{DeliveredMessages, MessageIdentity, MessagePlace};
-pub use files::{CommittedFile, FileTail, RenamedFile};
+pub use files::{CommittedFile, FileTail, RenamedFile, remove_claim_folder};
 pub use gauges::Gauges;
 pub use held_rows::HeldRow;
 pub use incidents::Incident;
@@ -80,7 +80,7 @@ const MIGRATIONS: [&str; 2] = [
 pub const FILE_NAME: &str = "journal.db";
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(20);
 
-/// Holds for a row of `runs` that an operator has dismissed, or whose input they have.
+/// Holds for a row of `runs` if an operator has dismissed that run, its parent or its grandparent.
 const IS_DISMISSED: &str = "EXISTS (
     SELECT 1 FROM runs AS own WHERE own.dismissal NOTNULL
         AND own.id IN (runs.id, runs.parent, (SELECT parent FROM runs AS up WHERE up.id = runs.parent))
@@ -97,7 +97,7 @@ pub struct Journal {
     pub identity: String,
     /// The folder for the job's temporary files. It is emptied at each start.
     pub scratch: PathBuf,
-    /// Only the job's first connection holds it.
+    /// The job's lock file. Only the job's first connection holds it.
     _lock: Option<File>,
 }
 

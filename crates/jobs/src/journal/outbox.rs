@@ -212,18 +212,19 @@ impl Journal {
         self.execute("DELETE FROM letters WHERE id = ?", [queued.id])
     }
 
-    /// It opens a transaction.
+    /// Counts a failed attempt at a scope, and keeps its error. It opens a transaction.
     pub fn note_failed_attempt(&self, scope: u64, error: &str) -> JobResult<()> {
         let statement = "UPDATE letters SET attempts = attempts + 1, error = ? WHERE scope = ?";
         self.unsynced_transaction(|| self.execute(statement, params![error, scope]))
     }
 
-    /// It opens a transaction.
+    /// Gives up a scope's deliveries. It opens a transaction.
     pub fn mark_dead_letter(&self, scope: u64, cause: DeadLetterCause, now: u64) -> JobResult<()> {
         self.transaction(|| self.set_dead(scope, cause, now))
     }
 
-    /// A delivery is an incident only the first time, and an alert never.
+    /// Makes dead letters of a scope's deliveries. That is an incident only the first time, and
+    /// never for the delivery of an alert, which would cause further alerts.
     pub(super) fn set_dead(&self, scope: u64, cause: DeadLetterCause, now: u64) -> JobResult<()> {
         let query = "
                 SELECT run, letters.error, target, delivery ->> 'key'

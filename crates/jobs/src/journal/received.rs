@@ -66,7 +66,8 @@ impl Received {
     fn from_row(row: &Row<'_>) -> JobResult<Self> {
         use ReceivedKind::{As2, Http, Remote};
         use ReceivedState::{Done, Failed, Fetching, Stored};
-        let (kind, state): (String, String) = (row.get("kind")?, row.get("state")?);
+        let kind: String = row.get("kind")?;
+        let state: String = row.get("state")?;
         let kind = [Remote, Http, As2].into_iter().find(|own| own.name() == kind);
         let state = [Fetching, Stored, Done, Failed].into_iter().find(|own| own.name() == state);
         Ok(Self {
@@ -127,7 +128,7 @@ impl Journal {
         self.execute("UPDATE received SET state = ? WHERE id = ?", params![state.name(), id])
     }
 
-    /// Also removes its body, if that is still there.
+    /// Removes a row, and its file if that is still there.
     pub fn delete_received(&self, id: u64) -> JobResult<()> {
         let _ = fs::remove_file(self.received_path(id));
         self.execute("DELETE FROM received WHERE id = ?", [id])
@@ -141,7 +142,7 @@ impl Journal {
         )
     }
 
-    /// Those that wait for their runs, oldest first, from the id above `after` on.
+    /// The inputs that wait for their runs, oldest first, from the id above `after` on.
     pub fn stored_inputs(&self, after: u64, limit: u32) -> JobResult<Vec<Received>> {
         self.find_received(
             "state = 'stored' AND id > ?2 ORDER BY id LIMIT ?3",
@@ -166,13 +167,13 @@ impl Journal {
         Ok(self.find_received("connection = ?2 AND kind = ?3 AND key = ?4", parameters)?.pop())
     }
 
-    /// With `None`, the MDN has been sent.
+    /// Stores the asynchronous MDN that a request is owed. `None` says that it has been sent.
     #[cfg(feature = "http-input")]
     pub fn set_unsent_mdn(&self, id: u64, mdn: Option<&[u8]>) -> JobResult<()> {
         self.execute("UPDATE received SET mdn = ? WHERE id = ?", params![mdn, id])
     }
 
-    /// The connection's oldest, with the id of its row.
+    /// The connection's oldest unsent MDN, with the id of its row.
     #[cfg(feature = "as2")]
     pub fn unsent_mdn(&self, connection: &str) -> JobResult<Option<(u64, Vec<u8>)>> {
         let query = "SELECT id, mdn FROM received WHERE job = ? AND mdn NOTNULL AND +connection = ? ORDER BY id LIMIT 1";

@@ -34,7 +34,7 @@ pub struct OutputProgress {
 }
 
 impl OutputProgress {
-    /// That of an output which is to get none of the run's records.
+    /// The progress of an output which is to get none of the run's records.
     pub const COMPLETE: Self = Self { ordinal: i64::MAX as u64, delivered: i64::MAX as u64 };
 }
 
@@ -111,7 +111,7 @@ pub struct Run {
     pub deaths: u32,
     /// The fingerprint of the profile.
     pub fingerprint: String,
-    /// That of the profile without its outputs.
+    /// The fingerprint of the profile without its outputs.
     pub reading: String,
     pub selection: ReplaySelection,
     /// The profile of its route, as the job's profile names it. It is empty for the job's own.
@@ -129,11 +129,11 @@ pub struct Run {
     pub has_committed: bool,
     /// Whether the source has had its cleanup call. For a replay: whether its rejects are marked.
     pub is_cleaned_up: bool,
-    /// Whose each entry of `progress` is. It is empty until the run has saved its progress.
+    /// The output of each entry of `progress`. It is empty until the run has saved its progress.
     pub outputs: Vec<OutputIdentity>,
     pub progress: Vec<OutputProgress>,
     pub checkpoint: Checkpoint,
-    /// The journal takes it when the run ends.
+    /// The run's partners and message types, which the journal stores when the run ends.
     pub traffic: Traffic,
 }
 

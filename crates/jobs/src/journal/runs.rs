@@ -354,7 +354,8 @@ impl Journal {
         self.execute(statement, [run])
     }
 
-    /// The next attempt may have nothing left for them, if another input has delivered their messages.
+    /// Abandons the runs of an input's routes that have committed nothing. The next attempt may
+    /// have nothing left for them, if another input has delivered their messages.
     fn abandon_uncommitted_routes(&self, run: u64) -> JobResult<()> {
         let query = "SELECT id FROM runs WHERE parent = ? AND kind = 'route' AND state <> 'done'";
         for route_run in self.query_rows(query, [run], |row| Ok(row.get(0)?))? {

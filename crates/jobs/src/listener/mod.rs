@@ -82,10 +82,11 @@ impl Requests {
             return self.partners.receive(request, &self.access, &self.intake);
         }
         // A partner that has agreed on AS2 must not go round it.
-        let mut connections = self.access.connections_of(&request.credentials);
-        let connection =
-            connections.find(|connection| !self.partners.has(connection)).map(String::from);
-        drop(connections);
+        let connection = self
+            .access
+            .connections_of(&request.credentials)
+            .find(|connection| !self.partners.has(connection))
+            .map(String::from);
         let is_open = self.access.is_empty() && self.partners.is_empty();
         match connection {
             Some(connection) => post::receive(request, &connection, &self.intake),

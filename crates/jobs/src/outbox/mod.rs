@@ -2,8 +2,10 @@
 //!
 //! A delivery stays in the journal until it has arrived: a crash can repeat it, with the same key,
 //! but cannot lose it. `queue` decides what to send and when, `sender` makes one attempt, and
-//! `worker` does both on a thread. `tables` is the sender of rows. A program's own outputs must stay on the job's thread, so their
-//! queues are worked between the job's other steps.
+//! `worker` does both on a thread. `tables` is the sender of rows.
+//!
+//! A program's own outputs must stay on the job's thread, so their queues are worked between the
+//! job's other steps.
 
 mod queue;
 mod sender;
@@ -61,7 +63,7 @@ pub struct Outbox {
     /// The name of each output, and that of its queue.
     queues: RefCell<Vec<(String, String)>>,
     workers: RefCell<Vec<Worker>>,
-    /// They end last, since the others may still give cause for an alert.
+    /// The workers that send alerts. They end last, since the other workers may still cause one.
     alert_workers: RefCell<Vec<Worker>>,
     custom_queues: RefCell<Vec<Queue<CustomSender>>>,
 }
@@ -83,13 +85,12 @@ impl Outbox {
         }
         let mut table_senders = BTreeMap::new();
         for OutboxOutput { identity, sender, role, .. } in outputs {
-            let mut workers = &self.alert_workers;
+            let workers =
+                if role == OutputRole::Alerts { &self.alert_workers } else { &self.workers };
             // Alerts that wait are no reason to take no input.
             if role != OutputRole::Alerts {
-                workers = &self.workers;
-                self.queues
-                    .borrow_mut()
-                    .push((identity.name.clone(), journal.queue_of(&identity.name)));
+                let queue = journal.queue_of(&identity.name);
+                self.queues.borrow_mut().push((identity.name.clone(), queue));
             }
             match sender {
                 OutboxSender::Transport(transport) => {
@@ -214,7 +215,8 @@ fn find_output(
     if let Some(output) = of_same_role.clone().find(|output| has_queue(&output.identity)) {
         return Some(output.identity.clone());
     }
-    // One partner's documents must not go to another's address, so only that can lead to another route.
+    // One partner's documents must not go to another's address. So deliveries move to another
+    // route's output only if that has the same destination.
     let of_same_route = of_same_role.clone().filter(|output| output.route == stored.route);
     let mut present: Vec<_> = of_same_route.map(|output| output.identity.clone()).collect();
     if present.is_empty() {

@@ -133,7 +133,8 @@ impl<S: Sender> Queue<S> {
             return Ok(());
         }
         let may_be_this_document = matches!(error.retry, RetryAdvice::Later);
-        if let Some(other) = other.filter(|_| may_be_this_document)
+        if may_be_this_document
+            && let Some(other) = other
             && !matches!(self.attempt(&other)?, Attempt::Failed(_))
         {
             return self.journal.mark_dead_letter(

@@ -16,7 +16,8 @@ use crate::options::SharedOutput;
 const CUSTOM_RECEIPT: &str = "taken";
 
 pub trait Sender {
-    /// Whether its dead letter goes on probing it even if no other delivery waits.
+    /// Whether an output that is down is probed with its dead letter even if no other delivery
+    /// waits.
     const IS_PROBED_WITHOUT_END: bool = false;
 
     /// Sends `first` and the rest of its scope, and notes in the journal what has arrived.
@@ -30,7 +31,7 @@ pub trait Sender {
     ) -> JobResult<Result<(), SendError>>;
 }
 
-/// Each of its deliveries is a scope of its own.
+/// Sends through a transport. Each delivery is a scope of its own.
 pub struct TransportSender(pub Box<dyn Transport>);
 
 impl Sender for TransportSender {
@@ -58,9 +59,10 @@ impl Sender for TransportSender {
             Ok(Sent::Taken(receipt)) => {
                 journal.note_sent(queued, &receipt, settings.timer.now()).map(Ok)
             }
-            Ok(Sent::ReceiptAwaited(deadline)) => journal
-                .await_receipt(queued.id, settings.timer.now().saturating_add(millis(deadline)))
-                .map(Ok),
+            Ok(Sent::ReceiptAwaited(deadline)) => {
+                let due = settings.timer.now().saturating_add(millis(deadline));
+                journal.await_receipt(queued.id, due).map(Ok)
+            }
             Err(error) => Ok(Err(error)),
         }
     }

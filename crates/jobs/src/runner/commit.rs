@@ -96,7 +96,8 @@ impl<'a> Runner<'a> {
 
     /// Keeps a copy of the input, if a replay may need that.
     pub(super) fn keep_input(&self) -> JobResult<()> {
-        if let Some(path) = self.input_path.filter(|_| self.has_rejects || self.queues_rows()) {
+        let may_be_replayed = self.has_rejects || self.queues_rows();
+        if may_be_replayed && let Some(path) = self.input_path {
             self.context.journal.keep_input(&self.run.content_hash, path)?;
         }
         Ok(())
@@ -124,11 +125,11 @@ impl<'a> Runner<'a> {
         self.context.journal.make_rejects_final(self.run.id, self.run.checkpoint.ordinal)
     }
 
-    /// Notes the commits of the prepared outputs that are among `standing`.
-    fn save_commit(&mut self, standing: &[&JobOutput]) -> JobResult<()> {
+    /// Notes the commits of the prepared outputs that are among `committed_outputs`.
+    fn save_commit(&mut self, committed_outputs: &[&JobOutput]) -> JobResult<()> {
         let journal = &self.context.journal;
         for (output, committed) in self.outputs.iter_mut().zip(&mut self.run.progress) {
-            if output.is_prepared && contains(standing, output.output) {
+            if output.is_prepared && contains(committed_outputs, output.output) {
                 *committed = output.written;
                 self.run.has_committed = true;
                 output.entries.take().write_to(journal, self.run.id)?;
@@ -153,7 +154,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// The caller holds the transaction.
+    /// Notes the run's end, with an incident for its rejects. The caller holds the transaction.
     pub(super) fn save_end(&self, state: RunState, reason: Option<&str>) -> JobResult<()> {
         let JobContext { journal, timer, .. } = self.context;
         if self.counts.rejected > 0 && state != RunState::Stopped {
@@ -182,23 +183,24 @@ pub(super) fn commit(context: &JobContext, runners: &mut [&mut Runner<'_>]) -> J
         })?;
     }
 
-    let mut standing: Vec<&JobOutput> = Vec::new();
+    let mut committed_outputs: Vec<&JobOutput> = Vec::new();
     for output in outputs {
         let result = output.target.borrow_mut().commit();
         if let Err(error) = result {
             for runner in runners.iter_mut() {
                 runner.fail_with(output, &error);
             }
-            standing.retain(|earlier| earlier.is_table);
+            committed_outputs.retain(|earlier| earlier.is_table);
             break;
         }
-        standing.push(output);
+        committed_outputs.push(output);
     }
 
-    journal
-        .transaction(|| runners.iter_mut().try_for_each(|runner| runner.save_commit(&standing)))?;
+    journal.transaction(|| {
+        runners.iter_mut().try_for_each(|runner| runner.save_commit(&committed_outputs))
+    })?;
     context.publish_files()?;
-    for output in standing {
+    for output in committed_outputs {
         output.target.borrow_mut().finish_scope();
     }
     Ok(())

@@ -119,7 +119,7 @@ impl Runner<'_> {
         let ReadCounts { read, filtered, rejected } = self.counts;
         let committed = self.committed_records();
         if self.run.kind.has_own_records() {
-            self.context.events.vitals.count_records(committed, filtered, rejected);
+            self.context.events.metrics.count_records(committed, filtered, rejected);
         }
         let failure = self.failure.as_ref().map(|failure| &failure.reason);
         let outcome = match (&self.end_log, failure) {

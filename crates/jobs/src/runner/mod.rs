@@ -61,6 +61,11 @@ impl Failure {
         Self { reason: reason.into(), cause: FailureCause::Job(Recovery::None) }
     }
 
+    /// Whether the fault lies in what the partner has sent.
+    pub fn is_in_data(&self) -> bool {
+        self.cause == FailureCause::Data
+    }
+
     pub fn recovery(&self) -> Recovery {
         match self.cause {
             FailureCause::Data => Recovery::None,
@@ -123,7 +128,7 @@ pub enum EndLog {
     Counts,
     /// This text, for a run whose parts have delivered its records.
     Text(String),
-    /// The runs of its routes have said all.
+    /// No line, since the runs of the input's routes have logged their own.
     Nothing,
 }
 
@@ -153,7 +158,7 @@ pub struct Runner<'a> {
     loaded_ordinal: u64,
     /// How many records the tables try at once. It shrinks where they refuse some.
     max_trial_len: usize,
-    /// It is saved with the next commit, if all outputs have reached it then.
+    /// The checkpoint that the next commit saves, if all outputs have reached it by then.
     next_checkpoint: Option<Checkpoint>,
     /// The rejects and business keys that the journal lacks.
     pending: PendingEntries,
@@ -165,9 +170,11 @@ pub struct Runner<'a> {
     refusals: u64,
     /// Whether the journal lacks something that it must know before a table commits.
     has_unsaved_state: bool,
-    /// Highest first.
+    /// The records after the checkpoint that an earlier attempt has rejected, highest ordinal
+    /// first.
     earlier_rejects: Vec<EarlierReject>,
-    /// The open chunk may still go to the other outputs.
+    /// The first failure. Unless `is_halted` is set, the other outputs still get the rest of the
+    /// open chunk.
     failure: Option<Failure>,
     is_halted: bool,
     has_completed_chunk: bool,

@@ -158,7 +158,7 @@ impl Runner<'_> {
         Ok(count)
     }
 
-    /// The screening has noted the keys of messages.
+    /// Notes a record's business keys, unless it is a message, whose keys the screening has noted.
     fn note_keys(&mut self, meta: &RecordMeta, origin: &RecordOrigin) {
         if let Some(fields) = meta.job_fields.as_ref().filter(|fields| !fields.keys.is_empty())
             && !origin.format.is_some_and(Format::has_messages)

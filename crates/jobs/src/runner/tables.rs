@@ -94,8 +94,10 @@ impl Runner<'_> {
                 .with_table(position, |table| if is_sound { table.keep() } else { table.undo() });
             if let Err(error) = result {
                 // The trial's own error says more than that of undoing it.
-                failed.get_or_insert(FailedTrial { position, error, is_undone: false }).is_undone =
-                    false;
+                match &mut failed {
+                    Some(trial) => trial.is_undone = false,
+                    None => failed = Some(FailedTrial { position, error, is_undone: false }),
+                }
             }
         }
         failed.map_or(Ok(()), Err)

@@ -39,7 +39,7 @@ impl ReadingScope<'_> {
     }
 }
 
-/// There is none if the reading takes every record.
+/// Makes the filter of one reading. Returns `None` if the reading takes every record.
 pub fn record_filter<'a>(
     screening: &Rc<Screening>,
     scope: ReadingScope<'a>,
@@ -56,11 +56,8 @@ pub fn record_filter<'a>(
             let start = if message.interchange == 0 { record.start } else { message.place.start };
             let is_of_route = message.route == Some(scope.route);
             // A reject that is delivered already is matched all the same, and so gets closed.
-            kept.push(
-                is_of_route
-                    && scope.is_replayed(input, start, record.part)
-                    && scope.takes(message, record),
-            );
+            let is_wanted = is_of_route && scope.is_replayed(input, start, record.part);
+            kept.push(is_wanted && scope.takes(message, record));
             keeps_index |= is_of_route && scope.rejects.is_some();
         })?;
         if kept.is_empty() && !scope.is_routed {

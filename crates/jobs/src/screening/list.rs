@@ -20,7 +20,8 @@ const HAS_IDENTITY: u64 = 2;
 const MAY_MEND: u64 = 4;
 const IS_NEW_KEY: u64 = 8;
 
-/// The numbers below this one are runs, which have delivered their messages.
+/// A disposition is stored as one number: below this, the run of `DeliveredBy`; from here on, an
+/// index into `PLAIN_DISPOSITIONS`.
 const FIRST_PLAIN_CODE: u64 = 1 << 63;
 const PLAIN_DISPOSITIONS: [Disposition; 6] = [
     Disposition::Deliver,
@@ -91,8 +92,9 @@ impl Read for ListReader {
 pub struct MessageCursor {
     reader: BufReader<ListReader>,
     current: Option<ScreenedMessage>,
-    /// That of the latest message, and how many have been read.
+    /// The envelope of the latest message.
     envelope: Rc<Envelope>,
+    /// How many messages have been read.
     count: u64,
 }
 
@@ -138,7 +140,7 @@ impl MessageCursor {
                 Some(plain) => PLAIN_DISPOSITIONS[plain as usize],
                 None => Disposition::DeliveredBy(disposition),
             },
-            identity: Some(identity).filter(|_| flags & HAS_IDENTITY != 0),
+            identity: (flags & HAS_IDENTITY != 0).then_some(identity),
             may_mend: flags & MAY_MEND != 0,
             is_new_key: flags & IS_NEW_KEY != 0,
         }))

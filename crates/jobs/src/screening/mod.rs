@@ -41,8 +41,15 @@ pub enum Disposition {
     Stranger,
     /// It is an acknowledgement without a route, so matching it is all there is to do.
     Matched,
-    /// It is not what the run is for.
+    /// The run is for other messages, as a replay is only for the rejected ones.
     Unwanted,
+}
+
+impl Disposition {
+    /// Whether the input delivers the message, in this attempt or an earlier one.
+    pub fn is_taken(self) -> bool {
+        matches!(self, Self::Deliver | Self::DeliveredBy(_))
+    }
 }
 
 /// A message, or a whole document that has none.
@@ -110,7 +117,7 @@ pub struct Screening {
     /// Whether the scan has met an error. Only a route's own reading can say what that costs.
     pub has_errors: bool,
     /// Why the scan has not reached the input's end.
-    pub break_off: Option<String>,
+    pub incomplete_reason: Option<String>,
     pub traffic: Traffic,
 }
 

@@ -33,7 +33,7 @@ const MAX_WARNINGS: u64 = 5;
 
 pub struct Screener {
     pub context: Rc<JobContext>,
-    /// That of each route. A job without routes has its own here.
+    /// The context of each route. A job without routes has its own here.
     pub route_contexts: Vec<Rc<JobContext>>,
     /// Empty in a job without routes.
     pub route_names: Vec<String>,
@@ -72,7 +72,8 @@ impl Screener {
             let last = report.diagnostics.iter().rfind(|found| found.severity == Severity::Error);
             let cause = last
                 .map_or(String::new(), |last| format!(", at line {}: {}", last.line, last.message));
-            pass.screening.break_off = Some(format!("the input cannot be read to its end{cause}"));
+            pass.screening.incomplete_reason =
+                Some(format!("the input cannot be read to its end{cause}"));
         }
         pass.finish()
     }
@@ -107,12 +108,14 @@ struct ScreeningPass<'a> {
     screening: Screening,
     identifier: Identifier,
     facts: Option<EnvelopeFacts>,
+    /// Interchange keys that the journal is known to lack.
     unknown_keys: Range<u128>,
     /// Deliveries before this time do not count.
     since: u64,
     keys: Option<PendingEntries>,
-    /// The latest interchange that has had a warning, and how many have.
-    warned: (u64, u64),
+    /// The latest interchange that has had a warning about its number.
+    warned_interchange: u64,
+    warnings: u64,
 }
 
 impl<'a> ScreeningPass<'a> {
@@ -135,7 +138,7 @@ impl<'a> ScreeningPass<'a> {
             has_delivered: false,
             resends: HashSet::new(),
             has_errors: false,
-            break_off: None,
+            incomplete_reason: None,
             traffic: Traffic::default(),
         };
         Self {
@@ -149,7 +152,8 @@ impl<'a> ScreeningPass<'a> {
             unknown_keys: 0..0,
             since: context.now().saturating_sub(millis(context.look_back())),
             keys: None,
-            warned: (0, 0),
+            warned_interchange: 0,
+            warnings: 0,
         }
     }
 
@@ -159,13 +163,13 @@ impl<'a> ScreeningPass<'a> {
         let has_new_envelope = known.is_none();
         let facts = match known {
             Some(facts) => facts,
-            None => self.learn(scanned)?,
+            None => self.look_up_envelope(scanned)?,
         };
         let (identity, precedent) = self.identify(scanned, &facts)?;
         let disposition = if self.is_mended(scanned, identity)? {
             Disposition::Unwanted
         } else {
-            self.dispose(scanned, facts.routing, precedent)
+            self.choose_disposition(scanned, facts.routing, precedent)
         };
         let message = ScreenedMessage {
             envelope: facts.envelope.clone(),
@@ -182,7 +186,9 @@ impl<'a> ScreeningPass<'a> {
         if matches!(precedent, Precedent::None) && message.disposition == Disposition::Deliver {
             self.warn_of_old_number(&message, facts.earlier_run);
         }
-        if let Some((record, content)) = scanned.record.filter(|_| self.run.kind.is_from_source()) {
+        if self.run.kind.is_from_source()
+            && let Some((record, content)) = scanned.record
+        {
             self.note_keys(record, scanned.reference, &message, precedent);
             if self.is_believed_answer(&facts.envelope) {
                 self.match_acknowledgements(record, &facts.envelope, content.body)?;
@@ -191,7 +197,7 @@ impl<'a> ScreeningPass<'a> {
         Ok(list::push(&mut self.screening.list, &message, has_new_envelope)?)
     }
 
-    fn learn(&mut self, scanned: &ScannedMessage<'_>) -> JobResult<EnvelopeFacts> {
+    fn look_up_envelope(&mut self, scanned: &ScannedMessage<'_>) -> JobResult<EnvelopeFacts> {
         let envelope = scanned.envelope;
         let journal = &self.screener.context.journal;
         self.screening.traffic.add_names(envelope);
@@ -222,7 +228,8 @@ impl<'a> ScreeningPass<'a> {
         Ok(self.facts.insert(facts).clone())
     }
 
-    /// Partners count up, so one answer of the journal settles most of the keys that follow.
+    /// Whether the journal has this interchange's key. Partners number in ascending order, so one
+    /// query finds a range of unknown keys that covers most of those that follow.
     fn is_known(&mut self, key: u128) -> JobResult<bool> {
         if !self.unknown_keys.contains(&key) {
             let next = self.screener.context.journal.next_known_key(key)?;
@@ -243,7 +250,7 @@ impl<'a> ScreeningPass<'a> {
         if self.run.served_outputs.is_some() {
             return Ok((None, Precedent::None));
         }
-        let (identity, has_twin) =
+        let (identity, has_earlier_copy) =
             self.identifier.identify(hashes, scanned.interchange, scanned.reference, content);
         let mut earlier = None;
         if facts.earlier_run.is_some() {
@@ -257,8 +264,9 @@ impl<'a> ScreeningPass<'a> {
             }
             Some(earlier) if earlier.may_be_partial => Precedent::None,
             Some(earlier) => Precedent::Other(earlier.root),
-            // A replay takes only what was rejected, which the twin may have been too.
-            None if has_twin && self.rejects.is_none() => Precedent::Other(root),
+            // A replay takes only what was rejected, and the earlier copy may have been rejected
+            // too.
+            None if has_earlier_copy && self.rejects.is_none() => Precedent::Other(root),
             None => Precedent::None,
         };
         Ok((Some(identity), precedent))
@@ -282,7 +290,7 @@ impl<'a> ScreeningPass<'a> {
         }
     }
 
-    fn dispose(
+    fn choose_disposition(
         &self,
         scanned: &ScannedMessage<'_>,
         routing: Routing,
@@ -384,9 +392,9 @@ impl<'a> ScreeningPass<'a> {
         share.hash = xxh3_64_with_seed(position.as_flattened(), share.hash);
     }
 
-    /// A message that may mend a rejected one is expected under its old number.
+    /// Warns of new content under a control number that was used before. A message that may mend a
+    /// rejected one is expected under its old number, and gets no warning.
     fn warn_of_old_number(&mut self, message: &ScreenedMessage, earlier_run: Option<u64>) {
-        let (latest, count) = self.warned;
         let Some(earlier_run) = earlier_run.filter(|run| *run != self.screening.root) else {
             return;
         };
@@ -395,11 +403,13 @@ impl<'a> ScreeningPass<'a> {
         let has_loops = route
             .zip(message.envelope.format)
             .is_some_and(|(route, format)| route.compiled.rules.divides_messages(format));
-        if message.may_mend && !has_loops || message.interchange == latest || count >= MAX_WARNINGS
-        {
+        let is_expected = message.may_mend && !has_loops;
+        let has_warned = message.interchange == self.warned_interchange;
+        if is_expected || has_warned || self.warnings >= MAX_WARNINGS {
             return;
         }
-        self.warned = (message.interchange, count + 1);
+        self.warned_interchange = message.interchange;
+        self.warnings += 1;
         let Envelope { file, sender, control_number, .. } = &*message.envelope;
         let warning = format!(
             "{file}: {sender} has used the control number {control_number} before, in run \

@@ -30,7 +30,7 @@ pub struct MessageTracker {
     latest: Option<InputPosition>,
     /// The fingerprint and the start of the latest record's message, if that record is a loop.
     open_message: Option<(u128, u64)>,
-    /// Whether the journal may have one for this run.
+    /// Whether the journal may have an open message for this run.
     has_had_loops: bool,
     delivered: PendingEntries,
 }
@@ -71,7 +71,7 @@ impl MessageTracker {
         })
     }
 
-    /// The entries must follow that of the reject.
+    /// Adds an entry for each message of a rejected record. `entries` must have the reject already.
     pub fn note_rejected(
         &self,
         origin: &RecordOrigin,

@@ -80,7 +80,7 @@ pub trait ItemSource {
     }
 
     /// Whether a later call of the job would find its inputs by itself.
-    fn is_standing(&self) -> bool {
+    fn finds_inputs_again(&self) -> bool {
         true
     }
 

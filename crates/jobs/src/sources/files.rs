@@ -65,7 +65,7 @@ impl ItemSource for FileSource {
         self.paths.as_slice().first().is_some_and(|next| next.is_file())
     }
 
-    fn is_standing(&self) -> bool {
+    fn finds_inputs_again(&self) -> bool {
         false
     }
 

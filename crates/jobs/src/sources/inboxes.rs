@@ -118,6 +118,8 @@ impl InboxSource {
             for claimed in inbox.left_items()? {
                 let id = claimed.item.id.as_deref().unwrap_or_default();
                 let run = context.journal.unfinished_run_of_item(&claimed.place, id)?;
+                // A run that is still marked as running has died once more than the journal has
+                // counted.
                 let deaths = run
                     .as_ref()
                     .map_or(0, |run| run.deaths + u32::from(run.state == RunState::Running));
@@ -176,17 +178,21 @@ impl InboxSource {
 
 impl ItemSource for InboxSource {
     fn next(&mut self) -> JobResult<Offer> {
-        if !mem::replace(&mut self.is_started, true) {
+        if !self.is_started {
+            self.is_started = true;
             self.find_left_items()?;
             self.inboxes.iter_mut().try_for_each(|inbox| inbox.start())?;
         }
         if let Some((inbox, claimed)) = self.next_item()? {
-            self.open.extend(inbox.map(|inbox| (claimed.item.path.clone(), inbox)));
+            if let Some(inbox) = inbox {
+                self.open.insert(claimed.item.path.clone(), inbox);
+            }
             self.has_given = true;
             return Ok(Offer::Item(claimed));
         }
         if mem::take(&mut self.has_given) {
-            // More may have come by the time that those are done.
+            // The inputs just given must run first. More may have come by then, so the job asks
+            // again.
             return Ok(Offer::Wait(Duration::ZERO));
         }
         self.inboxes.iter_mut().for_each(|inbox| inbox.tidy());
@@ -209,7 +215,8 @@ impl ItemSource for InboxSource {
         self.inboxes.iter().map(|inbox| inbox.failures()).sum()
     }
 
-    /// Partners use one name for all their files, so only the bytes can tell.
+    /// Compares the bytes that the run has committed, since partners use one name for all their
+    /// files.
     fn succession(&self, unfinished: &Run, claimed: &ClaimedItem) -> JobResult<Succession> {
         let journal = &self.context.journal;
         let committed = journal.committed_bytes(unfinished.id)?;

@@ -72,11 +72,14 @@ impl DeliveryBuilder {
 
     pub fn begin(&mut self, run: &Run) {
         let journal = &self.spec.context.journal;
-        let may_have_twin =
+        let may_repeat_content =
             run.is_repeat || run.is_addition || matches!(run.kind, RunKind::Batch | RunKind::Query);
         // A file is known by its content, in any journal. Only the journal can tell equal runs apart.
-        let run_identity =
-            if may_have_twin { format!("{} {}", journal.identity, run.id) } else { String::new() };
+        let run_identity = if may_repeat_content {
+            format!("{} {}", journal.identity, run.id)
+        } else {
+            String::new()
+        };
         let number = run.outputs[self.spec.position].number;
         self.input = run.input.clone();
         self.replay_id = run.is_addition.then_some(run.id);
@@ -107,9 +110,13 @@ impl DeliveryBuilder {
         let first_value = format!("({}, {})", label.ordinal, label.value_number);
         let key = hash_parts([self.key_seed.as_bytes(), first_value.as_bytes()]);
         let writer = self.spec.writer.document(self.spec.document_start())?;
-        let replay_id = self.replay_id.filter(|_| !label.path.is_empty());
-        let name =
-            replay_id.and_then(|id| replay_path(label.path, id)).unwrap_or(label.path.into());
+        let mut name = label.path.to_owned();
+        if !name.is_empty()
+            && let Some(id) = self.replay_id
+            && let Some(marked) = replay_path(&name, id)
+        {
+            name = marked;
+        }
         let target = if name.is_empty() {
             self.destination.clone()
         } else {

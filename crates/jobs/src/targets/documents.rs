@@ -81,8 +81,11 @@ impl OpenChunk {
             frames += 1;
             Ok(())
         })?;
-        let source = SentSource::of(spec, batch, meta).filter(|_| frames > 0);
-        self.sent_sources.extend(source.map(|source| (source, frames)));
+        if frames > 0
+            && let Some(source) = SentSource::of(spec, batch, meta)
+        {
+            self.sent_sources.push_back((source, frames));
+        }
         Ok(())
     }
 

@@ -223,7 +223,8 @@ impl FileSink {
     }
 
     fn warn_of_replacing(&mut self, path: &str) {
-        if !mem::replace(&mut self.has_replaced_own_file, true) {
+        if !self.has_replaced_own_file {
+            self.has_replaced_own_file = true;
             let message = format!(
                 "two deliveries have the name {path}, and only the later one stays; \
                  to keep both, put {{index}} in the name, or set if_exists = \"append\""

@@ -69,9 +69,17 @@ impl FileScope {
     }
 }
 
-/// The scopes of the outputs that commit with their runs, by an example of their files' paths.
+/// A scope that outputs share if they write the same files, and treat a failure alike.
+struct SharableScope {
+    /// The file name template, with fixed words for its placeholders.
+    sample_path: String,
+    on_failure: OnFailure,
+    scope: SharedFileScope,
+}
+
+/// The scopes of the outputs that commit with their runs.
 #[derive(Default)]
-pub(super) struct FileScopes(Vec<(String, OnFailure, SharedFileScope)>);
+pub(super) struct FileScopes(Vec<SharableScope>);
 
 impl FileScopes {
     pub fn scope_for(
@@ -80,17 +88,18 @@ impl FileScopes {
         plan: &OutputPlan,
         journal: &Journal,
     ) -> JobResult<SharedFileScope> {
-        let path = template.render("input", "index", &[]);
+        let sample_path = template.render("input", "index", &[]);
         let on_failure = plan.settings.on_failure;
         let may_share = plan.settings.commit == Commit::Run;
-        let same =
-            self.0.iter().find(|other| may_share && other.0 == path && other.1 == on_failure);
-        if let Some((.., scope)) = same {
-            return Ok(scope.clone());
+        let is_same = |other: &&SharableScope| {
+            other.sample_path == sample_path && other.on_failure == on_failure
+        };
+        if may_share && let Some(same) = self.0.iter().find(is_same) {
+            return Ok(same.scope.clone());
         }
         let scope = Rc::new(RefCell::new(FileScope::new(&template.folder, plan, journal)?));
         if may_share {
-            self.0.push((path, on_failure, scope.clone()));
+            self.0.push(SharableScope { sample_path, on_failure, scope: scope.clone() });
         }
         Ok(scope)
     }

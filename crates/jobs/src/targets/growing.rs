@@ -14,7 +14,7 @@ use recordmill_store::Spool;
 
 use crate::disk::{rename_to_free_name, sync_files, sync_folder};
 use crate::error::{JobError, JobResult};
-use crate::journal::{CommittedFile, FileTail, Journal};
+use crate::journal::{CommittedFile, FileTail, Journal, remove_claim_folder};
 
 const TAIL_BUFFER_BYTES: usize = 256 << 10;
 
@@ -101,8 +101,8 @@ impl GrowingFiles {
 /// Whether a job that was killed has left the file moved aside.
 pub fn is_claimed(path: &str, journal: &Journal) -> bool {
     let claimed_path = journal.claimed_path(path);
-    let entries = claimed_path.parent().map(fs::read_dir);
-    entries.is_some_and(|entries| entries.is_ok_and(|mut entries| entries.next().is_some()))
+    let Some(folder) = claimed_path.parent() else { return false };
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
 }
 
 /// Moves a file aside, if it is still as the scope has found it.
@@ -131,7 +131,7 @@ pub fn taken_or_other(error: io::Error, path: &str) -> JobError {
 
 fn give_back(claimed_path: &Path, path: &str) -> io::Result<()> {
     rename_to_free_name(claimed_path, Path::new(path))?;
-    let _ = claimed_path.parent().map(fs::remove_dir);
+    remove_claim_folder(claimed_path);
     Ok(())
 }
 

@@ -95,7 +95,7 @@ pub struct OutputResources {
 impl OutputResources {
     /// Whether all outputs can have a scope open at the same time.
     pub fn can_commit_together(&self) -> bool {
-        !self.table_groups.has_rivals
+        !self.table_groups.may_block_each_other
     }
 }
 
@@ -186,10 +186,8 @@ fn open_output(
                 naming = Some(FileNaming { template, fields_per_value: name_fields.len() });
                 name_prefix = transport.name_prefix();
             }
-            (
-                OutboxSender::Transport(transport.open(output, spec.context.settings())?),
-                SendUnit::Delivery,
-            )
+            let opened = transport.open(output, spec.context.settings())?;
+            (OutboxSender::Transport(opened), SendUnit::Delivery)
         }
         Destination::Custom(custom) => {
             (OutboxSender::Custom(custom.clone(), output.on_failure), SendUnit::Scope)

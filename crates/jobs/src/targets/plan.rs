@@ -167,9 +167,11 @@ pub fn plan_outputs(
             return Err(JobProfileError::SharedFile { file: display_name(&file.written) });
         }
     }
-    for plan in plans.iter_mut().filter(|_| !route.is_empty()) {
-        plan.identity.name = format!("{} of {route}", plan.identity.name);
-        plan.route = route.into();
+    if !route.is_empty() {
+        for plan in &mut plans {
+            plan.identity.name = format!("{} of {route}", plan.identity.name);
+            plan.route = route.into();
+        }
     }
     Ok(plans)
 }

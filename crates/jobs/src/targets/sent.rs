@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use recordmill_engine::read::BusinessKey;
 use recordmill_engine::transform::{RecordBatch, RecordMeta};
+use recordmill_partners::ack::is_acknowledgement;
 use recordmill_settings::AckKind;
 
 use super::sink::{DocumentSpec, OpenDocument};
@@ -35,10 +36,10 @@ impl SentSource {
     pub fn note_sent(&self, spec: &DocumentSpec, document: &mut OpenDocument) {
         for mut message in document.writer.take_sent() {
             // An acknowledgement is never answered.
-            if matches!(&*message.message_type, "997" | "999" | "CONTRL") {
+            if is_acknowledgement(&message.message_type) {
                 continue;
             }
-            // What the message itself says is closer than what its record does.
+            // A key in the message itself wins over the record's key of that name.
             let own_count = message.keys.len();
             for BusinessKey { name, value } in &self.keys {
                 if message.keys[..own_count].iter().all(|(own, _)| own != name) {

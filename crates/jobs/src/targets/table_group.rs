@@ -46,7 +46,7 @@ pub struct TableGroup {
     on_failure: OnFailure,
     /// The outbox's queue of each table.
     pub queues: Vec<String>,
-    /// The first of the runs that commit together chooses it for all.
+    /// Where the rows go. The first of the runs that commit together chooses that for all.
     path: Option<RowPath>,
     /// Why the latest run could not reach the database.
     outage: Option<String>,
@@ -108,7 +108,7 @@ pub struct TableGroups {
     /// Each with the route of an output that uses it.
     all: Vec<(String, SharedTableGroup)>,
     /// Whether two routes have their own connections to one database, and so may wait for each other.
-    pub has_rivals: bool,
+    pub may_block_each_other: bool,
 }
 
 impl TableGroups {
@@ -131,7 +131,7 @@ impl TableGroups {
             if group.commit == commit && group.on_failure == on_failure {
                 alike = Some(shared.clone());
             } else if *route != plan.route {
-                self.has_rivals = true;
+                self.may_block_each_other = true;
             } else if let Address::Sqlite(_) = address {
                 // SQLite takes one writer at a time.
                 return Err(JobProfileError::SqliteScopesDiffer);

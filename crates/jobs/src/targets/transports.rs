@@ -109,7 +109,8 @@ impl TransportPlan {
     pub fn name_prefix(&self) -> String {
         match self {
             Self::Remote(plan) => {
-                // A variable in the address is no placeholder.
+                // The brace of `${NAME}` must not count as a placeholder. The mask keeps the
+                // length.
                 let masked = plan.name.replace("${", "$$");
                 plan.name[..split_fixed_folder(&masked).0.len()].into()
             }
@@ -128,7 +129,8 @@ impl TransportPlan {
                 Box::new(HttpTransport::new(http, timeout).map_err(JobProfileError::Http)?)
             }
             Self::Command(words) => {
-                let (words, folder) = (words.clone(), settings.folder.clone());
+                let words = words.clone();
+                let folder = settings.folder.clone();
                 Box::new(CommandTransport::new(move || program::command(&words, &folder), timeout))
             }
             Self::Remote(plan) => Box::new(plan.open(output.if_exists)?),

@@ -68,7 +68,7 @@ impl AuditEntries<'_> {
             if let AuditEntry::Message { position, faults, .. } = entry
                 && position >= wanted
             {
-                return Ok(Some(faults).filter(|_| position == wanted));
+                return Ok((position == wanted).then_some(faults));
             }
         }
         Ok(None)

@@ -75,6 +75,6 @@ impl ReceivedEnvelope {
 }
 
 /// Whether messages of this type are acknowledgements. Those are never acknowledged in turn.
-pub(super) fn is_acknowledgement(message_type: &str) -> bool {
+pub fn is_acknowledgement(message_type: &str) -> bool {
     matches!(message_type, "997" | "999" | "CONTRL")
 }

@@ -27,6 +27,7 @@ use recordmill_parsers::{Purpose, ValidationLevel};
 
 pub use self::answering::{AnswerCounts, MessageFate, MessageVerdict, write_answers};
 pub use self::auditor::{AuditLog, Auditor};
+pub use self::envelope::is_acknowledgement;
 pub use self::rejection::rejecting_warnings;
 
 /// Reads the inputs, and writes an interchange for each of theirs that needs an answer.

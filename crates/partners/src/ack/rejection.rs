@@ -2,7 +2,7 @@
 
 use recordmill_core::Code;
 
-/// The one rule. Any other warning leaves its message accepted. Among those is
+/// Whether a warning rejects what it stands in. Any other leaves its message accepted, such as
 /// `schema.unknown-message`, which says only that we have no schema.
 fn is_rejecting_warning(code: Code) -> bool {
     matches!(

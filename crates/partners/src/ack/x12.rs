@@ -12,6 +12,7 @@ use super::codes::{self, HAS_ELEMENT_ERRORS, HAS_SEGMENT_ERRORS, X12Edition};
 use super::envelope::{ReceivedEnvelope, is_acknowledgement};
 use super::fault::ReportedFault;
 use super::segment::{or_zero, push_segment, truncate};
+use crate::envelope::is_test_usage;
 
 /// The implementation guide of the 999.
 const GUIDE_OF_999: &str = "005010X231A1";
@@ -246,8 +247,8 @@ fn push_isa(interchange: &ReceivedEnvelope, out: &mut Spool) {
     let version = if is_digits(get("ISA12"), 5..=5) { get("ISA12") } else { "" };
     let is_separator = matches!(get("ISA11").as_bytes(), [byte] if !byte.is_ascii_alphanumeric());
     let keeps_isa11 = version >= "00402" && is_separator && get("ISA11") != get("ISA16");
-    // Information (I) is no production data, and the HIPAA guides allow only P and T.
-    let usage = if matches!(get("ISA15"), "T" | "I" | "t" | "i") { "T" } else { "P" };
+    // Information (I) is answered as a test, since the HIPAA guides allow only P and T.
+    let usage = if is_test_usage(get("ISA15")) { "T" } else { "P" };
     let isa = [
         ("05", qualifier("ISA07")),
         ("06", truncate(get("ISA08"), 15)),

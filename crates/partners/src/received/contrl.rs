@@ -40,25 +40,25 @@ impl AckReader {
             "UCS" => {
                 self.faulty_position = control_number;
                 if !segment.get("02").is_empty() {
-                    self.add_note(String::new(), segment.get("02"))?;
+                    self.add_note("", segment.get("02"));
                 }
             }
-            "UCD" => self.add_note(element_place(segment, "02"), segment.get("01"))?,
+            "UCD" => self.add_note(&element_place(segment, "02"), segment.get("01")),
             "UNT" => return Some(mem::take(&mut self.verdicts)),
             _ => {}
         }
         None
     }
 
-    fn add_note(&mut self, element: String, code: &str) -> Option<()> {
-        let message = self.verdicts.last_mut()?;
+    /// Adds a fault in the latest UCS's segment to the latest verdict.
+    fn add_note(&mut self, element: &str, code: &str) {
+        let Some(message) = self.verdicts.last_mut() else { return };
         let position = &self.faulty_position;
         message.add_reason(format!("segment {position}{element}: {}", reasons::contrl(code)));
         if message.outcome == AckOutcome::Accepted {
             message.outcome = AckOutcome::AcceptedWithErrors;
             message.unnamed = Some(message.outcome);
         }
-        Some(())
     }
 }
 

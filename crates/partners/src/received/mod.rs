@@ -216,7 +216,9 @@ fn for_each_segment(record: RecordText<'_>, mut visit: impl FnMut(&Segment)) {
                 let value = String::from_utf8_lossy(cursor.text(value)).into_owned();
                 match key.strip_prefix(&segment.tag) {
                     _ if key == "tag" => segment.tag = value,
-                    Some(position) => drop(segment.values.insert(position.into(), value)),
+                    Some(position) => {
+                        segment.values.insert(position.into(), value);
+                    }
                     None => {}
                 }
                 continue;

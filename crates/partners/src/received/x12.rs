@@ -39,8 +39,8 @@ impl AckReader {
                 };
                 self.verdicts.push(Verdict::new(subject, AckOutcome::Received));
             }
-            "AK3" | "IK3" => self.take_segment_note(segment)?,
-            "AK4" | "IK4" => self.take_element_note(segment)?,
+            "AK3" | "IK3" => self.take_segment_note(segment),
+            "AK4" | "IK4" => self.take_element_note(segment),
             "AK5" | "IK5" => {
                 let message = self.verdicts.get_mut(1..)?.last_mut()?;
                 message.outcome = outcome(segment.get("01"));
@@ -58,19 +58,25 @@ impl AckReader {
         None
     }
 
-    fn take_segment_note(&mut self, note: &Segment) -> Option<()> {
+    /// Adds a reason to the latest verdict. Outside a 997 or 999 there is none.
+    fn add_reason(&mut self, reason: String) {
+        if let Some(verdict) = self.verdicts.last_mut() {
+            verdict.add_reason(reason);
+        }
+    }
+
+    fn take_segment_note(&mut self, note: &Segment) {
         self.faulty_tag = note.get("01").into();
         self.faulty_position = note.get("02").into();
-        // The notes on its elements say more.
+        // Code 8 says only that elements have errors, and their own notes follow.
         if !matches!(note.get("04"), "" | "8") {
             let reason = reasons::x12_segment(note.get("04"));
             let place = format!("{} (segment {})", self.faulty_tag, self.faulty_position);
-            self.verdicts.last_mut()?.add_reason(format!("{place}: {reason}"));
+            self.add_reason(format!("{place}: {reason}"));
         }
-        Some(())
     }
 
-    fn take_element_note(&mut self, note: &Segment) -> Option<()> {
+    fn take_element_note(&mut self, note: &Segment) {
         let mut text = format!("{}{:0>2}", self.faulty_tag, note.get("01"));
         if !matches!(note.get("01_2"), "" | "1") {
             text += &format!("_{}", note.get("01_2"));
@@ -80,8 +86,7 @@ impl AckReader {
         if !note.get("04").is_empty() {
             text += &format!(", \"{}\"", note.get("04"));
         }
-        self.verdicts.last_mut()?.add_reason(text);
-        Some(())
+        self.add_reason(text);
     }
 
     fn finish(&mut self, ak9: &Segment) -> Option<Vec<Verdict>> {

@@ -213,7 +213,8 @@ impl JobHistory {
         })
     }
 
-    /// Also returns the bytes of the delivered records, which may reach beyond the document's.
+    /// The outputs that have records of the run or document, and the input's bytes behind those
+    /// records. These may reach beyond the document's own.
     fn outputs_of(
         &self,
         run: u64,

@@ -20,12 +20,13 @@ use crate::journal::Journal;
 const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The address that a message names is never used, or any sender could aim our requests.
+/// Where a partner's asynchronous MDNs go. The address that a message names is never used, since
+/// any sender could then choose where we post.
 pub(super) fn address_of(agreement: &Agreement) -> Option<&Expanded> {
     agreement.partner.mdn_url.as_ref().or(agreement.partner.url.as_ref())
 }
 
-/// They end when this is dropped.
+/// The threads that post MDNs. They end when this is dropped.
 #[derive(Default)]
 pub struct MdnWorkers {
     is_cancelled: Arc<AtomicBool>,
@@ -95,7 +96,7 @@ impl Worker {
         }
     }
 
-    /// Returns whether there was one.
+    /// Posts the oldest unsent MDN. Returns whether there was one.
     fn send_oldest(&self, failures: u32) -> Result<bool, Box<dyn std::error::Error>> {
         let Some((id, bytes)) = self.journal.unsent_mdn(&self.connection)? else {
             return Ok(false);

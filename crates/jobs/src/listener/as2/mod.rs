@@ -25,7 +25,7 @@ pub(super) use mdn_workers::MdnWorkers;
 const MAX_MESSAGE_ID_LEN: usize = 998;
 
 pub(super) struct As2Partners {
-    /// By the names of their connections.
+    /// The agreement of each connection, by the connection's name.
     agreements: BTreeMap<String, Agreement>,
     max_len: u64,
 }
@@ -64,7 +64,8 @@ impl As2Partners {
         intake: &Intake,
     ) -> JobResult<Response> {
         let headers = Headers(request.headers.clone());
-        let (from, to) = (headers.as2_id("as2-from"), headers.as2_id("as2-to"));
+        let from = headers.as2_id("as2-from");
+        let to = headers.as2_id("as2-to");
         let mut agreements = self.agreements.iter();
         let Some((connection, agreement)) =
             agreements.find(|(_, own)| own.partner.id == from && own.station.id == to)
@@ -159,7 +160,8 @@ impl Exchange<'_> {
         if !self.answers_later() {
             return Ok(response_of(mdn));
         }
-        // Nothing proves that the partner has sent it, so the partner is not troubled with it either.
+        // Nothing proves that the partner has sent this message, so no MDN is posted to its
+        // address.
         Ok(Response { status: 400, ..response_of(mdn) })
     }
 
@@ -179,7 +181,8 @@ impl Exchange<'_> {
 
     fn take_mdn(&self, mdn: &Mdn, body: &Content) -> JobResult<Response> {
         let Self { connection, intake, .. } = self;
-        let (journal, now) = (intake.journal(), intake.timer.now());
+        let journal = intake.journal();
+        let now = intake.timer.now();
         let destination = as2_destination(connection);
         let Some(delivery) = journal.delivery_of_message(&mdn.message_id(), &destination)? else {
             // The partner may repeat one that has been taken, and must not be made to go on with that.
@@ -189,11 +192,8 @@ impl Exchange<'_> {
             ));
             return Ok(Response::text(200, "no message awaits this MDN"));
         };
-        match settle(
-            self.agreement,
-            mdn,
-            &StoredProgress { journal: &journal, delivery: delivery.id },
-        )? {
+        let progress = StoredProgress { journal: &journal, delivery: delivery.id };
+        match settle(self.agreement, mdn, &progress)? {
             Ok(text) => {
                 let message =
                     SmallMessage { headers: self.headers.clone(), body: body.start(MAX_MDN_LEN)? };

@@ -56,7 +56,8 @@ impl RowCursor {
         while self.marks_up_to(ordinal).is_some() {
             let mut rows = Vec::new();
             let mut bytes = 0;
-            while let Some(marks) = self.marks_up_to(ordinal).filter(|_| bytes < MAX_BUFFERED_BYTES)
+            while bytes < MAX_BUFFERED_BYTES
+                && let Some(marks) = self.marks_up_to(ordinal)
             {
                 if let Some(row) = self.next_row()? {
                     bytes += row.memory();

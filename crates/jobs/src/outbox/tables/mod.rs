@@ -177,7 +177,7 @@ impl TableSender {
             }
         }
         if let Some((late_run, count)) = late_run {
-            settings.events.vitals.count_late_rejects(count);
+            settings.events.metrics.count_late_rejects(count);
             for reject in journal.describe_rejects(late_run, MAX_LOGGED_REFUSALS)? {
                 settings.events.log(now, EventName::RowRefused, Some(late_run), reject);
             }

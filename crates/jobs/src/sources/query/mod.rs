@@ -90,8 +90,11 @@ impl QuerySource {
         write_rows(&self.address, settings, &mut out)?;
         out.flush()?;
         let mut lines = BufReader::new(rows.reopen()?).split(b'\n');
-        let first_row = lines.nth(after::has_header(settings).into());
-        Ok(first_row.map(|_| rows))
+        if after::has_header(settings) {
+            lines.next();
+        }
+        let has_rows = lines.next().is_some();
+        Ok(has_rows.then_some(rows))
     }
 
     /// A database that is away for a while is tried again. A job that polls it gets `None` for any
@@ -128,7 +131,8 @@ impl QuerySource {
         if self.are_marked { self.context.journal.mark_cleaned_up(run.id) } else { Ok(()) }
     }
 
-    /// After it, the unfinished runs come first again.
+    /// Waits for the next query, or ends without a `duration`. The unfinished runs then come first
+    /// again.
     fn pause(&mut self, duration: Option<Duration>) -> Offer {
         self.kept.rewind();
         self.owes_pause = false;

@@ -14,6 +14,8 @@ use crate::disk::numbered;
 
 /// With the claim's prefix, a longer name would not fit most servers' disks.
 const MAX_CLAIMED_NAME_LEN: usize = 230;
+/// How many numbered names are tried for a file whose own is taken in its subfolder.
+const MAX_NAMES_TRIED: usize = 100;
 
 pub struct Mailbox {
     /// Its address as the profile writes it, without a password.
@@ -36,7 +38,8 @@ impl Mailbox {
             connection.inbox.as_ref().ok_or(RemoteError::Settings("there is no inbox".into()))?;
         let address = RemoteAddress::parse(&inbox.text)?;
         let is_sftp = address.scheme == Scheme::Sftp;
-        let sftp = connection.sftp.clone().filter(|_| is_sftp).unwrap_or_default();
+        let sftp =
+            if is_sftp { connection.sftp.clone().unwrap_or_default() } else { Default::default() };
         let can_move = sftp.rename != Some(false);
         let after_reading = match connection.after_reading {
             Some(AfterReading::Move) if !can_move => {
@@ -74,7 +77,7 @@ impl Mailbox {
         self.original_name(file).len() < file.name.len()
     }
 
-    /// It stays the same when the file is claimed.
+    /// The key by which the journal knows a file. Claiming the file does not change it.
     pub(super) fn key_of(&self, file: &RemoteFile) -> String {
         format!("{}\n{}", self.original_name(file).escape_ascii(), file.version)
     }
@@ -106,9 +109,10 @@ impl Mailbox {
     /// Renames the file, so that no other job takes it, and a later one of its name is another.
     pub(super) fn claim(&mut self, file: RemoteFile) -> RemoteResult<RemoteFile> {
         let can_claim = !self.is_claimed(&file) && file.name.len() <= MAX_CLAIMED_NAME_LEN;
-        let Some(prefix) = self.claim_prefix.as_ref().filter(|_| can_claim) else {
+        if !can_claim {
             return Ok(file);
-        };
+        }
+        let Some(prefix) = &self.claim_prefix else { return Ok(file) };
         let name = [prefix.as_bytes(), &file.name].concat();
         self.store.rename(&file, &self.folder, &name)?;
         // A later file of this name must not find this one's marker.
@@ -168,7 +172,7 @@ impl Mailbox {
         let original = self.original_name(file);
         let mut result = self.store.rename(file, &folder, original);
         let original = String::from_utf8_lossy(original);
-        for number in (first_number..).take(100) {
+        for number in (first_number..).take(MAX_NAMES_TRIED) {
             if !matches!(result, Err(RemoteError::Exists(_))) {
                 break;
             }

@@ -37,7 +37,7 @@ pub(super) struct ReceivedInbox {
 }
 
 impl ReceivedInbox {
-    /// There is none for a job that has no such connection, and nothing left of one.
+    /// Returns `None` if the job has no remote inbox, no listener and no stored input.
     pub fn new(context: &Rc<JobContext>) -> JobResult<Option<Self>> {
         let mut remotes = Vec::new();
         for (name, connection) in context.settings().all_connections() {
@@ -133,7 +133,7 @@ impl Inbox for ReceivedInbox {
         self.remotes.iter_mut().try_for_each(|remote| remote.release(id, subfolder))
     }
 
-    /// It stays stored, for the next start.
+    /// Does nothing: the input stays in the state folder, where the next start finds it.
     fn give_back(&mut self, _: &ClaimedItem) -> JobResult<()> {
         Ok(())
     }

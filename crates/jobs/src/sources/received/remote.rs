@@ -32,21 +32,21 @@ const WRITE_BACK_LEN: u64 = 4 << 20;
 const SIZE_KEY: &str = "size";
 
 /// The inner error is the connection's. The outer one ends the job.
-type Attempt<T> = JobResult<Result<T, RemoteError>>;
+type ConnectionResult<T> = JobResult<Result<T, RemoteError>>;
 
 pub(super) struct RemoteInbox {
     context: Rc<JobContext>,
     connection: String,
     mailbox: Mailbox,
     seen: SeenFiles,
-    /// The files to fetch before the next listing. The first is last.
+    /// The files to fetch before the next listing, in reverse order.
     ready: Vec<RemoteFile>,
     /// The files that have been fetched and are not released yet, by their rows.
     open: HashMap<u64, RemoteFile>,
     /// The files that the server refuses, by their keys, with the time of their next try.
     refused: HashMap<String, u64>,
     /// How often each file's transfer has failed since the last one that went well.
-    setbacks: HashMap<String, u32>,
+    failed_transfers: HashMap<String, u32>,
     warned_names: HashSet<String>,
     /// The server is left alone until then, in milliseconds since 1970.
     next_contact: u64,
@@ -70,7 +70,7 @@ impl RemoteInbox {
             ready: Vec::new(),
             open: HashMap::new(),
             refused: HashMap::new(),
-            setbacks: HashMap::new(),
+            failed_transfers: HashMap::new(),
             warned_names: HashSet::new(),
             next_contact: 0,
             expects_more: true,
@@ -89,17 +89,17 @@ impl RemoteInbox {
             if is_idle || self.context.now() < self.next_contact {
                 return Ok(None);
             }
-            match self.look()? {
+            match self.list_inbox()? {
                 Ok(Some(received)) => return Ok(Some(received)),
                 Ok(None) => {}
-                Err(error) => return self.note_trouble(error).map(|()| None),
+                Err(error) => return self.note_connection_error(error).map(|()| None),
             }
         }
         while let Some(file) = self.ready.pop() {
             let key = self.mailbox.key_of(&file);
             match self.fetch(file, &key)? {
                 Ok(received) => {
-                    self.setbacks.clear();
+                    self.failed_transfers.clear();
                     self.note_contact();
                     return Ok(Some(received));
                 }
@@ -118,7 +118,7 @@ impl RemoteInbox {
                 Err(RemoteError::Changed(_)) => self.expects_more = true,
                 Err(RemoteError::Local(source)) => return Err(source.into()),
                 Err(error @ RemoteError::Refused(_)) => self.note_refusal(key, &error),
-                Err(error) => return self.note_trouble(error).map(|()| None),
+                Err(error) => return self.note_connection_error(error).map(|()| None),
             }
         }
         self.note_contact();
@@ -127,7 +127,7 @@ impl RemoteInbox {
 
     /// Lists the inbox, finds its ready files, and does what earlier attempts have left undone. It returns
     /// a file that the server has deleted just as its download was whole.
-    fn look(&mut self) -> Attempt<Option<Received>> {
+    fn list_inbox(&mut self) -> ConnectionResult<Option<Received>> {
         let (mut files, unsafe_names) = match self.mailbox.list() {
             Ok(listed) => listed,
             Err(error) => return Ok(Err(error)),
@@ -205,7 +205,7 @@ impl RemoteInbox {
         Ok(None)
     }
 
-    fn fetch(&mut self, file: RemoteFile, key: &str) -> Attempt<Received> {
+    fn fetch(&mut self, file: RemoteFile, key: &str) -> ConnectionResult<Received> {
         let context = self.context.clone();
         let journal = &context.journal;
         let file = match self.mailbox.claim(file) {
@@ -260,7 +260,7 @@ impl RemoteInbox {
         if matches!(result, Err(RemoteError::Changed(_))) {
             journal.delete_received(row.id)?;
         } else if has_advanced {
-            self.setbacks.remove(key);
+            self.failed_transfers.remove(key);
         }
         Ok(Err(result.err().unwrap_or(RemoteError::Changed(file.display_path()))))
     }
@@ -278,11 +278,16 @@ impl RemoteInbox {
         }
         match self.dispose(id, &file, subfolder)? {
             Ok(()) => Ok(()),
-            Err(error) => self.note_trouble(error),
+            Err(error) => self.note_connection_error(error),
         }
     }
 
-    fn dispose(&mut self, id: u64, file: &RemoteFile, subfolder: Subfolder) -> Attempt<()> {
+    fn dispose(
+        &mut self,
+        id: u64,
+        file: &RemoteFile,
+        subfolder: Subfolder,
+    ) -> ConnectionResult<()> {
         let journal = self.context.journal.clone();
         let key = self.mailbox.key_of(file);
         match self.mailbox.dispose(file, subfolder, id) {
@@ -312,7 +317,7 @@ impl RemoteInbox {
 
     /// Counts a failure, and returns whether the file has had all its attempts.
     fn keeps_failing(&mut self, key: &str) -> bool {
-        let count = self.setbacks.entry(key.into()).or_default();
+        let count = self.failed_transfers.entry(key.into()).or_default();
         *count += 1;
         *count >= self.context.settings().retry.attempts.get().max(2)
     }
@@ -325,16 +330,18 @@ impl RemoteInbox {
             self.context.settings().retry.max_delay.0
         };
         self.refused.insert(key, self.context.now().saturating_add(millis(pause)));
-        self.failures += u64::from(self.context.once);
+        if self.context.once {
+            self.failures += 1;
+        }
         self.context.log(EventName::Refused, None, format!("{}: {error}", self.mailbox.name));
     }
 
     fn note_contact(&mut self) {
         self.failed_attempts = 0;
-        self.context.events.vitals.set_trouble(&self.connection, None);
+        self.context.events.metrics.set_connection_error(&self.connection, None);
     }
 
-    fn note_trouble(&mut self, error: RemoteError) -> JobResult<()> {
+    fn note_connection_error(&mut self, error: RemoteError) -> JobResult<()> {
         let context = &self.context;
         let retry = &context.settings().retry;
         self.ready.clear();
@@ -349,7 +356,9 @@ impl RemoteInbox {
 
         let reason = format!("{}: {error}", self.mailbox.name);
         let is_down = !may_pass || self.failed_attempts >= retry.attempts.get();
-        if is_down && context.events.vitals.set_trouble(&self.connection, Some(reason.clone())) {
+        if is_down
+            && context.events.metrics.set_connection_error(&self.connection, Some(reason.clone()))
+        {
             context.journal.add_job_incident(AlertEvent::ConnectionDown, &reason, context.now())?;
         }
         if is_down && context.once {
