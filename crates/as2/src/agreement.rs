@@ -46,7 +46,8 @@ impl Station {
 pub struct Agreement {
     pub station: Arc<Station>,
     pub partner: As2Partner,
-    /// The partner's. They are trusted because they are listed here, whoever has issued them.
+    /// The partner's certificates. They are trusted because they are listed here, whoever has
+    /// issued them.
     pub certificates: Vec<Certificate>,
 }
 

@@ -34,7 +34,7 @@ impl Content {
         self
     }
 
-    /// What lies outside the content is left out.
+    /// A range of the content. The part of the range that lies beyond its end is left out.
     pub(crate) fn slice(&self, wanted: Range<u64>) -> Self {
         let within = |offset: u64, len: u64| {
             let start = wanted.start.saturating_sub(offset).min(len);
@@ -44,7 +44,8 @@ impl Content {
             let Range { start, end } = within(offset, bytes.len() as u64);
             bytes[start as usize..end as usize].to_vec()
         };
-        let (head_len, file_len) = (self.head.len() as u64, self.range.end - self.range.start);
+        let head_len = self.head.len() as u64;
+        let file_len = self.range.end - self.range.start;
         let Range { start, end } = within(head_len, file_len);
         Self {
             head: cut(&self.head, 0),
@@ -76,9 +77,10 @@ struct RangeReader {
 
 impl Read for RangeReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(mut file) = self.file.as_deref().filter(|_| !self.range.is_empty()) else {
+        if self.range.is_empty() {
             return Ok(0);
-        };
+        }
+        let Some(mut file) = self.file.as_deref() else { return Ok(0) };
         // Other readers share the file's position.
         file.seek(SeekFrom::Start(self.range.start))?;
         let len = file.take(self.range.end - self.range.start).read(buffer)?;

@@ -23,7 +23,7 @@ pub enum Opened {
 
 pub struct Payload {
     pub content: Content,
-    /// It is the partner's text, and may be anything.
+    /// The file name as the partner gives it, which must not be trusted.
     pub name: Option<String>,
     pub mic: Mic,
 }
@@ -56,7 +56,7 @@ pub fn open(
 struct Opener<'a> {
     agreement: &'a Agreement,
     request: Option<MdnRequest>,
-    /// What is left.
+    /// The message without the layers that have been taken off so far.
     entity: Entity,
     /// The bytes that the MIC of an unsigned message is of.
     checked: Content,
@@ -122,7 +122,7 @@ impl Opener<'_> {
         Ok(part.clone())
     }
 
-    /// A partner is answered in its own spelling.
+    /// The digest's name for the MDN, in the partner's own spelling if its request has one.
     fn name_of(&self, digest: Digest) -> String {
         let mut names = self.request.iter().flat_map(|request| &request.digest_names);
         let asked = names.find(|name| Digest::from_name(name) == Some(digest));
@@ -133,7 +133,8 @@ impl Opener<'_> {
         let partner = &self.agreement.partner;
         let media_type = self.entity.headers.media_type();
         let lacks_signature = partner.sign != As2Digest::None && self.signature_mic.is_none();
-        // What is decrypted and not signed must get the same answer as what cannot be decrypted.
+        // An encrypted report without the agreed signature must be refused like a message that
+        // cannot be decrypted. Otherwise the answer would tell whether the decryption has worked.
         if media_type == "multipart/report" && !(lacks_signature && self.is_decrypted) {
             return Mdn::parse(&self.entity, self.signature_mic.is_some(), self.scratch)
                 .map(Opened::Mdn);

@@ -49,7 +49,8 @@ impl Certificate {
         let fields = x509_cert::Certificate::from_der(&der).ok()?.tbs_certificate;
         let time =
             |time: Time| Timestamp::try_from(time.to_system_time()).unwrap_or(Timestamp::MAX);
-        let (issuer, serial) = (fields.issuer.to_der().ok()?, fields.serial_number.to_der().ok()?);
+        let issuer = fields.issuer.to_der().ok()?;
+        let serial = fields.serial_number.to_der().ok()?;
         let key_id = fields.get::<SubjectKeyIdentifier>().ok().flatten();
         Some(Self {
             name: name.into(),

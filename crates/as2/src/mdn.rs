@@ -49,7 +49,8 @@ impl SmallMessage {
 
 /// How a message's sender wants its MDN.
 pub struct MdnRequest {
-    /// The address that it names for that is never used.
+    /// Whether the MDN is to be posted later. The address that the message names for that is never
+    /// used.
     pub is_async: bool,
     is_signed: bool,
     pub(crate) digest_names: Vec<String>,
@@ -190,8 +191,13 @@ impl Mdn {
 
     /// Whether it says that the partner has had the message before. Such an MDN may lack its MIC.
     pub fn is_of_repeat(&self) -> bool {
-        let disposition = self.disposition.to_lowercase().replace(' ', "");
+        let disposition = self.normalized_disposition();
         disposition.starts_with("processed/warning") && disposition.contains("duplicate")
+    }
+
+    /// The disposition in lower case and without blanks, since peers differ in both.
+    fn normalized_disposition(&self) -> String {
+        self.disposition.to_lowercase().replace(' ', "")
     }
 
     /// Returns a summary of it, if its signature, message id, disposition and MIC all hold.
@@ -209,7 +215,7 @@ impl Mdn {
         if self.message_id() != message_id {
             return Err(MdnFault::OtherMessage(self.original_id.clone()));
         }
-        let disposition = self.disposition.to_lowercase().replace(' ', "");
+        let disposition = self.normalized_disposition();
         let is_processed =
             disposition == "processed" || disposition.starts_with("processed/warning");
         if !is_processed || disposition.contains(",error") {

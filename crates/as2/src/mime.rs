@@ -20,7 +20,8 @@ const MAX_LINE_LEN: u64 = 1 << 20;
 pub struct Headers(pub Vec<(String, String)>);
 
 impl Headers {
-    /// Also returns the length of the headers with the empty line after them, if the text has that line.
+    /// Reads the headers that `text` begins with. If an empty line ends them, the body's offset
+    /// comes too.
     pub(crate) fn parse(text: &[u8]) -> (Self, Option<usize>) {
         let mut fields: Vec<(String, String)> = Vec::new();
         let mut len = 0;
@@ -41,13 +42,13 @@ impl Headers {
         (Self(fields), None)
     }
 
-    /// It is empty if the header is absent.
+    /// A header's value, or the empty text if the header is absent.
     pub fn get(&self, name: &str) -> &str {
         let field = self.0.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
         field.map_or("", |(_, value)| value)
     }
 
-    /// No value can begin another header.
+    /// Adds a header. Control characters become blanks, so that no value can begin another header.
     pub(crate) fn add(&mut self, name: &str, value: &str) {
         self.0.push((name.into(), value.replace(char::is_control, " ")));
     }
@@ -85,7 +86,7 @@ impl Headers {
         }
     }
 
-    /// It is the sender's text, and may be anything.
+    /// The file name as the sender gives it, which must not be trusted.
     pub fn file_name(&self) -> Option<String> {
         let encoded = self.parameter("content-disposition", "filename*");
         let encoded = encoded.as_deref().and_then(|value| value.splitn(3, '\'').nth(2));
@@ -97,7 +98,7 @@ impl Headers {
         self.get("content-transfer-encoding").to_lowercase()
     }
 
-    /// With the empty line after them.
+    /// Writes the headers, with the empty line after them.
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let lines: String =
             self.0.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
@@ -220,7 +221,7 @@ fn decode_quoted_printable(mut reader: impl BufRead, out: &mut impl Write) -> io
             Some(continued) => (continued, false),
             None => (text, line.ends_with(b"\n")),
         };
-        // The letter keeps the library from taking blanks before a soft break for padding.
+        // The added `x` keeps the library from taking blanks before a soft break for padding.
         let decoded = quoted_printable::decode([text, b"x"].concat(), ParseMode::Robust);
         let decoded = decoded.map_err(|_| io::ErrorKind::InvalidData)?;
         out.write_all(&decoded[..decoded.len().saturating_sub(1)])?;

@@ -101,18 +101,21 @@ pub fn compose(
     }
 
     let mut headers = stamp.headers(agreement);
-    headers.add("Subject", &document.name.replace(|sign: char| !sign.is_ascii(), "_"));
+    headers.add("Subject", &ascii_name(document.name));
     add_mdn_request(agreement, &mut headers);
     headers.0.extend(entity.headers.0);
     Ok(OutgoingMessage { headers, body: entity.body, mics })
 }
 
-/// Without `binary`, a receiver would hash other line breaks than were sent.
+/// A file name for a header, which can hold only ASCII.
+fn ascii_name(name: &str) -> String {
+    name.replace(|character: char| !character.is_ascii(), "_")
+}
+
+/// Makes an attachment. Unless it is marked `binary`, a receiver would hash other line breaks than
+/// were sent.
 fn binary_entity(media_type: &str, name: &str, body: Content) -> Entity {
-    let mut disposition = format!(
-        "attachment; filename={}",
-        quoted(&name.replace(|sign: char| !sign.is_ascii(), "_"))
-    );
+    let mut disposition = format!("attachment; filename={}", quoted(&ascii_name(name)));
     if !name.is_ascii() {
         disposition +=
             &format!("; filename*=UTF-8''{}", utf8_percent_encode(name, NON_ALPHANUMERIC));

@@ -26,7 +26,7 @@ pub enum Page {
     NotFound,
 }
 
-/// It serves until it is dropped.
+/// A running server of pages. It serves until it is dropped.
 pub struct PageServer {
     pub address: SocketAddr,
     stop: Option<oneshot::Sender<()>>,

@@ -1,4 +1,4 @@
-//! CompressedData.
+//! Writes and reads CompressedData (RFC 3274), which holds its content in zlib's format.
 
 use std::io::{self, BufRead, BufWriter, Write};
 use std::path::Path;
@@ -28,7 +28,7 @@ pub fn compress(content: &Content, scratch: &Path) -> io::Result<Content> {
         .between(&content_info_start(COMPRESSED_DATA, &[VERSION_0, &algorithm, &inner], len), b""))
 }
 
-/// The reader stands at the first field.
+/// Inflates a CompressedData into a temporary file. The reader must stand at its first field.
 pub fn inflate(
     reader: &mut BerReader<impl BufRead>,
     max_len: u64,

@@ -119,7 +119,8 @@ pub fn encrypt(
     recipient: &Certificate,
     scratch: &Path,
 ) -> io::Result<Content> {
-    let (key, iv) = (random_bytes(cipher.key_len)?, random_bytes(cipher.block_len)?);
+    let key = random_bytes(cipher.key_len)?;
+    let iv = random_bytes(cipher.block_len)?;
     let mut encrypt_blocks = (cipher.encryptor)(&key, &iv).ok_or(io::ErrorKind::InvalidInput)?;
     let mut file = tempfile::tempfile_in(scratch)?;
     let mut reader = content.reader();
@@ -155,7 +156,7 @@ pub fn encrypt(
     Ok(encrypted.between(&start, b""))
 }
 
-/// The reader stands at the first field.
+/// Decrypts an EnvelopedData into a temporary file. The reader must stand at its first field.
 pub fn decrypt(
     reader: &mut BerReader<impl BufRead>,
     identities: &[Identity],
@@ -224,7 +225,8 @@ fn decrypt_content(
     Ok(file)
 }
 
-/// It is `None` if the key is meant for one of ours, but does not decrypt.
+/// Decrypts the content's key. Returns `None` if it is meant for one of our certificates, but does
+/// not decrypt.
 fn unwrap_key(recipients: Node<'_>, identities: &[Identity]) -> As2Result<Option<Vec<u8>>> {
     for recipient in
         recipients.children()?.into_iter().filter(|recipient| recipient.tag == SEQUENCE)

@@ -24,6 +24,9 @@ const MESSAGE_DIGEST: Oid = Oid::new_unwrap("1.2.840.113549.1.9.4");
 const SIGNING_TIME: Oid = Oid::new_unwrap("1.2.840.113549.1.9.5");
 const RSA_PSS: Oid = Oid::new_unwrap("1.2.840.113549.1.1.10");
 
+/// Further signers of one message are not tried, since each may cost a pass over the content.
+const MAX_SIGNERS: usize = 4;
+
 fn oid_of(digest: Digest) -> Oid {
     match digest {
         Digest::Sha1 => const { Oid::new_unwrap("1.3.14.3.2.26") },
@@ -100,14 +103,19 @@ pub fn verify(
     if enter_content_info(&mut reader)? != SIGNED_DATA {
         return Err(malformed());
     }
-    let (_version, _digests) = (reader.element()?, reader.element()?);
+    let _version = reader.element()?;
+    let _digests = reader.element()?;
+    // The signers are the next SET, after the content's type and any certificates.
     let mut signers = Vec::new();
     while signers.first() != Some(&SET) {
         signers = reader.element()?;
     }
     let mut result = Err(As2Error::OtherSigner);
-    for signer in Node::parse(&signers)?.children()?.into_iter().take(4) {
-        result = result.or_else(|_| verify_signer(signer, content, forms, certificates));
+    for signer in Node::parse(&signers)?.children()?.into_iter().take(MAX_SIGNERS) {
+        result = verify_signer(signer, content, forms, certificates);
+        if result.is_ok() {
+            break;
+        }
     }
     result
 }

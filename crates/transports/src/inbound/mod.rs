@@ -77,7 +77,7 @@ impl Response {
         Self { status, headers, body: format!("{text}\n").into() }
     }
 
-    /// There is none if the error is not the client's.
+    /// The answer to a body that is too large, too slow or cut off. Any other error gives `None`.
     pub fn for_unread_body(error: &io::Error) -> Option<Self> {
         let fault = error.get_ref()?.downcast_ref::<body::BodyFault>()?;
         Some(Self::text(fault.status(), &fault.to_string()))
@@ -143,7 +143,7 @@ impl ServerPlan {
     }
 }
 
-/// It serves until it is dropped.
+/// A running server. It serves until it is dropped.
 pub struct Server {
     pub url: String,
     stop: Option<oneshot::Sender<()>>,
@@ -173,7 +173,9 @@ struct Client {
 impl Service {
     async fn accept_all(self: Arc<Self>, listener: tokio::net::TcpListener) {
         let max_connections = self.plan.settings.max_connections.get() as usize;
-        let [served, surplus] = [(); 2].map(|()| Arc::new(Semaphore::new(max_connections)));
+        let served = Arc::new(Semaphore::new(max_connections));
+        // As many further connections are answered with 503. Any beyond those are closed at once.
+        let surplus = Arc::new(Semaphore::new(max_connections));
         loop {
             let Ok((socket, peer)) = listener.accept().await else {
                 // The process may have run out of descriptors.
@@ -214,10 +216,11 @@ impl Service {
         builder.timer(TokioTimer::new()).header_read_timeout(self.plan.settings.timeout.0);
         builder.keep_alive(false).title_case_headers(true).max_buf_size(MAX_HEAD_LEN);
         let service = service_fn(move |request| {
-            let (service, client) = (self.clone(), client.clone());
+            let service = self.clone();
+            let client = client.clone();
             async move { Ok::<_, Infallible>(to_http(service.respond(request, client).await)) }
         });
-        // A client that breaks off has only itself to tell.
+        // An error here means that the client has broken off, so there is nobody left to answer.
         let _ = builder.serve_connection(TokioIo::new(stream), service).await;
     }
 

@@ -65,14 +65,13 @@ impl RemoteAddress {
             if authority.is_empty() || authority.contains([':', '@']) {
                 return Err(wrong("write s3://bucket/key, and give a host in AWS_ENDPOINT_URL"));
             }
-            let (host, path) = (authority.into(), path.into());
             return Ok(Self {
                 scheme,
                 user: String::new(),
                 password: None,
-                host,
+                host: authority.into(),
                 port: None,
-                path,
+                path: path.into(),
             });
         }
 

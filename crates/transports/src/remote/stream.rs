@@ -36,13 +36,16 @@ pub fn read_to(
         }
         let may_pass =
             matches!(result, Err(RemoteError::Interrupted(_) | RemoteError::Unreachable(_)));
-        let Some(&seconds) = RETRY_DELAYS.get(failures).filter(|_| may_pass) else { return result };
-        thread::sleep(Duration::from_secs(seconds));
+        if !may_pass || failures == RETRY_DELAYS.len() {
+            return result;
+        }
+        thread::sleep(Duration::from_secs(RETRY_DELAYS[failures]));
         failures += 1;
     }
 }
 
-/// What follows the address in that of each file at or under it, with the file's size and time of change.
+/// Lists the files at or under an address. Each comes as the text to add to the address, its size,
+/// and its time of change.
 pub fn list_files(
     text: &str,
     settings: RemoteSettings<'_>,
@@ -156,7 +159,7 @@ impl Write for RemoteWriter {
 }
 
 impl Drop for RemoteWriter {
-    /// Waits until the server has been rid of the unfinished file.
+    /// Waits until the unfinished file has been removed from the server.
     fn drop(&mut self) {
         let _ = self.join();
     }

@@ -61,7 +61,8 @@ fn credentials(settings: &S3, folder: &Path) -> RemoteResult<Option<Credentials>
         _ => return Err(RemoteError::Settings("give both s3.access_key and s3.secret_key".into())),
     }
     let find = |look_up: &dyn Fn(&str) -> Option<String>| {
-        let (key, secret) = (look_up("aws_access_key_id")?, look_up("aws_secret_access_key")?);
+        let key = look_up("aws_access_key_id")?;
+        let secret = look_up("aws_secret_access_key")?;
         Some(match look_up("aws_session_token") {
             Some(token) => Credentials::new_with_token(key, secret, token),
             None => Credentials::new(key, secret),

@@ -51,7 +51,7 @@ pub(super) struct Client {
     account: Account,
     pub bucket: Bucket,
     agent: Agent,
-    /// What a proxy needs.
+    /// The headers that a proxy needs with each request.
     headers: HeaderMap,
     timeout: Duration,
 }

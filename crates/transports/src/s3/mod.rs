@@ -86,7 +86,8 @@ impl S3Store {
         }
         let id = upload::begin(client, Call::new(Method::Post, to))?;
         let copy_part = |index: u64| {
-            let (number, start) = ((index + 1).to_string(), index * MAX_COPY_LEN);
+            let number = (index + 1).to_string();
+            let start = index * MAX_COPY_LEN;
             let range = format!("bytes={start}-{}", file.size.min(start + MAX_COPY_LEN) - 1);
             let call = copy().query("partNumber", &number).query("uploadId", &id);
             let answer = client.call_for_xml(&call.header("x-amz-copy-source-range", &range))?;
@@ -206,7 +207,8 @@ impl RemoteStore for S3Store {
         upload::upload(self.client()?, upload, body)
     }
 
-    /// It is a copy and a delete. A crash between the two leaves both, and the next attempt goes on.
+    /// S3 has no rename, so this copies and deletes. A crash between the two leaves both, and the
+    /// next attempt goes on.
     fn rename(&mut self, file: &RemoteFile, folder: &str, name: &[u8]) -> RemoteResult<()> {
         let to = format!("{folder}{}", String::from_utf8_lossy(name));
         match self.find(folder, name)? {

@@ -30,7 +30,7 @@ const RENAME_ADVICE: &str = "if the mailbox forbids renaming, set sftp.rename = 
 
 pub struct SftpStore {
     account: Account,
-    /// With the time of its last use.
+    /// The open session, with the time of its last use.
     session: Option<(Session, Instant)>,
     renames: bool,
     marker: Option<String>,
@@ -48,7 +48,8 @@ impl SftpStore {
         })
     }
 
-    /// `verb` and `path` say in an error what was tried.
+    /// Does `work` in the open session, or in a new one. `verb` and `path` say in an error what was
+    /// tried.
     fn run<T>(
         &mut self,
         verb: &str,
@@ -143,7 +144,8 @@ impl SftpStore {
     /// was noted as uploaded, and is gone from its temporary name, has been delivered.
     fn upload_and_rename(&mut self, upload: &Upload<'_>, body: &mut dyn Read) -> RemoteResult<()> {
         let temporary = format!("{}.{}.part", split_path(upload.path).0, upload.key);
-        let (from, to) = (temporary.as_bytes(), upload.path.as_bytes());
+        let from = temporary.as_bytes();
+        let to = upload.path.as_bytes();
         if upload.progress.load()?.as_deref() != Some(UPLOADED) {
             self.require_free_name(upload)?;
             self.write_file(&temporary, body)?;
@@ -252,7 +254,8 @@ impl RemoteStore for SftpStore {
     }
 
     fn rename(&mut self, file: &RemoteFile, folder: &str, name: &[u8]) -> RemoteResult<()> {
-        let (from, to) = (file.path(), [folder.as_bytes(), name].concat());
+        let from = file.path();
+        let to = [folder.as_bytes(), name].concat();
         // Not every server refuses to rename onto a file.
         if self.exists(&to)? {
             return Err(RemoteError::Exists(String::from_utf8_lossy(&to).into()));

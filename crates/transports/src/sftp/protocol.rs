@@ -1,7 +1,8 @@
 //! The requests of SFTP version 3.
 //!
-//! They are ours because names and handles must stay bytes. `russh-sftp` turns both into UTF-8, so it
-//! cannot fetch a file with a Latin-1 name, or talk to a server whose handles are binary.
+//! No library is used for them, because names and handles must stay bytes. `russh-sftp` turns both
+//! into UTF-8, so it cannot fetch a file with a Latin-1 name, or talk to a server whose handles are
+//! binary.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read, Write};
@@ -32,7 +33,17 @@ const STATUS_NO_SUCH_FILE: u32 = 2;
 const FOR_READING: u32 = 0x01;
 /// Write, create and truncate.
 const FOR_WRITING: u32 = 0x1A;
+// The flags that say which attributes of a file follow.
 const NO_ATTRIBUTES: u32 = 0;
+const HAS_SIZE: u32 = 0x01;
+const HAS_OWNER: u32 = 0x02;
+const HAS_MODE: u32 = 0x04;
+const HAS_TIMES: u32 = 0x08;
+const HAS_EXTENSIONS: u32 = 0x8000_0000;
+
+/// The bits of a mode that give the file's type.
+const TYPE_MASK: u32 = 0o170_000;
+const REGULAR_FILE: u32 = 0o100_000;
 
 const REPLACING_RENAME: &str = "posix-rename@openssh.com";
 const SYNC: &str = "fsync@openssh.com";
@@ -70,7 +81,7 @@ fn malformed() -> SftpError {
     SftpError::Broken(io::Error::other("the server's answer is no SFTP"))
 }
 
-/// What the server has left out is 0.
+/// A file's attributes. One that the server has left out is 0.
 #[derive(Default)]
 pub(super) struct Attributes {
     pub size: u64,
@@ -82,22 +93,23 @@ impl Attributes {
     fn parse(bytes: &mut Bytes) -> SftpResult<Self> {
         let flags = bytes.try_get_u32()?;
         let mut attributes = Self::default();
-        if flags & 0x01 != 0 {
+        if flags & HAS_SIZE != 0 {
             attributes.size = bytes.try_get_u64()?;
         }
-        if flags & 0x02 != 0 {
+        if flags & HAS_OWNER != 0 {
             let _owner_and_group = bytes.try_get_u64()?;
         }
-        if flags & 0x04 != 0 {
+        if flags & HAS_MODE != 0 {
             attributes.mode = bytes.try_get_u32()?;
         }
-        if flags & 0x08 != 0 {
+        if flags & HAS_TIMES != 0 {
             let _accessed = bytes.try_get_u32()?;
             attributes.modified = bytes.try_get_u32()?;
         }
-        if flags & 0x8000_0000 != 0 {
+        if flags & HAS_EXTENSIONS != 0 {
             for _ in 0..bytes.try_get_u32()? {
-                let _name_and_value = (take_string(bytes)?, take_string(bytes)?);
+                let _name = take_string(bytes)?;
+                let _value = take_string(bytes)?;
             }
         }
         Ok(attributes)
@@ -105,7 +117,7 @@ impl Attributes {
 
     /// Some mailboxes give no type at all.
     pub fn is_file(&self) -> bool {
-        matches!(self.mode & 0o170_000, 0o100_000 | 0)
+        matches!(self.mode & TYPE_MASK, REGULAR_FILE | 0)
     }
 }
 
@@ -137,7 +149,8 @@ impl Session {
     pub fn start(stream: SshStream) -> SftpResult<Self> {
         let mut session = Self {
             stream,
-            // The first packet has the version where the others have their ids.
+            // INIT has the version where other packets have their ids, so its id must come out as
+            // 3.
             latest_id: 2,
             early_answers: HashMap::new(),
             extensions: Vec::new(),
@@ -164,7 +177,7 @@ impl Session {
         self.extensions.iter().any(|own| own == name)
     }
 
-    /// Returns the request's id.
+    /// Sends a request without waiting for its answer. Returns the request's id.
     fn send(&mut self, kind: u8, fields: &[Field<'_>]) -> SftpResult<u32> {
         self.latest_id = self.latest_id.wrapping_add(1);
         let packet = &mut self.packet;

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use postgres::types::Type;
 use recordmill_core::column::{ColumnType, TypeHint};
-use rusqlite::{Connection, OpenFlags};
 
 use super::error::{postgres_error, sqlite_error};
 use super::url::Url;
@@ -14,9 +13,7 @@ use super::url::Url;
 const MODIFIER_OFFSET: i32 = 4;
 
 pub fn of_sqlite(path: &Path, query: &str) -> io::Result<Vec<(String, TypeHint)>> {
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
-        .map_err(sqlite_error)?;
-    connection.busy_timeout(super::sqlite::LOCK_TIMEOUT).map_err(sqlite_error)?;
+    let connection = super::sqlite::open_read_only(path)?;
     let statement = connection.prepare(query).map_err(sqlite_error)?;
     let hints =
         statement.columns().map(|column| (column.name().into(), sqlite_hint(column.decl_type())));

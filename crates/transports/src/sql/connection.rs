@@ -30,14 +30,13 @@ impl Connection {
                 if let Some(folder) = path.parent() {
                     std::fs::create_dir_all(folder)?;
                 }
-                Driver::Sqlite(rusqlite::Connection::open(path).map_err(sqlite_error)?)
+                let connection = rusqlite::Connection::open(path).map_err(sqlite_error)?;
+                connection
+                    .busy_timeout(max_wait.unwrap_or(sqlite::LOCK_TIMEOUT))
+                    .map_err(sqlite_error)?;
+                Driver::Sqlite(connection)
             }
         };
-        if let Driver::Sqlite(connection) = &driver {
-            connection
-                .busy_timeout(max_wait.unwrap_or(sqlite::LOCK_TIMEOUT))
-                .map_err(sqlite_error)?;
-        }
         Ok(Self { driver, in_transaction: false, max_wait })
     }
 
@@ -124,7 +123,8 @@ impl Connection {
         Ok(())
     }
 
-    /// If this fails, the connection is lost, and the transaction with it.
+    /// Undoes the open transaction. An error is ignored: the connection is then lost, and the
+    /// transaction too.
     pub fn rollback(&mut self) {
         if std::mem::take(&mut self.in_transaction) {
             let _ = self.batch("ROLLBACK");

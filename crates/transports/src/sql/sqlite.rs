@@ -16,6 +16,13 @@ use crate::sql::header::HeaderRow;
 /// How long reading and writing wait for a file that another process has locked.
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
+pub fn open_read_only(path: &Path) -> io::Result<Connection> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        .map_err(sqlite_error)?;
+    connection.busy_timeout(LOCK_TIMEOUT).map_err(sqlite_error)?;
+    Ok(connection)
+}
+
 pub fn query(
     path: &Path,
     query: &str,
@@ -23,9 +30,7 @@ pub fn query(
     header: HeaderRow,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
-        .map_err(sqlite_error)?;
-    connection.busy_timeout(LOCK_TIMEOUT).map_err(sqlite_error)?;
+    let connection = open_read_only(path)?;
     let mut statement = connection.prepare(query).map_err(sqlite_error)?;
     bind(&mut statement, parameters)?;
     let columns = statement.column_count();
@@ -52,6 +57,17 @@ pub fn query(
     Ok(())
 }
 
+/// SQLite has no booleans, so those become 1 and 0.
+fn number_or_boolean(text: &str) -> Value {
+    if let Ok(integer) = text.parse() {
+        Value::Integer(integer)
+    } else if let Ok(real) = text.parse() {
+        Value::Real(real)
+    } else {
+        Value::Integer((text == "true").into())
+    }
+}
+
 pub fn bind(statement: &mut Statement<'_>, parameters: &[Scalar]) -> io::Result<()> {
     check_parameter_count(statement.parameter_count(), parameters.len())?;
     for index in 1..=parameters.len() {
@@ -61,9 +77,7 @@ pub fn bind(statement: &mut Statement<'_>, parameters: &[Scalar]) -> io::Result<
         let parameter = number.and_then(|number| parameters.get(number.checked_sub(1)?));
         let value = match parameter.unwrap_or(&parameters[index - 1]) {
             Scalar { text, is_text: true } => Value::Text(text.clone()),
-            Scalar { text, .. } => (text.parse().map(Value::Integer))
-                .or(text.parse().map(Value::Real))
-                .unwrap_or(Value::Integer((text == "true").into())),
+            Scalar { text, .. } => number_or_boolean(text),
         };
         statement.raw_bind_parameter(index, value).map_err(sqlite_error)?;
     }

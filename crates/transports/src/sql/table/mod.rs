@@ -208,7 +208,8 @@ impl TableDefinition {
         Ok(())
     }
 
-    /// A table that a job has made also gets an index on them.
+    /// Finds the columns of the table's key. A table that a job has made also gets an index on
+    /// them.
     fn find_key_columns(&mut self, connection: &mut Connection, key: &[String]) -> io::Result<()> {
         let mut names = Vec::new();
         for name in key {
