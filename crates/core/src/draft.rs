@@ -6,7 +6,7 @@
 
 use crate::Span;
 use crate::json::{BLOCK_LEN, JsonLiteral};
-use crate::padded_slice::PaddedSlice;
+use crate::padded_unit::PaddedUnit;
 
 /// Any 16-bit offset has room for two blocks after it.
 pub type DraftRoom = [u8; Draft::MAX_LEN + 1 + 2 * BLOCK_LEN];
@@ -81,23 +81,15 @@ impl<'a> Draft<'a> {
         self.len += text.len();
     }
 
-    /// Adds `source[span]`, which needs no escaping.
+    /// Adds a part of `unit` that needs no escaping.
     #[inline(always)]
-    pub fn copy(&mut self, source: &[u8], span: Span) {
-        let len = span.end - span.start;
-        match source[span.start..].first_chunk::<BLOCK_LEN>() {
-            Some(block) if len <= BLOCK_LEN => self.first_bytes(block, len),
-            _ => self.raw(&source[span]),
+    pub fn copy(&mut self, unit: PaddedUnit<'_>, span: Span) {
+        let Span { mut start, end } = span;
+        while end - start > BLOCK_LEN {
+            self.bytes(unit.block(start));
+            start += BLOCK_LEN;
         }
-    }
-
-    /// Adds `text`, which needs no escaping. That is faster if it is a part of `source`.
-    #[inline(always)]
-    pub fn padded(&mut self, source: &[u8], text: &[u8]) {
-        match PaddedSlice::within(source, text).block() {
-            Some(block) => self.first_bytes(block, text.len()),
-            None => self.raw(text),
-        }
+        self.first_bytes(unit.block(start), end - start);
     }
 
     #[inline(always)]
@@ -137,7 +129,7 @@ mod tests {
         }
 
         let mut draft = buffer.draft();
-        draft.copy(b"123", 1..3);
+        draft.first_bytes(b"234", 2);
         draft.insert(1, b',');
         draft.literal(&JsonLiteral::new(b"]"));
         assert_eq!(draft.commit(), Some(()));

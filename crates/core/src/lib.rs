@@ -23,6 +23,7 @@ mod json_cursor;
 mod json_schema;
 pub mod number;
 mod padded_slice;
+mod padded_unit;
 mod place_marks;
 mod plan;
 pub mod projection;
@@ -46,9 +47,10 @@ pub use json::{JsonBuffer, JsonLiteral, Quotes};
 pub use json_cursor::{JsonCursor, JsonKind, JsonToken};
 pub use number::decimal;
 pub use padded_slice::{
-    ByteFinder, PaddedSlice, blanks, block_at, name_len_in_block, same_bytes,
-    string_stops_in_block, to_escape, xml_text_stops,
+    ByteFinder, PaddedSlice, blanks, name_len_in_block, same_bytes, string_stops_in_block,
+    to_escape, xml_text_stops,
 };
+pub use padded_unit::PaddedUnit;
 pub use place_marks::{PlaceMarker, is_mark_byte, read_marks, span_within};
 pub use plan::{Decoder, Plan, Steps, Unit};
 pub use source_envelope::{EnvelopeLayer, EnvelopeWriter, SourceEnvelope, TrailerCount};

@@ -192,20 +192,6 @@ fn in_range(block: u8x32, first: u8, last: u8) -> u8x32 {
     distance.min(u8x32::splat(last - first)).simd_eq(distance)
 }
 
-/// The 32 bytes from `at` on. Past the end of `input` they are zeros.
-#[inline(always)]
-pub fn block_at(input: &[u8], at: usize) -> [u8; 32] {
-    match input.get(at..).and_then(<[u8]>::first_chunk) {
-        Some(block) => *block,
-        None => last_block(input, at),
-    }
-}
-
-#[cold]
-fn last_block(input: &[u8], at: usize) -> [u8; 32] {
-    std::array::from_fn(|offset| input.get(at + offset).copied().unwrap_or(0))
-}
-
 /// How many of the block's first bytes may stand in an XML name. All beyond ASCII may.
 #[inline(always)]
 pub fn name_len_in_block(block: &[u8; 32]) -> usize {

@@ -295,11 +295,18 @@ impl Plan {
         self.is_stopped
     }
 
-    /// Fills `tape` from `input`, the bytes that were framed.
+    /// Fills `tape` from the first `len` bytes of `padded_input`, which are those that were framed.
     ///
     /// With a `charset`, the input should be UTF-8 that was decoded from that set. Each byte that
     /// is not then becomes a fault of the record that it stands in.
-    pub fn execute(&mut self, input: &[u8], charset: Option<Charset>, tape: &mut Tape) {
+    pub fn execute(
+        &mut self,
+        padded_input: &[u8],
+        len: usize,
+        charset: Option<Charset>,
+        tape: &mut Tape,
+    ) {
+        let input = &padded_input[..len];
         self.flush_faults();
         tape.reset(self.starts_in_record);
         tape.faults.marker = self.faults.marker.clone();
@@ -307,6 +314,7 @@ impl Plan {
         tape.has_malformed_input = first_malformed.is_some();
         let mut steps = Steps {
             input,
+            padded_input,
             charset: charset.unwrap_or(Charset::Utf8),
             notes: &self.notes,
             steps: self.steps.iter(),
@@ -357,6 +365,8 @@ impl Plan {
 /// A decoder's view of a plan that is being executed.
 pub struct Steps<'a> {
     pub input: &'a [u8],
+    /// The input and what follows it, for a [`PaddedUnit`](crate::PaddedUnit).
+    pub padded_input: &'a [u8],
     /// The character set that the input was decoded from.
     pub charset: Charset,
     /// The [notes](Plan::notes) that no decoder has taken yet.

@@ -5,7 +5,7 @@
 //! [`MatchList`] lists all hits of a stretch of input at once.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level as SimdLevel, dispatch, u8x64};
+use fearless_simd::{Level as SimdLevel, dispatch, u8x64, u16x8};
 
 /// These words cover 2 KiB of input, which is still in the first-level cache when it is parsed.
 const WORDS_PER_SCAN: usize = 32;
@@ -150,8 +150,8 @@ impl MatchList {
     /// The most input that one list covers.
     pub const STRETCH: usize = 4096;
 
-    /// Lists the hits from `start` on. `STEP` is a number of hits that 64 bytes seldom exceed.
-    pub fn scan<const N: usize, const STEP: usize>(
+    /// Lists the hits from `start` on.
+    pub fn scan<const N: usize>(
         &mut self,
         input: &[u8],
         start: usize,
@@ -162,7 +162,7 @@ impl MatchList {
         self.start = start;
         self.len = stretch.len();
         let offsets = &mut self.offsets;
-        dispatch!(SimdLevel::new(), simd => list_hits::<_, N, STEP>(simd, stretch, bytes, extra, offsets));
+        dispatch!(SimdLevel::new(), simd => list_hits(simd, stretch, bytes, extra, offsets));
     }
 
     /// The offset of a hit from the stretch's start.
@@ -173,8 +173,25 @@ impl MatchList {
     }
 }
 
+/// For each byte, the places of its set bits.
+static BIT_PLACES: [[u16; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let mut bits = byte;
+        let mut count = 0;
+        while bits != 0 {
+            table[byte][count] = bits.trailing_zeros() as u16;
+            bits &= bits - 1;
+            count += 1;
+        }
+        byte += 1;
+    }
+    table
+};
+
 #[inline(always)]
-fn list_hits<S: Simd, const N: usize, const STEP: usize>(
+fn list_hits<S: Simd, const N: usize>(
     simd: S,
     stretch: &[u8],
     bytes: [u8; N],
@@ -185,28 +202,19 @@ fn list_hits<S: Simd, const N: usize, const STEP: usize>(
     let mut padded_tail = [0; 64];
     padded_tail[..tail.len()].copy_from_slice(tail);
     let mut count = 0;
-    for index in 0..=blocks.len() {
-        let mut bits = match blocks.get(index) {
+    let mut start = u16x8::splat(simd, 0);
+    for index in 0..stretch.len().div_ceil(64) {
+        let word = match blocks.get(index) {
             Some(block) => find_hits(simd, block, bytes, extra),
             None => find_hits(simd, &padded_tail, bytes, extra) & !(u64::MAX << tail.len()),
         };
-        let mut next = count;
-        count += bits.count_ones() as usize;
-        // This writes `STEP` offsets at a time, even past the last hit, since that is cheaper than
-        // a branch for each. The next block overwrites the excess.
-        loop {
-            for offset in &mut offsets[next % MatchList::STRETCH..][..STEP] {
-                *offset = (index * 64) as u16 + bits.trailing_zeros() as u16;
-                bits &= bits.wrapping_sub(1);
-            }
-            next += STEP;
-            if next >= count {
-                break;
-            }
-        }
-        // If every byte was a hit, another round would wrap around and overwrite the first ones.
-        if count == MatchList::STRETCH {
-            break;
+        // This writes eight offsets for each eight bytes, even past the last hit, since that is
+        // cheaper than a branch for each. The next write covers the excess.
+        for bits in word.to_le_bytes() {
+            let places = u16x8::from_slice(simd, &BIT_PLACES[usize::from(bits)]) + start;
+            offsets[count % MatchList::STRETCH..][..8].copy_from_slice(places.as_slice());
+            count += bits.count_ones() as usize;
+            start += 8;
         }
     }
     offsets[count] = stretch.len() as u16;
@@ -306,7 +314,7 @@ mod tests {
     #[test]
     fn a_stretch_may_be_all_hits() {
         let mut list = MatchList::default();
-        list.scan::<1, 16>(&[b'+'; 5000], 0, *b"+", ExtraBytes::NOTHING);
+        list.scan(&[b'+'; 5000], 0, *b"+", ExtraBytes::NOTHING);
         assert!((0..=MatchList::STRETCH).all(|index| list.get(index) == index));
     }
 
@@ -350,7 +358,7 @@ mod tests {
 
             let start = from.min(input.len());
             let mut list = MatchList::default();
-            list.scan::<3, 4>(&input, start, bytes, extra);
+            list.scan(&input, start, bytes, extra);
             let end = start + list.len;
             for (index, expected) in (start..end).filter(is_hit).chain([end]).enumerate() {
                 prop_assert_eq!(start + list.get(index), expected);

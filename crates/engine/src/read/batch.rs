@@ -6,13 +6,25 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use recordmill_core::{Charset, Fault, InputFacts, PaddedSlice, Plan, Tape, scan};
+use recordmill_core::{Charset, Fault, InputFacts, PaddedSlice, PaddedUnit, Plan, Tape, scan};
 use recordmill_definitions::table::typed::RowTextIndex;
 use recordmill_parsers::ReadRules;
 use recordmill_settings::InvalidSettings;
 
 use super::bookmark::FramingState;
 use super::opened_input::OpenedInput;
+
+/// What a buffer has beyond its input, for the decoders' fast paths.
+const BUFFER_PADDING: usize = PaddedUnit::PADDED_LEN;
+
+/// Makes a batch's buffer long enough for `len` bytes of input.
+pub(super) fn grow_buffer(buffer: &mut Vec<u8>, len: usize) {
+    let padded_len = len + BUFFER_PADDING;
+    if buffer.len() < padded_len {
+        buffer.reserve_exact(padded_len - buffer.len());
+        buffer.resize(padded_len, 0);
+    }
+}
 
 pub(super) struct InputBatch {
     /// Longer than what it holds, so that it need not be zeroed for each read.
@@ -81,7 +93,7 @@ impl InputBatch {
         self.closed = None;
         self.framing = None;
         // A buffer that has grown for one long value is not kept.
-        if self.buffer.len() > 4 * window_len {
+        if self.buffer.len() > 4 * window_len + BUFFER_PADDING {
             self.buffer = Vec::new();
         }
     }
@@ -89,7 +101,7 @@ impl InputBatch {
     /// Turns the plan into records. This is the part of the work that runs in parallel.
     pub fn decode(&mut self) {
         self.measure();
-        self.plan.execute(&self.buffer[..self.consumed], self.charset, &mut self.tape);
+        self.plan.execute(&self.buffer, self.consumed, self.charset, &mut self.tape);
     }
 
     /// Counts the lines and the bytes of what was planned.

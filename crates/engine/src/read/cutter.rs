@@ -12,7 +12,7 @@ use recordmill_core::{Charset, Code, Fault, InputFacts, Plan, Window, scan};
 use recordmill_parsers::ReadRules;
 use recordmill_store::SwapSpace;
 
-use super::batch::InputBatch;
+use super::batch::{InputBatch, grow_buffer};
 use super::bookmark::{FramingState, Resumption};
 use super::container::InputDocuments;
 use super::document::{NamedDocument, stored_rows};
@@ -387,10 +387,7 @@ impl DocumentCutter {
 
     /// Reads until the batch holds `min_len` bytes, taking up to `wanted_len` if they are at hand.
     fn fill(&mut self, batch: &mut InputBatch, min_len: usize, wanted_len: usize) {
-        if batch.buffer.len() < wanted_len {
-            batch.buffer.reserve_exact(wanted_len - batch.buffer.len());
-            batch.buffer.resize(wanted_len, 0);
-        }
+        grow_buffer(&mut batch.buffer, wanted_len);
         while batch.filled < min_len {
             let free = &mut batch.buffer[batch.filled..wanted_len];
             if self.unplanned_len() > 0 {

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use super::batch::grow_buffer;
+
 #[derive(Clone)]
 pub(super) enum RandomAccess {
     #[cfg(unix)]
@@ -56,10 +58,7 @@ impl RandomAccess {
         len: usize,
     ) -> io::Result<&'a [u8]> {
         let len = self.len().saturating_sub(offset).min(len as u64) as usize;
-        if buffer.len() < len {
-            buffer.reserve_exact(len - buffer.len());
-            buffer.resize(len, 0);
-        }
+        grow_buffer(buffer, len);
         self.reader_at(offset).read_exact(&mut buffer[..len])?;
         Ok(&buffer[..len])
     }

@@ -18,6 +18,7 @@ const PSGNUM: Span = 55..61;
 const CONTROL_DOCNUM: Span = 13..29;
 
 /// One segment of a flat IDoc.
+#[derive(Clone)]
 pub struct DataRecord {
     /// The line without its trailing blanks.
     pub span: Span,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use recordmill_core::scan::{ExtraBytes, Scanner};
+use recordmill_core::scan::{ExtraBytes, Scanner, with_wide_instructions};
 use recordmill_core::{Code, Decoder, Faults, JsonBuffer, Span, Steps, Tape, TreeWriter};
 use recordmill_definitions::idoc::IdocDefinitions;
 
@@ -30,6 +30,16 @@ pub struct FlatDecoder {
 
 impl Decoder for FlatDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
+        with_wide_instructions(
+            #[inline(always)]
+            || self.decode_units(steps, tape),
+        );
+    }
+}
+
+impl FlatDecoder {
+    #[inline(always)]
+    fn decode_units(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let definitions = self.definitions.as_deref();
         let mut escapes = Scanner::new(steps.input, *b"\"\\", ExtraBytes::CONTROLS);
         let mut segments = SegmentTree::default();
@@ -72,7 +82,7 @@ impl Decoder for FlatDecoder {
                     segments.add(record, input, rules, faults).is_plain = is_plain;
                 }
             }
-            segments.visit(|segment| {
+            for segment in segments.in_order() {
                 tree.enter(out, segment.depth);
                 let text = SegmentText {
                     span: segment.record.span.clone(),
@@ -81,7 +91,7 @@ impl Decoder for FlatDecoder {
                 };
                 // The whole batch is given, since copies are faster if they may read past the line.
                 text.write(steps.input, definitions, out, faults);
-            });
+            }
             tree.close(out);
         }
     }

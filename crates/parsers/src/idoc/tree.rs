@@ -18,6 +18,7 @@ pub struct PlacementRules<'a> {
     pub max_depth: usize,
 }
 
+#[derive(Clone)]
 pub struct PlacedSegment {
     pub record: DataRecord,
     /// Whether the line is known to need no JSON escapes.
@@ -50,7 +51,7 @@ impl SegmentTree {
     }
 
     /// Adds a segment under its parent, and returns it.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         record: DataRecord,
@@ -119,12 +120,17 @@ impl SegmentTree {
         )
     }
 
-    /// Visits each parent and then its descendants, keeping siblings in their order.
-    #[inline]
-    pub fn visit(&self, mut visit: impl FnMut(&PlacedSegment)) {
-        if !self.is_scattered {
-            return self.segments.iter().for_each(visit);
+    /// Each parent and then its descendants, with siblings in their order. Nothing can be added after this.
+    #[inline(always)]
+    pub fn in_order(&mut self) -> &[PlacedSegment] {
+        if self.is_scattered {
+            self.sort();
         }
+        &self.segments
+    }
+
+    #[cold]
+    fn sort(&mut self) {
         // All lists are in reverse, so that `pop` takes the earliest segment.
         let mut children = vec![Vec::new(); self.segments.len()];
         let mut pending = Vec::new();
@@ -134,9 +140,11 @@ impl SegmentTree {
                 None => pending.push(index),
             }
         }
+        let mut sorted = Vec::with_capacity(self.segments.len());
         while let Some(index) = pending.pop() {
-            visit(&self.segments[index]);
+            sorted.push(self.segments[index].clone());
             pending.append(&mut children[index]);
         }
+        self.segments = sorted;
     }
 }

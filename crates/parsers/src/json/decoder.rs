@@ -1,10 +1,10 @@
 //! Turns a whole JSON value into record text.
 
 use recordmill_core::scan::with_wide_instructions;
-use recordmill_core::{Decoder, Steps, Tape};
+use recordmill_core::{Decoder, PaddedUnit, Steps, Tape};
 
 use super::compact::{CompactOutcome, Compactor};
-use super::fast_path;
+use super::fast_path::{self, FastPath};
 use super::fault::JsonFault;
 use super::token::{StringScanner, skip_blanks};
 
@@ -18,17 +18,20 @@ impl Decoder for JsonDecoder {
         // The framer has kept each unit within the limit on sizes.
         let mut compactor = Compactor::new(self.max_depth, usize::MAX);
         let mut strings = StringScanner::new(steps.input);
+        let mut fast_path = FastPath::new();
         let has_fast_path = self.max_depth >= fast_path::MAX_DEPTH && !tape.faults.marker.is_on();
         with_wide_instructions(
             #[inline(always)]
             || {
                 while let Some(unit) = steps.next_unit(tape) {
-                    let is_written = has_fast_path
-                        && fast_path::write(steps.input, unit.span(), &mut tape.text).is_some();
-                    if !is_written {
-                        let text = &steps.input[..unit.span().end];
-                        write_slowly(&mut compactor, &mut strings, text, unit.span().start, tape);
+                    if has_fast_path
+                        && let Some(padded) = PaddedUnit::new(steps.padded_input, unit.span())
+                        && fast_path.write(padded, &mut tape.text).is_some()
+                    {
+                        continue;
                     }
+                    let text = &steps.input[..unit.span().end];
+                    write_slowly(&mut compactor, &mut strings, text, unit.span().start, tape);
                 }
             },
         );

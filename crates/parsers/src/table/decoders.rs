@@ -70,8 +70,7 @@ impl ColumnDecoder {
         let mut splitter = CsvSplitter::new(steps.input, dialect);
         let mut fast_path = None;
         if self.has_header && !tape.faults.marker.is_on() {
-            fast_path =
-                FastPath::new(steps.input, dialect, self.wanted_keys(&tape.projections.rows));
+            fast_path = FastPath::new(steps, dialect, self.wanted_keys(&tape.projections.rows));
         }
         with_wide_instructions(
             #[inline(always)]

@@ -7,7 +7,7 @@
 //! processor can predict.
 
 use recordmill_core::scan::{ExtraBytes, MatchList};
-use recordmill_core::{Draft, JsonBuffer, JsonLiteral, Span};
+use recordmill_core::{Draft, JsonBuffer, JsonLiteral, PaddedUnit, Span, Steps};
 use recordmill_definitions::table::{CsvDialect, Escapes};
 
 /// After this many consecutive rows have been declined, the rest of the batch is not tried.
@@ -15,6 +15,7 @@ const MAX_DECLINED_ROWS: usize = 12;
 
 pub struct FastPath<'a> {
     input: &'a [u8],
+    padded_input: &'a [u8],
     delimiter: u8,
     quote: Option<u8>,
     /// Whether a backslash is text wherever it stands, but before a quote.
@@ -30,7 +31,7 @@ pub struct FastPath<'a> {
 impl<'a> FastPath<'a> {
     /// Gives `None` for a dialect that has no ordinary rows.
     pub fn new(
-        input: &'a [u8],
+        steps: &Steps<'a>,
         dialect: CsvDialect,
         keys: Vec<Option<JsonLiteral>>,
     ) -> Option<Self> {
@@ -40,7 +41,8 @@ impl<'a> FastPath<'a> {
             return None;
         }
         Some(Self {
-            input,
+            input: steps.input,
+            padded_input: steps.padded_input,
             delimiter,
             quote: dialect.quote,
             has_plain_backslashes: dialect.escapes != Escapes::Backslash,
@@ -61,26 +63,28 @@ impl<'a> FastPath<'a> {
         self.declined_rows += 1;
         self.seek(row)?;
 
+        // Offsets count from the start of the stretch, as those of the hits do.
+        let text = PaddedUnit::new(self.padded_input, self.hits.start..row.end)?;
         let mut draft = out.draft();
         let mut next_hit = self.next_hit;
-        let mut start = row.start;
+        let mut start = row.start - self.hits.start;
         for key in &self.keys {
-            if start > row.end {
+            if start > text.len {
                 return None;
             }
-            let mut end = self.hit(next_hit);
-            if end == row.end || self.input.get(end) == Some(&self.delimiter) {
+            let mut end = self.hits.get(next_hit);
+            if text.byte(end) == self.delimiter || end == text.len {
                 if let Some(key) = key {
                     draft.literal(key);
-                    draft.copy(self.input, start..end);
+                    draft.copy(text, start..end);
                 }
             } else {
                 let cell_position = draft.position();
                 if let Some(key) = key {
                     draft.literal(key);
                 }
-                next_hit = self.write_special_cell(start..row.end, next_hit, &mut draft)?;
-                end = self.hit(next_hit);
+                next_hit = self.write_special_cell(text, start, next_hit, &mut draft)?;
+                end = self.hits.get(next_hit);
                 if key.is_none() {
                     draft.set_position(cell_position);
                 }
@@ -88,7 +92,7 @@ impl<'a> FastPath<'a> {
             start = end + 1;
             next_hit += 1;
         }
-        if start != row.end + 1 {
+        if start != text.len + 1 {
             return None;
         }
         self.next_hit = next_hit - 1;
@@ -97,33 +101,36 @@ impl<'a> FastPath<'a> {
         draft.commit()
     }
 
-    /// Writes the cell at the start of `rest`, which has quotes or backslashes. Returns the index of
-    /// the hit that ends it.
+    /// Writes the cell at `start`, which has quotes or backslashes. `text` ends with its row.
+    /// Returns the index of the hit that ends the cell.
     #[inline(always)]
     fn write_special_cell(
         &self,
-        rest: Span,
+        text: PaddedUnit<'_>,
+        mut start: usize,
         mut next_hit: usize,
         draft: &mut Draft<'_>,
     ) -> Option<usize> {
-        let text = &self.input[..rest.end];
-        let is_quote_at = |at: usize| self.quote.is_some() && text.get(at).copied() == self.quote;
-        let ends_cell_at = |at: usize| at == text.len() || text.get(at) == Some(&self.delimiter);
-        let is_quoted = is_quote_at(rest.start);
-        let mut start = rest.start + usize::from(is_quoted);
-        next_hit += usize::from(is_quoted);
+        let is_quote_at = |at: usize| at < text.len && Some(text.byte(at)) == self.quote;
+        let ends_cell_at = |at: usize| at == text.len || text.byte(at) == self.delimiter;
+        let is_quoted = is_quote_at(start);
+        if is_quoted {
+            start += 1;
+            next_hit += 1;
+        }
         loop {
-            let at = self.hit(next_hit);
+            let at = self.hits.get(next_hit);
             if !is_quoted && ends_cell_at(at) {
-                draft.copy(self.input, start..at);
+                draft.copy(text, start..at);
                 return Some(next_hit);
             }
-            let byte = *text.get(at)?;
+            let byte = *text.text().get(at)?;
             next_hit += 1;
+            // A delimiter inside quotes is text, unless it is one that JSON must escape.
             if byte == self.delimiter && byte >= b' ' {
                 continue;
             }
-            draft.copy(self.input, start..at);
+            draft.copy(text, start..at);
             if is_quoted && is_quote_at(at) && ends_cell_at(at + 1) {
                 return Some(next_hit);
             } else if is_quoted && byte == b'"' && is_quote_at(at) && is_quote_at(at + 1) {
@@ -138,11 +145,6 @@ impl<'a> FastPath<'a> {
         }
     }
 
-    #[inline(always)]
-    fn hit(&self, index: usize) -> usize {
-        self.hits.start + self.hits.get(index)
-    }
-
     /// Moves to the first hit of the row. Gives `None` if no stretch can hold the row.
     #[inline(always)]
     fn seek(&mut self, row: &Span) -> Option<()> {
@@ -152,7 +154,7 @@ impl<'a> FastPath<'a> {
             }
             self.load_stretch(row.start);
         }
-        while self.hit(self.next_hit) < row.start {
+        while self.hits.start + self.hits.get(self.next_hit) < row.start {
             self.next_hit += 1;
         }
         Some(())
@@ -161,7 +163,7 @@ impl<'a> FastPath<'a> {
     #[inline(never)]
     fn load_stretch(&mut self, start: usize) {
         let special = [self.delimiter, self.quote.unwrap_or(b'"'), b'"', b'\\'];
-        self.hits.scan::<4, 12>(self.input, start, special, ExtraBytes::CONTROLS);
+        self.hits.scan(self.input, start, special, ExtraBytes::CONTROLS);
         self.next_hit = 0;
     }
 }

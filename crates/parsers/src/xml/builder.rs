@@ -45,8 +45,8 @@ pub trait RecordBuilder: Send + Sync + 'static {
     /// A builder with the same settings, and nothing open.
     fn fresh(&self) -> Self;
 
-    /// What writes the ordinary elements of `input` faster, with the same result.
-    fn fast_path<'a>(&self, _input: &'a [u8], _limits: &Limits) -> Option<FastPath<'a>> {
+    /// What writes the ordinary elements faster, with the same result.
+    fn fast_path<'a>(&self, _limits: &Limits) -> Option<FastPath<'a>> {
         None
     }
 

@@ -3,7 +3,7 @@
 use std::mem;
 
 use recordmill_core::scan::with_wide_instructions;
-use recordmill_core::{Code, Decoder, Faults, Steps, Tape, quoted};
+use recordmill_core::{Code, Decoder, Faults, PaddedUnit, Steps, Tape, quoted};
 use recordmill_settings::Limits;
 
 use super::builder::RecordBuilder;
@@ -22,7 +22,7 @@ impl<B: RecordBuilder> Decoder for XmlDecoder<B> {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let mut walker = ElementWalker::new(self.builder.fresh(), &self.limits);
         let mut tokenizer = XmlTokenizer::new(steps.input, self.limits.columns);
-        let mut fast_path = self.builder.fast_path(steps.input, &self.limits);
+        let mut fast_path = self.builder.fast_path(&self.limits);
         if tape.faults.marker.is_on() {
             fast_path = None;
         }
@@ -31,7 +31,8 @@ impl<B: RecordBuilder> Decoder for XmlDecoder<B> {
             || {
                 while let Some(unit) = steps.next_unit(tape) {
                     if let Some(fast_path) = &mut fast_path
-                        && fast_path.write(unit.span(), &mut tape.text).is_some()
+                        && let Some(padded) = PaddedUnit::new(steps.padded_input, unit.span())
+                        && fast_path.write(padded, &mut tape.text).is_some()
                     {
                         continue;
                     }

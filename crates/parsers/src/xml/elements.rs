@@ -120,8 +120,8 @@ impl RecordBuilder for Elements {
         Self { frames: Vec::new(), depth: 0, array_names: self.array_names.clone(), ..*self }
     }
 
-    fn fast_path<'a>(&self, input: &'a [u8], limits: &Limits) -> Option<FastPath<'a>> {
-        Some(FastPath::new(input, self.array_names.clone(), limits))
+    fn fast_path<'a>(&self, limits: &Limits) -> Option<FastPath<'a>> {
+        Some(FastPath::new(self.array_names.clone(), limits))
     }
 
     fn reset(&mut self) {

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use recordmill_core::{
-    Draft, JsonBuffer, Span, block_at, name_len_in_block, same_bytes, xml_text_stops,
+    Draft, JsonBuffer, PaddedUnit, name_len_in_block, same_bytes, xml_text_stops,
 };
 use recordmill_settings::Limits;
 
@@ -23,7 +23,6 @@ const MAX_NAME_LEN: usize = 256;
 const MAX_DECLINED_ELEMENTS: usize = 12;
 
 pub struct FastPath<'a> {
-    input: &'a [u8],
     /// The elements that are arrays even if there is only one.
     array_names: Arc<[String]>,
     max_depth: usize,
@@ -48,9 +47,8 @@ struct Parent<'a> {
 }
 
 impl<'a> FastPath<'a> {
-    pub fn new(input: &'a [u8], array_names: Arc<[String]>, limits: &Limits) -> Self {
+    pub fn new(array_names: Arc<[String]>, limits: &Limits) -> Self {
         Self {
-            input,
             array_names,
             max_depth: limits.depth,
             max_names: limits.columns.min(MAX_NAMES),
@@ -60,20 +58,20 @@ impl<'a> FastPath<'a> {
         }
     }
 
-    /// Writes the element at `span`. Gives `None`, and writes nothing, if it declines.
+    /// Writes the element that `unit` begins with. Gives `None`, and writes nothing, if it declines.
     #[inline(always)]
-    pub fn write(&mut self, span: Span, out: &mut JsonBuffer) -> Option<()> {
-        if self.declined_elements >= MAX_DECLINED_ELEMENTS || span.len() > Draft::MAX_LEN {
+    pub fn write(&mut self, unit: PaddedUnit<'a>, out: &mut JsonBuffer) -> Option<()> {
+        if self.declined_elements >= MAX_DECLINED_ELEMENTS {
             return None;
         }
         self.declined_elements += 1;
         self.parents.clear();
         self.names.clear();
-        let mut copier = Copier { input: self.input, at: span.start, draft: out.draft() };
+        let mut copier = Copier { unit, at: 0, draft: out.draft() };
         loop {
             self.start_element(&mut copier)?;
             self.end_parents(&mut copier)?;
-            if copier.at > span.end {
+            if copier.at > unit.len {
                 return None;
             }
             if self.parents.is_empty() {
@@ -91,7 +89,7 @@ impl<'a> FastPath<'a> {
         }
         copier.expect(b"<")?;
         let name = copier.name()?;
-        self.begin_value(name, &mut copier.draft)?;
+        self.begin_value(name, copier)?;
 
         let mut has_attributes = false;
         if copier.expect(b">").is_none() {
@@ -105,7 +103,7 @@ impl<'a> FastPath<'a> {
 
         let text_start = copier.at;
         copier.skip_blanks();
-        if matches!(copier.pair()?, [b'<', second] if *second != b'/') {
+        if matches!(copier.pair(), [b'<', second] if *second != b'/') {
             self.parents.push(Parent {
                 name,
                 first_name: self.names.len(),
@@ -118,7 +116,7 @@ impl<'a> FastPath<'a> {
 
         // In an element without children, even blanks are its text.
         copier.at = text_start;
-        if copier.pair()? == b"</" {
+        if copier.pair() == b"</" {
             copier.end_empty_element(has_attributes);
         } else if has_attributes {
             copier.draft.bytes(b",\"#text\":\"");
@@ -132,9 +130,11 @@ impl<'a> FastPath<'a> {
         copier.end_tag(name)
     }
 
-    /// Writes what precedes the value of an element: its key, or the comma in its array.
+    /// Writes what precedes the value of the element whose name has just been passed: its key, or
+    /// the comma in its array.
     #[inline(always)]
-    fn begin_value(&mut self, name: &'a [u8], draft: &mut Draft<'_>) -> Option<()> {
+    fn begin_value(&mut self, name: &'a [u8], copier: &mut Copier<'a, '_>) -> Option<()> {
+        let draft = &mut copier.draft;
         let Some(parent) = self.parents.last_mut() else { return Some(()) };
         let siblings = &self.names[parent.first_name..];
         if let Some(index) = siblings.iter().rposition(|sibling| same_bytes(sibling, name)) {
@@ -152,7 +152,7 @@ impl<'a> FastPath<'a> {
         self.names.push(name);
         draft.first_bytes(b"]", usize::from(parent.has_open_array));
         draft.bytes(&[parent.separator, b'"']);
-        draft.padded(self.input, name);
+        draft.copy(copier.unit, copier.at - name.len()..copier.at);
         parent.separator = b',';
         parent.has_open_array = self.array_names.iter().any(|array| is_named(name, array));
         draft.first_bytes(b"\":[", 2 + usize::from(parent.has_open_array));
@@ -165,16 +165,16 @@ impl<'a> FastPath<'a> {
     fn attributes(&mut self, copier: &mut Copier<'a, '_>) -> Option<bool> {
         let first_name = self.names.len();
         let mut separator = b'{';
-        while copier.skip_blanks() > 0 && !matches!(copier.pair()?, [b'>' | b'/', _]) {
+        while copier.skip_blanks() > 0 && !matches!(copier.pair(), [b'>' | b'/', _]) {
             let name = copier.name()?;
             let is_repeated = self.names[first_name..].iter().any(|seen| same_bytes(seen, name));
             if is_repeated || self.names.len() >= self.max_names {
                 return None;
             }
             self.names.push(name);
-            copier.expect(b"=\"")?;
             copier.draft.bytes(&[separator, b'"', b'@']);
-            copier.draft.padded(self.input, name);
+            copier.draft.copy(copier.unit, copier.at - name.len()..copier.at);
+            copier.expect(b"=\"")?;
             copier.draft.bytes(b"\":\"");
             copier.text(b'"')?;
             copier.expect(b"\"")?;
@@ -190,7 +190,7 @@ impl<'a> FastPath<'a> {
     fn end_parents(&mut self, copier: &mut Copier<'a, '_>) -> Option<()> {
         while let Some(parent) = self.parents.last() {
             copier.skip_blanks();
-            if copier.pair()? != b"</" {
+            if copier.pair() != b"</" {
                 break;
             }
             copier.end_tag(parent.name)?;
@@ -203,10 +203,9 @@ impl<'a> FastPath<'a> {
     }
 }
 
-/// A place in the input, and the text that has been written up to it.
+/// A place in a unit, and the text that has been written up to it.
 struct Copier<'a, 'out> {
-    /// The whole batch, since blocks may reach past the element.
-    input: &'a [u8],
+    unit: PaddedUnit<'a>,
     at: usize,
     draft: Draft<'out>,
 }
@@ -214,14 +213,14 @@ struct Copier<'a, 'out> {
 impl<'a> Copier<'a, '_> {
     /// The next two bytes.
     #[inline(always)]
-    fn pair(&self) -> Option<&'a [u8; 2]> {
-        self.input.get(self.at..)?.first_chunk()
+    fn pair(&self) -> &'a [u8; 2] {
+        self.unit.bytes(self.at)
     }
 
     /// Passes `bytes`, if they come next.
     #[inline(always)]
     fn expect<const N: usize>(&mut self, bytes: &[u8; N]) -> Option<()> {
-        if self.input.get(self.at..)?.first_chunk()? != bytes {
+        if self.unit.bytes(self.at) != bytes {
             return None;
         }
         self.at += N;
@@ -232,7 +231,7 @@ impl<'a> Copier<'a, '_> {
     #[inline(always)]
     fn skip_blanks(&mut self) -> usize {
         let start = self.at;
-        while self.input.get(self.at).is_some_and(|&byte| is_blank(byte)) {
+        while is_blank(self.unit.byte(self.at)) && self.at < self.unit.len {
             self.at += 1;
         }
         self.at - start
@@ -242,8 +241,8 @@ impl<'a> Copier<'a, '_> {
     fn name(&mut self) -> Option<&'a [u8]> {
         let start = self.at;
         loop {
-            let block = block_at(self.input, self.at);
-            let len = name_len_in_block(&block);
+            let block = self.unit.block(self.at);
+            let len = name_len_in_block(block);
             self.at += len;
             if len < block.len() {
                 break;
@@ -252,7 +251,7 @@ impl<'a> Copier<'a, '_> {
                 return None;
             }
         }
-        let name = self.input.get(start..self.at)?;
+        let name = self.unit.text().get(start..self.at)?;
         // No name begins with a digit, `-` or `.`, which are the name bytes below `:`.
         (*name.first()? >= b':').then_some(name)
     }
@@ -260,7 +259,7 @@ impl<'a> Copier<'a, '_> {
     #[inline(always)]
     fn end_tag(&mut self, name: &[u8]) -> Option<()> {
         self.expect(b"</")?;
-        if !same_bytes(self.input.get(self.at..self.at + name.len())?, name) {
+        if !same_bytes(self.unit.text().get(self.at..self.at + name.len())?, name) {
             return None;
         }
         self.at += name.len();
@@ -280,15 +279,15 @@ impl<'a> Copier<'a, '_> {
     #[inline(always)]
     fn text(&mut self, end: u8) -> Option<()> {
         loop {
-            let block = block_at(self.input, self.at);
-            let len = xml_text_stops(&block).trailing_zeros() as usize;
-            self.draft.first_bytes(&block, len);
+            let block = self.unit.block(self.at);
+            let len = xml_text_stops(block).trailing_zeros() as usize;
+            self.draft.first_bytes(block, len);
             self.at += len;
-            match *self.input.get(self.at)? {
+            match *self.unit.text().get(self.at)? {
                 byte if byte == end => return Some(()),
                 _ if len == block.len() => continue,
                 b'&' => {
-                    let name = references::name(&self.input[self.at + 1..])?;
+                    let name = references::name(&self.unit.text()[self.at + 1..])?;
                     self.character(references::character(name)?)?;
                     self.at += name.len() + 2;
                 }

@@ -26,6 +26,7 @@ const BEFORE_TAG: &[u8] = b"{\"tag\":";
 impl Decoder for LayoutDecoder {
     fn decode(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let mut reader = LineReader::new(steps.input, steps.charset, self.shape.cell_syntax());
+        reader.padded_input = steps.padded_input;
         while let Some(unit) = steps.next_unit(tape) {
             let node = unit.kind as usize;
             let tag_start = tape.text.len() + BEFORE_TAG.len();
@@ -48,6 +49,8 @@ impl Decoder for LayoutDecoder {
 /// Holds one line of `input` at a time. Nodes and fields are named by their indices in the layout.
 pub struct LineReader<'a> {
     pub input: &'a [u8],
+    /// The fast path runs only if this goes on well beyond the input.
+    padded_input: &'a [u8],
     charset: Charset,
     line: Span,
     /// Fixed-length text has no cells, and so no splitter.
@@ -70,6 +73,7 @@ impl<'a> LineReader<'a> {
     pub fn new(input: &'a [u8], charset: Charset, syntax: Option<CellSyntax>) -> Self {
         Self {
             input,
+            padded_input: input,
             charset,
             line: 0..0,
             splitter: syntax.map(|syntax| CellSplitter::new(input, syntax)),

@@ -5,7 +5,7 @@
 //! text. All other fields take the general path, which alone raises faults.
 
 use recordmill_core::scan::with_wide_instructions;
-use recordmill_core::{Code, JsonBuffer, Span, blanks, block_at};
+use recordmill_core::{Code, JsonBuffer, PaddedUnit, Span, blanks};
 
 use super::LineReader;
 use crate::layout::field::{LayoutField, ValueType};
@@ -24,8 +24,11 @@ impl LineReader<'_> {
             is_plain_ascii && writer.keys.is_none() && !writer.faults.marker.is_on();
         let mut fields = writer.fields;
         loop {
-            if has_fast_path && fields.first().is_some_and(is_short_text) {
-                let written = write_plain_texts(input, at..end, fields, writer.out);
+            if has_fast_path
+                && fields.first().is_some_and(is_short_text)
+                && let Some(rest) = PaddedUnit::new(self.padded_input, at..end)
+            {
+                let written = write_plain_texts(rest, fields, writer.out);
                 // A line that is cut short, or too long for a draft, is not tried again.
                 has_fast_path = written.fields > 0;
                 at += written.len;
@@ -119,38 +122,37 @@ fn is_short_text(field: &LayoutField) -> bool {
 /// them on, and holds only ASCII that needs no escapes.
 #[inline(never)]
 fn write_plain_texts(
-    input: &[u8],
-    rest: Span,
+    rest: PaddedUnit<'_>,
     fields: &[LayoutField],
     out: &mut JsonBuffer,
 ) -> Written {
     with_wide_instructions(
         #[inline(always)]
-        || {
+        move || {
             let mut draft = out.draft();
-            let mut at = rest.start;
+            let mut at = 0;
             let mut count = 0;
             for field in fields {
                 let width = field.width.unwrap_or(0);
-                if !is_short_text(field) || at + width > rest.end {
+                if !is_short_text(field) || at + width > rest.len {
                     break;
                 }
-                let mut blank = u64::from(blanks(&block_at(input, at)));
+                let mut blank = u64::from(blanks(rest.block(at)));
                 if width > 32 {
-                    blank |= u64::from(blanks(&block_at(input, at + 32))) << 32;
+                    blank |= u64::from(blanks(rest.block(at + 32))) << 32;
                 }
                 let filled = !blank & (u64::MAX >> (64 - width));
                 if filled != 0 && !field.is_gap {
                     draft.literal(&field.key);
                     draft.byte(b'"');
-                    draft.copy(input, span_of_bits(at, filled));
+                    draft.copy(rest, span_of_bits(at, filled));
                     draft.byte(b'"');
                 }
                 at += width;
                 count += 1;
             }
             match draft.commit() {
-                Some(()) => Written { fields: count, len: at - rest.start },
+                Some(()) => Written { fields: count, len: at },
                 None => Written::default(),
             }
         },

@@ -183,7 +183,7 @@ impl FastPath {
                 .err()
                 .is_none_or(|error| error.error_len().is_none());
         let extra = if is_utf8 { ExtraBytes::CONTROLS } else { ExtraBytes::CONTROLS_AND_NON_ASCII };
-        self.hits.scan::<7, 16>(input, start, needles, extra);
+        self.hits.scan(input, start, needles, extra);
         self.text[..stretch.len()].copy_from_slice(stretch);
         self.text[stretch.len()] = b'A';
         self.next_hit = 0;

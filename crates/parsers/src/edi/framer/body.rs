@@ -38,7 +38,7 @@ impl EdiFramer {
             } else {
                 ExtraBytes::NOTHING
             };
-            self.hits.scan::<1, 6>(input, from, [terminator], extra);
+            self.hits.scan(input, from, [terminator], extra);
             self.next_hit = 0;
         }
     }
