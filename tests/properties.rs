@@ -59,6 +59,31 @@ fn json_text() -> impl Strategy<Value = String> {
     })
 }
 
+/// Elements that hold either text or children, as most do.
+fn ordinary_xml() -> impl Strategy<Value = String> {
+    const TEXTS: &[&str] = &[
+        " ",
+        "\n\t",
+        "x",
+        "é\"\\>",
+        "&quot;",
+        "&#10;&#228;",
+        "a text that is longer than a block",
+    ];
+    const ATTRIBUTES: &[&str] = &["", "", " ", " a=\"\"", " a=\"'&lt;\\>\"\n b=\"/>\" "];
+    let content = soup(TEXTS, 3).prop_recursive(4, 40, 5, |inner| {
+        let name = "a|a|b|é-1|a.name_that_is_longer_than_one_block";
+        let element = (name, select(ATTRIBUTES), inner, select(&["", "\r\n "][..]));
+        let element = element.prop_map(|(name, attributes, content, after)| match content.len() {
+            1 => format!("<{name}{attributes}/>{after}"),
+            _ => format!("<{name}{attributes}>{content}</{name}>{after}"),
+        });
+        vec(element, 0..4).prop_map(|elements| elements.concat())
+    });
+    vec(content, 1..4)
+        .prop_map(|records| format!("<root><r>{}</r></root>", records.join("</r><r>")))
+}
+
 fn xml_text() -> impl Strategy<Value = String> {
     const TEXTS: &[&str] = &[
         " ",
@@ -167,6 +192,14 @@ proptest! {
         xml::check(&text, each, &windows);
     }
 
+    #[test]
+    fn xml_on_the_fast_path_is_the_same(text in ordinary_xml(), has_arrays: bool, windows in windows()) {
+        let profile = Profile::parse(if has_arrays { "input.arrays = ['a']" } else { "" }).unwrap().each("r");
+        let read = |text: &str| read_every_way(text.as_bytes(), &profile, &windows).unwrap().text;
+        prop_assert_eq!(read(&format!("<!DOCTYPE root [<!ENTITY e 'x'>]>{text}")), read(&text));
+        xml::check(&text, Some("r"), &windows);
+    }
+
     /// A declared entity sends every record down the path that large ones take.
     #[test]
     fn xml_read_in_series_is_the_same(text in xml_text(), windows in windows()) {
@@ -176,14 +209,15 @@ proptest! {
 
     #[test]
     fn idoc_trees_follow_the_latest_earlier_parent(
-        segments in vec((prop::option::weighted(0.3, 0..9usize), 0..9usize, "[a-c \"é]{0,20}", 0..12usize), 0..30),
+        segments in vec((prop::option::weighted(0.2, 0..9usize), 0..5usize, "[ab é]{0,40}|[a \"]{0,3}", 0..5usize), 0..30),
+        docnum in select(&["", "0000000000000007"][..]),
         windows in windows(),
     ) {
-        let control = format!("{:39}ZPARCEL01", "EDI_DC40");
+        let control = format!("{:13}{docnum:26}ZPARCEL01", "EDI_DC40");
         let mut lines = vec![control.clone()];
         for (number, parent, data, kind) in segments {
             let next = lines.iter().rev().take_while(|line| **line != control).count() + 1;
-            lines.push(if kind == 0 { control.clone() } else { format!("{:49}{:06}{parent:06}02{data}", "Z1BOX", number.unwrap_or(next)) });
+            lines.push(if kind == 0 { control.clone() } else { format!("{:33}{docnum:16}{:06}{:06}02{data}", "Z1BOX", number.unwrap_or(next), next.saturating_sub(parent)) });
         }
         // Without a line end, a last line that is short by chance could look cut off.
         let outcome = idoc::check(&(lines.join("\n") + "\n"), &windows);

@@ -85,7 +85,7 @@ impl<'a> PaddedSlice<'a> {
         let mut count = 0;
         for (index, block) in blocks.iter().enumerate() {
             let past_end = (64 * (index + 1)).saturating_sub(self.len);
-            let mut hits = find_in_window(block, byte) & u64::MAX >> past_end;
+            let mut hits = WideBlock::new(block).any_of([byte]) & u64::MAX >> past_end;
             // There are few hits, and baseline x86-64 has no instruction to count bits.
             while hits != 0 {
                 hits &= hits - 1;
@@ -226,14 +226,46 @@ pub fn string_stops_in_block(block: &[u8; 32]) -> (u32, u32) {
 /// Works as [`string_stops_in_block`] does, on 64 bytes.
 #[inline(always)]
 pub(crate) fn string_stops(window: &[u8; 64]) -> (u64, u64) {
-    (find_in_window(window, b'"'), find_in_window(window, b'\\'))
+    let block = WideBlock::new(window);
+    (block.any_of(*b"\""), block.any_of(*b"\\"))
+}
+
+/// Gives masks with one bit for each of 64 bytes.
+#[derive(Clone, Copy)]
+pub struct WideBlock([u8x32; 2]);
+
+impl WideBlock {
+    #[inline(always)]
+    pub fn new(bytes: &[u8; 64]) -> Self {
+        let (halves, _) = bytes.as_chunks::<32>();
+        Self([halves[0].into(), halves[1].into()])
+    }
+
+    #[inline(always)]
+    pub fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64 {
+        let mut hits = [u8x32::splat(0); 2];
+        for byte in bytes {
+            hits[0] |= equal(self.0[0], byte);
+            hits[1] |= equal(self.0[1], byte);
+        }
+        mask_of(hits)
+    }
+
+    #[inline(always)]
+    pub fn in_range(self, first: u8, last: u8) -> u64 {
+        mask_of([in_range(self.0[0], first, last), in_range(self.0[1], first, last)])
+    }
 }
 
 #[inline(always)]
-fn find_in_window(window: &[u8; 64], byte: u8) -> u64 {
-    let (halves, _) = window.as_chunks::<32>();
-    u64::from(equal(halves[0].into(), byte).to_bitmask())
-        | u64::from(equal(halves[1].into(), byte).to_bitmask()) << 32
+fn mask_of([low, high]: [u8x32; 2]) -> u64 {
+    u64::from(low.to_bitmask()) | u64::from(high.to_bitmask()) << 32
+}
+
+/// Whether the block is all ASCII, without a control character.
+#[inline(always)]
+pub fn is_printable(block: &[u8; 32]) -> bool {
+    in_range((*block).into(), b' ', b'~').to_bitmask() == u32::MAX
 }
 
 /// A bit for each blank.

@@ -10,6 +10,8 @@
 use std::mem;
 use std::ops::Range;
 
+use wide::u8x16;
+
 const TABLE_BITS: u32 = 12;
 const HASH_MULTIPLIER: u64 = 0x9E37_79B1_85EB_CA87;
 /// The format stores a match's length less this.
@@ -54,9 +56,10 @@ pub(crate) fn compress(text: &[u8], out: &mut [u8]) -> usize {
         // Eight bytes match. Extend the match sixteen bytes at a time.
         let mut len = 8;
         while at + len < end {
-            let difference = load_u128(text, candidate + len) ^ load_u128(text, at + len);
-            len += difference.trailing_zeros() as usize / 8;
-            if difference != 0 {
+            let same = load_block(text, candidate + len).simd_eq(load_block(text, at + len));
+            let same_len = same.to_bitmask().trailing_ones() as usize;
+            len += same_len;
+            if same_len < 16 {
                 break;
             }
         }
@@ -115,11 +118,8 @@ fn write_extra_length(len: usize, out: &mut [u8], mut at: usize) -> usize {
 /// How far the next quote is from `at`, or 16 if it is farther.
 #[inline(always)]
 fn distance_to_quote(text: &[u8], at: usize) -> usize {
-    const ONES: u128 = u128::MAX / 255;
-    // Each quote becomes a zero byte, and the subtraction sets the top bit of the first of those.
-    let zeroed = load_u128(text, at) ^ (ONES * b'"' as u128);
-    let top_bits = zeroed.wrapping_sub(ONES) & !zeroed & ONES << 7;
-    top_bits.trailing_zeros() as usize / 8
+    let quotes = load_block(text, at).simd_eq(u8x16::splat(b'"'));
+    (quotes.to_bitmask() | 1 << 16).trailing_zeros() as usize
 }
 
 /// The eight bytes at `at`, or 0 if the text ends within them.
@@ -128,8 +128,8 @@ fn load_u64(text: &[u8], at: usize) -> u64 {
     text[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
-/// The sixteen bytes at `at`, or 0 if the text ends within them.
+/// The sixteen bytes at `at`, or zeros if the text ends within them.
 #[inline(always)]
-fn load_u128(text: &[u8], at: usize) -> u128 {
-    text[at..].first_chunk().map_or(0, |bytes| u128::from_le_bytes(*bytes))
+fn load_block(text: &[u8], at: usize) -> u8x16 {
+    text[at..].first_chunk().map_or(u8x16::splat(0), |&bytes| bytes.into())
 }

@@ -12,8 +12,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use recordmill_core::{
-    Code, EventKind, Fault, FaultDetail, InputFacts, Landmark, Level, Levels, ServiceSegment,
-    TapeEvent,
+    Code, EventKind, Fault, FaultDetail, FaultScope, InputFacts, Landmark, Level, Levels,
+    ServiceSegment, TapeEvent,
 };
 use recordmill_parsers::ReadRules;
 use recordmill_store::{Spool, SwapSpace};
@@ -262,7 +262,10 @@ impl Assembler {
                 return;
             }
             // The note says what the fault costs, which holds only if that is this one record.
-            if self.gatherer.is_none() && !batch.plan.is_stopped() && !self.levels.reports_all {
+            let stops_reading = batch.plan.is_stopped()
+                && self.records_done == batch.tape.record_ends.len()
+                && fault.code.scope() == FaultScope::Unreadable;
+            if self.gatherer.is_none() && !stops_reading && !self.levels.reports_all {
                 note = self.locator.input.rejection_note;
             }
         } else if level == Level::Error {

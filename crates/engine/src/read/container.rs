@@ -35,6 +35,8 @@ use super::document::{ByteStream, InputDocument, NamedDocument};
 #[cfg(any(feature = "gzip", feature = "zip"))]
 use super::expansion::ExpansionLimit;
 use super::input_error::InputError;
+#[cfg(feature = "gzip")]
+use super::pipe::read_ahead;
 use super::pipe::spawn_writer;
 use super::program;
 use super::progress::ByteCounter;
@@ -46,6 +48,9 @@ use crate::parser::{Parser, Records};
 
 /// How many gzips and zips may stand around a document.
 const MAX_LAYERS: usize = 3;
+
+#[cfg(feature = "gzip")]
+const MIN_LEN_FOR_GZIP_THREAD: u64 = 64 << 10;
 
 /// What the first bytes of a stream show it to be.
 #[derive(Clone, Copy)]
@@ -345,7 +350,12 @@ impl InputDocuments {
             #[cfg(feature = "gzip")]
             Signature::Gzip => {
                 let compressed = BufReader::with_capacity(1 << 16, document.into_stream(0));
-                let expanded = self.expansion_limit.guard(MultiGzDecoder::new(compressed));
+                let mut expanded = self.expansion_limit.guard(MultiGzDecoder::new(compressed));
+                // Inflating takes longer than framing, so the two should not take turns.
+                let len = file.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());
+                if len >= MIN_LEN_FOR_GZIP_THREAD && self.rules.settings.limits.threads() > 1 {
+                    expanded = Box::new(read_ahead(expanded)?);
+                }
                 self.unpack(name, expanded, None, layers + 1)
             }
             #[cfg(feature = "zip")]

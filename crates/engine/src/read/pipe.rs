@@ -13,7 +13,7 @@ use super::input_error::InputError;
 const PIECE_LEN: usize = 128 << 10;
 
 /// How many pieces the writer may be ahead of the reader.
-const MAX_QUEUED_PIECES: usize = 2;
+const MAX_QUEUED_PIECES: usize = 8;
 
 /// An empty piece ends the stream.
 type PipePiece = io::Result<Vec<u8>>;
@@ -39,6 +39,14 @@ pub(super) fn spawn_writer(
     let (writer, reader) = pipe();
     thread::Builder::new().name("recordmill-source".into()).spawn(move || writer.run(write))?;
     Ok(reader)
+}
+
+/// Reads `source` on a thread of its own, a few pieces ahead of the caller.
+#[cfg(feature = "gzip")]
+pub(super) fn read_ahead(source: impl Read + Send + 'static) -> io::Result<PipeReader> {
+    spawn_writer(move |out| {
+        io::copy(&mut io::BufReader::with_capacity(PIECE_LEN, source), out).map(drop)
+    })
 }
 
 impl PipeWriter {

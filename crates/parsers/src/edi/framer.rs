@@ -8,6 +8,7 @@ mod body;
 mod embedded;
 mod fork;
 mod header;
+mod plain_run;
 mod segments;
 
 use std::any::Any;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::edi::{EdiDelimiters, EnvelopeLevel};
-use recordmill_core::scan::MatchList;
+use recordmill_core::scan::{self, MatchList};
 use recordmill_core::{
     Charset, Code, Fork, Framer, FramerState, InputFacts, Plan, Span, Window, counted, did_you_mean,
 };
@@ -138,7 +139,10 @@ impl EdiFramer {
     ) -> Result<(), NeedsInput> {
         let Some(declared) = self.undecided_charset else { return Ok(()) };
         let text = &window.bytes[span.clone()];
-        let Some(offset) = text.iter().position(|byte| !byte.is_ascii()) else { return Ok(()) };
+        if text.is_ascii() {
+            return Ok(());
+        }
+        let offset = scan::ascii_len(text);
         let charset = declared
             .decide(self.standard, window, span.start + offset, span, &mut plan.faults)
             .ok_or(NeedsInput)?;

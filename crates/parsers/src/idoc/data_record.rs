@@ -2,7 +2,9 @@
 
 use std::array;
 
-use recordmill_core::{Code, FaultDetail, FaultPlace, Faults, PaddedSlice, Span, blanks, quoted};
+use recordmill_core::{
+    Code, FaultDetail, FaultPlace, Faults, PaddedSlice, Span, blanks, is_printable, quoted,
+};
 use recordmill_definitions::idoc::{DATA_LEN, IdocDefinitions, PREFIX_LEN, Placement};
 use recordmill_definitions::table::{WidthUnit, trim_padding_end};
 
@@ -30,6 +32,13 @@ pub struct DataRecord {
     pub parent: u32,
     /// Whether PSGNUM is blank, so that only the definitions can place the segment.
     pub is_unplaced: bool,
+}
+
+/// What a prefix without faults holds. The fields are those of [`DataRecord`].
+pub struct PlainPrefix {
+    pub name_len: usize,
+    pub number: u32,
+    pub parent: u32,
 }
 
 /// Reads the data records of one IDoc, and checks them against its control record.
@@ -68,29 +77,36 @@ impl DataRecordReader {
         }
     }
 
-    /// Reads a data record if a few wide comparisons show that it has no fault.
+    /// Reads a data record that surely has no fault.
     #[inline(always)]
     fn read_fast(&self, line: &[u8], span: &Span) -> Option<DataRecord> {
-        let prefix = line.first_chunk::<PREFIX_LEN>()?;
-        // One bit for each byte of the name's field that is no blank.
-        let filled = !blanks(line.first_chunk()?) & !(u32::MAX << SEGNAM.end);
-        let name_len = filled.trailing_ones() as usize;
-        let is_valid = filled != 0
-            && filled >> name_len == 0
-            && PaddedSlice::new(line, name_len).is_identifier()
-            && prefix.is_ascii()
-            && line.len() <= DATA_LEN
-            && self.docnum.is_some_and(|docnum| docnum == prefix[DOCNUM])
-            && !line.starts_with(OLD_CONTROL_TAG);
-        let number = six_digits(prefix[..SEGNUM.end].last_chunk()?)?;
-        let parent = six_digits(prefix[..PSGNUM.end].last_chunk()?)?;
-        is_valid.then(|| DataRecord {
+        let PlainPrefix { name_len, number, parent } =
+            self.read_plain_prefix(line.first_chunk()?)?;
+        (line.len() <= DATA_LEN).then(|| DataRecord {
             span: span.clone(),
             name_len,
             number,
             parent,
             is_unplaced: false,
         })
+    }
+
+    /// Reads a prefix if a few wide comparisons show that it has no fault, and no line break.
+    #[inline(always)]
+    pub fn read_plain_prefix(&self, prefix: &[u8; PREFIX_LEN]) -> Option<PlainPrefix> {
+        // One bit for each byte of the name's field that is no blank.
+        let filled = !blanks(prefix.first_chunk()?) & !(u32::MAX << SEGNAM.end);
+        let name_len = filled.trailing_ones() as usize;
+        let is_valid = filled != 0
+            && filled >> name_len == 0
+            && PaddedSlice::new(prefix, name_len).is_identifier()
+            && is_printable(prefix.first_chunk()?)
+            && is_printable(prefix.last_chunk()?)
+            && self.docnum.is_some_and(|docnum| docnum == prefix[DOCNUM])
+            && !prefix.starts_with(OLD_CONTROL_TAG);
+        let number = six_digits(prefix[..SEGNUM.end].last_chunk()?)?;
+        let parent = six_digits(prefix[..PSGNUM.end].last_chunk()?)?;
+        is_valid.then_some(PlainPrefix { name_len, number, parent })
     }
 
     /// Reads any line, and reports its faults.

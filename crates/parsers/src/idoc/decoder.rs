@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use recordmill_core::scan::{ExtraBytes, Scanner, with_wide_instructions};
-use recordmill_core::{Code, Decoder, Faults, JsonBuffer, Span, Steps, Tape, TreeWriter};
+use recordmill_core::{
+    Code, Decoder, Faults, JsonBuffer, PaddedUnit, Span, Steps, Tape, TreeWriter,
+};
 use recordmill_definitions::idoc::IdocDefinitions;
 
 use super::control::ControlRecord;
 use super::data_record::DataRecordReader;
+use super::fast_path;
 use super::framing::{FlatRecord, IdocFraming};
 use super::recognise::{CONTROL_TAG, OLD_CONTROL_TAG};
 use super::segment_text::SegmentText;
@@ -41,6 +44,7 @@ impl FlatDecoder {
     #[inline(always)]
     fn decode_units(&self, steps: &mut Steps<'_>, tape: &mut Tape) {
         let definitions = self.definitions.as_deref();
+        let has_fast_path = definitions.is_none() && !tape.faults.marker.is_on();
         let mut escapes = Scanner::new(steps.input, *b"\"\\", ExtraBytes::CONTROLS);
         let mut segments = SegmentTree::default();
         let mut envelope = JsonBuffer::default();
@@ -63,6 +67,14 @@ impl FlatDecoder {
             };
             let OpenedIdoc { mut tree, mut reader, data_start: mut at } =
                 open_idoc(input, unit.span().start, framing, &mut envelope, out, faults);
+            if has_fast_path
+                && framing == IdocFraming::Lines
+                && let Some(lines) = PaddedUnit::new(steps.padded_input, at..input.len())
+                && fast_path::write_segments(lines, &reader, self.max_depth, out).is_some()
+            {
+                tree.close(out);
+                continue;
+            }
             segments.clear();
             loop {
                 let plain = if framing == IdocFraming::Lines {

@@ -7,6 +7,7 @@ mod control;
 mod cut_off;
 mod data_record;
 mod decoder;
+mod fast_path;
 mod framer;
 mod framing;
 mod recognise;

@@ -5,7 +5,8 @@
 
 use std::mem;
 
-use recordmill_core::scan::{ExtraBytes, Scanner};
+use recordmill_core::WideBlock;
+use recordmill_core::scan::with_wide_instructions;
 
 pub enum ContainerEnd {
     /// The offset after the closing bracket.
@@ -16,68 +17,62 @@ pub enum ContainerEnd {
     Doubtful,
 }
 
-pub struct BracketScanner<'a> {
-    input: &'a [u8],
-    quotes: Scanner<'a, 1>,
-    backslashes: Scanner<'a, 1>,
-    /// Finds line feeds too, since one in a string shows that a quote is missing.
-    brackets: Scanner<'a, 5>,
+/// Follows the container that opens at `start`, for at most `max_len` bytes.
+pub fn find_end(input: &[u8], start: usize, max_len: usize) -> ContainerEnd {
+    let text = &input[start..input.len().min(start + max_len)];
+    let found = with_wide_instructions(
+        #[inline(always)]
+        move || follow_brackets(text),
+    );
+    match found {
+        ContainerEnd::At(len) => ContainerEnd::At(start + len),
+        ContainerEnd::BeyondInput if text.len() < max_len => ContainerEnd::BeyondInput,
+        ContainerEnd::BeyondInput | ContainerEnd::Doubtful => ContainerEnd::Doubtful,
+    }
 }
 
-impl<'a> BracketScanner<'a> {
-    pub fn new(input: &'a [u8]) -> Self {
-        Self {
-            input,
-            quotes: Scanner::new(input, *b"\"", ExtraBytes::NOTHING),
-            backslashes: Scanner::new(input, *b"\\", ExtraBytes::NOTHING),
-            brackets: Scanner::new(input, *b"{}[]\n", ExtraBytes::NOTHING),
-        }
-    }
-
-    /// Follows the container that opens at `start`, for at most `max_len` bytes.
-    pub fn find_end(&mut self, start: usize, max_len: usize) -> ContainerEnd {
-        // A stack with one bit for each open container, set for an object. The highest set bit
-        // marks its bottom.
-        let mut open = 1u64;
-        let mut in_string = 0u64;
-        let mut escapes_first = false;
-        // In the first word, the bytes before `start` do not count.
-        let mut wanted = u64::MAX << (start % 64);
-        for index in start / 64..self.input.len().min(start + max_len).div_ceil(64) {
-            let escaped = escaped(self.backslashes.word(index) & wanted, &mut escapes_first);
-            in_string ^= prefix_parity(self.quotes.word(index) & wanted & !escaped);
-            let mut brackets = self.brackets.word(index) & wanted;
-            while brackets != 0 {
-                let bit = brackets.trailing_zeros();
-                brackets &= brackets - 1;
-                let at = index * 64 + bit as usize;
-                match (self.input[at], in_string >> bit & 1 == 1) {
-                    _ if at >= start + max_len => return ContainerEnd::Doubtful,
-                    (b'\n', true) => return ContainerEnd::Doubtful,
-                    (b'\n', false) | (_, true) => {}
-                    (b'{' | b'[', _) if open >> 63 == 1 => return ContainerEnd::Doubtful,
-                    (byte @ (b'{' | b'['), _) => open = open << 1 | u64::from(byte == b'{'),
-                    (byte, _) if open & 1 != u64::from(byte == b'}') => {
-                        return ContainerEnd::Doubtful;
-                    }
-                    _ if open >> 1 == 1 => return ContainerEnd::At(at + 1),
-                    _ => open >>= 1,
-                }
+#[inline(always)]
+fn follow_brackets(text: &[u8]) -> ContainerEnd {
+    // A stack with one bit for each open container, set for an object. The highest set bit marks
+    // its bottom.
+    let mut open = 1u64;
+    let mut in_string = 0u64;
+    let mut escapes_first = false;
+    let (blocks, tail) = text.as_chunks::<64>();
+    let mut padded_tail = [0; 64];
+    for index in 0..=blocks.len() {
+        let bytes = match blocks.get(index) {
+            Some(bytes) => bytes,
+            None => {
+                padded_tail[..tail.len()].copy_from_slice(tail);
+                &padded_tail
             }
-            // A string that is open at the end of this word fills the next up to its first quote.
-            in_string = (in_string as i64 >> 63) as u64;
-            wanted = u64::MAX;
+        };
+        let block = WideBlock::new(bytes);
+        let escaped = escaped(block.any_of(*b"\\"), &mut escapes_first);
+        in_string ^= prefix_parity(block.any_of(*b"\"") & !escaped);
+        // A line feed in a string shows that a quote is missing.
+        let mut hits = block.any_of(*b"{}[]") & !in_string | block.any_of(*b"\n") & in_string;
+        while hits != 0 {
+            let offset = hits.trailing_zeros() as usize;
+            hits &= hits - 1;
+            match bytes[offset] {
+                b'\n' => return ContainerEnd::Doubtful,
+                b'{' | b'[' if open >> 63 == 1 => return ContainerEnd::Doubtful,
+                byte @ (b'{' | b'[') => open = open << 1 | u64::from(byte == b'{'),
+                byte if open & 1 != u64::from(byte == b'}') => return ContainerEnd::Doubtful,
+                _ if open >> 1 == 1 => return ContainerEnd::At(64 * index + offset + 1),
+                _ => open >>= 1,
+            }
         }
-        if self.input.len() >= start + max_len {
-            ContainerEnd::Doubtful
-        } else {
-            ContainerEnd::BeyondInput
-        }
+        // A string that is open at the end of this block fills the next up to its first quote.
+        in_string = (in_string as i64 >> 63) as u64;
     }
+    ContainerEnd::BeyondInput
 }
 
 /// The mask of the bytes that a backslash escapes. `carry` says whether the first byte of the next
-/// word is one.
+/// block is one.
 #[inline(always)]
 fn escaped(backslashes: u64, carry: &mut bool) -> u64 {
     let mut escaped = u64::from(mem::take(carry));

@@ -26,7 +26,6 @@ use super::compact::Compactor;
 use super::custom::read_fault_line;
 use super::decoder::JsonDecoder;
 use super::envelope::PrecedingMember;
-use super::extent::BracketScanner;
 use super::fault::JsonFault;
 use super::path::RecordPath;
 use super::recovery::RecordMarker;
@@ -100,7 +99,6 @@ enum JsonState {
 struct JsonScanners<'a> {
     window: Window<'a>,
     strings: StringScanner<'a>,
-    brackets: BracketScanner<'a>,
 }
 
 pub struct JsonFramer {
@@ -380,11 +378,7 @@ impl JsonFramer {
 impl Framer for JsonFramer {
     fn frame(&mut self, window: Window<'_>, plan: &mut Plan) -> usize {
         let input = window.bytes;
-        let mut scanners = JsonScanners {
-            window,
-            strings: StringScanner::new(input),
-            brackets: BracketScanner::new(input),
-        };
+        let mut scanners = JsonScanners { window, strings: StringScanner::new(input) };
         plan.use_decoder(&self.decoder);
         if let Some(layer) = self.source_layer.take() {
             plan.set_source_envelope([layer].into());

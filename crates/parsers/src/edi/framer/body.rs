@@ -1,6 +1,7 @@
 //! The framer's hot loop, over the segments inside a message.
 //!
-//! It jumps between *hits*, which one SIMD scan lists for a stretch of input. A hit is the
+//! Where segments are only counted, `plain_run` takes as many as it can first.
+//! The loop jumps between *hits*, which one SIMD scan lists for a stretch of input. A hit is the
 //! terminator's first byte or, while the character set is undecided, any byte beyond ASCII. The
 //! loop stops at each segment that may be more than an ordinary one, and leaves it to `segments`.
 
@@ -9,15 +10,19 @@ use recordmill_core::{Plan, Span};
 use recordmill_definitions::edi::{ByteClass, Syntax};
 
 use super::EdiFramer;
+use super::plain_run::{self, RunRules};
 use crate::edi::envelope::ElementChecks;
 
-static EDIFACT_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(b"U");
-static X12_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(b"BGIS");
+/// The first letters of each standard's service segments. Both lists must have one length.
+pub const EDIFACT_INITIALS: [u8; 4] = *b"UUUU";
+pub const X12_INITIALS: [u8; 4] = *b"BGIS";
+static EDIFACT_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(&EDIFACT_INITIALS);
+static X12_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(&X12_INITIALS);
 
 impl EdiFramer {
     /// The offset of the next hit from `from` on, or else the input's length.
     #[inline(always)]
-    pub(super) fn find_hit(&mut self, input: &[u8], terminator: u8, mut from: usize) -> usize {
+    fn find_hit(&mut self, input: &[u8], terminator: u8, mut from: usize) -> usize {
         loop {
             if let Some(offset) = from.checked_sub(self.hits.start)
                 && offset < self.hits.len
@@ -61,8 +66,18 @@ impl EdiFramer {
             release.and_then(|release| release.as_bytes().last().copied()).unwrap_or(0);
         let mut at = span.start;
         let mut count = 0;
+        if !IS_NESTING {
+            let needs_ascii = self.undecided_charset.is_some();
+            let run =
+                plain_run::find(input, span.clone(), RunRules { syntax, is_x12, needs_ascii });
+            count = run.segments;
+            at = run.end
+                + input[run.end..].iter().take_while(|&&byte| syntax.is_blank(byte)).count();
+        }
+        // Most runs end at a trailer, for which no hits need be listed.
+        let goes_on = input[at..].first_chunk().is_some_and(|&head| is_surely_body(head, is_x12));
         // The outer loop takes one stretch at a time, and the inner loop one segment.
-        while self.find_hit(input, terminator, at) < span.end {
+        while goes_on && self.find_hit(input, terminator, at) < span.end {
             let hits = &*self.hits;
             let mut next_hit = self.next_hit;
             let stretch_end = hits.start + hits.len;
@@ -126,7 +141,7 @@ impl EdiFramer {
 /// Whether a segment that begins with these bytes has no role inside a message, even if it is
 /// wrapped or has release characters.
 #[inline(always)]
-fn is_surely_body([first, second, third, _]: [u8; 4], is_x12: bool) -> bool {
+pub fn is_surely_body([first, second, third, _]: [u8; 4], is_x12: bool) -> bool {
     match first {
         b'U' if !is_x12 => second == b'N' && third == b'S',
         b'B' | b'G' | b'I' | b'S' if is_x12 => {

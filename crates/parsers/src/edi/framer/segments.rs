@@ -4,7 +4,7 @@ use std::mem;
 
 use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{Code, Plan, Span, Window};
-use recordmill_definitions::edi::{SegmentRole, Syntax, TrailerSpec, is_line_break};
+use recordmill_definitions::edi::{SegmentRole, TrailerSpec, is_line_break};
 
 use super::embedded::{EmbeddedHeaderSearch, trim_blank_end};
 use super::{EdiFramer, FramerMode, FramerProgress};
@@ -51,7 +51,7 @@ impl EdiFramer {
             }
 
             // One segment that the hot loop has not taken.
-            let terminator = self.find_terminator(syntax, input, at);
+            let terminator = syntax.segment_end(input, at).unwrap_or(input.len());
             let header = embedded.next(self, window, at);
             let (end, next) = if header < terminator {
                 if !embedded.is_certain {
@@ -76,19 +76,6 @@ impl EdiFramer {
             }
         }
         FramerProgress::To(at)
-    }
-
-    /// Where the terminator of the segment at `start` is, or else the input's length.
-    #[inline(always)]
-    fn find_terminator(&mut self, syntax: &Syntax, input: &[u8], start: usize) -> usize {
-        let terminator = syntax.delimiters.terminator;
-        let mut end = self.find_hit(input, terminator.first_byte(), start);
-        while end < input.len()
-            && (!terminator.is_prefix_of(&input[end..]) || syntax.releases_next(&input[start..end]))
-        {
-            end = self.find_hit(input, terminator.first_byte(), end + 1);
-        }
-        end
     }
 
     /// Takes the segment at `span`, whose terminator ends at `next`. Returns where to go on.

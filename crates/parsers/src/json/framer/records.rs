@@ -8,7 +8,7 @@ use super::{After, COMMA_OR_END, JsonFramer, JsonScanners, JsonState, OpenContai
 use crate::SMALL_RECORD;
 use crate::json::compact::CompactOutcome;
 use crate::json::envelope::envelope_object;
-use crate::json::extent::ContainerEnd;
+use crate::json::extent::{ContainerEnd, find_end};
 use crate::json::fault::JsonFault;
 use crate::json::recovery::RecordMarker;
 use crate::sample::Sample;
@@ -49,7 +49,7 @@ impl JsonFramer {
         if !matches!(input[at], b'{' | b'[') {
             return self.begin_streamed_record(scanners, at, plan);
         }
-        let end = match scanners.brackets.find_end(at, max_small_record(plan)) {
+        let end = match find_end(input, at, max_small_record(plan)) {
             ContainerEnd::At(end) => end,
             ContainerEnd::BeyondInput if !scanners.window.last => return None,
             ContainerEnd::BeyondInput | ContainerEnd::Doubtful => {
