@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::json;
 
-use crate::support::{Ran, Scratch, project, table};
+use crate::support::{Ran, Scratch, orders, project, table};
 
 fn with_example() -> Scratch {
     Scratch::new().with("orders.edi", std::fs::read(project("examples/orders.edi")).unwrap())
@@ -221,4 +221,21 @@ fn a_long_run_shows_progress_on_a_terminal() {
     drop(stdin);
     assert!(child.wait().unwrap().success());
     assert!(watcher.join().unwrap().is_some());
+}
+
+#[test]
+fn no_file_is_lost_to_a_slip_in_an_outputs_name() {
+    let scratch = Scratch::new().with("in.edi", orders(1, 1, 1)).with("erp.db", "tables");
+    scratch.run("convert in.edi -o erp.db").ends(2, &["--table"]);
+    assert_eq!(scratch.text("erp.db"), "tables");
+    for command in ["convert", "ack", "redact"] {
+        scratch.run(&format!("{command} in.edi -o ./a --report a")).ends(2, &["the same file"]);
+    }
+}
+
+#[test]
+fn a_wrong_address_is_shown_without_its_password() {
+    let scratch = Scratch::new().with("in.csv", "a,b\n1,2\n");
+    let ran = scratch.run("convert in.csv -o sftp://me@corp.invalid:Sec/ret99@127.0.0.1/x.csv");
+    assert!(ran.status != 0 && ran.stderr.contains("%2F") && !ran.stderr.contains("ret99"));
 }

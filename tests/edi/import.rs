@@ -130,3 +130,16 @@ fn a_printed_schema_is_a_start_for_another() {
     scratch.put("mine.toml", scratch.run("schema print orders").stdout);
     assert_eq!(faults(&scratch, "in --schema mine.toml"), ["missing-segment DTM"]);
 }
+
+#[test]
+fn a_usage_may_have_its_own_column_and_an_edited_file_is_not_replaced() {
+    let spec = "Field,Picture,Usage\nA,X(2),\nB,S9(5)V99,COMP-3\nC,X(3),\n";
+    let scratch = Scratch::new().with("spec.csv", spec);
+    scratch.run("schema import spec.csv -o out").ends(0, &[]);
+    assert!(scratch.text("out/spec.toml").contains("width = 4"));
+    scratch.run("schema import spec.csv -o out").ends(0, &[]);
+
+    scratch.put("out/spec.toml", "# Edited.");
+    scratch.run("schema import spec.csv -o out").ends(1, &["other content"]);
+    assert_eq!(scratch.text("out/spec.toml"), "# Edited.");
+}

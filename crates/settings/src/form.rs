@@ -9,10 +9,18 @@ use serde::Deserialize;
 /// Extensions of files that can be read, but not written.
 const READ_ONLY_EXTENSIONS: [&str; 5] = ["xls", "xlsb", "ods", "gz", "zip"];
 
+pub const SQLITE_EXTENSIONS: [&str; 4] = ["db", "db3", "sqlite", "sqlite3"];
+
 /// A file extension that promises a form for which there is no writer.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot write .{0}; choose another extension, or name the form")]
-pub struct UnwritableExtension(String);
+pub enum UnwritableExtension {
+    #[error("cannot write .{0}; choose another extension, or name the form")]
+    ReadOnly(String),
+    #[error(
+        "cannot write .{0} as a file; load an SQLite database with --table or a job's `sql` output"
+    )]
+    Database(String),
+}
 
 /// A form in which records are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -168,7 +176,10 @@ impl Form {
     #[doc(hidden)]
     pub fn for_extension(extension: &str) -> Result<Option<Self>, UnwritableExtension> {
         if READ_ONLY_EXTENSIONS.contains(&extension) {
-            return Err(UnwritableExtension(extension.into()));
+            return Err(UnwritableExtension::ReadOnly(extension.into()));
+        }
+        if SQLITE_EXTENSIONS.contains(&extension) {
+            return Err(UnwritableExtension::Database(extension.into()));
         }
         Ok(Self::ALL.into_iter().find(|form| form.extensions().contains(&extension)))
     }

@@ -122,7 +122,7 @@ pub enum Per {
     Record,
 }
 
-/// When the cleanup call comes.
+/// When the source is told that its data has been delivered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]

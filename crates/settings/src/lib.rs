@@ -28,7 +28,7 @@ pub use connections::{
     AfterReading, As2Cipher, As2Digest, As2Output, As2Partner, As2Station, Connection,
     FILE_CONNECTION, HTTP_CONNECTION, HttpInput, INBOX_CONNECTION, MdnMode, S3, Secret, Sftp,
 };
-pub use form::{Form, KnownForm, UnwritableExtension};
+pub use form::{Form, KnownForm, SQLITE_EXTENSIONS, UnwritableExtension};
 pub use input::{Input, Unmatched, Widths};
 pub use job::{
     Bucket, Chunk, Commit, Duplicates, Http, IfExists, OnFailure, Output, Per, Retry, Split, Sql,

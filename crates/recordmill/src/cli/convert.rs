@@ -7,7 +7,7 @@ use recordmill_engine::read::ReadEffort;
 
 use super::arguments::ConvertArgs;
 use super::convert_tables::TableOutput;
-use super::destination::Destination;
+use super::destination::{Destination, check_apart_from_report};
 use super::exit::{CommandError, CommandResult, ExitStatus, UsageError};
 use super::reading::ReadSession;
 use super::terminal::{ProgressDisplay, eprint_line, print_summary};
@@ -25,9 +25,7 @@ pub fn run(args: &ConvertArgs) -> CommandResult {
     if writes_to_terminal && !form.can_grow() {
         return Err(UsageError::BinaryToTerminal(form).into());
     }
-    if args.output.is_some() && args.output == args.reading.report {
-        return Err(UsageError::OutputIsReport.into());
-    }
+    check_apart_from_report(args.output.as_deref(), &args.reading)?;
 
     let display = if writes_to_terminal { ProgressDisplay::Hidden } else { ProgressDisplay::Auto };
     let mut session = ReadSession::start(&args.reading, &profile, display)?;

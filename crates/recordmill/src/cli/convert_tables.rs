@@ -6,15 +6,13 @@ use std::path::Path;
 
 use recordmill_engine::table_export::{TableDatabase, TableFiles, TableWorkbook, write_tables};
 use recordmill_engine::{Profile, Reader, remote};
-use recordmill_settings::Form;
+use recordmill_settings::{Form, SQLITE_EXTENSIONS};
 use recordmill_tools::WriteError;
 
 use super::arguments::ConvertArgs;
 use super::convert::is_worth_keeping;
 use super::destination::Destination;
 use super::exit::{CommandError, UsageError};
-
-const SQLITE_EXTENSIONS: [&str; 4] = ["db", "db3", "sqlite", "sqlite3"];
 
 #[derive(Clone, Copy)]
 pub enum TableOutput<'a> {

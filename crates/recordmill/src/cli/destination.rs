@@ -35,6 +35,7 @@ impl Destination {
 
     /// Opens the file if one is named, and otherwise standard output.
     pub fn file_or_stdout(path: Option<&Path>, reading: &ReadArgs) -> Result<Self, CommandError> {
+        check_apart_from_report(path, reading)?;
         match path {
             Some(path) => Self::create(path, reading),
             None => Ok(Self::stdout()),
@@ -118,6 +119,28 @@ impl Destination {
             OutputStream::Stdout(_) | OutputStream::Direct(_) => Ok(()),
         }
     }
+}
+
+/// The report is written last, and would replace an output in the same file.
+pub fn check_apart_from_report(
+    output: Option<&Path>,
+    reading: &ReadArgs,
+) -> Result<(), UsageError> {
+    match (output, &reading.report) {
+        (Some(output), Some(report)) if resolve(output) == resolve(report) => {
+            Err(UsageError::OutputIsReport)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The path without links or dots, also for a file that is not there yet.
+fn resolve(path: &Path) -> PathBuf {
+    let in_folder = || {
+        let path = std::path::absolute(path).ok()?;
+        Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
+    };
+    fs::canonicalize(path).ok().or_else(in_folder).unwrap_or_else(|| path.into())
 }
 
 pub fn print_text(text: &str) -> Result<(), WriteError> {

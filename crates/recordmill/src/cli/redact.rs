@@ -21,9 +21,6 @@ pub fn run(mut args: RedactArgs) -> CommandResult {
     if args.reading.files.len() != 1 {
         return Err(UsageError::RedactOfSeveral.into());
     }
-    if args.output.is_some() && args.output == args.reading.report {
-        return Err(UsageError::OutputIsReport.into());
-    }
     let profile = args.reading.load_profile()?;
     let input = inputs(&args.reading, &profile)?.remove(0);
     let shrink = args.shrink.clone().map(|code| match code {

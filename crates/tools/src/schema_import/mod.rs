@@ -64,6 +64,12 @@ pub fn import_schemas(
             summary.left_out.push(format!("{name}: {reason}"));
             continue;
         }
+        // The file may have been edited since an earlier import.
+        if fs::read(&path).is_ok_and(|present| present != file.content) {
+            let reason = "is there with other content; delete it to import it anew";
+            summary.left_out.push(format!("{name}: {} {reason}", path.display()));
+            continue;
+        }
         fs::write(&path, file.content).map_err(|source| WriteError::new(&path, source))?;
         match file.kind {
             FileKind::IdocDefinitions => summary.idoc_file_count += 1,
