@@ -75,3 +75,36 @@ fn a_rejected_row_is_not_marked_and_is_sent_once() {
     scratch.run("replay job.toml --jq .n").ends(0, &[]);
     assert_eq!((scratch.text("out.jsonl").as_str(), totals(&scratch)), ("2\n1\n", [2, 2, 0, 0, 0]));
 }
+
+#[test]
+fn a_mended_row_may_begin_like_an_interchange() {
+    let scratch = Scratch::new()
+        .with("job.toml", "map.jq = '.n | dec'\n[[output]]\nfile = 'out.jsonl'")
+        .with("in.csv", "name,n\nBOB,1\nISABEL,x\n")
+        .with("mended.csv", "ISABEL,2\n");
+    scratch.run("run job.toml in.csv").ends(1, &[]);
+    scratch.run("replay job.toml --reject 1 --with mended.csv").ends(0, &[]);
+    assert_eq!(scratch.text("out.jsonl"), "1\n2\n");
+}
+
+#[test]
+fn a_replay_replaces_no_file_in_a_folder_that_is_named_like_its_mark() {
+    let output = "file = 'replay-2026/{index}.json'\nper = 'chunk'\nif_exists = 'replace'";
+    let job = format!("map.jq = '.n | dec'\nchunk.size = 10\n[[output]]\n{output}");
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", "n,x\n1,a\ny,a\n");
+    scratch.run("run job.toml in.csv").ends(1, &[]);
+    scratch.run("replay job.toml --jq .n").ends(0, &[]);
+    assert_eq!(scratch.list("replay-2026"), ["replay-2026/1.json", "replay-2026/1.replay-2.json"]);
+}
+
+#[test]
+fn each_rejected_record_keeps_its_own_reason() {
+    let rows = format!("a,b\n{}{}", "1,2\n".repeat(400), "1,2,3\n".repeat(300));
+    let scratch =
+        Scratch::new().with("job.toml", "[[output]]\nfile = 'out.jsonl'").with("in.csv", rows);
+    scratch.run("run job.toml in.csv --state state").ends(1, &[]);
+    let journal = rusqlite::Connection::open(scratch.path("state/journal.db")).unwrap();
+    let query = "SELECT count(*), count(DISTINCT message) FROM rejects";
+    let counts = journal.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)));
+    assert_eq!(counts.unwrap(), (300, 1));
+}

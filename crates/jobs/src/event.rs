@@ -119,6 +119,8 @@ pub enum EventName {
     AckOverdue,
     /// An answer fits nothing that a job has sent.
     AckUnmatched,
+    /// The job has started, and waits for inputs until it is stopped.
+    Watching,
     /// The job has taken up its changed profiles.
     Reloaded,
     /// The changed profiles are wrong, so the job keeps the old ones.
@@ -164,6 +166,7 @@ impl EventName {
             Self::AckRejected => "ack-rejected",
             Self::AckOverdue => "ack-overdue",
             Self::AckUnmatched => "ack-unmatched",
+            Self::Watching => "watching",
             Self::Reloaded => "reloaded",
             Self::ReloadFailed => "reload-failed",
             Self::Listening => "listening",
@@ -180,6 +183,7 @@ impl EventName {
             | Self::Stopped
             | Self::Skipped
             | Self::Resumed
+            | Self::Watching
             | Self::Reloaded
             | Self::Listening => EventLevel::Info,
             Self::Failed

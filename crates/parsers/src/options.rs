@@ -93,7 +93,9 @@ impl ReadOptions {
         levels.reports_all =
             self.validation >= ValidationLevel::Elements && self.purpose != Purpose::Deliver;
         levels.shares_input = self.is_routed;
-        levels.describes_all = levels.reports_all || self.audits || self.describes_all;
+        // A job keeps the reason of each rejected record.
+        let keeps_reasons = self.audits || self.purpose == Purpose::Deliver;
+        levels.describes_all = levels.reports_all || keeps_reasons || self.describes_all;
         levels.lists_all = levels.reports_all || self.describes_all;
         levels
     }

@@ -7,6 +7,7 @@ use std::io::{Seek, Write};
 use std::ops::Range;
 use std::path::Path;
 
+use recordmill_core::Format;
 use recordmill_engine::Reader;
 use tempfile::NamedTempFile;
 
@@ -32,17 +33,23 @@ impl Driver {
         let text = fs::read(mended)
             .map_err(|source| JobError::CannotRead { path: mended.into(), source })?;
         let mut input = NamedTempFile::new_in(&journal.scratch)?;
-        let bytes = if DOCUMENT_STARTS.iter().any(|start| text.starts_with(start)) {
+        let original = journal.kept_input_path(&parent.content_hash);
+        let mut run = parent.child(RunKind::Replay, parent.number);
+        // What had no route may be a whole file, and no profile says what a record of it is.
+        let route = self.routes.iter().find(|own| own.records.route == parent.route);
+        let mut is_document = DOCUMENT_STARTS.iter().any(|start| text.starts_with(start));
+        if is_document && let Some(route) = route {
+            let reader = open_reader(&route.records.context, &run, &original)?;
+            is_document = !is_table(reader, reject.document)?;
+        }
+        let bytes = if is_document {
             input.write_all(&text)?;
             0..text.len() as u64
         } else {
-            let original = journal.kept_input_path(&parent.content_hash);
             splice(&original, reject, &text, &mut input)?
         };
 
-        let mut run = parent.child(RunKind::Replay, parent.number);
-        // What had no route may be a whole file, and no profile says what a record of it is.
-        if let Some(route) = self.routes.iter().find(|own| own.records.route == parent.route) {
+        if let Some(route) = route {
             let context = &route.records.context;
             let new = RecordCount::of(open_reader(context, &run, input.path())?, 0, &bytes)?;
             if new.places != 1 {
@@ -58,8 +65,7 @@ impl Driver {
             }
             // A loop is known by its number in its message.
             if reject.part > 0 {
-                let reader =
-                    open_reader(context, &run, &journal.kept_input_path(&parent.content_hash))?;
+                let reader = open_reader(context, &run, &original)?;
                 let old = RecordCount::of(reader, reject.document, &(reject.start..reject.end))?;
                 if old.loops != new.loops && new.loops > 0 {
                     return Err(JobError::OtherLoops {
@@ -75,6 +81,16 @@ impl Driver {
         run.selection = ReplaySelection::Mended { reject: reject.id, bytes };
         Ok(run)
     }
+}
+
+/// Whether a document has rows, any of which may begin like an interchange.
+fn is_table(mut reader: Reader, document: u64) -> JobResult<bool> {
+    while let Some(entry) = reader.stream().next_entry()? {
+        if entry.input.number == document {
+            return Ok(matches!(entry.input.format, Some(Format::Csv | Format::Fixed)));
+        }
+    }
+    Ok(false)
 }
 
 /// The records that begin in some bytes of a document.

@@ -58,6 +58,9 @@ impl Driver {
         let _server =
             metrics.map(|settings| metrics::serve(&self.context, settings)).transpose()?;
 
+        let greeting = "waiting for inputs; Ctrl-C ends the job";
+        self.context.log(EventName::Watching, None, greeting.into());
+
         let mut stamps = stamps_of(self.profile_files.clone());
         let mut latest_error: Option<String> = None;
         let mut wait_end = 0;

@@ -114,10 +114,11 @@ pub fn split_fixed_folder(template: &str) -> (&str, &str) {
 /// Turns `a.json` into `a.replay-7.json`. Returns `None` if the path has that mark already.
 pub fn replay_path(path: &str, replay_id: u64) -> Option<String> {
     let mark = format!("replay-{replay_id}");
-    if path.contains(&mark) {
+    let path = Path::new(path);
+    let ends_in_mark = |name: &Path| name.extension().is_some_and(|ending| *ending == *mark);
+    if ends_in_mark(path) || ends_in_mark(&path.with_extension("")) {
         return None;
     }
-    let path = Path::new(path);
     let extension = path.extension().unwrap_or_default().display();
     let marked = path.with_extension(format!("{mark}.{extension}"));
     Some(marked.to_string_lossy().trim_end_matches('.').into())

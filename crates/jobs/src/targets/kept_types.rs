@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use recordmill_transports::remote::display_name;
 use recordmill_writers::table::KeptTypes;
 
 use super::plan::OutputPlan;
@@ -18,8 +19,8 @@ pub struct StoredTypes {
 impl StoredTypes {
     pub fn load(plan: &OutputPlan, journal: &Journal) -> JobResult<Self> {
         let output = match &plan.settings.file {
-            Some(file) if plan.route.is_empty() => file.written.clone(),
-            Some(file) => format!("{} of {}", file.written, plan.route),
+            Some(file) if plan.route.is_empty() => display_name(&file.written),
+            Some(file) => format!("{} of {}", display_name(&file.written), plan.route),
             None => plan.identity.name.clone(),
         };
         plan.kept_types.load(journal.column_types(&output)?);

@@ -48,7 +48,11 @@ pub fn display_name(text: &str) -> String {
     let Some((scheme, rest)) = split_scheme(text) else { return text.into() };
     let mut authority = rest.split('/').next().unwrap_or_default();
     // A password with a slash in it makes the address wrong, but is still a secret.
-    if authority.split('@').next().unwrap_or_default().contains(':') {
+    let has_password = authority.split('@').next().unwrap_or_default().contains(':');
+    let last_part = authority.rsplit_once(':').map(|(_, last)| last);
+    let ends_in_no_port =
+        last_part.is_some_and(|last| !last.contains(['@', ']']) && last.parse::<u16>().is_err());
+    if has_password || ends_in_no_port {
         authority = rest;
     }
     let Some(at_sign) = authority.rfind('@') else { return text.into() };
