@@ -106,3 +106,19 @@ fn a_failure_names_the_place_in_the_mapping_and_in_the_input() {
     let ran = scratch.run("convert in.csv --map prices.jq");
     ran.ends(1, &["in.csv:2", "prices.jq, line 1, column 19", "\"n/a\" stands in price"]);
 }
+
+#[test]
+fn long_numbers_keep_their_order_and_remainder() {
+    let near_a_third = "0.333333333333333300 + . * 37 % 29 * 0.000000000000000001";
+    let sorted = format!("[range(30) | if . % 3 == 0 then 1 / 3 else {near_a_third} end] | sort");
+    assert_results(&[
+        (&format!("{sorted} | [range(29) as $i | .[$i] <= .[$i + 1]] | all"), "true"),
+        ("123456789012345678901234 % 100000000000000000000", "56789012345678901234"),
+        ("-7 % 100000000000000000000", "-7"),
+    ]);
+}
+
+#[test]
+fn a_match_never_begins_before_the_one_before_it_ends() {
+    assert_results(&[(r#""abab" | gsub("(?<=\\Kab)"; "x") | type"#, r#""string""#)]);
+}

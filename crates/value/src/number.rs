@@ -154,12 +154,16 @@ impl<'a> Number<'a> {
         match by_floats {
             None if self.is_nan() => Ordering::Less,
             None => Ordering::Greater,
-            Some(Ordering::Equal) => match (self.to_big(), other.to_big()) {
-                (Some(a), Some(b)) => a.cmp(&b),
-                _ => Ordering::Equal,
-            },
+            Some(Ordering::Equal) if self.to_f64().is_infinite() => Ordering::Equal,
+            Some(Ordering::Equal) => self.printed_value().cmp(&other.printed_value()),
             Some(unequal) => unequal,
         }
+    }
+
+    /// Its exact value, or else that of its float's shortest digits. If a float were equal to each
+    /// number that rounds to it, the order would not be total, and sorting could panic.
+    fn printed_value(self) -> Option<BigDecimal> {
+        self.to_big().or_else(|| format!("{:e}", self.to_f64()).parse().ok())
     }
 
     #[inline(always)]

@@ -132,5 +132,3 @@ def dec_sum(values): reduce (values | select(. != null and . != "")) as $value (
 def dec_sum: dec_sum(.[]);
 def dec_text: dec_text(".");
 def dtm: if . == null then null else (.DTM01_3 // "102") as $code | (.DTM01_2 // .DTM02) | read_date($code) end;
-def own_seg($tag): first(own_segs($tag), null);
-def own_seg($tag; $qualifier): first(own_segs($tag; $qualifier), null);

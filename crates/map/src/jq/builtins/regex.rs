@@ -162,6 +162,8 @@ impl<'v, 'a> Search<'v, 'a> {
             budget::spend(SEARCH_STEPS);
             let found = self.regex.find_from_pos(self.text, from).map_err(failure)?;
             let Some(span) = found.map(|found| found.range()) else { break };
+            // With `\K` in a look-around, a match could begin before the search or after its own end.
+            let span = span.start.clamp(from, span.end)..span.end;
             from = span.end;
             if span.is_empty() {
                 from += self.text[from..].chars().next().map_or(1, char::len_utf8);

@@ -1,4 +1,4 @@
-//! `loops` and `own_segs`, which need to know where a record's loops begin and end.
+//! `loops`, `own_seg` and `own_segs`, which need to know where a record's loops begin and end.
 
 use std::ops::ControlFlow;
 use std::rc::Rc;
@@ -10,13 +10,17 @@ use recordmill_value::{Items, Value, budget};
 use super::loop_schemas::{SchemaId, envelope_version};
 use super::nesting::{is_flat, is_header, nest};
 use super::searches::{Search, SearchKind, remembered};
-use super::segments::{Wanted, children_of, field_of, list_of, tag_of, visit_all};
+use super::segments::{
+    Wanted, check_one_message, children_of, field_of, list_of, tag_of, visit_all,
+};
 use crate::jq::builtins::{Builtin, Returns};
-use crate::jq::eval::{Context, Flow, Sink, fail};
+use crate::jq::eval::{Context, Flow, Outcome, Sink, fail};
 
 pub static BUILTINS: &[Builtin] = &[
     Builtin::stream("loops", 1, Returns::LoopSegment, loops),
     Builtin::stream("loops", 2, Returns::LoopSegment, loops_until),
+    Builtin::single("own_seg", 1, Returns::LoopSegment, first_own_segment),
+    Builtin::single("own_seg", 2, Returns::LoopSegment, first_own_segment),
     Builtin::stream("own_segs", 0, Returns::LoopSegment, own_segments),
     Builtin::stream("own_segs", 1, Returns::LoopSegment, own_segments),
     Builtin::stream("own_segs", 2, Returns::LoopSegment, own_segments),
@@ -143,6 +147,23 @@ fn with_children<'a>(segment: &Value<'a>, children: Items<'a>) -> Value<'a> {
         members.insert("segments", children.into());
     }
     members.into()
+}
+
+fn first_own_segment<'a>(
+    run: &Context<'a>,
+    input: &Value<'a>,
+    arguments: &[Value<'a>],
+) -> Outcome<'a> {
+    let Some(list) = list_of(input) else { return Ok(Value::Null) };
+    remembered(run, SearchKind::FirstOwnSegment, list, arguments, || {
+        check_one_message(items(list), Wanted::new(run, arguments))?;
+        let mut first = None;
+        find_own_segments(run, list, arguments, &mut |segment| {
+            first.get_or_insert(segment);
+            Ok(())
+        })?;
+        Ok(first.unwrap_or_default())
+    })
 }
 
 /// Yields the wanted segments that stand in no loop below the input's list.

@@ -13,6 +13,7 @@ const MAX_SEARCHES: usize = 32;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SearchKind {
     FirstSegment,
+    FirstOwnSegment,
     OwnSegments,
 }
 

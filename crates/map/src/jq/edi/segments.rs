@@ -8,7 +8,7 @@ use recordmill_value::{Member, Value, budget, same_text};
 
 use super::searches::{SearchKind, remembered};
 use crate::jq::builtins::{Builtin, Returns};
-use crate::jq::eval::{Context, Flow, Outcome, Sink, Stop};
+use crate::jq::eval::{Context, Flow, Outcome, Sink, Stop, fail};
 
 pub static BUILTINS: &[Builtin] = &[
     Builtin::single("seg", 1, Returns::Segment, first_segment),
@@ -131,14 +131,14 @@ fn has_qualifier<'a>(segment: &Value<'a>, tag: &str, qualifier: &Value<'a>) -> b
     if let Some(own) = element_of(segment, tag, "01")
         && own.is_true()
     {
-        return own.equals(qualifier);
+        return is_qualifier(own, qualifier);
     }
     let [named_keys @ .., data_key] = QUALIFIER_KEYS;
     for key in named_keys {
         if let Some(own) = segment.get(key)
             && own.is_true()
         {
-            return own.equals(qualifier);
+            return is_qualifier(own, qualifier);
         }
     }
     match segment.get(data_key).and_then(Value::as_text) {
@@ -147,6 +147,41 @@ fn has_qualifier<'a>(segment: &Value<'a>, tag: &str, qualifier: &Value<'a>) -> b
             qualifier.as_text() == Some(data[..end].trim_end())
         }
         None => qualifier.is_null(),
+    }
+}
+
+/// Qualifiers are text, but one such as `21` is easily written as a number.
+#[inline]
+fn is_qualifier<'a>(own: &Value<'a>, qualifier: &Value<'a>) -> bool {
+    match (own.as_text(), qualifier.as_number()) {
+        (Some(own), Some(_)) => own.parse().is_ok_and(|own: i64| qualifier.equals(&own.into())),
+        _ => own.equals(qualifier),
+    }
+}
+
+/// Fails if `list` is an interchange or a group, and several of its messages have a wanted segment.
+/// The first of them would pass for that of each message.
+pub fn check_one_message<'a>(list: &[Value<'a>], wanted: Wanted<'_, 'a>) -> Flow<'a> {
+    if !list.first().is_some_and(|first| matches!(tag_of(first), "ISA" | "GS" | "UNB" | "UNG")) {
+        return Ok(());
+    }
+    let mut message = 0;
+    let mut message_of_first = None;
+    let found_again = visit_all(list, &mut |segment| {
+        if matches!(tag_of(segment), "ST" | "UNH") {
+            message += 1;
+        }
+        if wanted.matches(segment) && *message_of_first.get_or_insert(message) != message {
+            return ControlFlow::Break(segment);
+        }
+        ControlFlow::Continue(())
+    });
+    match found_again {
+        ControlFlow::Continue(()) => Ok(()),
+        ControlFlow::Break(segment) => Err(fail(format!(
+            "the record holds several messages with such a {}; make each a record with --each message (records.each), or take them all with segs",
+            tag_of(segment)
+        ))),
     }
 }
 
@@ -174,7 +209,9 @@ fn first_segment<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a
     let wanted = Wanted::new(run, arguments);
     let Some(list) = list_of(input) else { return Ok(Value::Null) };
     remembered(run, SearchKind::FirstSegment, list, arguments, || {
-        let found = visit_all(list.as_array().unwrap_or_default(), &mut |segment| {
+        let segments = list.as_array().unwrap_or_default();
+        check_one_message(segments, wanted)?;
+        let found = visit_all(segments, &mut |segment| {
             if wanted.matches(segment) {
                 ControlFlow::Break(segment)
             } else {

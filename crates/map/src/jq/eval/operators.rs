@@ -25,7 +25,7 @@ pub fn apply<'a>(
         Operator::Subtract => subtract(left, right, arena),
         Operator::Multiply => multiply(left.clone(), right, arena),
         Operator::Divide => divide(left, right, arena),
-        Operator::Remainder => remainder(left, right),
+        Operator::Remainder => remainder(left, right, arena),
     }
 }
 
@@ -158,7 +158,7 @@ pub fn split<'a>(string: &Value<'a>, separator: &str, arena: &'a Arena) -> Value
 }
 
 /// As in jq, both operands are cut to whole numbers first.
-fn remainder<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
+fn remainder<'a>(left: &Value<'a>, right: &Value<'a>, arena: &'a Arena) -> Outcome<'a> {
     let Some((a, b)) = left.as_number().zip(right.as_number()) else {
         return Err(cannot_be(left, right, "divided (remainder)"));
     };
@@ -169,14 +169,14 @@ fn remainder<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
         return Err(cannot_be(left, right, "divided (remainder) because the divisor is zero"));
     }
     // An account number with its check digits may be too long for 64 bits.
-    if let (Number::Literal(_), None) = (a, a.to_decimal())
-        && let Some(dividend) = a.to_big()
-    {
-        let remainder =
-            dividend.with_scale(0) % recordmill_core::decimal::BigDecimal::from(b.to_i64());
-        if let Some(remainder) = recordmill_value::Decimal::from_big(&remainder) {
-            return Ok(Value::Decimal(remainder));
-        }
+    let is_long =
+        |number: Number<'_>| matches!((number, number.to_decimal()), (Number::Literal(_), None));
+    let whole = |number: Number<'_>| match number.to_big() {
+        Some(exact) => exact.with_scale(0),
+        None => number.to_i64().into(),
+    };
+    if is_long(a) || is_long(b) {
+        return Ok(Number::from_big(&(whole(a) % whole(b)), arena).into());
     }
     Ok(a.to_i64().wrapping_rem(b.to_i64()).into())
 }
