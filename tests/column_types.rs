@@ -248,3 +248,12 @@ fn rows_of_known_columns_leave_before_the_input_ends() {
     assert_eq!(counter.join().unwrap(), 200_000);
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn eight_unsigned_bytes_fit_their_column() {
+    let field = "{ name = 'n', width = 8, type = 'integer', usage = 'unsigned' }";
+    let layout = format!("input.record_length = 8\n[[node]]\nname = 'r'\nfields = [{field}]");
+    let scratch = Scratch::new().with("p.toml", layout).with("in", [0xFF; 8]);
+    scratch.run("convert in --from fixed --profile p.toml -o a.parquet").ends(0, &[]);
+    assert!(rows(&scratch, "a.parquet")[0].contains("18446744073709551615"));
+}

@@ -551,3 +551,19 @@ fn signs_of_json_in_a_segment_that_is_passed_over_change_nothing() {
         ["A|}ROE|8", "B||11"]
     );
 }
+
+#[test]
+fn implied_decimals_leave_a_constant_factor_alone() {
+    let table = r#"
+        [[table]]
+        name = "credits"
+        columns = ["amount decimal"]
+        [[table.source]]
+        documents = "ORDERS"
+        each = "LIN"
+        values.amount = { from = "'-1' * PRI01_2", implied_decimals = 2 }"#;
+    let order = "UNB+UNOC:3+A+B+260101:1200+1'UNH+1+ORDERS:D:96A:UN'BGM+220+1'LIN+1'PRI+AAA:250'UNT+5+1'UNZ+1+1'";
+    let scratch = Scratch::new().with("p.toml", table).with("in.edi", order);
+    let ran = scratch.run("convert in.edi --profile p.toml");
+    assert_eq!(ran.json()["amount"].to_string(), "-2.50");
+}

@@ -278,3 +278,33 @@ fn the_command_refuses_what_it_cannot_redact() {
     scratch.run("redact in.csv --shrink csv.long-rwo -o out").ends(2, &["csv.long-row"]);
     assert!(!scratch.path("out").exists());
 }
+
+#[test]
+fn a_kept_key_does_not_pass_on_to_its_neighbours_in_broken_json() {
+    let options = RedactOptions { keep: vec!["type".into()], shrink: None };
+    for rest in [r#" "ssn":"4711""#, r#" "4711""#, r#","4711""#, r#",ssn:"4711""#, r#","n":1e4711"#]
+    {
+        let broken = format!(r#"{{"type":["list","items"],"type":"order"{rest}}}"#);
+        let (result, _) = redacted_with(broken.as_bytes(), &Profile::new(), &options);
+        let result = String::from_utf8(result).unwrap();
+        assert!(result.starts_with(r#"{"type":["list","items"],"type":"order""#), "{result}");
+        assert!(!result.contains("4711"), "{result}");
+    }
+}
+
+#[test]
+fn a_total_may_be_a_part_of_its_own_sum() {
+    let layout = r#"
+        input.format = "csv"
+        [[node]]
+        name = "d"
+        match = { starts = "D" }
+        fields = [{ name = "kind" }, { name = "v", type = "decimal" }]
+        [[node]]
+        name = "t"
+        match = { starts = "T" }
+        fields = [{ name = "kind" }, { name = "v", type = "decimal", sum = ["d.v", "t.v"] }]"#;
+    let profile = Profile::parse(layout).unwrap();
+    let (result, _) = redacted_with(b"D,15\nD,25\nT,40\n", &profile, &RedactOptions::default());
+    assert_eq!(result.len(), 15);
+}

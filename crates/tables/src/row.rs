@@ -337,6 +337,9 @@ impl<'a> Values<'a> {
         for product in sum.iter().filter(|product| self.has_value(product)) {
             let mut term: Option<BigDecimal> = None;
             for factor in product {
+                // A constant that multiplies, such as -1, is a plain number.
+                let is_multiplier = product.len() > 1 && matches!(factor, Factor::Text(_));
+                let places = if is_multiplier { 0 } else { places };
                 let mut value: Option<BigDecimal> = None;
                 for text in self.each_value(factor)? {
                     value = Some(add(value, self.number(text, places)?));

@@ -76,7 +76,9 @@ fn export_input(settings: &Settings, table: &mut Table) {
         let parameters: Vec<_> = input.parameters.iter().map(parameter).collect();
         set(table, "parameters", unless_default(parameters));
     }
-    if let Some(url) = input.url.as_ref().filter(|_| !table.contains_key("url")) {
+    if let Some(url) = &input.url
+        && (url.written == url.text || !table.contains_key("url"))
+    {
         set(table, "url", Some(absolute_location(&url.text, &settings.folder)));
     }
 }

@@ -13,6 +13,8 @@ use thiserror::Error;
 pub enum SetupError {
     #[error(r#"write.line_end must be "\n", "\r\n", "\r" or """#)]
     LineEnd,
+    #[error(r#"the rows of CSV need an end; set write.line_end to "\n" or "\r\n""#)]
+    RowsWithoutEnd,
     #[error("this build has the feature for it turned off")]
     FeatureOff,
     #[error("write.delimiter must be an ASCII sign other than the quote")]

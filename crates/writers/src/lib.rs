@@ -63,6 +63,9 @@ pub fn writer(form: Form, options: &WriterOptions<'_>) -> Result<Arc<dyn Writer>
     if !matches!(options.write.line_end.as_deref(), None | Some("" | "\n" | "\r\n" | "\r")) {
         return Err(SetupError::LineEnd);
     }
+    if form == Form::Csv && options.write.line_end.as_deref() == Some("") {
+        return Err(SetupError::RowsWithoutEnd);
+    }
     let has_layout = options.definitions.is_some_and(|definitions| definitions.layout.is_some());
     Ok(match KnownForm::from(form) {
         KnownForm::JsonLines => Arc::new(JsonWriter::Lines),

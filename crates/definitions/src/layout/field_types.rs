@@ -39,9 +39,15 @@ fn add_field(field: &LayoutField, hints: &mut Hints) {
     if field.is_gap {
         return;
     }
-    // A packed byte holds two digits, and a binary one up to three.
-    let digits_per_byte = if field.usage == Usage::Display { 1 } else { 2 };
-    let digits = digits_per_byte * field.width.unwrap_or(0);
+    let width = field.width.unwrap_or(0);
+    let digits = match field.usage {
+        Usage::Display => width,
+        Usage::Packed | Usage::Float => 2 * width,
+        // Eight bytes with a sign are just what an integer column holds.
+        Usage::Binary if width == 8 => MAX_INTEGER_DIGITS,
+        // A binary byte holds almost two and a half digits.
+        Usage::Binary | Usage::Unsigned => (5 * width).div_ceil(2),
+    };
     if field.rest || field.repeat.is_some() {
         add(format!("{}.{}", field.name, ExpectedColumns::ANY_ITEM), TypeHint::Open, hints);
     } else {

@@ -17,6 +17,8 @@ use super::windows::{TextWindow, for_each_window};
 const LITERALS: [&str; 10] =
     ["true", "false", "null", "True", "False", "None", "NaN", "Infinity", "-Infinity", "undefined"];
 
+const MAX_EXPONENT_DIGITS: usize = 3;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Token {
     Opening,
@@ -111,23 +113,39 @@ impl FileType for Json {
     fn redact(&self, text: &mut dyn Read, redactor: &mut Redactor) -> Result<(), RedactError> {
         let mut key = Vec::new();
         let mut previous = Token::Comma;
+        let mut is_in_list = false;
         redactor.rewrite(text, |redactor, window, out| {
             Ok(scan(window, |token, span| {
                 let written = &mut out[span];
+                // A key names one value or one list. In broken text it must not pass on to others.
+                let has_own_value = match previous {
+                    Token::Key => true,
+                    Token::Colon => !is_in_list,
+                    Token::Opening | Token::Comma => is_in_list,
+                    Token::Closing | Token::Text | Token::Word => token == Token::Comma,
+                };
+                if !has_own_value {
+                    key.clear();
+                }
                 match token {
                     // After a value, such a string is more likely part of a text with a stray quote.
                     Token::Key if matches!(previous, Token::Opening | Token::Comma) => {
                         content(written).clone_into(&mut key);
+                        is_in_list = false;
                         redact_key(content(written), redactor);
                     }
                     Token::Key | Token::Text => {
+                        if token == Token::Key {
+                            key.clear();
+                        }
                         change_unescaped(content(written), find_escape, |text| {
                             redactor.redact_value(&key, text)
                         });
                     }
                     Token::Word => redact_word(&key, written, redactor),
                     Token::Closing => key.clear(),
-                    Token::Opening | Token::Comma | Token::Colon => {}
+                    Token::Opening => is_in_list = written == b"[",
+                    Token::Comma | Token::Colon => {}
                 }
                 previous = token;
             }))
@@ -205,7 +223,7 @@ fn redact_word(key: &[u8], word: &mut [u8], redactor: &mut Redactor) {
     };
     redactor.redact_value(key, &mut word[..exponent]);
     // A usual exponent stays, so that the number keeps its size.
-    if word.len() - exponent > "e+100".len() {
+    if word[exponent..].iter().filter(|byte| byte.is_ascii_digit()).count() > MAX_EXPONENT_DIGITS {
         redactor.redact_value(key, &mut word[exponent + 1..]);
     }
 }

@@ -195,13 +195,14 @@ impl XmlEncoder {
             if !cursor.text(key).starts_with(b"@") || value.is_container() {
                 return Some((key, value));
             }
+            if value.kind == JsonKind::Null {
+                continue;
+            }
             if let Some(prefix) = declared_prefix(cursor.text(key)) {
                 self.undeclared.retain(|namespace| namespace.prefix != prefix);
                 self.prefixes.push(prefix.into());
             }
-            if value.kind != JsonKind::Null {
-                attributes.push((key, value));
-            }
+            attributes.push((key, value));
         }
         None
     }

@@ -157,15 +157,45 @@ fn escape_each_byte(text: &[u8], place: TextPlace, out: &mut Vec<u8>) -> Result<
     Ok(())
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MarkupPlace {
+    Text,
+    /// Inside a start or end tag, where no character reference may stand.
+    Tag,
+    /// Inside an attribute's value, which this quote ends.
+    Value(char),
+}
+
+impl MarkupPlace {
+    fn after(self, character: char) -> Self {
+        match (self, character) {
+            (Self::Text, '<') => Self::Tag,
+            (Self::Tag, '>' | '!' | '?') => Self::Text,
+            (Self::Tag, '"' | '\'') => Self::Value(character),
+            (Self::Value(quote), _) if quote == character => Self::Tag,
+            _ => self,
+        }
+    }
+}
+
 /// Writes UTF-8 markup in `charset`, with a character reference for each character that it lacks.
+/// It fails if a name has such a character.
 pub(crate) fn write_markup(charset: Charset, markup: &[u8], out: &mut dyn Write) -> io::Result<()> {
     if check_charset(charset, markup).is_ok() {
         return charset.write_encoded(markup, out);
     }
     let mut encodable = String::new();
+    let mut place = MarkupPlace::Text;
     for character in String::from_utf8_lossy(markup).chars() {
+        place = place.after(character);
         if charset.encode(&character.to_string()).is_ok() {
             encodable.push(character);
+        } else if place == MarkupPlace::Tag {
+            let message = format!(
+                "an XML name has \"{character}\", which {} lacks; rename it, or write UTF-8",
+                charset.name()
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidData, message));
         } else {
             encodable.push_str(&format!("&#{};", u32::from(character)));
         }

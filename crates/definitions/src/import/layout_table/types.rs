@@ -32,6 +32,8 @@ pub(super) struct FieldType {
     pub kind: Kind,
     /// The width that a picture or a word such as `CHAR(10)` gives.
     pub width: Option<u32>,
+    /// The digits or characters of its picture, if it has one.
+    picture_len: Option<u32>,
     /// The implied decimal places.
     pub scale: u32,
     /// The digit of a type such as `N2`, which is the width or else the decimal places.
@@ -58,6 +60,10 @@ impl FieldType {
                     &format!("the type {} is not known, and is passed over", quoted(cell)),
                 );
             }
+        }
+        if let Some(len) = found.picture_len {
+            // A packed byte holds two digits, and the last one a digit and the sign.
+            found.width = Some(if found.is_packed { len / 2 + 1 } else { len });
         }
         if let Some(decimals @ 1..) = decimals
             && found.kind <= Kind::Decimal
@@ -153,8 +159,7 @@ impl FieldType {
         }
         self.is_packed |= parts.get(2).is_some();
         self.kind = self.kind.max(kind);
-        // A packed byte holds two digits, and the last one a digit and the sign.
-        self.width = Some(if self.is_packed { width / 2 + 1 } else { width });
+        self.picture_len = Some(width);
         true
     }
 

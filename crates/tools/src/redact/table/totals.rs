@@ -63,6 +63,8 @@ impl LayoutSums {
         for &total in roles.holds.iter().filter(|&&total| is_sum(total)) {
             if let Some(stated) = amount_of(layout.totals[total].field, reader)
                 && let Some(sum) = self.sums.get(&total)
+                // A total that is a part of its own sum cannot follow that.
+                && !stated.goes_into(sum)
             {
                 sum.add_to(&stated, 1);
             }
