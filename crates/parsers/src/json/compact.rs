@@ -87,7 +87,7 @@ impl Compactor {
         }
     }
 
-    /// This is the decoder's hot loop, and stays one function so that its state stays in registers.
+    /// This is the hot loop for large records, and stays one function so that its state stays in registers.
     /// Text is copied in runs, which only white space and marks interrupt.
     fn copy_tokens<const HAS_MARKS: bool>(
         &mut self,

@@ -3,7 +3,8 @@
 //! A record is an element. `token` cuts the text, the `walker` checks that an element is
 //! well-formed, and a [`RecordBuilder`] makes its JSON: `elements` for any XML, or one for a
 //! known vocabulary such as IDoc. For a small record the framer only finds the end, and a decoder
-//! walks it on any thread. A large record the framer walks itself, as it comes.
+//! on any thread writes it by the `fast_path`, or else walks it. A large record the framer walks
+//! itself, as it comes.
 
 mod ancestors;
 mod builder;

@@ -1,8 +1,8 @@
 //! Reads the fields of a fixed-length line of text.
 //!
-//! This is a hot loop. A short text field is trimmed without a look at its bytes: a mask has
-//! one bit for each of them, and the first and last bit that is no blank bound the
-//! text. All other fields take the general path, which alone raises faults.
+//! This is a hot loop. A short text field is trimmed without a look at its bytes: a mask has one
+//! bit for each of them, and the first and last bit that is no blank bound the text. All other fields
+//! take the general path, which alone raises faults.
 
 use recordmill_core::scan::with_wide_instructions;
 use recordmill_core::{Code, JsonBuffer, PaddedUnit, Span, blanks};

@@ -205,9 +205,6 @@ impl FastPath {
     }
 
     /// Drafts the segments in `span` of the stretch, up to the first that it declines.
-    ///
-    /// This is the hottest loop of the EDI decoder. Its casts to `u16` and its `% 8` change no
-    /// value; they let the compiler drop the bounds checks.
     #[inline(never)]
     fn draft_segments<const IS_SELECTIVE: bool>(
         &mut self,
@@ -222,6 +219,8 @@ impl FastPath {
         )
     }
 
+    /// This is the hottest loop of the EDI decoder. Its casts to `u16` and its `% 8` change no
+    /// value; they let the compiler drop the bounds checks.
     #[inline(always)]
     fn draft_segments_inline<const IS_SELECTIVE: bool>(
         &mut self,

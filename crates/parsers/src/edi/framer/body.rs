@@ -1,9 +1,10 @@
 //! The framer's hot loop, over the segments inside a message.
 //!
-//! Where segments are only counted, `plain_run` takes as many as it can first.
-//! The loop jumps between *hits*, which one SIMD scan lists for a stretch of input. A hit is the
+//! It jumps between *hits*, which one SIMD scan lists for a stretch of input. A hit is the
 //! terminator's first byte or, while the character set is undecided, any byte beyond ASCII. The
 //! loop stops at each segment that may be more than an ordinary one, and leaves it to `segments`.
+//!
+//! Where segments are only counted, `plain_run` takes as many as it can first.
 
 use recordmill_core::scan::ExtraBytes;
 use recordmill_core::{Plan, Span};
@@ -13,7 +14,8 @@ use super::EdiFramer;
 use super::plain_run::{self, RunRules};
 use crate::edi::envelope::ElementChecks;
 
-/// The first letters of each standard's service segments. Both lists must have one length.
+/// The first letters of each standard's service segments. One is repeated, so that both
+/// lists have one type.
 pub const EDIFACT_INITIALS: [u8; 4] = *b"UUUU";
 pub const X12_INITIALS: [u8; 4] = *b"BGIS";
 static EDIFACT_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(&EDIFACT_INITIALS);
