@@ -1,4 +1,7 @@
 -- Version 2, continued: what lets the viewer's jobs page answer at once, however large the journal.
+--
+-- An IN of three or more values builds a temporary table each time that its statement runs. So what
+-- each write of a run must evaluate has OR instead, and queries of that index must spell it alike.
 
 ALTER TABLE runs ADD messages INTEGER NOT NULL DEFAULT 0;  -- of an input; another document counts as one
 ALTER TABLE runs ADD partners TEXT NOT NULL DEFAULT '';  -- each name stands between two line feeds
@@ -7,14 +10,15 @@ ALTER TABLE runs ADD dismissal TEXT;  -- the operator's reason for closing a fai
 ALTER TABLE sent ADD dismissal TEXT;  -- the same for a rejected or overdue message
 -- Its rejected records, and itself if it is an input that has failed. A replay's were counted before.
 ALTER TABLE runs ADD failures INTEGER AS (iif(
-  state = 'abandoned' OR kind IN ('replay', 'batch', 'ack', 'advice', 'alerts'), 0,
+  state = 'abandoned' OR kind = 'replay' OR kind = 'batch' OR kind = 'ack' OR kind = 'advice' OR kind = 'alerts', 0,
   rejected + (parent ISNULL AND state IN ('failed', 'refused'))
 ));
 UPDATE runs SET messages = 1 WHERE kind IN ('file', 'inbox', 'query');
 
 -- Filters scan this narrow index in place of the table.
 CREATE INDEX runs_for_filters ON runs (id, job, state, started, partners, types, name) WHERE kind <> 'alerts';
-CREATE INDEX runs_in_trouble ON runs (state, id) WHERE state IN ('failed', 'refused', 'held');
+CREATE INDEX runs_in_trouble ON runs (state, id)
+  WHERE (state = 'failed' OR state = 'refused' OR state = 'held');
 CREATE INDEX rejects_open ON rejects (code = 'route.none', id) WHERE NOT is_closed;
 CREATE INDEX sent_in_trouble ON sent (id) WHERE state IN ('rejected', 'overdue') AND dismissal ISNULL;
 CREATE INDEX interchanges_by_root ON interchanges (root);

@@ -325,7 +325,8 @@ impl JobHistory {
              FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND letters.state = {state}
              UNION ALL
              SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0, NULL, NULL
-             FROM runs INDEXED BY runs_in_trouble WHERE state IN ('failed', 'refused', 'held')
+             FROM runs INDEXED BY runs_in_trouble
+             WHERE (state = 'failed' OR state = 'refused' OR state = 'held')
                 AND {IS_OF_JOB} AND kind = 'batch' AND state = 'failed' AND {state} = {DEAD}
              ORDER BY 1 DESC, 7 DESC LIMIT ?2 OFFSET ?3"
         );

@@ -54,7 +54,8 @@ impl TroubleKind {
         let runs = |condition: &str| {
             format!(
                 "SELECT id FROM runs INDEXED BY runs_in_trouble
-                 WHERE state IN ('failed', 'refused', 'held') AND {condition} AND {IS_OF_JOB}"
+                 WHERE (state = 'failed' OR state = 'refused' OR state = 'held')
+                 AND {condition} AND {IS_OF_JOB}"
             )
         };
         let sent = |condition: &str| {
