@@ -30,9 +30,9 @@ pub fn edi(data: &[u8], format: Format) {
     }
 }
 
-/// The data as text that the references can read, which know nothing of zip.
+/// The data as text that the references can read, which know nothing of zip or SQLite.
 pub fn text(data: &[u8]) -> Option<&str> {
-    str::from_utf8(data).ok().filter(|text| !text.starts_with("PK"))
+    str::from_utf8(data).ok().filter(|text| !text.starts_with("PK") && !text.starts_with("SQLite"))
 }
 
 /// Imports `data` as a file of this name. Whatever the import keeps must load.
