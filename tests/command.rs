@@ -48,6 +48,17 @@ fn the_extension_or_the_flag_chooses_a_json_array() {
 }
 
 #[test]
+fn a_transaction_set_as_extension_means_x12_unless_a_form_is_named() {
+    let scratch = Scratch::new().with_copy("examples", "").with("p.toml", "write.to = 'json'");
+    for (flags, start) in [("", "ISA*"), ("--to jsonl", "{"), ("--profile p.toml", "[")] {
+        scratch.run(&format!("convert remittance.835 -o out.835 {flags}")).ends(0, &[]);
+        assert!(scratch.text("out.835").starts_with(start), "{flags}");
+    }
+    scratch.run("convert remittance.835 -o out.001").ends(0, &[]);
+    assert!(scratch.text("out.001").starts_with('{'));
+}
+
+#[test]
 fn output_never_replaces_an_input_or_a_result_with_nothing() {
     let scratch = Scratch::new().with("a.jsonl", "1\n").with("out", "earlier");
     scratch.run("convert a.jsonl -o ./a.jsonl").ends(2, &["is an input"]);

@@ -147,11 +147,11 @@ def test_the_extension_gives_the_form_or_is_refused():
         recordmill.write(rows, out)
     for name in ["out.CSV.gz", "own.csv.gz"]:
         assert gzip.decompress(Path(name).read_bytes()) == b"a,b\n1,2\n"
-    for name, options in [("out.835", {}), ("out.zip", {"to": "csv"})]:
+    for name, options in [("out.dat", {}), ("out.zip", {"to": "csv"})]:
         with pytest.raises(recordmill.ProfileError, match=name[3:]):
             recordmill.write(rows, name, **options)
         assert not Path(name).exists()
-    recordmill.write(recordmill.read(PROJECT / "examples/remittance.835"), "out.835", to="x12")
+    recordmill.write(recordmill.read(PROJECT / "examples/remittance.835"), "out.835")
     assert Path("out.835").read_text().startswith("ISA")
 
 

@@ -62,6 +62,14 @@ pub struct Write {
     pub renumber: bool,
 }
 
+/// X12 files are often named after their transaction set. A number may also be a mere serial, so
+/// these count only where no form is named.
+const TRANSACTION_SET_EXTENSIONS: [&str; 27] = [
+    "204", "210", "214", "270", "271", "276", "277", "278", "810", "820", "824", "832", "834",
+    "835", "837", "846", "850", "852", "855", "856", "860", "865", "940", "945", "990", "997",
+    "999",
+];
+
 /// Whether `write.to` was chosen for a particular output file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FormChoice {
@@ -89,6 +97,9 @@ impl Write {
             && let Some(promised) = Form::for_extension(&extension)?
         {
             self.to = Some(promised);
+        }
+        if TRANSACTION_SET_EXTENSIONS.contains(&extension.as_str()) {
+            self.to.get_or_insert(Form::X12);
         }
         if extension == "tsv" {
             self.delimiter.get_or_insert(Character(Some('\t')));
