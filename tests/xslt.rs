@@ -132,3 +132,44 @@ fn a_text_may_be_longer_than_ten_megabytes() {
     let ran = scratch.run("convert in.xml --each o --map m.xsl --to text --memory 2GiB");
     assert_eq!(ran.ends(0, &[]).stdout, "<out>11000000</out>\n");
 }
+
+const SHOWS_KEY: &str = r#"<xsl:strip-space elements="*"/><xsl:param name="key"/>
+    <xsl:template match="o"><out key="{$key}"/></xsl:template>"#;
+
+fn with_key(key: &str) -> Scratch {
+    scratch(SHOWS_KEY).with("p.toml", format!("map.parameters.key = {}", json!(key)))
+}
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn a_parameter_arrives_as_it_is() {
+    for key in ["", " \t\r\n ", r#"<a b='c'>"&amp;"</a>"#, "é€ 007"] {
+        let ran = convert(&with_key(key), "jsonl --profile p.toml");
+        let first = ran.ends(0, &[]).stdout.lines().next().unwrap();
+        assert_eq!(first, json!({"@key": key}).to_string());
+    }
+    convert(&with_key("a\u{1}"), "jsonl --profile p.toml").ends(2, &["key", "control character"]);
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs xsltproc"]
+fn other_users_see_no_parameter_and_no_record() {
+    use std::os::unix::fs::PermissionsExt;
+
+    // This script stands before the real program, and notes what others could see of it.
+    let script = "#!/bin/sh\necho \"$(ls -ld . | cut -c1-10) $*\" >> \"$SEEN\"\n\
+                  PATH=${PATH#*:} exec xsltproc \"$@\"\n";
+    let scratch = with_key("swordfish").with("bin/xsltproc", script);
+    std::fs::set_permissions(scratch.path("bin/xsltproc"), PermissionsExt::from_mode(0o755))
+        .unwrap();
+    let path = format!("{}:{}", scratch.path("bin").display(), std::env::var("PATH").unwrap());
+    let mut command = scratch.command("convert in.xml --each o --map m.xsl --profile p.toml");
+    command.env("PATH", path).env("SEEN", scratch.path("seen"));
+    let ran = Ran::from(command.output().unwrap());
+
+    assert!(ran.ends(0, &[]).stdout.contains("swordfish"));
+    let seen = scratch.text("seen");
+    assert!(seen.contains("--param key") && !seen.contains("swordfish"), "{seen}");
+    assert!(seen.lines().all(|line| line.starts_with("drwx------")), "{seen}");
+}

@@ -2,6 +2,7 @@
 
 mod outline;
 mod output;
+mod parameters;
 mod stylesheet;
 mod xsltproc;
 

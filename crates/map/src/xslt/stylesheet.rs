@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
 use super::output::XsltOutcome;
+use super::parameters::{Parameter, ParameterValue};
 use super::xsltproc;
 
 /// The parameters that tell a stylesheet which records a chunk holds: its bounds in the document,
@@ -61,10 +62,11 @@ impl Stylesheet {
         input_name: &str,
         chunk: Option<Range<u64>>,
     ) -> io::Result<Vec<XsltOutcome>> {
-        let mut built_in = vec![("input", to_xpath("input", input_name))];
+        let mut built_in =
+            vec![Parameter { name: "input", value: ParameterValue::Text(input_name) }];
         if let Some(Range { start, end }) = chunk {
             for (name, number) in CHUNK_PARAMETERS.into_iter().zip([0, end - start, start, end]) {
-                built_in.push((name, number.to_string()));
+                built_in.push(Parameter { name, value: ParameterValue::Number(number) });
             }
         }
         self.run_with(documents, built_in)
@@ -73,20 +75,19 @@ impl Stylesheet {
     fn run_with<'a>(
         &'a self,
         documents: &[Vec<u8>],
-        mut parameters: Vec<(&'a str, String)>,
+        mut parameters: Vec<Parameter<'a>>,
     ) -> io::Result<Vec<XsltOutcome>> {
         for (name, value) in &self.parameters {
-            parameters.push((name, to_xpath(name, value)));
+            parameters.push(Parameter { name, value: typed_value(name, value) });
         }
         xsltproc::transform(&self.path, documents, &parameters, &self.swap_dir)
     }
 }
 
-/// A parameter's value as an XPath expression. Only the bounds of a chunk are numbers.
-fn to_xpath(name: &str, value: &str) -> String {
-    if CHUNK_PARAMETERS.contains(&name) && value.parse::<u64>().is_ok() {
-        return value.into();
+/// Only the bounds of a chunk are numbers.
+fn typed_value<'a>(name: &str, text: &'a str) -> ParameterValue<'a> {
+    match text.parse() {
+        Ok(number) if CHUNK_PARAMETERS.contains(&name) => ParameterValue::Number(number),
+        _ => ParameterValue::Text(text),
     }
-    // XPath has no escapes, so each apostrophe is a piece of its own, in double quotes.
-    format!("concat('{}', '')", value.replace('\'', "', \"'\", '"))
 }

@@ -12,8 +12,11 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
+use tempfile::TempDir;
+
 use super::outline::check_outline;
 use super::output::{XsltOutcome, split_by_document};
+use super::parameters::{self, Parameter};
 
 /// A stylesheet that prints another stylesheet's outline.
 const OUTLINE_STYLESHEET: &str = include_str!("outline.xsl");
@@ -31,19 +34,19 @@ struct XsltprocMissing;
 /// Fails if the stylesheet has parts that `xsltproc` would silently get wrong. A file that is no
 /// XML passes this check, and fails in [`transform`].
 pub fn check_stylesheet(stylesheet: &Path, swap_dir: &Path) -> io::Result<()> {
-    let folder = tempfile::tempdir_in(swap_dir)?;
+    let folder = private_folder(swap_dir)?;
     fs::write(folder.path().join("outline.xsl"), OUTLINE_STYLESHEET)?;
     let arguments = ["--novalid".into(), "outline.xsl".into(), to_uri(stylesheet)];
     let output = run_xsltproc(folder.path(), &arguments)?;
     check_outline(&String::from_utf8_lossy(&output.stdout)).map_err(io::Error::other)
 }
 
-/// Transforms the documents, and returns an outcome for each. `parameters` are names with XPath
-/// expressions. An error means that the stylesheet or `xsltproc` itself has failed.
+/// Transforms the documents, and returns an outcome for each. An error means that the stylesheet
+/// or `xsltproc` itself has failed.
 pub fn transform(
     stylesheet: &Path,
     documents: &[Vec<u8>],
-    parameters: &[(&str, String)],
+    parameters: &[Parameter<'_>],
     swap_dir: &Path,
 ) -> io::Result<Vec<XsltOutcome>> {
     // Even without documents it runs once, which shows whether the stylesheet compiles.
@@ -65,10 +68,10 @@ fn is_huge(document: &[u8]) -> bool {
 fn transform_in_one_process(
     stylesheet: &Path,
     documents: &[Vec<u8>],
-    parameters: &[(&str, String)],
+    parameters: &[Parameter<'_>],
     swap_dir: &Path,
 ) -> io::Result<Vec<XsltOutcome>> {
-    let folder = tempfile::Builder::new().rand_bytes(16).tempdir_in(swap_dir)?;
+    let folder = private_folder(swap_dir)?;
     // The folder's name is random, so no input can hold the mark.
     let mark = format!("end{}", folder.path().file_name().unwrap_or_default().display());
     fs::write(folder.path().join("outer.xsl"), wrapper_stylesheet(stylesheet, &mark))?;
@@ -77,9 +80,7 @@ fn transform_in_one_process(
     let has_huge = documents.iter().any(|document| is_huge(document));
     let flag = if has_huge { "--huge" } else { "--novalid" };
     let mut arguments = vec![flag.to_owned()];
-    for (name, expression) in parameters {
-        arguments.extend(["--param".into(), name.to_string(), expression.clone()]);
-    }
+    arguments.extend(parameters::write_for_xsltproc(parameters, folder.path())?);
     arguments.extend(["outer.xsl".into(), mark.clone()]);
     for (index, document) in documents.iter().enumerate() {
         let name = format!("{mark}-{index}.xml");
@@ -88,6 +89,15 @@ fn transform_in_one_process(
     }
     let output = run_xsltproc(folder.path(), &arguments)?;
     split_by_document(&output, &mark, documents.len()).map_err(io::Error::other)
+}
+
+/// A temporary folder that other users cannot read, since it holds records and parameters.
+fn private_folder(swap_dir: &Path) -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder.rand_bytes(16);
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir_in(swap_dir)
 }
 
 fn wrapper_stylesheet(imported: &Path, mark: &str) -> String {
