@@ -5,14 +5,14 @@ use std::io::Write;
 use recordmill_core::counted;
 use recordmill_engine::{Report, validation};
 
-use super::arguments::InspectArgs;
+use super::arguments::ValidateArgs;
 use super::destination::{print_json, print_text};
 use super::exit::{CommandResult, ExitStatus};
 use super::reading::ReadSession;
 use super::terminal::{ProgressDisplay, fault_counts, styled_diagnostic};
 
 /// Succeeds if nothing at all is wrong.
-pub fn run(args: &InspectArgs) -> CommandResult {
+pub fn run(args: &ValidateArgs) -> CommandResult {
     let profile = validation::strict(&args.reading.load_profile()?);
     let display = if args.json { ProgressDisplay::Auto } else { ProgressDisplay::Hidden };
     let mut session = ReadSession::start(&args.reading, &profile, display)?;

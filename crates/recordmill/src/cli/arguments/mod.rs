@@ -88,7 +88,7 @@ pub enum Subcommands {
     #[command(after_help = SPLIT_EXAMPLES)]
     Split(SplitArgs),
     /// Check the files strictly, against --schema if given, and show every fault
-    Validate(InspectArgs),
+    Validate(ValidateArgs),
     /// Write the 997, 999, TA1 or CONTRL that answers the files
     Ack(AckArgs),
     /// Print the files for a person: a segment a line, with names and faults
@@ -287,6 +287,15 @@ pub struct InspectArgs {
     /// Show the routes for inputs that come by this connection
     #[arg(long, value_name = "NAME", default_value = recordmill_settings::INBOX_CONNECTION)]
     pub connection: String,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+#[derive(Args)]
+pub struct ValidateArgs {
     /// Print the report as JSON
     #[arg(long)]
     pub json: bool,
