@@ -208,8 +208,30 @@ proptest! {
     }
 
     #[test]
+    fn idoc_control_fields_lose_only_their_padding(
+        values in vec(r#"[a-c ]{0,70}|[a "\\é]{0,3}"#, 3),
+        windows in windows(),
+    ) {
+        let fields = [("CIMTYP", 69, 30), ("STD", 135, 1), ("SNDLAD", 193, 70)];
+        let mut control = format!("{:13}{:016}{:10}ZPARCEL01", "EDI_DC40", 7, "");
+        let mut expected = Vec::new();
+        for ((name, start, width), value) in fields.into_iter().zip(values) {
+            let value = format!("{value:.width$}");
+            control = format!("{control:start$}{value}");
+            expected.push((name, value.trim().to_owned()));
+        }
+        let segment = format!("{:33}{:016}00000100000002a", "Z1BOX", 7);
+
+        let records = idoc::check(&format!("{control}\n{segment}\n"), &windows).records();
+        for (name, value) in expected {
+            let found = records[0]["envelope"][name].as_str();
+            prop_assert_eq!(found, Some(value.as_str()).filter(|value| !value.is_empty()));
+        }
+    }
+
+    #[test]
     fn idoc_trees_follow_the_latest_earlier_parent(
-        segments in vec((prop::option::weighted(0.2, 0..9usize), 0..5usize, "[ab é]{0,40}|[a \"]{0,3}", 0..5usize), 0..30),
+        segments in vec((prop::option::weighted(0.2, 0..9usize), 0..5usize, r#"[ab é]{0,40}|[a "]{0,3}|[a-z "\\]{25,70}"#, 0..5usize), 0..30),
         docnum in select(&["", "0000000000000007"][..]),
         windows in windows(),
     ) {
@@ -227,5 +249,19 @@ proptest! {
         for other in [padded.join("\r\n"), padded.concat()] {
             prop_assert_eq!(&read_every_way(other.as_bytes(), &Profile::new(), &windows).unwrap().text, &outcome.text);
         }
+    }
+}
+
+#[test]
+fn an_idoc_whose_escapes_fill_the_fast_paths_room_stays_whole() {
+    let control = format!("{:13}{:016}{:10}ZPARCEL01\n", "EDI_DC40", 7, "");
+    let line = |number: usize, quotes: usize| {
+        format!("{:33}{:016}{number:06}00000002{:1000}\n", "Z1BOX", 7, "\"".repeat(quotes))
+    };
+    // The text passes 64 KiB in the last line: in its padding, or else in its quotes.
+    for quotes in (0..1000).step_by(100) {
+        let lines: String = (1..=32).map(|number| line(number, 1000)).collect();
+        let outcome = idoc::check(&format!("{control}{lines}{}", line(33, quotes)), &[]);
+        assert!(outcome.report.succeeded());
     }
 }

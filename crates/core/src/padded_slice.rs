@@ -104,6 +104,12 @@ impl<'a> PaddedSlice<'a> {
         })
     }
 
+    /// Whether the text is printable ASCII that can stand in a JSON string as it is.
+    #[inline(always)]
+    pub fn is_plain_ascii(self) -> bool {
+        !self.any(|block| !in_range(block, b' ', b'~') | equal(block, b'"') | equal(block, b'\\'))
+    }
+
     /// Whether `find_hits` marks any byte of the text.
     #[inline(always)]
     fn any(self, find_hits: impl Fn(u8x32) -> u8x32) -> bool {
@@ -111,14 +117,20 @@ impl<'a> PaddedSlice<'a> {
             let hits = u64::from(find_hits(block.into()).to_bitmask());
             hits & ((1 << len) - 1) != 0
         };
-        match self.padded.first_chunk() {
-            Some(&block) if self.len <= 32 => has_hit(block, self.len),
-            _ => self.bytes().chunks(32).any(|piece| {
-                let mut block = [0; 32];
-                block[..piece.len()].copy_from_slice(piece);
-                has_hit(block, piece.len())
-            }),
+        if let Some(&block) = self.block() {
+            return has_hit(block, self.len);
         }
+        let (blocks, tail) = self.bytes().as_chunks::<32>();
+        if blocks.iter().any(|&block| has_hit(block, 32)) {
+            return true;
+        }
+        // The last block may overlap the one before it.
+        if let Some(&last) = self.bytes().last_chunk() {
+            return has_hit(last, 32);
+        }
+        let mut block = [0; 32];
+        block[..tail.len()].copy_from_slice(tail);
+        has_hit(block, tail.len())
     }
 }
 
@@ -298,6 +310,9 @@ mod tests {
 
             let is_identifier = copy.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
             prop_assert_eq!(slice.is_identifier(), is_identifier);
+
+            let is_plain = copy.iter().all(|byte| (b' '..=b'~').contains(byte) && !b"\"\\".contains(byte));
+            prop_assert_eq!(slice.is_plain_ascii(), is_plain);
         }
     }
 }

@@ -17,7 +17,7 @@ use super::cutter::whole_characters;
 use super::random_access::RandomAccess;
 
 /// The search for a record's start reads these lengths in turn, until it finds one.
-const PROBE_LENS: [usize; 3] = [2 << 10, 32 << 10, 512 << 10];
+const PROBE_LENS: [usize; 4] = [2 << 10, 10 << 10, 32 << 10, 512 << 10];
 /// How many bytes past its stretch a fork can see, to decide where the last segment or row ends.
 const LOOKAHEAD: usize = 5 << 10;
 /// The search begins this far before a region, since the byte before a record shows that it begins.

@@ -3,7 +3,9 @@
 use std::iter;
 use std::sync::LazyLock;
 
-use recordmill_core::{Code, Faults, JsonBuffer, JsonLiteral, Span, TreeWriter, blanks, quoted};
+use recordmill_core::{
+    Code, Faults, JsonBuffer, JsonLiteral, PaddedSlice, Span, TreeWriter, blanks, quoted,
+};
 use recordmill_definitions::idoc::{CONTROL_FIELDS, CONTROL_LEN};
 use recordmill_definitions::table::{WidthUnit, trim_padding, trim_padding_end};
 
@@ -28,6 +30,8 @@ pub struct ControlRecord<'a> {
     len: usize,
     /// Where each field begins, in bytes. It is only needed for a line that is not ASCII.
     starts: Option<Vec<usize>>,
+    /// Whether the line is ASCII that needs no escapes.
+    is_plain: bool,
 }
 
 impl<'a> ControlRecord<'a> {
@@ -43,10 +47,13 @@ impl<'a> ControlRecord<'a> {
             *at += WidthUnit::Characters.take(&line[*at..], *width).len;
             Some(*at)
         });
+        let is_plain = PaddedSlice::from(line).is_plain_ascii();
+        let is_ascii = is_plain || line.is_ascii();
         Self {
             text: &input[span.start..],
             len: line.len(),
-            starts: (!line.is_ascii()).then(|| iter::once(0).chain(ends).collect()),
+            starts: (!is_ascii).then(|| iter::once(0).chain(ends).collect()),
+            is_plain,
         }
     }
 
@@ -95,6 +102,23 @@ impl<'a> ControlRecord<'a> {
         faults: &mut Faults,
     ) {
         envelope.clear();
+        if faults.marker.is_on() || self.write_plain_fields(envelope).is_none() {
+            self.write_fields(span, envelope, faults);
+        }
+        let idoc_type = self.get(Self::IDOCTYP);
+        tree.open(out, (!idoc_type.is_empty()).then_some(idoc_type), Some(&[envelope]));
+
+        let beyond = trim_padding(&self.text[self.start(CONTROL_FIELDS.len())..self.len]);
+        if !beyond.is_empty() {
+            faults.raise(Code::IdocLongRecord, span, || {
+                let beyond = quoted(beyond);
+                format!("{beyond} stands beyond the control record's {CONTROL_LEN} characters, and is left out")
+            });
+        }
+    }
+
+    /// Writes the fields that have a value, each with a comma before it.
+    fn write_fields(&self, span: &Span, envelope: &mut JsonBuffer, faults: &mut Faults) {
         for (field, key) in FIELD_KEYS.iter().enumerate() {
             if self.start(field) >= self.len {
                 break;
@@ -109,15 +133,40 @@ impl<'a> ControlRecord<'a> {
                 envelope.byte(b'"');
             }
         }
-        let idoc_type = self.get(Self::IDOCTYP);
-        tree.open(out, (!idoc_type.is_empty()).then_some(idoc_type), Some(&[envelope]));
+    }
 
-        let beyond = trim_padding(&self.text[self.start(CONTROL_FIELDS.len())..self.len]);
-        if !beyond.is_empty() {
-            faults.raise(Code::IdocLongRecord, span, || {
-                let beyond = quoted(beyond);
-                format!("{beyond} stands beyond the control record's {CONTROL_LEN} characters, and is left out")
-            });
+    /// The fast path of [`Self::write_fields`]. It declines a line that is not plain, and one that
+    /// too little input follows.
+    #[inline(always)]
+    fn write_plain_fields(&self, envelope: &mut JsonBuffer) -> Option<()> {
+        if !self.is_plain {
+            return None;
         }
+        let text = self.text;
+        let mut draft = envelope.draft();
+        for (key, &[start, end]) in FIELD_KEYS.iter().zip(FIELD_STARTS.array_windows()) {
+            if start >= self.len {
+                break;
+            }
+            let width = end.min(self.len) - start;
+            if width > 32 {
+                let value = trim_padding(&text[start..start + width]);
+                if !value.is_empty() {
+                    draft.literal(key);
+                    draft.raw(value);
+                    draft.byte(b'"');
+                }
+                continue;
+            }
+            let filled = !blanks(text[start..].first_chunk()?) & u32::MAX >> (32 - width);
+            if filled != 0 {
+                let indent = filled.trailing_zeros() as usize;
+                let len = 32 - filled.leading_zeros() as usize - indent;
+                draft.literal(key);
+                draft.first_bytes::<32>(text[start + indent..].first_chunk()?, len);
+                draft.byte(b'"');
+            }
+        }
+        draft.commit()
     }
 }

@@ -1,8 +1,8 @@
 //! Writes the segments of an ordinary flat IDoc in one pass.
 //!
-//! An IDoc is ordinary if its lines need no escapes, their numbers rise, and each segment follows its
-//! parent's other descendants. The fast path declines any other, and leaves that to `data_record`
-//! and `tree`, which alone report faults.
+//! An IDoc is ordinary if its lines hold no control characters, their numbers rise, and each segment
+//! follows its parent's other descendants. The fast path declines any other, and leaves that to
+//! `data_record` and `tree`, which alone report faults.
 
 use recordmill_core::{Draft, JsonBuffer, PaddedUnit, to_escape};
 use recordmill_definitions::idoc::{DATA_LEN, PREFIX_LEN};
@@ -60,32 +60,50 @@ pub fn write_segments(
 }
 
 /// Writes what follows the prefix of the line at `start`, without its padding. Returns the offset
-/// of the first byte that would need an escape, which should be the line's end.
+/// of the first control character, which should be the line's end.
 #[inline(always)]
 fn write_payload(lines: PaddedUnit<'_>, start: usize, draft: &mut Draft<'_>) -> Option<usize> {
     let without_data = draft.position();
     draft.bytes(b"\",\"data\":\"");
-    let data_position = draft.position();
-    let mut end = start + PREFIX_LEN;
-    loop {
-        let block = lines.block(end);
-        let len = to_escape(block).trailing_zeros() as usize;
-        draft.first_bytes(block, len);
-        end += len;
-        if len < block.len() || end >= lines.len {
-            break;
-        }
-    }
-    let end = end.min(lines.len);
+    let copied_end = copy_to_control(lines, start + PREFIX_LEN, draft);
+    let end = copied_end.min(lines.len);
     let line_len = trim_padding_end(&lines.text()[start..end]).len();
-    if line_len > DATA_LEN {
+    // A draft that has overflowed is lost, even if it fits again without the padding.
+    if line_len > DATA_LEN || draft.position() > Draft::MAX_LEN {
         return None;
     }
-    match line_len.saturating_sub(PREFIX_LEN) {
-        0 => draft.set_position(without_data),
-        data_len => draft.set_position(data_position + data_len),
+    if line_len > PREFIX_LEN {
+        let excess = copied_end - (start + line_len);
+        draft.set_position(draft.position() - excess);
+    } else {
+        draft.set_position(without_data);
     }
     Some(end)
+}
+
+/// Copies and escapes the text from `at` to the first control character, and returns where it has
+/// stopped. That may be past the end of `lines`.
+#[inline(always)]
+fn copy_to_control(lines: PaddedUnit<'_>, mut at: usize, draft: &mut Draft<'_>) -> usize {
+    while at < lines.len {
+        let block = lines.block(at);
+        let stops = to_escape(block);
+        // A step of fixed length lets the processor load the next block before it has tested this one.
+        if stops == 0 {
+            draft.bytes(block);
+            at += block.len();
+            continue;
+        }
+        let len = stops.trailing_zeros() as usize;
+        draft.first_bytes(block, len);
+        at += len;
+        if block[len] < b' ' || at >= lines.len {
+            break;
+        }
+        draft.bytes(&[b'\\', block[len]]);
+        at += 1;
+    }
+    at
 }
 
 /// Gives `None` unless a line break or the end of the text stands at `at`.

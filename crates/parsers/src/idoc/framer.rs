@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::{
-    Fork, Framer, FramerState, InputFacts, JsonBuffer, Plan, Span, Unit, Window,
+    Fork, Framer, FramerState, InputFacts, JsonBuffer, Plan, Span, Unit, Window, same_bytes,
 };
 use recordmill_definitions::idoc::CONTROL_LEN;
 
@@ -146,9 +146,9 @@ impl FlatFramer {
         // Most IDocs are of the same type and partners as the one before.
         let latest = match &mut self.latest {
             Some(latest)
-                if latest.idoc_type.as_bytes() == idoc_type
-                    && latest.sender.as_bytes() == sender
-                    && latest.recipient.as_bytes() == recipient =>
+                if same_bytes(latest.idoc_type.as_bytes(), idoc_type)
+                    && same_bytes(latest.sender.as_bytes(), sender)
+                    && same_bytes(latest.recipient.as_bytes(), recipient) =>
             {
                 latest
             }
