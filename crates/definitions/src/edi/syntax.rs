@@ -185,6 +185,32 @@ impl Syntax {
         Some(if position == wanted { &segment[start..] } else { b"" })
     }
 
+    /// Finds the tag and the first two values in one pass, if they are plain text in elements of
+    /// their own. They are all that is read of a message's header and trailer.
+    #[inline]
+    pub fn plain_start<'a>(&self, segment: &'a [u8]) -> Option<[&'a [u8]; 3]> {
+        let mut rest = segment;
+        let tag = self.take_plain_element(&mut rest)?;
+        let first = self.take_plain_element(&mut rest)?;
+        let (second, after) = self.split_plain_text(rest);
+        let has_ended = after.first().is_none_or(|&byte| self.class(byte).ends_value());
+        has_ended.then_some([tag, first, second])
+    }
+
+    /// Takes a simple element and its separator off `text`.
+    #[inline(always)]
+    fn take_plain_element<'a>(&self, text: &mut &'a [u8]) -> Option<&'a [u8]> {
+        let (element, after) = self.split_plain_text(text);
+        let (&separator, rest) = after.split_first()?;
+        *text = rest;
+        (self.class(separator) == ByteClass::Element).then_some(element)
+    }
+
+    #[inline(always)]
+    fn split_plain_text<'a>(&self, text: &'a [u8]) -> (&'a [u8], &'a [u8]) {
+        text.split_at(text.iter().take_while(|&&byte| self.class(byte) == ByteClass::Text).count())
+    }
+
     /// Where an element's first component stands, in the segment at `segment` of `text`.
     pub fn element_span(&self, text: &[u8], segment: Span, element: usize) -> Option<Span> {
         let text = &text[..segment.end];

@@ -88,8 +88,10 @@ impl LevelNumbers {
 
 fn as_integer(number: &[u8]) -> Option<u64> {
     let digits = number.trim_ascii();
-    if !digits.iter().all(u8::is_ascii_digit) {
-        return None;
+    let mut value: u64 = 0;
+    for &digit in digits {
+        let digit = char::from(digit).to_digit(10)?;
+        value = value.checked_mul(10)?.checked_add(digit.into())?;
     }
-    str::from_utf8(digits).ok()?.parse().ok()
+    (!digits.is_empty()).then_some(value)
 }

@@ -384,7 +384,10 @@ impl EnvelopeTracker {
 
     /// Reads an element's first component into `self.value`.
     fn read_element(&mut self, segment: &RawSegment<'_>, element: usize) {
-        self.read_component(segment, element, 1);
+        match segment.found_value(element) {
+            Some(value) => value.clone_into(&mut self.value),
+            None => self.read_component(segment, element, 1),
+        }
     }
 
     fn component_text(

@@ -11,6 +11,8 @@ pub struct RawSegment<'a> {
     /// Where the next segment may begin.
     pub next: usize,
     pub tag: &'a [u8],
+    /// What [`Syntax::plain_start`] has found, by element. The tag counts as element 0.
+    pub plain_start: Option<[&'a [u8]; 3]>,
     /// An ISA's values. Two of them are delimiters, so they cannot be read like other values.
     pub isa_elements: Option<&'a [IsaElement]>,
 }
@@ -25,6 +27,12 @@ impl<'a> RawSegment<'a> {
     /// The segment's bytes without its terminator.
     pub fn text(&self) -> &'a [u8] {
         &self.input[self.span.clone()]
+    }
+
+    /// An element's first component, if it was found along with the tag.
+    #[inline]
+    pub fn found_value(&self, element: usize) -> Option<&'a [u8]> {
+        self.plain_start?.get(element).copied()
     }
 
     pub fn span_with_terminator(&self) -> Span {

@@ -50,10 +50,10 @@ impl LoopWalker {
         read: ElementReader<'_>,
     ) -> Option<SegmentPlace> {
         let key = ShortcutKey { message: self.message as u32, from_node: self.latest, tag };
-        let shortcut = match self.shortcuts.get(key.slot()) {
-            Some(&cached) if cached.key == key => cached,
-            _ => self.learn_shortcut(schemas, key),
-        };
+        if self.shortcuts.get(key.slot()).is_none_or(|cached| cached.key != key) {
+            self.learn_shortcut(schemas, key);
+        }
+        let shortcut = self.shortcuts[key.slot()];
         let depth = self.loops.len() - 1 - usize::from(shortcut.closed_loops);
         let node = shortcut.node as usize;
         let bit = 1 << shortcut.position;
@@ -80,12 +80,11 @@ impl LoopWalker {
 
     /// Caches the shortcut for `key`, or that there is none.
     #[cold]
-    fn learn_shortcut(&mut self, schemas: &Schemas, key: ShortcutKey) -> Shortcut {
+    fn learn_shortcut(&mut self, schemas: &Schemas, key: ShortcutKey) {
         let shortcut =
             self.find_shortcut(schemas, key).unwrap_or(Shortcut { key, ..Shortcut::default() });
         self.shortcuts.resize(1 << CACHE_BITS, Shortcut::default());
         self.shortcuts[key.slot()] = shortcut;
-        shortcut
     }
 
     fn find_shortcut(&self, schemas: &Schemas, key: ShortcutKey) -> Option<Shortcut> {

@@ -8,7 +8,7 @@
 //!
 //! A value's *place* is its element times 16, plus its component.
 
-use std::mem;
+use std::{hint, mem};
 
 use recordmill_core::edi::DelimiterRole;
 use recordmill_core::projection::KeySet;
@@ -16,6 +16,7 @@ use recordmill_core::scan::{ExtraBytes, MatchList, with_wide_instructions};
 use recordmill_core::{Charset, DraftRoom, JsonBuffer, Span};
 use recordmill_definitions::edi::ByteClass;
 use recordmill_definitions::schema::{FastCheck, SegmentSchema};
+use wide::u8x16;
 
 use super::EdiDecoder;
 use super::wanted::WantedValues;
@@ -35,22 +36,32 @@ const ELEMENT: u8 = 15;
 const TERMINATOR: u8 = 16;
 const OTHER: u8 = 17;
 
-/// For each place, what follows the tag in its key, up to the value's opening quote. The last byte
-/// is the length of that.
-const SUFFIXES: [[u8; 8]; PLACES] = {
-    let mut suffixes = [[0; 8]; PLACES];
+/// For each place, the text between two values, such as `","NAD02_1":"`. Zeros stand for the tag,
+/// and the last byte is the text's length.
+type KeyTable = [[u8; 16]; PLACES];
+
+static KEYS_OF_SHORT_TAGS: KeyTable = key_table(2);
+static KEYS_OF_LONG_TAGS: KeyTable = key_table(3);
+/// Where the tag begins in an entry of a [`KeyTable`].
+const TAG_IN_KEY: usize = 3;
+
+const fn key_table(tag_len: usize) -> KeyTable {
+    let mut keys = [*b"\",\"\0\0\0\0\0\0\0\0\0\0\0\0\0"; PLACES];
     let mut place = 0;
     while place < PLACES {
         let tens = b'0' + (place / 160) as u8;
         let ones = b'0' + (place / 16 % 10) as u8;
-        suffixes[place] = match place % 16 {
-            0 => [tens, ones, b'"', b':', b'"', 0, 0, 5],
-            component => [tens, ones, b'_', b'1' + component as u8, b'"', b':', b'"', 7],
+        let suffix: &[u8] = match place % 16 {
+            0 => &[tens, ones, b'"', b':', b'"'],
+            component => &[tens, ones, b'_', b'1' + component as u8, b'"', b':', b'"'],
         };
+        let (_, after_tag) = keys[place].split_at_mut(TAG_IN_KEY + tag_len);
+        after_tag.split_at_mut(suffix.len()).0.copy_from_slice(suffix);
+        keys[place][15] = (TAG_IN_KEY + tag_len + suffix.len()) as u8;
         place += 1;
     }
-    suffixes
-};
+    keys
+}
 
 /// All tables and buffers stand in one allocation, so that one register reaches them.
 pub struct FastPath {
@@ -59,7 +70,6 @@ pub struct FastPath {
     next_hit: usize,
     /// The step of each byte.
     steps: [u8; 256],
-    suffixes: [[u8; 8]; PLACES],
     /// Whether only the `wanted` values are written.
     is_selective: bool,
     wanted: WantedValues,
@@ -95,7 +105,6 @@ impl FastPath {
             hits: MatchList::default(),
             next_hit: 0,
             steps: [OTHER; 256],
-            suffixes: SUFFIXES,
             is_selective: false,
             wanted: WantedValues::NONE,
             text: [0; _],
@@ -219,7 +228,7 @@ impl FastPath {
         )
     }
 
-    /// This is the hottest loop of the EDI decoder. Its casts to `u16` and its `% 8` change no
+    /// This is the hottest loop of the EDI decoder. Its casts to `u16` and its remainders change no
     /// value; they let the compiler drop the bounds checks.
     #[inline(always)]
     fn draft_segments_inline<const IS_SELECTIVE: bool>(
@@ -251,10 +260,11 @@ impl FastPath {
             let slot = &mut draft[object_start as u16 as usize..];
             slot[..8].copy_from_slice(b"{\"tag\":\"");
             slot[8..12].copy_from_slice(&tag.to_le_bytes());
-            // Each key begins with `","`, which ends the string before it, and the tag.
-            let key =
-                (u64::from(u32::from_le_bytes(*b"\",\"\0")) | u64::from(tag) << 24).to_le_bytes();
-            let key_len = (3 + tag_len) % 8;
+            let (keys, bare_tag) = match tag_len {
+                2 => (&KEYS_OF_SHORT_TAGS, tag & 0xFFFF),
+                _ => (&KEYS_OF_LONG_TAGS, tag & 0xFF_FFFF),
+            };
+            let tag_in_key = u8x16::from((u128::from(bare_tag) << (8 * TAG_IN_KEY)).to_le_bytes());
             let tag_bits = if IS_SELECTIVE { self.wanted.bits_of_tag(tag, tag_len) } else { 0 };
             let mut to = object_start + 8 + tag_len;
             let mut place = 0;
@@ -271,16 +281,16 @@ impl FastPath {
                 if (end == at || is_unwanted) && step != OTHER {
                     continue;
                 }
-                let suffix = self.suffixes[place % PLACES];
+                let key = &keys[place % PLACES];
                 let slot = &mut draft[to as u16 as usize..];
-                let value_offset = key_len + usize::from(suffix[7] % 8);
-                slot[..8].copy_from_slice(&key);
-                slot[key_len..][..8].copy_from_slice(&suffix);
+                let value_offset = usize::from(key[15] % 16);
+                slot[..16].copy_from_slice((u8x16::from(*key) | tag_in_key).as_array());
                 slot[value_offset..][..COPY_LEN].copy_from_slice(&self.text[at..][..COPY_LEN]);
                 if step != OTHER && end - at <= COPY_LEN {
                     to += value_offset + (end - at);
                     continue;
                 }
+                hint::cold_path();
                 let Some(value) =
                     self.draft_value(decoder, limit, hit, at, draft, to + value_offset)
                 else {

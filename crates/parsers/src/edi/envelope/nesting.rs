@@ -350,6 +350,13 @@ impl EnvelopeTracker {
 
     /// Ends the loops of the open message. Without its trailer, nothing is reported as missing.
     pub fn end_nesting(&mut self, trailer: Option<&RawSegment<'_>>, plan: &mut Plan) {
+        if self.is_nesting() {
+            self.end_walk(trailer, plan);
+        }
+    }
+
+    #[inline(never)]
+    fn end_walk(&mut self, trailer: Option<&RawSegment<'_>>, plan: &mut Plan) {
         if self.is_run_check_only {
             self.flush(plan);
         }

@@ -1,7 +1,7 @@
 //! How an envelope ends: with a trailer, whose count and reference are checked, or without one.
 
 use recordmill_core::edi::EnvelopeLevel;
-use recordmill_core::{Level, Plan, counted, quoted};
+use recordmill_core::{Level, Plan, counted, quoted, same_bytes};
 use recordmill_definitions::edi::TrailerSpec;
 
 use super::{EnvelopeTracker, RecordStart, Tally};
@@ -32,8 +32,10 @@ impl EnvelopeTracker {
         }
         self.count_segment(segment);
         if self.is_open(level) {
-            self.check_count(segment, trailer, plan);
-            self.check_reference(segment, trailer, plan);
+            if !self.is_plainly_right(segment, trailer) {
+                self.check_count(segment, trailer, plan);
+                self.check_reference(segment, trailer, plan);
+            }
             self.report_trailer(level, Some(segment), plan);
         } else {
             // Without that header, a job cannot tell the sender, a duplicate or test traffic.
@@ -127,6 +129,17 @@ impl EnvelopeTracker {
     ) -> bool {
         let (found, noun) = self.counted_content(level, tally);
         stated == Some(found) || noun == "message" && stated == Some(found + tally.packages)
+    }
+
+    /// Whether this is a message's trailer with just the right count and reference. Nearly all are,
+    /// and this shows it without a copy.
+    fn is_plainly_right(&self, segment: &RawSegment<'_>, trailer: TrailerSpec) -> bool {
+        let count = segment.found_value(trailer.count);
+        let reference = segment.found_value(trailer.reference);
+        let (Some(count), Some(reference)) = (count, reference) else { return false };
+        trailer.level == EnvelopeLevel::Message
+            && same_bytes(count, itoa::Buffer::new().format(self.position).as_bytes())
+            && same_bytes(reference, &self.envelopes[trailer.level as usize].reference)
     }
 
     fn check_count(&mut self, segment: &RawSegment<'_>, trailer: TrailerSpec, plan: &mut Plan) {

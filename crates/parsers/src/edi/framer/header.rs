@@ -70,8 +70,14 @@ impl EdiFramer {
             return FramerProgress::To(at + 1);
         }
 
-        let first_line =
-            RawSegment { input: window.bytes, span: line, next: at, tag, isa_elements: None };
+        let first_line = RawSegment {
+            input: window.bytes,
+            span: line,
+            next: at,
+            tag,
+            plain_start: None,
+            isa_elements: None,
+        };
         let candidate = HeaderCandidate { window, start: at, text, separator, first_line };
         self.take_delimiters(&candidate, role, plan).unwrap_or_else(|error| {
             self.reject_header(&candidate, &error, plan);
@@ -285,6 +291,7 @@ impl EdiFramer {
             span,
             next,
             tag: b"ISA",
+            plain_start: None,
             isa_elements: Some(&elements),
         };
         self.envelopes.add_header(&segment, header, rejections_before, plan);

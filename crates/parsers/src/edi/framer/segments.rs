@@ -101,11 +101,19 @@ impl EdiFramer {
             return Ok(next);
         }
         let input = window.bytes;
-        let mut tag = mem::take(&mut self.tag);
-        self.syntax().read_value(&input[..span.end], span.start, &mut tag);
-        let segment = RawSegment { input, span, next, tag: tag.trim_ascii(), isa_elements: None };
+        let mut tag_buffer = mem::take(&mut self.tag);
+        let plain_start = self.syntax().plain_start(&input[span.clone()]);
+        let tag = match plain_start {
+            Some([tag, ..]) => tag,
+            None => {
+                self.syntax().read_value(&input[..span.end], span.start, &mut tag_buffer);
+                &tag_buffer
+            }
+        };
+        let tag = tag.trim_ascii();
+        let segment = RawSegment { input, span, next, tag, plain_start, isa_elements: None };
         let result = self.add_segment(window, &segment, plan);
-        self.tag = tag;
+        self.tag = tag_buffer;
         result
     }
 
