@@ -137,6 +137,84 @@ fn xlsb_has_number_formats_too() {
     assert_eq!(records(&book, "--no-header"), json!([{"c1": "0012", "c2": 2.5}]));
 }
 
+fn ods(content: &str) -> Vec<u8> {
+    zipped(&[
+        ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", b"<manifest:manifest/>"),
+        ("content.xml", content.as_bytes()),
+    ])
+}
+
+/// Each cell is given by its attributes and its text.
+fn ods_of_rows(rows: &[&[(&str, &str)]]) -> Vec<u8> {
+    let cell = |(attributes, text): &(&str, &str)| {
+        format!("<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>")
+    };
+    let row = |cells: &&[(&str, &str)]| {
+        format!("<table:table-row>{}</table:table-row>", cells.iter().map(cell).collect::<String>())
+    };
+    let rows: String = rows.iter().map(row).collect();
+    ods(&format!(r#"<office:body><table:table table:name="S">{rows}</table:table></office:body>"#))
+}
+
+const ODS_TEXT: &str = r#"office:value-type="string""#;
+const ODS_ZERO: &str = r#"office:value-type="float" office:value="0""#;
+
+#[test]
+fn ods_has_headers_of_merged_cells_too() {
+    let tall = format!(r#"{ODS_TEXT} table:number-rows-spanned="2""#);
+    let wide = format!(r#"{ODS_TEXT} table:number-columns-spanned="2""#);
+    let book = ods_of_rows(&[
+        &[(&tall, "sku"), (&wide, "count")],
+        &[("", ""), (ODS_TEXT, "north"), (ODS_TEXT, "south")],
+        &[(ODS_TEXT, "A"), (ODS_ZERO, "0"), (ODS_ZERO, "0")],
+    ]);
+    assert_eq!(records(&book, ""), json!([{"sku": "A", "count north": 0, "count south": 0}]));
+}
+
+#[test]
+fn no_ods_cell_is_lost_or_taken_for_zero() {
+    let error = format!(r#"{ODS_ZERO} calcext:value-type="error""#);
+    let book = ods_of_rows(&[
+        &[(ODS_TEXT, "key"), ("", "value")],
+        &[(ODS_TEXT, "error"), (&error, "#DIV/0!")],
+        &[(ODS_TEXT, "formula"), (r#"table:formula="of:=1+1""#, "")],
+        &[(r#"table:number-columns-repeated="2""#, "untyped")],
+    ]);
+    let ran = Scratch::new().with("book", book).run("convert book");
+    ran.ends(1, &["excel.error-cell", "#DIV/0!", "excel.no-result"]);
+    assert_eq!(ran.stdout, "{\"key\":\"untyped\",\"value\":\"untyped\"}\n");
+}
+
+#[test]
+fn a_merged_note_beside_the_table_takes_no_rows() {
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet();
+    sheet.write_row(0, 0, ["sku", "count"]).unwrap();
+    sheet.merge_range(0, 3, 3, 3, "Return by Friday", &Format::new()).unwrap();
+    for row in 1..=4 {
+        sheet.write(row, 0, "A").unwrap().write(row, 1, row).unwrap();
+    }
+    let found = records(&book.save_to_buffer().unwrap(), "--jq .count");
+    assert_eq!(found, json!([1, 2, 3, 4]));
+}
+
+#[test]
+fn elapsed_time_in_an_xml_spreadsheet_is_a_duration() {
+    let cell =
+        |moment| format!(r#"<Cell StyleID="d"><Data Type="DateTime">{moment}</Data></Cell>"#);
+    let cells =
+        ["1899-12-31T05:00:00.000", "1900-01-01T12:00:00.000", "1900-03-01T00:00:00.000"].map(cell);
+    let book = format!(
+        r#"<Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet">
+        <Styles><Style ID="d"><NumberFormat Format="[h]:mm"/></Style></Styles>
+        <Worksheet><Table><Row>{}</Row></Table></Worksheet></Workbook>"#,
+        cells.concat()
+    );
+    let expected = json!([{"c1": "PT5H", "c2": "PT36H", "c3": "PT1464H"}]);
+    assert_eq!(records(book.as_bytes(), "--no-header"), expected);
+}
+
 #[test]
 fn ods_has_number_formats_too() {
     let content = r#"<office:document-content><office:automatic-styles>
@@ -147,11 +225,7 @@ fn ods_has_number_formats_too() {
         <table:table-column table:default-cell-style-name="ce1"/><table:table-column/>
         <table:table-row table:number-rows-repeated="2"><table:table-cell table:number-columns-repeated="2" office:value-type="float" office:value="123"/></table:table-row>
         </table:table></office:spreadsheet></office:body></office:document-content>"#;
-    let book = zipped(&[
-        ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
-        ("META-INF/manifest.xml", b"<manifest:manifest/>"),
-        ("content.xml", content.as_bytes()),
-    ]);
+    let book = ods(content);
     let row = json!({"c1": "001-23", "c2": 123});
     assert_eq!(records(&book, "--no-header"), json!([row, row]));
 }

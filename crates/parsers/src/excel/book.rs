@@ -1,5 +1,6 @@
 //! One way to read the cells of every kind of workbook.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, Seek, SeekFrom};
 use std::ops::ControlFlow;
@@ -12,6 +13,7 @@ use calamine::{
 use super::cell::{CellPosition, CellVisitor};
 use super::error::{Damage, WorkbookResult, damaged};
 use super::formats::{self, CellFormats};
+use super::ods_table::OdsTable;
 use super::xml2003::Xml2003;
 
 type FileReader = BufReader<File>;
@@ -31,6 +33,8 @@ pub enum Book {
     Calamine {
         sheets: Box<Sheets<FileReader>>,
         file: File,
+        /// This is empty unless the book is an ods.
+        ods_tables: HashMap<String, OdsTable>,
     },
     Xml(Xml2003),
 }
@@ -61,7 +65,10 @@ impl Book {
             BookKind::Ods => Sheets::Ods(Ods::new(reader).map_err(damaged)?),
             BookKind::Xml => return Xml2003::open(file).map(Self::Xml),
         };
-        Ok(Self::Calamine { sheets: Box::new(sheets), file })
+        // The library has read all of an ods by now, and needs the file's position no longer.
+        let is_ods = matches!(kind, BookKind::Ods);
+        let ods_tables = if is_ods { OdsTable::read_all(&file)? } else { HashMap::new() };
+        Ok(Self::Calamine { sheets: Box::new(sheets), file, ods_tables })
     }
 
     pub fn sheets(&self) -> Vec<SheetInfo> {
@@ -74,7 +81,7 @@ impl Book {
     /// The number formats that are still to be applied to the values of [`Book::visit_cells`].
     pub fn number_formats(&mut self, sheet: &str) -> WorkbookResult<CellFormats> {
         let (sheets, file) = match self {
-            Self::Calamine { sheets, file } => (sheets, file),
+            Self::Calamine { sheets, file, .. } => (sheets, file),
             // This reader applies the formats itself.
             Self::Xml(_) => return Ok(CellFormats::default()),
         };
@@ -93,15 +100,15 @@ impl Book {
 
     /// The areas of merged cells. In xlsx this reads the whole sheet.
     pub fn merged_cells(&mut self, sheet: &str) -> WorkbookResult<Vec<Dimensions>> {
-        let sheets = match self {
-            Self::Calamine { sheets, .. } => sheets,
+        let (sheets, ods_table) = match self {
+            Self::Calamine { sheets, ods_tables, .. } => (sheets, ods_tables.get(sheet)),
             Self::Xml(book) => return book.merged_cells(sheet),
         };
         match &mut **sheets {
             Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
             Sheets::Xls(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
-            Sheets::Ods(_) => Ok(Vec::new()),
+            Sheets::Ods(_) => Ok(ods_table.map(|table| table.merges.clone()).unwrap_or_default()),
         }
     }
 
@@ -111,8 +118,8 @@ impl Book {
         sheet: &str,
         visit: &mut CellVisitor<'_>,
     ) -> WorkbookResult<ControlFlow<()>> {
-        let sheets = match self {
-            Self::Calamine { sheets, .. } => sheets,
+        let (sheets, ods_table) = match self {
+            Self::Calamine { sheets, ods_tables, .. } => (sheets, ods_tables.get(sheet)),
             Self::Xml(book) => return book.visit_cells(sheet, visit),
         };
         match &mut **sheets {
@@ -120,7 +127,8 @@ impl Book {
             Sheets::Xlsb(book) => visit_xlsb(book, sheet, visit),
             // The library cannot stream these two kinds.
             book @ (Sheets::Xls(_) | Sheets::Ods(_)) => {
-                visit_range(&book.worksheet_range(sheet).map_err(damaged)?, visit)
+                let corrections = ods_table.into_iter().flat_map(OdsTable::corrections);
+                visit_range(&book.worksheet_range(sheet).map_err(damaged)?, corrections, visit)
             }
         }
     }
@@ -158,15 +166,30 @@ fn visit_xlsb(
     Ok(ControlFlow::Continue(()))
 }
 
-fn visit_range(
+/// Each of the `corrections` adds a cell, or replaces one.
+fn visit_range<'a>(
     cells: &Range<Data>,
+    corrections: impl Iterator<Item = (CellPosition, &'a DataRef<'static>)>,
     visit: &mut CellVisitor<'_>,
 ) -> WorkbookResult<ControlFlow<()>> {
     let (top, left) = cells.start().unwrap_or_default();
+    let mut corrections = corrections.peekable();
     for (row, column, value) in cells.used_cells() {
         let position = CellPosition { row: top + row as u32, column: left + column as u32 };
+        let mut is_replaced = false;
+        while let Some((at, correction)) = corrections.next_if(|(at, _)| *at <= position) {
+            is_replaced = at == position;
+            if visit(at, correction)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
         let value = borrow_value(value);
-        if is_filled(&value) && visit(position, &value)?.is_break() {
+        if !is_replaced && is_filled(&value) && visit(position, &value)?.is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+    }
+    for (at, correction) in corrections {
+        if visit(at, correction)?.is_break() {
             return Ok(ControlFlow::Break(()));
         }
     }

@@ -42,12 +42,10 @@ impl SheetHeader {
         while bottom < lowest_bottom && area.continues_below(bottom) {
             bottom += 1;
         }
-        let proves_bottom =
-            |merge: &Dimensions| top_row(merge) < bottom && bottom_row(merge) == bottom;
         Ok(Self {
             rows: Some(top..=bottom),
             names: area.columns.clone().map(|column| area.name(top..=bottom, column)).collect(),
-            is_guessed: top < bottom && !all_merges.iter().any(proves_bottom),
+            is_guessed: top < bottom && !area.is_certain_bottom(bottom),
         })
     }
 
@@ -107,12 +105,15 @@ impl HeaderArea<'_> {
 
     /// Whether the row below `row`, which belongs to the header, does so too.
     fn continues_below(&self, row: u32) -> bool {
-        if self.columns.clone().any(|column| self.is_merged_downward(row, column)) {
-            return true;
-        }
+        let is_merged_downward =
+            self.columns.clone().any(|column| self.is_merged_downward(row, column));
         let rows = &self.first_rows.rows;
-        let Some(below) = rows.get(&row.saturating_add(1)) else { return false };
+        let Some(below) = rows.get(&row.saturating_add(1)) else { return is_merged_downward };
         let is_grouped = |column: &u32| self.is_merged_sideways(row, *column);
+        if is_merged_downward {
+            // The merged cell may be a note beside the data. Numbers are names only in a group.
+            return below.is_all_text() || below.cells.keys().all(is_grouped);
+        }
         let grouped_columns: Vec<_> = self.columns.clone().filter(is_grouped).collect();
         if grouped_columns.is_empty() || !below.is_all_text() {
             return false;
@@ -126,6 +127,17 @@ impl HeaderArea<'_> {
         // Or the row below is all text, while the row after it has numbers or dates.
         let after_below = rows.range(row.saturating_add(2)..).next();
         after_below.is_some_and(|(_, data)| !data.is_all_text())
+    }
+
+    /// Whether the merged cells prove that a header of several rows ends with `bottom`. A cell that
+    /// reaches down to it may be a note, unless the row is empty or has the names of a group.
+    fn is_certain_bottom(&self, bottom: u32) -> bool {
+        let reaches_bottom =
+            |merge: &&Dimensions| top_row(merge) < bottom && bottom_row(merge) == bottom;
+        let is_grouped = |column: &u32| self.is_merged_sideways(bottom - 1, *column);
+        let row = self.first_rows.rows.get(&bottom);
+        self.merges.iter().any(reaches_bottom)
+            && row.is_none_or(|row| row.cells.keys().any(is_grouped))
     }
 
     /// The texts of the cells that cover `column` in these rows, from the top down.

@@ -11,6 +11,7 @@ mod first_rows;
 mod formats;
 mod header;
 mod number_format;
+mod ods_table;
 mod sheet;
 mod workbook;
 mod xml2003;

@@ -9,7 +9,8 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::ops::ControlFlow;
 
 use calamine::{DataRef, Dimensions, Sheet as SheetInfo, SheetType, SheetVisible};
-use jiff::civil::{Date, DateTime, date};
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime, Time, date};
 use memchr::memmem;
 
 use super::cell::{CellPosition, CellVisitor};
@@ -38,6 +39,8 @@ pub struct Xml2003 {
     sheets: Vec<XmlSheet>,
     /// The number format of each style that has one, by the style's ID.
     formats: HashMap<String, NumberFormat>,
+    /// The IDs of the styles that show elapsed time, such as `[h]:mm`.
+    duration_styles: HashSet<String>,
 }
 
 struct XmlSheet {
@@ -91,9 +94,11 @@ impl Xml2003 {
             }
         }
         make_names_unique(&mut sheets);
+        let durations = format_codes.iter().filter(|(_, code)| shows_duration(code));
+        let duration_styles = durations.map(|(id, _)| id.clone()).collect();
         let parse = |(id, code): (String, String)| Some((id, NumberFormat::parse(&code)?));
         let formats = format_codes.into_iter().filter_map(parse).collect();
-        Ok(Self { file, sheets, formats })
+        Ok(Self { file, sheets, formats, duration_styles })
     }
 
     pub fn sheets(&self) -> Vec<SheetInfo> {
@@ -163,6 +168,12 @@ impl Xml2003 {
     }
 
     fn format(&self, value: DataRef<'static>, style_id: Option<&String>) -> DataRef<'static> {
+        if let DataRef::DateTimeIso(moment) = &value
+            && style_id.is_some_and(|id| self.duration_styles.contains(id))
+            && let Some(duration) = as_duration(moment)
+        {
+            return DataRef::String(duration.to_string());
+        }
         match style_id.and_then(|id| self.formats.get(id)) {
             Some(format) => format.apply(&value).unwrap_or(value),
             None => value,
@@ -299,4 +310,22 @@ fn parse_number(word: &str) -> Option<DataRef<'static>> {
 fn parse_date_time(word: &str) -> Option<String> {
     let moment: DateTime = word.parse().ok()?;
     Some(if moment.date() == NO_DATE { moment.time().to_string() } else { moment.to_string() })
+}
+
+fn shows_duration(format_code: &str) -> bool {
+    let code = format_code.to_ascii_lowercase();
+    ["[h]", "[hh]", "[m]", "[mm]", "[s]", "[ss]"].iter().any(|unit| code.contains(unit))
+}
+
+/// A duration is stored as the moment that lies so long after [`NO_DATE`]. `moment` is what
+/// [`parse_date_time`] has made of it.
+fn as_duration(moment: &str) -> Option<SignedDuration> {
+    let moment = match moment.parse::<DateTime>() {
+        Ok(moment) => moment,
+        Err(_) => NO_DATE.to_datetime(moment.parse().ok()?),
+    };
+    // Excel's calendar has a 29 February 1900.
+    let leap_hours = if moment.date() >= date(1900, 3, 1) { 24 } else { 0 };
+    let since_start = moment.duration_since(NO_DATE.to_datetime(Time::MIN));
+    Some(since_start + SignedDuration::from_hours(leap_hours))
 }

@@ -34,6 +34,13 @@ impl StartTag {
         Some(found.normalized_value(XmlVersion::Implicit1_0).ok()?.into())
     }
 
+    /// Whether an attribute of this name, in any namespace, has this value.
+    pub fn has_attribute(&self, name: &str, value: &str) -> bool {
+        let mut attributes = self.0.attributes();
+        let mut well_formed = attributes.with_checks(false).map_while(Result::ok);
+        well_formed.any(|found| found.key.local_name().into_inner() == name && found.value == value)
+    }
+
     /// The value of an attribute that must be a whole number if it is present.
     pub fn number(&self, attribute: &'static str) -> WorkbookResult<Option<u32>> {
         let Some(text) = self.attribute(attribute) else { return Ok(None) };

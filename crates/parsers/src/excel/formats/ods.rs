@@ -12,6 +12,7 @@ use zip::ZipArchive;
 use super::cell_formats::CellFormats;
 use crate::excel::error::WorkbookResult;
 use crate::excel::number_format::NumberFormat;
+use crate::excel::ods_table::OdsArea;
 use crate::excel::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 
 const MAX_COLUMNS: u32 = 1 << 16;
@@ -141,9 +142,7 @@ fn read_table(
 ) -> WorkbookResult<()> {
     let mut column_styles = Vec::new();
     let mut row_style = None;
-    // One element may stand for several equal rows, or cells.
-    let mut rows = 0..0u32;
-    let mut next_column = 0u32;
+    let mut area = OdsArea::default();
     while let Some(event) = xml.next_event()? {
         let tag = match event {
             XmlEvent::Start(tag) => tag,
@@ -157,20 +156,17 @@ fn read_table(
                 column_styles.resize(end as usize, tag.attribute("default-cell-style-name"));
             }
             "table-row" => {
-                let count = tag.number("number-rows-repeated")?.unwrap_or(1).max(1);
-                rows = rows.end..rows.end.saturating_add(count);
+                area.next_row(&tag)?;
                 row_style = tag.attribute("default-cell-style-name");
-                next_column = 0;
             }
             "table-cell" | "covered-table-cell" => {
-                let count = tag.number("number-columns-repeated")?.unwrap_or(1);
-                let first_column = next_column;
-                next_column = next_column.saturating_add(count);
+                area.next_cell(&tag)?;
+                let OdsArea { rows, columns } = &area;
                 if tag.attribute("value").is_none() || rows.is_empty() {
                     continue;
                 }
                 let cell_style = tag.attribute("style-name");
-                for column in first_column..next_column.min(MAX_COLUMNS) {
+                for column in columns.start..columns.end.min(MAX_COLUMNS) {
                     let column_style = column_styles.get(column as usize).and_then(Option::as_ref);
                     let name = cell_style.as_ref().or(row_style.as_ref()).or(column_style);
                     if let Some(&style) = name.and_then(|name| style_numbers.get(name)) {
