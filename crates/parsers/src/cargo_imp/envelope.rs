@@ -40,6 +40,10 @@ impl TypeBEnvelope {
         self.addresses.is_empty() && self.origin.is_none()
     }
 
+    pub fn has_priority(&self) -> bool {
+        !self.priority.text.is_empty()
+    }
+
     /// Adds the line if it belongs to an envelope, and says whether it does.
     pub fn add_line(&mut self, line: &str, marker: &LineMarker<'_>) -> bool {
         if let Some(origin) = OriginLine::parse(line, marker) {

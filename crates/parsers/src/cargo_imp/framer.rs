@@ -11,7 +11,7 @@ use recordmill_core::{
 
 use super::definitions::DEFINITIONS;
 use super::envelope::{TypeBEnvelope, is_teletype_mark};
-use super::line::{LineMarker, MessageIdentifier, trim_line};
+use super::line::{LineMarker, MessageIdentifier, is_answer, trim_line};
 use super::message::MessageBuilder;
 use crate::options::ReadOptions;
 use crate::sample::Sample;
@@ -51,12 +51,19 @@ impl CargoImpFramer {
         let marker =
             &LineMarker { marker: plan.faults.marker.clone(), text: raw_line, start: span.start };
         let identifier = MessageIdentifier::parse(line).filter(|&found| self.begins_message(found));
-        let begins_envelope =
-            raw_line.starts_with(START_OF_HEADING) || self.is_address_line(line, marker);
+        let mut line_as_envelope = TypeBEnvelope::default();
+        line_as_envelope.add_line(line, marker);
+        let begins_envelope = raw_line.starts_with(START_OF_HEADING)
+            || line_as_envelope.has_priority()
+            || self.after_blank_line && !line_as_envelope.is_empty();
         self.after_blank_line = false;
-        if self.message.is_some()
-            && (identifier.is_some() || begins_envelope || is_teletype_mark(line))
-        {
+        let ends_record = match self.message {
+            Some(_) => identifier.is_some() || begins_envelope || is_teletype_mark(line),
+            // The priority comes first in an envelope, so what looked like addresses before it was
+            // none.
+            None => line_as_envelope.has_priority() && !self.envelope.has_priority(),
+        };
+        if ends_record {
             self.end_message(span.start, plan);
         }
 
@@ -92,19 +99,13 @@ impl CargoImpFramer {
         let Some(message) = &self.message else { return true };
         let has_version = identifier.version.is_some();
         let stands_apart = self.after_blank_line && message.may_end();
-        if DEFINITIONS.knows_type(identifier.message_type) {
-            has_version || stands_apart
+        if is_answer(identifier.message_type) {
+            has_version || stands_apart || message.ends_at_next_answer()
+        } else if DEFINITIONS.knows_type(identifier.message_type) {
+            has_version && !message.awaits_quote() || stands_apart
         } else {
             has_version && stands_apart && identifier.message_type.starts_with('F')
         }
-    }
-
-    /// Whether the line holds the addresses of the next message, even if one is still open.
-    fn is_address_line(&self, line: &str, marker: &LineMarker<'_>) -> bool {
-        let mut envelope = TypeBEnvelope::default();
-        envelope.add_line(line, marker)
-            && !envelope.is_empty()
-            && (self.after_blank_line || line.starts_with('Q'))
     }
 
     /// Starts a record's text, with the envelope lines so far.

@@ -12,6 +12,11 @@ pub fn is_tag(text: &str) -> bool {
     text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_uppercase())
 }
 
+/// Whether the type is that of an acceptance or a rejection of another message.
+pub fn is_answer(message_type: &str) -> bool {
+    matches!(message_type, "FMA" | "FNA")
+}
+
 /// The first line of a message, such as `FWB/17`.
 #[derive(Clone, Copy)]
 pub struct MessageIdentifier<'a> {

@@ -8,7 +8,7 @@ use recordmill_core::{Code, FaultDetail, JsonBuffer, Plan, Span, TreeWriter, quo
 use regex::Regex;
 
 use super::definitions::{DEFINITIONS, LineDefinition};
-use super::line::{LineMarker, MarkedText, MessageIdentifier, is_tag};
+use super::line::{LineMarker, MarkedText, MessageIdentifier, is_answer, is_tag};
 
 struct NamedValue {
     name: &'static str,
@@ -34,6 +34,8 @@ pub struct MessageBuilder {
     /// The tags of the segments that may get children, outermost first.
     open_tags: Vec<String>,
     segment: PendingSegment,
+    /// In an answer, the type of the message that it quotes, once that has begun.
+    quoted_type: Option<String>,
 }
 
 impl MessageBuilder {
@@ -47,7 +49,18 @@ impl MessageBuilder {
         if let Some(version) = identifier.version {
             segment.fields.push(NamedValue { name: "version", value: marker.keep(version) });
         }
-        Self { message_type: identifier.message_type.into(), tree, open_tags: Vec::new(), segment }
+        let message_type = identifier.message_type.into();
+        Self { message_type, tree, open_tags: Vec::new(), segment, quoted_type: None }
+    }
+
+    /// Whether this is an answer that has yet to quote the message which it answers.
+    pub fn awaits_quote(&self) -> bool {
+        is_answer(&self.message_type) && self.quoted_type.is_none()
+    }
+
+    /// Whether a line of just `FMA` or `FNA` begins another answer. In a manifest it is an airport.
+    pub fn ends_at_next_answer(&self) -> bool {
+        is_answer(&self.message_type) && self.quoted_type.as_deref() != Some("FFM")
     }
 
     /// Whether the message is complete if it ends with the latest segment.
@@ -59,6 +72,12 @@ impl MessageBuilder {
     }
 
     pub fn add_line(&mut self, line: &str, span: &Span, marker: &LineMarker<'_>, plan: &mut Plan) {
+        if self.awaits_quote()
+            && let Some(identifier) = MessageIdentifier::parse(line)
+            && DEFINITIONS.knows_type(identifier.message_type)
+        {
+            self.quoted_type = Some(identifier.message_type.into());
+        }
         if self.segment.add_fields_from(line, marker) {
             return;
         }
