@@ -113,3 +113,11 @@ fn a_missing_quote_or_terminator_in_endless_input_is_refused() {
         assert!(reader.report().codes.contains_key("limit.value-size"), "{format}");
     }
 }
+
+#[test]
+fn a_large_xml_record_without_indentation_keeps_its_children_of_the_same_name() {
+    let children = format!("<item>\n<text>{}</text>\n</item>\n", "x".repeat(1000)).repeat(1100);
+    let input = format!("<r>\n<item>1</item>\n<item>\n{children}</item>\n<item>3</item>\n</r>\n");
+    let ran = Scratch::new().with("in.xml", input).run("convert in.xml --each item");
+    assert_eq!(ran.ends(0, &[]).stdout.lines().count(), 3);
+}

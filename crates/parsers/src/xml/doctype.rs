@@ -97,6 +97,10 @@ fn replacement(mut text: &[u8]) -> Vec<u8> {
         {
             out.extend(character.encode_utf8(&mut [0; 4]).bytes());
             text = &text[name.len() + 2..];
+        } else if let Some(rest) = text.strip_prefix(b"\r") {
+            // XML reads each line end as a line feed.
+            out.push(b'\n');
+            text = rest.strip_prefix(b"\n").unwrap_or(rest);
         } else {
             out.push(first);
             text = &text[1..];

@@ -13,7 +13,8 @@ use std::mem;
 use std::sync::Arc;
 
 use recordmill_core::{
-    Charset, Code, Framer, FramerState, InputFacts, Plan, Span, Window, did_you_mean, quoted,
+    Charset, Code, Framer, FramerState, InputFacts, JsonBuffer, Plan, Span, Window, did_you_mean,
+    quoted,
 };
 use recordmill_settings::Settings;
 use recordmill_store::SwapSpace;
@@ -69,6 +70,8 @@ pub struct XmlFramer<B> {
 
     /// How many occurrences the open record has.
     gathered: u64,
+    /// The text that opens the record that gathers them, up to its list.
+    gathering_head: JsonBuffer,
     /// The name of the present occurrence.
     record_name: Vec<u8>,
     /// How many start tags of that name have been walked in it, its own included.
@@ -115,6 +118,7 @@ impl<B: RecordBuilder> XmlFramer<B> {
             has_found_record: false,
             facts: InputFacts::default(),
             gathered: 0,
+            gathering_head: JsonBuffer::default(),
             record_name: Vec::new(),
             same_name_tags: 0,
             walker: ElementWalker::new(builder, &settings.limits),

@@ -4,7 +4,7 @@
 //! record, and what precedes a record becomes its envelope.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use recordmill_core::{Code, Faults, JsonBuffer, NameCounts, Plan, Span};
@@ -243,13 +243,28 @@ impl Surroundings {
         self.names.pop();
     }
 
-    /// Whether `text` refers to an entity that holds markup.
+    /// Whether `text` refers to an entity that holds markup, itself or through other entities.
     fn refers_to_elements(&self, text: &[u8]) -> bool {
         let entities = &self.walker.doctype.entities;
-        let mut names =
-            memchr::memchr_iter(b'&', text).filter_map(|at| references::name(&text[at + 1..]));
-        !entities.is_empty()
-            && names.any(|name| entities.get(name).is_some_and(|text| text.contains(&b'<')))
+        if entities.is_empty() {
+            return false;
+        }
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![text];
+        while let Some(text) = pending.pop() {
+            for at in memchr::memchr_iter(b'&', text) {
+                let Some(name) = references::name(&text[at + 1..]) else { continue };
+                let Some(replacement) = entities.get(name) else { continue };
+                if !seen.insert(name) {
+                    continue;
+                }
+                if replacement.contains(&b'<') {
+                    return true;
+                }
+                pending.push(replacement);
+            }
+        }
+        false
     }
 }
 

@@ -63,8 +63,9 @@ impl MissingEndTag {
         let parent = ancestors.last()?;
         let end_tag = |name: &[u8]| [b"</", name, b">"].concat();
         let between = &window.bytes[search.record_start..nested];
-        let is_aligned =
-            search.follows_record && self.indent.is_some() && self.indent == indent_after(between);
+        let is_aligned = search.follows_record
+            && self.indent == indent_after(between)
+            && self.indent.is_some_and(|indent| has_content_set_off(between, indent));
         let has_no_end = searched_in_full
             && search.reached_end
             && window.bytes.trim_ascii_end().ends_with(&end_tag(root));
@@ -78,4 +79,15 @@ impl MissingEndTag {
 fn indent_after(text: &[u8]) -> Option<usize> {
     let blanks = text.iter().rev().take_while(|byte| b" \t".contains(byte)).count();
     text[..text.len() - blanks].ends_with(b"\n").then_some(blanks)
+}
+
+/// Whether the content of the record that `text` begins stands on the start tag's line, or is
+/// indented deeper. If not, a tag with the record's own indentation may well be its child.
+fn has_content_set_off(text: &[u8], indent: usize) -> bool {
+    let mut lines = text.split(|&byte| byte == b'\n');
+    let first_line = lines.next().unwrap_or_default().trim_ascii_end();
+    match lines.find(|line| !line.trim_ascii().is_empty()) {
+        Some(line) => line.len() - line.trim_ascii_start().len() > indent,
+        None => memchr::memchr(b'>', first_line).is_some_and(|at| at + 1 < first_line.len()),
+    }
 }

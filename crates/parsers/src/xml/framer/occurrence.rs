@@ -1,6 +1,6 @@
 //! Begins and ends the occurrences, and the records that they make.
 
-use recordmill_core::{Plan, Span, Unit, Window};
+use recordmill_core::{JsonBuffer, Plan, Span, Unit, Window};
 
 use super::{XmlFramer, XmlScanners, XmlState};
 use crate::SMALL_RECORD;
@@ -114,6 +114,9 @@ impl<B: RecordBuilder> XmlFramer<B> {
         self.same_name_tags = 0;
         self.resume_prefix.add_record();
         name.clone_into(&mut self.record_name);
+        if self.every.is_some() {
+            self.update_gathering_head(name, at, plan);
+        }
         if plan.in_record() {
             self.outside.note_record();
             plan.text.byte(b',');
@@ -125,11 +128,22 @@ impl<B: RecordBuilder> XmlFramer<B> {
         }
         plan.begin(at);
         if self.every.is_some() {
-            plan.text.byte(b'{');
-            self.outside.write_namespaces(&mut plan.text);
-            plan.text.key(name);
-            plan.text.byte(b'[');
+            plan.text.raw(self.gathering_head.as_bytes());
         }
+    }
+
+    /// A record states one name and one set of namespaces for all that it gathers. So it ends before
+    /// an occurrence that has others.
+    fn update_gathering_head(&mut self, name: &[u8], at: usize, plan: &mut Plan) {
+        let mut head = JsonBuffer::with_capacity(self.gathering_head.len());
+        head.byte(b'{');
+        self.outside.write_namespaces(&mut head);
+        head.key(name);
+        head.byte(b'[');
+        if plan.in_record() && head != self.gathering_head {
+            self.end_record(at, plan);
+        }
+        self.gathering_head = head;
     }
 
     pub(super) fn end_occurrence(&mut self, at: usize, plan: &mut Plan) {
