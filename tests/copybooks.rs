@@ -161,3 +161,34 @@ fn short_text_among_binary_fields_shows_ebcdic() {
     let ran = convert("01 R.\n 05 A PIC XX.\n 05 B PIC 9(4) COMP.", b"\xC1\xC2\0\x01", "");
     assert_members(ran, r#""A":"AB","B":1"#);
 }
+
+const NAMES: &str = "01 R.\n 05 ID PIC X(4).\n 05 NAME PIC X(6).";
+
+#[test]
+fn lines_are_known_despite_low_values_and_by_any_line_end() {
+    for (first, line_end) in [("BOB\0\0\0", "\n"), ("BOB\0", "\r\n"), ("BOB   ", "\r")] {
+        let data = format!("A000{first}{line_end}") + &format!("A001ALICE {line_end}").repeat(9);
+        let ran = convert(NAMES, data, "");
+        assert_eq!(ran.ends(0, &[]).stdout.matches(r#""ID":"A001","NAME":"ALICE""#).count(), 9);
+    }
+}
+
+#[test]
+fn line_ends_after_binary_records_shift_no_field() {
+    let copybook = "01 R.\n 05 A PIC XX.\n 05 B PIC 9(4) COMP.";
+    let data = b"AB\0\x01\n".repeat(4);
+    assert_eq!(convert(copybook, &data, "").ends(2, &["a line end follows", "FILLER"]).stdout, "");
+
+    let ran = convert(&format!("{copybook}\n 05 FILLER PIC X."), &data, "");
+    assert_eq!(ran.ends(0, &[]).stdout.matches(r#""A":"AB","B":1"#).count(), 4);
+}
+
+#[test]
+fn utf8_is_known_among_packed_fields_and_in_a_cut_sample() {
+    let copybook = "01 R.\n 05 A PIC X(3).\n 05 B PIC S9(3) COMP-3.";
+    assert_members(convert(copybook, b"M\xC3\xBC\x19\x9C", ""), r#""A":"Mü","B":199"#);
+
+    // The first 64 KiB end inside a letter.
+    let ran = convert(NAMES, "A001Müler".repeat(7000), "");
+    assert_eq!(ran.ends(0, &[]).stdout.matches("Müler").count(), 7000);
+}

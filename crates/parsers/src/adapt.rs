@@ -32,7 +32,8 @@ enum LayoutShape {
 
 impl ReadRules {
     /// These rules with the bundled profile that the input calls for. `profile` is what
-    /// [`detect_profile`] has found. Without tables, only NACHA's is taken, and only if no type is named.
+    /// [`detect_profile`] has found. For an export to ready-made tables, any profile that has such
+    /// tables is taken. Otherwise only NACHA's is, and only if no type is named.
     pub fn with_detected_profile(
         &self,
         profile: Option<&str>,
@@ -101,7 +102,9 @@ impl ReadRules {
         let fits_input = match format.document_type() {
             _ if self.schemas.edi.is_some() => self.schema_formats().contains(&format),
             DocumentType::Fixed | DocumentType::Bwa => true,
+            // Without a layout, the schema is one of IDoc types.
             DocumentType::Idoc => shape == LayoutShape::Absent,
+            // Fixed-length lines may pass for CSV, so a guess does not count against their layout.
             DocumentType::Csv => shape == LayoutShape::Delimited || named.is_none(),
             DocumentType::Excel | DocumentType::Database => shape == LayoutShape::Delimited,
             DocumentType::Edifact
@@ -129,7 +132,7 @@ impl ReadRules {
     }
 }
 
-/// The bundled profile of the input, if it is of a kind that has tables and is no EDI.
+/// The bundled profile of the input, if it is of a kind that has ready-made tables and is no EDI.
 pub fn detect_profile(sample: &Sample<'_>) -> Option<&'static str> {
     let has = |text: &[u8]| memmem::find(sample.text, text).is_some();
     if sample.starts_with(b"<") {
@@ -168,12 +171,15 @@ fn is_nacha(sample: &Sample<'_>) -> bool {
     let header = sample.text.trim_ascii_start();
     let has_size_and_blocking = header.starts_with(b"1") && header.get(34..39) == Some(b"09410");
     let has_priority_and_size = header.starts_with(b"101") && header.get(34..37) == Some(b"094");
-    has_size_and_blocking || has_priority_and_size
+    // A row of a table may have such digits by chance.
+    let is_delimited = header.iter().take(34).any(|byte| b",;\t|".contains(byte));
+    (has_size_and_blocking || has_priority_and_size) && !is_delimited
 }
 
 /// Whether the writer's layout also gives the types of the input table's columns.
 fn layout_types_columns(settings: &Settings, format: Format) -> bool {
     let input = &settings.input;
+    // A decimal comma under `[input]` speaks of the input table, as a header does.
     let describes_table = input.header.unwrap_or(input.decimal_mark == Some(DecimalMark::Comma));
     describes_table
         && matches!(format, Format::Csv | Format::Excel)

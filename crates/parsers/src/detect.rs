@@ -98,7 +98,8 @@ fn embedded_edi(sample: &Sample<'_>, text: &[u8]) -> Option<Format> {
 fn is_table_cell(sample: &Sample<'_>, before: &[u8]) -> bool {
     let in_quotes = memchr::memchr_iter(b'"', before).count() % 2 == 1;
     let after_delimiter = matches!(before.last(), Some(b',' | b';' | b'\t' | b'|'));
-    (in_quotes || after_delimiter) && table::looks_like(sample) == Some(Format::Csv)
+    let may_be_cell = in_quotes || after_delimiter || sample.is_named_as_table();
+    may_be_cell && table::looks_like(sample) == Some(Format::Csv)
 }
 
 /// Whether `text` is a PDF, or more than 2% of it are control characters. Zeros at its end are

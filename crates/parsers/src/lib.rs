@@ -37,5 +37,7 @@ pub use xml::declared_encoding;
 
 /// UTF-8's byte order mark. It stands inside an input too, where files have been joined.
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+/// The end-of-file mark that DOS programs write.
+const DOS_END_MARK: u8 = 0x1A;
 /// A record up to this size goes to a worker in one piece. A larger one is read as it comes.
 const SMALL_RECORD: usize = 1 << 20;

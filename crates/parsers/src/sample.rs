@@ -1,9 +1,8 @@
 //! The start of an input, from which its type and its dialect are guessed.
 
-/// The end-of-file mark that DOS programs write.
-const DOS_END_MARK: u8 = 0x1A;
+use crate::DOS_END_MARK;
 
-/// The start of an input, as UTF-8 without a byte order mark.
+/// The start of an input, as UTF-8 without a byte order mark. Binary records keep their own bytes.
 pub struct Sample<'a> {
     pub text: &'a [u8],
     /// Whether `text` is the whole input.
@@ -54,6 +53,11 @@ impl Sample<'_> {
     /// Whether `prefix` is the first thing after any white space.
     pub(crate) fn starts_with(&self, prefix: &[u8]) -> bool {
         self.text.trim_ascii_start().starts_with(prefix)
+    }
+
+    /// Whether the file is named as delimited text is.
+    pub(crate) fn is_named_as_table(&self) -> bool {
+        self.has_extension(&["csv", "tsv", "tab", "psv"])
     }
 
     /// Whether the file's name has one of `extensions`, in any case, and maybe `.gz` after it.

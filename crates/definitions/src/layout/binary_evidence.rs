@@ -11,18 +11,27 @@ use super::model::Layout;
 impl Layout {
     /// Whether the text fields are EBCDIC. They show it even where binary fields fill most of a file.
     pub fn has_ebcdic_text(&self, records: &[&[u8]]) -> bool {
-        let [node] = &self.nodes[..] else { return false };
-        let mut text = Vec::new();
-        for field in &node.fields {
-            if field.usage == Usage::Display && !field.is_national {
-                for record in records {
-                    text.extend_from_slice(bytes_of(field, record));
-                }
-            }
-        }
+        let text = self.text_of(records);
         let as_ebcdic = count_plain_characters(&text, Charset::Page(CodePage::us()));
         let as_latin1 = count_plain_characters(&text, Charset::Latin1);
         as_ebcdic > 4 * as_latin1 && 4 * as_ebcdic > 3 * text.len() && !text.contains(&b' ')
+    }
+
+    /// Whether the text fields are UTF-8, and more than ASCII.
+    pub fn has_utf8_text(&self, records: &[&[u8]]) -> bool {
+        Charset::proves_utf8(&self.text_of(records))
+    }
+
+    /// The bytes of all text fields.
+    fn text_of(&self, records: &[&[u8]]) -> Vec<u8> {
+        let mut text = Vec::new();
+        let [node] = &self.nodes[..] else { return text };
+        for field in node.fields.iter().filter(|field| field.is_plain_text()) {
+            for record in records {
+                text.extend_from_slice(bytes_of(field, record));
+            }
+        }
+        text
     }
 
     /// Whether some float cannot be one of IBM's.

@@ -75,6 +75,11 @@ pub struct LayoutField {
 }
 
 impl LayoutField {
+    /// Whether its bytes are characters of the file's own set.
+    pub fn is_plain_text(&self) -> bool {
+        self.usage == Usage::Display && !self.is_national
+    }
+
     /// The field's bytes if it begins `offset` into `record`, as far as the record has them.
     pub(super) fn span_in(&self, record: &Span, offset: usize) -> Span {
         let start = record.end.min(record.start + offset);

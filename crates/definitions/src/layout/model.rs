@@ -180,6 +180,13 @@ impl Layout {
         self.nodes.iter().map(length).max().unwrap_or(0)
     }
 
+    /// Whether no field may hold any byte, as a packed or binary one does.
+    pub fn has_only_text(&self) -> bool {
+        let records = self.nodes.iter().filter_map(|node| node.cobol_record.as_ref());
+        let stored = records.flat_map(|record| record.stored_fields()).map(|stored| stored.field);
+        stored.chain(self.fields()).all(LayoutField::is_plain_text)
+    }
+
     pub fn has_floats(&self) -> bool {
         let mut records = self.nodes.iter().filter_map(|node| node.cobol_record.as_ref());
         records.any(|record| record.has_floats)

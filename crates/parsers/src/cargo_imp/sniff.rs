@@ -14,7 +14,8 @@ pub fn starts_document(sample: &Sample<'_>) -> bool {
         lines.find(|line| !TypeBEnvelope::default().add_line(line, &LineMarker::default()));
     let Some(identifier) = first_line.and_then(MessageIdentifier::parse) else { return false };
     // Three capitals alone prove little, so a line of data must follow them.
-    let is_likely = identifier.version.is_some() || lines.any(|line| line.contains(['/', '-']));
+    let has_data = lines.any(|line| line.contains(['/', '-']));
+    let is_likely = identifier.version.is_some() || has_data && !sample.is_named_as_table();
     // This test comes last, since the first use of the definitions compiles them.
     is_likely && DEFINITIONS.knows_type(identifier.message_type)
 }

@@ -384,7 +384,7 @@ impl EnvelopeTracker {
 
     /// Reads an element's first component into `self.value`.
     fn read_element(&mut self, segment: &RawSegment<'_>, element: usize) {
-        match segment.found_value(element) {
+        match segment.plain_start_value(element) {
             Some(value) => value.clone_into(&mut self.value),
             None => self.read_component(segment, element, 1),
         }

@@ -29,9 +29,9 @@ impl<'a> RawSegment<'a> {
         &self.input[self.span.clone()]
     }
 
-    /// An element's first component, if it was found along with the tag.
+    /// An element's first component. `None` means that it was not read along with the tag.
     #[inline]
-    pub fn found_value(&self, element: usize) -> Option<&'a [u8]> {
+    pub fn plain_start_value(&self, element: usize) -> Option<&'a [u8]> {
         self.plain_start?.get(element).copied()
     }
 

@@ -158,7 +158,8 @@ impl<'a> ControlRecord<'a> {
                 }
                 continue;
             }
-            let filled = !blanks(text[start..].first_chunk()?) & u32::MAX >> (32 - width);
+            let in_field = u32::MAX >> (32 - width);
+            let filled = !blanks(text[start..].first_chunk()?) & in_field;
             if filled != 0 {
                 let indent = filled.trailing_zeros() as usize;
                 let len = 32 - filled.leading_zeros() as usize - indent;

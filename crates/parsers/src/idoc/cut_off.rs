@@ -10,9 +10,9 @@ use recordmill_definitions::idoc::{CONTROL_LEN, DATA_LEN, IdocDefinitions, PREFI
 use recordmill_definitions::table::{WidthUnit, trim_padding_end};
 
 use super::data_record::SEGNAM;
-use super::recognise::{CONTROL_TAG, DOS_END_MARK};
-use crate::BYTE_ORDER_MARK;
+use super::recognise::CONTROL_TAG;
 use crate::sample::Sample;
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK};
 
 /// In a file without padding, this many lines of one length show their segment's length.
 const ENOUGH_LINES: usize = 3;

@@ -9,6 +9,7 @@ use recordmill_definitions::idoc::{DATA_LEN, PREFIX_LEN};
 use recordmill_definitions::table::trim_padding_end;
 
 use super::data_record::{DataRecordReader, PlainPrefix};
+use crate::BYTE_ORDER_MARK;
 
 const MAX_DEPTH: usize = 16;
 
@@ -21,6 +22,10 @@ pub fn write_segments(
     max_depth: usize,
     out: &mut JsonBuffer,
 ) -> Option<()> {
+    // A byte order mark at the end belongs to the next file, which is joined to this one.
+    if lines.text().ends_with(BYTE_ORDER_MARK) {
+        return None;
+    }
     let mut draft = out.draft();
     // The numbers of the latest segment and its ancestors, outermost first.
     let mut path = [0; MAX_DEPTH];
@@ -73,6 +78,8 @@ fn write_payload(lines: PaddedUnit<'_>, start: usize, draft: &mut Draft<'_>) -> 
         return None;
     }
     if line_len > PREFIX_LEN {
+        // The padding, and what was copied past the end, hold no escapes. So they are as long in
+        // the draft as in the input.
         let excess = copied_end - (start + line_len);
         draft.set_position(draft.position() - excess);
     } else {

@@ -16,13 +16,11 @@ use super::control::ControlRecord;
 use super::cut_off::CutOffCheck;
 use super::decoder::{FlatDecoder, open_idoc, unit_kind};
 use super::framing::IdocFraming;
-use super::recognise::{
-    CONTROL_TAG, DOS_END_MARK, check_control_begins_line, ends_line, is_certain_control,
-};
+use super::recognise::{CONTROL_TAG, check_control_begins_line, ends_line, is_certain_control};
 use super::streamed::{StreamProgress, StreamedIdoc};
-use crate::BYTE_ORDER_MARK;
 use crate::rules::ReadRules;
 use crate::sample::Sample;
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK};
 
 /// An IDoc up to this size is held whole, so that its segments may come in any order.
 const MAX_HELD: usize = 4 << 20;

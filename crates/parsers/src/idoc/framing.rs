@@ -4,8 +4,8 @@ use recordmill_core::Span;
 use recordmill_definitions::idoc::{CONTROL_LEN, DATA_LEN};
 use recordmill_definitions::table::{TextPrefix, WidthUnit};
 
-use super::recognise::{CONTROL_TAG, DOS_END_MARK};
-use crate::BYTE_ORDER_MARK;
+use super::recognise::CONTROL_TAG;
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK};
 
 /// What parts the records of a flat IDoc.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +67,20 @@ impl IdocFraming {
         };
         Some(match memchr::memchr2(b'\n', b'\r', &rest[..max_len]) {
             Some(len) => FlatRecord { span: at..at + len, is_whole: self == Self::Lines },
+            None if self == Self::Lines => {
+                FlatRecord { span: at..at + without_file_marks(rest).len(), is_whole: true }
+            }
             None => FlatRecord { span: at..at + max_len, is_whole: lacking == 0 },
         })
     }
+}
+
+/// A file's last line without its DOS end marks, and without the byte order mark of a file that is
+/// joined to it.
+fn without_file_marks(mut line: &[u8]) -> &[u8] {
+    while let Some(rest) = line.strip_suffix(&[DOS_END_MARK]).or(line.strip_suffix(BYTE_ORDER_MARK))
+    {
+        line = rest;
+    }
+    line
 }

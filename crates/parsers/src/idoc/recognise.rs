@@ -3,14 +3,13 @@
 use memchr::memmem;
 use recordmill_core::{Code, Faults};
 
-use crate::BYTE_ORDER_MARK;
 use crate::xml::element_names;
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK};
 
 /// How a control record begins since SAP release 4.0.
 pub const CONTROL_TAG: &[u8] = b"EDI_DC40";
 /// How it began before.
 pub const OLD_CONTROL_TAG: &[u8] = b"EDI_DC  ";
-pub const DOS_END_MARK: u8 = 0x1A;
 
 /// How many elements may stand before the first `IDOC`, such as those of a SOAP envelope.
 const MAX_WRAPPERS: usize = 6;

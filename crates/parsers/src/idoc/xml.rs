@@ -179,6 +179,9 @@ impl RecordBuilder for XmlSegments {
                     format!("the IDOC begins with {}, not with its control record", quoted(name));
                 Err(XmlFault::new(Code::IdocNoControl, message))
             }
+            2 if self.name.starts_with(b"EDI_DC") => {
+                Err(XmlFault::new(Code::IdocBadSegment, "the IDOC has a second control record"))
+            }
             2 => self.begin_segment(&mut out.json),
             _ => {
                 self.is_undecided = true;

@@ -31,11 +31,10 @@ use super::path::RecordPath;
 use super::recovery::RecordMarker;
 use super::sniff::is_json_lines;
 use super::token::{StringScanner, skip_blanks};
-use crate::BYTE_ORDER_MARK;
 use crate::options::ReadOptions;
 use crate::sample::Sample;
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK};
 
-const DOS_END_MARK: u8 = 0x1A;
 /// Precedes each value of a JSON text sequence (RFC 7464).
 const RECORD_SEPARATOR: u8 = 0x1E;
 const COMMA_OR_END: &str = "a comma, or the end of the array or object";

@@ -4,12 +4,10 @@ use recordmill_core::{Charset, Span, Window};
 use recordmill_definitions::layout::Layout;
 use recordmill_settings::{Framing, Input};
 
-use crate::{BYTE_ORDER_MARK, Sample};
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK, Sample};
 
 /// The length of a record's or block's prefix.
 const PREFIX_LEN: usize = 4;
-/// The end-of-file mark of DOS.
-const CONTROL_Z: u8 = 0x1A;
 const EBCDIC_NEW_LINE: u8 = 0x15;
 pub(super) const EBCDIC_LINE_FEED: u8 = 0x25;
 
@@ -67,9 +65,25 @@ impl RecordFraming {
             None => match fitting_prefix() {
                 // Where prefix and record together have the layout's length, it describes both.
                 Some(prefixed) if !prefixed.cuts_every(length, sample) => prefixed,
+                None if layout.has_only_text() && has_short_lines(sample, line_breaks, length) => {
+                    Self::Lines(line_breaks)
+                }
                 _ => fixed,
             },
         }
+    }
+
+    /// Whether a line end follows each fixed record, for which the layout leaves no room.
+    pub fn misses_line_ends(self, sample: &Sample<'_>) -> bool {
+        let Self::Fixed(len) = self else { return false };
+        let follows_each_record = |line_end: &[u8]| {
+            let mut lines = sample.text.chunks_exact(len + line_end.len());
+            let has_whole_lines = !sample.whole || [0, len].contains(&lines.remainder().len());
+            lines.len() > 1 && has_whole_lines && lines.all(|line| line.ends_with(line_end))
+        };
+        let line_ends: [&[u8]; 5] =
+            [b"\n", b"\r\n", b"\r", &[EBCDIC_NEW_LINE], &[EBCDIC_LINE_FEED]];
+        line_ends.into_iter().any(follows_each_record)
     }
 
     /// The whole records in the sample.
@@ -211,7 +225,7 @@ impl RdwForm {
 
 fn line_at(window: Window<'_>, at: usize, breaks: [u8; 2]) -> Piece {
     let rest = &window.bytes[at..];
-    if rest.first().is_some_and(|first| breaks.contains(first) || *first == CONTROL_Z) {
+    if rest.first().is_some_and(|first| breaks.contains(first) || *first == DOS_END_MARK) {
         return Piece::Gap(at + 1);
     }
     if rest.starts_with(BYTE_ORDER_MARK) {
@@ -242,4 +256,11 @@ fn is_lines_of_text(bytes: &[u8], charset: Charset) -> bool {
     let text = charset.decode(bytes).0;
     let is_binary = |c: char| c.is_control() && !"\r\n\t\u{1A}".contains(c);
     text.contains('\n') && !text.contains(is_binary)
+}
+
+/// Whether the sample has several lines, and none is longer than a record. That shows lines even
+/// where values hold control characters, such as LOW-VALUES.
+fn has_short_lines(sample: &Sample<'_>, breaks: [u8; 2], record_len: usize) -> bool {
+    let mut lines = sample.text.split(|byte| breaks.contains(byte));
+    sample.text.len() > record_len && lines.all(|line| line.len() <= record_len)
 }

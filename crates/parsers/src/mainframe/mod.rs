@@ -65,10 +65,18 @@ impl MainframeFramer {
                 guesses.push(Guess::Ebcdic);
                 Charset::Page(CodePage::us())
             }
-            None if str::from_utf8(sample.whole_lines()).is_ok() => Charset::Utf8,
+            None if is_utf8(layout, input, sample) => Charset::Utf8,
             None => Charset::WINDOWS_1252,
         };
         let framing = RecordFraming::choose(layout, input, charset, sample);
+        if input.framing.is_none()
+            && input.record_length.is_none()
+            && framing.misses_line_ends(sample)
+        {
+            let message = "a line end follows each record, though binary fields may hold any byte; \
+                           describe the line end by a FILLER at the record's end, or set input.framing";
+            return Err(message.into());
+        }
         if layout.has_floats() && input.floats.is_none() {
             if charset.is_ebcdic() && !layout.has_ieee_floats(&framing.first_records(sample)) {
                 let message = "the file does not show the form of its floats; \
@@ -119,6 +127,15 @@ fn is_ebcdic(layout: &Layout, input: &Input, sample: &Sample<'_>) -> bool {
     }
     let framing = RecordFraming::choose(layout, input, Charset::Page(CodePage::us()), sample);
     layout.has_ebcdic_text(&framing.first_records(sample))
+}
+
+/// Binary fields are seldom valid UTF-8, so there too only the text fields can show it.
+fn is_utf8(layout: &Layout, input: &Input, sample: &Sample<'_>) -> bool {
+    if Charset::proves_utf8(sample.text) || str::from_utf8(sample.whole_lines()).is_ok() {
+        return true;
+    }
+    let framing = RecordFraming::choose(layout, input, Charset::Utf8, sample);
+    layout.has_utf8_text(&framing.first_records(sample))
 }
 
 impl Framer for MainframeFramer {

@@ -12,10 +12,7 @@ use recordmill_settings::Input;
 use super::header::{TableHeader, column_names};
 use super::sniff::{FirstRow, SniffedDelimiter, named_delimiter, sniff};
 use super::trailing::{RowShape, TrailingRule};
-use crate::BYTE_ORDER_MARK;
-
-/// DOS programs end a file with this byte.
-pub const END_OF_FILE: u8 = 0x1A;
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK};
 
 /// The first lines of a table, from below the lines that are skipped.
 pub struct TableSample {
@@ -169,5 +166,5 @@ impl TableSample {
 }
 
 pub fn is_blank_line(line: &[u8]) -> bool {
-    line.iter().all(|&byte| byte.is_ascii_whitespace() || byte == END_OF_FILE || byte == 0)
+    line.iter().all(|&byte| byte.is_ascii_whitespace() || byte == DOS_END_MARK || byte == 0)
 }

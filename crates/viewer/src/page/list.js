@@ -3,7 +3,7 @@
 import { byId, digits, drawPager, latestOnly, onPageTurn } from "./common.js";
 
 // The server lists this many at a time.
-const PAGE_SIZE = 100;
+export const PAGE_SIZE = 100;
 
 export const KEY_STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
 

@@ -1,7 +1,7 @@
 // The lists of records, of search hits and of faults.
 
 import { byId, counted, digits, element, facts, printable, sleep } from "./common.js";
-import { PagedList } from "./list.js";
+import { PAGE_SIZE, PagedList } from "./list.js";
 import { ask, download, saved, session } from "./reading.js";
 import { clearRecord, showRecord, shown } from "./record.js";
 
@@ -15,7 +15,7 @@ let search;
 const recordSource = {
   load: (index) => ask("records", { index }),
   open: ({ index }) => showRecord({ record: index }),
-  describe: (total) => (total > 100 ? digits(total) : ""),
+  describe: (total) => (total > PAGE_SIZE ? digits(total) : ""),
   draw({ index, line, title, member, is_rejected, severity }) {
     const place = element("span", "note", facts(digits(index + 1), member, `line ${digits(line)}`));
     const text = element("span", is_rejected ? "title error" : "title", is_rejected ? `Rejected: ${title}` : title);
@@ -50,7 +50,7 @@ export function update(change) {
   if (!search) records.grow(session.records);
   faults.grow(session.faults);
   byId("faults-pane").hidden = !session.faults;
-  byId("faults-pager").hidden = session.faults <= 100;
+  byId("faults-pager").hidden = session.faults <= PAGE_SIZE;
   byId("fault-count").textContent = digits(session.faults);
 }
 

@@ -134,8 +134,8 @@ impl EnvelopeTracker {
     /// Whether this is a message's trailer with just the right count and reference. Nearly all are,
     /// and this shows it without a copy.
     fn is_plainly_right(&self, segment: &RawSegment<'_>, trailer: TrailerSpec) -> bool {
-        let count = segment.found_value(trailer.count);
-        let reference = segment.found_value(trailer.reference);
+        let count = segment.plain_start_value(trailer.count);
+        let reference = segment.plain_start_value(trailer.reference);
         let (Some(count), Some(reference)) = (count, reference) else { return false };
         trailer.level == EnvelopeLevel::Message
             && same_bytes(count, itoa::Buffer::new().format(self.position).as_bytes())

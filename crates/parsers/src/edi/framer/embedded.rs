@@ -2,9 +2,11 @@
 //! another joined to it. Such a header ends the segment, whatever the delimiters say.
 
 use recordmill_core::Window;
+use recordmill_core::edi::Delimiter;
 use recordmill_definitions::edi::is_line_break;
 
 use super::EdiFramer;
+use crate::DOS_END_MARK;
 use crate::edi::recognise::{LOOKAHEAD, UnwrappedStart};
 
 /// The result of the latest search in one window, which serves all segments before it.
@@ -14,6 +16,8 @@ pub struct EmbeddedHeaderSearch {
     found: Option<usize>,
     /// False if the window ends too soon to tell whether that is a header.
     pub is_certain: bool,
+    /// The terminator that the search went by.
+    terminator: Option<Delimiter>,
 }
 
 impl EmbeddedHeaderSearch {
@@ -27,6 +31,13 @@ impl EmbeddedHeaderSearch {
                 self.found = Some(at);
                 at
             }
+        }
+    }
+
+    /// Calls for a new search if the terminator has changed, since that tells where segments begin.
+    pub fn use_terminator(&mut self, terminator: Delimiter) {
+        if self.terminator.replace(terminator) != Some(terminator) {
+            self.forget();
         }
     }
 
@@ -72,6 +83,6 @@ fn begins_segment(framer: &EdiFramer, input: &[u8], from: usize, at: usize) -> b
 
 /// `text` without the white space, zeros and DOS end marks that pad the end of a file.
 pub fn trim_blank_end(text: &[u8]) -> &[u8] {
-    let is_blank = |byte: &&u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | 0 | 0x1A);
+    let is_blank = |byte: &&u8| matches!(**byte, b' ' | b'\t' | b'\r' | b'\n' | 0 | DOS_END_MARK);
     &text[..text.len() - text.iter().rev().take_while(is_blank).count()]
 }

@@ -29,6 +29,7 @@ impl EdiFramer {
         let wanted_end = input.len().min(plan.wanted_end());
         // The hits may be those of another window, or of other delimiters.
         self.hits.len = 0;
+        embedded.use_terminator(syntax.delimiters.terminator);
         while self.mode == FramerMode::Segments
             && self.undecided_charset.is_some() == was_undecided
             && !plan.is_full()

@@ -8,8 +8,8 @@ use recordmill_definitions::table::{CellSyntax, WidthUnit};
 use recordmill_settings::Widths;
 
 use super::{RowBoundary, RowFault, TableFramer};
+use crate::DOS_END_MARK;
 use crate::table::cut_off::{LengthUnit, MeasuredLine};
-use crate::table::sample::END_OF_FILE;
 use crate::table::sniff::FirstRow;
 
 impl TableFramer {
@@ -22,7 +22,7 @@ impl TableFramer {
         charset: Charset,
     ) -> Option<Box<RowFault>> {
         let has_fixed_length = matches!(self.boundary, RowBoundary::RecordLength(_));
-        if has_fixed_length || self.awaits_header || input.ends_with(&[END_OF_FILE]) {
+        if has_fixed_length || self.awaits_header || input.ends_with(&[DOS_END_MARK]) {
             return None;
         }
         let unit = match self.syntax {
