@@ -13,7 +13,7 @@ const MARKS: [&str; 3] = ["Qzx40713Wvk", "KWYJIBO902173648", "73519246801"];
 const XML: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE orders [<!ENTITY shop "Larkfield &amp; Sons"> <!-- by Ada -->]>
 <?audit by="Ada"?>
-<orders xmlns="urn:larkfield:orders" shop='&shop;'>
+<orders xmlns="urn:larkfield:orders" xmlns:x="http://www.w3.org/2001/XMLSchema" shop='&shop;'>
   <order id="A-1"><note><![CDATA[Leave <it> at the door]]></note>mixed M&#252;ller text<line/></order>
   <order id="A-2"><born>1980-02-29</born></order>
 </orders>"#;
@@ -125,6 +125,8 @@ fn text_in_the_place_of_structure_is_replaced() {
         (r#"{"AB-123-456-789":1}"#.into(), "123-456"),
         (r#"{"Ada Okafor":{"ada@example.org":1}}"#.into(), "Okafor"),
         ("<to>Write to <Okafor Ada> today</to>".into(), "Okafor"),
+        (r#"<to xmlns="urn:iso:std:iso:20022 Ada Okafor, Leeds" id="1"/>"#.into(), "Okafor"),
+        (r#"<to xmlns="urn:gs1:gln:4012345000009"/>"#.into(), "4012345000009"),
         (
             String::from_utf8(example("idoc-to-invoic/inputs/invoice.idoc")).unwrap() + "OKAFOR\n",
             "OKAFOR",

@@ -293,6 +293,20 @@ fn a_kept_key_does_not_pass_on_to_its_neighbours_in_broken_json() {
 }
 
 #[test]
+fn the_namespaces_of_standards_stay() {
+    for namespace in [
+        "urn:iso:std:iso:20022:tech:xsd:camt.053.001.02",
+        "urn:oasis:names:specification:ubl:schema:xsd:CommonBasicComponents-2",
+        "urn:un:unece:uncefact:data:standard:CrossIndustryInvoice:100",
+        "http://www.bmecat.org/bmecat/1.2/bmecat_new_catalog",
+        "http://www.w3.org/2001/10/xml-exc-c14n#",
+    ] {
+        let document = format!(r#"<order xmlns="{namespace}"/>"#);
+        assert_eq!(redacted(document.as_bytes(), &Profile::new()), document.as_bytes());
+    }
+}
+
+#[test]
 fn a_total_may_be_a_part_of_its_own_sum() {
     let layout = r#"
         input.format = "csv"

@@ -1,6 +1,7 @@
 //! What the common standards in XML use as structure.
 
 use super::tokens::local_name;
+use crate::redact::names::may_be_name;
 
 /// The starts of standard namespaces. Any other namespace may name a company.
 const NAMESPACES: [&str; 12] = [
@@ -18,8 +19,21 @@ const NAMESPACES: [&str; 12] = [
     "urn:un:",
 ];
 
+/// A part of a namespace may be a year, a version or a standard's number such as 20022.
+const MAX_NUMBER_LEN: usize = 5;
+
+/// The whole text is checked, because a namespace whose closing quote is missing runs on into data.
 pub fn is_standard_namespace(name: &[u8]) -> bool {
-    NAMESPACES.iter().any(|start| name.starts_with(start.as_bytes()))
+    let has_known_start = NAMESPACES.iter().any(|start| name.starts_with(start.as_bytes()));
+    let mut parts = name.split(|byte| b"/:.#-_".contains(byte));
+    has_known_start && parts.all(may_be_namespace_part)
+}
+
+fn may_be_namespace_part(part: &[u8]) -> bool {
+    if part.iter().all(u8::is_ascii_digit) {
+        return part.len() <= MAX_NUMBER_LEN;
+    }
+    part.iter().all(u8::is_ascii_alphanumeric) && may_be_name(part)
 }
 
 /// How long the code in the attribute or element of this name can be, if it holds one.
