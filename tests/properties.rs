@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use recordmill::Profile;
+use recordmill::{Format, Profile};
 
 use crate::reference::edi::{SIGNS, Signs};
 use crate::reference::{edi, idoc, json, read_every_way, table, xml};
@@ -159,6 +159,22 @@ proptest! {
     #[test]
     fn any_csv_is_read_as_the_csv_crate_does(text in soup(&["a", "é", ",", ",", "\"", "\"\"", "\n", "\r", " ", "\\"], 20), windows in windows()) {
         table::check_csv(&text, b',', &windows);
+    }
+
+    /// Only a table with a header takes the fast paths, and only where enough input follows a row.
+    #[test]
+    fn quoted_cells_are_the_same_on_the_fast_paths(
+        rows in vec(vec(r#""(""|[a,]|[aé,\\\t]){0,6}"|"(""|[ab,]){24,34}"|[a"\\]{0,3}|"a"b|"a\n""#, 3), 1..8),
+        windows in windows(),
+    ) {
+        let rows: String = rows.iter().map(|row| row.join(",") + "\n").collect();
+        let text = format!("c1,c2,c3\n{rows}{0},{0},{0}\n", "long".repeat(20));
+        let profile = Profile::parse("input.escape = ''").unwrap().format(Format::Csv).delimiter(',');
+        let with_header = read_every_way(text.as_bytes(), &profile.header(true), &windows).unwrap();
+        let without = table::check_csv(&text, b',', &windows);
+        if with_header.is_clean() && without.is_clean() {
+            prop_assert_eq!(with_header.records(), &without.records()[1..]);
+        }
     }
 
     #[test]

@@ -56,6 +56,25 @@ fn cnt_counts_lines_and_adds_quantities() {
 }
 
 #[test]
+fn the_quantities_of_a_long_message_all_count() {
+    let lines = "LIN+1 QTY+21:2 LIN+2+++1:1 QTY+21:1,5 ".repeat(3000);
+    check(
+        "ORDERS",
+        &format!("BGM+220+P DTM+137:20250314:102 {lines}UNS+S CNT+2:3000 CNT+1:10500"),
+        &[
+            ("CNT+2:3000", "CNT+2:3001", &["total.count CNT01_2"]),
+            ("QTY+21:2", "QTY+21:3", &["total.quantity CNT01_2"]),
+        ],
+    );
+    let lines = "PO1*1*12*EA ".repeat(5000);
+    check(
+        "850",
+        &format!("BEG*00*SA*P**20250314 {lines}CTT*5000*60000"),
+        &[("*12*", "*13*", &["total.quantity CTT02"])],
+    );
+}
+
+#[test]
 fn an_810_adds_up() {
     const WRONG: &[&str] = &["total.invoice TDS01"];
     check(

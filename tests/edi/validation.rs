@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use recordmill::{Input, Profile};
 
 use super::{edifact, faults, outline, records, x12};
+use crate::reference::read_every_way;
 use crate::support::{Scratch, project, seeded};
 
 pub const GUIDE: &str = r#"
@@ -222,6 +223,10 @@ fn agree(input: &str, schema: &std::path::Path) {
             .collect::<std::collections::BTreeSet<_>>()
     };
     assert_eq!(check("", 1 << 18), check("limits.columns = 999", 50), "{input}");
+    // A small window seldom holds a trailer together with the next header.
+    for profile in [Profile::new(), Profile::new().schema(schema).each("message")] {
+        read_every_way(input.as_bytes(), &profile, &[20]).unwrap();
+    }
 }
 
 proptest! {
@@ -236,5 +241,29 @@ proptest! {
         agree(&x12("856", "004010", &[&guided.join(" ")]), "bundled".as_ref());
         let scratch = Scratch::new().with("guide.toml", GUIDE);
         agree(&x12("850", "004010", &[&guided.join(" ")]), &scratch.path("guide.toml"));
+    }
+
+    /// Sound messages follow each other, so that shapes, steps and headers are met again. A few
+    /// bytes are then changed, which leaves most of them nearly the same.
+    #[test]
+    fn the_fast_way_finds_each_change_in_repeated_messages(
+        changes in prop::collection::vec((any::<prop::sample::Index>(), "[0-9A.,?:+*^'~é\\-\n ]{0,2}"), 0..4),
+    ) {
+        let change = |text: String| {
+            let mut characters: Vec<String> = text.chars().map(String::from).collect();
+            for (index, replacement) in &changes {
+                // The interchange's header stays as it is.
+                index.get_mut(&mut characters[110..]).clone_from(replacement);
+            }
+            characters.concat()
+        };
+        let order = "BGM+220+P1+9 DTM+137:20250314:102 LIN+1++400:EN IMD+F++:::a?+é QTY+21:3 PRI+AAA:1.50 LIN+2++400:EN QTY+21:4 UNS+S CNT+1:7 CNT+2:2";
+        agree(&change(edifact("ORDERS", &[order; 4])), "bundled".as_ref());
+        agree(&change(edifact("ORDERS", &[order; 4]).replace("UNOC", "UNOW")), "bundled".as_ref());
+        let notice = "BSN*00*1*20250314*0800 HL*1**S HL*2*1*I LIN**EN*400 SN1**3*EA HL*3*1*I LIN**EN*400 SN1**4.5*EA CTT*3*48";
+        agree(&change(x12("856", "004010", &[notice; 4])), "bundled".as_ref());
+        let scratch = Scratch::new().with("guide.toml", GUIDE);
+        let guided = "BEG*00*SA*P1**20250314 REF*DP*1 N1*ST*A N3*Way PO1*1*2*EA*1.5";
+        agree(&change(x12("850", "004010", &[guided; 4])), &scratch.path("guide.toml"));
     }
 }

@@ -128,6 +128,7 @@ pub struct Faults {
     levels: Levels,
     /// How many faults of each code have been described in this batch.
     described: [u8; Code::ALL.len()],
+    raised: u64,
     rejections: u64,
 }
 
@@ -138,6 +139,7 @@ impl Faults {
             pending: Vec::new(),
             levels,
             described: [0; Code::ALL.len()],
+            raised: 0,
             rejections: 0,
         }
     }
@@ -154,6 +156,7 @@ impl Faults {
         if self.levels.of(code) == Level::Off && code.scope() != FaultScope::Unreadable {
             return;
         }
+        self.raised += 1;
         if self.levels.rejects(code) {
             self.rejections += 1;
         }
@@ -187,8 +190,14 @@ impl Faults {
 
     /// How many faults so far would reject a record. A framer compares this before and after a
     /// header, to learn whether the records under that header must be rejected.
+    #[inline]
     pub fn rejections(&self) -> u64 {
         self.rejections
+    }
+
+    /// How many faults there have been so far.
+    pub fn raised(&self) -> u64 {
+        self.raised
     }
 
     pub fn levels(&self) -> &Levels {

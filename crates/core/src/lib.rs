@@ -6,6 +6,7 @@
 //! writes a [`Plan`] for each batch of it. Worker threads execute the plans with the decoder, and
 //! each fills a [`Tape`] with records as JSON text.
 
+pub mod byte_block;
 mod charset;
 mod code;
 pub mod column;
@@ -47,7 +48,7 @@ pub use json::{JsonBuffer, JsonLiteral, Quotes};
 pub use json_cursor::{JsonCursor, JsonKind, JsonToken};
 pub use number::decimal;
 pub use padded_slice::{
-    ByteFinder, PaddedSlice, WideBlock, blanks, is_printable, name_len_in_block, same_bytes,
+    ByteFinder, PaddedSlice, blanks, equal_in_block, is_printable, name_len_in_block, same_bytes,
     string_stops_in_block, to_escape, xml_text_stops,
 };
 pub use padded_unit::PaddedUnit;

@@ -242,30 +242,25 @@ pub(crate) fn string_stops(window: &[u8; 64]) -> (u64, u64) {
     (block.any_of(*b"\""), block.any_of(*b"\\"))
 }
 
-/// Gives masks with one bit for each of 64 bytes.
+/// Gives masks with one bit for each of 64 bytes, where choosing wider vectors would cost too much.
 #[derive(Clone, Copy)]
-pub struct WideBlock([u8x32; 2]);
+struct WideBlock([u8x32; 2]);
 
 impl WideBlock {
     #[inline(always)]
-    pub fn new(bytes: &[u8; 64]) -> Self {
+    fn new(bytes: &[u8; 64]) -> Self {
         let (halves, _) = bytes.as_chunks::<32>();
         Self([halves[0].into(), halves[1].into()])
     }
 
     #[inline(always)]
-    pub fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64 {
+    fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64 {
         let mut hits = [u8x32::splat(0); 2];
         for byte in bytes {
             hits[0] |= equal(self.0[0], byte);
             hits[1] |= equal(self.0[1], byte);
         }
         mask_of(hits)
-    }
-
-    #[inline(always)]
-    pub fn in_range(self, first: u8, last: u8) -> u64 {
-        mask_of([in_range(self.0[0], first, last), in_range(self.0[1], first, last)])
     }
 }
 
@@ -283,7 +278,13 @@ pub fn is_printable(block: &[u8; 32]) -> bool {
 /// A bit for each blank.
 #[inline(always)]
 pub fn blanks(block: &[u8; 32]) -> u32 {
-    equal((*block).into(), b' ').to_bitmask()
+    equal_in_block(block, b' ')
+}
+
+/// A bit for each byte that is `byte`.
+#[inline(always)]
+pub fn equal_in_block(block: &[u8; 32], byte: u8) -> u32 {
+    equal((*block).into(), byte).to_bitmask()
 }
 
 #[cfg(test)]

@@ -84,8 +84,8 @@ pub struct Plan {
     pub text: JsonBuffer,
     /// Each fault belongs to the record that is open when it is raised.
     pub faults: Faults,
-    /// Further numbers for the decoders, which take them in order.
-    pub notes: Vec<u32>,
+    /// Further units for the decoders, which take them in order. They are no steps.
+    pub notes: Vec<Unit>,
     steps: Vec<PlanStep>,
     rare_actions: Vec<RareAction>,
     decoder: Option<Arc<dyn Decoder>>,
@@ -370,7 +370,7 @@ pub struct Steps<'a> {
     /// The character set that the input was decoded from.
     pub charset: Charset,
     /// The [notes](Plan::notes) that no decoder has taken yet.
-    pub notes: &'a [u32],
+    pub notes: &'a [Unit],
     steps: slice::Iter<'a, PlanStep>,
     rare_actions: vec::Drain<'a, RareAction>,
     /// The plan's own text, and how much of it is on the tape.

@@ -34,6 +34,7 @@ pub fn is_detail(format: Format, tag: &[u8]) -> bool {
 }
 
 /// A level's number as a key, or 0 if it has none. Leading zeros and padding do not count.
+#[inline]
 pub fn level_id(number: &[u8]) -> u64 {
     let mut id: u64 = 0;
     for &byte in number.trim_ascii().iter().skip_while(|&&digit| digit == b'0') {
@@ -75,6 +76,20 @@ impl LevelNumbers {
         }
     }
 
+    /// Whether all numbers so far have counted up from 1, and this is the next.
+    #[inline]
+    pub fn is_next(&self, number: &[u8]) -> bool {
+        as_integer(number) == Some(self.counted + 1)
+            && self.others.is_empty()
+            && self.repeated.is_empty()
+    }
+
+    /// Adds the number for which [`Self::is_next`] holds.
+    #[inline]
+    pub fn insert_next(&mut self) {
+        self.counted += 1;
+    }
+
     pub fn is_repeated(&self, number: &[u8]) -> bool {
         let id = level_id(number);
         id != 0 && self.repeated.contains(&id)
@@ -86,6 +101,7 @@ impl LevelNumbers {
     }
 }
 
+#[inline]
 fn as_integer(number: &[u8]) -> Option<u64> {
     let digits = number.trim_ascii();
     let mut value: u64 = 0;

@@ -44,6 +44,8 @@ pub struct StructureNode {
     pub(super) required_children: u128,
     /// By the numbers of [`MessageSchema::tags`], a bit for each child with that tag.
     pub(super) children_by_tag: Vec<u128>,
+    /// A bit for each child with the [tag of a level](MessageSchema::level_tag).
+    pub(super) level_children: u128,
     /// Neighbours with one tag may come in any order. This is the position of the first of them.
     pub(super) run_start: u8,
     /// Whether it opens a line item, a claim or a level.

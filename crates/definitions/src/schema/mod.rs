@@ -15,6 +15,7 @@ mod message;
 mod outline;
 mod rules;
 mod segment;
+mod shapes;
 mod values;
 mod walker;
 
@@ -26,5 +27,6 @@ pub use loop_finder::{LoopFinder, SegmentFields};
 pub use message::{MessageSchema, Schemas, pack_tag};
 pub use outline::OutlineNode;
 pub use segment::{CodeList, FastCheck, FieldSchema, SegmentSchema};
+pub use shapes::{SegmentShape, ShapeRules};
 pub use values::ValueSyntax;
 pub use walker::{LoopWalker, SegmentPlace, StructureFault};

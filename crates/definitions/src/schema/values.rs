@@ -136,7 +136,11 @@ impl<'a> ValueSyntax<'a> {
             return Some(ValueFault::new(Code::SchemaCharacter, problem));
         }
         let format_position = field.dated_by?;
-        self.syntax.value(segment, format_position.element, format_position.component + 1, scratch);
+        let (element, component) = (format_position.element, format_position.component + 1);
+        if let Some(format_code) = self.syntax.plain_value(segment, element, component) {
+            return self.check_date(value, format_code);
+        }
+        self.syntax.value(segment, element, component, scratch);
         self.check_date(value, scratch)
     }
 

@@ -1,8 +1,11 @@
 //! Finds where a line, or a row with quoted line breaks, ends.
 //!
-//! This runs on the one thread that frames an input, so it stops only at line breaks and quotes.
-//! The cells are split later, in parallel.
+//! Often one thread frames a whole input, so this stops only at line breaks and quotes. The cells are
+//! split later, in parallel.
 
+use std::mem;
+
+use recordmill_core::byte_block::{ByteBlock, Simd, SimdLevel, dispatch, prefix_parity};
 use recordmill_core::scan::{ExtraBytes, Scanner};
 use recordmill_core::{Code, Window};
 
@@ -56,6 +59,7 @@ impl<'a> RowFinder<'a> {
     pub fn end(&mut self, start: usize) -> RowEnd {
         let input = self.window.bytes;
         let mut cursor = self.scanner.seek(start);
+        let mut is_first_quote = true;
         loop {
             let hit = self.scanner.next(&mut cursor);
             let (quote, dialect) = match (input.get(hit), self.dialect) {
@@ -63,6 +67,13 @@ impl<'a> RowFinder<'a> {
                 (None | Some(b'\n' | b'\r'), _) | (_, None) => return RowEnd::At(hit),
                 (Some(&quote), Some(dialect)) => (quote, dialect),
             };
+            if mem::take(&mut is_first_quote)
+                && let &[delimiter] = dialect.delimiter()
+                && let Some(len) = plainly_quoted_len(&input[start..], quote, delimiter)
+                && len <= self.max_row_len
+            {
+                return RowEnd::At(start + len);
+            }
             if !opens_cell(input, start, hit, &dialect) {
                 if input[hit - 1] == BACKSLASH
                     && let Some(end) = self.end_with_escapes(start, hit)
@@ -144,4 +155,44 @@ fn opens_cell(input: &[u8], row_start: usize, quote: usize, dialect: &CsvDialect
         [delimiter] => input[quote - 1] == *delimiter,
         delimiter => input[row_start..quote].ends_with(delimiter),
     }
+}
+
+/// The fast path for a row with quotes, which `text` starts with. Returns its length if each quote
+/// opens a cell, closes it or is doubled, none has a backslash before it, and no line break is quoted.
+#[inline]
+fn plainly_quoted_len(text: &[u8], quote: u8, delimiter: u8) -> Option<usize> {
+    dispatch!(SimdLevel::new(), simd => plainly_quoted_len_with(simd, text, quote, delimiter))
+}
+
+#[inline(always)]
+fn plainly_quoted_len_with<S: Simd>(
+    simd: S,
+    text: &[u8],
+    quote: u8,
+    delimiter: u8,
+) -> Option<usize> {
+    // These are what one block passes on to the next.
+    let mut quoted_carry = 0;
+    let mut may_open_carry = 1;
+    let mut backslash_carry = 0;
+    for (index, bytes) in text.as_chunks().0.iter().enumerate() {
+        let block = ByteBlock::new(simd, bytes);
+        let quotes = block.any_of([quote]);
+        let line_breaks = block.any_of(*b"\r\n");
+        let backslashes = block.any_of([BACKSLASH]);
+        // A doubled quote counts as one that closes and one that opens again.
+        let before_opening = block.any_of([delimiter]) | quotes;
+        let quoted = prefix_parity(quotes) ^ quoted_carry;
+        let stray = quotes & quoted & !(before_opening << 1 | may_open_carry);
+        let escaped = quotes & (backslashes << 1 | backslash_carry);
+        let odd = stray | escaped | line_breaks & quoted;
+        if odd | line_breaks != 0 {
+            let offset = (odd | line_breaks).trailing_zeros();
+            return (odd >> offset & 1 == 0).then_some(64 * index + offset as usize);
+        }
+        quoted_carry = (quoted as i64 >> 63) as u64;
+        may_open_carry = before_opening >> 63;
+        backslash_carry = backslashes >> 63;
+    }
+    None
 }

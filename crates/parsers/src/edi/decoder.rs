@@ -4,18 +4,21 @@
 //! alone reports faults. Both must write the same text for any segment that both accept.
 
 mod fast_path;
+mod shape_checks;
 mod slow_path;
 mod wanted;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
+use recordmill_core::byte_block::{Simd, SimdLevel, dispatch};
 use recordmill_core::edi::EdiDelimiters;
-use recordmill_core::{Charset, Decoder, Faults, JsonBuffer, Span, Steps, Tape};
+use recordmill_core::{Charset, Decoder, Faults, JsonBuffer, Span, Steps, Tape, Unit};
 use recordmill_definitions::edi::{Standard, Syntax};
 use recordmill_definitions::schema::{ElementChecker, Schemas, SegmentSchema, ValueSyntax};
 
 use self::fast_path::FastPath;
+use self::shape_checks::ShapeChecker;
 use self::slow_path::SlowPath;
 use super::unit_kind;
 
@@ -46,6 +49,10 @@ impl Decoder for EdiDecoder {
             let mut fast_path = FAST_PATH.take().unwrap_or_else(FastPath::new);
             fast_path.reset(self, &tape.projections.segments.fields);
             reader.fast_path = Some(fast_path);
+            reader.skips_most = !steps.notes.is_empty();
+            if let Some(schemas) = self.element_schemas.as_ref().filter(|_| reader.skips_most) {
+                reader.shapes = ShapeChecker::new(self, schemas);
+            }
         }
         let mut checker = ElementChecker::new(self.value_syntax(), steps.input);
         while let Some(unit) = steps.next_unit(tape) {
@@ -56,10 +63,21 @@ impl Decoder for EdiDecoder {
                 continue;
             }
             reader.slow_path.segment_number = unit.number.into();
+            if unit.kind == unit_kind::UNWRITTEN {
+                let text_len = tape.text.len();
+                reader.write_segments(
+                    unit.span(),
+                    unit_kind::SEGMENTS,
+                    &mut tape.text,
+                    &mut tape.faults,
+                );
+                tape.text.truncate(text_len);
+                continue;
+            }
             if let Some(schemas) = &self.element_schemas {
                 if unit.kind == unit_kind::CHECK_ONLY {
                     reader.check_segments(
-                        unit.span(),
+                        unit.span().end,
                         &mut steps.notes,
                         schemas,
                         &mut checker,
@@ -80,7 +98,7 @@ impl Decoder for EdiDecoder {
             }
             reader.write_segments(unit.span(), unit.kind, &mut tape.text, &mut tape.faults);
         }
-        FAST_PATH.set(reader.fast_path);
+        FAST_PATH.set(reader.fast_path.take());
     }
 }
 
@@ -119,11 +137,15 @@ struct SegmentReader<'a> {
     input: &'a [u8],
     fast_path: Option<Box<FastPath>>,
     slow_path: SlowPath<'a>,
+    shapes: Option<ShapeChecker<'a>>,
+    /// Whether the fast path gets few of the segments, so that it should scan no others.
+    skips_most: bool,
 }
 
 impl<'a> SegmentReader<'a> {
     fn new(decoder: &'a EdiDecoder, input: &'a [u8]) -> Self {
-        Self { decoder, input, fast_path: None, slow_path: SlowPath::new(decoder) }
+        let slow_path = SlowPath::new(decoder);
+        Self { decoder, input, fast_path: None, slow_path, shapes: None, skips_most: false }
     }
 
     /// Writes the segments in `span`. `flags` are those of [`unit_kind`].
@@ -141,8 +163,9 @@ impl<'a> SegmentReader<'a> {
         loop {
             if let Some(fast_path) = &mut self.fast_path {
                 let omitted_commas = usize::from(is_first);
+                let scanned = if self.skips_most { input } else { self.input };
                 let written =
-                    fast_path.write(self.decoder, self.input, at..span.end, omitted_commas, out);
+                    fast_path.write(self.decoder, scanned, at..span.end, omitted_commas, out);
                 at = written.end;
                 is_first &= written.segments == 0;
                 self.slow_path.advance(written.segments);
@@ -174,49 +197,67 @@ impl<'a> SegmentReader<'a> {
         }
     }
 
-    /// Checks the segments in `span`, and takes the index of each one's definition off `notes`.
-    #[inline(always)]
+    /// Takes the segments before `end` off `notes`, and checks them.
     fn check_segments(
         &mut self,
-        span: Span,
-        notes: &mut &[u32],
+        end: usize,
+        notes: &mut &[Unit],
         schemas: &Schemas,
         checker: &mut ElementChecker<'_>,
         tape: &mut Tape,
     ) {
-        let Span { start: mut at, end } = span;
-        while at < end
-            && let Some(&definition) = notes.split_off_first()
-        {
-            at = self.check_segment(at..end, &schemas.segments[definition as usize], checker, tape);
-            while at < end && self.decoder.syntax.is_blank(self.input[at]) {
-                at += 1;
+        loop {
+            if let Some(shapes) = &mut self.shapes {
+                let input = self.input;
+                let accepted = dispatch!(SimdLevel::new(), simd => count_accepted(simd, shapes, input, notes, end));
+                *notes = &notes[accepted..];
+                self.slow_path.segment_number += accepted as u64;
             }
+            let Some(note) = notes.first().filter(|note| note.span().start < end) else { return };
+            self.check_segment(note.span(), &schemas.segments[note.kind as usize], checker, tape);
+            *notes = &notes[1..];
             self.slow_path.segment_number += 1;
         }
     }
 
-    /// Checks the segment at the start of `span`, and returns its end.
-    #[inline(always)]
+    /// Checks a segment that its shape has not shown to be sound.
     fn check_segment(
         &mut self,
         span: Span,
         definition: &SegmentSchema,
         checker: &mut ElementChecker<'_>,
         tape: &mut Tape,
-    ) -> usize {
+    ) {
+        let input = &self.input[..span.end];
+        let scanned = if self.shapes.is_some() { input } else { self.input };
         if let Some(fast_path) = &mut self.fast_path
-            && let Some(end) =
-                fast_path.check(self.decoder, self.input, span.clone(), definition, &mut tape.text)
+            && fast_path
+                .check(self.decoder, scanned, span.clone(), definition, &mut tape.text)
+                .is_some()
         {
-            return end;
+            return;
         }
         // Decoding finds faults of its own, though its text is not wanted.
-        let input = &self.input[..span.end];
         let text_len = tape.text.len();
-        let end = self.slow_path.write_segment(input, span.start, &mut tape.text, &mut tape.faults);
+        self.slow_path.write_segment(input, span.start, &mut tape.text, &mut tape.faults);
         tape.text.truncate(text_len);
-        checker.check(definition, span.start..end, self.slow_path.position(), &mut tape.faults);
-        end
+        checker.check(definition, span, self.slow_path.position(), &mut tape.faults);
     }
+}
+
+/// How many of the first segments stand before `end`, and are sound by their shapes.
+#[inline(always)]
+fn count_accepted<S: Simd>(
+    simd: S,
+    shapes: &mut ShapeChecker<'_>,
+    input: &[u8],
+    notes: &[Unit],
+    end: usize,
+) -> usize {
+    for (index, note) in notes.iter().enumerate() {
+        if note.span().start >= end || !shapes.accepts(simd, input, note.span(), note.kind) {
+            return index;
+        }
+    }
+    notes.len()
 }

@@ -4,10 +4,13 @@
 //! the plan. The run must be flushed before anything else is added to the plan, and before the
 //! window ends, since its offsets count in the window.
 
+mod body_run;
 mod control_numbers;
 mod header;
 mod landmarks;
 mod nesting;
+mod next_message;
+mod schema_choice;
 mod service_checks;
 mod source_layers;
 mod stretch;
@@ -27,6 +30,7 @@ use serde::{Deserialize, Serialize};
 use self::control_numbers::ControlNumbers;
 pub use self::nesting::ElementChecks;
 use self::nesting::Nesting;
+use self::next_message::HeaderPattern;
 use self::source_layers::SourceLayers;
 use self::stretch::Assumptions;
 use super::decoder::EdiDecoder;
@@ -120,6 +124,7 @@ pub struct EnvelopeTracker {
     envelopes: [EnvelopeState; 3],
     control_numbers: [ControlNumbers; 3],
     nesting: Nesting,
+    pattern: HeaderPattern,
     record: Option<RecordStart>,
     /// Whether the last segment was a stray one.
     in_strays: bool,
@@ -157,6 +162,7 @@ impl EnvelopeTracker {
             envelopes: Default::default(),
             control_numbers: Default::default(),
             nesting: Nesting::new(rules, standard.format),
+            pattern: HeaderPattern::default(),
             record: None,
             in_strays: false,
             position: 0,
@@ -195,6 +201,7 @@ impl EnvelopeTracker {
             self.nesting.tree,
             self.nesting.group_version,
         ) = saved.load()?;
+        self.forget_pattern();
         Some(())
     }
 
@@ -253,14 +260,22 @@ impl EnvelopeTracker {
     /// Plans the run as one unit, with these flags of [`unit_kind`].
     pub fn flush_as(&mut self, flags: u32, plan: &mut Plan) {
         let Some(run) = self.run.take() else { return };
-        let first = if mem::take(&mut self.is_record_empty) { unit_kind::FIRST } else { 0 };
         let kind = if mem::take(&mut self.is_run_check_only) {
             unit_kind::CHECK_ONLY
+        } else if mem::take(&mut self.is_record_empty) {
+            flags | unit_kind::FIRST
         } else {
-            flags | first
+            flags
         };
         plan.use_decoder(&self.decoder);
         plan.unit(Unit::new(run.span, kind).numbered(run.first_position));
+    }
+
+    /// Plans the run as one unit that adds no text.
+    fn flush_unwritten(&mut self, plan: &mut Plan) {
+        let Some(run) = self.run.take() else { return };
+        plan.use_decoder(&self.decoder);
+        plan.unit(Unit::new(run.span, unit_kind::UNWRITTEN).numbered(run.first_position));
     }
 
     /// Adds one segment to the open record, inside its loops if the message has a schema.
@@ -335,7 +350,6 @@ impl EnvelopeTracker {
         }
     }
 
-    /// Starts a record's text. Its `envelope` gets the values of the open interchange and group.
     fn begin_record(
         &mut self,
         start: RecordStart,
@@ -344,18 +358,29 @@ impl EnvelopeTracker {
         plan: &mut Plan,
     ) {
         plan.begin(at);
+        self.write_record_start(start, record_type, &mut plan.text);
+        self.note_record_start(start, plan);
+    }
+
+    /// Starts a record's text. Its `envelope` gets the values of the open interchange and group.
+    fn write_record_start(
+        &self,
+        start: RecordStart,
+        record_type: Option<&[u8]>,
+        out: &mut JsonBuffer,
+    ) {
         let [interchange, group, _] = &self.envelopes;
-        let above = [interchange, group];
         let no_members = JsonBuffer::default();
-        let members =
-            above.map(|envelope| if envelope.is_open() { &envelope.members } else { &no_members });
+        let members = [interchange, group]
+            .map(|envelope| if envelope.is_open() { &envelope.members } else { &no_members });
         let is_interchange = start == RecordStart::Header(EnvelopeLevel::Interchange);
-        TreeWriter::default().open(
-            &mut plan.text,
-            record_type,
-            (!is_interchange).then_some(&members),
-        );
-        if above.iter().any(|envelope| envelope.is_open() && envelope.has_error) {
+        TreeWriter::default().open(out, record_type, (!is_interchange).then_some(&members));
+    }
+
+    #[inline(always)]
+    fn note_record_start(&mut self, start: RecordStart, plan: &mut Plan) {
+        let [interchange, group, _] = &self.envelopes;
+        if [interchange, group].iter().any(|envelope| envelope.is_open() && envelope.has_error) {
             plan.reject();
         }
         self.record = Some(start);

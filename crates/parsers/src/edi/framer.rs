@@ -8,7 +8,6 @@ mod body;
 mod embedded;
 mod fork;
 mod header;
-mod plain_run;
 mod segments;
 
 use std::any::Any;
@@ -17,7 +16,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::edi::{EdiDelimiters, EnvelopeLevel};
-use recordmill_core::scan::{self, MatchList};
+use recordmill_core::scan;
 use recordmill_core::{
     Charset, Code, Fork, Framer, FramerState, InputFacts, Plan, Span, Window, counted, did_you_mean,
 };
@@ -25,6 +24,7 @@ use recordmill_definitions::edi::{DeclaredCharset, Standard, Syntax};
 use recordmill_settings::{Delimiters as DelimiterSettings, InvalidSettings};
 use serde::{Deserialize, Serialize};
 
+use self::body::SegmentEnds;
 use self::embedded::EmbeddedHeaderSearch;
 use super::binary::NeedsInput;
 use super::decoder::EdiDecoder;
@@ -63,7 +63,7 @@ pub struct EdiFramer {
     /// The character set that overrules the input's own.
     forced_charset: Option<Charset>,
     first_only: bool,
-    header_finder: memmem::Finder<'static>,
+    isa_finder: memmem::Finder<'static>,
 
     envelopes: EnvelopeTracker,
     mode: FramerMode,
@@ -74,10 +74,8 @@ pub struct EdiFramer {
     /// What the interchange declares, until its character set is decided.
     undecided_charset: Option<DeclaredCharset>,
 
-    /// The terminators in the stretch of the window that is being read.
-    hits: Box<MatchList>,
-    /// The index of the first hit that has not been passed.
-    next_hit: usize,
+    /// A buffer that is made for the first message with a schema.
+    segment_ends: Option<Box<SegmentEnds>>,
     /// A buffer for the present segment's tag.
     tag: Vec<u8>,
 }
@@ -103,14 +101,13 @@ impl EdiFramer {
             profile_delimiters: settings.input.delimiters,
             forced_charset,
             first_only: settings.records.first_only,
-            header_finder: memmem::Finder::new(standard.header_start),
+            isa_finder: memmem::Finder::new(b"ISA"),
             envelopes: EnvelopeTracker::new(decoder, record_level(standard, rules)?, rules),
             mode: FramerMode::AwaitingHeader,
             una_delimiters: None,
             is_after_una: false,
             undecided_charset: None,
-            hits: Box::default(),
-            next_hit: 0,
+            segment_ends: None,
             tag: Vec::new(),
         })
     }

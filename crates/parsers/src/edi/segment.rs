@@ -32,7 +32,15 @@ impl<'a> RawSegment<'a> {
     /// An element's first component. `None` means that it was not read along with the tag.
     #[inline]
     pub fn plain_start_value(&self, element: usize) -> Option<&'a [u8]> {
-        self.plain_start?.get(element).copied()
+        self.plain_start.as_ref()?.get(element).copied()
+    }
+
+    /// The text before and after an element's first component, if that was read along with the tag.
+    #[inline]
+    pub fn around(&self, element: usize) -> Option<[&'a [u8]; 2]> {
+        let (value, earlier) = self.plain_start.as_ref()?.get(..=element)?.split_last()?;
+        let start: usize = earlier.iter().map(|text| text.len() + 1).sum();
+        Some([&self.text()[..start], &self.text()[start + value.len()..]])
     }
 
     pub fn span_with_terminator(&self) -> Span {

@@ -1,7 +1,7 @@
 //! What the framer tells the decoder about a unit, in [`Unit::kind`](recordmill_core::Unit::kind).
 //!
-//! [`PAYLOAD`] and [`CHECK_ONLY`] are whole values. Any other kind is a set of flags, with a
-//! definition's number above them. A unit's own number is its first segment's position in the
+//! [`PAYLOAD`], [`CHECK_ONLY`] and [`UNWRITTEN`] are whole values. Any other kind is a set of flags,
+//! with a definition's number above them. A unit's own number is its first segment's position in the
 //! message, or 0 outside one.
 
 /// Whole segments, with their terminators.
@@ -12,8 +12,11 @@ pub const FIRST: u32 = 1;
 pub const OPEN: u32 = 2;
 /// Raw bytes. The unit's number picks the member's name from [`PAYLOAD_KEYS`].
 pub const PAYLOAD: u32 = 4;
-/// Whole segments that are checked and not written. The plan's notes hold the definition of each.
+/// Whole segments that are checked and not written. Each is a note of the plan, whose kind is the
+/// index of its definition.
 pub const CHECK_ONLY: u32 = 5;
+/// The header or trailer of a message that is only checked. It is decoded for its faults alone.
+pub const UNWRITTEN: u32 = 6;
 
 /// For a package's object, and for a payload in the second or third element.
 pub const PAYLOAD_KEYS: [&str; 4] = ["data", "", "BIN02", "BDS03"];

@@ -39,6 +39,8 @@ impl<'a> ControlRecord<'a> {
     pub const IDOCTYP: usize = 9;
     pub const SNDPRN: usize = 20;
     pub const RCVPRN: usize = 26;
+    /// The characters from the start of the first of those to the end of the last.
+    pub const SUMMARY: Span = FIELD_STARTS[Self::IDOCTYP]..FIELD_STARTS[Self::RCVPRN + 1];
 
     #[inline]
     pub fn new(input: &'a [u8], span: Span) -> Self {
@@ -93,6 +95,7 @@ impl<'a> ControlRecord<'a> {
 
     /// Starts the record's text, with its type and its envelope. `span` is the line's place for
     /// faults, and `envelope` is scratch space.
+    #[inline(always)]
     pub fn open_record(
         &self,
         span: &Span,
@@ -101,12 +104,12 @@ impl<'a> ControlRecord<'a> {
         out: &mut JsonBuffer,
         faults: &mut Faults,
     ) {
-        envelope.clear();
-        if faults.marker.is_on() || self.write_plain_fields(envelope).is_none() {
-            self.write_fields(span, envelope, faults);
-        }
         let idoc_type = self.get(Self::IDOCTYP);
-        tree.open(out, (!idoc_type.is_empty()).then_some(idoc_type), Some(&[envelope]));
+        if faults.marker.is_on() || self.open_plain_record(idoc_type, out).is_none() {
+            envelope.clear();
+            self.write_fields(span, envelope, faults);
+            tree.open(out, (!idoc_type.is_empty()).then_some(idoc_type), Some(&[envelope]));
+        }
 
         let beyond = trim_padding(&self.text[self.start(CONTROL_FIELDS.len())..self.len]);
         if !beyond.is_empty() {
@@ -135,15 +138,19 @@ impl<'a> ControlRecord<'a> {
         }
     }
 
-    /// The fast path of [`Self::write_fields`]. It declines a line that is not plain, and one that
-    /// too little input follows.
+    /// The fast path of [`Self::open_record`]. It declines a line that is not plain or names no type,
+    /// and one that too little input follows.
     #[inline(always)]
-    fn write_plain_fields(&self, envelope: &mut JsonBuffer) -> Option<()> {
-        if !self.is_plain {
+    fn open_plain_record(&self, idoc_type: &[u8], out: &mut JsonBuffer) -> Option<()> {
+        if !self.is_plain || idoc_type.is_empty() {
             return None;
         }
         let text = self.text;
-        let mut draft = envelope.draft();
+        let mut draft = out.draft();
+        draft.bytes(b"{\"type\":\"");
+        draft.first_bytes(PaddedSlice::within(text, idoc_type).block()?, idoc_type.len());
+        draft.bytes(b"\",\"envelope\":");
+        let first_comma = draft.position();
         for (key, &[start, end]) in FIELD_KEYS.iter().zip(FIELD_STARTS.array_windows()) {
             if start >= self.len {
                 break;
@@ -168,6 +175,8 @@ impl<'a> ControlRecord<'a> {
                 draft.byte(b'"');
             }
         }
+        draft.room()[first_comma] = b'{';
+        draft.bytes(b"},\"segments\":[");
         draft.commit()
     }
 }

@@ -7,6 +7,7 @@ use recordmill_core::{
 };
 use recordmill_definitions::idoc::{DATA_LEN, IdocDefinitions, PREFIX_LEN, Placement};
 use recordmill_definitions::table::{WidthUnit, trim_padding_end};
+use smallvec::SmallVec;
 
 use super::framing::FlatRecord;
 use super::recognise::OLD_CONTROL_TAG;
@@ -47,7 +48,7 @@ pub struct DataRecordReader {
     /// The control record's DOCNUM, until a segment with another has been reported.
     docnum: Option<[u8; 16]>,
     /// The control record's IDOCTYP.
-    pub idoc_type: Vec<u8>,
+    pub idoc_type: SmallVec<[u8; 32]>,
 }
 
 impl DataRecordReader {
@@ -57,7 +58,7 @@ impl DataRecordReader {
             .filter(|docnum| !significant_digits(docnum).is_empty());
         Self {
             docnum: docnum.and_then(|docnum| docnum.try_into().ok()),
-            idoc_type: idoc_type.into(),
+            idoc_type: SmallVec::from_slice(idoc_type),
         }
     }
 

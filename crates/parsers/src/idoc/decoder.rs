@@ -129,6 +129,7 @@ pub struct OpenedIdoc {
 }
 
 /// Starts the record of the IDoc at `at`, from its control record. `envelope` is scratch space.
+#[inline(always)]
 pub fn open_idoc(
     input: &[u8],
     at: usize,

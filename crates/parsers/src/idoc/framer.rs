@@ -8,9 +8,8 @@ use std::sync::Arc;
 
 use memchr::memmem;
 use recordmill_core::{
-    Fork, Framer, FramerState, InputFacts, JsonBuffer, Plan, Span, Unit, Window, same_bytes,
+    Fork, Framer, FramerState, InputFacts, JsonBuffer, PaddedSlice, Plan, Span, Unit, Window,
 };
-use recordmill_definitions::idoc::CONTROL_LEN;
 
 use super::control::ControlRecord;
 use super::cut_off::CutOffCheck;
@@ -27,11 +26,12 @@ const MAX_HELD: usize = 4 << 20;
 /// How far the next control record is searched for.
 const SEARCH_LEN: usize = MAX_HELD + CONTROL_TAG.len();
 
-/// What the report counts of an IDoc.
-struct IdocSummary {
+/// The start of the latest control record, and the type that it names.
+#[derive(Default)]
+struct LatestControl {
+    /// The text from the type up to the partners' end or the line's. It is empty unless it is ASCII.
+    text: Vec<u8>,
     idoc_type: String,
-    sender: String,
-    recipient: String,
 }
 
 pub struct FlatFramer {
@@ -39,7 +39,7 @@ pub struct FlatFramer {
     control_finder: memmem::Finder<'static>,
     cut_off: Arc<CutOffCheck>,
     streamed: Option<StreamedIdoc>,
-    latest: Option<IdocSummary>,
+    latest: LatestControl,
     facts: InputFacts,
 }
 
@@ -54,7 +54,7 @@ impl FlatFramer {
             control_finder: memmem::Finder::new(CONTROL_TAG),
             cut_off: Arc::new(CutOffCheck::new(sample)),
             streamed: None,
-            latest: None,
+            latest: LatestControl::default(),
             facts: InputFacts::default(),
         }
     }
@@ -134,34 +134,35 @@ impl FlatFramer {
         if !text.starts_with(CONTROL_TAG) {
             return;
         }
+        // Most IDocs are of the same type and partners as the one before.
+        let is_like_latest = match text.split_first_chunk::<{ ControlRecord::SUMMARY.start }>() {
+            Some((before, rest)) => {
+                !self.latest.text.is_empty()
+                    && rest.starts_with(&self.latest.text)
+                    && PaddedSlice::from(&before[..]).is_plain_ascii()
+            }
+            None => false,
+        };
+        if !is_like_latest {
+            self.read_summary(text);
+        }
+        self.facts.types.add(&self.latest.idoc_type, 1);
+    }
+
+    fn read_summary(&mut self, text: &[u8]) {
         // A character takes up to four bytes.
-        let head = &text[..text.len().min(4 * CONTROL_LEN)];
+        let head = &text[..text.len().min(4 * ControlRecord::SUMMARY.end)];
         let line_len = memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len());
         let control = ControlRecord::new(text, 0..line_len);
-        let idoc_type = control.get(ControlRecord::IDOCTYP);
-        let sender = control.get(ControlRecord::SNDPRN);
-        let recipient = control.get(ControlRecord::RCVPRN);
-        // Most IDocs are of the same type and partners as the one before.
-        let latest = match &mut self.latest {
-            Some(latest)
-                if same_bytes(latest.idoc_type.as_bytes(), idoc_type)
-                    && same_bytes(latest.sender.as_bytes(), sender)
-                    && same_bytes(latest.recipient.as_bytes(), recipient) =>
-            {
-                latest
-            }
-            slot => {
-                let text = |field| String::from_utf8_lossy(field).into_owned();
-                let summary = IdocSummary {
-                    idoc_type: text(idoc_type),
-                    sender: text(sender),
-                    recipient: text(recipient),
-                };
-                self.facts.add_partners(&summary.sender, &summary.recipient);
-                slot.insert(summary)
-            }
-        };
-        self.facts.types.add(&latest.idoc_type, 1);
+        let field = |index| String::from_utf8_lossy(control.get(index));
+        self.facts.add_partners(&field(ControlRecord::SNDPRN), &field(ControlRecord::RCVPRN));
+        field(ControlRecord::IDOCTYP).as_ref().clone_into(&mut self.latest.idoc_type);
+        let known = text.get(..ControlRecord::SUMMARY.end.min(line_len + 1));
+        let known = known.filter(|known| known.is_ascii()).unwrap_or_default();
+        known
+            .get(ControlRecord::SUMMARY.start..)
+            .unwrap_or_default()
+            .clone_into(&mut self.latest.text);
     }
 }
 
@@ -221,7 +222,7 @@ impl Framer for FlatFramer {
             control_finder: self.control_finder.clone(),
             cut_off: self.cut_off.clone(),
             streamed: None,
-            latest: None,
+            latest: LatestControl::default(),
             facts: InputFacts::default(),
         })))
     }

@@ -5,8 +5,7 @@
 
 use std::mem;
 
-use recordmill_core::WideBlock;
-use recordmill_core::scan::with_wide_instructions;
+use recordmill_core::byte_block::{ByteBlock, Simd, SimdLevel, dispatch, prefix_parity};
 
 pub enum ContainerEnd {
     /// The offset after the closing bracket.
@@ -20,10 +19,7 @@ pub enum ContainerEnd {
 /// Follows the container that opens at `start`, for at most `max_len` bytes.
 pub fn find_end(input: &[u8], start: usize, max_len: usize) -> ContainerEnd {
     let text = &input[start..input.len().min(start + max_len)];
-    let found = with_wide_instructions(
-        #[inline(always)]
-        move || follow_brackets(text),
-    );
+    let found = dispatch!(SimdLevel::new(), simd => follow_brackets(simd, text));
     match found {
         ContainerEnd::At(len) => ContainerEnd::At(start + len),
         ContainerEnd::BeyondInput if text.len() < max_len => ContainerEnd::BeyondInput,
@@ -32,7 +28,7 @@ pub fn find_end(input: &[u8], start: usize, max_len: usize) -> ContainerEnd {
 }
 
 #[inline(always)]
-fn follow_brackets(text: &[u8]) -> ContainerEnd {
+fn follow_brackets<S: Simd>(simd: S, text: &[u8]) -> ContainerEnd {
     // A stack with one bit for each open container, set for an object. The highest set bit marks
     // its bottom.
     let mut open = 1u64;
@@ -48,7 +44,7 @@ fn follow_brackets(text: &[u8]) -> ContainerEnd {
                 &padded_tail
             }
         };
-        let block = WideBlock::new(bytes);
+        let block = ByteBlock::new(simd, bytes);
         let escaped = escaped(block.any_of(*b"\\"), &mut escapes_first);
         in_string ^= prefix_parity(block.any_of(*b"\"") & !escaped);
         // A line feed in a string shows that a quote is missing.
@@ -84,11 +80,4 @@ fn escaped(backslashes: u64, carry: &mut bool) -> u64 {
         escaping &= !(lowest | lowest << 1);
     }
     escaped
-}
-
-/// Each bit becomes the parity of itself and all below it. For quotes, that is the mask of what
-/// stands in a string.
-#[inline(always)]
-fn prefix_parity(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
 }

@@ -6,8 +6,11 @@
 //! stretch of input. Walking that list has branches that follow the pattern of the rows, which the
 //! processor can predict.
 
+use recordmill_core::byte_block::prefix_parity;
 use recordmill_core::scan::{ExtraBytes, MatchList};
-use recordmill_core::{Draft, JsonBuffer, JsonLiteral, PaddedUnit, Span, Steps};
+use recordmill_core::{
+    Draft, JsonBuffer, JsonLiteral, PaddedUnit, Span, Steps, equal_in_block, to_escape,
+};
 use recordmill_definitions::table::{CsvDialect, Escapes};
 
 /// After this many consecutive rows have been declined, the rest of the batch is not tried.
@@ -83,7 +86,10 @@ impl<'a> FastPath<'a> {
                 if let Some(key) = key {
                     draft.literal(key);
                 }
-                next_hit = self.write_special_cell(text, start, next_hit, &mut draft)?;
+                next_hit = match self.write_short_quoted_cell(text, start, &mut draft) {
+                    Some(hits) => next_hit + hits,
+                    None => self.write_special_cell(text, start, next_hit, &mut draft)?,
+                };
                 end = self.hits.get(next_hit);
                 if key.is_none() {
                     draft.set_position(cell_position);
@@ -99,6 +105,49 @@ impl<'a> FastPath<'a> {
         self.declined_rows = 0;
         draft.bytes(b"\"}");
         draft.commit()
+    }
+
+    /// Writes a cell in double quotes that fits one block and holds no backslash, without a branch
+    /// for each of its hits. Returns how many hits it has.
+    #[inline(always)]
+    fn write_short_quoted_cell(
+        &self,
+        text: PaddedUnit<'_>,
+        start: usize,
+        draft: &mut Draft<'_>,
+    ) -> Option<usize> {
+        if self.quote != Some(b'"') || text.byte(start) != b'"' {
+            return None;
+        }
+        let block = text.block(start + 1);
+        let quotes = u64::from(equal_in_block(block, b'"'));
+        // Every other quote either closes the cell, or is the first of a doubled one.
+        let odd_quotes = quotes & prefix_parity(quotes);
+        let closing = odd_quotes & !(quotes >> 1);
+        let len = (closing | 1 << 31).trailing_zeros() as usize;
+        let in_cell = !(u64::MAX << len);
+        let end = start + len + 2;
+        let is_ordinary = len < 31
+            && u64::from(to_escape(block)) & !quotes & in_cell == 0
+            && (end == text.len || end < text.len && text.byte(end) == self.delimiter);
+        if !is_ordinary {
+            return None;
+        }
+        // A doubled quote is as long as an escaped one, so only its first byte changes.
+        let position = draft.position();
+        draft.first_bytes(block, len);
+        let mut doubled = odd_quotes & in_cell;
+        loop {
+            // If no quote is left, this writes past the cell, where it does no harm.
+            let offset = (doubled | 1 << 32).trailing_zeros() as usize;
+            draft.room()[position as u16 as usize + offset] = b'\\';
+            doubled &= doubled.wrapping_sub(1);
+            if doubled == 0 {
+                break;
+            }
+        }
+        let inner_hits = (quotes | u64::from(equal_in_block(block, self.delimiter))) & in_cell;
+        Some(inner_hits.count_ones() as usize + 2)
     }
 
     /// Writes the cell at `start`, which has quotes or backslashes. `text` ends with its row.

@@ -64,7 +64,8 @@ impl SchemaLoader {
         let mut nodes = Vec::new();
         self.add_node(&chain, &message, &mut nodes)?;
         let tags = number_tags(&nodes);
-        index_children(&mut nodes, &tags);
+        let level_tag = level_tag(format, &nodes);
+        index_children(&mut nodes, &tags, level_tag);
         for node in nodes.iter_mut().filter(|node| !node.children.is_empty()) {
             node.is_detail = is_detail(format, self.schemas.segments[node.segment].tag.as_bytes());
         }
@@ -78,7 +79,7 @@ impl SchemaLoader {
             format,
             message_type,
             versions: versions.map(|versions| versions.to_vec()).unwrap_or_default(),
-            level_tag: level_tag(format, &nodes),
+            level_tag,
             rules: rules_of(&chain, &nodes, &self.schemas.segments)?,
             nodes,
             tags,
@@ -217,7 +218,11 @@ fn number_tags(nodes: &[StructureNode]) -> foldhash::HashMap<u32, usize> {
 }
 
 /// Gives each loop the bit sets by which the walker finds its children.
-fn index_children(nodes: &mut [StructureNode], tags: &foldhash::HashMap<u32, usize>) {
+fn index_children(
+    nodes: &mut [StructureNode],
+    tags: &foldhash::HashMap<u32, usize>,
+    level_tag: Option<u32>,
+) {
     for parent in 0..nodes.len() {
         let children = nodes[parent].children.clone();
         if children.is_empty() {
@@ -228,6 +233,9 @@ fn index_children(nodes: &mut [StructureNode], tags: &foldhash::HashMap<u32, usi
         for (position, &child) in children.iter().enumerate() {
             let tag = nodes[child].tag;
             nodes[parent].children_by_tag[tags[&tag]] |= 1 << position;
+            if Some(tag) == level_tag {
+                nodes[parent].level_children |= 1 << position;
+            }
             if nodes[child].required {
                 nodes[parent].required_children |= 1 << position;
             }

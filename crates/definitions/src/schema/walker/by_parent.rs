@@ -43,16 +43,58 @@ impl LoopWalker {
         if self.levels.is_repeated(&self.value) {
             faults.push(self.parent_fault(schemas, tag, ParentError::Repeated));
         }
-        let nodes = self.nodes(schemas);
-        let packed_tag = pack_tag(tag);
-        let mut fits = |&node: &usize| {
-            nodes[node].tag == packed_tag
-                && has_qualifier_of(schemas, &nodes[node], read, &mut self.value)
+        let place = self.enter_level(schemas, depth, pack_tag(tag), read, faults)?;
+        self.note_level_number(depth + 1, read);
+        Some(place)
+    }
+
+    /// Works as [`Self::step`] does for a level that has the next number and an open parent, which the
+    /// caller has read. Returns `None`, with the walker where it was, for any other segment.
+    #[inline]
+    pub fn step_to_next_level(
+        &mut self,
+        schemas: &Schemas,
+        tag: u32,
+        [number, parent]: [&[u8]; 2],
+        read: ElementReader<'_>,
+        faults: &mut Vec<StructureFault>,
+    ) -> Option<SegmentPlace> {
+        if Some(tag) != schemas.messages[self.message].level_tag || !self.levels.is_next(number) {
+            return None;
+        }
+        let depth = match level_id(parent) {
+            0 => 0,
+            parent => self.depth_of_level(parent).filter(|depth| depth + 2 < self.max_depth)?,
         };
-        let siblings = &nodes[self.loops[depth].node].children;
-        let node = if let Some(position) = siblings.iter().position(&mut fits) {
+        let place = self.enter_level(schemas, depth, tag, read, faults)?;
+        self.loops[depth + 1].level_id = level_id(number);
+        self.levels.insert_next();
+        Some(place)
+    }
+
+    /// Opens a level in the loop at `depth`. Returns `None` if no node of the schema fits it.
+    #[inline(always)]
+    fn enter_level(
+        &mut self,
+        schemas: &Schemas,
+        depth: usize,
+        tag: u32,
+        read: ElementReader<'_>,
+        faults: &mut Vec<StructureFault>,
+    ) -> Option<SegmentPlace> {
+        let nodes = self.nodes(schemas);
+        let mut fits = |node: usize| {
+            nodes[node].tag == tag && has_qualifier_of(schemas, &nodes[node], read, &mut self.value)
+        };
+        let parent = &nodes[self.loops[depth].node];
+        let mut candidates = parent.level_children;
+        while candidates != 0 && !fits(parent.children[candidates.trailing_zeros() as usize]) {
+            candidates &= candidates - 1;
+        }
+        let node = if candidates != 0 {
+            let position = candidates.trailing_zeros() as usize;
             self.enter(schemas, ChildPlace { depth, position }, faults)
-        } else if let Some(node) = (0..nodes.len()).find(&mut fits) {
+        } else if let Some(node) = (0..nodes.len()).find(|&node| fits(node)) {
             self.enter_unlisted_level(schemas, depth, node, faults);
             node
         } else {
@@ -64,8 +106,12 @@ impl LoopWalker {
         if self.loops.len() == depth + 1 {
             self.open_loop(node);
         }
-        self.note_level_number(depth + 1, read);
         Some(SegmentPlace { depth, definition: Some(nodes[node].segment) })
+    }
+
+    #[inline]
+    fn depth_of_level(&self, id: u64) -> Option<usize> {
+        self.loops.iter().rposition(|open| open.level_id == id)
     }
 
     /// The parent's number must be in `self.value`.
@@ -87,7 +133,7 @@ impl LoopWalker {
         if parent == 0 {
             return Ok(0);
         }
-        match self.loops.iter().rposition(|open| open.level_id == parent) {
+        match self.depth_of_level(parent) {
             Some(depth) if depth + 2 < self.max_depth => Ok(depth),
             Some(_) => Err(ParentError::TooDeep),
             None if self.levels.contains(&self.value) => {

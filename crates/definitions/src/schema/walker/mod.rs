@@ -20,7 +20,7 @@ use super::levels::LevelNumbers;
 use super::message::{Schemas, StructureNode, pack_tag};
 use crate::edi::ElementPosition;
 pub use faults::StructureFault;
-use shortcut::Shortcut;
+use shortcut::ShortcutCache;
 
 /// Replaces the buffer's content with the value at a position of the present segment.
 pub type ElementReader<'a> = &'a mut dyn FnMut(ElementPosition, &mut Vec<u8>);
@@ -81,7 +81,7 @@ pub struct LoopWalker {
     #[serde(skip)]
     is_loop_start_missing: bool,
     #[serde(skip)]
-    shortcuts: Vec<Shortcut>,
+    shortcuts: Option<ShortcutCache>,
     /// The value that was read last.
     #[serde(skip)]
     value: Vec<u8>,
@@ -110,12 +110,10 @@ impl LoopWalker {
         read: ElementReader<'_>,
         faults: &mut Vec<StructureFault>,
     ) -> SegmentPlace {
-        if !self.skips_loops
-            && let Some(place) = self.step_by_shortcut(schemas, pack_tag(tag), read)
-        {
-            return place;
+        match self.step_by_shortcut(schemas, pack_tag(tag)) {
+            Some(place) => place,
+            None => self.step_by_search(schemas, tag, read, faults),
         }
-        self.step_by_search(schemas, tag, read, faults)
     }
 
     /// Ends the message, and adds to `faults` what it lacks.
@@ -124,6 +122,7 @@ impl LoopWalker {
     }
 
     /// Whether a message has begun and not ended.
+    #[inline]
     pub fn is_walking(&self) -> bool {
         !self.loops.is_empty()
     }
@@ -136,11 +135,13 @@ impl LoopWalker {
 
     /// Whether the latest segment suggests that a claim, line item or level has lost its first
     /// segment. The loops that follow may then stand under the wrong one.
+    #[inline]
     pub fn take_missing_loop_start(&mut self) -> bool {
         mem::take(&mut self.is_loop_start_missing)
     }
 
     /// Whether the latest segment with a place opens a loop of this name, in upper or lower case.
+    #[inline]
     pub fn has_opened(&self, schemas: &Schemas, name: &str) -> bool {
         self.nodes(schemas)[self.latest as usize].loop_name.eq_ignore_ascii_case(name)
     }

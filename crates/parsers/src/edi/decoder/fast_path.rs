@@ -68,6 +68,8 @@ pub struct FastPath {
     hits: MatchList,
     /// The index of the first hit that has not been passed.
     next_hit: usize,
+    /// The bytes that are hits, besides a range.
+    needles: [u8; 7],
     /// The step of each byte.
     steps: [u8; 256],
     /// Whether only the `wanted` values are written.
@@ -104,6 +106,7 @@ impl FastPath {
         Box::new(Self {
             hits: MatchList::default(),
             next_hit: 0,
+            needles: [0; _],
             steps: [OTHER; 256],
             is_selective: false,
             wanted: WantedValues::NONE,
@@ -115,6 +118,12 @@ impl FastPath {
     pub fn reset(&mut self, decoder: &EdiDecoder, wanted_keys: &KeySet) {
         self.is_selective = self.wanted.set(wanted_keys);
         self.hits.len = 0;
+        // Up to five delimiters take the places of the first quotes.
+        self.needles = *b"\"\"\"\"\"\"\\";
+        for (needle, (_, delimiter)) in self.needles.iter_mut().zip(decoder.syntax.delimiters.all())
+        {
+            *needle = delimiter.first_byte();
+        }
         self.steps = [OTHER; 256];
         for (role, delimiter) in decoder.syntax.delimiters.all() {
             if delimiter.byte_len() == 1 {
@@ -180,11 +189,7 @@ impl FastPath {
     #[inline(never)]
     fn load_stretch(&mut self, decoder: &EdiDecoder, input: &[u8], start: usize) {
         let stretch = &input[start..input.len().min(start + MatchList::STRETCH)];
-        // Up to five delimiters take the places of the first quotes.
-        let mut needles = *b"\"\"\"\"\"\"\\";
-        for (needle, (_, delimiter)) in needles.iter_mut().zip(decoder.syntax.delimiters.all()) {
-            *needle = delimiter.first_byte();
-        }
+        let needles = self.needles;
         // Valid UTF-8 can be copied as it is. The stretch may end inside a character.
         let is_utf8 = decoder.charset == Charset::Utf8
             && needles.is_ascii()
@@ -316,8 +321,8 @@ impl FastPath {
         Drafted { end: start, draft_len, segments }
     }
 
-    /// Returns the end of the segment at the start of `span`, if it surely has no fault and fits
-    /// `definition`. `None` does not mean that it has one.
+    /// Succeeds if the segment at `span` surely has no fault and fits `definition`. `None` does not
+    /// mean that it has one.
     #[inline(always)]
     pub fn check(
         &mut self,
@@ -326,7 +331,7 @@ impl FastPath {
         span: Span,
         definition: &SegmentSchema,
         scratch: &mut JsonBuffer,
-    ) -> Option<usize> {
+    ) -> Option<()> {
         let Span { start, end: limit } = self.seek(decoder, input, span);
         let min_tag_len = if decoder.standard.is_x12() { 2 } else { 3 };
         let mut hit = self.next_hit;
@@ -386,7 +391,7 @@ impl FastPath {
             return None;
         }
         self.next_hit = hit + 1;
-        Some(self.hits.start + end + 1)
+        Some(())
     }
 
     /// Drafts at `to` the value at `at`, which is long or holds more than plain text. `hit` is the

@@ -3,7 +3,9 @@
 //! Numbers that count up are kept as one run, so a million of them take no room.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 
 /// Beyond this many runs, new ones are not remembered.
 const MAX_RUNS: usize = 500_000;
@@ -27,10 +29,9 @@ impl ControlNumber {
             .take_while(|byte| byte.is_ascii_digit())
             .count();
         let (prefix, digits) = reference.split_at(reference.len() - digit_count);
-        let mut hasher = DefaultHasher::new();
-        (scope, prefix, digits.is_empty()).hash(&mut hasher);
+        let series = FixedState::default().hash_one((scope, prefix, digits.is_empty()));
         let number = digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));
-        Self { series: hasher.finish(), number }
+        Self { series, number }
     }
 }
 

@@ -24,12 +24,20 @@ impl EnvelopeTracker {
         if let Some(assumptions) = &mut self.assumptions {
             assumptions.note_header(header.level, &mut self.control_numbers);
         }
+        let faults_before = plan.faults.raised();
         self.report_header(header.level, segment, plan);
         self.open_envelope(segment, header, plan);
         self.check_header(segment, header, plan);
         self.select_schema(segment, header, plan);
         self.envelopes[header.level as usize].has_error =
             plan.faults.rejections() > rejections_before;
+        if self.is_only_checking() {
+            self.flush_unwritten(plan);
+        }
+        self.forget_pattern();
+        if plan.faults.raised() == faults_before {
+            self.note_pattern(segment, header, plan);
+        }
     }
 
     fn open_envelope(&mut self, segment: &RawSegment<'_>, header: HeaderSpec, plan: &mut Plan) {
@@ -115,7 +123,7 @@ impl EnvelopeTracker {
     }
 
     /// Counts a message, and checks what it stands in. Only EDIFACT may do without groups.
-    fn count_message(&mut self, segment: &RawSegment<'_>, plan: &mut Plan) {
+    pub(super) fn count_message(&mut self, segment: &RawSegment<'_>, plan: &mut Plan) {
         self.counts.messages += 1;
         let [interchange, group, _] = &mut self.envelopes;
         interchange.tally.messages += 1;

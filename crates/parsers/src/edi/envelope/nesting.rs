@@ -3,30 +3,28 @@
 //! Each nested segment is a unit of its own, and the framer writes the brackets between them.
 
 use std::cell::RefCell;
+use std::mem;
 use std::sync::Arc;
 
-use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{
-    Code, FaultDetail, Format, Landmark, Plan, SchemaFinding, Span, TreeWriter, Unit, quoted,
+    Code, FaultDetail, Format, Landmark, Plan, SchemaFinding, Span, TreeWriter, Unit,
 };
-use recordmill_definitions::edi::HeaderSpec;
+use recordmill_definitions::edi::{ElementPosition, Syntax};
 use recordmill_definitions::schema::{
     DETACHED_KEY, LoopWalker, NAMED_LOOP_KEY, Schemas, SegmentPlace, StructureFault, is_level,
+    pack_tag,
 };
 use recordmill_settings::Form;
 use recordmill_tables::{POSITION_KEY, TableSet};
 
 use super::EnvelopeTracker;
 use super::landmarks::LandmarkFinder;
+use super::schema_choice::SchemaChoice;
 use crate::edi::segment::RawSegment;
 use crate::edi::totals::{MessageTotals, Segment, TOTAL_CODES, TotalFaults};
 use crate::edi::unit_kind;
 use crate::options::{Purpose, ValidationLevel};
 use crate::rules::ReadRules;
-
-/// The elements that hold an X12 version: GS08 and ST03.
-const GS_VERSION: usize = 8;
-const ST_VERSION: usize = 3;
 
 /// The faults that show a segment to stand in another loop than its sender may have meant.
 const MISPLACEMENTS: [Code; 3] =
@@ -42,12 +40,14 @@ pub enum ElementChecks {
 
 #[derive(Default)]
 pub struct Nesting {
-    schemas: Option<Arc<Schemas>>,
-    max_depth: usize,
+    pub schemas: Option<Arc<Schemas>>,
+    /// What the latest header of a message has led to.
+    pub choice: Option<SchemaChoice>,
+    pub max_depth: usize,
     /// The tag or name of the loops that are to be records.
-    each_loop: Option<String>,
+    pub each_loop: Option<String>,
     /// Present if the records are to be the rows of these tables.
-    tables: Option<Arc<TableSet>>,
+    pub tables: Option<Arc<TableSet>>,
     /// Whether the schemas only serve the tables to find loops, and nobody has asked for checks.
     only_finds_loops: bool,
     /// Whether a level that stands apart from its parent is moved under it.
@@ -57,14 +57,14 @@ pub struct Nesting {
     /// GS08 of the open X12 group.
     pub group_version: String,
     /// Present for an X12 message that is to be acknowledged.
-    landmarks: Option<LandmarkFinder>,
+    pub landmarks: Option<LandmarkFinder>,
     /// The walker's faults that have not been raised yet.
     faults: Vec<StructureFault>,
-    checks_totals: bool,
+    pub checks_totals: bool,
     /// A bookmark leaves the totals out, since a resumed job passes over the rest of the message.
-    totals: MessageTotals,
+    pub totals: MessageTotals,
     /// The value that the totals have read last.
-    value: RefCell<Vec<u8>>,
+    pub value: RefCell<Vec<u8>>,
 }
 
 impl Nesting {
@@ -115,82 +115,24 @@ impl EnvelopeTracker {
         self.nesting.walker.is_walking()
     }
 
-    /// Notes a group's version, or finds a message's schema and starts to walk it.
-    pub(super) fn select_schema(
-        &mut self,
-        segment: &RawSegment<'_>,
-        header: HeaderSpec,
-        plan: &mut Plan,
-    ) {
-        let Some(schemas) = self.nesting.schemas.clone() else { return };
-        match header.level {
-            EnvelopeLevel::Group if self.decoder.standard.is_x12() => {
-                self.nesting.group_version = self.component_text(segment, GS_VERSION, 1);
-            }
-            EnvelopeLevel::Interchange | EnvelopeLevel::Group => self.nesting.group_version.clear(),
-            EnvelopeLevel::Message => self.begin_walk(&schemas, segment, header, plan),
-        }
+    /// Whether the open message's segments are only checked, and little else needs to see them.
+    #[inline]
+    pub fn is_only_checking(&self) -> bool {
+        self.validation >= ValidationLevel::FaultsOnly
+            && self.is_nesting()
+            && !self.audits
+            && !self.nesting.only_finds_loops
+            && !self.nesting.totals.reads_amounts()
     }
 
-    fn begin_walk(
-        &mut self,
-        schemas: &Arc<Schemas>,
-        segment: &RawSegment<'_>,
-        header: HeaderSpec,
-        plan: &mut Plan,
-    ) {
-        let standard = self.decoder.standard;
-        let version = self.message_version(segment, header);
-        let message_type = self.component_text(segment, header.subject, 1);
-        if standard.is_x12() && self.audits {
-            self.nesting.landmarks = Some(LandmarkFinder::new(&message_type));
+    /// Adds segments that are checked and not written. Each has a note in the plan.
+    #[inline]
+    pub fn add_checked_run(&mut self, span: Span, count: u64, plan: &mut Plan) {
+        if !self.is_run_check_only {
+            self.flush(plan);
         }
-        let each_loop = self.nesting.each_loop.as_deref();
-        let Some(schema) = schemas.find(standard.format, &message_type, &version) else {
-            let tables = self.nesting.tables.as_ref();
-            if tables.is_some_and(|tables| !tables.has_document(&message_type)) {
-                // The message is reported as one that has no such table.
-                return;
-            }
-            let mut code = Code::SchemaUnknownMessage;
-            let mut message =
-                format!("no schema is for {} of version {}", quoted(message_type), quoted(version));
-            if let Some(name) = each_loop {
-                code = Code::EachNoSchema;
-                message += &format!(", so its {name} loops cannot be found");
-            } else if tables.is_some() {
-                code = Code::EachNoSchema;
-                message += ", so the loops of its tables cannot be found";
-            }
-            return plan.faults.raise(code, &segment.span, || self.fault_detail(segment, message));
-        };
-        if let Some(name) = each_loop
-            && !schemas.messages[schema].has_tag_or_loop(name)
-        {
-            plan.faults.raise(Code::EachUnmatched, &segment.span, || {
-                let message = format!("the schema of {} has no loop {name}", quoted(&message_type));
-                self.fault_detail(segment, message)
-            });
-        }
-        self.nesting.walker.begin(schemas, schema, self.nesting.max_depth);
-        if self.nesting.checks_totals {
-            self.nesting.totals.begin(standard.format, &message_type);
-        }
-    }
-
-    /// The version that a message's header names, such as `D.96A` or `005010X222A1`.
-    fn message_version(&mut self, segment: &RawSegment<'_>, header: HeaderSpec) -> String {
-        if self.decoder.standard.is_x12() {
-            let version = self.component_text(segment, ST_VERSION, 1);
-            return if version.starts_with("00") {
-                version
-            } else {
-                self.nesting.group_version.clone()
-            };
-        }
-        let version = self.component_text(segment, header.subject, 2);
-        let release = self.component_text(segment, header.subject, 3);
-        format!("{version}.{release}")
+        self.extend_run(span, count);
+        self.is_run_check_only = true;
     }
 
     /// Adds a segment of a message that has a schema, and leaves its object open.
@@ -207,19 +149,17 @@ impl EnvelopeTracker {
             return;
         };
         let syntax = &self.decoder.syntax;
-        let SegmentPlace { depth, definition } = walker.step(
-            schemas,
-            tag,
-            &mut |at, value| {
-                syntax.value(&input[span.clone()], at.element, at.component + 1, value)
-            },
-            faults,
-        );
+        let text = &input[span.clone()];
+        let SegmentPlace { depth, definition } =
+            match walker.step_by_shortcut(schemas, pack_tag(tag)) {
+                Some(place) => place,
+                None => step(walker, schemas, syntax, tag, text, faults),
+            };
         let needs_no_text = self.validation >= ValidationLevel::FaultsOnly && faults.is_empty();
         if self.audits {
-            self.report_landmark(&input[span.clone()], tag, depth, plan);
+            self.report_landmark(text, tag, depth, plan);
         }
-        if self.nesting.totals.is_active() {
+        if self.nesting.totals.wants(pack_tag(tag), depth) {
             self.add_to_totals(input, &span, tag, depth, plan);
         }
         let is_checked = checks == ElementChecks::Wanted && !self.nesting.only_finds_loops;
@@ -227,12 +167,8 @@ impl EnvelopeTracker {
         match definition {
             // Where no text is wanted, a run of segments is one unit, with a note for each.
             Some(definition) if needs_no_text => {
-                if !self.is_run_check_only {
-                    self.flush(plan);
-                }
-                plan.notes.push(definition as u32);
-                self.extend_run(span, 1);
-                self.is_run_check_only = true;
+                plan.notes.push(Unit::new(span.clone(), definition as u32));
+                self.add_checked_run(span, 1, plan);
             }
             _ => self.plan_nested_segment(span, tag, depth, definition, plan),
         }
@@ -260,8 +196,9 @@ impl EnvelopeTracker {
             let detail = FaultDetail::from(message).segment(tag, Some(self.position));
             plan.faults.raise(Code::SchemaParent, &span, || detail);
         }
-        // The message's header stands before the first segment of the tree.
-        plan.text.first_bytes(b",", usize::from(nesting.tree.depth() == 0));
+        // The message's header stands before the first segment of the tree, if it is written.
+        let is_first = mem::take(&mut self.is_record_empty);
+        plan.text.first_bytes(b",", usize::from(nesting.tree.depth() == 0 && !is_first));
         nesting.tree.enter(&mut plan.text, depth);
         plan.use_decoder(&self.decoder);
         plan.unit(Unit::new(span, unit_kind::nested_segment(definition)).numbered(self.position));
@@ -377,6 +314,30 @@ impl EnvelopeTracker {
             None => faults.clear(),
         }
     }
+}
+
+/// Places a segment for which the walker has no shortcut.
+#[inline(never)]
+fn step(
+    walker: &mut LoopWalker,
+    schemas: &Schemas,
+    syntax: &Syntax,
+    tag: &[u8],
+    text: &[u8],
+    faults: &mut Vec<StructureFault>,
+) -> SegmentPlace {
+    let mut read = |at: ElementPosition, value: &mut Vec<u8>| {
+        syntax.value(text, at.element, at.component + 1, value)
+    };
+    if is_level(tag)
+        && let Some(number) = syntax.plain_value(text, 1, 1)
+        && let Some(parent) = syntax.plain_value(text, 2, 1)
+        && let Some(place) =
+            walker.step_to_next_level(schemas, pack_tag(tag), [number, parent], &mut read, faults)
+    {
+        return place;
+    }
+    walker.step(schemas, tag, &mut read, faults)
 }
 
 impl Nesting {

@@ -46,7 +46,7 @@ impl EnvelopeTracker {
 
     /// A control number must be unique in the envelope round it. That of an interchange must be
     /// unique for its sender.
-    fn check_control_number(
+    pub(super) fn check_control_number(
         &mut self,
         segment: &RawSegment<'_>,
         header: HeaderSpec,

@@ -106,6 +106,7 @@ impl EnvelopeTracker {
             envelopes: [interchange.clone(), group.clone(), EnvelopeState::default()],
             control_numbers: Default::default(),
             nesting: self.nesting.between_messages(),
+            pattern: Default::default(),
             record: self.record.filter(is_outer),
             in_strays: false,
             run: None,

@@ -12,6 +12,7 @@ impl EnvelopeTracker {
     pub fn add_trailer(&mut self, segment: &RawSegment<'_>, trailer: TrailerSpec, plan: &mut Plan) {
         let level = trailer.level;
         let start = segment.span.start;
+        let is_unwritten = level == EnvelopeLevel::Message && self.is_only_checking();
         match level {
             EnvelopeLevel::Interchange => {
                 self.close_unclosed(EnvelopeLevel::Group, Some(segment), start, plan)
@@ -47,6 +48,9 @@ impl EnvelopeTracker {
                 let message = format!("{tag} closes no {}: its header is missing", level.name());
                 self.fault_detail(segment, message)
             });
+        }
+        if is_unwritten {
+            self.flush_unwritten(plan);
         }
         self.envelopes[level as usize].trailer = None;
         if let Some(layers) = &mut self.source_layers {

@@ -1,149 +1,177 @@
-//! The framer's hot loop, over the segments inside a message.
+//! The framer's hot loop, over the ordinary segments inside a message.
 //!
-//! It jumps between *hits*, which one SIMD scan lists for a stretch of input. A hit is the
-//! terminator's first byte or, while the character set is undecided, any byte beyond ASCII. The
-//! loop stops at each segment that may be more than an ordinary one, and leaves it to `segments`.
-//!
-//! Where segments are only counted, `plain_run` takes as many as it can first.
+//! It takes 64 bytes at a time, as masks with one bit for each byte, and has no step for each
+//! segment. A run ends before the first segment that needs a closer look, which `segments` gives it.
 
-use recordmill_core::scan::ExtraBytes;
+use recordmill_core::byte_block::{ByteBlock, Simd, SimdLevel, dispatch};
 use recordmill_core::{Plan, Span};
-use recordmill_definitions::edi::{ByteClass, Syntax};
+use recordmill_definitions::edi::Syntax;
 
 use super::EdiFramer;
-use super::plain_run::{self, RunRules};
-use crate::edi::envelope::ElementChecks;
 
 /// The first letters of each standard's service segments. One is repeated, so that both
 /// lists have one type.
-pub const EDIFACT_INITIALS: [u8; 4] = *b"UUUU";
-pub const X12_INITIALS: [u8; 4] = *b"BGIS";
-static EDIFACT_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(&EDIFACT_INITIALS);
-static X12_NEEDS_LOOK: [bool; 256] = first_bytes_that_need_a_look(&X12_INITIALS);
+const EDIFACT_INITIALS: [u8; 4] = *b"UUUU";
+const X12_INITIALS: [u8; 4] = *b"BGIS";
 
-impl EdiFramer {
-    /// The offset of the next hit from `from` on, or else the input's length.
+/// A run that is nested has at most this many bytes, since each segment adds to the plan.
+const MAX_NESTED_RUN_LEN: usize = 4096;
+
+/// What makes a segment ordinary in one interchange.
+#[derive(Clone, Copy)]
+struct RunRules<'a> {
+    syntax: &'a Syntax,
+    is_x12: bool,
+    /// The first other byte will decide the character set, and so ends the run.
+    needs_ascii: bool,
+}
+
+/// The offset after each terminator of a run that is nested.
+pub struct SegmentEnds {
+    /// The last 64 are room for writes past the last end.
+    offsets: [u32; MAX_NESTED_RUN_LEN + 64],
+    len: usize,
+}
+
+impl Default for SegmentEnds {
+    fn default() -> Self {
+        Self { offsets: [0; _], len: 0 }
+    }
+}
+
+impl SegmentEnds {
+    /// Adds the terminators of the block at `at`. Writing four at a time, even past the last, is
+    /// cheaper than a branch for each.
     #[inline(always)]
-    fn find_hit(&mut self, input: &[u8], terminator: u8, mut from: usize) -> usize {
-        loop {
-            if let Some(offset) = from.checked_sub(self.hits.start)
-                && offset < self.hits.len
-            {
-                while self.hits.get(self.next_hit) < offset {
-                    self.next_hit += 1;
-                }
-                from = self.hits.start + self.hits.get(self.next_hit);
-                if from < self.hits.start + self.hits.len {
-                    return from;
-                }
+    fn add(&mut self, at: usize, mut terminators: u64) {
+        let room = &mut self.offsets[self.len % MAX_NESTED_RUN_LEN..][..64];
+        self.len += terminators.count_ones() as usize;
+        for group in room.as_chunks_mut::<4>().0 {
+            for offset in group {
+                *offset = at as u32 + terminators.trailing_zeros() + 1;
+                terminators &= terminators.wrapping_sub(1);
             }
-            if from >= input.len() {
-                return input.len();
+            if terminators == 0 {
+                break;
             }
-            let extra = if self.undecided_charset.is_some() {
-                ExtraBytes::NON_ASCII
-            } else {
-                ExtraBytes::NOTHING
-            };
-            self.hits.scan(input, from, [terminator], extra);
-            self.next_hit = 0;
         }
     }
+}
 
-    /// Takes the ordinary segments that end within `span`, and returns where it has stopped. They
-    /// are only counted, or with `IS_NESTING` given their place in the schema's loops.
-    #[inline(never)]
-    pub(super) fn read_body<const IS_NESTING: bool>(
+impl EdiFramer {
+    /// Takes the ordinary segments that end within `span`, and returns where the next begins. They
+    /// are only counted, unless the message has a schema.
+    #[inline(always)]
+    pub(super) fn read_body(
         &mut self,
         syntax: &Syntax,
         input: &[u8],
         span: Span,
         plan: &mut Plan,
     ) -> usize {
-        let terminator = syntax.delimiters.terminator.first_byte();
-        let is_x12 = self.standard.is_x12();
-        let needs_look = if is_x12 { &X12_NEEDS_LOOK } else { &EDIFACT_NEEDS_LOOK };
-        let release = syntax.delimiters.release;
-        let release_end =
-            release.and_then(|release| release.as_bytes().last().copied()).unwrap_or(0);
-        let mut at = span.start;
-        let mut count = 0;
-        if !IS_NESTING {
-            let needs_ascii = self.undecided_charset.is_some();
-            let run =
-                plain_run::find(input, span.clone(), RunRules { syntax, is_x12, needs_ascii });
-            count = run.segments;
-            at = run.end
-                + input[run.end..].iter().take_while(|&&byte| syntax.is_blank(byte)).count();
+        let needs_ascii = self.undecided_charset.is_some();
+        let rules = RunRules { syntax, is_x12: self.standard.is_x12(), needs_ascii };
+        let Span { start, end } = span;
+        let run_end = if self.envelopes.is_nesting() {
+            let ends = self.segment_ends.get_or_insert_default();
+            list_segments(input, start..end.min(start + MAX_NESTED_RUN_LEN), rules, ends);
+            self.envelopes.nest_run(input, start, &ends.offsets[..ends.len], plan)
+        } else {
+            let (count, run_end) = count_segments(input, span, rules);
+            if count > 0 {
+                self.envelopes.extend_run(start..run_end, count);
+            }
+            run_end
+        };
+        run_end + input[run_end..].iter().take_while(|&&byte| syntax.is_blank(byte)).count()
+    }
+}
+
+/// Returns the number of the run's segments, and its end.
+#[inline(never)]
+fn count_segments(input: &[u8], span: Span, rules: RunRules<'_>) -> (u64, usize) {
+    let mut count = 0;
+    let mut end = span.start;
+    dispatch!(SimdLevel::new(), simd => scan_run(simd, input, span, rules, #[inline(always)] |at, terminators| {
+        if terminators != 0 {
+            count += u64::from(terminators.count_ones());
+            end = at + 64 - terminators.leading_zeros() as usize;
         }
-        // Most runs end at a trailer, for which no hits need be listed.
-        let goes_on = input[at..].first_chunk().is_some_and(|&head| is_surely_body(head, is_x12));
-        // The outer loop takes one stretch at a time, and the inner loop one segment.
-        while goes_on && self.find_hit(input, terminator, at) < span.end {
-            let hits = &*self.hits;
-            let mut next_hit = self.next_hit;
-            let stretch_end = hits.start + hits.len;
-            // The last bytes of the window are left, so that no look ahead runs off its end.
-            let bound = span.end.min(input.len().saturating_sub(4));
-            let limit = bound.min(stretch_end);
-            let is_stopped = loop {
-                let end = hits.start + hits.get(next_hit);
-                if end >= limit {
-                    break end < stretch_end || stretch_end >= bound;
-                }
-                let Some(&head) = input[at..].first_chunk::<4>() else { break true };
-                let round_hit = input.get(end.wrapping_sub(1)..).and_then(<[u8]>::first_chunk);
-                let Some(&[before, hit, after]) = round_hit else { break true };
-                // A line break may stand between a release character and the terminator.
-                if needs_look[usize::from(head[0])] && !is_surely_body(head, is_x12)
-                    || hit != terminator
-                    || (before == release_end || before < b' ')
-                        && syntax.releases_next(&input[at..end])
-                {
-                    break true;
-                }
-                if IS_NESTING {
-                    let tag_len = match head.map(|byte| syntax.class(byte)) {
-                        [_, ByteClass::Text, ByteClass::Text, next] if next.ends_value() => 3,
-                        [_, ByteClass::Text, next, _] if next.ends_value() => 2,
-                        _ => break true,
-                    };
-                    self.envelopes.nest(
-                        input,
-                        at..end + 1,
-                        &head[..tag_len],
-                        ElementChecks::Wanted,
-                        plan,
-                    );
-                } else {
-                    count += 1;
-                }
-                at = end + 1;
-                next_hit += 1;
-                // Where a line break is the terminator, each blank line is a hit to pass too.
-                while after <= b' ' && input.get(at).is_some_and(|&byte| syntax.is_blank(byte)) {
-                    next_hit += usize::from(
-                        input[at] == terminator && hits.start + hits.get(next_hit) < limit,
-                    );
-                    at += 1;
-                }
-            };
-            self.next_hit = next_hit;
-            if is_stopped || plan.is_full() {
+    }));
+    (count, end)
+}
+
+#[inline(never)]
+fn list_segments(input: &[u8], span: Span, rules: RunRules<'_>, ends: &mut SegmentEnds) {
+    ends.len = 0;
+    dispatch!(SimdLevel::new(), simd => scan_run(simd, input, span, rules, #[inline(always)] |at, terminators| {
+        ends.add(at, terminators)
+    }));
+}
+
+/// Finds the run at the start of `span`, whose terminators all stand within that. `take` gets each
+/// block's offset, and the run's terminators in it.
+#[inline(always)]
+fn scan_run<S: Simd>(
+    simd: S,
+    input: &[u8],
+    span: Span,
+    rules: RunRules<'_>,
+    mut take: impl FnMut(usize, u64),
+) {
+    let delimiters = &rules.syntax.delimiters;
+    let terminator = delimiters.terminator.first_byte();
+    let release = delimiters.release.and_then(|release| release.as_bytes().last().copied());
+    let initials = if rules.is_x12 { X12_INITIALS } else { EDIFACT_INITIALS };
+    // These are the bits that one block passes to the first byte of the next.
+    let mut start_carry = 1;
+    let mut release_carry = 0;
+    let mut at = span.start;
+    while at < span.end
+        && let Some(bytes) = input[at..].first_chunk()
+    {
+        let block = ByteBlock::new(simd, bytes);
+        let terminators = block.any_of([terminator]);
+        let line_breaks = block.any_of(*b"\r\n") & !terminators;
+        // The addition carries each bit after a terminator past the line breaks that follow that.
+        let (sum, overflows) = (terminators << 1 | start_carry).overflowing_add(line_breaks);
+        start_carry = terminators >> 63 | u64::from(overflows);
+        let starts = sum & !line_breaks;
+
+        let mut stops = if span.end - at < 64 { u64::MAX << (span.end - at) } else { 0 };
+        if rules.needs_ascii {
+            stops |= block.in_range(0x80, 0xFF);
+        }
+        if let Some(release) = release {
+            // A line break may stand between a release character and the terminator.
+            let may_release = block.any_of([release]) | line_breaks;
+            stops |= terminators & (may_release << 1 | release_carry);
+            release_carry = may_release >> 63;
+        }
+        let mut doubtful_starts = starts & (!block.in_range(b'A', b'Z') | block.any_of(initials));
+        while doubtful_starts != 0 {
+            let offset = doubtful_starts.trailing_zeros();
+            let head = input[at + offset as usize..].first_chunk();
+            if !head.is_some_and(|&head| is_surely_body(head, rules.is_x12)) {
+                stops |= 1 << offset;
                 break;
             }
+            doubtful_starts &= doubtful_starts - 1;
         }
-        if count > 0 {
-            self.envelopes.extend_run(span.start..at, count);
+
+        let before_first_stop = !stops & stops.wrapping_sub(1);
+        take(at, terminators & before_first_stop);
+        if stops != 0 {
+            break;
         }
-        at
+        at += 64;
     }
 }
 
 /// Whether a segment that begins with these bytes has no role inside a message, even if it is
 /// wrapped or has release characters.
 #[inline(always)]
-pub fn is_surely_body([first, second, third, _]: [u8; 4], is_x12: bool) -> bool {
+fn is_surely_body([first, second, third, _]: [u8; 4], is_x12: bool) -> bool {
     match first {
         b'U' if !is_x12 => second == b'N' && third == b'S',
         b'B' | b'G' | b'I' | b'S' if is_x12 => {
@@ -155,21 +183,4 @@ pub fn is_surely_body([first, second, third, _]: [u8; 4], is_x12: bool) -> bool 
         }
         _ => first.is_ascii_uppercase(),
     }
-}
-
-/// The first bytes for which [`is_surely_body`] must be asked: all that are no capital, and the
-/// `initials` of the standard's service segments.
-const fn first_bytes_that_need_a_look(initials: &[u8]) -> [bool; 256] {
-    let mut table = [true; 256];
-    let mut capital = b'A';
-    while capital <= b'Z' {
-        table[capital as usize] = false;
-        capital += 1;
-    }
-    let mut index = 0;
-    while index < initials.len() {
-        table[initials[index] as usize] = true;
-        index += 1;
-    }
-    table
 }

@@ -2,6 +2,7 @@
 //! another joined to it. Such a header ends the segment, whatever the delimiters say.
 
 use recordmill_core::Window;
+use recordmill_core::byte_block::{ByteBlock, Simd, SimdLevel, dispatch};
 use recordmill_core::edi::Delimiter;
 use recordmill_definitions::edi::is_line_break;
 
@@ -49,26 +50,52 @@ impl EmbeddedHeaderSearch {
     fn search(&mut self, framer: &EdiFramer, window: Window<'_>, from: usize) -> usize {
         let input = window.bytes;
         self.is_certain = true;
-        for offset in framer.header_finder.find_iter(&input[from..]) {
-            let at = from + offset;
+        let mut at = from;
+        while let Some(offset) = find_candidate(&input[at..], framer) {
+            at += offset;
             let rest = &input[at..];
-            let is_candidate = match rest.get(2) {
-                // ISA, UNA or UNB.
-                Some(b'A' | b'B') => true,
-                // A UNH where a segment begins is read as any other segment.
-                Some(b'H') => !begins_segment(framer, input, from, at),
-                _ => false,
-            };
-            if is_candidate {
+            // A UNH where a segment begins is read as any other segment.
+            if rest[2] != b'H' || !begins_segment(framer, input, from, at) {
                 self.is_certain = rest.len() >= LOOKAHEAD || window.last;
                 if !self.is_certain || UnwrappedStart::new(rest).is_certain_header(framer.standard)
                 {
                     return at;
                 }
             }
+            at += 1;
         }
         input.len()
     }
+}
+
+/// The offset of the first ISA in X12, or of the first UNA, UNB or UNH in EDIFACT. It may pass over a
+/// UNH that comes right after a terminator.
+fn find_candidate(text: &[u8], framer: &EdiFramer) -> Option<usize> {
+    if framer.standard.is_x12() {
+        return framer.isa_finder.find(text);
+    }
+    let terminator = framer.syntax().delimiters.terminator;
+    let terminator = (terminator.byte_len() == 1).then_some(terminator.first_byte());
+    dispatch!(SimdLevel::new(), simd => find_edifact_candidate(simd, text, terminator))
+}
+
+#[inline(always)]
+fn find_edifact_candidate<S: Simd>(simd: S, text: &[u8], terminator: Option<u8>) -> Option<usize> {
+    // A tag that begins in the last two bytes of a block is found in the next.
+    const STEP: usize = 62;
+    let mut at = 0;
+    while let Some(bytes) = text[at..].first_chunk() {
+        let block = ByteBlock::new(simd, bytes);
+        let segment_starts = terminator.map_or(0, |terminator| block.any_of([terminator]) << 1);
+        let third_letters = block.any_of(*b"AB") >> 2 | block.any_of(*b"H") >> 2 & !segment_starts;
+        let found = block.any_of(*b"U") & block.any_of(*b"N") >> 1 & third_letters;
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize);
+        }
+        at += STEP;
+    }
+    let is_candidate = |tag: &[u8]| matches!(tag, [b'U', b'N', b'A' | b'B' | b'H']);
+    text[at..].windows(3).position(is_candidate).map(|offset| at + offset)
 }
 
 /// Whether a segment begins at `at`, given that one begins at `from`.

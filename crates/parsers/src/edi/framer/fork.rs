@@ -64,10 +64,10 @@ impl EdiFramer {
         };
         let framer = Self {
             mode,
-            header_finder: self.header_finder.clone(),
+            isa_finder: self.isa_finder.clone(),
             envelopes,
             is_after_una: false,
-            hits: Box::default(),
+            segment_ends: None,
             tag: Vec::new(),
             ..*self
         };

@@ -27,8 +27,6 @@ impl EdiFramer {
         let terminator_len = syntax.delimiters.terminator.byte_len();
         let was_undecided = self.undecided_charset.is_some();
         let wanted_end = input.len().min(plan.wanted_end());
-        // The hits may be those of another window, or of other delimiters.
-        self.hits.len = 0;
         embedded.use_terminator(syntax.delimiters.terminator);
         while self.mode == FramerMode::Segments
             && self.undecided_charset.is_some() == was_undecided
@@ -41,11 +39,11 @@ impl EdiFramer {
             {
                 let limit =
                     embedded.next(self, window, at).min(at + plan.value_size()).min(wanted_end);
-                at = if self.envelopes.is_nesting() {
-                    self.read_body::<true>(syntax, input, at..limit, plan)
-                } else {
-                    self.read_body::<false>(syntax, input, at..limit, plan)
-                };
+                at = self.read_body(syntax, input, at..limit, plan);
+                if let Some(next) = self.envelopes.pass_to_next_message(&input[..limit], at, plan) {
+                    at = next;
+                    continue;
+                }
             }
             if at >= wanted_end {
                 break;

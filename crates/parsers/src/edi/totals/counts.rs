@@ -1,46 +1,198 @@
 //! The control totals of line items: CTT in X12, and CNT in EDIFACT.
 
-use recordmill_core::{Code, counted, same_bytes};
+use recordmill_core::{Code, Format, counted};
 use recordmill_definitions::edi::counted_tag;
+use recordmill_definitions::schema::pack_tag;
 
 use super::amount::Amount;
-use super::{Check, Segment, Stated, TotalFaults};
+use super::deferred::{DeferredRole, DeferredSegments};
+use super::{Segment, Stated, TotalFaults};
 
 /// A hash total keeps the last ten digits of its sum.
 const HASH_MODULUS: u64 = 10_000_000_000;
 
-pub struct CttCheck {
+/// No tag is packed as this.
+const NO_TAG: u32 = u32::MAX;
+/// The qualifiers after this many get no sum of their own.
+const MAX_QUALIFIERS: usize = 20;
+
+/// Whether the packed tag is that of a segment which states a count.
+#[inline(always)]
+pub fn states_count(tag: u32) -> bool {
+    tag == pack_tag(b"CNT") || tag == pack_tag(b"CTT")
+}
+
+/// Counts the line items of the open message. Their values are read only if a total needs them.
+pub struct CountCheck {
+    /// The packed tags of a line item and of a quantity.
+    line_tag: u32,
+    quantity_tag: u32,
+    lines: u64,
+    /// In EDIFACT, the depth of the open line item's own segments. It is 0 if none is open.
+    depth_in_line: usize,
+    line_has_quantity: bool,
+    deferred: DeferredSegments,
+    /// Absent if the message has no count to check.
+    sums: Option<LineSums>,
+}
+
+enum LineSums {
+    X12(CttSums),
+    Edifact(CntSums),
+}
+
+impl Default for CountCheck {
+    fn default() -> Self {
+        Self {
+            line_tag: NO_TAG,
+            quantity_tag: NO_TAG,
+            lines: 0,
+            depth_in_line: 0,
+            line_has_quantity: false,
+            deferred: DeferredSegments::default(),
+            sums: None,
+        }
+    }
+}
+
+impl CountCheck {
+    pub fn begin(&mut self, format: Format, message_type: &str) {
+        self.finish();
+        if format == Format::Edifact {
+            self.line_tag = pack_tag(b"LIN");
+            self.quantity_tag = pack_tag(b"QTY");
+            self.sums = Some(LineSums::Edifact(CntSums::new(message_type)));
+        } else if let Some(sums) = CttSums::new(message_type) {
+            self.line_tag = pack_tag(sums.line_tag.as_bytes());
+            self.quantity_tag = sums.quantity_tag.map_or(NO_TAG, |tag| pack_tag(tag.as_bytes()));
+            self.sums = Some(LineSums::X12(sums));
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.line_tag = NO_TAG;
+        self.quantity_tag = NO_TAG;
+        self.lines = 0;
+        self.depth_in_line = 0;
+        self.deferred.clear();
+        self.sums = None;
+    }
+
+    /// Whether [`Self::add`] does anything with such a segment.
+    #[inline(always)]
+    pub fn wants(&self, tag: u32, depth: usize) -> bool {
+        (tag == self.line_tag) | (tag == self.quantity_tag) | (depth < self.depth_in_line)
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, tag: u32, segment: &Segment<'_>) {
+        if tag == self.line_tag {
+            self.lines += 1;
+        }
+        match self.sums {
+            Some(LineSums::Edifact(_)) => self.add_edifact(tag, segment),
+            Some(LineSums::X12(_)) if tag == self.quantity_tag => {
+                self.deferred.push(DeferredRole::Quantity, segment)
+            }
+            Some(LineSums::X12(_)) | None => {}
+        }
+        if self.deferred.is_full() {
+            self.read_deferred(*segment);
+        }
+    }
+
+    /// Only a QTY that stands directly in a line item counts.
+    #[inline(always)]
+    fn add_edifact(&mut self, tag: u32, segment: &Segment<'_>) {
+        if tag == self.line_tag {
+            self.depth_in_line = segment.depth + 1;
+            self.line_has_quantity = false;
+            self.deferred.push(DeferredRole::Line, segment);
+        } else if segment.depth < self.depth_in_line {
+            self.depth_in_line = 0;
+        } else if tag == self.quantity_tag
+            && segment.depth == self.depth_in_line
+            && segment.depth > 0
+        {
+            let role = if self.line_has_quantity {
+                DeferredRole::Quantity
+            } else {
+                DeferredRole::FirstQuantityOfLine
+            };
+            self.line_has_quantity = true;
+            self.deferred.push(role, segment);
+        }
+    }
+
+    #[cold]
+    fn read_deferred(&mut self, latest: Segment<'_>) {
+        self.deferred.drain(&latest, |role, segment| match &mut self.sums {
+            Some(LineSums::X12(sums)) => sums.add_quantity(segment),
+            Some(LineSums::Edifact(sums)) => sums.add(role, segment),
+            None => {}
+        });
+    }
+
+    /// Checks the segment if it states a count.
+    #[inline]
+    pub fn check(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
+        let lines = self.lines;
+        let needs_values = match (&self.sums, segment.tag) {
+            (Some(LineSums::X12(_)), b"CTT") => segment.amount(2).is_some(),
+            // In some messages, a CNT stands before the lines or inside a group, and counts other things.
+            (Some(LineSums::Edifact(sums)), b"CNT")
+                if segment.depth == 0 && (lines > 0 || sums.needs_lines) =>
+            {
+                let total = segment.component_amount(1, 2);
+                segment.is(1, &["1"])
+                    || total.is_some_and(|total| total.differs_from(Amount::whole(lines)))
+            }
+            _ => return,
+        };
+        if needs_values {
+            self.read_deferred(*segment);
+        }
+        match &self.sums {
+            Some(LineSums::X12(sums)) => sums.check(lines, segment, faults),
+            Some(LineSums::Edifact(sums)) if needs_values => sums.check(lines, segment, faults),
+            Some(LineSums::Edifact(_)) | None => {}
+        }
+    }
+}
+
+struct CttSums {
     line_tag: &'static str,
     /// The segment whose second element CTT02 adds up, if the standard names one.
     quantity_tag: Option<&'static str>,
-    lines: u64,
     quantities: Amount,
     hash: u64,
 }
 
-impl CttCheck {
-    pub fn new(message_type: &str) -> Option<Self> {
+impl CttSums {
+    fn new(message_type: &str) -> Option<Self> {
         let line_tag = counted_tag(message_type.as_bytes())?;
         let quantity_tag = match message_type {
             "810" | "850" | "855" => Some(line_tag),
             "856" => Some("SN1"),
             _ => None,
         };
-        Some(Self { line_tag, quantity_tag, lines: 0, quantities: Amount::ZERO, hash: 0 })
+        Some(Self { line_tag, quantity_tag, quantities: Amount::ZERO, hash: 0 })
     }
 
-    fn add_quantity(&mut self, quantity: &[u8]) {
-        if !quantity.is_empty() {
-            self.quantities += Amount::parse(quantity);
-            self.hash = (self.hash + last_digits(quantity)) % HASH_MODULUS;
-        }
+    fn add_quantity(&mut self, segment: &Segment<'_>) {
+        segment.with_value(2, 1, |quantity| {
+            if !quantity.is_empty() {
+                self.quantities += Amount::parse(quantity);
+                self.hash = (self.hash + last_digits(quantity)) % HASH_MODULUS;
+            }
+        });
     }
 
-    fn check(&self, segment: &Segment<'_>, faults: &mut TotalFaults) {
+    fn check(&self, lines: u64, segment: &Segment<'_>, faults: &mut TotalFaults) {
         if let Some(count) = segment.amount(1)
-            && count.differs_from(Amount::whole(self.lines))
+            && count.differs_from(Amount::whole(lines))
         {
-            let lines = counted(self.lines, &format!("{} segment", self.line_tag));
+            let lines = counted(lines, &format!("{} segment", self.line_tag));
             let message = format!("CTT01 says {count}, the message has {lines}");
             faults.push(Stated::new(count, "CTT01", segment).fault(Code::TotalCount, message));
         }
@@ -56,19 +208,6 @@ impl CttCheck {
     }
 }
 
-impl Check for CttCheck {
-    fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
-        if same_bytes(segment.tag, self.line_tag.as_bytes()) {
-            self.lines += 1;
-        }
-        if self.quantity_tag.is_some_and(|tag| same_bytes(tag.as_bytes(), segment.tag)) {
-            segment.with_value(2, 1, |quantity| self.add_quantity(quantity));
-        } else if segment.tag == b"CTT" {
-            self.check(segment, faults);
-        }
-    }
-}
-
 fn last_digits(value: &[u8]) -> u64 {
     let digits = value.iter().filter(|byte| byte.is_ascii_digit());
     digits.fold(0, |number, digit| (10 * number + u64::from(digit - b'0')) % HASH_MODULUS)
@@ -77,51 +216,54 @@ fn last_digits(value: &[u8]) -> u64 {
 /// Guides differ on whether sub-lines count, and on which of a line's quantities do. So a total is
 /// wrong only if it fits none of those readings.
 #[derive(Default)]
-pub struct CntCheck {
-    lines: u64,
-    sub_lines: u64,
-    /// The depth of the open line item.
-    line_depth: Option<usize>,
-    has_quantity: bool,
+struct CntSums {
     /// Whether this type of message always has LIN segments, so that CNT is checked even if none came.
     needs_lines: bool,
+    sub_lines: u64,
     first_quantities: Amount,
     all_quantities: Amount,
     quantities_by_qualifier: Vec<(String, Amount)>,
 }
 
-impl CntCheck {
-    /// The qualifiers after this many get no sum of their own.
-    const MAX_QUALIFIERS: usize = 20;
-
-    pub fn new(message_type: &str) -> Self {
+impl CntSums {
+    fn new(message_type: &str) -> Self {
         let needs_lines =
             ["DESADV", "INVOIC", "ORDCHG", "ORDERS", "ORDRSP"].contains(&message_type);
         Self { needs_lines, ..Self::default() }
     }
 
-    fn add_quantity(&mut self, segment: &Segment<'_>) {
-        let quantity = segment.component_amount(1, 2).unwrap_or_default();
-        self.all_quantities += quantity;
-        if !self.has_quantity {
-            self.has_quantity = true;
-            self.first_quantities += quantity;
-        }
-        let sums = &mut self.quantities_by_qualifier;
-        if let Some((_, sum)) = sums.iter_mut().find(|(code, _)| segment.is(1, &[code])) {
-            *sum += quantity;
-        } else if sums.len() < Self::MAX_QUALIFIERS {
-            sums.push((segment.text(1), quantity));
+    fn add(&mut self, role: DeferredRole, segment: &Segment<'_>) {
+        match role {
+            // LIN04 has a value only in a sub-line.
+            DeferredRole::Line => self.sub_lines += u64::from(!segment.is(4, &[""])),
+            DeferredRole::FirstQuantityOfLine => {
+                let quantity = self.add_quantity(segment);
+                self.first_quantities += quantity;
+            }
+            DeferredRole::Quantity => _ = self.add_quantity(segment),
         }
     }
 
-    fn check(&self, segment: &Segment<'_>, faults: &mut TotalFaults) {
+    /// Returns the segment's quantity.
+    fn add_quantity(&mut self, segment: &Segment<'_>) -> Amount {
+        let quantity = segment.component_amount(1, 2).unwrap_or_default();
+        self.all_quantities += quantity;
+        let sums = &mut self.quantities_by_qualifier;
+        if let Some((_, sum)) = sums.iter_mut().find(|(code, _)| segment.is(1, &[code])) {
+            *sum += quantity;
+        } else if sums.len() < MAX_QUALIFIERS {
+            sums.push((segment.text(1), quantity));
+        }
+        quantity
+    }
+
+    fn check(&self, lines: u64, segment: &Segment<'_>, faults: &mut TotalFaults) {
         let Some(total) = segment.component_amount(1, 2) else { return };
         let stated = Stated::new(total, "CNT01_2", segment);
         if segment.is(1, &["2"]) {
-            let counts = [self.lines, self.lines - self.sub_lines];
+            let counts = [lines, lines - self.sub_lines];
             if counts.into_iter().all(|count| total.differs_from(Amount::whole(count))) {
-                let lines = counted(self.lines, "LIN segment");
+                let lines = counted(lines, "LIN segment");
                 let message = format!("CNT says {total} line items, the message has {lines}");
                 faults.push(stated.fault(Code::TotalCount, message));
             }
@@ -133,33 +275,6 @@ impl CntCheck {
                 let message = format!("CNT says {total}, the lines' quantities add up to {sum}");
                 faults.push(stated.fault(Code::TotalQuantity, message));
             }
-        }
-    }
-}
-
-impl Check for CntCheck {
-    fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
-        if self.line_depth.is_some_and(|depth| segment.depth <= depth) {
-            self.line_depth = None;
-        }
-        match segment.tag {
-            b"LIN" => {
-                self.lines += 1;
-                // LIN04 has a value only in a sub-line.
-                if !segment.is(4, &[""]) {
-                    self.sub_lines += 1;
-                }
-                self.line_depth = Some(segment.depth);
-                self.has_quantity = false;
-            }
-            b"QTY" if self.line_depth.is_some_and(|depth| segment.depth == depth + 1) => {
-                self.add_quantity(segment);
-            }
-            // In some messages, a CNT stands before the lines or inside a group, and counts other things.
-            b"CNT" if segment.depth == 0 && (self.lines > 0 || self.needs_lines) => {
-                self.check(segment, faults)
-            }
-            _ => {}
         }
     }
 }

@@ -7,6 +7,7 @@
 mod amount;
 mod claims;
 mod counts;
+mod deferred;
 mod invoic;
 mod invoice_810;
 mod invoice_parts;
@@ -16,10 +17,12 @@ use std::cell::RefCell;
 
 use recordmill_core::{Code, FaultDetail, Format, same_bytes};
 use recordmill_definitions::edi::{ByteClass, Syntax};
+use recordmill_definitions::schema::pack_tag;
 
 use self::amount::Amount;
 use self::claims::ClaimBalance;
-use self::counts::{CntCheck, CttCheck};
+use self::counts::CountCheck;
+pub use self::counts::states_count;
 use self::invoic::InvoicTotals;
 use self::invoice_810::InvoiceTotal;
 use self::remittance::RemittanceBalance;
@@ -37,6 +40,7 @@ pub const TOTAL_CODES: [Code; 6] = [
 pub type TotalFaults = Vec<(Code, FaultDetail)>;
 
 /// A segment of the message.
+#[derive(Clone, Copy)]
 pub struct Segment<'a> {
     pub tag: &'a [u8],
     pub text: &'a [u8],
@@ -115,7 +119,7 @@ impl Stated {
     }
 }
 
-/// One check of one message.
+/// A check of the amounts of one message.
 trait Check: Send {
     /// Called for each segment after the message's header, in order.
     fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults);
@@ -127,40 +131,58 @@ trait Check: Send {
 /// The checks of the open message.
 #[derive(Default)]
 pub struct MessageTotals {
-    checks: Vec<Box<dyn Check>>,
+    counts: CountCheck,
+    amounts: Option<Box<dyn Check>>,
 }
 
 impl MessageTotals {
     pub fn begin(&mut self, format: Format, message_type: &str) {
-        self.checks.clear();
-        if format == Format::Edifact {
-            self.checks.push(Box::new(CntCheck::new(message_type)));
-        } else if let Some(check) = CttCheck::new(message_type) {
-            self.checks.push(Box::new(check));
-        }
-        match message_type {
-            "810" => self.checks.push(Box::<InvoiceTotal>::default()),
-            "835" => self.checks.push(Box::<RemittanceBalance>::default()),
-            "837" => self.checks.push(Box::<ClaimBalance>::default()),
-            "INVOIC" => self.checks.push(Box::<InvoicTotals>::default()),
-            _ => {}
-        }
+        self.counts.begin(format, message_type);
+        self.amounts = match message_type {
+            "810" => Some(Box::<InvoiceTotal>::default()),
+            "835" => Some(Box::<RemittanceBalance>::default()),
+            "837" => Some(Box::<ClaimBalance>::default()),
+            "INVOIC" => Some(Box::<InvoicTotals>::default()),
+            _ => None,
+        };
     }
 
+    /// Whether the checks need more of the message than its line items and their count.
     #[inline]
-    pub fn is_active(&self) -> bool {
-        !self.checks.is_empty()
+    pub fn reads_amounts(&self) -> bool {
+        self.amounts.is_some()
+    }
+
+    /// Whether a segment with this packed tag, at this depth, must be passed to [`Self::take`].
+    #[inline(always)]
+    pub fn wants(&self, tag: u32, depth: usize) -> bool {
+        self.reads_amounts() || self.counts(tag, depth) || states_count(tag)
     }
 
     #[inline]
     pub fn take(&mut self, segment: &Segment<'_>, faults: &mut TotalFaults) {
-        for check in &mut self.checks {
+        self.counts.add(pack_tag(segment.tag), segment);
+        self.counts.check(segment, faults);
+        if let Some(check) = &mut self.amounts {
             check.take(segment, faults);
         }
     }
 
+    /// Whether the segment matters to the count of the line items and their quantities.
+    #[inline(always)]
+    pub fn counts(&self, tag: u32, depth: usize) -> bool {
+        self.counts.wants(tag, depth)
+    }
+
+    /// This is enough for a segment that states no count, unless amounts are read.
+    #[inline(always)]
+    pub fn count(&mut self, tag: u32, segment: &Segment<'_>) {
+        self.counts.add(tag, segment);
+    }
+
     pub fn finish(&mut self, faults: &mut TotalFaults) {
-        for mut check in self.checks.drain(..) {
+        self.counts.finish();
+        if let Some(mut check) = self.amounts.take() {
             check.finish(faults);
         }
     }
