@@ -15,6 +15,9 @@ use crate::record::RecordText;
 /// A member of this length or more does not go through the buffer, so that it is copied only once.
 const MAX_BUFFERED_MEMBER: usize = 64 << 10;
 
+/// The buffer is emptied at this length, so that it stays in the nearest cache.
+const BUFFER_LEN: usize = 16 << 10;
+
 pub(super) struct Gatherer {
     key: GroupKey,
     space: Arc<SwapSpace>,
@@ -93,6 +96,10 @@ impl Gatherer {
             }
             self.buffer.push(b',');
             self.buffer.extend_from_slice(member);
+            if self.buffer.len() >= BUFFER_LEN {
+                group_text.push(&self.buffer);
+                self.buffer.clear();
+            }
             count += 1;
         }
         group_text.push(&self.buffer);

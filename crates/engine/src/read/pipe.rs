@@ -4,7 +4,7 @@
 //! Unlike a pipe of the system, it passes the writer's failure on to the reader.
 
 use std::io::{self, BufWriter, Cursor, Read, Write};
-use std::thread;
+use std::{mem, thread};
 
 use crossbeam_channel::{Receiver, Sender};
 
@@ -22,6 +22,8 @@ pub(super) struct PipeReader {
     /// Absent once the stream has ended.
     receiver: Option<Receiver<PipePiece>>,
     piece: Cursor<Vec<u8>>,
+    /// Present if the writer wants its pieces back, to fill them again.
+    used_pieces: Option<Sender<Vec<u8>>>,
 }
 
 pub(super) struct PipeWriter(Sender<PipePiece>);
@@ -29,7 +31,10 @@ pub(super) struct PipeWriter(Sender<PipePiece>);
 /// If the writer is dropped before it has run, reading fails.
 pub(super) fn pipe() -> (PipeWriter, PipeReader) {
     let (sender, receiver) = crossbeam_channel::bounded(MAX_QUEUED_PIECES);
-    (PipeWriter(sender), PipeReader { receiver: Some(receiver), piece: Cursor::default() })
+    (
+        PipeWriter(sender),
+        PipeReader { receiver: Some(receiver), piece: Cursor::default(), used_pieces: None },
+    )
 }
 
 /// Runs `write` on a thread of its own, and returns the stream of what it writes.
@@ -37,16 +42,25 @@ pub(super) fn spawn_writer(
     write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
 ) -> io::Result<PipeReader> {
     let (writer, reader) = pipe();
-    thread::Builder::new().name("recordmill-source".into()).spawn(move || writer.run(write))?;
+    source_thread().spawn(move || writer.run(write))?;
     Ok(reader)
 }
 
 /// Reads `source` on a thread of its own, a few pieces ahead of the caller.
 #[cfg(feature = "gzip")]
 pub(super) fn read_ahead(source: impl Read + Send + 'static) -> io::Result<PipeReader> {
-    spawn_writer(move |out| {
-        io::copy(&mut io::BufReader::with_capacity(PIECE_LEN, source), out).map(drop)
-    })
+    let (writer, mut reader) = pipe();
+    let (used_sender, used_pieces) = crossbeam_channel::unbounded();
+    reader.used_pieces = Some(used_sender);
+    source_thread().spawn(move || {
+        let copied = writer.copy_from(source, &used_pieces);
+        writer.end(copied);
+    })?;
+    Ok(reader)
+}
+
+fn source_thread() -> thread::Builder {
+    thread::Builder::new().name("recordmill-source".into())
 }
 
 impl PipeWriter {
@@ -56,10 +70,46 @@ impl PipeWriter {
         let written = write(&mut out);
         let flushed = out.flush();
         drop(out);
-        let last_piece = written.and(flushed).map(|()| Vec::new());
-        // The reader may have given the stream up.
-        let _ = self.0.send(last_piece);
+        self.end(written.and(flushed));
     }
+
+    fn end(self, outcome: io::Result<()>) {
+        // The reader may have given the stream up.
+        let _ = self.0.send(outcome.map(|()| Vec::new()));
+    }
+
+    /// The source writes straight into each piece, since this thread often sets the pace.
+    #[cfg(feature = "gzip")]
+    fn copy_from(&self, mut source: impl Read, used_pieces: &Receiver<Vec<u8>>) -> io::Result<()> {
+        loop {
+            let mut piece = used_pieces.try_recv().unwrap_or_default();
+            piece.resize(2 * PIECE_LEN, 0);
+            let mut len = 0;
+            let goes_on = fill(&mut source, &mut piece, &mut len);
+            piece.truncate(len);
+            if len > 0 {
+                self.0.send(Ok(piece)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+            }
+            if !goes_on? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Reads until `piece` is full, and returns false if the source has ended before. Even after an
+/// error, `len` says how much has been read.
+#[cfg(feature = "gzip")]
+fn fill(source: &mut impl Read, piece: &mut [u8], len: &mut usize) -> io::Result<bool> {
+    while *len < piece.len() {
+        match source.read(&mut piece[*len..]) {
+            Ok(0) => return Ok(false),
+            Ok(more) => *len += more,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(true)
 }
 
 impl Write for PipeWriter {
@@ -83,7 +133,11 @@ impl Read for PipeReader {
             if piece.is_empty() {
                 self.receiver = None;
             }
-            self.piece = Cursor::new(piece);
+            let used = mem::replace(&mut self.piece, Cursor::new(piece));
+            if let Some(used_pieces) = &self.used_pieces {
+                // The writer may have ended.
+                let _ = used_pieces.send(used.into_inner());
+            }
         }
         self.piece.read(buffer)
     }

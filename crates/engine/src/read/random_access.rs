@@ -50,17 +50,32 @@ impl RandomAccess {
         }
     }
 
-    /// Reads up to `len` bytes into the start of `buffer`, which grows for that, and returns them.
-    pub fn read_into<'a>(
+    /// Reads on until `buffer` holds the input up to the offset `end`, or else up to the input's end.
+    pub fn read_up_to(
         &self,
-        buffer: &'a mut Vec<u8>,
-        offset: u64,
-        len: usize,
-    ) -> io::Result<&'a [u8]> {
-        let len = self.len().saturating_sub(offset).min(len as u64) as usize;
-        grow_buffer(buffer, len);
-        self.reader_at(offset).read_exact(&mut buffer[..len])?;
-        Ok(&buffer[..len])
+        end: u64,
+        held: &mut HeldBytes,
+        buffer: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let len = self.len().min(end).saturating_sub(held.start) as usize;
+        if len > held.len {
+            grow_buffer(buffer, len);
+            self.reader_at(held.start + held.len as u64).read_exact(&mut buffer[held.len..len])?;
+            held.len = len;
+        }
+        Ok(())
+    }
+}
+
+/// The part of the input that stands at the start of a buffer.
+pub(super) struct HeldBytes {
+    pub start: u64,
+    pub len: usize,
+}
+
+impl HeldBytes {
+    pub fn at(start: u64) -> Self {
+        Self { start, len: 0 }
     }
 }
 

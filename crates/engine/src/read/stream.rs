@@ -225,6 +225,14 @@ impl RecordStream {
         batch.lines(first..run.indexes.start)
     }
 
+    /// Passes over the sound records that follow the latest in its batch.
+    pub(crate) fn skip_run(&mut self) {
+        if let Some(ReadyRecords { content: ReadyContent::Run(run), .. }) = &mut self.current {
+            self.delivered += run.indexes.len() as u64;
+            run.indexes.start = run.indexes.end;
+        }
+    }
+
     /// The next record that is not rejected.
     pub(crate) fn next_sound_entry(&mut self) -> Result<Option<RecordEntry<'_>>, Error> {
         self.advance()?;

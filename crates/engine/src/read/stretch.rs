@@ -14,7 +14,7 @@ use recordmill_core::{Charset, Fork, LeadIn, Window};
 
 use super::batch::InputBatch;
 use super::cutter::whole_characters;
-use super::random_access::RandomAccess;
+use super::random_access::{HeldBytes, RandomAccess};
 
 /// The search for a record's start reads these lengths in turn, until it finds one.
 const PROBE_LENS: [usize; 4] = [2 << 10, 10 << 10, 32 << 10, 512 << 10];
@@ -115,21 +115,26 @@ impl ForkedDocument {
     /// Reads the region's stretch into the batch, and returns its offsets in the file. An I/O error
     /// gives `None`: the cutter then reads those bytes itself, and reports the error.
     fn read(&self, region: Range<u64>, batch: &mut InputBatch) -> Option<Range<u64>> {
-        let start = self.find_start(region.start, &mut batch.buffer)?;
+        let buffer = &mut batch.buffer;
+        let mut held = HeldBytes::at(region.start.saturating_sub(LOOKBEHIND));
+        let start = self.find_start(region.start, &mut held, buffer)?;
         if start >= region.end {
             return Some(start..start);
         }
-        let end = self.find_start(region.end, &mut batch.buffer).unwrap_or(region.end);
-        let len = (end - start) as usize;
-        let read = self.source.read_into(&mut batch.buffer, start, len + LOOKAHEAD).ok()?;
-        batch.filled = read.len();
+        // The search for the end reads on from the start, so that no byte is read twice for it.
+        let mut held = HeldBytes::at(start);
+        let end = self.find_start(region.end, &mut held, buffer).unwrap_or(region.end);
+        let wanted_end = end + LOOKAHEAD as u64;
+        self.source.read_up_to(wanted_end, &mut held, buffer).ok()?;
+        batch.filled = held.len.min((wanted_end - start) as usize);
         Some(start..end)
     }
 
-    fn find_start(&self, from: u64, buffer: &mut Vec<u8>) -> Option<u64> {
+    fn find_start(&self, from: u64, held: &mut HeldBytes, buffer: &mut Vec<u8>) -> Option<u64> {
         let offset = from.saturating_sub(LOOKBEHIND);
         for len in PROBE_LENS {
-            let probe = self.source.read_into(buffer, offset, len).ok()?;
+            self.source.read_up_to(offset + len as u64, held, buffer).ok()?;
+            let probe = buffer[..held.len].get((offset - held.start) as usize..)?;
             let found = self.fork.find_start(probe);
             if found.is_some() || probe.len() < len {
                 return found.map(|at| offset + at as u64);

@@ -52,16 +52,17 @@ pub fn strict(profile: &Profile) -> Profile {
 pub fn check(reader: &mut Reader) -> Result<(), Error> {
     let stream = reader.stream();
     while let Some(entry) = stream.next_entry()? {
-        if entry.input.format == Some(Format::Idoc)
-            && let Some(definitions) = entry.input.rules.idoc_definitions()
-            && let Ok(text) = entry.text
-        {
-            let faults = idoc::check(text.cursor(), &definitions);
-            let input = entry.input.clone();
-            let place = entry.place;
-            for fault in &faults {
-                stream.add_late_fault(fault, &input.name, input.number, place);
-            }
+        let is_idoc = entry.input.format == Some(Format::Idoc);
+        let Some(definitions) = entry.input.rules.idoc_definitions().filter(|_| is_idoc) else {
+            stream.skip_run();
+            continue;
+        };
+        let Ok(text) = entry.text else { continue };
+        let faults = idoc::check(text.cursor(), &definitions);
+        let input = entry.input.clone();
+        let place = entry.place;
+        for fault in &faults {
+            stream.add_late_fault(fault, &input.name, input.number, place);
         }
     }
     Ok(())
