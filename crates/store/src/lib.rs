@@ -29,3 +29,4 @@ pub use space::SwapSpace;
 pub use spool::Spool;
 pub use spool_reader::SpoolReader;
 pub use swap_file::Medium;
+pub use workers::{PendingResult, Workers};

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use crate::block::BLOCK_CAPACITY;
 use crate::swap_file::{Chain, Medium, SwapFile};
 use crate::sync::lock;
-use crate::workers::SwapWorkers;
+use crate::workers::Workers;
 
 type MediumOpener = Box<dyn Fn() -> io::Result<Box<dyn Medium>> + Send + Sync>;
 
@@ -33,7 +33,7 @@ struct SwapFailure {
 
 /// A memory budget, with a swap file behind it.
 pub struct SwapSpace {
-    pub(crate) workers: SwapWorkers,
+    pub(crate) workers: Workers,
     budget: usize,
     used: AtomicUsize,
     swapped: AtomicU64,
@@ -54,7 +54,7 @@ impl SwapSpace {
     /// A space of `budget` bytes that swaps to `folder`, for a run of `threads` threads.
     pub fn new(budget: usize, folder: PathBuf, threads: usize) -> Self {
         Self {
-            workers: SwapWorkers::new(threads),
+            workers: Workers::new(threads),
             budget,
             used: AtomicUsize::new(0),
             swapped: AtomicU64::new(0),

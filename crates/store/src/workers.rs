@@ -1,6 +1,6 @@
-//! Background threads that compress and decompress blocks.
+//! Background threads for tasks of some length, such as compressing a block.
 //!
-//! The threads start with the first task, so a run that never swaps has none. A caller never waits
+//! The threads start with the first task, so a run that has none pays nothing. A caller never waits
 //! for room in the queue: when that is full, it does the task itself.
 
 use std::io;
@@ -15,12 +15,12 @@ type Task = Box<dyn FnOnce() + Send>;
 #[error("a helper thread has died")]
 struct WorkerDied;
 
-pub(crate) struct SwapWorkers {
+pub struct Workers {
     count: usize,
     queue: OnceLock<Sender<Task>>,
 }
 
-impl SwapWorkers {
+impl Workers {
     const MAX_COUNT: usize = 4;
 
     /// The workers for a run of `threads` threads, one of which is the caller.
@@ -56,7 +56,7 @@ impl SwapWorkers {
         for _ in 0..self.count {
             let tasks = receiver.clone();
             // If no thread can be started, the channel closes and callers do all tasks.
-            let _ = thread::Builder::new().name("recordmill-swap".into()).spawn(move || {
+            let _ = thread::Builder::new().name("recordmill-helper".into()).spawn(move || {
                 for task in tasks {
                     task();
                 }
@@ -67,7 +67,7 @@ impl SwapWorkers {
 }
 
 /// A task's result, which may be still to come.
-pub(crate) struct PendingResult<T>(Receiver<io::Result<T>>);
+pub struct PendingResult<T>(Receiver<io::Result<T>>);
 
 impl<T> PendingResult<T> {
     pub fn wait(self) -> io::Result<T> {

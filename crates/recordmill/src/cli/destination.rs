@@ -4,13 +4,13 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
 use recordmill_engine::remote::{self, RemoteWriter};
 use recordmill_tools::WriteError;
 use serde::Serialize;
 
 use super::arguments::ReadArgs;
 use super::exit::{CommandError, UsageError};
+use super::output_file::OutputFile;
 
 /// What messages call standard output.
 const STDOUT_NAME: &str = "the standard output";
@@ -22,14 +22,19 @@ pub struct Destination {
 
 enum OutputStream {
     Stdout(io::Stdout),
-    /// A device or a named pipe, which cannot be replaced.
+    /// A device, a pipe or another open file, which cannot be replaced.
     Direct(File),
-    Atomic(AtomicWriteFile),
+    Atomic(OutputFile),
     Remote(RemoteWriter),
 }
 
 impl Destination {
     pub fn stdout() -> Self {
+        // The standard library would search all that is written for its last line break.
+        #[cfg(unix)]
+        if let Ok(handle) = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned() {
+            return Self { path: STDOUT_NAME.into(), stream: OutputStream::Direct(handle.into()) };
+        }
         Self { path: STDOUT_NAME.into(), stream: OutputStream::Stdout(io::stdout()) }
     }
 
@@ -68,9 +73,7 @@ impl Destination {
                 return Err(UsageError::OutputIsInput(path.into()).into());
             }
             // If the path is a link, the file that it points to is replaced.
-            _ => {
-                AtomicWriteFile::open(resolved.as_deref().unwrap_or(path)).map(OutputStream::Atomic)
-            }
+            _ => OutputFile::open(resolved.as_deref().unwrap_or(path)).map(OutputStream::Atomic),
         };
         let stream = stream.map_err(|source| WriteError::new(path, source))?;
         Ok(Self { path: path.into(), stream })

@@ -21,6 +21,7 @@ mod journal;
 #[cfg(feature = "as2")]
 mod keygen;
 mod manual;
+mod output_file;
 mod reading;
 mod redact;
 mod schema;

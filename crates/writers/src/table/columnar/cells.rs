@@ -18,8 +18,9 @@ pub struct ColumnCells {
 }
 
 impl ColumnCells {
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self { bytes: Vec::with_capacity(capacity), next_row: 0 }
+    /// `buffer` must be empty.
+    pub fn in_buffer(buffer: Vec<u8>) -> Self {
+        Self { bytes: buffer, next_row: 0 }
     }
 
     /// Adds a cell that is not null, with its header.

@@ -1,14 +1,13 @@
 //! Gathers rows into groups, has them encoded, and writes or holds each in turn.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, Write};
+use std::mem;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
-use std::{mem, panic};
 
 use recordmill_core::column::{ColumnType, ExpectedColumns};
 use recordmill_core::{JsonKind, PaddedSlice};
-use recordmill_store::TextLog;
+use recordmill_store::{PendingResult, TextLog, Workers};
 
 use super::cells::ColumnCells;
 use super::group::{GroupChunk, RowGroup};
@@ -50,7 +49,11 @@ pub struct ColumnarDocument<O: ColumnarOutput> {
     rows: usize,
     bytes: usize,
 
-    encoding: VecDeque<JoinHandle<io::Result<RowGroup<O>>>>,
+    /// The emptied cells of the group that was encoded last, by column. New memory would cost more.
+    spare_cells: HashMap<usize, Vec<u8>>,
+
+    workers: Workers,
+    encoding: VecDeque<PendingResult<RowGroup<O>>>,
     /// How many groups may be encoded while the next is gathered.
     max_encoding: usize,
     held: Vec<RowGroup<O>>,
@@ -74,6 +77,8 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
             cells: Vec::new(),
             rows: 0,
             bytes: 0,
+            spare_cells: HashMap::new(),
+            workers: Workers::new(writer.threads.min(1 + MAX_ENCODING_THREADS)),
             encoding: VecDeque::new(),
             max_encoding: (writer.threads - 1).min(MAX_ENCODING_THREADS),
             held: Vec::new(),
@@ -107,12 +112,14 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         let mut chunks = Vec::new();
         for (column, cells) in self.cells.iter_mut().enumerate() {
             if cells.bytes.is_empty() {
+                *cells = ColumnCells::default();
                 continue;
             }
             self.columns_with_values.insert(column);
             // The next group is likely to be much like this one.
-            let next = ColumnCells::with_capacity(cells.bytes.len() + cells.bytes.len() / 8);
-            let full = mem::replace(cells, next);
+            let mut next = self.spare_cells.remove(&column).unwrap_or_default();
+            next.reserve_exact(cells.bytes.len() + cells.bytes.len() / 8);
+            let full = mem::replace(cells, ColumnCells::in_buffer(next));
             chunks.push(GroupChunk::new(column, self.types[column], full.bytes));
         }
         self.group_count += 1;
@@ -125,13 +132,13 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         Ok(RowGroup { rows: mem::take(&mut self.rows), chunks })
     }
 
-    /// Starts to encode the group. If too many are being encoded, it waits for the oldest.
+    /// Waits until another group may be encoded.
+    fn await_room(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.await_encoding(self.max_encoding.saturating_sub(1), out)
+    }
+
     fn start_encoding(&mut self, group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
-        if self.max_encoding == 0 {
-            return self.take_encoded(group.infer_and_encode()?, out);
-        }
-        let thread = thread::Builder::new().name("recordmill-columns".into());
-        self.encoding.push_back(thread.spawn(|| group.infer_and_encode())?);
+        self.encoding.push_back(self.workers.run(|| group.infer_and_encode()));
         self.await_encoding(self.max_encoding, out)
     }
 
@@ -139,8 +146,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         while self.encoding.len() > max_left
             && let Some(oldest) = self.encoding.pop_front()
         {
-            let group = oldest.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-            self.take_encoded(group, out)?;
+            self.take_encoded(oldest.wait()?, out)?;
         }
         Ok(())
     }
@@ -155,9 +161,11 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
     fn take_encoded(&mut self, mut group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
         self.widen_types(&group);
         if self.held.is_empty() && self.can_write(&group) {
+            self.spare_cells = group.take_spare_cells();
             return self.write_group(group, out);
         }
         group.hold(&mut self.held_bytes)?;
+        self.spare_cells = group.take_spare_cells();
         self.held.push(group);
         Ok(())
     }
@@ -257,6 +265,7 @@ impl<O: ColumnarOutput> Document for ColumnarDocument<O> {
         if self.bytes < max_bytes && self.rows < MAX_GROUP_ROWS {
             return Ok(());
         }
+        self.await_room(out)?;
         let group = self.take_group()?;
         self.start_encoding(group, out)
     }
@@ -276,7 +285,8 @@ impl<O: ColumnarOutput> Document for ColumnarDocument<O> {
         self.settle_types();
 
         for mut group in mem::take(&mut self.held) {
-            group.release(&self.held_bytes, &self.types)?;
+            self.await_room(out)?;
+            group.release(&self.held_bytes, &self.types, &mut self.spare_cells)?;
             self.start_encoding(group, out)?;
         }
         self.await_encoding(0, out)?;

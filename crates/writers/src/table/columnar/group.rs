@@ -1,6 +1,8 @@
 //! Encodes the chunks of one group, as far as the types of their columns are settled.
 
+use std::collections::HashMap;
 use std::io::{self, Read};
+use std::mem;
 use std::ops::Range;
 
 use recordmill_core::column::ColumnType;
@@ -24,13 +26,15 @@ pub struct GroupChunk<O: ColumnarOutput> {
     /// The cells, or once there is `info`, their encoding.
     bytes: Vec<u8>,
     info: Option<O::ChunkInfo>,
+    /// The buffer of the cells, once they are encoded or held.
+    spare: Vec<u8>,
     /// Where `bytes` are while the group is held.
     held: Range<u64>,
 }
 
 impl<O: ColumnarOutput> GroupChunk<O> {
     pub fn new(column: usize, inferred: Inferred, cells: Vec<u8>) -> Self {
-        Self { column, inferred, bytes: cells, info: None, held: 0..0 }
+        Self { column, inferred, bytes: cells, info: None, spare: Vec::new(), held: 0..0 }
     }
 
     fn encode(&mut self, rows: usize, column_type: ColumnType) -> io::Result<()> {
@@ -38,7 +42,7 @@ impl<O: ColumnarOutput> GroupChunk<O> {
             let encoded = O::encode(ColumnChunk { bytes: &self.bytes, rows }, column_type)?;
             let encoded = encoded
                 .ok_or(DocumentError::MixedTypes { column: self.column + 1, column_type })?;
-            self.bytes = encoded.bytes;
+            self.spare = mem::replace(&mut self.bytes, encoded.bytes);
             self.info = Some(encoded.info);
         }
         Ok(())
@@ -62,15 +66,35 @@ impl<O: ColumnarOutput> RowGroup<O> {
     pub fn hold(&mut self, log: &mut TextLog) -> io::Result<()> {
         for chunk in &mut self.chunks {
             let start = log.end();
-            log.push(&std::mem::take(&mut chunk.bytes))?;
+            let bytes = mem::take(&mut chunk.bytes);
+            log.push(&bytes)?;
+            if chunk.info.is_none() {
+                chunk.spare = bytes;
+            }
             chunk.held = start..log.end();
         }
         Ok(())
     }
 
-    /// Takes the chunks' bytes back, and gives each chunk the type that its column has by now.
-    pub fn release(&mut self, log: &TextLog, types: &[Inferred]) -> io::Result<()> {
+    /// Takes the buffers that are no longer needed, empty and by column.
+    pub fn take_spare_cells(&mut self) -> HashMap<usize, Vec<u8>> {
+        let mut spares = HashMap::new();
         for chunk in &mut self.chunks {
+            chunk.spare.clear();
+            spares.insert(chunk.column, mem::take(&mut chunk.spare));
+        }
+        spares
+    }
+
+    /// Takes the chunks' bytes back, and gives each chunk the type that its column has by now.
+    pub fn release(
+        &mut self,
+        log: &TextLog,
+        types: &[Inferred],
+        spare_cells: &mut HashMap<usize, Vec<u8>>,
+    ) -> io::Result<()> {
+        for chunk in &mut self.chunks {
+            chunk.bytes = spare_cells.remove(&chunk.column).unwrap_or_default();
             chunk.bytes.resize((chunk.held.end - chunk.held.start) as usize, 0);
             log.read(chunk.held.clone()).read_exact(&mut chunk.bytes)?;
             chunk.inferred = types[chunk.column];
