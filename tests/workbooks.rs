@@ -216,6 +216,29 @@ fn elapsed_time_in_an_xml_spreadsheet_is_a_duration() {
 }
 
 #[test]
+fn a_number_with_a_date_format_in_an_xml_spreadsheet_is_a_date() {
+    let read = |calendar: &str, format: &str, number: &str| {
+        let book = format!(
+            r#"<Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet">
+            <ExcelWorkbook>{calendar}</ExcelWorkbook>
+            <Styles><Style ID="d"><NumberFormat Format="{format}"/></Style></Styles>
+            <Worksheet><Table><Row><Cell StyleID="d"><Data Type="Number">{number}</Data></Cell></Row></Table></Worksheet></Workbook>"#
+        );
+        records(book.as_bytes(), "--no-header")[0]["c1"].clone()
+    };
+    for format in ["Short Date", "dd.mm.yyyy", "[$-409]mmm\\-yy;@"] {
+        assert_eq!(read("", format, "45730"), "2025-03-14");
+    }
+    assert_eq!(read("<Date1904/>", "Short Date", "44268"), "2025-03-14");
+    assert_eq!(read("", "General Date", "45730.5"), "2025-03-14T12:00:00");
+    assert_eq!(read("", "h:mm\\ AM/PM", "0.25"), "06:00:00");
+    assert_eq!(read("", "[h]:mm", "1.5"), "PT36H");
+    for format in ["Currency", "Fixed", "Standard", "Scientific", "Yes/No", "@", "0.00 m"] {
+        assert_eq!(read("", format, "45730"), 45730, "{format}");
+    }
+}
+
+#[test]
 fn ods_has_number_formats_too() {
     let content = r#"<office:document-content><office:automatic-styles>
         <number:number-style style:name="N1"><number:number number:decimal-places="0" number:min-integer-digits="5">

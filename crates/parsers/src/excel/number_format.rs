@@ -97,6 +97,23 @@ impl NumberFormat {
     }
 }
 
+/// Whether a format shows a date, a time or a duration. XML Spreadsheet 2003 also has names for such
+/// formats, such as `Short Date`.
+pub fn shows_moment(code: &str) -> bool {
+    if code.ends_with(" Date") || code.ends_with(" Time") {
+        return true;
+    }
+    let sections = split_sections(code);
+    let Some(first) = sections.first().filter(|first| !first.shows_a_number()) else {
+        return false;
+    };
+    let letters = first.tokens.iter().filter(|token| token.is_bare_letter());
+    let letters: String = letters.map(FormatToken::outline_character).collect();
+    // The other letters are those of `AM/PM`, and the `T` before a time.
+    letters.contains(['y', 'm', 'd', 'h', 's'])
+        && letters.chars().all(|letter| "ymdhsapt".contains(letter))
+}
+
 fn split_sections(code: &str) -> Vec<FormatSection> {
     let mut sections = Vec::new();
     let mut section = FormatSection::default();

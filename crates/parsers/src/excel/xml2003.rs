@@ -8,14 +8,17 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::ops::ControlFlow;
 
-use calamine::{DataRef, Dimensions, Sheet as SheetInfo, SheetType, SheetVisible};
+use calamine::{
+    DataRef, Dimensions, ExcelDateTime, ExcelDateTimeType, Sheet as SheetInfo, SheetType,
+    SheetVisible,
+};
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time, date};
 use memchr::memmem;
 
 use super::cell::{CellPosition, CellVisitor};
 use super::error::{Damage, WorkbookResult, damaged};
-use super::number_format::NumberFormat;
+use super::number_format::{NumberFormat, shows_moment};
 use super::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 use crate::xml::{element_names, starts_document};
 
@@ -41,6 +44,10 @@ pub struct Xml2003 {
     formats: HashMap<String, NumberFormat>,
     /// The IDs of the styles that show elapsed time, such as `[h]:mm`.
     duration_styles: HashSet<String>,
+    /// The IDs of the styles that show a date, a time or elapsed time.
+    moment_styles: HashSet<String>,
+    /// Whether the days are counted from 1904.
+    is_1904: bool,
 }
 
 struct XmlSheet {
@@ -60,6 +67,7 @@ impl Xml2003 {
         let mut sheets = Vec::new();
         let mut format_codes = HashMap::<String, String>::new();
         let mut style_id = String::new();
+        let mut is_1904 = false;
         loop {
             let offset = xml.position();
             let Some(event) = xml.next_event()? else { break };
@@ -74,6 +82,7 @@ impl Xml2003 {
                     let code = tag.attribute("Format").unwrap_or_default();
                     format_codes.insert(style_id.clone(), code);
                 }
+                "Date1904" => is_1904 = true,
                 "Worksheet" => {
                     let default_name = || format!("Sheet{}", sheets.len() + 1);
                     let info = SheetInfo {
@@ -96,9 +105,11 @@ impl Xml2003 {
         make_names_unique(&mut sheets);
         let durations = format_codes.iter().filter(|(_, code)| shows_duration(code));
         let duration_styles = durations.map(|(id, _)| id.clone()).collect();
+        let moments = format_codes.iter().filter(|(_, code)| shows_moment(code));
+        let moment_styles = moments.map(|(id, _)| id.clone()).collect();
         let parse = |(id, code): (String, String)| Some((id, NumberFormat::parse(&code)?));
         let formats = format_codes.into_iter().filter_map(parse).collect();
-        Ok(Self { file, sheets, formats, duration_styles })
+        Ok(Self { file, sheets, formats, duration_styles, moment_styles, is_1904 })
     }
 
     pub fn sheets(&self) -> Vec<SheetInfo> {
@@ -173,6 +184,18 @@ impl Xml2003 {
             && let Some(duration) = as_duration(moment)
         {
             return DataRef::String(duration.to_string());
+        }
+        // Excel saves a date as such, but other programs write its number of days.
+        if let Some(id) = style_id.filter(|id| self.moment_styles.contains(*id))
+            && let Some(days) = as_number(&value)
+        {
+            let is_duration = self.duration_styles.contains(id);
+            let kind = if is_duration {
+                ExcelDateTimeType::TimeDelta
+            } else {
+                ExcelDateTimeType::DateTime
+            };
+            return DataRef::DateTime(ExcelDateTime::new(days, kind, self.is_1904));
         }
         match style_id.and_then(|id| self.formats.get(id)) {
             Some(format) => format.apply(&value).unwrap_or(value),
@@ -304,6 +327,14 @@ fn parse_number(word: &str) -> Option<DataRef<'static>> {
         word.parse().ok().map(DataRef::Int)
     } else {
         word.parse().ok().map(DataRef::Float)
+    }
+}
+
+fn as_number(value: &DataRef<'_>) -> Option<f64> {
+    match *value {
+        DataRef::Int(number) => Some(number as f64),
+        DataRef::Float(number) => Some(number),
+        _ => None,
     }
 }
 
