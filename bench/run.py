@@ -154,16 +154,18 @@ class Bench:
             "MiB at ten times the input",
             "Its CPU time",
             "MiB with all that as one record",
+            "Its CPU time, against a tenth as one record",
             "Its share of the speed",
         )
         for kind in PEERS:
             large = self.input(kind, 10 * self.megabytes)[0]
-            plain, tenfold, single = map(
+            plain, tenfold, single, large_single = map(
                 usage,
                 [
                     self.convert(kind),
                     self.convert(kind, path=large),
-                    self.convert(kind, "--force-single", "--memory=64MiB", path=large),
+                    self.convert(kind, "--force-single"),
+                    self.convert(kind, "--force-single", path=large),
                 ],
             )
             large.unlink()
@@ -172,8 +174,9 @@ class Bench:
                 plain[0],
                 tenfold[0],
                 f"{tenfold[1] / plain[1]:.1f}",
-                single[0],
-                f"{tenfold[2] / single[2]:.2f}",
+                large_single[0],
+                f"{large_single[1] / single[1]:.1f}",
+                f"{tenfold[2] / large_single[2]:.2f}",
             )
 
     def whole_job(self, job: whole_jobs.WholeJob, path: Path) -> Command:

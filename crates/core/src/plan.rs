@@ -84,7 +84,7 @@ pub struct Plan {
     pub text: JsonBuffer,
     /// Each fault belongs to the record that is open when it is raised.
     pub faults: Faults,
-    /// Further units for the decoders, which take them in order. They are no steps.
+    /// Details of the units, such as the definition of each segment. The decoders take them in order.
     pub notes: Vec<Unit>,
     steps: Vec<PlanStep>,
     rare_actions: Vec<RareAction>,

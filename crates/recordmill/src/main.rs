@@ -4,6 +4,10 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> std::process::ExitCode {
-    recordmill::cli::main(std::env::args_os()).into()
+fn main() {
+    let status = recordmill::cli::main(std::env::args_os());
+    // Whatever could report a failure to write has flushed its own output.
+    let _ = std::io::Write::flush(&mut std::io::stdout());
+    // At an ordinary exit the allocator frees its pages one by one, which is a tenth of a short run.
+    signal_hook::low_level::exit(status.into())
 }

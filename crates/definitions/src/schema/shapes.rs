@@ -21,7 +21,7 @@ pub struct SegmentShape {
 /// What the bytes of a segment with a certain shape must be, for it to fit its definition.
 #[derive(Clone, Copy, Default)]
 pub struct ShapeRules {
-    /// These may be any text. Elsewhere, a byte must be a whole character.
+    /// These may be any text. Other values must be printable ASCII without release characters.
     pub any_text: u64,
     pub digits: u64,
     /// The first byte of each value that needs a check of its own, such as a code or a date.

@@ -12,6 +12,8 @@ use recordmill_core::{Code, Window};
 use super::dialect::{BACKSLASH, CsvDialect, Escapes};
 use super::escape::{EscapeEvidence, EscapeVerdict, ends_in_escape};
 
+const QUOTED_ROW_SCORE: u32 = 2;
+
 pub enum RowEnd {
     /// The row ends here, at a line break or at the end of the input.
     At(usize),
@@ -35,6 +37,8 @@ pub struct RowFinder<'a> {
     ordinary_row: Option<usize>,
     /// The start of the latest row that has escapes, although the dialect has none.
     escaped_row: Option<usize>,
+    /// Grows with each row that has quotes, and falls with each that has been tried and has none.
+    quote_score: u32,
 }
 
 impl<'a> RowFinder<'a> {
@@ -48,6 +52,7 @@ impl<'a> RowFinder<'a> {
             columns: 0,
             ordinary_row: None,
             escaped_row: None,
+            quote_score: 0,
         }
     }
 
@@ -58,6 +63,12 @@ impl<'a> RowFinder<'a> {
     #[inline(always)]
     pub fn end(&mut self, start: usize) -> RowEnd {
         let input = self.window.bytes;
+        // Where most rows have quotes, looking for the first one would only cost time.
+        if self.quote_score > QUOTED_ROW_SCORE
+            && let Some(end) = self.plainly_quoted_end(start)
+        {
+            return RowEnd::At(end);
+        }
         let mut cursor = self.scanner.seek(start);
         let mut is_first_quote = true;
         loop {
@@ -68,11 +79,9 @@ impl<'a> RowFinder<'a> {
                 (Some(&quote), Some(dialect)) => (quote, dialect),
             };
             if mem::take(&mut is_first_quote)
-                && let &[delimiter] = dialect.delimiter()
-                && let Some(len) = plainly_quoted_len(&input[start..], quote, delimiter)
-                && len <= self.max_row_len
+                && let Some(end) = self.plainly_quoted_end(start)
             {
-                return RowEnd::At(start + len);
+                return RowEnd::At(end);
             }
             if !opens_cell(input, start, hit, &dialect) {
                 if input[hit - 1] == BACKSLASH
@@ -108,6 +117,21 @@ impl<'a> RowFinder<'a> {
                 return RowEnd::Unclosed { quote: hit, end: first_break.unwrap_or(input.len()) };
             }
         }
+    }
+
+    #[inline(always)]
+    fn plainly_quoted_end(&mut self, start: usize) -> Option<usize> {
+        let dialect = self.dialect.as_ref()?;
+        let &[delimiter] = dialect.delimiter() else { return None };
+        let row = plainly_quoted_row(&self.window.bytes[start..], dialect.quote?, delimiter);
+        let score = mem::take(&mut self.quote_score);
+        let PlainRow { len, has_quotes } = row.filter(|row| row.len <= self.max_row_len)?;
+        self.quote_score = if has_quotes {
+            (score + QUOTED_ROW_SCORE).min(4 * QUOTED_ROW_SCORE)
+        } else {
+            score.saturating_sub(1)
+        };
+        Some(start + len)
     }
 
     /// What is wrong with the row at `start`, which has just been found unclosed.
@@ -157,20 +181,26 @@ fn opens_cell(input: &[u8], row_start: usize, quote: usize, dialect: &CsvDialect
     }
 }
 
-/// The fast path for a row with quotes, which `text` starts with. Returns its length if each quote
+struct PlainRow {
+    len: usize,
+    has_quotes: bool,
+}
+
+/// The fast path for a row with quotes, which `text` starts with. It finds the row if each quote
 /// opens a cell, closes it or is doubled, none has a backslash before it, and no line break is quoted.
 #[inline]
-fn plainly_quoted_len(text: &[u8], quote: u8, delimiter: u8) -> Option<usize> {
-    dispatch!(SimdLevel::new(), simd => plainly_quoted_len_with(simd, text, quote, delimiter))
+fn plainly_quoted_row(text: &[u8], quote: u8, delimiter: u8) -> Option<PlainRow> {
+    dispatch!(SimdLevel::new(), simd => plainly_quoted_row_with(simd, text, quote, delimiter))
 }
 
 #[inline(always)]
-fn plainly_quoted_len_with<S: Simd>(
+fn plainly_quoted_row_with<S: Simd>(
     simd: S,
     text: &[u8],
     quote: u8,
     delimiter: u8,
-) -> Option<usize> {
+) -> Option<PlainRow> {
+    let mut has_quotes = false;
     // These are what one block passes on to the next.
     let mut quoted_carry = 0;
     let mut may_open_carry = 1;
@@ -188,8 +218,11 @@ fn plainly_quoted_len_with<S: Simd>(
         let odd = stray | escaped | line_breaks & quoted;
         if odd | line_breaks != 0 {
             let offset = (odd | line_breaks).trailing_zeros();
-            return (odd >> offset & 1 == 0).then_some(64 * index + offset as usize);
+            has_quotes |= quotes.trailing_zeros() < offset;
+            let row = PlainRow { len: 64 * index + offset as usize, has_quotes };
+            return (odd >> offset & 1 == 0).then_some(row);
         }
+        has_quotes |= quotes != 0;
         quoted_carry = (quoted as i64 >> 63) as u64;
         may_open_carry = before_opening >> 63;
         backslash_carry = backslashes >> 63;

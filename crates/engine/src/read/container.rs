@@ -349,7 +349,7 @@ impl InputDocuments {
             _ if layers >= MAX_LAYERS => Err(InputError::TooManyLayers.into()),
             #[cfg(feature = "gzip")]
             Signature::Gzip => {
-                let compressed = BufReader::with_capacity(1 << 18, document.into_stream(0));
+                let compressed = BufReader::with_capacity(1 << 16, document.into_stream(0));
                 let mut expanded = self.expansion_limit.guard(MultiGzDecoder::new(compressed));
                 // Inflating takes longer than framing, so the two should not take turns.
                 let len = file.and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());

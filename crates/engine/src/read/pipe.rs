@@ -83,7 +83,8 @@ impl PipeWriter {
     fn copy_from(&self, mut source: impl Read, used_pieces: &Receiver<Vec<u8>>) -> io::Result<()> {
         loop {
             let mut piece = used_pieces.try_recv().unwrap_or_default();
-            piece.resize(2 * PIECE_LEN, 0);
+            // A failing read loses what it has made, so a longer piece would lose more records.
+            piece.resize(PIECE_LEN, 0);
             let mut len = 0;
             let goes_on = fill(&mut source, &mut piece, &mut len);
             piece.truncate(len);

@@ -134,7 +134,7 @@ impl ForkedDocument {
         let offset = from.saturating_sub(LOOKBEHIND);
         for len in PROBE_LENS {
             self.source.read_up_to(offset + len as u64, held, buffer).ok()?;
-            let probe = buffer[..held.len].get((offset - held.start) as usize..)?;
+            let probe = buffer[..held.len].get(offset.checked_sub(held.start)? as usize..)?;
             let found = self.fork.find_start(probe);
             if found.is_some() || probe.len() < len {
                 return found.map(|at| offset + at as u64);

@@ -39,7 +39,7 @@ impl<'a> ControlRecord<'a> {
     pub const IDOCTYP: usize = 9;
     pub const SNDPRN: usize = 20;
     pub const RCVPRN: usize = 26;
-    /// The characters from the start of the first of those to the end of the last.
+    /// The characters from the start of IDOCTYP to the end of RCVPRN.
     pub const SUMMARY: Span = FIELD_STARTS[Self::IDOCTYP]..FIELD_STARTS[Self::RCVPRN + 1];
 
     #[inline]

@@ -26,7 +26,7 @@ const MAX_HELD: usize = 4 << 20;
 /// How far the next control record is searched for.
 const SEARCH_LEN: usize = MAX_HELD + CONTROL_TAG.len();
 
-/// The start of the latest control record, and the type that it names.
+/// What the report needs of the latest control record.
 #[derive(Default)]
 struct LatestControl {
     /// The text from the type up to the partners' end or the line's. It is empty unless it is ASCII.

@@ -69,7 +69,7 @@ impl LoopWalker {
         Some(place)
     }
 
-    /// Works as [`Self::step_by_shortcut`] does, but only for a step that that has taken before.
+    /// Works as [`Self::step_by_shortcut`] does, but only for a step that is already cached.
     #[inline(always)]
     pub fn step_by_known_shortcut(&mut self, tag: u32) -> Option<SegmentPlace> {
         let key = self.shortcut_key(tag);

@@ -55,7 +55,7 @@ pub struct ShapeChecker<'a> {
 }
 
 impl<'a> ShapeChecker<'a> {
-    /// Gives `None` unless the delimiters are ASCII, and only the terminator may be a line break.
+    /// Gives `None` unless the delimiters are ASCII, and only the terminator may be a line feed.
     pub fn new(decoder: &'a EdiDecoder, schemas: &'a Arc<Schemas>) -> Option<Self> {
         let delimiters = &decoder.syntax.delimiters;
         let terminator = delimiters.terminator.first_byte();
@@ -97,14 +97,14 @@ impl<'a> ShapeChecker<'a> {
         let mut component_ends = block.any_of([self.component]) & in_segment;
         let unprintable = !block.in_range(b' ', 0x7F) & !(element_ends | component_ends);
         let special = unprintable | block.any_of([self.release, self.repetition, b'\n']);
-        let mut free_text = 0;
+        let mut unusual_bytes = 0;
         if special & in_segment != 0 {
             let Some(released) = self.read_special(&bytes[..last], special & in_segment) else {
                 return false;
             };
             element_ends &= !released;
             component_ends &= !released;
-            free_text = special & in_segment | released;
+            unusual_bytes = special & in_segment | released;
         }
         let shape = SegmentShape {
             element_ends: element_ends | 1 << last,
@@ -115,7 +115,7 @@ impl<'a> ShapeChecker<'a> {
         else {
             return false;
         };
-        if (free_text & !any_text) | (digits & !block.in_range(b'0', b'9')) != 0 {
+        if (unusual_bytes & !any_text) | (digits & !block.in_range(b'0', b'9')) != 0 {
             return false;
         }
         checked_values == 0

@@ -105,11 +105,11 @@ fn check_known_steps<'a>(
         };
         notes.push(Unit::new(span.clone(), definition as u32));
         rest.advance(span.end);
-        if totals.counts(tag, depth) {
+        if totals.affects_counts(tag, depth) {
             let text = &rest.input[span];
             let segment =
                 Segment { tag: &text[..tag_len], text, syntax, position: 0, depth, buffer };
-            totals.count(tag, &segment);
+            totals.add_to_counts(tag, &segment);
         }
     }
     rest

@@ -8,7 +8,7 @@ use std::mem;
 
 use recordmill_core::edi::EnvelopeLevel;
 use recordmill_core::{JsonBuffer, Plan, Span, same_bytes};
-use recordmill_definitions::edi::{ByteClass, HeaderSpec, SegmentRole};
+use recordmill_definitions::edi::{ByteClass, HeaderSpec};
 use recordmill_definitions::schema::{Schemas, ValueSyntax};
 
 use super::{EnvelopeTracker, RecordStart};
@@ -41,23 +41,12 @@ struct Boundary {
 impl EnvelopeTracker {
     /// Takes a header that has just been added as the pattern for the next, if it is fit for that.
     pub(super) fn note_pattern(&mut self, segment: &RawSegment<'_>, spec: HeaderSpec, plan: &Plan) {
-        let syntax = &self.decoder.syntax;
-        let is_plain = |&byte: &u8| {
-            let class = syntax.class(byte);
-            byte.is_ascii_graphic() && class == ByteClass::Text || class.ends_value()
-        };
-        let is_fit = spec.level == MESSAGE
-            && !self.audits
-            && self.source_layers.is_none()
-            && !plan.faults.marker.is_on()
-            && segment.next == segment.span.end + 1
-            && segment.span.len() <= self.decoder.max_values
-            && !self.envelopes[MESSAGE as usize].reference.is_empty()
-            && matches!((self.decoder.standard.role)(spec.trailer.as_bytes()), SegmentRole::Trailer(trailer) if trailer.count == 1)
-            && segment.text().iter().all(is_plain);
-        let Some([before, after]) = segment.around(spec.reference).filter(|_| is_fit) else {
+        let needs_every_header =
+            self.audits || self.source_layers.is_some() || plan.faults.marker.is_on();
+        if needs_every_header || !self.is_plain_message_header(segment, spec) {
             return;
-        };
+        }
+        let Some([before, after]) = segment.around(spec.reference) else { return };
         self.read_element(segment, spec.subject);
         let pattern = &mut self.pattern;
         pattern.spec = Some(spec);
@@ -67,6 +56,21 @@ impl EnvelopeTracker {
         pattern.tag_len = segment.tag.len();
         self.decoder.charset.decode(&self.value).0.as_ref().clone_into(&mut pattern.message_type);
         pattern.record_start.clear();
+    }
+
+    /// Whether a decoder can find no fault in the header, and its trailer has the usual form.
+    fn is_plain_message_header(&self, segment: &RawSegment<'_>, spec: HeaderSpec) -> bool {
+        let is_plain = |&byte: &u8| {
+            let class = self.decoder.syntax.class(byte);
+            byte.is_ascii_graphic() && class == ByteClass::Text || class.ends_value()
+        };
+        // A UIT has its reference before its count.
+        let is_usual = spec.level == MESSAGE && spec.trailer != "UIT";
+        is_usual
+            && segment.next == segment.span.end + 1
+            && segment.span.len() <= self.decoder.max_values
+            && !self.envelopes[MESSAGE as usize].reference.is_empty()
+            && segment.text().iter().all(is_plain)
     }
 
     pub(super) fn forget_pattern(&mut self) {
@@ -104,7 +108,7 @@ impl EnvelopeTracker {
 
         let rejections_before = plan.faults.rejections();
         if is_record {
-            self.begin_like_record(header.span.start, plan);
+            self.begin_record_from_pattern(header.span.start, plan);
         }
         self.facts.types.add(&self.pattern.message_type, 1);
         self.count_message(&header, plan);
@@ -173,7 +177,7 @@ impl EnvelopeTracker {
 
     /// Works as `begin_record` does, and makes the record's first text only once.
     #[inline(always)]
-    fn begin_like_record(&mut self, at: usize, plan: &mut Plan) {
+    fn begin_record_from_pattern(&mut self, at: usize, plan: &mut Plan) {
         let start = RecordStart::Header(MESSAGE);
         if self.pattern.record_start.is_empty() {
             let mut text = mem::take(&mut self.pattern.record_start);

@@ -1,7 +1,7 @@
 //! The framer's hot loop, over the ordinary segments inside a message.
 //!
-//! It takes 64 bytes at a time, as masks with one bit for each byte, and has no step for each
-//! segment. A run ends before the first segment that needs a closer look, which `segments` gives it.
+//! It finds a *run* of them 64 bytes at a time, by masks with one bit for each byte. The run ends
+//! before the first segment that needs a closer look, which `segments` gives it.
 
 use recordmill_core::byte_block::{ByteBlock, Simd, SimdLevel, dispatch};
 use recordmill_core::{Plan, Span};
@@ -22,7 +22,7 @@ const MAX_NESTED_RUN_LEN: usize = 4096;
 struct RunRules<'a> {
     syntax: &'a Syntax,
     is_x12: bool,
-    /// The first other byte will decide the character set, and so ends the run.
+    /// The first byte beyond ASCII will decide the character set, and so ends the run.
     needs_ascii: bool,
 }
 

@@ -34,7 +34,7 @@ impl DeferredSegments {
         self.text.len() > MAX_LEN
     }
 
-    /// Takes out all segments. Only their values count; all else of them is that of `latest`.
+    /// Takes out all segments. Each gets the tag, position and depth of `latest`, which do not matter.
     pub fn drain(
         &mut self,
         latest: &Segment<'_>,

@@ -156,7 +156,7 @@ impl MessageTotals {
     /// Whether a segment with this packed tag, at this depth, must be passed to [`Self::take`].
     #[inline(always)]
     pub fn wants(&self, tag: u32, depth: usize) -> bool {
-        self.reads_amounts() || self.counts(tag, depth) || states_count(tag)
+        self.reads_amounts() || self.affects_counts(tag, depth) || states_count(tag)
     }
 
     #[inline]
@@ -170,13 +170,13 @@ impl MessageTotals {
 
     /// Whether the segment matters to the count of the line items and their quantities.
     #[inline(always)]
-    pub fn counts(&self, tag: u32, depth: usize) -> bool {
+    pub fn affects_counts(&self, tag: u32, depth: usize) -> bool {
         self.counts.wants(tag, depth)
     }
 
     /// This is enough for a segment that states no count, unless amounts are read.
     #[inline(always)]
-    pub fn count(&mut self, tag: u32, segment: &Segment<'_>) {
+    pub fn add_to_counts(&mut self, tag: u32, segment: &Segment<'_>) {
         self.counts.add(tag, segment);
     }
 

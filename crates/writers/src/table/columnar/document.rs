@@ -49,7 +49,7 @@ pub struct ColumnarDocument<O: ColumnarOutput> {
     rows: usize,
     bytes: usize,
 
-    /// The emptied cells of the group that was encoded last, by column. New memory would cost more.
+    /// The emptied cells of the group that was encoded last, by column. Using them again saves page faults.
     spare_cells: HashMap<usize, Vec<u8>>,
 
     workers: Workers,
