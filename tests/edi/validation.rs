@@ -1,9 +1,10 @@
 //! `validate` and `show`.
 
 use proptest::prelude::*;
-use recordmill::{Input, Profile};
+use recordmill::Profile;
 
 use super::{edifact, faults, outline, records, x12};
+use crate::reference::edi::check_validation;
 use crate::reference::read_every_way;
 use crate::support::{Scratch, project, seeded};
 
@@ -211,18 +212,8 @@ fn show_indents_names_and_marks() {
     assert_eq!(scratch.pipe("show -", b"a,b\n1,2\n").stdout, "Record 1, -:2\n  a: 1\n  b: 2\n\n");
 }
 
-/// A low limit of columns turns the fast way through segments off.
 fn agree(input: &str, schema: &std::path::Path) {
-    let check = |keys: &str, window| {
-        let profile = Profile::parse(keys).unwrap().schema(schema).window_size(window);
-        let report = recordmill::validate([Input::bytes("in", input)], &profile).unwrap();
-        report
-            .diagnostics
-            .into_iter()
-            .map(|one| (one.byte, one.code, one.position, one.message))
-            .collect::<std::collections::BTreeSet<_>>()
-    };
-    assert_eq!(check("", 1 << 18), check("limits.columns = 999", 50), "{input}");
+    check_validation(input.as_bytes(), schema);
     // A small window seldom holds a trailer together with the next header.
     for profile in [Profile::new(), Profile::new().schema(schema).each("message")] {
         read_every_way(input.as_bytes(), &profile, &[20]).unwrap();

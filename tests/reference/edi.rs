@@ -124,3 +124,20 @@ pub fn check(signs: Signs, body: &str, windows: &[usize]) -> Outcome {
     }
     outcome
 }
+
+/// Validation finds the same faults with and without its fast paths. A low limit of columns and a
+/// small window turn those off.
+pub fn check_validation(input: &[u8], schema: &std::path::Path) {
+    let faults = |keys: &str, window| {
+        let profile = Profile::parse(keys).unwrap().schema(schema).window_size(window);
+        let report =
+            recordmill::validate([recordmill::Input::bytes("in", input)], &profile).ok()?;
+        let faults = report.diagnostics.into_iter();
+        let faults = faults.map(|one| (one.byte, one.code, one.position, one.message));
+        Some(faults.collect::<std::collections::BTreeSet<_>>())
+    };
+    let fast = faults("", 1 << 18);
+    let careful = faults("limits.columns = 999", 50);
+    let is_past_limit = careful.iter().flatten().any(|(_, code, ..)| *code == "limit.columns");
+    assert!(is_past_limit || fast == careful, "{fast:?}\n{careful:?}\n{}", input.escape_ascii());
+}
