@@ -60,6 +60,14 @@ fn siblings_with_one_tag_are_told_by_their_qualifier() {
 }
 
 #[test]
+fn a_blank_after_a_tag_is_ignored_wherever_a_window_ends() {
+    let order = x12("850", "004010", &["BEG*00*SA*P**20250314 N1*ST*A N3*B PO1*1*2*EA CTT*1"; 3]);
+    let order = order.replace("N1*", "N1 *");
+    agree(&order, "bundled".as_ref());
+    assert_eq!(faults(&Scratch::new().with("in", order), "in --schema bundled"), [""; 0]);
+}
+
+#[test]
 fn every_fault_of_structure() {
     assert_eq!(
         checked("REF REF REF N1*BT N3 N1*BT N1*BT"),

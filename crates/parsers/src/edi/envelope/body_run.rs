@@ -69,6 +69,10 @@ impl EnvelopeTracker {
                 [_, ByteClass::Text, next, _] if next.ends_value() => 2,
                 _ => return rest.at,
             };
+            // The general path trims a tag that has blanks after it.
+            if head[tag_len - 1].is_ascii_whitespace() {
+                return rest.at;
+            }
             rest.advance(span.end);
             self.nest(input, span, &head[..tag_len], ElementChecks::Wanted, plan);
         }
