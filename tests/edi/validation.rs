@@ -68,6 +68,13 @@ fn a_blank_after_a_tag_is_ignored_wherever_a_window_ends() {
 }
 
 #[test]
+fn a_tag_of_an_odd_length_is_no_segment_of_the_message() {
+    let order = x12("850", "004010", &["BEG*00*SA*P**20250314 A*1 PO1*1*2*EA CTT*1"]);
+    let found = faults(&Scratch::new().with("in", order), "in --schema bundled");
+    assert_eq!(found, ["unknown-segment A", "x12.odd-tag A"]);
+}
+
+#[test]
 fn every_fault_of_structure() {
     assert_eq!(
         checked("REF REF REF N1*BT N3 N1*BT N1*BT"),

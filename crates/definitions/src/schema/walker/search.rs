@@ -129,9 +129,11 @@ impl LoopWalker {
             self.is_loop_start_missing =
                 is_detail(&self.loops[place.depth]) && inner.iter().any(is_detail);
         }
+        // A tag of an odd length packs to 0, as does the root's, which is no segment.
+        let is_in_message = packed_tag != 0 && nodes.iter().any(|node| node.tag == packed_tag);
         let (code, problem) = if behind.is_some() {
             (Code::SchemaOutOfOrder, "belongs before the segments above it")
-        } else if nodes.iter().any(|node| node.tag == packed_tag) {
+        } else if is_in_message {
             (Code::SchemaUnexpectedSegment, "belongs to a loop that is not open here")
         } else {
             (Code::SchemaUnknownSegment, "is no segment of this message")
