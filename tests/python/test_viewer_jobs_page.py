@@ -236,6 +236,14 @@ def test_a_replay_has_the_job_s_profile_and_not_the_viewer_s_flags(view):
     assert '"x"' in Path("out.jsonl").read_text()
 
 
+def text_so_far(name):
+    """A job moves a growing file aside for each commit, so the file may be missing."""
+    try:
+        return Path(name).read_text()
+    except FileNotFoundError:
+        return ""
+
+
 def test_a_job_that_polls_seldom_answers_but_not_with_a_faulty_profile(view, start):
     Path("inbox").mkdir()
     Path("map.jq").write_text(".a | dec")
@@ -247,7 +255,7 @@ def test_a_job_that_polls_seldom_answers_but_not_with_a_faulty_profile(view, sta
     run("run", "job.toml", "--once")
     Path("inbox/next.csv").write_text("a,b\n3,4\n")
     job = start("run", "job.toml")
-    while "3" not in Path("out.jsonl").read_text():
+    while "3" not in text_so_far("out.jsonl"):
         assert job.poll() is None
         time.sleep(0.05)
     page = view("--profile", "job.toml")
