@@ -72,6 +72,18 @@ impl JsonLiteral {
         &self.text
     }
 
+    /// The text after the literal, if `text` begins with it.
+    #[inline(always)]
+    pub fn strip_from<'t>(&self, text: &'t [u8]) -> Option<&'t [u8]> {
+        let len = self.text.len();
+        match text.first_chunk() {
+            Some(block) if len <= BLOCK_LEN => {
+                crate::same_start(&self.head, block, len).then(|| &text[len..])
+            }
+            _ => text.strip_prefix(&*self.text),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn head(&self) -> &[u8; BLOCK_LEN] {
         &self.head

@@ -150,22 +150,55 @@ impl<const N: usize> ByteFinder<N> {
         Self(bytes.map(u8x16::splat))
     }
 
-    /// The offset of the first hit, or 32. Most are in the block's first half.
+    /// The offset of the first hit, or 32.
     #[inline(always)]
     pub fn find(&self, block: &[u8; 32]) -> usize {
-        let find_in = |half: [u8; 16]| {
-            let hits = self
-                .0
-                .iter()
-                .fold(u8x16::splat(0), |hits, &byte| hits | byte.simd_eq(u8x16::from(half)));
-            (hits.to_bitmask() | 1 << 16).trailing_zeros() as usize
-        };
+        // Most hits are in the block's first half.
         let (halves, _) = block.as_chunks::<16>();
-        match find_in(halves[0]) {
-            16 => 16 + find_in(halves[1]),
+        match self.find_in_half(halves[0].into(), u8x16::splat(0)) {
+            16 => 16 + self.find_in_half(halves[1].into(), u8x16::splat(0)),
             offset => offset,
         }
     }
+
+    /// Whether the block's first `len` bytes have a hit or a control character.
+    #[inline(always)]
+    pub fn has_hit_or_control(&self, block: &[u8; 32], len: usize) -> bool {
+        let find_in = |half: [u8; 16]| {
+            let half = u8x16::from(half);
+            self.find_in_half(half, half.min(u8x16::splat(0x1F)).simd_eq(half))
+        };
+        let (halves, _) = block.as_chunks::<16>();
+        match find_in(halves[0]) {
+            offset if offset >= len => false,
+            16 => 16 + find_in(halves[1]) < len,
+            _ => true,
+        }
+    }
+
+    /// The offset of the first byte that is a hit, or is marked in `hits` already, or 16.
+    #[inline(always)]
+    fn find_in_half(&self, half: u8x16, mut hits: u8x16) -> usize {
+        for byte in self.0 {
+            hits |= byte.simd_eq(half);
+        }
+        (hits.to_bitmask() | 1 << 16).trailing_zeros() as usize
+    }
+}
+
+/// Whether two blocks agree in their first `len` bytes, which must be at most 32.
+#[inline(always)]
+pub fn same_start(a: &[u8; 32], b: &[u8; 32], len: usize) -> bool {
+    u8x32::from(*a).simd_eq(u8x32::from(*b)).to_bitmask().trailing_ones() as usize >= len
+}
+
+/// Lends `write` a block at the end of `out`, and keeps as many bytes of it as that returns.
+#[inline(always)]
+pub fn append_block<const N: usize>(out: &mut Vec<u8>, write: impl FnOnce(&mut [u8; N]) -> usize) {
+    let start = out.len();
+    out.extend_from_slice(&[0; N]);
+    let len = out.last_chunk_mut().map_or(0, write);
+    out.truncate(start + len);
 }
 
 /// Compares short texts, such as keys and tags, for which a call to `memcmp` would be most of the cost.
@@ -228,14 +261,14 @@ pub fn to_escape(block: &[u8; 32]) -> u32 {
     (in_range(block, 0, 0x1F) | equal(block, b'"') | equal(block, b'\\')).to_bitmask()
 }
 
-/// A bit for each quote, and a bit for each backslash.
+/// A bit for each quote and each backslash.
 #[inline(always)]
-pub fn string_stops_in_block(block: &[u8; 32]) -> (u32, u32) {
+pub fn string_stops_in_block(block: &[u8; 32]) -> u32 {
     let block = u8x32::from(*block);
-    (equal(block, b'"').to_bitmask(), equal(block, b'\\').to_bitmask())
+    (equal(block, b'"') | equal(block, b'\\')).to_bitmask()
 }
 
-/// Works as [`string_stops_in_block`] does, on 64 bytes.
+/// A bit for each quote, and a bit for each backslash.
 #[inline(always)]
 pub(crate) fn string_stops(window: &[u8; 64]) -> (u64, u64) {
     let block = WideBlock::new(window);
@@ -306,6 +339,11 @@ mod tests {
 
             let has_hit = copy.iter().any(|&byte| byte < b' ' || b"<q".contains(&byte));
             prop_assert_eq!(slice.has(*b"<q"), has_hit);
+
+            if let Some(block) = slice.block() {
+                let finder = ByteFinder::new(*b"<q");
+                prop_assert_eq!(finder.has_hit_or_control(block, copy.len()), has_hit);
+            }
 
             prop_assert_eq!(slice.count(b'a'), copy.iter().filter(|&&byte| byte == b'a').count());
 

@@ -1,6 +1,7 @@
 //! The decoded form of one batch: its records as JSON text, and the events between them.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use recordmill_store::Spool;
@@ -123,8 +124,15 @@ impl Tape {
     }
 
     /// Where the text of record `index` begins.
+    #[inline]
     pub fn text_start(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |before| self.record_ends[before].text_end)
+    }
+
+    /// Where the text of record `index` stands, without its line feed.
+    #[inline]
+    pub fn record_span(&self, index: usize) -> Range<usize> {
+        self.text_start(index)..self.record_ends[index].text_end - 1
     }
 
     /// Empties the tape for the next batch. `continues` becomes [`Self::continues`].

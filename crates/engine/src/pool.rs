@@ -18,6 +18,9 @@ use std::thread;
 
 use crossbeam_channel::{Receiver, Sender};
 
+/// Writers recurse as deep as their values are nested. Only the part that is used takes memory.
+const STACK_SIZE: usize = 16 << 20;
+
 /// Runs jobs. Each thread has a worker of its own, which it makes itself and keeps between jobs.
 pub(crate) trait PoolWorker: 'static {
     type Job: Send;
@@ -87,14 +90,15 @@ impl<W: PoolWorker> OrderedPool<W> {
     pub fn start_threads(
         &mut self,
         count: usize,
-        new_thread: impl Fn() -> thread::Builder,
+        name: &str,
         new_worker: impl FnOnce() -> W + Clone + Send + 'static,
     ) {
         for _ in 0..count {
             let new_worker = new_worker.clone();
             let jobs = self.job_receiver.clone();
             let outcomes = self.outcome_sender.clone();
-            if new_thread().spawn(move || run_thread(new_worker, &jobs, &outcomes)).is_ok() {
+            let builder = thread::Builder::new().name(name.into()).stack_size(STACK_SIZE);
+            if builder.spawn(move || run_thread(new_worker, &jobs, &outcomes)).is_ok() {
                 self.thread_count += 1;
             }
         }

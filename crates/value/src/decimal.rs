@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
-use recordmill_core::PaddedSlice;
+use recordmill_core::{PaddedSlice, append_block};
 
 /// The digits that always fit in 64 bits.
 const MAX_DIGITS: usize = 18;
@@ -196,18 +196,39 @@ impl Decimal {
 
     #[inline]
     pub fn text(self) -> DecimalText {
-        let mut text = DecimalText { bytes: [0; 32], len: self.text_len() };
-        self.write_over(&mut text.bytes[..text.len]);
-        text
+        let mut bytes = [0; 32];
+        let len = self.write_to_block(&mut bytes);
+        DecimalText { bytes, len }
     }
 
     /// Appends its text.
     #[inline]
     pub fn write(self, out: &mut Vec<u8>) {
-        let start = out.len();
-        out.extend_from_slice(&[0; 32]);
-        out.truncate(start + self.text_len());
-        self.write_over(&mut out[start..]);
+        append_block(out, |block| self.write_to_block(block));
+    }
+
+    /// Returns the length of the text. The rest of the block gets any bytes.
+    #[inline(always)]
+    fn write_to_block(self, block: &mut [u8; 32]) -> usize {
+        let magnitude = self.units.unsigned_abs();
+        if magnitude >= 100_000_000 || self.scale >= 8 {
+            let len = self.text_len();
+            self.write_over(&mut block[..len]);
+            return len;
+        }
+        // This has no loop, since the number of digits is hard to predict.
+        let digits = eight_digits(magnitude);
+        let whole_end = 8 - self.scale;
+        let zeros = (digits.trailing_zeros() as usize / 8).min(whole_end - 1);
+        let digits = digits | u64::from_le_bytes([b'0'; 8]);
+        let sign_len = usize::from(self.units < 0);
+        let point = sign_len + whole_end - zeros;
+        block[0] = b'-';
+        block[sign_len..][..8].copy_from_slice(&(digits >> (8 * zeros)).to_le_bytes());
+        block[point] = b'.';
+        let fraction = digits.wrapping_shr(8 * whole_end as u32);
+        block[point + 1..][..8].copy_from_slice(&fraction.to_le_bytes());
+        point + usize::from(self.scale > 0) + self.scale
     }
 
     #[inline(always)]
@@ -232,6 +253,17 @@ impl Decimal {
             text[0] = b'-';
         }
     }
+}
+
+/// The digits of a number below 10^8, one in each byte, with the first in the lowest.
+#[inline(always)]
+fn eight_digits(number: u64) -> u64 {
+    // Each step splits all parts at once. A multiplication and a shift stand for the division.
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
+    let twos = hundreds | (fours - 100 * hundreds) << 16;
+    let tens = (twos * 103) >> 10 & 0x000F_000F_000F_000F;
+    tens | (twos - 10 * tens) << 8
 }
 
 #[inline]
@@ -272,5 +304,22 @@ impl DecimalText {
     #[inline]
     pub fn as_str(&self) -> &str {
         str::from_utf8(self.padded().bytes()).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decimal_is_printed_as_a_big_one_is() {
+        let near_powers = POWERS_OF_TEN.iter().flat_map(|power| [power - 1, *power, power + 1]);
+        let spread = (0..20_000).map(|step| step * 5_003);
+        for magnitude in near_powers.chain(spread).chain([i64::MAX]) {
+            for (units, scale) in (0..10).flat_map(|scale| [(magnitude, scale), (-magnitude, scale)]) {
+                let decimal = Decimal { units, scale };
+                assert_eq!(decimal.text().as_str(), decimal.to_big().to_plain_string());
+            }
+        }
     }
 }

@@ -22,6 +22,6 @@ pub use collections::{Items, Members};
 pub use decimal::{Decimal, DecimalText};
 pub use number::Number;
 pub use object_builder::ObjectBuilder;
-pub use parse::{Keys, parse_json, parse_record};
+pub use parse::{Keys, parse_json, parse_record, parse_record_into};
 pub use print::{PrintError, PrintLimits};
 pub use value::{Member, Value, View, same_text};

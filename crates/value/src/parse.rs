@@ -34,8 +34,14 @@ pub enum Keys {
 #[inline]
 pub fn parse_record<'a>(text: &'a str, keys: Keys, arena: &'a Arena) -> Value<'a> {
     let mut value = Value::Null;
-    Parser { text, at: 0, keys, arena }.read_with_new_slots(&mut value);
+    parse_record_into(text, keys, arena, &mut value);
     value
+}
+
+/// Works as [`parse_record`] does, and spares the caller the move of the result.
+#[inline]
+pub fn parse_record_into<'a>(text: &'a str, keys: Keys, arena: &'a Arena, slot: &mut Value<'a>) {
+    Parser { text, at: 0, keys, arena }.read_with_new_slots(slot);
 }
 
 /// Reads text that may be anything.
@@ -86,7 +92,9 @@ impl<'a> Parser<'a> {
     /// Reads a value for whose depth there are no free slots yet.
     fn read_with_new_slots(&mut self, slot: &mut Value<'a>) {
         budget::descend();
-        self.read_value(slot, &mut <[FreeSlots<'a>; DEPTHS]>::default());
+        let mut free = <[FreeSlots<'a>; DEPTHS]>::default();
+        free[0].members = self.arena.member_slots(free[0].next_count(0));
+        self.read_value(slot, &mut free);
     }
 
     /// `free` begins with the slots for the value's own depth.
@@ -101,6 +109,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline(never)]
     fn read_array(
         &mut self,
         slot: &mut Value<'a>,
@@ -147,15 +156,37 @@ impl<'a> Parser<'a> {
         *slot = items.into();
     }
 
+    /// Most objects hold only short strings, and are read without a call.
+    #[inline(always)]
     fn read_object(
         &mut self,
         slot: &mut Value<'a>,
         own: &mut FreeSlots<'a>,
         inner: &mut [FreeSlots<'a>],
     ) {
+        let len = self.read_short_members(own.members);
+        let is_done = self.text.as_bytes().get(self.at) == Some(&b'}')
+            && len <= MAX_UNINDEXED_MEMBERS
+            && self.keys == Keys::Distinct;
+        if !is_done {
+            return self.read_rest_of_object(slot, len, own, inner);
+        }
+        let (taken, rest) = mem::take(&mut own.members).split_at_mut(len);
+        own.members = rest;
         self.at += 1;
+        *slot = Value::Object(taken);
+    }
+
+    /// Reads on in an object whose first `len` members are in their slots.
+    #[inline(never)]
+    fn read_rest_of_object(
+        &mut self,
+        slot: &mut Value<'a>,
+        mut len: usize,
+        own: &mut FreeSlots<'a>,
+        inner: &mut [FreeSlots<'a>],
+    ) {
         let mut members = mem::take(&mut own.members);
-        let mut len = 0;
         while self.has_member() {
             if len == members.len() {
                 let more = self.arena.member_slots(own.next_count(len));
@@ -164,12 +195,12 @@ impl<'a> Parser<'a> {
             }
             let member = &mut members[len];
             len += 1;
-            if !self.read_key_and_short_string(member) {
-                self.read_value(&mut member.value, inner);
-                if member.value.is_shared() {
-                    return self.read_object_on_heap(slot, &mut members[..len], inner);
-                }
+            member.key = self.string();
+            self.read_value(&mut member.value, inner);
+            if member.value.is_shared() {
+                return self.read_object_on_heap(slot, &mut members[..len], inner);
             }
+            len += self.read_short_members(&mut members[len..]);
         }
         let (taken, rest) = members.split_at_mut(len);
         own.members = rest;
@@ -195,10 +226,8 @@ impl<'a> Parser<'a> {
         };
         let mut members: Vec<_> = first.iter_mut().map(take).collect();
         while self.has_member() {
-            let mut member = Member { key: "", value: Value::Null };
-            if !self.read_key_and_short_string(&mut member) {
-                self.read_value(&mut member.value, inner);
-            }
+            let mut member = Member { key: self.string(), value: Value::Null };
+            self.read_value(&mut member.value, inner);
             budget::check_room(2 * size_of_val(&members[..]));
             members.push(member);
         }
@@ -211,50 +240,32 @@ impl<'a> Parser<'a> {
         };
     }
 
-    /// Moves on to the quote that opens the next key, or else to the object's end.
+    /// Moves on from an object's start or one of its values to the quote that opens the next key, or
+    /// else to the object's end.
     #[inline(always)]
     fn has_member(&mut self) -> bool {
-        match self.text.as_bytes().get(self.at..) {
-            Some([b',', b'"', ..]) => {
-                self.at += 1;
-                true
-            }
-            Some([b'}', ..]) => false,
-            _ => self.peek() == b'"',
+        match self.text.as_bytes().get(self.at) {
+            Some(b'}') => return false,
+            Some(b'{' | b',') => self.at += 1,
+            _ => {}
         }
+        self.peek() == b'"'
     }
 
-    /// Reads a key. If one look at a block shows that a string follows it, and where that ends, it
-    /// reads that too and returns `true`.
+    /// Fills as many of `slots` as [`short_member`] can, from an object's start or the end of one of
+    /// its values. Returns their number.
     #[inline(always)]
-    fn read_key_and_short_string(&mut self, member: &mut Member<'a>) -> bool {
-        let start = self.at + 1;
-        if let Some(block) = self.text.as_bytes()[start..].first_chunk() {
-            let (mut quotes, backslashes) = string_stops_in_block(block);
-            let mut next_quote = || {
-                let at = quotes.trailing_zeros() as usize;
-                quotes &= quotes.wrapping_sub(1);
-                at
-            };
-            let key_close = next_quote();
-            let value_open = next_quote();
-            let value_close = next_quote();
-            // A missing quote is at the block's end, and so is not before the first backslash.
-            let first_backslash = backslashes.trailing_zeros() as usize;
-            if key_close < first_backslash {
-                member.key = &self.text[start..start + key_close];
-                if value_open == key_close + 2 && value_close < first_backslash {
-                    member.value =
-                        Value::Text(&self.text[start + value_open + 1..start + value_close]);
-                    self.at = start + value_close + 1;
-                    return true;
-                }
-                self.at = start + key_close + 1;
-                return false;
-            }
+    fn read_short_members(&mut self, slots: &mut [Member<'a>]) -> usize {
+        let mut rest = self.text.get(self.at..).unwrap_or_default();
+        let mut count = 0;
+        for slot in slots {
+            let Some((key, value)) = short_member(&mut rest) else { break };
+            slot.key = key;
+            slot.value = Value::Text(value);
+            count += 1;
         }
-        member.key = self.long_or_escaped_string(start);
-        false
+        self.at = self.text.len() - rest.len();
+        count
     }
 
     /// Reads the string whose opening quote comes next.
@@ -308,6 +319,31 @@ impl<'a> Parser<'a> {
             _ => *slot = Value::Literal(word),
         }
     }
+}
+
+/// Takes a member such as `,"key":"value"` off `text`, if one block shows both strings to end, and to
+/// have no escapes. An object's first member has the brace in place of the comma.
+#[inline(always)]
+fn short_member<'a>(text: &mut &'a str) -> Option<(&'a str, &'a str)> {
+    // The room after the block spares the slices their bounds checks.
+    let window: &[u8; 40] = text.as_bytes().first_chunk()?;
+    if window[0] == b'}' || window[1] != b'"' {
+        return None;
+    }
+    let stops = u64::from(string_stops_in_block(window[2..].first_chunk()?));
+    let key_len = (stops | 1 << 32).trailing_zeros() as usize;
+    if window[2 + key_len..][..3] != *b"\":\"" {
+        return None;
+    }
+    let later_stops = stops >> (key_len + 3);
+    if later_stops == 0 {
+        return None;
+    }
+    let value_len = later_stops.trailing_zeros() as usize;
+    let (key, rest) = text.get(2..)?.split_at_checked(key_len)?;
+    let (value, rest) = rest.get(3..)?.split_at_checked(value_len)?;
+    *text = rest.strip_prefix('"')?;
+    Some((key, value))
 }
 
 #[inline]

@@ -9,7 +9,7 @@ use recordmill_core::Format;
 
 use super::levels::{is_level, level_id};
 use super::loader::SchemaLoader;
-use super::message::Schemas;
+use super::message::{Schemas, pack_tag};
 use super::walker::LoopWalker;
 use crate::edi::ElementPosition;
 
@@ -22,6 +22,15 @@ pub trait SegmentFields {
 
     /// The same, for the key that is the segment's tag with `suffix` after it.
     fn element(&self, suffix: &str) -> &[u8];
+}
+
+/// Where a segment goes.
+#[derive(Clone, Copy)]
+pub struct LoopStep {
+    /// How many loops are open around it.
+    pub depth: usize,
+    /// Whether it is a level whose parent has been closed, so that `depth` does not tell its place.
+    pub is_detached: bool,
 }
 
 /// Follows messages through one set of schemas. Keep it between messages, since its walker gets
@@ -59,6 +68,33 @@ impl LoopFinder {
         self.schemas.find(Format::X12, &text("ST01"), &String::from_utf8_lossy(version))
     }
 
+    /// Begins a message, whose segments between header and trailer then go to [`Self::step`].
+    pub fn begin(&mut self, message: usize) {
+        self.walker.begin(&self.schemas, message, self.max_depth);
+    }
+
+    /// Places the message's next segment.
+    #[inline(always)]
+    pub fn step(&mut self, segment: &impl SegmentFields) -> LoopStep {
+        match self.walker.step_by_known_shortcut(pack_tag(segment.tag())) {
+            Some(place) => LoopStep { depth: place.depth, is_detached: false },
+            None => self.step_slowly(segment),
+        }
+    }
+
+    #[inline(never)]
+    fn step_slowly(&mut self, segment: &impl SegmentFields) -> LoopStep {
+        let mut read = |at: ElementPosition, value: &mut Vec<u8>| {
+            let is_first = at.element == 1 && at.component == 0 && at.repetition == 0;
+            // Most qualifiers are the first element, whose suffix then needs no allocation.
+            let text = if is_first { segment.element("01") } else { segment.element(&at.suffix()) };
+            text.clone_into(value);
+        };
+        let mut ignored_faults = Vec::new();
+        let place = self.walker.step(&self.schemas, segment.tag(), &mut read, &mut ignored_faults);
+        LoopStep { depth: place.depth, is_detached: self.walker.take_detached() }
+    }
+
     /// For each segment between a message's header and trailer, the index of the one that holds it.
     pub fn parents(
         &mut self,
@@ -69,22 +105,14 @@ impl LoopFinder {
         let mut depths: Vec<usize> = Vec::with_capacity(body.len());
         let mut open: Vec<usize> = Vec::new();
         let mut index_by_level_id: HashMap<u64, usize> = HashMap::new();
-        let mut ignored_faults = Vec::new();
-        self.walker.begin(&self.schemas, message, self.max_depth);
+        self.begin(message);
         for (index, segment) in body.enumerate() {
             let tag = segment.tag();
             let field = |suffix: &str| segment.element(suffix);
-            let mut read = |at: ElementPosition, value: &mut Vec<u8>| {
-                let is_first = at.element == 1 && at.component == 0 && at.repetition == 0;
-                // Most qualifiers are the first element, whose suffix then needs no allocation.
-                let text = if is_first { field("01") } else { field(&at.suffix()) };
-                text.clone_into(value);
-            };
-            let place = self.walker.step(&self.schemas, tag, &mut read, &mut ignored_faults);
-            ignored_faults.clear();
+            let place = self.step(&segment);
             open.truncate(place.depth);
 
-            let parent = if self.walker.take_detached() {
+            let parent = if place.is_detached {
                 let named = index_by_level_id.get(&level_id(field("02"))).copied();
                 named.filter(|&named| depths[named] + 2 < self.max_depth)
             } else {

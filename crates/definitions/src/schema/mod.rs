@@ -23,7 +23,7 @@ pub use business_rules::{BusinessRule, LoopPlace};
 pub use elements::ElementChecker;
 pub use levels::{DETACHED_KEY, MAX_LEVELS, NAMED_LOOP_KEY, is_detail, is_level, level_id};
 pub use loader::{SchemaError, SchemaLoader};
-pub use loop_finder::{LoopFinder, SegmentFields};
+pub use loop_finder::{LoopFinder, LoopStep, SegmentFields};
 pub use message::{MessageSchema, Schemas, pack_tag};
 pub use outline::OutlineNode;
 pub use segment::{CodeList, FastCheck, FieldSchema, SegmentSchema};

@@ -12,6 +12,7 @@ use recordmill_parsers::ReadRules;
 use recordmill_settings::InvalidSettings;
 
 use super::bookmark::FramingState;
+use super::encoded::EncodedRecords;
 use super::opened_input::OpenedInput;
 
 /// What a buffer has beyond its input, for the decoders' fast paths.
@@ -42,6 +43,9 @@ pub(super) struct InputBatch {
     row_index: Option<RowTextIndex>,
     pub plan: Plan,
     pub tape: Tape,
+    pub encoded: EncodedRecords,
+    /// The [number](OpenedInput::number) of its input.
+    pub input_number: u64,
     /// Set on an input's first batch.
     pub opened: Option<OpenedInput>,
     /// Set on an input's last batch.
@@ -72,6 +76,8 @@ impl InputBatch {
             row_index: None,
             plan: Plan::new(rules.levels(), rules.settings.limits.value_size.0),
             tape: Tape::new(rules.levels()),
+            encoded: EncodedRecords::default(),
+            input_number: 0,
             opened: None,
             closed: None,
             invalid_settings: None,
@@ -167,9 +173,7 @@ impl InputBatch {
 
     /// The JSON text of one record, without its line feed.
     pub fn record(&self, index: usize) -> &[u8] {
-        let start = self.tape.text_start(index);
-        let end = self.tape.record_ends[index].text_end - 1;
-        &self.tape.text.as_bytes()[start..end]
+        &self.tape.text.as_bytes()[self.tape.record_span(index)]
     }
 
     /// Where in the buffer one record stands.

@@ -10,6 +10,7 @@ use recordmill_store::{Spool, SwapSpace};
 
 use super::assembler::ReadyContent;
 use super::entry::{HeldRecord, RecordContext, Rejection};
+use super::loop_records::LoopRecords;
 use super::loops::cut_loops;
 use super::opened_input::OpenedInput;
 use super::report_builder::ReportBuilder;
@@ -53,9 +54,10 @@ impl MessageDivider {
             return Ok(rejected(rejection));
         }
         let parts = if let Some(selector) = &input.loop_selector {
-            let loops =
-                cut_loops(text.cursor(), selector, projection, &self.space, &mut report.left_out)?;
-            report.replace_record_by_loops(input.number, loops.count);
+            let mut loops = LoopRecords::new(&self.space);
+            cut_loops(text.cursor(), selector, projection, &mut report.left_out, &mut loops)?;
+            loops.finish()?;
+            report.replace_records(input.number, 1, loops.count);
             loops
         } else if input.rules.tables.is_some() {
             match self.table_rows.cut(message, context, &self.space, report)? {

@@ -11,6 +11,7 @@ use recordmill_core::Code;
 use recordmill_store::{Spool, SwapSpace, TextLog};
 
 use super::entry::Rejection;
+use super::loops::LoopOutput;
 use crate::record::RecordText;
 
 /// The buffer moves to the log once it has this much text. A longer record is lent as a spool.
@@ -63,20 +64,6 @@ impl LoopRecords {
     pub fn push_id(&mut self, id: u64) {
         self.has_ids = true;
         self.buffer.extend_from_slice(&id.to_le_bytes());
-    }
-
-    /// Adds the next piece of a record.
-    #[inline]
-    pub fn push(&mut self, piece: &[u8]) -> io::Result<()> {
-        self.buffer.extend_from_slice(&(piece.len() as u32).to_le_bytes());
-        self.buffer.extend_from_slice(piece);
-        if self.buffer.len() >= MAX_BUFFER_LEN { self.move_to_log() } else { Ok(()) }
-    }
-
-    #[inline]
-    pub fn end_record(&mut self) -> io::Result<()> {
-        self.count += 1;
-        self.push(b"")
     }
 
     pub fn push_rejected(&mut self, rejection: &Rejection) -> io::Result<()> {
@@ -179,5 +166,20 @@ impl LoopRecords {
             (None, Some(spool)) => Ok(RecordText::of(spool)),
             (None, None) => Ok(RecordText::Slice(&self.buffer[self.latest.clone()])),
         }
+    }
+}
+
+impl LoopOutput for LoopRecords {
+    #[inline]
+    fn push(&mut self, piece: &[u8]) -> io::Result<()> {
+        self.buffer.extend_from_slice(&(piece.len() as u32).to_le_bytes());
+        self.buffer.extend_from_slice(piece);
+        if self.buffer.len() >= MAX_BUFFER_LEN { self.move_to_log() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn end_record(&mut self) -> io::Result<()> {
+        self.count += 1;
+        self.push(b"")
     }
 }

@@ -12,13 +12,11 @@ use recordmill_core::{
 };
 use recordmill_definitions::idoc::IdocDefinitions;
 use recordmill_definitions::schema::{LoopPlace, NAMED_LOOP_KEY, is_detail, is_level};
-use recordmill_store::SwapSpace;
 
 use super::ancestors::{Ancestors, HeaderSegment, MAX_ENVELOPE_LEN, SegmentFields};
-use super::loop_records::LoopRecords;
 
 /// Which loops are to be records.
-pub(super) struct LoopSelector {
+pub(crate) struct LoopSelector {
     /// The tag that opens them, or their name in the schema, in upper case.
     pub name: String,
     pub format: Format,
@@ -42,17 +40,25 @@ impl LoopSelector {
     }
 }
 
+/// Takes the text of the loops' records. An error ends the cutting.
+pub(crate) trait LoopOutput {
+    /// Adds the next piece of a record, which is never empty.
+    fn push(&mut self, piece: &[u8]) -> io::Result<()>;
+
+    fn end_record(&mut self) -> io::Result<()>;
+}
+
 /// Reads a message's record. The segments that end up in no loop's record are added to `left_out`.
-pub(super) fn cut_loops(
+pub(crate) fn cut_loops(
     mut cursor: JsonCursor<'_>,
     selector: &LoopSelector,
     projection: &Projection,
-    space: &Arc<SwapSpace>,
     left_out: &mut NameCounts,
-) -> io::Result<LoopRecords> {
+    records: &mut dyn LoopOutput,
+) -> io::Result<()> {
     let mut cutter = LoopCutter {
         selector,
-        records: LoopRecords::new(space),
+        records,
         flushes: 0,
         position: 0,
         record_position: 0,
@@ -79,8 +85,7 @@ pub(super) fn cut_loops(
     }
     let message = cutter.ancestors.leave();
     cutter.ancestors.discard(message);
-    cutter.records.finish()?;
-    Ok(cutter.records)
+    Ok(())
 }
 
 /// Adds the string member that `cursor` has just read, with any marks of its place.
@@ -137,7 +142,7 @@ enum Extent {
 /// Walks a message, and writes a record for each wanted loop.
 struct LoopCutter<'a> {
     selector: &'a LoopSelector,
-    records: LoopRecords,
+    records: &'a mut dyn LoopOutput,
     /// How often `out` has been flushed.
     flushes: u64,
     /// The position of the latest segment in its message.

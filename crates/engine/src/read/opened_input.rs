@@ -44,7 +44,7 @@ pub struct OpenedInput {
     /// What is added to the message of a fault that costs a record.
     pub(super) rejection_note: Option<&'static str>,
     /// Set if loops are its records, in place of whole messages.
-    pub(super) loop_selector: Option<LoopSelector>,
+    pub(crate) loop_selector: Option<LoopSelector>,
     /// Set if reading begins in its middle.
     pub(super) resumption: Option<Resumption>,
 }

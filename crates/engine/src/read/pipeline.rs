@@ -12,10 +12,10 @@
 //! are ready. Memory in flight has two bounds: the number of batches, and the bytes of input in them.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
-use std::{mem, panic, thread};
+use std::{mem, panic};
 
 use recordmill_core::projection::Projections;
 use recordmill_parsers::ReadRules;
@@ -25,6 +25,7 @@ use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::container::InputDocuments;
 use super::cutter::{BatchCutter, FillPolicy, WINDOW_LEN};
+use super::encoded::{TapeEncoder, encode_batch};
 use super::speculation::Speculation;
 use super::stretch::{Stretch, StretchJob};
 use crate::input::Input;
@@ -90,6 +91,9 @@ struct SharedReading {
     depth: ReadDepth,
     rules: Arc<ReadRules>,
     projections: OnceLock<Arc<Projections>>,
+    encoder: OnceLock<Arc<dyn TapeEncoder>>,
+    /// The number of the input that the cutter has opened last.
+    input_number: AtomicU64,
 }
 
 struct CountingCutter {
@@ -144,6 +148,8 @@ impl ReadPipeline {
             depth,
             rules: rules.clone(),
             projections: OnceLock::new(),
+            encoder: OnceLock::new(),
+            input_number: AtomicU64::new(0),
         });
         Self {
             pool: OrderedPool::new(ReadWorker(shared.clone())),
@@ -170,6 +176,11 @@ impl ReadPipeline {
     /// Lets the decoders leave out what is not read. Only the first call counts.
     pub fn project(&self, projections: Arc<Projections>) {
         self.shared.projections.get_or_init(|| projections);
+    }
+
+    /// Has each batch encoded as soon as it is decoded. Only the first call counts.
+    pub fn encode_with(&self, encoder: Arc<dyn TapeEncoder>) {
+        self.shared.encoder.get_or_init(|| encoder);
     }
 
     /// Whether a read may wait for whoever writes an input.
@@ -275,6 +286,7 @@ impl ReadPipeline {
             (Stretch::Framed(stretch), Some(offset)) if offset < stretch.bytes.start => {
                 let mut before = shared.free_batch();
                 cutter.cut_at_most(&mut before, stretch.bytes.start - offset);
+                before.input_number = batch.input_number;
                 shared.decode(&mut before);
                 shared.bytes_in_flight.fetch_add(before.filled, SeqCst);
                 self.waiting = Some((batch, Stretch::Framed(stretch)));
@@ -322,7 +334,7 @@ impl ReadPipeline {
         let shared = self.shared.clone();
         self.pool.start_threads(
             mem::take(&mut self.unstarted_threads),
-            || thread::Builder::new().name("recordmill".into()),
+            "recordmill",
             move || ReadWorker(shared),
         );
     }
@@ -362,6 +374,10 @@ impl SharedReading {
             self.is_closed.store(true, SeqCst);
             return None;
         }
+        if let Some(opened) = &batch.opened {
+            self.input_number.store(opened.number, SeqCst);
+        }
+        batch.input_number = self.input_number.load(SeqCst);
         if self.has_threads
             && let Some(start) = counting.cutter.start_for_forks()
         {
@@ -382,6 +398,10 @@ impl SharedReading {
             batch.tape.projections = projections.clone();
         }
         batch.decode();
+        batch.encoded.clear();
+        if let Some(encoder) = self.encoder.get() {
+            encode_batch(&**encoder, batch);
+        }
     }
 }
 
@@ -410,6 +430,8 @@ impl PoolWorker for ReadWorker {
         let (position, stretch) = match job {
             ReadJob::Stretch(Positioned { position, value: job }) => {
                 batch.clear(WINDOW_LEN);
+                // The cutter stays in this input until all of its stretches have been joined.
+                batch.input_number = shared.input_number.load(SeqCst);
                 (position, Some(job.run(&mut batch)))
             }
             ReadJob::Cut => {

@@ -121,10 +121,10 @@ impl ReportBuilder {
         }
     }
 
-    /// Counts a message's loops in place of the message.
-    pub fn replace_record_by_loops(&mut self, input_number: u64, loops: u64) {
+    /// Counts loops or rows in place of the messages that they were cut from.
+    pub fn replace_records(&mut self, input_number: u64, messages: u64, parts: u64) {
         if let Some(input) = self.input_mut(input_number) {
-            input.records = (input.records + loops).saturating_sub(1);
+            input.records = (input.records + parts).saturating_sub(messages);
         }
     }
 

@@ -13,6 +13,7 @@ use recordmill_store::SwapSpace;
 use recordmill_value::Value;
 use recordmill_value::budget::Budget;
 
+use super::loop_records::LoopRecords;
 use super::loops::{LoopSelector, RULE_POSITION_MEMBER, cut_loops};
 use super::opened_input::OpenedInput;
 use crate::error::Error;
@@ -73,8 +74,9 @@ impl SchemaRules {
                 let selector = LoopSelector::for_rule(format, &rule.places);
                 let everything = Projection::default();
                 let mut left_out = NameCounts::default();
-                let mut loops =
-                    cut_loops(message.cursor(), &selector, &everything, space, &mut left_out)?;
+                let mut loops = LoopRecords::new(space);
+                cut_loops(message.cursor(), &selector, &everything, &mut left_out, &mut loops)?;
+                loops.finish()?;
                 while loops.count > 0 && check.faults.len() < MAX_FAULTS {
                     loops.advance()?;
                     if let Ok(text) = loops.latest() {

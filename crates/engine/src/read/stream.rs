@@ -17,6 +17,7 @@ use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
 use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::divider::MessageDivider;
+use super::encoded::{EncodedRecords, TapeEncoder};
 use super::entry::{RecordEntry, RecordPlace, Rejection};
 use super::opened_input::OpenedInput;
 use super::pipeline::{ReadDepth, ReadEffort, ReadPipeline};
@@ -118,6 +119,11 @@ impl RecordStream {
     /// Lets the records that are still to be read lack what a mapping does not read.
     pub(crate) fn project(&mut self, projections: Arc<Projections>) {
         self.pipeline.project(projections);
+    }
+
+    /// Has records encoded where they are decoded, for [`Self::take_encoded`].
+    pub(crate) fn encode_with(&mut self, encoder: Arc<dyn TapeEncoder>) {
+        self.pipeline.encode_with(encoder);
     }
 
     /// Calls `listener` with each EDI header, trailer and fault.
@@ -223,6 +229,48 @@ impl RecordStream {
         }
         self.delivered += (run.indexes.start - first) as u64;
         batch.lines(first..run.indexes.start)
+    }
+
+    /// Waits for the next record, and says whether [`Self::take_encoded`] has it.
+    pub(crate) fn is_at_encoded(&mut self) -> Result<bool, Error> {
+        if self.is_in_run() {
+            return Ok(false);
+        }
+        self.current = None;
+        loop {
+            let Some(next) = self.assembler.ready.front() else {
+                if self.take_next_batch(|| Ok(()))? {
+                    continue;
+                }
+                return Ok(false);
+            };
+            let (ReadyContent::Run(run), Some(batch)) = (&next.content, &self.batch) else {
+                return Ok(false);
+            };
+            if !run.indexes.is_empty() {
+                let encoded = &batch.encoded.indexes;
+                return Ok(!encoded.is_empty() && encoded.start == run.indexes.start);
+            }
+            self.assembler.ready.pop_front();
+        }
+    }
+
+    /// Passes the records that [`Self::is_at_encoded`] has found, and lends out what they became.
+    pub(crate) fn take_encoded(&mut self) -> Option<&mut EncodedRecords> {
+        let encoded = &mut self.batch.as_mut()?.encoded;
+        let Assembler { ready, report, locator, .. } = &mut self.assembler;
+        // Each interchange begins a run of its own.
+        while let Some(ReadyRecords { content: ReadyContent::Run(run), .. }) = ready.front_mut() {
+            if run.indexes.end > encoded.indexes.end {
+                run.indexes.start = run.indexes.start.max(encoded.indexes.end);
+                break;
+            }
+            ready.pop_front();
+        }
+        report.replace_records(locator.input.number, encoded.indexes.len() as u64, encoded.count);
+        report.left_out.merge(&encoded.left_out);
+        self.delivered += encoded.count;
+        Some(encoded)
     }
 
     /// Passes over the sound records that follow the latest in its batch.
@@ -377,27 +425,38 @@ impl RecordStream {
             {
                 return Ok(Some(ready));
             }
-            if self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed)) {
-                return Err(Error::output(io::ErrorKind::BrokenPipe.into()));
-            }
-            before_waiting()?;
-            self.batch = self.pipeline.next(self.batch.take());
-            let Some(batch) = &mut self.batch else { return Ok(None) };
-            if let Some(mut invalid) = batch.invalid_settings.take() {
-                self.assembler.report.set_incomplete();
-                // If no line of the profile is to blame, the error names the input.
-                if invalid.span.is_none()
-                    && let Some(opened) = &batch.opened
-                {
-                    invalid.message = format!("{}: {}", opened.name, invalid.message);
-                }
-                return Err(profile_text::explain(invalid, self.profile_text.as_deref()));
-            }
-            self.assembler.take_batch(batch);
-            if let Some(listener) = &mut self.progress_listener {
-                listener(batch.progress);
+            if !self.take_next_batch(&mut before_waiting)? {
+                return Ok(None);
             }
         }
+    }
+
+    /// Gives the next batch to the assembler. Returns `false` if there is none.
+    fn take_next_batch(
+        &mut self,
+        before_waiting: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<bool, Error> {
+        if self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+            return Err(Error::output(io::ErrorKind::BrokenPipe.into()));
+        }
+        before_waiting()?;
+        self.batch = self.pipeline.next(self.batch.take());
+        let Some(batch) = &mut self.batch else { return Ok(false) };
+        if let Some(mut invalid) = batch.invalid_settings.take() {
+            self.assembler.report.set_incomplete();
+            // If no line of the profile is to blame, the error names the input.
+            if invalid.span.is_none()
+                && let Some(opened) = &batch.opened
+            {
+                invalid.message = format!("{}: {}", opened.name, invalid.message);
+            }
+            return Err(profile_text::explain(invalid, self.profile_text.as_deref()));
+        }
+        self.assembler.take_batch(batch);
+        if let Some(listener) = &mut self.progress_listener {
+            listener(batch.progress);
+        }
+        Ok(true)
     }
 
     /// Returns records of the current batch, if any are left. It fails only if swapping has.

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_64_with_seed};
 
 use super::entry::{RecordContext, RecordPlace, Rejection};
 use super::loop_records::LoopRecords;
+use super::loops::LoopOutput;
 use super::opened_input::OpenedInput;
 use super::report_builder::ReportBuilder;
 use crate::record::RecordText;
@@ -53,7 +54,7 @@ impl TableRows {
                 return Ok(Err(fault));
             }
             report.skipped.add(&format!("{document} without such a table"), 1);
-            report.replace_record_by_loops(input.number, 0);
+            report.replace_records(input.number, 1, 0);
             return Ok(Ok(rows));
         }
 
@@ -101,7 +102,7 @@ impl TableRows {
             return Ok(Err(rejection));
         }
         rows.finish()?;
-        report.replace_record_by_loops(input.number, rows.count);
+        report.replace_records(input.number, 1, rows.count);
         for _ in 0..rejected {
             report.reject_late(input.number);
         }

@@ -245,6 +245,13 @@ impl RecordBatch {
         }
     }
 
+    /// Takes `frames` as the one value of its one writer, in exchange for an empty buffer.
+    pub(super) fn swap_frames(&mut self, frames: &mut Frames) {
+        self.encoded.resize_with(1, EncodedValues::default);
+        mem::swap(&mut self.encoded[0].frames, frames);
+        self.encoded[0].end_value();
+    }
+
     /// The number of values that have been encoded.
     #[inline]
     pub(super) fn value_count(&self) -> usize {

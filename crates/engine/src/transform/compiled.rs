@@ -266,6 +266,14 @@ impl CompiledProfile {
         self.rules.settings.limits.mapping_memory.0 / 4
     }
 
+    /// The limits of a mapping's value, where it is printed as JSON.
+    #[cfg(feature = "jq")]
+    #[inline]
+    pub(super) fn print_limits(&self) -> recordmill_value::PrintLimits {
+        let limits = &self.rules.settings.limits;
+        recordmill_value::PrintLimits { depth: limits.depth, len: limits.value_size.0 }
+    }
+
     /// A batch ends with the record whose values take it past this size.
     #[inline]
     pub(super) fn max_batch_output(&self) -> usize {

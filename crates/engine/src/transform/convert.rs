@@ -25,7 +25,11 @@ pub(crate) fn convert(
     out: &mut dyn Write,
 ) -> Result<(), Error> {
     let mut output = ConversionOutput::new(compiled)?;
-    let mut stage = TransformStage::new(RecordFeed::new(stream), compiled);
+    let feed = match output.chunks {
+        Some(_) => RecordFeed::new(stream),
+        None => RecordFeed::of_frames(stream, compiled),
+    };
+    let mut stage = TransformStage::new(feed, compiled);
     let mut next = stage.next(None)?;
     if let Some(input) = stage.feed.stream.only_input() {
         output.document.expect(&compiled.expected_columns(&input.record_shape()));

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 use recordmill_core::{Code, Format};
@@ -10,6 +11,7 @@ use recordmill_core::{Code, Format};
 use super::batch::{JobFields, RecordBatch, RecordMeta, RecordOrigin};
 use super::batch_log::BatchLog;
 use super::compiled::CompiledProfile;
+use super::fast_path::FastPath;
 use super::mapping::Mapping;
 use super::selection::{Pick, RecordFilter, keep_messages};
 use super::worker::TransformWorker;
@@ -49,6 +51,7 @@ pub struct RecordFeed<'a> {
     origin: Option<RecordOrigin>,
     /// All batches, once they have been read ahead for a mapping that needs the number of records.
     counted: Option<BatchLog>,
+    fast_path: Option<Arc<FastPath>>,
 }
 
 /// What [`RecordFeed::fill`] has put into a batch.
@@ -57,6 +60,8 @@ pub(super) enum FillOutcome {
     /// After the batch's records, if it has any, comes one that is too large to copy. That has been
     /// encoded already, in a batch of its own.
     Oversized(Box<RecordBatch>),
+    /// The fast path has mapped and encoded some records. The batch has their frames, and no metas.
+    Encoded,
     /// The batch is empty, and no records are left.
     End,
 }
@@ -76,7 +81,17 @@ impl<'a> RecordFeed<'a> {
             max_records: MAX_BATCH_RECORDS,
             origin: None,
             counted: None,
+            fast_path: None,
         }
+    }
+
+    /// A feed for a caller that takes all records, and needs nothing of them but their frames.
+    pub(super) fn of_frames(stream: &'a mut RecordStream, compiled: &Arc<CompiledProfile>) -> Self {
+        let fast_path = FastPath::new(compiled).map(Arc::new);
+        if let Some(fast_path) = &fast_path {
+            stream.encode_with(fast_path.clone());
+        }
+        Self { fast_path, ..Self::new(stream) }
     }
 
     /// Fills an empty batch. `worker` encodes a record that is too large to be copied into one.
@@ -119,9 +134,15 @@ impl<'a> RecordFeed<'a> {
             if compiled.maps_chunks() { compiled.rules.settings.chunk.size } else { None };
         let max_records =
             if compiled.mapping.is_xslt() { MAX_XSLT_BATCH_RECORDS } else { self.max_records };
-        while self.end_byte.is_none()
-            && let Some(entry) = self.stream.next_entry()?
-        {
+        while self.end_byte.is_none() {
+            if self.fast_path.is_some() && self.stream.is_at_encoded()? {
+                if !batch.metas.is_empty() {
+                    break;
+                }
+                self.take_encoded(batch);
+                return Ok(FillOutcome::Encoded);
+            }
+            let Some(entry) = self.stream.next_entry()? else { break };
             if entry.place.number >= self.end {
                 self.end_byte = Some(entry.place.start);
                 break;
@@ -161,7 +182,13 @@ impl<'a> RecordFeed<'a> {
                 ..RecordMeta::default()
             };
             self.origin.take_if(|origin| origin.document != entry.input.number);
-            let origin = self.origin.get_or_insert_with(|| RecordOrigin::of(entry.input, compiled));
+            let origin = self.origin.get_or_insert_with(|| {
+                let origin = RecordOrigin::of(entry.input, compiled);
+                if let Some(fast_path) = &self.fast_path {
+                    fast_path.begin_input(entry.input, &origin);
+                }
+                origin
+            });
             origin.interchange = self.interchange;
             if let Ok(RecordText::Spooled(spool)) = entry.text
                 && !compiled.any_mapping(Mapping::is_set)
@@ -203,7 +230,15 @@ impl<'a> RecordFeed<'a> {
         Ok(if batch.metas.is_empty() { FillOutcome::End } else { FillOutcome::Records })
     }
 
-    /// The fast path. It copies at once the records that follow the batch's last record and share
+    fn take_encoded(&mut self, batch: &mut RecordBatch) {
+        if let Some(encoded) = self.stream.take_encoded() {
+            self.ordinal += encoded.count;
+            self.index += encoded.count;
+            batch.swap_frames(&mut encoded.frames);
+        }
+    }
+
+    /// Copies at once the records that follow the batch's last record and share
     /// its origin.
     #[inline]
     fn add_run(&mut self, max_records: usize, max_record_len: usize, batch: &mut RecordBatch) {

@@ -36,24 +36,31 @@ impl JqMapper<'_, '_> {
         let Some(json) = self.texts.get(meta.text.clone()) else {
             return Err(Refusal::new(Code::MapFailed, "the record's text is not UTF-8"));
         };
-        let has_own_keys = matches!(
-            origin.format,
-            Some(Format::Csv | Format::Edifact | Format::X12 | Format::Xml)
-        );
         let input = RecordInput {
             padded_json: &self.texts[meta.text.start..],
             json_len: json.len(),
-            keys: if has_own_keys { Keys::Distinct } else { Keys::MayRepeat },
             index: meta.index,
             records: self.total_records,
-            file: &origin.file,
-            envelope: origin.context.envelope.as_deref(),
-            marks: origin.marks,
+            ..input_of(origin)
         };
         self.batch.run(&input, take).unwrap_or_else(|cause| {
             let record = describe_record(json.as_bytes(), meta.index, origin.format);
             Err(Refusal::new(Code::MapFailed, format!("the mapping fails on {record}: {cause}")))
         })
+    }
+}
+
+/// What a mapping knows of all records of one origin. The caller adds the record itself.
+#[inline]
+pub(super) fn input_of(origin: &RecordOrigin) -> RecordInput<'_> {
+    let has_own_keys =
+        matches!(origin.format, Some(Format::Csv | Format::Edifact | Format::X12 | Format::Xml));
+    RecordInput {
+        keys: if has_own_keys { Keys::Distinct } else { Keys::MayRepeat },
+        file: &origin.file,
+        envelope: origin.context.envelope.as_deref(),
+        marks: origin.marks,
+        ..RecordInput::default()
     }
 }
 

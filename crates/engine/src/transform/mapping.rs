@@ -80,6 +80,15 @@ impl Mapping {
         }
     }
 
+    /// Whether it writes to stderr, so that it must run just once for each record.
+    pub(super) fn prints(&self) -> bool {
+        match self {
+            #[cfg(feature = "jq")]
+            Self::Jq(program) => program.prints(),
+            Self::None | Self::Xslt(_) => false,
+        }
+    }
+
     /// Whether it asks for the number of all records, so that all must be read before the first is mapped.
     pub fn counts_records(&self) -> bool {
         match self {

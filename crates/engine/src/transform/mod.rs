@@ -5,6 +5,9 @@
 //! 3. The worker maps each record to any number of values, and encodes each value for each writer.
 //! 4. The stage hands the batches back in order. A conversion, or a job's outputs, then add the
 //!    encoded values to documents, which the [`Chunker`] may cut into chunks.
+//!
+//! In a conversion, most records skip the first three steps: the `fast_path` maps and encodes them
+//! on the threads that read.
 
 mod batch;
 mod batch_log;
@@ -13,6 +16,7 @@ mod chunk_document;
 mod chunker;
 mod compiled;
 mod convert;
+mod fast_path;
 mod feed;
 mod fields;
 #[cfg(feature = "jq")]

@@ -8,7 +8,7 @@ use recordmill_core::Code;
 #[cfg(feature = "jq")]
 use recordmill_core::JsonBuffer;
 #[cfg(feature = "jq")]
-use recordmill_value::{PrintLimits, Value};
+use recordmill_value::Value;
 #[cfg(feature = "jq")]
 use recordmill_writers::ValueSource;
 use recordmill_writers::{Encoder, OutputValue, Refusal};
@@ -100,9 +100,8 @@ impl<'a> ValueSink<'a> {
         origin: &RecordOrigin,
     ) -> Result<(), Refusal> {
         if self.needs_json {
-            let limits = &self.compiled.rules.settings.limits;
             json.clear();
-            value.print(PrintLimits { depth: limits.depth, len: limits.value_size.0 }, json)?;
+            value.print(self.compiled.print_limits(), json)?;
         }
         let printed = || OutputValue { source: *source, ..OutputValue::from_json(json.as_bytes()) };
         for (encoder, encoded) in self.encoders.iter_mut().zip(self.encoded.iter_mut()) {

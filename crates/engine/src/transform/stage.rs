@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::thread;
 
 use super::batch::{EncodedValues, RecordBatch, RecordMeta};
 use super::compiled::CompiledProfile;
@@ -13,9 +12,6 @@ use super::feed::{FillOutcome, MAX_BATCH_RECORDS, RecordFeed};
 use super::worker::TransformWorker;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting};
-
-/// Writers recurse as deep as their values are nested.
-const THREAD_STACK_SIZE: usize = 16 << 20;
 
 /// How much of the memory budget it takes to afford one thread.
 const MEMORY_PER_THREAD: usize = 4 << 20;
@@ -112,8 +108,11 @@ impl<'a> TransformStage<'a> {
 
     /// The rest of a batch is mapped on this thread alone. So batches are kept small enough to leave none.
     fn adapt_batch_size(&mut self, batch: &RecordBatch) {
+        if batch.metas.is_empty() {
+            return;
+        }
         let output: usize = batch.encoded.iter().map(EncodedValues::len).sum();
-        let output_per_record = (output / batch.metas.len().max(1)).max(1);
+        let output_per_record = (output / batch.metas.len()).max(1);
         let fitting = self.compiled.max_batch_output() / 2 / output_per_record;
         self.feed.max_records = fitting.clamp(1, MAX_BATCH_RECORDS);
     }
@@ -144,6 +143,7 @@ impl<'a> TransformStage<'a> {
                 self.process_anywhere(batch);
                 self.add_processed(oversized);
             }
+            FillOutcome::Encoded => self.add_processed(batch),
             FillOutcome::End => self.has_feed_ended = true,
         }
         Ok(())
@@ -159,11 +159,7 @@ impl<'a> TransformStage<'a> {
             let compiled = self.compiled.clone();
             self.pool.start_threads(
                 self.max_threads,
-                || {
-                    thread::Builder::new()
-                        .name("recordmill-map".into())
-                        .stack_size(THREAD_STACK_SIZE)
-                },
+                "recordmill-map",
                 move || TransformWorker::new(&compiled),
             );
         }

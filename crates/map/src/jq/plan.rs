@@ -13,6 +13,8 @@ pub struct Plan {
     pub prebuilt: Vec<Node>,
     /// Whether it has an [`Op::Call`], and so may recurse.
     pub has_calls: bool,
+    /// Whether it calls a builtin that writes to stderr.
+    pub prints: bool,
     pub globals: Vec<Global>,
 }
 

@@ -110,6 +110,11 @@ impl Program {
         self.plan.globals.contains(&Global::Index)
     }
 
+    /// Whether it calls `debug` or `stderr`.
+    pub fn prints(&self) -> bool {
+        self.plan.prints
+    }
+
     pub(super) fn place(&self, offset: usize) -> CodePlace {
         CodePlace::new(&self.name, &self.code, offset)
     }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_definitions::schema::LoopFinder;
 use recordmill_value::budget::{self, Budget, Metering, Overrun};
-use recordmill_value::{Arena, Keys, Value, parse_record};
+use recordmill_value::{Arena, Keys, Value, parse_record, parse_record_into};
 
 use super::edi::LoopSchemas;
 use super::error::RunError;
-use super::eval::{Caches, Context, Scope, Sink, Stop};
+use super::eval::{Caches, Context, Flow, Scope, Stop};
 use super::program::Program;
 
 /// The stack for a mapping that may recurse. Only the part that is used takes memory.
@@ -126,11 +126,13 @@ impl<'b> Batch<'b> {
         input: &RecordInput<'_>,
         mut take: impl FnMut(&Value<'_>) -> Result<(), E>,
     ) -> Result<Result<(), E>, RunError> {
-        self.update_envelope(input.envelope);
+        if input.envelope.is_some() || self.envelope.is_some() {
+            self.update_envelope(input.envelope);
+        }
         let mut refusal = None;
         let ending = budget::run(self.metering, || {
-            self.evaluate(&self.context(input), &mut |value| {
-                take(&value).map_err(|error| {
+            Self::evaluate(&mut self.context(input), |value| {
+                take(value).map_err(|error| {
                     refusal = Some(error);
                     Stop::Halt
                 })
@@ -162,6 +164,7 @@ impl<'b> Batch<'b> {
         }
     }
 
+    /// Its record is still to be parsed.
     #[inline]
     fn context<'a>(&'a self, input: &'a RecordInput<'a>) -> Context<'a> {
         Context {
@@ -169,7 +172,7 @@ impl<'b> Batch<'b> {
             arena: self.record_arena,
             caches: self.caches,
             input,
-            record: parse_record(input.padded_json, input.keys, self.record_arena),
+            record: Value::Null,
             envelope: self.envelope.as_ref().map(|(_, value)| value),
             prebuilt: &self.prebuilt,
             loops: RefCell::default(),
@@ -180,9 +183,19 @@ impl<'b> Batch<'b> {
     }
 
     #[inline]
-    fn evaluate<'a>(&self, context: &Context<'a>, sink: Sink<'_, 'a>) -> Ending {
-        match context.each(&context.program.plan.main, context.record.clone(), &Scope::root(), sink)
-        {
+    fn evaluate<'a>(
+        context: &mut Context<'a>,
+        mut take: impl FnMut(&Value<'a>) -> Flow<'a>,
+    ) -> Ending {
+        let Context { input, arena, program, .. } = *context;
+        parse_record_into(input.padded_json, input.keys, arena, &mut context.record);
+        let main = &program.plan.main;
+        let flow = if main.is_single {
+            context.with_result(main, &context.record, &Scope::root(), take)
+        } else {
+            context.each(main, context.record.clone(), &Scope::root(), &mut |value| take(&value))
+        };
+        match flow {
             Err(Stop::Error(error) | Stop::HaltWithError(error)) => {
                 Ending::Raised { message: message_of(&error), at: context.error_place.get() }
             }
@@ -194,8 +207,8 @@ impl<'b> Batch<'b> {
     #[cold]
     fn fields_behind(&mut self, message: &str, input: &RecordInput<'_>) -> Vec<String> {
         let fields = budget::run(self.metering, || {
-            let context = Context { trace: Some(RefCell::default()), ..self.context(input) };
-            self.evaluate(&context, &mut |_| Ok(()));
+            let mut context = Context { trace: Some(RefCell::default()), ..self.context(input) };
+            Self::evaluate(&mut context, |_| Ok(()));
             context.trace.as_ref().map(|trace| trace.borrow().fields_behind(message, input.json()))
         });
         self.record_arena.reset();

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use csv::ReaderBuilder;
 use recordmill_core::column::ExpectedColumns;
-use recordmill_core::{Charset, JsonKind, PaddedSlice};
+use recordmill_core::{ByteFinder, Charset, JsonKind, PaddedSlice, append_block};
 use recordmill_store::{Spool, SwapSpace};
 use recordmill_value::Decimal;
 
@@ -33,6 +33,7 @@ struct CsvCells {
     delimiter: u8,
     /// A cell is quoted if it holds one of these, or a control character.
     quoted_bytes: [u8; 5],
+    quoted_byte_finder: ByteFinder<5>,
     /// Whether text that a spreadsheet would run as a formula gets an apostrophe before it.
     guards_formulas: bool,
     charset: Charset,
@@ -58,15 +59,17 @@ impl CellFormat for CsvCells {
 
     #[inline(always)]
     fn push_plain(&self, block: &[u8; 32], len: usize, row: &mut Vec<u8>) -> bool {
-        let text = PaddedSlice::new(block, len);
         if matches!(block[0], b'=' | b'+' | b'-' | b'@')
             || self.charset != Charset::Utf8
-            || text.has(self.quoted_bytes)
+            || self.quoted_byte_finder.has_hit_or_control(block, len)
         {
             return false;
         }
-        text.copy_to(row);
-        row.push(self.delimiter);
+        append_block(row, |cell: &mut [u8; 33]| {
+            cell[..32].copy_from_slice(block);
+            cell[len] = self.delimiter;
+            len + 1
+        });
         true
     }
 
@@ -124,10 +127,12 @@ impl CsvWriter {
             return Err(SetupError::CsvDelimiter);
         }
         let delimiter = delimiter as u8;
+        // Quotes round other common delimiters keep a reader from detecting the wrong one.
+        let quoted_bytes = [delimiter, b'"', b';', b'|', b'\t'];
         let cell_format = CsvCells {
             delimiter,
-            // Quotes round other common delimiters keep a reader from detecting the wrong one.
-            quoted_bytes: [delimiter, b'"', b';', b'|', b'\t'],
+            quoted_bytes,
+            quoted_byte_finder: ByteFinder::new(quoted_bytes),
             guards_formulas: !write.keep_formulas,
             charset: options.charset(),
         };

@@ -55,7 +55,7 @@ struct Column {
     /// Whether the selection wants an object here, so that any other value is refused.
     is_struct: bool,
     /// The JSON before the column's value, such as `,"sku":`.
-    opening: Box<[u8]>,
+    opening: JsonLiteral,
 }
 
 /// The encoder of all tables.
@@ -211,7 +211,6 @@ impl<F: CellFormat> Flattener<F> {
             };
         let selected = selected.cloned().map(Box::new);
         let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "");
-        let opening = opening.as_bytes().into();
         self.columns.push(Column { name, rule, needs_check, selected, is_struct, opening });
         Ok(())
     }
@@ -285,34 +284,28 @@ impl<F: CellFormat> Flattener<F> {
     /// without escapes. Returns the length of those at the start of `json`.
     #[inline(never)]
     fn add_plain_members(&mut self, json: &[u8], row: &mut Vec<u8>) -> usize {
-        let mut at = 0;
+        let mut rest = json;
         let mut count = self.cell_count;
         for column in &self.columns[count.min(self.columns.len())..] {
-            let Some((key, rest)) = json[at..].split_at_checked(column.opening.len()) else {
-                break;
-            };
-            let Some((&first, block)) = rest.split_first() else { break };
-            let Some(block) = block.first_chunk() else { break };
-            if !same_bytes(key, &column.opening) {
-                break;
-            }
-            if first == b'"' && !column.needs_check {
+            let Some(value) = column.opening.strip_from(rest) else { break };
+            let Some([first, block @ ..]) = value.first_chunk::<33>() else { break };
+            if *first == b'"' && !column.needs_check {
                 let len = PaddedSlice::find_in_block(block, *b"\"\\");
                 if block.get(len) != Some(&b'"') || !self.cell_format.push_plain(block, len, row) {
                     break;
                 }
-                at += key.len() + len + 2;
-            } else if first == b'n'
+                rest = &value[len + 2..];
+            } else if *first == b'n'
                 && push_cell(&self.cell_format, Cell::new(JsonKind::Null, b""), row).is_ok()
             {
-                at += key.len() + "null".len();
+                rest = &value["null".len()..];
             } else {
                 break;
             }
             count += 1;
         }
         self.cell_count = count;
-        at
+        json.len() - rest.len()
     }
 
     /// Adds the cells of the value that begins with `token`.

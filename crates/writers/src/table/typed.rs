@@ -3,7 +3,7 @@
 //! In a row's frame, a cell is one byte for its type, its content's length in four bytes
 //! (little-endian), and the content. That is the cell's text, or a decimal's units and scale.
 
-use recordmill_core::{JsonKind, PaddedSlice, quoted};
+use recordmill_core::{JsonKind, PaddedSlice, append_block, quoted};
 use recordmill_value::Decimal;
 
 use super::cell::Cell;
@@ -73,17 +73,21 @@ impl CellFormat for TypedCells {
             let text = decimal.text();
             return push_cell(JsonKind::Number, text.padded(), row);
         };
-        row.reserve(CELL_HEADER_LEN + usize::from(DECIMAL_LEN));
-        row.extend_from_slice(&[DECIMAL, DECIMAL_LEN, 0, 0, 0]);
-        row.extend_from_slice(&decimal.units().to_le_bytes());
-        row.push(decimal.scale() as u8);
+        append_block(row, |cell: &mut [u8; 16]| {
+            cell[..2].copy_from_slice(&[DECIMAL, DECIMAL_LEN]);
+            cell[CELL_HEADER_LEN..][..8].copy_from_slice(&decimal.units().to_le_bytes());
+            cell[CELL_HEADER_LEN + 8] = decimal.scale() as u8;
+            CELL_HEADER_LEN + usize::from(DECIMAL_LEN)
+        });
     }
 
     #[inline(always)]
     fn push_plain(&self, block: &[u8; 32], len: usize, row: &mut Vec<u8>) -> bool {
-        row.reserve(CELL_HEADER_LEN + block.len());
-        row.extend_from_slice(&[JsonKind::Text as u8, len as u8, 0, 0, 0]);
-        PaddedSlice::new(block, len).copy_to(row);
+        append_block(row, |cell: &mut [u8; CELL_HEADER_LEN + 32]| {
+            cell[..CELL_HEADER_LEN].copy_from_slice(&cell_header(JsonKind::Text, len));
+            cell[CELL_HEADER_LEN..].copy_from_slice(block);
+            CELL_HEADER_LEN + len
+        });
         true
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use fancy_regex::{Captures, Regex, RegexBuilder};
 use recordmill_value::{Items, Value, View, budget};
@@ -54,10 +54,10 @@ struct Dialect {
 }
 
 #[derive(Default)]
-pub struct RegexCache(HashMap<String, Vec<(Dialect, Rc<Regex>)>, foldhash::fast::RandomState>);
+pub struct RegexCache(HashMap<String, Vec<(Dialect, Arc<Regex>)>, foldhash::fast::RandomState>);
 
 impl RegexCache {
-    fn get<'a>(&mut self, pattern: &str, dialect: Dialect) -> Result<Rc<Regex>, Stop<'a>> {
+    fn get<'a>(&mut self, pattern: &str, dialect: Dialect) -> Result<Arc<Regex>, Stop<'a>> {
         let known = self.0.get(pattern).into_iter().flatten().find(|(other, _)| *other == dialect);
         if let Some((_, regex)) = known {
             return Ok(regex.clone());
@@ -73,7 +73,7 @@ impl RegexCache {
         if self.0.len() == MAX_CACHED {
             self.0.clear();
         }
-        let regex = Rc::new(regex);
+        let regex = Arc::new(regex);
         self.0.entry(pattern.into()).or_default().push((dialect, regex.clone()));
         Ok(regex)
     }
@@ -111,7 +111,7 @@ struct Search<'v, 'a> {
     run: &'v Context<'a>,
     string: &'v Value<'a>,
     text: &'v str,
-    regex: Rc<Regex>,
+    regex: Arc<Regex>,
     is_global: bool,
     skips_empty: bool,
 }

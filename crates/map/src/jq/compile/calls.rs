@@ -88,6 +88,7 @@ impl Compiler<'_> {
             ("path", [paths]) => Op::Path(self.child(paths, site)?),
             _ => match builtins::find(name, arity) {
                 Some(builtin) if builtin.is_public() || site.prelude_call.is_some() => {
+                    self.prints |= matches!(name, "debug" | "stderr");
                     Op::Builtin { builtin, arguments: self.nodes(arguments, site)? }
                 }
                 _ => return Err(mistake(at, self.unknown_function(name, site))),

@@ -72,6 +72,7 @@ struct Compiler<'p> {
     called_prelude: HashMap<usize, usize>,
     prebuilt: Vec<Node>,
     has_calls: bool,
+    prints: bool,
     globals: Vec<Global>,
 }
 
@@ -87,13 +88,14 @@ impl<'p> Compiler<'p> {
             called_prelude: HashMap::new(),
             prebuilt: Vec::new(),
             has_calls: false,
+            prints: false,
             globals: Vec::new(),
         }
     }
 
     fn into_plan(self, main: Node) -> Plan {
-        let Self { functions, prebuilt, has_calls, globals, .. } = self;
-        Plan { main, functions, prebuilt, has_calls, globals }
+        let Self { functions, prebuilt, has_calls, prints, globals, .. } = self;
+        Plan { main, functions, prebuilt, has_calls, prints, globals }
     }
 
     fn is_optimising(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Finds the schemas of the messages in a record, for the functions that need to know their loops.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use recordmill_definitions::schema::{LoopFinder, MessageSchema};
 use recordmill_value::{Value, same_text};
@@ -28,7 +28,7 @@ pub struct LoopSchemas {
     /// The latest header's [`HEADER_KEYS`] and group version, and its schema.
     latest_header: Vec<String>,
     latest_schema: Option<SchemaId>,
-    tags_inside: HashMap<(SchemaId, u32), Rc<[u32]>, foldhash::fast::RandomState>,
+    tags_inside: HashMap<(SchemaId, u32), Arc<[u32]>, foldhash::fast::RandomState>,
 }
 
 impl LoopSchemas {
@@ -74,7 +74,7 @@ impl LoopSchemas {
 
     /// The schemas of the record's messages. A record that is only a loop has its message's header
     /// in its envelope, so that is searched too.
-    pub(super) fn of_record(&mut self, record: &Value<'_>) -> Rc<[SchemaId]> {
+    pub(super) fn of_record(&mut self, record: &Value<'_>) -> Arc<[SchemaId]> {
         let lists = [record.get("envelope").and_then(children_of), children_of(record)];
         let mut group_version = envelope_version(record);
         let mut ids = Vec::new();
@@ -99,17 +99,17 @@ impl LoopSchemas {
     }
 
     /// The tags that can stand in a loop which `tag` opens.
-    pub(super) fn tags_inside(&mut self, id: SchemaId, tag: u32) -> Rc<[u32]> {
+    pub(super) fn tags_inside(&mut self, id: SchemaId, tag: u32) -> Arc<[u32]> {
         let message = &self.finders[id.finder].schemas.messages[id.message];
         if !message.tags.contains_key(&tag) {
-            return Rc::default();
+            return Arc::default();
         }
         self.tags_inside.entry((id, tag)).or_insert_with(|| message.tags_inside(tag).into()).clone()
     }
 
-    /// For each segment of a message's body, the index of the one that holds it.
-    pub(super) fn parents(&mut self, id: SchemaId, body: &[Value<'_>]) -> Vec<Option<usize>> {
-        self.finders[id.finder].parents(id.message, body.iter().map(MappedSegment))
+    /// The finder that has this schema, and the schema's index there.
+    pub(super) fn finder(&mut self, id: SchemaId) -> (&mut LoopFinder, usize) {
+        (&mut self.finders[id.finder], id.message)
     }
 }
 

@@ -1,7 +1,7 @@
 //! `loops`, `own_seg` and `own_segs`, which need to know where a record's loops begin and end.
 
 use std::ops::ControlFlow;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::slice;
 
 use recordmill_definitions::schema::pack_tag;
@@ -32,14 +32,14 @@ const DEFAULT_ENDS: [&str; 6] = ["UNS", "UNT", "HL", "CTT", "TDS", "SE"];
 /// What has been worked out about the present record.
 #[derive(Default)]
 pub struct RecordLoops<'a> {
-    schemas: Option<Rc<[SchemaId]>>,
+    schemas: Option<Arc<[SchemaId]>>,
     /// The latest list that was nested, and what became of it.
     latest_nested: Option<(Value<'a>, Value<'a>)>,
     pub(super) searches: Vec<Search<'a>>,
 }
 
 /// The schemas of the record's messages.
-fn record_schemas(run: &Context<'_>) -> Rc<[SchemaId]> {
+fn record_schemas(run: &Context<'_>) -> Arc<[SchemaId]> {
     let find = || run.caches.loop_schemas.borrow_mut().of_record(&run.record);
     run.loops.borrow_mut().schemas.get_or_insert_with(find).clone()
 }
@@ -230,7 +230,7 @@ fn is_cut_loop<'a>(record: &Value<'a>, list: &Value<'a>) -> bool {
 /// Which of the following segments belong to a wanted segment that has no children of its own.
 enum LoopExtent<'v, 'a> {
     /// It opens a loop in a schema, so it takes the tags that the schemas have `inside` that loop.
-    Schema { ids: &'v [SchemaId], inside: &'v [Rc<[u32]>] },
+    Schema { ids: &'v [SchemaId], inside: &'v [Arc<[u32]>] },
     /// It opens no loop in any schema, so it ends at one of [`DEFAULT_ENDS`].
     Default,
     /// The mapping names the tags that end it.

@@ -1,10 +1,11 @@
 //! Nests a flat message as its schema would have, so that a mapping gives the same result with and
 //! without `--schema`.
 
+use recordmill_definitions::schema::LoopFinder;
 use recordmill_value::{Arena, Value, budget};
 
 use super::loop_schemas::{LoopSchemas, envelope_version};
-use super::segments::{children_of, field_of, tag_of};
+use super::segments::{MappedSegment, children_of, field_of, tag_of};
 
 #[inline]
 pub fn is_header(segment: &Value<'_>) -> bool {
@@ -23,7 +24,7 @@ pub fn nest<'a>(
     arena: &'a Arena,
 ) -> Value<'a> {
     budget::spend(8 * list.len());
-    let mut builder = TreeBuilder { arena, items: Vec::with_capacity(40) };
+    let mut builder = TreeBuilder { arena, items: Vec::with_capacity(list.len().min(256)) };
     let mut group_version = envelope_version(record);
     let mut rest = list;
     while let Some((segment, after)) = rest.split_first() {
@@ -35,19 +36,29 @@ pub fn nest<'a>(
         if !is_header(segment) {
             continue;
         }
-        let is_end = |segment: &Value<'_>| {
-            matches!(tag_of(segment).as_bytes(), b"UNH" | b"ST" | b"UNT" | b"SE")
-        };
-        let (body, after) = rest.split_at(rest.iter().position(is_end).unwrap_or(rest.len()));
-        if is_flat(body)
+        if let Some(len) = flat_body_len(rest)
             && let Some(id) = schemas.of_header(segment, group_version)
         {
-            let links = Links::new(&schemas.parents(id, body));
-            builder.push_siblings(links.first_at_top, body, &links);
+            let (body, after) = rest.split_at(len);
+            let (finder, message) = schemas.finder(id);
+            builder.push_body(body, finder, message);
             rest = after;
         }
     }
     arena.lasting_array(&builder.items)
+}
+
+/// The number of segments before the message's end, unless one of them has children.
+fn flat_body_len(list: &[Value<'_>]) -> Option<usize> {
+    for (index, segment) in list.iter().enumerate() {
+        if matches!(tag_of(segment).as_bytes(), b"UNH" | b"ST" | b"UNT" | b"SE") {
+            return Some(index);
+        }
+        if children_of(segment).is_some() {
+            return None;
+        }
+    }
+    Some(list.len())
 }
 
 /// A tree of segments, by their indexes.
@@ -77,28 +88,77 @@ struct TreeBuilder<'a> {
 }
 
 impl<'a> TreeBuilder<'a> {
+    /// Adds the segments of a message's body to `items`, each with its children.
+    fn push_body(&mut self, body: &[Value<'a>], finder: &mut LoopFinder, message: usize) {
+        let start = self.items.len();
+        if self.push_in_order(body, finder, message).is_none() {
+            self.items.truncate(start);
+            let links = Links::new(&finder.parents(message, body.iter().map(MappedSegment)));
+            self.push_siblings(links.first_at_top, body, &links);
+        }
+    }
+
+    /// The fast path, for a body in which each loop's segments stand together. It gives `None` at a
+    /// level that stands apart from its parent.
+    fn push_in_order(
+        &mut self,
+        body: &[Value<'a>],
+        finder: &mut LoopFinder,
+        message: usize,
+    ) -> Option<()> {
+        // Where in `items` the latest segment of each depth stands.
+        let mut open: Vec<usize> = Vec::with_capacity(16);
+        finder.begin(message);
+        for segment in body {
+            let step = finder.step(&MappedSegment(segment));
+            if step.is_detached {
+                return None;
+            }
+            self.close_loops(&mut open, step.depth);
+            open.push(self.items.len());
+            self.items.push(segment.clone());
+        }
+        self.close_loops(&mut open, 0);
+        Some(())
+    }
+
+    /// Ends the open segments from `depth` inward.
+    #[inline(always)]
+    fn close_loops(&mut self, open: &mut Vec<usize>, depth: usize) {
+        while open.len() > depth
+            && let Some(parent) = open.pop()
+        {
+            if parent + 1 < self.items.len() {
+                self.adopt(parent);
+            }
+        }
+    }
+
+    /// Makes the items after `parent` its children.
+    fn adopt(&mut self, parent: usize) {
+        if let Some(own) = self.items[parent].as_object() {
+            let children = self.arena.lasting_array(&self.items[parent + 1..]);
+            let mut subtree = self.arena.lasting_object(own.len() + 1);
+            for member in own.iter().filter(|member| member.key != "segments") {
+                subtree.push(member.key, &member.value);
+            }
+            subtree.push("segments", &children);
+            self.items[parent] = subtree.finish();
+        }
+        self.items.truncate(parent + 1);
+    }
+
     /// Adds a segment and the siblings after it to `items`, each with its children.
     fn push_siblings(&mut self, first: Option<u32>, body: &[Value<'a>], links: &Links) {
         budget::descend();
         let mut next = first;
         while let Some(index) = next {
-            let segment = &body[index as usize];
-            let subtree = match (links.first_child[index as usize], segment.as_object()) {
-                (Some(child), Some(own)) => {
-                    let start = self.items.len();
-                    self.push_siblings(Some(child), body, links);
-                    let children = self.arena.lasting_array(&self.items[start..]);
-                    self.items.truncate(start);
-                    let mut subtree = self.arena.lasting_object(own.len() + 1);
-                    for member in own.iter().filter(|member| member.key != "segments") {
-                        subtree.push(member.key, &member.value);
-                    }
-                    subtree.push("segments", &children);
-                    subtree.finish()
-                }
-                _ => segment.clone(),
-            };
-            self.items.push(subtree);
+            let parent = self.items.len();
+            self.items.push(body[index as usize].clone());
+            if let Some(child) = links.first_child[index as usize] {
+                self.push_siblings(Some(child), body, links);
+                self.adopt(parent);
+            }
             next = links.next_sibling[index as usize];
         }
     }

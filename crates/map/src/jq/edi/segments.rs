@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use recordmill_definitions::idoc::IdocDefinitions;
-use recordmill_definitions::schema::SegmentFields;
+use recordmill_definitions::schema::{SegmentFields, pack_tag};
 use recordmill_value::{Member, Value, budget, same_text};
 
 use super::searches::{SearchKind, remembered};
@@ -25,7 +25,7 @@ pub const QUALIFIER_KEYS: [&str; 5] = ["QUALF", "PARVW", "IDDAT", "SUMID", "data
 pub struct MappedSegment<'v, 'a>(pub &'v Value<'a>);
 
 impl SegmentFields for MappedSegment<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn tag(&self) -> &[u8] {
         tag_of(self.0).as_bytes()
     }
@@ -61,10 +61,17 @@ fn element_of<'v, 'a>(segment: &'v Value<'a>, tag: &str, suffix: &str) -> Option
 #[inline(always)]
 pub fn tag_of<'v>(segment: &'v Value<'_>) -> &'v str {
     // Readers put the tag first.
-    match segment {
-        Value::Object([Member { key: "tag", value: Value::Text(tag) }, ..]) => tag,
-        _ => field_of(segment, "tag"),
+    if let Value::Object([Member { key, value: Value::Text(tag) }, ..]) = segment
+        && key.as_bytes() == b"tag"
+    {
+        return tag;
     }
+    misplaced_tag_of(segment)
+}
+
+#[cold]
+fn misplaced_tag_of<'v>(segment: &'v Value<'_>) -> &'v str {
+    field_of(segment, "tag")
 }
 
 /// The `segments` of a record or segment.
@@ -85,6 +92,9 @@ pub fn list_of<'v, 'a>(input: &'v Value<'a>) -> Option<&'v Value<'a>> {
 pub struct Wanted<'v, 'a> {
     /// For an IDoc, it stands for every name of the segment's type.
     pub tag: Option<&'v Value<'a>>,
+    /// The same as [`pack_tag`] gives it, or 0. EDI's tags are too short to be an IDoc's, and have one
+    /// spelling.
+    edi_tag: u32,
     qualifier: Option<&'v Value<'a>>,
     definitions: Option<&'a IdocDefinitions>,
 }
@@ -93,21 +103,19 @@ impl<'v, 'a> Wanted<'v, 'a> {
     #[inline]
     pub fn new(run: &Context<'a>, arguments: &'v [Value<'a>]) -> Self {
         let definitions = run.program.idoc_definitions.as_deref();
-        Self { tag: arguments.first(), qualifier: arguments.get(1), definitions }
+        let tag = arguments.first();
+        let edi_tag = pack_tag(tag.and_then(Value::as_text).unwrap_or_default().as_bytes());
+        Self { tag, edi_tag, qualifier: arguments.get(1), definitions }
     }
 
     #[inline(always)]
     pub fn matches(&self, segment: &Value<'a>) -> bool {
-        // The fast path. EDI's tags are too short to be an IDoc's, and have one spelling.
-        if let Some(Value::Text(wanted)) = self.tag
-            && (1..=3).contains(&wanted.len())
-        {
-            return same_text(tag_of(segment), wanted)
-                && self
-                    .qualifier
-                    .is_none_or(|qualifier| has_qualifier(segment, wanted, qualifier));
+        if self.edi_tag == 0 {
+            return self.matches_any_tag(segment);
         }
-        self.matches_any_tag(segment)
+        let tag = tag_of(segment);
+        let has_tag = pack_tag(tag.as_bytes()) == self.edi_tag && !tag.starts_with('\0');
+        has_tag && self.qualifier.is_none_or(|qualifier| has_qualifier(segment, tag, qualifier))
     }
 
     fn matches_any_tag(&self, segment: &Value<'a>) -> bool {
@@ -161,10 +169,15 @@ fn is_qualifier<'a>(own: &Value<'a>, qualifier: &Value<'a>) -> bool {
 
 /// Fails if `list` is an interchange or a group, and several of its messages have a wanted segment.
 /// The first of them would pass for that of each message.
+#[inline(always)]
 pub fn check_one_message<'a>(list: &[Value<'a>], wanted: Wanted<'_, 'a>) -> Flow<'a> {
-    if !list.first().is_some_and(|first| matches!(tag_of(first), "ISA" | "GS" | "UNB" | "UNG")) {
-        return Ok(());
+    match list.first().map(|first| tag_of(first).as_bytes()) {
+        Some(b"ISA" | b"GS" | b"UNB" | b"UNG") => check_messages(list, wanted),
+        _ => Ok(()),
     }
+}
+
+fn check_messages<'a>(list: &[Value<'a>], wanted: Wanted<'_, 'a>) -> Flow<'a> {
     let mut message = 0;
     let mut message_of_first = None;
     let found_again = visit_all(list, &mut |segment| {
@@ -211,15 +224,25 @@ fn first_segment<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a
     remembered(run, SearchKind::FirstSegment, list, arguments, || {
         let segments = list.as_array().unwrap_or_default();
         check_one_message(segments, wanted)?;
-        let found = visit_all(segments, &mut |segment| {
-            if wanted.matches(segment) {
-                ControlFlow::Break(segment)
-            } else {
-                ControlFlow::Continue(())
-            }
-        });
-        Ok(found.break_value().cloned().unwrap_or_default())
+        Ok(find_first(segments, &wanted).cloned().unwrap_or_default())
     })
+}
+
+/// The first wanted segment in a list or below it, in document order.
+fn find_first<'v, 'a>(list: &'v [Value<'a>], wanted: &Wanted<'_, 'a>) -> Option<&'v Value<'a>> {
+    budget::descend();
+    budget::spend(list.len());
+    for segment in list {
+        if wanted.matches(segment) {
+            return Some(segment);
+        }
+        if let Some(children) = children_of(segment)
+            && let Some(found) = find_first(children, wanted)
+        {
+            return Some(found);
+        }
+    }
+    None
 }
 
 fn each_segment<'a>(

@@ -40,6 +40,9 @@ impl<'a> Context<'a> {
             }
             Op::Builtin { builtin, arguments } => match &arguments[..] {
                 [] => self.call_single(node, builtin, input, &[]),
+                [Node { op: Op::Constant(constant), .. }] => {
+                    self.call_single(node, builtin, input, &[constant.value()])
+                }
                 [only] => self.with_result(only, input, scope, |value| {
                     self.call_single(node, builtin, input, slice::from_ref(value))
                 }),
@@ -204,7 +207,7 @@ impl<'a> Context<'a> {
 
     /// Lends a single node's result to `then`. The commonest operands take no call and no copy.
     #[inline(always)]
-    pub(super) fn with_result<T>(
+    pub fn with_result<T>(
         &self,
         node: &'a Node,
         input: &Value<'a>,

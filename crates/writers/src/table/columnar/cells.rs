@@ -1,6 +1,8 @@
 //! One column's cells in one group. They take memory by the values present, however many rows lack one.
 
-use recordmill_core::{JsonKind, PaddedSlice};
+use std::ops::Range;
+
+use recordmill_core::{JsonKind, PaddedSlice, same_start};
 
 use crate::table::cell::Cell;
 use crate::table::typed::{cell_header, next_cell};
@@ -66,6 +68,16 @@ impl<'a> ColumnChunk<'a> {
         self,
         mut visit: impl FnMut(usize, Cell<'a>) -> Option<()>,
     ) -> Option<Vec<Run>> {
+        self.each_repeated_value(|rows, cell| rows.into_iter().try_for_each(|row| visit(row, cell)))
+    }
+
+    /// Works as [`Self::each_value`] does, but may pass a value once for several rows that follow each
+    /// other. The lines of an order repeat its header's values.
+    #[inline(always)]
+    pub fn each_repeated_value(
+        self,
+        mut visit: impl FnMut(Range<usize>, Cell<'a>) -> Option<()>,
+    ) -> Option<Vec<Run>> {
         let mut runs = Vec::new();
         let mut rest = self.bytes;
         let mut run_start = 0;
@@ -81,13 +93,31 @@ impl<'a> ColumnChunk<'a> {
                 run_start = row;
                 rest = after;
             }
+            let first = rest;
             let Some(cell) = next_cell(&mut rest) else { break };
-            visit(row, cell)?;
-            row += 1;
+            let count = 1 + take_copies(first, &mut rest);
+            visit(row..row + count, cell)?;
+            row += count;
         }
         runs.push(Run { has_values: true, len: row - run_start });
         runs.push(Run { has_values: false, len: self.rows - row });
         runs.retain(|run| run.len > 0);
         Some(runs)
     }
+}
+
+/// Takes the copies of a short cell off `rest`, and returns their number. The cell stands at the start
+/// of `first`, and `rest` is what follows it.
+#[inline(always)]
+fn take_copies(first: &[u8], rest: &mut &[u8]) -> usize {
+    let len = first.len() - rest.len();
+    let Some(cell) = first.first_chunk().filter(|_| len <= 32) else { return 0 };
+    let mut count = 0;
+    while let Some(next) = rest.first_chunk()
+        && same_start(cell, next, len)
+    {
+        *rest = &rest[len..];
+        count += 1;
+    }
+    count
 }

@@ -40,7 +40,7 @@ impl Inferred {
 
     /// The type that holds the chunk's values too.
     pub fn with_chunk(mut self, chunk: ColumnChunk<'_>) -> Self {
-        chunk.each_value(|_, cell| {
+        chunk.each_repeated_value(|_, cell| {
             if let Self::Settled(_) = self {
                 return None;
             }

@@ -104,7 +104,7 @@ fn numbers<T: Copy + Into<i128>, const N: usize>(
     let mut dictionary = Dictionary::new(values.len());
     let plain = values.as_flattened();
     for index in 0..values.len() {
-        if dictionary.add(PaddedSlice::new(&plain[N * index..], N)).is_none() {
+        if dictionary.add(PaddedSlice::new(&plain[N * index..], N), 1).is_none() {
             return Some(plain_pages(&runs, plain, bounds));
         }
     }
@@ -115,8 +115,8 @@ fn numbers<T: Copy + Into<i128>, const N: usize>(
 #[inline(never)]
 fn texts(chunk: ColumnChunk<'_>) -> Pages {
     let mut dictionary = Dictionary::new(chunk.rows.min(chunk.bytes.len()));
-    let runs = chunk.each_value(|_, cell| match cell {
-        Cell::Written(_, text) => dictionary.add(text),
+    let runs = chunk.each_repeated_value(|rows, cell| match cell {
+        Cell::Written(_, text) => dictionary.add(text, rows.len()),
         Cell::Decimal(_) => None,
     });
     if let Some(runs) = runs {
@@ -233,17 +233,11 @@ impl<'a> Dictionary<'a> {
         self.entries.iter().map(|key| key.bytes)
     }
 
-    /// Gives `None` once the dictionary is too large, or too few values repeat.
+    /// Adds a value `count` times. Gives `None` once the dictionary is too large, or too few values
+    /// repeat.
     #[inline(always)]
-    fn add(&mut self, value: PaddedSlice<'a>) -> Option<()> {
+    fn add(&mut self, value: PaddedSlice<'a>, count: usize) -> Option<()> {
         let key = Key::new(value);
-        // The lines of an order repeat its header's values.
-        if let Some(&latest) = self.indexes.last()
-            && self.entries[latest as usize].equals(&key)
-        {
-            self.indexes.push(latest);
-            return Some(());
-        }
         let hash = key.hash(&self.hasher);
         let index = match self.table.find(hash, |&index| self.entries[index as usize].equals(&key))
         {
@@ -251,6 +245,9 @@ impl<'a> Dictionary<'a> {
             None => self.add_entry(value, hash)?,
         };
         self.indexes.push(index);
+        if count > 1 {
+            self.indexes.resize(self.indexes.len() + count - 1, index);
+        }
         Some(())
     }
 
