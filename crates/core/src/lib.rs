@@ -48,8 +48,8 @@ pub use json::{JsonBuffer, JsonLiteral, Quotes};
 pub use json_cursor::{JsonCursor, JsonKind, JsonToken};
 pub use number::decimal;
 pub use padded_slice::{
-    ByteFinder, PaddedSlice, append_block, same_start, blanks, equal_in_block, is_printable, name_len_in_block, same_bytes,
-    string_stops_in_block, to_escape, xml_text_stops,
+    ByteFinder, PaddedSlice, append_block, blanks, equal_in_block, is_printable, name_len_in_block,
+    same_bytes, same_start, string_stops_in_block, to_escape, xml_text_stops,
 };
 pub use padded_unit::PaddedUnit;
 pub use place_marks::{PlaceMarker, is_mark_byte, read_marks, span_within};

@@ -197,8 +197,10 @@ pub fn same_start(a: &[u8; 32], b: &[u8; 32], len: usize) -> bool {
 pub fn append_block<const N: usize>(out: &mut Vec<u8>, write: impl FnOnce(&mut [u8; N]) -> usize) {
     let start = out.len();
     out.extend_from_slice(&[0; N]);
-    let len = out.last_chunk_mut().map_or(0, write);
-    out.truncate(start + len);
+    if let Some(block) = out.last_chunk_mut() {
+        let len = write(block);
+        out.truncate(start + len);
+    }
 }
 
 /// Compares short texts, such as keys and tags, for which a call to `memcmp` would be most of the cost.

@@ -5,6 +5,7 @@ use recordmill_core::date::DateFormat;
 use recordmill_core::decimal::{BigDecimal, DecimalMarks, NumberError};
 use recordmill_core::number::NumberLiteral;
 use recordmill_core::{Code, JsonBuffer, quoted};
+use recordmill_value::Decimal;
 use smallvec::SmallVec;
 
 use crate::matcher::{MAX_JOINED_LEN, Matcher, VALUE_SEPARATOR};
@@ -308,18 +309,29 @@ impl<'a> Values<'a> {
             None => cell.implied_decimals,
         };
         let is_integer = cell.column_type == ColumnType::Integer;
-        // Most values are one number that JSON takes as it stands.
         let mut products = sum.iter().filter(|product| self.has_value(product));
-        if let (Some([factor]), None) = (products.next().map(Vec::as_slice), products.next())
-            && let text = self.of(factor)
-            && let Some(literal) = NumberLiteral::parse(text)
-            && literal.is_json()
-            && !literal.has_exponent()
-            && places == 0
-            && !(is_integer && literal.decimal_places() > 0)
-        {
-            out.raw(text);
-            return Ok(());
+        let only_product = products.next().filter(|_| places == 0 && products.next().is_none());
+        match only_product.map(Vec::as_slice) {
+            // Most values are one number that JSON takes as it stands.
+            Some([factor]) => {
+                let text = self.of(factor);
+                if let Some(literal) = NumberLiteral::parse(text)
+                    && literal.is_json()
+                    && !literal.has_exponent()
+                    && !(is_integer && literal.decimal_places() > 0)
+                {
+                    out.raw(text);
+                    return Ok(());
+                }
+            }
+            // Most others are a quantity times a price.
+            Some([a, b]) if !is_integer => {
+                if let Some(product) = multiply_plain(self.of(a), self.of(b)) {
+                    out.raw(product.text().padded().bytes());
+                    return Ok(());
+                }
+            }
+            _ => {}
         }
         let mut total = self.calculate(sum, places)?;
         if is_integer {
@@ -378,6 +390,18 @@ fn multiply(a: BigDecimal, b: BigDecimal) -> BigDecimal {
     let places = a.fractional_digit_count().max(b.fractional_digit_count());
     let product = (a * b).normalized();
     product.with_scale(places.max(product.fractional_digit_count()))
+}
+
+/// The fast path of [`multiply`], for two short numbers that can be read in only one way.
+#[inline]
+fn multiply_plain(a: &[u8], b: &[u8]) -> Option<Decimal> {
+    // A point before three digits may group thousands.
+    let parse = |text| Decimal::parse(text).filter(|number| number.scale() != 3);
+    let a = parse(a)?;
+    let b = parse(b)?;
+    let product = a.checked_mul(b)?.shortest();
+    let places = product.scale().max(a.scale()).max(b.scale());
+    Decimal::new(product.units_at(places)?, places)
 }
 
 /// A code that the cell does not list stands for itself.

@@ -38,12 +38,6 @@ impl Decimal {
         if scale <= MAX_DIGITS { Some(Self { units, scale }) } else { None }
     }
 
-    /// The parts must be those of another decimal.
-    #[inline(always)]
-    pub(crate) fn from_parts(units: i64, scale: usize) -> Self {
-        Self { units, scale }
-    }
-
     #[inline(always)]
     pub fn units(self) -> i64 {
         self.units
@@ -316,7 +310,9 @@ mod tests {
         let near_powers = POWERS_OF_TEN.iter().flat_map(|power| [power - 1, *power, power + 1]);
         let spread = (0..20_000).map(|step| step * 5_003);
         for magnitude in near_powers.chain(spread).chain([i64::MAX]) {
-            for (units, scale) in (0..10).flat_map(|scale| [(magnitude, scale), (-magnitude, scale)]) {
+            for (units, scale) in
+                (0..10).flat_map(|scale| [(magnitude, scale), (-magnitude, scale)])
+            {
                 let decimal = Decimal { units, scale };
                 assert_eq!(decimal.text().as_str(), decimal.to_big().to_plain_string());
             }

@@ -8,18 +8,18 @@ pub struct ObjectBuilder<'a> {
     slots: &'a mut [Member<'a>],
     len: usize,
     /// Once a member finds no slot, or has a shared value, it and all later ones stand here.
-    rest: Vec<Member<'a>>,
+    rest: Option<Vec<Member<'a>>>,
 }
 
 impl<'a> ObjectBuilder<'a> {
     #[inline(always)]
     pub(crate) fn new(slots: &'a mut [Member<'a>]) -> Self {
-        Self { slots, len: 0, rest: Vec::new() }
+        Self { slots, len: 0, rest: None }
     }
 
     #[inline(always)]
     pub fn push(&mut self, key: &'a str, value: &Value<'a>) {
-        if self.rest.is_empty()
+        if self.rest.is_none()
             && let Some(slot) = self.slots.get_mut(self.len)
             && slot.value.copy_unshared(value)
         {
@@ -33,19 +33,19 @@ impl<'a> ObjectBuilder<'a> {
     #[inline(always)]
     pub fn finish(self) -> Value<'a> {
         let in_arena = &self.slots[..self.len];
-        if self.rest.is_empty() {
-            return Value::Object(in_arena);
+        match self.rest {
+            None => Value::Object(in_arena),
+            Some(rest) => join_on_heap(in_arena, rest),
         }
-        join_on_heap(in_arena, self.rest)
     }
 }
 
-#[inline(never)]
-fn push_to_heap<'a>(members: &mut Vec<Member<'a>>, key: &'a str, value: &Value<'a>) {
-    members.push(Member { key, value: value.clone() });
+#[cold]
+fn push_to_heap<'a>(members: &mut Option<Vec<Member<'a>>>, key: &'a str, value: &Value<'a>) {
+    members.get_or_insert_default().push(Member { key, value: value.clone() });
 }
 
-#[inline(never)]
+#[cold]
 fn join_on_heap<'a>(first: &[Member<'a>], mut rest: Vec<Member<'a>>) -> Value<'a> {
     rest.splice(..0, first.iter().cloned());
     Members::of_distinct(rest).into()

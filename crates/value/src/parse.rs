@@ -3,9 +3,10 @@
 //! Each value is written straight to its place in the arena. The lists and objects of one depth are
 //! never open at the same time, so each depth has free slots of its own that they take in turn.
 
+use std::num::NonZeroU64;
 use std::{fmt, mem};
 
-use recordmill_core::{PaddedSlice, string_stops_in_block};
+use recordmill_core::string_stops_in_block;
 use serde::de::{Deserializer, IgnoredAny, Visitor};
 
 use crate::arena::Arena;
@@ -38,10 +39,11 @@ pub fn parse_record<'a>(text: &'a str, keys: Keys, arena: &'a Arena) -> Value<'a
     value
 }
 
-/// Works as [`parse_record`] does, and spares the caller the move of the result.
+/// Works as [`parse_record`] does, and spares the caller the move of the result. `slot` must
+/// be null.
 #[inline]
 pub fn parse_record_into<'a>(text: &'a str, keys: Keys, arena: &'a Arena, slot: &mut Value<'a>) {
-    Parser { text, at: 0, keys, arena }.read_with_new_slots(slot);
+    Parser { rest: text, keys, arena }.read_with_new_slots(slot);
 }
 
 /// Reads text that may be anything.
@@ -70,8 +72,8 @@ impl FreeSlots<'_> {
 }
 
 struct Parser<'a> {
-    text: &'a str,
-    at: usize,
+    /// The text that has not been read.
+    rest: &'a str,
     keys: Keys,
     arena: &'a Arena,
 }
@@ -81,30 +83,41 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     fn peek(&mut self) -> u8 {
         loop {
-            match self.text.as_bytes().get(self.at) {
-                Some(b',' | b':' | ..=b' ') => self.at += 1,
+            match self.rest.as_bytes().first() {
+                Some(b',' | b':' | ..=b' ') => self.skip_byte(),
                 Some(&byte) => return byte,
                 None => return b']',
             }
         }
     }
 
+    #[inline(always)]
+    fn skip_byte(&mut self) {
+        self.rest = self.rest.get(1..).unwrap_or_default();
+    }
+
     /// Reads a value for whose depth there are no free slots yet.
     fn read_with_new_slots(&mut self, slot: &mut Value<'a>) {
         budget::descend();
-        let mut free = <[FreeSlots<'a>; DEPTHS]>::default();
-        free[0].members = self.arena.member_slots(free[0].next_count(0));
-        self.read_value(slot, &mut free);
+        self.read_value(slot, &mut <[FreeSlots<'a>; DEPTHS]>::default());
     }
 
-    /// `free` begins with the slots for the value's own depth.
+    /// `slot` must be null. `free` begins with the slots for the value's own depth.
     #[inline(always)]
     fn read_value(&mut self, slot: &mut Value<'a>, free: &mut [FreeSlots<'a>]) {
-        match (self.peek(), free) {
-            (b'"', _) => *slot = Value::Text(self.string()),
-            (b'{', [own, inner @ ..]) => self.read_object(slot, own, inner),
-            (b'[', [own, inner @ ..]) => self.read_array(slot, own, inner),
-            (b'{' | b'[', []) => self.read_with_new_slots(slot),
+        match (self.rest.as_bytes().first(), free) {
+            (Some(b'{'), [own, inner @ ..]) => self.read_object(slot, own, inner),
+            (Some(b'['), [own, inner @ ..]) => self.read_array(slot, own, inner),
+            (_, free) => self.read_other_value(slot, free),
+        }
+    }
+
+    #[inline(never)]
+    fn read_other_value(&mut self, slot: &mut Value<'a>, free: &mut [FreeSlots<'a>]) {
+        match self.peek() {
+            b'"' => slot.fill(Value::Text(self.string())),
+            b'{' | b'[' if free.is_empty() => self.read_with_new_slots(slot),
+            b'{' | b'[' => self.read_value(slot, free),
             _ => self.read_number_or_keyword(slot),
         }
     }
@@ -116,25 +129,34 @@ impl<'a> Parser<'a> {
         own: &mut FreeSlots<'a>,
         inner: &mut [FreeSlots<'a>],
     ) {
-        self.at += 1;
+        self.skip_byte();
         let mut items = mem::take(&mut own.items);
         let mut len = 0;
-        while !matches!(self.peek(), b']' | b'}') {
+        while self.has_item() {
             if len == items.len() {
-                let more = self.arena.item_slots(own.next_count(len));
-                more[..len].swap_with_slice(items);
-                items = more;
+                items = moved(items, self.arena.item_slots(own.next_count(len)));
             }
-            self.read_value(&mut items[len], inner);
+            let item = &mut items[len];
             len += 1;
-            if items[len - 1].is_shared() || len == MAX_ARENA_ITEMS {
+            self.read_value(item, inner);
+            if item.is_shared() || len == MAX_ARENA_ITEMS {
                 return self.read_array_on_heap(slot, &mut items[..len], inner);
             }
         }
-        self.at += 1;
+        self.skip_byte();
         let (taken, rest) = items.split_at_mut(len);
         own.items = rest;
-        *slot = Value::Array(taken);
+        slot.fill(Value::Array(taken));
+    }
+
+    /// Moves on to a list's next item, or else to its end.
+    #[inline(always)]
+    fn has_item(&mut self) -> bool {
+        if let [b',', b'{', ..] = self.rest.as_bytes() {
+            self.skip_byte();
+            return true;
+        }
+        !matches!(self.peek(), b']' | b'}')
     }
 
     /// Reads the rest of a list that begins with `first`.
@@ -147,73 +169,68 @@ impl<'a> Parser<'a> {
     ) {
         let first: Vec<_> = first.iter_mut().map(mem::take).collect();
         let mut items = Items::from_iter(first);
-        while !matches!(self.peek(), b']' | b'}') {
+        while self.has_item() {
             let mut item = Value::Null;
             self.read_value(&mut item, inner);
             items.push(item);
         }
-        self.at += 1;
+        self.skip_byte();
         *slot = items.into();
     }
 
-    /// Most objects hold only short strings, and are read without a call.
-    #[inline(always)]
+    #[inline(never)]
     fn read_object(
         &mut self,
         slot: &mut Value<'a>,
         own: &mut FreeSlots<'a>,
         inner: &mut [FreeSlots<'a>],
     ) {
-        let len = self.read_short_members(own.members);
-        let is_done = self.text.as_bytes().get(self.at) == Some(&b'}')
-            && len <= MAX_UNINDEXED_MEMBERS
-            && self.keys == Keys::Distinct;
-        if !is_done {
-            return self.read_rest_of_object(slot, len, own, inner);
-        }
-        let (taken, rest) = mem::take(&mut own.members).split_at_mut(len);
-        own.members = rest;
-        self.at += 1;
-        *slot = Value::Object(taken);
-    }
-
-    /// Reads on in an object whose first `len` members are in their slots.
-    #[inline(never)]
-    fn read_rest_of_object(
-        &mut self,
-        slot: &mut Value<'a>,
-        mut len: usize,
-        own: &mut FreeSlots<'a>,
-        inner: &mut [FreeSlots<'a>],
-    ) {
         let mut members = mem::take(&mut own.members);
-        while self.has_member() {
+        let mut len = 0;
+        // A local copy stays in registers. It begins at the brace, or after a value.
+        let mut rest = self.rest;
+        while !rest.starts_with('}') {
             if len == members.len() {
-                let more = self.arena.member_slots(own.next_count(len));
-                more[..len].swap_with_slice(members);
-                members = more;
+                members = moved(members, self.arena.member_slots(own.next_count(len)));
             }
             let member = &mut members[len];
+            if let Some(ShortKey { key, after, stops }) = short_key(rest) {
+                member.key = key;
+                if let Some((text, after)) = short_string(after, stops) {
+                    member.value.fill(Value::Text(text));
+                    rest = after;
+                    len += 1;
+                    continue;
+                }
+                self.rest = after;
+            } else {
+                self.rest = rest;
+                let Some(key) = self.next_key() else {
+                    rest = self.rest;
+                    break;
+                };
+                member.key = key;
+            }
             len += 1;
-            member.key = self.string();
             self.read_value(&mut member.value, inner);
             if member.value.is_shared() {
                 return self.read_object_on_heap(slot, &mut members[..len], inner);
             }
-            len += self.read_short_members(&mut members[len..]);
+            rest = self.rest;
         }
-        let (taken, rest) = members.split_at_mut(len);
-        own.members = rest;
+        self.rest = rest;
+        let (taken, free) = members.split_at_mut(len);
+        own.members = free;
         if len > MAX_UNINDEXED_MEMBERS || (self.keys == Keys::MayRepeat && has_repeated_key(taken))
         {
             return self.read_object_on_heap(slot, taken, inner);
         }
-        self.at += 1;
-        *slot = Value::Object(taken);
+        self.skip_byte();
+        slot.fill(Value::Object(taken));
     }
 
     /// Reads the rest of an object that begins with `first`. It can have an index, and has each key once.
-    #[inline(never)]
+    #[cold]
     fn read_object_on_heap(
         &mut self,
         slot: &mut Value<'a>,
@@ -225,13 +242,13 @@ impl<'a> Parser<'a> {
             value: mem::take(&mut member.value),
         };
         let mut members: Vec<_> = first.iter_mut().map(take).collect();
-        while self.has_member() {
-            let mut member = Member { key: self.string(), value: Value::Null };
+        while let Some(key) = self.next_key() {
+            let mut member = Member { key, value: Value::Null };
             self.read_value(&mut member.value, inner);
             budget::check_room(2 * size_of_val(&members[..]));
             members.push(member);
         }
-        self.at += 1;
+        self.skip_byte();
         *slot = match self.keys {
             Keys::Distinct => Members::of_distinct(members).into(),
             Keys::MayRepeat => {
@@ -240,52 +257,31 @@ impl<'a> Parser<'a> {
         };
     }
 
-    /// Moves on from an object's start or one of its values to the quote that opens the next key, or
-    /// else to the object's end.
-    #[inline(always)]
-    fn has_member(&mut self) -> bool {
-        match self.text.as_bytes().get(self.at) {
-            Some(b'}') => return false,
-            Some(b'{' | b',') => self.at += 1,
-            _ => {}
-        }
-        self.peek() == b'"'
-    }
-
-    /// Fills as many of `slots` as [`short_member`] can, from an object's start or the end of one of
-    /// its values. Returns their number.
-    #[inline(always)]
-    fn read_short_members(&mut self, slots: &mut [Member<'a>]) -> usize {
-        let mut rest = self.text.get(self.at..).unwrap_or_default();
-        let mut count = 0;
-        for slot in slots {
-            let Some((key, value)) = short_member(&mut rest) else { break };
-            slot.key = key;
-            slot.value = Value::Text(value);
-            count += 1;
-        }
-        self.at = self.text.len() - rest.len();
-        count
+    /// Reads the key after an object's brace or one of its values, or else moves on to its end.
+    #[inline(never)]
+    fn next_key(&mut self) -> Option<&'a str> {
+        self.rest = self.rest.strip_prefix('{').unwrap_or(self.rest);
+        if self.peek() == b'"' { Some(self.string()) } else { None }
     }
 
     /// Reads the string whose opening quote comes next.
     #[inline(always)]
     fn string(&mut self) -> &'a str {
-        let start = self.at + 1;
-        if let Some(block) = self.text.as_bytes()[start..].first_chunk() {
-            let len = PaddedSlice::find_in_block(block, *b"\"\\");
-            if block.get(len) == Some(&b'"') {
-                self.at = start + len + 1;
-                return &self.text[start..start + len];
+        if let Some(block) = self.rest.as_bytes()[1..].first_chunk() {
+            let stops = u64::from(string_stops_in_block(block)) << 1;
+            if let Some((text, after)) = short_string(self.rest, stops) {
+                self.rest = after;
+                return text;
             }
         }
-        self.long_or_escaped_string(start)
+        self.long_or_escaped_string()
     }
 
     #[inline(never)]
-    fn long_or_escaped_string(&mut self, start: usize) -> &'a str {
-        let bytes = self.text.as_bytes();
-        let mut end = start;
+    fn long_or_escaped_string(&mut self) -> &'a str {
+        let text = self.rest;
+        let bytes = text.as_bytes();
+        let mut end = 1;
         let mut has_escapes = false;
         loop {
             let rest = bytes.get(end..).unwrap_or_default();
@@ -296,54 +292,74 @@ impl<'a> Parser<'a> {
             has_escapes = true;
             end += 2;
         }
-        self.at = end + 1;
-        let written = self.text.get(start..end).unwrap_or_default();
+        self.rest = text.get(end + 1..).unwrap_or_default();
+        let written = text.get(1..end).unwrap_or_default();
         if !has_escapes || end >= bytes.len() {
             return written;
         }
         // JSON allows half a surrogate pair, which serde_json accepts only when asked for bytes.
-        let mut deserializer = serde_json::Deserializer::from_slice(&bytes[start - 1..=end]);
+        let mut deserializer = serde_json::Deserializer::from_slice(&bytes[..=end]);
         deserializer.deserialize_bytes(KeepIn(self.arena)).unwrap_or(written)
     }
 
     #[inline]
     fn read_number_or_keyword(&mut self, slot: &mut Value<'a>) {
-        let rest = self.text.get(self.at..).unwrap_or_default();
         let is_end = |byte: u8| matches!(byte, b',' | b'}' | b']' | ..=b' ');
-        let word = &rest[..rest.bytes().position(is_end).unwrap_or(rest.len())];
-        self.at += word.len();
+        let len = self.rest.bytes().position(is_end).unwrap_or(self.rest.len());
+        let (word, rest) = self.rest.split_at(len);
+        self.rest = rest;
         match word.as_bytes() {
-            [] | [b'n', ..] => *slot = Value::Null,
-            [b't', ..] => *slot = Value::Bool(true),
-            [b'f', ..] => *slot = Value::Bool(false),
-            _ => *slot = Value::Literal(word),
+            [] | [b'n', ..] => {}
+            [b't', ..] => slot.fill(Value::Bool(true)),
+            [b'f', ..] => slot.fill(Value::Bool(false)),
+            _ => slot.fill(Value::Literal(word)),
         }
     }
 }
 
-/// Takes a member such as `,"key":"value"` off `text`, if one block shows both strings to end, and to
-/// have no escapes. An object's first member has the brace in place of the comma.
+/// Moves the filled slots of a list or an object to the start of a larger number.
 #[inline(always)]
-fn short_member<'a>(text: &mut &'a str) -> Option<(&'a str, &'a str)> {
+fn moved<'s, T>(filled: &mut [T], more: &'s mut [T]) -> &'s mut [T] {
+    if !filled.is_empty() {
+        more[..filled.len()].swap_with_slice(filled);
+    }
+    more
+}
+
+/// A key without escapes, whose end one block has shown.
+struct ShortKey<'a> {
+    key: &'a str,
+    /// The text after its colon.
+    after: &'a str,
+    /// A bit for each quote and backslash in `after`, as far as the block reaches.
+    stops: u64,
+}
+
+/// Reads a key such as `,"sku":`. An object's first has the brace in place of the comma.
+#[inline(always)]
+fn short_key(text: &str) -> Option<ShortKey<'_>> {
     // The room after the block spares the slices their bounds checks.
     let window: &[u8; 40] = text.as_bytes().first_chunk()?;
-    if window[0] == b'}' || window[1] != b'"' {
+    if window[1] != b'"' {
         return None;
     }
     let stops = u64::from(string_stops_in_block(window[2..].first_chunk()?));
-    let key_len = (stops | 1 << 32).trailing_zeros() as usize;
-    if window[2 + key_len..][..3] != *b"\":\"" {
+    let len = (stops | 1 << 32).trailing_zeros() as usize;
+    if len == 32 || window[2 + len..][..2] != *b"\":" {
         return None;
     }
-    let later_stops = stops >> (key_len + 3);
-    if later_stops == 0 {
-        return None;
-    }
-    let value_len = later_stops.trailing_zeros() as usize;
-    let (key, rest) = text.get(2..)?.split_at_checked(key_len)?;
-    let (value, rest) = rest.get(3..)?.split_at_checked(value_len)?;
-    *text = rest.strip_prefix('"')?;
-    Some((key, value))
+    let (key, rest) = text.get(2..)?.split_at_checked(len)?;
+    Some(ShortKey { key, after: rest.get(2..)?, stops: stops >> (len + 2) })
+}
+
+/// Splits `text` into the string that it begins with, and the rest. `stops` has a bit for its quotes
+/// and backslashes. Gives `None` unless they show a string without escapes.
+#[inline(always)]
+fn short_string(text: &str, stops: u64) -> Option<(&str, &str)> {
+    let content = text.strip_prefix('"')?;
+    let later_stops = NonZeroU64::new(stops >> 1)?;
+    let (string, rest) = content.split_at_checked(later_stops.trailing_zeros() as usize)?;
+    Some((string, rest.strip_prefix('"')?))
 }
 
 #[inline]

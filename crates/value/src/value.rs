@@ -113,24 +113,21 @@ impl<'a> Value<'a> {
         matches!(self, Self::Shared(_))
     }
 
-    /// Makes this a copy of a value that is not shared. Returns `false` for one that is.
-    ///
-    /// It copies word by word. A move copies two words at once, and has to wait if they were
-    /// written just before, one at a time. That wait would be most of the cost of an object.
+    /// Sets a slot that is still null. Unlike an assignment, it spends nothing on dropping that.
+    #[inline(always)]
+    pub(crate) fn fill(&mut self, value: Self) {
+        debug_assert!(self.is_null());
+        mem::forget(mem::replace(self, value));
+    }
+
+    /// Fills a slot with a copy of a value that is not shared. Returns `false` for one that is.
     #[inline(always)]
     pub(crate) fn copy_unshared(&mut self, other: &Self) -> bool {
         match *other {
-            Self::Text(text) => *self = Self::Text(text),
-            Self::Null => *self = Self::Null,
-            Self::Bool(boolean) => *self = Self::Bool(boolean),
-            Self::Decimal(decimal) => {
-                *self = Self::Decimal(Decimal::from_parts(decimal.units(), decimal.scale()))
-            }
-            Self::Float(float) => *self = Self::Float(float),
-            Self::Literal(digits) => *self = Self::Literal(digits),
-            Self::Array(items) => *self = Self::Array(items),
-            Self::Object(members) => *self = Self::Object(members),
-            Self::Shared(_) => return false,
+            // The commonest kind is tested first, which spares it a jump that is hard to predict.
+            Self::Text(text) => self.fill(Self::Text(text)),
+            _ if other.is_shared() => return false,
+            _ => self.fill(other.clone()),
         }
         true
     }

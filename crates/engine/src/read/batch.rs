@@ -12,8 +12,8 @@ use recordmill_parsers::ReadRules;
 use recordmill_settings::InvalidSettings;
 
 use super::bookmark::FramingState;
-use super::encoded::EncodedRecords;
 use super::opened_input::OpenedInput;
+use super::trial::EncodedRecords;
 
 /// What a buffer has beyond its input, for the decoders' fast paths.
 const BUFFER_PADDING: usize = PaddedUnit::PADDED_LEN;
@@ -43,9 +43,8 @@ pub(super) struct InputBatch {
     row_index: Option<RowTextIndex>,
     pub plan: Plan,
     pub tape: Tape,
+    /// Filled only in a conversion.
     pub encoded: EncodedRecords,
-    /// The [number](OpenedInput::number) of its input.
-    pub input_number: u64,
     /// Set on an input's first batch.
     pub opened: Option<OpenedInput>,
     /// Set on an input's last batch.
@@ -77,7 +76,6 @@ impl InputBatch {
             plan: Plan::new(rules.levels(), rules.settings.limits.value_size.0),
             tape: Tape::new(rules.levels()),
             encoded: EncodedRecords::default(),
-            input_number: 0,
             opened: None,
             closed: None,
             invalid_settings: None,

@@ -16,6 +16,7 @@ const MAX_BEFORE: usize = 60;
 const MAX_AFTER: usize = 80;
 
 /// Follows the batches of one input. It must [enter](Self::enter) each before it is asked about it.
+#[derive(Clone)]
 pub(super) struct Locator {
     pub input: Arc<OpenedInput>,
     current_batch: BatchStart,

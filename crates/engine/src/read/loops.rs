@@ -16,7 +16,8 @@ use recordmill_definitions::schema::{LoopPlace, NAMED_LOOP_KEY, is_detail, is_le
 use super::ancestors::{Ancestors, HeaderSegment, MAX_ENVELOPE_LEN, SegmentFields};
 
 /// Which loops are to be records.
-pub(crate) struct LoopSelector {
+#[derive(Clone)]
+pub(super) struct LoopSelector {
     /// The tag that opens them, or their name in the schema, in upper case.
     pub name: String,
     pub format: Format,
@@ -41,7 +42,7 @@ impl LoopSelector {
 }
 
 /// Takes the text of the loops' records. An error ends the cutting.
-pub(crate) trait LoopOutput {
+pub(super) trait LoopOutput {
     /// Adds the next piece of a record, which is never empty.
     fn push(&mut self, piece: &[u8]) -> io::Result<()>;
 
@@ -49,7 +50,7 @@ pub(crate) trait LoopOutput {
 }
 
 /// Reads a message's record. The segments that end up in no loop's record are added to `left_out`.
-pub(crate) fn cut_loops(
+pub(super) fn cut_loops(
     mut cursor: JsonCursor<'_>,
     selector: &LoopSelector,
     projection: &Projection,

@@ -4,8 +4,8 @@
 //! 2. `opening` finds a document's character set and type, and makes its framer.
 //! 3. `cutter` reads one batch after the other, and has the framer plan each.
 //! 4. `pipeline` decodes the batches in parallel, and hands them out in order. In a plain file,
-//!    `speculation` lets each thread read and frame a `stretch` too. For a conversion, the same
-//!    thread goes on to make `encoded` records.
+//!    `speculation` lets each thread read and frame a `stretch` too.
+//!    In a conversion, `encoding` then maps and encodes each batch's ordinary records, as a `trial`.
 //! 5. `assembler` joins the records that span batches, rejects the faulty ones, and fills the report.
 //! 6. `divider` checks a message by its rules, and cuts it into loops or the rows of tables.
 //! 7. [`RecordStream`] drives all this, and lends out one record at a time.
@@ -21,7 +21,7 @@ mod container;
 mod cutter;
 mod divider;
 mod document;
-mod encoded;
+mod encoding;
 mod entry;
 mod excerpts;
 #[cfg(any(feature = "gzip", feature = "zip"))]
@@ -52,6 +52,7 @@ mod stream;
 mod stretch;
 mod table_rows;
 mod text;
+mod trial;
 #[cfg(feature = "excel")]
 mod workbook;
 
@@ -61,16 +62,15 @@ pub use business_keys::{BusinessKey, find_business_keys};
 #[cfg(feature = "database")]
 pub use container::write_rows;
 pub use container::{InputDocuments, UnpackedDocument};
-pub(crate) use encoded::{EncodedRecords, TapeEncoder};
 pub use entry::{InputPosition, RecordContext, RecordEntry, RecordPlace, Rejection};
 pub use excerpts::ForwardExcerpts;
 pub use frame_scan::FrameScan;
 pub use group_key::GroupKey;
 pub(crate) use lookup::{FieldSyntax, FieldValue, find_text, find_value};
-pub(crate) use loops::{LoopOutput, cut_loops};
 pub use opened_input::OpenedInput;
 pub use pipeline::ReadEffort;
 pub(crate) use record_shape::record_shape;
 pub(crate) use schema_rules::SchemaRules;
 pub use stream::RecordStream;
 pub use text::to_utf8;
+pub(crate) use trial::{BatchEncoder, EncoderSource, Trial};

@@ -12,6 +12,7 @@ use super::loops::LoopSelector;
 use super::record_shape::record_shape;
 
 /// A document that is being read. Each file in a zip, and each sheet, counts as an input here.
+#[derive(Clone)]
 pub struct OpenedInput {
     pub name: String,
     /// Counts the inputs of a run from 0.
@@ -44,7 +45,7 @@ pub struct OpenedInput {
     /// What is added to the message of a fault that costs a record.
     pub(super) rejection_note: Option<&'static str>,
     /// Set if loops are its records, in place of whole messages.
-    pub(crate) loop_selector: Option<LoopSelector>,
+    pub(super) loop_selector: Option<LoopSelector>,
     /// Set if reading begins in its middle.
     pub(super) resumption: Option<Resumption>,
 }

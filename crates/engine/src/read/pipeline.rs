@@ -12,7 +12,7 @@
 //! are ready. Memory in flight has two bounds: the number of batches, and the bytes of input in them.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 use std::{mem, panic};
@@ -25,7 +25,6 @@ use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::container::InputDocuments;
 use super::cutter::{BatchCutter, FillPolicy, WINDOW_LEN};
-use super::encoded::{TapeEncoder, encode_batch};
 use super::speculation::Speculation;
 use super::stretch::{Stretch, StretchJob};
 use crate::input::Input;
@@ -41,7 +40,7 @@ const MAX_THREADS_AT_WHOLE_WINDOWS: usize = 4;
 const MIN_WINDOW_SHARE: usize = 4;
 
 /// Inputs up to this size are not worth a thread, however many there are.
-const TINY_INPUT: usize = 16 << 10;
+pub(super) const TINY_INPUT: usize = 16 << 10;
 
 /// How far each batch is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,9 +90,6 @@ struct SharedReading {
     depth: ReadDepth,
     rules: Arc<ReadRules>,
     projections: OnceLock<Arc<Projections>>,
-    encoder: OnceLock<Arc<dyn TapeEncoder>>,
-    /// The number of the input that the cutter has opened last.
-    input_number: AtomicU64,
 }
 
 struct CountingCutter {
@@ -148,8 +144,6 @@ impl ReadPipeline {
             depth,
             rules: rules.clone(),
             projections: OnceLock::new(),
-            encoder: OnceLock::new(),
-            input_number: AtomicU64::new(0),
         });
         Self {
             pool: OrderedPool::new(ReadWorker(shared.clone())),
@@ -178,11 +172,6 @@ impl ReadPipeline {
         self.shared.projections.get_or_init(|| projections);
     }
 
-    /// Has each batch encoded as soon as it is decoded. Only the first call counts.
-    pub fn encode_with(&self, encoder: Arc<dyn TapeEncoder>) {
-        self.shared.encoder.get_or_init(|| encoder);
-    }
-
     /// Whether a read may wait for whoever writes an input.
     pub fn may_block(&self) -> bool {
         self.may_block
@@ -193,15 +182,25 @@ impl ReadPipeline {
     /// A panic on another thread, such as one in the caller's own stream, goes on from here.
     pub fn next(&mut self, used: Option<Box<InputBatch>>) -> Option<Box<InputBatch>> {
         if let Some(used) = used {
-            if self.is_worth_threads(&used) {
-                self.start_threads();
-            }
-            self.shared.bytes_in_flight.fetch_sub(used.filled, SeqCst);
-            lock(&self.shared.free_batches).push(used);
+            self.give_back(used);
         }
         let batch = self.next_batch()?;
         self.batches_handed_out += 1;
         Some(batch)
+    }
+
+    pub fn give_back(&mut self, used: Box<InputBatch>) {
+        if self.is_worth_threads(&used) {
+            self.start_threads();
+        }
+        self.shared.bytes_in_flight.fetch_sub(used.filled, SeqCst);
+        lock(&self.shared.free_batches).push(used);
+    }
+
+    /// Whether the caller may take a further batch before it has given back those that it has.
+    pub fn may_read_ahead(&self) -> bool {
+        let has_threads = self.shared.has_threads && self.unstarted_threads == 0;
+        has_threads && !self.may_block && self.shared.has_memory_left()
     }
 
     fn next_batch(&mut self) -> Option<Box<InputBatch>> {
@@ -286,7 +285,6 @@ impl ReadPipeline {
             (Stretch::Framed(stretch), Some(offset)) if offset < stretch.bytes.start => {
                 let mut before = shared.free_batch();
                 cutter.cut_at_most(&mut before, stretch.bytes.start - offset);
-                before.input_number = batch.input_number;
                 shared.decode(&mut before);
                 shared.bytes_in_flight.fetch_add(before.filled, SeqCst);
                 self.waiting = Some((batch, Stretch::Framed(stretch)));
@@ -332,11 +330,9 @@ impl ReadPipeline {
 
     fn start_threads(&mut self) {
         let shared = self.shared.clone();
-        self.pool.start_threads(
-            mem::take(&mut self.unstarted_threads),
-            "recordmill",
-            move || ReadWorker(shared),
-        );
+        self.pool.start_threads(mem::take(&mut self.unstarted_threads), "recordmill", move || {
+            ReadWorker(shared)
+        });
     }
 
     fn has_room(&self) -> bool {
@@ -353,7 +349,11 @@ impl Drop for ReadPipeline {
 
 impl SharedReading {
     fn may_cut(&self) -> bool {
-        !self.is_closed.load(SeqCst) && self.bytes_in_flight.load(SeqCst) < self.max_bytes_in_flight
+        !self.is_closed.load(SeqCst) && self.has_memory_left()
+    }
+
+    fn has_memory_left(&self) -> bool {
+        self.bytes_in_flight.load(SeqCst) < self.max_bytes_in_flight
     }
 
     fn free_batch(&self) -> Box<InputBatch> {
@@ -374,10 +374,6 @@ impl SharedReading {
             self.is_closed.store(true, SeqCst);
             return None;
         }
-        if let Some(opened) = &batch.opened {
-            self.input_number.store(opened.number, SeqCst);
-        }
-        batch.input_number = self.input_number.load(SeqCst);
         if self.has_threads
             && let Some(start) = counting.cutter.start_for_forks()
         {
@@ -398,10 +394,6 @@ impl SharedReading {
             batch.tape.projections = projections.clone();
         }
         batch.decode();
-        batch.encoded.clear();
-        if let Some(encoder) = self.encoder.get() {
-            encode_batch(&**encoder, batch);
-        }
     }
 }
 
@@ -430,8 +422,6 @@ impl PoolWorker for ReadWorker {
         let (position, stretch) = match job {
             ReadJob::Stretch(Positioned { position, value: job }) => {
                 batch.clear(WINDOW_LEN);
-                // The cutter stays in this input until all of its stretches have been joined.
-                batch.input_number = shared.input_number.load(SeqCst);
                 (position, Some(job.run(&mut batch)))
             }
             ReadJob::Cut => {

@@ -17,12 +17,13 @@ use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
 use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::divider::MessageDivider;
-use super::encoded::{EncodedRecords, TapeEncoder};
+use super::encoding::EncodingStage;
 use super::entry::{RecordEntry, RecordPlace, Rejection};
 use super::opened_input::OpenedInput;
 use super::pipeline::{ReadDepth, ReadEffort, ReadPipeline};
 use super::schema_rules::SchemaRules;
 use super::table_rows::Message;
+use super::trial::{EncodedRecords, EncoderSource};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 use crate::input::Input;
@@ -34,6 +35,7 @@ use crate::report::Report;
 /// Reads inputs on worker threads, and lends out one record at a time.
 pub struct RecordStream {
     pipeline: ReadPipeline,
+    encoding: Option<EncodingStage>,
     assembler: Assembler,
     space: Arc<SwapSpace>,
     /// For the error that shows which line of the profile does not fit an input.
@@ -67,6 +69,7 @@ impl RecordStream {
                 space,
                 ReadDepth::Records,
             ),
+            encoding: None,
             assembler: Assembler::new(rules, space.clone()),
             space: space.clone(),
             profile_text: profile.text.clone(),
@@ -121,9 +124,10 @@ impl RecordStream {
         self.pipeline.project(projections);
     }
 
-    /// Has records encoded where they are decoded, for [`Self::take_encoded`].
-    pub(crate) fn encode_with(&mut self, encoder: Arc<dyn TapeEncoder>) {
-        self.pipeline.encode_with(encoder);
+    /// Has the ordinary records of further inputs encoded ahead, for [`Self::take_encoded`]. Only the
+    /// first call counts.
+    pub(crate) fn encode_with(&mut self, source: Arc<dyn EncoderSource>, max_threads: usize) {
+        self.encoding.get_or_insert_with(|| EncodingStage::new(source, max_threads));
     }
 
     /// Calls `listener` with each EDI header, trailer and fault.
@@ -440,7 +444,11 @@ impl RecordStream {
             return Err(Error::output(io::ErrorKind::BrokenPipe.into()));
         }
         before_waiting()?;
-        self.batch = self.pipeline.next(self.batch.take());
+        let used = self.batch.take();
+        self.batch = match &mut self.encoding {
+            Some(encoding) => encoding.next(&mut self.pipeline, used),
+            None => self.pipeline.next(used),
+        };
         let Some(batch) = &mut self.batch else { return Ok(false) };
         if let Some(mut invalid) = batch.invalid_settings.take() {
             self.assembler.report.set_incomplete();

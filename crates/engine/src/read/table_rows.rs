@@ -43,8 +43,7 @@ impl TableRows {
         let Message { place, input, .. } = *message;
         let mut rows = LoopRecords::new(space);
         let Some(tables) = &input.rules.tables else { return Ok(Ok(rows)) };
-        let document =
-            input.rules.detected.map_or_else(|| message_type(message.text), String::from);
+        let document = message.document();
         if !tables.has_document(&document) {
             let reason = other_document_message("message", &quoted(&document), tables);
             let fault = Rejection::new(Code::TableOtherDocument, reason);
@@ -109,6 +108,27 @@ impl TableRows {
         Ok(Ok(rows))
     }
 
+    /// Adds the rows of a message that is no XML to `rows`. Gives `None` at anything that
+    /// [`Self::cut`] would report.
+    pub fn cut_if_faultless(
+        &mut self,
+        message: &Message<'_>,
+        rows: &mut dyn LoopOutput,
+    ) -> Option<()> {
+        let Message { text, place, input } = *message;
+        let document = message.document();
+        let tables = input.rules.tables.as_ref().filter(|tables| tables.has_document(&document))?;
+        let origin = message.origin(identity(text, input, place.start).ok()?);
+        let mut take_row = |row: Row<'_>| {
+            if !row.faults.is_empty() {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
+            rows.push(row.json)?;
+            rows.end_record()
+        };
+        self.maker.read_segments(tables, &document, text.cursor(), &origin, &mut take_row).ok()
+    }
+
     fn read_xml(
         &mut self,
         tables: &TableSet,
@@ -141,6 +161,11 @@ impl TableRows {
 }
 
 impl Message<'_> {
+    /// The type by which the tables know it.
+    fn document(&self) -> String {
+        self.input.rules.detected.map_or_else(|| message_type(self.text), String::from)
+    }
+
     fn origin(&self, identity: u64) -> RowOrigin<'_> {
         RowOrigin {
             file: &self.input.name,

@@ -22,6 +22,9 @@ use crate::input::Input;
 use crate::profile::Profile;
 use crate::read::{RecordStream, SchemaRules, record_shape};
 
+/// How much of the memory budget it takes to afford one thread that maps.
+const MEMORY_PER_THREAD: usize = 4 << 20;
+
 /// All that the threads of a run share. It does not change once reading has begun.
 pub struct CompiledProfile {
     pub profile: Profile,
@@ -242,12 +245,14 @@ impl CompiledProfile {
         self.projections.get_or_init(|| self.mapping.projections().map(Arc::new)).as_ref()
     }
 
-    /// Whether the records are wanted just as reading makes them, so that no stage is needed.
+    /// Whether the records are wanted just as reading makes them, so that no stage is needed. The rows
+    /// of a table take the stage for its threads.
     pub fn changes_nothing(&self) -> bool {
         let settings = &self.rules.settings;
         settings.write.to.unwrap_or_default() == Form::JsonLines
             && !settings.map.is_set()
             && settings.chunk.size.is_none()
+            && settings.records.table.is_empty()
     }
 
     /// Whether a stylesheet runs once for each chunk, and so makes the chunk's document itself.
@@ -264,6 +269,11 @@ impl CompiledProfile {
     /// The longest record that a mapping takes. Parsed, a record has about three times this size.
     pub(super) fn max_mapped_len(&self) -> usize {
         self.rules.settings.limits.mapping_memory.0 / 4
+    }
+
+    pub(super) fn mapping_threads(&self) -> usize {
+        let limits = &self.rules.settings.limits;
+        limits.threads().min(limits.memory.0 / MEMORY_PER_THREAD)
     }
 
     /// The limits of a mapping's value, where it is printed as JSON.

@@ -51,7 +51,7 @@ pub struct RecordFeed<'a> {
     origin: Option<RecordOrigin>,
     /// All batches, once they have been read ahead for a mapping that needs the number of records.
     counted: Option<BatchLog>,
-    fast_path: Option<Arc<FastPath>>,
+    has_fast_path: bool,
 }
 
 /// What [`RecordFeed::fill`] has put into a batch.
@@ -81,17 +81,17 @@ impl<'a> RecordFeed<'a> {
             max_records: MAX_BATCH_RECORDS,
             origin: None,
             counted: None,
-            fast_path: None,
+            has_fast_path: false,
         }
     }
 
     /// A feed for a caller that takes all records, and needs nothing of them but their frames.
     pub(super) fn of_frames(stream: &'a mut RecordStream, compiled: &Arc<CompiledProfile>) -> Self {
-        let fast_path = FastPath::new(compiled).map(Arc::new);
-        if let Some(fast_path) = &fast_path {
-            stream.encode_with(fast_path.clone());
+        let has_fast_path = FastPath::suits(compiled);
+        if has_fast_path {
+            stream.encode_with(Arc::new(FastPath(compiled.clone())), compiled.mapping_threads());
         }
-        Self { fast_path, ..Self::new(stream) }
+        Self { has_fast_path, ..Self::new(stream) }
     }
 
     /// Fills an empty batch. `worker` encodes a record that is too large to be copied into one.
@@ -135,7 +135,7 @@ impl<'a> RecordFeed<'a> {
         let max_records =
             if compiled.mapping.is_xslt() { MAX_XSLT_BATCH_RECORDS } else { self.max_records };
         while self.end_byte.is_none() {
-            if self.fast_path.is_some() && self.stream.is_at_encoded()? {
+            if self.has_fast_path && self.stream.is_at_encoded()? {
                 if !batch.metas.is_empty() {
                     break;
                 }
@@ -182,13 +182,7 @@ impl<'a> RecordFeed<'a> {
                 ..RecordMeta::default()
             };
             self.origin.take_if(|origin| origin.document != entry.input.number);
-            let origin = self.origin.get_or_insert_with(|| {
-                let origin = RecordOrigin::of(entry.input, compiled);
-                if let Some(fast_path) = &self.fast_path {
-                    fast_path.begin_input(entry.input, &origin);
-                }
-                origin
-            });
+            let origin = self.origin.get_or_insert_with(|| RecordOrigin::of(entry.input, compiled));
             origin.interchange = self.interchange;
             if let Ok(RecordText::Spooled(spool)) = entry.text
                 && !compiled.any_mapping(Mapping::is_set)

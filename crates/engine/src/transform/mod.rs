@@ -7,7 +7,7 @@
 //!    encoded values to documents, which the [`Chunker`] may cut into chunks.
 //!
 //! In a conversion, most records skip the first three steps: the `fast_path` maps and encodes them
-//! on the threads that read.
+//! in the batches that they were read in.
 
 mod batch;
 mod batch_log;

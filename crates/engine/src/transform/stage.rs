@@ -13,9 +13,6 @@ use super::worker::TransformWorker;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting};
 
-/// How much of the memory budget it takes to afford one thread.
-const MEMORY_PER_THREAD: usize = 4 << 20;
-
 impl PoolWorker for TransformWorker {
     type Job = Positioned<Box<RecordBatch>>;
     type Output = Box<RecordBatch>;
@@ -46,7 +43,6 @@ pub struct TransformStage<'a> {
 
 impl<'a> TransformStage<'a> {
     pub fn new(feed: RecordFeed<'a>, compiled: &Arc<CompiledProfile>) -> Self {
-        let limits = &compiled.rules.settings.limits;
         if let Some(projections) = compiled.projections() {
             feed.stream.project(projections.clone());
         }
@@ -54,7 +50,7 @@ impl<'a> TransformStage<'a> {
             feed,
             compiled: compiled.clone(),
             pool: OrderedPool::new(TransformWorker::new(compiled)),
-            max_threads: limits.threads().min(limits.memory.0 / MEMORY_PER_THREAD),
+            max_threads: compiled.mapping_threads(),
             has_started_threads: false,
             next_position: 0,
             is_running_ahead: false,
@@ -157,11 +153,9 @@ impl<'a> TransformStage<'a> {
         if !self.has_started_threads {
             self.has_started_threads = true;
             let compiled = self.compiled.clone();
-            self.pool.start_threads(
-                self.max_threads,
-                "recordmill-map",
-                move || TransformWorker::new(&compiled),
-            );
+            self.pool.start_threads(self.max_threads, "recordmill-map", move || {
+                TransformWorker::new(&compiled)
+            });
         }
         let job = self.assign_position(batch);
         self.pool.submit(job);

@@ -75,13 +75,13 @@ pub(super) fn fit<'a>(
 /// The fast path of [`fit`], for a decimal that needs no conversion. A `false` may be wrong.
 #[inline(always)]
 pub(super) fn surely_fits(decimal: Decimal, rule: ColumnRule) -> bool {
-    /// The digits of a decimal's units.
-    const MAX_DIGITS: u8 = 19;
     match rule {
         ColumnRule::Derived(derived) | ColumnRule::Likely(derived) => match derived {
             ColumnType::Integer => decimal.scale() == 0,
             ColumnType::Decimal { precision, scale } => {
-                decimal.scale() <= usize::from(scale) && precision - scale >= MAX_DIGITS
+                // The units have at least as many digits as the whole part.
+                let digits = decimal.units().unsigned_abs().checked_ilog10().unwrap_or(0) + 1;
+                decimal.scale() <= usize::from(scale) && u32::from(precision - scale) >= digits
             }
             _ => false,
         },

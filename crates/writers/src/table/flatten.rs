@@ -58,6 +58,14 @@ struct Column {
     opening: JsonLiteral,
 }
 
+impl Column {
+    /// Whether a number passes the column's check unchanged. A `false` may be wrong.
+    #[inline(always)]
+    fn surely_takes(&self, number: Decimal) -> bool {
+        self.selected.is_none() && !self.is_struct && fit::surely_fits(number, self.rule)
+    }
+}
+
 /// The encoder of all tables.
 #[derive(Clone)]
 pub struct Flattener<F> {
@@ -280,8 +288,8 @@ impl<F: CellFormat> Flattener<F> {
         }
     }
 
-    /// The fast path, for members that have the keys of the row before, and nulls or short strings
-    /// without escapes. Returns the length of those at the start of `json`.
+    /// The fast path, for members that have the keys of the row before, and nulls, numbers or short
+    /// strings without escapes. Returns the length of those at the start of `json`.
     #[inline(never)]
     fn add_plain_members(&mut self, json: &[u8], row: &mut Vec<u8>) -> usize {
         let mut rest = json;
@@ -299,6 +307,10 @@ impl<F: CellFormat> Flattener<F> {
                 && push_cell(&self.cell_format, Cell::new(JsonKind::Null, b""), row).is_ok()
             {
                 rest = &value["null".len()..];
+            } else if let Some(number) = plain_number(value, column)
+                && self.cell_format.push_text(JsonKind::Number, number, row).is_ok()
+            {
+                rest = &value[number.bytes().len()..];
             } else {
                 break;
             }
@@ -361,9 +373,7 @@ impl<F: CellFormat> Flattener<F> {
                         break;
                     }
                 }
-                Value::Decimal(decimal)
-                    if !column.needs_check || fit::surely_fits(*decimal, column.rule) =>
-                {
+                Value::Decimal(decimal) if !column.needs_check || column.surely_takes(*decimal) => {
                     self.cell_format.push_decimal(*decimal, row);
                 }
                 _ => break,
@@ -413,6 +423,18 @@ impl<F: CellFormat> Flattener<F> {
             }
         }
     }
+}
+
+/// The number that `json` begins with, if it is short and surely fits the column as it is written.
+#[inline(always)]
+fn plain_number<'a>(json: &'a [u8], column: &Column) -> Option<PaddedSlice<'a>> {
+    let block: &[u8; 32] = json.first_chunk()?;
+    let len = PaddedSlice::find_in_block(block, *b",}");
+    if len == block.len() || !matches!(block[0], b'-' | b'0'..=b'9') {
+        return None;
+    }
+    let fits = || Decimal::parse(&block[..len]).is_some_and(|number| column.surely_takes(number));
+    (!column.needs_check || fits()).then(|| PaddedSlice::new(json, len))
 }
 
 #[inline(always)]

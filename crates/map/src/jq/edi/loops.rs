@@ -1,8 +1,8 @@
 //! `loops`, `own_seg` and `own_segs`, which need to know where a record's loops begin and end.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::slice;
+use std::sync::Arc;
 
 use recordmill_definitions::schema::pack_tag;
 use recordmill_value::{Items, Value, budget};

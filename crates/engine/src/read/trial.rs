@@ -1,0 +1,216 @@
+//! Passes the ordinary records of a batch to an encoder, before the batch is assembled.
+//!
+//! A record is ordinary if it lies whole in the batch, and no event concerns it. The trial ends before
+//! the first that is not, or that fails or gets a warning. It has no effect until the stream comes to
+//! its records, and the stream hands out the others one by one. So only that way reports faults.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use recordmill_core::{EventKind, Format, JsonCursor, NameCounts, Span, Tape};
+use recordmill_writers::Frames;
+
+use super::batch::InputBatch;
+use super::locator::Locator;
+use super::loops::{LoopOutput, cut_loops};
+use super::opened_input::OpenedInput;
+use super::table_rows::{Message, TableRows};
+use crate::record::RecordText;
+
+/// The most text that the loops or rows of one message may have.
+const MAX_PARTS_LEN: usize = 2 << 20;
+/// Blanks after the last part let it be read in whole blocks, as the others are.
+const PARTS_PADDING: [u8; 64] = [b' '; 64];
+/// How much memory the frames keep from one batch to the next.
+const MAX_KEPT_CAPACITY: usize = 4 << 20;
+
+/// Makes an encoder for each thread.
+pub(crate) trait EncoderSource: Send + Sync {
+    fn encoder(&self) -> Box<dyn BatchEncoder>;
+}
+
+/// Maps and encodes records, in a way that does not depend on earlier ones.
+pub(crate) trait BatchEncoder: Send {
+    /// Calls [`Trial::run`].
+    fn encode(&mut self, trial: Trial<'_>);
+}
+
+/// Sound records that follow each other in one batch, as a writer has encoded them.
+#[derive(Default)]
+pub(crate) struct EncodedRecords {
+    /// Their indexes in the batch.
+    pub indexes: Range<usize>,
+    /// Their number, or that of the loops or rows that they were cut into.
+    pub count: u64,
+    /// The segments that are in none of those loops.
+    pub left_out: NameCounts,
+    pub frames: Frames,
+}
+
+impl EncodedRecords {
+    pub(super) fn clear(&mut self) {
+        self.indexes = 0..0;
+        self.count = 0;
+        self.left_out = NameCounts::default();
+        self.frames.rewind(0);
+        self.frames.bytes.shrink_to(MAX_KEPT_CAPACITY);
+    }
+}
+
+/// Where a batch stands in its input.
+#[derive(Clone)]
+pub(super) struct BatchPlace {
+    /// It has entered the batch.
+    pub locator: Locator,
+    /// The number in the input of the batch's record 0.
+    pub first_number: u64,
+}
+
+pub(crate) struct Trial<'a> {
+    batch: &'a InputBatch,
+    place: BatchPlace,
+    parts: &'a mut Parts,
+    out: &'a mut EncodedRecords,
+}
+
+impl<'a> Trial<'a> {
+    /// Whether each record of this input can be taken without those before it.
+    pub(super) fn suits(input: &OpenedInput) -> bool {
+        let keeps_envelopes = input.rules.options.keep_envelopes || input.rules.tables.is_some();
+        let has_envelopes_apart =
+            keeps_envelopes && matches!(input.format, Some(Format::Json | Format::Xml));
+        !has_envelopes_apart && !input.rules.joins_records_later() && input.resumption.is_none()
+    }
+
+    /// `out` must be empty.
+    pub(super) fn new(
+        batch: &'a InputBatch,
+        place: BatchPlace,
+        parts: &'a mut Parts,
+        out: &'a mut EncodedRecords,
+    ) -> Self {
+        Self { batch, place, parts, out }
+    }
+
+    pub fn input(&self) -> &Arc<OpenedInput> {
+        &self.place.locator.input
+    }
+
+    /// Calls `encode` for each record, loop or row, with a text and its span in that. `encode` gives
+    /// `None` to end the trial. No record is begun once the frames are longer than `max_len`.
+    #[inline(always)]
+    pub fn run(
+        mut self,
+        max_len: usize,
+        mut encode: impl FnMut(&str, Span, &mut Frames) -> Option<()>,
+    ) {
+        let tape = &self.batch.tape;
+        let records = ordinary_records(tape);
+        let Ok(texts) = simdutf8::basic::from_utf8(self.batch.lines(records.clone())) else {
+            return;
+        };
+        let offset = tape.text_start(records.start);
+        let is_divided =
+            self.input().loop_selector.is_some() || self.input().rules.tables.is_some();
+        self.out.indexes = records.start..records.start;
+        for index in records {
+            let span = tape.record_span(index);
+            let span = span.start - offset..span.end - offset;
+            let earlier_len = self.out.frames.bytes.len();
+            let count = if is_divided {
+                self.run_parts(index, &mut encode)
+            } else {
+                encode(texts, span, &mut self.out.frames).map(|()| 1)
+            };
+            let Some(count) = count.filter(|_| self.out.frames.warning.is_none()) else {
+                return self.out.frames.rewind(earlier_len);
+            };
+            self.out.indexes.end += 1;
+            self.out.count += count;
+            if is_divided {
+                self.out.left_out.merge(&self.parts.left_out);
+            }
+            if self.out.frames.bytes.len() > max_len {
+                return;
+            }
+        }
+    }
+
+    /// Encodes the loops or rows of a message, and returns their number.
+    #[inline(never)]
+    fn run_parts(
+        &mut self,
+        index: usize,
+        encode: &mut dyn FnMut(&str, Span, &mut Frames) -> Option<()>,
+    ) -> Option<u64> {
+        self.divide(index)?;
+        let PartTexts { bytes, ends } = &mut self.parts.texts;
+        bytes.extend_from_slice(&PARTS_PADDING);
+        let texts = simdutf8::basic::from_utf8(bytes).ok()?;
+        let mut start = 0;
+        for &end in &*ends {
+            encode(texts, start..end, &mut self.out.frames)?;
+            start = end;
+        }
+        Some(ends.len() as u64)
+    }
+
+    fn divide(&mut self, index: usize) -> Option<()> {
+        let Parts { texts, left_out, table_rows } = self.parts;
+        texts.bytes.clear();
+        texts.ends.clear();
+        left_out.0.clear();
+        let BatchPlace { locator, first_number } = &mut self.place;
+        let text = self.batch.record(index);
+        if let Some(selector) = &locator.input.loop_selector {
+            let projection = &self.batch.tape.projections.segments;
+            return cut_loops(JsonCursor::new(text), selector, projection, left_out, texts).ok();
+        }
+        let place = locator.record_place(self.batch, index, *first_number + index as u64);
+        let message = Message { text: RecordText::Slice(text), place, input: &locator.input };
+        table_rows.cut_if_faultless(&message, texts)
+    }
+}
+
+/// The records that lie whole on the tape, up to the first that an event may concern.
+fn ordinary_records(tape: &Tape) -> Range<usize> {
+    let mut end = tape.record_ends.len();
+    let start = usize::from(tape.continues).min(end);
+    for event in &tape.events {
+        if event.record >= start && !matches!(event.kind, EventKind::Interchange) {
+            end = event.record;
+            break;
+        }
+    }
+    start..end
+}
+
+/// What the latest message has been cut into. A thread keeps the buffers from batch to batch.
+#[derive(Default)]
+pub(super) struct Parts {
+    texts: PartTexts,
+    left_out: NameCounts,
+    table_rows: TableRows,
+}
+
+#[derive(Default)]
+struct PartTexts {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl LoopOutput for PartTexts {
+    fn push(&mut self, piece: &[u8]) -> io::Result<()> {
+        if self.bytes.len() + piece.len() > MAX_PARTS_LEN {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        self.bytes.extend_from_slice(piece);
+        Ok(())
+    }
+
+    fn end_record(&mut self) -> io::Result<()> {
+        self.ends.push(self.bytes.len());
+        Ok(())
+    }
+}
