@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use recordmill_core::{Charset, Fault, InputFacts, PaddedSlice, PaddedUnit, Plan, Tape, scan};
 use recordmill_definitions::table::typed::RowTextIndex;
@@ -43,6 +44,8 @@ pub(super) struct InputBatch {
     row_index: Option<RowTextIndex>,
     pub plan: Plan,
     pub tape: Tape,
+    /// Its input, if the thread that decodes it is to fill `encoded` too.
+    pub trial_input: Option<Arc<OpenedInput>>,
     /// Filled only in a conversion.
     pub encoded: EncodedRecords,
     /// Set on an input's first batch.
@@ -75,6 +78,7 @@ impl InputBatch {
             row_index: None,
             plan: Plan::new(rules.levels(), rules.settings.limits.value_size.0),
             tape: Tape::new(rules.levels()),
+            trial_input: None,
             encoded: EncodedRecords::default(),
             opened: None,
             closed: None,
@@ -105,6 +109,7 @@ impl InputBatch {
     /// Turns the plan into records. This is the part of the work that runs in parallel.
     pub fn decode(&mut self) {
         self.measure();
+        self.encoded.clear();
         self.plan.execute(&self.buffer, self.consumed, self.charset, &mut self.tape);
     }
 

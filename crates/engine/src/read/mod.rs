@@ -5,7 +5,8 @@
 //! 3. `cutter` reads one batch after the other, and has the framer plan each.
 //! 4. `pipeline` decodes the batches in parallel, and hands them out in order. In a plain file,
 //!    `speculation` lets each thread read and frame a `stretch` too.
-//!    In a conversion, `encoding` then maps and encodes each batch's ordinary records, as a `trial`.
+//!    In a conversion, a `trial` then maps and encodes the batch's ordinary records. For tables,
+//!    `row_stage` runs it.
 //! 5. `assembler` joins the records that span batches, rejects the faulty ones, and fills the report.
 //! 6. `divider` checks a message by its rules, and cuts it into loops or the rows of tables.
 //! 7. [`RecordStream`] drives all this, and lends out one record at a time.
@@ -21,7 +22,6 @@ mod container;
 mod cutter;
 mod divider;
 mod document;
-mod encoding;
 mod entry;
 mod excerpts;
 #[cfg(any(feature = "gzip", feature = "zip"))]
@@ -46,6 +46,7 @@ mod record_shape;
 mod relink;
 mod report_builder;
 #[cfg_attr(not(feature = "jq"), path = "no_schema_rules.rs")]
+mod row_stage;
 mod schema_rules;
 mod speculation;
 mod stream;

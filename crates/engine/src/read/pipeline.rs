@@ -25,8 +25,10 @@ use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::container::InputDocuments;
 use super::cutter::{BatchCutter, FillPolicy, WINDOW_LEN};
+use super::opened_input::OpenedInput;
 use super::speculation::Speculation;
 use super::stretch::{Stretch, StretchJob};
+use super::trial::{EncoderSource, Trial, TrialRunner};
 use crate::input::Input;
 use crate::parser::Parser;
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting, WorkerPanic};
@@ -90,6 +92,7 @@ struct SharedReading {
     depth: ReadDepth,
     rules: Arc<ReadRules>,
     projections: OnceLock<Arc<Projections>>,
+    encoders: OnceLock<Arc<dyn EncoderSource>>,
 }
 
 struct CountingCutter {
@@ -97,6 +100,8 @@ struct CountingCutter {
     next_position: u64,
     /// Present while forks read the file. A [`ReadJob::Cut`] does nothing in that time.
     speculation: Option<Speculation>,
+    /// The current input, if its records are to be encoded as soon as they are decoded.
+    trial_input: Option<Arc<OpenedInput>>,
     effort: ReadEffort,
 }
 
@@ -132,6 +137,7 @@ impl ReadPipeline {
                 cutter,
                 next_position: 0,
                 speculation: None,
+                trial_input: None,
                 effort: ReadEffort::default(),
             }),
             free_batches: Mutex::default(),
@@ -144,9 +150,10 @@ impl ReadPipeline {
             depth,
             rules: rules.clone(),
             projections: OnceLock::new(),
+            encoders: OnceLock::new(),
         });
         Self {
-            pool: OrderedPool::new(ReadWorker(shared.clone())),
+            pool: OrderedPool::new(ReadWorker::new(shared.clone())),
             shared,
             // The caller's thread counts as one, unless it will only wait.
             unstarted_threads: if may_block && threads > 1 { threads } else { threads - 1 },
@@ -170,6 +177,12 @@ impl ReadPipeline {
     /// Lets the decoders leave out what is not read. Only the first call counts.
     pub fn project(&self, projections: Arc<Projections>) {
         self.shared.projections.get_or_init(|| projections);
+    }
+
+    /// Has the batches of further inputs encoded by the thread that decodes them, while they are in
+    /// its cache. Only the first call counts.
+    pub fn encode_with(&self, encoders: Arc<dyn EncoderSource>) {
+        self.shared.encoders.get_or_init(|| encoders);
     }
 
     /// Whether a read may wait for whoever writes an input.
@@ -253,7 +266,8 @@ impl ReadPipeline {
         let speculation = counting.speculation.as_mut()?;
         if let Some(job) = speculation.next_job(|| counting.cutter.fork()) {
             let position = counting.take_position();
-            return Some(ReadJob::Stretch(Positioned { position, value: job }));
+            let trial_input = counting.trial_input.clone();
+            return Some(ReadJob::Stretch(Positioned { position, value: job }, trial_input));
         }
         if !speculation.has_ended() {
             return None;
@@ -285,7 +299,8 @@ impl ReadPipeline {
             (Stretch::Framed(stretch), Some(offset)) if offset < stretch.bytes.start => {
                 let mut before = shared.free_batch();
                 cutter.cut_at_most(&mut before, stretch.bytes.start - offset);
-                shared.decode(&mut before);
+                before.trial_input = batch.trial_input.clone();
+                self.pool.local_worker().decode(&mut before);
                 shared.bytes_in_flight.fetch_add(before.filled, SeqCst);
                 self.waiting = Some((batch, Stretch::Framed(stretch)));
                 return Some(before);
@@ -331,7 +346,7 @@ impl ReadPipeline {
     fn start_threads(&mut self) {
         let shared = self.shared.clone();
         self.pool.start_threads(mem::take(&mut self.unstarted_threads), "recordmill", move || {
-            ReadWorker(shared)
+            ReadWorker::new(shared)
         });
     }
 
@@ -374,6 +389,11 @@ impl SharedReading {
             self.is_closed.store(true, SeqCst);
             return None;
         }
+        if let Some(opened) = &batch.opened {
+            let has_trials = self.encoders.get().is_some() && Trial::suits(opened);
+            counting.trial_input = has_trials.then(|| Arc::new(opened.clone()));
+        }
+        batch.trial_input = counting.trial_input.clone();
         if self.has_threads
             && let Some(start) = counting.cutter.start_for_forks()
         {
@@ -384,24 +404,13 @@ impl SharedReading {
         counting.effort.serial_time += began.elapsed();
         Some(counting.take_position())
     }
-
-    /// The parallel part of the work.
-    fn decode(&self, batch: &mut InputBatch) {
-        if self.depth == ReadDepth::Frames {
-            return batch.measure();
-        }
-        if let Some(projections) = self.projections.get() {
-            batch.tape.projections = projections.clone();
-        }
-        batch.decode();
-    }
 }
 
 enum ReadJob {
     /// Has the cutter read and frame its next batch.
     Cut,
-    /// Has a fork read and frame a stretch.
-    Stretch(Positioned<StretchJob>),
+    /// Has a fork read and frame a stretch, which gets this `trial_input`.
+    Stretch(Positioned<StretchJob>, Option<Arc<OpenedInput>>),
 }
 
 struct ReadOutput {
@@ -410,18 +419,45 @@ struct ReadOutput {
     stretch: Option<Stretch>,
 }
 
-struct ReadWorker(Arc<SharedReading>);
+struct ReadWorker {
+    shared: Arc<SharedReading>,
+    trials: Option<TrialRunner>,
+}
+
+impl ReadWorker {
+    fn new(shared: Arc<SharedReading>) -> Self {
+        Self { shared, trials: None }
+    }
+
+    /// The parallel part of the work.
+    fn decode(&mut self, batch: &mut InputBatch) {
+        if self.shared.depth == ReadDepth::Frames {
+            return batch.measure();
+        }
+        if let Some(projections) = self.shared.projections.get() {
+            batch.tape.projections = projections.clone();
+        }
+        batch.decode();
+        if let Some(input) = batch.trial_input.clone()
+            && let Some(encoders) = self.shared.encoders.get()
+        {
+            let trials = self.trials.get_or_insert_with(|| TrialRunner::new(&**encoders));
+            trials.run(batch, &input, None);
+        }
+    }
+}
 
 impl PoolWorker for ReadWorker {
     type Job = ReadJob;
     type Output = ReadOutput;
 
     fn run(&mut self, job: ReadJob) -> Option<Positioned<ReadOutput>> {
-        let shared = &*self.0;
+        let shared = &*self.shared;
         let mut batch = shared.free_batch();
         let (position, stretch) = match job {
-            ReadJob::Stretch(Positioned { position, value: job }) => {
+            ReadJob::Stretch(Positioned { position, value: job }, trial_input) => {
                 batch.clear(WINDOW_LEN);
+                batch.trial_input = trial_input;
                 (position, Some(job.run(&mut batch)))
             }
             ReadJob::Cut => {
@@ -433,7 +469,7 @@ impl PoolWorker for ReadWorker {
             }
         };
         if matches!(stretch, None | Some(Stretch::Framed(_))) {
-            shared.decode(&mut batch);
+            self.decode(&mut batch);
         }
         Some(Positioned { position, value: ReadOutput { batch, stretch } })
     }

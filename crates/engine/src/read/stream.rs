@@ -17,10 +17,10 @@ use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
 use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::divider::MessageDivider;
-use super::encoding::EncodingStage;
 use super::entry::{RecordEntry, RecordPlace, Rejection};
 use super::opened_input::OpenedInput;
 use super::pipeline::{ReadDepth, ReadEffort, ReadPipeline};
+use super::row_stage::RowStage;
 use super::schema_rules::SchemaRules;
 use super::table_rows::Message;
 use super::trial::{EncodedRecords, EncoderSource};
@@ -35,7 +35,7 @@ use crate::report::Report;
 /// Reads inputs on worker threads, and lends out one record at a time.
 pub struct RecordStream {
     pipeline: ReadPipeline,
-    encoding: Option<EncodingStage>,
+    row_stage: Option<RowStage>,
     assembler: Assembler,
     space: Arc<SwapSpace>,
     /// For the error that shows which line of the profile does not fit an input.
@@ -69,7 +69,7 @@ impl RecordStream {
                 space,
                 ReadDepth::Records,
             ),
-            encoding: None,
+            row_stage: None,
             assembler: Assembler::new(rules, space.clone()),
             space: space.clone(),
             profile_text: profile.text.clone(),
@@ -126,8 +126,13 @@ impl RecordStream {
 
     /// Has the ordinary records of further inputs encoded ahead, for [`Self::take_encoded`]. Only the
     /// first call counts.
-    pub(crate) fn encode_with(&mut self, source: Arc<dyn EncoderSource>, max_threads: usize) {
-        self.encoding.get_or_insert_with(|| EncodingStage::new(source, max_threads));
+    pub(crate) fn encode_records_with(&mut self, encoders: Arc<dyn EncoderSource>) {
+        self.pipeline.encode_with(encoders);
+    }
+
+    /// Does the same for a profile whose records are the rows of tables.
+    pub(crate) fn encode_rows_with(&mut self, encoders: Arc<dyn EncoderSource>, threads: usize) {
+        self.row_stage.get_or_insert_with(|| RowStage::new(encoders, threads));
     }
 
     /// Calls `listener` with each EDI header, trailer and fault.
@@ -445,8 +450,8 @@ impl RecordStream {
         }
         before_waiting()?;
         let used = self.batch.take();
-        self.batch = match &mut self.encoding {
-            Some(encoding) => encoding.next(&mut self.pipeline, used),
+        self.batch = match &mut self.row_stage {
+            Some(stage) => stage.next(&mut self.pipeline, used),
             None => self.pipeline.next(used),
         };
         let Some(batch) = &mut self.batch else { return Ok(false) };

@@ -5,6 +5,7 @@
 //! its records, and the stream hands out the others one by one. So only that way reports faults.
 
 use std::io;
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use super::batch::InputBatch;
 use super::locator::Locator;
 use super::loops::{LoopOutput, cut_loops};
 use super::opened_input::OpenedInput;
+use super::pipeline::TINY_INPUT;
 use super::table_rows::{Message, TableRows};
 use crate::record::RecordText;
 
@@ -67,14 +69,43 @@ pub(super) struct BatchPlace {
     pub first_number: u64,
 }
 
+/// What a thread keeps from one trial to the next.
+pub(super) struct TrialRunner {
+    encoder: Box<dyn BatchEncoder>,
+    parts: Parts,
+}
+
+impl TrialRunner {
+    pub fn new(source: &dyn EncoderSource) -> Self {
+        Self { encoder: source.encoder(), parts: Parts::default() }
+    }
+
+    /// Fills `encoded` of a batch that has just been decoded. Only the rows of tables need `place`.
+    pub fn run(
+        &mut self,
+        batch: &mut InputBatch,
+        input: &Arc<OpenedInput>,
+        place: Option<BatchPlace>,
+    ) {
+        // Tiny inputs are faster in the mapping stage, which puts many into one of its batches.
+        if batch.consumed <= TINY_INPUT {
+            return;
+        }
+        let mut out = mem::take(&mut batch.encoded);
+        self.encoder.encode(Trial { batch, input, place, parts: &mut self.parts, out: &mut out });
+        batch.encoded = out;
+    }
+}
+
 pub(crate) struct Trial<'a> {
     batch: &'a InputBatch,
-    place: BatchPlace,
+    input: &'a Arc<OpenedInput>,
+    place: Option<BatchPlace>,
     parts: &'a mut Parts,
     out: &'a mut EncodedRecords,
 }
 
-impl<'a> Trial<'a> {
+impl Trial<'_> {
     /// Whether each record of this input can be taken without those before it.
     pub(super) fn suits(input: &OpenedInput) -> bool {
         let keeps_envelopes = input.rules.options.keep_envelopes || input.rules.tables.is_some();
@@ -83,18 +114,8 @@ impl<'a> Trial<'a> {
         !has_envelopes_apart && !input.rules.joins_records_later() && input.resumption.is_none()
     }
 
-    /// `out` must be empty.
-    pub(super) fn new(
-        batch: &'a InputBatch,
-        place: BatchPlace,
-        parts: &'a mut Parts,
-        out: &'a mut EncodedRecords,
-    ) -> Self {
-        Self { batch, place, parts, out }
-    }
-
     pub fn input(&self) -> &Arc<OpenedInput> {
-        &self.place.locator.input
+        self.input
     }
 
     /// Calls `encode` for each record, loop or row, with a text and its span in that. `encode` gives
@@ -111,8 +132,7 @@ impl<'a> Trial<'a> {
             return;
         };
         let offset = tape.text_start(records.start);
-        let is_divided =
-            self.input().loop_selector.is_some() || self.input().rules.tables.is_some();
+        let is_divided = self.input.loop_selector.is_some() || self.input.rules.tables.is_some();
         self.out.indexes = records.start..records.start;
         for index in records {
             let span = tape.record_span(index);
@@ -161,14 +181,14 @@ impl<'a> Trial<'a> {
         texts.bytes.clear();
         texts.ends.clear();
         left_out.0.clear();
-        let BatchPlace { locator, first_number } = &mut self.place;
         let text = self.batch.record(index);
-        if let Some(selector) = &locator.input.loop_selector {
+        if let Some(selector) = &self.input.loop_selector {
             let projection = &self.batch.tape.projections.segments;
             return cut_loops(JsonCursor::new(text), selector, projection, left_out, texts).ok();
         }
+        let BatchPlace { locator, first_number } = self.place.as_mut()?;
         let place = locator.record_place(self.batch, index, *first_number + index as u64);
-        let message = Message { text: RecordText::Slice(text), place, input: &locator.input };
+        let message = Message { text: RecordText::Slice(text), place, input: self.input };
         table_rows.cut_if_faultless(&message, texts)
     }
 }
@@ -186,9 +206,9 @@ fn ordinary_records(tape: &Tape) -> Range<usize> {
     start..end
 }
 
-/// What the latest message has been cut into. A thread keeps the buffers from batch to batch.
+/// What the latest message has been cut into.
 #[derive(Default)]
-pub(super) struct Parts {
+struct Parts {
     texts: PartTexts,
     left_out: NameCounts,
     table_rows: TableRows,

@@ -87,11 +87,16 @@ impl<'a> RecordFeed<'a> {
 
     /// A feed for a caller that takes all records, and needs nothing of them but their frames.
     pub(super) fn of_frames(stream: &'a mut RecordStream, compiled: &Arc<CompiledProfile>) -> Self {
-        let has_fast_path = FastPath::suits(compiled);
-        if has_fast_path {
-            stream.encode_with(Arc::new(FastPath(compiled.clone())), compiled.mapping_threads());
+        if !FastPath::suits(compiled) {
+            return Self::new(stream);
         }
-        Self { has_fast_path, ..Self::new(stream) }
+        let encoders = Arc::new(FastPath(compiled.clone()));
+        if compiled.rules.settings.records.table.is_empty() {
+            stream.encode_records_with(encoders);
+        } else {
+            stream.encode_rows_with(encoders, compiled.mapping_threads());
+        }
+        Self { has_fast_path: true, ..Self::new(stream) }
     }
 
     /// Fills an empty batch. `worker` encodes a record that is too large to be copied into one.

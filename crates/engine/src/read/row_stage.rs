@@ -1,20 +1,20 @@
-//! Has whole batches mapped and encoded on several threads, between the pipeline and the assembler.
+//! Makes and encodes the rows of tables on several threads, between the pipeline and the assembler.
 //!
-//! The batches come in order, so the place of each is known without a look at its records. The
-//! caller's thread thus does no work for a record that is encoded here.
+//! A row names its message's line and number, which the thread that decodes a batch cannot know.
+//! Here the batches come in order, so the place of each is known without a look at its records.
 
 use std::panic;
 use std::sync::Arc;
 
 use super::batch::InputBatch;
 use super::locator::Locator;
-use super::pipeline::{ReadPipeline, TINY_INPUT};
-use super::trial::{BatchEncoder, BatchPlace, EncoderSource, Parts, Trial};
+use super::pipeline::ReadPipeline;
+use super::trial::{BatchPlace, EncoderSource, Trial, TrialRunner};
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting, WorkerPanic};
 
-pub(super) struct EncodingStage {
+pub(super) struct RowStage {
     source: Arc<dyn EncoderSource>,
-    pool: OrderedPool<EncodingWorker>,
+    pool: OrderedPool<TrialRunner>,
     max_threads: usize,
     has_started_threads: bool,
     next_position: u64,
@@ -23,10 +23,10 @@ pub(super) struct EncodingStage {
     has_input_ended: bool,
 }
 
-impl EncodingStage {
+impl RowStage {
     pub fn new(source: Arc<dyn EncoderSource>, max_threads: usize) -> Self {
         Self {
-            pool: OrderedPool::new(EncodingWorker::new(&*source)),
+            pool: OrderedPool::new(TrialRunner::new(&*source)),
             source,
             max_threads,
             has_started_threads: false,
@@ -70,16 +70,14 @@ impl EncodingStage {
         }
         self.has_started_threads = true;
         let source = self.source.clone();
-        let new_worker = move || EncodingWorker::new(&*source);
+        let new_worker = move || TrialRunner::new(&*source);
         self.pool.start_threads(self.max_threads, "recordmill-map", new_worker);
     }
 
-    fn submit(&mut self, mut batch: Box<InputBatch>) {
+    fn submit(&mut self, batch: Box<InputBatch>) {
         let position = self.next_position;
         self.next_position += 1;
-        batch.encoded.clear();
-        // Tiny inputs are faster in the mapping stage, which puts many into one of its batches.
-        match self.enter(&batch).filter(|_| batch.consumed > TINY_INPUT) {
+        match self.enter(&batch) {
             Some(place) => self.pool.submit(Positioned { position, value: (batch, place) }),
             None => self.pool.insert(Positioned { position, value: batch }),
         }
@@ -101,26 +99,14 @@ impl EncodingStage {
     }
 }
 
-struct EncodingWorker {
-    encoder: Box<dyn BatchEncoder>,
-    parts: Parts,
-}
-
-impl EncodingWorker {
-    fn new(source: &dyn EncoderSource) -> Self {
-        Self { encoder: source.encoder(), parts: Parts::default() }
-    }
-}
-
-impl PoolWorker for EncodingWorker {
+impl PoolWorker for TrialRunner {
     type Job = Positioned<(Box<InputBatch>, BatchPlace)>;
     type Output = Box<InputBatch>;
 
     fn run(&mut self, job: Self::Job) -> Option<Positioned<Box<InputBatch>>> {
         let Positioned { position, value: (mut batch, place) } = job;
-        let mut encoded = std::mem::take(&mut batch.encoded);
-        self.encoder.encode(Trial::new(&batch, place, &mut self.parts, &mut encoded));
-        batch.encoded = encoded;
+        let input = place.locator.input.clone();
+        TrialRunner::run(self, &mut batch, &input, Some(place));
         Some(Positioned { position, value: batch })
     }
 }
