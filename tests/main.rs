@@ -4,6 +4,7 @@ mod cases;
 mod column_types;
 mod command;
 mod containers;
+mod conversion_fast_path;
 mod copybooks;
 mod cut_off;
 mod damage;

@@ -252,7 +252,8 @@ impl Decimal {
 /// The digits of a number below 10^8, one in each byte, with the first in the lowest.
 #[inline(always)]
 fn eight_digits(number: u64) -> u64 {
-    // Each step splits all parts at once. A multiplication and a shift stand for the division.
+    // Each step splits all parts at once. For such small parts, `* 10_486 >> 20` divides by 100, and
+    // `* 103 >> 10` by 10.
     let fours = (number / 10_000) | (number % 10_000) << 32;
     let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
     let twos = hundreds | (fours - 100 * hundreds) << 16;

@@ -317,7 +317,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// Moves the filled slots of a list or an object to the start of a larger number.
+/// Moves the filled slots of a list or an object to the start of `more`, which is longer.
 #[inline(always)]
 fn moved<'s, T>(filled: &mut [T], more: &'s mut [T]) -> &'s mut [T] {
     if !filled.is_empty() {
@@ -338,14 +338,15 @@ struct ShortKey<'a> {
 /// Reads a key such as `,"sku":`. An object's first has the brace in place of the comma.
 #[inline(always)]
 fn short_key(text: &str) -> Option<ShortKey<'_>> {
+    const BLOCK_LEN: usize = 32;
     // The room after the block spares the slices their bounds checks.
-    let window: &[u8; 40] = text.as_bytes().first_chunk()?;
+    let window: &[u8; BLOCK_LEN + 8] = text.as_bytes().first_chunk()?;
     if window[1] != b'"' {
         return None;
     }
     let stops = u64::from(string_stops_in_block(window[2..].first_chunk()?));
-    let len = (stops | 1 << 32).trailing_zeros() as usize;
-    if len == 32 || window[2 + len..][..2] != *b"\":" {
+    let len = (stops | 1 << BLOCK_LEN).trailing_zeros() as usize;
+    if len == BLOCK_LEN || window[2 + len..][..2] != *b"\":" {
         return None;
     }
     let (key, rest) = text.get(2..)?.split_at_checked(len)?;

@@ -109,7 +109,7 @@ impl InputBatch {
     /// Turns the plan into records. This is the part of the work that runs in parallel.
     pub fn decode(&mut self) {
         self.measure();
-        self.encoded.clear();
+        self.encoded.clear(self.buffer.len());
         self.plan.execute(&self.buffer, self.consumed, self.charset, &mut self.tape);
     }
 

@@ -45,8 +45,8 @@ mod random_access;
 mod record_shape;
 mod relink;
 mod report_builder;
-#[cfg_attr(not(feature = "jq"), path = "no_schema_rules.rs")]
 mod row_stage;
+#[cfg_attr(not(feature = "jq"), path = "no_schema_rules.rs")]
 mod schema_rules;
 mod speculation;
 mod stream;

@@ -58,6 +58,8 @@ pub struct ReadEffort {
     pub serial_time: Duration,
     /// How much of the input was framed by forks.
     pub forked_bytes: u64,
+    /// How many records, loops or rows a conversion has taken from its trials.
+    pub encoded_records: u64,
 }
 
 pub(super) struct ReadPipeline {
@@ -442,7 +444,7 @@ impl ReadWorker {
             && let Some(encoders) = self.shared.encoders.get()
         {
             let trials = self.trials.get_or_insert_with(|| TrialRunner::new(&**encoders));
-            trials.run(batch, &input, None);
+            trials.encode(batch, &input, None);
         }
     }
 }

@@ -60,7 +60,7 @@ impl RowStage {
 
     fn should_read(&self, pipeline: &ReadPipeline) -> bool {
         let pending = self.pool.pending();
-        let has_room = pending < 2 * self.max_threads && pipeline.may_read_ahead();
+        let has_room = pending <= self.max_threads && pipeline.may_read_ahead();
         !self.has_input_ended && (pending == 0 || has_room)
     }
 
@@ -106,7 +106,7 @@ impl PoolWorker for TrialRunner {
     fn run(&mut self, job: Self::Job) -> Option<Positioned<Box<InputBatch>>> {
         let Positioned { position, value: (mut batch, place) } = job;
         let input = place.locator.input.clone();
-        TrialRunner::run(self, &mut batch, &input, Some(place));
+        self.encode(&mut batch, &input, Some(place));
         Some(Positioned { position, value: batch })
     }
 }

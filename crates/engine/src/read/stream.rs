@@ -36,6 +36,7 @@ use crate::report::Report;
 pub struct RecordStream {
     pipeline: ReadPipeline,
     row_stage: Option<RowStage>,
+    encoded_records: u64,
     assembler: Assembler,
     space: Arc<SwapSpace>,
     /// For the error that shows which line of the profile does not fit an input.
@@ -70,6 +71,7 @@ impl RecordStream {
                 ReadDepth::Records,
             ),
             row_stage: None,
+            encoded_records: 0,
             assembler: Assembler::new(rules, space.clone()),
             space: space.clone(),
             profile_text: profile.text.clone(),
@@ -185,7 +187,7 @@ impl RecordStream {
 
     /// Call it after the last record.
     pub fn effort(&self) -> ReadEffort {
-        self.pipeline.effort()
+        ReadEffort { encoded_records: self.encoded_records, ..self.pipeline.effort() }
     }
 
     /// Reports a fault that a later stage has found in a record. `input` is that input's number.
@@ -241,7 +243,7 @@ impl RecordStream {
     }
 
     /// Waits for the next record, and says whether [`Self::take_encoded`] has it.
-    pub(crate) fn is_at_encoded(&mut self) -> Result<bool, Error> {
+    pub(crate) fn wait_for_encoded(&mut self) -> Result<bool, Error> {
         if self.is_in_run() {
             return Ok(false);
         }
@@ -258,13 +260,15 @@ impl RecordStream {
             };
             if !run.indexes.is_empty() {
                 let encoded = &batch.encoded.indexes;
-                return Ok(!encoded.is_empty() && encoded.start == run.indexes.start);
+                let is_next = !encoded.is_empty() && encoded.start == run.indexes.start;
+                // A trial knows no envelope.
+                return Ok(is_next && next.context.envelope.is_none());
             }
             self.assembler.ready.pop_front();
         }
     }
 
-    /// Passes the records that [`Self::is_at_encoded`] has found, and lends out what they became.
+    /// Passes the records that [`Self::wait_for_encoded`] has found, and lends out what they became.
     pub(crate) fn take_encoded(&mut self) -> Option<&mut EncodedRecords> {
         let encoded = &mut self.batch.as_mut()?.encoded;
         let Assembler { ready, report, locator, .. } = &mut self.assembler;
@@ -279,6 +283,7 @@ impl RecordStream {
         report.replace_records(locator.input.number, encoded.indexes.len() as u64, encoded.count);
         report.left_out.merge(&encoded.left_out);
         self.delivered += encoded.count;
+        self.encoded_records += encoded.count;
         Some(encoded)
     }
 

@@ -1,8 +1,9 @@
 //! Passes the ordinary records of a batch to an encoder, before the batch is assembled.
 //!
-//! A record is ordinary if it lies whole in the batch, and no event concerns it. The trial ends before
-//! the first that is not, or that fails or gets a warning. It has no effect until the stream comes to
-//! its records, and the stream hands out the others one by one. So only that way reports faults.
+//! That is called a trial, since its result may be dropped. It has no effect until the stream comes to
+//! its records. A record is ordinary if it lies whole in the batch, and no event concerns it. The trial
+//! ends before the first that is not, or that fails or gets a warning. The stream hands out the rest
+//! one by one, and so a trial never has to report a fault.
 
 use std::io;
 use std::mem;
@@ -24,8 +25,9 @@ use crate::record::RecordText;
 const MAX_PARTS_LEN: usize = 2 << 20;
 /// Blanks after the last part let it be read in whole blocks, as the others are.
 const PARTS_PADDING: [u8; 64] = [b' '; 64];
-/// How much memory the frames keep from one batch to the next.
-const MAX_KEPT_CAPACITY: usize = 4 << 20;
+/// A trial ends once its frames have this many times the bytes of the batch's input. So they take
+/// little memory, however many threads there are.
+const MAX_GROWTH: usize = 10;
 
 /// Makes an encoder for each thread.
 pub(crate) trait EncoderSource: Send + Sync {
@@ -51,12 +53,12 @@ pub(crate) struct EncodedRecords {
 }
 
 impl EncodedRecords {
-    pub(super) fn clear(&mut self) {
+    pub(super) fn clear(&mut self, input_len: usize) {
         self.indexes = 0..0;
         self.count = 0;
         self.left_out = NameCounts::default();
         self.frames.rewind(0);
-        self.frames.bytes.shrink_to(MAX_KEPT_CAPACITY);
+        self.frames.bytes.shrink_to(2 * MAX_GROWTH * input_len);
     }
 }
 
@@ -81,7 +83,7 @@ impl TrialRunner {
     }
 
     /// Fills `encoded` of a batch that has just been decoded. Only the rows of tables need `place`.
-    pub fn run(
+    pub fn encode(
         &mut self,
         batch: &mut InputBatch,
         input: &Arc<OpenedInput>,
@@ -108,24 +110,35 @@ pub(crate) struct Trial<'a> {
 impl Trial<'_> {
     /// Whether each record of this input can be taken without those before it.
     pub(super) fn suits(input: &OpenedInput) -> bool {
-        let keeps_envelopes = input.rules.options.keep_envelopes || input.rules.tables.is_some();
-        let has_envelopes_apart =
-            keeps_envelopes && matches!(input.format, Some(Format::Json | Format::Xml));
-        !has_envelopes_apart && !input.rules.joins_records_later() && input.resumption.is_none()
+        let rules = &input.rules;
+        // Where the envelope is no part of the record, only the assembler knows it.
+        let needs_envelope = match input.format {
+            Some(Format::Json | Format::Xml | Format::Idoc | Format::Custom) => {
+                rules.options.keep_envelopes
+            }
+            _ => false,
+        };
+        // In XML, the rows of a table may come from that envelope too.
+        let has_xml_tables = input.format == Some(Format::Xml) && rules.tables.is_some();
+        !needs_envelope
+            && !has_xml_tables
+            && !rules.joins_records_later()
+            && input.resumption.is_none()
     }
 
     pub fn input(&self) -> &Arc<OpenedInput> {
         self.input
     }
 
+    /// No record is begun once the frames are longer than this.
+    pub fn max_frames_len(&self) -> usize {
+        MAX_GROWTH * self.batch.consumed
+    }
+
     /// Calls `encode` for each record, loop or row, with a text and its span in that. `encode` gives
-    /// `None` to end the trial. No record is begun once the frames are longer than `max_len`.
+    /// `None` to end the trial.
     #[inline(always)]
-    pub fn run(
-        mut self,
-        max_len: usize,
-        mut encode: impl FnMut(&str, Span, &mut Frames) -> Option<()>,
-    ) {
+    pub fn run(mut self, mut encode: impl FnMut(&str, Span, &mut Frames) -> Option<()>) {
         let tape = &self.batch.tape;
         let records = ordinary_records(tape);
         let Ok(texts) = simdutf8::basic::from_utf8(self.batch.lines(records.clone())) else {
@@ -151,7 +164,7 @@ impl Trial<'_> {
             if is_divided {
                 self.out.left_out.merge(&self.parts.left_out);
             }
-            if self.out.frames.bytes.len() > max_len {
+            if self.out.frames.bytes.len() > self.max_frames_len() {
                 return;
             }
         }

@@ -23,7 +23,7 @@ use crate::profile::Profile;
 use crate::read::{RecordStream, SchemaRules, record_shape};
 
 /// How much of the memory budget it takes to afford one thread that maps.
-const MEMORY_PER_THREAD: usize = 4 << 20;
+pub(super) const MEMORY_PER_THREAD: usize = 4 << 20;
 
 /// All that the threads of a run share. It does not change once reading has begun.
 pub struct CompiledProfile {
@@ -246,7 +246,7 @@ impl CompiledProfile {
     }
 
     /// Whether the records are wanted just as reading makes them, so that no stage is needed. The rows
-    /// of a table take the stage for its threads.
+    /// of a table do not count as that, since only a conversion makes them on all threads.
     pub fn changes_nothing(&self) -> bool {
         let settings = &self.rules.settings;
         settings.write.to.unwrap_or_default() == Form::JsonLines

@@ -27,7 +27,7 @@ pub(crate) fn convert(
     let mut output = ConversionOutput::new(compiled)?;
     let feed = match output.chunks {
         Some(_) => RecordFeed::new(stream),
-        None => RecordFeed::of_frames(stream, compiled),
+        None => RecordFeed::with_fast_path(stream, compiled),
     };
     let mut stage = TransformStage::new(feed, compiled);
     let mut next = stage.next(None)?;
@@ -39,7 +39,8 @@ pub(crate) fn convert(
         if stage.may_wait() {
             output.flush(out).map_err(Error::output)?;
         }
-        next = stage.next(Some(batch))?;
+        // After a failure, the output still ends with a whole line, if it can be written at all.
+        next = stage.next(Some(batch)).inspect_err(|_| _ = output.flush(out))?;
     }
     let ConversionOutput { mut document, chunks, .. } = output;
     if let Some(mut chunks) = chunks {

@@ -19,7 +19,7 @@ use recordmill_writers::ValueSource;
 use recordmill_writers::{Encoder, OutputValue};
 
 use super::batch::RecordOrigin;
-use super::compiled::CompiledProfile;
+use super::compiled::{CompiledProfile, MEMORY_PER_THREAD};
 use super::fields::has_chunk_fields;
 #[cfg(feature = "jq")]
 use super::{jq, mapping::Mapping};
@@ -28,7 +28,7 @@ use crate::read::{BatchEncoder, EncoderSource, Trial};
 /// A record that is given up is mapped again, so little may be spent on it here.
 #[cfg(feature = "jq")]
 const MAX_MAPPING_TIME: Duration = Duration::from_millis(100);
-const MAX_MAPPING_MEMORY: usize = 16 << 20;
+const MAX_MAPPING_MEMORY: usize = MEMORY_PER_THREAD;
 
 /// The profile must have one writer.
 pub(super) struct FastPath(pub Arc<CompiledProfile>);
@@ -36,7 +36,7 @@ pub(super) struct FastPath(pub Arc<CompiledProfile>);
 impl FastPath {
     /// Whether the profile needs nothing of a record but its text.
     pub fn suits(compiled: &CompiledProfile) -> bool {
-        // From this limit on, no record or result that the fast path takes can be too large.
+        // The fast path checks only its own limit of memory, so the profile's must not be lower.
         let has_memory = compiled.max_mapped_len() >= MAX_MAPPING_MEMORY;
         has_memory
             && compiled.mapping.is_position_independent()
@@ -84,7 +84,7 @@ impl BatchEncoder for FastEncoder {
             return map_with_jq(trial, &origin, &self.compiled, runner, &mut *self.encoder);
         }
         let source = origin.value_source();
-        trial.run(self.compiled.max_batch_output(), |texts, span, frames| {
+        trial.run(|texts, span, frames| {
             let padded = &texts.as_bytes()[span.start..];
             let json = &padded[..span.len()];
             let value = OutputValue { padded, source, ..OutputValue::from_json(json) };
@@ -102,13 +102,14 @@ fn map_with_jq(
     encoder: &mut dyn Encoder,
 ) {
     let limits = compiled.print_limits();
-    let max_len = compiled.max_batch_output();
+    // The record that passes the limit may do so by this much.
+    let max_len = 2 * trial.max_frames_len();
     let takes_values = encoder.takes_mapped_values();
     let source = origin.value_source();
     let input = jq::input_of(origin);
     let mut json = JsonBuffer::default();
     runner.with_batch(|batch| {
-        trial.run(max_len, |texts, span, frames| {
+        trial.run(|texts, span, frames| {
             if span.len() > MAX_MAPPING_MEMORY {
                 return None;
             }
@@ -124,7 +125,7 @@ fn map_with_jq(
                     let printed = OutputValue { source, ..OutputValue::from_json(json.as_bytes()) };
                     encoder.encode_in_any_key_order(printed, frames).map_err(drop)?;
                 }
-                if frames.bytes.len() > 2 * max_len { Err(()) } else { Ok(()) }
+                if frames.bytes.len() > max_len { Err(()) } else { Ok(()) }
             });
             outcome.ok()?.ok()
         });

@@ -85,8 +85,12 @@ impl<'a> RecordFeed<'a> {
         }
     }
 
-    /// A feed for a caller that takes all records, and needs nothing of them but their frames.
-    pub(super) fn of_frames(stream: &'a mut RecordStream, compiled: &Arc<CompiledProfile>) -> Self {
+    /// A feed for a caller that takes all records, and needs nothing of them but their frames. It
+    /// takes the fast path if the profile allows that.
+    pub(super) fn with_fast_path(
+        stream: &'a mut RecordStream,
+        compiled: &Arc<CompiledProfile>,
+    ) -> Self {
         if !FastPath::suits(compiled) {
             return Self::new(stream);
         }
@@ -140,7 +144,7 @@ impl<'a> RecordFeed<'a> {
         let max_records =
             if compiled.mapping.is_xslt() { MAX_XSLT_BATCH_RECORDS } else { self.max_records };
         while self.end_byte.is_none() {
-            if self.has_fast_path && self.stream.is_at_encoded()? {
+            if self.has_fast_path && self.stream.wait_for_encoded()? {
                 if !batch.metas.is_empty() {
                     break;
                 }

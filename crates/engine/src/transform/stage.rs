@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use super::batch::{EncodedValues, RecordBatch, RecordMeta};
 use super::compiled::CompiledProfile;
 use super::feed::{FillOutcome, MAX_BATCH_RECORDS, RecordFeed};
+use super::mapping::Mapping;
 use super::worker::TransformWorker;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting};
@@ -38,6 +39,8 @@ pub struct TransformStage<'a> {
     /// The records that the latest batch has left. They come before all others.
     rest: Option<Box<RecordBatch>>,
     has_feed_ended: bool,
+    /// Why an input was refused. It is returned after the records of the inputs before that one.
+    refusal: Option<Error>,
     has_warned: bool,
 }
 
@@ -57,6 +60,7 @@ impl<'a> TransformStage<'a> {
             free_batches: Vec::new(),
             rest: None,
             has_feed_ended: false,
+            refusal: None,
             has_warned: false,
         }
     }
@@ -78,7 +82,9 @@ impl<'a> TransformStage<'a> {
             used.clear();
             self.free_batches.push(used);
         }
-        let Some(mut batch) = self.next_processed()? else { return Ok(None) };
+        let Some(mut batch) = self.next_processed()? else {
+            return self.refusal.take().map_or(Ok(None), Err);
+        };
         self.rest = batch.rest.take();
         self.adapt_batch_size(&batch);
         let space = &self.compiled.space;
@@ -129,7 +135,19 @@ impl<'a> TransformStage<'a> {
 
     fn fill_batch(&mut self) -> Result<(), Error> {
         let mut batch = self.free_batches.pop().unwrap_or_default();
-        match self.feed.fill(&self.compiled, self.pool.local_worker(), &mut batch)? {
+        let outcome = match self.feed.fill(&self.compiled, self.pool.local_worker(), &mut batch) {
+            // Without all inputs, a mapping cannot be told the number of records.
+            Err(error)
+                if error.kind() == ErrorKind::Profile
+                    && !self.compiled.any_mapping(Mapping::counts_records) =>
+            {
+                self.refusal = Some(error);
+                self.has_feed_ended = true;
+                if batch.metas.is_empty() { FillOutcome::End } else { FillOutcome::Records }
+            }
+            outcome => outcome?,
+        };
+        match outcome {
             FillOutcome::Records if batch.texts.len() > self.compiled.max_batch_output() => {
                 // The batch takes so much memory that no further one should stand beside it.
                 self.process_here(batch);

@@ -164,7 +164,7 @@ impl<'b> Batch<'b> {
         }
     }
 
-    /// Its record is still to be parsed.
+    /// The context for one record. The caller must then parse the record into it.
     #[inline]
     fn context<'a>(&'a self, input: &'a RecordInput<'a>) -> Context<'a> {
         Context {

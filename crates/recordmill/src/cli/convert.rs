@@ -38,7 +38,7 @@ pub fn run(args: &ConvertArgs) -> CommandResult {
         }
     };
     if args.serial_time {
-        let ReadEffort { serial_time, forked_bytes } = session.reader.stream().effort();
+        let ReadEffort { serial_time, forked_bytes, .. } = session.reader.stream().effort();
         eprint_line(&format!(
             "{:.4} s were serial; forks have framed {forked_bytes} bytes",
             serial_time.as_secs_f64()

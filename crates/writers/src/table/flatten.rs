@@ -269,7 +269,7 @@ impl<F: CellFormat> Flattener<F> {
         row: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         loop {
-            if self.path.is_empty() && row.len() <= self.max_end {
+            if self.path.is_empty() && self.has_room_for_short_cells(row) {
                 let taken = self.add_plain_members(cursor.unread(), row);
                 cursor.skip(taken);
             }
@@ -286,6 +286,13 @@ impl<F: CellFormat> Flattener<F> {
             }
             cursor.release();
         }
+    }
+
+    /// Whether the fast paths, which do not look at the row's length, cannot pass its limit.
+    #[inline(always)]
+    fn has_room_for_short_cells(&self, row: &[u8]) -> bool {
+        const MAX_SHORT_CELL_LEN: usize = 64;
+        row.len() + MAX_SHORT_CELL_LEN * self.columns.len() <= self.max_end
     }
 
     /// The fast path, for members that have the keys of the row before, and nulls, numbers or short
@@ -358,6 +365,9 @@ impl<F: CellFormat> Flattener<F> {
         record: &[u8],
         row: &mut Vec<u8>,
     ) -> usize {
+        if !self.has_room_for_short_cells(row) {
+            return 0;
+        }
         let mut count = self.cell_count;
         let columns = &self.columns[count.min(self.columns.len())..];
         for (Member { key, value }, column) in members.iter().zip(columns) {

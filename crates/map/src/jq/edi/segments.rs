@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use recordmill_definitions::idoc::IdocDefinitions;
-use recordmill_definitions::schema::{SegmentFields, pack_tag};
+use recordmill_definitions::schema::SegmentFields;
 use recordmill_value::{Member, Value, budget, same_text};
 
 use super::searches::{SearchKind, remembered};
@@ -87,13 +87,23 @@ pub fn list_of<'v, 'a>(input: &'v Value<'a>) -> Option<&'v Value<'a>> {
     list.as_array().map(|_| list)
 }
 
+/// A tag as one number. Its length is part of that, since a tag may begin with NUL.
+#[inline(always)]
+fn packed(tag: &str) -> u32 {
+    match *tag.as_bytes() {
+        [a, b, c] => u32::from_be_bytes([3, a, b, c]),
+        [a, b] => u32::from_be_bytes([2, 0, a, b]),
+        _ => 0,
+    }
+}
+
 /// The segments that a function looks for, by its arguments: a tag and a qualifier, or less.
 #[derive(Clone, Copy)]
 pub struct Wanted<'v, 'a> {
     /// For an IDoc, it stands for every name of the segment's type.
     pub tag: Option<&'v Value<'a>>,
-    /// The same as [`pack_tag`] gives it, or 0. EDI's tags are too short to be an IDoc's, and have one
-    /// spelling.
+    /// The packed tag, or 0 unless it has two or three characters. Such a tag is too short to be an
+    /// IDoc's, so it has only one spelling.
     edi_tag: u32,
     qualifier: Option<&'v Value<'a>>,
     definitions: Option<&'a IdocDefinitions>,
@@ -104,7 +114,7 @@ impl<'v, 'a> Wanted<'v, 'a> {
     pub fn new(run: &Context<'a>, arguments: &'v [Value<'a>]) -> Self {
         let definitions = run.program.idoc_definitions.as_deref();
         let tag = arguments.first();
-        let edi_tag = pack_tag(tag.and_then(Value::as_text).unwrap_or_default().as_bytes());
+        let edi_tag = packed(tag.and_then(Value::as_text).unwrap_or_default());
         Self { tag, edi_tag, qualifier: arguments.get(1), definitions }
     }
 
@@ -114,7 +124,7 @@ impl<'v, 'a> Wanted<'v, 'a> {
             return self.matches_any_tag(segment);
         }
         let tag = tag_of(segment);
-        let has_tag = pack_tag(tag.as_bytes()) == self.edi_tag && !tag.starts_with('\0');
+        let has_tag = packed(tag) == self.edi_tag;
         has_tag && self.qualifier.is_none_or(|qualifier| has_qualifier(segment, tag, qualifier))
     }
 
