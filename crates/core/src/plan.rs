@@ -48,6 +48,11 @@ impl Unit {
     }
 
     #[inline(always)]
+    pub fn extend_to(&mut self, end: usize) {
+        self.end = end as u32;
+    }
+
+    #[inline(always)]
     pub fn span(self) -> Span {
         self.start as usize..self.end as usize
     }
@@ -178,6 +183,16 @@ impl Plan {
     #[inline(always)]
     pub fn unit(&mut self, unit: Unit) {
         self.push(StepAction::Unit(unit));
+    }
+
+    /// The unit that was added last, unless any text, fault or other step has come after it.
+    #[inline(always)]
+    pub fn last_unit_mut(&mut self) -> Option<&mut Unit> {
+        let PlanStep { text_end, action: StepAction::Unit(unit) } = self.steps.last_mut()? else {
+            return None;
+        };
+        let is_last = *text_end as usize == self.text.len() && self.faults.pending.is_empty();
+        is_last.then_some(unit)
     }
 
     /// Adds a whole record that is one unit.

@@ -60,10 +60,10 @@ impl Reader {
     /// This is much faster than taking them one by one.
     pub fn write_to(&mut self, out: impl Write) -> Result<(), Error> {
         let mut out = BufWriter::with_capacity(OUTPUT_BUFFER_LEN, out);
-        if self.compiled.changes_nothing() {
-            self.stream.write_lines(&mut out)?;
-        } else {
+        if self.compiled.rules.settings.transforms_records() {
             convert(&mut self.stream, &self.compiled, &mut out)?;
+        } else {
+            self.stream.write_lines(&mut out)?;
         }
         out.flush().map_err(Error::output)
     }

@@ -7,6 +7,7 @@ use recordmill_core::{Code, Level};
 use serde::Deserialize;
 
 use crate::connections::{As2Station, Connection};
+use crate::form::Form;
 use crate::input::Input;
 use crate::job::{Bucket, Chunk, Output, Retry};
 use crate::limits::Limits;
@@ -81,6 +82,16 @@ pub struct Settings {
     /// Tables of your own, or changed copies of the ready-made ones.
     #[serde(rename = "table")]
     pub tables: Vec<TableDefinition>,
+}
+
+impl Settings {
+    /// Whether a conversion has more to do than to write the records that reading makes as JSON Lines.
+    pub fn transforms_records(&self) -> bool {
+        self.write.to.unwrap_or_default() != Form::JsonLines
+            || self.map.is_set()
+            || self.chunk.size.is_some()
+            || !self.records.table.is_empty()
+    }
 }
 
 impl Settings {

@@ -123,8 +123,10 @@ impl ReadPipeline {
         depth: ReadDepth,
     ) -> Self {
         let limits = &rules.settings.limits;
-        let window_share =
-            limits.threads().div_ceil(MAX_THREADS_AT_WHOLE_WINDOWS).min(MIN_WINDOW_SHARE);
+        // A batch that holds its output too takes about twice the memory.
+        let batch_weight = if rules.settings.transforms_records() { 2 } else { 1 };
+        let thread_weight = limits.threads().div_ceil(MAX_THREADS_AT_WHOLE_WINDOWS);
+        let window_share = (batch_weight * thread_weight).min(MIN_WINDOW_SHARE);
         let window_len = rules.options.window_size.unwrap_or(WINDOW_LEN / window_share);
         let affordable_batches = (limits.memory.0 / (BATCH_MEMORY / window_share)).max(3);
         let threads = limits.threads().min(affordable_batches);

@@ -245,16 +245,6 @@ impl CompiledProfile {
         self.projections.get_or_init(|| self.mapping.projections().map(Arc::new)).as_ref()
     }
 
-    /// Whether the records are wanted just as reading makes them, so that no stage is needed. The rows
-    /// of a table do not count as that, since only a conversion makes them on all threads.
-    pub fn changes_nothing(&self) -> bool {
-        let settings = &self.rules.settings;
-        settings.write.to.unwrap_or_default() == Form::JsonLines
-            && !settings.map.is_set()
-            && settings.chunk.size.is_none()
-            && settings.records.table.is_empty()
-    }
-
     /// Whether a stylesheet runs once for each chunk, and so makes the chunk's document itself.
     pub fn maps_chunks(&self) -> bool {
         self.mapping.is_xslt() && self.rules.settings.chunk.size.is_some()

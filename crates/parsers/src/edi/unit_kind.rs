@@ -8,7 +8,7 @@
 pub const SEGMENTS: u32 = 0;
 /// Flag: no comma is written before the first segment.
 pub const FIRST: u32 = 1;
-/// Flag: the unit is one segment, whose object stays open for a payload or for children.
+/// Flag: the object of the unit's last segment stays open, for a payload or for children.
 pub const OPEN: u32 = 2;
 /// Raw bytes. The unit's number picks the member's name from [`PAYLOAD_KEYS`].
 pub const PAYLOAD: u32 = 4;
@@ -24,7 +24,7 @@ pub const PAYLOAD_KEYS: [&str; 4] = ["data", "", "BIN02", "BDS03"];
 /// The bits from here on hold the index of the segment's definition plus one, or 0 for none.
 const DEFINITION_SHIFT: u32 = 3;
 
-/// The kind of one segment inside a schema's loops.
+/// The kind of a segment inside a schema's loops. Without a definition, its next siblings may join it.
 #[inline(always)]
 pub fn nested_segment(definition: Option<usize>) -> u32 {
     let number = definition.map_or(0, |index| index as u32 + 1);

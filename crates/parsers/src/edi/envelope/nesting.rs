@@ -1,6 +1,7 @@
 //! Nests the segments of a message in the loops that its schema defines.
 //!
-//! Each nested segment is a unit of its own, and the framer writes the brackets between them.
+//! The framer writes the brackets between nested segments. So a unit is one segment or, where their
+//! elements are not checked, several siblings that follow each other.
 
 use std::cell::RefCell;
 use std::mem;
@@ -36,6 +37,16 @@ pub enum ElementChecks {
     Wanted,
     /// For the part of a binary segment that precedes its payload.
     Skipped,
+}
+
+/// A segment that the walker has placed.
+struct NestedSegment<'a> {
+    input: &'a [u8],
+    span: Span,
+    tag: &'a [u8],
+    depth: usize,
+    definition: Option<usize>,
+    checks: ElementChecks,
 }
 
 #[derive(Default)]
@@ -170,19 +181,16 @@ impl EnvelopeTracker {
                 plan.notes.push(Unit::new(span.clone(), definition as u32));
                 self.add_checked_run(span, 1, plan);
             }
-            _ => self.plan_nested_segment(span, tag, depth, definition, plan),
+            _ => {
+                let segment = NestedSegment { input, span, tag, depth, definition, checks };
+                self.plan_nested_segment(segment, plan);
+            }
         }
     }
 
     #[inline(never)]
-    fn plan_nested_segment(
-        &mut self,
-        span: Span,
-        tag: &[u8],
-        depth: usize,
-        definition: Option<usize>,
-        plan: &mut Plan,
-    ) {
+    fn plan_nested_segment(&mut self, segment: NestedSegment<'_>, plan: &mut Plan) {
+        let NestedSegment { input, span, tag, depth, definition, checks } = segment;
         self.flush(plan);
         self.position += 1;
         self.counts.segments += 1;
@@ -196,12 +204,21 @@ impl EnvelopeTracker {
             let detail = FaultDetail::from(message).segment(tag, Some(self.position));
             plan.faults.raise(Code::SchemaParent, &span, || detail);
         }
-        // The message's header stands before the first segment of the tree, if it is written.
-        let is_first = mem::take(&mut self.is_record_empty);
-        plan.text.first_bytes(b",", usize::from(nesting.tree.depth() == 0 && !is_first));
-        nesting.tree.enter(&mut plan.text, depth);
-        plan.use_decoder(&self.decoder);
-        plan.unit(Unit::new(span, unit_kind::nested_segment(definition)).numbered(self.position));
+        let checked_definition = definition.filter(|_| self.decoder.element_schemas.is_some());
+        let may_join = checked_definition.is_none()
+            && checks == ElementChecks::Wanted
+            && nesting.tree.depth() == depth + 1;
+        if may_join && let Some(siblings) = unit_just_before(span.start, input, plan) {
+            siblings.extend_to(span.end);
+        } else {
+            // The message's header stands before the first segment of the tree, if it is written.
+            let is_first = mem::take(&mut self.is_record_empty);
+            plan.text.first_bytes(b",", usize::from(nesting.tree.depth() == 0 && !is_first));
+            nesting.tree.enter(&mut plan.text, depth);
+            plan.use_decoder(&self.decoder);
+            let kind = unit_kind::nested_segment(checked_definition);
+            plan.unit(Unit::new(span, kind).numbered(self.position));
+        }
 
         // These keys are marks for the engine, which takes them out again.
         if nesting.walker.take_detached() && nesting.relinks {
@@ -314,6 +331,14 @@ impl EnvelopeTracker {
             None => faults.clear(),
         }
     }
+}
+
+/// The unit of unchecked nested segments that only line breaks part from `start`, if there is one.
+#[inline(always)]
+fn unit_just_before<'p>(start: usize, input: &[u8], plan: &'p mut Plan) -> Option<&'p mut Unit> {
+    let unit = plan.last_unit_mut().filter(|unit| unit.kind == unit_kind::nested_segment(None))?;
+    let between = input.get(unit.span().end..start)?;
+    between.iter().all(|byte| matches!(byte, b'\r' | b'\n')).then_some(unit)
 }
 
 /// Places a segment for which the walker has no shortcut.
