@@ -370,3 +370,13 @@ fn levels_that_are_passed_on_as_edi_keep_their_order() {
     let nested = scratch.run("convert in --to x12 --schema bundled");
     assert_eq!(nested.ends(0, &[]).stdout, flat.ends(0, &[]).stdout);
 }
+
+#[test]
+fn a_character_set_that_shows_late_applies_to_the_segment_that_shows_it() {
+    let order = std::fs::read_to_string(project("examples/order.x12")).unwrap();
+    let order = order.replace("SE*4", "SE*5");
+    let (head, lines) = order.split_at(order.find("PO1").unwrap());
+    let latin1 = [head.as_bytes(), b"REF*ZZ*M\xFCller~\n", lines.as_bytes()].concat();
+    let ran = Scratch::new().pipe(r#"convert - --schema bundled --jq seg("REF").REF02"#, &latin1);
+    assert_eq!(ran.ends(0, &[]).stdout, "\"Müller\"\n");
+}

@@ -129,3 +129,17 @@ fn rows_that_come_again_after_their_statement_are_new() {
     }
     assert_eq!((lines(&scratch, "out.jsonl"), database.texts("SELECT a FROM t").len()), (2, 0));
 }
+
+#[test]
+fn a_refused_file_in_a_zip_fails_the_run_before_anything_is_acknowledged() {
+    let sound = std::fs::read_to_string(project("examples/order.x12")).unwrap();
+    let faulty = sound.replace("SE*4", "SE*9").replace("000000007", "000000008");
+    let files =
+        [("a.x12", faulty.as_bytes()), ("b.csv", b"n,x\n1,a\n"), ("c.x12", sound.as_bytes())];
+    let profile = "records.each = 'message'\nlimits.max_rejects = 0\n\
+                   [[output]]\nfile = 'out.jsonl'\n[[output]]\nfile = 'ack.edi'\nack = true";
+    let scratch =
+        Scratch::new().with("in.zip", crate::containers::zip(&files)).with("job.toml", profile);
+    scratch.run("run job.toml in.zip").ends(1, &["b.csv", "--each"]);
+    assert!(!scratch.path("ack.edi").exists());
+}

@@ -92,9 +92,7 @@ impl Settings {
             || self.chunk.size.is_some()
             || !self.records.table.is_empty()
     }
-}
 
-impl Settings {
     /// If `records.table` names no tables, gives it those of the outputs, or else the profile's own.
     pub(crate) fn name_implied_tables(&mut self) {
         let names = &mut self.records.table.0;

@@ -39,7 +39,7 @@ const BATCH_MEMORY: usize = 4 << 20;
 /// With more threads than this, windows get shorter, so that their batches take no more memory.
 const MAX_THREADS_AT_WHOLE_WINDOWS: usize = 4;
 /// A window is no shorter than [`WINDOW_LEN`] divided by this.
-const MIN_WINDOW_SHARE: usize = 4;
+const MAX_WINDOW_DIVISOR: usize = 4;
 
 /// Inputs up to this size are not worth a thread, however many there are.
 pub(super) const TINY_INPUT: usize = 16 << 10;
@@ -126,9 +126,9 @@ impl ReadPipeline {
         // A batch that holds its output too takes about twice the memory.
         let batch_weight = if rules.settings.transforms_records() { 2 } else { 1 };
         let thread_weight = limits.threads().div_ceil(MAX_THREADS_AT_WHOLE_WINDOWS);
-        let window_share = (batch_weight * thread_weight).min(MIN_WINDOW_SHARE);
-        let window_len = rules.options.window_size.unwrap_or(WINDOW_LEN / window_share);
-        let affordable_batches = (limits.memory.0 / (BATCH_MEMORY / window_share)).max(3);
+        let window_divisor = (batch_weight * thread_weight).min(MAX_WINDOW_DIVISOR);
+        let window_len = rules.options.window_size.unwrap_or(WINDOW_LEN / window_divisor);
+        let affordable_batches = (limits.memory.0 / (BATCH_MEMORY / window_divisor)).max(3);
         let threads = limits.threads().min(affordable_batches);
 
         let may_block = inputs.iter().any(Input::may_block);

@@ -30,6 +30,7 @@ pub(crate) fn convert(
         None => RecordFeed::with_fast_path(stream, compiled),
     };
     let mut stage = TransformStage::new(feed, compiled);
+    stage.hold_refusal();
     let mut next = stage.next(None)?;
     if let Some(input) = stage.feed.stream.only_input() {
         output.document.expect(&compiled.expected_columns(&input.record_shape()));
@@ -39,8 +40,12 @@ pub(crate) fn convert(
         if stage.may_wait() {
             output.flush(out).map_err(Error::output)?;
         }
-        // After a failure, the output still ends with a whole line, if it can be written at all.
-        next = stage.next(Some(batch)).inspect_err(|_| _ = output.flush(out))?;
+        let outcome = stage.next(Some(batch));
+        if outcome.is_err() {
+            // This ends the output's last line. The earlier error matters more than a failure to do so.
+            let _ = output.flush(out);
+        }
+        next = outcome?;
     }
     let ConversionOutput { mut document, chunks, .. } = output;
     if let Some(mut chunks) = chunks {

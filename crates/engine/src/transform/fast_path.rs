@@ -102,7 +102,7 @@ fn map_with_jq(
     encoder: &mut dyn Encoder,
 ) {
     let limits = compiled.print_limits();
-    // The record that passes the limit may do so by this much.
+    // A record that has begun below the trial's limit is given up at twice that.
     let max_len = 2 * trial.max_frames_len();
     let takes_values = encoder.takes_mapped_values();
     let source = origin.value_source();

@@ -3,6 +3,7 @@
 //! The caller's thread fills the batches, so the stage runs ahead only within [`TransformStage::next`],
 //! and by at most two batches for each thread.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -13,6 +14,13 @@ use super::mapping::Mapping;
 use super::worker::TransformWorker;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting};
+
+/// What becomes of the error for an input that the profile does not fit.
+enum Refusal {
+    ReturnedAtOnce,
+    ToBeHeld,
+    Held(Error),
+}
 
 impl PoolWorker for TransformWorker {
     type Job = Positioned<Box<RecordBatch>>;
@@ -39,8 +47,7 @@ pub struct TransformStage<'a> {
     /// The records that the latest batch has left. They come before all others.
     rest: Option<Box<RecordBatch>>,
     has_feed_ended: bool,
-    /// Why an input was refused. It is returned after the records of the inputs before that one.
-    refusal: Option<Error>,
+    refusal: Refusal,
     has_warned: bool,
 }
 
@@ -60,8 +67,17 @@ impl<'a> TransformStage<'a> {
             free_batches: Vec::new(),
             rest: None,
             has_feed_ended: false,
-            refusal: None,
+            refusal: Refusal::ReturnedAtOnce,
             has_warned: false,
+        }
+    }
+
+    /// Has the error for a refused input returned only after the records of the inputs before it.
+    /// The caller must then take all batches, or it would miss that error.
+    pub(super) fn hold_refusal(&mut self) {
+        // Without all inputs, a mapping cannot be told the number of records.
+        if !self.compiled.any_mapping(Mapping::counts_records) {
+            self.refusal = Refusal::ToBeHeld;
         }
     }
 
@@ -83,7 +99,10 @@ impl<'a> TransformStage<'a> {
             self.free_batches.push(used);
         }
         let Some(mut batch) = self.next_processed()? else {
-            return self.refusal.take().map_or(Ok(None), Err);
+            return match mem::replace(&mut self.refusal, Refusal::ReturnedAtOnce) {
+                Refusal::Held(error) => Err(error),
+                Refusal::ReturnedAtOnce | Refusal::ToBeHeld => Ok(None),
+            };
         };
         self.rest = batch.rest.take();
         self.adapt_batch_size(&batch);
@@ -136,12 +155,12 @@ impl<'a> TransformStage<'a> {
     fn fill_batch(&mut self) -> Result<(), Error> {
         let mut batch = self.free_batches.pop().unwrap_or_default();
         let outcome = match self.feed.fill(&self.compiled, self.pool.local_worker(), &mut batch) {
-            // Without all inputs, a mapping cannot be told the number of records.
+            // Once reading has begun, a profile's error says that it does not fit an input.
             Err(error)
                 if error.kind() == ErrorKind::Profile
-                    && !self.compiled.any_mapping(Mapping::counts_records) =>
+                    && matches!(self.refusal, Refusal::ToBeHeld) =>
             {
-                self.refusal = Some(error);
+                self.refusal = Refusal::Held(error);
                 self.has_feed_ended = true;
                 if batch.metas.is_empty() { FillOutcome::End } else { FillOutcome::Records }
             }

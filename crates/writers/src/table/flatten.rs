@@ -291,6 +291,7 @@ impl<F: CellFormat> Flattener<F> {
     /// Whether the fast paths, which do not look at the row's length, cannot pass its limit.
     #[inline(always)]
     fn has_room_for_short_cells(&self, row: &[u8]) -> bool {
+        // They take values of up to 32 bytes, and no format adds as much again to a cell.
         const MAX_SHORT_CELL_LEN: usize = 64;
         row.len() + MAX_SHORT_CELL_LEN * self.columns.len() <= self.max_end
     }

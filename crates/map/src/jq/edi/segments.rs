@@ -87,7 +87,8 @@ pub fn list_of<'v, 'a>(input: &'v Value<'a>) -> Option<&'v Value<'a>> {
     list.as_array().map(|_| list)
 }
 
-/// A tag as one number. Its length is part of that, since a tag may begin with NUL.
+/// A tag of two or three bytes as one number, or else 0. The number holds the length too, since a tag
+/// may begin with NUL.
 #[inline(always)]
 fn packed(tag: &str) -> u32 {
     match *tag.as_bytes() {

@@ -205,9 +205,11 @@ impl EnvelopeTracker {
             plan.faults.raise(Code::SchemaParent, &span, || detail);
         }
         let checked_definition = definition.filter(|_| self.decoder.element_schemas.is_some());
-        let may_join = checked_definition.is_none()
-            && checks == ElementChecks::Wanted
-            && nesting.tree.depth() == depth + 1;
+        // A change of the character set is a step of the plan, so no unit reaches across it.
+        plan.use_decoder(&self.decoder);
+        let follows_sibling = nesting.tree.depth() == depth + 1;
+        let precedes_payload = checks == ElementChecks::Skipped;
+        let may_join = follows_sibling && !precedes_payload && checked_definition.is_none();
         if may_join && let Some(siblings) = unit_just_before(span.start, input, plan) {
             siblings.extend_to(span.end);
         } else {
@@ -215,7 +217,6 @@ impl EnvelopeTracker {
             let is_first = mem::take(&mut self.is_record_empty);
             plan.text.first_bytes(b",", usize::from(nesting.tree.depth() == 0 && !is_first));
             nesting.tree.enter(&mut plan.text, depth);
-            plan.use_decoder(&self.decoder);
             let kind = unit_kind::nested_segment(checked_definition);
             plan.unit(Unit::new(span, kind).numbered(self.position));
         }
@@ -333,7 +334,8 @@ impl EnvelopeTracker {
     }
 }
 
-/// The unit of unchecked nested segments that only line breaks part from `start`, if there is one.
+/// The plan's last unit, if it holds nested segments without a definition, and nothing but line breaks
+/// stands between it and `start`.
 #[inline(always)]
 fn unit_just_before<'p>(start: usize, input: &[u8], plan: &'p mut Plan) -> Option<&'p mut Unit> {
     let unit = plan.last_unit_mut().filter(|unit| unit.kind == unit_kind::nested_segment(None))?;
