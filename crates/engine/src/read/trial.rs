@@ -141,19 +141,19 @@ impl Trial<'_> {
     pub fn run(mut self, mut encode: impl FnMut(&str, Span, &mut Frames) -> Option<()>) {
         let tape = &self.batch.tape;
         let records = ordinary_records(tape);
-        let Ok(texts) = simdutf8::basic::from_utf8(self.batch.lines(records.clone())) else {
-            return;
-        };
-        let offset = tape.text_start(records.start);
         let is_divided = self.input.loop_selector.is_some() || self.input.rules.tables.is_some();
+        // Of a message that is divided, only the parts are needed as text.
+        let lines = if is_divided { &[] } else { self.batch.lines(records.clone()) };
+        let Ok(texts) = simdutf8::basic::from_utf8(lines) else { return };
+        let offset = tape.text_start(records.start);
         self.out.indexes = records.start..records.start;
         for index in records {
-            let span = tape.record_span(index);
-            let span = span.start - offset..span.end - offset;
             let earlier_len = self.out.frames.bytes.len();
             let count = if is_divided {
                 self.run_parts(index, &mut encode)
             } else {
+                let span = tape.record_span(index);
+                let span = span.start - offset..span.end - offset;
                 encode(texts, span, &mut self.out.frames).map(|()| 1)
             };
             let Some(count) = count.filter(|_| self.out.frames.warning.is_none()) else {

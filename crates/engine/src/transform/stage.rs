@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind};
 use crate::pool::{OrderedPool, PoolWorker, Positioned, WhileWaiting};
 
 /// What becomes of the error for an input that the profile does not fit.
-enum Refusal {
+enum InputRefusal {
     ReturnedAtOnce,
     ToBeHeld,
     Held(Error),
@@ -47,7 +47,7 @@ pub struct TransformStage<'a> {
     /// The records that the latest batch has left. They come before all others.
     rest: Option<Box<RecordBatch>>,
     has_feed_ended: bool,
-    refusal: Refusal,
+    refusal: InputRefusal,
     has_warned: bool,
 }
 
@@ -67,7 +67,7 @@ impl<'a> TransformStage<'a> {
             free_batches: Vec::new(),
             rest: None,
             has_feed_ended: false,
-            refusal: Refusal::ReturnedAtOnce,
+            refusal: InputRefusal::ReturnedAtOnce,
             has_warned: false,
         }
     }
@@ -77,7 +77,7 @@ impl<'a> TransformStage<'a> {
     pub(super) fn hold_refusal(&mut self) {
         // Without all inputs, a mapping cannot be told the number of records.
         if !self.compiled.any_mapping(Mapping::counts_records) {
-            self.refusal = Refusal::ToBeHeld;
+            self.refusal = InputRefusal::ToBeHeld;
         }
     }
 
@@ -99,9 +99,9 @@ impl<'a> TransformStage<'a> {
             self.free_batches.push(used);
         }
         let Some(mut batch) = self.next_processed()? else {
-            return match mem::replace(&mut self.refusal, Refusal::ReturnedAtOnce) {
-                Refusal::Held(error) => Err(error),
-                Refusal::ReturnedAtOnce | Refusal::ToBeHeld => Ok(None),
+            return match mem::replace(&mut self.refusal, InputRefusal::ReturnedAtOnce) {
+                InputRefusal::Held(error) => Err(error),
+                InputRefusal::ReturnedAtOnce | InputRefusal::ToBeHeld => Ok(None),
             };
         };
         self.rest = batch.rest.take();
@@ -158,9 +158,9 @@ impl<'a> TransformStage<'a> {
             // Once reading has begun, a profile's error says that it does not fit an input.
             Err(error)
                 if error.kind() == ErrorKind::Profile
-                    && matches!(self.refusal, Refusal::ToBeHeld) =>
+                    && matches!(self.refusal, InputRefusal::ToBeHeld) =>
             {
-                self.refusal = Refusal::Held(error);
+                self.refusal = InputRefusal::Held(error);
                 self.has_feed_ended = true;
                 if batch.metas.is_empty() { FillOutcome::End } else { FillOutcome::Records }
             }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use recordmill_definitions::idoc::IdocDefinitions;
-use recordmill_definitions::schema::SegmentFields;
+use recordmill_definitions::schema::{SegmentFields, pack_tag};
 use recordmill_value::{Member, Value, budget, same_text};
 
 use super::searches::{SearchKind, remembered};
@@ -87,14 +87,12 @@ pub fn list_of<'v, 'a>(input: &'v Value<'a>) -> Option<&'v Value<'a>> {
     list.as_array().map(|_| list)
 }
 
-/// A tag of two or three bytes as one number, or else 0. The number holds the length too, since a tag
-/// may begin with NUL.
+/// What [`pack_tag`] gives, with the tag's length in its free byte, since a tag may begin with NUL.
 #[inline(always)]
 fn packed(tag: &str) -> u32 {
-    match *tag.as_bytes() {
-        [a, b, c] => u32::from_be_bytes([3, a, b, c]),
-        [a, b] => u32::from_be_bytes([2, 0, a, b]),
-        _ => 0,
+    match pack_tag(tag.as_bytes()) {
+        0 => 0,
+        letters => (tag.len() as u32) << 24 | letters,
     }
 }
 
@@ -235,25 +233,15 @@ fn first_segment<'a>(run: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a
     remembered(run, SearchKind::FirstSegment, list, arguments, || {
         let segments = list.as_array().unwrap_or_default();
         check_one_message(segments, wanted)?;
-        Ok(find_first(segments, &wanted).cloned().unwrap_or_default())
+        let found = visit_all(segments, &mut |segment| {
+            if wanted.matches(segment) {
+                ControlFlow::Break(segment)
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
+        Ok(found.break_value().cloned().unwrap_or_default())
     })
-}
-
-/// The first wanted segment in a list or below it, in document order.
-fn find_first<'v, 'a>(list: &'v [Value<'a>], wanted: &Wanted<'_, 'a>) -> Option<&'v Value<'a>> {
-    budget::descend();
-    budget::spend(list.len());
-    for segment in list {
-        if wanted.matches(segment) {
-            return Some(segment);
-        }
-        if let Some(children) = children_of(segment)
-            && let Some(found) = find_first(children, wanted)
-        {
-            return Some(found);
-        }
-    }
-    None
 }
 
 fn each_segment<'a>(
