@@ -70,3 +70,35 @@ fn values_and_gaps_keep_their_rows_across_row_groups() {
         assert!(found == expected, "row {row} differs");
     }
 }
+
+/// The columns take each way of encoding: a dictionary, one that is given up late, and plain pages.
+#[test]
+fn repeated_and_distinct_values_keep_their_rows_across_pages() {
+    const ROWS: usize = 90_000;
+    let cells = |row: usize| {
+        let has_gap = row % 7 == 3 || (40_000..41_000).contains(&row);
+        json!({
+            "order": if has_gap { None } else { Some(format!("PO-{}", row / 5)) },
+            "pair": format!("{:x}", row / 2),
+            "long": if row % 500 < 2 { "é".repeat(126 + row / 500 % 4) + "." } else { "".into() },
+            "amount": if has_gap { None } else { Some((row as i64 / 3 - 9000) * 100_003) },
+            "serial": if row % 11 == 0 { None } else { Some(row) },
+            "last": row < 70_000,
+        })
+    };
+    let lines: String = (0..ROWS).map(|row| format!("{}\n", cells(row))).collect();
+    let scratch = Scratch::new().with("in.jsonl", lines);
+    for (name, flags) in [("plain", ""), ("mapped", "--jq .amount|=dec")] {
+        scratch.run(&format!("convert in.jsonl {flags} -o {name}.parquet")).ends(0, &[]);
+        let file = File::open(scratch.path(&format!("{name}.parquet"))).unwrap();
+        let file = SerializedFileReader::new(file).unwrap();
+        assert_eq!(rows(&file).count(), ROWS);
+        for (row, found) in file.get_row_iter(None).unwrap().enumerate() {
+            let expected = cells(row);
+            for (column, field) in found.unwrap().get_column_iter() {
+                let text = field.to_string().replace(".000000000", "");
+                assert_eq!(text, expected[column].to_string(), "{name}, row {row}, {column}");
+            }
+        }
+    }
+}

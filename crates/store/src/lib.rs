@@ -10,7 +10,7 @@
 //! - A spool or log gives back exactly the bytes that were put in, or an error. It never gives fewer.
 //! - All spools and logs of a space together keep no more than its budget in memory, besides a few
 //!   blocks in transit.
-//! - The disk is not touched until the budget is spent.
+//! - The disk is not touched until the budget is spent, or the share of it that a spool or log is given.
 //! - The swap file has no name, so it is gone with the process, however that ends.
 //! - The first failure of a space is final: whatever needs the disk afterwards fails in the same way.
 

@@ -25,6 +25,7 @@ pub struct TextLog {
     space: Arc<SwapSpace>,
     block_len: usize,
     blocks_per_page: usize,
+    max_memory: usize,
     memory_blocks: Vec<Vec<u8>>,
     /// Set once a block has been swapped. All later blocks are swapped too.
     file: Option<Arc<SwapFile>>,
@@ -61,6 +62,7 @@ impl TextLog {
             space: space.clone(),
             block_len: block_len.clamp(1, BLOCK_LEN),
             blocks_per_page: blocks_per_page.clamp(1, BLOCKS_PER_PAGE),
+            max_memory: usize::MAX,
             memory_blocks: Vec::new(),
             file: None,
             page_offsets: Vec::new(),
@@ -69,6 +71,12 @@ impl TextLog {
             len: 0,
             cache: Mutex::default(),
         }
+    }
+
+    /// Swaps past `bytes`, even while the space's budget lasts.
+    pub fn with_max_memory(mut self, bytes: usize) -> Self {
+        self.max_memory = bytes;
+        self
     }
 
     pub fn space(&self) -> &Arc<SwapSpace> {
@@ -103,7 +111,8 @@ impl TextLog {
 
     /// Makes the full tail a block, in memory if the budget allows.
     fn store_tail(&mut self) -> io::Result<()> {
-        if self.file.is_none() && self.space.reserve(self.tail.len(), Allowance::Budget) {
+        let has_room = self.file.is_none() && self.len <= self.max_memory as u64;
+        if has_room && self.space.reserve(self.tail.len(), Allowance::Budget) {
             self.memory_blocks.push(mem::take(&mut self.tail));
             return Ok(());
         }

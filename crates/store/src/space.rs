@@ -78,6 +78,10 @@ impl SwapSpace {
         &self.folder
     }
 
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
     /// Bytes of text that are held in memory.
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)

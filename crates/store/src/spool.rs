@@ -29,11 +29,19 @@ pub struct Spool {
     chunks: Vec<Vec<u8>>,
     /// Bytes in `chunks`, all of which are reserved in the space.
     reserved: usize,
+    max_memory: usize,
 }
 
 impl Spool {
     pub fn new(space: &Arc<SwapSpace>) -> Self {
-        Self { space: space.clone(), swapped: None, chunks: Vec::new(), reserved: 0 }
+        let max_memory = usize::MAX;
+        Self { space: space.clone(), swapped: None, chunks: Vec::new(), reserved: 0, max_memory }
+    }
+
+    /// Swaps what is pushed past `bytes`, even while the space's budget lasts.
+    pub fn with_max_memory(mut self, bytes: usize) -> Self {
+        self.max_memory = bytes;
+        self
     }
 
     pub fn space(&self) -> &Arc<SwapSpace> {
@@ -70,7 +78,8 @@ impl Spool {
             }
             self.extend_last_chunk(piece);
             // Once swapping has begun, holding more than a block would only starve other spools.
-            if self.is_swapping() && self.reserved >= BLOCK_CAPACITY {
+            let max_memory = if self.is_swapping() { BLOCK_CAPACITY } else { self.max_memory };
+            if self.reserved >= max_memory {
                 self.swap_out();
             }
         }

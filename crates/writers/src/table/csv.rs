@@ -17,6 +17,7 @@ use recordmill_value::Decimal;
 use super::columns::OutputColumns;
 use super::fit::Strictness;
 use super::flatten::{CellFormat, Flattener};
+use super::max_held_memory;
 use super::row::{LIST_ROW, Row};
 use crate::charset::check_charset;
 use crate::error::{DocumentError, Refusal, SetupError};
@@ -173,8 +174,9 @@ impl Writer for CsvWriter {
             Some(true) => CsvHeader::Due,
             None => CsvHeader::Undecided,
         };
-        let held_rows =
-            if existing_columns.is_empty() { Some(Spool::new(&self.space)) } else { None };
+        let held_rows = existing_columns
+            .is_empty()
+            .then(|| Spool::new(&self.space).with_max_memory(max_held_memory(&self.space)));
         let expected = &self.flattener.rules.expected;
         let mut document = CsvDocument {
             writer: self.clone(),

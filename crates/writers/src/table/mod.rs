@@ -19,6 +19,8 @@ mod typed;
 pub(crate) mod xlsx;
 
 #[cfg(feature = "parquet")]
+use recordmill_store::SwapSpace;
+
 pub use self::columnar::SelectedRows;
 pub use self::columns::OutputColumns;
 pub(crate) use self::csv::CsvWriter;
@@ -29,3 +31,9 @@ pub use self::selection::{ColumnSelection, SelectedColumn};
 pub use self::typed::{TypedCells, text_cells};
 #[cfg(feature = "xlsx")]
 pub use self::xlsx::Sheets;
+
+/// The memory for rows that wait until a table's columns or types are known. They wait for the whole
+/// run, so they leave most of the budget to others.
+fn max_held_memory(space: &SwapSpace) -> usize {
+    space.budget() / 4
+}

@@ -1,9 +1,10 @@
 //! Cells that keep their JSON types, for workbooks, Parquet and databases.
 //!
-//! In a row's frame, a cell is one byte for its type, its content's length in four bytes
-//! (little-endian), and the content. That is the cell's text, or a decimal's units and scale.
+//! In a row's frame, a cell is one byte for its type, one for its content's length, and the content.
+//! That is the cell's text, or a decimal's scale and units. If the length is [`LONG`], the true one
+//! follows in four bytes. All numbers are little-endian.
 
-use recordmill_core::{JsonKind, PaddedSlice, append_block, quoted};
+use recordmill_core::{JsonKind, PaddedSlice, Span, append_block, quoted};
 use recordmill_value::Decimal;
 
 use super::cell::Cell;
@@ -11,7 +12,9 @@ use super::fit::Strictness;
 use super::flatten::CellFormat;
 use crate::error::Refusal;
 
-pub(super) const CELL_HEADER_LEN: usize = 5;
+const SHORT_HEADER_LEN: usize = 2;
+const LONG_HEADER_LEN: usize = 6;
+const LONG: u8 = u8::MAX;
 
 /// The kinds in the order of their discriminants. A cell that holds text begins with one of those.
 const KINDS: [JsonKind; 6] = [
@@ -24,8 +27,6 @@ const KINDS: [JsonKind; 6] = [
 ];
 /// The first byte of a cell that holds a [`Decimal`].
 const DECIMAL: u8 = KINDS.len() as u8;
-/// A decimal has eight bytes of units, and one of scale.
-const DECIMAL_LEN: u8 = 9;
 
 #[derive(Clone, Copy)]
 pub enum TypedCells {
@@ -73,56 +74,66 @@ impl CellFormat for TypedCells {
             let text = decimal.text();
             return push_cell(JsonKind::Number, text.padded(), row);
         };
+        // Most units fit four bytes, which are the first of their eight.
+        let units_len = if i32::try_from(decimal.units()).is_ok() { 4 } else { 8 };
         append_block(row, |cell: &mut [u8; 16]| {
-            cell[..2].copy_from_slice(&[DECIMAL, DECIMAL_LEN]);
-            cell[CELL_HEADER_LEN..][..8].copy_from_slice(&decimal.units().to_le_bytes());
-            cell[CELL_HEADER_LEN + 8] = decimal.scale() as u8;
-            CELL_HEADER_LEN + usize::from(DECIMAL_LEN)
+            cell[..3].copy_from_slice(&[DECIMAL, 1 + units_len, decimal.scale() as u8]);
+            cell[3..11].copy_from_slice(&decimal.units().to_le_bytes());
+            3 + usize::from(units_len)
         });
     }
 
     #[inline(always)]
     fn push_plain(&self, block: &[u8; 32], len: usize, row: &mut Vec<u8>) -> bool {
-        append_block(row, |cell: &mut [u8; CELL_HEADER_LEN + 32]| {
-            cell[..CELL_HEADER_LEN].copy_from_slice(&cell_header(JsonKind::Text, len));
-            cell[CELL_HEADER_LEN..].copy_from_slice(block);
-            CELL_HEADER_LEN + len
+        append_block(row, |cell: &mut [u8; SHORT_HEADER_LEN + 32]| {
+            cell[..SHORT_HEADER_LEN].copy_from_slice(&[JsonKind::Text as u8, len as u8]);
+            cell[SHORT_HEADER_LEN..].copy_from_slice(block);
+            SHORT_HEADER_LEN + len
         });
         true
     }
 }
 
 #[inline(always)]
-fn push_cell(kind: JsonKind, text: PaddedSlice<'_>, row: &mut Vec<u8>) {
-    row.extend_from_slice(&cell_header(kind, text.bytes().len()));
-    text.copy_to(row);
+pub(super) fn push_cell(kind: JsonKind, text: PaddedSlice<'_>, cells: &mut Vec<u8>) {
+    let len = text.bytes().len();
+    if len < usize::from(LONG) {
+        cells.extend_from_slice(&[kind as u8, len as u8]);
+    } else {
+        let [a, b, c, d] = (len as u32).to_le_bytes();
+        cells.extend_from_slice(&[kind as u8, LONG, a, b, c, d]);
+    }
+    text.copy_to(cells);
 }
 
+/// Where the content of the first cell in `cells` stands. The cell ends with that.
 #[inline(always)]
-pub(super) fn cell_header(kind: JsonKind, len: usize) -> [u8; CELL_HEADER_LEN] {
-    let [a, b, c, d] = (len as u32).to_le_bytes();
-    [kind as u8, a, b, c, d]
-}
-
-/// The length of the cell at the start of `cells`, with its header.
-#[inline(always)]
-pub(super) fn first_cell_len(cells: &[u8]) -> Option<usize> {
-    let &[_, a, b, c, d] = cells.first_chunk()?;
-    Some(CELL_HEADER_LEN + u32::from_le_bytes([a, b, c, d]) as usize)
+pub(super) fn first_content(cells: &[u8]) -> Option<Span> {
+    match *cells {
+        [_, LONG, a, b, c, d, ..] => {
+            Some(LONG_HEADER_LEN..LONG_HEADER_LEN + u32::from_le_bytes([a, b, c, d]) as usize)
+        }
+        [_, len, ..] => Some(SHORT_HEADER_LEN..SHORT_HEADER_LEN + usize::from(len)),
+        _ => None,
+    }
 }
 
 /// Takes the first cell off `cells`.
 #[inline(always)]
 pub(super) fn next_cell<'a>(cells: &mut &'a [u8]) -> Option<Cell<'a>> {
-    let len = first_cell_len(cells)?;
-    let content = PaddedSlice::new(&cells[CELL_HEADER_LEN..], len - CELL_HEADER_LEN);
+    let Span { start, end } = first_content(cells)?;
+    let content = PaddedSlice::new(&cells[start..], end - start);
     let first_byte = cells[0];
-    *cells = &cells[len..];
+    *cells = &cells[end..];
     if let Some(&kind) = KINDS.get(usize::from(first_byte)) {
         return Some(Cell::Written(kind, content));
     }
-    let (&units, scale) = content.bytes().split_first_chunk()?;
-    Decimal::new(i64::from_le_bytes(units), usize::from(*scale.first()?)).map(Cell::Decimal)
+    let (&scale, units) = content.bytes().split_first()?;
+    let units = match units.try_into() {
+        Ok(short) => i32::from_le_bytes(short).into(),
+        Err(_) => i64::from_le_bytes(units.try_into().ok()?),
+    };
+    Decimal::new(units, scale.into()).map(Cell::Decimal)
 }
 
 /// The type and text of each cell of a row for a database or a sheet. The text of a list or an

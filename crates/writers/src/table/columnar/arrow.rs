@@ -22,12 +22,16 @@ pub struct ArrowStream;
 impl ColumnarOutput for ArrowStream {
     /// The length of each buffer. The first is the bitmap of the rows that have a value.
     type ChunkInfo = Vec<usize>;
+    type Buffers = ();
     const TAKES_LATE_COLUMNS: bool = false;
 
     fn encode(
-        chunk: ColumnChunk<'_>,
+        bytes: &mut Vec<u8>,
+        rows: usize,
         column_type: ColumnType,
-    ) -> io::Result<Option<EncodedChunk<Vec<usize>>>> {
+        _: &mut (),
+    ) -> io::Result<Option<Vec<usize>>> {
+        let chunk = ColumnChunk { bytes, rows };
         let buffers = match column_type {
             ColumnType::Text => texts(chunk),
             ColumnType::Boolean => booleans(chunk),
@@ -44,12 +48,16 @@ impl ColumnarOutput for ArrowStream {
                 fixed(chunk, |cell| cell.to_utc_microseconds().map(i64::to_le_bytes))
             }
         };
-        Ok(buffers.map(|mut buffers| {
-            for buffer in &mut buffers {
-                buffer.resize(buffer.len().next_multiple_of(ALIGNMENT), 0);
-            }
-            EncodedChunk { bytes: buffers.concat(), info: buffers.iter().map(Vec::len).collect() }
-        }))
+        let Some(buffers) = buffers else { return Ok(None) };
+        bytes.clear();
+        let mut lens = Vec::new();
+        for buffer in buffers {
+            let len = buffer.len().next_multiple_of(ALIGNMENT);
+            bytes.extend_from_slice(&buffer);
+            bytes.resize(bytes.len() + len - buffer.len(), 0);
+            lens.push(len);
+        }
+        Ok(Some(lens))
     }
 
     fn begin(&mut self, fields: &[Field], out: &mut dyn Write) -> io::Result<()> {
@@ -61,12 +69,12 @@ impl ColumnarOutput for ArrowStream {
     fn write_group(
         &mut self,
         rows: usize,
-        chunks: Vec<(usize, EncodedChunk<Vec<usize>>)>,
+        chunks: Vec<(usize, EncodedChunk<'_, Vec<usize>>)>,
         out: &mut dyn Write,
     ) -> io::Result<()> {
         let columns: Vec<_> = chunks.iter().map(|(column, chunk)| (column, &chunk.info)).collect();
         writeln!(out, "{}", json!({"rows": rows, "columns": columns}))?;
-        chunks.iter().try_for_each(|(_, chunk)| out.write_all(&chunk.bytes))?;
+        chunks.iter().try_for_each(|(_, chunk)| out.write_all(chunk.bytes))?;
         out.flush()
     }
 

@@ -1,49 +1,101 @@
-//! One column's cells in one group. They take memory by the values present, however many rows lack one.
+//! One column's cells in one group. Rows without a value take no memory, and nor do rows that repeat
+//! a short value, as the lines of an order do with its header.
 
+use std::mem;
 use std::ops::Range;
 
 use recordmill_core::{JsonKind, PaddedSlice, same_start};
 
 use crate::table::cell::Cell;
-use crate::table::typed::{cell_header, next_cell};
+use crate::table::typed::{next_cell, push_cell};
 
-/// Begins a gap between two cells. The number of null rows follows in four bytes. No cell begins
-/// with this byte.
+/// These bytes begin no cell. Each is followed by a number of rows, in four bytes. Those rows are
+/// null, or repeat the cell before.
 const GAP: u8 = u8::MAX;
+const REPEATS: u8 = u8::MAX - 1;
+const COUNT_LEN: usize = 5;
 
 #[derive(Default)]
 pub struct ColumnCells {
-    /// Cells as rows hold them, and gaps.
-    pub bytes: Vec<u8>,
+    /// Cells as rows hold them, and counts of rows.
+    bytes: Vec<u8>,
     /// The row after the latest with a value.
     next_row: usize,
+    /// It begins with the latest cell, if the next may repeat that.
+    latest: Option<[u8; 32]>,
+    /// The repeats that are not yet in `bytes`.
+    repeats: usize,
 }
 
 impl ColumnCells {
-    /// `buffer` must be empty.
-    pub fn in_buffer(buffer: Vec<u8>) -> Self {
-        Self { bytes: buffer, next_row: 0 }
+    /// No cells yet, in the memory of `buffer`.
+    pub fn in_buffer(mut buffer: Vec<u8>) -> Self {
+        buffer.clear();
+        Self { bytes: buffer, ..Self::default() }
+    }
+
+    /// The memory that the cells take.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
     }
 
     /// Adds a cell that is not null, with its header.
     #[inline(always)]
     pub fn push(&mut self, row: usize, cell: PaddedSlice<'_>) {
-        if row != self.next_row {
-            let [a, b, c, d] = ((row - self.next_row) as u32).to_le_bytes();
-            self.bytes.extend_from_slice(&[GAP, a, b, c, d]);
+        self.move_to(row);
+        let block = cell.block();
+        if let (Some(block), Some(latest)) = (block, &self.latest)
+            && same_start(block, latest, cell.bytes().len())
+        {
+            self.repeats += 1;
+            return;
         }
+        self.end_repeats();
+        self.latest = block.copied();
         cell.copy_to(&mut self.bytes);
-        self.next_row = row + 1;
     }
 
     pub fn push_text(&mut self, row: usize, kind: JsonKind, text: &[u8]) {
-        self.push(row, cell_header(kind, text.len())[..].into());
-        self.bytes.extend_from_slice(text);
+        self.move_to(row);
+        self.end_repeats();
+        self.latest = None;
+        push_cell(kind, text.into(), &mut self.bytes);
     }
 
-    pub fn clear(&mut self) {
-        self.bytes.clear();
-        self.next_row = 0;
+    /// Gives the bytes for a [`ColumnChunk`].
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        self.end_repeats();
+        self.bytes
+    }
+
+    /// Notes that `row` has a value, and that those since the latest have none.
+    #[inline(always)]
+    fn move_to(&mut self, row: usize) {
+        if row != self.next_row {
+            self.end_repeats();
+            self.latest = None;
+            self.push_count(GAP, row - self.next_row);
+        }
+        self.next_row = row + 1;
+    }
+
+    #[inline(always)]
+    fn end_repeats(&mut self) {
+        if self.repeats > 0 {
+            let repeats = mem::take(&mut self.repeats);
+            self.push_count(REPEATS, repeats);
+        }
+    }
+
+    #[inline(always)]
+    fn push_count(&mut self, first_byte: u8, rows: usize) {
+        let [a, b, c, d] = (rows as u32).to_le_bytes();
+        self.bytes.extend_from_slice(&[first_byte, a, b, c, d]);
     }
 }
 
@@ -72,52 +124,62 @@ impl<'a> ColumnChunk<'a> {
     }
 
     /// Works as [`Self::each_value`] does, but may pass a value once for several rows that follow each
-    /// other. The lines of an order repeat its header's values.
+    /// other.
     #[inline(always)]
     pub fn each_repeated_value(
-        self,
+        mut self,
+        visit: impl FnMut(Range<usize>, Cell<'a>) -> Option<()>,
+    ) -> Option<Vec<Run>> {
+        self.take_rows(self.bytes.len(), visit)
+    }
+
+    /// Works as [`Self::each_repeated_value`] does, on the rows in about the first `len` bytes. It
+    /// leaves the chunk with the other rows.
+    #[inline(always)]
+    pub fn take_rows(
+        &mut self,
+        len: usize,
         mut visit: impl FnMut(Range<usize>, Cell<'a>) -> Option<()>,
     ) -> Option<Vec<Run>> {
+        let len_left = self.bytes.len().saturating_sub(len);
         let mut runs = Vec::new();
         let mut rest = self.bytes;
         let mut run_start = 0;
         let mut row = 0;
-        loop {
-            if let Some((&[GAP, a, b, c, d], after)) = rest.split_first_chunk() {
-                let len = u32::from_le_bytes([a, b, c, d]) as usize;
+        while rest.len() > len_left {
+            let nulls = take_count(GAP, &mut rest);
+            if nulls > 0 {
                 runs.extend([
                     Run { has_values: true, len: row - run_start },
-                    Run { has_values: false, len },
+                    Run { has_values: false, len: nulls },
                 ]);
-                row += len;
+                row += nulls;
                 run_start = row;
-                rest = after;
             }
-            let first = rest;
-            let Some(cell) = next_cell(&mut rest) else { break };
-            let count = 1 + take_copies(first, &mut rest);
+            let cell = next_cell(&mut rest)?;
+            let count = 1 + take_count(REPEATS, &mut rest);
             visit(row..row + count, cell)?;
             row += count;
         }
         runs.push(Run { has_values: true, len: row - run_start });
-        runs.push(Run { has_values: false, len: self.rows - row });
+        if rest.is_empty() {
+            runs.push(Run { has_values: false, len: self.rows - row });
+            row = self.rows;
+        }
         runs.retain(|run| run.len > 0);
+        *self = Self { bytes: rest, rows: self.rows - row };
         Some(runs)
     }
 }
 
-/// Takes the copies of a short cell off `rest`, and returns their number. The cell stands at the start
-/// of `first`, and `rest` is what follows it.
+/// Takes the count that begins with `first_byte` off `bytes`. Gives 0 if no such count comes next.
 #[inline(always)]
-fn take_copies(first: &[u8], rest: &mut &[u8]) -> usize {
-    let len = first.len() - rest.len();
-    let Some(cell) = first.first_chunk().filter(|_| len <= 32) else { return 0 };
-    let mut count = 0;
-    while let Some(next) = rest.first_chunk()
-        && same_start(cell, next, len)
-    {
-        *rest = &rest[len..];
-        count += 1;
+fn take_count(first_byte: u8, bytes: &mut &[u8]) -> usize {
+    match bytes.split_first_chunk::<COUNT_LEN>() {
+        Some((&[first, rows @ ..], rest)) if first == first_byte => {
+            *bytes = rest;
+            u32::from_le_bytes(rows) as usize
+        }
+        _ => 0,
     }
-    count
 }

@@ -1,32 +1,35 @@
 //! Gathers rows into groups, has them encoded, and writes or holds each in turn.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::io::{self, Write};
 use std::mem;
 use std::sync::Arc;
 
 use recordmill_core::column::{ColumnType, ExpectedColumns};
-use recordmill_core::{JsonKind, PaddedSlice};
+use recordmill_core::{JsonKind, PaddedSlice, Span};
 use recordmill_store::{PendingResult, TextLog, Workers};
 
 use super::cells::ColumnCells;
-use super::group::{GroupChunk, RowGroup};
+use super::group::{GroupChunk, RowGroup, SpareMemory};
 use super::infer::Inferred;
 use super::{ColumnarOutput, ColumnarWriter, Field};
 use crate::error::DocumentError;
 use crate::frames::FrameKind;
 use crate::table::columns::OutputColumns;
 use crate::table::flatten::SCALAR_COLUMN;
+use crate::table::max_held_memory;
 use crate::table::row::Row;
 use crate::table::rules::ColumnRules;
-use crate::table::typed::first_cell_len;
+use crate::table::typed::first_content;
 use crate::traits::Document;
 
-/// A group ends once its rows have this many bytes, and some more for each column.
-const GROUP_BYTES: usize = 8 << 20;
+/// A group ends once its cells take this much memory, and some more for each column.
+const GROUP_BYTES: usize = 3 << 20;
 const GROUP_BYTES_PER_COLUMN: usize = 8 << 10;
-const MAX_GROUP_BYTES: usize = 32 << 20;
-const MAX_GROUP_ROWS: usize = 1 << 20;
+const MAX_GROUP_BYTES: usize = 16 << 20;
+/// Repeated values take memory once they are encoded, so a group also ends by the bytes of its rows.
+const MAX_GROUP_ROW_BYTES: usize = 16 << 20;
+const MAX_GROUP_ROWS: usize = 1 << 18;
 /// Each group that is being encoded takes memory.
 const MAX_ENCODING_THREADS: usize = 3;
 /// A column costs memory in each group, even where it has no value.
@@ -47,10 +50,12 @@ pub struct ColumnarDocument<O: ColumnarOutput> {
     /// The open group, by column.
     cells: Vec<ColumnCells>,
     rows: usize,
+    /// The memory that `cells` take.
     bytes: usize,
+    /// The bytes of its rows, with their nulls and repeats.
+    row_bytes: usize,
 
-    /// The emptied cells of the group that was encoded last, by column. Using them again saves page faults.
-    spare_cells: HashMap<usize, Vec<u8>>,
+    spare: SpareMemory<O>,
 
     workers: Workers,
     encoding: VecDeque<PendingResult<RowGroup<O>>>,
@@ -77,12 +82,13 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
             cells: Vec::new(),
             rows: 0,
             bytes: 0,
-            spare_cells: HashMap::new(),
+            row_bytes: 0,
+            spare: SpareMemory::default(),
             workers: Workers::new(writer.threads.min(1 + MAX_ENCODING_THREADS)),
             encoding: VecDeque::new(),
             max_encoding: (writer.threads - 1).min(MAX_ENCODING_THREADS),
             held: Vec::new(),
-            held_bytes: TextLog::new(&writer.space),
+            held_bytes: TextLog::new(&writer.space).with_max_memory(max_held_memory(&writer.space)),
             group_count: 0,
             chunk_count: 0,
         }
@@ -104,23 +110,33 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         }
     }
 
+    fn is_group_full(&self) -> bool {
+        let max_bytes = GROUP_BYTES + GROUP_BYTES_PER_COLUMN * self.cells.len();
+        self.bytes >= max_bytes.min(MAX_GROUP_BYTES)
+            || self.row_bytes >= MAX_GROUP_ROW_BYTES
+            || self.rows >= MAX_GROUP_ROWS
+    }
+
     fn take_group(&mut self) -> io::Result<RowGroup<O>> {
         if self.are_columns_complete {
             self.add_declared_columns();
         }
         self.add_types();
+        let mut spare = mem::take(&mut self.spare);
         let mut chunks = Vec::new();
         for (column, cells) in self.cells.iter_mut().enumerate() {
-            if cells.bytes.is_empty() {
+            if cells.is_empty() {
                 *cells = ColumnCells::default();
                 continue;
             }
             self.columns_with_values.insert(column);
             // The next group is likely to be much like this one.
-            let mut next = self.spare_cells.remove(&column).unwrap_or_default();
-            next.reserve_exact(cells.bytes.len() + cells.bytes.len() / 8);
+            let mut next = spare.cells.remove(&column).unwrap_or_default();
+            if !(cells.len()..=4 * cells.len()).contains(&next.capacity()) {
+                next = Vec::with_capacity(2 * cells.len());
+            }
             let full = mem::replace(cells, ColumnCells::in_buffer(next));
-            chunks.push(GroupChunk::new(column, self.types[column], full.bytes));
+            chunks.push(GroupChunk::new(column, self.types[column], full.into_bytes()));
         }
         self.group_count += 1;
         self.chunk_count += chunks.len();
@@ -129,7 +145,8 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
             return Err(DocumentError::TooSparse { columns: self.types.len() }.into());
         }
         self.bytes = 0;
-        Ok(RowGroup { rows: mem::take(&mut self.rows), chunks })
+        self.row_bytes = 0;
+        Ok(RowGroup { rows: mem::take(&mut self.rows), chunks, buffers: spare.buffers })
     }
 
     /// Waits until another group may be encoded.
@@ -161,11 +178,10 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
     fn take_encoded(&mut self, mut group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
         self.widen_types(&group);
         if self.held.is_empty() && self.can_write(&group) {
-            self.spare_cells = group.take_spare_cells();
             return self.write_group(group, out);
         }
         group.hold(&mut self.held_bytes)?;
-        self.spare_cells = group.take_spare_cells();
+        self.spare = group.take_memory();
         self.held.push(group);
         Ok(())
     }
@@ -196,9 +212,11 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         self.output.begin(&self.fields(), out)
     }
 
-    fn write_group(&mut self, group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
+    fn write_group(&mut self, mut group: RowGroup<O>, out: &mut dyn Write) -> io::Result<()> {
         self.begin_output(out)?;
-        group.write(&self.types, &mut self.output, out)
+        group.write(&self.types, &mut self.output, out)?;
+        self.spare = group.take_memory();
+        Ok(())
     }
 
     /// Gives every column its final type, and lets a job remember those that were inferred.
@@ -250,19 +268,21 @@ impl<O: ColumnarOutput> Document for ColumnarDocument<O> {
         }
         // The header after the cells serves as padding for their copies.
         let mut rest = frame;
+        let mut added = 0;
         for &column in &self.columns.cell_columns {
-            let Some(len) = first_cell_len(rest) else { break };
+            let Some(Span { end: len, .. }) = first_content(rest) else { break };
             if rest[0] != JsonKind::Null as u8 {
-                self.cells[column].push(self.rows, PaddedSlice::new(rest, len));
+                let cells = &mut self.cells[column];
+                let earlier_len = cells.len();
+                cells.push(self.rows, PaddedSlice::new(rest, len));
+                added += cells.len() - earlier_len;
             }
             rest = &rest[len..];
         }
         self.rows += 1;
-        self.bytes += row.cells.len();
-
-        let max_bytes =
-            (GROUP_BYTES + GROUP_BYTES_PER_COLUMN * self.cells.len()).min(MAX_GROUP_BYTES);
-        if self.bytes < max_bytes && self.rows < MAX_GROUP_ROWS {
+        self.bytes += added;
+        self.row_bytes += row.cells.len();
+        if !self.is_group_full() {
             return Ok(());
         }
         self.await_room(out)?;
@@ -286,7 +306,7 @@ impl<O: ColumnarOutput> Document for ColumnarDocument<O> {
 
         for mut group in mem::take(&mut self.held) {
             self.await_room(out)?;
-            group.release(&self.held_bytes, &self.types, &mut self.spare_cells)?;
+            group.release(&self.held_bytes, &self.types, mem::take(&mut self.spare))?;
             self.start_encoding(group, out)?;
         }
         self.await_encoding(0, out)?;

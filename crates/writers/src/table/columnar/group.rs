@@ -17,6 +17,15 @@ use crate::error::DocumentError;
 pub struct RowGroup<O: ColumnarOutput> {
     pub rows: usize,
     pub chunks: Vec<GroupChunk<O>>,
+    pub buffers: O::Buffers,
+}
+
+/// The memory of a group that has been written or held, for the next to use.
+#[derive(Default)]
+pub struct SpareMemory<O: ColumnarOutput> {
+    /// By column.
+    pub cells: HashMap<usize, Vec<u8>>,
+    pub buffers: O::Buffers,
 }
 
 pub struct GroupChunk<O: ColumnarOutput> {
@@ -26,24 +35,25 @@ pub struct GroupChunk<O: ColumnarOutput> {
     /// The cells, or once there is `info`, their encoding.
     bytes: Vec<u8>,
     info: Option<O::ChunkInfo>,
-    /// The buffer of the cells, once they are encoded or held.
-    spare: Vec<u8>,
     /// Where `bytes` are while the group is held.
     held: Range<u64>,
 }
 
 impl<O: ColumnarOutput> GroupChunk<O> {
     pub fn new(column: usize, inferred: Inferred, cells: Vec<u8>) -> Self {
-        Self { column, inferred, bytes: cells, info: None, spare: Vec::new(), held: 0..0 }
+        Self { column, inferred, bytes: cells, info: None, held: 0..0 }
     }
 
-    fn encode(&mut self, rows: usize, column_type: ColumnType) -> io::Result<()> {
+    fn encode(
+        &mut self,
+        rows: usize,
+        column_type: ColumnType,
+        buffers: &mut O::Buffers,
+    ) -> io::Result<()> {
         if self.info.is_none() {
-            let encoded = O::encode(ColumnChunk { bytes: &self.bytes, rows }, column_type)?;
-            let encoded = encoded
-                .ok_or(DocumentError::MixedTypes { column: self.column + 1, column_type })?;
-            self.spare = mem::replace(&mut self.bytes, encoded.bytes);
-            self.info = Some(encoded.info);
+            let info = O::encode(&mut self.bytes, rows, column_type, buffers)?;
+            let misfit = DocumentError::MixedTypes { column: self.column + 1, column_type };
+            self.info = Some(info.ok_or(misfit)?);
         }
         Ok(())
     }
@@ -56,34 +66,25 @@ impl<O: ColumnarOutput> RowGroup<O> {
             chunk.inferred =
                 chunk.inferred.with_chunk(ColumnChunk { bytes: &chunk.bytes, rows: self.rows });
             if let Some(settled) = chunk.inferred.settled_type() {
-                chunk.encode(self.rows, settled)?;
+                chunk.encode(self.rows, settled, &mut self.buffers)?;
             }
         }
         Ok(self)
     }
 
-    /// Moves the chunks' bytes to `log`.
+    /// Copies the chunks' bytes to `log`, after which their memory may be taken.
     pub fn hold(&mut self, log: &mut TextLog) -> io::Result<()> {
         for chunk in &mut self.chunks {
             let start = log.end();
-            let bytes = mem::take(&mut chunk.bytes);
-            log.push(&bytes)?;
-            if chunk.info.is_none() {
-                chunk.spare = bytes;
-            }
+            log.push(&chunk.bytes)?;
             chunk.held = start..log.end();
         }
         Ok(())
     }
 
-    /// Takes the buffers that are no longer needed, empty and by column.
-    pub fn take_spare_cells(&mut self) -> HashMap<usize, Vec<u8>> {
-        let mut spares = HashMap::new();
-        for chunk in &mut self.chunks {
-            chunk.spare.clear();
-            spares.insert(chunk.column, mem::take(&mut chunk.spare));
-        }
-        spares
+    pub fn take_memory(&mut self) -> SpareMemory<O> {
+        let cells = self.chunks.iter_mut().map(|chunk| (chunk.column, mem::take(&mut chunk.bytes)));
+        SpareMemory { cells: cells.collect(), buffers: mem::take(&mut self.buffers) }
     }
 
     /// Takes the chunks' bytes back, and gives each chunk the type that its column has by now.
@@ -91,10 +92,11 @@ impl<O: ColumnarOutput> RowGroup<O> {
         &mut self,
         log: &TextLog,
         types: &[Inferred],
-        spare_cells: &mut HashMap<usize, Vec<u8>>,
+        mut spare: SpareMemory<O>,
     ) -> io::Result<()> {
+        self.buffers = spare.buffers;
         for chunk in &mut self.chunks {
-            chunk.bytes = spare_cells.remove(&chunk.column).unwrap_or_default();
+            chunk.bytes = spare.cells.remove(&chunk.column).unwrap_or_default();
             chunk.bytes.resize((chunk.held.end - chunk.held.start) as usize, 0);
             log.read(chunk.held.clone()).read_exact(&mut chunk.bytes)?;
             chunk.inferred = types[chunk.column];
@@ -104,16 +106,16 @@ impl<O: ColumnarOutput> RowGroup<O> {
 
     /// The types of all columns in the group must be settled.
     pub fn write(
-        self,
+        &mut self,
         types: &[Inferred],
         output: &mut O,
         out: &mut dyn io::Write,
     ) -> io::Result<()> {
         let mut encoded = Vec::with_capacity(self.chunks.len());
-        for mut chunk in self.chunks {
-            chunk.encode(self.rows, types[chunk.column].final_type())?;
-            if let Some(info) = chunk.info {
-                encoded.push((chunk.column, EncodedChunk { bytes: chunk.bytes, info }));
+        for chunk in &mut self.chunks {
+            chunk.encode(self.rows, types[chunk.column].final_type(), &mut self.buffers)?;
+            if let Some(info) = chunk.info.take() {
+                encoded.push((chunk.column, EncodedChunk { bytes: &chunk.bytes, info }));
             }
         }
         output.write_group(self.rows, encoded, out)

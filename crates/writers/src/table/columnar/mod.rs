@@ -12,6 +12,8 @@ mod document;
 mod group;
 mod infer;
 mod parquet;
+mod parquet_chunk;
+mod parquet_dictionary;
 mod parquet_pages;
 mod selected;
 
@@ -23,7 +25,6 @@ use recordmill_core::column::ColumnType;
 use recordmill_store::SwapSpace;
 
 pub(crate) use self::arrow::ArrowStream;
-use self::cells::ColumnChunk;
 use self::document::ColumnarDocument;
 pub(crate) use self::parquet::ParquetFile;
 pub use self::selected::SelectedRows;
@@ -33,8 +34,8 @@ use crate::options::WriterOptions;
 use crate::traits::{Document, DocumentStart, Encoder, Writer};
 
 /// One column's values in one group, in the bytes of the output.
-pub(crate) struct EncodedChunk<I> {
-    bytes: Vec<u8>,
+pub(crate) struct EncodedChunk<'a, I> {
+    bytes: &'a [u8],
     info: I,
 }
 
@@ -47,15 +48,19 @@ pub(crate) struct Field {
 pub(crate) trait ColumnarOutput: Default + 'static {
     /// What it needs to know of a chunk besides its bytes.
     type ChunkInfo: Send + 'static;
+    /// What one thread keeps from chunk to chunk. The allocator would not reuse all that it frees.
+    type Buffers: Default + Send + 'static;
 
     /// Whether a column may be added, or get its type, after groups have been written without it.
     const TAKES_LATE_COLUMNS: bool;
 
-    /// Gives `None` if a value does not fit the type.
+    /// Replaces the cells in `bytes` with their encoding. Gives `None` if a value does not fit the type.
     fn encode(
-        chunk: ColumnChunk<'_>,
+        bytes: &mut Vec<u8>,
+        rows: usize,
         column_type: ColumnType,
-    ) -> io::Result<Option<EncodedChunk<Self::ChunkInfo>>>;
+        buffers: &mut Self::Buffers,
+    ) -> io::Result<Option<Self::ChunkInfo>>;
 
     /// Is called before the first group. Without late columns, it gets all fields.
     fn begin(&mut self, fields: &[Field], out: &mut dyn Write) -> io::Result<()>;
@@ -64,7 +69,7 @@ pub(crate) trait ColumnarOutput: Default + 'static {
     fn write_group(
         &mut self,
         rows: usize,
-        chunks: Vec<(usize, EncodedChunk<Self::ChunkInfo>)>,
+        chunks: Vec<(usize, EncodedChunk<'_, Self::ChunkInfo>)>,
         out: &mut dyn Write,
     ) -> io::Result<()>;
 

@@ -6,33 +6,22 @@ use std::sync::Arc;
 use parquet::basic::{
     Compression, Encoding, LogicalType, Repetition, TimeUnit, Type as PhysicalType,
 };
-use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::data_type::{ByteArray, FixedLenByteArray};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::file::statistics::Statistics;
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as SchemaType};
 use recordmill_core::column::ColumnType;
 
 use super::cells::ColumnChunk;
-use super::parquet_pages::{self, Bounds, MAX_INT64_PRECISION, Pages};
+use super::parquet_chunk::ChunkInfo;
+use super::parquet_pages::{Bounds, MAX_INT64_PRECISION, PageEncoder};
 use super::{ColumnarOutput, EncodedChunk, Field};
 
 const MAGIC: &[u8] = b"PAR1";
 const CREATED_BY: &str = concat!("recordmill version ", env!("CARGO_PKG_VERSION"));
-
-/// What the footer says of a chunk, apart from where it stands.
-pub struct ChunkInfo {
-    /// Zero if it has no dictionary.
-    dictionary_len: u64,
-    len: u64,
-    uncompressed_len: u64,
-    nulls: usize,
-    bounds: Bounds,
-}
 
 struct WrittenChunk {
     column: usize,
@@ -54,15 +43,20 @@ pub struct ParquetFile {
 
 impl ColumnarOutput for ParquetFile {
     type ChunkInfo = ChunkInfo;
+    type Buffers = PageEncoder;
     const TAKES_LATE_COLUMNS: bool = true;
 
     fn encode(
-        chunk: ColumnChunk<'_>,
+        bytes: &mut Vec<u8>,
+        rows: usize,
         column_type: ColumnType,
-    ) -> io::Result<Option<EncodedChunk<ChunkInfo>>> {
-        parquet_pages::encode(chunk, column_type)
-            .map(|pages| frame_pages(pages, chunk.rows))
-            .transpose()
+        encoder: &mut PageEncoder,
+    ) -> io::Result<Option<ChunkInfo>> {
+        let Some(chunk) = encoder.encode(ColumnChunk { bytes, rows }, column_type)? else {
+            return Ok(None);
+        };
+        chunk.bytes.clone_into(bytes);
+        Ok(Some(chunk.info))
     }
 
     fn begin(&mut self, _: &[Field], out: &mut dyn Write) -> io::Result<()> {
@@ -73,7 +67,7 @@ impl ColumnarOutput for ParquetFile {
     fn write_group(
         &mut self,
         rows: usize,
-        chunks: Vec<(usize, EncodedChunk<ChunkInfo>)>,
+        chunks: Vec<(usize, EncodedChunk<'_, ChunkInfo>)>,
         out: &mut dyn Write,
     ) -> io::Result<()> {
         let mut written = Vec::with_capacity(chunks.len());
@@ -114,53 +108,20 @@ impl ParquetFile {
         rows: usize,
         out: &mut dyn Write,
     ) -> io::Result<WrittenChunk> {
-        self.write_chunk(column, frame_pages(parquet_pages::nulls(rows), rows)?, out)
+        self.write_chunk(column, PageEncoder::default().encode_nulls(rows)?, out)
     }
 
     fn write_chunk(
         &mut self,
         column: usize,
-        chunk: EncodedChunk<ChunkInfo>,
+        chunk: EncodedChunk<'_, ChunkInfo>,
         out: &mut dyn Write,
     ) -> io::Result<WrittenChunk> {
-        out.write_all(&chunk.bytes)?;
+        out.write_all(chunk.bytes)?;
         let offset = self.len;
         self.len += chunk.info.len;
         Ok(WrittenChunk { column, offset, info: chunk.info })
     }
-}
-
-/// Compresses the pages, and gives each its header.
-fn frame_pages(pages: Pages, rows: usize) -> io::Result<EncodedChunk<ChunkInfo>> {
-    let Pages { dictionary, data, nulls, bounds } = pages;
-    let mut snappy = snap::raw::Encoder::new();
-    let mut sink = TrackedWrite::new(Vec::new());
-    let mut writer = SerializedPageWriter::new(&mut sink);
-    let mut info = ChunkInfo { dictionary_len: 0, len: 0, uncompressed_len: 0, nulls, bounds };
-    let encoding = if dictionary.is_some() { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
-    if let Some((body, values)) = dictionary {
-        let page = Page::DictionaryPage {
-            buf: snappy.compress_vec(&body)?.into(),
-            num_values: values as u32,
-            encoding: Encoding::PLAIN,
-            is_sorted: false,
-        };
-        let written = writer.write_page(CompressedPage::new(page, body.len()))?;
-        info.dictionary_len = written.bytes_written;
-        info.uncompressed_len = written.uncompressed_size as u64;
-    }
-    let page = Page::DataPage {
-        buf: snappy.compress_vec(&data)?.into(),
-        num_values: rows as u32,
-        encoding,
-        def_level_encoding: Encoding::RLE,
-        rep_level_encoding: Encoding::RLE,
-        statistics: None,
-    };
-    let written = writer.write_page(CompressedPage::new(page, data.len()))?;
-    info.len = info.dictionary_len + written.bytes_written;
-    info.uncompressed_len += written.uncompressed_size as u64;
-    Ok(EncodedChunk { bytes: sink.into_inner()?, info })
 }
 
 fn schema(fields: &[Field]) -> Result<SchemaDescriptor, ParquetError> {

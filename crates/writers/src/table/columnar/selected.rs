@@ -5,16 +5,16 @@ use std::mem;
 use std::sync::Arc;
 
 use recordmill_core::column::ColumnType;
-use recordmill_core::{JsonKind, PaddedSlice};
+use recordmill_core::{JsonKind, PaddedSlice, Span};
 
 use super::arrow::ArrowStream;
-use super::cells::{ColumnCells, ColumnChunk};
-use super::{ColumnarOutput, Field};
+use super::cells::ColumnCells;
+use super::{ColumnarOutput, EncodedChunk, Field};
 use crate::error::DocumentError;
 use crate::frames::FrameKind;
 use crate::table::row::{Row, read_header};
 use crate::table::selection::ColumnSelection;
-use crate::table::typed::first_cell_len;
+use crate::table::typed::first_content;
 use crate::traits::Document;
 
 /// A batch ends once it has so many bytes or rows.
@@ -62,7 +62,7 @@ impl SelectedRows {
         }
         let mut rest = frame;
         for column in &self.cell_columns {
-            let Some(len) = first_cell_len(rest) else { break };
+            let Some(Span { end: len, .. }) = first_content(rest) else { break };
             if let Some(column) = *column
                 && rest[0] != JsonKind::Null as u8
             {
@@ -96,19 +96,23 @@ impl SelectedRows {
         }
         let rows = mem::take(&mut self.rows);
         self.bytes = 0;
+        let mut buffers: Vec<_> =
+            self.cells.iter_mut().map(|cells| mem::take(cells).into_bytes()).collect();
         let mut chunks = Vec::new();
-        for (column, (cells, field)) in self.cells.iter_mut().zip(&self.fields).enumerate() {
-            if cells.bytes.is_empty() {
+        for (column, (bytes, field)) in buffers.iter_mut().zip(&self.fields).enumerate() {
+            if bytes.is_empty() {
                 continue;
             }
             let column_type = field.column_type;
-            let encoded =
-                ArrowStream::encode(ColumnChunk { bytes: &cells.bytes, rows }, column_type)?;
-            let misfit = DocumentError::MixedTypes { column: column + 1, column_type };
-            chunks.push((column, encoded.ok_or(misfit)?));
-            cells.clear();
+            let info = ArrowStream::encode(bytes, rows, column_type, &mut ())?;
+            let info = info.ok_or(DocumentError::MixedTypes { column: column + 1, column_type })?;
+            chunks.push((column, EncodedChunk { bytes, info }));
         }
-        if rows == 0 { Ok(()) } else { ArrowStream.write_group(rows, chunks, out) }
+        if rows > 0 {
+            ArrowStream.write_group(rows, chunks, out)?;
+        }
+        self.cells = buffers.into_iter().map(ColumnCells::in_buffer).collect();
+        Ok(())
     }
 
     /// Where two keys of a row lead to one column, the one that is spelt as the column is wins.
