@@ -3,8 +3,8 @@
 //! A row names its message's line and number, which the thread that decodes a batch cannot know.
 //! Here the batches come in order, so the place of each is known without a look at its records.
 
-use std::panic;
 use std::sync::Arc;
+use std::{mem, panic};
 
 use super::batch::InputBatch;
 use super::locator::Locator;
@@ -21,6 +21,8 @@ pub(super) struct RowStage {
     /// Where the next batch begins. It is absent in an input whose records the encoders do not take.
     next_place: Option<BatchPlace>,
     has_input_ended: bool,
+    /// Rows take much memory, so a batch has a buffer for them only while it is in this stage.
+    spare_buffers: Vec<Vec<u8>>,
 }
 
 impl RowStage {
@@ -33,6 +35,7 @@ impl RowStage {
             next_position: 0,
             next_place: None,
             has_input_ended: false,
+            spare_buffers: Vec::new(),
         }
     }
 
@@ -42,7 +45,8 @@ impl RowStage {
         pipeline: &mut ReadPipeline,
         used: Option<Box<InputBatch>>,
     ) -> Option<Box<InputBatch>> {
-        if let Some(used) = used {
+        if let Some(mut used) = used {
+            self.spare_buffers.push(mem::take(&mut used.encoded.frames.bytes));
             pipeline.give_back(used);
         }
         while self.should_read(pipeline) {
@@ -74,7 +78,9 @@ impl RowStage {
         self.pool.start_threads(self.max_threads, "recordmill-map", new_worker);
     }
 
-    fn submit(&mut self, batch: Box<InputBatch>) {
+    fn submit(&mut self, mut batch: Box<InputBatch>) {
+        batch.encoded.frames.bytes = self.spare_buffers.pop().unwrap_or_default();
+        batch.encoded.clear(batch.buffer.len());
         let position = self.next_position;
         self.next_position += 1;
         match self.enter(&batch) {
