@@ -12,7 +12,8 @@ use crate::remote::{RemoteError, RemoteResult, Upload};
 
 /// The object's metadata has the upload's key, by which a later attempt knows it as its own.
 const KEY_HEADER: &str = "x-amz-meta-recordmill-key";
-const FIRST_PART_LEN: u64 = 8 << 20;
+/// S3 takes no shorter part, except as the last.
+const FIRST_PART_LEN: u64 = 5 << 20;
 /// An object has at most 10,000 parts, so their length doubles after every so many.
 const PARTS_OF_ONE_LEN: usize = 1000;
 const PARALLEL_PARTS: usize = 4;
