@@ -235,6 +235,33 @@ fn agree(input: &str, schema: &std::path::Path) {
     }
 }
 
+const LIMITED_LOOPS: &str = r#"
+standard = "x12"
+type = "850"
+structure = """
+BEG required
+N9 3
+  MSG 2
+PO1 required 12
+  PID 2
+  SAC 3
+    CUR required
+CTT
+"""
+"#;
+
+#[test]
+fn loops_that_are_alike_are_counted_one_by_one() {
+    let checked = |lines: usize| {
+        let body = format!("BEG*00 {}CTT*{lines}", "PO1*1 PID*F SAC*A CUR*BY ".repeat(lines));
+        let order = x12("850", "004010", &[&body, &body]);
+        let scratch = Scratch::new().with("guide.toml", LIMITED_LOOPS).with("in", order);
+        faults(&scratch, "in --schema guide.toml")
+    };
+    assert_eq!(checked(12), [""; 0]);
+    assert_eq!(checked(13), ["too-many-loops PO1"; 2]);
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 
@@ -247,6 +274,17 @@ proptest! {
         agree(&x12("856", "004010", &[&guided.join(" ")]), "bundled".as_ref());
         let scratch = Scratch::new().with("guide.toml", GUIDE);
         agree(&x12("850", "004010", &[&guided.join(" ")]), &scratch.path("guide.toml"));
+    }
+
+    #[test]
+    fn the_fast_way_finds_each_fault_in_repeated_loops(
+        stretches in prop::collection::vec(("(PO1|SAC|N9)\\*1( (PID|SAC\\*1 CUR|CUR|MSG|N9)\\*1){0,3} ", 1..7usize), 1..6),
+    ) {
+        let loops: String = stretches.iter().map(|(segments, count)| segments.repeat(*count)).collect();
+        let body = format!("BEG*00 {loops}CTT*6");
+        let scratch = Scratch::new().with("guide.toml", LIMITED_LOOPS);
+        let guide = scratch.path("guide.toml");
+        check_validation(x12("850", "004010", &[&body, &body]).as_bytes(), &guide);
     }
 
     /// Sound messages follow each other, so that shapes, steps and headers are met again. A few

@@ -29,4 +29,4 @@ pub use outline::OutlineNode;
 pub use segment::{CodeList, FastCheck, FieldSchema, SegmentSchema};
 pub use shapes::{SegmentShape, ShapeRules};
 pub use values::ValueSyntax;
-pub use walker::{LoopWalker, SegmentPlace, StructureFault};
+pub use walker::{LoopWalker, RunStep, SegmentPlace, StructureFault};

@@ -20,6 +20,7 @@ use super::levels::LevelNumbers;
 use super::message::{Schemas, StructureNode, pack_tag};
 use crate::edi::ElementPosition;
 pub use faults::StructureFault;
+pub use shortcut::RunStep;
 use shortcut::ShortcutCache;
 
 /// Replaces the buffer's content with the value at a position of the present segment.

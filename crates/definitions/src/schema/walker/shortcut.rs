@@ -4,10 +4,13 @@
 //! a step rests on the schema alone. So it never chooses by a qualifier, and never enters or leaves
 //! a level, which may stand anywhere. Debug builds compare each shortcut with the search.
 
+use std::mem;
+
 use super::{ChildPlace, LoopWalker, SegmentPlace};
 use crate::schema::message::Schemas;
 
-/// The cache has two to this power entries. A new one replaces any other with its hash.
+/// The cache has two to this power entries. A new one moves any other with its hash to the
+/// neighbouring slot.
 const CACHE_BITS: u32 = 9;
 const CACHE_LEN: usize = 1 << CACHE_BITS;
 
@@ -46,15 +49,21 @@ pub(super) struct Shortcut {
     opens_loop: bool,
 }
 
+/// A segment in a run. The caller gives its tag, and [`LoopWalker::take_known_steps`] its place.
+#[derive(Clone, Copy, Default)]
+pub struct RunStep {
+    pub tag: u32,
+    pub depth: u32,
+    pub definition: u32,
+}
+
 impl LoopWalker {
     /// Takes a step that can have no fault. Returns `None`, with the walker where it was, if the
     /// segment needs [`Self::step`].
     #[inline(always)]
     pub fn step_by_shortcut(&mut self, schemas: &Schemas, tag: u32) -> Option<SegmentPlace> {
-        let key = self.shortcut_key(tag);
-        let is_known = self.shortcuts.as_ref().is_some_and(|cache| cache[key.slot()].key == key);
-        if !is_known && !self.skips_loops {
-            self.learn_shortcut(schemas, key);
+        if self.known_shortcut(tag).is_none() && !self.skips_loops {
+            self.learn_shortcut(schemas, self.shortcut_key(tag));
         }
         let searched =
             if cfg!(debug_assertions) { self.find_ahead(schemas, tag, None) } else { None };
@@ -72,11 +81,26 @@ impl LoopWalker {
     /// Works as [`Self::step_by_shortcut`] does, but only for a step that is already cached.
     #[inline(always)]
     pub fn step_by_known_shortcut(&mut self, tag: u32) -> Option<SegmentPlace> {
+        let shortcut = *self.known_shortcut(tag)?;
+        let depth = self.follow(&shortcut)?;
+        Some(SegmentPlace { depth, definition: Some(shortcut.segment as usize) })
+    }
+
+    #[inline(always)]
+    fn known_shortcut(&self, tag: u32) -> Option<&Shortcut> {
         let key = self.shortcut_key(tag);
-        let shortcut = &self.shortcuts.as_ref()?[key.slot()];
-        if shortcut.key != key || self.skips_loops {
-            return None;
+        let cache = self.shortcuts.as_ref().filter(|_| !self.skips_loops)?;
+        let shortcut = &cache[key.slot()];
+        if shortcut.key == key {
+            return Some(shortcut);
         }
+        Some(&cache[key.slot() ^ 1]).filter(|neighbour| neighbour.key == key)
+    }
+
+    /// Returns the segment's depth. Gives `None`, with the walker where it was, if the child may not
+    /// come again.
+    #[inline(always)]
+    fn follow(&mut self, shortcut: &Shortcut) -> Option<usize> {
         let depth = self.loops.len().wrapping_sub(1 + usize::from(shortcut.closed_loops));
         let open = self.loops.get_mut(depth)?;
         let count = self.counts.get_mut(shortcut.node as usize)?;
@@ -89,11 +113,56 @@ impl LoopWalker {
         *count = earlier_count + 1;
         self.latest = shortcut.node;
         self.loops.truncate(depth + 1);
-        let definition = Some(shortcut.segment as usize);
         if shortcut.opens_loop {
             self.open_loop(shortcut.node as usize);
         }
-        Some(SegmentPlace { depth, definition })
+        Some(depth)
+    }
+
+    /// Takes the steps of `run` up to the first that is not cached, and returns their number.
+    #[inline(never)]
+    pub fn take_known_steps(&mut self, run: &mut [RunStep]) -> usize {
+        let mut taken = 0;
+        while let Some(step) = run.get_mut(taken)
+            && let Some(&shortcut) = self.known_shortcut(step.tag)
+            && let Some(depth) = self.follow(&shortcut)
+        {
+            step.depth = depth as u32;
+            step.definition = shortcut.segment;
+            taken += 1;
+            if shortcut.opens_loop && self.counts[shortcut.node as usize] > 1 {
+                taken += self.take_like_loops(run, taken, &shortcut);
+            }
+        }
+        taken
+    }
+
+    /// Takes whole loops whose tags are those of the loop before, as most line items are, and returns
+    /// the number of their steps. The step before `next` must have opened the loop anew, by `shortcut`.
+    ///
+    /// Each such loop ends with the opening of the next, so only the count of the loops changes.
+    #[inline(always)]
+    fn take_like_loops(&mut self, run: &mut [RunStep], next: usize, shortcut: &Shortcut) -> usize {
+        let Some((opening, earlier)) = run[..next].split_last() else { return 0 };
+        let Some(earlier_opening) = earlier.iter().rposition(|step| step.depth <= opening.depth)
+        else {
+            return 0;
+        };
+        // The loop may have been counted before since it came out of order.
+        let RunStep { tag, depth, .. } = earlier[earlier_opening];
+        if (tag, depth) != (opening.tag, opening.depth) {
+            return 0;
+        }
+        let loop_len = earlier.len() - earlier_opening;
+        let mut end = next;
+        while end < run.len() && run[end].tag == run[end - loop_len].tag {
+            run[end] = run[end - loop_len];
+            end += 1;
+        }
+        let count = &mut self.counts[shortcut.node as usize];
+        let loops = ((end - next) as u32 / loop_len as u32).min(shortcut.max - *count);
+        *count += loops;
+        loops as usize * loop_len
     }
 
     #[inline(always)]
@@ -108,7 +177,10 @@ impl LoopWalker {
             self.find_shortcut(schemas, key).unwrap_or(Shortcut { key, ..Shortcut::default() });
         let cache =
             self.shortcuts.get_or_insert_with(|| Box::new([Shortcut::default(); CACHE_LEN]));
-        cache[key.slot()] = shortcut;
+        let earlier = mem::replace(&mut cache[key.slot()], shortcut);
+        if earlier.key != ShortcutKey::default() {
+            cache[key.slot() ^ 1] = earlier;
+        }
     }
 
     fn find_shortcut(&self, schemas: &Schemas, key: ShortcutKey) -> Option<Shortcut> {

@@ -1,120 +1,140 @@
 //! Nests a run of ordinary segments, whose ends the framer has listed.
 //!
 //! Where segments are only checked, most take a step that the walker knows, and need no more than a
-//! note in the plan. A tight loop takes those, and leaves each other one to `nesting`.
+//! note in the plan. Tight loops take those, and leave each other one to `nesting`. Each loop does one
+//! thing, so that its state fits the processor's registers.
 
-use std::cell::RefCell;
+use std::ops::Range;
 
-use recordmill_core::{Plan, Span, Unit};
+use recordmill_core::{Plan, Unit};
 use recordmill_definitions::edi::{ByteClass, Syntax};
-use recordmill_definitions::schema::{LoopWalker, SegmentPlace};
+use recordmill_definitions::schema::RunStep;
 
 use super::nesting::Nesting;
 use super::{ElementChecks, EnvelopeTracker};
-use crate::edi::totals::{MessageTotals, Segment, states_count};
+use crate::edi::totals::{Segment, states_count};
 
-/// The part of a run that has not been taken.
-#[derive(Clone, Copy)]
-struct RestOfRun<'a> {
-    input: &'a [u8],
-    /// Where the latest segment has ended.
-    at: usize,
-    /// The offset after each further terminator.
-    ends: &'a [u32],
+/// No step with this tag is known to the walker.
+const UNUSUAL_TAG: u32 = 0;
+
+/// The segments of the present run, if they are only checked.
+#[derive(Default)]
+pub struct TaggedRun {
+    starts: Vec<u32>,
+    steps: Vec<RunStep>,
 }
 
-impl RestOfRun<'_> {
-    /// The next segment with its terminator, and its first four bytes.
-    #[inline(always)]
-    fn peek(&self) -> Option<(Span, [u8; 4])> {
-        let end = *self.ends.first()? as usize;
-        let mut start = self.at;
-        loop {
-            // Only line breaks stand between the segments of a run, and each begins with a capital.
-            let head: [u8; 4] = *self.input.get(start..)?.first_chunk()?;
-            if head[0] > b' ' {
-                return Some((start..end, head));
-            }
-            start += 1;
+impl TaggedRun {
+    #[inline(never)]
+    fn read(&mut self, input: &[u8], mut at: usize, ends: &[u32], syntax: &Syntax) {
+        // The first byte of a longer separator may begin another character too.
+        let separator = match *syntax.delimiters.element.as_bytes() {
+            [only] => Some(only),
+            _ => None,
+        };
+        self.starts.resize(ends.len(), 0);
+        self.steps.resize(ends.len(), RunStep::default());
+        for ((start, step), &end) in self.starts.iter_mut().zip(&mut self.steps).zip(ends) {
+            let (segment_start, head) = next_head(input, at).unwrap_or_default();
+            *start = segment_start as u32;
+            step.tag = separator.map_or(UNUSUAL_TAG, |separator| usual_tag(head, separator));
+            at = end as usize;
         }
     }
+}
 
-    #[inline(always)]
-    fn advance(&mut self, end: usize) {
-        self.at = end;
-        self.ends = &self.ends[1..];
+/// Where the segment after `at` starts, and its first four bytes as a big-endian number.
+#[inline(always)]
+fn next_head(input: &[u8], mut at: usize) -> Option<(usize, u32)> {
+    loop {
+        // Only line breaks stand between the segments of a run, and each begins with a capital.
+        let head = u32::from_be_bytes(*input.get(at..at + 4)?.first_chunk()?);
+        if head >> 24 > u32::from(b' ') {
+            return Some((at, head));
+        }
+        at += 1;
     }
+}
+
+/// The packed tag of a segment that a note may be enough for. The walker knows only true tags, so
+/// their letters need no check.
+#[inline(always)]
+fn usual_tag(head: u32, separator: u8) -> u32 {
+    let tag = if (head >> 8) as u8 == separator {
+        head >> 16
+    } else if head as u8 == separator {
+        head >> 8
+    } else {
+        UNUSUAL_TAG
+    };
+    if states_count(tag) { UNUSUAL_TAG } else { tag }
 }
 
 impl EnvelopeTracker {
-    /// Takes the segments from `start` on, up to the first whose tag is odd. Returns where the last
-    /// that it has taken ends.
+    /// Takes the segments from `start` on, up to the first whose tag is odd. `ends` has the offset
+    /// after each terminator. Returns where the last that it has taken ends.
     pub fn nest_run(&mut self, input: &[u8], start: usize, ends: &[u32], plan: &mut Plan) -> usize {
         let is_only_checking = self.is_only_checking();
-        let mut rest = RestOfRun { input, at: start, ends };
+        if is_only_checking {
+            self.nesting.run.read(input, start, ends, &self.decoder.syntax);
+        }
+        let mut at = start;
+        let mut index = 0;
         loop {
             if is_only_checking {
-                let Nesting { walker, totals, value, .. } = &mut self.nesting;
-                let syntax = &self.decoder.syntax;
-                let after = check_known_steps(rest, syntax, walker, totals, value, &mut plan.notes);
-                let count = rest.ends.len() - after.ends.len();
+                let Nesting { walker, run, .. } = &mut self.nesting;
+                let count = walker.take_known_steps(&mut run.steps[index..]);
                 if count > 0 {
-                    self.add_checked_run(rest.at..after.at, count as u64, plan);
+                    self.note_known_steps(input, ends, index..index + count, plan);
+                    index += count;
+                    let end = ends[index - 1] as usize;
+                    self.add_checked_run(at..end, count as u64, plan);
+                    at = end;
                 }
-                rest = after;
             }
-            let Some((span, head)) = rest.peek() else { return rest.at };
+            let (Some(&end), Some((start, head))) = (ends.get(index), next_head(input, at)) else {
+                return at;
+            };
+            let head = head.to_be_bytes();
             let tag_len = match head.map(|byte| self.decoder.syntax.class(byte)) {
                 [_, ByteClass::Text, ByteClass::Text, next] if next.ends_value() => 3,
                 [_, ByteClass::Text, next, _] if next.ends_value() => 2,
-                _ => return rest.at,
+                _ => return at,
             };
             // The general path trims a tag that has blanks after it.
             if head[tag_len - 1].is_ascii_whitespace() {
-                return rest.at;
+                return at;
             }
-            rest.advance(span.end);
-            self.nest(input, span, &head[..tag_len], ElementChecks::Wanted, plan);
+            at = end as usize;
+            index += 1;
+            self.nest(input, start..at, &head[..tag_len], ElementChecks::Wanted, plan);
         }
     }
-}
 
-/// Adds a note for each segment up to the first that needs more, and returns the rest. It takes the
-/// tracker's parts one by one, so that the compiler can keep them in registers.
-#[inline(never)]
-fn check_known_steps<'a>(
-    mut rest: RestOfRun<'a>,
-    syntax: &Syntax,
-    walker: &mut LoopWalker,
-    totals: &mut MessageTotals,
-    buffer: &RefCell<Vec<u8>>,
-    notes: &mut Vec<Unit>,
-) -> RestOfRun<'a> {
-    while let Some((span, head)) = rest.peek() {
-        // The walker knows only true tags, so their letters need no check.
-        let (tag, tag_len) = if syntax.class(head[2]).ends_value() {
-            (u32::from_be_bytes(head) >> 16, 2)
-        } else if syntax.class(head[3]).ends_value() {
-            (u32::from_be_bytes(head) >> 8, 3)
-        } else {
-            break;
-        };
-        if states_count(tag) {
-            break;
-        }
-        let Some(SegmentPlace { depth, definition: Some(definition) }) =
-            walker.step_by_known_shortcut(tag)
-        else {
-            break;
-        };
-        notes.push(Unit::new(span.clone(), definition as u32));
-        rest.advance(span.end);
-        if totals.affects_counts(tag, depth) {
-            let text = &rest.input[span];
-            let segment =
-                Segment { tag: &text[..tag_len], text, syntax, position: 0, depth, buffer };
-            totals.add_to_counts(tag, &segment);
+    /// Adds these segments of the run, which the walker has placed, to the plan and the totals.
+    #[inline(always)]
+    fn note_known_steps(
+        &mut self,
+        input: &[u8],
+        ends: &[u32],
+        indexes: Range<usize>,
+        plan: &mut Plan,
+    ) {
+        let Nesting { run, totals, value: buffer, .. } = &mut self.nesting;
+        let syntax = &self.decoder.syntax;
+        let steps = &run.steps[indexes.clone()];
+        let spans = run.starts[indexes.clone()].iter().zip(&ends[indexes]);
+        let spans = spans.map(|(&start, &end)| start as usize..end as usize);
+        let segments = spans.zip(steps);
+        plan.notes.extend(segments.clone().map(|(span, step)| Unit::new(span, step.definition)));
+        for (span, &RunStep { tag, depth, .. }) in segments {
+            let depth = depth as usize;
+            if totals.affects_counts(tag, depth) {
+                // The counts go by the packed tag, and name no segment.
+                let text = &input[span];
+                let segment = Segment { tag: b"", text, syntax, position: 0, depth, buffer };
+                totals.add_to_counts(tag, &segment);
+            }
         }
     }
-    rest
 }

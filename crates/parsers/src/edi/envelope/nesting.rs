@@ -19,6 +19,7 @@ use recordmill_settings::Form;
 use recordmill_tables::{POSITION_KEY, TableSet};
 
 use super::EnvelopeTracker;
+use super::body_run::TaggedRun;
 use super::landmarks::LandmarkFinder;
 use super::schema_choice::SchemaChoice;
 use crate::edi::segment::RawSegment;
@@ -64,6 +65,7 @@ pub struct Nesting {
     /// Whether a level that stands apart from its parent is moved under it.
     relinks: bool,
     pub walker: LoopWalker,
+    pub run: TaggedRun,
     pub tree: TreeWriter,
     /// GS08 of the open X12 group.
     pub group_version: String,
@@ -357,8 +359,7 @@ fn step(
         syntax.value(text, at.element, at.component + 1, value)
     };
     if is_level(tag)
-        && let Some(number) = syntax.plain_value(text, 1, 1)
-        && let Some(parent) = syntax.plain_value(text, 2, 1)
+        && let Some([_, number, parent]) = syntax.plain_start(text)
         && let Some(place) =
             walker.step_to_next_level(schemas, pack_tag(tag), [number, parent], &mut read, faults)
     {
