@@ -120,8 +120,11 @@ pub enum DocumentError {
     #[error(transparent)]
     Workbook(#[from] rust_xlsxwriter::XlsxError),
 
-    #[error("the control numbers for this partner are used up")]
-    ControlNumbersUsedUp,
+    #[error(
+        "{element} has no number after 999999999; `recordmill counters PROFILE` lists the counters, \
+         and with `--set` and `--force` it starts one anew"
+    )]
+    ControlNumbersUsedUp { element: &'static str },
     #[error(
         "the interchange's header is committed, and its character set cannot carry a later \
          message; set write.envelope.UNB01 = \"UNOW\""

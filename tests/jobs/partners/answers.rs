@@ -89,6 +89,81 @@ fn no_answer_rejects_what_has_been_loaded() {
     assert!(scratch.text("acks/a.ack").contains("*E*024"));
 }
 
+/// The orders that the acknowledgement of `a` accepts. `names` has all, in the input's order.
+fn accepted_orders(scratch: &Scratch, names: &[&str]) -> String {
+    let answer = scratch.text("acks/a.ack");
+    let mut names = names.iter();
+    let mut accepted = Vec::new();
+    let mut in_group = Vec::new();
+    for segment in answer.split('~').map(str::trim) {
+        match segment.get(..5) {
+            Some("AK5*A") => in_group.extend(names.next()),
+            Some("AK5*R") => _ = names.next(),
+            Some("AK9*R") => in_group.clear(),
+            Some("AK9*A" | "AK9*P") => accepted.append(&mut in_group),
+            _ => {}
+        }
+    }
+    accepted.into_iter().copied().collect::<Vec<&str>>().join(" ")
+}
+
+#[test]
+fn an_answer_accepts_just_what_is_delivered_under_every_rule() {
+    let first = Standard::X12.from("N", 1).of("A B");
+    let (head, group) = first.split_at(first.find("GS*").unwrap());
+    let (group, _) = group.split_once("IEA").unwrap();
+    let second_group = group.replace("PO-A", "PO-C").replace("PO-B", "PO-D");
+    let second_group = second_group.replace("*1*X*", "*2*X*").replace("GE*2*1", "GE*2*2");
+    let other = Standard::X12.from("N", 2).of("E F");
+    let input = format!("{head}{group}{second_group}IEA*2*000000001~\n{other}");
+    let damages = [
+        ("QT-1~SE*4*0002", "QT-1~SE*5*0002"),
+        ("GE*2*2~\nIEA*2", "GE*3*2~\nIEA*2"),
+        ("GE*2*2~\nIEA*2", "GE*2*9~\nIEA*2"),
+        ("GE*2*2~\nIEA*2", "CTT*1~GE*2*2~\nIEA*2"),
+        ("ST*850*0001~BEG*00*SA*PO-E", "CTT*1~ST*850*0001~BEG*00*SA*PO-E"),
+        ("20250314*0915*2*X", "20251399*0915*2*X"),
+        ("IEA*1*000000002~\n", ""),
+    ];
+    let rules = [
+        "",
+        "records.each = 'group'",
+        "records.each = 'message'",
+        "records.split = 'interchange'",
+        "records = { each = 'message', split = 'interchange' }",
+        "records = { each = 'message', split = 'interchange' }\nlimits.max_rejects = 0",
+        "records.split = 'message'",
+    ];
+    for rule in rules {
+        for (sound, damaged) in damages {
+            assert!(input.contains(sound), "{sound}");
+            let job = format!("{INBOX}{rule}\n{}{ACKS}", orders_to("out"));
+            let scratch = Scratch::new().with("job.toml", job);
+            take(&scratch, "a", input.replacen(sound, damaged, 1)).ends(1, &[]);
+            let accepted = accepted_orders(&scratch, &["A", "B", "C", "D", "E", "F"]);
+            assert_eq!(accepted, delivered(&scratch, "out"), "{rule}, {damaged}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_file_of_acknowledgements_fails_its_run() {
+    let answer = "GS*FA*N*US*20250314*0915*1*X*004010~ST*997*0001~AK1*IN*1~AK9*R*1*1*0~";
+    let whole = Standard::X12.from("N", 1).x12(&format!("{answer}SE*4*0001~GE*1*1~"));
+    let scratch = routed_job("", &[("type = '850'", "out")]);
+    take(&scratch, "a", &whole[..whole.find("SE*4").unwrap()]).ends(1, &["has an error at line"]);
+    take(&scratch, "b", &whole[..whole.find("IEA").unwrap()]).ends(1, &["has an error at line"]);
+    take(&scratch, "c", &whole).ends(0, &[]);
+}
+
+#[test]
+fn a_number_that_one_file_uses_twice_gets_a_warning() {
+    let scratch = plain_job(Standard::X12, "");
+    let orders = Standard::X12.from("N", 1);
+    take(&scratch, "a", orders.of("A") + &orders.of("B")).ends(0, &["before, in this input"]);
+    assert_eq!(delivered(&scratch, "out"), "A B");
+}
+
 #[test]
 fn advice_tells_only_the_mappings_own_words() {
     let job = "map.jq = 'if $index > 1 then error(\"no (such) article\") end'\n\
@@ -121,4 +196,6 @@ fn counters_are_shown_and_set() {
     scratch.run("counters job.toml --set ISA US N 7 --force").ends(0, &[]);
     take(&scratch, "b", Standard::X12.from("N", 2).of("A"));
     assert!(scratch.text("acks/b.ack").contains("IEA*1*000000008"));
+    scratch.run("counters job.toml --set ISA US N 999999999").ends(0, &[]);
+    take(&scratch, "c", Standard::X12.from("N", 3).of("A")).ends(1, &["ISA13 has no", "--force"]);
 }

@@ -11,13 +11,11 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use recordmill_core::{
-    Code, EventKind, Fault, FaultDetail, FaultScope, InputFacts, Landmark, Level, Levels,
-    ServiceSegment, TapeEvent,
-};
+use recordmill_core::{Code, EventKind, Fault, FaultScope, InputFacts, Level, Levels, TapeEvent};
 use recordmill_parsers::ReadRules;
 use recordmill_store::{Spool, SwapSpace};
 
+use super::audit::{Audit, AuditEvent};
 use super::batch::InputBatch;
 use super::bookmark::{Bookmark, FramingState};
 use super::entry::{HeldRecord, InputPosition, RecordContext, RecordPlace, Rejection};
@@ -63,16 +61,6 @@ impl RecordRun {
     }
 }
 
-/// What an acknowledgement is made from, in the order of the input.
-pub enum AuditEvent<'a> {
-    /// A header or trailer of an interchange, a group or a message, and where it begins.
-    Service(&'a ServiceSegment, InputPosition),
-    Landmark(&'a Landmark),
-    Fault(Code, Level, &'a FaultDetail),
-}
-
-type AuditListener = Box<dyn FnMut(AuditEvent<'_>) + Send>;
-
 /// Where a fault or another event stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum EventPosition {
@@ -88,7 +76,7 @@ pub(super) struct Assembler {
     pub locator: Locator,
     /// The context of the next record.
     pub context: RecordContext,
-    pub audit_listener: Option<AuditListener>,
+    pub audit: Option<Audit>,
     /// The errors that belong to no record, if they are wanted. A place's number is that of the
     /// next record to end.
     pub kept_input_errors: Option<Vec<(RecordPlace, Rejection)>>,
@@ -118,7 +106,7 @@ impl Assembler {
             report: ReportBuilder::new(levels),
             locator: Locator::new(Arc::new(OpenedInput::new(String::new(), 0, rules))),
             context: RecordContext::default(),
-            audit_listener: None,
+            audit: None,
             kept_input_errors: None,
             levels,
             space,
@@ -234,8 +222,8 @@ impl Assembler {
     }
 
     fn audit(&mut self, event: AuditEvent<'_>) {
-        if let Some(listener) = &mut self.audit_listener {
-            listener(event);
+        if let Some(audit) = &mut self.audit {
+            audit.tell(event);
         }
     }
 
@@ -257,6 +245,9 @@ impl Assembler {
         let mut note = None;
         if rejects && position == EventPosition::InRecord {
             self.reject_open_record();
+            if let Some(audit) = &mut self.audit {
+                audit.note_error_in_record();
+            }
             if self.next_number() < self.first_wanted {
                 // An earlier process has reported it.
                 return;
@@ -302,6 +293,10 @@ impl Assembler {
                     0 => self.finish_open_record(batch, index),
                     taken => count = taken,
                 }
+            }
+            // The error is counted after its record, so that it is charged to that interchange.
+            if self.audit.as_mut().is_some_and(Audit::end_records) {
+                self.context.input_errors += 1;
             }
             self.records_done = index + count;
             self.text_done = batch.tape.record_ends[self.records_done - 1].text_end;
@@ -415,7 +410,11 @@ impl Assembler {
     }
 
     fn deliver(&mut self, mut record: HeldRecord) {
-        if record.rejected.is_some() {
+        if let Some(rejection) = &record.rejected {
+            let file = self.locator.input.file_number;
+            let RecordPlace { start, end, .. } = record.place.unwrap_or_default();
+            let bytes = InputPosition { file, byte: start }..InputPosition { file, byte: end };
+            self.audit(AuditEvent::Rejected(rejection.code, bytes));
             record.text = None;
             record.source = None;
             self.report.add_rejected();

@@ -15,6 +15,7 @@ mod ancestors;
 #[cfg(feature = "zip")]
 mod archive;
 mod assembler;
+mod audit;
 mod batch;
 mod bookmark;
 mod business_keys;
@@ -57,7 +58,7 @@ mod trial;
 #[cfg(feature = "excel")]
 mod workbook;
 
-pub use assembler::AuditEvent;
+pub use audit::AuditEvent;
 pub use bookmark::{Bookmark, Resumption};
 pub use business_keys::{BusinessKey, find_business_keys};
 #[cfg(feature = "database")]

@@ -21,7 +21,7 @@ pub(super) struct RowStage {
     /// Where the next batch begins. It is absent in an input whose records the encoders do not take.
     next_place: Option<BatchPlace>,
     has_input_ended: bool,
-    /// Rows take much memory, so a batch has a buffer for them only while it is in this stage.
+    /// Rows take much memory, so a batch has a buffer for them only from here until it is given back.
     spare_buffers: Vec<Vec<u8>>,
 }
 

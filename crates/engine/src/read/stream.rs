@@ -13,7 +13,8 @@ use recordmill_core::{FaultScope, Format};
 use recordmill_parsers::{ReadOptions, ReadRules};
 use recordmill_store::SwapSpace;
 
-use super::assembler::{Assembler, AuditEvent, ReadyContent, ReadyRecords};
+use super::assembler::{Assembler, ReadyContent, ReadyRecords};
+use super::audit::{Audit, AuditEvent};
 use super::batch::InputBatch;
 use super::bookmark::Resumption;
 use super::divider::MessageDivider;
@@ -139,7 +140,7 @@ impl RecordStream {
 
     /// Calls `listener` with each EDI header, trailer and fault.
     pub fn on_audit_event(&mut self, listener: impl FnMut(AuditEvent<'_>) + Send + 'static) {
-        self.assembler.audit_listener = Some(Box::new(listener));
+        self.assembler.audit = Some(Audit::new(listener));
     }
 
     pub(crate) fn on_diagnostic(&mut self, listener: impl FnMut(&Diagnostic) + Send + 'static) {

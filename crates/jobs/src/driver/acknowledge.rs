@@ -4,6 +4,7 @@
 //! nothing to deliver, as for a duplicate, reads only for its audit.
 
 use std::io;
+use std::ops::Range;
 
 use recordmill_engine::read::InputPosition;
 use recordmill_engine::record::RecordText;
@@ -26,6 +27,26 @@ pub(super) enum AnswerKind {
     Accepting = 0,
     /// The partner's data has failed the run. What has not been committed is rejected.
     Rejecting = 1,
+}
+
+/// What a route has committed of an input.
+enum Committed {
+    All,
+    /// The run has failed, and has left these bytes uncommitted. They are in order.
+    AllBut(Vec<Range<InputPosition>>),
+}
+
+impl Committed {
+    fn up_to(byte: u64) -> Self {
+        let end = InputPosition { file: u64::MAX, byte: u64::MAX };
+        Self::AllBut(Vec::from([InputPosition { file: 0, byte }..end]))
+    }
+
+    fn has(&self, position: InputPosition) -> bool {
+        let Self::AllBut(gaps) = self else { return true };
+        let next = gaps.partition_point(|gap| gap.end <= position);
+        gaps.get(next).is_none_or(|gap| position < gap.start)
+    }
 }
 
 impl Driver {
@@ -94,7 +115,7 @@ impl Driver {
         routes: &[usize],
         kind: AnswerKind,
     ) -> JobResult<(Vec<u8>, AnswerCounts)> {
-        let mut accepted_bytes = Vec::new();
+        let mut committed = Vec::new();
         for route in 0..self.routes.len() {
             if self.needs_audit(attempt, route) && attempt.logs[route].is_none() {
                 let mut reader = self.open_share(attempt, route)?;
@@ -102,15 +123,14 @@ impl Driver {
                 while reader.stream().next_entry()?.is_some() {}
                 attempt.logs[route] = Some(auditor.finish());
             }
-            accepted_bytes.push(self.accepted_bytes(attempt, route, kind)?);
+            committed.push(self.committed(attempt, route, kind)?);
         }
 
         let mut text = Vec::new();
         let mut total = AnswerCounts::default();
         for &route in routes {
             let mut cursor = MessageCursor::new(&attempt.screening);
-            let mut fate_at =
-                |position| self.fate_at(&mut cursor, position, route, &accepted_bytes);
+            let mut fate_at = |position| self.fate_at(&mut cursor, position, route, &committed);
             let compiled = &self.routes[route].records.context.compiled;
             let counts =
                 ack::write_answers(&attempt.logs, route, compiled, &mut fate_at, &mut text)?;
@@ -121,31 +141,32 @@ impl Driver {
         Ok((text, total))
     }
 
-    /// The offset up to which a route's sound messages are accepted. A partner who is told to send a
-    /// message again must not have had it delivered.
-    fn accepted_bytes(
+    /// A route's sound messages are accepted as far as they are committed. A partner who is told to
+    /// send a message again must not have had it delivered.
+    fn committed(
         &self,
         attempt: &Attempt<'_>,
         route: usize,
         kind: AnswerKind,
-    ) -> JobResult<u64> {
+    ) -> JobResult<Committed> {
         let journal = &self.context.journal;
         if kind == AnswerKind::Accepting {
-            return Ok(u64::MAX);
+            return Ok(Committed::All);
         }
-        let Some(reader) = attempt.readers[route] else { return Ok(u64::MAX) };
-        // In a split input, a part has failed only by its own faults, which reject it anyway.
-        let is_split = self.routes[route].records.context.settings().records.split.is_some();
-        if is_split || journal.run_by_id(reader)?.is_some_and(|run| run.state == RunState::Done) {
-            return Ok(u64::MAX);
+        let Some(reader) = attempt.readers[route] else { return Ok(Committed::All) };
+        if journal.run_by_id(reader)?.is_some_and(|run| run.state == RunState::Done) {
+            return Ok(Committed::All);
+        }
+        if let Some(gaps) = &attempt.failed_parts[route] {
+            return Ok(Committed::AllBut(gaps.clone()));
         }
         if attempt.screening.files > 1 {
-            return Ok(0);
+            return Ok(Committed::up_to(0));
         }
-        match journal.open_message_start(reader)? {
-            Some(start) => Ok(start),
-            None => journal.committed_bytes(reader),
-        }
+        Ok(Committed::up_to(match journal.open_message_start(reader)? {
+            Some(start) => start,
+            None => journal.committed_bytes(reader)?,
+        }))
     }
 
     fn fate_at(
@@ -153,7 +174,7 @@ impl Driver {
         cursor: &mut MessageCursor,
         position: InputPosition,
         own: usize,
-        accepted_bytes: &[u64],
+        committed: &[Committed],
     ) -> io::Result<MessageFate> {
         let (route, disposition) = match cursor.message_at(position)? {
             Some(message) => (message.route, message.disposition),
@@ -166,19 +187,18 @@ impl Driver {
             }
             (None, _) => MessageVerdict::NoRoute,
             (Some(route), Disposition::Held) => MessageVerdict::NotTaken(route),
-            (Some(route), _)
-                if disposition.is_taken() && position.byte >= accepted_bytes[route] =>
-            {
+            (Some(route), _) if disposition.is_taken() && !committed[route].has(position) => {
                 MessageVerdict::NotTaken(route)
             }
+            (Some(route), Disposition::Deliver) => MessageVerdict::AsItsRecord(route),
             (Some(route), _) => MessageVerdict::AsRead(route),
         };
         let is_owed = disposition.is_taken() || disposition == Disposition::Duplicate;
         let answered_by = route.filter(|&route| is_owed && self.routes[route].acks.is_some());
-        // A route has a limit only if its run has failed.
-        let limit = route.map_or(u64::MAX, |route| accepted_bytes[route]);
-        let is_committed_early =
-            disposition.is_taken() && limit != u64::MAX && position.byte < limit;
+        let is_committed_early = disposition.is_taken()
+            && route.map(|route| &committed[route]).is_some_and(|committed| {
+                matches!(committed, Committed::AllBut(_)) && committed.has(position)
+            });
         Ok(MessageFate { verdict, answered_by, is_committed_early })
     }
 }

@@ -1,8 +1,10 @@
 //! One attempt at all that an input still needs: from its screening to its last commit.
 
+use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 
+use recordmill_engine::read::InputPosition;
 use recordmill_partners::ack::AuditLog;
 
 use super::Driver;
@@ -36,6 +38,8 @@ pub(super) struct Attempt<'a> {
     pub logs: Vec<Option<AuditLog>>,
     /// For each route, the run that reads for it.
     pub readers: Vec<Option<u64>>,
+    /// For each route that has read the input in parts, the bytes that its failed parts have not committed.
+    pub failed_parts: Vec<Option<Vec<Range<InputPosition>>>>,
     /// The records that the runs have rejected which have ended already.
     pub rejected: u64,
     /// In a group, the runs of its routes are started ahead, in one transaction.
@@ -86,6 +90,7 @@ impl Driver {
             rejects,
             logs,
             readers: vec![None; self.routes.len()],
+            failed_parts: vec![None; self.routes.len()],
             rejected: 0,
             route_runs: Vec::new(),
         })

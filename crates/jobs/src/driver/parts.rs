@@ -3,9 +3,11 @@
 //! A part that fails does not hold up those after it. The input's own run delivers nothing, and its
 //! checkpoint never passes a failed part, so that the next attempt meets that part again.
 
+use std::ops::Range;
 use std::path::Path;
 
 use recordmill_core::counted;
+use recordmill_engine::read::InputPosition;
 use recordmill_engine::transform::{RecordBatch, RecordMeta};
 use recordmill_settings::Split;
 
@@ -28,6 +30,11 @@ fn part_number(batch: &RecordBatch, meta: &RecordMeta, split: Split) -> u64 {
     }
 }
 
+fn bytes_of(batch: &RecordBatch, meta: &RecordMeta) -> Range<InputPosition> {
+    let file = batch.origins[meta.origin].file_number;
+    InputPosition { file, byte: meta.place.start }..InputPosition { file, byte: meta.place.end }
+}
+
 /// An input that is being read in parts.
 struct SplitInput<'a> {
     parent: Run,
@@ -37,9 +44,10 @@ struct SplitInput<'a> {
     tracker: &'a MessageTracker,
     /// How many parts have begun, those before the checkpoint included.
     parts: u64,
-    failed_parts: u64,
-    /// Whether an acknowledgement would accept a part that has failed.
-    has_sound_failed_part: bool,
+    /// For each part that has failed, the bytes that it has not committed.
+    failed_parts: Vec<Range<InputPosition>>,
+    /// Whether a part has failed for a cause that the partner must not be told of.
+    has_failure_of_job: bool,
     /// The failure of a part that is to be tried again. The parts after it wait.
     passing_failure: Option<Failure>,
     rejected: u64,
@@ -50,14 +58,15 @@ struct SplitInput<'a> {
 impl Driver {
     /// Runs all parts. Returns the runner of `parent`, with how far its input has come and what has failed.
     pub(super) fn read_parts<'a>(
-        &self,
+        &'a self,
         attempt: &mut Attempt<'_>,
-        records: &'a OutputSet,
+        route: usize,
         parent: Run,
         split: Split,
         cursor: &mut RecordCursor<'_>,
         tracker: &MessageTracker,
     ) -> JobResult<(Runner<'a>, InputExtent, Option<Failure>)> {
+        let records = &self.routes[route].records;
         let mut input = SplitInput {
             parts: parent.checkpoint.parts,
             parent,
@@ -65,8 +74,8 @@ impl Driver {
             split,
             records,
             tracker,
-            failed_parts: 0,
-            has_sound_failed_part: false,
+            failed_parts: Vec::new(),
+            has_failure_of_job: false,
             passing_failure: None,
             rejected: 0,
             charged_errors: 0,
@@ -75,7 +84,7 @@ impl Driver {
             && let Some((batch, [meta, ..])) = cursor.peek()
         {
             let number = part_number(batch, meta, split);
-            if input.failed_parts == 0 && input.parts > input.parent.checkpoint.parts {
+            if input.failed_parts.is_empty() && input.parts > input.parent.checkpoint.parts {
                 input.parent.checkpoint = checkpoint_before(batch, meta, number - 1);
                 let journal = &self.context.journal;
                 journal.unsynced_transaction(|| journal.save_checkpoint(&input.parent))?;
@@ -87,6 +96,7 @@ impl Driver {
 
         let is_whole = input.passing_failure.is_none() && !cursor.has_more();
         let failure = if is_whole { input.failure(cursor) } else { input.passing_failure };
+        attempt.failed_parts[route] = Some(input.failed_parts);
         let mut runner = Runner::new(&records.context, &[], input.parent, None)?;
         runner.end_log = EndLog::Text(counted(input.parts, "part"));
         Ok((runner, if is_whole { InputExtent::Whole } else { InputExtent::Partial }, failure))
@@ -109,6 +119,7 @@ impl SplitInput<'_> {
         }
 
         let mut extent = InputExtent::Partial;
+        let mut bytes: Option<Range<InputPosition>> = None;
         while let Some((batch, records)) = cursor.peek() {
             let is_in_part =
                 |meta: &&RecordMeta| part_number(batch, meta, self.split) == self.parts;
@@ -117,6 +128,8 @@ impl SplitInput<'_> {
                 extent = InputExtent::Whole;
                 break;
             }
+            let own = bytes_of(batch, &records[0]).start..bytes_of(batch, &records[len - 1]).end;
+            bytes = Some(bytes.map_or(own.start, |earlier| earlier.start)..own.end);
             let committed =
                 records[..len].partition_point(|meta| meta.ordinal <= committed_ordinal);
             if let Some(runner) = &mut runner {
@@ -133,15 +146,18 @@ impl SplitInput<'_> {
         }
 
         let fault = self.take_fault(cursor);
-        let is_sound = fault.is_none();
         let Some(runner) = runner else { return Ok(()) };
+        let id = runner.run.id;
         let end = runner.finish(extent, fault)?;
         self.rejected += end.rejected;
         if end.recovery() != Recovery::None {
             self.passing_failure = end.failure;
         } else if end.outcome != Outcome::Success {
-            self.failed_parts += 1;
-            self.has_sound_failed_part |= is_sound;
+            let mut uncommitted = bytes.unwrap_or_default();
+            uncommitted.start.byte =
+                uncommitted.start.byte.max(context.journal.committed_bytes(id)?);
+            self.failed_parts.push(uncommitted);
+            self.has_failure_of_job |= !end.failure.as_ref().is_some_and(Failure::is_in_data);
         }
         Ok(())
     }
@@ -165,11 +181,12 @@ impl SplitInput<'_> {
     /// What fails the input, once all its parts have ended.
     fn failure(&self, cursor: &RecordCursor<'_>) -> Option<Failure> {
         let mut failure = cursor.input_fault(self.charged_errors);
-        if failure.is_none() && self.failed_parts > 0 {
-            let reason = format!("{} of {} failed", self.failed_parts, counted(self.parts, "part"));
+        if failure.is_none() && !self.failed_parts.is_empty() {
+            let reason =
+                format!("{} of {} failed", self.failed_parts.len(), counted(self.parts, "part"));
             failure = Some(Failure { reason, cause: FailureCause::Data });
         }
-        if self.has_sound_failed_part {
+        if self.has_failure_of_job {
             failure = failure.map(|failure| Failure::of_job(failure.reason));
         }
         failure

@@ -58,7 +58,7 @@ impl Driver {
 
         let (mut runner, extent, fault) = match context.settings().records.split {
             Some(split) if !run.is_addition => {
-                self.read_parts(attempt, records, run, split, &mut cursor, &tracker)?
+                self.read_parts(attempt, route, run, split, &mut cursor, &tracker)?
             }
             Some(_) | None => {
                 let mut runner = Runner::new(context, &records.outputs, run, Some(path))?;

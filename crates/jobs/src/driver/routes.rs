@@ -20,7 +20,7 @@ use crate::journal::{Checkpoint, Run, copy_from_input};
 use crate::options::Earlier;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{EndLog, Failure, FailureCause, InputExtent, RunEnd, Runner, finish_together};
-use crate::screening::{Disposition, MessageCursor, ScreenedMessage};
+use crate::screening::{Disposition, MessageCursor, ScreenedMessage, Screening};
 
 /// How many messages without a route are logged for one input. The journal has them all.
 const MAX_LOGGED_STRANGERS: u64 = 5;
@@ -84,6 +84,7 @@ impl Driver {
         }
         let is_whole = self.reject_strangers(attempt, &mut own)? && end.outcome == Outcome::Success;
         let fault = end.failure.or_else(|| self.incomplete_scan_failure(attempt));
+        let fault = fault.or_else(|| unjudged_error(attempt));
         own.end_input(if is_whole { InputExtent::Whole } else { InputExtent::Partial }, fault)?;
         runners.insert(0, own);
         Ok(runners)
@@ -95,7 +96,11 @@ impl Driver {
         if !self.is_routed() || !attempt.is_first_reading() {
             return None;
         }
-        let reason = attempt.screening.incomplete_reason.clone()?;
+        let Screening { is_incomplete: true, last_error, .. } = &*attempt.screening else {
+            return None;
+        };
+        let cause = last_error.as_ref().map_or(String::new(), |error| format!(", {error}"));
+        let reason = format!("the input cannot be read to its end{cause}");
         Some(Failure { reason, cause: FailureCause::Data })
     }
 
@@ -198,7 +203,7 @@ impl Driver {
 /// errors.
 fn routes_to_read(attempt: &Attempt<'_>) -> Vec<usize> {
     let screening = &attempt.screening;
-    let must_judge_errors = screening.has_errors && attempt.run.kind.is_from_source();
+    let must_judge_errors = screening.last_error.is_some() && attempt.run.kind.is_from_source();
     let mut routes = Vec::new();
     for (index, share) in screening.shares.iter().enumerate() {
         if share.wanted > 0 || must_judge_errors && share.messages > 0 {
@@ -206,6 +211,15 @@ fn routes_to_read(attempt: &Attempt<'_>) -> Vec<usize> {
         }
     }
     routes
+}
+
+/// Fails an input whose errors no route reads and no reject shows, as in a file of acknowledgements.
+fn unjudged_error(attempt: &Attempt<'_>) -> Option<Failure> {
+    let screening = &attempt.screening;
+    let error = screening.last_error.as_ref().filter(|_| attempt.run.kind.is_from_source())?;
+    let is_judged = screening.strangers > 0 || !routes_to_read(attempt).is_empty();
+    let reason = format!("the input has an error {error}");
+    (!is_judged).then_some(Failure { reason, cause: FailureCause::Data })
 }
 
 fn of_route(mut end: RunEnd, route: &str) -> RunEnd {

@@ -114,10 +114,11 @@ pub struct Screening {
     has_delivered: bool,
     /// The interchanges that may mend a rejected one, and that a duplicate shows to be resends.
     resends: HashSet<u64>,
-    /// Whether the scan has met an error. Only a route's own reading can say what that costs.
-    pub has_errors: bool,
-    /// Why the scan has not reached the input's end.
-    pub incomplete_reason: Option<String>,
+    /// The last error that the scan has met, with its line. Only a route's own reading can say what
+    /// that costs.
+    pub last_error: Option<String>,
+    /// Whether the scan has not reached the input's end.
+    pub is_incomplete: bool,
     pub traffic: Traffic,
 }
 
@@ -131,7 +132,7 @@ impl Screening {
     pub fn is_all_set_aside(&self) -> bool {
         self.duplicates.count + self.held.count > 0
             && self.strangers == 0
-            && !self.has_errors
+            && self.last_error.is_none()
             && self.shares.iter().all(|share| share.wanted == 0)
     }
 }

@@ -67,14 +67,10 @@ impl Screener {
             return pass.finish();
         }
         let report = self.scanner.scan(vec![input], |message| pass.take(message))?;
-        pass.screening.has_errors = report.errors > 0;
-        if report.incomplete {
-            let last = report.diagnostics.iter().rfind(|found| found.severity == Severity::Error);
-            let cause = last
-                .map_or(String::new(), |last| format!(", at line {}: {}", last.line, last.message));
-            pass.screening.incomplete_reason =
-                Some(format!("the input cannot be read to its end{cause}"));
-        }
+        let last = report.diagnostics.iter().rfind(|found| found.severity == Severity::Error);
+        pass.screening.last_error =
+            last.map(|last| format!("at line {}: {}", last.line, last.message));
+        pass.screening.is_incomplete = report.incomplete;
         pass.finish()
     }
 }
@@ -88,6 +84,8 @@ struct EnvelopeFacts {
     /// The latest run that has delivered a message under its key.
     earlier_run: Option<u64>,
     may_mend: bool,
+    /// Whether an earlier interchange of this input has its key.
+    repeats_key: bool,
 }
 
 /// Where a message has been delivered before.
@@ -137,8 +135,8 @@ impl<'a> ScreeningPass<'a> {
             strangers: 0,
             has_delivered: false,
             resends: HashSet::new(),
-            has_errors: false,
-            incomplete_reason: None,
+            last_error: None,
+            is_incomplete: false,
             traffic: Traffic::default(),
         };
         Self {
@@ -184,7 +182,7 @@ impl<'a> ScreeningPass<'a> {
         };
         self.count(&message, precedent);
         if matches!(precedent, Precedent::None) && message.disposition == Disposition::Deliver {
-            self.warn_of_old_number(&message, facts.earlier_run);
+            self.warn_of_old_number(&message, &facts);
         }
         if self.run.kind.is_from_source()
             && let Some((record, content)) = scanned.record
@@ -209,6 +207,7 @@ impl<'a> ScreeningPass<'a> {
             hashes,
             earlier_run: None,
             may_mend: false,
+            repeats_key: false,
         };
         if let Some(EnvelopeHashes { key, .. }) = hashes {
             let has_key =
@@ -223,7 +222,8 @@ impl<'a> ScreeningPass<'a> {
                     journal.index_fingerprints(key)?;
                 }
             }
-            facts.may_mend |= self.identifier.repeats_key(key, scanned.interchange);
+            facts.repeats_key = self.identifier.repeats_key(key, scanned.interchange);
+            facts.may_mend |= facts.repeats_key;
         }
         Ok(self.facts.insert(facts).clone())
     }
@@ -393,17 +393,18 @@ impl<'a> ScreeningPass<'a> {
     }
 
     /// Warns of new content under a control number that was used before. A message that may mend a
-    /// rejected one is expected under its old number, and gets no warning.
-    fn warn_of_old_number(&mut self, message: &ScreenedMessage, earlier_run: Option<u64>) {
-        let Some(earlier_run) = earlier_run.filter(|run| *run != self.screening.root) else {
+    /// rejected one of an earlier run is expected under its old number, and gets no warning.
+    fn warn_of_old_number(&mut self, message: &ScreenedMessage, facts: &EnvelopeFacts) {
+        let earlier_run = facts.earlier_run.filter(|run| *run != self.screening.root);
+        if earlier_run.is_none() && !(facts.repeats_key && self.run.kind.is_from_source()) {
             return;
-        };
+        }
         // The sound loops of a mended message have been delivered before, which is worth the warning.
         let route = message.route.map(|route| &self.screener.route_contexts[route]);
         let has_loops = route
             .zip(message.envelope.format)
             .is_some_and(|(route, format)| route.compiled.rules.divides_messages(format));
-        let is_expected = message.may_mend && !has_loops;
+        let is_expected = earlier_run.is_some() && message.may_mend && !has_loops;
         let has_warned = message.interchange == self.warned_interchange;
         if is_expected || has_warned || self.warnings >= MAX_WARNINGS {
             return;
@@ -411,10 +412,11 @@ impl<'a> ScreeningPass<'a> {
         self.warned_interchange = message.interchange;
         self.warnings += 1;
         let Envelope { file, sender, control_number, .. } = &*message.envelope;
+        let place = earlier_run.map_or("this input".into(), |run| format!("run {run}"));
         let warning = format!(
-            "{file}: {sender} has used the control number {control_number} before, in run \
-             {earlier_run}; this content is new, and is delivered{}",
-            if has_loops {
+            "{file}: {sender} has used the control number {control_number} before, in {place}; \
+             this content is new, and is delivered{}",
+            if has_loops && earlier_run.is_some() {
                 " with all its loops, of which that run may have delivered some"
             } else {
                 ""

@@ -12,7 +12,7 @@ use recordmill_settings::{AckKind, AckRules, Form};
 use recordmill_store::Spool;
 
 use super::answer::Answer;
-use super::auditor::{AuditEntries, AuditEntry, AuditLog};
+use super::auditor::{AuditEntries, AuditEntry, AuditLog, RejectedRecords};
 use super::envelope::ReceivedEnvelope;
 use super::fault::ReportedFault;
 use super::{contrl, x12};
@@ -31,6 +31,8 @@ pub struct MessageFate {
 pub enum MessageVerdict {
     /// It is accepted if this route's reading has found no fault.
     AsRead(usize),
+    /// The same, for one that the route has yet to deliver. Its whole record must be sound.
+    AsItsRecord(usize),
     /// It is rejected even without a fault, since its run has failed.
     NotTaken(usize),
     NoRoute,
@@ -63,6 +65,7 @@ pub fn write_answers(
         own,
         answers_empty: logs[..own].iter().all(Option::is_none),
         other_entries: entries,
+        rejected_records: logs.iter().map(|log| Some(log.as_ref()?.rejected_records())).collect(),
         interchange: None,
         group: None,
         counts: AnswerCounts::default(),
@@ -109,6 +112,7 @@ struct Answerer<'a> {
     own: usize,
     answers_empty: bool,
     other_entries: Vec<Option<AuditEntries<'a>>>,
+    rejected_records: Vec<Option<RejectedRecords<'a>>>,
     interchange: Option<OpenInterchange>,
     group: Option<ReceivedEnvelope>,
     counts: AnswerCounts,
@@ -150,6 +154,15 @@ impl Answerer<'_> {
         fate: MessageFate,
     ) -> io::Result<()> {
         self.apply_verdict(&mut message, position, fate.verdict)?;
+        let mut is_committed_early = fate.is_committed_early;
+        if let MessageVerdict::AsItsRecord(route) = fate.verdict
+            && let Some(rejected) = &mut self.rejected_records[route]
+            && let Some(record_start) = rejected.start_around(position)?
+        {
+            is_committed_early = false;
+            // A message that is a record by itself has a fault of its own, or one in a header above it.
+            message.is_refused |= record_start != position && message.faults.is_empty();
+        }
         let Some(interchange) = &mut self.interchange else {
             self.counts.unanswerable += 1;
             return Ok(());
@@ -157,8 +170,8 @@ impl Answerer<'_> {
         interchange.answered_by = interchange.answered_by.or(fate.answered_by);
         if message.is_accepted() {
             interchange.accepted_messages += 1;
-            interchange.has_early_commit |= fate.is_committed_early;
-            interchange.group_has_early_commit |= fate.is_committed_early;
+            interchange.has_early_commit |= is_committed_early;
+            interchange.group_has_early_commit |= is_committed_early;
         } else {
             interchange.rejected_messages += 1;
         }
@@ -186,12 +199,15 @@ impl Answerer<'_> {
         position: InputPosition,
         verdict: MessageVerdict,
     ) -> io::Result<()> {
-        message.is_refused = !matches!(verdict, MessageVerdict::AsRead(_));
+        message.is_refused =
+            matches!(verdict, MessageVerdict::NotTaken(_) | MessageVerdict::NoRoute);
         match verdict {
             MessageVerdict::NoRoute => {
                 message.faults = vec![ReportedFault::new(Code::RouteNone, &FaultDetail::default())];
             }
-            MessageVerdict::AsRead(route) | MessageVerdict::NotTaken(route)
+            MessageVerdict::AsRead(route)
+            | MessageVerdict::AsItsRecord(route)
+            | MessageVerdict::NotTaken(route)
                 if route != self.own =>
             {
                 message.faults = match &mut self.other_entries[route] {
@@ -199,7 +215,9 @@ impl Answerer<'_> {
                     None => Vec::new(),
                 };
             }
-            MessageVerdict::AsRead(_) | MessageVerdict::NotTaken(_) => {}
+            MessageVerdict::AsRead(_)
+            | MessageVerdict::AsItsRecord(_)
+            | MessageVerdict::NotTaken(_) => {}
         }
         Ok(())
     }

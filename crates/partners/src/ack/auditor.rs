@@ -2,12 +2,14 @@
 
 use std::io::{self, BufRead};
 use std::mem;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use recordmill_core::edi::{EdiDelimiters, EnvelopeLevel, ServiceSegmentKind};
 use recordmill_core::{Level, ServiceSegment};
 use recordmill_engine::read::{AuditEvent, InputPosition, RecordStream};
 use recordmill_store::{Spool, SpoolReader, SwapSpace};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -39,27 +41,74 @@ pub(super) enum AuditEntry {
     },
 }
 
-/// The entries of one reading, as JSON Lines.
-pub struct AuditLog(Spool);
+/// What one reading has found, as JSON Lines.
+pub struct AuditLog {
+    entries: Spool,
+    /// The bytes of each record that is rejected for its syntax.
+    rejected: Spool,
+}
 
 impl AuditLog {
+    fn new(space: &Arc<SwapSpace>) -> Self {
+        Self { entries: Spool::new(space), rejected: Spool::new(space) }
+    }
+
     pub(super) fn entries(&self) -> AuditEntries<'_> {
-        AuditEntries { text: self.0.pieces(), line: Vec::new() }
+        AuditEntries(LogLines::new(&self.entries))
+    }
+
+    pub(super) fn rejected_records(&self) -> RejectedRecords<'_> {
+        RejectedRecords { lines: LogLines::new(&self.rejected), current: Range::default() }
     }
 }
 
-pub(super) struct AuditEntries<'a> {
+struct LogLines<'a> {
     text: SpoolReader<'a>,
     line: Vec<u8>,
 }
 
-impl AuditEntries<'_> {
-    pub fn next(&mut self) -> io::Result<Option<AuditEntry>> {
+impl<'a> LogLines<'a> {
+    fn new(log: &'a Spool) -> Self {
+        Self { text: log.pieces(), line: Vec::new() }
+    }
+
+    fn next<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
         self.line.clear();
         if self.text.read_until(b'\n', &mut self.line)? == 0 {
             return Ok(None);
         }
         Ok(Some(serde_json::from_slice(&self.line)?))
+    }
+}
+
+fn push_line(log: &mut Spool, value: &impl Serialize) {
+    let mut line = serde_json::to_vec(value).unwrap_or_default();
+    line.push(b'\n');
+    log.push(&line);
+}
+
+pub(super) struct RejectedRecords<'a> {
+    lines: LogLines<'a>,
+    current: Range<InputPosition>,
+}
+
+impl RejectedRecords<'_> {
+    /// Moves on to `position`, and gives the start of the rejected record that holds it.
+    pub fn start_around(&mut self, position: InputPosition) -> io::Result<Option<InputPosition>> {
+        while self.current.end <= position
+            && let Some(next) = self.lines.next()?
+        {
+            self.current = next;
+        }
+        Ok(self.current.contains(&position).then_some(self.current.start))
+    }
+}
+
+pub(super) struct AuditEntries<'a>(LogLines<'a>);
+
+impl AuditEntries<'_> {
+    pub fn next(&mut self) -> io::Result<Option<AuditEntry>> {
+        self.0.next()
     }
 
     /// Moves on to the message at `wanted`, and gives its faults.
@@ -90,13 +139,13 @@ impl Auditor {
 
     pub fn finish(self) -> AuditLog {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let empty = Spool::new(state.log.space());
-        AuditLog(mem::replace(&mut state.log, empty))
+        let empty = AuditLog::new(state.log.entries.space());
+        mem::replace(&mut state.log, empty)
     }
 }
 
 struct AuditState {
-    log: Spool,
+    log: AuditLog,
     /// The faults of each envelope that is open, indexed by [`EnvelopeLevel`].
     faults: [Option<Vec<ReportedFault>>; 3],
     /// The position and the header of the open message.
@@ -107,7 +156,7 @@ struct AuditState {
 impl AuditState {
     fn new(space: &Arc<SwapSpace>) -> Self {
         let location = MessageLocation::default();
-        Self { log: Spool::new(space), faults: Default::default(), message: None, location }
+        Self { log: AuditLog::new(space), faults: Default::default(), message: None, location }
     }
 
     fn handle(&mut self, event: AuditEvent<'_>) {
@@ -130,7 +179,10 @@ impl AuditState {
                     faults.push(fault);
                 }
             }
-            AuditEvent::Fault(..) => {}
+            AuditEvent::Rejected(code, bytes) if !code.is_about_content() => {
+                push_line(&mut self.log.rejected, &bytes);
+            }
+            AuditEvent::Fault(..) | AuditEvent::Rejected(..) => {}
         }
     }
 
@@ -164,9 +216,7 @@ impl AuditState {
     }
 
     fn push(&mut self, entry: &AuditEntry) {
-        let mut line = serde_json::to_vec(entry).unwrap_or_default();
-        line.push(b'\n');
-        self.log.push(&line);
+        push_line(&mut self.log.entries, entry);
     }
 }
 

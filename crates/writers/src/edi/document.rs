@@ -425,7 +425,12 @@ impl EdiDocument {
         out: &mut Vec<u8>,
     ) -> io::Result<()> {
         if self.settings.is_x12() && number > MAX_X12_CONTROL_NUMBER {
-            return Err(DocumentError::ControlNumbersUsedUp.into());
+            let element = match level {
+                Interchange => "ISA13",
+                Group => "GS06",
+                Message => "ST02",
+            };
+            return Err(DocumentError::ControlNumbersUsedUp { element }.into());
         }
         let width = match (self.settings.standard, level) {
             (EdiStandard::X12, Interchange) => 9,
