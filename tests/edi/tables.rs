@@ -567,3 +567,49 @@ fn implied_decimals_leave_a_constant_factor_alone() {
     let ran = scratch.run("convert in.edi --profile p.toml");
     assert_eq!(ran.json()["amount"].to_string(), "-2.50");
 }
+
+#[test]
+fn the_best_qualifier_wins_wherever_it_stands() {
+    let dates = "DTM+64:20250320:102 DTM+2:20250325:102 DTM+69:20250327:102";
+    let lines =
+        "LIN+1 PRI+AAE:19.99::SRP PRI+AAB:7.5:::10 LIN+2 PRI+AAE:19.99::SRP LIN+3 PRI+INF:2";
+    let body = format!("BGM+220+P {dates} {lines} UNS+S");
+    assert_eq!(
+        table(edifact("ORDERS", &[&body]), "lines", "price price_basis delivery_date"),
+        ["7.5|10|2025-03-25", "||2025-03-25", "2||2025-03-25"]
+    );
+    assert_eq!(table(edifact("ORDRSP", &[&body]), "orders", "delivery_date"), ["2025-03-27"]);
+
+    let member = "BGN*00 INS*Y*18 NM1*74*1*NEW DMG*D8*19800101*F NM1*IL*1*OLD DMG*D8*19700101";
+    let enrollment = x12("834", "005010X220A1", &[member]);
+    assert_eq!(table(enrollment, "members", "last_name birth_date sex"), ["OLD|1970-01-01|"]);
+}
+
+#[test]
+fn a_tax_that_is_stated_twice_counts_once() {
+    let tax = |header: &str, summary: &str| {
+        let body = format!("BGM+380+R DTM+137:20250314:102 {header}LIN+1 UNS+S MOA+77:1{summary}");
+        table(edifact("INVOIC", &[&body]), "invoices", "tax")
+    };
+    assert_eq!(tax("", " TAX+7 MOA+124:19 MOA+176:19 TAX+7 MOA+125:100 MOA+124:7"), ["26"]);
+    assert_eq!(tax("", " TAX+7 MOA+124:19:EUR MOA+124:79.80:PLN"), ["19"]);
+    assert_eq!(tax("TAX+7 MOA+124:19 ", " TAX+7 MOA+124:19"), ["19"]);
+    assert_eq!(tax("TAX+7 MOA+124:19 TAX+7 MOA+124:7 ", ""), ["26"]);
+}
+
+#[test]
+fn a_repeated_x12_segment_is_not_read_by_its_first_alone() {
+    let terms = "ITD*08*3*2*20250324*10 ITD*01*3****20250414*30 DTM*011*20250310 DTM*035*20250312";
+    let invoice = format!("BIG*20250314*R {terms} IT1*1 TDS*11100 TXI*TX*5.00 TXI*TX*6.00");
+    assert_eq!(
+        table(x12("810", "004010", &[&invoice]), "invoices", "due_date delivery_date tax"),
+        ["2025-04-14|2025-03-12|11.00"]
+    );
+    let shipment = |packing: &str| {
+        let notice = x12("856", "004010", &[&format!("BSN*00*S*20250314*0800 HL*1**S {packing}")]);
+        table(notice, "shipments", "package_count gross_weight weight_unit")
+    };
+    assert_eq!(shipment("TD1*CTN25*10****G*100*LB TD1*CTN76*5****G*50*LB"), ["15|150|LB"]);
+    assert_eq!(shipment("TD1*PLT94*2****G*90*KG TD1*CTN25*40****G*110*LB"), ["40|90|KG"]);
+    assert_eq!(shipment("TD1*BOX*3****G*7*KG"), ["3|7|KG"]);
+}

@@ -5,7 +5,7 @@
 //! choice     = sum [" unless " operand]
 //! sum        = product {" + " product}
 //! product    = operand {" * " operand}
-//! operand    = "'" text "'" | ["all "] path
+//! operand    = "'" text "'" | ["all " | "each "] path
 //! path       = ["/" | "^" | "^^"] {step "/"} field
 //! step       = name {"[" [element "="] code {"|" code} "]"}
 //! ```
@@ -37,7 +37,7 @@ pub(crate) enum ExpressionError {
     Quote(String),
 }
 
-/// A field must have one of these codes. An empty code stands for no value.
+/// A field must have one of these codes. An empty code stands for no value, and a final `*` for any rest.
 #[derive(Clone, PartialEq)]
 pub(crate) struct CodeTest {
     pub field: String,
@@ -84,8 +84,16 @@ pub(crate) struct Path {
     pub start: Start,
     pub steps: Vec<Step>,
     pub field: Field,
-    /// Whether every segment that fits counts, and not just the first.
-    pub takes_all: bool,
+    pub extent: Extent,
+}
+
+/// Which of the segments that fit a path count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// The first of those with the earliest code in the list.
+    Best,
+    All,
+    FirstInEachLoop,
 }
 
 pub(crate) enum Operand {
@@ -154,9 +162,12 @@ impl Parser<'_> {
             let inner = quoted.strip_suffix('\'').ok_or(ExpressionError::Quote(text.into()))?;
             return Ok(Operand::Text(inner.into()));
         }
-        let all = text.strip_prefix("all ");
-        let path = self.path(all.unwrap_or(text).trim_start())?;
-        Ok(Operand::Path(Path { takes_all: all.is_some(), ..path }))
+        let (extent, path) = match text.split_once(' ') {
+            Some(("all", path)) => (Extent::All, path),
+            Some(("each", path)) => (Extent::FirstInEachLoop, path),
+            _ => (Extent::Best, text),
+        };
+        Ok(Operand::Path(Path { extent, ..self.path(path.trim_start())? }))
     }
 
     fn path(&self, text: &str) -> Result<Path, ExpressionError> {
@@ -188,7 +199,7 @@ impl Parser<'_> {
             "^^" if !steps.is_empty() => Start::Above(steps.remove(0)),
             _ => return Err(ExpressionError::MissingName(text.into())),
         };
-        Ok(Path { start, steps, field, takes_all: false })
+        Ok(Path { start, steps, field, extent: Extent::Best })
     }
 
     /// Returns the field, and the segment or element that its name implies.

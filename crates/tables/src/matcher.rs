@@ -2,8 +2,9 @@
 
 use recordmill_core::{JsonCursor, JsonToken};
 
+use crate::expression::Extent;
 use crate::program::{
-    Capture, CapturedField, MESSAGE_SCOPE, NameId, Program, Reach, Selector, SourceLoop,
+    Capture, CapturedField, MESSAGE_SCOPE, NameId, Node, Program, Reach, Selector, SourceLoop,
 };
 
 /// In a slot that takes all values, this stands between them. UTF-8 has no such byte.
@@ -28,15 +29,27 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// The index of the first of `codes` that the field has.
     #[inline]
-    fn has_code(self, key: NameId, codes: &[String]) -> bool {
+    fn find_code(self, key: NameId, codes: &[String]) -> Option<usize> {
         let value = self.get(key);
-        codes.iter().any(|code| code.as_bytes().eq_ignore_ascii_case(value))
+        codes.iter().position(|code| match code.as_bytes() {
+            [start @ .., b'*'] if !value.is_empty() => {
+                value.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start))
+            }
+            code => code.eq_ignore_ascii_case(value),
+        })
     }
 
+    /// Gives `None` unless they pass the selector's tests. The rank is the place of their code in the
+    /// first test's list.
     #[inline]
-    fn match_selector(self, selector: &Selector) -> bool {
-        selector.tests.iter().all(|test| self.has_code(test.field, &test.codes))
+    fn rank(self, selector: &Selector) -> Option<u8> {
+        let mut rank = None;
+        for test in &selector.tests {
+            rank = rank.or(Some(self.find_code(test.field, &test.codes)?));
+        }
+        Some(rank.unwrap_or(0).try_into().unwrap_or(u8::MAX))
     }
 
     /// The value of the first pair in `keys` whose code element has one of `codes`.
@@ -70,6 +83,8 @@ pub(crate) struct Instance {
 struct State {
     node: usize,
     first_slot: usize,
+    /// That of the segment which has reached the node. A lower one is better.
+    rank: u8,
 }
 
 /// Where an open segment's states, instances and slots begin in their stacks.
@@ -138,10 +153,12 @@ impl Matcher {
         let parent_states = parent.first_state..self.states.len();
         self.enter_unwanted();
         for index in parent_states {
-            let State { node, first_slot } = self.states[index];
+            let State { node, first_slot, .. } = self.states[index];
             for (selector, child) in &program.nodes[node].children {
-                if selector.name == name && fields.match_selector(selector) {
-                    self.states.push(State { node: *child, first_slot });
+                if selector.name == name
+                    && let Some(rank) = fields.rank(selector)
+                {
+                    self.states.push(State { node: *child, first_slot, rank });
                 }
             }
         }
@@ -150,7 +167,7 @@ impl Matcher {
             let is_under_parent = scope.parent.is_none_or(|parent| {
                 self.instances[parent_instances.clone()].iter().any(|open| open.scope == parent)
             });
-            if is_under_parent && fields.match_selector(&scope.selector) {
+            if is_under_parent && fields.rank(&scope.selector).is_some() {
                 self.open_instance(program, index, position);
             }
         }
@@ -161,17 +178,27 @@ impl Matcher {
     #[inline]
     pub fn capture(&mut self, program: &Program, fields: Fields<'_>, position: u64) {
         let first_state = self.frames.last().map_or(0, |frame| frame.first_state);
-        for &State { node, first_slot } in &self.states[first_state..] {
+        for &State { node, first_slot, rank } in &self.states[first_state..] {
             let node = &program.nodes[node];
             let slots = &mut self.slots[first_slot..];
-            let is_first = slots[node.seen_slot].is_empty();
-            if is_first {
-                slots[node.seen_slot].push(1);
+            let earlier_rank = slots[node.rank_slot].first().copied();
+            let is_first = earlier_rank.is_none();
+            let is_best = earlier_rank.is_none_or(|earlier| rank < earlier);
+            if is_best {
+                if !is_first {
+                    forget_best(program, node, slots);
+                }
+                slots[node.rank_slot].push(rank);
+            }
+            for &slot in &node.loop_slots {
+                slots[slot].clear();
             }
             for capture in &node.captures {
-                let is_wanted = match capture.field {
-                    CapturedField::Several => !is_first && slots[capture.slot].is_empty(),
-                    _ => is_first || capture.takes_all,
+                let is_wanted = match (&capture.field, capture.extent) {
+                    (CapturedField::Several, _) => !is_first && slots[capture.slot].is_empty(),
+                    (_, Extent::Best) => is_best,
+                    (_, Extent::All) => true,
+                    (_, Extent::FirstInEachLoop) => mark(&mut slots[capture.taken_slot]),
                 };
                 if is_wanted {
                     fill_slot(&mut slots[capture.slot], capture, fields, position);
@@ -184,6 +211,21 @@ impl Matcher {
     pub fn share_children_with_parent(&mut self) {
         if let [.., parent, frame] = self.frames[..] {
             self.states.extend_from_within(parent.first_state..frame.first_state);
+        }
+    }
+
+    /// Leaves the innermost segment, and lets the later ones of its parent count as its own too.
+    pub fn leave_section_start(&mut self) {
+        let Some(&frame) = self.frames.last() else { return };
+        let own_states = self.states.split_off(frame.first_state);
+        self.leave();
+        for state in own_states {
+            let is_same =
+                |kept: &State| (kept.node, kept.first_slot) == (state.node, state.first_slot);
+            // The slots of the segment's own instances are gone.
+            if state.first_slot < frame.first_slot && !self.states.iter().any(is_same) {
+                self.states.push(state);
+            }
         }
     }
 
@@ -236,8 +278,27 @@ impl Matcher {
             first_slot,
             outer,
         });
-        self.states.push(State { node: scope.node, first_slot });
+        self.states.push(State { node: scope.node, first_slot, rank: 0 });
     }
+}
+
+/// Drops the values of a segment, and of those in its loop, for a better one.
+#[cold]
+fn forget_best(program: &Program, node: &Node, slots: &mut [Vec<u8>]) {
+    slots[node.rank_slot].clear();
+    for capture in node.captures.iter().filter(|capture| capture.extent == Extent::Best) {
+        slots[capture.slot].clear();
+    }
+    for &(_, child) in &node.children {
+        forget_best(program, &program.nodes[child], slots);
+    }
+}
+
+/// Fills an empty slot, and returns whether it was empty.
+fn mark(slot: &mut Vec<u8>) -> bool {
+    let was_empty = slot.is_empty();
+    slot.resize(1, 0);
+    was_empty
 }
 
 #[inline]

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::document::DocumentKind;
 use crate::expression::{
-    Choice, CodeTest, ExpressionError, Field, Operand, Parser, Path, Start, Step,
+    Choice, CodeTest, ExpressionError, Extent, Field, Operand, Parser, Path, Start, Step,
 };
 use crate::row::ORIGIN_COLUMNS;
 use crate::table_set::{TABLE_KEY, Table};
@@ -64,15 +64,19 @@ pub(crate) struct Scope {
 pub(crate) struct Node {
     pub children: Vec<(Selector, usize)>,
     pub captures: Vec<Capture>,
-    /// The slot that notes whether a segment has reached this node.
-    pub seen_slot: usize,
+    /// The slot that holds the rank of the best segment that has reached this node.
+    pub rank_slot: usize,
+    /// The slots that are emptied at each such segment, since they hold for its loop alone.
+    pub loop_slots: Vec<usize>,
 }
 
 /// One field that is copied into a slot.
 pub(crate) struct Capture {
     pub field: CapturedField,
-    pub takes_all: bool,
+    pub extent: Extent,
     pub slot: usize,
+    /// For [`Extent::FirstInEachLoop`], the slot that notes whether the open loop has had its segment.
+    pub taken_slot: usize,
 }
 
 #[derive(PartialEq)]
@@ -273,21 +277,29 @@ impl Program {
             }
             self.scopes_by_name.entry(selector.name).or_default();
             let child = self.nodes.len();
-            let seen_slot = self.new_slot(scope);
-            self.nodes.push(Node { seen_slot, ..Node::default() });
+            let rank_slot = self.new_slot(scope);
+            self.nodes.push(Node { rank_slot, ..Node::default() });
             self.nodes[node].children.push((selector, child));
             node = child;
         }
         node
     }
 
-    fn slot(&mut self, scope: usize, node: usize, field: CapturedField, takes_all: bool) -> usize {
+    fn slot(&mut self, scope: usize, path: &Path, field: CapturedField) -> usize {
+        let Path { steps, extent, .. } = path;
+        let node = self.node(scope, steps);
         let mut captures = self.nodes[node].captures.iter();
-        if let Some(known) = captures.find(|it| it.field == field && it.takes_all == takes_all) {
+        if let Some(known) = captures.find(|it| it.field == field && it.extent == *extent) {
             return known.slot;
         }
         let slot = self.new_slot(scope);
-        self.nodes[node].captures.push(Capture { field, takes_all, slot });
+        let mut taken_slot = 0;
+        if *extent == Extent::FirstInEachLoop {
+            taken_slot = self.new_slot(scope);
+            let parent = self.node(scope, &steps[..steps.len().saturating_sub(1)]);
+            self.nodes[parent].loop_slots.push(taken_slot);
+        }
+        self.nodes[node].captures.push(Capture { field, extent: *extent, slot, taken_slot });
         slot
     }
 }
@@ -431,14 +443,16 @@ impl SourceCompiler<'_> {
     fn factor(&mut self, operand: Operand) -> Factor {
         let path = match operand {
             Operand::Text(text) => return Factor::Text(text),
-            Operand::Path(path) if path.field == Field::Key => Path { takes_all: false, ..path },
+            Operand::Path(path) if path.field == Field::Key => {
+                Path { extent: Extent::Best, ..path }
+            }
             Operand::Path(path) => path,
         };
         let id = |key: &str| name_id(key.as_bytes());
         match &path.field {
             Field::Repetition => Factor::Text((self.repetition + 1).to_string()),
             Field::Several => Factor::List(
-                self.slot(&Path { takes_all: true, ..path.clone() }, CapturedField::Several),
+                self.slot(&Path { extent: Extent::All, ..path.clone() }, CapturedField::Several),
             ),
             Field::Key => Factor::Key(self.slot(&path, CapturedField::Position)),
             Field::AfterCode { code_and_value_keys, codes } => {
@@ -448,13 +462,13 @@ impl SourceCompiler<'_> {
                     codes: codes.clone(),
                 };
                 let value = self.slot(&path, field);
-                if path.takes_all {
+                if path.extent != Extent::Best {
                     Factor::List(value)
                 } else {
                     Factor::Slot { value, date_format: None }
                 }
             }
-            Field::Named(key) if path.takes_all => {
+            Field::Named(key) if path.extent != Extent::Best => {
                 Factor::List(self.slot(&path, CapturedField::Named(id(key))))
             }
             Field::Named(key) => {
@@ -479,8 +493,7 @@ impl SourceCompiler<'_> {
             Start::Nearest(step) => (program.scope(selector(step), None), Reach::Nearest),
             Start::Above(step) => (program.scope(selector(step), None), Reach::Above),
         };
-        let node = program.node(scope, &path.steps);
-        let slot = program.slot(scope, node, field, path.takes_all);
+        let slot = program.slot(scope, path, field);
         let wanted = SourceLoop { scope, reach };
         if let Some(source_loop) = self.loops.iter().position(|known| *known == wanted) {
             return SlotRef { source_loop, slot };

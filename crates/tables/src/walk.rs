@@ -17,6 +17,7 @@ pub const POSITION_KEY: &[u8] = b"@";
 const HL: NameId = u16::from_be_bytes(*b"HL") as NameId;
 const CPS: NameId = u32::from_be_bytes(*b"\0CPS") as NameId;
 const LIN: NameId = u32::from_be_bytes(*b"\0LIN") as NameId;
+const UNS: NameId = u32::from_be_bytes(*b"\0UNS") as NameId;
 
 /// An envelope has a limit in bytes, and so fewer elements than this.
 const MAX_ENVELOPE_ELEMENTS: u64 = 1 << 30;
@@ -155,6 +156,10 @@ impl<'a> Walk<'a> {
             } else if name == LIN && parent == HL {
                 is_in_item = true;
                 self.matcher.share_children_with_parent();
+                continue;
+            } else if name == UNS && parent == 0 {
+                self.write_rows()?;
+                self.matcher.leave_section_start();
                 continue;
             }
             self.leave()?;
