@@ -164,6 +164,9 @@ impl DecimalMarks {
             [b'+' | b'-', rest @ ..] | [rest @ .., b'-'] => rest,
             _ => text,
         };
+        if let Some(ungrouped) = without_blank_groups(text, unsigned) {
+            return parse_written(&ungrouped).ok_or(NumberError::Malformed);
+        }
         let number = match self.thousands_separator(unsigned)? {
             None => parse_written(text),
             Some(separator) => {
@@ -200,4 +203,17 @@ impl DecimalMarks {
             SeparatorRole::Unknown => Err(NumberError::Ambiguous),
         }
     }
+}
+
+/// `text` without the blanks or apostrophes that group its thousands, if it has such. A point or a
+/// comma is then the decimal mark. `unsigned` is the text without its sign.
+fn without_blank_groups(text: &[u8], unsigned: &[u8]) -> Option<Vec<u8>> {
+    const SEPARATORS: [char; 5] = [' ', '\'', '’', '\u{A0}', '\u{202F}'];
+    let unsigned = str::from_utf8(unsigned).ok().filter(|text| text.contains(SEPARATORS))?;
+    let (whole, fraction) = unsigned.split_once(['.', ',']).unwrap_or((unsigned, ""));
+    if fraction.contains(SEPARATORS) || !is_grouped(whole.replace(SEPARATORS, " ").as_bytes(), b' ')
+    {
+        return None;
+    }
+    Some(str::from_utf8(text).ok()?.replace(SEPARATORS, "").into_bytes())
 }

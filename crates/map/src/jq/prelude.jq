@@ -131,4 +131,8 @@ def dec_round($places): dec_round($places; "half-up");
 def dec_sum(values): reduce (values | select(. != null and . != "")) as $value (0; dec_add($value)) | dec;
 def dec_sum: dec_sum(.[]);
 def dec_text: dec_text(".");
-def dtm: if . == null then null else (.DTM01_3 // "102") as $code | (.DTM01_2 // .DTM02) | read_date($code) end;
+def dtm:
+  if . == null then null
+  elif .DTM01_2 // .DTM02 then (.DTM01_3 // "102") as $code | (.DTM01_2 // .DTM02) | read_date($code)
+  else (.DTM05 // .DTP02 // "D8") as $code | (.DTM06 // .DTP03) | read_date($code)
+  end;

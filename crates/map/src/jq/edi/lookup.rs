@@ -61,5 +61,9 @@ fn find_cell<'a>(run: &Context<'a>, key: &Value<'a>, arguments: &[Value<'a>]) ->
     }
     let column = text_of(&arguments[1]);
     let cell = row.get(&column).cloned();
-    cell.ok_or_else(|| fail(format!("the table `{table}` has no column `{column}`")))
+    cell.ok_or_else(|| {
+        let columns = row.as_object().unwrap_or_default().iter().map(|member| member.key);
+        let suggestion = did_you_mean(&column, columns);
+        fail(format!("the table `{table}` has no column `{column}`{suggestion}"))
+    })
 }
