@@ -299,3 +299,28 @@ fn a_repeated_header_of_merged_cells_is_skipped() {
     let row = |sku| json!({"sku": sku, "count north": 4, "count south": 5});
     assert_eq!(records(&book.save_to_buffer().unwrap(), ""), json!([row(0), row(3)]));
 }
+
+#[test]
+fn a_pattern_sees_a_row_as_csv() {
+    let total: &[&str] = &["Total \"net\", C:\\", "9"];
+    let book = xlsx(&[("a", &[&["id", "n"], &["A", "1"], total, &["B", "2"]])]);
+    let profile = r#"records = { every = 1, until = '^"Total ""net"", C:\\","9"$' }"#;
+    let scratch = Scratch::new().with("book", book).with("p", profile);
+    let ran = scratch.run("convert book --profile p --jq .items|length");
+    assert_eq!(ran.ends(0, &[]).stdout, "1\n2\n");
+}
+
+#[test]
+fn a_list_with_a_single_note_has_no_titles() {
+    for (first, note_at) in [("4000", 1), ("part", 5)] {
+        let ids: Vec<_> = (0..12).map(|number| format!("{first}{number}")).collect();
+        let mut rows: Vec<Vec<&str>> = ids.iter().map(|id| vec![id.as_str(), ""]).collect();
+        rows[note_at][1] = "gone";
+        rows.insert(0, vec!["id", ""]);
+        let csv: String = rows.iter().map(|row| row.join(";") + "\n").collect();
+        let rows: Vec<&[&str]> = rows.iter().map(Vec::as_slice).collect();
+        for input in [csv.into_bytes(), xlsx(&[("a", &rows)])] {
+            assert_eq!(records(&input, "--jq .id"), json!(ids));
+        }
+    }
+}

@@ -42,6 +42,14 @@ impl CellSyntax {
     pub fn row_text(self, row: &[u8]) -> Cow<'_, [u8]> {
         match self {
             Self::Delimited(_) => Cow::Borrowed(row),
+            Self::Typed => Cow::Owned(typed::to_csv(row)),
+        }
+    }
+
+    /// A whole row as a job stores it.
+    pub fn stored_text(self, row: &[u8]) -> Cow<'_, [u8]> {
+        match self {
+            Self::Delimited(_) => Cow::Borrowed(row),
             Self::Typed => Cow::Owned(typed::to_text(row)),
         }
     }

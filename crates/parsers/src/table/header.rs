@@ -13,7 +13,7 @@ pub enum HeaderRepeat {
 /// The default value stands for a header that has not been read, which no row repeats.
 #[derive(Default)]
 pub struct TableHeader {
-    /// The row as a user sees it. A job saves this, to know the header again when it resumes.
+    /// The row's text. A job saves this, to know the header again when it resumes.
     text: Vec<u8>,
     /// The names up to the last that is not blank, in lower case if `ignores_case`.
     names: Vec<String>,

@@ -9,6 +9,8 @@ use recordmill_definitions::table::typed::{TypedCells, row_end};
 /// Only this many rows are looked at.
 pub const MAX_ROWS: usize = 200;
 const MAX_TITLES: usize = 20;
+/// The most titles above a table whose own rows look like titles.
+const MAX_TITLES_OF_LIST: usize = 3;
 
 /// The outline of a row that has a filled cell.
 pub struct RowOutline {
@@ -18,6 +20,8 @@ pub struct RowOutline {
     first_filled: usize,
     /// Whether the row is just a label and its value, such as `Date:` and a date.
     is_labelled_value: bool,
+    /// Whether the first filled cell is all digits, as no column's name is.
+    begins_with_number: bool,
 }
 
 impl RowOutline {
@@ -29,7 +33,15 @@ impl RowOutline {
         let filled_cells = cells.iter().flatten().count();
         let has_label = cells[first_filled].is_some_and(|text| text.ends_with(b":"));
         let is_labelled_value = filled_cells == 2 && has_label;
-        Some(Self { cells: cells.len(), filled_cells, first_filled, is_labelled_value })
+        let begins_with_number =
+            cells[first_filled].is_some_and(|text| text.iter().all(u8::is_ascii_digit));
+        Some(Self {
+            cells: cells.len(),
+            filled_cells,
+            first_filled,
+            is_labelled_value,
+            begins_with_number,
+        })
     }
 }
 
@@ -78,6 +90,12 @@ impl TableOutline {
         let below = &self.rows[titles..];
         let divided_below = below.iter().filter(|row| row.cells > 1).count();
         let table_follows = 2 * divided_below > below.len();
+        // In a list with a note here and there, the first row with a note is no header.
+        let is_list = 2 * below.iter().filter(|row| row.filled_cells == 1).count() > below.len();
+        let begins_with_data = below.first().is_some_and(|row| row.begins_with_number);
+        if is_list && (begins_with_data || titles > MAX_TITLES_OF_LIST) {
+            return 0;
+        }
         if table_follows && titles <= MAX_TITLES.min(below.len() + 2) { titles } else { 0 }
     }
 

@@ -20,4 +20,4 @@ pub use cell::{CellType, TypedCell, check_for_error};
 pub use index::RowTextIndex;
 pub use row::{TypedCells, TypedRow, row_end};
 pub use text_reader::{RowTextReader, from_text};
-pub use text_writer::{RowTextWriter, TEXT_DELIMITER, to_text};
+pub use text_writer::{RowTextWriter, TEXT_DELIMITER, to_csv, to_text};

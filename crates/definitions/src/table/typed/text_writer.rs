@@ -55,6 +55,26 @@ pub fn to_text(rows: &[u8]) -> Vec<u8> {
     text
 }
 
+/// One row for a pattern to match. It differs from the text form in that text stands as in CSV: a
+/// quote is doubled, and nothing is escaped.
+pub fn to_csv(row: &[u8]) -> Vec<u8> {
+    let mut csv = Vec::new();
+    for (column, cell) in TypedCells::new(row, 0..row.len()).enumerate() {
+        if column > 0 {
+            csv.push(TEXT_DELIMITER);
+        }
+        if let CellType::Text = cell.cell_type {
+            let pieces: Vec<_> = row[cell.span].split(|&byte| byte == b'"').collect();
+            csv.push(b'"');
+            csv.extend(pieces.join(&b"\"\""[..]));
+            csv.push(b'"');
+        } else {
+            transcribe_cell(row, cell, &mut csv);
+        }
+    }
+    csv
+}
+
 /// Gives `sink` the text form of `rows`.
 pub(super) fn transcribe(rows: &[u8], sink: &mut impl TextSink) {
     let mut start = 0;

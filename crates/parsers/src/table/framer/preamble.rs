@@ -70,7 +70,7 @@ impl TableFramer {
         }
         let syntax = splitter.syntax();
         self.header =
-            TableHeader::new(&syntax.row_text(&splitter.input()[row.clone()]), &names).into();
+            TableHeader::new(&syntax.stored_text(&splitter.input()[row.clone()]), &names).into();
         if let Some(columns) = self.header_columns {
             while names.len() > columns && names.last().is_some_and(String::is_empty) {
                 names.pop();
