@@ -262,6 +262,14 @@ fn loops_that_are_alike_are_counted_one_by_one() {
     assert_eq!(checked(13), ["too-many-loops PO1"; 2]);
 }
 
+#[test]
+fn a_level_without_its_parent_changes_nothing_for_the_next_message() {
+    let guide = "standard = 'x12'\ntype = '856'\nstructure = '''\nHL many\nCUR required\n'''";
+    let notices = x12("856", "004010", &["HL*1*9 CUR*1", "HL*1**20 CUR*1"]);
+    let scratch = Scratch::new().with("guide.toml", guide).with("in", notices);
+    assert_eq!(faults(&scratch, "in --schema guide.toml"), ["parent HL"]);
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 

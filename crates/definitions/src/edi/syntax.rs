@@ -186,7 +186,7 @@ impl Syntax {
     }
 
     /// Finds the tag and the first two values in one pass, if they are plain text in elements of
-    /// their own. They are all that is read of a message's header and trailer.
+    /// their own. The framer needs no more of a message's header and trailer, or of a level.
     #[inline]
     pub fn plain_start<'a>(&self, segment: &'a [u8]) -> Option<[&'a [u8]; 3]> {
         let mut rest = segment;

@@ -131,7 +131,7 @@ impl LoopWalker {
             step.definition = shortcut.segment;
             taken += 1;
             if shortcut.opens_loop && self.counts[shortcut.node as usize] > 1 {
-                taken += self.take_like_loops(run, taken, &shortcut);
+                taken += self.take_repeated_loops(run, taken, &shortcut);
             }
         }
         taken
@@ -140,27 +140,35 @@ impl LoopWalker {
     /// Takes whole loops whose tags are those of the loop before, as most line items are, and returns
     /// the number of their steps. The step before `next` must have opened the loop anew, by `shortcut`.
     ///
-    /// Each such loop ends with the opening of the next, so only the count of the loops changes.
+    /// Each such loop ends with the opening of the next, so only the count of the loops changes. Steps
+    /// beyond those that it takes may get places too, which count for nothing.
     #[inline(always)]
-    fn take_like_loops(&mut self, run: &mut [RunStep], next: usize, shortcut: &Shortcut) -> usize {
+    fn take_repeated_loops(
+        &mut self,
+        run: &mut [RunStep],
+        next: usize,
+        shortcut: &Shortcut,
+    ) -> usize {
         let Some((opening, earlier)) = run[..next].split_last() else { return 0 };
         let Some(earlier_opening) = earlier.iter().rposition(|step| step.depth <= opening.depth)
         else {
             return 0;
         };
-        // The loop may have been counted before since it came out of order.
+        // A count above 1 may come from a loop that was out of order, and not from the one just before.
         let RunStep { tag, depth, .. } = earlier[earlier_opening];
         if (tag, depth) != (opening.tag, opening.depth) {
             return 0;
         }
         let loop_len = earlier.len() - earlier_opening;
+        let count = &mut self.counts[shortcut.node as usize];
+        let loops_left = (shortcut.max - *count) as usize;
+        let max_end = run.len().min(loops_left.saturating_mul(loop_len).saturating_add(next));
         let mut end = next;
-        while end < run.len() && run[end].tag == run[end - loop_len].tag {
+        while end < max_end && run[end].tag == run[end - loop_len].tag {
             run[end] = run[end - loop_len];
             end += 1;
         }
-        let count = &mut self.counts[shortcut.node as usize];
-        let loops = ((end - next) as u32 / loop_len as u32).min(shortcut.max - *count);
+        let loops = (end - next) as u32 / loop_len as u32;
         *count += loops;
         loops as usize * loop_len
     }
@@ -186,7 +194,10 @@ impl LoopWalker {
     fn find_shortcut(&self, schemas: &Schemas, key: ShortcutKey) -> Option<Shortcut> {
         let nodes = self.nodes(schemas);
         let level_tag = schemas.messages[self.message].level_tag;
-        if Some(key.tag) == level_tag {
+        // A level without children in the schema opens a loop only if its parent is known.
+        let latest = &nodes[self.latest as usize];
+        let is_after_bare_level = Some(latest.tag) == level_tag && latest.children.is_empty();
+        if Some(key.tag) == level_tag || is_after_bare_level {
             return None;
         }
         // In each loop, this child has certainly come, so it may be passed even if it is required.

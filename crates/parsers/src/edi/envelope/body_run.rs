@@ -14,32 +14,37 @@ use super::nesting::Nesting;
 use super::{ElementChecks, EnvelopeTracker};
 use crate::edi::totals::{Segment, states_count};
 
-/// No step with this tag is known to the walker.
-const UNUSUAL_TAG: u32 = 0;
-
-/// The segments of the present run, if they are only checked.
+/// The next segments of the present run, if they are only checked.
 #[derive(Default)]
 pub struct TaggedRun {
+    /// The index after the last segment that has been read. The lists go by the same indexes.
+    end: usize,
     starts: Vec<u32>,
     steps: Vec<RunStep>,
 }
 
 impl TaggedRun {
+    /// Reads from the segment `first`, which follows `at`, up to one without a usual tag.
     #[inline(never)]
-    fn read(&mut self, input: &[u8], mut at: usize, ends: &[u32], syntax: &Syntax) {
+    fn read(&mut self, input: &[u8], mut at: usize, ends: &[u32], first: usize, syntax: &Syntax) {
+        self.end = first;
         // The first byte of a longer separator may begin another character too.
-        let separator = match *syntax.delimiters.element.as_bytes() {
-            [only] => Some(only),
-            _ => None,
-        };
-        self.starts.resize(ends.len(), 0);
-        self.steps.resize(ends.len(), RunStep::default());
-        for ((start, step), &end) in self.starts.iter_mut().zip(&mut self.steps).zip(ends) {
-            let (segment_start, head) = next_head(input, at).unwrap_or_default();
-            *start = segment_start as u32;
-            step.tag = separator.map_or(UNUSUAL_TAG, |separator| usual_tag(head, separator));
-            at = end as usize;
+        let &[separator] = syntax.delimiters.element.as_bytes() else { return };
+        if self.steps.len() < ends.len() {
+            self.starts.resize(ends.len(), 0);
+            self.steps.resize(ends.len(), RunStep::default());
         }
+        let slots = self.starts[first..].iter_mut().zip(&mut self.steps[first..]);
+        let mut count = 0;
+        for ((start, step), &end) in slots.zip(&ends[first..]) {
+            let Some((segment_start, head)) = next_head(input, at) else { break };
+            let Some(tag) = usual_tag(head, separator) else { break };
+            *start = segment_start as u32;
+            step.tag = tag;
+            at = end as usize;
+            count += 1;
+        }
+        self.end += count;
     }
 }
 
@@ -59,15 +64,15 @@ fn next_head(input: &[u8], mut at: usize) -> Option<(usize, u32)> {
 /// The packed tag of a segment that a note may be enough for. The walker knows only true tags, so
 /// their letters need no check.
 #[inline(always)]
-fn usual_tag(head: u32, separator: u8) -> u32 {
+fn usual_tag(head: u32, separator: u8) -> Option<u32> {
     let tag = if (head >> 8) as u8 == separator {
         head >> 16
-    } else if head as u8 == separator {
+    } else if head as u8 == separator && (head >> 8) as u8 > b' ' {
         head >> 8
     } else {
-        UNUSUAL_TAG
+        return None;
     };
-    if states_count(tag) { UNUSUAL_TAG } else { tag }
+    (!states_count(tag)).then_some(tag)
 }
 
 impl EnvelopeTracker {
@@ -75,15 +80,17 @@ impl EnvelopeTracker {
     /// after each terminator. Returns where the last that it has taken ends.
     pub fn nest_run(&mut self, input: &[u8], start: usize, ends: &[u32], plan: &mut Plan) -> usize {
         let is_only_checking = self.is_only_checking();
-        if is_only_checking {
-            self.nesting.run.read(input, start, ends, &self.decoder.syntax);
-        }
+        self.nesting.run.end = 0;
         let mut at = start;
         let mut index = 0;
         loop {
             if is_only_checking {
                 let Nesting { walker, run, .. } = &mut self.nesting;
-                let count = walker.take_known_steps(&mut run.steps[index..]);
+                if index >= run.end {
+                    run.read(input, at, ends, index, &self.decoder.syntax);
+                }
+                let steps = run.steps.get_mut(index..run.end).unwrap_or_default();
+                let count = walker.take_known_steps(steps);
                 if count > 0 {
                     self.note_known_steps(input, ends, index..index + count, plan);
                     index += count;
@@ -130,7 +137,7 @@ impl EnvelopeTracker {
         for (span, &RunStep { tag, depth, .. }) in segments {
             let depth = depth as usize;
             if totals.affects_counts(tag, depth) {
-                // The counts go by the packed tag, and name no segment.
+                // The counts take the packed tag, and never read the segment's own.
                 let text = &input[span];
                 let segment = Segment { tag: b"", text, syntax, position: 0, depth, buffer };
                 totals.add_to_counts(tag, &segment);
