@@ -119,6 +119,7 @@ fn a_value_that_does_not_fit_rejects_its_record_and_is_never_rounded() {
         ("timestamp", "\"2025-02-28T09:15:00\"", "\"2025-02-28T09:15:00+01:00\""),
         ("timestamp", "\"2016-12-31T23:59:59\"", "\"2016-12-31T23:59:60\""),
         ("double", "0.5", "1e-400"),
+        ("double", "776407973.6132812", "776407973.61328126"),
         ("boolean", "true", "2"),
     ];
     for (column_type, fit, misfit) in cases {

@@ -1,6 +1,6 @@
 //! Text of any length, which is read at any offset.
 //!
-//! The text lies in three parts, in this order: blocks in memory, for as long as the budget lasts;
+//! The text lies in three parts, in this order: blocks in memory, as far as the budget and its own limit allow;
 //! blocks in the swap file; and the tail, which is the block being filled.
 //!
 //! All blocks hold the same amount of text, so an offset gives its block's number. The index of

@@ -130,7 +130,13 @@ impl<'a> Cell<'a> {
             return true;
         }
         let Some(double) = self.to_double() else { return false };
-        decimal::parse(format!("{double:e}").as_bytes()) == decimal::parse(&self.text())
+        let shortest = format!("{double:e}");
+        let mantissa = shortest.bytes().take_while(|&byte| byte != b'e');
+        let places = mantissa.filter(u8::is_ascii_digit).count() - 1;
+        // Where two numbers of that length are equally near, other programs print the even one.
+        let even = format!("{double:.places$e}");
+        let number = decimal::parse(&self.text());
+        [shortest, even].iter().any(|printed| decimal::parse(printed.as_bytes()) == number)
     }
 
     /// An ISO 8601 date, with or without a time of day, and without a zone.

@@ -18,9 +18,9 @@ mod typed;
 #[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
 
-#[cfg(feature = "parquet")]
 use recordmill_store::SwapSpace;
 
+#[cfg(feature = "parquet")]
 pub use self::columnar::SelectedRows;
 pub use self::columns::OutputColumns;
 pub(crate) use self::csv::CsvWriter;

@@ -13,7 +13,6 @@ use crate::table::typed::{next_cell, push_cell};
 /// null, or repeat the cell before.
 const GAP: u8 = u8::MAX;
 const REPEATS: u8 = u8::MAX - 1;
-const COUNT_LEN: usize = 5;
 
 #[derive(Default)]
 pub struct ColumnCells {
@@ -21,7 +20,7 @@ pub struct ColumnCells {
     bytes: Vec<u8>,
     /// The row after the latest with a value.
     next_row: usize,
-    /// It begins with the latest cell, if the next may repeat that.
+    /// The latest cell with its padding. It is absent if that cell is longer, or a gap follows.
     latest: Option<[u8; 32]>,
     /// The repeats that are not yet in `bytes`.
     repeats: usize,
@@ -133,15 +132,15 @@ impl<'a> ColumnChunk<'a> {
         self.take_rows(self.bytes.len(), visit)
     }
 
-    /// Works as [`Self::each_repeated_value`] does, on the rows in about the first `len` bytes. It
+    /// Works as [`Self::each_repeated_value`] does, on the rows in about the first `max_bytes`. It
     /// leaves the chunk with the other rows.
     #[inline(always)]
     pub fn take_rows(
         &mut self,
-        len: usize,
+        max_bytes: usize,
         mut visit: impl FnMut(Range<usize>, Cell<'a>) -> Option<()>,
     ) -> Option<Vec<Run>> {
-        let len_left = self.bytes.len().saturating_sub(len);
+        let len_left = self.bytes.len().saturating_sub(max_bytes);
         let mut runs = Vec::new();
         let mut rest = self.bytes;
         let mut run_start = 0;
@@ -175,7 +174,7 @@ impl<'a> ColumnChunk<'a> {
 /// Takes the count that begins with `first_byte` off `bytes`. Gives 0 if no such count comes next.
 #[inline(always)]
 fn take_count(first_byte: u8, bytes: &mut &[u8]) -> usize {
-    match bytes.split_first_chunk::<COUNT_LEN>() {
+    match bytes.split_first_chunk::<5>() {
         Some((&[first, rows @ ..], rest)) if first == first_byte => {
             *bytes = rest;
             u32::from_le_bytes(rows) as usize

@@ -29,7 +29,7 @@ const GROUP_BYTES_PER_COLUMN: usize = 8 << 10;
 const MAX_GROUP_BYTES: usize = 16 << 20;
 /// Repeated values take memory once they are encoded, so a group also ends by the bytes of its rows.
 const MAX_GROUP_ROW_BYTES: usize = 16 << 20;
-const MAX_GROUP_ROWS: usize = 1 << 18;
+const MAX_GROUP_ROWS: usize = 1 << 20;
 /// Each group that is being encoded takes memory.
 const MAX_ENCODING_THREADS: usize = 3;
 /// A column costs memory in each group, even where it has no value.
@@ -51,8 +51,8 @@ pub struct ColumnarDocument<O: ColumnarOutput> {
     cells: Vec<ColumnCells>,
     rows: usize,
     /// The memory that `cells` take.
-    bytes: usize,
-    /// The bytes of its rows, with their nulls and repeats.
+    cell_bytes: usize,
+    /// The bytes of the open group's rows, with their nulls and repeats.
     row_bytes: usize,
 
     spare: SpareMemory<O>,
@@ -81,7 +81,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
             columns_with_values: HashSet::new(),
             cells: Vec::new(),
             rows: 0,
-            bytes: 0,
+            cell_bytes: 0,
             row_bytes: 0,
             spare: SpareMemory::default(),
             workers: Workers::new(writer.threads.min(1 + MAX_ENCODING_THREADS)),
@@ -112,7 +112,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
 
     fn is_group_full(&self) -> bool {
         let max_bytes = GROUP_BYTES + GROUP_BYTES_PER_COLUMN * self.cells.len();
-        self.bytes >= max_bytes.min(MAX_GROUP_BYTES)
+        self.cell_bytes >= max_bytes.min(MAX_GROUP_BYTES)
             || self.row_bytes >= MAX_GROUP_ROW_BYTES
             || self.rows >= MAX_GROUP_ROWS
     }
@@ -144,7 +144,7 @@ impl<O: ColumnarOutput> ColumnarDocument<O> {
         if empty_chunks > MAX_EMPTY_CHUNKS.max(4 * self.chunk_count) {
             return Err(DocumentError::TooSparse { columns: self.types.len() }.into());
         }
-        self.bytes = 0;
+        self.cell_bytes = 0;
         self.row_bytes = 0;
         Ok(RowGroup { rows: mem::take(&mut self.rows), chunks, buffers: spare.buffers })
     }
@@ -280,7 +280,7 @@ impl<O: ColumnarOutput> Document for ColumnarDocument<O> {
             rest = &rest[len..];
         }
         self.rows += 1;
-        self.bytes += added;
+        self.cell_bytes += added;
         self.row_bytes += row.cells.len();
         if !self.is_group_full() {
             return Ok(());

@@ -48,7 +48,7 @@ pub(crate) struct Field {
 pub(crate) trait ColumnarOutput: Default + 'static {
     /// What it needs to know of a chunk besides its bytes.
     type ChunkInfo: Send + 'static;
-    /// What one thread keeps from chunk to chunk. The allocator would not reuse all that it frees.
+    /// Working memory that passes from group to group. Allocating it anew raises the process's peak.
     type Buffers: Default + Send + 'static;
 
     /// Whether a column may be added, or get its type, after groups have been written without it.

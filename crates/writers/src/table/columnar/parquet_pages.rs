@@ -127,6 +127,7 @@ impl PageEncoder {
             greatest = greatest.max(number.into());
             Some(to_bytes(number))
         };
+        // This also ends at a value that does not fit, which the plain pages then meet again.
         let runs = chunk.each_repeated_value(|rows, cell| {
             self.dictionary.add(bytes_of(cell)?[..].into(), rows.len())
         });
