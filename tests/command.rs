@@ -250,3 +250,17 @@ fn a_wrong_address_is_shown_without_its_password() {
     let ran = scratch.run("convert in.csv -o sftp://me@corp.invalid:Sec/ret99@127.0.0.1/x.csv");
     assert!(ran.status != 0 && ran.stderr.contains("%2F") && !ran.stderr.contains("ret99"));
 }
+
+#[test]
+fn each_subcommand_begins_its_help_with_its_summary() {
+    let scratch = Scratch::new();
+    let overview = scratch.run("--help").stdout;
+    let list = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let entries = list.take_while(|line| !line.is_empty());
+    let entries: Vec<_> = entries.filter_map(|line| line[2..].split_once(' ')).collect();
+    assert!(entries.len() > 15);
+    for (name, summary) in entries.into_iter().filter(|(name, _)| !["", "help"].contains(name)) {
+        let help = scratch.run(&format!("{name} --help")).stdout;
+        assert!(help.starts_with(summary.trim()), "{name}: {help}");
+    }
+}

@@ -46,7 +46,7 @@ pub struct ReplayArgs {
     pub job: JobArgs,
 }
 
-/// What `run` and `replay` share.
+// What `run` and `replay` share.
 #[derive(Args, Clone)]
 pub struct JobArgs {
     /// Go on after the committed records, although the input or the profile has changed
@@ -68,7 +68,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// What the subcommands share that look into the state folder.
+// What the subcommands share that look into the state folder.
 #[derive(Args)]
 pub struct JournalArgs {
     /// The job's profile [default: all jobs of the state folder]

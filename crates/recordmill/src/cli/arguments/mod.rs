@@ -75,6 +75,7 @@ pub struct Arguments {
 }
 
 // Building the arguments of every subcommand would be a third of the time of a small job.
+// A doc comment on a struct of arguments would then replace the subcommand's own in its help.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Subcommands {

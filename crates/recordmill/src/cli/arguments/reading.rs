@@ -9,7 +9,7 @@ use recordmill_engine::{Error, Profile};
 use recordmill_settings::Size;
 use recordmill_tools::overrides::{ProfileOverrides, load_profile, parse_delimiter};
 
-/// The inputs, and how to read them.
+// The inputs, and how to read them.
 #[derive(Args)]
 pub struct ReadArgs {
     /// The inputs: files, sftp:// or s3:// addresses, or - for standard input. gzip and zip are opened
@@ -25,7 +25,7 @@ pub struct ReadArgs {
     flags: ProfileFlags,
 }
 
-/// The flags that override a profile.
+// The flags that override a profile.
 #[derive(Args, Clone)]
 pub struct ProfileFlags {
     /// csv, fixed, edifact, x12, idoc, json, xml, excel, cargo-imp, bwa or database [default: detected]
