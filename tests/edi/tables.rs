@@ -571,8 +571,7 @@ fn implied_decimals_leave_a_constant_factor_alone() {
 #[test]
 fn the_best_qualifier_wins_wherever_it_stands() {
     let dates = "DTM+64:20250320:102 DTM+2:20250325:102 DTM+69:20250327:102";
-    let lines =
-        "LIN+1 PRI+AAE:19.99::SRP PRI+AAB:7.5:::10 LIN+2 PRI+AAE:19.99::SRP LIN+3 PRI+INF:2";
+    let lines = "LIN+1 PRI+AAE:19.99::SRP PRI+AAB:7.5:::10 LIN+2 PRI+AAE:19.99::SRP LIN+3 PRI+AAA:9::SRP PRI+INF:2";
     let body = format!("BGM+220+P {dates} {lines} UNS+S");
     assert_eq!(
         table(edifact("ORDERS", &[&body]), "lines", "price price_basis delivery_date"),
@@ -592,6 +591,8 @@ fn a_tax_that_is_stated_twice_counts_once() {
         table(edifact("INVOIC", &[&body]), "invoices", "tax")
     };
     assert_eq!(tax("", " TAX+7 MOA+124:19 MOA+176:19 TAX+7 MOA+125:100 MOA+124:7"), ["26"]);
+    assert_eq!(tax("", " TAX+7 MOA+176:26 TAX+7 MOA+124:19 TAX+7 MOA+124:7"), ["26"]);
+    assert_eq!(tax("", " MOA+124:19 MOA+124:7"), ["26"]);
     assert_eq!(tax("", " TAX+7 MOA+124:19:EUR MOA+124:79.80:PLN"), ["19"]);
     assert_eq!(tax("TAX+7 MOA+124:19 ", " TAX+7 MOA+124:19"), ["19"]);
     assert_eq!(tax("TAX+7 MOA+124:19 TAX+7 MOA+124:7 ", ""), ["26"]);
@@ -611,5 +612,48 @@ fn a_repeated_x12_segment_is_not_read_by_its_first_alone() {
     };
     assert_eq!(shipment("TD1*CTN25*10****G*100*LB TD1*CTN76*5****G*50*LB"), ["15|150|LB"]);
     assert_eq!(shipment("TD1*PLT94*2****G*90*KG TD1*CTN25*40****G*110*LB"), ["40|90|KG"]);
+    assert_eq!(shipment("TD1*CTN25*10****G*100*LB TD1*CTN25*10****N*90*LB"), ["10|100|LB"]);
+    assert_eq!(shipment("TD1*CTN25*10****G*45*KG TD1*CTN25*10****G*100*LB"), ["10|100|LB"]);
+    assert_eq!(shipment("TD1*DRM*4****G*800*LB TD1*CTN25*10****G*100*LB"), ["14|900|LB"]);
     assert_eq!(shipment("TD1*BOX*3****G*7*KG"), ["3|7|KG"]);
+}
+
+#[test]
+fn a_package_has_its_own_gross_weight() {
+    let packing = "CPS+1 PAC+1++201 MEA+PD+AAB+KGM:200 PAC+10++CT MEA+PD+G+KGM:18";
+    let advice = edifact("DESADV", &[&format!("BGM+351+S DTM+137:20250314:102 {packing}")]);
+    assert_eq!(table(advice, "packages", "gross_weight"), ["200"]);
+    let notice = "BSN*00*S*20250314*0800 HL*1**S HL*2*1*P TD1*CTN*1****N*9*LB TD1*CTN*1****G*12*LB";
+    assert_eq!(table(x12("856", "004010", &[notice]), "packages", "gross_weight"), ["12"]);
+}
+
+#[test]
+fn a_confirmed_quantity_has_all_its_parts_and_its_own_unit() {
+    let columns = "quantity unit confirmed_quantity confirmed_unit";
+    let response = "BGM+231+R DTM+137:20250314:102 LIN+1 QTY+21:10 QTY+113:6 QTY+113:4 UNS+S";
+    assert_eq!(table(edifact("ORDRSP", &[response]), "lines", columns), ["10||10|"]);
+    let response = "BAK*00*AC*P*20250314 PO1*4*24*EA*5 ACK*IQ*2*CA";
+    assert_eq!(table(x12("855", "004010", &[response]), "lines", columns), ["24|EA|2|CA"]);
+}
+
+#[test]
+fn a_creditor_id_is_no_seller_and_a_withholding_no_tax() {
+    let id = |scheme, id| {
+        format!("<PartyIdentification><ID schemeID='{scheme}'>{id}</ID></PartyIdentification>")
+    };
+    let tax = |name, amount| {
+        format!("<{name}><TaxSubtotal><TaxAmount>{amount}</TaxAmount></TaxSubtotal></{name}>")
+    };
+    let invoice = format!(
+        "<Invoice xmlns='urn:oasis:names:specification:ubl:schema:xsd:Invoice-2'><ID>R</ID>\
+         <AccountingSupplierParty><Party>{}{}</Party></AccountingSupplierParty>{}{}\
+         <InvoiceLine><ID>1</ID></InvoiceLine></Invoice>",
+        id("SEPA", "DE98"),
+        id("0088", "73"),
+        tax("TaxTotal", 25),
+        tax("WithholdingTaxTotal", 3)
+    );
+    assert_eq!(table(invoice.clone(), "invoices", "seller_id tax"), ["73|25"]);
+    assert_eq!(table(invoice.clone(), "parties", "party_id"), ["73"]);
+    assert_eq!(table(invoice, "charges", "amount"), ["25"]);
 }

@@ -7,7 +7,7 @@
 //! product    = operand {" * " operand}
 //! operand    = "'" text "'" | ["all " | "each "] path
 //! path       = ["/" | "^" | "^^"] {step "/"} field
-//! step       = name {"[" [element "="] code {"|" code} "]"}
+//! step       = name {"[" [element ("=" | "!=")] code {"|" code} "]"}
 //! ```
 
 use recordmill_settings::Repeat;
@@ -42,6 +42,8 @@ pub(crate) enum ExpressionError {
 pub(crate) struct CodeTest {
     pub field: String,
     pub codes: Vec<String>,
+    /// Whether the field must have none of them instead.
+    pub is_negated: bool,
 }
 
 /// A segment or an XML element.
@@ -258,7 +260,8 @@ impl Parser<'_> {
                 None if is_edi => ("01", *bracket),
                 None => return Err(ExpressionError::UnnamedTest(whole.into())),
             };
-            let mut field = field.to_owned();
+            let is_negated = field.ends_with('!');
+            let mut field = field.trim_end_matches('!').to_owned();
             if is_edi {
                 let key = format!("{name}{field}");
                 let parts = split_key(&key).filter(|(tag, ..)| *tag == name);
@@ -266,7 +269,7 @@ impl Parser<'_> {
                     parts.ok_or(ExpressionError::BadElement(key.clone()))?;
                 field = self.key(name, position, suffix);
             }
-            tests.push(CodeTest { field, codes: split_codes(codes) });
+            tests.push(CodeTest { field, codes: split_codes(codes), is_negated });
         }
         Ok(tests)
     }

@@ -47,7 +47,11 @@ impl<'a> Fields<'a> {
     fn rank(self, selector: &Selector) -> Option<u8> {
         let mut rank = None;
         for test in &selector.tests {
-            rank = rank.or(Some(self.find_code(test.field, &test.codes)?));
+            let found = self.find_code(test.field, &test.codes);
+            if found.is_some() == test.is_negated {
+                return None;
+            }
+            rank = rank.or(found);
         }
         Some(rank.unwrap_or(0).try_into().unwrap_or(u8::MAX))
     }
@@ -189,6 +193,11 @@ impl Matcher {
                     forget_best(program, node, slots);
                 }
                 slots[node.rank_slot].push(rank);
+            } else {
+                // Ranks compete only within one loop, so what an earlier one has given stays.
+                for &(_, child) in &node.children {
+                    slots[program.nodes[child].rank_slot].fill(0);
+                }
             }
             for &slot in &node.loop_slots {
                 slots[slot].clear();

@@ -39,6 +39,7 @@ pub(crate) fn name_id(name: &[u8]) -> NameId {
 pub(crate) struct Test {
     pub field: NameId,
     pub codes: Vec<String>,
+    pub is_negated: bool,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -309,8 +310,11 @@ fn selector(step: &Step) -> Selector {
 }
 
 fn tests(tests: &[CodeTest]) -> Vec<Test> {
-    let compile =
-        |test: &CodeTest| Test { field: name_id(test.field.as_bytes()), codes: test.codes.clone() };
+    let compile = |test: &CodeTest| Test {
+        field: name_id(test.field.as_bytes()),
+        codes: test.codes.clone(),
+        is_negated: test.is_negated,
+    };
     tests.iter().map(compile).collect()
 }
 
