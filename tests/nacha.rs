@@ -121,3 +121,15 @@ fn an_international_entry_may_count_only_its_mandatory_addenda() {
     check(&batch("IAT", &json!({"addenda_count": 7}), &addenda), 3, 13, "0007");
     check(&batch("IAT", &json!({"addenda_count": 7}), &addenda[..6]), 3, 13, "0006");
 }
+
+#[test]
+fn a_blank_that_would_change_the_totals_or_the_kind_of_batch_is_refused() {
+    for (record, field) in [
+        (batch("", &json!({}), &[]), "`sec_code`"),
+        (batch("PPD", &json!({"transaction_code": ""}), &[]), "`transaction_code`"),
+        (batch("PPD", &json!({"transaction_code": "2"}), &[]), "`transaction_code`"),
+        (batch("PPD", &json!({"amount": null}), &[]), "`amount`"),
+    ] {
+        Scratch::new().pipe(WRITE, record.as_bytes()).ends(1, &[field]);
+    }
+}
