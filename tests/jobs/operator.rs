@@ -77,6 +77,28 @@ fn a_rejected_row_is_not_marked_and_is_sent_once() {
 }
 
 #[test]
+fn a_mended_row_may_be_saved_as_utf8() {
+    let text = "Straße;n\nKöln;x\nJürgen;2\n";
+    let latin1: Vec<u8> = text.chars().map(|character| character as u8).collect();
+    let utf16 = format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (input, unfit, advice) in [
+        (latin1, "Łódź;1".as_bytes(), "lacks; replace it"),
+        (text.into(), b"K\xF6ln;1", "save it as UTF-8"),
+        (utf16, "Köln;1\nBonn;1".as_bytes(), "just the one"),
+    ] {
+        let scratch = Scratch::new()
+            .with("job.toml", "map.jq = '.n |= dec'\n[[output]]\nfile = 'out.jsonl'")
+            .with("in.csv", input)
+            .with("unfit.csv", unfit)
+            .with("mended.csv", "\u{FEFF}Möller;1\r\n");
+        scratch.run("run job.toml in.csv").ends(1, &[]);
+        scratch.run("replay job.toml --reject 1 --with unfit.csv").ends(1, &[advice]);
+        scratch.run("replay job.toml --reject 1 --with mended.csv").ends(0, &[]);
+        assert!(scratch.text("out.jsonl").ends_with("{\"Straße\":\"Möller\",\"n\":1}\n"));
+    }
+}
+
+#[test]
 fn a_mended_row_may_begin_like_an_interchange() {
     let scratch = Scratch::new()
         .with("job.toml", "map.jq = '.n | dec'\n[[output]]\nfile = 'out.jsonl'")

@@ -60,7 +60,7 @@ pub enum JobError {
     Journal { path: PathBuf, source: rusqlite::Error },
     #[error("this job has no run {0}; `recordmill status` lists them")]
     UnknownRun(u64),
-    #[error("a later run has taken the place of run {0}")]
+    #[error("a later run has taken the place of run {0}; `recordmill status` lists that one")]
     AbandonedRun(u64),
     #[error("the journal has no copy of the input of run {0}, and its file has changed or gone")]
     InputGone(u64),
@@ -82,6 +82,10 @@ pub enum JobError {
     MendedRow(u64),
     #[error("{} has {new} loops, and the rejected message had {old}; keep them all, in their order", path.display())]
     OtherLoops { path: PathBuf, old: usize, new: usize },
+    #[error("{} has `{character}`, which its input's character set {charset} lacks; replace it", path.display())]
+    MendedCharacter { path: PathBuf, character: char, charset: &'static str },
+    #[error("{} is not in UTF-8, as the rest of its input is; save it as UTF-8", path.display())]
+    MendedNotUtf8 { path: PathBuf },
     #[error("cannot read {}: {source}", path.display())]
     CannotRead { path: PathBuf, source: io::Error },
     #[error("the journal is damaged")]
@@ -98,6 +102,8 @@ pub enum JobError {
     // Sources.
     #[error("cannot use the inbox {}: {source}", folder.display())]
     Inbox { folder: PathBuf, source: io::Error },
+    #[error("input.after has failed, so the delivered rows are not marked yet: {0}")]
+    After(Box<JobError>),
     #[error("input.after_columns: a row has no value in `{column}`")]
     MissingAfterColumn { column: String },
 
@@ -156,6 +162,7 @@ impl JobError {
                 Recovery::Later
             }
             Self::Io(error) if ErrorCause::of(error) == ErrorCause::Unavailable => Recovery::Later,
+            Self::After(cause) => cause.recovery(),
             _ => Recovery::None,
         }
     }

@@ -22,7 +22,7 @@ use super::kept::KeptInputs;
 use crate::adapters::{Item, Outcome};
 use crate::clock::backoff;
 use crate::context::JobContext;
-use crate::error::{JobResult, Recovery};
+use crate::error::{JobError, JobResult, Recovery};
 use crate::event::EventName;
 use crate::journal::{Journal, Run};
 use crate::run_state::RunKind;
@@ -125,7 +125,13 @@ impl QuerySource {
         if self.are_marked || run.is_cleaned_up {
             return Ok(());
         }
-        let mark_rows = || after::mark_rows(&self.context, &self.address, run, &claimed.item.path);
+        let mark_rows = || {
+            let marked = after::mark_rows(&self.context, &self.address, run, &claimed.item.path);
+            marked.map_err(|error| match error {
+                JobError::Io(_) => JobError::After(error.into()),
+                other => other,
+            })
+        };
         self.are_marked = self.with_retries(mark_rows)?.is_some();
         self.is_blocked = !self.are_marked;
         if self.are_marked { self.context.journal.mark_cleaned_up(run.id) } else { Ok(()) }
