@@ -1,8 +1,9 @@
 //! Shared by the tests of the command.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use proptest::test_runner::{Config, RngSeed, contextualize_config};
 use serde_json::Value;
@@ -167,4 +168,23 @@ pub fn orders(reference: usize, messages: usize, lines: usize) -> String {
         "UNA:+.? 'UNB+UNOC:3+A+B+250314:0915+{reference}'{}UNZ+{messages}+{reference}'",
         (1..=messages).map(message).collect::<String>()
     )
+}
+
+/// It is killed when it is dropped.
+pub struct Process(pub Child);
+
+impl Process {
+    /// Its messages go to the file `log` in the folder.
+    pub fn start(command: &mut Command, scratch: &Scratch, log: &str) -> Self {
+        let log = File::options().create(true).append(true).open(scratch.path(log)).unwrap();
+        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        Self(command.spawn().unwrap())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }

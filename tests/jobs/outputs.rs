@@ -7,9 +7,9 @@ use recordmill::job::{Commit, Delivery, Job, OnFailure, Outcome, Output, Per};
 use recordmill::{Form, Profile};
 use serde_json::json;
 
-use super::{lines, rows, totals};
+use super::{INBOX, lines, rows, totals, wait_until};
 use crate::database::{Database, Engine, for_each_engine};
-use crate::support::{Scratch, orders};
+use crate::support::{Process, Scratch, orders};
 
 #[test]
 fn files_by_run_chunk_and_record() {
@@ -51,6 +51,23 @@ fn an_interchange_is_whole_after_each_commit() {
         .with("in", orders(1, 5, 1));
     scratch.run("run job.toml in").ends(0, &[]);
     assert_eq!(scratch.text("out.edi"), orders(1, 5, 1));
+}
+
+#[test]
+fn a_growing_file_takes_no_rows_of_another_spelling() {
+    for change in ["write.delimiter = ';'", "write.encoding = 'utf-16le'", "write.to = 'json'"] {
+        let job =
+            |keys: &str| format!("{keys}\n[[output]]\nfile = 'out.txt'\nif_exists = 'append'");
+        let scratch = Scratch::new()
+            .with("job.toml", job("write.to = 'csv'"))
+            .with("a.csv", rows(1))
+            .with("b.csv", rows(2));
+        scratch.run("run job.toml a.csv").ends(0, &[]);
+        let form = if change.contains("json") { "" } else { "\nwrite.to = 'csv'" };
+        scratch.put("job.toml", job(&format!("{change}{form}")));
+        scratch.run("run job.toml b.csv").ends(1, &["out.txt", "move it away"]);
+        assert_eq!(scratch.text("out.txt"), rows(1));
+    }
 }
 
 #[test]
@@ -212,4 +229,24 @@ fn sqlite_compares_decimals_as_numbers_and_loses_no_digit() {
         Database::Sqlite(scratch.path("a.db")).texts("SELECT quote(n) FROM a ORDER BY n"),
         ["9.5", "100.5", "'0.12345678901234567891'", "'1e999'"]
     );
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "an open file cannot be moved")]
+fn a_running_job_makes_its_sqlite_file_anew() {
+    let output =
+        "[[output]]\nsql = { url = 'sqlite:d.db', table = 't' }\n[[output]]\nfile = 'out.jsonl'";
+    let scratch = Scratch::new()
+        .with("job.toml", format!("{INBOX}{output}"))
+        .with("in/a.csv", rows(1))
+        .with("b.csv", rows(2));
+    let _job = Process::start(&mut scratch.command("run job.toml"), &scratch, "log");
+    wait_until(|| scratch.path("in/done/a.csv").exists());
+    std::fs::rename(scratch.path("d.db"), scratch.path("got.db")).unwrap();
+    std::fs::rename(scratch.path("b.csv"), scratch.path("in/b.csv")).unwrap();
+    wait_until(|| scratch.path("in/done/b.csv").exists());
+    for (name, count) in [("got.db", 1), ("d.db", 2)] {
+        let ran = scratch.run(&format!("convert {name} --query select*from`t`"));
+        assert_eq!(ran.ends(0, &[]).stdout.lines().count(), count);
+    }
 }

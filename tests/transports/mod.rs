@@ -10,7 +10,7 @@ mod sftp;
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -19,7 +19,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::jobs::wait_until;
-use crate::support::Scratch;
+use crate::support::{Process, Scratch};
 
 fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
@@ -27,25 +27,6 @@ fn free_port() -> u16 {
 
 fn wait_for_port(port: u16) {
     wait_until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
-}
-
-/// It is killed when it is dropped.
-struct Process(Child);
-
-impl Process {
-    /// Its messages go to the file `log` in the folder.
-    fn start(command: &mut Command, scratch: &Scratch, log: &str) -> Self {
-        let log = fs::File::options().create(true).append(true).open(scratch.path(log)).unwrap();
-        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        Self(command.spawn().unwrap())
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 /// Starts `NAME.toml` as a watching job, whose log is `NAME.log`.

@@ -94,8 +94,13 @@ impl From<PrintError> for Refusal {
 pub enum DocumentError {
     #[error("a file of this form that the job has not written cannot grow")]
     CannotAppend,
-    #[error("an xlsx or Parquet file cannot grow; put {{input}} in its name")]
+    #[error(
+        "the file is there already, and an xlsx or Parquet file cannot grow; move it away, and give \
+         each delivery a name of its own, as with {{input}} or {{index}}"
+    )]
     CannotReopenTable,
+    #[error("the file was begun in another form, delimiter or encoding; move it away")]
+    OtherSettings,
     /// Something that the document itself makes, such as a header or a trailer, is refused.
     #[error(transparent)]
     Refused(#[from] Refusal),
@@ -114,7 +119,10 @@ pub enum DocumentError {
     MixedTypes { column: usize, column_type: ColumnType },
     #[error("a sheet has at most {max} rows; write CSV or Parquet")]
     TooManyRows { max: usize },
-    #[error("the header is written, and has no column `{name}`; list all in write.columns")]
+    #[error(
+        "the header is written, and has no column `{name}`; list all in write.columns, and \
+         if a job adds to the file, move that away"
+    )]
     LateColumn { name: String },
     #[cfg(feature = "xlsx")]
     #[error(transparent)]
@@ -127,7 +135,7 @@ pub enum DocumentError {
     ControlNumbersUsedUp { element: &'static str },
     #[error(
         "the interchange's header is committed, and its character set cannot carry a later \
-         message; set write.envelope.UNB01 = \"UNOW\""
+         message; move the file away, or set write.envelope.UNB01 = \"UNOW\" from its start"
     )]
     CharsetCommitted,
     #[error(

@@ -95,7 +95,7 @@ pub trait Document {
     -> io::Result<()>;
 
     /// Writes what has been held back, but not the document's end, and returns the state from which
-    /// [`DocumentStart::Saved`] goes on. Journals store this state, so its shape must not change.
+    /// [`DocumentStart::Saved`] goes on. Journals store this state, so every earlier shape must still be read.
     fn save(&mut self, out: &mut dyn Write) -> io::Result<String>;
 
     /// Writes what has been held back, and the document's end.
@@ -117,7 +117,9 @@ impl DocumentStart<'_> {
     /// Parses the saved state, if there is one.
     pub(crate) fn saved_state<T: DeserializeOwned>(&self) -> io::Result<Option<T>> {
         match self {
-            Self::Saved(state) => Ok(Some(serde_json::from_str(state)?)),
+            Self::Saved(state) => {
+                Ok(Some(serde_json::from_str(state).map_err(|_| DocumentError::OtherSettings)?))
+            }
             Self::New | Self::Single | Self::After(_) => Ok(None),
         }
     }

@@ -1,6 +1,7 @@
 //! A connection that writes, and the progress that a database keeps for its loaders.
 
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use postgres::Client;
@@ -40,9 +41,15 @@ impl Connection {
         Ok(Self { driver, in_transaction: false, max_wait })
     }
 
-    /// Whether the database still answers.
+    /// Whether the database still answers. A file that has been moved away does not.
     pub fn is_sound(&mut self) -> bool {
-        self.batch("SELECT 1").is_ok()
+        let is_moved = match &self.driver {
+            Driver::Sqlite(connection) => {
+                connection.path().is_some_and(|path| !Path::new(path).exists())
+            }
+            Driver::Postgres(_) => false,
+        };
+        !is_moved && self.batch("SELECT 1").is_ok()
     }
 
     /// Runs statements that take no parameters.

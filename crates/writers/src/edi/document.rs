@@ -20,6 +20,7 @@ use super::decimal_mark::{MARK_OFFSET_IN_UNA, MarkDemand, MarkUsage, mark_name};
 use super::frame::{EdiFrame, HeaderFrame, placeholder};
 use super::sent::{NumberedHeader, SentMessage, SentTracker};
 use super::settings::{EdiStandard, EdiWriterSettings};
+use crate::charset::check_charset;
 use crate::error::DocumentError;
 use crate::frames::{FrameKind, each_frame, push_frame};
 use crate::traits::Document;
@@ -192,7 +193,12 @@ impl EdiDocument {
     #[inline]
     fn write_text(&mut self, text: &[u8], out: &mut dyn Write) -> io::Result<()> {
         if self.held.is_none() {
-            return self.charset().write_encoded(text, out);
+            let charset = self.charset();
+            let is_declared = self.state.limited_charset().is_some();
+            if is_declared && check_charset(charset, text).is_err() {
+                return Err(DocumentError::CharsetCommitted.into());
+            }
+            return charset.write_encoded(text, out);
         }
         self.held_buffer.extend_from_slice(text);
         if self.held_buffer.len() >= BUFFER_LEN {

@@ -13,6 +13,7 @@ use recordmill_core::column::ExpectedColumns;
 use recordmill_core::{ByteFinder, Charset, JsonKind, PaddedSlice, append_block};
 use recordmill_store::{Spool, SwapSpace};
 use recordmill_value::Decimal;
+use serde::{Deserialize, Serialize};
 
 use super::columns::OutputColumns;
 use super::fit::Strictness;
@@ -147,6 +148,11 @@ impl CsvWriter {
         })
     }
 
+    /// The delimiter, and the name of the character set.
+    fn spelling(&self) -> (u8, String) {
+        (self.cell_format.delimiter, self.cell_format.charset.name().into())
+    }
+
     /// The column names in the first line of a file that is being appended to.
     fn read_header(&self, file: &mut dyn Read) -> io::Result<Vec<String>> {
         let CsvCells { delimiter, charset, .. } = self.cell_format;
@@ -166,7 +172,14 @@ impl Writer for CsvWriter {
             DocumentStart::After(file) if self.wants_header != Some(false) => {
                 self.read_header(file)?
             }
-            start => start.saved_state()?.unwrap_or_default(),
+            start => match start.saved_state()? {
+                Some(SavedCsv::WithSpelling(columns, spelling)) if spelling == self.spelling() => {
+                    columns
+                }
+                Some(SavedCsv::WithSpelling(..)) => return Err(DocumentError::OtherSettings.into()),
+                Some(SavedCsv::Columns(columns)) => columns,
+                None => Vec::new(),
+            },
         };
         let header = match self.wants_header {
             _ if !existing_columns.is_empty() => CsvHeader::NotDue,
@@ -191,6 +204,15 @@ impl Writer for CsvWriter {
         document.expect(expected);
         Ok(Box::new(document))
     }
+}
+
+/// What a file that grows must keep.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum SavedCsv {
+    /// A journal of format 1 has only these.
+    Columns(Vec<String>),
+    WithSpelling(Vec<String>, (u8, String)),
 }
 
 /// Whether a header line is still to be written.
@@ -398,7 +420,8 @@ impl Document for CsvDocument {
 
     fn save(&mut self, out: &mut dyn Write) -> io::Result<String> {
         self.write_out(out)?;
-        Ok(serde_json::to_string(&self.columns.names)?)
+        let saved = SavedCsv::WithSpelling(self.columns.names.clone(), self.writer.spelling());
+        Ok(serde_json::to_string(&saved)?)
     }
 
     fn finish(&mut self, out: &mut dyn Write) -> io::Result<()> {
