@@ -124,6 +124,7 @@ fn an_answer_accepts_just_what_is_delivered_under_every_rule() {
         ("ST*850*0001~BEG*00*SA*PO-E", "CTT*1~ST*850*0001~BEG*00*SA*PO-E"),
         ("20250314*0915*2*X", "20251399*0915*2*X"),
         ("IEA*1*000000002~\n", ""),
+        ("IEA*1*000000002", "IEA*9*000000002"),
     ];
     let rules = [
         "",
@@ -133,6 +134,7 @@ fn an_answer_accepts_just_what_is_delivered_under_every_rule() {
         "records = { each = 'message', split = 'interchange' }",
         "records = { each = 'message', split = 'interchange' }\nlimits.max_rejects = 0",
         "records.split = 'message'",
+        "records = { each = 'message', force_single = true }",
     ];
     for rule in rules {
         for (sound, damaged) in damages {
@@ -144,6 +146,42 @@ fn an_answer_accepts_just_what_is_delivered_under_every_rule() {
             assert_eq!(accepted, delivered(&scratch, "out"), "{rule}, {damaged}");
         }
     }
+}
+
+#[test]
+fn a_fault_fails_just_its_own_interchange() {
+    let damages = [
+        ("IEA*1*", "IEA*9*"),
+        ("GE*1*", "GE*9*"),
+        ("*250314*", "*251399*"),
+        ("GS*PO", "ZZZ*1~GS*PO"),
+        ("ST*850", "ZZZ*1~ST*850"),
+        ("IEA*1*000000002~", ""),
+    ];
+    let [first, second, third] = [(1, "A"), (2, "B"), (3, "C")]
+        .map(|(number, name)| Standard::X12.from("N", number).of(name));
+    for (sound, damaged) in damages {
+        let split = "records.split = 'interchange'\n";
+        let routed = routed_job("", &[("type = '850'", "out")]);
+        routed.put("out.toml", format!("{split}{}", orders_to("out")));
+        let whole = Scratch::new().with("job.toml", format!("{INBOX}{split}{}", orders_to("out")));
+        for scratch in [plain_job(Standard::X12, split), routed, whole] {
+            append(&scratch, "job.toml", ACKS);
+            let input = format!("{first}{}{third}", second.replace(sound, damaged));
+            take(&scratch, "a", input).ends(1, &[]);
+            assert_eq!(delivered(&scratch, "out"), "A C", "{damaged}");
+        }
+    }
+}
+
+#[test]
+fn an_answer_accepts_each_message_whose_loops_are_all_committed() {
+    let scratch = plain_job(Standard::Edifact, "input.schema = 'bundled'\nrecords.each = 'LIN'");
+    append(&scratch, "job.toml", &format!("commit = 'chunk'\non_failure = 'commit'\n{ACKS}"));
+    let line = "DTM+137:20250314:102'LIN+1'FTX+AAI+++QT-1'UNS+S'UNT+7";
+    let input = Standard::Edifact.from("N", 1).of("A B").replace("FTX+AAI+++QT-1'UNT+4", line);
+    take(&scratch, "a", input.replace("UNZ+2", "UNZ+9")).ends(1, &[]);
+    assert_eq!((delivered(&scratch, "out"), verdicts(&scratch, "a")), ("A B".into(), "AA".into()));
 }
 
 #[test]

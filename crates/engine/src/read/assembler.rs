@@ -6,7 +6,7 @@
 //! A batch's tape has events between its records. The records before an event are finished before
 //! the event is handled, so a fault always meets the record that it stands in as the open one.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
@@ -80,6 +80,9 @@ pub(super) struct Assembler {
     /// The errors that belong to no record, if they are wanted. A place's number is that of the
     /// next record to end.
     pub kept_input_errors: Option<Vec<(RecordPlace, Rejection)>>,
+    /// The number of those errors, by the number of their input and of their interchange in that.
+    /// A reading that stops early counts as one too. Only `records.split` needs them.
+    pub errors_by_interchange: BTreeMap<(u64, u64), u64>,
     levels: Levels,
     space: Arc<SwapSpace>,
     /// The record that has begun and not ended. It is empty while that needs no copy.
@@ -108,6 +111,7 @@ impl Assembler {
             context: RecordContext::default(),
             audit: None,
             kept_input_errors: None,
+            errors_by_interchange: BTreeMap::new(),
             levels,
             space,
             open_record: HeldRecord::default(),
@@ -265,8 +269,20 @@ impl Assembler {
         self.report.add_fault(fault, note, batch, &mut self.locator);
     }
 
-    fn count_input_error(&mut self, fault: &Fault, batch: &InputBatch) {
+    fn add_input_error(&mut self) {
         self.context.input_errors += 1;
+        self.add_error_of_interchange();
+    }
+
+    fn add_error_of_interchange(&mut self) {
+        if self.locator.input.rules.settings.records.split.is_some() {
+            let interchange = (self.locator.input.number, self.context.interchanges);
+            *self.errors_by_interchange.entry(interchange).or_default() += 1;
+        }
+    }
+
+    fn count_input_error(&mut self, fault: &Fault, batch: &InputBatch) {
+        self.add_input_error();
         let number = self.next_number();
         let Some(kept) = &mut self.kept_input_errors else { return };
         let offset = match &fault.description {
@@ -294,9 +310,8 @@ impl Assembler {
                     taken => count = taken,
                 }
             }
-            // The error is counted after its record, so that it is charged to that interchange.
             if self.audit.as_mut().is_some_and(Audit::end_records) {
-                self.context.input_errors += 1;
+                self.add_input_error();
             }
             self.records_done = index + count;
             self.text_done = batch.tape.record_ends[self.records_done - 1].text_end;
@@ -431,6 +446,7 @@ impl Assembler {
         let input = self.locator.input.clone();
         if batch.plan.is_stopped() {
             self.report.set_incomplete();
+            self.add_error_of_interchange();
         } else if self.report.is_input_empty()
             && let Some(empty_record) = input.rules.empty_record(input.format)
         {

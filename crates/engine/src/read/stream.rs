@@ -156,6 +156,11 @@ impl RecordStream {
         self.assembler.context.input_errors
     }
 
+    /// With `records.split`, how many of those stand in this interchange of this input.
+    pub fn errors_in_interchange(&self, input: u64, interchange: u64) -> u64 {
+        self.assembler.errors_by_interchange.get(&(input, interchange)).copied().unwrap_or(0)
+    }
+
     /// Returns those errors since the last call. They are kept only from the first call on.
     pub fn take_input_errors(&mut self) -> Vec<(RecordPlace, Rejection)> {
         self.assembler.kept_input_errors.replace(Vec::new()).unwrap_or_default()

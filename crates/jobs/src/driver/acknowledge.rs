@@ -37,11 +37,6 @@ enum Committed {
 }
 
 impl Committed {
-    fn up_to(byte: u64) -> Self {
-        let end = InputPosition { file: u64::MAX, byte: u64::MAX };
-        Self::AllBut(Vec::from([InputPosition { file: 0, byte }..end]))
-    }
-
     fn has(&self, position: InputPosition) -> bool {
         let Self::AllBut(gaps) = self else { return true };
         let next = gaps.partition_point(|gap| gap.end <= position);
@@ -154,19 +149,35 @@ impl Driver {
             return Ok(Committed::All);
         }
         let Some(reader) = attempt.readers[route] else { return Ok(Committed::All) };
-        if journal.run_by_id(reader)?.is_some_and(|run| run.state == RunState::Done) {
+        let run = journal.run_by_id(reader)?.ok_or(JobError::DamagedJournal)?;
+        if run.state == RunState::Done {
             return Ok(Committed::All);
         }
         if let Some(gaps) = &attempt.failed_parts[route] {
             return Ok(Committed::AllBut(gaps.clone()));
         }
-        if attempt.screening.files > 1 {
-            return Ok(Committed::up_to(0));
+        let end = InputPosition { file: u64::MAX, byte: u64::MAX };
+        let start = self.position_after(attempt, route, run.furthest_committed())?.unwrap_or(end);
+        Ok(Committed::AllBut(Vec::from([start..end])))
+    }
+
+    /// Where the record begins that follows the first `count`. A loop begins where its message does.
+    fn position_after(
+        &self,
+        attempt: &Attempt<'_>,
+        route: usize,
+        count: u64,
+    ) -> JobResult<Option<InputPosition>> {
+        if count == 0 {
+            return Ok(Some(InputPosition::default()));
         }
-        Ok(Committed::up_to(match journal.open_message_start(reader)? {
-            Some(start) => start,
-            None => journal.committed_bytes(reader)?,
-        }))
+        let mut reader = self.open_share(attempt, route)?;
+        for _ in 0..count {
+            reader.stream().next_entry()?;
+        }
+        let next = reader.stream().next_entry()?;
+        Ok(next
+            .map(|entry| InputPosition { file: entry.input.file_number, byte: entry.place.start }))
     }
 
     fn fate_at(

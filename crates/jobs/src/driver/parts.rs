@@ -8,7 +8,7 @@ use std::path::Path;
 
 use recordmill_core::counted;
 use recordmill_engine::read::InputPosition;
-use recordmill_engine::transform::{RecordBatch, RecordMeta};
+use recordmill_engine::transform::{RecordBatch, RecordMeta, RecordOrigin};
 use recordmill_settings::Split;
 
 use super::attempt::Attempt;
@@ -90,7 +90,8 @@ impl Driver {
                 journal.unsynced_transaction(|| journal.save_checkpoint(&input.parent))?;
             }
             input.parts = number;
-            input.read_part(cursor)?;
+            let origin = batch.origins[meta.origin].clone();
+            input.read_part(cursor, &origin)?;
         }
         attempt.rejected += input.rejected;
 
@@ -104,8 +105,9 @@ impl Driver {
 }
 
 impl SplitInput<'_> {
-    /// Moves the cursor past one part, and runs the part unless it is done.
-    fn read_part(&mut self, cursor: &mut RecordCursor<'_>) -> JobResult<()> {
+    /// Moves the cursor past one part, and runs the part unless it is done. `origin` is that of its
+    /// first record.
+    fn read_part(&mut self, cursor: &mut RecordCursor<'_>, origin: &RecordOrigin) -> JobResult<()> {
         let OutputSet { context, outputs, .. } = self.records;
         let Run { route, item, .. } = self.parent.clone();
         let new = Run { route, item, ..self.parent.child(RunKind::Part, self.parts) };
@@ -145,7 +147,7 @@ impl SplitInput<'_> {
             extent = InputExtent::Whole;
         }
 
-        let fault = self.take_fault(cursor);
+        let fault = self.take_fault(cursor, origin);
         let Some(runner) = runner else { return Ok(()) };
         let id = runner.run.id;
         let end = runner.finish(extent, fault)?;
@@ -163,19 +165,18 @@ impl SplitInput<'_> {
     }
 
     /// What is wrong with the part that ends at the cursor.
-    fn take_fault(&mut self, cursor: &RecordCursor<'_>) -> Option<Failure> {
+    fn take_fault(&mut self, cursor: &RecordCursor<'_>, origin: &RecordOrigin) -> Option<Failure> {
         // An error in an envelope is that of its interchange, but of none of its messages.
         if self.split == Split::Message {
             return cursor.read_error();
         }
-        let errors = cursor.input_errors();
-        let fault = if errors > self.charged_errors {
-            cursor.input_fault(self.charged_errors)
-        } else {
-            cursor.read_error()
-        };
-        self.charged_errors = errors;
-        fault
+        let errors = cursor.errors_in_interchange(origin);
+        self.charged_errors += errors;
+        if errors == 0 || cursor.read_error().is_some() {
+            return cursor.read_error();
+        }
+        let reason = format!("the interchange has {}", counted(errors, "error"));
+        Some(Failure { reason, cause: FailureCause::Data })
     }
 
     /// What fails the input, once all its parts have ended.

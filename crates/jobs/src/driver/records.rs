@@ -6,7 +6,7 @@ use recordmill_core::counted;
 use recordmill_engine::input::InputSource;
 use recordmill_engine::read::Resumption;
 use recordmill_engine::transform::{
-    RecordBatch, RecordFeed, RecordFilter, RecordMeta, TransformStage,
+    RecordBatch, RecordFeed, RecordFilter, RecordMeta, RecordOrigin, TransformStage,
 };
 use recordmill_engine::{Input, Reader, Severity};
 
@@ -124,11 +124,16 @@ impl<'a> RecordCursor<'a> {
     }
 
     /// After `peek`: how many errors before the cursor belong to the input, and not to a record.
-    pub fn input_errors(&self) -> u64 {
+    fn input_errors(&self) -> u64 {
         match &self.batch {
             Some(batch) => batch.origins[batch.metas[self.position].origin].context.input_errors,
             None => self.stage.feed.stream.input_errors(),
         }
+    }
+
+    /// How many errors outside any record stand in an interchange that the cursor has passed.
+    pub fn errors_in_interchange(&self, origin: &RecordOrigin) -> u64 {
+        self.stage.feed.stream.errors_in_interchange(origin.document, origin.context.interchanges)
     }
 
     /// After `peek`: what is wrong with the input as a whole, apart from its first `known_errors`.

@@ -146,18 +146,11 @@ impl Journal {
         Ok(found.pop())
     }
 
-    pub(super) fn set_open_message(&self, run: u64, message: Option<(u128, u64)>) -> JobResult<()> {
-        let (fingerprint, start) = message.unzip();
+    pub(super) fn set_open_message(&self, run: u64, fingerprint: Option<u128>) -> JobResult<()> {
         self.execute(
-            "UPDATE runs SET open_message = ?, open_message_start = ? WHERE id = ?",
-            params![fingerprint.map(u128::to_le_bytes), start, run],
+            "UPDATE runs SET open_message = ? WHERE id = ?",
+            params![fingerprint.map(u128::to_le_bytes), run],
         )
-    }
-
-    /// Where the message begins of which the run has committed some loops, but perhaps not all.
-    pub fn open_message_start(&self, run: u64) -> JobResult<Option<u64>> {
-        let query = "SELECT open_message_start FROM runs WHERE id = ?";
-        Ok(self.query_rows(query, [run], |row| Ok(row.get(0)?))?.pop().flatten())
     }
 
     /// Notes a message of the record that `run` has rejected at `ordinal`. That takes the place of

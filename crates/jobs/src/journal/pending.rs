@@ -59,7 +59,7 @@ pub enum JournalEntry {
     /// The message of the latest record, with its start, if that record is one of its loops.
     OpenMessage {
         reader: u64,
-        message: Option<(u128, u64)>,
+        message: Option<u128>,
     },
     Keys(Box<KeyedPlace>),
     Sent(Box<SentEntry>),

@@ -22,7 +22,6 @@ ALTER TABLE runs ADD selection TEXT NOT NULL DEFAULT '"All"';  -- JSON: which re
 ALTER TABLE runs ADD route TEXT NOT NULL DEFAULT '';  -- its profile, as the job's profile names it
 ALTER TABLE runs ADD admission TEXT NOT NULL DEFAULT '"Checked"';  -- JSON: which messages it takes
 ALTER TABLE runs ADD open_message BLOB;  -- the fingerprint of a message of which more loops may follow
-ALTER TABLE runs ADD open_message_start INTEGER;
 ALTER TABLE runs ADD served TEXT NOT NULL DEFAULT 'null';  -- JSON: the outputs that have its records already
 ALTER TABLE runs ADD late_rejects INTEGER NOT NULL DEFAULT 0;  -- committed records that its loads have rejected
 

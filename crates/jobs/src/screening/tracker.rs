@@ -28,8 +28,8 @@ pub struct MessageTracker {
     packed: Vec<u8>,
     /// The loops of one message are noted once.
     latest: Option<InputPosition>,
-    /// The fingerprint and the start of the latest record's message, if that record is a loop.
-    open_message: Option<(u128, u64)>,
+    /// The fingerprint of the latest record's message, if that record is a loop.
+    open_message: Option<u128>,
     /// Whether the journal may have an open message for this run.
     has_had_loops: bool,
     delivered: PendingEntries,
@@ -66,7 +66,7 @@ impl MessageTracker {
         self.has_had_loops |= is_loop;
         self.open_message = None;
         for_each_identified(&cursor, origin, meta, |message, identity| {
-            self.open_message = is_loop.then_some((identity.fingerprint, message.place.start));
+            self.open_message = is_loop.then_some(identity.fingerprint);
             self.add(message, identity);
         })
     }

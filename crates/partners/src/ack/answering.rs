@@ -157,11 +157,10 @@ impl Answerer<'_> {
         let mut is_committed_early = fate.is_committed_early;
         if let MessageVerdict::AsItsRecord(route) = fate.verdict
             && let Some(rejected) = &mut self.rejected_records[route]
-            && let Some(record_start) = rejected.start_around(position)?
+            && rejected.hold(position)?
         {
             is_committed_early = false;
-            // A message that is a record by itself has a fault of its own, or one in a header above it.
-            message.is_refused |= record_start != position && message.faults.is_empty();
+            message.is_refused |= message.faults.is_empty();
         }
         let Some(interchange) = &mut self.interchange else {
             self.counts.unanswerable += 1;

@@ -93,14 +93,14 @@ pub(super) struct RejectedRecords<'a> {
 }
 
 impl RejectedRecords<'_> {
-    /// Moves on to `position`, and gives the start of the rejected record that holds it.
-    pub fn start_around(&mut self, position: InputPosition) -> io::Result<Option<InputPosition>> {
+    /// Moves on to `position`, and says whether a rejected record holds it.
+    pub fn hold(&mut self, position: InputPosition) -> io::Result<bool> {
         while self.current.end <= position
             && let Some(next) = self.lines.next()?
         {
             self.current = next;
         }
-        Ok(self.current.contains(&position).then_some(self.current.start))
+        Ok(self.current.contains(&position))
     }
 }
 
@@ -151,12 +151,20 @@ struct AuditState {
     /// The position and the header of the open message.
     message: Option<(InputPosition, Box<RawValue>)>,
     location: MessageLocation,
+    /// Whether there has been one since the latest rejected record.
+    has_syntax_error: bool,
 }
 
 impl AuditState {
     fn new(space: &Arc<SwapSpace>) -> Self {
         let location = MessageLocation::default();
-        Self { log: AuditLog::new(space), faults: Default::default(), message: None, location }
+        Self {
+            log: AuditLog::new(space),
+            faults: Default::default(),
+            message: None,
+            location,
+            has_syntax_error: false,
+        }
     }
 
     fn handle(&mut self, event: AuditEvent<'_>) {
@@ -172,6 +180,7 @@ impl AuditState {
             }
             // The standards keep a 997, a 999 and a CONTRL to syntax. An 824 or an APERAK is for content.
             AuditEvent::Fault(code, Level::Error, detail) if !code.is_about_content() => {
+                self.has_syntax_error = true;
                 let innermost = self.faults.iter_mut().flatten().last();
                 if let Some(faults) = innermost.filter(|faults| faults.len() < MAX_FAULTS) {
                     let mut fault = ReportedFault::new(code, detail);
@@ -179,10 +188,13 @@ impl AuditState {
                     faults.push(fault);
                 }
             }
-            AuditEvent::Rejected(code, bytes) if !code.is_about_content() => {
-                push_line(&mut self.log.rejected, &bytes);
+            AuditEvent::Fault(..) => {}
+            // A record's code is that of its first error.
+            AuditEvent::Rejected(code, bytes) => {
+                if mem::take(&mut self.has_syntax_error) || !code.is_about_content() {
+                    push_line(&mut self.log.rejected, &bytes);
+                }
             }
-            AuditEvent::Fault(..) | AuditEvent::Rejected(..) => {}
         }
     }
 
