@@ -82,7 +82,7 @@ fn repeated_and_distinct_values_keep_their_rows_across_pages() {
             "pair": format!("{:x}", row / 2),
             "long": if row % 500 < 2 { "é".repeat(126 + row / 500 % 4) + "." } else { "".into() },
             "amount": if has_gap { None } else { Some((row as i64 / 3 - 9000) * 100_003) },
-            "serial": if row % 11 == 0 { None } else { Some(row) },
+            "serial": if row.is_multiple_of(11) { None } else { Some(row) },
             "last": row < 70_000,
         })
     };

@@ -99,6 +99,26 @@ fn a_mended_row_may_be_saved_as_utf8() {
 }
 
 #[test]
+fn a_mended_message_takes_the_character_set_of_its_own_interchange() {
+    let message = |name: &str| format!("UNH+1+ORDERS:D:96A:UN'BGM+220+{name}'UNT+3+1'");
+    let interchange = |set: &str, number: u8, name: &str| {
+        format!("UNB+{set}:3+A+B+250314:0915+{number}'{}UNZ+1+{number}'", message(name))
+    };
+    let job = "map.jq = 'seg(\"BGM\").BGM02 | if . == \"x\" then error end'\n[[output]]\nfile = 'out.jsonl'";
+    for (first, second, name) in
+        [("UNOC", "UNOW", "Mü"), ("UNOW", "UNOC", "Mü"), ("UNOC", "UNOD", "Łó")]
+    {
+        let scratch = Scratch::new()
+            .with("job.toml", job)
+            .with("in", interchange(first, 1, "A") + &interchange(second, 2, "x"))
+            .with("mended", message(name));
+        scratch.run("run job.toml in").ends(1, &[]);
+        scratch.run("replay job.toml --reject 1 --with mended").ends(0, &[]);
+        assert_eq!(scratch.text("out.jsonl"), format!("\"A\"\n\"{name}\"\n"));
+    }
+}
+
+#[test]
 fn a_mended_row_may_begin_like_an_interchange() {
     let scratch = Scratch::new()
         .with("job.toml", "map.jq = '.n | dec'\n[[output]]\nfile = 'out.jsonl'")

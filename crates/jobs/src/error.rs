@@ -82,8 +82,8 @@ pub enum JobError {
     MendedRow(u64),
     #[error("{} has {new} loops, and the rejected message had {old}; keep them all, in their order", path.display())]
     OtherLoops { path: PathBuf, old: usize, new: usize },
-    #[error("{} has `{character}`, which its input's character set {charset} lacks; replace it", path.display())]
-    MendedCharacter { path: PathBuf, character: char, charset: &'static str },
+    #[error("{} has a character that its input's character set lacks; replace it", path.display())]
+    MendedCharacter { path: PathBuf },
     #[error("{} is not in UTF-8, as the rest of its input is; save it as UTF-8", path.display())]
     MendedNotUtf8 { path: PathBuf },
     #[error("cannot read {}: {source}", path.display())]

@@ -2,21 +2,21 @@
 //!
 //! There it has the envelope and the header that it needs to be read.
 
-use std::borrow::Cow;
 use std::fs;
-use std::io::{Seek, Write};
+use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
 
-use recordmill_core::{Charset, Format};
+use recordmill_core::Format;
 use recordmill_engine::Reader;
 use tempfile::NamedTempFile;
 
 use super::Driver;
 use super::records::open_reader;
+use super::splice::Splicer;
 use crate::error::{JobError, JobResult};
 use crate::hash::hash_file;
-use crate::journal::{OpenReject, ReplaySelection, Run, copy_from_input};
+use crate::journal::{OpenReject, ReplaySelection, Run};
 use crate::run_state::RunKind;
 
 /// A mended text that begins so brings its own envelope.
@@ -47,13 +47,14 @@ impl Driver {
             input.write_all(&text)?;
             0..text.len() as u64
         } else {
-            let mut charset = None;
-            if let Some(route) = route {
-                let reader = open_reader(&route.records.context, &run, &original)?;
-                charset = charset_of(reader, reject.document)?;
+            let splicer = Splicer { original: &original, reject, mended };
+            match route {
+                Some(route) => {
+                    let open = |path: &Path| open_reader(&route.records.context, &run, path);
+                    splicer.splice_readably(&text, &open, &mut input)?
+                }
+                None => splicer.splice(&text, &mut input)?,
             }
-            let text = without_added_line_end(&original, reject, &text)?;
-            splice(&original, reject, &in_charset(text, charset, mended)?, &mut input)?
         };
 
         if let Some(route) = route {
@@ -121,64 +122,4 @@ impl RecordCount {
         }
         Ok(count)
     }
-}
-
-/// The character set that a document is read in, if it is text.
-fn charset_of(mut reader: Reader, document: u64) -> JobResult<Option<Charset>> {
-    while reader.stream().next_entry()?.is_some() {}
-    let report = reader.report();
-    let name = report.inputs.get(document as usize).and_then(|input| input.encoding);
-    Ok(name.and_then(Charset::for_label))
-}
-
-/// An editor may have saved the mended text as UTF-8, and a document has only one character set.
-fn in_charset<'a>(
-    text: &'a [u8],
-    charset: Option<Charset>,
-    path: &Path,
-) -> JobResult<Cow<'a, [u8]>> {
-    // UTF-16 and binary fields may be valid UTF-8 too, but have zeros.
-    let utf8 = str::from_utf8(text).ok().filter(|text| !text.contains('\0'));
-    match (utf8, charset) {
-        (Some(utf8), Some(charset)) => {
-            charset.encode(utf8.trim_start_matches('\u{FEFF}')).map_err(|character| {
-                JobError::MendedCharacter { path: path.into(), character, charset: charset.name() }
-            })
-        }
-        (None, Some(Charset::Utf8)) if !text.contains(&0) => {
-            Err(JobError::MendedNotUtf8 { path: path.into() })
-        }
-        _ => Ok(text.into()),
-    }
-}
-
-/// An editor ends the file with a line break, which the document has after the record already.
-fn without_added_line_end<'a>(
-    original: &Path,
-    reject: &OpenReject,
-    text: &'a [u8],
-) -> JobResult<&'a [u8]> {
-    let OpenReject { document, end, .. } = *reject;
-    let mut last_byte = Vec::new();
-    copy_from_input(original, document, end.saturating_sub(1)..end, &mut last_byte)?;
-    if last_byte == b"\n" {
-        return Ok(text);
-    }
-    let text = text.strip_suffix(b"\n").unwrap_or(text);
-    Ok(text.strip_suffix(b"\r").unwrap_or(text))
-}
-
-/// Writes the reject's document with `text` in its place. Returns where that stands.
-fn splice(
-    original: &Path,
-    reject: &OpenReject,
-    text: &[u8],
-    out: &mut NamedTempFile,
-) -> JobResult<Range<u64>> {
-    let OpenReject { document, start, end, .. } = *reject;
-    copy_from_input(original, document, 0..start, out)?;
-    out.write_all(text)?;
-    let mended_end = out.stream_position()?;
-    copy_from_input(original, document, end..u64::MAX, out)?;
-    Ok(start..mended_end)
 }

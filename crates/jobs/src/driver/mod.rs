@@ -30,6 +30,7 @@ mod routes;
 mod serve;
 mod set_aside;
 mod setup;
+mod splice;
 mod watch;
 
 use std::cell::{Cell, RefCell};
