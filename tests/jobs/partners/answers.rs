@@ -1,5 +1,7 @@
 //! The acknowledgements that a job sends.
 
+use std::io::Write;
+
 use super::*;
 
 const EDI: [Standard; 2] = [Standard::Edifact, Standard::X12];
@@ -185,6 +187,30 @@ fn an_answer_accepts_each_message_whose_loops_are_all_committed() {
 }
 
 #[test]
+fn a_header_that_cannot_be_answered_costs_no_other_interchange_its_answer() {
+    let scratch = plain_job(Standard::X12, "");
+    append(&scratch, "job.toml", ACKS);
+    let input = Standard::X12.from("N", 1).of("A") + &Standard::X12.from("", 2).of("B");
+    let ran = take(&scratch, "a", input);
+    assert!(ran.stderr.contains("too damaged to be answered"), "{}", ran.stderr);
+    assert_eq!(verdicts(&scratch, "a"), "A");
+}
+
+#[test]
+fn what_is_committed_of_an_archive_that_breaks_off_is_accepted() {
+    let names: Vec<_> = (0..3000).map(|number| format!("A{number}")).collect();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    gzip.write_all(Standard::Edifact.from("N", 1).of(&names.join(" ")).as_bytes()).unwrap();
+    let gzip = gzip.finish().unwrap();
+    let scratch = plain_job(Standard::Edifact, "chunk.size = 100");
+    append(&scratch, "job.toml", &format!("commit = 'chunk'\n{ACKS}"));
+    take(&scratch, "a", &gzip[..gzip.len() * 9 / 10]).ends(1, &[]);
+    let count = delivered(&scratch, "out").split(' ').count();
+    assert!(count > 100);
+    assert_eq!(verdicts(&scratch, "a").matches('A').count(), count);
+}
+
+#[test]
 fn a_damaged_file_of_acknowledgements_fails_its_run() {
     let answer = "GS*FA*N*US*20250314*0915*1*X*004010~ST*997*0001~AK1*IN*1~AK9*R*1*1*0~";
     let whole = Standard::X12.from("N", 1).x12(&format!("{answer}SE*4*0001~GE*1*1~"));
@@ -219,7 +245,7 @@ fn advice_tells_only_the_mappings_own_words() {
 fn counters_are_shown_and_set() {
     let scratch = plain_job(Standard::X12, "");
     append(&scratch, "job.toml", ACKS);
-    scratch.run("counters job.toml --set isa US N 4711").ends(0, &[]);
+    scratch.run("counters job.toml --set isa US N 4711").ends(0, &["this counter is new"]);
     take(&scratch, "a", Standard::X12.from("N", 1).of("A"));
     assert!(scratch.text("acks/a.ack").contains("IEA*1*000004712"));
     let expected = serde_json::json!([

@@ -22,8 +22,9 @@ pub(super) struct Audit {
     listener: Box<dyn FnMut(AuditEvent<'_>) + Send>,
     /// By [`EnvelopeLevel`].
     is_open: [bool; 3],
-    /// Whether a message has begun in the open record, and whether that has an error outside any.
+    /// Whether a message has begun in the open record.
     record_has_message: bool,
+    /// Whether the open record has an error that stands in an envelope, but in no message.
     record_has_envelope_error: bool,
 }
 

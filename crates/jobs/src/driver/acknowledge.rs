@@ -6,6 +6,7 @@
 use std::io;
 use std::ops::Range;
 
+use recordmill_engine::Severity;
 use recordmill_engine::read::InputPosition;
 use recordmill_engine::record::RecordText;
 use recordmill_engine::transform::{RecordBatch, RecordMeta, RecordOrigin, TransformWorker};
@@ -15,6 +16,7 @@ use recordmill_writers::OutputValue;
 use super::attempt::Attempt;
 use super::{Driver, OutputSet};
 use crate::error::{JobError, JobResult};
+use crate::event::EventName;
 use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{Failure, InputExtent, RunEnd, Runner, finish_together};
@@ -132,6 +134,15 @@ impl Driver {
             total.interchanges += counts.interchanges;
             total.accepted_messages += counts.accepted_messages;
             total.rejected_messages += counts.rejected_messages;
+            total.damaged_header = total.damaged_header.or(counts.damaged_header);
+        }
+        if let Some(error) = total.damaged_header.take() {
+            if total.interchanges == 0 {
+                return Err(error.into());
+            }
+            let Run { id, input, .. } = &attempt.run;
+            let name = EventName::Diagnostic(Severity::Error);
+            self.context.log(name, Some(*id), format!("{input}: {error}"));
         }
         Ok((text, total))
     }

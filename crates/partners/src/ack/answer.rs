@@ -18,8 +18,14 @@ pub(super) struct Answer {
     pub segments: Spool,
 }
 
+pub(super) enum Written {
+    Yes,
+    /// The received header lacks what the answer's own needs, so nothing has been written.
+    DamagedHeader(Error),
+}
+
 impl Answer {
-    pub fn write(self, compiled: &CompiledProfile, out: &mut dyn Write) -> Result<(), Error> {
+    pub fn write(self, compiled: &CompiledProfile, out: &mut dyn Write) -> Result<Written, Error> {
         let write_settings = settings::Write {
             delimiters: self.delimiter_settings(),
             line_end: compiled.rules.settings.write.line_end.clone(),
@@ -40,9 +46,10 @@ impl Answer {
         if let Err(refusal) = writer.encoder().encode_in_any_key_order(value, &mut frames) {
             let message =
                 format!("the interchange's header is too damaged to be answered: {refusal}");
-            return Err(Error::new(ErrorKind::Output, message));
+            return Ok(Written::DamagedHeader(Error::new(ErrorKind::Output, message)));
         }
-        write_document(&*writer, frames, out).map_err(Error::output)
+        write_document(&*writer, frames, out).map_err(Error::output)?;
+        Ok(Written::Yes)
     }
 
     /// The received delimiters as settings. The writer chooses in place of one that is not ASCII.

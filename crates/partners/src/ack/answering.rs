@@ -11,7 +11,7 @@ use recordmill_engine::transform::CompiledProfile;
 use recordmill_settings::{AckKind, AckRules, Form};
 use recordmill_store::Spool;
 
-use super::answer::Answer;
+use super::answer::{Answer, Written};
 use super::auditor::{AuditEntries, AuditEntry, AuditLog, RejectedRecords};
 use super::envelope::ReceivedEnvelope;
 use super::fault::ReportedFault;
@@ -31,7 +31,7 @@ pub struct MessageFate {
 pub enum MessageVerdict {
     /// It is accepted if this route's reading has found no fault.
     AsRead(usize),
-    /// The same, for one that the route has yet to deliver. Its whole record must be sound.
+    /// This route has yet to deliver it. It is accepted if its whole record is free of syntax errors.
     AsItsRecord(usize),
     /// It is rejected even without a fault, since its run has failed.
     NotTaken(usize),
@@ -46,6 +46,8 @@ pub struct AnswerCounts {
     pub rejected_messages: u64,
     /// How many messages stand in no envelope that could be answered.
     pub unanswerable: u64,
+    /// Why the first interchange whose header is too damaged has no answer. The others have theirs.
+    pub damaged_header: Option<Error>,
 }
 
 /// Writes the answers of the route `own`, by the settings in `compiled`. An interchange without
@@ -81,14 +83,17 @@ pub fn write_answers(
                 answerer.answer_message(message, position, fate).map_err(swap_error)?;
             }
             AuditEntry::Close { level: EnvelopeLevel::Interchange, trailer, faults } => {
-                if let Some(answer) = answerer.answer_interchange(trailer.get(), faults) {
-                    answer.write(compiled, out)?;
-                }
+                answerer.write_interchange(trailer.get(), faults, out)?;
             }
             AuditEntry::Close { trailer, faults, .. } => {
                 answerer.answer_group(trailer.get(), faults)
             }
         }
+    }
+    // Reading may stop inside an interchange, and what has been committed of that is accepted.
+    if answerer.interchange.as_ref().is_some_and(|open| open.has_early_commit) {
+        answerer.answer_group("{}", Vec::new());
+        answerer.write_interchange("{}", Vec::new(), out)?;
     }
     Ok(answerer.counts)
 }
@@ -157,7 +162,7 @@ impl Answerer<'_> {
         let mut is_committed_early = fate.is_committed_early;
         if let MessageVerdict::AsItsRecord(route) = fate.verdict
             && let Some(rejected) = &mut self.rejected_records[route]
-            && rejected.hold(position)?
+            && rejected.contain(position)?
         {
             is_committed_early = false;
             message.is_refused |= message.faults.is_empty();
@@ -237,6 +242,20 @@ impl Answerer<'_> {
         }
     }
 
+    fn write_interchange(
+        &mut self,
+        trailer: &str,
+        faults: Vec<ReportedFault>,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
+        let Some(answer) = self.answer_interchange(trailer, faults) else { return Ok(()) };
+        match answer.write(self.compiled, out)? {
+            Written::Yes => self.counts.interchanges += 1,
+            Written::DamagedHeader(error) => _ = self.counts.damaged_header.get_or_insert(error),
+        }
+        Ok(())
+    }
+
     fn answer_interchange(
         &mut self,
         trailer: &str,
@@ -259,7 +278,6 @@ impl Answerer<'_> {
         } else {
             (Form::Edifact, contrl::answer_interchange(envelope)?)
         };
-        self.counts.interchanges += 1;
         self.counts.accepted_messages += accepted;
         self.counts.rejected_messages += messages - accepted;
         Some(Answer { form, delimiters, segments })

@@ -94,7 +94,7 @@ pub(super) struct RejectedRecords<'a> {
 
 impl RejectedRecords<'_> {
     /// Moves on to `position`, and says whether a rejected record holds it.
-    pub fn hold(&mut self, position: InputPosition) -> io::Result<bool> {
+    pub fn contain(&mut self, position: InputPosition) -> io::Result<bool> {
         while self.current.end <= position
             && let Some(next) = self.lines.next()?
         {
@@ -151,7 +151,7 @@ struct AuditState {
     /// The position and the header of the open message.
     message: Option<(InputPosition, Box<RawValue>)>,
     location: MessageLocation,
-    /// Whether there has been one since the latest rejected record.
+    /// Whether an error of syntax has come since the latest rejected record.
     has_syntax_error: bool,
 }
 

@@ -52,7 +52,11 @@ pub fn acknowledge(
         answered_by: Some(0),
         is_committed_early: false,
     };
-    let counts = write_answers(&[Some(auditor.finish())], 0, &compiled, &mut |_| Ok(fate), out)?;
+    let mut counts =
+        write_answers(&[Some(auditor.finish())], 0, &compiled, &mut |_| Ok(fate), out)?;
+    if let Some(error) = counts.damaged_header.take() {
+        return Err(error);
+    }
     Ok((counts, reader.report()))
 }
 
