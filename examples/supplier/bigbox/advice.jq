@@ -1,9 +1,9 @@
-# An 824 that refuses the order which the mapping has rejected.
+# An 824 that refuses the order which the mapping has rejected. ISA15 keeps the answer to a test a test.
 .reason as $reason
 | .record
 | seg("BEG") as $order
 | {type: "824",
-   envelope: {ISA06: .envelope.ISA08, ISA08: .envelope.ISA06, ISA12: .envelope.ISA12},
+   envelope: (.envelope | {ISA06: .ISA08, ISA08: .ISA06, ISA12, ISA15}),
    segments: [
      {tag: "BGN", BGN01: "11", BGN02: $order.BEG03, BGN03: $order.BEG05},
      {tag: "OTI", OTI01: "TR", OTI02: "PO", OTI03: $order.BEG03,

@@ -184,3 +184,26 @@ fn a_file_that_is_resent_whole_closes_the_rejection_of_its_cut_message() {
         }
     }
 }
+
+#[test]
+fn a_resend_of_a_message_that_was_replaced_is_skipped() {
+    for standard in [Standard::Edifact, Standard::X12] {
+        for scratch in [plain_job(standard, ""), routed_job("", &[("sender = 'N'", "out")])] {
+            let orders = standard.from("N", 1);
+            take(&scratch, "a", orders.of("A B=x")).ends(1, &[]);
+            let original = scratch.run("status job.toml --original 1").stdout;
+            scratch.put("mended", original.replace("QT-x", "QT-2"));
+            scratch.run("replay job.toml --reject 1 --with mended").ends(0, &[]);
+            take(&scratch, "b", Orders { time: "0916", ..orders }.of("A B=x")).ends(0, &[]);
+            assert_eq!((delivered(&scratch, "out"), open_rejects(&scratch)), ("A B".into(), 0));
+        }
+    }
+}
+
+#[test]
+fn a_mended_message_under_another_reference_gets_a_warning() {
+    let scratch = plain_job(Standard::X12, "");
+    let orders = Standard::X12.from("N", 1);
+    take(&scratch, "a", orders.of("A B=x")).ends(1, &[]);
+    take(&scratch, "b", orders.of("B")).ends(0, &["has used the control number"]);
+}

@@ -54,6 +54,8 @@ fn each_kind_of_answer_settles_its_messages() {
             "accepted-with-errors accepted rejected".into(),
         ),
         ("AK1*IN*1~AK9*P*3*3*2~", all("waiting")),
+        ("AK1*IN*1~AK9*A*2*2*2~", all("waiting")),
+        ("AK1*IN*1~AK2*810*0001~AK5*A~AK9*A*1*1*1~", "accepted waiting waiting".into()),
         ("AK1*IN*1~AK9*A*3*1*1~", all("waiting")),
         ("AK1*IN*1~AK9*E*3*3*2~", all("waiting")),
         ("AK1*IN*1~AK2*810*77~AK5*R*5~AK9*P*3*3*2~", all("waiting")),
@@ -151,4 +153,14 @@ fn what_a_failed_run_has_not_sent_is_not_awaited() {
     std::fs::remove_file(scratch.path("sent")).unwrap();
     scratch.run("run send.toml more.csv").ends(1, &[]);
     assert_eq!(states(&scratch), "waiting waiting waiting");
+}
+
+#[test]
+fn prune_keeps_a_message_that_the_partner_has_rejected() {
+    let scratch = after_sending(Standard::X12, "");
+    take(&scratch, "a", answer("N", "AK1*IN*1~AK2*810*2~AK5*R*5~AK9*P*3*3*2~"));
+    scratch.run("prune --older-than 0s").ends(0, &[]);
+    assert_eq!(states(&scratch), "accepted rejected accepted");
+    scratch.run("prune --older-than 0s --rejected").ends(0, &[]);
+    assert_eq!(states(&scratch), "");
 }

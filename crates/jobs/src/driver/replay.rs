@@ -334,6 +334,11 @@ impl Driver {
         let matched_ids = matcher.matched_ids();
         summary.rejected += matcher.count_unmatched();
         journal.transaction(|| {
+            if let ReplaySelection::Mended { reject, .. } = run.selection
+                && end.rejected == 0
+            {
+                journal.note_replaced(reject, run.id)?;
+            }
             matched_ids.iter().try_for_each(|&reject| journal.mark_replayed(reject))?;
             journal.mark_cleaned_up(run.id)
         })?;

@@ -8,6 +8,7 @@ use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
+use super::runs::RUN_AND_SHARES;
 use crate::error::JobResult;
 
 /// A fingerprint, a file's number and a byte, all little-endian.
@@ -189,6 +190,26 @@ impl Journal {
     pub fn has_rejected_message(&self, key: u128) -> JobResult<bool> {
         let query = "SELECT EXISTS (SELECT 1 FROM rejected_messages WHERE key = ?)";
         Ok(self.query_number(query, [key.to_be_bytes()])? > 0)
+    }
+
+    /// Whether one of those has this message's type, group and reference.
+    pub fn has_rejected_like(&self, message: &MessageIdentity) -> JobResult<bool> {
+        let query =
+            "SELECT EXISTS (SELECT 1 FROM rejected_messages WHERE key = ? AND reference = ?)";
+        let parameters = params![message.key.to_be_bytes(), message.reference as i64];
+        Ok(self.query_number(query, parameters)? > 0)
+    }
+
+    /// Lets the one message of a reject count as delivered, since the run `reader` has delivered a
+    /// mended one in its place. A resend of it is then a duplicate.
+    pub fn note_replaced(&self, reject: u64, reader: u64) -> JobResult<()> {
+        let statement = format!(
+            "REPLACE INTO fingerprints
+             SELECT fingerprint, interchanges.id, 0, 0 FROM rejected_messages JOIN interchanges USING (key)
+             WHERE reject = ?2 AND reader IN ({RUN_AND_SHARES})
+                 AND (SELECT count(*) FROM rejected_messages WHERE reject = ?2) = 1"
+        );
+        self.execute(&statement, [reader, reject])
     }
 
     /// Whether the reject still has open messages, and none of them is this one.

@@ -56,7 +56,7 @@ pub enum JournalEntry {
         message: MessageIdentity,
         is_resend: bool,
     },
-    /// The message of the latest record, with its start, if that record is one of its loops.
+    /// The fingerprint of the latest record's message, if that record is one of its loops.
     OpenMessage {
         reader: u64,
         message: Option<u128>,

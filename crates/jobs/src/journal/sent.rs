@@ -268,12 +268,25 @@ impl Journal {
                 .all(|sent| seen.insert((sent.group.clone(), sent.message.clone())));
             messages.retain(|sent| !has_reuse || sent.run == open_run);
         }
+        let short_count = ack.verdicts[0].message_count.filter(|&count| count < messages.len());
+        if let Some(count) = short_count {
+            let message = format!(
+                "a {envelope} counts {} in {}, but {} were sent; it accepts only those that it names",
+                counted(count as u64, "transaction set"),
+                ack.subject(),
+                messages.len()
+            );
+            if self.add_incident_once(AlertEvent::AckUnmatched, run.id, &message, now)? {
+                matched.unmatched.push(message);
+            }
+        }
         let mut rejected = Vec::new();
         for mut sent in messages {
             let was_rejected = sent.state == AckState::Rejected;
-            // A rejection under a wrong number may be meant for any message that is not named.
+            // A rejection under a wrong number may be meant for any message that is not named,
+            // and any of those may be one that the partner has not counted.
             let group = sent.group.as_deref().unwrap_or_default();
-            let is_in_doubt = has_stray_rejection
+            let is_in_doubt = (has_stray_rejection || short_count.is_some())
                 && ack.find_message(group, &sent.message).is_none()
                 && ack.judge(group, &sent.message).0 != AckOutcome::Rejected;
             if !is_in_doubt {

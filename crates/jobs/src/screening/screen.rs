@@ -181,8 +181,11 @@ impl<'a> ScreeningPass<'a> {
             is_new_key: facts.earlier_run.is_none(),
         };
         self.count(&message, precedent);
-        if matches!(precedent, Precedent::None) && message.disposition == Disposition::Deliver {
-            self.warn_of_old_number(&message, &facts);
+        let is_new =
+            matches!(precedent, Precedent::None) && message.disposition == Disposition::Deliver;
+        // A run that has ended is screened only for its acknowledgement.
+        if is_new && !self.run.state.has_ended_well() {
+            self.warn_of_old_number(&message, &facts)?;
         }
         if self.run.kind.is_from_source()
             && let Some((record, content)) = scanned.record
@@ -394,20 +397,28 @@ impl<'a> ScreeningPass<'a> {
 
     /// Warns of new content under a control number that was used before. A message that may mend a
     /// rejected one of an earlier run is expected under its old number, and gets no warning.
-    fn warn_of_old_number(&mut self, message: &ScreenedMessage, facts: &EnvelopeFacts) {
+    fn warn_of_old_number(
+        &mut self,
+        message: &ScreenedMessage,
+        facts: &EnvelopeFacts,
+    ) -> JobResult<()> {
         let earlier_run = facts.earlier_run.filter(|run| *run != self.screening.root);
         if earlier_run.is_none() && !(facts.repeats_key && self.run.kind.is_from_source()) {
-            return;
+            return Ok(());
         }
         // The sound loops of a mended message have been delivered before, which is worth the warning.
         let route = message.route.map(|route| &self.screener.route_contexts[route]);
         let has_loops = route
             .zip(message.envelope.format)
             .is_some_and(|(route, format)| route.compiled.rules.divides_messages(format));
-        let is_expected = earlier_run.is_some() && message.may_mend && !has_loops;
-        let has_warned = message.interchange == self.warned_interchange;
-        if is_expected || has_warned || self.warnings >= MAX_WARNINGS {
-            return;
+        if message.interchange == self.warned_interchange || self.warnings >= MAX_WARNINGS {
+            return Ok(());
+        }
+        if let Some(identity) = message.identity.filter(|_| message.may_mend && !has_loops)
+            && earlier_run.is_some()
+            && self.screener.context.journal.has_rejected_like(&identity)?
+        {
+            return Ok(());
         }
         self.warned_interchange = message.interchange;
         self.warnings += 1;
@@ -423,6 +434,7 @@ impl<'a> ScreeningPass<'a> {
             }
         );
         self.screener.context.log(EventName::NumberReused, Some(self.run.id), warning);
+        Ok(())
     }
 
     fn note_keys(

@@ -60,11 +60,21 @@ pub struct Verdict {
     /// Whether the partner says that it has had this before.
     #[serde(skip)]
     pub is_repeat: bool,
+    /// How many transaction sets an X12 group has had by the partner's count.
+    #[serde(skip)]
+    pub message_count: Option<usize>,
 }
 
 impl Verdict {
     fn new(subject: Subject, outcome: AckOutcome) -> Self {
-        Self { subject, outcome, reasons: Vec::new(), unnamed: Some(outcome), is_repeat: false }
+        Self {
+            subject,
+            outcome,
+            reasons: Vec::new(),
+            unnamed: Some(outcome),
+            is_repeat: false,
+            message_count: None,
+        }
     }
 
     fn add_reason(&mut self, reason: String) {

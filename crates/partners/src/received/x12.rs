@@ -103,6 +103,7 @@ impl AckReader {
         let [stated, received, accepted] =
             ["02", "03", "04"].map(|key| ak9.get(key).parse::<usize>().ok());
         let received = received.max(stated);
+        group.message_count = received.filter(|&count| count > 0);
         let has_named_all_rejected =
             accepted.is_some_and(|accepted| received == accepted.checked_add(named_rejected));
         group.unnamed = match group.outcome {

@@ -8,6 +8,7 @@ use recordmill_tools::escape_controls;
 use super::arguments::{CountersArgs, JournalArgs};
 use super::destination::{print_json, print_text};
 use super::exit::{CommandError, CommandResult, ExitStatus, RunError, UsageError};
+use super::terminal::eprint_line;
 
 pub fn run(args: &CountersArgs) -> CommandResult {
     let counters = open_counters(&args.journal)?;
@@ -21,7 +22,14 @@ pub fn run(args: &CountersArgs) -> CommandResult {
             latest,
         };
         let lowering = if args.force { Lowering::Allowed } else { Lowering::Refused };
+        let earlier_count = counters.list().map_err(RunError::Counters)?.len();
         counters.set(&counter, lowering).map_err(RunError::Counters)?;
+        if counters.list().map_err(RunError::Counters)?.len() > earlier_count {
+            eprint_line(
+                "note: this counter is new; it is used only for a sender and a receiver that are \
+                 spelt just so in the header, without their qualifiers",
+            );
+        }
     }
     let list = counters.list().map_err(RunError::Counters)?;
     if args.journal.json {

@@ -12,7 +12,7 @@ use crate::journal::kept_inputs::kept_inputs_folder;
 use crate::journal::{IS_DISMISSED, query_number, query_rows};
 
 /// Names the runs that must stay. `?2` is the time limit, and `?3` says that failures, rejects,
-/// held tests and overdue acknowledgements do not count.
+/// held tests and overdue or rejecting acknowledgements do not count.
 fn with_open_runs() -> String {
     format!(
         "
@@ -28,7 +28,7 @@ fn with_open_runs() -> String {
         UNION SELECT run FROM letters WHERE dismissed ISNULL OR dismissed > ?2
         UNION SELECT run FROM messages
         UNION SELECT run FROM sent WHERE state = 'waiting' AND dismissal ISNULL
-        UNION SELECT run FROM sent WHERE state = 'overdue' AND NOT ?3 AND dismissal ISNULL
+        UNION SELECT run FROM sent WHERE state IN ('overdue', 'rejected') AND NOT ?3 AND dismissal ISNULL
         UNION SELECT run FROM sent WHERE answered > ?2
         -- The latest batch stays, since the next is numbered after it.
         UNION SELECT max(id) FROM runs WHERE kind = 'batch' GROUP BY job
@@ -44,7 +44,8 @@ fn with_open_runs() -> String {
 pub enum PruneScope {
     /// Only the runs of which nothing is open.
     Finished,
-    /// Also failed and held runs, and those with rejected records or overdue acknowledgements.
+    /// Also failed and held runs, and those with rejected records, or with messages that are overdue or
+    /// that a partner has rejected.
     AlsoRejected,
 }
 
