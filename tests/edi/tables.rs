@@ -657,3 +657,25 @@ fn a_creditor_id_is_no_seller_and_a_withholding_no_tax() {
     assert_eq!(table(invoice.clone(), "parties", "party_id"), ["73"]);
     assert_eq!(table(invoice, "charges", "amount"), ["25"]);
 }
+
+#[test]
+fn a_ubl_tax_in_a_second_currency_counts_once() {
+    let amount = |currency: &str, amount: u8| {
+        format!("<TaxAmount currencyID='{currency}'>{amount}</TaxAmount>")
+    };
+    let plain = |amount: String| format!("<TaxTotal>{amount}</TaxTotal>");
+    let detailed = |amount: String| plain(format!("{amount}<TaxSubtotal>{amount}</TaxSubtotal>"));
+    for (taxes, charges) in [
+        (detailed(amount("SEK", 250)) + &detailed(amount("EUR", 25)), &["25"][..]),
+        (detailed(amount("EUR", 25)) + &plain(amount("SEK", 250)), &["25"]),
+        (detailed(amount("SEK", 250)) + &plain(amount("EUR", 25)), &[]),
+    ] {
+        let invoice = format!(
+            "<Invoice xmlns='urn:oasis:names:specification:ubl:schema:xsd:Invoice-2'><ID>R</ID>\
+             <DocumentCurrencyCode>EUR</DocumentCurrencyCode><TaxCurrencyCode>SEK</TaxCurrencyCode>\
+             {taxes}<InvoiceLine><ID>1</ID></InvoiceLine></Invoice>"
+        );
+        assert_eq!(table(invoice.clone(), "invoices", "currency tax"), ["EUR|25"]);
+        assert_eq!(table(invoice, "charges", "amount"), charges);
+    }
+}

@@ -42,6 +42,8 @@ pub(crate) enum ExpressionError {
 pub(crate) struct CodeTest {
     pub field: String,
     pub codes: Vec<String>,
+    /// In XML, `$Name` stands in place of codes for the text of that child of the root.
+    pub root_child: Option<String>,
     /// Whether the field must have none of them instead.
     pub is_negated: bool,
 }
@@ -269,7 +271,11 @@ impl Parser<'_> {
                     parts.ok_or(ExpressionError::BadElement(key.clone()))?;
                 field = self.key(name, position, suffix);
             }
-            tests.push(CodeTest { field, codes: split_codes(codes), is_negated });
+            let mut root_child = None;
+            if let (DocumentKind::Xml, Some(name)) = (self.kind, codes.strip_prefix('$')) {
+                root_child = Some(checked_name(name, whole)?.into());
+            }
+            tests.push(CodeTest { field, codes: split_codes(codes), root_child, is_negated });
         }
         Ok(tests)
     }

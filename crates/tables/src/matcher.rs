@@ -42,12 +42,15 @@ impl<'a> Fields<'a> {
     }
 
     /// Gives `None` unless they pass the selector's tests. The rank is the place of their code in the
-    /// first test's list.
+    /// first test's list. `slots` begins with those of the message.
     #[inline]
-    fn rank(self, selector: &Selector) -> Option<u8> {
+    fn rank(self, selector: &Selector, slots: &[Vec<u8>]) -> Option<u8> {
         let mut rank = None;
         for test in &selector.tests {
-            let found = self.find_code(test.field, &test.codes);
+            let found = match test.code_slot {
+                Some(slot) => self.get(test.field).eq_ignore_ascii_case(&slots[slot]).then_some(0),
+                None => self.find_code(test.field, &test.codes),
+            };
             if found.is_some() == test.is_negated {
                 return None;
             }
@@ -160,7 +163,7 @@ impl Matcher {
             let State { node, first_slot, .. } = self.states[index];
             for (selector, child) in &program.nodes[node].children {
                 if selector.name == name
-                    && let Some(rank) = fields.rank(selector)
+                    && let Some(rank) = fields.rank(selector, &self.slots)
                 {
                     self.states.push(State { node: *child, first_slot, rank });
                 }
@@ -171,7 +174,7 @@ impl Matcher {
             let is_under_parent = scope.parent.is_none_or(|parent| {
                 self.instances[parent_instances.clone()].iter().any(|open| open.scope == parent)
             });
-            if is_under_parent && fields.rank(&scope.selector).is_some() {
+            if is_under_parent && fields.rank(&scope.selector, &self.slots).is_some() {
                 self.open_instance(program, index, position);
             }
         }

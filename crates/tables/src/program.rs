@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::document::DocumentKind;
 use crate::expression::{
-    Choice, CodeTest, ExpressionError, Extent, Field, Operand, Parser, Path, Start, Step,
+    Choice, CodeTest, ExpressionError, Extent, Field, Operand, Parser, Path, Start, Step, XML_TEXT,
 };
 use crate::row::ORIGIN_COLUMNS;
 use crate::table_set::{TABLE_KEY, Table};
@@ -39,6 +39,8 @@ pub(crate) fn name_id(name: &[u8]) -> NameId {
 pub(crate) struct Test {
     pub field: NameId,
     pub codes: Vec<String>,
+    /// The slot of the message that holds the one code, in place of `codes`.
+    pub code_slot: Option<usize>,
     pub is_negated: bool,
 }
 
@@ -227,7 +229,8 @@ impl Program {
             .map_err(|error| InvalidSettings::at(source.each.span(), error.to_string()))?;
         let mut scope = row_path.is_from_message.then_some(MESSAGE_SCOPE);
         for step in &row_path.steps {
-            scope = Some(self.scope(selector(step), scope));
+            let selector = self.selector(step);
+            scope = Some(self.scope(selector, scope));
         }
         let scope = scope.unwrap_or(MESSAGE_SCOPE);
         let row_name = row_path.steps.last().map_or("", |step| &step.name);
@@ -262,6 +265,12 @@ impl Program {
         self.scopes.len() - 1
     }
 
+    /// The scope of each loop that fits `step`, whatever stands above it.
+    fn scope_anywhere(&mut self, step: &Step) -> usize {
+        let selector = self.selector(step);
+        self.scope(selector, None)
+    }
+
     fn new_slot(&mut self, scope: usize) -> usize {
         self.scopes[scope].slot_count += 1;
         self.scopes[scope].slot_count - 1
@@ -270,7 +279,8 @@ impl Program {
     /// The node that these steps lead to from a scope's own segment.
     fn node(&mut self, scope: usize, steps: &[Step]) -> usize {
         let mut node = self.scopes[scope].node;
-        for selector in steps.iter().map(selector) {
+        for step in steps {
+            let selector = self.selector(step);
             let known = self.nodes[node].children.iter().find(|(known, _)| *known == selector);
             if let Some(&(_, child)) = known {
                 node = child;
@@ -303,19 +313,30 @@ impl Program {
         self.nodes[node].captures.push(Capture { field, extent: *extent, slot, taken_slot });
         slot
     }
-}
 
-fn selector(step: &Step) -> Selector {
-    Selector { name: name_id(step.name.as_bytes()), tests: tests(&step.tests) }
-}
+    fn selector(&mut self, step: &Step) -> Selector {
+        Selector { name: name_id(step.name.as_bytes()), tests: self.tests(&step.tests) }
+    }
 
-fn tests(tests: &[CodeTest]) -> Vec<Test> {
-    let compile = |test: &CodeTest| Test {
-        field: name_id(test.field.as_bytes()),
-        codes: test.codes.clone(),
-        is_negated: test.is_negated,
-    };
-    tests.iter().map(compile).collect()
+    fn tests(&mut self, tests: &[CodeTest]) -> Vec<Test> {
+        let compile = |test: &CodeTest| Test {
+            field: name_id(test.field.as_bytes()),
+            codes: test.codes.clone(),
+            code_slot: test.root_child.as_deref().map(|name| self.slot_of_root_child(name)),
+            is_negated: test.is_negated,
+        };
+        tests.iter().map(compile).collect()
+    }
+
+    fn slot_of_root_child(&mut self, name: &str) -> usize {
+        let path = Path {
+            start: Start::Message,
+            steps: vec![Step { name: name.into(), tests: Vec::new() }],
+            field: Field::Named(XML_TEXT.into()),
+            extent: Extent::Best,
+        };
+        self.slot(MESSAGE_SCOPE, &path, CapturedField::Named(name_id(XML_TEXT.as_bytes())))
+    }
 }
 
 /// Why a column's value cannot be compiled.
@@ -491,11 +512,12 @@ impl SourceCompiler<'_> {
             Start::Row(own_tests) if own_tests.is_empty() => (self.scope, Reach::Own),
             Start::Row(own_tests) => {
                 let name = program.scopes[self.scope].selector.name;
-                (program.scope(Selector { name, tests: tests(own_tests) }, None), Reach::Own)
+                let tests = program.tests(own_tests);
+                (program.scope(Selector { name, tests }, None), Reach::Own)
             }
             Start::Message => (MESSAGE_SCOPE, Reach::Nearest),
-            Start::Nearest(step) => (program.scope(selector(step), None), Reach::Nearest),
-            Start::Above(step) => (program.scope(selector(step), None), Reach::Above),
+            Start::Nearest(step) => (program.scope_anywhere(step), Reach::Nearest),
+            Start::Above(step) => (program.scope_anywhere(step), Reach::Above),
         };
         let slot = program.slot(scope, path, field);
         let wanted = SourceLoop { scope, reach };
