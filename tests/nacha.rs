@@ -133,3 +133,14 @@ fn a_blank_that_would_change_the_totals_or_the_kind_of_batch_is_refused() {
         Scratch::new().pipe(WRITE, record.as_bytes()).ends(1, &[field]);
     }
 }
+
+#[test]
+fn an_accent_never_makes_a_line_longer_than_94_bytes() {
+    let record = batch("PPD", &json!({"name": "José"}), &[]);
+    let scratch = Scratch::new().with("latin1.toml", "write.encoding = 'iso-8859-1'");
+    scratch.pipe(WRITE, record.as_bytes()).ends(1, &["`name`", "spell it in ASCII"]);
+    scratch.pipe(&format!("{WRITE} --profile latin1.toml -o out"), record.as_bytes()).ends(0, &[]);
+    let file = std::fs::read(scratch.path("out")).unwrap();
+    assert!(file.contains(&0xE9));
+    assert!(file.split_inclusive(|&byte| byte == b'\n').all(|line| line.len() == 95));
+}

@@ -113,6 +113,9 @@ pub enum Widths {
     #[default]
     Characters,
     Bytes,
+    /// Characters, of which each must be written as one byte.
+    #[serde(rename = "single-bytes")]
+    SingleBytes,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]

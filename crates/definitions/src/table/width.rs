@@ -61,7 +61,7 @@ impl WidthUnit {
     pub fn new(widths: Widths, charset: Charset) -> Self {
         match widths {
             Widths::Bytes if !charset.is_single_byte() => Self::Bytes(charset),
-            Widths::Bytes | Widths::Characters => Self::Characters,
+            Widths::Bytes | Widths::Characters | Widths::SingleBytes => Self::Characters,
         }
     }
 

@@ -12,6 +12,9 @@ use recordmill_settings::{Align, Widths};
 use super::number::format_number;
 use crate::error::Refusal;
 
+const MULTI_BYTE_PROBLEM: &str = "has a character of several bytes, which would shift the fields \
+    after it; spell it in ASCII, or set `write.encoding` to a single-byte set that the receiver takes";
+
 /// How fields stand in the lines of one layout.
 #[derive(Clone, Copy)]
 pub(super) struct FieldSyntax {
@@ -19,6 +22,8 @@ pub(super) struct FieldSyntax {
     pub dialect: Option<CsvDialect>,
     pub width_unit: WidthUnit,
     pub charset: Charset,
+    /// Whether a character outside ASCII would make a line longer than its receiver allows.
+    is_ascii_only: bool,
 }
 
 impl FieldSyntax {
@@ -26,7 +31,8 @@ impl FieldSyntax {
         let dialect = shape.cell_syntax().and_then(CellSyntax::dialect);
         let widths =
             if let LineShape::Widths(widths) = shape { widths } else { Widths::Characters };
-        Self { dialect, width_unit: WidthUnit::new(widths, charset), charset }
+        let is_ascii_only = widths == Widths::SingleBytes && !charset.is_single_byte();
+        Self { dialect, width_unit: WidthUnit::new(widths, charset), charset, is_ascii_only }
     }
 
     /// Adds the text of the field that has `index` in its line, padded or after a delimiter.
@@ -73,6 +79,8 @@ impl FieldSyntax {
                 TextPrefix { len, missing: width - len, splits_character: false }
             } else if has_line_break(text) {
                 return Err(refuse_field(field, text, "holds a line break"));
+            } else if self.is_ascii_only && !text.is_ascii() {
+                return Err(refuse_field(field, text, MULTI_BYTE_PROBLEM));
             } else {
                 self.width_unit.take(text, width)
             };

@@ -51,7 +51,9 @@ impl TableFramer {
         }
         let (code, units) = match (unit, self.widths) {
             (LengthUnit::Cells(_), _) => (Code::CsvCutShort, "cells"),
-            (LengthUnit::Widths(_), Widths::Characters) => (Code::FixedCutShort, "characters"),
+            (LengthUnit::Widths(_), Widths::Characters | Widths::SingleBytes) => {
+                (Code::FixedCutShort, "characters")
+            }
             (LengthUnit::Widths(_), Widths::Bytes) => (Code::FixedCutShort, "bytes"),
         };
         let message = format!("the input ends after {length} of this line's {expected} {units}");
