@@ -1,0 +1,130 @@
+//! Which value a column takes where several segments or elements could give it.
+
+use super::*;
+
+#[test]
+fn values_of_different_segments_are_not_mixed() {
+    let order = "BGM+220+P DTM+137:20250314:102 LIN+1++A PIA+5+B:SA QTY+59:6:CT QTY+21:12 PRI+AAB:10:::100 PRI+AAA:.09 UNS+S";
+    let columns = "article article_type quantity unit price price_basis";
+    assert_eq!(table(edifact("ORDERS", &[order]), "lines", columns), ["A||12||0.09|"]);
+
+    let payment = |party| format!("<TxDtls><RltdPties>{party}</RltdPties></TxDtls>");
+    let entry = |payments: &str| format!("<Ntry><NtryDtls>{payments}</NtryDtls></Ntry>");
+    let named = payment("<Dbtr><Nm>ANNA</Nm></Dbtr>");
+    let batch = named.clone() + &payment("<DbtrAcct><Id><IBAN>DE2</IBAN></Id></DbtrAcct>");
+    let camt =
+        format!("<BkToCstmrStmt><Stmt>{}{}</Stmt></BkToCstmrStmt>", entry(&batch), entry(&named));
+    assert_eq!(table(camt, "entries", "debtor_name debtor_account"), ["|", "ANNA|"]);
+}
+
+#[test]
+fn the_best_qualifier_wins_wherever_it_stands() {
+    let dates = "DTM+64:20250320:102 DTM+2:20250325:102 DTM+69:20250327:102";
+    let lines = "LIN+1 PRI+AAE:19.99::SRP PRI+AAB:7.5:::10 LIN+2 PRI+AAE:19.99::SRP LIN+3 PRI+AAA:9::SRP PRI+INF:2";
+    let body = format!("BGM+220+P {dates} {lines} UNS+S");
+    assert_eq!(
+        table(edifact("ORDERS", &[&body]), "lines", "price price_basis delivery_date"),
+        ["7.5|10|2025-03-25", "||2025-03-25", "2||2025-03-25"]
+    );
+    assert_eq!(table(edifact("ORDRSP", &[&body]), "orders", "delivery_date"), ["2025-03-27"]);
+
+    let member = "BGN*00 INS*Y*18 NM1*74*1*NEW DMG*D8*19800101*F NM1*IL*1*OLD DMG*D8*19700101";
+    let enrollment = x12("834", "005010X220A1", &[member]);
+    assert_eq!(table(enrollment, "members", "last_name birth_date sex"), ["OLD|1970-01-01|"]);
+}
+
+#[test]
+fn a_tax_that_is_stated_twice_counts_once() {
+    let tax = |header: &str, summary: &str| {
+        let body = format!("BGM+380+R DTM+137:20250314:102 {header}LIN+1 UNS+S MOA+77:1{summary}");
+        table(edifact("INVOIC", &[&body]), "invoices", "tax")
+    };
+    assert_eq!(tax("", " TAX+7 MOA+124:19 MOA+176:19 TAX+7 MOA+125:100 MOA+124:7"), ["26"]);
+    assert_eq!(tax("", " TAX+7 MOA+176:26 TAX+7 MOA+124:19 TAX+7 MOA+124:7"), ["26"]);
+    assert_eq!(tax("", " MOA+124:19 MOA+124:7"), ["26"]);
+    assert_eq!(tax("", " TAX+7 MOA+124:19:EUR MOA+124:79.80:PLN"), ["19"]);
+    assert_eq!(tax("TAX+7 MOA+124:19 ", " TAX+7 MOA+124:19"), ["19"]);
+    assert_eq!(tax("TAX+7 MOA+124:19 TAX+7 MOA+124:7 ", ""), ["26"]);
+}
+
+#[test]
+fn a_repeated_x12_segment_is_not_read_by_its_first_alone() {
+    let terms = "ITD*08*3*2*20250324*10 ITD*01*3****20250414*30 DTM*011*20250310 DTM*035*20250312";
+    let invoice = format!("BIG*20250314*R {terms} IT1*1 TDS*11100 TXI*TX*5.00 TXI*TX*6.00");
+    assert_eq!(
+        table(x12("810", "004010", &[&invoice]), "invoices", "due_date delivery_date tax"),
+        ["2025-04-14|2025-03-12|11.00"]
+    );
+    let shipment = |packing: &str| {
+        let notice = x12("856", "004010", &[&format!("BSN*00*S*20250314*0800 HL*1**S {packing}")]);
+        table(notice, "shipments", "package_count gross_weight weight_unit")
+    };
+    assert_eq!(shipment("TD1*CTN25*10****G*100*LB TD1*CTN76*5****G*50*LB"), ["15|150|LB"]);
+    assert_eq!(shipment("TD1*PLT94*2****G*90*KG TD1*CTN25*40****G*110*LB"), ["40|90|KG"]);
+    assert_eq!(shipment("TD1*CTN25*10****G*100*LB TD1*CTN25*10****N*90*LB"), ["10|100|LB"]);
+    assert_eq!(shipment("TD1*CTN25*10****G*45*KG TD1*CTN25*10****G*100*LB"), ["10|100|LB"]);
+    assert_eq!(shipment("TD1*DRM*4****G*800*LB TD1*CTN25*10****G*100*LB"), ["14|900|LB"]);
+    assert_eq!(shipment("TD1*BOX*3****G*7*KG"), ["3|7|KG"]);
+}
+
+#[test]
+fn a_package_has_its_own_gross_weight() {
+    let packing = "CPS+1 PAC+1++201 MEA+PD+AAB+KGM:200 PAC+10++CT MEA+PD+G+KGM:18";
+    let advice = edifact("DESADV", &[&format!("BGM+351+S DTM+137:20250314:102 {packing}")]);
+    assert_eq!(table(advice, "packages", "gross_weight"), ["200"]);
+    let notice = "BSN*00*S*20250314*0800 HL*1**S HL*2*1*P TD1*CTN*1****N*9*LB TD1*CTN*1****G*12*LB";
+    assert_eq!(table(x12("856", "004010", &[notice]), "packages", "gross_weight"), ["12"]);
+}
+
+#[test]
+fn a_confirmed_quantity_has_all_its_parts_and_its_own_unit() {
+    let columns = "quantity unit confirmed_quantity confirmed_unit";
+    let response = "BGM+231+R DTM+137:20250314:102 LIN+1 QTY+21:10 QTY+113:6 QTY+113:4 UNS+S";
+    assert_eq!(table(edifact("ORDRSP", &[response]), "lines", columns), ["10||10|"]);
+    let response = "BAK*00*AC*P*20250314 PO1*4*24*EA*5 ACK*IQ*2*CA";
+    assert_eq!(table(x12("855", "004010", &[response]), "lines", columns), ["24|EA|2|CA"]);
+}
+
+#[test]
+fn a_creditor_id_is_no_seller_and_a_withholding_no_tax() {
+    let id = |scheme, id| {
+        format!("<PartyIdentification><ID schemeID='{scheme}'>{id}</ID></PartyIdentification>")
+    };
+    let tax = |name, amount| {
+        format!("<{name}><TaxSubtotal><TaxAmount>{amount}</TaxAmount></TaxSubtotal></{name}>")
+    };
+    let invoice = format!(
+        "<Invoice xmlns='urn:oasis:names:specification:ubl:schema:xsd:Invoice-2'><ID>R</ID>\
+         <AccountingSupplierParty><Party>{}{}</Party></AccountingSupplierParty>{}{}\
+         <InvoiceLine><ID>1</ID></InvoiceLine></Invoice>",
+        id("SEPA", "DE98"),
+        id("0088", "73"),
+        tax("TaxTotal", 25),
+        tax("WithholdingTaxTotal", 3)
+    );
+    assert_eq!(table(invoice.clone(), "invoices", "seller_id tax"), ["73|25"]);
+    assert_eq!(table(invoice.clone(), "parties", "party_id"), ["73"]);
+    assert_eq!(table(invoice, "charges", "amount"), ["25"]);
+}
+
+#[test]
+fn a_ubl_tax_in_a_second_currency_counts_once() {
+    let amount = |currency: &str, amount: u8| {
+        format!("<TaxAmount currencyID='{currency}'>{amount}</TaxAmount>")
+    };
+    let plain = |amount: String| format!("<TaxTotal>{amount}</TaxTotal>");
+    let detailed = |amount: String| plain(format!("{amount}<TaxSubtotal>{amount}</TaxSubtotal>"));
+    for (taxes, charges) in [
+        (detailed(amount("SEK", 250)) + &detailed(amount("EUR", 25)), &["25"][..]),
+        (detailed(amount("EUR", 25)) + &plain(amount("SEK", 250)), &["25"]),
+        (detailed(amount("SEK", 250)) + &plain(amount("EUR", 25)), &[]),
+    ] {
+        let invoice = format!(
+            "<Invoice xmlns='urn:oasis:names:specification:ubl:schema:xsd:Invoice-2'><ID>R</ID>\
+             <DocumentCurrencyCode>EUR</DocumentCurrencyCode><TaxCurrencyCode>SEK</TaxCurrencyCode>\
+             {taxes}<InvoiceLine><ID>1</ID></InvoiceLine></Invoice>"
+        );
+        assert_eq!(table(invoice.clone(), "invoices", "currency tax"), ["EUR|25"]);
+        assert_eq!(table(invoice, "charges", "amount"), charges);
+    }
+}
