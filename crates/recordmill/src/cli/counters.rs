@@ -12,6 +12,7 @@ use super::terminal::eprint_line;
 
 pub fn run(args: &CountersArgs) -> CommandResult {
     let counters = open_counters(&args.journal)?;
+    let mut list = counters.list().map_err(RunError::Counters)?;
     if let [envelope, sender, receiver, number] = &args.set[..] {
         let envelope = envelope.to_uppercase();
         let latest = parse_number(&envelope, number)?;
@@ -22,16 +23,16 @@ pub fn run(args: &CountersArgs) -> CommandResult {
             latest,
         };
         let lowering = if args.force { Lowering::Allowed } else { Lowering::Refused };
-        let earlier_count = counters.list().map_err(RunError::Counters)?.len();
+        let earlier_count = list.len();
         counters.set(&counter, lowering).map_err(RunError::Counters)?;
-        if counters.list().map_err(RunError::Counters)?.len() > earlier_count {
+        list = counters.list().map_err(RunError::Counters)?;
+        if list.len() > earlier_count {
             eprint_line(
                 "note: this counter is new; it is used only for a sender and a receiver that are \
                  spelt just so in the header, without their qualifiers",
             );
         }
     }
-    let list = counters.list().map_err(RunError::Counters)?;
     if args.journal.json {
         print_json(&list)?;
     } else {
