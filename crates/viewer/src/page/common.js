@@ -42,11 +42,14 @@ export function offer(list, values, labelOf = (value) => value) {
 }
 
 export async function post(route, body, headers) {
-  const response = await fetch(route, { method: "POST", headers, body }).catch(() => {
+  const failAsEnded = () => {
     throw new Error("The viewer has ended. Start `recordmill view` again.");
-  });
-  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
-  return response.json();
+  };
+  const response = await fetch(route, { method: "POST", headers, body }).catch(failAsEnded);
+  // The connection may also end in the middle of an answer.
+  const text = await response.text().catch(failAsEnded);
+  if (!response.ok) throw Object.assign(new Error(text), { status: response.status });
+  return JSON.parse(text);
 }
 
 export const request = (route, params = {}) =>
