@@ -20,6 +20,7 @@ from viewer_page import (
     download,
     expect_lit,
     expect_summary,
+    hold_answers,
     open_path,
     picture,
     row,
@@ -247,14 +248,7 @@ def test_a_late_answer_does_not_overwrite_typing(view):
     Path("in.csv").write_text("order,line\n1,1\n1,2\n")
     page = view("in.csv")
     expect_summary(page, "2 records")
-    page.evaluate("""() => {
-        const send = fetch;
-        const gate = new Promise((resolve) => (window.answer = resolve));
-        window.fetch = async (route, options) => {
-            if (route === "open") await gate;
-            return send(route, options);
-        };
-    }""")
+    hold_answers(page, "open")
     choose(page, "group_by", "order")
     page.keyboard.type("li")
     page.evaluate("answer()")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from conftest import COMMAND, PROJECT, orders
 from playwright.sync_api import expect
-from viewer_page import expect_lit, picture
+from viewer_page import expect_lit, hold_answers, picture
 
 
 def run(*arguments):
@@ -179,6 +179,19 @@ def test_dead_letters_failed_inputs_and_overdue_messages(view):
     dismiss(page, troubles(page, "Failed inputs", 1), "a typing error")
     troubles(page, "Failed inputs", 0)
     expect(page.locator("#runs")).to_contain_text("dismissed: a typing error")
+
+
+def test_a_list_never_shows_the_items_of_another(view):
+    Path("job.toml").write_text("map.jq = '.a | dec'\n[[output]]\nfile = 'out.jsonl'")
+    Path("in.csv").write_text("a,b\nx,2\n1,2\n")
+    run("run", "job.toml", "in.csv", "absent.csv")
+    page = view("--profile", "job.toml")
+    troubles(page, "Rejected records", 1)
+    hold_answers(page, "troubles")
+    page.locator("#trouble-kinds button", has_text="Failed inputs").click()
+    expect(page.locator("#troubles")).to_have_text("Loading…")
+    page.evaluate("answer()")
+    expect(page.locator("#troubles")).to_contain_text("absent.csv")
 
 
 def test_any_number_of_runs_and_rejects_is_paged(view):

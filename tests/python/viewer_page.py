@@ -78,3 +78,18 @@ class ServerTab:
         while not self.session["is_done"]:
             time.sleep(0.02)
             self.session = self.ask("status")["session"]
+
+
+def hold_answers(page, route):
+    """Holds back the page's requests to a route, until the test calls `answer()` in the page."""
+    page.evaluate(
+        """(held) => {
+            const send = fetch;
+            const gate = new Promise((resolve) => (window.answer = resolve));
+            window.fetch = async (route, options) => {
+                if (route === held) await gate;
+                return send(route, options);
+            };
+        }""",
+        route,
+    )

@@ -10,6 +10,7 @@ const latestTroubles = latestOnly();
 // The list that is shown. Until the user chooses, it is the first that has any item.
 let kind;
 let skipped = 0;
+let drawnKind;
 let overview;
 let afterAction;
 
@@ -91,7 +92,10 @@ function drawItem(item) {
   return element("li", "", text, ...actions.filter(Boolean));
 }
 
-const drawItems = redrawer(byId("troubles"), (items) => (items.length ? items.map(drawItem) : [element("li", "empty", "None.")]));
+const drawItems = redrawer(byId("troubles"), (items) => {
+  if (items?.length) return items.map(drawItem);
+  return [element("li", "empty", items ? "None." : "Loading…")];
+});
 
 export async function refreshTroubles(latest) {
   overview = latest;
@@ -103,6 +107,12 @@ async function showList(wantedKind, wantedSkipped) {
   skipped = wantedSkipped;
   const shown = kind ?? "rejects";
   drawKinds({ troubles: overview.troubles, max_count: overview.max_count, shown });
+  // Under the new kind's name, the former kind's items would invite an action on the wrong one.
+  if (shown !== drawnKind) {
+    drawItems(null);
+    byId("troubles-pager").hidden = true;
+  }
+  drawnKind = shown;
   const found = await latestTroubles(request("troubles", { kind: shown, skipped }));
   if (!found.length && skipped) return showList(kind, skipped - PAGE_SIZE);
   const items = found.slice(0, PAGE_SIZE).map(KINDS[shown][1]);
