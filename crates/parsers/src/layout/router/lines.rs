@@ -13,8 +13,37 @@ use crate::layout::boundary::BoundaryRule;
 
 impl LayoutRouter {
     /// Takes the next line. `start` is where its length prefix begins, or else the line itself.
-    #[inline]
+    #[inline(always)]
     pub fn take_line(
+        &mut self,
+        reader: &mut LineReader<'_>,
+        start: usize,
+        line: Span,
+        plan: &mut Plan,
+    ) {
+        // The first line takes the general path, which sets the router's state.
+        if self.is_flat && self.current.is_some() && plan.in_record() {
+            self.take_flat_line(start, line, plan);
+        } else {
+            self.take_any_line(reader, start, line, plan);
+        }
+    }
+
+    /// The fast path for a layout with one node. The line ends the open record, and is the next.
+    #[inline(always)]
+    fn take_flat_line(&mut self, start: usize, line: Span, plan: &mut Plan) {
+        self.line_counts[0] += 1;
+        self.tree.close(&mut plan.text);
+        plan.end(start);
+        plan.begin(start);
+        self.tree.open(&mut plan.text, None, None);
+        self.tree.enter(&mut plan.text, 0);
+        plan.expect_output(self.key_bytes[0]);
+        plan.unit(Unit::new(line, 0));
+    }
+
+    #[inline(never)]
+    fn take_any_line(
         &mut self,
         reader: &mut LineReader<'_>,
         start: usize,

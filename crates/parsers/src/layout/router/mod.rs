@@ -36,6 +36,8 @@ pub struct LayoutRouter {
     cells_needed: usize,
     /// Whether no line could ever join a record that is open.
     records_are_lines: bool,
+    /// Whether each line is a record of the only node, and nothing in it needs a look.
+    is_flat: bool,
     skips_unmatched: bool,
     /// By node, about how many bytes its keys add to a line's JSON.
     key_bytes: Vec<usize>,
@@ -96,6 +98,7 @@ impl LayoutRouter {
             decoder: Arc::new(decoder),
             cells_needed: 0,
             records_are_lines: rule.records_are_lines(layout),
+            is_flat: false,
             rule,
             skips_unmatched: rules.settings.input.unmatched == Unmatched::Skip,
             key_bytes: layout.nodes.iter().map(LayoutNode::key_bytes).collect(),
@@ -113,7 +116,7 @@ impl LayoutRouter {
             skipped_unmatched: 0,
             unmatched_lines: None,
         };
-        router.update_cells_needed();
+        router.update_shortcuts();
         Ok(router)
     }
 
@@ -142,7 +145,7 @@ impl LayoutRouter {
     /// Makes this router collect evidence from the lines that it takes.
     pub fn begin_survey(&mut self) {
         self.evidence = Some(Box::default());
-        self.update_cells_needed();
+        self.update_shortcuts();
     }
 
     /// Takes over what `surveyor` has found in the start of the same input. Call it before any line.
@@ -168,7 +171,7 @@ impl LayoutRouter {
         }
         let survey = self.decoder.survey.clone();
         self.decoder = Arc::new(LayoutDecoder { layout, binding, survey, ..*self.decoder });
-        self.update_cells_needed();
+        self.update_shortcuts();
     }
 
     /// Whether rows must be found with [`LayoutRouter::terminated_row`].
@@ -252,7 +255,7 @@ impl LayoutRouter {
         candidates.find(|&node| reader.fits(decoder.shape, &layout.nodes[node]))
     }
 
-    fn update_cells_needed(&mut self) {
+    fn update_shortcuts(&mut self) {
         let layout = &self.decoder.layout;
         let matchers = layout.nodes.iter().flat_map(|node| &node.matchers).flat_map(Matcher::parts);
         let mut columns: Vec<_> = matchers.map(|matcher| matcher.at).collect();
@@ -264,5 +267,12 @@ impl LayoutRouter {
             columns.push(self.decoder.max_columns);
         }
         self.cells_needed = columns.iter().max().map_or(0, |last| last.saturating_add(1));
+
+        let has_one_plain_node = matches!(&layout.nodes[..], [node] if node.matchers.is_empty());
+        self.is_flat = has_one_plain_node
+            && self.cells_needed == 0
+            && self.records_are_lines
+            && layout.terminated.is_none()
+            && !self.decoder.has_ids;
     }
 }
