@@ -108,10 +108,12 @@ pub enum EventKind {
 impl Tape {
     /// How much memory the text keeps from one batch to the next.
     const MAX_KEPT_CAPACITY: usize = 4 << 20;
+    /// Most texts fit this. One that grew step by step would leave its earlier copies in memory.
+    const INITIAL_CAPACITY: usize = 1 << 20;
 
     pub fn new(levels: Levels) -> Self {
         Self {
-            text: JsonBuffer::default(),
+            text: JsonBuffer::with_capacity(Self::INITIAL_CAPACITY),
             faults: Faults::new(levels),
             record_ends: Vec::new(),
             events: Vec::new(),

@@ -41,8 +41,11 @@ pub struct SwapSpace {
     opener: Option<MediumOpener>,
     /// The chains own the file. When the last is dropped, the next write opens a new one.
     file: Mutex<Weak<SwapFile>>,
-    /// The buffers of blocks that have been written, kept to save allocations.
+    /// The buffers of blocks that are no longer needed. If they were freed, the allocator would
+    /// spread other things over their pages, and the next long text would take new ones.
     spare_buffers: Mutex<Vec<Vec<u8>>>,
+    /// The number of those, which can be read without the lock.
+    spare_count: AtomicUsize,
     failure: OnceLock<SwapFailure>,
 }
 
@@ -62,6 +65,7 @@ impl SwapSpace {
             opener: None,
             file: Mutex::default(),
             spare_buffers: Mutex::default(),
+            spare_count: AtomicUsize::new(0),
             failure: OnceLock::new(),
         }
     }
@@ -116,7 +120,11 @@ impl SwapSpace {
             Allowance::BudgetAndOverdraft => self.budget.saturating_add(Self::OVERDRAFT),
         };
         let add = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= limit);
-        self.used.fetch_update(Relaxed, Relaxed, add).is_ok()
+        let is_reserved = self.used.fetch_update(Relaxed, Relaxed, add).is_ok();
+        while self.spare_count.load(Relaxed) > self.max_spare_count() {
+            self.take_spare_buffer();
+        }
+        is_reserved
     }
 
     pub(crate) fn release(&self, bytes: usize) {
@@ -143,16 +151,32 @@ impl SwapSpace {
 
     /// An empty buffer with room for a block.
     pub(crate) fn take_buffer(&self) -> Vec<u8> {
-        lock(&self.spare_buffers).pop().unwrap_or_else(|| Vec::with_capacity(BLOCK_CAPACITY))
+        self.take_spare_buffer().unwrap_or_else(|| Vec::with_capacity(BLOCK_CAPACITY))
     }
 
-    /// Keeps a buffer for [`Self::take_buffer`], if it has the right size and few are kept.
+    /// Keeps a buffer for [`Self::take_buffer`], if it has the right size and the budget has room.
     pub(crate) fn recycle_buffer(&self, mut buffer: Vec<u8>) {
+        if buffer.capacity() != BLOCK_CAPACITY {
+            return;
+        }
         let mut spares = lock(&self.spare_buffers);
-        if buffer.capacity() == BLOCK_CAPACITY && spares.len() < self.workers.max_pending() {
+        if spares.len() < self.max_spare_count() {
             buffer.clear();
             spares.push(buffer);
+            self.spare_count.store(spares.len(), Relaxed);
         }
+    }
+
+    fn take_spare_buffer(&self) -> Option<Vec<u8>> {
+        let mut spares = lock(&self.spare_buffers);
+        let buffer = spares.pop();
+        self.spare_count.store(spares.len(), Relaxed);
+        buffer
+    }
+
+    /// Spare buffers may fill the part of the budget that no text uses.
+    fn max_spare_count(&self) -> usize {
+        self.budget.saturating_sub(self.used()) / BLOCK_CAPACITY + self.workers.max_pending()
     }
 
     fn open_file(&self) -> io::Result<Arc<SwapFile>> {

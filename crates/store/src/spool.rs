@@ -58,6 +58,7 @@ impl Spool {
 
     /// Adds `text` at the end.
     pub fn push(&mut self, mut text: &[u8]) {
+        let whole_len = text.len();
         while !text.is_empty() {
             let room = self.chunks.last().map_or(0, |last| BLOCK_CAPACITY - last.len());
             let max_len = if room > 0 { room } else { BLOCK_CAPACITY };
@@ -74,7 +75,7 @@ impl Spool {
             }
             self.reserved += piece.len();
             if room == 0 {
-                self.start_chunk(piece.len());
+                self.start_chunk(whole_len);
             }
             self.extend_last_chunk(piece);
             // Once swapping has begun, holding more than a block would only starve other spools.
@@ -97,6 +98,7 @@ impl Spool {
             if chunk.len() < SMALL_CHUNK || self.is_swapping() {
                 self.space.release(chunk.len());
                 self.push(&chunk);
+                self.space.recycle_buffer(chunk);
             } else {
                 self.reserved += chunk.len();
                 self.chunks.push(chunk);
@@ -125,9 +127,9 @@ impl Spool {
     }
 
     /// Most spools stay short, so only one that is likely to fill a block gets a whole buffer.
-    fn start_chunk(&mut self, first_piece_len: usize) {
-        let is_long = self.reserved >= BLOCK_CAPACITY
-            || (self.is_swapping() && first_piece_len >= SMALL_CHUNK);
+    fn start_chunk(&mut self, pushed_len: usize) {
+        let is_long =
+            self.reserved >= BLOCK_CAPACITY || (self.is_swapping() && pushed_len >= SMALL_CHUNK);
         let chunk = if is_long { self.space.take_buffer() } else { Vec::new() };
         self.chunks.push(chunk);
     }
@@ -155,6 +157,7 @@ impl Spool {
 
     /// Moves the chunks in memory to disk.
     fn swap_out(&mut self) {
+        self.space.release(mem::take(&mut self.reserved));
         for chunk in mem::take(&mut self.chunks) {
             if chunk.len() < SMALL_CHUNK {
                 let written = self.space.write(&chunk);
@@ -163,7 +166,6 @@ impl Spool {
                 lock(self.swapped.get_or_insert_default()).write_on_worker(chunk, &self.space);
             }
         }
-        self.space.release(mem::take(&mut self.reserved));
     }
 
     /// Adds blocks that are on disk already, after those that are still being written.
@@ -177,6 +179,9 @@ impl Spool {
 impl Drop for Spool {
     fn drop(&mut self) {
         self.space.release(self.reserved);
+        for chunk in self.chunks.drain(..) {
+            self.space.recycle_buffer(chunk);
+        }
     }
 }
 
