@@ -5,6 +5,7 @@ use std::ops::Range;
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, quoted};
 
 use super::prolog::{without_declaration, without_doctype};
+use super::siblings::SiblingNames;
 use super::syntax::{
     Namespace, escape_text, is_simple_name, push_attribute_value, push_local_name,
     push_qualified_name, push_text_element,
@@ -60,6 +61,7 @@ pub(super) struct XmlEncoder {
     names: Vec<u8>,
     /// The namespaces that the record's own element has yet to declare.
     undeclared: Vec<Namespace>,
+    siblings: SiblingNames,
 }
 
 impl Encoder for XmlEncoder {
@@ -82,6 +84,7 @@ impl Encoder for XmlEncoder {
         self.prefixes.truncate(self.implicit_prefix_count);
         self.prefixes.extend(self.undeclared.iter().map(|namespace| namespace.prefix.clone()));
         self.record_element.as_bytes().clone_into(&mut self.names);
+        self.siblings.clear();
 
         let mut cursor = value.cursor();
         out.open(FrameKind::VALUE_START);
@@ -105,6 +108,7 @@ impl XmlEncoder {
             prefixes,
             names: Vec::new(),
             undeclared: Vec::new(),
+            siblings: SiblingNames::default(),
         }
     }
 
@@ -164,12 +168,14 @@ impl XmlEncoder {
             out.bytes.push(b'>');
             match token.kind {
                 JsonKind::Object => {
+                    let siblings_start = self.siblings.begin_object();
                     while let Some((key, value)) = next_child {
                         self.child(cursor, key, value, out)?;
                         cursor.release();
                         out.split_if_long(FrameKind::CONTINUATION);
                         next_child = cursor.member();
                     }
+                    self.siblings.end_object(siblings_start)?;
                 }
                 JsonKind::Array => self.list(cursor, b"item", out)?,
                 _ => escape_text(cursor.padded_text(token), &mut out.bytes)?,
@@ -260,10 +266,32 @@ impl XmlEncoder {
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let has_text = matches!(value.kind, JsonKind::Text | JsonKind::Number | JsonKind::Bool);
-        if !has_text || !is_simple_name(cursor.padded_text(key)) {
+        let name = cursor.padded_text(key);
+        if !is_simple_name(name) {
+            self.note_unusual_key(name.bytes());
             return self.complex_child(cursor, key, value, out);
         }
-        push_text_element(cursor.padded_text(key), cursor.padded_text(value), &mut out.bytes)
+        if name.has(*b"_") {
+            self.siblings.add_unchanged(name.bytes());
+        }
+        if !has_text {
+            return self.complex_child(cursor, key, value, out);
+        }
+        push_text_element(name, cursor.padded_text(value), &mut out.bytes)
+    }
+
+    #[inline(never)]
+    fn note_unusual_key(&mut self, key: &[u8]) {
+        if key == b"#text" {
+            return;
+        }
+        let mut name = Vec::with_capacity(key.len() + 1);
+        push_qualified_name(key, &self.prefixes, &mut name);
+        if name != key {
+            self.siblings.add_changed(name);
+        } else if key.contains(&b'_') {
+            self.siblings.add_unchanged(key);
+        }
     }
 
     #[inline(never)]

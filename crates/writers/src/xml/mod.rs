@@ -6,6 +6,7 @@
 mod document;
 mod encoder;
 mod prolog;
+mod siblings;
 mod syntax;
 
 use std::io;
