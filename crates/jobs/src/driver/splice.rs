@@ -7,14 +7,16 @@ use std::ops::Range;
 use std::path::Path;
 
 use recordmill_core::{Charset, Code, Format};
+use recordmill_definitions::edi::DeclaredCharset;
 use recordmill_engine::Reader;
 use tempfile::NamedTempFile;
 
 use crate::error::{JobError, JobResult};
 use crate::journal::{OpenReject, copy_from_input};
 
-/// These are tried after the document's first set, since each interchange may declare its own.
-const OTHER_CHARSETS: [&str; 5] = ["utf-8", "iso-8859-1", "iso-8859-2", "iso-8859-5", "iso-8859-7"];
+/// The sets of these syntax identifiers are tried after the document's first set, since each
+/// interchange may declare its own.
+const OTHER_SYNTAXES: [&[u8]; 5] = [b"UNOW", b"UNOC", b"UNOD", b"UNOE", b"UNOF"];
 
 type OpenReader<'a> = &'a dyn Fn(&Path) -> JobResult<Reader>;
 
@@ -68,7 +70,7 @@ impl Splicer<'_> {
             typed = &typed[..without_line_end(typed.as_bytes()).len()];
         }
 
-        let others = OTHER_CHARSETS.into_iter().filter_map(Charset::for_label);
+        let others = OTHER_SYNTAXES.map(|syntax| DeclaredCharset::by_identifier(syntax).presumed());
         for charset in [own].into_iter().chain(others) {
             let Ok(encoded) = charset.encode(typed) else { continue };
             let bytes = self.splice(&encoded, out)?;
