@@ -164,3 +164,15 @@ fn prune_keeps_a_message_that_the_partner_has_rejected() {
     scratch.run("prune --older-than 0s --rejected").ends(0, &[]);
     assert_eq!(states(&scratch), "");
 }
+
+#[test]
+fn a_job_of_tables_matches_an_answer_and_does_not_reject_it() {
+    let answers = [(Standard::X12, "AK1*IN*1~AK9*A*3*3*3~"), (Standard::Edifact, "UCI+1+US+N+7'")];
+    for (standard, body) in answers {
+        let job = "[[output]]\ntable = 'lines'\nfile = 'lines.csv'";
+        let scratch = after_sending(standard, "").with("tables.toml", job);
+        scratch.put("answer", answer("N", body));
+        scratch.run("run tables.toml answer").ends(0, &["0 rejected"]);
+        assert_eq!(states(&scratch), "accepted accepted accepted");
+    }
+}

@@ -314,13 +314,21 @@ impl<'a> ScreeningPass<'a> {
         match precedent {
             Precedent::Own(reader) => Disposition::DeliveredBy(reader),
             Precedent::Other(_) if skips_duplicates => Disposition::Duplicate,
-            _ if routing.route.is_none() && self.is_believed_answer(scanned.envelope) => {
-                Disposition::Matched
-            }
+            _ if self.is_only_matched(scanned.envelope, routing) => Disposition::Matched,
             _ if routing.is_held && holds_tests => Disposition::Held,
             _ if routing.route.is_none() => Disposition::Stranger,
             _ => Disposition::Deliver,
         }
+    }
+
+    /// Whether the message is an acknowledgement that no output could take.
+    fn is_only_matched(&self, envelope: &Envelope, routing: Routing) -> bool {
+        if !self.is_believed_answer(envelope) {
+            return false;
+        }
+        let Some(route) = routing.route else { return true };
+        let tables = &self.screener.route_contexts[route].compiled.rules.tables;
+        tables.as_ref().is_some_and(|tables| !tables.has_document(&envelope.message_type))
     }
 
     fn is_believed_answer(&self, envelope: &Envelope) -> bool {
