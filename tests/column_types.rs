@@ -258,3 +258,24 @@ fn eight_unsigned_bytes_fit_their_column() {
     scratch.run("convert in --from fixed --profile p.toml -o a.parquet").ends(0, &[]);
     assert!(rows(&scratch, "a.parquet")[0].contains("18446744073709551615"));
 }
+
+#[test]
+fn a_looked_up_number_goes_by_its_own_table() {
+    let profile = "input.decimal_mark = ','\nwrite.types.w = 'decimal(9,3)'\n\
+        map.tables = { points = 'points.csv', doubtful = 'doubtful.csv' }";
+    let scratch = Scratch::new()
+        .with("p.toml", profile)
+        .with("in.csv", "sku;n\nA;1\n")
+        .with("points.csv", "sku,w\nA,1.125\n")
+        .with("doubtful.csv", "sku;w\nA;1.125\n");
+    for (rest, expected) in
+        [("", "1.125"), ("| \"-\" + .", "-1.125"), ("| \"-\" + . | dec", "-1.125")]
+    {
+        let run = |table: &str| {
+            scratch.put("m.jq", format!("{{w: (.sku | lookup(\"{table}\"; \"w\") {rest})}}"));
+            scratch.run("convert in.csv --profile p.toml --map m.jq --to csv")
+        };
+        assert_eq!(run("points").ends(0, &[]).stdout, format!("w\n{expected}\n"));
+        run("doubtful").ends(1, &["thousands separator"]);
+    }
+}

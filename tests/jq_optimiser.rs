@@ -186,7 +186,7 @@ fn map_by_general_path(code: &str, records: &str) -> (String, u64) {
         let input = RecordInput { padded_json: json, json_len: json.len(), ..Default::default() };
         let mut lines = String::new();
         let outcome = runner.with_batch(|batch| {
-            batch.run(&input, |value| {
+            batch.run(&input, |value, _| {
                 lines += &(value.to_json() + "\n");
                 Ok::<_, ()>(())
             })

@@ -21,6 +21,6 @@ libfuzzer_sys::fuzz_target!(|code: &str| {
     let budget = Budget { time: Duration::from_millis(50), memory: 1 << 24, stop: Arc::default() };
     let input = RecordInput { padded_json: RECORD, json_len: RECORD.len(), ..Default::default() };
     Runner::new(program.into(), budget).with_batch(|batch| {
-        _ = batch.run(&input, |_| Ok::<_, ()>(()));
+        _ = batch.run(&input, |_, _| Ok::<_, ()>(()));
     });
 });

@@ -97,7 +97,7 @@ impl PreviewRecord {
         let mut values = Vec::new();
         let mut unshown = 0u64;
         let outcome = Runner::new(program, budget).with_batch(|batch| {
-            batch.run(&input, |value| {
+            batch.run(&input, |value, _| {
                 if values.len() == MAX_VALUES {
                     unshown += 1;
                     return Ok::<_, ViewerError>(());

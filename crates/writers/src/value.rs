@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use recordmill_core::JsonCursor;
 use recordmill_core::column::ExpectedColumns;
-use recordmill_core::decimal::DecimalMarks;
+use recordmill_core::decimal::{DecimalMarks, MarksOfText};
 use recordmill_store::Spool;
 
 /// A value's JSON text.
@@ -37,6 +37,8 @@ pub struct ValueSource<'a> {
     pub record_text: &'a [u8],
     /// How to read numbers that are still text.
     pub marks: DecimalMarks,
+    /// It overrules `marks` for a value that comes straight from a mapping.
+    pub marks_of: Option<MarksOfText<'a>>,
     /// The columns that the values of this input have, if more is known of them than the writer knows.
     pub expected: Option<&'a Arc<ExpectedColumns>>,
 }

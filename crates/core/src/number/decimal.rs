@@ -84,6 +84,9 @@ pub struct DecimalMarks {
     comma: SeparatorRole,
 }
 
+/// Gives the marks of a mapping's text, which may come from the input, a look-up table or the mapping.
+pub type MarksOfText<'a> = &'a dyn Fn(&str) -> DecimalMarks;
+
 /// Why text with [a doubtful point](DecimalMarks::has_doubtful_point) is not written as a number.
 pub const DOUBTFUL_POINT: &str = "may have a point that groups thousands; set input.decimal_mark \
     in the profile, and if that is \",\", convert the text with `dec` in the mapping";
@@ -148,12 +151,17 @@ impl DecimalMarks {
         Self { point: SeparatorRole::DecimalMark, ..self }
     }
 
+    /// Whether `text` is a number such as `1.234` or `1,234`, which the marks decide.
+    #[inline]
+    pub fn matter_for(text: &[u8]) -> bool {
+        matches!(text.trim_ascii(), [.., b'.' | b',', _, _, _] | [.., b'.' | b',', _, _, _, b'-'])
+            && Self::UNKNOWN.parse(text) == Err(NumberError::Ambiguous)
+    }
+
     /// Whether `text` is a number such as `1.234` whose point is not known to be a decimal mark.
     #[inline]
     pub fn has_doubtful_point(self, text: &[u8]) -> bool {
-        self.point != SeparatorRole::DecimalMark
-            && matches!(text.trim_ascii(), [.., b'.', _, _, _] | [.., b'.', _, _, _, b'-'])
-            && Self::UNKNOWN.parse(text) == Err(NumberError::Ambiguous)
+        self.point != SeparatorRole::DecimalMark && Self::matter_for(text) && text.contains(&b'.')
     }
 
     /// Reads a number with a decimal comma or point, optional thousands separators, and a minus

@@ -168,7 +168,8 @@ impl RuleCheck<'_, '_> {
             Value::Null | Value::Bool(false) => Err(()),
             _ => Ok(()),
         };
-        let outcome = self.batch.run(&input, is_true).map_err(|error| error.to_string())?;
+        let outcome = self.batch.run(&input, |value, _| is_true(value));
+        let outcome = outcome.map_err(|error| error.to_string())?;
         Ok(outcome.is_ok())
     }
 }

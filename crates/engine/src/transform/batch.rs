@@ -69,6 +69,7 @@ impl RecordOrigin {
         ValueSource {
             envelope: self.context.envelope.as_deref(),
             marks: self.marks,
+            marks_of: None,
             expected: self.expected.as_ref(),
             record_text: b"",
         }

@@ -116,8 +116,9 @@ fn map_with_jq(
             let padded_json = texts.get(span.start..)?;
             let input = RecordInput { padded_json, json_len: span.len(), ..input };
             let source = ValueSource { record_text: texts.as_bytes(), ..source };
-            let outcome = batch.run(&input, |value| {
+            let outcome = batch.run(&input, |value, marks_of| {
                 if takes_values {
+                    let source = ValueSource { marks_of: Some(marks_of), ..source };
                     encoder.encode_mapped(value, &source, frames).map_err(drop)?;
                 } else {
                     json.clear();

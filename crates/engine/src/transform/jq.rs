@@ -1,5 +1,6 @@
 //! Runs a jq mapping on the records of a batch.
 
+use recordmill_core::decimal::MarksOfText;
 use recordmill_core::{Code, Format, quoted};
 use recordmill_map::jq::{Batch, RecordInput};
 use recordmill_value::{Keys, Value};
@@ -31,7 +32,7 @@ impl JqMapper<'_, '_> {
         &mut self,
         meta: &RecordMeta,
         origin: &RecordOrigin,
-        take: impl FnMut(&Value<'_>) -> Result<(), Refusal>,
+        take: impl FnMut(&Value<'_>, MarksOfText<'_>) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
         let Some(json) = self.texts.get(meta.text.clone()) else {
             return Err(Refusal::new(Code::MapFailed, "the record's text is not UTF-8"));

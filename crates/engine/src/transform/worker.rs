@@ -138,10 +138,10 @@ impl TransformWorker {
             self.for_each_of(&bytes, batch, |record, sink| {
                 let start = sink.size();
                 let source = ValueSource { record_text: &bytes, ..record.origin.value_source() };
-                mapper.map(record.meta, record.origin, |value| {
+                mapper.map(record.meta, record.origin, |value, marks_of| {
                     sink.encode_mapped(
                         value,
-                        &source,
+                        &ValueSource { marks_of: Some(marks_of), ..source },
                         &mut json,
                         RecordText::Slice(record.json()),
                         record.origin,

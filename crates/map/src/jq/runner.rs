@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use recordmill_core::decimal::DecimalMarks;
+use recordmill_core::decimal::{DecimalMarks, MarksOfText};
 use recordmill_definitions::schema::LoopFinder;
 use recordmill_value::budget::{self, Budget, Metering, Overrun};
 use recordmill_value::{Arena, Keys, Value, parse_record, parse_record_into};
@@ -117,22 +117,23 @@ enum Ending {
 }
 
 impl<'b> Batch<'b> {
-    /// Passes each value that the mapping yields to `take`, until that fails.
+    /// Passes each value that the mapping yields to `take`, until that fails. `take` also gets the
+    /// means to read the numbers that are still text in that value.
     ///
     /// After either kind of error, `take` may have had a part of the results.
     #[inline]
     pub fn run<E>(
         &mut self,
         input: &RecordInput<'_>,
-        mut take: impl FnMut(&Value<'_>) -> Result<(), E>,
+        mut take: impl FnMut(&Value<'_>, MarksOfText<'_>) -> Result<(), E>,
     ) -> Result<Result<(), E>, RunError> {
         if input.envelope.is_some() || self.envelope.is_some() {
             self.update_envelope(input.envelope);
         }
         let mut refusal = None;
         let ending = budget::run(self.metering, || {
-            Self::evaluate(&mut self.context(input), |value| {
-                take(value).map_err(|error| {
+            Self::evaluate(&mut self.context(input), |value, marks_of| {
+                take(value, marks_of).map_err(|error| {
                     refusal = Some(error);
                     Stop::Halt
                 })
@@ -176,6 +177,7 @@ impl<'b> Batch<'b> {
             envelope: self.envelope.as_ref().map(|(_, value)| value),
             prebuilt: &self.prebuilt,
             loops: RefCell::default(),
+            looked_up: RefCell::default(),
             trace: None,
             latest_label: Cell::new(0),
             error_place: Cell::new(0),
@@ -185,10 +187,13 @@ impl<'b> Batch<'b> {
     #[inline]
     fn evaluate<'a>(
         context: &mut Context<'a>,
-        mut take: impl FnMut(&Value<'a>) -> Flow<'a>,
+        mut take: impl FnMut(&Value<'a>, MarksOfText<'_>) -> Flow<'a>,
     ) -> Ending {
         let Context { input, arena, program, .. } = *context;
         parse_record_into(input.padded_json, input.keys, arena, &mut context.record);
+        let context = &*context;
+        let marks_of = |text: &str| context.marks_of(text);
+        let mut take = |value: &Value<'a>| take(value, &marks_of);
         let main = &program.plan.main;
         let flow = if main.is_single {
             context.with_result(main, &context.record, &Scope::root(), take)
@@ -208,7 +213,7 @@ impl<'b> Batch<'b> {
     fn fields_behind(&mut self, message: &str, input: &RecordInput<'_>) -> Vec<String> {
         let fields = budget::run(self.metering, || {
             let mut context = Context { trace: Some(RefCell::default()), ..self.context(input) };
-            Self::evaluate(&mut context, |_| Ok(()));
+            Self::evaluate(&mut context, |_, _| Ok(()));
             context.trace.as_ref().map(|trace| trace.borrow().fields_behind(message, input.json()))
         });
         self.record_arena.reset();

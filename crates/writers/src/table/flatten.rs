@@ -230,8 +230,7 @@ impl<F: CellFormat> Flattener<F> {
         } else {
             self.keeps_objects_whole
         };
-        let has_no_types = self.rules.declared.is_empty() && self.rules.selection.is_none();
-        if by_setting || has_no_types {
+        if by_setting || !self.rules.has_chosen_types() {
             return by_setting;
         }
         let name = [&self.path, key].concat();
@@ -402,6 +401,7 @@ impl<F: CellFormat> Flattener<F> {
         key: &[u8],
         value: &Value<'_>,
         depth: usize,
+        source: &ValueSource<'_>,
         row: &mut Vec<u8>,
     ) -> Result<(), Refusal> {
         budget::descend();
@@ -409,7 +409,16 @@ impl<F: CellFormat> Flattener<F> {
         let kind = value.kind();
         match value.view() {
             View::Null => self.add_cell(key, Cell::null(), row),
-            View::Text(text) | View::Number(Number::Literal(text)) => {
+            View::Text(text) => {
+                if let Some(marks_of) = source.marks_of
+                    && self.rules.has_chosen_types()
+                    && DecimalMarks::matter_for(text.as_bytes())
+                {
+                    self.marks = marks_of(text);
+                }
+                self.add_cell(key, Cell::new(kind, text.as_bytes()), row)
+            }
+            View::Number(Number::Literal(text)) => {
                 self.add_cell(key, Cell::new(kind, text.as_bytes()), row)
             }
             View::Number(Number::Decimal(decimal)) => {
@@ -417,13 +426,13 @@ impl<F: CellFormat> Flattener<F> {
             }
             View::Object(members) if !self.keeps_whole(kind, key) => self.below(key, |this| {
                 for member in members {
-                    this.add_value(member.key.as_bytes(), &member.value, depth + 1, row)?;
+                    this.add_value(member.key.as_bytes(), &member.value, depth + 1, source, row)?;
                 }
                 Ok(())
             }),
             View::Array(items) if !self.keeps_whole(kind, key) => self.below(key, |this| {
                 for (index, item) in items.iter().enumerate() {
-                    this.add_value(index.to_string().as_bytes(), item, depth + 1, row)?;
+                    this.add_value(index.to_string().as_bytes(), item, depth + 1, source, row)?;
                 }
                 Ok(())
             }),
@@ -499,15 +508,21 @@ impl<F: CellFormat> Encoder for Flattener<F> {
             View::Object(mut members) => loop {
                 let added = self.add_plain_values(members, source.record_text, &mut out.bytes);
                 let [member, rest @ ..] = &members[added..] else { break };
-                self.add_value(member.key.as_bytes(), &member.value, 1, &mut out.bytes)?;
+                self.add_value(member.key.as_bytes(), &member.value, 1, source, &mut out.bytes)?;
                 members = rest;
             },
             View::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
-                    self.add_value(self.item_name(index).as_bytes(), item, 1, &mut out.bytes)?;
+                    self.add_value(
+                        self.item_name(index).as_bytes(),
+                        item,
+                        1,
+                        source,
+                        &mut out.bytes,
+                    )?;
                 }
             }
-            _ => self.add_value(SCALAR_COLUMN, value, 0, &mut out.bytes)?,
+            _ => self.add_value(SCALAR_COLUMN, value, 0, source, &mut out.bytes)?,
         }
         self.end_row(out);
         Ok(())

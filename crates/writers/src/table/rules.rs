@@ -131,6 +131,11 @@ pub(super) struct ColumnRules {
 }
 
 impl ColumnRules {
+    /// Whether the user has given any column a type, to which its text is then converted.
+    pub(super) fn has_chosen_types(&self) -> bool {
+        !self.declared.is_empty() || self.selection.is_some()
+    }
+
     pub fn new(options: &WriterOptions<'_>) -> Self {
         let listed = options.write.columns.to_vec();
         Self {

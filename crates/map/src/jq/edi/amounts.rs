@@ -77,7 +77,7 @@ fn unusual_amount<'a>(run: &Context<'a>, value: &Value<'a>) -> Result<Number<'a>
     budget::spend(64);
     // Finding out where a text comes from is slow, and only an ambiguous number needs it.
     let number = match DecimalMarks::UNKNOWN.parse(text.as_bytes()) {
-        Err(NumberError::Ambiguous) => marks_of(run, text).parse(text.as_bytes()),
+        Err(NumberError::Ambiguous) => run.marks_of(text).parse(text.as_bytes()),
         certain => certain,
     };
     exact(run, &number.map_err(|error| fail(format!("{} {error}", quoted(text))))?)
@@ -90,28 +90,6 @@ fn with_decimal_comma(text: &str) -> Option<Decimal> {
     digits.copy_from_slice(text.as_bytes());
     *digits.iter_mut().find(|byte| **byte == b',')? = b'.';
     Decimal::parse(digits).filter(|number| number.scale() != 3)
-}
-
-/// The marks of the file that `text` comes from. In the mapping's own text, a point is the mark.
-fn marks_of(run: &Context<'_>, text: &str) -> DecimalMarks {
-    let is_part_of = |source: &str| source.as_bytes().as_ptr_range().contains(&text.as_ptr());
-    if let Some(table) = run.program.tables.values().find(|table| is_part_of(&table.json)) {
-        return table.marks;
-    }
-    let input = run.input;
-    if is_part_of(input.json()) {
-        return input.marks;
-    }
-    // Text that the mapping has only put together anew is a copy, but still the input's.
-    let digits = text.trim_matches(|character: char| !character.is_ascii_digit());
-    let envelope = input.envelope.unwrap_or_default();
-    budget::spend_on_bytes(input.json().len() + envelope.len());
-    if !run.program.has_literal(text)
-        && (input.json().contains(digits) || envelope.contains(digits))
-    {
-        return input.marks;
-    }
-    input.marks.with_decimal_point()
 }
 
 fn exact<'a>(run: &Context<'a>, number: &BigDecimal) -> Result<Number<'a>, Stop<'a>> {

@@ -6,6 +6,7 @@ use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Span, did_you_mean};
 use recordmill_value::{Keys, Value, budget, parse_record};
 
+use super::TextSource;
 use crate::jq::builtins::{Builtin, Returns, text_of};
 use crate::jq::eval::{Context, Outcome, fail};
 
@@ -19,9 +20,9 @@ pub static BUILTINS: &[Builtin] = &[
 /// All rows stand in one buffer. So a string's address shows that it comes from this table, and
 /// `dec` can read it with the table's own decimal marks.
 pub struct LookupTable {
-    pub(super) json: String,
+    json: String,
     rows: HashMap<Vec<u8>, Span, foldhash::fast::RandomState>,
-    pub(super) marks: DecimalMarks,
+    marks: DecimalMarks,
 }
 
 impl LookupTable {
@@ -37,6 +38,13 @@ impl LookupTable {
         }
         Self { json, rows: spans, marks }
     }
+
+    /// The row of which `text` is a part, if it is one of this table's.
+    pub(super) fn row_around(&self, text: &str) -> Option<TextSource<'_>> {
+        let offset = self.json.as_bytes().element_offset(text.as_bytes().first()?)?;
+        let start = self.json[..offset].rfind('\n').map_or(0, |line_end| line_end + 1);
+        Some(TextSource { json: self.json[start..].lines().next()?, marks: self.marks })
+    }
 }
 
 fn find_row<'a>(run: &Context<'a>, key: &Value<'a>, arguments: &[Value<'a>]) -> Outcome<'a> {
@@ -50,6 +58,7 @@ fn find_row<'a>(run: &Context<'a>, key: &Value<'a>, arguments: &[Value<'a>]) -> 
         return Ok(Value::Null);
     };
     budget::spend_on_bytes(row.len());
+    run.note_looked_up(TextSource { json: &table.json[row.clone()], marks: table.marks });
     Ok(parse_record(&table.json[row.start..], Keys::MayRepeat, run.arena))
 }
 

@@ -8,12 +8,14 @@ mod loops;
 mod nesting;
 mod searches;
 mod segments;
+mod text_origin;
 
 pub use self::dates::type_of_dates;
 pub use self::lookup::LookupTable;
 pub use self::loop_schemas::LoopSchemas;
 pub use self::loops::RecordLoops;
 pub use self::segments::QUALIFIER_KEYS;
+pub use self::text_origin::TextSource;
 use super::builtins::Builtin;
 
 pub fn builtins() -> [&'static [Builtin]; 5] {
