@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use csv::ReaderBuilder;
 use recordmill_core::column::ExpectedColumns;
+use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{ByteFinder, Charset, JsonKind, PaddedSlice, append_block};
 use recordmill_store::{Spool, SwapSpace};
 use recordmill_value::Decimal;
@@ -107,7 +108,9 @@ impl CellFormat for CsvCells {
 /// Whether `text` is a signed number or a sign alone, which a spreadsheet takes for no formula.
 fn is_signed_number(text: &[u8]) -> bool {
     let [b'+' | b'-', digits @ ..] = text else { return false };
+    // Parsing is slower, but also knows blanks and apostrophes between thousands.
     digits.iter().all(|byte| byte.is_ascii_digit() || b".,".contains(byte))
+        || DecimalMarks::UNKNOWN.parse(text).is_ok()
 }
 
 #[derive(Clone)]
