@@ -96,7 +96,10 @@ const SQLITE: &str = r#"
 INTEGER | "12" | 12
 INTEGER | 2.0 | 2
 INTEGER | "" | null
-INTEGER | "n/a" | "n/a"
+INTEGER | " " | null
+INTEGER | "n/a" | !no number
+DECIMAL(10,2) | "12,50" | !no number
+INTERVAL | "P1D" | "P1D"
 INTEGER | 12345678901234567891 | !float
 DECIMAL(10,2) | "12.50" | 12.5
 NUMERIC | 0.12345678901234567891 | !float

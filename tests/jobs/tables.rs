@@ -45,6 +45,28 @@ fn a_row_updates_the_one_with_its_key(engine: Engine) {
     }
 }
 
+for_each_engine!(only_a_part_of_a_key_may_be_blank);
+fn only_a_part_of_a_key_may_be_blank(engine: Engine) {
+    let scratch = Scratch::new().with("in.csv", "sku,size,rowid\nA,,1\n,,2\n , ,3\nA,,4\nA,L,5\n");
+    let database = Database::new(engine, &scratch);
+    let sql = format!("url = '{}', table = 't', key = ['sku', 'size']", database.url());
+    scratch.put("job.toml", format!("[[output]]\nsql = {{ {sql} }}"));
+    scratch.run("run job.toml in.csv").ends(1, &["`sku, size` is blank", "2 rejected"]);
+    assert_eq!(database.texts("SELECT sku || size || rowid FROM t ORDER BY 1"), ["A4", "AL5"]);
+}
+
+#[test]
+fn a_number_and_its_text_are_one_key_in_a_column_without_a_type() {
+    let rows =
+        r#"{"k":"7","v":"a"} {"k":8,"v":"b"} {"k":7,"v":"c"} {"k":"8","v":"d"} {"k":"07","v":"e"}"#;
+    let scratch = Scratch::new().with("in.jsonl", rows.replace(' ', "\n"));
+    let database = Database::new(Engine::Sqlite, &scratch);
+    let sql = format!("url = '{}', table = 't', key = ['k']", database.url());
+    scratch.put("job.toml", format!("[[output]]\nsql = {{ {sql} }}"));
+    scratch.run("run job.toml in.jsonl").ends(0, &[]);
+    assert_eq!(database.texts("SELECT k || v FROM t ORDER BY 1"), ["07e", "7c", "8d"]);
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_connection_that_breaks_is_made_again() {

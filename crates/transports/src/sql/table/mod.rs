@@ -38,6 +38,8 @@ type RowCells<'a> = [Option<CellValue<'a>>];
 pub(super) enum LoadError {
     #[error("the row has no value for `{0}`, which is part of the table's key")]
     NoKeyValue(String),
+    #[error("the row's key `{0}` is blank, so it would replace any other row with a blank key")]
+    BlankKey(String),
     #[error("the table `{table}` has no column `{key}`{suggestion}")]
     NoColumn { table: String, key: String, suggestion: String },
     #[error("a record has two keys for the column `{0}`")]
@@ -59,7 +61,10 @@ pub(super) enum LoadError {
 impl LoadError {
     /// Whether the table may still take other rows.
     pub(super) fn is_of_row(&self) -> bool {
-        matches!(self, Self::NoKeyValue(_) | Self::TwoKeys(_) | Self::Refused { .. })
+        matches!(
+            self,
+            Self::NoKeyValue(_) | Self::BlankKey(_) | Self::TwoKeys(_) | Self::Refused { .. }
+        )
     }
 }
 
@@ -185,10 +190,8 @@ impl TableDefinition {
         if self.key_columns.is_empty() && !rows.is_empty() {
             self.find_key_columns(connection, table_key)?;
         }
-        for (&column_index, name) in self.key_columns.iter().zip(table_key) {
-            if cells.chunks(width).any(|row| value_at(row, column_index).is_none()) {
-                return Err(LoadError::NoKeyValue(name.clone()).into());
-            }
+        for row in cells.chunks(width) {
+            self.check_key(row, table_key)?;
         }
 
         // A column is named only for the rows that fill it, if it has a default or a value to keep.
@@ -206,6 +209,17 @@ impl TableDefinition {
             self.insert(connection, &named, rows)?;
         }
         Ok(())
+    }
+
+    /// One part of a key may be blank, such as an article's variant, but not all of it.
+    fn check_key(&self, row: &RowCells<'_>, table_key: &[String]) -> Result<(), LoadError> {
+        let mut is_blank = !self.key_columns.is_empty();
+        for (&column_index, name) in self.key_columns.iter().zip(table_key) {
+            let value = value_at(row, column_index);
+            let value = value.ok_or_else(|| LoadError::NoKeyValue(name.clone()))?;
+            is_blank &= value.text.trim().is_empty();
+        }
+        if is_blank { Err(LoadError::BlankKey(table_key.join(", "))) } else { Ok(()) }
     }
 
     /// Finds the columns of the table's key. A table that a job has made also gets an index on
@@ -243,6 +257,7 @@ impl TableDefinition {
         keys: &[RowKey<'_>],
         rows: &[SqlRow<'_>],
     ) -> io::Result<Vec<usize>> {
+        let first_new_column = self.columns.len();
         let mut column_indexes = vec![None; keys.len()];
         for &(key, _) in rows.iter().flat_map(|row| &row.cells) {
             if column_indexes[key].is_some() {
@@ -258,6 +273,7 @@ impl TableDefinition {
             };
             column_indexes[key] = Some(column_index);
         }
+        self.create_columns(connection, first_new_column)?;
         Ok(column_indexes.into_iter().map(Option::unwrap_or_default).collect())
     }
 
@@ -298,20 +314,33 @@ impl TableDefinition {
             Driver::Sqlite(_) => sqlite::new_column(name, row_key),
             Driver::Postgres(_) => postgres::new_column(name, row_key, kinds),
         };
+        self.columns.push(column);
+        Ok(self.columns.len() - 1)
+    }
+
+    /// Makes the columns from `first` on in the database. A new table gets all in one statement,
+    /// since SQLite cannot add one that is named `rowid` later.
+    fn create_columns(&mut self, connection: &mut Connection, first: usize) -> io::Result<()> {
         let table = &self.identifier;
-        let definition = format!("{} {}", identifier(&column.name), column.declared);
+        let columns = &self.columns[first..];
+        let define =
+            |column: &TableColumn| format!("{} {}", identifier(&column.name), column.declared);
+        let definitions: Vec<_> = columns.iter().map(define).collect();
         if self.exists {
-            connection.batch(&format!("ALTER TABLE {table} ADD {definition}"))?;
-        } else {
-            connection.batch(&format!("CREATE TABLE {table} ({definition})"))?;
+            for definition in definitions {
+                connection.batch(&format!("ALTER TABLE {table} ADD {definition}"))?;
+            }
+        } else if !definitions.is_empty() {
+            connection.batch(&format!("CREATE TABLE {table} ({})", definitions.join(", ")))?;
             connection.set_progress(&owner_mark(&self.name), 1)?;
             self.exists = true;
         }
-        if let Some(key) = &column.key {
-            connection.batch(&postgres::key_comment_statement(table, &column.name, key))?;
+        for column in columns {
+            if let Some(key) = &column.key {
+                connection.batch(&postgres::key_comment_statement(table, &column.name, key))?;
+            }
         }
-        self.columns.push(column);
-        Ok(self.columns.len() - 1)
+        Ok(())
     }
 
     /// Numbers a name that another key has been cut to.

@@ -44,8 +44,9 @@ impl SqliteConverter {
             Affinity::Numeric
         };
         let is_numeric = affinity == Affinity::Numeric;
-        let is_for_numbers = affinity == Affinity::Real
-            || is_numeric && has(&["INT", "NUM", "DEC", "MONEY", "CURRENCY", "SERIAL"]);
+        let names_numbers = has(&["INT", "NUM", "DEC", "MONEY", "CURRENCY", "SERIAL"])
+            && !has(&["POINT", "INTERVAL", "ENUM"]);
+        let is_for_numbers = affinity == Affinity::Real || is_numeric && names_numbers;
         let is_blank_null = is_for_numbers || is_numeric && has(&["DATE", "TIME", "BOOL"]);
         Self { affinity, is_for_numbers, is_blank_null }
     }
@@ -58,7 +59,7 @@ impl SqliteConverter {
     ) -> Result<ValueRef<'a>, UnfitValue> {
         let as_text = ValueRef::Text(value.text.as_bytes());
         let stored = match (self.affinity, value.kind) {
-            _ if value.text.is_empty() && self.is_blank_null => ValueRef::Null,
+            _ if self.is_blank_null && trimmed(value.text).is_empty() => ValueRef::Null,
             (Affinity::Text, _) => as_text,
             (_, JsonKind::Bool) => ValueRef::Integer((value.text == "true").into()),
             (Affinity::Blob, JsonKind::Text) => match STANDARD.decode(value.text) {
@@ -76,6 +77,8 @@ impl SqliteConverter {
             (Affinity::Real | Affinity::Numeric, _) if number::is_number(trimmed(value.text)) => {
                 self.convert_number(value)?
             }
+            // SQLite would keep `12,50` as text, and take it for 12 in a sum.
+            _ if self.is_for_numbers => return Err(UnfitValue::NoNumber),
             _ => as_text,
         };
         Ok(stored)
