@@ -66,6 +66,20 @@ fn each_file_of_a_zip_is_an_input() {
 }
 
 #[test]
+fn a_zip_that_would_hide_a_file_is_refused() {
+    let mut twins = zip(&[("a.json", b"[1]"), ("b.json", b"[2]")]);
+    while let Some(at) = twins.windows(6).position(|name| name == b"b.json") {
+        twins[at] = b'a';
+    }
+    let joined = [zip(&[("a.json", b"[1]")]), zip(&[("bb.json", b"[2]")])].concat();
+    let equally_long = [zip(&[("a.json", b"[1]")]), zip(&[("b.json", b"[2]")])].concat();
+    for (archive, cause) in [(twins, "one name"), (joined, "joined"), (equally_long, "joined")] {
+        let scratch = Scratch::new().with("in.zip", archive);
+        assert_eq!(scratch.run("convert in.zip").ends(1, &[cause]).stdout, "");
+    }
+}
+
+#[test]
 fn a_damaged_entry_fails_and_the_next_is_read() {
     let mut archive = zip(&[("a.csv", table(2000).as_bytes()), ("b.json", b"[7]")]);
     archive[500] ^= 0x55;

@@ -3,7 +3,7 @@
 //! An entry borrows the archive while it is read, but a document must own its stream. So a thread
 //! owns the archive, and unpacks one entry after the other into a pipe.
 
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::thread;
 
 use crossbeam_channel::Receiver;
@@ -11,6 +11,12 @@ use zip::ZipArchive;
 
 use super::input_error::InputError;
 use super::pipe::{PipeReader, pipe};
+
+/// Each entry has a header in the zip's directory, which begins with this signature.
+const DIRECTORY_SIGNATURE: &[u8] = b"PK\x01\x02";
+const DIRECTORY_HEADER_LEN: usize = 46;
+/// Where that header has the lengths of the name, the extra field and the comment that follow it.
+const TRAILING_LENGTH_OFFSETS: [usize; 3] = [28, 30, 32];
 
 pub(super) struct ZipEntry {
     pub name: String,
@@ -26,7 +32,9 @@ pub(super) struct ZipEntries {
 
 impl ZipEntries {
     pub fn new(zip_name: &str, file: impl Read + Seek + Send + 'static) -> io::Result<Self> {
-        let mut archive = ZipArchive::new(BufReader::new(file))?;
+        let mut file = BufReader::new(file);
+        check_all_entries_are_seen(&mut file)?;
+        let mut archive = ZipArchive::new(file)?;
         if is_office_document(&archive) {
             return Err(InputError::OfficeDocument.into());
         }
@@ -66,6 +74,28 @@ impl ZipEntries {
         entry.name = format!("{}/{}", self.zip_name, entry.name);
         Some(entry)
     }
+}
+
+/// The library shows only the last of several joined zips, and only the last entry of each name.
+fn check_all_entries_are_seen(file: &mut BufReader<impl Read + Seek>) -> io::Result<()> {
+    let archive = ZipArchive::new(&mut *file)?;
+    if archive.offset() > 0 {
+        return Err(InputError::JoinedZips.into());
+    }
+    let distinct_names = archive.len();
+    let directory_start = archive.central_directory_start();
+    file.seek(SeekFrom::Start(directory_start))?;
+    let mut entries = 0;
+    let mut header = [0; DIRECTORY_HEADER_LEN];
+    while file.read_exact(&mut header).is_ok() && header.starts_with(DIRECTORY_SIGNATURE) {
+        entries += 1;
+        let length_at = |at: usize| i64::from(u16::from_le_bytes([header[at], header[at + 1]]));
+        file.seek_relative(TRAILING_LENGTH_OFFSETS.into_iter().map(length_at).sum())?;
+    }
+    if entries > distinct_names {
+        return Err(InputError::RepeatedZipName.into());
+    }
+    Ok(())
 }
 
 /// Whether the zip is a file of Microsoft Office or of OpenDocument.

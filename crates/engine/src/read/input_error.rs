@@ -15,6 +15,12 @@ pub(super) enum InputError {
     #[cfg(feature = "zip")]
     #[error("it is an office document that this build cannot read")]
     OfficeDocument,
+    #[cfg(feature = "zip")]
+    #[error("it is several zips, joined end to end; give each as a file of its own")]
+    JoinedZips,
+    #[cfg(feature = "zip")]
+    #[error("the zip has several files of one name; unpack them under different names")]
+    RepeatedZipName,
     #[error("it is compressed more than three times over")]
     TooManyLayers,
     #[cfg(not(all(feature = "gzip", feature = "excel")))]
