@@ -12,6 +12,17 @@ use crate::database::{Database, Engine, for_each_engine};
 use crate::support::{Process, Scratch, orders};
 
 #[test]
+fn two_values_never_share_a_file() {
+    let scratch = Scratch::new()
+        .with("job.toml", "[[output]]\nfile = 'out/{customer}.csv'")
+        .with("same.csv", "n,customer\n1,47/1\n2,48\n3,47/1\n")
+        .with("other.csv", "n,customer\n1,49/1\n2,49_1\n");
+    scratch.run("run job.toml same.csv").ends(0, &[]);
+    scratch.run("run job.toml other.csv").ends(1, &[r#""49/1" and "49_1" would share"#]);
+    assert_eq!(scratch.list("out"), ["out/47_1.csv", "out/48.csv"]);
+}
+
+#[test]
 fn files_by_run_chunk_and_record() {
     let job = "chunk.size = 2\n[[output]]\nfile = 'out/{input}.csv'\n[[output]]\nfile = 'out/chunk-{index}.json'\nper = 'chunk'\n[[output]]\nfile = 'out/{x}/{index}.json'\nper = 'record'";
     let scratch = Scratch::new().with("job.toml", job).with("in.csv", "n,x\n1,a\n2,../../up\n3,\n");

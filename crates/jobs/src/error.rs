@@ -122,6 +122,8 @@ pub enum JobError {
         "two deliveries have the name {path}; put {{index}} in it, or set if_exists = \"append\""
     )]
     DuplicateFileName { path: String },
+    #[error("{first} and {second} would share the file {path}; make them differ in the mapping")]
+    MergedFileName { path: String, first: String, second: String },
     #[error("{path} was taken away while the job added to it")]
     FileTaken { path: String },
     #[error("another program has written to {path} while the job added to it")]

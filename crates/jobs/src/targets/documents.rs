@@ -13,7 +13,7 @@ use recordmill_settings::{Form, Per};
 use recordmill_store::Spool;
 use recordmill_writers::{FrameKind, each_frame, push_frame};
 
-use super::file_name::FileNameTemplate;
+use super::file_name::{FileNameTemplate, NamedValues};
 use super::sent::SentSource;
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, OpenDocument};
 use super::target::{ScopeEnd, Target};
@@ -129,6 +129,7 @@ pub struct DocumentTarget<S> {
     run_index: u64,
     /// The path of the latest delivery's file.
     path: String,
+    named_values: NamedValues,
     is_bucket_batch: bool,
     /// The run's number among the parts of its input, if it has one.
     part: Option<u64>,
@@ -149,6 +150,7 @@ impl<S: DocumentSink> DocumentTarget<S> {
             input: String::new(),
             run_index: 0,
             path: String::new(),
+            named_values: NamedValues::default(),
             is_bucket_batch: false,
             part: None,
             is_empty_input: true,
@@ -163,14 +165,19 @@ impl<S: DocumentSink> DocumentTarget<S> {
         batch.name_fields(self.spec.position, value, width)
     }
 
-    fn update_path(&mut self, index: u64, fields: &[String]) {
-        let Some(naming) = &self.naming else { return };
+    fn update_path(&mut self, index: u64, fields: &[String]) -> JobResult<()> {
+        let Some(naming) = &self.naming else { return Ok(()) };
         let index = match self.part {
             // Each part counts its chunks from 1, so the part's number keeps the names apart.
             Some(part) if self.spec.per == Per::Chunk => format!("{part}-{index}"),
             _ => index.to_string(),
         };
         self.path = naming.template.render(&self.input, &index, fields);
+        // Each character that a name cannot hold has become an underscore.
+        if fields.is_empty() || !self.path.contains('_') {
+            return Ok(());
+        }
+        self.named_values.check(&self.path, naming.template.own_values(fields))
     }
 
     /// Whether each value needs its path worked out anew.
@@ -200,7 +207,7 @@ impl<S: DocumentSink> DocumentTarget<S> {
         let sent_source = SentSource::of(&self.spec, batch, meta);
         for (value_number, value) in values.clone().enumerate() {
             if self.has_path_per_value() {
-                self.update_path(index, self.name_fields(batch, value));
+                self.update_path(index, self.name_fields(batch, value))?;
             }
             let label =
                 DeliveryLabel { path: &self.path, index, ordinal: meta.ordinal, value_number };
@@ -285,7 +292,8 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
             is_whole_input && run.progress.iter().all(|output| output.delivered == 0);
         self.chunk = None;
         self.has_incomplete_document = false;
-        self.update_path(self.run_index, &[]);
+        self.named_values = NamedValues::default();
+        self.update_path(self.run_index, &[])?;
         self.sink.begin(run)
     }
 
@@ -311,7 +319,7 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
             return Ok(());
         }
         let index = if self.is_bucket_batch { self.run_index } else { range.index };
-        self.update_path(index, chunk.name_fields.as_deref().unwrap_or_default());
+        self.update_path(index, chunk.name_fields.as_deref().unwrap_or_default())?;
         let label = DeliveryLabel {
             path: &self.path,
             index,

@@ -1,9 +1,12 @@
 //! The names of output files, such as `out/{input}-{index}.json`.
 
+use std::collections::HashMap;
 use std::path::{self, Path, PathBuf};
 
+use recordmill_core::quoted;
+
 use crate::disk::without_parent_steps;
-use crate::error::JobProfileError;
+use crate::error::{JobError, JobProfileError, JobResult};
 
 enum NamePart {
     Text(String),
@@ -81,6 +84,15 @@ impl FileNameTemplate {
         self.parts.iter().any(|part| matches!(part, NamePart::Field(_)))
     }
 
+    /// The values of the template's own fields, among those of all file names.
+    pub fn own_values<'a>(&self, fields: &'a [String]) -> Vec<&'a str> {
+        let value_of = |part: &NamePart| match part {
+            NamePart::Field(position) => fields.get(*position).map(|value| value.trim()),
+            _ => None,
+        };
+        self.parts.iter().filter_map(value_of).collect()
+    }
+
     /// Fills in the placeholders.
     pub fn render(&self, input: &str, index: &str, fields: &[String]) -> String {
         let mut path = String::new();
@@ -102,6 +114,32 @@ impl FileNameTemplate {
             }
         }
         path
+    }
+}
+
+/// The field values behind the file names of one run, by path.
+#[derive(Default)]
+pub struct NamedValues(HashMap<String, Vec<String>>);
+
+impl NamedValues {
+    /// Further names are not remembered, so that memory stays bounded.
+    const MAX_NAMES: usize = 10_000;
+
+    /// Fails if other values have had this path, as `A/1` and `A_1` both have `A_1`.
+    pub fn check(&mut self, path: &str, values: Vec<&str>) -> JobResult<()> {
+        let Self(values_by_path) = self;
+        match values_by_path.get(path) {
+            Some(earlier) if *earlier != values => Err(JobError::MergedFileName {
+                path: path.into(),
+                first: quoted(earlier.join(", ")),
+                second: quoted(values.join(", ")),
+            }),
+            None if values_by_path.len() < Self::MAX_NAMES => {
+                values_by_path.insert(path.into(), values.into_iter().map(String::from).collect());
+                Ok(())
+            }
+            _ => Ok(()),
+        }
     }
 }
 
