@@ -192,3 +192,12 @@ fn utf8_is_known_among_packed_fields_and_in_a_cut_sample() {
     let ran = convert(NAMES, "A001Müler".repeat(7000), "");
     assert_eq!(ran.ends(0, &[]).stdout.matches("Müler").count(), 7000);
 }
+
+#[test]
+fn a_short_file_that_is_cut_off_still_shows_its_prefixes() {
+    let copybook = "01 R.\n 05 K PIC X(6).\n 05 NAME PIC X(14).";
+    let records = b"\0\x18\0\0K00001CUSTOMER NO. 1".repeat(3);
+    let ran = convert(copybook, &records[..records.len() - 12], "");
+    let sound = ran.ends(1, &["fixed.cut-short"]).stdout.matches(r#""K":"K00001""#).count();
+    assert_eq!(sound, 2);
+}

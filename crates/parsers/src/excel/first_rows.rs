@@ -9,7 +9,7 @@ use recordmill_definitions::table::typed::TypedRow;
 use super::book::Book;
 use super::cell::text_of;
 use super::error::WorkbookResult;
-use crate::table::TableOutline;
+use crate::table::{TableOutline, are_labelled_values};
 
 const MAX_ROWS: usize = 200;
 const MAX_COLUMNS: u32 = 1 << 16;
@@ -29,10 +29,8 @@ pub struct FilledRow {
 }
 
 impl FilledRow {
-    /// Whether the row is just a label and its value, such as `Date:` and a date.
-    pub fn is_labelled_value(&self) -> bool {
-        let first = self.cells.values().next();
-        self.cells.len() == 2 && first.is_some_and(|label| label.text.trim().ends_with(':'))
+    pub fn has_only_labelled_values(&self) -> bool {
+        are_labelled_values(self.cells.values().map(|cell| cell.text.trim().as_bytes()))
     }
 
     pub fn is_all_text(&self) -> bool {
@@ -88,8 +86,8 @@ impl FirstRows {
     pub fn have_data_below_header(&self) -> bool {
         let rows: Vec<_> = self.rows.values().filter(|row| !row.is_blank()).collect();
         // Notes such as `Date:` beside a date make no table, however many there are.
-        let are_only_notes = rows.iter().any(|row| row.is_labelled_value())
-            && rows.iter().all(|row| row.cells.len() == 1 || row.is_labelled_value());
+        let are_only_notes = rows.iter().any(|row| row.has_only_labelled_values())
+            && rows.iter().all(|row| row.cells.len() == 1 || row.has_only_labelled_values());
         !are_only_notes && rows.len() > count_title_rows(&rows) + 1
     }
 }

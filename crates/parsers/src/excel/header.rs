@@ -73,7 +73,8 @@ impl SheetHeader {
 /// The first row that is no title, if it has fewer cells than the table has columns.
 fn header_row_with_gaps(first_rows: &FirstRows) -> Option<u32> {
     let width = first_rows.width();
-    let is_title = |row: &FilledRow| row.cells.len() <= 1 || (row.is_labelled_value() && width > 2);
+    let is_title =
+        |row: &FilledRow| row.cells.len() <= 1 || (row.has_only_labelled_values() && width > 2);
     let (&number, header) = first_rows.rows.iter().find(|(_, row)| !is_title(row))?;
     let table_rows = first_rows.rows.values().filter(|row| row.cells.len() > 1);
     let left_margin = table_rows.filter_map(|row| row.cells.keys().next()).min().unwrap_or(&0);

@@ -119,8 +119,7 @@ impl RecordFraming {
                 }
                 Piece::Gap(end) => end,
                 // A file that is cut off still shows its framing.
-                Piece::Record { is_whole: false, .. } => return records > 2,
-                Piece::BeyondWindow => return records > 1,
+                Piece::Record { is_whole: false, .. } | Piece::BeyondWindow => return records > 1,
                 Piece::Record { .. } | Piece::BadPrefix => return false,
             };
         }

@@ -18,4 +18,4 @@ mod trailing;
 pub use detect::looks_like;
 pub use framer::TableFramer;
 #[cfg(feature = "excel")]
-pub use outline::TableOutline;
+pub use outline::{TableOutline, are_labelled_values};

@@ -18,8 +18,7 @@ pub struct RowOutline {
     filled_cells: usize,
     /// The column of the first filled cell, from 0.
     first_filled: usize,
-    /// Whether the row is just a label and its value, such as `Date:` and a date.
-    is_labelled_value: bool,
+    has_only_labelled_values: bool,
     /// Whether the first filled cell is all digits, as no column's name is.
     begins_with_number: bool,
 }
@@ -31,15 +30,14 @@ impl RowOutline {
         let cells: Vec<_> = cells.collect();
         let first_filled = cells.iter().position(Option::is_some)?;
         let filled_cells = cells.iter().flatten().count();
-        let has_label = cells[first_filled].is_some_and(|text| text.ends_with(b":"));
-        let is_labelled_value = filled_cells == 2 && has_label;
+        let has_only_labelled_values = are_labelled_values(cells.iter().flatten().copied());
         let begins_with_number =
             cells[first_filled].is_some_and(|text| text.iter().all(u8::is_ascii_digit));
         Some(Self {
             cells: cells.len(),
             filled_cells,
             first_filled,
-            is_labelled_value,
+            has_only_labelled_values,
             begins_with_number,
         })
     }
@@ -103,7 +101,16 @@ impl TableOutline {
         // The lone name in `,value` heads a column beside an index, so that row is a header.
         let is_header_beside_index = row.cells == 2 && row.first_filled == 1;
         let is_lone_text = row.filled_cells == 1 && !is_header_beside_index;
-        is_lone_text || (row.is_labelled_value && self.width > 2)
+        is_lone_text || (row.has_only_labelled_values && self.width > 2)
+    }
+}
+
+/// Whether a row's filled cells are labels and their values in turn, such as `Date:` and a date.
+pub fn are_labelled_values<'a>(texts: impl Iterator<Item = &'a [u8]>) -> bool {
+    let labels: Vec<bool> = texts.map(|text| text.ends_with(b":")).collect();
+    match labels[..] {
+        [is_label, _] => is_label,
+        _ => labels.chunks(2).all(|pair| pair == [true, false]),
     }
 }
 

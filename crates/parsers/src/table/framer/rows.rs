@@ -9,10 +9,12 @@ use recordmill_definitions::layout::LineReader;
 use recordmill_definitions::table::{CellSplitter, RowEnd, RowFinder, WidthUnit, typed};
 
 use super::{RowBoundary, RowFault, RowTarget, TableFramer};
-use crate::BYTE_ORDER_MARK;
 use crate::table::header::HeaderRepeat;
 use crate::table::sample::is_blank_line;
 use crate::table::sniff::named_delimiter;
+use crate::{BYTE_ORDER_MARK, DOS_END_MARK};
+
+const FORM_FEED: u8 = 0x0C;
 
 /// The readers over one window.
 struct WindowReaders<'a> {
@@ -56,6 +58,13 @@ impl TableFramer {
             if first == b'\n' || first == b'\r' {
                 at += 1;
                 self.is_inside_line = false;
+                continue;
+            }
+            // The end mark of a joined file, or a report's page break, would shift the row's fields.
+            if matches!(first, DOS_END_MARK | FORM_FEED)
+                && !readers.blank_row_starts.contains(&first)
+            {
+                at += 1;
                 continue;
             }
             if first == BYTE_ORDER_MARK[0] && input[at..].starts_with(BYTE_ORDER_MARK) {
