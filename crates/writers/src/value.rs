@@ -37,7 +37,7 @@ pub struct ValueSource<'a> {
     pub record_text: &'a [u8],
     /// How to read numbers that are still text.
     pub marks: DecimalMarks,
-    /// It overrules `marks` for a value that comes straight from a mapping.
+    /// For a mapping's value, this gives the marks of each text in it, in place of `marks`.
     pub marks_of: Option<MarksOfText<'a>>,
     /// The columns that the values of this input have, if more is known of them than the writer knows.
     pub expected: Option<&'a Arc<ExpectedColumns>>,

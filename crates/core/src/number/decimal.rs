@@ -114,7 +114,8 @@ impl DecimalMarks {
     pub const UNKNOWN: Self = Self { point: SeparatorRole::Unknown, comma: SeparatorRole::Unknown };
     const POINT: Self = Self { point: SeparatorRole::DecimalMark, comma: SeparatorRole::Thousands };
     const COMMA: Self = Self { point: SeparatorRole::Thousands, comma: SeparatorRole::DecimalMark };
-    const EITHER: Self =
+    /// Each separator is a decimal mark, as in EDIFACT.
+    pub const EITHER: Self =
         Self { point: SeparatorRole::DecimalMark, comma: SeparatorRole::DecimalMark };
 
     /// The marks of an input. `delimiter` separates a table's cells, and `chosen` is the profile's
@@ -153,7 +154,7 @@ impl DecimalMarks {
 
     /// Whether `text` is a number such as `1.234` or `1,234`, which the marks decide.
     #[inline]
-    pub fn matter_for(text: &[u8]) -> bool {
+    pub fn is_ambiguous(text: &[u8]) -> bool {
         matches!(text.trim_ascii(), [.., b'.' | b',', _, _, _] | [.., b'.' | b',', _, _, _, b'-'])
             && Self::UNKNOWN.parse(text) == Err(NumberError::Ambiguous)
     }
@@ -161,7 +162,7 @@ impl DecimalMarks {
     /// Whether `text` is a number such as `1.234` whose point is not known to be a decimal mark.
     #[inline]
     pub fn has_doubtful_point(self, text: &[u8]) -> bool {
-        self.point != SeparatorRole::DecimalMark && Self::matter_for(text) && text.contains(&b'.')
+        self.point != SeparatorRole::DecimalMark && Self::is_ambiguous(text) && text.contains(&b'.')
     }
 
     /// Reads a number with a decimal comma or point, optional thousands separators, and a minus

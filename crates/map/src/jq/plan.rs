@@ -1,5 +1,7 @@
 //! The plan that a mapping is compiled to: a tree of operations in which every name is resolved.
 
+use std::sync::Arc;
+
 use recordmill_value::{Decimal, Value};
 
 use super::builtins::Builtin;
@@ -16,6 +18,8 @@ pub struct Plan {
     /// Whether it calls a builtin that writes to stderr.
     pub prints: bool,
     pub globals: Vec<Global>,
+    /// The strings and parameters in the code that are numbers such as `1.234`.
+    pub number_literals: Vec<Arc<str>>,
 }
 
 pub struct Node {
@@ -158,7 +162,7 @@ pub enum Constant {
     Decimal(Decimal),
     /// A number that no [`Decimal`] holds, as JSON text.
     Literal(String),
-    Text(String),
+    Text(Arc<str>),
 }
 
 impl Constant {
@@ -183,12 +187,17 @@ impl From<&Scalar> for Constant {
                 Some(decimal) => Self::Decimal(decimal),
                 None => Self::Literal(digits.clone()),
             },
-            Scalar::Text(text) => Self::Text(text.clone()),
+            Scalar::Text(text) => Self::Text(text.as_str().into()),
         }
     }
 }
 
 impl Plan {
+    /// Whether `text` is one of [`Self::number_literals`] itself, and not merely equal to one.
+    pub fn is_literal(&self, text: &str) -> bool {
+        self.number_literals.iter().any(|literal| std::ptr::eq(&**literal, text))
+    }
+
     /// The value of each node in `prebuilt`.
     pub fn build_constants(&self) -> Vec<Value<'_>> {
         let mut built = Vec::with_capacity(self.prebuilt.len());

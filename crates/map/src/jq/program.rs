@@ -32,7 +32,6 @@ pub struct Program {
     code: String,
     pub(super) plan: Plan,
     pub(super) tables: BTreeMap<String, LookupTable>,
-    parameters: Vec<(String, String)>,
     pub(super) max_depth: usize,
     /// The definitions that the input is read with.
     pub(super) edi_schemas: Option<Arc<Schemas>>,
@@ -55,7 +54,6 @@ impl Program {
             code: code.into(),
             plan,
             tables,
-            parameters,
             max_depth,
             edi_schemas: None,
             idoc_definitions: None,
@@ -117,11 +115,5 @@ impl Program {
 
     pub(super) fn place(&self, offset: usize) -> CodePlace {
         CodePlace::new(&self.name, &self.code, offset)
-    }
-
-    /// Whether `text` is a string literal of the mapping, or one of its parameters.
-    pub(super) fn has_literal(&self, text: &str) -> bool {
-        self.parameters.iter().any(|(_, value)| value == text)
-            || self.code.contains(&format!("\"{text}\""))
     }
 }

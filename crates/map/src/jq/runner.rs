@@ -177,7 +177,7 @@ impl<'b> Batch<'b> {
             envelope: self.envelope.as_ref().map(|(_, value)| value),
             prebuilt: &self.prebuilt,
             loops: RefCell::default(),
-            looked_up: RefCell::default(),
+            ambiguous_numbers: RefCell::default(),
             trace: None,
             latest_label: Cell::new(0),
             error_place: Cell::new(0),

@@ -412,7 +412,7 @@ impl<F: CellFormat> Flattener<F> {
             View::Text(text) => {
                 if let Some(marks_of) = source.marks_of
                     && self.rules.has_chosen_types()
-                    && DecimalMarks::matter_for(text.as_bytes())
+                    && DecimalMarks::is_ambiguous(text.as_bytes())
                 {
                     self.marks = marks_of(text);
                 }

@@ -8,6 +8,9 @@ mod names;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
+
+use recordmill_core::decimal::DecimalMarks;
 
 use recordmill_core::did_you_mean;
 
@@ -47,7 +50,7 @@ pub fn compile(
     let prelude = syntax::parse_definitions(PRELUDE)?;
     let mut site = Site::default();
     for (name, value) in parameters {
-        site = site.with(name, Meaning::Constant(Constant::Text(value.clone())));
+        site = site.with(name, Meaning::Constant(Constant::Text(value.as_str().into())));
     }
     for optimisation in [optimisation, Optimisation::None] {
         let mut compiler = Compiler::new(&prelude, optimisation);
@@ -73,6 +76,7 @@ struct Compiler<'p> {
     prebuilt: Vec<Node>,
     has_calls: bool,
     prints: bool,
+    number_literals: Vec<Arc<str>>,
     globals: Vec<Global>,
 }
 
@@ -89,13 +93,23 @@ impl<'p> Compiler<'p> {
             prebuilt: Vec::new(),
             has_calls: false,
             prints: false,
+            number_literals: Vec::new(),
             globals: Vec::new(),
         }
     }
 
     fn into_plan(self, main: Node) -> Plan {
-        let Self { functions, prebuilt, has_calls, prints, globals, .. } = self;
-        Plan { main, functions, prebuilt, has_calls, prints, globals }
+        let Self { functions, prebuilt, has_calls, prints, globals, number_literals, .. } = self;
+        Plan { main, functions, prebuilt, has_calls, prints, globals, number_literals }
+    }
+
+    fn constant(&mut self, constant: Constant) -> Op {
+        if let Constant::Text(text) = &constant
+            && DecimalMarks::is_ambiguous(text.as_bytes())
+        {
+            self.number_literals.push(text.clone());
+        }
+        Op::Constant(constant)
     }
 
     fn is_optimising(&self) -> bool {
@@ -168,7 +182,7 @@ impl<'p> Compiler<'p> {
     fn op(&mut self, syntax: &Syntax, site: &Site, at: usize) -> Compiled<Op> {
         let mut child = |expr: &Expr| self.child(expr, site);
         Ok(match *syntax {
-            Syntax::Scalar(ref scalar) => Op::Constant(scalar.into()),
+            Syntax::Scalar(ref scalar) => self.constant(scalar.into()),
             Syntax::Index { ref target, ref key, on_mismatch } => {
                 let target = child(target)?;
                 let key = child(key)?;
@@ -285,7 +299,7 @@ impl<'p> Compiler<'p> {
         let global = Global::NAMES.iter().find(|(known, _)| *known == name);
         let op = match (site.names.find(name, Meaning::is_variable), global) {
             (Some(&Meaning::Variable { level }), _) => Op::Variable { depth: self.depth_of(level) },
-            (Some(Meaning::Constant(constant)), _) => Op::Constant(constant.clone()),
+            (Some(Meaning::Constant(constant)), _) => self.constant(constant.clone()),
             (_, Some(&(_, global))) => {
                 self.globals.push(global);
                 Op::Global(global)

@@ -6,7 +6,7 @@ use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{Span, did_you_mean};
 use recordmill_value::{Keys, Value, budget, parse_record};
 
-use super::TextSource;
+use super::text_origin::TextSource;
 use crate::jq::builtins::{Builtin, Returns, text_of};
 use crate::jq::eval::{Context, Outcome, fail};
 
@@ -39,11 +39,8 @@ impl LookupTable {
         Self { json, rows: spans, marks }
     }
 
-    /// The row of which `text` is a part, if it is one of this table's.
-    pub(super) fn row_around(&self, text: &str) -> Option<TextSource<'_>> {
-        let offset = self.json.as_bytes().element_offset(text.as_bytes().first()?)?;
-        let start = self.json[..offset].rfind('\n').map_or(0, |line_end| line_end + 1);
-        Some(TextSource { json: self.json[start..].lines().next()?, marks: self.marks })
+    pub(super) fn source(&self) -> TextSource<'_> {
+        TextSource { json: &self.json, marks: self.marks }
     }
 }
 
@@ -58,7 +55,8 @@ fn find_row<'a>(run: &Context<'a>, key: &Value<'a>, arguments: &[Value<'a>]) -> 
         return Ok(Value::Null);
     };
     budget::spend_on_bytes(row.len());
-    run.note_looked_up(TextSource { json: &table.json[row.clone()], marks: table.marks });
+    let source = TextSource { json: &table.json[row.clone()], marks: table.marks };
+    run.ambiguous_numbers.borrow_mut().get_or_insert_default().add_source(source);
     Ok(parse_record(&table.json[row.start..], Keys::MayRepeat, run.arena))
 }
 

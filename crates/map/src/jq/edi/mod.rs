@@ -15,7 +15,7 @@ pub use self::lookup::LookupTable;
 pub use self::loop_schemas::LoopSchemas;
 pub use self::loops::RecordLoops;
 pub use self::segments::QUALIFIER_KEYS;
-pub use self::text_origin::TextSource;
+pub use self::text_origin::AmbiguousNumbers;
 use super::builtins::Builtin;
 
 pub fn builtins() -> [&'static [Builtin]; 5] {

@@ -18,7 +18,6 @@ mod stop;
 mod trace;
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::path::MAIN_SEPARATOR;
 
 use recordmill_value::{Arena, Value};
@@ -28,7 +27,7 @@ pub use self::scope::Scope;
 pub use self::stop::{Flow, Outcome, Sink, Stop, describe, fail};
 pub use self::trace::Trace;
 use super::builtins::RegexCache;
-use super::edi::{LoopSchemas, RecordLoops, TextSource};
+use super::edi::{AmbiguousNumbers, LoopSchemas, RecordLoops};
 use super::plan::{Global, Node};
 use super::program::Program;
 use super::runner::RecordInput;
@@ -50,8 +49,8 @@ pub struct Context<'a> {
     pub envelope: Option<&'a Value<'a>>,
     pub prebuilt: &'a [Value<'a>],
     pub loops: RefCell<RecordLoops<'a>>,
-    /// The rows of look-up tables that the record has used last.
-    pub looked_up: RefCell<VecDeque<TextSource<'a>>>,
+    /// Absent until a look-up or an ambiguous number needs it.
+    pub ambiguous_numbers: RefCell<Option<Box<AmbiguousNumbers<'a>>>>,
     /// Set when a record that has failed is run again, to learn which fields were read.
     pub trace: Option<RefCell<Trace<'a>>>,
     pub latest_label: Cell<usize>,

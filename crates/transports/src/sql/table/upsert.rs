@@ -15,32 +15,14 @@ pub(super) fn sqlite_update(table: &TableDefinition, column_indexes: &[usize]) -
     let mut assignments = Vec::new();
     let mut conditions = Vec::new();
     for (number, index) in (1..).zip(column_indexes) {
-        let column = &table.columns[*index];
-        let name = identifier(&column.name);
-        assignments.push(format!("{name} = ?{number}"));
-        if !table.key_columns.contains(index) {
-            continue;
+        let equation = format!("{} = ?{number}", identifier(&table.columns[*index].name));
+        if table.key_columns.contains(index) {
+            conditions.push(equation.clone());
         }
-        if column.declared.is_empty() {
-            conditions.push(format!("{name} IN (?{number}, {})", other_spelling(number)));
-        } else {
-            conditions.push(format!("{name} = ?{number}"));
-        }
+        assignments.push(equation);
     }
     let assignments = assignments.join(", ");
     format!("UPDATE {} SET {assignments} WHERE {}", table.identifier, conditions.join(" AND "))
-}
-
-/// The parameter as text if it is an integer, and the reverse. A column without a type keeps the two
-/// apart, but a workbook's 1001 is the same key as a CSV file's "1001".
-fn other_spelling(number: usize) -> String {
-    let integer = format!("CAST(?{number} AS INTEGER)");
-    format!(
-        "CASE typeof(?{number})
-            WHEN 'integer' THEN CAST(?{number} AS TEXT)
-            WHEN 'text' THEN iif(CAST({integer} AS TEXT) = ?{number}, {integer}, NULL)
-        END"
-    )
 }
 
 /// Loads all rows in one statement, which takes an array for each column. Of several rows with one
