@@ -17,7 +17,7 @@ use crate::dates::MappedDates;
 use crate::error::Refusal;
 use crate::frames::Frames;
 use crate::traits::Encoder;
-use crate::value::OutputValue;
+use crate::value::{OutputValue, ValueSource};
 
 const MAX_FIELDS: usize = 100_000;
 
@@ -49,6 +49,16 @@ pub(crate) trait SegmentVisitor {
         fields: Fields<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal>;
+
+    /// May refuse a segment for its numbers that are still text. It is called before `segment`.
+    fn check_numbers(
+        &self,
+        _tag: &[u8],
+        _fields: Fields<'_>,
+        _source: &ValueSource<'_>,
+    ) -> Result<(), Refusal> {
+        Ok(())
+    }
 
     /// May take whole segments without children from the start of `json`, the rest of a list, in
     /// place of calls to [`segment`](Self::segment). Returns the length of their text.
@@ -138,7 +148,7 @@ impl<V: SegmentVisitor + Send> Encoder for SegmentWalker<V> {
         self.visitor.set_marks(value.source.marks);
         let mut cursor = value.cursor();
         match cursor.value() {
-            Some(token) => self.walk_records(&mut cursor, token, out),
+            Some(token) => self.walk_records(&mut cursor, token, &value.source, out),
             None => Ok(()),
         }
     }
@@ -159,13 +169,14 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         &mut self,
         cursor: &mut JsonCursor<'_>,
         token: JsonToken,
+        source: &ValueSource<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         match token.kind {
-            JsonKind::Object => self.walk_record(cursor, out),
+            JsonKind::Object => self.walk_record(cursor, source, out),
             JsonKind::Array => {
                 while let Some(item) = cursor.value() {
-                    self.walk_records(cursor, item, out)?;
+                    self.walk_records(cursor, item, source, out)?;
                 }
                 Ok(())
             }
@@ -180,6 +191,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
     fn walk_record(
         &mut self,
         cursor: &mut JsonCursor<'_>,
+        source: &ValueSource<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         // The record's scalar members before `segments`.
@@ -201,7 +213,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
                     self.format_dates(cursor)?;
                 }
                 (b"items", JsonKind::Array) if leading.is_empty() && !is_past_segments => {
-                    self.walk_records(cursor, value, out)?;
+                    self.walk_records(cursor, value, source, out)?;
                     return match cursor.member() {
                         Some((key, _)) => Err(misplaced_key(cursor.text(key), "items")),
                         None => Ok(()),
@@ -210,7 +222,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
                 (b"segments", JsonKind::Array) if !is_past_segments => {
                     is_past_segments = true;
                     let depth = self.begin_record(cursor, &mut leading, &mut extra_fields, out)?;
-                    self.walk_segments(cursor, depth, out)?;
+                    self.walk_segments(cursor, depth, source, out)?;
                 }
                 (_, JsonKind::Null) => {}
                 (name, _)
@@ -269,6 +281,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         &mut self,
         cursor: &mut JsonCursor<'_>,
         depth: usize,
+        source: &ValueSource<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         loop {
@@ -277,8 +290,8 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
             cursor.release();
             let Some(token) = cursor.value() else { return Ok(()) };
             match token.kind {
-                JsonKind::Object => self.walk_segment(cursor, depth, out)?,
-                JsonKind::Array => self.walk_segments(cursor, depth, out)?,
+                JsonKind::Object => self.walk_segment(cursor, depth, source, out)?,
+                JsonKind::Array => self.walk_segments(cursor, depth, source, out)?,
                 JsonKind::Null => {}
                 _ => {
                     let value = quoted(cursor.text(token));
@@ -294,6 +307,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         &mut self,
         cursor: &mut JsonCursor<'_>,
         depth: usize,
+        source: &ValueSource<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let mut tag = None;
@@ -307,9 +321,10 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         let tag = tag.ok_or_else(|| Refusal::shape("a segment has no `tag`"))?;
         self.format_dates(cursor)?;
         let fields = Fields { cursor, members: &self.fields };
+        self.visitor.check_numbers(cursor.text(tag), fields, source)?;
         self.visitor.segment(depth, cursor.text(tag), fields, out)?;
         if children.is_some() {
-            self.walk_segments(cursor, depth + 1, out)?;
+            self.walk_segments(cursor, depth + 1, source, out)?;
             if cursor.member().is_some() {
                 return Err(Refusal::unordered());
             }

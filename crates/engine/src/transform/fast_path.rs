@@ -117,8 +117,8 @@ fn map_with_jq(
             let input = RecordInput { padded_json, json_len: span.len(), ..input };
             let source = ValueSource { record_text: texts.as_bytes(), ..source };
             let outcome = batch.run(&input, |value, marks_of| {
+                let source = ValueSource { marks_of: Some(marks_of), ..source };
                 if takes_values {
-                    let source = ValueSource { marks_of: Some(marks_of), ..source };
                     encoder.encode_mapped(value, &source, frames).map_err(drop)?;
                 } else {
                     json.clear();

@@ -71,9 +71,9 @@ impl MappedDates {
         };
         match format_date(&String::from_utf8_lossy(value), self.dialect, &key, &sibling) {
             Ok(text) => Ok(Some(text)),
-            Err(
-                DateRefusal::NoDate | DateRefusal::UnknownElement | DateRefusal::UnknownCode(_),
-            ) => Ok(None),
+            Err(DateRefusal::UnknownElement | DateRefusal::UnknownCode(_)) => Ok(None),
+            // An IDoc's field only seems by its name to hold a date.
+            Err(DateRefusal::NoDate) if self.dialect == Dialect::Idoc => Ok(None),
             Err(refusal) => Err(Refusal::value(format!("{} in {key} {refusal}", quoted(value)))),
         }
     }

@@ -74,14 +74,14 @@ pub fn format_date(
     key: &str,
     sibling: &dyn Fn(&str) -> Option<String>,
 ) -> Result<String, DateRefusal> {
-    let moment = Moment::parse(iso).ok_or(DateRefusal::NoDate)?;
+    let moment = Moment::parse(iso);
     let code_in = |element: &str| {
         let code = sibling(element).ok_or_else(|| DateRefusal::NoCode(element.into()))?;
         let known = DateCode::find(code.as_bytes());
         known.map(|known| known.code).ok_or_else(|| DateRefusal::UnknownCode(element.into()))
     };
     let code = match (dialect, key) {
-        (Dialect::Idoc, _) if moment.date.is_some() => "102",
+        (Dialect::Idoc, _) if moment.as_ref().is_some_and(|moment| moment.date.is_some()) => "102",
         (Dialect::Idoc, _) => "402",
         (Dialect::Edifact, "DTM01_2") => code_in("DTM01_3")?,
         (Dialect::Edifact, "UNB04" | "UNG04") if sibling("UNB01_2").as_deref() == Some("4") => {
@@ -98,6 +98,7 @@ pub fn format_date(
             Content::Coded => code_in(&x12::key_before(key))?,
         },
     };
+    let moment = moment.ok_or(DateRefusal::NoDate)?;
     format_by_code(&moment, DateCode::find(code.as_bytes()).ok_or(DateRefusal::UnknownElement)?)
 }
 

@@ -3,6 +3,9 @@
 //! Values are never rewritten. Up to syntax version 3 an interchange has one mark for all its
 //! numbers. Version 4 allows both, whatever the UNA says.
 
+use recordmill_core::JsonKind;
+use recordmill_core::decimal::{DecimalMarks, MarksOfText};
+
 use super::position::{position_of, refuse_element};
 use super::syntax::SegmentSyntax;
 use crate::error::Refusal;
@@ -97,6 +100,43 @@ impl MarkUsage {
         }
         Ok(())
     }
+}
+
+/// Whether segments with this tag have amounts, quantities or the like.
+#[inline]
+pub(super) fn has_numbers(tag: &[u8]) -> bool {
+    numeric_components(tag).is_some()
+}
+
+/// Refuses a mapping's text that groups thousands, or may do so. EDIFACT has no such separator, so the
+/// partner would read `1,234` as little more than one.
+pub(super) fn refuse_grouped_numbers(
+    tag: &[u8],
+    fields: Fields<'_>,
+    marks_of: MarksOfText<'_>,
+) -> Result<(), Refusal> {
+    let Some(numeric) = numeric_components(tag) else { return Ok(()) };
+    for ((key, value), kind) in fields.iter().zip(fields.kinds()) {
+        if kind != JsonKind::Text || !may_be_grouped(value, marks_of) {
+            continue;
+        }
+        let Some(position) = position_of(tag, key) else { continue };
+        if numeric.positions.contains(&(position.element, position.component + 1)) {
+            let problem = "may have a separator of thousands, which EDIFACT would take for a decimal \
+                           mark; convert it with `dec` in the mapping";
+            return Err(refuse_element(tag, position, value, problem));
+        }
+    }
+    Ok(())
+}
+
+fn may_be_grouped(value: &[u8], marks_of: MarksOfText<'_>) -> bool {
+    if DecimalMarks::is_ambiguous(value) {
+        let marks = marks_of(&String::from_utf8_lossy(value));
+        return marks.parse(value) != DecimalMarks::EITHER.parse(value);
+    }
+    let separators = value.iter().filter(|byte| b".,".contains(byte)).count();
+    separators > 1 && DecimalMarks::UNKNOWN.parse(value).is_ok()
 }
 
 pub(super) fn mark_name(mark: u8) -> &'static str {

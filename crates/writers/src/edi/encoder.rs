@@ -17,7 +17,7 @@ use super::charsets::{CharsetFinder, CharsetMask};
 use super::data_segment::{
     begin_unusual_segment, completed_segment, is_segment_tag, try_ordinary_segment,
 };
-use super::decimal_mark::{MarkDemand, MarkUsage, NO_MARKS};
+use super::decimal_mark::{MarkDemand, MarkUsage, NO_MARKS, has_numbers, refuse_grouped_numbers};
 use super::enclosure::{Enclosure, EnclosureCache, PackedFields};
 use super::fast_path::RunBuffer;
 use super::frame::EdiFrame;
@@ -33,6 +33,7 @@ use crate::dates::{ISO_SIGNS, may_hold_date};
 use crate::error::Refusal;
 use crate::frames::{AmendableFrame, Frames};
 use crate::segments::{Fields, OwnedField, SegmentVisitor, refuse_extra_fields};
+use crate::value::ValueSource;
 
 struct OpenMessage {
     kind: &'static EnvelopeKind,
@@ -160,6 +161,21 @@ impl SegmentVisitor for EdiEncoder {
     }
 
     #[inline]
+    fn check_numbers(
+        &self,
+        tag: &[u8],
+        fields: Fields<'_>,
+        source: &ValueSource<'_>,
+    ) -> Result<(), Refusal> {
+        match source.marks_of {
+            Some(marks_of) if !self.settings.is_x12() => {
+                refuse_grouped_numbers(tag, fields, marks_of)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
     fn take_segments(&mut self, json: &[u8], out: &mut Frames) -> usize {
         let (Some(message), Some(enclosure)) = (&mut self.message, &self.enclosure) else {
             return 0;
@@ -169,12 +185,16 @@ impl SegmentVisitor for EdiEncoder {
         }
         let standard = self.settings.standard;
         let is_mapped = self.settings.is_mapped;
+        let checks_numbers = is_mapped && !self.settings.is_x12();
         let usage = self.decimal_mark.as_ref().map(|announced| announced.usage);
         let forbidden_bytes = |tag: &[u8]| {
             let is_special = EnvelopeKind::for_tag(standard, tag).is_some()
                 || matches!(tag, b"BIN" | b"BDS" | b"UNP" | b"HL" | b"CPS" | b"CTT" | b"CNT");
             if is_special || !is_segment_tag(tag) {
                 return None;
+            }
+            if checks_numbers && has_numbers(tag) {
+                return Some(*b".,");
             }
             let marks = usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag));
             let may_have_iso_date = is_mapped && marks == NO_MARKS && may_hold_date(tag);

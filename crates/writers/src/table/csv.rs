@@ -108,9 +108,9 @@ impl CellFormat for CsvCells {
 /// Whether `text` is a signed number or a sign alone, which a spreadsheet takes for no formula.
 fn is_signed_number(text: &[u8]) -> bool {
     let [b'+' | b'-', digits @ ..] = text else { return false };
-    // Parsing is slower, but also knows blanks and apostrophes between thousands.
+    // Parsing also knows blanks between thousands. After a plus, those are a telephone number's.
     digits.iter().all(|byte| byte.is_ascii_digit() || b".,".contains(byte))
-        || DecimalMarks::UNKNOWN.parse(text).is_ok()
+        || text.starts_with(b"-") && DecimalMarks::UNKNOWN.parse(text).is_ok()
 }
 
 #[derive(Clone)]
