@@ -53,6 +53,11 @@ fn only_a_part_of_a_key_may_be_blank(engine: Engine) {
     scratch.put("job.toml", format!("[[output]]\nsql = {{ {sql} }}"));
     scratch.run("run job.toml in.csv").ends(1, &["`sku, size` is blank", "2 rejected"]);
     assert_eq!(database.texts("SELECT sku || size || rowid FROM t ORDER BY 1"), ["A4", "AL5"]);
+
+    database.execute("CREATE TABLE sized (sku TEXT, size INTEGER)");
+    scratch.put("job.toml", format!("[[output]]\nsql = {{ {} }}", sql.replace("'t'", "'sized'")));
+    scratch.put("sized.csv", "sku,size\nA,\nA,1\n");
+    scratch.run("run job.toml sized.csv").ends(1, &["no value for `size`", "1 rejected"]);
 }
 
 #[test]

@@ -283,12 +283,17 @@ pub(super) fn insert(
     let mut values = Vec::with_capacity(rows.len() * column_indexes.len());
     for row in rows {
         for (&column_index, converter) in column_indexes.iter().zip(&mut converters) {
-            values.push(match value_at(row, column_index) {
+            let column = &table.columns[column_index];
+            let converted = match value_at(row, column_index) {
                 Some(value) => converter
                     .convert(value)
-                    .map_err(|refusal| table.columns[column_index].refuse(value.text, refusal))?,
+                    .map_err(|refusal| column.refuse(value.text, refusal))?,
                 None => None,
-            });
+            };
+            if converted.is_none() && table.key_columns.contains(&column_index) {
+                return Err(LoadError::NoKeyValue(column.name.clone()).into());
+            }
+            values.push(converted);
         }
     }
     for (&column_index, converter) in column_indexes.iter().zip(&converters) {

@@ -5,7 +5,8 @@ use std::io;
 use recordmill_core::column::ColumnType;
 use rusqlite::types::ValueRef;
 
-use super::{RowCells, RowKey, TableColumn, TableDefinition, identifier, value_at};
+use super::upsert::{KeySpellings, sqlite_statement, update_sqlite};
+use super::{LoadError, RowCells, RowKey, TableColumn, TableDefinition, identifier, value_at};
 use crate::sql::connection::Connection;
 use crate::sql::error::sqlite_error;
 use crate::sql::values::sqlite::SqliteConverter;
@@ -53,7 +54,7 @@ pub(super) fn insert(
     let mut statement = connection.prepare_cached(&statement).map_err(sqlite_error)?;
     let mut update = None;
     if !table.key_columns.is_empty() {
-        let statement = super::upsert::sqlite_update(table, column_indexes);
+        let statement = sqlite_statement(table, column_indexes);
         update = Some(connection.prepare_cached(&statement).map_err(sqlite_error)?);
     }
     let converters: Vec<_> = column_indexes
@@ -61,26 +62,35 @@ pub(super) fn insert(
         .map(|&column_index| SqliteConverter::new(&table.columns[column_index].declared))
         .collect();
     let mut buffer = Vec::new();
+    let mut spellings = Vec::new();
     for row in rows {
+        spellings.clear();
         for (index, &column_index) in column_indexes.iter().enumerate() {
-            let stored = match value_at(row, column_index) {
+            let column = &table.columns[column_index];
+            let value = value_at(row, column_index);
+            let stored = match value {
                 Some(value) => converters[index]
                     .convert(value, &mut buffer)
-                    .map_err(|refusal| table.columns[column_index].refuse(value.text, refusal))?,
+                    .map_err(|refusal| column.refuse(value.text, refusal))?,
                 None => ValueRef::Null,
             };
             statement.raw_bind_parameter(index + 1, stored).map_err(sqlite_error)?;
-            if let Some(update) = &mut update {
-                update.raw_bind_parameter(index + 1, stored).map_err(sqlite_error)?;
-            }
-        }
-        if let Some(update) = &mut update {
-            // The statement's own count leaves out what a view's trigger changes.
-            let changes_before = connection.total_changes();
-            update.raw_execute().map_err(sqlite_error)?;
-            if connection.total_changes() > changes_before {
+            let Some(update) = &mut update else { continue };
+            update.raw_bind_parameter(index + 1, stored).map_err(sqlite_error)?;
+            if !table.key_columns.contains(&column_index) {
                 continue;
             }
+            if stored == ValueRef::Null {
+                return Err(LoadError::NoKeyValue(column.name.clone()).into());
+            }
+            if column.declared.is_empty() && spellings.len() < KeySpellings::MAX_PER_KEY {
+                spellings.extend(value.and_then(|value| KeySpellings::of(index + 1, value.text)));
+            }
+        }
+        if let Some(update) = &mut update
+            && update_sqlite(connection, update, &spellings).map_err(sqlite_error)?
+        {
+            continue;
         }
         statement.raw_execute().map_err(sqlite_error)?;
     }

@@ -6,12 +6,13 @@ use std::borrow::Cow;
 use std::io;
 
 use postgres::Client;
+use rusqlite::Statement;
 
 use super::{TableDefinition, identifier};
 use crate::sql::postgres::{AsText, execute};
 
 /// SQLite's UPDATE. Its parameters are those of the INSERT for the same columns.
-pub(super) fn sqlite_update(table: &TableDefinition, column_indexes: &[usize]) -> String {
+pub(super) fn sqlite_statement(table: &TableDefinition, column_indexes: &[usize]) -> String {
     let mut assignments = Vec::new();
     let mut conditions = Vec::new();
     for (number, index) in (1..).zip(column_indexes) {
@@ -23,6 +24,45 @@ pub(super) fn sqlite_update(table: &TableDefinition, column_indexes: &[usize]) -
     }
     let assignments = assignments.join(", ");
     format!("UPDATE {} SET {assignments} WHERE {}", table.identifier, conditions.join(" AND "))
+}
+
+/// Updates the row with the bound key, and returns whether there was one.
+///
+/// A column without a type keeps `1001` and `"1001"` apart, but a workbook's number is the same key as a
+/// CSV file's text. So `spellings` has both for each such parameter, and every mix of them is tried.
+pub(super) fn update_sqlite(
+    connection: &rusqlite::Connection,
+    update: &mut Statement<'_>,
+    spellings: &[KeySpellings],
+) -> rusqlite::Result<bool> {
+    let Some((first, rest)) = spellings.split_first() else {
+        // The statement's own count leaves out what a view's trigger changes.
+        let changes_before = connection.total_changes();
+        update.raw_execute()?;
+        return Ok(connection.total_changes() > changes_before);
+    };
+    update.raw_bind_parameter(first.parameter, first.integer.to_string())?;
+    if update_sqlite(connection, update, rest)? {
+        return Ok(true);
+    }
+    update.raw_bind_parameter(first.parameter, first.integer)?;
+    update_sqlite(connection, update, rest)
+}
+
+/// A part of a key that may be stored as an integer or as its text.
+pub(super) struct KeySpellings {
+    parameter: usize,
+    integer: i64,
+}
+
+impl KeySpellings {
+    /// Each such part doubles the tries, so a key's further ones must match as they are.
+    pub const MAX_PER_KEY: usize = 4;
+
+    pub fn of(parameter: usize, text: &str) -> Option<Self> {
+        let integer: i64 = text.parse().ok()?;
+        (integer.to_string() == text).then_some(Self { parameter, integer })
+    }
 }
 
 /// Loads all rows in one statement, which takes an array for each column. Of several rows with one

@@ -44,6 +44,7 @@ impl SqliteConverter {
             Affinity::Numeric
         };
         let is_numeric = affinity == Affinity::Numeric;
+        // Three other types merely have such letters in their names.
         let names_numbers = has(&["INT", "NUM", "DEC", "MONEY", "CURRENCY", "SERIAL"])
             && !has(&["POINT", "INTERVAL", "ENUM"]);
         let is_for_numbers = affinity == Affinity::Real || is_numeric && names_numbers;
