@@ -99,6 +99,29 @@ fn a_query_runs_its_after_statement_only_once_the_rows_are_committed(engine: Eng
 }
 
 #[test]
+fn a_query_whose_rows_cannot_be_marked_delivers_nothing_until_they_can() {
+    let scratch = Scratch::new();
+    let database = Database::new(Engine::Sqlite, &scratch);
+    database
+        .execute("CREATE TABLE t (id, n); INSERT INTO t VALUES (1, '1'), (NULL, '2'), (1, 'x')");
+    let source =
+        "query = 'SELECT * FROM t'\nafter = 'DELETE FROM t WHERE id = $1'\nafter_columns = 'id'";
+    let url = database.url();
+    let job = format!(
+        "map.jq = '.n | dec'\n[input]\nurl = '{url}'\n{source}\n[[output]]\nfile = 'out.jsonl'"
+    );
+    scratch.put("job.toml", job);
+    scratch.run("run job.toml").ends(1, &["no value"]);
+    assert!(!scratch.path("out.jsonl").exists());
+    database.execute("UPDATE t SET id = 2 WHERE id IS NULL");
+    scratch.run("run job.toml").ends(1, &["is marked too"]);
+    assert_eq!(scratch.text("out.jsonl"), "1\n2\n");
+    scratch.put("mended", "2,\"3\"\n");
+    scratch.run("replay job.toml --reject 1 --with mended").ends(0, &[]);
+    assert_eq!(scratch.text("out.jsonl"), "1\n2\n3\n");
+}
+
+#[test]
 fn the_walk_through_loads_its_database() {
     let scratch = Scratch::new();
     for path in

@@ -3,7 +3,7 @@
 //! With `input.after_columns` it leaves out the rejected rows. The query gives them again, and the
 //! run that reads them then takes the place of their earlier rejects.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use recordmill_core::{JsonCursor, JsonKind, counted, same_name};
@@ -23,6 +23,14 @@ type RowKey = Vec<(String, bool)>;
 /// Whether the file of rows begins with the names of the columns.
 pub fn has_header(settings: &Settings) -> bool {
     settings.input.header.unwrap_or(settings.nodes.is_empty())
+}
+
+/// Fails if a row lacks a value of `input.after_columns`. Once delivered, it could never be marked.
+pub fn check_keys(context: &JobContext, rows: &Path) -> JobResult<()> {
+    if context.settings().input.after_columns.is_empty() {
+        return Ok(());
+    }
+    for_each_row(context, rows, &[], |_, _| Ok(()))
 }
 
 /// Marks the rows of `run`, which lie in the file `rows`. It can be repeated after a crash.
@@ -45,14 +53,25 @@ pub fn mark_rows(context: &JobContext, address: &Address, run: &Run, rows: &Path
         return Ok(connection.batch(statement)?);
     }
 
+    let held_rows = context.journal.held_rows()?;
+    let held_keys: HashSet<_> = held_rows.into_iter().map(|row| row.key).collect();
+    let mut marks_held_row = false;
     connection.begin()?;
     let mut unchanged_rows = 0_u64;
     for_each_row(context, rows, &rejects, |key, reject| {
+        if reject.is_none() && !rejects.is_empty() {
+            marks_held_row |= held_keys.contains(&serde_json::to_string(&key)?);
+        }
         if reject.is_none() && connection.execute(statement, &parameters(key))? == 0 {
             unchanged_rows += 1;
         }
         Ok(())
     })?;
+    if marks_held_row {
+        let message = "a rejected row has the input.after_columns of a delivered one, and so is \
+                       marked too; deliver it with `replay --with`, and name columns that differ in each row";
+        context.log(EventName::After, Some(run.id), message.to_owned());
+    }
     if unchanged_rows > 0 {
         let message = format!(
             "input.after has changed nothing for {unchanged_rows} of the rows, so they may come again"

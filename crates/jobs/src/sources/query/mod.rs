@@ -93,8 +93,11 @@ impl QuerySource {
         if after::has_header(settings) {
             lines.next();
         }
-        let has_rows = lines.next().is_some();
-        Ok(has_rows.then_some(rows))
+        if lines.next().is_none() {
+            return Ok(None);
+        }
+        after::check_keys(&self.context, rows.path())?;
+        Ok(Some(rows))
     }
 
     /// A database that is away for a while is tried again. A job that polls it gets `None` for any
