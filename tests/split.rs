@@ -121,3 +121,16 @@ fn a_rejected_record_is_in_no_part_and_no_file_is_replaced() {
     );
     scratch.run("split in.csv --out-dir parts").ends(1, &["in-000001.csv", "exists"]);
 }
+
+#[test]
+fn a_part_of_xml_has_the_header_that_holds_for_its_records() {
+    let xml =
+        "<r><cur>EUR</cur><i>1</i><cur>GBP</cur><x/><i>2</i><i>3</i><cur>USD</cur><i>4</i></r>";
+    let scratch =
+        Scratch::new().with("in.xml", xml).with("m.jq", "[., ([$envelope.cur] | flatten | last)]");
+    scratch.run("split in.xml --each i --out-dir parts").ends(0, &[]);
+    let read = |files: &str| scratch.run(&format!("convert {files} --each i --map m.jq")).stdout;
+    let expected = r#"["1","EUR"] ["2","GBP"] ["3","GBP"] ["4","USD"] "#.replace(' ', "\n");
+    assert_eq!(scratch.list("parts").len(), 4);
+    assert_eq!(read(&scratch.list("parts").join(" ")), expected);
+}

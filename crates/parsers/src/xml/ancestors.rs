@@ -2,7 +2,11 @@
 //!
 //! Each ancestor becomes a layer: its start tag with all that precedes its first record, and its
 //! end tag. A layer is made once, so the writer can tell by its address whether it has changed.
+//!
+//! An element between the records may supersede one that preceded them, as a second `<currency>` does.
+//! The latest of each such name make a further layer, so that no record stands under a stale value.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
@@ -20,6 +24,12 @@ struct AncestorSource {
     namespaces: Vec<Vec<u8>>,
     /// Set once it holds a record.
     layer: Option<Arc<EnvelopeLayer>>,
+    /// The names of its children before its first record.
+    early_names: BTreeSet<Vec<u8>>,
+    /// By name, the text of the latest child that has superseded one of those.
+    updates: BTreeMap<Vec<u8>, Vec<u8>>,
+    /// The layer of `updates`, unless they have changed since it was made.
+    update_layer: Option<Arc<EnvelopeLayer>>,
 }
 
 pub struct AncestorText {
@@ -75,8 +85,22 @@ impl AncestorText {
             && let Some(closed) = self.open.pop()
         {
             if closed.layer.is_none() {
-                self.add_text(&closed.text);
+                self.add_sibling(closed);
             }
+        }
+    }
+
+    /// Gives the innermost open element a child that holds no record.
+    fn add_sibling(&mut self, sibling: AncestorSource) {
+        let is_in_root = self.open.len() > 1;
+        let Some(parent) = self.open.last_mut() else { return };
+        if parent.layer.is_none() {
+            parent.text.extend(sibling.text);
+            parent.early_names.insert(sibling.name);
+        } else if is_in_root && parent.early_names.contains(&sibling.name) {
+            parent.updates.insert(sibling.name, sibling.text);
+            parent.update_layer = None;
+            self.planned = None;
         }
     }
 
@@ -93,13 +117,13 @@ impl AncestorText {
         {
             return;
         }
-        let mut layers: Vec<_> = self
-            .open
-            .iter_mut()
-            .enumerate()
-            .map(|(depth, ancestor)| ancestor.layer(depth))
-            .collect();
-        self.planned = layers.last().cloned();
+        let mut layers = Vec::new();
+        for (depth, ancestor) in self.open.iter_mut().enumerate() {
+            let layer = ancestor.layer(depth);
+            self.planned = Some(layer.clone());
+            layers.push(layer);
+            layers.extend(ancestor.update_layer());
+        }
         if let (Some(name), Some(parent)) = (&self.root_name, &self.planned) {
             let layer = stand_in_root(name, &parent.namespaces);
             let root = match self.root_layer.take() {
@@ -130,6 +154,23 @@ impl AncestorSource {
             })
         });
         layer.clone()
+    }
+
+    fn update_layer(&mut self) -> Option<Arc<EnvelopeLayer>> {
+        if self.update_layer.is_none() && !self.updates.is_empty() {
+            let mut opening = Vec::new();
+            for text in self.updates.values() {
+                opening.extend(text);
+                opening.push(b'\n');
+            }
+            self.update_layer = Some(Arc::new(EnvelopeLayer {
+                opening,
+                separator: b"\n",
+                namespaces: self.namespaces.clone(),
+                ..EnvelopeLayer::default()
+            }));
+        }
+        self.update_layer.clone()
     }
 }
 
