@@ -73,7 +73,9 @@ fn a_zip_that_would_hide_a_file_is_refused() {
     }
     let joined = [zip(&[("a.json", b"[1]")]), zip(&[("bb.json", b"[2]")])].concat();
     let equally_long = [zip(&[("a.json", b"[1]")]), zip(&[("b.json", b"[2]")])].concat();
-    for (archive, cause) in [(twins, "one name"), (joined, "joined"), (equally_long, "joined")] {
+    for (archive, cause) in
+        [(twins, "named \"a.json\""), (joined, "joined"), (equally_long, "joined")]
+    {
         let scratch = Scratch::new().with("in.zip", archive);
         assert_eq!(scratch.run("convert in.zip").ends(1, &[cause]).stdout, "");
     }

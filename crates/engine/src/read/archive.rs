@@ -3,10 +3,12 @@
 //! An entry borrows the archive while it is read, but a document must own its stream. So a thread
 //! owns the archive, and unpacks one entry after the other into a pipe.
 
+use std::collections::HashSet;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::thread;
 
 use crossbeam_channel::Receiver;
+use recordmill_core::quoted;
 use zip::ZipArchive;
 
 use super::input_error::InputError;
@@ -16,7 +18,7 @@ use super::pipe::{PipeReader, pipe};
 const DIRECTORY_SIGNATURE: &[u8] = b"PK\x01\x02";
 const DIRECTORY_HEADER_LEN: usize = 46;
 /// Where that header has the lengths of the name, the extra field and the comment that follow it.
-const TRAILING_LENGTH_OFFSETS: [usize; 3] = [28, 30, 32];
+const LENGTH_OFFSETS: [usize; 3] = [28, 30, 32];
 
 pub(super) struct ZipEntry {
     pub name: String,
@@ -82,18 +84,19 @@ fn check_all_entries_are_seen(file: &mut BufReader<impl Read + Seek>) -> io::Res
     if archive.offset() > 0 {
         return Err(InputError::JoinedZips.into());
     }
-    let distinct_names = archive.len();
     let directory_start = archive.central_directory_start();
     file.seek(SeekFrom::Start(directory_start))?;
-    let mut entries = 0;
+    let mut names = HashSet::new();
     let mut header = [0; DIRECTORY_HEADER_LEN];
     while file.read_exact(&mut header).is_ok() && header.starts_with(DIRECTORY_SIGNATURE) {
-        entries += 1;
-        let length_at = |at: usize| i64::from(u16::from_le_bytes([header[at], header[at + 1]]));
-        file.seek_relative(TRAILING_LENGTH_OFFSETS.into_iter().map(length_at).sum())?;
-    }
-    if entries > distinct_names {
-        return Err(InputError::RepeatedZipName.into());
+        let [name_len, extra_len, comment_len] =
+            LENGTH_OFFSETS.map(|at| u16::from_le_bytes([header[at], header[at + 1]]));
+        let mut name = vec![0; name_len.into()];
+        file.read_exact(&mut name)?;
+        file.seek_relative(i64::from(extra_len) + i64::from(comment_len))?;
+        if !name.ends_with(b"/") && !names.insert(name.clone()) {
+            return Err(InputError::RepeatedZipName { name: quoted(name) }.into());
+        }
     }
     Ok(())
 }

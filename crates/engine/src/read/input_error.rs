@@ -19,8 +19,8 @@ pub(super) enum InputError {
     #[error("it is several zips, joined end to end; give each as a file of its own")]
     JoinedZips,
     #[cfg(feature = "zip")]
-    #[error("the zip has several files of one name; unpack them under different names")]
-    RepeatedZipName,
+    #[error("the zip has several files named {name}; unpack them under different names")]
+    RepeatedZipName { name: String },
     #[error("it is compressed more than three times over")]
     TooManyLayers,
     #[cfg(not(all(feature = "gzip", feature = "excel")))]

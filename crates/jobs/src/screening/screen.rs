@@ -314,7 +314,7 @@ impl<'a> ScreeningPass<'a> {
         match precedent {
             Precedent::Own(reader) => Disposition::DeliveredBy(reader),
             Precedent::Other(_) if skips_duplicates => Disposition::Duplicate,
-            _ if self.is_only_matched(scanned.envelope, routing) => Disposition::Matched,
+            _ if self.is_answer_without_output(scanned.envelope, routing) => Disposition::Matched,
             _ if routing.is_held && holds_tests => Disposition::Held,
             _ if routing.route.is_none() => Disposition::Stranger,
             _ => Disposition::Deliver,
@@ -322,7 +322,7 @@ impl<'a> ScreeningPass<'a> {
     }
 
     /// Whether the message is an acknowledgement that no output could take.
-    fn is_only_matched(&self, envelope: &Envelope, routing: Routing) -> bool {
+    fn is_answer_without_output(&self, envelope: &Envelope, routing: Routing) -> bool {
         if !self.is_believed_answer(envelope) {
             return false;
         }

@@ -13,7 +13,7 @@ use recordmill_settings::{Form, Per};
 use recordmill_store::Spool;
 use recordmill_writers::{FrameKind, each_frame, push_frame};
 
-use super::file_name::{FileNameTemplate, NamedValues};
+use super::file_name::{FileNameTemplate, ValuesByPath};
 use super::sent::SentSource;
 use super::sink::{DeliveryLabel, DocumentSink, DocumentSpec, OpenDocument};
 use super::target::{ScopeEnd, Target};
@@ -129,7 +129,7 @@ pub struct DocumentTarget<S> {
     run_index: u64,
     /// The path of the latest delivery's file.
     path: String,
-    named_values: NamedValues,
+    values_by_path: ValuesByPath,
     is_bucket_batch: bool,
     /// The run's number among the parts of its input, if it has one.
     part: Option<u64>,
@@ -150,7 +150,7 @@ impl<S: DocumentSink> DocumentTarget<S> {
             input: String::new(),
             run_index: 0,
             path: String::new(),
-            named_values: NamedValues::default(),
+            values_by_path: ValuesByPath::default(),
             is_bucket_batch: false,
             part: None,
             is_empty_input: true,
@@ -173,11 +173,10 @@ impl<S: DocumentSink> DocumentTarget<S> {
             _ => index.to_string(),
         };
         self.path = naming.template.render(&self.input, &index, fields);
-        // Each character that a name cannot hold has become an underscore.
-        if fields.is_empty() || !self.path.contains('_') {
+        if fields.is_empty() {
             return Ok(());
         }
-        self.named_values.check(&self.path, naming.template.own_values(fields))
+        self.values_by_path.check(&self.path, naming.template.own_values(fields))
     }
 
     /// Whether each value needs its path worked out anew.
@@ -292,7 +291,7 @@ impl<S: DocumentSink> Target for DocumentTarget<S> {
             is_whole_input && run.progress.iter().all(|output| output.delivered == 0);
         self.chunk = None;
         self.has_incomplete_document = false;
-        self.named_values = NamedValues::default();
+        self.values_by_path = ValuesByPath::default();
         self.update_path(self.run_index, &[])?;
         self.sink.begin(run)
     }

@@ -119,9 +119,9 @@ impl FileNameTemplate {
 
 /// The field values behind the file names of one run, by path.
 #[derive(Default)]
-pub struct NamedValues(HashMap<String, Vec<String>>);
+pub struct ValuesByPath(HashMap<String, Vec<String>>);
 
-impl NamedValues {
+impl ValuesByPath {
     /// Further names are not remembered, so that memory stays bounded.
     const MAX_NAMES: usize = 10_000;
 

@@ -60,10 +60,7 @@ impl TableFramer {
                 self.is_inside_line = false;
                 continue;
             }
-            // The end mark of a joined file, or a report's page break, would shift the row's fields.
-            if matches!(first, DOS_END_MARK | FORM_FEED)
-                && !readers.blank_row_starts.contains(&first)
-            {
+            if self.is_mark_before_line(&readers, first) {
                 at += 1;
                 continue;
             }
@@ -98,6 +95,15 @@ impl TableFramer {
             }
         }
         at
+    }
+
+    /// Whether a line's first byte is the end mark of a joined file, or a report's page break. Either
+    /// would shift the fields. In a record of fixed length, each byte counts.
+    #[inline(always)]
+    fn is_mark_before_line(&self, readers: &WindowReaders<'_>, first: u8) -> bool {
+        matches!(first, DOS_END_MARK | FORM_FEED)
+            && matches!(self.boundary, RowBoundary::LineBreak | RowBoundary::LayoutTerminator)
+            && !readers.blank_row_starts.contains(&first)
     }
 
     fn readers_for<'a>(&self, window: Window<'a>, plan: &Plan) -> WindowReaders<'a> {
