@@ -55,7 +55,6 @@ mod targets;
 pub use adapters::{Delivery, Item, Next, Outcome, Output, Rejected, Source};
 pub use check::{CheckOutcome, CheckResult, check_job};
 pub use clock::Clock;
-pub use disk::start_write_back;
 pub use event::{Event, EventName};
 pub use job::Job;
 pub use journal::history;
