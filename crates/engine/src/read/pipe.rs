@@ -12,8 +12,9 @@ use super::input_error::InputError;
 
 const PIECE_LEN: usize = 128 << 10;
 
-/// How many pieces the writer may be ahead of the reader.
-const MAX_QUEUED_PIECES: usize = 8;
+/// How many pieces the writer may be ahead of the reader. Where threads outnumber cores, they must
+/// last while one of the two waits for its turn.
+const MAX_QUEUED_PIECES: usize = 28;
 
 /// An empty piece ends the stream.
 type PipePiece = io::Result<Vec<u8>>;
