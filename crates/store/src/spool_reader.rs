@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Read};
+use std::sync::Arc;
 use std::{mem, slice};
 
 use crate::space::SwapSpace;
@@ -9,15 +10,29 @@ use crate::swap_file::Chain;
 use crate::workers::PendingResult;
 
 /// One block, before and after decompression.
-#[derive(Default)]
 struct BlockBuffers {
     payload: Vec<u8>,
     text: Vec<u8>,
+    /// It lends the two buffers.
+    space: Arc<SwapSpace>,
+}
+
+impl BlockBuffers {
+    fn new(space: &Arc<SwapSpace>) -> Self {
+        Self { payload: space.take_buffer(), text: space.take_buffer(), space: space.clone() }
+    }
+}
+
+impl Drop for BlockBuffers {
+    fn drop(&mut self) {
+        self.space.recycle_buffer(mem::take(&mut self.payload));
+        self.space.recycle_buffer(mem::take(&mut self.text));
+    }
 }
 
 /// A reader of a [`Spool`](crate::Spool). Each block is verified before any of it is handed out.
 pub struct SpoolReader<'a> {
-    space: &'a SwapSpace,
+    space: &'a Arc<SwapSpace>,
     /// Once this is set, the space has the reason.
     has_failed: bool,
     unread_blocks: Option<Chain>,
@@ -26,7 +41,7 @@ pub struct SpoolReader<'a> {
     /// How many blocks may be pending. It grows with each block, so that reading only the start
     /// of a spool costs little.
     read_ahead: usize,
-    block: BlockBuffers,
+    block: Option<BlockBuffers>,
     /// How much of the block's text has been consumed.
     consumed: usize,
     unread_chunks: slice::Iter<'a, Vec<u8>>,
@@ -36,7 +51,7 @@ pub struct SpoolReader<'a> {
 
 impl<'a> SpoolReader<'a> {
     pub(crate) fn new(
-        space: &'a SwapSpace,
+        space: &'a Arc<SwapSpace>,
         chain: io::Result<Option<Chain>>,
         chunks: &'a [Vec<u8>],
     ) -> Self {
@@ -46,23 +61,23 @@ impl<'a> SpoolReader<'a> {
             unread_blocks: chain.unwrap_or(None),
             pending: VecDeque::new(),
             read_ahead: 0,
-            block: BlockBuffers::default(),
+            block: None,
             consumed: 0,
             unread_chunks: chunks.iter(),
             chunk: &[],
         }
     }
 
-    /// Moves on to the next block. After the last, the current block is empty.
+    /// Moves on to the next block. After the last, there is no current block.
     fn next_block(&mut self) -> io::Result<()> {
-        let mut spare_buffers = Some(mem::take(&mut self.block));
+        let mut spare_buffers = self.block.take();
         self.consumed = 0;
         self.read_ahead = self.space.workers.max_pending().min(self.read_ahead + 1);
         while let Some(chain) = &mut self.unread_blocks
             && chain.text_len > 0
             && self.pending.len() < self.read_ahead
         {
-            let mut buffers = spare_buffers.take().unwrap_or_default();
+            let mut buffers = spare_buffers.take().unwrap_or_else(|| BlockBuffers::new(self.space));
             let header = chain.pop_front(&mut buffers.payload)?;
             let unpack = move || {
                 header.unpack(&buffers.payload, &mut buffers.text)?;
@@ -70,29 +85,33 @@ impl<'a> SpoolReader<'a> {
             };
             // With only this block left, a worker would have nothing to overlap it with.
             if chain.text_len == 0 && self.pending.is_empty() {
-                self.block = unpack()?;
+                self.block = Some(unpack()?);
                 return Ok(());
             }
             self.pending.push_back(self.space.workers.run(unpack));
         }
         if let Some(oldest) = self.pending.pop_front() {
-            self.block = oldest.wait()?;
+            self.block = Some(oldest.wait()?);
         }
         Ok(())
+    }
+
+    fn rest_of_block(&self) -> &[u8] {
+        self.block.as_ref().map_or(&[], |block| &block.text[self.consumed..])
     }
 }
 
 impl BufRead for SpoolReader<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.consumed == self.block.text.len() && !self.has_failed {
+        if self.rest_of_block().is_empty() && !self.has_failed {
             let advanced = self.next_block();
             self.has_failed = self.space.record_failure(advanced).is_err();
         }
         if self.has_failed {
             self.space.check()?;
         }
-        if self.consumed < self.block.text.len() {
-            return Ok(&self.block.text[self.consumed..]);
+        if !self.rest_of_block().is_empty() {
+            return Ok(self.rest_of_block());
         }
         if self.chunk.is_empty()
             && let Some(next) = self.unread_chunks.next()
@@ -103,7 +122,7 @@ impl BufRead for SpoolReader<'_> {
     }
 
     fn consume(&mut self, amount: usize) {
-        if self.consumed < self.block.text.len() {
+        if !self.rest_of_block().is_empty() {
             self.consumed += amount;
         } else {
             self.chunk = &self.chunk[amount..];
