@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Outcome, read_every_way};
 
+const MARKS_BEFORE_LINE: [char; 3] = ['\u{FEFF}', '\x1A', '\x0C'];
+
 fn is_blank(line: &str) -> bool {
     line.bytes().all(|byte| byte.is_ascii_whitespace() || byte == 0x1A || byte == 0)
 }
@@ -75,7 +77,7 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
     let is_cut_off = outcome.report.codes.contains_key("fixed.cut-short");
     for line in text
         .split(['\r', '\n'])
-        .map(|line| line.trim_start_matches('\u{FEFF}'))
+        .map(|line| line.trim_start_matches(MARKS_BEFORE_LINE))
         .filter(|line| !is_blank(line))
     {
         let (mut characters, mut node) =
@@ -90,7 +92,7 @@ pub fn check_fixed(text: &str, widths: &[usize], windows: &[usize]) {
         expected.push(json!({ "segments": [node] }));
     }
     if is_cut_off {
-        let last = text.rsplit(['\r', '\n']).next().unwrap().trim_start_matches('\u{FEFF}');
+        let last = text.rsplit(['\r', '\n']).next().unwrap().trim_start_matches(MARKS_BEFORE_LINE);
         assert!(!last.is_empty() && last.chars().count() < widths.iter().sum::<usize>());
         expected.pop();
     }

@@ -97,11 +97,12 @@ impl TableFramer {
         at
     }
 
-    /// Whether a line's first byte is the end mark of a joined file, or a report's page break. Either
-    /// would shift the fields. In a record of fixed length, each byte counts.
+    /// Whether a line's first byte is the end mark of a joined file, or a page break that would shift
+    /// its fields. In a record of fixed length, each byte counts.
     #[inline(always)]
     fn is_mark_before_line(&self, readers: &WindowReaders<'_>, first: u8) -> bool {
-        matches!(first, DOS_END_MARK | FORM_FEED)
+        let is_mark = first == DOS_END_MARK || first == FORM_FEED && self.syntax.is_none();
+        is_mark
             && matches!(self.boundary, RowBoundary::LineBreak | RowBoundary::LayoutTerminator)
             && !readers.blank_row_starts.contains(&first)
     }
