@@ -5,6 +5,7 @@
 
 use recordmill_core::JsonKind;
 use recordmill_core::decimal::{DecimalMarks, MarksOfText};
+use recordmill_definitions::edi::ElementPosition;
 
 use super::position::{position_of, refuse_element};
 use super::syntax::SegmentSyntax;
@@ -74,10 +75,7 @@ impl MarkUsage {
         let Some(numeric) = numeric_components(tag) else { return Ok(()) };
         for (key, value) in fields.iter() {
             let Some(mark) = mark_of(value) else { continue };
-            let Some(position) = position_of(tag, key) else { continue };
-            if !numeric.positions.contains(&(position.element, position.component + 1)) {
-                continue;
-            }
+            let Some(position) = numeric.position_of(tag, key) else { continue };
             if self.demand == MarkDemand::Free || numeric.demand == MarkDemand::Hint {
                 if self.mark.is_none() && !syntax.is_special(mark) {
                     self.mark = Some(mark);
@@ -120,8 +118,7 @@ pub(super) fn refuse_grouped_numbers(
         if kind != JsonKind::Text || !may_be_grouped(value, marks_of) {
             continue;
         }
-        let Some(position) = position_of(tag, key) else { continue };
-        if numeric.positions.contains(&(position.element, position.component + 1)) {
+        if let Some(position) = numeric.position_of(tag, key) {
             let problem = "may have a separator of thousands, which EDIFACT would take for a decimal \
                            mark; convert it with `dec` in the mapping";
             return Err(refuse_element(tag, position, value, problem));
@@ -159,6 +156,15 @@ struct NumericComponents {
     /// Each is an element and a component, counted from 1.
     positions: &'static [(usize, usize)],
     demand: MarkDemand,
+}
+
+impl NumericComponents {
+    /// The position that `key` names, if it is one of these.
+    #[inline]
+    fn position_of(&self, tag: &[u8], key: &[u8]) -> Option<ElementPosition> {
+        let position = position_of(tag, key)?;
+        self.positions.contains(&(position.element, position.component + 1)).then_some(position)
+    }
 }
 
 /// The components that hold amounts, quantities, measures and rates in the UN directories. Line

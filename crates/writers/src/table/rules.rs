@@ -131,11 +131,6 @@ pub(super) struct ColumnRules {
 }
 
 impl ColumnRules {
-    /// Whether the user has given any column a type, to which its text is then converted.
-    pub(super) fn has_chosen_types(&self) -> bool {
-        !self.declared.is_empty() || self.selection.is_some()
-    }
-
     pub fn new(options: &WriterOptions<'_>) -> Self {
         let listed = options.write.columns.to_vec();
         Self {
@@ -146,6 +141,11 @@ impl ColumnRules {
             kept: options.kept_types.clone(),
             selection: options.selection.clone(),
         }
+    }
+
+    /// Whether the user has given any column a type, to which its text is then converted.
+    pub(super) fn has_chosen_types(&self) -> bool {
+        !self.declared.is_empty() || self.selection.is_some()
     }
 
     pub fn is_declared(&self, name: &str) -> bool {
