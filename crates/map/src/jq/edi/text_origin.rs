@@ -20,6 +20,14 @@ pub struct TextSource<'a> {
     pub marks: DecimalMarks,
 }
 
+impl TextSource<'_> {
+    /// What stands before `text`, if that is a part of this very JSON.
+    fn before(&self, text: &str) -> Option<&str> {
+        let offset = self.json.as_bytes().element_offset(text.as_bytes().first()?)?;
+        self.json.get(..offset)
+    }
+}
+
 /// An index of the numbers such as `1.234` in one record, and in the rows that it has looked up.
 /// Most records never need it, so sources are read only on demand.
 #[derive(Default)]
@@ -104,6 +112,15 @@ impl Context<'_> {
         }
 
         let record = TextSource { json: self.input.json(), marks: input_marks };
+        let tables = self.program.tables.values().map(|table| table.source());
+        let home = tables.chain([record]).find(|source| source.before(text).is_some());
+        // Most such text begins a string, and needs no index.
+        if let Some(source) = home
+            && source.before(text).is_some_and(|before| before.ends_with('"'))
+        {
+            return source.marks;
+        }
+
         let mut numbers = self.ambiguous_numbers.borrow_mut();
         let numbers = numbers.get_or_insert_default();
         if !numbers.has_record {
@@ -114,15 +131,11 @@ impl Context<'_> {
         }
         numbers.read_sources();
 
-        let separator = text[separator_at..].as_ptr();
-        if numbers.json_points.contains(&separator) {
+        if numbers.json_points.contains(&text[separator_at..].as_ptr()) {
             return code_marks;
         }
-        let tables = self.program.tables.values().map(|table| table.source());
-        for source in tables.chain([record]) {
-            if source.json.as_bytes().as_ptr_range().contains(&separator) {
-                return source.marks;
-            }
+        if let Some(source) = home {
+            return source.marks;
         }
 
         let digits = digits_around(text, separator_at).unwrap_or_default();
