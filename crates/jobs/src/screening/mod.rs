@@ -39,7 +39,7 @@ pub enum Disposition {
     Held,
     /// It has no route, and is rejected.
     Stranger,
-    /// It is an acknowledgement without a route, so matching it is all there is to do.
+    /// It is an acknowledgement that no output takes, so matching it is all there is to do.
     Matched,
     /// The run is for other messages, as a replay is only for the rejected ones.
     Unwanted,

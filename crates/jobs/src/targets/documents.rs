@@ -173,10 +173,8 @@ impl<S: DocumentSink> DocumentTarget<S> {
             _ => index.to_string(),
         };
         self.path = naming.template.render(&self.input, &index, fields);
-        if fields.is_empty() {
-            return Ok(());
-        }
-        self.values_by_path.check(&self.path, naming.template.own_values(fields))
+        let values = naming.template.own_values(fields);
+        if values.is_empty() { Ok(()) } else { self.values_by_path.check(&self.path, values) }
     }
 
     /// Whether each value needs its path worked out anew.

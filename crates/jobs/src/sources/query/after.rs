@@ -53,13 +53,13 @@ pub fn mark_rows(context: &JobContext, address: &Address, run: &Run, rows: &Path
         return Ok(connection.batch(statement)?);
     }
 
-    let held_rows = context.journal.held_rows()?;
+    let held_rows = if rejects.is_empty() { Vec::new() } else { context.journal.held_rows()? };
     let held_keys: HashSet<_> = held_rows.into_iter().map(|row| row.key).collect();
     let mut marks_held_row = false;
     connection.begin()?;
     let mut unchanged_rows = 0_u64;
     for_each_row(context, rows, &rejects, |key, reject| {
-        if reject.is_none() && !rejects.is_empty() {
+        if reject.is_none() && !held_keys.is_empty() {
             marks_held_row |= held_keys.contains(&serde_json::to_string(&key)?);
         }
         if reject.is_none() && connection.execute(statement, &parameters(key))? == 0 {
