@@ -38,6 +38,7 @@ fn number_formats_pad_codes_and_make_no_dates_of_amounts() {
     let cases = [
         ("000000", 123.0, json!("000123")),
         ("000000", 1234567.0, json!("1234567")),
+        (r"0#\ ##\ ##", 12345.0, json!("01 23 45")),
         ("000000", 0.0, json!("000000")),
         ("000000", -12.5, json!("-000012.5")),
         ("00000-0000", 12345678.0, json!("01234-5678")),
@@ -148,7 +149,9 @@ fn ods(content: &str) -> Vec<u8> {
 /// Each cell is given by its attributes and its text.
 fn ods_of_rows(rows: &[&[(&str, &str)]]) -> Vec<u8> {
     let cell = |(attributes, text): &(&str, &str)| {
-        format!("<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>")
+        let paragraph =
+            if text.is_empty() { String::new() } else { format!("<text:p>{text}</text:p>") };
+        format!("<table:table-cell {attributes}>{paragraph}</table:table-cell>")
     };
     let row = |cells: &&[(&str, &str)]| {
         format!("<table:table-row>{}</table:table-row>", cells.iter().map(cell).collect::<String>())
@@ -251,6 +254,63 @@ fn ods_has_number_formats_too() {
     let book = ods(content);
     let row = json!({"c1": "001-23", "c2": 123});
     assert_eq!(records(&book, "--no-header"), json!([row, row]));
+}
+
+/// The values of one row of cells. Each is given by what follows its element's name.
+fn ods_row(styles: &str, cells: &[String]) -> serde_json::Value {
+    let cells: String =
+        cells.iter().map(|cell| format!("<table:table-cell {cell}</table:table-cell>")).collect();
+    let book = ods(&format!(
+        r#"<office:document-content><office:automatic-styles>{styles}</office:automatic-styles>
+        <office:body><table:table table:name="S"><table:table-row>{cells}</table:table-row></table:table></office:body></office:document-content>"#
+    ));
+    records(&book, "--no-header --jq .[]")
+}
+
+#[test]
+fn each_section_of_an_ods_format_has_its_own_values() {
+    let digits = |count| format!(r#"<number:number number:min-integer-digits="{count}"/>"#);
+    let (four, six) = (digits(4), digits(6));
+    let styles = format!(
+        r#"<number:number-style style:name="P">{four}</number:number-style>
+        <number:number-style style:name="N1"><number:text>-</number:text>{four}<style:map style:condition="value()&gt;=0" style:apply-style-name="P"/></number:number-style>
+        <number:number-style style:name="N2">{six}<style:map style:condition="value()&lt;=9999" style:apply-style-name="P"/></number:number-style>
+        <number:text-style style:name="N3"><number:text-content/><style:map style:condition="value()&lt;=1.7E+308" style:apply-style-name="P"/></number:text-style>
+        <style:style style:name="1" style:data-style-name="N1"/><style:style style:name="2" style:data-style-name="N2"/><style:style style:name="3" style:data-style-name="N3"/>"#
+    );
+    let cells = [(1, 12), (1, -12), (2, 12), (2, 12345), (3, 12)].map(|(style, value)| {
+        format!(r#"table:style-name="{style}" office:value-type="float" office:value="{value}">"#)
+    });
+    assert_eq!(ods_row(&styles, &cells), json!(["0012", "-0012", "0012", "012345", "0012"]));
+}
+
+#[test]
+fn times_in_an_ods_are_those_of_other_workbooks() {
+    let styles = r#"<number:time-style style:name="N1"/><number:time-style style:name="N2" number:truncate-on-overflow="false"/>
+        <style:style style:name="clock" style:data-style-name="N1"/><style:style style:name="elapsed" style:data-style-name="N2"/>"#;
+    let cells = [
+        ("clock", "PT08H30M00S"),
+        ("clock", "PT1097528H29M59.999999162S"),
+        ("elapsed", "PT08H00M00S"),
+    ];
+    let cells = cells.map(|(style, value)| {
+        format!(
+            r#"table:style-name="{style}" office:value-type="time" office:time-value="{value}">"#
+        )
+    });
+    assert_eq!(ods_row(styles, &cells), json!(["08:30:00", "2025-03-14T08:30:00", "PT8H"]));
+}
+
+#[test]
+fn an_ods_cell_has_no_text_of_a_drawing_and_may_have_an_empty_result() {
+    let cells = [
+        format!(
+            r#"{ODS_TEXT}><text:p>A<text:s text:c="2"/>1</text:p><draw:frame><text:p>note</text:p></draw:frame>"#
+        ),
+        r#"table:formula="of:=T(0)"><text:p/>"#.into(),
+        format!("{ODS_ZERO}>"),
+    ];
+    assert_eq!(ods_row("", &cells), json!(["A  1", null, 0]));
 }
 
 #[test]

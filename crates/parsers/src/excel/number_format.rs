@@ -5,7 +5,12 @@
 
 use std::mem;
 
-use calamine::DataRef;
+use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType};
+use jiff::SignedDuration;
+
+const SECONDS_PER_DAY: f64 = 86_400.0;
+/// A time of up to this many days is a sum of hours, and a longer one has a date.
+const MAX_DAYS_OF_A_SUM: f64 = 366.0;
 
 /// A format that changes how a number is read.
 pub enum NumberFormat {
@@ -13,6 +18,10 @@ pub enum NumberFormat {
     Amount,
     /// A code with leading zeros. The first pattern whose condition holds is used.
     Padded(Vec<DigitPattern>),
+    /// Elapsed time, as in `[h]:mm`. An ods stores that as it does a time of day.
+    OdsElapsedTime,
+    /// A time of day, which in an ods may count all the hours since its calendar began.
+    OdsTimeOfDay { is_1904: bool },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,6 +85,7 @@ impl NumberFormat {
             DataRef::Int(number) => *number as f64,
             DataRef::Float(number) => *number,
             DataRef::DateTime(moment) => moment.as_f64(),
+            DataRef::DurationIso(text) => return self.apply_to_ods_time(text),
             _ => return None,
         };
         if let Self::Padded(patterns) = self
@@ -94,6 +104,19 @@ impl NumberFormat {
             DataRef::DateTime(_) => Some(DataRef::Float(number)),
             _ => None,
         }
+    }
+
+    /// Gives what the same cell holds in the other kinds of workbook.
+    fn apply_to_ods_time(&self, text: &str) -> Option<DataRef<'static>> {
+        let days = text.parse::<SignedDuration>().ok()?.as_secs_f64() / SECONDS_PER_DAY;
+        let moment = match *self {
+            Self::OdsElapsedTime => ExcelDateTime::new(days, ExcelDateTimeType::TimeDelta, false),
+            Self::OdsTimeOfDay { is_1904 } if days > MAX_DAYS_OF_A_SUM => {
+                ExcelDateTime::new(days, ExcelDateTimeType::DateTime, is_1904)
+            }
+            _ => return None,
+        };
+        Some(DataRef::DateTime(moment))
     }
 }
 
@@ -262,7 +285,9 @@ impl FormatToken {
 
 impl DigitPattern {
     fn pads_with_zeros(&self) -> bool {
-        self.whole.iter().filter(|&&token| token == FormatToken::Zero).count() > 1
+        let mut from_first_zero =
+            self.whole.iter().skip_while(|&&token| token != FormatToken::Zero);
+        from_first_zero.next().is_some() && from_first_zero.any(FormatToken::is_placeholder)
     }
 
     fn applies_to(&self, number: f64) -> bool {

@@ -16,6 +16,9 @@ use super::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 const VALUE_ATTRIBUTES: [&str; 5] =
     ["value", "string-value", "date-value", "time-value", "boolean-value"];
 
+/// Blanks, which a few bytes can stand for, make a paragraph no longer than about this.
+const MAX_CELL_LEN: usize = 1 << 15;
+
 /// The place of the latest cell element, which may stand for several equal rows and cells.
 #[derive(Clone, Default)]
 pub struct OdsArea {
@@ -112,38 +115,78 @@ fn merged_area(cell: &StartTag, area: &OdsArea) -> WorkbookResult<Option<Dimensi
     Ok((end != (top, left)).then(|| Dimensions::new((top, left), end)))
 }
 
-/// Gives the cell's value if that is an error stored as a number, text without a type, or a formula
-/// without a result.
+/// Gives the cell's value if that is an error stored as a number, text without a type or beside a
+/// drawing, or a formula without a result.
 fn read_correction(
     xml: &mut WorkbookXml<impl BufRead>,
     cell: &StartTag,
 ) -> WorkbookResult<Option<DataRef<'static>>> {
     if cell.has_attribute("value-type", "error") && cell.attribute("value").is_some() {
-        let error = read_paragraphs(xml)?.parse().unwrap_or(CellErrorType::Value);
+        let error = CellContent::read(xml)?.text().parse().unwrap_or(CellErrorType::Value);
         return Ok(Some(DataRef::Error(error)));
     }
-    let has_value = cell.has_attribute("value-type", "string")
-        || VALUE_ATTRIBUTES.iter().any(|name| cell.attribute(name).is_some());
-    if has_value {
+    if VALUE_ATTRIBUTES.iter().any(|name| cell.attribute(name).is_some()) {
         return Ok(None);
     }
-    let text = read_paragraphs(xml)?;
-    if text.is_empty() {
+    let content = CellContent::read(xml)?;
+    let text = content.text();
+    if cell.has_attribute("value-type", "string") {
+        return Ok(content.has_drawing.then_some(DataRef::String(text)));
+    }
+    // A formula whose result is empty text still has a paragraph.
+    if content.paragraphs.is_empty() {
         return Ok(cell.attribute("formula").map(|_| DataRef::Empty));
     }
-    Ok(Some(DataRef::String(text)))
+    Ok((!text.is_empty()).then_some(DataRef::String(text)))
 }
 
-/// Reads to the end of the cell, and gives its text without that of a comment or a drawing.
-fn read_paragraphs(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<String> {
-    let mut paragraphs = Vec::new();
+/// What stands inside a cell's element, but for the text of a comment or a drawing.
+#[derive(Default)]
+struct CellContent {
+    paragraphs: Vec<String>,
+    has_drawing: bool,
+}
+
+impl CellContent {
+    /// Reads to the end of the cell.
+    fn read(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<Self> {
+        let mut content = Self::default();
+        while let Some(event) = xml.next_event()? {
+            match event {
+                XmlEvent::Start(tag) if tag.name() == "p" => {
+                    content.paragraphs.push(read_paragraph(xml)?)
+                }
+                XmlEvent::Start(tag) => {
+                    content.has_drawing |= tag.name() != "annotation";
+                    xml.element_text()?;
+                }
+                XmlEvent::End(_) => break,
+                XmlEvent::Text(_) => {}
+            }
+        }
+        Ok(content)
+    }
+
+    fn text(&self) -> String {
+        self.paragraphs.join("\n")
+    }
+}
+
+/// Reads to the end of the paragraph that has just begun. Its further blanks are elements.
+fn read_paragraph(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<String> {
+    let mut text = String::new();
     while let Some(event) = xml.next_event()? {
         match event {
-            XmlEvent::Start(tag) if tag.name() == "p" => paragraphs.push(xml.element_text()?),
-            XmlEvent::Start(_) => _ = xml.element_text()?,
-            XmlEvent::End(_) => break,
-            XmlEvent::Text(_) => {}
+            XmlEvent::Text(piece) => text += &piece,
+            XmlEvent::Start(tag) if tag.name() == "s" && text.len() < MAX_CELL_LEN => {
+                let count = tag.number("c")?.unwrap_or(1) as usize;
+                text += &" ".repeat(count.min(MAX_CELL_LEN));
+            }
+            XmlEvent::Start(tag) if tag.name() == "tab" => text.push('\t'),
+            XmlEvent::Start(tag) if tag.name() == "line-break" => text.push('\n'),
+            XmlEvent::End(name) if name == "p" => break,
+            XmlEvent::Start(_) | XmlEvent::End(_) => {}
         }
     }
-    Ok(paragraphs.join("\n"))
+    Ok(text)
 }

@@ -1,7 +1,8 @@
 //! Finds the number formats of an ods sheet.
 //!
-//! Its cells state their types, so only formats that pad with zeros matter. Each number style is
-//! translated into Excel's format code, so that one set of rules serves all workbooks.
+//! Its cells state their types, so only formats that pad with zeros, and those of times, matter. Each
+//! number style is translated into Excel's format code, so that one set of rules serves all
+//! workbooks.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -17,22 +18,23 @@ use crate::excel::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 
 const MAX_COLUMNS: u32 = 1 << 16;
 const MAX_DIGITS: u32 = 255;
+/// Styles can name each other, so without a limit a few of them could make a huge code.
+const MAX_CODE_LEN: usize = 4096;
 
 pub fn scan(file: &File, sheet: &str) -> WorkbookResult<CellFormats> {
     let mut archive = ZipArchive::new(BufReader::new(file))?;
     let mut styles = OdsStyles::default();
     if let Ok(part) = archive.by_name("styles.xml") {
-        styles.read(&mut WorkbookXml::new(BufReader::new(part)))?;
+        styles.read_to_table(&mut WorkbookXml::new(BufReader::new(part)))?;
     }
     let mut xml = WorkbookXml::new(BufReader::new(archive.by_name("content.xml")?));
-    styles.read(&mut xml)?;
+    let mut table_name = styles.read_to_table(&mut xml)?;
 
     let mut style_numbers = HashMap::new();
     let mut style_formats = Vec::new();
-    for (name, number_style) in styles.number_styles {
-        let code = styles.format_codes.get(&number_style);
-        if let Some(format) = code.and_then(|code| NumberFormat::parse(code)) {
-            style_numbers.insert(name, style_formats.len());
+    for (name, number_style) in &styles.number_styles {
+        if let Some(format) = styles.format_of(number_style) {
+            style_numbers.insert(name.clone(), style_formats.len());
             style_formats.push(Some(format));
         }
     }
@@ -40,14 +42,12 @@ pub fn scan(file: &File, sheet: &str) -> WorkbookResult<CellFormats> {
     if !formats.has_any_format() {
         return Ok(formats);
     }
-    while let Some(event) = xml.next_event()? {
-        if let XmlEvent::Start(tag) = event
-            && tag.name() == "table"
-            && tag.attribute("name").is_some_and(|name| name == sheet)
-        {
+    while let Some(name) = table_name {
+        if name == sheet {
             read_table(&mut xml, &style_numbers, &mut formats)?;
             break;
         }
+        table_name = styles.read_to_table(&mut xml)?;
     }
     Ok(formats)
 }
@@ -58,18 +58,38 @@ struct OdsStyles {
     format_codes: HashMap<String, String>,
     /// The name of each cell style's number style.
     number_styles: HashMap<String, String>,
+    /// Whether each time style shows elapsed time, by its name.
+    time_styles: HashMap<String, bool>,
+    is_1904: bool,
 }
 
 impl OdsStyles {
-    /// Reads the styles that stand before the document's body.
-    fn read(&mut self, xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<()> {
+    fn format_of(&self, number_style: &str) -> Option<NumberFormat> {
+        match self.time_styles.get(number_style) {
+            Some(true) => Some(NumberFormat::OdsElapsedTime),
+            Some(false) => Some(NumberFormat::OdsTimeOfDay { is_1904: self.is_1904 }),
+            None => NumberFormat::parse(self.format_codes.get(number_style)?),
+        }
+    }
+
+    /// Reads the styles that stand before the next table, and gives that table's name.
+    fn read_to_table(
+        &mut self,
+        xml: &mut WorkbookXml<impl BufRead>,
+    ) -> WorkbookResult<Option<String>> {
         while let Some(event) = xml.next_event()? {
             let XmlEvent::Start(tag) = event else { continue };
             let name = tag.attribute("name").unwrap_or_default();
             match tag.name() {
-                "body" => break,
-                "number-style" => {
-                    self.format_codes.insert(name, read_format_code(xml)?);
+                "table" => return Ok(Some(name)),
+                "null-date" => self.is_1904 = tag.has_attribute("date-value", "1904-01-01"),
+                "number-style" | "text-style" => {
+                    let code = read_format_code(xml, &self.format_codes)?;
+                    self.format_codes.insert(name, code);
+                }
+                "time-style" => {
+                    self.time_styles
+                        .insert(name, tag.has_attribute("truncate-on-overflow", "false"));
                 }
                 "style" => {
                     let parent = tag.attribute("parent-style-name");
@@ -81,12 +101,17 @@ impl OdsStyles {
                 _ => {}
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
 
-/// Translates the number style that has just begun into Excel's format code.
-fn read_format_code(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<String> {
+/// Translates the number style that has just begun into Excel's format code. The style itself is the
+/// last section, and names the earlier ones, which are among `known_codes`.
+fn read_format_code(
+    xml: &mut WorkbookXml<impl BufRead>,
+    known_codes: &HashMap<String, String>,
+) -> WorkbookResult<String> {
+    let mut earlier_sections = String::new();
     let mut code = String::new();
     // The number's whole digits, from the right, each with the text that follows it.
     let mut digits = Vec::<String>::new();
@@ -117,11 +142,27 @@ fn read_format_code(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<Strin
                 code.extend(digits.drain(..).rev());
                 code += &fraction;
             }
-            XmlEvent::End(name) if name == "number-style" => break,
+            XmlEvent::Start(tag) if tag.name() == "map" => {
+                let section =
+                    tag.attribute("apply-style-name").and_then(|name| known_codes.get(&name));
+                if let Some(section) = section
+                    && earlier_sections.len() + section.len() <= MAX_CODE_LEN
+                {
+                    earlier_sections += &format!("{}{section};", condition(&tag));
+                }
+            }
+            XmlEvent::End(name) if name == "number-style" || name == "text-style" => break,
             _ => {}
         }
     }
-    Ok(code)
+    Ok(earlier_sections + &code)
+}
+
+/// A section's condition, such as `[<=99999]`. A format code leaves out those that go by the sign.
+fn condition(map: &StartTag) -> String {
+    let condition = map.attribute("condition").unwrap_or_default().replace("value()", "");
+    let is_by_sign = condition.trim_start_matches(['<', '>', '=']) == "0";
+    if is_by_sign { String::new() } else { format!("[{condition}]") }
 }
 
 /// The text with a backslash before each character, so that none has a meaning in a format code.
@@ -162,7 +203,8 @@ fn read_table(
             "table-cell" | "covered-table-cell" => {
                 area.next_cell(&tag)?;
                 let OdsArea { rows, columns } = &area;
-                if tag.attribute("value").is_none() || rows.is_empty() {
+                let has_number = tag.attribute("value").or(tag.attribute("time-value")).is_some();
+                if !has_number || rows.is_empty() {
                     continue;
                 }
                 let cell_style = tag.attribute("style-name");
