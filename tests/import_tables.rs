@@ -149,6 +149,36 @@ fn the_segments_of_a_list_without_parents_may_stand_anywhere() {
 }
 
 #[test]
+fn an_infotype_is_no_version_of_another() {
+    let record = r#"{"type":"HRMD_A07","segments":[{"tag":"E2P0001","data":"12"},{"tag":"E2P0006","data":"Main"}]}"#;
+    let scratch = Scratch::new()
+        .with("list.csv", "segment,field,width\nE2P0001,PERNR,8\n")
+        .with("in.json", record);
+    scratch.run("convert in.json -o hr.idoc").ends(0, &[]);
+    let segments = json!([{"tag": "E2P0001", "PERNR": "12"}, {"tag": "E2P0006", "data": "Main"}]);
+    assert_eq!(scratch.run("convert hr.idoc --schema list.csv").json()["segments"], segments);
+}
+
+#[test]
+fn a_line_that_is_padded_in_bytes_has_widths_of_bytes() {
+    let record = r#"{"type":"Z","segments":[{"tag":"Z1WHO","data":"Müller Köln 12"}]}"#;
+    let scratch = Scratch::new().with("in.json", record);
+    scratch.run("convert in.json -o out.idoc").ends(0, &[]);
+    let flat = scratch.text("out.idoc");
+    let (control, line) = flat.trim_end().split_once('\n').unwrap();
+    for (characters, widths) in [(1063, [7, 5]), (1061, [8, 6])] {
+        let [name, city] = widths;
+        scratch.put(
+            "list.csv",
+            format!("segment,field,width\nZ1WHO,NAME,{name}\nZ1WHO,CITY,{city}\nZ1WHO,QTY,2\n"),
+        );
+        scratch.put("in.idoc", format!("{control}\n{line:characters$}\n"));
+        let segments = json!([{"tag": "Z1WHO", "NAME": "Müller", "CITY": "Köln", "QTY": "12"}]);
+        assert_eq!(scratch.run("convert in.idoc --schema list.csv").json()["segments"], segments);
+    }
+}
+
+#[test]
 fn a_list_adds_its_segments_to_a_type_in_the_same_folder() {
     let (before, rest) = IDOC_XSD.split_once("<xsd:element name=\"Z1ITEM\"").unwrap();
     let after = &rest[rest.find("\n</xsd:sequence>").unwrap()..];

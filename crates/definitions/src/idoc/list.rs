@@ -124,7 +124,10 @@ fn type_of(name: &str) -> String {
         return name.into();
     }
     let mut rest = &name[2..];
-    if rest.len() > 4 && rest.bytes().rev().take(3).all(|byte| byte.is_ascii_digit()) {
+    let final_digits = rest.bytes().rev().take_while(u8::is_ascii_digit).count();
+    // An HR infotype, such as E2P0001, ends in four digits of its own.
+    let is_infotype = rest.len() == 5 && final_digits == 4;
+    if rest.len() > 4 && final_digits >= 3 && !is_infotype {
         rest = &rest[..rest.len() - 3];
     }
     format!("{}1{rest}", &name[..1])

@@ -1,9 +1,10 @@
 //! Writes the data record of a flat IDoc as a JSON segment.
 
 use recordmill_core::{
-    Code, FaultDetail, FaultPlace, Faults, JsonBuffer, PlaceMarker, Span, quoted, span_within,
+    Charset, Code, FaultDetail, FaultPlace, Faults, JsonBuffer, PlaceMarker, Span, quoted,
+    span_within,
 };
-use recordmill_definitions::idoc::{IdocDefinitions, PREFIX_LEN, SegmentDefinition};
+use recordmill_definitions::idoc::{DATA_LEN, IdocDefinitions, PREFIX_LEN, SegmentDefinition};
 use recordmill_definitions::table::{WidthUnit, trim_padding};
 
 /// What must be known of a data record to write it.
@@ -39,8 +40,9 @@ impl SegmentText {
         {
             out.byte(b'"');
             let payload = payload_start.min(end)..end;
-            let rest =
-                write_fields(&definitions.segments[index], input, payload, &faults.marker, out);
+            let definition = &definitions.segments[index];
+            let unit = self.width_unit(input);
+            let rest = write_fields(definition, input, payload, unit, &faults.marker, out);
             if !rest.is_empty() {
                 faults.marker.member(out, b"data", rest, end - rest.len()..end);
                 let place = FaultPlace::within(&self.span, end - rest.len());
@@ -65,6 +67,18 @@ impl SegmentText {
         }
         out.byte(b'"');
     }
+
+    /// SAP counts characters, but some middleware pads in bytes. A line shows that if its padding
+    /// ends at the full length in bytes, though it has characters of several.
+    fn width_unit(&self, input: &[u8]) -> WidthUnit {
+        let full_end = self.span.start + DATA_LEN;
+        let padding = input.get(self.span.end..full_end).unwrap_or_default();
+        let is_padded_in_bytes = !input[self.span.clone()].is_ascii()
+            && !padding.is_empty()
+            && padding.iter().all(|&byte| byte == b' ')
+            && matches!(input.get(full_end), None | Some(b'\n' | b'\r'));
+        if is_padded_in_bytes { WidthUnit::Bytes(Charset::Utf8) } else { WidthUnit::Characters }
+    }
 }
 
 /// Writes the fields that are not blank, and returns what is left of the payload. Text in a gap
@@ -73,6 +87,7 @@ fn write_fields<'a>(
     definition: &SegmentDefinition,
     input: &'a [u8],
     payload: Span,
+    unit: WidthUnit,
     marker: &PlaceMarker,
     out: &mut JsonBuffer,
 ) -> &'a [u8] {
@@ -82,7 +97,7 @@ fn write_fields<'a>(
         if payload.is_empty() {
             break;
         }
-        let len = WidthUnit::Characters.take(payload, field.end - previous_end).len;
+        let len = unit.take(payload, field.end - previous_end).len;
         let value = trim_padding(&payload[..len]);
         payload = &payload[len..];
         previous_end = field.end;
