@@ -1,7 +1,7 @@
 //! Each type of column with values that it gives back, and values that it would change.
 
 use super::{Database, load, read};
-use crate::support::Scratch;
+use crate::support::{Ran, Scratch};
 
 /// Each line has a type, a value, and what a query then gives or `!` and words of the refusal.
 const POSTGRES: &str = r#"
@@ -188,6 +188,58 @@ fn a_time_without_a_zone_is_not_put_in_the_servers_own() {
     load(&url, "t", record).ends(0, &[]);
     load(&url, "t", r#"{"v":"2025-03-30T02:30:00"}"#).ends(1, &["come back as"]);
     assert_eq!(read(&url, "SELECT v FROM t").stdout, "{\"v\":\"2025-03-14T08:15:00Z\"}\n");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_query_counts_days_in_the_sessions_zone_and_gives_moments_in_utc() {
+    let url = format!("{}%20-cTimeZone%3DAsia/Kolkata", Database::postgres().url());
+    let query = "SELECT at, at::date AS day FROM unnest(ARRAY['2025-04-01 00:30:00.25', \
+                 '9999-12-31 23:00', '1850-01-01 00:00', 'infinity']::timestamptz[]) AS at";
+    let expected = r#"{"at":"2025-03-31T19:00:00.25Z","day":"2025-04-01"}
+{"at":"9999-12-31T17:30:00Z","day":"9999-12-31"}
+{"at":"1849-12-31T18:06:32Z","day":"1850-01-01"}
+{"at":"infinity","day":"infinity"}
+"#;
+    assert_eq!(read(&url, query).stdout, expected);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_querys_dates_are_dates_in_a_new_table() {
+    let database = Database::postgres();
+    database.execute(
+        "CREATE TABLE old (a date, b timestamp, c timestamptz);
+         INSERT INTO old VALUES ('2025-03-14', '2025-03-14 09:15', '2025-03-14 09:15Z'), ('infinity', NULL, '-infinity')",
+    );
+    let url = database.url();
+    let job = format!(
+        "input = {{ url = '{url}', query = 'SELECT * FROM old' }}\n[[output]]\nsql = {{ url = '{url}', table = 'new' }}"
+    );
+    Scratch::new().with("job.toml", job).run("run job.toml").ends(0, &["2 committed"]);
+    let types =
+        "SELECT DISTINCT concat_ws(', ', pg_typeof(a), pg_typeof(b), pg_typeof(c)) FROM new";
+    assert_eq!(
+        database.texts(types),
+        ["date, timestamp without time zone, timestamp with time zone"]
+    );
+}
+
+#[test]
+fn a_decimal_on_the_command_line_is_a_number_to_sqlite() {
+    let scratch = Scratch::new();
+    let database = Database::sqlite(&scratch);
+    database.execute("CREATE TABLE t (v)");
+    for (parameter, kind) in
+        [("4.50", "real"), ("-0.5", "real"), ("04.5", "text"), ("4.", "text"), ("'4.5'", "text")]
+    {
+        let mut command = scratch.command(&format!("convert --url {}", database.url()));
+        command.args(["--query", "SELECT typeof($1) AS kind", &format!("--param={parameter}")]);
+        assert_eq!(
+            Ran::from(command.output().unwrap()).stdout,
+            format!("{{\"kind\":\"{kind}\"}}\n")
+        );
+    }
 }
 
 #[test]

@@ -62,14 +62,13 @@ fn only_a_part_of_a_key_may_be_blank(engine: Engine) {
 
 #[test]
 fn a_number_and_its_text_are_one_key_in_a_column_without_a_type() {
-    let rows =
-        r#"{"k":"7","v":"a"} {"k":8,"v":"b"} {"k":7,"v":"c"} {"k":"8","v":"d"} {"k":"07","v":"e"}"#;
+    let rows = r#"{"k":"7","v":"a"} {"k":8,"v":"b"} {"k":7,"v":"c"} {"k":"8","v":"d"} {"k":"07","v":"e"} {"k":1.5,"v":"f"} {"k":"1.5","v":"g"}"#;
     let scratch = Scratch::new().with("in.jsonl", rows.replace(' ', "\n"));
     let database = Database::new(Engine::Sqlite, &scratch);
     let sql = format!("url = '{}', table = 't', key = ['k']", database.url());
     scratch.put("job.toml", format!("[[output]]\nsql = {{ {sql} }}"));
     scratch.run("run job.toml in.jsonl").ends(0, &[]);
-    assert_eq!(database.texts("SELECT k || v FROM t ORDER BY 1"), ["07e", "7c", "8d"]);
+    assert_eq!(database.texts("SELECT k || v FROM t ORDER BY 1"), ["07e", "1.5g", "7c", "8d"]);
 }
 
 #[test]

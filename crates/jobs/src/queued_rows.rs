@@ -35,6 +35,7 @@ pub struct QueuedKey {
     name: String,
     declared: Option<ColumnType>,
     derived: Option<ColumnType>,
+    likely: Option<ColumnType>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,11 +69,21 @@ impl Line<'_> {
 
 impl QueuedKey {
     pub fn new(key: &RowKey<'_>) -> Self {
-        Self { name: key.name.into(), declared: key.declared, derived: key.derived }
+        Self {
+            name: key.name.into(),
+            declared: key.declared,
+            derived: key.derived,
+            likely: key.likely,
+        }
     }
 
     pub fn to_sql(&self) -> RowKey<'_> {
-        RowKey { name: &self.name, declared: self.declared, derived: self.derived }
+        RowKey {
+            name: &self.name,
+            declared: self.declared,
+            derived: self.derived,
+            likely: self.likely,
+        }
     }
 }
 

@@ -126,12 +126,14 @@ impl TableRows<'_> {
 fn row_keys(columns: &OutputColumns) -> Vec<RowKey<'_>> {
     let mut keys = Vec::new();
     for (name, rule) in columns.names.iter().zip(&columns.rules) {
-        let (declared, derived) = match *rule {
-            Some(ColumnRule::Declared(declared)) => (Some(declared), None),
-            Some(ColumnRule::Derived(derived)) => (None, Some(derived)),
-            _ => (None, None),
-        };
-        keys.push(RowKey { name, declared, derived });
+        let mut key = RowKey { name, declared: None, derived: None, likely: None };
+        match *rule {
+            Some(ColumnRule::Declared(declared)) => key.declared = Some(declared),
+            Some(ColumnRule::Derived(derived)) => key.derived = Some(derived),
+            Some(ColumnRule::Likely(likely)) => key.likely = Some(likely),
+            _ => {}
+        }
+        keys.push(key);
     }
     keys
 }

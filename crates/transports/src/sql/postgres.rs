@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use base64::Engine;
 use bytes::BytesMut;
+use jiff::SignedDuration;
+use jiff::fmt::temporal::Pieces;
 use postgres::config::{ChannelBinding, Host, SslMode};
 use postgres::error::SqlState;
 use postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
@@ -131,7 +133,7 @@ pub fn query(
 ) -> io::Result<()> {
     let mut client = connect(url, None)?;
     let begin = "BEGIN READ ONLY;
-        SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601; SET LOCAL TimeZone = UTC;
+        SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = iso_8601;
         SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex";
     client.batch_execute(begin).map_err(postgres_error)?;
     let statement = prepare(&mut client, query)?;
@@ -191,8 +193,9 @@ fn add_cell(kind: &Type, value: Option<&str>, line: &mut TypedRow) {
         _ if numbers.contains(kind) && text.ends_with(|last: char| last.is_ascii_digit()) => {
             line.push_number(text)
         }
-        Type::TIMESTAMP | Type::TIMESTAMPTZ => {
-            line.push_text(text.replacen(' ', "T", 1).replace("+00", "Z"))
+        Type::TIMESTAMP => line.push_text(text.replacen(' ', "T", 1)),
+        Type::TIMESTAMPTZ => {
+            line.push_text(in_utc(text).unwrap_or_else(|| text.replacen(' ', "T", 1)))
         }
         Type::BPCHAR => line.push_text(text.trim_end_matches(' ')),
         Type::BYTEA => {
@@ -202,4 +205,13 @@ fn add_cell(kind: &Type, value: Option<&str>, line: &mut TypedRow) {
         }
         _ => line.push_text(text),
     }
+}
+
+/// The session keeps its own zone, since a query's days and months depend on that. Gives `None`
+/// for `infinity`, and for a year outside 1 to 9999.
+fn in_utc(text: &str) -> Option<String> {
+    let pieces = Pieces::parse(text).ok()?;
+    let local = pieces.date().to_datetime(pieces.time()?);
+    let offset = SignedDuration::from_secs(pieces.to_numeric_offset()?.seconds().into());
+    Some(format!("{}Z", local.checked_sub(offset).ok()?))
 }

@@ -12,6 +12,7 @@ use recordmill_core::{JsonKind, did_you_mean, quoted, same_name};
 
 use crate::sql::connection::{Connection, Driver};
 use crate::sql::error::SqlError;
+use crate::sql::values::time::has_type;
 use crate::sql::values::{CellValue, UnfitValue};
 
 /// A key of the rows, with what is known of its values. A new column gets its type from that.
@@ -21,6 +22,19 @@ pub struct RowKey<'a> {
     pub declared: Option<ColumnType>,
     /// From the mapping or the input's definition.
     pub derived: Option<ColumnType>,
+    /// As `derived`, but the values may prove it wrong.
+    pub likely: Option<ColumnType>,
+}
+
+impl RowKey<'_> {
+    /// Takes a likely type of dates or times for certain, if these first values all have it.
+    fn settled_by<'v>(&self, mut values: impl Iterator<Item = (JsonKind, &'v [u8])>) -> Self {
+        let confirmed = self.likely.filter(|&likely| {
+            likely.is_temporal()
+                && values.all(|(kind, text)| kind == JsonKind::Null || has_type(text, likely))
+        });
+        Self { derived: self.derived.or(confirmed), ..*self }
+    }
 }
 
 /// One row that is to be loaded.
@@ -268,7 +282,9 @@ impl TableDefinition {
                 None => {
                     let cells =
                         rows.iter().flat_map(|row| &row.cells).filter(|(other, _)| *other == key);
-                    self.add_column(connection, &keys[key], cells.map(|(_, (kind, _))| *kind))?
+                    let values = cells.map(|(_, value)| *value);
+                    let row_key = keys[key].settled_by(values.clone());
+                    self.add_column(connection, &row_key, values.map(|(kind, _)| kind))?
                 }
             };
             column_indexes[key] = Some(column_index);

@@ -7,6 +7,7 @@ use std::io;
 
 use postgres::Client;
 use rusqlite::Statement;
+use rusqlite::types::ValueRef;
 
 use super::{TableDefinition, identifier};
 use crate::sql::postgres::{AsText, execute};
@@ -41,18 +42,19 @@ pub(super) fn update_sqlite(
         update.raw_execute()?;
         return Ok(connection.total_changes() > changes_before);
     };
-    update.raw_bind_parameter(first.parameter, first.integer.to_string())?;
+    update.raw_bind_parameter(first.parameter, &first.text)?;
     if update_sqlite(connection, update, rest)? {
         return Ok(true);
     }
-    update.raw_bind_parameter(first.parameter, first.integer)?;
+    update.raw_bind_parameter(first.parameter, first.number)?;
     update_sqlite(connection, update, rest)
 }
 
-/// A part of a key that may be stored as an integer or as its text.
+/// A part of a key that may be stored as a number or as its text.
 pub(super) struct KeySpellings {
     parameter: usize,
-    integer: i64,
+    number: ValueRef<'static>,
+    text: String,
 }
 
 impl KeySpellings {
@@ -60,8 +62,14 @@ impl KeySpellings {
     pub const MAX_PER_KEY: usize = 4;
 
     pub fn of(parameter: usize, text: &str) -> Option<Self> {
-        let integer: i64 = text.parse().ok()?;
-        (integer.to_string() == text).then_some(Self { parameter, integer })
+        let (number, spelling) = match text.parse::<i64>() {
+            Ok(integer) => (ValueRef::Integer(integer), integer.to_string()),
+            Err(_) => {
+                let float = text.parse::<f64>().ok().filter(|float| float.fract().abs() > 0.0)?;
+                (ValueRef::Real(float), float.to_string())
+            }
+        };
+        (spelling == text).then_some(Self { parameter, number, text: spelling })
     }
 }
 

@@ -8,7 +8,7 @@ mod json;
 mod number;
 pub mod postgres;
 pub mod sqlite;
-mod time;
+pub(super) mod time;
 
 use recordmill_core::JsonKind;
 use recordmill_core::decimal::{DOUBTFUL_POINT, DecimalMarks};

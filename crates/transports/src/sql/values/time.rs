@@ -1,12 +1,25 @@
 //! Finds the parts of a date or a time in ISO 8601, the one spelling that no server setting
 //! changes. The server checks that the day exists.
 
+use recordmill_core::column::ColumnType;
+
 /// What a time of day says beyond hours, minutes and whole seconds.
 pub struct TimeDetails {
     pub is_midnight: bool,
     /// The decimals of its seconds, without zeros at the end.
     pub decimals: usize,
     pub has_zone: bool,
+}
+
+/// Whether `text` is a value of this type of dates or times.
+pub fn has_type(text: &[u8], column_type: ColumnType) -> bool {
+    let text = String::from_utf8_lossy(text);
+    let Some(details) = timestamp(&text) else { return matches!(&*text, "infinity" | "-infinity") };
+    match column_type {
+        ColumnType::Date => details.is_midnight && !details.has_zone,
+        ColumnType::Timestamp => !details.has_zone,
+        _ => details.has_zone,
+    }
 }
 
 /// Reads `2025-03-14` or `20250314`, and the time after it. A date alone stands for its midnight.
