@@ -73,11 +73,23 @@ fn a_zip_that_would_hide_a_file_is_refused() {
     }
     let joined = [zip(&[("a.json", b"[1]")]), zip(&[("bb.json", b"[2]")])].concat();
     let equally_long = [zip(&[("a.json", b"[1]")]), zip(&[("b.json", b"[2]")])].concat();
-    for (archive, cause) in
-        [(twins, "named \"a.json\""), (joined, "joined"), (equally_long, "joined")]
-    {
+    let workbook = zip(&[("[Content_Types].xml", b""), ("xl/workbook.xml", b"")]);
+    let before_workbook = [zip(&[("a.json", b"[1]")]), workbook].concat();
+    for (archive, cause) in [
+        (twins, "named \"a.json\""),
+        (joined, "joined"),
+        (equally_long, "joined"),
+        (before_workbook, "joined"),
+    ] {
         let scratch = Scratch::new().with("in.zip", archive);
         assert_eq!(scratch.run("convert in.zip").ends(1, &[cause]).stdout, "");
+    }
+}
+
+#[test]
+fn a_zip_without_files_is_an_empty_input() {
+    for archive in [zip(&[]), zip(&[("__MACOSX/._a", b"x")])] {
+        Scratch::new().with("in.zip", archive).run("validate in.zip").ends(1, &["input.empty"]);
     }
 }
 

@@ -65,6 +65,10 @@ impl ZipEntries {
         Ok(Self { zip_name: zip_name.into(), remaining, receiver })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.remaining == 0
+    }
+
     /// The next entry, whose name begins with that of the zip.
     pub fn next(&mut self) -> Option<ZipEntry> {
         self.remaining = self.remaining.checked_sub(1)?;

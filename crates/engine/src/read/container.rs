@@ -389,6 +389,10 @@ impl InputDocuments {
         } else {
             ZipEntries::new(name, self.progress.count(file))?
         };
+        if entries.is_empty() {
+            // An empty document is reported, where no document at all would pass in silence.
+            return Ok(Some(InputDocument::peek(Box::new(io::empty()), 0)));
+        }
         self.zips.push(OpenZip { entries, layers });
         Ok(None)
     }

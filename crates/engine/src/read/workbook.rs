@@ -136,6 +136,9 @@ pub(super) fn kind_of_zip(file: &File, settings: &Settings) -> io::Result<Option
     if !is_office_document(&archive) {
         return Ok(None);
     }
+    if archive.offset() > 0 {
+        return Err(InputError::JoinedZips.into());
+    }
     let main_parts = [
         ("xl/workbook.xml", BookKind::Xlsx),
         ("xl/workbook.bin", BookKind::Xlsb),
