@@ -173,3 +173,20 @@ fn other_users_see_no_parameter_and_no_record() {
     assert!(seen.contains("--param key") && !seen.contains("swordfish"), "{seen}");
     assert!(seen.lines().all(|line| line.starts_with("drwx------")), "{seen}");
 }
+
+#[test]
+#[ignore = "needs xsltproc"]
+fn each_element_at_the_top_of_a_result_is_a_value() {
+    let body = r#"<xsl:template match="o"><xsl:if test="@id = 2"><r n="1"><r>x</r></r><xsl:comment>c</xsl:comment><r n="2"/></xsl:if></xsl:template>"#;
+    let scratch = scratch(body);
+    assert_eq!(
+        convert(&scratch, "json").ends(0, &[]).json(),
+        json!([{"@n": "1", "r": "x"}, {"@n": "2"}])
+    );
+    let xml = convert(&scratch, "xml").stdout;
+    assert!(
+        xml.ends_with("<records>\n<r n=\"1\"><r>x</r></r>\n<!--c-->\n<r n=\"2\"/>\n</records>\n"),
+        "{xml}"
+    );
+    assert!(convert(&scratch, "text").stdout.contains("</r><!--c-->"));
+}

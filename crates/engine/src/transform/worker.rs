@@ -1,5 +1,6 @@
 //! Maps and encodes the records of one batch. A record that fails at either is rejected.
 
+use std::iter;
 use std::sync::Arc;
 
 use recordmill_core::Code;
@@ -162,14 +163,17 @@ impl TransformWorker {
         let results = xslt::apply(stylesheet, &self.compiled, batch);
         let mut results = results.iter().peekable();
         self.for_each_record(batch, |record, sink| {
-            let Some(result) = results.next_if(|result| result.record == record.position) else {
-                return Ok(());
-            };
-            let value = OutputValue {
-                markup: Some(&result.markup),
-                ..OutputValue::from_json(&result.json)
-            };
-            sink.encode(value, RecordText::Slice(record.json()), record.origin)
+            let own: Vec<_> =
+                iter::from_fn(|| results.next_if(|result| result.record == record.position))
+                    .collect();
+            for result in own {
+                let value = OutputValue {
+                    markup: Some(&result.markup),
+                    ..OutputValue::from_json(&result.json)
+                };
+                sink.encode(value, RecordText::Slice(record.json()), record.origin)?;
+            }
+            Ok(())
         });
         reject_merged_records_together(&mut batch.metas);
     }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use memchr::memmem;
+use quick_xml::events::Event;
 use recordmill_core::{Code, EnvelopeLayer, EnvelopeWriter, JsonBuffer};
 use recordmill_map::xslt::DocumentError;
 use recordmill_map::xslt::Stylesheet;
@@ -17,7 +18,7 @@ use super::compiled::CompiledProfile;
 use super::program_output::{parse_program_output, starts_like_xml};
 use crate::read::Rejection;
 
-/// What the stylesheet has made of one document.
+/// What the stylesheet has made of one document, or one of the elements at the top of that.
 pub(super) struct XsltResult {
     /// The index in the batch of the document's first record.
     pub record: usize,
@@ -67,7 +68,7 @@ pub(super) fn apply(
         let records_per_document = elements.len() / documents.len();
         for (members, outcome) in elements.chunks(records_per_document).zip(outcomes) {
             match outcome {
-                Ok(markup) => results.extend(accept(markup, members, compiled, batch)),
+                Ok(markup) => results.extend(accept(&markup, members, compiled, batch)),
                 Err(cause) => {
                     for member in members {
                         batch.metas[member.record]
@@ -82,18 +83,45 @@ pub(super) fn apply(
 
 /// Takes what the stylesheet has made of the document that holds `members`.
 fn accept(
-    markup: Vec<u8>,
+    markup: &[u8],
     members: &[RecordElement],
     compiled: &CompiledProfile,
     batch: &mut RecordBatch,
-) -> Option<XsltResult> {
+) -> Vec<XsltResult> {
     if markup.trim_ascii().is_empty() {
-        return None;
+        return Vec::new();
     }
     for member in members {
         batch.metas[member.record].is_merged = members.len() > 1;
     }
-    Some(XsltResult { record: members[0].record, json: to_json(&markup, compiled), markup })
+    let parts = if compiled.splits_xslt_results { split_at_roots(markup) } else { None };
+    let result = |part: &[u8]| XsltResult {
+        record: members[0].record,
+        json: to_json(part, compiled),
+        markup: part.into(),
+    };
+    parts.unwrap_or(vec![markup]).into_iter().map(result).collect()
+}
+
+/// Cuts a result between the elements at its top, since several are no XML document. Returns `None`
+/// if it is not XML, or has text beside those elements.
+fn split_at_roots(markup: &[u8]) -> Option<Vec<&[u8]>> {
+    let mut reader = quick_xml::Reader::from_reader(markup);
+    let mut root_ends = Vec::new();
+    loop {
+        match reader.read_event().ok()? {
+            Event::Start(tag) => _ = reader.read_to_end(tag.name()).ok()?,
+            Event::Empty(_) => {}
+            Event::Eof => break,
+            Event::Text(text) if text.trim_ascii().is_empty() => continue,
+            Event::Decl(_) | Event::DocType(_) | Event::Comment(_) | Event::PI(_) => continue,
+            _ => return None,
+        }
+        root_ends.push(reader.buffer_position() as usize);
+    }
+    *root_ends.last_mut()? = markup.len();
+    let starts = [0].into_iter().chain(root_ends.iter().copied());
+    starts.zip(&root_ends).map(|(start, &end)| markup.get(start..end)).collect()
 }
 
 /// Makes an element of each sound record, and rejects those that XML cannot hold.
