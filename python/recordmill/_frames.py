@@ -117,6 +117,9 @@ def arrow_records(source: ArrowStream) -> Records:
     types = {one.name: kind for one in reader.schema if (kind := type_name(one.type))}
 
     def values(column: pyarrow.Array) -> Any:
+        if getattr(column.type, "extension_name", None) == "pandas.period":
+            # Arrow would give the number that pandas counts its periods by.
+            return column.to_pandas().tolist()
         if column.type == pyarrow.float32():
             column = column.cast(pyarrow.string()).cast(pyarrow.float64())
         return column.to_pylist()

@@ -127,6 +127,12 @@ def test_a_date_that_its_element_cannot_hold_is_refused(to, fields, words):
         in_edi(to, {"tag": next(iter(fields))[:3], **fields})
 
 
+def test_a_period_is_not_written_as_its_count():
+    frame = pandas.DataFrame({"month": pandas.period_range("2025-01", periods=2, freq="M")})
+    with pytest.raises(TypeError, match="Period"):
+        written(pyarrow.Table.from_pandas(frame), to="jsonl")
+
+
 def test_the_options_act_on_the_output():
     rows = [{"a": "Müller", "b": 2}]
     options = {"encoding": "windows-1252", "delimiter": ";", "header": False}
