@@ -10,7 +10,6 @@
 //! pass in bounded memory, so `segments` must be the last key of a segment, and must come after a
 //! record's `type` and `envelope`.
 
-use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{JsonCursor, JsonKind, JsonToken, PaddedSlice, quoted};
 
 use crate::dates::MappedDates;
@@ -30,9 +29,6 @@ pub(crate) trait SegmentVisitor {
     /// Whether a record's own fields are a segment, which stands above those in its `segments`.
     const TAKES_FLAT_RECORDS: bool = false;
 
-    /// Tells what the input of the next value says about numbers that are still text.
-    fn set_marks(&mut self, _marks: DecimalMarks) {}
-
     /// `record_type` is empty if the record has no `type`.
     fn begin_record(
         &mut self,
@@ -49,16 +45,6 @@ pub(crate) trait SegmentVisitor {
         fields: Fields<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal>;
-
-    /// May refuse a segment for its numbers that are still text. It is called before `segment`.
-    fn check_numbers(
-        &self,
-        _tag: &[u8],
-        _fields: Fields<'_>,
-        _source: &ValueSource<'_>,
-    ) -> Result<(), Refusal> {
-        Ok(())
-    }
 
     /// May take whole segments without children from the start of `json`, the rest of a list, in
     /// place of calls to [`segment`](Self::segment). Returns the length of their text.
@@ -90,13 +76,14 @@ impl MemberTokens {
 pub(crate) struct Fields<'a> {
     cursor: &'a JsonCursor<'a>,
     members: &'a [MemberTokens],
+    pub source: &'a ValueSource<'a>,
 }
 
 impl<'a> Fields<'a> {
     /// Each field's name and value.
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-        let Self { cursor, members } = self;
+        let Self { cursor, members, .. } = self;
         members.iter().map(move |member| (cursor.text(member.key), cursor.text(member.value)))
     }
 
@@ -108,7 +95,7 @@ impl<'a> Fields<'a> {
     /// As [`iter`](Self::iter), with slices that are faster to scan and copy.
     #[inline(always)]
     pub fn padded(self) -> impl Iterator<Item = (PaddedSlice<'a>, PaddedSlice<'a>)> {
-        let Self { cursor, members } = self;
+        let Self { cursor, members, .. } = self;
         members
             .iter()
             .map(move |member| (cursor.padded_text(member.key), cursor.padded_text(member.value)))
@@ -145,7 +132,6 @@ pub(crate) struct SegmentWalker<V> {
 
 impl<V: SegmentVisitor + Send> Encoder for SegmentWalker<V> {
     fn encode(&mut self, value: OutputValue<'_>, out: &mut Frames) -> Result<(), Refusal> {
-        self.visitor.set_marks(value.source.marks);
         let mut cursor = value.cursor();
         match cursor.value() {
             Some(token) => self.walk_records(&mut cursor, token, &value.source, out),
@@ -210,7 +196,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
                     if let Some(container) = self.read_fields(cursor, &mut None)? {
                         return Err(unexpected_container(cursor.text(container.key)));
                     }
-                    self.format_dates(cursor)?;
+                    self.format_dates(cursor, source)?;
                 }
                 (b"items", JsonKind::Array) if leading.is_empty() && !is_past_segments => {
                     self.walk_records(cursor, value, source, out)?;
@@ -221,7 +207,8 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
                 }
                 (b"segments", JsonKind::Array) if !is_past_segments => {
                     is_past_segments = true;
-                    let depth = self.begin_record(cursor, &mut leading, &mut extra_fields, out)?;
+                    let depth =
+                        self.begin_record(cursor, &mut leading, &mut extra_fields, source, out)?;
                     self.walk_segments(cursor, depth, source, out)?;
                 }
                 (_, JsonKind::Null) => {}
@@ -238,7 +225,7 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
             if !V::TAKES_FLAT_RECORDS {
                 return Err(Refusal::shape("the record has no `segments`"));
             }
-            self.begin_flat_record(cursor, &mut leading, out)?;
+            self.begin_flat_record(cursor, &mut leading, source, out)?;
         }
         self.visitor.end_record(&extra_fields, out)
     }
@@ -249,16 +236,21 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         cursor: &JsonCursor<'_>,
         leading: &mut Vec<MemberTokens>,
         extra_fields: &mut Vec<OwnedField>,
+        source: &ValueSource<'_>,
         out: &mut Frames,
     ) -> Result<usize, Refusal> {
         if V::TAKES_FLAT_RECORDS && leading.iter().any(|member| cursor.text(member.key) != b"type")
         {
-            self.begin_flat_record(cursor, leading, out)?;
+            self.begin_flat_record(cursor, leading, source, out)?;
             return Ok(1);
         }
         let record_type = remove_member(cursor, leading, b"type");
         extra_fields.extend(leading.drain(..).map(|member| OwnedField::copy(cursor, member)));
-        self.visitor.begin_record(record_type, Fields { cursor, members: &self.fields }, out)?;
+        self.visitor.begin_record(
+            record_type,
+            Fields { cursor, members: &self.fields, source },
+            out,
+        )?;
         Ok(0)
     }
 
@@ -267,11 +259,12 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
         &mut self,
         cursor: &JsonCursor<'_>,
         members: &mut Vec<MemberTokens>,
+        source: &ValueSource<'_>,
         out: &mut Frames,
     ) -> Result<(), Refusal> {
         let tag = remove_member(cursor, members, b"tag");
-        self.visitor.begin_record(b"", Fields { cursor, members: &self.fields }, out)?;
-        self.visitor.segment(0, tag, Fields { cursor, members }, out)
+        self.visitor.begin_record(b"", Fields { cursor, members: &self.fields, source }, out)?;
+        self.visitor.segment(0, tag, Fields { cursor, members, source }, out)
     }
 
     /// Walks the list of segments that the cursor has just entered.
@@ -319,9 +312,8 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
             return Err(unexpected_container(cursor.text(key)));
         }
         let tag = tag.ok_or_else(|| Refusal::shape("a segment has no `tag`"))?;
-        self.format_dates(cursor)?;
-        let fields = Fields { cursor, members: &self.fields };
-        self.visitor.check_numbers(cursor.text(tag), fields, source)?;
+        self.format_dates(cursor, source)?;
+        let fields = Fields { cursor, members: &self.fields, source };
         self.visitor.segment(depth, cursor.text(tag), fields, out)?;
         if children.is_some() {
             self.walk_segments(cursor, depth + 1, source, out)?;
@@ -333,9 +325,13 @@ impl<V: SegmentVisitor> SegmentWalker<V> {
     }
 
     #[inline(always)]
-    fn format_dates(&mut self, cursor: &mut JsonCursor<'_>) -> Result<(), Refusal> {
+    fn format_dates(
+        &mut self,
+        cursor: &mut JsonCursor<'_>,
+        source: &ValueSource<'_>,
+    ) -> Result<(), Refusal> {
         let Some(dates) = &mut self.dates else { return Ok(()) };
-        for (index, text) in dates.format(Fields { cursor, members: &self.fields })? {
+        for (index, text) in dates.format(Fields { cursor, members: &self.fields, source })? {
             let field = &mut self.fields[index];
             field.value = cursor.with_text(field.value, text.as_bytes());
         }

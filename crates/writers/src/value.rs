@@ -43,6 +43,16 @@ pub struct ValueSource<'a> {
     pub expected: Option<&'a Arc<ExpectedColumns>>,
 }
 
+impl ValueSource<'_> {
+    /// The marks by which to read `text`, which is a number such as `1.234`.
+    pub(crate) fn marks_for(&self, text: &[u8]) -> DecimalMarks {
+        match self.marks_of {
+            Some(marks_of) => marks_of(&String::from_utf8_lossy(text)),
+            None => self.marks,
+        }
+    }
+}
+
 impl<'a> OutputValue<'a> {
     /// A value that is only this JSON text.
     pub fn from_json(json: &'a [u8]) -> Self {

@@ -73,14 +73,16 @@ impl DateFormat {
     /// the years around 2000.
     pub fn reformat(&self, text: &[u8]) -> Option<String> {
         let iso = self.to_iso(text)?;
-        let moment = match iso.parse::<DateTime>() {
-            Ok(moment) => moment,
-            Err(_) => date(2000, 1, 1).to_datetime(iso.parse::<Time>().ok()?),
-        };
-        let formatted = strtime::format(&self.patterns[0].directives, moment).ok()?;
+        let formatted = strtime::format(&self.patterns[0].directives, moment_of(&iso)?).ok()?;
         let read_back = self.to_iso(formatted.as_bytes())?;
         let keeps_year = read_back.get(..4) == iso.get(..4);
         keeps_year.then_some(formatted)
+    }
+
+    /// Whether two texts are dates, and name the same moment. A day stands for its midnight.
+    pub fn is_same_moment(&self, text: &[u8], other: &[u8]) -> bool {
+        let moment = |text| moment_of(&self.to_iso(text)?);
+        moment(text).is_some_and(|first| Some(first) == moment(other))
     }
 
     /// The type that holds what the stated formats give. A time of day alone is text.
@@ -93,6 +95,14 @@ impl DateFormat {
     /// Whether the text is the zeros that stand for no date.
     pub fn is_unset(text: &[u8]) -> bool {
         text.iter().all(|byte| b"0 :./-".contains(byte))
+    }
+}
+
+/// A time of day alone is put on an arbitrary day.
+fn moment_of(iso: &str) -> Option<DateTime> {
+    match iso.parse::<DateTime>() {
+        Ok(moment) => Some(moment),
+        Err(_) => Some(date(2000, 1, 1).to_datetime(iso.parse::<Time>().ok()?)),
     }
 }
 

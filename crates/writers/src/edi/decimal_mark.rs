@@ -3,8 +3,6 @@
 //! Values are never rewritten. Up to syntax version 3 an interchange has one mark for all its
 //! numbers. Version 4 allows both, whatever the UNA says.
 
-use recordmill_core::JsonKind;
-use recordmill_core::decimal::{DecimalMarks, MarksOfText};
 use recordmill_definitions::edi::ElementPosition;
 
 use super::position::{position_of, refuse_element};
@@ -75,7 +73,10 @@ impl MarkUsage {
         let Some(numeric) = numeric_components(tag) else { return Ok(()) };
         for (key, value) in fields.iter() {
             let Some(mark) = mark_of(value) else { continue };
-            let Some(position) = numeric.position_of(tag, key) else { continue };
+            let Some(position) = position_of(tag, key) else { continue };
+            if !numeric.has(position) {
+                continue;
+            }
             if self.demand == MarkDemand::Free || numeric.demand == MarkDemand::Hint {
                 if self.mark.is_none() && !syntax.is_special(mark) {
                     self.mark = Some(mark);
@@ -100,48 +101,12 @@ impl MarkUsage {
     }
 }
 
-/// Whether segments with this tag have amounts, quantities or the like.
-#[inline]
-pub(super) fn has_numbers(tag: &[u8]) -> bool {
-    numeric_components(tag).is_some()
-}
-
-/// Refuses a mapping's text that groups thousands, or may do so. EDIFACT has no such separator, so the
-/// partner would read `1,234` as little more than one.
-pub(super) fn refuse_grouped_numbers(
-    tag: &[u8],
-    fields: Fields<'_>,
-    marks_of: MarksOfText<'_>,
-) -> Result<(), Refusal> {
-    let Some(numeric) = numeric_components(tag) else { return Ok(()) };
-    for ((key, value), kind) in fields.iter().zip(fields.kinds()) {
-        if kind != JsonKind::Text || !may_be_grouped(value, marks_of) {
-            continue;
-        }
-        if let Some(position) = numeric.position_of(tag, key) {
-            let problem = "may have a separator of thousands, which EDIFACT would take for a decimal \
-                           mark; convert it with `dec` in the mapping";
-            return Err(refuse_element(tag, position, value, problem));
-        }
-    }
-    Ok(())
-}
-
-fn may_be_grouped(value: &[u8], marks_of: MarksOfText<'_>) -> bool {
-    if DecimalMarks::is_ambiguous(value) {
-        let marks = marks_of(&String::from_utf8_lossy(value));
-        return marks.parse(value) != DecimalMarks::EITHER.parse(value);
-    }
-    let separators = value.iter().filter(|byte| b".,".contains(byte)).count();
-    separators > 1 && DecimalMarks::UNKNOWN.parse(value).is_ok()
-}
-
 pub(super) fn mark_name(mark: u8) -> &'static str {
     if mark == b',' { "comma" } else { "point" }
 }
 
 /// The decimal mark of `value`, if it is a number that has one.
-fn mark_of(value: &[u8]) -> Option<u8> {
+pub(super) fn mark_of(value: &[u8]) -> Option<u8> {
     let value = value.trim_ascii();
     let unsigned = value.strip_prefix(b"-").unwrap_or(value);
     let mut non_digits = unsigned.iter().filter(|byte| !byte.is_ascii_digit());
@@ -152,25 +117,23 @@ fn mark_of(value: &[u8]) -> Option<u8> {
 }
 
 /// Where a segment has numbers.
-struct NumericComponents {
+pub(super) struct NumericComponents {
     /// Each is an element and a component, counted from 1.
     positions: &'static [(usize, usize)],
     demand: MarkDemand,
 }
 
 impl NumericComponents {
-    /// The position that `key` names, if it is one of these.
     #[inline]
-    fn position_of(&self, tag: &[u8], key: &[u8]) -> Option<ElementPosition> {
-        let position = position_of(tag, key)?;
-        self.positions.contains(&(position.element, position.component + 1)).then_some(position)
+    pub fn has(&self, position: ElementPosition) -> bool {
+        self.positions.contains(&(position.element, position.component + 1))
     }
 }
 
 /// The components that hold amounts, quantities, measures and rates in the UN directories. Line
 /// numbers are left out, since partners number sub-lines as `1.1`.
 #[inline(always)]
-fn numeric_components(tag: &[u8]) -> Option<NumericComponents> {
+pub(super) fn numeric_components(tag: &[u8]) -> Option<NumericComponents> {
     let binding = |positions| Some(NumericComponents { positions, demand: MarkDemand::Binding });
     let hint = |positions| Some(NumericComponents { positions, demand: MarkDemand::Hint });
     match tag {

@@ -17,11 +17,12 @@ use super::charsets::{CharsetFinder, CharsetMask};
 use super::data_segment::{
     begin_unusual_segment, completed_segment, is_segment_tag, try_ordinary_segment,
 };
-use super::decimal_mark::{MarkDemand, MarkUsage, NO_MARKS, has_numbers, refuse_grouped_numbers};
+use super::decimal_mark::{MarkDemand, MarkUsage, NO_MARKS};
 use super::enclosure::{Enclosure, EnclosureCache, PackedFields};
 use super::fast_path::RunBuffer;
 use super::frame::EdiFrame;
 use super::header_defaults::MessageType;
+use super::mapped_numbers::{check_numbers, has_numbers};
 use super::numbering::Numbering;
 use super::payload::{Payload, PayloadPlace, PayloadSlot};
 use super::position::position_of;
@@ -33,7 +34,6 @@ use crate::dates::{ISO_SIGNS, may_hold_date};
 use crate::error::Refusal;
 use crate::frames::{AmendableFrame, Frames};
 use crate::segments::{Fields, OwnedField, SegmentVisitor, refuse_extra_fields};
-use crate::value::ValueSource;
 
 struct OpenMessage {
     kind: &'static EnvelopeKind,
@@ -127,6 +127,9 @@ impl SegmentVisitor for EdiEncoder {
         if !is_segment_tag(tag) {
             return Err(Refusal::shape(format!("{} is no tag of a segment", quoted(tag))));
         }
+        if self.settings.is_mapped {
+            check_numbers(self.settings.standard, tag, fields)?;
+        }
         self.has_segments = true;
         if let Some(kind) = EnvelopeKind::for_tag(self.settings.standard, tag) {
             return self.service_segment(kind, tag, fields, out);
@@ -161,21 +164,6 @@ impl SegmentVisitor for EdiEncoder {
     }
 
     #[inline]
-    fn check_numbers(
-        &self,
-        tag: &[u8],
-        fields: Fields<'_>,
-        source: &ValueSource<'_>,
-    ) -> Result<(), Refusal> {
-        match source.marks_of {
-            Some(marks_of) if !self.settings.is_x12() => {
-                refuse_grouped_numbers(tag, fields, marks_of)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    #[inline]
     fn take_segments(&mut self, json: &[u8], out: &mut Frames) -> usize {
         let (Some(message), Some(enclosure)) = (&mut self.message, &self.enclosure) else {
             return 0;
@@ -185,7 +173,6 @@ impl SegmentVisitor for EdiEncoder {
         }
         let standard = self.settings.standard;
         let is_mapped = self.settings.is_mapped;
-        let checks_numbers = is_mapped && !self.settings.is_x12();
         let usage = self.decimal_mark.as_ref().map(|announced| announced.usage);
         let forbidden_bytes = |tag: &[u8]| {
             let is_special = EnvelopeKind::for_tag(standard, tag).is_some()
@@ -193,8 +180,9 @@ impl SegmentVisitor for EdiEncoder {
             if is_special || !is_segment_tag(tag) {
                 return None;
             }
-            if checks_numbers && has_numbers(tag) {
-                return Some(*b".,");
+            if is_mapped && has_numbers(standard, tag) {
+                // Two bytes cannot show both a decimal mark and a date.
+                return (!may_hold_date(tag)).then_some(*b".,");
             }
             let marks = usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag));
             let may_have_iso_date = is_mapped && marks == NO_MARKS && may_hold_date(tag);

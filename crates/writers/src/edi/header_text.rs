@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 
 use recordmill_core::edi::EnvelopeLevel;
-use recordmill_core::quoted;
+use recordmill_core::{Charset, quoted};
 use recordmill_definitions::edi::{ElementPosition, ISA_WIDTHS};
 
 use super::frame::{PART_SEPARATOR, placeholder};
@@ -52,7 +52,7 @@ pub(super) fn push_header_frame(
     out.push(PART_SEPARATOR);
 
     if kind.header == b"ISA" {
-        push_isa(&header, syntax, out)?;
+        push_isa(&header, settings.charset, syntax, out)?;
     } else {
         if kind.level == EnvelopeLevel::Interchange {
             syntax.push_una(out);
@@ -116,12 +116,25 @@ fn push_segment(
 }
 
 /// Adds an ISA, whose sixteen elements have fixed widths and no components.
-fn push_isa(isa: &ServiceValues, syntax: &SegmentSyntax, out: &mut Vec<u8>) -> Result<(), Refusal> {
+fn push_isa(
+    isa: &ServiceValues,
+    charset: Charset,
+    syntax: &SegmentSyntax,
+    out: &mut Vec<u8>,
+) -> Result<(), Refusal> {
     let is_in_isa = |position: ElementPosition| {
         (1..=16).contains(&position.element) && position == position_at(position.element, 1)
     };
     if let Some((position, _)) = isa.iter().find(|&(position, _)| !is_in_isa(position)) {
         return Err(Refusal::shape(format!("an ISA has no ISA{}", position.suffix())));
+    }
+    if !charset.is_single_byte()
+        && !charset.is_utf16()
+        && let Some((position, value)) =
+            isa.iter().find(|(position, value)| position.element != 13 && !value.is_ascii())
+    {
+        let problem = "has a character of several bytes, which would shift the ISA's delimiters; spell it in ASCII";
+        return Err(refuse_element(b"ISA", position, value, problem));
     }
     out.extend(b"ISA");
     for (element, width) in (1..).zip(ISA_WIDTHS) {

@@ -16,6 +16,7 @@ mod frame;
 mod header_checks;
 mod header_defaults;
 mod header_text;
+mod mapped_numbers;
 mod numbering;
 mod payload;
 mod position;

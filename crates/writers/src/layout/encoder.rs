@@ -21,7 +21,6 @@ pub(super) struct LayoutEncoder {
     announcer: Announcer,
     /// The present record's `envelope`.
     envelope: Vec<EnvelopeField>,
-    marks: DecimalMarks,
     /// The nodes of the latest line and of those above it in the record, outermost first.
     open_nodes: Vec<usize>,
     /// The present line. The buffer is reused.
@@ -41,7 +40,6 @@ impl LayoutEncoder {
             writer,
             announcer: Announcer::default(),
             envelope: Vec::new(),
-            marks: DecimalMarks::default(),
             open_nodes: Vec::new(),
             line: Vec::new(),
         }
@@ -75,17 +73,13 @@ impl LayoutEncoder {
 impl SegmentVisitor for LayoutEncoder {
     const TAKES_FLAT_RECORDS: bool = true;
 
-    fn set_marks(&mut self, marks: DecimalMarks) {
-        self.marks = marks;
-    }
-
     fn begin_record(
         &mut self,
         _record_type: &[u8],
         envelope: Fields<'_>,
         _: &mut Frames,
     ) -> Result<(), Refusal> {
-        self.envelope = given_fields(envelope, self.marks)
+        self.envelope = given_fields(envelope)
             .map(|GivenField { name, value, has_doubtful_point }| EnvelopeField {
                 name: name.into(),
                 value: value.into(),
@@ -108,7 +102,7 @@ impl SegmentVisitor for LayoutEncoder {
         let is_first_line = self.open_nodes.is_empty();
         self.open_nodes.truncate(depth);
         let parent = self.open_nodes.last().copied();
-        let fields: Vec<_> = given_fields(fields, self.marks).collect();
+        let fields: Vec<_> = given_fields(fields).collect();
         self.line.clear();
         let mut node = self.writer.push_tagged_line(parent, tag, &fields, &mut self.line)?;
         if is_first_line && !self.envelope.is_empty() {
@@ -126,9 +120,11 @@ impl SegmentVisitor for LayoutEncoder {
     }
 }
 
-fn given_fields(fields: Fields<'_>, marks: DecimalMarks) -> impl Iterator<Item = GivenField<'_>> {
+fn given_fields(fields: Fields<'_>) -> impl Iterator<Item = GivenField<'_>> {
     fields.iter().zip(fields.kinds()).map(move |((name, value), kind)| {
-        let has_doubtful_point = kind == JsonKind::Text && marks.has_doubtful_point(value);
+        let has_doubtful_point = kind == JsonKind::Text
+            && DecimalMarks::is_ambiguous(value)
+            && fields.source.marks_for(value).has_doubtful_point(value);
         GivenField { name, value, has_doubtful_point }
     })
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
 
+use recordmill_core::date::DateFormat;
 use recordmill_core::{Charset, quoted};
 use recordmill_definitions::layout::{LayoutField, LineShape, ValueType};
 use recordmill_definitions::table::{CellSyntax, CsvDialect, CsvSplitter, TextPrefix, WidthUnit};
@@ -200,15 +201,21 @@ pub(super) fn format_value<'a>(
             Ok(text) => Ok(Cow::Owned(text)),
             Err(problem) => Err(refuse_field(field, value, problem)),
         },
-        ValueType::Date(format) => match format.reformat(value.trim_ascii()) {
-            Some(text) => Ok(Cow::Owned(text.into())),
-            None => Err(refuse_field(
-                field,
-                value,
-                format_args!("is no date that {} can hold", format.shown),
-            )),
-        },
+        ValueType::Date(format) => format_date(field, format, value.trim_ascii()).map(Cow::Owned),
     }
+}
+
+fn format_date(field: &LayoutField, format: &DateFormat, value: &[u8]) -> Result<Vec<u8>, Refusal> {
+    let shown = &format.shown;
+    let Some(text) = format.reformat(value) else {
+        return Err(refuse_field(field, value, format_args!("is no date that {shown} can hold")));
+    };
+    if !format.is_same_moment(value, text.as_bytes()) {
+        let problem =
+            format_args!("has more than {shown} can hold; cut it with `write_date` in a mapping");
+        return Err(refuse_field(field, value, problem));
+    }
+    Ok(text.into())
 }
 
 pub(super) fn has_line_break(text: &[u8]) -> bool {

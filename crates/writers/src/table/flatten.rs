@@ -2,8 +2,10 @@
 //!
 //! Nested keys are joined with dots, so `{"a": {"b": [7]}}` has the column `a.b.0`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use recordmill_core::column::{ColumnType, ExpectedColumns};
 use recordmill_core::decimal::DecimalMarks;
 use recordmill_core::{
@@ -49,6 +51,8 @@ pub trait CellFormat: Clone + Send + 'static {
 #[derive(Clone)]
 struct Column {
     name: Box<[u8]>,
+    /// How much of the name consists of the keys above the column's own.
+    path_len: usize,
     rule: ColumnRule,
     needs_check: bool,
     selected: Option<Box<SelectedColumn>>,
@@ -133,9 +137,11 @@ impl<F: CellFormat> Flattener<F> {
     }
 
     #[inline(always)]
-    fn end_row(&mut self, out: &mut Frames) {
+    fn end_row(&mut self, out: &mut Frames) -> Result<(), Refusal> {
         if self.header.is_empty() || self.cell_count < self.columns.len() {
             self.columns.truncate(self.cell_count);
+            self.header.clear();
+            refuse_clashing_paths(&self.columns)?;
             write_header(
                 self.columns.iter().map(|column| (&*column.name, column.rule)),
                 &mut self.header,
@@ -143,6 +149,7 @@ impl<F: CellFormat> Flattener<F> {
         }
         out.bytes.extend_from_slice(&self.header);
         out.close();
+        Ok(())
     }
 
     #[inline(always)]
@@ -219,7 +226,16 @@ impl<F: CellFormat> Flattener<F> {
             };
         let selected = selected.cloned().map(Box::new);
         let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "");
-        self.columns.push(Column { name, rule, needs_check, selected, is_struct, opening });
+        let path_len = self.path.len();
+        self.columns.push(Column {
+            name,
+            path_len,
+            rule,
+            needs_check,
+            selected,
+            is_struct,
+            opening,
+        });
         Ok(())
     }
 
@@ -445,6 +461,22 @@ impl<F: CellFormat> Flattener<F> {
     }
 }
 
+/// Refuses a row that has both `{"a.b": 1}` and `{"a": {"b": 2}}`. Only their order could tell
+/// their columns apart, and that may differ from row to row.
+fn refuse_clashing_paths(columns: &[Column]) -> Result<(), Refusal> {
+    let mut path_lens = HashMap::with_hasher(RandomState::default());
+    for Column { name, path_len, .. } in columns.iter().filter(|column| column.name.contains(&b'.'))
+    {
+        if path_lens.insert(name, path_len).is_some_and(|other| other != path_len) {
+            let name = quoted(name);
+            return Err(Refusal::shape(format!(
+                "a key with a dot and a nested key both give the column {name}; rename one in a mapping"
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// The number that `json` begins with, if it is short and surely fits the column as it is written.
 #[inline(always)]
 fn plain_number<'a>(json: &'a [u8], column: &Column) -> Option<PaddedSlice<'a>> {
@@ -489,8 +521,7 @@ impl<F: CellFormat> Encoder for Flattener<F> {
             }
             _ => self.add_json(&mut cursor, SCALAR_COLUMN, token, &mut out.bytes)?,
         }
-        self.end_row(out);
-        Ok(())
+        self.end_row(out)
     }
 
     fn takes_mapped_values(&self) -> bool {
@@ -524,7 +555,6 @@ impl<F: CellFormat> Encoder for Flattener<F> {
             }
             _ => self.add_value(SCALAR_COLUMN, value, 0, source, &mut out.bytes)?,
         }
-        self.end_row(out);
-        Ok(())
+        self.end_row(out)
     }
 }
