@@ -89,7 +89,7 @@ fn a_zip_that_would_hide_a_file_is_refused() {
 #[test]
 fn a_zip_without_files_is_an_empty_input() {
     for archive in [zip(&[]), zip(&[("__MACOSX/._a", b"x")])] {
-        Scratch::new().with("in.zip", archive).run("validate in.zip").ends(1, &["input.empty"]);
+        Scratch::new().with("in.zip", archive).run("convert in.zip").ends(0, &["input.empty"]);
     }
 }
 

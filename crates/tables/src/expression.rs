@@ -42,10 +42,18 @@ pub(crate) enum ExpressionError {
 pub(crate) struct CodeTest {
     pub field: String,
     pub codes: Vec<String>,
-    /// In XML, `$Name` stands in place of codes for the text of that child of the root.
-    pub root_child: Option<String>,
+    pub reference: Option<CodeReference>,
     /// Whether the field must have none of them instead.
     pub is_negated: bool,
+}
+
+/// A value of the document itself, which stands in place of a test's codes.
+#[derive(Clone, PartialEq)]
+pub(crate) enum CodeReference {
+    /// `$Name` in XML, for the text of that child of the root.
+    RootChild(String),
+    /// `$currency` in EDIFACT. An amount that names no currency has this one too.
+    Currency,
 }
 
 /// A segment or an XML element.
@@ -56,7 +64,7 @@ pub(crate) struct Step {
 }
 
 /// The loop in which a path begins.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Start {
     /// The row's own, if its segment passes these tests.
     Row(Vec<CodeTest>),
@@ -70,6 +78,8 @@ pub(crate) enum Start {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Field {
     Named(String),
+    /// Several fields of each segment, from a sum such as `all N301 + all N302`.
+    Joined(Vec<String>),
     /// Of these elements, the first that has one of the codes in the element before it.
     AfterCode {
         code_and_value_keys: Vec<(String, String)>,
@@ -154,7 +164,7 @@ impl Parser<'_> {
                 for factor in split_outside_quotes(product, " * ") {
                     factors.push(self.operand(factor.trim())?);
                 }
-                terms.push(factors);
+                add_term(&mut terms, factors);
             }
             alternatives.push(Choice { sum: terms, unless });
         }
@@ -271,11 +281,14 @@ impl Parser<'_> {
                     parts.ok_or(ExpressionError::BadElement(key.clone()))?;
                 field = self.key(name, position, suffix);
             }
-            let mut root_child = None;
-            if let (DocumentKind::Xml, Some(name)) = (self.kind, codes.strip_prefix('$')) {
-                root_child = Some(checked_name(name, whole)?.into());
-            }
-            tests.push(CodeTest { field, codes: split_codes(codes), root_child, is_negated });
+            let reference = match (self.kind, codes.strip_prefix('$')) {
+                (DocumentKind::Xml, Some(name)) => {
+                    Some(CodeReference::RootChild(checked_name(name, whole)?.into()))
+                }
+                (DocumentKind::Edi, Some("currency")) => Some(CodeReference::Currency),
+                _ => None,
+            };
+            tests.push(CodeTest { field, codes: split_codes(codes), reference, is_negated });
         }
         Ok(tests)
     }
@@ -292,6 +305,24 @@ impl Parser<'_> {
         let suffix = if suffix == "_1" { "" } else { suffix };
         format!("{tag}{position:02}{suffix}")
     }
+}
+
+/// Makes one term of two that take all of the same segments, so that their texts keep their order.
+fn add_term(terms: &mut Vec<Vec<Operand>>, term: Vec<Operand>) {
+    if let Some([Operand::Path(earlier)]) = terms.last_mut().map(Vec::as_mut_slice)
+        && let [Operand::Path(path)] = &term[..]
+        && (earlier.extent, path.extent) == (Extent::All, Extent::All)
+        && (&earlier.start, &earlier.steps) == (&path.start, &path.steps)
+        && let Field::Named(key) = &path.field
+    {
+        if let Field::Named(first) = &earlier.field {
+            earlier.field = Field::Joined(vec![first.clone()]);
+        }
+        if let Field::Joined(keys) = &mut earlier.field {
+            return keys.push(key.clone());
+        }
+    }
+    terms.push(term);
 }
 
 /// The tags that a source's `each` names. A text that is no path has none.

@@ -4,7 +4,8 @@ use recordmill_core::{JsonCursor, JsonToken};
 
 use crate::expression::Extent;
 use crate::program::{
-    Capture, CapturedField, MESSAGE_SCOPE, NameId, Node, Program, Reach, Selector, SourceLoop,
+    Capture, CapturedField, CodeSource, MESSAGE_SCOPE, NameId, Node, Program, Reach, Selector,
+    SourceLoop,
 };
 
 /// In a slot that takes all values, this stands between them. UTF-8 has no such byte.
@@ -47,9 +48,18 @@ impl<'a> Fields<'a> {
     fn rank(self, selector: &Selector, slots: &[Vec<u8>]) -> Option<u8> {
         let mut rank = None;
         for test in &selector.tests {
-            let found = match test.code_slot {
-                Some(slot) => self.get(test.field).eq_ignore_ascii_case(&slots[slot]).then_some(0),
-                None => self.find_code(test.field, &test.codes),
+            let found = match &test.code_source {
+                CodeSource::Listed => self.find_code(test.field, &test.codes),
+                CodeSource::Slot(slot) => {
+                    self.get(test.field).eq_ignore_ascii_case(&slots[*slot]).then_some(0)
+                }
+                CodeSource::Currency(candidates) => {
+                    let own = self.get(test.field);
+                    let known =
+                        candidates.iter().map(|&slot| &slots[slot]).find(|code| !code.is_empty());
+                    (own.is_empty() || known.is_none_or(|code| own.eq_ignore_ascii_case(code)))
+                        .then_some(0)
+                }
             };
             if found.is_some() == test.is_negated {
                 return None;
@@ -318,12 +328,20 @@ fn fill_slot(slot: &mut Vec<u8>, capture: &Capture, fields: Fields<'_>, position
     let mut digits = itoa::Buffer::new();
     let value = match &capture.field {
         CapturedField::Named(key) => fields.get(*key),
+        CapturedField::Joined(keys) => {
+            return keys.iter().for_each(|key| add_to_slot(slot, fields.get(*key)));
+        }
         CapturedField::AfterCode { code_and_value_keys, codes } => {
             fields.after_code(code_and_value_keys, codes)
         }
         CapturedField::Position => digits.format(position).as_bytes(),
         CapturedField::Several => b"true",
     };
+    add_to_slot(slot, value);
+}
+
+#[inline]
+fn add_to_slot(slot: &mut Vec<u8>, value: &[u8]) {
     if value.is_empty() || slot.len() > MAX_JOINED_LEN {
         return;
     }

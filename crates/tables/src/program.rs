@@ -12,7 +12,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::document::DocumentKind;
 use crate::expression::{
-    Choice, CodeTest, ExpressionError, Extent, Field, Operand, Parser, Path, Start, Step, XML_TEXT,
+    Choice, CodeReference, CodeTest, ExpressionError, Extent, Field, Operand, Parser, Path, Start,
+    Step, XML_TEXT,
 };
 use crate::row::ORIGIN_COLUMNS;
 use crate::table_set::{TABLE_KEY, Table};
@@ -23,6 +24,10 @@ pub(crate) const MESSAGE_SCOPE: usize = 0;
 /// The elements whose format stands in another, by a code of their standard.
 const DATE_FORMAT_KEYS: [(&str, &str); 4] =
     [("DTM01_2", "DTM01_3"), ("DTM06", "DTM05"), ("DTP03", "DTP02"), ("DMG02", "DMG01")];
+
+/// What `$currency` stands for: that of the invoice, or else the first that the message names.
+const CURRENCY: &str =
+    "/CUX01_2[01_3=4] // /CUX02_2[02_3=4] // /CUX01_2 // /MOA01_3[01_3=*] // /TAX/MOA01_3[01_3=*]";
 
 /// A tag or key as a number, which is quick to compare.
 pub(crate) type NameId = u64;
@@ -39,9 +44,17 @@ pub(crate) fn name_id(name: &[u8]) -> NameId {
 pub(crate) struct Test {
     pub field: NameId,
     pub codes: Vec<String>,
-    /// The slot of the message that holds the one code, in place of `codes`.
-    pub code_slot: Option<usize>,
+    pub code_source: CodeSource,
     pub is_negated: bool,
+}
+
+/// Where a test's codes come from. The slots are those of the message.
+#[derive(Clone, PartialEq)]
+pub(crate) enum CodeSource {
+    Listed,
+    Slot(usize),
+    /// The first of these slots that is filled. A test passes if none is, or if its field is empty.
+    Currency(Vec<usize>),
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -85,6 +98,7 @@ pub(crate) struct Capture {
 #[derive(PartialEq)]
 pub(crate) enum CapturedField {
     Named(NameId),
+    Joined(Vec<NameId>),
     AfterCode { code_and_value_keys: Vec<(NameId, NameId)>, codes: Vec<String> },
     Position,
     Several,
@@ -322,10 +336,29 @@ impl Program {
         let compile = |test: &CodeTest| Test {
             field: name_id(test.field.as_bytes()),
             codes: test.codes.clone(),
-            code_slot: test.root_child.as_deref().map(|name| self.slot_of_root_child(name)),
+            code_source: match &test.reference {
+                None => CodeSource::Listed,
+                Some(CodeReference::RootChild(name)) => {
+                    CodeSource::Slot(self.slot_of_root_child(name))
+                }
+                Some(CodeReference::Currency) => CodeSource::Currency(self.slots_of_currency()),
+            },
             is_negated: test.is_negated,
         };
         tests.iter().map(compile).collect()
+    }
+
+    fn slots_of_currency(&mut self) -> Vec<usize> {
+        let parser = Parser { kind: self.kind, row_name: "", repetition: None };
+        let choices = parser.expression(CURRENCY).unwrap_or_default();
+        let mut slots = Vec::new();
+        for operand in choices.iter().flat_map(|choice| choice.sum.iter().flatten()) {
+            if let Operand::Path(path @ Path { field: Field::Named(key), .. }) = operand {
+                let field = CapturedField::Named(name_id(key.as_bytes()));
+                slots.push(self.slot(MESSAGE_SCOPE, path, field));
+            }
+        }
+        slots
     }
 
     fn slot_of_root_child(&mut self, name: &str) -> usize {
@@ -492,6 +525,10 @@ impl SourceCompiler<'_> {
                 } else {
                     Factor::Slot { value, date_format: None }
                 }
+            }
+            Field::Joined(keys) => {
+                let keys = keys.iter().map(|key| id(key)).collect();
+                Factor::List(self.slot(&path, CapturedField::Joined(keys)))
             }
             Field::Named(key) if path.extent != Extent::Best => {
                 Factor::List(self.slot(&path, CapturedField::Named(id(key))))

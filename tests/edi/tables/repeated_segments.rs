@@ -48,6 +48,49 @@ fn a_tax_that_is_stated_twice_counts_once() {
 }
 
 #[test]
+fn an_invoices_amounts_are_those_in_its_own_currency() {
+    let amounts =
+        "MOA+77:500:PLN MOA+77:119:USD TAX+7 MOA+124:82:PLN TAX+7 MOA+124:12:USD TAX+7 MOA+124:7";
+    for currencies in ["CUX+2:USD", "CUX+2:PLN:3+3:USD:4+1.1", "CUX+2:PLN:11 CUX+2:USD:4"] {
+        let body = format!("BGM+380+R DTM+137:20250314:102 {currencies} LIN+1 UNS+S {amounts}");
+        let invoice = || edifact("INVOIC", &[&body]);
+        assert_eq!(table(invoice(), "invoices", "currency total tax"), ["USD|119|19"]);
+        assert_eq!(table(invoice(), "lines", "currency"), ["USD"]);
+        assert_eq!(table(invoice(), "charges", "amount"), ["12", "7"]);
+    }
+}
+
+#[test]
+fn qualifiers_decide_the_kind_of_a_charge_a_due_date_and_a_rate() {
+    let terms = "PAT+22 DTM+13:20250324:102 PAT+1 DTM+13:20250414:102";
+    let charges = "ALC+G MOA+8:1 ALC+M MOA+8:1 ALC+P MOA+8:1 ALC+K MOA+8:1 ALC+J MOA+8:1";
+    let line = "LIN+1 TAX+7+ENV+++:::2 TAX+7+VAT+++:::19";
+    let body = format!("BGM+380+R DTM+137:20250314:102 {terms} {charges} {line} UNS+S MOA+77:1");
+    let invoice = || edifact("INVOIC", &[&body]);
+    assert_eq!(
+        table(invoice(), "charges", "kind"),
+        ["allowance", "charge", "allowance", "charge", "J"]
+    );
+    assert_eq!(table(invoice(), "invoices", "due_date"), ["2025-04-14"]);
+    assert_eq!(table(invoice(), "lines", "tax_rate"), ["19"]);
+}
+
+#[test]
+fn a_line_has_its_texts_in_order_and_the_date_of_its_schedule() {
+    let line = "LIN+1 IMD+F++:::a:b IMD+F++:::c:d QTY+21:9 SCC+1 QTY+21:9 DTM+2:20250610:102";
+    let order = edifact("ORDERS", &[&format!("BGM+220+P DTM+2:20250401:102 {line} UNS+S")]);
+    assert_eq!(table(order, "lines", "description delivery_date"), ["a b c d|2025-06-10"]);
+}
+
+#[test]
+fn an_810_adds_the_tax_on_freight_to_that_of_its_lines_and_prices_no_dozen_as_one() {
+    let body =
+        "BIG*20250314*R IT1*1*2*DZ*5*PE TXI*ST*8 IT1*2*2*EA*5*PE TDS*1 SAC*C*D240***1000 TXI*ST*.8";
+    assert_eq!(table(x12("810", "004010", &[body]), "invoices", "tax"), ["8.8"]);
+    assert_eq!(table(x12("810", "004010", &[body]), "lines", "amount"), ["", "10"]);
+}
+
+#[test]
 fn a_repeated_x12_segment_is_not_read_by_its_first_alone() {
     let terms = "ITD*08*3*2*20250324*10 ITD*01*3****20250414*30 DTM*011*20250310 DTM*035*20250312";
     let invoice = format!("BIG*20250314*R {terms} IT1*1 TDS*11100 TXI*TX*5.00 TXI*TX*6.00");

@@ -391,7 +391,7 @@ impl InputDocuments {
         };
         if entries.is_empty() {
             // An empty document is reported, where no document at all would pass in silence.
-            return Ok(Some(InputDocument::peek(Box::new(io::empty()), 0)));
+            return Ok(Some(InputDocument::peek(Box::new(io::empty()), Sample::SIZE)));
         }
         self.zips.push(OpenZip { entries, layers });
         Ok(None)
