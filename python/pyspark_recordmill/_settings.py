@@ -68,6 +68,8 @@ class Settings:
 
     def _is_wanted(self, file: FoundFile, patterns: list[str]) -> bool:
         name = os.path.basename(file.path)
+        if name.endswith("._COPYING_"):
+            return False
         is_too_old = self.modified_after is not None and file.modified <= self.modified_after
         is_too_new = self.modified_before is not None and file.modified >= self.modified_before
         is_in_time = not file.modified or not (is_too_old or is_too_new)

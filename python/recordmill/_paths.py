@@ -30,7 +30,8 @@ def alternatives(pattern: str) -> list[str]:
     """The plain patterns that one with `{a,b}` stands for."""
     choice = CHOICE.search(pattern)
     if not choice:
-        return [pattern]
+        # Hadoop and most shells write `[^a]` where Python writes `[!a]`.
+        return [pattern.replace("[^", "[!")]
     before, after = pattern[: choice.start()], pattern[choice.end() :]
     return [one for part in choice[1].split(",") for one in alternatives(before + part + after)]
 
@@ -61,9 +62,10 @@ class FileFinder:
             yield from self._files_in(match) if os.path.isdir(match) else [local_file(match)]
 
     def _shows_match(self, match: str, pattern: str) -> bool:
-        """A hidden name is matched only by a pattern that begins as it does."""
-        is_hidden = os.path.basename(match).startswith(self.hidden_prefixes)
-        return not is_hidden or os.path.basename(pattern).startswith(self.hidden_prefixes)
+        """A hidden file or folder is matched only by a part of the pattern that begins as it does."""
+        parts = pattern.split(os.sep)
+        hidden = [name for name in match.split(os.sep) if name.startswith(self.hidden_prefixes)]
+        return len(hidden) <= sum(part.startswith(self.hidden_prefixes) for part in parts)
 
     def _files_in(self, folder: str) -> Iterator[FoundFile]:
         for name in sorted(os.listdir(folder)):

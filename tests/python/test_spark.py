@@ -204,7 +204,8 @@ def test_each_warning_stands_in_the_row_of_its_record(spark):
 
 def test_the_file_options_of_spark(spark):
     Path("in/deep").mkdir(parents=True)
-    for name in ["a.csv", "b.txt", "deep/c.csv"]:
+    Path("in/_temporary").mkdir()
+    for name in ["a.csv", "b.txt", "deep/c.csv", "a.csv._COPYING_", "_temporary/e.csv"]:
         Path("in", name).write_text(f"n;x\n{name[-5]};1\n")
     os.utime("in/a.csv", (0, datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC).timestamp()))
     Path("in/d.gz").write_bytes(gzip.compress(b"n;x\nd;1\n")[:12])
@@ -216,6 +217,8 @@ def test_the_file_options_of_spark(spark):
     assert names("in", pathGlobFilter="*.csv", sep=";", partition_bytes="8m") == "ac"
     assert names("in/*.{csv,txt}", modifiedAfter="2021-01-01T00:00:00") == "b"
     assert names("in", recursiveFileLookup=False, ignoreCorruptFiles=True) == "ab"
+    assert names("in", pathGlobFilter="[^a]*.csv") == "c"
+    assert names("in/**/*.csv") == "ac"
     assert names("empty") == ""
     with pytest.raises(Exception, match="input.unreadable"):
         names("in", mode="DROPMALFORMED")

@@ -49,12 +49,13 @@ fn a_post_is_an_input_and_a_repeated_key_is_not() {
     let port = free_port();
     let scratch = job(port, "http.max_size = '1KiB'", OUTPUT).with("large", "1".repeat(2000));
     let _job = start(&scratch, port);
-    let requests: [(&str, &[&str], u16); 9] = [
+    let requests: [(&str, &[&str], u16); 10] = [
         ("[1]", &["-H", "Idempotency-Key: a"], 200),
         ("[1]", &["-H", "Idempotency-Key: a"], 200),
         ("[2]", &["-H", "Idempotency-Key: a"], 422),
         ("[1]", &["-H", "Idempotency-Key: b"], 200),
         ("", &[], 400),
+        ("[5]", &["-H", "Content-Range: bytes 0-2/9"], 400),
         ("@large", &[], 413),
         ("@large", &["-H", "Transfer-Encoding: chunked"], 413),
         ("[3]", &["-H", "Origin: http://page.invalid"], 403),

@@ -107,6 +107,31 @@ fn a_file_is_taken_only_once_it_has_stopped_growing_or_has_its_marker() {
 
 #[test]
 #[ignore = "needs OpenSSH"]
+fn an_upload_that_goes_on_after_its_file_was_taken_is_reported() {
+    let server = Sshd::start();
+    let scratch = job(&server, &server.settings());
+    scratch.put("job.toml", scratch.text("job.toml").replace("'0s'", "'200ms'"));
+    server.put("in/a.csv", "n,x\n1,a");
+    let mut upload = fs::File::options().append(true).open(server.file("in/a.csv")).unwrap();
+    let _watching = watch(&scratch, "job");
+    wait_until(|| server.file("in/done/a.csv").exists());
+    writeln!(upload, "b").unwrap();
+    wait_until(|| scratch.text("job.log").contains("a.csv has grown since its first 7 bytes"));
+}
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn another_jobs_claim_is_reported_and_left_alone() {
+    let server = Sshd::start();
+    server.put("in/.claimed-0123456789ab-a.csv", "n,x\n1,a\n");
+    let scratch = job(&server, &server.settings());
+    scratch.run("run job.toml --once").ends(0, &["another job has claimed", "ab-a.csv"]);
+    assert!(scratch.run("check job.toml").stdout.contains("1 that a job has claimed"));
+    assert_eq!(server.list("out"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs OpenSSH"]
 fn a_mailbox_that_forbids_renaming_works_through_a_setting() {
     let server = Sshd::with_flags("-P rename,posix-rename,mkdir,stat,lstat,fstat");
     server.put("in/a.csv", "n,x\n1,a\n");

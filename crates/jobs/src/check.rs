@@ -89,8 +89,12 @@ fn check_inbox(inbox: &Expanded, connection: &Connection, folder: &Path) -> Find
         return check_folder(&folder.join(&inbox.text));
     }
     let listed = Mailbox::open(connection, folder, "check").and_then(|mut mailbox| mailbox.list());
-    let (files, _) = listed.map_err(|cause| cause.to_string())?;
-    Ok(format!("logged in; it has {}", counted(files.len() as u64, "file")))
+    let listing = listed.map_err(|cause| cause.to_string())?;
+    let files = counted(listing.inputs.len() as u64, "file");
+    Ok(match listing.claimed_by_others.len() {
+        0 => format!("logged in; it has {files}"),
+        claimed => format!("logged in; it has {files}, and {claimed} that a job has claimed"),
+    })
 }
 
 /// A folder that is missing will be made in the nearest one that is there.

@@ -232,6 +232,9 @@ impl Service {
         if client.is_surplus {
             return Response::text(503, "there are too many connections");
         }
+        if request.headers().contains_key("content-range") {
+            return Response::text(400, "a part of a file is no input; send it whole");
+        }
         let (head, incoming) = request.into_parts();
         let limits = body::Limits {
             stated_len: incoming.size_hint().lower(),

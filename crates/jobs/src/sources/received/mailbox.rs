@@ -16,6 +16,24 @@ use crate::disk::numbered;
 const MAX_CLAIMED_NAME_LEN: usize = 230;
 /// How many numbered names are tried for a file whose own is taken in its subfolder.
 const MAX_NAMES_TRIED: usize = 100;
+const CLAIM_PREFIX: &str = ".claimed-";
+
+/// What a remote inbox holds.
+#[derive(Default)]
+pub struct Listing {
+    pub inputs: Vec<RemoteFile>,
+    /// The names that no request could safely name.
+    pub unsafe_names: Vec<String>,
+    /// The files that other jobs have claimed.
+    pub claimed_by_others: Vec<RemoteFile>,
+}
+
+/// What has become of a file after its run.
+pub(super) enum Disposal {
+    Left,
+    Gone,
+    Moved(RemoteFile),
+}
 
 pub struct Mailbox {
     /// Its address as the profile writes it, without a password.
@@ -63,7 +81,7 @@ impl Mailbox {
             after_reading,
             can_move,
             marker: sftp.marker.filter(|marker| !marker.is_empty()),
-            claim_prefix: claims.then(|| format!(".claimed-{owner}-")),
+            claim_prefix: claims.then(|| format!("{CLAIM_PREFIX}{owner}-")),
         })
     }
 
@@ -82,14 +100,12 @@ impl Mailbox {
         format!("{}\n{}", self.original_name(file).escape_ascii(), file.version)
     }
 
-    /// The files that are inputs, and the names of those that no request could safely name.
-    pub fn list(&mut self) -> RemoteResult<(Vec<RemoteFile>, Vec<String>)> {
+    pub fn list(&mut self) -> RemoteResult<Listing> {
         let listed = self.store.list(&self.folder)?;
         let times: HashMap<&[u8], u64> =
             listed.iter().map(|file| (&file.name[..], file.modified)).collect();
         let keeps_markers = self.after_reading == AfterReading::Leave;
-        let mut inputs = Vec::new();
-        let mut unsafe_names = Vec::new();
+        let mut listing = Listing::default();
         for file in &listed {
             let name = String::from_utf8_lossy(self.original_name(file));
             let has_marker = self.marker.as_ref().is_none_or(|marker| {
@@ -98,12 +114,14 @@ impl Mailbox {
                     || time.is_some_and(|&time| !keeps_markers || time >= file.modified)
             });
             if name.contains(['/', '\\']) || name.contains(char::is_control) {
-                unsafe_names.push(name.into_owned());
+                listing.unsafe_names.push(name.into_owned());
+            } else if name.starts_with(CLAIM_PREFIX) {
+                listing.claimed_by_others.push(file.clone());
             } else if has_marker && is_input_name(&name) {
-                inputs.push(file.clone());
+                listing.inputs.push(file.clone());
             }
         }
-        Ok((inputs, unsafe_names))
+        Ok(listing)
     }
 
     /// Renames the file, so that no other job takes it, and a later one of its name is another.
@@ -129,7 +147,7 @@ impl Mailbox {
         }
     }
 
-    /// Does with a file what is due after its run. Returns whether it is gone from the inbox.
+    /// Does with a file what is due after its run.
     ///
     /// `number` makes a name in the subfolder that no other file has.
     pub(super) fn dispose(
@@ -137,15 +155,15 @@ impl Mailbox {
         file: &RemoteFile,
         subfolder: Subfolder,
         number: u64,
-    ) -> RemoteResult<bool> {
+    ) -> RemoteResult<Disposal> {
         let deletes = self.after_reading == AfterReading::Delete && subfolder == Subfolder::Done;
         if self.after_reading == AfterReading::Leave || !deletes && !self.can_move {
-            return Ok(false);
+            return Ok(Disposal::Left);
         }
         // What has changed since it was read is another input.
         if self.store.find(&self.folder, &file.name)?.is_none_or(|now| now.version != file.version)
         {
-            return Ok(true);
+            return Ok(Disposal::Gone);
         }
         // A crash may have kept the claim from removing the marker, unless that is a later file's.
         let original = RemoteFile { name: self.original_name(file).into(), ..file.clone() };
@@ -154,11 +172,14 @@ impl Mailbox {
         {
             self.remove_marker(&original)?;
         }
-        let result =
-            if deletes { self.store.remove(file) } else { self.move_to(file, subfolder, number) };
+        let result = if deletes {
+            self.store.remove(file).map(|()| Disposal::Gone)
+        } else {
+            self.move_to(file, subfolder, number).map(Disposal::Moved)
+        };
         match result {
-            Ok(()) | Err(RemoteError::NotFound(_) | RemoteError::Changed(_)) => Ok(true),
-            Err(error) => Err(error),
+            Err(RemoteError::NotFound(_) | RemoteError::Changed(_)) => Ok(Disposal::Gone),
+            result => result,
         }
     }
 
@@ -167,18 +188,18 @@ impl Mailbox {
         file: &RemoteFile,
         subfolder: Subfolder,
         first_number: u64,
-    ) -> RemoteResult<()> {
+    ) -> RemoteResult<RemoteFile> {
         let folder = format!("{}{}/", self.folder, subfolder.name());
-        let original = self.original_name(file);
-        let mut result = self.store.rename(file, &folder, original);
-        let original = String::from_utf8_lossy(original);
+        let mut name = self.original_name(file).to_vec();
+        let mut result = self.store.rename(file, &folder, &name);
+        let original = String::from_utf8_lossy(&name).into_owned();
         for number in (first_number..).take(MAX_NAMES_TRIED) {
             if !matches!(result, Err(RemoteError::Exists(_))) {
                 break;
             }
-            let name = numbered(Path::new(&*original), number);
-            result = self.store.rename(file, &folder, name.to_string_lossy().as_bytes());
+            name = numbered(Path::new(&original), number).to_string_lossy().as_bytes().into();
+            result = self.store.rename(file, &folder, &name);
         }
-        result
+        result.map(|()| RemoteFile { folder, name, ..file.clone() })
     }
 }

@@ -6,6 +6,7 @@
 mod listing;
 mod mailbox;
 mod remote;
+mod unread;
 
 use std::fs;
 use std::rc::Rc;

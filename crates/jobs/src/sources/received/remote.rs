@@ -15,7 +15,8 @@ use recordmill_transports::remote::{RemoteError, RemoteFile, display_name};
 
 use super::super::inboxes::Subfolder;
 use super::listing::SeenFiles;
-use super::mailbox::Mailbox;
+use super::mailbox::{Disposal, Listing, Mailbox};
+use super::unread::{MovedFiles, StaleClaims};
 use crate::clock::{backoff, millis};
 use crate::context::JobContext;
 use crate::disk::start_write_back;
@@ -48,6 +49,8 @@ pub(super) struct RemoteInbox {
     /// How often each file's transfer has failed since the last one that went well.
     failed_transfers: HashMap<String, u32>,
     warned_names: HashSet<String>,
+    stale_claims: StaleClaims,
+    moved: MovedFiles,
     /// The server is left alone until then, in milliseconds since 1970.
     next_contact: u64,
     /// Whether another listing may show more, even if no further file arrives.
@@ -72,6 +75,8 @@ impl RemoteInbox {
             refused: HashMap::new(),
             failed_transfers: HashMap::new(),
             warned_names: HashSet::new(),
+            stale_claims: StaleClaims::default(),
+            moved: MovedFiles::default(),
             next_contact: 0,
             expects_more: true,
             failed_attempts: 0,
@@ -128,11 +133,13 @@ impl RemoteInbox {
     /// Lists the inbox, finds its ready files, and does what earlier attempts have left undone. It returns
     /// a file that the server has deleted just as its download was whole.
     fn list_inbox(&mut self) -> ConnectionResult<Option<Received>> {
-        let (mut files, unsafe_names) = match self.mailbox.list() {
-            Ok(listed) => listed,
-            Err(error) => return Ok(Err(error)),
-        };
+        let Listing { inputs: mut files, unsafe_names, claimed_by_others } =
+            match self.mailbox.list() {
+                Ok(listed) => listed,
+                Err(error) => return Ok(Err(error)),
+            };
         self.warn_of_names(unsafe_names);
+        self.warn_of_unread_data(claimed_by_others);
         let context = self.context.clone();
         let now = context.now();
         let rows = context.journal.remote_files(&self.connection)?.into_iter();
@@ -170,11 +177,7 @@ impl RemoteInbox {
         }
 
         let input = &context.settings().input;
-        let mut quiet_time = Duration::ZERO;
-        if self.mailbox.shows_partial_files {
-            quiet_time = input.settle.map_or(DEFAULT_QUIET_TIME, |period| period.0);
-        }
-        let (mut ready, next_due) = self.seen.settled(new_files, millis(quiet_time), now);
+        let (mut ready, next_due) = self.seen.settled(new_files, millis(self.quiet_time()), now);
         ready.sort_by(|a, b| (b.modified, &b.name).cmp(&(a.modified, &a.name)));
         ready.extend(resumed);
         self.ready = ready;
@@ -291,8 +294,14 @@ impl RemoteInbox {
         let journal = self.context.journal.clone();
         let key = self.mailbox.key_of(file);
         match self.mailbox.dispose(file, subfolder, id) {
-            Ok(true) => journal.unsynced_transaction(|| journal.delete_received(id))?,
-            Ok(false) => {}
+            Ok(Disposal::Left) => {}
+            Ok(Disposal::Gone) => journal.unsynced_transaction(|| journal.delete_received(id))?,
+            Ok(Disposal::Moved(moved)) => {
+                journal.unsynced_transaction(|| journal.delete_received(id))?;
+                if !self.quiet_time().is_zero() {
+                    self.moved.add(moved, self.quiet_time(), self.context.now());
+                }
+            }
             Err(error @ (RemoteError::Refused(_) | RemoteError::Exists(_))) => {
                 self.note_refusal(key, &error);
             }
@@ -302,6 +311,36 @@ impl RemoteInbox {
             Err(error) => return Ok(Err(error)),
         }
         Ok(Ok(()))
+    }
+
+    /// How long a file must stay as it is before it is taken.
+    fn quiet_time(&self) -> Duration {
+        if !self.mailbox.shows_partial_files {
+            return Duration::ZERO;
+        }
+        self.context.settings().input.settle.map_or(DEFAULT_QUIET_TIME, |period| period.0)
+    }
+
+    fn warn_of_unread_data(&mut self, claimed_by_others: Vec<RemoteFile>) {
+        let context = &self.context;
+        let inbox = &self.mailbox.name;
+        for file in self.stale_claims.find(claimed_by_others, context.now(), context.once) {
+            let message = format!(
+                "{inbox}: another job has claimed {}; unless that is running, start it again, or give the file its own name back",
+                file.display_path()
+            );
+            context.log(EventName::Claimed, None, message);
+        }
+        // A connection that fails here fails the next request too, which reports it.
+        while let Ok(Some(file)) = self.moved.next_grown(&mut *self.mailbox.store, context.now()) {
+            let message = format!(
+                "{inbox}: {} has grown since its first {} bytes were read; check what its run has delivered, \
+                 move it back to the inbox, and set sftp.marker or a longer input.settle",
+                file.display_path(),
+                file.size
+            );
+            context.log(EventName::Refused, None, message);
+        }
     }
 
     fn warn_of_names(&mut self, names: Vec<String>) {
