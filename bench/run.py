@@ -208,7 +208,8 @@ class Bench:
             yield job.name, best_name, *speeds, f"{best_time / own_time:.2f}", *memory
 
     def work_beyond_reading(self) -> Rows:
-        yield "Type", "Validation", "jq mapping", "Its own form", "To XML", "To Parquet", "A job"
+        forms = "Its own form", "To XML", "To Parquet"
+        yield "Type", "Validation", "jq mapping", *forms, "A job", "Its MiB"
         job, out = self.work / "job.toml", self.work / "out"
 
         def clean() -> None:
@@ -233,12 +234,13 @@ class Bench:
                 self.convert(kind, "--to=parquet"),
             ]
             plain, *others = self.seconds(self.convert(kind), *commands)
+            run_job: Command = [self.binary, "run", job, path, *self.flags(kind), "--log=json"]
             to_file, in_job = self.seconds(
-                self.convert(kind, f"--output={out}/all.jsonl"),
-                [self.binary, "run", job, path, *self.flags(kind), "--log=json"],
-                before=clean,
+                self.convert(kind, f"--output={out}/all.jsonl"), run_job, before=clean
             )
-            yield kind, *(f"{plain / one:.2f}" for one in others), f"{to_file / in_job:.2f}"
+            clean()
+            shares = [f"{plain / one:.2f}" for one in others]
+            yield kind, *shares, f"{to_file / in_job:.2f}", usage(run_job)[0]
 
     def inbox(self) -> Rows:
         yield "Output", "Files a second", "Those of the baseline", "Ratio"

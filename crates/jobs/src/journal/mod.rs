@@ -54,7 +54,7 @@ pub use held_rows::HeldRow;
 pub use incidents::Incident;
 pub use kept_inputs::copy_from_input;
 pub use outbox::{DeadLetterCause, OutboxEntry, QueuedDelivery, StoredQueue};
-pub use pending::{JournalEntry, PendingEntries};
+pub use pending::{JournalEntry, PendingEntries, max_bookkeeping_memory};
 pub use provenance::Provenance;
 pub use receipts::StoredProgress;
 pub use received::{Received, ReceivedKind, ReceivedState};

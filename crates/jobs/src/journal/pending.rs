@@ -29,6 +29,12 @@ const BYTES_FRAME: FrameKind = FrameKind::new(1);
 /// The frame holds a piece of the document of the delivery before it.
 const BODY_FRAME: FrameKind = FrameKind::new(2);
 
+/// What a job notes of an input's messages grows with that input, and must leave most of the budget
+/// to the records.
+pub fn max_bookkeeping_memory(space: &SwapSpace) -> usize {
+    space.budget() / 16
+}
+
 /// One row for the journal.
 #[derive(Serialize, Deserialize)]
 pub enum JournalEntry {
@@ -72,7 +78,7 @@ pub struct PendingEntries {
 
 impl PendingEntries {
     pub fn new(space: &Arc<SwapSpace>) -> Self {
-        Self { frames: Spool::new(space) }
+        Self { frames: Spool::new(space).with_max_memory(max_bookkeeping_memory(space)) }
     }
 
     pub fn add(&mut self, entry: &JournalEntry) {

@@ -24,7 +24,7 @@ use crate::error::JobResult;
 use crate::event::EventName;
 use crate::journal::{
     Admission, AnswerOrigin, JournalEntry, KeyedMessage, KeyedPlace, MessageIdentity,
-    PendingEntries, ReplaySelection, Run, Traffic,
+    PendingEntries, ReplaySelection, Run, Traffic, max_bookkeeping_memory,
 };
 use crate::run_state::RunKind;
 
@@ -124,8 +124,9 @@ impl<'a> ScreeningPass<'a> {
         rejects: Option<&'a RejectMatcher>,
     ) -> Self {
         let context = &screener.context;
+        let space = context.swap_space();
         let screening = Screening {
-            list: TextLog::new(context.swap_space()),
+            list: TextLog::new(space).with_max_memory(max_bookkeeping_memory(space)),
             root: root.id,
             shares: vec![Share::default(); screener.route_contexts.len()],
             messages: 0,
