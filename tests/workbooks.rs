@@ -39,6 +39,8 @@ fn number_formats_pad_codes_and_make_no_dates_of_amounts() {
         ("000000", 123.0, json!("000123")),
         ("000000", 1234567.0, json!("1234567")),
         (r"0#\ ##\ ##", 12345.0, json!("01 23 45")),
+        (r"[<0]\-0000;0000", -12.0, json!("-0012")),
+        (r#"[=0]"none";0000"#, 12.0, json!("0012")),
         ("000000", 0.0, json!("000000")),
         ("000000", -12.5, json!("-000012.5")),
         ("00000-0000", 12345678.0, json!("01234-5678")),
@@ -276,12 +278,22 @@ fn each_section_of_an_ods_format_has_its_own_values() {
         <number:number-style style:name="N1"><number:text>-</number:text>{four}<style:map style:condition="value()&gt;=0" style:apply-style-name="P"/></number:number-style>
         <number:number-style style:name="N2">{six}<style:map style:condition="value()&lt;=9999" style:apply-style-name="P"/></number:number-style>
         <number:text-style style:name="N3"><number:text-content/><style:map style:condition="value()&lt;=1.7E+308" style:apply-style-name="P"/></number:text-style>
+        <number:number-style style:name="M"><number:text>-</number:text>{four}</number:number-style>
+        <number:number-style style:name="N4">{four}<style:map style:condition="value()&lt;0" style:apply-style-name="M"/></number:number-style>
+        <style:style style:name="4" style:data-style-name="N4"/>
         <style:style style:name="1" style:data-style-name="N1"/><style:style style:name="2" style:data-style-name="N2"/><style:style style:name="3" style:data-style-name="N3"/>"#
     );
-    let cells = [(1, 12), (1, -12), (2, 12), (2, 12345), (3, 12)].map(|(style, value)| {
-        format!(r#"table:style-name="{style}" office:value-type="float" office:value="{value}">"#)
-    });
-    assert_eq!(ods_row(&styles, &cells), json!(["0012", "-0012", "0012", "012345", "0012"]));
+    let cells = [(1, 12), (1, -12), (2, 12), (2, 12345), (3, 12), (4, 12), (4, -12)].map(
+        |(style, value)| {
+            format!(
+                r#"table:style-name="{style}" office:value-type="float" office:value="{value}">"#
+            )
+        },
+    );
+    assert_eq!(
+        ods_row(&styles, &cells),
+        json!(["0012", "-0012", "0012", "012345", "0012", "0012", "-0012"])
+    );
 }
 
 #[test]

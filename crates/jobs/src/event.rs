@@ -99,7 +99,7 @@ pub enum EventName {
     FileRenamed,
     /// An input goes behind the others, since its run has died several times.
     Postponed,
-    /// A job that is not running has claimed files of the inbox.
+    /// Another job, which may not be running, has claimed files of the inbox.
     Claimed,
     /// No new input is taken, since an output has too many deliveries waiting.
     QueueFull,

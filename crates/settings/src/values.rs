@@ -232,9 +232,6 @@ impl FromStr for Expanded {
     }
 }
 
-/// A float holds no more decimal places than these.
-const MAX_GUESSED_PLACES: usize = 15;
-
 /// Text, a number, a date or a Boolean.
 #[derive(Clone)]
 pub struct Scalar {
@@ -244,15 +241,12 @@ pub struct Scalar {
 }
 
 impl Scalar {
-    /// A value from the command line, which has no quotes to show its type. Only an integer or a
-    /// decimal in its plain spelling is a number, so `007` stays text.
+    /// A value from the command line, which has no quotes to show its type. Only a number in its
+    /// shortest spelling is one, so `007` and `1.10` stay text.
     pub fn guessed(text: String) -> Self {
         let is_integer = text.parse::<i64>().is_ok_and(|number| number.to_string() == text);
-        let is_decimal = text.split_once('.').is_some_and(|(_, places)| {
-            text.parse::<f64>().is_ok_and(|number| {
-                format!("{number:.*}", places.len().min(MAX_GUESSED_PLACES)) == text
-            })
-        });
+        let is_decimal = text.contains('.')
+            && text.parse::<f64>().is_ok_and(|number| number.to_string() == text);
         Self { text, is_text: !is_integer && !is_decimal }
     }
 }

@@ -25,9 +25,8 @@ pub(crate) const MESSAGE_SCOPE: usize = 0;
 const DATE_FORMAT_KEYS: [(&str, &str); 4] =
     [("DTM01_2", "DTM01_3"), ("DTM06", "DTM05"), ("DTP03", "DTP02"), ("DMG02", "DMG01")];
 
-/// What `$currency` stands for: that of the invoice, or else the first that the message names.
-const CURRENCY: &str =
-    "/CUX01_2[01_3=4] // /CUX02_2[02_3=4] // /CUX01_2 // /MOA01_3[01_3=*] // /TAX/MOA01_3[01_3=*]";
+/// What `$currency` stands for: that of the invoice or order, or else the first that the message names.
+const CURRENCY: &str = "/CUX01_2[01_3=4|9] // /CUX02_2[02_3=4|9] // /CUX01_2 // /MOA01_3[01_3=*] // /TAX/MOA01_3[01_3=*]";
 
 /// A tag or key as a number, which is quick to compare.
 pub(crate) type NameId = u64;

@@ -52,10 +52,12 @@ fn an_invoices_amounts_are_those_in_its_own_currency() {
     let amounts =
         "MOA+77:500:PLN MOA+77:119:USD TAX+7 MOA+124:82:PLN TAX+7 MOA+124:12:USD TAX+7 MOA+124:7";
     for currencies in ["CUX+2:USD", "CUX+2:PLN:3+3:USD:4+1.1", "CUX+2:PLN:11 CUX+2:USD:4"] {
-        let body = format!("BGM+380+R DTM+137:20250314:102 {currencies} LIN+1 UNS+S {amounts}");
+        let body = format!(
+            "BGM+380+R DTM+137:20250314:102 {currencies} LIN+1 MOA+203:400:PLN MOA+203:100 UNS+S {amounts}"
+        );
         let invoice = || edifact("INVOIC", &[&body]);
         assert_eq!(table(invoice(), "invoices", "currency total tax"), ["USD|119|19"]);
-        assert_eq!(table(invoice(), "lines", "currency"), ["USD"]);
+        assert_eq!(table(invoice(), "lines", "currency amount"), ["USD|100"]);
         assert_eq!(table(invoice(), "charges", "amount"), ["12", "7"]);
     }
 }
@@ -88,6 +90,26 @@ fn an_810_adds_the_tax_on_freight_to_that_of_its_lines_and_prices_no_dozen_as_on
         "BIG*20250314*R IT1*1*2*DZ*5*PE TXI*ST*8 IT1*2*2*EA*5*PE TDS*1 SAC*C*D240***1000 TXI*ST*.8";
     assert_eq!(table(x12("810", "004010", &[body]), "invoices", "tax"), ["8.8"]);
     assert_eq!(table(x12("810", "004010", &[body]), "lines", "amount"), ["", "10"]);
+    for all_taxes in ["SAC*C*D240***1000 TXI*TX*8", "SAC*C*H850***800 TXI*ST*8"] {
+        let body = format!("BIG*20250314*R IT1*1 TXI*ST*8 TDS*1 {all_taxes}");
+        assert_eq!(table(x12("810", "004010", &[&body]), "invoices", "tax"), ["8"]);
+    }
+}
+
+#[test]
+fn neither_another_product_nor_mere_information_counts() {
+    let order = edifact(
+        "ORDRSP",
+        &["BGM+231+P LIN+1 PIA+4+OLD:SA PIA+3+4000001000012:EN PIA+1+NEW:SA UNS+S"],
+    );
+    assert_eq!(table(order, "lines", "article seller_article gtin"), ["NEW|NEW|"]);
+
+    let body = "BIG*20250314*R IT1*1*2*DZ*1*PE*UI*01234567890*UP*012345678905 TDS*3200 TXI*ST*8 TXI*LS*3*****O SAC*A*C310***500*******15";
+    let invoice = || x12("810", "004010", &[body]);
+    assert_eq!(table(invoice(), "invoices", "tax"), ["8"]);
+    assert_eq!(table(invoice(), "charges", "amount"), ["8"]);
+    assert_eq!(table(invoice(), "lines", "gtin"), ["012345678905"]);
+    Scratch::new().with("in", invoice()).run("validate in --schema bundled").ends(0, &[]);
 }
 
 #[test]

@@ -67,7 +67,10 @@ impl NumberFormat {
     /// Gives nothing for a format code that leaves values as they are.
     pub fn parse(code: &str) -> Option<Self> {
         let sections = split_sections(code);
-        let first = sections.first()?;
+        // A section such as `[=0]"-"` says nothing of the other values.
+        let first = sections
+            .iter()
+            .find(|section| section.condition.is_none() || section.shows_a_number())?;
         if !first.shows_a_number() {
             return None;
         }
@@ -325,7 +328,10 @@ impl DigitPattern {
             }
         }
         let text: String = reversed.into_iter().rev().collect();
-        let sign = if number.starts_with('-') && magnitude != "0" { "-" } else { "" };
-        format!("{sign}{}", text.trim())
+        let text = text.trim();
+        // A section for negative numbers may have the sign itself.
+        let has_sign = self.condition.is_some() && text.starts_with('-');
+        let sign = if number.starts_with('-') && magnitude != "0" && !has_sign { "-" } else { "" };
+        format!("{sign}{text}")
     }
 }

@@ -16,8 +16,8 @@ use super::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 const VALUE_ATTRIBUTES: [&str; 5] =
     ["value", "string-value", "date-value", "time-value", "boolean-value"];
 
-/// Blanks, which a few bytes can stand for, make a paragraph no longer than about this.
-const MAX_CELL_LEN: usize = 1 << 15;
+/// One element stands for at most so many blanks, so that a small file cannot fill the memory.
+const MAX_BLANKS: usize = 256;
 
 /// The place of the latest cell element, which may stand for several equal rows and cells.
 #[derive(Clone, Default)]
@@ -178,9 +178,9 @@ fn read_paragraph(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<String>
     while let Some(event) = xml.next_event()? {
         match event {
             XmlEvent::Text(piece) => text += &piece,
-            XmlEvent::Start(tag) if tag.name() == "s" && text.len() < MAX_CELL_LEN => {
+            XmlEvent::Start(tag) if tag.name() == "s" => {
                 let count = tag.number("c")?.unwrap_or(1) as usize;
-                text += &" ".repeat(count.min(MAX_CELL_LEN));
+                text += &" ".repeat(count.min(MAX_BLANKS));
             }
             XmlEvent::Start(tag) if tag.name() == "tab" => text.push('\t'),
             XmlEvent::Start(tag) if tag.name() == "line-break" => text.push('\n'),

@@ -24,7 +24,7 @@ pub(super) fn date_elements(tag: &[u8]) -> &'static [(usize, Content)] {
         b"B3" => &[(6, Date), (9, Date)],
         b"BAK" => &[(4, Date), (9, Date)],
         b"BCA" => &[(6, Date), (10, Date), (11, Date), (12, Date)],
-        b"BCD" => &[(1, Date), (7, Date), (9, Date)],
+        b"BCD" => &[(1, Date), (6, Date), (9, Date)],
         b"BCH" => &[(6, Date), (10, Date), (11, Date)],
         b"BFR" => &[(6, Date), (7, Date), (8, Date)],
         b"BGN" | b"BSN" => &[(3, Date), (4, Time)],
@@ -34,7 +34,8 @@ pub(super) fn date_elements(tag: &[u8]) -> &'static [(usize, Content)] {
         b"BRA" | b"PLB" => &[(2, Date)],
         b"BSS" | b"TS3" => &[(3, Date)],
         b"DMG" => &[(2, Coded)],
-        b"DTM" => &[(2, Date), (3, Time), (6, Coded)],
+        // Before version 4010, the coded date is the seventh element.
+        b"DTM" => &[(2, Date), (3, Time), (6, Coded), (7, Coded)],
         b"DTP" => &[(3, Coded)],
         b"FST" => &[(4, Date), (5, Date), (7, Time)],
         b"G62" => &[(2, Date), (4, Time)],

@@ -27,7 +27,7 @@ use super::numbering::Numbering;
 use super::payload::{Payload, PayloadPlace, PayloadSlot};
 use super::position::position_of;
 use super::service::{EnvelopeKind, SyntaxVersion};
-use super::settings::EdiWriterSettings;
+use super::settings::{EdiStandard, EdiWriterSettings};
 use super::syntax::SegmentSyntax;
 use crate::charset::check_charset;
 use crate::dates::{ISO_SIGNS, may_hold_date};
@@ -181,8 +181,8 @@ impl SegmentVisitor for EdiEncoder {
                 return None;
             }
             if is_mapped && has_numbers(standard, tag) {
-                // Two bytes cannot show both a decimal mark and a date.
-                return (!may_hold_date(tag)).then_some(*b".,");
+                // X12's checks look for more than two bytes.
+                return (standard == EdiStandard::Edifact).then_some(*b".,");
             }
             let marks = usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag));
             let may_have_iso_date = is_mapped && marks == NO_MARKS && may_hold_date(tag);

@@ -12,8 +12,7 @@ use crate::value::ValueSource;
 
 const GROUPED: &str = "may have a separator of thousands, which the partner would take for a \
     decimal mark; convert it with `dec` in the mapping";
-const DECIMAL_COMMA: &str =
-    "has a comma, and X12's numbers have only a point; convert it with `dec` in the mapping";
+const OTHER_SPELLING: &str = "is not spelt as X12's numbers are, with only a point and a sign in front; convert it with `dec` in the mapping";
 const MARK_IN_CENTS: &str = "has a decimal mark, but the element has two implied places; give the \
     hundredths, as `dec_mul(100) | dec_round(0)` does";
 
@@ -35,24 +34,30 @@ pub(super) fn check_numbers(
         return Ok(());
     }
     for ((key, value), kind) in fields.iter().zip(fields.kinds()) {
-        let is_grouped = kind == JsonKind::Text && may_be_grouped(value, fields.source);
-        let mark = mark_of(value);
-        if !is_grouped && mark.is_none() {
+        if value.iter().all(u8::is_ascii_digit) {
             continue;
         }
         let Some(position) = position_of(tag, key) else { continue };
+        let is_grouped = || kind == JsonKind::Text && may_be_grouped(value, fields.source);
         let problem = match standard {
             EdiStandard::Edifact => {
                 let is_numeric =
                     numeric_components(tag).is_some_and(|numeric| numeric.has(position));
-                (is_numeric && is_grouped).then_some(GROUPED)
+                (is_numeric && is_grouped()).then_some(GROUPED)
             }
-            EdiStandard::X12 if cent_elements(tag).contains(&position.element) => {
-                Some(MARK_IN_CENTS)
+            EdiStandard::X12 => {
+                let is_cents = cent_elements(tag).contains(&position.element);
+                let is_numeric = is_cents || decimal_elements(tag).contains(&position.element);
+                if !is_numeric {
+                    None
+                } else if is_cents && mark_of(value).is_some() {
+                    Some(MARK_IN_CENTS)
+                } else if is_grouped() {
+                    Some(GROUPED)
+                } else {
+                    has_other_spelling(value).then_some(OTHER_SPELLING)
+                }
             }
-            EdiStandard::X12 if !decimal_elements(tag).contains(&position.element) => None,
-            EdiStandard::X12 if is_grouped => Some(GROUPED),
-            EdiStandard::X12 => (mark == Some(b',')).then_some(DECIMAL_COMMA),
         };
         if let Some(problem) = problem {
             return Err(refuse_element(tag, position, value, problem));
@@ -70,6 +75,14 @@ fn may_be_grouped(value: &[u8], source: &ValueSource<'_>) -> bool {
     }
     let separators = value.iter().filter(|byte| b".,".contains(byte)).count();
     separators > 1 && DecimalMarks::UNKNOWN.parse(value).is_ok()
+}
+
+/// Whether it is a number with a comma, with groups or with its sign at the end.
+fn has_other_spelling(value: &[u8]) -> bool {
+    let value = value.trim_ascii();
+    let unsigned = value.strip_prefix(b"-").or(value.strip_prefix(b"+")).unwrap_or(value);
+    let is_plain = unsigned.iter().all(|byte| byte.is_ascii_digit() || b".Ee".contains(byte));
+    !is_plain && DecimalMarks::EITHER.parse(value).is_ok()
 }
 
 /// The elements of X12's type R that hold amounts, quantities, measures and rates.
@@ -90,7 +103,7 @@ fn decimal_elements(tag: &[u8]) -> &'static [usize] {
         b"IT1" | b"PO1" | b"SV1" => &[2, 4],
         b"MEA" => &[3, 5, 6],
         b"PLB" => &[4, 6, 8, 10, 12, 14],
-        b"PO4" => &[3, 6, 8, 10, 11, 12],
+        b"PO4" => &[2, 6, 8, 10, 11, 12],
         b"POC" => &[3, 4, 6],
         b"RMR" => &[4, 5, 6, 8],
         b"SAC" => &[7, 8, 10, 11],

@@ -2,7 +2,7 @@
 //!
 //! Nested keys are joined with dots, so `{"a": {"b": [7]}}` has the column `a.b.0`.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -51,8 +51,6 @@ pub trait CellFormat: Clone + Send + 'static {
 #[derive(Clone)]
 struct Column {
     name: Box<[u8]>,
-    /// How much of the name consists of the keys above the column's own.
-    path_len: usize,
     rule: ColumnRule,
     needs_check: bool,
     selected: Option<Box<SelectedColumn>>,
@@ -226,16 +224,7 @@ impl<F: CellFormat> Flattener<F> {
             };
         let selected = selected.cloned().map(Box::new);
         let opening = JsonLiteral::key(if index == 0 { "" } else { "," }, &text, "");
-        let path_len = self.path.len();
-        self.columns.push(Column {
-            name,
-            path_len,
-            rule,
-            needs_check,
-            selected,
-            is_struct,
-            opening,
-        });
+        self.columns.push(Column { name, rule, needs_check, selected, is_struct, opening });
         Ok(())
     }
 
@@ -464,13 +453,12 @@ impl<F: CellFormat> Flattener<F> {
 /// Refuses a row that has both `{"a.b": 1}` and `{"a": {"b": 2}}`. Only their order could tell
 /// their columns apart, and that may differ from row to row.
 fn refuse_clashing_paths(columns: &[Column]) -> Result<(), Refusal> {
-    let mut path_lens = HashMap::with_hasher(RandomState::default());
-    for Column { name, path_len, .. } in columns.iter().filter(|column| column.name.contains(&b'.'))
-    {
-        if path_lens.insert(name, path_len).is_some_and(|other| other != path_len) {
+    let mut names = HashSet::with_hasher(RandomState::default());
+    for Column { name, .. } in columns {
+        if name.contains(&b'.') && !names.insert(name) {
             let name = quoted(name);
             return Err(Refusal::shape(format!(
-                "a key with a dot and a nested key both give the column {name}; rename one in a mapping"
+                "two keys, nested or with a dot, give the column {name}; rename one in a mapping"
             )));
         }
     }

@@ -8,6 +8,9 @@ use super::{Check, Segment, Stated, TotalFaults};
 
 /// The values of IT105 for which a price is that of one unit.
 const UNIT_PRICES: [&str; 9] = ["", "PE", "CP", "CT", "NT", "QT", "TE", "UM", "WE"];
+/// Those of them that mean one piece, and the values of IT103 that count several pieces as one.
+const PIECE_PRICES: [&str; 3] = ["PE", "TE", "WE"];
+const MULTIPLES: [&str; 4] = ["DZ", "GS", "HU", "TH"];
 /// The values of SAC12 for an amount that is settled apart from the invoice, or is for information.
 const SETTLED_ELSEWHERE: [&str; 7] = ["01", "03", "04", "05", "07", "15", "25"];
 
@@ -31,7 +34,8 @@ impl InvoiceTotal {
         let is_free = segment.is(5, &["NC"]);
         let price =
             segment.amount(4).unwrap_or(if is_free { Amount::ZERO } else { Amount::UNKNOWN });
-        let amount = if segment.is(5, &UNIT_PRICES) || price.is_zero() {
+        let has_other_unit = segment.is(5, &PIECE_PRICES) && segment.is(3, &MULTIPLES);
+        let amount = if segment.is(5, &UNIT_PRICES) && !has_other_unit || price.is_zero() {
             quantity * price
         } else if segment.is(5, &["HP"]) {
             (quantity * price).divided_by(100)

@@ -19,7 +19,9 @@ use crate::excel::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 const MAX_COLUMNS: u32 = 1 << 16;
 const MAX_DIGITS: u32 = 255;
 /// Styles can name each other, so without a limit a few of them could make a huge code.
-const MAX_CODE_LEN: usize = 4096;
+const MAX_SECTION_LEN: usize = 1024;
+/// What each of a format code's first three sections stands for if it names no condition.
+const IMPLIED_CONDITIONS: [&[&str]; 3] = [&[">=0", ">0"], &["<0"], &["=0"]];
 
 pub fn scan(file: &File, sheet: &str) -> WorkbookResult<CellFormats> {
     let mut archive = ZipArchive::new(BufReader::new(file))?;
@@ -111,7 +113,7 @@ fn read_format_code(
     xml: &mut WorkbookXml<impl BufRead>,
     known_codes: &HashMap<String, String>,
 ) -> WorkbookResult<String> {
-    let mut earlier_sections = String::new();
+    let mut earlier_sections = Vec::new();
     let mut code = String::new();
     // The number's whole digits, from the right, each with the text that follows it.
     let mut digits = Vec::<String>::new();
@@ -145,24 +147,28 @@ fn read_format_code(
             XmlEvent::Start(tag) if tag.name() == "map" => {
                 let section =
                     tag.attribute("apply-style-name").and_then(|name| known_codes.get(&name));
-                if let Some(section) = section
-                    && earlier_sections.len() + section.len() <= MAX_CODE_LEN
+                let index = earlier_sections.len();
+                if let Some(section) = section.filter(|section| section.len() <= MAX_SECTION_LEN)
+                    && index < IMPLIED_CONDITIONS.len()
                 {
-                    earlier_sections += &format!("{}{section};", condition(&tag));
+                    earlier_sections.push(format!("{}{section};", condition(&tag, index)));
                 }
             }
             XmlEvent::End(name) if name == "number-style" || name == "text-style" => break,
             _ => {}
         }
     }
-    Ok(earlier_sections + &code)
+    Ok(earlier_sections.concat() + &code)
 }
 
-/// A section's condition, such as `[<=99999]`. A format code leaves out those that go by the sign.
-fn condition(map: &StartTag) -> String {
+/// The condition of the section with this index, such as `[<=99999]`, unless its place implies that.
+fn condition(map: &StartTag, index: usize) -> String {
     let condition = map.attribute("condition").unwrap_or_default().replace("value()", "");
-    let is_by_sign = condition.trim_start_matches(['<', '>', '=']) == "0";
-    if is_by_sign { String::new() } else { format!("[{condition}]") }
+    if IMPLIED_CONDITIONS[index].contains(&&*condition) {
+        String::new()
+    } else {
+        format!("[{condition}]")
+    }
 }
 
 /// The text with a backslash before each character, so that none has a meaning in a format code.
