@@ -144,11 +144,12 @@ fn a_later_message_that_departs_from_a_partner_s_habits_shows() {
 
 #[test]
 fn values_that_only_look_like_numbers_or_dates_stay_text() {
-    let text = "tel; born; price; weight\n+4930123; 31.12.65; 4,20; 1.250\n+331234; 15.03.45; 11,00; 2.500\n";
+    let text = "contact; born; price; weight\n+4930123; 31.12.65; 4,20; 1.250\n+331234; 15.03.45; 11,00; 2.500\n";
     let scratch = Scratch::new().with("in.csv", text);
     scratch.run("init in.csv -o p.toml").ends(0, &["3 questions"]);
     let ran = scratch.run("convert in.csv --profile p.toml --jq .segments[0]");
-    let first = r#"{"tag":"row","tel":"+4930123","born":"31.12.65","price":4.20,"weight":"1.250"}"#;
+    let first =
+        r#"{"tag":"row","contact":"+4930123","born":"31.12.65","price":4.20,"weight":"1.250"}"#;
     assert_eq!(ran.stdout.lines().next(), Some(first));
 }
 
@@ -169,5 +170,43 @@ fn a_few_names_are_no_kinds_and_a_growing_number_is_one_field() {
     assert_eq!(
         ran.stdout.lines().last(),
         Some(r#"{"tag":"line","field_1":"LATCH","field_2":"382"}"#)
+    );
+}
+
+#[test]
+fn a_later_amount_may_be_larger_or_negative() {
+    let line = |number: usize, format: &dyn Fn(f64) -> String| {
+        let (name, currency) =
+            (["Hinge", "Latch", "Screw"][number % 3], ["EUR", "USD"][number / 2 % 2]);
+        format!(
+            "{name}   {currency}{}   X\n",
+            format(100.0 + (number * number * 3137 % 89_999) as f64 / 100.0)
+        )
+    };
+    let formats: [(&dyn Fn(f64) -> String, &str, f64); 3] = [
+        (&|amount| format!("{amount:10.2}"), " -12345.67 ", -12345.67),
+        (&|amount| format!("{amount:10.2}"), "     45.10-", -45.10),
+        (&|amount| format!(" {amount:09.2}"), "-000345.67 ", -345.67),
+    ];
+    for (format, later, expected) in formats {
+        let (scratch, profile) =
+            learned("a.txt", &(0..30).map(|number| line(number, format)).collect::<String>());
+        scratch.put("b.txt", format!("Hinge   EUR{later}  X\n"));
+        let record = scratch.run("convert b.txt --profile p.toml --jq .segments[0]").json();
+        assert!(
+            record.as_object().unwrap().values().any(|value| *value == expected),
+            "{record} {profile}"
+        );
+    }
+}
+
+#[test]
+fn a_later_fraction_in_a_column_of_integers_is_not_taken_for_thousands() {
+    let (scratch, _) = learned("a.csv", "CustNo;weight;price\n12;5;4,20\n345;12;1,99\n");
+    scratch.put("b.csv", "CustNo;weight;price\n1;1,250;4,20\n0099;2;1,00\n");
+    let ran = scratch.run("convert b.csv --profile p.toml --jq .segments[0]|del(.tag)");
+    assert_eq!(
+        ran.ends(1, &["1,250"]).stdout,
+        "{\"CustNo\":\"0099\",\"weight\":2,\"price\":1.00}\n"
     );
 }

@@ -15,24 +15,10 @@ const MIN_SHORT_DATES: usize = 6;
 /// A year of two digits outside these may be a birth's, in the century before.
 const RECENT_YEARS: Range<u32> = 2010..2035;
 /// A column whose name has one of these words holds codes, whatever they look like.
-const CODE_WORDS: [&str; 16] = [
-    "id",
-    "no",
-    "nr",
-    "code",
-    "zip",
-    "plz",
-    "postal",
-    "postcode",
-    "phone",
-    "sku",
-    "ean",
-    "gtin",
-    "upc",
-    "account",
-    "ref",
-    "reference",
-];
+const CODE_WORDS: &str = "account blz code cpt ean gtin hs icd id konto kostenstelle last4 ndc no nr \
+    phone plz postal postcode ref reference routing sku ssn tel upc version zip";
+/// So does one whose name ends in one of these, as `CustNo` does.
+const CODE_ENDINGS: [&str; 8] = ["Id", "ID", "No", "Nr", "Code", "nummer", "konto", "Number"];
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub enum FieldType {
@@ -87,10 +73,15 @@ pub fn guess_type(values: &[&[char]], context: FieldContext<'_>) -> TypeGuess {
 }
 
 fn names_a_code(name: &str) -> bool {
+    let is_code_word = |word: &str| {
+        let without_number = word.trim_end_matches(|character: char| character.is_ascii_digit());
+        let is_same = |known: &str| {
+            known.eq_ignore_ascii_case(word) || known.eq_ignore_ascii_case(without_number)
+        };
+        CODE_WORDS.split_whitespace().any(is_same)
+    };
     let mut words = name.split(|character: char| !character.is_alphanumeric());
-    name.ends_with("Id")
-        || name.ends_with("ID")
-        || words.any(|word| CODE_WORDS.contains(&&*word.to_lowercase()))
+    CODE_ENDINGS.iter().any(|ending| name.ends_with(ending)) || words.any(is_code_word)
 }
 
 fn guess_date(distinct: &[&[char]]) -> Option<TypeGuess> {

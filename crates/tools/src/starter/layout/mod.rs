@@ -1,6 +1,7 @@
 //! Learns a layout from lines of fixed length, or from rows of cells.
 //!
-//! The steps are `line_kinds`, `nesting`, `boundaries`, `totals` and `field_types`. `text` writes the result.
+//! The steps are `line_kinds`, `nesting`, `boundaries`, `totals`, `number_room` and `field_types`.
+//! `text` writes the result.
 
 mod boundaries;
 mod dates;
@@ -8,6 +9,7 @@ mod field_bits;
 mod field_types;
 mod line_kinds;
 mod nesting;
+mod number_room;
 mod numbers;
 mod text;
 mod totals;
@@ -216,6 +218,11 @@ impl LayoutDraft {
             let totals = find_totals(sample, &kinds, &layout, node);
             if !totals.is_empty() {
                 layout.nodes[node].cut(lines, &totals, kind_count);
+            }
+        }
+        if layout.is_fixed_length {
+            for node in &mut layout.nodes {
+                node.make_room_for_numbers(lines);
             }
         }
         layout.guess_types(lines, &[], mark);

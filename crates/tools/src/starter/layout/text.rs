@@ -112,7 +112,11 @@ impl LayoutDraft {
         }
         match &field.guess.field_type {
             FieldType::Text => {}
-            FieldType::Integer { is_overpunched: false } => keys.push("type = \"integer\"".into()),
+            FieldType::Integer { is_overpunched: false } => {
+                keys.push("type = \"integer\"".into());
+                // Without the mark, a later `1,250` would be taken for a thousand and more.
+                keys.extend(self.decimal_mark().map(|mark| format!("decimal_mark = \"{mark}\"")));
+            }
             FieldType::Integer { is_overpunched: true } => {
                 keys.push("type = \"integer\", sign = \"overpunch\"".into())
             }
@@ -133,10 +137,22 @@ impl LayoutDraft {
         keys
     }
 
+    /// The mark of the first field that is a decimal.
+    fn decimal_mark(&self) -> Option<char> {
+        let mut fields = self.nodes.iter().flat_map(|node| &node.fields);
+        fields.find_map(|field| match field.guess.field_type {
+            FieldType::Decimal { mark } => Some(mark),
+            _ => None,
+        })
+    }
+
     fn formula_key(&self, formula: &Formula) -> String {
         let source = |node: &usize, columns: &std::ops::Range<usize>| {
             let node = &self.nodes[*node];
-            let field = node.fields.iter().find(|field| field.columns.start == columns.start);
+            let field = node
+                .fields
+                .iter()
+                .find(|field| field.columns.contains(&(columns.start + columns.len() / 2)));
             quoted(&format!("{}.{}", node.name, field.map_or("", |field| &field.name)))
         };
         match formula {
