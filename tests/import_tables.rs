@@ -93,6 +93,17 @@ fn a_workbook_with_a_sheet_for_each_record() {
 }
 
 #[test]
+fn a_short_code_leaves_a_longer_one_its_lines_and_decimals_are_not_passed_over_in_silence() {
+    let table = "Record,Field,Start,Length,Type,Dec. Pos.,Remark\nD,Record type,1,2,A,,\n,amount,3,4,N,2,\n\
+                 D1,Record type,1,2,A,,\n,count,3,4,N,,2 implied decimals\n";
+    let scratch = Scratch::new().with("t.csv", table).with("in.txt", "D 0125\nD10005\n");
+    scratch.run("schema import t.csv -o out").ends(0, &["a remark on decimals"]);
+    let values =
+        scratch.run("convert in.txt --profile out/t.toml --jq .segments[]|.amount//.count").stdout;
+    assert_eq!(values, "1.25\n5\n");
+}
+
+#[test]
 fn a_faulty_table_is_refused_with_its_line() {
     for (rows, words) in [
         ("a,1,4,4\nb,4,6,3", "line 3: `b` overlaps `a`"),

@@ -19,11 +19,15 @@ static CODE_WORD: Pattern = pattern!(r"\b[A-Z0-9]+\b");
 pub(super) fn write(records: &[PlacedRecord<'_>], notes: &mut Notes) -> String {
     let mut out = String::from("[input]\nformat = \"fixed\"\n");
     let mut node_names = UniqueNames::default();
-    for record in records {
+    let mut codes = Vec::new();
+    if records.len() > 1 {
+        codes.extend(records.iter().map(|record| find_code(record, notes)));
+    }
+    for (index, record) in records.iter().enumerate() {
         let name = node_names.take(if record.label.is_empty() { "line" } else { record.label });
         out += &format!("\n[[node]]\nname = {}\n", string(&name));
-        if records.len() > 1 {
-            out += &match_line(record, notes);
+        if let Some(code) = codes.get(index) {
+            out += &match_line(code, &codes);
         }
         out += "fields = [\n";
         // Records use these keys themselves.
@@ -65,20 +69,35 @@ impl UniqueNames {
     }
 }
 
-fn match_line(record: &PlacedRecord<'_>, notes: &mut Notes) -> String {
+/// The text that the lines of one record have at one position.
+struct MatchCode {
+    at: u64,
+    text: String,
+}
+
+fn match_line(code: &MatchCode, all_codes: &[MatchCode]) -> String {
+    let is_longer = |other: &MatchCode| {
+        other.at == code.at && other.text != code.text && other.text.starts_with(&code.text)
+    };
+    // A shorter code must not take the lines of a longer one that begins with it.
+    let blank = if all_codes.iter().any(is_longer) { " " } else { "" };
+    let at = if code.at > 1 { format!("at = {}, ", code.at) } else { String::new() };
+    format!("match = {{ {at}starts = {} }}\n", string(&format!("{}{blank}", code.text)))
+}
+
+fn find_code(record: &PlacedRecord<'_>, notes: &mut Notes) -> MatchCode {
     let is_named_so = |field: &&PlacedField<'_>| CODE_FIELD.is_match(&simplified(&field.row.name));
     let named = record.fields.iter().find(is_named_so);
     let found = named
         .into_iter()
         .chain(record.fields.first())
         .find_map(|field| Some((field.start, code_in(field, record.label)?)));
-    let (at, code) = found.unwrap_or_else(|| {
+    let (at, text) = found.unwrap_or_else(|| {
         let remark = "no field shows the record's code, so its lines are taken to begin with its name; check its `match`";
         notes.add(record.label, remark);
         (1, record.label.into())
     });
-    let at = if at > 1 { format!("at = {at}, ") } else { String::new() };
-    format!("match = {{ {at}starts = {} }}\n", string(&code))
+    MatchCode { at, text }
 }
 
 /// The text that a field has in this record: its stated value, or what fits it of the label.

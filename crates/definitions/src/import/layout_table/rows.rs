@@ -1,11 +1,14 @@
 //! Finds the header of a table of fields, and sorts its rows into records.
 
 use super::TableError;
-use super::types::FieldType;
+use super::types::{FieldType, Kind};
 use crate::import::outcome::Notes;
+use crate::import::pattern::{Pattern, pattern};
 use crate::sheet::{NAME_TITLES, START_TITLES, Sheet, SheetRow, WIDTH_TITLES, whole_number};
 
 const MAX_FIELDS: usize = 10_000;
+
+static DECIMALS_REMARK: Pattern = pattern!(r"(?i)implied|decimal|\bcents\b|nachkomma|[9)]V9");
 
 const END_TITLES: &[&str] = &[
     "end",
@@ -36,8 +39,16 @@ const DECIMALS_TITLES: &[&str] = &[
     "dec",
     "decs",
     "decplaces",
+    "decimalpositions",
+    "decpos",
+    "noofdecimals",
+    "numberofdecimals",
+    "dp",
     "scale",
     "implieddecimals",
+    "implieddecimalplaces",
+    "implieddec",
+    "dezimalstellen",
     "nachkommastellen",
 ];
 const RECORD_TITLES: &[&str] = &[
@@ -274,6 +285,11 @@ fn read_field(
     let width = number("length", width)?;
     let decimals = number("number of decimals", row.cell(columns.decimals))?.or(width_decimals);
     let field_type = FieldType::read(&type_cells, decimals, &place, notes);
+    if field_type.kind == Kind::Integer
+        && row.cells.iter().any(|cell| DECIMALS_REMARK.is_match(cell))
+    {
+        notes.add(&place, "a remark on decimals is passed over, so the field is a whole number; check its `scale`");
+    }
     let value = row.cell(columns.value).trim_matches(['\'', '"', '‘', '’', '“', '”']).into();
     Ok(Some(FieldRow { place, name, start, end, width, field_type, value }))
 }
