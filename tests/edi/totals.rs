@@ -115,6 +115,24 @@ fn a_credit_note_may_reverse_an_allowance() {
 }
 
 #[test]
+fn a_charge_may_be_taxed_settled_elsewhere_or_part_of_a_net_price() {
+    const WRONG: &[&str] = &["total.invoice MOA01_2"];
+    let invoice = |charge: &str, total: &str| {
+        format!(
+            "BGM+380+I DTM+137:20250314:102 {charge} LIN+1 MOA+203:100 TAX+7 MOA+124:19 UNS+S MOA+77:{total}"
+        )
+    };
+    check(
+        "INVOIC",
+        &invoice("ALC+C MOA+23:10 TAX+7 MOA+124:1.9", "130.9"),
+        &[("124:1.9", "124:3", WRONG)],
+    );
+    check("INVOIC", &invoice("ALC+A++1 MOA+8:5", "119"), &[("ALC+A++1", "ALC+A++2", WRONG)]);
+    let net = "BIG*20250314*I IT1*1*10*EA*9.5*NT SAC*A*C310***500 TDS*9500";
+    check("810", net, &[("*NT", "*PE", &["total.invoice TDS01"])]);
+}
+
+#[test]
 fn an_invoic_adds_up() {
     const WRONG: &[&str] = &["total.invoice MOA01_2"];
     check(

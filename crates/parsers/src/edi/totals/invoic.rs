@@ -6,6 +6,7 @@ use super::amount::Amount;
 use super::invoice_parts::{ChargeKind, Charges, InvoiceParts, Section};
 use super::{Check, Segment, Stated, TotalFaults};
 
+const INVOICING_CURRENCY: &str = "4";
 /// The qualifiers of MOA, as element 5025 has them.
 const LINE_AMOUNT: &str = "203";
 const GOODS_AMOUNT: &str = "66";
@@ -17,6 +18,8 @@ const CHARGE_AMOUNTS: [&str; 3] = ["8", "23", "204"];
 const CHARGE_TOTALS: [&str; 3] = ["131", "259", "260"];
 /// Duties, freight, prepayments, fees and rounding, which guides apply in different ways.
 const OTHER_PARTS: [&str; 6] = ["55", "64", "113", "150", "161", "165"];
+/// The values of ALC03 for an amount that may be settled apart from the invoice.
+const SETTLED_ELSEWHERE: [&str; 4] = ["1", "3", "4", "5"];
 
 /// What the open group at the top of the message has yet to give an amount for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -51,6 +54,8 @@ pub struct InvoicTotals {
     names_tax: bool,
     /// The taxes as each [`TaxSource`] has them.
     taxes: [Option<Amount>; 5],
+    /// The taxes inside the groups of ALC outside the lines.
+    taxes_on_charges: Amount,
     line_total: Option<Stated>,
     /// The first of each qualifier.
     whole_amounts: [Option<Stated>; WHOLE_AMOUNTS.len()],
@@ -88,13 +93,22 @@ impl InvoicTotals {
         self.end_group();
         self.awaited = Awaited::Nothing;
         match segment.tag {
+            b"ALC" if segment.is(3, &SETTLED_ELSEWHERE) => self.has_other_parts = true,
             b"ALC" if segment.is(1, &["A"]) => {
                 self.awaited = Awaited::Charge(ChargeKind::Allowance)
             }
             b"ALC" if segment.is(1, &["C"]) => self.awaited = Awaited::Charge(ChargeKind::Charge),
             b"ALC" => self.has_other_parts |= !segment.is(1, &["N"]),
             b"TAX" => self.awaited = Awaited::Tax,
-            b"CUX" if self.currency.is_empty() => self.currency = segment.component_text(1, 2),
+            b"CUX" if segment.component_text(2, 3) == INVOICING_CURRENCY => {
+                self.currency = segment.component_text(2, 2)
+            }
+            b"CUX"
+                if self.currency.is_empty()
+                    || segment.component_text(1, 3) == INVOICING_CURRENCY =>
+            {
+                self.currency = segment.component_text(1, 2)
+            }
             b"LIN" => {
                 self.section = Section::Lines;
                 self.line =
@@ -139,6 +153,7 @@ impl InvoicTotals {
                 let source = if is_summary { TaxSource::SummaryGroups } else { TaxSource::Heading };
                 self.add_tax(source, amount);
             }
+            (None, _) if is_tax && segment.depth > 1 => self.taxes_on_charges += amount,
             (None, _) if self.section == Section::Summary => {
                 self.take_summary_amount(segment, amount)
             }
@@ -181,6 +196,8 @@ impl InvoicTotals {
             taxes: self.taxes.iter().flatten().copied().collect(),
             rounding: self.rounding,
         };
+        let line_taxes = self.taxes[TaxSource::Lines as usize];
+        parts.taxes.extend(line_taxes.map(|taxes| taxes + self.taxes_on_charges));
         if parts.taxes.is_empty() && self.names_tax {
             parts.taxes.push(Amount::UNKNOWN);
         }

@@ -18,6 +18,8 @@ const SETTLED_ELSEWHERE: [&str; 7] = ["01", "03", "04", "05", "07", "15", "25"];
 pub struct InvoiceTotal {
     section: Section,
     is_credit: bool,
+    /// Whether the latest line has a net price, which may hold its charges already.
+    is_net_line: bool,
     lines: Option<Amount>,
     rounding: Amount,
     charges: Charges,
@@ -31,6 +33,7 @@ pub struct InvoiceTotal {
 impl InvoiceTotal {
     fn add_line(&mut self, segment: &Segment<'_>) {
         let quantity = segment.amount(2).unwrap_or(Amount::UNKNOWN);
+        self.is_net_line = segment.is(5, &["NT"]);
         let is_free = segment.is(5, &["NC"]);
         let price =
             segment.amount(4).unwrap_or(if is_free { Amount::ZERO } else { Amount::UNKNOWN });
@@ -57,6 +60,9 @@ impl InvoiceTotal {
         let amount =
             cents(segment, 5).unwrap_or(if has_rate { Amount::UNKNOWN } else { Amount::ZERO });
         let (kind, amount) = match segment.text(1).as_str() {
+            _ if self.is_net_line && self.section != Section::Summary => {
+                (ChargeKind::Charge, Amount::UNKNOWN)
+            }
             "A" => (ChargeKind::Allowance, amount),
             "C" => (ChargeKind::Charge, amount),
             _ => (ChargeKind::Charge, Amount::UNKNOWN),
