@@ -28,7 +28,7 @@ fn edifact(kind: &str, bodies: &[&str]) -> String {
     format!("UNB+UNOC:3+SHOP:14+MILL:ZZ+250314:0915+77'\n{messages}UNZ+{}+77'\n", bodies.len())
 }
 
-fn x12(kind: &str, version: &str, bodies: &[&str]) -> String {
+pub fn x12(kind: &str, version: &str, bodies: &[&str]) -> String {
     let message = |(at, body): (usize, &&str)| {
         let (number, count) = (at + 1, body.split(' ').count() + 2);
         format!("ST*{kind}*000{number}~\n{}~\nSE*{count}*000{number}~\n", body.replace(' ', "~\n"))

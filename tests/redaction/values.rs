@@ -322,3 +322,41 @@ fn a_total_may_be_a_part_of_its_own_sum() {
     let (result, _) = redacted_with(b"D,15\nD,25\nT,40\n", &profile, &RedactOptions::default());
     assert_eq!(result.len(), 15);
 }
+
+#[test]
+fn a_wrong_total_does_not_give_away_the_part_that_is_lost() {
+    // So many claims are settled in several rounds.
+    let claims = "CLP*A*1*800.25*450.12 CAS*CO*45*250.00 ".repeat(20_000);
+    let data = crate::edi::x12(
+        "835",
+        "005010X221A1",
+        &[&format!("BPR*I*9002400.00*C*CHK {}", claims.trim())],
+    );
+    let result = String::from_utf8(redacted(data.as_bytes(), &Profile::new())).unwrap();
+    let cents = |segment: &str, element: usize| -> i64 {
+        segment.split('*').nth(element).unwrap().replace('.', "").parse().unwrap()
+    };
+    let segments: Vec<_> = result.split('~').map(str::trim).collect();
+    let claims = segments.windows(2).filter(|pair| pair[0].starts_with("CLP"));
+    let differences: Vec<_> =
+        claims.map(|pair| cents(pair[0], 3) - cents(pair[0], 4) - cents(pair[1], 3)).collect();
+    assert_eq!(differences.len(), 20_000);
+    assert!(differences.iter().all(|&difference| difference != 0 && difference != 10_013));
+}
+
+#[test]
+fn data_in_the_place_of_a_header_a_key_or_a_pointer_is_replaced() {
+    let claim = crate::edi::x12("837", "005010X222A1", &["SV1*HC:9*1*UN*1***042:311"]);
+    for (data, secrets) in [
+        (
+            "HDR,Whitlock,Margaret,Miami\nDTL,1,2,3\nDTL,4,5,6\nHDR,Okafor,Jerry,Tampa\n",
+            &["Whitlock"][..],
+        ),
+        ("name,city,dateWhitlock,Miami,date\nOkafor,Tampa,2\nLee,Ely,3\n", &["Whitlock", "Miami"]),
+        (r#"{"1EG4-TE5-MK73":1,"01MAY43":2,"F32.81":4}"#, &["1EG4-TE5", "01MAY43", "F32.81"]),
+        (&claim, &["042:311"]),
+    ] {
+        let result = String::from_utf8(redacted(data.as_bytes(), &Profile::new())).unwrap();
+        assert!(secrets.iter().all(|secret| !result.contains(secret)), "{result}");
+    }
+}

@@ -1,6 +1,6 @@
 //! Amounts that go into totals. When one changes or is cut out, its totals change by as much.
 //!
-//! So a right total stays right, and a wrong one stays wrong by the same difference.
+//! So a right total stays right, and a wrong one stays wrong by about the same difference.
 //!
 //! The amounts form a graph, with an edge from each part to each of its totals. Changes follow the
 //! edges by recursion, so the graph must have no cycle. All values count in units of `1 / ONE`.
@@ -28,6 +28,8 @@ struct AmountNode {
     totals: RefCell<Vec<(Amount, Factor)>>,
     /// The sum of the original values of its parts, if it has any.
     sum_of_parts: Cell<Option<i128>>,
+    /// For a total, the random number by which to change its difference from its parts.
+    random: Cell<u64>,
 }
 
 #[derive(Default)]
@@ -206,10 +208,10 @@ impl Amount {
     }
 
     /// Changes it by a random number of steps, as far as it and its totals keep their lengths.
-    fn change_randomly(&self, progress: Progress, random: u64) {
+    fn change_randomly(&self, progress: Progress, max_change: i128, random: u64) {
         let Some(step) = self.smallest_step() else { return };
-        let mut steps_down = i128::MAX;
-        let mut steps_up = i128::MAX;
+        let mut steps_down = max_change / step.size;
+        let mut steps_up = steps_down;
         for (amount, effect) in step.effects.iter().filter(|(_, effect)| *effect != 0) {
             let Some(bounds) = amount.bounds(progress) else { continue };
             let below = (amount.value() - bounds.start()).max(0) / effect.abs();
@@ -222,6 +224,17 @@ impl Amount {
         // The count of steps is never 0, so that the amount does change.
         let steps = if choice < steps_down { -1 - choice } else { choice - steps_down + 1 };
         self.shift(steps * step.size);
+    }
+
+    /// Changes by how much a total is wrong, since that is the very amount of a part that is lost.
+    /// It must have all its parts. A difference that rounding may have caused stays.
+    fn hide_difference(&self, progress: Progress) {
+        let Some(parts) = self.0.sum_of_parts.get() else { return };
+        let difference = parts.saturating_sub(self.original()).saturating_abs();
+        if difference > ONE && !self.is_far_off() {
+            self.change_randomly(progress, difference / 2, self.0.random.get());
+            self.0.sum_of_parts.set(Some(self.original()));
+        }
     }
 }
 
@@ -278,8 +291,14 @@ impl AmountGraph {
         for _ in 0..2 {
             for amount in self.amounts.iter().rev() {
                 if !amount.has_parts() && amount.0.change.get() == 0 {
-                    amount.change_randomly(progress, random());
+                    amount.change_randomly(progress, i128::MAX, random());
                 }
+            }
+        }
+        for total in self.amounts.iter().filter(|amount| amount.has_parts()) {
+            total.0.random.set(random());
+            if progress == Progress::Complete {
+                total.hide_difference(progress);
             }
         }
     }
@@ -306,6 +325,10 @@ impl AmountGraph {
         for amount in mem::take(&mut self.amounts).into_iter().rev() {
             let Origin::Written { number, name, .. } = &amount.0.origin else { continue };
             let is_open = progress == Progress::Midway && Rc::strong_count(&amount.0) > 1;
+            // Its totals are open as long as it refers to them, so they can still follow it.
+            if progress == Progress::Midway && !is_open {
+                amount.hide_difference(progress);
+            }
             let value = amount.value();
             visit(SettledAmount {
                 number,

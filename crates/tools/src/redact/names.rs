@@ -38,7 +38,18 @@ pub fn is_key_name(text: &[u8]) -> bool {
     let is_mostly_common =
         |words: Vec<String>| 2 * words.iter().filter(|word| is_common(word)).count() > words.len();
     let is_phrase = text.iter().any(|byte| b" ,;".contains(byte));
-    may_be_name(text) && (!is_phrase || is_mostly_common(words(text)))
+    may_be_name(text) && !may_be_identifier(text) && (!is_phrase || is_mostly_common(words(text)))
+}
+
+/// Whether the text has the form of a member's number, a date such as `01MAY43`, or a diagnosis.
+fn may_be_identifier(text: &[u8]) -> bool {
+    let numbers = text.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let max_numbers = if text.first().is_some_and(u8::is_ascii_digit) { 1 } else { 2 };
+    let is_diagnosis = matches!(
+        text,
+        [b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9'] | [b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', b'.', ..]
+    );
+    is_diagnosis || numbers.count() > max_numbers
 }
 
 /// Whether all words of the text are usual in a column's name.

@@ -111,6 +111,9 @@ impl Header {
 
 /// A header has the usual words, or has several words above columns of numbers and dates.
 fn judge(names: &[&[u8]], rows: &[&[u8]], syntax: CellSyntax) -> Trust {
+    if holds_a_record(names, rows, syntax) {
+        return Trust::Doubtful;
+    }
     let has_digit = |text: &[u8]| text.iter().any(u8::is_ascii_digit);
     let is_number = |text: &[u8]| has_digit(text) && !text.iter().any(u8::is_ascii_alphabetic);
     let number_columns = columns_of(is_number, names.len(), rows, syntax);
@@ -140,6 +143,20 @@ fn judge(names: &[&[u8]], rows: &[&[u8]], syntax: CellSyntax) -> Trust {
     } else {
         Trust::Doubtful
     }
+}
+
+/// Whether the row begins with the code of a kind of record, or has run into the row after it.
+fn holds_a_record(names: &[&[u8]], rows: &[&[u8]], syntax: CellSyntax) -> bool {
+    let mut widest = 0;
+    for row in rows {
+        let cells = cells_of(row, syntax);
+        let first_cell = cells.first().map(|cell| row[cell.clone()].trim_ascii());
+        if first_cell.is_some_and(|cell| !cell.is_empty()) && first_cell == names.first().copied() {
+            return true;
+        }
+        widest = widest.max(cells.len());
+    }
+    widest > 1 && names.len() == 2 * widest - 1
 }
 
 /// For each of the first `count` columns, whether most of its filled cells pass the test.
