@@ -201,6 +201,23 @@ fn a_later_amount_may_be_larger_or_negative() {
 }
 
 #[test]
+fn room_for_a_number_takes_neither_a_long_name_nor_the_next_numbers_sign() {
+    let line = |n: usize| {
+        let amount = |seed: usize| 100.0 + (n * n * seed % 89_999) as f64 / 100.0;
+        format!(
+            "{:20}{:8.2}{:8.2}\n",
+            ["Nut", "Hinge", "Washer"][n % 3],
+            amount(3137),
+            amount(7919)
+        )
+    };
+    let (scratch, profile) = learned("a.txt", &(0..30).map(line).collect::<String>());
+    scratch.put("b.txt", "Countersunk screw      12.50-1234.67\n");
+    let values = scratch.run("convert b.txt --profile p.toml --jq [.segments[0][]]").stdout;
+    assert_eq!(values, "[\"line\",\"Countersunk screw\",12.50,-1234.67]\n", "{profile}");
+}
+
+#[test]
 fn a_later_fraction_in_a_column_of_integers_is_not_taken_for_thousands() {
     let (scratch, _) = learned("a.csv", "CustNo;weight;price\n12;5;4,20\n345;12;1,99\n");
     scratch.put("b.csv", "CustNo;weight;price\n1;1,250;4,20\n0099;2;1,00\n");

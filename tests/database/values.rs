@@ -230,14 +230,11 @@ fn a_decimal_on_the_command_line_is_a_number_to_sqlite() {
     let scratch = Scratch::new();
     let database = Database::sqlite(&scratch);
     database.execute("CREATE TABLE t (v)");
-    for (parameter, kind) in [
-        ("4.5", "real"),
-        ("1.10", "text"),
-        ("-0.5", "real"),
-        ("04.5", "text"),
-        ("4.", "text"),
-        ("'4.5'", "text"),
-    ] {
+    let doubtful = format!("convert --url {} --query VALUES($1) --param 10.00", database.url());
+    scratch.run(&doubtful).ends(2, &["write 10 for the number"]);
+    for (parameter, kind) in
+        [("4.5", "real"), ("-0.5", "real"), ("04.5", "text"), ("4.", "text"), ("'4.5'", "text")]
+    {
         let mut command = scratch.command(&format!("convert --url {}", database.url()));
         command.args(["--query", "SELECT typeof($1) AS kind", &format!("--param={parameter}")]);
         assert_eq!(

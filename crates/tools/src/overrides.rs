@@ -53,16 +53,16 @@ pub struct ProfileOverrides {
 }
 
 impl ProfileOverrides {
-    /// Fails only if `encoding` names no character set.
+    /// Fails if `encoding` names no character set, or a parameter's type is in doubt.
     pub fn apply(&self, mut profile: Profile) -> Result<Profile, Error> {
-        profile = self.apply_database(profile);
+        profile = self.apply_database(profile)?;
         profile = self.apply_input(profile)?;
         profile = self.apply_records(profile);
         profile = self.apply_mapping(profile);
         Ok(self.apply_resources(profile))
     }
 
-    fn apply_database(&self, mut profile: Profile) -> Profile {
+    fn apply_database(&self, mut profile: Profile) -> Result<Profile, Error> {
         let settings = &mut profile.settings;
         if let Some(query) = &self.query {
             settings.input.query = Some(query.clone());
@@ -76,7 +76,11 @@ impl ProfileOverrides {
             settings.input.parameters =
                 self.parameters.iter().map(|text| query_parameter(text)).collect();
         }
-        profile
+        // PostgreSQL takes a parameter's type from the query.
+        if !settings.input.url.as_ref().is_some_and(|url| url.text.starts_with("postgres")) {
+            self.parameters.iter().try_for_each(|text| refuse_doubtful_parameter(text))?;
+        }
+        Ok(profile)
     }
 
     fn apply_input(&self, mut profile: Profile) -> Result<Profile, Error> {
@@ -151,6 +155,17 @@ impl ProfileOverrides {
         }
         profile
     }
+}
+
+/// As a number, `1.10` would not equal the text "1.10". As text, it would be above every number.
+fn refuse_doubtful_parameter(text: &str) -> Result<(), Error> {
+    let shortest = text.trim_end_matches('0').trim_end_matches('.');
+    if text.contains('.') && text.ends_with('0') && !Scalar::guessed(shortest.into()).is_text {
+        return Err(Error::profile(format!(
+            "to SQLite, the parameter {text} may be a number or text; write {shortest} for the number, or \"'{text}'\" for text"
+        )));
+    }
+    Ok(())
 }
 
 fn query_parameter(text: &str) -> Scalar {

@@ -16,8 +16,8 @@ use super::xml_reader::{StartTag, WorkbookXml, XmlEvent};
 const VALUE_ATTRIBUTES: [&str; 5] =
     ["value", "string-value", "date-value", "time-value", "boolean-value"];
 
-/// One element stands for at most so many blanks, so that a small file cannot fill the memory.
-const MAX_BLANKS: usize = 256;
+/// A few bytes can stand for any number of blanks, so a cell gets at most so many in that way.
+const MAX_BLANKS: usize = 1024;
 
 /// The place of the latest cell element, which may stand for several equal rows and cells.
 #[derive(Clone, Default)]
@@ -151,10 +151,11 @@ impl CellContent {
     /// Reads to the end of the cell.
     fn read(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<Self> {
         let mut content = Self::default();
+        let mut blanks_left = MAX_BLANKS;
         while let Some(event) = xml.next_event()? {
             match event {
                 XmlEvent::Start(tag) if tag.name() == "p" => {
-                    content.paragraphs.push(read_paragraph(xml)?)
+                    content.paragraphs.push(read_paragraph(xml, &mut blanks_left)?)
                 }
                 XmlEvent::Start(tag) => {
                     content.has_drawing |= tag.name() != "annotation";
@@ -173,14 +174,18 @@ impl CellContent {
 }
 
 /// Reads to the end of the paragraph that has just begun. Its further blanks are elements.
-fn read_paragraph(xml: &mut WorkbookXml<impl BufRead>) -> WorkbookResult<String> {
+fn read_paragraph(
+    xml: &mut WorkbookXml<impl BufRead>,
+    blanks_left: &mut usize,
+) -> WorkbookResult<String> {
     let mut text = String::new();
     while let Some(event) = xml.next_event()? {
         match event {
             XmlEvent::Text(piece) => text += &piece,
             XmlEvent::Start(tag) if tag.name() == "s" => {
-                let count = tag.number("c")?.unwrap_or(1) as usize;
-                text += &" ".repeat(count.min(MAX_BLANKS));
+                let count = (tag.number("c")?.unwrap_or(1) as usize).min(*blanks_left);
+                *blanks_left -= count;
+                text += &" ".repeat(count);
             }
             XmlEvent::Start(tag) if tag.name() == "tab" => text.push('\t'),
             XmlEvent::Start(tag) if tag.name() == "line-break" => text.push('\n'),

@@ -28,8 +28,8 @@ struct AmountNode {
     totals: RefCell<Vec<(Amount, Factor)>>,
     /// The sum of the original values of its parts, if it has any.
     sum_of_parts: Cell<Option<i128>>,
-    /// For a total, the random number by which to change its difference from its parts.
-    random: Cell<u64>,
+    /// For a total, the random number by which its difference from its parts is still to be changed.
+    random: Cell<Option<u64>>,
 }
 
 #[derive(Default)]
@@ -226,14 +226,15 @@ impl Amount {
         self.shift(steps * step.size);
     }
 
-    /// Changes by how much a total is wrong, since that is the very amount of a part that is lost.
+    /// Moves a wrong total, since its difference from its parts is the very amount of a lost part.
     /// It must have all its parts. A difference that rounding may have caused stays.
     fn hide_difference(&self, progress: Progress) {
-        let Some(parts) = self.0.sum_of_parts.get() else { return };
+        let Some((parts, random)) = self.0.sum_of_parts.get().zip(self.0.random.take()) else {
+            return;
+        };
         let difference = parts.saturating_sub(self.original()).saturating_abs();
         if difference > ONE && !self.is_far_off() {
-            self.change_randomly(progress, difference / 2, self.0.random.get());
-            self.0.sum_of_parts.set(Some(self.original()));
+            self.change_randomly(progress, difference / 2, random);
         }
     }
 }
@@ -296,7 +297,7 @@ impl AmountGraph {
             }
         }
         for total in self.amounts.iter().filter(|amount| amount.has_parts()) {
-            total.0.random.set(random());
+            total.0.random.set(Some(random()));
             if progress == Progress::Complete {
                 total.hide_difference(progress);
             }

@@ -181,7 +181,7 @@ impl SegmentVisitor for EdiEncoder {
                 return None;
             }
             if is_mapped && has_numbers(standard, tag) {
-                // X12's checks look for more than two bytes.
+                // EDIFACT's numbers need a check only if they have a mark. X12's all take the general path.
                 return (standard == EdiStandard::Edifact).then_some(*b".,");
             }
             let marks = usage.map_or(NO_MARKS, |usage| usage.marks_that_matter(tag));

@@ -73,6 +73,8 @@ impl UniqueNames {
 struct MatchCode {
     at: u64,
     text: String,
+    /// Whether its field is wider, so that a blank follows it.
+    is_padded: bool,
 }
 
 fn match_line(code: &MatchCode, all_codes: &[MatchCode]) -> String {
@@ -80,7 +82,7 @@ fn match_line(code: &MatchCode, all_codes: &[MatchCode]) -> String {
         other.at == code.at && other.text != code.text && other.text.starts_with(&code.text)
     };
     // A shorter code must not take the lines of a longer one that begins with it.
-    let blank = if all_codes.iter().any(is_longer) { " " } else { "" };
+    let blank = if code.is_padded && all_codes.iter().any(is_longer) { " " } else { "" };
     let at = if code.at > 1 { format!("at = {}, ", code.at) } else { String::new() };
     format!("match = {{ {at}starts = {} }}\n", string(&format!("{}{blank}", code.text)))
 }
@@ -97,7 +99,9 @@ fn find_code(record: &PlacedRecord<'_>, notes: &mut Notes) -> MatchCode {
         notes.add(record.label, remark);
         (1, record.label.into())
     });
-    MatchCode { at, text }
+    let is_wider =
+        |field: &PlacedField<'_>| field.start == at && field.width as usize > text.chars().count();
+    MatchCode { at, is_padded: record.fields.iter().any(is_wider), text }
 }
 
 /// The text that a field has in this record: its stated value, or what fits it of the label.

@@ -156,7 +156,8 @@ fn holds_a_record(names: &[&[u8]], rows: &[&[u8]], syntax: CellSyntax) -> bool {
         }
         widest = widest.max(cells.len());
     }
-    widest > 1 && names.len() == 2 * widest - 1
+    // The last name and the first value then make one cell.
+    widest > 1 && names.len() == 2 * widest - 1 && !is_common_name(names[widest - 1])
 }
 
 /// For each of the first `count` columns, whether most of its filled cells pass the test.

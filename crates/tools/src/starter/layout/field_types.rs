@@ -15,8 +15,10 @@ const MIN_SHORT_DATES: usize = 6;
 /// A year of two digits outside these may be a birth's, in the century before.
 const RECENT_YEARS: Range<u32> = 2010..2035;
 /// A column whose name has one of these words holds codes, whatever they look like.
-const CODE_WORDS: &str = "account blz code cpt ean gtin hs icd id konto kostenstelle last4 ndc no nr \
-    phone plz postal postcode ref reference routing sku ssn tel upc version zip";
+const CODE_WORDS: &str =
+    "account code ean gtin id no nr phone plz postal postcode ref reference sku upc zip";
+/// So does one whose last word is one of these, perhaps with a number as in `ICD9`.
+const LAST_CODE_WORDS: &str = "blz cpt hs icd konto kostenstelle ndc routing ssn tel version";
 /// So does one whose name ends in one of these, as `CustNo` does.
 const CODE_ENDINGS: [&str; 8] = ["Id", "ID", "No", "Nr", "Code", "nummer", "konto", "Number"];
 
@@ -73,15 +75,13 @@ pub fn guess_type(values: &[&[char]], context: FieldContext<'_>) -> TypeGuess {
 }
 
 fn names_a_code(name: &str) -> bool {
-    let is_code_word = |word: &str| {
-        let without_number = word.trim_end_matches(|character: char| character.is_ascii_digit());
-        let is_same = |known: &str| {
-            known.eq_ignore_ascii_case(word) || known.eq_ignore_ascii_case(without_number)
-        };
-        CODE_WORDS.split_whitespace().any(is_same)
-    };
+    let is_among =
+        |list: &str, word: &str| list.split(' ').any(|known| known.eq_ignore_ascii_case(word));
     let mut words = name.split(|character: char| !character.is_alphanumeric());
-    CODE_ENDINGS.iter().any(|ending| name.ends_with(ending)) || words.any(is_code_word)
+    let last_word = words.clone().next_back().unwrap_or_default();
+    CODE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || is_among(LAST_CODE_WORDS, last_word.trim_end_matches(char::is_numeric))
+        || words.any(|word| is_among(CODE_WORDS, word))
 }
 
 fn guess_date(distinct: &[&[char]]) -> Option<TypeGuess> {

@@ -1,4 +1,4 @@
-//! Gives the numbers of a fixed-length line the blank columns beside them.
+//! Gives the numbers of a fixed-length line some of the blank columns beside them.
 //!
 //! A sample seldom has the largest amount, or a negative one. Without that room, a later file would
 //! lose such an amount's first digits or its sign to the neighbouring field.
@@ -20,6 +20,18 @@ enum NumberKind {
     RightAligned,
 }
 
+impl NumberKind {
+    /// How many blank columns it should begin with. More would go at the cost of longer texts before it.
+    fn wanted_columns(self) -> usize {
+        match self {
+            Self::None => 0,
+            Self::ZeroFilledDecimal => 1,
+            Self::RightAligned => 2,
+            Self::Decimal => 4,
+        }
+    }
+}
+
 impl NodeDraft {
     pub(super) fn make_room_for_numbers(&mut self, lines: &[SampleLine]) {
         let kinds: Vec<_> =
@@ -32,20 +44,17 @@ impl NodeDraft {
             let is_blank = |column: &usize| self.values(lines, &(*column..column + 1)).is_empty();
             let left_blanks = left.columns.clone().rev().take_while(is_blank).count();
             let right_blanks = right.columns.clone().take_while(is_blank).count();
-            let blanks = left_blanks + right_blanks;
-            let is_after_decimal =
+            let taken_from_left =
+                left_blanks.min(kinds[index].wanted_columns().saturating_sub(right_blanks));
+            let mut boundary = right.columns.start - taken_from_left;
+            // A decimal's sign may stand after it. But where a number follows, that may need the column.
+            let is_decimal =
                 matches!(kinds[index - 1], NumberKind::Decimal | NumberKind::ZeroFilledDecimal);
-            // One blank after a decimal is for its sign, unless the next number needs just that one.
-            let for_sign = usize::from(
-                is_after_decimal && blanks > usize::from(kinds[index] != NumberKind::None),
-            );
-            let wanted = match kinds[index] {
-                NumberKind::None => right_blanks,
-                NumberKind::Decimal => blanks,
-                NumberKind::ZeroFilledDecimal => right_blanks.max(1),
-                NumberKind::RightAligned => right_blanks + left_blanks.div_ceil(2),
-            };
-            let boundary = right.columns.start + right_blanks - wanted.min(blanks - for_sign);
+            if is_decimal && kinds[index] != NumberKind::None {
+                boundary = right.columns.start - left_blanks;
+            } else if is_decimal && left_blanks == 0 && right_blanks > 0 {
+                boundary += 1;
+            }
             self.fields[index - 1].columns.end = boundary;
             self.fields[index].columns.start = boundary;
         }
