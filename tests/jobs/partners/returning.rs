@@ -93,6 +93,28 @@ fn a_resend_undoes_no_verdict() {
 }
 
 #[test]
+fn an_answer_is_to_its_own_group_where_numbers_repeat() {
+    let scratch = after_sending(Standard::X12, "");
+    let send = scratch.text("send.toml").replace("file = 'sent'", "file = 'sent-{input}'");
+    let send_to = |envelope: &str, invoice: &str| {
+        scratch.put("send.toml", send.replace("ISA08 = 'N'", &format!("ISA08 = 'N', {envelope}")));
+        scratch.put(invoice, format!("n,x\n{invoice},a\n"));
+        scratch.run(&format!("run send.toml {invoice}")).ends(0, &[]);
+    };
+    let from_west = |body: &str| answer("N", body).replace("GS*FA*N*", "GS*FA*WEST*");
+    let accepting = from_west("AK1*IN*1~AK9*A*1*1*1~");
+    send_to("GS03 = 'WEST'", "I4");
+    take(&scratch, "a", &accepting);
+    assert_eq!(states(&scratch), "waiting waiting waiting accepted");
+
+    send_to("GS03 = 'WEST', GS06 = '1'", "I5");
+    take(&scratch, "b", accepting.replace("0915", "1015"));
+    assert_eq!(states(&scratch), "waiting waiting waiting accepted waiting");
+    take(&scratch, "c", from_west("AK1*IN*1~AK9*R*1*1*0~"));
+    assert_eq!(states(&scratch), "waiting waiting waiting accepted rejected");
+}
+
+#[test]
 fn a_deadline_begins_when_the_message_has_left_the_outbox() {
     let scratch = after_sending(Standard::X12, "");
     let send = scratch.text("send.toml").replace("file = 'sent'", "command = ['test', '-f', 'up']");

@@ -77,6 +77,9 @@ pub struct SentStatus {
     takes_ta1: bool,
     #[serde(skip)]
     answers: Vec<u64>,
+    /// GS02 and GS03.
+    #[serde(skip)]
+    group_parties: [String; 2],
     pub state: AckState,
     pub partner: String,
     pub sender: String,
@@ -128,6 +131,7 @@ impl SentStatus {
             id: row.get("id")?,
             takes_ta1: row.get("takes_ta1")?,
             answers: serde_json::from_str(&row.get::<_, String>("answers")?)?,
+            group_parties: [row.get("group_sender")?, row.get("group_receiver")?],
             state,
             partner: row.get("receiver")?,
             sender: row.get("sender")?,
@@ -161,6 +165,20 @@ pub(super) fn find_sent(
         "SELECT sent.*, sent.state AS sent_state, job FROM sent CROSS JOIN runs ON runs.id = run WHERE {clause}"
     );
     query_rows(connection, &query, parameters, |row| SentStatus::from_row(row, now))
+}
+
+/// Where a sender has used a number again, this keeps the use that the answer with this hash is to.
+/// A resend is to the one that it has answered before, and any other to the oldest that still waits, or
+/// else to the latest.
+fn keep_one_use(messages: &mut Vec<SentStatus>, hash: u64) {
+    let mut seen = HashSet::new();
+    if messages.iter().all(|sent| seen.insert((&sent.group, &sent.message))) {
+        return;
+    }
+    let answered = messages.iter().find(|sent| sent.answers.contains(&hash));
+    let waiting = messages.iter().find(|sent| sent.state.is_open());
+    let run = answered.or(waiting).or(messages.last()).map(|sent| sent.run);
+    messages.retain(|sent| Some(sent.run) == run);
 }
 
 /// The message that an answer has come in.
@@ -258,16 +276,7 @@ impl Journal {
             }
         }
 
-        // Where a sender has used a number again, the answer is to the oldest use that still waits.
-        if let Some(open_run) =
-            messages.iter().find(|sent| sent.state.is_open()).map(|sent| sent.run)
-        {
-            let mut seen = HashSet::new();
-            let has_reuse = !messages
-                .iter()
-                .all(|sent| seen.insert((sent.group.clone(), sent.message.clone())));
-            messages.retain(|sent| !has_reuse || sent.run == open_run);
-        }
+        keep_one_use(&mut messages, origin.hash);
         let short_count = ack.verdicts[0].message_count.filter(|&count| count < messages.len());
         if let Some(count) = short_count {
             let message = format!(
@@ -340,6 +349,15 @@ impl Journal {
             functional_id
         ];
         let mut messages = find_sent(&self.connection, &clause, parameters, now)?;
+        // Each pair of a partner's group identifiers has its own numbers.
+        let is_of_group = |sent: &SentStatus| {
+            let [sender, receiver] = &sent.group_parties;
+            sender.eq_ignore_ascii_case(group_receiver)
+                && receiver.eq_ignore_ascii_case(group_sender)
+        };
+        if matches!(subject, Subject::Group { .. }) && messages.iter().any(is_of_group) {
+            messages.retain(is_of_group);
+        }
         if let Subject::Interchange { parties, .. } = subject
             && parties.iter().any(|party| !party.is_empty())
         {
