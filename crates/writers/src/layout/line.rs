@@ -163,13 +163,32 @@ impl LineWriter {
             .filter(|&node| nodes[node].parent.is_some() && nodes[node].variant_of.is_none());
 
         let mut best_refusal = None;
-        for node in layout.children(parent).chain(nested_nodes).filter(has_tag) {
+        let mut candidates: Vec<usize> =
+            layout.children(parent).chain(nested_nodes).filter(has_tag).collect();
+        if !tag.is_empty() && candidates.len() > 1 {
+            candidates.sort_by_key(|&node| self.makes_up_a_code(node, fields));
+        }
+        for node in candidates {
             match self.push_best_variant(node, fields, out) {
                 Ok(variant) => return Ok(variant),
                 Err(refusal) => keep_most_helpful(&mut best_refusal, refusal),
             }
         }
         Err(best_refusal.unwrap_or_else(|| refuse_unknown_tag(layout, parent, tag)))
+    }
+
+    /// Whether a field that is not given would get its match code. Another node of the same tag may
+    /// take the line with that field blank, as it is.
+    fn makes_up_a_code(&self, node: usize, fields: &[GivenField<'_>]) -> bool {
+        let is_given = |name: &str| {
+            fields.iter().any(|given| {
+                !given.value.is_empty() && given.name.eq_ignore_ascii_case(name.as_bytes())
+            })
+        };
+        let mut own = self.layout().nodes[node].fields.iter().zip(&self.defaults[node]);
+        own.any(|(field, code)| {
+            field.default.is_none() && !code.is_empty() && !is_given(&field.name)
+        })
     }
 
     /// Adds a line of `node`, by the variant that a reader would give it to, and returns that.
