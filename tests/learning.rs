@@ -183,7 +183,7 @@ fn a_later_amount_may_be_larger_or_negative() {
             format(100.0 + (number * number * 3137 % 89_999) as f64 / 100.0)
         )
     };
-    let formats: [(&dyn Fn(f64) -> String, &str, f64); 3] = [
+    let formats: [(&dyn Fn(f64) -> String, _, _); 3] = [
         (&|amount| format!("{amount:10.2}"), " -12345.67 ", -12345.67),
         (&|amount| format!("{amount:10.2}"), "     45.10-", -45.10),
         (&|amount| format!(" {amount:09.2}"), "-000345.67 ", -345.67),
