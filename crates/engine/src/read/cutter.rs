@@ -378,7 +378,8 @@ impl DocumentCutter {
                 plan.stop();
                 return;
             }
-            let doubled = window.max_len.min(2 * batch.filled);
+            // Framers look just past a power of two, which exact doubling would miss by a few bytes.
+            let doubled = window.max_len.min(2 * batch.filled + batch.filled / 16);
             wanted_len = wanted_len.max(doubled);
             min_len =
                 if is_eager && batch.filled < MAX_RESCAN_LEN { batch.filled + 1 } else { doubled };

@@ -33,7 +33,8 @@ impl PendingText {
                 .get_or_insert_with(|| Box::new(Spool::new(space)))
                 .push(self.json.as_bytes());
         }
-        self.json.reset(0);
+        // A buffer that was well used is kept, since growing it anew each time scatters the heap.
+        self.json.reset(4 * self.json.len());
     }
 
     /// Moves all of `other` to the end of this text.
