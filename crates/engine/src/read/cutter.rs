@@ -378,8 +378,7 @@ impl DocumentCutter {
                 plan.stop();
                 return;
             }
-            // Framers look just past a power of two, which exact doubling would miss by a few bytes.
-            let doubled = window.max_len.min(2 * batch.filled + batch.filled / 16);
+            let doubled = window.max_len.min(2 * batch.filled);
             wanted_len = wanted_len.max(doubled);
             min_len =
                 if is_eager && batch.filled < MAX_RESCAN_LEN { batch.filled + 1 } else { doubled };
