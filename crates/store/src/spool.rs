@@ -138,13 +138,15 @@ impl Spool {
     fn extend_last_chunk(&mut self, piece: &[u8]) {
         let Some(last) = self.chunks.last_mut() else { return };
         let capacity = (last.len() + piece.len()).next_power_of_two();
-        if capacity > last.capacity() && capacity == BLOCK_CAPACITY {
-            // Each whole buffer ends among the spare ones, which would pile up if none were taken.
-            let mut buffer = self.space.take_buffer();
-            buffer.extend_from_slice(last);
-            *last = buffer;
-        } else if capacity > last.capacity() {
-            last.reserve_exact(capacity - last.len());
+        if capacity > last.capacity() {
+            if capacity == BLOCK_CAPACITY {
+                // Each whole buffer ends among the spare ones, which would pile up if none were taken.
+                let mut buffer = self.space.take_buffer();
+                buffer.extend_from_slice(last);
+                *last = buffer;
+            } else {
+                last.reserve_exact(capacity - last.len());
+            }
         }
         last.extend_from_slice(piece);
     }

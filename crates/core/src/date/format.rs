@@ -71,18 +71,13 @@ impl DateFormat {
 
     /// Rewrites a date in the first format, if that can hold it. A year of two digits holds only
     /// the years around 2000.
-    pub fn reformat(&self, text: &[u8]) -> Option<String> {
+    pub fn reformat(&self, text: &[u8]) -> Option<ReformattedDate> {
         let iso = self.to_iso(text)?;
-        let formatted = strtime::format(&self.patterns[0].directives, moment_of(&iso)?).ok()?;
-        let read_back = self.to_iso(formatted.as_bytes())?;
+        let moment = moment_of(&iso)?;
+        let text = strtime::format(&self.patterns[0].directives, moment).ok()?;
+        let read_back = self.to_iso(text.as_bytes())?;
         let keeps_year = read_back.get(..4) == iso.get(..4);
-        keeps_year.then_some(formatted)
-    }
-
-    /// Whether two texts are dates, and name the same moment. A day stands for its midnight.
-    pub fn is_same_moment(&self, text: &[u8], other: &[u8]) -> bool {
-        let moment = |text| moment_of(&self.to_iso(text)?);
-        moment(text).is_some_and(|first| Some(first) == moment(other))
+        keeps_year.then_some(ReformattedDate { text, moment, read_back })
     }
 
     /// The type that holds what the stated formats give. A time of day alone is text.
@@ -95,6 +90,22 @@ impl DateFormat {
     /// Whether the text is the zeros that stand for no date.
     pub fn is_unset(text: &[u8]) -> bool {
         text.iter().all(|byte| b"0 :./-".contains(byte))
+    }
+}
+
+/// A date in another format.
+pub struct ReformattedDate {
+    pub text: String,
+    /// What the original named.
+    moment: DateTime,
+    /// What `text` names, in ISO 8601.
+    read_back: String,
+}
+
+impl ReformattedDate {
+    /// Whether it names the same moment as the original. A day stands for its midnight.
+    pub fn is_exact(&self) -> bool {
+        moment_of(&self.read_back) == Some(self.moment)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use recordmill_core::JsonKind;
 use recordmill_core::decimal::DecimalMarks;
+use recordmill_definitions::edi::ElementPosition;
 
 use super::decimal_mark::{mark_of, numeric_components};
 use super::position::{position_of, refuse_element};
@@ -40,30 +41,42 @@ pub(super) fn check_numbers(
         let Some(position) = position_of(tag, key) else { continue };
         let is_grouped = || kind == JsonKind::Text && may_be_grouped(value, fields.source);
         let problem = match standard {
-            EdiStandard::Edifact => {
-                let is_numeric =
-                    numeric_components(tag).is_some_and(|numeric| numeric.has(position));
-                (is_numeric && is_grouped()).then_some(GROUPED)
-            }
-            EdiStandard::X12 => {
-                let is_cents = cent_elements(tag).contains(&position.element);
-                let is_numeric = is_cents || decimal_elements(tag).contains(&position.element);
-                if !is_numeric {
-                    None
-                } else if is_cents && mark_of(value).is_some() {
-                    Some(MARK_IN_CENTS)
-                } else if is_grouped() {
-                    Some(GROUPED)
-                } else {
-                    has_other_spelling(value).then_some(OTHER_SPELLING)
-                }
-            }
+            EdiStandard::Edifact => edifact_problem(tag, position, is_grouped),
+            EdiStandard::X12 => x12_problem(tag, position, value, is_grouped),
         };
         if let Some(problem) = problem {
             return Err(refuse_element(tag, position, value, problem));
         }
     }
     Ok(())
+}
+
+fn edifact_problem(
+    tag: &[u8],
+    position: ElementPosition,
+    is_grouped: impl Fn() -> bool,
+) -> Option<&'static str> {
+    let is_numeric = numeric_components(tag)?.has(position);
+    (is_numeric && is_grouped()).then_some(GROUPED)
+}
+
+fn x12_problem(
+    tag: &[u8],
+    position: ElementPosition,
+    value: &[u8],
+    is_grouped: impl Fn() -> bool,
+) -> Option<&'static str> {
+    let is_cents = cent_elements(tag).contains(&position.element);
+    if !is_cents && !decimal_elements(tag).contains(&position.element) {
+        return None;
+    }
+    if is_cents && mark_of(value).is_some() {
+        return Some(MARK_IN_CENTS);
+    }
+    if is_grouped() {
+        return Some(GROUPED);
+    }
+    has_other_spelling(value).then_some(OTHER_SPELLING)
 }
 
 /// Neither standard has a separator of thousands, so `1,234` would be read as little more than one.

@@ -207,15 +207,15 @@ pub(super) fn format_value<'a>(
 
 fn format_date(field: &LayoutField, format: &DateFormat, value: &[u8]) -> Result<Vec<u8>, Refusal> {
     let shown = &format.shown;
-    let Some(text) = format.reformat(value) else {
+    let Some(date) = format.reformat(value) else {
         return Err(refuse_field(field, value, format_args!("is no date that {shown} can hold")));
     };
-    if !format.is_same_moment(value, text.as_bytes()) {
+    if !date.is_exact() {
         let problem =
             format_args!("has more than {shown} can hold; cut it with `write_date` in a mapping");
         return Err(refuse_field(field, value, problem));
     }
-    Ok(text.into())
+    Ok(date.text.into())
 }
 
 pub(super) fn has_line_break(text: &[u8]) -> bool {

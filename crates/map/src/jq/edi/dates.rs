@@ -87,7 +87,9 @@ fn to_iso(text: &str, format: &str) -> Result<String, DateError> {
 fn from_iso(iso: &str, format: &str) -> Result<String, DateError> {
     let text = match DateCode::find(format.as_bytes()) {
         Some(code) => write_by_code(iso, code),
-        None => with_format(format, |format| format.reformat(iso.as_bytes()))?,
+        None => {
+            with_format(format, |format| format.reformat(iso.as_bytes()).map(|date| date.text))?
+        }
     };
     text.ok_or_else(|| DateError::Unwritable { iso: iso.into(), format: format.into() })
 }
@@ -149,7 +151,7 @@ fn read_single(text: &str, directives: &str) -> Option<String> {
 }
 
 fn write_single(iso: &str, directives: &str) -> Option<String> {
-    with_format(directives, |format| format.reformat(iso.as_bytes())).ok()?
+    with_format(directives, |format| format.reformat(iso.as_bytes()).map(|date| date.text)).ok()?
 }
 
 fn read_with_zone(text: &str, directives: &str) -> Option<String> {
