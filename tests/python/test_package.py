@@ -145,8 +145,13 @@ try:
     {call}
 except KeyboardInterrupt as error:
     kept = error
-names = lambda: "".join(task.read_text() for task in pathlib.Path("/proc/self/task").glob("*/comm"))
-while "recordmill" in names():
+def may_be_working():
+    try:
+        return any("recordmill" in task.read_text() for task in pathlib.Path("/proc/self/task").glob("*/comm"))
+    except (FileNotFoundError, ProcessLookupError):
+        # A thread has ended since it was listed, so the others are looked at again.
+        return True
+while may_be_working():
     time.sleep(0.05)
 feeder.kill()
 """)
