@@ -19,6 +19,9 @@ pub struct Envelope {
     pub receiver: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub receiver_qualifier: String,
+    /// The routing addresses and sub-addresses in UNB02 and UNB03, each after its key.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub routing: String,
     /// ISA13, UNB05 or DOCNUM.
     pub control_number: String,
     pub is_test: bool,
@@ -64,6 +67,10 @@ impl Envelope {
                 self.version += &format!(".{value}");
                 return;
             }
+            b"UNB02_3" | b"UNB02_4" | b"UNB03_3" | b"UNB03_4" => {
+                self.routing += &format!("{}={value} ", String::from_utf8_lossy(key));
+                return;
+            }
             b"ISA15" => {
                 self.is_test = is_test_usage(value);
                 return;
@@ -96,6 +103,11 @@ impl Envelope {
         let usage = if self.is_test { "T" } else { "P" };
         let parties = [sender, sender_qualifier, receiver, receiver_qualifier, usage].join("\t");
         Some((parties.to_uppercase(), number))
+    }
+
+    /// The addresses within the two parties, such as their branches. Each may have its own control numbers.
+    pub fn inner_addresses(&self) -> String {
+        format!("{}\t{}\t{}", self.group_sender, self.group_receiver, self.routing).to_uppercase()
     }
 }
 

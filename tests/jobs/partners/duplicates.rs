@@ -46,6 +46,19 @@ fn another_number_sender_or_content_is_no_duplicate() {
 }
 
 #[test]
+fn the_same_message_from_another_branch_is_no_duplicate() {
+    for (standard, branch, other_branch) in
+        [(Standard::X12, "GS*PO*GN*", "GS*PO*WEST*"), (Standard::Edifact, "+N:ZZ+", "+N:ZZ:WEST+")]
+    {
+        let scratch = plain_job(standard, "");
+        let input = standard.from("N", 1).of("A");
+        take(&scratch, "a", &input);
+        take(&scratch, "b", input.replace(branch, other_branch));
+        assert_eq!(delivered(&scratch, "out"), "A A", "{standard:?}");
+    }
+}
+
+#[test]
 fn equal_messages_of_one_interchange_are_all_delivered_once() {
     for standard in STANDARDS {
         let scratch = plain_job(standard, "");

@@ -58,6 +58,7 @@ fn each_kind_of_answer_settles_its_messages() {
         ("AK1*IN*1~AK2*810*0001~AK5*A~AK9*A*1*1*1~", "accepted waiting waiting".into()),
         ("AK1*IN*1~AK9*A*3*1*1~", all("waiting")),
         ("AK1*IN*1~AK9*E*3*3*2~", all("waiting")),
+        ("AK1*IN*1~AK9*A*3*3*0~", all("waiting")),
         ("AK1*IN*1~AK2*810*77~AK5*R*5~AK9*P*3*3*2~", all("waiting")),
         ("UCI+1+US+N+7'UCM+77+INVOIC:D:96A:UN+4'", all("waiting")),
         ("UCI+1+SOME+ONE+7'", all("waiting")),

@@ -14,7 +14,8 @@ const MAX_SEEN: usize = 100_000;
 #[derive(Clone, Copy)]
 pub(super) struct EnvelopeHashes {
     pub key: u128,
-    message_type: u64,
+    /// The hash of the message's type and of the parties' inner addresses.
+    addressing: u64,
     group: u64,
 }
 
@@ -27,7 +28,8 @@ impl EnvelopeHashes {
         let key = u128::from(parties) << 64 | u128::from(number);
         let message_type = xxh3_64_with_seed(envelope.message_type.as_bytes(), 0);
         let group = xxh3_64_with_seed(envelope.group_number.as_bytes(), message_type);
-        Some(Self { key, message_type, group })
+        let addressing = xxh3_64_with_seed(envelope.inner_addresses().as_bytes(), message_type);
+        Some(Self { key, addressing, group })
     }
 }
 
@@ -68,7 +70,7 @@ impl Identifier {
         if self.seen.len() >= MAX_SEEN {
             self.seen.clear();
         }
-        let parts = [hashes.key, hashes.message_type.into(), content.body].map(u128::to_le_bytes);
+        let parts = [hashes.key, hashes.addressing.into(), content.body].map(u128::to_le_bytes);
         let hash = xxh3_128(parts.as_flattened());
         let seen = self.seen.entry(hash).or_insert(Occurrences {
             interchange,

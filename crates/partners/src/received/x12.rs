@@ -106,6 +106,8 @@ impl AckReader {
         group.message_count = received.filter(|&count| count > 0);
         let has_named_all_rejected =
             accepted.is_some_and(|accepted| received == accepted.checked_add(named_rejected));
+        let has_unnamed_rejected =
+            accepted.is_some_and(|accepted| accepted.checked_add(named_rejected) < received);
         group.unnamed = match group.outcome {
             // Some partners send R for a group of which they have taken a part.
             AckOutcome::Rejected if accepted.unwrap_or(0) == 0 || named_rejected == 0 => {
@@ -122,12 +124,7 @@ impl AckReader {
                 }
             }
             // The counts say that some were not accepted, and the answer does not name them all.
-            _ if accepted.is_some_and(|accepted| {
-                accepted > 0 && accepted.checked_add(named_rejected) < received
-            }) =>
-            {
-                None
-            }
+            _ if has_unnamed_rejected => None,
             AckOutcome::AcceptedWithErrors
                 if named_rejected + count(AckOutcome::AcceptedWithErrors) > 0 =>
             {
