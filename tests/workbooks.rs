@@ -205,6 +205,22 @@ fn a_merged_note_beside_the_table_takes_no_rows() {
 }
 
 #[test]
+fn a_cell_that_is_merged_down_is_in_each_row_unless_it_is_a_total() {
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet();
+    sheet.write_row(0, 0, ["order", "sku", "total", "buyer"]).unwrap();
+    for column in [0, 2, 3] {
+        sheet.merge_range(1, column, 3, column, "Mill", &Format::new()).unwrap();
+    }
+    sheet.write(1, 0, 4711).unwrap().write(1, 2, 9.5).unwrap();
+    sheet.write_column(1, 1, ["A", "B"]).unwrap().write(4, 1, "C").unwrap();
+    assert_eq!(
+        records(&book.save_to_buffer().unwrap(), "--jq [.[]]"),
+        json!([[4711, "A", 9.5, "Mill"], [4711, "B", null, "Mill"], [null, "C", null, null]])
+    );
+}
+
+#[test]
 fn elapsed_time_in_an_xml_spreadsheet_is_a_duration() {
     let cell =
         |moment| format!(r#"<Cell StyleID="d"><Data Type="DateTime">{moment}</Data></Cell>"#);

@@ -10,10 +10,11 @@ use calamine::{
     Data, DataRef, Dimensions, Ods, Range, Reader, Sheet as SheetInfo, Sheets, Xls, Xlsb, Xlsx,
 };
 
-use super::cell::{CellPosition, CellVisitor};
+use super::cell::{CellPosition, CellVisitor, borrow_value};
 use super::error::{Damage, WorkbookResult, damaged};
 use super::formats::{self, CellFormats};
 use super::ods_table::OdsTable;
+use super::xlsx_merges::may_have_merges;
 use super::xml2003::Xml2003;
 
 type FileReader = BufReader<File>;
@@ -35,6 +36,7 @@ pub enum Book {
         file: File,
         /// This is empty unless the book is an ods.
         ods_tables: HashMap<String, OdsTable>,
+        may_have_merges: bool,
     },
     Xml(Xml2003),
 }
@@ -56,6 +58,7 @@ impl SharedBook {
 
 impl Book {
     pub fn open(mut file: File, kind: BookKind) -> WorkbookResult<Self> {
+        let may_have_merges = !matches!(kind, BookKind::Xlsx) || may_have_merges(&file);
         file.rewind()?;
         let reader = BufReader::new(file.try_clone()?);
         let sheets = match kind {
@@ -68,7 +71,7 @@ impl Book {
         // The library has read all of an ods by now, and needs the file's position no longer.
         let is_ods = matches!(kind, BookKind::Ods);
         let ods_tables = if is_ods { OdsTable::read_all(&file)? } else { HashMap::new() };
-        Ok(Self::Calamine { sheets: Box::new(sheets), file, ods_tables })
+        Ok(Self::Calamine { sheets: Box::new(sheets), file, ods_tables, may_have_merges })
     }
 
     pub fn sheets(&self) -> Vec<SheetInfo> {
@@ -101,6 +104,7 @@ impl Book {
     /// The areas of merged cells. In xlsx this reads the whole sheet.
     pub fn merged_cells(&mut self, sheet: &str) -> WorkbookResult<Vec<Dimensions>> {
         let (sheets, ods_table) = match self {
+            Self::Calamine { may_have_merges: false, .. } => return Ok(Vec::new()),
             Self::Calamine { sheets, ods_tables, .. } => (sheets, ods_tables.get(sheet)),
             Self::Xml(book) => return book.merged_cells(sheet),
         };
@@ -202,19 +206,5 @@ fn is_filled(value: &DataRef<'_>) -> bool {
         DataRef::SharedString(text) => !text.is_empty(),
         DataRef::String(text) => !text.is_empty(),
         _ => true,
-    }
-}
-
-fn borrow_value(value: &Data) -> DataRef<'_> {
-    match value {
-        Data::Int(number) => DataRef::Int(*number),
-        Data::Float(number) => DataRef::Float(*number),
-        Data::String(text) => DataRef::SharedString(text),
-        Data::Bool(value) => DataRef::Bool(*value),
-        Data::DateTime(moment) => DataRef::DateTime(*moment),
-        Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),
-        Data::DurationIso(text) => DataRef::DurationIso(text.clone()),
-        Data::Error(error) => DataRef::Error(error.clone()),
-        Data::Empty => DataRef::Empty,
     }
 }

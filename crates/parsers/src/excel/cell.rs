@@ -50,6 +50,20 @@ pub fn push_value(value: &DataRef<'_>, row: &mut TypedRow) {
     }
 }
 
+pub fn borrow_value(value: &Data) -> DataRef<'_> {
+    match value {
+        Data::Int(number) => DataRef::Int(*number),
+        Data::Float(number) => DataRef::Float(*number),
+        Data::String(text) => DataRef::SharedString(text),
+        Data::Bool(value) => DataRef::Bool(*value),
+        Data::DateTime(moment) => DataRef::DateTime(*moment),
+        Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),
+        Data::DurationIso(text) => DataRef::DurationIso(text.clone()),
+        Data::Error(error) => DataRef::Error(error.clone()),
+        Data::Empty => DataRef::Empty,
+    }
+}
+
 /// Any value as text. Dates, times and durations are spelled as in ISO 8601.
 pub fn text_of(value: &DataRef<'_>) -> String {
     match value {

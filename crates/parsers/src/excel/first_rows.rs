@@ -82,6 +82,15 @@ impl FirstRows {
         self.rows.values().map(FilledRow::width).max().unwrap_or(0)
     }
 
+    /// The first row that is no title, with its number.
+    pub fn first_of_table(&self) -> Option<(u32, &FilledRow)> {
+        let is_wide = self.width() > 2;
+        let is_title =
+            |row: &FilledRow| row.cells.len() <= 1 || (is_wide && row.has_only_labelled_values());
+        let (&number, row) = self.rows.iter().find(|(_, row)| !is_title(row))?;
+        Some((number, row))
+    }
+
     /// Whether any row is left once titles and a header have been taken.
     pub fn have_data_below_header(&self) -> bool {
         let rows: Vec<_> = self.rows.values().filter(|row| !row.is_blank()).collect();

@@ -7,10 +7,8 @@ use std::ops::{Range, RangeInclusive};
 
 use calamine::Dimensions;
 
-use super::book::Book;
 use super::cell::CellPosition;
-use super::error::WorkbookResult;
-use super::first_rows::{FilledRow, FirstRows};
+use super::first_rows::FirstRows;
 
 const MAX_HEADER_ROWS: u32 = 4;
 
@@ -25,12 +23,10 @@ pub struct SheetHeader {
 }
 
 impl SheetHeader {
-    pub fn find(book: &mut Book, sheet: &str, first_rows: &FirstRows) -> WorkbookResult<Self> {
-        // Finding the merged cells is costly, so it is done only where a header has gaps.
-        let Some(top) = header_row_with_gaps(first_rows) else { return Ok(Self::default()) };
-        let all_merges = book.merged_cells(sheet)?;
+    pub fn find(first_rows: &FirstRows, all_merges: &[Dimensions]) -> Self {
+        let Some(top) = header_row_with_gaps(first_rows) else { return Self::default() };
         if !all_merges.iter().any(|merge| top_row(merge) == top) {
-            return Ok(Self::default());
+            return Self::default();
         }
         let possible_rows = top..top.saturating_add(MAX_HEADER_ROWS);
         let merges = all_merges.iter().filter(|merge| possible_rows.contains(&top_row(merge)));
@@ -42,11 +38,16 @@ impl SheetHeader {
         while bottom < lowest_bottom && area.continues_below(bottom) {
             bottom += 1;
         }
-        Ok(Self {
+        Self {
             rows: Some(top..=bottom),
             names: area.columns.clone().map(|column| area.name(top..=bottom, column)).collect(),
             is_guessed: top < bottom && !area.is_certain_bottom(bottom),
-        })
+        }
+    }
+
+    /// The last of the rows that are joined, from 0.
+    pub fn last_row(&self) -> Option<u32> {
+        self.rows.as_ref().map(|rows| *rows.end())
     }
 
     /// The first and the last row, from 1, if joining them is a guess.
@@ -73,9 +74,7 @@ impl SheetHeader {
 /// The first row that is no title, if it has fewer cells than the table has columns.
 fn header_row_with_gaps(first_rows: &FirstRows) -> Option<u32> {
     let width = first_rows.width();
-    let is_title =
-        |row: &FilledRow| row.cells.len() <= 1 || (row.has_only_labelled_values() && width > 2);
-    let (&number, header) = first_rows.rows.iter().find(|(_, row)| !is_title(row))?;
+    let (number, header) = first_rows.first_of_table()?;
     let table_rows = first_rows.rows.values().filter(|row| row.cells.len() > 1);
     let left_margin = table_rows.filter_map(|row| row.cells.keys().next()).min().unwrap_or(&0);
     let has_gaps = (header.cells.len() as u32) < width - left_margin;

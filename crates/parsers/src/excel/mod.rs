@@ -13,7 +13,9 @@ mod header;
 mod number_format;
 mod ods_table;
 mod sheet;
+mod tall_cells;
 mod workbook;
+mod xlsx_merges;
 mod xml2003;
 mod xml_reader;
 

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::mem;
 use std::ops::ControlFlow;
 
-use calamine::DataRef;
+use calamine::{DataRef, Dimensions};
 use recordmill_definitions::table::typed::TypedRow;
 
 use super::book::SharedBook;
 use super::cell::{CellPosition, push_value};
 use super::error::{WorkbookError, WorkbookResult};
 use super::header::SheetHeader;
+use super::tall_cells::TallCells;
 
 /// No spreadsheet program makes this many rows. The limit keeps a few bytes of a damaged file
 /// from standing for countless empty rows.
@@ -22,6 +23,9 @@ pub struct Sheet {
     /// Each row that is not empty is padded to this many cells.
     pub(super) width: usize,
     pub(super) header: SheetHeader,
+    pub(super) merges: Vec<Dimensions>,
+    /// The first row, from 0, that is neither a title nor the header.
+    pub(super) first_data_row: u32,
     pub(super) max_columns: usize,
 }
 
@@ -57,6 +61,7 @@ struct SheetWriter<'a> {
     /// The row that is being filled, and its number from 0.
     row: TypedRow,
     row_number: u32,
+    tall_cells: TallCells,
     header_rows: Vec<HeaderRow<'a>>,
     /// How many of `header_rows` the latest rows have repeated.
     repeated_header_rows: usize,
@@ -69,6 +74,7 @@ impl<'a> SheetWriter<'a> {
             out,
             row: TypedRow::default(),
             row_number: 0,
+            tall_cells: TallCells::new(&sheet.merges, sheet.first_data_row),
             header_rows: Vec::new(),
             repeated_header_rows: 0,
         }
@@ -88,13 +94,35 @@ impl<'a> SheetWriter<'a> {
         while self.row_number < position.row {
             self.end_row()?;
         }
+        self.repeat_tall_cells(position.column);
         self.row.pad_to(column);
         push_value(value, &mut self.row);
+        self.tall_cells.note(position, value);
         Ok(())
     }
 
+    /// Fills the row up to the column `end` with the cells that are merged down into it.
+    ///
+    /// A number to the right of the row's own cells is most likely their total, which would count
+    /// several times in a sum. So it stays in its first row.
+    fn repeat_tall_cells(&mut self, end: u32) {
+        let start = self.row.width() as u32;
+        let follows_own_cell = start > 0;
+        for (column, value) in self.tall_cells.covering(self.row_number, start..end) {
+            let is_number = matches!(value, DataRef::Int(_) | DataRef::Float(_));
+            if !(is_number && follows_own_cell) {
+                self.row.pad_to(column as usize);
+                push_value(&value, &mut self.row);
+            }
+        }
+    }
+
     fn end_row(&mut self) -> io::Result<()> {
+        if self.row.width() > 0 {
+            self.repeat_tall_cells(u32::MAX);
+        }
         if let Some(names) = self.header_replacement() {
+            self.tall_cells.end_all();
             self.row = TypedRow::default();
             for name in names {
                 self.row.push_text(name);
