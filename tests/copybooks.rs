@@ -201,3 +201,13 @@ fn a_short_file_that_is_cut_off_still_shows_its_prefixes() {
     let sound = ran.ends(1, &["fixed.cut-short"]).stdout.matches(r#""K":"K00001""#).count();
     assert_eq!(sound, 2);
 }
+
+#[test]
+fn blanks_for_the_last_digits_leave_implied_places_in_doubt() {
+    let copybook = "01 R.\n 05 A PIC 9(5)V99.\n 05 B PIC 9(3).\n 05 C PIC 99V9-.\n 05 D PIC X.";
+    assert_members(
+        convert(copybook, "    12312 123 x\n", ""),
+        r#""A":1.23,"B":12,"C":12.3,"D":"x""#,
+    );
+    convert(copybook, "00123  012123 x\n", "").ends(1, &["field.number", "`A`", "in doubt"]);
+}

@@ -23,6 +23,8 @@ pub(super) enum EditingError {
     MisplacedSeparator,
     #[error("has a separator after its decimal mark; check which of the two is the mark")]
     SeparatorInFraction,
+    #[error("has blanks in place of its last digits, so its decimal places are in doubt")]
+    LeftAligned,
 }
 
 impl Editing {

@@ -258,7 +258,7 @@ impl<'a> ItemReader<'a, '_> {
         }
         let is_printed_number =
             field.usage == Usage::Display && matches!(field.value_type, ValueType::Number(_));
-        if is_printed_number && let Err(error) = item.editing.undo(self.text) {
+        if is_printed_number && let Err(error) = item.undo_editing(bytes, self.text) {
             self.misfit(on_misfit, |Self { writer, text, .. }| {
                 writer.raise_for_text(Code::FieldNumber, field, span, text, &error.to_string())
             });

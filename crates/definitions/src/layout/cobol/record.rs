@@ -5,7 +5,7 @@
 
 use recordmill_core::JsonLiteral;
 
-use super::editing::Editing;
+use super::editing::{Editing, EditingError};
 use crate::layout::field::LayoutField;
 use crate::layout::model::StoredField;
 
@@ -87,6 +87,26 @@ pub struct ElementaryItem {
     /// How many digits its picture has. A binary field's bytes could hold more.
     pub digits: usize,
     pub editing: Editing,
+}
+
+impl ElementaryItem {
+    /// Leaves a plain number in `text`, which is the field's `bytes` without their padding.
+    pub(super) fn undo_editing(
+        &self,
+        bytes: &[u8],
+        text: &mut Vec<u8>,
+    ) -> Result<(), EditingError> {
+        // `00123  ` under `9(5)V99` may be 123 without its cents, or 1.23 that is aligned left.
+        let lacks_digits = text.len() < self.digits.min(bytes.len());
+        if lacks_digits
+            && self.editing.implied_scale > 0
+            && matches!(bytes.first(), Some(b'0'..=b'9' | 0xF0..=0xF9))
+            && text.iter().all(u8::is_ascii_digit)
+        {
+            return Err(EditingError::LeftAligned);
+        }
+        self.editing.undo(text)
+    }
 }
 
 impl Item {
