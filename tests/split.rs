@@ -134,3 +134,17 @@ fn a_part_of_xml_has_the_header_that_holds_for_its_records() {
     assert_eq!(scratch.list("parts").len(), 4);
     assert_eq!(read(&scratch.list("parts").join(" ")), expected);
 }
+
+#[test]
+fn no_part_begins_below_the_top_of_a_layout_without_its_ancestors() {
+    let layout = "[[node]]\nname = 'order'\nmatch = { equals = 'H' }\nfields = ['kind', 'id']\n\
+        [[node]]\nname = 'line'\nparent = 'order'\nmatch = { equals = 'L' }\nfields = ['kind', 'sku']";
+    let scratch = Scratch::new().with("in.csv", "H,1\nL,a\nL,b\nH,2\nL,b\n").with("p.toml", layout);
+    let split = |folder: &str, rule: &str| {
+        scratch.run(&format!("split in.csv --profile p.toml --out-dir {folder} {rule}"))
+    };
+    split("a", "--group-by sku").ends(1, &["in.csv:3", "--each line"]);
+    split("b", "--group-by id").ends(0, &[]);
+    split("c", "--each line").ends(0, &[]);
+    assert_eq!((scratch.list("b").len(), scratch.list("c").len()), (2, 3));
+}

@@ -137,7 +137,9 @@ impl From<SplitError> for CommandError {
         match error {
             SplitError::Engine(error) => error.into(),
             SplitError::Write(error) => error.into(),
-            SplitError::RowRefused(_) => RunError::Split(error).into(),
+            SplitError::RowRefused(_) | SplitError::MissingParent { .. } => {
+                RunError::Split(error).into()
+            }
             SplitError::HasMapping
             | SplitError::NoFileType(_)
             | SplitError::WorkbookWithLayout

@@ -14,6 +14,11 @@ pub enum SplitError {
     NoFileType(Format),
     #[error("a workbook is split by its rows; leave the layout out, and use --group-by")]
     WorkbookWithLayout,
+    #[error(
+        "{file}:{line}: a part would begin with a line of `{node}` and lack the lines above it; \
+         cut by a field of a top-level node, or give --each {node}"
+    )]
+    MissingParent { file: String, line: u64, node: String },
     /// The layout's trailers cannot be written.
     #[error(transparent)]
     Layout(SetupError),

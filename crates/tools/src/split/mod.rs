@@ -12,8 +12,9 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::{fs, mem};
 
-use recordmill_core::{DocumentType, Format};
+use recordmill_core::{DocumentType, Format, JsonKind};
 use recordmill_engine::read::{GroupKey, RecordEntry};
+use recordmill_engine::record::RecordText;
 use recordmill_engine::{Profile, Reader};
 use recordmill_settings::{Form, Records};
 
@@ -126,6 +127,7 @@ impl Splitter {
             }
             return part.file.add(entry);
         }
+        check_parent(entry, text)?;
         let path = self.next_path(entry)?;
         let file = PartFile::create(path, entry, &self.profile)?;
         self.open_part.insert(OpenPart { file, groups: 1 }).file.add(entry)
@@ -148,6 +150,33 @@ impl Splitter {
         fs::create_dir_all(&self.folder).map_err(|source| WriteError::new(&self.folder, source))?;
         Ok(self.folder.join(format!("{stem}-{number:06}.{extension}")))
     }
+}
+
+/// Refuses a part's first record if that begins below a layout's top. Only `--each` keeps the lines above it.
+fn check_parent(entry: &RecordEntry<'_>, text: RecordText<'_>) -> Result<(), SplitError> {
+    let rules = &entry.input.rules;
+    let Some(layout) = &rules.layout else { return Ok(()) };
+    let records = &rules.settings.records;
+    if records.each.is_some() && records.change_rule_flag().is_none() {
+        return Ok(());
+    }
+    let Some(tag) = first_tag(text) else { return Ok(()) };
+    let mut nodes = layout.nodes.iter().filter(|node| node.tag == tag);
+    if nodes.any(|node| node.parent.is_none()) {
+        return Ok(());
+    }
+    let file = entry.input.name.clone();
+    Err(SplitError::MissingParent { file, line: entry.place.line, node: tag })
+}
+
+/// The tag in `{"segments":[{"tag":"line"`, which a layout's record begins with.
+fn first_tag(record: RecordText<'_>) -> Option<String> {
+    let mut cursor = record.cursor();
+    cursor.value()?;
+    cursor.member().filter(|(_, segments)| segments.kind == JsonKind::Array)?;
+    cursor.value()?;
+    let (_, tag) = cursor.member()?;
+    Some(String::from_utf8_lossy(cursor.text(tag)).into())
 }
 
 /// Moves the rules that gather records out of the reader's settings.
