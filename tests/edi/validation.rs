@@ -319,3 +319,32 @@ proptest! {
         agree(&change(x12("850", "004010", &[guided; 4])), &scratch.path("guide.toml"));
     }
 }
+
+fn bundled_faults(document: String) -> Vec<String> {
+    faults(&Scratch::new().with("in", document), "in --schema bundled")
+}
+
+#[test]
+fn the_bundled_loops_have_the_segments_of_later_versions() {
+    let order = "BEG*00*SA*1**20250314 AMT*1*5 FA1*DF FA2*A*B N9*L1*X MTX**A PWK*A \
+                 PO1*1*1*EA*1 SLN*1**I MTX**NOTE PID*F MEA*PD";
+    assert_eq!(bundled_faults(x12("850", "005010", &[order])), [""; 0]);
+    let response = "BAK*00*AC*P*20250314 TXI*ST CTB*A PO1*1*1*EA*1 ACK*IA AMT*1*1 SCH*1*EA N1*ST";
+    assert_eq!(bundled_faults(x12("855", "004010", &[response])), [""; 0]);
+}
+
+#[test]
+fn a_figure_that_cannot_be_added_up_is_a_fault() {
+    let example = std::fs::read_to_string(project("examples/remittance.835")).unwrap();
+    let remittance = example.replace("BPR*I*145.00", "BPR*I*1,540.00");
+    assert_eq!(bundled_faults(remittance), ["character BPR02"]);
+    let invoice = "BIG*20250314*1 IT1*1*1*EA*15 TDS*99999 TXI*ST*abc";
+    assert_eq!(bundled_faults(x12("810", "004010", &[invoice])), ["character TXI02"]);
+}
+
+#[test]
+fn a_date_with_a_zone_is_checked_up_to_that() {
+    let order = |day: &str| format!("BGM+220+P DTM+137:2025{day}1200?+01:303 LIN+1 UNS+S");
+    assert_eq!(bundled_faults(edifact("ORDERS", &[&order("0228")])), [""; 0]);
+    assert_eq!(bundled_faults(edifact("ORDERS", &[&order("0231")])), ["date DTM01_2"]);
+}

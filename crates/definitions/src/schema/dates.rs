@@ -28,6 +28,10 @@ pub(super) fn fits_period_or_picture(picture: &str, value: &[u8], hyphen: Period
 }
 
 fn fits_picture(picture: &str, value: &[u8]) -> bool {
+    // Senders spell a zone in many ways, so only what stands before it is checked.
+    if let Some((local, _)) = picture.split_once('Z') {
+        return value.get(..local.len()).is_some_and(|start| fits_picture(local, start));
+    }
     if value.len() != picture.len() {
         return false;
     }
