@@ -29,7 +29,9 @@ impl Charset {
         detector.feed(sample, false);
         let detected = Self::from(detector.guess(None, Utf8Detection::Deny));
         if detected == Self::WINDOWS_1252 {
-            return (detected, None);
+            let warning = "the text is not UTF-8, and is read as windows-1252, which gives odd signs; \
+                it could be in a set of DOS or the Macintosh";
+            return (detected, has_misplaced_signs(sample).then(|| warning.into()));
         }
         let (chosen, rival) = if shows_an_alphabet(sample) {
             (detected, Self::WINDOWS_1252)
@@ -93,6 +95,21 @@ fn shows_an_alphabet(sample: &[u8]) -> bool {
     let accented_letters =
         sample.windows(3).filter(|bytes| matches!(bytes, [b'a'..=b'z', 0x80..=0xFF, b'a'..=b'z']));
     accented_letters.count() >= MIN_ACCENTED_LETTERS
+}
+
+/// Whether Windows-1252 would give a control character, or a sign such as `”` inside a word. The
+/// sets of DOS and the Macintosh have their accented letters there.
+fn has_misplaced_signs(sample: &[u8]) -> bool {
+    const UNASSIGNED: [u8; 5] = [0x81, 0x8D, 0x8F, 0x90, 0x9D];
+    // These are the ellipsis, apostrophes, dashes and small letters.
+    const USUAL_IN_WORDS: [u8; 8] = [0x85, 0x91, 0x92, 0x96, 0x97, 0x9A, 0x9C, 0x9E];
+    let is_misplaced = |bytes: &[u8]| match *bytes {
+        [before, sign @ 0x80..=0x9F, b'a'..=b'z'] => {
+            before.is_ascii_alphabetic() && !USUAL_IN_WORDS.contains(&sign)
+        }
+        _ => false,
+    };
+    sample.iter().any(|byte| UNASSIGNED.contains(byte)) || sample.windows(3).any(is_misplaced)
 }
 
 /// Counts the places where three bytes in a row decode to ASCII letters, digits or blanks.

@@ -16,6 +16,27 @@ pub fn check_width(cells: usize, columns: usize, row: &Span, faults: &mut Faults
     });
 }
 
+/// Reports a quoted cell that is more likely the text between two cells of a lone quote, as people
+/// write for "the same as above". Such a cell has a delimiter at each end, and a line break between.
+pub fn check_for_ditto_marks(
+    input: &[u8],
+    row: &Span,
+    cell: &RowCell,
+    delimiter: &[u8],
+    faults: &mut Faults,
+) {
+    let text = &input[cell.span.clone()];
+    if text.starts_with(delimiter) && text.ends_with(delimiter) && text.contains(&b'\n') {
+        faults.raise(Code::CsvStrayQuote, FaultPlace::within(row, cell.span.start), || {
+            format!(
+                "the quoted cell {} joins two rows, if its quotes are ditto marks; \
+                 in that case set input.quote = \"\"",
+                quoted(text)
+            )
+        });
+    }
+}
+
 /// Reports a cell that goes on after its closing quote.
 pub fn raise_stray_quote(input: &[u8], row: &Span, cell: &RowCell, faults: &mut Faults) {
     let text = input[cell.span.clone()].trim_ascii_end();

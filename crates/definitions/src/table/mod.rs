@@ -14,7 +14,7 @@ pub mod typed;
 mod width;
 
 pub use cell::{CellEncoding, RowCell};
-pub use checks::{check_width, raise_stray_quote};
+pub use checks::{check_for_ditto_marks, check_width, raise_stray_quote};
 pub use csv_splitter::CsvSplitter;
 pub use dialect::{BACKSLASH, CsvDialect, Escapes, TrailingDelimiters};
 pub use row_finder::{RowEnd, RowFinder};

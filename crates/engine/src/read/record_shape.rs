@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use recordmill_core::column::{FieldTypes, OtherFields, RecordShape, TypeHint};
+use recordmill_core::column::{ColumnType, FieldTypes, OtherFields, RecordShape, TypeHint};
 use recordmill_core::{DocumentType, Format};
 use recordmill_parsers::ReadRules;
 
@@ -27,15 +27,33 @@ pub(crate) fn record_shape(
             RecordShape::Segments(FieldTypes::ALL_TEXT)
         }
         DocumentType::Database if rules.settings.input.header != Some(false) => {
-            query_shape(query_columns)
+            shape_of_columns(query_columns)
         }
         _ => RecordShape::Unknown,
     }
 }
 
+/// The shape of the rows that a table would have had, if it is read as plain rows under these names.
+pub(super) fn shape_of_header(
+    rules: &ReadRules,
+    format: Format,
+    names: &[String],
+) -> Option<RecordShape> {
+    if names.is_empty() || rules.has_layout() || rules.groups_records() {
+        return None;
+    }
+    let hint = match format.document_type() {
+        DocumentType::Csv => TypeHint::Known(ColumnType::Text),
+        DocumentType::Excel => TypeHint::default(),
+        _ => return None,
+    };
+    let columns: Vec<_> = names.iter().map(|name| (name.clone(), hint)).collect();
+    Some(shape_of_columns(&columns))
+}
+
 /// A column whose name is blank, padded or repeated gets another key, and so is left out. One with
 /// a dot would be taken for a nested field.
-fn query_shape(columns: &[(String, TypeHint)]) -> RecordShape {
+fn shape_of_columns(columns: &[(String, TypeHint)]) -> RecordShape {
     let mut seen = HashSet::new();
     let keeps_name = |(name, _): &&(String, TypeHint)| {
         !name.is_empty() && name.trim() == name && !name.contains('.') && seen.insert(name.clone())

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use recordmill_core::column::RecordShape;
 use recordmill_core::projection::Projections;
 use recordmill_core::{FaultScope, Format};
 use recordmill_parsers::{ReadOptions, ReadRules};
@@ -21,6 +22,7 @@ use super::divider::MessageDivider;
 use super::entry::{RecordEntry, RecordPlace, Rejection};
 use super::opened_input::OpenedInput;
 use super::pipeline::{ReadDepth, ReadEffort, ReadPipeline};
+use super::record_shape::shape_of_header;
 use super::row_stage::RowStage;
 use super::schema_rules::SchemaRules;
 use super::table_rows::Message;
@@ -176,6 +178,13 @@ impl RecordStream {
         let input = &self.assembler.locator.input;
         let is_one_document = input.is_plain || input.format == Some(Format::Database);
         if self.input_count == 1 && is_one_document { Some(input) } else { None }
+    }
+
+    /// What the first input's header says of its rows. It is known once that input has been read.
+    pub(crate) fn shape_of_header(&self) -> Option<RecordShape> {
+        let report = self.report();
+        let first = report.inputs.first()?;
+        shape_of_header(&self.assembler.locator.input.rules, first.format?, &first.columns)
     }
 
     /// The number of sound records so far.

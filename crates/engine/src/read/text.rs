@@ -45,6 +45,8 @@ pub(super) struct Utf8Reader {
     pub charset: Charset,
     /// A doubt about the set that was chosen, until the cutter takes it.
     pub warning: Option<(Code, String)>,
+    /// Whether Windows-1252 is only a guess, against which nothing has spoken yet.
+    is_unconfirmed: bool,
     encoded: Vec<u8>,
     decoded: Cursor<Vec<u8>>,
 }
@@ -62,6 +64,7 @@ impl Utf8Reader {
             transcoding: Transcoding::Undecided { declared },
             charset: Charset::Utf8,
             warning: None,
+            is_unconfirmed: false,
             encoded: Vec::new(),
             decoded: Cursor::default(),
         }
@@ -129,6 +132,7 @@ impl Utf8Reader {
             Some(declared) => declared,
             None => {
                 let (charset, doubt) = Charset::guess(&evidence.head);
+                self.is_unconfirmed = charset == Charset::WINDOWS_1252 && doubt.is_none();
                 self.warning = doubt.map(|message| (Code::EncodingGuessed, message));
                 charset
             }
@@ -142,6 +146,12 @@ impl Utf8Reader {
         self.encoded.resize(PIECE_LEN, 0);
         let len = self.stream.read(&mut self.encoded)?;
         let encoded = &self.encoded[..len];
+        if self.is_unconfirmed && has_utf8_letter(encoded) {
+            self.is_unconfirmed = false;
+            let message = "the text is read as windows-1252, but a later part of it is UTF-8, \
+                as in files that were joined; the accents of that part are garbled";
+            self.warning = Some((Code::EncodingGuessed, message.into()));
+        }
 
         self.decoded.set_position(0);
         let out = self.decoded.get_mut();
@@ -159,6 +169,11 @@ impl Utf8Reader {
         }
         Ok(())
     }
+}
+
+/// Whether the text has a Latin letter as UTF-8 spells it. Windows-1252 shows that as `Ã` and a sign.
+fn has_utf8_letter(text: &[u8]) -> bool {
+    memchr::memchr_iter(0xC3, text).any(|at| matches!(text.get(at + 1), Some(0x9F..=0xBF)))
 }
 
 /// Returns the number of bytes written, for which `out` grows as needed. Empty input ends the text.

@@ -48,6 +48,12 @@ pub(crate) fn convert(
         next = outcome?;
     }
     let ConversionOutput { mut document, chunks, .. } = output;
+    // A table without rows keeps its columns, so that it can be read together with its siblings.
+    if stage.feed.stream.delivered() == 0
+        && let Some(shape) = stage.feed.stream.shape_of_header()
+    {
+        document.expect(&compiled.expected_columns(&shape));
+    }
     if let Some(mut chunks) = chunks {
         let boundary = chunks.chunker.finish();
         chunks.end(boundary, &mut *document, out).map_err(Error::output)?;

@@ -7,7 +7,8 @@ use recordmill_core::scan::with_wide_instructions;
 use recordmill_core::{Code, Decoder, JsonBuffer, JsonLiteral, Span, Steps, Tape};
 use recordmill_definitions::table::typed::{TypedCells, check_for_error};
 use recordmill_definitions::table::{
-    CellEncoding, CellSyntax, CsvDialect, CsvSplitter, check_width, raise_stray_quote,
+    CellEncoding, CellSyntax, CsvDialect, CsvSplitter, check_for_ditto_marks, check_width,
+    raise_stray_quote,
 };
 
 use super::fast_path::FastPath;
@@ -91,7 +92,7 @@ impl ColumnDecoder {
     #[inline(never)]
     fn write_slowly(&self, splitter: &mut CsvSplitter<'_>, row: Span, tape: &mut Tape) {
         let input = splitter.input;
-        let quote = splitter.dialect.quote;
+        let dialect = splitter.dialect;
         let out = &mut tape.text;
         let faults = &mut tape.faults;
         let mut count = 0;
@@ -119,8 +120,9 @@ impl ColumnDecoder {
             if cell.encoding == CellEncoding::StrayQuote {
                 raise_stray_quote(input, &row, &cell, faults);
             }
+            check_for_ditto_marks(input, &row, &cell, dialect.delimiter(), faults);
             faults.marker.mark_open_string(out, cell.span.clone());
-            cell.write(input, quote, out);
+            cell.write(input, dialect.quote, out);
             count += 1;
             true
         });

@@ -21,12 +21,22 @@ pub struct RowOutline {
     has_only_labelled_values: bool,
     /// Whether the first filled cell is all digits, as no column's name is.
     begins_with_number: bool,
+    /// Whether a row of empty cells follows it.
+    precedes_gap: bool,
 }
 
 impl RowOutline {
-    /// Takes the trimmed text of each cell, or `None` for a blank cell. Gives nothing for a row
-    /// without a filled cell.
-    pub fn new<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>) -> Option<Self> {
+    /// Adds a row's outline to `rows`. It takes the trimmed text of each cell, or `None` for a blank cell.
+    pub fn add_to<'a>(rows: &mut Vec<Self>, cells: impl Iterator<Item = Option<&'a [u8]>>) {
+        if let Some(row) = Self::new(cells) {
+            rows.push(row);
+        } else if let Some(latest) = rows.last_mut() {
+            latest.precedes_gap = true;
+        }
+    }
+
+    /// Gives nothing for a row without a filled cell.
+    fn new<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>) -> Option<Self> {
         let cells: Vec<_> = cells.collect();
         let first_filled = cells.iter().position(Option::is_some)?;
         let filled_cells = cells.iter().flatten().count();
@@ -39,6 +49,7 @@ impl RowOutline {
             first_filled,
             has_only_labelled_values,
             begins_with_number,
+            precedes_gap: false,
         })
     }
 }
@@ -76,7 +87,7 @@ impl TableOutline {
             let texts = TypedCells::new(input, start..end).map(|cell| {
                 if cell.is_blank(input) { None } else { Some(trim_spaces_end(&input[cell.span])) }
             });
-            rows.extend(RowOutline::new(texts));
+            RowOutline::add_to(&mut rows, texts);
             start = end + 1;
         }
         Self::new(rows)
@@ -85,6 +96,7 @@ impl TableOutline {
     /// The number of rows above the header. They count only if a table follows them.
     pub fn title_rows(&self) -> usize {
         let titles = self.rows.iter().take_while(|row| self.is_title(row)).count();
+        let titles = titles + self.rows_of_heading_block(titles);
         let below = &self.rows[titles..];
         let divided_below = below.iter().filter(|row| row.cells > 1).count();
         let table_follows = 2 * divided_below > below.len();
@@ -95,6 +107,17 @@ impl TableOutline {
             return 0;
         }
         if table_follows && titles <= MAX_TITLES.min(below.len() + 2) { titles } else { 0 }
+    }
+
+    /// Counts the rows from `first` on if they are at least half empty, and a gap sets them apart from a
+    /// full header. A spreadsheet saves `Customer,ACME,,` above its table in that way.
+    fn rows_of_heading_block(&self, first: usize) -> usize {
+        let rows = &self.rows[first..];
+        let count = rows.iter().take_while(|row| 2 * row.filled_cells <= self.width).count();
+        let Some([last, header]) = rows.get(count.saturating_sub(1)..count + 1) else { return 0 };
+        let is_header =
+            header.filled_cells == self.width && !header.begins_with_number && !header.precedes_gap;
+        if last.precedes_gap && is_header { count } else { 0 }
     }
 
     fn is_title(&self, row: &RowOutline) -> bool {

@@ -124,7 +124,7 @@ impl DelimiterTrial {
             spacing.add(&row);
             let texts = row.iter().map(<[u8]>::trim_ascii);
             let cells = texts.map(|text| if text.is_empty() { None } else { Some(text) });
-            rows.extend(RowOutline::new(cells));
+            RowOutline::add_to(&mut rows, cells);
             if rows.len() == MAX_ROWS {
                 break;
             }
