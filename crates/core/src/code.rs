@@ -103,6 +103,7 @@ codes! {
     FieldUnseen "records.field-unseen" Warning Input "name the field as it stands in the records";
     TableOtherDocument "table.other-document" Error Record "`recordmill inspect` says which tables a file has; to pass over other documents, set this code to \"off\" in the profile";
     TableDate "table.date" Warning Record "the row has a null there; ask the sender to correct the date";
+    TableSum "table.sum" Warning Record "the row has a null there; map the segments yourself to get each part";
     TableValue "table.value" Error Record "ask the sender to correct it; to get the row with a null there, set this code to \"warning\" in the profile";
 
     CsvTitle "csv.title" Warning Input "pass over titles with --skip-rows, or use --no-header if this row is data";

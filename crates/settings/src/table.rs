@@ -66,6 +66,10 @@ pub struct ColumnValue {
     pub implied_decimals: u8,
     /// Where the currency stands, if the number counts its smallest unit.
     pub currency: Option<String>,
+    /// Where the units of a sum's parts stand. The parts are added only if those are equal.
+    pub units: Option<String>,
+    /// Where the whole stands that a sum's parts divide. The parts are added only if they fit into it.
+    pub parts_of: Option<String>,
     /// What stands between texts that are joined. The default is a blank.
     pub separator: Option<String>,
     /// Which day of a period a date column gets.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! expression = choice {" // " choice}
-//! choice     = sum [" unless " operand]
+//! choice     = sum {" unless " operand}
 //! sum        = product {" + " product}
 //! product    = operand {" * " operand}
 //! operand    = "'" text "'" | ["all " | "each "] path
@@ -119,8 +119,8 @@ pub(crate) enum Operand {
 pub(crate) struct Choice<T> {
     /// Each term is a product.
     pub sum: Vec<Vec<T>>,
-    /// The alternative has no value if this has one.
-    pub unless: Option<T>,
+    /// The alternative has no value if any of these has one.
+    pub unless: Vec<T>,
 }
 
 /// What a source's rows are: the last of these steps, each directly under the one before it.
@@ -154,10 +154,10 @@ impl Parser<'_> {
     pub fn expression(&self, text: &str) -> Result<Vec<Choice<Operand>>, ExpressionError> {
         let mut alternatives = Vec::new();
         for choice in split_outside_quotes(text, " // ") {
-            let (sum, unless) = match split_outside_quotes(choice, " unless ")[..] {
-                [sum, unless] => (sum, Some(self.operand(unless.trim())?)),
-                _ => (choice, None),
-            };
+            let parts = split_outside_quotes(choice, " unless ");
+            let Some((sum, exceptions)) = parts.split_first() else { continue };
+            let unless = exceptions.iter().map(|text| self.operand(text.trim()));
+            let unless = unless.collect::<Result<_, _>>()?;
             let mut terms = Vec::new();
             for product in split_outside_quotes(sum, " + ") {
                 let mut factors = Vec::new();

@@ -14,6 +14,7 @@ mod expression;
 mod matcher;
 mod program;
 mod row;
+mod simple_elements;
 mod table_set;
 mod walk;
 

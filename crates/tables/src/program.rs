@@ -159,7 +159,8 @@ impl Formula {
             }
             _ => None,
         };
-        while let Some(Choice { sum, unless: None }) = alternatives.get(first_uncovered)
+        while let Some(Choice { sum, unless }) = alternatives.get(first_uncovered)
+            && unless.is_empty()
             && let Some(slots) = sum.iter().map(only_slot).collect::<Option<Vec<_>>>()
         {
             leading_slots.extend(slots.into_iter().map(|slot| (slot, first_uncovered)));
@@ -180,6 +181,10 @@ pub(crate) struct Cell {
     pub formula: Formula,
     pub implied_decimals: u8,
     pub currency: Option<Formula>,
+    /// The units of the parts of a sum.
+    pub units: Option<Formula>,
+    /// What the parts of a sum are parts of.
+    pub parts_of: Option<Formula>,
     pub period: PeriodEnd,
     pub separator: String,
     /// Each pattern, with the value that it stands for.
@@ -477,11 +482,17 @@ impl SourceCompiler<'_> {
             written: value.from.clone(),
             formula,
             implied_decimals: value.implied_decimals,
-            currency: value.currency.as_deref().map(|text| self.formula(text)).transpose()?,
+            currency: self.optional_formula(value.currency.as_deref())?,
+            units: self.optional_formula(value.units.as_deref())?,
+            parts_of: self.optional_formula(value.parts_of.as_deref())?,
             period: value.period,
             separator: value.separator.clone().unwrap_or_else(|| " ".into()),
             codes,
         })
+    }
+
+    fn optional_formula(&mut self, text: Option<&str>) -> Result<Option<Formula>, ExpressionError> {
+        text.map(|text| self.formula(text)).transpose()
     }
 
     fn formula(&mut self, text: &str) -> Result<Formula, ExpressionError> {
@@ -492,7 +503,8 @@ impl SourceCompiler<'_> {
             for product in sum {
                 terms.push(product.into_iter().map(|operand| self.factor(operand)).collect());
             }
-            formula.push(Choice { sum: terms, unless: unless.map(|operand| self.factor(operand)) });
+            let unless = unless.into_iter().map(|operand| self.factor(operand)).collect();
+            formula.push(Choice { sum: terms, unless });
         }
         Ok(Formula::new(formula))
     }

@@ -2,7 +2,7 @@
 
 use recordmill_core::column::ColumnType;
 use recordmill_core::date::DateFormat;
-use recordmill_core::decimal::{BigDecimal, DecimalMarks, NumberError};
+use recordmill_core::decimal::{BigDecimal, DecimalMarks, NumberError, plain_text};
 use recordmill_core::number::NumberLiteral;
 use recordmill_core::{Code, JsonBuffer, quoted};
 use recordmill_value::Decimal;
@@ -71,6 +71,20 @@ enum ValueError {
     Boolean(Vec<u8>),
     #[error("its values together are longer than 1 MiB")]
     TooLong,
+    #[error("the parts are in {} and in {}, and cannot be added", quoted(.0), quoted(.1))]
+    MixedUnits(Vec<u8>, Vec<u8>),
+    #[error("the parts add up to {total} of {whole}, so one may repeat another")]
+    MoreThanWhole { total: String, whole: String },
+}
+
+impl ValueError {
+    fn code(&self, column_type: ColumnType) -> Code {
+        match self {
+            Self::MixedUnits(..) | Self::MoreThanWhole { .. } => Code::TableSum,
+            _ if column_type == ColumnType::Date => Code::TableDate,
+            _ => Code::TableValue,
+        }
+    }
 }
 
 /// What the rows of one message share, and the buffers for writing them.
@@ -129,9 +143,8 @@ impl RowWriter {
             if let Err(error) = values.write(cell, sum, &mut self.text, out) {
                 out.raw(b"null");
                 let Cell { column, written, .. } = cell;
-                let is_date = cell.column_type == ColumnType::Date;
                 faults.push(RowFault {
-                    code: if is_date { Code::TableDate } else { Code::TableValue },
+                    code: error.code(cell.column_type),
                     message: format!("for `{column}`, from {written}, {error}"),
                 });
             }
@@ -192,7 +205,7 @@ impl<'a> Values<'a> {
         }
         let chosen = formula.alternatives[formula.first_uncovered..].iter().find(|choice| {
             choice.sum.iter().any(|product| self.has_value(product))
-                && choice.unless.as_ref().is_none_or(|unless| self.of(unless).is_empty())
+                && choice.unless.iter().all(|unless| self.of(unless).is_empty())
         });
         chosen.map(|choice| &choice.sum[..])
     }
@@ -334,14 +347,60 @@ impl<'a> Values<'a> {
             _ => {}
         }
         let mut total = self.calculate(sum, places)?;
+        self.check_units(cell)?;
+        self.check_whole(cell, sum, &total, places)?;
         if is_integer {
             if !total.is_integer() {
                 return Err(ValueError::Integer(total.to_plain_string()));
             }
             total = total.with_scale(0);
         }
-        out.raw(total.to_plain_string().as_bytes());
+        out.raw(plain_text(&total).as_bytes());
         Ok(())
+    }
+
+    fn check_units(&self, cell: &'a Cell) -> Result<(), ValueError> {
+        let Some(units) = cell.units.as_ref().and_then(|units| self.choose(units)) else {
+            return Ok(());
+        };
+        let mut first_unit = None;
+        for factor in units.iter().flatten() {
+            for unit in self.each_value(factor)? {
+                let first = *first_unit.get_or_insert(unit);
+                if !unit.eq_ignore_ascii_case(first) {
+                    return Err(ValueError::MixedUnits(first.into(), unit.into()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A single value may be more than the whole, since it cannot repeat another.
+    fn check_whole(
+        &self,
+        cell: &'a Cell,
+        sum: &'a [Vec<Factor>],
+        total: &BigDecimal,
+        places: u8,
+    ) -> Result<(), ValueError> {
+        let Some(whole) = cell.parts_of.as_ref().and_then(|whole| self.choose(whole)) else {
+            return Ok(());
+        };
+        let mut parts = 0;
+        for factor in sum.iter().filter_map(|product| product.first()) {
+            parts += self.each_value(factor)?.count();
+        }
+        if parts < 2 {
+            return Ok(());
+        }
+        let whole = self.calculate(whole, places)?;
+        if *total <= whole {
+            return Ok(());
+        }
+        Err(ValueError::MoreThanWhole {
+            total: total.to_plain_string(),
+            whole: whole.to_plain_string(),
+        })
     }
 
     fn calculate(&self, sum: &'a [Vec<Factor>], places: u8) -> Result<BigDecimal, ValueError> {

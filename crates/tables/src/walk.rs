@@ -9,6 +9,7 @@ use crate::expression::XML_TEXT;
 use crate::matcher::{Fields, Matcher};
 use crate::program::{NameId, Program, name_id};
 use crate::row::{Row, RowOrigin, RowPlace, RowWriter};
+use crate::simple_elements::SimpleElements;
 use crate::table_set::TableSet;
 
 /// Levels may have been moved under their parents, so the framer gives each its position under this key.
@@ -30,6 +31,7 @@ pub struct RowMaker {
     matcher: Matcher,
     writer: RowWriter,
     fields: Vec<(NameId, JsonToken)>,
+    simple_elements: SimpleElements,
 }
 
 impl RowMaker {
@@ -46,11 +48,13 @@ impl RowMaker {
         let cursor = &mut record;
         walk.matcher.begin(walk.program);
         walk.fields.clear();
+        walk.simple_elements.begin(cursor, &[]);
         cursor.value();
         while let Some((key, value)) = cursor.member() {
             match (cursor.text(key), value.kind) {
                 (b"envelope", JsonKind::Object) => {
                     walk.read_fields(cursor);
+                    walk.simple_elements.begin(cursor, walk.fields);
                 }
                 (b"segments", JsonKind::Array) => {
                     walk.matcher.capture(walk.program, Fields { cursor, list: walk.fields }, 1);
@@ -110,9 +114,18 @@ impl RowMaker {
         sink: &'a mut dyn FnMut(Row<'_>) -> io::Result<()>,
     ) -> Option<Walk<'a>> {
         let program = tables.programs.get(document)?;
-        let Self { matcher, writer, fields } = self;
+        let Self { matcher, writer, fields, simple_elements } = self;
         writer.set_origin(document, origin);
-        Some(Walk { program, matcher, writer, fields, sink, position: 0, elements: 0 })
+        Some(Walk {
+            program,
+            matcher,
+            writer,
+            fields,
+            simple_elements,
+            sink,
+            position: 0,
+            elements: 0,
+        })
     }
 }
 
@@ -122,6 +135,7 @@ struct Walk<'a> {
     writer: &'a mut RowWriter,
     /// Those of the segment that is being read.
     fields: &'a mut Vec<(NameId, JsonToken)>,
+    simple_elements: &'a mut SimpleElements,
     sink: RowSink<'a>,
     position: u64,
     /// How many XML elements have been entered.
@@ -204,6 +218,7 @@ impl<'a> Walk<'a> {
         };
         self.fields.clear();
         let has_children = self.read_fields(cursor);
+        self.simple_elements.join(cursor, self.fields);
         if matches!(name, HL | CPS)
             && let Some(&(key, token)) = self.fields.last()
             && key == name_id(POSITION_KEY)
@@ -222,6 +237,7 @@ impl<'a> Walk<'a> {
     fn read_fields(&mut self, cursor: &mut JsonCursor<'_>) -> bool {
         while let Some((key, value)) = cursor.member() {
             if !value.is_container() {
+                self.simple_elements.note(cursor, key, value, self.fields);
                 self.fields.push((name_id(cursor.text(key)), value));
             } else if cursor.text(key) == b"segments" {
                 return true;

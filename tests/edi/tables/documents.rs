@@ -91,7 +91,7 @@ fn institutional_and_dental_claims_have_the_same_columns() {
     let columns =
         "revenue_code procedure_code charged units service_start service_end place_of_service";
     assert_eq!(table(stay, "services", columns), ["0120||900|3|2025-01-01|2025-01-04|"]);
-    let filling = format!("{head} CLM*D*80***11:B:1 DTP*472*D8*20250207 LX*1 SV3*AD:D2150*80****1");
+    let filling = format!("{head} CLM*D*80***11:B:1 DTP*472*D8*20250207 LX*1 SV3*AD:D2150*80");
     assert_eq!(
         table(x12("837", "005010X224A2", &[&filling]), "services", columns),
         ["|D2150|80|1|2025-02-07|2025-02-07|11"]
@@ -285,5 +285,23 @@ fn an_item_without_a_number_and_packs_under_their_item_are_kept() {
     assert_eq!(
         rows(&scratch, "in --table packages", "line_key quantity"),
         [format!("{line_key}|4")]
+    );
+}
+
+#[test]
+fn a_separator_in_a_simple_element_of_x12_is_text() {
+    let order = "BEG*00*SA*PO:77**20250314 PO1*1*4*EA*4.20**VP*:A::12*BP*B PID*F****1:18";
+    assert_eq!(
+        table(
+            x12("850", "004010", &[order]),
+            "lines",
+            "order_number seller_article buyer_article description"
+        ),
+        ["PO:77|:A::12|B|1:18"]
+    );
+    let notice = "BSN*00*S*20250314*0800 HL*1**S HL*2*1*P MEA*PD*G*12*LB:1 MAN*L*A^B:C";
+    assert_eq!(
+        table(x12("856", "005010", &[notice]), "packages", "weight_unit marks"),
+        ["LB|A^B:C"]
     );
 }

@@ -151,6 +151,22 @@ fn a_confirmed_quantity_has_all_its_parts_and_its_own_unit() {
 }
 
 #[test]
+fn parts_that_cannot_be_added_give_no_confirmed_quantity() {
+    for (answers, confirmed) in [
+        ("ACK*IA*6*EA ACK*BP*4*ea", "10"),
+        ("ACK*IQ*12*EA", "12"),
+        ("ACK*IA*1*CA ACK*BP*4*EA", "null"),
+        ("ACK*IP*10*EA ACK*DR*10*EA", "null"),
+    ] {
+        let response = format!("BAK*00*AC*P*20250314 PO1*1*10*EA*5 {answers}");
+        let scratch = Scratch::new().with("in", x12("855", "004010", &[&response]));
+        let ran = scratch.run("convert in --table lines --jq .confirmed_quantity");
+        assert_eq!(ran.ends(0, &[]).stdout.trim(), confirmed);
+        assert_eq!(ran.stderr.contains("warning[table.sum]"), confirmed == "null", "{answers}");
+    }
+}
+
+#[test]
 fn a_creditor_id_is_no_seller_and_a_withholding_no_tax() {
     let id = |scheme, id| {
         format!("<PartyIdentification><ID schemeID='{scheme}'>{id}</ID></PartyIdentification>")

@@ -50,6 +50,12 @@ pub fn parse_written(text: &[u8]) -> Option<BigDecimal> {
     parse(&text)
 }
 
+/// The number with all its places, and without an exponent.
+pub fn plain_text(number: &BigDecimal) -> String {
+    // `BigDecimal` alone would write `0e2` as `000`, which is no JSON.
+    number.with_scale(number.fractional_digit_count().max(0)).to_plain_string()
+}
+
 /// Whether the number keeps to [`MAX_DIGITS`].
 pub fn is_within_bounds(number: &BigDecimal) -> bool {
     let exponent = number.fractional_digit_count().unsigned_abs();
@@ -210,6 +216,34 @@ impl DecimalMarks {
             SeparatorRole::DecimalMark => Ok(None),
             SeparatorRole::Thousands => Ok(Some(first)),
             SeparatorRole::Unknown => Err(NumberError::Ambiguous),
+        }
+    }
+}
+
+/// The marks that several numbers such as `1.234` agree on. A separator is unknown if they do not.
+#[derive(Default)]
+pub struct SharedMarks {
+    point: Option<SeparatorRole>,
+    comma: Option<SeparatorRole>,
+}
+
+impl SharedMarks {
+    /// Takes an [ambiguous](DecimalMarks::is_ambiguous) number, with the marks that hold for it.
+    pub fn add(&mut self, number: &str, marks: DecimalMarks) {
+        let (shared, role) = if number.contains('.') {
+            (&mut self.point, marks.point)
+        } else {
+            (&mut self.comma, marks.comma)
+        };
+        let agrees = shared.is_none_or(|earlier| earlier == role);
+        *shared = Some(if agrees { role } else { SeparatorRole::Unknown });
+    }
+
+    /// `others` decides a separator that none of the numbers has had.
+    pub fn or(self, others: DecimalMarks) -> DecimalMarks {
+        DecimalMarks {
+            point: self.point.unwrap_or(others.point),
+            comma: self.comma.unwrap_or(others.comma),
         }
     }
 }
