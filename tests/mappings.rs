@@ -72,6 +72,18 @@ fn a_difference_is_shown_by_record_and_field_until_it_is_accepted() {
     scratch.run("test t").ends(0, &[]);
 }
 
+#[test]
+fn the_clock_of_a_mapping_stands_still_in_a_test() {
+    let scratch = Scratch::new()
+        .with(
+            "t/profile.toml",
+            r#"map.jq = 'if (now | todate | startswith("2000-01-01")) then . else error end'"#,
+        )
+        .with("t/inputs/a.jsonl", "{}\n")
+        .with("t/expected/a.jsonl.jsonl", "{}\n");
+    scratch.run("test t").ends(0, &[]);
+}
+
 fn stylesheet(body: &str) -> String {
     format!(
         r#"<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform" xmlns:p="urn:p" exclude-result-prefixes="p">{body}</xsl:stylesheet>"#

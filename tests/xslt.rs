@@ -189,4 +189,9 @@ fn each_element_at_the_top_of_a_result_is_a_value() {
         "{xml}"
     );
     assert!(convert(&scratch, "text").stdout.contains("</r><!--c-->"));
+
+    let outputs = "[[output]]\nfile = 'out.json'\n[[output]]\nfile = 'out.txt'\nto = 'text'";
+    scratch.put("job.toml", format!("records.each = 'o'\nmap.file = 'm.xsl'\n{outputs}"));
+    scratch.run("run job.toml in.xml").ends(0, &[]);
+    assert_eq!(scratch.json("out.json"), json!([{"@n": "1", "r": "x"}, {"@n": "2"}]));
 }

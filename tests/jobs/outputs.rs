@@ -23,6 +23,21 @@ fn two_values_never_share_a_file() {
 }
 
 #[test]
+fn an_outputs_mapping_knows_where_the_text_of_a_number_comes_from() {
+    let job = r#"
+        input.decimal_mark = ","
+        map.jq = '[(select(.a != "") | .a), (select(.b != "") | .b | dec | tostring)]'
+        [[output]]
+        file = "out.jsonl"
+        jq = "map(dec)"
+    "#;
+    let input = "a;b\n1.234;\n;2,345\n1.234;2,345\n3.456;\n";
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", input);
+    scratch.run("run job.toml in.csv").ends(1, &["in.csv:4", "thousands separator"]);
+    assert_eq!(scratch.text("out.jsonl"), "[1234]\n[2.345]\n[3456]\n");
+}
+
+#[test]
 fn files_by_run_chunk_and_record() {
     let job = "chunk.size = 2\n[[output]]\nfile = 'out/{input}.csv'\n[[output]]\nfile = 'out/chunk-{index}.json'\nper = 'chunk'\n[[output]]\nfile = 'out/{x}/{index}.json'\nper = 'record'";
     let scratch = Scratch::new().with("job.toml", job).with("in.csv", "n,x\n1,a\n2,../../up\n3,\n");

@@ -185,7 +185,7 @@ impl<'a> JsonCursor<'a> {
     #[cold]
     fn expand_number(&mut self, token: JsonToken) -> JsonToken {
         let Some(number) = decimal::parse(self.text(token)) else { return token };
-        self.with_text(token, number.to_plain_string().as_bytes())
+        self.with_text(token, decimal::plain_text(&number).as_bytes())
     }
 
     /// A token like this one, with another text.

@@ -55,7 +55,7 @@ impl<'a> Number<'a> {
     pub fn from_big(number: &BigDecimal, arena: &'a Arena) -> Self {
         match Decimal::from_big(number) {
             Some(decimal) => Self::Decimal(decimal),
-            None => Self::Literal(arena.keep(&number.to_plain_string())),
+            None => Self::Literal(arena.keep(&decimal::plain_text(number))),
         }
     }
 

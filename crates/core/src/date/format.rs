@@ -72,12 +72,14 @@ impl DateFormat {
     /// Rewrites a date in the first format, if that can hold it. A year of two digits holds only
     /// the years around 2000.
     pub fn reformat(&self, text: &[u8]) -> Option<ReformattedDate> {
-        let iso = self.to_iso(text)?;
+        let iso = self.to_iso(text).or_else(|| iso_with_time(text))?;
         let moment = moment_of(&iso)?;
-        let text = strtime::format(&self.patterns[0].directives, moment).ok()?;
+        let pattern = &self.patterns[0];
+        let text = strtime::format(&pattern.directives, moment).ok()?;
         let read_back = self.to_iso(text.as_bytes())?;
+        let is_time_alone = pattern.column_type == ColumnType::Text;
         let keeps_year = read_back.get(..4) == iso.get(..4);
-        keeps_year.then_some(ReformattedDate { text, moment, read_back })
+        (is_time_alone || keeps_year).then_some(ReformattedDate { text, moment, read_back })
     }
 
     /// The type that holds what the stated formats give. A time of day alone is text.
@@ -107,6 +109,14 @@ impl ReformattedDate {
     pub fn is_exact(&self) -> bool {
         moment_of(&self.read_back) == Some(self.moment)
     }
+}
+
+/// Takes the other spellings of ISO 8601 that have a time and no zone, such as `09:15` or one with milliseconds.
+fn iso_with_time(text: &[u8]) -> Option<String> {
+    let text = str::from_utf8(text).ok()?;
+    let time = text.rsplit(['T', ' ']).next()?;
+    let is_time = time.contains(':') && time.bytes().all(|byte| b"0123456789:.".contains(&byte));
+    is_time.then(|| text.into())
 }
 
 /// A time of day alone is put on an arbitrary day.
@@ -231,7 +241,10 @@ impl DatePattern {
 }
 
 /// The tokens of a picture, with their directives. A longer token comes before its own beginning.
-const PICTURE_TOKENS: [(&str, &str); 14] = [
+const PICTURE_TOKENS: [(&str, &str); 17] = [
+    ("AM/PM", "%p"),
+    ("AM", "%p"),
+    ("PM", "%p"),
     ("YYYY", "%Y"),
     ("CCYY", "%Y"),
     ("YY", "%y"),
@@ -268,5 +281,5 @@ fn picture_to_directives(picture: &str) -> String {
         directives += if is_minutes { "%M" } else { directive };
         rest = &rest[token.len()..];
     }
-    directives
+    if directives.contains("%p") { directives.replace("%H", "%I") } else { directives }
 }

@@ -340,6 +340,7 @@ impl Assembler {
         };
         let count = gatherer.extend_group(indexes.clone().map(|index| batch.record(index)));
         if count > 0 {
+            gatherer.share_envelope(self.context.envelope.as_ref());
             let last = batch.source_span(indexes.start + count - 1);
             gatherer.set_group_end(self.locator.byte(batch, last.end));
         }

@@ -1,12 +1,15 @@
 //! Joins a type's own records into groups: one for the whole input, or one for each run of a key.
 //!
-//! A group is the record `{"items":[…]}`. A rejected member rejects its own group and no other.
+//! A group is the record `{"items":[…]}`. A rejected member rejects its own group. If its key cannot be
+//! read, it may belong to the group before it or to the one after it, so both are rejected as one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use recordmill_core::Format;
 use recordmill_settings::Records;
 use recordmill_store::{Spool, SwapSpace};
+use serde_json::value::RawValue;
 
 use super::entry::HeldRecord;
 use super::group_key::GroupKey;
@@ -23,6 +26,10 @@ pub(super) struct Gatherer {
     space: Arc<SwapSpace>,
     /// The open group.
     group: Option<HeldRecord>,
+    /// Whether the latest member's key could not be read.
+    follows_unknown_key: bool,
+    /// The envelope of the latest member, which the group's has been compared with.
+    latest_envelope: Option<Arc<str>>,
     /// Collects short members, so that the spool takes them in one piece.
     buffer: Vec<u8>,
 }
@@ -33,6 +40,8 @@ impl Gatherer {
             key: GroupKey::new(records, format),
             space: space.clone(),
             group: None,
+            follows_unknown_key: false,
+            latest_envelope: None,
             buffer: Vec::new(),
         }
     }
@@ -52,13 +61,16 @@ impl Gatherer {
     pub fn add(&mut self, member: HeldRecord, text_in_batch: Option<&[u8]>) -> Option<HeldRecord> {
         let text =
             text_in_batch.map(RecordText::Slice).or(member.text.as_ref().map(RecordText::of));
-        let starts_group = match text {
-            None => false,
-            Some(text) if member.rejected.is_some() => self.key.rejected_starts_group(text),
-            Some(text) => self.key.starts_group(text),
-        };
+        let keyed_text = text.filter(|&text| match &member.rejected {
+            Some(rejection) => self.key.is_readable_in(text, rejection.code),
+            None => true,
+        });
+        let has_new_key = keyed_text.is_some_and(|text| self.key.starts_group(text));
+        let starts_group = has_new_key && !self.follows_unknown_key;
+        self.follows_unknown_key = keyed_text.is_none();
         let ended = if starts_group { self.finish_group() } else { None };
 
+        self.share_envelope(member.context.envelope.as_ref());
         let group = self.group.get_or_insert_with(|| HeldRecord {
             place: member.place,
             context: member.context,
@@ -106,6 +118,20 @@ impl Gatherer {
         count
     }
 
+    /// Takes the envelope of further members. The open group keeps only what all of its members have in theirs.
+    pub fn share_envelope(&mut self, envelope: Option<&Arc<str>>) {
+        let Some(envelope) = envelope else { return };
+        let latest = self.latest_envelope.replace(envelope.clone());
+        let is_new = latest.is_none_or(|latest| !Arc::ptr_eq(&latest, envelope));
+        if is_new
+            && let Some(group) = &mut self.group
+            && let Some(shared) = &mut group.context.envelope
+            && let Ok(common) = common_members(shared, envelope)
+        {
+            *shared = common.into();
+        }
+    }
+
     /// Notes where in the input the open group's last member ends.
     pub fn set_group_end(&mut self, end: u64) {
         if let Some(HeldRecord { place: Some(place), .. }) = &mut self.group {
@@ -120,4 +146,12 @@ impl Gatherer {
         }
         Some(group)
     }
+}
+
+/// The members that two JSON objects both have with the same value.
+fn common_members(first: &str, second: &str) -> serde_json::Result<String> {
+    let mut common: BTreeMap<String, &RawValue> = serde_json::from_str(first)?;
+    let others: BTreeMap<String, &RawValue> = serde_json::from_str(second)?;
+    common.retain(|key, value| others.get(key).is_some_and(|other| other.get() == value.get()));
+    serde_json::to_string(&common)
 }

@@ -1,6 +1,6 @@
 //! Finds where `--group-by` and `--new-record-on` begin a group, in an input without a layout.
 
-use recordmill_core::Format;
+use recordmill_core::{Code, Format, same_name};
 use recordmill_settings::Records;
 
 use super::lookup::{FieldSyntax, find_text};
@@ -63,14 +63,30 @@ impl GroupKey {
         self.update(values)
     }
 
-    /// Works as [`Self::starts_group`] does, for a rejected record. One that lacks any of the
-    /// fields stays in the open group.
-    pub(super) fn rejected_starts_group(&mut self, record: RecordText<'_>) -> bool {
-        let values = self.values_in(record);
-        if values.contains(&None) {
+    /// Whether a record that is rejected for `code` still shows which group it belongs to.
+    pub(super) fn is_readable_in(&self, record: RecordText<'_>, code: Code) -> bool {
+        if self.values_in(record).contains(&None) {
             return false;
         }
-        self.update(values)
+        let shifts_cells = matches!(
+            code,
+            Code::CsvLongRow | Code::CsvUnclosedQuote | Code::CsvInnerQuote | Code::CsvEscapedQuote
+        );
+        !shifts_cells || self.is_unchanged(record) || self.fills_first_cells(record)
+    }
+
+    /// Whether the row begins with the fields, so that no damaged cell stands before them.
+    fn fills_first_cells(&self, row: RecordText<'_>) -> bool {
+        let mut cursor = row.cursor();
+        cursor.value();
+        for _ in &self.fields {
+            let Some((key, _)) = cursor.member() else { return false };
+            let key = String::from_utf8_lossy(cursor.text(key));
+            if !self.fields.iter().any(|field| same_name(&key, &field.name)) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Whether the record has all the values of the one before it.

@@ -25,6 +25,8 @@ pub(crate) enum FieldSyntax {
     Column,
     /// A key in the envelope or in any segment, or a path.
     Segments,
+    /// The same, but not in the envelope.
+    OwnSegments,
     /// Keys between dots or slashes. A path passes through arrays.
     Path,
 }
@@ -132,10 +134,11 @@ impl<'a> FieldFinder<'a> {
         {
             return Some(rest);
         }
-        if self.syntax == FieldSyntax::Segments && matches!(key, "envelope" | "segments") {
-            return Some(self.path);
+        match (self.syntax, key) {
+            (FieldSyntax::Segments, "envelope")
+            | (FieldSyntax::Segments | FieldSyntax::OwnSegments, "segments") => Some(self.path),
+            _ => None,
         }
-        None
     }
 }
 

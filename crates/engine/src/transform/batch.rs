@@ -137,6 +137,8 @@ pub struct EncodedValues {
     pub(super) own_values: Option<Vec<Range<usize>>>,
     /// For each of those values in turn, the texts of the fields that the output's file names take.
     pub(super) own_fields: Vec<String>,
+    /// If jq has made the values for an output's own mapping: how to read the numbers in each one's texts.
+    pub(super) marks: Vec<DecimalMarks>,
 }
 
 impl EncodedValues {
@@ -167,6 +169,7 @@ impl EncodedValues {
     /// Takes back all but the first `value_count` values.
     pub(super) fn truncate(&mut self, value_count: usize) {
         self.ends.truncate(value_count);
+        self.marks.truncate(value_count);
         let end = self.ends.last().copied().unwrap_or(0);
         self.frames.rewind(end.saturating_sub(self.swapped_len()));
     }
@@ -234,7 +237,10 @@ impl RecordBatch {
         self.fields.clear();
         self.warning = None;
         clear_buffer(&mut self.texts);
-        for EncodedValues { frames, swapped, ends, own_values, own_fields } in &mut self.encoded {
+        for EncodedValues { frames, swapped, ends, own_values, own_fields, marks } in
+            &mut self.encoded
+        {
+            marks.clear();
             *own_values = None;
             own_fields.clear();
             ends.clear();

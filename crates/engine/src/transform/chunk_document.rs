@@ -6,6 +6,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use recordmill_core::decimal::plain_text;
 use recordmill_settings::Form;
 use recordmill_store::{Spool, SwapSpace};
 use recordmill_writers::{FrameKind, xml};
@@ -213,7 +214,7 @@ fn json_header(header: &BatchHeader) -> String {
     }
     text += &format!("\"count\":{},", header.count);
     if let Some(amount) = &header.amount {
-        text += &format!("\"amount\":{},", amount.to_plain_string());
+        text += &format!("\"amount\":{},", plain_text(amount));
     }
     text + &format!("\"more\":{}}}", header.more)
 }
@@ -225,7 +226,7 @@ fn isf_header(header: &BatchHeader) -> String {
     }
     push_element("TotalTransactionCount", &header.count.to_string(), &mut text);
     if let Some(amount) = &header.amount {
-        push_element("TotalTransactionAmount", &amount.to_plain_string(), &mut text);
+        push_element("TotalTransactionAmount", &plain_text(amount), &mut text);
     }
     push_element("MoreBatches", if header.more { "Y" } else { "N" }, &mut text);
     text + "</BatchHeader>"

@@ -39,8 +39,8 @@ pub struct CompiledProfile {
     pub key_fields: BTreeMap<String, String>,
     schema_rules: Option<Arc<SchemaRules>>,
     pub(super) output_mappings: Vec<OutputMapping>,
-    /// Whether each element at the top of a stylesheet's result is a value of its own. Text and
-    /// chunks take the result as it is.
+    /// Whether each element at the top of a stylesheet's result is a value of its own. Chunks take
+    /// the result as it is, and so does a profile that writes only text.
     pub(super) splits_xslt_results: bool,
     /// In the profile of one output: the mapping whose values are its records.
     earlier_mapping: Mapping,
@@ -78,10 +78,11 @@ impl CompiledProfile {
             outputs.iter().any(|(form, _)| matches!(form, Form::Parquet | Form::Xlsx));
         options.keep_source |= mapping.is_xslt();
 
-        let has_text_output = outputs.iter().any(|(form, _)| *form == Form::Text);
+        let writes_only_text = outputs.iter().all(|(form, _)| *form == Form::Text);
 
         let rules = profile.rules()?;
         mapping.use_definitions(&rules);
+        mapping.set_now(profile.now);
         Ok(Self {
             schema_rules: compile_schema_rules(&rules)?.map(Arc::new),
             rules: Arc::new(rules),
@@ -93,7 +94,7 @@ impl CompiledProfile {
             fields: Vec::new(),
             key_fields: BTreeMap::new(),
             output_mappings: Vec::new(),
-            splits_xslt_results: !has_text_output && settings.chunk.size.is_none(),
+            splits_xslt_results: !writes_only_text && settings.chunk.size.is_none(),
             earlier_mapping: Mapping::None,
             expected_by_shape: Mutex::default(),
             projections: OnceLock::new(),

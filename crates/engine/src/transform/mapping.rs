@@ -5,6 +5,7 @@ use std::path::Path;
 #[cfg(feature = "jq")]
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use recordmill_core::Charset;
 use recordmill_core::column::{ExpectedColumns, RecordShape};
 use recordmill_core::projection::Projections;
@@ -161,6 +162,17 @@ impl Mapping {
             && let Some(program) = Arc::get_mut(program)
         {
             program.set_definitions(rules.edi_schemas().cloned(), rules.idoc_definitions());
+        }
+    }
+
+    /// Sets the time that a jq mapping takes for the present. It too must be called before the program is shared.
+    #[cfg_attr(not(feature = "jq"), expect(unused_variables, reason = "only jq has a clock"))]
+    pub(super) fn set_now(&mut self, now: Option<Timestamp>) {
+        #[cfg(feature = "jq")]
+        if let Self::Jq(program) = self
+            && let Some(program) = Arc::get_mut(program)
+        {
+            program.now = now;
         }
     }
 }

@@ -29,6 +29,8 @@ mod program_output;
 mod selection;
 mod sink;
 mod stage;
+#[cfg(feature = "jq")]
+mod value_marks;
 mod worker;
 mod xslt;
 

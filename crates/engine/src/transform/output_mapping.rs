@@ -102,11 +102,13 @@ impl OutputMapper {
         }
         let source = start..texts.len();
 
+        let origin = &batch.origins[meta.origin];
+        let marks = json.marks.get(given.value).copied().unwrap_or(origin.marks);
         let latest_origin = self.given.last().map(|latest| batch.metas[latest.record].origin);
-        if latest_origin != Some(meta.origin) {
-            let origin = &batch.origins[meta.origin];
+        let latest_marks = origins.last().map(|latest| latest.marks);
+        if latest_origin != Some(meta.origin) || latest_marks != Some(marks) {
             let expected = Some(self.mapping.compiled.expected_columns(&origin.shape));
-            origins.push(RecordOrigin { expected, ..origin.clone() });
+            origins.push(RecordOrigin { expected, marks, ..origin.clone() });
         }
         metas.push(RecordMeta {
             ordinal: meta.ordinal,

@@ -16,6 +16,8 @@ use recordmill_writers::{Encoder, OutputValue, Refusal};
 use super::batch::{EncodedValues, RecordOrigin};
 use super::compiled::CompiledProfile;
 use super::fields::read_name_field;
+#[cfg(feature = "jq")]
+use super::value_marks::marks_of_value;
 use crate::record::RecordText;
 
 /// What each value costs in memory, besides its frames.
@@ -119,6 +121,9 @@ impl<'a> ValueSink<'a> {
                     )
                 })?;
             }
+        }
+        for output in &self.compiled.output_mappings {
+            self.encoded[output.writer].marks.push(marks_of_value(value, source));
         }
         if self.compiled.fields.is_empty() {
             Ok(())

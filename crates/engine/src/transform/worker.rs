@@ -70,13 +70,12 @@ impl TransformWorker {
     /// Maps and encodes all sound records of the batch. Those that fail are rejected in their metas.
     pub fn process(&mut self, batch: &mut RecordBatch) {
         let compiled = self.compiled.clone();
-        let chunk_settings = &compiled.rules.settings.chunk;
-        if has_chunk_fields(chunk_settings) {
+        if has_chunk_fields(&compiled.rules.settings.chunk) {
             let RecordBatch { metas, origins, texts, warning, .. } = batch;
             for (position, meta) in metas.iter_mut().enumerate() {
                 let record = RecordText::Slice(&texts[meta.text.clone()]);
                 if let Some(field) =
-                    read_chunk_fields(chunk_settings, record, &origins[meta.origin], meta)
+                    read_chunk_fields(&compiled.rules, record, &origins[meta.origin], meta)
                 {
                     warn(warning, position, || missing_chunk_field(field));
                 }
@@ -206,9 +205,8 @@ impl TransformWorker {
         value: OutputValue<'_>,
         record: RecordText<'_>,
     ) {
-        let chunk_settings = &self.compiled.rules.settings.chunk;
         if let Some(field) =
-            read_chunk_fields(chunk_settings, record, &batch.origins[0], &mut batch.metas[0])
+            read_chunk_fields(&self.compiled.rules, record, &batch.origins[0], &mut batch.metas[0])
         {
             warn(&mut batch.warning, 0, || missing_chunk_field(field));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use jiff::Timestamp;
 use recordmill_core::column::{FieldTypes, RecordShape};
 use recordmill_core::projection::Projections;
 use recordmill_definitions::idoc::IdocDefinitions;
@@ -36,6 +37,8 @@ pub struct Program {
     /// The definitions that the input is read with.
     pub(super) edi_schemas: Option<Arc<Schemas>>,
     pub(super) idoc_definitions: Option<Arc<IdocDefinitions>>,
+    /// What `now` gives in place of the present time.
+    pub now: Option<Timestamp>,
     /// The process's environment, once the mapping has asked for it.
     pub(super) environment: OnceLock<Vec<(String, String)>>,
 }
@@ -57,6 +60,7 @@ impl Program {
             max_depth,
             edi_schemas: None,
             idoc_definitions: None,
+            now: None,
             environment: OnceLock::new(),
         })
     }

@@ -22,6 +22,8 @@ pub(super) struct SegmentSyntax {
     scanned_bytes: [u8; 5],
     /// Finds those, and the quotes and backslashes of JSON.
     pub value_stops: ByteFinder<7>,
+    /// A message that passes through unmapped keeps the control characters that its sender has put in.
+    refuses_controls: bool,
 }
 
 impl SegmentSyntax {
@@ -84,6 +86,7 @@ impl SegmentSyntax {
             special_bytes,
             scanned_bytes,
             value_stops: ByteFinder::new([a, b, c, d, e, b'"', b'\\']),
+            refuses_controls: settings.is_mapped,
         })
     }
 
@@ -195,8 +198,9 @@ impl SegmentSyntax {
         }
     }
 
-    /// Adds `value` with the release character before each delimiter. Refuses a line break, and a
-    /// delimiter if there is no release character. `tag` and `position` are for the refusal.
+    /// Adds `value` with the release character before each delimiter. Refuses a line break or other
+    /// control character, and a delimiter if there is no release character. `tag` and `position` are
+    /// for the refusal.
     pub fn push_released(
         &self,
         tag: &[u8],
@@ -217,6 +221,9 @@ impl SegmentSyntax {
                     return Err(refuse_element(tag, position, value, &problem));
                 };
                 out.push(release);
+            } else if byte < b' ' && byte != b'\t' && self.refuses_controls {
+                let problem = "holds a control character; remove it in the mapping";
+                return Err(refuse_element(tag, position, value, problem));
             }
             out.push(byte);
         }

@@ -67,6 +67,15 @@ impl OutputColumns {
         Ok(())
     }
 
+    /// Whether each column is named by a key, and none by positions alone as `c2` and `c2.0` are.
+    pub(super) fn are_all_keyed(&self) -> bool {
+        let is_position = |name: &String| {
+            let digits = name.strip_prefix('c').filter(|digits| !digits.is_empty());
+            digits.is_some_and(|digits| digits.bytes().all(|byte| b".0123456789".contains(&byte)))
+        };
+        !self.names.iter().any(is_position)
+    }
+
     pub(super) fn find_or_add(&mut self, name: &[u8]) -> usize {
         match self.index_by_name.get(name) {
             Some(&index) => index,

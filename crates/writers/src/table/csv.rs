@@ -221,7 +221,7 @@ enum SavedCsv {
 /// Whether a header line is still to be written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum CsvHeader {
-    /// The first row decides: an object gets a header, and a list gets none.
+    /// All rows so far are lists. They get a header only if they are lists of objects.
     Undecided,
     Due,
     /// It has been written, or none is wanted.
@@ -261,8 +261,8 @@ impl CsvDocument {
 
     #[inline]
     fn begin_row(&mut self, kind: FrameKind, header: &[u8]) -> io::Result<()> {
-        if self.header == CsvHeader::Undecided {
-            self.header = if kind == LIST_ROW { CsvHeader::NotDue } else { CsvHeader::Due };
+        if self.header == CsvHeader::Undecided && kind != LIST_ROW {
+            self.header = CsvHeader::Due;
         }
         let earlier_count = self.columns.names.len();
         self.columns.begin_row(header)?;
@@ -324,8 +324,12 @@ impl CsvDocument {
 
     /// Writes the header if it is due, and all rows so far. From then on the columns are fixed.
     fn write_out(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        let header = std::mem::replace(&mut self.header, CsvHeader::NotDue);
-        if header == CsvHeader::Due && !self.columns.names.is_empty() {
+        let is_due = match std::mem::replace(&mut self.header, CsvHeader::NotDue) {
+            CsvHeader::Undecided => self.columns.are_all_keyed(),
+            CsvHeader::Due => true,
+            CsvHeader::NotDue => false,
+        };
+        if is_due && !self.columns.names.is_empty() {
             self.write_header(out)?;
         }
         match self.held_rows.take() {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use recordmill_core::column::ColumnType;
 use recordmill_core::date::DateFormat;
-use recordmill_core::decimal::{BigDecimal, DecimalMarks, NumberError};
+use recordmill_core::decimal::{BigDecimal, DecimalMarks, NumberError, plain_text};
 use recordmill_core::{JsonKind, quoted};
 use recordmill_value::Decimal;
 
@@ -149,7 +149,7 @@ fn convert_number<'a>(
         String::from_utf8_lossy(text)
     } else {
         match marks.parse(text) {
-            Ok(number) => number.to_plain_string().into(),
+            Ok(number) => plain_text(&number).into(),
             Err(NumberError::Ambiguous) => return Err(Misfit::AmbiguousNumber),
             Err(NumberError::Malformed) => return Err(Misfit::Value),
         }

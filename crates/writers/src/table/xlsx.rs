@@ -142,7 +142,7 @@ struct XlsxDocument {
     writer: XlsxWriter,
     columns: OutputColumns,
     expected: Arc<ExpectedColumns>,
-    /// If the settings leave it open, the first row decides: an object has one, a list has none.
+    /// If the settings leave it open, it is absent for as long as all rows are lists.
     has_header: Option<bool>,
     frames: Spool,
     latest_header: Vec<u8>,
@@ -156,15 +156,17 @@ impl Document for XlsxDocument {
 
     fn write_frame(&mut self, kind: FrameKind, frame: &[u8], _: &mut dyn Write) -> io::Result<()> {
         let row = Row::of(frame);
-        let has_header = *self.has_header.get_or_insert(kind == OBJECT_ROW);
-        self.row_count += 1;
-        if usize::from(has_header) + self.row_count > MAX_ROWS {
-            return Err(DocumentError::TooManyRows { max: MAX_ROWS }.into());
-        }
         if self.latest_header != row.header {
             row.header.clone_into(&mut self.latest_header);
             self.columns.begin_row(row.header)?;
             push_frame(&mut self.frames, HEADER, row.header);
+        }
+        if kind == OBJECT_ROW {
+            self.has_header.get_or_insert(true);
+        }
+        self.row_count += 1;
+        if usize::from(self.has_header == Some(true)) + self.row_count > MAX_ROWS {
+            return Err(DocumentError::TooManyRows { max: MAX_ROWS }.into());
         }
         push_frame(&mut self.frames, CELLS, row.cells);
         Ok(())
@@ -184,6 +186,9 @@ impl XlsxDocument {
     fn add_to(&mut self, workbook: &mut Workbook) -> io::Result<()> {
         if self.row_count == 0 && self.columns.names.is_empty() && !self.expected.names.is_empty() {
             self.columns = OutputColumns::new(&self.expected.names, MAX_COLUMNS);
+            self.has_header.get_or_insert(true);
+        }
+        if !self.columns.names.is_empty() && self.columns.are_all_keyed() {
             self.has_header.get_or_insert(true);
         }
         let sheet =

@@ -14,8 +14,9 @@ use super::{Builtin, require_text};
 use crate::jq::eval::{Context, Outcome, Stop, fail};
 
 pub static BUILTINS: &[Builtin] = &[
-    Builtin::single("now", 0, Double, |_, _, _| {
-        Ok(Value::Float(Timestamp::now().as_microsecond() as f64 / 1e6))
+    Builtin::single("now", 0, Double, |run, _, _| {
+        let now = run.program.now.unwrap_or_else(Timestamp::now);
+        Ok(Value::Float(now.as_microsecond() as f64 / 1e6))
     }),
     Builtin::single("mktime", 0, Integer, |_, input, _| {
         let refuse = || fail("mktime requires parsed datetime inputs");

@@ -2,10 +2,12 @@
 //!
 //! A format is a code of EDIFACT or X12, a picture such as `DD.MM.YYYY`, or strftime's directives.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 
 use jiff::civil::Date;
-use jiff::fmt::strtime;
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::fmt::temporal::Pieces;
 use recordmill_core::column::{ColumnType, TypeHint};
 use recordmill_core::date::{DateCode, DateFormat, DateFormatError, DateShape};
 use recordmill_core::quoted;
@@ -41,7 +43,7 @@ enum DateError {
     Unwritable { iso: String, format: String },
 }
 
-/// Null and blank text give null.
+/// Null, blank text and the zeros that stand for no date give null.
 fn convert<'a>(
     run: &Context<'a>,
     conversion: fn(&str, &str) -> Result<String, DateError>,
@@ -55,6 +57,9 @@ fn convert<'a>(
     budget::spend(32);
     match conversion(text.trim(), &text_of(format)) {
         Ok(date) => Ok(run.arena.owned_text(date)),
+        Err(DateError::Unreadable { .. }) if DateFormat::is_unset(text.as_bytes()) => {
+            Ok(Value::Null)
+        }
         Err(error) => Err(fail(error.to_string())),
     }
 }
@@ -87,9 +92,7 @@ fn to_iso(text: &str, format: &str) -> Result<String, DateError> {
 fn from_iso(iso: &str, format: &str) -> Result<String, DateError> {
     let text = match DateCode::find(format.as_bytes()) {
         Some(code) => write_by_code(iso, code),
-        None => {
-            with_format(format, |format| format.reformat(iso.as_bytes()).map(|date| date.text))?
-        }
+        None => write_by_format(iso, format)?,
     };
     text.ok_or_else(|| DateError::Unwritable { iso: iso.into(), format: format.into() })
 }
@@ -136,7 +139,7 @@ fn write_by_code(iso: &str, code: &DateCode) -> Option<String> {
             Some(format!("{start}{separator}{end}"))
         }
         DateShape::Year | DateShape::YearAndMonth | DateShape::YearAndWeek => {
-            if let Ok(date) = iso.parse::<Date>() {
+            if let Ok(date) = without_zone(iso).parse::<Date>() {
                 return strtime::format(directives, date).ok();
             }
             // Anything but a whole date must be what reading gives, such as `2025-W11`.
@@ -151,7 +154,22 @@ fn read_single(text: &str, directives: &str) -> Option<String> {
 }
 
 fn write_single(iso: &str, directives: &str) -> Option<String> {
-    with_format(directives, |format| format.reformat(iso.as_bytes()).map(|date| date.text)).ok()?
+    write_by_format(iso, directives).ok()?
+}
+
+fn write_by_format(iso: &str, format: &str) -> Result<Option<String>, DateFormatError> {
+    let local = without_zone(iso);
+    with_format(format, |format| format.reformat(local.as_bytes()).map(|date| date.text))
+}
+
+/// The date and time as they are written. No format but a code's has a place for their zone.
+fn without_zone(iso: &str) -> Cow<'_, str> {
+    if let Ok(pieces) = Pieces::parse(iso)
+        && let (Some(time), Some(_)) = (pieces.time(), pieces.offset())
+    {
+        return pieces.date().to_datetime(time).to_string().into();
+    }
+    iso.into()
 }
 
 fn read_with_zone(text: &str, directives: &str) -> Option<String> {
@@ -165,8 +183,10 @@ fn read_with_zone(text: &str, directives: &str) -> Option<String> {
 }
 
 fn write_with_offset(iso: &str, directives: &str) -> Option<String> {
-    let parsed = strtime::parse("%FT%T%:z", iso.replace('Z', "+00:00")).ok()?;
-    parsed.to_string(format!("{directives}%z")).ok()
+    let pieces = Pieces::parse(iso).ok()?;
+    let mut moment = BrokenDownTime::from(pieces.date().to_datetime(pieces.time()?));
+    moment.set_offset(Some(pieces.to_numeric_offset()?));
+    moment.to_string(format!("{directives}%z")).ok()
 }
 
 /// Reads a year and a month or week from 1 to `max`. ISO 8601 writes `separator` between them.

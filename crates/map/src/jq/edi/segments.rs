@@ -80,10 +80,11 @@ pub fn children_of<'v, 'a>(parent: &'v Value<'a>) -> Option<&'v [Value<'a>]> {
     parent.get("segments")?.as_array()
 }
 
-/// The list that a function is given: the segments of a record or segment, or a list itself.
+/// The list that a function is given: the segments of a record or segment, the messages of a joined
+/// record, or a list itself.
 #[inline]
 pub fn list_of<'v, 'a>(input: &'v Value<'a>) -> Option<&'v Value<'a>> {
-    let list = input.get("segments").unwrap_or(input);
+    let list = input.get("segments").or_else(|| input.get("items")).unwrap_or(input);
     list.as_array().map(|_| list)
 }
 

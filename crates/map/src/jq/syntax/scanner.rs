@@ -111,7 +111,7 @@ impl<'c> Scanner<'c> {
         let json = if NumberLiteral::parse(written.as_bytes())?.is_json() {
             written.into()
         } else {
-            decimal::parse(written.as_bytes())?.to_plain_string()
+            decimal::plain_text(&decimal::parse(written.as_bytes())?)
         };
         self.advance(len);
         Some(json)
