@@ -113,3 +113,21 @@ fn the_messages_of_a_dismissed_batch_count_as_dismissed() {
     scratch.run(&format!("dismiss job.toml {key} --reason cancelled")).ends(0, &[]);
     assert_eq!(["dismissed", "waiting"].map(|count| status()["totals"][count].clone()), [3, 0]);
 }
+
+#[test]
+fn a_failed_batch_can_be_dismissed() {
+    let job = "bucket.jq = 'error'\n[[output]]\nfile = 'out.jsonl'";
+    let scratch = Scratch::new().with("job.toml", job).with("in.csv", rows(2));
+    scratch.run("run job.toml in.csv").ends(1, &["dead-letter"]);
+    let status = || scratch.run("status --json").json();
+    let dismiss =
+        format!("dismiss {} --reason void", status()["dead_letters"][0]["key"].as_str().unwrap());
+    scratch.run(&dismiss).ends(0, &[]);
+    scratch.run(&dismiss).ends(1, &[]);
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!(status()["dead_letters"], json!([]));
+    assert_eq!(status()["dismissed_letters"][0]["reason"], "void");
+    assert_eq!(status()["totals"]["dismissed"], 2);
+    scratch.run("prune --older-than 0s").ends(0, &[]);
+    assert_eq!(status()["totals"]["read"], 0);
+}

@@ -150,3 +150,48 @@ fn each_rejected_record_keeps_its_own_reason() {
     let counts = journal.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)));
     assert_eq!(counts.unwrap(), (300, 1));
 }
+
+#[test]
+fn a_replay_takes_no_row_that_was_not_rejected() {
+    let job = |rule: &str, mapping: &str| {
+        format!("{rule}\nmap.jq = '(.items[]? // .) | {mapping}'\n[[output]]\nfile = 'out.jsonl'")
+    };
+    let scratch = Scratch::new()
+        .with("job.toml", job("", ".n | dec"))
+        .with("in.csv", "order,n\nA,1\nB,x\nB,y\nC,2\n");
+    scratch.run("run job.toml in.csv").ends(1, &[]);
+    for rule in ["records.force_single = true", "records.every = 2"] {
+        scratch.put("job.toml", job(rule, ".n"));
+        scratch.run("replay job.toml").ends(1, &["together with others"]);
+    }
+    scratch.put("job.toml", job("records.group_by = 'order'", ".n"));
+    scratch.run("replay job.toml").ends(0, &[]);
+    assert_eq!(scratch.text("out.jsonl"), "1\n2\n\"x\"\n\"y\"\n");
+    assert_eq!(scratch.run("status --json").json()["totals"]["rejected"], 0);
+}
+
+#[test]
+fn a_rejected_row_stays_with_its_sheet() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    for (name, value) in [("Jan", "1"), ("Feb", "x")] {
+        let sheet = book.add_worksheet().set_name(name).unwrap();
+        sheet.write_row_matrix(0, 0, [["month", "n"], [name, value]]).unwrap();
+    }
+    let job = |sheet: &str| {
+        format!("input.sheet = '{sheet}'\nmap.jq = '.n | dec'\n[[output]]\nfile = 'out.jsonl'")
+    };
+    for (sheet, delivered) in [("Feb", "2\n"), ("*", "1\n2\n")] {
+        let scratch = Scratch::new().with("in.xlsx", book.save_to_buffer().unwrap());
+        scratch.put("job.toml", job(sheet));
+        scratch.run("run job.toml in.xlsx").ends(1, &[]);
+        scratch.put("job.toml", job("Jan"));
+        scratch.run("replay job.toml").ends(1, &["another input.sheet"]);
+
+        scratch.put("job.toml", job(sheet));
+        let original = scratch.run("status --original 1").stdout;
+        assert_eq!(original.trim_end(), r#""Feb","x""#);
+        scratch.put("mended", original.replace('x', "2"));
+        scratch.run("replay job.toml --reject 1 --with mended").ends(0, &[]);
+        assert_eq!(scratch.text("out.jsonl"), delivered);
+    }
+}

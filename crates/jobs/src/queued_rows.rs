@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, BufRead};
+use std::sync::Arc;
 
 use recordmill_core::JsonKind;
 use recordmill_core::column::ColumnType;
@@ -43,6 +44,7 @@ pub struct QueuedRecord {
     pub ordinal: u64,
     pub document: u64,
     pub file: String,
+    pub sheet: Option<Arc<str>>,
     pub place: RecordPlace,
     pub marks: DecimalMarks,
 }

@@ -77,6 +77,12 @@ impl OpenedInput {
         record_shape(&self.rules, self.format, &self.query_columns)
     }
 
+    /// For a workbook, `input.sheet`, or empty text if that is not set. Its offsets hold only under that.
+    pub fn sheet_setting(&self) -> Option<&str> {
+        let sheet = self.rules.settings.input.sheet.as_ref();
+        (self.format == Some(Format::Excel)).then(|| sheet.map_or("", |sheet| &sheet.text))
+    }
+
     /// How a lone separator before three digits is read in its text.
     pub fn decimal_marks(&self) -> DecimalMarks {
         DecimalMarks::of(self.format, self.delimiter, self.rules.settings.input.decimal_mark)

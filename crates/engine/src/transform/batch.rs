@@ -34,6 +34,8 @@ pub struct RecordOrigin {
     /// Counts the interchanges that have records, in all documents and from 1.
     pub interchange: u64,
     pub format: Option<Format>,
+    /// In a workbook, the `input.sheet` that it is read with, which may be empty.
+    pub sheet: Option<Arc<str>>,
     /// How numbers are written in that document's text.
     pub marks: DecimalMarks,
     pub shape: Arc<RecordShape>,
@@ -52,6 +54,7 @@ impl RecordOrigin {
             file_number: input.file_number,
             interchange: 0,
             format: input.format,
+            sheet: input.sheet_setting().map(Into::into),
             marks: input.decimal_marks(),
             expected: Some(compiled.expected_columns(&shape)),
             shape,

@@ -26,6 +26,7 @@ mod plan;
 mod read;
 mod records;
 mod replay;
+mod replay_check;
 mod routes;
 mod serve;
 mod set_aside;

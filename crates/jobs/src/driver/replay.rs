@@ -302,6 +302,14 @@ impl Driver {
         let context = &self.context;
         let journal = &context.journal;
         let was_done = run.state == RunState::Done;
+        let copy = journal.kept_input_path(&run.content_hash);
+        let matcher = RejectMatcher::new(self.selected_rejects(parent, &run)?);
+        let is_mended = matches!(run.selection, ReplaySelection::Mended { .. });
+        if !is_mended && let Some(misfit) = self.find_replay_misfit(parent, &copy, &matcher)? {
+            context.log(EventName::Failed, Some(parent.id), format!("{}: {misfit}", run.input));
+            self.summary.borrow_mut().failed += 1;
+            return Ok(false);
+        }
         if !run.is_in_journal() {
             run.fingerprint.clone_from(&self.fingerprint.whole);
         }
@@ -310,8 +318,6 @@ impl Driver {
         run.checkpoint = Checkpoint::default();
         context.start_run(&mut run, Some(parent.session))?;
 
-        let copy = journal.kept_input_path(&run.content_hash);
-        let matcher = RejectMatcher::new(self.selected_rejects(parent, &run)?);
         let end = self.add_to_input(&run, &copy, Some(&matcher))?;
         if end.outcome != Outcome::Success {
             return Ok(false);

@@ -16,7 +16,7 @@ use super::read::OnFirstChunk;
 use crate::adapters::Outcome;
 use crate::error::JobResult;
 use crate::event::EventName;
-use crate::journal::{Checkpoint, Run, copy_from_input};
+use crate::journal::{Checkpoint, KeptDocument, Run};
 use crate::options::Earlier;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{EndLog, Failure, FailureCause, InputExtent, RunEnd, Runner, finish_together};
@@ -238,7 +238,8 @@ fn stranger_record(
         RecordMeta { ordinal: message.place.number, place: message.place, ..Default::default() };
     if message.interchange == 0 {
         // A replay must take all of a document, however long it turns out to be.
-        let len = copy_from_input(attempt.path, message.file, 0..u64::MAX, &mut io::sink());
+        let document = KeptDocument { path: attempt.path, number: message.file, sheet: None };
+        let len = document.copy(0..u64::MAX, &mut io::sink());
         meta.place.end = len.unwrap_or(i64::MAX as u64);
         meta.place.line = 1;
     }

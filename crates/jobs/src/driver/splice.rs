@@ -12,7 +12,7 @@ use recordmill_engine::Reader;
 use tempfile::NamedTempFile;
 
 use crate::error::{JobError, JobResult};
-use crate::journal::{OpenReject, copy_from_input};
+use crate::journal::{KeptDocument, OpenReject};
 
 /// The sets of these syntax identifiers are tried after the document's first set, since each
 /// interchange may declare its own.
@@ -30,19 +30,21 @@ pub(super) struct Splicer<'a> {
 impl Splicer<'_> {
     /// Replaces the content of `out`. Returns where the text stands in it.
     pub fn splice(&self, mut text: &[u8], out: &mut NamedTempFile) -> JobResult<Range<u64>> {
-        let OpenReject { document, start, end, .. } = *self.reject;
+        let OpenReject { document: number, start, end, .. } = *self.reject;
+        let document =
+            KeptDocument { path: self.original, number, sheet: self.reject.sheet.as_deref() };
         let mut last_byte = Vec::new();
-        copy_from_input(self.original, document, end.saturating_sub(1)..end, &mut last_byte)?;
+        document.copy(end.saturating_sub(1)..end, &mut last_byte)?;
         // An editor ends the file with a line break, which the document has after the record already.
         if last_byte != b"\n" {
             text = without_line_end(text);
         }
         out.as_file().set_len(0)?;
         out.rewind()?;
-        copy_from_input(self.original, document, 0..start, out)?;
+        document.copy(0..start, out)?;
         out.write_all(text)?;
         let mended_end = out.stream_position()?;
-        copy_from_input(self.original, document, end..u64::MAX, out)?;
+        document.copy(end..u64::MAX, out)?;
         Ok(start..mended_end)
     }
 

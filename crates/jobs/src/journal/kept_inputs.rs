@@ -22,18 +22,27 @@ pub fn kept_inputs_folder(state_folder: &Path) -> PathBuf {
     state_folder.join("inputs")
 }
 
-/// Writes a range of one of the documents in a kept input, after any decompression. Returns its length.
-pub fn copy_from_input(
-    copy: &Path,
-    document: u64,
-    range: Range<u64>,
-    out: &mut dyn Write,
-) -> JobResult<u64> {
-    let profile = Profile::new();
-    let rules = Arc::new(profile.rules()?);
-    let mut documents =
-        InputDocuments::new(vec![Input::file(copy)], &rules, None, &profile.swap_space());
-    documents.copy(document, range, out).map_err(JobError::CopyOriginal)
+/// One of the documents in a kept input, after any decompression.
+#[derive(Clone, Copy)]
+pub struct KeptDocument<'a> {
+    pub path: &'a Path,
+    pub number: u64,
+    /// In a workbook, the `input.sheet` under which it has that number.
+    pub sheet: Option<&'a str>,
+}
+
+impl KeptDocument<'_> {
+    /// Writes a range of its bytes, and returns their length.
+    pub fn copy(self, range: Range<u64>, out: &mut dyn Write) -> JobResult<u64> {
+        let mut profile = Profile::new();
+        if let Some(sheet) = self.sheet.filter(|sheet| !sheet.is_empty()) {
+            profile = profile.sheet(sheet);
+        }
+        let rules = Arc::new(profile.rules()?);
+        let mut documents =
+            InputDocuments::new(vec![Input::file(self.path)], &rules, None, &profile.swap_space());
+        documents.copy(self.number, range, out).map_err(JobError::CopyOriginal)
+    }
 }
 
 impl Journal {

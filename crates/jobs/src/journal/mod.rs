@@ -52,7 +52,7 @@ pub use files::{CommittedFile, FileTail, RenamedFile, remove_claim_folder};
 pub use gauges::Gauges;
 pub use held_rows::HeldRow;
 pub use incidents::Incident;
-pub use kept_inputs::copy_from_input;
+pub use kept_inputs::KeptDocument;
 pub use outbox::{DeadLetterCause, OutboxEntry, QueuedDelivery, StoredQueue};
 pub use pending::{JournalEntry, PendingEntries, max_bookkeeping_memory};
 pub use provenance::Provenance;

@@ -294,7 +294,8 @@ impl Journal {
         let query = "
             SELECT (SELECT count(*) FROM letters CROSS JOIN runs ON runs.id = run WHERE job = ?1 AND letters.state <> ?2)
                 + (SELECT count(*) FROM messages CROSS JOIN runs ON runs.id = run
-                    WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch))";
+                    WHERE job = ?1 AND NOT EXISTS (SELECT 1 FROM letters WHERE run = batch)
+                    AND NOT EXISTS (SELECT 1 FROM runs AS own WHERE own.id = batch AND own.dismissal NOTNULL))";
         self.query_number(query, params![self.job, DISMISSED])
     }
 }

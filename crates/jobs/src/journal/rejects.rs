@@ -18,6 +18,8 @@ pub struct RejectEntry {
     /// Counts the input's documents from 0, since an archive holds several.
     pub document: u64,
     pub file: Arc<str>,
+    /// In a workbook, the `input.sheet` that it was read with.
+    pub sheet: Option<Arc<str>>,
     pub place: RecordPlace,
     pub code: String,
     pub message: Arc<str>,
@@ -30,6 +32,7 @@ pub struct OpenReject {
     pub code: String,
     pub message: String,
     pub document: u64,
+    pub sheet: Option<String>,
     pub start: u64,
     pub end: u64,
     /// Which loop of its message the record is, or 0 for all of it.
@@ -46,13 +49,13 @@ pub struct EarlierReject {
 impl Journal {
     /// A record that is known as rejected keeps its reason, and only gets its new place.
     pub(super) fn insert_reject(&self, run: u64, reject: &RejectEntry) -> JobResult<()> {
-        let RejectEntry { ordinal, document, file, place, code, message } = reject;
+        let RejectEntry { ordinal, document, file, sheet, place, code, message } = reject;
         let RecordPlace { start, end, line, part, .. } = place;
         self.execute(
-            "INSERT INTO rejects (run, ordinal, document, file, start, end, line, code, message, part)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-             ON CONFLICT DO UPDATE SET document = ?3, start = ?5, end = ?6, line = ?7",
-            params![run, ordinal, document, file, start, end, line, code, message, part],
+            "INSERT INTO rejects (run, ordinal, document, file, start, end, line, code, message, part, sheet)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+             ON CONFLICT DO UPDATE SET document = ?3, start = ?5, end = ?6, line = ?7, sheet = ?11",
+            params![run, ordinal, document, file, start, end, line, code, message, part, sheet],
         )
     }
 
@@ -97,12 +100,12 @@ impl Journal {
 
     fn find_rejects(&self, clause: &str, parameters: impl Params) -> JobResult<Vec<OpenReject>> {
         let query = format!(
-            "SELECT id, ordinal, code, message, document, start, end, part FROM rejects
+            "SELECT id, ordinal, code, message, document, sheet, start, end, part FROM rejects
             WHERE {clause} AND NOT is_closed ORDER BY document, start, part"
         );
         self.query_rows(&query, parameters, |row| {
-            let (id, ordinal, code, message, document, start, end, part) = row.try_into()?;
-            Ok(OpenReject { id, ordinal, code, message, document, start, end, part })
+            let (id, ordinal, code, message, document, sheet, start, end, part) = row.try_into()?;
+            Ok(OpenReject { id, ordinal, code, message, document, sheet, start, end, part })
         })
     }
 

@@ -160,7 +160,10 @@ impl Journal {
 
     /// A batch that was interrupted, or has failed.
     pub fn next_unfinished_batch(&self, after: u64) -> JobResult<Option<Run>> {
-        self.find_run("state <> 'done' AND kind = 'batch' AND id > ?2 ORDER BY id", &[&after])
+        self.find_run(
+            "state <> 'done' AND kind = 'batch' AND dismissal ISNULL AND id > ?2 ORDER BY id",
+            &[&after],
+        )
     }
 
     /// A run up to the id `last` that has rejects to replay, or has failed and left its source.

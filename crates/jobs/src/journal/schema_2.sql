@@ -32,6 +32,7 @@ ALTER TABLE rejects RENAME is_replayed TO is_closed;  -- replayed, or dismissed
 ALTER TABLE rejects ADD is_final INTEGER NOT NULL DEFAULT 0;  -- a table may have committed past it
 ALTER TABLE rejects ADD dismissal TEXT;  -- the operator's reason
 ALTER TABLE rejects ADD dismissed INTEGER;  -- when
+ALTER TABLE rejects ADD sheet TEXT;  -- in a workbook, `input.sheet` as it was, or '' if it was not set
 
 -- The rows of a query that were rejected, and that `input.after` has therefore left alone.
 CREATE TABLE held_rows (

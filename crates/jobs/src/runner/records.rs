@@ -200,6 +200,7 @@ impl Runner<'_> {
             ordinal: meta.ordinal,
             document: origin.document,
             file: origin.file.clone(),
+            sheet: origin.sheet.clone(),
             place: meta.place,
             code: reason.map(|reason| reason.code.name().into()).unwrap_or_default(),
             message: reason.map(|reason| reason.message.clone()).unwrap_or_default(),

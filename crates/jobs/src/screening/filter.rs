@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use recordmill_core::Format;
 use recordmill_engine::read::{OpenedInput, RecordPlace};
 use recordmill_engine::transform::{Pick, RecordFilter};
 
@@ -63,6 +64,14 @@ pub fn record_filter<'a>(
         if kept.is_empty() && !scope.is_routed {
             kept.push(scope.is_replayed(input, record.start, record.part));
             keeps_index = true;
+        }
+        // A coarser rule may make one record of several that were rejected.
+        if let Some(rejects) = scope.rejects
+            && kept == [true]
+            && record.part == 0
+            && !input.format.is_some_and(Format::has_messages)
+        {
+            rejects.settle(rejects.document_of(input), record.start, record.end);
         }
         Ok(match (kept.contains(&true), kept.contains(&false)) {
             (true, true) => Pick::TakeMessages(kept.clone()),

@@ -5,11 +5,15 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use recordmill_core::Code;
 use recordmill_engine::read::OpenedInput;
 
 use crate::journal::OpenReject;
+
+/// Some rules count a line's end as a part of its record, and others do not.
+const MAX_LINE_END_LEN: u64 = 2;
 
 pub struct RejectMatcher {
     /// Sorted by document, start and part.
@@ -61,11 +65,36 @@ impl RejectMatcher {
         self.find(document, start, u64::MAX).map(|position| &self.rejects[position])
     }
 
+    /// A reject of a workbook that was not read with this `input.sheet`.
+    pub fn of_other_sheet(&self, sheet: &str) -> Option<&OpenReject> {
+        self.rejects.iter().find(|reject| reject.sheet.as_ref().is_some_and(|own| own != sheet))
+    }
+
+    /// A reject that a record overlaps, if the record also has bytes which are in no reject.
+    pub fn exceeded_by(&self, document: u64, record: Range<u64>) -> Option<&OpenReject> {
+        let passed = self
+            .rejects
+            .partition_point(|reject| (reject.document, reject.end) <= (document, record.start));
+        let mut overlapped = self.rejects[passed..]
+            .iter()
+            .take_while(|reject| reject.document == document && reject.start < record.end);
+        let first = overlapped.next()?;
+        let mut covered_end = first.end;
+        for reject in overlapped {
+            if reject.start <= covered_end + MAX_LINE_END_LEN {
+                covered_end = covered_end.max(reject.end);
+            }
+        }
+        let is_covered =
+            first.start <= record.start && record.end <= covered_end + MAX_LINE_END_LEN;
+        (!is_covered).then_some(first)
+    }
+
     pub fn documents(&self) -> BTreeSet<u64> {
         self.rejects.iter().map(|reject| reject.document).collect()
     }
 
-    /// Notes as matched all rejects of the message in these bytes, since no reading will take it.
+    /// Notes as matched all rejects in these bytes, which hold a whole message or record.
     pub fn settle(&self, document: u64, start: u64, end: u64) {
         let first = self
             .rejects

@@ -18,7 +18,7 @@ use crate::adapters::Outcome;
 use crate::context::JobContext;
 use crate::error::JobResult;
 use crate::event::EventName;
-use crate::journal::{Journal, Run, copy_from_input};
+use crate::journal::{Journal, KeptDocument, Run};
 use crate::run_state::{MAX_DEATHS, RunState};
 
 const DEFAULT_POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -256,6 +256,6 @@ impl ItemSource for InboxSource {
 /// The hash of an input's first bytes after any decompression, if it can be read.
 fn hash_start(path: &Path, len: u64) -> Option<u128> {
     let mut hasher = Xxh3Default::new();
-    copy_from_input(path, 0, 0..len, &mut hasher).ok()?;
+    KeptDocument { path, number: 0, sheet: None }.copy(0..len, &mut hasher).ok()?;
     Some(hasher.digest128())
 }

@@ -102,6 +102,7 @@ impl TableRows<'_> {
         for meta in records.iter().filter(|meta| !batch.values(position, meta).is_empty()) {
             let origin = &batch.origins[meta.origin];
             let record = QueuedRecord {
+                sheet: origin.sheet.clone(),
                 ordinal: meta.ordinal,
                 document: origin.document,
                 file: origin.file.to_string(),

@@ -21,7 +21,8 @@ use rusqlite::{Connection, params};
 use super::outbox::{DEAD, DISMISSED};
 use super::sent::{NOTE_DEPARTURE, find_sent};
 use super::{FILE_NAME, connect, jobs, query_rows};
-use crate::error::JobError;
+use crate::error::{JobError, JobResult};
+use status::BATCH_KEY;
 
 pub use super::replay_requests::{ReplayOutcome, ReplayTarget};
 pub use super::sent::{AckState, SentStatus};
@@ -164,7 +165,7 @@ impl JobHistory {
             query_rows(&transaction, &statement, params![self.job, key, reason, now], |row| {
                 Ok(row.try_into()?)
             })?;
-        if dismissed.is_empty() {
+        if dismissed.is_empty() && !self.dismiss_batch(key, reason, now)? {
             return Err(JobError::UnknownDeadLetter(key.into()).into());
         }
         // The partner may have the messages after all. If not, they become overdue.
@@ -172,5 +173,14 @@ impl JobHistory {
             transaction.execute(NOTE_DEPARTURE, params![run, key, now]).map_err(JobError::from)?;
         }
         Ok(transaction.commit().map_err(JobError::from)?)
+    }
+
+    /// Returns whether a failed batch has this key. Its messages stay, so that they count as dismissed.
+    fn dismiss_batch(&self, key: &str, reason: &str, now: u64) -> JobResult<bool> {
+        let statement = format!(
+            "UPDATE runs SET dismissal = ?3, ended = ?4
+            WHERE {IS_OF_JOB} AND kind = 'batch' AND state = 'failed' AND dismissal ISNULL AND {BATCH_KEY} = ?2"
+        );
+        Ok(self.connection.execute(&statement, params![self.job, key, reason, now])? > 0)
     }
 }

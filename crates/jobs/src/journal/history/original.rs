@@ -9,7 +9,7 @@ use rusqlite::OptionalExtension;
 
 use super::JobHistory;
 use crate::error::{JobError, JobResult};
-use crate::journal::kept_inputs::{copy_from_input, kept_inputs_folder};
+use crate::journal::kept_inputs::{KeptDocument, kept_inputs_folder};
 use crate::run_state::RunKind;
 
 /// Where a rejected record stands, and how it was read.
@@ -26,6 +26,7 @@ pub struct RejectOrigin {
     /// Why it was rejected.
     pub code: String,
     pub message: String,
+    sheet: Option<String>,
     job: String,
     route: String,
 }
@@ -33,8 +34,8 @@ pub struct RejectOrigin {
 impl JobHistory {
     /// Writes a rejected record as its input had it, after any decompression.
     pub fn write_original(&self, reject: u64, out: &mut dyn Write) -> Result<(), Error> {
-        let RejectOrigin { path, document, bytes, .. } = self.reject_origin(reject)?;
-        copy_from_input(&path, document, bytes, out)?;
+        let RejectOrigin { path, document, sheet, bytes, .. } = self.reject_origin(reject)?;
+        KeptDocument { path: &path, number: document, sheet: sheet.as_deref() }.copy(bytes, out)?;
         Ok(())
     }
 
@@ -63,7 +64,7 @@ impl JobHistory {
                 UNION ALL SELECT runs.id, runs.parent, runs.kind FROM runs JOIN lineage ON runs.id = lineage.parent
             )
             SELECT content, input, (SELECT kind FROM lineage WHERE parent ISNULL),
-                document, start, end, part, message, job, route, code
+                document, start, end, part, message, job, route, code, sheet
             FROM rejects JOIN runs ON runs.id = run WHERE rejects.id = ?1";
         let origin = self.connection.query_row(query, [reject], |row| {
             Ok(RejectOrigin {
@@ -77,6 +78,7 @@ impl JobHistory {
                 job: row.get(8)?,
                 route: row.get(9)?,
                 code: row.get(10)?,
+                sheet: row.get(11)?,
             })
         });
         Ok(origin.optional()?)

@@ -20,13 +20,15 @@ fn with_open_runs() -> String {
         SELECT id FROM runs
         WHERE coalesce(ended, started) > ?2
             OR state IN ('running', 'stopped')
-            OR state = 'failed' AND (kind = 'batch' OR NOT ?3 AND NOT {IS_DISMISSED})
+            OR state = 'failed' AND (kind = 'batch' OR NOT ?3) AND NOT {IS_DISMISSED}
             OR state = 'held' AND NOT ?3 AND dismissal ISNULL
             OR kind = 'alerts'
             OR kind = 'query' AND state = 'done' AND NOT is_cleaned
         UNION SELECT run FROM rejects WHERE dismissed > ?2
         UNION SELECT run FROM letters WHERE dismissed ISNULL OR dismissed > ?2
         UNION SELECT run FROM messages
+            WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = batch AND dismissal NOTNULL AND ended <= ?2)
+        UNION SELECT batch FROM messages WHERE batch NOTNULL
         UNION SELECT run FROM sent WHERE state = 'waiting' AND dismissal ISNULL
         UNION SELECT run FROM sent WHERE state IN ('overdue', 'rejected') AND NOT ?3 AND dismissal ISNULL
         UNION SELECT run FROM sent WHERE answered > ?2

@@ -7,7 +7,6 @@ use rusqlite::{Params, Row, params};
 use serde::Serialize;
 
 use super::{IS_OF_JOB, JobHistory};
-use crate::adapters::Delivery;
 use crate::clock::format_time;
 use crate::error::{JobError, JobResult};
 use crate::journal::outbox::{AWAITING, DEAD, DISMISSED, WAITING};
@@ -32,10 +31,14 @@ const DISMISSED_RECORDS: &str =
 const DISMISSED_DELIVERIES: &str = "
     min(committed, max(
         (SELECT count(DISTINCT ordinal) FROM messages WHERE run = runs.id
-         AND EXISTS (SELECT 1 FROM letters WHERE run = batch AND dismissed NOTNULL)),
+         AND EXISTS (SELECT 1 FROM letters WHERE run = batch AND dismissed NOTNULL
+                     UNION ALL SELECT 1 FROM runs AS own WHERE own.id = batch AND own.dismissal NOTNULL)),
         coalesce((SELECT sum(records) AS given_up FROM letters WHERE run = runs.id AND dismissed NOTNULL
                   GROUP BY output ORDER BY given_up DESC), 0)
     ))";
+
+/// The key of a failed batch, which has the form of a delivery's.
+pub(super) const BATCH_KEY: &str = "printf('%032x', runs.id)";
 
 /// Holds for the runs whose records no other run has counted.
 pub(super) const COUNTS_IN_TOTALS: &str =
@@ -148,7 +151,7 @@ pub struct QueueStatus {
     pub awaiting_receipt: u64,
 }
 
-/// A delivery or a batch that was given up. A batch has no `key` and no `attempts`.
+/// A delivery or a batch that was given up. A batch has no `attempts`.
 #[derive(Serialize)]
 pub struct DeadLetter {
     pub run: u64,
@@ -321,20 +324,21 @@ impl JobHistory {
         limit: u64,
     ) -> JobResult<Vec<DeadLetter>> {
         let query = format!(
-            "SELECT run, delivery, input, records, attempts, letters.error, letters.id, letters.dismissal, dismissed
+            "SELECT run, delivery ->> 'key', input, records, attempts, letters.error, letters.id, letters.dismissal, dismissed
              FROM letters JOIN runs ON runs.id = run WHERE {IS_OF_JOB} AND letters.state = {state}
              UNION ALL
-             SELECT id, '', input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0, NULL, NULL
+             SELECT id, {BATCH_KEY}, input, (SELECT count(*) FROM messages WHERE batch = runs.id), NULL, error, 0,
+                dismissal, iif(dismissal ISNULL, NULL, ended)
              FROM runs INDEXED BY runs_in_trouble
              WHERE (state = 'failed' OR state = 'refused' OR state = 'held')
-                AND {IS_OF_JOB} AND kind = 'batch' AND state = 'failed' AND {state} = {DEAD}
+                AND {IS_OF_JOB} AND kind = 'batch' AND state = 'failed'
+                AND {state} = iif(dismissal ISNULL, {DEAD}, {DISMISSED})
              ORDER BY 1 DESC, 7 DESC LIMIT ?2 OFFSET ?3"
         );
         query_rows(&self.connection, &query, params![self.job, limit, skipped], |row| {
-            let delivery = serde_json::from_str::<Delivery>(&row.get::<_, String>(1)?).ok();
             Ok(DeadLetter {
                 run: row.get(0)?,
-                key: delivery.map(|delivery| delivery.key),
+                key: row.get(1)?,
                 input: row.get(2)?,
                 records: row.get(3)?,
                 attempts: row.get(4)?,

@@ -69,7 +69,7 @@ impl TroubleKind {
             Self::DeadLetters => format!(
                 "SELECT letters.id FROM letters CROSS JOIN runs ON runs.id = run
                  WHERE letters.state = {DEAD} AND {IS_OF_JOB} UNION ALL {}",
-                runs("state = 'failed' AND kind = 'batch'")
+                runs("state = 'failed' AND kind = 'batch' AND dismissal ISNULL")
             ),
             // The input's own run fails with its parts and routes, and a replay leaves its rejects open.
             Self::Failed => runs(

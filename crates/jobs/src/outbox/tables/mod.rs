@@ -222,6 +222,7 @@ fn reject_entry(Refusal { record, reason }: Refusal) -> RejectEntry {
         ordinal: record.ordinal,
         document: record.document,
         file: record.file.into(),
+        sheet: record.sheet,
         place: record.place,
         code: Code::WriteRefused.name().into(),
         message: reason.into(),
