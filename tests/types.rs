@@ -302,3 +302,20 @@ fn a_starter_profile_reads_its_sample() {
         );
     }
 }
+
+#[test]
+fn cnab_keeps_the_positions_of_its_data_and_is_numbered_anew() {
+    let line = |text: &str, number: u8| format!("{text:<394}{number:06}\n");
+    let file = [line("0  H", 1), line("1 first", 2), line("1   second", 3), line("9", 4)].concat();
+    let scratch = Scratch::new().with("in", &file).with("m.jq", "select(.segments[0].number == 3)");
+    let convert = |flags: &str| scratch.run(&format!("convert in --profile cnab400 {flags}"));
+    assert_eq!(
+        convert("--jq .segments[0].data").ends(0, &[]).stdout,
+        "\" first\"\n\"   second\"\n"
+    );
+    assert_eq!(convert("--to fixed").ends(0, &[]).stdout, file);
+    assert_eq!(
+        convert("--to fixed --map m.jq").ends(0, &[]).stdout,
+        [line("0  H", 1), line("1   second", 2), line("9", 3)].concat()
+    );
+}

@@ -38,7 +38,7 @@ pub use load::InvalidSettings;
 pub use mainframe::{Floats, Framing, Occurs, Rdw};
 pub use monitoring::{Alert, AlertEvent, Journal, Metrics};
 pub use node::{
-    Align, Announces, CheckDigit, Condition, Field, FieldType, Match, Node, Sign, Usage,
+    Align, Announces, CheckDigit, Condition, Field, FieldType, Match, Node, Sequence, Sign, Usage,
 };
 pub use partners::{Ack, AckKind, AckList, AckRules, Route, RouteCondition, Ta1, TestTraffic};
 pub use profile::Settings;

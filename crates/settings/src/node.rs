@@ -90,6 +90,11 @@ pub struct Field {
     pub repeat: Option<Repeat>,
     /// What its value says about the number of lines under its own.
     pub announces: Option<Announces>,
+    /// What a writer numbers the field's lines within.
+    pub sequence: Option<Sequence>,
+    /// Whether a text of fixed length keeps the blanks at its start.
+    #[serde(default)]
+    pub keep_leading_blanks: bool,
     /// A regex that a value must match to be written.
     pub pattern: Option<String>,
     /// The nodes whose lines this field counts.
@@ -151,6 +156,16 @@ pub enum Announces {
     Any,
     /// A lower bound for the number of lines.
     Least,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Sequence {
+    /// All lines of the file count.
+    File,
+    /// The node's own lines under their parent count.
+    Parent,
 }
 
 /// How a number is stored.

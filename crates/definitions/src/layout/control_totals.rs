@@ -6,6 +6,7 @@
 
 use recordmill_core::decimal::BigDecimal;
 use recordmill_core::{Code, FaultDetail, Faults, Span, counted, quoted};
+use recordmill_settings::Sequence;
 use serde::{Deserialize, Serialize};
 
 use super::announcement::Announcement;
@@ -41,7 +42,7 @@ pub struct ControlTotals {
     /// What the open lines say of those under them, outermost first.
     #[serde(default)]
     announcements: Vec<Announcement>,
-    /// The trailers at the top that have lines to check, and have yet to come.
+    /// The trailers that have lines to check, and have yet to come.
     #[serde(default)]
     awaited: Vec<usize>,
     #[serde(default)]
@@ -65,7 +66,8 @@ impl ControlTotals {
     pub fn new(layout: &Layout) -> Option<Self> {
         let needs_counting = |node: &LayoutNode| {
             let is_bounded = node.min > 0 || node.max.is_some() || node.fill_to.is_some();
-            is_bounded || node.has_when || !node.announcing.is_empty()
+            let is_numbered = node.fields.iter().any(|field| field.sequence.is_some());
+            is_bounded || is_numbered || node.has_when || !node.announcing.is_empty()
         };
         if layout.totals.is_empty() && !layout.nodes.iter().any(needs_counting) {
             return None;
@@ -96,6 +98,20 @@ impl ControlTotals {
             alternatives.iter().all(|&alternative| self.seen[alternative] == 0)
         };
         has_too_few || self.awaited.contains(&node)
+    }
+
+    /// Whether lines that this trailer would cover have come after it.
+    pub fn has_lines_after(&self, layout: &Layout, trailer: usize) -> bool {
+        self.awaited.contains(&trailer)
+            && layout.siblings_of_same_tag(trailer).iter().any(|&node| self.seen[node] > 0)
+    }
+
+    /// The number of the line just entered, which is of `node`.
+    pub fn line_number(&self, layout: &Layout, node: usize, sequence: Sequence) -> u64 {
+        match sequence {
+            Sequence::File => self.lines,
+            Sequence::Parent => self.seen[layout.base(node)],
+        }
     }
 
     /// How many required trailers the open nodes from `depth` inward still lack.
@@ -152,6 +168,7 @@ impl ControlTotals {
     pub fn describe_bounds(&self, layout: &Layout, node: usize) -> String {
         let seen = self.seen[node];
         let LayoutNode { name, tag, parent, min, max, .. } = &layout.nodes[node];
+        let is_nested = parent.is_some();
         let parent = match parent {
             Some(parent) => format!("`{}`", layout.nodes[*parent].name),
             None => "input".into(),
@@ -159,6 +176,9 @@ impl ControlTotals {
         let bound = match *max {
             Some(max) if seen > max => format!("may have {max}"),
             _ if seen < *min => format!("needs {min}"),
+            _ if is_nested && self.has_lines_after(layout, node) => {
+                return format!("the {parent} has lines after its `{tag}`, which must come last");
+            }
             _ => return format!("the {parent} ends without the `{tag}` that checks its lines"),
         };
         format!("the {parent} has {} of `{name}`, and {bound}", counted(seen, "line"))
@@ -186,9 +206,12 @@ impl ControlTotals {
         for &field in &definition.announcing {
             self.announcements.push(Announcement::read(decoder, reader, node, field));
         }
-        if definition.depth == 0 {
-            self.awaited.retain(|&trailer| layout.nodes[trailer].tag != definition.tag);
-        }
+        // A trailer is no longer awaited once it has come, or once its parent begins anew.
+        self.awaited.retain(|&trailer| {
+            let LayoutNode { parent, tag, .. } = &layout.nodes[trailer];
+            let has_come = *parent == layout.nodes[base].parent && *tag == definition.tag;
+            !has_come && *parent != Some(base)
+        });
         for trailer in &definition.total_roles.awaits {
             if !self.awaited.contains(trailer) {
                 self.awaited.push(*trailer);

@@ -4,8 +4,10 @@ use recordmill_core::date::DateFormat;
 use recordmill_core::decimal::{self, BigDecimal};
 use recordmill_core::number::{MarkHint, NumberFormat, NumberOutcome};
 use recordmill_core::{Code, JsonBuffer, JsonLiteral, Span};
-use recordmill_settings::{Align, Announces, Floats, Sign, Usage};
+use recordmill_settings::{Align, Announces, Floats, Sequence, Sign, Usage};
 use regex::bytes::Regex;
+
+use crate::table::{trim_padding, trim_padding_end};
 
 /// What a message says of a number with a lone separator before three digits.
 pub const AMBIGUOUS_NUMBER: &str =
@@ -56,6 +58,10 @@ pub struct LayoutField {
     pub repeat: Option<CellRepeat>,
     /// What it says of the lines under its own.
     pub announces: Option<Announces>,
+    /// What a writer numbers its lines within.
+    pub sequence: Option<Sequence>,
+    /// Whether its text is not trimmed at the start, so that positions in it hold.
+    pub keeps_leading_blanks: bool,
     /// What a value must fit to be written.
     pub pattern: Option<Regex>,
     pub value_type: ValueType,
@@ -78,6 +84,12 @@ impl LayoutField {
     /// Whether its bytes are characters of the file's own set.
     pub fn is_plain_text(&self) -> bool {
         self.usage == Usage::Display && !self.is_national
+    }
+
+    /// The field's text without its padding.
+    #[inline]
+    pub(super) fn trim<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        if self.keeps_leading_blanks { trim_padding_end(text) } else { trim_padding(text) }
     }
 
     /// The field's bytes if it begins `offset` into `record`, as far as the record has them.

@@ -70,7 +70,7 @@ pub(super) fn read(
             if is_malformed {
                 return Err(StoredValueError::NotText);
             }
-            text.extend_from_slice(trim_padding(decoded.as_bytes()));
+            text.extend_from_slice(field.trim(decoded.as_bytes()));
         }
         Usage::Packed if is_all(blank) || is_all(0) => {}
         Usage::Packed => write_packed(bytes, text)?,

@@ -55,7 +55,7 @@ pub struct TotalRoles {
     pub holds: Vec<usize>,
     /// The totals that start anew after the line, since it is a trailer at the top.
     pub ends: Vec<usize>,
-    /// The nodes of the required trailers at the top that must come after the line.
+    /// The nodes of the required trailers that must come after the line.
     pub(super) awaits: Vec<usize>,
 }
 

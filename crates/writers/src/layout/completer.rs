@@ -292,6 +292,13 @@ impl Completer {
                 corrections.push((total.field, expected));
             }
         }
+        if origin == LineOrigin::Made {
+            for (index, field) in layout.nodes[node].fields.iter().enumerate() {
+                let Some(sequence) = field.sequence else { continue };
+                let number = totals.line_number(layout, node, sequence);
+                corrections.push((index, ExpectedValue::Number(number.into())));
+            }
+        }
         let is_corrected = !corrections.is_empty();
         for (field, expected) in corrections {
             let value = match expected {
@@ -338,6 +345,9 @@ fn count_missing_lines(
         return Ok(totals.lines.next_multiple_of(block) - totals.lines);
     }
     let is_leaf = layout.children(Some(node)).next().is_none();
+    if matches!(siblings, Siblings::Under(_)) && totals.has_lines_after(layout, node) {
+        return Err(DocumentError::LineCount { description: totals.describe_bounds(layout, node) });
+    }
     if layout.is_trailer(node) && is_leaf {
         // Of the trailers that share a tag, one is enough, and the first is made.
         let same_tag = layout.siblings_of_same_tag(node);

@@ -70,6 +70,10 @@ pub(super) enum LayoutError {
     MisplacedSign,
     #[error("`format` needs type = \"date\"")]
     MisplacedFormat,
+    #[error("`keep_leading_blanks` needs a text field with a `width`")]
+    MisplacedLeadingBlanks,
+    #[error("digits to the right of a number would change it; leave out `pad` or `align`")]
+    DigitsAfterNumber,
     #[error("{0}")]
     DateFormat(#[source] DateFormatError),
 

@@ -4,7 +4,7 @@ use recordmill_core::JsonLiteral;
 use recordmill_core::date::DateFormat;
 use recordmill_core::decimal::DecimalMark;
 use recordmill_core::number::NumberFormat;
-use recordmill_settings::{Field, FieldType, Input, InvalidSettings, Sign, Usage};
+use recordmill_settings::{Align, Field, FieldType, Input, InvalidSettings, Sign, Usage};
 use regex::bytes::Regex;
 use toml::Spanned;
 
@@ -48,6 +48,14 @@ fn check(all: &[Spanned<Field>], index: usize) -> Result<(), LayoutError> {
     if !fits_usage {
         return Err(LayoutError::BadUsage);
     }
+    if field.keep_leading_blanks && (has_type || width.is_none()) {
+        return Err(LayoutError::MisplacedLeadingBlanks);
+    }
+    let is_number = matches!(field.kind, FieldType::Integer | FieldType::Decimal);
+    let pads_with_digit = field.pad.is_some_and(|pad| pad.is_ascii_digit());
+    if is_number && pads_with_digit && field.align == Some(Align::Left) {
+        return Err(LayoutError::DigitsAfterNumber);
+    }
     let is_last = index + 1 == all.len();
     if field.rest && (!is_last || width.is_some()) {
         return Err(LayoutError::MisplacedRest);
@@ -70,6 +78,8 @@ fn build(
         rest: field.rest,
         repeat: build_repeat(field, earlier, input)?,
         announces: field.announces,
+        sequence: field.sequence,
+        keeps_leading_blanks: field.keep_leading_blanks,
         pattern: field.pattern.as_deref().map(Regex::new).transpose()?,
         value_type: build_value_type(field, input.decimal_mark)?,
         usage: field.usage,

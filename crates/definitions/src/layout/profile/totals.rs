@@ -141,16 +141,32 @@ pub(super) fn roles_of(layout: &Layout, node: usize) -> TotalRoles {
         }
     }
     roles.awaits = layout.children(None).filter(|&root| must_follow(layout, root, base)).collect();
+    if definition.parent.is_some() && !layout.is_trailer(base) {
+        let later_siblings = layout.children(definition.parent).filter(|&sibling| sibling > base);
+        let is_awaited =
+            |&sibling: &usize| is_required(layout, sibling) && covers(layout, sibling, base);
+        roles.awaits.extend(later_siblings.filter(is_awaited));
+    }
     roles
+}
+
+fn is_required(layout: &Layout, trailer: usize) -> bool {
+    let definition = &layout.nodes[trailer];
+    !definition.alternatives.is_empty() || definition.min > 0 && layout.has_totals(trailer)
+}
+
+/// Whether a count or sum in `trailer` takes in the lines of `node`, or any under them.
+fn covers(layout: &Layout, trailer: usize, node: usize) -> bool {
+    let totals = layout.totals.iter().filter(|total| total.closes(trailer));
+    let mut sources = totals.flat_map(|total| &total.sources);
+    sources.any(|source| layout.lineage(layout.base(source.node)).any(|above| above == node))
 }
 
 /// Whether `trailer`, a root, is required and has yet to check a line of `node`.
 fn must_follow(layout: &Layout, trailer: usize, node: usize) -> bool {
     let definition = &layout.nodes[trailer];
     let root = layout.lineage(node).last().unwrap_or(node);
-    let is_required =
-        !definition.alternatives.is_empty() || definition.min > 0 && layout.has_totals(trailer);
-    if !is_required || layout.nodes[root].tag == definition.tag {
+    if !is_required(layout, trailer) || layout.nodes[root].tag == definition.tag {
         return false;
     }
     let mut covering_totals = layout

@@ -10,7 +10,7 @@ use recordmill_core::{Code, JsonBuffer, PaddedUnit, Span, blanks};
 use super::LineReader;
 use crate::layout::field::{LayoutField, ValueType};
 use crate::layout::field_writer::FieldWriter;
-use crate::table::{TextPrefix, WidthUnit, trim_padding};
+use crate::table::{TextPrefix, WidthUnit};
 
 impl LineReader<'_> {
     // In a function of its own, the loop keeps more of its values in registers.
@@ -41,9 +41,8 @@ impl LineReader<'_> {
                 at += unit.take(&input[at..end], width).len;
                 continue;
             }
-            let is_text = matches!(field.value_type, ValueType::Text);
             if unit == WidthUnit::Characters
-                && is_text
+                && is_short_text(field)
                 && let Some(len) = self.write_short_utf8(index, field, at, writer)
             {
                 at += len;
@@ -51,7 +50,7 @@ impl LineReader<'_> {
             }
 
             let TextPrefix { len, missing, splits_character } = unit.take(&input[at..end], width);
-            let text = trim_padding(&input[at..at + len]);
+            let text = field.trim(&input[at..at + len]);
             if splits_character {
                 let problem = "ends inside a character";
                 writer.raise_for_text(Code::EncodingInvalid, field, at..at + len, text, problem);
@@ -115,7 +114,9 @@ struct Written {
 
 #[inline(always)]
 fn is_short_text(field: &LayoutField) -> bool {
-    matches!(field.value_type, ValueType::Text) && matches!(field.width, Some(1..=64))
+    matches!(field.value_type, ValueType::Text)
+        && matches!(field.width, Some(1..=64))
+        && !field.keeps_leading_blanks
 }
 
 /// Writes the short text fields that `fields` begins with. `rest` is their line from the first of
