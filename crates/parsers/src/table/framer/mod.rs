@@ -29,6 +29,9 @@ use super::sample::TableSample;
 use super::sniff::DelimiterNotice;
 use crate::layout::{LayoutRouter, TokenSplitting};
 
+/// What stands above and below a block of code in Markdown.
+const FENCE: &[u8] = b"```";
+
 /// What turns rows into records.
 enum RowTarget {
     Columns(Arc<ColumnDecoder>),
@@ -75,6 +78,8 @@ pub struct TableFramer {
     is_query: bool,
     /// Whether a line such as `sep=;` leads the input, and so each file that was joined to it.
     has_delimiter_line: bool,
+    /// Whether the table was copied with the fence of a Markdown block round it.
+    is_fenced: bool,
     /// How many of the header's cells are columns, if not all.
     header_columns: Option<usize>,
     /// The last line is compared with these first ones.

@@ -8,7 +8,7 @@ use recordmill_core::{Code, FaultPlace, Level, Plan, Span, Unit, Window};
 use recordmill_definitions::layout::LineReader;
 use recordmill_definitions::table::{CellSplitter, RowEnd, RowFinder, WidthUnit, typed};
 
-use super::{RowBoundary, RowFault, RowTarget, TableFramer};
+use super::{FENCE, RowBoundary, RowFault, RowTarget, TableFramer};
 use crate::table::header::HeaderRepeat;
 use crate::table::sample::is_blank_line;
 use crate::table::sniff::named_delimiter;
@@ -80,6 +80,11 @@ impl TableFramer {
                 && (self.skip_if_blank(&mut readers, &row, first)
                     || self.skip_if_start_of_joined_file(&mut readers, &row, plan))
             {
+                continue;
+            }
+            // The opening fence is skipped as a title.
+            if self.is_fenced && !self.awaits_header && input[row.text.clone()] == *FENCE {
+                self.facts.skipped.add("title rows", 1);
                 continue;
             }
             // A terminator shows that the row is whole, and so does a line end.

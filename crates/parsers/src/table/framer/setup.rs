@@ -7,7 +7,7 @@ use recordmill_definitions::layout::{Layout, LineShape};
 use recordmill_definitions::table::CellSyntax;
 use recordmill_settings::{Input, InvalidSettings};
 
-use super::{RowBoundary, RowTarget, TableFramer, next_line};
+use super::{FENCE, RowBoundary, RowTarget, TableFramer, next_line};
 use crate::layout::{LayoutRouter, TokenSplitting, frame_sample};
 use crate::rules::ReadRules;
 use crate::sample::Sample;
@@ -21,6 +21,7 @@ struct Conventions {
     syntax: Option<CellSyntax>,
     lines_to_skip: u64,
     has_delimiter_line: bool,
+    is_fenced: bool,
     header_columns: Option<usize>,
     notices: Vec<DelimiterNotice>,
     sample: TableSample,
@@ -63,6 +64,7 @@ impl Conventions {
         Self {
             syntax: Some(CellSyntax::Delimited(dialect)),
             has_delimiter_line: named.is_some(),
+            is_fenced: first_row == FirstRow::Header && sample.text.starts_with(FENCE),
             header_columns: trailing.header_columns,
             notices: sniffed.notices(),
             ..conventions
@@ -86,6 +88,7 @@ impl Conventions {
             syntax,
             lines_to_skip,
             has_delimiter_line: false,
+            is_fenced: false,
             header_columns: None,
             notices: Vec::new(),
             sample: TableSample { text, is_whole: sample.whole, first_row, title_rows: 0 },
@@ -180,6 +183,7 @@ impl TableFramer {
             max_columns: rules.settings.limits.columns,
             is_query: format == Format::Database,
             has_delimiter_line: conventions.has_delimiter_line,
+            is_fenced: conventions.is_fenced,
             header_columns: conventions.header_columns,
             line_end: sample.line_end(),
             pending_notices: conventions.notices,
