@@ -122,3 +122,29 @@ fn long_numbers_keep_their_order_and_remainder() {
 fn a_match_never_begins_before_the_one_before_it_ends() {
     assert_results(&[(r#""abab" | gsub("(?<=\\Kab)"; "x") | type"#, r#""string""#)]);
 }
+
+#[test]
+fn classes_of_characters_and_weeks_are_those_of_jq() {
+    assert_results(&[
+        (r#""Mü\u0007 ß" | gsub("[[:^print:]]"; ""), gsub("[^[:graph:]]"; "")"#, r#""Mü ß" "Müß""#),
+        (r#""a€–.b" | gsub("[[:punct:]]"; "")"#, r#""ab""#),
+        (r#""a.b-c d" | gsub("[\\w-.]"; "x")"#, r#""xxxxx x""#),
+        (r#""2025 11 5" | strptime("%Y %W %u") | todate"#, r#""2025-03-21T00:00:00Z""#),
+    ]);
+}
+
+#[test]
+fn write_date_knows_the_usual_pictures() {
+    let write = |picture: &str| {
+        format!(r#""2025-03-14T09:15:30.250+01:00" | try write_date("{picture}") catch "refused""#)
+    };
+    assert_results(&[
+        (&write("DD.MM.YYYY H:MM"), r#""14.03.2025 09:15""#),
+        (&write("YYYYMMDDHH24MISS"), r#""20250314091530""#),
+        (&write("DD Month YYYY"), r#""14 March 2025""#),
+        (&write("HH:MM:SS.SSS"), r#""09:15:30.250""#),
+        (&write("%FT%T%:z"), r#""2025-03-14T09:15:30+01:00""#),
+        (&write("%FT%TZ"), r#""refused""#),
+        (&write("999"), r#""refused""#),
+    ]);
+}

@@ -412,3 +412,13 @@ fn a_list_with_a_single_note_has_no_titles() {
         }
     }
 }
+
+#[test]
+fn a_quotient_is_a_number_cell_and_a_date_of_zeros_is_empty() {
+    let scratch = Scratch::new()
+        .with("in.json", r#"{"a":10,"b":3,"day":"00000000"}"#)
+        .with("p.toml", "map.jq = '{share: -(.a / .b), day}'\nwrite.types.day = 'date'");
+    scratch.run("convert in.json --profile p.toml -o out.parquet").ends(0, &[]);
+    scratch.run("convert in.json --profile p.toml -o out.xlsx").ends(0, &[]);
+    assert_eq!(scratch.run("convert out.xlsx").json(), json!({"share": -10.0 / 3.0, "day": null}));
+}

@@ -82,6 +82,15 @@ impl DateFormat {
         (is_time_alone || keeps_year).then_some(ReformattedDate { text, moment, read_back })
     }
 
+    /// Writes some parts of an ISO 8601 date, by a format such as `YYYY-MM` that is no whole date.
+    pub fn write_parts(format: &str, iso: &str) -> Option<String> {
+        let directives = directives_of(format);
+        if !directives.contains('%') {
+            return None;
+        }
+        strtime::format(directives, iso.parse::<DateTime>().ok()?).ok()
+    }
+
     /// The type that holds what the stated formats give. A time of day alone is text.
     pub fn column_type(&self) -> ColumnType {
         let stated = &self.patterns[..self.patterns.len() - UNAMBIGUOUS.len()];
@@ -143,8 +152,7 @@ struct DatePattern {
 
 impl DatePattern {
     fn new(format: &str) -> Result<Self, DateFormatError> {
-        let directives =
-            if format.contains('%') { format.into() } else { picture_to_directives(format) };
+        let directives = directives_of(format);
         let mut pattern = Self {
             digits: DigitPattern::new(&directives),
             directives,
@@ -241,7 +249,7 @@ impl DatePattern {
 }
 
 /// The tokens of a picture, with their directives. A longer token comes before its own beginning.
-const PICTURE_TOKENS: [(&str, &str); 17] = [
+const PICTURE_TOKENS: [(&str, &str); 22] = [
     ("AM/PM", "%p"),
     ("AM", "%p"),
     ("PM", "%p"),
@@ -250,6 +258,7 @@ const PICTURE_TOKENS: [(&str, &str); 17] = [
     ("YY", "%y"),
     ("MMMM", "%B"),
     ("MMM", "%b"),
+    ("MONTH", "%B"),
     ("MON", "%b"),
     ("MM", "%m"),
     ("MI", "%M"),
@@ -257,9 +266,17 @@ const PICTURE_TOKENS: [(&str, &str); 17] = [
     ("DDD", "%j"),
     ("DD", "%d"),
     ("D", "%d"),
+    ("HH24", "%H"),
+    ("HH12", "%H"),
     ("HH", "%H"),
+    ("H:", "%H:"),
+    (".SSS", "%.3f"),
     ("SS", "%S"),
 ];
+
+fn directives_of(format: &str) -> String {
+    if format.contains('%') { format.into() } else { picture_to_directives(format) }
+}
 
 /// Turns a picture such as `DD.MM.YYYY HH:MM` into strftime's directives.
 fn picture_to_directives(picture: &str) -> String {

@@ -133,6 +133,7 @@ def dec_sum: dec_sum(.[]);
 def dec_text: dec_text(".");
 def dtm:
   if . == null then null
-  elif .DTM01_2 // .DTM02 then (.DTM01_3 // "102") as $code | (.DTM01_2 // .DTM02) | read_date($code)
+  elif .DTM01_2 then (.DTM01_3 // "102") as $code | .DTM01_2 | read_date($code)
+  elif .DTM02 then .DTM02 | read_date(if length == 6 then "D6" else "D8" end)
   else (.DTM05 // .DTP02 // "D8") as $code | (.DTM06 // .DTP03) | read_date($code)
   end;

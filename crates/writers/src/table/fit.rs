@@ -131,6 +131,9 @@ fn convert<'a>(
         };
         return Ok(Cell::new(JsonKind::Bool, boolean));
     }
+    if DateFormat::is_unset(text) {
+        return Ok(Cell::null());
+    }
     *buffer = iso_date(text, declared).ok_or(Misfit::Value)?;
     Ok(Cell::new(JsonKind::Text, buffer.as_bytes()))
 }

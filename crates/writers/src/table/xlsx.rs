@@ -208,8 +208,8 @@ impl XlsxDocument {
         if let Some(name) = &self.writer.sheet_name {
             sheet.set_name(name)?;
         }
-        let has_dates: Vec<_> = self.columns.rules.iter().map(|rule| is_for_dates(*rule)).collect();
-        for column in (0..has_dates.len()).filter(|&column| has_dates[column]) {
+        let types: Vec<_> = self.columns.rules.iter().copied().map(type_of_column).collect();
+        for column in (0..types.len()).filter(|&column| is_for_dates(types[column])) {
             sheet.set_column_width(column as u16, DATE_COLUMN_WIDTH)?;
         }
         let has_header = self.has_header == Some(true);
@@ -220,19 +220,22 @@ impl XlsxDocument {
         Ok(OpenSheet {
             sheet,
             row: has_header.into(),
-            has_dates,
+            types,
             date_format: Format::new().set_num_format("yyyy-mm-dd"),
             timestamp_format: Format::new().set_num_format("yyyy-mm-dd hh:mm:ss"),
         })
     }
 }
 
+fn type_of_column(rule: Option<ColumnRule>) -> Option<ColumnType> {
+    match rule? {
+        ColumnRule::Likely(likely) => Some(likely),
+        rule => rule.fixed_type(),
+    }
+}
+
 /// A spreadsheet has no zones, so a timestamp with one stays text.
-fn is_for_dates(rule: Option<ColumnRule>) -> bool {
-    let column_type = match rule {
-        Some(ColumnRule::Likely(likely)) => Some(likely),
-        rule => rule.and_then(ColumnRule::fixed_type),
-    };
+fn is_for_dates(column_type: Option<ColumnType>) -> bool {
     matches!(column_type, Some(ColumnType::Date | ColumnType::Timestamp))
 }
 
@@ -241,7 +244,7 @@ struct OpenSheet<'s> {
     /// The index of the next row.
     row: u32,
     /// By column.
-    has_dates: Vec<bool>,
+    types: Vec<Option<ColumnType>>,
     date_format: Format,
     timestamp_format: Format,
 }
@@ -252,7 +255,7 @@ impl OpenSheet<'_> {
         for (&index, (kind, bytes)) in cell_columns.iter().zip(text_cells(cells)) {
             let column = index as u16;
             let text = String::from_utf8_lossy(bytes);
-            if self.has_dates[index]
+            if is_for_dates(self.types[index])
                 && let Some(days) = serial_days(Cell::new(kind, bytes))
             {
                 let format =
@@ -263,7 +266,7 @@ impl OpenSheet<'_> {
             match kind {
                 JsonKind::Null => continue,
                 JsonKind::Bool => sheet.write_boolean(*row, column, text == "true")?,
-                JsonKind::Number => match exact_float(&text) {
+                JsonKind::Number => match number_for_cell(&text, self.types[index]) {
                     Some(number) => sheet.write_number(*row, column, number)?,
                     None => sheet.write_string(*row, column, text)?,
                 },
@@ -283,6 +286,14 @@ fn serial_days(cell: Cell<'_>) -> Option<f64> {
         cell.to_date_time().filter(|moment| moment.subsec_nanosecond() % 1_000_000 == 0)?;
     let days = moment.duration_since(DAY_ZERO).as_secs_f64() / 86_400.0;
     if days >= FIRST_OF_MARCH_1900 { Some(days) } else { None }
+}
+
+/// A quotient has more digits than a spreadsheet shows, but as text it would be missing from sums.
+fn number_for_cell(text: &str, column_type: Option<ColumnType>) -> Option<f64> {
+    if column_type == Some(ColumnType::Double) {
+        return text.parse().ok().filter(|number: &f64| number.is_finite());
+    }
+    exact_float(text)
 }
 
 /// The number, if a spreadsheet keeps all its digits. Any other is written as text.

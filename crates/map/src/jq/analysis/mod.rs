@@ -126,7 +126,7 @@ impl Analyser<'_> {
             }
             Op::Negate(operand) => {
                 let operand = self.run_whole(operand, input);
-                Shape::known(operand.number_type().unwrap_or(ColumnType::DECIMAL))
+                Shape::known(operators::likely_number_type(&operand))
             }
             Op::Binary(operator, left, right) => {
                 let left = self.run(left, input);

@@ -137,11 +137,13 @@ impl Analyser<'_> {
 
 /// The type of exact arithmetic. It is an integer only between counts.
 fn arithmetic_type(left: &Shape, right: &Shape) -> ColumnType {
-    let type_of = |shape: &Shape| {
-        let number_type = shape.hint().column_type().filter(|known| known.is_number());
-        number_type.unwrap_or(ColumnType::DECIMAL)
-    };
-    type_of(left).common(type_of(right)).unwrap_or(ColumnType::DECIMAL)
+    likely_number_type(left).common(likely_number_type(right)).unwrap_or(ColumnType::DECIMAL)
+}
+
+/// The type that a shape has if it is a number.
+pub(super) fn likely_number_type(shape: &Shape) -> ColumnType {
+    let number_type = shape.hint().column_type().filter(|known| known.is_number());
+    number_type.unwrap_or(ColumnType::DECIMAL)
 }
 
 fn likely(number_type: ColumnType, left: &Shape, right: &Shape) -> Shape {

@@ -32,14 +32,19 @@ const COMPILE_STEPS: usize = 100_000;
 /// About what one search costs.
 const SEARCH_STEPS: usize = 64;
 /// The POSIX classes that are not limited to ASCII in jq.
-const POSIX_CLASSES: [(&str, &str); 7] = [
-    ("[:alpha:]", r"\p{Alphabetic}"),
-    ("[:alnum:]", r"\p{Alphabetic}\p{Nd}"),
-    ("[:upper:]", r"\p{Uppercase}"),
-    ("[:lower:]", r"\p{Lowercase}"),
-    ("[:digit:]", r"\p{Nd}"),
-    ("[:space:]", r"\s"),
-    ("[:word:]", r"\w"),
+const POSIX_CLASSES: [(&str, &str); 12] = [
+    ("alpha", r"\p{Alphabetic}"),
+    ("alnum", r"\p{Alphabetic}\p{Nd}"),
+    ("upper", r"\p{Uppercase}"),
+    ("lower", r"\p{Lowercase}"),
+    ("digit", r"\p{Nd}"),
+    ("space", r"\s"),
+    ("blank", r"\t\p{Zs}"),
+    ("word", r"\w"),
+    ("punct", r"\p{P}\p{S}"),
+    ("cntrl", r"\p{Cc}"),
+    ("graph", r"\p{L}\p{M}\p{N}\p{P}\p{S}\p{Cf}\p{Co}"),
+    ("print", r"\p{L}\p{M}\p{N}\p{P}\p{S}\p{Cf}\p{Co}\p{Z}"),
 ];
 
 /// The flags that change how a pattern is compiled.
@@ -85,16 +90,20 @@ fn translate(pattern: &str, dialect: Dialect) -> String {
     let mut is_in_class = false;
     let mut rest = pattern;
     while let Some(first) = rest.chars().next() {
-        let posix_class =
-            POSIX_CLASSES.iter().find(|(name, _)| is_in_class && rest.starts_with(name));
-        let (written, replacement) = match (posix_class, first) {
-            (Some(&class), _) => class,
-            (None, '\\') => {
+        if is_in_class && let Some((class, after)) = take_posix_class(rest) {
+            translated += &class;
+            rest = after;
+            continue;
+        }
+        let (written, replacement) = match first {
+            '\\' => {
                 let escape = &rest[..rest.ceil_char_boundary(2)];
                 (escape, escape)
             }
-            (None, '$') if !is_in_class && dialect.has_last_line_break => ("$", r"(?=\n?\z|$)"),
-            (None, _) => {
+            // No range can begin with a class, so in `[\w-.]` the hyphen stands for itself.
+            '-' if is_in_class && ends_in_class(&translated) => ("-", r"\-"),
+            '$' if !is_in_class && dialect.has_last_line_break => ("$", r"(?=\n?\z|$)"),
+            _ => {
                 is_in_class = first == '[' || (is_in_class && first != ']');
                 let itself = &rest[..first.len_utf8()];
                 (itself, itself)
@@ -104,6 +113,19 @@ fn translate(pattern: &str, dialect: Dialect) -> String {
         rest = &rest[written.len()..];
     }
     translated
+}
+
+/// Translates the class such as `[:alpha:]` or `[:^print:]` that `text` begins with, and returns the rest.
+fn take_posix_class(text: &str) -> Option<(String, &str)> {
+    let text = text.strip_prefix("[:")?;
+    let (negation, text) = text.strip_prefix('^').map_or(("", text), |rest| ("^", rest));
+    let (name, members) = POSIX_CLASSES.iter().find(|(name, _)| text.starts_with(name))?;
+    let rest = text[name.len()..].strip_prefix(":]")?;
+    Some((format!("[{negation}{members}]"), rest))
+}
+
+fn ends_in_class(pattern: &str) -> bool {
+    [r"\w", r"\d", r"\s"].iter().any(|class| pattern.ends_with(class))
 }
 
 /// A pattern with its flags, and the string that it is tried on.

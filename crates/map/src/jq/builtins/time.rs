@@ -118,13 +118,19 @@ fn parse<'a>(_: &Context<'a>, input: &Value<'a>, arguments: &[Value<'a>]) -> Out
     let parsed = BrokenDownTime::parse(format, text.trim_end()).map_err(|_| refuse())?;
     let moment = if let Some(timestamp) = parsed.timestamp() {
         timestamp.to_zoned_datetime(TimeZone::UTC).datetime()
-    } else if parsed.year().is_some() && (parsed.day().is_some() || parsed.day_of_year().is_some())
-    {
+    } else if has_whole_date(&parsed) {
         parsed.to_datetime().map_err(|_| refuse())?
     } else {
         return Ok(partial_array(&parsed));
     };
     Ok(to_array(moment, 0.0))
+}
+
+fn has_whole_date(parsed: &BrokenDownTime) -> bool {
+    let week = parsed.monday_based_week().or(parsed.sunday_based_week());
+    let has_day_of_week = week.is_some() && parsed.weekday().is_some();
+    let has_day = parsed.day().is_some() || parsed.day_of_year().is_some() || has_day_of_week;
+    parsed.year().is_some() && has_day
 }
 
 /// The array for a text that has no whole date. What is missing has the value that C gives it.

@@ -67,6 +67,7 @@ fn convert<'a>(
 /// The type of what `read_date` gives for this format.
 pub fn type_of_dates(format: &str) -> TypeHint {
     let directives = match DateCode::find(format.as_bytes()) {
+        None if has_offset(format) => return TypeHint::Known(ColumnType::TimestampWithZone),
         None => format,
         Some(code) => match code.shape {
             DateShape::Single => code.directives,
@@ -83,6 +84,7 @@ pub fn type_of_dates(format: &str) -> TypeHint {
 fn to_iso(text: &str, format: &str) -> Result<String, DateError> {
     let iso = match DateCode::find(format.as_bytes()) {
         Some(code) => read_by_code(text, code),
+        None if has_offset(format) => read_with_offset(text, format),
         None => with_format(format, |format| format.to_iso(text.as_bytes()))?,
     };
     iso.ok_or_else(|| DateError::Unreadable { text: text.into(), format: format.into() })
@@ -92,7 +94,13 @@ fn to_iso(text: &str, format: &str) -> Result<String, DateError> {
 fn from_iso(iso: &str, format: &str) -> Result<String, DateError> {
     let text = match DateCode::find(format.as_bytes()) {
         Some(code) => write_by_code(iso, code),
-        None => write_by_format(iso, format)?,
+        None if has_offset(format) => write_with_offset(iso, format),
+        // A literal `Z` would pass the time off as UTC.
+        None if format.ends_with('Z') && is_outside_utc(iso) => None,
+        None => match write_by_format(iso, format) {
+            Ok(text) => text,
+            Err(error) => Some(DateFormat::write_parts(format, &without_zone(iso)).ok_or(error)?),
+        },
     };
     text.ok_or_else(|| DateError::Unwritable { iso: iso.into(), format: format.into() })
 }
@@ -107,10 +115,7 @@ fn read_by_code(text: &str, code: &DateCode) -> Option<String> {
             6..=8 => read_single(text.get(..6)?, "%H%M%S"),
             _ => None,
         },
-        DateShape::WithOffset => {
-            let parsed = strtime::parse(format!("{directives}%z"), text).ok()?;
-            parsed.to_string("%FT%H:%M:00%:z").ok()
-        }
+        DateShape::WithOffset => read_with_offset(text, &format!("{directives}%z")),
         DateShape::WithZone => read_with_zone(text, directives),
         DateShape::Period { .. } => {
             let digits = text.replace('-', "");
@@ -127,10 +132,10 @@ fn write_by_code(iso: &str, code: &DateCode) -> Option<String> {
     let directives = code.directives;
     match code.shape {
         DateShape::Single | DateShape::TimeWithOptionalSeconds => write_single(iso, directives),
-        DateShape::WithOffset => write_with_offset(iso, directives),
+        DateShape::WithOffset => write_with_offset(iso, &format!("{directives}%z")),
         // A zone of three characters holds only whole hours.
         DateShape::WithZone => {
-            write_with_offset(iso, directives)?.strip_suffix("00").map(Into::into)
+            write_with_offset(iso, &format!("{directives}%z"))?.strip_suffix("00").map(Into::into)
         }
         DateShape::Period { separator } => {
             let (start, end) = iso.split_once('/')?;
@@ -162,7 +167,7 @@ fn write_by_format(iso: &str, format: &str) -> Result<Option<String>, DateFormat
     with_format(format, |format| format.reformat(local.as_bytes()).map(|date| date.text))
 }
 
-/// The date and time as they are written. No format but a code's has a place for their zone.
+/// The date and time as they are written. It is for a format that has no place for a zone.
 fn without_zone(iso: &str) -> Cow<'_, str> {
     if let Ok(pieces) = Pieces::parse(iso)
         && let (Some(time), Some(_)) = (pieces.time(), pieces.offset())
@@ -186,7 +191,25 @@ fn write_with_offset(iso: &str, directives: &str) -> Option<String> {
     let pieces = Pieces::parse(iso).ok()?;
     let mut moment = BrokenDownTime::from(pieces.date().to_datetime(pieces.time()?));
     moment.set_offset(Some(pieces.to_numeric_offset()?));
-    moment.to_string(format!("{directives}%z")).ok()
+    moment.to_string(directives).ok()
+}
+
+fn read_with_offset(text: &str, directives: &str) -> Option<String> {
+    if let Ok(parsed) = strtime::parse(directives, text) {
+        return Some(format!("{}{}", parsed.to_datetime().ok()?, parsed.to_string("%:z").ok()?));
+    }
+    // ISO 8601 is read whatever the format, and has several spellings of an offset.
+    let pieces = Pieces::parse(text).ok()?;
+    pieces.offset().map(|_| pieces.to_string())
+}
+
+fn has_offset(directives: &str) -> bool {
+    directives.contains("%z") || directives.contains("%:z")
+}
+
+fn is_outside_utc(iso: &str) -> bool {
+    let offset = Pieces::parse(iso).ok().and_then(|pieces| pieces.to_numeric_offset());
+    offset.is_some_and(|offset| !offset.is_zero())
 }
 
 /// Reads a year and a month or week from 1 to `max`. ISO 8601 writes `separator` between them.
