@@ -263,3 +263,41 @@ fn counters_are_shown_and_set() {
     scratch.run("counters job.toml --set ISA US N 999999999").ends(0, &[]);
     take(&scratch, "c", Standard::X12.from("N", 3).of("A")).ends(1, &["ISA13 has no", "--force"]);
 }
+
+#[test]
+fn the_same_bytes_load_what_only_an_earlier_profile_has_rejected() {
+    let scratch = routed_job("", &[("type = 'ORDERS'", "out")]);
+    append(&scratch, "job.toml", ACKS);
+    let input = Standard::Edifact.from("N", 1).of("A B").replacen("ORDERS", "INVOIC", 1);
+    take(&scratch, "a", &input).ends(1, &[]);
+    take(&scratch, "b", &input).ends(0, &["skipped"]);
+    append(&scratch, "job.toml", &route("type = 'INVOIC'", "out"));
+    take(&scratch, "c", &input).ends(0, &[]);
+    take(&scratch, "d", &input).ends(0, &["skipped"]);
+    assert_eq!(["b", "c", "d"].map(|input| verdicts(&scratch, input)), ["RA", "AA", "AA"]);
+    assert_eq!((delivered(&scratch, "out").as_str(), open_rejects(&scratch)), ("B A", 0));
+}
+
+#[test]
+fn a_replay_accepts_no_stranger_that_it_leaves_out() {
+    let scratch = routed_job("", &[("type = 'INVOIC'", "out")]);
+    append(&scratch, "job.toml", ACKS);
+    take(&scratch, "a", Standard::Edifact.from("N", 1).of("A B C")).ends(1, &[]);
+    scratch.run("dismiss 1 --reason unwanted").ends(0, &[]);
+    append(&scratch, "job.toml", &route("type = 'ORDERS'", "out"));
+    scratch.run("replay job.toml --reject 2").ends(0, &[]);
+    assert_eq!(verdicts(&scratch, "a"), "RAR");
+}
+
+#[test]
+fn advice_that_has_failed_outlasts_a_replay_of_its_records() {
+    let scratch = plain_job(Standard::Edifact, "").with("advice.json", "in the way");
+    let advice = "[[output]]\nrejections = true\nfile = 'advice.json'\njq = '.code'";
+    append(&scratch, "job.toml", advice);
+    take(&scratch, "a", Standard::Edifact.from("N", 1).of("A B=x"));
+    let [failed] = runs_in_state(&scratch, "failed")[..] else { panic!() };
+    scratch.run("replay job.toml").ends(1, &[]);
+    std::fs::remove_file(scratch.path("advice.json")).unwrap();
+    scratch.run(&format!("replay job.toml --run {failed}"));
+    assert_eq!(scratch.json("advice.json"), serde_json::json!(["map.failed"]));
+}

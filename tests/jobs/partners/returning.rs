@@ -87,6 +87,7 @@ fn a_resend_undoes_no_verdict() {
     let accepting = answer("N", "AK1*IN*1~AK9*A*3*3*3~");
     take(&scratch, "a", &accepting);
     take(&scratch, "b", answer("N", "TA1*000000001*250314*0915*R*025~"));
+    take(&scratch, "e", answer("N", "AK1*IN*1~AK9*R*3*3*0*19~"));
     assert_eq!(states(&scratch), "accepted accepted accepted");
     take(&scratch, "c", answer("N", "AK1*IN*1~AK9*R*3*3*0~"));
     take(&scratch, "d", accepting.replace("0915", "1015"));

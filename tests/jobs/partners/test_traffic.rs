@@ -68,3 +68,16 @@ fn an_interchange_whose_header_is_lost_is_not_delivered() {
         assert_eq!(delivered(&scratch, "out"), "");
     }
 }
+
+#[test]
+fn a_test_that_was_sent_twice_is_released_once() {
+    let scratch = plain_job(Standard::Edifact, "");
+    let input = Standard::Edifact.from("N", 1).test().of("T");
+    take(&scratch, "a", &input);
+    take(&scratch, "b", input.replace('\n', ""));
+    let [first, second] = runs_in_state(&scratch, "held")[..] else { panic!() };
+    for (run, expected) in [(first, "T"), (second, "T"), (second, "T T")] {
+        scratch.run(&format!("replay job.toml --run {run}")).ends(0, &[]);
+        assert_eq!(delivered(&scratch, "out"), expected);
+    }
+}

@@ -20,7 +20,7 @@ use crate::event::EventName;
 use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{Failure, InputExtent, RunEnd, Runner, finish_together};
-use crate::screening::{Disposition, MessageCursor};
+use crate::screening::{Disposition, MessageCursor, RejectMatcher};
 
 /// Which answer an input gets. The value is stored as the number of the answer's run, since an
 /// input that was answered as failed may succeed later, and then gets a second answer.
@@ -123,11 +123,13 @@ impl Driver {
             committed.push(self.committed(attempt, route, kind)?);
         }
 
+        let strangers = self.undelivered_strangers(attempt)?;
         let mut text = Vec::new();
         let mut total = AnswerCounts::default();
         for &route in routes {
             let mut cursor = MessageCursor::new(&attempt.screening);
-            let mut fate_at = |position| self.fate_at(&mut cursor, position, route, &committed);
+            let mut fate_at =
+                |position| self.fate_at(&mut cursor, position, route, &committed, &strangers);
             let compiled = &self.routes[route].records.context.compiled;
             let counts =
                 ack::write_answers(&attempt.logs, route, compiled, &mut fate_at, &mut text)?;
@@ -145,6 +147,19 @@ impl Driver {
             self.context.log(name, Some(*id), format!("{input}: {error}"));
         }
         Ok((text, total))
+    }
+
+    /// A replay of one stranger answers its whole interchange, which may have others that it leaves out.
+    fn undelivered_strangers(&self, attempt: &Attempt<'_>) -> JobResult<RejectMatcher> {
+        let journal = &self.context.journal;
+        let mut strangers = Vec::new();
+        if attempt.rejects.is_some() {
+            let root = journal.root_of(&attempt.run)?;
+            if root.content_hash == attempt.run.content_hash {
+                strangers = journal.undelivered_strangers(root.id)?;
+            }
+        }
+        Ok(RejectMatcher::new(strangers))
     }
 
     /// A route's sound messages are accepted as far as they are committed. A partner who is told to
@@ -197,13 +212,16 @@ impl Driver {
         position: InputPosition,
         own: usize,
         committed: &[Committed],
+        strangers: &RejectMatcher,
     ) -> io::Result<MessageFate> {
         let (route, disposition) = match cursor.message_at(position)? {
             Some(message) => (message.route, message.disposition),
             None if self.is_routed() => (None, Disposition::Stranger),
             None => (Some(own), Disposition::Deliver),
         };
+        let is_stranger = strangers.covering(position.file, position.byte).is_some();
         let verdict = match (route, disposition) {
+            (_, Disposition::Unwanted) if is_stranger => MessageVerdict::NoRoute,
             (_, Disposition::Duplicate | Disposition::Matched) => {
                 MessageVerdict::AsRead(route.unwrap_or(own))
             }

@@ -35,10 +35,16 @@ impl Driver {
             let advice_run = journal.earlier_child(&new)?.unwrap_or(new);
             let mut rejects = journal.rejects_of_route(run.id, &outputs.route)?;
             rejects.retain(|reject| reason_of(reject).is_some());
-            if advice_run.state != RunState::Done && !rejects.is_empty() {
+            if advice_run.state == RunState::Done {
+                continue;
+            }
+            if !rejects.is_empty() {
                 let rejections =
                     self.write_rejections(route, run, path, &RejectMatcher::new(rejects))?;
                 end = end.and(deliver(outputs, advice_run, rejections.path())?);
+            } else if advice_run.is_in_journal() {
+                // Its records have been delivered or dismissed since it failed.
+                journal.abandon_run(advice_run.id)?;
             }
         }
         Ok(end)

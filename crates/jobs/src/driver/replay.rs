@@ -45,10 +45,11 @@ impl Driver {
                     id: root.id,
                     is_repeat: true,
                     state: root.state,
-                    admission: if root.state == RunState::Held {
-                        Admission::All
-                    } else {
-                        Admission::WithDuplicates
+                    admission: match (root.state, root.admission) {
+                        (RunState::Held, _) => Admission::OnlyTests,
+                        // The run was released, and its tests have turned out to be duplicates.
+                        (RunState::Skipped, Admission::OnlyTests) => Admission::All,
+                        _ => Admission::WithDuplicates,
                     },
                     session: root.session,
                     ..self.new_run(&claimed, &root.content_hash)

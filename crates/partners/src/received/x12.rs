@@ -94,6 +94,7 @@ impl AckReader {
         let (group, messages) = verdicts.split_first_mut()?;
         group.outcome = outcome(ak9.get("01"));
         for code in codes(ak9, &REASON_KEYS[3..]) {
+            group.is_repeat |= code == "19";
             group.add_reason(reasons::group(code));
         }
 
