@@ -144,3 +144,14 @@ fn an_accent_never_makes_a_line_longer_than_94_bytes() {
     assert!(file.contains(&0xE9));
     assert!(file.split_inclusive(|&byte| byte == b'\n').all(|line| line.len() == 95));
 }
+
+#[test]
+fn a_remittance_keeps_the_blanks_beside_the_ends_of_its_addenda() {
+    let texts = ["A".repeat(79), "B".repeat(80), " C".into()];
+    let record =
+        batch("CTX", &json!({"name": "N"}), &texts.clone().map(|text| json!({"text": text})));
+    let scratch = Scratch::new();
+    let file = scratch.pipe(WRITE, record.as_bytes()).ends(0, &[]).stdout.clone();
+    let ran = scratch.pipe("convert - --table entries --jq .remittance", file.as_bytes());
+    assert_eq!(ran.json(), format!("{} {} C", texts[0], texts[1]));
+}

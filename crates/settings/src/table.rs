@@ -70,8 +70,13 @@ pub struct ColumnValue {
     pub units: Option<String>,
     /// Where the whole stands that a sum's parts divide. The parts are added only if they fit into it.
     pub parts_of: Option<String>,
+    /// Where the unit of that whole stands. Parts of another unit are not compared with it.
+    pub whole_unit: Option<String>,
     /// What stands between texts that are joined. The default is a blank.
     pub separator: Option<String>,
+    /// Each text that another is joined to is first filled up with blanks to this many characters.
+    #[serde(default)]
+    pub width: u8,
     /// Which day of a period a date column gets.
     #[serde(default)]
     pub period: PeriodEnd,

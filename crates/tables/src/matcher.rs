@@ -24,8 +24,13 @@ impl<'a> Fields<'a> {
     /// Returns a value without padding. It is empty if there is none.
     #[inline]
     fn get(self, key: NameId) -> &'a [u8] {
+        self.untrimmed(key).trim_ascii()
+    }
+
+    #[inline]
+    fn untrimmed(self, key: NameId) -> &'a [u8] {
         match self.list.iter().find(|(id, _)| *id == key) {
-            Some(&(_, token)) => self.cursor.text(token).trim_ascii(),
+            Some(&(_, token)) => self.cursor.text(token),
             None => b"",
         }
     }
@@ -328,6 +333,7 @@ fn fill_slot(slot: &mut Vec<u8>, capture: &Capture, fields: Fields<'_>, position
     let mut digits = itoa::Buffer::new();
     let value = match &capture.field {
         CapturedField::Named(key) => fields.get(*key),
+        CapturedField::Untrimmed(key) => fields.untrimmed(*key),
         CapturedField::Joined(keys) => {
             return keys.iter().for_each(|key| add_to_slot(slot, fields.get(*key)));
         }

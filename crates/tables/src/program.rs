@@ -97,8 +97,13 @@ pub(crate) struct Capture {
 #[derive(PartialEq)]
 pub(crate) enum CapturedField {
     Named(NameId),
+    /// The same with its blanks.
+    Untrimmed(NameId),
     Joined(Vec<NameId>),
-    AfterCode { code_and_value_keys: Vec<(NameId, NameId)>, codes: Vec<String> },
+    AfterCode {
+        code_and_value_keys: Vec<(NameId, NameId)>,
+        codes: Vec<String>,
+    },
     Position,
     Several,
 }
@@ -185,8 +190,10 @@ pub(crate) struct Cell {
     pub units: Option<Formula>,
     /// What the parts of a sum are parts of.
     pub parts_of: Option<Formula>,
+    pub whole_unit: Option<Formula>,
     pub period: PeriodEnd,
     pub separator: String,
+    pub width: u8,
     /// Each pattern, with the value that it stands for.
     pub codes: Vec<(WildMatch, String)>,
 }
@@ -260,8 +267,14 @@ impl Program {
                 row_name,
                 repetition: source.repeat.map(|repeat| (repeat, repetition)),
             };
-            let mut compiler =
-                SourceCompiler { program: self, parser, scope, repetition, loops: Vec::new() };
+            let mut compiler = SourceCompiler {
+                program: self,
+                parser,
+                scope,
+                repetition,
+                loops: Vec::new(),
+                keeps_blanks: false,
+            };
             let compiled = compiler.compile(source, table, is_tagged)?;
             self.scopes[scope].sources.push(self.sources.len());
             self.sources.push(compiled);
@@ -393,6 +406,8 @@ struct SourceCompiler<'a> {
     scope: usize,
     repetition: usize,
     loops: Vec<SourceLoop>,
+    /// Whether the column that is being compiled joins pieces of a fixed width.
+    keeps_blanks: bool,
 }
 
 impl SourceCompiler<'_> {
@@ -457,7 +472,9 @@ impl SourceCompiler<'_> {
         column_type: ColumnType,
         prefix: JsonBuffer,
     ) -> Result<Cell, CellError> {
+        self.keeps_blanks = value.width > 0;
         let formula = self.formula(&value.from)?;
+        self.keeps_blanks = false;
         let multiplies = formula
             .alternatives
             .iter()
@@ -485,8 +502,10 @@ impl SourceCompiler<'_> {
             currency: self.optional_formula(value.currency.as_deref())?,
             units: self.optional_formula(value.units.as_deref())?,
             parts_of: self.optional_formula(value.parts_of.as_deref())?,
+            whole_unit: self.optional_formula(value.whole_unit.as_deref())?,
             period: value.period,
             separator: value.separator.clone().unwrap_or_else(|| " ".into()),
+            width: value.width,
             codes,
         })
     }
@@ -540,6 +559,9 @@ impl SourceCompiler<'_> {
             Field::Joined(keys) => {
                 let keys = keys.iter().map(|key| id(key)).collect();
                 Factor::List(self.slot(&path, CapturedField::Joined(keys)))
+            }
+            Field::Named(key) if self.keeps_blanks => {
+                Factor::List(self.slot(&path, CapturedField::Untrimmed(id(key))))
             }
             Field::Named(key) if path.extent != Extent::Best => {
                 Factor::List(self.slot(&path, CapturedField::Named(id(key))))

@@ -233,7 +233,7 @@ impl<'a> Values<'a> {
             out.byte(b'"');
             return Ok(());
         }
-        let text = self.join(sum, &cell.separator, text)?;
+        let text = self.join(sum, cell, text)?;
         let text = if cell.codes.is_empty() { text } else { meaning(cell, text) };
         match cell.column_type {
             _ if text.is_empty() => out.raw(b"null"),
@@ -249,7 +249,7 @@ impl<'a> Values<'a> {
     fn join<'t>(
         &self,
         sum: &'a [Vec<Factor>],
-        separator: &str,
+        cell: &Cell,
         text: &'t mut Vec<u8>,
     ) -> Result<&'t [u8], ValueError>
     where
@@ -261,10 +261,16 @@ impl<'a> Values<'a> {
             return Ok(self.of(factor));
         }
         text.clear();
+        let mut padding = 0;
         for factor in sum.iter().flatten() {
             for value in self.each_value(factor)? {
                 if !text.is_empty() {
-                    text.extend_from_slice(separator.as_bytes());
+                    text.resize(text.len() + padding, b' ');
+                    text.extend_from_slice(cell.separator.as_bytes());
+                }
+                if cell.width > 0 {
+                    let characters = String::from_utf8_lossy(value).chars().count();
+                    padding = usize::from(cell.width).saturating_sub(characters);
                 }
                 if let Factor::Key(_) = factor {
                     text.extend_from_slice(self.key_prefix.as_bytes());
@@ -347,8 +353,11 @@ impl<'a> Values<'a> {
             _ => {}
         }
         let mut total = self.calculate(sum, places)?;
-        self.check_units(cell)?;
-        self.check_whole(cell, sum, &total, places)?;
+        let unit = self.only_unit(cell.units.as_ref())?;
+        let whole_unit = self.only_unit(cell.whole_unit.as_ref())?;
+        if unit.zip(whole_unit).is_none_or(|(unit, other)| unit.eq_ignore_ascii_case(other)) {
+            self.check_whole(cell, sum, &total, places)?;
+        }
         if is_integer {
             if !total.is_integer() {
                 return Err(ValueError::Integer(total.to_plain_string()));
@@ -359,10 +368,9 @@ impl<'a> Values<'a> {
         Ok(())
     }
 
-    fn check_units(&self, cell: &'a Cell) -> Result<(), ValueError> {
-        let Some(units) = cell.units.as_ref().and_then(|units| self.choose(units)) else {
-            return Ok(());
-        };
+    /// The unit that all values of `units` name.
+    fn only_unit(&self, units: Option<&'a Formula>) -> Result<Option<&'a [u8]>, ValueError> {
+        let Some(units) = units.and_then(|units| self.choose(units)) else { return Ok(None) };
         let mut first_unit = None;
         for factor in units.iter().flatten() {
             for unit in self.each_value(factor)? {
@@ -372,7 +380,7 @@ impl<'a> Values<'a> {
                 }
             }
         }
-        Ok(())
+        Ok(first_unit)
     }
 
     /// A single value may be more than the whole, since it cannot repeat another.

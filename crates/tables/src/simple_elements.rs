@@ -67,6 +67,7 @@ impl SimpleElements {
         value: JsonToken,
         fields: &mut Vec<(NameId, JsonToken)>,
     ) {
+        // Most keys are too short to have a suffix.
         if cursor.text(key).len() > "PID05".len() && !self.component_separator.is_empty() {
             self.note_part(cursor, key, value, fields);
         }
@@ -78,19 +79,8 @@ impl SimpleElements {
         key: JsonToken,
         value: JsonToken,
         fields: &mut Vec<(NameId, JsonToken)>,
-    ) -> Option<()> {
-        let (name, suffixes) = str::from_utf8(cursor.text(key)).ok()?.split_once('_')?;
-        let id = name_id(name.as_bytes());
-        if COMPOSITE_IDS.contains(&id) {
-            return None;
-        }
-        let (repetition, component) = match suffixes.strip_prefix('r') {
-            Some(numbers) => numbers.split_once('_').unwrap_or((numbers, "1")),
-            None => ("1", suffixes),
-        };
-        let repetition = repetition.parse().ok()?;
-        let component = component.parse().ok()?;
-
+    ) {
+        let Some((id, repetition, component)) = parse_key_of_part(cursor.text(key)) else { return };
         let latest = self.parts.last().map(|part| part.element);
         let candidates = [latest, fields.len().checked_sub(1)];
         let known = candidates.into_iter().flatten().find(|&element| fields[element].0 == id);
@@ -100,7 +90,6 @@ impl SimpleElements {
             fields.len() - 1
         });
         self.parts.push(Part { element, repetition, component, value });
-        Some(())
     }
 
     /// Gives each element of the segment its whole text.
@@ -132,4 +121,18 @@ impl SimpleElements {
         }
         text
     }
+}
+
+/// The element, repetition and component that a key names, unless that element is a composite.
+fn parse_key_of_part(key: &[u8]) -> Option<(NameId, usize, usize)> {
+    let (name, suffixes) = str::from_utf8(key).ok()?.split_once('_')?;
+    let id = name_id(name.as_bytes());
+    if COMPOSITE_IDS.contains(&id) {
+        return None;
+    }
+    let (repetition, component) = match suffixes.strip_prefix('r') {
+        Some(numbers) => numbers.split_once('_').unwrap_or((numbers, "1")),
+        None => ("1", suffixes),
+    };
+    Some((id, repetition.parse().ok()?, component.parse().ok()?))
 }

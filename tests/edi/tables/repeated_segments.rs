@@ -155,6 +155,7 @@ fn parts_that_cannot_be_added_give_no_confirmed_quantity() {
     for (answers, confirmed) in [
         ("ACK*IA*6*EA ACK*BP*4*ea", "10"),
         ("ACK*IQ*12*EA", "12"),
+        ("ACK*IA*60*GR ACK*BP*40*GR", "100"),
         ("ACK*IA*1*CA ACK*BP*4*EA", "null"),
         ("ACK*IP*10*EA ACK*DR*10*EA", "null"),
     ] {
@@ -208,4 +209,44 @@ fn a_ubl_tax_in_a_second_currency_counts_once() {
         assert_eq!(table(invoice.clone(), "invoices", "currency tax"), ["EUR|25"]);
         assert_eq!(table(invoice, "charges", "amount"), charges);
     }
+}
+
+#[test]
+fn a_second_of_what_a_loop_has_once_rejects_the_message() {
+    let claim = "BHT*0019 HL*1**20 HL*2*1*22 CLM*A*5 LX*1";
+    let member = "BGN*00*1 N1*P5 INS*Y*18 REF*0F*1 NM1*IL*1*A";
+    for (kind, body) in [
+        ("837", format!("{claim} SV2*0120**4 SV2*0300**1")),
+        ("837", format!("{claim} SV1*HC:1*4 DTP*472*D8*20250101 SV1*HC:2*1")),
+        ("834", format!("{member} HD*021**HLT REF*0F*2 NM1*IL*1*B HD*024**DEN")),
+        ("834", format!("{member} REF*0F*2 NM1*IL*1*B HD*024**DEN")),
+        ("999", "AK1*HC*1 AK2*837*0001 IK5*A IK5*R AK9*P*2*2*1".into()),
+    ] {
+        let scratch = Scratch::new().with("in", x12(kind, "005010", &[&body]));
+        let ran = scratch.run("convert in --table all");
+        assert_eq!(ran.ends(1, &["schema.parent"]).stdout, "", "{body}");
+    }
+}
+
+#[test]
+fn a_line_with_a_provider_of_its_own_does_not_get_that_of_the_claim() {
+    let body = "BHT*0019 HL*1**20 HL*2*1*22 CLM*A*5 NM1*82*1*A*****XX*11 \
+        LX*1 SV1*HC:1*4 NM1*82*1*B REF*G2*77 LX*2 SV1*HC:2*1";
+    assert_eq!(
+        table(x12("837", "005010", &[body]), "services", "rendering_provider_id"),
+        ["", "11"]
+    );
+}
+
+#[test]
+fn a_batch_booking_has_the_texts_of_all_its_payments_and_the_reference_of_none() {
+    let payments = ["A", "B"].map(|name| {
+        format!(
+            "<TxDtls><Refs><AcctSvcrRef>{name}</AcctSvcrRef></Refs>\
+             <RtrInf><Rsn><Prtry>9{name}</Prtry></Rsn></RtrInf><AddtlTxInf>{name}</AddtlTxInf></TxDtls>"
+        )
+    });
+    let entry = format!("<Ntry><Amt>3</Amt><NtryDtls>{}</NtryDtls></Ntry>", payments.concat());
+    let camt = format!("<Document><BkToCstmrStmt><Stmt>{entry}</Stmt></BkToCstmrStmt></Document>");
+    assert_eq!(table(camt, "entries", "description bank_reference return_reason"), ["A B||9A 9B"]);
 }

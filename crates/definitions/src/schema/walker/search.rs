@@ -6,7 +6,20 @@ use super::{
     ChildPlace, ElementReader, LoopWalker, OpenLoop, SegmentPlace, StructureFault,
     has_qualifier_of, positions_before,
 };
+use crate::edi::ElementPosition;
 use crate::schema::message::{Schemas, StructureNode, pack_tag};
+
+/// Segments that a service line, a member or a message's verdict has only once, each with the code
+/// in its first element if that matters. A second one belongs to the next such loop.
+const ONCE_IN_LOOP: [(&str, &str, Option<&str>); 7] = [
+    ("LX", "SV1", None),
+    ("LX", "SV2", None),
+    ("LX", "SV3", None),
+    ("AK2", "AK5", None),
+    ("AK2", "IK5", None),
+    ("INS", "REF", Some("0F")),
+    ("INS", "NM1", Some("IL")),
+];
 
 impl LoopWalker {
     #[inline(never)]
@@ -29,6 +42,7 @@ impl LoopWalker {
         let Some(place) = found else {
             return self.step_without_place(schemas, packed_tag, faults);
         };
+        self.is_loop_start_missing |= self.belongs_to_next_loop(schemas, place, read);
         let node = self.enter(schemas, place, faults);
         let has_opened_loop = self.loops.len() > place.depth + 1;
         if is_level && has_opened_loop {
@@ -128,6 +142,7 @@ impl LoopWalker {
             let inner = &self.loops[place.depth + 1..];
             self.is_loop_start_missing =
                 is_detail(&self.loops[place.depth]) && inner.iter().any(is_detail);
+            self.is_loop_start_missing |= self.belongs_to_next_loop(schemas, place, read);
         }
         // A tag of an odd length packs to 0, as does the root's, which is no segment.
         let is_in_message = packed_tag != 0 && nodes.iter().any(|node| node.tag == packed_tag);
@@ -142,6 +157,31 @@ impl LoopWalker {
         faults.push(self.fault_here(schemas, code, &tag, format!("{tag} {problem}")));
         // A loop that is out of order is still entered, or none of its segments would have a place.
         behind.filter(|&place| !nodes[self.node_at(schemas, place)].children.is_empty())
+    }
+
+    /// Whether the segment is one of [`ONCE_IN_LOOP`], and its place has been used up or left.
+    fn belongs_to_next_loop(
+        &mut self,
+        schemas: &Schemas,
+        place: ChildPlace,
+        read: ElementReader<'_>,
+    ) -> bool {
+        let open = self.loops[place.depth];
+        if open.seen >> place.position & 1 == 0 {
+            return false;
+        }
+        let nodes = self.nodes(schemas);
+        let child = self.node_at(schemas, place);
+        let is_behind = place.position < open.cursor as usize;
+        if !is_behind && self.counts[child] < nodes[child].max {
+            return false;
+        }
+        read(ElementPosition { element: 1, ..ElementPosition::default() }, &mut self.value);
+        ONCE_IN_LOOP.iter().any(|(loop_tag, tag, code)| {
+            pack_tag(loop_tag.as_bytes()) == nodes[open.node].tag
+                && pack_tag(tag.as_bytes()) == nodes[child].tag
+                && code.is_none_or(|code| code.as_bytes() == self.value)
+        })
     }
 
     /// The first place that fits in the innermost open loop that has one, whatever its cursor.
