@@ -129,6 +129,7 @@ fn classes_of_characters_and_weeks_are_those_of_jq() {
         (r#""Mü\u0007 ß" | gsub("[[:^print:]]"; ""), gsub("[^[:graph:]]"; "")"#, r#""Mü ß" "Müß""#),
         (r#""a€–.b" | gsub("[[:punct:]]"; "")"#, r#""ab""#),
         (r#""a.b-c d" | gsub("[\\w-.]"; "x")"#, r#""xxxxx x""#),
+        (r#""x" | test("[\\\\d-z]")"#, "true"),
         (r#""2025 11 5" | strptime("%Y %W %u") | todate"#, r#""2025-03-21T00:00:00Z""#),
     ]);
 }
@@ -147,4 +148,17 @@ fn write_date_knows_the_usual_pictures() {
         (&write("%FT%TZ"), r#""refused""#),
         (&write("999"), r#""refused""#),
     ]);
+}
+
+#[test]
+fn no_part_of_a_date_is_made_up() {
+    for program in [
+        r#""2025-03-14" | write_date("TT.MM.JJJJ")"#,
+        r#""2025-03-14" | write_date("RD6")"#,
+        r#""2025-03-14" | write_date("TM")"#,
+        r#""2025-03-14T09:15:00+01:00" | write_date("%F %T UTC")"#,
+        r#""14.03.25 09:15 +0100" | read_date("%d.%m.%Y %H:%M %z")"#,
+    ] {
+        assert_results(&[(&format!("try ({program}) catch 0"), "0")]);
+    }
 }

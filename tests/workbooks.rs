@@ -208,16 +208,23 @@ fn a_merged_note_beside_the_table_takes_no_rows() {
 fn a_cell_that_is_merged_down_is_in_each_row_unless_it_is_a_total() {
     let mut book = Workbook::new();
     let sheet = book.add_worksheet();
-    sheet.write_row(0, 0, ["order", "sku", "total", "buyer"]).unwrap();
-    for column in [0, 2, 3] {
+    sheet.write_row(0, 0, ["order", "total", "sku", "buyer"]).unwrap();
+    for column in [0, 1, 3] {
         sheet.merge_range(1, column, 3, column, "Mill", &Format::new()).unwrap();
     }
-    sheet.write(1, 0, 4711).unwrap().write(1, 2, 9.5).unwrap();
-    sheet.write_column(1, 1, ["A", "B"]).unwrap().write(4, 1, "C").unwrap();
+    sheet.write(1, 0, 4711).unwrap().write(1, 1, 9.5).unwrap();
+    sheet.write_column(1, 2, ["A", "B"]).unwrap().write(4, 2, "C").unwrap();
+    let book = book.save_to_buffer().unwrap();
     assert_eq!(
-        records(&book.save_to_buffer().unwrap(), "--jq [.[]]"),
-        json!([[4711, "A", 9.5, "Mill"], [4711, "B", null, "Mill"], [null, "C", null, null]])
+        records(&book, "--jq [.[]]"),
+        json!([[4711, 9.5, "A", "Mill"], [4711, null, "B", "Mill"], [null, null, "C", null]])
     );
+
+    let layout =
+        "input.header = true\n[[node]]\nname = 'row'\nfields = ['order', 'total', 'sku', 'buyer']";
+    let scratch = Scratch::new().with("in.xlsx", book).with("p.toml", layout);
+    let ran = scratch.run("convert in.xlsx --profile p.toml");
+    assert_eq!(ran.ends(0, &[]).stdout.matches("Mill").count(), 1);
 }
 
 #[test]
@@ -421,4 +428,11 @@ fn a_quotient_is_a_number_cell_and_a_date_of_zeros_is_empty() {
     scratch.run("convert in.json --profile p.toml -o out.parquet").ends(0, &[]);
     scratch.run("convert in.json --profile p.toml -o out.xlsx").ends(0, &[]);
     assert_eq!(scratch.run("convert out.xlsx").json(), json!({"share": -10.0 / 3.0, "day": null}));
+}
+
+#[test]
+fn a_long_whole_number_keeps_its_digits_after_arithmetic() {
+    let scratch = Scratch::new().with("in.csv", "id\n12345678901234567\n");
+    scratch.run("convert in.csv --jq {id:(.id|tonumber|floor)} -o out.xlsx").ends(0, &[]);
+    assert_eq!(scratch.run("convert out.xlsx").json(), json!({"id": "12345678901234567"}));
 }

@@ -101,8 +101,8 @@ fn shows_an_alphabet(sample: &[u8]) -> bool {
 /// sets of DOS and the Macintosh have their accented letters there.
 fn has_misplaced_signs(sample: &[u8]) -> bool {
     const UNASSIGNED: [u8; 5] = [0x81, 0x8D, 0x8F, 0x90, 0x9D];
-    // These are the ellipsis, apostrophes, dashes and small letters.
-    const USUAL_IN_WORDS: [u8; 8] = [0x85, 0x91, 0x92, 0x96, 0x97, 0x9A, 0x9C, 0x9E];
+    // These are the ellipsis, apostrophes, dashes, the trade mark and small letters.
+    const USUAL_IN_WORDS: [u8; 9] = [0x85, 0x91, 0x92, 0x96, 0x97, 0x99, 0x9A, 0x9C, 0x9E];
     let is_misplaced = |bytes: &[u8]| match *bytes {
         [before, sign @ 0x80..=0x9F, b'a'..=b'z'] => {
             before.is_ascii_alphabetic() && !USUAL_IN_WORDS.contains(&sign)

@@ -79,13 +79,18 @@ impl DateFormat {
         let read_back = self.to_iso(text.as_bytes())?;
         let is_time_alone = pattern.column_type == ColumnType::Text;
         let keeps_year = read_back.get(..4) == iso.get(..4);
-        (is_time_alone || keeps_year).then_some(ReformattedDate { text, moment, read_back })
+        let fits = if is_time_alone { iso.contains(':') } else { keeps_year };
+        fits.then_some(ReformattedDate { text, moment, read_back })
     }
 
     /// Writes some parts of an ISO 8601 date, by a format such as `YYYY-MM` that is no whole date.
     pub fn write_parts(format: &str, iso: &str) -> Option<String> {
         let directives = directives_of(format);
-        if !directives.contains('%') {
+        // Letters that are left over, as in `TT.MM.JJJJ`, were meant as parts of the date.
+        let is_picture = !format.contains('%');
+        let letters = directives.bytes().filter(u8::is_ascii_alphabetic).count();
+        let has_letters = letters > directives.matches('%').count();
+        if !directives.contains('%') || is_picture && has_letters {
             return None;
         }
         strtime::format(directives, iso.parse::<DateTime>().ok()?).ok()
@@ -267,7 +272,7 @@ const PICTURE_TOKENS: [(&str, &str); 22] = [
     ("DD", "%d"),
     ("D", "%d"),
     ("HH24", "%H"),
-    ("HH12", "%H"),
+    ("HH12", "%I"),
     ("HH", "%H"),
     ("H:", "%H:"),
     (".SSS", "%.3f"),

@@ -17,7 +17,7 @@ pub fn check_width(cells: usize, columns: usize, row: &Span, faults: &mut Faults
 }
 
 /// Reports a quoted cell that is more likely the text between two cells of a lone quote, as people
-/// write for "the same as above". Such a cell has a delimiter at each end, and a line break between.
+/// write for "the same as above". Such a cell has a line break, and its ends are those of cells.
 pub fn check_for_ditto_marks(
     input: &[u8],
     row: &Span,
@@ -26,7 +26,12 @@ pub fn check_for_ditto_marks(
     faults: &mut Faults,
 ) {
     let text = &input[cell.span.clone()];
-    if text.starts_with(delimiter) && text.ends_with(delimiter) && text.contains(&b'\n') {
+    let ends_cells = if text.starts_with(delimiter) {
+        text.ends_with(delimiter) || text.ends_with(b"\n")
+    } else {
+        matches!(text.first(), Some(b'\r' | b'\n')) && text.ends_with(delimiter)
+    };
+    if ends_cells && text.contains(&b'\n') {
         faults.raise(Code::CsvStrayQuote, FaultPlace::within(row, cell.span.start), || {
             format!(
                 "the quoted cell {} joins two rows, if its quotes are ditto marks; \

@@ -27,7 +27,7 @@ pub(crate) fn record_shape(
             RecordShape::Segments(FieldTypes::ALL_TEXT)
         }
         DocumentType::Database if rules.settings.input.header != Some(false) => {
-            shape_of_columns(query_columns)
+            query_shape(query_columns)
         }
         _ => RecordShape::Unknown,
     }
@@ -47,13 +47,13 @@ pub(super) fn shape_of_header(
         DocumentType::Excel => TypeHint::default(),
         _ => return None,
     };
-    let columns: Vec<_> = names.iter().map(|name| (name.clone(), hint)).collect();
-    Some(shape_of_columns(&columns))
+    let declared = names.iter().map(|name| (name.clone(), hint)).collect();
+    Some(RecordShape::Row(FieldTypes { declared, others: OtherFields::Absent }))
 }
 
 /// A column whose name is blank, padded or repeated gets another key, and so is left out. One with
 /// a dot would be taken for a nested field.
-fn shape_of_columns(columns: &[(String, TypeHint)]) -> RecordShape {
+fn query_shape(columns: &[(String, TypeHint)]) -> RecordShape {
     let mut seen = HashSet::new();
     let keeps_name = |(name, _): &&(String, TypeHint)| {
         !name.is_empty() && name.trim() == name && !name.contains('.') && seen.insert(name.clone())

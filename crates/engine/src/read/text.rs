@@ -172,8 +172,9 @@ impl Utf8Reader {
 }
 
 /// Whether the text has a Latin letter as UTF-8 spells it. Windows-1252 shows that as `Ã` and a sign.
+/// `à` is left out, since a word may well end in `Ã` before a no-break space.
 fn has_utf8_letter(text: &[u8]) -> bool {
-    memchr::memchr_iter(0xC3, text).any(|at| matches!(text.get(at + 1), Some(0x9F..=0xBF)))
+    memchr::memchr_iter(0xC3, text).any(|at| matches!(text.get(at + 1), Some(0x9F | 0xA1..=0xBF)))
 }
 
 /// Returns the number of bytes written, for which `out` grows as needed. Empty input ends the text.

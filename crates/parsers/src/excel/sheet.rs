@@ -103,14 +103,13 @@ impl<'a> SheetWriter<'a> {
 
     /// Fills the row up to the column `end` with the cells that are merged down into it.
     ///
-    /// A number to the right of the row's own cells is most likely their total, which would count
-    /// several times in a sum. So it stays in its first row.
+    /// A number that does not begin the row may be a total, which would count several times in a
+    /// sum. So it stays in its first row.
     fn repeat_tall_cells(&mut self, end: u32) {
         let start = self.row.width() as u32;
-        let follows_own_cell = start > 0;
         for (column, value) in self.tall_cells.covering(self.row_number, start..end) {
             let is_number = matches!(value, DataRef::Int(_) | DataRef::Float(_));
-            if !(is_number && follows_own_cell) {
+            if !is_number || self.row.width() == 0 {
                 self.row.pad_to(column as usize);
                 push_value(&value, &mut self.row);
             }

@@ -66,13 +66,17 @@ impl Workbook {
         let mut book = self.book.lock()?;
         let first_rows = FirstRows::read(&mut book, name, settings.input.skip_rows)?;
         // Damage is reported where the cells are read, so that the rows before it are delivered.
-        let merges = book.merged_cells(name).unwrap_or_default();
+        let mut merges = book.merged_cells(name).unwrap_or_default();
         let mut header = SheetHeader::default();
         let mut first_data_row = 0;
         if has_header(settings) {
             header = SheetHeader::find(&first_rows, &merges);
             let top = first_rows.first_of_table().map(|(number, _)| number);
             first_data_row = header.last_row().or(top).map_or(0, |row| row.saturating_add(1));
+        }
+        // A layout may know a kind of line by its empty cells, and nests the lines itself.
+        if !settings.nodes.is_empty() {
+            merges.clear();
         }
         Ok(Sheet {
             book: self.book.clone(),

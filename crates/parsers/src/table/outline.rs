@@ -21,6 +21,8 @@ pub struct RowOutline {
     has_only_labelled_values: bool,
     /// Whether the first filled cell is all digits, as no column's name is.
     begins_with_number: bool,
+    /// Whether any cell begins with a digit.
+    has_figures: bool,
     /// Whether a row of empty cells follows it.
     precedes_gap: bool,
 }
@@ -43,12 +45,15 @@ impl RowOutline {
         let has_only_labelled_values = are_labelled_values(cells.iter().flatten().copied());
         let begins_with_number =
             cells[first_filled].is_some_and(|text| text.iter().all(u8::is_ascii_digit));
+        let has_figures =
+            cells.iter().flatten().any(|text| text.first().is_some_and(u8::is_ascii_digit));
         Some(Self {
             cells: cells.len(),
             filled_cells,
             first_filled,
             has_only_labelled_values,
             begins_with_number,
+            has_figures,
             precedes_gap: false,
         })
     }
@@ -116,7 +121,7 @@ impl TableOutline {
         let count = rows.iter().take_while(|row| 2 * row.filled_cells <= self.width).count();
         let Some([last, header]) = rows.get(count.saturating_sub(1)..count + 1) else { return 0 };
         let is_header =
-            header.filled_cells == self.width && !header.begins_with_number && !header.precedes_gap;
+            header.filled_cells == self.width && !header.has_figures && !header.precedes_gap;
         if last.precedes_gap && is_header { count } else { 0 }
     }
 

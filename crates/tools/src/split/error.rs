@@ -16,7 +16,7 @@ pub enum SplitError {
     WorkbookWithLayout,
     #[error(
         "{file}:{line}: a part would begin with a line of `{node}` and lack the lines above it; \
-         cut by a field of a top-level node, or give --each {node}"
+         cut by a field of a top-level node, or give --each {node} and no other rule"
     )]
     MissingParent { file: String, line: u64, node: String },
     /// The layout's trailers cannot be written.

@@ -289,8 +289,9 @@ fn serial_days(cell: Cell<'_>) -> Option<f64> {
 }
 
 /// A quotient has more digits than a spreadsheet shows, but as text it would be missing from sums.
+/// A whole number of that length is more likely an identifier.
 fn number_for_cell(text: &str, column_type: Option<ColumnType>) -> Option<f64> {
-    if column_type == Some(ColumnType::Double) {
+    if column_type == Some(ColumnType::Double) && text.contains('.') {
         return text.parse().ok().filter(|number: &f64| number.is_finite());
     }
     exact_float(text)

@@ -102,6 +102,7 @@ impl ElementaryItem {
             && self.editing.implied_scale > 0
             && matches!(bytes.first(), Some(b'0'..=b'9' | 0xF0..=0xF9))
             && text.iter().all(u8::is_ascii_digit)
+            && text.iter().any(|&digit| digit != b'0')
         {
             return Err(EditingError::LeftAligned);
         }

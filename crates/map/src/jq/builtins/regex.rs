@@ -88,10 +88,12 @@ impl RegexCache {
 fn translate(pattern: &str, dialect: Dialect) -> String {
     let mut translated = String::new();
     let mut is_in_class = false;
+    let mut follows_class = false;
     let mut rest = pattern;
     while let Some(first) = rest.chars().next() {
         if is_in_class && let Some((class, after)) = take_posix_class(rest) {
             translated += &class;
+            follows_class = true;
             rest = after;
             continue;
         }
@@ -101,7 +103,7 @@ fn translate(pattern: &str, dialect: Dialect) -> String {
                 (escape, escape)
             }
             // No range can begin with a class, so in `[\w-.]` the hyphen stands for itself.
-            '-' if is_in_class && ends_in_class(&translated) => ("-", r"\-"),
+            '-' if is_in_class && follows_class => ("-", r"\-"),
             '$' if !is_in_class && dialect.has_last_line_break => ("$", r"(?=\n?\z|$)"),
             _ => {
                 is_in_class = first == '[' || (is_in_class && first != ']');
@@ -109,6 +111,7 @@ fn translate(pattern: &str, dialect: Dialect) -> String {
                 (itself, itself)
             }
         };
+        follows_class = matches!(written, r"\w" | r"\d" | r"\s");
         translated += replacement;
         rest = &rest[written.len()..];
     }
@@ -122,10 +125,6 @@ fn take_posix_class(text: &str) -> Option<(String, &str)> {
     let (name, members) = POSIX_CLASSES.iter().find(|(name, _)| text.starts_with(name))?;
     let rest = text[name.len()..].strip_prefix(":]")?;
     Some((format!("[{negation}{members}]"), rest))
-}
-
-fn ends_in_class(pattern: &str) -> bool {
-    [r"\w", r"\d", r"\s"].iter().any(|class| pattern.ends_with(class))
 }
 
 /// A pattern with its flags, and the string that it is tried on.

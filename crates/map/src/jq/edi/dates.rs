@@ -95,8 +95,8 @@ fn from_iso(iso: &str, format: &str) -> Result<String, DateError> {
     let text = match DateCode::find(format.as_bytes()) {
         Some(code) => write_by_code(iso, code),
         None if has_offset(format) => write_with_offset(iso, format),
-        // A literal `Z` would pass the time off as UTC.
-        None if format.ends_with('Z') && is_outside_utc(iso) => None,
+        // The format would pass the time off as UTC.
+        None if names_utc(format) && is_outside_utc(iso) => None,
         None => match write_by_format(iso, format) {
             Ok(text) => text,
             Err(error) => Some(DateFormat::write_parts(format, &without_zone(iso)).ok_or(error)?),
@@ -196,7 +196,9 @@ fn write_with_offset(iso: &str, directives: &str) -> Option<String> {
 
 fn read_with_offset(text: &str, directives: &str) -> Option<String> {
     if let Ok(parsed) = strtime::parse(directives, text) {
-        return Some(format!("{}{}", parsed.to_datetime().ok()?, parsed.to_string("%:z").ok()?));
+        // `%Y` would take a year of two digits for one of the first century.
+        let moment = parsed.to_datetime().ok().filter(|moment| moment.year() >= 1000)?;
+        return Some(format!("{moment}{}", parsed.to_string("%:z").ok()?));
     }
     // ISO 8601 is read whatever the format, and has several spellings of an offset.
     let pieces = Pieces::parse(text).ok()?;
@@ -205,6 +207,10 @@ fn read_with_offset(text: &str, directives: &str) -> Option<String> {
 
 fn has_offset(directives: &str) -> bool {
     directives.contains("%z") || directives.contains("%:z")
+}
+
+fn names_utc(format: &str) -> bool {
+    format.ends_with('Z') || format.contains("UTC") || format.contains("GMT")
 }
 
 fn is_outside_utc(iso: &str) -> bool {
