@@ -226,6 +226,8 @@ fn a_second_of_what_a_loop_has_once_rejects_the_message() {
         let ran = scratch.run("convert in --table all");
         assert_eq!(ran.ends(1, &["schema.parent"]).stdout, "", "{body}");
     }
+    let late = x12("834", "005010", &["BGN*00*1 N1*P5 INS*Y*18 REF*1L*G DTP*356 REF*0F*1"]);
+    Scratch::new().with("in", late).run("convert in --table all").ends(0, &["schema.out-of-order"]);
 }
 
 #[test]

@@ -265,17 +265,23 @@ fn counters_are_shown_and_set() {
 }
 
 #[test]
-fn the_same_bytes_load_what_only_an_earlier_profile_has_rejected() {
-    let scratch = routed_job("", &[("type = 'ORDERS'", "out")]);
-    append(&scratch, "job.toml", ACKS);
-    let input = Standard::Edifact.from("N", 1).of("A B").replacen("ORDERS", "INVOIC", 1);
-    take(&scratch, "a", &input).ends(1, &[]);
-    take(&scratch, "b", &input).ends(0, &["skipped"]);
-    append(&scratch, "job.toml", &route("type = 'INVOIC'", "out"));
-    take(&scratch, "c", &input).ends(0, &[]);
-    take(&scratch, "d", &input).ends(0, &["skipped"]);
-    assert_eq!(["b", "c", "d"].map(|input| verdicts(&scratch, input)), ["RA", "AA", "AA"]);
-    assert_eq!((delivered(&scratch, "out").as_str(), open_rejects(&scratch)), ("B A", 0));
+fn the_same_bytes_get_no_acceptance_for_what_an_earlier_profile_has_rejected() {
+    let input = Standard::Edifact.from("N", 1).of("A B");
+    for (input, remedy) in [
+        (input.replacen("ORDERS", "INVOIC", 1), route("type = 'INVOIC'", "out")),
+        (input.replace("UNT+4+1", "UNT+3+1"), "[diagnostics]\n'edifact.unt-count' = 'off'".into()),
+    ] {
+        let scratch = routed_job("", &[("type = 'ORDERS'", "out")]);
+        append(&scratch, "job.toml", ACKS);
+        take(&scratch, "a", &input).ends(1, &[]);
+        scratch.run("replay job.toml").ends(1, &[]);
+        append(&scratch, "job.toml", &remedy);
+        take(&scratch, "b", &input).ends(0, &["skipped"]);
+        scratch.run("replay job.toml").ends(0, &[]);
+        take(&scratch, "c", &input).ends(0, &["skipped"]);
+        assert_eq!(["b", "c"].map(|input| verdicts(&scratch, input)), ["RA", "AA"]);
+        assert_eq!(delivered(&scratch, "out"), "B A");
+    }
 }
 
 #[test]

@@ -14,13 +14,14 @@ use recordmill_partners::ack::{self, AnswerCounts, Auditor, MessageFate, Message
 use recordmill_writers::OutputValue;
 
 use super::attempt::Attempt;
+use super::refusals::{EarlierRefusals, Refusal};
 use super::{Driver, OutputSet};
 use crate::error::{JobError, JobResult};
 use crate::event::EventName;
 use crate::journal::Run;
 use crate::run_state::{RunKind, RunState};
 use crate::runner::{Failure, InputExtent, RunEnd, Runner, finish_together};
-use crate::screening::{Disposition, MessageCursor, RejectMatcher};
+use crate::screening::{Disposition, MessageCursor};
 
 /// Which answer an input gets. The value is stored as the number of the answer's run, since an
 /// input that was answered as failed may succeed later, and then gets a second answer.
@@ -123,13 +124,13 @@ impl Driver {
             committed.push(self.committed(attempt, route, kind)?);
         }
 
-        let strangers = self.undelivered_strangers(attempt)?;
+        let refusals = EarlierRefusals::of(&self.context.journal, attempt)?;
         let mut text = Vec::new();
         let mut total = AnswerCounts::default();
         for &route in routes {
             let mut cursor = MessageCursor::new(&attempt.screening);
             let mut fate_at =
-                |position| self.fate_at(&mut cursor, position, route, &committed, &strangers);
+                |position| self.fate_at(&mut cursor, position, route, &committed, &refusals);
             let compiled = &self.routes[route].records.context.compiled;
             let counts =
                 ack::write_answers(&attempt.logs, route, compiled, &mut fate_at, &mut text)?;
@@ -147,19 +148,6 @@ impl Driver {
             self.context.log(name, Some(*id), format!("{input}: {error}"));
         }
         Ok((text, total))
-    }
-
-    /// A replay of one stranger answers its whole interchange, which may have others that it leaves out.
-    fn undelivered_strangers(&self, attempt: &Attempt<'_>) -> JobResult<RejectMatcher> {
-        let journal = &self.context.journal;
-        let mut strangers = Vec::new();
-        if attempt.rejects.is_some() {
-            let root = journal.root_of(&attempt.run)?;
-            if root.content_hash == attempt.run.content_hash {
-                strangers = journal.undelivered_strangers(root.id)?;
-            }
-        }
-        Ok(RejectMatcher::new(strangers))
     }
 
     /// A route's sound messages are accepted as far as they are committed. A partner who is told to
@@ -212,20 +200,25 @@ impl Driver {
         position: InputPosition,
         own: usize,
         committed: &[Committed],
-        strangers: &RejectMatcher,
+        refusals: &EarlierRefusals<'_>,
     ) -> io::Result<MessageFate> {
-        let (route, disposition) = match cursor.message_at(position)? {
+        let message = cursor.message_at(position)?;
+        let refusal = match &message {
+            Some(message) => refusals.find(message).map_err(io::Error::other)?,
+            None => None,
+        };
+        let (route, disposition) = match message {
+            _ if refusal == Some(Refusal::NoRoute) => (None, Disposition::Stranger),
             Some(message) => (message.route, message.disposition),
             None if self.is_routed() => (None, Disposition::Stranger),
             None => (Some(own), Disposition::Deliver),
         };
-        let is_stranger = strangers.covering(position.file, position.byte).is_some();
         let verdict = match (route, disposition) {
-            (_, Disposition::Unwanted) if is_stranger => MessageVerdict::NoRoute,
             (_, Disposition::Duplicate | Disposition::Matched) => {
                 MessageVerdict::AsRead(route.unwrap_or(own))
             }
             (None, _) => MessageVerdict::NoRoute,
+            (Some(route), _) if refusal.is_some() => MessageVerdict::NotTaken(route),
             (Some(route), Disposition::Held) => MessageVerdict::NotTaken(route),
             (Some(route), _) if disposition.is_taken() && !committed[route].has(position) => {
                 MessageVerdict::NotTaken(route)

@@ -9,9 +9,7 @@ use std::path::{Path, PathBuf};
 
 use recordmill_settings::Duplicates;
 
-use super::records::input_of;
 use super::{Driver, Route};
-use crate::clock::millis;
 use crate::disk::FileStamp;
 use crate::error::JobResult;
 use crate::hash::hash_file;
@@ -133,7 +131,7 @@ impl Driver {
         if let Some(latest) = journal.run_of_content(&new.content_hash)? {
             match self.find_own_run(latest, &new, claimed.known_by)? {
                 Some(done) if done.state == RunState::Done => {
-                    return self.judge_done(done, new, claimed, source);
+                    return self.judge_done(done, new, source);
                 }
                 Some(unfinished) => {
                     return self.judge_unfinished(unfinished, new, Succession::Unknown, source);
@@ -191,7 +189,6 @@ impl Driver {
         &self,
         done: Run,
         new: Run,
-        claimed: &ClaimedItem,
         source: &dyn ItemSource,
     ) -> JobResult<Identification> {
         let accepts_duplicates = self.context.settings().input.duplicates == Duplicates::Accept;
@@ -199,31 +196,11 @@ impl Driver {
             Repetition::New => Identification::Run(Run { is_repeat: true, ..new }),
             _ if self.earlier == Earlier::Restart => self.replace(&done, new, source)?,
             Repetition::SameItem => Identification::Done(done),
-            Repetition::Duplicate
-                if accepts_duplicates || self.may_take_more(&done, &new, claimed)? =>
-            {
+            Repetition::Duplicate if accepts_duplicates => {
                 Identification::Run(Run { is_repeat: true, ..new })
             }
             Repetition::Duplicate => Identification::Duplicate { done: done.into(), unread: new },
         })
-    }
-
-    /// Whether a resend has messages that an earlier profile has rejected, and that can be told from
-    /// the delivered ones. Skipping it would acknowledge them by the new profile, without loading them.
-    fn may_take_more(&self, done: &Run, new: &Run, claimed: &ClaimedItem) -> JobResult<bool> {
-        if !is_resend(done, new) {
-            return Ok(false);
-        }
-        let context = &self.context;
-        let since = context.now().saturating_sub(millis(context.look_back()));
-        let is_current = |fingerprint: &String| {
-            *fingerprint == self.fingerprint.whole
-                || self.routes.iter().any(|route| route.fingerprint.whole == *fingerprint)
-        };
-        if context.journal.rejecting_profiles(done.id, since)?.iter().all(is_current) {
-            return Ok(false);
-        }
-        self.screener.has_only_numbered_messages(input_of(new, new, &claimed.item.path))
     }
 
     pub(super) fn judge_unfinished(
@@ -296,11 +273,6 @@ impl Route {
         });
         earlier.reading == self.fingerprint.reading && !earlier.outputs.is_empty() && are_unchanged
     }
-}
-
-/// Whether the input of `done` has come again. A file that is only named again is no resend.
-pub(super) fn is_resend(done: &Run, new: &Run) -> bool {
-    new.item.is_some() || new.path != done.path
 }
 
 /// The earlier run, with the input and the profile as they are now.

@@ -6,7 +6,7 @@ use recordmill_settings::AlertEvent;
 
 use super::Driver;
 use super::attempt::AttemptEnd;
-use super::identify::{Identification, is_resend};
+use super::identify::Identification;
 use crate::adapters::Outcome;
 use crate::clock::backoff;
 use crate::error::{JobResult, Recovery};
@@ -49,8 +49,8 @@ impl Driver {
             }
             Identification::Duplicate { done, unread } => {
                 let reason = self.log_skipped(claimed, &done);
-                // A partner who resends has not got the answer.
-                let is_resend = is_resend(&done, &unread);
+                // A partner who resends has not got the answer. A file that is named again is no resend.
+                let is_resend = unread.item.is_some() || unread.path != done.path;
                 let skipped = self.note_unread(claimed, unread, RunState::Skipped, &reason)?;
                 if is_resend && context.journal.is_answered(done.id)? { skipped } else { *done }
             }

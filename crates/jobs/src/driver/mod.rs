@@ -9,7 +9,8 @@
 //! 4. `input` takes one input from start to end, and `group` several small ones with one commit.
 //! 5. `attempt` screens the input, `set_aside` notes its duplicates and tests, and `routes` divides it.
 //! 6. `read` passes a route's records to a runner, and `parts` does so for `records.split`.
-//! 7. `acknowledge` prepares the acknowledgement, and `advice` answers what the mapping has rejected.
+//! 7. `acknowledge` prepares the acknowledgement, with `refusals` for what it must reject again.
+//!    `advice` answers what the mapping has rejected.
 //!
 //! `replay` takes the place of `serve` when rejected records are sent again.
 
@@ -25,6 +26,7 @@ mod parts;
 mod plan;
 mod read;
 mod records;
+mod refusals;
 mod replay;
 mod replay_check;
 mod routes;

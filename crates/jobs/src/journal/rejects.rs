@@ -94,28 +94,24 @@ impl Journal {
 
     /// The same for only one of its routes, with the records that replays have rejected again.
     pub fn rejects_of_route(&self, run: u64, route: &str) -> JobResult<Vec<OpenReject>> {
-        let runs = with_replays(&format!("id IN ({RUN_AND_SHARES}) AND route = ?2"));
-        self.find_rejects(&format!("run IN ({runs}) AND NOT is_closed"), params![run, route])
-    }
-
-    /// An input's messages that had no route, and are still rejected or have been dismissed.
-    pub fn undelivered_strangers(&self, root: u64) -> JobResult<Vec<OpenReject>> {
-        let runs = with_replays("id = ?1");
-        let clause =
-            format!("run IN ({runs}) AND code = ?2 AND (NOT is_closed OR dismissed NOTNULL)");
-        self.find_rejects(&clause, params![root, Code::RouteNone.name()])
-    }
-
-    /// The fingerprints of the profiles that have rejected messages of an input after the time `since`.
-    /// There are none if any of its rejects is only a loop.
-    pub fn rejecting_profiles(&self, root: u64, since: u64) -> JobResult<Vec<String>> {
-        let query = format!(
-            "SELECT DISTINCT profile FROM runs JOIN rejects ON run = runs.id
-            WHERE runs.id IN ({RUN_AND_SHARES}) AND started > ?2
-                AND rejects.id IN (SELECT reject FROM rejected_messages)
-                AND NOT EXISTS (SELECT 1 FROM rejects WHERE run IN ({RUN_AND_SHARES}) AND part > 0)"
+        let clause = format!(
+            "NOT is_closed AND run IN (
+                WITH RECURSIVE replays (id, content) AS (
+                    SELECT id, content FROM runs WHERE id IN ({RUN_AND_SHARES}) AND route = ?2
+                    UNION SELECT runs.id, content FROM runs JOIN replays USING (content)
+                    WHERE parent = replays.id AND kind IN ('replay', 'part', 'route') AND state <> 'abandoned'
+                ) SELECT id FROM replays
+            )"
         );
-        self.query_rows(&query, [root, since], |row| Ok(row.get(0)?))
+        self.find_rejects(&clause, params![run, route])
+    }
+
+    /// The whole records that this job has rejected in any input with this hash, and that are still
+    /// open or have been dismissed.
+    pub fn undelivered_rejects(&self, content_hash: &str) -> JobResult<Vec<OpenReject>> {
+        let clause = "part = 0 AND (NOT is_closed OR dismissed NOTNULL)
+            AND run IN (SELECT id FROM runs WHERE content = ? AND job = ? AND state <> 'abandoned')";
+        self.find_rejects(clause, [content_hash, &self.job])
     }
 
     fn find_rejects(&self, clause: &str, parameters: impl Params) -> JobResult<Vec<OpenReject>> {
@@ -133,15 +129,4 @@ impl Journal {
         self.execute("DELETE FROM rejected_messages WHERE reject = ?", [reject])?;
         self.execute("UPDATE rejects SET is_closed = 1 WHERE id = ?", [reject])
     }
-}
-
-/// Selects the ids of the runs that `clause` finds, and of all that have replayed the same bytes for them.
-fn with_replays(clause: &str) -> String {
-    format!(
-        "WITH RECURSIVE replays (id, content) AS (
-            SELECT id, content FROM runs WHERE {clause}
-            UNION SELECT runs.id, content FROM runs JOIN replays USING (content)
-            WHERE parent = replays.id AND kind IN ('replay', 'part', 'route') AND state <> 'abandoned'
-        ) SELECT id FROM replays"
-    )
 }

@@ -73,16 +73,6 @@ impl Screener {
         pass.screening.is_incomplete = report.incomplete;
         pass.finish()
     }
-
-    /// Whether the check for duplicates covers all that the input has.
-    pub fn has_only_numbered_messages(&self, input: Input) -> JobResult<bool> {
-        let mut are_numbered = true;
-        self.scanner.scan(vec![input], |message| -> JobResult<()> {
-            are_numbered &= message.envelope.interchange_key().is_some();
-            Ok(())
-        })?;
-        Ok(are_numbered)
-    }
 }
 
 /// What holds for the messages of one envelope.

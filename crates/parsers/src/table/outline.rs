@@ -21,7 +21,7 @@ pub struct RowOutline {
     has_only_labelled_values: bool,
     /// Whether the first filled cell is all digits, as no column's name is.
     begins_with_number: bool,
-    /// Whether any cell begins with a digit.
+    /// Whether any cell is a number other than a year.
     has_figures: bool,
     /// Whether a row of empty cells follows it.
     precedes_gap: bool,
@@ -45,8 +45,7 @@ impl RowOutline {
         let has_only_labelled_values = are_labelled_values(cells.iter().flatten().copied());
         let begins_with_number =
             cells[first_filled].is_some_and(|text| text.iter().all(u8::is_ascii_digit));
-        let has_figures =
-            cells.iter().flatten().any(|text| text.first().is_some_and(u8::is_ascii_digit));
+        let has_figures = cells.iter().flatten().any(|text| is_figure(text));
         Some(Self {
             cells: cells.len(),
             filled_cells,
@@ -140,6 +139,12 @@ pub fn are_labelled_values<'a>(texts: impl Iterator<Item = &'a [u8]>) -> bool {
         [is_label, _] => is_label,
         _ => labels.chunks(2).all(|pair| pair == [true, false]),
     }
+}
+
+/// A year is none, since it may well be a column's name.
+fn is_figure(text: &[u8]) -> bool {
+    let is_year = text.len() == 4 && (text.starts_with(b"19") || text.starts_with(b"20"));
+    !is_year && text.iter().all(|byte| b"0123456789.,-".contains(byte))
 }
 
 fn trim_spaces_end(mut text: &[u8]) -> &[u8] {

@@ -177,10 +177,12 @@ impl LoopWalker {
             return false;
         }
         read(ElementPosition { element: 1, ..ElementPosition::default() }, &mut self.value);
+        // An earlier segment of this tag may have had another code, so it takes an inner loop to be sure.
+        let has_inner_loop = self.loops.len() > place.depth + 1;
         ONCE_IN_LOOP.iter().any(|(loop_tag, tag, code)| {
             pack_tag(loop_tag.as_bytes()) == nodes[open.node].tag
                 && pack_tag(tag.as_bytes()) == nodes[child].tag
-                && code.is_none_or(|code| code.as_bytes() == self.value)
+                && code.is_none_or(|code| has_inner_loop && code.as_bytes() == self.value)
         })
     }
 
