@@ -237,6 +237,18 @@ def test_a_dead_letter_is_sent_again_without_its_run_s_rejects(view):
     troubles(page, "Rejected records", 1)
 
 
+def test_a_failed_batch_is_sent_again(view):
+    output = "\n[[output]]\nfile = 'out.jsonl'"
+    Path("job.toml").write_text("bucket.jq = 'error'" + output)
+    Path("in.csv").write_text("a,b\n1,2\n3,4\n")
+    run("run", "job.toml", "in.csv")
+    Path("job.toml").write_text("bucket.jq = 'length'" + output)
+    page = view("--profile", "job.toml")
+    troubles(page, "Dead letters", 1).get_by_role("button", name="Send again").click()
+    troubles(page, "Dead letters", 0)
+    assert Path("out.jsonl").read_text() == "2\n"
+
+
 def test_a_replay_has_the_job_s_profile_and_not_the_viewer_s_flags(view):
     Path("map.jq").write_text(".a | dec")
     Path("job.toml").write_text("map.file = 'map.jq'\n[[output]]\nfile = 'out.jsonl'")

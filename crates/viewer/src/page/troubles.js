@@ -34,15 +34,15 @@ const ofRun = (verb) => ({ id, input, kind, started, partners, error }) => ({
   dismiss: { run: id },
 });
 
-// A batch of the bucket has no key, and can only be sent again.
+// A failed batch of the bucket has no attempts. It is no delivery yet, so its run must be replayed.
 const ofLetter = ({ run, key, input, records, attempts, error }) => ({
-  name: key ? `delivery ${key}` : `run ${run}`,
+  name: attempts === null ? `run ${run}` : `delivery ${key}`,
   place: facts(input, `run ${run}`, counted(records, "record"), attempts && counted(attempts, "attempt")),
   reason: error,
   run,
   verb: "Send again",
-  replay: key ? { letters: run } : { run },
-  dismiss: key && { letter: key },
+  replay: attempts === null ? { run } : { letters: run },
+  dismiss: { letter: key },
 });
 
 const ofSent = (sent) => ({
@@ -86,7 +86,7 @@ function drawItem(item) {
     item.open && rejectLink(item.open, "Open"),
     action("Follow", () => showTrace({ run })),
     item.replay && action(verb, () => replay(item)),
-    item.dismiss && action("Dismiss", () => askForReason(item)),
+    action("Dismiss", () => askForReason(item)),
   ];
   const text = element("div", "", element("div", "note", item.place), item.reason ?? "");
   return element("li", "", text, ...actions.filter(Boolean));
