@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{count, lines, rows, timed, totals};
+use super::{count, dead_letter_key, lines, rows, timed, totals};
 use crate::support::Scratch;
 
 #[test]
@@ -108,10 +108,10 @@ fn the_messages_of_a_dismissed_batch_count_as_dismissed() {
     let job = "retry.attempts = 1\nbucket.max_count = 5\n[[output]]\ncommand = ['false']";
     let scratch = Scratch::new().with("job.toml", job).with("a.csv", rows(3));
     scratch.run("run job.toml a.csv").ends(1, &["dead-letter"]);
-    let status = || scratch.run("status job.toml --json").json();
-    let key = status()["dead_letters"][0]["key"].as_str().unwrap().to_owned();
+    let key = dead_letter_key(&scratch);
     scratch.run(&format!("dismiss job.toml {key} --reason cancelled")).ends(0, &[]);
-    assert_eq!(["dismissed", "waiting"].map(|count| status()["totals"][count].clone()), [3, 0]);
+    let status = scratch.run("status job.toml --json").json();
+    assert_eq!(["dismissed", "waiting"].map(|count| status["totals"][count].clone()), [3, 0]);
 }
 
 #[test]
@@ -120,8 +120,7 @@ fn a_failed_batch_can_be_dismissed() {
     let scratch = Scratch::new().with("job.toml", job).with("in.csv", rows(2));
     scratch.run("run job.toml in.csv").ends(1, &["dead-letter"]);
     let status = || scratch.run("status --json").json();
-    let dismiss =
-        format!("dismiss {} --reason void", status()["dead_letters"][0]["key"].as_str().unwrap());
+    let dismiss = format!("dismiss {} --reason void", dead_letter_key(&scratch));
     scratch.run(&dismiss).ends(0, &[]);
     scratch.run(&dismiss).ends(1, &[]);
     scratch.run("replay job.toml").ends(0, &[]);

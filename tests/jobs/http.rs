@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use super::{INBOX, count, rows, timed, totals, wait_until};
+use super::{INBOX, count, dead_letter_key, rows, timed, totals, wait_until};
 use crate::support::{Ran, Scratch};
 
 /// The key and the body of each request.
@@ -85,10 +85,7 @@ fn a_refusal_is_a_dead_letter_at_once_and_replay_sends_it() {
     let scratch = Scratch::new().with("job.toml", format!("retry = {{ attempts = 2, delay = '0s' }}\n[[output]]\nhttp.url = '{url}'\nper = 'record'")).with("in.csv", rows(4));
     scratch.run("run job.toml in.csv").ends(1, &["dead-letter", "400"]);
     assert_eq!((requests.lock().unwrap().len(), totals(&scratch)), (5, [4, 2, 0, 2, 0]));
-    let key = scratch.run("status job.toml --json").json()["dead_letters"][0]["key"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let key = dead_letter_key(&scratch);
     scratch.run("replay job.toml").ends(0, &[]);
     assert_eq!(totals(&scratch), [4, 4, 0, 0, 0]);
     assert_eq!(requests.lock().unwrap().iter().filter(|request| request.0 == key).count(), 2);

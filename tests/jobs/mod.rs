@@ -57,6 +57,11 @@ fn totals(scratch: &Scratch) -> [u64; 5] {
         .map(|key| status["totals"][key].as_u64().unwrap())
 }
 
+fn dead_letter_key(scratch: &Scratch) -> String {
+    let status = scratch.run("status job.toml --json").json();
+    status["dead_letters"][0]["key"].as_str().unwrap().into()
+}
+
 /// Time that passes only when the job sleeps. `on_sleep` gets the seconds so far, and says whether to stop.
 struct Time {
     passed: Mutex<Duration>,

@@ -76,8 +76,7 @@ fn a_dismissed_dead_letter_is_never_sent_and_lets_the_others_go() {
     let job = "retry.attempts = 1\n[[output]]\ncommand = ['sh', '-c', 'test -f up && cat >> got']\nper = 'record'";
     let scratch = Scratch::new().with("job.toml", job).with("a.csv", rows(3));
     scratch.run("run job.toml a.csv").ends(1, &["dead-letter"]);
-    let status = || scratch.run("status job.toml --json").json();
-    let key = status()["dead_letters"][0]["key"].as_str().unwrap().to_owned();
+    let key = super::dead_letter_key(&scratch);
     assert!(scratch.run("status job.toml").stdout.contains(&key));
 
     let dismiss = format!("dismiss job.toml {key} --reason cancelled");
@@ -86,7 +85,7 @@ fn a_dismissed_dead_letter_is_never_sent_and_lets_the_others_go() {
     scratch.put("up", "");
     scratch.run("replay job.toml").ends(0, &[]);
     assert_eq!(scratch.text("got").replace(|letter: char| !letter.is_ascii_digit(), ""), "23");
-    let status = status();
+    let status = scratch.run("status job.toml --json").json();
     assert_eq!(status["dismissed_letters"][0]["reason"], "cancelled");
     assert_eq!(
         ["delivered", "dismissed", "waiting"].map(|count| &status["totals"][count]),

@@ -267,14 +267,8 @@ impl Program {
                 row_name,
                 repetition: source.repeat.map(|repeat| (repeat, repetition)),
             };
-            let mut compiler = SourceCompiler {
-                program: self,
-                parser,
-                scope,
-                repetition,
-                loops: Vec::new(),
-                keeps_blanks: false,
-            };
+            let mut compiler =
+                SourceCompiler { program: self, parser, scope, repetition, loops: Vec::new() };
             let compiled = compiler.compile(source, table, is_tagged)?;
             self.scopes[scope].sources.push(self.sources.len());
             self.sources.push(compiled);
@@ -406,8 +400,13 @@ struct SourceCompiler<'a> {
     scope: usize,
     repetition: usize,
     loops: Vec<SourceLoop>,
-    /// Whether the column that is being compiled joins pieces of a fixed width.
-    keeps_blanks: bool,
+}
+
+/// What becomes of the blanks round a value. Pieces of a fixed width keep theirs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Blanks {
+    Trimmed,
+    Kept,
 }
 
 impl SourceCompiler<'_> {
@@ -427,7 +426,7 @@ impl SourceCompiler<'_> {
         }
         let mut when = None;
         if let Some(text) = &source.when {
-            let formula = self.formula(text.get_ref());
+            let formula = self.formula(text.get_ref(), Blanks::Trimmed);
             when =
                 Some(formula.map_err(|error| InvalidSettings::at(text.span(), error.to_string()))?);
         }
@@ -472,9 +471,8 @@ impl SourceCompiler<'_> {
         column_type: ColumnType,
         prefix: JsonBuffer,
     ) -> Result<Cell, CellError> {
-        self.keeps_blanks = value.width > 0;
-        let formula = self.formula(&value.from)?;
-        self.keeps_blanks = false;
+        let blanks = if value.width > 0 { Blanks::Kept } else { Blanks::Trimmed };
+        let formula = self.formula(&value.from, blanks)?;
         let multiplies = formula
             .alternatives
             .iter()
@@ -511,24 +509,26 @@ impl SourceCompiler<'_> {
     }
 
     fn optional_formula(&mut self, text: Option<&str>) -> Result<Option<Formula>, ExpressionError> {
-        text.map(|text| self.formula(text)).transpose()
+        text.map(|text| self.formula(text, Blanks::Trimmed)).transpose()
     }
 
-    fn formula(&mut self, text: &str) -> Result<Formula, ExpressionError> {
+    fn formula(&mut self, text: &str, blanks: Blanks) -> Result<Formula, ExpressionError> {
         let expression = self.parser.expression(text)?;
         let mut formula = Vec::new();
         for Choice { sum, unless } in expression {
             let mut terms = Vec::new();
             for product in sum {
-                terms.push(product.into_iter().map(|operand| self.factor(operand)).collect());
+                terms.push(
+                    product.into_iter().map(|operand| self.factor(operand, blanks)).collect(),
+                );
             }
-            let unless = unless.into_iter().map(|operand| self.factor(operand)).collect();
+            let unless = unless.into_iter().map(|operand| self.factor(operand, blanks)).collect();
             formula.push(Choice { sum: terms, unless });
         }
         Ok(Formula::new(formula))
     }
 
-    fn factor(&mut self, operand: Operand) -> Factor {
+    fn factor(&mut self, operand: Operand, blanks: Blanks) -> Factor {
         let path = match operand {
             Operand::Text(text) => return Factor::Text(text),
             Operand::Path(path) if path.field == Field::Key => {
@@ -560,7 +560,7 @@ impl SourceCompiler<'_> {
                 let keys = keys.iter().map(|key| id(key)).collect();
                 Factor::List(self.slot(&path, CapturedField::Joined(keys)))
             }
-            Field::Named(key) if self.keeps_blanks => {
+            Field::Named(key) if blanks == Blanks::Kept => {
                 Factor::List(self.slot(&path, CapturedField::Untrimmed(id(key))))
             }
             Field::Named(key) if path.extent != Extent::Best => {

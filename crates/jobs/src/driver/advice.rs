@@ -33,11 +33,11 @@ impl Driver {
             let Some(outputs) = &route.advice else { continue };
             let new = Run { route: outputs.route.clone(), ..run.child(RunKind::Advice, 0) };
             let advice_run = journal.earlier_child(&new)?.unwrap_or(new);
-            let mut rejects = journal.rejects_of_route(run.id, &outputs.route)?;
-            rejects.retain(|reject| reason_of(reject).is_some());
             if advice_run.state == RunState::Done {
                 continue;
             }
+            let mut rejects = journal.rejects_of_route(run.id, &outputs.route)?;
+            rejects.retain(|reject| reason_of(reject).is_some());
             if !rejects.is_empty() {
                 let rejections =
                     self.write_rejections(route, run, path, &RejectMatcher::new(rejects))?;

@@ -13,7 +13,6 @@ struct OpenCell {
     value: Data,
 }
 
-#[derive(Default)]
 pub struct TallCells {
     /// The last row of each, by the place where it begins.
     last_rows: BTreeMap<CellPosition, u32>,

@@ -124,9 +124,7 @@ fn dead_letter_list(title: &str, letters: &[DeadLetter]) -> String {
         let input = escape_controls(&dead_letter.input);
         let error = escape_controls(&dead_letter.error);
         text += &format!("  run {}, {records} of {input}: {error}\n", dead_letter.run);
-        if let Some(key) = &dead_letter.key {
-            text += &format!("       key {key}\n");
-        }
+        text += &format!("       key {}\n", dead_letter.key);
         if let (Some(reason), Some(time)) = (&dead_letter.reason, &dead_letter.time) {
             text += &format!("       {time:.19}: {}\n", escape_controls(reason));
         }

@@ -155,7 +155,7 @@ pub struct QueueStatus {
 #[derive(Serialize)]
 pub struct DeadLetter {
     pub run: u64,
-    pub key: Option<String>,
+    pub key: String,
     pub input: String,
     pub records: u64,
     pub attempts: Option<u64>,
